@@ -1,0 +1,58 @@
+import { randomBytes } from 'node:crypto';
+import { tokensIn } from './transcript.ts';
+import type { Protocol, Quirk, Reply, Usage } from './types.ts';
+
+/** A scripted reply with its defaults filled in. */
+export interface Answer extends Pick<Reply, 'thinking' | 'redactedThinking' | 'text' | 'stop'> {
+  calls: Call[];
+  usage: Required<Usage>;
+  reportsUsage: boolean;
+  quirks: ReadonlySet<Quirk>;
+}
+
+export interface Call {
+  id: string;
+  name: string;
+  json: string;
+  isLast: boolean;
+}
+
+const MESSAGES_ONLY_STOPS: Reply['stop'][] = ['pause', 'window', 'schema'];
+
+export function completeReply(reply: Reply, protocol: Protocol, promptTokens: number): Answer {
+  const { thinking, redactedThinking, text, stop } = reply;
+  if (protocol !== 'messages' && MESSAGES_ONLY_STOPS.includes(stop)) {
+    throw new Error(`The script asks for the stop reason '${stop}', which ${protocol} does not have`);
+  }
+  const calls = (reply.calls ?? []).map((call, index, all): Call => {
+    const json = call.rawArguments ?? JSON.stringify(call.input ?? {});
+    const isLast = index === all.length - 1;
+    return {
+      id: call.id ?? newId(protocol === 'messages' ? 'toolu' : 'call'),
+      name: call.name,
+      json: isLast && stop === 'length' ? firstHalf(json) : json,
+      isLast,
+    };
+  });
+  const output = [thinking, text, ...calls.map((call) => call.name + call.json)].join('');
+  const usage = reply.usage ?? { input: promptTokens, output: Math.max(1, tokensIn(Buffer.byteLength(output))) };
+  return {
+    thinking,
+    redactedThinking,
+    text,
+    stop,
+    calls,
+    usage: { ...usage, cacheRead: usage.cacheRead ?? 0, cacheWrite: usage.cacheWrite ?? 0 },
+    reportsUsage: reply.usage !== null,
+    quirks: new Set(reply.quirks),
+  };
+}
+
+export function newId(prefix: string): string {
+  return `${prefix}_${randomBytes(12).toString('hex')}`;
+}
+
+function firstHalf(text: string): string {
+  const characters = Array.from(text);
+  return characters.slice(0, characters.length / 2).join('');
+}

@@ -1,0 +1,2 @@
+export { startModelServer } from './server.ts';
+export type { Fault, ModelServer, ModelServerOptions, Protocol, Quirk, Reply, SeenRequest } from './types.ts';

@@ -1,0 +1,97 @@
+import type { IncomingHttpHeaders } from 'node:http';
+
+export type Protocol = 'messages' | 'responses' | 'chat';
+
+export interface ModelServerOptions {
+  /** Called for accepted requests only. It may hang for ever; a throw becomes a 400 and a rejection. */
+  respond: (request: SeenRequest) => Reply | Promise<Reply>;
+  /** If set, anything but `Authorization: Bearer <apiKey>` gets a 401. */
+  apiKey?: string;
+  /** Overrides the window of every model. */
+  contextWindow?: number;
+  /** Larger bodies get a 413. The default is 32 MB. */
+  maxBodyBytes?: number;
+}
+
+export interface ModelServer {
+  /** `http://127.0.0.1:PORT`, without `/v1`. */
+  url: string;
+  /** The accepted requests, in order. */
+  requests: SeenRequest[];
+  /** Why each rejected request was rejected. */
+  rejections: string[];
+  /** Resolves with the first matching request, past or future. */
+  seen(match: (request: SeenRequest) => boolean): Promise<SeenRequest>;
+  /** Also destroys open connections. */
+  close(): Promise<void>;
+}
+
+export interface SeenRequest {
+  protocol: Protocol;
+  model: string;
+  headers: IncomingHttpHeaders;
+  body: Record<string, unknown>;
+  bytes: number;
+  /** `X-Myco-Agent`, decoded. */
+  agent: string;
+  /** `X-Myco-Purpose`. */
+  purpose: string;
+  system: string;
+  tools: string[];
+  /** How many accepted requests this agent sent before this one. */
+  index: number;
+  /** All user text and tool results, in order, joined by newlines. */
+  text: string;
+  /** The part of `text` that follows the last assistant message. */
+  news: string;
+  /** The tool results that follow the last assistant message. Only Messages can express `isError`. */
+  results: { id: string; text: string; isError: boolean }[];
+  /** The number of images anywhere in the conversation. */
+  images: number;
+  /** Resolves when the response ends or the client goes away. */
+  closed: Promise<void>;
+}
+
+export interface Reply {
+  /** Signed thinking, a reasoning item or `reasoning_content`. An empty string gives a signature only. */
+  thinking?: string;
+  /** Messages only. */
+  redactedThinking?: boolean;
+  text?: string;
+  calls?: { name: string; input: unknown; id?: string; rawArguments?: string }[];
+  /** `length` cuts the last call's JSON halfway. `pause`, `window` and `schema` exist on Messages only. */
+  stop?: 'length' | 'refusal' | 'pause' | 'window' | 'schema';
+  /** Derived from sizes by default. `null` leaves it out, except on Messages, which always reports it. */
+  usage?: Usage | null;
+  /** Answers with this instead of a stream. The body defaults to the protocol's error; a string is sent as HTML. */
+  http?: { status: number; headers?: Record<string, string>; body?: unknown };
+  /** Strikes halfway through the last call's JSON, or else halfway through the text. */
+  fault?: Fault;
+  quirks?: Quirk[];
+}
+
+export interface Usage {
+  /** Uncached tokens only, whichever way the protocol reports them. */
+  input: number;
+  output: number;
+  cacheRead?: number;
+  cacheWrite?: number;
+}
+
+/** A failure that the service announces inside a stream that began with a 200. */
+export type AnnouncedFault = 'error-event' | 'flat-error' | 'failed' | 'overflow';
+
+export type Fault = 'reset' | 'stall' | 'pings' | 'eof' | 'malformed' | AnnouncedFault;
+
+/** Odd streams that a client must still read. All but the first two are habits of Chat Completions servers. */
+export type Quirk =
+  | 'split-bytes'
+  | 'unknown-events'
+  | 'no-ids'
+  | 'no-index'
+  | 'index-zero'
+  | 'index-from-one'
+  | 'object-arguments'
+  | 'stop-despite-calls'
+  | 'reasoning-field'
+  | 'reasoning-details';
