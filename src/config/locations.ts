@@ -1,0 +1,24 @@
+import { existsSync, realpathSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { dirname, join, resolve } from 'node:path';
+
+export interface Locations {
+  cwd: string;
+  /** The root of the git repository around `cwd`, or `cwd` itself outside git. */
+  project: string;
+  inGit: boolean;
+  /** `$MYCO_HOME`. */
+  home: string;
+}
+
+export function locate(folder: string, env: NodeJS.ProcessEnv): Locations {
+  const cwd = realpathSync(folder);
+  const repository = repositoryAround(cwd);
+  const home = resolve(cwd, env.MYCO_HOME || join(env.HOME || homedir(), '.myco'));
+  return { cwd, project: repository ?? cwd, inGit: repository !== undefined, home };
+}
+
+function repositoryAround(folder: string): string | undefined {
+  if (existsSync(join(folder, '.git'))) return folder;
+  return dirname(folder) === folder ? undefined : repositoryAround(dirname(folder));
+}

@@ -1,0 +1,79 @@
+import { MycoError } from '../core/errors.ts';
+import { baseUrlSchema, type Settings } from './schema.ts';
+
+export type Protocol = 'messages' | 'responses' | 'chat';
+
+export interface Provider {
+  name: string;
+  protocol: Protocol;
+  /** Ends in the version, as `https://host/v1`. */
+  baseUrl: string;
+  keyVariable?: string;
+  apiKey?: string;
+}
+
+interface BuiltIn {
+  protocol: Protocol;
+  baseUrl: string;
+  keyVariable?: string;
+}
+
+const BUILT_IN: Record<string, BuiltIn> = {
+  anthropic: { protocol: 'messages', baseUrl: 'https://api.anthropic.com', keyVariable: 'ANTHROPIC_API_KEY' },
+  openai: { protocol: 'responses', baseUrl: 'https://api.openai.com', keyVariable: 'OPENAI_API_KEY' },
+  xai: { protocol: 'responses', baseUrl: 'https://api.x.ai', keyVariable: 'XAI_API_KEY' },
+  openrouter: { protocol: 'responses', baseUrl: 'https://openrouter.ai/api', keyVariable: 'OPENROUTER_API_KEY' },
+  ollama: { protocol: 'chat', baseUrl: 'http://127.0.0.1:11434' },
+  llamacpp: { protocol: 'chat', baseUrl: 'http://127.0.0.1:8080' },
+};
+
+/** myco never uses these, but the providers' SDKs would, so they are kept from tools like any key. */
+const OTHER_CREDENTIALS = [
+  'ANTHROPIC_AUTH_TOKEN',
+  'ANTHROPIC_IDENTITY_TOKEN',
+  'ANTHROPIC_CUSTOM_HEADERS',
+  'OPENAI_ADMIN_KEY',
+  'OPENAI_CUSTOM_HEADERS',
+];
+
+export function isBuiltInProvider(name: string): boolean {
+  return Object.hasOwn(BUILT_IN, name);
+}
+
+export function resolveProviders(settings: Settings, env: NodeJS.ProcessEnv): Map<string, Provider> {
+  const names = new Set([...Object.keys(BUILT_IN), ...Object.keys(settings.providers)]);
+  return new Map([...names].map((name) => [name, resolveProvider(name, settings, env)]));
+}
+
+/** The name of every variable that holds a model credential. */
+export function keyVariables(providers: Map<string, Provider>): string[] {
+  const all = [...Object.values(BUILT_IN), ...providers.values()];
+  return [...new Set([...all.flatMap(({ keyVariable }) => keyVariable ?? []), ...OTHER_CREDENTIALS])];
+}
+
+function resolveProvider(name: string, settings: Settings, env: NodeJS.ProcessEnv): Provider {
+  const builtIn = isBuiltInProvider(name) ? BUILT_IN[name] : undefined;
+  const configured = settings.providers[name];
+  const protocol = configured?.protocol ?? builtIn?.protocol;
+  const baseUrl = (builtIn && baseUrlFromEnv(name, env)) ?? configured?.base_url ?? builtIn?.baseUrl;
+  if (!protocol || !baseUrl) {
+    throw new MycoError('ConfigInvalid', `[providers.${name}] has no ${protocol ? 'base_url' : 'protocol'}.`, {
+      hint: 'A provider needs `protocol` ("messages", "responses" or "chat") and `base_url`.',
+    });
+  }
+  const keyVariable = configured?.api_key_env ?? builtIn?.keyVariable;
+  const apiKey = (keyVariable && env[keyVariable]?.trim()) || undefined;
+  return { name, protocol, baseUrl: withVersion(baseUrl), keyVariable, apiKey };
+}
+
+function baseUrlFromEnv(provider: string, env: NodeJS.ProcessEnv): string | undefined {
+  const variable = `${provider.toUpperCase()}_BASE_URL`;
+  const url = env[variable];
+  if (!url || baseUrlSchema.safeParse(url).success) return url || undefined;
+  throw new MycoError('ConfigInvalid', `${variable} is not a URL.`, { hint: 'Start it with http:// or https://.' });
+}
+
+function withVersion(url: string): string {
+  const bare = url.replace(/\/+$/, '');
+  return /\/v\d\w*(\/|$)/.test(new URL(bare).pathname) ? bare : `${bare}/v1`;
+}

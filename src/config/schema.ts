@@ -1,0 +1,63 @@
+import * as z from 'zod';
+import { EFFORTS } from '../core/messages.ts';
+
+/** The longest wait that a timer can hold is about 24 days. */
+const seconds = z.number().positive().max(2_000_000);
+const count = z.int().positive();
+const price = z.number().nonnegative();
+
+export const protocolSchema = z.enum(['messages', 'responses', 'chat']);
+
+export const baseUrlSchema = z.url({ protocol: /^https?$/, error: 'expected a URL that starts with http or https' });
+
+const providerSchema = z.strictObject({
+  protocol: protocolSchema.optional(),
+  base_url: baseUrlSchema.optional(),
+  api_key_env: z
+    .string()
+    .regex(/^[A-Za-z_]\w*$/, 'expected the name of a variable, not the key itself')
+    .optional(),
+});
+
+const modelSchema = z.strictObject({
+  context_window: count.optional(),
+  max_output_tokens: count.optional(),
+  price: z
+    .strictObject({ input: price, output: price, cache_read: price.optional(), cache_write: price.optional() })
+    .optional(),
+  thinking: z.enum(['effort', 'budget', 'none']).optional(),
+});
+export type ModelSettings = z.infer<typeof modelSchema>;
+
+export const configSchema = z.strictObject({
+  model: z.string().optional(),
+  effort: z.enum(EFFORTS).optional(),
+  providers: z.record(z.string(), providerSchema).default({}),
+  models: z.record(z.string(), modelSchema).default({}),
+  limits: z
+    .strictObject({
+      concurrency: count.default(8),
+      turns: count.default(200),
+      stream_idle_seconds: seconds.default(180),
+      request_retries: z.int().nonnegative().default(5),
+    })
+    .prefault({}),
+  shell: z
+    .strictObject({
+      timeout_seconds: seconds.default(300),
+      output_tokens: z.int().min(100).default(8000),
+      pass_env: z.array(z.string()).default([]),
+    })
+    .prefault({}),
+  orchestrate: z
+    .strictObject({
+      setup: z.string().optional(),
+      verify: z.string().optional(),
+      copy: z.array(z.string()).default([]),
+      protect: z.array(z.string()).default([]),
+      gate_seconds: seconds.default(1800),
+    })
+    .prefault({}),
+  sandbox: z.strictObject({ mode: z.enum(['auto', 'on', 'off']).default('auto') }).prefault({}),
+});
+export type Settings = z.infer<typeof configSchema>;

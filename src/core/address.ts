@@ -1,0 +1,19 @@
+/** An agent's place in the tree, as a path: `/`, `/api`, `/api/tests`. */
+export type Address = string;
+
+export const ROOT: Address = '/';
+
+export function childOf(parent: Address, name: string): Address {
+  return parent === ROOT ? `/${name}` : `${parent}/${name}`;
+}
+
+export function parentOf(address: Address): Address | null {
+  return address === ROOT ? null : address.slice(0, address.lastIndexOf('/')) || ROOT;
+}
+
+export const NAME_RULE = 'letters, digits, "-", "_" and single dots, up to 60 characters';
+
+/** A name is also a folder and part of a git ref, so it keeps to what is safe in both. */
+export function isValidName(name: string): boolean {
+  return name.length <= 60 && /^[\p{L}\p{N}][\p{L}\p{M}\p{N}_.-]*$/u.test(name) && !/\.\.|\.$|\.lock$/.test(name);
+}

@@ -1,0 +1,111 @@
+import * as z from 'zod';
+
+/** Every way that myco can fail, with what to do next when the error has no better advice of its own. */
+const DEFAULT_HINTS = {
+  UsageInvalid: 'Run `myco --help`.',
+  ConfigInvalid: 'Correct the config and run the command again.',
+  PlanInvalid: 'Correct the plan; `myco orchestrate --dry-run` checks it without starting anything.',
+  RepositoryUnfit: 'Mend the repository, or pass `--isolation none` to work without git.',
+  SessionNotFound: 'Start one with `myco orchestrate PLAN` or `myco -p PROMPT`.',
+
+  ProviderUnavailable: 'Check the network and the base URL of the provider, then try again.',
+  RateLimited: 'Try again later, or with fewer `--jobs`.',
+  AuthenticationFailed: 'Check the key of the provider.',
+  CreditExhausted: 'Add credit with the provider, or choose another `--model`.',
+  ModelNotFound: 'Check the model id and the base URL of the provider.',
+  RequestRejected: 'Check `--effort` and the `[models]` entry of this model in the config.',
+  ContextWindowExceeded: 'Split the work into smaller tasks, or choose a model with a larger window.',
+
+  ModelRefused: 'Reword the task, or choose another `--model`.',
+  ReplyIncomplete: 'Raise `max_output_tokens` for this model, or choose another `--model`.',
+  OutOfTurns: 'Split the work into smaller tasks, or raise `limits.turns`.',
+  WorkerGaveUp: 'Clear what stopped the worker, then run the plan again.',
+  NothingChanged: 'Answer the worker in the text of the task, then run the plan again.',
+  AgentCrashed: 'Run it again. `myco.log` in the folder of the session has the details.',
+
+  ToolExecutionFailed: 'Correct the call and try again.',
+  PermissionDenied: 'Stay within what is allowed, or change the setting that forbids it.',
+  HostUnavailable: 'Try again: the next call starts a new host.',
+
+  GitFailed: 'Mend what git reports, then run the plan again.',
+  SetupFailed: 'Make the `setup` command pass on a fresh checkout; `copy` brings in ignored files that it needs.',
+  GateFailed: 'Read the output of the gate, then refine the task or raise `--attempts`.',
+  CommandFailed: 'Read the output of the command, then run the plan again.',
+  CommitRejected: 'Mend what git or its hook reports, then run the plan again.',
+  MergeConflict: 'Merge the branch of the task by hand, or order the clashing tasks with `after`.',
+  ProtectedPathChanged: 'Refine the task, or take the path out of `protect`.',
+  TaskTimedOut: 'Raise the `timeout` of the task, or split it.',
+  DependencyFailed: 'Mend the task that it waits for, then run the plan again.',
+  TasksFailed: 'Mend what stopped them, then run the plan again: ticked tasks are not repeated.',
+  LandingBlocked: 'Merge the integration branch by hand.',
+
+  Cancelled: 'Run the command again to carry on.',
+  RolloutUnwritable: 'Free some space, or point MYCO_HOME at a folder that you can write.',
+  RolloutUnreadable: 'Restore the file from a backup, or start a new session.',
+  Internal: 'This is a fault in myco. Please report it, with `myco.log` from the folder of the session.',
+} as const;
+
+export type ErrorCode = keyof typeof DEFAULT_HINTS;
+
+/** A `MycoError` as plain data: the form in which it is recorded and crosses a thread or a pipe. */
+export const errorInfoSchema = z.object({
+  code: z.enum(Object.keys(DEFAULT_HINTS) as ErrorCode[]),
+  message: z.string(),
+  hint: z.string(),
+  /** What the failing command printed. */
+  output: z.string().optional(),
+});
+export type ErrorInfo = z.infer<typeof errorInfoSchema>;
+
+export interface ErrorDetails {
+  hint?: string;
+  output?: string;
+  cause?: unknown;
+}
+
+export class MycoError extends Error {
+  override readonly name = 'MycoError';
+  readonly code: ErrorCode;
+  readonly hint: string;
+  readonly output: string | undefined;
+
+  constructor(code: ErrorCode, message: string, { hint, output, cause }: ErrorDetails = {}) {
+    super(message, { cause });
+    this.code = code;
+    this.hint = hint ?? DEFAULT_HINTS[code];
+    this.output = output || undefined;
+  }
+
+  static fromJSON(info: ErrorInfo): MycoError {
+    return new MycoError(info.code, info.message, info);
+  }
+
+  /** Anything that is not already a `MycoError` was not expected, so it counts as myco's own fault. */
+  static from(thrown: unknown): MycoError {
+    return thrown instanceof MycoError ? thrown : new MycoError('Internal', messageOf(thrown), { cause: thrown });
+  }
+
+  toJSON(): ErrorInfo {
+    const { code, message, hint, output } = this;
+    return { code, message, hint, ...(output && { output }) };
+  }
+}
+
+/** An expected failure, as a value. */
+export function failure(code: ErrorCode, message: string, details?: ErrorDetails): ErrorInfo {
+  return new MycoError(code, message, details).toJSON();
+}
+
+export function messageOf(thrown: unknown): string {
+  return thrown instanceof Error ? thrown.message : String(thrown);
+}
+
+/** The `ENOENT`-style code of an error from the operating system. */
+export function errnoOf(thrown: unknown): string | undefined {
+  return thrown instanceof Error && 'syscall' in thrown && 'code' in thrown ? String(thrown.code) : undefined;
+}
+
+/** One line for each thing that a schema refused, led by its path. */
+export function describeIssues(error: z.ZodError): string {
+  return error.issues.map(({ path, message }) => (path.length ? `${path.join('.')}: ${message}` : message)).join('; ');
+}

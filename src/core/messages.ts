@@ -1,0 +1,76 @@
+import * as z from 'zod';
+
+const textSchema = z.object({
+  type: z.literal('text'),
+  text: z.string(),
+  /** Siblings send the same bytes up to here, so this is where a cache entry pays. */
+  shared: z.boolean().optional(),
+});
+
+const imageSchema = z.object({
+  type: z.literal('image'),
+  mediaType: z.enum(['image/png', 'image/jpeg', 'image/gif', 'image/webp']),
+  base64: z.string(),
+});
+export type Image = z.infer<typeof imageSchema>;
+
+export const contentSchema = z.array(z.discriminatedUnion('type', [textSchema, imageSchema]));
+export type Content = z.infer<typeof contentSchema>;
+
+/** The part as its service sent it, for services that want it back untouched. Only the adapters look inside. */
+const native = z.record(z.string(), z.unknown()).optional();
+
+const toolCallSchema = z.object({
+  type: z.literal('call'),
+  id: z.string(),
+  name: z.string(),
+  /** As the model wrote them, which is not always valid JSON. */
+  arguments: z.string(),
+  native,
+});
+export type ToolCall = z.infer<typeof toolCallSchema>;
+
+const replyPartSchema = z.discriminatedUnion('type', [
+  z.object({ type: z.literal('text'), text: z.string(), native }),
+  z.object({ type: z.literal('reasoning'), text: z.string(), native }),
+  toolCallSchema,
+]);
+export type ReplyPart = z.infer<typeof replyPartSchema>;
+
+export const replySchema = z.object({
+  /** `provider/id`. Reasoning is replayed only to the model that wrote it. */
+  model: z.string(),
+  parts: z.array(replyPartSchema),
+  /** `cut`: the output limit or a full window ended it. `paused`: the service asks to be called again. */
+  stop: z.enum(['complete', 'cut', 'refused', 'paused']),
+});
+export type Reply = z.infer<typeof replySchema>;
+
+export const toolResultSchema = z.object({ callId: z.string(), content: contentSchema, isError: z.boolean() });
+export type ToolResult = z.infer<typeof toolResultSchema>;
+
+/** One step of a transcript, in no provider's dialect. */
+export type Message =
+  { role: 'user'; content: Content } | ({ role: 'assistant' } & Reply) | ({ role: 'tool' } & ToolResult);
+
+export const toolSpecSchema = z.object({
+  name: z.string(),
+  description: z.string(),
+  parameters: z.record(z.string(), z.unknown()),
+});
+export type ToolSpec = z.infer<typeof toolSpecSchema>;
+
+export const EFFORTS = ['none', 'low', 'medium', 'high', 'xhigh', 'max'] as const;
+export type Effort = (typeof EFFORTS)[number];
+
+export function text(words: string): Content {
+  return [{ type: 'text', text: words }];
+}
+
+export function textOf(parts: Content | ReplyPart[]): string {
+  return parts.flatMap((part) => (part.type === 'text' ? [part.text] : [])).join('\n\n');
+}
+
+export function callsOf(reply: Reply): ToolCall[] {
+  return reply.parts.filter((part) => part.type === 'call');
+}

@@ -1,0 +1,56 @@
+import type { Readable, Writable } from 'node:stream';
+import { messageOf, MycoError } from './errors.ts';
+import { frameSchema, Peer, type Call } from './rpc.ts';
+
+const MAX_FRAME_BYTES = 64 * 1024 * 1024;
+const NEWLINE = 0x0a;
+
+/** Cuts a stream of bytes into lines. It works on bytes, because a chunk can end inside a character. */
+export class LineSplitter {
+  #pieces: Buffer[] = [];
+  /** The size of the line that has begun and not yet ended. */
+  pendingBytes = 0;
+
+  *push(chunk: Buffer): Generator<Buffer> {
+    let start = 0;
+    for (let end = chunk.indexOf(NEWLINE); end !== -1; end = chunk.indexOf(NEWLINE, start)) {
+      const line = Buffer.concat([...this.#pieces, chunk.subarray(start, end)]);
+      this.#pieces = [];
+      this.pendingBytes = 0;
+      start = end + 1;
+      yield line;
+    }
+    if (start < chunk.length) this.#pieces.push(chunk.subarray(start));
+    this.pendingBytes += chunk.length - start;
+  }
+}
+
+export interface Link {
+  peer: Peer;
+  /** Resolves with the reason when the link ends. A frame that cannot be read ends it too. */
+  ended: Promise<string>;
+}
+
+/** A peer that speaks one JSON frame a line. Its owner closes it, with an error that suits the link. */
+export function linkOver(input: Readable, output: Writable, handle: Call): Link {
+  const peer = new Peer((frame) => output.write(`${JSON.stringify(frame)}\n`), handle);
+  const lines = new LineSplitter();
+  const ended = new Promise<string>((resolve) => {
+    input.on('data', (chunk: Buffer) => {
+      try {
+        for (const line of lines.push(chunk)) {
+          if (line.length > 0) peer.receive(frameSchema.parse(JSON.parse(line.toString())));
+        }
+        if (lines.pendingBytes > MAX_FRAME_BYTES) throw new MycoError('Internal', 'it is too large');
+      } catch (error) {
+        resolve(`a frame could not be read: ${messageOf(error)}`);
+        input.destroy();
+      }
+    });
+    input.on('end', () => resolve('the connection closed'));
+    input.on('close', () => resolve('the connection closed'));
+    input.on('error', (error) => resolve(error.message));
+    output.on('error', (error) => resolve(error.message));
+  });
+  return { peer, ended };
+}

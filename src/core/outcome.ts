@@ -1,0 +1,33 @@
+import * as z from 'zod';
+import { errorInfoSchema, type ErrorInfo } from './errors.ts';
+
+export const agentStateSchema = z.enum([
+  'queued',
+  'think',
+  'act',
+  'observe',
+  'await-approval',
+  'idle',
+  'waiting',
+  'paused',
+  'done',
+  'failed',
+  'cancelled',
+]);
+export type AgentState = z.infer<typeof agentStateSchema>;
+
+/** How an agent's assignment ended. */
+export const outcomeSchema = z.discriminatedUnion('status', [
+  z.object({
+    status: z.literal('done'),
+    summary: z.string(),
+    /** Whether it said so with the `report` tool, rather than by just ending its turn. */
+    reported: z.boolean(),
+  }),
+  z.object({ status: z.enum(['failed', 'cancelled']), error: errorInfoSchema }),
+]);
+export type Outcome = z.infer<typeof outcomeSchema>;
+
+export function endedBy(error: ErrorInfo): Exclude<Outcome, { status: 'done' }> {
+  return { status: error.code === 'Cancelled' ? 'cancelled' : 'failed', error };
+}

@@ -1,0 +1,9 @@
+/** Shorter values are placeholders for servers that ignore the key, such as `not-needed`, and also ordinary words. */
+const SHORTEST_SECRET = 12;
+
+export type Redact = (text: string) => string;
+
+export function redactor(secrets: readonly string[]): Redact {
+  const known = secrets.filter((secret) => secret.length >= SHORTEST_SECRET);
+  return (text) => known.reduce((result, secret) => result.replaceAll(secret, '[redacted key]'), text);
+}
