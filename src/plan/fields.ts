@@ -1,0 +1,74 @@
+import { splitList } from './front-matter.ts';
+import type { Item } from './outline.ts';
+import type { Diagnostics, Task } from './plan.ts';
+
+const FIELD = /^\**(after|files|verify|run|model|timeout|role|host|budget|plan)\**\s*:(?:\*\*)?\s*(.*)$/i;
+const DURATION_PART = /(\d+(?:\.\d+)?)\s*([smh])(?:ec(?:ond)?s?|in(?:ute)?s?|ours?|rs?)?(?![a-z])\s*/g;
+const SECONDS_IN: Record<string, number> = { s: 1, m: 60, h: 3600 };
+const LONGEST_TIMEOUT_SECONDS = 14 * 24 * 3600;
+
+/** A `- name: value` bullet under a task. */
+export interface Field {
+  name: string;
+  value: string;
+  item: Item;
+}
+
+export function fieldOf(item: Item, lines: string[]): Field | undefined {
+  const [, name, first] = (item.mark === undefined && FIELD.exec(item.text)) || [];
+  if (name === undefined || first === undefined) return undefined;
+  // A value on the bullet's own line is all of it; with none there, it is the list or the block below.
+  const below = item.children.length
+    ? item.children.map((child) => child.text).join(/^(run|verify)$/i.test(name) ? ' && ' : ', ')
+    : dedent(lines.slice(item.start + 1, item.end).filter((line) => !/^\s*(```|~~~)/.test(line)));
+  const value = first ? first.replace(/^`([^`]*)`$/, '$1') : below;
+  return { name: name.toLowerCase(), value, item: first ? { ...item, end: item.start + 1 } : item };
+}
+
+export function applyField(task: Task, { name, value, item }: Field, diagnostics: Diagnostics): void {
+  const line = item.start + 1;
+  if (!value && name !== 'after') throw diagnostics.invalid(line, `"${name}" of task "${task.id}" has no value.`);
+  switch (name) {
+    case 'after':
+      task.after.push(...idsIn(value));
+      return;
+    case 'files':
+      task.files.push(...splitList(value));
+      return;
+    case 'verify':
+    case 'run':
+      task[name] = task[name] ? `(${task[name]}\n) && (${value}\n)` : value;
+      return;
+    case 'model':
+      task.model = value;
+      return;
+    case 'timeout':
+      task.timeoutSeconds = secondsIn(value, line, diagnostics);
+      return;
+    default:
+      // Running the task without its limit or on the wrong machine would be worse than not running it.
+      if (!task.done) throw diagnostics.invalid(line, `this version cannot honour "${name}".`, 'Remove the field.');
+  }
+}
+
+export function idsIn(value: string): string[] {
+  return splitList(value).flatMap((part) => part.split(/\s+/));
+}
+
+export function dedent(lines: string[]): string {
+  const indents = lines.filter((line) => line.trim()).map((line) => line.search(/\S/));
+  const indent = indents.reduce((least, next) => Math.min(least, next), Infinity);
+  return lines
+    .map((line) => line.slice(indent))
+    .join('\n')
+    .trim();
+}
+
+function secondsIn(duration: string, line: number, diagnostics: Diagnostics): number {
+  const spelled = duration.toLowerCase();
+  const parts = [...spelled.matchAll(DURATION_PART)];
+  const seconds = parts.reduce((sum, [, amount, unit = '']) => sum + Number(amount) * (SECONDS_IN[unit] ?? 0), 0);
+  const rest = spelled.replace(DURATION_PART, '');
+  if (rest === '' && seconds > 0 && seconds <= LONGEST_TIMEOUT_SECONDS) return seconds;
+  throw diagnostics.invalid(line, `"${duration}" is not a timeout.`, 'Write it as 90s, 30m or 2h, up to 14 days.');
+}

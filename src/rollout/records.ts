@@ -1,0 +1,169 @@
+import * as z from 'zod';
+import { errorInfoSchema } from '../core/errors.ts';
+import { contentSchema, EFFORTS, replySchema, toolResultSchema, toolSpecSchema } from '../core/messages.ts';
+import { agentStateSchema, outcomeSchema } from '../core/outcome.ts';
+import { usageSchema } from '../core/usage.ts';
+
+export const FORMAT_VERSION = 1;
+
+function entry<Type extends string, Shape extends z.ZodRawShape>(
+  type: Type,
+  shape: Shape,
+): z.ZodObject<{ type: z.ZodLiteral<Type> } & Shape> {
+  return z.object({ type: z.literal(type), ...shape });
+}
+
+const agent = z.string();
+
+const sessionEntry = entry('session', {
+  version: z.number(),
+  id: z.string(),
+  project: z.string(),
+  cwd: z.string(),
+});
+
+/** A system prompt and a tool list, written once however many agents share them. */
+const prefixEntry = entry('prefix', { id: z.string(), system: z.string(), tools: z.array(toolSpecSchema) });
+
+const spawnedEntry = entry('agent.spawned', {
+  agent,
+  role: z.string(),
+  /** Null for a root that only runs a plan. */
+  model: z.string().nullable(),
+  effort: z.enum(EFFORTS).optional(),
+  prefix: z.string(),
+});
+
+const mailEntry = entry('mail', {
+  to: agent,
+  /** `user`, `myco`, or the address of an agent. */
+  from: z.string(),
+  content: contentSchema,
+});
+
+/** What a transcript is made of. */
+const transcriptEntries = [
+  entry('prompt', {
+    agent,
+    content: contentSchema,
+    /** The `seq` of each piece of mail that it delivers. */
+    mail: z.array(z.number()),
+  }),
+  entry('reply', { agent, ...replySchema.shape, usage: usageSchema }),
+  entry('tool.intent', { agent, callId: z.string(), tool: z.string(), action: z.string() }),
+  entry('tool.result', {
+    agent,
+    ...toolResultSchema.shape,
+    /** The state of the file that the call showed to the agent. */
+    seen: z.object({ path: z.string(), stamp: z.string() }).optional(),
+    /** Set when the call ends the assignment. */
+    outcome: outcomeSchema.optional(),
+  }),
+] as const;
+
+/** What an agent may record about itself. */
+export const agentEntrySchema = z.discriminatedUnion('type', [
+  ...transcriptEntries,
+  entry('agent.state', { agent, state: agentStateSchema }),
+  entry('agent.retry', { agent, error: errorInfoSchema, waitMs: z.number() }),
+]);
+export type AgentEntry = z.infer<typeof agentEntrySchema>;
+
+const taskStatusSchema = z.enum(['done', 'failed', 'skipped', 'cancelled', 'pending']);
+export type TaskStatus = z.infer<typeof taskStatusSchema>;
+
+/** A task is known by its address, which is also its worker's if it has one. */
+const task = z.string();
+
+const planEntries = [
+  entry('plan.started', {
+    /** The agent that the tasks are children of. */
+    agent,
+    file: z.string(),
+    /** The integration branch and the commit that it starts from. Null when tasks share the folder. */
+    branch: z.string().nullable(),
+    base: z.string().nullable(),
+    options: z.object({
+      setup: z.string().optional(),
+      verify: z.string().optional(),
+      copy: z.array(z.string()),
+      protect: z.array(z.string()),
+      attempts: z.number(),
+      merge: z.boolean(),
+    }),
+    tasks: z.array(
+      z.object({
+        task,
+        id: z.string(),
+        title: z.string(),
+        after: z.array(z.string()),
+        /** `done` if its box was already ticked, `excluded` if it was not asked for. */
+        state: z.enum(['open', 'done', 'excluded']),
+      }),
+    ),
+  }),
+  entry('task.started', { task, folder: z.string(), branch: z.string().nullable() }),
+  entry('task.phase', { task, phase: z.enum(['setup', 'work', 'gate', 'merge']), attempt: z.number() }),
+  entry('task.returned', { task, error: errorInfoSchema }),
+  entry('task.ended', {
+    task,
+    status: taskStatusSchema,
+    summary: z.string().optional(),
+    /** The commit that marks it on the integration branch. */
+    commit: z.string().optional(),
+    /** The branch that keeps work which did not merge. */
+    branch: z.string().optional(),
+    error: errorInfoSchema.optional(),
+  }),
+  entry('check', {
+    /** Absent for a check of the base, or of the result before it lands. */
+    task: task.optional(),
+    stage: z.enum(['base', 'task', 'merged', 'landing']),
+    kind: z.enum(['setup', 'gate', 'run']),
+    command: z.string(),
+    passed: z.boolean(),
+    seconds: z.number(),
+    output: z.string(),
+  }),
+  entry('plan.ended', { agent, landed: z.boolean(), text: z.string(), error: errorInfoSchema.optional() }),
+] as const;
+
+const endedEntry = entry('session.ended', {
+  status: z.enum(['done', 'failed', 'paused', 'cancelled']),
+  text: z.string(),
+  landed: z.boolean(),
+  error: errorInfoSchema.optional(),
+});
+
+export const entrySchema = z.discriminatedUnion('type', [
+  sessionEntry,
+  prefixEntry,
+  spawnedEntry,
+  entry('agent.started', { agent, thread: z.number(), folder: z.string() }),
+  ...agentEntrySchema.options,
+  entry('agent.ended', { agent, outcome: outcomeSchema }),
+  mailEntry,
+  ...planEntries,
+  entry('notice', { level: z.enum(['info', 'warning']), message: z.string() }),
+  endedEntry,
+]);
+
+/** Something that happened, before the writer has numbered it. */
+export type Entry = z.infer<typeof entrySchema>;
+export type EntryOf<Type extends Entry['type']> = Extract<Entry, { type: Type }>;
+
+export const stampSchema = z.object({
+  /** The number of the record, which is also its line. */
+  seq: z.int(),
+  /** Milliseconds since the epoch. */
+  time: z.number(),
+});
+
+export type RolloutRecord = Entry & z.infer<typeof stampSchema>;
+export type RecordOf<Type extends Entry['type']> = Extract<RolloutRecord, { type: Type }>;
+
+export type TranscriptEntry = z.infer<(typeof transcriptEntries)[number]>;
+
+export function isTranscriptEntry<E extends Entry>(candidate: E): candidate is E & TranscriptEntry {
+  return transcriptEntries.some(({ shape }) => shape.type.value === candidate.type);
+}
