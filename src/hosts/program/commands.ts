@@ -1,0 +1,35 @@
+import { MycoError } from '../../core/errors.ts';
+import type { Host } from '../protocol.ts';
+import { BoundedOutput } from './output.ts';
+import type { Processes } from './processes.ts';
+
+const MAX_EXEC_BYTES = 24 * 1024 * 1024;
+
+export async function shell(
+  processes: Processes,
+  { command, outputBytes, spillFolder, ...launch }: Parameters<Host['shell']>[0],
+  signal?: AbortSignal,
+): ReturnType<Host['shell']> {
+  const output = new BoundedOutput(outputBytes, spillFolder);
+  const onStdout = (chunk: Buffer): void => output.add(chunk);
+  const exit = await processes.run({ ...launch, argv: ['bash', '-c', '--', command], onStdout }, signal);
+  return { ...exit, output: output.finish() };
+}
+
+export async function exec(
+  processes: Processes,
+  launch: Parameters<Host['exec']>[0],
+  signal?: AbortSignal,
+): ReturnType<Host['exec']> {
+  const stdout: Buffer[] = [];
+  const stderr: Buffer[] = [];
+  let bytes = 0;
+  const collectIn = (chunks: Buffer[]) => (chunk: Buffer) => {
+    bytes += chunk.length;
+    if (bytes <= MAX_EXEC_BYTES) chunks.push(chunk);
+  };
+  const exit = await processes.run({ ...launch, onStdout: collectIn(stdout), onStderr: collectIn(stderr) }, signal);
+  // The caller will parse the output, so part of it would be a wrong answer.
+  if (bytes > MAX_EXEC_BYTES) throw new MycoError('ToolExecutionFailed', `${launch.argv[0]} printed over 24 MB.`);
+  return { ...exit, stdout: Buffer.concat(stdout).toString(), stderr: Buffer.concat(stderr).toString() };
+}

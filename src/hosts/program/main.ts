@@ -1,0 +1,3 @@
+import { serveHost } from './serve.ts';
+
+await serveHost();

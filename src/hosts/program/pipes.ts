@@ -1,0 +1,41 @@
+import { execFileSync } from 'node:child_process';
+import { constants, mkdtempSync, openSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+
+const BATCH = 16;
+
+export interface Pipe {
+  readFd: number;
+  writeFd: number;
+}
+
+const spare: Pipe[] = [];
+
+/**
+ * A real pipe, where one is needed and can be made. Node gives its children sockets, and on Linux a socket cannot be
+ * opened again, so `echo oops > /dev/stderr` would fail. Node has no pipe(2) either, hence FIFOs, a batch at a time.
+ */
+export function takePipe(): Pipe | undefined {
+  if (process.platform !== 'linux') return undefined;
+  try {
+    if (spare.length === 0) refill();
+  } catch {
+    // With no mkfifo or no temporary folder, sockets still do for nearly every command.
+  }
+  return spare.pop();
+}
+
+function refill(): void {
+  const folder = mkdtempSync(join(tmpdir(), 'myco-pipes-'));
+  try {
+    const paths = Array.from({ length: BATCH }, (_, index) => join(folder, String(index)));
+    execFileSync('mkfifo', paths, { stdio: 'ignore' });
+    for (const path of paths) {
+      const readFd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
+      spare.push({ readFd, writeFd: openSync(path, constants.O_WRONLY) });
+    }
+  } finally {
+    rmSync(folder, { recursive: true });
+  }
+}

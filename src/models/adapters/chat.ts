@@ -1,0 +1,115 @@
+import * as z from 'zod';
+import type { Reply, ReplyPart, ToolCall } from '../../core/messages.ts';
+import type { TokenCounts } from '../../core/usage.ts';
+import type { Adapter } from '../model.ts';
+import { chatRequest } from './chat-request.ts';
+import { endedEarly, StreamFailure } from './failures.ts';
+import { requestOptions } from './http.ts';
+import { cacheDetailsSchema, openAiClientFor, tokenCounts } from './openai-client.ts';
+import { count } from './wire.ts';
+
+const STOPS: Record<string, Reply['stop']> = { length: 'cut', content_filter: 'refused' };
+
+const words = z.string().nullish();
+
+const callDeltaSchema = z.object({
+  index: z.number().nullish(),
+  id: words,
+  function: z
+    .object({ name: words, arguments: z.union([words, z.record(z.string(), z.unknown())]).optional() })
+    .nullish(),
+});
+
+const deltaSchema = z.object({
+  content: words,
+  refusal: words,
+  reasoning: words,
+  reasoning_content: words,
+  reasoning_details: z.array(z.unknown()).nullish(),
+  tool_calls: z.array(callDeltaSchema).nullish(),
+});
+
+const chunkSchema = z.object({
+  choices: z
+    .array(z.object({ delta: deltaSchema.nullish(), finish_reason: words, error: z.unknown().optional() }))
+    .nullish(),
+  usage: z
+    .object({ prompt_tokens: count, completion_tokens: count, prompt_tokens_details: cacheDetailsSchema })
+    .nullish(),
+});
+
+/** Chat Completions, as Ollama, llama.cpp and vLLM serve it. */
+export const adapter: Adapter = async (exchange) => {
+  const { model, provider, request, onProgress } = exchange;
+  const body = chatRequest(model, request);
+  const stream = await openAiClientFor(provider).chat.completions.create(body, requestOptions(exchange));
+  const draft = new Draft();
+  let finish: string | undefined;
+  let tokens: TokenCounts | undefined;
+
+  for await (const raw of stream) {
+    const { choices, usage } = chunkSchema.parse(raw);
+    const [choice] = choices ?? [];
+    if (choice?.finish_reason === 'error') throw new StreamFailure(choice.error);
+    if (choice?.delta && Object.values(choice.delta).some(Boolean)) onProgress();
+    if (choice?.delta) draft.add(choice.delta);
+    if (usage) tokens = tokenCounts(usage.prompt_tokens, usage.completion_tokens, usage.prompt_tokens_details);
+    finish = choice?.finish_reason || finish;
+  }
+  if (!finish) throw endedEarly();
+  return { parts: draft.parts(), stop: draft.refused ? 'refused' : (STOPS[finish] ?? 'complete'), tokens };
+};
+
+/** A reply as it arrives. */
+class Draft {
+  refused = false;
+  #text = '';
+  /** Servers differ in what they call it, and each wants it back under its own name. */
+  readonly #reasoning: { reasoning?: string; reasoning_content?: string; reasoning_details?: unknown[] } = {};
+  readonly #calls: ToolCall[] = [];
+  readonly #callAt = new Map<number, ToolCall>();
+
+  add(delta: z.infer<typeof deltaSchema>): void {
+    this.#text += delta.content ?? '';
+    this.refused ||= Boolean(delta.refusal);
+    for (const field of ['reasoning', 'reasoning_content'] as const) {
+      if (delta[field]) this.#reasoning[field] = (this.#reasoning[field] ?? '') + delta[field];
+    }
+    if (delta.reasoning_details?.length) (this.#reasoning.reasoning_details ??= []).push(...delta.reasoning_details);
+    for (const call of delta.tool_calls ?? []) this.#addToCall(call);
+  }
+
+  parts(): ReplyPart[] {
+    const native = this.#reasoning;
+    const thought = native.reasoning_content ?? native.reasoning ?? '';
+    return [
+      ...(Object.keys(native).length > 0 ? [{ type: 'reasoning', text: thought, native } as const] : []),
+      ...(this.#text ? [{ type: 'text', text: this.#text } as const] : []),
+      ...this.#calls,
+    ];
+  }
+
+  /** Servers leave out the id or the index, or give every call index 0. A new id, or else a second name, is a new call. */
+  #addToCall({ index, id, function: part }: z.infer<typeof callDeltaSchema>): void {
+    let call = this.#callAt.get(index ?? 0);
+    const another = id && call?.id ? id !== call.id : part?.name && call?.name && isWholeJson(call.arguments);
+    if (!call || another) {
+      call = { type: 'call', id: '', name: '', arguments: '' };
+      this.#calls.push(call);
+      this.#callAt.set(index ?? 0, call);
+    }
+    const more = part?.arguments ?? '';
+    call.id ||= id ?? '';
+    call.name ||= part?.name ?? '';
+    call.arguments += typeof more === 'string' ? more : JSON.stringify(more);
+  }
+}
+
+function isWholeJson(json: string): boolean {
+  try {
+    JSON.parse(json);
+    return true;
+  } catch {
+    return false;
+  }
+}

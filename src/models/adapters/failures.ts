@@ -1,0 +1,97 @@
+import * as z from 'zod';
+import type { Provider } from '../../config/providers.ts';
+import { describeIssues, messageOf, MycoError, type ErrorCode, type ErrorDetails } from '../../core/errors.ts';
+import { redactor } from '../../core/secrets.ts';
+import type { Model } from '../model.ts';
+
+/* Services give many failures no code of their own, so this file, and no other, reads their wording. */
+
+const OVERFLOW =
+  /context_length_exceeded|exceed_context_size|request_too_large|prompt is too long|maximum (context|prompt) length|(longer|greater) than the context length|exceeds? (the )?(available )?context (size|window|limit)/i;
+const NO_CREDIT = /insufficient_quota|billing_error|spend_limit|credit[ _]balance/i;
+const RATE_LIMITED = /rate_limit|slow_down/i;
+const INVALID = /invalid_request_error|invalid_prompt/i;
+const LONGEST_QUOTE = 600;
+
+export class ProviderError extends MycoError {
+  /** Whether the same request may succeed later. */
+  readonly transient: boolean;
+  readonly retryAfterMs: number;
+
+  constructor(code: ErrorCode, message: string, details: ErrorDetails, retryAfterMs: number) {
+    super(code, message, details);
+    this.transient = code === 'ProviderUnavailable' || code === 'RateLimited';
+    this.retryAfterMs = retryAfterMs;
+  }
+}
+
+/** A failure that a stream reported after its HTTP 200, in the shape that the SDKs give their own errors. */
+export class StreamFailure extends Error {
+  constructor(readonly error: unknown) {
+    super('the stream reported a failure');
+  }
+}
+
+export function endedEarly(): Error {
+  return new Error('the stream ended before the reply did');
+}
+
+const sdkErrorSchema = z.object({
+  status: z.number().optional(),
+  headers: z.custom<Headers>((value) => typeof value === 'object' && value !== null && 'get' in value).optional(),
+  error: z.unknown().optional(),
+});
+
+const wordingSchema: z.ZodType<string> = z.union([
+  z.string(),
+  z.object({ message: z.string() }).transform(({ message }) => message),
+  z.object({ error: z.lazy(() => wordingSchema) }).transform(({ error }) => error),
+]);
+
+export function providerError(model: Model, provider: Provider, thrown: unknown): ProviderError {
+  const { status, headers, error: body } = sdkErrorSchema.safeParse(thrown).data ?? {};
+  const wording = wordingSchema.safeParse(body).data ?? rootCause(thrown);
+  const code = classify(status, `${JSON.stringify(body ?? '')} ${wording}`);
+  const retryAfterMs = retryAfter(headers);
+
+  const quote = redactor([provider.apiKey ?? ''])(wording)
+    .replace(/\s+/g, ' ')
+    .slice(0, LONGEST_QUOTE);
+  const source = `${model.name} at ${new URL(provider.baseUrl).host}`;
+  const wait = retryAfterMs ? ` (it asks to wait ${Math.ceil(retryAfterMs / 1000)} s)` : '';
+  const message = `${source} ${status ? `answered ${status}` : 'failed'}: ${quote}${wait}`;
+  const keyHint = provider.keyVariable
+    ? `Check the key in ${provider.keyVariable}.`
+    : `Set \`api_key_env\` under [providers.${provider.name}] to the variable that holds its key.`;
+  return new ProviderError(
+    code,
+    message,
+    { hint: code === 'AuthenticationFailed' ? keyHint : undefined },
+    retryAfterMs,
+  );
+}
+
+function classify(status: number | undefined, evidence: string): ErrorCode {
+  if (status === 402 || NO_CREDIT.test(evidence)) return 'CreditExhausted';
+  if (status === 429) return 'RateLimited';
+  if (status === 413 || OVERFLOW.test(evidence)) return 'ContextWindowExceeded';
+  if (status === 401 || status === 403) return 'AuthenticationFailed';
+  if (status === 404) return 'ModelNotFound';
+  if (status !== undefined)
+    return status >= 500 || status === 408 || status === 409 ? 'ProviderUnavailable' : 'RequestRejected';
+  if (RATE_LIMITED.test(evidence)) return 'RateLimited';
+  return INVALID.test(evidence) ? 'RequestRejected' : 'ProviderUnavailable';
+}
+
+/** "Connection error" wraps "fetch failed", which wraps what the user needs to hear. */
+function rootCause(thrown: unknown): string {
+  if (thrown instanceof z.ZodError) return `it sent an event that myco cannot read: ${describeIssues(thrown)}`;
+  const inner: unknown = thrown instanceof AggregateError ? thrown.errors[0] : thrown instanceof Error && thrown.cause;
+  return inner ? rootCause(inner) : messageOf(thrown);
+}
+
+function retryAfter(headers: Headers | undefined): number {
+  const value = headers?.get('retry-after') ?? '';
+  const ms = Number(headers?.get('retry-after-ms')) || Number(value) * 1000 || Date.parse(value) - Date.now();
+  return ms > 0 ? ms : 0;
+}

@@ -1,0 +1,67 @@
+import { Agent, EnvHttpProxyAgent, fetch as undiciFetch, type Dispatcher } from 'undici';
+import type { Provider } from '../../config/providers.ts';
+import type { Exchange } from '../model.ts';
+
+/** Node's own fetch ignores proxies and gives up after 300 s of silence. The idle limit is myco's to set. */
+const NO_TIMEOUTS = { headersTimeout: 0, bodyTimeout: 0 };
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
+
+let direct: Dispatcher | undefined;
+let proxied: Dispatcher | undefined;
+
+interface ClientOptions {
+  apiKey: string;
+  fetch: typeof fetch;
+  maxRetries: number;
+  timeout: number;
+  logLevel: 'off';
+  defaultHeaders: Record<string, null>;
+}
+
+/**
+ * What both SDKs need in order to do nothing on their own. Left alone, each looks for credentials in the environment
+ * and sends them to whatever host it is pointed at, so all that belongs to `vendor` is withheld from other providers.
+ */
+export function clientOptions(provider: Provider, vendor: 'anthropic' | 'openai'): ClientOptions {
+  const ambient = provider.name === vendor ? '' : (process.env[`${vendor.toUpperCase()}_CUSTOM_HEADERS`] ?? '');
+  const withheld = ambient.split('\n').flatMap((line) => /^\s*([^:]+?)\s*:/.exec(line)?.[1] ?? []);
+  const dispatcher = LOOPBACK.test(new URL(provider.baseUrl).hostname)
+    ? (direct ??= new Agent(NO_TIMEOUTS))
+    : (proxied ??= new EnvHttpProxyAgent(NO_TIMEOUTS));
+  // A redirect is not followed, because it would take the request to a host that the user did not name.
+  const send: typeof undiciFetch = (url, init) => undiciFetch(url, { ...init, dispatcher, redirect: 'manual' });
+  return {
+    apiKey: provider.apiKey ?? 'unused',
+    fetch: send as unknown as typeof fetch,
+    maxRetries: 0,
+    timeout: LONGEST_TIMER_MS,
+    logLevel: 'off',
+    defaultHeaders: Object.fromEntries(withheld.map((name) => [name, null])),
+  };
+}
+
+export function requestOptions({ provider, request, signal }: Exchange): {
+  signal: AbortSignal;
+  headers: Record<string, string | null>;
+} {
+  return {
+    signal,
+    headers: {
+      Authorization: provider.apiKey ? `Bearer ${provider.apiKey}` : null,
+      'X-Myco-Agent': encodeURI(request.agent),
+      'X-Myco-Purpose': 'turn',
+    },
+  };
+}
+
+/** Builds one client a provider, on first use. */
+export function clientCache<Client>(create: (provider: Provider) => Client): (provider: Provider) => Client {
+  const clients = new Map<string, Client>();
+  return (provider) => {
+    const key = JSON.stringify(provider);
+    const client = clients.get(key) ?? create(provider);
+    clients.set(key, client);
+    return client;
+  };
+}

@@ -1,0 +1,134 @@
+import Anthropic from '@anthropic-ai/sdk';
+import * as z from 'zod';
+import type { Reply, ReplyPart } from '../../core/messages.ts';
+import type { TokenCounts } from '../../core/usage.ts';
+import type { Adapter } from '../model.ts';
+import { endedEarly } from './failures.ts';
+import { clientCache, clientOptions, requestOptions } from './http.ts';
+import { messagesRequest } from './messages-request.ts';
+import { knownEvents } from './wire.ts';
+
+const STOPS: Record<string, Reply['stop']> = {
+  max_tokens: 'cut',
+  model_context_window_exceeded: 'cut',
+  schema_enforcement_failed: 'cut',
+  refusal: 'refused',
+  pause_turn: 'paused',
+};
+
+const words = z.string().default('');
+
+const usageSchema = z.object({
+  input_tokens: z.number().nullish(),
+  output_tokens: z.number().nullish(),
+  cache_read_input_tokens: z.number().nullish(),
+  cache_creation_input_tokens: z.number().nullish(),
+});
+
+/** The fields of every kind of block that myco reads. Deltas add to them. */
+const growingFields = { text: words, thinking: words, signature: words, partial_json: words };
+const blockSchema = z.object({
+  type: z.string(),
+  ...growingFields,
+  data: words,
+  id: words,
+  name: words,
+  input: z.unknown().optional(),
+});
+type Block = z.infer<typeof blockSchema>;
+
+const readEvent = knownEvents(
+  z.discriminatedUnion('type', [
+    z.object({ type: z.literal('message_start'), message: z.object({ usage: usageSchema.nullish() }) }),
+    z.object({ type: z.literal('content_block_start'), index: z.number(), content_block: blockSchema }),
+    z.object({ type: z.literal('content_block_delta'), index: z.number(), delta: z.object(growingFields) }),
+    z.object({
+      type: z.literal('message_delta'),
+      delta: z.object({ stop_reason: z.string().nullish() }),
+      usage: usageSchema.nullish(),
+    }),
+    z.object({ type: z.literal('message_stop') }),
+  ]),
+);
+
+const clientFor = clientCache(
+  (provider) =>
+    new Anthropic({
+      ...clientOptions(provider, 'anthropic'),
+      baseURL: provider.baseUrl.replace(/\/v1$/, ''),
+      streamIdleTimeout: null,
+    }),
+);
+
+/** Anthropic Messages. */
+export const adapter: Adapter = async (exchange) => {
+  const { model, provider, request, onProgress } = exchange;
+  const stream = await clientFor(provider).messages.create(messagesRequest(model, request), requestOptions(exchange));
+  const blocks = new Map<number, Block>();
+  let tokens: TokenCounts | undefined;
+  let stop: Reply['stop'] = 'complete';
+  let ended = false;
+
+  for await (const raw of stream) {
+    const event = readEvent(raw);
+    if (!event) continue;
+    onProgress();
+    switch (event.type) {
+      case 'message_start':
+        tokens = withUsage(tokens, event.message.usage);
+        break;
+      case 'content_block_start':
+        blocks.set(event.index, event.content_block);
+        break;
+      case 'content_block_delta':
+        grow(blocks.get(event.index), event.delta);
+        break;
+      case 'message_delta':
+        tokens = withUsage(tokens, event.usage);
+        stop = STOPS[event.delta.stop_reason ?? ''] ?? stop;
+        break;
+      case 'message_stop':
+        ended = true;
+    }
+  }
+  if (!ended) throw endedEarly();
+  return { parts: [...blocks.values()].flatMap(partsOf), stop, tokens };
+};
+
+function grow(block: Block | undefined, delta: Pick<Block, keyof typeof growingFields>): void {
+  if (!block) throw new Error('it sent a delta for a block that it never started');
+  block.text += delta.text;
+  block.thinking += delta.thinking;
+  block.signature += delta.signature;
+  block.partial_json += delta.partial_json;
+}
+
+function partsOf({ type, text, thinking, signature, data, id, name, input, partial_json }: Block): ReplyPart[] {
+  switch (type) {
+    case 'text':
+      return [{ type: 'text', text }];
+    case 'thinking':
+      // The signature comes last, so a block that was cut off has none, and must not be sent back.
+      return [{ type: 'reasoning', text: thinking, native: signature ? { type, thinking, signature } : undefined }];
+    case 'redacted_thinking':
+      return [{ type: 'reasoning', text: '', native: { type, data } }];
+    case 'tool_use':
+      return [{ type: 'call', id, name, arguments: partial_json || JSON.stringify(input ?? {}) }];
+    default:
+      return [];
+  }
+}
+
+/** Counts are totals so far, and a later event may leave some of them out. */
+function withUsage(
+  known: TokenCounts | undefined,
+  usage?: z.infer<typeof usageSchema> | null,
+): TokenCounts | undefined {
+  if (!usage) return known;
+  return {
+    inputTokens: usage.input_tokens ?? known?.inputTokens ?? 0,
+    outputTokens: usage.output_tokens ?? known?.outputTokens ?? 0,
+    cacheReadTokens: usage.cache_read_input_tokens ?? known?.cacheReadTokens ?? 0,
+    cacheWriteTokens: usage.cache_creation_input_tokens ?? known?.cacheWriteTokens ?? 0,
+  };
+}

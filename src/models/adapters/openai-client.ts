@@ -1,0 +1,26 @@
+import OpenAI from 'openai';
+import * as z from 'zod';
+import type { TokenCounts } from '../../core/usage.ts';
+import { clientCache, clientOptions } from './http.ts';
+import { count } from './wire.ts';
+
+/* What Responses and Chat Completions share. */
+
+export const openAiClientFor = clientCache(
+  (provider) =>
+    new OpenAI({
+      ...clientOptions(provider, 'openai'),
+      baseURL: provider.baseUrl,
+      adminAPIKey: null,
+      ...(provider.name !== 'openai' && { organization: null, project: null }),
+    }),
+);
+
+export const cacheDetailsSchema = z.object({ cached_tokens: count, cache_write_tokens: count }).nullish();
+
+/** These protocols count cached tokens as part of the input. */
+export function tokenCounts(input: number, output: number, cache: z.infer<typeof cacheDetailsSchema>): TokenCounts {
+  const { cached_tokens: read = 0, cache_write_tokens: written = 0 } = cache ?? {};
+  const inputTokens = Math.max(0, input - read - written);
+  return { inputTokens, outputTokens: output, cacheReadTokens: read, cacheWriteTokens: written };
+}

@@ -1,0 +1,68 @@
+import type { Responses } from 'openai/resources';
+import { textOf, type Content, type Message, type Reply, type ReplyPart } from '../../core/messages.ts';
+import type { Model, ModelRequest } from '../model.ts';
+import { dataUrl, isBlank, wireArguments, wireContent, wireName } from './wire.ts';
+
+const SMALLEST_OUTPUT_LIMIT = 16;
+
+type Item = Responses.ResponseInputItem;
+
+export function responsesRequest(model: Model, request: ModelRequest): Responses.ResponseCreateParamsStreaming {
+  const { effort } = request;
+  return {
+    model: model.id,
+    stream: true,
+    // The rollout is the only record, so reasoning has to come back as ciphertext.
+    store: false,
+    include: ['reasoning.encrypted_content'],
+    instructions: request.system,
+    // Left out, `strict` is on, and the model then fills every optional argument with something.
+    tools: request.tools.map((tool) => ({ type: 'function', ...tool, strict: false })),
+    input: request.messages.flatMap((message) => itemsOf(message, model)),
+    prompt_cache_key: request.cacheKey,
+    ...(model.maxOutputTokens && { max_output_tokens: Math.max(model.maxOutputTokens, SMALLEST_OUTPUT_LIMIT) }),
+    ...(model.thinking.by !== 'none' && { reasoning: effort === 'none' ? { effort } : { effort, summary: 'auto' } }),
+  };
+}
+
+function itemsOf(message: Message, model: Model): Item[] {
+  switch (message.role) {
+    case 'user':
+      return [{ type: 'message', role: 'user', content: inputParts(message.content) }];
+    case 'tool': {
+      const content = wireContent(message.content);
+      const output = content.some((part) => part.type === 'image') ? inputParts(content) : textOf(content);
+      return [{ type: 'function_call_output', call_id: message.callId, output }];
+    }
+    case 'assistant':
+      return replyItems(message, model);
+  }
+}
+
+function inputParts(content: Content): (Responses.ResponseInputText | Responses.ResponseInputImage)[] {
+  return wireContent(content).map((part) =>
+    part.type === 'text'
+      ? { type: 'input_text', text: part.text }
+      : { type: 'input_image', image_url: dataUrl(part), detail: 'auto' },
+  );
+}
+
+/** An item's id ties it to the reasoning before it. So a reply goes back whole, or else with no reasoning and no ids. */
+function replyItems(reply: Reply, model: Model): Item[] {
+  // Reasoning that nothing follows is refused.
+  const parts = reply.parts.slice(0, reply.parts.findLastIndex((part) => part.type !== 'reasoning') + 1);
+  const whole = reply.model === model.name && parts.every((part) => part.native);
+  return parts.flatMap((part) =>
+    whole ? [{ ...part.native, ...(part.type === 'call' && callItem(part)) } as Item] : plainItems(part),
+  );
+}
+
+function plainItems(part: ReplyPart): Item[] {
+  if (part.type === 'call') return [callItem(part)];
+  if (part.type === 'reasoning' || isBlank(part.text)) return [];
+  return [{ type: 'message', role: 'assistant', content: part.text.toWellFormed() }];
+}
+
+function callItem(call: Extract<ReplyPart, { type: 'call' }>): Responses.ResponseFunctionToolCall {
+  return { type: 'function_call', call_id: call.id, name: wireName(call), arguments: wireArguments(call) };
+}

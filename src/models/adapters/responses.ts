@@ -1,0 +1,107 @@
+import * as z from 'zod';
+import type { Reply, ReplyPart } from '../../core/messages.ts';
+import type { Adapter, Completion } from '../model.ts';
+import { endedEarly, StreamFailure } from './failures.ts';
+import { requestOptions } from './http.ts';
+import { cacheDetailsSchema, openAiClientFor, tokenCounts } from './openai-client.ts';
+import { responsesRequest } from './responses-request.ts';
+import { count, knownEvents } from './wire.ts';
+
+const passages = z.array(z.looseObject({ type: z.string().optional(), text: z.string().optional() })).nullish();
+
+/** Loose and with no defaults, because an item must go back just as it came. */
+const itemSchema = z.looseObject({
+  type: z.string(),
+  status: z.string().nullish(),
+  content: passages,
+  summary: passages,
+  encrypted_content: z.string().nullish(),
+  call_id: z.string().nullish(),
+  name: z.string().nullish(),
+  arguments: z.string().nullish(),
+});
+type Item = z.infer<typeof itemSchema>;
+
+const responseSchema = z.object({
+  output: z.array(itemSchema).nullish(),
+  incomplete_details: z.object({ reason: z.string().nullish() }).nullish(),
+  usage: z.object({ input_tokens: count, output_tokens: count, input_tokens_details: cacheDetailsSchema }).nullish(),
+});
+
+const readEvent = knownEvents(
+  z.discriminatedUnion('type', [
+    z.object({ type: z.literal('response.output_item.done'), item: itemSchema }),
+    z.object({ type: z.literal(['response.completed', 'response.incomplete']), response: responseSchema }),
+    z.object({ type: z.literal('response.failed'), response: z.object({ error: z.unknown().optional() }) }),
+    z.looseObject({ type: z.literal('error') }),
+  ]),
+);
+
+/** OpenAI Responses, which xAI and OpenRouter speak too. */
+export const adapter: Adapter = async (exchange) => {
+  const { model, provider, request, onProgress } = exchange;
+  const body = responsesRequest(model, request);
+  const stream = await openAiClientFor(provider).responses.create(body, requestOptions(exchange));
+  const items: Item[] = [];
+  let completion: Completion | undefined;
+
+  for await (const raw of stream) {
+    if (/\.(delta|added|done)$/.test(raw.type)) onProgress();
+    const event = readEvent(raw);
+    switch (event?.type) {
+      case 'response.output_item.done':
+        items.push(event.item);
+        break;
+      case 'response.completed':
+      case 'response.incomplete':
+        completion = completionOf(items, event.response, event.type === 'response.incomplete');
+        break;
+      case 'response.failed':
+        throw new StreamFailure(event.response.error);
+      case 'error':
+        throw new StreamFailure(event);
+      case undefined:
+    }
+  }
+  if (!completion) throw endedEarly();
+  // llama.cpp calls a reply completed even when the limit ended it.
+  const atLimit = (completion.tokens?.outputTokens ?? 0) >= (body.max_output_tokens ?? Infinity);
+  return atLimit && completion.stop === 'complete' ? { ...completion, stop: 'cut' } : completion;
+};
+
+function completionOf(streamed: Item[], response: z.infer<typeof responseSchema>, incomplete: boolean): Completion {
+  // An item that was cut off may appear only in the closing event.
+  const items = [...streamed, ...(response.output ?? []).slice(streamed.length)];
+  const { usage } = response;
+  const tokens = usage ? tokenCounts(usage.input_tokens, usage.output_tokens, usage.input_tokens_details) : undefined;
+  return {
+    parts: items.flatMap(partsOf),
+    stop: stopOf(items, incomplete, response.incomplete_details?.reason),
+    tokens,
+  };
+}
+
+function stopOf(items: Item[], incomplete: boolean, reason: string | null | undefined): Reply['stop'] {
+  const refused = items.some((item) => item.content?.some((passage) => passage.type === 'refusal'));
+  if (refused || reason === 'content_filter') return 'refused';
+  return incomplete || items.some((item) => item.status === 'incomplete') ? 'cut' : 'complete';
+}
+
+function partsOf(item: Item): ReplyPart[] {
+  const join = (list: Item['content'], gap: string): string => (list ?? []).map(({ text = '' }) => text).join(gap);
+  switch (item.type) {
+    case 'message':
+      return [{ type: 'text', text: join(item.content, ''), native: item }];
+    case 'reasoning': {
+      const text = join(item.summary, '\n\n') || join(item.content, '\n\n');
+      // With nothing stored on the server, an id without its ciphertext is an error.
+      return [{ type: 'reasoning', text, native: item.encrypted_content ? item : undefined }];
+    }
+    case 'function_call':
+      return [
+        { type: 'call', id: item.call_id ?? '', name: item.name ?? '', arguments: item.arguments ?? '', native: item },
+      ];
+    default:
+      return [];
+  }
+}

@@ -1,0 +1,55 @@
+import * as z from 'zod';
+import type { Content, Image, ToolCall } from '../../core/messages.ts';
+
+/* What all three protocols need. A model can write things that its own service refuses to read back. */
+
+export function wireName({ name }: ToolCall): string {
+  return name.replace(/[^\w-]/g, '_').slice(0, 64) || 'unnamed';
+}
+
+/** Arguments that were cut off or malformed go back as an empty object; the call's result says what was wrong. */
+export function wireArguments(call: ToolCall): string {
+  try {
+    const input: unknown = JSON.parse(call.arguments, refuseLoneSurrogates);
+    return typeof input === 'object' && input !== null && !Array.isArray(input) ? call.arguments : '{}';
+  } catch {
+    return '{}';
+  }
+}
+
+function refuseLoneSurrogates(key: string, value: unknown): unknown {
+  if (key.isWellFormed() && (typeof value !== 'string' || value.isWellFormed())) return value;
+  throw new SyntaxError('lone surrogate');
+}
+
+export function isBlank(text: string): boolean {
+  return text.trim() === '';
+}
+
+/** Content with no blank text and no lone surrogate, and never empty. */
+export function wireContent(content: Content): Content {
+  const parts = content
+    .filter((part) => part.type === 'image' || !isBlank(part.text))
+    .map((part) => (part.type === 'text' ? { ...part, text: part.text.toWellFormed() } : part));
+  return parts.length > 0 ? parts : [{ type: 'text', text: '(empty)' }];
+}
+
+export function dataUrl({ mediaType, base64 }: Image): string {
+  return `data:${mediaType};base64,${base64}`;
+}
+
+/** A token count that a service may leave out or send as null. */
+export const count = z
+  .number()
+  .nullish()
+  .transform((value) => value ?? 0);
+
+/** Checks events of the types that `union` has. Services add new types, so any other gives undefined. */
+export function knownEvents<
+  Union extends z.ZodDiscriminatedUnion<readonly z.ZodObject<{ type: z.ZodLiteral<string> }>[]>,
+>(union: Union): (event: unknown) => z.output<Union> | undefined {
+  const types = new Set(union.options.flatMap((option) => [...option.shape.type.values]));
+  const typed = z.object({ type: z.string() });
+  return (event) =>
+    types.has(typed.safeParse(event).data?.type ?? '') ? (union.parse(event) as z.output<Union>) : undefined;
+}

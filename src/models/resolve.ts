@@ -1,0 +1,95 @@
+import { resolve } from 'node:path';
+import type { Config } from '../config/config.ts';
+import type { Provider } from '../config/providers.ts';
+import type { ModelSettings } from '../config/schema.ts';
+import { MycoError } from '../core/errors.ts';
+import { EFFORTS, type Effort } from '../core/messages.ts';
+import { DEFAULT_MODELS, traitsOf } from './catalogue.ts';
+import type { Model, Thinking } from './model.ts';
+import { FREE, listedPricing, type Pricing } from './pricing.ts';
+import { readScript } from './script.ts';
+
+const RUNS_LOCALLY = new Set(['ollama', 'llamacpp']);
+
+/** With no model chosen, the keys that are set decide. */
+export function pickModel(config: Config): { name: string; because: string } {
+  for (const [provider, id] of Object.entries(DEFAULT_MODELS)) {
+    const { apiKey, keyVariable } = config.providers.get(provider) ?? {};
+    if (apiKey) return { name: `${provider}/${id}`, because: `${keyVariable} is set` };
+  }
+  const variables = Object.keys(DEFAULT_MODELS).map((provider) => config.providers.get(provider)?.keyVariable);
+  throw new MycoError('ConfigInvalid', 'No model is chosen, and no key is set.', {
+    hint: `Set one of ${variables.join(', ')}; or name a local model, as in \`--model ollama/qwen3-coder\`. \`myco demo\` needs neither.`,
+  });
+}
+
+/** Checks all that can be checked of `provider/id` without calling it. */
+export async function resolveModel(name: string, config: Config, cwd: string): Promise<Model> {
+  const [, providerName, id] = /^([^/]+)\/(.+)$/.exec(name) ?? [];
+  if (!providerName || !id) {
+    const hint = `Write it as PROVIDER/ID, such as anthropic/${DEFAULT_MODELS.anthropic}.`;
+    throw new MycoError('ConfigInvalid', `The model "${name}" names no provider.`, { hint });
+  }
+  if (providerName === 'script') return scriptModel(name, resolve(cwd, id));
+
+  const provider = usableProvider(providerName, config);
+  const known = traitsOf(id);
+  const configured = config.settings.models[name] ?? {};
+  const listed = async (): Promise<Pricing | undefined> =>
+    RUNS_LOCALLY.has(providerName) ? FREE : (known.pricing ?? listedPricing(providerName, id));
+  return {
+    name,
+    id,
+    provider,
+    contextWindow: configured.context_window ?? known.contextWindow,
+    maxOutputTokens: configured.max_output_tokens ?? known.maxOutputTokens,
+    thinking: thinkingOf(configured, known.thinking, config.settings.effort !== undefined),
+    pricing: configuredPricing(configured) ?? (await listed()),
+  };
+}
+
+/** The effort that was asked for, else the nearest below it that the model has, else its lowest. */
+export function effortFor({ thinking }: Model, wanted: Effort = 'high'): Effort {
+  if (thinking.by !== 'effort') return thinking.by === 'none' ? 'none' : wanted;
+  const atMost = thinking.levels.filter((level) => EFFORTS.indexOf(level) <= EFFORTS.indexOf(wanted));
+  return atMost.at(-1) ?? thinking.levels[0] ?? wanted;
+}
+
+function usableProvider(name: string, config: Config): Provider {
+  const provider = config.providers.get(name);
+  if (!provider) {
+    const hint = `Use one of ${[...config.providers.keys(), 'script'].join(', ')}; or add [providers.${name}] to the config.`;
+    throw new MycoError('ConfigInvalid', `There is no provider called "${name}".`, { hint });
+  }
+  const { keyVariable, apiKey } = provider;
+  if (keyVariable && !apiKey) {
+    const hint = `Set ${keyVariable}, or choose another \`--model\`.`;
+    throw new MycoError('ConfigInvalid', `The provider "${name}" needs a key, and ${keyVariable} is not set.`, {
+      hint,
+    });
+  }
+  if (apiKey && !/^[!-~]+$/.test(apiKey)) {
+    const hint = 'Copy the key again: it may have picked up a space, a quote or a line break.';
+    throw new MycoError('ConfigInvalid', `${keyVariable} holds a character that no key has.`, { hint });
+  }
+  return provider;
+}
+
+/** A model that myco knows nothing of may reject a thinking parameter, so it gets one only if the user asks. */
+function thinkingOf(configured: ModelSettings, known: Thinking | undefined, effortWasAsked: boolean): Thinking {
+  const by = configured.thinking ?? known?.by ?? (effortWasAsked ? 'effort' : 'none');
+  if (by === known?.by) return known;
+  return by === 'effort' ? { by, levels: EFFORTS } : { by };
+}
+
+function configuredPricing({ price }: ModelSettings): Pricing | undefined {
+  if (!price) return undefined;
+  const { input, output, cache_read = input, cache_write = input } = price;
+  return { input, output, cacheRead: cache_read, cacheWrite: cache_write };
+}
+
+async function scriptModel(name: string, file: string): Promise<Model> {
+  await readScript(file);
+  const limits = { contextWindow: undefined, maxOutputTokens: undefined };
+  return { name, id: file, provider: null, ...limits, thinking: { by: 'none' }, pricing: FREE };
+}

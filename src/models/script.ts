@@ -1,0 +1,51 @@
+import { readFile } from 'node:fs/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
+import * as z from 'zod';
+import { describeIssues, messageOf, MycoError } from '../core/errors.ts';
+import type { ReplyPart } from '../core/messages.ts';
+import { NO_USAGE } from '../core/usage.ts';
+import type { Completion, ModelRequest } from './model.ts';
+
+const scriptSchema = z.record(
+  z.string().startsWith('/'),
+  z.array(
+    z.strictObject({
+      text: z.string().optional(),
+      calls: z.array(z.strictObject({ name: z.string(), input: z.unknown() })).default([]),
+      delay_ms: z.number().nonnegative().default(0),
+    }),
+  ),
+);
+
+/** A script is a JSON file that lists, for each address, that agent's replies in order. */
+export async function readScript(file: string): Promise<z.infer<typeof scriptSchema>> {
+  try {
+    return scriptSchema.parse(JSON.parse(await readFile(file, 'utf8')));
+  } catch (error) {
+    const reason = error instanceof z.ZodError ? describeIssues(error) : messageOf(error);
+    const hint =
+      'A script looks like {"/": [{"text": "Hello", "calls": [{"name": "bash", "input": {"command": "ls"}}]}]}.';
+    throw new MycoError('ConfigInvalid', `The script ${file} cannot be used: ${reason}`, { hint });
+  }
+}
+
+export async function scriptedReply(file: string, request: ModelRequest, signal: AbortSignal): Promise<Completion> {
+  const turn = request.messages.filter((message) => message.role === 'assistant').length;
+  const reply = (await readScript(file))[request.agent]?.[turn];
+  if (!reply) {
+    const message = `The script has no reply number ${turn + 1} for ${request.agent}.`;
+    throw new MycoError('RequestRejected', message, { hint: `Add one to ${file}.` });
+  }
+  await sleep(reply.delay_ms, undefined, { signal });
+  const parts: ReplyPart[] = reply.calls.map(({ name, input }) => ({
+    type: 'call',
+    id: '',
+    name,
+    arguments: JSON.stringify(input ?? {}),
+  }));
+  return {
+    parts: reply.text ? [{ type: 'text', text: reply.text }, ...parts] : parts,
+    stop: 'complete',
+    tokens: NO_USAGE,
+  };
+}
