@@ -1,0 +1,79 @@
+import { failure, MycoError, type ErrorInfo } from '../core/errors.ts';
+import { callsOf, text, textOf, type Message, type Reply } from '../core/messages.ts';
+import { endedBy } from '../core/outcome.ts';
+import { complete } from '../models/complete.ts';
+import type { Thought } from './machine.ts';
+import type { Self } from './self.ts';
+
+interface Stumble {
+  /** What the model is told. */
+  nudge: string;
+  /** What the user is told if it keeps happening. */
+  error: ErrorInfo;
+}
+
+const STUMBLES = {
+  refused: {
+    nudge: 'Your reply was refused, and discarded. Carry on another way, or say plainly why you cannot.',
+    error: failure('ModelRefused', 'The model kept refusing to answer.'),
+  },
+  cut: {
+    nudge: 'Your reply was cut off at the output limit. Go on from where it stopped, in smaller pieces.',
+    error: failure('ReplyIncomplete', 'The replies of the model kept being cut off at the output limit.'),
+  },
+  empty: {
+    nudge: 'Your reply was empty. Carry on with the work, or say how it ended.',
+    error: failure('ReplyIncomplete', 'The model kept sending empty replies.', { hint: 'Choose another `--model`.' }),
+  },
+} satisfies Record<string, Stumble>;
+
+const NOT_RUN = 'Not run: your reply was cut off, so this call may be incomplete. Send it again, smaller.';
+
+/** Asks the model, records the reply, and says what it amounts to. */
+export async function think(self: Self, signal: AbortSignal): Promise<Thought> {
+  const { address: agent, model, effort, prefix, patience } = self.spec;
+  const { system, tools, id: cacheKey } = prefix;
+  const request = { agent, system, tools, messages: self.transcript.messages, effort, cacheKey };
+  const onRetry = (error: MycoError, waitMs: number): void =>
+    self.note({ type: 'agent.retry', agent, error: error.toJSON(), waitMs });
+
+  let answer;
+  try {
+    answer = await complete(model, request, { ...patience, signal, onRetry });
+  } catch (error) {
+    if (signal.aborted) return {};
+    if (error instanceof MycoError) return { outcome: endedBy(error.toJSON()) };
+    throw error;
+  }
+  await self.record({ type: 'reply', agent, ...answer.reply, usage: answer.usage });
+  return judge(self, answer.reply);
+}
+
+async function judge(self: Self, reply: Reply): Promise<Thought> {
+  const calls = callsOf(reply);
+  if (reply.stop === 'cut' || reply.stop === 'refused') {
+    await Promise.all(calls.map((call) => self.answer(call, { content: text(NOT_RUN), isError: true })));
+    return stumble(self, STUMBLES[reply.stop]);
+  }
+  if (calls.length > 0) return { calls };
+  if (reply.stop === 'paused') return {};
+  if (!textOf(reply.parts).trim()) return stumble(self, STUMBLES.empty);
+  return { outcome: { status: 'done', summary: wholeAnswer(self.transcript.messages), reported: false } };
+}
+
+async function stumble(self: Self, { nudge, error }: Stumble): Promise<Thought> {
+  await self.record({ type: 'prompt', agent: self.spec.address, content: text(nudge), mail: [] });
+  return { stumble: error };
+}
+
+/** The last reply, after any pieces of it that the output limit cut off. */
+function wholeAnswer(messages: readonly Message[]): string {
+  const replies = messages.filter((message) => message.role === 'assistant');
+  const isPiece = (reply: Reply): boolean => reply.stop === 'cut' && callsOf(reply).length === 0;
+  const first = replies.slice(0, -1).findLastIndex((reply) => !isPiece(reply)) + 1;
+  return replies
+    .slice(first)
+    .map((reply) => textOf(reply.parts))
+    .join('')
+    .trim();
+}

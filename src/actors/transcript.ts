@@ -1,0 +1,34 @@
+import { callsOf, type Message } from '../core/messages.ts';
+import type { AgentEntry } from '../rollout/records.ts';
+
+/** What an agent has seen and said: a fold over its records, the same whether they are new or replayed. */
+export class Transcript {
+  readonly messages: Message[] = [];
+  readonly stamps = new Map<string, string>();
+
+  apply(entry: AgentEntry): void {
+    switch (entry.type) {
+      case 'prompt':
+        this.messages.push({ role: 'user', content: entry.content });
+        break;
+      case 'reply':
+        this.messages.push({ role: 'assistant', model: entry.model, parts: entry.parts, stop: entry.stop });
+        break;
+      case 'tool.result':
+        this.#addResult({ role: 'tool', callId: entry.callId, content: entry.content, isError: entry.isError });
+        if (entry.seen) this.stamps.set(entry.seen.path, entry.seen.stamp);
+        break;
+      default:
+    }
+  }
+
+  /** Results are recorded as calls finish, but some servers pair them with the calls by position. */
+  #addResult(result: Extract<Message, { role: 'tool' }>): void {
+    const replyAt = this.messages.findLastIndex((message) => message.role === 'assistant');
+    const reply = this.messages[replyAt];
+    const ids = reply?.role === 'assistant' ? callsOf(reply).map((call) => call.id) : [];
+    const earlier = new Set(ids.slice(0, ids.indexOf(result.callId)));
+    const after = this.messages.slice(replyAt).filter((other) => other.role === 'tool' && earlier.has(other.callId));
+    this.messages.splice(replyAt + 1 + after.length, 0, result);
+  }
+}

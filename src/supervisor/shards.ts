@@ -1,0 +1,90 @@
+import { availableParallelism } from 'node:os';
+import { MessageChannel } from 'node:worker_threads';
+import type { Piscina } from 'piscina';
+import { portContract, type AgentPort, type AgentSpec } from '../actors/port.ts';
+import type { Address } from '../core/address.ts';
+import { messageOf, MycoError } from '../core/errors.ts';
+import type { Outcome } from '../core/outcome.ts';
+import { client, serve, type Api, type Call } from '../core/rpc.ts';
+import { peerOver, portCallSchema, shardContract } from './shard-protocol.ts';
+
+/** A thread costs as much memory as dozens of agents, so another starts only when each already has this many. */
+const AGENTS_BEFORE_ANOTHER_SHARD = 32;
+
+interface Shard {
+  api: Api<typeof shardContract>;
+  /** The port of each agent that lives on it. */
+  ports: Map<Address, Call>;
+}
+
+/** The threads that child agents live in. */
+export class Shards {
+  readonly #program: string;
+  readonly #limit = availableParallelism();
+  readonly #shards = new Set<Shard>();
+  #pool: Promise<Piscina> | undefined;
+
+  /** `program` is the URL of the built `shard.ts`. */
+  constructor(program: string) {
+    this.#program = program;
+  }
+
+  /** Rejects if the agent crashes, or its shard does. */
+  async run(
+    spec: AgentSpec,
+    port: AgentPort,
+    onPlaced: (thread: number) => void,
+    cancel: AbortSignal,
+  ): Promise<Outcome> {
+    const shard = this.#choose();
+    shard.ports.set(spec.address, serve(portContract, port));
+    try {
+      onPlaced(await shard.api.thread());
+      return await shard.api.run(spec, cancel);
+    } finally {
+      shard.ports.delete(spec.address);
+    }
+  }
+
+  async close(): Promise<void> {
+    await (await this.#pool)?.destroy();
+  }
+
+  #choose(): Shard {
+    const [lightest] = [...this.#shards].sort((a, b) => a.ports.size - b.ports.size);
+    const mayGrow = this.#shards.size < this.#limit;
+    return lightest && !(mayGrow && lightest.ports.size >= AGENTS_BEFORE_ANOTHER_SHARD) ? lightest : this.#start();
+  }
+
+  #start(): Shard {
+    const { port1: near, port2: far } = new MessageChannel();
+    const ports = new Map<Address, Call>();
+    const peer = peerOver(near, async (method, call, signal) => {
+      const { agent, params } = portCallSchema.parse(call);
+      const port = ports.get(agent);
+      if (!port) throw new MycoError('Cancelled', `${agent} has ended.`);
+      return port(method, params, signal);
+    });
+    const shard = { api: client(shardContract, peer.call), ports };
+    this.#shards.add(shard);
+
+    this.#pool ??= this.#createPool();
+    void this.#pool
+      .then((pool) => pool.run(far, { transferList: [far] }))
+      .then(() => 'it ended', messageOf)
+      .then((reason) => {
+        this.#shards.delete(shard);
+        near.close();
+        peer.close(new MycoError('AgentCrashed', `its thread stopped: ${reason}`));
+      });
+    return shard;
+  }
+
+  async #createPool(): Promise<Piscina> {
+    const { Piscina } = await import('piscina');
+    // With atomics, a thread blocks between tasks, which would starve the actors that live on it.
+    const pool = new Piscina({ filename: this.#program, minThreads: 0, maxThreads: this.#limit, atomics: 'disabled' });
+    // A thread's death also rejects its task, which is where it is handled.
+    return pool.on('error', () => undefined);
+  }
+}

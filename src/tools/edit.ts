@@ -1,0 +1,32 @@
+import { posix } from 'node:path';
+import * as z from 'zod';
+import { editSchema } from '../hosts/protocol.ts';
+import { checkArguments, defineTool } from './tool.ts';
+
+export const edit = defineTool({
+  name: 'str_replace_based_edit_tool',
+  description:
+    'Views a file, an image or a folder; creates or overwrites a file; replaces text that occurs exactly once; or ' +
+    'inserts lines. A change is refused if the file has changed since you last saw it.',
+  // One flat object, because services refuse a schema whose root is a union.
+  input: z.object({
+    command: z.enum(['view', 'create', 'str_replace', 'insert']),
+    path: z.string().min(1).describe('Absolute, or relative to your folder.'),
+    file_text: z.string().optional().describe('For create.'),
+    old_str: z.string().optional().describe('For str_replace: the exact text, without line numbers.'),
+    new_str: z.string().optional().describe('For str_replace.'),
+    insert_line: z.int().optional().describe('For insert: the line to insert after, or 0 for the top.'),
+    insert_text: z.string().optional().describe('For insert.'),
+    view_range: z.array(z.int()).optional().describe('For view: [first, last] from 1; -1 is the end.'),
+  }),
+  ordered: true,
+  action: ({ command, path }) => `${command} ${path}`,
+  async run(input, { place, limits, host, stamps, signal }) {
+    const path = posix.resolve(place.folder, input.path);
+    // Models that learnt an older form of this tool put the text to insert in new_str.
+    const wanted = checkArguments(editSchema, { insert_text: input.new_str, ...input });
+    const request = { path, edit: wanted, stamp: stamps.get(path), writeRoot: place.writeRoot };
+    const { content, stamp } = await host.edit({ ...request, outputBytes: limits.outputBytes }, signal);
+    return { content, seen: stamp === undefined ? undefined : { path, stamp } };
+  },
+});

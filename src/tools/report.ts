@@ -1,0 +1,22 @@
+import * as z from 'zod';
+import { failure } from '../core/errors.ts';
+import { text } from '../core/messages.ts';
+import { endedBy } from '../core/outcome.ts';
+import { defineTool } from './tool.ts';
+
+export const report = defineTool({
+  name: 'report',
+  description: 'Ends your assignment. Say done only if the work is complete; otherwise say failed, and why.',
+  input: z.object({
+    status: z.enum(['done', 'failed']),
+    summary: z.string().describe('What you did, how you checked it, and what those who build on it must know.'),
+  }),
+  action: ({ status }) => `report ${status}`,
+  run: async ({ status, summary }) => ({
+    content: text('Reported.'),
+    outcome:
+      status === 'done'
+        ? { status, summary, reported: true }
+        : endedBy(failure('WorkerGaveUp', `The worker reported failure: ${summary}`)),
+  }),
+});

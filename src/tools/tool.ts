@@ -1,0 +1,97 @@
+import * as z from 'zod';
+import type { Address } from '../core/address.ts';
+import { describeIssues, MycoError } from '../core/errors.ts';
+import type { Content, ToolSpec } from '../core/messages.ts';
+import type { Outcome } from '../core/outcome.ts';
+import type { ToolHost } from '../hosts/protocol.ts';
+
+/** Where an agent works. */
+export interface Place {
+  folder: string;
+  /** The edit tool changes nothing outside this folder. */
+  writeRoot?: string;
+  env?: Record<string, string>;
+}
+
+export interface ToolLimits {
+  timeoutSeconds: number;
+  outputBytes: number;
+  /** Where output that is too long is kept. */
+  spillFolder: string;
+}
+
+export interface ToolContext {
+  agent: Address;
+  place: Place;
+  limits: ToolLimits;
+  host: ToolHost;
+  /** The stamp of each file as the agent last saw it, by path. */
+  stamps: ReadonlyMap<string, string>;
+  signal: AbortSignal;
+}
+
+export interface ToolOutput {
+  content: Content;
+  isError?: boolean;
+  seen?: { path: string; stamp: string };
+  /** Ends the agent's assignment. */
+  outcome?: Outcome;
+}
+
+/** A call whose arguments have been checked. */
+export interface Invocation {
+  /** What it does, in a line. */
+  action: string;
+  run(context: ToolContext): Promise<ToolOutput>;
+}
+
+export interface Tool {
+  name: string;
+  /** Its calls run one after another, and before the calls that follow them. */
+  ordered: boolean;
+  spec(): ToolSpec;
+  prepare(input: unknown): Invocation;
+}
+
+interface Definition<Input> {
+  name: string;
+  description: string;
+  input: z.ZodType<Input>;
+  ordered?: boolean;
+  action(input: Input): string;
+  run(input: Input, context: ToolContext): Promise<ToolOutput>;
+}
+
+export function defineTool<Input>(definition: Definition<Input>): Tool {
+  const { name, description, ordered = false } = definition;
+  return {
+    name,
+    ordered,
+    spec() {
+      const { $schema: _, ...parameters } = z.toJSONSchema(definition.input, { io: 'input', override: dropSafeBounds });
+      return { name, description, parameters };
+    },
+    prepare(raw) {
+      const input = checkArguments(definition.input, withoutNulls(raw));
+      return { action: definition.action(input), run: (context) => definition.run(input, context) };
+    },
+  };
+}
+
+export function checkArguments<Input>(schema: z.ZodType<Input>, raw: unknown): Input {
+  const parsed = schema.safeParse(raw);
+  if (parsed.success) return parsed.data;
+  throw new MycoError('ToolExecutionFailed', `Invalid arguments: ${describeIssues(parsed.error)}`);
+}
+
+/** Models often write null for an argument that they mean to leave out. */
+function withoutNulls(input: unknown): unknown {
+  if (typeof input !== 'object' || input === null) return input;
+  return Object.fromEntries(Object.entries(input).filter(([, value]) => value !== null));
+}
+
+/** zod spells out the range of a safe integer, which would cost tokens in every request. */
+function dropSafeBounds({ jsonSchema }: { jsonSchema: { minimum?: number; maximum?: number } }): void {
+  if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
+  if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
+}

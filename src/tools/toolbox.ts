@@ -1,0 +1,11 @@
+import { bash } from './bash.ts';
+import { edit } from './edit.ts';
+import { report } from './report.ts';
+import type { Tool } from './tool.ts';
+
+const TOOLS = [bash, edit, report];
+
+/** In one fixed order, because the list is part of the prefix that providers cache. */
+export function toolsNamed(names: readonly string[]): Tool[] {
+  return TOOLS.filter((tool) => names.includes(tool.name));
+}
