@@ -1,0 +1,79 @@
+import type { ErrorInfo } from '../core/errors.ts';
+import { text, type Content } from '../core/messages.ts';
+import type { Task } from '../plan/plan.ts';
+import type { Bench, Rules, Setback } from '../workspace/workspace.ts';
+
+/* All that myco says to a worker. */
+
+const LONGEST_REPORT = 6000;
+
+/** What every worker of a plan is told. */
+export interface Background {
+  context: string;
+  documents: string[];
+  rules: Rules;
+}
+
+/** What is true when one task starts. */
+export interface Situation {
+  /** From the tasks that it waited for. */
+  reports: { id: string; title: string; summary: string }[];
+  /** Set while the base does not pass. */
+  redBase: ErrorInfo | undefined;
+}
+
+/** What siblings share comes first, byte for byte the same, so that it is cached; the task's own text comes last. */
+export function brief(background: Background, task: Task, bench: Bench, { reports, redBase }: Situation): Content {
+  const own = paragraphs(
+    reports.length > 0 && '# Reports of the tasks before yours',
+    ...reports.map(({ id, title, summary }) => `## ${id}: ${title}\n\n${clipped(summary)}`),
+    redBase && `# The project fails its checks before you start\n\n${quoted(redBase)}`,
+    redBase && 'Your work is accepted only when they pass, so making them pass is part of your task.',
+    `Your folder is ${bench.folder}.`,
+    task.files.length > 0 && `Your task is expected to touch ${task.files.join(', ')}.`,
+    task.verify && `Your task must also pass \`${task.verify}\`.`,
+    `# Your task: ${task.id}`,
+    task.title,
+    task.body,
+  );
+  return [{ type: 'text', text: shared(background, bench), shared: true }, ...text(own)];
+}
+
+export const ASK_AGAIN = text(
+  'You changed nothing and did not report. No one can answer a question. Do the task, making your own choices; or ' +
+    'call `report`: done if it truly needs no change, failed if it cannot be done.',
+);
+
+export function sentBack({ error, advice }: Setback, attempt: number, attempts: number): Content {
+  return text(
+    paragraphs(
+      `Your work was not accepted. ${quoted(error)}`,
+      `${advice} Then report again.`,
+      `This is attempt ${attempt} of ${attempts}.`,
+    ),
+  );
+}
+
+function shared({ context, documents, rules }: Background, bench: Bench): string {
+  const how = [
+    bench.branch
+      ? 'Your folder is a git worktree of your own. When you finish, myco commits what you leave and merges it.'
+      : 'Other tasks work in the same folder at the same time. Leave alone what is theirs, and do not commit.',
+    rules.verify && `The work must pass \`${rules.verify}\`.`,
+    rules.protect.length > 0 && `You may not change ${rules.protect.join(', ')}.`,
+    `For reading only: ${documents.join(', ')}. myco ticks the boxes of the plan.`,
+  ];
+  return paragraphs('You are doing one task of a plan.', context, how.filter(Boolean).join(' '));
+}
+
+function quoted({ message, output }: ErrorInfo): string {
+  return output ? `${message}\n\n<output>\n${output.trimEnd()}\n</output>` : message;
+}
+
+function clipped(summary: string): string {
+  return summary.length > LONGEST_REPORT ? `${summary.slice(0, LONGEST_REPORT)} [the rest is cut]` : summary;
+}
+
+function paragraphs(...texts: (string | false | undefined)[]): string {
+  return texts.filter(Boolean).join('\n\n');
+}

@@ -1,0 +1,29 @@
+import type { Node } from '../plan/graph.ts';
+import type { TaskStatus } from '../rollout/records.ts';
+
+/* What happens next is a pure function of the graph and of how its tasks have ended so far. */
+
+/** A task with no entry has not been started. */
+export type Progress = ReadonlyMap<string, TaskStatus | 'running'>;
+
+/** The tasks that can start, those at the head of the longest chain first, and in file order among equals. */
+export function readyTasks<N extends Node>(
+  tasks: readonly N[],
+  progress: Progress,
+  chains: ReadonlyMap<string, number>,
+): N[] {
+  return tasks
+    .filter(({ id, after }) => !progress.has(id) && after.every((other) => progress.get(other) === 'done'))
+    .sort((a, b) => (chains.get(b.id) ?? 0) - (chains.get(a.id) ?? 0));
+}
+
+/** The tasks that will never start now that `failed` has failed, however many steps behind it they are. */
+export function doomedTasks<N extends Node>(
+  failed: string,
+  dependents: ReadonlyMap<string, N[]>,
+  progress: Progress,
+): N[] {
+  const doomed = new Set(dependents.get(failed));
+  for (const task of doomed) for (const next of dependents.get(task.id) ?? []) doomed.add(next);
+  return [...doomed].filter(({ id }) => !progress.has(id));
+}

@@ -1,0 +1,48 @@
+import type { Git } from './git.ts';
+
+/** Settings that describe the project's own checkout, or that would let a worker reach its remotes. */
+const NOT_INHERITED =
+  /^(core\.(repositoryformatversion|bare|worktree|hookspath|fsmonitor|sparsecheckout\w*)$|(extensions|include|includeif|index|remote|branch|submodule|credential|http|url|safe|maintenance)\.)/;
+
+/** What makes a private repository behave like the project's: its objects, identity, config, excludes, tags and hooks. */
+export interface Blueprint {
+  objectFormat: string;
+  /** Text to add to files of the new `.git`, by their paths in it. */
+  files: Record<string, string>;
+}
+
+export async function blueprintOf(git: Git): Promise<Blueprint> {
+  const inherited = ['info/exclude', 'info/attributes', 'shallow'];
+  const wanted = ['objects', 'hooks', ...inherited].flatMap((name) => ['--git-path', name]);
+  const [located, settings, tags] = await Promise.all([
+    git.run(['rev-parse', '--show-object-format', '--path-format=absolute', ...wanted]),
+    // Every scope, because a conditional include that holds for the project will not hold where the worktree is.
+    git.list(['config', '--list', '-z']),
+    git.run(['for-each-ref', '--format=%(objectname) %(refname)', 'refs/tags']),
+  ]);
+  const [objectFormat = 'sha1', objects, hooks, ...paths] = located.split('\n');
+
+  const own = [`core.hooksPath\n${hooks}`, 'gc.auto\n0', 'maintenance.auto\nfalse'];
+  const config = [...settings.filter((entry) => !NOT_INHERITED.test(entry.split('\n', 1)[0] ?? '')), ...own];
+  const files: Record<string, string> = {
+    config: config.map(configSection).join(''),
+    'objects/info/alternates': `${objects}\n`,
+    ...(tags && { 'packed-refs': `${tags}\n` }),
+  };
+  for (const [index, name] of inherited.entries()) {
+    const { stdout } = await git.host.exec({ argv: ['cat', paths[index] ?? ''], cwd: git.folder, timeoutSeconds: 60 });
+    if (stdout) files[name] = stdout.replace(/\n?$/, '\n');
+  }
+  return { objectFormat, files };
+}
+
+/** Turns `section.subsection.name\nvalue`, as `git config -z` prints it, back into the syntax of a config file. */
+function configSection(entry: string): string {
+  const [, section, subsection, name, value] = /^([^.]+)\.(?:([^\n]*)\.)?([^.\n]+)(?:\n(.*))?$/s.exec(entry) ?? [];
+  const header = subsection === undefined ? section : `${section} ${quoted(subsection)}`;
+  return `[${header}]\n\t${name}${value === undefined ? '' : ` = ${quoted(value)}`}\n`;
+}
+
+function quoted(text: string): string {
+  return `"${text.replace(/["\\]/g, '\\$&').replaceAll('\n', '\\n')}"`;
+}

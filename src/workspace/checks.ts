@@ -1,0 +1,69 @@
+import type { Address } from '../core/address.ts';
+import { failure, type ErrorCode, type ErrorInfo } from '../core/errors.ts';
+import type { Host } from '../hosts/protocol.ts';
+import type { EntryOf } from '../rollout/records.ts';
+import type { Rollout } from '../rollout/rollout.ts';
+
+type Check = EntryOf<'check'>;
+
+const KINDS: Record<Check['kind'], { code: ErrorCode; noun: string }> = {
+  setup: { code: 'SetupFailed', noun: 'The setup' },
+  gate: { code: 'GateFailed', noun: 'The gate' },
+  run: { code: 'CommandFailed', noun: 'The command' },
+};
+
+/** Where a command runs, and on whose behalf. */
+export interface Site {
+  folder: string;
+  env: Record<string, string>;
+  stage: Check['stage'];
+  task?: Address;
+}
+
+export interface CheckLimits {
+  timeoutSeconds: number;
+  outputBytes: number;
+  spillFolder: string;
+}
+
+/** Runs the commands that a plan names, on the host, and puts each on record. */
+export class Checks {
+  constructor(
+    private readonly host: Host,
+    private readonly rollout: Rollout,
+    readonly limits: CheckLimits,
+  ) {}
+
+  /** Resolves with the failure, if it is one. Throws the reason of `signal` if that stops it. */
+  async run(
+    kind: Check['kind'],
+    command: string,
+    { folder, env, stage, task }: Site,
+    signal: AbortSignal,
+    timeoutSeconds = this.limits.timeoutSeconds,
+  ): Promise<ErrorInfo | undefined> {
+    const launch = { ...this.limits, command, cwd: folder, env, timeoutSeconds };
+    const { ending, exitCode, seconds, output: printed } = await this.host.shell(launch, signal);
+    signal.throwIfAborted();
+    const passed = ending === 'exited' && exitCode === 0;
+    const check = { type: 'check', task, stage, kind, command, passed, seconds, output: printed } as const;
+    const { output } = await this.rollout.append(check);
+    if (passed) return undefined;
+
+    const { code, noun } = KINDS[kind];
+    const where = stage === 'merged' ? ' on the merged result' : '';
+    if (ending !== 'timeout')
+      return failure(code, `${noun} \`${command}\` failed${where} (exit ${exitCode}).`, { output });
+    const hint = 'If it needs longer, raise `orchestrate.gate_seconds`.';
+    return failure(code, `${noun} \`${command}\` timed out${where} after ${timeoutSeconds} s.`, { output, hint });
+  }
+
+  /** Runs each distinct gate in turn, as far as the first that fails. */
+  async gate(commands: (string | undefined)[], site: Site, signal: AbortSignal): Promise<ErrorInfo | undefined> {
+    for (const command of new Set(commands)) {
+      const error = command && (await this.run('gate', command, site, signal));
+      if (error) return error;
+    }
+    return undefined;
+  }
+}

@@ -1,0 +1,34 @@
+import { stripVTControlCharacters } from 'node:util';
+import type { Job } from './workspace.ts';
+
+const LONGEST_BODY = 4000;
+
+export const TASK_TRAILER = 'Myco-Task';
+/** On the commits that myco makes inside a worktree, to tell them from the worker's own. */
+export const CHECKPOINT_TRAILER = 'Myco-Checkpoint';
+
+/** For the one commit that marks a task as merged. */
+export function taskMessage(job: Job, summary: string, session: string): string {
+  return paragraphs(
+    inert(job.title),
+    inert(summary).slice(0, LONGEST_BODY),
+    `${TASK_TRAILER}: ${job.id}\nMyco-Session: ${session}`,
+  );
+}
+
+export function checkpointMessage(job: Job): string {
+  return paragraphs(inert(job.title), `${CHECKPOINT_TRAILER}: ${job.id}`);
+}
+
+/** A model's words must not pass for one of myco's trailers, nor hide them behind a `---` line. */
+function inert(words: string): string {
+  const plain = stripVTControlCharacters(words).replace(/[^\P{Cc}\n\t]/gu, '');
+  return plain
+    .replace(/(myco)-(task|session|checkpoint)/gi, '$1 $2')
+    .trim()
+    .replace(/^(?=---|# -+ >8)/gm, ' ');
+}
+
+function paragraphs(...texts: string[]): string {
+  return `${texts.filter(Boolean).join('\n\n')}\n`;
+}

@@ -1,0 +1,72 @@
+import { MycoError } from '../core/errors.ts';
+import type { Host } from '../hosts/protocol.ts';
+
+const TIMEOUT_SECONDS = 1800;
+
+export interface GitOptions {
+  stdin?: string;
+  signal?: AbortSignal;
+}
+
+export interface GitResult {
+  ok: boolean;
+  exitCode: number;
+  stdout: string;
+  /** Both streams, for a person to read. */
+  output: string;
+}
+
+/** git in one folder of a host. Arguments never pass through a shell. */
+export class Git {
+  constructor(
+    readonly host: Host,
+    readonly folder: string,
+    readonly env: Record<string, string> = {},
+  ) {}
+
+  /** For a command whose failure is an answer. */
+  async attempt(args: string[], { stdin, signal }: GitOptions = {}): Promise<GitResult> {
+    // Without optional locks, looking at the user's checkout never gets in the way of the user's own git.
+    const argv: [string, ...string[]] = ['git', '--no-optional-locks', ...args];
+    const launch = { argv, cwd: this.folder, env: this.env, stdin, timeoutSeconds: TIMEOUT_SECONDS };
+    const { exitCode, stdout, stderr } = await this.host.exec(launch, signal);
+    signal?.throwIfAborted();
+    return { ok: exitCode === 0, exitCode, stdout, output: `${stdout}${stderr}`.trim() };
+  }
+
+  async run(args: string[], options?: GitOptions): Promise<string> {
+    const result = await this.attempt(args, options);
+    if (!result.ok) throw this.failure(args, result);
+    return result.stdout.replace(/\n$/, '');
+  }
+
+  /** The output of a command, or undefined if it fails. */
+  async query(args: string[]): Promise<string | undefined> {
+    const { ok, stdout } = await this.attempt(args);
+    return ok ? stdout.trim() : undefined;
+  }
+
+  /** For a command that was given `-z`. */
+  async list(args: string[]): Promise<string[]> {
+    return (await this.run(args)).split('\0').filter(Boolean);
+  }
+
+  async succeeds(args: string[]): Promise<boolean> {
+    return (await this.attempt(args)).ok;
+  }
+
+  failure(args: string[], { output }: GitResult): MycoError {
+    return new MycoError('GitFailed', `\`git ${args[0]}\` failed in ${this.folder}.`, { output });
+  }
+}
+
+/** A pathspec for exactly this path, whatever characters it holds. */
+export function literal(path: string): string {
+  return `:(literal)${path}`;
+}
+
+/** A list of paths that is short enough for a sentence. */
+export function someOf(paths: string[]): string {
+  const shown = 8;
+  return paths.slice(0, shown).join(', ') + (paths.length > shown ? ` and ${paths.length - shown} more` : '');
+}

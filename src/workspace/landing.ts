@@ -1,0 +1,84 @@
+import { MycoError } from '../core/errors.ts';
+import type { Site } from './checks.ts';
+import { someOf } from './git.ts';
+import type { MergeQueue } from './merge-queue.ts';
+import type { Head, Repository } from './repository.ts';
+
+/** How often the user may commit again while their last commits are being gated. */
+const MAX_CATCH_UPS = 3;
+
+export interface Landing {
+  repository: Repository;
+  queue: MergeQueue;
+  /** Where the user was when the run began. */
+  start: Head;
+  site: Omit<Site, 'folder'>;
+}
+
+/** Fast-forwards the user's branch to the integration branch, or throws `LandingBlocked` and changes nothing of theirs. */
+export async function land(landing: Landing, signal: AbortSignal): Promise<void> {
+  const { repository, queue, start } = landing;
+  for (let round = 0; round <= MAX_CATCH_UPS; round++) {
+    const now = await repository.head();
+    if (now.branch !== start.branch) {
+      const back = `git switch ${start.branch ?? `--detach ${start.commit}`}`;
+      throw blocked(landing, `${nameOf(now)} is checked out now, not ${nameOf(start)}`, `Run \`${back}\`, then`);
+    }
+    if (!(await repository.contains(now.commit, start.commit))) {
+      throw blocked(
+        landing,
+        `${nameOf(now)} was reset or rebased during the run`,
+        'If you still want the commits that it began from, run',
+      );
+    }
+    if (await repository.contains(queue.tip, now.commit)) return fastForward(landing, now);
+    await catchUp(landing, now, signal);
+  }
+  throw blocked(landing, `${nameOf(start)} keeps getting new commits`, 'When it is quiet, run');
+}
+
+export function nameOf({ branch }: Head): string {
+  return branch ?? 'a detached HEAD';
+}
+
+/** Merges what the user committed meanwhile into the integration branch, through the gate. */
+async function catchUp(landing: Landing, now: Head, signal: AbortSignal): Promise<void> {
+  const { repository, queue, site } = landing;
+  const merge = await repository.merge(now.commit, queue.tip);
+  if ('conflicts' in merge) {
+    const reason = `your new commits conflict with it in ${someOf(merge.conflicts)}`;
+    throw blocked(landing, reason, 'To resolve that yourself, run');
+  }
+  const commit = await repository.commit(merge.tree, [now.commit, queue.tip], `Merge branch '${queue.branch}'\n`);
+  const error = await queue.prove(commit, site, signal);
+  if (error) {
+    const reason = `it does not pass together with your new commits. ${error.message.replace(/\.$/, '')}`;
+    throw blocked(landing, reason, 'To mend that yourself, run', error.output);
+  }
+  await queue.advance(commit);
+}
+
+async function fastForward(landing: Landing, now: Head): Promise<void> {
+  const { repository, queue } = landing;
+  const [uncommitted, incoming] = await Promise.all([
+    repository.uncommitted().then((paths) => new Set(paths)),
+    repository.git.list(['diff', '--name-only', '--no-renames', '-z', now.commit, queue.tip, '--']),
+  ]);
+  const overlap = incoming.filter((path) => uncommitted.has(path));
+  if (overlap.length > 0) {
+    throw blocked(
+      landing,
+      `it overlaps your uncommitted changes to ${someOf(overlap)}`,
+      'Commit or stash them, then run',
+    );
+  }
+  // By default git overwrites ignored files, and it can be set to stash and reapply the user's changes.
+  const merge = ['merge', '--ff-only', '--quiet', '--no-overwrite-ignore', '--no-autostash', '--no-squash', queue.tip];
+  const { ok, output } = await repository.git.attempt(merge);
+  if (!ok) throw blocked(landing, 'git refused to fast-forward', 'Mend what git reports, then run', output);
+}
+
+function blocked({ queue }: Landing, reason: string, remedy: string, output?: string): MycoError {
+  const hint = `${remedy} \`git merge ${queue.branch}\`.`;
+  return new MycoError('LandingBlocked', `The work has not landed, because ${reason}.`, { hint, output });
+}

@@ -1,0 +1,66 @@
+import { posix } from 'node:path';
+import { MycoError } from '../core/errors.ts';
+import { literal, type Git } from './git.ts';
+
+/** Files of the user's checkout that a worktree gets although they are not committed, and never commits. */
+export interface Loans {
+  /** Holds them as they were when the run began. */
+  folder: string;
+  /** The plan's path in the repository, if it is in it. */
+  plan: string | undefined;
+  /** The plan, if it is tracked and has been edited. */
+  editedPlan: string[];
+  /** Untracked Markdown beside the plan, and the plan itself if it is untracked. */
+  documents: string[];
+  /** What `copy` names. */
+  copies: string[];
+}
+
+export async function gatherLoans(
+  git: Git,
+  planFile: string,
+  copy: string[],
+  folder: string,
+  warn: (message: string) => void,
+): Promise<Loans> {
+  const relative = posix.relative(git.folder, planFile);
+  const plan = isInside(relative) ? relative : undefined;
+  const [editedPlan, documents, copies] = await Promise.all([
+    plan ? git.list(['diff', '--name-only', '-z', '--diff-filter=MT', 'HEAD', '--', literal(plan)]) : [],
+    plan ? documentsBeside(git, plan) : [],
+    copiesOf(git, copy, warn),
+  ]);
+  const paths = [...editedPlan, ...documents, ...copies];
+  await git.host.copy({ from: git.folder, to: folder, paths, followLinks: true });
+  return { folder, plan, editedPlan, documents, copies };
+}
+
+/** A plan with a folder of its own has its specs in subfolders too. At the top, those are the whole project. */
+async function documentsBeside(git: Git, plan: string): Promise<string[]> {
+  const folder = posix.dirname(plan);
+  const within = folder === '.' ? '' : `${folder.replace(/[*?[\\]/g, '\\$&')}/**/`;
+  const specs = [literal(plan), `:(glob)${within}*.md`, `:(glob)${within}*.markdown`];
+  const found = await Promise.all([
+    git.list(['ls-files', '--others', '-z', '--exclude=node_modules', '--', ...specs]),
+    git.list(['diff', '--name-only', '-z', '--no-renames', '--diff-filter=A', 'HEAD', '--', ...specs]),
+  ]);
+  return found.flat().filter((path) => !path.endsWith('/'));
+}
+
+async function copiesOf(git: Git, patterns: string[], warn: (message: string) => void): Promise<string[]> {
+  const copies: string[] = [];
+  for (const pattern of patterns) {
+    if (!isInside(posix.normalize(pattern))) {
+      const hint = 'Give each path from the root of the repository.';
+      throw new MycoError('PlanInvalid', `\`copy\` names ${pattern}, which is outside the repository.`, { hint });
+    }
+    const found = await git.list(['ls-files', '--others', '-z', '--', `:(glob)${pattern}`]);
+    if (found.length === 0) warn(`\`copy\` names ${pattern}, but no untracked or ignored file matches it.`);
+    copies.push(...found.map((path) => path.replace(/\/$/, '')));
+  }
+  return copies;
+}
+
+function isInside(path: string): boolean {
+  return !posix.isAbsolute(path) && path !== '..' && !path.startsWith('../');
+}

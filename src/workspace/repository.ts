@@ -1,0 +1,97 @@
+import { MycoError } from '../core/errors.ts';
+import type { Host } from '../hosts/protocol.ts';
+import { Git } from './git.ts';
+
+/** `git merge-tree --write-tree` came in 2.38. */
+const OLDEST_GIT = { major: 2, minor: 38 };
+
+export interface Head {
+  /** Null when HEAD is detached. */
+  branch: string | null;
+  commit: string;
+}
+
+export type Merge = { tree: string } | { conflicts: string[] };
+
+/** The repository that work comes home to. Nothing here touches its index or its files. */
+export class Repository {
+  private constructor(
+    readonly git: Git,
+    private readonly signs: boolean,
+  ) {}
+
+  /** Refuses a repository in which the work could not be committed, before any is done. */
+  static async open(host: Host, root: string): Promise<Repository> {
+    const git = new Git(host, root);
+    const [version, inside, born, named, signs] = await Promise.all([
+      git.run(['version']),
+      git.attempt(['rev-parse', '--show-toplevel']),
+      git.succeeds(['rev-parse', '--verify', '--quiet', 'HEAD']),
+      git.succeeds(['var', 'GIT_COMMITTER_IDENT']),
+      git.query(['config', '--type=bool', 'commit.gpgSign']),
+    ]).catch((error: MycoError) => {
+      throw error.code === 'ToolExecutionFailed' ? unfit(error.message, 'Install git.') : error;
+    });
+    const [major = 0, minor = 0] = (version.match(/\d+/g) ?? []).map(Number);
+    if (major < OLDEST_GIT.major || (major === OLDEST_GIT.major && minor < OLDEST_GIT.minor)) {
+      throw unfit(
+        `myco needs git ${OLDEST_GIT.major}.${OLDEST_GIT.minor} or later, and this is ${version}.`,
+        'Upgrade git.',
+      );
+    }
+    if (!inside.ok) throw new MycoError('RepositoryUnfit', `git cannot use ${root}.`, { output: inside.output });
+    if (!born) {
+      const hint = 'Make the first one: `git add -A && git commit --allow-empty -m "Start"`.';
+      throw unfit(`${root} has no commits yet, so there is nothing to branch from.`, hint);
+    }
+    if (!named) {
+      const hint = 'Run `git config --global user.name NAME` and `git config --global user.email ADDRESS`.';
+      throw unfit('git does not know who you are, so myco cannot commit.', hint);
+    }
+    return new Repository(git, signs === 'true');
+  }
+
+  async head(): Promise<Head> {
+    const [ref, commit] = await Promise.all([
+      this.git.query(['symbolic-ref', '--quiet', 'HEAD']),
+      this.git.query(['rev-parse', '--verify', '--quiet', 'HEAD']),
+    ]);
+    return { branch: ref?.replace(/^refs\/heads\//, '') ?? null, commit: commit ?? '' };
+  }
+
+  /** The files that differ from HEAD or are untracked. */
+  async uncommitted(): Promise<string[]> {
+    const entries = await this.git.list(['status', '--porcelain', '-z', '--no-renames', '--untracked-files=all']);
+    return entries.map((entry) => entry.slice('XY '.length));
+  }
+
+  contains(commit: string, ancestor: string): Promise<boolean> {
+    return this.git.succeeds(['merge-base', '--is-ancestor', ancestor, commit]);
+  }
+
+  async merge(ours: string, theirs: string): Promise<Merge> {
+    const args = ['merge-tree', '--write-tree', '--name-only', '--no-messages', '-z', ours, theirs];
+    const result = await this.git.attempt(args);
+    const [tree, ...conflicts] = result.stdout.split('\0').filter(Boolean);
+    if (!tree || result.exitCode > 1) throw this.git.failure(args, result);
+    return result.ok ? { tree } : { conflicts };
+  }
+
+  commit(tree: string, parents: string[], message: string): Promise<string> {
+    const args = ['commit-tree', tree, ...parents.flatMap((parent) => ['-p', parent]), ...(this.signs ? ['-S'] : [])];
+    return this.git.run(args, { stdin: message });
+  }
+
+  async setBranch(branch: string, commit: string): Promise<void> {
+    await this.git.run(['update-ref', `refs/heads/${branch}`, commit]);
+  }
+
+  /** A branch that cannot be deleted now, because the user's git holds a lock, does no harm. */
+  async deleteBranch(branch: string): Promise<void> {
+    await this.git.attempt(['update-ref', '-d', `refs/heads/${branch}`]);
+  }
+}
+
+function unfit(message: string, hint: string): MycoError {
+  return new MycoError('RepositoryUnfit', message, { hint });
+}

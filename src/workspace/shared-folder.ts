@@ -1,0 +1,70 @@
+import { MycoError, type ErrorInfo } from '../core/errors.ts';
+import { Serial } from '../core/serial.ts';
+import type { Site } from './checks.ts';
+import type { Bench, Job, Workspace, WorkspaceOptions } from './workspace.ts';
+
+const ADVICE = 'Find the cause and mend it. Other tasks share this folder, so leave alone what is theirs.';
+
+/** Every task works in the user's own folder. Nothing is committed, and nothing can be taken back. */
+export class SharedFolder implements Workspace {
+  readonly origin = null;
+  readonly documents: string[];
+  /** Two gates in one folder would fight over its build output. */
+  readonly #gates = new Serial();
+  #isSetUp = false;
+
+  constructor(private readonly options: WorkspaceOptions) {
+    this.documents = [options.planFile];
+    if (options.rules.protect.length > 0) {
+      const hint = 'Run the plan in a git repository, with worktrees; or remove `protect`.';
+      throw new MycoError('PlanInvalid', '`protect` cannot be enforced when tasks share the folder.', { hint });
+    }
+  }
+
+  checkBase(signal: AbortSignal): Promise<ErrorInfo | undefined> {
+    return this.#gate({ stage: 'base', env: this.options.env }, signal);
+  }
+
+  async open(job: Job): Promise<Bench> {
+    const before = await this.#fingerprint();
+    return {
+      folder: this.options.folder,
+      branch: null,
+      env: job.env,
+      setUp: async () => undefined,
+      hasChanges: async () => (await this.#fingerprint()) !== before,
+      submit: async (_summary, _onMerging, signal) => {
+        const error = await this.#gate({ stage: 'task', task: job.address, env: job.env }, signal, job.verify);
+        return error ? { accepted: false, setback: { error, advice: ADVICE } } : { accepted: true };
+      },
+      close: async () => ({}),
+    };
+  }
+
+  /** A task's gate saw the folder as it was then, and others have worked in it since. */
+  async land(signal: AbortSignal): Promise<string> {
+    const { folder, env } = this.options;
+    const error = await this.#gate({ stage: 'landing', env }, signal);
+    if (!error) return `The work is in ${folder}.`;
+    const hint = 'The changes of every task are in the folder. Mend it, and tick the boxes yourself.';
+    const message = `The folder does not pass at the end of the run. ${error.message}`;
+    throw new MycoError('LandingBlocked', message, { hint, output: error.output });
+  }
+
+  async close(): Promise<void> {}
+
+  #gate(where: Omit<Site, 'folder'>, signal: AbortSignal, verify?: string): Promise<ErrorInfo | undefined> {
+    const { folder, rules, checks } = this.options;
+    const site = { ...where, folder };
+    return this.#gates.run(async () => {
+      const error = rules.setup && !this.#isSetUp ? await checks.run('setup', rules.setup, site, signal) : undefined;
+      this.#isSetUp = !error;
+      return error ?? checks.gate([rules.verify, verify], site, signal);
+    });
+  }
+
+  #fingerprint(): Promise<string> {
+    const { host, folder, home, planFile } = this.options;
+    return host.fingerprint({ folder, skip: [home, planFile] });
+  }
+}

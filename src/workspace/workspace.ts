@@ -1,0 +1,88 @@
+import type { Address } from '../core/address.ts';
+import type { ErrorInfo } from '../core/errors.ts';
+import type { Host } from '../hosts/protocol.ts';
+import type { Checks } from './checks.ts';
+
+/** How the work of a plan is prepared and judged. */
+export interface Rules {
+  setup?: string;
+  verify?: string;
+  /** Ignored files that a worktree needs. */
+  copy: string[];
+  /** Globs of what no task may change. */
+  protect: string[];
+}
+
+export interface WorkspaceOptions {
+  host: Host;
+  checks: Checks;
+  rules: Rules;
+  session: string;
+  /** The user's folder: the root of the repository, or where myco was started. */
+  folder: string;
+  planFile: string;
+  /** `$MYCO_HOME`, which may be inside the folder. */
+  home: string;
+  /** Where worktrees go. */
+  scratch: string;
+  /** For the commands that run on behalf of no task. */
+  env: Record<string, string>;
+  warn: (message: string) => void;
+}
+
+/** What a workspace needs to know of a task. */
+export interface Job {
+  address: Address;
+  id: string;
+  title: string;
+  verify?: string;
+  env: Record<string, string>;
+}
+
+/** Why work was not accepted, and so goes back to its worker. */
+export interface Setback {
+  error: ErrorInfo;
+  /** What the worker should know and do about it. */
+  advice: string;
+  /** It came of other work landing first, so it does not use up an attempt. */
+  blameless?: boolean;
+}
+
+export type Verdict = { accepted: true; commit?: string } | { accepted: false; setback: Setback };
+
+/** What is left of a task that did not merge. */
+export interface Remains {
+  branch?: string;
+  /** Set when the work could not be put on a branch, so its folder is kept. */
+  folder?: string;
+}
+
+/** Where one task is worked on. */
+export interface Bench {
+  folder: string;
+  /** Null in a shared folder. */
+  branch: string | null;
+  /** For every command that runs in it. */
+  env: Record<string, string>;
+  /** Runs `setup`, and resolves with its failure if it has one. */
+  setUp(signal: AbortSignal): Promise<ErrorInfo | undefined>;
+  hasChanges(): Promise<boolean>;
+  /** Commits what is there, gates it and merges it, calling `onMerging` when it has passed on its own. */
+  submit(summary: string, onMerging: () => void, signal: AbortSignal): Promise<Verdict>;
+  /** Gives the bench up. Work that was not accepted is kept. */
+  close(): Promise<Remains>;
+}
+
+/** Where the tasks of one plan are worked on and brought together. */
+export interface Workspace {
+  /** The integration branch and its first commit. Null in a shared folder. */
+  origin: { branch: string; base: string } | null;
+  /** The plan and the documents beside it, by the paths at which a worker can read them. */
+  documents: string[];
+  /** Runs `setup` and the plan's gate before any task has, and resolves with the failure if there is one. */
+  checkBase(signal: AbortSignal): Promise<ErrorInfo | undefined>;
+  open(job: Job): Promise<Bench>;
+  /** Hands what was accepted to the user, and says where it is. Throws `LandingBlocked` if that is not safe. */
+  land(signal: AbortSignal): Promise<string>;
+  close(): Promise<void>;
+}

@@ -1,0 +1,131 @@
+import { posix } from 'node:path';
+import type { ErrorInfo } from '../core/errors.ts';
+import type { Blueprint } from './blueprint.ts';
+import type { Checks, Site } from './checks.ts';
+import { Git } from './git.ts';
+import type { Loans } from './loans.ts';
+import type { Repository } from './repository.ts';
+import type { Rules } from './workspace.ts';
+
+const LOCKFILES = [
+  '*.lock',
+  '*.lockb',
+  '*.lockfile',
+  '*-lock.json',
+  '*-lock.yaml',
+  'npm-shrinkwrap.json',
+  'go.sum',
+  'requirements*.txt',
+].map((name) => `:(glob)**/${name}`);
+
+/** What all the worktrees of a plan have in common. */
+export interface Project {
+  repository: Repository;
+  blueprint: Blueprint;
+  loans: Loans;
+  rules: Rules;
+  checks: Checks;
+}
+
+/**
+ * A private repository that borrows the project's objects. Unlike one from `git worktree`, it shares no refs, stash,
+ * config or locks with the user or with any other task.
+ */
+export class Worktree {
+  readonly git: Git;
+  /** The lockfiles as they were when `setup` last passed. */
+  #setUpFor: string | undefined;
+
+  private constructor(
+    private readonly project: Project,
+    readonly folder: string,
+  ) {
+    // If a worker deletes its `.git`, git must not go on to find some repository further up.
+    this.git = new Git(project.repository.git.host, folder, { GIT_CEILING_DIRECTORIES: posix.dirname(folder) });
+  }
+
+  static async create(project: Project, folder: string, branch: string, commit: string): Promise<Worktree> {
+    const { blueprint, loans } = project;
+    const worktree = new Worktree(project, folder);
+    const { host } = worktree.git;
+    const init = ['init', '--quiet', '--template=', `--object-format=${blueprint.objectFormat}`, '-b', branch, folder];
+    await new Git(host, '/', { GIT_DEFAULT_REF_FORMAT: 'files' }).run(init);
+    await Promise.all(Object.entries(blueprint.files).map(([name, text]) => worktree.#addToGitFile(name, text)));
+    await worktree.#exclude([...loans.documents, ...loans.copies]);
+    await worktree.git.run(['reset', '--quiet', '--hard', commit]);
+    await worktree.#borrow(loans.copies);
+    await worktree.#borrowDocuments();
+    return worktree;
+  }
+
+  /** Makes the files exactly those of `commit`, apart from ignored ones. */
+  async reset(commit = 'HEAD'): Promise<void> {
+    await this.git.run(['reset', '--quiet', '--hard', commit]);
+    await this.git.run(['clean', '--quiet', '-d', '--force', '--force']);
+    await this.#borrowDocuments();
+  }
+
+  /** Runs `setup` unless it has passed with these lockfiles. Everything must be committed first. */
+  async setUp(site: Omit<Site, 'folder'>, signal: AbortSignal): Promise<ErrorInfo | undefined> {
+    const { rules, checks } = this.project;
+    if (!rules.setup) return undefined;
+    const lockfiles = await this.git.run(['ls-files', '--stage', '--', ...LOCKFILES]);
+    if (lockfiles === this.#setUpFor) return undefined;
+
+    const error = await checks.run('setup', rules.setup, { ...site, folder: this.folder }, signal);
+    this.#setUpFor = error ? undefined : lockfiles;
+    // What setup makes is not the work of any task, even where the project does not ignore it.
+    if (!error) await this.#exclude(await this.git.list(['ls-files', '--others', '--exclude-standard', '-z']));
+    await this.reset();
+    return error;
+  }
+
+  /** Runs `setup` if it is due, the plan's gate and the task's own, on what is committed. */
+  async gate(
+    verify: string | undefined,
+    site: Omit<Site, 'folder'>,
+    signal: AbortSignal,
+  ): Promise<ErrorInfo | undefined> {
+    const { rules, checks } = this.project;
+    return (
+      (await this.setUp(site, signal)) ?? checks.gate([rules.verify, verify], { ...site, folder: this.folder }, signal)
+    );
+  }
+
+  /** Brings `commit` and its history since `since` into the project's repository, as `branch`. */
+  async sendHome(commit: string, since: string, branch: string): Promise<void> {
+    const { repository } = this.project;
+    if (!(await repository.git.succeeds(['cat-file', '-e', commit]))) {
+      const bundle = posix.join(this.folder, '.git', 'outgoing.bundle');
+      await this.git.run(['update-ref', 'refs/myco/outgoing', commit]);
+      await this.git.run(['bundle', 'create', '--quiet', bundle, 'refs/myco/outgoing', `^${since}`]);
+      await repository.git.run(['bundle', 'unbundle', bundle]);
+    }
+    await repository.setBranch(branch, commit);
+  }
+
+  /** A folder that cannot be removed, such as one that a tool made read-only, is no reason to fail the work. */
+  async remove(): Promise<void> {
+    await this.git.host.remove({ path: this.folder }).catch(() => undefined);
+  }
+
+  async #borrowDocuments(): Promise<void> {
+    const { editedPlan, documents } = this.project.loans;
+    await this.#borrow([...editedPlan, ...documents]);
+    if (editedPlan.length > 0) await this.git.run(['update-index', '--skip-worktree', '--', ...editedPlan]);
+  }
+
+  async #borrow(paths: string[]): Promise<void> {
+    if (paths.length === 0) return;
+    await this.git.host.copy({ from: this.project.loans.folder, to: this.folder, paths, followLinks: false });
+  }
+
+  async #exclude(paths: string[]): Promise<void> {
+    const patterns = paths.map((path) => `/${path.replace(/[*?[\\ ]/g, '\\$&').replaceAll('\n', '?')}\n`);
+    if (patterns.length > 0) await this.#addToGitFile('info/exclude', patterns.join(''));
+  }
+
+  #addToGitFile(name: string, text: string): Promise<void> {
+    return this.git.host.writeFile({ path: posix.join(this.folder, '.git', name), text, append: true });
+  }
+}
