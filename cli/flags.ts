@@ -1,0 +1,30 @@
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import type { SessionOptions } from '../src/index.ts';
+
+export type AgentFlags = Pick<SessionOptions, 'model' | 'effort' | 'sandbox'> & { json?: boolean };
+
+/** The flags of every command that starts agents. */
+export function withAgentFlags(command: Command): Command {
+  const efforts = ['none', 'low', 'medium', 'high', 'xhigh', 'max'];
+  return command
+    .option('--model <provider/id>', 'the model (default: from the config, or from the keys that are set)')
+    .addOption(new Option('--effort <level>', 'how hard it thinks (default: high)').choices(efforts))
+    .addOption(
+      new Option('--sandbox <mode>', 'there is no sandbox yet, so "on" refuses to start').choices([
+        'auto',
+        'on',
+        'off',
+      ]),
+    )
+    .option('--json', 'print one event a line, and last the result');
+}
+
+export function positiveInteger(value: string): number {
+  if (/^[1-9]\d{0,8}$/.test(value)) return Number(value);
+  throw new InvalidArgumentError('It must be a whole number, 1 or more.');
+}
+
+/** Takes `a,b`, and the flag given again. */
+export function idList(value: string, earlier: string[] = []): string[] {
+  return [...earlier, ...value.split(/[\s,]+/).filter(Boolean)];
+}

@@ -1,0 +1,40 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from 'commander';
+import manifest from '../package.json' with { type: 'json' };
+import { MycoError } from '../src/index.ts';
+import { addDemo } from './commands/demo.ts';
+import { addHost } from './commands/host.ts';
+import { addOrchestrate } from './commands/orchestrate.ts';
+import { addPrompt } from './commands/prompt.ts';
+import { addTree } from './commands/tree.ts';
+import { exitCodeOfError } from './exit-codes.ts';
+import { printError, printJson } from './output.ts';
+
+const program = new Command('myco')
+  .description('Runs coding agents as a supervised tree: a plan goes in, verified and merged commits come out.')
+  .version(manifest.version)
+  .enablePositionalOptions()
+  .configureOutput({ outputError: () => undefined })
+  .exitOverride();
+
+for (const add of [addPrompt, addOrchestrate, addTree, addDemo, addHost]) add(program);
+
+// A reader that goes away, as `head` does, is no reason to abandon a run.
+for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
+
+try {
+  await program.parseAsync();
+} catch (thrown) {
+  if (!(thrown instanceof CommanderError && thrown.exitCode === 0)) fail(thrown);
+}
+
+function fail(thrown: unknown): void {
+  const error =
+    thrown instanceof CommanderError
+      ? new MycoError('UsageInvalid', thrown.message.replace(/^error: /, ''))
+      : MycoError.from(thrown);
+  // The flags may be the very thing that could not be parsed.
+  if (process.argv.includes('--json')) printJson({ type: 'error', ...error.toJSON() });
+  printError(error);
+  process.exitCode = exitCodeOfError(error);
+}

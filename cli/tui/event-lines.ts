@@ -1,0 +1,49 @@
+import type { SessionEvent } from '../../src/index.ts';
+import { paint } from '../output.ts';
+import { duration } from './figures.ts';
+import { oneLine, type Style } from './text.ts';
+
+const LONGEST_DETAIL = 200;
+
+type EventOf<Type extends SessionEvent['type']> = Extract<SessionEvent, { type: Type }>;
+
+export function noticeLine({ level, message }: EventOf<'notice'>): string {
+  return level === 'warning' ? `${paint('yellow', 'warning:')} ${oneLine(message)}` : paint('dim', oneLine(message));
+}
+
+/** The line that an event deserves, if any. Beside a live board, that is only what the board will not go on showing. */
+export function lineFor(event: SessionEvent, hasBoard: boolean): string | undefined {
+  switch (event.type) {
+    case 'notice':
+      return noticeLine(event);
+    case 'agent.retry':
+      return about(event.agent, 'yellow', `${event.error.message}; trying again in ${duration(event.waitMs / 1000)}`);
+    case 'tool.intent':
+      return event.agent === '/' ? paint('dim', `> ${oneLine(event.action, LONGEST_DETAIL)}`) : undefined;
+    case 'task.returned':
+      return about(event.task, 'yellow', `back to its worker: ${event.error.message}`);
+    case 'task.started':
+      return hasBoard ? undefined : about(event.task, 'dim', 'started');
+    case 'check':
+      return hasBoard ? undefined : checkLine(event);
+    case 'task.ended':
+      return hasBoard && event.status !== 'failed' ? undefined : endLine(event);
+    default:
+      return undefined;
+  }
+}
+
+function checkLine({ task, stage, kind, passed, seconds }: EventOf<'check'>): string {
+  const what = `${kind}${stage === 'merged' ? ' on the merged result' : ''}`;
+  return about(task ?? `/(${stage})`, 'dim', `${what} ${passed ? 'passed' : 'failed'} in ${duration(seconds)}`);
+}
+
+function endLine({ task, status, commit, error }: EventOf<'task.ended'>): string | undefined {
+  if (status === 'done') return about(task, 'green', commit ? `merged as ${commit.slice(0, 7)}` : 'done');
+  return error && about(task, 'red', `${status}: ${error.message}`);
+}
+
+function about(address: string, style: Style, news: string): string {
+  const name = address === '/' ? '' : `${paint('bold', address.slice(1))}: `;
+  return name + paint(style, oneLine(news, LONGEST_DETAIL));
+}

@@ -1,0 +1,22 @@
+import type { Usage } from '../../src/index.ts';
+
+export function duration(seconds: number): string {
+  if (seconds < 59.95) return `${seconds.toFixed(1)}s`;
+  const whole = Math.round(seconds);
+  const twoDigits = (value: number): string => String(Math.floor(value)).padStart(2, '0');
+  return whole < 3600
+    ? `${Math.floor(whole / 60)}m${twoDigits(whole % 60)}s`
+    : `${Math.floor(whole / 3600)}h${twoDigits((whole / 60) % 60)}m`;
+}
+
+export function tokens({ inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens }: Usage): string {
+  const total = inputTokens + outputTokens + cacheReadTokens + cacheWriteTokens;
+  if (total < 1000) return String(total);
+  return total < 999_950 ? `${(total / 1e3).toFixed(1)}k` : `${(total / 1e6).toFixed(2)}M`;
+}
+
+/** Neither an unknown cost nor a small one may read as nothing. */
+export function cost({ costUsd }: Usage): string {
+  if (costUsd === null) return 'unknown';
+  return costUsd > 0 && costUsd < 0.005 ? '<$0.01' : `$${costUsd.toFixed(2)}`;
+}

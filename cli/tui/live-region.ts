@@ -1,0 +1,42 @@
+import type { WriteStream } from 'node:tty';
+
+const REDRAW_MS = 100;
+const NO_WRAP = '\x1b[?7l';
+const WRAP = '\x1b[?7h';
+
+/** Lines at the bottom of a terminal that are redrawn in place, while all else scrolls by above them. */
+export class LiveRegion {
+  #render: ((rows: number) => string[]) | undefined;
+  #timer: NodeJS.Timeout | undefined;
+  #shown: string[] = [];
+
+  constructor(private readonly terminal: WriteStream) {}
+
+  /** `render` is given the number of rows that it may fill. */
+  show(render: (rows: number) => string[]): void {
+    this.#render = render;
+    this.#timer = setInterval(() => this.#draw(), REDRAW_MS).unref();
+    this.#draw();
+  }
+
+  printAbove(text: string): void {
+    this.#draw(`${text}\n`);
+  }
+
+  clear(): void {
+    clearInterval(this.#timer);
+    this.#render = undefined;
+    this.#draw();
+  }
+
+  /** One write a frame, which leaves the terminal as it found it, so there is nothing to restore after a kill. */
+  #draw(above = ''): void {
+    const rows = Math.max(1, (this.terminal.rows || 24) - 2);
+    const lines = this.#render?.(rows).slice(0, rows) ?? [];
+    if (!above && lines.join('\n') === this.#shown.join('\n')) return;
+    const erase = this.#shown.length > 0 ? `\r\x1b[${this.#shown.length}A\x1b[J` : '';
+    const board = lines.length > 0 ? `${NO_WRAP}${lines.join('\n')}\n${WRAP}` : '';
+    this.terminal.write(erase + above + board);
+    this.#shown = lines;
+  }
+}

@@ -1,0 +1,64 @@
+import type { Result, TaskView } from '../../src/index.ts';
+import { explain, paint as paintAside } from '../output.ts';
+import { cost, duration, tokens } from './figures.ts';
+import { columns, oneLine, type Paint, type Style } from './text.ts';
+
+const HEADINGS = ['TASK', 'STATE', 'TRIES', 'TIME', 'TOKENS', 'COST'];
+const FIGURES = [2, 3, 4, 5];
+const PHASES = { setup: 'setup', work: 'working', gate: 'gate', merge: 'merging' };
+const STYLES: Record<TaskView['status'], Style> = {
+  done: 'green',
+  failed: 'red',
+  cancelled: 'red',
+  skipped: 'yellow',
+  pending: 'dim',
+};
+
+/** The tasks of a live run, in at most `rows` lines. When not all fit, the running and the failed come first. */
+export function taskBoard(all: TaskView[], rows: number): string[] {
+  const tasks = all.filter((task) => task.selected);
+  if (tasks.length === 0) return [];
+  if (tasks.length < rows) return table(tasks, paintAside);
+
+  const urgency = ({ phase, status }: TaskView): number => (phase ? 0 : ['failed', 'pending'].indexOf(status) + 1 || 3);
+  const shown = new Set(tasks.toSorted((a, b) => urgency(a) - urgency(b)).slice(0, Math.max(0, rows - 2)));
+  const done = tasks.filter(({ status }) => status === 'done').length;
+  const rest = paintAside('dim', `and ${tasks.length - shown.size} more; ${done} of ${tasks.length} done`);
+  return [
+    ...table(
+      tasks.filter((task) => shown.has(task)),
+      paintAside,
+    ),
+    rest,
+  ];
+}
+
+/** How a plan ended: a row for each task, why each failure failed, and where the work is. */
+export function summary(result: Result, paint: Paint): string {
+  const tasks = result.tasks.filter((task) => task.selected);
+  if (tasks.length === 0) return result.text;
+  const failures = tasks.flatMap(({ id, status, error, branch }) => {
+    if (status !== 'failed' || !error) return [];
+    return `${paint('red', `${id} failed:`)} ${explain(error)}${branch ? `\n  Its work is on ${branch}.` : ''}`;
+  });
+  const totals = paint('dim', `Session ${result.session}: ${tokens(result.usage)} tokens, cost ${cost(result.usage)}.`);
+  const closing = [oneLine(result.text), totals].filter(Boolean).join('\n');
+  return `\n${[table(tasks, paint).join('\n'), ...failures, closing].join('\n\n')}`;
+}
+
+function table(tasks: TaskView[], paint: Paint): string[] {
+  const rows = tasks.map((task) => {
+    const { id, phase, status, attempts, seconds, usage } = task;
+    const state = phase ? paint('cyan', PHASES[phase]) : paint(STYLES[status], status);
+    const figures =
+      seconds === null ? ['', '', '', ''] : [String(attempts), duration(seconds), tokens(usage), cost(usage)];
+    return [id, state, ...figures, paint('dim', noteOn(task))];
+  });
+  const [headings = '', ...lines] = columns([HEADINGS, ...rows], FIGURES);
+  return [paint('dim', headings), ...lines];
+}
+
+function noteOn({ status, commit, branch, error, title }: TaskView): string {
+  if (status === 'skipped') return oneLine(error?.message ?? '');
+  return branch ?? `${commit ? `${commit.slice(0, 7)} ` : ''}${oneLine(title, 48)}`;
+}

@@ -1,0 +1,1 @@
+export { countLines } from './lines.js';

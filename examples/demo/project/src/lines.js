@@ -1,0 +1,3 @@
+export function countLines(text) {
+  return text.split('\n').filter(Boolean).length;
+}

@@ -1,0 +1,39 @@
+import type { SessionQuery } from './session/inspect.ts';
+import type { PlanOptions, PlanQuery, PromptOptions } from './session/options.ts';
+import type { PlanPreview } from './session/preview.ts';
+import type { Run } from './session/session.ts';
+import type { Tree } from './session/views.ts';
+
+/* Each function loads what it needs when it is called, so that a command pays only for its own work. */
+
+export { MycoError, type ErrorCode, type ErrorInfo } from './core/errors.ts';
+export type { Effort } from './core/messages.ts';
+export type { Usage } from './core/usage.ts';
+export type { SessionEvent, SessionOptions } from './session/options.ts';
+export type { AgentView, Result, TaskView } from './session/views.ts';
+export type { PlanOptions, PlanPreview, PlanQuery, PromptOptions, Run, SessionQuery, Tree };
+
+/** Starts a plan. Rejects with a `MycoError`, having started nothing, if the plan, the config or the repository is unfit. */
+export async function startPlan(options: PlanOptions): Promise<Run> {
+  return (await import('./session/plan.ts')).startPlan(options);
+}
+
+/** Starts one agent on a prompt, in the working folder. */
+export async function startPrompt(options: PromptOptions): Promise<Run> {
+  return (await import('./session/prompt.ts')).startPrompt(options);
+}
+
+/** Reads a plan without running it. */
+export async function previewPlan(query: PlanQuery): Promise<PlanPreview> {
+  return (await import('./session/preview.ts')).previewPlan(query);
+}
+
+/** The agents of a session, live or ended. */
+export async function readTree(query?: SessionQuery): Promise<Tree> {
+  return (await import('./session/inspect.ts')).readTree(query);
+}
+
+/** Turns this process into a host: it serves the host protocol on stdio, and exits when that closes. */
+export async function serveHost(): Promise<never> {
+  return (await import('./hosts/program/serve.ts')).serveHost();
+}

@@ -1,0 +1,58 @@
+import { loadConfig, type Config } from '../config/config.ts';
+import { locate, type Locations } from '../config/locations.ts';
+import { MycoError } from '../core/errors.ts';
+import type { Model } from '../models/model.ts';
+import { effortFor, pickModel, resolveModel } from '../models/resolve.ts';
+import type { EntryOf } from '../rollout/records.ts';
+import type { SessionOptions } from './options.ts';
+
+type Notice = EntryOf<'notice'>;
+
+/** What is settled before a session exists, so that a mistake in it starts nothing and leaves nothing behind. */
+export class Setting {
+  readonly locations: Locations;
+  readonly config: Config;
+  /** To be said once the session has a rollout to say it in. */
+  readonly notices: Notice[] = [];
+  readonly #models = new Map<string | undefined, Promise<Model>>();
+
+  constructor({ cwd = process.cwd(), env = process.env, model, effort, jobs, sandbox }: SessionOptions) {
+    this.locations = locate(cwd, env);
+    this.config = loadConfig(this.locations, env, {
+      model,
+      effort,
+      limits: { concurrency: jobs },
+      sandbox: { mode: sandbox },
+    });
+    for (const warning of this.config.warnings) this.say('warning', warning);
+    if (this.config.settings.sandbox.mode === 'on') {
+      const hint = 'Run myco inside a container or a virtual machine, and set the sandbox to "off".';
+      throw new MycoError('ConfigInvalid', 'The sandbox is set to "on", but this version of myco has none.', { hint });
+    }
+  }
+
+  say(level: Notice['level'], message: string): void {
+    this.notices.push({ type: 'notice', level, message });
+  }
+
+  /** The model of that name, or the session's own. */
+  model(name = this.config.settings.model): Promise<Model> {
+    const model = this.#models.get(name) ?? this.#resolve(name);
+    this.#models.set(name, model);
+    return model;
+  }
+
+  async #resolve(name: string | undefined): Promise<Model> {
+    if (name === undefined) {
+      const picked = pickModel(this.config);
+      this.say('info', `Using ${picked.name}, because ${picked.because}. --model chooses another.`);
+      return this.model(picked.name);
+    }
+    const model = await resolveModel(name, this.config, this.locations.cwd);
+    const asked = this.config.settings.effort;
+    const effort = effortFor(model, asked);
+    if (asked && effort !== asked) this.say('warning', `${name} has no effort "${asked}", so it gets "${effort}".`);
+    if (!model.provider) this.say('info', `No model is called: the replies are scripted, in ${model.id}.`);
+    return model;
+  }
+}
