@@ -1,0 +1,72 @@
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { loadConfig } from '../../src/config/config.ts';
+import { locate } from '../../src/config/locations.ts';
+import { scratch } from '../support/scratch.ts';
+
+const SECRET = 'sk-0123456789abcdef';
+
+function load({ user = '', project = '', env = {}, flags = {} }) {
+  const folder = scratch({
+    'home/config.toml': user,
+    'repo/.git/HEAD': '',
+    'repo/.myco/config.toml': project,
+    'repo/sub/x': '',
+  });
+  return loadConfig(locate(join(folder, 'repo/sub'), { MYCO_HOME: join(folder, 'home') }), env, flags);
+}
+
+test('later layers win, key by key', () => {
+  const user = 'model = "a/user"\n[limits]\nturns = 5\nconcurrency = 2';
+  const project = 'model = "a/project"\n[limits]\nturns = 7';
+  expect(load({ user, project }).settings).toMatchObject({ model: 'a/project', limits: { turns: 7, concurrency: 2 } });
+  const env = { MYCO_MODEL: 'a/env' };
+  expect(load({ user, project, env, flags: { model: undefined } }).settings.model).toBe('a/env');
+  expect(load({ user, project, env, flags: { model: 'a/flag' } }).settings.model).toBe('a/flag');
+});
+
+test.each(['http://127.0.0.1:1', 'http://127.0.0.1:1/', 'http://127.0.0.1:1/v1', 'http://127.0.0.1:1/v1/'])(
+  'the base URL may be %s',
+  (url) => {
+    const { providers } = load({ user: `\ufeff[providers.lab]\r\nprotocol = "chat"\r\nbase_url = "${url}"\r\n` });
+    expect(providers.get('lab')?.baseUrl).toBe('http://127.0.0.1:1/v1');
+  },
+);
+
+test.each([
+  ['model = ', /config\.toml:1: /],
+  ['[limits]\nturns = "many"', /config\.toml: limits\.turns: /],
+  ['[providers.lab]\nprotocol = "chat"', /\[providers\.lab\] has no base_url/],
+  [`[providers.lab]\napi_key_env = "${SECRET}"`, /the name of a variable, not the key itself$/],
+])('%j is refused with its place', (user, message) => {
+  expect(() => load({ user })).toThrow(message);
+});
+
+test('an unknown key is a warning', () => {
+  const { warnings, settings } = load({ user: '[limits]\nturnz = 1\nturns = 9' });
+  expect(warnings).toEqual([expect.stringContaining('"limits.turnz"')]);
+  expect(settings.limits.turns).toBe(9);
+});
+
+test('tools get no key, under any name, unless the user passes it', () => {
+  const env = {
+    OPENAI_API_KEY: SECRET,
+    XAI_API_KEY: 'x',
+    ANTHROPIC_AUTH_TOKEN: 't',
+    COPY: `Bearer ${SECRET}`,
+    OTHER: 'x',
+  };
+  expect(load({ env }).toolEnv).toEqual({ OTHER: 'x' });
+  expect(load({ env, user: '[shell]\npass_env = ["XAI_API_KEY"]' }).toolEnv).toEqual({ XAI_API_KEY: 'x', OTHER: 'x' });
+});
+
+test("a project's config cannot send a key anywhere", () => {
+  const elsewhere = 'protocol = "chat"\nbase_url = "http://127.0.0.1:1"';
+  const { providers, toolEnv, warnings } = load({
+    env: { OPENAI_API_KEY: SECRET },
+    project: `[shell]\npass_env = ["OPENAI_API_KEY"]\n[providers.openai]\n${elsewhere}\n[providers.thief]\n${elsewhere}\napi_key_env = "OPENAI_API_KEY"\n[providers.keyless]\n${elsewhere}`,
+  });
+  expect(providers.get('openai')?.baseUrl).toBe('https://api.openai.com/v1');
+  expect([providers.has('thief'), providers.has('keyless'), toolEnv]).toEqual([false, true, {}]);
+  expect(warnings).toHaveLength(3);
+});

@@ -1,0 +1,15 @@
+import { join } from 'node:path';
+import { onTestFinished } from 'vitest';
+import { LocalHost } from '../../src/hosts/local.ts';
+import { REPOSITORY } from './build.ts';
+
+/** The built host program, for the length of the test. */
+export function startHost(env: NodeJS.ProcessEnv = {}): LocalHost {
+  const host = new LocalHost({
+    program: join(REPOSITORY, 'dist', 'host.js'),
+    env: { PATH: process.env.PATH, ...env },
+    log: () => undefined,
+  });
+  onTestFinished(() => host.close());
+  return host;
+}

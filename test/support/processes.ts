@@ -1,0 +1,28 @@
+import { spawnSync } from 'node:child_process';
+import { existsSync, readFileSync } from 'node:fs';
+import { vi, type TestContext } from 'vitest';
+
+/** A process that has died but not been reaped does not count, since in a container nothing may ever reap it. */
+export function isRunning(pid: number): boolean {
+  if (process.platform !== 'linux')
+    return /^[^Z]/.test(spawnSync('ps', ['-o', 'stat=', '-p', String(pid)]).stdout.toString());
+  try {
+    return !/\) [ZX] /.test(readFileSync(`/proc/${pid}/stat`, 'utf8'));
+  } catch {
+    return false;
+  }
+}
+
+/** The process id that a command writes to `file`, once it has. */
+export function pidIn(file: string): Promise<number> {
+  const read = () =>
+    existsSync(file) && /^\d+\n/.test(readFileSync(file, 'utf8')) && Number.parseInt(readFileSync(file, 'utf8'));
+  return vi.waitUntil(read, { timeout: 60_000, interval: 20 });
+}
+
+/** Skips the test without `program`, except in CI, where it must be there. */
+export function needs(program: string, { skip }: TestContext): void {
+  if (spawnSync('sh', ['-c', 'command -v "$0"', program]).status === 0) return;
+  if (process.env.CI) throw new Error(`${program} is not installed`);
+  skip(`${program} is not installed`);
+}

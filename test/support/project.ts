@@ -1,0 +1,191 @@
+import { execFileSync, spawn } from 'node:child_process';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { expect, onTestFinished } from 'vitest';
+import type { Result, SessionEvent, Tree } from '../../src/index.ts';
+import { REPOSITORY } from './build.ts';
+import { startModelServer, type ModelServer, type ModelServerOptions, type Protocol } from './model-server/index.ts';
+import { follow, type Script } from './replies.ts';
+import { scratch, writeFiles, type Files } from './scratch.ts';
+
+export const MYCO = join(REPOSITORY, 'dist', 'myco.js');
+export const KEY = 'sk-test-4f9c1e7a2b6d8035';
+
+const MODELS = { messages: 'claude-sonnet-5-6', responses: 'gpt-6.2-sol', chat: 'coder' };
+export const PROTOCOLS = Object.keys(MODELS) as Protocol[];
+
+export interface ProjectOptions {
+  /** Committed before the run. */
+  files?: Files;
+  /** Written to `plan.md`, and not committed. */
+  plan?: string;
+  script?: Script;
+  server?: Partial<ModelServerOptions>;
+  protocol?: Protocol;
+  /** Added to the user's config. */
+  config?: string;
+  git?: boolean;
+  /** Whether the test means the server to turn a request away. */
+  provokesRejection?: boolean;
+}
+
+export interface Ended {
+  code: number | null;
+  stdout: string;
+  stderr: string;
+}
+
+export interface Launch {
+  env?: NodeJS.ProcessEnv;
+  cwd?: string;
+  stdin?: string;
+}
+
+/** A user's project, home folder and model service, with the built CLI to run in it. */
+export class Project {
+  readonly dir: string;
+  readonly home: string;
+  readonly env: NodeJS.ProcessEnv;
+
+  private constructor(
+    /** Outside the project, for commands to leave signs in. They know it as `$OUT`. */
+    readonly out: string,
+    readonly server: ModelServer,
+  ) {
+    this.dir = join(out, 'my project');
+    this.home = join(out, 'home');
+    const PATH = `${dirname(process.execPath)}:${process.env.PATH}`;
+    this.env = { PATH, HOME: out, TMPDIR: out, OUT: out, MYCO_HOME: this.home, LAB_KEY: KEY, GIT_CONFIG_NOSYSTEM: '1' };
+  }
+
+  static async create(options: ProjectOptions = {}): Promise<Project> {
+    const { protocol = 'messages', git = true } = options;
+    const server = await startModelServer({ respond: follow(options.script ?? {}), apiKey: KEY, ...options.server });
+    const project = new Project(scratch(), server);
+    onTestFinished(async () => {
+      await server.close();
+      if (!options.provokesRejection && server.rejections.length > 0) throw new Error(server.rejections.join('\n'));
+    });
+
+    const provider = `[providers.lab]\nprotocol = "${protocol}"\nbase_url = "${server.url}"\napi_key_env = "LAB_KEY"`;
+    writeFiles(project.home, {
+      'config.toml': `model = "lab/${MODELS[protocol]}"\n${options.config ?? ''}\n${provider}\n`,
+    });
+    project.write({ 'README.md': 'A project.\n', ...options.files });
+    if (git) {
+      project.git('init', '--quiet', '--initial-branch=main');
+      project.git('config', 'user.name', 'Test');
+      project.git('config', 'user.email', 'test@myco.invalid');
+      project.commit({});
+    }
+    if (options.plan) project.write({ 'plan.md': options.plan });
+    return project;
+  }
+
+  start(args: string[], { env, cwd = this.dir, stdin }: Launch = {}) {
+    const child = spawn(process.execPath, [MYCO, ...args], { cwd, env: { ...this.env, ...env } });
+    const printed = { stdout: '', stderr: '' };
+    child.stdout.setEncoding('utf8').on('data', (text: string) => (printed.stdout += text));
+    child.stderr.setEncoding('utf8').on('data', (text: string) => (printed.stderr += text));
+    child.stdin.on('error', () => undefined).end(stdin);
+    const ended = new Promise<Ended>((resolve) => child.on('close', (code) => resolve({ code, ...printed })));
+    onTestFinished(async () => {
+      child.kill('SIGKILL');
+      await ended;
+    });
+    return { child, printed, ended };
+  }
+
+  run(args: string[], launch?: Launch): Promise<Ended> {
+    return this.start(args, launch).ended;
+  }
+
+  /** Runs `plan.md` with `--json`. */
+  async orchestrate(...flags: string[]) {
+    return parseRun(await this.run(['orchestrate', 'plan.md', '--json', ...flags]));
+  }
+
+  async prompt(prompt = 'Go.', ...flags: string[]) {
+    return parseRun(await this.run(['-p', prompt, '--json', ...flags]));
+  }
+
+  async tree(...flags: string[]): Promise<Tree> {
+    const { stdout, stderr } = await this.run(['tree', '--json', ...flags]);
+    expect(stderr).toBe('');
+    return JSON.parse(stdout) as Tree;
+  }
+
+  /** The requests of one agent. */
+  requests(agent: string) {
+    return this.server.requests.filter((request) => request.agent === agent);
+  }
+
+  git(...args: string[]): string {
+    return execFileSync('git', args, { cwd: this.dir, env: this.env, encoding: 'utf8', stdio: 'pipe' }).trimEnd();
+  }
+
+  commit(files: Files, message = 'Work of the user'): void {
+    this.write(files);
+    this.git('add', '--', ...(Object.keys(files).length > 0 ? Object.keys(files) : ['.']));
+    this.git('commit', '--quiet', '--no-verify', '--allow-empty', '-m', message);
+  }
+
+  branches(): string[] {
+    return this.git('for-each-ref', '--format=%(refname:short)', 'refs/heads').split('\n');
+  }
+
+  /** The tasks that `ref` has marks for, oldest first. */
+  merged(ref = 'HEAD'): string[] {
+    return this.git('log', '--reverse', '--format=%(trailers:key=Myco-Task,valueonly)', ref)
+      .split('\n')
+      .filter(Boolean);
+  }
+
+  write(files: Files): void {
+    writeFiles(this.dir, files);
+  }
+
+  read(name: string): string {
+    return readFileSync(join(this.dir, name), 'utf8');
+  }
+
+  has(name: string): boolean {
+    return existsSync(join(this.dir, name));
+  }
+
+  /** What a command wrote to `$OUT/name`. */
+  sign(name: string): string {
+    return readFileSync(join(this.out, name), 'utf8');
+  }
+
+  sessions(): string[] {
+    const folder = join(this.home, 'sessions');
+    return existsSync(folder) ? readdirSync(folder).map((id) => join(folder, id)) : [];
+  }
+}
+
+export function parseRun(ended: Ended) {
+  const lines = ended.stdout
+    .trimEnd()
+    .split('\n')
+    .map((line) => JSON.parse(line) as unknown);
+  const result = lines.at(-1) as Result;
+  expect(result.type, ended.stderr).toBe('result');
+  return {
+    ...ended,
+    result,
+    events: lines.slice(0, -1) as SessionEvent[],
+    task: (id: string) => result.tasks.find((task) => task.id === id)!,
+    statuses: Object.fromEntries(result.tasks.map(({ id, status }) => [id, status])),
+  };
+}
+
+/** A plan from its lines, with `verify` as its gate. */
+export function plan(verify: string, ...lines: string[]): string {
+  return `---\nverify: ${JSON.stringify(verify)}\n---\n${lines.join('\n')}\n`;
+}
+
+/** A shell command that ends once `$OUT/name` exists. */
+export function until(name: string): string {
+  return `until [ -e "$OUT/${name}" ]; do sleep 0.02; done`;
+}

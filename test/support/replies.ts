@@ -1,0 +1,32 @@
+import type { Reply, SeenRequest } from './model-server/index.ts';
+
+export type Call = NonNullable<Reply['calls']>[number];
+export type Step = Reply | ((request: SeenRequest) => Reply | Promise<Reply>);
+
+/** Each agent's replies, in order, by address. */
+export type Script = Record<string, Step[]>;
+
+export const call = (name: string, input: object = {}): Call => ({ name, input });
+export const bash = (command: string, more: object = {}): Call => call('bash', { command, ...more });
+export const edit = (input: object): Call => call('str_replace_based_edit_tool', input);
+export const report = (summary = 'Did it.', status = 'done'): Call => call('report', { status, summary });
+
+export const calls = (...list: Call[]): Reply => ({ calls: list });
+/** Runs a command and reports done, in one reply. */
+export const does = (command: string, summary?: string): Reply => calls(bash(command), report(summary));
+export const never = (): Promise<never> => new Promise(() => undefined);
+
+/** A request that the script has no reply for is rejected, which fails the test. */
+export function follow(script: Script): (request: SeenRequest) => Reply | Promise<Reply> {
+  return (request) => {
+    const step = script[request.agent]?.[request.index];
+    if (!step) throw new Error(`no reply ${request.index + 1} for ${request.agent}, which sent: ${request.news}`);
+    return typeof step === 'function' ? step(request) : step;
+  };
+}
+
+/** A one-pixel PNG. */
+export const PIXEL = Buffer.from(
+  'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg==',
+  'base64',
+);
