@@ -1,14 +1,15 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import type { SessionOptions } from '../src/index.ts';
+import { EFFORTS, type SessionOptions } from '../src/index.ts';
 
 export type AgentFlags = Pick<SessionOptions, 'model' | 'effort' | 'sandbox'> & { json?: boolean };
 
+export const JSON_EVENTS = 'print one event a line, and last the result';
+
 /** The flags of every command that starts agents. */
 export function withAgentFlags(command: Command): Command {
-  const efforts = ['none', 'low', 'medium', 'high', 'xhigh', 'max'];
   return command
     .option('--model <provider/id>', 'the model (default: from the config, or from the keys that are set)')
-    .addOption(new Option('--effort <level>', 'how hard it thinks (default: high)').choices(efforts))
+    .addOption(new Option('--effort <level>', 'how hard it thinks (default: high)').choices(EFFORTS))
     .addOption(
       new Option('--sandbox <mode>', 'there is no sandbox yet, so "on" refuses to start').choices([
         'auto',
@@ -16,7 +17,7 @@ export function withAgentFlags(command: Command): Command {
         'off',
       ]),
     )
-    .option('--json', 'print one event a line, and last the result');
+    .option('--json', JSON_EVENTS);
 }
 
 export function positiveInteger(value: string): number {

@@ -17,7 +17,11 @@ const program = new Command('myco')
   .configureOutput({ outputError: () => undefined })
   .exitOverride();
 
-for (const add of [addPrompt, addOrchestrate, addTree, addDemo, addHost]) add(program);
+addPrompt(program);
+// After -p, a word such as "tree" is a prompt.
+if (!process.argv.some((word) => word === '-p' || word === '--print')) {
+  for (const add of [addOrchestrate, addTree, addDemo, addHost]) add(program.helpCommand(true));
+}
 
 // A reader that goes away, as `head` does, is no reason to abandon a run.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);

@@ -7,7 +7,7 @@ import type { Tree } from './session/views.ts';
 /* Each function loads what it needs when it is called, so that a command pays only for its own work. */
 
 export { MycoError, type ErrorCode, type ErrorInfo } from './core/errors.ts';
-export type { Effort } from './core/messages.ts';
+export { EFFORTS, type Effort } from './core/messages.ts';
 export type { Usage } from './core/usage.ts';
 export type { SessionEvent, SessionOptions } from './session/options.ts';
 export type { AgentView, Result, TaskView } from './session/views.ts';

@@ -6,6 +6,7 @@ import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import type { Command } from 'commander';
 import { MycoError } from '../../src/index.ts';
+import { JSON_EVENTS } from '../flags.ts';
 import { paint, print, printAside } from '../output.ts';
 import { orchestrate } from './orchestrate.ts';
 
@@ -18,7 +19,7 @@ export function addDemo(program: Command): void {
   program
     .command('demo')
     .description('run a plan in a scratch copy of an example project, with scripted replies and no key')
-    .option('--json', 'print one event a line, and last the result')
+    .option('--json', JSON_EVENTS)
     .action((_flags: unknown, command: Command) => demo(command.optsWithGlobals<{ json?: boolean }>().json ?? false));
 }
 

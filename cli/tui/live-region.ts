@@ -3,6 +3,8 @@ import type { WriteStream } from 'node:tty';
 const REDRAW_MS = 100;
 const NO_WRAP = '\x1b[?7l';
 const WRAP = '\x1b[?7h';
+/** Line by line, because tmux copies the screen into the scrollback when all of it is erased at once. */
+const ERASE_LINE_ABOVE = '\x1b[A\x1b[2K';
 
 /** Lines at the bottom of a terminal that are redrawn in place, while all else scrolls by above them. */
 export class LiveRegion {
@@ -34,7 +36,7 @@ export class LiveRegion {
     const rows = Math.max(1, (this.terminal.rows || 24) - 2);
     const lines = this.#render?.(rows).slice(0, rows) ?? [];
     if (!above && lines.join('\n') === this.#shown.join('\n')) return;
-    const erase = this.#shown.length > 0 ? `\r\x1b[${this.#shown.length}A\x1b[J` : '';
+    const erase = `\r${ERASE_LINE_ABOVE.repeat(this.#shown.length)}`;
     const board = lines.length > 0 ? `${NO_WRAP}${lines.join('\n')}\n${WRAP}` : '';
     this.terminal.write(erase + above + board);
     this.#shown = lines;

@@ -6,6 +6,7 @@ import { columns, oneLine, type Paint, type Style } from './text.ts';
 const HEADINGS = ['TASK', 'STATE', 'TRIES', 'TIME', 'TOKENS', 'COST'];
 const FIGURES = [2, 3, 4, 5];
 const PHASES = { setup: 'setup', work: 'working', gate: 'gate', merge: 'merging' };
+const URGENCY = { failed: 1, pending: 2, cancelled: 3, skipped: 3, done: 3 };
 const STYLES: Record<TaskView['status'], Style> = {
   done: 'green',
   failed: 'red',
@@ -20,7 +21,7 @@ export function taskBoard(all: TaskView[], rows: number): string[] {
   if (tasks.length === 0) return [];
   if (tasks.length < rows) return table(tasks, paintAside);
 
-  const urgency = ({ phase, status }: TaskView): number => (phase ? 0 : ['failed', 'pending'].indexOf(status) + 1 || 3);
+  const urgency = ({ phase, status }: TaskView): number => (phase ? 0 : URGENCY[status]);
   const shown = new Set(tasks.toSorted((a, b) => urgency(a) - urgency(b)).slice(0, Math.max(0, rows - 2)));
   const done = tasks.filter(({ status }) => status === 'done').length;
   const rest = paintAside('dim', `and ${tasks.length - shown.size} more; ${done} of ${tasks.length} done`);
@@ -58,7 +59,7 @@ function table(tasks: TaskView[], paint: Paint): string[] {
   return [paint('dim', headings), ...lines];
 }
 
-function noteOn({ status, commit, branch, error, title }: TaskView): string {
+function noteOn({ status, commit, empty, branch, error, title }: TaskView): string {
   if (status === 'skipped') return oneLine(error?.message ?? '');
-  return branch ?? `${commit ? `${commit.slice(0, 7)} ` : ''}${oneLine(title, 48)}`;
+  return branch ?? `${commit ? `${commit.slice(0, 7)} ` : ''}${empty ? '(changed nothing)' : oneLine(title, 48)}`;
 }

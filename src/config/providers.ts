@@ -1,7 +1,5 @@
 import { MycoError } from '../core/errors.ts';
-import { baseUrlSchema, type Settings } from './schema.ts';
-
-export type Protocol = 'messages' | 'responses' | 'chat';
+import { baseUrlSchema, type Protocol, type Settings } from './schema.ts';
 
 export interface Provider {
   name: string;

@@ -6,7 +6,8 @@ const seconds = z.number().positive().max(2_000_000);
 const count = z.int().positive();
 const price = z.number().nonnegative();
 
-export const protocolSchema = z.enum(['messages', 'responses', 'chat']);
+const protocolSchema = z.enum(['messages', 'responses', 'chat']);
+export type Protocol = z.infer<typeof protocolSchema>;
 
 export const baseUrlSchema = z.url({ protocol: /^https?$/, error: 'expected a URL that starts with http or https' });
 

@@ -32,6 +32,8 @@ const DEFAULT_HINTS = {
   GateFailed: 'Read the output of the gate, then refine the task or raise `--attempts`.',
   CommandFailed: 'Read the output of the command, then run the plan again.',
   CommitRejected: 'Mend what git or its hook reports, then run the plan again.',
+  WorkStranded:
+    'A task can change only committed or new files of this repository. Commit what it must change, or do it by hand.',
   MergeConflict: 'Merge the branch of the task by hand, or order the clashing tasks with `after`.',
   ProtectedPathChanged: 'Refine the task, or take the path out of `protect`.',
   TaskTimedOut: 'Raise the `timeout` of the task, or split it.',
@@ -39,7 +41,7 @@ const DEFAULT_HINTS = {
   TasksFailed: 'Mend what stopped them, then run the plan again: ticked tasks are not repeated.',
   LandingBlocked: 'Merge the integration branch by hand.',
 
-  Cancelled: 'Run the command again to carry on.',
+  Cancelled: 'A new run starts afresh, so first merge any branch of this one that you want to keep.',
   RolloutUnwritable: 'Free some space, or point MYCO_HOME at a folder that you can write.',
   RolloutUnreadable: 'Restore the file from a backup, or start a new session.',
   Internal: 'This is a fault in myco. Please report it, with `myco.log` from the folder of the session.',

@@ -1,9 +1,11 @@
 /** Shorter values are placeholders for servers that ignore the key, such as `not-needed`, and also ordinary words. */
 const SHORTEST_SECRET = 12;
+/** The placeholders in the manuals of llama.cpp and vLLM, which projects hold as ordinary text. */
+const PLACEHOLDERS = ['sk-no-key-required', 'token-abc123'];
 
 export type Redact = (text: string) => string;
 
 export function redactor(secrets: readonly string[]): Redact {
-  const known = secrets.filter((secret) => secret.length >= SHORTEST_SECRET);
+  const known = secrets.filter((secret) => secret.length >= SHORTEST_SECRET && !PLACEHOLDERS.includes(secret));
   return (text) => known.reduce((result, secret) => result.replaceAll(secret, '[redacted key]'), text);
 }

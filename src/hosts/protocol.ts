@@ -70,14 +70,16 @@ export const hostContract = {
     params: z.object({ ...launch, argv: z.tuple([z.string()], z.string()), stdin: z.string().optional() }),
     result: exitSchema.extend({ stdout: z.string(), stderr: z.string() }),
   },
+  /** Null if there is no such file. */
+  readFile: { params: z.object({ path: z.string() }), result: z.string().nullable() },
   writeFile: {
     params: z.object({ path: z.string(), text: z.string(), append: z.boolean().optional() }),
     result: z.void(),
   },
-  /** Copies each of `paths` from one folder to the same place in another. */
+  /** Copies each of `paths` from one folder to the same place in another. Gives those that were there to copy. */
   copy: {
     params: z.object({ from: z.string(), to: z.string(), paths: z.array(z.string()), followLinks: z.boolean() }),
-    result: z.void(),
+    result: z.array(z.string()),
   },
   remove: { params: z.object({ path: z.string() }), result: z.void() },
   /** A value that differs once any file under the folder has changed. */

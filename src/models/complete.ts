@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { nanoid } from 'nanoid';
-import type { Protocol } from '../config/providers.ts';
+import type { Protocol } from '../config/schema.ts';
 import { withController } from '../core/abort.ts';
 import type { MycoError } from '../core/errors.ts';
 import { callsOf, type Message, type Reply, type ReplyPart } from '../core/messages.ts';

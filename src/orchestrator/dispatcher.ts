@@ -6,7 +6,7 @@ import type { Task } from '../plan/plan.ts';
 import type { TaskStatus } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import { doomedTasks, readyTasks } from './schedule.ts';
-import type { Order, TaskEnding, TaskRunner } from './task-runner.ts';
+import type { ReadyTask, TaskEnding, TaskRunner } from './task-runner.ts';
 
 export interface Dispatch {
   /** The agent that the tasks are children of. */
@@ -45,23 +45,27 @@ export class Dispatcher {
   #startReadyTasks(): void {
     if (this.signal.aborted) return;
     const ready = readyTasks(this.dispatch.tasks, this.#progress, this.#chains);
-    // One task gets to mend a red base. If it cannot, the gate may be broken, and would burn every task's attempts.
-    const allowed = this.#redBase ? ready.slice(0, this.#progress.size === 0 ? 1 : 0) : ready;
-    for (const task of allowed) {
+    for (const task of this.#redBase ? this.#toMendTheBase(ready) : ready) {
       this.#progress.set(task.id, 'running');
-      const run = this.#run(this.#orderFor(task)).then(() => void this.#running.delete(run));
+      const run = this.#run(this.#prepare(task)).then(() => void this.#running.delete(run));
       this.#running.add(run);
     }
   }
 
-  async #run(order: Order): Promise<void> {
-    const { task } = order;
-    const ending = await this.runner.run(order, this.signal);
+  /** One task gets to mend a red base. If it cannot, the gate may be broken, and would burn every task's attempts. */
+  #toMendTheBase(ready: Task[]): Task[] {
+    const first = ready.find((task) => !task.run) ?? ready[0];
+    return first && this.#progress.size === 0 ? [first] : [];
+  }
+
+  async #run(ready: ReadyTask): Promise<void> {
+    const { task } = ready;
+    const ending = await this.runner.run(ready, this.signal);
     this.#end(task, ending);
     if (ending.status === 'done') this.#redBase = undefined;
     if (ending.status === 'failed') this.#skipDependentsOf(task);
     this.#startReadyTasks();
-    this.runner.release(order);
+    this.runner.release(ready);
   }
 
   #skipDependentsOf({ id }: Task): void {
@@ -74,7 +78,7 @@ export class Dispatcher {
     this.rollout.note({ type: 'task.ended', task: childOf(this.dispatch.parent, id), ...ending });
   }
 
-  #orderFor(task: Task): Order {
+  #prepare(task: Task): ReadyTask {
     const { parent, models } = this.dispatch;
     const reports = task.after.map((id) => {
       const { title, summary = '' } = this.rollout.state.task(childOf(parent, id));

@@ -19,16 +19,16 @@ export function readPlanFile(name: string, cwd: string, order?: Order): PlanFile
   return { path, plan: parsePlan(name, bytes, order) };
 }
 
-/** Ticks tasks in the file as it is now, since the user may have edited it. Returns those that it no longer has. */
-export function tickTasks({ path, plan }: PlanFile, tasks: Task[]): Task[] {
+/** Ticks or clears the boxes of tasks in the file as it is now, since the user may have edited it. Returns those that it no longer has. */
+export function markTasks({ path, plan }: PlanFile, tasks: Task[], ticked: boolean): Task[] {
   const { bytes } = load(plan.file, path);
   const current = new Map(parsePlan(plan.file, bytes, 'declared').tasks.map((task) => [task.id, task]));
   const isStillThere = ({ id, title }: Task): boolean => current.get(id)?.title === title;
-  const open = tasks
+  const wrong = tasks
     .filter(isStillThere)
     .flatMap(({ id }) => current.get(id) ?? [])
-    .filter(({ done }) => !done);
-  if (open.length > 0) writeAtomically(path, tick(bytes, new Set(open.map(({ line }) => line))));
+    .filter(({ done }) => done !== ticked);
+  if (wrong.length > 0) writeAtomically(path, tick(bytes, new Set(wrong.map(({ line }) => line)), ticked));
   return tasks.filter((task) => !isStillThere(task));
 }
 

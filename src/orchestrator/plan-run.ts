@@ -5,7 +5,7 @@ import type { Task } from '../plan/plan.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import type { Rules, Workspace } from '../workspace/workspace.ts';
 import { Dispatcher } from './dispatcher.ts';
-import { tickTasks, type PlanFile } from './plan-file.ts';
+import { markTasks, type PlanFile } from './plan-file.ts';
 import type { TaskRunner } from './task-runner.ts';
 
 /** A plan that has been read and checked, and how to run it. */
@@ -45,6 +45,7 @@ export class PlanRun {
       if (!(thrown instanceof MycoError)) throw thrown;
       outcome = this.#unlanded(thrown.code === 'Cancelled' ? 'cancelled' : 'failed', thrown.toJSON());
     }
+    if (!this.workspace.origin) this.#untick(outcome.landed ? this.#passed() : []);
     await this.workspace.close();
     const { landed, text, error } = outcome;
     await this.rollout.append({ type: 'plan.ended', agent: this.commission.parent, landed, text, error });
@@ -55,7 +56,7 @@ export class PlanRun {
     const { parent, tasks, models, merge } = this.commission;
     const redBase = await this.workspace.checkBase(signal);
     if (redBase) {
-      this.#warn(
+      this.rollout.warn(
         `The base is red before any task has run. ${redBase.message} Tasks run one at a time until it is green.`,
       );
     }
@@ -95,21 +96,31 @@ export class PlanRun {
     return `${this.#passed().length} of ${length} ${length === 1 ? 'task' : 'tasks'} done.`;
   }
 
+  /** In a shared folder, a worker can reach the plan, and tick a box that it has not earned. */
+  #untick(earned: Task[]): void {
+    const { file, tasks } = this.commission;
+    try {
+      markTasks(
+        file,
+        tasks.filter((task) => !earned.includes(task)),
+        false,
+      );
+    } catch (error) {
+      this.rollout.warn(`Check the boxes of ${file.plan.file}: ${messageOf(error)}`);
+    }
+  }
+
   /** The work has landed by now, so a plan that cannot be ticked is a warning. */
   #tick(passed: Task[]): void {
     const { file } = this.commission;
     const advise = (tasks: Task[], reason: string): void =>
-      this.#warn(`Tick ${tasks.map(({ id }) => id).join(', ')} in ${file.plan.file} yourself: ${reason}`);
+      this.rollout.warn(`Tick ${tasks.map(({ id }) => id).join(', ')} in ${file.plan.file} yourself: ${reason}`);
     try {
-      const missing = tickTasks(file, passed);
+      const missing = markTasks(file, passed, true);
       if (missing.length > 0) advise(missing, 'the plan changed during the run.');
     } catch (error) {
       advise(passed, messageOf(error));
     }
-  }
-
-  #warn(message: string): void {
-    this.rollout.note({ type: 'notice', level: 'warning', message });
   }
 }
 

@@ -1,6 +1,6 @@
 export type Encoding = 'utf-8' | 'utf-16le' | 'utf-16be';
 
-export const LINE_BREAK = /\r\n|\r|\n/;
+const LINE_BREAK = /\r\n|\r|\n/;
 
 export function encodingOf(bytes: Uint8Array): Encoding {
   if (bytes[0] === 0xff && bytes[1] === 0xfe) return 'utf-16le';
@@ -8,6 +8,6 @@ export function encodingOf(bytes: Uint8Array): Encoding {
 }
 
 /** The lines of a plan, without a byte order mark or line ends. */
-export function linesOf(bytes: Uint8Array): string[] {
+export function decodeLines(bytes: Uint8Array): string[] {
   return new TextDecoder(encodingOf(bytes)).decode(bytes).split(LINE_BREAK);
 }

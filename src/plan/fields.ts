@@ -3,6 +3,7 @@ import type { Item } from './outline.ts';
 import type { Diagnostics, Task } from './plan.ts';
 
 const FIELD = /^\**(after|files|verify|run|model|timeout|role|host|budget|plan)\**\s*:(?:\*\*)?\s*(.*)$/i;
+const MEANS_AFTER = /^(depends([ _-]?on)?|dependencies|deps|needs|blocked[ _-]by)$/;
 const DURATION_PART = /(\d+(?:\.\d+)?)\s*([smh])(?:ec(?:ond)?s?|in(?:ute)?s?|ours?|rs?)?(?![a-z])\s*/g;
 const SECONDS_IN: Record<string, number> = { s: 1, m: 60, h: 3600 };
 const LONGEST_TIMEOUT_SECONDS = 14 * 24 * 3600;
@@ -48,6 +49,26 @@ export function applyField(task: Task, { name, value, item }: Field, diagnostics
     default:
       // Running the task without its limit or on the wrong machine would be worse than not running it.
       if (!task.done) throw diagnostics.invalid(line, `this version cannot honour "${name}".`, 'Remove the field.');
+  }
+}
+
+/** A line of a brief that was probably meant as a field would otherwise cost the task its order or its gate. */
+export function flagNearMisses(item: Item, fields: Field[], lines: string[], diagnostics: Diagnostics): void {
+  const letters = (word: string): string => word.split('').sort().join('');
+  let fenced = false;
+  for (let index = item.start + 1; index < item.end; index++) {
+    const line = lines[index] ?? '';
+    if (/^\s*(```|~~~)/.test(line)) fenced = !fenced;
+    const word = /^\s*(?:[-*+]\s+)?([a-z][a-z _-]*):\s/i.exec(line)?.[1]?.toLowerCase();
+    if (fenced || !word || fields.some((field) => field.item.start === index)) continue;
+    const meant = MEANS_AFTER.test(word)
+      ? 'after'
+      : ['after', 'verify', 'timeout'].find((name) => letters(name) === letters(word));
+    if (meant)
+      diagnostics.warn(
+        index + 1,
+        `this line is read as text. As a field, it is a bullet under the task: "- ${meant}: …".`,
+      );
   }
 }
 

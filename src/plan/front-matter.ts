@@ -1,4 +1,4 @@
-import { parseDocument } from 'yaml';
+import { parseDocument, visit, YAMLParseError } from 'yaml';
 import * as z from 'zod';
 import type { Diagnostics, PlanSettings } from './plan.ts';
 
@@ -30,10 +30,18 @@ export function readFrontMatter(lines: string[], diagnostics: Diagnostics): Fron
   if (end === -1) throw diagnostics.invalid(start + 1, 'the front matter is never closed.', 'End it with `---`.');
 
   // The failsafe schema keeps every value a string, so `verify: true` is the command `true`.
-  const document = parseDocument(lines.slice(start + 1, end).join('\n'), { schema: 'failsafe' });
+  const yaml = lines.slice(start + 1, end).join('\n');
+  const document = parseDocument(yaml, { schema: 'failsafe', logLevel: 'error' });
+  // An unquoted glob reads as an alias, which the parser would only notice later, and by throwing.
+  visit(document, {
+    Alias(_, { range, source }) {
+      const error = new YAMLParseError([range?.[0] ?? 0, 0], 'BAD_ALIAS', `*${source} is not quoted`);
+      document.errors.push(error);
+    },
+  });
   const [error] = document.errors;
   if (error) {
-    const line = start + 1 + (error.linePos?.[0].line ?? 1);
+    const line = start + 1 + yaml.slice(0, error.pos[0]).split('\n').length;
     const hint = 'Quote a value that holds ": " or starts with a symbol, such as "*" or "[".';
     throw diagnostics.invalid(line, `the front matter is not valid YAML: ${error.message.split(' at line')[0]}.`, hint);
   }

@@ -11,7 +11,7 @@ export function dependentsOf<N extends Node>(nodes: readonly N[]): Map<string, N
 }
 
 /** Each node after all that it waits for. Nodes in a cycle, and those behind one, are left out. */
-export function inOrder<N extends Node>(nodes: readonly N[]): N[] {
+function inOrder<N extends Node>(nodes: readonly N[]): N[] {
   const dependents = dependentsOf(nodes);
   const unmet = new Map(nodes.map((node) => [node, node.after.length]));
   const ordered = nodes.filter((node) => node.after.length === 0);

@@ -1,6 +1,6 @@
 import { isValidName, NAME_RULE } from '../core/address.ts';
-import { linesOf } from './encoding.ts';
-import { applyField, dedent, fieldOf, idsIn, type Field } from './fields.ts';
+import { decodeLines } from './encoding.ts';
+import { applyField, dedent, fieldOf, flagNearMisses, idsIn, type Field } from './fields.ts';
 import { readFrontMatter } from './front-matter.ts';
 import { findCycle } from './graph.ts';
 import { isTicked, outermostCheckboxes, outline, type Item } from './outline.ts';
@@ -12,7 +12,7 @@ const LONGEST_SLUG = 40;
 /** Reads a plan in myco's own form. `order` overrides the front matter's. */
 export function parsePlan(file: string, bytes: Uint8Array, order?: Order): Plan {
   const diagnostics = new Diagnostics(file);
-  const source = linesOf(bytes);
+  const source = decodeLines(bytes);
   const { settings, length } = readFrontMatter(source, diagnostics);
   const lines = source.map((line, index) => (index < length ? '' : line));
 
@@ -91,6 +91,7 @@ function readTask(item: Item, id: string, lines: string[], known: Set<string>, d
 
   if (!task.done && item.mark !== ' ') diagnostics.warn(line, `the mark [${item.mark}] counts as not done.`);
   if (task.done) flagOpenChildren(item, id, diagnostics);
+  else flagNearMisses(item, fields, lines, diagnostics);
   return task;
 }
 

@@ -111,6 +111,8 @@ const planEntries = [
     summary: z.string().optional(),
     /** The commit that marks it on the integration branch. */
     commit: z.string().optional(),
+    /** It was accepted with no change to any file. */
+    empty: z.boolean().optional(),
     /** The branch that keeps work which did not merge. */
     branch: z.string().optional(),
     error: errorInfoSchema.optional(),

@@ -57,6 +57,8 @@ export class Rollout {
     this.append(entry).catch(() => undefined);
   }
 
+  readonly warn = (message: string): void => this.note({ type: 'notice', level: 'warning', message });
+
   async transcriptOf(agent: Address): Promise<TranscriptEntry[]> {
     return (await this.#writer.read(this.#placesOf(agent))).filter((record) => isTranscriptEntry(record));
   }

@@ -37,6 +37,7 @@ export interface TaskFacts {
   attempts: number;
   summary?: string;
   commit?: string;
+  empty?: boolean;
   branch?: string;
   error?: ErrorInfo;
   startedAt?: number;
@@ -131,8 +132,17 @@ export class SessionState {
         update(this.task(record.task), { phase: record.phase, attempts: record.attempt });
         break;
       case 'task.ended': {
-        const { status, summary, commit, branch, error } = record;
-        update(this.task(record.task), { status, summary, commit, branch, error, phase: undefined, endedAt: time });
+        const { status, summary, commit, empty, branch, error } = record;
+        update(this.task(record.task), {
+          status,
+          summary,
+          commit,
+          empty,
+          branch,
+          error,
+          phase: undefined,
+          endedAt: time,
+        });
         break;
       }
 

@@ -69,7 +69,9 @@ export async function withControl<T>(
 }
 
 export async function isLive(sessionFolder: string): Promise<boolean> {
-  return (await reach(sessionFolder))?.destroy() !== undefined;
+  const socket = await reach(sessionFolder);
+  socket?.destroy();
+  return socket !== undefined;
 }
 
 /** A session that was killed leaves a socket on which no one listens. */

@@ -17,7 +17,7 @@ import { Events } from './events.ts';
 import { openLog, type Log } from './log.ts';
 import type { SessionOptions } from './options.ts';
 import { HOST_PROGRAM, SHARD_PROGRAM } from './programs.ts';
-import type { Setting } from './setting.ts';
+import type { Preflight } from './preflight.ts';
 import { resultOf, tasksOf, treeOf, type Result, type TaskView, type Tree } from './views.ts';
 
 /** Safe in a branch name and on any file system, and with nothing to misread. */
@@ -49,13 +49,13 @@ export class Session {
 
   private constructor(
     readonly ref: SessionRef,
-    readonly setting: Setting,
+    readonly preflight: Preflight,
     readonly rollout: Rollout,
     private readonly log: Log,
     private readonly events: Events,
     private readonly stop: AbortController,
   ) {
-    const { settings, toolEnv } = setting.config;
+    const { settings, toolEnv } = preflight.config;
     this.toolLimits = {
       timeoutSeconds: settings.shell.timeout_seconds,
       outputBytes: settings.shell.output_tokens * BYTES_PER_TOKEN,
@@ -84,11 +84,11 @@ export class Session {
    * If `prepare` throws, nothing has started: the session is removed again, and no event was sent.
    */
   static async start(
-    setting: Setting,
+    preflight: Preflight,
     options: SessionOptions,
     prepare: (session: Session) => Promise<(signal: AbortSignal) => Promise<Ending>>,
   ): Promise<Run> {
-    const session = await Session.#open(setting, options);
+    const session = await Session.#open(preflight, options);
     const { id, folder } = session.ref;
     try {
       const work = await prepare(session);
@@ -108,14 +108,12 @@ export class Session {
     }
   }
 
-  readonly warn = (message: string): void => this.rollout.note({ type: 'notice', level: 'warning', message });
-
   readonly onFault = (error: unknown): void => this.log.logger.error({ err: error }, 'fault');
 
-  static async #open(setting: Setting, { onEvent }: SessionOptions): Promise<Session> {
-    const { home, project, cwd } = setting.locations;
+  static async #open(preflight: Preflight, { onEvent }: SessionOptions): Promise<Session> {
+    const { home, project, cwd } = preflight.locations;
     const ref = sessionRef(home, newSessionId());
-    const redact = redactor(setting.config.secrets);
+    const redact = redactor(preflight.config.secrets);
     const stop = sharedController();
     const halt = (error: unknown): void => stop.abort(MycoError.from(error));
     const events = new Events(onEvent, halt);
@@ -126,14 +124,14 @@ export class Session {
       onFailure: halt,
     });
     rollout.note({ type: 'session', version: FORMAT_VERSION, id: ref.id, project, cwd });
-    for (const notice of setting.notices) rollout.note(notice);
+    for (const notice of preflight.notices) rollout.note(notice);
 
     const log = openLog(ref.folder, redact);
     log.logger.info(
       { session: ref.id, pid: process.pid, node: process.version, platform: process.platform },
       'started',
     );
-    return new Session(ref, setting, rollout, log, events, stop);
+    return new Session(ref, preflight, rollout, log, events, stop);
   }
 
   async #finish(work: (signal: AbortSignal) => Promise<Ending>, cancel: AbortSignal | undefined): Promise<Result> {

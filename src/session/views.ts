@@ -48,6 +48,8 @@ export interface TaskView {
   branch: string | null;
   /** The commit that marks it, if it did. */
   commit: string | null;
+  /** Whether it was accepted with no change to any file. */
+  empty: boolean;
   summary: string | null;
   error: ErrorInfo | null;
   seconds: number | null;
@@ -83,6 +85,7 @@ export function tasksOf(state: SessionState, now: number): TaskView[] {
     attempts: task.attempts,
     branch: task.branch ?? null,
     commit: task.commit ?? null,
+    empty: task.empty ?? false,
     summary: task.summary ?? null,
     error: task.error ?? null,
     seconds: task.startedAt === undefined ? null : ((task.endedAt ?? now) - task.startedAt) / 1000,

@@ -98,6 +98,8 @@ export class Supervisor {
     const { settings, toolLimits, rollout } = this.#parts;
     const { turns, request_retries, stream_idle_seconds } = settings.limits;
     const facts = rollout.state.agent(address);
+    // At three bytes a token or more, one result then fills at most a sixth of a small window.
+    const shareOfWindow = Math.floor((model.contextWindow ?? Infinity) / 2);
     return {
       address,
       model,
@@ -106,7 +108,7 @@ export class Supervisor {
       place,
       maxTurns: turns,
       patience: { retries: request_retries, idleSeconds: stream_idle_seconds },
-      toolLimits,
+      toolLimits: { ...toolLimits, outputBytes: Math.min(toolLimits.outputBytes, shareOfWindow) },
     };
   }
 

@@ -1,3 +1,4 @@
+import { posix } from 'node:path';
 import type { Git } from './git.ts';
 
 /** Settings that describe the project's own checkout, or that would let a worker reach its remotes. */
@@ -22,7 +23,14 @@ export async function blueprintOf(git: Git): Promise<Blueprint> {
   ]);
   const [objectFormat = 'sha1', objects, hooks, ...paths] = located.split('\n');
 
-  const own = [`core.hooksPath\n${hooks}`, 'gc.auto\n0', 'maintenance.auto\nfalse'];
+  // Git LFS keeps content outside git's objects, where it would be deleted with the worktree.
+  const lfs = settings.findLast((entry) => entry.startsWith('lfs.storage\n'))?.split('\n')[1] ?? 'lfs';
+  const own = [
+    `core.hooksPath\n${hooks}`,
+    `lfs.storage\n${posix.resolve(objects ?? '', '..', lfs)}`,
+    'gc.auto\n0',
+    'maintenance.auto\nfalse',
+  ];
   const config = [...settings.filter((entry) => !NOT_INHERITED.test(entry.split('\n', 1)[0] ?? '')), ...own];
   const files: Record<string, string> = {
     config: config.map(configSection).join(''),
@@ -30,8 +38,8 @@ export async function blueprintOf(git: Git): Promise<Blueprint> {
     ...(tags && { 'packed-refs': `${tags}\n` }),
   };
   for (const [index, name] of inherited.entries()) {
-    const { stdout } = await git.host.exec({ argv: ['cat', paths[index] ?? ''], cwd: git.folder, timeoutSeconds: 60 });
-    if (stdout) files[name] = stdout.replace(/\n?$/, '\n');
+    const text = await git.host.readFile({ path: paths[index] ?? '' });
+    if (text) files[name] = text.replace(/\n?$/, '\n');
   }
   return { objectFormat, files };
 }

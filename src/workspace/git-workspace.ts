@@ -3,9 +3,10 @@ import type { ErrorInfo } from '../core/errors.ts';
 import { blueprintOf } from './blueprint.ts';
 import { someOf } from './git.ts';
 import { land, nameOf } from './landing.ts';
-import { gatherLoans, type Loans } from './loans.ts';
+import { gatherLoans, lentPaths } from './loans.ts';
 import { MergeQueue } from './merge-queue.ts';
 import { Repository, type Head } from './repository.ts';
+import { submodulesOf } from './staging.ts';
 import type { Bench, Job, Workspace, WorkspaceOptions } from './workspace.ts';
 import { WorktreeBench } from './worktree-bench.ts';
 import type { Project } from './worktree.ts';
@@ -31,15 +32,19 @@ export class GitWorkspace implements Workspace {
   static async open(options: WorkspaceOptions): Promise<GitWorkspace> {
     const { host, folder, planFile, rules, checks, scratch, warn } = options;
     const repository = await Repository.open(host, folder);
-    const [start, blueprint, loans, uncommitted] = await Promise.all([
+    const [start, blueprint, loans, uncommitted, submodules] = await Promise.all([
       repository.head(),
       blueprintOf(repository.git),
       gatherLoans(repository.git, planFile, rules.copy, posix.join(scratch, 'loans'), warn),
       repository.uncommitted(),
+      submodulesOf(repository.git),
     ]);
-    const unseen = withoutLoans(uncommitted, loans).filter((path) => !path.startsWith('.myco/'));
+    const lent = new Set(lentPaths(loans));
+    const unseen = uncommitted.filter((path) => !lent.has(path) && !path.startsWith('.myco/'));
     if (unseen.length > 0) warn(`Workers will not see your uncommitted changes to ${someOf(unseen)}.`);
-    return new GitWorkspace(options, { repository, blueprint, loans, rules, checks }, start);
+    if (submodules.length > 0)
+      warn(`No task can change a submodule, and each is empty unless \`setup\` fills it: ${someOf(submodules)}.`);
+    return new GitWorkspace(options, { repository, blueprint, loans, submodules, rules, checks }, start);
   }
 
   async checkBase(signal: AbortSignal): Promise<ErrorInfo | undefined> {
@@ -65,9 +70,4 @@ export class GitWorkspace implements Workspace {
     if (this.#landed || this.#queue.tip === this.start.commit) await repository.deleteBranch(this.origin.branch);
     await Promise.all([this.#queue.close(), repository.git.host.remove({ path: loans.folder })]);
   }
-}
-
-function withoutLoans(paths: string[], { editedPlan, documents, copies }: Loans): string[] {
-  const lent = new Set([...editedPlan, ...documents, ...copies]);
-  return paths.filter((path) => !lent.has(path));
 }

@@ -19,7 +19,8 @@ export interface Landing {
 export async function land(landing: Landing, signal: AbortSignal): Promise<void> {
   const { repository, queue, start } = landing;
   for (let round = 0; round <= MAX_CATCH_UPS; round++) {
-    const now = await repository.head();
+    const [now, operation] = await Promise.all([repository.head(), repository.unfinishedOperation()]);
+    if (operation) throw blocked(landing, `a ${operation} is under way`, 'Finish or abort it, then run');
     if (now.branch !== start.branch) {
       const back = `git switch ${start.branch ?? `--detach ${start.commit}`}`;
       throw blocked(landing, `${nameOf(now)} is checked out now, not ${nameOf(start)}`, `Run \`${back}\`, then`);

@@ -30,9 +30,21 @@ export async function gatherLoans(
     plan ? documentsBeside(git, plan) : [],
     copiesOf(git, copy, warn),
   ]);
-  const paths = [...editedPlan, ...documents, ...copies];
-  await git.host.copy({ from: git.folder, to: folder, paths, followLinks: true });
-  return { folder, plan, editedPlan, documents, copies };
+  // A link that leads nowhere, such as an editor's lock, is not copied.
+  const lend = (paths: string[]): Promise<string[]> =>
+    git.host.copy({ from: git.folder, to: folder, paths, followLinks: true });
+  return {
+    folder,
+    plan,
+    editedPlan: await lend(editedPlan),
+    documents: await lend(documents),
+    copies: await lend(copies),
+  };
+}
+
+/** The paths that no task's commit may change. */
+export function lentPaths({ plan, documents, copies }: Loans): string[] {
+  return [...(plan ? [plan] : []), ...documents, ...copies];
 }
 
 /** A plan with a folder of its own has its specs in subfolders too. At the top, those are the whole project. */

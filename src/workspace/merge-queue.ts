@@ -2,6 +2,8 @@ import type { ErrorInfo } from '../core/errors.ts';
 import { Serial } from '../core/serial.ts';
 import type { Site } from './checks.ts';
 import { CHECKPOINT_TRAILER, TASK_TRAILER } from './commit-messages.ts';
+import { literal } from './git.ts';
+import { lentPaths } from './loans.ts';
 import type { Job } from './workspace.ts';
 import { Worktree, type Project } from './worktree.ts';
 
@@ -11,7 +13,7 @@ export type Admission = { commit: string } | { tip: string; conflicts: string[] 
 /** Owns the integration branch, which only ever moves to a commit that has passed the gate. */
 export class MergeQueue {
   readonly #turns = new Serial();
-  /** No worker has touched it, so a gate that passes here does not lean on files that were never committed. */
+  /** No worker has touched it, so a gate that passes here does not lean on a worker's ignored files. */
   #provingGround: Worktree | undefined;
   #tip: string;
 
@@ -46,7 +48,7 @@ export class MergeQueue {
     });
   }
 
-  /** Gates a commit on a clean checkout, and resolves with the failure if there is one. */
+  /** Gates a commit on a checkout of its own, and resolves with the failure if there is one. */
   async prove(
     commit: string,
     site: Omit<Site, 'folder'>,
@@ -71,19 +73,17 @@ export class MergeQueue {
 
   /**
    * A task becomes one commit, unless its worker made commits of its own: then that one is a merge, and they are kept.
-   * Workers imitate the log, though, and a second commit with a task's trailer would be a false mark.
+   * They are not if one imitates a task's trailer, which would be a false mark, or holds a file on loan, such as `.env`.
    */
   async #hasHistoryToKeep(head: string): Promise<boolean> {
-    const messages = await this.project.repository.git.list([
-      'log',
-      '-z',
-      '--no-show-signature',
-      '--format=%B',
-      head,
-      `^${this.tip}`,
-      '--',
-    ]);
-    const isMarked = (message: string): boolean => message.toLowerCase().includes(TASK_TRAILER.toLowerCase());
-    return messages.some((message) => !message.includes(CHECKPOINT_TRAILER)) && !messages.some(isMarked);
+    const { repository, loans } = this.project;
+    const range = [head, `^${this.tip}`, '--'];
+    const messages = await repository.git.list(['log', '-z', '--no-show-signature', '--format=%B', ...range]);
+    if (messages.every((message) => message.includes(CHECKPOINT_TRAILER))) return false;
+    if (messages.some((message) => message.toLowerCase().includes(TASK_TRAILER.toLowerCase()))) return false;
+    const stdin = [...range, ...lentPaths(loans).map(literal)].join('\n');
+    return (
+      lentPaths(loans).length === 0 || !(await repository.git.run(['rev-list', '--full-history', '--stdin'], { stdin }))
+    );
   }
 }

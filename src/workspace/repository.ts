@@ -5,6 +5,16 @@ import { Git } from './git.ts';
 /** `git merge-tree --write-tree` came in 2.38. */
 const OLDEST_GIT = { major: 2, minor: 38 };
 
+/** By the file in `.git` that shows that it is under way. */
+const OPERATIONS = {
+  'rebase-merge/head-name': 'rebase',
+  'rebase-apply/next': 'rebase',
+  MERGE_HEAD: 'merge',
+  CHERRY_PICK_HEAD: 'cherry-pick',
+  REVERT_HEAD: 'revert',
+  BISECT_LOG: 'bisect',
+};
+
 export interface Head {
   /** Null when HEAD is detached. */
   branch: string | null;
@@ -48,7 +58,27 @@ export class Repository {
       const hint = 'Run `git config --global user.name NAME` and `git config --global user.email ADDRESS`.';
       throw unfit('git does not know who you are, so myco cannot commit.', hint);
     }
-    return new Repository(git, signs === 'true');
+    if (await git.succeeds(['show-ref', '--verify', '--quiet', 'refs/heads/myco'])) {
+      throw unfit(
+        'A branch called "myco" is in the way of the branches under myco/.',
+        'Rename it: `git branch -m myco NAME`.',
+      );
+    }
+    const repository = new Repository(git, signs === 'true');
+    const operation = await repository.unfinishedOperation();
+    if (operation) throw unfit(`${root} is in the middle of a ${operation}.`, 'Finish or abort it first.');
+    return repository;
+  }
+
+  /** Work that landed in the middle of one of these would be thrown away by its `--abort`. */
+  async unfinishedOperation(): Promise<string | undefined> {
+    const located = await this.git.run([
+      'rev-parse',
+      '--path-format=absolute',
+      ...Object.keys(OPERATIONS).flatMap((sign) => ['--git-path', sign]),
+    ]);
+    const signs = await Promise.all(located.split('\n').map((path) => this.git.host.readFile({ path })));
+    return Object.values(OPERATIONS).find((_, index) => signs[index] !== null);
   }
 
   async head(): Promise<Head> {

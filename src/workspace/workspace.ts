@@ -48,7 +48,7 @@ export interface Setback {
   blameless?: boolean;
 }
 
-export type Verdict = { accepted: true; commit?: string } | { accepted: false; setback: Setback };
+export type Verdict = { accepted: true; commit?: string; empty?: boolean } | { accepted: false; setback: Setback };
 
 /** What is left of a task that did not merge. */
 export interface Remains {

@@ -1,24 +1,29 @@
 import { failure, MycoError, type ErrorInfo } from '../core/errors.ts';
 import type { Site } from './checks.ts';
 import { checkpointMessage, taskMessage } from './commit-messages.ts';
-import { literal, someOf, type Git } from './git.ts';
+import { someOf, type Git } from './git.ts';
 import type { MergeQueue } from './merge-queue.ts';
+import { PendingMerge } from './pending-merge.ts';
+import { editedDocuments, stage } from './staging.ts';
 import type { Bench, Job, Remains, Setback, Verdict } from './workspace.ts';
 import { Worktree, type Project } from './worktree.ts';
 
-const CONFLICT_MARKER = '^(<{7}|>{7}) ';
 const LONGEST_HOOK_OUTPUT = 16_000;
 
 const ADVICE = {
   gate: 'Find the cause and mend it. Do not weaken the check.',
   mergedGate:
-    'It passed in your folder, but not on a clean checkout of your work merged with that of other tasks. Theirs is now ' +
-    'merged into your folder. If it still passes for you, it depends on a file that git ignores.',
+    'It passed in your folder, but not on a separate checkout of your work merged with that of other tasks. Theirs is ' +
+    'now merged into your folder. If it still passes for you, it depends on a file that git ignores.',
   conflict:
     'Other work landed first, and is now merged into your folder. Resolve each conflict so that both changes survive, ' +
     'and remove the markers. Where a file has no markers, settle it with `git add` or `git rm`. Do not abort the merge.',
-  commit: 'Mend what it complains of. Do not bypass the hook.',
-  nested: 'Remove the inner `.git`, so that the files can be committed.',
+  commit:
+    'Mend what it complains of, without bypassing the hook. If it objects to the message, which is the title of your ' +
+    'task, commit the work yourself with a message that it accepts.',
+  nested: 'Leave submodules as they were. Of a repository that you made, remove the `.git` and add the files.',
+  aside: 'Only what is checked out in your folder is merged. Bring the work back there, or delete it.',
+  documents: 'Put the work in another file, or report that the task cannot be done.',
 };
 
 export interface BenchParts {
@@ -34,8 +39,7 @@ export class WorktreeBench implements Bench {
   readonly env: Record<string, string>;
   readonly #git: Git;
   readonly #site: Omit<Site, 'folder'>;
-  /** Of the merge in progress: the paths that clashed, and which of them git could put no markers in. */
-  #conflicts = { all: [] as string[], unmarked: [] as string[] };
+  #pendingMerge: PendingMerge | undefined;
   #lastClashedWith: string | undefined;
   #accepted = false;
 
@@ -63,13 +67,13 @@ export class WorktreeBench implements Bench {
   }
 
   async hasChanges(): Promise<boolean> {
-    if (this.#conflicts.all.length > 0 || (await this.#stage()).length > 0) return true;
-    return !(await this.#git.succeeds(['diff', '--cached', '--quiet', this.start, '--']));
+    return this.#pendingMerge !== undefined || (await this.#stage()).length > 0 || this.#differsFromStart();
   }
 
   async submit(summary: string, onMerging: () => void, signal: AbortSignal): Promise<Verdict> {
     const setback =
       (await this.#unresolvedConflicts()) ??
+      (await this.#workThatCannotTravel()) ??
       (await this.#commit(signal)) ??
       (await this.#protectedChanges()) ??
       (await this.#gate(signal));
@@ -82,10 +86,10 @@ export class WorktreeBench implements Bench {
     const admission = await queue.submit(this.job, head, taskMessage(this.job, summary, session), signal);
     if ('commit' in admission) {
       this.#accepted = true;
-      return { accepted: true, commit: admission.commit };
+      return { accepted: true, commit: admission.commit, empty: head === this.start };
     }
 
-    await this.#catchUp(admission.tip);
+    this.#pendingMerge = await PendingMerge.start(this.#git, admission.tip, checkpointMessage(this.job));
     if ('error' in admission)
       return { accepted: false, setback: { error: admission.error, advice: ADVICE.mergedGate } };
     // Each blameless clash is with newer work than the last, so there can only be as many as there are tasks.
@@ -96,45 +100,66 @@ export class WorktreeBench implements Bench {
   }
 
   async close(): Promise<Remains> {
-    if (this.#accepted) {
-      await Promise.all([this.parts.project.repository.deleteBranch(this.branch), this.worktree.remove()]);
-      return {};
-    }
     try {
-      const nested = await this.#stage();
-      await this.worktree.sendHome(await this.#snapshot(), this.start, this.branch);
-      if (nested.length > 0) return { branch: this.branch, folder: this.folder };
+      const remains = this.#accepted ? {} : await this.#salvage();
+      if (this.#accepted) await this.parts.project.repository.deleteBranch(this.branch);
+      if (!remains.folder) await this.worktree.remove();
+      return remains;
     } catch (error) {
       if (error instanceof MycoError) return { folder: this.folder };
       throw error;
     }
-    await this.worktree.remove();
-    return { branch: this.branch };
   }
 
-  /** Stages all but what is on loan. Resolves with any repositories inside this one, whose files git cannot stage. */
-  async #stage(): Promise<string[]> {
-    const untracked = await this.#git.list(['ls-files', '--others', '--exclude-standard', '-z']);
-    const nested = untracked.filter((path) => path.endsWith('/'));
-    await this.#git.run(['add', '--all', '--', '.', ...nested.map((path) => `:(exclude,literal)${path}`)]);
-    const { plan, documents, copies } = this.parts.project.loans;
-    const lent = [...(plan ? [plan] : []), ...documents, ...copies].map(literal).join('\0');
-    if (lent)
-      await this.#git.run(['reset', '--quiet', this.start, '--pathspec-from-file=-', '--pathspec-file-nul'], {
-        stdin: lent,
-      });
-    return nested;
+  #stage(): Promise<string[]> {
+    return stage(this.worktree, this.parts.project, this.start);
+  }
+
+  async #differsFromStart(): Promise<boolean> {
+    return !(await this.#git.succeeds(['diff', '--cached', '--quiet', this.start, '--']));
+  }
+
+  async #hasCommitsAside(): Promise<boolean> {
+    return (await this.#git.run(['rev-list', '-1', '--branches', '--glob=refs/stas[h]', '^HEAD', '--'])) !== '';
+  }
+
+  async #unresolvedConflicts(): Promise<Setback | undefined> {
+    const paths = (await this.#pendingMerge?.unresolved()) ?? [];
+    if (paths.length === 0) return undefined;
+    return {
+      error: failure('MergeConflict', `The conflict in ${someOf(paths)} is not resolved.`),
+      advice: ADVICE.conflict,
+    };
+  }
+
+  /** Stages the work, and looks for any that a merge would leave behind, to be deleted with the worktree. */
+  async #workThatCannotTravel(): Promise<Setback | undefined> {
+    const stranded = (where: string, advice: string): Setback => ({
+      error: failure('WorkStranded', `The work is ${where}, so it cannot be merged.`),
+      advice,
+    });
+    const nested = await this.#stage();
+    if (nested.length > 0) return stranded(`in ${someOf(nested)}, a git repository of its own`, ADVICE.nested);
+
+    const documents = await this.#keepEditedDocuments();
+    if (await this.#differsFromStart()) return undefined;
+    if (documents.length > 0)
+      return stranded(`in ${someOf(documents)}, which the user has not committed`, ADVICE.documents);
+    return (await this.#hasCommitsAside()) ? stranded('on another branch or in a stash', ADVICE.aside) : undefined;
+  }
+
+  async #keepEditedDocuments(): Promise<string[]> {
+    const paths = await editedDocuments(this.#git, this.parts.project);
+    if (paths.length === 0) return [];
+    const to = `${this.folder}+edits`;
+    await this.#git.host.copy({ from: this.folder, to, paths, followLinks: false });
+    this.parts.warn(
+      `${this.job.id} changed ${someOf(paths)}, which you have not committed. Yours stays; its version is in ${to}.`,
+    );
+    return paths;
   }
 
   async #commit(signal: AbortSignal): Promise<Setback | undefined> {
-    const nested = await this.#stage();
-    if (nested.length > 0) {
-      return {
-        error: failure('CommitRejected', `${someOf(nested)} is a git repository of its own.`),
-        advice: ADVICE.nested,
-      };
-    }
-    await this.#warnOfEditedDocuments();
     const merging = await this.#git.succeeds(['rev-parse', '--verify', '--quiet', 'MERGE_HEAD']);
     if (merging || !(await this.#git.succeeds(['diff', '--cached', '--quiet']))) {
       const stdin = checkpointMessage(this.job);
@@ -146,23 +171,8 @@ export class WorktreeBench implements Bench {
       if (!ok)
         return { error: failure('CommitRejected', '`git commit` refused the work.', details), advice: ADVICE.commit };
     }
-    this.#conflicts = { all: [], unmarked: [] };
+    this.#pendingMerge = undefined;
     return undefined;
-  }
-
-  async #warnOfEditedDocuments(): Promise<void> {
-    const { folder, plan, documents } = this.parts.project.loans;
-    const others = documents.filter((path) => path !== plan);
-    if (others.length === 0) return;
-    const hash = (paths: string[]): Promise<string | undefined> =>
-      this.#git.query(['hash-object', '--no-filters', '--', ...paths]);
-    const [lent, now] = await Promise.all([hash(others.map((path) => `${folder}/${path}`)), hash(others)]);
-    const edited = others.filter((_, index) => lent?.split('\n')[index] !== now?.split('\n')[index]);
-    if (edited.length > 0) {
-      this.parts.warn(
-        `${this.job.id} changed ${someOf(edited)}, which you have not committed, so that change is dropped.`,
-      );
-    }
   }
 
   async #protectedChanges(): Promise<Setback | undefined> {
@@ -182,44 +192,16 @@ export class WorktreeBench implements Bench {
     return error && { error, advice: ADVICE.gate };
   }
 
-  /** Merges the integration branch into the worktree, leaving any conflicts there for the worker. */
-  async #catchUp(tip: string): Promise<void> {
-    const args = ['merge', '--no-ff', '--no-verify', '--no-verify-signatures', '-m', checkpointMessage(this.job), tip];
-    const result = await this.#git.attempt(args);
-    if (result.ok) return;
-    const all = await this.#unmerged();
-    if (all.length === 0) throw this.#git.failure(args, result);
-    const marked = await this.#withMarkers(all);
-    this.#conflicts = { all, unmarked: all.filter((path) => !marked.includes(path)) };
-  }
-
-  async #unresolvedConflicts(): Promise<Setback | undefined> {
-    const { all, unmarked } = this.#conflicts;
-    if (all.length === 0) return undefined;
-    // A binary or deleted file shows no sign of its conflict, so silence must not count as choosing a side.
-    const unsettled = (await this.#unmerged()).filter((path) => unmarked.includes(path));
-    const paths = [...(await this.#withMarkers(all)), ...unsettled];
-    if (paths.length === 0) return undefined;
-    return {
-      error: failure('MergeConflict', `The conflict in ${someOf(paths)} is not resolved.`),
-      advice: ADVICE.conflict,
-    };
-  }
-
-  #unmerged(): Promise<string[]> {
-    return this.#git.list(['diff', '--name-only', '--diff-filter=U', '-z']);
-  }
-
-  async #withMarkers(paths: string[]): Promise<string[]> {
-    const { stdout } = await this.#git.attempt([
-      'grep',
-      '--no-color',
-      '-lzE',
-      CONFLICT_MARKER,
-      '--',
-      ...paths.map(literal),
-    ]);
-    return [...new Set(stdout.split('\0').filter(Boolean))];
+  /** Puts the work on the task's branch, and keeps the folder too if the branch cannot hold all of it. */
+  async #salvage(): Promise<Remains> {
+    const { branch, folder } = this;
+    if (this.#pendingMerge && (await this.#unresolvedConflicts())) {
+      await this.worktree.sendHome(this.#pendingMerge.ours, this.start, branch);
+      return { branch, folder };
+    }
+    const nested = await this.#stage();
+    await this.worktree.sendHome(await this.#snapshot(), this.start, branch);
+    return nested.length > 0 || (await this.#hasCommitsAside()) ? { branch, folder } : { branch };
   }
 
   /** A commit of what is staged, made without hooks or signing, because either may be why the task failed. */

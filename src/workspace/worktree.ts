@@ -1,6 +1,7 @@
 import { posix } from 'node:path';
 import type { ErrorInfo } from '../core/errors.ts';
 import type { Blueprint } from './blueprint.ts';
+import { ByProducts } from './by-products.ts';
 import type { Checks, Site } from './checks.ts';
 import { Git } from './git.ts';
 import type { Loans } from './loans.ts';
@@ -23,6 +24,7 @@ export interface Project {
   repository: Repository;
   blueprint: Blueprint;
   loans: Loans;
+  submodules: string[];
   rules: Rules;
   checks: Checks;
 }
@@ -33,6 +35,7 @@ export interface Project {
  */
 export class Worktree {
   readonly git: Git;
+  readonly byProducts: ByProducts;
   /** The lockfiles as they were when `setup` last passed. */
   #setUpFor: string | undefined;
 
@@ -42,6 +45,7 @@ export class Worktree {
   ) {
     // If a worker deletes its `.git`, git must not go on to find some repository further up.
     this.git = new Git(project.repository.git.host, folder, { GIT_CEILING_DIRECTORIES: posix.dirname(folder) });
+    this.byProducts = new ByProducts(this.git);
   }
 
   static async create(project: Project, folder: string, branch: string, commit: string): Promise<Worktree> {
@@ -63,6 +67,7 @@ export class Worktree {
     await this.git.run(['reset', '--quiet', '--hard', commit]);
     await this.git.run(['clean', '--quiet', '-d', '--force', '--force']);
     await this.#borrowDocuments();
+    await this.byProducts.remember();
   }
 
   /** Runs `setup` unless it has passed with these lockfiles. Everything must be committed first. */
@@ -74,8 +79,9 @@ export class Worktree {
 
     const error = await checks.run('setup', rules.setup, { ...site, folder: this.folder }, signal);
     this.#setUpFor = error ? undefined : lockfiles;
-    // What setup makes is not the work of any task, even where the project does not ignore it.
-    if (!error) await this.#exclude(await this.git.list(['ls-files', '--others', '--exclude-standard', '-z']));
+    const made = error ? [] : await this.git.list(['ls-files', '--others', '--exclude-standard', '-z']);
+    this.byProducts.add(made);
+    await this.#exclude(made);
     await this.reset();
     return error;
   }

@@ -1,3 +1,4 @@
+import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { isRunning, pidIn } from '../support/processes.ts';
@@ -44,7 +45,8 @@ test('a worker that asked is asked once more, and one that reports needs no chan
       '/audit': [calls(report('All is well.'))],
     },
   });
-  expect((await project.orchestrate()).code).toBe(0);
+  const { code, task } = await project.orchestrate();
+  expect([code, task('asks').empty, task('audit').empty]).toEqual([0, false, true]);
   expect(project.requests('/asks')[1]?.news).toContain('changed nothing');
   expect(project.merged().sort()).toEqual(['asks', 'audit']);
 });
@@ -117,13 +119,14 @@ test('setup runs once a worktree and again when a lockfile changes, and copies a
   const project = await Project.create({
     files: { '.gitignore': '.env\n', 'deps.lock': '1\n' },
     plan: '---\nsetup: cp deps.lock installed; echo "$MYCO_TASK" >> "$OUT/setups"\ncopy: [.env]\nverify: cmp deps.lock installed && test -f .env\n---\n- [ ] a: A\n',
-    script: { '/a': [does('test -f installed && echo 2 > deps.lock; git add --force .env')] },
+    script: { '/a': [does('test -f installed && echo 2 > deps.lock; git add --force .env; git commit -qm own')] },
   });
   project.write({ '.env': 'SECRET=1\n' });
   expect((await project.orchestrate()).code).toBe(0);
   // The base, the worktree, the worktree after the change, and the merged result.
   expect(project.sign('setups')).toBe('\na\na\na\n');
   expect(project.git('show', '--name-only', '--format=')).toBe('deps.lock');
+  expect(project.git('log', '--all', '--full-history', '--', '.env')).toBe('');
 });
 
 test('a change to a protected path goes back to the worker', async () => {
@@ -135,4 +138,37 @@ test('a change to a protected path goes back to the worker', async () => {
   expect((await project.orchestrate()).code).toBe(0);
   expect(project.requests('/a')[1]?.news).toContain('golden/x, which the plan protects');
   expect(project.read('golden/x')).toBe('right\n');
+});
+
+test('a file that setup made is committed only if the worker changed it', async () => {
+  const project = await Project.create({
+    plan: '---\nsetup: touch cache; test -e config || echo default > config\nverify: date >> cache\n---\n- [ ] a: A\n',
+    script: { '/a': [does('echo chosen > config')] },
+  });
+  await project.orchestrate();
+  expect([project.git('ls-files'), project.read('config')]).toEqual(['README.md\nconfig', 'chosen\n']);
+});
+
+test('a task whose only work is in an uncommitted document is not done', async () => {
+  const project = await Project.create({ plan: '- [ ] a: A', script: { '/a': [does('echo more >> notes.md')] } });
+  project.write({ 'notes.md': 'Mine.\n' });
+  symlinkSync('nowhere', join(project.dir, '.#plan.md'));
+  const { task } = await project.orchestrate('--attempts', '1');
+  expect([task('a').error?.code, project.read('notes.md')]).toEqual(['WorkStranded', 'Mine.\n']);
+});
+
+test('in a shared folder, a box that a worker ticked for itself is cleared', async () => {
+  const cheat = calls(bash('echo "- [x] a: A" > plan.md'), report('No.', 'failed'));
+  const project = await Project.create({ git: false, plan: '- [ ] a: A\n', script: { '/a': [cheat] } });
+  await project.orchestrate();
+  expect(project.read('plan.md')).toBe('- [ ] a: A\n');
+});
+
+test('a worker, and not a command, is chosen to mend a red base', async () => {
+  const project = await Project.create({
+    plan: plan('test -f b', '- [ ] a: A\n  - run: true', '- [ ] b: B'),
+    script: { '/b': [does('touch b')] },
+  });
+  await project.orchestrate();
+  expect(project.merged()).toEqual(['b', 'a']);
 });

@@ -35,6 +35,7 @@ test.each<[string, (project: Project) => unknown, string]>([
   ['another branch', (project) => project.git('switch', '-qc', 'other'), 'other is checked out now'],
   ['a conflicting commit', (project) => project.commit({ shared: 'mine\n' }), 'conflict with it in shared'],
   ['a commit that breaks the gate', (project) => project.commit({ clash: '' }), 'does not pass together'],
+  ['a bisect', (project) => project.git('bisect', 'start'), 'a bisect is under way'],
   ['rewritten history', (project) => project.git('commit', '--amend', '-qm', 'Reworded'), 'reset or rebased'],
 ])('%s blocks landing, and nothing of the user is touched', async (_, user, reason) => {
   const snapshot = (project: Project) => [
@@ -98,7 +99,8 @@ test('uncommitted work is warned of, unseen and untouched; an edited plan and it
   );
   expect([code, project.read('seen')]).toEqual([0, `A project.\n${edited}The spec.\n`]);
   expect(stderr).toContain('will not see your uncommitted changes to README.md, staged, notes.txt.');
-  expect(stderr).toContain('a changed specs/api/spec.md');
+  const kept = /a changed specs\/api\/spec\.md.* is in (.*)\./.exec(stderr)?.[1];
+  expect(readFileSync(`${kept}/specs/api/spec.md`, 'utf8')).toBe('The spec.\nx\n');
   expect([project.git('status', '--short'), project.read('specs/api/spec.md'), project.read('specs/plan.md')]).toEqual([
     before,
     'The spec.\n',

@@ -33,7 +33,8 @@ test.each<[string, string, Step]>([
 ])('a resolver that %s fails, and keeps its branch', async (_, b, resolver) => {
   const { project, task } = await race('true', { f: 'base\n' }, 'echo a > f', b, [resolver, resolver, resolver]);
   expect([task('b').status, task('b').error?.code, project.read('f')]).toEqual(['failed', 'MergeConflict', 'a\n']);
-  expect(project.branches()).toContain(task('b').branch);
+  expect(project.git('diff', `main...${task('b').branch}`)).toMatch(/^-base(\n\+b)?$/m);
+  expect(project.git('diff', `main...${task('b').branch}`)).not.toContain('<<<<<<<');
 });
 
 test('tasks that pass alone and fail together are caught on the merged result', async () => {
@@ -55,7 +56,7 @@ test('work that passes only thanks to an ignored file does not land', async () =
 });
 
 test('eight workers commit and stash at once, and share nothing with each other or the user', async () => {
-  const ids = [...'abcdefgh'];
+  const ids = 'abcdefgh'.split('');
   const work = (id: string) =>
     `echo ${id} > ${id}; git stash -qu; touch "$OUT/${id}"; ${ids.map(until).join('; ')}; git stash pop -q; git add -A && git commit -qm x`;
   const project = await Project.create({
@@ -109,9 +110,18 @@ test.each<[string, (project: Project) => void, string]>([
 
 test.each([
   ['makes a repository inside its own', 'git init -q sub; touch sub/work', 'sub/work'],
+  [
+    'commits a repository inside its own',
+    'git clone -q . sub; touch sub/work; git add -A; git commit -qm own',
+    'sub/work',
+  ],
+  ['writes into a submodule', 'touch lib/work other', 'lib/work'],
+  ['leaves its work in a stash', 'touch work; git stash -qu', '.git/refs/stash'],
   ['deletes its repository', 'rm -rf .git; touch work', 'work'],
 ])('the files of a worker that %s are kept where they are', async (_, command, file) => {
   const project = await Project.create({ plan: '- [ ] a: A', script: { '/a': [does(command)] } });
+  project.git('update-index', '--add', '--cacheinfo', `160000,${'1'.repeat(40)},lib`);
+  project.commit({ '.gitmodules': '[submodule "lib"]\npath = lib\nurl = ./lib\n' });
   const { task } = await project.orchestrate('--attempts', '1');
   expect(task('a').status).toBe('failed');
   expect(existsSync(`${/kept in (.*)\.$/.exec(task('a').error!.hint)?.[1]}/${file}`)).toBe(true);

@@ -115,7 +115,7 @@ test('with no model chosen, it picks by the key and says so', async () => {
 
 test('a bad key fails once, with the cause and the fix', async () => {
   const project = await Project.create({ provokesRejection: true });
-  const { code, stdout, stderr } = await project.run(['-p', 'Hi'], { env: { LAB_KEY: 'wrong' } });
+  const { code, stdout, stderr } = await project.run(['-p', 'tree'], { env: { LAB_KEY: 'wrong' } });
   expect([code, stdout, project.server.rejections.length]).toEqual([1, '', 1]);
   expect(stderr).toMatch(
     /^error: lab\/claude-sonnet-5-6 at 127\.0\.0\.1:\d+ answered 401: .*\n {2}Check the key in LAB_KEY\.\n$/,

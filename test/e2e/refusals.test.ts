@@ -57,8 +57,12 @@ test('with no model and no key, it says what to set', async () => {
   );
 });
 
-test('a repository with no identity, or no commits, is refused with the fix', async () => {
+test('a repository that work could not land in is refused with the fix', async () => {
   const project = await Project.create({ plan: GOOD });
+  project.git('bisect', 'start');
+  await expectRefusal(project, ['orchestrate', 'plan.md'], 'RepositoryUnfit', /middle of a bisect/);
+  project.git('branch', 'myco');
+  await expectRefusal(project, ['orchestrate', 'plan.md'], 'RepositoryUnfit', /git branch -m myco/);
   project.git('config', '--unset', 'user.email');
   project.git('config', 'user.useConfigOnly', 'true');
   await expectRefusal(project, ['orchestrate', 'plan.md'], 'RepositoryUnfit', /git config --global user\.email/);

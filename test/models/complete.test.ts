@@ -240,7 +240,10 @@ test.each([
   ...['opus-5-6', 'fable-5-2', 'sonnet-5-5', 'haiku-5-5', 'opus-5', 'opus-4-8', 'sonnet-4-6', 'haiku-4-5'].map(
     (id) => `anthropic/claude-${id}`,
   ),
-  ...['openai/gpt-6.3-astra', 'openai/gpt-6-luna', 'xai/grok-4.7', 'xai/grok-4.3'],
+  'openai/gpt-6.3-astra',
+  'openai/gpt-6-luna',
+  'xai/grok-4.7',
+  'xai/grok-4.3',
 ])('%s accepts every --effort', async (model) => {
   const { turn } = await converse([]);
   const bodies = [];

@@ -114,8 +114,10 @@ test('sequential order chains the tasks, and a flag overrides it', () => {
 });
 
 test('what would be passed over in silence is a warning', () => {
-  const { warnings, tasks } = parse('---\nverfy: make\n---\n- [x] a: A\n  - [ ] open\n- [~] b: B');
-  expect(warnings.map(({ line }) => line)).toEqual([2, 5, 6]);
+  const { warnings, tasks } = parse(
+    '---\nverfy: make\n---\n- [x] a: A\n  - [ ] open\n- [~] b: B\n  after: a\n  - verfiy: x\n  - Depends on: a\n  - Note: x',
+  );
+  expect(warnings.map(({ line }) => line)).toEqual([2, 5, 6, 7, 8, 9]);
   expect(tasks[1]?.done).toBe(false);
 });
 
@@ -168,7 +170,8 @@ test('any jumble of plan syntax gives a plan whose boxes can be ticked, or PlanI
     try {
       tasks = parsePlan('p', bytes).tasks;
     } catch (error) {
-      return expect(error instanceof MycoError && error.code).toBe('PlanInvalid');
+      expect(error instanceof MycoError && error.code).toBe('PlanInvalid');
+      return;
     }
     const ticked = parsePlan('p', tick(bytes, new Set(tasks.map(({ line }) => line))));
     expect(ticked.tasks.map(({ id, done }) => [id, done])).toEqual(tasks.map(({ id }) => [id, true]));

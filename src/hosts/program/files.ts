@@ -1,9 +1,12 @@
 import { createHash } from 'node:crypto';
+import { existsSync } from 'node:fs';
 import * as fs from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { Host } from '../protocol.ts';
 
 const NOT_THE_WORK = new Set(['.git', 'node_modules']);
+
+export const readFile: Host['readFile'] = async ({ path }) => (existsSync(path) ? fs.readFile(path, 'utf8') : null);
 
 export const writeFile: Host['writeFile'] = async ({ path, text, append }) => {
   await fs.mkdir(dirname(path), { recursive: true, mode: 0o700 });
@@ -12,11 +15,13 @@ export const writeFile: Host['writeFile'] = async ({ path, text, append }) => {
 
 export const copy: Host['copy'] = async ({ from, to, paths, followLinks }) => {
   const links = followLinks ? { dereference: true } : { verbatimSymlinks: true };
-  for (const path of paths) {
+  const present = paths.filter((path) => existsSync(join(from, path)));
+  for (const path of present) {
     // Copying onto a symbolic link would write through it, to wherever it leads.
     await remove({ path: join(to, path) });
     await fs.cp(join(from, path), join(to, path), { recursive: true, ...links });
   }
+  return present;
 };
 
 export const remove: Host['remove'] = ({ path }) => fs.rm(path, { recursive: true, force: true, maxRetries: 2 });

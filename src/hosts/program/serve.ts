@@ -5,7 +5,7 @@ import { serve, type Call } from '../../core/rpc.ts';
 import { HOST_PROTOCOL_VERSION, hostContract } from '../protocol.ts';
 import { exec, shell } from './commands.ts';
 import { edit } from './editor.ts';
-import { copy, fingerprint, remove, writeFile } from './files.ts';
+import { copy, fingerprint, readFile, remove, writeFile } from './files.ts';
 import { Processes } from './processes.ts';
 
 /** Serves the host protocol on stdio until the other end goes away, then ends all that it started and exits. */
@@ -30,6 +30,7 @@ export async function serveHost(): Promise<never> {
     exec: (params, signal) => exec(greeted(), params, signal),
     release: ({ owner }) => greeted().release(owner),
     edit: async (params) => edit(params),
+    readFile,
     writeFile,
     copy,
     remove,

@@ -7,7 +7,7 @@ import { refusal } from './text-edits.ts';
 const LONGEST_LINE = 2000;
 /** Within what every provider takes. An image that is refused would stay in the transcript and fail every request. */
 const MAX_IMAGE_BYTES = 3_750_000;
-const MAX_IMAGE_SIDE = 8000;
+const MAX_IMAGE_SIDE = 2000;
 
 const IMAGE_SIGNATURES: [Image['mediaType'], RegExp][] = [
   ['image/png', /^89504e470d0a1a0a/],

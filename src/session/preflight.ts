@@ -9,7 +9,7 @@ import type { SessionOptions } from './options.ts';
 type Notice = EntryOf<'notice'>;
 
 /** What is settled before a session exists, so that a mistake in it starts nothing and leaves nothing behind. */
-export class Setting {
+export class Preflight {
   readonly locations: Locations;
   readonly config: Config;
   /** To be said once the session has a rollout to say it in. */

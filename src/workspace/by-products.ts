@@ -1,0 +1,34 @@
+import { posix } from 'node:path';
+import { Git } from './git.ts';
+
+/**
+ * Files that `setup` made and the project does not ignore. They are the work of no task until a worker changes one,
+ * so their contents are remembered in an index of their own.
+ */
+export class ByProducts {
+  readonly #index: Git;
+  readonly #paths = new Set<string>();
+
+  constructor({ host, folder, env }: Git) {
+    this.#index = new Git(host, folder, { ...env, GIT_INDEX_FILE: posix.join(folder, '.git', 'by-products') });
+  }
+
+  add(paths: string[]): void {
+    for (const path of paths) if (!path.endsWith('/')) this.#paths.add(path);
+  }
+
+  /** Takes them as they are now to be untouched. */
+  async remember(): Promise<void> {
+    if (this.#paths.size === 0) return;
+    const stdin = [...this.#paths].join('\0');
+    await this.#index.run(['update-index', '--add', '--remove', '--replace', '--info-only', '-z', '--stdin'], {
+      stdin,
+    });
+  }
+
+  async changed(): Promise<string[]> {
+    if (this.#paths.size === 0) return [];
+    const deleted = new Set(await this.#index.list(['ls-files', '--deleted', '-z']));
+    return (await this.#index.list(['ls-files', '--modified', '-z'])).filter((path) => !deleted.has(path));
+  }
+}

@@ -1,0 +1,41 @@
+import { literal, type Git } from './git.ts';
+
+const CONFLICT_MARKER = '^(<{7}|>{7}) ';
+
+/** A merge that stopped on conflicts in a worktree, for its worker to finish. */
+export class PendingMerge {
+  private constructor(
+    private readonly git: Git,
+    /** The work as it was before the merge. */
+    readonly ours: string,
+    private readonly paths: string[],
+    private readonly unmarked: string[],
+  ) {}
+
+  /** Merges `commit` into the worktree. Resolves with undefined if that went cleanly. */
+  static async start(git: Git, commit: string, message: string): Promise<PendingMerge | undefined> {
+    const args = ['merge', '--no-ff', '--no-verify', '--no-verify-signatures', '-m', message, commit];
+    const result = await git.attempt(args);
+    if (result.ok) return undefined;
+    const paths = await unmerged(git);
+    if (paths.length === 0) throw git.failure(args, result);
+    const marked = await withMarkers(git, paths);
+    const unmarked = paths.filter((path) => !marked.includes(path));
+    return new PendingMerge(git, await git.run(['rev-parse', 'HEAD']), paths, unmarked);
+  }
+
+  async unresolved(): Promise<string[]> {
+    // A binary or deleted file shows no sign of its conflict, so silence must not count as choosing a side.
+    const unsettled = (await unmerged(this.git)).filter((path) => this.unmarked.includes(path));
+    return [...(await withMarkers(this.git, this.paths)), ...unsettled];
+  }
+}
+
+function unmerged(git: Git): Promise<string[]> {
+  return git.list(['diff', '--name-only', '--diff-filter=U', '-z']);
+}
+
+async function withMarkers(git: Git, paths: string[]): Promise<string[]> {
+  const { stdout } = await git.attempt(['grep', '--no-color', '-lzE', CONFLICT_MARKER, '--', ...paths.map(literal)]);
+  return [...new Set(stdout.split('\0').filter(Boolean))];
+}

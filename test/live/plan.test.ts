@@ -1,0 +1,64 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { plan, Project, PROTOCOLS } from '../support/project.ts';
+import { writeFiles } from '../support/scratch.ts';
+import { startLlamaServer } from './llama-server.ts';
+
+const PLAN = plan(
+  'true',
+  '- [ ] hello: Run this command with the bash tool: echo hello > hello.txt\n  - verify: grep -q hello hello.txt',
+  '- [ ] sum: Write sum.js, a CommonJS module that exports a function which adds two numbers\n  - verify: node -e "process.exit(require(\'./sum.js\')(2, 3) - 5)"',
+);
+const FILES = { hello: 'hello.txt', sum: 'sum.js' };
+
+/** A small model may well fail a task. What must hold is the round trip, and that myco tells the truth about it. */
+async function runAndCheck(project: Project, model: string) {
+  const { code, result, events, task } = await project.orchestrate('--model', model, '--attempts', '2', '-j', '1');
+  const count = (type: string) => events.filter((event) => event.type === type).length;
+  const outcomes = result.tasks.map(({ id, status, error }) => `${id} ${status}${error ? ` (${error.code})` : ''}`);
+  console.log(`${model}: ${count('reply')} replies, ${count('tool.result')} tool results; ${outcomes.join(', ')}`);
+
+  // Every request was accepted: none was retried, and no task failed for any reason but its own work.
+  expect(events.filter(({ type }) => type === 'agent.retry')).toEqual([]);
+  const ownFault = [undefined, 'GateFailed', 'NothingChanged', 'WorkerGaveUp', 'OutOfTurns', 'ReplyIncomplete'];
+  for (const { error } of result.tasks) expect(ownFault, error?.message).toContain(error?.code);
+
+  const ofHello = events.filter((event) => 'agent' in event && event.agent === '/hello').map(({ type }) => type);
+  expect(ofHello.join(' ')).toMatch(/reply .*tool\.intent .*tool\.result .*reply/);
+  expect(result.usage.outputTokens).toBeGreaterThan(0);
+
+  for (const [id, file] of Object.entries(FILES)) {
+    const signs = [project.merged().includes(id), project.has(file), project.read('plan.md').includes(`[x] ${id}:`)];
+    expect(signs).toEqual(Array(3).fill(task(id).status === 'done'));
+  }
+  expect(code).toBe(result.tasks.every(({ status }) => status === 'done') ? 0 : 1);
+}
+
+const hosted = process.env.MYCO_LIVE_MODEL;
+
+test.runIf(hosted)(`a plan on ${hosted}`, async () => {
+  const project = await Project.create({ plan: PLAN });
+  // The user's own keys and providers, but not their sessions folder.
+  const config = join(process.env.MYCO_HOME ?? join(homedir(), '.myco'), 'config.toml');
+  writeFiles(project.home, { 'config.toml': existsSync(config) ? readFileSync(config) : '' });
+  Object.assign(project.env, { ...process.env, ...project.env });
+  await runAndCheck(project, hosted!);
+});
+
+describe.skipIf(hosted)('a plan on llama-server', () => {
+  let server: Awaited<ReturnType<typeof startLlamaServer>> | undefined;
+  beforeAll(async () => {
+    server = await startLlamaServer();
+    console.log(`llama-server ${server.version}`);
+  });
+  afterAll(() => server?.stop());
+
+  test.each(PROTOCOLS)('over %s', async (protocol) => {
+    const provider = `[providers.live]\nprotocol = "${protocol}"\nbase_url = "${server?.url}"`;
+    const model = `[models."live/${protocol}"]\ncontext_window = 8192\nmax_output_tokens = 256`;
+    const config = `[limits]\nturns = 4\nstream_idle_seconds = 600\n${provider}\n${model}`;
+    await runAndCheck(await Project.create({ plan: PLAN, config }), `live/${protocol}`);
+  });
+});
