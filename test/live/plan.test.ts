@@ -38,7 +38,7 @@ async function runAndCheck(project: Project, model: string) {
 
 const hosted = process.env.MYCO_LIVE_MODEL;
 
-test.runIf(hosted)(`a plan on ${hosted}`, async () => {
+test.runIf(hosted)('a plan on MYCO_LIVE_MODEL', async () => {
   const project = await Project.create({ plan: PLAN });
   // The user's own keys and providers, but not their sessions folder.
   const config = join(process.env.MYCO_HOME ?? join(homedir(), '.myco'), 'config.toml');
