@@ -6,6 +6,7 @@ const NOTHING_WAS_STARTED: ErrorCode[] = [
   'PlanInvalid',
   'RepositoryUnfit',
   'SessionNotFound',
+  'AgentNotFound',
 ];
 
 const OF_STATUS: Record<Result['status'], number> = { done: 0, failed: 1, paused: 3, cancelled: 130 };

@@ -20,6 +20,18 @@ export function withAgentFlags(command: Command): Command {
     .option('--json', JSON_EVENTS);
 }
 
+export interface SessionFlags {
+  session?: string;
+  json?: boolean;
+}
+
+/** The flags of every command that deals with a session which already exists. */
+export function withSessionFlags(command: Command): Command {
+  return command
+    .option('--session <id>', "an id or the start of one (default: this project's live session, or its latest)")
+    .option('--json', 'print JSON');
+}
+
 export function positiveInteger(value: string): number {
   if (/^[1-9]\d{0,8}$/.test(value)) return Number(value);
   throw new InvalidArgumentError('It must be a whole number, 1 or more.');

@@ -1,12 +1,12 @@
 import type { Result, Run, SessionEvent, SessionOptions } from '../src/index.ts';
 import { exitCodeOfRun, STOP_SIGNALS, type StopSignal } from './exit-codes.ts';
 import { printAside, printJson } from './output.ts';
-import { lineFor, noticeLine } from './tui/event-lines.ts';
+import { alertFor, lineFor } from './tui/event-lines.ts';
 import { LiveRegion } from './tui/live-region.ts';
 import { taskBoard } from './tui/task-table.ts';
 import { isInteractive } from './tui/text.ts';
 
-type Start = (hooks: Pick<SessionOptions, 'onEvent' | 'signal'>) => Promise<Run>;
+type Start = (hooks: Pick<SessionOptions, 'onEvent' | 'signal' | 'attended'>) => Promise<Run>;
 
 /** Starts a run and shows it until it ends: as JSON, as a live board on a terminal, or as plain lines. */
 export async function follow(start: Start, json: boolean): Promise<Result> {
@@ -14,7 +14,7 @@ export async function follow(start: Start, json: boolean): Promise<Result> {
   const say = (line: string): void => (region ? region.printAbove(line) : printAside(line));
   const onEvent = (event: SessionEvent): void => {
     if (json) printJson(event);
-    const line = json ? event.type === 'notice' && noticeLine(event) : lineFor(event, region !== undefined);
+    const line = json ? alertFor(event) : lineFor(event, region !== undefined);
     if (line) say(line);
   };
 
@@ -30,7 +30,7 @@ export async function follow(start: Start, json: boolean): Promise<Result> {
   for (const signal of STOP_SIGNALS) process.on(signal, onSignal);
 
   try {
-    const run = await start({ onEvent, signal: stop.signal });
+    const run = await start({ onEvent, signal: stop.signal, attended: process.stderr.isTTY });
     region?.show((rows) => taskBoard(run.tasks(), rows));
     const result = await run.result;
     if (json) printJson(result);

@@ -2,10 +2,14 @@
 import { Command, CommanderError } from 'commander';
 import manifest from '../package.json' with { type: 'json' };
 import { MycoError } from '../src/index.ts';
+import { addApprovalCommands } from './commands/approve.ts';
 import { addDemo } from './commands/demo.ts';
 import { addHost } from './commands/host.ts';
+import { addLogs } from './commands/logs.ts';
 import { addOrchestrate } from './commands/orchestrate.ts';
 import { addPrompt } from './commands/prompt.ts';
+import { addSteer } from './commands/steer.ts';
+import { addSubtreeCommands } from './commands/subtree.ts';
 import { addTree } from './commands/tree.ts';
 import { exitCodeOfError } from './exit-codes.ts';
 import { printError, printJson } from './output.ts';
@@ -19,8 +23,19 @@ const program = new Command('myco')
 
 addPrompt(program);
 // After -p, a word such as "tree" is a prompt.
-if (!process.argv.some((word) => word === '-p' || word === '--print')) {
-  for (const add of [addOrchestrate, addTree, addDemo, addHost]) add(program.helpCommand(true));
+const [, , ...words] = process.argv;
+if (!(words[0]?.startsWith('-') && words.some((word) => word === '-p' || word === '--print'))) {
+  for (const add of [
+    addOrchestrate,
+    addTree,
+    addLogs,
+    addSteer,
+    addSubtreeCommands,
+    addApprovalCommands,
+    addDemo,
+    addHost,
+  ])
+    add(program.helpCommand(true));
 }
 
 // A reader that goes away, as `head` does, is no reason to abandon a run.

@@ -1,17 +1,16 @@
-import type { SessionQuery } from './session/inspect.ts';
+import type { SessionHandle, SessionQuery } from './session/handle.ts';
 import type { PlanOptions, PlanQuery, PromptOptions } from './session/options.ts';
 import type { PlanPreview } from './session/preview.ts';
 import type { Run } from './session/session.ts';
-import type { Tree } from './session/views.ts';
 
 /* Each function loads what it needs when it is called, so that a command pays only for its own work. */
 
 export { MycoError, type ErrorCode, type ErrorInfo } from './core/errors.ts';
-export { EFFORTS, type Effort } from './core/messages.ts';
+export { EFFORTS, textOf, type Effort } from './core/messages.ts';
 export type { Usage } from './core/usage.ts';
 export type { SessionEvent, SessionOptions } from './session/options.ts';
-export type { AgentView, Result, TaskView } from './session/views.ts';
-export type { PlanOptions, PlanPreview, PlanQuery, PromptOptions, Run, SessionQuery, Tree };
+export type { AgentView, ApprovalView, Result, TaskView, Tree } from './session/views.ts';
+export type { PlanOptions, PlanPreview, PlanQuery, PromptOptions, Run, SessionHandle, SessionQuery };
 
 /** Starts a plan. Rejects with a `MycoError`, having started nothing, if the plan, the config or the repository is unfit. */
 export async function startPlan(options: PlanOptions): Promise<Run> {
@@ -28,9 +27,9 @@ export async function previewPlan(query: PlanQuery): Promise<PlanPreview> {
   return (await import('./session/preview.ts')).previewPlan(query);
 }
 
-/** The agents of a session, live or ended. */
-export async function readTree(query?: SessionQuery): Promise<Tree> {
-  return (await import('./session/inspect.ts')).readTree(query);
+/** A session of this or another process, live or ended: to look at, and while it is live to steer. */
+export async function findSession(query?: SessionQuery): Promise<SessionHandle> {
+  return (await import('./session/handle.ts')).findHandle(query);
 }
 
 /** Turns this process into a host: it serves the host protocol on stdio, and exits when that closes. */

@@ -1,12 +1,13 @@
 import { Option, type Command } from 'commander';
 import { previewPlan, startPlan, type PlanOptions, type PlanQuery, type Result } from '../../src/index.ts';
+import { runDetached } from '../detach.ts';
 import { idList, positiveInteger, withAgentFlags } from '../flags.ts';
 import { follow } from '../follow.ts';
 import { paint, print, printAside, printError, printJson } from '../output.ts';
 import { summary } from '../tui/task-table.ts';
 import { columns, oneLine, painter } from '../tui/text.ts';
 
-type Flags = Omit<PlanOptions, 'plan'> & { dryRun?: boolean; json?: boolean };
+type Flags = Omit<PlanOptions, 'plan'> & { dryRun?: boolean; detach?: boolean; json?: boolean };
 
 export function addOrchestrate(program: Command): void {
   const command = program
@@ -26,12 +27,15 @@ export function addOrchestrate(program: Command): void {
       ]),
     )
     .addOption(new Option('--isolation <kind>', 'none: tasks share this folder').choices(['worktree', 'none']))
+    .option('--detach', 'run in the background, and print the id of the session')
     .option('--no-merge', 'leave the work on the integration branch');
 
   withAgentFlags(command).action(async (plan: string, flags: Flags) => {
     // Flags before the name of the command count too.
-    const { dryRun, json = false, ...options } = { ...program.opts<Flags>(), ...flags };
-    await (dryRun ? preview({ plan, ...options }, json) : orchestrate({ plan, ...options }, json));
+    const { dryRun, detach, json = false, ...options } = { ...program.opts<Flags>(), ...flags };
+    if (dryRun) await preview({ plan, ...options }, json);
+    else if (detach) await runDetached(json);
+    else await orchestrate({ plan, ...options }, json);
   });
 }
 

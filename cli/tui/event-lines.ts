@@ -1,5 +1,6 @@
-import type { SessionEvent } from '../../src/index.ts';
+import { textOf, type SessionEvent } from '../../src/index.ts';
 import { paint } from '../output.ts';
+import { approvalLines } from './approvals.ts';
 import { duration } from './figures.ts';
 import { oneLine, type Style } from './text.ts';
 
@@ -7,15 +8,28 @@ const LONGEST_DETAIL = 200;
 
 type EventOf<Type extends SessionEvent['type']> = Extract<SessionEvent, { type: Type }>;
 
-export function noticeLine({ level, message }: EventOf<'notice'>): string {
-  return level === 'warning' ? `${paint('yellow', 'warning:')} ${oneLine(message)}` : paint('dim', oneLine(message));
+/** What a person must hear even when the events themselves go to a program. */
+export function alertFor(event: SessionEvent): string | undefined {
+  if (event.type === 'notice') {
+    const words = oneLine(event.message);
+    return event.level === 'warning' ? `${paint('yellow', 'warning:')} ${words}` : paint('dim', words);
+  }
+  return event.type === 'approval.requested' && event.waits ? approvalLines(event, paint).join('\n') : undefined;
 }
 
 /** The line that an event deserves, if any. Beside a live board, that is only what the board will not go on showing. */
 export function lineFor(event: SessionEvent, hasBoard: boolean): string | undefined {
   switch (event.type) {
-    case 'notice':
-      return noticeLine(event);
+    case 'agent.paused':
+      return about(event.agent, 'yellow', event.paused ? 'paused' : 'unpaused');
+    case 'approval.decided':
+      return about(event.agent, 'dim', `request ${event.id} ${event.allowed ? 'approved' : 'denied'} (${event.by})`);
+    case 'mail':
+      if (event.kind === 'outcome')
+        return about(event.from, event.status === 'done' ? 'dim' : 'red', `${event.status}: ${textOf(event.content)}`);
+      return event.kind === 'message' && event.from === 'user'
+        ? about(event.to, 'cyan', `steered: ${textOf(event.content)}`)
+        : undefined;
     case 'agent.retry':
       return about(event.agent, 'yellow', `${event.error.message}; trying again in ${duration(event.waitMs / 1000)}`);
     case 'tool.intent':
@@ -29,7 +43,7 @@ export function lineFor(event: SessionEvent, hasBoard: boolean): string | undefi
     case 'task.ended':
       return hasBoard && event.status !== 'failed' ? undefined : endLine(event);
     default:
-      return undefined;
+      return alertFor(event);
   }
 }
 

@@ -1,5 +1,6 @@
 import type { Result, TaskView } from '../../src/index.ts';
 import { explain, paint as paintAside } from '../output.ts';
+import { denialLines } from './approvals.ts';
 import { cost, duration, tokens } from './figures.ts';
 import { columns, oneLine, type Paint, type Style } from './text.ts';
 
@@ -17,7 +18,7 @@ const STYLES: Record<TaskView['status'], Style> = {
 
 /** The tasks of a live run, in at most `rows` lines. When not all fit, the running and the failed come first. */
 export function taskBoard(all: TaskView[], rows: number): string[] {
-  const tasks = all.filter((task) => task.selected);
+  const tasks = flattened(all);
   if (tasks.length === 0) return [];
   if (tasks.length < rows) return table(tasks, paintAside);
 
@@ -36,27 +37,35 @@ export function taskBoard(all: TaskView[], rows: number): string[] {
 
 /** How a plan ended: a row for each task, why each failure failed, and where the work is. */
 export function summary(result: Result, paint: Paint): string {
-  const tasks = result.tasks.filter((task) => task.selected);
+  const tasks = flattened(result.tasks);
   if (tasks.length === 0) return result.text;
-  const failures = tasks.flatMap(({ id, status, error, branch }) => {
+  const failures = tasks.flatMap(({ path, status, error, branch }) => {
     if (status !== 'failed' || !error) return [];
-    return `${paint('red', `${id} failed:`)} ${explain(error)}${branch ? `\n  Its work is on ${branch}.` : ''}`;
+    return `${paint('red', `${path.slice(1)} failed:`)} ${explain(error)}${branch ? `\n  Its work is on ${branch}.` : ''}`;
   });
   const totals = paint('dim', `Session ${result.session}: ${tokens(result.usage)} tokens, cost ${cost(result.usage)}.`);
   const closing = [oneLine(result.text), totals].filter(Boolean).join('\n');
-  return `\n${[table(tasks, paint).join('\n'), ...failures, closing].join('\n\n')}`;
+  return `\n${[table(tasks, paint).join('\n'), ...failures, ...denialLines(result, paint), closing].join('\n\n')}`;
+}
+
+function flattened(tasks: TaskView[]): TaskView[] {
+  return tasks.filter((task) => task.selected).flatMap((task) => [task, ...flattened(task.subtasks)]);
 }
 
 function table(tasks: TaskView[], paint: Paint): string[] {
   const rows = tasks.map((task) => {
-    const { id, phase, status, attempts, seconds, usage } = task;
-    const state = phase ? paint('cyan', PHASES[phase]) : paint(STYLES[status], status);
+    const { path, attempts, seconds, usage } = task;
     const figures =
       seconds === null ? ['', '', '', ''] : [String(attempts), duration(seconds), tokens(usage), cost(usage)];
-    return [id, state, ...figures, paint('dim', noteOn(task))];
+    return [path.slice(1), stateOf(task, paint), ...figures, paint('dim', noteOn(task))];
   });
   const [headings = '', ...lines] = columns([HEADINGS, ...rows], FIGURES);
   return [paint('dim', headings), ...lines];
+}
+
+function stateOf({ state, phase, status }: TaskView, paint: Paint): string {
+  if (state === 'paused' || state === 'await-approval') return paint('yellow', state);
+  return phase ? paint('cyan', state === 'waiting' ? state : PHASES[phase]) : paint(STYLES[status], status);
 }
 
 function noteOn({ status, commit, empty, branch, error, title }: TaskView): string {

@@ -1,44 +1,142 @@
+import stringWidth from 'string-width';
 import type { AgentView, Tree } from '../../src/index.ts';
+import { approvalLines } from './approvals.ts';
 import { cost, duration, tokens } from './figures.ts';
 import { columns, oneLine, type Paint, type Style } from './text.ts';
 
-const HEADINGS = ['AGENT', 'STATE', 'THREAD', 'TOKENS', 'COST', 'AGE'];
-const FIGURES = [2, 3, 4, 5];
-const STYLES: Partial<Record<AgentView['state'], Style>> = {
+type State = AgentView['state'];
+
+const STYLES: Partial<Record<State, Style>> = {
   done: 'green',
   failed: 'red',
   cancelled: 'red',
   queued: 'dim',
+  paused: 'yellow',
+  'await-approval': 'yellow',
 };
 
-export function treeLines(tree: Tree, paint: Paint): string[] {
-  const children = new Map<string | null, AgentView[]>(tree.agents.map(({ parent }) => [parent, []]));
-  for (const agent of tree.agents) children.get(agent.parent)?.push(agent);
+/** When not all fit, those that may need the user come first. */
+const URGENCY: State[] = [
+  'await-approval',
+  'failed',
+  'act',
+  'think',
+  'observe',
+  'idle',
+  'paused',
+  'waiting',
+  'cancelled',
+  'queued',
+  'done',
+];
 
-  const rowsUnder = (parent: string | null, indent: string): string[][] =>
-    (children.get(parent) ?? []).flatMap((agent, index, siblings) => {
-      const [branch, below] =
-        parent === null ? ['', ''] : index === siblings.length - 1 ? ['└─ ', '   '] : ['├─ ', '│  '];
-      return [row(agent, indent + branch, paint), ...rowsUnder(agent.path, indent + below)];
-    });
+const LONGEST_NOTE = 100;
+const SHORTEST_NOTE = 24;
+const FIGURES = ['TOKENS', 'COST', 'SUBTREE', 'AGE'];
 
-  const [headings = '', ...lines] = columns([HEADINGS, ...rowsUnder(null, '')], FIGURES);
-  const condition = tree.live ? 'live' : (tree.status ?? 'killed before it ended; these are the last known states');
-  return [`Session ${tree.session}: ${condition}`, paint('dim', headings), ...lines];
+const CELLS: Record<string, (agent: AgentView) => string> = {
+  ROLE: ({ role }) => oneLine(role, 20),
+  MODEL: ({ model }) => oneLine(model ?? '-', 32),
+  HOST: ({ host }) => host,
+  TOKENS: ({ usage }) => tokens(usage),
+  COST: ({ usage }) => cost(usage),
+  SUBTREE: ({ subtreeUsage }) => cost(subtreeUsage),
+  AGE: ({ seconds }) => duration(seconds),
+};
+
+/** In a narrow window these give way, in this order. */
+const DISPENSABLE = ['HOST', 'MODEL', 'ROLE', 'TOKENS'];
+
+interface Row {
+  /** With the lines of the tree before it. */
+  name: string;
+  /** Undefined for the line that stands for folded agents. */
+  agent?: AgentView;
+  note: string;
 }
 
-function row(
-  { path, state, thread, usage, seconds, action, error }: AgentView,
-  indent: string,
-  paint: Paint,
-): string[] {
-  return [
-    indent + (path.split('/').at(-1) || '/'),
-    paint(STYLES[state] ?? 'cyan', state),
-    String(thread ?? '-'),
-    tokens(usage),
-    cost(usage),
-    duration(seconds),
-    paint('dim', oneLine(action ?? error?.message ?? '', 80)),
-  ];
+export function treeLines(tree: Tree, room: { rows: number; columns: number }, paint: Paint): string[] {
+  const approvals = tree.approvals.flatMap((approval) => approvalLines(approval, paint));
+  const condition = tree.live ? 'live' : (tree.status ?? 'killed before it ended; these are the last known states');
+  const heading = `Session ${tree.session}: ${condition}. ${tally(tree.agents)}.`;
+  const rows = foldedRows(tree.agents, Math.max(room.rows / 2, room.rows - 2 - approvals.length));
+  return [heading, ...table(rows, room.columns, paint), ...approvals];
+}
+
+function table(rows: Row[], width: number, paint: Paint): string[] {
+  const layOut = (headings: string[]): string[] => {
+    const cells = rows.map(({ name, agent }) => {
+      if (!agent) return [name];
+      return [
+        name,
+        paint(STYLES[agent.state] ?? 'cyan', agent.state),
+        ...headings.map((heading) => CELLS[heading]?.(agent) ?? ''),
+      ];
+    });
+    const figures = headings.flatMap((heading, index) => (FIGURES.includes(heading) ? [index + 2] : []));
+    return columns([['AGENT', 'STATE', ...headings], ...cells], figures);
+  };
+  let headings = Object.keys(CELLS);
+  for (const heading of DISPENSABLE) {
+    if (stringWidth(layOut(headings)[0] ?? '') + SHORTEST_NOTE > width)
+      headings = headings.filter((other) => other !== heading);
+  }
+  const [top = '', ...lines] = layOut(headings);
+  const withNote = (line: string, index: number): string => {
+    const note = oneLine(rows[index]?.note ?? '', Math.max(2, Math.min(LONGEST_NOTE, width - stringWidth(line) - 3)));
+    return note ? `${line}  ${paint('dim', note)}` : line;
+  };
+  return [paint('dim', top), ...lines.map(withNote)];
+}
+
+/** At most `most` rows: the most urgent agents with the way down to each, and a count of the rest under their parents. */
+function foldedRows(agents: AgentView[], most: number): Row[] {
+  const byPath = new Map(agents.map((agent) => [agent.path, agent]));
+  const children = new Map(agents.map(({ path }) => [path, [] as AgentView[]]));
+  for (const agent of agents) children.get(agent.parent ?? '')?.push(agent);
+  const below = (agent: AgentView): AgentView[] =>
+    (children.get(agent.path) ?? []).flatMap((child) => [child, ...below(child)]);
+
+  const shown = new Set(agents.length <= most ? agents : []);
+  let spent = 0;
+  for (const agent of agents.toSorted((a, b) => urgencyOf(a) - urgencyOf(b))) {
+    const way: AgentView[] = [];
+    for (let at: AgentView | undefined = agent; at && !shown.has(at); at = byPath.get(at.parent ?? '')) way.push(at);
+    // An agent with children may need a second row, for those of them that are folded.
+    const price = way.length + way.filter(({ path }) => children.get(path)?.length).length;
+    if (spent + price > most && shown.size > 0) continue;
+    spent += price;
+    for (const step of way) shown.add(step);
+  }
+
+  const rowsOf = (agent: AgentView, prefix: string, indent: string): Row[] => {
+    const all = children.get(agent.path) ?? [];
+    const visible = all.filter((child) => shown.has(child));
+    const folded = all.filter((child) => !shown.has(child)).flatMap((child) => [child, ...below(child)]);
+    const rest = folded.length > 0 ? [{ name: `${indent}└─ …`, note: `${tally(folded)}; --all shows them` }] : [];
+    const under = visible.flatMap((child) =>
+      child === visible.at(-1) && rest.length === 0
+        ? rowsOf(child, `${indent}└─ `, `${indent}   `)
+        : rowsOf(child, `${indent}├─ `, `${indent}│  `),
+    );
+    const name = prefix ? prefix + agent.path.slice(agent.path.lastIndexOf('/') + 1) : agent.path;
+    return [{ name, agent, note: noteOn(agent) }, ...under, ...rest];
+  };
+  return agents[0] ? rowsOf(agents[0], '', '') : [];
+}
+
+function urgencyOf({ state, steering }: AgentView): number {
+  return steering.length > 0 ? 0 : URGENCY.indexOf(state);
+}
+
+function noteOn({ steering, action, error }: AgentView): string {
+  const unread = steering.filter(({ read }) => !read).length;
+  const steered = steering.length === 0 ? '' : unread > 0 ? `[steer: ${unread} unread] ` : '[steer: read] ';
+  return steered + (action ?? error?.message ?? '');
+}
+
+function tally(agents: AgentView[]): string {
+  const counts = URGENCY.map((state) => [agents.filter((agent) => agent.state === state).length, state] as const);
+  const parts = counts.filter(([count]) => count > 0).map(([count, state]) => `${count} ${state}`);
+  return `${agents.length} ${agents.length === 1 ? 'agent' : 'agents'}: ${parts.join(', ')}`;
 }

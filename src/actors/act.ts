@@ -1,7 +1,9 @@
 import { messageOf, MycoError, type ErrorCode } from '../core/errors.ts';
 import { text, type ToolCall } from '../core/messages.ts';
-import type { Outcome } from '../core/outcome.ts';
+import type { ApprovalRequest } from '../rollout/records.ts';
+import { reasonToAsk } from '../tools/approval-policy.ts';
 import type { Invocation, Tool, ToolOutput } from '../tools/tool.ts';
+import type { Deed } from './machine.ts';
 import type { Self } from './self.ts';
 
 const LONGEST_ACTION = 200;
@@ -9,27 +11,66 @@ const LONGEST_ACTION = 200;
 /** These mean that myco is broken, not the call, so they end the agent. */
 const FATAL: ErrorCode[] = ['Internal', 'RolloutUnwritable'];
 
-/** Runs the calls of one reply at once, except that each waits for the edits before it. Each gets exactly one result. */
-export async function act(self: Self, calls: ToolCall[], signal: AbortSignal): Promise<Outcome | undefined> {
-  let edits: Promise<unknown> = Promise.resolve();
-  const running = calls.map((call) => {
-    const tool = self.tools.find(({ name }) => name === call.name);
-    const result = edits.then(async () => self.answer(call, await outputOf(self, call, tool, signal)));
-    if (tool?.ordered) edits = result;
-    return result;
-  });
+/** Runs the calls of one reply at once, except that each waits for the ordered ones before it, such as edits. */
+export async function act(self: Self, calls: ToolCall[], signal: AbortSignal): Promise<Deed> {
+  const resting = calls.filter((call) => toolOf(self, call)?.pace === 'resting');
+  let ordered: Promise<unknown> = Promise.resolve();
+  const running = calls
+    .filter((call) => !resting.includes(call))
+    .map((call) => {
+      const result = ordered.then(() => perform(self, call, signal));
+      if (toolOf(self, call)?.pace === 'ordered') ordered = result;
+      return result;
+    });
   const outcomes = (await Promise.all(running)).flatMap((output) => output.outcome ?? []);
-  return outcomes.find(({ status }) => status !== 'done') ?? outcomes.at(-1);
+  return { calls: resting, outcome: outcomes.find(({ status }) => status !== 'done') ?? outcomes.at(-1) };
 }
 
-async function outputOf(self: Self, call: ToolCall, tool: Tool | undefined, signal: AbortSignal): Promise<ToolOutput> {
+/** Gives a call its one result, whatever becomes of it. */
+export async function perform(self: Self, call: ToolCall, signal: AbortSignal): Promise<ToolOutput> {
+  return self.answer(call, await outputOf(self, call, signal));
+}
+
+export function approvalRequests(self: Self, calls: ToolCall[]): ApprovalRequest[] {
+  const { approvals, place } = self.spec;
+  return calls.flatMap((call) => {
+    const invocation = prepare(self, call);
+    if (invocation instanceof MycoError) return [];
+    const reason = reasonToAsk(call.name, invocation, approvals, place.folder);
+    return reason
+      ? [{ callId: call.id, tool: call.name, input: invocation.input, action: invocation.action, reason }]
+      : [];
+  });
+}
+
+/** No call of a reply runs until each is decided, because the others may count on the one that is denied. */
+export async function seekApproval(self: Self, calls: ToolCall[], signal: AbortSignal): Promise<ToolCall[]> {
+  const asked = approvalRequests(self, calls).map(
+    async (request) => [request.callId, await self.port.approve(request, signal)] as const,
+  );
+  const refusals = new Map(await Promise.all(asked));
+  for (const call of calls) {
+    const refusal = refusals.get(call.id);
+    if (refusal) await self.refuse(call, refusal);
+  }
+  // A report that was written before the denial would claim work that did not happen.
+  const denied = [...refusals.values()].some(Boolean);
+  const rest = calls.filter((call) => !refusals.get(call.id));
+  const premature = rest.filter((call) => denied && call.name === 'report');
+  for (const call of premature) await self.refuse(call, 'Not taken, because another call of this reply was not run.');
+  return rest.filter((call) => !premature.includes(call));
+}
+
+async function outputOf(self: Self, call: ToolCall, signal: AbortSignal): Promise<ToolOutput> {
   const { address: agent, place, toolLimits: limits } = self.spec;
   if (signal.aborted) return { content: text('Interrupted before it started.'), isError: true };
   try {
-    const invocation = prepare(call, tool, self.tools);
+    const invocation = prepare(self, call);
+    if (invocation instanceof MycoError) throw invocation;
     const action = invocation.action.slice(0, LONGEST_ACTION);
     await self.record({ type: 'tool.intent', agent, callId: call.id, tool: call.name, action });
-    return await invocation.run({ agent, place, limits, host: self.port, stamps: self.transcript.stamps, signal });
+    const { port, transcript } = self;
+    return await invocation.run({ agent, place, limits, host: port, team: port, stamps: transcript.stamps, signal });
   } catch (error) {
     if (!(error instanceof MycoError) || FATAL.includes(error.code)) throw error;
     const doubt = error.code === 'HostUnavailable' ? ' The call may have run in part: check before you repeat it.' : '';
@@ -37,18 +78,24 @@ async function outputOf(self: Self, call: ToolCall, tool: Tool | undefined, sign
   }
 }
 
-function prepare(call: ToolCall, tool: Tool | undefined, tools: Tool[]): Invocation {
-  if (!tool) {
-    const names = tools.map(({ name }) => name).join(', ');
-    throw new MycoError('ToolExecutionFailed', `Unknown tool "${call.name}". The tools are ${names}.`);
-  }
-  return tool.prepare(parseArguments(call));
+function toolOf(self: Self, call: ToolCall): Tool | undefined {
+  return self.tools.find(({ name }) => name === call.name);
 }
 
-function parseArguments(call: ToolCall): unknown {
+/** The call, ready to run, or why it cannot be. */
+function prepare(self: Self, call: ToolCall): Invocation | MycoError {
+  const tool = toolOf(self, call);
+  if (!tool) {
+    const names = self.tools.map(({ name }) => name).join(', ');
+    return new MycoError('ToolExecutionFailed', `Unknown tool "${call.name}". The tools are ${names}.`);
+  }
   try {
-    return JSON.parse(call.arguments.trim() || '{}');
+    const invocation = tool.prepare(JSON.parse(call.arguments.trim() || '{}'));
+    const write = self.spec.readOnly.includes(tool.name) && invocation.writes();
+    return write ? new MycoError('PermissionDenied', `You have read-only access, so ${write} is refused.`) : invocation;
   } catch (error) {
-    throw new MycoError('ToolExecutionFailed', `The arguments are not valid JSON: ${messageOf(error)}`);
+    if (error instanceof SyntaxError)
+      return new MycoError('ToolExecutionFailed', `The arguments are not valid JSON: ${messageOf(error)}`);
+    return MycoError.from(error);
   }
 }

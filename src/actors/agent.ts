@@ -1,27 +1,25 @@
 import { createActor } from 'xstate';
-import { onAbort, sharedController } from '../core/abort.ts';
+import { sharedController } from '../core/abort.ts';
 import { MycoError } from '../core/errors.ts';
 import type { Outcome } from '../core/outcome.ts';
-import { act } from './act.ts';
-import { agentMachine, type Steps } from './machine.ts';
+import { act, perform, seekApproval } from './act.ts';
+import { agentMachine, type AgentEvent, type Steps } from './machine.ts';
 import type { AgentPort, AgentSpec } from './port.ts';
 import { Self } from './self.ts';
 import { think } from './think.ts';
 
-/** Runs an agent, on this thread, from where its history leaves off until its assignment ends. Rejects if it crashes. */
-export async function runAgent(spec: AgentSpec, port: AgentPort, cancel?: AbortSignal): Promise<Outcome> {
-  const self = await Self.restore(spec, port);
-  const controller = sharedController();
-  const { signal } = controller;
-  const steps: Steps = {
-    takeSlot: () => port.takeSlot(undefined, signal),
-    readMail: () => self.readMail(),
-    think: () => think(self, signal),
-    act: (calls) => act(self, calls, signal),
-    abort: () => controller.abort(),
-  };
+/** An agent at work on one assignment, on this thread or another. */
+export interface Actor {
+  send(event: AgentEvent): void;
+  /** Rejects if the agent crashes. */
+  outcome: Promise<Outcome>;
+}
 
-  const actor = createActor(agentMachine, { input: { steps, maxTurns: spec.maxTurns } });
+/** Starts an agent on this thread, from where its history leaves off. */
+export function startAgent(spec: AgentSpec, port: AgentPort): Actor {
+  const self = new Self(spec, port);
+  const steps = stepsOf(self);
+  const actor = createActor(agentMachine, { input: { steps, turnsLeft: spec.turnsLeft, paused: spec.paused } });
   const ended = new Promise<Outcome>((resolve, reject) => {
     let recorded: string | undefined;
     actor.subscribe({
@@ -38,14 +36,40 @@ export async function runAgent(spec: AgentSpec, port: AgentPort, cancel?: AbortS
       error: reject,
     });
   });
-
   actor.start();
-  const unhook = onAbort(cancel, () => actor.send({ type: 'cancel' }));
-  try {
-    return await ended;
-  } finally {
-    unhook();
+  return {
+    send(event) {
+      if (actor.getSnapshot().status === 'active') actor.send(event);
+    },
     // A crash leaves the other calls of its reply running.
-    controller.abort();
-  }
+    outcome: ended.finally(() => steps.cancel()),
+  };
+}
+
+function stepsOf(self: Self): Steps {
+  const { port } = self;
+  const life = new AbortController();
+  /** An interrupt spoils the rest of the turn. Reading the mail that came with it starts a new one. */
+  let turn = sharedController();
+  return {
+    takeSlot: () => port.takeSlot(undefined, life.signal),
+    giveUpSlot: () => void port.giveUpSlot().catch(() => undefined),
+    async observe() {
+      const observation = await self.observe();
+      if (turn.signal.aborted && !life.signal.aborted) turn = sharedController();
+      return observation;
+    },
+    think: () => think(self, turn.signal),
+    seekApproval: (calls) => seekApproval(self, calls, turn.signal),
+    act: (calls) => act(self, calls, turn.signal),
+    async wait(calls) {
+      if (calls.length === 0) await port.awaitNews(undefined, turn.signal);
+      for (const call of calls) await perform(self, call, turn.signal);
+    },
+    interrupt: () => turn.abort(),
+    cancel() {
+      life.abort();
+      turn.abort();
+    },
+  };
 }

@@ -1,4 +1,4 @@
-import { assign, fromPromise, setup, type PromiseActorLogic } from 'xstate';
+import { assign, fromPromise, not, setup, type PromiseActorLogic } from 'xstate';
 import { failure, type ErrorInfo } from '../core/errors.ts';
 import type { ToolCall } from '../core/messages.ts';
 import { endedBy, type Outcome } from '../core/outcome.ts';
@@ -6,35 +6,57 @@ import { endedBy, type Outcome } from '../core/outcome.ts';
 /** Replies in a row that may be refused, empty or cut off before the agent gives up. */
 const MAX_STUMBLES = 3;
 
+/** What the world can do to an agent at any moment. Mail is not among them: that waits to be read. */
+export type AgentEvent = { type: 'cancel' } | { type: 'interrupt' } | { type: 'pause' } | { type: 'unpause' };
+
+export interface Observation {
+  hasMail: boolean;
+  /** Whether agents below it are still at work. */
+  isAwaitingChildren: boolean;
+}
+
 /** What came of asking the model. */
 export interface Thought {
   calls?: ToolCall[];
+  needsApproval?: boolean;
   /** It answered, or the provider failed. */
   outcome?: Outcome;
   /** Its reply was no use, and it has been told so. */
   stumble?: ErrorInfo;
 }
 
+export interface Deed {
+  /** The calls of `wait`, which are made once the others have their results. */
+  calls: ToolCall[];
+  /** Set if a call ends the assignment. */
+  outcome: Outcome | undefined;
+}
+
 /** The effects of each state. The machine decides which comes next; it holds no transcript and does no I/O. */
 export interface Steps {
   takeSlot(): Promise<void>;
-  /** Resolves with whether there was any. */
-  readMail(): Promise<boolean>;
+  giveUpSlot(): void;
+  observe(): Promise<Observation>;
   think(): Promise<Thought>;
-  /** Resolves once every call has its result, with the outcome if one of them ends the assignment. */
-  act(calls: ToolCall[]): Promise<Outcome | undefined>;
-  /** Makes the step under way finish soon. Leaving its state instead would abandon processes and unanswered calls. */
-  abort(): void;
+  /** Answers the calls that are denied, and resolves with the rest. */
+  seekApproval(calls: ToolCall[]): Promise<ToolCall[]>;
+  act(calls: ToolCall[]): Promise<Deed>;
+  /** Makes these calls of `wait`; with none, waits for news from below. */
+  wait(calls: ToolCall[]): Promise<void>;
+  /** Both make the step under way finish soon. Leaving its state instead would abandon processes and unanswered calls. */
+  interrupt(): void;
+  cancel(): void;
 }
 
 interface Context {
   steps: Steps;
-  maxTurns: number;
-  turns: number;
+  turnsLeft: number;
   stumbles: number;
+  /** The calls that still need a result. */
   calls: ToolCall[];
   /** How the assignment ends, unless mail comes first. */
   outcome: Outcome | undefined;
+  paused: boolean;
   cancelled: boolean;
 }
 
@@ -43,56 +65,77 @@ function step<Output>(run: (context: Context) => Promise<Output>): PromiseActorL
 }
 
 const input = ({ context }: { context: Context }): Context => context;
+const NOTHING: Observation = { hasMail: false, isAwaitingChildren: false };
+const OUT_OF_TURNS = endedBy(failure('OutOfTurns', 'Out of turns: it reached its limit of model calls unfinished.'));
+const CANCELLED = endedBy(failure('Cancelled', 'Cancelled.'));
 
 export const agentMachine = setup({
   types: {
     context: {} as Context,
-    input: {} as Pick<Context, 'steps' | 'maxTurns'>,
-    events: {} as { type: 'cancel' },
+    input: {} as Pick<Context, 'steps' | 'turnsLeft' | 'paused'>,
+    events: {} as AgentEvent,
   },
   actors: {
     takeSlot: step(({ steps }) => steps.takeSlot()),
-    readMail: step(async ({ steps, cancelled }) => !cancelled && steps.readMail()),
+    observe: step(async ({ steps, cancelled }) => (cancelled ? NOTHING : steps.observe())),
     think: step(({ steps }) => steps.think()),
+    seekApproval: step(({ steps, calls }) => steps.seekApproval(calls)),
     act: step(({ steps, calls }) => steps.act(calls)),
+    wait: step(({ steps, calls }) => steps.wait(calls)),
   },
   guards: {
     isCancelled: ({ context }) => context.cancelled,
+    isPaused: ({ context }) => context.paused && !context.cancelled,
+    hasCalls: ({ context }) => context.calls.length > 0,
+    hasTurnsLeft: ({ context }) => context.turnsLeft > 0,
     isDone: ({ context }) => context.outcome?.status === 'done',
     hasFailed: ({ context }) => context.outcome?.status === 'failed',
-    isOutOfTurns: ({ context }) => context.turns >= context.maxTurns,
   },
   actions: {
-    abortStep: ({ context }) => context.steps.abort(),
-    runOutOfTurns: assign(({ context }) => ({
-      outcome: endedBy(failure('OutOfTurns', `Out of turns: not finished after ${context.maxTurns} model calls.`)),
-    })),
+    giveUpSlot: ({ context }) => context.steps.giveUpSlot(),
     takeIn: assign(({ context }, { calls = [], outcome, stumble }: Thought) => {
       const stumbles = stumble ? context.stumbles + 1 : 0;
       const givenUp = stumble && stumbles >= MAX_STUMBLES ? endedBy(stumble) : undefined;
-      return { turns: context.turns + 1, stumbles, calls, outcome: outcome ?? givenUp };
+      return { turnsLeft: context.turnsLeft - 1, stumbles, calls, outcome: outcome ?? givenUp };
     }),
   },
 }).createMachine({
   id: 'agent',
-  context: ({ input }) => ({ ...input, turns: 0, stumbles: 0, calls: [], outcome: undefined, cancelled: false }),
+  context: ({ input }) => ({ ...input, stumbles: 0, calls: [], outcome: undefined, cancelled: false }),
   initial: 'queued',
-  on: { cancel: { actions: [assign({ cancelled: true }), 'abortStep'] } },
+  on: {
+    cancel: { actions: [assign({ cancelled: true }), ({ context }) => context.steps.cancel()] },
+    interrupt: { actions: ({ context }) => context.steps.interrupt() },
+    pause: { actions: assign({ paused: true }) },
+    unpause: { actions: assign({ paused: false }) },
+  },
   states: {
     queued: {
-      invoke: { src: 'takeSlot', input, onDone: 'observe' },
+      always: { guard: 'isPaused', target: 'paused' },
+      invoke: { src: 'takeSlot', input, onDone: [{ guard: 'hasCalls', target: 'act' }, { target: 'observe' }] },
     },
     observe: {
       invoke: {
-        src: 'readMail',
+        src: 'observe',
         input,
         onDone: [
           { guard: 'isCancelled', target: 'cancelled' },
-          { guard: ({ context, event }) => event.output && context.turns < context.maxTurns, target: 'think' },
+          // Mail reopens the assignment, so the agent looks again with no outcome.
+          {
+            guard: ({ event }) => event.output.hasMail,
+            target: 'observe',
+            reenter: true,
+            actions: assign({ outcome: undefined }),
+          },
+          { guard: 'isPaused', target: 'paused' },
+          {
+            guard: ({ context, event }) => hasOnlyAnswered(context) && event.output.isAwaitingChildren,
+            target: 'waiting',
+          },
           { guard: 'isDone', target: 'done' },
           { guard: 'hasFailed', target: 'failed' },
-          { guard: 'isOutOfTurns', target: 'failed', actions: 'runOutOfTurns' },
-          { target: 'think' },
+          { guard: 'hasTurnsLeft', target: 'think' },
+          { target: 'failed', actions: assign({ outcome: OUT_OF_TURNS }) },
         ],
       },
     },
@@ -102,26 +145,57 @@ export const agentMachine = setup({
         input,
         onDone: [
           {
+            guard: ({ event }) => event.output.needsApproval === true,
+            target: 'await-approval',
+            actions: { type: 'takeIn', params: outputOf },
+          },
+          { guard: 'isPaused', target: 'paused', actions: { type: 'takeIn', params: outputOf } },
+          {
             guard: ({ event }) => event.output.calls !== undefined,
             target: 'act',
-            actions: { type: 'takeIn', params: ({ event }) => event.output },
+            actions: { type: 'takeIn', params: outputOf },
           },
-          { target: 'observe', actions: { type: 'takeIn', params: ({ event }) => event.output } },
+          { target: 'observe', actions: { type: 'takeIn', params: outputOf } },
         ],
       },
+    },
+    'await-approval': {
+      entry: 'giveUpSlot',
+      invoke: { src: 'seekApproval', input, onDone: { target: 'queued', actions: assign({ calls: outputOf }) } },
     },
     act: {
       invoke: {
         src: 'act',
         input,
-        onDone: { target: 'observe', actions: assign(({ event }) => ({ calls: [], outcome: event.output })) },
+        onDone: [
+          {
+            guard: ({ event }) => event.output.calls.length > 0,
+            target: 'waiting',
+            actions: assign(({ event }) => event.output),
+          },
+          { target: 'observe', actions: assign(({ event }) => event.output) },
+        ],
       },
+    },
+    waiting: {
+      entry: 'giveUpSlot',
+      invoke: { src: 'wait', input, onDone: { target: 'queued', actions: assign({ calls: [] }) } },
+    },
+    paused: {
+      entry: 'giveUpSlot',
+      always: { guard: not('isPaused'), target: 'queued' },
     },
     done: { type: 'final' },
     failed: { type: 'final' },
-    cancelled: {
-      type: 'final',
-      entry: assign({ outcome: () => endedBy(failure('Cancelled', 'Cancelled.')) }),
-    },
+    cancelled: { type: 'final', entry: assign({ outcome: CANCELLED }) },
   },
 });
+
+function outputOf<Output>({ event }: { event: { output: Output } }): Output {
+  return event.output;
+}
+
+/** It ended its turn with plain text. `report` would have ended the assignment, children or not. */
+function hasOnlyAnswered({ outcome }: Context): boolean {
+  return outcome?.status === 'done' && !outcome.reported;
+}

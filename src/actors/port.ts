@@ -5,7 +5,9 @@ import type { Api } from '../core/rpc.ts';
 import { toolContract } from '../hosts/protocol.ts';
 import type { Patience } from '../models/complete.ts';
 import type { Model } from '../models/model.ts';
-import { agentEntrySchema } from '../rollout/records.ts';
+import { agentEntrySchema, approvalRequestSchema, type TranscriptEntry } from '../rollout/records.ts';
+import type { ApprovalPolicy } from '../tools/approval-policy.ts';
+import { teamContract } from '../tools/team-contract.ts';
 import type { Place, ToolLimits } from '../tools/tool.ts';
 
 /** All that an agent is told when it starts. It is plain data, so it can be sent to a shard. */
@@ -14,23 +16,36 @@ export interface AgentSpec {
   model: Model;
   effort: Effort;
   prefix: { id: string; system: string; tools: ToolSpec[] };
+  /** Every start is a replay. A new agent is one whose history is empty. */
+  history: TranscriptEntry[];
   place: Place;
-  maxTurns: number;
+  /** The tools that it may use only to read. */
+  readOnly: string[];
+  turnsLeft: number;
+  paused: boolean;
   patience: Patience;
   toolLimits: ToolLimits;
+  approvals: ApprovalPolicy;
 }
 
 /** All that an agent can do besides calling its model: direct calls on the main thread, messages on a shard. */
 export const portContract = {
-  /** The agent's transcript so far. */
-  history: { params: z.void(), result: z.array(agentEntrySchema) },
   /** Resolves once the entry is durable, with the entry as it was recorded. */
   record: { params: agentEntrySchema, result: agentEntrySchema },
   /** Resolves when the agent may work, or when the call is cancelled. */
   takeSlot: { params: z.void(), result: z.void() },
-  /** Takes the unread mail, which is by then on record as a prompt. */
-  readMail: { params: z.void(), result: contentSchema.nullable() },
+  giveUpSlot: { params: z.void(), result: z.void() },
+  /** Takes the unread mail, which is by then on record as prompts. */
+  readMail: {
+    params: z.void(),
+    result: z.object({ prompts: z.array(contentSchema), isAwaitingChildren: z.boolean() }),
+  },
+  /** Resolves when there is mail worth a turn, or no one below is at work any more. */
+  awaitNews: { params: z.void(), result: z.void() },
+  /** Resolves with null if the call may run, and otherwise with what to tell the model. */
+  approve: { params: approvalRequestSchema, result: z.string().nullable() },
   ...toolContract,
+  ...teamContract,
 };
 
 export type AgentPort = Api<typeof portContract>;

@@ -1,7 +1,8 @@
-import type { ToolCall } from '../core/messages.ts';
+import { text, type ToolCall } from '../core/messages.ts';
 import type { AgentEntry } from '../rollout/records.ts';
 import type { Tool, ToolOutput } from '../tools/tool.ts';
 import { toolsNamed } from '../tools/toolbox.ts';
+import type { Observation } from './machine.ts';
 import type { AgentPort, AgentSpec } from './port.ts';
 import { Transcript } from './transcript.ts';
 
@@ -10,18 +11,12 @@ export class Self {
   readonly transcript = new Transcript();
   readonly tools: Tool[];
 
-  private constructor(
+  constructor(
     readonly spec: AgentSpec,
     readonly port: AgentPort,
   ) {
     this.tools = toolsNamed(spec.prefix.tools.map(({ name }) => name));
-  }
-
-  /** Every start is a replay. A new agent is one whose history is empty. */
-  static async restore(spec: AgentSpec, port: AgentPort): Promise<Self> {
-    const self = new Self(spec, port);
-    for (const entry of await port.history()) self.transcript.apply(entry);
-    return self;
+    for (const entry of spec.history) this.transcript.apply(entry);
   }
 
   async record(entry: AgentEntry): Promise<void> {
@@ -38,9 +33,16 @@ export class Self {
     return output;
   }
 
-  async readMail(): Promise<boolean> {
-    const content = await this.port.readMail();
-    if (content) this.transcript.messages.push({ role: 'user', content });
-    return content !== null;
+  async refuse(call: ToolCall, reason: string): Promise<void> {
+    await this.answer(call, { content: text(reason), isError: true });
+  }
+
+  async observe(): Promise<Observation> {
+    // Only a crash leaves these, and no provider takes mail before they are answered.
+    for (const call of this.transcript.unanswered())
+      await this.refuse(call, 'Interrupted by a crash. It may have run.');
+    const { prompts, isAwaitingChildren } = await this.port.readMail();
+    for (const content of prompts) this.transcript.messages.push({ role: 'user', content });
+    return { hasMail: prompts.length > 0, isAwaitingChildren };
   }
 }

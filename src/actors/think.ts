@@ -2,6 +2,7 @@ import { failure, MycoError, type ErrorInfo } from '../core/errors.ts';
 import { callsOf, text, textOf, type Message, type Reply } from '../core/messages.ts';
 import { endedBy } from '../core/outcome.ts';
 import { complete } from '../models/complete.ts';
+import { approvalRequests } from './act.ts';
 import type { Thought } from './machine.ts';
 import type { Self } from './self.ts';
 
@@ -52,10 +53,10 @@ export async function think(self: Self, signal: AbortSignal): Promise<Thought> {
 async function judge(self: Self, reply: Reply): Promise<Thought> {
   const calls = callsOf(reply);
   if (reply.stop === 'cut' || reply.stop === 'refused') {
-    await Promise.all(calls.map((call) => self.answer(call, { content: text(NOT_RUN), isError: true })));
+    await Promise.all(calls.map((call) => self.refuse(call, NOT_RUN)));
     return stumble(self, STUMBLES[reply.stop]);
   }
-  if (calls.length > 0) return { calls };
+  if (calls.length > 0) return { calls, needsApproval: approvalRequests(self, calls).length > 0 };
   if (reply.stop === 'paused') return {};
   if (!textOf(reply.parts).trim()) return stumble(self, STUMBLES.empty);
   return { outcome: { status: 'done', summary: wholeAnswer(self.transcript.messages), reported: false } };

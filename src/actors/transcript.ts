@@ -1,4 +1,4 @@
-import { callsOf, type Message } from '../core/messages.ts';
+import { callsOf, type Message, type ToolCall } from '../core/messages.ts';
 import type { AgentEntry } from '../rollout/records.ts';
 
 /** What an agent has seen and said: a fold over its records, the same whether they are new or replayed. */
@@ -20,6 +20,14 @@ export class Transcript {
         break;
       default:
     }
+  }
+
+  /** The calls of the last reply that have no result. */
+  unanswered(): ToolCall[] {
+    const replyAt = this.messages.findLastIndex((message) => message.role === 'assistant');
+    const [reply, ...after] = this.messages.slice(replyAt);
+    const answered = new Set(after.flatMap((message) => (message.role === 'tool' ? [message.callId] : [])));
+    return reply?.role === 'assistant' ? callsOf(reply).filter(({ id }) => !answered.has(id)) : [];
   }
 
   /** Results are recorded as calls finish, but some servers pair them with the calls by position. */

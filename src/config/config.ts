@@ -29,7 +29,9 @@ export function loadConfig({ home, project }: Locations, env: NodeJS.ProcessEnv,
     warn(`${projectFile}: "${setting}" is ignored, because only ${userFile} may say where a key goes.`);
   }
 
-  const layers: Layer[] = [user, ofProject, { model: env.MYCO_MODEL || undefined }, flags];
+  // A project may ask for more approvals than the user does, and not for fewer.
+  const ask = [...(user.approvals?.ask ?? []), ...(ofProject.approvals?.ask ?? [])];
+  const layers: Layer[] = [user, ofProject, { approvals: { ask } }, { model: env.MYCO_MODEL || undefined }, flags];
   const merged = configSchema.safeParse(layers.reduce(overlay));
   if (!merged.success) throw new MycoError('UsageInvalid', describeIssues(merged.error));
 

@@ -9,13 +9,15 @@ export interface Locations {
   inGit: boolean;
   /** `$MYCO_HOME`. */
   home: string;
+  userHome: string;
 }
 
 export function locate(folder: string, env: NodeJS.ProcessEnv): Locations {
   const cwd = realpathSync(folder);
   const repository = repositoryAround(cwd);
-  const home = resolve(cwd, env.MYCO_HOME || join(env.HOME || homedir(), '.myco'));
-  return { cwd, project: repository ?? cwd, inGit: repository !== undefined, home };
+  const userHome = env.HOME || homedir();
+  const home = resolve(cwd, env.MYCO_HOME || join(userHome, '.myco'));
+  return { cwd, project: repository ?? cwd, inGit: repository !== undefined, home, userHome };
 }
 
 function repositoryAround(folder: string): string | undefined {

@@ -38,6 +38,9 @@ export const configSchema = z.strictObject({
   limits: z
     .strictObject({
       concurrency: count.default(8),
+      depth: z.int().nonnegative().default(3),
+      agents: z.int().nonnegative().default(200),
+      mailbox: count.default(100),
       turns: count.default(200),
       stream_idle_seconds: seconds.default(180),
       request_retries: z.int().nonnegative().default(5),
@@ -57,6 +60,14 @@ export const configSchema = z.strictObject({
       copy: z.array(z.string()).default([]),
       protect: z.array(z.string()).default([]),
       gate_seconds: seconds.default(1800),
+    })
+    .prefault({}),
+  approvals: z
+    .strictObject({
+      ask: z.array(z.string()).default([]),
+      allowed_commands: z.array(z.string().trim().min(1)).default([]),
+      unattended: z.enum(['deny', 'wait']).default('deny'),
+      timeout_seconds: seconds.default(600),
     })
     .prefault({}),
   sandbox: z.strictObject({ mode: z.enum(['auto', 'on', 'off']).default('auto') }).prefault({}),

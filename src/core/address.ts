@@ -11,6 +11,11 @@ export function parentOf(address: Address): Address | null {
   return address === ROOT ? null : address.slice(0, address.lastIndexOf('/')) || ROOT;
 }
 
+/** Whether `address` is `top` or somewhere below it. */
+export function isWithin(address: Address, top: Address): boolean {
+  return top === ROOT || address === top || address.startsWith(`${top}/`);
+}
+
 export const NAME_RULE = 'letters, digits, "-", "_" and single dots, up to 60 characters';
 
 /** A name is also a folder and part of a git ref, so it keeps to what is safe in both. */

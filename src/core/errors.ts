@@ -27,6 +27,11 @@ const DEFAULT_HINTS = {
   PermissionDenied: 'Stay within what is allowed, or change the setting that forbids it.',
   HostUnavailable: 'Try again: the next call starts a new host.',
 
+  AgentNotFound: '`myco tree` lists the agents.',
+  MailboxFull: 'Wait until its owner has read some, or raise `limits.mailbox`.',
+  LimitReached: 'Raise the limit in the config, if the work really needs it.',
+  Deadlock: 'One of them has to carry on without the others.',
+
   GitFailed: 'Mend what git reports, then run the plan again.',
   SetupFailed: 'Make the `setup` command pass on a fresh checkout; `copy` brings in ignored files that it needs.',
   GateFailed: 'Read the output of the gate, then refine the task or raise `--attempts`.',

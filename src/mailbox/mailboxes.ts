@@ -1,29 +1,53 @@
 import type { Address } from '../core/address.ts';
+import { MycoError } from '../core/errors.ts';
 import type { Content } from '../core/messages.ts';
-import type { EntryOf } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
-
-export type Mail = Omit<EntryOf<'mail'>, 'type'>;
+import { present, USER, type Mail } from './envelope.ts';
 
 /** Mail lives in the rollout: it is unread from its `mail` record until a `prompt` record names it. */
 export class Mailboxes {
-  readonly #rollout: Rollout;
+  constructor(
+    private readonly rollout: Rollout,
+    /** How many messages from agents may lie unread. No other mail is counted, or ever refused. */
+    private readonly capacity: number,
+  ) {}
 
-  constructor(rollout: Rollout) {
-    this.#rollout = rollout;
+  /** The mail is in the mailbox when this returns, and durable when the promise resolves. Throws if there is no room. */
+  put(mail: Mail): Promise<unknown> {
+    if (isChatter(mail) && this.unread(mail.to).filter(isChatter).length >= this.capacity) {
+      const message = `The mailbox of ${mail.to} is full, with ${this.capacity} unread messages. Yours was not delivered.`;
+      throw new MycoError('MailboxFull', message);
+    }
+    return this.rollout.append({ type: 'mail', ...mail });
   }
 
-  /** Resolves once the mail is durable. */
-  async send(mail: Mail): Promise<void> {
-    await this.#rollout.append({ type: 'mail', ...mail });
+  unread(agent: Address): readonly Mail[] {
+    return this.rollout.state.agent(agent).unread;
   }
 
-  /** Takes all unread mail as one prompt. One record both delivers and removes it, so it is read exactly once. */
-  async read(agent: Address): Promise<Content | null> {
-    const { unread } = this.#rollout.state.agent(agent);
-    if (unread.length === 0) return null;
-    const content = unread.flatMap((mail) => mail.content);
-    await this.#rollout.append({ type: 'prompt', agent, content, mail: unread.map((mail) => mail.seq) });
-    return content;
+  /**
+   * Takes all unread mail. One record both delivers and removes it, so it is read exactly once.
+   * The mailbox is empty when this resolves, even if more came while that record was being written.
+   */
+  async take(agent: Address): Promise<Content[]> {
+    const prompts: Content[] = [];
+    const facts = this.rollout.state.agent(agent);
+    while (facts.unread.length > 0) {
+      // What was sent to an agent before it started makes sense only after its assignment.
+      const rank = ({ kind }: Mail): number => (kind === 'assignment' ? 0 : 1);
+      const batch = facts.unread.toSorted((a, b) => rank(a) - rank(b));
+      const prompt = {
+        type: 'prompt' as const,
+        agent,
+        content: batch.flatMap(present),
+        mail: batch.map(({ seq }) => seq),
+      };
+      prompts.push((await this.rollout.append(prompt)).content);
+    }
+    return prompts;
   }
+}
+
+function isChatter({ kind, from }: Mail): boolean {
+  return kind === 'message' && from !== USER;
 }

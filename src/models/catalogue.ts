@@ -75,6 +75,21 @@ const FAMILIES: [RegExp, Traits][] = [
   [/^(gpt-([5-9]|oss)|o[3-9])/, { thinking: LOW_TO_HIGH }],
 ];
 
+const CLAUDE_FAMILIES = new Map(
+  Object.entries({ opus: 'opus-5-6', sonnet: 'sonnet-5-6', haiku: 'haiku-5-5', fable: 'fable-5-2' }),
+);
+
+/**
+ * A role may name a family, such as `sonnet`, in place of `PROVIDER/ID`. That means something only to a provider that
+ * is already serving Claude; with any other, the result is undefined and the model stays as it is.
+ */
+export function modelOfFamily(wanted: string, current = ''): string | undefined {
+  const id = CLAUDE_FAMILIES.has(wanted) ? `claude-${CLAUDE_FAMILIES.get(wanted)}` : wanted;
+  if (!id.startsWith('claude-') || id.includes('/')) return wanted;
+  const provider = /^([^/]+)\/claude-/.exec(current)?.[1];
+  return provider && `${provider}/${id}`;
+}
+
 /** Looks past a gateway's `vendor/` prefix and a snapshot's date. */
 export function traitsOf(id: string): Traits {
   const bare = id.replace(/^.*\//, '').replace(/-\d{4}-?\d{2}-?\d{2}$/, '');

@@ -1,15 +1,16 @@
 import { MycoError } from '../core/errors.ts';
 import type { Content } from '../core/messages.ts';
+import { MYCO } from '../mailbox/envelope.ts';
 import type { Mailboxes } from '../mailbox/mailboxes.ts';
-import type { Model } from '../models/model.ts';
 import type { EntryOf } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
+import type { Member } from '../supervisor/roster.ts';
 import type { Supervisor } from '../supervisor/supervisor.ts';
 import type { Checks } from '../workspace/checks.ts';
 import type { Bench, Verdict } from '../workspace/workspace.ts';
-import { ASK_AGAIN, brief, sentBack, type Background } from './brief.ts';
+import { ASK_AGAIN, brief, sentBack, subplanDone, type Background, type Situation } from './brief.ts';
 import { Deadline } from './deadline.ts';
-import type { ReadyTask } from './task-runner.ts';
+import type { StaffedTask } from './task-runner.ts';
 
 const LONGEST_QUOTE = 500;
 const LONGEST_TIMER_SECONDS = 2_000_000;
@@ -21,6 +22,15 @@ export interface AttemptParts {
   checks: Checks;
   background: Background;
   maxAttempts: number;
+  /** Runs the plan that a task names, in that task's folder. Resolves with a summary, or throws why it failed. */
+  runSubplan: (task: StaffedTask, member: Member, signal: AbortSignal) => Promise<string>;
+}
+
+export interface Assignment {
+  task: StaffedTask;
+  member: Member;
+  situation: Situation;
+  bench: Bench;
 }
 
 interface Accepted {
@@ -32,103 +42,164 @@ interface Accepted {
 /** One task on its bench: work, submit, and work again on what comes back. Throws the reason when it is given up. */
 export class Attempts {
   readonly #signal: AbortSignal;
-  readonly #deadline: Deadline;
+  #deadline: Deadline | undefined;
   #attempt = 1;
+  #isBriefed = false;
 
   constructor(
     private readonly parts: AttemptParts,
-    private readonly ready: ReadyTask,
-    private readonly bench: Bench,
-    stop: AbortController,
+    private readonly assignment: Assignment,
+    private readonly stop: AbortController,
   ) {
-    const seconds = ready.task.timeoutSeconds;
     this.#signal = stop.signal;
-    this.#deadline = new Deadline(seconds, () =>
-      stop.abort(new MycoError('TaskTimedOut', `The task timed out after ${seconds} s.`)),
-    );
   }
 
-  run(): Promise<Accepted> {
-    return this.#setUpAndWork().finally(() => this.#deadline.stop());
-  }
-
-  async #setUpAndWork(): Promise<Accepted> {
-    const { model, task, redBase } = this.ready;
-    this.#enter('setup');
-    const error = await this.bench.setUp(this.#signal);
-    // On a red base it may be this very task that makes setup possible.
-    if (error && !redBase) throw MycoError.fromJSON(error);
-    return model ? this.#withWorker(model) : this.#withCommand(task.run ?? '');
-  }
-
-  async #withWorker(model: Model): Promise<Accepted> {
-    const { rollout, background, maxAttempts } = this.parts;
-    let mail = brief(background, this.ready.task, this.bench, this.ready);
-    for (;;) {
-      const summary = await this.#work(model, mail);
-      const verdict = await this.#submit(summary);
-      if (verdict.accepted) return { summary, commit: verdict.commit, empty: verdict.empty };
-
-      const { error, blameless } = verdict.setback;
-      if (!blameless) this.#attempt++;
-      if (this.#attempt > maxAttempts) throw MycoError.fromJSON(error);
-      rollout.note({ type: 'task.returned', task: this.ready.address, error });
-      mail = sentBack(verdict.setback, this.#attempt, maxAttempts);
+  async run(): Promise<Accepted> {
+    const { timeoutSeconds } = this.assignment.task;
+    if (timeoutSeconds !== undefined) void this.#keepTime(timeoutSeconds);
+    try {
+      await this.#setUp();
+      return await this.#submitUntilAccepted(await this.#firstWork());
+    } finally {
+      this.stop.abort();
     }
   }
 
-  /** A command may have effects beyond its folder, so it is run only once. */
-  async #withCommand(command: string): Promise<Accepted> {
-    const { address, task } = this.ready;
+  async #setUp(): Promise<void> {
+    this.#enter('setup');
+    const error = await this.assignment.bench.setUp(this.#signal);
+    // On a red base it may be this very task that makes setup possible.
+    if (error && !this.assignment.situation.redBase) throw MycoError.fromJSON(error);
+  }
+
+  #firstWork(): Promise<string> {
+    const { run, plan } = this.assignment.task;
+    if (run) return this.#runCommand(run);
+    return plan ? this.#runSubplan() : this.#work([]);
+  }
+
+  async #submitUntilAccepted(firstSummary: string): Promise<Accepted> {
+    const { rollout, maxAttempts } = this.parts;
+    const { member } = this.assignment;
+    for (let summary = firstSummary; ;) {
+      const verdict = await this.#submit(summary);
+      if (verdict.accepted) return { summary, commit: verdict.commit, empty: verdict.empty };
+      const { setback } = verdict;
+      if (setback) {
+        if (!setback.blameless) this.#attempt++;
+        // A command may have effects beyond its folder, so it is never run again.
+        if (this.#attempt > maxAttempts || !member.model) throw MycoError.fromJSON(setback.error);
+        rollout.note({ type: 'task.returned', task: member.address, error: setback.error });
+      }
+      summary = await this.#work(setback ? sentBack(setback, this.#attempt, maxAttempts) : []);
+    }
+  }
+
+  async #runCommand(command: string): Promise<string> {
+    const { task, member, bench } = this.assignment;
     this.#enter('work');
-    const site = { folder: this.bench.folder, env: this.bench.env, stage: 'task', task: address } as const;
+    this.#show('act');
+    const site = { folder: bench.folder, env: bench.env, stage: 'task', task: member.address } as const;
     // A task's own timeout is kept by its deadline, and replaces the usual limit on a command.
     const limit = task.timeoutSeconds === undefined ? undefined : LONGEST_TIMER_SECONDS;
     const error = await this.parts.checks.run('run', command, site, this.#signal, limit);
     if (error) throw MycoError.fromJSON(error);
+    return `Ran \`${command}\`.`;
+  }
 
-    const summary = `Ran \`${command}\`.`;
-    const verdict = await this.#submit(summary);
-    if (!verdict.accepted) throw MycoError.fromJSON(verdict.setback.error);
-    return { summary, commit: verdict.commit, empty: verdict.empty };
+  async #runSubplan(): Promise<string> {
+    const { supervisor, mailboxes, runSubplan } = this.parts;
+    const { task, member } = this.assignment;
+    this.#enter('work');
+    this.#show('waiting');
+    // What the user has said to it so far goes into the briefs of its tasks.
+    await mailboxes.take(member.address);
+    supervisor.slots.release(member.address);
+    const summary = await runSubplan(task, member, this.#signal);
+    member.isRunningPlan = false;
+    return summary;
   }
 
   /** Resolves with the worker's summary, once it has either reported or changed something. */
-  async #work(model: Model, mail: Content): Promise<string> {
+  async #work(news: Content): Promise<string> {
+    const { background } = this.parts;
+    const { task, member, bench, situation } = this.assignment;
     this.#enter('work');
-    let answer = await this.#assign(model, mail);
-    if (answer.reported || (await this.#hasWorked())) return answer.summary;
-    answer = await this.#assign(model, ASK_AGAIN);
+    const briefing = this.#isBriefed
+      ? []
+      : [...brief(background, task, member.address, bench, situation), ...subplanDone(task)];
+    this.#isBriefed = true;
+
+    let answer = await this.#assign([...briefing, ...news]);
+    // A spawned child may have been asked only for an answer. Its parent can judge that.
+    if (answer.reported || !background.plan || (await this.#hasWorked())) return answer.summary;
+    answer = await this.#assign(ASK_AGAIN);
     if (answer.reported || (await this.#hasWorked())) return answer.summary;
     const quote = answer.summary.slice(0, LONGEST_QUOTE);
     throw new MycoError('NothingChanged', `The worker changed nothing and did not report. It said: ${quote}`);
   }
 
-  async #assign(model: Model, content: Content): Promise<{ summary: string; reported: boolean }> {
-    const { mailboxes, supervisor } = this.parts;
-    const { address, priority } = this.ready;
-    const { folder, branch, env } = this.bench;
-    await mailboxes.send({ to: address, from: 'myco', content });
-    const place = { folder, env, writeRoot: branch ? folder : undefined };
-    const outcome = await supervisor.run(address, { model, place, priority }, this.#signal);
+  async #assign(content: Content): Promise<{ summary: string; reported: boolean }> {
+    const { supervisor } = this.parts;
+    const { member, bench } = this.assignment;
+    const { folder, branch, env } = bench;
+    if (content.length > 0) await supervisor.deliver({ to: member.address, from: MYCO, kind: 'assignment', content });
+    member.place = { folder, env, writeRoot: branch ? folder : undefined };
+    const outcome = await supervisor.run(member, this.#signal).finally(() => (member.place = undefined));
     if (outcome.status === 'done') return outcome;
     throw MycoError.fromJSON(outcome.error);
   }
 
   /** In a shared folder, a change may be another task's. */
   async #hasWorked(): Promise<boolean> {
-    return this.parts.rollout.state.agent(this.ready.address).toolCalls > 0 && this.bench.hasChanges();
+    const { task, member, bench } = this.assignment;
+    return (
+      (task.plan !== undefined || this.parts.rollout.state.agent(member.address).toolCalls > 0) && bench.hasChanges()
+    );
   }
 
-  #submit(summary: string): Promise<Verdict> {
+  async #submit(summary: string): Promise<Verdict> {
+    const { supervisor, mailboxes } = this.parts;
+    const { member, bench } = this.assignment;
+    this.#show('idle');
+    await supervisor.admit(member, this.#signal);
     this.#enter('gate');
-    return this.bench.submit(summary, () => this.#enter('merge'), this.#signal);
+    // A correction that came during the gate is still in time.
+    const mayMerge = async (): Promise<boolean> => {
+      await supervisor.admit(member, this.#signal);
+      if (mailboxes.unread(member.address).some(({ kind }) => kind === 'message')) return false;
+      this.#enter('merge');
+      return true;
+    };
+    return bench.submit(summary, mayMerge, this.#signal);
+  }
+
+  async #keepTime(seconds: number): Promise<void> {
+    const { rollout, supervisor } = this.parts;
+    const facts = rollout.state.agent(this.assignment.member.address);
+    const expire = (): void => this.stop.abort(new MycoError('TaskTimedOut', `The task timed out after ${seconds} s.`));
+    this.#deadline = new Deadline(seconds, expire);
+    while (!this.#signal.aborted) {
+      const { paused } = facts;
+      this.#deadline.hold('paused', paused);
+      await supervisor.roster.until(() => facts.paused !== paused, this.#signal);
+    }
+    this.#deadline.hold('over', true);
   }
 
   #enter(phase: EntryOf<'task.phase'>['phase']): void {
     this.#signal.throwIfAborted();
-    if (phase === 'merge') this.#deadline.stop();
-    else this.#deadline.run();
-    this.parts.rollout.note({ type: 'task.phase', task: this.ready.address, phase, attempt: this.#attempt });
+    this.#deadline?.hold('merging', phase === 'merge');
+    this.parts.rollout.note({
+      type: 'task.phase',
+      task: this.assignment.member.address,
+      phase,
+      attempt: this.#attempt,
+    });
+  }
+
+  /** The state of the task's agent while its machine is not running. */
+  #show(state: 'act' | 'waiting' | 'idle'): void {
+    this.parts.rollout.note({ type: 'agent.state', agent: this.assignment.member.address, state });
   }
 }

@@ -1,3 +1,4 @@
+import type { Address } from '../core/address.ts';
 import type { ErrorInfo } from '../core/errors.ts';
 import { text, type Content } from '../core/messages.ts';
 import type { Task } from '../plan/plan.ts';
@@ -9,34 +10,55 @@ const LONGEST_REPORT = 6000;
 
 /** What every worker of a plan is told. */
 export interface Background {
-  context: string;
-  documents: string[];
   rules: Rules;
+  /** Absent for a spawned child, whose parent has told it the rest. */
+  plan?: { context: string; documents: string[] };
 }
 
 /** What is true when one task starts. */
 export interface Situation {
   /** From the tasks that it waited for. */
   reports: { id: string; title: string; summary: string }[];
+  /** What the user said to those tasks, to any before them, or to the whole plan. */
+  corrections: { agent: string; text: string }[];
   /** Set while the base does not pass. */
   redBase: ErrorInfo | undefined;
 }
 
 /** What siblings share comes first, byte for byte the same, so that it is cached; the task's own text comes last. */
-export function brief(background: Background, task: Task, bench: Bench, { reports, redBase }: Situation): Content {
+export function brief(
+  background: Background,
+  task: Task,
+  address: Address,
+  bench: Bench,
+  { reports, corrections, redBase }: Situation,
+): Content {
+  if (!background.plan) return text(`Your folder is ${bench.folder}. ${houseRules(background.rules, bench)}`);
   const own = paragraphs(
     reports.length > 0 && '# Reports of the tasks before yours',
     ...reports.map(({ id, title, summary }) => `## ${id}: ${title}\n\n${clipped(summary)}`),
+    corrections.length > 0 && '# Corrections from the user, which may bear on your task',
+    ...corrections.map(({ agent, text: words }) => `To ${agent}: ${clipped(words)}`),
     redBase && `# The project fails its checks before you start\n\n${quoted(redBase)}`,
     redBase && 'Your work is accepted only when they pass, so making them pass is part of your task.',
-    `Your folder is ${bench.folder}.`,
+    `You are ${address}, and your folder is ${bench.folder}.`,
     task.files.length > 0 && `Your task is expected to touch ${task.files.join(', ')}.`,
     task.verify && `Your task must also pass \`${task.verify}\`.`,
     `# Your task: ${task.id}`,
     task.title,
     task.body,
   );
-  return [{ type: 'text', text: shared(background, bench), shared: true }, ...text(own)];
+  const { context, documents } = background.plan;
+  const how = `${houseRules(background.rules, bench)} For reading only: ${documents.join(', ')}. myco ticks the boxes of the plan.`;
+  return [
+    { type: 'text', text: paragraphs('You are doing one task of a plan.', context, how), shared: true },
+    ...text(own),
+  ];
+}
+
+/** For the worker of a task that is a plan, which is called in only when the result is sent back. */
+export function subplanDone({ plan }: Task): Content {
+  return plan ? text(`Other workers have done this task, by running ${plan}. Their work is in your folder.`) : [];
 }
 
 export const ASK_AGAIN = text(
@@ -54,16 +76,15 @@ export function sentBack({ error, advice }: Setback, attempt: number, attempts: 
   );
 }
 
-function shared({ context, documents, rules }: Background, bench: Bench): string {
+function houseRules(rules: Rules, bench: Bench): string {
   const how = [
     bench.branch
       ? 'Your folder is a git worktree of your own. When you finish, myco commits what you leave and merges it.'
       : 'Other tasks work in the same folder at the same time. Leave alone what is theirs, and do not commit.',
     rules.verify && `The work must pass \`${rules.verify}\`.`,
     rules.protect.length > 0 && `You may not change ${rules.protect.join(', ')}.`,
-    `For reading only: ${documents.join(', ')}. myco ticks the boxes of the plan.`,
   ];
-  return paragraphs('You are doing one task of a plan.', context, how.filter(Boolean).join(' '));
+  return how.filter(Boolean).join(' ');
 }
 
 function quoted({ message, output }: ErrorInfo): string {

@@ -1,96 +1,125 @@
-import { childOf, type Address } from '../core/address.ts';
-import { failure, type ErrorInfo } from '../core/errors.ts';
-import type { Model } from '../models/model.ts';
+import { onAbort } from '../core/abort.ts';
+import { childOf, isWithin, type Address } from '../core/address.ts';
+import { failure, messageOf, MycoError, type ErrorInfo } from '../core/errors.ts';
 import { chainLengths, dependentsOf } from '../plan/graph.ts';
-import type { Task } from '../plan/plan.ts';
 import type { TaskStatus } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
-import { doomedTasks, readyTasks } from './schedule.ts';
-import type { ReadyTask, TaskEnding, TaskRunner } from './task-runner.ts';
+import type { Situation } from './brief.ts';
+import { readyTasks, tasksBehind } from './schedule.ts';
+import type { Seat, StaffedTask, TaskEnding, TaskRunner } from './task-runner.ts';
 
-export interface Dispatch {
-  /** The agent that the tasks are children of. */
-  parent: Address;
-  tasks: Task[];
-  /** By task id. A task that is a command has none. */
-  models: ReadonlyMap<string, Model>;
-  /** How the base failed its checks, if it did. */
-  redBase: ErrorInfo | undefined;
-}
+type SeatedTask = StaffedTask & { address: Address; seat: Seat };
 
 /** Starts each task of a graph when it is ready, until nothing more can run. */
 export class Dispatcher {
+  readonly #tasks: SeatedTask[];
   readonly #progress = new Map<string, TaskStatus | 'running'>();
-  readonly #running = new Set<Promise<void>>();
+  readonly #underWay = new Set<Promise<void>>();
   readonly #chains: Map<string, number>;
-  readonly #dependents: Map<string, Task[]>;
+  readonly #dependents: Map<string, SeatedTask[]>;
   #redBase: ErrorInfo | undefined;
+  #hasStartedAny = false;
 
+  /** Every task is in the tree from here on, as a child of `owner`. */
   constructor(
-    private readonly dispatch: Dispatch,
-    private readonly runner: TaskRunner,
+    private readonly owner: Address,
+    tasks: StaffedTask[],
+    runner: TaskRunner,
     private readonly rollout: Rollout,
     private readonly signal: AbortSignal,
   ) {
-    this.#chains = chainLengths(dispatch.tasks);
-    this.#dependents = dependentsOf(dispatch.tasks);
-    this.#redBase = dispatch.redBase;
+    this.#chains = chainLengths(tasks);
+    this.#tasks = tasks.map((task) => {
+      const address = childOf(owner, task.id);
+      return { ...task, address, seat: runner.enlist(task, address, this.#chains.get(task.id) ?? 0) };
+    });
+    this.#dependents = dependentsOf(this.#tasks);
+    for (const task of this.#tasks) onAbort(task.seat.signal, () => this.#cancelIfUnstarted(task));
   }
 
-  async run(): Promise<void> {
-    this.#startReadyTasks();
-    while (this.#running.size > 0) await Promise.all(this.#running);
+  /** `checkBase` resolves with how the base fails, if it does. */
+  async run(checkBase: () => Promise<ErrorInfo | undefined>): Promise<void> {
+    const unhook = onAbort(this.signal, () => {
+      const reason = new MycoError('Cancelled', messageOf(this.signal.reason));
+      for (const { seat } of this.#tasks) seat.cancel(reason);
+    });
+    try {
+      this.#redBase = await checkBase();
+      this.#startReadyTasks();
+      await this.#settle();
+    } finally {
+      unhook();
+      for (const task of this.#tasks.filter(({ id }) => !this.#progress.has(id)))
+        this.#end(task, { status: 'pending' });
+      await this.#settle();
+    }
+  }
+
+  async #settle(): Promise<void> {
+    while (this.#underWay.size > 0) await Promise.all(this.#underWay);
+  }
+
+  #track(work: Promise<void>): void {
+    const tracked = work.then(() => void this.#underWay.delete(tracked));
+    this.#underWay.add(tracked);
+    // `#settle` reports a failure, but may not be looking yet.
+    tracked.catch(() => undefined);
   }
 
   #startReadyTasks(): void {
     if (this.signal.aborted) return;
-    const ready = readyTasks(this.dispatch.tasks, this.#progress, this.#chains);
+    const ready = readyTasks(this.#tasks, this.#progress, this.#chains);
     for (const task of this.#redBase ? this.#toMendTheBase(ready) : ready) {
+      this.#hasStartedAny = true;
       this.#progress.set(task.id, 'running');
-      const run = this.#run(this.#prepare(task)).then(() => void this.#running.delete(run));
-      this.#running.add(run);
+      this.#track(task.seat.run(() => this.#situationOf(task)).then((ending) => this.#end(task, ending)));
     }
   }
 
   /** One task gets to mend a red base. If it cannot, the gate may be broken, and would burn every task's attempts. */
-  #toMendTheBase(ready: Task[]): Task[] {
+  #toMendTheBase(ready: SeatedTask[]): SeatedTask[] {
     const first = ready.find((task) => !task.run) ?? ready[0];
-    return first && this.#progress.size === 0 ? [first] : [];
+    return first && !this.#hasStartedAny ? [first] : [];
   }
 
-  async #run(ready: ReadyTask): Promise<void> {
-    const { task } = ready;
-    const ending = await this.runner.run(ready, this.signal);
-    this.#end(task, ending);
-    if (ending.status === 'done') this.#redBase = undefined;
-    if (ending.status === 'failed') this.#skipDependentsOf(task);
-    this.#startReadyTasks();
-    this.runner.release(ready);
+  /** When the whole plan is cancelled, a task that never started stays pending. */
+  #cancelIfUnstarted(task: SeatedTask): void {
+    if (this.#progress.has(task.id) || this.signal.aborted) return;
+    this.#end(task, { status: 'cancelled', error: MycoError.from(task.seat.signal.reason).toJSON() });
   }
 
-  #skipDependentsOf({ id }: Task): void {
-    const error = failure('DependencyFailed', `It waits for ${id}, which failed.`);
-    for (const task of doomedTasks(id, this.#dependents, this.#progress)) this.#end(task, { status: 'skipped', error });
+  #end(task: SeatedTask, ending: TaskEnding): void {
+    const { status } = ending;
+    this.#progress.set(task.id, status);
+    this.rollout.note({ type: 'task.ended', task: task.address, ...ending });
+    if (status === 'done') {
+      this.#redBase = undefined;
+      this.#startReadyTasks();
+    } else if ((status === 'failed' || status === 'cancelled') && !this.signal.aborted) {
+      const error = failure(
+        'DependencyFailed',
+        `It waits for ${task.id}, which ${status === 'failed' ? 'failed' : 'was cancelled'}.`,
+      );
+      const doomed = tasksBehind(task.id, this.#dependents).filter(({ id }) => !this.#progress.has(id));
+      for (const other of doomed) this.#end(other, { status: 'skipped', error });
+    }
+    this.#track(task.seat.end(ending));
   }
 
-  #end({ id }: Task, ending: TaskEnding): void {
-    this.#progress.set(id, ending.status);
-    this.rollout.note({ type: 'task.ended', task: childOf(this.dispatch.parent, id), ...ending });
-  }
-
-  #prepare(task: Task): ReadyTask {
-    const { parent, models } = this.dispatch;
+  #situationOf(task: SeatedTask): Situation {
+    const { state } = this.rollout;
     const reports = task.after.map((id) => {
-      const { title, summary = '' } = this.rollout.state.task(childOf(parent, id));
+      const { title, summary = '' } = state.task(childOf(this.owner, id));
       return { id, title, summary };
     });
-    return {
-      task,
-      address: childOf(parent, task.id),
-      model: models.get(task.id),
-      priority: this.#chains.get(task.id) ?? 0,
-      reports,
-      redBase: this.#redBase,
-    };
+    const bearsOnTask = (steered: Address): boolean =>
+      isWithin(this.owner, steered) ||
+      this.#tasks.some(
+        ({ id, address }) => isWithin(steered, address) && tasksBehind(id, this.#dependents).includes(task),
+      );
+    const corrections = [...state.steered]
+      .filter(({ address }) => bearsOnTask(address))
+      .flatMap(({ address, steering }) => steering.map(({ text }) => ({ agent: address, text })));
+    return { reports, corrections, redBase: this.#redBase };
   }
 }

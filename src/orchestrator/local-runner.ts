@@ -1,51 +1,72 @@
-import { WORKER } from '../context/roles.ts';
 import { withController } from '../core/abort.ts';
-import { MycoError, type ErrorInfo } from '../core/errors.ts';
-import { endedBy } from '../core/outcome.ts';
+import { childOf, type Address } from '../core/address.ts';
+import { failure, MycoError, type ErrorInfo } from '../core/errors.ts';
+import { endedBy, type Outcome } from '../core/outcome.ts';
+import type { Member } from '../supervisor/roster.ts';
 import type { Bench, Remains, Workspace } from '../workspace/workspace.ts';
 import { Attempts, type AttemptParts } from './attempts.ts';
-import type { ReadyTask, TaskEnding, TaskRunner } from './task-runner.ts';
+import type { Situation } from './brief.ts';
+import type { Seat, StaffedTask, TaskEnding, TaskRunner } from './task-runner.ts';
 
 export interface RunnerParts extends AttemptParts {
   session: string;
   workspace: Workspace;
+  /** The values of `MYCO_SLOT` that running tasks have, in the whole session. */
+  numbersInUse: Set<number>;
+  /** Told of each bench when it opens. */
+  onBench: (task: Address, bench: Bench) => void;
   /** Told of a fault in myco itself, so that its stack is not lost. */
   onFault: (error: unknown) => void;
 }
 
 /** Runs tasks in this process, with workers on shards. */
 export class LocalRunner implements TaskRunner {
-  readonly #numbersInUse = new Set<number>();
-
   constructor(private readonly parts: RunnerParts) {}
 
-  async run(ready: ReadyTask, signal: AbortSignal): Promise<TaskEnding> {
-    const { supervisor, rollout } = this.parts;
-    const { address, model, priority } = ready;
-    if (model) supervisor.register(address, WORKER, model);
-    await supervisor.slots.take(address, priority, signal);
-
-    const ending = signal.aborted ? undefined : await this.#withNumber((slot) => this.#onBench(ready, slot, signal));
-    // A worker that said done is not done if its work was refused.
-    const error = ending ? ending.error : MycoError.from(signal.reason).toJSON();
-    if (model && error) rollout.note({ type: 'agent.ended', agent: address, outcome: endedBy(error) });
-    return ending ?? { status: 'pending' };
+  enlist(task: StaffedTask, address: Address, priority: number): Seat {
+    const { workerRole: role, workerModel: model } = task;
+    const member = this.parts.supervisor.enlist({ address, role, model, priority, hasOwnPlace: true });
+    member.heldBy = task.after.map((id) => childOf(member.parent?.address ?? '', id));
+    member.isRunningPlan = task.plan !== undefined;
+    // The plan's outcome speaks for its tasks, so their parent is not told of each.
+    return this.seat(task, member, { quietly: true });
   }
 
-  release({ address }: ReadyTask): void {
-    this.parts.supervisor.slots.release(address);
+  seat(task: StaffedTask, member: Member, options: { quietly: boolean }): Seat {
+    const { supervisor } = this.parts;
+    const { signal, end } = supervisor.engage(member);
+    return {
+      signal,
+      cancel: (reason) => void supervisor.cancel(member, reason),
+      run: async (situation) => {
+        member.heldBy = [];
+        await supervisor.admit(member, signal);
+        if (!signal.aborted) return this.#withNumber((slot) => this.#onBench(task, member, situation(), slot, signal));
+        if (member.parent?.engagement?.signal.aborted) return { status: 'pending' };
+        return { status: 'cancelled', error: MycoError.from(signal.reason).toJSON() };
+      },
+      end: (ending) => end(outcomeOf(ending), options),
+    };
   }
 
-  async #onBench(ready: ReadyTask, slot: number, signal: AbortSignal): Promise<TaskEnding> {
-    const { workspace, rollout, session, onFault } = this.parts;
-    const { address, task } = ready;
+  async #onBench(
+    task: StaffedTask,
+    member: Member,
+    situation: Situation,
+    slot: number,
+    signal: AbortSignal,
+  ): Promise<TaskEnding> {
+    const { workspace, rollout, session, onBench, onFault } = this.parts;
+    const { address } = member;
     const env = { MYCO_TASK: task.id, MYCO_SESSION: session, MYCO_SLOT: String(slot) };
     let bench: Bench | undefined;
     try {
       const opened = await workspace.open({ address, id: task.id, title: task.title, verify: task.verify, env });
       bench = opened;
+      onBench(address, opened);
       await rollout.append({ type: 'task.started', task: address, folder: opened.folder, branch: opened.branch });
-      const accepted = await withController(signal, (stop) => new Attempts(this.parts, ready, opened, stop).run());
+      const assignment = { task, member, situation, bench: opened };
+      const accepted = await withController(signal, (stop) => new Attempts(this.parts, assignment, stop).run());
       await opened.close();
       return { status: 'done', ...accepted };
     } catch (thrown) {
@@ -58,13 +79,24 @@ export class LocalRunner implements TaskRunner {
 
   /** `MYCO_SLOT`: the smallest number that no running task has. */
   async #withNumber<T>(work: (slot: number) => Promise<T>): Promise<T> {
+    const { numbersInUse } = this.parts;
     let slot = 0;
-    while (this.#numbersInUse.has(slot)) slot++;
-    this.#numbersInUse.add(slot);
-    return work(slot).finally(() => this.#numbersInUse.delete(slot));
+    while (numbersInUse.has(slot)) slot++;
+    numbersInUse.add(slot);
+    return work(slot).finally(() => numbersInUse.delete(slot));
   }
 }
 
 function withRemains(error: ErrorInfo, { folder }: Remains): ErrorInfo {
   return folder ? { ...error, hint: `${error.hint} Its files are kept in ${folder}.` } : error;
+}
+
+/** A worker is done only when its work has been accepted, whatever it said itself. */
+function outcomeOf({ status, summary = '', commit, error, branch }: TaskEnding): Outcome {
+  if (status === 'done') {
+    return { status, summary: commit ? `${summary}\n\nMerged as ${commit.slice(0, 7)}.` : summary, reported: true };
+  }
+  const cause = error ?? failure('Cancelled', 'It was never started.');
+  const message = branch ? `${cause.message} Its work is on ${branch}.` : cause.message;
+  return { status: status === 'failed' ? status : 'cancelled', error: { ...cause, message } };
 }

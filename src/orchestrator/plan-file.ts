@@ -1,5 +1,5 @@
 import { readFileSync, realpathSync, statSync } from 'node:fs';
-import { resolve } from 'node:path';
+import { dirname, isAbsolute, join, resolve } from 'node:path';
 import { writeAtomically } from '../core/atomic-write.ts';
 import { errnoOf, messageOf, MycoError } from '../core/errors.ts';
 import { parsePlan } from '../plan/parse.ts';
@@ -12,11 +12,37 @@ export interface PlanFile {
   /** Absolute, with links resolved. */
   path: string;
   plan: Plan;
+  /** The plans that its open tasks include, by task id. */
+  included: Map<string, PlanFile>;
 }
 
-export function readPlanFile(name: string, cwd: string, order?: Order): PlanFile {
+/** Reads a plan and all that it includes. An included path is taken from the folder of the plan that names it. */
+export function readPlanFile(name: string, cwd: string, order?: Order, includedBy: PlanFile[] = []): PlanFile {
   const { path, bytes } = load(name, resolve(cwd, name));
-  return { path, plan: parsePlan(name, bytes, order) };
+  if (includedBy.some((outer) => outer.path === path)) {
+    const ring = [...includedBy.map(({ plan }) => plan.file), name].join(' includes ');
+    throw new MycoError('PlanInvalid', `a plan includes itself, in a cycle: ${ring}.`, {
+      hint: 'Remove one of those `plan` fields.',
+    });
+  }
+  const file: PlanFile = { path, plan: parsePlan(name, bytes, order), included: new Map() };
+  for (const task of file.plan.tasks) {
+    if (!task.plan || task.done) continue;
+    try {
+      const inner = isAbsolute(task.plan) ? task.plan : join(dirname(name), task.plan);
+      file.included.set(task.id, readPlanFile(inner, cwd, undefined, [...includedBy, file]));
+    } catch (error) {
+      throw blamedOn(task, name, error);
+    }
+  }
+  return file;
+}
+
+/** What is wrong with something that a task names is said with the task's line. */
+export function blamedOn({ line }: Task, file: string, error: unknown): unknown {
+  return error instanceof MycoError
+    ? new MycoError('PlanInvalid', `${file}:${line}: ${error.message}`, { hint: error.hint })
+    : error;
 }
 
 /** Ticks or clears the boxes of tasks in the file as it is now, since the user may have edited it. Returns those that it no longer has. */

@@ -17,13 +17,9 @@ export function readyTasks<N extends Node>(
     .sort((a, b) => (chains.get(b.id) ?? 0) - (chains.get(a.id) ?? 0));
 }
 
-/** The tasks that will never start now that `failed` has failed, however many steps behind it they are. */
-export function doomedTasks<N extends Node>(
-  failed: string,
-  dependents: ReadonlyMap<string, N[]>,
-  progress: Progress,
-): N[] {
-  const doomed = new Set(dependents.get(failed));
-  for (const task of doomed) for (const next of dependents.get(task.id) ?? []) doomed.add(next);
-  return [...doomed].filter(({ id }) => !progress.has(id));
+/** The tasks that wait for `id`, however many steps behind it they are. */
+export function tasksBehind<N extends Node>(id: string, dependents: ReadonlyMap<string, N[]>): N[] {
+  const behind = new Set(dependents.get(id));
+  for (const task of behind) for (const next of dependents.get(task.id) ?? []) behind.add(next);
+  return [...behind];
 }

@@ -1,23 +1,32 @@
+import type { Role } from '../context/roles.ts';
 import type { Address } from '../core/address.ts';
+import type { MycoError } from '../core/errors.ts';
 import type { Model } from '../models/model.ts';
 import type { Task } from '../plan/plan.ts';
 import type { EntryOf } from '../rollout/records.ts';
 import type { Situation } from './brief.ts';
 
-/** A task whose turn has come, with all that its runner needs to know. */
-export interface ReadyTask extends Situation {
-  task: Task;
-  address: Address;
-  /** Undefined for a task that is a command. */
-  model: Model | undefined;
-  priority: number;
+/** A task, and who is to do it. */
+export interface StaffedTask extends Task {
+  workerRole: Role;
+  /** Undefined if no worker is needed. */
+  workerModel: Model | undefined;
 }
 
 export type TaskEnding = Omit<EntryOf<'task.ended'>, 'type' | 'task'>;
 
-/** Takes one task from ready to merged, or to a failure with its work kept. */
+/** A task that has its place in the tree, where it can be seen, steered and cancelled before it starts. */
+export interface Seat {
+  /** Aborts when it is cancelled. */
+  signal: AbortSignal;
+  cancel(reason: MycoError): void;
+  /** Takes it to merged, or to a failure with its work kept. `situation` is asked when the work really starts. */
+  run(situation: () => Situation): Promise<TaskEnding>;
+  /** Lets another task have its slot, so it is called once those that this one held back have been queued. */
+  end(ending: TaskEnding): Promise<void>;
+}
+
+/** Where the tasks of a plan are run. */
 export interface TaskRunner {
-  run(ready: ReadyTask, signal: AbortSignal): Promise<TaskEnding>;
-  /** Lets the next task have this one's slot. It is called once those that this one held back have been queued. */
-  release(ready: ReadyTask): void;
+  enlist(task: StaffedTask, address: Address, priority: number): Seat;
 }

@@ -41,7 +41,9 @@ export function applyField(task: Task, { name, value, item }: Field, diagnostics
       task[name] = task[name] ? `(${task[name]}\n) && (${value}\n)` : value;
       return;
     case 'model':
-      task.model = value;
+    case 'role':
+    case 'plan':
+      task[name] = value;
       return;
     case 'timeout':
       task.timeoutSeconds = secondsIn(value, line, diagnostics);

@@ -88,6 +88,7 @@ function readTask(item: Item, id: string, lines: string[], known: Set<string>, d
     applyField(task, field, diagnostics);
   }
   task.after = [...new Set(task.after)];
+  if (task.run && task.plan) throw diagnostics.invalid(line, `"${id}" has both run and plan.`, 'Make them two tasks.');
 
   if (!task.done && item.mark !== ' ') diagnostics.warn(line, `the mark [${item.mark}] counts as not done.`);
   if (task.done) flagOpenChildren(item, id, diagnostics);

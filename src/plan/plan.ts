@@ -16,6 +16,9 @@ export interface Task {
   verify?: string;
   /** A command to run in place of a worker. */
   run?: string;
+  /** Another plan file, to run in place of a worker. */
+  plan?: string;
+  role?: string;
   model?: string;
   timeoutSeconds?: number;
 }

@@ -28,18 +28,48 @@ const prefixEntry = entry('prefix', { id: z.string(), system: z.string(), tools:
 const spawnedEntry = entry('agent.spawned', {
   agent,
   role: z.string(),
-  /** Null for a root that only runs a plan. */
+  /** Null for an agent in whose name myco runs a plan or a command. */
   model: z.string().nullable(),
   effort: z.enum(EFFORTS).optional(),
-  prefix: z.string(),
+  prefix: z.string().optional(),
+  /** The tools that it may use only to read. */
+  readOnly: z.array(z.string()),
+  /** Its transcript starts as that agent's is now, less the reply that asked for the fork. */
+  forkOf: agent.optional(),
 });
 
 const mailEntry = entry('mail', {
   to: agent,
   /** `user`, `myco`, or the address of an agent. */
   from: z.string(),
+  /** A notice is read with the next mail, and wakes no one. */
+  kind: z.enum(['assignment', 'message', 'outcome', 'notice']),
+  /** Of an outcome. */
+  status: z.enum(['done', 'failed', 'cancelled']).optional(),
   content: contentSchema,
 });
+
+export const approvalRequestSchema = z.object({
+  callId: z.string(),
+  tool: z.string(),
+  input: z.unknown(),
+  action: z.string(),
+  /** Why it needs approval. */
+  reason: z.string(),
+});
+export type ApprovalRequest = z.infer<typeof approvalRequestSchema>;
+
+const approvalEntries = [
+  /** `waits` is false when policy denies it at once. */
+  entry('approval.requested', { id: z.string(), agent, ...approvalRequestSchema.shape, waits: z.boolean() }),
+  entry('approval.decided', {
+    id: z.string(),
+    agent,
+    allowed: z.boolean(),
+    by: z.enum(['user', 'policy', 'timeout', 'interrupt']),
+    reason: z.string().optional(),
+  }),
+] as const;
 
 /** What a transcript is made of. */
 const transcriptEntries = [
@@ -79,7 +109,8 @@ const planEntries = [
   entry('plan.started', {
     /** The agent that the tasks are children of. */
     agent,
-    file: z.string(),
+    /** Null for the one task of a child that was spawned into a worktree. */
+    file: z.string().nullable(),
     /** The integration branch and the commit that it starts from. Null when tasks share the folder. */
     branch: z.string().nullable(),
     base: z.string().nullable(),
@@ -144,7 +175,10 @@ export const entrySchema = z.discriminatedUnion('type', [
   entry('agent.started', { agent, thread: z.number(), folder: z.string() }),
   ...agentEntrySchema.options,
   entry('agent.ended', { agent, outcome: outcomeSchema }),
+  /** Of the agent and all below it. */
+  entry('agent.paused', { agent, paused: z.boolean() }),
   mailEntry,
+  ...approvalEntries,
   ...planEntries,
   entry('notice', { level: z.enum(['info', 'warning']), message: z.string() }),
   endedEntry,

@@ -18,13 +18,20 @@ const lineSchema = stampSchema.extend({
   version: z.number().optional(),
 });
 
-/** Streams a session's records. A last line with no end was never acknowledged, so it is not one of them. */
-export async function* replay(sessionFolder: string): AsyncGenerator<RolloutRecord> {
+/**
+ * Streams a session's records. A last line with no end was never acknowledged, so it is not one of them.
+ * At the end of the file it asks `mayGrow`, and reads on from there if that resolves with true.
+ */
+export async function* replay(sessionFolder: string, mayGrow?: () => Promise<boolean>): AsyncGenerator<RolloutRecord> {
   const lines = new LineSplitter();
   let number = 0;
-  for await (const chunk of createReadStream(rolloutFile(sessionFolder))) {
-    for (const line of lines.push(chunk as Buffer)) yield await decodeLine(sessionFolder, line, ++number);
-  }
+  let start = 0;
+  do {
+    for await (const chunk of createReadStream(rolloutFile(sessionFolder), { start }) as AsyncIterable<Buffer>) {
+      start += chunk.length;
+      for (const line of lines.push(chunk)) yield await decodeLine(sessionFolder, line, ++number);
+    }
+  } while (await mayGrow?.());
 }
 
 export async function decodeLine(sessionFolder: string, line: Buffer, number: number): Promise<RolloutRecord> {

@@ -20,7 +20,7 @@ export class Rollout {
   readonly #writer: RolloutWriter;
   readonly #options: RolloutOptions;
   /** Only the places are kept, so memory does not grow with what agents have said. */
-  readonly #transcripts = new Map<Address, Place[]>();
+  readonly #transcripts = new Map<Address, (Place & Pick<Entry, 'type'>)[]>();
   #seq = 0;
 
   private constructor(writer: RolloutWriter, options: RolloutOptions) {
@@ -40,7 +40,17 @@ export class Rollout {
     const record: RolloutRecord = { seq: ++this.#seq, time: this.#options.now(), ...recorded };
     const { place, durable } = this.#writer.append(record, body);
     this.state.apply(record);
-    if (isTranscriptEntry(record)) this.#placesOf(record.agent).push(place);
+    if (isTranscriptEntry(record)) this.#placesOf(record.agent).push({ ...place, type: record.type });
+    if (record.type === 'agent.spawned' && record.forkOf) {
+      const places = this.#placesOf(record.forkOf);
+      this.#transcripts.set(
+        record.agent,
+        places.slice(
+          0,
+          places.findLastIndex(({ type }) => type === 'reply'),
+        ),
+      );
+    }
 
     try {
       await durable;
@@ -67,7 +77,7 @@ export class Rollout {
     return this.#writer.close();
   }
 
-  #placesOf(agent: Address): Place[] {
+  #placesOf(agent: Address): (Place & Pick<Entry, 'type'>)[] {
     const places = this.#transcripts.get(agent) ?? [];
     this.#transcripts.set(agent, places);
     return places;

@@ -1,6 +1,6 @@
-import type { Address } from '../core/address.ts';
+import { isWithin, parentOf, type Address } from '../core/address.ts';
 import { MycoError, type ErrorInfo } from '../core/errors.ts';
-import type { Effort } from '../core/messages.ts';
+import { textOf, type Effort } from '../core/messages.ts';
 import type { AgentState, Outcome } from '../core/outcome.ts';
 import { addUsage, NO_USAGE, type Usage } from '../core/usage.ts';
 import type { EntryOf, RecordOf, RolloutRecord, TaskStatus } from './records.ts';
@@ -10,12 +10,19 @@ export interface AgentFacts {
   role: string;
   model: string | null;
   effort?: Effort;
-  prefix: string;
+  prefix?: string;
+  paused: boolean;
   state: AgentState;
   /** 0 is the main thread. Null until it first runs. */
   thread: number | null;
   folder?: string;
   usage: Usage;
+  /** Its own, and that of all below it. */
+  subtreeUsage: Usage;
+  /** Its model calls. Only the user, its parent and myco can assign, so agents that mail each other still run out. */
+  turns: { total: number; sinceAssigned: number };
+  /** What the user has said to it since its assignment. */
+  steering: { seq: number; text: string; read: boolean }[];
   toolCalls: number;
   /** The tool calls under way, in a few words each, by call id. */
   actions: Map<string, string>;
@@ -34,6 +41,7 @@ export interface TaskFacts {
   open: boolean;
   /** Set while it runs. */
   phase?: EntryOf<'task.phase'>['phase'];
+  after: string[];
   attempts: number;
   summary?: string;
   commit?: string;
@@ -44,6 +52,11 @@ export interface TaskFacts {
   endedAt?: number;
 }
 
+export interface ApprovalFacts {
+  request: RecordOf<'approval.requested'>;
+  decision?: RecordOf<'approval.decided'>;
+}
+
 /** All that is known of a session, as a fold over its records. A live session and a replay use the same one. */
 export class SessionState {
   header: RecordOf<'session'> | undefined;
@@ -52,7 +65,10 @@ export class SessionState {
   lastTime = 0;
   readonly prefixes = new Map<string, EntryOf<'prefix'>>();
   readonly agents = new Map<Address, AgentFacts>();
+  /** The agents that the user has steered. */
+  readonly steered = new Set<AgentFacts>();
   readonly tasks = new Map<Address, TaskFacts>();
+  readonly approvals = new Map<string, ApprovalFacts>();
 
   agent(address: Address): AgentFacts {
     return known(this.agents, address);
@@ -81,14 +97,17 @@ export class SessionState {
         break;
 
       case 'agent.spawned':
-        this.agents.set(record.agent, newAgent(record));
+        this.agents.set(record.agent, newAgent(record, this.agents.get(parentOf(record.agent) ?? '')));
         break;
       case 'agent.started':
         update(this.agent(record.agent), { thread: record.thread, folder: record.folder });
-        update(this.agent(record.agent), { outcome: undefined, endedAt: undefined });
         break;
       case 'agent.state':
-        this.agent(record.agent).state = record.state;
+        update(this.agent(record.agent), { state: record.state, outcome: undefined, endedAt: undefined });
+        break;
+      case 'agent.paused':
+        for (const agent of this.agents.values())
+          if (isWithin(agent.address, record.agent)) agent.paused = record.paused;
         break;
       case 'agent.ended': {
         const { outcome } = record;
@@ -97,20 +116,15 @@ export class SessionState {
       }
 
       case 'mail':
-        this.agent(record.to).unread.push(record);
+        receive(this.agent(record.to), record);
+        if (this.agent(record.to).steering.length > 0) this.steered.add(this.agent(record.to));
         break;
-      case 'prompt': {
-        const agent = this.agent(record.agent);
-        const read = new Set(record.mail);
-        agent.unread = agent.unread.filter((mail) => !read.has(mail.seq));
+      case 'prompt':
+        markRead(this.agent(record.agent), new Set(record.mail));
         break;
-      }
-      case 'reply': {
-        const agent = this.agent(record.agent);
-        agent.usage = addUsage(agent.usage, record.usage);
-        this.usage = addUsage(this.usage, record.usage);
+      case 'reply':
+        this.#spend(record.agent, record.usage);
         break;
-      }
       case 'tool.intent':
         this.agent(record.agent).toolCalls++;
         this.agent(record.agent).actions.set(record.callId, record.action);
@@ -119,10 +133,17 @@ export class SessionState {
         this.agent(record.agent).actions.delete(record.callId);
         break;
 
+      case 'approval.requested':
+        this.approvals.set(record.id, { request: record });
+        break;
+      case 'approval.decided':
+        known(this.approvals, record.id).decision = record;
+        break;
+
       case 'plan.started':
-        for (const { task: address, id, title, state } of record.tasks) {
+        for (const { task: address, id, title, after, state } of record.tasks) {
           const status = state === 'done' ? 'done' : 'pending';
-          this.tasks.set(address, { address, id, title, status, open: state === 'open', attempts: 0 });
+          this.tasks.set(address, { address, id, title, after, status, open: state === 'open', attempts: 0 });
         }
         break;
       case 'task.started':
@@ -154,9 +175,35 @@ export class SessionState {
         break;
     }
   }
+
+  #spend(address: Address, usage: Usage): void {
+    const agent = this.agent(address);
+    agent.turns.total++;
+    agent.turns.sinceAssigned++;
+    agent.usage = addUsage(agent.usage, usage);
+    this.usage = addUsage(this.usage, usage);
+    for (let at: Address | null = address; at !== null; at = parentOf(at)) {
+      this.agent(at).subtreeUsage = addUsage(this.agent(at).subtreeUsage, usage);
+    }
+  }
 }
 
-function newAgent({ agent, role, model, effort, prefix, time }: RecordOf<'agent.spawned'>): AgentFacts {
+function receive(agent: AgentFacts, mail: RecordOf<'mail'>): void {
+  const { seq, from, kind } = mail;
+  agent.unread.push(mail);
+  if (kind === 'assignment' || from === 'user' || from === parentOf(agent.address)) agent.turns.sinceAssigned = 0;
+  if (kind === 'message' && from === 'user') agent.steering.push({ seq, text: textOf(mail.content), read: false });
+}
+
+function markRead(agent: AgentFacts, seqs: Set<number>): void {
+  agent.unread = agent.unread.filter(({ seq }) => !seqs.has(seq));
+  for (const steer of agent.steering) steer.read ||= seqs.has(steer.seq);
+}
+
+function newAgent(
+  { agent, role, model, effort, prefix, time }: RecordOf<'agent.spawned'>,
+  parent?: AgentFacts,
+): AgentFacts {
   return {
     address: agent,
     role,
@@ -165,7 +212,11 @@ function newAgent({ agent, role, model, effort, prefix, time }: RecordOf<'agent.
     prefix,
     state: 'queued',
     thread: null,
+    paused: parent?.paused ?? false,
     usage: NO_USAGE,
+    subtreeUsage: NO_USAGE,
+    turns: { total: 0, sinceAssigned: 0 },
+    steering: [],
     toolCalls: 0,
     actions: new Map(),
     unread: [],

@@ -12,11 +12,24 @@ import { treeSchema } from './views.ts';
 const SOCKET = 'control.sock';
 /** The shortest limit on the path of a socket is macOS's, at 104 bytes. */
 const LONGEST_SOCKET_PATH = 100;
-const ANSWER_MS = 10_000;
+const ANSWER_MS = 30_000;
 
 /** What another process may ask of a live session. */
 const controlContract = {
   tree: { params: z.void(), result: treeSchema },
+  /** Gives the agents that will read it. */
+  steer: {
+    params: z.object({ agent: z.string(), text: z.string(), interrupt: z.boolean() }),
+    result: z.array(z.string()),
+  },
+  /** These two give the address that `agent` meant. */
+  pause: { params: z.object({ agent: z.string(), paused: z.boolean() }), result: z.string() },
+  cancel: { params: z.object({ agent: z.string() }), result: z.string() },
+  /** With no id, every request that is waiting. Gives their ids. */
+  answer: {
+    params: z.object({ id: z.string().optional(), allowed: z.boolean(), reason: z.string().optional() }),
+    result: z.array(z.string()),
+  },
 };
 export type Control = Api<typeof controlContract>;
 
@@ -42,7 +55,8 @@ export async function serveControl(sessionFolder: string, control: Control): Pro
 
   return async () => {
     server.close();
-    for (const socket of sockets) socket.destroy();
+    // Not destroyed: the answer to the cancel that ended the session may still be on its way.
+    for (const socket of sockets) socket.end().unref();
     await Promise.all([rm(usual, { force: true }), detour && rm(detour, { recursive: true, force: true })]);
   };
 }

@@ -20,6 +20,8 @@ export interface SessionOptions extends Surroundings {
   sandbox?: 'auto' | 'on' | 'off';
   /** How many agents may work at once. */
   jobs?: number;
+  /** Whether someone is watching, and so can be asked for approvals. If not, `approvals.unattended` decides. */
+  attended?: boolean;
   /** Called in order, for each event once it is on disk. */
   onEvent?: (event: SessionEvent) => void;
   /** Stops the run cleanly. Its result then says `cancelled`. */

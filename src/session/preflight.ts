@@ -1,5 +1,7 @@
 import { loadConfig, type Config } from '../config/config.ts';
 import { locate, type Locations } from '../config/locations.ts';
+import { loadRoles } from '../context/role-files.ts';
+import type { Roles } from '../context/roles.ts';
 import { MycoError } from '../core/errors.ts';
 import type { Model } from '../models/model.ts';
 import { effortFor, pickModel, resolveModel } from '../models/resolve.ts';
@@ -13,7 +15,9 @@ export class Preflight {
   readonly locations: Locations;
   readonly config: Config;
   /** To be said once the session has a rollout to say it in. */
-  readonly notices: Notice[] = [];
+  readonly #notices: Notice[] = [];
+  #sink = (notice: Notice): void => void this.#notices.push(notice);
+  #roles: Promise<Roles> | undefined;
   readonly #models = new Map<string | undefined, Promise<Model>>();
 
   constructor({ cwd = process.cwd(), env = process.env, model, effort, jobs, sandbox }: SessionOptions) {
@@ -32,15 +36,27 @@ export class Preflight {
   }
 
   say(level: Notice['level'], message: string): void {
-    this.notices.push({ type: 'notice', level, message });
+    this.#sink({ type: 'notice', level, message });
+  }
+
+  readonly warn = (message: string): void => this.say('warning', message);
+
+  /** Passes on what has been said so far, and all that is said from now on. */
+  sayInto(sink: (notice: Notice) => void): void {
+    this.#sink = sink;
+    for (const notice of this.#notices) sink(notice);
+  }
+
+  roles(): Promise<Roles> {
+    return (this.#roles ??= loadRoles(this.locations, this.warn));
   }
 
   /** The model of that name, or the session's own. */
-  model(name = this.config.settings.model): Promise<Model> {
+  readonly model = (name = this.config.settings.model): Promise<Model> => {
     const model = this.#models.get(name) ?? this.#resolve(name);
     this.#models.set(name, model);
     return model;
-  }
+  };
 
   async #resolve(name: string | undefined): Promise<Model> {
     if (name === undefined) {

@@ -1,24 +1,26 @@
 import { rootRole } from '../context/roles.ts';
 import { ROOT } from '../core/address.ts';
 import { text } from '../core/messages.ts';
+import { USER } from '../mailbox/envelope.ts';
 import { checkOptions, type PromptOptions } from './options.ts';
-import { Session, type Run } from './session.ts';
 import { Preflight } from './preflight.ts';
+import { startSession, type Run } from './session.ts';
 
-/** Gives the root agent one prompt, to work on in the user's own folder. */
+/** Gives the root agent one prompt, to work on in the user's own folder until the whole tree is at rest. */
 export async function startPrompt(options: PromptOptions): Promise<Run> {
   checkOptions(options);
   const preflight = new Preflight(options);
   const model = await preflight.model();
-  const place = { folder: preflight.locations.cwd };
+  const folder = preflight.locations.cwd;
 
-  return Session.start(preflight, options, async ({ supervisor, mailboxes, host }) => async (signal) => {
-    supervisor.register(ROOT, rootRole(place.folder), model);
-    await mailboxes.send({ to: ROOT, from: 'user', content: text(options.prompt) });
+  return startSession(preflight, options, async ({ supervisor, rollout, host }) => async () => {
+    supervisor.enlist({ address: ROOT, role: rootRole(folder), model, priority: Infinity }).place = { folder };
+    await supervisor.deliver({ to: ROOT, from: USER, kind: 'assignment', content: text(options.prompt) });
     host.warm();
-    const outcome = await supervisor.run(ROOT, { model, place, priority: Infinity }, signal);
-    return outcome.status === 'done'
+    await supervisor.finish();
+    const { outcome } = rollout.state.agent(ROOT);
+    return outcome?.status === 'done'
       ? { status: 'done', text: outcome.summary, landed: false }
-      : { status: outcome.status, text: '', landed: false, error: outcome.error };
+      : { status: outcome?.status ?? 'failed', text: '', landed: false, error: outcome?.error };
   });
 }

@@ -9,6 +9,10 @@ export const shardContract = {
   thread: { params: z.void(), result: z.number() },
   /** The spec was built from checked parts by this same program, so it is taken as it is. */
   run: { params: z.custom<AgentSpec>(), result: outcomeSchema },
+  event: {
+    params: z.object({ agent: z.string(), type: z.enum(['cancel', 'interrupt', 'pause', 'unpause']) }),
+    result: z.void(),
+  },
 };
 
 /** What a shard asks of the main thread: one call on the port of one of its agents. */

@@ -1,20 +1,30 @@
 import { availableParallelism } from 'node:os';
 import { MessageChannel } from 'node:worker_threads';
 import type { Piscina } from 'piscina';
+import type { Actor } from '../actors/agent.ts';
 import { portContract, type AgentPort, type AgentSpec } from '../actors/port.ts';
 import type { Address } from '../core/address.ts';
 import { messageOf, MycoError } from '../core/errors.ts';
-import type { Outcome } from '../core/outcome.ts';
-import { client, serve, type Api, type Call } from '../core/rpc.ts';
+import { client, serve, type Call, type Peer } from '../core/rpc.ts';
 import { peerOver, portCallSchema, shardContract } from './shard-protocol.ts';
 
 /** A thread costs as much memory as dozens of agents, so another starts only when each already has this many. */
 const AGENTS_BEFORE_ANOTHER_SHARD = 32;
 
+/** A thread on which one agent can be started. */
+export interface Berth {
+  thread: number;
+  /** The actor's outcome rejects if it crashes, or its shard does. */
+  start(spec: AgentSpec, port: AgentPort): Actor;
+}
+
 interface Shard {
-  api: Api<typeof shardContract>;
+  peer: Peer;
+  thread: Promise<number>;
   /** The port of each agent that lives on it. */
   ports: Map<Address, Call>;
+  /** Those agents, and the ones about to start. */
+  load: number;
 }
 
 /** The threads that child agents live in. */
@@ -29,31 +39,34 @@ export class Shards {
     this.#program = program;
   }
 
-  /** Rejects if the agent crashes, or its shard does. */
-  async run(
-    spec: AgentSpec,
-    port: AgentPort,
-    onPlaced: (thread: number) => void,
-    cancel: AbortSignal,
-  ): Promise<Outcome> {
-    const shard = this.#choose();
-    shard.ports.set(spec.address, serve(portContract, port));
-    try {
-      onPlaced(await shard.api.thread());
-      return await shard.api.run(spec, cancel);
-    } finally {
-      shard.ports.delete(spec.address);
-    }
+  async choose(): Promise<Berth> {
+    const shard = this.#lightest();
+    const { peer, ports } = shard;
+    shard.load++;
+    return {
+      thread: await shard.thread,
+      start(spec, port) {
+        const { address: agent } = spec;
+        ports.set(agent, serve(portContract, port));
+        const outcome = client(shardContract, peer.call)
+          .run(spec)
+          .finally(() => {
+            ports.delete(agent);
+            shard.load--;
+          });
+        return { outcome, send: ({ type }) => peer.notify('event', { agent, type }) };
+      },
+    };
   }
 
   async close(): Promise<void> {
     await (await this.#pool)?.destroy();
   }
 
-  #choose(): Shard {
-    const [lightest] = [...this.#shards].sort((a, b) => a.ports.size - b.ports.size);
+  #lightest(): Shard {
+    const [lightest] = [...this.#shards].sort((a, b) => a.load - b.load);
     const mayGrow = this.#shards.size < this.#limit;
-    return lightest && !(mayGrow && lightest.ports.size >= AGENTS_BEFORE_ANOTHER_SHARD) ? lightest : this.#start();
+    return lightest && !(mayGrow && lightest.load >= AGENTS_BEFORE_ANOTHER_SHARD) ? lightest : this.#start();
   }
 
   #start(): Shard {
@@ -65,7 +78,7 @@ export class Shards {
       if (!port) throw new MycoError('Cancelled', `${agent} has ended.`);
       return port(method, params, signal);
     });
-    const shard = { api: client(shardContract, peer.call), ports };
+    const shard = { peer, ports, load: 0, thread: client(shardContract, peer.call).thread() };
     this.#shards.add(shard);
 
     this.#pool ??= this.#createPool();

@@ -1,126 +1,250 @@
-import { createHash } from 'node:crypto';
-import { runAgent } from '../actors/agent.ts';
-import type { AgentPort, AgentSpec } from '../actors/port.ts';
-import type { Settings } from '../config/schema.ts';
-import type { Role } from '../context/roles.ts';
-import { ROOT, type Address } from '../core/address.ts';
+import { startAgent } from '../actors/agent.ts';
+import type { AgentPort } from '../actors/port.ts';
+import { HANDS, type Role } from '../context/roles.ts';
+import { onAbort, sharedController } from '../core/abort.ts';
+import { parentOf, ROOT, type Address } from '../core/address.ts';
 import { failure, messageOf, MycoError } from '../core/errors.ts';
+import { text } from '../core/messages.ts';
 import { endedBy, type Outcome } from '../core/outcome.ts';
 import type { Host } from '../hosts/protocol.ts';
+import { MYCO, USER, type Mail } from '../mailbox/envelope.ts';
 import type { Mailboxes } from '../mailbox/mailboxes.ts';
 import type { Model } from '../models/model.ts';
-import { effortFor } from '../models/resolve.ts';
 import type { Rollout } from '../rollout/rollout.ts';
-import type { Place, ToolLimits } from '../tools/tool.ts';
-import { toolsNamed } from '../tools/toolbox.ts';
+import { describeOutcome } from './reports.ts';
+import { ancestorsOf, descendantsOf, placeOf, Roster, type Member } from './roster.ts';
 import type { Shards } from './shards.ts';
 import { Slots } from './slots.ts';
+import type { Specs } from './specs.ts';
 
 export interface SupervisorParts {
-  settings: Settings;
-  toolLimits: ToolLimits;
+  concurrency: number;
   rollout: Rollout;
   mailboxes: Mailboxes;
   host: Host;
   shards: Shards;
+  specs: Specs;
+  portOf: (member: Member) => AgentPort;
   /** Told of a crash, so that its stack is not lost. */
   onFault: (error: unknown) => void;
 }
 
-export interface Assignment {
-  model: Model;
-  place: Place;
-  /** Its rank when it queues for a slot. */
-  priority: number;
+export interface Enlistment {
+  address: Address;
+  role: Role;
+  model?: Model;
+  /** Starts it with its parent's conversation. */
+  fork?: boolean;
+  hasOwnPlace?: boolean;
+  /** The default is its parent's. */
+  priority?: number;
 }
 
-/** Owns every agent of a session: puts it on record, gives it a thread and a port, and records how it ends. */
+/** One piece of work of one agent, from being given it to its outcome. It may take several runs of the machine. */
+export interface Engagement {
+  /** Aborts when the agent is cancelled. */
+  signal: AbortSignal;
+  /** Stops all below it, records the outcome and frees its slot. Unless `quietly`, its parent is told. */
+  end: (outcome: Outcome, options?: { quietly: boolean }) => Promise<void>;
+}
+
+/** Owns the life of every agent of a session: puts it on record, runs it, wakes it, pauses it and ends it. */
 export class Supervisor {
+  readonly roster = new Roster();
   readonly slots: Slots;
-  readonly #parts: SupervisorParts;
-  readonly #prefixes = new WeakMap<Role, string>();
+  #closed = false;
 
-  constructor(parts: SupervisorParts) {
-    this.#parts = parts;
-    this.slots = new Slots(parts.settings.limits.concurrency);
+  constructor(private readonly parts: SupervisorParts) {
+    this.slots = new Slots(parts.concurrency);
   }
 
-  /** From now on the agent is in the tree, queued, and has a mailbox. */
-  register(agent: Address, role: Role, model: Model | undefined): void {
-    const effort = model && effortFor(model, this.#parts.settings.effort);
-    const prefix = this.#prefixOf(role);
-    this.#parts.rollout.note({
-      type: 'agent.spawned',
-      agent,
-      role: role.name,
-      model: model?.name ?? null,
-      effort,
-      prefix,
-    });
+  /** From now on the agent is in the tree, and has a mailbox. */
+  enlist({ address, role, model, fork = false, hasOwnPlace = false, priority }: Enlistment): Member {
+    const above = parentOf(address);
+    const parent = above === null ? undefined : this.roster.get(above);
+    // No agent can do through a child what it may not do itself.
+    const lacks = (tool: string): boolean =>
+      role.readOnly.includes(tool) || (model !== undefined && !role.tools.includes(tool));
+    const readOnly = HANDS.filter((tool) => lacks(tool) || parent?.readOnly.includes(tool));
+    const rank = priority ?? (parent?.parent ? parent.priority : 0);
+    const member: Member = {
+      address,
+      parent,
+      role,
+      model,
+      readOnly,
+      priority: rank,
+      hasOwnPlace,
+      children: [],
+      engagedBelow: 0,
+      heldBy: [],
+      isRunningPlan: false,
+    };
+    this.parts.specs.record(member, fork);
+    this.roster.add(member);
+    return member;
   }
 
-  /**
-   * Runs an agent on its unread mail until it ends. It may be run again, and then has its history.
-   * Its slot stays held, for the caller to release.
-   */
-  async run(agent: Address, assignment: Assignment, signal: AbortSignal): Promise<Outcome> {
-    const { rollout, shards, host, onFault } = this.#parts;
-    const spec = this.#specOf(agent, assignment);
-    const port = this.#portOf(agent, assignment);
-    const onPlaced = (thread: number): void =>
-      rollout.note({ type: 'agent.started', agent, thread, folder: assignment.place.folder });
+  engage(member: Member): Engagement {
+    member.engagement = sharedController();
+    for (const ancestor of ancestorsOf(member)) ancestor.engagedBelow++;
+    return {
+      signal: member.engagement.signal,
+      end: (outcome, options) => this.#end(member, outcome, options?.quietly ?? false),
+    };
+  }
 
+  /** Resolves when the agent is not paused and holds a slot, or when `signal` aborts. */
+  async admit(member: Member, signal: AbortSignal): Promise<void> {
+    const facts = this.parts.rollout.state.agent(member.address);
+    do {
+      if (facts.paused) this.slots.release(member.address);
+      if (facts.paused) await this.unpaused(member, signal);
+      await this.takeSlot(member, signal);
+    } while (facts.paused && !signal.aborted);
+  }
+
+  unpaused({ address }: Member, signal: AbortSignal): Promise<void> {
+    return this.roster.until(() => !this.parts.rollout.state.agent(address).paused, signal);
+  }
+
+  takeSlot(member: Member, signal?: AbortSignal): Promise<void> {
+    const taken = this.slots.take(member.address, member.priority, signal);
+    this.#hurryIfSteered(member);
+    return taken;
+  }
+
+  /** Runs an engaged agent's machine on its unread mail, until that ends. Its slot stays held. */
+  async run(member: Member, signal: AbortSignal): Promise<Outcome> {
+    const { rollout, host, onFault } = this.parts;
+    const { address } = member;
+    const callsBefore = rollout.state.agent(address).toolCalls;
     let outcome: Outcome;
     try {
-      if (agent === ROOT) onPlaced(0);
-      outcome = await (agent === ROOT ? runAgent(spec, port, signal) : shards.run(spec, port, onPlaced, signal));
+      outcome = await this.#runMachine(member, signal);
     } catch (error) {
       onFault(error);
-      outcome = endedBy(failure('AgentCrashed', `${agent} crashed: ${messageOf(error)}`));
+      outcome = endedBy(failure('AgentCrashed', `${address} crashed: ${messageOf(error)}`));
     }
     if (outcome.status !== 'done' && signal.aborted) outcome = endedBy(MycoError.from(signal.reason).toJSON());
     // A host that has died has had its processes ended already.
-    if (rollout.state.agent(agent).toolCalls > 0) await host.release({ owner: agent }).catch(() => undefined);
-    return (await rollout.append({ type: 'agent.ended', agent, outcome })).outcome;
+    const ranTools = rollout.state.agent(address).toolCalls > callsBefore;
+    await Promise.all([this.stopBelow(member), ranTools && host.release({ owner: address }).catch(() => undefined)]);
+    return outcome;
   }
 
-  #prefixOf(role: Role): string {
-    let id = this.#prefixes.get(role);
-    if (id) return id;
-    const prefix = { system: role.system, tools: toolsNamed(role.tools).map((tool) => tool.spec()) };
-    id = createHash('sha256').update(JSON.stringify(prefix)).digest('hex').slice(0, 16);
-    this.#prefixes.set(role, id);
-    if (!this.#parts.rollout.state.prefixes.has(id)) this.#parts.rollout.note({ type: 'prefix', id, ...prefix });
-    return id;
+  /** Puts mail in a mailbox, and gets the attention of its owner. Resolves once the mail is durable. */
+  deliver(mail: Mail, interrupt = false): Promise<unknown> {
+    if (this.#closed) throw new MycoError('SessionNotFound', 'The session has ended.');
+    const member = this.roster.get(mail.to);
+    const durable = this.parts.mailboxes.put(mail);
+    if (interrupt) member.actor?.send({ type: 'interrupt' });
+    if (!member.engagement && this.#wakes(member, mail)) this.#wake(member);
+    this.#hurryIfSteered(member);
+    this.roster.changed();
+    return durable;
   }
 
-  #specOf(address: Address, { model, place }: Assignment): AgentSpec {
-    const { settings, toolLimits, rollout } = this.#parts;
-    const { turns, request_retries, stream_idle_seconds } = settings.limits;
-    const facts = rollout.state.agent(address);
-    // At three bytes a token or more, one result then fills at most a sixth of a small window.
-    const shareOfWindow = Math.floor((model.contextWindow ?? Infinity) / 2);
-    return {
-      address,
-      model,
-      effort: effortFor(model, facts.effort),
-      prefix: rollout.state.prefix(facts.prefix),
-      place,
-      maxTurns: turns,
-      patience: { retries: request_retries, idleSeconds: stream_idle_seconds },
-      toolLimits: { ...toolLimits, outputBytes: Math.min(toolLimits.outputBytes, shareOfWindow) },
+  /** Cancels an agent and all below it. Resolves when they have stopped. */
+  async cancel(member: Member, reason: MycoError): Promise<void> {
+    const engaged = [member, ...descendantsOf(member)].flatMap((each) =>
+      each.engagement ? [[each, each.engagement] as const] : [],
+    );
+    for (const [, engagement] of engaged) engagement.abort(reason);
+    await this.roster.until(() => engaged.every(([each, engagement]) => each.engagement !== engagement));
+  }
+
+  async stopBelow(member: Member): Promise<void> {
+    const reason = new MycoError('Cancelled', `Stopped, because ${member.address} ended.`);
+    while (member.engagedBelow > 0) await Promise.all(member.children.map((child) => this.cancel(child, reason)));
+  }
+
+  /** A paused agent finishes the model call or the tools that it has begun, and starts nothing more. */
+  async setPaused(member: Member, paused: boolean): Promise<void> {
+    const recorded = this.parts.rollout.append({ type: 'agent.paused', agent: member.address, paused });
+    for (const each of [member, ...descendantsOf(member)]) each.actor?.send({ type: paused ? 'pause' : 'unpause' });
+    this.roster.changed();
+    await recorded;
+  }
+
+  /** Resolves when no agent has anything left to do. From then on none can be woken. */
+  async finish(): Promise<void> {
+    const root = this.roster.get(ROOT);
+    await this.roster.until(() => (this.#closed ||= !root.engagement && root.engagedBelow === 0));
+  }
+
+  async #runMachine(member: Member, signal: AbortSignal): Promise<Outcome> {
+    const { rollout, shards, specs, portOf } = this.parts;
+    const { address } = member;
+    const [history, shard] = await Promise.all([
+      rollout.transcriptOf(address),
+      address === ROOT ? undefined : shards.choose(),
+    ]);
+    // Nothing is awaited between reading the agent's state and being able to send it events.
+    const spec = specs.of(member, history);
+    const actor = shard ? shard.start(spec, portOf(member)) : startAgent(spec, portOf(member));
+    member.actor = actor;
+    rollout.note({ type: 'agent.started', agent: address, thread: shard?.thread ?? 0, folder: spec.place.folder });
+    const unhook = onAbort(signal, () => actor.send({ type: 'cancel' }));
+    return actor.outcome.finally(() => {
+      unhook();
+      member.actor = undefined;
+    });
+  }
+
+  /** The outcome of a child wakes only a parent that had finished well, and so may have more to say. */
+  #wakes({ address, model }: Member, { kind, status }: Mail): boolean {
+    if (!model || kind === 'notice') return false;
+    return kind !== 'outcome' || (status !== 'cancelled' && this.parts.rollout.state.agent(address).state === 'done');
+  }
+
+  #wake(member: Member): void {
+    const { rollout, mailboxes, onFault } = this.parts;
+    const { address } = member;
+    const { signal, end } = this.engage(member);
+    if (rollout.state.agent(address).outcome) rollout.note({ type: 'agent.state', agent: address, state: 'queued' });
+    const work = async (): Promise<Outcome> => {
+      await this.admit(member, signal);
+      signal.throwIfAborted();
+      const { place, isGuest } = placeOf(member);
+      const content = text(
+        `Your work is over, and your folder is gone. You can read ${place.folder} and answer, but not write.`,
+      );
+      if (isGuest) await mailboxes.put({ to: address, from: MYCO, kind: 'notice', content });
+      return this.run(member, signal);
     };
+    work()
+      .catch((error: unknown) => endedBy(MycoError.from(error).toJSON()))
+      .then(end)
+      .catch(onFault);
   }
 
-  #portOf(agent: Address, { priority }: Assignment): AgentPort {
-    const { rollout, mailboxes, host } = this.#parts;
-    return {
-      history: () => rollout.transcriptOf(agent),
-      record: (entry) => rollout.append(entry),
-      takeSlot: (_, signal) => this.slots.take(agent, priority, signal),
-      readMail: () => mailboxes.read(agent),
-      shell: host.shell,
-      edit: host.edit,
-    };
+  /** The user is not kept waiting behind the queue, except by an agent that has yet to start. */
+  #hurryIfSteered({ address }: Member): void {
+    const { thread, unread } = this.parts.rollout.state.agent(address);
+    if (thread !== null && unread.some(({ from }) => from === USER)) this.slots.hurry(address);
+  }
+
+  async #end(member: Member, outcome: Outcome, quietly: boolean): Promise<void> {
+    const { rollout, mailboxes } = this.parts;
+    const { address, parent } = member;
+    await this.stopBelow(member);
+
+    // All in one step, so that no one sees it ended before its outcome is in its parent's mailbox.
+    const recorded: Promise<unknown>[] = [rollout.append({ type: 'agent.ended', agent: address, outcome })];
+    member.engagement = undefined;
+    for (const ancestor of ancestorsOf(member)) ancestor.engagedBelow--;
+    this.slots.release(address);
+    const missedMail =
+      outcome.status !== 'cancelled' && mailboxes.unread(address).some(({ kind }) => kind === 'message');
+    if (missedMail && rollout.state.agent(address).turns.total > 0) this.#wake(member);
+    if (!quietly && parent?.model && !parent.isRunningPlan) {
+      const content = text(describeOutcome(outcome));
+      recorded.push(
+        this.deliver({ to: parent.address, from: address, kind: 'outcome', status: outcome.status, content }),
+      );
+    }
+    this.roster.changed();
+    await Promise.all(recorded);
   }
 }

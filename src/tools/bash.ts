@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { text } from '../core/messages.ts';
 import type { Exit } from '../hosts/protocol.ts';
+import { whatMayWrite } from './shell/read-only.ts';
 import { defineTool } from './tool.ts';
 
 const LONGEST_TIMEOUT_SECONDS = 24 * 3600;
@@ -15,6 +16,8 @@ export const bash = defineTool({
     timeout_seconds: z.number().positive().optional().describe('Raise it for a slow command.'),
   }),
   action: ({ command }) => command,
+  command: ({ command }) => command,
+  writes: ({ command }) => whatMayWrite(command),
   async run({ command, timeout_seconds }, { agent, place, limits, host, signal }) {
     const timeoutSeconds = Math.min(timeout_seconds ?? limits.timeoutSeconds, LONGEST_TIMEOUT_SECONDS);
     const launch = { ...limits, command, cwd: place.folder, env: place.env, owner: agent, timeoutSeconds };

@@ -19,7 +19,8 @@ export const edit = defineTool({
     insert_text: z.string().optional().describe('For insert.'),
     view_range: z.array(z.int()).optional().describe('For view: [first, last] from 1; -1 is the end.'),
   }),
-  ordered: true,
+  pace: 'ordered',
+  writes: ({ command }) => (command === 'view' ? undefined : command),
   action: ({ command, path }) => `${command} ${path}`,
   async run(input, { place, limits, host, stamps, signal }) {
     const path = posix.resolve(place.folder, input.path);

@@ -4,6 +4,7 @@ import { describeIssues, MycoError } from '../core/errors.ts';
 import type { Content, ToolSpec } from '../core/messages.ts';
 import type { Outcome } from '../core/outcome.ts';
 import type { ToolHost } from '../hosts/protocol.ts';
+import type { Team } from './team-contract.ts';
 
 /** Where an agent works. */
 export interface Place {
@@ -25,6 +26,7 @@ export interface ToolContext {
   place: Place;
   limits: ToolLimits;
   host: ToolHost;
+  team: Team;
   /** The stamp of each file as the agent last saw it, by path. */
   stamps: ReadonlyMap<string, string>;
   signal: AbortSignal;
@@ -42,13 +44,20 @@ export interface ToolOutput {
 export interface Invocation {
   /** What it does, in a line. */
   action: string;
+  input: unknown;
+  /** The shell command, if it is one. */
+  command: string | undefined;
+  /** What in it may change a file, if anything. */
+  writes(): string | undefined;
   run(context: ToolContext): Promise<ToolOutput>;
 }
 
+/** An `ordered` call runs before the calls that follow it. A `resting` one comes after all others, and needs no slot. */
+type Pace = 'concurrent' | 'ordered' | 'resting';
+
 export interface Tool {
   name: string;
-  /** Its calls run one after another, and before the calls that follow them. */
-  ordered: boolean;
+  pace: Pace;
   spec(): ToolSpec;
   prepare(input: unknown): Invocation;
 }
@@ -57,23 +66,31 @@ interface Definition<Input> {
   name: string;
   description: string;
   input: z.ZodType<Input>;
-  ordered?: boolean;
+  pace?: Pace;
   action(input: Input): string;
+  command?(input: Input): string;
+  writes?(input: Input): string | undefined;
   run(input: Input, context: ToolContext): Promise<ToolOutput>;
 }
 
 export function defineTool<Input>(definition: Definition<Input>): Tool {
-  const { name, description, ordered = false } = definition;
+  const { name, description, pace = 'concurrent' } = definition;
   return {
     name,
-    ordered,
+    pace,
     spec() {
       const { $schema: _, ...parameters } = z.toJSONSchema(definition.input, { io: 'input', override: dropSafeBounds });
       return { name, description, parameters };
     },
     prepare(raw) {
       const input = checkArguments(definition.input, withoutNulls(raw));
-      return { action: definition.action(input), run: (context) => definition.run(input, context) };
+      return {
+        input,
+        action: definition.action(input),
+        command: definition.command?.(input),
+        writes: () => definition.writes?.(input),
+        run: (context) => definition.run(input, context),
+      };
     },
   };
 }

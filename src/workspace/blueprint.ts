@@ -15,11 +15,12 @@ export interface Blueprint {
 export async function blueprintOf(git: Git): Promise<Blueprint> {
   const inherited = ['info/exclude', 'info/attributes', 'shallow'];
   const wanted = ['objects', 'hooks', ...inherited].flatMap((name) => ['--git-path', name]);
-  const [located, settings, tags] = await Promise.all([
+  const [located, settings, tags, counts] = await Promise.all([
     git.run(['rev-parse', '--show-object-format', '--path-format=absolute', ...wanted]),
     // Every scope, because a conditional include that holds for the project will not hold where the worktree is.
     git.list(['config', '--list', '-z']),
     git.run(['for-each-ref', '--format=%(objectname) %(refname)', 'refs/tags']),
+    git.run(['count-objects', '-v']),
   ]);
   const [objectFormat = 'sha1', objects, hooks, ...paths] = located.split('\n');
 
@@ -32,9 +33,11 @@ export async function blueprintOf(git: Git): Promise<Blueprint> {
     'maintenance.auto\nfalse',
   ];
   const config = [...settings.filter((entry) => !NOT_INHERITED.test(entry.split('\n', 1)[0] ?? '')), ...own];
+  // git follows only a few levels of borrowing, so what the project borrows is listed too.
+  const borrowed = counts.split('\n').flatMap((line) => /^alternate: (.*)/.exec(line)?.[1] ?? []);
   const files: Record<string, string> = {
     config: config.map(configSection).join(''),
-    'objects/info/alternates': `${objects}\n`,
+    'objects/info/alternates': [objects, ...borrowed, ''].join('\n'),
     ...(tags && { 'packed-refs': `${tags}\n` }),
   };
   for (const [index, name] of inherited.entries()) {

@@ -7,12 +7,12 @@ export const TASK_TRAILER = 'Myco-Task';
 /** On the commits that myco makes inside a worktree, to tell them from the worker's own. */
 export const CHECKPOINT_TRAILER = 'Myco-Checkpoint';
 
-/** For the one commit that marks a task as merged. */
+/** For the one commit that marks a task as merged. A task below another is named by its path, as `api/tests`. */
 export function taskMessage(job: Job, summary: string, session: string): string {
   return paragraphs(
     inert(job.title),
     inert(summary).slice(0, LONGEST_BODY),
-    `${TASK_TRAILER}: ${job.id}\nMyco-Session: ${session}`,
+    `${TASK_TRAILER}: ${job.address.slice(1)}\nMyco-Session: ${session}`,
   );
 }
 

@@ -18,13 +18,13 @@ export interface Loans {
 
 export async function gatherLoans(
   git: Git,
-  planFile: string,
+  planFile: string | undefined,
   copy: string[],
   folder: string,
   warn: (message: string) => void,
 ): Promise<Loans> {
-  const relative = posix.relative(git.folder, planFile);
-  const plan = isInside(relative) ? relative : undefined;
+  const relative = planFile && posix.relative(git.folder, planFile);
+  const plan = relative && isInside(relative) ? relative : undefined;
   const [editedPlan, documents, copies] = await Promise.all([
     plan ? git.list(['diff', '--name-only', '-z', '--diff-filter=MT', 'HEAD', '--', literal(plan)]) : [],
     plan ? documentsBeside(git, plan) : [],

@@ -10,6 +10,9 @@ import { Worktree, type Project } from './worktree.ts';
 /** `tip` is what it was merged with. */
 export type Admission = { commit: string } | { tip: string; conflicts: string[] } | { tip: string; error: ErrorInfo };
 
+/** What a bench needs of the queue. */
+export type Queue = Pick<MergeQueue, 'tip' | 'submit'>;
+
 /** Owns the integration branch, which only ever moves to a commit that has passed the gate. */
 export class MergeQueue {
   readonly #turns = new Serial();
@@ -44,6 +47,7 @@ export class MergeQueue {
       const error = await this.prove(commit, { stage: 'merged', task: job.address, env: job.env }, signal, job.verify);
       if (error) return { tip, error };
       await this.advance(commit);
+      this.project.marks.add(commit);
       return { commit };
     });
   }
@@ -72,15 +76,16 @@ export class MergeQueue {
   }
 
   /**
-   * A task becomes one commit, unless its worker made commits of its own: then that one is a merge, and they are kept.
+   * A task becomes one commit, unless its worker or its subtasks made commits: then that one is a merge, and they are kept.
    * They are not if one imitates a task's trailer, which would be a false mark, or holds a file on loan, such as `.env`.
    */
   async #hasHistoryToKeep(head: string): Promise<boolean> {
-    const { repository, loans } = this.project;
+    const { repository, loans, marks } = this.project;
     const range = [head, `^${this.tip}`, '--'];
-    const messages = await repository.git.list(['log', '-z', '--no-show-signature', '--format=%B', ...range]);
-    if (messages.every((message) => message.includes(CHECKPOINT_TRAILER))) return false;
-    if (messages.some((message) => message.toLowerCase().includes(TASK_TRAILER.toLowerCase()))) return false;
+    const commits = await repository.git.list(['log', '-z', '--no-show-signature', '--format=%H%n%B', ...range]);
+    const isForged = (commit: string): boolean =>
+      commit.toLowerCase().includes(TASK_TRAILER.toLowerCase()) && !marks.has(commit.slice(0, commit.indexOf('\n')));
+    if (commits.every((commit) => commit.includes(CHECKPOINT_TRAILER)) || commits.some(isForged)) return false;
     const stdin = [...range, ...lentPaths(loans).map(literal)].join('\n');
     return (
       lentPaths(loans).length === 0 || !(await repository.git.run(['rev-list', '--full-history', '--stdin'], { stdin }))

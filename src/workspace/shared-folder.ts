@@ -9,12 +9,16 @@ const ADVICE = 'Find the cause and mend it. Other tasks share this folder, so le
 export class SharedFolder implements Workspace {
   readonly origin = null;
   readonly documents: string[];
+  readonly cautions = ['Tasks share this folder, and nothing is committed.'];
   /** Two gates in one folder would fight over its build output. */
   readonly #gates = new Serial();
   #isSetUp = false;
 
-  constructor(private readonly options: WorkspaceOptions) {
-    this.documents = [options.planFile];
+  constructor(
+    private readonly options: WorkspaceOptions,
+    private readonly folder: string,
+  ) {
+    this.documents = options.planFile ? [options.planFile] : [];
     if (options.rules.protect.length > 0) {
       const hint = 'Run the plan in a git repository, with worktrees; or remove `protect`.';
       throw new MycoError('PlanInvalid', '`protect` cannot be enforced when tasks share the folder.', { hint });
@@ -28,14 +32,14 @@ export class SharedFolder implements Workspace {
   async open(job: Job): Promise<Bench> {
     const before = await this.#fingerprint();
     return {
-      folder: this.options.folder,
+      folder: this.folder,
       branch: null,
       env: job.env,
       setUp: async () => undefined,
       hasChanges: async () => (await this.#fingerprint()) !== before,
-      submit: async (_summary, _onMerging, signal) => {
+      submit: async (_summary, mayMerge, signal) => {
         const error = await this.#gate({ stage: 'task', task: job.address, env: job.env }, signal, job.verify);
-        return error ? { accepted: false, setback: { error, advice: ADVICE } } : { accepted: true };
+        return error ? { accepted: false, setback: { error, advice: ADVICE } } : { accepted: await mayMerge() };
       },
       close: async () => ({}),
     };
@@ -43,7 +47,8 @@ export class SharedFolder implements Workspace {
 
   /** A task's gate saw the folder as it was then, and others have worked in it since. */
   async land(signal: AbortSignal): Promise<string> {
-    const { folder, env } = this.options;
+    const { folder } = this;
+    const { env } = this.options;
     const error = await this.#gate({ stage: 'landing', env }, signal);
     if (!error) return `The work is in ${folder}.`;
     const hint = 'The changes of every task are in the folder. Mend it, and tick the boxes yourself.';
@@ -54,8 +59,8 @@ export class SharedFolder implements Workspace {
   async close(): Promise<void> {}
 
   #gate(where: Omit<Site, 'folder'>, signal: AbortSignal, verify?: string): Promise<ErrorInfo | undefined> {
-    const { folder, rules, checks } = this.options;
-    const site = { ...where, folder };
+    const { rules, checks } = this.options;
+    const site = { ...where, folder: this.folder };
     return this.#gates.run(async () => {
       const error = rules.setup && !this.#isSetUp ? await checks.run('setup', rules.setup, site, signal) : undefined;
       this.#isSetUp = !error;
@@ -64,7 +69,7 @@ export class SharedFolder implements Workspace {
   }
 
   #fingerprint(): Promise<string> {
-    const { host, folder, home, planFile } = this.options;
-    return host.fingerprint({ folder, skip: [home, planFile] });
+    const { host, home } = this.options;
+    return host.fingerprint({ folder: this.folder, skip: [home, ...this.documents] });
   }
 }

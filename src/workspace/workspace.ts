@@ -1,5 +1,6 @@
 import type { Address } from '../core/address.ts';
 import type { ErrorInfo } from '../core/errors.ts';
+import type { Serial } from '../core/serial.ts';
 import type { Host } from '../hosts/protocol.ts';
 import type { Checks } from './checks.ts';
 
@@ -18,9 +19,13 @@ export interface WorkspaceOptions {
   checks: Checks;
   rules: Rules;
   session: string;
-  /** The user's folder: the root of the repository, or where myco was started. */
-  folder: string;
-  planFile: string;
+  /** The root of the user's checkout, from which files are lent. */
+  checkout: string;
+  planFile: string | undefined;
+  /** The start of the names of its branches. */
+  branches: string;
+  /** The commits that mark the session's merged tasks. */
+  marks: Set<string>;
   /** `$MYCO_HOME`, which may be inside the folder. */
   home: string;
   /** Where worktrees go. */
@@ -28,6 +33,15 @@ export interface WorkspaceOptions {
   /** For the commands that run on behalf of no task. */
   env: Record<string, string>;
   warn: (message: string) => void;
+}
+
+/** A checkout that finished work lands in: the user's, or the worktree of a task that handed work on. */
+export interface Destination {
+  folder: string;
+  /** One at a time. */
+  landings: Serial;
+  /** Commits what is lying there, if it can. The user's files are never committed for them. */
+  checkpoint?: () => Promise<void>;
 }
 
 /** What a workspace needs to know of a task. */
@@ -48,7 +62,8 @@ export interface Setback {
   blameless?: boolean;
 }
 
-export type Verdict = { accepted: true; commit?: string; empty?: boolean } | { accepted: false; setback: Setback };
+/** Work that is not accepted and has no setback was taken back before the merge. */
+export type Verdict = { accepted: true; commit?: string; empty?: boolean } | { accepted: false; setback?: Setback };
 
 /** What is left of a task that did not merge. */
 export interface Remains {
@@ -64,11 +79,13 @@ export interface Bench {
   branch: string | null;
   /** For every command that runs in it. */
   env: Record<string, string>;
+  /** For work that is done for this task by others. Absent in a shared folder. */
+  destination?: Destination;
   /** Runs `setup`, and resolves with its failure if it has one. */
   setUp(signal: AbortSignal): Promise<ErrorInfo | undefined>;
   hasChanges(): Promise<boolean>;
-  /** Commits what is there, gates it and merges it, calling `onMerging` when it has passed on its own. */
-  submit(summary: string, onMerging: () => void, signal: AbortSignal): Promise<Verdict>;
+  /** Commits what is there, gates it and merges it, if `mayMerge` still says so once it has passed on its own. */
+  submit(summary: string, mayMerge: () => Promise<boolean>, signal: AbortSignal): Promise<Verdict>;
   /** Gives the bench up. Work that was not accepted is kept. */
   close(): Promise<Remains>;
 }
@@ -79,6 +96,8 @@ export interface Workspace {
   origin: { branch: string; base: string } | null;
   /** The plan and the documents beside it, by the paths at which a worker can read them. */
   documents: string[];
+  /** What whoever asked for the work should know before it starts. */
+  cautions: string[];
   /** Runs `setup` and the plan's gate before any task has, and resolves with the failure if there is one. */
   checkBase(signal: AbortSignal): Promise<ErrorInfo | undefined>;
   open(job: Job): Promise<Bench>;

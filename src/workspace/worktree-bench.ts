@@ -1,11 +1,12 @@
 import { failure, MycoError, type ErrorInfo } from '../core/errors.ts';
+import { Serial } from '../core/serial.ts';
 import type { Site } from './checks.ts';
 import { checkpointMessage, taskMessage } from './commit-messages.ts';
 import { someOf, type Git } from './git.ts';
-import type { MergeQueue } from './merge-queue.ts';
+import type { Queue } from './merge-queue.ts';
 import { PendingMerge } from './pending-merge.ts';
 import { editedDocuments, stage } from './staging.ts';
-import type { Bench, Job, Remains, Setback, Verdict } from './workspace.ts';
+import type { Bench, Destination, Job, Remains, Setback, Verdict } from './workspace.ts';
 import { Worktree, type Project } from './worktree.ts';
 
 const LONGEST_HOOK_OUTPUT = 16_000;
@@ -28,7 +29,9 @@ const ADVICE = {
 
 export interface BenchParts {
   project: Project;
-  queue: MergeQueue;
+  queue: Queue;
+  /** Whether work that changed nothing still gets a commit to mark it. */
+  marksEmptyWork: boolean;
   session: string;
   warn: (message: string) => void;
 }
@@ -37,6 +40,7 @@ export interface BenchParts {
 export class WorktreeBench implements Bench {
   readonly folder: string;
   readonly env: Record<string, string>;
+  readonly destination: Destination;
   readonly #git: Git;
   readonly #site: Omit<Site, 'folder'>;
   #pendingMerge: PendingMerge | undefined;
@@ -54,6 +58,7 @@ export class WorktreeBench implements Bench {
     this.#git = worktree.git;
     this.env = { ...job.env, ...worktree.git.env };
     this.#site = { stage: 'task', task: job.address, env: this.env };
+    this.destination = { folder: this.folder, landings: new Serial(), checkpoint: () => this.#checkpoint() };
   }
 
   /** Cuts the branch from the integration branch as it is now. */
@@ -70,16 +75,16 @@ export class WorktreeBench implements Bench {
     return this.#pendingMerge !== undefined || (await this.#stage()).length > 0 || this.#differsFromStart();
   }
 
-  async submit(summary: string, onMerging: () => void, signal: AbortSignal): Promise<Verdict> {
+  async submit(summary: string, mayMerge: () => Promise<boolean>, signal: AbortSignal): Promise<Verdict> {
+    const unfit = (await this.#unresolvedConflicts()) ?? (await this.#workThatCannotTravel());
+    if (!unfit && !this.parts.marksEmptyWork && !(await this.#differsFromStart())) {
+      this.#accepted = true;
+      return { accepted: true, empty: true };
+    }
     const setback =
-      (await this.#unresolvedConflicts()) ??
-      (await this.#workThatCannotTravel()) ??
-      (await this.#commit(signal)) ??
-      (await this.#protectedChanges()) ??
-      (await this.#gate(signal));
-    if (setback) return { accepted: false, setback };
+      unfit ?? (await this.#commit(signal)) ?? (await this.#protectedChanges()) ?? (await this.#gate(signal));
+    if (setback || !(await mayMerge())) return { accepted: false, setback };
 
-    onMerging();
     const { queue, session } = this.parts;
     const head = await this.#git.run(['rev-parse', 'HEAD']);
     await this.worktree.sendHome(head, this.start, this.branch);
@@ -101,6 +106,7 @@ export class WorktreeBench implements Bench {
 
   async close(): Promise<Remains> {
     try {
+      await this.worktree.forwardBranches(`myco/${this.parts.session}`, this.branch, this.start);
       const remains = this.#accepted ? {} : await this.#salvage();
       if (this.#accepted) await this.parts.project.repository.deleteBranch(this.branch);
       if (!remains.folder) await this.worktree.remove();
@@ -108,6 +114,17 @@ export class WorktreeBench implements Bench {
     } catch (error) {
       if (error instanceof MycoError) return { folder: this.folder };
       throw error;
+    }
+  }
+
+  /** If a hook or the worker's own git is in the way, the files just stay uncommitted. */
+  async #checkpoint(): Promise<void> {
+    try {
+      if (await this.#unresolvedConflicts()) return;
+      await this.#stage();
+      await this.#commit();
+    } catch (error) {
+      if (!(error instanceof MycoError)) throw error;
     }
   }
 
@@ -120,7 +137,17 @@ export class WorktreeBench implements Bench {
   }
 
   async #hasCommitsAside(): Promise<boolean> {
-    return (await this.#git.run(['rev-list', '-1', '--branches', '--glob=refs/stas[h]', '^HEAD', '--'])) !== '';
+    return (
+      (await this.#git.run([
+        'rev-list',
+        '-1',
+        '--exclude=myco/*/in+*',
+        '--branches',
+        '--glob=refs/stas[h]',
+        '^HEAD',
+        '--',
+      ])) !== ''
+    );
   }
 
   async #unresolvedConflicts(): Promise<Setback | undefined> {
@@ -159,7 +186,7 @@ export class WorktreeBench implements Bench {
     return paths;
   }
 
-  async #commit(signal: AbortSignal): Promise<Setback | undefined> {
+  async #commit(signal?: AbortSignal): Promise<Setback | undefined> {
     const merging = await this.#git.succeeds(['rev-parse', '--verify', '--quiet', 'MERGE_HEAD']);
     if (merging || !(await this.#git.succeeds(['diff', '--cached', '--quiet']))) {
       const stdin = checkpointMessage(this.job);

@@ -27,6 +27,7 @@ export interface Project {
   submodules: string[];
   rules: Rules;
   checks: Checks;
+  marks: Set<string>;
 }
 
 /**
@@ -108,6 +109,18 @@ export class Worktree {
       await repository.git.run(['bundle', 'unbundle', bundle]);
     }
     await repository.setBranch(branch, commit);
+  }
+
+  /** Brings home the branches on which tasks that landed here left work, which would otherwise go with the worktree. */
+  async forwardBranches(prefix: string, own: string, since: string): Promise<void> {
+    const listed = await this.git.run([
+      'for-each-ref',
+      '--format=%(objectname) %(refname:lstrip=2)',
+      `refs/heads/${prefix}`,
+    ]);
+    for (const [commit = '', branch] of listed.split('\n').map((line) => line.split(' '))) {
+      if (branch && branch !== own) await this.sendHome(commit, since, branch);
+    }
   }
 
   /** A folder that cannot be removed, such as one that a tool made read-only, is no reason to fail the work. */

@@ -30,7 +30,9 @@ test('tree shows a live session with its queue and threads, then the ended one',
   const ended = await project.tree('--session', result.session.slice(0, 4));
   expect([ended.live, ended.agents.map(({ state }) => state)]).toEqual([false, ['done', 'done', 'done']]);
   expect(ended.agents[1]!.usage.outputTokens + ended.agents[2]!.usage.outputTokens).toBe(result.usage.outputTokens);
-  expect((await project.run(['tree'])).stdout).toMatch(/^Session \w+: done\n.*\n\/ +done.*\n├─ a +done.*\n└─ b +done/);
+  expect((await project.run(['tree'])).stdout).toMatch(
+    /^Session \w+: done\. 3 agents: 3 done\.\n.*\n\/ +done.*\n├─ a +done.*\n└─ b +done/,
+  );
 });
 
 test('the socket is for its owner only, however long MYCO_HOME is, and a killed session is not live', async () => {

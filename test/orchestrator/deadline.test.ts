@@ -6,11 +6,12 @@ test('time while the clock is stopped does not count', () => {
   onTestFinished(() => void vi.useRealTimers());
   const onExpiry = vi.fn();
   const deadline = new Deadline(10, onExpiry);
-  deadline.run();
   vi.advanceTimersByTime(6000);
-  deadline.stop();
+  deadline.hold('paused', true);
+  deadline.hold('merging', true);
+  deadline.hold('paused', false);
   vi.advanceTimersByTime(60_000);
-  deadline.run();
+  deadline.hold('merging', false);
   vi.advanceTimersByTime(3999);
   expect(onExpiry).not.toHaveBeenCalled();
   vi.advanceTimersByTime(1);

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { doomedTasks, readyTasks } from '../../src/orchestrator/schedule.ts';
+import { tasksBehind, readyTasks } from '../../src/orchestrator/schedule.ts';
 import { chainLengths, dependentsOf, subgraph } from '../../src/plan/graph.ts';
 
 const graph = (edges: Record<string, string[]>) => Object.entries(edges).map(([id, after]) => ({ id, after }));
@@ -34,8 +34,7 @@ test('in any graph, a task runs once if all before it passed, and is skipped oth
     const next = () => readyTasks(tasks, progress, chainLengths(tasks))[0];
     for (let task = next(); task; task = next()) {
       progress.set(task.id, task.fails ? 'failed' : 'done');
-      if (task.fails)
-        for (const { id } of doomedTasks(task.id, dependentsOf(tasks), progress)) progress.set(id, 'skipped');
+      if (task.fails) for (const { id } of tasksBehind(task.id, dependentsOf(tasks))) progress.set(id, 'skipped');
     }
     for (const { id, after, fails } of tasks) {
       const ran = after.every((other) => progress.get(other) === 'done');

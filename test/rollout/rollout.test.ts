@@ -18,7 +18,7 @@ test('an append is in the file when it resolves, and a replay gives the live sta
       expect(readFileSync(rolloutFile(folder), 'utf8')).toContain(word);
     }),
   );
-  await rollout.append({ type: 'mail', to: '/a', from: 'user', content: text('unread') });
+  await rollout.append({ type: 'mail', to: '/a', from: 'user', kind: 'message', content: text('unread') });
 
   const records = await recordsIn(folder);
   expect(records.map(({ seq }) => seq)).toEqual(records.map((_, index) => index + 1));
@@ -37,7 +37,7 @@ test('a large record goes to a file named by its hash, and only the owner can re
   await rollout.append(large);
   const blobs = readdirSync(join(folder, 'blobs'));
   expect(blobs).toEqual([expect.stringMatching(/^[0-9a-f]{64}$/)]);
-  expect(statSync(rolloutFile(folder)).size).toBeLessThan(1000);
+  expect(statSync(rolloutFile(folder)).size).toBeLessThan(2000);
   expect(await rollout.transcriptOf('/a')).toMatchObject([large, large]);
   const paths = [folder, rolloutFile(folder), join(folder, 'blobs', blobs[0]!)];
   expect(paths.map((path) => statSync(path).mode & 0o777)).toEqual([0o700, 0o600, 0o600]);
@@ -56,16 +56,16 @@ test('after a write fails, nothing more is acknowledged or written', async () =>
   await expect(rollout.append(prompt('/a', 'x'.repeat(200_000)))).rejects.toMatchObject({ code: 'RolloutUnwritable' });
   await expect(rollout.append(prompt('/a', 'small'))).rejects.toMatchObject({ code: 'RolloutUnwritable' });
   expect(onFailure).toHaveBeenCalled();
-  expect(await recordsIn(folder)).toHaveLength(2);
+  expect(await recordsIn(folder)).toHaveLength(3);
 });
 
 test('replay passes over a torn last line, and names damage and a newer format', async () => {
   const { folder } = await openRollout(['/a']);
   const file = rolloutFile(folder);
-  appendFileSync(file, '{"seq":3,"ti');
-  expect(await recordsIn(folder)).toHaveLength(2);
+  appendFileSync(file, '{"seq":4,"ti');
+  expect(await recordsIn(folder)).toHaveLength(3);
   appendFileSync(file, '\n');
-  await expect(recordsIn(folder)).rejects.toThrow('rollout.jsonl:3: this record is damaged');
+  await expect(recordsIn(folder)).rejects.toThrow('rollout.jsonl:4: this record is damaged');
   writeFileSync(file, readFileSync(file, 'utf8').replace('"version":1', '"version":99'));
   await expect(recordsIn(folder)).rejects.toThrow('version 99');
 });

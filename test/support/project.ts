@@ -1,7 +1,7 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { expect, onTestFinished } from 'vitest';
+import { expect, onTestFinished, vi } from 'vitest';
 import type { Result, SessionEvent, Tree } from '../../src/index.ts';
 import { REPOSITORY } from './build.ts';
 import { startModelServer, type ModelServer, type ModelServerOptions, type Protocol } from './model-server/index.ts';
@@ -115,6 +115,28 @@ export class Project {
     return JSON.parse(stdout) as Tree;
   }
 
+  /** Resolves with the tree once each of these agents is in its state. */
+  reaches(states: Record<string, string>): Promise<Tree> {
+    const look = async () => {
+      const tree = JSON.parse((await this.run(['tree', '--json'])).stdout) as Tree;
+      expect(Object.fromEntries(tree.agents.map(({ path, state }) => [path, state]))).toMatchObject(states);
+      return tree;
+    };
+    return vi.waitFor(look, { timeout: 60_000, interval: 20 });
+  }
+
+  /** Runs a command that must succeed, and resolves with what it printed. */
+  async command(...args: string[]): Promise<string> {
+    const { code, stdout, stderr } = await this.run(args);
+    expect(code, stderr).toBe(0);
+    return stdout;
+  }
+
+  /** A past or future request of one agent, counting from 0. */
+  request(agent: string, index: number) {
+    return this.server.seen((request) => request.agent === agent && request.index === index);
+  }
+
   /** The requests of one agent. */
   requests(agent: string) {
     return this.server.requests.filter((request) => request.agent === agent);
@@ -136,7 +158,7 @@ export class Project {
 
   /** The tasks that `ref` has marks for, oldest first. */
   merged(ref = 'HEAD'): string[] {
-    return this.git('log', '--reverse', '--format=%(trailers:key=Myco-Task,valueonly)', ref)
+    return this.git('log', '--topo-order', '--reverse', '--format=%(trailers:key=Myco-Task,valueonly)', ref)
       .split('\n')
       .filter(Boolean);
   }

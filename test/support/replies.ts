@@ -30,3 +30,15 @@ export const PIXEL = Buffer.from(
   'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg==',
   'base64',
 );
+
+export const spawn = (name: string, more: object = {}): Call => call('spawn', { name, task: `Do ${name}.`, ...more });
+export const send = (to: string, message: string, more: object = {}): Call => call('send', { to, message, ...more });
+export const wait = (more: object = {}): Call => call('wait', more);
+export const says = (text: string): Reply => ({ text });
+
+/** A step that is answered only once the test lets it go. */
+export function held(reply: Reply): { step: Step; release: () => void } {
+  let release = (): void => undefined;
+  const released = new Promise<void>((resolve) => (release = resolve));
+  return { step: () => released.then(() => reply), release };
+}

@@ -19,7 +19,9 @@ export async function openRollout(agents: string[], options: Partial<RolloutOpti
   onTestFinished(() => rollout.close());
   await rollout.append({ type: 'session', version: FORMAT_VERSION, id: 's', project: '/p', cwd: '/p' });
   await Promise.all(
-    agents.map((agent) => rollout.append({ type: 'agent.spawned', agent, role: 'worker', model: null, prefix: 'p' })),
+    ['/', ...agents].map((agent) =>
+      rollout.append({ type: 'agent.spawned', agent, role: 'worker', model: null, readOnly: [] }),
+    ),
   );
   return { folder, rollout };
 }

@@ -1,0 +1,36 @@
+import type { Command } from 'commander';
+import { findSession, MycoError } from '../../src/index.ts';
+import { withSessionFlags, type SessionFlags } from '../flags.ts';
+import { print, printJson } from '../output.ts';
+import { approvalLines } from '../tui/approvals.ts';
+import { painter } from '../tui/text.ts';
+
+const NONE = 'No request is waiting for approval.';
+
+type Flags = SessionFlags & { all?: boolean; reason?: string };
+
+export function addApprovalCommands(program: Command): void {
+  const add = (name: 'approve' | 'deny'): Command =>
+    withSessionFlags(program.command(name))
+      .description(`${name} a tool call that is waiting; with no id, list those that are`)
+      .argument('[id]', 'the id of the request')
+      .option('--all', 'every request that is waiting')
+      .action((id: string | undefined, _flags: unknown, command: Command) =>
+        answer(id, name === 'approve', command.optsWithGlobals<Flags>()),
+      );
+  add('approve');
+  add('deny').option('--reason <text>', 'what the agent is told');
+}
+
+async function answer(id: string | undefined, allowed: boolean, { session, json, all, reason }: Flags): Promise<void> {
+  if (id !== undefined && all) throw new MycoError('UsageInvalid', 'Give an id or --all, not both.');
+  const handle = await findSession({ session });
+  if (id === undefined && !all) {
+    const { approvals } = await handle.tree();
+    if (json) return printJson(approvals);
+    return print(approvals.flatMap((approval) => approvalLines(approval, painter(process.stdout))).join('\n') || NONE);
+  }
+  const ids = await handle.answer({ id, allowed, reason });
+  if (json) printJson({ session: handle.id, ids, allowed });
+  else print(ids.length > 0 ? `${allowed ? 'Approved' : 'Denied'} ${ids.join(', ')}.` : NONE);
+}

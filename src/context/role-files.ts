@@ -1,0 +1,115 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import * as z from 'zod';
+import type { Locations } from '../config/locations.ts';
+import { describeIssues, messageOf } from '../core/errors.ts';
+import { EFFORTS } from '../core/messages.ts';
+import { decodeLines } from '../plan/encoding.ts';
+import { BASH, EDIT, HANDS, Roles, TEAM, type Role } from './roles.ts';
+
+/** The names of tools in Claude Code's agent files, as myco's. */
+const GRANTS: Record<string, { full?: string[]; reading?: string[] }> = {
+  Bash: { full: [BASH] },
+  Write: { full: [EDIT] },
+  Edit: { full: [EDIT] },
+  MultiEdit: { full: [EDIT] },
+  Read: { reading: [EDIT] },
+  Grep: { reading: [BASH] },
+  Glob: { reading: [BASH] },
+  LS: { reading: [BASH] },
+  Task: { full: TEAM },
+  Agent: { full: TEAM },
+  SendMessage: { full: ['send'] },
+};
+const EVERYTHING = [...HANDS, ...TEAM];
+
+const toolList = z.union([
+  z.array(z.string()),
+  z.string().transform((list) => list.split(/[\s,[\]]+(?![^(]*\))/).filter(Boolean)),
+]);
+
+/** Other programs keep keys of their own here, so unknown ones are passed over. */
+const frontMatterSchema = z.object({
+  name: z.string().optional(),
+  description: z.string().default(''),
+  model: z.string().optional(),
+  effort: z.enum(EFFORTS).optional(),
+  tools: toolList.optional(),
+  disallowedTools: toolList.default([]),
+  prompt: z.string().default(''),
+});
+
+/** A file that cannot be read is a warning, so that one broken role does not stop every session. */
+export async function loadRoles(
+  { home, project, userHome }: Locations,
+  warn: (message: string) => void,
+): Promise<Roles> {
+  const folders = [join(userHome, '.claude'), home, join(project, '.claude'), join(project, '.myco')];
+  const roles: Role[] = [];
+  for (const file of [...new Set(folders)].flatMap((folder) => markdownIn(join(folder, 'agents'), warn))) {
+    try {
+      roles.push(await readRole(file));
+    } catch (error) {
+      warn(`${file} is not used as a role: ${error instanceof z.ZodError ? describeIssues(error) : messageOf(error)}`);
+    }
+  }
+  return new Roles(roles);
+}
+
+function markdownIn(folder: string, warn: (message: string) => void): string[] {
+  try {
+    const names = existsSync(folder) ? readdirSync(folder, { recursive: true, encoding: 'utf8' }) : [];
+    return names
+      .filter((name) => /\.md$/i.test(name) && !/^(readme\.md$|\.)/i.test(basename(name)))
+      .sort()
+      .map((name) => join(folder, name));
+  } catch (error) {
+    warn(`No roles are read from ${folder}: ${messageOf(error)}`);
+    return [];
+  }
+}
+
+async function readRole(file: string): Promise<Role> {
+  const source = decodeLines(readFileSync(file)).join('\n').trim();
+  const [, header = '', body = source] = /^---[ \t]*\n(.*?)^---[ \t]*$(.*)/ms.exec(source) ?? [];
+  if (body === source && source.startsWith('---')) throw new Error('its front matter is never closed.');
+  const { name, description, model, effort, tools, disallowedTools, prompt } = frontMatterSchema.parse(
+    await fieldsOf(header),
+  );
+  return {
+    name: name ?? basename(file).replace(/\.md$/i, ''),
+    description,
+    prompt: `${prompt}\n\n${body}`.trim(),
+    ...access(tools?.includes('*') ? undefined : tools, disallowedTools),
+    model: model === 'inherit' ? undefined : model,
+    effort,
+  };
+}
+
+/** Descriptions in the wild hold colons that YAML forbids. Such a line is taken whole, as a value. */
+async function fieldsOf(header: string): Promise<Record<string, unknown>> {
+  const { parse } = await import('yaml');
+  const options = { schema: 'failsafe', logLevel: 'error' } as const;
+  const entries = header.split(/^(?=[A-Za-z][\w-]*:)/m).flatMap((block): [string, unknown][] => {
+    const [, key, rest = ''] = /^([\w-]+):(.*)$/s.exec(block) ?? [];
+    if (!key) return [];
+    try {
+      return Object.entries(z.record(z.string(), z.unknown()).parse(parse(block, options)));
+    } catch {
+      return [[key, rest.trim()]];
+    }
+  });
+  return Object.fromEntries(entries.filter(([, value]) => value));
+}
+
+/** A tool that myco does not have grants nothing. */
+function access(allowed: string[] | undefined, disallowed: string[]): Pick<Role, 'tools' | 'readOnly'> {
+  const grantOf = (name: string): (typeof GRANTS)[string] =>
+    GRANTS[name.replace(/^(Task|Agent)\(.*/, '$1')] ?? { full: [name] };
+  const withheld = disallowed.flatMap((name) => grantOf(name).full ?? []);
+  const granted = allowed?.flatMap((name) => grantOf(name).full ?? []) ?? EVERYTHING;
+  const full = EVERYTHING.filter((tool) => granted.includes(tool) && !withheld.includes(tool));
+  const reading = allowed?.flatMap((name) => grantOf(name).reading ?? []) ?? HANDS;
+  const readOnly = HANDS.filter((tool) => reading.includes(tool) && !full.includes(tool));
+  return { tools: [...full, ...readOnly, 'report'], readOnly };
+}

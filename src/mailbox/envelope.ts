@@ -1,0 +1,22 @@
+import { text, textOf, type Content } from '../core/messages.ts';
+import type { EntryOf } from '../rollout/records.ts';
+
+export type Mail = Omit<EntryOf<'mail'>, 'type'>;
+
+export const USER = 'user';
+/** myco itself: briefs, the output of gates, notices. */
+export const MYCO = 'myco';
+
+/** Mail as its reader sees it. The label is myco's, and nothing inside can close it or open another. */
+export function present({ from, kind, status, content }: Mail): Content {
+  if (from === USER && kind === 'assignment') return content;
+  // A brief quotes reports and output, and must stay in its parts, the first of which is cached.
+  if (from === MYCO)
+    return content.map((part) => (part.type === 'text' ? { ...part, text: defused(part.text) } : part));
+  const about = kind === 'outcome' ? ` outcome="${status}"` : kind === 'assignment' ? ' kind="assignment"' : '';
+  return text(`<mail from="${from}"${about}>\n${defused(textOf(content))}\n</mail>`);
+}
+
+function defused(words: string): string {
+  return words.replace(/<(?=[\s\p{Cf}/]*mail\b)/giu, '&lt;');
+}

@@ -1,0 +1,47 @@
+import { childOf, type Address } from '../core/address.ts';
+import { messageOf } from '../core/errors.ts';
+import type { Task } from '../plan/plan.ts';
+import type { Rollout } from '../rollout/rollout.ts';
+import type { Commission } from './commission.ts';
+import { markTasks } from './plan-file.ts';
+
+export interface Settlement {
+  /** Whether the work that passed has reached the user. */
+  landed: boolean;
+  /** In a shared folder, a worker can reach the plan, and tick a box that it has not earned. */
+  shared: boolean;
+}
+
+/** Makes the boxes of a plan, and of the plans that it includes, say what has landed. */
+export function settleBoxes(owner: Address, commission: Commission, settlement: Settlement, rollout: Rollout): void {
+  const { file, tasks, subplans } = commission;
+  const hasLanded = ({ id }: Task): boolean =>
+    settlement.landed && rollout.state.tasks.get(childOf(owner, id))?.status === 'done';
+
+  // The run is over by now, so a plan that cannot be marked is a warning.
+  const mark = (which: Task[], ticked: boolean): void => {
+    const advise = (left: Task[], reason: string): void =>
+      rollout.warn(
+        `${ticked ? 'Tick' : 'Clear'} ${left.map(({ id }) => id).join(', ')} in ${file.plan.file} yourself: ${reason}`,
+      );
+    try {
+      const missing = which.length > 0 ? markTasks(file, which, ticked) : [];
+      if (ticked && missing.length > 0) advise(missing, 'the plan changed during the run.');
+    } catch (error) {
+      advise(which, messageOf(error));
+    }
+  };
+  mark(tasks.filter(hasLanded), true);
+  if (settlement.shared)
+    mark(
+      tasks.filter((task) => !hasLanded(task)),
+      false,
+    );
+
+  for (const task of tasks) {
+    const subplan = subplans.get(task.id);
+    // What a subplan did reaches the user only with the task that includes it, unless it was done in their own folder.
+    const landed = hasLanded(task) || (settlement.shared && settlement.landed);
+    if (subplan) settleBoxes(childOf(owner, task.id), subplan, { ...settlement, landed }, rollout);
+  }
+}

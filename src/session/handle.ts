@@ -1,0 +1,112 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { locate } from '../config/locations.ts';
+import { isWithin, parentOf, ROOT } from '../core/address.ts';
+import { MycoError } from '../core/errors.ts';
+import { resolveAddress } from '../mailbox/addresses.ts';
+import { replay } from '../rollout/replay.ts';
+import { SessionState } from '../rollout/state.ts';
+import { isLive, withControl, type Control } from './control.ts';
+import { findSession, type SessionRef } from './directory.ts';
+import type { SessionEvent, Surroundings } from './options.ts';
+import { treeOf, type Tree } from './views.ts';
+
+/** A follower reads the file, and so can never slow the session down. */
+const FOLLOW_POLL_MS = 100;
+const LONGEST_STEER = 256_000;
+
+export interface SessionQuery extends Surroundings {
+  /** An id, or the start of one. The default is this project's live session, or else its latest. */
+  session?: string;
+}
+
+export async function findHandle({
+  cwd = process.cwd(),
+  env = process.env,
+  session,
+}: SessionQuery = {}): Promise<SessionHandle> {
+  return new SessionHandle(await findSession(locate(cwd, env), session));
+}
+
+/** A session as another process sees it. An agent is named by its address, or by the unambiguous end of one. */
+export class SessionHandle {
+  readonly id: string;
+  readonly #folder: string;
+
+  constructor({ id, folder }: SessionRef) {
+    this.id = id;
+    this.#folder = folder;
+  }
+
+  /** From the session itself while it is live, and from its rollout afterwards. With `agent`, only its subtree. */
+  async tree(agent = ROOT): Promise<Tree> {
+    const tree = (await withControl(this.#folder, (control) => control.tree())) ?? (await this.#endedTree());
+    if (agent === ROOT) return tree;
+    const top = resolveAddress(agent, new Map(tree.agents.map((view) => [view.path, view])));
+    const agents = tree.agents.filter(({ path }) => isWithin(path, top));
+    return { ...tree, agents, approvals: tree.approvals.filter((approval) => isWithin(approval.agent, top)) };
+  }
+
+  /** The events of one agent. With `follow`, they go on until it has ended, or the session has. */
+  async *log(agent = ROOT, { follow = false } = {}): AsyncGenerator<SessionEvent> {
+    const address = (await this.tree(agent)).agents[0]?.path;
+    const state = new SessionState();
+    let wasLive = follow;
+    const mayGrow = async (): Promise<boolean> => {
+      if (!wasLive || state.agents.get(address ?? '')?.outcome) return false;
+      await sleep(FOLLOW_POLL_MS);
+      wasLive = await isLive(this.#folder);
+      return true;
+    };
+    for await (const record of replay(this.#folder, mayGrow)) {
+      state.apply(record);
+      if (record.type === 'prefix') continue;
+      const subject =
+        'agent' in record ? record.agent : 'task' in record ? record.task : 'to' in record ? record.to : undefined;
+      // What is about no one in particular is the root's, and so are the tasks of its plan.
+      const isTaskNews = record.type.startsWith('task.') && parentOf(subject ?? ROOT) === address;
+      if ((subject ?? ROOT) === address || isTaskNews) yield record;
+    }
+  }
+
+  /** Resolves once the message is durable, with the agents that will read it. */
+  async steer(agent: string, text: string, { interrupt = false } = {}): Promise<string[]> {
+    if (!text.trim() || text.length > LONGEST_STEER) {
+      const hint = 'Say what to do in up to 256,000 characters. For more, name a file.';
+      throw new MycoError('UsageInvalid', `The message is ${text.trim() ? 'too long' : 'empty'}.`, { hint });
+    }
+    return this.#control((control) => control.steer({ agent, text, interrupt }));
+  }
+
+  /** These three act on a subtree, and resolve with the address of its top. */
+  pause(agent = ROOT): Promise<string> {
+    return this.#control((control) => control.pause({ agent, paused: true }));
+  }
+
+  unpause(agent = ROOT): Promise<string> {
+    return this.#control((control) => control.pause({ agent, paused: false }));
+  }
+
+  /** Resolves once all of it has stopped. */
+  cancel(agent = ROOT): Promise<string> {
+    return this.#control((control) => control.cancel({ agent }));
+  }
+
+  /** Answers one request for approval, or with no id all that are waiting. Resolves with their ids. */
+  answer(answer: { id?: string; allowed: boolean; reason?: string }): Promise<string[]> {
+    return this.#control((control) => control.answer(answer));
+  }
+
+  async #control<T>(use: (control: Control) => Promise<T>): Promise<T> {
+    const answer = await withControl(this.#folder, use);
+    if (answer !== undefined) return answer;
+    throw new MycoError('SessionNotFound', `Session ${this.id} is not running.`, {
+      hint: '`myco tree` shows how it ended.',
+    });
+  }
+
+  async #endedTree(): Promise<Tree> {
+    const state = new SessionState();
+    for await (const record of replay(this.#folder)) state.apply(record);
+    return treeOf(this.id, state, false, state.lastTime);
+  }
+}

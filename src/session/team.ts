@@ -1,0 +1,91 @@
+import type { Roles } from '../context/roles.ts';
+import { MycoError } from '../core/errors.ts';
+import type { Host } from '../hosts/protocol.ts';
+import { Mailboxes } from '../mailbox/mailboxes.ts';
+import type { Orchestrator } from '../orchestrator/orchestrator.ts';
+import type { Rollout } from '../rollout/rollout.ts';
+import { Approvals } from '../supervisor/approvals.ts';
+import { portOf, type PortParts } from '../supervisor/ports.ts';
+import { Post } from '../supervisor/post.ts';
+import type { Shards } from '../supervisor/shards.ts';
+import { Spawner } from '../supervisor/spawner.ts';
+import { Specs } from '../supervisor/specs.ts';
+import { Supervisor } from '../supervisor/supervisor.ts';
+import { Waits } from '../supervisor/waits.ts';
+import type { Control } from './control.ts';
+import type { SessionRef } from './directory.ts';
+import type { Preflight } from './preflight.ts';
+
+/** Code and logs run at three bytes a token or more, so a budget in bytes errs on the safe side. */
+const BYTES_PER_TOKEN = 3;
+
+export interface TeamParts {
+  ref: SessionRef;
+  preflight: Preflight;
+  roles: Roles;
+  attended: boolean;
+  rollout: Rollout;
+  host: Host;
+  shards: Shards;
+  onFault: (error: unknown) => void;
+}
+
+/** All that looks after a session's agents. */
+export interface Team {
+  supervisor: Supervisor;
+  /** Git and Markdown take a while to load, and many sessions need neither. */
+  orchestrator: () => Promise<Orchestrator>;
+  /** What the user can do to the agents. */
+  controls: Omit<Control, 'tree'>;
+}
+
+export function assembleTeam({ ref, preflight, roles, attended, rollout, host, shards, onFault }: TeamParts): Team {
+  const { settings } = preflight.config;
+  const { limits, shell } = settings;
+  const outputLimits = { outputBytes: shell.output_tokens * BYTES_PER_TOKEN, spillFolder: `${ref.folder}/output` };
+  const specs = new Specs(rollout, settings, roles, { ...outputLimits, timeoutSeconds: shell.timeout_seconds });
+  const mailboxes = new Mailboxes(rollout, limits.mailbox);
+  const shared = { rollout, mailboxes, host, onFault };
+  const supervisor = new Supervisor({
+    ...shared,
+    concurrency: limits.concurrency,
+    shards,
+    specs,
+    portOf: (member) => portOf(member, parts),
+  });
+  const { roster } = supervisor;
+
+  const staffing = { settings, roles, resolveModel: preflight.model };
+  const places = { session: ref.id, scratch: `${ref.folder}/work`, locations: preflight.locations };
+  let loaded: Promise<Orchestrator> | undefined;
+  const orchestrator = (): Promise<Orchestrator> =>
+    (loaded ??= import('../orchestrator/orchestrator.ts').then(
+      (module) => new module.Orchestrator({ ...shared, ...staffing, ...places, outputLimits, supervisor }),
+    ));
+
+  const { unattended, timeout_seconds: timeoutSeconds } = settings.approvals;
+  const parts: PortParts = {
+    ...shared,
+    supervisor,
+    spawner: new Spawner(supervisor, { ...staffing, delegate: orchestrator }),
+    post: new Post(supervisor, mailboxes, rollout.state),
+    waits: new Waits(roster, mailboxes, rollout.state),
+    approvals: new Approvals(rollout, { canAsk: attended || unattended === 'wait', timeoutSeconds }),
+  };
+
+  const controls: Team['controls'] = {
+    steer: ({ agent, text, interrupt }) => parts.post.steer(roster.find(agent), text, interrupt),
+    answer: ({ id, allowed, reason }) => parts.approvals.answer(id, allowed, reason),
+    async pause({ agent, paused }) {
+      const member = roster.find(agent);
+      await supervisor.setPaused(member, paused);
+      return member.address;
+    },
+    async cancel({ agent }) {
+      const member = roster.find(agent);
+      await supervisor.cancel(member, new MycoError('Cancelled', 'Cancelled by the user.'));
+      return member.address;
+    },
+  };
+  return { supervisor, orchestrator, controls };
+}

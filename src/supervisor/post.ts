@@ -1,0 +1,68 @@
+import { MycoError } from '../core/errors.ts';
+import { text } from '../core/messages.ts';
+import { MYCO, USER, type Mail } from '../mailbox/envelope.ts';
+import type { Mailboxes } from '../mailbox/mailboxes.ts';
+import type { SessionState } from '../rollout/state.ts';
+import type { Member } from './roster.ts';
+import type { Supervisor } from './supervisor.ts';
+
+/** Who may write to whom, and who else hears of it. Each resolves once all the mail is durable. */
+export class Post {
+  constructor(
+    private readonly supervisor: Supervisor,
+    private readonly mailboxes: Mailboxes,
+    private readonly state: SessionState,
+  ) {}
+
+  async send(from: Member, to: Member, words: string, interrupt = false): Promise<void> {
+    const refuse = (reason: string): MycoError => new MycoError('PermissionDenied', `Not delivered: ${reason}.`);
+    if (to === from) throw refuse('that address is your own');
+    if (!to.model || to.isRunningPlan)
+      throw refuse(`${to.address} is run by myco and not by a model, so no one would read it`);
+    if (this.state.agent(to.address).state === 'cancelled' && to.parent !== from) {
+      throw refuse(`${to.address} was cancelled, and only its parent or the user can wake it`);
+    }
+    this.#refuseIfNeverStarted(to);
+    await this.supervisor.deliver(
+      { to: to.address, from: from.address, kind: 'message', content: text(words) },
+      interrupt,
+    );
+  }
+
+  /** Mail from the user. Resolves with the agents that will read it. */
+  async steer(to: Member, words: string, interrupt: boolean): Promise<string[]> {
+    const readers = readersFor(to);
+    if (readers.length === 0) {
+      const hint = 'Steer a worker that `myco tree` shows.';
+      throw new MycoError('UsageInvalid', `${to.address} has no model, and no worker under it is still to finish.`, {
+        hint,
+      });
+    }
+    if (readers.includes(to)) this.#refuseIfNeverStarted(to);
+    const mail = (address: string): Mail => ({ to: address, from: USER, kind: 'message', content: text(words) });
+    const sent = readers.map(({ address }) => this.supervisor.deliver(mail(address), interrupt));
+
+    const { parent } = to;
+    if (parent?.model && !parent.isRunningPlan) {
+      const content = text(`For your information, the user sent this to your child ${to.address}:\n\n${words}`);
+      sent.push(this.mailboxes.put({ to: parent.address, from: MYCO, kind: 'notice', content }));
+    }
+    await Promise.all(sent);
+    return readers.map(({ address }) => address);
+  }
+
+  /** Waking it would start a task that was skipped, with no brief and no folder. */
+  #refuseIfNeverStarted({ address, engagement, hasOwnPlace }: Member): void {
+    if (engagement || !hasOwnPlace || this.state.agent(address).turns.total > 0) return;
+    throw new MycoError('UsageInvalid', `${address} ended without ever having a worker at work.`, {
+      hint: 'Run the plan again.',
+    });
+  }
+}
+
+/** What is said to a plan is said to each of its workers that has yet to finish. */
+function readersFor(member: Member): Member[] {
+  // A plan that has not begun keeps it for the briefs of its tasks.
+  if (member.model && (!member.isRunningPlan || member.children.length === 0)) return [member];
+  return member.children.filter((child) => child.engagement).flatMap(readersFor);
+}

@@ -1,0 +1,36 @@
+import type { Outcome } from '../core/outcome.ts';
+import type { SessionState } from '../rollout/state.ts';
+import type { Member } from './roster.ts';
+
+/* What agents are told about each other. */
+
+const LONGEST_OUTCOME = 16_000;
+const LONGEST_GLIMPSE = 1000;
+const MOST_LINES = 100;
+
+/** The code comes first, so that running out of turns or a provider's failure cannot be mistaken for anything else. */
+export function describeOutcome(outcome: Outcome, longest = LONGEST_OUTCOME): string {
+  const words =
+    outcome.status === 'done'
+      ? outcome.summary
+      : [`${outcome.error.code}: ${outcome.error.message}`, outcome.error.output].filter(Boolean).join('\n');
+  return words.length > longest ? `${words.slice(0, longest)} [the rest is cut]` : words;
+}
+
+/** A line for each agent. Where there are too many, those still at work come first. */
+export function statusLines(
+  members: Member[],
+  state: SessionState,
+  withOutcome: (member: Member) => boolean,
+): string[] {
+  const urgent = (member: Member): number =>
+    member.engagement ? 0 : state.agent(member.address).state === 'done' ? 2 : 1;
+  const shown =
+    members.length > MOST_LINES ? members.toSorted((a, b) => urgent(a) - urgent(b)).slice(0, MOST_LINES) : members;
+  const lines = shown.map((member) => {
+    const { outcome, state: now } = state.agent(member.address);
+    const detail = outcome && withOutcome(member) ? `: ${describeOutcome(outcome, LONGEST_GLIMPSE)}` : '';
+    return `${member.address} (${member.role.name}): ${now}${detail}`;
+  });
+  return shown.length < members.length ? [...lines, `and ${members.length - shown.length} more`] : lines;
+}

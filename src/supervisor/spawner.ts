@@ -1,0 +1,129 @@
+import type { Settings } from '../config/schema.ts';
+import { unmanned, type Role, type Roles } from '../context/roles.ts';
+import { childOf, isValidName, NAME_RULE, type Address } from '../core/address.ts';
+import { MycoError } from '../core/errors.ts';
+import { text } from '../core/messages.ts';
+import { modelOfFamily } from '../models/catalogue.ts';
+import type { Model } from '../models/model.ts';
+import type { SpawnRequest } from '../tools/team-contract.ts';
+import { ancestorsOf, placeOf, type Member } from './roster.ts';
+import type { Supervisor } from './supervisor.ts';
+
+/** Work that myco drives in an agent's name, once all that could refuse it has been checked. */
+export interface Undertaking {
+  /** What the agent that asked should know. */
+  cautions: string[];
+  start(member: Member): void;
+  /** If it is not started after all. */
+  abandon(): Promise<void>;
+}
+
+/** What takes git and gates, and so is the orchestrator's to do. */
+export interface Delegate {
+  isolate(parent: Member, child: Address, task: string): Promise<Undertaking>;
+  plan(parent: Member, child: Address, file: string): Promise<Undertaking>;
+}
+
+export interface SpawnerParts {
+  settings: Settings;
+  roles: Roles;
+  resolveModel: (name: string) => Promise<Model>;
+  /** Loaded on first use. */
+  delegate: () => Promise<Delegate>;
+}
+
+/** Turns an agent's request for a child into a child, within the session's limits. */
+export class Spawner {
+  #spawned = 0;
+
+  constructor(
+    private readonly supervisor: Supervisor,
+    private readonly parts: SpawnerParts,
+  ) {}
+
+  async spawn(parent: Member, request: SpawnRequest): Promise<string> {
+    const { name, task, fork = false } = request;
+    const address = this.#admit(parent, name);
+    const role = fork && !request.role ? parent.role : this.parts.roles.named(request.role);
+    const model = await this.#modelFor(parent, request.model ?? (role === parent.role ? undefined : role.model));
+    const isolated = request.isolation === 'worktree';
+    if (isolated) refuseIfReadOnly(parent);
+    const undertaking = isolated ? await (await this.parts.delegate()).isolate(parent, address, task) : undefined;
+
+    await this.#confirm(parent, name, undertaking);
+    const child = this.supervisor.enlist({ address, role, model, fork, hasOwnPlace: isolated });
+    const content = text(assignment(request, address, role, parent));
+    // The undertaking engages the child first, or else the mail would wake it.
+    undertaking?.start(child);
+    await this.supervisor.deliver({ to: address, from: parent.address, kind: 'assignment', content });
+    return [`Started ${address}.`, ...(undertaking?.cautions ?? [])].join(' ');
+  }
+
+  /** Runs a plan under a child that has no model. */
+  async plan(parent: Member, file: string): Promise<string> {
+    const taken = new Set(parent.children.map(({ address }) => address));
+    let name = 'plan';
+    for (let count = 2; taken.has(childOf(parent.address, name)); count++) name = `plan-${count}`;
+    const address = this.#admit(parent, name);
+    refuseIfReadOnly(parent);
+    const undertaking = await (await this.parts.delegate()).plan(parent, address, file);
+    await this.#confirm(parent, name, undertaking);
+    undertaking.start(this.supervisor.enlist({ address, role: unmanned('plan') }));
+    return [`Started ${address}, whose children are the tasks.`, ...undertaking.cautions].join(' ');
+  }
+
+  /** Other spawns, or a cancel, may have come in while this one was being prepared. */
+  async #confirm(parent: Member, name: string, undertaking: Undertaking | undefined): Promise<void> {
+    try {
+      parent.engagement?.signal.throwIfAborted();
+      this.#admit(parent, name);
+      this.#spawned++;
+    } catch (error) {
+      await undertaking?.abandon();
+      throw error;
+    }
+  }
+
+  #admit(parent: Member, name: string): Address {
+    const { depth, agents } = this.parts.settings.limits;
+    const address = childOf(parent.address, name);
+    if (ancestorsOf(parent).length >= depth) {
+      throw new MycoError(
+        'LimitReached',
+        `Refused: agents may be at most ${depth} levels deep (limits.depth). Do the work yourself.`,
+      );
+    }
+    if (this.#spawned >= agents) {
+      throw new MycoError(
+        'LimitReached',
+        `Refused: the session has spawned its ${agents} agents (limits.agents). Do the work yourself.`,
+      );
+    }
+    if (!isValidName(name)) throw new MycoError('ToolExecutionFailed', `"${name}" cannot be a name. Use ${NAME_RULE}.`);
+    if (parent.children.some((child) => child.address.toLowerCase() === address.toLowerCase())) {
+      throw new MycoError('ToolExecutionFailed', `${address} already exists. Choose another name, or send it mail.`);
+    }
+    return address;
+  }
+
+  async #modelFor(parent: Member, wanted: string | undefined): Promise<Model | undefined> {
+    const name = wanted && modelOfFamily(wanted, parent.model?.name);
+    return name ? this.parts.resolveModel(name) : parent.model;
+  }
+}
+
+/** Merging, setup and gates all write. */
+function refuseIfReadOnly(parent: Member): void {
+  if (parent.readOnly.length === 0 && !placeOf(parent).isGuest) return;
+  throw new MycoError('PermissionDenied', 'You have read-only access, so no work can be merged for you.');
+}
+
+function assignment({ task, fork, isolation }: SpawnRequest, address: Address, role: Role, parent: Member): string {
+  const who = fork
+    ? `You are now ${address}, a fork of ${parent.address}, which goes on with its own work. Do only what follows.`
+    : `You are ${address}.`;
+  const where =
+    isolation === 'worktree' ? '' : ` Your folder is ${placeOf(parent).place.folder}, which you share with me.`;
+  // A fork keeps its parent's system prompt, so its role has to be told here.
+  return [who + where, fork && role !== parent.role && role.prompt, task].filter(Boolean).join('\n\n');
+}

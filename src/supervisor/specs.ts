@@ -1,0 +1,73 @@
+import { createHash } from 'node:crypto';
+import type { AgentSpec } from '../actors/port.ts';
+import type { Settings } from '../config/schema.ts';
+import { HANDS, type Role, type Roles } from '../context/roles.ts';
+import { systemPrompt } from '../context/system-prompt.ts';
+import { MycoError } from '../core/errors.ts';
+import { effortFor } from '../models/resolve.ts';
+import type { TranscriptEntry } from '../rollout/records.ts';
+import type { Rollout } from '../rollout/rollout.ts';
+import type { ToolLimits } from '../tools/tool.ts';
+import { toolsNamed } from '../tools/toolbox.ts';
+import { placeOf, type Member } from './roster.ts';
+
+/** What an agent is: put on record once, and read back into a spec each time that it starts. */
+export class Specs {
+  readonly #prefixes = new WeakMap<Role, string>();
+
+  constructor(
+    private readonly rollout: Rollout,
+    private readonly settings: Settings,
+    private readonly roles: Roles,
+    private readonly toolLimits: ToolLimits,
+  ) {}
+
+  record({ address: agent, parent, role, model, readOnly }: Member, fork: boolean): void {
+    // Reasoning is bound to the prefix that it was written under, so a fork must keep its parent's.
+    const forked = fork && parent ? this.rollout.state.agent(parent.address) : undefined;
+    this.rollout.note({
+      type: 'agent.spawned',
+      agent,
+      role: role.name,
+      model: model?.name ?? null,
+      effort: model && effortFor(model, role.effort ?? this.settings.effort),
+      prefix: model && (forked?.prefix ?? this.#prefixOf(role)),
+      readOnly,
+      forkOf: forked?.address,
+    });
+  }
+
+  of(member: Member, history: TranscriptEntry[]): AgentSpec {
+    const { address, model } = member;
+    const { limits, approvals } = this.settings;
+    const { effort, prefix, turns, paused } = this.rollout.state.agent(address);
+    if (!model || !prefix) throw new MycoError('Internal', `${address} has no model to run on.`);
+    const { place, isGuest } = placeOf(member);
+    // At three bytes a token or more, one result then fills at most a sixth of a small window.
+    const outputBytes = Math.min(this.toolLimits.outputBytes, Math.floor((model.contextWindow ?? Infinity) / 2));
+    return {
+      address,
+      model,
+      effort: effortFor(model, effort),
+      prefix: this.rollout.state.prefix(prefix),
+      history,
+      place,
+      readOnly: isGuest ? HANDS : member.readOnly,
+      turnsLeft: limits.turns - turns.sinceAssigned,
+      paused,
+      patience: { retries: limits.request_retries, idleSeconds: limits.stream_idle_seconds },
+      toolLimits: { ...this.toolLimits, outputBytes },
+      approvals: { ask: approvals.ask, allowedCommands: approvals.allowed_commands },
+    };
+  }
+
+  #prefixOf(role: Role): string {
+    let id = this.#prefixes.get(role);
+    if (id) return id;
+    const prefix = { system: systemPrompt(role, this.roles), tools: toolsNamed(role.tools).map((tool) => tool.spec()) };
+    id = createHash('sha256').update(JSON.stringify(prefix)).digest('hex').slice(0, 16);
+    this.#prefixes.set(role, id);
+    if (!this.rollout.state.prefixes.has(id)) this.rollout.note({ type: 'prefix', id, ...prefix });
+    return id;
+  }
+}

@@ -1,0 +1,134 @@
+import { withController } from '../core/abort.ts';
+import type { Address } from '../core/address.ts';
+import { MycoError } from '../core/errors.ts';
+import type { Mail } from '../mailbox/envelope.ts';
+import type { Mailboxes } from '../mailbox/mailboxes.ts';
+import type { SessionState } from '../rollout/state.ts';
+import type { WaitRequest } from '../tools/team-contract.ts';
+import { findDeadlock, type Blockage } from './deadlock.ts';
+import { statusLines } from './reports.ts';
+import { descendantsOf, type Member, type Roster } from './roster.ts';
+
+/** After a first outcome, how long a parent holds on for others, so that news which arrives together costs one turn. */
+const GATHER_MS = 150;
+
+interface Wait {
+  /** Undefined for an agent that ended its turn: that waits for news from anyone below. */
+  call?: { targets: Member[]; until: Blockage['until']; isTimed: boolean; stop: AbortController };
+}
+
+/** Agents that are waiting for other agents, and the deadlocks among them. */
+export class Waits {
+  readonly #waits = new Map<Member, Wait>();
+
+  constructor(
+    private readonly roster: Roster,
+    private readonly mailboxes: Mailboxes,
+    private readonly state: SessionState,
+  ) {}
+
+  /** For an agent that ended its turn while others below it work. */
+  async forNews(member: Member, signal?: AbortSignal): Promise<void> {
+    const hasNews = (): boolean => this.#hasUnread(member, 'message') || this.#hasUnread(member, 'outcome');
+    await this.#wait(member, {}, () => hasNews() || member.engagedBelow === 0, signal);
+    await this.#gather(member);
+  }
+
+  /** The `wait` tool. */
+  async forAgents(member: Member, request: WaitRequest, signal?: AbortSignal): Promise<string> {
+    const { until = 'all', timeout_seconds: seconds } = request;
+    const targets = this.#targetsOf(member, request.agents);
+    if (targets.length === 0 && seconds === undefined)
+      return 'No child of yours is running, so there is nothing to wait for.';
+    const hasEnded = (target: Member): boolean => !target.engagement;
+    const isMet = (): boolean =>
+      targets.length > 0 && (until === 'all' ? targets.every(hasEnded) : targets.some(hasEnded));
+
+    const stoppedBy = await withController(signal, async (stop) => {
+      const timer = seconds === undefined ? undefined : setTimeout(() => stop.abort(), seconds * 1000);
+      const call = { targets, until, isTimed: timer !== undefined, stop };
+      await this.#wait(member, { call }, () => isMet() || this.#hasUnread(member, 'message'), stop.signal);
+      clearTimeout(timer);
+      return stop.signal.reason as unknown;
+    });
+    if (stoppedBy instanceof MycoError && stoppedBy.code === 'Deadlock') throw stoppedBy;
+    if (isMet() && until === 'any') await this.#gather(member);
+
+    const why = signal?.aborted
+      ? 'Interrupted.'
+      : isMet()
+        ? 'The wait is over.'
+        : stoppedBy
+          ? `Timed out after ${seconds} s.`
+          : 'You have mail.';
+    // The outcomes of its own children come as mail.
+    return [why, ...statusLines(targets, this.state, (target) => target.parent !== member)].join('\n');
+  }
+
+  #targetsOf(member: Member, names: string[] | undefined): Member[] {
+    const targets = [...new Set(names?.map((name) => this.roster.find(name, member.address)))];
+    if (targets.includes(member))
+      throw new MycoError('Deadlock', 'You cannot wait for yourself: that would be a deadlock.');
+    if (targets.length > 0) return targets;
+    // A child that has just ended counts, or waiting for any would miss it.
+    const unheard = new Set(
+      this.mailboxes
+        .unread(member.address)
+        .filter(({ kind }) => kind === 'outcome')
+        .map(({ from }) => from),
+    );
+    return member.children.filter((child) => child.engagement || unheard.has(child.address));
+  }
+
+  async #wait(member: Member, wait: Wait, isOver: () => boolean, signal: AbortSignal | undefined): Promise<void> {
+    if (isOver()) return;
+    this.#waits.set(member, wait);
+    this.#breakDeadlocks(member);
+    await this.roster.until(isOver, signal);
+    this.#waits.delete(member);
+  }
+
+  /** Only a new wait can close a circle. It is a call of `wait` that is refused, since only that has a result to say so in. */
+  #breakDeadlocks(newcomer: Member): void {
+    for (;;) {
+      const stuck = findDeadlock(newcomer.address, (address) => this.#blockageOf(this.roster.get(address)));
+      const stop = stuck.map((address) => this.#waits.get(this.roster.get(address))?.call?.stop).find(Boolean);
+      if (!stop) return;
+      const message = `Deadlock: ${stuck.slice(0, 10).join(', ')} would wait on each other for ever. Send a message, or carry on without.`;
+      stop.abort(new MycoError('Deadlock', message));
+    }
+  }
+
+  #blockageOf(member: Member): Blockage | undefined {
+    const engaged = (members: Member[]): Address[] =>
+      members.filter((other) => other.engagement).map(({ address }) => address);
+    const wait = this.#waits.get(member);
+    if (!wait) {
+      const tasks = [
+        ...member.heldBy.map((address) => this.roster.get(address)),
+        ...(member.isRunningPlan ? member.children : []),
+      ];
+      return { on: engaged(tasks), until: 'all' };
+    }
+    if (this.#hasUnread(member, 'message')) return undefined;
+    if (!wait.call)
+      return this.#hasUnread(member, 'outcome') ? undefined : { on: engaged(descendantsOf(member)), until: 'any' };
+    const { targets, until, isTimed, stop } = wait.call;
+    const on = engaged(targets);
+    return isTimed || stop.signal.aborted || (until === 'any' && on.length < targets.length)
+      ? undefined
+      : { on, until };
+  }
+
+  async #gather(member: Member): Promise<void> {
+    if (member.engagedBelow === 0 || !this.#hasUnread(member, 'outcome')) return;
+    await this.roster.until(
+      () => member.engagedBelow === 0 || this.#hasUnread(member, 'message'),
+      AbortSignal.timeout(GATHER_MS),
+    );
+  }
+
+  #hasUnread({ address }: Member, kind: Mail['kind']): boolean {
+    return this.mailboxes.unread(address).some((mail) => mail.kind === kind);
+  }
+}

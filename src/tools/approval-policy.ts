@@ -1,0 +1,34 @@
+import { dangerOf, writesFiles } from './shell/dangers.ts';
+import { readScript, type Program } from './shell/syntax.ts';
+import type { Invocation } from './tool.ts';
+
+export interface ApprovalPolicy {
+  /** Tools that always need approval. */
+  ask: string[];
+  /** Starts of commands that never do. */
+  allowedCommands: string[];
+}
+
+/** Why a call needs the user's approval, if it does. */
+export function reasonToAsk(
+  tool: string,
+  { command }: Invocation,
+  policy: ApprovalPolicy,
+  folder: string,
+): string | undefined {
+  const listed = policy.ask.includes(tool) ? `${tool} is in approvals.ask` : undefined;
+  if (command === undefined) return listed;
+
+  const script = readScript(command);
+  const prefixes = policy.allowedCommands.map((prefix) => prefix.trim().split(/\s+/));
+  const isAllowed = (program: Program): boolean => prefixes.some((prefix) => covers(prefix, program));
+  const allAllowed =
+    !writesFiles(script) && script.programs.every((program) => isAllowed(program) && !program.hasEnvironment);
+  return dangerOf(script, folder, isAllowed) ?? (allAllowed ? undefined : listed);
+}
+
+/** `sudo apt` covers the `apt` in `sudo apt update`, but `timeout` does not cover whatever follows it. */
+function covers(prefix: string[], { words, wrapper }: Program): boolean {
+  if (prefix.every((word, index) => words[index] === word)) return true;
+  return wrapper !== undefined && prefix.includes(words[0] ?? '') && covers(prefix, wrapper);
+}

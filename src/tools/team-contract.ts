@@ -1,0 +1,48 @@
+import * as z from 'zod';
+import type { Api } from '../core/rpc.ts';
+
+const LONGEST_MAIL = 64_000;
+const LONGEST_WAIT_SECONDS = 14 * 24 * 3600;
+
+const words = z.string().trim().min(1).max(LONGEST_MAIL);
+
+// Strict, so that a limit which this version cannot keep, such as a budget, is refused and not ignored.
+const spawnSchema = z.strictObject({
+  name: z.string().describe('Short, and unique among your children.'),
+  task: words.describe('All that it needs to know.'),
+  role: z.string().optional(),
+  model: z.string().optional().describe('PROVIDER/ID. The default is yours.'),
+  isolation: z
+    .enum(['none', 'worktree'])
+    .optional()
+    .describe('worktree: its own checkout, gated and merged into yours.'),
+  fork: z.boolean().optional().describe('Start it with your conversation so far.'),
+});
+export type SpawnRequest = z.infer<typeof spawnSchema>;
+
+const sendSchema = z.object({
+  to: z.string(),
+  message: words,
+  interrupt: z.boolean().optional().describe('Cut into what it is doing.'),
+});
+
+const waitSchema = z.object({
+  agents: z.array(z.string()).optional().describe('The default is your running children.'),
+  until: z.enum(['all', 'any']).optional(),
+  timeout_seconds: z.number().nonnegative().max(LONGEST_WAIT_SECONDS).optional(),
+});
+export type WaitRequest = z.infer<typeof waitSchema>;
+
+const stopSchema = z.object({ agent: z.string() });
+const orchestrateSchema = z.object({ plan: z.string().min(1).describe('The path of the plan.') });
+
+/** What an agent may ask of the supervisor about other agents. Each answer is in words, for the model. */
+export const teamContract = {
+  spawn: { params: spawnSchema, result: z.string() },
+  send: { params: sendSchema, result: z.string() },
+  wait: { params: waitSchema, result: z.string() },
+  agents: { params: z.void(), result: z.string() },
+  stop: { params: stopSchema, result: z.string() },
+  orchestrate: { params: orchestrateSchema, result: z.string() },
+};
+export type Team = Api<typeof teamContract>;

@@ -1,0 +1,60 @@
+import * as z from 'zod';
+import { text } from '../core/messages.ts';
+import { teamContract } from './team-contract.ts';
+import { defineTool, type ToolOutput } from './tool.ts';
+
+async function answer(said: Promise<string>): Promise<ToolOutput> {
+  return { content: text(await said) };
+}
+
+export const TEAM_TOOLS = [
+  defineTool({
+    name: 'spawn',
+    description: 'Starts a child agent in the background, and returns its address at once. Its outcome comes as mail.',
+    input: teamContract.spawn.params,
+    pace: 'ordered',
+    action: ({ name }) => `spawn ${name}`,
+    run: (input, { team }) => answer(team.spawn(input)),
+  }),
+  defineTool({
+    name: 'send',
+    description: 'Sends mail to any agent, by its address. Mail wakes one that has finished, with its history.',
+    input: teamContract.send.params,
+    pace: 'ordered',
+    action: ({ to }) => `send to ${to}`,
+    run: (input, { team }) => answer(team.send(input)),
+  }),
+  defineTool({
+    name: 'wait',
+    description: 'Waits, at no cost, until agents have ended (all, by default) or you get a message. Never poll.',
+    input: teamContract.wait.params,
+    pace: 'resting',
+    action: ({ agents }) => `wait for ${agents?.join(', ') ?? 'its children'}`,
+    run: (input, { team, signal }) => answer(team.wait(input, signal)),
+  }),
+  defineTool({
+    name: 'agents',
+    description: 'Lists the agents of the session, with their states.',
+    input: z.object({}),
+    action: () => 'list agents',
+    run: (_input, { team }) => answer(team.agents()),
+  }),
+  defineTool({
+    name: 'stop',
+    description: 'Stops an agent below you, and all below it.',
+    input: teamContract.stop.params,
+    pace: 'ordered',
+    action: ({ agent }) => `stop ${agent}`,
+    run: (input, { team }) => answer(team.stop(input)),
+  }),
+  defineTool({
+    name: 'orchestrate',
+    description:
+      'Runs a Markdown plan in the background: each `- [ ] id: task`, with optional `- after: ids` and `- verify: ' +
+      'command` bullets under it, goes to a worker, and what passes is merged. The outcome comes as mail.',
+    input: teamContract.orchestrate.params,
+    pace: 'ordered',
+    action: ({ plan }) => `orchestrate ${plan}`,
+    run: (input, { team }) => answer(team.orchestrate(input)),
+  }),
+];

@@ -1,0 +1,68 @@
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { locate } from '../../src/config/locations.ts';
+import { loadRoles } from '../../src/context/role-files.ts';
+import { BASH, EDIT, TEAM } from '../../src/context/roles.ts';
+import { modelOfFamily } from '../../src/models/catalogue.ts';
+import { scratch, type Files } from '../support/scratch.ts';
+
+async function load(files: Files) {
+  const folder = scratch({ 'repo/.git/HEAD': '', ...files });
+  const warnings: string[] = [];
+  const roles = await loadRoles(locate(join(folder, 'repo'), { HOME: folder }), (message) => warnings.push(message));
+  return { roles, warnings };
+}
+
+test('a role file gives a model, an effort, tools and a prompt', async () => {
+  const file =
+    '\ufeff---\r\nmodel: lab/small\r\neffort: low\r\ntools:\r\n  - bash\r\n  - send\r\n---\r\nWrite docs.\r\n';
+  const { roles } = await load({ 'repo/.myco/agents/scribe.md': file });
+  expect(roles.named('scribe')).toEqual({
+    name: 'scribe',
+    description: '',
+    prompt: 'Write docs.',
+    model: 'lab/small',
+    effort: 'low',
+    tools: [BASH, 'send', 'report'],
+    readOnly: [],
+  });
+});
+
+test("Claude Code's files load as they are, even where they are not valid YAML", async () => {
+  const { roles, warnings } = await load({
+    'repo/.claude/agents/team/x.md':
+      '---\nname: auditor\ndescription: Use when: asked. Example: user: "hi"\ntools: Read, Grep, Glob, WebFetch, mcp__x__y\nmodel: sonnet\ncolor: red\n---\nAudit.',
+    '.claude/agents/fixer.md': '---\nmodel: inherit\ndisallowedTools: Write, Edit\n---\nFix.',
+  });
+  expect(roles.named('auditor')).toMatchObject({
+    description: 'Use when: asked. Example: user: "hi"',
+    model: 'sonnet',
+    tools: [BASH, EDIT, 'report'],
+    readOnly: [BASH, EDIT],
+  });
+  expect(roles.named('fixer')).toMatchObject({
+    model: undefined,
+    tools: [BASH, ...TEAM, EDIT, 'report'],
+    readOnly: [EDIT],
+  });
+  expect(warnings).toEqual([]);
+});
+
+test("the project's role wins over the user's, and a broken file is only a warning", async () => {
+  const { roles, warnings } = await load({
+    '.myco/agents/worker.md': 'From the user.',
+    '.myco/agents/mine.md': 'Mine.',
+    'repo/.myco/agents/worker.md': 'From the project.',
+    'repo/.myco/agents/bad.md': '---\neffort: huge\n---\n',
+    'repo/.myco/agents/open.md': '---\ntools: Read\nNo end.',
+  });
+  expect([roles.named().prompt, roles.named('mine').prompt]).toEqual(['From the project.', 'Mine.']);
+  expect(warnings).toEqual([expect.stringMatching(/bad\.md.*effort/), expect.stringMatching(/open\.md.*never closed/)]);
+  expect(() => roles.named('bad')).toThrow('The roles are worker, explorer, reviewer, mine');
+});
+
+test('a family name means something only beside a Claude model', () => {
+  expect(modelOfFamily('haiku', 'lab/claude-opus-5')).toBe('lab/claude-haiku-5-5');
+  expect(modelOfFamily('haiku', 'openai/gpt-6-luna')).toBeUndefined();
+  expect(modelOfFamily('xai/grok-4.7', 'lab/claude-opus-5')).toBe('xai/grok-4.7');
+});
