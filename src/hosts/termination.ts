@@ -4,18 +4,23 @@ import { setTimeout as sleep } from 'node:timers/promises';
 /** Every process that a host starts inherits this, so it can be found after it has left its process group. */
 export const TAG_VARIABLE = 'MYCO_PROCESS_TAG';
 
-const GRACE_MS = 400;
+const GRACE_MS = { SIGTERM: 300, SIGKILL: 2000 };
 const POLL_MS = 10;
+const HAS_PROC = process.platform === 'linux';
 
 /** Ends process groups, and on Linux every process whose tag starts with `tag`: politely, then by force. */
 export async function terminate(groups: Iterable<number>, tag: string): Promise<void> {
-  const groupIds = [...groups].map((group) => -group);
+  const ids = new Set(groups);
   for (const signal of ['SIGTERM', 'SIGKILL'] as const) {
-    const targets = [...groupIds, ...taggedProcesses(tag)].filter((target) => send(target, signal));
-    if (targets.length === 0) return;
+    const strays = HAS_PROC ? livingProcesses(ids, tag) : [];
+    const signalled = [...ids].map((id) => -id).filter((group) => send(group, signal));
+    for (const { pid, group } of strays) if (!ids.has(group)) send(pid, signal);
+
     // They are not all our children, so there is no exit event to wait for.
-    const deadline = performance.now() + GRACE_MS;
-    while (targets.some((target) => send(target, 0)) && performance.now() < deadline) await sleep(POLL_MS);
+    const isLeft = (): boolean =>
+      HAS_PROC ? strays.some(({ pid }) => groupOf(pid)) : signalled.some((group) => send(group, 0));
+    const deadline = performance.now() + GRACE_MS[signal];
+    while (isLeft() && performance.now() < deadline) await sleep(POLL_MS);
   }
 }
 
@@ -32,14 +37,28 @@ function send(target: number, signal: NodeJS.Signals | 0): boolean {
 }
 
 /** `timeout`, `setsid` and daemons all leave the group that they were started in. */
-function taggedProcesses(tag: string): number[] {
-  if (process.platform !== 'linux') return [];
-  const pids = readdirSync('/proc').map(Number).filter(Number.isInteger);
-  return pids.filter((pid) => {
-    try {
-      return readFileSync(`/proc/${pid}/environ`).includes(`${TAG_VARIABLE}=${tag}`);
-    } catch {
-      return false;
-    }
-  });
+function livingProcesses(groups: Set<number>, tag: string): { pid: number; group: number }[] {
+  return readdirSync('/proc')
+    .map(Number)
+    .filter(Number.isInteger)
+    .flatMap((pid) => {
+      const group = groupOf(pid);
+      return group && (groups.has(group) || readProc(pid, 'environ').includes(`${TAG_VARIABLE}=${tag}`))
+        ? [{ pid, group }]
+        : [];
+    });
+}
+
+/** Undefined once it is dead. A zombie is, though it still takes signals, and in a container may never be reaped. */
+function groupOf(pid: number): number | undefined {
+  const [, state, group] = /^.*\) (\S) \d+ (\d+)/s.exec(readProc(pid, 'stat')) ?? [];
+  return state === undefined || 'ZX'.includes(state) ? undefined : Number(group);
+}
+
+function readProc(pid: number, file: string): string {
+  try {
+    return readFileSync(`/proc/${pid}/${file}`, 'latin1');
+  } catch {
+    return '';
+  }
 }

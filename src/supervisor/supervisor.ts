@@ -119,6 +119,12 @@ export class Supervisor {
     const { rollout, host, onFault } = this.parts;
     const { address } = member;
     const callsBefore = rollout.state.agent(address).toolCalls;
+    const endProcesses = async (): Promise<void> => {
+      // A host that has died has had its processes ended already.
+      if (rollout.state.agent(address).toolCalls > callsBefore)
+        await host.release({ owner: address }).catch(() => undefined);
+    };
+    const unhook = onAbort(signal, () => void endProcesses());
     let outcome: Outcome;
     try {
       outcome = await this.#runMachine(member, signal);
@@ -127,9 +133,8 @@ export class Supervisor {
       outcome = endedBy(failure('AgentCrashed', `${address} crashed: ${messageOf(error)}`));
     }
     if (outcome.status !== 'done' && signal.aborted) outcome = endedBy(MycoError.from(signal.reason).toJSON());
-    // A host that has died has had its processes ended already.
-    const ranTools = rollout.state.agent(address).toolCalls > callsBefore;
-    await Promise.all([this.stopBelow(member), ranTools && host.release({ owner: address }).catch(() => undefined)]);
+    unhook();
+    await Promise.all([this.stopBelow(member), endProcesses()]);
     return outcome;
   }
 
