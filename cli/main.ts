@@ -50,10 +50,16 @@ try {
 function fail(thrown: unknown): void {
   const error =
     thrown instanceof CommanderError
-      ? new MycoError('UsageInvalid', thrown.message.replace(/^error: /, ''))
+      ? new MycoError('UsageInvalid', thrown.message.replace(/^error: /, ''), { hint: hintFor(thrown) })
       : MycoError.from(thrown);
   // The flags may be the very thing that could not be parsed.
   if (process.argv.includes('--json')) printJson({ type: 'error', ...error.toJSON() });
   printError(error);
   process.exitCode = exitCodeOfError(error);
+}
+
+function hintFor({ code }: CommanderError): string | undefined {
+  return code === 'commander.unknownOption'
+    ? 'Run `myco --help`. Text that starts with a dash goes after `--`.'
+    : undefined;
 }

@@ -24,6 +24,8 @@ export function addApprovalCommands(program: Command): void {
 
 async function answer(id: string | undefined, allowed: boolean, { session, json, all, reason }: Flags): Promise<void> {
   if (id !== undefined && all) throw new MycoError('UsageInvalid', 'Give an id or --all, not both.');
+  if (reason !== undefined && id === undefined && !all)
+    throw new MycoError('UsageInvalid', '--reason needs an id, or --all.');
   const handle = await findSession({ session });
   if (id === undefined && !all) {
     const { approvals } = await handle.tree();

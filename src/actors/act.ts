@@ -36,7 +36,7 @@ export function approvalRequests(self: Self, calls: ToolCall[]): ApprovalRequest
   return calls.flatMap((call) => {
     const invocation = prepare(self, call);
     if (invocation instanceof MycoError) return [];
-    const reason = reasonToAsk(call.name, invocation, approvals, place.folder);
+    const reason = reasonToAsk(call.name, invocation.command, approvals, place.folder);
     return reason
       ? [{ callId: call.id, tool: call.name, input: invocation.input, action: invocation.action, reason }]
       : [];

@@ -19,7 +19,7 @@ export interface Actor {
 export function startAgent(spec: AgentSpec, port: AgentPort): Actor {
   const self = new Self(spec, port);
   const steps = stepsOf(self);
-  const actor = createActor(agentMachine, { input: { steps, turnsLeft: spec.turnsLeft, paused: spec.paused } });
+  const actor = createActor(agentMachine, { input: { steps, paused: spec.paused } });
   const ended = new Promise<Outcome>((resolve, reject) => {
     let recorded: string | undefined;
     actor.subscribe({
@@ -30,7 +30,7 @@ export function startAgent(spec: AgentSpec, port: AgentPort): Actor {
       },
       complete() {
         const { outcome } = actor.getSnapshot().context;
-        if (outcome) resolve(outcome);
+        if (outcome) resolve(self.standing(outcome));
         else reject(new MycoError('Internal', `${spec.address} ended with no outcome.`));
       },
       error: reject,
@@ -54,8 +54,8 @@ function stepsOf(self: Self): Steps {
   return {
     takeSlot: () => port.takeSlot(undefined, life.signal),
     giveUpSlot: () => void port.giveUpSlot().catch(() => undefined),
-    async observe() {
-      const observation = await self.observe();
+    async observe(finishing) {
+      const observation = await self.observe(finishing);
       if (turn.signal.aborted && !life.signal.aborted) turn = sharedController();
       return observation;
     },

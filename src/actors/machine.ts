@@ -13,6 +13,7 @@ export interface Observation {
   hasMail: boolean;
   /** Whether agents below it are still at work. */
   isAwaitingChildren: boolean;
+  hasTurnsLeft: boolean;
 }
 
 /** What came of asking the model. */
@@ -36,7 +37,8 @@ export interface Deed {
 export interface Steps {
   takeSlot(): Promise<void>;
   giveUpSlot(): void;
-  observe(): Promise<Observation>;
+  /** Reads the mail. An agent that is `finishing` is not called back for a mere notice. */
+  observe(finishing: boolean): Promise<Observation>;
   think(): Promise<Thought>;
   /** Answers the calls that are denied, and resolves with the rest. */
   seekApproval(calls: ToolCall[]): Promise<ToolCall[]>;
@@ -50,7 +52,6 @@ export interface Steps {
 
 interface Context {
   steps: Steps;
-  turnsLeft: number;
   stumbles: number;
   /** The calls that still need a result. */
   calls: ToolCall[];
@@ -65,19 +66,21 @@ function step<Output>(run: (context: Context) => Promise<Output>): PromiseActorL
 }
 
 const input = ({ context }: { context: Context }): Context => context;
-const NOTHING: Observation = { hasMail: false, isAwaitingChildren: false };
+const NOTHING: Observation = { hasMail: false, isAwaitingChildren: false, hasTurnsLeft: false };
 const OUT_OF_TURNS = endedBy(failure('OutOfTurns', 'Out of turns: it reached its limit of model calls unfinished.'));
 const CANCELLED = endedBy(failure('Cancelled', 'Cancelled.'));
 
 export const agentMachine = setup({
   types: {
     context: {} as Context,
-    input: {} as Pick<Context, 'steps' | 'turnsLeft' | 'paused'>,
+    input: {} as Pick<Context, 'steps' | 'paused'>,
     events: {} as AgentEvent,
   },
   actors: {
     takeSlot: step(({ steps }) => steps.takeSlot()),
-    observe: step(async ({ steps, cancelled }) => (cancelled ? NOTHING : steps.observe())),
+    observe: step(async ({ steps, cancelled, outcome }) =>
+      cancelled ? NOTHING : steps.observe(outcome !== undefined),
+    ),
     think: step(({ steps }) => steps.think()),
     seekApproval: step(({ steps, calls }) => steps.seekApproval(calls)),
     act: step(({ steps, calls }) => steps.act(calls)),
@@ -87,7 +90,6 @@ export const agentMachine = setup({
     isCancelled: ({ context }) => context.cancelled,
     isPaused: ({ context }) => context.paused && !context.cancelled,
     hasCalls: ({ context }) => context.calls.length > 0,
-    hasTurnsLeft: ({ context }) => context.turnsLeft > 0,
     isDone: ({ context }) => context.outcome?.status === 'done',
     hasFailed: ({ context }) => context.outcome?.status === 'failed',
   },
@@ -96,7 +98,7 @@ export const agentMachine = setup({
     takeIn: assign(({ context }, { calls = [], outcome, stumble }: Thought) => {
       const stumbles = stumble ? context.stumbles + 1 : 0;
       const givenUp = stumble && stumbles >= MAX_STUMBLES ? endedBy(stumble) : undefined;
-      return { turnsLeft: context.turnsLeft - 1, stumbles, calls, outcome: outcome ?? givenUp };
+      return { stumbles, calls, outcome: outcome ?? givenUp };
     }),
   },
 }).createMachine({
@@ -134,7 +136,7 @@ export const agentMachine = setup({
           },
           { guard: 'isDone', target: 'done' },
           { guard: 'hasFailed', target: 'failed' },
-          { guard: 'hasTurnsLeft', target: 'think' },
+          { guard: ({ event }) => event.output.hasTurnsLeft, target: 'think' },
           { target: 'failed', actions: assign({ outcome: OUT_OF_TURNS }) },
         ],
       },

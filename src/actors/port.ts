@@ -21,7 +21,6 @@ export interface AgentSpec {
   place: Place;
   /** The tools that it may use only to read. */
   readOnly: string[];
-  turnsLeft: number;
   paused: boolean;
   patience: Patience;
   toolLimits: ToolLimits;
@@ -37,8 +36,8 @@ export const portContract = {
   giveUpSlot: { params: z.void(), result: z.void() },
   /** Takes the unread mail, which is by then on record as prompts. */
   readMail: {
-    params: z.void(),
-    result: z.object({ prompts: z.array(contentSchema), isAwaitingChildren: z.boolean() }),
+    params: z.object({ finishing: z.boolean() }),
+    result: z.object({ prompts: z.array(contentSchema), isAwaitingChildren: z.boolean(), hasTurnsLeft: z.boolean() }),
   },
   /** Resolves when there is mail worth a turn, or no one below is at work any more. */
   awaitNews: { params: z.void(), result: z.void() },

@@ -1,4 +1,5 @@
 import { text, type ToolCall } from '../core/messages.ts';
+import { withAfterword, type Outcome } from '../core/outcome.ts';
 import type { AgentEntry } from '../rollout/records.ts';
 import type { Tool, ToolOutput } from '../tools/tool.ts';
 import { toolsNamed } from '../tools/toolbox.ts';
@@ -10,6 +11,7 @@ import { Transcript } from './transcript.ts';
 export class Self {
   readonly transcript = new Transcript();
   readonly tools: Tool[];
+  #lastReport: Outcome | undefined;
 
   constructor(
     readonly spec: AgentSpec,
@@ -30,19 +32,28 @@ export class Self {
 
   async answer(call: ToolCall, output: ToolOutput): Promise<ToolOutput> {
     await this.record({ type: 'tool.result', agent: this.spec.address, callId: call.id, isError: false, ...output });
+    this.#lastReport = output.outcome ?? this.#lastReport;
     return output;
+  }
+
+  /** Mail can reopen an assignment after a report. A plain reply to that mail adds to the report, and cannot undo it. */
+  standing(outcome: Outcome): Outcome {
+    const report = this.#lastReport;
+    if (!report || outcome.status !== 'done' || outcome.reported) return outcome;
+    if (report.status === 'done') return { ...report, summary: `${report.summary}\n\n${outcome.summary}` };
+    return withAfterword(report, outcome.summary);
   }
 
   async refuse(call: ToolCall, reason: string): Promise<void> {
     await this.answer(call, { content: text(reason), isError: true });
   }
 
-  async observe(): Promise<Observation> {
+  async observe(finishing: boolean): Promise<Observation> {
     // Only a crash leaves these, and no provider takes mail before they are answered.
     for (const call of this.transcript.unanswered())
       await this.refuse(call, 'Interrupted by a crash. It may have run.');
-    const { prompts, isAwaitingChildren } = await this.port.readMail();
+    const { prompts, ...situation } = await this.port.readMail({ finishing });
     for (const content of prompts) this.transcript.messages.push({ role: 'user', content });
-    return { hasMail: prompts.length > 0, isAwaitingChildren };
+    return { hasMail: prompts.length > 0, ...situation };
   }
 }

@@ -10,6 +10,7 @@ import { BASH, EDIT, HANDS, Roles, TEAM, type Role } from './roles.ts';
 /** The names of tools in Claude Code's agent files, as myco's. */
 const GRANTS: Record<string, { full?: string[]; reading?: string[] }> = {
   Bash: { full: [BASH] },
+  'Bash()': { reading: [BASH] },
   Write: { full: [EDIT] },
   Edit: { full: [EDIT] },
   MultiEdit: { full: [EDIT] },
@@ -48,7 +49,7 @@ export async function loadRoles(
   const roles: Role[] = [];
   for (const file of [...new Set(folders)].flatMap((folder) => markdownIn(join(folder, 'agents'), warn))) {
     try {
-      roles.push(await readRole(file));
+      roles.push(await readRole(file, warn));
     } catch (error) {
       warn(`${file} is not used as a role: ${error instanceof z.ZodError ? describeIssues(error) : messageOf(error)}`);
     }
@@ -69,13 +70,21 @@ function markdownIn(folder: string, warn: (message: string) => void): string[] {
   }
 }
 
-async function readRole(file: string): Promise<Role> {
+async function readRole(file: string, warn: (message: string) => void): Promise<Role> {
   const source = decodeLines(readFileSync(file)).join('\n').trim();
   const [, header = '', body = source] = /^---[ \t]*\n(.*?)^---[ \t]*$(.*)/ms.exec(source) ?? [];
   if (body === source && source.startsWith('---')) throw new Error('its front matter is never closed.');
   const { name, description, model, effort, tools, disallowedTools, prompt } = frontMatterSchema.parse(
     await fieldsOf(header),
   );
+  for (const tool of tools ?? []) {
+    if (tool.startsWith('Bash('))
+      warn(`${file}: myco cannot limit a shell to ${tool}, so that grants a shell for reading only.`);
+    // Claude Code has many tools that myco lacks. Their names start with a capital, or with mcp.
+    else if (/^(?!mcp_)[a-z]/.test(tool) && ![...EVERYTHING, 'report'].includes(tool)) {
+      warn(`${file}: there is no tool "${tool}". The tools are ${EVERYTHING.join(', ')}.`);
+    }
+  }
   return {
     name: name ?? basename(file).replace(/\.md$/i, ''),
     description,
@@ -105,7 +114,7 @@ async function fieldsOf(header: string): Promise<Record<string, unknown>> {
 /** A tool that myco does not have grants nothing. */
 function access(allowed: string[] | undefined, disallowed: string[]): Pick<Role, 'tools' | 'readOnly'> {
   const grantOf = (name: string): (typeof GRANTS)[string] =>
-    GRANTS[name.replace(/^(Task|Agent)\(.*/, '$1')] ?? { full: [name] };
+    GRANTS[name.replace(/^(Task|Agent)\(.*/, '$1').replace(/\(.*/, '()')] ?? { full: [name] };
   const withheld = disallowed.flatMap((name) => grantOf(name).full ?? []);
   const granted = allowed?.flatMap((name) => grantOf(name).full ?? []) ?? EVERYTHING;
   const full = EVERYTHING.filter((tool) => granted.includes(tool) && !withheld.includes(tool));

@@ -42,12 +42,13 @@ const BUILT_IN: Role[] = [
   },
 ];
 
+/** It has `report` for the sake of its forks, which must keep its tools. */
 export function rootRole(folder: string): Role {
   return {
     name: 'root',
     description: '',
     prompt: `Your folder is ${folder}.`,
-    tools: [...HANDS, ...TEAM, 'orchestrate'],
+    tools: [...CHILD_TOOLS, 'orchestrate'],
     readOnly: [],
   };
 }

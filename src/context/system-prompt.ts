@@ -29,7 +29,7 @@ export function systemPrompt(role: Role, roles: Roles): string {
   const parts = [
     CRAFT,
     role.tools.includes('spawn') && [AS_A_PARENT, ...choices].join('\n'),
-    role.tools.includes('report') && AS_A_CHILD,
+    !role.tools.includes('orchestrate') && AS_A_CHILD,
     role.prompt,
   ];
   return parts.filter(Boolean).join('\n\n');

@@ -3,6 +3,10 @@ export type Address = string;
 
 export const ROOT: Address = '/';
 
+/** The two senders that are not agents. An address starts with a slash, so no agent can be taken for either. */
+export const USER = 'user';
+export const MYCO = 'myco';
+
 export function childOf(parent: Address, name: string): Address {
   return parent === ROOT ? `/${name}` : `${parent}/${name}`;
 }

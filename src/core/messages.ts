@@ -71,6 +71,10 @@ export function textOf(parts: Content | ReplyPart[]): string {
   return parts.flatMap((part) => (part.type === 'text' ? [part.text] : [])).join('\n\n');
 }
 
+export function clipped(words: string, longest: number): string {
+  return words.length > longest ? `${words.slice(0, longest)} [the rest is cut]` : words;
+}
+
 export function callsOf(reply: Reply): ToolCall[] {
   return reply.parts.filter((part) => part.type === 'call');
 }

@@ -31,3 +31,8 @@ export type Outcome = z.infer<typeof outcomeSchema>;
 export function endedBy(error: ErrorInfo): Exclude<Outcome, { status: 'done' }> {
   return { status: error.code === 'Cancelled' ? 'cancelled' : 'failed', error };
 }
+
+/** A failure stays one, whatever the agent says about it afterwards. */
+export function withAfterword({ status, error }: Exclude<Outcome, { status: 'done' }>, words: string): Outcome {
+  return { status, error: { ...error, message: `${error.message}\nAfterwards it said: ${words}` } };
+}

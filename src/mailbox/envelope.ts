@@ -1,11 +1,8 @@
+import { MYCO, USER } from '../core/address.ts';
 import { text, textOf, type Content } from '../core/messages.ts';
 import type { EntryOf } from '../rollout/records.ts';
 
 export type Mail = Omit<EntryOf<'mail'>, 'type'>;
-
-export const USER = 'user';
-/** myco itself: briefs, the output of gates, notices. */
-export const MYCO = 'myco';
 
 /** Mail as its reader sees it. The label is myco's, and nothing inside can close it or open another. */
 export function present({ from, kind, status, content }: Mail): Content {

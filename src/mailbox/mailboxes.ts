@@ -1,8 +1,8 @@
-import type { Address } from '../core/address.ts';
+import { USER, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import type { Content } from '../core/messages.ts';
 import type { Rollout } from '../rollout/rollout.ts';
-import { present, USER, type Mail } from './envelope.ts';
+import { present, type Mail } from './envelope.ts';
 
 /** Mail lives in the rollout: it is unread from its `mail` record until a `prompt` record names it. */
 export class Mailboxes {
@@ -23,6 +23,14 @@ export class Mailboxes {
 
   unread(agent: Address): readonly Mail[] {
     return this.rollout.state.agent(agent).unread;
+  }
+
+  hasUnread(agent: Address, ...kinds: Mail['kind'][]): boolean {
+    return this.unread(agent).some(({ kind }) => kinds.includes(kind));
+  }
+
+  hasUnreadSteering(agent: Address): boolean {
+    return this.unread(agent).some(({ from, kind }) => from === USER && kind === 'message');
   }
 
   /**

@@ -1,6 +1,6 @@
+import { MYCO } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import type { Content } from '../core/messages.ts';
-import { MYCO } from '../mailbox/envelope.ts';
 import type { Mailboxes } from '../mailbox/mailboxes.ts';
 import type { EntryOf } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
@@ -115,9 +115,7 @@ export class Attempts {
     // What the user has said to it so far goes into the briefs of its tasks.
     await mailboxes.take(member.address);
     supervisor.slots.release(member.address);
-    const summary = await runSubplan(task, member, this.#signal);
-    member.isRunningPlan = false;
-    return summary;
+    return runSubplan(task, member, this.#signal);
   }
 
   /** Resolves with the worker's summary, once it has either reported or changed something. */
@@ -167,7 +165,7 @@ export class Attempts {
     // A correction that came during the gate is still in time.
     const mayMerge = async (): Promise<boolean> => {
       await supervisor.admit(member, this.#signal);
-      if (mailboxes.unread(member.address).some(({ kind }) => kind === 'message')) return false;
+      if (mailboxes.hasUnread(member.address, 'message')) return false;
       this.#enter('merge');
       return true;
     };

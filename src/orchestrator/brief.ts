@@ -1,6 +1,6 @@
 import type { Address } from '../core/address.ts';
 import type { ErrorInfo } from '../core/errors.ts';
-import { text, type Content } from '../core/messages.ts';
+import { clipped, text, type Content } from '../core/messages.ts';
 import type { Task } from '../plan/plan.ts';
 import type { Bench, Rules, Setback } from '../workspace/workspace.ts';
 
@@ -36,9 +36,9 @@ export function brief(
   if (!background.plan) return text(`Your folder is ${bench.folder}. ${houseRules(background.rules, bench)}`);
   const own = paragraphs(
     reports.length > 0 && '# Reports of the tasks before yours',
-    ...reports.map(({ id, title, summary }) => `## ${id}: ${title}\n\n${clipped(summary)}`),
+    ...reports.map(({ id, title, summary }) => `## ${id}: ${title}\n\n${clipped(summary, LONGEST_REPORT)}`),
     corrections.length > 0 && '# Corrections from the user, which may bear on your task',
-    ...corrections.map(({ agent, text: words }) => `To ${agent}: ${clipped(words)}`),
+    ...corrections.map(({ agent, text: words }) => `To ${agent}: ${clipped(words, LONGEST_REPORT)}`),
     redBase && `# The project fails its checks before you start\n\n${quoted(redBase)}`,
     redBase && 'Your work is accepted only when they pass, so making them pass is part of your task.',
     `You are ${address}, and your folder is ${bench.folder}.`,
@@ -89,10 +89,6 @@ function houseRules(rules: Rules, bench: Bench): string {
 
 function quoted({ message, output }: ErrorInfo): string {
   return output ? `${message}\n\n<output>\n${output.trimEnd()}\n</output>` : message;
-}
-
-function clipped(summary: string): string {
-  return summary.length > LONGEST_REPORT ? `${summary.slice(0, LONGEST_REPORT)} [the rest is cut]` : summary;
 }
 
 function paragraphs(...texts: (string | false | undefined)[]): string {

@@ -75,6 +75,15 @@ export async function commissionOf(
   return commission;
 }
 
+/** The commands that a plan and its subplans would run, apart from those that come from the config. */
+export function commandsOf({ file, tasks, subplans }: Commission): string[] {
+  const { setup, verify } = file.plan.settings;
+  const own = [setup, verify, ...tasks.flatMap((task) => [task.run, task.verify])].filter(
+    (command) => command !== undefined,
+  );
+  return [...own, ...[...subplans.values()].flatMap(commandsOf)];
+}
+
 function oneLevelDown(resources: Resources): Resources {
   if (resources.depth > 1) return { ...resources, depth: resources.depth - 1 };
   const hint = 'Raise it, or flatten the plans.';

@@ -79,7 +79,9 @@ export class Dispatcher {
   /** One task gets to mend a red base. If it cannot, the gate may be broken, and would burn every task's attempts. */
   #toMendTheBase(ready: SeatedTask[]): SeatedTask[] {
     const first = ready.find((task) => !task.run) ?? ready[0];
-    return first && !this.#hasStartedAny ? [first] : [];
+    if (!first || this.#hasStartedAny) return [];
+    for (const other of ready) if (other !== first) other.seat.holdBehind(first.address);
+    return [first];
   }
 
   /** When the whole plan is cancelled, a task that never started stays pending. */

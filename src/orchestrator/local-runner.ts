@@ -37,6 +37,7 @@ export class LocalRunner implements TaskRunner {
     const { signal, end } = supervisor.engage(member);
     return {
       signal,
+      holdBehind: (other) => void member.heldBy.push(other),
       cancel: (reason) => void supervisor.cancel(member, reason),
       run: async (situation) => {
         member.heldBy = [];

@@ -1,25 +1,26 @@
 import { posix } from 'node:path';
 import type { Locations } from '../config/locations.ts';
 import type { Settings } from '../config/schema.ts';
-import type { Roles } from '../context/roles.ts';
+import { BASH, type Roles } from '../context/roles.ts';
 import { ROOT, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
-import { endedBy } from '../core/outcome.ts';
 import { Serial } from '../core/serial.ts';
 import type { Host } from '../hosts/protocol.ts';
 import type { Mailboxes } from '../mailbox/mailboxes.ts';
 import type { Model } from '../models/model.ts';
 import type { Rollout } from '../rollout/rollout.ts';
+import type { Approvals } from '../supervisor/approvals.ts';
 import { ancestorsOf, type Member } from '../supervisor/roster.ts';
 import type { Delegate, Undertaking } from '../supervisor/spawner.ts';
 import type { Supervisor } from '../supervisor/supervisor.ts';
+import { reasonToAsk } from '../tools/approval-policy.ts';
 import { Checks, type CheckLimits } from '../workspace/checks.ts';
 import { GitWorkspace } from '../workspace/git-workspace.ts';
 import { SharedFolder } from '../workspace/shared-folder.ts';
 import type { Destination, Rules, Workspace, WorkspaceOptions } from '../workspace/workspace.ts';
 import { settleBoxes } from './boxes.ts';
 import type { Background } from './brief.ts';
-import { commissionOf, DEFAULT_ATTEMPTS, type Commission } from './commission.ts';
+import { commandsOf, commissionOf, DEFAULT_ATTEMPTS, type Commission } from './commission.ts';
 import { LocalRunner } from './local-runner.ts';
 import { readPlanFile } from './plan-file.ts';
 import { factsOf, outcomeOfPlan, PlanRun, recordPlan, type PlanOutcome } from './plan-run.ts';
@@ -39,6 +40,7 @@ export interface OrchestratorParts {
   rollout: Rollout;
   mailboxes: Mailboxes;
   supervisor: Supervisor;
+  approvals: Approvals;
   host: Host;
   onFault: (error: unknown) => void;
 }
@@ -85,7 +87,7 @@ export class Orchestrator implements Delegate {
   }
 
   async plan(parent: Member, child: Address, name: string): Promise<Undertaking> {
-    const { locations, settings, roles, resolveModel, supervisor, rollout, onFault } = this.parts;
+    const { locations, settings, roles, resolveModel, supervisor, rollout } = this.parts;
     const cautions: string[] = [];
     const depth = settings.limits.depth - ancestorsOf(parent).length - 1;
     const resources = {
@@ -101,13 +103,13 @@ export class Orchestrator implements Delegate {
     const commission = await commissionOf(readPlanFile(name, locations.cwd), {}, this.#users.rules, resources);
     const prepared = await this.prepare(child, commission, locations.inGit);
     const start = (member: Member): void => {
-      const { signal, end } = supervisor.engage(member);
-      prepared
-        .run(member, signal)
-        .then((outcome) => outcomeOfPlan(outcome, factsOf(child, commission, rollout)))
-        .catch((error: unknown) => endedBy(MycoError.from(error).toJSON()))
-        .then(end)
-        .catch(onFault);
+      supervisor.undertake(member, async (signal) => {
+        const refusal = await this.#seekApproval(child, commission, signal);
+        if (!refusal) return outcomeOfPlan(await prepared.run(member, signal), factsOf(child, commission, rollout));
+        await prepared.abandon();
+        signal.throwIfAborted();
+        throw new MycoError('PermissionDenied', `The plan was not started. ${refusal}`);
+      });
     };
     return { ...prepared, cautions: [...cautions, ...prepared.cautions], start };
   }
@@ -143,11 +145,30 @@ export class Orchestrator implements Delegate {
         const ending = await seat.run(() => ({ reports: [], corrections: [], redBase: undefined }));
         rollout.note({ type: 'task.ended', task: child, ...ending });
         await workspace.close();
+        rollout.note({ type: 'plan.ended', agent: parent.address, landed: ending.status === 'done', text: '' });
         await seat.end(ending);
       };
       work().catch(onFault);
     };
     return { cautions: workspace.cautions, start, abandon: () => workspace.close() };
+  }
+
+  /** A model may have written the plan, so its commands need the same approval as the model's own. */
+  async #seekApproval(agent: Address, commission: Commission, signal: AbortSignal): Promise<string | null> {
+    const { settings, locations, approvals, rollout } = this.parts;
+    const policy = { ask: settings.approvals.ask, allowedCommands: settings.approvals.allowed_commands };
+    for (const command of new Set(commandsOf(commission))) {
+      const reason = reasonToAsk(BASH, command, policy, locations.project);
+      if (!reason) continue;
+      rollout.note({ type: 'agent.state', agent, state: 'await-approval' });
+      const refusal = await approvals.request(
+        agent,
+        { tool: BASH, input: { command }, action: command, reason },
+        signal,
+      );
+      if (refusal) return `\`${command}\`: ${refusal}`;
+    }
+    return null;
   }
 
   /** With no ground, the tasks share the folder. */
@@ -207,7 +228,7 @@ export class Orchestrator implements Delegate {
     if (!commission) throw new MycoError('Internal', `The plan of ${owner.address} was not read.`);
     const prepared = await this.#prepare(owner.address, commission, isolated ? this.#groundOf(owner) : undefined);
     const outcome = outcomeOfPlan(
-      await prepared.run(owner, signal),
+      await prepared.run(owner, signal).finally(() => (owner.isRunningPlan = false)),
       factsOf(owner.address, commission, this.parts.rollout),
     );
     if (outcome.status === 'done') return outcome.summary;

@@ -19,6 +19,8 @@ export type TaskEnding = Omit<EntryOf<'task.ended'>, 'type' | 'task'>;
 export interface Seat {
   /** Aborts when it is cancelled. */
   signal: AbortSignal;
+  /** It cannot start until that task has ended, although it is not `after` it. */
+  holdBehind(task: Address): void;
   cancel(reason: MycoError): void;
   /** Takes it to merged, or to a failure with its work kept. `situation` is asked when the work really starts. */
   run(situation: () => Situation): Promise<TaskEnding>;

@@ -50,7 +50,8 @@ const mailEntry = entry('mail', {
 });
 
 export const approvalRequestSchema = z.object({
-  callId: z.string(),
+  /** Absent for a command of a plan. */
+  callId: z.string().optional(),
   tool: z.string(),
   input: z.unknown(),
   action: z.string(),

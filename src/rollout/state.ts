@@ -1,4 +1,4 @@
-import { isWithin, parentOf, type Address } from '../core/address.ts';
+import { isWithin, parentOf, USER, type Address } from '../core/address.ts';
 import { MycoError, type ErrorInfo } from '../core/errors.ts';
 import { textOf, type Effort } from '../core/messages.ts';
 import type { AgentState, Outcome } from '../core/outcome.ts';
@@ -191,11 +191,13 @@ export class SessionState {
 function receive(agent: AgentFacts, mail: RecordOf<'mail'>): void {
   const { seq, from, kind } = mail;
   agent.unread.push(mail);
-  if (kind === 'assignment' || from === 'user' || from === parentOf(agent.address)) agent.turns.sinceAssigned = 0;
-  if (kind === 'message' && from === 'user') agent.steering.push({ seq, text: textOf(mail.content), read: false });
+  if (kind === 'message' && from === USER) agent.steering.push({ seq, text: textOf(mail.content), read: false });
 }
 
 function markRead(agent: AgentFacts, seqs: Set<number>): void {
+  const assigns = ({ seq, kind, from }: RecordOf<'mail'>): boolean =>
+    seqs.has(seq) && (kind === 'assignment' || from === USER || from === parentOf(agent.address));
+  if (agent.unread.some(assigns)) agent.turns.sinceAssigned = 0;
   agent.unread = agent.unread.filter(({ seq }) => !seqs.has(seq));
   for (const steer of agent.steering) steer.read ||= seqs.has(steer.seq);
 }

@@ -1,7 +1,6 @@
 import { rootRole } from '../context/roles.ts';
-import { ROOT } from '../core/address.ts';
+import { ROOT, USER } from '../core/address.ts';
 import { text } from '../core/messages.ts';
-import { USER } from '../mailbox/envelope.ts';
 import { checkOptions, type PromptOptions } from './options.ts';
 import { Preflight } from './preflight.ts';
 import { startSession, type Run } from './session.ts';

@@ -55,27 +55,30 @@ export function assembleTeam({ ref, preflight, roles, attended, rollout, host, s
   });
   const { roster } = supervisor;
 
+  const { unattended, timeout_seconds: timeoutSeconds } = settings.approvals;
+  const approvals = new Approvals(rollout, { canAsk: attended || unattended === 'wait', timeoutSeconds });
+
   const staffing = { settings, roles, resolveModel: preflight.model };
   const places = { session: ref.id, scratch: `${ref.folder}/work`, locations: preflight.locations };
   let loaded: Promise<Orchestrator> | undefined;
   const orchestrator = (): Promise<Orchestrator> =>
     (loaded ??= import('../orchestrator/orchestrator.ts').then(
-      (module) => new module.Orchestrator({ ...shared, ...staffing, ...places, outputLimits, supervisor }),
+      (module) => new module.Orchestrator({ ...shared, ...staffing, ...places, outputLimits, supervisor, approvals }),
     ));
 
-  const { unattended, timeout_seconds: timeoutSeconds } = settings.approvals;
   const parts: PortParts = {
     ...shared,
     supervisor,
     spawner: new Spawner(supervisor, { ...staffing, delegate: orchestrator }),
     post: new Post(supervisor, mailboxes, rollout.state),
     waits: new Waits(roster, mailboxes, rollout.state),
-    approvals: new Approvals(rollout, { canAsk: attended || unattended === 'wait', timeoutSeconds }),
+    approvals,
+    maxTurns: limits.turns,
   };
 
   const controls: Team['controls'] = {
     steer: ({ agent, text, interrupt }) => parts.post.steer(roster.find(agent), text, interrupt),
-    answer: ({ id, allowed, reason }) => parts.approvals.answer(id, allowed, reason),
+    answer: ({ id, allowed, reason }) => approvals.answer(id, allowed, reason),
     async pause({ agent, paused }) {
       const member = roster.find(agent);
       await supervisor.setPaused(member, paused);
@@ -83,6 +86,9 @@ export function assembleTeam({ ref, preflight, roles, attended, rollout, host, s
     },
     async cancel({ agent }) {
       const member = roster.find(agent);
+      if (!member.engagement && member.engagedBelow === 0) {
+        throw new MycoError('UsageInvalid', `${member.address} has already ended.`, { hint: '`myco tree` shows how.' });
+      }
       await supervisor.cancel(member, new MycoError('Cancelled', 'Cancelled by the user.'));
       return member.address;
     },

@@ -21,6 +21,7 @@ export interface PortParts {
   post: Post;
   waits: Waits;
   approvals: Approvals;
+  maxTurns: number;
 }
 
 /** The world as one agent may touch it. Who is calling is fixed here, so no agent can speak as another. */
@@ -32,7 +33,14 @@ export function portOf(member: Member, parts: PortParts): AgentPort {
     record: (entry) => rollout.append(entry),
     takeSlot: (_, signal) => supervisor.takeSlot(member, signal),
     giveUpSlot: async () => supervisor.slots.release(address),
-    readMail: async () => ({ prompts: await mailboxes.take(address), isAwaitingChildren: member.engagedBelow > 0 }),
+    async readMail({ finishing }) {
+      const prompts =
+        finishing && !mailboxes.hasUnread(address, 'assignment', 'message', 'outcome')
+          ? []
+          : await mailboxes.take(address);
+      const hasTurnsLeft = rollout.state.agent(address).turns.sinceAssigned < parts.maxTurns;
+      return { prompts, hasTurnsLeft, isAwaitingChildren: member.engagedBelow > 0 };
+    },
     awaitNews: (_, signal) => waits.forNews(member, signal),
     approve: (request, signal) => approvals.request(address, request, signal),
     shell: host.shell,

@@ -1,9 +1,10 @@
+import { MYCO, USER } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import { text } from '../core/messages.ts';
-import { MYCO, USER, type Mail } from '../mailbox/envelope.ts';
+import type { Mail } from '../mailbox/envelope.ts';
 import type { Mailboxes } from '../mailbox/mailboxes.ts';
 import type { SessionState } from '../rollout/state.ts';
-import type { Member } from './roster.ts';
+import { ancestorsOf, readsMail, type Member } from './roster.ts';
 import type { Supervisor } from './supervisor.ts';
 
 /** Who may write to whom, and who else hears of it. Each resolves once all the mail is durable. */
@@ -17,8 +18,7 @@ export class Post {
   async send(from: Member, to: Member, words: string, interrupt = false): Promise<void> {
     const refuse = (reason: string): MycoError => new MycoError('PermissionDenied', `Not delivered: ${reason}.`);
     if (to === from) throw refuse('that address is your own');
-    if (!to.model || to.isRunningPlan)
-      throw refuse(`${to.address} is run by myco and not by a model, so no one would read it`);
+    if (!readsMail(to)) throw refuse(`${to.address} is run by myco and not by a model, so no one would read it`);
     if (this.state.agent(to.address).state === 'cancelled' && to.parent !== from) {
       throw refuse(`${to.address} was cancelled, and only its parent or the user can wake it`);
     }
@@ -42,9 +42,9 @@ export class Post {
     const mail = (address: string): Mail => ({ to: address, from: USER, kind: 'message', content: text(words) });
     const sent = readers.map(({ address }) => this.supervisor.deliver(mail(address), interrupt));
 
-    const { parent } = to;
-    if (parent?.model && !parent.isRunningPlan) {
-      const content = text(`For your information, the user sent this to your child ${to.address}:\n\n${words}`);
+    const parent = ancestorsOf(to).find(readsMail);
+    if (parent) {
+      const content = text(`For your information, the user sent this to ${to.address}, below you:\n\n${words}`);
       sent.push(this.mailboxes.put({ to: parent.address, from: MYCO, kind: 'notice', content }));
     }
     await Promise.all(sent);
@@ -54,8 +54,9 @@ export class Post {
   /** Waking it would start a task that was skipped, with no brief and no folder. */
   #refuseIfNeverStarted({ address, engagement, hasOwnPlace }: Member): void {
     if (engagement || !hasOwnPlace || this.state.agent(address).turns.total > 0) return;
-    throw new MycoError('UsageInvalid', `${address} ended without ever having a worker at work.`, {
-      hint: 'Run the plan again.',
+    const hint = '`myco tree` shows the agents that have worked, and `myco logs` what they did.';
+    throw new MycoError('UsageInvalid', `${address} ended without ever having a worker, so no one can answer for it.`, {
+      hint,
     });
   }
 }

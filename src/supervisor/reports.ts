@@ -1,3 +1,4 @@
+import { clipped } from '../core/messages.ts';
 import type { Outcome } from '../core/outcome.ts';
 import type { SessionState } from '../rollout/state.ts';
 import type { Member } from './roster.ts';
@@ -14,7 +15,7 @@ export function describeOutcome(outcome: Outcome, longest = LONGEST_OUTCOME): st
     outcome.status === 'done'
       ? outcome.summary
       : [`${outcome.error.code}: ${outcome.error.message}`, outcome.error.output].filter(Boolean).join('\n');
-  return words.length > longest ? `${words.slice(0, longest)} [the rest is cut]` : words;
+  return clipped(words, longest);
 }
 
 /** A line for each agent. Where there are too many, those still at work come first. */

@@ -75,6 +75,10 @@ export class Roster {
   }
 }
 
+export function readsMail({ model, isRunningPlan }: Member): boolean {
+  return model !== undefined && !isRunningPlan;
+}
+
 export function descendantsOf(member: Member): Member[] {
   return member.children.flatMap((child) => [child, ...descendantsOf(child)]);
 }

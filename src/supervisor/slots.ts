@@ -4,7 +4,8 @@ import type { Address } from '../core/address.ts';
 interface Waiter {
   address: Address;
   priority: number;
-  resolve(): void;
+  isHurried: boolean;
+  resolve: () => void;
 }
 
 /** Who may work now. The highest priority goes first, and among equals the one that asked first. */
@@ -25,9 +26,7 @@ export class Slots {
         this.#leaveQueue(address);
         resolve();
       });
-      const waiter: Waiter = { address, priority, resolve: () => resolve(unhook()) };
-      this.#queue.splice(this.#queue.findLastIndex((other) => other.priority >= priority) + 1, 0, waiter);
-      this.#admit();
+      this.#enqueue({ address, priority, isHurried: false, resolve: () => resolve(unhook()) });
     });
   }
 
@@ -37,10 +36,17 @@ export class Slots {
     this.#admit();
   }
 
-  /** Lets one that is queued work now, even if that is more than the capacity. */
+  /** Moves one that is queued to the front, where it may also have the one spare slot. */
   hurry(address: Address): void {
     const waiter = this.#leaveQueue(address);
-    if (waiter) this.#grant(waiter);
+    if (waiter) this.#enqueue({ ...waiter, priority: Infinity, isHurried: true });
+  }
+
+  #enqueue(waiter: Waiter): void {
+    const isAhead = (other: Waiter): boolean =>
+      waiter.isHurried ? other.isHurried : other.priority >= waiter.priority;
+    this.#queue.splice(this.#queue.findLastIndex(isAhead) + 1, 0, waiter);
+    this.#admit();
   }
 
   #leaveQueue(address: Address): Waiter | undefined {
@@ -48,16 +54,12 @@ export class Slots {
     return index === -1 ? undefined : this.#queue.splice(index, 1)[0];
   }
 
-  #grant(waiter: Waiter): void {
-    this.#holders.add(waiter.address);
-    waiter.resolve();
-  }
-
   #admit(): void {
-    while (this.#holders.size < this.#capacity) {
-      const waiter = this.#queue.shift();
-      if (!waiter) return;
-      this.#grant(waiter);
+    for (let [next] = this.#queue; next; [next] = this.#queue) {
+      if (this.#holders.size >= this.#capacity + (next.isHurried ? 1 : 0)) return;
+      this.#queue.shift();
+      this.#holders.add(next.address);
+      next.resolve();
     }
   }
 }

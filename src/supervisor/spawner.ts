@@ -44,7 +44,7 @@ export class Spawner {
   async spawn(parent: Member, request: SpawnRequest): Promise<string> {
     const { name, task, fork = false } = request;
     const address = this.#admit(parent, name);
-    const role = fork && !request.role ? parent.role : this.parts.roles.named(request.role);
+    const role = fork && !request.role && parent.parent ? parent.role : this.parts.roles.named(request.role);
     const model = await this.#modelFor(parent, request.model ?? (role === parent.role ? undefined : role.model));
     const isolated = request.isolation === 'worktree';
     if (isolated) refuseIfReadOnly(parent);
@@ -120,7 +120,7 @@ function refuseIfReadOnly(parent: Member): void {
 
 function assignment({ task, fork, isolation }: SpawnRequest, address: Address, role: Role, parent: Member): string {
   const who = fork
-    ? `You are now ${address}, a fork of ${parent.address}, which goes on with its own work. Do only what follows.`
+    ? `You are now ${address}, a fork of ${parent.address}, which goes on with its own work. Do only what follows, in the folder named here, and finish by calling \`report\`.`
     : `You are ${address}.`;
   const where =
     isolation === 'worktree' ? '' : ` Your folder is ${placeOf(parent).place.folder}, which you share with me.`;

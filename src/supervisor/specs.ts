@@ -40,7 +40,7 @@ export class Specs {
   of(member: Member, history: TranscriptEntry[]): AgentSpec {
     const { address, model } = member;
     const { limits, approvals } = this.settings;
-    const { effort, prefix, turns, paused } = this.rollout.state.agent(address);
+    const { effort, prefix, paused } = this.rollout.state.agent(address);
     if (!model || !prefix) throw new MycoError('Internal', `${address} has no model to run on.`);
     const { place, isGuest } = placeOf(member);
     // At three bytes a token or more, one result then fills at most a sixth of a small window.
@@ -53,7 +53,6 @@ export class Specs {
       history,
       place,
       readOnly: isGuest ? HANDS : member.readOnly,
-      turnsLeft: limits.turns - turns.sinceAssigned,
       paused,
       patience: { retries: limits.request_retries, idleSeconds: limits.stream_idle_seconds },
       toolLimits: { ...this.toolLimits, outputBytes },

@@ -2,17 +2,17 @@ import { startAgent } from '../actors/agent.ts';
 import type { AgentPort } from '../actors/port.ts';
 import { HANDS, type Role } from '../context/roles.ts';
 import { onAbort, sharedController } from '../core/abort.ts';
-import { parentOf, ROOT, type Address } from '../core/address.ts';
+import { MYCO, parentOf, ROOT, type Address } from '../core/address.ts';
 import { failure, messageOf, MycoError } from '../core/errors.ts';
 import { text } from '../core/messages.ts';
-import { endedBy, type Outcome } from '../core/outcome.ts';
+import { endedBy, withAfterword, type Outcome } from '../core/outcome.ts';
 import type { Host } from '../hosts/protocol.ts';
-import { MYCO, USER, type Mail } from '../mailbox/envelope.ts';
+import type { Mail } from '../mailbox/envelope.ts';
 import type { Mailboxes } from '../mailbox/mailboxes.ts';
 import type { Model } from '../models/model.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import { describeOutcome } from './reports.ts';
-import { ancestorsOf, descendantsOf, placeOf, Roster, type Member } from './roster.ts';
+import { ancestorsOf, descendantsOf, placeOf, readsMail, Roster, type Member } from './roster.ts';
 import type { Shards } from './shards.ts';
 import { Slots } from './slots.ts';
 import type { Specs } from './specs.ts';
@@ -94,12 +94,23 @@ export class Supervisor {
     };
   }
 
+  /** Engages an agent for `work`, in the background, and ends it with whatever comes of that. */
+  undertake(member: Member, work: (signal: AbortSignal) => Promise<Outcome>): void {
+    const { signal, end } = this.engage(member);
+    work(signal)
+      .catch((error: unknown) => endedBy(MycoError.from(error).toJSON()))
+      .then(end)
+      .catch(this.parts.onFault);
+  }
+
   /** Resolves when the agent is not paused and holds a slot, or when `signal` aborts. */
   async admit(member: Member, signal: AbortSignal): Promise<void> {
     const facts = this.parts.rollout.state.agent(member.address);
     do {
-      if (facts.paused) this.slots.release(member.address);
-      if (facts.paused) await this.unpaused(member, signal);
+      if (facts.paused) {
+        this.slots.release(member.address);
+        await this.unpaused(member, signal);
+      }
       await this.takeSlot(member, signal);
     } while (facts.paused && !signal.aborted);
   }
@@ -166,8 +177,15 @@ export class Supervisor {
 
   /** A paused agent finishes the model call or the tools that it has begun, and starts nothing more. */
   async setPaused(member: Member, paused: boolean): Promise<void> {
-    const recorded = this.parts.rollout.append({ type: 'agent.paused', agent: member.address, paused });
-    for (const each of [member, ...descendantsOf(member)]) each.actor?.send({ type: paused ? 'pause' : 'unpause' });
+    const { rollout, mailboxes } = this.parts;
+    const recorded = rollout.append({ type: 'agent.paused', agent: member.address, paused });
+    for (const { address, actor } of [member, ...descendantsOf(member)]) {
+      // Calls that were held by the pause must not run ahead of a correction that came during it.
+      const isStale =
+        !paused && rollout.state.agent(address).state === 'paused' && mailboxes.hasUnreadSteering(address);
+      if (isStale) actor?.send({ type: 'interrupt' });
+      actor?.send({ type: paused ? 'pause' : 'unpause' });
+    }
     this.roster.changed();
     await recorded;
   }
@@ -175,7 +193,9 @@ export class Supervisor {
   /** Resolves when no agent has anything left to do. From then on none can be woken. */
   async finish(): Promise<void> {
     const root = this.roster.get(ROOT);
-    await this.roster.until(() => (this.#closed ||= !root.engagement && root.engagedBelow === 0));
+    const isAtRest = (): boolean => !root.engagement && root.engagedBelow === 0;
+    while (!isAtRest()) await this.roster.until(isAtRest);
+    this.#closed = true;
   }
 
   async #runMachine(member: Member, signal: AbortSignal): Promise<Outcome> {
@@ -204,11 +224,10 @@ export class Supervisor {
   }
 
   #wake(member: Member): void {
-    const { rollout, mailboxes, onFault } = this.parts;
+    const { rollout, mailboxes } = this.parts;
     const { address } = member;
-    const { signal, end } = this.engage(member);
     if (rollout.state.agent(address).outcome) rollout.note({ type: 'agent.state', agent: address, state: 'queued' });
-    const work = async (): Promise<Outcome> => {
+    this.undertake(member, async (signal) => {
       await this.admit(member, signal);
       signal.throwIfAborted();
       const { place, isGuest } = placeOf(member);
@@ -216,18 +235,18 @@ export class Supervisor {
         `Your work is over, and your folder is gone. You can read ${place.folder} and answer, but not write.`,
       );
       if (isGuest) await mailboxes.put({ to: address, from: MYCO, kind: 'notice', content });
-      return this.run(member, signal);
-    };
-    work()
-      .catch((error: unknown) => endedBy(MycoError.from(error).toJSON()))
-      .then(end)
-      .catch(onFault);
+      const outcome = await this.run(member, signal);
+      // It can no longer change how its task ended.
+      const { status, error } = rollout.state.tasks.get(address) ?? {};
+      if (!error || outcome.status !== 'done') return outcome;
+      return withAfterword({ status: status === 'failed' ? status : 'cancelled', error }, outcome.summary);
+    });
   }
 
   /** The user is not kept waiting behind the queue, except by an agent that has yet to start. */
   #hurryIfSteered({ address }: Member): void {
-    const { thread, unread } = this.parts.rollout.state.agent(address);
-    if (thread !== null && unread.some(({ from }) => from === USER)) this.slots.hurry(address);
+    const { rollout, mailboxes } = this.parts;
+    if (rollout.state.agent(address).thread !== null && mailboxes.hasUnreadSteering(address)) this.slots.hurry(address);
   }
 
   async #end(member: Member, outcome: Outcome, quietly: boolean): Promise<void> {
@@ -237,13 +256,13 @@ export class Supervisor {
 
     // All in one step, so that no one sees it ended before its outcome is in its parent's mailbox.
     const recorded: Promise<unknown>[] = [rollout.append({ type: 'agent.ended', agent: address, outcome })];
+    const wasCancelled = member.engagement?.signal.aborted || outcome.status === 'cancelled';
     member.engagement = undefined;
     for (const ancestor of ancestorsOf(member)) ancestor.engagedBelow--;
     this.slots.release(address);
-    const missedMail =
-      outcome.status !== 'cancelled' && mailboxes.unread(address).some(({ kind }) => kind === 'message');
+    const missedMail = !wasCancelled && mailboxes.hasUnread(address, 'message');
     if (missedMail && rollout.state.agent(address).turns.total > 0) this.#wake(member);
-    if (!quietly && parent?.model && !parent.isRunningPlan) {
+    if (!quietly && parent && readsMail(parent)) {
       const content = text(describeOutcome(outcome));
       recorded.push(
         this.deliver({ to: parent.address, from: address, kind: 'outcome', status: outcome.status, content }),

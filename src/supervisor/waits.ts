@@ -1,7 +1,6 @@
 import { withController } from '../core/abort.ts';
 import type { Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
-import type { Mail } from '../mailbox/envelope.ts';
 import type { Mailboxes } from '../mailbox/mailboxes.ts';
 import type { SessionState } from '../rollout/state.ts';
 import type { WaitRequest } from '../tools/team-contract.ts';
@@ -29,7 +28,7 @@ export class Waits {
 
   /** For an agent that ended its turn while others below it work. */
   async forNews(member: Member, signal?: AbortSignal): Promise<void> {
-    const hasNews = (): boolean => this.#hasUnread(member, 'message') || this.#hasUnread(member, 'outcome');
+    const hasNews = (): boolean => this.mailboxes.hasUnread(member.address, 'message', 'outcome');
     await this.#wait(member, {}, () => hasNews() || member.engagedBelow === 0, signal);
     await this.#gather(member);
   }
@@ -47,7 +46,12 @@ export class Waits {
     const stoppedBy = await withController(signal, async (stop) => {
       const timer = seconds === undefined ? undefined : setTimeout(() => stop.abort(), seconds * 1000);
       const call = { targets, until, isTimed: timer !== undefined, stop };
-      await this.#wait(member, { call }, () => isMet() || this.#hasUnread(member, 'message'), stop.signal);
+      await this.#wait(
+        member,
+        { call },
+        () => isMet() || this.mailboxes.hasUnread(member.address, 'message'),
+        stop.signal,
+      );
       clearTimeout(timer);
       return stop.signal.reason as unknown;
     });
@@ -110,9 +114,11 @@ export class Waits {
       ];
       return { on: engaged(tasks), until: 'all' };
     }
-    if (this.#hasUnread(member, 'message')) return undefined;
+    if (this.mailboxes.hasUnread(member.address, 'message')) return undefined;
     if (!wait.call)
-      return this.#hasUnread(member, 'outcome') ? undefined : { on: engaged(descendantsOf(member)), until: 'any' };
+      return this.mailboxes.hasUnread(member.address, 'outcome')
+        ? undefined
+        : { on: engaged(descendantsOf(member)), until: 'any' };
     const { targets, until, isTimed, stop } = wait.call;
     const on = engaged(targets);
     return isTimed || stop.signal.aborted || (until === 'any' && on.length < targets.length)
@@ -121,14 +127,10 @@ export class Waits {
   }
 
   async #gather(member: Member): Promise<void> {
-    if (member.engagedBelow === 0 || !this.#hasUnread(member, 'outcome')) return;
+    if (member.engagedBelow === 0 || !this.mailboxes.hasUnread(member.address, 'outcome')) return;
     await this.roster.until(
-      () => member.engagedBelow === 0 || this.#hasUnread(member, 'message'),
+      () => member.engagedBelow === 0 || this.mailboxes.hasUnread(member.address, 'message'),
       AbortSignal.timeout(GATHER_MS),
     );
-  }
-
-  #hasUnread({ address }: Member, kind: Mail['kind']): boolean {
-    return this.mailboxes.unread(address).some((mail) => mail.kind === kind);
   }
 }

@@ -1,6 +1,5 @@
-import { dangerOf, writesFiles } from './shell/dangers.ts';
-import { readScript, type Program } from './shell/syntax.ts';
-import type { Invocation } from './tool.ts';
+import { dangerOf } from './shell/dangers.ts';
+import { readScript, writesFiles, type Program } from './shell/syntax.ts';
 
 export interface ApprovalPolicy {
   /** Tools that always need approval. */
@@ -9,10 +8,10 @@ export interface ApprovalPolicy {
   allowedCommands: string[];
 }
 
-/** Why a call needs the user's approval, if it does. */
+/** Why a call needs the user's approval, if it does. `command` is the shell command that it would run. */
 export function reasonToAsk(
   tool: string,
-  { command }: Invocation,
+  command: string | undefined,
   policy: ApprovalPolicy,
   folder: string,
 ): string | undefined {
@@ -23,7 +22,7 @@ export function reasonToAsk(
   const prefixes = policy.allowedCommands.map((prefix) => prefix.trim().split(/\s+/));
   const isAllowed = (program: Program): boolean => prefixes.some((prefix) => covers(prefix, program));
   const allAllowed =
-    !writesFiles(script) && script.programs.every((program) => isAllowed(program) && !program.hasEnvironment);
+    !writesFiles(script) && script.programs.every((program) => isAllowed(program) && program.variables.length === 0);
   return dangerOf(script, folder, isAllowed) ?? (allAllowed ? undefined : listed);
 }
 

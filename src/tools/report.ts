@@ -6,14 +6,15 @@ import { defineTool } from './tool.ts';
 
 export const report = defineTool({
   name: 'report',
-  description: 'Ends your assignment. Say done only if the work is complete; otherwise say failed, and why.',
+  description:
+    'Ends an assignment that another agent or a plan gave you. Say done only if the work is complete; otherwise say failed, and why.',
   input: z.object({
     status: z.enum(['done', 'failed']),
     summary: z.string().describe('What you did, how you checked it, and what those who build on it must know.'),
   }),
   action: ({ status }) => `report ${status}`,
   run: async ({ status, summary }) => ({
-    content: text('Reported.'),
+    content: text('Reported. If later mail changes the outcome, report again.'),
     outcome:
       status === 'done'
         ? { status, summary, reported: true }

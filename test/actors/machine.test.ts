@@ -7,7 +7,6 @@ import { failure } from '../../src/core/errors.ts';
 import type { ToolCall } from '../../src/core/messages.ts';
 import { endedBy } from '../../src/core/outcome.ts';
 
-const TURNS = 5;
 const CALL: ToolCall = { type: 'call', id: 'c', name: 'bash', arguments: '{}' };
 const ERROR = failure('ProviderUnavailable', 'Down.');
 const done = (reported: boolean) => ({ status: 'done', summary: '', reported }) as const;
@@ -16,9 +15,10 @@ const done = (reported: boolean) => ({ status: 'done', summary: '', reported }) 
 const RESULTS = {
   takeSlot: [undefined],
   observe: [
-    { hasMail: false, isAwaitingChildren: false },
-    { hasMail: false, isAwaitingChildren: true },
-    { hasMail: true, isAwaitingChildren: false },
+    { hasMail: false, isAwaitingChildren: false, hasTurnsLeft: true },
+    { hasMail: false, isAwaitingChildren: true, hasTurnsLeft: true },
+    { hasMail: true, isAwaitingChildren: false, hasTurnsLeft: true },
+    { hasMail: false, isAwaitingChildren: false, hasTurnsLeft: false },
   ],
   think: [
     {},
@@ -45,19 +45,25 @@ const nameOf = (transition: AnyTransitionDefinition) =>
 
 /** Drives the real machine: a number finishes the step under way with one of its results, and an event is sent. */
 async function walk(moves: (number | AgentEvent['type'])[], taken: Set<string>, visited: Set<string>) {
-  const world = { holdsSlot: false, unanswered: false, thoughts: 0, paused: false, cancelled: false };
+  const world = { holdsSlot: false, unanswered: false, hasTurnsLeft: true, paused: false, cancelled: false };
   let finish: ((choice: number) => void) | undefined;
   const step = (name: StepName) => () =>
     new Promise<never>((resolve) => {
       if (name === 'think')
-        expect(world).toMatchObject({ holdsSlot: true, unanswered: false, paused: false, cancelled: false });
+        expect(world).toMatchObject({
+          holdsSlot: true,
+          hasTurnsLeft: true,
+          unanswered: false,
+          paused: false,
+          cancelled: false,
+        });
       if (name === 'act' && !world.cancelled)
         expect(world).toMatchObject({ holdsSlot: true, unanswered: true, paused: false });
       if (name === 'wait' || name === 'seekApproval') expect(world.holdsSlot).toBe(false);
       finish = (choice) => {
         const result = RESULTS[name][choice % RESULTS[name].length];
         if (name === 'takeSlot') world.holdsSlot = true;
-        if (name === 'think') world.thoughts++;
+        if (name === 'observe') world.hasTurnsLeft = result !== RESULTS.observe[3];
         if (name !== 'takeSlot' && name !== 'observe') world.unanswered = JSON.stringify(result ?? '').includes('bash');
         resolve(result as never);
       };
@@ -70,7 +76,7 @@ async function walk(moves: (number | AgentEvent['type'])[], taken: Set<string>, 
   } as unknown as Steps;
 
   const actor = createActor(agentMachine, {
-    input: { steps, turnsLeft: TURNS, paused: false },
+    input: { steps, paused: false },
     inspect(event) {
       if (event.type === '@xstate.microstep')
         for (const transition of event._transitions) taken.add(nameOf(transition));
@@ -90,7 +96,6 @@ async function walk(moves: (number | AgentEvent['type'])[], taken: Set<string>, 
   }
   const { status, value, context, error } = actor.getSnapshot();
   expect([status, error, context.outcome?.status, world.unanswered]).toEqual(['done', undefined, value, false]);
-  expect(world.thoughts).toBeLessThanOrEqual(TURNS);
 }
 
 test('seeded walks reach every state and take every transition, and the invariants hold on each', async () => {

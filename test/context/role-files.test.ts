@@ -66,3 +66,9 @@ test('a family name means something only beside a Claude model', () => {
   expect(modelOfFamily('haiku', 'openai/gpt-6-luna')).toBeUndefined();
   expect(modelOfFamily('xai/grok-4.7', 'lab/claude-opus-5')).toBe('xai/grok-4.7');
 });
+
+test('a tool that cannot be granted as written is a warning', async () => {
+  const { roles, warnings } = await load({ 'repo/.claude/agents/a.md': '---\ntools: Bash(git diff:*), bsh\n---\n' });
+  expect(roles.named('a')).toMatchObject({ tools: [BASH, 'report'], readOnly: [BASH] });
+  expect(warnings).toEqual([expect.stringContaining('Bash(git diff:*)'), expect.stringContaining('no tool "bsh"')]);
+});

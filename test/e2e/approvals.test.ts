@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { needs } from '../support/processes.ts';
 import { plan, Project } from '../support/project.ts';
-import { bash, calls, does, edit, report } from '../support/replies.ts';
+import { bash, call, calls, does, edit, report, says, wait } from '../support/replies.ts';
 import { inTerminal } from '../support/terminal.ts';
 
 const ASK = '[approvals]\nask = ["bash"]\nallowed_commands = ["ls"]';
@@ -89,4 +89,18 @@ test('on a terminal the request is shown in full, and waits', async (context) =>
   await project.command('approve', '1');
   await expect.poll(screen).toContain('exit 0');
   expect(project.has('a')).toBe(true);
+});
+
+test('the commands of a plan that a model starts need approval like its own', async () => {
+  const project = await Project.create({
+    config: ASK,
+    plan: plan('ls', '- [ ] a: A\n  - run: touch "$OUT/ran"'),
+    script: { '/': [calls(call('orchestrate', { plan: 'plan.md' }), wait()), says('Denied.')] },
+  });
+  const { result } = await project.prompt();
+  expect([result.denials, project.has('../ran')]).toMatchObject([
+    [{ agent: '/plan', input: { command: 'touch "$OUT/ran"' } }],
+    false,
+  ]);
+  expect(project.requests('/')[1]?.news).toMatch(/outcome="failed">\nPermissionDenied/);
 });

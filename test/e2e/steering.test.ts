@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { isRunning, pidIn } from '../support/processes.ts';
 import { plan, Project, until } from '../support/project.ts';
-import { bash, calls, does, edit, held, never, report, says, spawn, wait } from '../support/replies.ts';
+import { bash, call, calls, does, edit, held, never, report, says, spawn, wait } from '../support/replies.ts';
 import { writeFiles } from '../support/scratch.ts';
 
 const SLEEPS = calls(bash('echo $$ > "$OUT/pid"; exec sleep 600'));
@@ -57,7 +57,7 @@ test('from a second process, a grandchild is steered, interrupted and approved w
     false,
     true,
   ]);
-  expect(project.requests('/api')[1]?.news).toMatch(/user sent this to your child \/api\/tests:\n\nUse tabs\./);
+  expect(project.requests('/api')[1]?.news).toMatch(/user sent this to \/api\/tests, below you:\n\nUse tabs\./);
   expect(await project.command('logs', 'tests')).toMatch(
     /Do tests[^]*calls bash[^]*Interrupted[^]*Use tabs[^]*approved \(user\)[^]*done/,
   );
@@ -214,4 +214,61 @@ test('a detached run is followed, cancelled and read from other processes', asyn
     code: 2,
     stderr: expect.stringContaining('The agents are /, /a'),
   });
+});
+
+test('a steer during the last allowed turn renews the turns', async () => {
+  const last = held(says('First.'));
+  const project = await Project.create({
+    config: '[limits]\nturns = 1',
+    script: { '/': [last.step, says('Second.')] },
+  });
+  const run = project.prompt();
+  await project.request('/', 0);
+  await project.command('steer', '/', '--', '- one more thing');
+  last.release();
+  expect((await run).result).toMatchObject({ status: 'done', text: 'Second.' });
+});
+
+test('calls that a pause held back are dropped if the user has steered since', async () => {
+  const stale = held(calls(bash('touch stale')));
+  const project = await Project.create({ script: { '/': [stale.step, says('Left alone.')] } });
+  const run = project.prompt();
+  await project.request('/', 0);
+  await project.command('pause');
+  stale.release();
+  await project.reaches({ '/': 'paused' });
+  await project.command('steer', '/', 'Do not touch it.');
+  await project.command('unpause');
+  expect([(await run).code, project.has('stale')]).toEqual([0, false]);
+  expect(project.requests('/')[1]?.news).toMatch(/Interrupted before it started[^]*Do not touch it/);
+});
+
+test('the root hears of a correction to a task of the plan that it runs', async () => {
+  const first = held(calls(bash('true')));
+  const project = await Project.create({
+    plan: '- [ ] a: A',
+    script: {
+      '/': [calls(call('orchestrate', { plan: 'plan.md' }), wait()), says('Done.')],
+      '/plan/a': [first.step, calls(report())],
+    },
+  });
+  const run = project.prompt();
+  await project.request('/plan/a', 0);
+  await project.command('steer', 'a', 'Use Postgres.');
+  first.release();
+  await run;
+  expect(project.requests('/')[1]?.news).toContain('Use Postgres.');
+});
+
+test('a worker that waits for a task which cannot start before it ends is told so', async () => {
+  const project = await Project.create({
+    plan: plan('test -e ok', '- [ ] a: A', '- [ ] held: H', '- [ ] after: B\n  - after: a'),
+    script: {
+      '/a': [calls(wait({ agents: ['held'] }), wait({ agents: ['after'] })), does('touch ok')],
+      '/held': [calls(report())],
+      '/after': [calls(report())],
+    },
+  });
+  expect((await project.orchestrate()).code).toBe(0);
+  expect(project.requests('/a')[1]?.news).toMatch(/^Deadlock.*\nDeadlock/);
 });

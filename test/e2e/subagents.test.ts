@@ -90,13 +90,14 @@ test.each(PROTOCOLS)("over %s, a fork has its parent's conversation, and a plain
         { thinking: 'Two.', ...calls(spawn('twin', { fork: true }), spawn('fresh'), wait()) },
         says('Done.'),
       ],
-      '/twin': [{ thinking: 'Three.', ...calls(bash('true')) }, says('Twin.')],
+      '/twin': [{ thinking: 'Three.', ...calls(bash('true')) }, calls(report('No.', 'failed'))],
       '/fresh': [says('Fresh.')],
     },
   });
   expect((await project.prompt()).code).toBe(0);
   expect(project.requests('/twin')[0]?.text).toMatch(/^Go\.\nthe-secret-word\n[^]*a fork of \/[^]*Do twin/);
   expect(project.requests('/fresh')[0]?.text).not.toContain('secret');
+  expect(project.requests('/')[2]?.news).toContain('<mail from="/twin" outcome="failed">');
 });
 
 test('mail is labelled, in order and bounded, and a bad address is an error', async () => {
@@ -298,4 +299,36 @@ test("a role sets a child's model, effort, tools and prompt, and is on record", 
       effort: 'low',
     }),
   );
+});
+
+test('a reported failure stands, whatever the child then says to mail', async () => {
+  const project: Project = await Project.create({
+    script: {
+      '/': [
+        calls(spawn('a')),
+        () => project.request('/a', 0).then(() => calls(send('a', 'Use tabs.'), bash('touch "$OUT/sent"'), wait())),
+        says('Done.'),
+      ],
+      '/a': [calls(bash(until('sent')), report('It cannot pass.', 'failed')), says('Noted.')],
+    },
+  });
+  await project.prompt();
+  expect(project.requests('/')[2]?.news).toMatch(/outcome="failed">[^]*It cannot pass[^]*Noted/);
+});
+
+test('a child whose work was refused stays failed when it is asked why', async () => {
+  const project = await Project.create({
+    config: '[orchestrate]\nverify = "false"',
+    script: {
+      '/': [
+        calls(spawn('a', { isolation: 'worktree' }), wait()),
+        calls(send('a', 'Why?'), wait({ agents: ['a'] })),
+        says('Done.'),
+      ],
+      '/a': [...Array(3).fill(does('touch a')), says('The gate is broken.')],
+    },
+  });
+  await project.prompt();
+  expect(project.requests('/')[2]?.news).toMatch(/outcome="failed">\nGateFailed[^]*The gate is broken/);
+  expect((await project.tree()).agents[1]?.state).toBe('failed');
 });

@@ -22,3 +22,16 @@ test('slots go by priority, then by arrival, and never to one who has left the q
   }
   expect(admitted).toEqual(['first', 'high', 'also-high', 'low']);
 });
+
+test('those who are hurried go first, and share one spare slot', async () => {
+  const slots = new Slots(1);
+  const admitted: string[] = [];
+  for (const name of ['holder', 'plain', 'a', 'b']) void slots.take(name, 0).then(() => admitted.push(name));
+  slots.hurry('a');
+  slots.hurry('b');
+  await settle();
+  expect(admitted).toEqual(['holder', 'a']);
+  slots.release('a');
+  await settle();
+  expect(admitted).toEqual(['holder', 'a', 'b']);
+});

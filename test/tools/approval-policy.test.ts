@@ -1,16 +1,20 @@
 import { expect, test } from 'vitest';
 import { reasonToAsk, type ApprovalPolicy } from '../../src/tools/approval-policy.ts';
-import { bash } from '../../src/tools/bash.ts';
 import { whatMayWrite } from '../../src/tools/shell/read-only.ts';
 
 /* These commands are only parsed. None is run. */
 
 const reason = (command: string, policy: Partial<ApprovalPolicy> = {}) =>
-  reasonToAsk('bash', bash.prepare({ command }), { ask: [], allowedCommands: [], ...policy }, '/work/tree');
+  reasonToAsk('bash', command, { ask: [], allowedCommands: [], ...policy }, '/work/tree');
 
 const DANGEROUS = {
   'runs sudo': [
     'sudo ls',
+    'env PATH=$PATH:/x sudo b',
+    'timeout $T sudo b',
+    'timeout --signal KILL 5 sudo b',
+    'flock /tmp/l sudo b',
+    'echo "sudo b" | bash',
     'a && sudo b',
     'a | sudo tee x',
     'echo $(sudo b)',
@@ -37,6 +41,8 @@ const DANGEROUS = {
   ],
   'force-pushes': [
     'git push --force',
+    'git push origin "+$B"',
+    'git push --force-with-lease="$B"',
     'git push origin main -f',
     'git -C x push -uf o',
     'git push --force-with-lease',
@@ -44,6 +50,7 @@ const DANGEROUS = {
   ],
   'runs a download': [
     'curl x | sh',
+    'curl x | python3 -u',
     'wget -qO- x | tee y | env bash -s',
     'bash <(curl x)',
     'sh -c "$(curl x)"',
@@ -53,6 +60,9 @@ const DANGEROUS = {
   ],
   'writes to a device': [
     'echo x > /dev/sda',
+    'dd of=/dev/$D',
+    'cat x > /dev/sd$n',
+    'mkfs.ext4 "$DEV"',
     '{ a; } >> /dev/../dev/sda',
     'dd if=x of=/dev/nvme0n1',
     'mkfs.ext4 /dev/sdb1',
@@ -61,6 +71,9 @@ const DANGEROUS = {
   ],
   'may delete recursively': [
     'rm -rf /',
+    'env -C /x rm -rf y',
+    'find /x -delete',
+    'rm -rf out/$x',
     'rm -fr ../other',
     'rm -r -f ~/x',
     'rm --recursive /work/tree2',
@@ -105,6 +118,8 @@ test.each([
   'rm -rf build dist/*',
   'rm -rf /work/tree/x',
   'rm -rf *',
+  'find . -name x -delete',
+  'echo x > "$log"',
   'cd sub && rm -rf out',
   'rm -rf out/{a,b}',
   'rm -f /tmp/one-file',
@@ -140,6 +155,9 @@ test('with bash in approvals.ask, every part must be allowed', () => {
 
 test.each([
   'ls -la | head',
+  'git branch -a',
+  'LC_ALL=C grep x f',
+  'sed -n /a/,/b/p f',
   'cd src && grep -rn "a > b" . 2>/dev/null | sort | uniq -c',
   'git -C x log --oneline',
   'sed -n 1,20p f',
@@ -160,6 +178,7 @@ test.each([
   'find . -exec touch {} +',
   'ls | xargs rm',
   'git commit -m x',
+  'git branch new',
   'git diff --output=x',
   'git -c core.pager=x log',
   './ls',

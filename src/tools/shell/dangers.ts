@@ -1,11 +1,11 @@
 import { posix } from 'node:path';
-import { SHELLS, type Program, type Script, type Word } from './syntax.ts';
+import { rootsOfFind, SHELLS, UNKNOWN, type Program, type Script } from './syntax.ts';
 
 const ESCALATORS = new Set(['sudo', 'doas', 'su', 'pkexec']);
 const DOWNLOADERS = new Set(['curl', 'wget']);
-const EVALUATORS = new Set(['eval', 'source', '.']);
+const EVALUATORS = new Set(['eval', 'source', '.', UNKNOWN]);
 const INTERPRETER = /^(python[\d.]*|node|perl|ruby)$/;
-const DISK_TOOL = /^(mkfs(\..+)?|mkswap|wipefs|shred|fdisk|sfdisk|parted|blkdiscard|tee)$/;
+const DISK_TOOL = /^(mkfs(\..+)?|mkswap|wipefs|fdisk|sfdisk|parted|blkdiscard)$/;
 const HARMLESS_DEVICE = /^\/dev\/(null|zero|full|tty|std(in|out|err)|(fd|shm|tcp|udp)\/.*)$/;
 
 /** Why a script should not run unseen, if it should not. `isAllowed` exempts one program, and not those around it. */
@@ -13,70 +13,82 @@ export function dangerOf(script: Script, folder: string, isAllowed: (program: Pr
   if (!script.understood) return 'it could not be parsed';
   if (script.writes.some(isDevice)) return 'it writes to a device';
   // Which `cd` holds is known only when it runs, so a path must be safe from each.
-  const folders: Word[] = [folder];
+  const folders = [folder];
   for (const program of script.programs) {
     const danger = isAllowed(program) ? undefined : dangerOfProgram(program, folder, folders);
     if (danger) return danger;
-    if (program.name === 'cd' || program.name === 'pushd')
-      folders.push(resolve(folders.at(-1), operandsOf(program)[0]));
+    const entered = folderEnteredBy(program);
+    if (entered !== undefined) folders.push(resolve(folders.at(-1) ?? folder, entered));
   }
   return undefined;
 }
 
-function dangerOfProgram(program: Program, folder: string, folders: Word[]): string | undefined {
-  const { name = '' } = program;
+/** Looks past git's own options, such as `-C folder`. */
+export function gitCommand(words: string[]): { options: string[]; command: string; args: string[] } {
+  let at = 1;
+  while (words[at]?.startsWith('-')) at += /^(-[cC]|--git-dir|--work-tree|--namespace)$/.test(words[at] ?? '') ? 2 : 1;
+  return { options: words.slice(1, at), command: words[at] ?? '', args: words.slice(at + 1) };
+}
+
+function dangerOfProgram(program: Program, folder: string, folders: string[]): string | undefined {
+  const { name, sources } = program;
   if (ESCALATORS.has(name)) return `it runs ${name}`;
   if (name === 'git' && isForcedPush(program)) return 'it force-pushes';
-  if (runsItsInput(program) && program.sources.some((source) => DOWNLOADERS.has(source.name ?? '')))
-    return 'it runs a download';
-  if (filesWrittenBy(program).some(isDevice)) return 'it writes to a device';
-  if (name !== 'rm' || !program.words.some((word) => /^(-[a-zA-Z]*[rR]|--r)/.test(word ?? ''))) return undefined;
-  const targets = operandsOf(program).flatMap((operand) => folders.map((from) => resolve(from, operand)));
-  const isInside = (path: Word): boolean => path?.startsWith(`${folder}/`) ?? false;
-  return targets.every(isInside) ? undefined : "it may delete recursively outside the agent's folder";
+  if (runsItsInput(program) && sources.some((source) => DOWNLOADERS.has(source.name))) return 'it runs a download';
+  if (writesToDevice(program)) return 'it writes to a device';
+  const deleted = treesDeletedBy(program).flatMap((path) => folders.map((from) => resolve(from, path)));
+  return deleted.every((path) => path.startsWith(`${folder}/`))
+    ? undefined
+    : "it may delete recursively outside the agent's folder";
 }
 
 function isForcedPush({ words }: Program): boolean {
   const { command, args } = gitCommand(words);
-  return command === 'push' && args.some((arg) => /^(--force|--mirror|-[a-zA-Z]*f|\+)/.test(arg ?? ''));
+  return command === 'push' && args.some((arg) => /^(--force|--mirror|-[a-zA-Z]*f|\+)/.test(arg));
 }
 
-/** Looks past git's own options, such as `-C folder`. */
-export function gitCommand(words: Word[]): { options: Word[]; command: Word; args: Word[] } {
-  let at = 1;
-  while (words[at]?.startsWith('-')) at += /^(-[cC]|--git-dir|--work-tree|--namespace)$/.test(words[at] ?? '') ? 2 : 1;
-  return { options: words.slice(1, at), command: words[at], args: words.slice(at + 1) };
+function runsItsInput({ name, words }: Program): boolean {
+  if (SHELLS.has(name) || EVALUATORS.has(name)) return true;
+  // Given a script or a module, as in `curl … | python3 -m json.tool`, an interpreter only reads it.
+  const script = words.slice(1).find((word) => word === '-' || !word.startsWith('-'));
+  return INTERPRETER.test(name) && [undefined, '-', UNKNOWN].includes(script);
 }
 
-function runsItsInput(program: Program): boolean {
-  const { name } = program;
-  if (name === undefined || SHELLS.has(name) || EVALUATORS.has(name)) return true;
-  // `curl … | python3 -m json.tool` only reads it.
-  return INTERPRETER.test(name) && [undefined, '-'].includes(program.words[1]);
+function writesToDevice(program: Program): boolean {
+  const { name, words } = program;
+  const operands = operandsOf(program);
+  // For a tool that is made for disks, a target that is not known may well be one.
+  const mayBeDevice = (path: string): boolean => path.startsWith(UNKNOWN) || isDevice(path);
+  if (name === 'dd') return words.some((word) => word.startsWith('of=') && mayBeDevice(word.slice('of='.length)));
+  if (DISK_TOOL.test(name)) return operands.some(mayBeDevice);
+  if (name === 'cp' || name === 'mv') return operands.slice(-1).some(isDevice);
+  return (name === 'tee' || name === 'shred') && operands.some(isDevice);
 }
 
-function filesWrittenBy(program: Program): Word[] {
-  const { name = '', words } = program;
-  if (name === 'dd') return words.flatMap((word) => (word?.startsWith('of=') ? [word.slice('of='.length)] : []));
-  if (name === 'cp' || name === 'mv') return operandsOf(program).slice(-1);
-  return DISK_TOOL.test(name) ? operandsOf(program) : [];
+function treesDeletedBy(program: Program): string[] {
+  const { name, words } = program;
+  if (name === 'find' && words.includes('-delete')) return rootsOfFind(words).map((root) => `${root}/*`);
+  return name === 'rm' && words.some((word) => /^(-[a-zA-Z]*[rR]|--r)/.test(word)) ? operandsOf(program) : [];
 }
 
-function operandsOf({ words }: Program): Word[] {
-  return words.slice(1).filter((word) => !word?.startsWith('-'));
+function folderEnteredBy(program: Program): string | undefined {
+  const { name, words } = program;
+  if (name === 'cd' || name === 'pushd') return operandsOf(program)[0] ?? UNKNOWN;
+  return name === 'chroot' || (name === 'env' && words.some((word) => /^(-C|--chdir)/.test(word)))
+    ? UNKNOWN
+    : undefined;
 }
 
-function resolve(from: Word, path: Word): Word {
-  if (path === undefined || (from === undefined && !posix.isAbsolute(path))) return undefined;
-  return posix.resolve(from ?? '/', path);
+function operandsOf({ words }: Program): string[] {
+  return words.slice(1).filter((word) => !word.startsWith('-'));
 }
 
-function isDevice(path: Word): boolean {
-  const normal = posix.normalize(path ?? '');
+/** A path with an unknown part could be anywhere. */
+function resolve(from: string, path: string): string {
+  return path.includes(UNKNOWN) || (from === UNKNOWN && !posix.isAbsolute(path)) ? UNKNOWN : posix.resolve(from, path);
+}
+
+function isDevice(path: string): boolean {
+  const normal = posix.normalize(path);
   return normal.startsWith('/dev/') && !HARMLESS_DEVICE.test(normal);
-}
-
-/** Whether a redirection goes anywhere that keeps what is written. */
-export function writesFiles({ writes }: Script): boolean {
-  return writes.some((path) => !/^\/dev\/(null|stdout|stderr)$/.test(path ?? ''));
 }

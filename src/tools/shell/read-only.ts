@@ -1,5 +1,5 @@
-import { gitCommand, writesFiles } from './dangers.ts';
-import { readScript, type Program } from './syntax.ts';
+import { gitCommand } from './dangers.ts';
+import { readScript, UNKNOWN, writesFiles, type Program } from './syntax.ts';
 
 const READERS = new Set(
   `[ basename cat cd cmp comm cut diff dirname du echo egrep false fgrep grep head jq ls md5sum nl od paste pwd readlink
@@ -19,6 +19,9 @@ const WRITING_OPTIONS = new Map(
   }),
 );
 
+/** `10,20p` or `/from/,/to/p`. Other commands of sed can write. */
+const SED_PRINT = /^((\d+|\$|\/[^/\ufffc\\]*\/),?){1,2}p$/;
+
 const GIT_READERS = new Set(
   'blame cat-file describe diff grep log ls-files ls-tree merge-base rev-list rev-parse shortlog show show-ref status'.split(
     ' ',
@@ -31,22 +34,31 @@ export function whatMayWrite(command: string): string | undefined {
   if (!script.understood) return 'a command that cannot be parsed';
   if (writesFiles(script)) return 'a redirection to a file';
   const writer = script.programs.find((program) => !onlyReads(program));
-  return writer && `\`${writer.words.map((word) => word ?? '…').join(' ') || 'a variable'}\``;
+  if (!writer) return undefined;
+  const shown = [...writer.variables.map((name) => `${name}=…`), ...writer.words].join(' ');
+  return `\`${shown.replaceAll(UNKNOWN, '…').trim()}\``;
 }
 
-function onlyReads({ words, hasEnvironment }: Program): boolean {
+function onlyReads({ words, variables }: Program): boolean {
   // By the name as written: `./ls` is whatever the project says it is.
   const [name = '', ...args] = words;
-  if (hasEnvironment) return false;
+  if (variables.some((variable) => !/^(LC_\w+|LANG|TZ)$/.test(variable))) return false;
   if (READERS.has(name)) return true;
-  if (name === 'uniq') return args.every((arg) => arg?.startsWith('-'));
+  // An argument that is not known could be the option that makes it write.
+  if (args.some((arg) => arg.startsWith(UNKNOWN) || (arg.startsWith('-') && arg.includes(UNKNOWN)))) return false;
+  if (name === 'uniq') return args.every((arg) => arg.startsWith('-'));
   if (name === 'sed')
-    return (
-      args[0] === '-n' && /^[\d,$]+p$/.test(args[1] ?? '') && args.slice(2).every((arg) => arg?.[0] !== '-' && arg)
-    );
+    return args[0] === '-n' && SED_PRINT.test(args[1] ?? '') && !args.slice(2).some((arg) => arg.startsWith('-'));
   const writing = WRITING_OPTIONS.get(name);
-  if (!writing || args.some((arg) => arg === undefined || writing.test(arg))) return false;
-  if (name !== 'git') return true;
-  const { options, command } = gitCommand(words);
-  return GIT_READERS.has(command ?? '') && options.every((option) => !/^-(c|-config|-exec)/.test(option ?? ''));
+  if (!writing || args.some((arg) => writing.test(arg))) return false;
+  return name !== 'git' || gitOnlyReads(words);
+}
+
+function gitOnlyReads(words: string[]): boolean {
+  const { options, command, args } = gitCommand(words);
+  if (options.some((option) => /^-(c|-config|-exec)/.test(option))) return false;
+  const onlyLists =
+    ['branch', 'tag', 'remote'].includes(command) &&
+    args.every((arg) => /^(-[arvl]+|--list|--show-current)$/.test(arg));
+  return onlyLists || GIT_READERS.has(command);
 }

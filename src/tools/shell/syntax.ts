@@ -1,17 +1,17 @@
 import { posix } from 'node:path';
-import { forEachChild, parse, type Command, type SyntaxNode, type Word as SyntaxWord } from 'unbash';
+import { forEachChild, parse, type Command, type SyntaxNode, type Word, type WordPart } from 'unbash';
 
-/** Undefined where the shell will only know it when it runs. */
-export type Word = string | undefined;
+/** Stands in a word for a part that the shell will only know when it runs, such as a variable. */
+export const UNKNOWN = '\ufffc';
 
 /** One program that a script may run. */
 export interface Program {
   /** Without its folder. */
-  name: Word;
-  /** As written, from the name on. */
-  words: Word[];
-  /** Whether variables are set in front of it. */
-  hasEnvironment: boolean;
+  name: string;
+  /** From the name on. */
+  words: string[];
+  /** The variables that are set in front of it. */
+  variables: string[];
   /** The programs whose output it gets, through a pipe or a substitution. */
   sources: Program[];
   /** The program that it is an argument of, as `rm` is of `sudo`. */
@@ -22,7 +22,7 @@ export interface Program {
 export interface Script {
   programs: Program[];
   /** The targets of its output redirections. */
-  writes: Word[];
+  writes: string[];
   /** False if some of it could not be parsed. */
   understood: boolean;
 }
@@ -32,32 +32,46 @@ export const SHELLS = new Set(['sh', 'bash', 'zsh', 'dash', 'ksh', 'fish']);
 /** Programs that run another, with those of their options that take a value. */
 const WRAPPERS = new Map(
   Object.entries({
-    sudo: '-u -g -p -C -D',
+    sudo: '-u -g -p -C -D --user --group',
     doas: '-u',
-    env: '-u -C',
-    nice: '-n',
+    env: '-u -C --unset --chdir',
+    nice: '-n --adjustment',
     ionice: '-c -n',
-    timeout: '-s -k',
-    watch: '-n',
-    xargs: '-I -n -P -L -d -a -E -s',
+    timeout: '-s -k --signal --kill-after',
+    flock: '-w -E --timeout',
+    watch: '-n --interval',
+    xargs: '-I -n -P -L -d -a -E -s --max-args --max-procs',
     stdbuf: '-i -o -e',
     time: '-f -o',
     exec: '-a',
     nohup: '',
     setsid: '',
+    chroot: '',
     command: '',
     builtin: '',
     busybox: '',
   }),
 );
+/** These take one operand of their own before the program. */
+const HAS_OPERAND = new Set(['timeout', 'flock', 'chroot']);
 
-const KNOWN_PARTS = new Set(['Literal', 'SingleQuoted', 'AnsiCQuoted', 'Glob']);
 const DEEPEST_NESTING = 8;
 
 export function readScript(source: string): Script {
   const script: Script = { programs: [], writes: [], understood: true };
   new Reader(script, 0).read(source, []);
   return script;
+}
+
+/** Whether a redirection goes anywhere that keeps what is written. */
+export function writesFiles({ writes }: Script): boolean {
+  return writes.some((path) => !/^\/dev\/(null|stdout|stderr)$/.test(path));
+}
+
+/** The folders that a `find` starts from. */
+export function rootsOfFind([, ...args]: string[]): string[] {
+  const end = args.findIndex((word) => /^[-(!]/.test(word));
+  return end === 0 ? ['.'] : args.slice(0, end === -1 ? undefined : end);
 }
 
 class Reader {
@@ -89,84 +103,80 @@ class Reader {
   }
 
   #command(node: Command, sources: Program[]): void {
-    const hasEnvironment = node.prefix.some((part) => part.type === 'Assignment');
+    const variables = node.prefix.flatMap((part) => (part.type === 'Assignment' ? [part.name] : []));
     const args = node.args.map((arg) => (arg.type === 'Word' ? valueOf(arg) : arg.text));
-    const words = node.name ? [valueOf(node.name), ...args] : [''];
-    // A script that is handed to a shell is worth reading even where parts of it are not known yet.
-    const spelled = [node.name, ...node.args].map((word) => (word?.type === 'Word' ? word.value : (word?.text ?? '')));
-    const input = node.redirects.flatMap((redirect) =>
-      redirect.type === 'HereDoc'
-        ? [redirect.body.text]
-        : redirect.type === 'HereString'
-          ? [redirect.target?.value ?? '']
-          : [],
-    );
-    this.#program({ name: nameOf(words[0]), words, hasEnvironment, sources }, spelled, input);
+    const input = node.redirects.flatMap((redirect) => {
+      if (redirect.type === 'HereDoc') return [redirect.body.text];
+      return redirect.type === 'HereString' && redirect.target ? [valueOf(redirect.target)] : [];
+    });
+    this.#program({ words: [node.name ? valueOf(node.name) : '', ...args], variables, sources }, input);
   }
 
-  #program(program: Program, spelled: string[], input: string[]): void {
+  #program(found: Omit<Program, 'name'>, input: string[]): void {
+    const program = { ...found, name: posix.basename(found.words[0] ?? '') };
     this.script.programs.push(program);
     const nested = new Reader(this.script, this.depth + 1);
-    for (const source of scriptsOf(program.name, spelled.slice(1), input)) nested.read(source, program.sources);
-    for (const { start, words } of wrappedBy(program)) {
-      this.#program({ ...program, name: nameOf(words[0]), words, wrapper: program }, spelled.slice(start), input);
-    }
+    for (const source of scriptsOf(program, input)) nested.read(source, program.sources);
+    for (const words of wrappedBy(program)) this.#program({ ...found, words, wrapper: program }, input);
   }
 }
 
-function scriptsOf(name: Word, args: string[], input: string[]): string[] {
+/** The text that a program runs as shell code. */
+function scriptsOf({ name, words: [, ...args], sources }: Program, input: string[]): string[] {
   if (name === 'eval') return [args.join(' ')];
   if (name === 'trap') return args.slice(0, 1);
-  if (!SHELLS.has(name ?? '')) return [];
+  if (!SHELLS.has(name)) return [];
   const flag = args.findIndex((arg) => /^-[a-z]*c[a-z]*$/.test(arg));
-  return flag === -1
-    ? input
-    : args
-        .slice(flag + 1)
-        .filter((arg) => !arg.startsWith('-'))
-        .slice(0, 1);
+  if (flag !== -1)
+    return args
+      .slice(flag + 1)
+      .filter((arg) => !arg.startsWith('-'))
+      .slice(0, 1);
+  const echoes = sources.filter((source) => ['echo', 'printf'].includes(source.name));
+  return [
+    ...input,
+    ...echoes.map(({ words }) =>
+      words
+        .slice(1)
+        .filter((word) => !/^-[neE]+$/.test(word))
+        .join(' '),
+    ),
+  ];
 }
 
-function wrappedBy({ name = '', words }: Program): { start: number; words: Word[] }[] {
+/** The words of each program that this one runs. */
+function wrappedBy({ name, words }: Program): string[][] {
   if (name === 'find') return executedByFind(words);
   const valued = WRAPPERS.get(name)?.split(' ');
   if (!valued || (name === 'command' && /^-[vV]$/.test(words[1] ?? ''))) return [];
   let start = 1;
-  while (/^(-|\w+=|\d)/.test(words[start] ?? '')) start += valued.includes(words[start] ?? '') ? 2 : 1;
-  return start < words.length
-    ? [{ start, words: [...words.slice(start), ...(name === 'xargs' ? [undefined] : [])] }]
-    : [];
+  while (/^(-|\w+=)/.test(words[start] ?? '')) start += valued.includes(words[start] ?? '') ? 2 : 1;
+  const wrapped = words.slice(start + (HAS_OPERAND.has(name) ? 1 : 0));
+  return wrapped.length > 0 ? [name === 'xargs' ? [...wrapped, UNKNOWN] : wrapped] : [];
 }
 
-function executedByFind(words: Word[]): { start: number; words: Word[] }[] {
-  const roots = words.slice(
-    1,
-    words.findIndex((word) => /^[-(!]/.test(word ?? '')),
-  );
-  const found = (roots.length > 0 ? roots : ['.']).map((root) => root && `${root}/*`);
+function executedByFind(words: string[]): string[][] {
+  const found = rootsOfFind(words).map((root) => `${root}/*`);
   return words.flatMap((word, index) => {
-    if (!/^-(exec|ok)(dir)?$/.test(word ?? '')) return [];
+    if (!/^-(exec|ok)(dir)?$/.test(word)) return [];
     const rest = words.slice(index + 1);
     const end = rest.findIndex((arg) => arg === ';' || arg === '+');
-    const command = rest.slice(0, end === -1 ? undefined : end).flatMap((arg) => (arg === '{}' ? found : [arg]));
-    return [{ start: index + 1, words: command }];
+    return [rest.slice(0, end === -1 ? undefined : end).flatMap((arg) => (arg === '{}' ? found : [arg]))];
   });
 }
 
-function isWrite(operator: string, target: SyntaxWord): boolean {
+function isWrite(operator: string, target: Word): boolean {
   return operator.includes('>') && !(operator === '>&' && /^(\d+-?|-)$/.test(target.value));
 }
 
-function nameOf(word: Word): Word {
-  return word && posix.basename(word);
+function valueOf({ text, value, parts }: Word): string {
+  const spelled = parts ? parts.map((part, index) => valueOfPart(part, index === 0)).join('') : value;
+  return text.startsWith('~') ? UNKNOWN + spelled.slice(1) : spelled;
 }
 
-function valueOf({ text, value, parts = [] }: SyntaxWord): Word {
-  const isKnown = (part: (typeof parts)[number]): boolean => {
-    if (part.type === 'DoubleQuoted') return part.parts.every(isKnown);
-    // `build/{a,b}` stays under `build` whichever way it goes.
-    if (part.type === 'BraceExpansion') return part !== parts[0] && !/\.\.|[$`]/.test(part.text);
-    return KNOWN_PARTS.has(part.type);
-  };
-  return !text.startsWith('~') && parts.every(isKnown) ? value : undefined;
+function valueOfPart(part: WordPart, isFirst: boolean): string {
+  if (part.type === 'DoubleQuoted') return part.parts.map((inner) => valueOfPart(inner, false)).join('');
+  // `build/{a,b}` stays under `build` whichever way it goes.
+  if (part.type === 'BraceExpansion') return isFirst || /\.\.|[$`]/.test(part.text) ? UNKNOWN : part.text;
+  return 'value' in part ? part.value : UNKNOWN;
 }
