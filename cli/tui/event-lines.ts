@@ -30,6 +30,10 @@ export function lineFor(event: SessionEvent, hasBoard: boolean): string | undefi
       return event.kind === 'message' && event.from === 'user'
         ? about(event.to, 'cyan', `steered: ${textOf(event.content)}`)
         : undefined;
+    case 'agent.restarted':
+      return about(event.agent, 'yellow', `restarted, because ${event.reason}`);
+    case 'host.restarted':
+      return about('/', 'yellow', `${event.reason} Starting another.`);
     case 'agent.retry':
       return about(event.agent, 'yellow', `${event.error.message}; trying again in ${duration(event.waitMs / 1000)}`);
     case 'tool.intent':

@@ -41,6 +41,8 @@ export function transcriptEntry(event: SessionEvent, paint: Paint): string | und
       return passage('yellow', `needs approval ${event.id}, because ${event.reason}`);
     case 'approval.decided':
       return passage('yellow', `${event.allowed ? 'approved' : 'denied'} (${event.by})`, event.reason);
+    case 'agent.restarted':
+      return passage('yellow', 'restarted', event.reason);
     case 'agent.retry':
       return passage('yellow', `tries again in ${duration(event.waitMs / 1000)}`, event.error.message);
     case 'check':

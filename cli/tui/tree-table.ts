@@ -56,11 +56,16 @@ interface Row {
 }
 
 export function treeLines(tree: Tree, room: { rows: number; columns: number }, paint: Paint): string[] {
-  const approvals = tree.approvals.flatMap((approval) => approvalLines(approval, paint));
+  const footer = [
+    ...tree.hosts.map(({ name, restarts, restartReason }) =>
+      oneLine(`Host ${name} [restarts: ${restarts}] ${restartReason}`),
+    ),
+    ...tree.approvals.flatMap((approval) => approvalLines(approval, paint)),
+  ];
   const condition = tree.live ? 'live' : (tree.status ?? 'killed before it ended; these are the last known states');
   const heading = `Session ${tree.session}: ${condition}. ${tally(tree.agents)}.`;
-  const rows = foldedRows(tree.agents, Math.max(room.rows / 2, room.rows - 2 - approvals.length));
-  return [heading, ...table(rows, room.columns, paint), ...approvals];
+  const rows = foldedRows(tree.agents, Math.max(room.rows / 2, room.rows - 2 - footer.length));
+  return [heading, ...table(rows, room.columns, paint), ...footer];
 }
 
 function table(rows: Row[], width: number, paint: Paint): string[] {
@@ -129,10 +134,11 @@ function urgencyOf({ state, steering }: AgentView): number {
   return steering.length > 0 ? 0 : URGENCY.indexOf(state);
 }
 
-function noteOn({ steering, action, error }: AgentView): string {
+function noteOn({ steering, restarts, restartReason, action, error }: AgentView): string {
   const unread = steering.filter(({ read }) => !read).length;
   const steered = steering.length === 0 ? '' : unread > 0 ? `[steer: ${unread} unread] ` : '[steer: read] ';
-  return steered + (action ?? error?.message ?? '');
+  const restarted = restarts > 0 ? `[restarts: ${restarts}; ${restartReason}] ` : '';
+  return steered + restarted + (action ?? error?.message ?? '');
 }
 
 function tally(agents: AgentView[]): string {

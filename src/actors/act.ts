@@ -1,5 +1,6 @@
 import { messageOf, MycoError, type ErrorCode } from '../core/errors.ts';
 import { text, type ToolCall } from '../core/messages.ts';
+import type { Outcome } from '../core/outcome.ts';
 import type { ApprovalRequest } from '../rollout/records.ts';
 import { reasonToAsk } from '../tools/approval-policy.ts';
 import type { Invocation, Tool, ToolOutput } from '../tools/tool.ts';
@@ -7,6 +8,7 @@ import type { Deed } from './machine.ts';
 import type { Self } from './self.ts';
 
 const LONGEST_ACTION = 200;
+const END_UNKNOWN = 'Interrupted by a crash, so how it ended is not known. Check what it did before you repeat it.';
 
 /** These mean that myco is broken, not the call, so they end the agent. */
 const FATAL: ErrorCode[] = ['Internal', 'RolloutUnwritable'];
@@ -22,8 +24,13 @@ export async function act(self: Self, calls: ToolCall[], signal: AbortSignal): P
       if (toolOf(self, call)?.pace === 'ordered') ordered = result;
       return result;
     });
-  const outcomes = (await Promise.all(running)).flatMap((output) => output.outcome ?? []);
-  return { calls: resting, outcome: outcomes.find(({ status }) => status !== 'done') ?? outcomes.at(-1) };
+  await Promise.all(running);
+  return { calls: resting, outcome: outcomeAmong(self.transcript.outcomes) };
+}
+
+/** Of several reports in one reply, a failure wins. */
+export function outcomeAmong(outcomes: Outcome[]): Outcome | undefined {
+  return outcomes.find(({ status }) => status !== 'done') ?? outcomes.at(-1);
 }
 
 /** Gives a call its one result, whatever becomes of it. */
@@ -34,6 +41,7 @@ export async function perform(self: Self, call: ToolCall, signal: AbortSignal): 
 export function approvalRequests(self: Self, calls: ToolCall[]): ApprovalRequest[] {
   const { approvals, place } = self.spec;
   return calls.flatMap((call) => {
+    if (self.transcript.begun.has(call.id)) return [];
     const invocation = prepare(self, call);
     if (invocation instanceof MycoError) return [];
     const reason = reasonToAsk(call.name, invocation.command, approvals, place.folder);
@@ -63,6 +71,9 @@ export async function seekApproval(self: Self, calls: ToolCall[], signal: AbortS
 
 async function outputOf(self: Self, call: ToolCall, signal: AbortSignal): Promise<ToolOutput> {
   const { address: agent, place, toolLimits: limits } = self.spec;
+  // Waiting and reporting have no effect of their own, so they can be done again.
+  const isRepeatable = toolOf(self, call)?.pace === 'resting' || call.name === 'report';
+  if (self.transcript.begun.has(call.id) && !isRepeatable) return { content: text(END_UNKNOWN), isError: true };
   if (signal.aborted) return { content: text('Interrupted before it started.'), isError: true };
   try {
     const invocation = prepare(self, call);

@@ -5,6 +5,7 @@ import type { Outcome } from '../core/outcome.ts';
 import { act, perform, seekApproval } from './act.ts';
 import { agentMachine, type AgentEvent, type Steps } from './machine.ts';
 import type { AgentPort, AgentSpec } from './port.ts';
+import { recall } from './recall.ts';
 import { Self } from './self.ts';
 import { think } from './think.ts';
 
@@ -19,7 +20,9 @@ export interface Actor {
 export function startAgent(spec: AgentSpec, port: AgentPort): Actor {
   const self = new Self(spec, port);
   const steps = stepsOf(self);
-  const actor = createActor(agentMachine, { input: { steps, paused: spec.paused } });
+  const actor = createActor(agentMachine, {
+    input: { steps, paused: spec.paused, recalled: spec.resumes ? recall(self) : {} },
+  });
   const ended = new Promise<Outcome>((resolve, reject) => {
     let recorded: string | undefined;
     actor.subscribe({

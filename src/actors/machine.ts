@@ -55,6 +55,8 @@ interface Context {
   stumbles: number;
   /** The calls that still need a result. */
   calls: ToolCall[];
+  /** Set only at the start, if those calls were recalled from before a crash and have yet to be approved. */
+  needsApproval: boolean;
   /** How the assignment ends, unless mail comes first. */
   outcome: Outcome | undefined;
   paused: boolean;
@@ -73,7 +75,7 @@ const CANCELLED = endedBy(failure('Cancelled', 'Cancelled.'));
 export const agentMachine = setup({
   types: {
     context: {} as Context,
-    input: {} as Pick<Context, 'steps' | 'paused'>,
+    input: {} as Pick<Context, 'steps' | 'paused'> & { recalled: Thought },
     events: {} as AgentEvent,
   },
   actors: {
@@ -103,7 +105,10 @@ export const agentMachine = setup({
   },
 }).createMachine({
   id: 'agent',
-  context: ({ input }) => ({ ...input, stumbles: 0, calls: [], outcome: undefined, cancelled: false }),
+  context: ({ input: { steps, paused, recalled } }) => {
+    const { calls = [], needsApproval = false, outcome } = recalled;
+    return { steps, paused, calls, needsApproval, outcome, stumbles: 0, cancelled: false };
+  },
   initial: 'queued',
   on: {
     cancel: { actions: [assign({ cancelled: true }), ({ context }) => context.steps.cancel()] },
@@ -113,7 +118,10 @@ export const agentMachine = setup({
   },
   states: {
     queued: {
-      always: { guard: 'isPaused', target: 'paused' },
+      always: [
+        { guard: ({ context }) => context.needsApproval, target: 'await-approval' },
+        { guard: 'isPaused', target: 'paused' },
+      ],
       invoke: { src: 'takeSlot', input, onDone: [{ guard: 'hasCalls', target: 'act' }, { target: 'observe' }] },
     },
     observe: {
@@ -163,7 +171,11 @@ export const agentMachine = setup({
     },
     'await-approval': {
       entry: 'giveUpSlot',
-      invoke: { src: 'seekApproval', input, onDone: { target: 'queued', actions: assign({ calls: outputOf }) } },
+      invoke: {
+        src: 'seekApproval',
+        input,
+        onDone: { target: 'queued', actions: assign({ calls: outputOf, needsApproval: false }) },
+      },
     },
     act: {
       invoke: {

@@ -18,6 +18,8 @@ export interface AgentSpec {
   prefix: { id: string; system: string; tools: ToolSpec[] };
   /** Every start is a replay. A new agent is one whose history is empty. */
   history: TranscriptEntry[];
+  /** Whether the history stops in the middle of this assignment, where a crash cut it off. */
+  resumes: boolean;
   place: Place;
   /** The tools that it may use only to read. */
   readOnly: string[];

@@ -49,7 +49,7 @@ export class Self {
   }
 
   async observe(finishing: boolean): Promise<Observation> {
-    // Only a crash leaves these, and no provider takes mail before they are answered.
+    // These are left when an agent has crashed for good, or in a reply that was cut off. No provider takes mail before them.
     for (const call of this.transcript.unanswered())
       await this.refuse(call, 'Interrupted by a crash. It may have run.');
     const { prompts, ...situation } = await this.port.readMail({ finishing });

@@ -68,7 +68,7 @@ async function stumble(self: Self, { nudge, error }: Stumble): Promise<Thought> 
 }
 
 /** The last reply, after any pieces of it that the output limit cut off. */
-function wholeAnswer(messages: readonly Message[]): string {
+export function wholeAnswer(messages: readonly Message[]): string {
   const replies = messages.filter((message) => message.role === 'assistant');
   const isPiece = (reply: Reply): boolean => reply.stop === 'cut' && callsOf(reply).length === 0;
   const first = replies.slice(0, -1).findLastIndex((reply) => !isPiece(reply)) + 1;

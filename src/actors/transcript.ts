@@ -1,10 +1,14 @@
 import { callsOf, type Message, type ToolCall } from '../core/messages.ts';
+import type { Outcome } from '../core/outcome.ts';
 import type { AgentEntry } from '../rollout/records.ts';
 
 /** What an agent has seen and said: a fold over its records, the same whether they are new or replayed. */
 export class Transcript {
   readonly messages: Message[] = [];
   readonly stamps = new Map<string, string>();
+  /** Of the last reply: the calls that have been started, and the outcomes that its calls gave. */
+  readonly begun = new Set<string>();
+  outcomes: Outcome[] = [];
 
   apply(entry: AgentEntry): void {
     switch (entry.type) {
@@ -13,9 +17,15 @@ export class Transcript {
         break;
       case 'reply':
         this.messages.push({ role: 'assistant', model: entry.model, parts: entry.parts, stop: entry.stop });
+        this.begun.clear();
+        this.outcomes = [];
+        break;
+      case 'tool.intent':
+        this.begun.add(entry.callId);
         break;
       case 'tool.result':
         this.#addResult({ role: 'tool', callId: entry.callId, content: entry.content, isError: entry.isError });
+        if (entry.outcome) this.outcomes.push(entry.outcome);
         if (entry.seen) this.stamps.set(entry.seen.path, entry.seen.stamp);
         break;
       default:

@@ -1,57 +1,89 @@
 import { spawn } from 'node:child_process';
 import { nanoid } from 'nanoid';
-import { MycoError } from '../core/errors.ts';
+import { onAbort } from '../core/abort.ts';
+import { messageOf, MycoError } from '../core/errors.ts';
 import { linkOver } from '../core/ndjson.ts';
 import { client, serve, type Call } from '../core/rpc.ts';
+import { Supervision } from '../core/supervision.ts';
 import { HOST_PROTOCOL_VERSION, hostContract, hostNoticeContract, type Host } from './protocol.ts';
 import { terminate } from './termination.ts';
 
 const HANDSHAKE_MS = 30_000;
 const SHUTDOWN_MS = 3000;
+/** The period outlasts that many failed handshakes, so a host that fails slowly still runs out of restarts. */
+const RESTARTS = { intensity: 8, periodMs: 300_000, backoffMs: 20 };
 
 export interface LocalHostOptions {
   /** The file of the host program. */
   program: string;
   env: NodeJS.ProcessEnv;
   log: (message: string) => void;
+  onRestart: (incarnation: number, reason: string) => void;
+  /** It has died too often, and every call will fail from now on. */
+  onGivenUp: (error: MycoError) => void;
 }
 
-interface Connection {
-  call: Call;
-  end(): Promise<void>;
-}
-
-/** The host program as a child process. If it dies, its calls fail, its processes end, and the next call starts another. */
+/** The host program as a supervised child process. If it dies, its calls fail, its processes end, and another starts. */
 export class LocalHost {
-  readonly api: Host = client(hostContract, (method, params, signal) => this.#connect().call(method, params, signal));
-  readonly #options: LocalHostOptions;
-  readonly #connections = new Set<Connection>();
-  #current: Connection | undefined;
-  #closed = false;
+  readonly api: Host = client(hostContract, async (method, params, signal) =>
+    (await this.#connection())(method, params, signal),
+  );
+  readonly #supervision = new Supervision(RESTARTS);
+  /** The current incarnation, or while there is none, the next. */
+  #next: Promise<Call> | undefined;
+  #fulfil: (call: Call) => void = () => undefined;
 
-  constructor(options: LocalHostOptions) {
-    this.#options = options;
-  }
+  constructor(private readonly options: LocalHostOptions) {}
 
   /** Starts the process ahead of its first call, so that the wait overlaps with something else. */
   warm(): void {
-    this.#connect();
+    void this.#connection();
   }
 
-  async close(): Promise<void> {
-    this.#closed = true;
-    await Promise.all([...this.#connections].map((connection) => connection.end()));
+  close(): Promise<void> {
+    this.#next ??= Promise.resolve(() => Promise.reject(new MycoError('HostUnavailable', 'The session has ended.')));
+    return this.#supervision.shutdown();
   }
 
-  #connect(): Connection {
-    if (this.#closed) throw new MycoError('HostUnavailable', 'The session has ended.');
-    this.#current ??= connect(this.#options, () => (this.#current = undefined));
-    this.#connections.add(this.#current);
-    return this.#current;
+  #connection(): Promise<Call> {
+    if (this.#next) return this.#next;
+    const first = this.#expectAnother();
+    const { onRestart, onGivenUp } = this.options;
+    let isShutDown = false;
+    this.#supervision
+      .start({
+        restart: 'permanent',
+        run: (_incarnation, signal) => {
+          onAbort(signal, () => (isShutDown = true));
+          return live(this.options, signal, this.#fulfil, () => void this.#expectAnother());
+        },
+        onRestart: (incarnation, cause) => onRestart(incarnation, messageOf(cause)),
+      })
+      .catch((cause: unknown) => {
+        const hint = '`myco.log` in the folder of the session has what it printed.';
+        const error = new MycoError(
+          'HostUnavailable',
+          isShutDown ? 'The session has ended.' : `The local host keeps stopping. ${messageOf(cause)}`,
+          { hint },
+        );
+        this.#fulfil(() => Promise.reject(error));
+        if (!isShutDown) onGivenUp(error);
+      });
+    return first;
+  }
+
+  #expectAnother(): Promise<Call> {
+    return (this.#next = new Promise((resolve) => (this.#fulfil = resolve)));
   }
 }
 
-function connect({ program, env, log }: LocalHostOptions, onLost: () => void): Connection {
+/** One incarnation. It rejects with the reason for its end, once all that it started has ended too. */
+async function live(
+  { program, env, log }: LocalHostOptions,
+  signal: AbortSignal,
+  onUp: (call: Call) => void,
+  onLost: () => void,
+): Promise<never> {
   // In a group of its own, the host is spared the terminal's Ctrl-C, and can still save work while myco stops.
   const child = spawn(process.execPath, [program], { env, cwd: '/', detached: true });
   const exited = new Promise((resolve) => child.once('exit', resolve).once('error', resolve));
@@ -74,22 +106,20 @@ function connect({ program, env, log }: LocalHostOptions, onLost: () => void): C
       .catch((error: MycoError) => resolve(error.message))
       .finally(() => clearTimeout(timer));
   });
+  onUp(peer.call);
 
-  const cleanedUp = Promise.race([ended, refused]).then(async (reason) => {
-    onLost();
-    log(`The host ended: ${reason}`);
-    child.kill('SIGKILL');
-    await Promise.all([exited, terminate(groups, tag)]);
-    peer.close(new MycoError('HostUnavailable', `The local host stopped: ${reason}.`));
+  let patience: NodeJS.Timeout | undefined;
+  const unhook = onAbort(signal, () => {
+    child.stdin.end();
+    patience = setTimeout(() => child.kill('SIGKILL'), SHUTDOWN_MS);
   });
-
-  return {
-    call: peer.call,
-    async end() {
-      child.stdin.end();
-      const timer = setTimeout(() => child.kill('SIGKILL'), SHUTDOWN_MS);
-      await cleanedUp;
-      clearTimeout(timer);
-    },
-  };
+  const reason = await Promise.race([ended, refused]);
+  onLost();
+  unhook();
+  clearTimeout(patience);
+  child.kill('SIGKILL');
+  await Promise.all([exited, terminate(groups, tag)]);
+  const error = new MycoError('HostUnavailable', `The local host stopped: ${reason}.`);
+  peer.close(error);
+  throw error;
 }

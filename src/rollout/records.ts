@@ -175,6 +175,8 @@ export const entrySchema = z.discriminatedUnion('type', [
   spawnedEntry,
   entry('agent.started', { agent, thread: z.number(), folder: z.string() }),
   ...agentEntrySchema.options,
+  entry('agent.restarted', { agent, incarnation: z.number(), reason: z.string() }),
+  entry('host.restarted', { host: z.string(), incarnation: z.number(), reason: z.string() }),
   entry('agent.ended', { agent, outcome: outcomeSchema }),
   /** Of the agent and all below it. */
   entry('agent.paused', { agent, paused: z.boolean() }),

@@ -16,6 +16,8 @@ export interface AgentFacts {
   /** 0 is the main thread. Null until it first runs. */
   thread: number | null;
   folder?: string;
+  /** Why it was restarted, each time. */
+  restarts: string[];
   usage: Usage;
   /** Its own, and that of all below it. */
   subtreeUsage: Usage;
@@ -68,6 +70,8 @@ export class SessionState {
   /** The agents that the user has steered. */
   readonly steered = new Set<AgentFacts>();
   readonly tasks = new Map<Address, TaskFacts>();
+  /** Why each host was restarted, each time. */
+  readonly hostRestarts = new Map<string, string[]>();
   readonly approvals = new Map<string, ApprovalFacts>();
 
   agent(address: Address): AgentFacts {
@@ -101,6 +105,13 @@ export class SessionState {
         break;
       case 'agent.started':
         update(this.agent(record.agent), { thread: record.thread, folder: record.folder });
+        break;
+      case 'agent.restarted':
+        this.agent(record.agent).restarts.push(record.reason);
+        update(this.agent(record.agent), { state: 'queued', actions: new Map() });
+        break;
+      case 'host.restarted':
+        this.hostRestarts.set(record.host, [...(this.hostRestarts.get(record.host) ?? []), record.reason]);
         break;
       case 'agent.state':
         update(this.agent(record.agent), { state: record.state, outcome: undefined, endedAt: undefined });
@@ -214,6 +225,7 @@ function newAgent(
     prefix,
     state: 'queued',
     thread: null,
+    restarts: [],
     paused: parent?.paused ?? false,
     usage: NO_USAGE,
     subtreeUsage: NO_USAGE,

@@ -73,8 +73,10 @@ export async function startSession(
     program: HOST_PROGRAM,
     env: preflight.config.toolEnv,
     log: (message) => logger.info({ host: 'local' }, message),
+    onRestart: (incarnation, reason) => rollout.note({ type: 'host.restarted', host: 'local', incarnation, reason }),
+    onGivenUp: halt,
   });
-  const shards = new Shards(SHARD_PROGRAM);
+  const shards = new Shards(SHARD_PROGRAM, preflight.config.settings.limits.shard_stall_seconds);
   const team = assembleTeam({
     ref,
     preflight,
@@ -87,7 +89,8 @@ export async function startSession(
   });
   const tree = (): Tree => treeOf(id, rollout.state, true, Date.now());
   const close = async (): Promise<void> => {
-    await Promise.all([host.close(), shards.close()]);
+    await shards.close();
+    await host.close();
     await rollout.close();
     log.close();
   };

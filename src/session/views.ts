@@ -15,6 +15,8 @@ const agentViewSchema = z.object({
   /** 0 is the main thread. Null until the agent first runs. */
   thread: z.number().nullable(),
   restarts: z.number(),
+  /** Why it was last restarted. */
+  restartReason: z.string().nullable(),
   usage: usageSchema,
   /** Its own, and that of all below it. */
   subtreeUsage: usageSchema,
@@ -48,6 +50,8 @@ export const treeSchema = z.object({
   /** Null while it runs, and for one that was killed. */
   status: z.string().nullable(),
   agents: z.array(agentViewSchema),
+  /** The hosts that have been restarted. */
+  hosts: z.array(z.object({ name: z.string(), restarts: z.number(), restartReason: z.string() })),
   /** The requests that are waiting for an answer. */
   approvals: z.array(approvalViewSchema),
 });
@@ -99,7 +103,12 @@ const PHASE_ACTIONS = { setup: 'running setup', work: null, gate: 'running the g
 export function treeOf(session: string, state: SessionState, live: boolean, now: number): Tree {
   const agents = [...state.agents.values()].map((agent) => agentView(agent, state, now));
   const approvals = [...state.approvals.values()].filter(({ decision }) => live && !decision).map(approvalView);
-  return { session, live, status: state.ending?.status ?? null, agents, approvals };
+  const hosts = [...state.hostRestarts].map(([name, reasons]) => ({
+    name,
+    restarts: reasons.length,
+    restartReason: reasons.at(-1) ?? '',
+  }));
+  return { session, live, status: state.ending?.status ?? null, agents, hosts, approvals };
 }
 
 export function tasksOf(state: SessionState, now: number): TaskView[] {
@@ -161,7 +170,8 @@ function agentView(agent: AgentFacts, state: SessionState, now: number): AgentVi
     parent: parentOf(agent.address),
     state: stateOf(agent),
     thread: agent.thread,
-    restarts: 0,
+    restarts: agent.restarts.length,
+    restartReason: agent.restarts.at(-1) ?? null,
     usage: agent.usage,
     subtreeUsage: agent.subtreeUsage,
     role: agent.role,

@@ -8,15 +8,15 @@ import { Peer, type Call, type Frame } from '../core/rpc.ts';
 export const shardContract = {
   thread: { params: z.void(), result: z.number() },
   /** The spec was built from checked parts by this same program, so it is taken as it is. */
-  run: { params: z.custom<AgentSpec>(), result: outcomeSchema },
+  run: { params: z.object({ key: z.number(), spec: z.custom<AgentSpec>() }), result: outcomeSchema },
   event: {
-    params: z.object({ agent: z.string(), type: z.enum(['cancel', 'interrupt', 'pause', 'unpause']) }),
+    params: z.object({ key: z.number(), type: z.enum(['cancel', 'interrupt', 'pause', 'unpause']) }),
     result: z.void(),
   },
 };
 
 /** What a shard asks of the main thread: one call on the port of one of its agents. */
-export const portCallSchema = z.object({ agent: z.string(), params: z.unknown().optional() });
+export const portCallSchema = z.object({ key: z.number(), params: z.unknown().optional() });
 
 export function peerOver(port: MessagePort, handle: Call): Peer {
   const peer = new Peer((frame) => port.postMessage(frame), handle);

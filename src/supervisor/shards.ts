@@ -3,100 +3,172 @@ import { MessageChannel } from 'node:worker_threads';
 import type { Piscina } from 'piscina';
 import type { Actor } from '../actors/agent.ts';
 import { portContract, type AgentPort, type AgentSpec } from '../actors/port.ts';
+import { withController } from '../core/abort.ts';
 import type { Address } from '../core/address.ts';
 import { messageOf, MycoError } from '../core/errors.ts';
 import { client, serve, type Call, type Peer } from '../core/rpc.ts';
+import { Supervision } from '../core/supervision.ts';
 import { peerOver, portCallSchema, shardContract } from './shard-protocol.ts';
 
 /** A thread costs as much memory as dozens of agents, so another starts only when each already has this many. */
 const AGENTS_BEFORE_ANOTHER_SHARD = 32;
+/** Only suspects get threads beyond one a core, and their number halves with each. piscina needs some limit, though. */
+const MAX_THREADS = 1024;
+const HEAP_MB = 2048;
+const PING_MS = 1000;
 
 /** A thread on which one agent can be started. */
 export interface Berth {
   thread: number;
-  /** The actor's outcome rejects if it crashes, or its shard does. */
+  /** The actor's outcome rejects if it crashes, or with a `ShardDeath` if its shard does. */
   start(spec: AgentSpec, port: AgentPort): Actor;
+}
+
+export class ShardDeath extends MycoError {
+  constructor(
+    reason: string,
+    /** Whether there were other agents on it, any of which may have been the cause. */
+    readonly wasShared: boolean,
+  ) {
+    super('AgentCrashed', `its thread stopped: ${reason}`);
+  }
 }
 
 interface Shard {
   peer: Peer;
   thread: Promise<number>;
-  /** The port of each agent that lives on it. */
-  ports: Map<Address, Call>;
-  /** Those agents, and the ones about to start. */
-  load: number;
+  /** The port of each actor that lives on it, by a key that no other incarnation has. */
+  ports: Map<number, Call>;
+  /** Their agents, and the ones about to start. */
+  agents: Set<Address>;
+  /** Set if it is only for one group of suspects. */
+  group: symbol | undefined;
+  stop: AbortController;
 }
 
-/** The threads that child agents live in. */
+/**
+ * The threads that child agents live in. Nothing says which agent killed a thread, so its agents are split between two
+ * new ones, and again if one of those dies. The culprit ends up alone, and only then is a death counted against it.
+ */
 export class Shards {
-  readonly #program: string;
-  readonly #limit = availableParallelism();
+  readonly #cores = availableParallelism();
   readonly #shards = new Set<Shard>();
+  readonly #suspects = new Map<Address, symbol>();
+  /** A shard is not restarted for its own sake. Its agents are, and each asks for a new one. */
+  readonly #supervision = new Supervision({ intensity: 0, periodMs: 0, backoffMs: 0 });
   #pool: Promise<Piscina> | undefined;
+  #lastKey = 0;
 
-  /** `program` is the URL of the built `shard.ts`. */
-  constructor(program: string) {
-    this.#program = program;
-  }
+  constructor(
+    /** The URL of the built `shard.ts`. */
+    private readonly program: string,
+    /** How long a thread may go without answering before it is taken to be blocked. */
+    private readonly stallSeconds: number,
+  ) {}
 
-  async choose(): Promise<Berth> {
-    const shard = this.#lightest();
-    const { peer, ports } = shard;
-    shard.load++;
+  async choose(agent: Address): Promise<Berth> {
+    const shard = this.#shardFor(this.#suspects.get(agent));
+    const { peer, ports, agents } = shard;
+    this.#suspects.delete(agent);
+    agents.add(agent);
     return {
       thread: await shard.thread,
-      start(spec, port) {
-        const { address: agent } = spec;
-        ports.set(agent, serve(portContract, port));
+      start: (spec, port) => {
+        const key = ++this.#lastKey;
+        ports.set(key, serve(portContract, port));
         const outcome = client(shardContract, peer.call)
-          .run(spec)
+          .run({ key, spec })
           .finally(() => {
-            ports.delete(agent);
-            shard.load--;
+            ports.delete(key);
+            agents.delete(agent);
+            if (shard.group && agents.size === 0) this.#retire(shard);
           });
-        return { outcome, send: ({ type }) => peer.notify('event', { agent, type }) };
+        return { outcome, send: ({ type }) => peer.notify('event', { key, type }) };
       },
     };
   }
 
   async close(): Promise<void> {
+    await this.#supervision.shutdown();
     await (await this.#pool)?.destroy();
   }
 
-  #lightest(): Shard {
-    const [lightest] = [...this.#shards].sort((a, b) => a.load - b.load);
-    const mayGrow = this.#shards.size < this.#limit;
-    return lightest && !(mayGrow && lightest.load >= AGENTS_BEFORE_ANOTHER_SHARD) ? lightest : this.#start();
+  #shardFor(group: symbol | undefined): Shard {
+    const fit = [...this.#shards]
+      .filter((shard) => shard.group === group)
+      .sort((a, b) => a.agents.size - b.agents.size);
+    const [lightest] = fit;
+    const mayGrow = !group && fit.length < this.#cores;
+    return lightest && !(mayGrow && lightest.agents.size >= AGENTS_BEFORE_ANOTHER_SHARD)
+      ? lightest
+      : this.#start(group);
   }
 
-  #start(): Shard {
+  #retire(shard: Shard): void {
+    this.#shards.delete(shard);
+    shard.stop.abort();
+  }
+
+  #start(group: symbol | undefined): Shard {
     const { port1: near, port2: far } = new MessageChannel();
-    const ports = new Map<Address, Call>();
+    const ports = new Map<number, Call>();
     const peer = peerOver(near, async (method, call, signal) => {
-      const { agent, params } = portCallSchema.parse(call);
-      const port = ports.get(agent);
-      if (!port) throw new MycoError('Cancelled', `${agent} has ended.`);
+      const { key, params } = portCallSchema.parse(call);
+      const port = ports.get(key);
+      if (!port) throw new MycoError('Cancelled', 'This incarnation has ended.');
       return port(method, params, signal);
     });
-    const shard = { peer, ports, load: 0, thread: client(shardContract, peer.call).thread() };
+    const api = client(shardContract, peer.call);
+    const shard: Shard = { peer, ports, group, agents: new Set(), thread: api.thread(), stop: new AbortController() };
     this.#shards.add(shard);
 
-    this.#pool ??= this.#createPool();
-    void this.#pool
-      .then((pool) => pool.run(far, { transferList: [far] }))
-      .then(() => 'it ended', messageOf)
-      .then((reason) => {
-        this.#shards.delete(shard);
-        near.close();
-        peer.close(new MycoError('AgentCrashed', `its thread stopped: ${reason}`));
+    const run = (_incarnation: number, signal: AbortSignal): Promise<string> =>
+      withController(signal, async (thread) => {
+        const watchdog = this.#watch(() => api.thread(), thread);
+        try {
+          const pool = await (this.#pool ??= this.#createPool());
+          await pool.run(far, { transferList: [far], signal: thread.signal });
+          return 'it ended';
+        } catch (error) {
+          return messageOf(thread.signal.reason ?? error);
+        } finally {
+          clearInterval(watchdog);
+        }
       });
+    void this.#supervision.start({ restart: 'temporary', run }, shard.stop.signal).then((reason) => {
+      this.#shards.delete(shard);
+      const halves = [Symbol('first half'), Symbol('second half')] as const;
+      [...shard.agents].forEach((agent, index) => this.#suspects.set(agent, halves[index % 2 === 0 ? 0 : 1]));
+      near.close();
+      peer.close(new ShardDeath(reason, shard.agents.size > 1));
+    });
     return shard;
+  }
+
+  /** A blocked thread gives no event. Missed pings are counted, not timed, so a laptop that slept is no cause for alarm. */
+  #watch(ping: () => Promise<unknown>, thread: AbortController): NodeJS.Timeout {
+    let missed = 0;
+    return setInterval(() => {
+      if (missed++ === 0)
+        ping().then(
+          () => (missed = 0),
+          () => undefined,
+        );
+      if (missed * PING_MS > this.stallSeconds * 1000)
+        thread.abort(new Error(`it was blocked for ${this.stallSeconds} s`));
+    }, PING_MS);
   }
 
   async #createPool(): Promise<Piscina> {
     const { Piscina } = await import('piscina');
-    // With atomics, a thread blocks between tasks, which would starve the actors that live on it.
-    const pool = new Piscina({ filename: this.#program, minThreads: 0, maxThreads: this.#limit, atomics: 'disabled' });
+    const pool = new Piscina({
+      filename: this.program,
+      minThreads: 0,
+      maxThreads: MAX_THREADS,
+      // With atomics, a thread blocks between tasks, which would starve the actors that live on it.
+      atomics: 'disabled',
+      resourceLimits: { maxOldGenerationSizeMb: HEAP_MB },
+    });
     // A thread's death also rejects its task, which is where it is handled.
     return pool.on('error', () => undefined);
   }

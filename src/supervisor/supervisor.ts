@@ -1,32 +1,22 @@
-import { startAgent } from '../actors/agent.ts';
-import type { AgentPort } from '../actors/port.ts';
 import { HANDS, type Role } from '../context/roles.ts';
 import { onAbort, sharedController } from '../core/abort.ts';
 import { MYCO, parentOf, ROOT, type Address } from '../core/address.ts';
-import { failure, messageOf, MycoError } from '../core/errors.ts';
+import { MycoError } from '../core/errors.ts';
 import { text } from '../core/messages.ts';
 import { endedBy, withAfterword, type Outcome } from '../core/outcome.ts';
 import type { Host } from '../hosts/protocol.ts';
 import type { Mail } from '../mailbox/envelope.ts';
 import type { Mailboxes } from '../mailbox/mailboxes.ts';
 import type { Model } from '../models/model.ts';
-import type { Rollout } from '../rollout/rollout.ts';
+import { runSupervised, type IncarnationParts } from './incarnations.ts';
 import { describeOutcome } from './reports.ts';
 import { ancestorsOf, descendantsOf, placeOf, readsMail, Roster, type Member } from './roster.ts';
-import type { Shards } from './shards.ts';
 import { Slots } from './slots.ts';
-import type { Specs } from './specs.ts';
 
-export interface SupervisorParts {
+export interface SupervisorParts extends IncarnationParts {
   concurrency: number;
-  rollout: Rollout;
   mailboxes: Mailboxes;
   host: Host;
-  shards: Shards;
-  specs: Specs;
-  portOf: (member: Member) => AgentPort;
-  /** Told of a crash, so that its stack is not lost. */
-  onFault: (error: unknown) => void;
 }
 
 export interface Enlistment {
@@ -127,7 +117,7 @@ export class Supervisor {
 
   /** Runs an engaged agent's machine on its unread mail, until that ends. Its slot stays held. */
   async run(member: Member, signal: AbortSignal): Promise<Outcome> {
-    const { rollout, host, onFault } = this.parts;
+    const { rollout, host } = this.parts;
     const { address } = member;
     const callsBefore = rollout.state.agent(address).toolCalls;
     const endProcesses = async (): Promise<void> => {
@@ -136,13 +126,7 @@ export class Supervisor {
         await host.release({ owner: address }).catch(() => undefined);
     };
     const unhook = onAbort(signal, () => void endProcesses());
-    let outcome: Outcome;
-    try {
-      outcome = await this.#runMachine(member, signal);
-    } catch (error) {
-      onFault(error);
-      outcome = endedBy(failure('AgentCrashed', `${address} crashed: ${messageOf(error)}`));
-    }
+    let outcome = await runSupervised(member, this.parts, signal);
     if (outcome.status !== 'done' && signal.aborted) outcome = endedBy(MycoError.from(signal.reason).toJSON());
     unhook();
     await Promise.all([this.stopBelow(member), endProcesses()]);
@@ -196,25 +180,6 @@ export class Supervisor {
     const isAtRest = (): boolean => !root.engagement && root.engagedBelow === 0;
     while (!isAtRest()) await this.roster.until(isAtRest);
     this.#closed = true;
-  }
-
-  async #runMachine(member: Member, signal: AbortSignal): Promise<Outcome> {
-    const { rollout, shards, specs, portOf } = this.parts;
-    const { address } = member;
-    const [history, shard] = await Promise.all([
-      rollout.transcriptOf(address),
-      address === ROOT ? undefined : shards.choose(),
-    ]);
-    // Nothing is awaited between reading the agent's state and being able to send it events.
-    const spec = specs.of(member, history);
-    const actor = shard ? shard.start(spec, portOf(member)) : startAgent(spec, portOf(member));
-    member.actor = actor;
-    rollout.note({ type: 'agent.started', agent: address, thread: shard?.thread ?? 0, folder: spec.place.folder });
-    const unhook = onAbort(signal, () => actor.send({ type: 'cancel' }));
-    return actor.outcome.finally(() => {
-      unhook();
-      member.actor = undefined;
-    });
   }
 
   /** The outcome of a child wakes only a parent that had finished well, and so may have more to say. */

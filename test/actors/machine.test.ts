@@ -45,7 +45,15 @@ const nameOf = (transition: AnyTransitionDefinition) =>
 
 /** Drives the real machine: a number finishes the step under way with one of its results, and an event is sent. */
 async function walk(moves: (number | AgentEvent['type'])[], taken: Set<string>, visited: Set<string>) {
-  const world = { holdsSlot: false, unanswered: false, hasTurnsLeft: true, paused: false, cancelled: false };
+  // One walk in four starts as if after a crash, with a call that has yet to be approved.
+  const recalled = moves.length % 4 === 1 ? { calls: [CALL], needsApproval: true } : {};
+  const world = {
+    holdsSlot: false,
+    unanswered: 'calls' in recalled,
+    hasTurnsLeft: true,
+    paused: false,
+    cancelled: false,
+  };
   let finish: ((choice: number) => void) | undefined;
   const step = (name: StepName) => () =>
     new Promise<never>((resolve) => {
@@ -70,13 +78,13 @@ async function walk(moves: (number | AgentEvent['type'])[], taken: Set<string>, 
     });
   const steps = {
     ...Object.fromEntries(Object.keys(RESULTS).map((name) => [name, step(name as StepName)])),
-    giveUpSlot: () => ((world.holdsSlot = false), (finish = undefined)),
+    giveUpSlot: () => (world.holdsSlot = false),
     interrupt: () => undefined,
     cancel: () => undefined,
   } as unknown as Steps;
 
   const actor = createActor(agentMachine, {
-    input: { steps, paused: false },
+    input: { steps, paused: false, recalled },
     inspect(event) {
       if (event.type === '@xstate.microstep')
         for (const transition of event._transitions) taken.add(nameOf(transition));

@@ -6,7 +6,15 @@ import type { AgentView } from '../../src/index.ts';
 
 function agent(path: string, state: AgentView['state']): AgentView {
   const parent = path === '/' ? null : path.replace(/\/[^/]+$/, '') || '/';
-  const figures = { thread: 1, restarts: 0, usage: NO_USAGE, subtreeUsage: NO_USAGE, seconds: 5, unread: 0 };
+  const figures = {
+    thread: 1,
+    restarts: 0,
+    restartReason: null,
+    usage: NO_USAGE,
+    subtreeUsage: NO_USAGE,
+    seconds: 5,
+    unread: 0,
+  };
   const action = 'a long command '.repeat(20);
   return {
     path,
@@ -31,7 +39,11 @@ const agents = [
   ...workers.map((path) => agent(path, rare[path] ?? 'done')),
 ];
 const draw = (rows: number, columns: number) =>
-  treeLines({ session: 's', live: true, status: null, agents, approvals: [] }, { rows, columns }, (_, text) => text);
+  treeLines(
+    { session: 's', live: true, status: null, agents, hosts: [], approvals: [] },
+    { rows, columns },
+    (_, text) => text,
+  );
 
 test('a thousand agents fit the window, the urgent ones show, and every other is counted', () => {
   const lines = draw(30, 80);

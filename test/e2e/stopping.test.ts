@@ -2,8 +2,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { isRunning, pidIn } from '../support/processes.ts';
 import { parseRun, plan, Project } from '../support/project.ts';
-import { bash, calls, does, never } from '../support/replies.ts';
-import { writeFiles } from '../support/scratch.ts';
+import { bash, calls, does } from '../support/replies.ts';
 
 const SLEEPS = calls(bash('echo half > half; echo $PPID > "$OUT/host"; echo $$ > "$OUT/$MYCO_TASK"; exec sleep 600'));
 
@@ -59,24 +58,4 @@ test('a worker whose host dies is told, across the thread, and carries on', asyn
   });
   expect((await project.orchestrate()).code).toBe(0);
   expect(project.requests('/a')[1]?.news).toMatch(/host stopped.*may have run in part/);
-});
-
-test('when a shard dies, its worker fails with its work kept, and the next task gets a new thread', async () => {
-  const project = await Project.create({
-    plan: plan('true', '- [ ] a: A', '- [ ] b: B'),
-    script: {
-      '/a': [calls(bash('touch half')), () => (writeFiles(project.out, { fatal: '' }), never())],
-      '/b': [does('touch b')],
-    },
-  });
-  // Node loads this into every thread. It ends the one shard that finds the file.
-  const saboteur = `const fs = require('fs'), fatal = process.env.OUT + '/fatal';
-    if (!require('worker_threads').isMainThread) setInterval(() => fs.existsSync(fatal) && (fs.rmSync(fatal), process.exit(9)), 20).unref();`;
-  writeFiles(project.out, { 'saboteur.cjs': saboteur });
-  project.env.NODE_OPTIONS = `--require ${project.out}/saboteur.cjs`;
-  const { task } = await project.orchestrate('-j', '1');
-  expect([task('a').error?.code, task('b').status]).toEqual(['AgentCrashed', 'done']);
-  expect(project.git('ls-tree', '--name-only', task('a').branch!)).toContain('half');
-  const [, a, b] = (await project.tree()).agents;
-  expect(b?.thread).not.toBe(a?.thread);
 });

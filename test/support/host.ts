@@ -9,6 +9,8 @@ export function startHost(env: NodeJS.ProcessEnv = {}): LocalHost {
     program: join(REPOSITORY, 'dist', 'host.js'),
     env: { PATH: process.env.PATH, ...env },
     log: () => undefined,
+    onRestart: () => undefined,
+    onGivenUp: () => undefined,
   });
   onTestFinished(() => host.close());
   return host;

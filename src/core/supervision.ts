@@ -1,0 +1,107 @@
+import { onAbort, sharedController } from './abort.ts';
+
+/** More than `intensity` restarts within `periodMs`, of any of its children, are too many for a supervisor. */
+export interface RestartPolicy {
+  intensity: number;
+  periodMs: number;
+  /** The wait before a restart. It doubles with each one that is still within the period. */
+  backoffMs: number;
+}
+
+export interface ChildSpec<T> {
+  /** As in OTP: a `permanent` child is restarted however it ends, a `transient` one if it crashes, a `temporary` one never. */
+  restart: 'permanent' | 'transient' | 'temporary';
+  /** One life of the child; the first is incarnation 1. It must end soon after `signal` aborts. */
+  run(incarnation: number, signal: AbortSignal): Promise<T>;
+  onRestart?(incarnation: number, cause: unknown): void;
+  /** A crash that another brought on is restarted without being counted. */
+  isBlameless?(cause: unknown): boolean;
+}
+
+export interface Clock {
+  /** Milliseconds that never run backwards. */
+  now(): number;
+  /** Resolves early if `signal` aborts. */
+  sleep(ms: number, signal?: AbortSignal): Promise<void>;
+}
+
+export const SYSTEM_CLOCK: Clock = {
+  now: () => performance.now(),
+  sleep: (ms, signal) =>
+    new Promise((resolve) => {
+      const timer = setTimeout(() => resolve(unhook()), ms);
+      const unhook = onAbort(signal, () => resolve(clearTimeout(timer)));
+    }),
+};
+
+interface Child {
+  stop: AbortController;
+  ended: Promise<unknown>;
+}
+
+/** A one-for-one supervisor, for agents, shards and hosts alike. */
+export class Supervision {
+  readonly #children = new Set<Child>();
+  #restartTimes: number[] = [];
+  #stopped: Promise<void> | undefined;
+
+  constructor(
+    private readonly policy: RestartPolicy,
+    private readonly clock = SYSTEM_CLOCK,
+  ) {}
+
+  /**
+   * Settles as the child's last incarnation did. If that was one crash too many, the supervisor has stopped its other
+   * children by then, and the rejection is the escalation to whoever is above it.
+   */
+  start<T>(spec: ChildSpec<T>, signal?: AbortSignal): Promise<T> {
+    const stop = sharedController();
+    const unhook = onAbort(signal, () => stop.abort(signal?.reason));
+    if (this.#stopped) stop.abort();
+    const lives = this.#keepAlive(spec, stop.signal).finally(() => {
+      unhook();
+      this.#children.delete(child);
+    });
+    const child = { stop, ended: lives.catch(() => undefined) };
+    this.#children.add(child);
+    return lives.then(async ({ last, gaveUp }) => {
+      if (gaveUp) await this.shutdown();
+      if (last.status === 'rejected') throw last.reason;
+      return last.value;
+    });
+  }
+
+  /** Stops the children one at a time, the newest first, and starts none again. */
+  shutdown(): Promise<void> {
+    return (this.#stopped ??= (async () => {
+      for (const { stop, ended } of [...this.#children].reverse()) {
+        stop.abort();
+        await ended;
+      }
+    })());
+  }
+
+  async #keepAlive<T>(
+    spec: ChildSpec<T>,
+    signal: AbortSignal,
+  ): Promise<{ last: PromiseSettledResult<T>; gaveUp: boolean }> {
+    for (let incarnation = 1; ; incarnation++) {
+      const [last] = await Promise.allSettled([spec.run(incarnation, signal)]);
+      const cause: unknown = last.status === 'rejected' ? last.reason : undefined;
+      const isDue = spec.restart === 'permanent' || (spec.restart === 'transient' && last.status === 'rejected');
+      if (!isDue || signal.aborted || this.#stopped) return { last, gaveUp: false };
+
+      const recent = spec.isBlameless?.(cause) ? 1 : this.#countRestart();
+      if (recent > this.policy.intensity) return { last, gaveUp: true };
+      spec.onRestart?.(incarnation + 1, cause);
+      await this.clock.sleep(this.policy.backoffMs * 2 ** (recent - 1), signal);
+      if (signal.aborted || this.#stopped) return { last, gaveUp: false };
+    }
+  }
+
+  #countRestart(): number {
+    const now = this.clock.now();
+    this.#restartTimes = [...this.#restartTimes.filter((time) => now - time <= this.policy.periodMs), now];
+    return this.#restartTimes.length;
+  }
+}

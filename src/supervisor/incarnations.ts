@@ -1,0 +1,101 @@
+import { startAgent } from '../actors/agent.ts';
+import { portContract, type AgentPort } from '../actors/port.ts';
+import { onAbort, sharedController, withController } from '../core/abort.ts';
+import { ROOT } from '../core/address.ts';
+import { failure, messageOf } from '../core/errors.ts';
+import { endedBy, type Outcome } from '../core/outcome.ts';
+import type { Call } from '../core/rpc.ts';
+import { Supervision } from '../core/supervision.ts';
+import type { Rollout } from '../rollout/rollout.ts';
+import type { Member } from './roster.ts';
+import { ShardDeath, type Shards } from './shards.ts';
+import type { Specs } from './specs.ts';
+
+/** The period outlasts that many stalls of a shard, so an agent that crashes slowly still runs out of restarts. */
+const RESTARTS = { intensity: 3, periodMs: 600_000, backoffMs: 100 };
+
+export interface IncarnationParts {
+  rollout: Rollout;
+  shards: Shards;
+  specs: Specs;
+  portOf: (member: Member) => AgentPort;
+  /** Told of a crash, so that its stack is not lost. */
+  onFault: (error: unknown) => void;
+}
+
+/**
+ * Runs an agent's machine to its outcome, restarting it from the rollout when it crashes.
+ * Each agent has a supervisor of its own, so that one which keeps crashing fails alone, and its parent hears of it.
+ */
+export async function runSupervised(member: Member, parts: IncarnationParts, signal: AbortSignal): Promise<Outcome> {
+  const { address: agent } = member;
+  try {
+    return await new Supervision(RESTARTS).start(
+      {
+        restart: 'transient',
+        run: (incarnation, stop) => incarnate(member, parts, incarnation > 1, stop),
+        isBlameless: (cause) => cause instanceof ShardDeath && cause.wasShared,
+        onRestart(incarnation, cause) {
+          parts.onFault(cause);
+          parts.rollout.note({ type: 'agent.restarted', agent, incarnation, reason: messageOf(cause) });
+        },
+      },
+      signal,
+    );
+  } catch (error) {
+    parts.onFault(error);
+    return endedBy(failure('AgentCrashed', `${agent} kept crashing: ${messageOf(error)}`));
+  }
+}
+
+async function incarnate(
+  member: Member,
+  parts: IncarnationParts,
+  resumes: boolean,
+  signal: AbortSignal,
+): Promise<Outcome> {
+  const { rollout, shards, specs, portOf } = parts;
+  const { address } = member;
+  const history = await rollout.transcriptOf(address);
+  const shard = address === ROOT ? undefined : await shards.choose(address);
+  // Nothing is awaited between reading the agent's state and being able to send it events.
+  const spec = specs.of(member, history, resumes);
+  const { port, revoke } = revocable(portOf(member));
+  const actor = shard ? shard.start(spec, port) : startAgent(spec, port);
+  member.actor = actor;
+  rollout.note({ type: 'agent.started', agent: address, thread: shard?.thread ?? 0, folder: spec.place.folder });
+  const unhook = onAbort(signal, () => actor.send({ type: 'cancel' }));
+  try {
+    return await actor.outcome;
+  } finally {
+    unhook();
+    member.actor = undefined;
+    await revoke();
+  }
+}
+
+/** Once `revoke` has resolved, nothing that a dead incarnation asked for can still happen behind the next one's back. */
+function revocable(real: AgentPort): { port: AgentPort; revoke: () => Promise<unknown> } {
+  const life = sharedController();
+  const underWay = new Set<Promise<unknown>>();
+  const call: Call = async (method, params, signal) => {
+    life.signal.throwIfAborted();
+    const answer = withController(life.signal, (stop) => {
+      const unhook = onAbort(signal, () => stop.abort(signal?.reason));
+      return real[method as keyof AgentPort](params as never, stop.signal).finally(unhook) as Promise<unknown>;
+    });
+    underWay.add(answer);
+    return answer.finally(() => underWay.delete(answer));
+  };
+  const methods = Object.keys(portContract).map((method) => [
+    method,
+    (params: unknown, signal?: AbortSignal) => call(method, params, signal),
+  ]);
+  return {
+    port: Object.fromEntries(methods) as AgentPort,
+    revoke() {
+      life.abort();
+      return Promise.allSettled(underWay);
+    },
+  };
+}

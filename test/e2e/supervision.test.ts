@@ -1,0 +1,105 @@
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { REPOSITORY } from '../support/build.ts';
+import { isRunning, pidIn } from '../support/processes.ts';
+import { plan, Project, until, type ProjectOptions } from '../support/project.ts';
+import { bash, calls, does, report, says, spawn, wait } from '../support/replies.ts';
+import { writeFiles } from '../support/scratch.ts';
+
+async function sabotaged(options: ProjectOptions, nodeOptions = '') {
+  const project = await Project.create(options);
+  project.env.NODE_OPTIONS = `--require ${JSON.stringify(join(REPOSITORY, 'test/support/saboteur.cjs'))} ${nodeOptions}`;
+  return project;
+}
+
+test.each([
+  ['exits', 'code: 9'],
+  ['throws', 'sabotage'],
+  ['blocks', 'blocked for 5 s'],
+  ['runs out of memory', 'memory'],
+])('a shard that %s is replaced, and its agents carry on with their history', async (fault, reason) => {
+  const project = await sabotaged(
+    {
+      config: fault === 'blocks' ? '[limits]\nshard_stall_seconds = 5' : '',
+      script: {
+        '/': [calls(spawn('a'), wait()), says('Done.')],
+        '/a': [calls(spawn('x'), wait()), calls(report())],
+        '/a/x': [
+          { thinking: 'Hm.', ...calls(bash('echo once >> runs; echo $$ > "$OUT/pid"; exec sleep 600')) },
+          calls(report('Checked.')),
+        ],
+      },
+    },
+    '--max-old-space-size=150',
+  );
+  const run = project.prompt();
+  const pid = await pidIn(join(project.out, 'pid'));
+  await project.reaches({ '/a': 'waiting' });
+  writeFiles(project.out, { fault });
+
+  expect((await project.request('/a/x', 1)).text).toMatch(/Do x[^]*how it ended is not known/);
+  expect([isRunning(pid), (await run).code, project.read('runs')]).toEqual([false, 0, 'once\n']);
+  expect(project.requests('/a')[1]?.news).toMatch(/The wait is over[^]*Checked/);
+  const restarted = { restarts: 1, restartReason: expect.stringContaining(reason) };
+  expect((await project.tree()).agents).toMatchObject([{ restarts: 0 }, restarted, restarted]);
+  expect(await project.command('tree')).toContain('[restarts: 1; its thread stopped');
+});
+
+test('a reply that was recorded is acted on after a restart, approvals and all, and never requested again', async () => {
+  const project = await sabotaged({
+    config: '[approvals]\nask = ["bash"]\nallowed_commands = ["touch"]',
+    plan: plan('true', '- [ ] a: A'),
+    script: {
+      '/a': [{ text: 'FATAL', ...calls(bash('touch allowed'), bash('mkdir denied')) }, says('FATAL, but done.')],
+    },
+  });
+  const { task, result } = await project.orchestrate();
+  expect([task('a').summary, project.has('allowed'), project.requests('/a').length]).toEqual([
+    'FATAL, but done.',
+    true,
+    2,
+  ]);
+  expect([result.denials.length, (await project.tree()).agents[1]?.restarts]).toEqual([1, 2]);
+});
+
+test('an agent that keeps killing its shard fails alone', async () => {
+  const names = ['a', 'b', 'c', 'd', 'e'];
+  // Each is told of a crash at most once for each time that the suspects are halved.
+  const respond = ({ agent, index, news }: { agent: string; index: number; news: string }) => {
+    if (agent !== '/')
+      return index === 0 || news.includes('crash')
+        ? calls(bash(`touch "$OUT${agent}"; ${until('over')}`))
+        : calls(report());
+    const turns = [
+      calls(...names.map((name) => spawn(name)), bash(names.map(until).join('; '))),
+      calls(spawn('poison'), wait({ agents: ['poison'] })),
+      calls(bash('touch "$OUT/over"'), wait()),
+    ];
+    return turns[index] ?? says('Done.');
+  };
+  const project = await sabotaged({ server: { respond } });
+  await project.prompt();
+  const { agents } = await project.tree();
+  expect(agents.map(({ state }) => state)).toEqual([...Array(6).fill('done'), 'failed']);
+  expect(agents[1]?.restarts).toBeGreaterThan(0);
+  expect(project.requests('/')[2]?.news).toMatch(/outcome="failed">\nAgentCrashed/);
+});
+
+test('a gate that loses its host runs again on the next, and tree says why', async () => {
+  const project = await Project.create({
+    plan: '- [ ] a: A\n  - verify: mkdir "$OUT/first" || exit 0; kill -9 $PPID; sleep 600',
+    script: { '/a': [does('touch a')] },
+  });
+  expect((await project.orchestrate('--attempts', '1')).code).toBe(0);
+  expect(await project.command('tree')).toContain('Host local [restarts: 1] The local host stopped');
+});
+
+test('a host that keeps dying ends the session, with the reason', async () => {
+  const project = await Project.create({ server: { respond: () => calls(bash('kill -9 $PPID; sleep 600')) } });
+  const { code, result } = await project.prompt();
+  expect([code, result.error?.code, result.error?.message]).toEqual([
+    1,
+    'HostUnavailable',
+    expect.stringContaining('keeps stopping'),
+  ]);
+});

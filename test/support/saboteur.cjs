@@ -1,0 +1,36 @@
+// Loaded into every thread of myco. It makes a shard fail on cue, which no input can do to a sound one.
+const { existsSync, readFileSync, rmSync } = require('node:fs');
+const { isMainThread, MessagePort } = require('node:worker_threads');
+
+const FAULTS = {
+  exits: () => process.exit(9),
+  throws() {
+    throw new Error('sabotage');
+  },
+  blocks() {
+    for (;;);
+  },
+  'runs out of memory'() {
+    for (const hoard = []; ;) hoard.push(Array.from({ length: 100_000 }, () => ({})));
+  },
+};
+
+if (!isMainThread) {
+  // Once, when $OUT/fault names a fault.
+  const cue = `${process.env.OUT}/fault`;
+  setInterval(() => {
+    const fault = existsSync(cue) && FAULTS[readFileSync(cue, 'utf8')];
+    if (!fault) return;
+    rmSync(cue);
+    fault();
+  }, 10).unref();
+
+  // Every time that an agent called "poison" is about to think, and just after a reply is recorded that says "FATAL".
+  const post = Reflect.get(MessagePort.prototype, 'postMessage');
+  MessagePort.prototype.postMessage = function (frame, ...rest) {
+    const entry = frame?.params?.params;
+    if (entry?.agent === '/poison' && entry.state === 'think') FAULTS.exits();
+    post.call(this, frame, ...rest);
+    if (entry?.type === 'reply' && JSON.stringify(entry).includes('FATAL')) FAULTS.exits();
+  };
+}
