@@ -5,6 +5,7 @@ import type { Api } from '../core/rpc.ts';
 import { toolContract } from '../hosts/protocol.ts';
 import type { Patience } from '../models/complete.ts';
 import type { Model } from '../models/model.ts';
+import { requestNewsSchema } from '../models/traffic.ts';
 import { agentEntrySchema, approvalRequestSchema, type TranscriptEntry } from '../rollout/records.ts';
 import type { ApprovalPolicy } from '../tools/approval-policy.ts';
 import { teamContract } from '../tools/team-contract.ts';
@@ -36,6 +37,9 @@ export const portContract = {
   /** Resolves when the agent may work, or when the call is cancelled. */
   takeSlot: { params: z.void(), result: z.void() },
   giveUpSlot: { params: z.void(), result: z.void() },
+  /** Resolves when a request may be sent to the agent's model, or when the call is cancelled. */
+  admitRequest: { params: z.object({ sharedPrefix: z.string().optional() }), result: z.void() },
+  tellOfRequest: { params: requestNewsSchema, result: z.void() },
   /** Takes the unread mail, which is by then on record as prompts. */
   readMail: {
     params: z.object({ finishing: z.boolean() }),

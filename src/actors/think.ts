@@ -2,6 +2,7 @@ import { failure, MycoError, type ErrorInfo } from '../core/errors.ts';
 import { callsOf, text, textOf, type Message, type Reply } from '../core/messages.ts';
 import { endedBy } from '../core/outcome.ts';
 import { complete } from '../models/complete.ts';
+import type { Traffic } from '../models/traffic.ts';
 import { approvalRequests } from './act.ts';
 import type { Thought } from './machine.ts';
 import type { Self } from './self.ts';
@@ -38,9 +39,14 @@ export async function think(self: Self, signal: AbortSignal): Promise<Thought> {
   const onRetry = (error: MycoError, waitMs: number): void =>
     self.note({ type: 'agent.retry', agent, error: error.toJSON(), waitMs });
 
+  const traffic: Traffic = {
+    enter: (sharedPrefix) => self.port.admitRequest({ sharedPrefix }, signal),
+    tell: (news) => void self.port.tellOfRequest(news).catch(() => undefined),
+  };
+
   let answer;
   try {
-    answer = await complete(model, request, { ...patience, signal, onRetry });
+    answer = await complete(model, request, { ...patience, signal, traffic, onRetry });
   } catch (error) {
     if (signal.aborted) return {};
     if (error instanceof MycoError) return { outcome: endedBy(error.toJSON()) };

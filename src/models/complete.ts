@@ -9,11 +9,12 @@ import { ProviderError, providerError } from './adapters/failures.ts';
 import type { Adapter, Completion, Model, ModelRequest } from './model.ts';
 import { costOf } from './pricing.ts';
 import { scriptedReply } from './script.ts';
+import { sharedPrefixOf, type Traffic } from './traffic.ts';
 
 const FIRST_BACKOFF_MS = 500;
 const LONGEST_BACKOFF_MS = 30_000;
-/** A service that asks for a longer wait than this is as good as down. */
-const LONGEST_RETRY_AFTER_MS = 300_000;
+/** How long one request waits out a provider that says when to come back. Longer than that, it is as good as down. */
+const LONGEST_THROTTLE_MS = 900_000;
 
 /** Each SDK takes a while to load, so only the one in use is. */
 const ADAPTERS: Record<Protocol, () => Promise<{ adapter: Adapter }>> = {
@@ -30,6 +31,7 @@ export interface Patience {
 
 export interface CompleteOptions extends Patience {
   signal: AbortSignal;
+  traffic: Traffic;
   onRetry: (error: MycoError, waitMs: number) => void;
 }
 
@@ -39,7 +41,7 @@ export async function complete(
   request: ModelRequest,
   options: CompleteOptions,
 ): Promise<{ reply: Reply; usage: Usage }> {
-  const { parts, stop, tokens } = await withRetries(() => tryOnce(model, request, options), options);
+  const { parts, stop, tokens } = await withRetries(model, request, options);
   const costUsd = tokens && model.pricing ? costOf(tokens, model.pricing) : null;
   return {
     // What came before a refusal is not to be acted on.
@@ -48,17 +50,34 @@ export async function complete(
   };
 }
 
-async function withRetries(attempt: () => Promise<Completion>, options: CompleteOptions): Promise<Completion> {
-  for (let retry = 0; ; retry++) {
+async function withRetries(model: Model, request: ModelRequest, options: CompleteOptions): Promise<Completion> {
+  const { traffic, signal } = options;
+  const sharedPrefix = sharedPrefixOf(model, request);
+  let failures = 0;
+  let throttledMs = 0;
+  for (;;) {
+    await traffic.enter(sharedPrefix);
     try {
-      return await attempt();
+      signal.throwIfAborted();
+      const completion = await tryOnce(model, request, options);
+      traffic.tell({ kind: 'succeeded' });
+      return completion;
     } catch (error) {
-      if (options.signal.aborted || !(error instanceof ProviderError) || !error.transient) throw error;
-      if (retry >= options.retries || error.retryAfterMs > LONGEST_RETRY_AFTER_MS) throw error;
-      const backoff = Math.min(FIRST_BACKOFF_MS * 2 ** retry, LONGEST_BACKOFF_MS);
-      const waitMs = Math.round(Math.max(error.retryAfterMs, backoff / 2) + (Math.random() * backoff) / 2);
-      options.onRetry(error, waitMs);
-      await sleep(waitMs, undefined, { signal: options.signal });
+      const transient = !signal.aborted && error instanceof ProviderError && error.transient ? error : undefined;
+      const toldMs = transient?.retryAfterMs ?? 0;
+      throttledMs += toldMs;
+      const backoffMs = Math.min(FIRST_BACKOFF_MS * 2 ** failures, LONGEST_BACKOFF_MS);
+      // Waiting as long as a rate limit says is not a failure.
+      if (!transient?.throttled || toldMs === 0) failures++;
+      if (!transient || failures > options.retries || throttledMs > LONGEST_THROTTLE_MS) {
+        traffic.tell({ kind: 'failed' });
+        throw error;
+      }
+      const leastMs = toldMs || backoffMs / 2;
+      traffic.tell(transient.throttled ? { kind: 'throttled', waitMs: leastMs } : { kind: 'failed' });
+      const waitMs = Math.round(leastMs + (Math.random() * backoffMs) / 2);
+      options.onRetry(transient, waitMs);
+      await sleep(waitMs, undefined, { signal });
     }
   }
 }
@@ -71,8 +90,14 @@ async function tryOnce(model: Model, request: ModelRequest, options: CompleteOpt
     const { signal } = controller;
     const stalled = (): void => controller.abort(new Error(`it sent nothing for ${options.idleSeconds} s`));
     const timer = setTimeout(stalled, options.idleSeconds * 1000);
+    let hasStarted = false;
+    const onProgress = (): void => {
+      timer.refresh();
+      if (!hasStarted) options.traffic.tell({ kind: 'started' });
+      hasStarted = true;
+    };
     try {
-      return await adapter({ model, provider, request, signal, onProgress: () => void timer.refresh() });
+      return await adapter({ model, provider, request, signal, onProgress });
     } catch (error) {
       throw providerError(model, provider, signal.aborted ? signal.reason : error);
     } finally {

@@ -7,6 +7,7 @@ import { redactor } from '../core/secrets.ts';
 import { LocalHost } from '../hosts/local.ts';
 import { FORMAT_VERSION, type EntryOf } from '../rollout/records.ts';
 import { Rollout } from '../rollout/rollout.ts';
+import { Admissions } from '../supervisor/admission.ts';
 import { Shards } from '../supervisor/shards.ts';
 import { serveControl } from './control.ts';
 import { sessionRef } from './directory.ts';
@@ -77,6 +78,7 @@ export async function startSession(
     onGivenUp: halt,
   });
   const shards = new Shards(SHARD_PROGRAM, preflight.config.settings.limits.shard_stall_seconds);
+  const admissions = new Admissions();
   const team = assembleTeam({
     ref,
     preflight,
@@ -85,10 +87,12 @@ export async function startSession(
     rollout,
     host: host.api,
     shards,
+    admissions,
     onFault,
   });
   const tree = (): Tree => treeOf(id, rollout.state, true, Date.now());
   const close = async (): Promise<void> => {
+    admissions.close();
     await shards.close();
     await host.close();
     await rollout.close();

@@ -4,6 +4,7 @@ import type { Host } from '../hosts/protocol.ts';
 import { Mailboxes } from '../mailbox/mailboxes.ts';
 import type { Orchestrator } from '../orchestrator/orchestrator.ts';
 import type { Rollout } from '../rollout/rollout.ts';
+import type { Admissions } from '../supervisor/admission.ts';
 import { Approvals } from '../supervisor/approvals.ts';
 import { portOf, type PortParts } from '../supervisor/ports.ts';
 import { Post } from '../supervisor/post.ts';
@@ -27,6 +28,7 @@ export interface TeamParts {
   rollout: Rollout;
   host: Host;
   shards: Shards;
+  admissions: Admissions;
   onFault: (error: unknown) => void;
 }
 
@@ -39,13 +41,23 @@ export interface Team {
   controls: Omit<Control, 'tree'>;
 }
 
-export function assembleTeam({ ref, preflight, roles, attended, rollout, host, shards, onFault }: TeamParts): Team {
+export function assembleTeam({
+  ref,
+  preflight,
+  roles,
+  attended,
+  rollout,
+  host,
+  shards,
+  admissions,
+  onFault,
+}: TeamParts): Team {
   const { settings } = preflight.config;
   const { limits, shell } = settings;
   const outputLimits = { outputBytes: shell.output_tokens * BYTES_PER_TOKEN, spillFolder: `${ref.folder}/output` };
   const specs = new Specs(rollout, settings, roles, { ...outputLimits, timeoutSeconds: shell.timeout_seconds });
   const mailboxes = new Mailboxes(rollout, limits.mailbox);
-  const shared = { rollout, mailboxes, host, onFault };
+  const shared = { rollout, mailboxes, host, admissions, onFault };
   const supervisor = new Supervisor({
     ...shared,
     concurrency: limits.concurrency,

@@ -7,6 +7,7 @@ import { endedBy, type Outcome } from '../core/outcome.ts';
 import type { Call } from '../core/rpc.ts';
 import { Supervision } from '../core/supervision.ts';
 import type { Rollout } from '../rollout/rollout.ts';
+import type { Admissions } from './admission.ts';
 import type { Member } from './roster.ts';
 import { ShardDeath, type Shards } from './shards.ts';
 import type { Specs } from './specs.ts';
@@ -17,6 +18,7 @@ const RESTARTS = { intensity: 3, periodMs: 600_000, backoffMs: 100 };
 export interface IncarnationParts {
   rollout: Rollout;
   shards: Shards;
+  admissions: Admissions;
   specs: Specs;
   portOf: (member: Member) => AgentPort;
   /** Told of a crash, so that its stack is not lost. */
@@ -71,6 +73,8 @@ async function incarnate(
     unhook();
     member.actor = undefined;
     await revoke();
+    // It may have died with a request in flight.
+    parts.admissions.of(member).hear(address, { kind: 'failed' });
   }
 }
 

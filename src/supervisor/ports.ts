@@ -4,6 +4,7 @@ import { MycoError } from '../core/errors.ts';
 import type { Host } from '../hosts/protocol.ts';
 import type { Mailboxes } from '../mailbox/mailboxes.ts';
 import type { Rollout } from '../rollout/rollout.ts';
+import type { Admissions } from './admission.ts';
 import type { Approvals } from './approvals.ts';
 import type { Post } from './post.ts';
 import { statusLines } from './reports.ts';
@@ -21,6 +22,7 @@ export interface PortParts {
   post: Post;
   waits: Waits;
   approvals: Approvals;
+  admissions: Admissions;
   maxTurns: number;
 }
 
@@ -29,10 +31,13 @@ export function portOf(member: Member, parts: PortParts): AgentPort {
   const { rollout, mailboxes, host, supervisor, spawner, post, waits, approvals } = parts;
   const { address } = member;
   const { roster } = supervisor;
+  const admission = parts.admissions.of(member);
   return {
     record: (entry) => rollout.append(entry),
     takeSlot: (_, signal) => supervisor.takeSlot(member, signal),
     giveUpSlot: async () => supervisor.slots.release(address),
+    admitRequest: ({ sharedPrefix }, signal) => admission.enter(address, member.priority, sharedPrefix, signal),
+    tellOfRequest: async (news) => admission.hear(address, news),
     async readMail({ finishing }) {
       const prompts =
         finishing && !mailboxes.hasUnread(address, 'assignment', 'message', 'outcome')

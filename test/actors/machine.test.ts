@@ -69,6 +69,7 @@ async function walk(moves: (number | AgentEvent['type'])[], taken: Set<string>, 
         expect(world).toMatchObject({ holdsSlot: true, unanswered: true, paused: false });
       if (name === 'wait' || name === 'seekApproval') expect(world.holdsSlot).toBe(false);
       finish = (choice) => {
+        finish = undefined;
         const result = RESULTS[name][choice % RESULTS[name].length];
         if (name === 'takeSlot') world.holdsSlot = true;
         if (name === 'observe') world.hasTurnsLeft = result !== RESULTS.observe[3];

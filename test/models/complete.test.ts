@@ -49,6 +49,7 @@ async function converse(
       idleSeconds,
       signal: new AbortController().signal,
       onRetry,
+      traffic: { enter: async () => undefined, tell: () => undefined },
     });
     messages.push({ role: 'assistant', ...answer.reply });
     for (const { id } of callsOf(answer.reply))
@@ -170,9 +171,9 @@ describe.each(MODELS)('%s', (model) => {
   });
 });
 
-test('a retry waits at least as long as it is told', async () => {
+test('a rate limit is waited out for as long as it says, and uses up no retry', async () => {
   const { turn, onRetry } = await converse([{ http: { status: 429, headers: { 'retry-after': '1' } } }], {
-    retries: 1,
+    retries: 0,
   });
   await turn(MODELS[0]!);
   expect(onRetry.mock.calls[0]?.[1]).toBeGreaterThanOrEqual(1000);

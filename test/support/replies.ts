@@ -37,7 +37,7 @@ export const wait = (more: object = {}): Call => call('wait', more);
 export const says = (text: string): Reply => ({ text });
 
 /** A step that is answered only once the test lets it go. */
-export function held(reply: Reply): { step: Step; release: () => void } {
+export function held(reply: Reply): { step: () => Promise<Reply>; release: () => void } {
   let release = (): void => undefined;
   const released = new Promise<void>((resolve) => (release = resolve));
   return { step: () => released.then(() => reply), release };

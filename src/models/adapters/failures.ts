@@ -11,16 +11,20 @@ const OVERFLOW =
 const NO_CREDIT = /insufficient_quota|billing_error|spend_limit|credit[ _]balance/i;
 const RATE_LIMITED = /rate_limit|slow_down/i;
 const INVALID = /invalid_request_error|invalid_prompt/i;
+const OVERLOADED = 529;
 const LONGEST_QUOTE = 600;
 
 export class ProviderError extends MycoError {
   /** Whether the same request may succeed later. */
   readonly transient: boolean;
+  /** Whether the provider is asking everyone to slow down. */
+  readonly throttled: boolean;
   readonly retryAfterMs: number;
 
-  constructor(code: ErrorCode, message: string, details: ErrorDetails, retryAfterMs: number) {
+  constructor(code: ErrorCode, message: string, details: ErrorDetails & { overloaded: boolean }, retryAfterMs: number) {
     super(code, message, details);
     this.transient = code === 'ProviderUnavailable' || code === 'RateLimited';
+    this.throttled = code === 'RateLimited' || details.overloaded;
     this.retryAfterMs = retryAfterMs;
   }
 }
@@ -66,7 +70,7 @@ export function providerError(model: Model, provider: Provider, thrown: unknown)
   return new ProviderError(
     code,
     message,
-    { hint: code === 'AuthenticationFailed' ? keyHint : undefined },
+    { hint: code === 'AuthenticationFailed' ? keyHint : undefined, overloaded: status === OVERLOADED },
     retryAfterMs,
   );
 }
