@@ -8,6 +8,7 @@ import { addHost } from './commands/host.ts';
 import { addLogs } from './commands/logs.ts';
 import { addOrchestrate } from './commands/orchestrate.ts';
 import { addPrompt } from './commands/prompt.ts';
+import { addSessions } from './commands/sessions.ts';
 import { addSteer } from './commands/steer.ts';
 import { addSubtreeCommands } from './commands/subtree.ts';
 import { addTree } from './commands/tree.ts';
@@ -29,6 +30,7 @@ if (!(words[0]?.startsWith('-') && words.some((word) => word === '-p' || word ==
     addOrchestrate,
     addTree,
     addLogs,
+    addSessions,
     addSteer,
     addSubtreeCommands,
     addApprovalCommands,

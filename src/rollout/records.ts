@@ -20,6 +20,8 @@ const sessionEntry = entry('session', {
   id: z.string(),
   project: z.string(),
   cwd: z.string(),
+  /** The start of its prompt, or the name of its plan. */
+  title: z.string(),
 });
 
 /** A system prompt and a tool list, written once however many agents share them. */

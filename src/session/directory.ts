@@ -2,8 +2,8 @@ import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Locations } from '../config/locations.ts';
 import { errnoOf, MycoError } from '../core/errors.ts';
-import type { RecordOf } from '../rollout/records.ts';
-import { replay } from '../rollout/replay.ts';
+import { firstRecord, lastRecord } from '../rollout/ends.ts';
+import type { EntryOf } from '../rollout/records.ts';
 import { isLive } from './control.ts';
 
 export interface SessionRef {
@@ -15,30 +15,50 @@ export function sessionRef(home: string, id: string): SessionRef {
   return { id, folder: join(home, 'sessions', id) };
 }
 
-/** The session whose id starts with `prefix`; with none, this project's live session, or else its latest. */
-export async function findSession({ home, project }: Locations, prefix?: string): Promise<SessionRef> {
-  const all = (await sessionIds(home)).map((id) => sessionRef(home, id));
-  if (prefix !== undefined) {
-    const matches = all.filter(({ id }) => id.startsWith(prefix));
-    return theOne(matches, `start with "${prefix}"`) ?? notFound(`No session in ${home} starts with "${prefix}".`);
-  }
-
-  const ours: (SessionRef & { time: number })[] = [];
-  const live: SessionRef[] = [];
-  for (const session of all) {
-    const header = await headerOf(session);
-    if (header?.project !== project) continue;
-    ours.push({ ...session, time: header.time });
-    if (await isLive(session.folder)) live.push(session);
-  }
-  const [latest] = ours.sort((a, b) => b.time - a.time);
-  return theOne(live, 'are live in this project') ?? latest ?? notFound(`No session has been started in ${project}.`);
+export interface SessionSummary {
+  id: string;
+  project: string;
+  title: string;
+  /** Milliseconds since the epoch. */
+  startedAt: number;
+  /** `killed` is one that is not running and never recorded an end. */
+  status: 'live' | 'killed' | EntryOf<'session.ended'>['status'];
 }
 
-function theOne(sessions: SessionRef[], predicate: string): SessionRef | undefined {
-  if (sessions.length <= 1) return sessions[0];
-  const ids = sessions.map(({ id }) => id).join(', ');
-  throw new MycoError('UsageInvalid', `Several sessions ${predicate}: ${ids}.`, {
+/** The newest first. One that cannot be read must not hide the others; asking for it by id says what is wrong. */
+export async function summariesIn(home: string, project?: string): Promise<SessionSummary[]> {
+  const summaries: SessionSummary[] = [];
+  for (const id of await sessionIds(home)) {
+    const { folder } = sessionRef(home, id);
+    const first = await firstRecord(folder).catch(() => undefined);
+    if (first?.type !== 'session' || (project !== undefined && first.project !== project)) continue;
+    const last = await lastRecord(folder).catch(() => undefined);
+    const status = last?.type === 'session.ended' ? last.status : (await isLive(folder)) ? 'live' : 'killed';
+    summaries.push({ id, project: first.project, title: first.title, startedAt: first.time, status });
+  }
+  return summaries.sort((a, b) => b.startedAt - a.startedAt);
+}
+
+/** The session whose id starts with `prefix`; with none, this project's live session, or else its latest. */
+export async function findSession({ home, project }: Locations, prefix?: string): Promise<SessionRef> {
+  if (prefix !== undefined) {
+    const matches = (await sessionIds(home)).filter((id) => id.startsWith(prefix));
+    return sessionRef(
+      home,
+      theOne(matches, `start with "${prefix}"`) ?? notFound(`No session in ${home} starts with "${prefix}".`),
+    );
+  }
+  const ours = await summariesIn(home, project);
+  const live = ours.filter(({ status }) => status === 'live').map(({ id }) => id);
+  return sessionRef(
+    home,
+    theOne(live, 'are live in this project') ?? ours[0]?.id ?? notFound(`No session has been started in ${project}.`),
+  );
+}
+
+function theOne(ids: string[], predicate: string): string | undefined {
+  if (ids.length <= 1) return ids[0];
+  throw new MycoError('UsageInvalid', `Several sessions ${predicate}: ${ids.slice(0, 20).join(', ')}.`, {
     hint: 'Choose one with `--session ID`.',
   });
 }
@@ -55,12 +75,4 @@ async function sessionIds(home: string): Promise<string[]> {
     if (['ENOENT', 'ENOTDIR'].includes(errnoOf(error) ?? '')) return [];
     throw error;
   }
-}
-
-/** One session that cannot be read must not hide the others. Asking for it by id says what is wrong. */
-async function headerOf({ folder }: SessionRef): Promise<RecordOf<'session'> | undefined> {
-  const records = replay(folder);
-  const first = await records.next().catch(() => undefined);
-  await records.return(undefined);
-  return first && !first.done && first.value.type === 'session' ? first.value : undefined;
 }

@@ -6,7 +6,7 @@ import { resolveAddress } from '../mailbox/addresses.ts';
 import { replay } from '../rollout/replay.ts';
 import { SessionState } from '../rollout/state.ts';
 import { isLive, withControl, type Control } from './control.ts';
-import { findSession, type SessionRef } from './directory.ts';
+import { findSession, summariesIn, type SessionRef, type SessionSummary } from './directory.ts';
 import type { SessionEvent, Surroundings } from './options.ts';
 import { treeOf, type Tree } from './views.ts';
 
@@ -25,6 +25,18 @@ export async function findHandle({
   session,
 }: SessionQuery = {}): Promise<SessionHandle> {
   return new SessionHandle(await findSession(locate(cwd, env), session));
+}
+
+export interface ListQuery extends Surroundings {
+  /** Those of every project, and not only this one. */
+  all?: boolean;
+}
+
+export function listSessions({ cwd = process.cwd(), env = process.env, all }: ListQuery = {}): Promise<
+  SessionSummary[]
+> {
+  const { home, project } = locate(cwd, env);
+  return summariesIn(home, all ? undefined : project);
 }
 
 /** A session as another process sees it. An agent is named by its address, or by the unambiguous end of one. */

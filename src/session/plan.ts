@@ -21,7 +21,7 @@ export async function startPlan(options: PlanOptions): Promise<Run> {
   const resources = { roles: await preflight.roles(), model, depth: config.settings.limits.depth, warn };
   const commission = await commissionOf(file, options, config.settings.orchestrate, resources);
 
-  return startSession(preflight, options, async ({ supervisor, orchestrator, rollout }) => {
+  return startSession(preflight, { ...options, title: options.plan }, async ({ supervisor, orchestrator, rollout }) => {
     const plan = await (await orchestrator()).prepare(ROOT, commission, isolated);
     for (const caution of plan.cautions) warn(caution);
     return async () => {

@@ -12,14 +12,19 @@ export async function startPrompt(options: PromptOptions): Promise<Run> {
   const model = await preflight.model();
   const folder = preflight.locations.cwd;
 
-  return startSession(preflight, options, async ({ supervisor, rollout, host }) => async () => {
-    supervisor.enlist({ address: ROOT, role: rootRole(folder), model, priority: Infinity }).place = { folder };
-    await supervisor.deliver({ to: ROOT, from: USER, kind: 'assignment', content: text(options.prompt) });
-    host.warm();
-    await supervisor.finish();
-    const { outcome } = rollout.state.agent(ROOT);
-    return outcome?.status === 'done'
-      ? { status: 'done', text: outcome.summary, landed: false }
-      : { status: outcome?.status ?? 'failed', text: '', landed: false, error: outcome?.error };
-  });
+  return startSession(
+    preflight,
+    { ...options, title: options.prompt },
+    async ({ supervisor, rollout, host }) =>
+      async () => {
+        supervisor.enlist({ address: ROOT, role: rootRole(folder), model, priority: Infinity }).place = { folder };
+        await supervisor.deliver({ to: ROOT, from: USER, kind: 'assignment', content: text(options.prompt) });
+        host.warm();
+        await supervisor.finish();
+        const { outcome } = rollout.state.agent(ROOT);
+        return outcome?.status === 'done'
+          ? { status: 'done', text: outcome.summary, landed: false }
+          : { status: outcome?.status ?? 'failed', text: '', landed: false, error: outcome?.error };
+      },
+  );
 }

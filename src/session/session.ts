@@ -22,6 +22,8 @@ import { resultOf, tasksOf, treeOf, type Result, type TaskView, type Tree } from
 /** Safe in a branch name and on any file system, and with nothing to misread. */
 const newSessionId = customAlphabet('23456789abcdefghjkmnpqrstuvwxyz', 10);
 
+const LONGEST_TITLE = 200;
+
 export type Ending = Omit<EntryOf<'session.ended'>, 'type'>;
 
 /** A session under way. */
@@ -50,7 +52,7 @@ export type Work = () => Promise<Ending>;
  */
 export async function startSession(
   preflight: Preflight,
-  options: SessionOptions,
+  options: SessionOptions & { title: string },
   prepare: (session: Session) => Promise<Work>,
 ): Promise<Run> {
   const { home, project, cwd } = preflight.locations;
@@ -63,7 +65,14 @@ export async function startSession(
 
   const events = new Events(options.onEvent, halt);
   const rollout = await Rollout.create(folder, { now: Date.now, redact, onRecord: events.publish, onFailure: halt });
-  rollout.note({ type: 'session', version: FORMAT_VERSION, id, project, cwd });
+  rollout.note({
+    type: 'session',
+    version: FORMAT_VERSION,
+    id,
+    project,
+    cwd,
+    title: redact(options.title).slice(0, LONGEST_TITLE),
+  });
   preflight.sayInto((notice) => rollout.note(notice));
   const log = openLog(folder, redact);
   const { logger } = log;

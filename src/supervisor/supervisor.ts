@@ -135,7 +135,7 @@ export class Supervisor {
 
   /** Puts mail in a mailbox, and gets the attention of its owner. Resolves once the mail is durable. */
   deliver(mail: Mail, interrupt = false): Promise<unknown> {
-    if (this.#closed) throw new MycoError('SessionNotFound', 'The session has ended.');
+    this.#refuseIfFinished();
     const member = this.roster.get(mail.to);
     const durable = this.parts.mailboxes.put(mail);
     if (interrupt) member.actor?.send({ type: 'interrupt' });
@@ -161,6 +161,7 @@ export class Supervisor {
 
   /** A paused agent finishes the model call or the tools that it has begun, and starts nothing more. */
   async setPaused(member: Member, paused: boolean): Promise<void> {
+    this.#refuseIfFinished();
     const { rollout, mailboxes } = this.parts;
     const recorded = rollout.append({ type: 'agent.paused', agent: member.address, paused });
     for (const { address, actor } of [member, ...descendantsOf(member)]) {
@@ -180,6 +181,11 @@ export class Supervisor {
     const isAtRest = (): boolean => !root.engagement && root.engagedBelow === 0;
     while (!isAtRest()) await this.roster.until(isAtRest);
     this.#closed = true;
+  }
+
+  #refuseIfFinished(): void {
+    if (this.#closed)
+      throw new MycoError('SessionNotFound', 'The session has ended.', { hint: '`myco tree` shows how.' });
   }
 
   /** The outcome of a child wakes only a parent that had finished well, and so may have more to say. */

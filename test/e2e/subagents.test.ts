@@ -233,22 +233,19 @@ test('a spawn that cannot be honoured is refused with the reason', async () => {
   );
 });
 
-test('when a parent ends, its subtree stops', async () => {
-  const project = await Project.create({
+test('when a parent ends, its subtree has stopped before the outcome is heard', async () => {
+  const project: Project = await Project.create({
     script: {
       '/': [
         calls(spawn('a'), wait()),
-        calls(bash('kill -0 "$(cat "$OUT/pid")" && ps -o stat= -p "$(cat "$OUT/pid")"')),
-        says('Done.'),
+        async () => says(isRunning(await pidIn(join(project.out, 'pid'))) ? 'Alive.' : 'Gone.'),
       ],
-      '/a': [calls(spawn('x'), bash(until('pid')), report())],
+      '/a': [calls(spawn('x'), bash('until [ -s "$OUT/pid" ]; do sleep 0.02; done'), report())],
       '/a/x': [calls(spawn('y'), wait())],
       '/a/x/y': [SLEEPS],
     },
   });
-  await project.prompt();
-  expect(project.requests('/')[2]?.news).toContain('No such process');
-  expect(isRunning(await pidIn(join(project.out, 'pid')))).toBe(false);
+  expect((await project.prompt()).result.text).toBe('Gone.');
   expect((await project.tree()).agents.map(({ state }) => state)).toEqual(['done', 'done', 'cancelled', 'cancelled']);
 });
 

@@ -1,6 +1,7 @@
 import { realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
+import type { SessionSummary } from '../../src/index.ts';
 import { pidIn } from '../support/processes.ts';
 import { plan, Project, until } from '../support/project.ts';
 import { does, never } from '../support/replies.ts';
@@ -58,4 +59,27 @@ test('with several live sessions, tree lists them and stops', async () => {
   const { code, stderr } = await project.run(['tree']);
   expect(code).toBe(2);
   for (const session of project.sessions()) expect(stderr).toContain(basename(session));
+});
+
+test('sessions lists how each ended, the newest first, past one that is damaged', async () => {
+  const project = await Project.create({ script: { '/': [{ text: 'Long. '.repeat(3000) }, never, never] } });
+  await project.prompt('First');
+  const killed = project.start(['-p', 'Second']);
+  await project.request('/', 1);
+  killed.child.kill('SIGKILL');
+  await killed.ended;
+  project.start(['-p', 'Third']);
+  await project.request('/', 2);
+  writeFiles(project.home, { 'sessions/broken/rollout.jsonl': 'nonsense\n', 'sessions/empty/rollout.jsonl': '' });
+
+  const listed = JSON.parse(await project.command('sessions', '--json')) as SessionSummary[];
+  expect(listed.map(({ title, status }) => `${title} ${status}`)).toEqual([
+    'Third live',
+    'Second killed',
+    'First done',
+  ]);
+  expect((await project.run(['sessions'], { cwd: project.home })).stdout).toContain('no sessions');
+  expect((await project.run(['sessions', '--all'], { cwd: project.home })).stdout).toMatch(
+    /done +\S+my project +First\n$/,
+  );
 });

@@ -17,7 +17,7 @@ export async function openRollout(agents: string[], options: Partial<RolloutOpti
     ...options,
   });
   onTestFinished(() => rollout.close());
-  await rollout.append({ type: 'session', version: FORMAT_VERSION, id: 's', project: '/p', cwd: '/p' });
+  await rollout.append({ type: 'session', version: FORMAT_VERSION, id: 's', project: '/p', cwd: '/p', title: 't' });
   await Promise.all(
     ['/', ...agents].map((agent) =>
       rollout.append({ type: 'agent.spawned', agent, role: 'worker', model: null, readOnly: [] }),
