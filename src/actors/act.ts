@@ -1,6 +1,5 @@
 import { messageOf, MycoError, type ErrorCode } from '../core/errors.ts';
 import { text, type ToolCall } from '../core/messages.ts';
-import type { Outcome } from '../core/outcome.ts';
 import type { ApprovalRequest } from '../rollout/records.ts';
 import { reasonToAsk } from '../tools/approval-policy.ts';
 import type { Invocation, Tool, ToolOutput } from '../tools/tool.ts';
@@ -25,17 +24,13 @@ export async function act(self: Self, calls: ToolCall[], signal: AbortSignal): P
       return result;
     });
   await Promise.all(running);
-  return { calls: resting, outcome: outcomeAmong(self.transcript.outcomes) };
-}
-
-/** Of several reports in one reply, a failure wins. */
-export function outcomeAmong(outcomes: Outcome[]): Outcome | undefined {
-  return outcomes.find(({ status }) => status !== 'done') ?? outcomes.at(-1);
+  return { calls: resting, outcome: self.transcript.outcome };
 }
 
 /** Gives a call its one result, whatever becomes of it. */
-export async function perform(self: Self, call: ToolCall, signal: AbortSignal): Promise<ToolOutput> {
-  return self.answer(call, await outputOf(self, call, signal));
+export async function perform(self: Self, call: ToolCall, signal: AbortSignal): Promise<void> {
+  const output = await outputOf(self, call, signal);
+  await self.answer(call, signal.aborted && output.isError ? { ...output, cutShort: true } : output);
 }
 
 export function approvalRequests(self: Self, calls: ToolCall[]): ApprovalRequest[] {
@@ -61,19 +56,15 @@ export async function seekApproval(self: Self, calls: ToolCall[], signal: AbortS
     const refusal = refusals.get(call.id);
     if (refusal) await self.refuse(call, refusal);
   }
-  // A report that was written before the denial would claim work that did not happen.
-  const denied = [...refusals.values()].some(Boolean);
-  const rest = calls.filter((call) => !refusals.get(call.id));
-  const premature = rest.filter((call) => denied && call.name === 'report');
-  for (const call of premature) await self.refuse(call, 'Not taken, because another call of this reply was not run.');
-  return rest.filter((call) => !premature.includes(call));
+  return calls.filter((call) => !refusals.get(call.id));
 }
 
 async function outputOf(self: Self, call: ToolCall, signal: AbortSignal): Promise<ToolOutput> {
   const { address: agent, place, toolLimits: limits } = self.spec;
   // Waiting and reporting have no effect of their own, so they can be done again.
   const isRepeatable = toolOf(self, call)?.pace === 'resting' || call.name === 'report';
-  if (self.transcript.begun.has(call.id) && !isRepeatable) return { content: text(END_UNKNOWN), isError: true };
+  if (self.transcript.begun.has(call.id) && !isRepeatable)
+    return { content: text(END_UNKNOWN), isError: true, cutShort: true };
   if (signal.aborted) return { content: text('Interrupted before it started.'), isError: true };
   try {
     const invocation = prepare(self, call);
@@ -84,8 +75,12 @@ async function outputOf(self: Self, call: ToolCall, signal: AbortSignal): Promis
     return await invocation.run({ agent, place, limits, host: port, team: port, stamps: transcript.stamps, signal });
   } catch (error) {
     if (!(error instanceof MycoError) || FATAL.includes(error.code)) throw error;
-    const doubt = error.code === 'HostUnavailable' ? ' The call may have run in part: check before you repeat it.' : '';
-    return { content: text(error.message + doubt), isError: true };
+    if (error.code !== 'HostUnavailable') return { content: text(error.message), isError: true };
+    return {
+      content: text(`${error.message} The call may have run in part: check before you repeat it.`),
+      isError: true,
+      cutShort: true,
+    };
   }
 }
 

@@ -21,7 +21,7 @@ export function startAgent(spec: AgentSpec, port: AgentPort): Actor {
   const self = new Self(spec, port);
   const steps = stepsOf(self);
   const actor = createActor(agentMachine, {
-    input: { steps, paused: spec.paused, recalled: spec.resumes ? recall(self) : {} },
+    input: { steps, paused: spec.paused, recalled: spec.resumesFrom === undefined ? {} : recall(self) },
   });
   const ended = new Promise<Outcome>((resolve, reject) => {
     let recorded: string | undefined;

@@ -19,8 +19,8 @@ export interface AgentSpec {
   prefix: { id: string; system: string; tools: ToolSpec[] };
   /** Every start is a replay. A new agent is one whose history is empty. */
   history: TranscriptEntry[];
-  /** Whether the history stops in the middle of this assignment, where a crash cut it off. */
-  resumes: boolean;
+  /** Set after a crash: where in the history the assignment began that it is in the middle of. */
+  resumesFrom: number | undefined;
   place: Place;
   /** The tools that it may use only to read. */
   readOnly: string[];

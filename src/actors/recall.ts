@@ -1,12 +1,12 @@
 import { callsOf, textOf } from '../core/messages.ts';
-import { approvalRequests, outcomeAmong } from './act.ts';
+import { approvalRequests } from './act.ts';
 import type { Thought } from './machine.ts';
 import type { Self } from './self.ts';
 import { wholeAnswer } from './think.ts';
 
 /** Where a crash cut the agent off: what its last reply still asks for, so that the reply is not requested again. */
 export function recall(self: Self): Thought {
-  const { messages, outcomes } = self.transcript;
+  const { messages, outcome } = self.transcript;
   const last = messages.findLast((message) => message.role !== 'tool');
   if (last?.role !== 'assistant' || last.stop !== 'complete') return {};
   if (callsOf(last).length === 0) {
@@ -15,5 +15,5 @@ export function recall(self: Self): Thought {
       : {};
   }
   const calls = self.transcript.unanswered();
-  return { calls, needsApproval: approvalRequests(self, calls).length > 0, outcome: outcomeAmong(outcomes) };
+  return { calls, needsApproval: approvalRequests(self, calls).length > 0, outcome };
 }

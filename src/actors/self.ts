@@ -1,4 +1,4 @@
-import { text, type ToolCall } from '../core/messages.ts';
+import { callsOf, text, type ToolCall } from '../core/messages.ts';
 import { withAfterword, type Outcome } from '../core/outcome.ts';
 import type { AgentEntry } from '../rollout/records.ts';
 import type { Tool, ToolOutput } from '../tools/tool.ts';
@@ -11,14 +11,16 @@ import { Transcript } from './transcript.ts';
 export class Self {
   readonly transcript = new Transcript();
   readonly tools: Tool[];
-  #lastReport: Outcome | undefined;
 
   constructor(
     readonly spec: AgentSpec,
     readonly port: AgentPort,
   ) {
     this.tools = toolsNamed(spec.prefix.tools.map(({ name }) => name));
-    for (const entry of spec.history) this.transcript.apply(entry);
+    const { history, resumesFrom = history.length } = spec;
+    for (const entry of history.slice(0, resumesFrom)) this.transcript.apply(entry);
+    this.transcript.beginAssignment();
+    for (const entry of history.slice(resumesFrom)) this.transcript.apply(entry);
   }
 
   async record(entry: AgentEntry): Promise<void> {
@@ -30,22 +32,32 @@ export class Self {
     this.port.record(entry).catch(() => undefined);
   }
 
-  async answer(call: ToolCall, output: ToolOutput): Promise<ToolOutput> {
-    await this.record({ type: 'tool.result', agent: this.spec.address, callId: call.id, isError: false, ...output });
-    this.#lastReport = output.outcome ?? this.#lastReport;
-    return output;
+  answer(call: ToolCall, output: ToolOutput): Promise<void> {
+    const last = this.transcript.messages.findLast((message) => message.role === 'assistant');
+    const voidsReport = output.cutShort && last && callsOf(last).some(({ name }) => name === 'report');
+    const content = voidsReport
+      ? [...output.content, ...text('So a report of success in this reply does not count.')]
+      : output.content;
+    return this.record({
+      type: 'tool.result',
+      agent: this.spec.address,
+      callId: call.id,
+      isError: false,
+      ...output,
+      content,
+    });
   }
 
   /** Mail can reopen an assignment after a report. A plain reply to that mail adds to the report, and cannot undo it. */
   standing(outcome: Outcome): Outcome {
-    const report = this.#lastReport;
+    const { report } = this.transcript;
     if (!report || outcome.status !== 'done' || outcome.reported) return outcome;
     if (report.status === 'done') return { ...report, summary: `${report.summary}\n\n${outcome.summary}` };
     return withAfterword(report, outcome.summary);
   }
 
-  async refuse(call: ToolCall, reason: string): Promise<void> {
-    await this.answer(call, { content: text(reason), isError: true });
+  refuse(call: ToolCall, reason: string): Promise<void> {
+    return this.answer(call, { content: text(reason), isError: true, cutShort: true });
   }
 
   async observe(finishing: boolean): Promise<Observation> {

@@ -1,14 +1,33 @@
 import { callsOf, type Message, type ToolCall } from '../core/messages.ts';
 import type { Outcome } from '../core/outcome.ts';
-import type { AgentEntry } from '../rollout/records.ts';
+import type { AgentEntry, EntryOf } from '../rollout/records.ts';
 
 /** What an agent has seen and said: a fold over its records, the same whether they are new or replayed. */
 export class Transcript {
   readonly messages: Message[] = [];
   readonly stamps = new Map<string, string>();
-  /** Of the last reply: the calls that have been started, and the outcomes that its calls gave. */
+  /** The calls of the last reply that have been started. */
   readonly begun = new Set<string>();
-  outcomes: Outcome[] = [];
+  #results: EntryOf<'tool.result'>[] = [];
+  #earlierReport: Outcome | undefined;
+
+  /** How the calls of the last reply end the assignment, if they do. A failure wins. */
+  get outcome(): Outcome | undefined {
+    const outcomes = this.#results.flatMap(({ outcome }) => outcome ?? []);
+    // A report that was written before another call was cut short would claim work that did not happen.
+    const success = this.#results.some(({ cutShort }) => cutShort) ? undefined : outcomes.at(-1);
+    return outcomes.find(({ status }) => status !== 'done') ?? success;
+  }
+
+  /** The last report of this assignment. */
+  get report(): Outcome | undefined {
+    return this.outcome ?? this.#earlierReport;
+  }
+
+  beginAssignment(): void {
+    this.#results = [];
+    this.#earlierReport = undefined;
+  }
 
   apply(entry: AgentEntry): void {
     switch (entry.type) {
@@ -18,14 +37,15 @@ export class Transcript {
       case 'reply':
         this.messages.push({ role: 'assistant', model: entry.model, parts: entry.parts, stop: entry.stop });
         this.begun.clear();
-        this.outcomes = [];
+        this.#earlierReport = this.report;
+        this.#results = [];
         break;
       case 'tool.intent':
         this.begun.add(entry.callId);
         break;
       case 'tool.result':
         this.#addResult({ role: 'tool', callId: entry.callId, content: entry.content, isError: entry.isError });
-        if (entry.outcome) this.outcomes.push(entry.outcome);
+        this.#results.push(entry);
         if (entry.seen) this.stamps.set(entry.seen.path, entry.seen.stamp);
         break;
       default:

@@ -43,7 +43,7 @@ export const configSchema = z.strictObject({
       mailbox: count.default(100),
       turns: count.default(200),
       stream_idle_seconds: seconds.default(180),
-      shard_stall_seconds: seconds.default(30),
+      stall_seconds: seconds.default(30),
       request_retries: z.int().nonnegative().default(5),
     })
     .prefault({}),

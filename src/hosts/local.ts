@@ -5,18 +5,20 @@ import { messageOf, MycoError } from '../core/errors.ts';
 import { linkOver } from '../core/ndjson.ts';
 import { client, serve, type Call } from '../core/rpc.ts';
 import { Supervision } from '../core/supervision.ts';
+import { watchForStall } from '../core/watchdog.ts';
 import { HOST_PROTOCOL_VERSION, hostContract, hostNoticeContract, type Host } from './protocol.ts';
 import { terminate } from './termination.ts';
 
-const HANDSHAKE_MS = 30_000;
 const SHUTDOWN_MS = 3000;
-/** The period outlasts that many failed handshakes, so a host that fails slowly still runs out of restarts. */
+/** The period outlasts that many stalls of the default length, so a host that fails slowly still runs out of restarts. */
 const RESTARTS = { intensity: 8, periodMs: 300_000, backoffMs: 20 };
 
 export interface LocalHostOptions {
   /** The file of the host program. */
   program: string;
   env: NodeJS.ProcessEnv;
+  /** How long it may go without answering before it is taken to be frozen. */
+  stallSeconds: number;
   log: (message: string) => void;
   onRestart: (incarnation: number, reason: string) => void;
   /** It has died too often, and every call will fail from now on. */
@@ -79,7 +81,7 @@ export class LocalHost {
 
 /** One incarnation. It rejects with the reason for its end, once all that it started has ended too. */
 async function live(
-  { program, env, log }: LocalHostOptions,
+  { program, env, stallSeconds, log }: LocalHostOptions,
   signal: AbortSignal,
   onUp: (call: Call) => void,
   onLost: () => void,
@@ -99,12 +101,11 @@ async function live(
   const { peer, ended } = linkOver(child.stdout, child.stdin, notices);
 
   const tag = nanoid();
-  const refused = new Promise<string>((resolve) => {
-    const timer = setTimeout(resolve, HANDSHAKE_MS, 'it did not answer the handshake');
-    void peer
-      .call('hello', { version: HOST_PROTOCOL_VERSION, tag })
-      .catch((error: MycoError) => resolve(error.message))
-      .finally(() => clearTimeout(timer));
+  const hello = (): Promise<unknown> => peer.call('hello', { version: HOST_PROTOCOL_VERSION, tag });
+  let unwatch = (): void => undefined;
+  const unfit = new Promise<string>((resolve) => {
+    hello().catch((error: MycoError) => resolve(error.message));
+    unwatch = watchForStall(hello, stallSeconds, () => resolve(`it did not answer for ${stallSeconds} s`));
   });
   onUp(peer.call);
 
@@ -113,7 +114,8 @@ async function live(
     child.stdin.end();
     patience = setTimeout(() => child.kill('SIGKILL'), SHUTDOWN_MS);
   });
-  const reason = await Promise.race([ended, refused]);
+  const reason = await Promise.race([ended, unfit]);
+  unwatch();
   onLost();
   unhook();
   clearTimeout(patience);

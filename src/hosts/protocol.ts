@@ -55,7 +55,7 @@ export const toolContract = {
 };
 
 export const hostContract = {
-  /** Must come first. Other calls may follow without waiting for its answer. */
+  /** Must come first. Other calls may follow without waiting for its answer. Sent again, it is a ping. */
   hello: {
     params: z.object({
       version: z.number(),

@@ -54,7 +54,7 @@ async function withRetries(model: Model, request: ModelRequest, options: Complet
   const { traffic, signal } = options;
   const sharedPrefix = sharedPrefixOf(model, request);
   let failures = 0;
-  let throttledMs = 0;
+  let waitedMs = 0;
   for (;;) {
     await traffic.enter(sharedPrefix);
     try {
@@ -65,17 +65,17 @@ async function withRetries(model: Model, request: ModelRequest, options: Complet
     } catch (error) {
       const transient = !signal.aborted && error instanceof ProviderError && error.transient ? error : undefined;
       const toldMs = transient?.retryAfterMs ?? 0;
-      throttledMs += toldMs;
       const backoffMs = Math.min(FIRST_BACKOFF_MS * 2 ** failures, LONGEST_BACKOFF_MS);
       // Waiting as long as a rate limit says is not a failure.
       if (!transient?.throttled || toldMs === 0) failures++;
-      if (!transient || failures > options.retries || throttledMs > LONGEST_THROTTLE_MS) {
+      if (!transient || failures > options.retries || waitedMs + toldMs > LONGEST_THROTTLE_MS) {
         traffic.tell({ kind: 'failed' });
         throw error;
       }
       const leastMs = toldMs || backoffMs / 2;
       traffic.tell(transient.throttled ? { kind: 'throttled', waitMs: leastMs } : { kind: 'failed' });
       const waitMs = Math.round(leastMs + (Math.random() * backoffMs) / 2);
+      waitedMs += waitMs;
       options.onRetry(transient, waitMs);
       await sleep(waitMs, undefined, { signal });
     }

@@ -46,6 +46,8 @@ const mailEntry = entry('mail', {
   from: z.string(),
   /** A notice is read with the next mail, and wakes no one. */
   kind: z.enum(['assignment', 'message', 'outcome', 'notice']),
+  /** Whether it is to cut into what its reader is doing. */
+  interrupt: z.boolean().optional(),
   /** Of an outcome. */
   status: z.enum(['done', 'failed', 'cancelled']).optional(),
   content: contentSchema,
@@ -89,6 +91,8 @@ const transcriptEntries = [
     ...toolResultSchema.shape,
     /** The state of the file that the call showed to the agent. */
     seen: z.object({ path: z.string(), stamp: z.string() }).optional(),
+    /** Set when the call was denied, interrupted or lost, which voids a report of success in the same reply. */
+    cutShort: z.boolean().optional(),
     /** Set when the call ends the assignment. */
     outcome: outcomeSchema.optional(),
   }),

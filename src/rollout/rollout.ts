@@ -69,6 +69,10 @@ export class Rollout {
 
   readonly warn = (message: string): void => this.note({ type: 'notice', level: 'warning', message });
 
+  transcriptLength(agent: Address): number {
+    return this.#placesOf(agent).length;
+  }
+
   async transcriptOf(agent: Address): Promise<TranscriptEntry[]> {
     return (await this.#writer.read(this.#placesOf(agent))).filter((record) => isTranscriptEntry(record));
   }

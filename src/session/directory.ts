@@ -32,8 +32,8 @@ export async function summariesIn(home: string, project?: string): Promise<Sessi
     const { folder } = sessionRef(home, id);
     const first = await firstRecord(folder).catch(() => undefined);
     if (first?.type !== 'session' || (project !== undefined && first.project !== project)) continue;
-    const last = await lastRecord(folder).catch(() => undefined);
-    const status = last?.type === 'session.ended' ? last.status : (await isLive(folder)) ? 'live' : 'killed';
+    // It may end between the two looks.
+    const status = (await endOf(folder)) ?? ((await isLive(folder)) ? 'live' : ((await endOf(folder)) ?? 'killed'));
     summaries.push({ id, project: first.project, title: first.title, startedAt: first.time, status });
   }
   return summaries.sort((a, b) => b.startedAt - a.startedAt);
@@ -54,6 +54,11 @@ export async function findSession({ home, project }: Locations, prefix?: string)
     home,
     theOne(live, 'are live in this project') ?? ours[0]?.id ?? notFound(`No session has been started in ${project}.`),
   );
+}
+
+async function endOf(folder: string): Promise<SessionSummary['status'] | undefined> {
+  const last = await lastRecord(folder).catch(() => undefined);
+  return last?.type === 'session.ended' ? last.status : undefined;
 }
 
 function theOne(ids: string[], predicate: string): string | undefined {

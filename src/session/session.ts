@@ -79,14 +79,16 @@ export async function startSession(
   logger.info({ session: id, pid: process.pid, node: process.version, platform: process.platform }, 'started');
 
   const onFault = (error: unknown): void => logger.error({ err: error }, 'fault');
+  const stallSeconds = preflight.config.settings.limits.stall_seconds;
   const host = new LocalHost({
     program: HOST_PROGRAM,
     env: preflight.config.toolEnv,
+    stallSeconds,
     log: (message) => logger.info({ host: 'local' }, message),
     onRestart: (incarnation, reason) => rollout.note({ type: 'host.restarted', host: 'local', incarnation, reason }),
     onGivenUp: halt,
   });
-  const shards = new Shards(SHARD_PROGRAM, preflight.config.settings.limits.shard_stall_seconds);
+  const shards = new Shards(SHARD_PROGRAM, stallSeconds);
   const admissions = new Admissions();
   const team = assembleTeam({
     ref,

@@ -15,6 +15,8 @@ export interface ApprovalTerms {
 /** The one queue of requests for the user's approval, from agents at any depth. */
 export class Approvals {
   readonly #pending = new Map<string, (decision: Decision) => Promise<unknown>>();
+  /** By agent and call, so that an agent which restarts is not asked again. */
+  readonly #answered = new Map<string, string | null>();
   #count = 0;
 
   constructor(
@@ -25,6 +27,9 @@ export class Approvals {
   /** Resolves, once the decision is durable, with null if the call may run, and otherwise with what to tell the model. */
   async request(agent: Address, request: ApprovalRequest, signal?: AbortSignal): Promise<string | null> {
     const { canAsk, timeoutSeconds } = this.terms;
+    const call = `${agent} ${request.callId ?? request.action}`;
+    const answered = this.#answered.get(call);
+    if (answered !== undefined) return answered;
     const id = String(++this.#count);
     this.rollout.note({ type: 'approval.requested', id, agent, ...request, waits: canAsk });
     const decision = new Promise<Decision>((resolve) => {
@@ -40,7 +45,10 @@ export class Approvals {
     const timer = setTimeout(deny, timeoutSeconds * 1000, 'timeout');
     const unhook = onAbort(signal, () => deny('interrupt'));
     try {
-      return refusalOf(await decision, request, timeoutSeconds);
+      const made = await decision;
+      const refusal = refusalOf(made, request, timeoutSeconds);
+      if (made.by !== 'interrupt') this.#answered.set(call, refusal);
+      return refusal;
     } finally {
       clearTimeout(timer);
       unhook();

@@ -31,11 +31,12 @@ export interface IncarnationParts {
  */
 export async function runSupervised(member: Member, parts: IncarnationParts, signal: AbortSignal): Promise<Outcome> {
   const { address: agent } = member;
+  const start = parts.rollout.transcriptLength(agent);
   try {
     return await new Supervision(RESTARTS).start(
       {
         restart: 'transient',
-        run: (incarnation, stop) => incarnate(member, parts, incarnation > 1, stop),
+        run: (incarnation, stop) => incarnate(member, parts, incarnation > 1 ? start : undefined, stop),
         isBlameless: (cause) => cause instanceof ShardDeath && cause.wasShared,
         onRestart(incarnation, cause) {
           parts.onFault(cause);
@@ -53,7 +54,7 @@ export async function runSupervised(member: Member, parts: IncarnationParts, sig
 async function incarnate(
   member: Member,
   parts: IncarnationParts,
-  resumes: boolean,
+  resumesFrom: number | undefined,
   signal: AbortSignal,
 ): Promise<Outcome> {
   const { rollout, shards, specs, portOf } = parts;
@@ -61,10 +62,12 @@ async function incarnate(
   const history = await rollout.transcriptOf(address);
   const shard = address === ROOT ? undefined : await shards.choose(address);
   // Nothing is awaited between reading the agent's state and being able to send it events.
-  const spec = specs.of(member, history, resumes);
+  const spec = specs.of(member, history, resumesFrom);
   const { port, revoke } = revocable(portOf(member));
   const actor = shard ? shard.start(spec, port) : startAgent(spec, port);
   member.actor = actor;
+  // It may have been meant for an incarnation that was dead or blocked by then.
+  if (rollout.state.agent(address).unread.some((mail) => mail.interrupt)) actor.send({ type: 'interrupt' });
   rollout.note({ type: 'agent.started', agent: address, thread: shard?.thread ?? 0, folder: spec.place.folder });
   const unhook = onAbort(signal, () => actor.send({ type: 'cancel' }));
   try {

@@ -36,7 +36,15 @@ export function portOf(member: Member, parts: PortParts): AgentPort {
     record: (entry) => rollout.append(entry),
     takeSlot: (_, signal) => supervisor.takeSlot(member, signal),
     giveUpSlot: async () => supervisor.slots.release(address),
-    admitRequest: ({ sharedPrefix }, signal) => admission.enter(address, member.priority, sharedPrefix, signal),
+    async admitRequest({ sharedPrefix }, signal) {
+      await admission.enter(address, member.priority, sharedPrefix, signal);
+      // A request may have queued for minutes, and a pause that came meanwhile holds it too.
+      while (rollout.state.agent(address).paused && !signal?.aborted) {
+        admission.hear(address, { kind: 'failed' });
+        await supervisor.unpaused(member, signal);
+        await admission.enter(address, member.priority, sharedPrefix, signal);
+      }
+    },
     tellOfRequest: async (news) => admission.hear(address, news),
     async readMail({ finishing }) {
       const prompts =

@@ -23,10 +23,13 @@ export class Post {
       throw refuse(`${to.address} was cancelled, and only its parent or the user can wake it`);
     }
     this.#refuseIfNeverStarted(to);
-    await this.supervisor.deliver(
-      { to: to.address, from: from.address, kind: 'message', content: text(words) },
+    await this.supervisor.deliver({
+      to: to.address,
+      from: from.address,
+      kind: 'message',
+      content: text(words),
       interrupt,
-    );
+    });
   }
 
   /** Mail from the user. Resolves with the agents that will read it. */
@@ -39,8 +42,14 @@ export class Post {
       });
     }
     if (readers.includes(to)) this.#refuseIfNeverStarted(to);
-    const mail = (address: string): Mail => ({ to: address, from: USER, kind: 'message', content: text(words) });
-    const sent = readers.map(({ address }) => this.supervisor.deliver(mail(address), interrupt));
+    const mail = (address: string): Mail => ({
+      to: address,
+      from: USER,
+      kind: 'message',
+      content: text(words),
+      interrupt,
+    });
+    const sent = readers.map(({ address }) => this.supervisor.deliver(mail(address)));
 
     const parent = ancestorsOf(to).find(readsMail);
     if (parent) {

@@ -8,6 +8,7 @@ import type { Address } from '../core/address.ts';
 import { messageOf, MycoError } from '../core/errors.ts';
 import { client, serve, type Call, type Peer } from '../core/rpc.ts';
 import { Supervision } from '../core/supervision.ts';
+import { watchForStall } from '../core/watchdog.ts';
 import { peerOver, portCallSchema, shardContract } from './shard-protocol.ts';
 
 /** A thread costs as much memory as dozens of agents, so another starts only when each already has this many. */
@@ -15,7 +16,6 @@ const AGENTS_BEFORE_ANOTHER_SHARD = 32;
 /** Only suspects get threads beyond one a core, and their number halves with each. piscina needs some limit, though. */
 const MAX_THREADS = 1024;
 const HEAP_MB = 2048;
-const PING_MS = 1000;
 
 /** A thread on which one agent can be started. */
 export interface Berth {
@@ -124,7 +124,8 @@ export class Shards {
 
     const run = (_incarnation: number, signal: AbortSignal): Promise<string> =>
       withController(signal, async (thread) => {
-        const watchdog = this.#watch(() => api.thread(), thread);
+        const blocked = (): void => thread.abort(new Error(`it was blocked for ${this.stallSeconds} s`));
+        const unwatch = watchForStall(() => api.thread(), this.stallSeconds, blocked);
         try {
           const pool = await (this.#pool ??= this.#createPool());
           await pool.run(far, { transferList: [far], signal: thread.signal });
@@ -132,7 +133,7 @@ export class Shards {
         } catch (error) {
           return messageOf(thread.signal.reason ?? error);
         } finally {
-          clearInterval(watchdog);
+          unwatch();
         }
       });
     void this.#supervision.start({ restart: 'temporary', run }, shard.stop.signal).then((reason) => {
@@ -143,20 +144,6 @@ export class Shards {
       peer.close(new ShardDeath(reason, shard.agents.size > 1));
     });
     return shard;
-  }
-
-  /** A blocked thread gives no event. Missed pings are counted, not timed, so a laptop that slept is no cause for alarm. */
-  #watch(ping: () => Promise<unknown>, thread: AbortController): NodeJS.Timeout {
-    let missed = 0;
-    return setInterval(() => {
-      if (missed++ === 0)
-        ping().then(
-          () => (missed = 0),
-          () => undefined,
-        );
-      if (missed * PING_MS > this.stallSeconds * 1000)
-        thread.abort(new Error(`it was blocked for ${this.stallSeconds} s`));
-    }, PING_MS);
   }
 
   async #createPool(): Promise<Piscina> {

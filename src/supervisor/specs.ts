@@ -37,7 +37,7 @@ export class Specs {
     });
   }
 
-  of(member: Member, history: TranscriptEntry[], resumes: boolean): AgentSpec {
+  of(member: Member, history: TranscriptEntry[], resumesFrom: number | undefined): AgentSpec {
     const { address, model } = member;
     const { limits, approvals } = this.settings;
     const { effort, prefix, paused } = this.rollout.state.agent(address);
@@ -51,7 +51,7 @@ export class Specs {
       effort: effortFor(model, effort),
       prefix: this.rollout.state.prefix(prefix),
       history,
-      resumes,
+      resumesFrom,
       place,
       readOnly: isGuest ? HANDS : member.readOnly,
       paused,

@@ -105,7 +105,7 @@ export class Supervisor {
     } while (facts.paused && !signal.aborted);
   }
 
-  unpaused({ address }: Member, signal: AbortSignal): Promise<void> {
+  unpaused({ address }: Member, signal?: AbortSignal): Promise<void> {
     return this.roster.until(() => !this.parts.rollout.state.agent(address).paused, signal);
   }
 
@@ -134,11 +134,11 @@ export class Supervisor {
   }
 
   /** Puts mail in a mailbox, and gets the attention of its owner. Resolves once the mail is durable. */
-  deliver(mail: Mail, interrupt = false): Promise<unknown> {
+  deliver(mail: Mail): Promise<unknown> {
     this.#refuseIfFinished();
     const member = this.roster.get(mail.to);
     const durable = this.parts.mailboxes.put(mail);
-    if (interrupt) member.actor?.send({ type: 'interrupt' });
+    if (mail.interrupt) member.actor?.send({ type: 'interrupt' });
     if (!member.engagement && this.#wakes(member, mail)) this.#wake(member);
     this.#hurryIfSteered(member);
     this.roster.changed();
@@ -231,7 +231,9 @@ export class Supervisor {
     member.engagement = undefined;
     for (const ancestor of ancestorsOf(member)) ancestor.engagedBelow--;
     this.slots.release(address);
-    const missedMail = !wasCancelled && mailboxes.hasUnread(address, 'message');
+    // One that crashes for good may never get as far as reading it.
+    const crashed = outcome.status === 'failed' && outcome.error.code === 'AgentCrashed';
+    const missedMail = !wasCancelled && !crashed && mailboxes.hasUnread(address, 'message');
     if (missedMail && rollout.state.agent(address).turns.total > 0) this.#wake(member);
     if (!quietly && parent && readsMail(parent)) {
       const content = text(describeOutcome(outcome));

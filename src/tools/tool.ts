@@ -35,6 +35,7 @@ export interface ToolContext {
 export interface ToolOutput {
   content: Content;
   isError?: boolean;
+  cutShort?: boolean;
   seen?: { path: string; stamp: string };
   /** Ends the agent's assignment. */
   outcome?: Outcome;

@@ -21,9 +21,12 @@ test('with no terminal, policy denies at once, the worker is told, and the summa
   });
   const { stdout } = await project.run(['orchestrate', 'plan.md']);
   expect(project.requests('/a')[1]?.results).toMatchObject([
-    { isError: true, text: expect.stringMatching(/^Denied.*no one is there/) },
+    {
+      isError: true,
+      text: expect.stringMatching(/^Denied.*no one is there[^]*report of success in this reply does not count/),
+    },
     { isError: false },
-    { isError: true, text: expect.stringContaining('Not taken') },
+    { isError: false },
   ]);
   expect(stdout).toContain('/a was denied bash `touch a`: bash is in approvals.ask, and no one was there to ask.');
   expect([project.has('a'), project.has('b')]).toEqual([false, true]);

@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { REPOSITORY } from '../support/build.ts';
 import { isRunning, pidIn } from '../support/processes.ts';
 import { plan, Project, until, type ProjectOptions } from '../support/project.ts';
-import { bash, calls, does, report, says, spawn, wait } from '../support/replies.ts';
+import { bash, calls, does, held, report, says, spawn, wait } from '../support/replies.ts';
 import { writeFiles } from '../support/scratch.ts';
 
 async function sabotaged(options: ProjectOptions, nodeOptions = '') {
@@ -20,7 +20,7 @@ test.each([
 ])('a shard that %s is replaced, and its agents carry on with their history', async (fault, reason) => {
   const project = await sabotaged(
     {
-      config: fault === 'blocks' ? '[limits]\nshard_stall_seconds = 5' : '',
+      config: fault === 'blocks' ? '[limits]\nstall_seconds = 5' : '',
       script: {
         '/': [calls(spawn('a'), wait()), says('Done.')],
         '/a': [calls(spawn('x'), wait()), calls(report())],
@@ -102,4 +102,51 @@ test('a host that keeps dying ends the session, with the reason', async () => {
     'HostUnavailable',
     expect.stringContaining('keeps stopping'),
   ]);
+});
+
+test('a report of success does not count beside a command that a crash cut short', async () => {
+  const project = await Project.create({
+    plan: plan('true', '- [ ] a: A'),
+    script: {
+      '/a': [does('touch one; kill -9 $PPID; sleep 600; touch two'), calls(report('It was cut short.', 'failed'))],
+    },
+  });
+  expect([(await project.orchestrate()).statuses, project.has('one')]).toEqual([{ a: 'failed' }, false]);
+});
+
+test('a reported failure still stands after a restart', async () => {
+  const first = held(calls(bash('touch half'), report('No.', 'failed')));
+  const project = await sabotaged({
+    plan: plan('true', '- [ ] a: A'),
+    script: { '/a': [first.step, says('FATAL: noted.')] },
+  });
+  const run = project.orchestrate();
+  await project.request('/a', 0);
+  await project.command('steer', 'a', 'Use tabs.');
+  first.release();
+  expect([(await run).task('a').error?.code, project.has('half')]).toEqual(['WorkerGaveUp', false]);
+});
+
+test('a denial still holds after a restart, and only what was undecided is asked again', async () => {
+  const project = await sabotaged({
+    config: '[approvals]\nask = ["bash"]\nunattended = "wait"',
+    plan: plan('true', '- [ ] a: A'),
+    script: { '/a': [calls(bash('touch denied'), bash('touch allowed')), calls(report())] },
+  });
+  const run = project.orchestrate();
+  await project.reaches({ '/a': 'await-approval' });
+  await project.command('deny', '1');
+  writeFiles(project.out, { fault: 'exits' });
+  await expect.poll(async () => (await project.tree()).approvals).toMatchObject([{ id: '3', action: 'touch allowed' }]);
+  await project.command('approve', '--all');
+  expect([(await run).code, project.git('ls-files')]).toEqual([0, 'README.md\nallowed']);
+});
+
+test('a host that freezes is replaced', async () => {
+  const project = await Project.create({
+    config: '[limits]\nstall_seconds = 3',
+    script: { '/': [calls(bash('kill -STOP $PPID')), calls(bash('echo back')), says('Done.')] },
+  });
+  await project.prompt();
+  expect(project.requests('/')[2]?.text).toMatch(/did not answer for 3 s[^]*back/);
 });

@@ -8,6 +8,7 @@ export function startHost(env: NodeJS.ProcessEnv = {}): LocalHost {
   const host = new LocalHost({
     program: join(REPOSITORY, 'dist', 'host.js'),
     env: { PATH: process.env.PATH, ...env },
+    stallSeconds: 60,
     log: () => undefined,
     onRestart: () => undefined,
     onGivenUp: () => undefined,

@@ -1,0 +1,22 @@
+const PING_MS = 1000;
+
+/**
+ * Calls `onStall` when a ping has gone unanswered for `seconds`, since a blocked thread or process gives no event.
+ * Ticks are counted, not timed, so a laptop that slept is no cause for alarm. Returns the way to stop watching.
+ */
+export function watchForStall(ping: () => Promise<unknown>, seconds: number, onStall: () => void): () => void {
+  let waitedMs: number | undefined;
+  const timer = setInterval(() => {
+    if (waitedMs === undefined) {
+      waitedMs = 0;
+      // A ping that fails means that the other end has died, which its owner hears of by itself.
+      ping().then(
+        () => (waitedMs = undefined),
+        () => undefined,
+      );
+    } else if ((waitedMs += PING_MS) >= seconds * 1000) {
+      onStall();
+    }
+  }, PING_MS);
+  return () => clearInterval(timer);
+}
