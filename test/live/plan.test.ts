@@ -11,6 +11,8 @@ const PLAN = plan(
   '- [ ] hello: Run this command with the bash tool: echo hello > hello.txt\n  - verify: grep -q hello hello.txt',
   '- [ ] sum: Write sum.js, a CommonJS module that exports a function which adds two numbers\n  - verify: node -e "process.exit(require(\'./sum.js\')(2, 3) - 5)"',
 );
+/** llama-server took the request, and then broke off the stream because the model wrote a call that is not JSON. */
+const GARBLED_CALL = / failed: Failed to parse input at pos/;
 const FILES = { hello: 'hello.txt', sum: 'sum.js' };
 
 /** A small model may well fail a task. What must hold is the round trip, and that myco tells the truth about it. */
@@ -20,10 +22,11 @@ async function runAndCheck(project: Project, model: string) {
   const outcomes = result.tasks.map(({ id, status, error }) => `${id} ${status}${error ? ` (${error.code})` : ''}`);
   console.log(`${model}: ${count('reply')} replies, ${count('tool.result')} tool results; ${outcomes.join(', ')}`);
 
-  // Every request was accepted: none was retried, and no task failed for any reason but its own work.
-  expect(events.filter(({ type }) => type === 'agent.retry')).toEqual([]);
-  const ownFault = [undefined, 'GateFailed', 'NothingChanged', 'WorkerGaveUp', 'OutOfTurns', 'ReplyIncomplete'];
-  for (const { error } of result.tasks) expect(ownFault, error?.message).toContain(error?.code);
+  // Every request was accepted: nothing was retried, and no task failed, for any reason but what the model wrote.
+  const ownFault = ['GateFailed', 'NothingChanged', 'WorkerGaveUp', 'OutOfTurns', 'ReplyIncomplete'];
+  const retried = events.flatMap((event) => (event.type === 'agent.retry' ? [event.error] : []));
+  const errors = [...retried, ...result.tasks.flatMap(({ error }) => error ?? [])];
+  expect(errors.filter((error) => !ownFault.includes(error.code) && !GARBLED_CALL.test(error.message))).toEqual([]);
 
   const ofHello = events.filter((event) => 'agent' in event && event.agent === '/hello').map(({ type }) => type);
   expect(ofHello.join(' ')).toMatch(/reply .*tool\.intent .*tool\.result .*reply/);
@@ -58,7 +61,7 @@ describe.skipIf(hosted)('a plan on llama-server', () => {
   test.each(PROTOCOLS)('over %s', async (protocol) => {
     const provider = `[providers.live]\nprotocol = "${protocol}"\nbase_url = "${server?.url}"`;
     const model = `[models."live/${protocol}"]\ncontext_window = 8192\nmax_output_tokens = 256`;
-    const config = `[limits]\nturns = 4\nstream_idle_seconds = 600\n${provider}\n${model}`;
+    const config = `[limits]\nturns = 4\nrequest_retries = 1\nstream_idle_seconds = 600\n${provider}\n${model}`;
     await runAndCheck(await Project.create({ plan: PLAN, config }), `live/${protocol}`);
   });
 });
