@@ -1,4 +1,4 @@
-import { callsOf, text, type ToolCall } from '../core/messages.ts';
+import { text, type ToolCall } from '../core/messages.ts';
 import { withAfterword, type Outcome } from '../core/outcome.ts';
 import type { AgentEntry } from '../rollout/records.ts';
 import type { Tool, ToolOutput } from '../tools/tool.ts';
@@ -33,8 +33,7 @@ export class Self {
   }
 
   answer(call: ToolCall, output: ToolOutput): Promise<void> {
-    const last = this.transcript.messages.findLast((message) => message.role === 'assistant');
-    const voidsReport = output.cutShort && last && callsOf(last).some(({ name }) => name === 'report');
+    const voidsReport = output.cutShort && this.transcript.calls.some(({ name }) => name === 'report');
     const content = voidsReport
       ? [...output.content, ...text('So a report of success in this reply does not count.')]
       : output.content;

@@ -6,8 +6,11 @@ import type { AgentEntry, EntryOf } from '../rollout/records.ts';
 export class Transcript {
   readonly messages: Message[] = [];
   readonly stamps = new Map<string, string>();
-  /** The calls of the last reply that have been started. */
+  /** The calls of the last reply, and those of them that have been started and answered. */
+  calls: ToolCall[] = [];
   readonly begun = new Set<string>();
+  readonly #answered = new Set<string>();
+  #replyAt = -1;
   #results: EntryOf<'tool.result'>[] = [];
   #earlierReport: Outcome | undefined;
 
@@ -35,8 +38,11 @@ export class Transcript {
         this.messages.push({ role: 'user', content: entry.content });
         break;
       case 'reply':
+        this.#replyAt = this.messages.length;
         this.messages.push({ role: 'assistant', model: entry.model, parts: entry.parts, stop: entry.stop });
+        this.calls = callsOf(entry);
         this.begun.clear();
+        this.#answered.clear();
         this.#earlierReport = this.report;
         this.#results = [];
         break;
@@ -54,19 +60,14 @@ export class Transcript {
 
   /** The calls of the last reply that have no result. */
   unanswered(): ToolCall[] {
-    const replyAt = this.messages.findLastIndex((message) => message.role === 'assistant');
-    const [reply, ...after] = this.messages.slice(replyAt);
-    const answered = new Set(after.flatMap((message) => (message.role === 'tool' ? [message.callId] : [])));
-    return reply?.role === 'assistant' ? callsOf(reply).filter(({ id }) => !answered.has(id)) : [];
+    return this.calls.filter(({ id }) => !this.#answered.has(id));
   }
 
   /** Results are recorded as calls finish, but some servers pair them with the calls by position. */
   #addResult(result: Extract<Message, { role: 'tool' }>): void {
-    const replyAt = this.messages.findLastIndex((message) => message.role === 'assistant');
-    const reply = this.messages[replyAt];
-    const ids = reply?.role === 'assistant' ? callsOf(reply).map((call) => call.id) : [];
-    const earlier = new Set(ids.slice(0, ids.indexOf(result.callId)));
-    const after = this.messages.slice(replyAt).filter((other) => other.role === 'tool' && earlier.has(other.callId));
-    this.messages.splice(replyAt + 1 + after.length, 0, result);
+    const position = this.calls.findIndex(({ id }) => id === result.callId);
+    const ahead = this.calls.slice(0, position).filter(({ id }) => this.#answered.has(id));
+    this.messages.splice(this.#replyAt + 1 + ahead.length, 0, result);
+    this.#answered.add(result.callId);
   }
 }

@@ -2,7 +2,9 @@ import * as z from 'zod';
 import { EFFORTS } from '../core/messages.ts';
 
 /** The longest wait that a timer can hold is about 24 days. */
-const seconds = z.number().positive().max(2_000_000);
+export const LONGEST_TIMER_SECONDS = 2_000_000;
+
+const seconds = z.number().positive().max(LONGEST_TIMER_SECONDS);
 const count = z.int().positive();
 const price = z.number().nonnegative();
 

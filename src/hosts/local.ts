@@ -34,6 +34,7 @@ export class LocalHost {
   /** The current incarnation, or while there is none, the next. */
   #next: Promise<Call> | undefined;
   #fulfil: (call: Call) => void = () => undefined;
+  #closed = false;
 
   constructor(private readonly options: LocalHostOptions) {}
 
@@ -43,6 +44,7 @@ export class LocalHost {
   }
 
   close(): Promise<void> {
+    this.#closed = true;
     this.#next ??= Promise.resolve(() => Promise.reject(new MycoError('HostUnavailable', 'The session has ended.')));
     return this.#supervision.shutdown();
   }
@@ -51,25 +53,21 @@ export class LocalHost {
     if (this.#next) return this.#next;
     const first = this.#expectAnother();
     const { onRestart, onGivenUp } = this.options;
-    let isShutDown = false;
     this.#supervision
       .start({
         restart: 'permanent',
-        run: (_incarnation, signal) => {
-          onAbort(signal, () => (isShutDown = true));
-          return live(this.options, signal, this.#fulfil, () => void this.#expectAnother());
-        },
+        run: (_incarnation, signal) => live(this.options, signal, this.#fulfil, () => void this.#expectAnother()),
         onRestart: (incarnation, cause) => onRestart(incarnation, messageOf(cause)),
       })
       .catch((cause: unknown) => {
         const hint = '`myco.log` in the folder of the session has what it printed.';
         const error = new MycoError(
           'HostUnavailable',
-          isShutDown ? 'The session has ended.' : `The local host keeps stopping. ${messageOf(cause)}`,
+          this.#closed ? 'The session has ended.' : `The local host keeps stopping. ${messageOf(cause)}`,
           { hint },
         );
         this.#fulfil(() => Promise.reject(error));
-        if (!isShutDown) onGivenUp(error);
+        if (!this.#closed) onGivenUp(error);
       });
     return first;
   }

@@ -1,3 +1,4 @@
+import { LONGEST_TIMER_SECONDS } from '../config/schema.ts';
 import { MYCO } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import type { Content } from '../core/messages.ts';
@@ -13,7 +14,6 @@ import { Deadline } from './deadline.ts';
 import type { StaffedTask } from './task-runner.ts';
 
 const LONGEST_QUOTE = 500;
-const LONGEST_TIMER_SECONDS = 2_000_000;
 
 export interface AttemptParts {
   rollout: Rollout;

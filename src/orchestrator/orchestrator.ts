@@ -13,7 +13,7 @@ import type { Approvals } from '../supervisor/approvals.ts';
 import { ancestorsOf, type Member } from '../supervisor/roster.ts';
 import type { Delegate, Undertaking } from '../supervisor/spawner.ts';
 import type { Supervisor } from '../supervisor/supervisor.ts';
-import { reasonToAsk } from '../tools/approval-policy.ts';
+import { approvalPolicyOf, reasonToAsk } from '../tools/approval-policy.ts';
 import { Checks, type CheckLimits } from '../workspace/checks.ts';
 import { GitWorkspace } from '../workspace/git-workspace.ts';
 import { SharedFolder } from '../workspace/shared-folder.ts';
@@ -156,7 +156,7 @@ export class Orchestrator implements Delegate {
   /** A model may have written the plan, so its commands need the same approval as the model's own. */
   async #seekApproval(agent: Address, commission: Commission, signal: AbortSignal): Promise<string | null> {
     const { settings, locations, approvals, rollout } = this.parts;
-    const policy = { ask: settings.approvals.ask, allowedCommands: settings.approvals.allowed_commands };
+    const policy = approvalPolicyOf(settings);
     for (const command of new Set(commandsOf(commission))) {
       const reason = reasonToAsk(BASH, command, policy, locations.project);
       if (!reason) continue;

@@ -7,6 +7,7 @@ import { MycoError } from '../core/errors.ts';
 import { effortFor } from '../models/resolve.ts';
 import type { TranscriptEntry } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
+import { approvalPolicyOf } from '../tools/approval-policy.ts';
 import type { ToolLimits } from '../tools/tool.ts';
 import { toolsNamed } from '../tools/toolbox.ts';
 import { placeOf, type Member } from './roster.ts';
@@ -39,7 +40,7 @@ export class Specs {
 
   of(member: Member, history: TranscriptEntry[], resumesFrom: number | undefined): AgentSpec {
     const { address, model } = member;
-    const { limits, approvals } = this.settings;
+    const { limits } = this.settings;
     const { effort, prefix, paused } = this.rollout.state.agent(address);
     if (!model || !prefix) throw new MycoError('Internal', `${address} has no model to run on.`);
     const { place, isGuest } = placeOf(member);
@@ -57,7 +58,7 @@ export class Specs {
       paused,
       patience: { retries: limits.request_retries, idleSeconds: limits.stream_idle_seconds },
       toolLimits: { ...this.toolLimits, outputBytes },
-      approvals: { ask: approvals.ask, allowedCommands: approvals.allowed_commands },
+      approvals: approvalPolicyOf(this.settings),
     };
   }
 

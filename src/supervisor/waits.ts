@@ -58,15 +58,13 @@ export class Waits {
     if (stoppedBy instanceof MycoError && stoppedBy.code === 'Deadlock') throw stoppedBy;
     if (isMet() && until === 'any') await this.#gather(member);
 
-    const why = signal?.aborted
-      ? 'Interrupted.'
-      : isMet()
-        ? 'The wait is over.'
-        : stoppedBy
-          ? `Timed out after ${seconds} s.`
-          : 'You have mail.';
+    const why = (): string => {
+      if (signal?.aborted) return 'Interrupted.';
+      if (isMet()) return 'The wait is over.';
+      return stoppedBy ? `Timed out after ${seconds} s.` : 'You have mail.';
+    };
     // The outcomes of its own children come as mail.
-    return [why, ...statusLines(targets, this.state, (target) => target.parent !== member)].join('\n');
+    return [why(), ...statusLines(targets, this.state, (target) => target.parent !== member)].join('\n');
   }
 
   #targetsOf(member: Member, names: string[] | undefined): Member[] {

@@ -1,3 +1,4 @@
+import type { Settings } from '../config/schema.ts';
 import { dangerOf } from './shell/dangers.ts';
 import { readScript, writesFiles, type Program } from './shell/syntax.ts';
 
@@ -6,6 +7,10 @@ export interface ApprovalPolicy {
   ask: string[];
   /** Starts of commands that never do. */
   allowedCommands: string[];
+}
+
+export function approvalPolicyOf({ approvals }: Settings): ApprovalPolicy {
+  return { ask: approvals.ask, allowedCommands: approvals.allowed_commands };
 }
 
 /** Why a call needs the user's approval, if it does. `command` is the shell command that it would run. */
