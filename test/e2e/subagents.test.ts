@@ -329,3 +329,32 @@ test('a child whose work was refused stays failed when it is asked why', async (
   expect(project.requests('/')[2]?.news).toMatch(/outcome="failed">\nGateFailed[^]*The gate is broken/);
   expect((await project.tree()).agents[1]?.state).toBe('failed');
 });
+
+test('a reviewer can run the checks, but not edit', async () => {
+  const tries = calls(bash('node -p 6*7'), edit({ command: 'create', path: 'x', file_text: '' }));
+  const project = await Project.create({
+    script: { '/': [calls(spawn('r', { role: 'reviewer' }), wait()), says('Done.')], '/r': [tries, calls(report())] },
+  });
+  await project.prompt();
+  expect(project.requests('/r')[1]?.results).toMatchObject([{ text: '42' }, { isError: true }]);
+  expect(project.has('x')).toBe(false);
+});
+
+test('a parent that ended its turn reads outcomes that came together in one turn', async () => {
+  const project = await Project.create({
+    config: '[limits]\nconcurrency = 1',
+    script: {
+      '/': [calls(spawn('a'), spawn('b')), says('Later.'), says('Both are in.')],
+      '/a': [never],
+      '/b': [never],
+    },
+  });
+  const run = project.prompt();
+  await project.reaches({ '/': 'waiting' });
+  // The pause holds the root while both outcomes arrive, so that nothing here depends on timing.
+  await project.command('pause');
+  for (const child of ['a', 'b']) await project.command('cancel', child);
+  await project.command('unpause');
+  expect((await run).result.text).toBe('Both are in.');
+  expect(project.requests('/')[2]?.news).toMatch(/from="\/a" outcome[^]*from="\/b" outcome/);
+});
