@@ -6,6 +6,7 @@ const NOTHING_WAS_STARTED: ErrorCode[] = [
   'PlanInvalid',
   'RepositoryUnfit',
   'SessionNotFound',
+  'SessionBusy',
   'AgentNotFound',
 ];
 

@@ -1,7 +1,7 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { EFFORTS, type SessionOptions } from '../src/index.ts';
 
-export type AgentFlags = Pick<SessionOptions, 'model' | 'effort' | 'sandbox'> & { json?: boolean };
+export type AgentFlags = Pick<SessionOptions, 'model' | 'effort' | 'budget' | 'sandbox'> & { json?: boolean };
 
 export const JSON_EVENTS = 'print one event a line, and last the result';
 
@@ -10,6 +10,7 @@ export function withAgentFlags(command: Command): Command {
   return command
     .option('--model <provider/id>', 'the model (default: from the config, or from the keys that are set)')
     .addOption(new Option('--effort <level>', 'how hard it thinks (default: high)').choices(EFFORTS))
+    .option('--budget <usd>', 'the most that the whole session may spend', dollars)
     .addOption(
       new Option('--sandbox <mode>', 'there is no sandbox yet, so "on" refuses to start').choices([
         'auto',
@@ -35,6 +36,12 @@ export function withSessionFlags(command: Command): Command {
 export function positiveInteger(value: string): number {
   if (/^[1-9]\d{0,8}$/.test(value)) return Number(value);
   throw new InvalidArgumentError('It must be a whole number, 1 or more.');
+}
+
+function dollars(value: string): number {
+  const usd = Number(/^\$?(\d*\.?\d+(?:e-?\d+)?)$/.exec(value)?.[1]);
+  if (usd > 0) return usd;
+  throw new InvalidArgumentError('It must be an amount of US dollars above zero, such as 5 or 0.50.');
 }
 
 /** Takes `a,b`, and the flag given again. */

@@ -1,14 +1,15 @@
 import type { Result, Run, SessionEvent, SessionOptions } from '../src/index.ts';
 import { exitCodeOfRun, STOP_SIGNALS, type StopSignal } from './exit-codes.ts';
-import { printAside, printJson } from './output.ts';
+import { explain, paint, print, printAside, printError, printJson } from './output.ts';
+import { approvalLines, denialLines } from './tui/approvals.ts';
 import { alertFor, lineFor } from './tui/event-lines.ts';
 import { LiveRegion } from './tui/live-region.ts';
-import { taskBoard } from './tui/task-table.ts';
-import { isInteractive } from './tui/text.ts';
+import { summary, taskBoard } from './tui/task-table.ts';
+import { isInteractive, painter, printable } from './tui/text.ts';
 
 type Start = (hooks: Pick<SessionOptions, 'onEvent' | 'signal' | 'attended'>) => Promise<Run>;
 
-/** Starts a run and shows it until it ends: as JSON, as a live board on a terminal, or as plain lines. */
+/** Starts a run and shows it until it ends: as JSON, as a live board on a terminal, or as plain lines. Then says how it went. */
 export async function follow(start: Start, json: boolean): Promise<Result> {
   const region = !json && isInteractive(process.stderr) ? new LiveRegion(process.stderr) : undefined;
   const say = (line: string): void => (region ? region.printAbove(line) : printAside(line));
@@ -20,9 +21,13 @@ export async function follow(start: Start, json: boolean): Promise<Result> {
 
   const stop = new AbortController();
   let stoppedBy: StopSignal | undefined;
+  let run: Run | undefined;
   const onSignal = (signal: StopSignal): void => {
     // The host ends every process when its pipe closes, so even this leaves nothing behind.
-    if (stoppedBy && signal === 'SIGINT') process.exit(exitCodeOfRun('cancelled', signal));
+    if (stoppedBy && signal === 'SIGINT') {
+      if (run) say(`Stopped. \`myco resume ${run.id}\` goes on from here.`);
+      process.exit(exitCodeOfRun('cancelled', signal));
+    }
     stoppedBy ??= signal;
     say('Stopping, and saving the work. Ctrl-C again stops at once.');
     stop.abort();
@@ -30,14 +35,27 @@ export async function follow(start: Start, json: boolean): Promise<Result> {
   for (const signal of STOP_SIGNALS) process.on(signal, onSignal);
 
   try {
-    const run = await start({ onEvent, signal: stop.signal, attended: process.stderr.isTTY });
-    region?.show((rows) => taskBoard(run.tasks(), rows));
-    const result = await run.result;
-    if (json) printJson(result);
+    const started = (run = await start({ onEvent, signal: stop.signal, attended: process.stderr.isTTY }));
+    // Only a resumed session has any yet, and their events are long past.
+    for (const approval of started.tree().approvals) say(approvalLines(approval, paint).join('\n'));
+    region?.show((rows) => taskBoard(started.tasks(), rows));
+    const result = await started.result;
+    region?.clear();
+    report(result, started.kind, json);
     process.exitCode = exitCodeOfRun(result.status, stoppedBy);
     return result;
   } finally {
     region?.clear();
     for (const signal of STOP_SIGNALS) process.off(signal, onSignal);
   }
+}
+
+function report(result: Result, kind: Run['kind'], json: boolean): void {
+  if (json) printJson(result);
+  else if (kind === 'plan') print(summary(result, painter(process.stdout)));
+  if (kind === 'prompt') for (const line of denialLines(result, paint)) printAside(line);
+  if (result.error && (result.status === 'paused' || result.status === 'cancelled'))
+    printAside(`${paint('yellow', `${result.status}:`)} ${explain(result.error)}`);
+  else if (result.error) printError(result.error);
+  else if (kind === 'prompt' && !json) print(process.stdout.isTTY ? printable(result.text) : result.text);
 }

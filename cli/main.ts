@@ -4,10 +4,12 @@ import manifest from '../package.json' with { type: 'json' };
 import { MycoError } from '../src/index.ts';
 import { addApprovalCommands } from './commands/approve.ts';
 import { addDemo } from './commands/demo.ts';
+import { addFork } from './commands/fork.ts';
 import { addHost } from './commands/host.ts';
 import { addLogs } from './commands/logs.ts';
 import { addOrchestrate } from './commands/orchestrate.ts';
 import { addPrompt } from './commands/prompt.ts';
+import { addResume } from './commands/resume.ts';
 import { addSessions } from './commands/sessions.ts';
 import { addSteer } from './commands/steer.ts';
 import { addSubtreeCommands } from './commands/subtree.ts';
@@ -28,6 +30,8 @@ const [, , ...words] = process.argv;
 if (!(words[0]?.startsWith('-') && words.some((word) => word === '-p' || word === '--print'))) {
   for (const add of [
     addOrchestrate,
+    addResume,
+    addFork,
     addTree,
     addLogs,
     addSessions,

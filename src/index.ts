@@ -1,6 +1,14 @@
 import type { SessionSummary } from './session/directory.ts';
-import type { ListQuery, SessionHandle, SessionQuery } from './session/handle.ts';
-import type { PlanOptions, PlanQuery, PromptOptions } from './session/options.ts';
+import type { Fork } from './session/fork.ts';
+import type { ListQuery, SessionHandle } from './session/handle.ts';
+import type {
+  ForkOptions,
+  PlanOptions,
+  PlanQuery,
+  PromptOptions,
+  ResumeOptions,
+  SessionQuery,
+} from './session/options.ts';
 import type { PlanPreview } from './session/preview.ts';
 import type { Run } from './session/session.ts';
 
@@ -8,10 +16,14 @@ import type { Run } from './session/session.ts';
 
 export { MycoError, type ErrorCode, type ErrorInfo } from './core/errors.ts';
 export { EFFORTS, textOf, type Effort } from './core/messages.ts';
-export type { Usage } from './core/usage.ts';
-export type { SessionEvent, SessionOptions } from './session/options.ts';
+export { dollars, type Usage } from './core/usage.ts';
+export type { SessionEvent } from './session/events.ts';
+export type { SessionOptions } from './session/options.ts';
 export type { AgentView, ApprovalView, Result, TaskView, Tree } from './session/views.ts';
 export type {
+  Fork,
+  ForkOptions,
+  ResumeOptions,
   PlanOptions,
   PlanPreview,
   PlanQuery,
@@ -31,6 +43,16 @@ export async function startPlan(options: PlanOptions): Promise<Run> {
 /** Starts one agent on a prompt, in the working folder. */
 export async function startPrompt(options: PromptOptions): Promise<Run> {
   return (await import('./session/prompt.ts')).startPrompt(options);
+}
+
+/** Goes on with a session that was stopped or killed, or gives one a further prompt. A finished one only reports its result. */
+export async function resumeSession(options: ResumeOptions = {}): Promise<Run> {
+  return (await import('./session/resume.ts')).resumeSession(options);
+}
+
+/** Makes an independent session from any point of another. `resumeSession` runs it. */
+export async function forkSession(options: ForkOptions = {}): Promise<Fork> {
+  return (await import('./session/fork.ts')).forkSession(options);
 }
 
 /** Reads a plan without running it. */

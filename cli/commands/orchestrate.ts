@@ -3,9 +3,8 @@ import { previewPlan, startPlan, type PlanOptions, type PlanQuery, type Result }
 import { runDetached } from '../detach.ts';
 import { idList, positiveInteger, withAgentFlags } from '../flags.ts';
 import { follow } from '../follow.ts';
-import { paint, print, printAside, printError, printJson } from '../output.ts';
-import { summary } from '../tui/task-table.ts';
-import { columns, oneLine, painter } from '../tui/text.ts';
+import { paint, print, printAside, printJson } from '../output.ts';
+import { columns, oneLine } from '../tui/text.ts';
 
 type Flags = Omit<PlanOptions, 'plan'> & { dryRun?: boolean; detach?: boolean; json?: boolean };
 
@@ -39,11 +38,8 @@ export function addOrchestrate(program: Command): void {
   });
 }
 
-export async function orchestrate(options: PlanOptions, json: boolean): Promise<Result> {
-  const result = await follow((hooks) => startPlan({ ...options, ...hooks }), json);
-  if (!json) print(summary(result, painter(process.stdout)));
-  if (result.error) printError(result.error);
-  return result;
+export function orchestrate(options: PlanOptions, json: boolean): Promise<Result> {
+  return follow((hooks) => startPlan({ ...options, ...hooks }), json);
 }
 
 async function preview(query: PlanQuery, json: boolean): Promise<void> {

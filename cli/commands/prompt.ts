@@ -4,9 +4,7 @@ import type { Command } from 'commander';
 import { MycoError, startPrompt } from '../../src/index.ts';
 import { withAgentFlags, type AgentFlags } from '../flags.ts';
 import { follow } from '../follow.ts';
-import { paint, print, printAside, printError } from '../output.ts';
-import { denialLines } from '../tui/approvals.ts';
-import { printable } from '../tui/text.ts';
+import { printAside } from '../output.ts';
 
 /** A caller may leave stdin open and never write to it. */
 const SILENT_STDIN_MS = 3000;
@@ -17,10 +15,7 @@ export function addPrompt(program: Command): void {
     .action(async (words: string[], { print: headless, json = false, ...flags }: AgentFlags & { print?: boolean }) => {
       if (!headless) return refuseChat(program, words);
       const prompt = [words.join(' '), await pipedInput(words.length > 0)].filter((part) => part.trim()).join('\n\n');
-      const result = await follow((hooks) => startPrompt({ prompt, ...flags, ...hooks }), json);
-      for (const line of denialLines(result, paint)) printAside(line);
-      if (result.error) printError(result.error);
-      else if (!json) print(process.stdout.isTTY ? printable(result.text) : result.text);
+      await follow((hooks) => startPrompt({ prompt, ...flags, ...hooks }), json);
     });
 }
 

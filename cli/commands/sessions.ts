@@ -17,7 +17,7 @@ export function addSessions(program: Command): void {
         return print(all ? 'There are no sessions.' : 'This project has no sessions. --all lists those of others.');
       const rows = sessions.map(({ id, startedAt, status, project, title }) => [
         id,
-        localTime(startedAt),
+        startedAt ? localTime(startedAt) : '',
         status,
         ...(all ? [oneLine(project)] : []),
         oneLine(title, 60),

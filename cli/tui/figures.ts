@@ -1,4 +1,4 @@
-import type { Usage } from '../../src/index.ts';
+import { dollars, type Result, type Usage } from '../../src/index.ts';
 
 export function duration(seconds: number): string {
   if (seconds < 59.95) return `${seconds.toFixed(1)}s`;
@@ -19,4 +19,9 @@ export function tokens({ inputTokens, outputTokens, cacheReadTokens, cacheWriteT
 export function cost({ costUsd }: Usage): string {
   if (costUsd === null) return 'unknown';
   return costUsd > 0 && costUsd < 0.005 ? '<$0.01' : `$${costUsd.toFixed(2)}`;
+}
+
+/** To follow another sentence. */
+export function budgetNote(budget: Result['budget']): string {
+  return budget ? ` Budget: ${dollars(budget.chargedUsd)} of ${dollars(budget.limitUsd)} is charged.` : '';
 }

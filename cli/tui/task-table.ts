@@ -1,7 +1,7 @@
 import type { Result, TaskView } from '../../src/index.ts';
 import { explain, paint as paintAside } from '../output.ts';
 import { denialLines } from './approvals.ts';
-import { cost, duration, tokens } from './figures.ts';
+import { budgetNote, cost, duration, tokens } from './figures.ts';
 import { columns, oneLine, type Paint, type Style } from './text.ts';
 
 const HEADINGS = ['TASK', 'STATE', 'TRIES', 'TIME', 'TOKENS', 'COST'];
@@ -43,7 +43,10 @@ export function summary(result: Result, paint: Paint): string {
     if (status !== 'failed' || !error) return [];
     return `${paint('red', `${path.slice(1)} failed:`)} ${explain(error)}${branch ? `\n  Its work is on ${branch}.` : ''}`;
   });
-  const totals = paint('dim', `Session ${result.session}: ${tokens(result.usage)} tokens, cost ${cost(result.usage)}.`);
+  const totals = paint(
+    'dim',
+    `Session ${result.session}: ${tokens(result.usage)} tokens, cost ${cost(result.usage)}.${budgetNote(result.budget)}`,
+  );
   const closing = [oneLine(result.text), totals].filter(Boolean).join('\n');
   return `\n${[table(tasks, paint).join('\n'), ...failures, ...denialLines(result, paint), closing].join('\n\n')}`;
 }

@@ -55,6 +55,12 @@ export function transcriptEntry(event: SessionEvent, paint: Paint): string | und
       return passage('dim', `${event.task} started`);
     case 'task.ended':
       return passage('dim', `${event.task} ended: ${event.status}`);
+    case 'session.resumed':
+      return passage('yellow', 'session resumed');
+    case 'session.ended':
+      return event.resumable
+        ? passage('yellow', `session ${event.status}`, event.error ? explain(event.error) : event.text)
+        : undefined;
     case 'notice':
       return passage('yellow', event.level, event.message);
     case 'agent.ended': {

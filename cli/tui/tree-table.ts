@@ -1,7 +1,7 @@
 import stringWidth from 'string-width';
 import type { AgentView, Tree } from '../../src/index.ts';
 import { approvalLines } from './approvals.ts';
-import { cost, duration, tokens } from './figures.ts';
+import { budgetNote, cost, duration, tokens } from './figures.ts';
 import { columns, oneLine, type Paint, type Style } from './text.ts';
 
 type State = AgentView['state'];
@@ -63,7 +63,7 @@ export function treeLines(tree: Tree, room: { rows: number; columns: number }, p
     ...tree.approvals.flatMap((approval) => approvalLines(approval, paint)),
   ];
   const condition = tree.live ? 'live' : (tree.status ?? 'killed before it ended; these are the last known states');
-  const heading = `Session ${tree.session}: ${condition}. ${tally(tree.agents)}.`;
+  const heading = `Session ${tree.session}: ${condition}. ${tally(tree.agents)}.${budgetNote(tree.budget)}`;
   const rows = foldedRows(tree.agents, Math.max(room.rows / 2, room.rows - 2 - footer.length));
   return [heading, ...table(rows, room.columns, paint), ...footer];
 }

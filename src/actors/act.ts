@@ -1,3 +1,4 @@
+import { HANDS } from '../context/roles.ts';
 import { messageOf, MycoError, type ErrorCode } from '../core/errors.ts';
 import { text, type ToolCall } from '../core/messages.ts';
 import type { ApprovalRequest } from '../rollout/records.ts';
@@ -61,18 +62,26 @@ export async function seekApproval(self: Self, calls: ToolCall[], signal: AbortS
 
 async function outputOf(self: Self, call: ToolCall, signal: AbortSignal): Promise<ToolOutput> {
   const { address: agent, place, toolLimits: limits } = self.spec;
-  // Waiting and reporting have no effect of their own, so they can be done again.
-  const isRepeatable = toolOf(self, call)?.pace === 'resting' || call.name === 'report';
-  if (self.transcript.begun.has(call.id) && !isRepeatable)
-    return { content: text(END_UNKNOWN), isError: true, cutShort: true };
-  if (signal.aborted) return { content: text('Interrupted before it started.'), isError: true };
+  const hasBegun = self.transcript.begun.has(call.id);
+  // Only what the hands do is out of the rollout's sight. Any other call finds there whether it has taken effect.
+  if (hasBegun && HANDS.includes(call.name)) return { content: text(END_UNKNOWN), isError: true, cutShort: true };
+  if (signal.aborted && !hasBegun) return { content: text('Interrupted before it started.'), isError: true };
   try {
     const invocation = prepare(self, call);
     if (invocation instanceof MycoError) throw invocation;
-    const action = invocation.action.slice(0, LONGEST_ACTION);
-    await self.record({ type: 'tool.intent', agent, callId: call.id, tool: call.name, action });
+    const [callId, action] = [call.id, invocation.action.slice(0, LONGEST_ACTION)];
+    if (!hasBegun) await self.record({ type: 'tool.intent', agent, callId, tool: call.name, action });
     const { port, transcript } = self;
-    return await invocation.run({ agent, place, limits, host: port, team: port, stamps: transcript.stamps, signal });
+    return await invocation.run({
+      agent,
+      callId,
+      place,
+      limits,
+      host: port,
+      team: port,
+      stamps: transcript.stamps,
+      signal,
+    });
   } catch (error) {
     if (!(error instanceof MycoError) || FATAL.includes(error.code)) throw error;
     if (error.code !== 'HostUnavailable') return { content: text(error.message), isError: true };

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import type { Address } from '../core/address.ts';
+import { errorInfoSchema } from '../core/errors.ts';
 import { contentSchema, type Effort, type ToolSpec } from '../core/messages.ts';
 import type { Api } from '../core/rpc.ts';
 import { toolContract } from '../hosts/protocol.ts';
@@ -37,9 +38,14 @@ export const portContract = {
   /** Resolves when the agent may work, or when the call is cancelled. */
   takeSlot: { params: z.void(), result: z.void() },
   giveUpSlot: { params: z.void(), result: z.void() },
-  /** Resolves when a request may be sent to the agent's model, or when the call is cancelled. */
-  admitRequest: { params: z.object({ sharedPrefix: z.string().optional() }), result: z.void() },
+  /** Resolves when a request of up to that many tokens may be sent to the agent's model, or when the call is cancelled. */
+  admitRequest: {
+    params: z.object({ sharedPrefix: z.string().optional(), inputTokens: z.number() }),
+    result: z.object({ maxOutputTokens: z.number().optional() }),
+  },
   tellOfRequest: { params: requestNewsSchema, result: z.void() },
+  /** Resolves at once if the failure is the agent's own. If it is the whole session's, only a cancel ends the call. */
+  giveUpRequest: { params: errorInfoSchema, result: z.void() },
   /** Takes the unread mail, which is by then on record as prompts. */
   readMail: {
     params: z.object({ finishing: z.boolean() }),

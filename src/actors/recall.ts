@@ -8,9 +8,10 @@ import { wholeAnswer } from './think.ts';
 export function recall(self: Self): Thought {
   const { messages, outcome } = self.transcript;
   const last = messages.findLast((message) => message.role !== 'tool');
-  if (last?.role !== 'assistant' || last.stop !== 'complete') return {};
+  const hasReplied = self.spec.history.slice(self.spec.resumesFrom).some(({ type }) => type === 'reply');
+  if (!hasReplied || last?.role !== 'assistant' || last.stop === 'cut' || last.stop === 'refused') return {};
   if (callsOf(last).length === 0) {
-    return textOf(last.parts).trim()
+    return last.stop === 'complete' && textOf(last.parts).trim()
       ? { outcome: { status: 'done', summary: wholeAnswer(messages), reported: false } }
       : {};
   }

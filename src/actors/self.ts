@@ -62,7 +62,10 @@ export class Self {
   async observe(finishing: boolean): Promise<Observation> {
     // These are left when an agent has crashed for good, or in a reply that was cut off. No provider takes mail before them.
     for (const call of this.transcript.unanswered())
-      await this.refuse(call, 'Interrupted by a crash. It may have run.');
+      await this.refuse(
+        call,
+        `Interrupted by a crash. It ${this.transcript.begun.has(call.id) ? 'may have' : 'has not'} run.`,
+      );
     const { prompts, ...situation } = await this.port.readMail({ finishing });
     for (const content of prompts) this.transcript.messages.push({ role: 'user', content });
     return { hasMail: prompts.length > 0, ...situation };

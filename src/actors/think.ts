@@ -3,6 +3,7 @@ import { callsOf, text, textOf, type Message, type Reply } from '../core/message
 import { endedBy } from '../core/outcome.ts';
 import { complete } from '../models/complete.ts';
 import type { Traffic } from '../models/traffic.ts';
+import { mostInputTokens } from '../models/worst-case.ts';
 import { approvalRequests } from './act.ts';
 import type { Thought } from './machine.ts';
 import type { Self } from './self.ts';
@@ -34,13 +35,20 @@ const NOT_RUN = 'Not run: your reply was cut off, so this call may be incomplete
 /** Asks the model, records the reply, and says what it amounts to. */
 export async function think(self: Self, signal: AbortSignal): Promise<Thought> {
   const { address: agent, model, effort, prefix, patience } = self.spec;
+  const { messages, counted } = self.transcript;
+  // A crash can come between a reply that was no use and the nudge, without which no provider would go on.
+  const last = messages.at(-1);
+  const unmentioned = last?.role === 'assistant' && stumbleOf(last);
+  if (unmentioned) return stumble(self, unmentioned);
+
   const { system, tools, id: cacheKey } = prefix;
-  const request = { agent, system, tools, messages: self.transcript.messages, effort, cacheKey };
+  const request = { agent, system, tools, messages, effort, cacheKey };
+  const inputTokens = mostInputTokens(request, counted?.model === model.name ? counted : undefined);
   const onRetry = (error: MycoError, waitMs: number): void =>
     self.note({ type: 'agent.retry', agent, error: error.toJSON(), waitMs });
 
   const traffic: Traffic = {
-    enter: (sharedPrefix) => self.port.admitRequest({ sharedPrefix }, signal),
+    enter: (sharedPrefix) => self.port.admitRequest({ sharedPrefix, inputTokens }, signal),
     tell: (news) => void self.port.tellOfRequest(news).catch(() => undefined),
   };
 
@@ -49,8 +57,9 @@ export async function think(self: Self, signal: AbortSignal): Promise<Thought> {
     answer = await complete(model, request, { ...patience, signal, traffic, onRetry });
   } catch (error) {
     if (signal.aborted) return {};
-    if (error instanceof MycoError) return { outcome: endedBy(error.toJSON()) };
-    throw error;
+    if (!(error instanceof MycoError)) throw error;
+    await self.port.giveUpRequest(error.toJSON(), signal);
+    return signal.aborted ? {} : { outcome: endedBy(error.toJSON()) };
   }
   await self.record({ type: 'reply', agent, ...answer.reply, usage: answer.usage });
   return judge(self, answer.reply);
@@ -58,14 +67,21 @@ export async function think(self: Self, signal: AbortSignal): Promise<Thought> {
 
 async function judge(self: Self, reply: Reply): Promise<Thought> {
   const calls = callsOf(reply);
-  if (reply.stop === 'cut' || reply.stop === 'refused') {
+  const misstep = stumbleOf(reply);
+  if (misstep) {
     await Promise.all(calls.map((call) => self.refuse(call, NOT_RUN)));
-    return stumble(self, STUMBLES[reply.stop]);
+    return stumble(self, misstep);
   }
   if (calls.length > 0) return { calls, needsApproval: approvalRequests(self, calls).length > 0 };
   if (reply.stop === 'paused') return {};
-  if (!textOf(reply.parts).trim()) return stumble(self, STUMBLES.empty);
   return { outcome: { status: 'done', summary: wholeAnswer(self.transcript.messages), reported: false } };
+}
+
+function stumbleOf(reply: Reply): Stumble | undefined {
+  if (reply.stop === 'cut' || reply.stop === 'refused') return STUMBLES[reply.stop];
+  return reply.stop === 'complete' && callsOf(reply).length === 0 && !textOf(reply.parts).trim()
+    ? STUMBLES.empty
+    : undefined;
 }
 
 async function stumble(self: Self, { nudge, error }: Stumble): Promise<Thought> {

@@ -1,5 +1,7 @@
 import { callsOf, type Message, type ToolCall } from '../core/messages.ts';
 import type { Outcome } from '../core/outcome.ts';
+import { promptTokens } from '../core/usage.ts';
+import type { Counted } from '../models/worst-case.ts';
 import type { AgentEntry, EntryOf } from '../rollout/records.ts';
 
 /** What an agent has seen and said: a fold over its records, the same whether they are new or replayed. */
@@ -10,6 +12,8 @@ export class Transcript {
   calls: ToolCall[] = [];
   readonly begun = new Set<string>();
   readonly #answered = new Set<string>();
+  /** How much of it a model has counted the tokens of. */
+  counted: (Counted & { model: string }) | undefined;
   #replyAt = -1;
   #results: EntryOf<'tool.result'>[] = [];
   #earlierReport: Outcome | undefined;
@@ -40,6 +44,7 @@ export class Transcript {
       case 'reply':
         this.#replyAt = this.messages.length;
         this.messages.push({ role: 'assistant', model: entry.model, parts: entry.parts, stop: entry.stop });
+        this.#count(entry);
         this.calls = callsOf(entry);
         this.begun.clear();
         this.#answered.clear();
@@ -61,6 +66,11 @@ export class Transcript {
   /** The calls of the last reply that have no result. */
   unanswered(): ToolCall[] {
     return this.calls.filter(({ id }) => !this.#answered.has(id));
+  }
+
+  #count({ model, usage }: EntryOf<'reply'>): void {
+    if (promptTokens(usage) === 0) return;
+    this.counted = { model, messages: this.messages.length, tokens: promptTokens(usage) + usage.outputTokens };
   }
 
   /** Results are recorded as calls finish, but some servers pair them with the calls by position. */

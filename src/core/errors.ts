@@ -7,6 +7,7 @@ const DEFAULT_HINTS = {
   PlanInvalid: 'Correct the plan; `myco orchestrate --dry-run` checks it without starting anything.',
   RepositoryUnfit: 'Mend the repository, or pass `--isolation none` to work without git.',
   SessionNotFound: 'Start one with `myco orchestrate PLAN` or `myco -p PROMPT`.',
+  SessionBusy: '`myco tree` shows it, `myco steer` talks to it, and `myco cancel` stops it.',
 
   ProviderUnavailable: 'Check the network and the base URL of the provider, then try again.',
   RateLimited: 'Try again later, or with fewer `--jobs`.',
@@ -21,6 +22,7 @@ const DEFAULT_HINTS = {
   OutOfTurns: 'Split the work into smaller tasks, or raise `limits.turns`.',
   WorkerGaveUp: 'Clear what stopped the worker, then run the plan again.',
   NothingChanged: 'Answer the worker in the text of the task, then run the plan again.',
+  BudgetExhausted: 'Raise the budget, or split the work into smaller tasks.',
   AgentCrashed: 'Run it again. `myco.log` in the folder of the session has the details.',
 
   ToolExecutionFailed: 'Correct the call and try again.',
@@ -36,6 +38,7 @@ const DEFAULT_HINTS = {
   SetupFailed: 'Make the `setup` command pass on a fresh checkout; `copy` brings in ignored files that it needs.',
   GateFailed: 'Read the output of the gate, then refine the task or raise `--attempts`.',
   CommandFailed: 'Read the output of the command, then run the plan again.',
+  Interrupted: 'Check what the command did, then run the plan again.',
   CommitRejected: 'Mend what git or its hook reports, then run the plan again.',
   WorkStranded:
     'A task can change only committed or new files of this repository. Commit what it must change, or do it by hand.',
@@ -46,7 +49,7 @@ const DEFAULT_HINTS = {
   TasksFailed: 'Mend what stopped them, then run the plan again: ticked tasks are not repeated.',
   LandingBlocked: 'Merge the integration branch by hand.',
 
-  Cancelled: 'A new run starts afresh, so first merge any branch of this one that you want to keep.',
+  Cancelled: '`myco tree` shows how far it got.',
   RolloutUnwritable: 'Free some space, or point MYCO_HOME at a folder that you can write.',
   RolloutUnreadable: 'Restore the file from a backup, or start a new session.',
   Internal: 'This is a fault in myco. Please report it, with `myco.log` from the folder of the session.',

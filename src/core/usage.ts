@@ -27,3 +27,8 @@ export function addUsage(a: Usage, b: Usage): Usage {
 export function promptTokens(tokens: TokenCounts): number {
   return tokens.inputTokens + tokens.cacheReadTokens + tokens.cacheWriteTokens;
 }
+
+/** In a sentence. An amount that is less than a cent must not read as nothing. */
+export function dollars(usd: number): string {
+  return `$${usd.toLocaleString('en-US', { minimumFractionDigits: 2, maximumFractionDigits: usd < 1 ? 6 : 2 })}`;
+}

@@ -7,7 +7,7 @@ import { client, serve, type Call } from '../core/rpc.ts';
 import { Supervision } from '../core/supervision.ts';
 import { watchForStall } from '../core/watchdog.ts';
 import { HOST_PROTOCOL_VERSION, hostContract, hostNoticeContract, type Host } from './protocol.ts';
-import { terminate } from './termination.ts';
+import { TAG_VARIABLE, terminate } from './termination.ts';
 
 const SHUTDOWN_MS = 3000;
 /** The period outlasts that many stalls of the default length, so a host that fails slowly still runs out of restarts. */
@@ -17,6 +17,8 @@ export interface LocalHostOptions {
   /** The file of the host program. */
   program: string;
   env: NodeJS.ProcessEnv;
+  /** Marks each incarnation and all that it starts, so that a later myco can end what this one leaves. */
+  mark: string;
   /** How long it may go without answering before it is taken to be frozen. */
   stallSeconds: number;
   log: (message: string) => void;
@@ -79,13 +81,13 @@ export class LocalHost {
 
 /** One incarnation. It rejects with the reason for its end, once all that it started has ended too. */
 async function live(
-  { program, env, stallSeconds, log }: LocalHostOptions,
+  { program, env, mark, stallSeconds, log }: LocalHostOptions,
   signal: AbortSignal,
   onUp: (call: Call) => void,
   onLost: () => void,
 ): Promise<never> {
   // In a group of its own, the host is spared the terminal's Ctrl-C, and can still save work while myco stops.
-  const child = spawn(process.execPath, [program], { env, cwd: '/', detached: true });
+  const child = spawn(process.execPath, [program], { env: { ...env, [TAG_VARIABLE]: mark }, cwd: '/', detached: true });
   const exited = new Promise((resolve) => child.once('exit', resolve).once('error', resolve));
   child.stderr.on('data', (chunk: Buffer) => log(chunk.toString()));
 
@@ -98,7 +100,7 @@ async function live(
   });
   const { peer, ended } = linkOver(child.stdout, child.stdin, notices);
 
-  const tag = nanoid();
+  const tag = `${mark}${nanoid()}`;
   const hello = (): Promise<unknown> => peer.call('hello', { version: HOST_PROTOCOL_VERSION, tag });
   let unwatch = (): void => undefined;
   const unfit = new Promise<string>((resolve) => {

@@ -1,4 +1,4 @@
-import { USER, type Address } from '../core/address.ts';
+import { MYCO, USER, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import type { Content } from '../core/messages.ts';
 import type { Rollout } from '../rollout/rollout.ts';
@@ -57,5 +57,5 @@ export class Mailboxes {
 }
 
 function isChatter({ kind, from }: Mail): boolean {
-  return kind === 'message' && from !== USER;
+  return kind === 'message' && from !== USER && from !== MYCO;
 }

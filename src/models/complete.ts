@@ -56,24 +56,28 @@ async function withRetries(model: Model, request: ModelRequest, options: Complet
   let failures = 0;
   let waitedMs = 0;
   for (;;) {
-    await traffic.enter(sharedPrefix);
+    const { maxOutputTokens = model.maxOutputTokens } = await traffic.enter(sharedPrefix);
+    const isSent = !signal.aborted;
     try {
       signal.throwIfAborted();
-      const completion = await tryOnce(model, request, options);
+      const completion = await tryOnce({ ...model, maxOutputTokens }, request, options);
       traffic.tell({ kind: 'succeeded' });
       return completion;
     } catch (error) {
       const transient = !signal.aborted && error instanceof ProviderError && error.transient ? error : undefined;
+      const mayHaveCost = isSent && !(error instanceof ProviderError && error.wasTurnedAway);
       const toldMs = transient?.retryAfterMs ?? 0;
       const backoffMs = Math.min(FIRST_BACKOFF_MS * 2 ** failures, LONGEST_BACKOFF_MS);
       // Waiting as long as a rate limit says is not a failure.
       if (!transient?.throttled || toldMs === 0) failures++;
       if (!transient || failures > options.retries || waitedMs + toldMs > LONGEST_THROTTLE_MS) {
-        traffic.tell({ kind: 'failed' });
+        traffic.tell({ kind: 'failed', mayHaveCost });
         throw error;
       }
       const leastMs = toldMs || backoffMs / 2;
-      traffic.tell(transient.throttled ? { kind: 'throttled', waitMs: leastMs } : { kind: 'failed' });
+      traffic.tell(
+        transient.throttled ? { kind: 'throttled', mayHaveCost, waitMs: leastMs } : { kind: 'failed', mayHaveCost },
+      );
       const waitMs = Math.round(leastMs + (Math.random() * backoffMs) / 2);
       waitedMs += waitMs;
       options.onRetry(transient, waitMs);

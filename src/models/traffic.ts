@@ -7,15 +7,17 @@ const LONG_PREFIX = 16_000;
 
 /** What becomes of a request that was admitted. All but `started` end it. */
 export const requestNewsSchema = z.discriminatedUnion('kind', [
-  z.object({ kind: z.enum(['started', 'succeeded', 'failed']) }),
-  z.object({ kind: z.literal('throttled'), waitMs: z.number() }),
+  z.object({ kind: z.enum(['started', 'succeeded']) }),
+  /** One that was turned away, or never sent, is known to have cost nothing. */
+  z.object({ kind: z.literal('failed'), mayHaveCost: z.boolean() }),
+  z.object({ kind: z.literal('throttled'), mayHaveCost: z.boolean(), waitMs: z.number() }),
 ]);
 export type RequestNews = z.infer<typeof requestNewsSchema>;
 
 /** Whoever paces the requests of all agents to a provider. */
 export interface Traffic {
-  /** Resolves when this request may be sent, or the caller's signal aborts. */
-  enter(sharedPrefix: string | undefined): Promise<void>;
+  /** Resolves when this request may be sent, or the caller's signal aborts. A budget may limit its output. */
+  enter(sharedPrefix: string | undefined): Promise<{ maxOutputTokens?: number }>;
   tell(news: RequestNews): void;
 }
 

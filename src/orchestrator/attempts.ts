@@ -3,13 +3,16 @@ import { MYCO } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import type { Content } from '../core/messages.ts';
 import type { Mailboxes } from '../mailbox/mailboxes.ts';
+import type { TaskFacts } from '../rollout/plan-facts.ts';
+import type { Commission } from '../rollout/plan-records.ts';
 import type { EntryOf } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
+import type { Revival } from '../supervisor/revival.ts';
 import type { Member } from '../supervisor/roster.ts';
 import type { Supervisor } from '../supervisor/supervisor.ts';
 import type { Checks } from '../workspace/checks.ts';
 import type { Bench, Verdict } from '../workspace/workspace.ts';
-import { ASK_AGAIN, brief, sentBack, subplanDone, type Background, type Situation } from './brief.ts';
+import { ASK_AGAIN, brief, folderRebuilt, sentBack, subplanDone, type Background, type Situation } from './brief.ts';
 import { Deadline } from './deadline.ts';
 import type { StaffedTask } from './task-runner.ts';
 
@@ -19,11 +22,12 @@ export interface AttemptParts {
   rollout: Rollout;
   mailboxes: Mailboxes;
   supervisor: Supervisor;
+  revival: Revival;
   checks: Checks;
   background: Background;
   maxAttempts: number;
   /** Runs the plan that a task names, in that task's folder. Resolves with a summary, or throws why it failed. */
-  runSubplan: (task: StaffedTask, member: Member, signal: AbortSignal) => Promise<string>;
+  runSubplan: (subplan: Commission, member: Member, signal: AbortSignal) => Promise<string>;
 }
 
 export interface Assignment {
@@ -39,12 +43,14 @@ interface Accepted {
   empty?: boolean;
 }
 
-/** One task on its bench: work, submit, and work again on what comes back. Throws the reason when it is given up. */
+/**
+ * One task on its bench: work, submit, and work again on what comes back. Throws the reason when it is given up.
+ * How far it has got is read from the rollout, so the same code starts a task and picks one up.
+ */
 export class Attempts {
   readonly #signal: AbortSignal;
+  readonly #facts: TaskFacts;
   #deadline: Deadline | undefined;
-  #attempt = 1;
-  #isBriefed = false;
 
   constructor(
     private readonly parts: AttemptParts,
@@ -52,97 +58,121 @@ export class Attempts {
     private readonly stop: AbortController,
   ) {
     this.#signal = stop.signal;
+    this.#facts = parts.rollout.state.task(assignment.member.address);
   }
 
   async run(): Promise<Accepted> {
-    const { timeoutSeconds } = this.assignment.task;
-    if (timeoutSeconds !== undefined) void this.#keepTime(timeoutSeconds);
+    const { task, bench } = this.assignment;
+    if (task.timeoutSeconds !== undefined) void this.#keepTime(task.timeoutSeconds);
     try {
-      await this.#setUp();
-      return await this.#submitUntilAccepted(await this.#firstWork());
+      if (bench.isFresh && !this.#facts.mergedAs) await this.#setUp();
+      return await this.#submitUntilAccepted(this.#facts.submission?.summary ?? (await this.#firstWork()));
     } finally {
       this.stop.abort();
     }
   }
 
   async #setUp(): Promise<void> {
-    this.#enter('setup');
+    const { phase = 'setup', submission } = this.#facts;
+    if (phase === 'setup') this.#enter('setup');
+    else if (!submission?.commit) await this.#ownUpToLoss();
     const error = await this.assignment.bench.setUp(this.#signal);
     // On a red base it may be this very task that makes setup possible.
     if (error && !this.assignment.situation.redBase) throw MycoError.fromJSON(error);
   }
 
+  /** Its folder has had to be made again, without the work that was only there. */
+  async #ownUpToLoss(): Promise<void> {
+    const { task, member, bench } = this.assignment;
+    if (task.run) throw interrupted(task.run);
+    this.#enter('work');
+    if (!this.#facts.isBriefed) return;
+    await this.parts.supervisor.deliver({
+      to: member.address,
+      from: MYCO,
+      kind: 'message',
+      content: folderRebuilt(bench),
+    });
+  }
+
   #firstWork(): Promise<string> {
-    const { run, plan } = this.assignment.task;
+    const { run, subplan } = this.assignment.task;
     if (run) return this.#runCommand(run);
-    return plan ? this.#runSubplan() : this.#work([]);
+    return subplan && !this.#facts.isBriefed && !this.#facts.setback ? this.#runSubplan(subplan) : this.#work();
   }
 
   async #submitUntilAccepted(firstSummary: string): Promise<Accepted> {
     const { rollout, maxAttempts } = this.parts;
     const { member } = this.assignment;
-    for (let summary = firstSummary; ;) {
+    for (let summary = firstSummary; ; summary = await this.#work()) {
       const verdict = await this.#submit(summary);
       if (verdict.accepted) return { summary, commit: verdict.commit, empty: verdict.empty };
-      const { setback } = verdict;
-      if (setback) {
-        if (!setback.blameless) this.#attempt++;
-        // A command may have effects beyond its folder, so it is never run again.
-        if (this.#attempt > maxAttempts || !member.model) throw MycoError.fromJSON(setback.error);
-        rollout.note({ type: 'task.returned', task: member.address, error: setback.error });
-      }
-      summary = await this.#work(setback ? sentBack(setback, this.#attempt, maxAttempts) : []);
+      if (!verdict.setback) continue;
+      const { blameless, ...setback } = verdict.setback;
+      const attempt = this.#facts.attempts + (blameless ? 0 : 1);
+      // A command may have effects beyond its folder, so it is never run again.
+      if (attempt > maxAttempts || !member.model) throw MycoError.fromJSON(setback.error);
+      rollout.note({ type: 'task.returned', task: member.address, attempt, ...setback });
     }
   }
 
   async #runCommand(command: string): Promise<string> {
     const { task, member, bench } = this.assignment;
-    this.#enter('work');
-    this.#show('act');
-    const site = { folder: bench.folder, env: bench.env, stage: 'task', task: member.address } as const;
-    // A task's own timeout is kept by its deadline, and replaces the usual limit on a command.
-    const limit = task.timeoutSeconds === undefined ? undefined : LONGEST_TIMER_SECONDS;
-    const error = await this.parts.checks.run('run', command, site, this.#signal, limit);
-    if (error) throw MycoError.fromJSON(error);
+    const { phase, command: ran } = this.#facts;
+    if (ran?.passed === false) throw new MycoError('CommandFailed', `The command \`${command}\` failed.`, ran);
+    if (phase === 'work' && !ran) throw interrupted(command);
+    if (!ran) {
+      this.#enter('work');
+      this.#show('act');
+      await this.parts.rollout.synced();
+      const site = { folder: bench.folder, env: bench.env, stage: 'task', task: member.address } as const;
+      // A task's own timeout is kept by its deadline, and replaces the usual limit on a command.
+      const limit = task.timeoutSeconds === undefined ? undefined : LONGEST_TIMER_SECONDS;
+      const error = await this.parts.checks.run('run', command, site, this.#signal, limit);
+      if (error) throw MycoError.fromJSON(error);
+    }
     return `Ran \`${command}\`.`;
   }
 
-  async #runSubplan(): Promise<string> {
-    const { supervisor, mailboxes, runSubplan } = this.parts;
-    const { task, member } = this.assignment;
+  async #runSubplan(subplan: Commission): Promise<string> {
+    const { rollout, supervisor, mailboxes, runSubplan } = this.parts;
+    const { member } = this.assignment;
     this.#enter('work');
     this.#show('waiting');
     // What the user has said to it so far goes into the briefs of its tasks.
-    await mailboxes.take(member.address);
+    if (!rollout.state.plans.has(member.address)) await mailboxes.take(member.address);
     supervisor.slots.release(member.address);
-    return runSubplan(task, member, this.#signal);
+    return runSubplan(subplan, member, this.#signal);
   }
 
   /** Resolves with the worker's summary, once it has either reported or changed something. */
-  async #work(news: Content): Promise<string> {
-    const { background } = this.parts;
+  async #work(): Promise<string> {
+    const { background, maxAttempts } = this.parts;
     const { task, member, bench, situation } = this.assignment;
+    const { isBriefed, setback } = this.#facts;
     this.#enter('work');
-    const briefing = this.#isBriefed
+    const briefing = isBriefed
       ? []
       : [...brief(background, task, member.address, bench, situation), ...subplanDone(task)];
-    this.#isBriefed = true;
+    const news = setback ? sentBack(setback, setback.attempt, maxAttempts) : [];
 
-    let answer = await this.#assign([...briefing, ...news]);
-    // A spawned child may have been asked only for an answer. Its parent can judge that.
-    if (answer.reported || !background.plan || (await this.#hasWorked())) return answer.summary;
-    answer = await this.#assign(ASK_AGAIN);
-    if (answer.reported || (await this.#hasWorked())) return answer.summary;
-    const quote = answer.summary.slice(0, LONGEST_QUOTE);
-    throw new MycoError('NothingChanged', `The worker changed nothing and did not report. It said: ${quote}`);
+    for (let content = [...briefing, ...news]; ; content = ASK_AGAIN) {
+      const { reported, summary } = await this.#assign(content);
+      // A spawned child may have been asked only for an answer. Its parent can judge that.
+      if (reported || !background.plan || (await this.#hasWorked())) return summary;
+      if (!this.#facts.wasAskedAgain) continue;
+      const quote = summary.slice(0, LONGEST_QUOTE);
+      throw new MycoError('NothingChanged', `The worker changed nothing and did not report. It said: ${quote}`);
+    }
   }
 
   async #assign(content: Content): Promise<{ summary: string; reported: boolean }> {
-    const { supervisor } = this.parts;
+    const { supervisor, revival } = this.parts;
     const { member, bench } = this.assignment;
     const { folder, branch, env } = bench;
     if (content.length > 0) await supervisor.deliver({ to: member.address, from: MYCO, kind: 'assignment', content });
     member.place = { folder, env, writeRoot: branch ? folder : undefined };
+    revival.rouseBelow(member);
     const outcome = await supervisor.run(member, this.#signal).finally(() => (member.place = undefined));
     if (outcome.status === 'done') return outcome;
     throw MycoError.fromJSON(outcome.error);
@@ -152,16 +182,20 @@ export class Attempts {
   async #hasWorked(): Promise<boolean> {
     const { task, member, bench } = this.assignment;
     return (
-      (task.plan !== undefined || this.parts.rollout.state.agent(member.address).toolCalls > 0) && bench.hasChanges()
+      (task.subplan !== undefined || this.parts.rollout.state.agent(member.address).toolCalls > 0) && bench.hasChanges()
     );
   }
 
   async #submit(summary: string): Promise<Verdict> {
-    const { supervisor, mailboxes } = this.parts;
+    const { supervisor, mailboxes, revival } = this.parts;
     const { member, bench } = this.assignment;
-    this.#show('idle');
-    await supervisor.admit(member, this.#signal);
-    this.#enter('gate');
+    revival.rouseBelow(member);
+    // Nothing can take back a merge that is on record, not even a cancel.
+    if (!this.#facts.mergedAs) {
+      this.#show('idle');
+      await supervisor.admit(member, this.#signal);
+      this.#enter('gate', summary);
+    }
     // A correction that came during the gate is still in time.
     const mayMerge = async (): Promise<boolean> => {
       await supervisor.admit(member, this.#signal);
@@ -185,14 +219,15 @@ export class Attempts {
     this.#deadline.hold('over', true);
   }
 
-  #enter(phase: EntryOf<'task.phase'>['phase']): void {
+  #enter(phase: EntryOf<'task.phase'>['phase'], summary?: string): void {
     this.#signal.throwIfAborted();
     this.#deadline?.hold('merging', phase === 'merge');
     this.parts.rollout.note({
       type: 'task.phase',
       task: this.assignment.member.address,
       phase,
-      attempt: this.#attempt,
+      attempt: Math.max(1, this.#facts.attempts),
+      summary,
     });
   }
 
@@ -200,4 +235,8 @@ export class Attempts {
   #show(state: 'act' | 'waiting' | 'idle'): void {
     this.parts.rollout.note({ type: 'agent.state', agent: this.assignment.member.address, state });
   }
+}
+
+function interrupted(command: string): MycoError {
+  return new MycoError('Interrupted', `The command \`${command}\` was interrupted, and is not run again unasked.`);
 }

@@ -1,8 +1,7 @@
 import { childOf, type Address } from '../core/address.ts';
 import { messageOf } from '../core/errors.ts';
-import type { Task } from '../plan/plan.ts';
+import type { Commission, TaskOrder } from '../rollout/plan-records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
-import type { Commission } from './commission.ts';
 import { markTasks } from './plan-file.ts';
 
 export interface Settlement {
@@ -14,18 +13,18 @@ export interface Settlement {
 
 /** Makes the boxes of a plan, and of the plans that it includes, say what has landed. */
 export function settleBoxes(owner: Address, commission: Commission, settlement: Settlement, rollout: Rollout): void {
-  const { file, tasks, subplans } = commission;
-  const hasLanded = ({ id }: Task): boolean =>
+  const { name, tasks } = commission;
+  const hasLanded = ({ id }: TaskOrder): boolean =>
     settlement.landed && rollout.state.tasks.get(childOf(owner, id))?.status === 'done';
 
   // The run is over by now, so a plan that cannot be marked is a warning.
-  const mark = (which: Task[], ticked: boolean): void => {
-    const advise = (left: Task[], reason: string): void =>
+  const mark = (which: TaskOrder[], ticked: boolean): void => {
+    const advise = (left: TaskOrder[], reason: string): void =>
       rollout.warn(
-        `${ticked ? 'Tick' : 'Clear'} ${left.map(({ id }) => id).join(', ')} in ${file.plan.file} yourself: ${reason}`,
+        `${ticked ? 'Tick' : 'Clear'} ${left.map(({ id }) => id).join(', ')} in ${name} yourself: ${reason}`,
       );
     try {
-      const missing = which.length > 0 ? markTasks(file, which, ticked) : [];
+      const missing = which.length > 0 ? markTasks(commission, which, ticked) : [];
       if (ticked && missing.length > 0) advise(missing, 'the plan changed during the run.');
     } catch (error) {
       advise(which, messageOf(error));
@@ -39,7 +38,7 @@ export function settleBoxes(owner: Address, commission: Commission, settlement: 
     );
 
   for (const task of tasks) {
-    const subplan = subplans.get(task.id);
+    const { subplan } = task;
     // What a subplan did reaches the user only with the task that includes it, unless it was done in their own folder.
     const landed = hasLanded(task) || (settlement.shared && settlement.landed);
     if (subplan) settleBoxes(childOf(owner, task.id), subplan, { ...settlement, landed }, rollout);

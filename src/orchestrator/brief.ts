@@ -1,7 +1,7 @@
 import type { Address } from '../core/address.ts';
 import type { ErrorInfo } from '../core/errors.ts';
 import { clipped, text, type Content } from '../core/messages.ts';
-import type { Task } from '../plan/plan.ts';
+import type { TaskOrder } from '../rollout/plan-records.ts';
 import type { Bench, Rules, Setback } from '../workspace/workspace.ts';
 
 /* All that myco says to a worker. */
@@ -28,7 +28,7 @@ export interface Situation {
 /** What siblings share comes first, byte for byte the same, so that it is cached; the task's own text comes last. */
 export function brief(
   background: Background,
-  task: Task,
+  task: TaskOrder,
   address: Address,
   bench: Bench,
   { reports, corrections, redBase }: Situation,
@@ -57,14 +57,23 @@ export function brief(
 }
 
 /** For the worker of a task that is a plan, which is called in only when the result is sent back. */
-export function subplanDone({ plan }: Task): Content {
-  return plan ? text(`Other workers have done this task, by running ${plan}. Their work is in your folder.`) : [];
+export function subplanDone({ subplan }: TaskOrder): Content {
+  return subplan
+    ? text(`Other workers have done this task, by running ${subplan.name}. Their work is in your folder.`)
+    : [];
 }
 
 export const ASK_AGAIN = text(
   'You changed nothing and did not report. No one can answer a question. Do the task, making your own choices; or ' +
     'call `report`: done if it truly needs no change, failed if it cannot be done.',
 );
+
+export function folderRebuilt({ folder }: Bench): Content {
+  return text(
+    `Your folder is now ${folder}, and has been made afresh from the last commit that myco had of your work. What you ` +
+      'changed after that is gone. Look at what is there, do again what is missing, and then report.',
+  );
+}
 
 export function sentBack({ error, advice }: Setback, attempt: number, attempts: number): Content {
   return text(

@@ -1,26 +1,15 @@
-import { unmanned, type Roles } from '../context/roles.ts';
+import type { Roles } from '../context/roles.ts';
 import { MycoError } from '../core/errors.ts';
 import { modelOfFamily } from '../models/catalogue.ts';
 import type { Model } from '../models/model.ts';
+import { pricingFor } from '../models/worst-case.ts';
 import type { Task } from '../plan/plan.ts';
+import type { Commission, TaskOrder } from '../rollout/plan-records.ts';
 import type { Rules } from '../workspace/workspace.ts';
 import { blamedOn, type PlanFile } from './plan-file.ts';
 import { selectTasks } from './selection.ts';
-import type { StaffedTask } from './task-runner.ts';
 
 export const DEFAULT_ATTEMPTS = 3;
-
-/** A plan that has been read and checked, with all the plans that it includes, and how to run it. */
-export interface Commission {
-  file: PlanFile;
-  tasks: StaffedTask[];
-  /** By the id of the task that includes each. */
-  subplans: Map<string, Commission>;
-  rules: Rules;
-  attempts: number;
-  /** False leaves the work on the integration branch. */
-  merge: boolean;
-}
 
 /** What the user said on the command line. */
 export interface Wishes {
@@ -37,6 +26,8 @@ export interface Resources {
   model: (name?: string) => Promise<Model>;
   /** How many levels of agents there is room for. */
   depth: number;
+  /** Whether a budget holds for all of it, so that every model must have a price. */
+  isBudgeted: boolean;
   warn: (message: string) => void;
 }
 
@@ -61,27 +52,36 @@ export async function commissionOf(
   }
 
   const { attempts = DEFAULT_ATTEMPTS, merge = true } = wishes;
-  const commission: Commission = { file, tasks: [], subplans: new Map(), rules, attempts, merge };
+  const orders: TaskOrder[] = [];
   for (const task of tasks) {
     try {
+      const own = { ...resources, isBudgeted: resources.isBudgeted || task.budgetUsd !== undefined };
       const included = file.included.get(task.id);
-      const subplan = included && (await commissionOf(included, { attempts }, rules, oneLevelDown(resources)));
-      if (subplan) commission.subplans.set(task.id, subplan);
-      commission.tasks.push(await staff(task, subplan, resources));
+      const subplan = included && (await commissionOf(included, { attempts }, rules, oneLevelDown(own)));
+      const { id, title, body, after, files, verify, run, timeoutSeconds, budgetUsd } = task;
+      const worker = await workerFor(task, subplan, own);
+      orders.push({ id, title, body, after, files, verify, run, timeoutSeconds, budgetUsd, ...worker, subplan });
     } catch (error) {
-      throw task.model || task.role || task.plan ? blamedOn(task, plan.file, error) : error;
+      throw task.model || task.role || task.plan || task.budgetUsd ? blamedOn(task, plan.file, error) : error;
     }
   }
-  return commission;
+  const wanted = new Set(tasks.map(({ id }) => id));
+  const listed = plan.tasks.map(({ id, title, after, done }) => {
+    const state = done ? 'done' : wanted.has(id) ? 'open' : 'excluded';
+    return { id, title, after, state } as const;
+  });
+  return { name: plan.file, path: file.path, context: plan.context, listed, tasks: orders, rules, attempts, merge };
 }
 
-/** The commands that a plan and its subplans would run, apart from those that come from the config. */
-export function commandsOf({ file, tasks, subplans }: Commission): string[] {
-  const { setup, verify } = file.plan.settings;
-  const own = [setup, verify, ...tasks.flatMap((task) => [task.run, task.verify])].filter(
-    (command) => command !== undefined,
+/** The commands that a plan and its subplans would run, apart from those that the user has `configured`. */
+export function commandsOf({ rules, tasks }: Commission, configured: Rules): string[] {
+  const own = [rules.setup, rules.verify].filter(
+    (command) => command !== configured.setup && command !== configured.verify,
   );
-  return [...own, ...[...subplans.values()].flatMap(commandsOf)];
+  return [
+    ...[...own, ...tasks.flatMap((task) => [task.run, task.verify])].filter((command) => command !== undefined),
+    ...tasks.flatMap(({ subplan }) => (subplan ? commandsOf(subplan, configured) : [])),
+  ];
 }
 
 function oneLevelDown(resources: Resources): Resources {
@@ -90,22 +90,19 @@ function oneLevelDown(resources: Resources): Resources {
   throw new MycoError('PlanInvalid', 'the tasks of this plan would be deeper than limits.depth allows.', { hint });
 }
 
-async function staff(task: Task, subplan: Commission | undefined, { roles, model }: Resources): Promise<StaffedTask> {
-  if (task.run) return { ...task, workerRole: unmanned('command'), workerModel: undefined };
+async function workerFor(
+  task: Task,
+  subplan: Commission | undefined,
+  { roles, model, isBudgeted }: Resources,
+): Promise<Pick<TaskOrder, 'role' | 'model'>> {
+  if (task.run) return {};
   const role = roles.named(task.role);
   // A task that is a plan gets a worker only if its result is sent back, and needs no model if its own tasks need none.
-  if (subplan && !task.model && !task.role) {
-    return {
-      ...task,
-      workerRole: role,
-      workerModel: subplan.tasks.find(({ workerModel }) => workerModel)?.workerModel,
-    };
-  }
+  if (subplan && !task.model && !task.role)
+    return { role: role.name, model: subplan.tasks.find((order) => order.model)?.model };
   const ofRole = async (wanted: string): Promise<string | undefined> =>
     wanted.includes('/') ? wanted : modelOfFamily(wanted, (await model()).name);
-  return {
-    ...task,
-    workerRole: role,
-    workerModel: await model(task.model ?? (role.model && (await ofRole(role.model)))),
-  };
+  const chosen = await model(task.model ?? (role.model && (await ofRole(role.model))));
+  if (isBudgeted) pricingFor(chosen);
+  return { role: role.name, model: chosen.name };
 }

@@ -2,13 +2,14 @@ import { onAbort } from '../core/abort.ts';
 import { childOf, isWithin, type Address } from '../core/address.ts';
 import { failure, messageOf, MycoError, type ErrorInfo } from '../core/errors.ts';
 import { chainLengths, dependentsOf } from '../plan/graph.ts';
-import type { TaskStatus } from '../rollout/records.ts';
+import type { TaskStatus } from '../rollout/plan-records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import type { Situation } from './brief.ts';
 import { readyTasks, tasksBehind } from './schedule.ts';
 import type { Seat, StaffedTask, TaskEnding, TaskRunner } from './task-runner.ts';
 
-type SeatedTask = StaffedTask & { address: Address; seat: Seat };
+/** It has no seat if it was over, with its agent, before the session was resumed. */
+type SeatedTask = StaffedTask & { address: Address; seat?: Seat };
 
 /** Starts each task of a graph when it is ready, until nothing more can run. */
 export class Dispatcher {
@@ -19,6 +20,7 @@ export class Dispatcher {
   readonly #dependents: Map<string, SeatedTask[]>;
   #redBase: ErrorInfo | undefined;
   #hasStartedAny = false;
+  #fault: { cause: unknown } | undefined;
 
   /** Every task is in the tree from here on, as a child of `owner`. */
   constructor(
@@ -31,20 +33,31 @@ export class Dispatcher {
     this.#chains = chainLengths(tasks);
     this.#tasks = tasks.map((task) => {
       const address = childOf(owner, task.id);
-      return { ...task, address, seat: runner.enlist(task, address, this.#chains.get(task.id) ?? 0) };
+      const { status, started, ending } = rollout.state.task(address);
+      if (ending) this.#progress.set(task.id, status);
+      this.#hasStartedAny ||= Boolean(started && ending);
+      const isOver = rollout.state.agents.get(address)?.lastEnd;
+      return {
+        ...task,
+        address,
+        seat: isOver ? undefined : runner.enlist(task, address, this.#chains.get(task.id) ?? 0),
+      };
     });
     this.#dependents = dependentsOf(this.#tasks);
-    for (const task of this.#tasks) onAbort(task.seat.signal, () => this.#cancelIfUnstarted(task));
+    const endings = this.#tasks.map((task) => [task, rollout.state.task(task.address).ending] as const);
+    for (const [task, ending] of endings) if (ending) this.#followUp(task, ending);
+    for (const task of this.#tasks) onAbort(task.seat?.signal, () => this.#cancelIfUnstarted(task));
   }
 
   /** `checkBase` resolves with how the base fails, if it does. */
   async run(checkBase: () => Promise<ErrorInfo | undefined>): Promise<void> {
     const unhook = onAbort(this.signal, () => {
       const reason = new MycoError('Cancelled', messageOf(this.signal.reason));
-      for (const { seat } of this.#tasks) seat.cancel(reason);
+      for (const { seat } of this.#tasks) seat?.cancel(reason);
     });
     try {
-      this.#redBase = await checkBase();
+      const redBase = await checkBase();
+      if (![...this.#progress.values()].includes('done')) this.#redBase = redBase;
       this.#startReadyTasks();
       await this.#settle();
     } finally {
@@ -57,13 +70,15 @@ export class Dispatcher {
 
   async #settle(): Promise<void> {
     while (this.#underWay.size > 0) await Promise.all(this.#underWay);
+    if (this.#fault) throw this.#fault.cause;
   }
 
+  /** A fault waits until every task has stopped, since each still has its work to save. */
   #track(work: Promise<void>): void {
-    const tracked = work.then(() => void this.#underWay.delete(tracked));
+    const tracked = work
+      .catch((cause: unknown) => void (this.#fault ??= { cause }))
+      .then(() => void this.#underWay.delete(tracked));
     this.#underWay.add(tracked);
-    // `#settle` reports a failure, but may not be looking yet.
-    tracked.catch(() => undefined);
   }
 
   #startReadyTasks(): void {
@@ -72,7 +87,8 @@ export class Dispatcher {
     for (const task of this.#redBase ? this.#toMendTheBase(ready) : ready) {
       this.#hasStartedAny = true;
       this.#progress.set(task.id, 'running');
-      this.#track(task.seat.run(() => this.#situationOf(task)).then((ending) => this.#end(task, ending)));
+      const ended = task.seat?.run(() => this.#situationOf(task)).then((ending) => this.#end(task, ending));
+      if (ended) this.#track(ended);
     }
   }
 
@@ -80,24 +96,30 @@ export class Dispatcher {
   #toMendTheBase(ready: SeatedTask[]): SeatedTask[] {
     const first = ready.find((task) => !task.run) ?? ready[0];
     if (!first || this.#hasStartedAny) return [];
-    for (const other of ready) if (other !== first) other.seat.holdBehind(first.address);
+    for (const other of ready) if (other !== first) other.seat?.holdBehind(first.address);
     return [first];
   }
 
   /** When the whole plan is cancelled, a task that never started stays pending. */
   #cancelIfUnstarted(task: SeatedTask): void {
     if (this.#progress.has(task.id) || this.signal.aborted) return;
-    this.#end(task, { status: 'cancelled', error: MycoError.from(task.seat.signal.reason).toJSON() });
+    this.#end(task, { status: 'cancelled', error: MycoError.from(task.seat?.signal.reason).toJSON() });
   }
 
   #end(task: SeatedTask, ending: TaskEnding): void {
-    const { status } = ending;
-    this.#progress.set(task.id, status);
+    this.#progress.set(task.id, ending.status);
     this.rollout.note({ type: 'task.ended', task: task.address, ...ending });
-    if (status === 'done') {
+    if (ending.status === 'done') {
       this.#redBase = undefined;
       this.#startReadyTasks();
-    } else if ((status === 'failed' || status === 'cancelled') && !this.signal.aborted) {
+    }
+    this.#followUp(task, ending);
+  }
+
+  /** All that comes after a task's end is on record, and so is done again for a crash in between. */
+  #followUp(task: SeatedTask, ending: TaskEnding): void {
+    const { status } = ending;
+    if ((status === 'failed' || status === 'cancelled') && !this.signal.aborted) {
       const error = failure(
         'DependencyFailed',
         `It waits for ${task.id}, which ${status === 'failed' ? 'failed' : 'was cancelled'}.`,
@@ -105,14 +127,14 @@ export class Dispatcher {
       const doomed = tasksBehind(task.id, this.#dependents).filter(({ id }) => !this.#progress.has(id));
       for (const other of doomed) this.#end(other, { status: 'skipped', error });
     }
-    this.#track(task.seat.end(ending));
+    if (task.seat) this.#track(task.seat.end(ending));
   }
 
   #situationOf(task: SeatedTask): Situation {
     const { state } = this.rollout;
     const reports = task.after.map((id) => {
-      const { title, summary = '' } = state.task(childOf(this.owner, id));
-      return { id, title, summary };
+      const { title, ending } = state.task(childOf(this.owner, id));
+      return { id, title, summary: ending?.summary ?? '' };
     });
     const bearsOnTask = (steered: Address): boolean =>
       isWithin(this.owner, steered) ||

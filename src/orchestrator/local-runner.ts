@@ -2,6 +2,8 @@ import { withController } from '../core/abort.ts';
 import { childOf, type Address } from '../core/address.ts';
 import { failure, MycoError, type ErrorInfo } from '../core/errors.ts';
 import { endedBy, type Outcome } from '../core/outcome.ts';
+import { despiteHostLoss } from '../hosts/loss.ts';
+import type { TaskFacts } from '../rollout/plan-facts.ts';
 import type { Member } from '../supervisor/roster.ts';
 import type { Bench, Remains, Workspace } from '../workspace/workspace.ts';
 import { Attempts, type AttemptParts } from './attempts.ts';
@@ -24,16 +26,19 @@ export class LocalRunner implements TaskRunner {
   constructor(private readonly parts: RunnerParts) {}
 
   enlist(task: StaffedTask, address: Address, priority: number): Seat {
-    const { workerRole: role, workerModel: model } = task;
-    const member = this.parts.supervisor.enlist({ address, role, model, priority, hasOwnPlace: true });
+    const { workerRole: role, workerModel: model, budgetUsd } = task;
+    const { supervisor, rollout } = this.parts;
+    const member = supervisor.enlist({ address, role, model, priority, budgetUsd, hasOwnPlace: true });
     member.heldBy = task.after.map((id) => childOf(member.parent?.address ?? '', id));
-    member.isRunningPlan = task.plan !== undefined;
+    member.isRunningPlan = task.subplan !== undefined && !rollout.state.plans.get(address)?.ending;
     // The plan's outcome speaks for its tasks, so their parent is not told of each.
     return this.seat(task, member, { quietly: true });
   }
 
   seat(task: StaffedTask, member: Member, options: { quietly: boolean }): Seat {
-    const { supervisor } = this.parts;
+    const { supervisor, revival, rollout, workspace } = this.parts;
+    const facts = rollout.state.task(member.address);
+    revival.adopt(member);
     const { signal, end } = supervisor.engage(member);
     return {
       signal,
@@ -42,11 +47,19 @@ export class LocalRunner implements TaskRunner {
       run: async (situation) => {
         member.heldBy = [];
         await supervisor.admit(member, signal);
-        if (!signal.aborted) return this.#withNumber((slot) => this.#onBench(task, member, situation(), slot, signal));
+        // One that was started before a resume has work to save.
+        if (!signal.aborted || facts.started)
+          return this.#withNumber((slot) => this.#onBench(task, member, situation(), slot, signal));
         if (member.parent?.engagement?.signal.aborted) return { status: 'pending' };
         return { status: 'cancelled', error: MycoError.from(signal.reason).toJSON() };
       },
-      end: (ending) => end(outcomeOf(ending), options),
+      async end(ending) {
+        try {
+          if (facts.started) await rollout.synced().then(() => workspace.clear(member.address));
+        } finally {
+          await end(outcomeOf(ending), options);
+        }
+      },
     };
   }
 
@@ -60,21 +73,23 @@ export class LocalRunner implements TaskRunner {
     const { workspace, rollout, session, onBench, onFault } = this.parts;
     const { address } = member;
     const env = { MYCO_TASK: task.id, MYCO_SESSION: session, MYCO_SLOT: String(slot) };
+    const facts = rollout.state.task(address);
     let bench: Bench | undefined;
+    const attempt = async (): Promise<Omit<TaskEnding, 'status'>> => {
+      bench = await workspace.open({ address, id: task.id, title: task.title, verify: task.verify, env });
+      onBench(address, bench);
+      const { folder, branch, base } = bench;
+      if (!facts.started) await rollout.append({ type: 'task.started', task: address, folder, branch, base });
+      const assignment = { task, member, situation, bench };
+      return withController(signal, (stop) => new Attempts(this.parts, assignment, stop).run());
+    };
     try {
-      const opened = await workspace.open({ address, id: task.id, title: task.title, verify: task.verify, env });
-      bench = opened;
-      onBench(address, opened);
-      await rollout.append({ type: 'task.started', task: address, folder: opened.folder, branch: opened.branch });
-      const assignment = { task, member, situation, bench: opened };
-      const accepted = await withController(signal, (stop) => new Attempts(this.parts, assignment, stop).run());
-      await opened.close();
-      return { status: 'done', ...accepted };
+      return { status: 'done', ...(await despiteHostLoss(attempt)), ...(await remainsOf(bench, facts)) };
     } catch (thrown) {
       if (!(thrown instanceof MycoError)) onFault(thrown);
-      const remains = (await bench?.close()) ?? {};
+      const remains = await remainsOf(bench, facts);
       const { status, error } = endedBy(MycoError.from(thrown).toJSON());
-      return { status, error: withRemains(error, remains), branch: remains.branch };
+      return { status, error: withRemains(error, remains), ...remains };
     }
   }
 
@@ -86,6 +101,13 @@ export class LocalRunner implements TaskRunner {
     numbersInUse.add(slot);
     return work(slot).finally(() => numbersInUse.delete(slot));
   }
+}
+
+/** If the work cannot be saved, its folder is kept. */
+async function remainsOf(bench: Bench | undefined, { started }: TaskFacts): Promise<Remains> {
+  if (!started?.branch) return {};
+  const unsaved = { folder: started.folder };
+  return bench ? despiteHostLoss(() => bench.save()).catch(() => unsaved) : unsaved;
 }
 
 function withRemains(error: ErrorInfo, { folder }: Remains): ErrorInfo {

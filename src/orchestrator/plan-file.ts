@@ -5,6 +5,7 @@ import { errnoOf, messageOf, MycoError } from '../core/errors.ts';
 import { parsePlan } from '../plan/parse.ts';
 import type { Order, Plan, Task } from '../plan/plan.ts';
 import { tick } from '../plan/tick.ts';
+import type { Commission, TaskOrder } from '../rollout/plan-records.ts';
 
 const MAX_PLAN_BYTES = 8 * 1024 * 1024;
 
@@ -46,10 +47,10 @@ export function blamedOn({ line }: Task, file: string, error: unknown): unknown 
 }
 
 /** Ticks or clears the boxes of tasks in the file as it is now, since the user may have edited it. Returns those that it no longer has. */
-export function markTasks({ path, plan }: PlanFile, tasks: Task[], ticked: boolean): Task[] {
-  const { bytes } = load(plan.file, path);
-  const current = new Map(parsePlan(plan.file, bytes, 'declared').tasks.map((task) => [task.id, task]));
-  const isStillThere = ({ id, title }: Task): boolean => current.get(id)?.title === title;
+export function markTasks({ path, name }: Commission, tasks: TaskOrder[], ticked: boolean): TaskOrder[] {
+  const { bytes } = load(name, path);
+  const current = new Map(parsePlan(name, bytes, 'declared').tasks.map((task) => [task.id, task]));
+  const isStillThere = ({ id, title }: TaskOrder): boolean => current.get(id)?.title === title;
   const wrong = tasks
     .filter(isStillThere)
     .flatMap(({ id }) => current.get(id) ?? [])

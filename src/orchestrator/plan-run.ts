@@ -1,27 +1,25 @@
 import { childOf, type Address } from '../core/address.ts';
 import { failure, MycoError, type ErrorInfo } from '../core/errors.ts';
 import { endedBy, type Outcome } from '../core/outcome.ts';
+import { despiteHostLoss } from '../hosts/loss.ts';
+import type { TaskFacts } from '../rollout/plan-facts.ts';
+import type { Commission } from '../rollout/plan-records.ts';
+import type { EntryOf } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
-import type { TaskFacts } from '../rollout/state.ts';
 import type { Workspace } from '../workspace/workspace.ts';
-import type { Commission } from './commission.ts';
 import { Dispatcher } from './dispatcher.ts';
-import type { TaskRunner } from './task-runner.ts';
+import type { StaffedTask, TaskRunner } from './task-runner.ts';
 
 const TASKS_IN_A_REPORT = 100;
 const LONGEST_TASK_LINE = 300;
 
-export interface PlanOutcome {
-  status: 'done' | 'failed' | 'cancelled';
-  text: string;
-  landed: boolean;
-  error?: ErrorInfo;
-}
+export type PlanOutcome = Omit<EntryOf<'plan.ended'>, 'type' | 'plan'>;
 
 export interface PlanParts {
   /** The agent that the tasks are children of. */
   owner: Address;
   commission: Commission;
+  tasks: StaffedTask[];
   workspace: Workspace;
   runner: TaskRunner;
   rollout: Rollout;
@@ -29,37 +27,43 @@ export interface PlanParts {
   unpaused: (signal: AbortSignal) => Promise<void>;
 }
 
-/** One plan from start to end: check the base, run the tasks, land what passed. */
+/** One plan from start to end: check the base, run the tasks, land what passed. What is on record is not done again. */
 export class PlanRun {
   constructor(private readonly parts: PlanParts) {}
 
   async run(signal: AbortSignal): Promise<PlanOutcome> {
     const { owner, commission, workspace, rollout } = this.parts;
     recordPlan(owner, commission, workspace.origin, rollout);
-    let outcome: PlanOutcome;
-    try {
-      outcome = await this.#runAndLand(signal);
-    } catch (thrown) {
-      if (!(thrown instanceof MycoError)) throw thrown;
-      outcome = this.#unlanded(thrown.code === 'Cancelled' ? 'cancelled' : 'failed', thrown.toJSON());
-    }
+    const outcome = this.#finalOutcome() ?? (await this.#runToEnd(signal));
     await workspace.close();
-    const { landed, text, error } = outcome;
-    await rollout.append({ type: 'plan.ended', agent: owner, landed, text, error });
+    return outcome;
+  }
+
+  /** A landing is tried again if it was blocked, or if it was in a task's folder, which may have been lost since. */
+  #finalOutcome(): PlanOutcome | undefined {
+    const { owner, rollout } = this.parts;
+    const { ending } = rollout.state.plans.get(owner) ?? {};
+    if (!ending || ending.error?.code === 'LandingBlocked' || (ending.landed && rollout.state.tasks.has(owner)))
+      return undefined;
+    const { status, landed, text, error } = ending;
+    return { status, landed, text, error };
+  }
+
+  async #runToEnd(signal: AbortSignal): Promise<PlanOutcome> {
+    const outcome = await this.#runAndLand(signal).catch((thrown: unknown) => {
+      if (!(thrown instanceof MycoError)) throw thrown;
+      return this.#unlanded(thrown.code === 'Cancelled' ? 'cancelled' : 'failed', thrown.toJSON());
+    });
+    await this.parts.rollout.append({ type: 'plan.ended', plan: this.parts.owner, ...outcome });
     return outcome;
   }
 
   async #runAndLand(signal: AbortSignal): Promise<PlanOutcome> {
-    const { owner, commission, workspace, runner, rollout, unpaused } = this.parts;
+    const { owner, commission, tasks, workspace, runner, rollout, unpaused } = this.parts;
     let redBase: ErrorInfo | undefined;
-    await new Dispatcher(owner, commission.tasks, runner, rollout, signal).run(async () => {
-      redBase = await workspace.checkBase(signal);
-      if (redBase)
-        rollout.warn(
-          `The base is red before any task has run. ${redBase.message} Tasks run one at a time until it is green.`,
-        );
-      return redBase;
-    });
+    await new Dispatcher(owner, tasks, runner, rollout, signal).run(
+      async () => (redBase = await this.#checkBase(signal)),
+    );
     await unpaused(signal);
     signal.throwIfAborted();
 
@@ -74,11 +78,26 @@ export class PlanRun {
       });
     }
     if (passed === 0 || !commission.merge) return this.#unlanded(status);
-    return { status, landed: true, text: `${this.#tally()} ${await workspace.land(signal)}` };
+    await rollout.synced();
+    return { status, landed: true, text: `${this.#tally()} ${await despiteHostLoss(() => workspace.land(signal))}` };
+  }
+
+  async #checkBase(signal: AbortSignal): Promise<ErrorInfo | undefined> {
+    const { owner, workspace, rollout } = this.parts;
+    const { checked } = rollout.state.plans.get(owner) ?? {};
+    if (checked) return checked.error;
+    await rollout.synced();
+    const error = await despiteHostLoss(() => workspace.checkBase(signal));
+    rollout.note({ type: 'plan.checked', plan: owner, error });
+    if (error)
+      rollout.warn(
+        `The base is red before any task has run. ${error.message} Tasks run one at a time until it is green.`,
+      );
+    return error;
   }
 
   #unlanded(status: PlanOutcome['status'], error?: ErrorInfo): PlanOutcome {
-    const branch = this.#passed() > 0 ? this.parts.workspace.origin?.branch : undefined;
+    const branch = this.#passed() > 0 ? this.parts.workspace.origin.branch : undefined;
     const where = branch ? ` The work is on ${branch}, and no box is ticked. To take it: git merge ${branch}` : '';
     return { status, landed: false, text: this.#tally() + where, error };
   }
@@ -100,19 +119,16 @@ export function recordPlan(
   origin: Workspace['origin'],
   rollout: Rollout,
 ): void {
-  const { file, rules, attempts, merge } = commission;
-  const wanted = new Set(commission.tasks.map(({ id }) => id));
+  if (rollout.state.plans.has(owner)) return;
+  const { path, rules, attempts, merge, listed } = commission;
+  const tasks = listed.map((listing) => ({ task: childOf(owner, listing.id), ...listing }));
   rollout.note({
     type: 'plan.started',
-    agent: owner,
-    file: file.path,
-    branch: origin?.branch ?? null,
-    base: origin?.base ?? null,
+    plan: owner,
+    file: path,
+    ...origin,
     options: { ...rules, attempts, merge },
-    tasks: file.plan.tasks.map(({ id, title, after, done }) => {
-      const state = done ? 'done' : wanted.has(id) ? 'open' : 'excluded';
-      return { task: childOf(owner, id), id, title, after, state } as const;
-    }),
+    tasks,
   });
 }
 
@@ -120,7 +136,7 @@ export function recordPlan(
 export function outcomeOfPlan({ status, text, error }: PlanOutcome, tasks: TaskFacts[]): Outcome {
   const lines = [...tasks.filter((task) => task.status !== 'done'), ...tasks.filter((task) => task.status === 'done')]
     .slice(0, TASKS_IN_A_REPORT)
-    .map((task) => `- ${task.id} (${task.status}): ${task.error?.message ?? task.summary ?? ''}`)
+    .map((task) => `- ${task.id} (${task.status}): ${task.ending?.error?.message ?? task.ending?.summary ?? ''}`)
     .map((line) => line.replace(/\s+/g, ' ').slice(0, LONGEST_TASK_LINE));
   if (status === 'done') return { status, summary: [text, ...lines].join('\n'), reported: true };
   const output = lines.join('\n');

@@ -1,5 +1,5 @@
 import type { Node } from '../plan/graph.ts';
-import type { TaskStatus } from '../rollout/records.ts';
+import type { TaskStatus } from '../rollout/plan-records.ts';
 
 /* What happens next is a pure function of the graph and of how its tasks have ended so far. */
 

@@ -2,12 +2,12 @@ import type { Role } from '../context/roles.ts';
 import type { Address } from '../core/address.ts';
 import type { MycoError } from '../core/errors.ts';
 import type { Model } from '../models/model.ts';
-import type { Task } from '../plan/plan.ts';
+import type { TaskOrder } from '../rollout/plan-records.ts';
 import type { EntryOf } from '../rollout/records.ts';
 import type { Situation } from './brief.ts';
 
 /** A task, and who is to do it. */
-export interface StaffedTask extends Task {
+export interface StaffedTask extends TaskOrder {
   workerRole: Role;
   /** Undefined if no worker is needed. */
   workerModel: Model | undefined;
@@ -24,7 +24,7 @@ export interface Seat {
   cancel(reason: MycoError): void;
   /** Takes it to merged, or to a failure with its work kept. `situation` is asked when the work really starts. */
   run(situation: () => Situation): Promise<TaskEnding>;
-  /** Lets another task have its slot, so it is called once those that this one held back have been queued. */
+  /** Lets another task have its slot, so it is called once its end is noted and those that it held back are queued. */
   end(ending: TaskEnding): Promise<void>;
 }
 

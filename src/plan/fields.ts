@@ -48,8 +48,11 @@ export function applyField(task: Task, { name, value, item }: Field, diagnostics
     case 'timeout':
       task.timeoutSeconds = secondsIn(value, line, diagnostics);
       return;
+    case 'budget':
+      task.budgetUsd = dollarsIn(value, line, diagnostics);
+      return;
     default:
-      // Running the task without its limit or on the wrong machine would be worse than not running it.
+      // Running the task on the wrong machine would be worse than not running it.
       if (!task.done) throw diagnostics.invalid(line, `this version cannot honour "${name}".`, 'Remove the field.');
   }
 }
@@ -65,7 +68,7 @@ export function flagNearMisses(item: Item, fields: Field[], lines: string[], dia
     if (fenced || !word || fields.some((field) => field.item.start === index)) continue;
     const meant = MEANS_AFTER.test(word)
       ? 'after'
-      : ['after', 'verify', 'timeout'].find((name) => letters(name) === letters(word));
+      : ['after', 'verify', 'timeout', 'budget'].find((name) => letters(name) === letters(word));
     if (meant)
       diagnostics.warn(
         index + 1,
@@ -94,4 +97,10 @@ function secondsIn(duration: string, line: number, diagnostics: Diagnostics): nu
   const rest = spelled.replace(DURATION_PART, '');
   if (rest === '' && seconds > 0 && seconds <= LONGEST_TIMEOUT_SECONDS) return seconds;
   throw diagnostics.invalid(line, `"${duration}" is not a timeout.`, 'Write it as 90s, 30m or 2h, up to 14 days.');
+}
+
+function dollarsIn(amount: string, line: number, diagnostics: Diagnostics): number {
+  const usd = Number(/^(?:usd\s*|\$\s*)?(\d*\.?\d+)\s*(?:usd|\$|dollars?)?$/i.exec(amount)?.[1]);
+  if (usd > 0) return usd;
+  throw diagnostics.invalid(line, `"${amount}" is not a budget.`, 'Write it in US dollars, above zero, as 2 or $0.50.');
 }

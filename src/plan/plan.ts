@@ -21,6 +21,7 @@ export interface Task {
   role?: string;
   model?: string;
   timeoutSeconds?: number;
+  budgetUsd?: number;
 }
 
 /** What the front matter says. */

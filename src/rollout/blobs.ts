@@ -1,7 +1,6 @@
 import { createHash } from 'node:crypto';
-import { mkdir, open, readFile } from 'node:fs/promises';
+import { mkdir, open, readFile, rename } from 'node:fs/promises';
 import { join } from 'node:path';
-import { errnoOf } from '../core/errors.ts';
 
 /** Payloads too large for a line of the rollout: files beside it, each named by its SHA-256. */
 const FOLDER = 'blobs';
@@ -14,21 +13,25 @@ export function blobName(content: string): string {
 export async function writeBlob(sessionFolder: string, name: string, content: string): Promise<void> {
   const folder = join(sessionFolder, FOLDER);
   if (await mkdir(folder, { recursive: true, mode: 0o700 })) await syncFolder(sessionFolder);
-  let file;
-  try {
-    file = await open(join(folder, name), 'wx', 0o600);
-    await file.writeFile(content);
-    await file.datasync();
-  } catch (error) {
-    if (errnoOf(error) !== 'EEXIST') throw error;
-  } finally {
-    await file?.close();
-  }
+  // Under its name there is either all of it or nothing.
+  const partial = join(folder, 'partial');
+  await writeDurably(partial, content);
+  await rename(partial, join(folder, name));
   await syncFolder(folder);
 }
 
 export function readBlob(sessionFolder: string, name: string): Promise<string> {
   return readFile(join(sessionFolder, FOLDER, name), 'utf8');
+}
+
+export async function writeDurably(path: string, content: string | Buffer): Promise<void> {
+  const file = await open(path, 'w', 0o600);
+  try {
+    await file.writeFile(content);
+    await file.datasync();
+  } finally {
+    await file.close();
+  }
 }
 
 /** A new file is not durable until the folder that names it is. */

@@ -1,24 +1,43 @@
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
-import type { RolloutRecord } from './records.ts';
-import { decodeLine, rolloutFile } from './replay.ts';
+import * as z from 'zod';
+import { errnoOf } from '../core/errors.ts';
+import { stampSchema, type RecordOf } from './records.ts';
+import { decode, parsed, rolloutFile } from './replay.ts';
 
 /* The two ends of a rollout say what a session is and how it ended, so a list of sessions never reads what is between. */
 
 const FIRST_GUESS_BYTES = 2048;
 
-export function firstRecord(sessionFolder: string): Promise<RolloutRecord | undefined> {
-  return recordAt(sessionFolder, 'start');
+/** As much of the first record as a later format can be expected to keep. */
+const labelSchema = z.object({
+  time: z.number(),
+  version: z.number(),
+  project: z.string(),
+  title: z.string(),
+  plan: z.string().optional(),
+});
+export type Label = z.infer<typeof labelSchema>;
+
+const lastLineSchema = stampSchema.extend({ type: z.literal('session.ended') });
+
+/** Undefined if the first line cannot be read. */
+export function labelOf(sessionFolder: string): Label | undefined {
+  return labelSchema.safeParse(lineAt(sessionFolder, 'start')).data;
 }
 
-/** Undefined if the last line is torn. */
-export function lastRecord(sessionFolder: string): Promise<RolloutRecord | undefined> {
-  return recordAt(sessionFolder, 'end');
+/** Undefined unless the last line is whole, and is the end of the session. */
+export async function endingOf(sessionFolder: string): Promise<RecordOf<'session.ended'> | undefined> {
+  const json = lineAt(sessionFolder, 'end');
+  const seq = lastLineSchema.safeParse(json).data?.seq;
+  const record = seq === undefined ? undefined : await decode(sessionFolder, json, seq).catch(() => undefined);
+  return record?.type === 'session.ended' ? record : undefined;
 }
 
-async function recordAt(sessionFolder: string, side: 'start' | 'end'): Promise<RolloutRecord | undefined> {
-  // Thousands of small reads are much quicker without the thread pool.
-  const fd = openSync(rolloutFile(sessionFolder), 'r');
+function lineAt(sessionFolder: string, side: 'start' | 'end'): unknown {
+  let fd: number | undefined;
   try {
+    // Thousands of small reads are much quicker without the thread pool.
+    fd = openSync(rolloutFile(sessionFolder), 'r');
     const { size } = fstatSync(fd);
     for (let length = Math.min(FIRST_GUESS_BYTES, size); ; length = Math.min(length * 8, size)) {
       const bytes = Buffer.alloc(length);
@@ -26,10 +45,12 @@ async function recordAt(sessionFolder: string, side: 'start' | 'end'): Promise<R
       if (side === 'end' && bytes.at(-1) !== 0x0a) return undefined;
       const cut = side === 'start' ? bytes.indexOf('\n') : bytes.lastIndexOf('\n', -2);
       if (cut === -1 && length < size) continue;
-      const line = side === 'start' ? bytes.subarray(0, cut + 1) : bytes.subarray(cut + 1);
-      return await decodeLine(sessionFolder, line, 1);
+      return parsed(side === 'start' ? bytes.subarray(0, cut + 1) : bytes.subarray(cut + 1));
     }
+  } catch (error) {
+    if (errnoOf(error)) return undefined;
+    throw error;
   } finally {
-    closeSync(fd);
+    if (fd !== undefined) closeSync(fd);
   }
 }

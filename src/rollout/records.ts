@@ -3,17 +3,21 @@ import { errorInfoSchema } from '../core/errors.ts';
 import { contentSchema, EFFORTS, replySchema, toolResultSchema, toolSpecSchema } from '../core/messages.ts';
 import { agentStateSchema, outcomeSchema } from '../core/outcome.ts';
 import { usageSchema } from '../core/usage.ts';
+import { entry } from './entry.ts';
+import { planEntries } from './plan-records.ts';
 
 export const FORMAT_VERSION = 1;
 
-function entry<Type extends string, Shape extends z.ZodRawShape>(
-  type: Type,
-  shape: Shape,
-): z.ZodObject<{ type: z.ZodLiteral<Type> } & Shape> {
-  return z.object({ type: z.literal(type), ...shape });
-}
-
 const agent = z.string();
+
+/** What a session was started with, and keeps when it is resumed unless the user says otherwise. */
+const termsSchema = z.object({
+  model: z.string().optional(),
+  effort: z.enum(EFFORTS).optional(),
+  jobs: z.number().optional(),
+  budgetUsd: z.number().optional(),
+});
+export type Terms = z.infer<typeof termsSchema>;
 
 const sessionEntry = entry('session', {
   version: z.number(),
@@ -22,6 +26,10 @@ const sessionEntry = entry('session', {
   cwd: z.string(),
   /** The start of its prompt, or the name of its plan. */
   title: z.string(),
+  /** The file of its plan. */
+  plan: z.string().optional(),
+  terms: termsSchema,
+  forkOf: z.object({ session: z.string(), seq: z.number() }).optional(),
 });
 
 /** A system prompt and a tool list, written once however many agents share them. */
@@ -38,6 +46,14 @@ const spawnedEntry = entry('agent.spawned', {
   readOnly: z.array(z.string()),
   /** Its transcript starts as that agent's is now, less the reply that asked for the fork. */
   forkOf: agent.optional(),
+  /** Its rank in every queue. The root, which always goes first, has none. */
+  priority: z.number().optional(),
+  /** Whether it works in a place of its own, as a task does. */
+  ownPlace: z.boolean().optional(),
+  /** For it and all below it. */
+  budgetUsd: z.number().optional(),
+  /** The `orchestrate` call of its parent that this record carries out. */
+  callId: z.string().optional(),
 });
 
 const mailEntry = entry('mail', {
@@ -51,6 +67,8 @@ const mailEntry = entry('mail', {
   /** Of an outcome. */
   status: z.enum(['done', 'failed', 'cancelled']).optional(),
   content: contentSchema,
+  /** The `spawn` or `send` call of the sender that this record carries out. */
+  callId: z.string().optional(),
 });
 
 export const approvalRequestSchema = z.object({
@@ -106,84 +124,31 @@ export const agentEntrySchema = z.discriminatedUnion('type', [
 ]);
 export type AgentEntry = z.infer<typeof agentEntrySchema>;
 
-const taskStatusSchema = z.enum(['done', 'failed', 'skipped', 'cancelled', 'pending']);
-export type TaskStatus = z.infer<typeof taskStatusSchema>;
-
-/** A task is known by its address, which is also its worker's if it has one. */
-const task = z.string();
-
-const planEntries = [
-  entry('plan.started', {
-    /** The agent that the tasks are children of. */
-    agent,
-    /** Null for the one task of a child that was spawned into a worktree. */
-    file: z.string().nullable(),
-    /** The integration branch and the commit that it starts from. Null when tasks share the folder. */
-    branch: z.string().nullable(),
-    base: z.string().nullable(),
-    options: z.object({
-      setup: z.string().optional(),
-      verify: z.string().optional(),
-      copy: z.array(z.string()),
-      protect: z.array(z.string()),
-      attempts: z.number(),
-      merge: z.boolean(),
-    }),
-    tasks: z.array(
-      z.object({
-        task,
-        id: z.string(),
-        title: z.string(),
-        after: z.array(z.string()),
-        /** `done` if its box was already ticked, `excluded` if it was not asked for. */
-        state: z.enum(['open', 'done', 'excluded']),
-      }),
-    ),
-  }),
-  entry('task.started', { task, folder: z.string(), branch: z.string().nullable() }),
-  entry('task.phase', { task, phase: z.enum(['setup', 'work', 'gate', 'merge']), attempt: z.number() }),
-  entry('task.returned', { task, error: errorInfoSchema }),
-  entry('task.ended', {
-    task,
-    status: taskStatusSchema,
-    summary: z.string().optional(),
-    /** The commit that marks it on the integration branch. */
-    commit: z.string().optional(),
-    /** It was accepted with no change to any file. */
-    empty: z.boolean().optional(),
-    /** The branch that keeps work which did not merge. */
-    branch: z.string().optional(),
-    error: errorInfoSchema.optional(),
-  }),
-  entry('check', {
-    /** Absent for a check of the base, or of the result before it lands. */
-    task: task.optional(),
-    stage: z.enum(['base', 'task', 'merged', 'landing']),
-    kind: z.enum(['setup', 'gate', 'run']),
-    command: z.string(),
-    passed: z.boolean(),
-    seconds: z.number(),
-    output: z.string(),
-  }),
-  entry('plan.ended', { agent, landed: z.boolean(), text: z.string(), error: errorInfoSchema.optional() }),
-] as const;
-
 const endedEntry = entry('session.ended', {
   status: z.enum(['done', 'failed', 'paused', 'cancelled']),
   text: z.string(),
   landed: z.boolean(),
+  /** The branch that holds work which has passed and not landed. */
+  branch: z.string().optional(),
+  /** Whether `myco resume` has anything left to do. */
+  resumable: z.boolean(),
   error: errorInfoSchema.optional(),
 });
 
 export const entrySchema = z.discriminatedUnion('type', [
   sessionEntry,
+  entry('session.resumed', { terms: termsSchema }),
   prefixEntry,
   spawnedEntry,
   entry('agent.started', { agent, thread: z.number(), folder: z.string() }),
   ...agentEntrySchema.options,
   entry('agent.restarted', { agent, incarnation: z.number(), reason: z.string() }),
   entry('host.restarted', { host: z.string(), incarnation: z.number(), reason: z.string() }),
-  entry('agent.ended', { agent, outcome: outcomeSchema }),
+  /** If it `tellsParent`, mail with the outcome follows. */
+  entry('agent.ended', { agent, outcome: outcomeSchema, tellsParent: z.boolean() }),
+  /** The most that the agent's next request can cost. It stays charged until a `reply` with a cost, or a release. */
+  entry('request.reserved', { agent, usd: z.number() }),
+  entry('request.released', { agent }),
   /** Of the agent and all below it. */
   entry('agent.paused', { agent, paused: z.boolean() }),
   mailEntry,
@@ -208,6 +173,8 @@ export type RolloutRecord = Entry & z.infer<typeof stampSchema>;
 export type RecordOf<Type extends Entry['type']> = Extract<RolloutRecord, { type: Type }>;
 
 export type TranscriptEntry = z.infer<(typeof transcriptEntries)[number]>;
+
+export type Ending = Omit<EntryOf<'session.ended'>, 'type'>;
 
 export function isTranscriptEntry<E extends Entry>(candidate: E): candidate is E & TranscriptEntry {
   return transcriptEntries.some(({ shape }) => shape.type.value === candidate.type);

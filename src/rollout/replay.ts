@@ -1,10 +1,17 @@
 import { createReadStream } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import * as z from 'zod';
-import { describeIssues, messageOf, MycoError } from '../core/errors.ts';
+import { describeIssues, errnoOf, messageOf, MycoError } from '../core/errors.ts';
 import { LineSplitter } from '../core/ndjson.ts';
 import { readBlob } from './blobs.ts';
 import { entrySchema, FORMAT_VERSION, stampSchema, type RolloutRecord } from './records.ts';
+
+/** Where a record's line is in the file. */
+export interface Place {
+  seq: number;
+  offset: number;
+  length: number;
+}
 
 export function rolloutFile(sessionFolder: string): string {
   return join(sessionFolder, 'rollout.jsonl');
@@ -15,39 +22,76 @@ const lineSchema = stampSchema.extend({
     .string()
     .regex(/^[0-9a-f]{64}$/)
     .optional(),
-  version: z.number().optional(),
 });
 
 /**
- * Streams a session's records. A last line with no end was never acknowledged, so it is not one of them.
- * At the end of the file it asks `mayGrow`, and reads on from there if that resolves with true.
+ * Streams a session's records. A last line that has no end, or is not JSON, was torn by a crash and never acknowledged,
+ * so it is not one of them. At the end of the file it asks `mayGrow`, and reads on if that resolves with true.
  */
-export async function* replay(sessionFolder: string, mayGrow?: () => Promise<boolean>): AsyncGenerator<RolloutRecord> {
+export async function* replay(
+  sessionFolder: string,
+  mayGrow?: () => Promise<boolean>,
+): AsyncGenerator<[RolloutRecord, Place]> {
   const lines = new LineSplitter();
-  let number = 0;
-  let start = 0;
+  let [seq, offset, start] = [0, 0, 0];
+  let torn: MycoError | undefined;
   do {
-    for await (const chunk of createReadStream(rolloutFile(sessionFolder), { start }) as AsyncIterable<Buffer>) {
+    for await (const chunk of chunksOf(sessionFolder, start)) {
       start += chunk.length;
-      for (const line of lines.push(chunk)) yield await decodeLine(sessionFolder, line, ++number);
+      for (const line of lines.push(chunk)) {
+        if (torn) throw torn;
+        const place = { seq: ++seq, offset, length: line.length + 1 };
+        offset += place.length;
+        const json = parsed(line);
+        if (json === undefined) torn = damaged(sessionFolder, seq, 'it is not JSON.');
+        else yield [await decode(sessionFolder, json, seq), place];
+      }
+      if (torn && lines.pendingBytes > 0) throw torn;
     }
   } while (await mayGrow?.());
 }
 
-export async function decodeLine(sessionFolder: string, line: Buffer, number: number): Promise<RolloutRecord> {
-  const place = `${rolloutFile(sessionFolder)}:${number}`;
+/** The JSON of a line, or undefined if it is none. */
+export function parsed(line: Buffer): unknown {
   try {
-    const json: unknown = JSON.parse(line.toString());
-    const { seq, time, blob, version = FORMAT_VERSION } = lineSchema.parse(json);
-    if (version > FORMAT_VERSION) {
-      const message = `${place}: the format is version ${version}, and this myco reads up to ${FORMAT_VERSION}.`;
-      throw new MycoError('RolloutUnreadable', message, { hint: 'Upgrade myco.' });
-    }
+    return JSON.parse(line.toString());
+  } catch {
+    return undefined;
+  }
+}
+
+/** `number` is that of the line, which must be the record's own. */
+export async function decode(sessionFolder: string, json: unknown, number: number): Promise<RolloutRecord> {
+  if (number === 1) refuseNewerFormat(sessionFolder, json);
+  try {
+    const { seq, time, blob } = lineSchema.parse(json);
+    if (seq !== number) throw new Error(`it is record ${seq}, so a line is missing or repeated.`);
     const body: unknown = blob ? JSON.parse(await readBlob(sessionFolder, blob)) : json;
     return { seq, time, ...entrySchema.parse(body) };
   } catch (error) {
-    if (error instanceof MycoError) throw error;
-    const reason = error instanceof z.ZodError ? describeIssues(error) : messageOf(error);
-    throw new MycoError('RolloutUnreadable', `${place}: this record is damaged: ${reason}`, { cause: error });
+    throw damaged(sessionFolder, number, error instanceof z.ZodError ? describeIssues(error) : messageOf(error));
+  }
+}
+
+export function damaged(sessionFolder: string, number: number, reason: string): MycoError {
+  const rescue = `\`myco fork ${basename(sessionFolder)} --at ${number - 1}\` makes a session of all that comes before it.`;
+  const message = `${rolloutFile(sessionFolder)}:${number}: this record is damaged: ${reason}`;
+  return new MycoError('RolloutUnreadable', message, { hint: number > 1 ? rescue : undefined });
+}
+
+/** Nothing else can be assumed of a later format, so this is looked at first. */
+function refuseNewerFormat(sessionFolder: string, header: unknown): void {
+  const version = z.object({ version: z.number() }).safeParse(header).data?.version ?? FORMAT_VERSION;
+  if (version <= FORMAT_VERSION) return;
+  const message = `${rolloutFile(sessionFolder)} was written by a newer myco: its format is version ${version}, and this one reads up to ${FORMAT_VERSION}.`;
+  throw new MycoError('RolloutUnreadable', message, { hint: 'Upgrade myco.' });
+}
+
+async function* chunksOf(sessionFolder: string, start: number): AsyncGenerator<Buffer> {
+  try {
+    yield* createReadStream(rolloutFile(sessionFolder), { start }) as AsyncIterable<Buffer>;
+  } catch (error) {
+    if (!errnoOf(error)) throw error;
+    throw new MycoError('RolloutUnreadable', `Cannot read ${rolloutFile(sessionFolder)}: ${messageOf(error)}`);
   }
 }

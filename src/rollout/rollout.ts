@@ -1,9 +1,11 @@
 import type { Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import type { Redact } from '../core/secrets.ts';
-import { isTranscriptEntry, type Entry, type RolloutRecord, type TranscriptEntry } from './records.ts';
+import type { History } from './history.ts';
+import { isTranscriptEntry, type Entry, type RecordOf, type RolloutRecord, type TranscriptEntry } from './records.ts';
 import { SessionState } from './state.ts';
-import { RolloutWriter, type Place } from './writer.ts';
+import { Transcripts } from './transcripts.ts';
+import { RolloutWriter } from './writer.ts';
 
 export interface RolloutOptions {
   now: () => number;
@@ -16,49 +18,50 @@ export interface RolloutOptions {
 
 /** The log of a live session, and the state that is the fold of it. */
 export class Rollout {
-  readonly state = new SessionState();
-  readonly #writer: RolloutWriter;
-  readonly #options: RolloutOptions;
-  /** Only the places are kept, so memory does not grow with what agents have said. */
-  readonly #transcripts = new Map<Address, (Place & Pick<Entry, 'type'>)[]>();
-  #seq = 0;
+  #admits: ((entry: Entry) => boolean) | undefined;
 
-  private constructor(writer: RolloutWriter, options: RolloutOptions) {
-    this.#writer = writer;
-    this.#options = options;
-  }
+  private constructor(
+    private readonly writer: RolloutWriter,
+    private readonly options: RolloutOptions,
+    readonly state: SessionState,
+    private readonly transcripts: Transcripts,
+  ) {}
 
   static async create(folder: string, options: RolloutOptions): Promise<Rollout> {
-    return new Rollout(await RolloutWriter.create(folder), options);
+    return new Rollout(await RolloutWriter.create(folder), options, new SessionState(), new Transcripts());
+  }
+
+  /** The caller must have held the session's lock since before it read `history`. */
+  static async reopen(
+    folder: string,
+    { state, transcripts, bytes }: History,
+    options: RolloutOptions,
+  ): Promise<Rollout> {
+    const { writer, torn } = await RolloutWriter.reopen(folder, bytes);
+    const rollout = new Rollout(writer, options, state, transcripts);
+    if (torn)
+      rollout.warn(`The last line of the rollout was torn, and is set aside in ${torn}. All before it is whole.`);
+    return rollout;
   }
 
   /** `state` shows the entry at once; the promise resolves when it is on disk. Await it before any effect. */
   async append<E extends Entry>(entry: E): Promise<E> {
+    if (this.#admits?.(entry) === false) throw stopped();
     const json = JSON.stringify(entry);
-    const body = this.#options.redact(json);
+    const body = this.options.redact(json);
     const recorded = body === json ? entry : (JSON.parse(body) as E);
-    const record: RolloutRecord = { seq: ++this.#seq, time: this.#options.now(), ...recorded };
-    const { place, durable } = this.#writer.append(record, body);
+    const record: RolloutRecord = { seq: this.state.lastSeq + 1, time: this.options.now(), ...recorded };
+    const { place, durable } = this.writer.append(record, body);
     this.state.apply(record);
-    if (isTranscriptEntry(record)) this.#placesOf(record.agent).push({ ...place, type: record.type });
-    if (record.type === 'agent.spawned' && record.forkOf) {
-      const places = this.#placesOf(record.forkOf);
-      this.#transcripts.set(
-        record.agent,
-        places.slice(
-          0,
-          places.findLastIndex(({ type }) => type === 'reply'),
-        ),
-      );
-    }
+    this.transcripts.add(record, place);
 
     try {
       await durable;
     } catch (error) {
-      this.#options.onFailure(MycoError.from(error));
+      this.options.onFailure(MycoError.from(error));
       throw error;
     }
-    this.#options.onRecord(record);
+    this.options.onRecord(record);
     return recorded;
   }
 
@@ -69,21 +72,26 @@ export class Rollout {
 
   readonly warn = (message: string): void => this.note({ type: 'notice', level: 'warning', message });
 
-  transcriptLength(agent: Address): number {
-    return this.#placesOf(agent).length;
+  /** Resolves when all that has been noted is on disk, for an effect that counts on it. */
+  async synced(): Promise<void> {
+    if (this.#admits) throw stopped();
+    await this.writer.durable;
   }
 
-  async transcriptOf(agent: Address): Promise<TranscriptEntry[]> {
-    return (await this.#writer.read(this.#placesOf(agent))).filter((record) => isTranscriptEntry(record));
+  /** From now on an entry that `admits` turns down is refused, and so is whatever effect was to follow it. */
+  seal(admits: (entry: Entry) => boolean): void {
+    this.#admits = admits;
+  }
+
+  async transcriptOf(agent: Address): Promise<RecordOf<TranscriptEntry['type']>[]> {
+    return (await this.writer.read(this.transcripts.placesOf(agent))).filter((record) => isTranscriptEntry(record));
   }
 
   close(): Promise<void> {
-    return this.#writer.close();
+    return this.writer.close();
   }
+}
 
-  #placesOf(agent: Address): (Place & Pick<Entry, 'type'>)[] {
-    const places = this.#transcripts.get(agent) ?? [];
-    this.#transcripts.set(agent, places);
-    return places;
-  }
+function stopped(): MycoError {
+  return new MycoError('Cancelled', 'The session has stopped.');
 }

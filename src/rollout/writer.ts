@@ -1,18 +1,12 @@
 import { mkdir, open, type FileHandle } from 'node:fs/promises';
-import { dirname } from 'node:path';
+import { dirname, join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
 import { messageOf, MycoError } from '../core/errors.ts';
-import { blobName, syncFolder, writeBlob } from './blobs.ts';
-import { decodeLine, rolloutFile } from './replay.ts';
+import { blobName, syncFolder, writeBlob, writeDurably } from './blobs.ts';
+import { decode, parsed, rolloutFile, type Place } from './replay.ts';
 import type { RolloutRecord } from './records.ts';
 
 const LONGEST_INLINE_RECORD = 64 * 1024;
-
-/** Where a record's line is in the file. */
-export interface Place {
-  seq: number;
-  offset: number;
-  length: number;
-}
 
 interface Batch {
   lines: string[];
@@ -24,13 +18,14 @@ interface Batch {
 export class RolloutWriter {
   readonly #folder: string;
   readonly #file: FileHandle;
-  #size = 0;
+  #size: number;
   #gathering: Batch | undefined;
   /** Once this has failed so does every later batch, which leaves no gap in the file. */
   #durable: Promise<void> = Promise.resolve();
 
-  private constructor(folder: string, file: FileHandle) {
+  private constructor(folder: string, file: FileHandle, size: number) {
     this.#folder = folder;
+    this.#size = size;
     this.#file = file;
   }
 
@@ -39,10 +34,35 @@ export class RolloutWriter {
       await mkdir(folder, { recursive: true, mode: 0o700 });
       const file = await open(rolloutFile(folder), 'ax+', 0o600);
       await Promise.all([syncFolder(folder), syncFolder(dirname(folder))]);
-      return new RolloutWriter(folder, file);
+      return new RolloutWriter(folder, file, 0);
     } catch (error) {
       throw unwritable(folder, error);
     }
+  }
+
+  /** Goes on after the first `size` bytes. Whatever follows them is moved to a file of its own, which `torn` names. */
+  static async reopen(folder: string, size: number): Promise<{ writer: RolloutWriter; torn?: string }> {
+    let file: FileHandle | undefined;
+    try {
+      file = await open(rolloutFile(folder), 'a+');
+      const rest = await buffer(file.createReadStream({ start: size, autoClose: false }));
+      const torn = rest.length > 0 ? join(folder, `torn-${Date.now()}`) : undefined;
+      if (torn) {
+        await writeDurably(torn, rest);
+        await file.truncate(size);
+      }
+      // Its last writer may have died before it synced records that are now going to be acted on.
+      await file.datasync();
+      return { writer: new RolloutWriter(folder, file, size), torn };
+    } catch (error) {
+      await file?.close();
+      throw unwritable(folder, error);
+    }
+  }
+
+  /** Resolves when all that has been appended is durable. */
+  get durable(): Promise<void> {
+    return this.#durable;
   }
 
   /** `body` is the entry of `record` as JSON. */
@@ -64,8 +84,9 @@ export class RolloutWriter {
     if (places.length > 0) await this.#durable;
     return Promise.all(
       places.map(async ({ seq, offset, length }) => {
-        const { buffer } = await this.#file.read(Buffer.alloc(length), 0, length, offset);
-        return decodeLine(this.#folder, buffer, seq);
+        const line = Buffer.alloc(length);
+        await this.#file.read(line, 0, length, offset);
+        return decode(this.#folder, parsed(line), seq);
       }),
     );
   }
@@ -93,6 +114,6 @@ export class RolloutWriter {
   }
 }
 
-function unwritable(folder: string, cause: unknown): MycoError {
+export function unwritable(folder: string, cause: unknown): MycoError {
   return new MycoError('RolloutUnwritable', `Cannot write ${rolloutFile(folder)}: ${messageOf(cause)}`, { cause });
 }

@@ -1,17 +1,14 @@
-import { once } from 'node:events';
-import { chmod, mkdtemp, realpath, rm, symlink } from 'node:fs/promises';
-import { connect, createServer, type Socket } from 'node:net';
-import { tmpdir } from 'node:os';
+import { rm, symlink } from 'node:fs/promises';
+import { createServer, type Socket } from 'node:net';
 import { join } from 'node:path';
 import * as z from 'zod';
-import { errnoOf, MycoError } from '../core/errors.ts';
+import { MycoError } from '../core/errors.ts';
 import { linkOver } from '../core/ndjson.ts';
 import { client, serve, type Api } from '../core/rpc.ts';
+import { listenIn, reach } from './sockets.ts';
 import { treeSchema } from './views.ts';
 
 const SOCKET = 'control.sock';
-/** The shortest limit on the path of a socket is macOS's, at 104 bytes. */
-const LONGEST_SOCKET_PATH = 100;
 const ANSWER_MS = 30_000;
 
 /** What another process may ask of a live session. */
@@ -33,7 +30,7 @@ const controlContract = {
 };
 export type Control = Api<typeof controlContract>;
 
-/** Listens in a folder that only the owner can enter. Resolves with the way to stop. */
+/** For the holder of the session's lock. Resolves with the way to stop. */
 export async function serveControl(sessionFolder: string, control: Control): Promise<() => Promise<void>> {
   const sockets = new Set<Socket>();
   const server = createServer((socket) => {
@@ -46,18 +43,16 @@ export async function serveControl(sessionFolder: string, control: Control): Pro
     });
   });
 
-  const usual = join(await realpath(sessionFolder), SOCKET);
-  const detour = fits(usual) ? undefined : await mkdtemp(join(shortTemporaryFolder(), 'myco-'));
-  const path = detour ? join(detour, SOCKET) : usual;
-  await once(server.listen(path), 'listening');
-  await chmod(path, 0o600);
-  if (detour) await symlink(path, usual);
+  const usual = join(sessionFolder, SOCKET);
+  await rm(usual, { force: true });
+  const listener = await listenIn(sessionFolder, SOCKET, server);
+  if (listener.isElsewhere) await symlink(listener.path, usual);
 
   return async () => {
-    server.close();
-    // Not destroyed: the answer to the cancel that ended the session may still be on its way.
-    for (const socket of sockets) socket.end().unref();
-    await Promise.all([rm(usual, { force: true }), detour && rm(detour, { recursive: true, force: true })]);
+    // Not ended: the cancel that stopped the session has yet to be answered.
+    for (const socket of sockets) socket.unref();
+    await listener.close();
+    await rm(usual, { force: true });
   };
 }
 
@@ -66,8 +61,8 @@ export async function withControl<T>(
   sessionFolder: string,
   use: (control: Control) => Promise<T>,
 ): Promise<T | undefined> {
-  const socket = await reach(sessionFolder);
-  if (!socket) return undefined;
+  const socket = await reach(join(sessionFolder, SOCKET));
+  if (typeof socket === 'string') return undefined;
   const { peer, ended } = linkOver(socket, socket, serve({}, {}));
   const hint = 'Its process may be stopped or overloaded. Try again.';
   const timer = setTimeout(
@@ -83,27 +78,7 @@ export async function withControl<T>(
 }
 
 export async function isLive(sessionFolder: string): Promise<boolean> {
-  const socket = await reach(sessionFolder);
-  socket?.destroy();
-  return socket !== undefined;
-}
-
-/** A session that was killed leaves a socket on which no one listens. */
-async function reach(sessionFolder: string): Promise<Socket | undefined> {
-  try {
-    const socket = connect(await realpath(join(sessionFolder, SOCKET)));
-    await once(socket, 'connect');
-    return socket;
-  } catch (error) {
-    if (errnoOf(error)) return undefined;
-    throw error;
-  }
-}
-
-function fits(path: string): boolean {
-  return Buffer.byteLength(path) <= LONGEST_SOCKET_PATH;
-}
-
-function shortTemporaryFolder(): string {
-  return fits(join(tmpdir(), 'myco-XXXXXX', SOCKET)) ? tmpdir() : '/tmp';
+  const socket = await reach(join(sessionFolder, SOCKET));
+  if (typeof socket !== 'string') socket.destroy();
+  return typeof socket !== 'string';
 }

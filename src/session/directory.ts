@@ -1,15 +1,19 @@
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
+import { customAlphabet } from 'nanoid';
 import type { Locations } from '../config/locations.ts';
 import { errnoOf, MycoError } from '../core/errors.ts';
-import { firstRecord, lastRecord } from '../rollout/ends.ts';
-import type { EntryOf } from '../rollout/records.ts';
+import { endingOf, labelOf, type Label } from '../rollout/ends.ts';
+import { FORMAT_VERSION, type Ending } from '../rollout/records.ts';
 import { isLive } from './control.ts';
 
 export interface SessionRef {
   id: string;
   folder: string;
 }
+
+/** Safe in a branch name and on any file system, and with nothing to misread. */
+export const newSessionId = customAlphabet('23456789abcdefghjkmnpqrstuvwxyz', 10);
 
 export function sessionRef(home: string, id: string): SessionRef {
   return { id, folder: join(home, 'sessions', id) };
@@ -21,22 +25,28 @@ export interface SessionSummary {
   title: string;
   /** Milliseconds since the epoch. */
   startedAt: number;
-  /** `killed` is one that is not running and never recorded an end. */
-  status: 'live' | 'killed' | EntryOf<'session.ended'>['status'];
+  /** `killed` is one that is not running and has no end on record. Asking for an `unreadable` one says what is wrong. */
+  status: 'live' | 'killed' | 'unreadable' | Ending['status'];
+  /** Whether `myco resume` has anything left to do. */
+  resumable: boolean;
+  /** The branch that holds work which has passed and not landed. */
+  branch: string | null;
 }
 
-/** The newest first. One that cannot be read must not hide the others; asking for it by id says what is wrong. */
+/** Whose first line is damaged. */
+const UNLABELLED: Label = { time: 0, version: Infinity, project: '', title: '' };
+
+/** The newest first. */
 export async function summariesIn(home: string, project?: string): Promise<SessionSummary[]> {
   const summaries: SessionSummary[] = [];
-  for (const id of await sessionIds(home)) {
-    const { folder } = sessionRef(home, id);
-    const first = await firstRecord(folder).catch(() => undefined);
-    if (first?.type !== 'session' || (project !== undefined && first.project !== project)) continue;
-    // It may end between the two looks.
-    const status = (await endOf(folder)) ?? ((await isLive(folder)) ? 'live' : ((await endOf(folder)) ?? 'killed'));
-    summaries.push({ id, project: first.project, title: first.title, startedAt: first.time, status });
-  }
-  return summaries.sort((a, b) => b.startedAt - a.startedAt);
+  for (const [ref, label] of await labelsIn(home, project)) summaries.push(await summaryOf(ref, label));
+  return summaries;
+}
+
+/** The last session that was started on the plan in that file. */
+export async function latestOfPlan({ home, project }: Locations, plan: string): Promise<SessionSummary | undefined> {
+  const latest = (await labelsIn(home, project)).find(([, label]) => label.plan === plan);
+  return latest && summaryOf(...latest);
 }
 
 /** The session whose id starts with `prefix`; with none, this project's live session, or else its latest. */
@@ -56,15 +66,32 @@ export async function findSession({ home, project }: Locations, prefix?: string)
   );
 }
 
-async function endOf(folder: string): Promise<SessionSummary['status'] | undefined> {
-  const last = await lastRecord(folder).catch(() => undefined);
-  return last?.type === 'session.ended' ? last.status : undefined;
+async function labelsIn(home: string, project: string | undefined): Promise<[SessionRef, Label][]> {
+  return (await sessionIds(home))
+    .map((id) => sessionRef(home, id))
+    .map((ref): [SessionRef, Label] => [ref, labelOf(ref.folder) ?? UNLABELLED])
+    .filter(([, label]) => project === undefined || label.project === project)
+    .sort(([, a], [, b]) => b.time - a.time);
+}
+
+async function summaryOf(
+  { id, folder }: SessionRef,
+  { project, title, time, version }: Label,
+): Promise<SessionSummary> {
+  const known = { id, project, title, startedAt: time, resumable: false, branch: null };
+  if (version > FORMAT_VERSION) return { ...known, status: 'unreadable' };
+  let ending = await endingOf(folder);
+  if (!ending && (await isLive(folder))) return { ...known, status: 'live' };
+  // It may have ended between the two looks.
+  ending ??= await endingOf(folder);
+  const { status = 'killed', resumable = true, branch = null } = ending ?? {};
+  return { ...known, status, resumable, branch };
 }
 
 function theOne(ids: string[], predicate: string): string | undefined {
   if (ids.length <= 1) return ids[0];
   throw new MycoError('UsageInvalid', `Several sessions ${predicate}: ${ids.slice(0, 20).join(', ')}.`, {
-    hint: 'Choose one with `--session ID`.',
+    hint: 'Name one by its id; most commands take `--session ID`.',
   });
 }
 
@@ -75,7 +102,7 @@ function notFound(message: string): never {
 async function sessionIds(home: string): Promise<string[]> {
   try {
     const entries = await readdir(join(home, 'sessions'), { withFileTypes: true });
-    return entries.filter((entry) => entry.isDirectory()).map((entry) => entry.name);
+    return entries.filter((entry) => entry.isDirectory() && !entry.name.startsWith('.')).map((entry) => entry.name);
   } catch (error) {
     if (['ENOENT', 'ENOTDIR'].includes(errnoOf(error) ?? '')) return [];
     throw error;

@@ -1,5 +1,11 @@
 import type { RolloutRecord } from '../rollout/records.ts';
-import type { SessionEvent } from './options.ts';
+
+/** Something that happened in a session: one record of its rollout, other than those that only hold bulk. */
+export type SessionEvent = Exclude<RolloutRecord, { type: 'prefix' | 'plan.commissioned' }>;
+
+export function isEvent(record: RolloutRecord): record is SessionEvent {
+  return record.type !== 'prefix' && record.type !== 'plan.commissioned';
+}
 
 /** Passes records on to whoever started the session, holding them back until it is sure to start. */
 export class Events {
@@ -11,7 +17,7 @@ export class Events {
   ) {}
 
   readonly publish = (record: RolloutRecord): void => {
-    if (record.type === 'prefix') return;
+    if (!isEvent(record)) return;
     try {
       if (this.#held) this.#held.push(record);
       else this.listener?.(record);

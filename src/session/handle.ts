@@ -1,23 +1,20 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { locate } from '../config/locations.ts';
-import { isWithin, parentOf, ROOT } from '../core/address.ts';
+import { isWithin, parentOf, ROOT, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import { resolveAddress } from '../mailbox/addresses.ts';
+import { readHistory } from '../rollout/history.ts';
 import { replay } from '../rollout/replay.ts';
 import { SessionState } from '../rollout/state.ts';
 import { isLive, withControl, type Control } from './control.ts';
 import { findSession, summariesIn, type SessionRef, type SessionSummary } from './directory.ts';
-import type { SessionEvent, Surroundings } from './options.ts';
+import { isEvent, type SessionEvent } from './events.ts';
+import type { SessionQuery, Surroundings } from './options.ts';
 import { treeOf, type Tree } from './views.ts';
 
 /** A follower reads the file, and so can never slow the session down. */
 const FOLLOW_POLL_MS = 100;
 const LONGEST_STEER = 256_000;
-
-export interface SessionQuery extends Surroundings {
-  /** An id, or the start of one. The default is this project's live session, or else its latest. */
-  session?: string;
-}
 
 export async function findHandle({
   cwd = process.cwd(),
@@ -69,14 +66,15 @@ export class SessionHandle {
       wasLive = await isLive(this.#folder);
       return true;
     };
-    for await (const record of replay(this.#folder, mayGrow)) {
+    for await (const [record] of replay(this.#folder, mayGrow)) {
       state.apply(record);
-      if (record.type === 'prefix') continue;
-      const subject =
-        'agent' in record ? record.agent : 'task' in record ? record.task : 'to' in record ? record.to : undefined;
+      if (!isEvent(record)) continue;
+      const subject = subjectOf(record);
       // What is about no one in particular is the root's, and so are the tasks of its plan.
       const isTaskNews = record.type.startsWith('task.') && parentOf(subject ?? ROOT) === address;
-      if ((subject ?? ROOT) === address || isTaskNews) yield record;
+      const facts = state.agents.get(address ?? '');
+      const isCutOff = record.type.startsWith('session.') && facts !== undefined && !facts.outcome;
+      if ((subject ?? ROOT) === address || isTaskNews || isCutOff) yield record;
     }
   }
 
@@ -112,13 +110,19 @@ export class SessionHandle {
     const answer = await withControl(this.#folder, use);
     if (answer !== undefined) return answer;
     throw new MycoError('SessionNotFound', `Session ${this.id} is not running.`, {
-      hint: '`myco tree` shows how it ended.',
+      hint: '`myco tree` shows how it ended, and `myco resume` goes on with it.',
     });
   }
 
   async #endedTree(): Promise<Tree> {
-    const state = new SessionState();
-    for await (const record of replay(this.#folder)) state.apply(record);
+    const { state } = await readHistory(this.#folder);
     return treeOf(this.id, state, false, state.lastTime);
   }
+}
+
+function subjectOf(event: SessionEvent): Address | undefined {
+  if ('agent' in event) return event.agent;
+  if ('task' in event) return event.task;
+  if ('to' in event) return event.to;
+  return event.type !== 'session' && 'plan' in event ? event.plan : undefined;
 }

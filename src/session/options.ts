@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { describeIssues, MycoError } from '../core/errors.ts';
 import { EFFORTS, type Effort } from '../core/messages.ts';
-import type { RolloutRecord } from '../rollout/records.ts';
+import type { SessionEvent } from './events.ts';
 
 export interface Surroundings {
   /** The default is the process's. */
@@ -10,9 +10,6 @@ export interface Surroundings {
   env?: NodeJS.ProcessEnv;
 }
 
-/** Something that happened in a session: one record of its rollout. */
-export type SessionEvent = Exclude<RolloutRecord, { type: 'prefix' }>;
-
 export interface SessionOptions extends Surroundings {
   /** `PROVIDER/ID`. */
   model?: string;
@@ -20,16 +17,34 @@ export interface SessionOptions extends Surroundings {
   sandbox?: 'auto' | 'on' | 'off';
   /** How many agents may work at once. */
   jobs?: number;
+  /** The most that the whole session may spend, in USD. */
+  budget?: number;
   /** Whether someone is watching, and so can be asked for approvals. If not, `approvals.unattended` decides. */
   attended?: boolean;
   /** Called in order, for each event once it is on disk. */
   onEvent?: (event: SessionEvent) => void;
-  /** Stops the run cleanly. Its result then says `cancelled`. */
+  /** Stops the run cleanly. Its result then says `cancelled`, and it can be resumed. */
   signal?: AbortSignal;
 }
 
 export interface PromptOptions extends SessionOptions {
   prompt: string;
+}
+
+export interface SessionQuery extends Surroundings {
+  /** An id, or the start of one. The default is this project's live session, or else its latest. */
+  session?: string;
+}
+
+/** The model, effort, jobs and budget stay as they were unless they are given. */
+export interface ResumeOptions extends SessionQuery, SessionOptions {
+  /** A message for the root; or, in a session that runs a plan, for each worker that has yet to finish. */
+  prompt?: string;
+}
+
+export interface ForkOptions extends SessionQuery {
+  /** The `seq` of the last record to take. The default is the last of all. */
+  at?: number;
 }
 
 export interface PlanQuery extends Surroundings {
@@ -59,6 +74,8 @@ const optionsSchema = z
     effort: z.enum(EFFORTS),
     jobs: z.int().positive(),
     attempts: z.int().positive(),
+    budget: z.number().positive(),
+    at: z.int().positive(),
     order: z.enum(['declared', 'sequential']),
     isolation: z.enum(['worktree', 'none']),
     only: z.array(z.string()).min(1, 'it names no task'),
@@ -66,7 +83,7 @@ const optionsSchema = z
   .partial();
 
 /** A caller in plain JavaScript has no compiler to do this. */
-export function checkOptions(options: PromptOptions | PlanOptions): void {
+export function checkOptions(options: PlanOptions | ResumeOptions | ForkOptions): void {
   const { error } = optionsSchema.safeParse(options);
   if (error) throw new MycoError('UsageInvalid', `${describeIssues(error)}.`);
 }

@@ -1,12 +1,17 @@
 import { unmanned } from '../context/roles.ts';
 import { ROOT } from '../core/address.ts';
-import { MycoError } from '../core/errors.ts';
+import { messageOf, MycoError } from '../core/errors.ts';
+import { endedBy } from '../core/outcome.ts';
 import { commissionOf } from '../orchestrator/commission.ts';
 import { readPlanFile } from '../orchestrator/plan-file.ts';
-import { factsOf, outcomeOfPlan } from '../orchestrator/plan-run.ts';
+import { factsOf, outcomeOfPlan, type PlanOutcome } from '../orchestrator/plan-run.ts';
+import type { Ending, EntryOf } from '../rollout/records.ts';
+import { latestOfPlan, type SessionSummary } from './directory.ts';
 import { checkOptions, type PlanOptions } from './options.ts';
 import { Preflight } from './preflight.ts';
-import { startSession, type Run } from './session.ts';
+import type { Run, Session, Work } from './session.ts';
+import { startSession } from './start.ts';
+import { unlandedBranch } from './stop.ts';
 
 /** Runs a plan, with its tasks as the children of a root that calls no model. */
 export async function startPlan(options: PlanOptions): Promise<Run> {
@@ -18,23 +23,66 @@ export async function startPlan(options: PlanOptions): Promise<Run> {
   const { cwd, project } = locations;
   if (isolated && cwd !== project)
     preflight.say('info', 'Workers and gates start at the root of the repository, not in this folder.');
-  const resources = { roles: await preflight.roles(), model, depth: config.settings.limits.depth, warn };
+  const isBudgeted = options.budget !== undefined;
+  const resources = { roles: await preflight.roles(), model, depth: config.settings.limits.depth, warn, isBudgeted };
   const commission = await commissionOf(file, options, config.settings.orchestrate, resources);
+  const earlier = await latestOfPlan(locations, file.path);
+  const reminder = earlier && commission.tasks.length > 0 && reminderOf(earlier);
+  if (reminder) warn(reminder);
 
-  return startSession(preflight, { ...options, title: options.plan }, async ({ supervisor, orchestrator, rollout }) => {
-    const plan = await (await orchestrator()).prepare(ROOT, commission, isolated);
-    for (const caution of plan.cautions) warn(caution);
-    return async () => {
-      const root = supervisor.enlist({ address: ROOT, role: unmanned('plan') });
-      root.place = { folder: isolated ? project : cwd };
-      const { signal, end } = supervisor.engage(root);
-      rollout.note({ type: 'agent.started', agent: ROOT, thread: 0, folder: root.place.folder });
-      const ending = await plan.run(root, signal);
-      await end(outcomeOfPlan(ending, factsOf(ROOT, commission, rollout)));
-      await supervisor.finish();
-      return ending;
-    };
+  return startSession(preflight, options, { title: options.plan, plan: file.path }, (session) => {
+    const commissioned = { type: 'plan.commissioned', plan: ROOT, commission, isolated } as const;
+    session.rollout.note(commissioned);
+    return preparePlan(session, commissioned);
   });
+}
+
+/** `steer` is for each worker that has yet to finish. */
+export async function preparePlan(
+  session: Session,
+  { commission, isolated }: EntryOf<'plan.commissioned'>,
+  steer?: string,
+): Promise<Work> {
+  const { preflight, supervisor, revival, orchestrator, controls, rollout, halt } = session;
+  const plan = await (await orchestrator()).prepare(ROOT, commission, isolated);
+  for (const caution of plan.cautions) rollout.warn(caution);
+  return async () => {
+    const root = supervisor.enlist({ address: ROOT, role: unmanned('plan') });
+    root.place = { folder: isolated ? preflight.locations.project : preflight.locations.cwd };
+    revival.adopt(root);
+    const { signal, end } = supervisor.engage(root);
+    rollout.note({ type: 'agent.started', agent: ROOT, thread: 0, folder: root.place.folder });
+    const running = plan.run(root, signal);
+    if (steer) {
+      const undelivered = (error: unknown): void => rollout.warn(`The message was not delivered: ${messageOf(error)}`);
+      controls.steer({ agent: ROOT, text: steer, interrupt: false }).catch(undelivered);
+    }
+    try {
+      const outcome = await running;
+      await end(outcomeOfPlan(outcome, factsOf(ROOT, commission, rollout)));
+      return endingOf(outcome, session);
+    } catch (error) {
+      halt(error);
+      await end(endedBy(MycoError.from(error).toJSON()));
+      throw error;
+    }
+  };
+}
+
+function endingOf(outcome: PlanOutcome, { id, rollout }: Session): Ending {
+  const ending = { ...outcome, branch: unlandedBranch(rollout.state), resumable: false };
+  if (outcome.error?.code !== 'LandingBlocked') return ending;
+  const hint = `${outcome.error.hint} \`myco resume ${id}\` tries to land it again, and ticks the boxes.`;
+  return { ...ending, resumable: true, error: { ...outcome.error, hint } };
+}
+
+function reminderOf({ id, status, resumable, branch }: SessionSummary): string | undefined {
+  const afresh = 'This run starts afresh, without that work.';
+  if (status === 'live') return `Session ${id} is running this plan now. ${afresh}`;
+  const where = branch ? `, and has work on ${branch} that has not landed` : '';
+  if (resumable)
+    return `Session ${id} of this plan is unfinished${where}. ${afresh} To go on with it instead: myco resume ${id}`;
+  return branch ? `Session ${id} ran this plan${where}. ${afresh} To see it: myco resume ${id}` : undefined;
 }
 
 function usesWorktrees({ isolation, merge }: PlanOptions, { locations }: Preflight): boolean {

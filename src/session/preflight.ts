@@ -5,7 +5,8 @@ import type { Roles } from '../context/roles.ts';
 import { MycoError } from '../core/errors.ts';
 import type { Model } from '../models/model.ts';
 import { effortFor, pickModel, resolveModel } from '../models/resolve.ts';
-import type { EntryOf } from '../rollout/records.ts';
+import { pricingFor } from '../models/worst-case.ts';
+import type { EntryOf, Terms } from '../rollout/records.ts';
 import type { SessionOptions } from './options.ts';
 
 type Notice = EntryOf<'notice'>;
@@ -17,10 +18,13 @@ export class Preflight {
   /** To be said once the session has a rollout to say it in. */
   readonly #notices: Notice[] = [];
   #sink = (notice: Notice): void => void this.#notices.push(notice);
+  readonly #wishes: Pick<Terms, 'jobs' | 'budgetUsd'>;
+  #pickedModel: string | undefined;
   #roles: Promise<Roles> | undefined;
   readonly #models = new Map<string | undefined, Promise<Model>>();
 
-  constructor({ cwd = process.cwd(), env = process.env, model, effort, jobs, sandbox }: SessionOptions) {
+  constructor({ cwd = process.cwd(), env = process.env, model, effort, jobs, budget, sandbox }: SessionOptions) {
+    this.#wishes = { jobs, budgetUsd: budget };
     this.locations = locate(cwd, env);
     this.config = loadConfig(this.locations, env, {
       model,
@@ -33,6 +37,11 @@ export class Preflight {
       const hint = 'Run myco inside a container or a virtual machine, and set the sandbox to "off".';
       throw new MycoError('ConfigInvalid', 'The sandbox is set to "on", but this version of myco has none.', { hint });
     }
+  }
+
+  get terms(): Terms {
+    const { model = this.#pickedModel, effort } = this.config.settings;
+    return { model, effort, ...this.#wishes };
   }
 
   say(level: Notice['level'], message: string): void {
@@ -61,10 +70,12 @@ export class Preflight {
   async #resolve(name: string | undefined): Promise<Model> {
     if (name === undefined) {
       const picked = pickModel(this.config);
+      this.#pickedModel = picked.name;
       this.say('info', `Using ${picked.name}, because ${picked.because}. --model chooses another.`);
       return this.model(picked.name);
     }
     const model = await resolveModel(name, this.config, this.locations.cwd);
+    if (this.#wishes.budgetUsd !== undefined) pricingFor(model);
     const asked = this.config.settings.effort;
     const effort = effortFor(model, asked);
     if (asked && effort !== asked) this.say('warning', `${name} has no effort "${asked}", so it gets "${effort}".`);

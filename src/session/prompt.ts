@@ -3,28 +3,37 @@ import { ROOT, USER } from '../core/address.ts';
 import { text } from '../core/messages.ts';
 import { checkOptions, type PromptOptions } from './options.ts';
 import { Preflight } from './preflight.ts';
-import { startSession, type Run } from './session.ts';
+import type { Run, Session, Work } from './session.ts';
+import { startSession } from './start.ts';
 
 /** Gives the root agent one prompt, to work on in the user's own folder until the whole tree is at rest. */
 export async function startPrompt(options: PromptOptions): Promise<Run> {
   checkOptions(options);
   const preflight = new Preflight(options);
+  await preflight.model();
+  return startSession(preflight, options, { title: options.prompt }, (session) =>
+    preparePrompt(session, options.prompt),
+  );
+}
+
+/** With no prompt, the root goes on with the one that it has. */
+export async function preparePrompt(session: Session, prompt: string | undefined): Promise<Work> {
+  const { preflight, supervisor, revival, rollout, host } = session;
   const model = await preflight.model();
   const folder = preflight.locations.cwd;
-
-  return startSession(
-    preflight,
-    { ...options, title: options.prompt },
-    async ({ supervisor, rollout, host }) =>
-      async () => {
-        supervisor.enlist({ address: ROOT, role: rootRole(folder), model, priority: Infinity }).place = { folder };
-        await supervisor.deliver({ to: ROOT, from: USER, kind: 'assignment', content: text(options.prompt) });
-        host.warm();
-        await supervisor.finish();
-        const { outcome } = rollout.state.agent(ROOT);
-        return outcome?.status === 'done'
-          ? { status: 'done', text: outcome.summary, landed: false }
-          : { status: outcome?.status ?? 'failed', text: '', landed: false, error: outcome?.error };
-      },
-  );
+  return async () => {
+    const root = supervisor.enlist({ address: ROOT, role: rootRole(folder), model, priority: Infinity });
+    const facts = rollout.state.agent(ROOT);
+    root.place = { folder };
+    const kind = facts.isAssigned && !facts.outcome ? 'message' : 'assignment';
+    const delivered = prompt && supervisor.deliver({ to: ROOT, from: USER, kind, content: text(prompt) });
+    revival.rouse(root);
+    await delivered;
+    host.warm();
+    await supervisor.finish();
+    const { outcome } = facts;
+    return outcome?.status === 'done'
+      ? { status: 'done', text: outcome.summary, landed: false, resumable: false }
+      : { status: outcome?.status ?? 'failed', text: '', landed: false, resumable: false, error: outcome?.error };
+  };
 }

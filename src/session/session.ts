@@ -1,36 +1,30 @@
-import { rm } from 'node:fs/promises';
-import { customAlphabet } from 'nanoid';
+import { createHash } from 'node:crypto';
 import { onAbort } from '../core/abort.ts';
 import { ROOT } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import { redactor } from '../core/secrets.ts';
 import { LocalHost } from '../hosts/local.ts';
-import { FORMAT_VERSION, type EntryOf } from '../rollout/records.ts';
-import { Rollout } from '../rollout/rollout.ts';
-import { Admissions } from '../supervisor/admission.ts';
+import type { Ending } from '../rollout/records.ts';
+import type { Rollout, RolloutOptions } from '../rollout/rollout.ts';
 import { Shards } from '../supervisor/shards.ts';
-import { serveControl } from './control.ts';
-import { sessionRef } from './directory.ts';
+import { serveControl, type Control } from './control.ts';
+import type { SessionRef } from './directory.ts';
 import { Events } from './events.ts';
 import { openLog } from './log.ts';
 import type { SessionOptions } from './options.ts';
 import type { Preflight } from './preflight.ts';
 import { HOST_PROGRAM, SHARD_PROGRAM } from './programs.ts';
+import { endingOfStop, outlastsStop, type Stop } from './stop.ts';
 import { assembleTeam, type Team } from './team.ts';
 import { resultOf, tasksOf, treeOf, type Result, type TaskView, type Tree } from './views.ts';
-
-/** Safe in a branch name and on any file system, and with nothing to misread. */
-const newSessionId = customAlphabet('23456789abcdefghjkmnpqrstuvwxyz', 10);
-
-const LONGEST_TITLE = 200;
-
-export type Ending = Omit<EntryOf<'session.ended'>, 'type'>;
 
 /** A session under way. */
 export interface Run {
   id: string;
   /** Holds its rollout and its log. */
   folder: string;
+  /** Whether it runs a plan or answers a prompt. */
+  kind: 'plan' | 'prompt';
   tasks(): TaskView[];
   tree(): Tree;
   /** Resolves when all has stopped, whether the run went well or not. */
@@ -39,111 +33,146 @@ export interface Run {
 
 /** What the work of a session has to work with. */
 export interface Session extends Team {
+  id: string;
+  preflight: Preflight;
   rollout: Rollout;
   host: LocalHost;
+  /** Stops the session, in a way that can be resumed. */
+  halt: (reason: unknown) => void;
 }
 
 /** Before it first waits, it must have enlisted the root and set it to work. */
 export type Work = () => Promise<Ending>;
 
-/**
- * Opens a session and runs the work that `prepare` resolves with.
- * If `prepare` throws, nothing has started: the session is removed again, and no event was sent.
- */
-export async function startSession(
-  preflight: Preflight,
-  options: SessionOptions & { title: string },
-  prepare: (session: Session) => Promise<Work>,
-): Promise<Run> {
-  const { home, project, cwd } = preflight.locations;
-  const roles = await preflight.roles();
-  const ref = sessionRef(home, newSessionId());
+export interface Launch {
+  ref: SessionRef;
+  preflight: Preflight;
+  options: SessionOptions;
+  isResumed: boolean;
+  /** Lets go of the session's lock. It is called once nothing more will be written, however the launch goes. */
+  unlock: () => Promise<void>;
+  /** Creates or reopens the rollout, and notes that a run begins. */
+  openRollout(options: RolloutOptions): Promise<Rollout>;
+  /** If it throws, nothing has started, and no event is sent. */
+  prepare(session: Session): Promise<Work>;
+}
+
+/** On every process that is started for the session in that folder. */
+export function processMarkOf(sessionFolder: string): string {
+  return createHash('sha256').update(sessionFolder).digest('hex').slice(0, 16);
+}
+
+/** Wires the parts of a session together, runs its work, and takes them apart again. */
+export async function launchSession(launch: Launch): Promise<Run> {
+  const { ref, preflight, options, isResumed } = launch;
   const { id, folder } = ref;
   const redact = redactor(preflight.config.secrets);
-  const stop = new AbortController();
-  const halt = (error: unknown): void => stop.abort(MycoError.from(error));
-
-  const events = new Events(options.onEvent, halt);
-  const rollout = await Rollout.create(folder, { now: Date.now, redact, onRecord: events.publish, onFailure: halt });
-  rollout.note({
-    type: 'session',
-    version: FORMAT_VERSION,
-    id,
-    project,
-    cwd,
-    title: redact(options.title).slice(0, LONGEST_TITLE),
-  });
-  preflight.sayInto((notice) => rollout.note(notice));
-  const log = openLog(folder, redact);
-  const { logger } = log;
-  logger.info({ session: id, pid: process.pid, node: process.version, platform: process.platform }, 'started');
-
-  const onFault = (error: unknown): void => logger.error({ err: error }, 'fault');
-  const stallSeconds = preflight.config.settings.limits.stall_seconds;
-  const host = new LocalHost({
-    program: HOST_PROGRAM,
-    env: preflight.config.toolEnv,
-    stallSeconds,
-    log: (message) => logger.info({ host: 'local' }, message),
-    onRestart: (incarnation, reason) => rollout.note({ type: 'host.restarted', host: 'local', incarnation, reason }),
-    onGivenUp: halt,
-  });
-  const shards = new Shards(SHARD_PROGRAM, stallSeconds);
-  const admissions = new Admissions();
-  const team = assembleTeam({
-    ref,
-    preflight,
-    roles,
-    attended: options.attended ?? false,
-    rollout,
-    host: host.api,
-    shards,
-    admissions,
-    onFault,
-  });
-  const tree = (): Tree => treeOf(id, rollout.state, true, Date.now());
+  /** Each part is closed before those that it was built on. */
+  const closers: (() => unknown)[] = [launch.unlock];
   const close = async (): Promise<void> => {
-    admissions.close();
-    await shards.close();
-    await host.close();
-    await rollout.close();
-    log.close();
+    for (const closer of closers.splice(0).reverse()) await closer();
   };
 
-  async function finish(work: Work): Promise<Result> {
-    const { supervisor } = team;
-    const unhook = onAbort(options.signal, () => halt(new MycoError('Cancelled', 'The run was interrupted.')));
-    events.release();
-    const working = work();
-    onAbort(stop.signal, () => void supervisor.cancel(supervisor.roster.get(ROOT), MycoError.from(stop.signal.reason)));
-    let ending: Ending;
-    try {
-      ending = await rollout.append({ type: 'session.ended', ...(await working) });
-    } catch (thrown) {
-      onFault(thrown);
-      halt(thrown);
-      ending = { status: 'failed', text: '', landed: false, error: MycoError.from(thrown).toJSON() };
-      rollout.note({ type: 'session.ended', ...ending });
-    }
-    unhook();
-    logger.info({ status: ending.status }, 'ended');
-    await close();
-    return resultOf(id, rollout.state, ending);
-  }
+  const stopping = new AbortController();
+  const stopAs =
+    (status: Stop['status']) =>
+    (reason: unknown): void =>
+      stopping.abort({ status, error: MycoError.from(reason).toJSON() } satisfies Stop);
+  const halt = stopAs('failed');
 
   try {
-    const work = await prepare({ ...team, rollout, host });
-    const stopServing = await serveControl(folder, { ...team.controls, tree: async () => tree() });
-    return {
-      id,
-      folder,
-      tree,
-      tasks: () => tasksOf(rollout.state, Date.now()),
-      result: finish(work).finally(stopServing),
+    const roles = await preflight.roles();
+    const events = new Events(options.onEvent, halt);
+    const rollout = await launch.openRollout({ now: Date.now, redact, onRecord: events.publish, onFailure: halt });
+    closers.push(() => rollout.close());
+    preflight.sayInto((notice) => rollout.note(notice));
+    const log = openLog(folder, redact);
+    closers.push(() => log.close());
+    const { logger } = log;
+    logger.info({ session: id, pid: process.pid, node: process.version, platform: process.platform }, 'started');
+
+    const onFault = (error: unknown): void => logger.error({ err: error }, 'fault');
+    const stallSeconds = preflight.config.settings.limits.stall_seconds;
+    const host = new LocalHost({
+      program: HOST_PROGRAM,
+      env: preflight.config.toolEnv,
+      mark: processMarkOf(folder),
+      stallSeconds,
+      log: (message) => logger.info({ host: 'local' }, message),
+      onRestart: (incarnation, reason) => rollout.note({ type: 'host.restarted', host: 'local', incarnation, reason }),
+      onGivenUp: halt,
+    });
+    const shards = new Shards(SHARD_PROGRAM, stallSeconds);
+    const attended = options.attended ?? false;
+    const onRecess = stopAs('paused');
+    const team = assembleTeam({
+      ref,
+      preflight,
+      roles,
+      attended,
+      isResumed,
+      rollout,
+      host: host.api,
+      shards,
+      onRecess,
+      onFault,
+    });
+    const { supervisor } = team;
+    closers.push(
+      () => host.close(),
+      () => shards.close(),
+      () => team.requests.close(),
+    );
+
+    const finish = async (work: Work): Promise<Result> => {
+      const working = work().catch((error: unknown) => {
+        if (!stopping.signal.aborted) onFault(error);
+        halt(error);
+        return undefined;
+      });
+      const unhook = onAbort(stopping.signal, () => {
+        rollout.seal((entry) => outlastsStop(entry, rollout.state));
+        supervisor.stop(new MycoError('Cancelled', 'The session has stopped.'));
+      });
+      const interrupt = (): void => stopAs('cancelled')(new MycoError('Cancelled', 'The run was interrupted.'));
+      closers.push(onAbort(options.signal, interrupt));
+      // The first event tells the user that the session exists, so what it is to do must be on disk by then.
+      await rollout.synced().catch(() => undefined);
+      events.release();
+      const own = await working;
+      await supervisor.finish();
+      unhook();
+      const { aborted, reason } = stopping.signal as { aborted: boolean; reason: Stop };
+      const ending = await recordEnding(id, rollout, own && !aborted ? own : endingOfStop(id, rollout.state, reason));
+      logger.info({ status: ending.status }, 'ended');
+      await close();
+      return resultOf(id, rollout.state, ending);
     };
+
+    const tree = (): Tree => treeOf(id, rollout.state, true, Date.now());
+    const cancel: Control['cancel'] = async (request) => {
+      if (supervisor.roster.find(request.agent).address !== ROOT) return team.controls.cancel(request);
+      stopAs('cancelled')(new MycoError('Cancelled', 'Cancelled by the user.'));
+      await result;
+      return ROOT;
+    };
+    const work = await launch.prepare({ ...team, id, preflight, rollout, host, halt });
+    const stopServing = await serveControl(folder, { ...team.controls, cancel, tree: async () => tree() });
+    closers.splice(1, 0, stopServing);
+    const result = finish(work);
+    const kind = rollout.state.header?.plan === undefined ? 'prompt' : 'plan';
+    return { id, folder, kind, tree, tasks: () => tasksOf(rollout.state, Date.now()), result };
   } catch (error) {
     await close();
-    await rm(folder, { recursive: true, force: true });
     throw error;
   }
+}
+
+/** It is the last record, and if it cannot be written, the session has not ended but stopped. */
+function recordEnding(session: string, rollout: Rollout, ending: Ending): Promise<Ending> {
+  const recorded = rollout.append({ type: 'session.ended', ...ending });
+  rollout.seal(() => false);
+  return recorded.catch((error: unknown) =>
+    endingOfStop(session, rollout.state, { status: 'failed', error: MycoError.from(error).toJSON() }),
+  );
 }

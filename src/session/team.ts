@@ -4,10 +4,13 @@ import type { Host } from '../hosts/protocol.ts';
 import { Mailboxes } from '../mailbox/mailboxes.ts';
 import type { Orchestrator } from '../orchestrator/orchestrator.ts';
 import type { Rollout } from '../rollout/rollout.ts';
-import type { Admissions } from '../supervisor/admission.ts';
 import { Approvals } from '../supervisor/approvals.ts';
+import { Ledger } from '../supervisor/ledger.ts';
 import { portOf, type PortParts } from '../supervisor/ports.ts';
 import { Post } from '../supervisor/post.ts';
+import { Recess } from '../supervisor/recess.ts';
+import { Requests } from '../supervisor/requests.ts';
+import { Revival } from '../supervisor/revival.ts';
 import type { Shards } from '../supervisor/shards.ts';
 import { Spawner } from '../supervisor/spawner.ts';
 import { Specs } from '../supervisor/specs.ts';
@@ -28,13 +31,17 @@ export interface TeamParts {
   rollout: Rollout;
   host: Host;
   shards: Shards;
-  admissions: Admissions;
+  isResumed: boolean;
+  /** The session can get no further for now, and has finished all that it could. */
+  onRecess: (reason: MycoError) => void;
   onFault: (error: unknown) => void;
 }
 
 /** All that looks after a session's agents. */
 export interface Team {
   supervisor: Supervisor;
+  revival: Revival;
+  requests: Requests;
   /** Git and Markdown take a while to load, and many sessions need neither. */
   orchestrator: () => Promise<Orchestrator>;
   /** What the user can do to the agents. */
@@ -49,7 +56,8 @@ export function assembleTeam({
   rollout,
   host,
   shards,
-  admissions,
+  isResumed,
+  onRecess,
   onFault,
 }: TeamParts): Team {
   const { settings } = preflight.config;
@@ -57,34 +65,41 @@ export function assembleTeam({
   const outputLimits = { outputBytes: shell.output_tokens * BYTES_PER_TOKEN, spillFolder: `${ref.folder}/output` };
   const specs = new Specs(rollout, settings, roles, { ...outputLimits, timeoutSeconds: shell.timeout_seconds });
   const mailboxes = new Mailboxes(rollout, limits.mailbox);
-  const shared = { rollout, mailboxes, host, admissions, onFault };
-  const supervisor = new Supervisor({
+  const shared = { rollout, mailboxes, host, onFault };
+  const supervisor: Supervisor = new Supervisor({
     ...shared,
     concurrency: limits.concurrency,
     shards,
     specs,
     portOf: (member) => portOf(member, parts),
+    onGone: (member) => requests.settle(member),
   });
   const { roster } = supervisor;
+  const { state } = rollout;
+  const ledger = new Ledger(rollout);
+  const requests = new Requests({ state, roster, ledger, isResumed, recess: new Recess(supervisor.slots, onRecess) });
+  const revival = new Revival({ ...shared, supervisor, resolveModel: preflight.model });
 
   const { unattended, timeout_seconds: timeoutSeconds } = settings.approvals;
   const approvals = new Approvals(rollout, { canAsk: attended || unattended === 'wait', timeoutSeconds });
 
-  const staffing = { settings, roles, resolveModel: preflight.model };
+  const staffing = { settings, roles, ledger, resolveModel: preflight.model };
   const places = { session: ref.id, scratch: `${ref.folder}/work`, locations: preflight.locations };
   let loaded: Promise<Orchestrator> | undefined;
   const orchestrator = (): Promise<Orchestrator> =>
     (loaded ??= import('../orchestrator/orchestrator.ts').then(
-      (module) => new module.Orchestrator({ ...shared, ...staffing, ...places, outputLimits, supervisor, approvals }),
+      (module) =>
+        new module.Orchestrator({ ...shared, ...staffing, ...places, outputLimits, supervisor, revival, approvals }),
     ));
 
   const parts: PortParts = {
     ...shared,
     supervisor,
-    spawner: new Spawner(supervisor, { ...staffing, delegate: orchestrator }),
-    post: new Post(supervisor, mailboxes, rollout.state),
-    waits: new Waits(roster, mailboxes, rollout.state),
+    spawner: new Spawner(supervisor, { ...staffing, state, delegate: orchestrator }),
+    post: new Post(supervisor, mailboxes, state),
+    waits: new Waits(roster, mailboxes, state),
     approvals,
+    requests,
     maxTurns: limits.turns,
   };
 
@@ -102,8 +117,9 @@ export function assembleTeam({
         throw new MycoError('UsageInvalid', `${member.address} has already ended.`, { hint: '`myco tree` shows how.' });
       }
       await supervisor.cancel(member, new MycoError('Cancelled', 'Cancelled by the user.'));
+      await rollout.synced();
       return member.address;
     },
   };
-  return { supervisor, orchestrator, controls };
+  return { supervisor, revival, requests, orchestrator, controls };
 }

@@ -1,10 +1,13 @@
 import * as z from 'zod';
-import { childOf, parentOf, type Address } from '../core/address.ts';
+import { childOf, parentOf, ROOT, type Address } from '../core/address.ts';
 import { errorInfoSchema, type ErrorInfo } from '../core/errors.ts';
 import { agentStateSchema } from '../core/outcome.ts';
 import { NO_USAGE, usageSchema, type Usage } from '../core/usage.ts';
-import type { EntryOf, TaskStatus } from '../rollout/records.ts';
-import type { AgentFacts, ApprovalFacts, SessionState, TaskFacts } from '../rollout/state.ts';
+import type { AgentFacts, ApprovalFacts } from '../rollout/agent-facts.ts';
+import type { TaskFacts } from '../rollout/plan-facts.ts';
+import type { TaskStatus } from '../rollout/plan-records.ts';
+import type { Ending } from '../rollout/records.ts';
+import type { SessionState } from '../rollout/state.ts';
 
 /* The shapes that scripts see. Each is a pure function of the session's state, live or replayed. */
 
@@ -44,11 +47,16 @@ const approvalViewSchema = z.object({
 });
 export type ApprovalView = z.infer<typeof approvalViewSchema>;
 
+/** `chargedUsd` is the known cost, and the worst case of each request that is under way or was never accounted for. */
+const budgetSchema = z.object({ limitUsd: z.number(), chargedUsd: z.number() });
+type Budget = z.infer<typeof budgetSchema>;
+
 export const treeSchema = z.object({
   session: z.string(),
   live: z.boolean(),
   /** Null while it runs, and for one that was killed. */
   status: z.string().nullable(),
+  budget: budgetSchema.nullable(),
   agents: z.array(agentViewSchema),
   /** The hosts that have been restarted. */
   hosts: z.array(z.object({ name: z.string(), restarts: z.number(), restartReason: z.string() })),
@@ -87,12 +95,15 @@ export interface TaskView {
 export interface Result {
   type: 'result';
   session: string;
-  status: EntryOf<'session.ended'>['status'];
+  status: Ending['status'];
   /** The answer to a prompt, or how a plan ended. */
   text: string;
   landed: boolean;
+  /** Whether `myco resume` has anything left to do. */
+  resumable: boolean;
   tasks: TaskView[];
   usage: Usage;
+  budget: Budget | null;
   /** The calls that needed approval and did not get it. */
   denials: (ApprovalView & { by: 'user' | 'policy' | 'timeout' })[];
   error: ErrorInfo | null;
@@ -102,20 +113,20 @@ const PHASE_ACTIONS = { setup: 'running setup', work: null, gate: 'running the g
 
 export function treeOf(session: string, state: SessionState, live: boolean, now: number): Tree {
   const agents = [...state.agents.values()].map((agent) => agentView(agent, state, now));
-  const approvals = [...state.approvals.values()].filter(({ decision }) => live && !decision).map(approvalView);
+  const approvals = live ? state.pendingApprovals().map(approvalView) : [];
   const hosts = [...state.hostRestarts].map(([name, reasons]) => ({
     name,
     restarts: reasons.length,
     restartReason: reasons.at(-1) ?? '',
   }));
-  return { session, live, status: state.ending?.status ?? null, agents, hosts, approvals };
+  return { session, live, status: state.ending?.status ?? null, budget: budgetOf(state), agents, hosts, approvals };
 }
 
-export function tasksOf(state: SessionState, now: number): TaskView[] {
+export function tasksOf(state: SessionState, now: number, ending?: Ending): TaskView[] {
   const top: TaskView[] = [];
   const views = new Map<Address, TaskView>();
   for (const task of state.tasks.values()) {
-    const view = taskView(task, state.agents.get(task.address), now);
+    const view = taskView(task, state.agents.get(task.address), now, ending);
     let above = parentOf(task.address);
     while (above !== null && !views.has(above)) above = parentOf(above);
     (views.get(above ?? '')?.subtasks ?? top).push(view);
@@ -124,8 +135,8 @@ export function tasksOf(state: SessionState, now: number): TaskView[] {
   return top;
 }
 
-export function resultOf(session: string, state: SessionState, ending: Omit<EntryOf<'session.ended'>, 'type'>): Result {
-  const { status, text, landed, error = null } = ending;
+export function resultOf(session: string, state: SessionState, ending: Ending): Result {
+  const { status, text, landed, resumable, error = null } = ending;
   const denials = [...state.approvals.values()].flatMap((approval) => {
     const { allowed, by } = approval.decision ?? {};
     return allowed || by === undefined || by === 'interrupt' ? [] : [{ ...approvalView(approval), by }];
@@ -136,30 +147,38 @@ export function resultOf(session: string, state: SessionState, ending: Omit<Entr
     status,
     text,
     landed,
-    tasks: tasksOf(state, state.lastTime),
+    resumable,
+    tasks: tasksOf(state, state.lastTime, ending),
     usage: state.usage,
+    budget: budgetOf(state),
     denials,
     error,
   };
 }
 
-function taskView(task: TaskFacts, agent: AgentFacts | undefined, now: number): TaskView {
+function budgetOf({ terms: { budgetUsd: limitUsd }, agents }: SessionState): Budget | null {
+  return limitUsd === undefined ? null : { limitUsd, chargedUsd: Math.max(0, agents.get(ROOT)?.chargedUsd ?? 0) };
+}
+
+function taskView(task: TaskFacts, agent: AgentFacts | undefined, now: number, stop: Ending | undefined): TaskView {
+  const { started, ending } = task;
+  const wasCutOff = stop !== undefined && started !== undefined && !ending;
   return {
     id: task.id,
     path: task.address,
     title: task.title,
-    status: task.status,
+    status: wasCutOff && stop.status !== 'paused' ? 'cancelled' : task.status,
     selected: task.open,
-    phase: task.phase ?? null,
+    phase: stop ? null : (task.phase ?? null),
     attempts: task.attempts,
-    branch: task.branch ?? null,
-    commit: task.commit ?? null,
-    empty: task.empty ?? false,
-    summary: task.summary ?? null,
-    error: task.error ?? null,
-    seconds: task.startedAt === undefined ? null : ((task.endedAt ?? now) - task.startedAt) / 1000,
+    branch: (wasCutOff && task.saved ? started.branch : ending?.branch) ?? null,
+    commit: ending?.commit ?? null,
+    empty: ending?.empty ?? false,
+    summary: ending?.summary ?? null,
+    error: ending?.error ?? null,
+    seconds: started ? ((ending?.time ?? now) - started.time) / 1000 : null,
     usage: agent?.subtreeUsage ?? NO_USAGE,
-    state: agent ? stateOf(agent) : null,
+    state: agent ? stateOf(agent, stop) : null,
     subtasks: [],
   };
 }
@@ -168,32 +187,34 @@ function agentView(agent: AgentFacts, state: SessionState, now: number): AgentVi
   return {
     path: agent.address,
     parent: parentOf(agent.address),
-    state: stateOf(agent),
+    state: stateOf(agent, state.ending),
     thread: agent.thread,
     restarts: agent.restarts.length,
     restartReason: agent.restarts.at(-1) ?? null,
     usage: agent.usage,
     subtreeUsage: agent.subtreeUsage,
-    role: agent.role,
+    role: agent.spawned.role,
     host: 'local',
     unread: agent.unread.length,
     steering: agent.steering.map(({ text, read }) => ({ text, read })),
     model: agent.model,
-    action: actionOf(agent, state),
-    seconds: ((agent.endedAt ?? now) - agent.spawnedAt) / 1000,
+    action: state.ending ? null : actionOf(agent, state),
+    seconds: (((agent.outcome && agent.lastEnd?.time) ?? now) - agent.spawned.time) / 1000,
     error: agent.outcome && agent.outcome.status !== 'done' ? agent.outcome.error : null,
   };
 }
 
-/** An agent that was at rest when it was paused will not go on from there, though its machine has not moved. */
-function stateOf({ state, paused }: AgentFacts): AgentView['state'] {
+function stateOf({ state, paused, outcome }: AgentFacts, stop: Ending | undefined): AgentView['state'] {
+  // A session that stops ends none of its agents on record, so that each can go on from where it was.
+  if (stop && !outcome) return stop.status === 'paused' ? 'paused' : 'cancelled';
+  // An agent that was at rest when it was paused will not go on from there, though its machine has not moved.
   return paused && ['queued', 'waiting', 'idle'].includes(state) ? 'paused' : state;
 }
 
 function actionOf(agent: AgentFacts, state: SessionState): string | null {
-  const [call] = agent.actions.values();
+  const [call] = agent.calls.values();
   const task = state.tasks.get(agent.address);
-  if (call !== undefined || !task || agent.outcome) return call ?? null;
+  if (call !== undefined || !task || agent.outcome) return call?.action ?? null;
   if (task.phase) return PHASE_ACTIONS[task.phase];
   const isOpen = (id: string): boolean => state.tasks.get(childOf(parentOf(task.address) ?? '', id))?.status !== 'done';
   return task.after.some(isOpen) ? `after ${task.after.filter(isOpen).join(', ')}` : null;

@@ -2,7 +2,6 @@ import { onAbort, sharedController } from '../core/abort.ts';
 import type { Address } from '../core/address.ts';
 import { SYSTEM_CLOCK, type Clock } from '../core/supervision.ts';
 import type { RequestNews } from '../models/traffic.ts';
-import type { Member } from './roster.ts';
 
 /** The first of a group of siblings may be slow to start, and a cache is not worth waiting longer than this for. */
 const LONGEST_WARM_UP_MS = 10_000;
@@ -103,21 +102,5 @@ export class Admission {
       change();
       this.#admit();
     });
-  }
-}
-
-/** The admission of each provider, made when it is first used. */
-export class Admissions {
-  readonly #byProvider = new Map<string, Admission>();
-
-  of({ model }: Member): Admission {
-    const provider = model?.provider?.name ?? 'script';
-    const admission = this.#byProvider.get(provider) ?? new Admission();
-    this.#byProvider.set(provider, admission);
-    return admission;
-  }
-
-  close(): void {
-    for (const admission of this.#byProvider.values()) admission.close();
   }
 }

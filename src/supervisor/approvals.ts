@@ -1,6 +1,7 @@
 import { onAbort } from '../core/abort.ts';
 import type { Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
+import { approvalKey } from '../rollout/agent-facts.ts';
 import type { ApprovalRequest, EntryOf } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 
@@ -12,43 +13,40 @@ export interface ApprovalTerms {
   timeoutSeconds: number;
 }
 
-/** The one queue of requests for the user's approval, from agents at any depth. */
+/** The one queue of requests for the user's approval, from agents at any depth. The queue itself is in the rollout. */
 export class Approvals {
-  readonly #pending = new Map<string, (decision: Decision) => Promise<unknown>>();
-  /** By agent and call, so that an agent which restarts is not asked again. */
-  readonly #answered = new Map<string, string | null>();
-  #count = 0;
+  /** By the id of the request that each is waiting on. */
+  readonly #waiters = new Map<string, (decision: Promise<Decision>) => void>();
 
   constructor(
     private readonly rollout: Rollout,
     private readonly terms: ApprovalTerms,
   ) {}
 
-  /** Resolves, once the decision is durable, with null if the call may run, and otherwise with what to tell the model. */
+  /**
+   * Resolves, once the decision is durable, with null if the call may run, and otherwise with what to tell the model.
+   * An agent that asks again after a crash gets the request, or the answer, that it had.
+   */
   async request(agent: Address, request: ApprovalRequest, signal?: AbortSignal): Promise<string | null> {
     const { canAsk, timeoutSeconds } = this.terms;
-    const call = `${agent} ${request.callId ?? request.action}`;
-    const answered = this.#answered.get(call);
-    if (answered !== undefined) return answered;
-    const id = String(++this.#count);
-    this.rollout.note({ type: 'approval.requested', id, agent, ...request, waits: canAsk });
-    const decision = new Promise<Decision>((resolve) => {
-      this.#pending.set(id, (made) => {
-        this.#pending.delete(id);
-        const recorded = this.rollout.append({ type: 'approval.decided', id, agent, ...made });
-        resolve(recorded);
-        return recorded;
-      });
-    });
-    const deny = (by: Decision['by']): void => void this.#pending.get(id)?.({ allowed: false, by });
-    if (!canAsk) deny('policy');
+    const earlier = this.rollout.state.agent(agent).approvals.get(approvalKey(request));
+    if (earlier?.decision && earlier.decision.by !== 'interrupt') {
+      await this.rollout.synced();
+      return refusalOf(earlier.decision, request, timeoutSeconds);
+    }
+    const open = earlier?.decision ? undefined : earlier?.request;
+    const { id = String(this.rollout.state.approvals.size + 1), waits = canAsk } = open ?? {};
+    if (!open) this.rollout.note({ type: 'approval.requested', id, agent, ...request, waits });
+
+    const decision = new Promise<Decision>((resolve) => this.#waiters.set(id, resolve));
+    const deny = (by: Decision['by']): void => {
+      if (this.#waiters.has(id)) void this.#decide(id, agent, { allowed: false, by });
+    };
+    if (!waits) deny('policy');
     const timer = setTimeout(deny, timeoutSeconds * 1000, 'timeout');
     const unhook = onAbort(signal, () => deny('interrupt'));
     try {
-      const made = await decision;
-      const refusal = refusalOf(made, request, timeoutSeconds);
-      if (made.by !== 'interrupt') this.#answered.set(call, refusal);
-      return refusal;
+      return refusalOf(await decision, request, timeoutSeconds);
     } finally {
       clearTimeout(timer);
       unhook();
@@ -57,15 +55,25 @@ export class Approvals {
 
   /** Answers one request, or with no id all of them. Resolves with the ids, once the answers are durable. */
   async answer(id: string | undefined, allowed: boolean, reason?: string): Promise<string[]> {
-    const waiting = [...this.#pending.keys()];
-    if (id !== undefined && !waiting.includes(id)) {
-      const others = waiting.length > 0 ? `Those waiting are ${waiting.join(', ')}.` : 'None is waiting.';
+    const waiting = this.rollout.state.pendingApprovals().map(({ request }) => request);
+    const chosen = waiting.filter((request) => id === undefined || request.id === id);
+    if (id !== undefined && chosen.length === 0) {
+      const ids = waiting.map((request) => request.id).join(', ');
+      const others = ids ? `Those waiting are ${ids}.` : 'None is waiting.';
       const hint = 'It may have been answered, withdrawn or timed out. `myco approve` lists what is waiting.';
       throw new MycoError('UsageInvalid', `No request "${id}" is waiting for approval. ${others}`, { hint });
     }
-    const ids = id === undefined ? waiting : [id];
-    await Promise.all(ids.map(async (each) => this.#pending.get(each)?.({ allowed, by: 'user', reason })));
-    return ids;
+    await Promise.all(
+      chosen.map((request) => this.#decide(request.id, request.agent, { allowed, by: 'user', reason })),
+    );
+    return chosen.map((request) => request.id);
+  }
+
+  #decide(id: string, agent: Address, decision: Decision): Promise<Decision> {
+    const recorded = this.rollout.append({ type: 'approval.decided', id, agent, ...decision });
+    this.#waiters.get(id)?.(recorded);
+    this.#waiters.delete(id);
+    return recorded;
   }
 }
 

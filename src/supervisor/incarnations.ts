@@ -7,7 +7,6 @@ import { endedBy, type Outcome } from '../core/outcome.ts';
 import type { Call } from '../core/rpc.ts';
 import { Supervision } from '../core/supervision.ts';
 import type { Rollout } from '../rollout/rollout.ts';
-import type { Admissions } from './admission.ts';
 import type { Member } from './roster.ts';
 import { ShardDeath, type Shards } from './shards.ts';
 import type { Specs } from './specs.ts';
@@ -18,9 +17,10 @@ const RESTARTS = { intensity: 3, periodMs: 600_000, backoffMs: 100 };
 export interface IncarnationParts {
   rollout: Rollout;
   shards: Shards;
-  admissions: Admissions;
   specs: Specs;
   portOf: (member: Member) => AgentPort;
+  /** Told when an incarnation is gone. */
+  onGone: (member: Member) => void;
   /** Told of a crash, so that its stack is not lost. */
   onFault: (error: unknown) => void;
 }
@@ -31,12 +31,11 @@ export interface IncarnationParts {
  */
 export async function runSupervised(member: Member, parts: IncarnationParts, signal: AbortSignal): Promise<Outcome> {
   const { address: agent } = member;
-  const start = parts.rollout.transcriptLength(agent);
   try {
     return await new Supervision(RESTARTS).start(
       {
         restart: 'transient',
-        run: (incarnation, stop) => incarnate(member, parts, incarnation > 1 ? start : undefined, stop),
+        run: (_incarnation, stop) => incarnate(member, parts, stop),
         isBlameless: (cause) => cause instanceof ShardDeath && cause.wasShared,
         onRestart(incarnation, cause) {
           parts.onFault(cause);
@@ -46,23 +45,18 @@ export async function runSupervised(member: Member, parts: IncarnationParts, sig
       signal,
     );
   } catch (error) {
-    parts.onFault(error);
+    if (!signal.aborted) parts.onFault(error);
     return endedBy(failure('AgentCrashed', `${agent} kept crashing: ${messageOf(error)}`));
   }
 }
 
-async function incarnate(
-  member: Member,
-  parts: IncarnationParts,
-  resumesFrom: number | undefined,
-  signal: AbortSignal,
-): Promise<Outcome> {
+async function incarnate(member: Member, parts: IncarnationParts, signal: AbortSignal): Promise<Outcome> {
   const { rollout, shards, specs, portOf } = parts;
   const { address } = member;
   const history = await rollout.transcriptOf(address);
   const shard = address === ROOT ? undefined : await shards.choose(address);
   // Nothing is awaited between reading the agent's state and being able to send it events.
-  const spec = specs.of(member, history, resumesFrom);
+  const spec = specs.of(member, history);
   const { port, revoke } = revocable(portOf(member));
   const actor = shard ? shard.start(spec, port) : startAgent(spec, port);
   member.actor = actor;
@@ -76,8 +70,7 @@ async function incarnate(
     unhook();
     member.actor = undefined;
     await revoke();
-    // It may have died with a request in flight.
-    parts.admissions.of(member).hear(address, { kind: 'failed' });
+    parts.onGone(member);
   }
 }
 

@@ -4,10 +4,10 @@ import { MycoError } from '../core/errors.ts';
 import type { Host } from '../hosts/protocol.ts';
 import type { Mailboxes } from '../mailbox/mailboxes.ts';
 import type { Rollout } from '../rollout/rollout.ts';
-import type { Admissions } from './admission.ts';
 import type { Approvals } from './approvals.ts';
 import type { Post } from './post.ts';
 import { statusLines } from './reports.ts';
+import type { Requests } from './requests.ts';
 import { ancestorsOf, descendantsOf, type Member } from './roster.ts';
 import type { Spawner } from './spawner.ts';
 import type { Supervisor } from './supervisor.ts';
@@ -22,30 +22,28 @@ export interface PortParts {
   post: Post;
   waits: Waits;
   approvals: Approvals;
-  admissions: Admissions;
+  requests: Requests;
   maxTurns: number;
 }
 
 /** The world as one agent may touch it. Who is calling is fixed here, so no agent can speak as another. */
 export function portOf(member: Member, parts: PortParts): AgentPort {
-  const { rollout, mailboxes, host, supervisor, spawner, post, waits, approvals } = parts;
+  const { rollout, mailboxes, host, supervisor, spawner, post, waits, approvals, requests } = parts;
   const { address } = member;
   const { roster } = supervisor;
-  const admission = parts.admissions.of(member);
+  /** The agent that a call had already spawned or mailed when it was cut off. */
+  const reachedBy = (callId: string): string | undefined => rollout.state.agent(address).calls.get(callId)?.reached;
   return {
-    record: (entry) => rollout.append(entry),
+    record(entry) {
+      const recorded = rollout.append(entry);
+      if (entry.type === 'reply') requests.settle(member);
+      return recorded;
+    },
     takeSlot: (_, signal) => supervisor.takeSlot(member, signal),
     giveUpSlot: async () => supervisor.slots.release(address),
-    async admitRequest({ sharedPrefix }, signal) {
-      await admission.enter(address, member.priority, sharedPrefix, signal);
-      // A request may have queued for minutes, and a pause that came meanwhile holds it too.
-      while (rollout.state.agent(address).paused && !signal?.aborted) {
-        admission.hear(address, { kind: 'failed' });
-        await supervisor.unpaused(member, signal);
-        await admission.enter(address, member.priority, sharedPrefix, signal);
-      }
-    },
-    tellOfRequest: async (news) => admission.hear(address, news),
+    admitRequest: (request, signal) => requests.admit(member, request, signal),
+    tellOfRequest: async (news) => requests.hear(member, news),
+    giveUpRequest: (error, signal) => requests.giveUp(member, error, signal),
     async readMail({ finishing }) {
       const prompts =
         finishing && !mailboxes.hasUnread(address, 'assignment', 'message', 'outcome')
@@ -59,13 +57,16 @@ export function portOf(member: Member, parts: PortParts): AgentPort {
     shell: host.shell,
     edit: host.edit,
 
-    spawn: (request) => spawner.spawn(member, request),
-    orchestrate: ({ plan }) => spawner.plan(member, plan),
+    async spawn({ callId, ...request }) {
+      return reachedBy(callId) ? `Started ${reachedBy(callId)}.` : spawner.spawn(member, request, callId);
+    },
+    async orchestrate({ callId, plan }) {
+      return reachedBy(callId) ? `Started ${reachedBy(callId)}.` : spawner.plan(member, plan, callId);
+    },
     wait: (request, signal) => waits.forAgents(member, request, signal),
-    async send({ to, message, interrupt }) {
-      const recipient = roster.find(to, address);
-      await post.send(member, recipient, message, interrupt);
-      return `Delivered to ${recipient.address}.`;
+    async send({ callId, to, message, interrupt }) {
+      if (!reachedBy(callId)) await post.send(member, roster.find(to, address), message, { interrupt, callId });
+      return `Delivered to ${reachedBy(callId)}.`;
     },
     async agents() {
       const root = roster.get(ROOT);

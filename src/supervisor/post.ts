@@ -15,7 +15,7 @@ export class Post {
     private readonly state: SessionState,
   ) {}
 
-  async send(from: Member, to: Member, words: string, interrupt = false): Promise<void> {
+  async send(from: Member, to: Member, words: string, how: Pick<Mail, 'interrupt' | 'callId'>): Promise<void> {
     const refuse = (reason: string): MycoError => new MycoError('PermissionDenied', `Not delivered: ${reason}.`);
     if (to === from) throw refuse('that address is your own');
     if (!readsMail(to)) throw refuse(`${to.address} is run by myco and not by a model, so no one would read it`);
@@ -28,7 +28,7 @@ export class Post {
       from: from.address,
       kind: 'message',
       content: text(words),
-      interrupt,
+      ...how,
     });
   }
 

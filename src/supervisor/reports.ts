@@ -1,5 +1,7 @@
-import { clipped } from '../core/messages.ts';
+import type { Address } from '../core/address.ts';
+import { clipped, text } from '../core/messages.ts';
 import type { Outcome } from '../core/outcome.ts';
+import type { Mail } from '../mailbox/envelope.ts';
 import type { SessionState } from '../rollout/state.ts';
 import type { Member } from './roster.ts';
 
@@ -9,8 +11,18 @@ const LONGEST_OUTCOME = 16_000;
 const LONGEST_GLIMPSE = 1000;
 const MOST_LINES = 100;
 
+export function outcomeMail(from: Address, to: Address, outcome: Outcome): Mail {
+  return {
+    to,
+    from,
+    kind: 'outcome',
+    status: outcome.status,
+    content: text(describeOutcome(outcome, LONGEST_OUTCOME)),
+  };
+}
+
 /** The code comes first, so that running out of turns or a provider's failure cannot be mistaken for anything else. */
-export function describeOutcome(outcome: Outcome, longest = LONGEST_OUTCOME): string {
+function describeOutcome(outcome: Outcome, longest: number): string {
   const words =
     outcome.status === 'done'
       ? outcome.summary

@@ -44,6 +44,10 @@ export class Roster {
     member.parent?.children.push(member);
   }
 
+  has(address: Address): boolean {
+    return this.#members.has(address);
+  }
+
   get(address: Address): Member {
     const member = this.#members.get(address);
     if (member) return member;
@@ -73,6 +77,17 @@ export class Roster {
   changed(): void {
     for (const watcher of this.#watchers) watcher();
   }
+}
+
+export function newMember(
+  traits: Pick<Member, 'address' | 'parent' | 'role' | 'model' | 'readOnly' | 'priority' | 'hasOwnPlace'>,
+): Member {
+  return { ...traits, children: [], engagedBelow: 0, heldBy: [], isRunningPlan: false };
+}
+
+export function modelOf({ address, model }: Member): Model {
+  if (model) return model;
+  throw new MycoError('Internal', `${address} has no model to run on.`);
 }
 
 export function readsMail({ model, isRunningPlan }: Member): boolean {

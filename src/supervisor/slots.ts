@@ -10,12 +10,18 @@ interface Waiter {
 
 /** Who may work now. The highest priority goes first, and among equals the one that asked first. */
 export class Slots {
+  /** Called once a slot has been given up, and passed on if anyone was waiting. */
+  onRelease: (() => void) | undefined;
   readonly #capacity: number;
   readonly #holders = new Set<Address>();
   readonly #queue: Waiter[] = [];
 
   constructor(capacity: number) {
     this.#capacity = capacity;
+  }
+
+  get holders(): ReadonlySet<Address> {
+    return this.#holders;
   }
 
   /** Resolves when `address` holds a slot, at once if it already does; or without one, if it leaves the queue. */
@@ -34,6 +40,7 @@ export class Slots {
   release(address: Address): void {
     if (!this.#holders.delete(address)) this.#leaveQueue(address)?.resolve();
     this.#admit();
+    this.onRelease?.();
   }
 
   /** Moves one that is queued to the front, where it may also have the one spare slot. */

@@ -5,7 +5,10 @@ import { MycoError } from '../core/errors.ts';
 import { text } from '../core/messages.ts';
 import { modelOfFamily } from '../models/catalogue.ts';
 import type { Model } from '../models/model.ts';
+import { pricingFor } from '../models/worst-case.ts';
+import type { SessionState } from '../rollout/state.ts';
 import type { SpawnRequest } from '../tools/team-contract.ts';
+import type { Ledger } from './ledger.ts';
 import { ancestorsOf, placeOf, type Member } from './roster.ts';
 import type { Supervisor } from './supervisor.ts';
 
@@ -13,7 +16,8 @@ import type { Supervisor } from './supervisor.ts';
 export interface Undertaking {
   /** What the agent that asked should know. */
   cautions: string[];
-  start(member: Member): void;
+  /** `enlist` puts the agent in the tree, once what it is to do is on record. */
+  start(enlist: () => Member): void;
   /** If it is not started after all. */
   abandon(): Promise<void>;
 }
@@ -22,9 +26,13 @@ export interface Undertaking {
 export interface Delegate {
   isolate(parent: Member, child: Address, task: string): Promise<Undertaking>;
   plan(parent: Member, child: Address, file: string): Promise<Undertaking>;
+  /** Picks up either of those from where the rollout leaves it. */
+  resume(child: Member): void;
 }
 
 export interface SpawnerParts {
+  state: SessionState;
+  ledger: Ledger;
   settings: Settings;
   roles: Roles;
   resolveModel: (name: string) => Promise<Model>;
@@ -34,54 +42,62 @@ export interface SpawnerParts {
 
 /** Turns an agent's request for a child into a child, within the session's limits. */
 export class Spawner {
-  #spawned = 0;
-
   constructor(
     private readonly supervisor: Supervisor,
     private readonly parts: SpawnerParts,
   ) {}
 
-  async spawn(parent: Member, request: SpawnRequest): Promise<string> {
-    const { name, task, fork = false } = request;
+  async spawn(parent: Member, request: SpawnRequest, callId: string): Promise<string> {
+    const { name, task, fork = false, budget_usd: budgetUsd } = request;
     const address = this.#admit(parent, name);
     const role = fork && !request.role && parent.parent ? parent.role : this.parts.roles.named(request.role);
     const model = await this.#modelFor(parent, request.model ?? (role === parent.role ? undefined : role.model));
+    if (model && (budgetUsd !== undefined || this.parts.ledger.isBudgeted(parent))) pricingFor(model);
     const isolated = request.isolation === 'worktree';
     if (isolated) refuseIfReadOnly(parent);
     const undertaking = isolated ? await (await this.parts.delegate()).isolate(parent, address, task) : undefined;
 
-    await this.#confirm(parent, name, undertaking);
-    const child = this.supervisor.enlist({ address, role, model, fork, hasOwnPlace: isolated });
     const content = text(assignment(request, address, role, parent));
-    // The undertaking engages the child first, or else the mail would wake it.
-    undertaking?.start(child);
-    await this.supervisor.deliver({ to: address, from: parent.address, kind: 'assignment', content });
+    await this.#confirmed(parent, name, undertaking, () => {
+      const enlist = (): Member =>
+        this.supervisor.enlist({ address, role, model, fork, budgetUsd, hasOwnPlace: isolated });
+      // The undertaking engages the child first, or else the mail would wake it.
+      if (undertaking) undertaking.start(enlist);
+      else enlist();
+      return this.supervisor.deliver({ to: address, from: parent.address, kind: 'assignment', content, callId });
+    });
     return [`Started ${address}.`, ...(undertaking?.cautions ?? [])].join(' ');
   }
 
   /** Runs a plan under a child that has no model. */
-  async plan(parent: Member, file: string): Promise<string> {
+  async plan(parent: Member, file: string, callId: string): Promise<string> {
     const taken = new Set(parent.children.map(({ address }) => address));
     let name = 'plan';
     for (let count = 2; taken.has(childOf(parent.address, name)); count++) name = `plan-${count}`;
     const address = this.#admit(parent, name);
     refuseIfReadOnly(parent);
     const undertaking = await (await this.parts.delegate()).plan(parent, address, file);
-    await this.#confirm(parent, name, undertaking);
-    undertaking.start(this.supervisor.enlist({ address, role: unmanned('plan') }));
+    await this.#confirmed(parent, name, undertaking, async () =>
+      undertaking.start(() => this.supervisor.enlist({ address, role: unmanned('plan'), callId })),
+    );
     return [`Started ${address}, whose children are the tasks.`, ...undertaking.cautions].join(' ');
   }
 
   /** Other spawns, or a cancel, may have come in while this one was being prepared. */
-  async #confirm(parent: Member, name: string, undertaking: Undertaking | undefined): Promise<void> {
+  async #confirmed(
+    parent: Member,
+    name: string,
+    undertaking: Undertaking | undefined,
+    start: () => Promise<unknown>,
+  ): Promise<void> {
     try {
       parent.engagement?.signal.throwIfAborted();
       this.#admit(parent, name);
-      this.#spawned++;
     } catch (error) {
       await undertaking?.abandon();
       throw error;
     }
+    await start();
   }
 
   #admit(parent: Member, name: string): Address {
@@ -93,7 +109,7 @@ export class Spawner {
         `Refused: agents may be at most ${depth} levels deep (limits.depth). Do the work yourself.`,
       );
     }
-    if (this.#spawned >= agents) {
+    if (this.parts.state.spawnCount >= agents) {
       throw new MycoError(
         'LimitReached',
         `Refused: the session has spawned its ${agents} agents (limits.agents). Do the work yourself.`,

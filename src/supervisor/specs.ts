@@ -5,12 +5,21 @@ import { HANDS, type Role, type Roles } from '../context/roles.ts';
 import { systemPrompt } from '../context/system-prompt.ts';
 import { MycoError } from '../core/errors.ts';
 import { effortFor } from '../models/resolve.ts';
-import type { TranscriptEntry } from '../rollout/records.ts';
+import type { RecordOf, TranscriptEntry } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import { approvalPolicyOf } from '../tools/approval-policy.ts';
 import type { ToolLimits } from '../tools/tool.ts';
 import { toolsNamed } from '../tools/toolbox.ts';
 import { placeOf, type Member } from './roster.ts';
+
+/** What is put on record about a new agent, besides what its `Member` holds. */
+export interface Origin {
+  /** Starts it with its parent's conversation. */
+  fork?: boolean;
+  budgetUsd?: number;
+  /** The `orchestrate` call that it comes of. */
+  callId?: string;
+}
 
 /** What an agent is: put on record once, and read back into a spec each time that it starts. */
 export class Specs {
@@ -23,7 +32,8 @@ export class Specs {
     private readonly toolLimits: ToolLimits,
   ) {}
 
-  record({ address: agent, parent, role, model, readOnly }: Member, fork: boolean): void {
+  record(member: Member, { fork, budgetUsd, callId }: Origin): void {
+    const { address: agent, parent, role, model, readOnly, priority, hasOwnPlace } = member;
     // Reasoning is bound to the prefix that it was written under, so a fork must keep its parent's.
     const forked = fork && parent ? this.rollout.state.agent(parent.address) : undefined;
     this.rollout.note({
@@ -32,17 +42,21 @@ export class Specs {
       role: role.name,
       model: model?.name ?? null,
       effort: model && effortFor(model, role.effort ?? this.settings.effort),
-      prefix: model && (forked?.prefix ?? this.#prefixOf(role)),
+      prefix: model && (forked?.spawned.prefix ?? this.#prefixOf(role)),
       readOnly,
       forkOf: forked?.address,
+      priority: parent && priority,
+      ownPlace: hasOwnPlace || undefined,
+      budgetUsd,
+      callId,
     });
   }
 
-  of(member: Member, history: TranscriptEntry[], resumesFrom: number | undefined): AgentSpec {
+  of(member: Member, history: RecordOf<TranscriptEntry['type']>[]): AgentSpec {
     const { address, model } = member;
     const { limits } = this.settings;
-    const { effort, prefix, paused } = this.rollout.state.agent(address);
-    if (!model || !prefix) throw new MycoError('Internal', `${address} has no model to run on.`);
+    const { effort, spawned, paused, runSince } = this.rollout.state.agent(address);
+    if (!model || !spawned.prefix) throw new MycoError('Internal', `${address} has no model to run on.`);
     const { place, isGuest } = placeOf(member);
     // At three bytes a token or more, one result then fills at most a sixth of a small window.
     const outputBytes = Math.min(this.toolLimits.outputBytes, Math.floor((model.contextWindow ?? Infinity) / 2));
@@ -50,9 +64,9 @@ export class Specs {
       address,
       model,
       effort: effortFor(model, effort),
-      prefix: this.rollout.state.prefix(prefix),
+      prefix: this.rollout.state.prefix(spawned.prefix),
       history,
-      resumesFrom,
+      resumesFrom: runSince === undefined ? undefined : history.findLastIndex(({ seq }) => seq < runSince) + 1,
       place,
       readOnly: isGuest ? HANDS : member.readOnly,
       paused,

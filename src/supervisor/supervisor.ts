@@ -1,6 +1,6 @@
 import { HANDS, type Role } from '../context/roles.ts';
 import { onAbort, sharedController } from '../core/abort.ts';
-import { MYCO, parentOf, ROOT, type Address } from '../core/address.ts';
+import { MYCO, parentOf, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import { text } from '../core/messages.ts';
 import { endedBy, withAfterword, type Outcome } from '../core/outcome.ts';
@@ -9,9 +9,10 @@ import type { Mail } from '../mailbox/envelope.ts';
 import type { Mailboxes } from '../mailbox/mailboxes.ts';
 import type { Model } from '../models/model.ts';
 import { runSupervised, type IncarnationParts } from './incarnations.ts';
-import { describeOutcome } from './reports.ts';
-import { ancestorsOf, descendantsOf, placeOf, readsMail, Roster, type Member } from './roster.ts';
+import { outcomeMail } from './reports.ts';
+import { ancestorsOf, descendantsOf, newMember, placeOf, readsMail, Roster, type Member } from './roster.ts';
 import { Slots } from './slots.ts';
+import type { Origin } from './specs.ts';
 
 export interface SupervisorParts extends IncarnationParts {
   concurrency: number;
@@ -19,12 +20,10 @@ export interface SupervisorParts extends IncarnationParts {
   host: Host;
 }
 
-export interface Enlistment {
+export interface Enlistment extends Origin {
   address: Address;
   role: Role;
   model?: Model;
-  /** Starts it with its parent's conversation. */
-  fork?: boolean;
   hasOwnPlace?: boolean;
   /** The default is its parent's. */
   priority?: number;
@@ -42,14 +41,19 @@ export interface Engagement {
 export class Supervisor {
   readonly roster = new Roster();
   readonly slots: Slots;
+  readonly #engagements = new Map<Member, Engagement>();
   #closed = false;
+  /** Why the session was stopped, if it was. */
+  #stoppedBy: MycoError | undefined;
 
   constructor(private readonly parts: SupervisorParts) {
     this.slots = new Slots(parts.concurrency);
   }
 
-  /** From now on the agent is in the tree, and has a mailbox. */
-  enlist({ address, role, model, fork = false, hasOwnPlace = false, priority }: Enlistment): Member {
+  /** From now on the agent is in the tree, and has a mailbox. One that a resumed session has brought back stays as it is. */
+  enlist({ address, role, model, hasOwnPlace = false, priority, ...origin }: Enlistment): Member {
+    if (this.roster.has(address)) return this.roster.get(address);
+    if (this.#stoppedBy) throw this.#stoppedBy;
     const above = parentOf(address);
     const parent = above === null ? undefined : this.roster.get(above);
     // No agent can do through a child what it may not do itself.
@@ -57,31 +61,26 @@ export class Supervisor {
       role.readOnly.includes(tool) || (model !== undefined && !role.tools.includes(tool));
     const readOnly = HANDS.filter((tool) => lacks(tool) || parent?.readOnly.includes(tool));
     const rank = priority ?? (parent?.parent ? parent.priority : 0);
-    const member: Member = {
-      address,
-      parent,
-      role,
-      model,
-      readOnly,
-      priority: rank,
-      hasOwnPlace,
-      children: [],
-      engagedBelow: 0,
-      heldBy: [],
-      isRunningPlan: false,
-    };
-    this.parts.specs.record(member, fork);
+    const member = newMember({ address, parent, role, model, readOnly, priority: rank, hasOwnPlace });
+    this.parts.specs.record(member, origin);
     this.roster.add(member);
     return member;
   }
 
+  /** An agent has one engagement at a time, so this gives the one that it has, if any. */
   engage(member: Member): Engagement {
+    const current = this.#engagements.get(member);
+    if (current) return current;
     member.engagement = sharedController();
+    if (this.#stoppedBy) member.engagement.abort(this.#stoppedBy);
     for (const ancestor of ancestorsOf(member)) ancestor.engagedBelow++;
-    return {
+    let ended: Promise<void> | undefined;
+    const engagement: Engagement = {
       signal: member.engagement.signal,
-      end: (outcome, options) => this.#end(member, outcome, options?.quietly ?? false),
+      end: (outcome, options) => (ended ??= this.#end(member, outcome, options?.quietly ?? false)),
     };
+    this.#engagements.set(member, engagement);
+    return engagement;
   }
 
   /** Engages an agent for `work`, in the background, and ends it with whatever comes of that. */
@@ -139,7 +138,7 @@ export class Supervisor {
     const member = this.roster.get(mail.to);
     const durable = this.parts.mailboxes.put(mail);
     if (mail.interrupt) member.actor?.send({ type: 'interrupt' });
-    if (!member.engagement && this.#wakes(member, mail)) this.#wake(member);
+    if (!member.engagement && this.wakes(member, mail)) this.wake(member);
     this.#hurryIfSteered(member);
     this.roster.changed();
     return durable;
@@ -177,10 +176,15 @@ export class Supervisor {
 
   /** Resolves when no agent has anything left to do. From then on none can be woken. */
   async finish(): Promise<void> {
-    const root = this.roster.get(ROOT);
-    const isAtRest = (): boolean => !root.engagement && root.engagedBelow === 0;
-    while (!isAtRest()) await this.roster.until(isAtRest);
+    while (this.#engagements.size > 0) await this.roster.until(() => this.#engagements.size === 0);
     this.#closed = true;
+  }
+
+  /** Cancels every agent, and any that is engaged later. The rollout is sealed by now, so none of them ends on record. */
+  stop(reason: MycoError): void {
+    this.#closed = true;
+    this.#stoppedBy = reason;
+    for (const member of this.#engagements.keys()) member.engagement?.abort(reason);
   }
 
   #refuseIfFinished(): void {
@@ -189,12 +193,22 @@ export class Supervisor {
   }
 
   /** The outcome of a child wakes only a parent that had finished well, and so may have more to say. */
-  #wakes({ address, model }: Member, { kind, status }: Mail): boolean {
+  wakes({ address, model }: Member, { kind, status }: Mail): boolean {
     if (!model || kind === 'notice') return false;
     return kind !== 'outcome' || (status !== 'cancelled' && this.parts.rollout.state.agent(address).state === 'done');
   }
 
-  #wake(member: Member): void {
+  /** Whether an agent that has just ended must start again, for a message that came too late for it. */
+  hasMissedMail({ address }: Member, outcome: Outcome): boolean {
+    // One that crashes for good may never get as far as reading it.
+    const crashed = outcome.status === 'failed' && outcome.error.code === 'AgentCrashed';
+    if (crashed || outcome.status === 'cancelled' || this.parts.rollout.state.agent(address).turns.total === 0)
+      return false;
+    return this.parts.mailboxes.hasUnread(address, 'message');
+  }
+
+  /** Runs an agent on its mail, in the background. */
+  wake(member: Member): void {
     const { rollout, mailboxes } = this.parts;
     const { address } = member;
     if (rollout.state.agent(address).outcome) rollout.note({ type: 'agent.state', agent: address, state: 'queued' });
@@ -205,10 +219,11 @@ export class Supervisor {
       const content = text(
         `Your work is over, and your folder is gone. You can read ${place.folder} and answer, but not write.`,
       );
-      if (isGuest) await mailboxes.put({ to: address, from: MYCO, kind: 'notice', content });
+      if (isGuest && rollout.state.agent(address).runSince === undefined)
+        await mailboxes.put({ to: address, from: MYCO, kind: 'notice', content });
       const outcome = await this.run(member, signal);
       // It can no longer change how its task ended.
-      const { status, error } = rollout.state.tasks.get(address) ?? {};
+      const { status, error } = rollout.state.tasks.get(address)?.ending ?? {};
       if (!error || outcome.status !== 'done') return outcome;
       return withAfterword({ status: status === 'failed' ? status : 'cancelled', error }, outcome.summary);
     });
@@ -221,26 +236,22 @@ export class Supervisor {
   }
 
   async #end(member: Member, outcome: Outcome, quietly: boolean): Promise<void> {
-    const { rollout, mailboxes } = this.parts;
     const { address, parent } = member;
     await this.stopBelow(member);
 
     // All in one step, so that no one sees it ended before its outcome is in its parent's mailbox.
-    const recorded: Promise<unknown>[] = [rollout.append({ type: 'agent.ended', agent: address, outcome })];
-    const wasCancelled = member.engagement?.signal.aborted || outcome.status === 'cancelled';
+    const wasCancelled = member.engagement?.signal.aborted;
     member.engagement = undefined;
+    this.#engagements.delete(member);
     for (const ancestor of ancestorsOf(member)) ancestor.engagedBelow--;
+    const tellsParent = !quietly && parent !== undefined && readsMail(parent);
+    const recorded: Promise<unknown>[] = this.#stoppedBy
+      ? []
+      : [this.parts.rollout.append({ type: 'agent.ended', agent: address, outcome, tellsParent })];
+    // This can be what brings on a recess, and so stops the session.
     this.slots.release(address);
-    // One that crashes for good may never get as far as reading it.
-    const crashed = outcome.status === 'failed' && outcome.error.code === 'AgentCrashed';
-    const missedMail = !wasCancelled && !crashed && mailboxes.hasUnread(address, 'message');
-    if (missedMail && rollout.state.agent(address).turns.total > 0) this.#wake(member);
-    if (!quietly && parent && readsMail(parent)) {
-      const content = text(describeOutcome(outcome));
-      recorded.push(
-        this.deliver({ to: parent.address, from: address, kind: 'outcome', status: outcome.status, content }),
-      );
-    }
+    if (!this.#stoppedBy && !wasCancelled && this.hasMissedMail(member, outcome)) this.wake(member);
+    if (!this.#stoppedBy && tellsParent) recorded.push(this.deliver(outcomeMail(address, parent.address, outcome)));
     this.roster.changed();
     await Promise.all(recorded);
   }

@@ -6,12 +6,13 @@ const LONGEST_WAIT_SECONDS = 14 * 24 * 3600;
 
 const words = z.string().trim().min(1).max(LONGEST_MAIL);
 
-// Strict, so that a limit which this version cannot keep, such as a budget, is refused and not ignored.
+// Strict, so that a limit which this version cannot keep, such as a host, is refused and not ignored.
 const spawnSchema = z.strictObject({
   name: z.string().describe('Short, and unique among your children.'),
   task: words.describe('All that it needs to know.'),
   role: z.string().optional(),
   model: z.string().optional().describe('PROVIDER/ID. The default is yours.'),
+  budget_usd: z.number().positive().optional().describe('The most that it and all below it may spend, out of yours.'),
   isolation: z
     .enum(['none', 'worktree'])
     .optional()
@@ -36,13 +37,25 @@ export type WaitRequest = z.infer<typeof waitSchema>;
 const stopSchema = z.object({ agent: z.string() });
 const orchestrateSchema = z.object({ plan: z.string().min(1).describe('The path of the plan.') });
 
+/** The arguments of each tool, as a model writes them. */
+export const teamInputs = {
+  spawn: spawnSchema,
+  send: sendSchema,
+  wait: waitSchema,
+  stop: stopSchema,
+  orchestrate: orchestrateSchema,
+};
+
+/** The record that carries out such a call names it, so that asking again after a crash does nothing twice. */
+const once = { callId: z.string() };
+
 /** What an agent may ask of the supervisor about other agents. Each answer is in words, for the model. */
 export const teamContract = {
-  spawn: { params: spawnSchema, result: z.string() },
-  send: { params: sendSchema, result: z.string() },
+  spawn: { params: spawnSchema.extend(once), result: z.string() },
+  send: { params: sendSchema.extend(once), result: z.string() },
   wait: { params: waitSchema, result: z.string() },
   agents: { params: z.void(), result: z.string() },
   stop: { params: stopSchema, result: z.string() },
-  orchestrate: { params: orchestrateSchema, result: z.string() },
+  orchestrate: { params: orchestrateSchema.extend(once), result: z.string() },
 };
 export type Team = Api<typeof teamContract>;

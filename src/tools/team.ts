@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { text } from '../core/messages.ts';
-import { teamContract } from './team-contract.ts';
+import { teamInputs } from './team-contract.ts';
 import { defineTool, type ToolOutput } from './tool.ts';
 
 async function answer(said: Promise<string>): Promise<ToolOutput> {
@@ -11,23 +11,23 @@ export const TEAM_TOOLS = [
   defineTool({
     name: 'spawn',
     description: 'Starts a child agent in the background, and returns its address at once. Its outcome comes as mail.',
-    input: teamContract.spawn.params,
+    input: teamInputs.spawn,
     pace: 'ordered',
     action: ({ name }) => `spawn ${name}`,
-    run: (input, { team }) => answer(team.spawn(input)),
+    run: (input, { team, callId }) => answer(team.spawn({ ...input, callId })),
   }),
   defineTool({
     name: 'send',
     description: 'Sends mail to any agent, by its address. Mail wakes one that has finished, with its history.',
-    input: teamContract.send.params,
+    input: teamInputs.send,
     pace: 'ordered',
     action: ({ to }) => `send to ${to}`,
-    run: (input, { team }) => answer(team.send(input)),
+    run: (input, { team, callId }) => answer(team.send({ ...input, callId })),
   }),
   defineTool({
     name: 'wait',
     description: 'Waits, at no cost, until agents have ended (all, by default) or you get a message. Never poll.',
-    input: teamContract.wait.params,
+    input: teamInputs.wait,
     pace: 'resting',
     action: ({ agents }) => `wait for ${agents?.join(', ') ?? 'its children'}`,
     run: (input, { team, signal }) => answer(team.wait(input, signal)),
@@ -42,7 +42,7 @@ export const TEAM_TOOLS = [
   defineTool({
     name: 'stop',
     description: 'Stops an agent below you, and all below it.',
-    input: teamContract.stop.params,
+    input: teamInputs.stop,
     pace: 'ordered',
     action: ({ agent }) => `stop ${agent}`,
     run: (input, { team }) => answer(team.stop(input)),
@@ -52,9 +52,9 @@ export const TEAM_TOOLS = [
     description:
       'Runs a Markdown plan in the background: each `- [ ] id: task`, with optional `- after: ids` and `- verify: ' +
       'command` bullets under it, goes to a worker, and what passes is merged. The outcome comes as mail.',
-    input: teamContract.orchestrate.params,
+    input: teamInputs.orchestrate,
     pace: 'ordered',
     action: ({ plan }) => `orchestrate ${plan}`,
-    run: (input, { team }) => answer(team.orchestrate(input)),
+    run: (input, { team, callId }) => answer(team.orchestrate({ ...input, callId })),
   }),
 ];

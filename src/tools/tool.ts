@@ -23,6 +23,7 @@ export interface ToolLimits {
 
 export interface ToolContext {
   agent: Address;
+  callId: string;
   place: Place;
   limits: ToolLimits;
   host: ToolHost;

@@ -13,6 +13,11 @@ export class ByProducts {
     this.#index = new Git(host, folder, { ...env, GIT_INDEX_FILE: posix.join(folder, '.git', 'by-products') });
   }
 
+  /** In a worktree that an earlier run left. */
+  async recall(): Promise<void> {
+    this.add(await this.#index.list(['ls-files', '-z']));
+  }
+
   add(paths: string[]): void {
     for (const path of paths) if (!path.endsWith('/')) this.#paths.add(path);
   }

@@ -1,12 +1,11 @@
 import type { Address } from '../core/address.ts';
-import { failure, MycoError, type ErrorCode, type ErrorInfo } from '../core/errors.ts';
+import { failure, type ErrorCode, type ErrorInfo } from '../core/errors.ts';
+import { despiteHostLoss } from '../hosts/loss.ts';
 import type { Host } from '../hosts/protocol.ts';
 import type { EntryOf } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 
 type Check = EntryOf<'check'>;
-
-const MAX_REPEATS = 2;
 
 const KINDS: Record<Check['kind'], { code: ErrorCode; noun: string }> = {
   setup: { code: 'SetupFailed', noun: 'The setup' },
@@ -45,7 +44,9 @@ export class Checks {
     timeoutSeconds = this.limits.timeoutSeconds,
   ): Promise<ErrorInfo | undefined> {
     const launch = { ...this.limits, command, cwd: folder, env, timeoutSeconds };
-    const { ending, exitCode, seconds, output: printed } = await this.#launch(launch, kind !== 'run', signal);
+    const start = (): ReturnType<Host['shell']> => this.host.shell(launch, signal);
+    // A gate that lost its host says nothing about the work, so it runs again on the next.
+    const { ending, exitCode, seconds, output: printed } = await (kind === 'run' ? start() : despiteHostLoss(start));
     signal.throwIfAborted();
     const passed = ending === 'exited' && exitCode === 0;
     const check = { type: 'check', task, stage, kind, command, passed, seconds, output: printed } as const;
@@ -58,22 +59,6 @@ export class Checks {
       return failure(code, `${noun} \`${command}\` failed${where} (exit ${exitCode}).`, { output });
     const hint = 'If it needs longer, raise `orchestrate.gate_seconds`.';
     return failure(code, `${noun} \`${command}\` timed out${where} after ${timeoutSeconds} s.`, { output, hint });
-  }
-
-  /** A gate that lost its host says nothing about the work, so it runs again on the next. */
-  async #launch(
-    launch: Parameters<Host['shell']>[0],
-    mayRepeat: boolean,
-    signal: AbortSignal,
-  ): ReturnType<Host['shell']> {
-    for (let repeats = 0; ; repeats++) {
-      try {
-        return await this.host.shell(launch, signal);
-      } catch (error) {
-        const lostHost = error instanceof MycoError && error.code === 'HostUnavailable';
-        if (!lostHost || !mayRepeat || repeats === MAX_REPEATS) throw error;
-      }
-    }
   }
 
   /** Runs each distinct gate in turn, as far as the first that fails. */

@@ -1,9 +1,11 @@
 import { posix } from 'node:path';
+import type { Address } from '../core/address.ts';
 import type { ErrorInfo } from '../core/errors.ts';
+import { despiteHostLoss } from '../hosts/loss.ts';
 import { blueprintOf } from './blueprint.ts';
 import { Git, someOf } from './git.ts';
 import { land, nameOf } from './landing.ts';
-import { gatherLoans, lentPaths } from './loans.ts';
+import { gatherLoans, lentPaths, recallLoans } from './loans.ts';
 import { MergeQueue, type Queue } from './merge-queue.ts';
 import { Repository, type Head } from './repository.ts';
 import { submodulesOf } from './staging.ts';
@@ -12,11 +14,11 @@ import { WorktreeBench } from './worktree-bench.ts';
 import type { Project } from './worktree.ts';
 
 /** Whether work lands `together` when its plan ends, or `each` piece as soon as it has passed. */
-type Landings = 'together' | 'each';
+export type Landings = 'together' | 'each';
 
 /** Each task in a worktree of its own, and an integration branch on which their work comes together. */
 export class GitWorkspace implements Workspace {
-  readonly origin: { branch: string; base: string };
+  readonly origin: { branch: string; base: string; onto: string | null };
   readonly documents: string[];
   readonly #queue: MergeQueue;
 
@@ -30,21 +32,25 @@ export class GitWorkspace implements Workspace {
   ) {
     const { plan = options.planFile, documents } = project.loans;
     this.documents = [...new Set([...(plan ? [plan] : []), ...documents])];
-    this.origin = { branch: `${options.branches}/main`, base: start.commit };
+    this.origin = { branch: `${options.branches}/main`, base: start.commit, onto: start.branch };
     this.#queue = new MergeQueue(project, this.origin.branch, start.commit, posix.join(options.scratch, 'merged'));
   }
 
   static async open(options: WorkspaceOptions, destination: Destination, landings: Landings): Promise<GitWorkspace> {
-    const { host, checkout, planFile, rules, checks, marks, scratch } = options;
+    const { owner, rollout, host, checkout, planFile, rules, checks, scratch } = options;
+    const { started } = rollout.state.plans.get(owner) ?? {};
+    const began = started?.base ? { branch: started.onto, commit: started.base } : undefined;
     const cautions: string[] = [];
     const caution = (message: string): void => void cautions.push(message);
-    await destination.landings.run(async () => destination.checkpoint?.());
+    if (!began) await destination.landings.run(async () => destination.checkpoint?.());
     const repository = await Repository.open(host, destination.folder);
+    const loansFolder = posix.join(scratch, 'loans');
+    const recalled = began && (await recallLoans(host, loansFolder));
     const [start, blueprint, loans, uncommitted, submodules] = await Promise.all([
-      repository.head(),
+      began ?? repository.startingPoint(),
       blueprintOf(repository.git),
-      gatherLoans(new Git(host, checkout), planFile, rules.copy, posix.join(scratch, 'loans'), caution),
-      repository.uncommitted(),
+      recalled ?? gatherLoans(new Git(host, checkout), planFile, rules.copy, loansFolder, caution),
+      began ? [] : repository.uncommitted(),
       submodulesOf(repository.git),
     ]);
     const lent = new Set(lentPaths(loans));
@@ -52,26 +58,33 @@ export class GitWorkspace implements Workspace {
     if (unseen.length > 0) caution(`Workers will not see your uncommitted changes to ${someOf(unseen)}.`);
     if (submodules.length > 0)
       caution(`No task can change a submodule, and each is empty unless \`setup\` fills it: ${someOf(submodules)}.`);
-    const project = { repository, blueprint, loans, submodules, rules, checks, marks };
-    return new GitWorkspace(options, destination, landings, project, start, cautions);
+    const project = { repository, blueprint, loans, submodules, rules, checks, rollout, owner };
+    const workspace = new GitWorkspace(options, destination, landings, project, start, cautions);
+    if (began) await workspace.#queue.restore();
+    return workspace;
   }
 
   async checkBase(signal: AbortSignal): Promise<ErrorInfo | undefined> {
-    await this.#queue.advance(this.start.commit);
+    await this.#queue.restore();
     return this.#queue.prove(this.start.commit, { stage: 'base', env: this.options.env }, signal);
   }
 
   open(job: Job): Promise<Bench> {
-    const { session, branches, scratch, warn } = this.options;
     const each = this.landings === 'each';
-    const parts = {
-      project: this.project,
-      queue: each ? this.#landingQueue() : this.#queue,
-      session,
-      warn,
-      marksEmptyWork: !each,
-    };
-    return WorktreeBench.open(parts, job, posix.join(scratch, 'tasks', job.id), `${branches}/tasks/${job.id}`);
+    const queue = each ? this.#landingQueue() : this.#queue;
+    const parts = { project: this.project, queue, session: this.options.session, marksEmptyWork: !each };
+    const { folder, branch } = this.#placeOf(job);
+    return WorktreeBench.open(parts, job, folder, branch);
+  }
+
+  /** A folder that cannot be removed, such as one that a tool made read-only, is no reason to fail the work. */
+  async clear(task: Address): Promise<void> {
+    const { repository, rollout } = this.project;
+    const facts = rollout.state.task(task);
+    const { folder, branch } = this.#placeOf(facts);
+    if (!facts.started || !facts.ending || facts.ending.folder) return;
+    await tidily(() => repository.git.host.remove({ path: folder }));
+    if (facts.status === 'done') await tidily(() => repository.deleteBranch(branch));
   }
 
   async land(signal: AbortSignal): Promise<string> {
@@ -79,7 +92,6 @@ export class GitWorkspace implements Workspace {
     return `Landed on ${nameOf(this.start)} at ${this.#queue.tip.slice(0, 7)}.`;
   }
 
-  /** Tidying up must not undo a result, so it gives way to a host that has died. */
   async close(): Promise<void> {
     const { repository, loans } = this.project;
     const { tip } = this.#queue;
@@ -87,17 +99,23 @@ export class GitWorkspace implements Workspace {
       if (tip === this.start.commit || (await repository.contains('HEAD', tip)))
         await repository.deleteBranch(this.origin.branch);
     };
-    await Promise.allSettled([
-      dropBranchIfEmpty(),
-      this.#queue.close(),
-      repository.git.host.remove({ path: loans.folder }),
-    ]);
+    const chores = [
+      dropBranchIfEmpty,
+      () => this.#queue.close(),
+      () => repository.git.host.remove({ path: loans.folder }),
+    ];
+    await Promise.all(chores.map(tidily));
+  }
+
+  #placeOf({ id }: { id: string }): { folder: string; branch: string } {
+    return { folder: posix.join(this.options.scratch, 'tasks', id), branch: `${this.options.branches}/tasks/${id}` };
   }
 
   /** Merges with the destination as it is at that moment, so that a conflict with it goes back to the worker. */
   #landingQueue(): Queue {
     return {
       tip: this.#queue.tip,
+      restore: (signal) => this.destination.landings.run(() => this.#land(this.start, signal)),
       submit: (job, head, message, signal) =>
         this.destination.landings.run(async () => {
           await this.destination.checkpoint?.();
@@ -114,4 +132,9 @@ export class GitWorkspace implements Workspace {
     const site = { stage: 'landing', env: this.options.env } as const;
     return land({ repository: this.project.repository, queue: this.#queue, start, site }, signal);
   }
+}
+
+/** Tidying up must not undo a result, so its failure is passed over. */
+function tidily(chore: () => Promise<void>): Promise<void> {
+  return despiteHostLoss(chore).catch(() => undefined);
 }

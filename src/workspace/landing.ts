@@ -15,9 +15,10 @@ export interface Landing {
   site: Omit<Site, 'folder'>;
 }
 
-/** Fast-forwards the user's branch to the integration branch, or throws `LandingBlocked` and changes nothing of theirs. */
+/** Fast-forwards the user's branch to the integration branch, or throws `LandingBlocked` and changes nothing of theirs. It is safe to repeat. */
 export async function land(landing: Landing, signal: AbortSignal): Promise<void> {
   const { repository, queue, start } = landing;
+  if (await repository.contains(start.branch ? `refs/heads/${start.branch}` : 'HEAD', queue.tip)) return;
   for (let round = 0; round <= MAX_CATCH_UPS; round++) {
     const [now, operation] = await Promise.all([repository.head(), repository.unfinishedOperation()]);
     if (operation) throw blocked(landing, `a ${operation} is under way`, 'Finish or abort it, then run');
@@ -66,7 +67,7 @@ async function fastForward(landing: Landing, now: Head): Promise<void> {
     repository.git.list(['diff', '--name-only', '--no-renames', '-z', now.commit, queue.tip, '--']),
   ]);
   const overlap = incoming.filter((path) => uncommitted.has(path));
-  if (overlap.length > 0) {
+  if (overlap.length > 0 && !(await stageIfLanded(landing, overlap))) {
     throw blocked(
       landing,
       `it overlaps your uncommitted changes to ${someOf(overlap)}`,
@@ -77,6 +78,18 @@ async function fastForward(landing: Landing, now: Head): Promise<void> {
   const merge = ['merge', '--ff-only', '--quiet', '--no-overwrite-ignore', '--no-autostash', '--no-squash', queue.tip];
   const { ok, output } = await repository.git.attempt(merge);
   if (!ok) throw blocked(landing, 'git refused to fast-forward', 'Mend what git reports, then run', output);
+}
+
+/** A fast-forward that is killed leaves some files as they were to become. Once those are staged, git can finish it. */
+async function stageIfLanded({ repository: { git }, queue }: Landing, paths: string[]): Promise<boolean> {
+  for (const path of paths) {
+    const [here, wanted] = await Promise.all([
+      git.query(['hash-object', '--', path]),
+      git.query(['rev-parse', '--verify', '--quiet', `${queue.tip}:${path}`]),
+    ]);
+    if (here !== wanted) return false;
+  }
+  return (await git.attempt(['update-index', '--add', '--remove', '-z', '--stdin'], { stdin: paths.join('\0') })).ok;
 }
 
 function blocked({ queue }: Landing, reason: string, remedy: string, output?: string): MycoError {

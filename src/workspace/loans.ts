@@ -1,19 +1,33 @@
 import { posix } from 'node:path';
+import * as z from 'zod';
 import { MycoError } from '../core/errors.ts';
+import type { Host } from '../hosts/protocol.ts';
 import { literal, type Git } from './git.ts';
 
+/** No file of a repository can have this name. */
+const LIST = '.git';
+
+const lentSchema = z.object({
+  /** The plan's path in the repository, if it is in it. */
+  plan: z.string().optional(),
+  /** The plan, if it is tracked and has been edited. */
+  editedPlan: z.array(z.string()),
+  /** Untracked Markdown beside the plan, and the plan itself if it is untracked. */
+  documents: z.array(z.string()),
+  /** What `copy` names. */
+  copies: z.array(z.string()),
+});
+
 /** Files of the user's checkout that a worktree gets although they are not committed, and never commits. */
-export interface Loans {
+export interface Loans extends z.infer<typeof lentSchema> {
   /** Holds them as they were when the run began. */
   folder: string;
-  /** The plan's path in the repository, if it is in it. */
-  plan: string | undefined;
-  /** The plan, if it is tracked and has been edited. */
-  editedPlan: string[];
-  /** Untracked Markdown beside the plan, and the plan itself if it is untracked. */
-  documents: string[];
-  /** What `copy` names. */
-  copies: string[];
+}
+
+/** The loans that an earlier run gathered in `folder`, if they are still there. */
+export async function recallLoans(host: Host, folder: string): Promise<Loans | undefined> {
+  const list = await host.readFile({ path: posix.join(folder, LIST) });
+  return list ? { folder, ...lentSchema.parse(JSON.parse(list)) } : undefined;
 }
 
 export async function gatherLoans(
@@ -33,13 +47,14 @@ export async function gatherLoans(
   // A link that leads nowhere, such as an editor's lock, is not copied.
   const lend = (paths: string[]): Promise<string[]> =>
     git.host.copy({ from: git.folder, to: folder, paths, followLinks: true });
-  return {
-    folder,
+  const lent = {
     plan,
     editedPlan: await lend(editedPlan),
     documents: await lend(documents),
     copies: await lend(copies),
   };
+  await git.host.writeFile({ path: posix.join(folder, LIST), text: JSON.stringify(lent) });
+  return { folder, ...lent };
 }
 
 /** The paths that no task's commit may change. */

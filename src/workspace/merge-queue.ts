@@ -1,3 +1,4 @@
+import type { Address } from '../core/address.ts';
 import type { ErrorInfo } from '../core/errors.ts';
 import { Serial } from '../core/serial.ts';
 import type { Site } from './checks.ts';
@@ -11,26 +12,26 @@ import { Worktree, type Project } from './worktree.ts';
 export type Admission = { commit: string } | { tip: string; conflicts: string[] } | { tip: string; error: ErrorInfo };
 
 /** What a bench needs of the queue. */
-export type Queue = Pick<MergeQueue, 'tip' | 'submit'>;
+export interface Queue extends Pick<MergeQueue, 'tip' | 'submit'> {
+  /** Does whatever a crash has left undone of a merge that is on record. */
+  restore(signal: AbortSignal): Promise<void>;
+}
 
 /** Owns the integration branch, which only ever moves to a commit that has passed the gate. */
 export class MergeQueue {
   readonly #turns = new Serial();
   /** No worker has touched it, so a gate that passes here does not lean on a worker's ignored files. */
   #provingGround: Worktree | undefined;
-  #tip: string;
 
   constructor(
     private readonly project: Project,
     readonly branch: string,
-    base: string,
+    private readonly base: string,
     private readonly folder: string,
-  ) {
-    this.#tip = base;
-  }
+  ) {}
 
   get tip(): string {
-    return this.#tip;
+    return this.project.rollout.state.plans.get(this.project.owner)?.tip ?? this.base;
   }
 
   /** Merges one task's work, after all that was submitted before it. */
@@ -46,8 +47,7 @@ export class MergeQueue {
       const commit = await repository.commit(merge.tree, parents, message);
       const error = await this.prove(commit, { stage: 'merged', task: job.address, env: job.env }, signal, job.verify);
       if (error) return { tip, error };
-      await this.advance(commit);
-      this.project.marks.add(commit);
+      await this.advance(commit, job.address);
       return { commit };
     });
   }
@@ -61,18 +61,39 @@ export class MergeQueue {
   ): Promise<ErrorInfo | undefined> {
     const { rules } = this.project;
     if (!rules.setup && !rules.verify && !verify) return undefined;
-    await this.#provingGround?.reset(commit);
-    this.#provingGround ??= await Worktree.create(this.project, this.folder, this.branch, commit);
-    return this.#provingGround.gate(verify, site, signal);
+    // It is kept only if nothing is thrown, since a git that was killed in it may have left it in any state.
+    let ground = this.#provingGround;
+    this.#provingGround = undefined;
+    await ground?.reset(commit);
+    ground ??= await Worktree.create(this.project, this.folder, this.branch, commit);
+    const error = await ground.gate(verify, site, signal);
+    this.#provingGround = ground;
+    return error;
   }
 
-  async advance(commit: string): Promise<void> {
-    await this.project.repository.setBranch(this.branch, commit);
-    this.#tip = commit;
+  /** The record is what counts: a crash before it leaves no trace, and after it `restore` makes the branch follow. */
+  async advance(commit: string, task?: Address): Promise<void> {
+    const { rollout, owner, repository } = this.project;
+    await rollout.append({ type: 'plan.advanced', plan: owner, commit, task });
+    await repository.setBranch(this.branch, commit);
+  }
+
+  /** Puts the branch where the rollout says it is. Commits that someone else has put on it are kept aside. */
+  restore(): Promise<void> {
+    return this.#turns.run(async () => {
+      const { repository, rollout } = this.project;
+      const found = await repository.commitOf(this.branch);
+      if (found && !(await repository.contains(this.tip, found))) {
+        const aside = `${this.branch}-${found.slice(0, 7)}`;
+        await repository.setBranch(aside, found);
+        rollout.warn(`${this.branch} has commits that this session has no record of. They are kept on ${aside}.`);
+      }
+      if (found !== this.tip) await repository.setBranch(this.branch, this.tip);
+    });
   }
 
   async close(): Promise<void> {
-    await this.#provingGround?.remove();
+    await this.project.repository.git.host.remove({ path: this.folder });
   }
 
   /**
@@ -80,7 +101,8 @@ export class MergeQueue {
    * They are not if one imitates a task's trailer, which would be a false mark, or holds a file on loan, such as `.env`.
    */
   async #hasHistoryToKeep(head: string): Promise<boolean> {
-    const { repository, loans, marks } = this.project;
+    const { repository, loans, rollout } = this.project;
+    const { marks } = rollout.state;
     const range = [head, `^${this.tip}`, '--'];
     const commits = await repository.git.list(['log', '-z', '--no-show-signature', '--format=%H%n%B', ...range]);
     const isForged = (commit: string): boolean =>

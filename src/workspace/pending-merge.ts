@@ -1,15 +1,13 @@
+import type { Conflict } from '../rollout/plan-records.ts';
 import { literal, type Git } from './git.ts';
 
 const CONFLICT_MARKER = '^(<{7}|>{7}) ';
 
 /** A merge that stopped on conflicts in a worktree, for its worker to finish. */
 export class PendingMerge {
-  private constructor(
+  constructor(
     private readonly git: Git,
-    /** The work as it was before the merge. */
-    readonly ours: string,
-    private readonly paths: string[],
-    private readonly unmarked: string[],
+    readonly conflict: Conflict,
   ) {}
 
   /** Merges `commit` into the worktree. Resolves with undefined if that went cleanly. */
@@ -21,13 +19,13 @@ export class PendingMerge {
     if (paths.length === 0) throw git.failure(args, result);
     const marked = await withMarkers(git, paths);
     const unmarked = paths.filter((path) => !marked.includes(path));
-    return new PendingMerge(git, await git.run(['rev-parse', 'HEAD']), paths, unmarked);
+    return new PendingMerge(git, { ours: await git.run(['rev-parse', 'HEAD']), paths, unmarked });
   }
 
   async unresolved(): Promise<string[]> {
     // A binary or deleted file shows no sign of its conflict, so silence must not count as choosing a side.
-    const unsettled = (await unmerged(this.git)).filter((path) => this.unmarked.includes(path));
-    return [...(await withMarkers(this.git, this.paths)), ...unsettled];
+    const unsettled = (await unmerged(this.git)).filter((path) => this.conflict.unmarked.includes(path));
+    return [...(await withMarkers(this.git, this.conflict.paths)), ...unsettled];
   }
 }
 

@@ -64,10 +64,14 @@ export class Repository {
         'Rename it: `git branch -m myco NAME`.',
       );
     }
-    const repository = new Repository(git, signs === 'true');
-    const operation = await repository.unfinishedOperation();
-    if (operation) throw unfit(`${root} is in the middle of a ${operation}.`, 'Finish or abort it first.');
-    return repository;
+    return new Repository(git, signs === 'true');
+  }
+
+  /** Where new work starts from. */
+  async startingPoint(): Promise<Head> {
+    const [head, operation] = await Promise.all([this.head(), this.unfinishedOperation()]);
+    if (operation) throw unfit(`${this.git.folder} is in the middle of a ${operation}.`, 'Finish or abort it first.');
+    return head;
   }
 
   /** Work that landed in the middle of one of these would be thrown away by its `--abort`. */
@@ -110,6 +114,10 @@ export class Repository {
   commit(tree: string, parents: string[], message: string): Promise<string> {
     const args = ['commit-tree', tree, ...parents.flatMap((parent) => ['-p', parent]), ...(this.signs ? ['-S'] : [])];
     return this.git.run(args, { stdin: message });
+  }
+
+  commitOf(branch: string): Promise<string | undefined> {
+    return this.git.query(['rev-parse', '--verify', '--quiet', `refs/heads/${branch}`]);
   }
 
   async setBranch(branch: string, commit: string): Promise<void> {

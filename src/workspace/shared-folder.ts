@@ -7,7 +7,7 @@ const ADVICE = 'Find the cause and mend it. Other tasks share this folder, so le
 
 /** Every task works in the user's own folder. Nothing is committed, and nothing can be taken back. */
 export class SharedFolder implements Workspace {
-  readonly origin = null;
+  readonly origin = { branch: null, base: null, onto: null };
   readonly documents: string[];
   readonly cautions = ['Tasks share this folder, and nothing is committed.'];
   /** Two gates in one folder would fight over its build output. */
@@ -30,10 +30,13 @@ export class SharedFolder implements Workspace {
   }
 
   async open(job: Job): Promise<Bench> {
-    const before = await this.#fingerprint();
+    const { started } = this.options.rollout.state.task(job.address);
+    const before = started?.base ?? (await this.#fingerprint());
     return {
       folder: this.folder,
       branch: null,
+      base: before,
+      isFresh: !started,
       env: job.env,
       setUp: async () => undefined,
       hasChanges: async () => (await this.#fingerprint()) !== before,
@@ -41,7 +44,7 @@ export class SharedFolder implements Workspace {
         const error = await this.#gate({ stage: 'task', task: job.address, env: job.env }, signal, job.verify);
         return error ? { accepted: false, setback: { error, advice: ADVICE } } : { accepted: await mayMerge() };
       },
-      close: async () => ({}),
+      save: async () => ({}),
     };
   }
 
@@ -51,10 +54,13 @@ export class SharedFolder implements Workspace {
     const { env } = this.options;
     const error = await this.#gate({ stage: 'landing', env }, signal);
     if (!error) return `The work is in ${folder}.`;
-    const hint = 'The changes of every task are in the folder. Mend it, and tick the boxes yourself.';
+    const hint =
+      'The changes of every task are in the folder. Mend it; then resuming checks it again, and ticks the boxes.';
     const message = `The folder does not pass at the end of the run. ${error.message}`;
     throw new MycoError('LandingBlocked', message, { hint, output: error.output });
   }
+
+  async clear(): Promise<void> {}
 
   async close(): Promise<void> {}
 

@@ -2,6 +2,8 @@ import type { Address } from '../core/address.ts';
 import type { ErrorInfo } from '../core/errors.ts';
 import type { Serial } from '../core/serial.ts';
 import type { Host } from '../hosts/protocol.ts';
+import type { EntryOf } from '../rollout/records.ts';
+import type { Rollout } from '../rollout/rollout.ts';
 import type { Checks } from './checks.ts';
 
 /** How the work of a plan is prepared and judged. */
@@ -15,6 +17,9 @@ export interface Rules {
 }
 
 export interface WorkspaceOptions {
+  /** The agent that the work is for. If the rollout has its plan, the workspace opens as that was left. */
+  owner: Address;
+  rollout: Rollout;
   host: Host;
   checks: Checks;
   rules: Rules;
@@ -24,15 +29,12 @@ export interface WorkspaceOptions {
   planFile: string | undefined;
   /** The start of the names of its branches. */
   branches: string;
-  /** The commits that mark the session's merged tasks. */
-  marks: Set<string>;
   /** `$MYCO_HOME`, which may be inside the folder. */
   home: string;
   /** Where worktrees go. */
   scratch: string;
   /** For the commands that run on behalf of no task. */
   env: Record<string, string>;
-  warn: (message: string) => void;
 }
 
 /** A checkout that finished work lands in: the user's, or the worktree of a task that handed work on. */
@@ -54,10 +56,7 @@ export interface Job {
 }
 
 /** Why work was not accepted, and so goes back to its worker. */
-export interface Setback {
-  error: ErrorInfo;
-  /** What the worker should know and do about it. */
-  advice: string;
+export interface Setback extends Omit<EntryOf<'task.returned'>, 'type' | 'task' | 'attempt'> {
   /** It came of other work landing first, so it does not use up an attempt. */
   blameless?: boolean;
 }
@@ -77,30 +76,37 @@ export interface Bench {
   folder: string;
   /** Null in a shared folder. */
   branch: string | null;
+  /** What `hasChanges` compares with. */
+  base: string;
+  /** False if it is as an earlier run of the task left it. */
+  isFresh: boolean;
   /** For every command that runs in it. */
   env: Record<string, string>;
   /** For work that is done for this task by others. Absent in a shared folder. */
   destination?: Destination;
-  /** Runs `setup`, and resolves with its failure if it has one. */
+  /** Runs `setup`, and resolves with its failure if it has one. From then on it is worth opening again. */
   setUp(signal: AbortSignal): Promise<ErrorInfo | undefined>;
   hasChanges(): Promise<boolean>;
   /** Commits what is there, gates it and merges it, if `mayMerge` still says so once it has passed on its own. */
   submit(summary: string, mayMerge: () => Promise<boolean>, signal: AbortSignal): Promise<Verdict>;
-  /** Gives the bench up. Work that was not accepted is kept. */
-  close(): Promise<Remains>;
+  /** Puts what has not been accepted where it will outlast the bench. The task could still go on afterwards. */
+  save(): Promise<Remains>;
 }
 
 /** Where the tasks of one plan are worked on and brought together. */
 export interface Workspace {
-  /** The integration branch and its first commit. Null in a shared folder. */
-  origin: { branch: string; base: string } | null;
+  /** The integration branch, its first commit and the branch that it is to land on. All null in a shared folder. */
+  origin: Pick<EntryOf<'plan.started'>, 'branch' | 'base' | 'onto'>;
   /** The plan and the documents beside it, by the paths at which a worker can read them. */
   documents: string[];
   /** What whoever asked for the work should know before it starts. */
   cautions: string[];
   /** Runs `setup` and the plan's gate before any task has, and resolves with the failure if there is one. */
   checkBase(signal: AbortSignal): Promise<ErrorInfo | undefined>;
+  /** Opens it as it was left, if the task has been started before. */
   open(job: Job): Promise<Bench>;
+  /** Removes what is no longer needed of a task whose end is on disk. */
+  clear(task: Address): Promise<void>;
   /** Hands what was accepted to the user, and says where it is. Throws `LandingBlocked` if that is not safe. */
   land(signal: AbortSignal): Promise<string>;
   close(): Promise<void>;

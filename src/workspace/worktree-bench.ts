@@ -1,9 +1,11 @@
 import { failure, MycoError, type ErrorInfo } from '../core/errors.ts';
 import { Serial } from '../core/serial.ts';
+import { isHostLoss } from '../hosts/loss.ts';
+import type { TaskFacts } from '../rollout/plan-facts.ts';
 import type { Site } from './checks.ts';
 import { checkpointMessage, taskMessage } from './commit-messages.ts';
 import { someOf, type Git } from './git.ts';
-import type { Queue } from './merge-queue.ts';
+import type { Admission, Queue } from './merge-queue.ts';
 import { PendingMerge } from './pending-merge.ts';
 import { editedDocuments, stage } from './staging.ts';
 import type { Bench, Destination, Job, Remains, Setback, Verdict } from './workspace.ts';
@@ -33,7 +35,6 @@ export interface BenchParts {
   /** Whether work that changed nothing still gets a commit to mark it. */
   marksEmptyWork: boolean;
   session: string;
-  warn: (message: string) => void;
 }
 
 /** A task's own worktree and branch, and the way from there into the merge queue. */
@@ -43,8 +44,8 @@ export class WorktreeBench implements Bench {
   readonly destination: Destination;
   readonly #git: Git;
   readonly #site: Omit<Site, 'folder'>;
+  readonly #facts: TaskFacts;
   #pendingMerge: PendingMerge | undefined;
-  #lastClashedWith: string | undefined;
   #accepted = false;
 
   private constructor(
@@ -52,8 +53,12 @@ export class WorktreeBench implements Bench {
     private readonly job: Job,
     private readonly worktree: Worktree,
     readonly branch: string,
-    private readonly start: string,
+    readonly base: string,
+    readonly isFresh: boolean,
   ) {
+    this.#facts = parts.project.rollout.state.task(job.address);
+    const { pendingMerge } = this.#facts;
+    if (pendingMerge && !isFresh) this.#pendingMerge = new PendingMerge(worktree.git, pendingMerge);
     this.folder = worktree.folder;
     this.#git = worktree.git;
     this.env = { ...job.env, ...worktree.git.env };
@@ -61,14 +66,30 @@ export class WorktreeBench implements Bench {
     this.destination = { folder: this.folder, landings: new Serial(), checkpoint: () => this.#checkpoint() };
   }
 
-  /** Cuts the branch from the integration branch as it is now. */
+  /** A new task starts from the integration branch as it is now, and one whose folder is gone from what was last saved. */
   static async open(parts: BenchParts, job: Job, folder: string, branch: string): Promise<WorktreeBench> {
-    const start = parts.queue.tip;
-    return new WorktreeBench(parts, job, await Worktree.create(parts.project, folder, branch, start), branch, start);
+    const { project, queue } = parts;
+    const { started, saved, submission, phase = 'setup' } = project.rollout.state.task(job.address);
+    const base = started?.base ?? queue.tip;
+    const kept = started && (await Worktree.reopen(project, folder));
+    // What a gate or a merge has done in it since is not the work.
+    if (submission?.commit) await kept?.reset(submission.commit);
+    // A folder that was worked in and is no worktree any more may still hold work.
+    if (!kept && phase !== 'setup') {
+      await project.repository.git.host.exec({
+        argv: ['mv', folder, `${folder}+${Date.now()}`],
+        cwd: '/',
+        timeoutSeconds: 60,
+      });
+    }
+    const worktree = kept ?? (await Worktree.create(project, folder, branch, submission?.commit ?? saved ?? base));
+    return new WorktreeBench(parts, job, worktree, branch, base, !kept);
   }
 
-  setUp(signal: AbortSignal): Promise<ErrorInfo | undefined> {
-    return this.worktree.setUp(this.#site, signal);
+  async setUp(signal: AbortSignal): Promise<ErrorInfo | undefined> {
+    const error = await this.worktree.setUp(this.#site, signal);
+    await this.worktree.markReady();
+    return error;
   }
 
   async hasChanges(): Promise<boolean> {
@@ -76,45 +97,64 @@ export class WorktreeBench implements Bench {
   }
 
   async submit(summary: string, mayMerge: () => Promise<boolean>, signal: AbortSignal): Promise<Verdict> {
-    const unfit = (await this.#unresolvedConflicts()) ?? (await this.#workThatCannotTravel());
-    if (!unfit && !this.parts.marksEmptyWork && !(await this.#differsFromStart())) {
-      this.#accepted = true;
-      return { accepted: true, empty: true };
+    const { queue, session, marksEmptyWork } = this.parts;
+    if (this.#facts.mergedAs) {
+      await queue.restore(signal);
+      return this.#accept();
     }
-    const setback =
-      unfit ?? (await this.#commit(signal)) ?? (await this.#protectedChanges()) ?? (await this.#gate(signal));
+    const unfit = (await this.#unresolvedConflicts()) ?? (await this.#workThatCannotTravel());
+    if (!unfit && !marksEmptyWork && !(await this.#differsFromStart())) return this.#accept();
+    const refusal = unfit ?? (await this.#commit(signal)) ?? (await this.#protectedChanges());
+    if (refusal) return { accepted: false, setback: refusal };
+
+    const head = await this.#git.run(['rev-parse', 'HEAD']);
+    await this.worktree.sendHome(head, this.base, this.branch);
+    await this.parts.project.rollout.append({
+      type: 'task.saved',
+      task: this.job.address,
+      commit: head,
+      submitted: true,
+    });
+    const setback = await this.#gate(signal);
     if (setback || !(await mayMerge())) return { accepted: false, setback };
 
-    const { queue, session } = this.parts;
-    const head = await this.#git.run(['rev-parse', 'HEAD']);
-    await this.worktree.sendHome(head, this.start, this.branch);
     const admission = await queue.submit(this.job, head, taskMessage(this.job, summary, session), signal);
-    if ('commit' in admission) {
-      this.#accepted = true;
-      return { accepted: true, commit: admission.commit, empty: head === this.start };
-    }
-
-    this.#pendingMerge = await PendingMerge.start(this.#git, admission.tip, checkpointMessage(this.job));
-    if ('error' in admission)
-      return { accepted: false, setback: { error: admission.error, advice: ADVICE.mergedGate } };
-    // Each blameless clash is with newer work than the last, so there can only be as many as there are tasks.
-    const blameless = admission.tip !== this.#lastClashedWith;
-    this.#lastClashedWith = admission.tip;
-    const error = failure('MergeConflict', `The work conflicts with other tasks in ${someOf(admission.conflicts)}.`);
-    return { accepted: false, setback: { error, advice: ADVICE.conflict, blameless } };
+    return 'commit' in admission ? this.#accept() : { accepted: false, setback: await this.#catchUp(admission) };
   }
 
-  async close(): Promise<Remains> {
+  async save(): Promise<Remains> {
+    const { branch, folder, base } = this;
     try {
-      await this.worktree.forwardBranches(`myco/${this.parts.session}`, this.branch, this.start);
-      const remains = this.#accepted ? {} : await this.#salvage();
-      if (this.#accepted) await this.parts.project.repository.deleteBranch(this.branch);
-      if (!remains.folder) await this.worktree.remove();
-      return remains;
+      await this.worktree.forwardBranches(`myco/${this.parts.session}`, branch, base);
+      if (this.#accepted) return {};
+      const isConflicted = (await this.#unresolvedConflicts()) !== undefined;
+      const nested = isConflicted ? [] : await this.#stage();
+      const commit = (isConflicted && this.#pendingMerge?.conflict.ours) || (await this.#snapshot());
+      await this.worktree.sendHome(commit, base, branch);
+      this.parts.project.rollout.note({ type: 'task.saved', task: this.job.address, commit, submitted: false });
+      // The folder is kept too if the branch cannot hold all of it.
+      return isConflicted || nested.length > 0 || (await this.#hasCommitsAside()) ? { branch, folder } : { branch };
     } catch (error) {
-      if (error instanceof MycoError) return { folder: this.folder };
+      if (error instanceof MycoError && !isHostLoss(error)) return { folder };
       throw error;
     }
+  }
+
+  #accept(): Verdict {
+    this.#accepted = true;
+    const { mergedAs, submission } = this.#facts;
+    return { accepted: true, commit: mergedAs, empty: !mergedAs || submission?.commit === this.base };
+  }
+
+  /** Merges what the work was turned away by into the worktree, for the worker to mend. */
+  async #catchUp(admission: Exclude<Admission, { commit: string }>): Promise<Setback> {
+    this.#pendingMerge = await PendingMerge.start(this.#git, admission.tip, checkpointMessage(this.job));
+    const pendingMerge = this.#pendingMerge?.conflict;
+    if ('error' in admission) return { error: admission.error, advice: ADVICE.mergedGate, pendingMerge };
+    // Each blameless clash is with newer work than the last, so there can only be as many as there are tasks.
+    const blameless = admission.tip !== this.#facts.clashedWith;
+    const error = failure('MergeConflict', `The work conflicts with other tasks in ${someOf(admission.conflicts)}.`);
+    return { error, advice: ADVICE.conflict, blameless, clashedWith: admission.tip, pendingMerge };
   }
 
   /** If a hook or the worker's own git is in the way, the files just stay uncommitted. */
@@ -124,16 +164,16 @@ export class WorktreeBench implements Bench {
       await this.#stage();
       await this.#commit();
     } catch (error) {
-      if (!(error instanceof MycoError)) throw error;
+      if (!(error instanceof MycoError) || isHostLoss(error)) throw error;
     }
   }
 
   #stage(): Promise<string[]> {
-    return stage(this.worktree, this.parts.project, this.start);
+    return stage(this.worktree, this.parts.project, this.base);
   }
 
   async #differsFromStart(): Promise<boolean> {
-    return !(await this.#git.succeeds(['diff', '--cached', '--quiet', this.start, '--']));
+    return !(await this.#git.succeeds(['diff', '--cached', '--quiet', this.base, '--']));
   }
 
   async #hasCommitsAside(): Promise<boolean> {
@@ -180,7 +220,7 @@ export class WorktreeBench implements Bench {
     if (paths.length === 0) return [];
     const to = `${this.folder}+edits`;
     await this.#git.host.copy({ from: this.folder, to, paths, followLinks: false });
-    this.parts.warn(
+    this.parts.project.rollout.warn(
       `${this.job.id} changed ${someOf(paths)}, which you have not committed. Yours stays; its version is in ${to}.`,
     );
     return paths;
@@ -209,7 +249,7 @@ export class WorktreeBench implements Bench {
     const paths = await this.#git.list(['diff', '--name-only', '--no-renames', '-z', range, '--', ...globs]);
     if (paths.length === 0) return undefined;
     const error = failure('ProtectedPathChanged', `The work changes ${someOf(paths)}, which the plan protects.`);
-    return { error, advice: `Put those paths back as they are in commit ${this.start}, and do the task without them.` };
+    return { error, advice: `Put those paths back as they are in commit ${this.base}, and do the task without them.` };
   }
 
   async #gate(signal: AbortSignal): Promise<Setback | undefined> {
@@ -217,18 +257,6 @@ export class WorktreeBench implements Bench {
     // What the gate leaves behind is not the work, even if the gate is stopped.
     const error = await this.worktree.gate(this.job.verify, this.#site, signal).finally(() => this.worktree.reset());
     return error && { error, advice: ADVICE.gate };
-  }
-
-  /** Puts the work on the task's branch, and keeps the folder too if the branch cannot hold all of it. */
-  async #salvage(): Promise<Remains> {
-    const { branch, folder } = this;
-    if (this.#pendingMerge && (await this.#unresolvedConflicts())) {
-      await this.worktree.sendHome(this.#pendingMerge.ours, this.start, branch);
-      return { branch, folder };
-    }
-    const nested = await this.#stage();
-    await this.worktree.sendHome(await this.#snapshot(), this.start, branch);
-    return nested.length > 0 || (await this.#hasCommitsAside()) ? { branch, folder } : { branch };
   }
 
   /** A commit of what is staged, made without hooks or signing, because either may be why the task failed. */

@@ -1,5 +1,7 @@
 import { posix } from 'node:path';
+import type { Address } from '../core/address.ts';
 import type { ErrorInfo } from '../core/errors.ts';
+import type { Rollout } from '../rollout/rollout.ts';
 import type { Blueprint } from './blueprint.ts';
 import { ByProducts } from './by-products.ts';
 import type { Checks, Site } from './checks.ts';
@@ -19,6 +21,9 @@ const LOCKFILES = [
   'requirements*.txt',
 ].map((name) => `:(glob)**/${name}`);
 
+/** In `.git`, once a worktree is whole and set up. */
+const READY = 'myco-ready';
+
 /** What all the worktrees of a plan have in common. */
 export interface Project {
   repository: Repository;
@@ -27,7 +32,9 @@ export interface Project {
   submodules: string[];
   rules: Rules;
   checks: Checks;
-  marks: Set<string>;
+  rollout: Rollout;
+  /** The agent that the plan is for. */
+  owner: Address;
 }
 
 /**
@@ -49,10 +56,12 @@ export class Worktree {
     this.byProducts = new ByProducts(this.git);
   }
 
+  /** Replaces whatever is in `folder`. */
   static async create(project: Project, folder: string, branch: string, commit: string): Promise<Worktree> {
     const { blueprint, loans } = project;
     const worktree = new Worktree(project, folder);
     const { host } = worktree.git;
+    await host.remove({ path: folder });
     const init = ['init', '--quiet', '--template=', `--object-format=${blueprint.objectFormat}`, '-b', branch, folder];
     await new Git(host, '/', { GIT_DEFAULT_REF_FORMAT: 'files' }).run(init);
     await Promise.all(Object.entries(blueprint.files).map(([name, text]) => worktree.#addToGitFile(name, text)));
@@ -61,6 +70,24 @@ export class Worktree {
     await worktree.#borrow(loans.copies);
     await worktree.#borrowDocuments();
     return worktree;
+  }
+
+  /** The worktree that an earlier run left in `folder`, if it got as far as `markReady`. All its processes have ended. */
+  static async reopen(project: Project, folder: string): Promise<Worktree | undefined> {
+    const worktree = new Worktree(project, folder);
+    const { host } = worktree.git;
+    if ((await host.readFile({ path: posix.join(folder, '.git', READY) })) === null) return undefined;
+    await host.exec({
+      argv: ['find', '.git', '-name', '*.lock', '-type', 'f', '-delete'],
+      cwd: folder,
+      timeoutSeconds: 60,
+    });
+    await worktree.byProducts.recall();
+    return worktree;
+  }
+
+  markReady(): Promise<void> {
+    return this.#addToGitFile(READY, '');
   }
 
   /** Makes the files exactly those of `commit`, apart from ignored ones. */
@@ -121,11 +148,6 @@ export class Worktree {
     for (const [commit = '', branch] of listed.split('\n').map((line) => line.split(' '))) {
       if (branch && branch !== own) await this.sendHome(commit, since, branch);
     }
-  }
-
-  /** A folder that cannot be removed, such as one that a tool made read-only, is no reason to fail the work. */
-  async remove(): Promise<void> {
-    await this.git.host.remove({ path: this.folder }).catch(() => undefined);
   }
 
   async #borrowDocuments(): Promise<void> {

@@ -52,7 +52,7 @@ test('no outcome but done reads as done', async () => {
       '/good': [says('Fine.')],
       '/quits': [calls(report('No way.', 'failed'))],
       '/loops': [look, look, look],
-      '/down': [{ http: { status: 402 } }],
+      '/down': [{ http: { status: 400 } }],
       '/stuck': [never],
     },
   });
@@ -61,7 +61,7 @@ test('no outcome but done reads as done', async () => {
   expect(
     [...text.matchAll(/<mail from="\/(\w+)" outcome="(\w+)">\n(\w+)/g)].map((match) => match.slice(1).join(' ')).sort(),
   ).toEqual([
-    'down failed CreditExhausted',
+    'down failed RequestRejected',
     'good done Fine',
     'loops failed OutOfTurns',
     'quits failed WorkerGaveUp',
@@ -212,7 +212,7 @@ test('a spawn that cannot be honoured is refused with the reason', async () => {
     spawn('../x'),
     spawn('b', { role: 'wizard' }),
     spawn('c', { model: 'nope/x' }),
-    spawn('d', { budget_usd: 1 }),
+    spawn('d', { host: 'far' }),
     spawn('e', { isolation: 'worktree' }),
   ];
   const project = await Project.create({
@@ -225,7 +225,7 @@ test('a spawn that cannot be honoured is refused with the reason', async () => {
     'cannot be a name',
     'The roles are',
     'no provider',
-    'budget_usd',
+    'host',
     'not a git repository',
   ];
   expect(project.requests('/')[1]?.results.slice(1, -1)).toMatchObject(

@@ -80,6 +80,6 @@ test('sessions lists how each ended, the newest first, past one that is damaged'
   ]);
   expect((await project.run(['sessions'], { cwd: project.home })).stdout).toContain('no sessions');
   expect((await project.run(['sessions', '--all'], { cwd: project.home })).stdout).toMatch(
-    /done +\S+my project +First\n$/,
+    /done +\S+my project +First\nbroken +unreadable\nempty +unreadable\n$/,
   );
 });

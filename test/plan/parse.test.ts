@@ -133,7 +133,9 @@ test.each([
   ['- [ ] a..b: A', 'plan.md:1: "a..b" cannot be an id'],
   ['- [ ] a: A\n  - timeout: 30', 'plan.md:2: "30" is not a timeout'],
   ['- [ ] a: A\n  - verify:', 'plan.md:2: "verify" of task "a" has no value'],
-  ['- [ ] a: A\n  - budget: 2', 'plan.md:2: this version cannot honour "budget"'],
+  ['- [ ] a: A\n  - host: far', 'plan.md:2: this version cannot honour "host"'],
+  ['- [ ] a: A\n  - budget: €2', 'plan.md:2: "€2" is not a budget'],
+  ['- [ ] a: A\n  - budget: 0', 'plan.md:2: "0" is not a budget'],
   ['- [ ]', 'plan.md:1: this task has no title'],
   ['---\nsetup: a\norder: random\n---\n- [ ] A', 'plan.md:3: order: '],
   ['---\nsetup: a\nverify: a: b\n---\n- [ ] A', 'plan.md:3: the front matter is not valid YAML'],
@@ -177,4 +179,8 @@ test('any jumble of plan syntax gives a plan whose boxes can be ticked, or PlanI
     expect(ticked.tasks.map(({ id, done }) => [id, done])).toEqual(tasks.map(({ id }) => [id, true]));
   });
   fc.assert(property, { seed: 2, numRuns: 3000 });
+});
+
+test.each(['2.5', '$2.50', '2.50 USD', '`$2.5`'])('%s is a budget', (amount) => {
+  expect(parse(`- [ ] a: A\n  - budget: ${amount}`).tasks[0]?.budgetUsd).toBe(2.5);
 });

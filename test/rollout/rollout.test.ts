@@ -65,6 +65,8 @@ test('replay passes over a torn last line, and names damage and a newer format',
   appendFileSync(file, '{"seq":4,"ti');
   expect(await recordsIn(folder)).toHaveLength(3);
   appendFileSync(file, '\n');
+  expect(await recordsIn(folder)).toHaveLength(3);
+  appendFileSync(file, '{');
   await expect(recordsIn(folder)).rejects.toThrow('rollout.jsonl:4: this record is damaged');
   writeFileSync(file, readFileSync(file, 'utf8').replace('"version":1', '"version":99'));
   await expect(recordsIn(folder)).rejects.toThrow('version 99');

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { LocalHost } from '../../src/hosts/local.ts';
@@ -8,6 +9,7 @@ export function startHost(env: NodeJS.ProcessEnv = {}): LocalHost {
   const host = new LocalHost({
     program: join(REPOSITORY, 'dist', 'host.js'),
     env: { PATH: process.env.PATH, ...env },
+    mark: randomUUID(),
     stallSeconds: 60,
     log: () => undefined,
     onRestart: () => undefined,

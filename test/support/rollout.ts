@@ -17,7 +17,15 @@ export async function openRollout(agents: string[], options: Partial<RolloutOpti
     ...options,
   });
   onTestFinished(() => rollout.close());
-  await rollout.append({ type: 'session', version: FORMAT_VERSION, id: 's', project: '/p', cwd: '/p', title: 't' });
+  await rollout.append({
+    type: 'session',
+    version: FORMAT_VERSION,
+    id: 's',
+    project: '/p',
+    cwd: '/p',
+    title: 't',
+    terms: {},
+  });
   await Promise.all(
     ['/', ...agents].map((agent) =>
       rollout.append({ type: 'agent.spawned', agent, role: 'worker', model: null, readOnly: [] }),
@@ -28,6 +36,6 @@ export async function openRollout(agents: string[], options: Partial<RolloutOpti
 
 export async function recordsIn(folder: string): Promise<RolloutRecord[]> {
   const records = [];
-  for await (const record of replay(folder)) records.push(record);
+  for await (const [record] of replay(folder)) records.push(record);
   return records;
 }

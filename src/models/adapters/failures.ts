@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { Provider } from '../../config/providers.ts';
-import { describeIssues, messageOf, MycoError, type ErrorCode, type ErrorDetails } from '../../core/errors.ts';
+import { describeIssues, errnoOf, messageOf, MycoError, type ErrorCode, type ErrorDetails } from '../../core/errors.ts';
 import { redactor } from '../../core/secrets.ts';
 import type { Model } from '../model.ts';
 
@@ -12,7 +12,14 @@ const NO_CREDIT = /insufficient_quota|billing_error|spend_limit|credit[ _]balanc
 const RATE_LIMITED = /rate_limit|slow_down/i;
 const INVALID = /invalid_request_error|invalid_prompt/i;
 const OVERLOADED = 529;
+const UNREACHED = ['ECONNREFUSED', 'ENOTFOUND', 'EAI_AGAIN'];
 const LONGEST_QUOTE = 600;
+
+interface Circumstances {
+  status: number | undefined;
+  errno: string | undefined;
+  retryAfterMs: number;
+}
 
 export class ProviderError extends MycoError {
   /** Whether the same request may succeed later. */
@@ -20,12 +27,15 @@ export class ProviderError extends MycoError {
   /** Whether the provider is asking everyone to slow down. */
   readonly throttled: boolean;
   readonly retryAfterMs: number;
+  /** Whether it was refused with a status, or reached no server: then no work was done on it. */
+  readonly wasTurnedAway: boolean;
 
-  constructor(code: ErrorCode, message: string, details: ErrorDetails & { overloaded: boolean }, retryAfterMs: number) {
+  constructor(code: ErrorCode, message: string, details: ErrorDetails & Circumstances) {
     super(code, message, details);
     this.transient = code === 'ProviderUnavailable' || code === 'RateLimited';
-    this.throttled = code === 'RateLimited' || details.overloaded;
-    this.retryAfterMs = retryAfterMs;
+    this.throttled = code === 'RateLimited' || details.status === OVERLOADED;
+    this.retryAfterMs = details.retryAfterMs;
+    this.wasTurnedAway = details.status !== undefined || UNREACHED.includes(details.errno ?? '');
   }
 }
 
@@ -54,7 +64,8 @@ const wordingSchema: z.ZodType<string> = z.union([
 
 export function providerError(model: Model, provider: Provider, thrown: unknown): ProviderError {
   const { status, headers, error: body } = sdkErrorSchema.safeParse(thrown).data ?? {};
-  const wording = wordingSchema.safeParse(body).data ?? rootCause(thrown);
+  const cause = rootCause(thrown);
+  const wording = wordingSchema.safeParse(body).data ?? describe(cause);
   const code = classify(status, `${JSON.stringify(body ?? '')} ${wording}`);
   const retryAfterMs = retryAfter(headers);
 
@@ -67,12 +78,8 @@ export function providerError(model: Model, provider: Provider, thrown: unknown)
   const keyHint = provider.keyVariable
     ? `Check the key in ${provider.keyVariable}.`
     : `Set \`api_key_env\` under [providers.${provider.name}] to the variable that holds its key.`;
-  return new ProviderError(
-    code,
-    message,
-    { hint: code === 'AuthenticationFailed' ? keyHint : undefined, overloaded: status === OVERLOADED },
-    retryAfterMs,
-  );
+  const hint = code === 'AuthenticationFailed' ? keyHint : undefined;
+  return new ProviderError(code, message, { hint, status, errno: errnoOf(cause), retryAfterMs });
 }
 
 function classify(status: number | undefined, evidence: string): ErrorCode {
@@ -88,10 +95,15 @@ function classify(status: number | undefined, evidence: string): ErrorCode {
 }
 
 /** "Connection error" wraps "fetch failed", which wraps what the user needs to hear. */
-function rootCause(thrown: unknown): string {
-  if (thrown instanceof z.ZodError) return `it sent an event that myco cannot read: ${describeIssues(thrown)}`;
+function rootCause(thrown: unknown): unknown {
   const inner: unknown = thrown instanceof AggregateError ? thrown.errors[0] : thrown instanceof Error && thrown.cause;
-  return inner ? rootCause(inner) : messageOf(thrown);
+  return inner ? rootCause(inner) : thrown;
+}
+
+function describe(cause: unknown): string {
+  return cause instanceof z.ZodError
+    ? `it sent an event that myco cannot read: ${describeIssues(cause)}`
+    : messageOf(cause);
 }
 
 function retryAfter(headers: Headers | undefined): number {

@@ -40,6 +40,8 @@ export interface SeenRequest {
   tools: string[];
   /** How many accepted requests this agent sent before this one. */
   index: number;
+  /** How many replies the conversation holds. Unlike `index`, it is the same when a request is sent again. */
+  turn: number;
   /** All user text and tool results, in order, joined by newlines. */
   text: string;
   /** The part of `text` that follows the last assistant message. */

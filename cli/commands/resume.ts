@@ -1,0 +1,32 @@
+import type { Command } from 'commander';
+import { MycoError, resumeSession, type ResumeOptions } from '../../src/index.ts';
+import { positiveInteger, withAgentFlags, type AgentFlags } from '../flags.ts';
+import { follow } from '../follow.ts';
+
+export type ResumeFlags = AgentFlags & Pick<ResumeOptions, 'session' | 'prompt' | 'jobs'>;
+
+export function addResume(program: Command): void {
+  withResumeFlags(program.command('resume'))
+    .description('go on with a session that was stopped, paused or killed; a finished one reports its result')
+    .action((id: string | undefined, flags: ResumeFlags) => resume(flagsFor(id, { ...program.opts(), ...flags })));
+}
+
+export function withResumeFlags(command: Command): Command {
+  return withAgentFlags(
+    command
+      .argument('[id]', "an id or the start of one (default: this project's latest session)")
+      .option('--session <id>', 'the same')
+      .option('-p, --prompt <text>', 'a message for the root, or for the unfinished workers of a plan')
+      .option('-j, --jobs <n>', 'how many agents work at once', positiveInteger),
+  );
+}
+
+export function flagsFor<Flags extends ResumeFlags>(id: string | undefined, flags: Flags): Flags {
+  if (id !== undefined && flags.session !== undefined)
+    throw new MycoError('UsageInvalid', 'Give an id or --session, not both.');
+  return { ...flags, session: id ?? flags.session };
+}
+
+export async function resume({ json = false, ...options }: ResumeFlags): Promise<void> {
+  await follow((hooks) => resumeSession({ ...options, ...hooks }), json);
+}

@@ -1,0 +1,54 @@
+import { posix } from 'node:path';
+import type { Address } from '../core/address.ts';
+import { MycoError } from '../core/errors.ts';
+import type { Rollout } from '../rollout/rollout.ts';
+import type { Member } from '../supervisor/roster.ts';
+import type { Workspace } from '../workspace/workspace.ts';
+import { DEFAULT_ATTEMPTS } from './commission.ts';
+import type { Ground, Worksites } from './worksites.ts';
+
+const LONGEST_TITLE = 72;
+
+/** A child that was spawned into a worktree: a plan of one task, merged straight into its parent's folder. */
+export class IsolatedChild {
+  private constructor(
+    private readonly sites: Worksites,
+    private readonly rollout: Rollout,
+    private readonly ground: Ground,
+    readonly workspace: Workspace,
+  ) {}
+
+  static async open(sites: Worksites, rollout: Rollout, parent: Member, child: Address): Promise<IsolatedChild> {
+    const ground = sites.groundOf(parent);
+    return new IsolatedChild(sites, rollout, ground, await sites.worktrees(child, ground, ground.destination, 'each'));
+  }
+
+  record(child: Address, words: string): void {
+    const [id, title] = [posix.basename(child), (words.split('\n', 1)[0] ?? '').slice(0, LONGEST_TITLE)];
+    const options = { ...this.ground.rules, attempts: DEFAULT_ATTEMPTS, merge: true };
+    const tasks = [{ task: child, id, title, after: [], state: 'open' as const }];
+    this.rollout.note({ type: 'plan.started', plan: child, file: null, ...this.workspace.origin, options, tasks });
+  }
+
+  /** It is engaged by the time that this first waits. */
+  async run(member: Member): Promise<void> {
+    const { sites, rollout, ground, workspace } = this;
+    const { address, role: workerRole, model: workerModel } = member;
+    const { id, title, ending: recorded } = rollout.state.task(address);
+    const runner = sites.runner(ground, {
+      workspace,
+      background: { rules: ground.rules },
+      maxAttempts: DEFAULT_ATTEMPTS,
+      runSubplan: () => Promise.reject(new MycoError('Internal', `${address} has no plan.`)),
+    });
+    const task = { id, title, body: '', after: [], files: [], workerRole, workerModel };
+    const seat = runner.seat(task, member, { quietly: false });
+    const ending = recorded ?? (await seat.run(() => ({ reports: [], corrections: [], redBase: undefined })));
+    try {
+      if (!recorded) await rollout.append({ type: 'task.ended', task: address, ...ending });
+      await workspace.close();
+    } finally {
+      await seat.end(ending);
+    }
+  }
+}

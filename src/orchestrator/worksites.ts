@@ -1,0 +1,96 @@
+import { posix } from 'node:path';
+import type { Locations } from '../config/locations.ts';
+import type { Settings } from '../config/schema.ts';
+import { ROOT, type Address } from '../core/address.ts';
+import { Serial } from '../core/serial.ts';
+import { despiteHostLoss } from '../hosts/loss.ts';
+import type { Host } from '../hosts/protocol.ts';
+import { ancestorsOf, type Member } from '../supervisor/roster.ts';
+import { Checks, type CheckLimits } from '../workspace/checks.ts';
+import { GitWorkspace, type Landings } from '../workspace/git-workspace.ts';
+import { SharedFolder } from '../workspace/shared-folder.ts';
+import type { Destination, Rules, Workspace, WorkspaceOptions } from '../workspace/workspace.ts';
+import { LocalRunner, type RunnerParts } from './local-runner.ts';
+
+export interface WorksiteParts extends Pick<
+  RunnerParts,
+  'session' | 'rollout' | 'mailboxes' | 'supervisor' | 'revival' | 'onFault'
+> {
+  /** Where worktrees go. */
+  scratch: string;
+  locations: Locations;
+  settings: Settings;
+  outputLimits: Omit<CheckLimits, 'timeoutSeconds'>;
+  host: Host;
+}
+
+/** By what rules work is judged. */
+export interface Terms {
+  rules: Rules;
+  planFile?: string;
+}
+
+/** Where work that is done for an agent is merged, and by what rules. */
+export interface Ground extends Terms {
+  destination: Destination;
+}
+
+/** The workspaces of a session, each standing on the user's checkout or on the worktree of a task. */
+export class Worksites {
+  readonly users: Ground;
+  readonly #checks: Checks;
+  /** Of each task that has a worktree. */
+  readonly #grounds = new Map<Address, Ground>();
+  readonly #numbersInUse = new Set<number>();
+
+  constructor(private readonly parts: WorksiteParts) {
+    const { host, rollout, outputLimits, settings, locations } = parts;
+    const { gate_seconds: timeoutSeconds, ...rules } = settings.orchestrate;
+    this.#checks = new Checks(host, rollout, { ...outputLimits, timeoutSeconds });
+    this.users = { destination: { folder: locations.project, landings: new Serial() }, rules };
+  }
+
+  groundOf(member: Member): Ground {
+    return (
+      [member, ...ancestorsOf(member)].map(({ address }) => this.#grounds.get(address)).find(Boolean) ?? this.users
+    );
+  }
+
+  worktrees(owner: Address, terms: Terms, destination: Destination, landings: Landings): Promise<Workspace> {
+    return despiteHostLoss(() => GitWorkspace.open(this.#options(owner, terms), destination, landings));
+  }
+
+  sharedFolder(owner: Address, terms: Terms): Workspace {
+    return new SharedFolder(this.#options(owner, terms), this.parts.locations.cwd);
+  }
+
+  runner(terms: Terms, own: Pick<RunnerParts, 'workspace' | 'background' | 'maxAttempts' | 'runSubplan'>): LocalRunner {
+    return new LocalRunner({
+      ...this.parts,
+      ...own,
+      checks: this.#checks,
+      numbersInUse: this.#numbersInUse,
+      onBench: (task, { destination = this.users.destination }) => this.#grounds.set(task, { ...terms, destination }),
+    });
+  }
+
+  #options(owner: Address, { rules, planFile }: Terms): WorkspaceOptions {
+    const { session, scratch, host, locations, rollout } = this.parts;
+    // No name holds a plus, so no two workspaces can meet in a ref or a folder.
+    const scope = owner === ROOT ? '' : `in${owner.replaceAll('/', '+')}`;
+    return {
+      owner,
+      rollout,
+      host,
+      rules,
+      session,
+      planFile,
+      checks: this.#checks,
+      checkout: locations.project,
+      home: locations.home,
+      branches: posix.join('myco', session, scope),
+      scratch: posix.join(scratch, scope),
+      env: { MYCO_SESSION: session, MYCO_SLOT: '0' },
+    };
+  }
+}

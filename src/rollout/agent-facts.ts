@@ -1,0 +1,111 @@
+import { parentOf, USER, type Address } from '../core/address.ts';
+import { textOf, type Effort } from '../core/messages.ts';
+import type { AgentState, Outcome } from '../core/outcome.ts';
+import { NO_USAGE, type Usage } from '../core/usage.ts';
+import { update } from './facts.ts';
+import type { RecordOf } from './records.ts';
+
+export interface AgentFacts {
+  address: Address;
+  spawned: RecordOf<'agent.spawned'>;
+  /** These two are as it was spawned, unless the session was resumed with others. */
+  model: string | null;
+  effort?: Effort;
+  paused: boolean;
+  state: AgentState;
+  /** 0 is the main thread. Null until it first runs. */
+  thread: number | null;
+  /** Why it was restarted, each time. */
+  restarts: string[];
+  isAssigned: boolean;
+  /** The `seq` at which its machine began the run that it is in the middle of. */
+  runSince?: number;
+
+  usage: Usage;
+  /** Its own, and that of all below it. */
+  subtreeUsage: Usage;
+  /** What counts against its budget: the known costs of its subtree, and the reservations that were never settled. */
+  chargedUsd: number;
+  /** For its last request, until that is settled. */
+  reservedUsd: number;
+  /** Its model calls. Only the user, its parent and myco can assign, so agents that mail each other still run out. */
+  turns: { total: number; sinceAssigned: number };
+
+  toolCalls: number;
+  /** The tool calls that have begun and have no result, by id. `reached` is the agent that one has spawned or mailed. */
+  calls: Map<string, { tool: string; action: string; reached?: Address }>;
+  /** Its requests for approval that still matter, by `approvalKey`. */
+  approvals: Map<string, ApprovalFacts>;
+
+  unread: RecordOf<'mail'>[];
+  /** What the user has said to it since its assignment. */
+  steering: { seq: number; text: string; read: boolean }[];
+
+  /** Set while it is at rest. */
+  outcome?: Outcome;
+  /** Its last end, even if it has been woken since. */
+  lastEnd?: { seq: number; time: number };
+  /** An outcome that its parent has yet to be sent. */
+  untold?: Outcome;
+}
+
+export interface ApprovalFacts {
+  request: RecordOf<'approval.requested'>;
+  decision?: RecordOf<'approval.decided'>;
+}
+
+/** A command of a plan is no call, and is known by its text. */
+export function approvalKey({ callId, action }: { callId?: string; action: string }): string {
+  return callId ?? action;
+}
+
+export function newAgent(spawned: RecordOf<'agent.spawned'>, parent: AgentFacts | undefined): AgentFacts {
+  return {
+    address: spawned.agent,
+    spawned,
+    model: spawned.model,
+    effort: spawned.effort,
+    paused: parent?.paused ?? false,
+    state: 'queued',
+    thread: null,
+    restarts: [],
+    isAssigned: false,
+    usage: NO_USAGE,
+    subtreeUsage: NO_USAGE,
+    chargedUsd: 0,
+    reservedUsd: 0,
+    turns: { total: 0, sinceAssigned: 0 },
+    toolCalls: 0,
+    calls: new Map(),
+    approvals: new Map(),
+    unread: [],
+    steering: [],
+  };
+}
+
+export function receive(agent: AgentFacts, mail: RecordOf<'mail'>): void {
+  const { seq, from, kind } = mail;
+  agent.unread.push(mail);
+  if (kind === 'assignment') update(agent, { isAssigned: true, runSince: undefined });
+  if (kind === 'message' && from === USER) agent.steering.push({ seq, text: textOf(mail.content), read: false });
+}
+
+export function markRead(agent: AgentFacts, seqs: Set<number>): void {
+  const assigns = ({ seq, kind, from }: RecordOf<'mail'>): boolean =>
+    seqs.has(seq) && (kind === 'assignment' || from === USER || from === parentOf(agent.address));
+  if (agent.unread.some(assigns)) agent.turns.sinceAssigned = 0;
+  agent.unread = agent.unread.filter(({ seq }) => !seqs.has(seq));
+  for (const steer of agent.steering) steer.read ||= seqs.has(steer.seq);
+}
+
+export function end(agent: AgentFacts, { outcome, tellsParent, seq, time }: RecordOf<'agent.ended'>): void {
+  update(agent, {
+    state: outcome.status,
+    outcome,
+    lastEnd: { seq, time },
+    untold: tellsParent ? outcome : undefined,
+    runSince: undefined,
+  });
+  agent.calls.clear();
+  agent.approvals.clear();
+}

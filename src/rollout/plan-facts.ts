@@ -1,0 +1,138 @@
+import type { Address } from '../core/address.ts';
+import { known, update } from './facts.ts';
+import type { Conflict, PlanEntry, TaskStatus } from './plan-records.ts';
+import type { EntryOf, RecordOf } from './records.ts';
+
+export interface PlanFacts {
+  started: RecordOf<'plan.started'>;
+  checked?: RecordOf<'plan.checked'>;
+  /** Where the integration branch is, or is about to be. */
+  tip: string | null;
+  ending?: RecordOf<'plan.ended'>;
+}
+
+/** All that it takes to pick a task up from where it was. */
+export interface TaskFacts {
+  address: Address;
+  id: string;
+  title: string;
+  after: string[];
+  /** Whether this session set out to run it. */
+  open: boolean;
+  status: TaskStatus;
+  started?: RecordOf<'task.started'>;
+  /** Set while it runs. */
+  phase?: EntryOf<'task.phase'>['phase'];
+  attempts: number;
+
+  isBriefed: boolean;
+  /** Whether its worker, in this attempt, has had to be asked a second time to do anything. */
+  wasAskedAgain: boolean;
+  /** Why its work has come back, until its worker has been told. */
+  setback?: RecordOf<'task.returned'>;
+  /** Of a `run` task. */
+  command?: RecordOf<'check'>;
+
+  /** The work that is in the gate or the merge queue. It has a commit once its branch holds it. */
+  submission?: { summary: string; commit?: string };
+  /** The last commit that its branch was given. */
+  saved?: string;
+  clashedWith?: string;
+  pendingMerge?: Conflict;
+  /** The commit that marks it on the integration branch. */
+  mergedAs?: string;
+  ending?: RecordOf<'task.ended'>;
+}
+
+/** The part of a session's state that is about its plans. */
+export class Plans {
+  readonly commissions = new Map<Address, RecordOf<'plan.commissioned'>>();
+  readonly plans = new Map<Address, PlanFacts>();
+  readonly tasks = new Map<Address, TaskFacts>();
+  /** The commits that mark merged tasks. */
+  readonly marks = new Set<string>();
+
+  task(address: Address): TaskFacts {
+    return known(this.tasks, address);
+  }
+
+  protected applyToPlans(record: RecordOf<PlanEntry['type']>): void {
+    switch (record.type) {
+      case 'plan.commissioned':
+        this.commissions.set(record.plan, record);
+        break;
+      case 'plan.started':
+        this.plans.set(record.plan, { started: record, tip: record.base });
+        for (const listing of record.tasks) this.tasks.set(listing.task, newTask(listing));
+        break;
+      case 'plan.checked':
+        known(this.plans, record.plan).checked = record;
+        break;
+      case 'plan.advanced':
+        known(this.plans, record.plan).tip = record.commit;
+        if (record.task === undefined) break;
+        this.task(record.task).mergedAs = record.commit;
+        this.marks.add(record.commit);
+        break;
+      case 'plan.ended':
+        known(this.plans, record.plan).ending = record;
+        break;
+
+      case 'task.started':
+        this.task(record.task).started = record;
+        break;
+      case 'task.phase':
+        enter(this.task(record.task), record);
+        break;
+      case 'task.saved':
+        save(this.task(record.task), record);
+        break;
+      case 'task.returned':
+        sendBack(this.task(record.task), record);
+        break;
+      case 'task.ended':
+        update(this.task(record.task), { status: record.status, ending: record, phase: undefined });
+        break;
+      case 'check':
+        if (record.kind === 'run' && record.task) this.task(record.task).command = record;
+        break;
+    }
+  }
+}
+
+/** myco assigns a worker for three reasons: to brief it, to send its work back, and to ask again. */
+export function noteAssignment(task: TaskFacts): void {
+  update(task, { wasAskedAgain: task.isBriefed && !task.setback, isBriefed: true, setback: undefined });
+}
+
+function newTask({ task: address, id, title, after, state }: EntryOf<'plan.started'>['tasks'][number]): TaskFacts {
+  const status = state === 'done' ? 'done' : 'pending';
+  return {
+    address,
+    id,
+    title,
+    after,
+    status,
+    open: state === 'open',
+    attempts: 0,
+    isBriefed: false,
+    wasAskedAgain: false,
+  };
+}
+
+function enter(task: TaskFacts, { phase, attempt, summary }: RecordOf<'task.phase'>): void {
+  update(task, { phase, attempts: attempt });
+  if (phase === 'work') task.submission = undefined;
+  if (summary !== undefined) update(task, { submission: { ...task.submission, summary }, wasAskedAgain: false });
+}
+
+function save(task: TaskFacts, { commit, submitted }: RecordOf<'task.saved'>): void {
+  task.saved = commit;
+  if (submitted && task.submission)
+    update(task, { submission: { ...task.submission, commit }, pendingMerge: undefined });
+}
+
+function sendBack(task: TaskFacts, setback: RecordOf<'task.returned'>): void {
+  const { attempt, clashedWith = task.clashedWith, pendingMerge = task.pendingMerge } = setback;
+  update(task, { setback, attempts: attempt, clashedWith, pendingMerge, submission: undefined });
+}

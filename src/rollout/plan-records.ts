@@ -1,0 +1,151 @@
+import * as z from 'zod';
+import { errorInfoSchema } from '../core/errors.ts';
+import { entry } from './entry.ts';
+
+/** A task is known by its address, which is also its worker's if it has one. */
+const task = z.string();
+/** A plan is known by the address of the agent that it runs for. */
+const plan = z.string();
+
+const taskStatusSchema = z.enum(['done', 'failed', 'skipped', 'cancelled', 'pending']);
+export type TaskStatus = z.infer<typeof taskStatusSchema>;
+
+const rulesSchema = z.object({
+  setup: z.string().optional(),
+  verify: z.string().optional(),
+  copy: z.array(z.string()),
+  protect: z.array(z.string()),
+});
+
+const listingSchema = z.object({
+  id: z.string(),
+  title: z.string(),
+  after: z.array(z.string()),
+  /** `done` if its box was already ticked, `excluded` if it was not asked for. */
+  state: z.enum(['open', 'done', 'excluded']),
+});
+
+const orderSchema = z.object({
+  id: z.string(),
+  title: z.string(),
+  body: z.string(),
+  /** Only the tasks that are being run. */
+  after: z.array(z.string()),
+  files: z.array(z.string()),
+  verify: z.string().optional(),
+  run: z.string().optional(),
+  timeoutSeconds: z.number().optional(),
+  budgetUsd: z.number().optional(),
+  /** Of its worker. A command has neither, and a plan of commands has no model. */
+  role: z.string().optional(),
+  model: z.string().optional(),
+  get subplan() {
+    return commissionSchema.optional();
+  },
+});
+/** A task as it is to be run. */
+export type TaskOrder = z.infer<typeof orderSchema>;
+
+const commissionSchema = z.object({
+  /** The plan's file: as the user named it, and absolute with links resolved. */
+  name: z.string(),
+  path: z.string(),
+  context: z.string(),
+  /** Every task of the file, and those of them that are to be run. */
+  listed: z.array(listingSchema),
+  get tasks() {
+    return z.array(orderSchema);
+  },
+  rules: rulesSchema,
+  attempts: z.number(),
+  /** False leaves the work on the integration branch. */
+  merge: z.boolean(),
+});
+/** A plan that has been read and checked, with all the plans that it includes, and how to run it. */
+export type Commission = z.infer<typeof commissionSchema>;
+
+const pendingMergeSchema = z.object({
+  /** The work as it was before the merge. */
+  ours: z.string(),
+  paths: z.array(z.string()),
+  /** Those of the paths that show no sign of their conflict. */
+  unmarked: z.array(z.string()),
+});
+
+export const planEntries = [
+  /** A resumed session runs this, whatever has become of the file. */
+  entry('plan.commissioned', { plan, commission: commissionSchema, isolated: z.boolean() }),
+  entry('plan.started', {
+    plan,
+    /** Null for a child that was spawned into a worktree, which is a plan whose one task is itself. */
+    file: z.string().nullable(),
+    /** The integration branch and the commit that it starts from. Null when tasks share the folder. */
+    branch: z.string().nullable(),
+    base: z.string().nullable(),
+    /** The branch that it is to land on. Null also for a detached HEAD. */
+    onto: z.string().nullable(),
+    options: rulesSchema.extend({ attempts: z.number(), merge: z.boolean() }),
+    tasks: z.array(listingSchema.extend({ task })),
+  }),
+  /** With how the base fails its checks, if it does. */
+  entry('plan.checked', { plan, error: errorInfoSchema.optional() }),
+  /** The integration branch is about to move. With a `task`, this record is what merges it. */
+  entry('plan.advanced', { plan, commit: z.string(), task: task.optional() }),
+  entry('plan.ended', {
+    plan,
+    status: z.enum(['done', 'failed', 'cancelled']),
+    landed: z.boolean(),
+    text: z.string(),
+    error: errorInfoSchema.optional(),
+  }),
+
+  /** `base` is the commit that it starts from, or the fingerprint of a shared folder. */
+  entry('task.started', { task, folder: z.string(), branch: z.string().nullable(), base: z.string() }),
+  entry('task.phase', {
+    task,
+    phase: z.enum(['setup', 'work', 'gate', 'merge']),
+    attempt: z.number(),
+    /** At the gate: what its worker said of the work. */
+    summary: z.string().optional(),
+  }),
+  /** Its branch holds its work: as it was `submitted` to the gate, or else as it was when it stopped. */
+  entry('task.saved', { task, commit: z.string(), submitted: z.boolean() }),
+  entry('task.returned', {
+    task,
+    /** The one that begins now. */
+    attempt: z.number(),
+    error: errorInfoSchema,
+    /** What the worker should know and do about it. */
+    advice: z.string(),
+    /** The commit of the integration branch that it conflicts with. */
+    clashedWith: z.string().optional(),
+    /** A merge that has stopped on conflicts in its worktree. */
+    pendingMerge: pendingMergeSchema.optional(),
+  }),
+  entry('task.ended', {
+    task,
+    status: taskStatusSchema,
+    summary: z.string().optional(),
+    /** The commit that marks it on the integration branch. */
+    commit: z.string().optional(),
+    /** It was accepted with no change to any file. */
+    empty: z.boolean().optional(),
+    /** The branch that keeps work which did not merge, and the folder too if the branch cannot hold all of it. */
+    branch: z.string().optional(),
+    folder: z.string().optional(),
+    error: errorInfoSchema.optional(),
+  }),
+  entry('check', {
+    /** Absent for a check of the base, or of the result before it lands. */
+    task: task.optional(),
+    stage: z.enum(['base', 'task', 'merged', 'landing']),
+    kind: z.enum(['setup', 'gate', 'run']),
+    command: z.string(),
+    passed: z.boolean(),
+    seconds: z.number(),
+    output: z.string(),
+  }),
+] as const;
+
+export type PlanEntry = z.infer<(typeof planEntries)[number]>;
+export type Conflict = z.infer<typeof pendingMergeSchema>;

@@ -1,0 +1,28 @@
+import type { Address } from '../core/address.ts';
+import { isTranscriptEntry, type RolloutRecord } from './records.ts';
+import type { Place } from './replay.ts';
+
+type TranscriptPlace = Place & { isReply: boolean };
+
+/** Where each agent's transcript is in the file. Only the places are kept, so memory does not grow with what was said. */
+export class Transcripts {
+  readonly #places = new Map<Address, TranscriptPlace[]>();
+
+  add(record: RolloutRecord, place: Place): void {
+    if (isTranscriptEntry(record)) this.#of(record.agent).push({ ...place, isReply: record.type === 'reply' });
+    if (record.type !== 'agent.spawned' || !record.forkOf) return;
+    const inherited = this.#of(record.forkOf);
+    const asked = inherited.findLastIndex(({ isReply }) => isReply);
+    this.#places.set(record.agent, inherited.slice(0, asked));
+  }
+
+  placesOf(agent: Address): readonly Place[] {
+    return this.#of(agent);
+  }
+
+  #of(agent: Address): TranscriptPlace[] {
+    const places = this.#places.get(agent) ?? [];
+    this.#places.set(agent, places);
+    return places;
+  }
+}

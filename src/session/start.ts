@@ -1,0 +1,34 @@
+import { rm } from 'node:fs/promises';
+import { FORMAT_VERSION } from '../rollout/records.ts';
+import { Rollout } from '../rollout/rollout.ts';
+import { newSessionId, sessionRef } from './directory.ts';
+import { lockSession } from './lock.ts';
+import type { SessionOptions } from './options.ts';
+import type { Preflight } from './preflight.ts';
+import { launchSession, type Launch, type Run } from './session.ts';
+
+const LONGEST_TITLE = 200;
+
+/** Starts a new session. If `prepare` throws, the session is removed again. */
+export async function startSession(
+  preflight: Preflight,
+  options: SessionOptions,
+  { title, plan }: { title: string; plan?: string },
+  prepare: Launch['prepare'],
+): Promise<Run> {
+  const { home, project, cwd } = preflight.locations;
+  const ref = sessionRef(home, newSessionId());
+  const openRollout: Launch['openRollout'] = async (rolloutOptions) => {
+    const rollout = await Rollout.create(ref.folder, rolloutOptions);
+    const label = { project, cwd, title: rolloutOptions.redact(title).slice(0, LONGEST_TITLE), plan };
+    rollout.note({ type: 'session', version: FORMAT_VERSION, id: ref.id, ...label, terms: preflight.terms });
+    return rollout;
+  };
+  try {
+    const unlock = await lockSession(ref);
+    return await launchSession({ ref, preflight, options, isResumed: false, unlock, openRollout, prepare });
+  } catch (error) {
+    await rm(ref.folder, { recursive: true, force: true }).catch(() => undefined);
+    throw error;
+  }
+}

@@ -1,0 +1,64 @@
+import { HANDS } from '../context/roles.ts';
+import { ROOT } from '../core/address.ts';
+import type { ErrorInfo } from '../core/errors.ts';
+import type { Ending, Entry } from '../rollout/records.ts';
+import type { SessionState } from '../rollout/state.ts';
+
+/*
+ * To stop a session is to crash it politely. Its rollout is sealed first, so that the cancelling which follows leaves no
+ * mark there, and resuming is the same after Ctrl-C, a pause and `kill -9`.
+ */
+
+export interface Stop {
+  status: Exclude<Ending['status'], 'done'>;
+  error: ErrorInfo;
+}
+
+/** What is still recorded once a session is stopping: things that have happened, and that a resume could not find out. */
+export function outlastsStop(entry: Entry, state: SessionState): boolean {
+  switch (entry.type) {
+    case 'tool.result':
+      return HANDS.includes(state.agent(entry.agent).calls.get(entry.callId)?.tool ?? '');
+    case 'task.saved':
+      return !entry.submitted;
+    case 'plan.ended':
+      return entry.landed;
+    case 'reply':
+    case 'request.released':
+    case 'check':
+    case 'notice':
+    case 'session.ended':
+      return true;
+    default:
+      return false;
+  }
+}
+
+export function endingOfStop(session: string, state: SessionState, { status, error }: Stop): Ending {
+  const plan = state.plans.get(ROOT);
+  const tasks = plan?.started.tasks.filter((task) => task.state === 'open') ?? [];
+  const done = tasks.filter(({ task }) => state.task(task).status === 'done').length;
+  const branch = unlandedBranch(state);
+  const where = branch ? ` What has merged so far is on ${branch}.` : '';
+  const resume = `\`myco resume ${session}${error.code === 'BudgetExhausted' ? ' --budget USD' : ''}\``;
+  const hint =
+    status === 'cancelled' || error.code === 'BudgetExhausted'
+      ? `${resume} goes on from here${status === 'paused' ? ', with USD as the new total' : ''}.`
+      : `${error.hint} Then ${resume} goes on from here.`;
+  return {
+    status,
+    text: plan ? `${done} of ${tasks.length} ${tasks.length === 1 ? 'task' : 'tasks'} done.${where}` : '',
+    landed: plan?.ending?.landed ?? false,
+    branch,
+    resumable: true,
+    error: { ...error, hint },
+  };
+}
+
+/** The integration branch of the session's plan, while it holds work that the user does not have. */
+export function unlandedBranch({ plans }: SessionState): string | undefined {
+  const plan = plans.get(ROOT);
+  return plan && plan.tip !== plan.started.base && !plan.ending?.landed
+    ? (plan.started.branch ?? undefined)
+    : undefined;
+}

@@ -1,0 +1,123 @@
+import { isWithin, ROOT, type Address } from '../core/address.ts';
+import { onAbort } from '../core/abort.ts';
+import { MycoError } from '../core/errors.ts';
+import { dollars } from '../core/usage.ts';
+import type { Model } from '../models/model.ts';
+import { dearestPrices, pricingFor } from '../models/worst-case.ts';
+import type { Rollout } from '../rollout/rollout.ts';
+import { ancestorsOf, type Member } from './roster.ts';
+
+/** A lower output limit than this would mostly buy replies that are cut off. */
+const USEFUL_OUTPUT_TOKENS = 1024;
+/** A request with no limit has no worst case, so under a budget a model whose own is not known gets this one. */
+const UNKNOWN_OUTPUT_TOKENS = 8192;
+
+/** The money is there, for that much output; or the budget of `payer` is too small for the request to be any use. */
+export type Verdict = { maxOutputTokens?: number } | { payer: Address; error: MycoError };
+
+interface Claim {
+  member: Member;
+  model: Model;
+  inputTokens: number;
+  decide: (verdict: Verdict) => void;
+}
+
+/** The budgets of a session. Each request draws on that of its agent and on every one above it. */
+export class Ledger {
+  readonly #waiting: Claim[] = [];
+  /** The requests that have money set aside. It is on record only once they are sent, so a kill in the queue costs nothing. */
+  readonly #granted = new Map<Address, { usd: number; isOnRecord: boolean }>();
+
+  constructor(private readonly rollout: Rollout) {}
+
+  isBudgeted(member: Member): boolean {
+    return this.#payersOf(member).length > 0;
+  }
+
+  /** Sets aside the worst case of a request, once it is known what can be afforded; or nothing, if `signal` aborts. */
+  async claim(member: Member, model: Model, inputTokens: number, signal?: AbortSignal): Promise<Verdict> {
+    if (!this.isBudgeted(member) || signal?.aborted) return {};
+    pricingFor(model);
+    return new Promise((resolve) => {
+      const claim: Claim = { member, model, inputTokens, decide: (verdict) => resolve((unhook(), verdict)) };
+      const unhook = onAbort(signal, () => {
+        this.#waiting.splice(this.#waiting.indexOf(claim), 1);
+        resolve({});
+      });
+      this.#waiting.splice(
+        this.#waiting.findLastIndex((other) => other.member.priority >= member.priority) + 1,
+        0,
+        claim,
+      );
+      this.#decide();
+    });
+  }
+
+  /** Resolves when the request may be sent: from then on it is charged in full, whatever dies, until it is settled. */
+  async reserve(agent: Address): Promise<void> {
+    const grant = this.#granted.get(agent);
+    if (!grant) return;
+    grant.isOnRecord = true;
+    await this.rollout.append({ type: 'request.reserved', agent, usd: grant.usd });
+  }
+
+  /** The request is over. If it had a reply, that is on record by now, and has settled it. */
+  close(agent: Address, { mayHaveCost }: { mayHaveCost: boolean }): void {
+    const grant = this.#granted.get(agent);
+    if (!grant) return;
+    if (grant.isOnRecord && !mayHaveCost) this.rollout.note({ type: 'request.released', agent });
+    this.#granted.delete(agent);
+    this.#decide();
+  }
+
+  #decide(): void {
+    for (const claim of this.#waiting.splice(0)) {
+      const verdict = this.#judge(claim);
+      if (verdict) claim.decide(verdict);
+      else this.#waiting.push(claim);
+    }
+  }
+
+  /** Undefined while requests that are under way may yet give back enough. */
+  #judge({ member, model, inputTokens }: Claim): Verdict | undefined {
+    const { input, outputToken } = dearestPrices(pricingFor(model), inputTokens);
+    const most = model.maxOutputTokens ?? UNKNOWN_OUTPUT_TOKENS;
+    const least = Math.min(most, USEFUL_OUTPUT_TOKENS);
+    const budgets = this.#payersOf(member).map(({ payer, limitUsd }) => {
+      const grants = [...this.#granted].filter(([agent]) => isWithin(agent, payer)).map(([, grant]) => grant);
+      const heldUsd = grants.reduce((sum, { usd, isOnRecord }) => sum + (isOnRecord ? 0 : usd), 0);
+      const leftUsd = limitUsd - this.rollout.state.agent(payer).chargedUsd - heldUsd;
+      const affords = input + most * outputToken <= leftUsd ? most : Math.floor((leftUsd - input) / outputToken);
+      return { payer, limitUsd, leftUsd, affords, isSettled: grants.length === 0 };
+    });
+
+    const settled = budgets.filter(({ isSettled }) => isSettled);
+    const spent = settled.find(({ affords }) => affords < least);
+    if (spent) return { payer: spent.payer, error: shortfall(spent, input + least * outputToken) };
+    const maxOutputTokens = Math.min(most, ...settled.map(({ affords }) => affords));
+    if (budgets.some(({ affords }) => affords < maxOutputTokens)) return undefined;
+    this.#granted.set(member.address, { usd: input + maxOutputTokens * outputToken, isOnRecord: false });
+    return { maxOutputTokens };
+  }
+
+  /** The nearest first. The root's budget is the session's. */
+  #payersOf(member: Member): { payer: Address; limitUsd: number }[] {
+    const { state } = this.rollout;
+    return [member, ...ancestorsOf(member)].flatMap(({ address: payer }) => {
+      const limitUsd = payer === ROOT ? state.terms.budgetUsd : state.agent(payer).spawned.budgetUsd;
+      return limitUsd === undefined ? [] : [{ payer, limitUsd }];
+    });
+  }
+}
+
+function shortfall(
+  { payer, limitUsd, leftUsd }: { payer: Address; limitUsd: number; leftUsd: number },
+  neededUsd: number,
+): MycoError {
+  const whose = payer === ROOT ? 'the session' : payer;
+  const left = `${dollars(Math.max(0, leftUsd))} of ${dollars(limitUsd)} is left`;
+  return new MycoError(
+    'BudgetExhausted',
+    `The budget of ${whose} has run out: ${left}, and the next request could cost ${dollars(neededUsd)} even with a short reply.`,
+  );
+}
