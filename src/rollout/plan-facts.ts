@@ -100,6 +100,11 @@ export class Plans {
   }
 }
 
+/** Whether its integration branch has work that is nowhere else. A child in a worktree has its own branch for that. */
+export function holdsUnlandedWork({ started, tip, ending }: PlanFacts): boolean {
+  return started.file !== null && tip !== started.base && !ending?.landed;
+}
+
 /** myco assigns a worker for three reasons: to brief it, to send its work back, and to ask again. */
 export function noteAssignment(task: TaskFacts): void {
   update(task, { wasAskedAgain: task.isBriefed && !task.setback, isBriefed: true, setback: undefined });

@@ -9,6 +9,7 @@ import { text } from '../core/messages.ts';
 import { LocalHost } from '../hosts/local.ts';
 import { syncFolder } from '../rollout/blobs.ts';
 import { readHistory } from '../rollout/history.ts';
+import { holdsUnlandedWork } from '../rollout/plan-facts.ts';
 import { isTranscriptEntry, type Entry, type RolloutRecord } from '../rollout/records.ts';
 import { replay } from '../rollout/replay.ts';
 import { Rollout } from '../rollout/rollout.ts';
@@ -148,9 +149,9 @@ async function branchOff(
   fork: SessionRef,
   env: NodeJS.ProcessEnv,
 ): Promise<void> {
-  const ofPlans = [...state.plans.values()].flatMap(({ started: { branch, base, file }, tip, ending }) =>
-    branch && file && tip && tip !== base && !ending?.landed ? [[branch, tip] as const] : [],
-  );
+  const ofPlans = [...state.plans.values()]
+    .filter(holdsUnlandedWork)
+    .flatMap(({ started: { branch }, tip }) => (branch && tip ? [[branch, tip] as const] : []));
   const ofTasks = [...state.tasks.values()].flatMap(({ started, saved, status }) =>
     started?.branch && saved && status !== 'done' ? [[started.branch, saved] as const] : [],
   );

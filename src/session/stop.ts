@@ -1,6 +1,7 @@
 import { HANDS } from '../context/roles.ts';
 import { ROOT } from '../core/address.ts';
 import type { ErrorInfo } from '../core/errors.ts';
+import { holdsUnlandedWork } from '../rollout/plan-facts.ts';
 import type { Ending, Entry } from '../rollout/records.ts';
 import type { SessionState } from '../rollout/state.ts';
 
@@ -58,7 +59,5 @@ export function endingOfStop(session: string, state: SessionState, { status, err
 /** The integration branch of the session's plan, while it holds work that the user does not have. */
 export function unlandedBranch({ plans }: SessionState): string | undefined {
   const plan = plans.get(ROOT);
-  return plan && plan.tip !== plan.started.base && !plan.ending?.landed
-    ? (plan.started.branch ?? undefined)
-    : undefined;
+  return (plan && holdsUnlandedWork(plan) && plan.started.branch) || undefined;
 }

@@ -1,7 +1,9 @@
 import { posix } from 'node:path';
-import type { Address } from '../core/address.ts';
+import { isWithin, type Address } from '../core/address.ts';
 import type { ErrorInfo } from '../core/errors.ts';
 import { despiteHostLoss } from '../hosts/loss.ts';
+import { holdsUnlandedWork } from '../rollout/plan-facts.ts';
+import type { SessionState } from '../rollout/state.ts';
 import { blueprintOf } from './blueprint.ts';
 import { Git, someOf } from './git.ts';
 import { land, nameOf } from './landing.ts';
@@ -73,18 +75,18 @@ export class GitWorkspace implements Workspace {
     const each = this.landings === 'each';
     const queue = each ? this.#landingQueue() : this.#queue;
     const parts = { project: this.project, queue, session: this.options.session, marksEmptyWork: !each };
-    const { folder, branch } = this.#placeOf(job);
-    return WorktreeBench.open(parts, job, folder, branch);
+    const { branches, scratch } = this.options;
+    return WorktreeBench.open(parts, job, posix.join(scratch, 'tasks', job.id), `${branches}/tasks/${job.id}`);
   }
 
   /** A folder that cannot be removed, such as one that a tool made read-only, is no reason to fail the work. */
   async clear(task: Address): Promise<void> {
     const { repository, rollout } = this.project;
     const facts = rollout.state.task(task);
-    const { folder, branch } = this.#placeOf(facts);
     if (!facts.started || !facts.ending || facts.ending.folder) return;
+    const { folder } = facts.started;
     await tidily(() => repository.git.host.remove({ path: folder }));
-    if (facts.status === 'done') await tidily(() => repository.deleteBranch(branch));
+    for (const branch of spentBranches(rollout.state, task)) await tidily(() => repository.deleteBranch(branch));
   }
 
   async land(signal: AbortSignal): Promise<string> {
@@ -105,10 +107,6 @@ export class GitWorkspace implements Workspace {
       () => repository.git.host.remove({ path: loans.folder }),
     ];
     await Promise.all(chores.map(tidily));
-  }
-
-  #placeOf({ id }: { id: string }): { folder: string; branch: string } {
-    return { folder: posix.join(this.options.scratch, 'tasks', id), branch: `${this.options.branches}/tasks/${id}` };
   }
 
   /** Merges with the destination as it is at that moment, so that a conflict with it goes back to the worker. */
@@ -132,6 +130,18 @@ export class GitWorkspace implements Workspace {
     const site = { stage: 'landing', env: this.options.env } as const;
     return land({ repository: this.project.repository, queue: this.#queue, start, site }, signal);
   }
+}
+
+/** Of a task that has ended. Those of the work below it may have been brought home too, by a stop. */
+function spentBranches({ plans, tasks }: SessionState, top: Address): string[] {
+  const below = [...plans].filter(
+    ([owner, { started }]) => isWithin(owner, top) && (owner !== top || started.file !== null),
+  );
+  const addresses = [top, ...below.flatMap(([, { started }]) => started.tasks.map(({ task }) => task))];
+  return [
+    ...addresses.map((address) => tasks.get(address)).map((task) => task?.status === 'done' && task.started?.branch),
+    ...below.map(([, plan]) => !holdsUnlandedWork(plan) && plan.started.branch),
+  ].filter((branch) => typeof branch === 'string');
 }
 
 /** Tidying up must not undo a result, so its failure is passed over. */

@@ -109,6 +109,18 @@ export class Project {
     return parseRun(await this.run(['-p', prompt, '--json', ...flags]));
   }
 
+  async resume(...flags: string[]) {
+    return parseRun(await this.run(['resume', '--json', ...flags]));
+  }
+
+  /** Starts a command, and kills it with no warning once `moment` has come. */
+  async kill(args: string[], moment: () => Promise<unknown>): Promise<void> {
+    const { child, ended } = this.start(args);
+    await moment();
+    child.kill('SIGKILL');
+    await ended;
+  }
+
   async tree(...flags: string[]): Promise<Tree> {
     const { stdout, stderr } = await this.run(['tree', '--json', ...flags]);
     expect(stderr).toBe('');

@@ -25,6 +25,17 @@ export function follow(script: Script): (request: SeenRequest) => Reply | Promis
   };
 }
 
+/** Like `follow`, for a session that is resumed or forked: a request that is sent again gets the same reply again. */
+export function byTurn(script: Script): (request: SeenRequest) => Reply | Promise<Reply> {
+  return (request) => follow(script)({ ...request, index: request.turn });
+}
+
+/** Hangs the first time that it is asked, for the test to kill the session there. */
+export function hangsOnce(reply: Reply): Step {
+  let asked = 0;
+  return () => (asked++ === 0 ? never() : reply);
+}
+
 /** A one-pixel PNG. */
 export const PIXEL = Buffer.from(
   'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg==',

@@ -13,7 +13,7 @@ export type Entry =
   | { kind: 'result'; id: string; text: string; isError: boolean }
   | { kind: 'image'; data: string };
 
-type Summary = Pick<SeenRequest, 'system' | 'tools' | 'text' | 'news' | 'results' | 'images'>;
+type Summary = Pick<SeenRequest, 'system' | 'tools' | 'turn' | 'text' | 'news' | 'results' | 'images'>;
 
 const BYTES_PER_TOKEN = 4;
 const TOKENS_PER_IMAGE = 1600;
@@ -23,6 +23,7 @@ export function summarize({ system, tools, entries }: Transcript): Summary {
   return {
     system,
     tools,
+    turn: entries.filter(({ kind }, at) => kind === 'assistant' && entries[at - 1]?.kind !== 'assistant').length,
     text: joinText(entries),
     news: joinText(latest),
     results: latest.filter((entry) => entry.kind === 'result').map(({ id, text, isError }) => ({ id, text, isError })),

@@ -1,0 +1,94 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import type { Result } from '../../src/index.ts';
+import type { Round } from './round.ts';
+import { CLASHING, COMMAND, fileOf, LETTERS, TASKS } from './scenario.ts';
+
+/* The crash contract, held against what a finished round has left. None of myco's own code is used to judge it. */
+
+const count = (text: string, part: string) => text.split(part).length - 1;
+const read = (file: string) => (existsSync(file) ? readFileSync(file, 'utf8') : '');
+
+export function* violationsOf(round: Round, result: Result): Generator<string> {
+  const effects = read(join(round.folder, 'effects')).split('\n').filter(Boolean);
+  yield* lostAcknowledgements(round);
+  yield* repeatedRequests(round, effects);
+  yield* repeatedEffects(round, effects);
+  for (const rejection of round.server.rejections) yield `The provider rejected a request: ${rejection}`;
+  yield* misreadMail(round);
+  yield* wrongHistory(round, result, effects);
+}
+
+function* lostAcknowledgements({ events, sessionFolder }: Round): Generator<string> {
+  const lines = read(join(sessionFolder, 'rollout.jsonl')).split('\n');
+  for (const event of events) {
+    if (!isDeepStrictEqual(JSON.parse(lines[event.seq - 1] || '{}'), event))
+      yield `Record ${event.seq}, ${event.type}, was acknowledged and then lost.`;
+  }
+}
+
+/** A reply is known to have been recorded once a later request holds it, or a command of it has run. */
+function* repeatedRequests({ server, model }: Round, effects: string[]): Generator<string> {
+  const actedOn = new Set(effects.map((number) => model.issued[Number(number)]));
+  const due = new Map<string, number>();
+  for (const request of server.requests) {
+    const { agent, turn } = request;
+    if (turn < (due.get(agent) ?? 0)) yield `Reply ${turn + 1} of ${agent} was recorded, and requested again.`;
+    due.set(agent, turn + (actedOn.has(request) ? 1 : 0));
+  }
+}
+
+function* repeatedEffects({ server }: Round, effects: string[]): Generator<string> {
+  for (const effect of new Set(effects))
+    if (effects.indexOf(effect) !== effects.lastIndexOf(effect)) yield `Command ${effect} ran twice.`;
+  const shown = new Set(
+    server.requests.flatMap(({ text }) => [...text.matchAll(/\[\w+ (\d+)\]/g)].map(([, number]) => number!)),
+  );
+  for (const number of shown) if (!effects.includes(number)) yield `Command ${number} has a result, and never ran.`;
+}
+
+function* misreadMail({ server, steers }: Round): Generator<string> {
+  const seenBy = (reader: string) => server.requests.findLast(({ agent }) => agent === reader)?.text ?? '';
+  for (const { agent, text } of steers)
+    if (count(seenBy(agent), text) !== 1) yield `${agent} read "${text}" ${count(seenBy(agent), text)} times.`;
+  const letters = seenBy('/parent').match(/Letter \d\./g);
+  if (!isDeepStrictEqual(letters, LETTERS)) yield `/parent read these letters: ${letters?.join(' ')}`;
+}
+
+function* wrongHistory(round: Round, result: Result, effects: string[]): Generator<string> {
+  // Only a command that was cut off may fail, since it must not be run again.
+  const failed = result.tasks.filter(({ status }) => status !== 'done');
+  for (const { id, error } of failed)
+    if (id !== COMMAND || error?.code !== 'Interrupted') yield `Task ${id} failed: ${JSON.stringify(error)}`;
+  if (!result.landed) yield `The work did not land: ${JSON.stringify(result.error)}`;
+  const done = [...TASKS, ...(failed.length > 0 ? [] : [COMMAND])];
+  if (done.includes(COMMAND) && !effects.includes(COMMAND)) yield 'The command is done, and never ran.';
+
+  const marks = round.git('log', '--format=%(trailers:key=Myco-Task,valueonly)').split('\n').filter(Boolean);
+  if (!isDeepStrictEqual(marks.toSorted(), done.toSorted())) yield `The marks in the history are ${marks.join(', ')}.`;
+  const files = round.git('ls-tree', '--name-only', 'HEAD').split('\n');
+  const wanted = ['plan.md', 'inner.md', 'shared.txt', ...done.filter((task) => task !== 'nested').map(fileOf)];
+  if (!isDeepStrictEqual(files.toSorted(), wanted.toSorted())) yield `The files are ${files.join(', ')}.`;
+  const shared = round.git('show', 'HEAD:shared.txt').split('\n');
+  if (!isDeepStrictEqual(shared.toSorted(), [...CLASHING, 'start'])) yield `shared.txt has ${shared.join(', ')}.`;
+
+  const open = ['plan.md', 'inner.md'].map((name) => count(read(join(round.repository, name)), '[ ]'));
+  if (!isDeepStrictEqual(open, [failed.length, 0])) yield `The plans have ${open.join(' and ')} open boxes.`;
+  const status = round.git('status', '--porcelain', '--', '.', ':!*.md');
+  if (status) yield `The checkout is not clean: ${status}`;
+  const branches = round
+    .git('for-each-ref', '--format=%(refname:short)', 'refs/heads/myco')
+    .split('\n')
+    .filter(Boolean);
+  if (
+    !isDeepStrictEqual(
+      branches,
+      failed.flatMap(({ branch }) => branch ?? []),
+    )
+  )
+    yield `The branches are ${branches.join(', ')}.`;
+  const tasks = join(round.sessionFolder, 'work', 'tasks');
+  const left = (existsSync(tasks) ? readdirSync(tasks) : []).filter((name) => name !== COMMAND);
+  if (left.length > 0) yield `Worktrees are left: ${left.join(', ')}.`;
+}

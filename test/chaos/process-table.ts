@@ -1,0 +1,23 @@
+import { readdirSync, readFileSync } from 'node:fs';
+
+export interface Process {
+  pid: number;
+  parent: number;
+  command: string;
+}
+
+/** The living processes that have `variable=value` in their environment, and so descend from one that was given it. */
+export function processesWith(variable: string, value: string): Process[] {
+  return readdirSync('/proc')
+    .filter((name) => /^\d+$/.test(name))
+    .flatMap((pid) => {
+      const read = (file: string) => readFileSync(`/proc/${pid}/${file}`, 'latin1');
+      try {
+        if (!read('environ').split('\0').includes(`${variable}=${value}`)) return [];
+        const parent = Number(/\) \S (\d+)/.exec(read('stat'))?.[1]);
+        return [{ pid: Number(pid), parent, command: read('cmdline').replaceAll('\0', ' ').trim() }];
+      } catch {
+        return [];
+      }
+    });
+}

@@ -1,0 +1,196 @@
+import { execFile, execFileSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { createInterface } from 'node:readline';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Result, SessionEvent } from '../../src/index.ts';
+import { startModelServer, type ModelServer } from '../support/model-server/index.ts';
+import { processesWith } from './process-table.ts';
+import { CONFIG, FILES, Model, plansOf } from './scenario.ts';
+
+const MYCO = resolve('dist/myco.js');
+const LONGEST_PAUSE_MS = 1600;
+const CLEAN_UP_MS = 5000;
+const HANG_MS = 120_000;
+/** More than these in one life of myco are past its supervisors' limits, and then it is right to fail. */
+const MOST_IN_A_LIFE = { shard: 2, host: 3 };
+
+export const BLOWS = ['myco', 'myco and host', 'SIGTERM', 'host', 'shard'] as const;
+export type Blow = (typeof BLOWS)[number];
+
+/** One plan in one repository, killed and resumed until it ends. It keeps all that can be seen of that from outside. */
+export class Round {
+  readonly model = new Model();
+  readonly blows: Blow[] = [];
+  readonly violations: string[] = [];
+  /** What myco acknowledged: each event that it printed, and each steer that it confirmed. */
+  readonly events: SessionEvent[] = [];
+  readonly steers: { agent: string; text: string }[] = [];
+  readonly repository: string;
+  server!: ModelServer;
+  readonly #env: NodeJS.ProcessEnv;
+  readonly #errands: Promise<unknown>[] = [];
+
+  constructor(
+    readonly folder: string,
+    private readonly random: () => number,
+    preloads: string[],
+  ) {
+    this.repository = join(folder, 'project');
+    const NODE_OPTIONS = preloads.map((file) => `--require ${JSON.stringify(resolve(file))}`).join(' ');
+    this.#env = { PATH: process.env.PATH, HOME: folder, OUT: folder, GIT_CONFIG_NOSYSTEM: '1', NODE_OPTIONS };
+  }
+
+  get sessionFolder(): string {
+    return join(this.folder, '.myco', 'sessions', this.#sessionId() ?? '');
+  }
+
+  git(...args: string[]): string {
+    return execFileSync('git', args, { cwd: this.repository, env: this.#env, encoding: 'utf8' }).trim();
+  }
+
+  /** Deals up to `blows` blows, and resolves with the result of the run that is left to finish. */
+  async play(blows: number): Promise<Result | undefined> {
+    await this.#setUp();
+    try {
+      for (;;) {
+        const { result, wasStruck } = await this.#live(blows);
+        if (this.violations.length > 0 || !wasStruck || (result && !result.resumable)) return result;
+      }
+    } finally {
+      await this.server.close();
+      for (const { pid } of this.#processes()) kill(pid);
+    }
+  }
+
+  async #setUp(): Promise<void> {
+    this.server = await startModelServer({ respond: (request) => this.model.respond(request) });
+    const provider = `[providers.lab]\nprotocol = "messages"\nbase_url = "${this.server.url}"`;
+    for (const folder of ['.myco', 'project']) mkdirSync(join(this.folder, folder), { recursive: true });
+    writeFileSync(
+      join(this.folder, '.myco', 'config.toml'),
+      `model = "lab/claude-sonnet-5-6"\n${CONFIG}\n${provider}\n`,
+    );
+    writeFileSync(join(this.folder, '.gitconfig'), '[user]\nname = Chaos\nemail = chaos@myco.invalid\n');
+    for (const [name, text] of Object.entries({ ...FILES, ...plansOf(this.random) }))
+      writeFileSync(join(this.repository, name), text);
+    this.git('init', '--quiet', '--initial-branch=main');
+    this.git('add', '--all');
+    this.git('commit', '--quiet', '--message=Start');
+  }
+
+  /** One myco process, from its start to its end or its death. */
+  async #live(mostBlows: number): Promise<{ result?: Result; wasStruck: boolean }> {
+    const session = this.#sessionId();
+    const command = session ? ['resume', session] : ['orchestrate', 'plan.md', '--budget', '1000'];
+    const leftOver = this.#processes();
+    const myco = spawn(process.execPath, [MYCO, ...command, '--json'], { cwd: this.repository, env: this.#env });
+    const over = new AbortController();
+    const closed = once(myco, 'close').then(() => over.abort());
+    let [stderr, result]: [string, Result?] = [''];
+    myco.stderr.on('data', (chunk: Buffer) => (stderr += chunk.toString()));
+    createInterface({ input: myco.stdout }).on('line', (line) => {
+      const event = parsed(line);
+      if (event?.type === 'result') result = event;
+      else if (event && 'seq' in event) this.#hear(event);
+      if (event?.type !== 'session.resumed') return;
+      const alive = this.#processes().filter(({ pid }) => leftOver.some((old) => old.pid === pid));
+      for (const { command: name } of alive) this.violations.push(`A process outlived the resume: ${name}`);
+    });
+    createInterface({ input: myco.stderr }).on(
+      'line',
+      (line) => line.includes('needs approval') && this.#errand(['approve', '--all']),
+    );
+
+    const dealt: Blow[] = [];
+    const wait = (ms: number) => sleep(ms, true, { signal: over.signal }).catch(() => false);
+    const isFatal = (blow: Blow) => blow !== 'host' && blow !== 'shard';
+    while (!dealt.some(isFatal) && this.blows.length < mostBlows && (await wait(this.random() * LONGEST_PAUSE_MS))) {
+      const blow = BLOWS[Math.floor(this.random() * BLOWS.length)]!;
+      const isAllowed =
+        isFatal(blow) || dealt.filter((other) => other === blow).length < MOST_IN_A_LIFE[blow as 'host' | 'shard'];
+      if (!isAllowed || !(await this.#strike(blow, myco.pid!))) continue;
+      dealt.push(blow);
+      this.blows.push(blow);
+    }
+    if (await wait(HANG_MS)) {
+      this.violations.push(`myco hung after ${dealt.join(', ') || 'no blow'}.`);
+      myco.kill('SIGKILL');
+    }
+    await closed;
+    await Promise.all(this.#errands.splice(0));
+    // With its host killed too, nothing is left to end them until the resume.
+    if (!dealt.includes('myco and host')) await this.#awaitNoProcesses();
+    if (!result && !dealt.some(isFatal)) this.violations.push(`myco ended with no result: ${stderr}`);
+    if (result?.resumable && !dealt.includes('SIGTERM'))
+      this.violations.push(`myco stopped: ${JSON.stringify(result.error)}`);
+    return { result, wasStruck: dealt.some(isFatal) };
+  }
+
+  /** Resolves with whether there was anything to hit. */
+  async #strike(blow: Blow, myco: number): Promise<boolean> {
+    const host = this.#processes().find(({ parent }) => parent === myco)?.pid;
+    if (blow === 'host') return host !== undefined && kill(host);
+    if (blow === 'myco and host') return host !== undefined && [kill(myco), kill(host)].includes(true);
+    if (blow !== 'shard') return kill(myco, blow === 'SIGTERM' ? blow : 'SIGKILL');
+    // A shard that sees this file removes it, and dies.
+    const cue = join(this.folder, 'fault');
+    writeFileSync(cue, this.random() < 0.5 ? 'exits' : 'throws');
+    await sleep(100);
+    const wasTaken = !existsSync(cue);
+    rmSync(cue, { force: true });
+    return wasTaken;
+  }
+
+  #hear(event: SessionEvent): void {
+    this.events.push(event);
+    if (event.type !== 'reply' || !['/plain', '/breaks'].includes(event.agent) || this.random() > 0.3) return;
+    const steer = { agent: event.agent, text: `Steer ${event.seq}.` };
+    this.#errand(['steer', steer.agent, steer.text], () => this.steers.push(steer));
+  }
+
+  /** Runs a command as the user would from another terminal. It fails if the session is killed under it. */
+  #errand(words: string[], onSuccess?: () => void): void {
+    const env = { ...this.#env, OUT: join(this.folder, 'errand') };
+    this.#errands.push(
+      new Promise((done) =>
+        execFile(process.execPath, [MYCO, ...words], { cwd: this.repository, env }, (error) =>
+          done(error ?? onSuccess?.()),
+        ),
+      ),
+    );
+  }
+
+  async #awaitNoProcesses(): Promise<void> {
+    const deadline = Date.now() + CLEAN_UP_MS;
+    while (this.#processes().length > 0 && Date.now() < deadline) await sleep(20);
+    for (const { command } of this.#processes()) this.violations.push(`A process outlived its session: ${command}`);
+  }
+
+  #processes() {
+    return processesWith('OUT', this.folder);
+  }
+
+  /** A session that was killed before it printed anything has promised nothing, and the plan is started again. */
+  #sessionId(): string | undefined {
+    return this.events.find((event) => event.type === 'session')?.id;
+  }
+}
+
+/** A kill can cut a line short. */
+function parsed(line: string): SessionEvent | Result | { type: 'error' } | undefined {
+  try {
+    return JSON.parse(line);
+  } catch {
+    return undefined;
+  }
+}
+
+function kill(pid: number, signal: NodeJS.Signals = 'SIGKILL'): boolean {
+  try {
+    return process.kill(pid, signal);
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,80 @@
+import type { Reply, SeenRequest } from '../support/model-server/index.ts';
+import { bash, calls, report, says, send, spawn } from '../support/replies.ts';
+
+/*
+ * A plan, and a model that works on it. Each command that the model issues first writes a number of its own to
+ * `$OUT/effects`. The model keeps no memory of an agent: like a real one, it reads what is left to do from the transcript.
+ */
+
+const GATE = 'sleep 0.05 && test ! -e broken && ! grep -q "^<<<<<<<" shared.txt';
+export const CONFIG = '[approvals]\nunattended = "wait"\n[limits]\nconcurrency = 4';
+export const FILES = { 'shared.txt': 'start\n' };
+
+/** Each names what is special about the task that has it. */
+const KINDS = ['plain', 'clash1', 'clash2', 'breaks', 'parent', 'asks', 'nested'] as const;
+export const CLASHING = ['clash1', 'clash2'];
+export const COMMAND = 'command';
+/** Every task that must be marked by one commit, and leaves a file of its name. */
+export const TASKS = [...KINDS, 'nested/inner1', 'nested/inner2', 'parent/apart'];
+export const LETTERS = ['Letter 1.', 'Letter 2.', 'Letter 3.'];
+
+export function plansOf(random: () => number): Record<string, string> {
+  const order = KINDS.map((id) => [random(), id] as const)
+    .sort(([a], [b]) => a - b)
+    .map(([, id]) => id);
+  const tasks = order.flatMap((id, index) => [
+    `- [ ] ${id}: Do ${id}`,
+    ...(index > 0 && random() < 0.4 ? [`  - after: ${order[Math.floor(random() * index)]}`] : []),
+    ...(id === 'nested' ? ['  - plan: inner.md'] : []),
+  ]);
+  const command = `- [ ] ${COMMAND}: Generate\n  - run: echo ${COMMAND} >> "$OUT/effects"; sleep 0.1; touch ${COMMAND}.txt`;
+  return {
+    'plan.md': `---\nverify: '${GATE}'\n---\n${[...tasks, command].join('\n')}\n`,
+    'inner.md': '- [ ] inner1: Do inner1\n- [ ] inner2: Do inner2\n  - after: inner1\n',
+  };
+}
+
+export function fileOf(task: string): string {
+  return `${task.split('/').at(-1)}.txt`;
+}
+
+export class Model {
+  /** The request that each command was issued in reply to, by its number. */
+  readonly issued: SeenRequest[] = [];
+
+  respond(request: SeenRequest): Reply {
+    const { agent, text } = request;
+    const name = agent.split('/').at(-1) ?? '';
+    const step = (label: string, command: string): Reply => {
+      const number = this.issued.push(request) - 1;
+      // The sleep is for the session to leave behind.
+      return calls(
+        bash(
+          `echo ${number} >> "$OUT/effects"; sleep 600 >/dev/null 2>&1 & sleep 0.05; ${command} && echo "[${label} ${number}]"`,
+        ),
+      );
+    };
+
+    if (text.includes('Your work is over')) return says('Noted.');
+    if (text.lastIndexOf('was not accepted') > text.lastIndexOf('[mended '))
+      return step('mended', String.raw`rm -f broken && sed -i '/^[<=>]\{7\}/d' shared.txt`);
+    if (name === 'near') {
+      return text.includes('Delivered to') ? calls(report()) : calls(...LETTERS.map((letter) => send('..', letter)));
+    }
+    if (!text.includes('[wrote ') && name !== 'nested') return step('wrote', workOf(name));
+    if (name === 'parent') {
+      if (!text.includes('Started /parent/')) return calls(spawn('near'), spawn('apart', { isolation: 'worktree' }));
+      if (!['near', 'apart'].every((child) => text.includes(`from="/parent/${child}" outcome=`)))
+        return says('Waiting.');
+    }
+    return calls(report());
+  }
+}
+
+function workOf(name: string): string {
+  const write = `echo ${name} > ${name}.txt`;
+  if (CLASHING.includes(name)) return `${write} && (grep -q ${name} shared.txt || echo ${name} >> shared.txt)`;
+  if (name === 'breaks') return `${write} && touch broken`;
+  // A forced push needs approval, and here is never reached.
+  return name === 'asks' ? `${write} && (true || git push --force)` : write;
+}
