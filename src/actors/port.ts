@@ -46,6 +46,8 @@ export const portContract = {
   tellOfRequest: { params: requestNewsSchema, result: z.void() },
   /** Resolves at once if the failure is the agent's own. If it is the whole session's, only a cancel ends the call. */
   giveUpRequest: { params: errorInfoSchema, result: z.void() },
+  /** Tells the user, unless another agent already has. */
+  warn: { params: z.string(), result: z.void() },
   /** Takes the unread mail, which is by then on record as prompts. */
   readMail: {
     params: z.object({ finishing: z.boolean() }),

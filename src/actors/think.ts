@@ -3,6 +3,7 @@ import { callsOf, text, textOf, type Message, type Reply } from '../core/message
 import { endedBy } from '../core/outcome.ts';
 import { complete } from '../models/complete.ts';
 import type { Traffic } from '../models/traffic.ts';
+import { truncationWarning } from '../models/truncation.ts';
 import { mostInputTokens } from '../models/worst-case.ts';
 import { approvalRequests } from './act.ts';
 import type { Thought } from './machine.ts';
@@ -61,6 +62,8 @@ export async function think(self: Self, signal: AbortSignal): Promise<Thought> {
     await self.port.giveUpRequest(error.toJSON(), signal);
     return signal.aborted ? {} : { outcome: endedBy(error.toJSON()) };
   }
+  const warning = truncationWarning(model, request, answer.usage);
+  if (warning) await self.port.warn(warning);
   await self.record({ type: 'reply', agent, ...answer.reply, usage: answer.usage });
   return judge(self, answer.reply);
 }

@@ -57,6 +57,7 @@ export class SessionState extends Plans {
         break;
       case 'session.resumed':
         this.ending = undefined;
+        for (const agent of this.agents.values()) if (!agent.outcome) agent.state = 'queued';
         this.#adopt(record.terms);
         break;
       case 'session.ended':

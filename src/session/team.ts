@@ -101,6 +101,7 @@ export function assembleTeam({
     approvals,
     requests,
     maxTurns: limits.turns,
+    warnings: new Set(),
   };
 
   const controls: Team['controls'] = {

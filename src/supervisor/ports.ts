@@ -24,6 +24,8 @@ export interface PortParts {
   approvals: Approvals;
   requests: Requests;
   maxTurns: number;
+  /** What agents have told the user so far. */
+  warnings: Set<string>;
 }
 
 /** The world as one agent may touch it. Who is calling is fixed here, so no agent can speak as another. */
@@ -44,6 +46,10 @@ export function portOf(member: Member, parts: PortParts): AgentPort {
     admitRequest: (request, signal) => requests.admit(member, request, signal),
     tellOfRequest: async (news) => requests.hear(member, news),
     giveUpRequest: (error, signal) => requests.giveUp(member, error, signal),
+    async warn(message) {
+      if (!parts.warnings.has(message)) rollout.warn(message);
+      parts.warnings.add(message);
+    },
     async readMail({ finishing }) {
       const prompts =
         finishing && !mailboxes.hasUnread(address, 'assignment', 'message', 'outcome')

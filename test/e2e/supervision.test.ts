@@ -150,3 +150,23 @@ test('a host that freezes is replaced', async () => {
   await project.prompt();
   expect(project.requests('/')[2]?.text).toMatch(/did not answer for 3 s[^]*back/);
 });
+
+test('a gate whose host is told to shut down has not failed, and costs no attempt', async () => {
+  const gate = '[ ! -e a ] || [ -e "$OUT/once" ] || { touch "$OUT/once"; kill $PPID; sleep 600; }';
+  const project = await Project.create({ plan: plan(gate, '- [ ] a: A'), script: { '/a': [does('touch a')] } });
+  const { code, task } = await project.orchestrate();
+  expect([code, task('a').attempts]).toEqual([0, 1]);
+});
+
+test("a host that dies under one of myco's own git commands fails no task", async () => {
+  const project = await Project.create({ plan: plan('true', '- [ ] a: A'), script: { '/a': [does('touch a')] } });
+  const host = '$(ps -o ppid= -p $PPID 2>/dev/null || cut -d" " -f4 /proc/$PPID/stat)';
+  project.write({
+    '.git/hooks/pre-commit': `#!/bin/sh\n[ -e "$OUT/once" ] || { touch "$OUT/once"; kill -9 ${host}; sleep 600; }`,
+  });
+  expect([(await project.orchestrate()).code, project.merged(), (await project.tree()).hosts]).toMatchObject([
+    0,
+    ['a'],
+    [{ restarts: 1 }],
+  ]);
+});

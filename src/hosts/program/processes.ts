@@ -52,6 +52,8 @@ interface Group {
   /** Its command has returned, and only background processes are left. */
   lingering: boolean;
   outputOpen: boolean;
+  /** Its owner has ended, so an exit from now on is not the command's own. */
+  released?: boolean;
 }
 
 /** Starts each command as the leader of a session with no terminal, and answers for it until all of it has ended. */
@@ -71,7 +73,8 @@ export class Processes {
   }
 
   async run(launch: Launch, signal?: AbortSignal): Promise<Exit> {
-    if (signal?.aborted || this.#ending) return { ending: 'cancelled', exitCode: 130, seconds: 0 };
+    this.#refuseIfEnding();
+    if (signal?.aborted) return { ending: 'cancelled', exitCode: 130, seconds: 0 };
     const startedAt = performance.now();
     const tag = `${this.#tag}:${++this.#started}:`;
     const { child, id, drained } = await start(launch, {
@@ -85,7 +88,9 @@ export class Processes {
     this.#report(id, true);
     void drained.then(() => (group.outputOpen = false));
 
-    const { ending, exitCode } = await waitFor(child, launch.timeoutSeconds, signal);
+    const { ending: seen, exitCode } = await waitFor(child, launch.timeoutSeconds, signal);
+    this.#refuseIfEnding();
+    const ending = group.released ? 'cancelled' : seen;
     if (ending !== 'exited') await this.#end(group);
     await withinDrainTime(drained);
     group.lingering = true;
@@ -95,7 +100,9 @@ export class Processes {
   }
 
   async release(owner: string): Promise<void> {
-    await Promise.all([...this.#groups].filter((group) => group.owner === owner).map((group) => this.#end(group)));
+    const owned = [...this.#groups].filter((group) => group.owner === owner);
+    for (const group of owned) group.released = true;
+    await Promise.all(owned.map((group) => this.#end(group)));
   }
 
   endAll(): Promise<void> {
@@ -104,6 +111,11 @@ export class Processes {
       [...this.#groups].map((group) => group.id),
       this.#tag,
     );
+  }
+
+  /** A gate that is killed because the host is going down has not failed. */
+  #refuseIfEnding(): void {
+    if (this.#ending) throw new MycoError('HostUnavailable', 'The host is shutting down.');
   }
 
   async #end(group: Group): Promise<void> {
