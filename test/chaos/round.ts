@@ -84,7 +84,7 @@ export class Round {
   async #live(mostBlows: number): Promise<{ result?: Result; wasStruck: boolean }> {
     const session = this.#sessionId();
     const command = session ? ['resume', session] : ['orchestrate', 'plan.md', '--budget', '1000'];
-    const leftOver = this.#processes();
+    const [leftOver, heardBefore] = [this.#processes(), this.events.length];
     const myco = spawn(process.execPath, [MYCO, ...command, '--json'], { cwd: this.repository, env: this.#env });
     const over = new AbortController();
     const closed = once(myco, 'close').then(() => over.abort());
@@ -120,8 +120,12 @@ export class Round {
     }
     await closed;
     await Promise.all(this.#errands.splice(0));
-    // With its host killed too, nothing is left to end them until the resume.
-    if (!dealt.includes('myco and host')) await this.#awaitNoProcesses();
+    // If its host was killed too, and not yet replaced, nothing is left to end them until the resume.
+    const hostsReplaced = this.events.slice(heardBefore).filter(({ type }) => type === 'host.restarted').length;
+    const diedTogether =
+      dealt.includes('myco and host') ||
+      (dealt.includes('myco') && dealt.filter((blow) => blow === 'host').length > hostsReplaced);
+    if (!diedTogether) await this.#awaitNoProcesses();
     if (!result && !dealt.some(isFatal)) this.violations.push(`myco ended with no result: ${stderr}`);
     if (result?.resumable && !dealt.includes('SIGTERM'))
       this.violations.push(`myco stopped: ${JSON.stringify(result.error)}`);
