@@ -8,7 +8,7 @@ export const JSON_EVENTS = 'print one event a line, and last the result';
 /** The flags of every command that starts agents. */
 export function withAgentFlags(command: Command): Command {
   return command
-    .option('--model <provider/id>', 'the model (default: from the config, or from the keys that are set)')
+    .option('--model <provider/id>', 'the model (default: as before, from the config, or from the keys that are set)')
     .addOption(new Option('--effort <level>', 'how hard it thinks (default: high)').choices(EFFORTS))
     .option('--budget <usd>', 'the most that the whole session may spend', dollars)
     .addOption(

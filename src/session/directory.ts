@@ -55,7 +55,8 @@ export async function findSession({ home, project }: Locations, prefix?: string)
     const matches = (await sessionIds(home)).filter((id) => id.startsWith(prefix));
     return sessionRef(
       home,
-      theOne(matches, `start with "${prefix}"`) ?? notFound(`No session in ${home} starts with "${prefix}".`),
+      theOne(matches, `start with "${prefix}"`) ??
+        notFound(`No session in ${home} starts with "${prefix}".`, '`myco sessions --all` lists them.'),
     );
   }
   const ours = await summariesIn(home, project);
@@ -95,8 +96,8 @@ function theOne(ids: string[], predicate: string): string | undefined {
   });
 }
 
-function notFound(message: string): never {
-  throw new MycoError('SessionNotFound', message);
+function notFound(message: string, hint?: string): never {
+  throw new MycoError('SessionNotFound', message, { hint });
 }
 
 async function sessionIds(home: string): Promise<string[]> {

@@ -22,6 +22,8 @@ export function outlastsStop(entry: Entry, state: SessionState): boolean {
       return HANDS.includes(state.agent(entry.agent).calls.get(entry.callId)?.tool ?? '');
     case 'task.saved':
       return !entry.submitted;
+    case 'task.ended':
+      return entry.status === 'done';
     case 'plan.ended':
       return entry.landed;
     case 'reply':

@@ -178,7 +178,7 @@ function taskView(task: TaskFacts, agent: AgentFacts | undefined, now: number, s
     error: ending?.error ?? null,
     seconds: started ? ((ending?.time ?? now) - started.time) / 1000 : null,
     usage: agent?.subtreeUsage ?? NO_USAGE,
-    state: agent ? stateOf(agent, stop) : null,
+    state: agent ? stateOf(agent, task, stop) : null,
     subtasks: [],
   };
 }
@@ -187,7 +187,7 @@ function agentView(agent: AgentFacts, state: SessionState, now: number): AgentVi
   return {
     path: agent.address,
     parent: parentOf(agent.address),
-    state: stateOf(agent, state.ending),
+    state: stateOf(agent, state.tasks.get(agent.address), state.ending),
     thread: agent.thread,
     restarts: agent.restarts.length,
     restartReason: agent.restarts.at(-1) ?? null,
@@ -204,8 +204,13 @@ function agentView(agent: AgentFacts, state: SessionState, now: number): AgentVi
   };
 }
 
-function stateOf({ state, paused, outcome }: AgentFacts, stop: Ending | undefined): AgentView['state'] {
+function stateOf(
+  { state, paused, outcome }: AgentFacts,
+  task: TaskFacts | undefined,
+  stop: Ending | undefined,
+): AgentView['state'] {
   // A session that stops ends none of its agents on record, so that each can go on from where it was.
+  if (stop && !outcome && task?.status === 'done') return 'done';
   if (stop && !outcome) return stop.status === 'paused' ? 'paused' : 'cancelled';
   // An agent that was at rest when it was paused will not go on from there, though its machine has not moved.
   return paused && ['queued', 'waiting', 'idle'].includes(state) ? 'paused' : state;

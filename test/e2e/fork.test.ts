@@ -72,12 +72,12 @@ test('a plan that is forked at any step of a task comes to the same tree', async
   };
   const project = await Project.create({ plan: plan('! grep -qs bad a', '- [ ] a: A'), server: { respond } });
   const { result } = await project.orchestrate('--no-merge');
-  const steps = (await recordsIn(project.sessions()[0]!)).filter(
-    ({ type }) => process.env.EVERY || /^(task\.(?!phase)|plan\.(?!ended))/.test(type),
+  const steps = (await recordsIn(project.sessions()[0]!)).filter(({ type }) =>
+    /^(task\.(?!phase)|plan\.(?!ended))/.test(type),
   );
   expect(steps.map(({ type }) => type)).toEqual(expect.arrayContaining(['task.returned', 'plan.advanced']));
 
-  for (const { seq, type } of steps.filter(({ seq }) => seq > 1)) {
+  for (const { seq, type } of steps) {
     const { session } = await fork(project, result.session, '--at', String(seq));
     const { code, task } = await project.resume(session);
     const branch = `myco/${session}/main`;
