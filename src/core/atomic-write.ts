@@ -1,13 +1,19 @@
-import { randomUUID } from 'node:crypto';
+import { createHash } from 'node:crypto';
 import * as fs from 'node:fs';
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
+
+/** What a kill in the middle of a write can leave beside its file. */
+export const TEMPORARY_FILES = '.myco-*.tmp';
 
 /** Replaces a file all at once or not at all, keeping its mode and its owner. `path` must not be a symbolic link. */
 export function writeAtomically(path: string, bytes: Uint8Array): void {
   const old = fs.statSync(path, { throwIfNoEntry: false });
   // A rename would get past the file's own permissions.
   if (old) fs.accessSync(path, fs.constants.W_OK);
-  const temporary = join(dirname(path), `.myco-${randomUUID()}.tmp`);
+  // Always the same for one file, so that doing the write again clears up after one that was killed.
+  const name = createHash('sha256').update(basename(path)).digest('hex').slice(0, 16);
+  const temporary = join(dirname(path), TEMPORARY_FILES.replace('*', name));
+  fs.rmSync(temporary, { force: true });
   const fd = fs.openSync(temporary, 'wx', old ? 0o600 : 0o666);
   try {
     fs.writeFileSync(fd, bytes);

@@ -22,7 +22,7 @@ const DEFAULT_HINTS = {
   OutOfTurns: 'Split the work into smaller tasks, or raise `limits.turns`.',
   WorkerGaveUp: 'Clear what stopped the worker, then run the plan again.',
   NothingChanged: 'Answer the worker in the text of the task, then run the plan again.',
-  BudgetExhausted: 'Raise the budget, or split the work into smaller tasks.',
+  BudgetExhausted: 'Give it a larger budget, or split the work, and start it again.',
   AgentCrashed: 'Run it again. `myco.log` in the folder of the session has the details.',
 
   ToolExecutionFailed: 'Correct the call and try again.',

@@ -71,7 +71,9 @@ async function withRetries(model: Model, request: ModelRequest, options: Complet
       // Waiting as long as a rate limit says is not a failure.
       if (!transient?.throttled || toldMs === 0) failures++;
       if (!transient || failures > options.retries || waitedMs + toldMs > LONGEST_THROTTLE_MS) {
-        traffic.tell({ kind: 'failed', mayHaveCost });
+        traffic.tell(
+          transient?.throttled ? { kind: 'throttled', mayHaveCost, waitMs: 0 } : { kind: 'failed', mayHaveCost },
+        );
         throw error;
       }
       const leastMs = toldMs || backoffMs / 2;

@@ -211,6 +211,7 @@ export class Attempts {
     const facts = rollout.state.agent(this.assignment.member.address);
     const expire = (): void => this.stop.abort(new MycoError('TaskTimedOut', `The task timed out after ${seconds} s.`));
     this.#deadline = new Deadline(seconds, expire);
+    this.assignment.member.holdClock = (reason, held) => this.#deadline?.hold(reason, held);
     while (!this.#signal.aborted) {
       const { paused } = facts;
       this.#deadline.hold('paused', paused);

@@ -1,5 +1,5 @@
 import { BASH, unmanned, type Roles } from '../context/roles.ts';
-import type { Address } from '../core/address.ts';
+import { childOf, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import type { Outcome } from '../core/outcome.ts';
 import type { Model } from '../models/model.ts';
@@ -142,7 +142,7 @@ export class Orchestrator implements Delegate {
     const { supervisor, revival, rollout } = this.parts;
     const { rules, context, attempts: maxAttempts } = commission;
     const terms = { rules, planFile: commission.path };
-    const tasks = await Promise.all(commission.tasks.map((task) => this.#staff(task)));
+    const tasks = await Promise.all(commission.tasks.map((task) => this.#staff(task, childOf(owner, task.id))));
     const open = (): Promise<Workspace> | Workspace =>
       destination
         ? this.#sites.worktrees(owner, terms, destination, 'together')
@@ -173,8 +173,10 @@ export class Orchestrator implements Delegate {
     return { cautions: workspace?.cautions ?? [], run, abandon: async () => workspace?.close() };
   }
 
-  async #staff(task: TaskOrder): Promise<StaffedTask> {
-    const { roles, resolveModel, rollout } = this.parts;
+  async #staff(task: TaskOrder, address: Address): Promise<StaffedTask> {
+    const { roles, resolveModel, rollout, supervisor } = this.parts;
+    const revived = supervisor.roster.has(address) && supervisor.roster.get(address);
+    if (revived) return { ...task, workerRole: revived.role, workerModel: revived.model };
     return {
       ...task,
       workerRole: task.role === undefined ? unmanned('command') : roles.named(task.role),

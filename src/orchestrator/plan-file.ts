@@ -59,6 +59,17 @@ export function markTasks({ path, name }: Commission, tasks: TaskOrder[], ticked
   return tasks.filter((task) => !isStillThere(task));
 }
 
+/** Those of its tasks that are ticked in the file as it is now; none, if that can no longer be read. */
+export function tickedNow({ path, name, tasks }: Commission): TaskOrder[] {
+  try {
+    const ticked = new Set(parsePlan(name, load(name, path).bytes).tasks.flatMap(({ id, done }) => (done ? [id] : [])));
+    return tasks.filter(({ id }) => ticked.has(id));
+  } catch (error) {
+    if (error instanceof MycoError) return [];
+    throw error;
+  }
+}
+
 function load(name: string, path: string): { path: string; bytes: Buffer } {
   const unreadable = (reason: string): MycoError =>
     new MycoError('PlanInvalid', `${name}: ${reason}.`, { hint: 'Give the path of a Markdown file that lists tasks.' });

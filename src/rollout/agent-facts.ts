@@ -31,6 +31,9 @@ export interface AgentFacts {
   /** Its model calls. Only the user, its parent and myco can assign, so agents that mail each other still run out. */
   turns: { total: number; sinceAssigned: number };
 
+  /** How often a request has been tried again since its last reply, other than for a rate limit. */
+  retries: number;
+
   toolCalls: number;
   /** The tool calls that have begun and have no result, by id. `reached` is the agent that one has spawned or mailed. */
   calls: Map<string, { tool: string; action: string; reached?: Address }>;
@@ -75,6 +78,7 @@ export function newAgent(spawned: RecordOf<'agent.spawned'>, parent: AgentFacts 
     chargedUsd: 0,
     reservedUsd: 0,
     turns: { total: 0, sinceAssigned: 0 },
+    retries: 0,
     toolCalls: 0,
     calls: new Map(),
     approvals: new Map(),

@@ -108,7 +108,11 @@ export class SessionState extends Plans {
       case 'request.released':
         this.#settle(record.agent, 0);
         break;
+      case 'agent.retry':
+        if (record.error.code !== 'RateLimited') this.agent(record.agent).retries++;
+        break;
       case 'reply':
+        this.agent(record.agent).retries = 0;
         this.#spend(record.agent, record.usage);
         break;
       case 'tool.intent':
@@ -134,7 +138,6 @@ export class SessionState extends Plans {
         if (record.phase === 'gate') this.agent(record.task).runSince = undefined;
         this.applyToPlans(record);
         break;
-      case 'agent.retry':
       case 'notice':
         break;
       default:

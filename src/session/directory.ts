@@ -29,6 +29,9 @@ export interface SessionSummary {
   status: 'live' | 'killed' | 'unreadable' | Ending['status'];
   /** Whether `myco resume` has anything left to do. */
   resumable: boolean;
+  landed: boolean;
+  /** The id of the session that it was forked from. */
+  forkOf: string | null;
   /** The branch that holds work which has passed and not landed. */
   branch: string | null;
 }
@@ -43,10 +46,14 @@ export async function summariesIn(home: string, project?: string): Promise<Sessi
   return summaries;
 }
 
-/** The last session that was started on the plan in that file. */
-export async function latestOfPlan({ home, project }: Locations, plan: string): Promise<SessionSummary | undefined> {
-  const latest = (await labelsIn(home, project)).find(([, label]) => label.plan === plan);
-  return latest && summaryOf(...latest);
+/** The sessions of the plan in that file, the newest first, as far back as the last that landed work. */
+export async function sessionsOfPlan({ home, project }: Locations, plan: string): Promise<SessionSummary[]> {
+  const summaries: SessionSummary[] = [];
+  for (const [ref, label] of await labelsIn(home, project)) {
+    if (label.plan === plan) summaries.push(await summaryOf(ref, label));
+    if (summaries.at(-1)?.landed) break;
+  }
+  return summaries;
 }
 
 /** The session whose id starts with `prefix`; with none, this project's live session, or else its latest. */
@@ -77,16 +84,25 @@ async function labelsIn(home: string, project: string | undefined): Promise<[Ses
 
 async function summaryOf(
   { id, folder }: SessionRef,
-  { project, title, time, version }: Label,
+  { project, title, time, version, forkOf }: Label,
 ): Promise<SessionSummary> {
-  const known = { id, project, title, startedAt: time, resumable: false, branch: null };
+  const known = {
+    id,
+    project,
+    title,
+    startedAt: time,
+    forkOf: forkOf?.session ?? null,
+    resumable: false,
+    landed: false,
+    branch: null,
+  };
   if (version > FORMAT_VERSION) return { ...known, status: 'unreadable' };
   let ending = await endingOf(folder);
   if (!ending && (await isLive(folder))) return { ...known, status: 'live' };
   // It may have ended between the two looks.
   ending ??= await endingOf(folder);
-  const { status = 'killed', resumable = true, branch = null } = ending ?? {};
-  return { ...known, status, resumable, branch };
+  const { status = 'killed', resumable = true, landed = false, branch = null } = ending ?? {};
+  return { ...known, status, resumable, landed, branch };
 }
 
 function theOne(ids: string[], predicate: string): string | undefined {

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { rename, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { Transcript } from '../actors/transcript.ts';
 import { loadConfig } from '../config/config.ts';
 import { locate, type Locations } from '../config/locations.ts';
 import { isWithin, MYCO } from '../core/address.ts';
@@ -10,7 +11,7 @@ import { LocalHost } from '../hosts/local.ts';
 import { syncFolder } from '../rollout/blobs.ts';
 import { readHistory } from '../rollout/history.ts';
 import { holdsUnlandedWork } from '../rollout/plan-facts.ts';
-import { isTranscriptEntry, type Entry, type RolloutRecord } from '../rollout/records.ts';
+import type { Entry, RolloutRecord } from '../rollout/records.ts';
 import { replay } from '../rollout/replay.ts';
 import { Rollout } from '../rollout/rollout.ts';
 import type { SessionState } from '../rollout/state.ts';
@@ -99,7 +100,11 @@ async function copyRollout(original: SessionRef, fork: SessionRef, folder: strin
       unsynced = 0;
     }
     time = Date.now();
-    if (rollout.state.ending?.resumable !== false) noteFork(rollout, original.id, at);
+    if (rollout.state.ending?.resumable !== false) {
+      await redirectAgents(rollout, original.id);
+      const [note, branch] = [`Forked from ${original.id} at record ${at}.`, unlandedBranch(rollout.state)];
+      rollout.note({ type: 'session.ended', status: 'paused', text: note, landed: false, branch, resumable: true });
+    }
     await rollout.synced();
     return rollout.state;
   } finally {
@@ -107,35 +112,49 @@ async function copyRollout(original: SessionRef, fork: SessionRef, folder: strin
   }
 }
 
-/** Branches and folders have the session's id in their names. What a model has seen or said cannot be changed. */
+/** These name branches and folders, which have the session's id in them. Mail may do so too, and may not have been read. */
+const RENAMED: Entry['type'][] = [
+  'agent.started',
+  'plan.started',
+  'plan.ended',
+  'task.started',
+  'task.ended',
+  'session.ended',
+  'mail',
+];
+
+/** What a model has seen or said cannot be changed, since its reasoning is bound to it. */
 function entryInFork({ seq: _seq, time: _time, ...entry }: RolloutRecord, from: string, to: string, at: number): Entry {
   if (entry.type === 'session') return { ...entry, id: to, forkOf: { session: from, seq: at } };
-  if (isTranscriptEntry(entry) || entry.type === 'prefix' || entry.type === 'plan.commissioned') return entry;
-  return JSON.parse(JSON.stringify(entry).replaceAll(from, to)) as Entry;
+  return RENAMED.includes(entry.type) ? (JSON.parse(JSON.stringify(entry).replaceAll(from, to)) as Entry) : entry;
 }
 
-function noteFork(rollout: Rollout, from: string, at: number): void {
+/** Keeps the agents of a fork out of the folders that they knew in the original. */
+async function redirectAgents(rollout: Rollout, from: string): Promise<void> {
   const { state } = rollout;
-  for (const { address, started, ending } of state.tasks.values()) {
-    if (!started?.branch || ending) continue;
-    const content = text(
-      `This session is now a fork. The folder of ${address} has moved to ${started.folder}; never use the old one.`,
-    );
-    const readers = [...state.agents.values()].filter(
-      (agent) => agent.turns.total > 0 && isWithin(agent.address, address),
-    );
-    for (const reader of readers)
-      rollout.note({ type: 'mail', to: reader.address, from: MYCO, kind: 'notice', content });
+  const moved = [...state.tasks.values()].flatMap(({ started, ending }) =>
+    started?.branch && !ending ? [started] : [],
+  );
+  for (const { address: agent, thread, calls: begun } of state.agents.values()) {
+    const home = moved.findLast(({ task }) => isWithin(agent, task));
+    if (!home || thread === null) continue;
+    const words = `This session is now a fork, and your folder has moved to ${home.folder}. Never use the old one.`;
+    const transcript = new Transcript();
+    for (const entry of await rollout.transcriptOf(agent)) transcript.apply(entry);
+    for (const { id: callId } of transcript
+      .unanswered()
+      .filter((call) => !begun.has(call.id) && call.arguments.includes(from))) {
+      rollout.note({
+        type: 'tool.result',
+        agent,
+        callId,
+        content: text(`Not run. ${words}`),
+        isError: true,
+        cutShort: true,
+      });
+    }
+    rollout.note({ type: 'mail', to: agent, from: MYCO, kind: 'notice', content: text(words) });
   }
-  const note = `Forked from ${from} at record ${at}.`;
-  rollout.note({
-    type: 'session.ended',
-    status: 'paused',
-    text: note,
-    landed: false,
-    branch: unlandedBranch(state),
-    resumable: true,
-  });
 }
 
 async function isLastRecord({ folder }: SessionRef, seq: number): Promise<boolean> {

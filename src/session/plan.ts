@@ -6,7 +6,7 @@ import { commissionOf } from '../orchestrator/commission.ts';
 import { readPlanFile } from '../orchestrator/plan-file.ts';
 import { factsOf, outcomeOfPlan, type PlanOutcome } from '../orchestrator/plan-run.ts';
 import type { Ending, EntryOf } from '../rollout/records.ts';
-import { latestOfPlan, type SessionSummary } from './directory.ts';
+import { sessionsOfPlan, type SessionSummary } from './directory.ts';
 import { checkOptions, type PlanOptions } from './options.ts';
 import { Preflight } from './preflight.ts';
 import type { Run, Session, Work } from './session.ts';
@@ -26,8 +26,8 @@ export async function startPlan(options: PlanOptions): Promise<Run> {
   const isBudgeted = options.budget !== undefined;
   const resources = { roles: await preflight.roles(), model, depth: config.settings.limits.depth, warn, isBudgeted };
   const commission = await commissionOf(file, options, config.settings.orchestrate, resources);
-  const earlier = await latestOfPlan(locations, file.path);
-  const reminder = earlier && commission.tasks.length > 0 && reminderOf(earlier);
+  const earlier = commission.tasks.length > 0 ? await sessionsOfPlan(locations, file.path) : [];
+  const reminder = earlier.map(reminderOf).find(Boolean);
   if (reminder) warn(reminder);
 
   return startSession(preflight, options, { title: options.plan, plan: file.path }, (session) => {

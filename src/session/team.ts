@@ -77,7 +77,10 @@ export function assembleTeam({
   const { roster } = supervisor;
   const { state } = rollout;
   const ledger = new Ledger(rollout);
-  const requests = new Requests({ state, roster, ledger, isResumed, recess: new Recess(supervisor.slots, onRecess) });
+  const announce = ({ code }: MycoError): void =>
+    rollout.warn(`Pausing (${code}), once what is under way has finished.`);
+  const recess = new Recess(supervisor.slots, announce, onRecess);
+  const requests = new Requests({ state, supervisor, ledger, recess, isResumed, maxRetries: limits.request_retries });
   const revival = new Revival({ ...shared, supervisor, resolveModel: preflight.model });
 
   const { unattended, timeout_seconds: timeoutSeconds } = settings.approvals;

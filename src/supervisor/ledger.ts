@@ -4,11 +4,14 @@ import { MycoError } from '../core/errors.ts';
 import { dollars } from '../core/usage.ts';
 import type { Model } from '../models/model.ts';
 import { dearestPrices, pricingFor } from '../models/worst-case.ts';
+import type { AgentFacts } from '../rollout/agent-facts.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import { ancestorsOf, type Member } from './roster.ts';
 
 /** A lower output limit than this would mostly buy replies that are cut off. */
 const USEFUL_OUTPUT_TOKENS = 1024;
+/** A lowered limit above this takes only half of what is left, so that one lost request does not take all of it. */
+const AMPLE_OUTPUT_TOKENS = 4096;
 /** A request with no limit has no worst case, so under a budget a model whose own is not known gets this one. */
 const UNKNOWN_OUTPUT_TOKENS = 8192;
 
@@ -93,8 +96,14 @@ export class Ledger {
 
     const settled = budgets.filter(({ isSettled }) => isSettled);
     const spent = settled.find(({ affords }) => affords < least);
-    if (spent) return { payer: spent.payer, error: shortfall(spent, input + least * outputToken) };
-    const maxOutputTokens = Math.min(most, ...settled.map(({ affords }) => affords));
+    if (spent)
+      return {
+        payer: spent.payer,
+        error: shortfall(this.rollout.state.agent(spent.payer), spent, input + least * outputToken),
+      };
+    const affordable = Math.min(most, ...settled.map(({ affords }) => affords));
+    const share = Math.min(affordable, Math.max(AMPLE_OUTPUT_TOKENS, Math.floor(affordable / 2)));
+    const maxOutputTokens = affordable === most ? most : share;
     if (budgets.some(({ affords }) => affords < maxOutputTokens)) return undefined;
     this.#granted.set(member.address, { usd: input + maxOutputTokens * outputToken, isOnRecord: false });
     return { maxOutputTokens };
@@ -111,13 +120,18 @@ export class Ledger {
 }
 
 function shortfall(
-  { payer, limitUsd, leftUsd }: { payer: Address; limitUsd: number; leftUsd: number },
+  { address, chargedUsd, subtreeUsage }: AgentFacts,
+  { limitUsd, leftUsd }: { limitUsd: number; leftUsd: number },
   neededUsd: number,
 ): MycoError {
-  const whose = payer === ROOT ? 'the session' : payer;
   const left = `${dollars(Math.max(0, leftUsd))} of ${dollars(limitUsd)} is left`;
+  const lostUsd = chargedUsd - (subtreeUsage.costUsd ?? chargedUsd);
+  const lost =
+    lostUsd > 1e-6
+      ? ` ${dollars(lostUsd)} is charged for requests that were cut off, and whose usage is not known.`
+      : '';
   return new MycoError(
     'BudgetExhausted',
-    `The budget of ${whose} has run out: ${left}, and the next request could cost ${dollars(neededUsd)} even with a short reply.`,
+    `The budget of ${address === ROOT ? 'the session' : address} has run out: ${left}, and the next request could cost ${dollars(neededUsd)} even with a short reply.${lost}`,
   );
 }

@@ -13,6 +13,8 @@ import type { Spawner } from './spawner.ts';
 import type { Supervisor } from './supervisor.ts';
 import type { Waits } from './waits.ts';
 
+const NEVER = new AbortController().signal;
+
 export interface PortParts {
   rollout: Rollout;
   mailboxes: Mailboxes;
@@ -43,9 +45,9 @@ export function portOf(member: Member, parts: PortParts): AgentPort {
     },
     takeSlot: (_, signal) => supervisor.takeSlot(member, signal),
     giveUpSlot: async () => supervisor.slots.release(address),
-    admitRequest: (request, signal) => requests.admit(member, request, signal),
+    admitRequest: (request, signal = NEVER) => requests.admit(member, request, signal),
     tellOfRequest: async (news) => requests.hear(member, news),
-    giveUpRequest: (error, signal) => requests.giveUp(member, error, signal),
+    giveUpRequest: (error, signal = NEVER) => requests.giveUp(member, error, signal),
     async warn(message) {
       if (!parts.warnings.has(message)) rollout.warn(message);
       parts.warnings.add(message);

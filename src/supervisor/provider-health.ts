@@ -2,25 +2,49 @@ import type { Address } from '../core/address.ts';
 import type { ErrorInfo } from '../core/errors.ts';
 import type { RequestNews } from '../models/traffic.ts';
 
+interface Try {
+  /** How many replies the provider had completed when it ended. */
+  replies: number;
+  /** Whether that is no more than when the try before it ended. */
+  wasSilent: boolean;
+  /** Whether its reply had begun, and was then lost to something other than overload. */
+  brokeOff: boolean;
+}
+
+/** What bears on a request that has been given up. */
+export interface Defeat {
+  agent: Address;
+  model: string;
+  error: ErrorInfo;
+  /** Whether it had used up its retries before the session was resumed, too. */
+  isRepeated: boolean;
+  /** Whether the session was resumed, perhaps with a wrong key or a wrong `--model`, which another resume can put right. */
+  mayComeOfResume: boolean;
+}
+
 /** Tells a failure that is one agent's own from one that any agent would meet, by all that one provider has done. */
 export class ProviderHealth {
-  /** How many replies it has begun. */
   #replies = 0;
-  /** By agent: that count when its last try ended, and whether it had moved since the one before. */
-  readonly #lastTries = new Map<Address, { replies: number; wasSilent: boolean }>();
+  readonly #streaming = new Set<Address>();
+  readonly #lastTries = new Map<Address, Try>();
   readonly #provenModels = new Set<string>();
   readonly #refusals = new Map<string, ErrorInfo>();
-
-  constructor(private readonly isResumed: boolean) {}
+  /** The agents whose key has been refused since the last reply. */
+  readonly #lockedOut = new Set<Address>();
 
   hear(agent: Address, model: string, { kind }: RequestNews): void {
     if (kind === 'started') {
-      this.#replies++;
+      this.#streaming.add(agent);
       this.#provenModels.add(model);
       return;
     }
+    if (kind === 'succeeded') {
+      this.#replies++;
+      this.#lockedOut.clear();
+    }
     const wasSilent = this.#replies === (this.#lastTries.get(agent)?.replies ?? 0);
-    this.#lastTries.set(agent, { replies: this.#replies, wasSilent });
+    const brokeOff = this.#streaming.delete(agent) && kind === 'failed';
+    this.#lastTries.set(agent, { replies: this.#replies, wasSilent, brokeOff });
   }
 
   /** Why there is no point in asking this model. */
@@ -28,19 +52,22 @@ export class ProviderHealth {
     return this.#provenModels.has(model) ? undefined : this.#refusals.get(model);
   }
 
-  /** Of a request that has been given up: whether the session should pause, rather than its agent fail. */
-  shouldPause(agent: Address, model: string, error: ErrorInfo): boolean {
+  /** Whether the session should pause, which loses nothing, rather than the agent fail. */
+  shouldPause({ agent, model, error, isRepeated, mayComeOfResume }: Defeat): boolean {
+    const { wasSilent = false, brokeOff = false } = this.#lastTries.get(agent) ?? {};
     switch (error.code) {
       case 'CreditExhausted':
       case 'RateLimited':
         return true;
       case 'ProviderUnavailable':
-        return this.#lastTries.get(agent)?.wasSilent ?? false;
+        // One request that the server cannot finish must not hold up the session for ever.
+        return wasSilent && !(brokeOff && isRepeated);
       case 'AuthenticationFailed':
-      case 'ModelNotFound':
+      case 'ModelNotFound': {
         this.#refusals.set(model, error);
-        // Resuming in a shell that has the wrong key must not cost a night's work.
-        return this.isResumed && this.#replies === 0;
+        const wasWithdrawn = this.#provenModels.has(model) && this.#lockedOut.add(agent).size > 1;
+        return wasWithdrawn || (mayComeOfResume && this.#replies === 0);
+      }
       default:
         return false;
     }

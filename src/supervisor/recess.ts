@@ -13,6 +13,7 @@ export class Recess {
 
   constructor(
     private readonly slots: Slots,
+    private readonly onCalled: (reason: MycoError) => void,
     private readonly onDue: (reason: MycoError) => void,
   ) {
     slots.onRelease = () => this.#stopIfDue();
@@ -23,12 +24,13 @@ export class Recess {
   }
 
   call(reason: MycoError): void {
+    if (!this.#reason) this.onCalled(reason);
     this.#reason ??= reason;
   }
 
   /** Resolves only when `signal` aborts. */
-  async strand(agent: Address, signal: AbortSignal | undefined): Promise<void> {
-    if (signal?.aborted) return;
+  async strand(agent: Address, signal: AbortSignal): Promise<void> {
+    if (signal.aborted) return;
     this.#stranded.add(agent);
     this.#stopIfDue();
     await new Promise<void>((resolve) => onAbort(signal, resolve));

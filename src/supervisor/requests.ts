@@ -6,16 +6,23 @@ import { Admission } from './admission.ts';
 import type { Ledger } from './ledger.ts';
 import { ProviderHealth } from './provider-health.ts';
 import type { Recess } from './recess.ts';
-import { modelOf, type Member, type Roster } from './roster.ts';
+import { ancestorsOf, modelOf, type Member } from './roster.ts';
+import type { Supervisor } from './supervisor.ts';
 
 const UNSENT: RequestNews = { kind: 'failed', mayHaveCost: false };
 
 export interface RequestParts {
   state: SessionState;
-  roster: Roster;
+  supervisor: Supervisor;
   ledger: Ledger;
   recess: Recess;
   isResumed: boolean;
+  maxRetries: number;
+}
+
+interface Petition {
+  sharedPrefix?: string;
+  inputTokens: number;
 }
 
 interface Line {
@@ -30,16 +37,21 @@ export class Requests {
   constructor(private readonly parts: RequestParts) {}
 
   /** Resolves when the request may be sent, or `signal` aborts. Throws if the agent is never to send it. */
-  async admit(
+  admit(member: Member, request: Petition, signal: AbortSignal): Promise<{ maxOutputTokens?: number }> {
+    holdClocks(member, true);
+    return this.#admit(member, request, signal).finally(() => holdClocks(member, false));
+  }
+
+  async #admit(
     member: Member,
-    { sharedPrefix, inputTokens }: { sharedPrefix?: string; inputTokens: number },
-    signal?: AbortSignal,
+    { sharedPrefix, inputTokens }: Petition,
+    signal: AbortSignal,
   ): Promise<{ maxOutputTokens?: number }> {
-    const { state, roster, ledger, recess } = this.parts;
+    const { state, supervisor, ledger, recess } = this.parts;
     const { address, priority } = member;
     const { admission, health } = this.#lineOf(member);
     const facts = state.agent(address);
-    while (!signal?.aborted) {
+    while (!signal.aborted) {
       const verdict = await ledger.claim(member, modelOf(member), inputTokens, signal);
       if ('error' in verdict && verdict.payer !== ROOT) throw verdict.error;
       if ('error' in verdict) recess.call(verdict.error);
@@ -47,33 +59,42 @@ export class Requests {
 
       // A request may have queued for minutes, and what has happened meanwhile holds it too.
       const refusal = health.refusalOf(modelOf(member).name);
-      if (!('error' in verdict || recess.isCalled || facts.paused || refusal || signal?.aborted)) {
+      if (!('error' in verdict || recess.isCalled || facts.paused || refusal || signal.aborted)) {
         await ledger.reserve(address);
         return verdict;
       }
       this.#pass(member, UNSENT);
       if (recess.isCalled) await recess.strand(address, signal);
       else if (refusal) throw MycoError.fromJSON(refusal);
-      else await roster.until(() => !facts.paused, signal);
+      else await supervisor.admit(member, signal);
     }
     return {};
   }
 
   hear(member: Member, news: RequestNews): void {
     this.#lineOf(member).health.hear(member.address, modelOf(member).name, news);
+    // Until it is admitted again.
+    if (news.kind === 'throttled') holdClocks(member, true);
     this.#pass(member, news);
   }
 
   /** Its reply is on record, or its agent has died, perhaps with a request in flight. */
   settle(member: Member): void {
+    holdClocks(member, false);
     this.#pass(member, { kind: 'failed', mayHaveCost: true });
   }
 
   /** Resolves at once if the failure is the agent's own, and otherwise only when `signal` aborts. */
-  async giveUp(member: Member, error: ErrorInfo, signal?: AbortSignal): Promise<void> {
-    if (!this.#lineOf(member).health.shouldPause(member.address, modelOf(member).name, error)) return;
-    this.parts.recess.call(MycoError.fromJSON(error));
-    await this.parts.recess.strand(member.address, signal);
+  async giveUp(member: Member, error: ErrorInfo, signal: AbortSignal): Promise<void> {
+    const { state, recess, isResumed, maxRetries } = this.parts;
+    const [agent, model] = [member.address, modelOf(member).name];
+    const isRepeated = state.agent(agent).retries > maxRetries;
+    const mayComeOfResume = isResumed && (model === state.terms.model || error.code === 'AuthenticationFailed');
+    if (!this.#lineOf(member).health.shouldPause({ agent, model, error, isRepeated, mayComeOfResume })) return;
+    recess.call(MycoError.fromJSON(error));
+    holdClocks(member, true);
+    await recess.strand(agent, signal);
+    holdClocks(member, false);
   }
 
   close(): void {
@@ -90,9 +111,14 @@ export class Requests {
     const provider = model?.provider?.name;
     const line = this.#lines.get(provider) ?? {
       admission: new Admission(),
-      health: new ProviderHealth(this.parts.isResumed),
+      health: new ProviderHealth(),
     };
     this.#lines.set(provider, line);
     return line;
   }
+}
+
+/** A wait for money or for the provider is no task's doing. */
+function holdClocks(member: Member, held: boolean): void {
+  for (const each of [member, ...ancestorsOf(member)]) each.holdClock?.(`request of ${member.address}`, held);
 }

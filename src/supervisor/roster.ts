@@ -28,6 +28,8 @@ export interface Member {
   engagedBelow: number;
   /** Set while its machine runs. */
   actor?: Actor;
+  /** Set while its task has a time limit. The clock stands still for as long as any reason holds it. */
+  holdClock?: (reason: string, held: boolean) => void;
   /** The tasks that must end before its own can start. */
   heldBy: Address[];
   /** True while a plan runs in its name, so that it reads no mail. */

@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { cp, lstat, readFile, rename, writeFile } from 'node:fs/promises';
+import { cp, lstat, readFile, readlink, rename, rm, symlink, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Host } from '../hosts/protocol.ts';
 import { Git } from './git.ts';
@@ -11,7 +11,20 @@ const NAMING_FILES = ['HEAD', 'config', 'packed-refs', 'objects/info/alternates'
 
 export async function copyWorktree(source: string, target: string, session: string, fork: string): Promise<void> {
   if (!existsSync(source)) return;
-  await cp(source, target, { recursive: true, verbatimSymlinks: true, preserveTimestamps: true, filter: canBeCopied });
+  const links: string[] = [];
+  // A worker's server may have left a socket or a pipe.
+  const filter = async (path: string, copy: string): Promise<boolean> => {
+    const stats = await lstat(path);
+    if (stats.isSymbolicLink()) links.push(copy);
+    return stats.isFile() || stats.isDirectory() || stats.isSymbolicLink();
+  };
+  await cp(source, target, { recursive: true, verbatimSymlinks: true, preserveTimestamps: true, filter });
+  for (const link of links) {
+    const destination = await readlink(link);
+    if (!destination.includes(session)) continue;
+    await rm(link);
+    await symlink(destination.replaceAll(session, fork), link);
+  }
   const branches = join(target, '.git', 'refs', 'heads', 'myco');
   if (existsSync(join(branches, session))) await rename(join(branches, session), join(branches, fork));
   for (const file of NAMING_FILES.map((name) => join(target, '.git', name)).filter((path) => existsSync(path))) {
@@ -27,10 +40,4 @@ export async function createBranches(
 ): Promise<void> {
   const git = new Git(host, repository);
   for (const [branch, commit] of branches) await git.attempt(['update-ref', `refs/heads/${branch}`, commit]);
-}
-
-/** A worker's server may have left a socket or a pipe. */
-async function canBeCopied(path: string): Promise<boolean> {
-  const stats = await lstat(path);
-  return stats.isFile() || stats.isDirectory() || stats.isSymbolicLink();
 }

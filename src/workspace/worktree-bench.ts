@@ -47,6 +47,7 @@ export class WorktreeBench implements Bench {
   readonly #facts: TaskFacts;
   #pendingMerge: PendingMerge | undefined;
   #accepted = false;
+  #isSetUp: boolean;
 
   private constructor(
     private readonly parts: BenchParts,
@@ -57,6 +58,7 @@ export class WorktreeBench implements Bench {
     readonly isFresh: boolean,
   ) {
     this.#facts = parts.project.rollout.state.task(job.address);
+    this.#isSetUp = !isFresh;
     const { pendingMerge } = this.#facts;
     if (pendingMerge && !isFresh) this.#pendingMerge = new PendingMerge(worktree.git, pendingMerge);
     this.folder = worktree.folder;
@@ -89,6 +91,7 @@ export class WorktreeBench implements Bench {
   async setUp(signal: AbortSignal): Promise<ErrorInfo | undefined> {
     const error = await this.worktree.setUp(this.#site, signal);
     await this.worktree.markReady();
+    this.#isSetUp = true;
     return error;
   }
 
@@ -127,6 +130,8 @@ export class WorktreeBench implements Bench {
     try {
       await this.worktree.forwardBranches(`myco/${this.parts.session}`, branch, base);
       if (this.#accepted) return {};
+      // Whatever is new in it was left by a `setup` that did not finish.
+      if (!this.#isSetUp) return this.#facts.saved ? { branch } : {};
       const isConflicted = (await this.#unresolvedConflicts()) !== undefined;
       const nested = isConflicted ? [] : await this.#stage();
       const commit = (isConflicted && this.#pendingMerge?.conflict.ours) || (await this.#snapshot());

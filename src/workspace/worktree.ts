@@ -1,5 +1,6 @@
 import { posix } from 'node:path';
 import type { Address } from '../core/address.ts';
+import { TEMPORARY_FILES } from '../core/atomic-write.ts';
 import type { ErrorInfo } from '../core/errors.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import type { Blueprint } from './blueprint.ts';
@@ -65,6 +66,7 @@ export class Worktree {
     const init = ['init', '--quiet', '--template=', `--object-format=${blueprint.objectFormat}`, '-b', branch, folder];
     await new Git(host, '/', { GIT_DEFAULT_REF_FORMAT: 'files' }).run(init);
     await Promise.all(Object.entries(blueprint.files).map(([name, text]) => worktree.#addToGitFile(name, text)));
+    await worktree.#addToGitFile('info/exclude', `${TEMPORARY_FILES}\n`);
     await worktree.#exclude([...loans.documents, ...loans.copies]);
     await worktree.git.run(['reset', '--quiet', '--hard', commit]);
     await worktree.#borrow(loans.copies);

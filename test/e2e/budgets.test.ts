@@ -142,3 +142,9 @@ test('a budget on a model with no known price is refused, wherever it is set', a
   expect(project.requests('/')[1]?.news).toContain('its price is not known');
   expect(await project.run(['resume', '-p', 'More.', '--budget', '1'])).toMatchObject(refused);
 });
+
+test('one lost request does not take all of a budget that is smaller than its worst case', async () => {
+  const project = await Project.create({ script: { '/': [{ text: 'Lost', fault: 'reset' }, says('Done.')] } });
+  const { code, result } = await project.prompt('Go.', '--budget', '1');
+  expect([code, result.budget?.chargedUsd]).toEqual([0, expect.closeTo(0.5, 1)]);
+});

@@ -1,3 +1,4 @@
+import { readdirSync } from 'node:fs';
 import { basename } from 'node:path';
 import { expect, test } from 'vitest';
 import type { Fork, SessionSummary } from '../../src/index.ts';
@@ -90,4 +91,28 @@ test('a plan that is forked at any step of a task comes to the same tree', async
     ]);
     expect(project.branches().filter((name) => name.includes(session))).toEqual([branch]);
   }
+});
+
+test("neither a link, nor a call that was waiting for approval, leads a fork into the original's worktree", async () => {
+  const respond = ({ turn, text }: SeenRequest) => {
+    const folder = /your folder is (.*)\./.exec(text)?.[1];
+    if (turn === 0) return calls(bash('ln -s "$PWD" .git/here'));
+    return turn === 1
+      ? calls(bash(`touch '${folder}/wrong'; true || git push --force`))
+      : does('touch .git/here/right');
+  };
+  const project = await Project.create({
+    plan: plan('true', '- [ ] a: A'),
+    config: '[approvals]\nunattended = "wait"',
+    server: { respond },
+  });
+  await project.kill(['orchestrate', 'plan.md'], () => project.reaches({ '/a': 'await-approval' }));
+  const worktree = `${project.sessions()[0]}/work/tasks/a`;
+  await fork(project);
+  expect([(await project.resume()).code, project.has('right'), readdirSync(worktree).sort()]).toEqual([
+    0,
+    true,
+    ['.git', 'README.md', 'plan.md'],
+  ]);
+  expect(project.requests('/a')[2]?.results[0]?.text).toMatch(/^Not run.*has moved/);
 });

@@ -257,3 +257,39 @@ test('a plan that an agent started, and a child in a worktree, are picked up too
   expect(await project.command('resume')).toBe('Done.\n');
   expect([project.merged().toSorted(), project.branches()]).toEqual([['apart', 'plan/a'], ['main']]);
 });
+
+test('what an interrupted setup has left is not taken for work', async () => {
+  const setup = `touch litter; [ -z "$MYCO_TASK" ] || [ -e "$OUT/pid" ] || { echo $$ > "$OUT/pid"; sleep 600; }`;
+  const project = await create({ '/a': [does('touch a')] }, { plan: plan('true', '- [ ] a: A') });
+  const { child, ended } = project.start([...ORCHESTRATE, '--setup', setup]);
+  await asleep(project);
+  child.kill('SIGINT');
+  await ended;
+  expect([(await project.resume()).code, project.has('a'), project.has('litter')]).toEqual([0, true, false]);
+});
+
+test('a session that a later run of its plan has overtaken is not resumed', async () => {
+  const project = await create({ '/a': [hangsOnce(does('touch a'))] }, { plan: plan('true', '- [ ] a: A') });
+  await project.kill(ORCHESTRATE, () => project.request('/a', 0));
+  const id = basename(project.sessions()[0]!);
+  await project.orchestrate();
+  expect(await project.run(['resume', id])).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('would do them twice'),
+  });
+  expect(project.merged()).toEqual(['a']);
+});
+
+test('a task keeps a role whose file has gone, and fails alone if its own model has', async () => {
+  const project = await create(
+    { '/a': [hangsOnce(does('touch a'))], '/b': [{ http: { status: 404 } }] },
+    {
+      files: { '.myco/agents/scribe.md': 'Write well.' },
+      plan: plan('true', '- [ ] a: A\n  - role: scribe', '- [ ] b: B\n  - after: a\n  - model: lab/claude-opus-5-6'),
+    },
+  );
+  await project.kill(ORCHESTRATE, () => project.request('/a', 0));
+  rmSync(join(project.dir, '.myco'), { recursive: true });
+  expect((await project.resume()).statuses).toEqual({ a: 'done', b: 'failed' });
+  expect(project.requests('/a')[1]?.system).toContain('Write well.');
+});

@@ -47,24 +47,47 @@ test('with a long shared context, siblings follow once the first reply has start
   expect([(await run).code, project.server.requests.length]).toEqual([0, 6]);
 });
 
-test.each(['stall', 'pings'] as const)(
-  'a stream that keeps ending in "%s" is given up after its retries',
-  async (fault) => {
+test.each([
+  ['stall', 1],
+  ['pings', 1],
+  ['error-event', 3],
+] as const)(
+  'streams that keep ending in "%s" pause the session after their retries, and then exit %i',
+  async (fault, second) => {
     const project = await Project.create({
-      config: '[limits]\nstream_idle_seconds = 0.5\nrequest_retries = 1',
+      config: '[limits]\nstream_idle_seconds = 1.5\nrequest_retries = 1',
       server: { respond: () => ({ text: 'Half of an answer.', fault }) },
     });
     const { code, result, events } = await project.prompt();
-    expect([code === 0, result.error?.message, project.server.requests.length <= 2]).toEqual([
-      false,
-      expect.stringContaining('sent nothing'),
-      true,
-    ]);
+    expect([code, result.error?.code]).toEqual([3, 'ProviderUnavailable']);
     expect(events.filter(({ type }) => type === 'reply' || type === 'agent.retry')).toMatchObject([
       { type: 'agent.retry' },
     ]);
+    // Overload is the provider's trouble however long it lasts. A reply that always breaks off is the agent's.
+    expect((await project.resume()).code).toBe(second);
   },
 );
+
+test("neither a rate limit nor a pause runs down a task's timeout, and a paused agent does not hold a pause up", async () => {
+  const project: Project = await Project.create({
+    plan: plan('true', '- [ ] a: A\n  - timeout: 3s', '- [ ] b: B'),
+    script: {
+      '/a': [{ http: { status: 429, headers: { 'retry-after': '4' } } }, { http: { status: 402 } }],
+      '/b': [() => project.command('pause', 'b').then(() => ({ http: { status: 503 } }))],
+    },
+  });
+  const { code, statuses } = await project.orchestrate();
+  expect([code, statuses]).toEqual([3, { a: 'pending', b: 'pending' }]);
+});
+
+test('a key that is withdrawn during a run pauses it', async () => {
+  const project: Project = await Project.create({
+    plan: plan('true', ...TASKS),
+    server: { respond: () => (project.server.requests.length === 1 ? calls(report()) : { http: { status: 401 } }) },
+  });
+  const { code, result } = await project.orchestrate('-j', '1');
+  expect([code, result.error?.code, project.server.requests.length]).toEqual([3, 'AuthenticationFailed', 3]);
+});
 
 test('a stream that dies inside a write leaves no file, and no trace in the retry', async () => {
   const write = (path: string) => calls(edit({ command: 'create', path, file_text: 'Some text.' }));

@@ -17,7 +17,11 @@ const FILES = { hello: 'hello.txt', sum: 'sum.js' };
 
 /** A small model may well fail a task. What must hold is the round trip, and that myco tells the truth about it. */
 async function runAndCheck(project: Project, model: string) {
-  const { code, result, events, task } = await project.orchestrate('--model', model, '--attempts', '2', '-j', '1');
+  const first = await project.orchestrate('--model', model, '--attempts', '2', '-j', '1');
+  // A stream that keeps breaking off is taken for an outage, until it does so again after the resume.
+  const second = first.code === 3 ? await project.resume() : undefined;
+  const { code, result, task } = second ?? first;
+  const events = [...first.events, ...(second?.events ?? [])];
   const count = (type: string) => events.filter((event) => event.type === type).length;
   const outcomes = result.tasks.map(({ id, status, error }) => `${id} ${status}${error ? ` (${error.code})` : ''}`);
   console.log(`${model}: ${count('reply')} replies, ${count('tool.result')} tool results; ${outcomes.join(', ')}`);

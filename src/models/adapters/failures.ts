@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { Provider } from '../../config/providers.ts';
-import { describeIssues, errnoOf, messageOf, MycoError, type ErrorCode, type ErrorDetails } from '../../core/errors.ts';
+import { describeIssues, messageOf, MycoError, type ErrorCode, type ErrorDetails } from '../../core/errors.ts';
 import { redactor } from '../../core/secrets.ts';
 import type { Model } from '../model.ts';
 
@@ -12,12 +12,12 @@ const NO_CREDIT = /insufficient_quota|billing_error|spend_limit|credit[ _]balanc
 const RATE_LIMITED = /rate_limit|slow_down/i;
 const INVALID = /invalid_request_error|invalid_prompt/i;
 const OVERLOADED = 529;
-const UNREACHED = ['ECONNREFUSED', 'ENOTFOUND', 'EAI_AGAIN'];
+const OVERLOADED_IN_WORDS = /overloaded/i;
 const LONGEST_QUOTE = 600;
 
 interface Circumstances {
-  status: number | undefined;
-  errno: string | undefined;
+  overloaded: boolean;
+  wasTurnedAway: boolean;
   retryAfterMs: number;
 }
 
@@ -33,9 +33,9 @@ export class ProviderError extends MycoError {
   constructor(code: ErrorCode, message: string, details: ErrorDetails & Circumstances) {
     super(code, message, details);
     this.transient = code === 'ProviderUnavailable' || code === 'RateLimited';
-    this.throttled = code === 'RateLimited' || details.status === OVERLOADED;
+    this.throttled = code === 'RateLimited' || details.overloaded;
     this.retryAfterMs = details.retryAfterMs;
-    this.wasTurnedAway = details.status !== undefined || UNREACHED.includes(details.errno ?? '');
+    this.wasTurnedAway = details.wasTurnedAway;
   }
 }
 
@@ -56,6 +56,12 @@ const sdkErrorSchema = z.object({
   error: z.unknown().optional(),
 });
 
+/** A failure to connect at all. */
+const unreachedSchema = z.union([
+  z.object({ syscall: z.enum(['connect', 'getaddrinfo']) }),
+  z.object({ code: z.string().regex(/^UND_ERR_CONNECT_TIMEOUT$|CERT/) }),
+]);
+
 const wordingSchema: z.ZodType<string> = z.union([
   z.string(),
   z.object({ message: z.string() }).transform(({ message }) => message),
@@ -66,7 +72,8 @@ export function providerError(model: Model, provider: Provider, thrown: unknown)
   const { status, headers, error: body } = sdkErrorSchema.safeParse(thrown).data ?? {};
   const cause = rootCause(thrown);
   const wording = wordingSchema.safeParse(body).data ?? describe(cause);
-  const code = classify(status, `${JSON.stringify(body ?? '')} ${wording}`);
+  const evidence = `${JSON.stringify(body ?? '')} ${wording}`;
+  const code = classify(status, evidence);
   const retryAfterMs = retryAfter(headers);
 
   const quote = redactor([provider.apiKey ?? ''])(wording)
@@ -78,8 +85,11 @@ export function providerError(model: Model, provider: Provider, thrown: unknown)
   const keyHint = provider.keyVariable
     ? `Check the key in ${provider.keyVariable}.`
     : `Set \`api_key_env\` under [providers.${provider.name}] to the variable that holds its key.`;
-  const hint = code === 'AuthenticationFailed' ? keyHint : undefined;
-  return new ProviderError(code, message, { hint, status, errno: errnoOf(cause), retryAfterMs });
+  const overloaded = status === OVERLOADED || OVERLOADED_IN_WORDS.test(evidence);
+  const hint =
+    code === 'AuthenticationFailed' ? keyHint : overloaded ? 'Wait until the provider is less busy.' : undefined;
+  const wasTurnedAway = status !== undefined || unreachedSchema.safeParse(cause).success;
+  return new ProviderError(code, message, { hint, overloaded, wasTurnedAway, retryAfterMs });
 }
 
 function classify(status: number | undefined, evidence: string): ErrorCode {
