@@ -73,8 +73,7 @@ export class Processes {
   }
 
   async run(launch: Launch, signal?: AbortSignal): Promise<Exit> {
-    this.#refuseIfEnding();
-    if (signal?.aborted) return { ending: 'cancelled', exitCode: 130, seconds: 0 };
+    if (signal?.aborted || this.#ending) return { ending: 'cancelled', exitCode: 130, seconds: 0 };
     const startedAt = performance.now();
     const tag = `${this.#tag}:${++this.#started}:`;
     const { child, id, drained } = await start(launch, {
@@ -89,7 +88,6 @@ export class Processes {
     void drained.then(() => (group.outputOpen = false));
 
     const { ending: seen, exitCode } = await waitFor(child, launch.timeoutSeconds, signal);
-    this.#refuseIfEnding();
     const ending = group.released ? 'cancelled' : seen;
     if (ending !== 'exited') await this.#end(group);
     await withinDrainTime(drained);
@@ -111,11 +109,6 @@ export class Processes {
       [...this.#groups].map((group) => group.id),
       this.#tag,
     );
-  }
-
-  /** A gate that is killed because the host is going down has not failed. */
-  #refuseIfEnding(): void {
-    if (this.#ending) throw new MycoError('HostUnavailable', 'The host is shutting down.');
   }
 
   async #end(group: Group): Promise<void> {

@@ -49,6 +49,8 @@ export async function serveHost(): Promise<never> {
   const { peer, ended } = linkOver(process.stdin, process.stdout, handle);
   const signalled = new Promise((resolve) => ['SIGTERM', 'SIGINT', 'SIGHUP'].map((name) => process.on(name, resolve)));
   await Promise.race([ended, signalled]);
+  // Nothing more is answered: a gate that is killed because its host is going down has not failed.
+  peer.close(new MycoError('HostUnavailable', 'The host is shutting down.'));
   await processes?.endAll();
   process.exit(0);
 }
