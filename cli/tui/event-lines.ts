@@ -51,9 +51,13 @@ export function lineFor(event: SessionEvent, hasBoard: boolean): string | undefi
   }
 }
 
-function checkLine({ task, stage, kind, passed, seconds }: EventOf<'check'>): string {
+function checkLine({ task, tasks, stage, kind, passed, seconds }: EventOf<'check'>): string {
   const what = `${kind}${stage === 'merged' ? ' on the merged result' : ''}`;
-  return about(task ?? `/(${stage})`, 'dim', `${what} ${passed ? 'passed' : 'failed'} in ${duration(seconds)}`);
+  return about(
+    task ?? `/${tasks?.map((address) => address.slice(1)).join(', ') ?? `(${stage})`}`,
+    'dim',
+    `${what} ${passed ? 'passed' : 'failed'} in ${duration(seconds)}`,
+  );
 }
 
 function endLine({ task, status, commit, error }: EventOf<'task.ended'>): string | undefined {

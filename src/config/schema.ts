@@ -63,6 +63,8 @@ export const configSchema = z.strictObject({
       copy: z.array(z.string()).default([]),
       protect: z.array(z.string()).default([]),
       gate_seconds: seconds.default(1800),
+      gate_jobs: count.optional(),
+      batch: count.default(16),
     })
     .prefault({}),
   approvals: z

@@ -1,10 +1,19 @@
-/** Runs jobs one at a time, in the order they were given. A job that fails does not hold up the next. */
+/** Runs jobs in the order they were given, `width` at a time. A job that fails does not hold up the next. */
 export class Serial {
-  #last: Promise<unknown> = Promise.resolve();
+  readonly #waiting: (() => void)[] = [];
+  #running = 0;
 
-  run<T>(job: () => Promise<T>): Promise<T> {
-    const result = this.#last.then(job);
-    this.#last = result.catch(() => undefined);
-    return result;
+  constructor(private readonly width = 1) {}
+
+  async run<T>(job: () => Promise<T>): Promise<T> {
+    if (this.#running < this.width) this.#running++;
+    else await new Promise<void>((resolve) => this.#waiting.push(resolve));
+    try {
+      return await job();
+    } finally {
+      const next = this.#waiting.shift();
+      if (next) next();
+      else this.#running--;
+    }
   }
 }

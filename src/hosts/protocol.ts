@@ -72,6 +72,8 @@ export const hostContract = {
   },
   /** Null if there is no such file. */
   readFile: { params: z.object({ path: z.string() }), result: z.string().nullable() },
+  /** In milliseconds since the epoch. Null if there is no such file. */
+  changedAt: { params: z.object({ path: z.string() }), result: z.number().nullable() },
   writeFile: {
     params: z.object({ path: z.string(), text: z.string(), append: z.boolean().optional() }),
     result: z.void(),

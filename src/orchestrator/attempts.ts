@@ -11,9 +11,12 @@ import type { Revival } from '../supervisor/revival.ts';
 import type { Member } from '../supervisor/roster.ts';
 import type { Supervisor } from '../supervisor/supervisor.ts';
 import type { Checks } from '../workspace/checks.ts';
-import type { Bench, Verdict } from '../workspace/workspace.ts';
+import type { Git } from '../workspace/git.ts';
+import { gatesOf, type Bench, type Verdict } from '../workspace/workspace.ts';
 import { ASK_AGAIN, brief, folderRebuilt, sentBack, subplanDone, type Background, type Situation } from './brief.ts';
 import { Deadline } from './deadline.ts';
+import type { Lookout } from './lookout.ts';
+import { strayedFrom } from './strays.ts';
 import type { StaffedTask } from './task-runner.ts';
 
 const LONGEST_QUOTE = 500;
@@ -24,6 +27,9 @@ export interface AttemptParts {
   supervisor: Supervisor;
   revival: Revival;
   checks: Checks;
+  lookout: Lookout;
+  /** The user's own. */
+  checkout: Git;
   background: Background;
   maxAttempts: number;
   /** Runs the plan that a task names, in that task's folder. Resolves with a summary, or throws why it failed. */
@@ -41,6 +47,7 @@ interface Accepted {
   summary: string;
   commit?: string;
   empty?: boolean;
+  ungated?: boolean;
 }
 
 /**
@@ -102,11 +109,12 @@ export class Attempts {
   }
 
   async #submitUntilAccepted(firstSummary: string): Promise<Accepted> {
-    const { rollout, maxAttempts } = this.parts;
-    const { member } = this.assignment;
+    const { rollout, maxAttempts, background } = this.parts;
+    const { task, member } = this.assignment;
+    const ungated = gatesOf(background.rules, task).length === 0 || undefined;
     for (let summary = firstSummary; ; summary = await this.#work()) {
       const verdict = await this.#submit(summary);
-      if (verdict.accepted) return { summary, commit: verdict.commit, empty: verdict.empty };
+      if (verdict.accepted) return { summary, commit: verdict.commit, empty: verdict.empty, ungated };
       if (!verdict.setback) continue;
       const { blameless, ...setback } = verdict.setback;
       const attempt = this.#facts.attempts + (blameless ? 0 : 1);
@@ -167,13 +175,17 @@ export class Attempts {
   }
 
   async #assign(content: Content): Promise<{ summary: string; reported: boolean }> {
-    const { supervisor, revival } = this.parts;
+    const { supervisor, revival, lookout } = this.parts;
     const { member, bench } = this.assignment;
     const { folder, branch, env } = bench;
     if (content.length > 0) await supervisor.deliver({ to: member.address, from: MYCO, kind: 'assignment', content });
     member.place = { folder, env, writeRoot: branch ? folder : undefined };
     revival.rouseBelow(member);
-    const outcome = await supervisor.run(member, this.#signal).finally(() => (member.place = undefined));
+    const unwatch = bench.draft && lookout.watch(member.address, bench.draft);
+    const outcome = await supervisor.run(member, this.#signal).finally(() => {
+      member.place = undefined;
+      unwatch?.();
+    });
     if (outcome.status === 'done') return outcome;
     throw MycoError.fromJSON(outcome.error);
   }
@@ -187,7 +199,7 @@ export class Attempts {
   }
 
   async #submit(summary: string): Promise<Verdict> {
-    const { supervisor, mailboxes, revival } = this.parts;
+    const { supervisor, mailboxes, revival, checkout, rollout } = this.parts;
     const { member, bench } = this.assignment;
     revival.rouseBelow(member);
     // Nothing can take back a merge that is on record, not even a cancel.
@@ -195,6 +207,8 @@ export class Attempts {
       this.#show('idle');
       await supervisor.admit(member, this.#signal);
       this.#enter('gate', summary);
+      const setback = await strayedFrom(bench, member.address, checkout, rollout);
+      if (setback) return { accepted: false, setback };
     }
     // A correction that came during the gate is still in time.
     const mayMerge = async (): Promise<boolean> => {

@@ -2,11 +2,13 @@ import type { Address } from '../core/address.ts';
 import type { ErrorInfo } from '../core/errors.ts';
 import { clipped, text, type Content } from '../core/messages.ts';
 import type { TaskOrder } from '../rollout/plan-records.ts';
-import type { Bench, Rules, Setback } from '../workspace/workspace.ts';
+import type { Clash } from '../workspace/draft.ts';
+import { NO_GATE, type Bench, type Rules, type Setback } from '../workspace/workspace.ts';
 
 /* All that myco says to a worker. */
 
 const LONGEST_REPORT = 6000;
+const LONGEST_HUNK = 2000;
 
 /** What every worker of a plan is told. */
 export interface Background {
@@ -43,7 +45,9 @@ export function brief(
     redBase && 'Your work is accepted only when they pass, so making them pass is part of your task.',
     `You are ${address}, and your folder is ${bench.folder}.`,
     task.files.length > 0 && `Your task is expected to touch ${task.files.join(', ')}.`,
-    task.verify && `Your task must also pass \`${task.verify}\`.`,
+    task.verify === NO_GATE
+      ? 'Your task alone is exempt from the checks: it may leave them failing, if that is what it asks for.'
+      : task.verify && `Your task must also pass \`${task.verify}\`.`,
     `# Your task: ${task.id}`,
     task.title,
     task.body,
@@ -72,6 +76,19 @@ export function folderRebuilt({ folder }: Bench): Content {
   return text(
     `Your folder is now ${folder}, and has been made afresh from the last commit that myco had of your work. What you ` +
       'changed after that is gone. Look at what is there, do again what is missing, and then report.',
+  );
+}
+
+export function clashAhead(other: Address, { path, ours, theirs }: Clash): Content {
+  const side = (lines: string): string => clipped(lines, LONGEST_HUNK).replace(/(?<=[^\n])$/, '\n');
+  return text(
+    paragraphs(
+      `Early warning: ${other} is changing ${path} too, and as things stand your work will conflict with theirs.`,
+      ours !== undefined &&
+        theirs !== undefined &&
+        `<<<<<<< yours\n${side(ours)}=======\n${side(theirs)}>>>>>>> ${other}`,
+      `They have been told as well. If you can, keep clear of those lines, or agree with them by \`send\`. Otherwise carry on: whoever merges second resolves it.`,
+    ),
   );
 }
 

@@ -5,7 +5,7 @@ import type { Model } from '../models/model.ts';
 import { pricingFor } from '../models/worst-case.ts';
 import type { Task } from '../plan/plan.ts';
 import type { Commission, TaskOrder } from '../rollout/plan-records.ts';
-import type { Rules } from '../workspace/workspace.ts';
+import { NO_GATE, type Rules } from '../workspace/workspace.ts';
 import { blamedOn, type PlanFile } from './plan-file.ts';
 import { selectTasks } from './selection.ts';
 
@@ -79,7 +79,9 @@ export function commandsOf({ rules, tasks }: Commission, configured: Rules): str
     (command) => command !== configured.setup && command !== configured.verify,
   );
   return [
-    ...[...own, ...tasks.flatMap((task) => [task.run, task.verify])].filter((command) => command !== undefined),
+    ...[...own, ...tasks.flatMap((task) => [task.run, task.verify === NO_GATE ? undefined : task.verify])].filter(
+      (command) => command !== undefined,
+    ),
     ...tasks.flatMap(({ subplan }) => (subplan ? commandsOf(subplan, configured) : [])),
   ];
 }

@@ -2,10 +2,10 @@ import { onAbort } from '../core/abort.ts';
 import { childOf, isWithin, type Address } from '../core/address.ts';
 import { failure, messageOf, MycoError, type ErrorInfo } from '../core/errors.ts';
 import { chainLengths, dependentsOf } from '../plan/graph.ts';
-import type { TaskStatus } from '../rollout/plan-records.ts';
+import type { TaskOrder, TaskStatus } from '../rollout/plan-records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import type { Situation } from './brief.ts';
-import { readyTasks, tasksBehind } from './schedule.ts';
+import { readyTasks, tasksBehind, withoutSharedFiles } from './schedule.ts';
 import type { Seat, StaffedTask, TaskEnding, TaskRunner } from './task-runner.ts';
 
 /** It has no seat if it was over, with its agent, before the session was resumed. */
@@ -39,6 +39,7 @@ export class Dispatcher {
       const isOver = rollout.state.agents.get(address)?.lastEnd;
       return {
         ...task,
+        files: filesOf(task),
         address,
         seat: isOver ? undefined : runner.enlist(task, address, this.#chains.get(task.id) ?? 0),
       };
@@ -84,12 +85,24 @@ export class Dispatcher {
   #startReadyTasks(): void {
     if (this.signal.aborted) return;
     const ready = readyTasks(this.#tasks, this.#progress, this.#chains);
-    for (const task of this.#redBase ? this.#toMendTheBase(ready) : ready) {
+    for (const task of this.#redBase ? this.#toMendTheBase(ready) : this.#withFreeFiles(ready)) {
       this.#hasStartedAny = true;
       this.#progress.set(task.id, 'running');
       const ended = task.seat?.run(() => this.#situationOf(task)).then((ending) => this.#end(task, ending));
       if (ended) this.#track(ended);
     }
+  }
+
+  #withFreeFiles(ready: SeatedTask[]): SeatedTask[] {
+    // One that was under way before a resume still has its files.
+    const rank = ({ address }: SeatedTask): number => (this.rollout.state.task(address).started ? 0 : 1);
+    const running = this.#tasks.filter(({ id }) => this.#progress.get(id) === 'running');
+    const { free, held } = withoutSharedFiles(
+      ready.toSorted((a, b) => rank(a) - rank(b)),
+      running,
+    );
+    for (const [task, rival] of held) task.seat?.holdBehind(rival.address);
+    return free;
   }
 
   /** One task gets to mend a red base. If it cannot, the gate may be broken, and would burn every task's attempts. */
@@ -107,12 +120,11 @@ export class Dispatcher {
   }
 
   #end(task: SeatedTask, ending: TaskEnding): void {
+    const wasRunning = this.#progress.get(task.id) === 'running';
     this.#progress.set(task.id, ending.status);
     this.rollout.note({ type: 'task.ended', task: task.address, ...ending });
-    if (ending.status === 'done') {
-      this.#redBase = undefined;
-      this.#startReadyTasks();
-    }
+    if (ending.status === 'done') this.#redBase = undefined;
+    if (wasRunning) this.#startReadyTasks();
     this.#followUp(task, ending);
   }
 
@@ -146,4 +158,8 @@ export class Dispatcher {
       .flatMap(({ address, steering }) => steering.map(({ text }) => ({ agent: address, text })));
     return { reports, corrections, redBase: this.#redBase };
   }
+}
+
+function filesOf({ files, subplan }: TaskOrder): string[] {
+  return [...files, ...(subplan?.tasks.flatMap(filesOf) ?? [])];
 }

@@ -42,7 +42,7 @@ export class LocalRunner implements TaskRunner {
     const { signal, end } = supervisor.engage(member);
     return {
       signal,
-      holdBehind: (other) => void member.heldBy.push(other),
+      holdBehind: (other) => void (member.heldBy = [...new Set([...member.heldBy, other])]),
       cancel: (reason) => void supervisor.cancel(member, reason),
       run: async (situation) => {
         member.heldBy = [];
@@ -74,9 +74,10 @@ export class LocalRunner implements TaskRunner {
     const { address } = member;
     const env = { MYCO_TASK: task.id, MYCO_SESSION: session, MYCO_SLOT: String(slot) };
     const facts = rollout.state.task(address);
+    const after = task.after.map((id) => childOf(member.parent?.address ?? '', id));
     let bench: Bench | undefined;
     const attempt = async (): Promise<Omit<TaskEnding, 'status'>> => {
-      bench = await workspace.open({ address, id: task.id, title: task.title, verify: task.verify, env });
+      bench = await workspace.open({ address, id: task.id, title: task.title, after, verify: task.verify, env });
       onBench(address, bench);
       const { folder, branch, base } = bench;
       if (!facts.started) await rollout.append({ type: 'task.started', task: address, folder, branch, base });

@@ -157,12 +157,15 @@ export class Orchestrator implements Delegate {
         return { status: 'done', landed: false, text: 'Nothing to do: every task is already ticked.' };
       }
       revival.rouseBelow(member);
-      const runner = this.#sites.runner(terms, {
-        workspace,
-        maxAttempts,
-        background: { rules, plan: { context, documents: workspace.documents } },
-        runSubplan: (subplan, task, stop) => this.#runSubplan(subplan, destination !== undefined, task, stop),
-      });
+      const runner = this.#sites.runner(
+        { ...terms, destination },
+        {
+          workspace,
+          maxAttempts,
+          background: { rules, plan: { context, documents: workspace.documents } },
+          runSubplan: (subplan, task, stop) => this.#runSubplan(subplan, destination !== undefined, task, stop),
+        },
+      );
       const unpaused = (until: AbortSignal): Promise<void> => supervisor.unpaused(member, until);
       const outcome = await new PlanRun({ owner, commission, tasks, workspace, runner, rollout, unpaused }).run(signal);
       // A worker that was woken for a question gets to answer it.

@@ -1,3 +1,4 @@
+import { filesOverlap } from '../plan/files.ts';
 import type { Node } from '../plan/graph.ts';
 import type { TaskStatus } from '../rollout/plan-records.ts';
 
@@ -15,6 +16,21 @@ export function readyTasks<N extends Node>(
   return tasks
     .filter(({ id, after }) => !progress.has(id) && after.every((other) => progress.get(other) === 'done'))
     .sort((a, b) => (chains.get(b.id) ?? 0) - (chains.get(a.id) ?? 0));
+}
+
+/** Splits the ready tasks into those that may start, and those that share a file with one that is running or starts first. */
+export function withoutSharedFiles<N extends { files: string[] }>(
+  ready: readonly N[],
+  running: readonly N[],
+): { free: N[]; held: Map<N, N> } {
+  const claimants = running.filter(({ files }) => files.length > 0);
+  const held = new Map<N, N>();
+  for (const task of ready.filter(({ files }) => files.length > 0)) {
+    const rival = claimants.find(({ files }) => filesOverlap(files, task.files));
+    if (rival) held.set(task, rival);
+    else claimants.push(task);
+  }
+  return { free: ready.filter((task) => !held.has(task)), held };
 }
 
 /** The tasks that wait for `id`, however many steps behind it they are. */

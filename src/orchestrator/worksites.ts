@@ -7,10 +7,12 @@ import { despiteHostLoss } from '../hosts/loss.ts';
 import type { Host } from '../hosts/protocol.ts';
 import { ancestorsOf, type Member } from '../supervisor/roster.ts';
 import { Checks, type CheckLimits } from '../workspace/checks.ts';
+import { Git } from '../workspace/git.ts';
 import { GitWorkspace, type Landings } from '../workspace/git-workspace.ts';
 import { SharedFolder } from '../workspace/shared-folder.ts';
 import type { Destination, Rules, Workspace, WorkspaceOptions } from '../workspace/workspace.ts';
 import { LocalRunner, type RunnerParts } from './local-runner.ts';
+import { Lookout } from './lookout.ts';
 
 export interface WorksiteParts extends Pick<
   RunnerParts,
@@ -41,13 +43,25 @@ export class Worksites {
   readonly #checks: Checks;
   /** Of each task that has a worktree. */
   readonly #grounds = new Map<Address, Ground>();
+  /** By the folder that the work is bound for. */
+  readonly #lookouts = new WeakMap<Destination, Lookout>();
   readonly #numbersInUse = new Set<number>();
 
   constructor(private readonly parts: WorksiteParts) {
     const { host, rollout, outputLimits, settings, locations } = parts;
-    const { gate_seconds: timeoutSeconds, ...rules } = settings.orchestrate;
-    this.#checks = new Checks(host, rollout, { ...outputLimits, timeoutSeconds });
-    this.users = { destination: { folder: locations.project, landings: new Serial() }, rules };
+    const {
+      gate_seconds: timeoutSeconds,
+      gate_jobs: gateJobs = Infinity,
+      setup,
+      verify,
+      copy,
+      protect,
+    } = settings.orchestrate;
+    this.#checks = new Checks(host, rollout, { ...outputLimits, timeoutSeconds }, gateJobs);
+    this.users = {
+      destination: { folder: locations.project, landings: new Serial() },
+      rules: { setup, verify, copy, protect },
+    };
   }
 
   groundOf(member: Member): Ground {
@@ -64,18 +78,27 @@ export class Worksites {
     return new SharedFolder(this.#options(owner, terms), this.parts.locations.cwd);
   }
 
-  runner(terms: Terms, own: Pick<RunnerParts, 'workspace' | 'background' | 'maxAttempts' | 'runSubplan'>): LocalRunner {
+  runner(
+    { destination = this.users.destination, ...terms }: Terms & { destination?: Destination },
+    own: Pick<RunnerParts, 'workspace' | 'background' | 'maxAttempts' | 'runSubplan'>,
+  ): LocalRunner {
+    const { rollout, mailboxes, host, locations, onFault } = this.parts;
+    const lookout = this.#lookouts.get(destination) ?? new Lookout(rollout, mailboxes, onFault);
+    this.#lookouts.set(destination, lookout);
     return new LocalRunner({
       ...this.parts,
       ...own,
+      lookout,
+      checkout: new Git(host, locations.project),
       checks: this.#checks,
       numbersInUse: this.#numbersInUse,
-      onBench: (task, { destination = this.users.destination }) => this.#grounds.set(task, { ...terms, destination }),
+      onBench: (task, bench) =>
+        this.#grounds.set(task, { ...terms, destination: bench.destination ?? this.users.destination }),
     });
   }
 
   #options(owner: Address, { rules, planFile }: Terms): WorkspaceOptions {
-    const { session, scratch, host, locations, rollout } = this.parts;
+    const { session, scratch, host, locations, rollout, settings } = this.parts;
     // No name holds a plus, so no two workspaces can meet in a ref or a folder.
     const scope = owner === ROOT ? '' : `in${owner.replaceAll('/', '+')}`;
     return {
@@ -86,6 +109,7 @@ export class Worksites {
       session,
       planFile,
       checks: this.#checks,
+      batch: settings.orchestrate.batch,
       checkout: locations.project,
       home: locations.home,
       branches: posix.join('myco', session, scope),

@@ -8,6 +8,8 @@ export interface PlanFacts {
   checked?: RecordOf<'plan.checked'>;
   /** Where the integration branch is, or is about to be. */
   tip: string | null;
+  /** Set while the tip has not passed the gate: the last commit that has, and the tasks that have merged since. */
+  unproven?: { since: string; tasks: Address[] };
   ending?: RecordOf<'plan.ended'>;
 }
 
@@ -69,7 +71,7 @@ export class Plans {
         known(this.plans, record.plan).checked = record;
         break;
       case 'plan.advanced':
-        known(this.plans, record.plan).tip = record.commit;
+        advance(known(this.plans, record.plan), record);
         if (record.task === undefined) break;
         this.task(record.task).mergedAs = record.commit;
         this.marks.add(record.commit);
@@ -123,6 +125,11 @@ function newTask({ task: address, id, title, after, state }: EntryOf<'plan.start
     isBriefed: false,
     wasAskedAgain: false,
   };
+}
+
+function advance(plan: PlanFacts, { commit, task, unproven }: RecordOf<'plan.advanced'>): void {
+  const { since = plan.tip ?? commit, tasks = [] } = plan.unproven ?? {};
+  update(plan, { tip: commit, unproven: unproven ? { since, tasks: task ? [...tasks, task] : tasks } : undefined });
 }
 
 function enter(task: TaskFacts, { phase, attempt, summary }: RecordOf<'task.phase'>): void {

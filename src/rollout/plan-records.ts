@@ -90,7 +90,13 @@ export const planEntries = [
   /** With how the base fails its checks, if it does. */
   entry('plan.checked', { plan, error: errorInfoSchema.optional() }),
   /** The integration branch is about to move. With a `task`, this record is what merges it. */
-  entry('plan.advanced', { plan, commit: z.string(), task: task.optional() }),
+  entry('plan.advanced', {
+    plan,
+    commit: z.string(),
+    task: task.optional(),
+    /** The plan's gate has not passed on this very commit. */
+    unproven: z.boolean().optional(),
+  }),
   entry('plan.ended', {
     plan,
     status: z.enum(['done', 'failed', 'cancelled']),
@@ -130,6 +136,8 @@ export const planEntries = [
     commit: z.string().optional(),
     /** It was accepted with no change to any file. */
     empty: z.boolean().optional(),
+    /** It was accepted with no gate. */
+    ungated: z.boolean().optional(),
     /** The branch that keeps work which did not merge, and the folder too if the branch cannot hold all of it. */
     branch: z.string().optional(),
     folder: z.string().optional(),
@@ -138,6 +146,7 @@ export const planEntries = [
   entry('check', {
     /** Absent for a check of the base, or of the result before it lands. */
     task: task.optional(),
+    tasks: z.array(task).optional(),
     stage: z.enum(['base', 'task', 'merged', 'landing']),
     kind: z.enum(['setup', 'gate', 'run']),
     command: z.string(),

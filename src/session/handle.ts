@@ -72,9 +72,10 @@ export class SessionHandle {
       const subject = subjectOf(record);
       // What is about no one in particular is the root's, and so are the tasks of its plan.
       const isTaskNews = record.type.startsWith('task.') && parentOf(subject ?? ROOT) === address;
+      const isInBatch = record.type === 'check' && record.tasks?.includes(address ?? '');
       const facts = state.agents.get(address ?? '');
       const isCutOff = record.type.startsWith('session.') && facts !== undefined && !facts.outcome;
-      if ((subject ?? ROOT) === address || isTaskNews || isCutOff) yield record;
+      if ((subject ?? ROOT) === address || isTaskNews || isInBatch || isCutOff) yield record;
     }
   }
 

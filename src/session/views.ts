@@ -82,6 +82,8 @@ export interface TaskView {
   commit: string | null;
   /** Whether it was accepted with no change to any file. */
   empty: boolean;
+  /** Whether it was accepted with no gate. */
+  ungated: boolean;
   summary: string | null;
   error: ErrorInfo | null;
   seconds: number | null;
@@ -174,6 +176,7 @@ function taskView(task: TaskFacts, agent: AgentFacts | undefined, now: number, s
     branch: (wasCutOff && task.saved ? started.branch : ending?.branch) ?? null,
     commit: ending?.commit ?? null,
     empty: ending?.empty ?? false,
+    ungated: ending?.ungated ?? false,
     summary: ending?.summary ?? null,
     error: ending?.error ?? null,
     seconds: started ? ((ending?.time ?? now) - started.time) / 1000 : null,

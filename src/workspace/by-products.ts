@@ -31,6 +31,10 @@ export class ByProducts {
     });
   }
 
+  async areTouched(): Promise<boolean> {
+    return this.#paths.size > 0 && (await this.#index.list(['ls-files', '--modified', '-z'])).length > 0;
+  }
+
   async changed(): Promise<string[]> {
     if (this.#paths.size === 0) return [];
     const deleted = new Set(await this.#index.list(['ls-files', '--deleted', '-z']));

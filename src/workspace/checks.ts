@@ -1,5 +1,6 @@
 import type { Address } from '../core/address.ts';
 import { failure, type ErrorCode, type ErrorInfo } from '../core/errors.ts';
+import { Serial } from '../core/serial.ts';
 import { despiteHostLoss } from '../hosts/loss.ts';
 import type { Host } from '../hosts/protocol.ts';
 import type { EntryOf } from '../rollout/records.ts';
@@ -19,6 +20,8 @@ export interface Site {
   env: Record<string, string>;
   stage: Check['stage'];
   task?: Address;
+  /** In place of `task`, for a batch. */
+  tasks?: Address[];
 }
 
 export interface CheckLimits {
@@ -29,17 +32,23 @@ export interface CheckLimits {
 
 /** Runs the commands that a plan names, on the host, and puts each on record. */
 export class Checks {
+  readonly #gates: Serial;
+
   constructor(
     private readonly host: Host,
     private readonly rollout: Rollout,
     readonly limits: CheckLimits,
-  ) {}
+    /** How many gates may run at once. */
+    gateJobs: number,
+  ) {
+    this.#gates = new Serial(gateJobs);
+  }
 
   /** Resolves with the failure, if it is one. Throws the reason of `signal` if that stops it. */
   async run(
     kind: Check['kind'],
     command: string,
-    { folder, env, stage, task }: Site,
+    { folder, env, stage, task, tasks }: Site,
     signal: AbortSignal,
     timeoutSeconds = this.limits.timeoutSeconds,
   ): Promise<ErrorInfo | undefined> {
@@ -49,7 +58,7 @@ export class Checks {
     const { ending, exitCode, seconds, output: printed } = await (kind === 'run' ? start() : despiteHostLoss(start));
     signal.throwIfAborted();
     const passed = ending === 'exited' && exitCode === 0;
-    const check = { type: 'check', task, stage, kind, command, passed, seconds, output: printed } as const;
+    const check = { type: 'check', task, tasks, stage, kind, command, passed, seconds, output: printed } as const;
     const { output } = await this.rollout.append(check);
     if (passed) return undefined;
 
@@ -64,7 +73,7 @@ export class Checks {
   /** Runs each distinct gate in turn, as far as the first that fails. */
   async gate(commands: (string | undefined)[], site: Site, signal: AbortSignal): Promise<ErrorInfo | undefined> {
     for (const command of new Set(commands)) {
-      const error = command && (await this.run('gate', command, site, signal));
+      const error = command && (await this.#gates.run(() => this.run('gate', command, site, signal)));
       if (error) return error;
     }
     return undefined;

@@ -13,6 +13,7 @@ import { Repository, type Head } from './repository.ts';
 import { submodulesOf } from './staging.ts';
 import type { Bench, Destination, Job, Workspace, WorkspaceOptions } from './workspace.ts';
 import { WorktreeBench } from './worktree-bench.ts';
+import { WorktreePool } from './worktree-pool.ts';
 import type { Project } from './worktree.ts';
 
 /** Whether work lands `together` when its plan ends, or `each` piece as soon as it has passed. */
@@ -23,6 +24,7 @@ export class GitWorkspace implements Workspace {
   readonly origin: { branch: string; base: string; onto: string | null };
   readonly documents: string[];
   readonly #queue: MergeQueue;
+  readonly #pool: WorktreePool;
 
   private constructor(
     private readonly options: WorkspaceOptions,
@@ -35,7 +37,14 @@ export class GitWorkspace implements Workspace {
     const { plan = options.planFile, documents } = project.loans;
     this.documents = [...new Set([...(plan ? [plan] : []), ...documents])];
     this.origin = { branch: `${options.branches}/main`, base: start.commit, onto: start.branch };
-    this.#queue = new MergeQueue(project, this.origin.branch, start.commit, posix.join(options.scratch, 'merged'));
+    this.#queue = new MergeQueue(
+      project,
+      this.origin.branch,
+      start.commit,
+      posix.join(options.scratch, 'merged'),
+      options.batch,
+    );
+    this.#pool = new WorktreePool(project, posix.join(options.scratch, 'trees'));
   }
 
   static async open(options: WorkspaceOptions, destination: Destination, landings: Landings): Promise<GitWorkspace> {
@@ -74,18 +83,21 @@ export class GitWorkspace implements Workspace {
   open(job: Job): Promise<Bench> {
     const each = this.landings === 'each';
     const queue = each ? this.#landingQueue() : this.#queue;
-    const parts = { project: this.project, queue, session: this.options.session, marksEmptyWork: !each };
-    const { branches, scratch } = this.options;
-    return WorktreeBench.open(parts, job, posix.join(scratch, 'tasks', job.id), `${branches}/tasks/${job.id}`);
+    const parts = {
+      project: this.project,
+      queue,
+      pool: this.#pool,
+      session: this.options.session,
+      marksEmptyWork: !each,
+    };
+    return WorktreeBench.open(parts, job, `${this.options.branches}/tasks/${job.id}`);
   }
 
   /** A folder that cannot be removed, such as one that a tool made read-only, is no reason to fail the work. */
   async clear(task: Address): Promise<void> {
     const { repository, rollout } = this.project;
-    const facts = rollout.state.task(task);
-    if (!facts.started || !facts.ending || facts.ending.folder) return;
-    const { folder } = facts.started;
-    await tidily(() => repository.git.host.remove({ path: folder }));
+    await tidily(() => this.#pool.release(task));
+    if (rollout.state.task(task).ending?.folder) return;
     for (const branch of spentBranches(rollout.state, task)) await tidily(() => repository.deleteBranch(branch));
   }
 
@@ -104,6 +116,7 @@ export class GitWorkspace implements Workspace {
     const chores = [
       dropBranchIfEmpty,
       () => this.#queue.close(),
+      () => this.#pool.close(),
       () => repository.git.host.remove({ path: loans.folder }),
     ];
     await Promise.all(chores.map(tidily));
@@ -113,14 +126,15 @@ export class GitWorkspace implements Workspace {
   #landingQueue(): Queue {
     return {
       tip: this.#queue.tip,
+      baseFor: () => this.#queue.tip,
       restore: (signal) => this.destination.landings.run(() => this.#land(this.start, signal)),
-      submit: (job, head, message, signal) =>
+      submit: (submission) =>
         this.destination.landings.run(async () => {
           await this.destination.checkpoint?.();
           const now = await this.project.repository.head();
           await this.#queue.advance(now.commit);
-          const admission = await this.#queue.submit(job, head, message, signal);
-          if ('commit' in admission) await this.#land({ ...now, branch: this.start.branch }, signal);
+          const admission = await this.#queue.submit(submission);
+          if ('commit' in admission) await this.#land({ ...now, branch: this.start.branch }, submission.signal);
           return admission;
         }),
     };

@@ -1,11 +1,14 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { MycoError } from '../core/errors.ts';
 import type { Site } from './checks.ts';
 import { someOf } from './git.ts';
 import type { MergeQueue } from './merge-queue.ts';
 import type { Head, Repository } from './repository.ts';
 
-/** How often the user may commit again while their last commits are being gated. */
-const MAX_CATCH_UPS = 3;
+/** Each commit that the user makes while their last is being gated takes another. */
+const MAX_ROUNDS = 8;
+/** How long another git, such as the user's or another session's, is given to let go of the checkout. */
+const LOCK_PATIENCE_MS = 500;
 
 export interface Landing {
   repository: Repository;
@@ -19,7 +22,7 @@ export interface Landing {
 export async function land(landing: Landing, signal: AbortSignal): Promise<void> {
   const { repository, queue, start } = landing;
   if (await repository.contains(start.branch ? `refs/heads/${start.branch}` : 'HEAD', queue.tip)) return;
-  for (let round = 0; round <= MAX_CATCH_UPS; round++) {
+  for (let round = 0; round < MAX_ROUNDS; round++) {
     const [now, operation] = await Promise.all([repository.head(), repository.unfinishedOperation()]);
     if (operation) throw blocked(landing, `a ${operation} is under way`, 'Finish or abort it, then run');
     if (now.branch !== start.branch) {
@@ -33,10 +36,15 @@ export async function land(landing: Landing, signal: AbortSignal): Promise<void>
         'If you still want the commits that it began from, run',
       );
     }
-    if (await repository.contains(queue.tip, now.commit)) return fastForward(landing, now);
-    await catchUp(landing, now, signal);
+    if (!(await repository.contains(queue.tip, now.commit))) await catchUp(landing, now, signal);
+    else if (!queue.isProven) await prove(landing, signal);
+    else if (await fastForward(landing, now)) return;
   }
-  throw blocked(landing, `${nameOf(start)} keeps getting new commits`, 'When it is quiet, run');
+  throw blocked(
+    landing,
+    `${nameOf(start)} keeps getting new commits, or another git holds its lock`,
+    'When it is quiet, run',
+  );
 }
 
 export function nameOf({ branch }: Head): string {
@@ -60,14 +68,32 @@ async function catchUp(landing: Landing, now: Head, signal: AbortSignal): Promis
   await queue.advance(commit);
 }
 
-async function fastForward(landing: Landing, now: Head): Promise<void> {
+/** A task with `verify: none` may have left the branch red, and no later one mended it. */
+async function prove(landing: Landing, signal: AbortSignal): Promise<void> {
+  const { queue, site } = landing;
+  const error = await queue.prove(queue.tip, site, signal);
+  if (error) {
+    const reason = `it does not pass as a whole. ${error.message.replace(/\.$/, '')}`;
+    throw blocked(landing, reason, 'To mend that yourself, run', error.output);
+  }
+  await queue.advance(queue.tip);
+}
+
+/** Resolves with false if someone else was at work in the checkout, so that it is worth looking again. */
+async function fastForward(landing: Landing, now: Head): Promise<boolean> {
   const { repository, queue } = landing;
   const [uncommitted, incoming] = await Promise.all([
     repository.uncommitted().then((paths) => new Set(paths)),
     repository.git.list(['diff', '--name-only', '--no-renames', '-z', now.commit, queue.tip, '--']),
   ]);
   const overlap = incoming.filter((path) => uncommitted.has(path));
+  const isContested = async (): Promise<boolean> => {
+    const [{ commit }, lock] = await Promise.all([repository.head(), repository.isLocked()]);
+    if (lock) await sleep(LOCK_PATIENCE_MS);
+    return lock || commit !== now.commit;
+  };
   if (overlap.length > 0 && !(await stageIfLanded(landing, overlap))) {
+    if (await isContested()) return false;
     throw blocked(
       landing,
       `it overlaps your uncommitted changes to ${someOf(overlap)}`,
@@ -77,7 +103,10 @@ async function fastForward(landing: Landing, now: Head): Promise<void> {
   // By default git overwrites ignored files, and it can be set to stash and reapply the user's changes.
   const merge = ['merge', '--ff-only', '--quiet', '--no-overwrite-ignore', '--no-autostash', '--no-squash', queue.tip];
   const { ok, output } = await repository.git.attempt(merge);
-  if (!ok) throw blocked(landing, 'git refused to fast-forward', 'Mend what git reports, then run', output);
+  if (ok) return true;
+  if (/\.lock\b/.test(output)) return sleep(LOCK_PATIENCE_MS, false);
+  if (await isContested()) return false;
+  throw blocked(landing, 'git refused to fast-forward', 'Mend what git reports, then run', output);
 }
 
 /** A fast-forward that is killed leaves some files as they were to become. Once those are staged, git can finish it. */

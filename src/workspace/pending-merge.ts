@@ -1,7 +1,7 @@
 import type { Conflict } from '../rollout/plan-records.ts';
 import { literal, type Git } from './git.ts';
 
-const CONFLICT_MARKER = '^(<{7}|>{7}) ';
+export const CONFLICT_MARKER = '^(<{7}|>{7}) ';
 
 /** A merge that stopped on conflicts in a worktree, for its worker to finish. */
 export class PendingMerge {

@@ -85,6 +85,11 @@ export class Repository {
     return Object.values(OPERATIONS).find((_, index) => signs[index] !== null);
   }
 
+  async isLocked(): Promise<boolean> {
+    const path = await this.git.run(['rev-parse', '--path-format=absolute', '--git-path', 'index.lock']);
+    return (await this.git.host.readFile({ path })) !== null;
+  }
+
   async head(): Promise<Head> {
     const [ref, commit] = await Promise.all([
       this.git.query(['symbolic-ref', '--quiet', 'HEAD']),
@@ -114,6 +119,10 @@ export class Repository {
   commit(tree: string, parents: string[], message: string): Promise<string> {
     const args = ['commit-tree', tree, ...parents.flatMap((parent) => ['-p', parent]), ...(this.signs ? ['-S'] : [])];
     return this.git.run(args, { stdin: message });
+  }
+
+  treeOf(commit: string): Promise<string> {
+    return this.git.run(['rev-parse', `${commit}^{tree}`]);
   }
 
   commitOf(branch: string): Promise<string | undefined> {

@@ -1,7 +1,7 @@
 import { MycoError, type ErrorInfo } from '../core/errors.ts';
 import { Serial } from '../core/serial.ts';
 import type { Site } from './checks.ts';
-import type { Bench, Job, Workspace, WorkspaceOptions } from './workspace.ts';
+import { NO_GATE, type Bench, type Job, type Workspace, type WorkspaceOptions } from './workspace.ts';
 
 const ADVICE = 'Find the cause and mend it. Other tasks share this folder, so leave alone what is theirs.';
 
@@ -41,7 +41,8 @@ export class SharedFolder implements Workspace {
       setUp: async () => undefined,
       hasChanges: async () => (await this.#fingerprint()) !== before,
       submit: async (_summary, mayMerge, signal) => {
-        const error = await this.#gate({ stage: 'task', task: job.address, env: job.env }, signal, job.verify);
+        const site = { stage: 'task', task: job.address, env: job.env } as const;
+        const error = job.verify === NO_GATE ? undefined : await this.#gate(site, signal, job.verify);
         return error ? { accepted: false, setback: { error, advice: ADVICE } } : { accepted: await mayMerge() };
       },
       save: async () => ({}),

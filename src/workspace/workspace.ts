@@ -5,6 +5,7 @@ import type { Host } from '../hosts/protocol.ts';
 import type { EntryOf } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import type { Checks } from './checks.ts';
+import type { Draft } from './draft.ts';
 
 /** How the work of a plan is prepared and judged. */
 export interface Rules {
@@ -31,6 +32,8 @@ export interface WorkspaceOptions {
   branches: string;
   /** `$MYCO_HOME`, which may be inside the folder. */
   home: string;
+  /** How many waiting tasks the merge queue may gate at once. */
+  batch: number;
   /** Where worktrees go. */
   scratch: string;
   /** For the commands that run on behalf of no task. */
@@ -51,8 +54,18 @@ export interface Job {
   address: Address;
   id: string;
   title: string;
+  /** The tasks that it builds on. */
+  after: Address[];
   verify?: string;
   env: Record<string, string>;
+}
+
+/** As a task's `verify`: it passes no gate, not even the plan's. */
+export const NO_GATE = 'none';
+
+/** The commands that a task's work must pass. */
+export function gatesOf(rules: Rules, { verify }: Pick<Job, 'verify'>): string[] {
+  return verify === NO_GATE ? [] : [...new Set([rules.verify, verify])].filter((command) => command !== undefined);
 }
 
 /** Why work was not accepted, and so goes back to its worker. */
@@ -87,6 +100,8 @@ export interface Bench {
   /** Runs `setup`, and resolves with its failure if it has one. From then on it is worth opening again. */
   setUp(signal: AbortSignal): Promise<ErrorInfo | undefined>;
   hasChanges(): Promise<boolean>;
+  /** Its work in progress. Absent in a shared folder. */
+  draft?: Draft;
   /** Commits what is there, gates it and merges it, if `mayMerge` still says so once it has passed on its own. */
   submit(summary: string, mayMerge: () => Promise<boolean>, signal: AbortSignal): Promise<Verdict>;
   /** Puts what has not been accepted where it will outlast the bench. The task could still go on afterwards. */

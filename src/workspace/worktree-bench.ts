@@ -1,14 +1,28 @@
+import { posix } from 'node:path';
 import { failure, MycoError, type ErrorInfo } from '../core/errors.ts';
 import { Serial } from '../core/serial.ts';
 import { isHostLoss } from '../hosts/loss.ts';
 import type { TaskFacts } from '../rollout/plan-facts.ts';
 import type { Site } from './checks.ts';
 import { checkpointMessage, taskMessage } from './commit-messages.ts';
+import { Draft } from './draft.ts';
 import { someOf, type Git } from './git.ts';
+import { lentPaths } from './loans.ts';
 import type { Admission, Queue } from './merge-queue.ts';
 import { PendingMerge } from './pending-merge.ts';
+import { conflictMarkers, protectedChanges } from './refusals.ts';
 import { editedDocuments, stage } from './staging.ts';
-import type { Bench, Destination, Job, Remains, Setback, Verdict } from './workspace.ts';
+import {
+  gatesOf,
+  NO_GATE,
+  type Bench,
+  type Destination,
+  type Job,
+  type Remains,
+  type Setback,
+  type Verdict,
+} from './workspace.ts';
+import type { WorktreePool } from './worktree-pool.ts';
 import { Worktree, type Project } from './worktree.ts';
 
 const LONGEST_HOOK_OUTPUT = 16_000;
@@ -32,6 +46,7 @@ const ADVICE = {
 export interface BenchParts {
   project: Project;
   queue: Queue;
+  pool: WorktreePool;
   /** Whether work that changed nothing still gets a commit to mark it. */
   marksEmptyWork: boolean;
   session: string;
@@ -42,6 +57,7 @@ export class WorktreeBench implements Bench {
   readonly folder: string;
   readonly env: Record<string, string>;
   readonly destination: Destination;
+  readonly draft: Draft;
   readonly #git: Git;
   readonly #site: Omit<Site, 'folder'>;
   readonly #facts: TaskFacts;
@@ -65,15 +81,19 @@ export class WorktreeBench implements Bench {
     this.#git = worktree.git;
     this.env = { ...job.env, ...worktree.git.env };
     this.#site = { stage: 'task', task: job.address, env: this.env };
+    this.draft = new Draft(worktree.git, base, lentPaths(parts.project.loans));
     this.destination = { folder: this.folder, landings: new Serial(), checkpoint: () => this.#checkpoint() };
   }
 
   /** A new task starts from the integration branch as it is now, and one whose folder is gone from what was last saved. */
-  static async open(parts: BenchParts, job: Job, folder: string, branch: string): Promise<WorktreeBench> {
-    const { project, queue } = parts;
+  static async open(parts: BenchParts, job: Job, branch: string): Promise<WorktreeBench> {
+    const { project, queue, pool } = parts;
     const { started, saved, submission, phase = 'setup' } = project.rollout.state.task(job.address);
-    const base = started?.base ?? queue.tip;
-    const kept = started && (await Worktree.reopen(project, folder));
+    const base = started?.base ?? queue.baseFor(job);
+    if (!started) return new WorktreeBench(parts, job, await pool.take(job.address, branch, base), branch, base, true);
+
+    const { folder } = started;
+    const kept = await Worktree.reopen(project, folder);
     // What a gate or a merge has done in it since is not the work.
     if (submission?.commit) await kept?.reset(submission.commit);
     // A folder that was worked in and is no worktree any more may still hold work.
@@ -107,7 +127,7 @@ export class WorktreeBench implements Bench {
     }
     const unfit = (await this.#unresolvedConflicts()) ?? (await this.#workThatCannotTravel());
     if (!unfit && !marksEmptyWork && !(await this.#differsFromStart())) return this.#accept();
-    const refusal = unfit ?? (await this.#commit(signal)) ?? (await this.#protectedChanges());
+    const refusal = unfit ?? (await this.#commit(signal)) ?? (await this.#forbiddenChanges());
     if (refusal) return { accepted: false, setback: refusal };
 
     const head = await this.#git.run(['rev-parse', 'HEAD']);
@@ -118,10 +138,13 @@ export class WorktreeBench implements Bench {
       commit: head,
       submitted: true,
     });
+    const ignored = await this.worktree.ignoredPaths();
     const setback = await this.#gate(signal);
     if (setback || !(await mayMerge())) return { accepted: false, setback };
 
-    const admission = await queue.submit(this.job, head, taskMessage(this.job, summary, session), signal);
+    const isHermetic = (harmless: string[]): Promise<boolean> => this.worktree.isHermetic(ignored, harmless);
+    const message = taskMessage(this.job, summary, session);
+    const admission = await queue.submit({ job: this.job, head, message, isHermetic, signal });
     return 'commit' in admission ? this.#accept() : { accepted: false, setback: await this.#catchUp(admission) };
   }
 
@@ -223,7 +246,7 @@ export class WorktreeBench implements Bench {
   async #keepEditedDocuments(): Promise<string[]> {
     const paths = await editedDocuments(this.#git, this.parts.project);
     if (paths.length === 0) return [];
-    const to = `${this.folder}+edits`;
+    const to = posix.join(this.folder, '..', `${this.job.id}+edits`);
     await this.#git.host.copy({ from: this.folder, to, paths, followLinks: false });
     this.parts.project.rollout.warn(
       `${this.job.id} changed ${someOf(paths)}, which you have not committed. Yours stays; its version is in ${to}.`,
@@ -247,20 +270,20 @@ export class WorktreeBench implements Bench {
     return undefined;
   }
 
-  async #protectedChanges(): Promise<Setback | undefined> {
-    const globs = this.parts.project.rules.protect.map((glob) => `:(glob)${glob}`);
-    if (globs.length === 0) return undefined;
+  async #forbiddenChanges(): Promise<Setback | undefined> {
     const range = `${this.parts.queue.tip}...HEAD`;
-    const paths = await this.#git.list(['diff', '--name-only', '--no-renames', '-z', range, '--', ...globs]);
-    if (paths.length === 0) return undefined;
-    const error = failure('ProtectedPathChanged', `The work changes ${someOf(paths)}, which the plan protects.`);
-    return { error, advice: `Put those paths back as they are in commit ${this.base}, and do the task without them.` };
+    return (
+      (await protectedChanges(this.#git, range, this.parts.project.rules.protect, this.base)) ??
+      conflictMarkers(this.#git, range)
+    );
   }
 
   async #gate(signal: AbortSignal): Promise<Setback | undefined> {
+    if (this.job.verify === NO_GATE) return undefined;
+    const commands = gatesOf(this.parts.project.rules, this.job);
     await this.worktree.reset();
     // What the gate leaves behind is not the work, even if the gate is stopped.
-    const error = await this.worktree.gate(this.job.verify, this.#site, signal).finally(() => this.worktree.reset());
+    const error = await this.worktree.gate(commands, this.#site, signal).finally(() => this.worktree.reset());
     return error && { error, advice: ADVICE.gate };
   }
 

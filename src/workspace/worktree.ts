@@ -1,7 +1,8 @@
 import { posix } from 'node:path';
 import type { Address } from '../core/address.ts';
 import { TEMPORARY_FILES } from '../core/atomic-write.ts';
-import type { ErrorInfo } from '../core/errors.ts';
+import { MycoError, type ErrorInfo } from '../core/errors.ts';
+import type { Host } from '../hosts/protocol.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import type { Blueprint } from './blueprint.ts';
 import { ByProducts } from './by-products.ts';
@@ -25,6 +26,9 @@ const LOCKFILES = [
 /** In `.git`, once a worktree is whole and set up. */
 const READY = 'myco-ready';
 
+/** In the pristine copy of `.git`, for its time. */
+const SET_UP_AT = 'myco-set-up';
+
 /** What all the worktrees of a plan have in common. */
 export interface Project {
   repository: Repository;
@@ -47,6 +51,8 @@ export class Worktree {
   readonly byProducts: ByProducts;
   /** The lockfiles as they were when `setup` last passed. */
   #setUpFor: string | undefined;
+  /** The ignored paths that it had when it was last marked ready, for as long as `setup` has not run again. */
+  #furnishings: string[] | undefined;
 
   private constructor(
     private readonly project: Project,
@@ -79,17 +85,48 @@ export class Worktree {
     const worktree = new Worktree(project, folder);
     const { host } = worktree.git;
     if ((await host.readFile({ path: posix.join(folder, '.git', READY) })) === null) return undefined;
-    await host.exec({
-      argv: ['find', '.git', '-name', '*.lock', '-type', 'f', '-delete'],
-      cwd: folder,
-      timeoutSeconds: 60,
-    });
+    await worktree.#exec(['find', '.git', '-name', '*.lock', '-type', 'f', '-delete']);
     await worktree.byProducts.recall();
     return worktree;
   }
 
-  markReady(): Promise<void> {
-    return this.#addToGitFile(READY, '');
+  /** From here it can be reopened, and recycled back to. */
+  async markReady(): Promise<void> {
+    if (!this.#furnishings) {
+      await this.#copyGitFolder(posix.join(this.folder, '.git'), this.#pristine);
+      await this.git.host.writeFile({ path: posix.join(this.#pristine, SET_UP_AT), text: '' });
+      this.#furnishings = await this.ignoredPaths();
+    }
+    await this.#addToGitFile(READY, '');
+  }
+
+  /** Makes it as good as new for another task, but with its ignored files. Resolves with false if that cannot be done. */
+  async recycle(branch: string, commit: string): Promise<boolean> {
+    if (!this.#furnishings || (await this.byProducts.areTouched())) return false;
+    // With its `.git` go the last worker's refs, stash, config, excludes and index flags.
+    await this.#copyGitFolder(this.#pristine, posix.join(this.folder, '.git'));
+    await this.git.run(['branch', '--move', branch]);
+    await this.reset(commit);
+    await this.#borrow(this.project.loans.copies);
+    return true;
+  }
+
+  /** A folder that is ignored whole counts as one. */
+  ignoredPaths(): Promise<string[]> {
+    return this.git.list(['ls-files', '--others', '--ignored', '--exclude-standard', '--directory', '-z']);
+  }
+
+  /** Whether, having had the `ignored` paths, it has nothing beyond its commit that a fresh checkout would lack. */
+  async isHermetic(ignored: string[], harmless: string[]): Promise<boolean> {
+    const furnishings = this.#furnishings;
+    if (!furnishings || ignored.some((path) => !furnishings.includes(path) && !harmless.includes(path))) return false;
+    const folders = furnishings.filter((path) => path.endsWith('/')).map((path) => `./${path}`);
+    if (folders.length === 0) return true;
+    // A package that was installed by hand shows as a new file in what `setup` made. Caches do not count.
+    const caches = ['(', '-name', '.?*', '-o', '-name', '__pycache__', ')', '-prune'];
+    const newer = ['!', '-type', 'd', '-newer', posix.join(this.#pristine, SET_UP_AT), '-print', '-quit'];
+    const { exitCode, stdout } = await this.#exec(['find', ...folders, '-mindepth', '1', ...caches, '-o', ...newer]);
+    return exitCode === 0 && stdout === '';
   }
 
   /** Makes the files exactly those of `commit`, apart from ignored ones. */
@@ -107,6 +144,7 @@ export class Worktree {
     const lockfiles = await this.git.run(['ls-files', '--stage', '--', ...LOCKFILES]);
     if (lockfiles === this.#setUpFor) return undefined;
 
+    this.#furnishings = undefined;
     const error = await checks.run('setup', rules.setup, { ...site, folder: this.folder }, signal);
     this.#setUpFor = error ? undefined : lockfiles;
     const made = error ? [] : await this.git.list(['ls-files', '--others', '--exclude-standard', '-z']);
@@ -116,15 +154,10 @@ export class Worktree {
     return error;
   }
 
-  /** Runs `setup` if it is due, the plan's gate and the task's own, on what is committed. */
-  async gate(
-    verify: string | undefined,
-    site: Omit<Site, 'folder'>,
-    signal: AbortSignal,
-  ): Promise<ErrorInfo | undefined> {
-    const { rules, checks } = this.project;
+  /** Runs `setup` if it is due, and then the gates, on what is committed. */
+  async gate(commands: string[], site: Omit<Site, 'folder'>, signal: AbortSignal): Promise<ErrorInfo | undefined> {
     return (
-      (await this.setUp(site, signal)) ?? checks.gate([rules.verify, verify], { ...site, folder: this.folder }, signal)
+      (await this.setUp(site, signal)) ?? this.project.checks.gate(commands, { ...site, folder: this.folder }, signal)
     );
   }
 
@@ -152,6 +185,21 @@ export class Worktree {
     }
   }
 
+  get #pristine(): string {
+    return pristineOf(this.folder);
+  }
+
+  /** Times are kept, because git tells by that of its index which files it must compare byte for byte. */
+  async #copyGitFolder(from: string, to: string): Promise<void> {
+    await this.git.host.remove({ path: to });
+    const { exitCode, stderr } = await this.#exec(['cp', '-pR', from, to]);
+    if (exitCode !== 0) throw new MycoError('GitFailed', `Cannot copy ${from}.`, { output: stderr });
+  }
+
+  #exec(argv: [string, ...string[]]): ReturnType<Host['exec']> {
+    return this.git.host.exec({ argv, cwd: this.folder, timeoutSeconds: 600 });
+  }
+
   async #borrowDocuments(): Promise<void> {
     const { editedPlan, documents } = this.project.loans;
     await this.#borrow([...editedPlan, ...documents]);
@@ -171,4 +219,9 @@ export class Worktree {
   #addToGitFile(name: string, text: string): Promise<void> {
     return this.git.host.writeFile({ path: posix.join(this.folder, '.git', name), text, append: true });
   }
+}
+
+/** Where the `.git` of the worktree in `folder` is kept as it was before any work. */
+export function pristineOf(folder: string): string {
+  return `${folder}.git`;
 }

@@ -88,7 +88,7 @@ function* wrongHistory(round: Round, result: Result, effects: string[]): Generat
     )
   )
     yield `The branches are ${branches.join(', ')}.`;
-  const tasks = join(round.sessionFolder, 'work', 'tasks');
-  const left = (existsSync(tasks) ? readdirSync(tasks) : []).filter((name) => name !== COMMAND);
+  const tasks = join(round.sessionFolder, 'work', 'trees');
+  const left = existsSync(tasks) ? readdirSync(tasks) : [];
   if (left.length > 0) yield `Worktrees are left: ${left.join(', ')}.`;
 }

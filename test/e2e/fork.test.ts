@@ -53,7 +53,7 @@ test('the fork of a stopped plan has its own branches and worktrees, with the wo
   const listed = JSON.parse(await project.command('sessions', '--json')) as SessionSummary[];
   expect(listed).toMatchObject([{ id: session, status: 'paused', resumable: true }, { status: 'killed' }]);
   expect((await project.resume(session)).code).toBe(0);
-  expect(project.requests('/b').at(-1)?.news).toContain(`sessions/${session}/work/tasks/b`);
+  expect(project.requests('/b').at(-1)?.news).toContain(`sessions/${session}/work/trees/1`);
   expect([contentsOf(original), project.git('rev-parse', `myco/${from}/main`)]).toEqual([before, tip]);
 
   expect((await project.resume(from)).code).toBe(0);
@@ -107,7 +107,7 @@ test("neither a link, nor a call that was waiting for approval, leads a fork int
     server: { respond },
   });
   await project.kill(['orchestrate', 'plan.md'], () => project.reaches({ '/a': 'await-approval' }));
-  const worktree = `${project.sessions()[0]}/work/tasks/a`;
+  const worktree = `${project.sessions()[0]}/work/trees/1`;
   await fork(project);
   expect([(await project.resume()).code, project.has('right'), readdirSync(worktree).sort()]).toEqual([
     0,

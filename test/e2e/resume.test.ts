@@ -84,7 +84,10 @@ test('children, unread mail, a pause and a pending approval all come back', asyn
 
 test('a task that is killed in the merge queue is merged once, without its worker or what its gate left', async () => {
   const gate = `touch litter; [ ! -e a ] || [ "$(basename "$PWD")" != merged ] || { echo $$ > "$OUT/pid"; ${until('go')}; }`;
-  const project = await create({ '/a': [does('touch a')] }, { plan: plan(gate, '- [ ] a: A') });
+  const project = await create(
+    { '/a': [does('touch a ignored')] },
+    { files: { '.gitignore': 'ignored' }, plan: plan(gate, '- [ ] a: A') },
+  );
   await project.kill(ORCHESTRATE, () => asleep(project));
   writeFiles(project.out, { go: '' });
   expect((await project.resume()).code).toBe(0);
@@ -205,7 +208,7 @@ test('a plan with a killed session says so, and the leftovers do not leak into t
   const { code, stderr } = await project.orchestrate();
   expect([code, project.has('leftover')]).toEqual([0, false]);
   expect(stderr).toMatch(new RegExp(`is unfinished.*myco resume ${basename(killed)}`));
-  expect(readFileSync(join(killed, 'work/tasks/a/leftover'), 'utf8')).toBe('');
+  expect(readFileSync(join(killed, 'work/trees/1/leftover'), 'utf8')).toBe('');
 });
 
 test('a fast-forward that was killed halfway is finished', async () => {

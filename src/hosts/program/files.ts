@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { existsSync } from 'node:fs';
+import { existsSync, lstatSync } from 'node:fs';
 import * as fs from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { Host } from '../protocol.ts';
@@ -7,6 +7,9 @@ import type { Host } from '../protocol.ts';
 const NOT_THE_WORK = new Set(['.git', 'node_modules']);
 
 export const readFile: Host['readFile'] = async ({ path }) => (existsSync(path) ? fs.readFile(path, 'utf8') : null);
+
+export const changedAt: Host['changedAt'] = async ({ path }) =>
+  lstatSync(path, { throwIfNoEntry: false })?.ctimeMs ?? null;
 
 export const writeFile: Host['writeFile'] = async ({ path, text, append }) => {
   await fs.mkdir(dirname(path), { recursive: true, mode: 0o700 });

@@ -1,0 +1,75 @@
+import { posix } from 'node:path';
+import { Git } from './git.ts';
+
+const HUNK = /^<{7} .*\n([^]*?)^(?:\|{7} [^]*?)?={7}\r?\n([^]*?)^>{7} /m;
+const FIXED_DATES = { GIT_AUTHOR_DATE: '2000-01-01T00:00:00Z', GIT_COMMITTER_DATE: '2000-01-01T00:00:00Z' };
+
+/** Where two drafts cannot both be merged. A file that one deletes, or that is binary, has no lines to show. */
+export interface Clash {
+  path: string;
+  ours?: string;
+  theirs?: string;
+}
+
+/** A worker's files as they are at this moment. They are read through an index of its own, so the worker's git never waits. */
+export class Draft {
+  readonly #git: Git;
+  readonly #scratch: Git;
+
+  constructor(
+    git: Git,
+    private readonly base: string,
+    /** Paths whose changes are never merged. */
+    private readonly lent: string[],
+  ) {
+    this.#git = git;
+    // With fixed dates, the same files give the same commit.
+    this.#scratch = new Git(git.host, git.folder, {
+      ...git.env,
+      ...FIXED_DATES,
+      GIT_INDEX_FILE: posix.join(git.folder, '.git', 'draft'),
+    });
+  }
+
+  /** None while a merge is under way in it, whose markers are no one's work. */
+  async changedPaths(): Promise<string[]> {
+    const [changed, added, merging] = await Promise.all([
+      this.#git.list(['diff', '--name-only', '--no-renames', '-z', this.base, '--']),
+      this.#git.list(['ls-files', '--others', '--exclude-standard', '-z']),
+      this.#git.host.readFile({ path: posix.join(this.#git.folder, '.git', 'MERGE_HEAD') }),
+    ]);
+    return merging ? [] : [...changed, ...added].filter((path) => !path.endsWith('/') && !this.lent.includes(path));
+  }
+
+  /** A commit of its HEAD with these paths as they are now. */
+  async snapshot(paths: string[]): Promise<string> {
+    await this.#scratch.run(['read-tree', 'HEAD']);
+    await this.#scratch.run(['update-index', '--add', '--remove', '--replace', '-z', '--stdin'], {
+      stdin: paths.join('\0'),
+    });
+    return this.#scratch.run(['commit-tree', await this.#scratch.run(['write-tree']), '-p', 'HEAD', '-m', 'Draft']);
+  }
+
+  /** Merges a snapshot of this draft with one of another, in memory. */
+  async clashes(ours: string, other: Draft, theirs: string): Promise<Clash[]> {
+    const { host, folder, env } = this.#git;
+    const objects = JSON.stringify(posix.join(other.#git.folder, '.git', 'objects'));
+    const git = new Git(host, folder, { ...env, GIT_ALTERNATE_OBJECT_DIRECTORIES: objects });
+    const { exitCode, stdout } = await git.attempt([
+      'merge-tree',
+      '--write-tree',
+      '--name-only',
+      '--no-messages',
+      '-z',
+      ours,
+      theirs,
+    ]);
+    const [tree, ...paths] = stdout.split('\0').filter(Boolean);
+    const clashes: Clash[] = [];
+    for (const path of exitCode === 1 ? paths : []) {
+      const [, mine, yours] = HUNK.exec((await git.attempt(['cat-file', 'blob', `${tree}:${path}`])).stdout) ?? [];
+      clashes.push({ path, ours: mine, theirs: yours });
+    }
+    return clashes;
+  }
+}

@@ -1,0 +1,71 @@
+import { posix } from 'node:path';
+import type { Address } from '../core/address.ts';
+import { MycoError } from '../core/errors.ts';
+import { isHostLoss } from '../hosts/loss.ts';
+import type { TaskFacts } from '../rollout/plan-facts.ts';
+import { pristineOf, Worktree, type Project } from './worktree.ts';
+
+/**
+ * The worktrees of a plan. One whose task has merged goes to the next, so that `setup` and ignored build output are paid for
+ * once. That of a task which failed does not, since nothing says what state its ignored files are in.
+ */
+export class WorktreePool {
+  readonly #held = new Map<Address, Worktree>();
+  readonly #idle: Worktree[] = [];
+  #lastNumber: number;
+
+  constructor(
+    private readonly project: Project,
+    private readonly folder: string,
+  ) {
+    const numbers = this.#tasks().map(({ started }) => Number(posix.basename(started?.folder ?? '')) || 0);
+    this.#lastNumber = numbers.reduce((most, number) => Math.max(most, number), 0);
+  }
+
+  /** A worktree at `commit`, for a task that has had none. */
+  async take(task: Address, branch: string, commit: string): Promise<Worktree> {
+    // The task that this one waited for has often ended only a moment ago.
+    const merged = [...this.#held.keys()].filter((other) => this.project.rollout.state.task(other).status === 'done');
+    if (merged.length > 0) await this.project.rollout.synced();
+    await Promise.all(merged.map((other) => this.release(other)));
+
+    const used = this.#idle.pop();
+    const isRecycled = await used?.recycle(branch, commit).catch((error: unknown) => {
+      if (error instanceof MycoError && !isHostLoss(error)) return false;
+      throw error;
+    });
+    const folder = used?.folder ?? posix.join(this.folder, String(++this.#lastNumber));
+    const worktree = used && isRecycled ? used : await Worktree.create(this.project, folder, branch, commit);
+    this.#held.set(task, worktree);
+    return worktree;
+  }
+
+  /** For a task whose end is on disk. */
+  async release(task: Address): Promise<void> {
+    const worktree = this.#held.get(task);
+    const { ending } = this.project.rollout.state.task(task);
+    this.#held.delete(task);
+    if (!worktree || ending?.folder) return;
+    if (ending?.status === 'done') this.#idle.push(worktree);
+    else await this.#remove(worktree.folder);
+  }
+
+  /** Removes all but the folders that hold work, those of earlier runs of the session too. */
+  async close(): Promise<void> {
+    const tasks = this.#tasks();
+    const kept = tasks.flatMap(({ ending }) => ending?.folder ?? []);
+    const numbered = Array.from({ length: this.#lastNumber }, (_, index) => posix.join(this.folder, String(index + 1)));
+    const folders = new Set([...numbered, ...tasks.flatMap(({ started }) => started?.folder ?? [])]);
+    await Promise.all([...folders].filter((folder) => !kept.includes(folder)).map((folder) => this.#remove(folder)));
+  }
+
+  async #remove(folder: string): Promise<void> {
+    const { host } = this.project.repository.git;
+    await Promise.all([host.remove({ path: folder }), host.remove({ path: pristineOf(folder) })]);
+  }
+
+  #tasks(): TaskFacts[] {
+    const { state } = this.project.rollout;
+    return state.plans.get(this.project.owner)?.started.tasks.map(({ task }) => state.task(task)) ?? [];
+  }
+}

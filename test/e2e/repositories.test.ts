@@ -1,0 +1,158 @@
+import { readdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import type { SeenRequest } from '../support/model-server/index.ts';
+import { parseRun, plan, Project, until } from '../support/project.ts';
+import { bash, calls, does, edit, report } from '../support/replies.ts';
+import { writeFiles } from '../support/scratch.ts';
+
+const touchesItsName = { respond: ({ agent }: SeenRequest) => does(`touch .${agent}`) };
+const run = async (project: Project, file: string, cwd: string) =>
+  parseRun(await project.run(['orchestrate', file, '--json'], { cwd }));
+
+test('a worktree is set up once and keeps its ignored files, and nothing else passes from task to task', async () => {
+  const look =
+    'git status --porcelain; git stash list; git branch --format="%(refname:lstrip=-1)"; git config my.key; cat .env README.md; ls -A';
+  const litter = [
+    'touch a build/cached secret; echo secret >> .git/info/exclude; echo changed > .env; git config my.key 1; git branch aside',
+    'git update-index --assume-unchanged README.md; echo "A PROJECT." > README.md',
+  ].join('; ');
+  const project = await Project.create({
+    files: { '.gitignore': 'build\n.env\n' },
+    plan: `---\ncopy: [.env]\nsetup: mkdir -p build; echo "$MYCO_TASK" >> "$OUT/setups"\n---\n- [ ] a: A\n- [ ] b: B\n- [ ] c: C\n- [ ] d: D\n`,
+    script: {
+      '/a': [does(litter)],
+      '/b': [does(`{ ${look}; ls build; } > "$OUT/b"`)],
+      '/c': [calls(bash('touch c build/broken'), report('No.', 'failed'))],
+      '/d': [does('ls . build > "$OUT/d"')],
+    },
+  });
+  project.write({ '.env': 'lent\n' });
+  await project.orchestrate('-j', '1');
+  expect(project.sign('b').trim().split('\n')).toEqual([
+    'b',
+    'lent',
+    'A project.',
+    '.env',
+    '.git',
+    '.gitignore',
+    'README.md',
+    'a',
+    'build',
+    'plan.md',
+    'cached',
+  ]);
+  // The merge queue has a checkout of its own, and the worktree of a task that failed is not used again.
+  expect([project.sign('setups'), project.sign('d')]).toEqual(['\na\nd\n', expect.not.stringMatching(/^(c|broken)$/m)]);
+  expect(readdirSync(join(project.sessions()[0]!, 'work', 'trees'))).toEqual([]);
+});
+
+test('eight tasks start at once in a clone whose config is locked, and leave nothing behind', async () => {
+  const ids = ['a', 'b', 'c', 'd', 'e', 'f', 'g', 'h'];
+  const project = await Project.create({ server: touchesItsName });
+  const clone = join(project.out, 'clone');
+  project.git('clone', '--quiet', '--bare', '.', '../bare.git');
+  project.git('clone', '--quiet', '-c', 'user.name=Test', '-c', 'user.email=test@myco.invalid', '../bare.git', clone);
+  writeFiles(clone, { '.git/config.lock': '', 'plan.md': plan('true', ...ids.map((id) => `- [ ] ${id}: Task`)) });
+  expect((await run(project, 'plan.md', clone)).code).toBe(0);
+  const git = (...args: string[]) => project.git('-C', clone, ...args).split('\n');
+  expect([git('ls-files').length, git('branch'), git('worktree', 'list').length]).toEqual([9, ['* main'], 1]);
+});
+
+test('a plan in a subfolder with spaces is run from there, on a detached HEAD', async () => {
+  const project = await Project.create({
+    files: { 'my specs/the plan.md': plan('true', '- [ ] a: A') },
+    server: touchesItsName,
+  });
+  const start = project.git('rev-parse', 'HEAD');
+  project.git('switch', '--quiet', '--detach');
+  const { code, result } = await run(project, 'the plan.md', join(project.dir, 'my specs'));
+  expect([code, result.text, project.merged(), project.git('rev-parse', 'main')]).toEqual([
+    0,
+    expect.stringContaining('detached'),
+    ['a'],
+    start,
+  ]);
+  expect([project.has('a'), project.read('my specs/the plan.md')]).toEqual([true, expect.stringContaining('[x] a')]);
+});
+
+test('in a linked worktree, the work lands there, through the hooks of the repository', async () => {
+  const project = await Project.create({ files: { 'plan.md': plan('true', '- [ ] a: A') }, server: touchesItsName });
+  project.write({ '.git/hooks/pre-commit': '#!/bin/sh\necho ran > "$OUT/hook"' });
+  project.git('worktree', 'add', '--quiet', '-b', 'feature', '../linked');
+  expect((await run(project, 'plan.md', join(project.out, 'linked'))).code).toBe(0);
+  expect([project.merged('feature'), project.merged(), project.has('a'), project.sign('hook')]).toEqual([
+    ['a'],
+    [],
+    false,
+    'ran\n',
+  ]);
+});
+
+test('a submodule that setup fills is there for every task, and stays as it was', async () => {
+  const project = await Project.create({
+    plan: plan('test -e lib/README.md', '- [ ] a: A', '- [ ] b: B\n  - after: a'),
+    server: touchesItsName,
+  });
+  const git = ['-c', 'protocol.file.allow=always'];
+  project.git('clone', '--quiet', '.', '../lib');
+  project.git(...git, 'submodule', '--quiet', 'add', join(project.out, 'lib'), 'lib');
+  project.commit({ '.gitignore': '' });
+  const { code, stderr } = await project.orchestrate('--setup', `git ${git.join(' ')} submodule update --init`);
+  expect([code, project.merged(), project.git('status', '--porcelain')]).toEqual([0, ['a', 'b'], '?? plan.md']);
+  expect(stderr).toContain('No task can change a submodule');
+});
+
+test('two sessions that end together in one repository both land', async () => {
+  const project = await Project.create({
+    files: { 'one.md': plan('true', '- [ ] a: A'), 'two.md': plan('true', '- [ ] b: B') },
+    script: { '/a': [does(`touch a "$OUT/a"; ${until('b')}`)], '/b': [does(`touch b "$OUT/b"; ${until('a')}`)] },
+  });
+  const runs = await Promise.all(['one.md', 'two.md'].map((file) => run(project, file, project.dir)));
+  expect([runs.map(({ code }) => code), project.merged().sort(), project.branches()]).toEqual([
+    [0, 0],
+    ['a', 'b'],
+    ['main'],
+  ]);
+  expect(project.git('status', '--porcelain')).toBe(' M one.md\n M two.md');
+});
+
+test("a landing waits for the user's own git to let go of the index", async () => {
+  const project = await Project.create({ plan: plan('true', '- [ ] a: A'), server: touchesItsName });
+  project.write({ '.git/index.lock': '' });
+  const { printed, ended } = project.start(['orchestrate', 'plan.md']);
+  await expect.poll(() => printed.stderr).toContain('merged as');
+  rmSync(join(project.dir, '.git/index.lock'));
+  expect([(await ended).code, project.merged()]).toEqual([0, ['a']]);
+});
+
+test.each([
+  ['writes there by its path', (dir: string) => `echo theirs > '${dir}/README.md'; touch a`],
+  ['goes there and commits', (dir: string) => `cd "${dir}" && echo theirs > README.md && git commit -qam stray`],
+])("a worker that %s is not passed as done, when that is the user's checkout", async (_, command) => {
+  const project: Project = await Project.create({
+    plan: '- [ ] a: A',
+    script: { '/a': [() => does(command(project.dir))] },
+  });
+  const { task } = await project.orchestrate();
+  expect(task('a')).toMatchObject({
+    status: 'failed',
+    error: { message: expect.stringContaining('changed README.md in your own checkout') },
+  });
+});
+
+test("a worker whose only edit was refused is sent back, and one that only reads the user's checkout is not", async () => {
+  const project: Project = await Project.create({
+    plan: '- [ ] a: A\n- [ ] b: B',
+    script: {
+      '/a': [
+        () => calls(edit({ command: 'create', path: `${project.dir}/a`, file_text: '' }), report()),
+        does('touch a'),
+      ],
+      '/b': [() => does(`cp '${project.dir}/README.md' b`)],
+    },
+  });
+  project.write({ 'README.md': 'Edited before the run.\n' });
+  const { code, task } = await project.orchestrate();
+  expect([code, task('a').attempts, task('b').attempts]).toEqual([0, 2, 1]);
+});
