@@ -1,3 +1,5 @@
+import type { Report } from './report/report.ts';
+import type { LineQuery, Provenance } from './report/why.ts';
 import type { SessionSummary } from './session/directory.ts';
 import type { Fork } from './session/fork.ts';
 import type { ListQuery, SessionHandle } from './session/handle.ts';
@@ -17,6 +19,12 @@ import type { Run } from './session/session.ts';
 export { MycoError, type ErrorCode, type ErrorInfo } from './core/errors.ts';
 export { EFFORTS, textOf, type Effort } from './core/messages.ts';
 export { dollars, type Usage } from './core/usage.ts';
+export type { CheckReport } from './report/chronicle.ts';
+export type { Step } from './report/critical-path.ts';
+export type { Diffstat } from './report/diffstats.ts';
+export type { Author, Story } from './report/story.ts';
+export type { AgentReport, TaskReport } from './report/report.ts';
+export type { Activity, Span } from './report/timeline.ts';
 export type { SessionEvent } from './session/events.ts';
 export type { SessionOptions } from './session/options.ts';
 export type { AgentView, ApprovalView, Result, TaskView, Tree } from './session/views.ts';
@@ -33,6 +41,9 @@ export type {
   SessionQuery,
   ListQuery,
   SessionSummary,
+  Report,
+  LineQuery,
+  Provenance,
 };
 
 /** Starts a plan. Rejects with a `MycoError`, having started nothing, if the plan, the config or the repository is unfit. */
@@ -68,6 +79,16 @@ export async function findSession(query?: SessionQuery): Promise<SessionHandle> 
 /** This project's sessions, the newest first. */
 export async function listSessions(query?: ListQuery): Promise<SessionSummary[]> {
   return (await import('./session/handle.ts')).listSessions(query);
+}
+
+/** What a session has done so far, and what that took. It only reads, so the session may be live. */
+export async function reportSession(query?: SessionQuery): Promise<Report> {
+  return (await import('./report/report.ts')).reportSession(query);
+}
+
+/** Where a line of the working tree came from. */
+export async function explainLine(query: LineQuery): Promise<Provenance> {
+  return (await import('./report/why.ts')).explainLine(query);
 }
 
 /** Turns this process into a host: it serves the host protocol on stdio, and exits when that closes. */

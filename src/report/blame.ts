@@ -1,0 +1,55 @@
+import { readFile, realpath, stat } from 'node:fs/promises';
+import { basename, dirname, resolve } from 'node:path';
+import { locate } from '../config/locations.ts';
+import { errnoOf, messageOf, MycoError } from '../core/errors.ts';
+import { ReadOnlyGit } from './read-only-git.ts';
+
+export interface Commit {
+  id: string;
+  author: string;
+  subject: string;
+}
+
+export interface Blame {
+  text: string;
+  /** Absent if the line is not committed. `path` is that of the file in the commit, and `git` is in its repository. */
+  origin?: { commit: Commit; path: string; git: ReadOnlyGit };
+}
+
+/** The commit that last changed a line of the working tree. */
+export async function blame(cwd: string, file: string, line: number, env: NodeJS.ProcessEnv): Promise<Blame> {
+  const { path, text } = await readLine(cwd, file, line);
+  if (!locate(dirname(path), env).inGit) {
+    const hint = 'myco finds the task behind a line through its commit. `myco report` shows a run that made none.';
+    throw new MycoError('RepositoryUnfit', `${file} is not in a git repository.`, { hint });
+  }
+  // From the file's own folder, which may be in a submodule.
+  const [git, name] = [new ReadOnlyGit(dirname(path), env), basename(path)];
+  const isTracked = (await git.run(['ls-files', '--', name])) !== '';
+  if (!isTracked || !(await git.query(['rev-parse', '--verify', '--quiet', 'HEAD']))) return { text };
+
+  const how = ['--porcelain', '--no-textconv', '--no-ignore-revs-file'];
+  const porcelain = await git.run(['blame', ...how, `-L${line},${line}`, '--', name]);
+  const field = (key: string): string => new RegExp(`\n${key} ([^\n]*)`).exec(porcelain)?.[1] ?? '';
+  const id = porcelain.slice(0, porcelain.indexOf(' '));
+  if (/^0+$/.test(id)) return { text };
+  const commit = { id, author: field('author'), subject: field('summary') };
+  return { text, origin: { commit, path: field('filename'), git } };
+}
+
+async function readLine(cwd: string, file: string, line: number): Promise<{ path: string; text: string }> {
+  const hint = 'Name a file by its path from the current folder, as in `myco why src/api.ts:12`.';
+  const refuse = (error: unknown): never => {
+    const reason = ['ENOENT', 'ENOTDIR'].includes(errnoOf(error) ?? '') ? 'there is no such file' : messageOf(error);
+    throw new MycoError('UsageInvalid', `Cannot read ${file}: ${reason}.`, { hint });
+  };
+  const path = await realpath(resolve(cwd, file)).catch(refuse);
+  if (!(await stat(path)).isFile()) throw new MycoError('UsageInvalid', `${file} is not a file.`, { hint });
+  const lines = (await readFile(path, 'utf8').catch(refuse)).split(/\r?\n/);
+  if (lines.at(-1) === '') lines.pop();
+  const text = lines[line - 1];
+  if (text !== undefined) return { path, text };
+  throw new MycoError('UsageInvalid', `${file} has no line ${line}.`, {
+    hint: lines.length > 0 ? `Give a line from 1 to ${lines.length}.` : 'It is empty. Name another file.',
+  });
+}

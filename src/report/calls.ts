@@ -1,0 +1,71 @@
+import { posix } from 'node:path';
+import * as z from 'zod';
+import type { ToolCall } from '../core/messages.ts';
+import { bash } from '../tools/bash.ts';
+import { edit } from '../tools/edit.ts';
+import { whatMayWrite } from '../tools/shell/read-only.ts';
+
+/* What the arguments of a recorded tool call tell of the work. */
+
+/** A shorter text turns up by chance in a command, or in another line. */
+const SHORTEST_TELLING_TEXT = 8;
+
+/** A line, and the path of its file from the root of the repository. */
+export interface Line {
+  path: string;
+  text: string;
+}
+
+const argumentsSchema = z.object({
+  command: z.string().default(''),
+  path: z.string().default(''),
+  old_str: z.string().default(''),
+  new_str: z.string().optional(),
+  file_text: z.string().optional(),
+  insert_text: z.string().optional(),
+  task: z.string().optional(),
+});
+type Arguments = z.infer<typeof argumentsSchema>;
+
+/** Whether a call spells the line out and writes it to its file. What a generator or a formatter wrote is not seen. */
+export function writesLine(call: ToolCall, line: Line): boolean {
+  const [input, text] = [argumentsOf(call), line.text.trim()];
+  if (!input || text === '') return false;
+  if (call.name === edit.name) return editsLine(input, { ...line, text });
+  return call.name === bash.name && echoesLine(input.command, { ...line, text });
+}
+
+/** What a `spawn` call asked for, without the preamble that myco puts before it. */
+export function taskGivenBy(call: ToolCall): string | undefined {
+  return argumentsOf(call)?.task;
+}
+
+function editsLine(input: Arguments, { path, text }: Line): boolean {
+  const target = posix.normalize(input.path);
+  if (input.command === 'view' || (posix.isAbsolute(target) ? !target.endsWith(`/${path}`) : target !== path))
+    return false;
+  // A replacement may be only a part of the line.
+  const holdsIt = (passage: string): boolean =>
+    passage
+      .split('\n')
+      .map((piece) => piece.trim())
+      .some((piece) => piece === text || (piece.length >= SHORTEST_TELLING_TEXT && text.includes(piece)));
+  return holdsIt(input.file_text ?? input.insert_text ?? input.new_str ?? '') && !holdsIt(input.old_str);
+}
+
+function echoesLine(command: string, { path, text }: Line): boolean {
+  return (
+    text.length >= SHORTEST_TELLING_TEXT &&
+    command.includes(text) &&
+    command.includes(posix.basename(path)) &&
+    whatMayWrite(command) !== undefined
+  );
+}
+
+function argumentsOf(call: ToolCall): Arguments | undefined {
+  try {
+    return argumentsSchema.safeParse(JSON.parse(call.arguments)).data;
+  } catch {
+    return undefined;
+  }
+}

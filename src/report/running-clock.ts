@@ -1,0 +1,50 @@
+import { dirname, join } from 'node:path';
+import type { RecordOf, RolloutRecord } from '../rollout/records.ts';
+import { replay } from '../rollout/replay.ts';
+
+/** How long a session has been running. It stands still while the session is stopped. */
+export class RunningClock {
+  #elapsedMs = 0;
+  #lastTime: number | undefined;
+
+  /** `seams` are the records after which a fork took over. */
+  private constructor(private readonly seams: Set<number>) {}
+
+  static async of(sessionFolder: string): Promise<RunningClock> {
+    const seams = new Set<number>();
+    let origin = await originOf(sessionFolder);
+    // A header names only the last fork, so the earlier ones are looked up in the sessions that it came from.
+    for (const seen = new Set<string>(); origin && !seen.has(origin.session);) {
+      seen.add(origin.session);
+      if (origin.seq < Math.min(...seams)) seams.add(origin.seq);
+      origin = await originOf(join(dirname(sessionFolder), origin.session)).catch(() => undefined);
+    }
+    return new RunningClock(seams);
+  }
+
+  get seconds(): number {
+    return this.#elapsedMs / 1000;
+  }
+
+  follow({ type, seq, time }: RolloutRecord): void {
+    if (type === 'session.resumed') this.#lastTime = undefined;
+    // A fork's header is younger than its history, and a resume may give notice before it is itself on record.
+    if (type !== 'session' && type !== 'notice') this.advanceTo(time);
+    if (type === 'session.ended' || this.seams.has(seq)) this.#lastTime = undefined;
+  }
+
+  advanceTo(time: number): void {
+    this.#elapsedMs += Math.max(0, time - (this.#lastTime ?? time));
+    this.#lastTime = time;
+  }
+}
+
+/** Without the dust that subtracting floats leaves. */
+export function secondsBetween(start: number, end: number): number {
+  return Math.round((end - start) * 1000) / 1000;
+}
+
+async function originOf(sessionFolder: string): Promise<RecordOf<'session'>['forkOf']> {
+  for await (const [first] of replay(sessionFolder)) return first.type === 'session' ? first.forkOf : undefined;
+  return undefined;
+}

@@ -1,0 +1,147 @@
+import { isWithin, MYCO, parentOf, USER, type Address } from '../core/address.ts';
+import { callsOf, textOf, type ToolCall } from '../core/messages.ts';
+import { known } from '../rollout/facts.ts';
+import type { RecordOf, RolloutRecord } from '../rollout/records.ts';
+import { SessionState } from '../rollout/state.ts';
+import { taskGivenBy, writesLine, type Line } from './calls.ts';
+import { chargesOf, hasGate, tasksCheckedBy } from './charges.ts';
+import { fold } from './fold.ts';
+
+/** A brief may have cut a long correction short. */
+const QUOTED_CHARACTERS = 200;
+
+export interface Author {
+  path: Address;
+  role: string;
+  /** Null if no model was called, as for a `run` task. */
+  model: string | null;
+  /** The text of its task, or what its parent asked of it. */
+  brief: string;
+}
+
+interface PassedGate extends Pick<RecordOf<'check'>, 'stage' | 'command' | 'seconds'> {
+  /** The task itself, or one that it was merged into. */
+  task: Address;
+}
+
+/** What a rollout says of the task behind a line. */
+export interface Story {
+  title: string;
+  summary: string | null;
+  attempts: number;
+  /** The command of a `run` task. */
+  run: string | null;
+  /** The commit that myco marked it with, which a rebase or a squash may since have replaced. */
+  mergedAs: string | null;
+  agent: Author;
+  /** The agent below it that made the edit, if a tool call shows that one did. */
+  editor: Author | null;
+  /** What the user said to it or to those below it, and what its brief passed on. `agent` is whom it was said to. */
+  steering: { agent: Address; text: string }[];
+  gated: boolean;
+  /** Those that passed on the work as it merged. */
+  gates: PassedGate[];
+}
+
+/** Undefined if the session has no such task. */
+export async function storyOf(sessionFolder: string, task: Address, line: Line): Promise<Story | undefined> {
+  const state = new SessionState();
+  const witness = new Witness(state, task, line);
+  await fold(sessionFolder, state, (record) => witness.follow(record));
+  return state.tasks.has(task) && state.agents.has(task) ? witness.story() : undefined;
+}
+
+/** Keeps what bears on one line of one task as the records go by. */
+class Witness {
+  /** These two are kept for the task's agent and those below it, and the first for its parent too. */
+  readonly #lastReplies = new Map<Address, { model: string; calls: ToolCall[] }>();
+  readonly #assignments = new Map<Address, string>();
+  readonly #edits: { agent: Address; model: string }[] = [];
+  readonly #steering: Story['steering'] = [];
+  #briefing: string | undefined;
+  #gates: PassedGate[] = [];
+
+  constructor(
+    private readonly state: SessionState,
+    private readonly task: Address,
+    private readonly line: Line,
+  ) {}
+
+  follow(record: RolloutRecord): void {
+    if (record.type === 'check') this.#noteCheck(record);
+    // The work is about to change, or to be checked afresh.
+    if (record.type === 'task.phase' && record.phase !== 'merge')
+      this.#gates = this.#gates.filter(({ task }) => task !== record.task);
+    // Nothing that is said or done after the merge can be in the line.
+    if (this.state.tasks.get(this.task)?.mergedAs) return;
+
+    if (record.type === 'mail') this.#noteMail(record);
+    if (record.type === 'tool.result') this.#noteResult(record);
+    if (record.type === 'reply' && (isWithin(record.agent, this.task) || record.agent === parentOf(this.task)))
+      this.#lastReplies.set(record.agent, { model: record.model, calls: callsOf(record) });
+  }
+
+  story(): Story {
+    const { title, attempts, ending, submission, mergedAs = null } = this.state.task(this.task);
+    const charge = known(chargesOf(this.state), this.task);
+    const edit = this.#edits.findLast(({ agent }) => this.#wasMerged(agent));
+    const isOwn = edit?.agent === this.task;
+    const agent = this.#author(this.task, (isOwn ? edit : this.#lastReplies.get(this.task))?.model);
+    return {
+      title,
+      summary: ending?.summary ?? submission?.summary ?? null,
+      attempts,
+      run: charge.order?.run ?? null,
+      mergedAs,
+      agent: charge.order ? { ...agent, brief: `${title}\n${charge.order.body}`.trim() } : agent,
+      editor: edit && !isOwn ? this.#author(edit.agent, edit.model) : null,
+      steering: this.#steeringHeard(),
+      gated: hasGate(charge),
+      gates: this.#gates,
+    };
+  }
+
+  #noteCheck(check: RecordOf<'check'>): void {
+    const { kind, passed, stage, command, seconds } = check;
+    if (kind !== 'gate' || !passed) return;
+    for (const task of tasksCheckedBy(check))
+      if (isWithin(this.task, task)) this.#gates.push({ task, stage, command, seconds });
+  }
+
+  #noteResult({ agent, callId, isError }: RecordOf<'tool.result'>): void {
+    const reply = this.#lastReplies.get(agent);
+    if (isError || !isWithin(agent, this.task)) return;
+    if (reply?.calls.some((call) => call.id === callId && writesLine(call, this.line)))
+      this.#edits.push({ agent, model: reply.model });
+  }
+
+  #noteMail({ from, to, kind, content, callId }: RecordOf<'mail'>): void {
+    if (kind === 'message' && from === USER) this.#steering.push({ agent: to, text: textOf(content) });
+    if (kind !== 'assignment' || !isWithin(to, this.task)) return;
+    if (from === MYCO && to === this.task) this.#briefing ??= textOf(content);
+    const spawn = this.#lastReplies.get(from)?.calls.find(({ id }) => id === callId);
+    if (spawn) this.#assignments.set(to, taskGivenBy(spawn) ?? textOf(content));
+  }
+
+  /** A message to a whole plan is mail to each of its workers, so what the brief passed on may be a repeat. */
+  #steeringHeard(): Story['steering'] {
+    const direct = this.#steering.filter(({ agent }) => isWithin(agent, this.task));
+    const passedOn = this.#steering.filter(({ agent, text }) =>
+      this.#briefing?.includes(`${agent}: ${text.slice(0, QUOTED_CHARACTERS)}`),
+    );
+    return [...new Map([...passedOn, ...direct].map((steer) => [steer.text, steer])).values()];
+  }
+
+  /** False for an agent whose edits stayed in a worktree of a subtask that did not merge. */
+  #wasMerged(agent: Address): boolean {
+    for (let at: Address | null = agent; at !== null && at !== this.task; at = parentOf(at))
+      if (this.state.tasks.has(at) && !this.state.task(at).mergedAs) return false;
+    return true;
+  }
+
+  #author(path: Address, model: string | undefined): Author {
+    const { role } = this.state.agent(path).spawned;
+    const brief = this.#assignments.get(path) ?? this.state.tasks.get(path)?.title ?? '';
+    return { path, role, model: model ?? null, brief };
+  }
+}
