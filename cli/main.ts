@@ -9,11 +9,13 @@ import { addHost } from './commands/host.ts';
 import { addLogs } from './commands/logs.ts';
 import { addOrchestrate } from './commands/orchestrate.ts';
 import { addPrompt } from './commands/prompt.ts';
+import { addReport } from './commands/report.ts';
 import { addResume } from './commands/resume.ts';
 import { addSessions } from './commands/sessions.ts';
 import { addSteer } from './commands/steer.ts';
 import { addSubtreeCommands } from './commands/subtree.ts';
 import { addTree } from './commands/tree.ts';
+import { addWhy } from './commands/why.ts';
 import { exitCodeOfError } from './exit-codes.ts';
 import { printError, printJson } from './output.ts';
 
@@ -35,6 +37,8 @@ if (!(words[0]?.startsWith('-') && words.some((word) => word === '-p' || word ==
     addTree,
     addLogs,
     addSessions,
+    addReport,
+    addWhy,
     addSteer,
     addSubtreeCommands,
     addApprovalCommands,

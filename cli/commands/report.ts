@@ -1,0 +1,32 @@
+import { writeFile } from 'node:fs/promises';
+import type { Command } from 'commander';
+import { MycoError, reportSession, type Report } from '../../src/index.ts';
+import { withSessionFlags, type SessionFlags } from '../flags.ts';
+import { paint, print, printAside } from '../output.ts';
+import { reportText } from '../tui/report.ts';
+import { oneLine, painter } from '../tui/text.ts';
+import { flagsFor } from './resume.ts';
+
+type Flags = SessionFlags & { html?: string };
+
+export function addReport(program: Command): void {
+  withSessionFlags(program.command('report'))
+    .description("show each task's outcome, attempts, changes, time and cost")
+    .argument('[id]', 'the same as --session')
+    .option('--html <file>', 'also write one page with the timeline, the critical path, costs and gate output')
+    .action(async (id: string | undefined, _flags: unknown, command: Command) => {
+      const { session, json, html } = flagsFor(id, command.optsWithGlobals<Flags>());
+      const report = await reportSession({ session });
+      if (html !== undefined) await writePage(html, report);
+      print(json ? JSON.stringify(report) : reportText(report, painter(process.stdout)));
+    });
+}
+
+async function writePage(file: string, report: Report): Promise<void> {
+  const { reportPage } = await import('../html/page.ts');
+  await writeFile(file, reportPage(report)).catch((error: Error) => {
+    const hint = 'Give --html the name of a file, in a folder that exists and that you can write.';
+    throw new MycoError('UsageInvalid', `Cannot write ${file}: ${error.message}.`, { hint });
+  });
+  printAside(paint('dim', `Wrote ${oneLine(file)}.`));
+}

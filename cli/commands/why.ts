@@ -1,0 +1,26 @@
+import type { Command } from 'commander';
+import { explainLine, MycoError, type LineQuery } from '../../src/index.ts';
+import { print } from '../output.ts';
+import { provenanceText } from '../tui/provenance.ts';
+import { painter } from '../tui/text.ts';
+
+export function addWhy(program: Command): void {
+  program
+    .command('why')
+    .description('name the task, agent, brief, steering and gates behind a line')
+    .argument('<file:line>', 'a line of the working tree, such as src/api.ts:12')
+    .option('--json', 'print JSON')
+    .action(async (place: string, _flags: unknown, command: Command) => {
+      const { json } = command.optsWithGlobals<{ json?: boolean }>();
+      const provenance = await explainLine(lineAt(place));
+      print(json ? JSON.stringify(provenance) : provenanceText(provenance, painter(process.stdout)));
+    });
+}
+
+/** A column may follow, as compilers print it. */
+function lineAt(place: string): LineQuery {
+  const [, file, line] = /^(.+?):(\d{1,9})(?::\d+)?$/s.exec(place) ?? [];
+  if (file !== undefined) return { file, line: Number(line) };
+  const hint = 'Give a file, a colon and a line number, as in `myco why src/api.ts:12`.';
+  throw new MycoError('UsageInvalid', `"${place}" does not name a line.`, { hint });
+}

@@ -1,0 +1,60 @@
+import { createHash } from 'node:crypto';
+import type { Report, TaskReport } from '../../src/index.ts';
+import { selectedTasks } from '../report-wording.ts';
+import { cost, duration, tokens } from '../tui/figures.ts';
+import { checkList } from './checks.ts';
+import { markup, type Markup } from './markup.ts';
+import { STYLE } from './style.ts';
+import { agentTable, criticalPathTable, taskTable } from './tables.ts';
+import { timeline } from './timeline.ts';
+
+/** The page may use its own style sheet and nothing else, so even text that got past the escaping could do nothing. */
+const STYLE_HASH = createHash('sha256').update(STYLE.toString()).digest('base64');
+const POLICY = markup`default-src 'none'; style-src 'sha256-${STYLE_HASH}'; base-uri 'none'; form-action 'none'`;
+
+export function reportPage(report: Report): string {
+  const { title, status, agents, checks, criticalPath } = report;
+  const tasks = selectedTasks(report.tasks);
+  return markup`<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="${POLICY}">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>${title} · myco report</title>
+<style>${STYLE}</style>
+</head>
+<body>
+${header(report, tasks)}
+${section('Timeline', timeline(report))}
+${tasks.length > 0 && section('Tasks', taskTable(tasks, status))}
+${criticalPath.length > 0 && section('Critical path', criticalPathTable(report))}
+${checks.length > 0 && section('Gates and commands', checkList(checks))}
+${agents.some(({ turns }) => turns > 0) && section('Cost by agent', agentTable(report))}
+</body>
+</html>
+`.toString();
+}
+
+function header(report: Report, tasks: TaskReport[]): Markup {
+  const { session, title, status, forkOf, startedAt, seconds, agents, usage, text, error } = report;
+  const started = `${new Date(startedAt).toISOString().slice(0, 16).replace('T', ' ')} UTC`;
+  const done = tasks.filter((task) => task.status === 'done').length;
+  const fact = (name: string, value: Markup | string | number): Markup =>
+    markup`<div><dt>${name}</dt><dd>${value}</dd></div>`;
+  return markup`<header><h1>${title}</h1>
+<p class="quiet">myco session ${session}, ${forkOf ? `forked from ${forkOf}` : 'started'} ${started}</p>
+<dl>${[
+    fact('Status', markup`<span class="${status}">${status}</span>`),
+    tasks.length > 0 && fact('Tasks done', `${done} of ${tasks.length}`),
+    fact('Running time', duration(seconds)),
+    fact('Agents', agents.length),
+    fact('Tokens', tokens(usage)),
+    fact('Cost', cost(usage)),
+  ]}</dl>
+<p class="prose">${text}</p>${error && markup`<p class="prose failed">${error.message}</p>`}</header>`;
+}
+
+function section(heading: string, body: Markup): Markup {
+  return markup`<section><h2>${heading}</h2>${body}</section>`;
+}
