@@ -3,11 +3,13 @@ import { Command, CommanderError } from 'commander';
 import manifest from '../package.json' with { type: 'json' };
 import { MycoError } from '../src/index.ts';
 import { addApprovalCommands } from './commands/approve.ts';
+import { addClean } from './commands/clean.ts';
 import { addDemo } from './commands/demo.ts';
 import { addFork } from './commands/fork.ts';
 import { addHost } from './commands/host.ts';
 import { addLogs } from './commands/logs.ts';
 import { addOrchestrate } from './commands/orchestrate.ts';
+import { addPlan } from './commands/plan.ts';
 import { addPrompt } from './commands/prompt.ts';
 import { addReport } from './commands/report.ts';
 import { addResume } from './commands/resume.ts';
@@ -32,6 +34,7 @@ const [, , ...words] = process.argv;
 if (!(words[0]?.startsWith('-') && words.some((word) => word === '-p' || word === '--print'))) {
   for (const add of [
     addOrchestrate,
+    addPlan,
     addResume,
     addFork,
     addTree,
@@ -42,6 +45,7 @@ if (!(words[0]?.startsWith('-') && words.some((word) => word === '-p' || word ==
     addSteer,
     addSubtreeCommands,
     addApprovalCommands,
+    addClean,
     addDemo,
     addHost,
   ])

@@ -1,9 +1,11 @@
 import type { Report } from './report/report.ts';
 import type { LineQuery, Provenance } from './report/why.ts';
+import type { Cleaning, CleanOptions } from './session/clean.ts';
 import type { SessionSummary } from './session/directory.ts';
 import type { Fork } from './session/fork.ts';
 import type { ListQuery, SessionHandle } from './session/handle.ts';
 import type {
+  DraftOptions,
   ForkOptions,
   PlanOptions,
   PlanQuery,
@@ -29,6 +31,9 @@ export type { SessionEvent } from './session/events.ts';
 export type { SessionOptions } from './session/options.ts';
 export type { AgentView, ApprovalView, Result, TaskView, Tree } from './session/views.ts';
 export type {
+  Cleaning,
+  CleanOptions,
+  DraftOptions,
   Fork,
   ForkOptions,
   ResumeOptions,
@@ -54,6 +59,11 @@ export async function startPlan(options: PlanOptions): Promise<Run> {
 /** Starts one agent on a prompt, in the working folder. */
 export async function startPrompt(options: PromptOptions): Promise<Run> {
   return (await import('./session/prompt.ts')).startPrompt(options);
+}
+
+/** Has a model draft a plan for a goal, or find the real dependencies of a plan. The result's text is the draft, or says where it is. */
+export async function startDraft(options: DraftOptions): Promise<Run> {
+  return (await import('./session/draft.ts')).startDraft(options);
 }
 
 /** Goes on with a session that was stopped or killed, or gives one a further prompt. A finished one only reports its result. */
@@ -89,6 +99,11 @@ export async function reportSession(query?: SessionQuery): Promise<Report> {
 /** Where a line of the working tree came from. */
 export async function explainLine(query: LineQuery): Promise<Provenance> {
   return (await import('./report/why.ts')).explainLine(query);
+}
+
+/** Removes the worktrees and branches that this project's sessions have left, but no unmerged work unless it is forced. */
+export async function clean(options: CleanOptions = {}): Promise<Cleaning> {
+  return (await import('./session/clean.ts')).clean(options);
 }
 
 /** Turns this process into a host: it serves the host protocol on stdio, and exits when that closes. */

@@ -71,8 +71,8 @@ function stateOf({ state, phase, status }: TaskView, paint: Paint): string {
   return phase ? paint('cyan', state === 'waiting' ? state : PHASES[phase]) : paint(STYLES[status], status);
 }
 
-function noteOn({ status, commit, empty, ungated, branch, error, title }: TaskView): string {
+function noteOn({ status, commit, empty, gated, branch, error, title }: TaskView): string {
   if (status === 'skipped') return oneLine(error?.message ?? '');
-  const marks = [empty && '(changed nothing)', ungated && '(no gate)'];
+  const marks = [empty && '(changed nothing)', !gated && '(no gate)'];
   return branch ?? [commit?.slice(0, 7), ...marks, oneLine(title, 48)].filter(Boolean).join(' ');
 }

@@ -5,7 +5,7 @@ import { contentSchema, type Effort, type ToolSpec } from '../core/messages.ts';
 import type { Api } from '../core/rpc.ts';
 import { toolContract } from '../hosts/protocol.ts';
 import type { Patience } from '../models/complete.ts';
-import type { Model } from '../models/model.ts';
+import type { Model, ModelRequest } from '../models/model.ts';
 import { requestNewsSchema } from '../models/traffic.ts';
 import { agentEntrySchema, approvalRequestSchema, type TranscriptEntry } from '../rollout/records.ts';
 import type { ApprovalPolicy } from '../tools/approval-policy.ts';
@@ -17,6 +17,7 @@ export interface AgentSpec {
   address: Address;
   model: Model;
   effort: Effort;
+  purpose: ModelRequest['purpose'];
   prefix: { id: string; system: string; tools: ToolSpec[] };
   /** Every start is a replay. A new agent is one whose history is empty. */
   history: TranscriptEntry[];

@@ -35,7 +35,7 @@ const NOT_RUN = 'Not run: your reply was cut off, so this call may be incomplete
 
 /** Asks the model, records the reply, and says what it amounts to. */
 export async function think(self: Self, signal: AbortSignal): Promise<Thought> {
-  const { address: agent, model, effort, prefix, patience } = self.spec;
+  const { address: agent, model, effort, purpose, prefix, patience } = self.spec;
   const { messages, counted } = self.transcript;
   // A crash can come between a reply that was no use and the nudge, without which no provider would go on.
   const last = messages.at(-1);
@@ -43,7 +43,7 @@ export async function think(self: Self, signal: AbortSignal): Promise<Thought> {
   if (unmentioned) return stumble(self, unmentioned);
 
   const { system, tools, id: cacheKey } = prefix;
-  const request = { agent, system, tools, messages, effort, cacheKey };
+  const request = { agent, purpose, system, tools, messages, effort, cacheKey };
   const inputTokens = mostInputTokens(request, counted?.model === model.name ? counted : undefined);
   const onRetry = (error: MycoError, waitMs: number): void =>
     self.note({ type: 'agent.retry', agent, error: error.toJSON(), waitMs });

@@ -53,6 +53,17 @@ export function rootRole(folder: string): Role {
   };
 }
 
+/** An explorer at the root, whose answer is a plan. */
+export function plannerRole(folder: string, manual: string): Role {
+  return {
+    name: 'planner',
+    description: '',
+    prompt: `Your folder is ${folder}.\n\n${manual}`,
+    tools: [...HANDS, 'report'],
+    readOnly: HANDS,
+  };
+}
+
 /** For an agent that has no model, in whose name myco runs a plan or a command. */
 export function unmanned(name: 'plan' | 'command'): Role {
   return { name, description: '', prompt: '', tools: [], readOnly: [] };

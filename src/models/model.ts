@@ -23,6 +23,8 @@ export interface Model {
 
 export interface ModelRequest {
   agent: Address;
+  /** For a gateway to attribute the cost by. The default is `turn`. */
+  purpose?: 'turn' | 'plan';
   system: string;
   tools: ToolSpec[];
   messages: readonly Message[];

@@ -12,7 +12,7 @@ import type { Member } from '../supervisor/roster.ts';
 import type { Supervisor } from '../supervisor/supervisor.ts';
 import type { Checks } from '../workspace/checks.ts';
 import type { Git } from '../workspace/git.ts';
-import { gatesOf, type Bench, type Verdict } from '../workspace/workspace.ts';
+import type { Bench, Verdict } from '../workspace/workspace.ts';
 import { ASK_AGAIN, brief, folderRebuilt, sentBack, subplanDone, type Background, type Situation } from './brief.ts';
 import { Deadline } from './deadline.ts';
 import type { Lookout } from './lookout.ts';
@@ -47,7 +47,6 @@ interface Accepted {
   summary: string;
   commit?: string;
   empty?: boolean;
-  ungated?: boolean;
 }
 
 /**
@@ -109,12 +108,11 @@ export class Attempts {
   }
 
   async #submitUntilAccepted(firstSummary: string): Promise<Accepted> {
-    const { rollout, maxAttempts, background } = this.parts;
-    const { task, member } = this.assignment;
-    const ungated = gatesOf(background.rules, task).length === 0 || undefined;
+    const { rollout, maxAttempts } = this.parts;
+    const { member } = this.assignment;
     for (let summary = firstSummary; ; summary = await this.#work()) {
       const verdict = await this.#submit(summary);
-      if (verdict.accepted) return { summary, commit: verdict.commit, empty: verdict.empty, ungated };
+      if (verdict.accepted) return { summary, commit: verdict.commit, empty: verdict.empty };
       if (!verdict.setback) continue;
       const { blameless, ...setback } = verdict.setback;
       const attempt = this.#facts.attempts + (blameless ? 0 : 1);

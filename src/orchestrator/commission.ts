@@ -5,7 +5,7 @@ import type { Model } from '../models/model.ts';
 import { pricingFor } from '../models/worst-case.ts';
 import type { Task } from '../plan/plan.ts';
 import type { Commission, TaskOrder } from '../rollout/plan-records.ts';
-import { NO_GATE, type Rules } from '../workspace/workspace.ts';
+import { gatesOf, NO_GATE, type Rules } from '../workspace/workspace.ts';
 import { blamedOn, type PlanFile } from './plan-file.ts';
 import { selectTasks } from './selection.ts';
 
@@ -66,9 +66,9 @@ export async function commissionOf(
     }
   }
   const wanted = new Set(tasks.map(({ id }) => id));
-  const listed = plan.tasks.map(({ id, title, after, done }) => {
+  const listed = plan.tasks.map(({ id, title, after, done, verify }) => {
     const state = done ? 'done' : wanted.has(id) ? 'open' : 'excluded';
-    return { id, title, after, state } as const;
+    return { id, title, after, state, gated: gatesOf(rules, { verify }).length > 0 } as const;
   });
   return { name: plan.file, path: file.path, context: plan.context, listed, tasks: orders, rules, attempts, merge };
 }

@@ -19,10 +19,6 @@ export function chargesOf({ commissions, plans }: SessionState): Map<Address, Ch
   );
 }
 
-export function hasGate({ plan, order }: Charge): boolean {
-  return order?.verify !== 'none' && Boolean(order?.verify || plan.started.options.verify);
-}
-
 export function tasksCheckedBy({ task, tasks = [] }: EntryOf<'check'>): Address[] {
   return task === undefined || tasks.includes(task) ? tasks : [task, ...tasks];
 }

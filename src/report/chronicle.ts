@@ -1,8 +1,8 @@
 import type { Address } from '../core/address.ts';
 import type { ErrorInfo } from '../core/errors.ts';
-import type { RecordOf } from '../rollout/records.ts';
+import { readHistory } from '../rollout/history.ts';
+import type { RecordOf, RolloutRecord } from '../rollout/records.ts';
 import { SessionState } from '../rollout/state.ts';
-import { fold } from './fold.ts';
 import { tasksCheckedBy } from './charges.ts';
 import { RunningClock } from './running-clock.ts';
 import { Timeline, type Lane } from './timeline.ts';
@@ -36,7 +36,7 @@ export async function chronicleOf(sessionFolder: string, isLive: boolean): Promi
   const checks: CheckReport[] = [];
   const setbacks = new Map<Address, Setback[]>();
   const resumes: number[] = [];
-  const header = await fold(sessionFolder, state, (record) => {
+  const visit = (record: RolloutRecord): void => {
     clock.follow(record);
     timeline.follow(record, clock.seconds);
     if (record.type === 'session.resumed') resumes.push(clock.seconds);
@@ -47,7 +47,8 @@ export async function chronicleOf(sessionFolder: string, isLive: boolean): Promi
     if (record.type !== 'check') return;
     const { stage, kind, command, passed, seconds, output } = record;
     checks.push({ tasks: tasksCheckedBy(record), stage, kind, command, passed, seconds, end: clock.seconds, output });
-  });
+  };
+  const { header } = await readHistory(sessionFolder, { state, visit });
   if (isLive) clock.advanceTo(Date.now());
   timeline.extendTo(clock.seconds);
   return { header, state, seconds: clock.seconds, lanes: timeline.lanes, checks, setbacks, resumes };

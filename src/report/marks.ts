@@ -1,4 +1,4 @@
-import { CHECKPOINT_TRAILER, TASK_TRAILER } from '../workspace/commit-messages.ts';
+import { CHECKPOINT_TRAILER, SESSION_TRAILER, TASK_TRAILER } from '../workspace/commit-messages.ts';
 import type { ReadOnlyGit } from './read-only-git.ts';
 
 /** The commit that marks a task as merged. */
@@ -13,7 +13,7 @@ interface Logged extends Mark {
   checkpoint: string;
 }
 
-const TRAILERS = [TASK_TRAILER, 'Myco-Session', CHECKPOINT_TRAILER];
+const TRAILERS = [TASK_TRAILER, SESSION_TRAILER, CHECKPOINT_TRAILER];
 const FORMAT = ['%H', '%P', ...TRAILERS.map((key) => `%(trailers:key=${key},valueonly,unfold,separator=%x2C)`)];
 
 /** The innermost mark that brought `commit` in: the commit itself, or the first marked merge that has it on its side. */

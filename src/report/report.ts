@@ -9,7 +9,7 @@ import { isLive } from '../session/control.ts';
 import { findSession } from '../session/directory.ts';
 import type { SessionQuery } from '../session/options.ts';
 import { tasksOf, type TaskView } from '../session/views.ts';
-import { chargesOf, hasGate } from './charges.ts';
+import { chargesOf } from './charges.ts';
 import { chronicleOf, type CheckReport, type Chronicle, type Setback } from './chronicle.ts';
 import { criticalPathOf, type Step } from './critical-path.ts';
 import { diffstatsOf, type Diffstat } from './diffstats.ts';
@@ -18,8 +18,6 @@ import { secondsBetween } from './running-clock.ts';
 import type { Span } from './timeline.ts';
 
 export interface TaskReport extends Omit<TaskView, 'state' | 'subtasks'> {
-  /** False if neither it nor its plan has a `verify`, or if its own is `none`. */
-  gated: boolean;
   /** Null when it is not known: nothing of it was committed, or git no longer has that. */
   diffstat: Diffstat | null;
   /** Why its work was sent back, each time. A conflict is among them, though it uses no attempt. */
@@ -106,8 +104,7 @@ async function taskReports(
     return {
       ...view,
       seconds: start === undefined ? null : secondsBetween(start, end),
-      empty: view.status === 'done' && diffstat?.files === 0,
-      gated: hasGate(known(charges, view.path)),
+      empty: view.empty || (view.status === 'done' && diffstat?.files === 0),
       diffstat,
       setbacks: setbacks.get(view.path) ?? [],
       subtasks: subtasks.map(reportOn),

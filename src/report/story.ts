@@ -1,11 +1,11 @@
 import { isWithin, MYCO, parentOf, USER, type Address } from '../core/address.ts';
 import { callsOf, textOf, type ToolCall } from '../core/messages.ts';
 import { known } from '../rollout/facts.ts';
+import { readHistory } from '../rollout/history.ts';
 import type { RecordOf, RolloutRecord } from '../rollout/records.ts';
 import { SessionState } from '../rollout/state.ts';
 import { taskGivenBy, writesLine, type Line } from './calls.ts';
-import { chargesOf, hasGate, tasksCheckedBy } from './charges.ts';
-import { fold } from './fold.ts';
+import { chargesOf, tasksCheckedBy } from './charges.ts';
 
 /** A brief may have cut a long correction short. */
 const QUOTED_CHARACTERS = 200;
@@ -47,7 +47,7 @@ export interface Story {
 export async function storyOf(sessionFolder: string, task: Address, line: Line): Promise<Story | undefined> {
   const state = new SessionState();
   const witness = new Witness(state, task, line);
-  await fold(sessionFolder, state, (record) => witness.follow(record));
+  await readHistory(sessionFolder, { state, visit: (record) => witness.follow(record) });
   return state.tasks.has(task) && state.agents.has(task) ? witness.story() : undefined;
 }
 
@@ -96,7 +96,7 @@ class Witness {
       agent: charge.order ? { ...agent, brief: `${title}\n${charge.order.body}`.trim() } : agent,
       editor: edit && !isOwn ? this.#author(edit.agent, edit.model) : null,
       steering: this.#steeringHeard(),
-      gated: hasGate(charge),
+      gated: this.state.task(this.task).gated,
       gates: this.#gates,
     };
   }

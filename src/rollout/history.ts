@@ -1,5 +1,5 @@
 import { messageOf } from '../core/errors.ts';
-import type { RecordOf } from './records.ts';
+import type { RecordOf, RolloutRecord } from './records.ts';
 import { damaged, replay } from './replay.ts';
 import { SessionState } from './state.ts';
 import { Transcripts } from './transcripts.ts';
@@ -13,9 +13,19 @@ export interface History {
   bytes: number;
 }
 
-/** Folds a session's records, as far as record `last`. What follows that one may be damaged. */
-export async function readHistory(sessionFolder: string, last = Infinity): Promise<History> {
-  const [state, transcripts] = [new SessionState(), new Transcripts()];
+interface Reading {
+  /** The last record to read. What follows it may be damaged. */
+  last?: number;
+  /** For a reader that follows the fold as it goes: `visit` is shown each record once `state` has it. */
+  state?: SessionState;
+  visit?: (record: RolloutRecord) => void;
+}
+
+export async function readHistory(
+  sessionFolder: string,
+  { last, state = new SessionState(), visit }: Reading = {},
+): Promise<History> {
+  const transcripts = new Transcripts();
   let bytes = 0;
   for await (const [record, place] of replay(sessionFolder)) {
     try {
@@ -24,6 +34,7 @@ export async function readHistory(sessionFolder: string, last = Infinity): Promi
       throw damaged(sessionFolder, record.seq, messageOf(error));
     }
     transcripts.add(record, place);
+    visit?.(record);
     bytes += place.length;
     if (record.seq === last) break;
   }

@@ -21,6 +21,7 @@ export interface TaskFacts {
   after: string[];
   /** Whether this session set out to run it. */
   open: boolean;
+  gated: boolean;
   status: TaskStatus;
   started?: RecordOf<'task.started'>;
   /** Set while it runs. */
@@ -65,7 +66,7 @@ export class Plans {
         break;
       case 'plan.started':
         this.plans.set(record.plan, { started: record, tip: record.base });
-        for (const listing of record.tasks) this.tasks.set(listing.task, newTask(listing));
+        for (const listing of record.tasks) this.tasks.set(listing.task, newTask(listing, record));
         break;
       case 'plan.checked':
         known(this.plans, record.plan).checked = record;
@@ -112,7 +113,8 @@ export function noteAssignment(task: TaskFacts): void {
   update(task, { wasAskedAgain: task.isBriefed && !task.setback, isBriefed: true, setback: undefined });
 }
 
-function newTask({ task: address, id, title, after, state }: EntryOf<'plan.started'>['tasks'][number]): TaskFacts {
+function newTask(listing: EntryOf<'plan.started'>['tasks'][number], { options }: EntryOf<'plan.started'>): TaskFacts {
+  const { task: address, id, title, after, state, gated = Boolean(options.verify) } = listing;
   const status = state === 'done' ? 'done' : 'pending';
   return {
     address,
@@ -121,6 +123,7 @@ function newTask({ task: address, id, title, after, state }: EntryOf<'plan.start
     after,
     status,
     open: state === 'open',
+    gated,
     attempts: 0,
     isBriefed: false,
     wasAskedAgain: false,

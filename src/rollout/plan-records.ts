@@ -23,6 +23,8 @@ const listingSchema = z.object({
   after: z.array(z.string()),
   /** `done` if its box was already ticked, `excluded` if it was not asked for. */
   state: z.enum(['open', 'done', 'excluded']),
+  /** Whether its work has to pass any gate. The default is whether the plan has one. */
+  gated: z.boolean().optional(),
 });
 
 const orderSchema = z.object({
@@ -136,8 +138,6 @@ export const planEntries = [
     commit: z.string().optional(),
     /** It was accepted with no change to any file. */
     empty: z.boolean().optional(),
-    /** It was accepted with no gate. */
-    ungated: z.boolean().optional(),
     /** The branch that keeps work which did not merge, and the folder too if the branch cannot hold all of it. */
     branch: z.string().optional(),
     folder: z.string().optional(),

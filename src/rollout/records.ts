@@ -28,6 +28,8 @@ const sessionEntry = entry('session', {
   title: z.string(),
   /** The file of its plan. */
   plan: z.string().optional(),
+  /** Set if it drafts a plan: the file that it starts from, and the one to create. */
+  draft: z.object({ source: z.string().optional(), output: z.string().optional() }).optional(),
   terms: termsSchema,
   forkOf: z.object({ session: z.string(), seq: z.number() }).optional(),
 });

@@ -2,12 +2,10 @@ import { existsSync } from 'node:fs';
 import { rename, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { Transcript } from '../actors/transcript.ts';
-import { loadConfig } from '../config/config.ts';
 import { locate, type Locations } from '../config/locations.ts';
 import { isWithin, MYCO } from '../core/address.ts';
 import { errnoOf, MycoError } from '../core/errors.ts';
 import { text } from '../core/messages.ts';
-import { LocalHost } from '../hosts/local.ts';
 import { syncFolder } from '../rollout/blobs.ts';
 import { readHistory } from '../rollout/history.ts';
 import { holdsUnlandedWork } from '../rollout/plan-facts.ts';
@@ -19,9 +17,8 @@ import { unwritable } from '../rollout/writer.ts';
 import { copyWorktree, createBranches } from '../workspace/forking.ts';
 import { isLive } from './control.ts';
 import { findSession, newSessionId, sessionRef, type SessionRef } from './directory.ts';
+import { withGit } from './errand.ts';
 import { checkOptions, type ForkOptions } from './options.ts';
-import { HOST_PROGRAM } from './programs.ts';
-import { processMarkOf } from './session.ts';
 import { unlandedBranch } from './stop.ts';
 
 /** How much of a long rollout is copied between two waits for the disk. */
@@ -44,7 +41,7 @@ export async function forkSession(options: ForkOptions): Promise<Fork> {
   const locations = locate(cwd, env);
   const original = await findSession(locations, options.session);
   const wasLive = await isLive(original.folder);
-  const { state, header } = await readHistory(original.folder, options.at);
+  const { state, header } = await readHistory(original.folder, { last: options.at });
   const { at = state.lastSeq } = options;
   if (at > state.lastSeq) {
     const hint = '`myco logs --json` shows the `seq` of each record.';
@@ -71,7 +68,7 @@ export async function forkSession(options: ForkOptions): Promise<Fork> {
         fork.id,
       );
     }
-    if (existsSync(header.project)) await branchOff(copy, { ...locations, project: header.project }, fork, env);
+    if (existsSync(header.project)) await branchOff(copy, { ...locations, project: header.project }, env);
     await rename(draft, fork.folder);
     await syncFolder(dirname(fork.folder));
   } catch (error) {
@@ -158,16 +155,11 @@ async function redirectAgents(rollout: Rollout, from: string): Promise<void> {
 }
 
 async function isLastRecord({ folder }: SessionRef, seq: number): Promise<boolean> {
-  const last = await readHistory(folder, seq + 1).catch(() => undefined);
+  const last = await readHistory(folder, { last: seq + 1 }).catch(() => undefined);
   return last?.state.lastSeq === seq;
 }
 
-async function branchOff(
-  state: SessionState,
-  locations: Locations,
-  fork: SessionRef,
-  env: NodeJS.ProcessEnv,
-): Promise<void> {
+async function branchOff(state: SessionState, locations: Locations, env: NodeJS.ProcessEnv): Promise<void> {
   const ofPlans = [...state.plans.values()]
     .filter(holdsUnlandedWork)
     .flatMap(({ started: { branch }, tip }) => (branch && tip ? [[branch, tip] as const] : []));
@@ -175,15 +167,5 @@ async function branchOff(
     started?.branch && saved && status !== 'done' ? [[started.branch, saved] as const] : [],
   );
   if (ofPlans.length + ofTasks.length === 0) return;
-  const { toolEnv, settings } = loadConfig(locations, env, {});
-  const host = new LocalHost({
-    program: HOST_PROGRAM,
-    env: toolEnv,
-    mark: processMarkOf(fork.folder),
-    stallSeconds: settings.limits.stall_seconds,
-    log: ignore,
-    onRestart: ignore,
-    onGivenUp: ignore,
-  });
-  await createBranches(host.api, locations.project, [...ofPlans, ...ofTasks]).finally(() => host.close());
+  await withGit(locations, env, (git) => createBranches(git, [...ofPlans, ...ofTasks]));
 }

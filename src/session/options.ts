@@ -31,6 +31,13 @@ export interface PromptOptions extends SessionOptions {
   prompt: string;
 }
 
+export interface DraftOptions extends SessionOptions {
+  /** What the plan is to achieve, or the path of a plan whose real dependencies are to be found. */
+  goal: string;
+  /** A file to create. */
+  output?: string;
+}
+
 export interface SessionQuery extends Surroundings {
   /** An id, or the start of one. The default is this project's live session, or else its latest. */
   session?: string;
@@ -69,6 +76,8 @@ export interface PlanOptions extends PlanQuery, SessionOptions {
 const optionsSchema = z
   .object({
     prompt: z.string().trim().min(1, 'it is empty'),
+    goal: z.string().trim().min(1, 'it is empty'),
+    output: z.string().min(1),
     plan: z.string().min(1),
     model: z.string(),
     effort: z.enum(EFFORTS),
@@ -83,7 +92,7 @@ const optionsSchema = z
   .partial();
 
 /** A caller in plain JavaScript has no compiler to do this. */
-export function checkOptions(options: PlanOptions | ResumeOptions | ForkOptions): void {
+export function checkOptions(options: PlanOptions | DraftOptions | ResumeOptions | ForkOptions): void {
   const { error } = optionsSchema.safeParse(options);
   if (error) throw new MycoError('UsageInvalid', `${describeIssues(error)}.`);
 }

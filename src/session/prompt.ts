@@ -1,6 +1,8 @@
-import { rootRole } from '../context/roles.ts';
+import { rootRole, type Role } from '../context/roles.ts';
 import { ROOT, USER } from '../core/address.ts';
 import { text } from '../core/messages.ts';
+import type { Model } from '../models/model.ts';
+import type { Member } from '../supervisor/roster.ts';
 import { checkOptions, type PromptOptions } from './options.ts';
 import { Preflight } from './preflight.ts';
 import type { Run, Session, Work } from './session.ts';
@@ -18,22 +20,32 @@ export async function startPrompt(options: PromptOptions): Promise<Run> {
 
 /** With no prompt, the root goes on with the one that it has. */
 export async function preparePrompt(session: Session, prompt: string | undefined): Promise<Work> {
-  const { preflight, supervisor, revival, rollout, host } = session;
+  const { preflight, supervisor, rollout } = session;
   const model = await preflight.model();
   const folder = preflight.locations.cwd;
   return async () => {
-    const root = supervisor.enlist({ address: ROOT, role: rootRole(folder), model, priority: Infinity });
-    const facts = rollout.state.agent(ROOT);
-    root.place = { folder };
-    const kind = facts.isAssigned && !facts.outcome ? 'message' : 'assignment';
-    const delivered = prompt && supervisor.deliver({ to: ROOT, from: USER, kind, content: text(prompt) });
-    revival.rouse(root);
-    await delivered;
-    host.warm();
+    await addressRoot(session, { role: rootRole(folder), model, folder }, prompt);
     await supervisor.finish();
-    const { outcome } = facts;
+    const { outcome } = rollout.state.agent(ROOT);
     return outcome?.status === 'done'
       ? { status: 'done', text: outcome.summary, landed: false, resumable: false }
       : { status: outcome?.status ?? 'failed', text: '', landed: false, resumable: false, error: outcome?.error };
   };
+}
+
+/** Sets the root to work, new or revived. Resolves once the prompt, if there is one, is on disk. */
+export async function addressRoot(
+  { supervisor, revival, rollout, host }: Session,
+  { role, model, folder }: { role: Role; model: Model; folder: string },
+  prompt: string | undefined,
+): Promise<Member> {
+  const root = supervisor.enlist({ address: ROOT, role, model, priority: Infinity });
+  const { isAssigned, outcome } = rollout.state.agent(ROOT);
+  root.place = { folder };
+  const kind = isAssigned && !outcome ? 'message' : 'assignment';
+  const delivered = prompt && supervisor.deliver({ to: ROOT, from: USER, kind, content: text(prompt) });
+  revival.rouse(root);
+  await delivered;
+  host.warm();
+  return root;
 }

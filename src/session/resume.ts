@@ -92,6 +92,8 @@ async function revive(session: Session, prompt: string | undefined): Promise<Wor
     const paused = [...state.agents.values()].find((agent) => agent.paused && !agent.outcome)?.address;
     if (paused) rollout.warn(`${paused} is still paused. \`myco unpause ${paused}\` lets it go on.`);
     const commissioned = state.commissions.get(ROOT);
+    const draft = state.header?.draft;
+    if (draft) return await (await import('./draft.ts')).prepareDraft(session, draft, prompt);
     if (!commissioned) return await preparePrompt(session, prompt);
     return await (await import('./plan.ts')).preparePlan(session, commissioned, prompt);
   } catch (error) {

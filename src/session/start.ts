@@ -1,5 +1,5 @@
 import { rm } from 'node:fs/promises';
-import { FORMAT_VERSION } from '../rollout/records.ts';
+import { FORMAT_VERSION, type EntryOf } from '../rollout/records.ts';
 import { Rollout } from '../rollout/rollout.ts';
 import { newSessionId, sessionRef } from './directory.ts';
 import { lockSession } from './lock.ts';
@@ -13,14 +13,14 @@ const LONGEST_TITLE = 200;
 export async function startSession(
   preflight: Preflight,
   options: SessionOptions,
-  { title, plan }: { title: string; plan?: string },
+  { title, ...purpose }: Pick<EntryOf<'session'>, 'title' | 'plan' | 'draft'>,
   prepare: Launch['prepare'],
 ): Promise<Run> {
   const { home, project, cwd } = preflight.locations;
   const ref = sessionRef(home, newSessionId());
   const openRollout: Launch['openRollout'] = async (rolloutOptions) => {
     const rollout = await Rollout.create(ref.folder, rolloutOptions);
-    const label = { project, cwd, title: rolloutOptions.redact(title).slice(0, LONGEST_TITLE), plan };
+    const label = { project, cwd, title: rolloutOptions.redact(title).slice(0, LONGEST_TITLE), ...purpose };
     rollout.note({ type: 'session', version: FORMAT_VERSION, id: ref.id, ...label, terms: preflight.terms });
     return rollout;
   };

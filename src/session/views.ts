@@ -82,8 +82,8 @@ export interface TaskView {
   commit: string | null;
   /** Whether it was accepted with no change to any file. */
   empty: boolean;
-  /** Whether it was accepted with no gate. */
-  ungated: boolean;
+  /** False if neither it nor its plan has a `verify`, or if its own is `none`. */
+  gated: boolean;
   summary: string | null;
   error: ErrorInfo | null;
   seconds: number | null;
@@ -176,7 +176,7 @@ function taskView(task: TaskFacts, agent: AgentFacts | undefined, now: number, s
     branch: (wasCutOff && task.saved ? started.branch : ending?.branch) ?? null,
     commit: ending?.commit ?? null,
     empty: ending?.empty ?? false,
-    ungated: ending?.ungated ?? false,
+    gated: task.gated,
     summary: ending?.summary ?? null,
     error: ending?.error ?? null,
     seconds: started ? ((ending?.time ?? now) - started.time) / 1000 : null,

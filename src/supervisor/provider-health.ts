@@ -7,7 +7,7 @@ interface Try {
   replies: number;
   /** Whether that is no more than when the try before it ended. */
   wasSilent: boolean;
-  /** Whether its reply had begun, and was then lost to something other than overload. */
+  /** Whether the provider took it, and then lost it to something other than overload. */
   brokeOff: boolean;
 }
 
@@ -25,16 +25,15 @@ export interface Defeat {
 /** Tells a failure that is one agent's own from one that any agent would meet, by all that one provider has done. */
 export class ProviderHealth {
   #replies = 0;
-  readonly #streaming = new Set<Address>();
   readonly #lastTries = new Map<Address, Try>();
   readonly #provenModels = new Set<string>();
   readonly #refusals = new Map<string, ErrorInfo>();
   /** The agents whose key has been refused since the last reply. */
   readonly #lockedOut = new Set<Address>();
 
-  hear(agent: Address, model: string, { kind }: RequestNews): void {
+  hear(agent: Address, model: string, news: RequestNews): void {
+    const { kind } = news;
     if (kind === 'started') {
-      this.#streaming.add(agent);
       this.#provenModels.add(model);
       return;
     }
@@ -43,7 +42,7 @@ export class ProviderHealth {
       this.#lockedOut.clear();
     }
     const wasSilent = this.#replies === (this.#lastTries.get(agent)?.replies ?? 0);
-    const brokeOff = this.#streaming.delete(agent) && kind === 'failed';
+    const brokeOff = news.kind === 'failed' && news.mayHaveCost;
     this.#lastTries.set(agent, { replies: this.#replies, wasSilent, brokeOff });
   }
 

@@ -64,6 +64,7 @@ export class Specs {
       address,
       model,
       effort: effortFor(model, effort),
+      purpose: this.rollout.state.header?.draft ? 'plan' : 'turn',
       prefix: this.rollout.state.prefix(spawned.prefix),
       history,
       resumesFrom: runSince === undefined ? undefined : history.findLastIndex(({ seq }) => seq < runSince) + 1,

@@ -4,6 +4,7 @@ import type { Job } from './workspace.ts';
 const LONGEST_BODY = 4000;
 
 export const TASK_TRAILER = 'Myco-Task';
+export const SESSION_TRAILER = 'Myco-Session';
 /** On the commits that myco makes inside a worktree, to tell them from the worker's own. */
 export const CHECKPOINT_TRAILER = 'Myco-Checkpoint';
 
@@ -12,7 +13,7 @@ export function taskMessage(job: Job, summary: string, session: string): string 
   return paragraphs(
     inert(job.title),
     inert(summary).slice(0, LONGEST_BODY),
-    `${TASK_TRAILER}: ${job.address.slice(1)}\nMyco-Session: ${session}`,
+    `${TASK_TRAILER}: ${job.address.slice(1)}\n${SESSION_TRAILER}: ${session}`,
   );
 }
 

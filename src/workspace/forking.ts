@@ -1,8 +1,7 @@
 import { existsSync } from 'node:fs';
 import { cp, lstat, readFile, readlink, rename, rm, symlink, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Host } from '../hosts/protocol.ts';
-import { Git } from './git.ts';
+import type { Git } from './git.ts';
 
 /* What the fork of a session needs in git, so that it shares nothing with the original. */
 
@@ -33,11 +32,6 @@ export async function copyWorktree(source: string, target: string, session: stri
 }
 
 /** A commit that was made inside another task's worktree may not be in the repository, and then gets no branch. */
-export async function createBranches(
-  host: Host,
-  repository: string,
-  branches: (readonly [string, string])[],
-): Promise<void> {
-  const git = new Git(host, repository);
+export async function createBranches(git: Git, branches: (readonly [string, string])[]): Promise<void> {
   for (const [branch, commit] of branches) await git.attempt(['update-ref', `refs/heads/${branch}`, commit]);
 }

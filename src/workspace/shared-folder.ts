@@ -32,6 +32,7 @@ export class SharedFolder implements Workspace {
   async open(job: Job): Promise<Bench> {
     const { started } = this.options.rollout.state.task(job.address);
     const before = started?.base ?? (await this.#fingerprint());
+    const hasChanges = async (): Promise<boolean> => (await this.#fingerprint()) !== before;
     return {
       folder: this.folder,
       branch: null,
@@ -39,11 +40,13 @@ export class SharedFolder implements Workspace {
       isFresh: !started,
       env: job.env,
       setUp: async () => undefined,
-      hasChanges: async () => (await this.#fingerprint()) !== before,
+      hasChanges,
       submit: async (_summary, mayMerge, signal) => {
+        const empty = !(await hasChanges());
         const site = { stage: 'task', task: job.address, env: job.env } as const;
         const error = job.verify === NO_GATE ? undefined : await this.#gate(site, signal, job.verify);
-        return error ? { accepted: false, setback: { error, advice: ADVICE } } : { accepted: await mayMerge() };
+        if (error) return { accepted: false, setback: { error, advice: ADVICE } };
+        return (await mayMerge()) ? { accepted: true, empty } : { accepted: false };
       },
       save: async () => ({}),
     };

@@ -88,7 +88,8 @@ export class Round {
     const myco = spawn(process.execPath, [MYCO, ...command, '--json'], { cwd: this.repository, env: this.#env });
     const over = new AbortController();
     const closed = once(myco, 'close').then(() => over.abort());
-    let [stderr, result]: [string, Result?] = [''];
+    let stderr = '';
+    let result = undefined as Result | undefined;
     myco.stderr.on('data', (chunk: Buffer) => (stderr += chunk.toString()));
     createInterface({ input: myco.stdout }).on('line', (line) => {
       const event = parsed(line);

@@ -40,7 +40,7 @@ const agents = [
 ];
 const draw = (rows: number, columns: number) =>
   treeLines(
-    { session: 's', live: true, status: null, agents, hosts: [], approvals: [] },
+    { session: 's', live: true, status: null, budget: null, agents, hosts: [], approvals: [] },
     { rows, columns },
     (_, text) => text,
   );

@@ -141,7 +141,7 @@ test('in a shared folder the changes are unknown, and one job puts every task on
   }
 });
 
-test('a gate on a batch belongs to each of its tasks, and `verify: none` is no gate', async () => {
+test('a gate on a batch belongs to each of its tasks', async () => {
   const project = await Project.create();
   cpSync(join(import.meta.dirname, '../fixtures/v1/sessions'), join(project.home, 'sessions'), { recursive: true });
   const file = rolloutFile(join(project.home, 'sessions', 'hm3hmaqktr'));
@@ -149,8 +149,7 @@ test('a gate on a batch belongs to each of its tasks, and `verify: none` is no g
     '"task":"/a","stage":"merged"',
     '"tasks":["/a","/b"],"stage":"merged"',
   );
-  writeFileSync(file, batched.replace(/("id":"b","title":"[^"]*",)("body")/, '$1"verify":"none",$2'));
-  const { at, checks } = await reportOf(project, 'hm3');
+  writeFileSync(file, batched);
+  const { checks } = await reportOf(project, 'hm3');
   expect(checks).toContainEqual(expect.objectContaining({ stage: 'merged', tasks: ['/a', '/b'] }));
-  expect([at.a?.gated, at.b?.gated]).toEqual([true, false]);
 });

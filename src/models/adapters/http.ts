@@ -50,7 +50,7 @@ export function requestOptions({ provider, request, signal }: Exchange): {
     headers: {
       Authorization: provider.apiKey ? `Bearer ${provider.apiKey}` : null,
       'X-Myco-Agent': encodeURI(request.agent),
-      'X-Myco-Purpose': 'turn',
+      'X-Myco-Purpose': request.purpose ?? 'turn',
     },
   };
 }

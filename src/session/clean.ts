@@ -1,0 +1,91 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { locate } from '../config/locations.ts';
+import { messageOf, MycoError } from '../core/errors.ts';
+import { terminate } from '../hosts/termination.ts';
+import { readHistory } from '../rollout/history.ts';
+import type { Git } from '../workspace/git.ts';
+import { branchesBySession, branchLeftover, folderLeftovers, type Leftover } from '../workspace/leftovers.ts';
+import { findSession, sessionRef, summariesIn, type SessionRef } from './directory.ts';
+import { withGit } from './errand.ts';
+import { lockSession } from './lock.ts';
+import type { Surroundings } from './options.ts';
+import { processMarkOf } from './session.ts';
+
+export interface CleanOptions extends Surroundings {
+  /** An id, or the start of one. The default is every session of this project. */
+  session?: string;
+  /** Also removes work that has not merged. */
+  force?: boolean;
+  /** Only says what would be removed. */
+  dryRun?: boolean;
+}
+
+interface Item extends Omit<Leftover, 'holds'> {
+  session: string;
+}
+
+export interface Cleaning {
+  removed: Item[];
+  kept: (Item & { reason: string })[];
+}
+
+/** Removes the worktrees and branches that sessions have left. It touches no rollout, and no session that is running. */
+export async function clean(options: CleanOptions): Promise<Cleaning> {
+  const { cwd = process.cwd(), env = process.env, session } = options;
+  const locations = locate(cwd, env);
+  const only = session === undefined ? undefined : await findSession(locations, session);
+  return withGit(locations, env, async (git) => {
+    const branches = locations.inGit ? await branchesBySession(git) : new Map<string, string[]>();
+    const ours = (await summariesIn(locations.home, locations.project)).map(({ id }) => id);
+    const cleaning: Cleaning = { removed: [], kept: [] };
+    for (const id of only ? [only.id] : new Set([...ours, ...branches.keys()])) {
+      await cleanSession(sessionRef(locations.home, id), branches.get(id) ?? [], git, options, cleaning);
+    }
+    return cleaning;
+  });
+}
+
+async function cleanSession(
+  ref: SessionRef,
+  branches: string[],
+  git: Git,
+  { force, dryRun }: CleanOptions,
+  cleaning: Cleaning,
+): Promise<void> {
+  const { id: session, folder } = ref;
+  const work = join(folder, 'work');
+  if (branches.length === 0 && folderLeftovers(work, undefined).length === 0) return;
+
+  // The lock keeps a resume from starting on what is being removed.
+  const lock = existsSync(folder) ? await lockSession(ref).catch((error: unknown) => MycoError.from(error)) : undefined;
+  if (lock instanceof MycoError) {
+    cleaning.kept.push({
+      session,
+      kind: 'folder',
+      name: work,
+      reason: lock.code === 'SessionBusy' ? 'its session is running' : lock.message,
+    });
+    return;
+  }
+  try {
+    const { state } = (await readHistory(folder).catch(() => undefined)) ?? {};
+    if (!dryRun) await terminate([], processMarkOf(folder));
+    const leftovers = folderLeftovers(work, state);
+    for (const branch of branches) leftovers.push(await branchLeftover(git, branch, state));
+    for (const { holds, ...leftover } of leftovers) {
+      const reason = (!force && holds) || (!dryRun && (await whyNotRemoved(leftover, git)));
+      if (reason) cleaning.kept.push({ session, ...leftover, reason });
+      else cleaning.removed.push({ session, ...leftover });
+    }
+  } finally {
+    await lock?.();
+  }
+}
+
+/** Removes it, or resolves with why it could not. `git branch` refuses one that is checked out anywhere. */
+async function whyNotRemoved({ kind, name }: Leftover, git: Git): Promise<string | undefined> {
+  if (kind === 'folder') return git.host.remove({ path: name }).then(() => undefined, messageOf);
+  const { ok, output } = await git.attempt(['branch', '--delete', '--force', name]);
+  return ok ? undefined : output;
+}

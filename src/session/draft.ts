@@ -1,0 +1,126 @@
+import { accessSync, constants, lstatSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
+import { draftFromGoal, draftFromPlan, draftRefused, PLANNING_MANUAL } from '../context/planning.ts';
+import { plannerRole } from '../context/roles.ts';
+import { MYCO, ROOT } from '../core/address.ts';
+import { messageOf, MycoError } from '../core/errors.ts';
+import { text } from '../core/messages.ts';
+import { checkDraft, type CheckedDraft } from '../orchestrator/drafts.ts';
+import { readPlanFile } from '../orchestrator/plan-file.ts';
+import { decodeLines } from '../plan/encoding.ts';
+import { chainLengths } from '../plan/graph.ts';
+import type { Plan } from '../plan/plan.ts';
+import type { Ending, EntryOf } from '../rollout/records.ts';
+import { checkOptions, type DraftOptions } from './options.ts';
+import { Preflight } from './preflight.ts';
+import { addressRoot } from './prompt.ts';
+import type { Run, Session, Work } from './session.ts';
+import { startSession } from './start.ts';
+
+const MAX_CORRECTIONS = 3;
+const UNFINISHED: Ending = { status: 'failed', text: '', landed: false, resumable: false };
+
+type Brief = NonNullable<EntryOf<'session'>['draft']>;
+
+/** Has an agent that can only read draft a plan. The result's text is the plan, or says where it was written. */
+export async function startDraft(options: DraftOptions): Promise<Run> {
+  checkOptions(options);
+  const preflight = new Preflight(options);
+  const { cwd } = preflight.locations;
+  const { goal, output } = options;
+  const source = isPlanFile(goal, cwd) ? goal : undefined;
+  if (output !== undefined) refuseIfTaken(output, cwd);
+  const assignment = source === undefined ? draftFromGoal(goal) : assignmentFor(readPlanFile(source, cwd));
+  await preflight.model();
+  const draft = { source, output };
+  return startSession(preflight, options, { title: `Plan: ${goal}`, draft }, (session) =>
+    prepareDraft(session, draft, assignment),
+  );
+}
+
+/** With no prompt, the agent goes on with the one that it has. */
+export async function prepareDraft(
+  session: Session,
+  { source, output }: Brief,
+  prompt: string | undefined,
+): Promise<Work> {
+  const { preflight, supervisor, rollout } = session;
+  const { cwd, project: folder } = preflight.locations;
+  const model = await preflight.model();
+  const original = source === undefined ? undefined : readPlanFile(source, cwd).plan;
+  return async () => {
+    const root = await addressRoot(session, { role: plannerRole(folder, PLANNING_MANUAL), model, folder }, prompt);
+    for (let corrections = 0; ; corrections++) {
+      while (root.engagement) await supervisor.roster.until(() => !root.engagement);
+      const { outcome } = rollout.state.agent(ROOT);
+      if (outcome?.status !== 'done') return { ...UNFINISHED, error: outcome?.error };
+      try {
+        const draft = checkDraft(outcome.summary, original);
+        for (const warning of draft.warnings) rollout.warn(warning);
+        return deliver(draft, output, session);
+      } catch (error) {
+        if (!(error instanceof MycoError) || error.code !== 'PlanInvalid') throw error;
+        if (corrections === MAX_CORRECTIONS) return { ...UNFINISHED, error: givenUp(error).toJSON() };
+        await supervisor.deliver({
+          to: ROOT,
+          from: MYCO,
+          kind: 'assignment',
+          content: text(draftRefused(`${error.message} ${error.hint}`)),
+        });
+      }
+    }
+  };
+}
+
+function deliver(
+  { markdown, plan }: CheckedDraft,
+  output: string | undefined,
+  { preflight, rollout }: Session,
+): Ending {
+  const done = { status: 'done', landed: false, resumable: false } as const;
+  if (output === undefined) return { ...done, text: markdown.trimEnd() };
+  try {
+    writeFileSync(resolve(preflight.locations.cwd, output), markdown, { flag: 'wx' });
+  } catch (error) {
+    rollout.warn(`The plan is printed, since ${output} could not be created: ${messageOf(error)}`);
+    return { ...done, text: markdown.trimEnd() };
+  }
+  const longest = [...chainLengths(plan.tasks).values()].reduce((most, length) => Math.max(most, length), 0);
+  const shape = `${plan.tasks.length} ${plan.tasks.length === 1 ? 'task' : 'tasks'}, with a longest chain of ${longest}`;
+  return { ...done, text: `Wrote ${output}: ${shape}. Read it; \`myco orchestrate --dry-run\` shows how it will run.` };
+}
+
+/** One word that ends in `.md` is meant as a file even if there is none, and must not be taken for a goal. */
+function isPlanFile(goal: string, cwd: string): boolean {
+  try {
+    return /^\S+\.(md|markdown)$/i.test(goal) || statSync(resolve(cwd, goal)).isFile();
+  } catch {
+    return false;
+  }
+}
+
+function assignmentFor({ path, plan }: { path: string; plan: Plan }): string {
+  const { tasks } = plan;
+  return draftFromPlan(plan.file, decodeLines(readFileSync(path)).join('\n'), tasks);
+}
+
+function refuseIfTaken(output: string, cwd: string): void {
+  const path = resolve(cwd, output);
+  const refuse = (reason: string): MycoError =>
+    new MycoError('UsageInvalid', `${output} ${reason}.`, { hint: 'Give -o the name of a new file.' });
+  try {
+    accessSync(dirname(path), constants.W_OK);
+  } catch {
+    throw refuse('is in a folder that is missing or cannot be written');
+  }
+  if (lstatSync(path, { throwIfNoEntry: false })) throw refuse('already exists, and is never overwritten');
+}
+
+function givenUp({ message }: MycoError): MycoError {
+  const hint = '`myco logs` shows its drafts. Try again, or with another `--model`.';
+  return new MycoError(
+    'PlanInvalid',
+    `The model's draft is still not valid after ${MAX_CORRECTIONS} corrections: ${message}`,
+    { hint },
+  );
+}
