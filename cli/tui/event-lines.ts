@@ -40,6 +40,8 @@ export function lineFor(event: SessionEvent, hasBoard: boolean): string | undefi
       return event.agent === '/' ? paint('dim', `> ${oneLine(event.action, LONGEST_DETAIL)}`) : undefined;
     case 'task.returned':
       return about(event.task, 'yellow', `back to its worker: ${event.error.message}`);
+    case 'task.held':
+      return about(event.task, 'yellow', 'red, as it may be; held until a later task makes the gate pass');
     case 'task.started':
       return hasBoard ? undefined : about(event.task, 'dim', 'started');
     case 'check':

@@ -65,6 +65,7 @@ export const configSchema = z.strictObject({
       gate_seconds: seconds.default(1800),
       gate_jobs: count.optional(),
       batch: count.default(16),
+      reuse_worktrees: z.boolean().default(true),
     })
     .prefault({}),
   approvals: z

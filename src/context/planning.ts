@@ -41,7 +41,7 @@ export function draftFromPlan(file: string, source: string, tasks: SourceTask[])
   return [
     `${file} is a plan that mostly runs one task at a time. Find what can really run in parallel: read the code that each ` +
       'task touches, and write the plan again in your form, with only the `after` entries that are needed, and with `files` ' +
-      'and `verify`. Keep exactly these tasks, with these ids, titles and boxes. Do not repeat their briefs or the text ' +
+      'and `verify`. Keep exactly these tasks, with these ids, titles and boxes. Do not repeat their briefs, their other fields or the text ' +
       'around them: myco carries those over.',
     tasks.map(({ id, title, line, done }) => `- [${done ? 'x' : ' '}] ${id}: ${title} (line ${line})`).join('\n'),
     `<plan>\n${source}\n</plan>`,

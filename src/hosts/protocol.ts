@@ -83,6 +83,8 @@ export const hostContract = {
     params: z.object({ from: z.string(), to: z.string(), paths: z.array(z.string()), followLinks: z.boolean() }),
     result: z.array(z.string()),
   },
+  /** Whether any process is working in the folder. Only Linux can tell, and elsewhere it is false. */
+  isInUse: { params: z.object({ folder: z.string() }), result: z.boolean() },
   remove: { params: z.object({ path: z.string() }), result: z.void() },
   /** A value that differs once any file under the folder has changed. */
   fingerprint: { params: z.object({ folder: z.string(), skip: z.array(z.string()) }), result: z.string() },

@@ -1,6 +1,6 @@
 import { MycoError } from '../core/errors.ts';
 import { parsePlan } from '../plan/parse.ts';
-import type { Plan } from '../plan/plan.ts';
+import type { Plan, Task } from '../plan/plan.ts';
 
 const NAME = 'draft';
 const FENCED = /^(`{3,}|~{3,})[^\n]*\n([^]*)^\1[ \t]*$/m;
@@ -22,14 +22,14 @@ export function checkDraft(answer: string, original: Plan | undefined): CheckedD
     });
   }
   const ticked = new Map(original?.tasks.map(({ id, done }) => [id, done]));
-  const wrong = drafted.tasks.find(({ id, done }) => done !== (ticked.get(id) ?? done));
+  const wrong = drafted.tasks.find(({ id, done }) => done !== (ticked.get(id) ?? (original ? false : done)));
   if (wrong) {
     throw new MycoError('PlanInvalid', `${NAME}:${wrong.line}: the box of "${wrong.id}" is not as in the original.`, {
       hint: 'Keep each box as it is.',
     });
   }
 
-  const markdown = original ? withBriefs(written, drafted, original) : written;
+  const markdown = original ? withOriginal(written, drafted, original) : written;
   const plan = parsePlan(NAME, Buffer.from(markdown));
   const kept = new Set(plan.tasks.map(({ id }) => id));
   const dropped = original?.tasks.filter(({ id, done }) => !done && !kept.has(id)) ?? [];
@@ -49,16 +49,48 @@ function unwrapped(answer: string): string {
 }
 
 /** Copies what the original says word for word, which a model cannot be relied on to do. */
-function withBriefs(markdown: string, drafted: Plan, original: Plan): string {
+function withOriginal(markdown: string, drafted: Plan, original: Plan): string {
   const lines = markdown.split('\n');
-  const briefs = new Map(original.tasks.map(({ id, body }) => [id, body]));
-  for (const { id, line, done } of drafted.tasks.toReversed()) {
-    const brief = briefs.get(id);
-    const indent = ' '.repeat((lines[line - 1] ?? '').indexOf('['));
-    if (brief && !done) lines.splice(line, 0, ...quoted(brief).map((each) => (each ? indent + each : '')));
+  const sources = new Map(original.tasks.map((task) => [task.id, task]));
+  for (const task of drafted.tasks.toReversed()) {
+    const source = sources.get(task.id);
+    if (!source || task.done) continue;
+    const indent = ' '.repeat((lines[task.line - 1] ?? '').indexOf('['));
+    const carried = [...(source.body ? quoted(source.body) : []), ...missingFields(task, source)];
+    lines.splice(task.line, 0, ...carried.map((each) => (each ? indent + each : '')));
   }
+  const settings = (['setup', 'verify', 'copy', 'protect'] as const)
+    .filter((key) => original.settings[key] !== undefined && drafted.settings[key] === undefined)
+    .map((key) => `${key}: ${JSON.stringify(original.settings[key])}`);
+  if (settings.length > 0 && lines[0]?.trim() === '---') lines.splice(1, 0, ...settings);
+  else if (settings.length > 0) lines.unshift('---', ...settings, '---');
   const context = original.context ? ['', `From ${original.file}:`, '', ...quoted(original.context), ''] : [];
   return [...lines, ...context].join('\n');
+}
+
+function missingFields(drafted: Task, source: Task): string[] {
+  const fieldsOf = ({
+    run,
+    plan,
+    verify,
+    role,
+    model,
+    timeoutSeconds,
+    budgetUsd,
+  }: Task): Record<string, string | undefined> => ({
+    run,
+    plan,
+    verify,
+    role,
+    model,
+    timeout: timeoutSeconds === undefined ? undefined : `${timeoutSeconds}s`,
+    budget: budgetUsd?.toString(),
+  });
+  const present = fieldsOf(drafted);
+  return Object.entries(fieldsOf(source)).flatMap(([name, value]) => {
+    if (value === undefined || present[name] !== undefined) return [];
+    return value.includes('\n') ? [`- ${name}:`, ...quoted(value).map((line) => `  ${line}`)] : [`- ${name}: ${value}`];
+  });
 }
 
 /** In a fence that nothing in it can close, so that none of it is read as a task or a field. */

@@ -20,8 +20,8 @@ interface Worker {
 export class Lookout {
   readonly #workers = new Set<Worker>();
   readonly #warned = new Map<Address, Set<string>>();
-  /** The pairs of snapshots that the last pass found nothing new in. */
-  #tried = new Set<string>();
+  /** The pairs of snapshots that the last pass had merged, or knew already. */
+  #seenBefore = new Set<string>();
   #timer: NodeJS.Timeout | undefined;
 
   constructor(
@@ -67,7 +67,7 @@ export class Lookout {
       snapshots.set(worker, await unlessMoving(worker.draft.snapshot(paths)));
     }
 
-    const tried = new Set<string>();
+    const seen = new Set<string>();
     let merges = 0;
     for (const [path, workers] of contested) {
       for (const [a, b] of workers.flatMap((one, index) =>
@@ -75,13 +75,13 @@ export class Lookout {
       )) {
         const [ours, theirs] = [snapshots.get(a), snapshots.get(b)];
         const key = `${a.address} ${ours} ${b.address} ${theirs}`;
-        if (!ours || !theirs || tried.has(key) || (a.warned.has(path) && b.warned.has(path))) continue;
-        if (!this.#tried.has(key) && ++merges > MERGES_A_PASS) continue;
-        if (!this.#tried.has(key)) await this.#merge(a, ours, b, theirs);
-        tried.add(key);
+        if (!ours || !theirs || seen.has(key) || (a.warned.has(path) && b.warned.has(path))) continue;
+        if (!this.#seenBefore.has(key) && ++merges > MERGES_A_PASS) continue;
+        if (!this.#seenBefore.has(key)) await this.#merge(a, ours, b, theirs);
+        seen.add(key);
       }
     }
-    this.#tried = tried;
+    this.#seenBefore = seen;
   }
 
   async #merge(a: Worker, ours: string, b: Worker, theirs: string): Promise<void> {

@@ -66,6 +66,7 @@ export class PlanRun {
     );
     await unpaused(signal);
     signal.throwIfAborted();
+    await this.#settleHeldWork(signal);
 
     const passed = this.#passed();
     const status = passed === commission.tasks.length ? 'done' : 'failed';
@@ -80,6 +81,26 @@ export class PlanRun {
     if (passed === 0 || !commission.merge) return this.#unlanded(status);
     await rollout.synced();
     return { status, landed: true, text: `${this.#tally()} ${await despiteHostLoss(() => workspace.land(signal))}` };
+  }
+
+  /** A task that was accepted red fails after all if nothing has mended it, so that the rest can land. */
+  async #settleHeldWork(signal: AbortSignal): Promise<void> {
+    const { owner, commission, workspace, rollout } = this.parts;
+    for (const { address: task, wasHeld, status, started, ending } of factsOf(owner, commission, rollout)) {
+      const cause =
+        wasHeld && status === 'done' && (await despiteHostLoss(() => workspace.settleHeldWork(task, signal)));
+      if (!cause) continue;
+      const message = `It has \`verify: none\`, but no task has made its work pass, so that cannot land. ${cause.message}`;
+      const error = { ...cause, message, hint: 'Have a task that is `after` it make the gate pass.' };
+      await rollout.append({
+        type: 'task.ended',
+        task,
+        status: 'failed',
+        summary: ending?.summary,
+        branch: started?.branch ?? undefined,
+        error,
+      });
+    }
   }
 
   async #checkBase(signal: AbortSignal): Promise<ErrorInfo | undefined> {

@@ -57,7 +57,9 @@ export class Worksites {
       copy,
       protect,
     } = settings.orchestrate;
-    this.#checks = new Checks(host, rollout, { ...outputLimits, timeoutSeconds }, gateJobs);
+    const onWait = (task: Address, isWaiting: boolean): void =>
+      parts.supervisor.roster.get(task).holdClock?.('gate queue', isWaiting);
+    this.#checks = new Checks(host, rollout, { ...outputLimits, timeoutSeconds }, gateJobs, onWait);
     this.users = {
       destination: { folder: locations.project, landings: new Serial() },
       rules: { setup, verify, copy, protect },
@@ -110,6 +112,7 @@ export class Worksites {
       planFile,
       checks: this.#checks,
       batch: settings.orchestrate.batch,
+      reusesWorktrees: settings.orchestrate.reuse_worktrees,
       checkout: locations.project,
       home: locations.home,
       branches: posix.join('myco', session, scope),

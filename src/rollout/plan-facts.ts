@@ -8,8 +8,8 @@ export interface PlanFacts {
   checked?: RecordOf<'plan.checked'>;
   /** Where the integration branch is, or is about to be. */
   tip: string | null;
-  /** Set while the tip has not passed the gate: the last commit that has, and the tasks that have merged since. */
-  unproven?: { since: string; tasks: Address[] };
+  /** Set if the tip is in the middle of a batch, whose end a crash has cut off. */
+  unproven?: boolean;
   ending?: RecordOf<'plan.ended'>;
 }
 
@@ -44,6 +44,8 @@ export interface TaskFacts {
   pendingMerge?: Conflict;
   /** The commit that marks it on the integration branch. */
   mergedAs?: string;
+  /** Whether that commit was red, and so gets there only with the work that mends it. */
+  wasHeld?: boolean;
   ending?: RecordOf<'task.ended'>;
 }
 
@@ -72,7 +74,7 @@ export class Plans {
         known(this.plans, record.plan).checked = record;
         break;
       case 'plan.advanced':
-        advance(known(this.plans, record.plan), record);
+        update(known(this.plans, record.plan), { tip: record.commit, unproven: record.unproven });
         if (record.task === undefined) break;
         this.task(record.task).mergedAs = record.commit;
         this.marks.add(record.commit);
@@ -89,6 +91,10 @@ export class Plans {
         break;
       case 'task.saved':
         save(this.task(record.task), record);
+        break;
+      case 'task.held':
+        update(this.task(record.task), { mergedAs: record.commit, saved: record.commit, wasHeld: true });
+        this.marks.add(record.commit);
         break;
       case 'task.returned':
         sendBack(this.task(record.task), record);
@@ -128,11 +134,6 @@ function newTask(listing: EntryOf<'plan.started'>['tasks'][number], { options }:
     isBriefed: false,
     wasAskedAgain: false,
   };
-}
-
-function advance(plan: PlanFacts, { commit, task, unproven }: RecordOf<'plan.advanced'>): void {
-  const { since = plan.tip ?? commit, tasks = [] } = plan.unproven ?? {};
-  update(plan, { tip: commit, unproven: unproven ? { since, tasks: task ? [...tasks, task] : tasks } : undefined });
 }
 
 function enter(task: TaskFacts, { phase, attempt, summary }: RecordOf<'task.phase'>): void {

@@ -96,7 +96,7 @@ export const planEntries = [
     plan,
     commit: z.string(),
     task: task.optional(),
-    /** The plan's gate has not passed on this very commit. */
+    /** It is in the middle of a batch, so no gate has run on this very commit. */
     unproven: z.boolean().optional(),
   }),
   entry('plan.ended', {
@@ -118,6 +118,8 @@ export const planEntries = [
   }),
   /** Its branch holds its work: as it was `submitted` to the gate, or else as it was when it stopped. */
   entry('task.saved', { task, commit: z.string(), submitted: z.boolean() }),
+  /** It has `verify: none` and is red, so the commit that marks it waits on its branch for a task that mends it. */
+  entry('task.held', { task, commit: z.string() }),
   entry('task.returned', {
     task,
     /** The one that begins now. */

@@ -40,7 +40,9 @@ export async function clean(options: CleanOptions): Promise<Cleaning> {
     const ours = (await summariesIn(locations.home, locations.project)).map(({ id }) => id);
     const cleaning: Cleaning = { removed: [], kept: [] };
     for (const id of only ? [only.id] : new Set([...ours, ...branches.keys()])) {
-      await cleanSession(sessionRef(locations.home, id), branches.get(id) ?? [], git, options, cleaning);
+      // Nothing here says whether a session of another checkout, or another MYCO_HOME, still needs its work.
+      const force = options.force && (only !== undefined || ours.includes(id));
+      await cleanSession(sessionRef(locations.home, id), branches.get(id) ?? [], git, { ...options, force }, cleaning);
     }
     return cleaning;
   });

@@ -40,6 +40,8 @@ export class Checks {
     readonly limits: CheckLimits,
     /** How many gates may run at once. */
     gateJobs: number,
+    /** Told when a task's gate starts and stops waiting for its turn. */
+    private readonly onWait: (task: Address, isWaiting: boolean) => void,
   ) {
     this.#gates = new Serial(gateJobs);
   }
@@ -73,9 +75,18 @@ export class Checks {
   /** Runs each distinct gate in turn, as far as the first that fails. */
   async gate(commands: (string | undefined)[], site: Site, signal: AbortSignal): Promise<ErrorInfo | undefined> {
     for (const command of new Set(commands)) {
-      const error = command && (await this.#gates.run(() => this.run('gate', command, site, signal)));
+      const error = command && (await this.#inTurn(command, site, signal));
       if (error) return error;
     }
     return undefined;
+  }
+
+  #inTurn(command: string, site: Site, signal: AbortSignal): Promise<ErrorInfo | undefined> {
+    if (site.task) this.onWait(site.task, true);
+    const run = (): Promise<ErrorInfo | undefined> => {
+      if (site.task) this.onWait(site.task, false);
+      return this.run('gate', command, site, signal);
+    };
+    return this.#gates.run(run, signal);
   }
 }

@@ -33,12 +33,14 @@ export class Draft {
 
   /** None while a merge is under way in it, whose markers are no one's work. */
   async changedPaths(): Promise<string[]> {
-    const [changed, added, merging] = await Promise.all([
-      this.#git.list(['diff', '--name-only', '--no-renames', '-z', this.base, '--']),
-      this.#git.list(['ls-files', '--others', '--exclude-standard', '-z']),
+    // `git diff` against the files would refresh the worker's index, and so take its lock.
+    const [committed, status, merging] = await Promise.all([
+      this.#git.list(['diff', '--name-only', '--no-renames', '-z', this.base, 'HEAD', '--']),
+      this.#git.list(['status', '--porcelain', '-z', '--no-renames', '--untracked-files=all']),
       this.#git.host.readFile({ path: posix.join(this.#git.folder, '.git', 'MERGE_HEAD') }),
     ]);
-    return merging ? [] : [...changed, ...added].filter((path) => !path.endsWith('/') && !this.lent.includes(path));
+    const paths = new Set([...committed, ...status.map((entry) => entry.slice('XY '.length))]);
+    return merging ? [] : [...paths].filter((path) => !path.endsWith('/') && !this.lent.includes(path));
   }
 
   /** A commit of its HEAD with these paths as they are now. */

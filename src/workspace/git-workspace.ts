@@ -44,7 +44,7 @@ export class GitWorkspace implements Workspace {
       posix.join(options.scratch, 'merged'),
       options.batch,
     );
-    this.#pool = new WorktreePool(project, posix.join(options.scratch, 'trees'));
+    this.#pool = new WorktreePool(project, posix.join(options.scratch, 'trees'), options.reusesWorktrees);
   }
 
   static async open(options: WorkspaceOptions, destination: Destination, landings: Landings): Promise<GitWorkspace> {
@@ -101,6 +101,15 @@ export class GitWorkspace implements Workspace {
     for (const branch of spentBranches(rollout.state, task)) await tidily(() => repository.deleteBranch(branch));
   }
 
+  async settleHeldWork(task: Address, signal: AbortSignal): Promise<ErrorInfo | undefined> {
+    const { mergedAs, started } = this.project.rollout.state.task(task);
+    const error = mergedAs
+      ? await this.#queue.release(mergedAs, { stage: 'merged', task, env: this.options.env }, signal)
+      : undefined;
+    if (!error && started?.branch) await this.project.repository.deleteBranch(started.branch);
+    return error;
+  }
+
   async land(signal: AbortSignal): Promise<string> {
     await this.destination.landings.run(() => this.#land(this.start, signal));
     return `Landed on ${nameOf(this.start)} at ${this.#queue.tip.slice(0, 7)}.`;
@@ -126,7 +135,7 @@ export class GitWorkspace implements Workspace {
   #landingQueue(): Queue {
     return {
       tip: this.#queue.tip,
-      baseFor: () => this.#queue.tip,
+      baseFor: async () => this.#queue.tip,
       restore: (signal) => this.destination.landings.run(() => this.#land(this.start, signal)),
       submit: (submission) =>
         this.destination.landings.run(async () => {
@@ -153,7 +162,9 @@ function spentBranches({ plans, tasks }: SessionState, top: Address): string[] {
   );
   const addresses = [top, ...below.flatMap(([, { started }]) => started.tasks.map(({ task }) => task))];
   return [
-    ...addresses.map((address) => tasks.get(address)).map((task) => task?.status === 'done' && task.started?.branch),
+    ...addresses
+      .map((address) => tasks.get(address))
+      .map((task) => task?.status === 'done' && (!task.wasHeld || task.address !== top) && task.started?.branch),
     ...below.map(([, plan]) => !holdsUnlandedWork(plan) && plan.started.branch),
   ].filter((branch) => typeof branch === 'string');
 }

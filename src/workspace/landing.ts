@@ -68,7 +68,7 @@ async function catchUp(landing: Landing, now: Head, signal: AbortSignal): Promis
   await queue.advance(commit);
 }
 
-/** A task with `verify: none` may have left the branch red, and no later one mended it. */
+/** A crash may have left the branch in the middle of a batch, the rest of which then never merged. */
 async function prove(landing: Landing, signal: AbortSignal): Promise<void> {
   const { queue, site } = landing;
   const error = await queue.prove(queue.tip, site, signal);

@@ -1,13 +1,15 @@
 import { onAbort, withController } from '../core/abort.ts';
-import type { ErrorInfo } from '../core/errors.ts';
+import { failure, type ErrorInfo } from '../core/errors.ts';
 import { Serial } from '../core/serial.ts';
 import type { PlanFacts } from '../rollout/plan-facts.ts';
+import { checkpointMessage } from './commit-messages.ts';
+import { someOf } from './git.ts';
 import { hasHistoryToKeep } from './history.ts';
 import { isPerTask, ProvingGround, type Candidate, type Gate } from './proving-ground.ts';
 import { gatesOf, NO_GATE, type Job } from './workspace.ts';
 import type { Project } from './worktree.ts';
 
-/** Work that has passed its gates in its own worktree. */
+/** Work that has passed its gates, if it has any, in its own worktree. */
 export interface Submission {
   job: Job;
   head: string;
@@ -35,8 +37,8 @@ interface Waiter extends Submission {
 type Link = Candidate & { waiter: Waiter };
 
 /**
- * Owns the integration branch. All the work that is waiting is merged and gated at once; a batch that fails is halved until
- * the task that broke it stands alone. The branch moves to a commit that has not passed only by way of `verify: none`.
+ * Owns the integration branch, which stays green. All the work that is waiting is merged and gated at once; a batch that fails
+ * is halved until the task that broke it stands alone. If that one has `verify: none`, it is held aside and not turned away.
  */
 export class MergeQueue {
   readonly #turns = new Serial();
@@ -65,24 +67,52 @@ export class MergeQueue {
     return this.project.rollout.state.plans.get(this.project.owner);
   }
 
-  /** Where a task starts. A test that another task has left failing on purpose is not its concern, unless it follows that task. */
-  baseFor({ after }: Job): string {
-    const unproven = this.#facts?.unproven;
-    return unproven && !unproven.tasks.some((task) => after.includes(task)) ? unproven.since : this.tip;
+  /** Where a task starts: the tip, with any red work that it follows, and so is to mend. */
+  async baseFor(job: Job): Promise<string> {
+    const { repository, rollout } = this.project;
+    let base = this.tip;
+    for (const { wasHeld, mergedAs } of job.after.map((task) => rollout.state.task(task))) {
+      if (!wasHeld || !mergedAs || (await repository.contains(base, mergedAs))) continue;
+      const merge = (await repository.contains(mergedAs, base)) ? undefined : await repository.merge(base, mergedAs);
+      // A conflict comes up again when the work is submitted, and then goes to the worker.
+      base =
+        merge && 'tree' in merge
+          ? await repository.commit(merge.tree, [base, mergedAs], checkpointMessage(job))
+          : mergedAs;
+    }
+    return base;
   }
 
   submit(submission: Submission): Promise<Admission> {
     return new Promise((resolve, reject) => {
-      this.#waiting.push({ ...submission, resolve, reject });
+      const waiter = { ...submission, resolve, reject };
+      this.#waiting.push(waiter);
+      onAbort(submission.signal, () => {
+        if (this.#waiting.includes(waiter))
+          this.#waiting.splice(this.#waiting.indexOf(waiter), 1)[0]?.reject(submission.signal.reason);
+      });
       void this.#turns.run(() => this.#drain());
     });
+  }
+
+  /** Merges a commit that was held, unless a task has brought it in since. Resolves with the failure if it is still red. */
+  async release(commit: string, site: Gate['site'], signal: AbortSignal): Promise<ErrorInfo | undefined> {
+    const { repository } = this.project;
+    if (await repository.contains(this.tip, commit)) return undefined;
+    const merge = await repository.merge(this.tip, commit);
+    if ('conflicts' in merge)
+      return failure('MergeConflict', `It conflicts with other tasks in ${someOf(merge.conflicts)}.`);
+    const merged = await repository.commit(merge.tree, [this.tip, commit], `Merge commit '${commit.slice(0, 7)}'\n`);
+    const error = await this.prove(merged, site, signal);
+    if (!error) await this.advance(merged);
+    return error;
   }
 
   /** Holds a commit to the plan's gate, and resolves with the failure if there is one. */
   async prove(commit: string, site: Gate['site'], signal: AbortSignal): Promise<ErrorInfo | undefined> {
     const gates = gatesOf(this.project.rules, {}).map((command) => ({ command, site }));
-    const candidate = { commit, tree: await this.project.repository.treeOf(commit) };
-    return this.#ground.prove(candidate, gates, site, signal).finally(() => this.#ground.forgetFailures());
+    this.#ground.forgetFailures();
+    return this.#ground.prove({ commit, tree: await this.project.repository.treeOf(commit) }, gates, site, signal);
   }
 
   /** The record is what counts: a crash before it leaves no trace, and after it `restore` makes the branch follow. */
@@ -112,39 +142,31 @@ export class MergeQueue {
 
   async #drain(): Promise<void> {
     while (this.#waiting.length > 0) {
-      // Work that has no gate goes alone, since it may be red on purpose.
-      const ungated = this.#waiting.findIndex(({ job }) => job.verify === NO_GATE);
-      const batch = this.#waiting.splice(
-        0,
-        Math.min(this.largestBatch, ungated === -1 ? Infinity : Math.max(1, ungated)),
-      );
+      const batch = this.#waiting.splice(0, this.largestBatch);
+      this.#ground.forgetFailures();
       await this.#admit(batch).catch((error: unknown) => {
         for (const waiter of batch.filter((each) => !this.#waiting.includes(each))) waiter.reject(error);
       });
-      this.#ground.forgetFailures();
     }
   }
 
   async #admit(batch: Waiter[]): Promise<void> {
     const chain = await this.#chain(batch);
     const waiters = chain.map(({ waiter }) => waiter);
-    const [first] = waiters;
+    const [first] = chain;
     if (!first) return;
-    if (first.job.verify === NO_GATE) return this.#accept(chain, false);
 
     const error = await this.#gate(chain);
     if (waiters.some(({ signal }) => signal.aborted)) return this.#admit(waiters);
-    if (!error) return this.#accept(chain, true);
+    if (!error) return this.#accept(chain);
     if (waiters.length > 1) {
       await this.#admit(waiters.splice(0, Math.ceil(waiters.length / 2)));
       return this.#admit(waiters);
     }
-    // On a branch that is red on purpose, nothing can be learnt of it. It has passed alone, and the landing is gated.
-    const isRed =
-      !this.isProven &&
-      (await this.prove(this.tip, { stage: 'base', env: first.job.env }, first.signal).catch(() => undefined));
-    if (isRed) return this.#accept(chain, false);
-    first.resolve({ tip: this.tip, error });
+    const { waiter, commit } = first;
+    if (waiter.job.verify !== NO_GATE) return waiter.resolve({ tip: this.tip, error });
+    await this.project.rollout.append({ type: 'task.held', task: waiter.job.address, commit });
+    waiter.resolve({ commit });
   }
 
   /** Merges each on top of the last. Work that is cancelled, or conflicts, drops out. */
@@ -179,7 +201,7 @@ export class MergeQueue {
         ? { ...siteOf(last.waiter.job), task: undefined, tasks: jobs.map(({ address }) => address) }
         : siteOf(last.waiter.job);
     const each = jobs.flatMap((job) =>
-      gatesOf(rules, job).map((command) => ({
+      gatesOf(rules, job.verify === NO_GATE ? {} : job).map((command) => ({
         command,
         site: command === rules.verify && !isPerTask(command) ? shared : siteOf(job),
       })),
@@ -189,7 +211,10 @@ export class MergeQueue {
     );
 
     const isAsTested =
-      gates.length > 0 && chain.length === 1 && last.tree === (await repository.treeOf(last.waiter.head));
+      gates.length > 0 &&
+      chain.length === 1 &&
+      last.waiter.job.verify !== NO_GATE &&
+      last.tree === (await repository.treeOf(last.waiter.head));
     if (isAsTested && (await last.waiter.isHermetic(await this.#ground.ignoredPaths())))
       this.#ground.trust(last, gates);
     return withController(undefined, async (stop) => {
@@ -205,10 +230,10 @@ export class MergeQueue {
     });
   }
 
-  async #accept(chain: Link[], passed: boolean): Promise<void> {
+  async #accept(chain: Link[]): Promise<void> {
     const { rollout, owner: plan, repository } = this.project;
     const recorded = chain.map(({ commit, waiter }, index) => {
-      const unproven = !passed || index < chain.length - 1 || undefined;
+      const unproven = index < chain.length - 1 || undefined;
       return rollout.append({ type: 'plan.advanced', plan, commit, task: waiter.job.address, unproven });
     });
     await Promise.all(recorded);

@@ -12,7 +12,7 @@ export async function protectedChanges(
   base: string,
 ): Promise<Setback | undefined> {
   if (protect.length === 0) return undefined;
-  const globs = protect.map((glob) => `:(glob)${glob}`);
+  const globs = protect.map((glob) => `:(glob)${glob.replace(/^\/+/, '')}`);
   const paths = await git.list(['diff', '--name-only', '--no-renames', '-z', range, '--', ...globs]);
   if (paths.length === 0) return undefined;
   const error = failure('ProtectedPathChanged', `The work changes ${someOf(paths)}, which the plan protects.`);
@@ -21,9 +21,11 @@ export async function protectedChanges(
 
 /** Wherever they came from: a worker's own merge or stash leaves them too. */
 export async function conflictMarkers(git: Git, range: string): Promise<Setback | undefined> {
+  // `--text`, since a project may have told git not to diff its lockfiles.
+  const diff = ['diff', '--text', '--no-textconv', '--no-ext-diff', '--no-color'];
   const paths: string[] = [];
   for (const path of await git.list([
-    'diff',
+    ...diff,
     '--name-only',
     '--diff-filter=d',
     '-z',
@@ -31,9 +33,9 @@ export async function conflictMarkers(git: Git, range: string): Promise<Setback 
     range,
     '--',
   ])) {
-    // git's own check looks only at added lines, and heeds `conflict-marker-size`.
-    const { stdout } = await git.attempt(['diff', '--check', '--no-color', range, '--', literal(path)]);
-    if (/: leftover conflict marker$/m.test(stdout)) paths.push(path);
+    const [, , size] = await git.list(['check-attr', '-z', 'conflict-marker-size', '--', path]);
+    const { stdout } = await git.attempt([...diff, '--unified=0', range, '--', literal(path)]);
+    if (size === 'unspecified' && /^\+(<{7}|>{7}) /m.test(stdout)) paths.push(path);
   }
   if (paths.length === 0) return undefined;
   const advice =

@@ -64,6 +64,9 @@ export class SharedFolder implements Workspace {
     throw new MycoError('LandingBlocked', message, { hint, output: error.output });
   }
 
+  /** Nothing can be held back here, so the gate before the landing has to do. */
+  async settleHeldWork(): Promise<undefined> {}
+
   async clear(): Promise<void> {}
 
   async close(): Promise<void> {}

@@ -11,16 +11,29 @@ export async function filesTouchedBy(checkout: Git, commands: string[], since: n
     checkout.list(['status', '--porcelain', '-z', '--no-renames', '--untracked-files=all']),
     checkout.list(['log', `--since=@${seconds} +0000`, '--format=', '--name-only', '--no-renames', '-z']),
   ]);
-  const words = new Set(
-    commands.flatMap((command) => command.replaceAll(`${checkout.folder}/`, ' ').split(/[\s<>|;&()]+/)),
-  );
+  const mentions = new Set(commands.flatMap((command) => pathsIn(command, checkout.folder)));
   const isNamed = (path: string): boolean =>
-    words.has(path) || commands.some((command) => command.includes(posix.join(checkout.folder, path)));
+    mentions.has(path) || commands.some((command) => command.includes(`${checkout.folder}/${path}`));
   const named = [...new Set([...status.map((entry) => entry.slice('XY '.length)), ...committed])].filter(isNamed);
   const touched: string[] = [];
   for (const path of named) {
-    const changedAt = await checkout.host.changedAt({ path: posix.join(checkout.folder, path) });
-    if (changedAt === null || changedAt >= since) touched.push(path);
+    // When a file went is known only from its folder.
+    let changedAt: number | null = null;
+    for (let at = posix.join(checkout.folder, path); changedAt === null; at = posix.dirname(at))
+      changedAt = await checkout.host.changedAt({ path: at });
+    if (changedAt >= since) touched.push(path);
   }
   return touched;
+}
+
+/** Each word that follows a move into the checkout, as a path from its root. */
+function pathsIn(command: string, root: string): string[] {
+  const words = command.replaceAll(root, '\0').split(/[\s<>|;&()]+/);
+  let folder: string | undefined;
+  return words.flatMap((word, index) => {
+    const isMove = ['cd', 'pushd', '-C'].includes(words[index - 1] ?? '');
+    if (isMove && word.startsWith('\0')) folder = `.${word.slice(1)}`;
+    else if (isMove && folder !== undefined) folder = posix.isAbsolute(word) ? undefined : posix.join(folder, word);
+    return folder === undefined || isMove ? [] : [posix.join(folder, word)];
+  });
 }

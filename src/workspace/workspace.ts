@@ -34,6 +34,7 @@ export interface WorkspaceOptions {
   home: string;
   /** How many waiting tasks the merge queue may gate at once. */
   batch: number;
+  reusesWorktrees: boolean;
   /** Where worktrees go. */
   scratch: string;
   /** For the commands that run on behalf of no task. */
@@ -60,7 +61,7 @@ export interface Job {
   env: Record<string, string>;
 }
 
-/** As a task's `verify`: it passes no gate, not even the plan's. */
+/** As a task's `verify`: it is accepted whatever the plan's gate says, but lands only once that passes. */
 export const NO_GATE = 'none';
 
 /** The commands that a task's work must pass. */
@@ -122,6 +123,8 @@ export interface Workspace {
   open(job: Job): Promise<Bench>;
   /** Removes what is no longer needed of a task whose end is on disk. */
   clear(task: Address): Promise<void>;
+  /** For a task that was red on purpose, once no other is left to mend it. Resolves with the failure if it still is. */
+  settleHeldWork(task: Address, signal: AbortSignal): Promise<ErrorInfo | undefined>;
   /** Hands what was accepted to the user, and says where it is. Throws `LandingBlocked` if that is not safe. */
   land(signal: AbortSignal): Promise<string>;
   close(): Promise<void>;

@@ -89,7 +89,7 @@ export class WorktreeBench implements Bench {
   static async open(parts: BenchParts, job: Job, branch: string): Promise<WorktreeBench> {
     const { project, queue, pool } = parts;
     const { started, saved, submission, phase = 'setup' } = project.rollout.state.task(job.address);
-    const base = started?.base ?? queue.baseFor(job);
+    const base = started?.base ?? (await queue.baseFor(job));
     if (!started) return new WorktreeBench(parts, job, await pool.take(job.address, branch, base), branch, base, true);
 
     const { folder } = started;
@@ -152,6 +152,8 @@ export class WorktreeBench implements Bench {
     const { branch, folder, base } = this;
     try {
       await this.worktree.forwardBranches(`myco/${this.parts.session}`, branch, base);
+      const { wasHeld, mergedAs } = this.#facts;
+      if (wasHeld && mergedAs) await this.parts.project.repository.setBranch(branch, mergedAs);
       if (this.#accepted) return {};
       // Whatever is new in it was left by a `setup` that did not finish.
       if (!this.#isSetUp) return this.#facts.saved ? { branch } : {};

@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import type { Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
-import { isHostLoss } from '../hosts/loss.ts';
+import { despiteHostLoss, isHostLoss } from '../hosts/loss.ts';
 import type { TaskFacts } from '../rollout/plan-facts.ts';
 import { pristineOf, Worktree, type Project } from './worktree.ts';
 
@@ -17,6 +17,7 @@ export class WorktreePool {
   constructor(
     private readonly project: Project,
     private readonly folder: string,
+    private readonly reuses: boolean,
   ) {
     const numbers = this.#tasks().map(({ started }) => Number(posix.basename(started?.folder ?? '')) || 0);
     this.#lastNumber = numbers.reduce((most, number) => Math.max(most, number), 0);
@@ -34,8 +35,8 @@ export class WorktreePool {
       if (error instanceof MycoError && !isHostLoss(error)) return false;
       throw error;
     });
-    const folder = used?.folder ?? posix.join(this.folder, String(++this.#lastNumber));
-    const worktree = used && isRecycled ? used : await Worktree.create(this.project, folder, branch, commit);
+    if (used && !isRecycled) await this.#remove(used.folder);
+    const worktree = used && isRecycled ? used : await Worktree.create(this.project, this.#newFolder(), branch, commit);
     this.#held.set(task, worktree);
     return worktree;
   }
@@ -46,7 +47,7 @@ export class WorktreePool {
     const { ending } = this.project.rollout.state.task(task);
     this.#held.delete(task);
     if (!worktree || ending?.folder) return;
-    if (ending?.status === 'done') this.#idle.push(worktree);
+    if (ending?.status === 'done' && this.reuses) this.#idle.push(worktree);
     else await this.#remove(worktree.folder);
   }
 
@@ -59,9 +60,14 @@ export class WorktreePool {
     await Promise.all([...folders].filter((folder) => !kept.includes(folder)).map((folder) => this.#remove(folder)));
   }
 
+  #newFolder(): string {
+    return posix.join(this.folder, String(++this.#lastNumber));
+  }
+
+  /** What cannot be removed now is tried again at the end, and is no reason to fail a task. */
   async #remove(folder: string): Promise<void> {
     const { host } = this.project.repository.git;
-    await Promise.all([host.remove({ path: folder }), host.remove({ path: pristineOf(folder) })]);
+    await Promise.allSettled([folder, pristineOf(folder)].map((path) => despiteHostLoss(() => host.remove({ path }))));
   }
 
   #tasks(): TaskFacts[] {

@@ -29,6 +29,9 @@ const READY = 'myco-ready';
 /** In the pristine copy of `.git`, for its time. */
 const SET_UP_AT = 'myco-set-up';
 
+/** More than these would not fit on a command line. */
+const MOST_PATHS_TO_WATCH = 2000;
+
 /** What all the worktrees of a plan have in common. */
 export interface Project {
   repository: Repository;
@@ -102,12 +105,14 @@ export class Worktree {
 
   /** Makes it as good as new for another task, but with its ignored files. Resolves with false if that cannot be done. */
   async recycle(branch: string, commit: string): Promise<boolean> {
-    if (!this.#furnishings || (await this.byProducts.areTouched())) return false;
+    const { copies } = this.project.loans;
+    if (!this.#furnishings || (await this.byProducts.areTouched()) || !(await this.#areAsSetUp(copies))) return false;
+    // A daemon that the last worker started would write into the next one's work.
+    if (await this.git.host.isInUse({ folder: this.folder })) return false;
     // With its `.git` go the last worker's refs, stash, config, excludes and index flags.
     await this.#copyGitFolder(this.#pristine, posix.join(this.folder, '.git'));
     await this.git.run(['branch', '--move', branch]);
     await this.reset(commit);
-    await this.#borrow(this.project.loans.copies);
     return true;
   }
 
@@ -120,13 +125,12 @@ export class Worktree {
   async isHermetic(ignored: string[], harmless: string[]): Promise<boolean> {
     const furnishings = this.#furnishings;
     if (!furnishings || ignored.some((path) => !furnishings.includes(path) && !harmless.includes(path))) return false;
-    const folders = furnishings.filter((path) => path.endsWith('/')).map((path) => `./${path}`);
-    if (folders.length === 0) return true;
-    // A package that was installed by hand shows as a new file in what `setup` made. Caches do not count.
-    const caches = ['(', '-name', '.?*', '-o', '-name', '__pycache__', ')', '-prune'];
-    const newer = ['!', '-type', 'd', '-newer', posix.join(this.#pristine, SET_UP_AT), '-print', '-quit'];
-    const { exitCode, stdout } = await this.#exec(['find', ...folders, '-mindepth', '1', ...caches, '-o', ...newer]);
-    return exitCode === 0 && stdout === '';
+    // With a flag in the index, a tracked file can differ from its commit unseen.
+    const { editedPlan, documents } = this.project.loans;
+    const flagged = (await this.git.list(['ls-files', '-v', '-z'])).filter((entry) => !entry.startsWith('H '));
+    if (flagged.some((entry) => !editedPlan.includes(entry.slice('H '.length)))) return false;
+    // The documents are put back before each gate.
+    return this.#areAsSetUp(furnishings.filter((path) => !documents.includes(path)));
   }
 
   /** Makes the files exactly those of `commit`, apart from ignored ones. */
@@ -183,6 +187,25 @@ export class Worktree {
     for (const [commit = '', branch] of listed.split('\n').map((line) => line.split(' '))) {
       if (branch && branch !== own) await this.sendHome(commit, since, branch);
     }
+  }
+
+  /** A package that was installed by hand shows as a new file in what `setup` made. Caches inside it do not count. */
+  async #areAsSetUp(paths: string[]): Promise<boolean> {
+    const newer = ['!', '-type', 'd', '-newer', posix.join(this.#pristine, SET_UP_AT), '-print', '-quit'];
+    const caches = ['(', '-name', '.?*', '-o', '-name', '__pycache__', ')', '-prune', '-o'];
+    const findsNothing = async (among: string[], tests: string[]): Promise<boolean> => {
+      const found = among.length > 0 && (await this.#exec(['find', ...among.map((path) => `./${path}`), ...tests]));
+      return !found || (found.exitCode === 0 && found.stdout === '');
+    };
+    const isFolder = (path: string): boolean => path.endsWith('/');
+    return (
+      paths.length <= MOST_PATHS_TO_WATCH &&
+      (await findsNothing(
+        paths.filter((path) => !isFolder(path)),
+        newer,
+      )) &&
+      findsNothing(paths.filter(isFolder), ['-mindepth', '1', ...caches, ...newer])
+    );
   }
 
   get #pristine(): string {

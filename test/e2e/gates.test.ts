@@ -16,18 +16,28 @@ test('a gate that has passed on a tree is not run on it again', async () => {
   expect(runs(project)).toEqual(['merged:', '1: a.txt', '1: a.txt b.txt']);
 });
 
-test('a package that a worker installed by hand does not pass for one that setup installs', async () => {
+test.each([
+  ['installed a package by hand', 'touch deps/extra'],
+  ['edited a file on loan', 'echo extra >> .env'],
+  ['hid an edit from git', 'git update-index --skip-worktree README.md; echo extra >> README.md'],
+])('a pass that came of a worker having %s does not count', async (_, command) => {
   const project = await Project.create({
-    files: { '.gitignore': 'deps\n' },
-    plan: plan('test ! -e a || test -e deps/extra', '- [ ] a: A'),
-    script: { '/a': [does('sleep 0.05; touch a deps/extra')] },
+    files: { '.gitignore': 'deps\n.env\n' },
+    plan: `---\ncopy: [.env]\nverify: test ! -e a || test -e deps/extra || grep -q extra .env README.md\n---\n- [ ] a: A`,
+    script: { '/a': [does(`touch a; ${command}`)] },
   });
+  project.write({ '.env': '' });
   const { task } = await project.orchestrate('--attempts', '1', '--setup', 'mkdir -p deps; touch deps/usual');
   expect(task('a').error?.message).toContain('on the merged result');
 });
 
 /** `first` holds the queue until all the others are waiting in it. */
-async function queued(ids: string[], verdict: string, script: Script = {}) {
+async function queued(
+  ids: string[],
+  verdict: string,
+  script: Script = {},
+  meanwhile?: (project: Project) => Promise<unknown>,
+) {
   const hold = `[ "$(basename "$PWD")" != merged ] || [ ! -e first.txt ] || { touch "$OUT/held"; ${until('go')}; }`;
   const project = await Project.create({
     files: { '.gitignore': 'ignored\n' },
@@ -41,6 +51,7 @@ async function queued(ids: string[], verdict: string, script: Script = {}) {
   const running = project.orchestrate('--attempts', '1');
   const waiting = async () => (await project.run(['tree', '--json'])).stdout.match(/in the merge queue/g)?.length;
   await expect.poll(waiting).toBe(ids.length + 1);
+  await meanwhile?.(project);
   writeFiles(project.out, { go: '' });
   return { project, ...(await running), merges: runs(project).filter((line) => line.startsWith('merged: ')) };
 }
@@ -71,39 +82,62 @@ test('of two in a batch that conflict, one merges and the other resolves it', as
   expect([code, project.read('same'), project.server.requests.length]).toEqual([0, 'both\n', 4]);
 });
 
-const TEST_FIRST = ['- [ ] red: Add a failing test\n  - verify: none', '- [ ] green: Make it pass\n  - after: red'];
-const PASSES = 'test ! -e test || test -e code';
+/** Each test needs its code. */
+const PASSES = 'for t in test-*; do [ ! -e $t ] || [ -e code-${t#test-} ] || exit 1; done';
+const pair = (n: number) => [
+  `- [ ] red${n}: Add a failing test\n  - verify: none`,
+  `- [ ] green${n}: Make it pass\n  - after: red${n}`,
+];
 
-test('a task with no gate may leave the branch red for the one that follows it, and holds up no other', async () => {
+test.each(['1', '8'])('with %s jobs, tests that fail on purpose reach only the tasks that mend them', async (jobs) => {
   const project = await Project.create({
-    plan: plan(PASSES, ...TEST_FIRST, '- [ ] other: Unrelated'),
-    script: { '/red': [does('touch test')], '/green': [does('touch code')], '/other': [does('touch other')] },
-  });
-  const printed = await project.command('orchestrate', 'plan.md', '-j', '1', '--only', 'red,green,other');
-  expect([project.merged().sort(), project.server.requests.length]).toEqual([['green', 'other', 'red'], 3]);
-  expect(printed.match(/^\w+(?=.*\(no gate\))/gm)).toEqual(['red']);
-});
-
-test('what is still red at the end does not land', async () => {
-  const project = await Project.create({
-    plan: plan(PASSES, ...TEST_FIRST, '- [ ] other: Unrelated'),
-    script: {
-      '/red': [does('touch test')],
-      '/green': [calls(report('No.', 'failed'))],
-      '/other': [does('touch other')],
+    plan: plan(PASSES, ...pair(1), ...pair(2), '- [ ] x: Unrelated', '- [ ] y: Unrelated\n  - after: x'),
+    server: {
+      respond: ({ agent }) => does(`touch ${agent.slice(1).replace('red', 'test-').replace('green', 'code-')}`),
     },
   });
-  const { code, result, statuses } = await project.orchestrate('-j', '1');
-  expect([code, statuses, project.merged()]).toEqual([1, { red: 'done', green: 'failed', other: 'done' }, []]);
-  expect([result.error?.message, project.read('plan.md').includes('[x]')]).toEqual([
-    expect.stringContaining('does not pass as a whole'),
-    false,
+  const printed = await project.command('orchestrate', 'plan.md', '-j', jobs, '--attempts', '1');
+  expect([project.merged().sort(), project.branches()]).toEqual([
+    ['green1', 'green2', 'red1', 'red2', 'x', 'y'],
+    ['main'],
   ]);
+  expect(printed.match(/^\w+(?=.*\(no gate\))/gm)).toEqual(['red1', 'red2']);
+});
+
+test('red work that nothing mends fails and keeps its branch, and the rest lands', async () => {
+  const project = await Project.create({
+    plan: plan(
+      PASSES,
+      ...pair(1),
+      '- [ ] red2: Add a failing test\n  - verify: none',
+      '- [ ] other: Happens to mend that',
+    ),
+    script: {
+      '/red1': [does('touch test-1')],
+      '/green1': [calls(report('No.', 'failed'))],
+      '/red2': [does('touch test-2')],
+      '/other': [does('touch code-2')],
+    },
+  });
+  const { code, statuses, task } = await project.orchestrate('-j', '1');
+  expect([code, statuses]).toEqual([1, { red1: 'failed', green1: 'failed', red2: 'done', other: 'done' }]);
+  expect([project.merged().sort(), project.has('test-1'), project.merged(task('red1').branch!)]).toEqual([
+    ['other', 'red2'],
+    false,
+    ['red1'],
+  ]);
+  expect(project.read('plan.md')).toContain('[ ] red1');
+});
+
+test('a task that waits in the queue is cancelled at once, and the rest of it carry on', async () => {
+  const { project, statuses } = await queued(['a', 'b'], 'true', {}, (waiting) => waiting.command('cancel', 'a'));
+  expect([statuses.a, project.merged()]).toEqual(['cancelled', ['first', 'b']]);
 });
 
 test("conflict markers of a worker's own making go back, unless the file is declared to hold them", async () => {
   const markers = String.raw`printf '<<<<<<< a\nx\n=======\ny\n>>>>>>> b\n'`;
   const project = await Project.create({
+    files: { '.gitattributes': 'code -diff\n' },
     plan: '- [ ] a: A',
     script: {
       '/a': [

@@ -71,3 +71,20 @@ test('a draft that was killed is resumed, checked and written', async () => {
   await project.kill(['plan', 'Goal', '-o', 'new.md'], () => project.request('/', 0));
   expect([(await project.resume()).code, project.read('new.md')]).toEqual([0, GOOD]);
 });
+
+test('the settings and fields that a draft leaves out are carried over', async () => {
+  const original =
+    '---\nverify: "make: all"\nprotect: ["*.lock"]\norder: sequential\n---\n- [ ] a: A\n  - timeout: 2m\n- [ ] b: B\n  - run: one\n  - run: two\n';
+  const project = await Project.create({
+    plan: original,
+    script: { '/': [says('- [ ] a: A\n  - files: a\n- [ ] b: B')] },
+  });
+  const [before, after] = [original, await project.command('plan', 'plan.md')].map((source) =>
+    parsePlan('plan.md', Buffer.from(source)),
+  );
+  expect(after?.settings).toEqual({ verify: 'make: all', protect: ['*.lock'] });
+  expect(after?.tasks).toMatchObject([
+    { timeoutSeconds: 120, files: ['a'] },
+    { run: before?.tasks[1]?.run, after: [] },
+  ]);
+});

@@ -2,6 +2,7 @@ import { readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import type { SeenRequest } from '../support/model-server/index.ts';
+import { needs } from '../support/processes.ts';
 import { parseRun, plan, Project, until } from '../support/project.ts';
 import { bash, calls, does, edit, report } from '../support/replies.ts';
 import { writeFiles } from '../support/scratch.ts';
@@ -14,7 +15,7 @@ test('a worktree is set up once and keeps its ignored files, and nothing else pa
   const look =
     'git status --porcelain; git stash list; git branch --format="%(refname:lstrip=-1)"; git config my.key; cat .env README.md; ls -A';
   const litter = [
-    'touch a build/cached secret; echo secret >> .git/info/exclude; echo changed > .env; git config my.key 1; git branch aside',
+    'touch a build/cached secret; echo secret >> .git/info/exclude; git config my.key 1; git branch aside',
     'git update-index --assume-unchanged README.md; echo "A PROJECT." > README.md',
   ].join('; ');
   const project = await Project.create({
@@ -45,6 +46,23 @@ test('a worktree is set up once and keeps its ignored files, and nothing else pa
   // The merge queue has a checkout of its own, and the worktree of a task that failed is not used again.
   expect([project.sign('setups'), project.sign('d')]).toEqual(['\na\nd\n', expect.not.stringMatching(/^(c|broken)$/m)]);
   expect(readdirSync(join(project.sessions()[0]!, 'work', 'trees'))).toEqual([]);
+});
+
+test.for([
+  ['changed a file on loan', 'echo changed > .env', ''],
+  ['left a daemon in it', `setsid sh -c 'echo $$ > "$OUT/pid"; exec sleep 600' >/dev/null 2>&1 & ${until('pid')}`, ''],
+  ['did nothing amiss, with reuse turned off', 'true', '[orchestrate]\nreuse_worktrees = false'],
+])('a worktree is not used again after a worker that %s', async ([, command = '', config], context) => {
+  if (command.includes('setsid')) needs('setsid', context);
+  const project = await Project.create({
+    config,
+    files: { '.gitignore': '.env\n' },
+    plan: '---\ncopy: [.env]\nsetup: echo set >> .env\n---\n- [ ] a: A\n- [ ] b: B\n  - after: a',
+    script: { '/a': [does(`pwd > a; ${command}`)], '/b': [does('pwd > b; cp .env seen')] },
+  });
+  project.write({ '.env': 'lent\n' });
+  await project.orchestrate();
+  expect([project.read('seen'), project.read('a') === project.read('b')]).toEqual(['lent\nset\n', false]);
 });
 
 test('eight tasks start at once in a clone whose config is locked, and leave nothing behind', async () => {
@@ -128,6 +146,7 @@ test("a landing waits for the user's own git to let go of the index", async () =
 
 test.each([
   ['writes there by its path', (dir: string) => `echo theirs > '${dir}/README.md'; touch a`],
+  ['goes to a folder in it', (dir: string) => `cd "${dir}/.git" && echo theirs > ../README.md`],
   ['goes there and commits', (dir: string) => `cd "${dir}" && echo theirs > README.md && git commit -qam stray`],
 ])("a worker that %s is not passed as done, when that is the user's checkout", async (_, command) => {
   const project: Project = await Project.create({
@@ -143,15 +162,17 @@ test.each([
 
 test("a worker whose only edit was refused is sent back, and one that only reads the user's checkout is not", async () => {
   const project: Project = await Project.create({
+    files: { old: '' },
     plan: '- [ ] a: A\n- [ ] b: B',
     script: {
       '/a': [
         () => calls(edit({ command: 'create', path: `${project.dir}/a`, file_text: '' }), report()),
         does('touch a'),
       ],
-      '/b': [() => does(`cp '${project.dir}/README.md' b`)],
+      '/b': [() => does(`cp '${project.dir}/README.md' b; rm old`)],
     },
   });
+  rmSync(join(project.dir, 'old'));
   project.write({ 'README.md': 'Edited before the run.\n' });
   const { code, task } = await project.orchestrate();
   expect([code, task('a').attempts, task('b').attempts]).toEqual([0, 2, 1]);

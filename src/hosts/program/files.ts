@@ -29,6 +29,14 @@ export const copy: Host['copy'] = async ({ from, to, paths, followLinks }) => {
 
 export const remove: Host['remove'] = ({ path }) => fs.rm(path, { recursive: true, force: true, maxRetries: 2 });
 
+export const isInUse: Host['isInUse'] = async ({ folder }) => {
+  const [real, names] = await Promise.all([fs.realpath(folder), fs.readdir('/proc').catch(() => [])]);
+  const folders = names
+    .filter((name) => /^\d+$/.test(name))
+    .map((pid) => fs.readlink(`/proc/${pid}/cwd`).catch(() => ''));
+  return (await Promise.all(folders)).some((cwd) => `${cwd}/`.startsWith(`${real}/`));
+};
+
 export const fingerprint: Host['fingerprint'] = async ({ folder, skip }) => {
   const hash = createHash('sha256');
   const visit = async (path: string): Promise<void> => {

@@ -5,7 +5,7 @@ import { serve, type Call } from '../../core/rpc.ts';
 import { HOST_PROTOCOL_VERSION, hostContract } from '../protocol.ts';
 import { exec, shell } from './commands.ts';
 import { edit } from './editor.ts';
-import { changedAt, copy, fingerprint, readFile, remove, writeFile } from './files.ts';
+import { changedAt, copy, fingerprint, isInUse, readFile, remove, writeFile } from './files.ts';
 import { Processes } from './processes.ts';
 
 /** Serves the host protocol on stdio until the other end goes away, then ends all that it started and exits. */
@@ -34,6 +34,7 @@ export async function serveHost(): Promise<never> {
     changedAt,
     writeFile,
     copy,
+    isInUse,
     remove,
     fingerprint,
   });
