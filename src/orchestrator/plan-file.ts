@@ -2,9 +2,9 @@ import { readFileSync, realpathSync, statSync } from 'node:fs';
 import { dirname, isAbsolute, join, resolve } from 'node:path';
 import { writeAtomically } from '../core/atomic-write.ts';
 import { errnoOf, messageOf, MycoError } from '../core/errors.ts';
+import { withMarks } from '../plan/marking.ts';
 import { parsePlan } from '../plan/parse.ts';
 import type { Order, Plan, Task } from '../plan/plan.ts';
-import { tick } from '../plan/tick.ts';
 import type { Commission, TaskOrder } from '../rollout/plan-records.ts';
 
 const MAX_PLAN_BYTES = 8 * 1024 * 1024;
@@ -46,23 +46,25 @@ export function blamedOn({ line }: Task, file: string, error: unknown): unknown 
     : error;
 }
 
-/** Ticks or clears the boxes of tasks in the file as it is now, since the user may have edited it. Returns those that it no longer has. */
+/**
+ * Marks tasks done or open in the file as it is now, since the user may have edited it. Returns those that it no longer
+ * has. A task that has no mark in its dialect is left as it is.
+ */
 export function markTasks({ path, name }: Commission, tasks: TaskOrder[], ticked: boolean): TaskOrder[] {
   const { bytes } = load(name, path);
-  const current = new Map(parsePlan(name, bytes, 'declared').tasks.map((task) => [task.id, task]));
-  const isStillThere = ({ id, title }: TaskOrder): boolean => current.get(id)?.title === title;
-  const wrong = tasks
-    .filter(isStillThere)
-    .flatMap(({ id }) => current.get(id) ?? [])
-    .filter(({ done }) => done !== ticked);
-  if (wrong.length > 0) writeAtomically(path, tick(bytes, new Set(wrong.map(({ line }) => line)), ticked));
+  const plan = parsePlan(name, bytes, 'declared');
+  const titles = new Map(plan.tasks.map(({ id, title }) => [id, title]));
+  const isStillThere = ({ id, title }: TaskOrder): boolean => titles.get(id) === title;
+  const marked = withMarks(bytes, plan, new Set(tasks.filter(isStillThere).map(({ id }) => id)), ticked);
+  if (!marked.equals(bytes)) writeAtomically(path, marked);
   return tasks.filter((task) => !isStillThere(task));
 }
 
 /** Those of its tasks that are ticked in the file as it is now; none, if that can no longer be read. */
 export function tickedNow({ path, name, tasks }: Commission): TaskOrder[] {
   try {
-    const ticked = new Set(parsePlan(name, load(name, path).bytes).tasks.flatMap(({ id, done }) => (done ? [id] : [])));
+    const plan = parsePlan(name, load(name, path).bytes, 'declared');
+    const ticked = new Set(plan.tasks.flatMap(({ id, done }) => (done ? [id] : [])));
     return tasks.filter(({ id }) => ticked.has(id));
   } catch (error) {
     if (error instanceof MycoError) return [];

@@ -1,6 +1,8 @@
 import { MycoError } from '../core/errors.ts';
 import { subgraph } from '../plan/graph.ts';
-import type { Plan, PlanWarning, Task } from '../plan/plan.ts';
+import type { Plan, PlanWarning, Task, Wait } from '../plan/plan.ts';
+
+const MOST_NAMED = 5;
 
 export interface Selection {
   /** The tasks to run, each waiting only for others among them. */
@@ -9,7 +11,7 @@ export interface Selection {
   warnings: PlanWarning[];
 }
 
-/** The open tasks of a plan, or those of them that `only` names. */
+/** The open tasks of a plan that are not set aside, or the open ones that `only` names. */
 export function selectTasks(plan: Plan, only?: string[]): Selection {
   const byId = new Map(plan.tasks.map((task) => [task.id, task]));
   const unknown = only?.find((id) => !byId.has(id));
@@ -18,12 +20,47 @@ export function selectTasks(plan: Plan, only?: string[]): Selection {
     throw new MycoError('UsageInvalid', `--only names "${unknown}", which is not a task of ${plan.file}.`, { hint });
   }
 
-  const isWanted = (task: Task): boolean => !task.done && (only?.includes(task.id) ?? true);
-  const passedOver = plan.tasks.filter(isWanted).flatMap(({ id, line, after }) =>
-    after
-      .flatMap((other) => byId.get(other) ?? [])
-      .filter((other) => !other.done && !isWanted(other))
-      .map((other) => ({ line, message: `"${id}" will run without "${other.id}", which is open but not in --only.` })),
+  const named = only && new Set(only);
+  const isWanted = (task: Task): boolean => !task.done && (named?.has(task.id) ?? !task.aside);
+  const tasks = subgraph(plan.tasks, isWanted);
+  const left = new Map(plan.tasks.filter((task) => !task.done && !isWanted(task)).map((task) => [task.id, task]));
+  const own = [...passedOver(plan.tasks.filter(isWanted), left), ...unmarkable(tasks)];
+  return { tasks, warnings: [...plan.warnings, ...own, ...(tasks.length === 0 && !only ? onlyAsides(plan) : [])] };
+}
+
+/** A task that is set aside holds up none, which is worth saying only where the plan states the dependency. */
+function passedOver(wanted: Task[], left: Map<string, Task>): PlanWarning[] {
+  const missed = new Map<Wait, Task[]>();
+  const missedIn = (wait: Wait): Task[] => {
+    const tasks =
+      missed.get(wait) ?? wait.after.flatMap((id) => left.get(id) ?? []).filter(({ aside }) => wait.declared || !aside);
+    missed.set(wait, tasks);
+    return tasks.slice(0, MOST_NAMED);
+  };
+  return wanted.flatMap(({ id, line, waits }) =>
+    [...new Set(waits.flatMap(missedIn))].map((other) => ({
+      line,
+      message: `"${id}" will run without "${other.id}", which is ${other.aside ? `set aside (${other.aside})` : 'open but not in --only'}.`,
+    })),
   );
-  return { tasks: subgraph(plan.tasks, isWanted), warnings: [...plan.warnings, ...passedOver] };
+}
+
+function unmarkable(tasks: Task[]): PlanWarning[] {
+  const unmarked = tasks.filter(({ marks }) => marks.length === 0);
+  if (!unmarked[0]) return [];
+  const message = `the plan has no mark to say that a task is done, so a second run would repeat ${someOf(unmarked)}.`;
+  return [{ line: unmarked[0].line, message }];
+}
+
+function onlyAsides({ tasks }: Plan): PlanWarning[] {
+  const open = tasks.filter(({ done }) => !done);
+  if (!open[0]) return [];
+  const ids = open.slice(0, MOST_NAMED).map(({ id }) => id);
+  const message = `every open task is optional or set aside, so none will run. Name those that you want, as in --only ${ids.join(',')}`;
+  return [{ line: open[0].line, message }];
+}
+
+function someOf(tasks: Task[]): string {
+  const ids = tasks.slice(0, MOST_NAMED).map(({ id }) => id);
+  return ids.join(', ') + (tasks.length > ids.length ? ` and ${tasks.length - ids.length} more` : '');
 }

@@ -1,10 +1,12 @@
+import type { Draft } from './draft.ts';
 import { splitList } from './front-matter.ts';
 import type { Item } from './outline.ts';
-import type { Diagnostics, Task } from './plan.ts';
+import { cleanPath } from './paths.ts';
+import { NO_GATE, type Diagnostics } from './plan.ts';
 
 const FIELD = /^\**(after|files|verify|run|model|timeout|role|host|budget|plan)\**\s*:(?:\*\*)?\s*(.*)$/i;
 const MEANS_AFTER = /^(depends([ _-]?on)?|dependencies|deps|needs|blocked[ _-]by)$/;
-const DURATION_PART = /(\d+(?:\.\d+)?)\s*([smh])(?:ec(?:ond)?s?|in(?:ute)?s?|ours?|rs?)?(?![a-z])\s*/g;
+const DURATION_PART = /(\d{1,9}(?:\.\d{1,9})?)\s*([smh])(?:ec(?:ond)?s?|in(?:ute)?s?|ours?|rs?)?(?![a-z])\s*/g;
 const SECONDS_IN: Record<string, number> = { s: 1, m: 60, h: 3600 };
 const LONGEST_TIMEOUT_SECONDS = 14 * 24 * 3600;
 
@@ -26,19 +28,22 @@ export function fieldOf(item: Item, lines: string[]): Field | undefined {
   return { name: name.toLowerCase(), value, item: first ? { ...item, end: item.start + 1 } : item };
 }
 
-export function applyField(task: Task, { name, value, item }: Field, diagnostics: Diagnostics): void {
+/** Every field but `after`, whose ids can only be looked up once all tasks are known. */
+export function applyField(task: Draft, { name, value, item }: Field, diagnostics: Diagnostics): void {
   const line = item.start + 1;
-  if (!value && name !== 'after') throw diagnostics.invalid(line, `"${name}" of task "${task.id}" has no value.`);
+  if (!value) throw diagnostics.invalid(line, `"${name}" of task "${task.id ?? task.title}" has no value.`);
   switch (name) {
-    case 'after':
-      task.after.push(...idsIn(value));
-      return;
     case 'files':
-      task.files.push(...splitList(value));
+      task.files = task.files.concat(splitList(value).flatMap((path) => cleanPath(path) ?? []));
       return;
     case 'verify':
+      if (task.verify && (task.verify === NO_GATE || meansNoGate(value))) {
+        throw diagnostics.invalid(line, '"verify: none" cannot stand beside another "verify".');
+      }
+      task.verify = meansNoGate(value) ? NO_GATE : bothOf(task.verify, value);
+      return;
     case 'run':
-      task[name] = task[name] ? `(${task[name]}\n) && (${value}\n)` : value;
+      task.run = bothOf(task.run, value);
       return;
     case 'model':
     case 'role':
@@ -57,15 +62,24 @@ export function applyField(task: Task, { name, value, item }: Field, diagnostics
   }
 }
 
+export function meansNoGate(value: string): boolean {
+  return value.toLowerCase() === NO_GATE;
+}
+
+function bothOf(first: string | undefined, second: string): string {
+  return first ? `(${first}\n) && (${second}\n)` : second;
+}
+
 /** A line of a brief that was probably meant as a field would otherwise cost the task its order or its gate. */
 export function flagNearMisses(item: Item, fields: Field[], lines: string[], diagnostics: Diagnostics): void {
   const letters = (word: string): string => word.split('').sort().join('');
+  const taken = new Set(fields.map((field) => field.item.start));
   let fenced = false;
   for (let index = item.start + 1; index < item.end; index++) {
     const line = lines[index] ?? '';
     if (/^\s*(```|~~~)/.test(line)) fenced = !fenced;
     const word = /^\s*(?:[-*+]\s+)?([a-z][a-z _-]*):\s/i.exec(line)?.[1]?.toLowerCase();
-    if (fenced || !word || fields.some((field) => field.item.start === index)) continue;
+    if (fenced || !word || taken.has(index)) continue;
     const meant = MEANS_AFTER.test(word)
       ? 'after'
       : ['after', 'verify', 'timeout', 'budget'].find((name) => letters(name) === letters(word));

@@ -11,18 +11,39 @@ export function dependentsOf<N extends Node>(nodes: readonly N[]): Map<string, N
 }
 
 /** Each node after all that it waits for. Nodes in a cycle, and those behind one, are left out. */
-function inOrder<N extends Node>(nodes: readonly N[]): N[] {
-  const dependents = dependentsOf(nodes);
-  const unmet = new Map(nodes.map((node) => [node, node.after.length]));
+export function inOrder<N extends Node>(nodes: readonly N[]): N[] {
+  // Nodes that share one `after` array are counted as one, or a wide stage behind another would cost their product.
+  const stages = new Map<Node['after'], { nodes: N[]; unmet: number }>();
+  for (const node of nodes) {
+    const stage = stages.get(node.after) ?? { nodes: [], unmet: node.after.length };
+    stage.nodes.push(node);
+    stages.set(node.after, stage);
+  }
+  const waiting = new Map(nodes.map(({ id }) => [id, [] as { nodes: N[]; unmet: number }[]]));
+  for (const [after, stage] of stages) for (const id of after) waiting.get(id)?.push(stage);
+
   const ordered = nodes.filter((node) => node.after.length === 0);
-  for (const node of ordered) {
-    for (const dependent of dependents.get(node.id) ?? []) {
-      const left = (unmet.get(dependent) ?? 0) - 1;
-      unmet.set(dependent, left);
-      if (left === 0) ordered.push(dependent);
-    }
+  for (const { id } of ordered) {
+    for (const stage of waiting.get(id) ?? []) if (--stage.unmet === 0) ordered.push(...stage.nodes);
   }
   return ordered;
+}
+
+/** Gives each node a value made from those of the nodes that it waits for. `gather` runs once for a shared `after`. */
+export function propagate<N extends Node, Value, Gathered>(
+  nodes: readonly N[],
+  gather: (values: Value[]) => Gathered,
+  valueOf: (node: N, gathered: Gathered) => Value,
+): Map<string, Value> {
+  const values = new Map<string, Value>();
+  const known = new Map<Node['after'], Gathered>();
+  for (const node of inOrder(nodes)) {
+    const gathered =
+      known.get(node.after) ?? gather(node.after.map((id) => values.get(id)).filter((value) => value !== undefined));
+    known.set(node.after, gathered);
+    values.set(node.id, valueOf(node, gathered));
+  }
+  return values;
 }
 
 /** Nodes of which each waits for the next and the last for the first, or none. */
@@ -50,10 +71,15 @@ export function chainLengths(nodes: readonly Node[]): Map<string, number> {
 
 /** The nodes that `keep` accepts. An order that ran through a dropped node still holds between those that are left. */
 export function subgraph<N extends Node>(nodes: readonly N[], keep: (node: N) => boolean): N[] {
-  const kept = new Set(nodes.filter(keep).map((node) => node.id));
-  const waits = new Map<string, string[]>();
-  for (const node of inOrder(nodes)) {
-    waits.set(node.id, [...new Set(node.after.flatMap((id) => (kept.has(id) ? [id] : (waits.get(id) ?? []))))]);
-  }
-  return nodes.filter((node) => kept.has(node.id)).map((node) => ({ ...node, after: waits.get(node.id) ?? [] }));
+  const kept = new Map<string, N>();
+  propagate(
+    nodes,
+    (standIns: string[][]) => [...new Set(standIns.flat())],
+    (node, after) => {
+      if (!keep(node)) return after;
+      kept.set(node.id, { ...node, after });
+      return [node.id];
+    },
+  );
+  return nodes.flatMap(({ id }) => kept.get(id) ?? []);
 }

@@ -1,136 +1,131 @@
-import { isValidName, NAME_RULE } from '../core/address.ts';
+import { READERS } from './dialects/index.ts';
+import type { Draft, Reading, Source } from './draft.ts';
+import { settleEdges } from './edges.ts';
 import { decodeLines } from './encoding.ts';
-import { applyField, dedent, fieldOf, flagNearMisses, idsIn, type Field } from './fields.ts';
+import { leavesTestFailing } from './failing-test.ts';
 import { readFrontMatter } from './front-matter.ts';
-import { findCycle } from './graph.ts';
-import { isTicked, outermostCheckboxes, outline, type Item } from './outline.ts';
-import { Diagnostics, type Order, type Plan, type Task } from './plan.ts';
+import { assignIds } from './ids.ts';
+import { ignoredBoxes } from './ignored.ts';
+import { linkOrderNotes, orderNotes } from './order-notes.ts';
+import { linesOutside, outline } from './outline.ts';
+import { Diagnostics, NO_GATE, type Order, type Plan, type Task } from './plan.ts';
+import { Directory, linkReferences } from './references.ts';
 
-const ID_AND_TITLE = /^[*`]*([\p{L}\p{M}\p{N}_.-]+)[*`]*:[*`]*(?:\s+(.*))?$/u;
-const LONGEST_SLUG = 40;
+const MAX_LINES = 100_000;
+const MAX_LINE_LENGTH = 50_000;
+const MAX_TASKS = 10_000;
 
-/** Reads a plan in myco's own form. `order` overrides the front matter's. */
+/** Reads a plan in whichever dialect it is written. `order` overrides the front matter's, and the dialect's. */
 export function parsePlan(file: string, bytes: Uint8Array, order?: Order): Plan {
-  const diagnostics = new Diagnostics(file);
-  const source = decodeLines(bytes);
-  const { settings, length } = readFrontMatter(source, diagnostics);
-  const lines = source.map((line, index) => (index < length ? '' : line));
-
-  const items = outermostCheckboxes(outline(lines));
-  if (items.length === 0) {
-    throw diagnostics.invalid(1, 'the plan has no tasks.', 'Write each task as a checkbox: `- [ ] id: What to do`.');
+  const source = sourceOf(file, bytes);
+  const { frontMatter, diagnostics } = source;
+  const reading = read(source);
+  const { dialect, drafts, groups = [] } = reading;
+  const isOwnForm = dialect === 'myco';
+  if (isOwnForm) for (const { line, message } of frontMatter.strangers) diagnostics.warn(line, message);
+  else {
+    const directory = new Directory(drafts, diagnostics);
+    linkReferences(drafts, directory, diagnostics);
+    linkOrderNotes(orderNotes(source.outline, drafts), directory);
   }
-  const ids = assignIds(items, diagnostics);
-  const known = new Set(ids.values());
-  const tasks = [...ids].map(([item, id]) => readTask(item, id, lines, known, diagnostics));
-  if ((order ?? settings.order) === 'sequential') chain(tasks);
-  refuseCycle(tasks, diagnostics);
 
-  const context = linesOutside(items, lines, 0, lines.length)
+  const ids = assignIds(drafts, diagnostics);
+  const edges = settleEdges(ids, order ?? frontMatter.settings.order, isOwnForm, diagnostics);
+  const tasks = [...edges].map(([draft, settled]) => taskOf(draft, settled, source));
+  if (!isOwnForm) flagDoneTooSoon(tasks, diagnostics);
+  return {
+    file,
+    dialect,
+    settings: frontMatter.settings,
+    context: reading.context ?? textOutside(drafts, source),
+    tasks,
+    groups: groups.map(({ mark, members }) => ({ mark, members: members.flatMap((member) => ids.get(member) ?? []) })),
+    ignored: ignoredBoxes(source.outline, reading, ids),
+    warnings: diagnostics.warnings.toSorted((a, b) => a.line - b.line),
+  };
+}
+
+function sourceOf(file: string, bytes: Uint8Array): Source {
+  const diagnostics = new Diagnostics(file);
+  const all = decodeLines(bytes);
+  if (all.length > MAX_LINES)
+    throw diagnostics.invalid(1, 'the plan has over 100,000 lines.', 'Split it into several.');
+  for (const [index, line] of all.entries()) {
+    if (line.length > MAX_LINE_LENGTH) throw diagnostics.invalid(index + 1, 'this line has over 50,000 characters.');
+    if (line.includes('\0')) throw diagnostics.invalid(index + 1, 'this is not text.', 'Save the plan as UTF-8.');
+  }
+  const frontMatter = readFrontMatter(all, diagnostics);
+  const lines = all.map((line, index) => (index < frontMatter.length ? '' : withPlainSpaces(line)));
+  return { file, frontMatter, diagnostics, outline: outline(lines, diagnostics) };
+}
+
+/** Text pasted from a page has no-break spaces, which Markdown does not accept around a bullet or after a `#`. */
+function withPlainSpaces(line: string): string {
+  return line.replace(/^[\s>#*+\d.)-]+/, (markers) => markers.replaceAll('\u00a0', ' '));
+}
+
+function read(source: Source): Reading {
+  const { diagnostics } = source;
+  const tooMany = (what: string): Error =>
+    diagnostics.invalid(1, `the plan has over ${what}.`, 'Split it into several.');
+  // No reader is left to work through a list that is hopelessly long.
+  if (source.outline.items.length > 2 * MAX_TASKS) throw tooMany('20,000 list items');
+  for (const reader of READERS) {
+    const reading = reader(source);
+    if (!reading) continue;
+    if (reading.drafts.length > MAX_TASKS) throw tooMany('10,000 tasks');
+    return reading;
+  }
+  throw diagnostics.invalid(1, 'the plan has no tasks.', 'Write each task as a checkbox: `- [ ] id: What to do`.');
+}
+
+function taskOf(draft: Draft, edges: Pick<Task, 'id' | 'line' | 'after' | 'waits'>, source: Source): Task {
+  const { title, done, aside, marks, body, run, plan, role, model, timeoutSeconds, budgetUsd } = draft;
+  if (run && plan)
+    throw source.diagnostics.invalid(edges.line, `"${edges.id}" has both run and plan.`, 'Make them two tasks.');
+  const files = [...new Set(draft.files)];
+  const verify = draft.verify ?? impliedGate(draft, edges.id, source);
+  return {
+    ...edges,
+    title,
+    done,
+    aside,
+    marks,
+    body,
+    files,
+    verify,
+    run,
+    plan,
+    role,
+    model,
+    timeoutSeconds,
+    budgetUsd,
+  };
+}
+
+function impliedGate(draft: Draft, id: string, { outline, diagnostics }: Source): string | undefined {
+  if (draft.done || draft.run || draft.plan) return undefined;
+  const below = [draft, ...(draft.annexes ?? [])].flatMap(({ start, end }) => outline.prose.slice(start + 1, end));
+  if (!leavesTestFailing([draft.title, ...below].join('\n'))) return undefined;
+  diagnostics.warn(
+    draft.start + 1,
+    `"${id}" leaves a test failing on purpose, so it skips the gates, as with "verify: none".`,
+  );
+  return NO_GATE;
+}
+
+function flagDoneTooSoon(tasks: Task[], diagnostics: Diagnostics): void {
+  const open = new Set(tasks.filter(({ done, aside }) => !done && !aside).map(({ id }) => id));
+  for (const { id, line, waits } of tasks.filter(({ done }) => done)) {
+    const other = waits.flatMap(({ after, declared }) => (declared && after.find((each) => open.has(each))) || [])[0];
+    if (other) diagnostics.warn(line, `"${id}" is done, but "${other}", which it depends on, is open.`);
+  }
+}
+
+function textOutside(drafts: Draft[], { outline: { lines, root } }: Source): string {
+  const spans = drafts.flatMap((draft) => [draft, ...(draft.annexes ?? [])]);
+  return linesOutside(spans, lines, root)
     .join('\n')
     .replace(/\n{3,}/g, '\n\n')
     .trim();
-  return { file, dialect: 'myco', settings, context, tasks, warnings: diagnostics.warnings };
-}
-
-/** A task with no id of its own is named after its title, so that the name survives edits elsewhere in the plan. */
-function assignIds(items: Item[], diagnostics: Diagnostics): Map<Item, string> {
-  // Ids become folders and refs, which ignore letter case on some file systems.
-  const taken = new Map<string, Item>();
-  for (const item of items) {
-    const id = declaredId(item);
-    if (id === undefined) continue;
-    const twin = taken.get(id.toLowerCase());
-    if (twin) {
-      const message = `the id "${id}" is already used on line ${twin.start + 1}.`;
-      throw diagnostics.invalid(item.start + 1, message, 'The word before the colon is the id; each must be unique.');
-    }
-    if (!isValidName(id)) throw diagnostics.invalid(item.start + 1, `"${id}" cannot be an id.`, `Use ${NAME_RULE}.`);
-    taken.set(id.toLowerCase(), item);
-  }
-
-  const uses = new Map<string, number>();
-  const invent = (item: Item): string => {
-    const slug = slugOf(item.text);
-    for (let use = (uses.get(slug) ?? 0) + 1; ; use++) {
-      const id = use === 1 ? slug : `${slug}-${use}`;
-      if (taken.has(id)) continue;
-      uses.set(slug, use);
-      taken.set(id, item);
-      return id;
-    }
-  };
-  return new Map(items.map((item) => [item, declaredId(item) ?? invent(item)]));
-}
-
-function declaredId(item: Item): string | undefined {
-  return ID_AND_TITLE.exec(item.text)?.[1];
-}
-
-function slugOf(title: string): string {
-  const words = title.toLowerCase().match(/[\p{L}\p{N}][\p{L}\p{M}\p{N}]*/gu) ?? [];
-  const whole = words.join('-');
-  const slug = whole.length > LONGEST_SLUG ? whole.slice(0, LONGEST_SLUG + 1).replace(/-[^-]*$/, '') : whole;
-  return isValidName(slug) ? slug : 'task';
-}
-
-function readTask(item: Item, id: string, lines: string[], known: Set<string>, diagnostics: Diagnostics): Task {
-  const line = item.start + 1;
-  const title = ID_AND_TITLE.exec(item.text)?.[2] ?? item.text.replace(/:$/, '');
-  if (!title) throw diagnostics.invalid(line, 'this task has no title.', 'Say what to do after the checkbox.');
-
-  const fields = item.children.flatMap((child) => fieldOf(child, lines) ?? []);
-  const fieldItems = fields.map((field) => field.item);
-  const body = dedent(linesOutside(fieldItems, lines, line, item.end));
-  const task: Task = { id, title, line, done: isTicked(item), body, after: [], files: [] };
-  for (const field of fields) {
-    if (field.name === 'after') refuseUnknownIds(field, id, known, diagnostics);
-    applyField(task, field, diagnostics);
-  }
-  task.after = [...new Set(task.after)];
-  if (task.run && task.plan) throw diagnostics.invalid(line, `"${id}" has both run and plan.`, 'Make them two tasks.');
-
-  if (!task.done && item.mark !== ' ') diagnostics.warn(line, `the mark [${item.mark}] counts as not done.`);
-  if (task.done) flagOpenChildren(item, id, diagnostics);
-  else flagNearMisses(item, fields, lines, diagnostics);
-  return task;
-}
-
-function refuseUnknownIds({ value, item }: Field, id: string, known: Set<string>, diagnostics: Diagnostics): void {
-  const unknown = idsIn(value).find((other) => !known.has(other));
-  if (unknown === undefined) return;
-  const some = [...known].slice(0, 20).join(', ');
-  const hint = `The ids of this plan are ${some}${known.size > 20 ? ' and more' : ''}.`;
-  throw diagnostics.invalid(item.start + 1, `"${id}" is after "${unknown}", which is not a task.`, hint);
-}
-
-function flagOpenChildren(parent: Item, id: string, diagnostics: Diagnostics): void {
-  for (const child of outermostCheckboxes(parent.children)) {
-    if (isTicked(child)) flagOpenChildren(child, id, diagnostics);
-    else diagnostics.warn(child.start + 1, `this box is open but will not be run, because its task "${id}" is ticked.`);
-  }
-}
-
-function chain(tasks: Task[]): void {
-  tasks.forEach((task, index) => {
-    const previous = tasks[index - 1];
-    if (previous && !task.after.includes(previous.id)) task.after.push(previous.id);
-  });
-}
-
-function refuseCycle(tasks: Task[], diagnostics: Diagnostics): void {
-  const cycle = findCycle(tasks);
-  if (!cycle[0]) return;
-  const ring = [...cycle, cycle[0]].map((task) => task.id).join(' after ');
-  throw diagnostics.invalid(
-    cycle[0].line,
-    `these tasks form a cycle: ${ring}.`,
-    'Remove one of those `after` entries.',
-  );
-}
-
-/** The lines from `start` up to `end` that belong to none of `items`, which are in file order. */
-function linesOutside(items: Item[], lines: string[], start: number, end: number): string[] {
-  const gaps = [start, ...items.map((item) => item.end)];
-  return gaps.flatMap((from, index) => lines.slice(from, items[index]?.start ?? end));
 }

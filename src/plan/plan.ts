@@ -2,17 +2,63 @@ import { MycoError } from '../core/errors.ts';
 
 export type Order = 'declared' | 'sequential';
 
+export type Dialect =
+  | 'myco'
+  | 'cursor'
+  | 'execplan'
+  | 'table'
+  | 'superpowers'
+  | 'spec-kit'
+  | 'kiro'
+  | 'openspec'
+  | 'ralph'
+  | 'checklist'
+  | 'plan-mode'
+  | 'headings'
+  | 'todo'
+  | 'document';
+
+/** The value of a task's `verify` that skips every gate. */
+export const NO_GATE = 'none';
+
+/** The text in the file that says whether something is done. */
+export interface Mark {
+  /** From 1. */
+  line: number;
+  /** From 0, in the decoded line. */
+  column: number;
+  length: number;
+  done: boolean;
+  /** What to write there to say the opposite. */
+  opposite: string;
+}
+
+/** Edges that have one reason. The tasks of a stage share the object, so that wide stages stay cheap. */
+export interface Wait {
+  after: string[];
+  reason: string;
+  /** Whether the plan says so outright, where other edges follow from its layout. */
+  declared: boolean;
+}
+
 export interface Task {
   id: string;
   title: string;
-  /** The line of its checkbox, from 1. */
+  /** The line that it starts on, from 1. */
   line: number;
   done: boolean;
+  /** Why it runs only when it is asked for: it is optional, manual, blocked or out of scope. */
+  aside?: string;
+  /** Empty where the plan has no way to say that it is done. */
+  marks: Mark[];
   /** What stands under the title, less the fields. */
   body: string;
   /** Every task that must end before this one starts, whether declared or implied by the order. */
   after: string[];
+  /** The same edges, by reason. */
+  waits: Wait[];
   files: string[];
+  /** A gate of its own, or `NO_GATE`. */
   verify?: string;
   /** A command to run in place of a worker. */
   run?: string;
@@ -38,15 +84,30 @@ export interface PlanWarning {
   message: string;
 }
 
+/** A box that is no task itself, and is ticked once the tasks under it are done. */
+export interface Group {
+  mark: Mark;
+  members: string[];
+}
+
+export interface IgnoredBox {
+  line: number;
+  text: string;
+  reason: string;
+}
+
 export interface Plan {
   /** The name that errors and warnings call it by. */
   file: string;
-  dialect: 'myco';
+  dialect: Dialect;
   settings: PlanSettings;
   /** The text outside the tasks, which every worker gets. */
   context: string;
   /** In file order, done ones included. */
   tasks: Task[];
+  groups: Group[];
+  /** Every checkbox that is neither a task nor a group. */
+  ignored: IgnoredBox[];
   warnings: PlanWarning[];
 }
 

@@ -1,0 +1,74 @@
+import type { Draft, Reading, Source } from '../draft.ts';
+import { itemTask } from '../item-task.ts';
+import { lineage, linesOutside, outermostCheckboxes, type Item } from '../outline.ts';
+import { linkStages, runsOf } from '../stages.ts';
+import { headingsAround, isCheck, isUnderDone, saysParallel, saysSequential, word } from '../vocabulary.ts';
+import { declaredId, declaredTitle } from './myco.ts';
+import { stepHeadings } from './plan-mode.ts';
+
+const LATER = word(
+  '(?:pending|backlog|icebox|ideas|wishlist|maybe|next (?:version|release)|(?:v|version )\\d[\\d.]*|\\d+\\.[\\dx.]+)$',
+  '^',
+);
+const TESTING = word('test(?:s|ing)?|verif\\p{L}+|validation|checklist|qa|テスト|测试|検証|验证');
+
+/** Checkboxes with no ids. */
+export function readChecklist(source: Source): Reading | undefined {
+  const boxes = workBoxes(source);
+  return boxes.length > 0 ? { dialect: 'checklist', drafts: orderedList(boxes, source) } : undefined;
+}
+
+export function workBoxes(source: Source): Item[] {
+  const { outline } = source;
+  const boxes = outermostCheckboxes(outline.items).filter((box) => box.text && !isCheck(box, outline));
+  // The list of things to try at the end of a plan in steps is not the work.
+  const areTests = boxes.every(({ section }) => TESTING.test(headingsAround(section, outline)[0] ?? ''));
+  const last = areTests ? stepHeadings(source).at(-1) : undefined;
+  return last && boxes.every(({ start }) => start >= last.section.end) ? [] : boxes;
+}
+
+/** Bullets in one section run together. Numbered items and sections run in order, as does a list that says so. */
+export function orderedList(items: Item[], source: Source): Draft[] {
+  const { prose, root } = source.outline;
+  const drafts = listTasks(items, source);
+  const headings = new Set(source.outline.sections.map(({ start }) => start));
+  const isSequential = linesOutside(
+    items,
+    prose.map((line, index) => (headings.has(index) ? '' : line)),
+    root,
+  ).some(saysSequential);
+  const numbered = new Set(items.filter((item) => item.numbered).map(({ start }) => start));
+  const together = (a: Draft, b: Draft): boolean =>
+    a.section === b.section &&
+    (saysParallel(a.section.title) ||
+      !(
+        isSequential ||
+        numbered.has(a.start) ||
+        numbered.has(b.start) ||
+        lineage(a.section).some(({ title }) => saysSequential(title))
+      ));
+  linkStages(runsOf(drafts, together));
+  return drafts;
+}
+
+export function listTasks(items: Item[], source: Source): Draft[] {
+  const laterHeading = ({ section }: Item): string | undefined =>
+    lineage(section).find((each) => each !== source.outline.title && LATER.test(each.title))?.title;
+  // Where nothing comes before it, "Pending" or "v2" is the work at hand.
+  const firstAtHand = items.find((item) => !laterHeading(item) && !isUnderDone(item.section));
+  const uses = new Map<string | undefined, number>();
+  for (const item of items) uses.set(declaredId(item), (uses.get(declaredId(item)) ?? 0) + 1);
+
+  return items.map((item) => {
+    const id = declaredId(item);
+    const isNamed = id !== undefined && uses.get(id) === 1 && /^\p{Ll}/u.test(id);
+    const draft = itemTask(item, isNamed ? declaredTitle(item) : item.text, isNamed ? id : undefined, source);
+    const later = firstAtHand && laterHeading(item);
+    if (isUnderDone(item.section)) {
+      if (item.mark === undefined) draft.done = true;
+      else if (!draft.done) draft.aside ??= 'open, but under a heading that says done';
+    } else if (later) draft.aside ??= `later work: it is under "${later}"`;
+    if (/[?？]$/.test(item.text)) draft.aside ??= 'a question';
+    return draft;
+  });
+}

@@ -1,0 +1,97 @@
+import { paragraphs, type Draft, type Reading, type Source } from './draft.ts';
+import { dedent } from './fields.ts';
+import { itemTask } from './item-task.ts';
+import { familyOf, leadingLabel, parentLabels, type Labelled } from './labels.ts';
+import { isTicked, linesOutside, markOf, outermostCheckboxes, type Item, type Outline } from './outline.ts';
+import { asideOfTitle, isCheck } from './vocabulary.ts';
+
+const TAG = /^(?:\[(?:P|US-?\d+)\]|\(P\))\s*/i;
+const PARALLEL_TAG = /\[P\]|\(P\)|\(parallel\)/i;
+
+export interface LabelledBox extends Labelled {
+  item: Item;
+}
+
+export interface LabelledTasks extends Required<Pick<Reading, 'drafts' | 'groups'>> {
+  /** Those that are marked to run beside their neighbours. */
+  parallel: Set<Draft>;
+}
+
+/** The checkboxes that begin with an id, if the plan is made of such. */
+export function labelledBoxes(outline: Outline): LabelledBox[] {
+  const all = collect(outline.items);
+  const work = all.filter(({ item }) => !isCheck(item, outline));
+  const families = new Map<string, number>();
+  for (const { label } of work) families.set(familyOf(label), (families.get(familyOf(label)) ?? 0) + 1);
+  // One "S3 upload" in a checklist does not make a series.
+  const others = outermostCheckboxes(outline.items).filter(
+    (item) => !leadingLabel(item.text) && !isCheck(item, outline),
+  );
+  const isSeries = work.length > others.length || [...families.values()].some((count) => count >= 3);
+  return isSeries ? all.filter(({ label }) => families.has(familyOf(label))) : [];
+}
+
+/** Inside a box with an id, only those that extend the id are tasks; the rest are its steps. */
+function collect(items: Item[], within = ''): LabelledBox[] {
+  return outermostCheckboxes(items).flatMap((item) => {
+    const found = leadingLabel(item.text);
+    if (!found?.label.startsWith(within)) return collect(item.children, within);
+    return [{ ...found, item }, ...collect(item.children, `${found.label}.`)];
+  });
+}
+
+/** The leaves are the tasks. `2` is only a group if there is a `2.1`, however that is indented. */
+export function labelledTasks(boxes: LabelledBox[], source: Source): LabelledTasks {
+  const { lines } = source.outline;
+  const keyOf = ({ section }: Item, label: string): string => `${section.start} ${label}`;
+  const groups = new Map<string, { boxes: LabelledBox[]; members: Draft[] }>();
+  for (const { item, label } of boxes) {
+    for (const parent of parentLabels(label)) groups.set(keyOf(item, parent), { boxes: [], members: [] });
+  }
+  const drafts: Draft[] = [];
+  const parallel = new Set<Draft>();
+  const briefs = new Map<LabelledBox, string>();
+  for (const box of boxes) {
+    const { item, label, rest } = box;
+    const own = groups.get(keyOf(item, label));
+    if (own) {
+      own.boxes.push(box);
+      const notes = linesOutside(outermostCheckboxes(item.children), lines, { start: item.start + 1, end: item.end });
+      briefs.set(box, paragraphs(`It is part of ${label}: ${rest}`, dedent(notes)));
+      continue;
+    }
+    const draft = itemTask(item, rest.replace(TAG, '').replace(TAG, ''), label, source);
+    for (const group of parentLabels(label).flatMap((parent) => groups.get(keyOf(item, parent)) ?? [])) {
+      group.members.push(draft);
+      const parent = group.boxes.at(-1);
+      if (parent) inherit(draft, parent, briefs.get(parent), source);
+    }
+    if (PARALLEL_TAG.test(rest)) parallel.add(draft);
+    drafts.push(draft);
+  }
+  flagUnlabelled(boxes, source);
+  const marked = [...groups.values()].flatMap(({ boxes: parents, members }) => {
+    const required = members.filter(({ aside }) => !aside);
+    return parents.map(({ item }) => ({
+      mark: markOf(item, lines),
+      members: required.length > 0 ? required : members,
+    }));
+  });
+  return { drafts, groups: marked, parallel };
+}
+
+function inherit(draft: Draft, parent: LabelledBox, brief: string | undefined, { diagnostics }: Source): void {
+  draft.body = paragraphs(draft.body, brief);
+  draft.aside ??= parent.item.starred ? 'optional' : asideOfTitle(parent.rest);
+  if (isTicked(parent.item) && !draft.done && !draft.aside) {
+    diagnostics.warn(draft.start + 1, `"${draft.id}" is open and will be run, although "${parent.label}" is ticked.`);
+  }
+}
+
+function flagUnlabelled(boxes: LabelledBox[], { outline, diagnostics }: Source): void {
+  const sections = new Set(boxes.map(({ item }) => item.section));
+  for (const item of outermostCheckboxes(outline.items)) {
+    if (isTicked(item) || !sections.has(item.section) || isCheck(item, outline) || collect([item]).length > 0) continue;
+    diagnostics.warn(item.start + 1, 'this box stands among the tasks but has no id, so it will not be run.');
+  }
+}

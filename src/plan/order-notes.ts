@@ -1,0 +1,57 @@
+import type { Draft } from './draft.ts';
+import type { Outline } from './outline.ts';
+import type { Directory } from './references.ts';
+import { addLink } from './stages.ts';
+import { DEPENDS_WORDS, word } from './vocabulary.ts';
+
+const HEADING = word(
+  `${DEPENDS_WORDS}|(?:execution|implementation) order|^order|sequencing|порядок выполнения|执行顺序|実行順序`,
+);
+const WAITS = word(`${DEPENDS_WORDS}|after|requires?|needs?|waits? (?:on|for)`);
+const PRECEDES = word('blocks|before');
+export const ARROW = /→|⇒|[-=─]{1,2}[>▶]/u;
+
+export interface Note {
+  text: string;
+  line: number;
+}
+
+/** The lines, fenced ones too, of the sections that speak of the order of tasks and hold none themselves. */
+export function orderNotes({ sections, lines }: Outline, drafts: Draft[]): Note[] {
+  const starts = new Set(drafts.map(({ start }) => start));
+  const notes = new Map<number, Note>();
+  for (const { title, start, end, parent } of sections) {
+    if (!HEADING.test(title) || (parent && starts.has(parent.start) && parent.parent)) continue;
+    const own = lines.slice(start, end).map((text, index) => ({ text: text.slice(0, 1000), line: start + index + 1 }));
+    if (!own.some(({ line }) => starts.has(line - 1))) for (const note of own.slice(1)) notes.set(note.line, note);
+  }
+  return [...notes.values()];
+}
+
+/** Adds the edges of notes such as `T1 → T2`, `T5 depends on T3` and `T2 blocks T4`. */
+export function linkOrderNotes(notes: Note[], directory: Directory): void {
+  for (const { text, line } of notes) {
+    for (const clause of text.replace(/\*\*|`|^\s*(?:[-*+]|\d+[.)])\s/g, '').split(/[;；。]|\.\s/)) {
+      const steps = stepsOf(clause).map((step) =>
+        directory.find(step.replace(/\([^()]*\)|(?:phase|wave|section) \d+/gi, ' ')),
+      );
+      const isExact = steps.every(({ hasProse }) => !hasProse);
+      for (const [index, { drafts: later }] of steps.entries()) {
+        const earliest = Math.min(...later.map(({ start }) => start));
+        // Prose is easy to misread, so it is believed only where it agrees with the order of the file.
+        const to = (steps[index - 1]?.drafts ?? []).filter(
+          (draft) => draft.start < earliest || (isExact && !later.includes(draft)),
+        );
+        addLink(later, { to, reason: `declared on line ${line}`, source: 'stated' });
+      }
+    }
+  }
+}
+
+/** The parts of a clause, in the order that they must run. */
+function stepsOf(clause: string): string[] {
+  if (/\b(?:no|not|independent(?:ly)?)\b/i.test(clause)) return [];
+  if (ARROW.test(clause)) return clause.split(ARROW);
+  if (WAITS.test(clause)) return clause.split(WAITS).slice(0, 2).reverse();
+  return PRECEDES.test(clause) ? clause.split(PRECEDES) : [];
+}

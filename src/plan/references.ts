@@ -1,0 +1,163 @@
+import type { Draft, Reference } from './draft.ts';
+import { familyOf, parentLabels } from './labels.ts';
+import type { Diagnostics } from './plan.ts';
+import { DEPENDS_WORDS, PHASE_WORDS, TASK_WORDS } from './vocabulary.ts';
+
+const MAX_MENTIONS = 1_000_000;
+const NOTHING =
+  /^(?:none|no|nothing|n\/a|nil|ningun[ao]|nenhuma?|aucune?|keine|нет|无|無|なし|없음)(?![a-z])|^[^\p{L}\p{N}]*$/iu;
+const EVERYTHING = /^(?:all|everything|todas|todos|alle|все|全部|所有)(?![a-z-])/iu;
+const TOKEN = /[A-Za-z\d]\w*(?:[.-]\w+)*(?:\.\*)?|[–—~～…至到-]|\.{2,3}|\p{L}+/gu;
+const REMARK = /[(（][^()（）]{0,200}[)）]/g;
+const RANGE = /^(?:[–—~～…至到-]|\.{2,3}|to|through|thru)$/i;
+const FILLER = new RegExp(`^(?:(?:${TASK_WORDS}|step)s?|and|y|e|et|und|и|和|与|及|と)$`, 'iu');
+const PHASE = new RegExp(`^(?:${PHASE_WORDS})\\p{L}?$`, 'iu');
+const FIELD = new RegExp(`^[\\s>*_+-]*(?:${DEPENDS_WORDS})(?:[\\s*_]*[:：]|\\.\\*)[\\s*_]*(.*)`, 'iu');
+const PHRASE = new RegExp(
+  `(?<!no |not |\\p{sc=Latin})(?:${DEPENDS_WORDS}|(?<=[(（])(?:after|requires|needs))[\\s*_:：]+([^)）;]{1,300})`,
+  'giu',
+);
+
+export interface Found {
+  drafts: Draft[];
+  /** Words that look like ids, and name no task. */
+  unknown: string[];
+  /** Whether there were other words too. */
+  hasProse: boolean;
+}
+
+/** Finds the tasks that a piece of text names. */
+export class Directory {
+  readonly #named = new Map<string, Draft[]>();
+  readonly #positions: Map<Draft, number>;
+  readonly #families = new Set<string>();
+  #mentions = 0;
+
+  constructor(
+    private readonly drafts: Draft[],
+    private readonly diagnostics: Diagnostics,
+  ) {
+    this.#positions = new Map(drafts.map((draft, index) => [draft, index]));
+    const own = new Set(drafts.map(({ id, label = id }) => label));
+    for (const draft of drafts) {
+      const { id, label = id } = draft;
+      if (id === undefined || label === undefined) continue;
+      this.#families.add(familyOf(label));
+      // `4` stands for all of `4.1` and `4.2`.
+      const names = [id, label, ...parentLabels(label).filter((parent) => !own.has(parent))];
+      for (const key of new Set(names.map(keyOf))) {
+        const named = this.#named.get(key) ?? [];
+        named.push(draft);
+        this.#named.set(key, named);
+      }
+    }
+  }
+
+  named(name: string): Draft[] {
+    return this.#counted(this.#named.get(keyOf(name)) ?? []);
+  }
+
+  above(draft: Draft): Draft[] {
+    return this.#counted(this.drafts.slice(0, this.#positions.get(draft)));
+  }
+
+  /** With `leadingOnly`, it stops at the first word that is no id. */
+  find(text: string, leadingOnly = false): Found {
+    const whole = this.named(text.trim());
+    if (whole.length > 0) return { drafts: whole, unknown: [], hasProse: false };
+    const drafts = new Set<Draft>();
+    const unknown: string[] = [];
+    let hasProse = false;
+    let previous: Draft[] = [];
+    let inRange = false;
+    for (const [token] of text.slice(0, 20_000).matchAll(TOKEN)) {
+      const named = this.#lookUp(token);
+      if (named.length === 0 && (FILLER.test(token) || (!leadingOnly && PHASE.test(token)))) continue;
+      for (const draft of inRange ? [...this.#between(previous, named), ...named] : named) drafts.add(draft);
+      inRange = named.length === 0 && RANGE.test(token);
+      if (inRange) continue;
+      previous = named;
+      if (named.length > 0) continue;
+      if (/\d/.test(token) && (!leadingOnly || this.#families.has(familyOf(token)))) unknown.push(token);
+      else if (leadingOnly) break;
+      else hasProse = true;
+    }
+    return { drafts: [...drafts], unknown, hasProse };
+  }
+
+  /** An id may hold a hyphen, so a range is tried only when the whole is no id. */
+  #lookUp(token: string): Draft[] {
+    const exact = this.named(token.replace(/\.[*x]$|_+$/, '').replace(/^(?:task|step)(?=\d)/i, ''));
+    if (exact.length > 0 || token.length > 60) return exact;
+    for (const { index } of token.matchAll(/-/g)) {
+      const [first, last] = [token.slice(0, index), token.slice(index + 1)];
+      const range = this.#between(this.named(first), this.named(/^\d/.test(last) ? familyOf(first) + last : last));
+      if (range.length > 0) return range;
+    }
+    return [];
+  }
+
+  #between([first]: Draft[], last: Draft[]): Draft[] {
+    const end = last.at(-1);
+    return first && end
+      ? this.#counted(this.drafts.slice(this.#positions.get(first), (this.#positions.get(end) ?? 0) + 1))
+      : [];
+  }
+
+  /** A few characters can name thousands of tasks, so the size of the file does not bound this work. */
+  #counted(drafts: Draft[]): Draft[] {
+    this.#mentions += drafts.length;
+    if (this.#mentions <= MAX_MENTIONS) return drafts;
+    throw this.diagnostics.invalid(
+      1,
+      'the dependencies name over a million tasks in all.',
+      'Use fewer or shorter ranges.',
+    );
+  }
+}
+
+/** `T1`, `t01` and `T001` are one name. */
+function keyOf(name: string): string {
+  return name.toLowerCase().replace(/(?<![\d.])0+(?=\d)/g, '');
+}
+
+/** The places in a task's own lines that say what it waits for. `start` is where they begin, from 0. */
+export function referencesIn(lines: string[], start: number): Reference[] {
+  return lines.flatMap((source, index): Reference[] => {
+    const line = start + index + 1;
+    const field = FIELD.exec(source)?.[1];
+    // "Dependencies:" lists packages as often as tasks.
+    if (field !== undefined) return [{ text: field, line, loose: true }];
+    return [...source.matchAll(PHRASE)].map(([, text = '']) => ({ text, line, loose: true }));
+  });
+}
+
+/** Turns the references of each task into links. */
+export function linkReferences(drafts: Draft[], directory: Directory, diagnostics: Diagnostics): void {
+  for (const draft of drafts) {
+    for (const { text, line, loose, exact } of draft.references) {
+      const bare = text.replace(/\*\*|`/g, '').trim();
+      const isId = directory.named(bare).length > 0;
+      if (!isId && NOTHING.test(bare)) continue;
+      const found =
+        exact && !isId
+          ? { drafts: [], unknown: [bare], hasProse: false }
+          : directory.find(isId ? bare : bare.replace(REMARK, ' '), loose);
+      const meansAll = !loose && !exact && found.drafts.length === 0 && EVERYTHING.test(bare);
+      // A range or a group may take in the task itself. Only a task that names nothing else is its own cycle.
+      const named = found.drafts.length > 1 || loose ? found.drafts.filter((other) => other !== draft) : found.drafts;
+      draft.links.push({
+        to: meansAll ? directory.above(draft) : named,
+        reason: `declared on line ${line}`,
+        source: 'stated',
+      });
+
+      const name = draft.id ?? draft.title;
+      for (const id of found.unknown)
+        diagnostics.warn(line, `"${name}" depends on "${id}", which is not a task; that is ignored.`);
+      if (found.hasProse && !meansAll && found.unknown.length === 0) {
+        diagnostics.warn(line, `"${name}" has a condition that myco cannot check: ${bare}`);
+      }
+    }
+  }
+}

@@ -1,0 +1,120 @@
+import { lineage, plain, type Item, type Outline, type Section } from './outline.ts';
+
+/* Shape decides most of how a plan is read. These are the words that decide the rest. */
+
+/** Matches any of the alternatives as a whole word. `\b` would not do, since it knows only ASCII. */
+export function word(alternatives: string, anchor: '^' | '' = ''): RegExp {
+  const letter = '[\\p{sc=Latin}\\p{sc=Cyrillic}]';
+  return new RegExp(`${anchor}(?<!${letter})(?:${alternatives})(?!${letter})`, 'iu');
+}
+
+export const TASK_WORDS = 'task|tarea|tarefa|tâche|aufgabe|zadanie|задача|任务|任務|タスク|작업';
+export const PHASE_WORDS = 'phase|fase|stage|etapa|milestone|фаза|этап|阶段|階段|フェーズ';
+export const DEPENDS_WORDS =
+  'depends?(?: ?(?:up)?on)?|dependenc(?:y|ies|ias?)|deps|blocked by|prerequisites?|depende(?: de)?|dépend(?:ances?| de)|' +
+  'abhängigkeit(?:en)?|abhängig von|зависимости|зависит от|依赖于?|依賴|依存(?:関係)?|前置任务|의존성?';
+
+const NUMBERING = new RegExp(`^(?:(?:${PHASE_WORDS}) ?\\w{1,3}\\b|[\\d.]+(?=[\\s)、]))[\\s:：.)、–—-]*`, 'iu');
+const CHECKS = word(
+  '(?:acceptance|success|exit|completion|done) criteria|acceptance$|acceptance (?:check|test)\\w*|definition of done|dod|done when|' +
+    'quality gates?|before merg\\w+|(?:final|review|verification|validation|completion|pre-\\w+) check(?:list|s)|' +
+    '^(?:final |manual )?(?:verification|validation)(?: steps| plan)?:?$|' +
+    'criterios de aceptación|critérios de aceit\\p{L}+|critères d.acceptation|akzeptanzkriterien|критерии при[её]мки|' +
+    '验收|驗收|受け入れ|完了条件|検証手順|最終確認',
+);
+const DONE = word(
+  'done|completed?|finished|closed|merged|shipped|implemented|resolved|fixed|hech[oa]|completad[oa]s?|terminad[oa]|' +
+    'conclu[ií]d[oa]|feito|terminée?|fait|erledigt|fertig|готово|выполнено|сделано|已完成|完成|完了|済み?|완료',
+  '^',
+);
+const PARALLEL = word('parallel|paralelo|parallèle|параллельно|并行|並行|並列');
+const SEQUENTIAL = word(
+  'sequential(?:ly)?|in (?:this |the listed )?order(?! to)|one (?:at a time|by one)|top to bottom|en orden|по порядку|' +
+    'последовательно|串行|按顺序|順番に',
+);
+
+const ASIDES = [
+  [
+    'out of scope',
+    'out[ -]of[ -]scope|not in (?:this change|scope)|non-goals?|won.?t (?:do|fix)|fuera de alcance|対象外',
+  ],
+  ['optional', 'optional|optionnel|opcional|nice[ -]to[ -]have|stretch(?: goals?)?|опционально|可选|任意|オプション'],
+  ['manual', 'manual|human(?: only)?|вручную|手动|人工|手動'],
+  ['blocked', 'blocked|on hold|waiting|awaiting|bloquead[oa]|bloquée?|blockiert|заблокировано|已?阻塞|保留'],
+  ['deferred', 'deferred|postponed|later|future|someday|post-mvp|延期|暂缓|将来'],
+  ['cancelled', 'cancell?ed|skip(?:ped)?|dropped|retired|obsolete|superseded|cancelad[oa]|отменено|已?取消|中止'],
+].map(([reason = '', words = '']) => {
+  const tag = `(?:${words})(?:\\s*[)\\]）】,;:：—–]| -| (?:by|on|until|to) )`;
+  const kind =
+    'next|steps?|tasks?|work|items?|ideas|enhancements?|improvements?|features|follow-ups?|testing|qa|verification';
+  return {
+    reason,
+    status: word(words, '^'),
+    // "(optional)" and "Optional: …" are tags, where "Optional arguments" is a subject.
+    tag: new RegExp(
+      `[(\\[（【](?:[^()[\\],]{1,12},)? ?${tag}|^(?:${words})(?: (?:${kind}))?\\s*(?:[:：(]|[-—–] |$)|[-—–] (?:${words})$`,
+      'iu',
+    ),
+  };
+});
+
+/** The headings around a section, the innermost first. The document's title says nothing about any one task. */
+export function headingsAround(section: Section, { title }: Outline): string[] {
+  return lineage(section).flatMap((each) =>
+    each === title && each.level === 1 ? [] : [each.title.replace(NUMBERING, '')],
+  );
+}
+
+/** Whether a section says how to judge the work, and not what to do. */
+export function holdsChecks(section: Section, outline: Outline): boolean {
+  return headingsAround(section, outline).some((heading) => CHECKS.test(heading));
+}
+
+export function isCheck(item: Item, outline: Outline): boolean {
+  const lead = plain(item.lead.slice(0, 200));
+  return (lead.length < 50 && CHECKS.test(lead)) || holdsChecks(item.section, outline);
+}
+
+export function saysDone(status: string): boolean {
+  return /^[\s*`]*(?:[✅✔✓☑]|\[x\]|x$)/iu.test(status) || DONE.test(plain(status));
+}
+
+export function isUnderDone(section: Section): boolean {
+  return lineage(section).some(
+    ({ title }) => DONE.test(title) && /^\S+(?: (?:tasks|items|work))?[^\p{L}]*$/iu.test(title),
+  );
+}
+
+export function saysParallel(heading: string): boolean {
+  const tag = /[(（][^()（）]*[)）]/.exec(heading)?.[0] ?? '';
+  return PARALLEL.test(tag) && !/\b(not?|with|to)\b|[与不]/i.test(tag);
+}
+
+export function saysSequential(text: string): boolean {
+  return SEQUENTIAL.test(text);
+}
+
+/** Why a status keeps its task from running unasked, if it does. */
+export function asideOfStatus(status: string): string | undefined {
+  return /[⛔🚫]/u.test(status) ? 'blocked' : ASIDES.find((aside) => aside.status.test(plain(status)))?.reason;
+}
+
+export function asideOfTitle(title: string): string | undefined {
+  const text = plain(title.slice(0, 1000));
+  if (/^~~.*~~/.test(text)) return 'cancelled';
+  if (/^optionally\b/i.test(text)) return 'optional';
+  if (/^(?:perform |run )?manual(?:ly)? (?:test|verif|check|qa\b|review|validat|smoke|confirm)/i.test(text))
+    return 'manual';
+  // "Add a name (optional) to the form" is about the name.
+  const tags = text.replace(/(?<=\p{L}[`'"]? ?)\(optional\)(?=,| \p{Ll})/gu, '');
+  return ASIDES.find(({ tag }) => tag.test(tags))?.reason;
+}
+
+export function asideOfSection(section: Section, outline: Outline): string | undefined {
+  for (const heading of headingsAround(section, outline)) {
+    // spec-kit's template says this of its test sections, which are written only if tests were requested.
+    const reason = /if (tests )?requested/i.test(heading) ? undefined : asideOfTitle(heading);
+    if (reason) return `${reason}: it is under "${heading}"`;
+  }
+  return undefined;
+}
