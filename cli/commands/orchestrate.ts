@@ -1,12 +1,15 @@
 import { Option, type Command } from 'commander';
-import { previewPlan, startPlan, type PlanOptions, type PlanQuery, type Result } from '../../src/index.ts';
+import { MycoError, previewPlan, startPlan, type PlanOptions, type Result } from '../../src/index.ts';
 import { runDetached } from '../detach.ts';
 import { idList, positiveInteger, withAgentFlags } from '../flags.ts';
 import { follow } from '../follow.ts';
 import { paint, print, printAside, printJson } from '../output.ts';
-import { columns, oneLine } from '../tui/text.ts';
+import { planDiagram } from '../tui/plan-diagram.ts';
+import { planExplanation } from '../tui/plan-explanation.ts';
+import { oneLine } from '../tui/text.ts';
 
-type Flags = Omit<PlanOptions, 'plan'> & { dryRun?: boolean; detach?: boolean; json?: boolean };
+type Format = 'text' | 'mermaid';
+type Flags = Omit<PlanOptions, 'plan'> & { dryRun?: boolean; format?: Format; detach?: boolean; json?: boolean };
 
 export function addOrchestrate(program: Command): void {
   const command = program
@@ -14,6 +17,7 @@ export function addOrchestrate(program: Command): void {
     .description('run a Markdown plan: each task in a worktree, gated, merged, and landed on your branch')
     .argument('<plan>', 'the plan file')
     .option('--dry-run', 'show how the plan is read, and start nothing')
+    .addOption(new Option('--format <format>', 'of a dry run; mermaid draws the graph').choices(['text', 'mermaid']))
     .option('-j, --jobs <n>', 'how many tasks run at once (default: 8)', positiveInteger)
     .option('--verify <command>', "the gate of every task, in place of the plan's")
     .option('--setup <command>', "what prepares a worktree, in place of the plan's")
@@ -31,8 +35,11 @@ export function addOrchestrate(program: Command): void {
 
   withAgentFlags(command).action(async (plan: string, flags: Flags) => {
     // Flags before the name of the command count too.
-    const { dryRun, detach, json = false, ...options } = { ...program.opts<Flags>(), ...flags };
-    if (dryRun) await preview({ plan, ...options }, json);
+    const { dryRun, format, detach, json = false, ...options } = { ...program.opts<Flags>(), ...flags };
+    if (format && (!dryRun || json)) {
+      throw new MycoError('UsageInvalid', '--format needs --dry-run, and cannot go with --json.');
+    }
+    if (dryRun) await preview({ plan, ...options }, json ? 'json' : (format ?? 'text'));
     else if (detach) await runDetached(json);
     else await orchestrate({ plan, ...options }, json);
   });
@@ -42,15 +49,11 @@ export function orchestrate(options: PlanOptions, json: boolean): Promise<Result
   return follow((hooks) => startPlan({ ...options, ...hooks }), json);
 }
 
-async function preview(query: PlanQuery, json: boolean): Promise<void> {
+async function preview(query: PlanOptions, format: Format | 'json'): Promise<void> {
   const plan = await previewPlan(query);
-  if (json) return printJson(plan);
+  if (format === 'json') return printJson(plan);
   for (const { line, message } of plan.warnings) {
     printAside(`${paint('yellow', 'warning:')} ${oneLine(`${query.plan}:${line}: ${message}`)}`);
   }
-  const rows = plan.tasks.map(({ id, line, done, selected, after, title }) => {
-    const state = done ? 'done' : selected ? 'to run' : 'left out';
-    return [id, String(line), state, after.join(', '), oneLine(title)];
-  });
-  print(columns([['TASK', 'LINE', 'STATE', 'AFTER', 'TITLE'], ...rows], [1]).join('\n'));
+  print((format === 'mermaid' ? planDiagram(plan) : planExplanation(plan)).join('\n'));
 }

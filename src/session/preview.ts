@@ -1,43 +1,88 @@
+import { loadConfig } from '../config/config.ts';
+import { locate, type Locations } from '../config/locations.ts';
+import { MycoError } from '../core/errors.ts';
 import { readPlanFile } from '../orchestrator/plan-file.ts';
 import { selectTasks } from '../orchestrator/selection.ts';
-import type { PlanWarning } from '../plan/plan.ts';
-import { checkOptions, type PlanQuery } from './options.ts';
+import { forecast, type Forecast } from '../plan/forecast.ts';
+import { NO_GATE, type Dialect, type IgnoredBox, type PlanWarning, type Task } from '../plan/plan.ts';
+import { checkOptions, type PlanOptions } from './options.ts';
+import { likelyTestCommand } from './test-command.ts';
 
-export interface PlanPreview {
-  dialect: string;
+/** The waves, the critical path and the shared files are those of the selected tasks. */
+export interface PlanPreview extends Forecast {
+  dialect: Dialect;
   /** In file order, done ones included. */
   tasks: {
     id: string;
     title: string;
     line: number;
     done: boolean;
+    /** Whether it runs only when `only` names it. */
     optional: boolean;
+    /** Why it is optional. */
+    reason?: string;
     /** Whether a run with the same options would start it. */
     selected: boolean;
     after: string[];
+    /** The same edges, by reason. */
+    edges: { after: string[]; reason: string }[];
     files: string[];
+    verify?: string;
   }[];
+  /** The gate of every task. */
+  verify?: string;
+  ignored: IgnoredBox[];
   warnings: PlanWarning[];
 }
 
 /** How a plan will be read. It needs no config, model or git. */
-export function previewPlan(query: PlanQuery): PlanPreview {
+export function previewPlan(query: PlanOptions): PlanPreview {
   checkOptions(query);
-  const { plan } = readPlanFile(query.plan, query.cwd ?? process.cwd(), query.order);
+  const { cwd = process.cwd(), env = process.env } = query;
+  const { plan } = readPlanFile(query.plan, cwd, query.order);
   const { tasks, warnings } = selectTasks(plan, query.only);
   const selected = new Set(tasks.map(({ id }) => id));
+  const locations = locate(cwd, env);
+  const verify = (query.verify ?? plan.settings.verify ?? configuredGate(locations, env)) || undefined;
   return {
     dialect: plan.dialect,
-    tasks: plan.tasks.map(({ id, title, line, done, after, files }) => ({
-      id,
-      title,
-      line,
-      done,
-      optional: false,
-      selected: selected.has(id),
-      after,
-      files,
+    tasks: plan.tasks.map((task) => ({
+      id: task.id,
+      title: task.title,
+      line: task.line,
+      done: task.done,
+      optional: task.aside !== undefined,
+      reason: task.aside,
+      selected: selected.has(task.id),
+      after: task.after,
+      edges: task.waits.map(({ after, reason }) => ({ after, reason })),
+      files: task.files,
+      verify: task.verify,
     })),
-    warnings,
+    ...forecast(tasks),
+    verify,
+    ignored: plan.ignored,
+    warnings: verify || !tasks.some(isUngated) ? warnings : [...warnings, noGateWarning(locations.project)],
   };
+}
+
+function configuredGate(locations: Locations, env: NodeJS.ProcessEnv): string | undefined {
+  try {
+    return loadConfig(locations, env, {}).settings.orchestrate.verify;
+  } catch (error) {
+    if (error instanceof MycoError) return undefined;
+    throw error;
+  }
+}
+
+function isUngated({ verify = NO_GATE, plan }: Task): boolean {
+  return verify === NO_GATE && !plan;
+}
+
+function noGateWarning(project: string): PlanWarning {
+  const command = likelyTestCommand(project);
+  const advice = command
+    ? `This project's tests probably run with \`${command}\`: pass --verify "${command}", or add \`verify:\` to the front matter.`
+    : 'Pass --verify, or add `verify:` to the front matter.';
+  return { line: 1, message: `the plan has no gate, so work would be accepted unchecked. ${advice}` };
 }

@@ -224,7 +224,7 @@ test('--dry-run shows the graph and starts nothing', async () => {
       { id: 'a', title: 'A', line: 1, done: true, optional: false, after: [], files: [] },
       { id: 'b', title: 'B', line: 2, done: false, optional: false, after: ['a'], files: ['x/**'] },
     ],
-    warnings: [],
+    warnings: [{ line: 1, message: expect.stringContaining('no gate') }],
   });
   expect(project.sessions()).toEqual([]);
 });

@@ -1,0 +1,52 @@
+import type { PlanPreview } from '../../src/index.ts';
+import { stateOf } from './plan-explanation.ts';
+import { oneLine } from './text.ts';
+
+const LONGEST_TITLE = 60;
+const MOST_ARROWS_BETWEEN_STAGES = 64;
+const STYLES = {
+  done: 'fill:#d8f0d8,stroke:#5a9e5a,color:#000',
+  idle: 'stroke-dasharray:4 4',
+  critical: 'stroke-width:3px',
+};
+
+/** The graph as a Mermaid flowchart. Nodes are numbered, since an id such as `end` is a keyword there. */
+export function planDiagram({ tasks, criticalPath }: PlanPreview): string[] {
+  const nodes = new Map(tasks.map(({ id }, index) => [id, `t${index + 1}`]));
+  const critical = new Set(criticalPath);
+  const boxes = tasks.map((task) => {
+    const style = {
+      done: 'done',
+      'to run': critical.has(task.id) && 'critical',
+      'set aside': 'idle',
+      'left out': 'idle',
+    }[stateOf(task)];
+    return `${nodes.get(task.id)}["${asText(task.id)}: ${asText(oneLine(task.title, LONGEST_TITLE))}"]${style ? `:::${style}` : ''}`;
+  });
+
+  const stages = new Map<string[], string[]>();
+  for (const { id, after } of tasks) {
+    const stage = stages.get(after) ?? [];
+    stage.push(id);
+    stages.set(after, stage);
+  }
+  const arrows = [...stages].flatMap(([after, ids], index) => {
+    const [from, to] = [after.map((id) => nodes.get(id)), ids.map((id) => nodes.get(id))];
+    if (to.length === 1 || from.length <= 1 || from.length * to.length <= MOST_ARROWS_BETWEEN_STAGES) {
+      return to.flatMap((head) => from.map((tail) => `${tail} --> ${head}`));
+    }
+    const junction = `j${index}`;
+    return [
+      `${junction}((" "))`,
+      ...from.map((tail) => `${tail} --> ${junction}`),
+      ...to.map((head) => `${junction} --> ${head}`),
+    ];
+  });
+  const styles = Object.entries(STYLES).map(([name, style]) => `classDef ${name} ${style}`);
+  return ['flowchart TD', ...[...boxes, ...arrows, ...styles].map((line) => `  ${line}`)];
+}
+
+/** Anything that Mermaid, or the Markdown and HTML inside it, could act on becomes an entity. It sees `direction` even in quotes. */
+function asText(text: string): string {
+  return text.replace(/[^\p{L}\p{M}\p{N} .,/-]|(?<=direction) /gu, (character) => `#${character.codePointAt(0)};`);
+}

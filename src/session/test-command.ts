@@ -1,0 +1,51 @@
+import { readFileSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+
+/** The first row whose file is there, and holds the pattern if it has one, gives the command. */
+const SIGNS: [file: string, command: string, pattern?: RegExp][] = [
+  ['Makefile', 'make test', /^test\s*:/m],
+  ['justfile', 'just test', /^test\b.*:/m],
+  ['Cargo.toml', 'cargo test'],
+  ['go.mod', 'go test ./...'],
+  ['uv.lock', 'uv run pytest'],
+  ['poetry.lock', 'poetry run pytest'],
+  ['manage.py', 'python manage.py test'],
+  ['pytest.ini', 'pytest'],
+  ['pyproject.toml', 'pytest'],
+  ['setup.py', 'pytest'],
+  ['requirements.txt', 'pytest', /pytest/],
+  ['gradlew', './gradlew test'],
+  ['pom.xml', 'mvn test'],
+  ['.rspec', 'bundle exec rspec'],
+  ['Rakefile', 'bundle exec rake test'],
+  ['mix.exs', 'mix test'],
+  ['pubspec.yaml', 'flutter test', /flutter/],
+  ['pubspec.yaml', 'dart test'],
+  ['Package.swift', 'swift test'],
+  ['deno.json', 'deno test'],
+  ['composer.json', 'composer test', /"test"\s*:/],
+];
+
+const NODE_RUNNERS = [
+  ['pnpm-lock.yaml', 'pnpm test'],
+  ['yarn.lock', 'yarn test'],
+  ['bun.lock', 'bun run test'],
+  ['bun.lockb', 'bun run test'],
+] as const;
+
+/** A guess, from the files at the root of a project, to suggest to the user. It is never run unasked. */
+export function likelyTestCommand(project: string): string | undefined {
+  const holds = (file: string, pattern?: RegExp): boolean => {
+    const path = join(project, file);
+    try {
+      return statSync(path).isFile() && (pattern?.test(readFileSync(path, 'utf8')) ?? true);
+    } catch {
+      return false;
+    }
+  };
+  // `npm init` writes a test script that only fails.
+  if (holds('package.json', /"test"\s*:\s*"(?!echo \\"Error: no test)/)) {
+    return NODE_RUNNERS.find(([lockfile]) => holds(lockfile))?.[1] ?? 'npm test';
+  }
+  return SIGNS.find(([file, , pattern]) => holds(file, pattern))?.[1];
+}
