@@ -13,8 +13,9 @@ export async function terminate(groups: Iterable<number>, tag: string): Promise<
   const ids = new Set(groups);
   for (const signal of ['SIGTERM', 'SIGKILL'] as const) {
     const strays = HAS_PROC ? livingProcesses(ids, tag) : [];
+    // A process shows no environment while it starts a program, but is in the group of the one that forked it.
+    for (const { group } of strays) ids.add(group);
     const signalled = [...ids].map((id) => -id).filter((group) => send(group, signal));
-    for (const { pid, group } of strays) if (!ids.has(group)) send(pid, signal);
 
     // They are not all our children, so there is no exit event to wait for.
     const isLeft = (): boolean =>

@@ -179,7 +179,7 @@ export class Attempts {
     if (content.length > 0) await supervisor.deliver({ to: member.address, from: MYCO, kind: 'assignment', content });
     member.place = { folder, env, writeRoot: branch ? folder : undefined };
     revival.rouseBelow(member);
-    const unwatch = bench.draft && lookout.watch(member.address, bench.draft);
+    const unwatch = bench.sketch && lookout.watch(member.address, bench.sketch);
     const outcome = await supervisor.run(member, this.#signal).finally(() => {
       member.place = undefined;
       unwatch?.();

@@ -1,9 +1,10 @@
 import type { Address } from '../core/address.ts';
 import type { ErrorInfo } from '../core/errors.ts';
 import { clipped, text, type Content } from '../core/messages.ts';
+import { NO_GATE } from '../plan/plan.ts';
 import type { TaskOrder } from '../rollout/plan-records.ts';
-import type { Clash } from '../workspace/draft.ts';
-import { NO_GATE, type Bench, type Rules, type Setback } from '../workspace/workspace.ts';
+import type { Clash } from '../workspace/sketch.ts';
+import type { Bench, Rules, Setback } from '../workspace/workspace.ts';
 
 /* All that myco says to a worker. */
 

@@ -3,9 +3,10 @@ import { MycoError } from '../core/errors.ts';
 import { modelOfFamily } from '../models/catalogue.ts';
 import type { Model } from '../models/model.ts';
 import { pricingFor } from '../models/worst-case.ts';
-import type { Task } from '../plan/plan.ts';
+import { NO_GATE, type Task } from '../plan/plan.ts';
 import type { Commission, TaskOrder } from '../rollout/plan-records.ts';
-import { gatesOf, NO_GATE, type Rules } from '../workspace/workspace.ts';
+import { gatesOf, type Rules } from '../workspace/workspace.ts';
+import { noGateWarnings } from './no-gate.ts';
 import { blamedOn, type PlanFile } from './plan-file.ts';
 import { selectTasks } from './selection.ts';
 
@@ -21,6 +22,8 @@ export interface Wishes {
 }
 
 export interface Resources {
+  /** The root of the user's checkout. */
+  project: string;
   roles: Roles;
   /** The model of that name, or the session's own. */
   model: (name?: string) => Promise<Model>;
@@ -40,16 +43,14 @@ export async function commissionOf(
 ): Promise<Commission> {
   const { plan } = file;
   const { tasks, warnings } = selectTasks(plan, wishes.only);
-  for (const { line, message } of warnings) resources.warn(`${plan.file}:${line}: ${message}`);
   const rules = {
     setup: (wishes.setup ?? plan.settings.setup ?? defaults.setup) || undefined,
     verify: (wishes.verify ?? plan.settings.verify ?? defaults.verify) || undefined,
     copy: plan.settings.copy ?? defaults.copy,
     protect: plan.settings.protect ?? defaults.protect,
   };
-  if (!rules.verify && tasks.some((task) => !task.verify && !task.plan)) {
-    resources.warn(`${plan.file} has no gate, so work is accepted unchecked. Add \`verify:\` to it, or pass --verify.`);
-  }
+  for (const { line, message } of [...warnings, ...noGateWarnings(tasks, rules.verify, resources.project)])
+    resources.warn(`${plan.file}:${line}: ${message}`);
 
   const { attempts = DEFAULT_ATTEMPTS, merge = true } = wishes;
   const orders: TaskOrder[] = [];

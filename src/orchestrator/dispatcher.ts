@@ -94,6 +94,7 @@ export class Dispatcher {
   }
 
   #withFreeFiles(ready: SeatedTask[]): SeatedTask[] {
+    if (ready.every(({ files }) => files.length === 0)) return ready;
     // One that was under way before a resume still has its files.
     const rank = ({ address }: SeatedTask): number => (this.rollout.state.task(address).started ? 0 : 1);
     const running = this.#tasks.filter(({ id }) => this.#progress.get(id) === 'running');

@@ -2,7 +2,7 @@ import { MYCO, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import type { Mailboxes } from '../mailbox/mailboxes.ts';
 import type { Rollout } from '../rollout/rollout.ts';
-import type { Draft } from '../workspace/draft.ts';
+import type { Sketch } from '../workspace/sketch.ts';
 import { clashAhead } from './brief.ts';
 
 const INTERVAL_MS = 1500;
@@ -11,7 +11,7 @@ const MERGES_A_PASS = 20;
 
 interface Worker {
   address: Address;
-  draft: Draft;
+  sketch: Sketch;
   /** The paths that it has been warned of. */
   warned: Set<string>;
 }
@@ -31,8 +31,8 @@ export class Lookout {
   ) {}
 
   /** Returns the way to stop. */
-  watch(address: Address, draft: Draft): () => void {
-    const worker = { address, draft, warned: this.#warned.get(address) ?? new Set<string>() };
+  watch(address: Address, sketch: Sketch): () => void {
+    const worker = { address, sketch, warned: this.#warned.get(address) ?? new Set<string>() };
     this.#warned.set(address, worker.warned);
     this.#workers.add(worker);
     this.#schedule();
@@ -54,7 +54,7 @@ export class Lookout {
   async #pass(): Promise<void> {
     const touchers = new Map<string, Worker[]>();
     for (const worker of this.#workers.size < 2 ? [] : this.#workers) {
-      for (const path of (await unlessMoving(worker.draft.changedPaths())) ?? [])
+      for (const path of (await unlessMoving(worker.sketch.changedPaths())) ?? [])
         touchers.set(path, [...(touchers.get(path) ?? []), worker]);
     }
     const contested = [...touchers].filter(
@@ -64,7 +64,7 @@ export class Lookout {
     const snapshots = new Map<Worker, string | undefined>();
     for (const worker of new Set(contested.flatMap(([, workers]) => workers))) {
       const paths = contested.filter(([, workers]) => workers.includes(worker)).map(([path]) => path);
-      snapshots.set(worker, await unlessMoving(worker.draft.snapshot(paths)));
+      snapshots.set(worker, await unlessMoving(worker.sketch.snapshot(paths)));
     }
 
     const seen = new Set<string>();
@@ -85,7 +85,7 @@ export class Lookout {
   }
 
   async #merge(a: Worker, ours: string, b: Worker, theirs: string): Promise<void> {
-    for (const clash of (await unlessMoving(a.draft.clashes(ours, b.draft, theirs))) ?? []) {
+    for (const clash of (await unlessMoving(a.sketch.clashes(ours, b.sketch, theirs))) ?? []) {
       const { path } = clash;
       if (!this.#workers.has(a) || !this.#workers.has(b) || (a.warned.has(path) && b.warned.has(path))) continue;
       this.rollout.note({

@@ -61,7 +61,7 @@ export class Orchestrator implements Delegate {
       throw new MycoError('PermissionDenied', 'A plan cannot be run from a worktree, or this deep in the tree.');
     }
     const warn = (message: string): void => void cautions.push(message);
-    const resources = { roles, model, depth, warn, isBudgeted: ledger.isBudgeted(parent) };
+    const resources = { project: locations.project, roles, model, depth, warn, isBudgeted: ledger.isBudgeted(parent) };
     const commission = await commissionOf(readPlanFile(name, locations.cwd), {}, users.rules, resources);
     const prepared = await this.prepare(child, commission, locations.inGit);
     const start: Undertaking['start'] = (enlist) => {
@@ -154,7 +154,7 @@ export class Orchestrator implements Delegate {
       rollout.note({ type: 'agent.state', agent: owner, state: 'waiting' });
       if (!workspace) {
         recordPlan(owner, commission, { branch: null, base: null, onto: null }, rollout);
-        return { status: 'done', landed: false, text: 'Nothing to do: every task is already ticked.' };
+        return { status: 'done', landed: false, text: 'Nothing to do: every task is done or set aside.' };
       }
       revival.rouseBelow(member);
       const runner = this.#sites.runner(

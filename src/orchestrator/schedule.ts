@@ -1,4 +1,4 @@
-import { filesOverlap } from '../plan/files.ts';
+import { FileClaims } from '../plan/files.ts';
 import type { Node } from '../plan/graph.ts';
 import type { TaskStatus } from '../rollout/plan-records.ts';
 
@@ -23,12 +23,13 @@ export function withoutSharedFiles<N extends { files: string[] }>(
   ready: readonly N[],
   running: readonly N[],
 ): { free: N[]; held: Map<N, N> } {
-  const claimants = running.filter(({ files }) => files.length > 0);
+  const claims = new FileClaims<N>();
+  for (const task of running) claims.add(task.files, task);
   const held = new Map<N, N>();
-  for (const task of ready.filter(({ files }) => files.length > 0)) {
-    const rival = claimants.find(({ files }) => filesOverlap(files, task.files));
+  for (const task of ready) {
+    const rival = claims.rivalOf(task.files);
     if (rival) held.set(task, rival);
-    else claimants.push(task);
+    else claims.add(task.files, task);
   }
   return { free: ready.filter((task) => !held.has(task)), held };
 }

@@ -1,4 +1,4 @@
-import type { Draft, Link } from './draft.ts';
+import type { Draft, Link } from './reading.ts';
 import { dependentsOf, findCycle, type Node } from './graph.ts';
 import type { Diagnostics, Order, Task, Wait } from './plan.ts';
 

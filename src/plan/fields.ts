@@ -1,4 +1,4 @@
-import type { Draft } from './draft.ts';
+import type { Draft } from './reading.ts';
 import { splitList } from './front-matter.ts';
 import type { Item } from './outline.ts';
 import { cleanPath } from './paths.ts';

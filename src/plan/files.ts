@@ -14,6 +14,40 @@ export function filesOverlap(a: string[], b: string[]): boolean {
   return a.map(reachOf).some((one) => others.some((other) => mayMeet(one, other)));
 }
 
+/** Who has which files. Plain paths are indexed, so that thousands of owners are not each compared with all the others. */
+export class FileClaims<Owner> {
+  readonly #paths = new Map<string, Owner>();
+  /** An owner of something in each folder. */
+  readonly #within = new Map<string, Owner>();
+  readonly #globs: [Reach, Owner][] = [];
+
+  add(files: string[], owner: Owner): void {
+    for (const reach of files.map(reachOf)) {
+      if (reach.tail !== undefined) this.#globs.push([reach, owner]);
+      else this.#paths.set(reach.head, owner);
+      for (const folder of reach.tail === undefined ? foldersOf(reach.head) : []) this.#within.set(folder, owner);
+    }
+  }
+
+  /** An owner whose files overlap these. */
+  rivalOf(files: string[]): Owner | undefined {
+    for (const reach of files.map(reachOf)) {
+      const { head, tail } = reach;
+      const ofPaths =
+        tail === undefined
+          ? ([head, ...foldersOf(head)].map((path) => this.#paths.get(path)).find(Boolean) ?? this.#within.get(head))
+          : [...this.#paths].find(([path]) => mayMeet(reach, { head: path }))?.[1];
+      const rival = ofPaths ?? this.#globs.find(([glob]) => mayMeet(reach, glob))?.[1];
+      if (rival) return rival;
+    }
+    return undefined;
+  }
+}
+
+function foldersOf(path: string): string[] {
+  return path.split('/').map((_, index, parts) => parts.slice(0, index).join('/'));
+}
+
 function reachOf(pattern: string): Reach {
   // Some file systems ignore letter case.
   const segments = pattern.toLowerCase().split(/[/\\]/);

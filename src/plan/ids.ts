@@ -1,5 +1,5 @@
 import { isValidName } from '../core/address.ts';
-import type { Draft } from './draft.ts';
+import type { Draft } from './reading.ts';
 import type { Diagnostics } from './plan.ts';
 
 const LONGEST_SLUG = 40;

@@ -1,4 +1,4 @@
-import type { Draft, Reading } from './draft.ts';
+import type { Draft, Reading } from './reading.ts';
 import { allCheckboxes, checkboxText, type Outline } from './outline.ts';
 import type { IgnoredBox } from './plan.ts';
 import { isCheck } from './vocabulary.ts';

@@ -1,4 +1,4 @@
-import { paragraphs, type Draft, type Reading, type Source } from './draft.ts';
+import { paragraphs, type Draft, type Reading, type Source } from './reading.ts';
 import { dedent } from './fields.ts';
 import { itemTask } from './item-task.ts';
 import { familyOf, leadingLabel, parentLabels, type Labelled } from './labels.ts';

@@ -1,4 +1,4 @@
-import type { Draft } from './draft.ts';
+import type { Draft } from './reading.ts';
 import type { Outline } from './outline.ts';
 import type { Directory } from './references.ts';
 import { addLink } from './stages.ts';

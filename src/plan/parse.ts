@@ -1,5 +1,5 @@
 import { READERS } from './dialects/index.ts';
-import type { Draft, Reading, Source } from './draft.ts';
+import type { Draft, Reading, Source } from './reading.ts';
 import { settleEdges } from './edges.ts';
 import { decodeLines } from './encoding.ts';
 import { leavesTestFailing } from './failing-test.ts';
@@ -31,7 +31,7 @@ export function parsePlan(file: string, bytes: Uint8Array, order?: Order): Plan 
 
   const ids = assignIds(drafts, diagnostics);
   const edges = settleEdges(ids, order ?? frontMatter.settings.order, isOwnForm, diagnostics);
-  const tasks = [...edges].map(([draft, settled]) => taskOf(draft, settled, source));
+  const tasks = [...edges].map(([draft, settled]) => taskOf(draft, settled, source, isOwnForm));
   if (!isOwnForm) flagDoneTooSoon(tasks, diagnostics);
   return {
     file,
@@ -79,12 +79,17 @@ function read(source: Source): Reading {
   throw diagnostics.invalid(1, 'the plan has no tasks.', 'Write each task as a checkbox: `- [ ] id: What to do`.');
 }
 
-function taskOf(draft: Draft, edges: Pick<Task, 'id' | 'line' | 'after' | 'waits'>, source: Source): Task {
+function taskOf(
+  draft: Draft,
+  edges: Pick<Task, 'id' | 'line' | 'after' | 'waits'>,
+  source: Source,
+  isOwnForm: boolean,
+): Task {
   const { title, done, aside, marks, body, run, plan, role, model, timeoutSeconds, budgetUsd } = draft;
   if (run && plan)
     throw source.diagnostics.invalid(edges.line, `"${edges.id}" has both run and plan.`, 'Make them two tasks.');
   const files = [...new Set(draft.files)];
-  const verify = draft.verify ?? impliedGate(draft, edges.id, source);
+  const verify = draft.verify ?? (isOwnForm ? undefined : impliedGate(draft, edges.id, source));
   return {
     ...edges,
     title,

@@ -18,7 +18,7 @@ export type Dialect =
   | 'todo'
   | 'document';
 
-/** The value of a task's `verify` that skips every gate. */
+/** As a task's `verify`: no gate sends it back, but its work lands only once the plan's gate passes. */
 export const NO_GATE = 'none';
 
 /** The text in the file that says whether something is done. */

@@ -1,4 +1,4 @@
-import type { Draft, Reference } from './draft.ts';
+import type { Draft, Reference } from './reading.ts';
 import { familyOf, parentLabels } from './labels.ts';
 import type { Diagnostics } from './plan.ts';
 import { DEPENDS_WORDS, PHASE_WORDS, TASK_WORDS } from './vocabulary.ts';

@@ -1,4 +1,4 @@
-import { newDraft, type Draft, type Source } from './draft.ts';
+import { newDraft, type Draft, type Source } from './reading.ts';
 import { leadingLabel, type Labelled } from './labels.ts';
 import { allCheckboxes, lineage, markOf, type Item, type Section } from './outline.ts';
 import { listedPaths, pathsIn } from './paths.ts';

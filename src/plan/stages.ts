@@ -1,4 +1,4 @@
-import type { Draft, Link } from './draft.ts';
+import type { Draft, Link } from './reading.ts';
 import { saysParallel } from './vocabulary.ts';
 
 /** Cuts a list wherever `together` refuses two neighbours. */

@@ -100,7 +100,7 @@ function isPlanFile(goal: string, cwd: string): boolean {
 }
 
 function assignmentFor({ path, plan }: { path: string; plan: Plan }): string {
-  const { tasks } = plan;
+  const tasks = plan.tasks.filter(({ aside, done }) => done || !aside);
   return draftFromPlan(plan.file, decodeLines(readFileSync(path)).join('\n'), tasks);
 }
 

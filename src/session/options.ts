@@ -57,15 +57,16 @@ export interface ForkOptions extends SessionQuery {
 export interface PlanQuery extends Surroundings {
   /** The path of the plan. */
   plan: string;
+  /** These two replace the plan's own. */
   order?: 'declared' | 'sequential';
+  verify?: string;
   /** The ids of the tasks to run. The default is every open one. */
   only?: string[];
 }
 
 export interface PlanOptions extends PlanQuery, SessionOptions {
-  /** These replace the plan's own. */
+  /** Replaces the plan's own. */
   setup?: string;
-  verify?: string;
   /** How often a task's work may be refused. The default is 3. */
   attempts?: number;
   isolation?: 'worktree' | 'none';

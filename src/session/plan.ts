@@ -24,7 +24,14 @@ export async function startPlan(options: PlanOptions): Promise<Run> {
   if (isolated && cwd !== project)
     preflight.say('info', 'Workers and gates start at the root of the repository, not in this folder.');
   const isBudgeted = options.budget !== undefined;
-  const resources = { roles: await preflight.roles(), model, depth: config.settings.limits.depth, warn, isBudgeted };
+  const resources = {
+    project,
+    roles: await preflight.roles(),
+    model,
+    depth: config.settings.limits.depth,
+    warn,
+    isBudgeted,
+  };
   const commission = await commissionOf(file, options, config.settings.orchestrate, resources);
   const earlier = commission.tasks.length > 0 ? await sessionsOfPlan(locations, file.path) : [];
   const reminder = earlier.map(reminderOf).find(Boolean);

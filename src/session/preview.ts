@@ -1,12 +1,12 @@
 import { loadConfig } from '../config/config.ts';
 import { locate, type Locations } from '../config/locations.ts';
 import { MycoError } from '../core/errors.ts';
+import { noGateWarnings } from '../orchestrator/no-gate.ts';
 import { readPlanFile } from '../orchestrator/plan-file.ts';
 import { selectTasks } from '../orchestrator/selection.ts';
 import { forecast, type Forecast } from '../plan/forecast.ts';
-import { NO_GATE, type Dialect, type IgnoredBox, type PlanWarning, type Task } from '../plan/plan.ts';
-import { checkOptions, type PlanOptions } from './options.ts';
-import { likelyTestCommand } from './test-command.ts';
+import type { Dialect, IgnoredBox, PlanWarning } from '../plan/plan.ts';
+import { checkOptions, type PlanQuery } from './options.ts';
 
 /** The waves, the critical path and the shared files are those of the selected tasks. */
 export interface PlanPreview extends Forecast {
@@ -36,7 +36,7 @@ export interface PlanPreview extends Forecast {
 }
 
 /** How a plan will be read. It needs no config, model or git. */
-export function previewPlan(query: PlanOptions): PlanPreview {
+export function previewPlan(query: PlanQuery): PlanPreview {
   checkOptions(query);
   const { cwd = process.cwd(), env = process.env } = query;
   const { plan } = readPlanFile(query.plan, cwd, query.order);
@@ -62,7 +62,7 @@ export function previewPlan(query: PlanOptions): PlanPreview {
     ...forecast(tasks),
     verify,
     ignored: plan.ignored,
-    warnings: verify || !tasks.some(isUngated) ? warnings : [...warnings, noGateWarning(locations.project)],
+    warnings: [...warnings, ...noGateWarnings(tasks, verify, locations.project)],
   };
 }
 
@@ -73,16 +73,4 @@ function configuredGate(locations: Locations, env: NodeJS.ProcessEnv): string | 
     if (error instanceof MycoError) return undefined;
     throw error;
   }
-}
-
-function isUngated({ verify = NO_GATE, plan }: Task): boolean {
-  return verify === NO_GATE && !plan;
-}
-
-function noGateWarning(project: string): PlanWarning {
-  const command = likelyTestCommand(project);
-  const advice = command
-    ? `This project's tests probably run with \`${command}\`: pass --verify "${command}", or add \`verify:\` to the front matter.`
-    : 'Pass --verify, or add `verify:` to the front matter.';
-  return { line: 1, message: `the plan has no gate, so work would be accepted unchecked. ${advice}` };
 }

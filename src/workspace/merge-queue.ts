@@ -1,12 +1,13 @@
 import { onAbort, withController } from '../core/abort.ts';
 import { failure, type ErrorInfo } from '../core/errors.ts';
 import { Serial } from '../core/serial.ts';
+import { NO_GATE } from '../plan/plan.ts';
 import type { PlanFacts } from '../rollout/plan-facts.ts';
 import { checkpointMessage } from './commit-messages.ts';
 import { someOf } from './git.ts';
 import { hasHistoryToKeep } from './history.ts';
 import { isPerTask, ProvingGround, type Candidate, type Gate } from './proving-ground.ts';
-import { gatesOf, NO_GATE, type Job } from './workspace.ts';
+import { gatesOf, type Job } from './workspace.ts';
 import type { Project } from './worktree.ts';
 
 /** Work that has passed its gates, if it has any, in its own worktree. */

@@ -1,7 +1,8 @@
 import { MycoError, type ErrorInfo } from '../core/errors.ts';
 import { Serial } from '../core/serial.ts';
+import { NO_GATE } from '../plan/plan.ts';
 import type { Site } from './checks.ts';
-import { NO_GATE, type Bench, type Job, type Workspace, type WorkspaceOptions } from './workspace.ts';
+import type { Bench, Job, Workspace, WorkspaceOptions } from './workspace.ts';
 
 const ADVICE = 'Find the cause and mend it. Other tasks share this folder, so leave alone what is theirs.';
 

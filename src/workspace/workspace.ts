@@ -2,10 +2,11 @@ import type { Address } from '../core/address.ts';
 import type { ErrorInfo } from '../core/errors.ts';
 import type { Serial } from '../core/serial.ts';
 import type { Host } from '../hosts/protocol.ts';
+import { NO_GATE } from '../plan/plan.ts';
 import type { EntryOf } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import type { Checks } from './checks.ts';
-import type { Draft } from './draft.ts';
+import type { Sketch } from './sketch.ts';
 
 /** How the work of a plan is prepared and judged. */
 export interface Rules {
@@ -61,9 +62,6 @@ export interface Job {
   env: Record<string, string>;
 }
 
-/** As a task's `verify`: it is accepted whatever the plan's gate says, but lands only once that passes. */
-export const NO_GATE = 'none';
-
 /** The commands that a task's work must pass. */
 export function gatesOf(rules: Rules, { verify }: Pick<Job, 'verify'>): string[] {
   return verify === NO_GATE ? [] : [...new Set([rules.verify, verify])].filter((command) => command !== undefined);
@@ -102,7 +100,7 @@ export interface Bench {
   setUp(signal: AbortSignal): Promise<ErrorInfo | undefined>;
   hasChanges(): Promise<boolean>;
   /** Its work in progress. Absent in a shared folder. */
-  draft?: Draft;
+  sketch?: Sketch;
   /** Commits what is there, gates it and merges it, if `mayMerge` still says so once it has passed on its own. */
   submit(summary: string, mayMerge: () => Promise<boolean>, signal: AbortSignal): Promise<Verdict>;
   /** Puts what has not been accepted where it will outlast the bench. The task could still go on afterwards. */

@@ -2,10 +2,11 @@ import { posix } from 'node:path';
 import { failure, MycoError, type ErrorInfo } from '../core/errors.ts';
 import { Serial } from '../core/serial.ts';
 import { isHostLoss } from '../hosts/loss.ts';
+import { NO_GATE } from '../plan/plan.ts';
 import type { TaskFacts } from '../rollout/plan-facts.ts';
 import type { Site } from './checks.ts';
 import { checkpointMessage, taskMessage } from './commit-messages.ts';
-import { Draft } from './draft.ts';
+import { Sketch } from './sketch.ts';
 import { someOf, type Git } from './git.ts';
 import { lentPaths } from './loans.ts';
 import type { Admission, Queue } from './merge-queue.ts';
@@ -14,7 +15,6 @@ import { conflictMarkers, protectedChanges } from './refusals.ts';
 import { editedDocuments, stage } from './staging.ts';
 import {
   gatesOf,
-  NO_GATE,
   type Bench,
   type Destination,
   type Job,
@@ -57,7 +57,7 @@ export class WorktreeBench implements Bench {
   readonly folder: string;
   readonly env: Record<string, string>;
   readonly destination: Destination;
-  readonly draft: Draft;
+  readonly sketch: Sketch;
   readonly #git: Git;
   readonly #site: Omit<Site, 'folder'>;
   readonly #facts: TaskFacts;
@@ -81,7 +81,7 @@ export class WorktreeBench implements Bench {
     this.#git = worktree.git;
     this.env = { ...job.env, ...worktree.git.env };
     this.#site = { stage: 'task', task: job.address, env: this.env };
-    this.draft = new Draft(worktree.git, base, lentPaths(parts.project.loans));
+    this.sketch = new Sketch(worktree.git, base, lentPaths(parts.project.loans));
     this.destination = { folder: this.folder, landings: new Serial(), checkpoint: () => this.#checkpoint() };
   }
 

@@ -126,7 +126,9 @@ export class Round {
     const diedTogether =
       dealt.includes('myco and host') ||
       (dealt.includes('myco') && dealt.filter((blow) => blow === 'host').length > hostsReplaced);
-    if (!diedTogether) await this.#awaitNoProcesses();
+    // Those of an earlier life are the resume's to end, and it may have been killed before it got that far.
+    const hasResumed = this.events.slice(heardBefore).some(({ type }) => type === 'session.resumed');
+    if (!diedTogether && (hasResumed || leftOver.length === 0)) await this.#awaitNoProcesses();
     if (!result && !dealt.some(isFatal)) this.violations.push(`myco ended with no result: ${stderr}`);
     if (result?.resumable && !dealt.includes('SIGTERM'))
       this.violations.push(`myco stopped: ${JSON.stringify(result.error)}`);

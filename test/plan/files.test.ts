@@ -1,5 +1,6 @@
+import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { filesOverlap } from '../../src/plan/files.ts';
+import { FileClaims, filesOverlap } from '../../src/plan/files.ts';
 
 test.each([
   ['src/a.ts', './src/a.ts', true],
@@ -24,4 +25,19 @@ test.each([
 
 test('a task that names no files overlaps with none', () => {
   expect(filesOverlap([], ['**'])).toBe(false);
+});
+
+test('claims find a rival exactly where files overlap', () => {
+  const files = fc.array(
+    fc
+      .array(fc.constantFrom('a', 'B', 'b.ts', '*', '**', '*.ts', '.'), { minLength: 1, maxLength: 3 })
+      .map((parts) => parts.join('/')),
+    { maxLength: 3 },
+  );
+  const property = fc.property(files, files, (owned, wanted) => {
+    const claims = new FileClaims<string>();
+    claims.add(owned, 'owner');
+    expect(claims.rivalOf(wanted) !== undefined).toBe(filesOverlap(owned, wanted));
+  });
+  fc.assert(property, { seed: 1, numRuns: 2000 });
 });

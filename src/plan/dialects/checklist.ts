@@ -1,4 +1,4 @@
-import type { Draft, Reading, Source } from '../draft.ts';
+import type { Draft, Reading, Source } from '../reading.ts';
 import { itemTask } from '../item-task.ts';
 import { lineage, linesOutside, outermostCheckboxes, type Item } from '../outline.ts';
 import { linkStages, runsOf } from '../stages.ts';

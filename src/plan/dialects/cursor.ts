@@ -1,6 +1,6 @@
 import { isMap, isNode, isScalar, isSeq } from 'yaml';
 import * as z from 'zod';
-import { newDraft, paragraphs, type Draft, type Reading, type Source } from '../draft.ts';
+import { newDraft, paragraphs, type Draft, type Reading, type Source } from '../reading.ts';
 import { meansNoGate } from '../fields.ts';
 import { splitList, type Locate } from '../front-matter.ts';
 import { pathsIn } from '../paths.ts';

@@ -1,4 +1,4 @@
-import { newDraft, type Reading, type Source } from '../draft.ts';
+import { newDraft, type Reading, type Source } from '../reading.ts';
 import { checkboxText } from '../outline.ts';
 import { listedPaths } from '../paths.ts';
 

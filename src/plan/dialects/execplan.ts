@@ -1,4 +1,4 @@
-import { paragraphs, type Reading, type Source } from '../draft.ts';
+import { paragraphs, type Reading, type Source } from '../reading.ts';
 import { itemTask } from '../item-task.ts';
 import { lineage, outermostCheckboxes } from '../outline.ts';
 import { linkInOrder } from '../stages.ts';

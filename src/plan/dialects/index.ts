@@ -1,4 +1,4 @@
-import type { Reader } from '../draft.ts';
+import type { Reader } from '../reading.ts';
 import { readChecklist } from './checklist.ts';
 import { readCursor } from './cursor.ts';
 import { readDocument } from './document.ts';

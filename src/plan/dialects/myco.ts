@@ -1,5 +1,5 @@
 import { isValidName, NAME_RULE } from '../../core/address.ts';
-import { newDraft, type Draft, type Reading, type Source } from '../draft.ts';
+import { newDraft, type Draft, type Reading, type Source } from '../reading.ts';
 import { applyField, dedent, fieldOf, flagNearMisses, idsIn, type Field } from '../fields.ts';
 import { assignIds } from '../ids.ts';
 import { flagOddMarks, isMeantForMyco } from '../item-task.ts';

@@ -1,4 +1,4 @@
-import type { Draft, Reading, Source } from '../draft.ts';
+import type { Draft, Reading, Source } from '../reading.ts';
 import { labelledBoxes, labelledTasks } from '../labelled-boxes.ts';
 import { ARROW, orderNotes } from '../order-notes.ts';
 import { lineage, type Section } from '../outline.ts';

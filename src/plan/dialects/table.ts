@@ -1,5 +1,5 @@
 import { columnsOf, type Cell, type Columns, type Row } from '../columns.ts';
-import { newDraft, paragraphs, type Draft, type Reading, type Source } from '../draft.ts';
+import { newDraft, paragraphs, type Draft, type Reading, type Source } from '../reading.ts';
 import { labelledBoxes } from '../labelled-boxes.ts';
 import { leadingLabel } from '../labels.ts';
 import { plain } from '../outline.ts';

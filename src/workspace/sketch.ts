@@ -4,7 +4,7 @@ import { Git } from './git.ts';
 const HUNK = /^<{7} .*\n([^]*?)^(?:\|{7} [^]*?)?={7}\r?\n([^]*?)^>{7} /m;
 const FIXED_DATES = { GIT_AUTHOR_DATE: '2000-01-01T00:00:00Z', GIT_COMMITTER_DATE: '2000-01-01T00:00:00Z' };
 
-/** Where two drafts cannot both be merged. A file that one deletes, or that is binary, has no lines to show. */
+/** Where two sketches cannot both be merged. A file that one deletes, or that is binary, has no lines to show. */
 export interface Clash {
   path: string;
   ours?: string;
@@ -12,7 +12,7 @@ export interface Clash {
 }
 
 /** A worker's files as they are at this moment. They are read through an index of its own, so the worker's git never waits. */
-export class Draft {
+export class Sketch {
   readonly #git: Git;
   readonly #scratch: Git;
 
@@ -27,7 +27,7 @@ export class Draft {
     this.#scratch = new Git(git.host, git.folder, {
       ...git.env,
       ...FIXED_DATES,
-      GIT_INDEX_FILE: posix.join(git.folder, '.git', 'draft'),
+      GIT_INDEX_FILE: posix.join(git.folder, '.git', 'sketch'),
     });
   }
 
@@ -49,11 +49,11 @@ export class Draft {
     await this.#scratch.run(['update-index', '--add', '--remove', '--replace', '-z', '--stdin'], {
       stdin: paths.join('\0'),
     });
-    return this.#scratch.run(['commit-tree', await this.#scratch.run(['write-tree']), '-p', 'HEAD', '-m', 'Draft']);
+    return this.#scratch.run(['commit-tree', await this.#scratch.run(['write-tree']), '-p', 'HEAD', '-m', 'Sketch']);
   }
 
-  /** Merges a snapshot of this draft with one of another, in memory. */
-  async clashes(ours: string, other: Draft, theirs: string): Promise<Clash[]> {
+  /** Merges a snapshot of this sketch with one of another, in memory. */
+  async clashes(ours: string, other: Sketch, theirs: string): Promise<Clash[]> {
     const { host, folder, env } = this.#git;
     const objects = JSON.stringify(posix.join(other.#git.folder, '.git', 'objects'));
     const git = new Git(host, folder, { ...env, GIT_ALTERNATE_OBJECT_DIRECTORIES: objects });

@@ -1,5 +1,6 @@
 import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { NO_GATE, type PlanWarning, type Task } from '../plan/plan.ts';
 
 /** The first row whose file is there, and holds the pattern if it has one, gives the command. */
 const SIGNS: [file: string, command: string, pattern?: RegExp][] = [
@@ -32,6 +33,15 @@ const NODE_RUNNERS = [
   ['bun.lock', 'bun run test'],
   ['bun.lockb', 'bun run test'],
 ] as const;
+
+export function noGateWarnings(tasks: Task[], planGate: string | undefined, project: string): PlanWarning[] {
+  if (planGate || !tasks.some(({ verify = NO_GATE, plan }) => verify === NO_GATE && !plan)) return [];
+  const command = likelyTestCommand(project);
+  const advice = command
+    ? `This project's tests probably run with \`${command}\`: pass --verify "${command}", or add \`verify:\` to the front matter.`
+    : 'Pass --verify, or add `verify:` to the front matter.';
+  return [{ line: 1, message: `the plan has no gate, so work is accepted unchecked. ${advice}` }];
+}
 
 /** A guess, from the files at the root of a project, to suggest to the user. It is never run unasked. */
 export function likelyTestCommand(project: string): string | undefined {
