@@ -44,7 +44,7 @@ export function noGateWarnings(tasks: Task[], planGate: string | undefined, proj
 }
 
 /** A guess, from the files at the root of a project, to suggest to the user. It is never run unasked. */
-export function likelyTestCommand(project: string): string | undefined {
+function likelyTestCommand(project: string): string | undefined {
   const holds = (file: string, pattern?: RegExp): boolean => {
     const path = join(project, file);
     try {

@@ -6,7 +6,8 @@ import { bash, calls, report, says, send, spawn } from '../support/replies.ts';
  * `$OUT/effects`. The model keeps no memory of an agent: like a real one, it reads what is left to do from the transcript.
  */
 
-const GATE = 'sleep 0.05 && test ! -e broken && ! grep -q "^<<<<<<<" shared.txt';
+const GATE =
+  'sleep 0.05 && test ! -e broken && ! grep -q "^<<<<<<<" shared.txt && { test ! -e red.txt || test -e green.txt; }';
 export const CONFIG = '[approvals]\nunattended = "wait"\n[limits]\nconcurrency = 4';
 export const FILES = { 'shared.txt': 'start\n' };
 
@@ -15,7 +16,7 @@ const KINDS = ['plain', 'clash1', 'clash2', 'breaks', 'parent', 'asks', 'nested'
 export const CLASHING = ['clash1', 'clash2'];
 export const COMMAND = 'command';
 /** Every task that must be marked by one commit, and leaves a file of its name. */
-export const TASKS = [...KINDS, 'nested/inner1', 'nested/inner2', 'parent/apart'];
+export const TASKS = [...KINDS, 'red', 'green', 'nested/inner1', 'nested/inner2', 'parent/apart'];
 export const LETTERS = ['Letter 1.', 'Letter 2.', 'Letter 3.'];
 
 export function plansOf(random: () => number): Record<string, string> {
@@ -28,8 +29,9 @@ export function plansOf(random: () => number): Record<string, string> {
     ...(id === 'nested' ? ['  - plan: inner.md'] : []),
   ]);
   const command = `- [ ] ${COMMAND}: Generate\n  - run: echo ${COMMAND} >> "$OUT/effects"; sleep 0.1; touch ${COMMAND}.txt`;
+  const testFirst = '- [ ] red: Do red\n  - verify: none\n- [ ] green: Do green\n  - after: red';
   return {
-    'plan.md': `---\nverify: '${GATE}'\n---\n${[...tasks, command].join('\n')}\n`,
+    'plan.md': `---\nverify: '${GATE}'\n---\n${[...tasks, testFirst, command].join('\n')}\n`,
     'inner.md': '- [ ] inner1: Do inner1\n- [ ] inner2: Do inner2\n  - after: inner1\n',
   };
 }
