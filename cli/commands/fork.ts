@@ -21,7 +21,7 @@ async function fork({ at, ...flags }: Flags): Promise<void> {
     const hint = `Add -p PROMPT, or fork first and then give --${idle} to \`myco resume\`.`;
     throw new MycoError('UsageInvalid', `--${idle} has no effect, because without -p the fork is not run.`, { hint });
   }
-  const forked = await forkSession({ session: flags.session, at });
+  const forked = await forkSession({ session: flags.session, at, prompt: flags.prompt });
   const { session } = forked;
   const news = `Session ${session} is a fork of ${forked.from} at record ${forked.at}.`;
   if (flags.json) printJson({ type: 'forked', ...forked });

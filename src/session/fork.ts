@@ -19,6 +19,7 @@ import { isLive } from './control.ts';
 import { findSession, newSessionId, sessionRef, type SessionRef } from './directory.ts';
 import { withGit } from './errand.ts';
 import { checkOptions, type ForkOptions } from './options.ts';
+import { refuseIfUnfit } from './resume-checks.ts';
 import { unlandedBranch } from './stop.ts';
 
 /** How much of a long rollout is copied between two waits for the disk. */
@@ -41,7 +42,9 @@ export async function forkSession(options: ForkOptions): Promise<Fork> {
   const locations = locate(cwd, env);
   const original = await findSession(locations, options.session);
   const wasLive = await isLive(original.folder);
-  const { state, header } = await readHistory(original.folder, { last: options.at });
+  const history = await readHistory(original.folder, { last: options.at });
+  const { state, header } = history;
+  if (options.prompt !== undefined) refuseIfUnfit(history, options.prompt);
   const { at = state.lastSeq } = options;
   if (at > state.lastSeq) {
     const hint = '`myco logs --json` shows the `seq` of each record.';

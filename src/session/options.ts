@@ -52,6 +52,8 @@ export interface ResumeOptions extends SessionQuery, SessionOptions {
 export interface ForkOptions extends SessionQuery {
   /** The `seq` of the last record to take. The default is the last of all. */
   at?: number;
+  /** The prompt that the fork is going to be resumed with. If it could not take one, it is not made. */
+  prompt?: string;
 }
 
 export interface PlanQuery extends Surroundings {

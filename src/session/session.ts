@@ -14,7 +14,7 @@ import { openLog } from './log.ts';
 import type { SessionOptions } from './options.ts';
 import type { Preflight } from './preflight.ts';
 import { HOST_PROGRAM, SHARD_PROGRAM } from './programs.ts';
-import { endingOfStop, outlastsStop, type Stop } from './stop.ts';
+import { Brake, endingOfStop, outlastsStop } from './stop.ts';
 import { assembleTeam, type Team } from './team.ts';
 import { resultOf, tasksOf, treeOf, type Result, type TaskView, type Tree } from './views.ts';
 
@@ -39,6 +39,7 @@ export interface Session extends Team {
   host: LocalHost;
   /** Stops the session, in a way that can be resumed. */
   halt: (reason: unknown) => void;
+  onFault: (error: unknown) => void;
 }
 
 /** Before it first waits, it must have enlisted the root and set it to work. */
@@ -64,108 +65,112 @@ export function processMarkOf(sessionFolder: string): string {
 
 /** Wires the parts of a session together, runs its work, and takes them apart again. */
 export async function launchSession(launch: Launch): Promise<Run> {
-  const { ref, preflight, options, isResumed } = launch;
-  const { id, folder } = ref;
-  const redact = redactor(preflight.config.secrets);
-  /** Each part is closed before those that it was built on. */
-  const closers: (() => unknown)[] = [launch.unlock];
+  const { id, folder } = launch.ref;
+  const brake = new Brake();
+  const events = new Events(launch.options.onEvent, brake.halt);
+  /** Called last to first, so that each part is closed before those that it was built on. */
+  const closers: (() => unknown)[] = [];
   const close = async (): Promise<void> => {
-    for (const closer of closers.splice(0).reverse()) await closer();
+    for (const closer of closers.toReversed()) await closer();
+    await launch.unlock();
   };
 
-  const stopping = new AbortController();
-  const stopAs =
-    (status: Stop['status']) =>
-    (reason: unknown): void =>
-      stopping.abort({ status, error: MycoError.from(reason).toJSON() } satisfies Stop);
-  const halt = stopAs('failed');
-
   try {
-    const roles = await preflight.roles();
-    const events = new Events(options.onEvent, halt);
-    const rollout = await launch.openRollout({ now: Date.now, redact, onRecord: events.publish, onFailure: halt });
-    closers.push(() => rollout.close());
-    preflight.sayInto((notice) => rollout.note(notice));
-    const log = openLog(folder, redact);
-    closers.push(() => log.close());
-    const { logger } = log;
-    logger.info({ session: id, pid: process.pid, node: process.version, platform: process.platform }, 'started');
-
-    const onFault = (error: unknown): void => logger.error({ err: error }, 'fault');
-    const stallSeconds = preflight.config.settings.limits.stall_seconds;
-    const host = new LocalHost({
-      program: HOST_PROGRAM,
-      env: preflight.config.toolEnv,
-      mark: processMarkOf(folder),
-      stallSeconds,
-      log: (message) => logger.info({ host: 'local' }, message),
-      onRestart: (incarnation, reason) => rollout.note({ type: 'host.restarted', host: 'local', incarnation, reason }),
-      onGivenUp: halt,
-    });
-    const shards = new Shards(SHARD_PROGRAM, stallSeconds);
-    const attended = options.attended ?? false;
-    const onRecess = stopAs('paused');
-    const team = assembleTeam({
-      ref,
-      preflight,
-      roles,
-      attended,
-      isResumed,
-      rollout,
-      host: host.api,
-      shards,
-      onRecess,
-      onFault,
-    });
-    const { supervisor } = team;
-    closers.push(
-      () => host.close(),
-      () => shards.close(),
-      () => team.requests.close(),
-    );
-
-    const finish = async (work: Work): Promise<Result> => {
-      const working = work().catch((error: unknown) => {
-        if (!stopping.signal.aborted) onFault(error);
-        halt(error);
-        return undefined;
-      });
-      const unhook = onAbort(stopping.signal, () => {
-        rollout.seal((entry) => outlastsStop(entry, rollout.state));
-        supervisor.stop(new MycoError('Cancelled', 'The session has stopped.'));
-      });
-      const interrupt = (): void => stopAs('cancelled')(new MycoError('Cancelled', 'The run was interrupted.'));
-      closers.push(onAbort(options.signal, interrupt));
-      // The first event tells the user that the session exists, so what it is to do must be on disk by then.
-      await rollout.synced().catch(() => undefined);
-      events.release();
-      const own = await working;
-      await supervisor.finish();
-      unhook();
-      const { aborted, reason } = stopping.signal as { aborted: boolean; reason: Stop };
-      const ending = await recordEnding(id, rollout, own && !aborted ? own : endingOfStop(id, rollout.state, reason));
-      logger.info({ status: ending.status }, 'ended');
-      await close();
-      return resultOf(id, rollout.state, ending);
-    };
-
+    const session = await assemble(launch, brake, events, closers);
+    const { rollout, supervisor, controls } = session;
+    const work = await launch.prepare(session);
     const tree = (): Tree => treeOf(id, rollout.state, true, Date.now());
     const cancel: Control['cancel'] = async (request) => {
-      if (supervisor.roster.find(request.agent).address !== ROOT) return team.controls.cancel(request);
-      stopAs('cancelled')(new MycoError('Cancelled', 'Cancelled by the user.'));
+      if (supervisor.roster.find(request.agent).address !== ROOT) return controls.cancel(request);
+      brake.cancel('Cancelled by the user.');
       await result;
       return ROOT;
     };
-    const work = await launch.prepare({ ...team, id, preflight, rollout, host, halt });
-    const stopServing = await serveControl(folder, { ...team.controls, cancel, tree: async () => tree() });
-    closers.splice(1, 0, stopServing);
-    const result = finish(work);
+    // It answers for as long as the session is seen to be running.
+    closers.unshift(await serveControl(folder, { ...controls, cancel, tree: async () => tree() }));
+    const ending = runToEnd(session, work, brake, events);
+    closers.push(onAbort(launch.options.signal, () => brake.cancel('The run was interrupted.')));
+    const result = ending.finally(close).then((end) => resultOf(id, rollout.state, end));
     const kind = rollout.state.header?.plan === undefined ? 'prompt' : 'plan';
     return { id, folder, kind, tree, tasks: () => tasksOf(rollout.state, Date.now()), result };
   } catch (error) {
     await close();
     throw error;
   }
+}
+
+async function assemble(
+  launch: Launch,
+  { halt, pause }: Brake,
+  events: Events,
+  closers: (() => unknown)[],
+): Promise<Session> {
+  const { ref, preflight, isResumed } = launch;
+  const { secrets, toolEnv, settings } = preflight.config;
+  const redact = redactor(secrets);
+  const roles = await preflight.roles();
+  const rollout = await launch.openRollout({ now: Date.now, redact, onRecord: events.publish, onFailure: halt });
+  closers.push(() => rollout.close());
+  preflight.sayInto((notice) => rollout.note(notice));
+  const log = openLog(ref.folder, redact);
+  closers.push(() => log.close());
+  const { logger } = log;
+  logger.info({ session: ref.id, pid: process.pid, node: process.version, platform: process.platform }, 'started');
+
+  const stallSeconds = settings.limits.stall_seconds;
+  const host = new LocalHost({
+    program: HOST_PROGRAM,
+    env: toolEnv,
+    mark: processMarkOf(ref.folder),
+    stallSeconds,
+    log: (message) => logger.info({ host: 'local' }, message),
+    onRestart: (incarnation, reason) => rollout.note({ type: 'host.restarted', host: 'local', incarnation, reason }),
+    onGivenUp: halt,
+  });
+  closers.push(() => host.close());
+  const shards = new Shards(SHARD_PROGRAM, stallSeconds);
+  closers.push(() => shards.close());
+
+  const onFault = (error: unknown): void => logger.error({ err: error }, 'fault');
+  const { attended = false } = launch.options;
+  const team = assembleTeam({
+    ref,
+    preflight,
+    roles,
+    attended,
+    isResumed,
+    rollout,
+    host: host.api,
+    shards,
+    onRecess: pause,
+    onFault,
+  });
+  closers.push(() => team.requests.close());
+  return { ...team, id: ref.id, preflight, rollout, host, halt, onFault };
+}
+
+async function runToEnd(
+  { id, rollout, supervisor, onFault }: Session,
+  work: Work,
+  brake: Brake,
+  events: Events,
+): Promise<Ending> {
+  const working = work().catch((error: unknown): Ending => {
+    if (!brake.stop) onFault(error);
+    brake.halt(error);
+    return endingOfStop(id, rollout.state, { status: 'failed', error: MycoError.from(error).toJSON() });
+  });
+  const unhook = onAbort(brake.signal, () => {
+    rollout.seal((entry) => outlastsStop(entry, rollout.state));
+    supervisor.stop(new MycoError('Cancelled', 'The session has stopped.'));
+  });
+  // The first event tells the user that the session exists, so what it is to do must be on disk by then.
+  await rollout.synced().catch(() => undefined);
+  events.release();
+  const own = await working;
+  await supervisor.finish();
+  unhook();
+  return recordEnding(id, rollout, brake.stop ? endingOfStop(id, rollout.state, brake.stop) : own);
 }
 
 /** It is the last record, and if it cannot be written, the session has not ended but stopped. */

@@ -1,6 +1,6 @@
 import { HANDS } from '../context/roles.ts';
 import { ROOT } from '../core/address.ts';
-import type { ErrorInfo } from '../core/errors.ts';
+import { MycoError, type ErrorInfo } from '../core/errors.ts';
 import { holdsUnlandedWork } from '../rollout/plan-facts.ts';
 import type { Ending, Entry } from '../rollout/records.ts';
 import type { SessionState } from '../rollout/state.ts';
@@ -13,6 +13,22 @@ import type { SessionState } from '../rollout/state.ts';
 export interface Stop {
   status: Exclude<Ending['status'], 'done'>;
   error: ErrorInfo;
+}
+
+/** The ways to stop a session. The first to be used is the one that counts. */
+export class Brake {
+  readonly #controller = new AbortController();
+  readonly signal = this.#controller.signal;
+  stop: Stop | undefined;
+
+  readonly halt = (reason: unknown): void => this.#pull('failed', MycoError.from(reason));
+  readonly pause = (reason: MycoError): void => this.#pull('paused', reason);
+  readonly cancel = (message: string): void => this.#pull('cancelled', new MycoError('Cancelled', message));
+
+  #pull(status: Stop['status'], reason: MycoError): void {
+    this.stop ??= { status, error: reason.toJSON() };
+    this.#controller.abort();
+  }
 }
 
 /** What is still recorded once a session is stopping: things that have happened, and that a resume could not find out. */

@@ -1,6 +1,6 @@
 import type { Role } from '../context/roles.ts';
 import { onAbort } from '../core/abort.ts';
-import { parentOf } from '../core/address.ts';
+import { parentOf, ROOT } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import { endedBy } from '../core/outcome.ts';
 import type { Mailboxes } from '../mailbox/mailboxes.ts';
@@ -76,11 +76,9 @@ export class Revival {
 
   /** A child whose spawn was cut off before its assignment is spawned afresh, when its parent makes the call again. */
   #exists({ address, model, isAssigned }: AgentFacts): boolean {
-    const above = parentOf(address);
-    const isOfPlan = this.parts.rollout.state.plans
-      .get(above ?? '')
-      ?.started.tasks.some(({ task }) => task === address);
-    return isAssigned || model === null || above === null || isOfPlan === true;
+    const { tasks, plans } = this.parts.rollout.state;
+    const isOfPlan = tasks.has(address) && plans.get(address)?.started.file !== null;
+    return isAssigned || model === null || address === ROOT || isOfPlan;
   }
 
   #memberOf({ address, spawned }: AgentFacts, model: Model | undefined): Member {

@@ -6,7 +6,7 @@ import type { PlanFacts } from '../rollout/plan-facts.ts';
 import { checkpointMessage } from './commit-messages.ts';
 import { someOf } from './git.ts';
 import { hasHistoryToKeep } from './history.ts';
-import { isPerTask, ProvingGround, type Candidate, type Gate } from './proving-ground.ts';
+import { gatesOfBatch, ProvingGround, type Candidate, type Gate } from './proving-ground.ts';
 import { gatesOf, type Job } from './workspace.ts';
 import type { Project } from './worktree.ts';
 
@@ -195,33 +195,18 @@ export class MergeQueue {
     const { rules, repository } = this.project;
     const last = chain.at(-1);
     if (!last) return undefined;
-    const siteOf = ({ address, env }: Job): Gate['site'] => ({ stage: 'merged', task: address, env });
-    const jobs = chain.map(({ waiter }) => waiter.job);
-    const shared =
-      jobs.length > 1
-        ? { ...siteOf(last.waiter.job), task: undefined, tasks: jobs.map(({ address }) => address) }
-        : siteOf(last.waiter.job);
-    const each = jobs.flatMap((job) =>
-      gatesOf(rules, job.verify === NO_GATE ? {} : job).map((command) => ({
-        command,
-        site: command === rules.verify && !isPerTask(command) ? shared : siteOf(job),
-      })),
+    const { site, gates } = gatesOfBatch(
+      rules,
+      chain.map(({ waiter }) => waiter.job),
     );
-    const gates = each.filter(
-      (gate, index) => isPerTask(gate.command) || each.findIndex(({ command }) => command === gate.command) === index,
-    );
-
-    const isAsTested =
-      gates.length > 0 &&
-      chain.length === 1 &&
-      last.waiter.job.verify !== NO_GATE &&
-      last.tree === (await repository.treeOf(last.waiter.head));
-    if (isAsTested && (await last.waiter.isHermetic(await this.#ground.ignoredPaths())))
-      this.#ground.trust(last, gates);
+    const { job, head, isHermetic } = last.waiter;
+    const wasGatedAlone =
+      chain.length === 1 && gatesOf(rules, job).length > 0 && last.tree === (await repository.treeOf(head));
+    if (wasGatedAlone && (await isHermetic(await this.#ground.ignoredPaths()))) this.#ground.trust(last, gates);
     return withController(undefined, async (stop) => {
       const unhooks = chain.map(({ waiter }) => onAbort(waiter.signal, () => stop.abort()));
       try {
-        return await this.#ground.prove(last, gates, shared, stop.signal);
+        return await this.#ground.prove(last, gates, site, stop.signal);
       } catch (error) {
         if (stop.signal.aborted) return undefined;
         throw error;

@@ -1,5 +1,7 @@
 import type { ErrorInfo } from '../core/errors.ts';
+import { NO_GATE } from '../plan/plan.ts';
 import type { Site } from './checks.ts';
+import { gatesOf, type Job, type Rules } from './workspace.ts';
 import { Worktree, type Project } from './worktree.ts';
 
 /** A command, and on whose behalf it runs. */
@@ -74,8 +76,29 @@ export class ProvingGround {
   }
 }
 
+/** Each distinct gate of these tasks, and the site of what is run for all of them. The plan's gate is run even for `verify: none`. */
+export function gatesOfBatch(rules: Rules, jobs: Job[]): { site: Gate['site']; gates: Gate[] } {
+  const sites = jobs.map(({ address, env }): Gate['site'] => ({ stage: 'merged', task: address, env }));
+  const [only, ...others] = sites;
+  const site =
+    only && others.length === 0
+      ? only
+      : { stage: 'merged' as const, tasks: jobs.map(({ address }) => address), env: only?.env ?? {} };
+  const gates = new Map<string, Gate>();
+  for (const [index, job] of jobs.entries()) {
+    for (const command of gatesOf(rules, job.verify === NO_GATE ? {} : job)) {
+      const isShared = command === rules.verify && !isPerTask(command);
+      gates.set(isPerTask(command) ? `${job.address} ${command}` : command, {
+        command,
+        site: isShared ? site : (sites[index] ?? site),
+      });
+    }
+  }
+  return { site, gates: [...gates.values()] };
+}
+
 /** A command that asks which task it is run for is a different gate for each. */
-export function isPerTask(command: string): boolean {
+function isPerTask(command: string): boolean {
   return command.includes('MYCO_TASK');
 }
 

@@ -3,7 +3,8 @@ import type { Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import { despiteHostLoss, isHostLoss } from '../hosts/loss.ts';
 import type { TaskFacts } from '../rollout/plan-facts.ts';
-import { pristineOf, Worktree, type Project } from './worktree.ts';
+import { pristineOf } from './pristine.ts';
+import { Worktree, type Project } from './worktree.ts';
 
 /**
  * The worktrees of a plan. One whose task has merged goes to the next, so that `setup` and ignored build output are paid for

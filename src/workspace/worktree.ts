@@ -1,14 +1,14 @@
 import { posix } from 'node:path';
 import type { Address } from '../core/address.ts';
 import { TEMPORARY_FILES } from '../core/atomic-write.ts';
-import { MycoError, type ErrorInfo } from '../core/errors.ts';
-import type { Host } from '../hosts/protocol.ts';
+import type { ErrorInfo } from '../core/errors.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import type { Blueprint } from './blueprint.ts';
 import { ByProducts } from './by-products.ts';
 import type { Checks, Site } from './checks.ts';
 import { Git } from './git.ts';
 import type { Loans } from './loans.ts';
+import { Pristine } from './pristine.ts';
 import type { Repository } from './repository.ts';
 import type { Rules } from './workspace.ts';
 
@@ -25,12 +25,6 @@ const LOCKFILES = [
 
 /** In `.git`, once a worktree is whole and set up. */
 const READY = 'myco-ready';
-
-/** In the pristine copy of `.git`, for its time. */
-const SET_UP_AT = 'myco-set-up';
-
-/** More than these would not fit on a command line. */
-const MOST_PATHS_TO_WATCH = 2000;
 
 /** What all the worktrees of a plan have in common. */
 export interface Project {
@@ -54,8 +48,8 @@ export class Worktree {
   readonly byProducts: ByProducts;
   /** The lockfiles as they were when `setup` last passed. */
   #setUpFor: string | undefined;
-  /** The ignored paths that it had when it was last marked ready, for as long as `setup` has not run again. */
-  #furnishings: string[] | undefined;
+  /** Set from when it is marked ready until `setup` runs again. */
+  #pristine: Pristine | undefined;
 
   private constructor(
     private readonly project: Project,
@@ -88,29 +82,29 @@ export class Worktree {
     const worktree = new Worktree(project, folder);
     const { host } = worktree.git;
     if ((await host.readFile({ path: posix.join(folder, '.git', READY) })) === null) return undefined;
-    await worktree.#exec(['find', '.git', '-name', '*.lock', '-type', 'f', '-delete']);
+    await host.exec({
+      argv: ['find', '.git', '-name', '*.lock', '-type', 'f', '-delete'],
+      cwd: folder,
+      timeoutSeconds: 60,
+    });
     await worktree.byProducts.recall();
     return worktree;
   }
 
   /** From here it can be reopened, and recycled back to. */
   async markReady(): Promise<void> {
-    if (!this.#furnishings) {
-      await this.#copyGitFolder(posix.join(this.folder, '.git'), this.#pristine);
-      await this.git.host.writeFile({ path: posix.join(this.#pristine, SET_UP_AT), text: '' });
-      this.#furnishings = await this.ignoredPaths();
-    }
+    this.#pristine ??= await Pristine.take(this.git, await this.ignoredPaths());
     await this.#addToGitFile(READY, '');
   }
 
   /** Makes it as good as new for another task, but with its ignored files. Resolves with false if that cannot be done. */
   async recycle(branch: string, commit: string): Promise<boolean> {
     const { copies } = this.project.loans;
-    if (!this.#furnishings || (await this.byProducts.areTouched()) || !(await this.#areAsSetUp(copies))) return false;
+    if (!this.#pristine || (await this.byProducts.areTouched()) || !(await this.#pristine.stillHas(copies)))
+      return false;
     // A daemon that the last worker started would write into the next one's work.
     if (await this.git.host.isInUse({ folder: this.folder })) return false;
-    // With its `.git` go the last worker's refs, stash, config, excludes and index flags.
-    await this.#copyGitFolder(this.#pristine, posix.join(this.folder, '.git'));
+    await this.#pristine.restoreGit();
     await this.git.run(['branch', '--move', branch]);
     await this.reset(commit);
     return true;
@@ -123,14 +117,14 @@ export class Worktree {
 
   /** Whether, having had the `ignored` paths, it has nothing beyond its commit that a fresh checkout would lack. */
   async isHermetic(ignored: string[], harmless: string[]): Promise<boolean> {
-    const furnishings = this.#furnishings;
-    if (!furnishings || ignored.some((path) => !furnishings.includes(path) && !harmless.includes(path))) return false;
+    const pristine = this.#pristine;
+    if (!pristine || ignored.some((path) => !pristine.ignored.includes(path) && !harmless.includes(path))) return false;
     // With a flag in the index, a tracked file can differ from its commit unseen.
     const { editedPlan, documents } = this.project.loans;
     const flagged = (await this.git.list(['ls-files', '-v', '-z'])).filter((entry) => !entry.startsWith('H '));
     if (flagged.some((entry) => !editedPlan.includes(entry.slice('H '.length)))) return false;
     // The documents are put back before each gate.
-    return this.#areAsSetUp(furnishings.filter((path) => !documents.includes(path)));
+    return pristine.stillHas(pristine.ignored.filter((path) => !documents.includes(path)));
   }
 
   /** Makes the files exactly those of `commit`, apart from ignored ones. */
@@ -148,7 +142,7 @@ export class Worktree {
     const lockfiles = await this.git.run(['ls-files', '--stage', '--', ...LOCKFILES]);
     if (lockfiles === this.#setUpFor) return undefined;
 
-    this.#furnishings = undefined;
+    this.#pristine = undefined;
     const error = await checks.run('setup', rules.setup, { ...site, folder: this.folder }, signal);
     this.#setUpFor = error ? undefined : lockfiles;
     const made = error ? [] : await this.git.list(['ls-files', '--others', '--exclude-standard', '-z']);
@@ -189,40 +183,6 @@ export class Worktree {
     }
   }
 
-  /** A package that was installed by hand shows as a new file in what `setup` made. Caches inside it do not count. */
-  async #areAsSetUp(paths: string[]): Promise<boolean> {
-    const newer = ['!', '-type', 'd', '-newer', posix.join(this.#pristine, SET_UP_AT), '-print', '-quit'];
-    const caches = ['(', '-name', '.?*', '-o', '-name', '__pycache__', ')', '-prune', '-o'];
-    const findsNothing = async (among: string[], tests: string[]): Promise<boolean> => {
-      const found = among.length > 0 && (await this.#exec(['find', ...among.map((path) => `./${path}`), ...tests]));
-      return !found || (found.exitCode === 0 && found.stdout === '');
-    };
-    const isFolder = (path: string): boolean => path.endsWith('/');
-    return (
-      paths.length <= MOST_PATHS_TO_WATCH &&
-      (await findsNothing(
-        paths.filter((path) => !isFolder(path)),
-        newer,
-      )) &&
-      findsNothing(paths.filter(isFolder), ['-mindepth', '1', ...caches, ...newer])
-    );
-  }
-
-  get #pristine(): string {
-    return pristineOf(this.folder);
-  }
-
-  /** Times are kept, because git tells by that of its index which files it must compare byte for byte. */
-  async #copyGitFolder(from: string, to: string): Promise<void> {
-    await this.git.host.remove({ path: to });
-    const { exitCode, stderr } = await this.#exec(['cp', '-pR', from, to]);
-    if (exitCode !== 0) throw new MycoError('GitFailed', `Cannot copy ${from}.`, { output: stderr });
-  }
-
-  #exec(argv: [string, ...string[]]): ReturnType<Host['exec']> {
-    return this.git.host.exec({ argv, cwd: this.folder, timeoutSeconds: 600 });
-  }
-
   async #borrowDocuments(): Promise<void> {
     const { editedPlan, documents } = this.project.loans;
     await this.#borrow([...editedPlan, ...documents]);
@@ -242,9 +202,4 @@ export class Worktree {
   #addToGitFile(name: string, text: string): Promise<void> {
     return this.git.host.writeFile({ path: posix.join(this.folder, '.git', name), text, append: true });
   }
-}
-
-/** Where the `.git` of the worktree in `folder` is kept as it was before any work. */
-export function pristineOf(folder: string): string {
-  return `${folder}.git`;
 }

@@ -76,6 +76,7 @@ test('a plan that is forked at any step of a task comes to the same tree', async
   const steps = (await recordsIn(project.sessions()[0]!)).filter(({ type }) =>
     /^(task\.(?!phase)|plan\.(?!ended))/.test(type),
   );
+  expect([(await project.run(['fork', '-p', 'More.'])).code, project.sessions().length]).toEqual([2, 1]);
   expect(steps.map(({ type }) => type)).toEqual(expect.arrayContaining(['task.returned', 'plan.advanced']));
 
   for (const { seq, type } of steps) {
