@@ -1,6 +1,7 @@
+import { asideOfStatus } from './asides.ts';
 import { leadingLabel } from './labels.ts';
 import { plain, type Table } from './outline.ts';
-import { asideOfStatus, DEPENDS_WORDS, saysDone, TASK_WORDS, word } from './vocabulary.ts';
+import { DEPENDS_WORDS, saysDone, TASK_WORDS, word } from './vocabulary.ts';
 
 const ID = new RegExp(
   `^(?:(?:${TASK_WORDS}) ?)?(?:id|#|no\\.?|n[º°]|№|nr\\.?|key|step|序号?|编号|編號|番号|번호)$`,

@@ -3,7 +3,7 @@ import { applyField, dedent, fieldOf, meansNoGate, type Field } from './fields.t
 import { isTicked, lineage, linesOutside, markOf, outermostCheckboxes, type Item } from './outline.ts';
 import { pathsIn } from './paths.ts';
 import { referencesIn } from './references.ts';
-import { asideOfSection, asideOfTitle } from './vocabulary.ts';
+import { asideOfSection, asideOfTitle } from './asides.ts';
 
 /** A list item as a task, in any dialect but myco's own. */
 export function itemTask(item: Item, title: string, id: string | undefined, source: Source): Draft {

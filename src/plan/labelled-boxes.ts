@@ -1,9 +1,10 @@
+import { asideOfTitle } from './asides.ts';
 import { paragraphs, type Draft, type Reading, type Source } from './reading.ts';
 import { dedent } from './fields.ts';
 import { itemTask } from './item-task.ts';
 import { familyOf, leadingLabel, parentLabels, type Labelled } from './labels.ts';
 import { isTicked, linesOutside, markOf, outermostCheckboxes, type Item, type Outline } from './outline.ts';
-import { asideOfTitle, isCheck } from './vocabulary.ts';
+import { isCheck } from './vocabulary.ts';
 
 const TAG = /^(?:\[(?:P|US-?\d+)\]|\(P\))\s*/i;
 const PARALLEL_TAG = /\[P\]|\(P\)|\(parallel\)/i;

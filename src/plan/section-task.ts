@@ -1,10 +1,11 @@
+import { asideOfSection, asideOfStatus, asideOfTitle } from './asides.ts';
 import { newDraft, type Draft, type Source } from './reading.ts';
 import { leadingLabel, type Labelled } from './labels.ts';
 import { allCheckboxes, lineage, markOf, type Item, type Section } from './outline.ts';
 import { listedPaths, pathsIn } from './paths.ts';
 import { NO_GATE } from './plan.ts';
 import { referencesIn } from './references.ts';
-import { asideOfSection, asideOfStatus, asideOfTitle, saysDone } from './vocabulary.ts';
+import { saysDone } from './vocabulary.ts';
 
 const BOX = /^\[([ xX~-])\] /;
 const STATUS = /^[\s*_-]*(?:status|estado|状态|статус)[\s*_]*[:：][\s*_]*(.+)/i;

@@ -33,31 +33,6 @@ const SEQUENTIAL = word(
     'последовательно|串行|按顺序|順番に',
 );
 
-const ASIDES = [
-  [
-    'out of scope',
-    'out[ -]of[ -]scope|not in (?:this change|scope)|non-goals?|won.?t (?:do|fix)|fuera de alcance|対象外',
-  ],
-  ['optional', 'optional|optionnel|opcional|nice[ -]to[ -]have|stretch(?: goals?)?|опционально|可选|任意|オプション'],
-  ['manual', 'manual|human(?: only)?|вручную|手动|人工|手動'],
-  ['blocked', 'blocked|on hold|waiting|awaiting|bloquead[oa]|bloquée?|blockiert|заблокировано|已?阻塞|保留'],
-  ['deferred', 'deferred|postponed|later|future|someday|post-mvp|延期|暂缓|将来'],
-  ['cancelled', 'cancell?ed|skip(?:ped)?|dropped|retired|obsolete|superseded|cancelad[oa]|отменено|已?取消|中止'],
-].map(([reason = '', words = '']) => {
-  const tag = `(?:${words})(?:\\s*[)\\]）】,;:：—–]| -| (?:by|on|until|to) )`;
-  const kind =
-    'next|steps?|tasks?|work|items?|ideas|enhancements?|improvements?|features|follow-ups?|testing|qa|verification';
-  return {
-    reason,
-    status: word(words, '^'),
-    // "(optional)" and "Optional: …" are tags, where "Optional arguments" is a subject.
-    tag: new RegExp(
-      `[(\\[（【](?:[^()[\\],]{1,12},)? ?${tag}|^(?:${words})(?: (?:${kind}))?\\s*(?:[:：(]|[-—–] |$)|[-—–] (?:${words})$`,
-      'iu',
-    ),
-  };
-});
-
 /** The headings around a section, the innermost first. The document's title says nothing about any one task. */
 export function headingsAround(section: Section, { title }: Outline): string[] {
   return lineage(section).flatMap((each) =>
@@ -92,29 +67,4 @@ export function saysParallel(heading: string): boolean {
 
 export function saysSequential(text: string): boolean {
   return SEQUENTIAL.test(text);
-}
-
-/** Why a status keeps its task from running unasked, if it does. */
-export function asideOfStatus(status: string): string | undefined {
-  return /[⛔🚫]/u.test(status) ? 'blocked' : ASIDES.find((aside) => aside.status.test(plain(status)))?.reason;
-}
-
-export function asideOfTitle(title: string): string | undefined {
-  const text = plain(title.slice(0, 1000));
-  if (/^~~.*~~/.test(text)) return 'cancelled';
-  if (/^optionally\b/i.test(text)) return 'optional';
-  if (/^(?:perform |run )?manual(?:ly)? (?:test|verif|check|qa\b|review|validat|smoke|confirm)/i.test(text))
-    return 'manual';
-  // "Add a name (optional) to the form" is about the name.
-  const tags = text.replace(/(?<=\p{L}[`'"]? ?)\(optional\)(?=,| \p{Ll})/gu, '');
-  return ASIDES.find(({ tag }) => tag.test(tags))?.reason;
-}
-
-export function asideOfSection(section: Section, outline: Outline): string | undefined {
-  for (const heading of headingsAround(section, outline)) {
-    // spec-kit's template says this of its test sections, which are written only if tests were requested.
-    const reason = /if (tests )?requested/i.test(heading) ? undefined : asideOfTitle(heading);
-    if (reason) return `${reason}: it is under "${heading}"`;
-  }
-  return undefined;
 }

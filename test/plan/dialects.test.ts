@@ -1,17 +1,11 @@
 import { describe, expect, test } from 'vitest';
 import { selectTasks } from '../../src/orchestrator/selection.ts';
 import { parsePlan } from '../../src/plan/parse.ts';
-import type { Order, Plan } from '../../src/plan/plan.ts';
+import type { Order } from '../../src/plan/plan.ts';
+import { graphOf } from './graph-of.ts';
 import { SAMPLES } from './samples.ts';
 
 const parse = (source: string, order?: Order) => parsePlan('plan.md', Buffer.from(source), order);
-
-/** `b? < a` is an optional task that waits for `a`, and `a!` is done. */
-const graphOf = ({ tasks }: Pick<Plan, 'tasks'>) =>
-  tasks.map(
-    ({ id, done, aside, after }) =>
-      `${id}${done ? '!' : ''}${aside ? '?' : ''}${after.length ? ` < ${after.join(' ')}` : ''}`,
-  );
 
 const GRAPHS: Record<keyof typeof SAMPLES, string[]> = {
   'spec-kit': [

@@ -1,12 +1,13 @@
 import { isMap, isNode, isScalar, isSeq } from 'yaml';
 import * as z from 'zod';
+import { asideOfStatus, asideOfTitle } from '../asides.ts';
 import { newDraft, paragraphs, type Draft, type Reading, type Source } from '../reading.ts';
 import { meansNoGate } from '../fields.ts';
 import { splitList, type Locate } from '../front-matter.ts';
 import { pathsIn } from '../paths.ts';
 import { NO_GATE, type Mark } from '../plan.ts';
 import { linkInOrder } from '../stages.ts';
-import { asideOfStatus, asideOfTitle, saysDone } from '../vocabulary.ts';
+import { saysDone } from '../vocabulary.ts';
 
 const todoSchema = z.object({
   id: z.string().optional(),

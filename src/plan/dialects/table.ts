@@ -1,3 +1,4 @@
+import { asideOfSection, asideOfStatus, asideOfTitle } from '../asides.ts';
 import { columnsOf, type Cell, type Columns, type Row } from '../columns.ts';
 import { newDraft, paragraphs, type Draft, type Reading, type Source } from '../reading.ts';
 import { labelledBoxes } from '../labelled-boxes.ts';
@@ -7,7 +8,7 @@ import { pathsIn } from '../paths.ts';
 import type { Mark } from '../plan.ts';
 import { labelledHeadings, numberedHeadings, sectionTasks, unnested } from '../section-task.ts';
 import { linkInOrder } from '../stages.ts';
-import { asideOfSection, asideOfStatus, asideOfTitle, holdsChecks, saysDone, TASK_WORDS } from '../vocabulary.ts';
+import { holdsChecks, saysDone, TASK_WORDS } from '../vocabulary.ts';
 import { stepHeadings } from './plan-mode.ts';
 
 /** A status ends where a comment on it starts. */
