@@ -17,6 +17,7 @@ const settingsSchema = z.object({
     .optional(),
 });
 
+const PROSE_ENTRY = /^( *(?:- +)?(?:name|overview|content|description): +)([^\s"'|>[{#].*)$/;
 const MAX_CHARACTERS = 1024 * 1024;
 const MAX_DEPTH = 40;
 /** The parser is slow to find out that it is too deep. */
@@ -68,7 +69,7 @@ export function readFrontMatter(lines: string[], diagnostics: Diagnostics): Fron
 
 function parseYaml(lines: string[], linesAbove: number, diagnostics: Diagnostics): FrontMatter['yaml'] {
   // YAML forbids the tabs that an editor may indent with. One space for each keeps the columns.
-  const text = lines.map((line) => line.replace(/^\t+/, (tabs) => ' '.repeat(tabs.length))).join('\n');
+  const text = lines.map((line) => withProseQuoted(line.replace(/^\t+/, (tabs) => ' '.repeat(tabs.length)))).join('\n');
   if (text.length > MAX_CHARACTERS) throw diagnostics.invalid(linesAbove, 'the front matter is over 1 MB.');
   if (text.split(/[[{]/).length - text.split(/[\]}]/).length > MAX_UNCLOSED_BRACKETS) {
     throw diagnostics.invalid(linesAbove, 'the front matter nests too deeply.');
@@ -105,6 +106,12 @@ function parseYaml(lines: string[], linesAbove: number, diagnostics: Diagnostics
   if (isMap(document.contents)) return { map: document.contents, locate };
   if (!document.contents) return undefined;
   throw diagnostics.invalid(linesAbove + 1, 'the front matter must be `key: value` lines.');
+}
+
+/** Models write sentences here without the quotes that YAML needs around a colon or before a backtick. */
+function withProseQuoted(line: string): string {
+  const [, key, value = ''] = PROSE_ENTRY.exec(line) ?? [];
+  return key && /^[`@*]|: /.test(value) ? key + JSON.stringify(value.trim()) : line;
 }
 
 /** Splits `a, b` or `[a, b]`, but not the comma of a glob such as `*.{js,ts}`. */

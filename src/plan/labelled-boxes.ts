@@ -3,10 +3,11 @@ import { paragraphs, type Draft, type Reading, type Source } from './reading.ts'
 import { dedent } from './fields.ts';
 import { itemTask } from './item-task.ts';
 import { familyOf, leadingLabel, parentLabels, type Labelled } from './labels.ts';
-import { isTicked, linesOutside, markOf, outermostCheckboxes, type Item, type Outline } from './outline.ts';
-import { isCheck } from './vocabulary.ts';
+import { isTicked, lineage, linesOutside, markOf, outermostCheckboxes, type Item, type Outline } from './outline.ts';
+import { isCheck, word } from './vocabulary.ts';
 
 const TAG = /^(?:\[(?:P|US-?\d+)\]|\(P\))\s*/i;
+const ROADMAP = word('roadmap|timeline|schedule|sprint|milestones?|(?:execution|implementation) order|路线图');
 const PARALLEL_TAG = /\[P\]|\(P\)|\(parallel\)/i;
 
 export interface LabelledBox extends Labelled {
@@ -20,16 +21,31 @@ export interface LabelledTasks extends Required<Pick<Reading, 'drafts' | 'groups
 
 /** The checkboxes that begin with an id, if the plan is made of such. */
 export function labelledBoxes(outline: Outline): LabelledBox[] {
-  const all = collect(outline.items);
+  const all = withoutRetellings(collect(outline.items), outline);
   const work = all.filter(({ item }) => !isCheck(item, outline));
+  const labels = new Set(work.map(({ label }) => label));
   const families = new Map<string, number>();
-  for (const { label } of work) families.set(familyOf(label), (families.get(familyOf(label)) ?? 0) + 1);
-  // One "S3 upload" in a checklist does not make a series.
+  for (const label of labels) families.set(familyOf(label), (families.get(familyOf(label)) ?? 0) + 1);
+  const arePriorities = labels.size < work.length && [...labels].every((label) => /^P\d$/.test(label));
+  if (arePriorities) return [];
+  // "S3 upload" and "S3 download" in a checklist do not make a series.
   const others = outermostCheckboxes(outline.items).filter(
     (item) => !leadingLabel(item.text) && !isCheck(item, outline),
   );
-  const isSeries = work.length > others.length || [...families.values()].some((count) => count >= 3);
+  const isSeries =
+    (families.has('') ? work.length : labels.size) > others.length ||
+    [...families.values()].some((count) => count >= 3);
   return isSeries ? all.filter(({ label }) => families.has(familyOf(label))) : [];
+}
+
+/** A roadmap or a list of checks may name the tasks once more. */
+function withoutRetellings(boxes: LabelledBox[], outline: Outline): LabelledBox[] {
+  const retells = ({ item, label }: LabelledBox): boolean =>
+    isCheck(item, outline) ||
+    (!/^\d+$/.test(label) &&
+      lineage(item.section).some((section) => section !== outline.title && ROADMAP.test(section.title)));
+  const told = new Set(boxes.filter((box) => !retells(box)).map(({ label }) => label));
+  return boxes.filter((box) => !told.has(box.label) || !retells(box));
 }
 
 /** Inside a box with an id, only those that extend the id are tasks; the rest are its steps. */
@@ -37,7 +53,10 @@ function collect(items: Item[], within = ''): LabelledBox[] {
   return outermostCheckboxes(items).flatMap((item) => {
     const found = leadingLabel(item.text);
     if (!found?.label.startsWith(within)) return collect(item.children, within);
-    return [{ ...found, item }, ...collect(item.children, `${found.label}.`)];
+    // Some lists number the parent of `2.1` as `2.0`.
+    const stem = found.label.replace(/\.0$/, '');
+    const children = collect(item.children, `${stem}.`);
+    return [{ ...found, label: children.length > 0 ? stem : found.label, item }, ...children];
   });
 }
 

@@ -16,11 +16,16 @@ export const DEPENDS_WORDS =
 
 const NUMBERING = new RegExp(`^(?:(?:${PHASE_WORDS}) ?\\w{1,3}\\b|[\\d.]+(?=[\\s)、]))[\\s:：.)、–—-]*`, 'iu');
 const CHECKS = word(
-  '(?:acceptance|success|exit|completion|done) criteria|acceptance$|acceptance (?:check|test)\\w*|definition of done|dod|done when|' +
+  '(?:acceptance|success|exit|completion|done) criteria|success metrics|acceptance$|acceptance (?:check|test)\\w*|definition of done|dod|done when|' +
     'quality gates?|before merg\\w+|(?:final|review|verification|validation|completion|pre-\\w+) check(?:list|s)|' +
     '^(?:final |manual )?(?:verification|validation)(?: steps| plan)?:?$|' +
-    'criterios de aceptación|critérios de aceit\\p{L}+|critères d.acceptation|akzeptanzkriterien|критерии при[её]мки|' +
+    'criterios de aceptación|critérios de aceit\\p{L}+|critères d.acceptation|akzeptanzkriterien|критерии (?:при[её]мки|готовности)|' +
     '验收|驗收|受け入れ|完了条件|検証手順|最終確認',
+);
+/** A heading that names a phase or the tasks holds work, whatever else it says: "Phase 4: Validation". */
+const NAMES_WORK = new RegExp(
+  `^(?:${PHASE_WORDS}) ?\\S{1,3} ?[:：—–-](?!.*(?:criteri|definition of|标准))|(?:${TASK_WORDS})\\S{0,3}(?: (?:and|&|y|и) |[与及和])`,
+  'iu',
 );
 const DONE = word(
   'done|completed?|finished|closed|merged|shipped|implemented|resolved|fixed|hech[oa]|completad[oa]s?|terminad[oa]|' +
@@ -42,7 +47,10 @@ export function headingsAround(section: Section, { title }: Outline): string[] {
 
 /** Whether a section says how to judge the work, and not what to do. */
 export function holdsChecks(section: Section, outline: Outline): boolean {
-  return headingsAround(section, outline).some((heading) => CHECKS.test(heading));
+  const around = lineage(section);
+  return headingsAround(section, outline).some(
+    (heading, index) => CHECKS.test(heading) && !NAMES_WORK.test(around[index]?.title ?? ''),
+  );
 }
 
 export function isCheck(item: Item, outline: Outline): boolean {

@@ -1,6 +1,7 @@
 import type { Draft, Reading, Source } from '../reading.ts';
 import { itemTask } from '../item-task.ts';
 import { lineage, linesOutside, outermostCheckboxes, type Item } from '../outline.ts';
+import { labelledHeadings } from '../section-task.ts';
 import { linkStages, runsOf } from '../stages.ts';
 import { headingsAround, isCheck, isUnderDone, saysParallel, saysSequential, word } from '../vocabulary.ts';
 import { declaredId, declaredTitle } from './myco.ts';
@@ -10,7 +11,7 @@ const LATER = word(
   '(?:pending|backlog|icebox|ideas|wishlist|maybe|next (?:version|release)|(?:v|version )\\d[\\d.]*|\\d+\\.[\\dx.]+)$',
   '^',
 );
-const TESTING = word('test(?:s|ing)?|verif\\p{L}+|validation|checklist|qa|テスト|测试|検証|验证');
+const TESTING = word('test(?:s|ing)?|verif\\p{L}+|validation|checklist|qa|questions|テスト|测试|検証|验证');
 
 /** Checkboxes with no ids. */
 export function readChecklist(source: Source): Reading | undefined {
@@ -20,7 +21,19 @@ export function readChecklist(source: Source): Reading | undefined {
 
 export function workBoxes(source: Source): Item[] {
   const { outline } = source;
-  const boxes = outermostCheckboxes(outline.items).filter((box) => box.text && !isCheck(box, outline));
+  const all = outermostCheckboxes(outline.items).filter((box) => box.text);
+  const plainly = new Set(all.filter((box) => !isCheck(box, outline)));
+  const lastUnder = new Map([...plainly].map(({ section, start }) => [section.parent, start]));
+  // Checks close a plan, so "Validation" with more work after it is a feature.
+  const isFeature = ({ section, start }: Item): boolean =>
+    /^[\d. ]*validation$/i.test(section.title) && start < (lastUnder.get(section.parent) ?? 0);
+  const boxes = all.filter((box) => plainly.has(box) || isFeature(box));
+  // Where the user stories hold the boxes, a few loose ones elsewhere are not the work.
+  const stories = new Set(
+    labelledHeadings(source).flatMap(({ label, section }) => (/^US-?\d/.test(label) ? section : [])),
+  );
+  const inStories = all.filter(({ section }) => lineage(section).some((each) => stories.has(each)));
+  if (inStories.length > boxes.length && !inStories.some((box) => plainly.has(box))) return [];
   // The list of things to try at the end of a plan in steps is not the work.
   const areTests = boxes.every(({ section }) => TESTING.test(headingsAround(section, outline)[0] ?? ''));
   const last = areTests ? stepHeadings(source).at(-1) : undefined;

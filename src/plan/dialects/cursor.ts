@@ -8,6 +8,7 @@ import { pathsIn } from '../paths.ts';
 import { NO_GATE, type Mark } from '../plan.ts';
 import { linkInOrder } from '../stages.ts';
 import { saysDone } from '../vocabulary.ts';
+import { listTasks, workBoxes } from './checklist.ts';
 
 const todoSchema = z.object({
   id: z.string().optional(),
@@ -27,6 +28,16 @@ export function readCursor(source: Source): Reading | undefined {
   if (drafts.every(({ references }) => references.length === 0)) linkInOrder(drafts);
   const body = source.outline.lines.join('\n').trim();
   return { dialect: 'cursor', drafts, context: paragraphs(textOf(entryOf(yaml.map, 'overview')), body) };
+}
+
+/** Older plans have no front matter, and end with their todos as checkboxes. */
+export function readCursorList(source: Source): Reading | undefined {
+  const boxes = source.file.endsWith('.plan.md') ? workBoxes(source) : [];
+  const todos = boxes.filter(({ section }) => /^to-dos$/i.test(section.title));
+  if (todos.length === 0) return undefined;
+  const drafts = listTasks(todos, source);
+  linkInOrder(drafts);
+  return { dialect: 'cursor', drafts };
 }
 
 function readTodo(node: unknown, locate: Locate, { outline, diagnostics }: Source): Draft | undefined {

@@ -3,7 +3,8 @@ import { itemTask } from '../item-task.ts';
 import { lineage, outermostCheckboxes } from '../outline.ts';
 import { linkInOrder } from '../stages.ts';
 
-const TIMESTAMP = /^\(?\d{4}-\d\d-\d\d(?:[^()]{0,40}\)|[T ][\d:]{4,8}Z?|)[\s:—–-]*/;
+const TIMESTAMP =
+  /^(?:\(?(?:\d{4}-\d\d-\d\d|YYYY-MM-DD)(?:[^()]{0,40}\)|[T ][\d:]{4,8}Z?|)|\((?:pending|tbd)\))[\s:—–-]*/i;
 const OWN_HEADING = /^(?:\d+\. )?(?:surprises|decision log|plan of work|concrete steps)/i;
 const RULEBOOK_HEADING = /^(?:how to use|skeleton of|when to use).*exec(?:ution )?plan/i;
 const ONE_ENTRY =
@@ -28,6 +29,8 @@ export function readExecPlan(source: Source): Reading | undefined {
   const drafts = boxes.map((box) => {
     const text = box.text.replace(TIMESTAMP, '') || box.text;
     const draft = itemTask(box, text, undefined, source);
+    if (draft.done && /[(;] ?remaining: (?!none|nothing)/i.test(text))
+      source.diagnostics.warn(box.start + 1, 'this entry is ticked, so what it lists as remaining will not be run.');
     const aside = /^(?:note|observation|decision)s?:/i.test(text) ? 'a diary entry' : draft.aside;
     return { ...draft, aside, body: paragraphs(draft.body, ONE_ENTRY) };
   });

@@ -1,6 +1,6 @@
 import type { Reader } from '../reading.ts';
 import { readChecklist } from './checklist.ts';
-import { readCursor } from './cursor.ts';
+import { readCursor, readCursorList } from './cursor.ts';
 import { readDocument } from './document.ts';
 import { readExecPlan } from './execplan.ts';
 import { readHeadings } from './headings.ts';
@@ -17,13 +17,14 @@ import { readTodo } from './todo.ts';
 /** A plan often tells of the same work several times. The first reader to find tasks wins, and the rest is context. */
 export const READERS: Reader[] = [
   readCursor,
-  readMycoByIds,
   readExecPlan,
+  readMycoByIds,
   readTable,
   readSuperpowers,
   readSpecKit,
   readKiro,
   readOpenSpec,
+  readCursorList,
   readRalph,
   readMycoByFields,
   readChecklist,

@@ -3,8 +3,10 @@ import { newDraft, type Draft, type Reading, type Source } from '../reading.ts';
 import { applyField, dedent, fieldOf, flagNearMisses, idsIn, type Field } from '../fields.ts';
 import { assignIds } from '../ids.ts';
 import { flagOddMarks, isMeantForMyco } from '../item-task.ts';
+import { leadingLabel } from '../labels.ts';
 import { isTicked, linesOutside, markOf, outermostCheckboxes, type Item } from '../outline.ts';
 import type { Diagnostics } from '../plan.ts';
+import { referencesIn } from '../references.ts';
 import { isCheck } from '../vocabulary.ts';
 
 const ID_AND_TITLE = /^[*`]*([\p{L}\p{M}\p{N}_.-]+)[*`]*:[*`]*(?:\s+(.*))?$/u;
@@ -26,7 +28,15 @@ export function readMycoByIds(source: Source): Reading | undefined {
   // Other people's lists have colons too: after a category, as in "fix: …", or after a number, as in "T001: …".
   const categories = ids.filter((id) => CATEGORY.test(id));
   if (new Set(categories).size < categories.length) return undefined;
-  return isOneList(work) || ids.some((id) => /^\p{Ll}/u.test(id)) ? read(boxes, source) : undefined;
+  // This form would not read the "(depends on T1)" of a numbered series.
+  const refers = ({ start, end }: Item): boolean =>
+    referencesIn(source.outline.prose.slice(start, end), start).length > 0;
+  if (work.every(({ text }) => leadingLabel(text)) && work.some(refers)) return undefined;
+  if (!isOneList(work) && !ids.some((id) => /^\p{Ll}/u.test(id))) return undefined;
+  return read(
+    boxes.filter((box) => declaredId(box) !== undefined || !isCheck(box, source.outline)),
+    source,
+  );
 }
 
 /** myco's own form with few ids or none, known by its fields. */

@@ -1,0 +1,59 @@
+import { expect, test } from 'vitest';
+import { parsePlan } from '../../src/plan/parse.ts';
+import { graphOf } from './graph-of.ts';
+
+const parse = (source: string) => parsePlan('shed.plan.md', Buffer.from(source));
+
+test.each([
+  [
+    'a roadmap that repeats the ids',
+    '# PRD\n## Plots\n- [ ] F1-T1 A\n- [ ] F1-T2 B\n# Roadmap\n## May\n- [ ] F1-T2 B\n- [ ] F1-T1 A',
+    ['F1-T1', 'F1-T2 < F1-T1'],
+  ],
+  ['checks that repeat the ids', '## Work\n- [ ] 1. A\n- [ ] 2. B\n## Definition of Done\n- [ ] 1. C', ['1', '2 < 1']],
+  ['priorities', '- [ ] P0 A\n- [ ] P1 B\n- [ ] P1 C\n- [ ] P2 D\n- [ ] E', ['p0-a', 'p1-b', 'p1-c', 'p2-d', 'e']],
+  [
+    'one name on several boxes',
+    '- [ ] S3 get\n- [ ] S3 put\n- [ ] S3 list\n- [ ] A',
+    ['s3-get', 's3-put', 's3-list', 'a'],
+  ],
+  [
+    'parents numbered 1.0',
+    '- [ ] 1.0 A\n  - [x] 1.1 B\n  - [ ] 1.2 C\n- [ ] 2.0 D',
+    ['1.1!', '1.2 < 1.1', '2.0 < 1.2'],
+  ],
+  ['a phase of validation', '## Phase 1: Build\n- [ ] A\n## Phase 2: Validation\n- [ ] B', ['a', 'b < a']],
+  ['the checks of a phase', '## Phase 1: Build\n- [ ] A\n## Phase 1 Verification\n- [ ] B', ['a']],
+  [
+    'validation as a feature',
+    '# PRD\n## Validation\n- [ ] A\n## Mail\n- [ ] B\n## Success Metrics\n- [ ] C',
+    ['a', 'b < a'],
+  ],
+  ['tasks beside their criteria', '# 计划\n## 任务与验收\n- [ ] A\n- [ ] B', ['a', 'b']],
+  [
+    'stories and an open question',
+    '# PRD\n### US-001: A\nAcceptance criteria:\n- [ ] B\n- [ ] C\n## Open Questions\n- [ ] Why?',
+    ['US-001'],
+  ],
+  ['a series with colons', '- [ ] T1: A\n- [ ] T2: B (depends on T1)', ['T1', 'T2 < T1']],
+  ['named boxes and their checks', '- [ ] api: A\n## Acceptance Criteria\n- [ ] It works', ['api']],
+  [
+    'an ExecPlan with named entries',
+    '## Progress\n- [x] M1: A\n- [ ] M2: B\n- [ ] (YYYY-MM-DD HH:MMZ) C\n## Decision Log',
+    ['m1-a!', 'm2-b < m1-a', 'c < m2-b'],
+  ],
+  ['todos as boxes', '# Plan\n## Before\n- [ ] Z\n### To-dos\n- [ ] A\n- [ ] B', ['a', 'b < a']],
+  [
+    'todos without quotes',
+    '---\noverview: Aim: speed\ntodos:\n  - id: a\n    content: Config: add a flag\n  - id: b\n    content: `run` is renamed\n---',
+    ['a', 'b < a'],
+  ],
+])('finds the work in %s', (_, source, graph) => {
+  expect(graphOf(parse(source))).toEqual(graph);
+});
+
+test('a ticked entry with work remaining gives a warning', () => {
+  expect(parse('## Progress\n- [x] Port it (completed: reads; remaining: writes)\n## Decision Log').warnings).toEqual([
+    { line: 2, message: expect.stringContaining('remaining') },
+  ]);
+});
