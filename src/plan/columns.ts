@@ -1,19 +1,20 @@
 import { asideOfStatus } from './asides.ts';
 import { leadingLabel } from './labels.ts';
-import { plain, type Table } from './outline.ts';
+import { plain, withoutLinks, type Table } from './outline.ts';
 import { DEPENDS_WORDS, saysDone, TASK_WORDS, word } from './vocabulary.ts';
 
 const ID = new RegExp(
   `^(?:(?:${TASK_WORDS}) ?)?(?:id|#|no\\.?|n[º°]|№|nr\\.?|key|step|序号?|编号|編號|番号|번호)$`,
   'iu',
 );
+const SLUG_ID = /^[a-z]+-\d+$/;
 const TASK = word(`(?:${TASK_WORDS})[sn]?|work(?: item)?|step|action|deliverable|задачи`, '^');
 const TITLE = word(
   'title|name|description|summary|what|item|título|descripción|descrição|titel|beschreibung|описание|名称|标题|描述|内容',
   '^',
 );
-const AFTER = word(`${DEPENDS_WORDS}|after|requires|needs|前置`, '^');
-const STATUS = word('status|state|done|progress|estado|état|statut|статус|状态|狀態|状態|ステータス|상태', '^');
+const AFTER = word(`${DEPENDS_WORDS}|after|requires|needs|predecessors?|requiere|前置`, '^');
+const STATUS = word('^(?:state|done|progress)|status|estado|état|statut|статус|状态|狀態|状態|ステータス|상태');
 
 export interface Cell {
   text: string;
@@ -59,7 +60,15 @@ export function columnsOf(table: Table, lines: string[]): Columns {
   };
 
   const id =
-    headed(ID) ?? take((index) => index === 0 && mostly(0, (text) => leadingLabel(`${plain(text)}:`)?.rest === ''));
+    headed(ID) ??
+    take(
+      (index) =>
+        index === 0 &&
+        mostly(
+          0,
+          (text) => leadingLabel(`${plain(withoutLinks(text))}:`)?.rest === '' || SLUG_ID.test(withoutLinks(text)),
+        ),
+    );
   const ids = new Set(rows.map(({ cells }) => plain(cells[id ?? -1]?.text ?? '')).filter((text) => /\D/.test(text)));
   const [namedAfter, namedStatus, task] = [headed(AFTER), headed(STATUS), headed(TASK)];
   const title = task ?? headed(TITLE) ?? take((index) => id !== undefined && index === id + 1);

@@ -4,6 +4,7 @@ import { dedent } from './fields.ts';
 import { itemTask } from './item-task.ts';
 import { familyOf, leadingLabel, parentLabels, type Labelled } from './labels.ts';
 import { isTicked, lineage, linesOutside, markOf, outermostCheckboxes, type Item, type Outline } from './outline.ts';
+import { referencesIn } from './references.ts';
 import { isCheck, word } from './vocabulary.ts';
 
 const TAG = /^(?:\[(?:P|US-?\d+)\]|\(P\))\s*/i;
@@ -13,6 +14,8 @@ const PARALLEL_TAG = /\[P\]|\(P\)|\(parallel\)/i;
 export interface LabelledBox extends Labelled {
   item: Item;
 }
+
+type Inherited = Pick<Draft, 'body' | 'references'>;
 
 export interface LabelledTasks extends Required<Pick<Reading, 'drafts' | 'groups'>> {
   /** Those that are marked to run beside their neighbours. */
@@ -62,7 +65,7 @@ function collect(items: Item[], within = ''): LabelledBox[] {
 
 /** The leaves are the tasks. `2` is only a group if there is a `2.1`, however that is indented. */
 export function labelledTasks(boxes: LabelledBox[], source: Source): LabelledTasks {
-  const { lines } = source.outline;
+  const { lines, prose } = source.outline;
   const keyOf = ({ section }: Item, label: string): string => `${section.start} ${label}`;
   const groups = new Map<string, { boxes: LabelledBox[]; members: Draft[] }>();
   for (const { item, label } of boxes) {
@@ -70,21 +73,25 @@ export function labelledTasks(boxes: LabelledBox[], source: Source): LabelledTas
   }
   const drafts: Draft[] = [];
   const parallel = new Set<Draft>();
-  const briefs = new Map<LabelledBox, string>();
+  const shared = new Map<LabelledBox, Inherited>();
   for (const box of boxes) {
     const { item, label, rest } = box;
     const own = groups.get(keyOf(item, label));
     if (own) {
       own.boxes.push(box);
-      const notes = linesOutside(outermostCheckboxes(item.children), lines, { start: item.start + 1, end: item.end });
-      briefs.set(box, paragraphs(`It is part of ${label}: ${rest}`, dedent(notes)));
+      const children = outermostCheckboxes(item.children);
+      const notes = linesOutside(children, lines, { start: item.start + 1, end: item.end });
+      shared.set(box, {
+        body: paragraphs(`It is part of ${label}: ${rest}`, dedent(notes)),
+        references: referencesIn(prose.slice(item.start, children[0]?.start ?? item.end), item.start),
+      });
       continue;
     }
     const draft = itemTask(item, rest.replace(TAG, '').replace(TAG, ''), label, source);
     for (const group of parentLabels(label).flatMap((parent) => groups.get(keyOf(item, parent)) ?? [])) {
       group.members.push(draft);
       const parent = group.boxes.at(-1);
-      if (parent) inherit(draft, parent, briefs.get(parent), source);
+      if (parent) inherit(draft, parent, shared.get(parent), source);
     }
     if (PARALLEL_TAG.test(rest)) parallel.add(draft);
     drafts.push(draft);
@@ -100,8 +107,9 @@ export function labelledTasks(boxes: LabelledBox[], source: Source): LabelledTas
   return { drafts, groups: marked, parallel };
 }
 
-function inherit(draft: Draft, parent: LabelledBox, brief: string | undefined, { diagnostics }: Source): void {
-  draft.body = paragraphs(draft.body, brief);
+function inherit(draft: Draft, parent: LabelledBox, shared: Inherited | undefined, { diagnostics }: Source): void {
+  draft.body = paragraphs(draft.body, shared?.body);
+  draft.references = draft.references.concat(shared?.references ?? []);
   draft.aside ??= parent.item.starred ? 'optional' : asideOfTitle(parent.rest);
   if (isTicked(parent.item) && !draft.done && !draft.aside) {
     diagnostics.warn(draft.start + 1, `"${draft.id}" is open and will be run, although "${parent.label}" is ticked.`);

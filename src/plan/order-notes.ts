@@ -30,10 +30,12 @@ export function orderNotes({ sections, lines }: Outline, drafts: Draft[]): Note[
 
 /** Adds the edges of notes such as `T1 → T2`, `T5 depends on T3` and `T2 blocks T4`. */
 export function linkOrderNotes(notes: Note[], directory: Directory): void {
-  for (const { text, line } of notes) {
+  for (const { text, line } of withRowsAsSentences(notes)) {
     for (const clause of text.replace(/\*\*|`|^\s*(?:[-*+]|\d+[.)])\s/g, '').split(/[;；。]|\.\s/)) {
       const steps = stepsOf(clause).map((step) =>
-        directory.find(step.replace(/\([^()]*\)|(?:phase|wave|section) \d+/gi, ' ')),
+        directory.find(
+          step.replace(/\([^()]*\)|(?:phase|fase|stage|milestone|wave|section|阶段) ?\d+(?:\.\d+)?/gi, ' '),
+        ),
       );
       const isExact = steps.every(({ hasProse }) => !hasProse);
       for (const [index, { drafts: later }] of steps.entries()) {
@@ -46,6 +48,19 @@ export function linkOrderNotes(notes: Note[], directory: Directory): void {
       }
     }
   }
+}
+
+/** A row under `| Task | Depends on | Blocks |` says what each header says of its first cell. */
+function withRowsAsSentences(notes: Note[]): Note[] {
+  let verbs: (string | undefined)[] | undefined;
+  return notes.flatMap(({ text, line }) => {
+    const [, subject, ...cells] = text.trimStart().startsWith('|') ? text.split('|') : [];
+    if (subject === undefined) verbs = undefined;
+    else if (!verbs)
+      verbs = cells.map((header) => (WAITS.test(header) ? 'after' : PRECEDES.test(header) ? 'before' : undefined));
+    if (!verbs?.some(Boolean)) return [{ text, line }];
+    return verbs.flatMap((verb, index) => (verb ? { text: `${subject} ${verb} ${cells[index] ?? ''}`, line } : []));
+  });
 }
 
 /** The parts of a clause, in the order that they must run. */

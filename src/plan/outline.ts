@@ -123,6 +123,10 @@ export function plain(text: string): string {
     .trim();
 }
 
+export function withoutLinks(text: string): string {
+  return text.replace(/\[([^[\]]*)\]\([^()]*\)/g, '$1');
+}
+
 /** What the document calls itself: the name of its file, and its first top heading. */
 export function namesOf(file: string, { sections }: Outline): string[] {
   const heading = sections.find(({ level }) => level === 1) ?? sections[0];

@@ -26,7 +26,7 @@ export function parsePlan(file: string, bytes: Uint8Array, order?: Order): Plan 
   else {
     const directory = new Directory(drafts, diagnostics);
     linkReferences(drafts, directory, diagnostics);
-    linkOrderNotes(orderNotes(source.outline, drafts), directory);
+    if (!reading.statesOrder) linkOrderNotes(orderNotes(source.outline, drafts), directory);
   }
 
   const ids = assignIds(drafts, diagnostics);

@@ -47,6 +47,8 @@ export interface Reading {
   /** In file order. */
   drafts: Draft[];
   groups?: { mark: Mark; members: Draft[] }[];
+  /** Whether it gives the whole graph, so that prose and diagrams about order are not read. */
+  statesOrder?: boolean;
   /** What every worker gets. The default is the text outside the tasks. */
   context?: string;
 }

@@ -1,7 +1,8 @@
 import type { Draft, Reference } from './reading.ts';
 import { familyOf, parentLabels } from './labels.ts';
+import { lineage, plain, withoutLinks } from './outline.ts';
 import type { Diagnostics } from './plan.ts';
-import { DEPENDS_WORDS, PHASE_WORDS, TASK_WORDS } from './vocabulary.ts';
+import { DEPENDS_WORDS, PHASE_WORDS, TASK_WORDS, word } from './vocabulary.ts';
 
 const MAX_MENTIONS = 1_000_000;
 const NOTHING =
@@ -9,9 +10,12 @@ const NOTHING =
 const EVERYTHING = /^(?:all|everything|todas|todos|alle|все|全部|所有)(?![a-z-])/iu;
 const TOKEN = /[A-Za-z\d]\w*(?:[.-]\w+)*(?:\.\*)?|[–—~～…至到-]|\.{2,3}|\p{L}+/gu;
 const REMARK = /[(（][^()（）]{0,200}[)）]/g;
-const RANGE = /^(?:[–—~～…至到-]|\.{2,3}|to|through|thru)$/i;
+const RANGE = /^(?:[–—~～…至到-]|\.{2,3}|to|through|thru|al?|hasta|до|по)$/iu;
 const FILLER = new RegExp(`^(?:(?:${TASK_WORDS}|step)s?|and|y|e|et|und|и|和|与|及|と)$`, 'iu');
 const PHASE = new RegExp(`^(?:${PHASE_WORDS})\\p{L}?$`, 'iu');
+const PHASE_NAME = new RegExp(`(?:${PHASE_WORDS}) ?(\\d+(?:\\.\\d+)?)`, 'giu');
+const CLAUSE = /[;；，。]|,(?= \p{Ll}+ )/u;
+const ALONGSIDE = word('parallel|alongside|concurrent(?:ly)?|independent|paralelo|параллельно|并行|並行');
 const FIELD = new RegExp(`^[\\s>*_+-]*(?:${DEPENDS_WORDS})(?:[\\s*_]*[:：]|\\.\\*)[\\s*_]*(.*)`, 'iu');
 const PHRASE = new RegExp(
   `(?<!no |not |\\p{sc=Latin})(?:${DEPENDS_WORDS}|(?<=[(（])(?:after|requires|needs))[\\s*_:：]+([^)）;]{1,300})`,
@@ -41,16 +45,25 @@ export class Directory {
     const own = new Set(drafts.map(({ id, label = id }) => label));
     for (const draft of drafts) {
       const { id, label = id } = draft;
-      if (id === undefined || label === undefined) continue;
+      for (const { title } of lineage(draft.section)) {
+        const [phase] = title.matchAll(PHASE_NAME);
+        if (phase?.index === 0) this.#add(phaseKey(phase[1]), draft);
+      }
+      if (id === undefined || label === undefined) {
+        this.#add(keyOf(plain(draft.title)), draft);
+        continue;
+      }
       this.#families.add(familyOf(label));
       // `4` stands for all of `4.1` and `4.2`.
       const names = [id, label, ...parentLabels(label).filter((parent) => !own.has(parent))];
-      for (const key of new Set(names.map(keyOf))) {
-        const named = this.#named.get(key) ?? [];
-        named.push(draft);
-        this.#named.set(key, named);
-      }
+      for (const key of new Set(names.map(keyOf))) this.#add(key, draft);
     }
+  }
+
+  #add(key: string, draft: Draft): void {
+    const named = this.#named.get(key) ?? [];
+    named.push(draft);
+    this.#named.set(key, named);
   }
 
   named(name: string): Draft[] {
@@ -65,12 +78,20 @@ export class Directory {
   find(text: string, leadingOnly = false): Found {
     const whole = this.named(text.trim());
     if (whole.length > 0) return { drafts: whole, unknown: [], hasProse: false };
+    const parts = text.split(/[,、]/).map((part) => this.named(part.trim()));
+    if (parts.every((part) => part.length > 0))
+      return { drafts: [...new Set(parts.flat())], unknown: [], hasProse: false };
     const drafts = new Set<Draft>();
     const unknown: string[] = [];
     let hasProse = false;
     let previous: Draft[] = [];
     let inRange = false;
-    for (const [token] of text.slice(0, 20_000).matchAll(TOKEN)) {
+    const withoutPhases = text.slice(0, 20_000).replace(PHASE_NAME, (name, number: string) => {
+      const members = leadingOnly ? [] : this.named(phaseKey(number));
+      for (const draft of members) drafts.add(draft);
+      return members.length > 0 ? ' ' : name;
+    });
+    for (const [token] of withoutPhases.matchAll(TOKEN)) {
       const named = this.#lookUp(token);
       if (named.length === 0 && (FILLER.test(token) || (!leadingOnly && PHASE.test(token)))) continue;
       for (const draft of inRange ? [...this.#between(previous, named), ...named] : named) drafts.add(draft);
@@ -116,6 +137,11 @@ export class Directory {
   }
 }
 
+/** No text can spell it, since a plan holds no NUL. */
+function phaseKey(number = ''): string {
+  return keyOf(`\0${number}`);
+}
+
 /** `T1`, `t01` and `T001` are one name. */
 function keyOf(name: string): string {
   return name.toLowerCase().replace(/(?<![\d.])0+(?=\d)/g, '');
@@ -132,20 +158,39 @@ export function referencesIn(lines: string[], start: number): Reference[] {
   });
 }
 
+/** "T1; can run alongside T3" waits only for T1. */
+function prerequisitesIn(text: string): string {
+  const clauses = text.replace(REMARK, ' ').split(CLAUSE);
+  return clauses
+    .filter((clause, index) => !ALONGSIDE.test(clause) || (index === 0 && /\bafter\b/i.test(clause)))
+    .join(',');
+}
+
+/** Where each section numbers its tasks afresh, an id means the one in the same section. */
+function nearest(named: Draft[], { section }: Draft): Draft[] {
+  const local = new Set(named.flatMap((other) => (other.section === section && other.id) || []));
+  return named.filter((other) => other.section === section || !other.id || !local.has(other.id));
+}
+
 /** Turns the references of each task into links. */
 export function linkReferences(drafts: Draft[], directory: Directory, diagnostics: Diagnostics): void {
   for (const draft of drafts) {
     for (const { text, line, loose, exact } of draft.references) {
-      const bare = text.replace(/\*\*|`/g, '').trim();
+      const bare = withoutLinks(text)
+        .replace(/\*\*|`/g, '')
+        .trim();
       const isId = directory.named(bare).length > 0;
       if (!isId && NOTHING.test(bare)) continue;
       const found =
         exact && !isId
           ? { drafts: [], unknown: [bare], hasProse: false }
-          : directory.find(isId ? bare : bare.replace(REMARK, ' '), loose);
+          : directory.find(isId ? bare : prerequisitesIn(bare), loose);
       const meansAll = !loose && !exact && found.drafts.length === 0 && EVERYTHING.test(bare);
-      // A range or a group may take in the task itself. Only a task that names nothing else is its own cycle.
-      const named = found.drafts.length > 1 || loose ? found.drafts.filter((other) => other !== draft) : found.drafts;
+      // A range or a group that takes in the task itself means its part above the task.
+      // Only a task that names nothing else is its own cycle.
+      const others = found.drafts.length > 1 || loose ? found.drafts.filter((other) => other !== draft) : found.drafts;
+      const isAmongThem = others.length < found.drafts.length;
+      const named = nearest(others, draft).filter(({ start }) => !isAmongThem || start < draft.start);
       draft.links.push({
         to: meansAll ? directory.above(draft) : named,
         reason: `declared on line ${line}`,

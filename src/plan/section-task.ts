@@ -1,7 +1,7 @@
 import { asideOfSection, asideOfStatus, asideOfTitle } from './asides.ts';
 import { newDraft, type Draft, type Source } from './reading.ts';
 import { leadingLabel, type Labelled } from './labels.ts';
-import { allCheckboxes, lineage, markOf, type Item, type Section } from './outline.ts';
+import { allCheckboxes, lineage, markOf, withoutLinks, type Item, type Section } from './outline.ts';
 import { listedPaths, pathsIn } from './paths.ts';
 import { NO_GATE } from './plan.ts';
 import { referencesIn } from './references.ts';
@@ -88,7 +88,7 @@ function sectionTask({ section, id, label, rest }: Headed, steps: Item[], { outl
     .join('\n')
     .trim();
   const listed = listedPaths(prose);
-  const title = rest.replace(/\[([^[\]]*)\]\([^()]*\)/g, '$1') || section.title.replace(BOX, '');
+  const title = withoutLinks(rest) || section.title.replace(BOX, '');
   return newDraft({
     start,
     end,

@@ -28,8 +28,8 @@ const NAMES_WORK = new RegExp(
   'iu',
 );
 const DONE = word(
-  'done|completed?|finished|closed|merged|shipped|implemented|resolved|fixed|hech[oa]|completad[oa]s?|terminad[oa]|' +
-    'conclu[ií]d[oa]|feito|terminée?|fait|erledigt|fertig|готово|выполнено|сделано|已完成|完成|完了|済み?|완료',
+  'done|completed?|finished|closed|merged|shipped|implemented|resolved|fixed|hech[oa]|complet[oa]|(?:complet|termin|finaliz|implement|cerr)ad[oa]s?|' +
+    'conclu[ií]d[oa]|feito|terminée?|fait|erledigt|fertig|готов[ао]|(?:выполнен|сделан|заверш[её]н|реализован|закрыт)[аоы]?|已(?:完成|实现|合并)|完成(?!度)|完了|済み?|완료',
   '^',
 );
 const PARALLEL = word('parallel|paralelo|parallèle|параллельно|并行|並行|並列');
@@ -59,6 +59,7 @@ export function isCheck(item: Item, outline: Outline): boolean {
 }
 
 export function saysDone(status: string): boolean {
+  if (/^\P{N}{0,12}(?<!\d)\d\d? ?%/u.test(status)) return false;
   return /^[\s*`]*(?:[✅✔✓☑]|\[x\]|x$)/iu.test(status) || DONE.test(plain(status));
 }
 

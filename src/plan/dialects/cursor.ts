@@ -27,7 +27,12 @@ export function readCursor(source: Source): Reading | undefined {
   if (drafts.length === 0) return undefined;
   if (drafts.every(({ references }) => references.length === 0)) linkInOrder(drafts);
   const body = source.outline.lines.join('\n').trim();
-  return { dialect: 'cursor', drafts, context: paragraphs(textOf(entryOf(yaml.map, 'overview')), body) };
+  return {
+    dialect: 'cursor',
+    drafts,
+    statesOrder: true,
+    context: paragraphs(textOf(entryOf(yaml.map, 'overview')), body),
+  };
 }
 
 /** Older plans have no front matter, and end with their todos as checkboxes. */

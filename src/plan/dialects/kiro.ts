@@ -28,7 +28,7 @@ export function readKiro(source: Source): Reading | undefined {
   const parentOf = ({ id = '' }: Draft): string => id.replace(/\.?\w+$/, '');
   if (waves) linkWaves(drafts, waves, source);
   else linkStages(runsOf(drafts, (a, b) => parallel.has(a) && parallel.has(b) && parentOf(a) === parentOf(b)));
-  return { dialect: isPrd(source) ? 'ralph' : 'kiro', drafts, groups };
+  return { dialect: isPrd(source) ? 'ralph' : 'kiro', drafts, groups, statesOrder: waves !== undefined };
 }
 
 function readWaves({ outline, diagnostics }: Source): Waves | undefined {
@@ -62,6 +62,16 @@ function linkWaves(drafts: Draft[], { line, waves }: Waves, { diagnostics }: Sou
     addLink(wave, { to: previous, reason: `the waves on line ${line}`, source: 'schedule' });
     if (wave.length > 0) previous = wave;
   }
+
+  // The waves may leave out the set-up that the file opens with.
+  const opening = drafts.slice(
+    0,
+    Math.max(
+      0,
+      drafts.findIndex((draft) => placed.has(draft)),
+    ),
+  );
+  addLink([...placed], { to: opening.slice(-1), reason: 'above all the waves', source: 'layout' });
 
   // Checkpoints are left out of the waves. The last one stands for all that is above it.
   let since = 0;

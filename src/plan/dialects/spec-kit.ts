@@ -1,6 +1,6 @@
 import type { Draft, Reading, Source } from '../reading.ts';
 import { labelledBoxes, labelledTasks } from '../labelled-boxes.ts';
-import { ARROW, orderNotes } from '../order-notes.ts';
+import { ARROW, orderNotes, type Note } from '../order-notes.ts';
 import { lineage, type Section } from '../outline.ts';
 import { Directory } from '../references.ts';
 import { addLink, linkStages, runsOf, stagesOf } from '../stages.ts';
@@ -10,6 +10,8 @@ const PHASE = word(PHASE_WORDS);
 const MENTION = new RegExp(`(?:\\bUS|user story|\\bstory)[ -]?(\\d+)|(?:${PHASE_WORDS}) ?(\\d+)|\\b(T\\d+)`, 'giu');
 const DENIAL =
   /(?:\bno (?:\w+ )?dependenc(?:y|ies)|\bnot depend\w*|\bindependent(?:ly)? (?:of|from)|\bparallel (?:with|to))(?:(?!\b(?:but|except)\b)[^.;|—])*/gi;
+const OWN_LINE = /^[\s|*`-]*(?:US|user story|story|phase)[ -]?\d+(?![\d+–-])/i;
+const DOWN_ARROW = /^[\s│|]*[↓▼][\s↓▼│|]*$/u;
 const SAYS_WHEN = /depend|\bafter\b|\bneeds\b|\brequires\b|\bnone\b|foundation|依赖|依存/i;
 const SAYS_ALL = /\b(?:all|previous|prior|earlier|other) (?:\w+ ){0,2}stories/i;
 
@@ -73,12 +75,12 @@ function freedStories(phases: Phase[], drafts: Draft[], { outline, diagnostics }
   const ties = new Map(stories.map((phase) => [phase, new Set<Phase>()]));
   const described = new Set<Phase>();
   const held = new Set<Phase>();
-  for (const { text } of orderNotes(outline, drafts)) {
+  for (const text of statementsIn(orderNotes(outline, drafts))) {
     const affirmed = withRangesSpelledOut(text.replace(DENIAL, ''));
     const named = [...new Set(storiesIn(affirmed))];
     const [subject] = named;
     if (!subject) continue;
-    const isItsOwnLine = /^[\s|*`-]*(?:US|user story|story|phase)[ -]?\d+(?![\d+–-])/i.test(text);
+    const isItsOwnLine = OWN_LINE.test(text);
     if (isItsOwnLine && SAYS_WHEN.test(text) && !ARROW.test(text)) described.add(subject);
     if (isItsOwnLine && SAYS_ALL.test(affirmed)) held.add(subject);
     // Stories that are named together are kept in order, unless the tie is denied: a needless wait is the cheaper mistake.
@@ -92,6 +94,21 @@ function freedStories(phases: Phase[], drafts: Draft[], { outline, diagnostics }
     }
   }
   return new Map([...ties].filter(([phase]) => described.has(phase) && !held.has(phase)));
+}
+
+/** A story's line goes on in those indented under it, and a downward arrow joins the lines above and below it. */
+function statementsIn(notes: Note[]): string[] {
+  const lines = notes.map(({ text }) => text).filter((text) => /[^\s│|]/u.test(text));
+  const statements: string[] = [];
+  for (const [index, text] of lines.entries()) {
+    const last = statements.at(-1) ?? '';
+    const goesOn = OWN_LINE.test(last) && text.search(/\S/) > last.search(/\S/) && !OWN_LINE.test(text);
+    if (DOWN_ARROW.test(text)) statements.push(`→ ${lines[index - 1] ?? ''} → ${lines[index + 1] ?? ''}`);
+    else if (goesOn && last.length < 1000)
+      statements[statements.length - 1] = `${last} ${text.replace(/^\s*[-*+] /, '; ')}`;
+    else statements.push(text);
+  }
+  return statements;
 }
 
 function withRangesSpelledOut(text: string): string {

@@ -3,7 +3,7 @@ import { columnsOf, type Cell, type Columns, type Row } from '../columns.ts';
 import { newDraft, paragraphs, type Draft, type Reading, type Source } from '../reading.ts';
 import { labelledBoxes } from '../labelled-boxes.ts';
 import { leadingLabel } from '../labels.ts';
-import { plain } from '../outline.ts';
+import { plain, withoutLinks } from '../outline.ts';
 import { pathsIn } from '../paths.ts';
 import type { Mark } from '../plan.ts';
 import { labelledHeadings, numberedHeadings, sectionTasks, unnested } from '../section-task.ts';
@@ -18,7 +18,9 @@ const BOX = /^\[.\] */;
 const DONE_FOR: [RegExp, string][] = [
   [/^\[.?\]$/, '[x]'],
   [/^[☐⬜]/u, '✅'],
+  [/^no$/i, 'yes'],
   [/\p{sc=Han}/u, '完成'],
+  [/\p{sc=Cyrillic}/u, 'готово'],
 ];
 
 /** Rows with an id, a task, and a dependency or a status. */
@@ -55,7 +57,7 @@ function read(tables: Columns[], source: Source): Reading | undefined {
   for (const columns of tables) {
     const doneWord = columns.rows
       .map((row) => statusOf(cellAt(row, columns.status)))
-      .find((status) => saysDone(status) && !/\d/.test(status));
+      .find((status) => isDone(status) && !/\d/.test(status));
     const own = columns.rows.flatMap((row) => readRow(row, columns, doneWord, source) ?? []);
     // A second table with the same ids says more about the same tasks.
     const isRepeat =
@@ -71,6 +73,7 @@ function read(tables: Columns[], source: Source): Reading | undefined {
   }
   if (drafts.length === 0) return undefined;
 
+  const statesOrder = tables.some(({ after }) => after !== undefined);
   const byLabel = new Map(drafts.map((draft) => [draft.label ?? draft.id, draft]));
   const kinds = [numberedHeadings(TASK_WORDS, source), stepHeadings(source), labelledHeadings(source)];
   const headings = (kinds.find((kind) => kind.some(({ label }) => byLabel.has(label))) ?? []).filter(
@@ -79,18 +82,18 @@ function read(tables: Columns[], source: Source): Reading | undefined {
   );
   for (const detail of sectionTasks(unnested(headings), source)) {
     const draft = byLabel.get(detail.label);
-    if (draft) join(draft, detail);
+    if (draft) join(draft, statesOrder ? { ...detail, references: [] } : detail);
   }
   // With no column for it, nothing says that the rows are independent.
-  if (tables.every(({ after }) => after === undefined)) linkInOrder(drafts);
-  return { dialect: 'table', drafts };
+  if (!statesOrder) linkInOrder(drafts);
+  return { dialect: 'table', drafts, statesOrder };
 }
 
 function readRow(row: Row, columns: Columns, doneWord: string | undefined, { outline }: Source): Draft | undefined {
   const { start, cells } = row;
   const { section } = columns.table;
   const textAt = (index: number | undefined): string => cellAt(row, index)?.text ?? '';
-  const written = plain(textAt(columns.id).replace(BOX, ''));
+  const written = plain(withoutLinks(textAt(columns.id).replace(BOX, '')).replaceAll('~~', ''));
   const inTitle = columns.id === undefined ? leadingLabel(textAt(columns.title)) : undefined;
   const id =
     inTitle?.label ?? leadingLabel(`${written}:`)?.label ?? (written.split(' ')[0]?.slice(0, LONGEST_ID) || undefined);
@@ -109,7 +112,7 @@ function readRow(row: Row, columns: Columns, doneWord: string | undefined, { out
     section,
     id,
     title,
-    done: saysDone(status?.text ?? ''),
+    done: isDone(status?.text ?? ''),
     marks: status ? [statusMark(status, start + 1, doneWord)] : [],
     aside: asideOfStatus(status?.text ?? '') ?? asideOfTitle(title) ?? asideOfSection(section, outline),
     body: others.map(([index, header]) => `${header}: ${textAt(index)}`).join('\n'),
@@ -130,9 +133,13 @@ function join(draft: Draft, more: Draft): void {
   (draft.annexes ??= []).push(more);
 }
 
+function isDone(status: string): boolean {
+  return saysDone(status) || /^yes$/i.test(status);
+}
+
 function statusMark(cell: Cell, line: number, doneWord: string | undefined): Mark {
   const status = statusOf(cell);
-  const done = saysDone(cell.text);
+  const done = isDone(cell.text);
   const closed = doneWord ?? DONE_FOR.find(([open]) => open.test(status))?.[1] ?? 'done';
   return {
     line,
