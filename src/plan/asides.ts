@@ -10,7 +10,7 @@ const KIND =
 /** What may follow the word in a tag: a remark, but not the rest of a list such as "(manual, automatic)". */
 const REMARK = '\\s*(?:$|[;:：—–]|- |[,，] ?(?:\\S+ [^,]+|\\p{sc=Han}{4}[^,，]*)$)| (?:by|on|for|until|to) ';
 
-const ASIDES = [
+const WORDS = [
   ['out of scope', OUT_OF_SCOPE],
   ['optional', 'optional|optionnel|opcional|nice[ -]to[ -]have|stretch(?: goals?)?|опционально|可选|任意|オプション'],
   ['manual', 'manual|human(?: only)?|вручную|手动|人工|手動'],
@@ -20,7 +20,8 @@ const ASIDES = [
   ],
   ['deferred', 'deferred|postponed|later|future|someday|post-mvp|pospuest[oa]|отложен[аоы]?|延期|暂缓|将来'],
   ['cancelled', 'cancell?ed|skip(?:ped)?|dropped|retired|obsolete|superseded|cancelad[oa]|отменен[аоы]?|已?取消|中止'],
-].map(([reason = '', words = '']) => ({
+];
+const ASIDES = WORDS.map(([reason = '', words = '']) => ({
   reason,
   status: word(words, '^'),
   bracketed: new RegExp(`^(?:[^,]{0,10}\\d, ?)?(?:${words})(?:${REMARK})`, 'iu'),
@@ -28,7 +29,10 @@ const ASIDES = [
   bare: new RegExp(`^(?:${words})(?: (?:${KIND}))?\\s*(?:[:：(]|[-—–] |$)|[-—–] (?:${words})$`, 'iu'),
 }));
 
+const ANY_ASIDE = word(WORDS.map(([, words]) => words).join('|'));
+
 const BRACKETS = /[(（]([^()（）]*)[)）]|(?<![\w/])[[【]([^[\]【】]*)[\]】]/gu;
+const OPENING_TAGS = /^(?:[([][^()[\]（）]*[)）\]]\s*)+/;
 const ENDS_CLAUSE = /^[\s*_]*(?:$|[.:：。—–([（]|- |[^\p{L}\p{N},]+$)/u;
 /** The end of a text whose last words are a thing to build, which a bracket after them describes. */
 const NAMES_A_PART =
@@ -36,7 +40,7 @@ const NAMES_A_PART =
 const BY_HAND =
   /^(?:perform |run )?(?:manually (?:test|verif|check|review|validat|smoke|confirm)|manual (?:test|qa\b|smoke|(?:verification|checks?|review|validation|confirmation)(?! (?!(?:of|on|in|with|that|for|against|per|using|via)\b)[a-z])))/i;
 /** "Blocked by T3" is an edge, which the run itself clears. */
-const BLOCKED_BY_TASK = /\b(?:blocked (?:by|on)|waiting (?:on|for)):? (?:tasks? )?[a-z]{0,6}-?\d/gi;
+const BLOCKED_BY_TASK = /\b(?:blocked (?:by|on)|waiting (?:on|for)):? (?:tasks? \w|T-?\d|\d+\.\d)/gi;
 const FOLLOW_UP = word('follow[ -]?ups?');
 const SAYS_OUT_OF_SCOPE = word(OUT_OF_SCOPE);
 
@@ -50,11 +54,12 @@ export function asideOfTitle(title: string): string | undefined {
   if (/^~~.*~~/.test(text)) return 'cancelled';
   if (/^optionally\b/i.test(text)) return 'optional';
   if (BY_HAND.test(text)) return 'manual';
+  const opening = OPENING_TAGS.exec(text)?.[0].length ?? 0;
   const tags = [...text.matchAll(BRACKETS)].flatMap(({ 0: all, 1: round, 2: square = '', index }) => {
+    if (!ANY_ASIDE.test(all)) return [];
     if (round === undefined) return [square];
-    const [before, after] = [text.slice(0, index), text.slice(index + all.length)];
-    const isFirst = !/\p{L}/u.test(before.replace(BRACKETS, ''));
-    return isFirst || (ENDS_CLAUSE.test(after) && !NAMES_A_PART.test(before)) ? [round] : [];
+    const [before, after] = [text.slice(Math.max(0, index - 80), index), text.slice(index + all.length)];
+    return index < opening || (ENDS_CLAUSE.test(after) && !NAMES_A_PART.test(before)) ? [round] : [];
   });
   return ASIDES.find(({ bare, bracketed }) => bare.test(text) || tags.some((tag) => bracketed.test(tag)))?.reason;
 }

@@ -7,10 +7,10 @@ const ID = new RegExp(
   `^(?:(?:${TASK_WORDS}) ?)?(?:id|#|no\\.?|n[º°]|№|nr\\.?|key|step|序号?|编号|編號|番号|번호)$`,
   'iu',
 );
-const SLUG_ID = /^[a-z]+-\d+$/;
+const OTHER_ID = /^(?:[a-z]+-|\p{Lu}{1,3}-?)\d+$/u;
 const TASK = word(`(?:${TASK_WORDS})[sn]?|work(?: item)?|step|action|deliverable|задачи`, '^');
 const TITLE = word(
-  'title|name|description|summary|what|item|título|descripción|descrição|titel|beschreibung|описание|名称|标题|描述|内容',
+  'title|name|description|summary|what|item|título|descripción|descrição|titel|beschreibung|описание|название|名称|标题|描述|内容',
   '^',
 );
 const AFTER = word(`${DEPENDS_WORDS}|after|requires|needs|predecessors?|requiere|前置`, '^');
@@ -66,7 +66,7 @@ export function columnsOf(table: Table, lines: string[]): Columns {
         index === 0 &&
         mostly(
           0,
-          (text) => leadingLabel(`${plain(withoutLinks(text))}:`)?.rest === '' || SLUG_ID.test(withoutLinks(text)),
+          (text) => leadingLabel(`${plain(withoutLinks(text))}:`)?.rest === '' || OTHER_ID.test(withoutLinks(text)),
         ),
     );
   const ids = new Set(rows.map(({ cells }) => plain(cells[id ?? -1]?.text ?? '')).filter((text) => /\D/.test(text)));

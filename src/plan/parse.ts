@@ -5,7 +5,7 @@ import { decodeLines } from './encoding.ts';
 import { leavesTestFailing } from './failing-test.ts';
 import { readFrontMatter } from './front-matter.ts';
 import { assignIds } from './ids.ts';
-import { ignoredBoxes } from './ignored.ts';
+import { flagOpenBoxes, ignoredBoxes } from './ignored.ts';
 import { linkOrderNotes, orderNotes } from './order-notes.ts';
 import { linesOutside, outline } from './outline.ts';
 import { Diagnostics, NO_GATE, type Order, type Plan, type Task } from './plan.ts';
@@ -33,6 +33,8 @@ export function parsePlan(file: string, bytes: Uint8Array, order?: Order): Plan 
   const edges = settleEdges(ids, order ?? frontMatter.settings.order, isOwnForm, diagnostics);
   const tasks = [...edges].map(([draft, settled]) => taskOf(draft, settled, source, isOwnForm));
   if (!isOwnForm) flagDoneTooSoon(tasks, diagnostics);
+  const ignored = ignoredBoxes(source.outline, reading, ids);
+  if (tasks.every(({ done }) => done)) flagOpenBoxes(ignored, source);
   return {
     file,
     dialect,
@@ -40,7 +42,7 @@ export function parsePlan(file: string, bytes: Uint8Array, order?: Order): Plan 
     context: reading.context ?? textOutside(drafts, source),
     tasks,
     groups: groups.map(({ mark, members }) => ({ mark, members: members.flatMap((member) => ids.get(member) ?? []) })),
-    ignored: ignoredBoxes(source.outline, reading, ids),
+    ignored,
     warnings: diagnostics.warnings.toSorted((a, b) => a.line - b.line),
   };
 }

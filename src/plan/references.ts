@@ -8,14 +8,17 @@ const MAX_MENTIONS = 1_000_000;
 const NOTHING =
   /^(?:none|no|nothing|n\/a|nil|ningun[ao]|nenhuma?|aucune?|keine|нет|无|無|なし|없음)(?![a-z])|^[^\p{L}\p{N}]*$/iu;
 const EVERYTHING = /^(?:all|everything|todas|todos|alle|все|全部|所有)(?![a-z-])/iu;
-const TOKEN = /[A-Za-z\d]\w*(?:[.-]\w+)*(?:\.\*)?|[–—~～…至到-]|\.{2,3}|\p{L}+/gu;
+const EXCEPT = word('except|but|excepto|кроме|除');
+const TOKEN = /\p{sc=Cyrillic}{1,3}\d+|[A-Za-z\d]\w*(?:[.-]\w+)*(?:\.\*)?|[–—~～…至到-]|\.{2,3}|\p{L}+/gu;
 const REMARK = /[(（][^()（）]{0,200}[)）]/g;
 const RANGE = /^(?:[–—~～…至到-]|\.{2,3}|to|through|thru|al?|hasta|до|по)$/iu;
 const FILLER = new RegExp(`^(?:(?:${TASK_WORDS}|step)s?|and|y|e|et|und|и|和|与|及|と)$`, 'iu');
 const PHASE = new RegExp(`^(?:${PHASE_WORDS})\\p{L}?$`, 'iu');
 const PHASE_NAME = new RegExp(`(?:${PHASE_WORDS}) ?(\\d+(?:\\.\\d+)?)`, 'giu');
 const CLAUSE = /[;；，。]|,(?= \p{Ll}+ )/u;
-const ALONGSIDE = word('parallel|alongside|concurrent(?:ly)?|independent|paralelo|параллельно|并行|並行');
+const NO_PREREQUISITE = word(
+  'blocks|unblocks|before|parallel|alongside|concurrent(?:ly)?|independent|paralelo|параллельно|并行|並行',
+);
 const FIELD = new RegExp(`^[\\s>*_+-]*(?:${DEPENDS_WORDS})(?:[\\s*_]*[:：]|\\.\\*)[\\s*_]*(.*)`, 'iu');
 const PHRASE = new RegExp(
   `(?<!no |not |\\p{sc=Latin})(?:${DEPENDS_WORDS}|(?<=[(（])(?:after|requires|needs))[\\s*_:：]+([^)）;]{1,300})`,
@@ -162,7 +165,7 @@ export function referencesIn(lines: string[], start: number): Reference[] {
 function prerequisitesIn(text: string): string {
   const clauses = text.replace(REMARK, ' ').split(CLAUSE);
   return clauses
-    .filter((clause, index) => !ALONGSIDE.test(clause) || (index === 0 && /\bafter\b/i.test(clause)))
+    .filter((clause, index) => !NO_PREREQUISITE.test(clause) || (index === 0 && /\bafter\b/i.test(clause)))
     .join(',');
 }
 
@@ -185,14 +188,14 @@ export function linkReferences(drafts: Draft[], directory: Directory, diagnostic
         exact && !isId
           ? { drafts: [], unknown: [bare], hasProse: false }
           : directory.find(isId ? bare : prerequisitesIn(bare), loose);
-      const meansAll = !loose && !exact && found.drafts.length === 0 && EVERYTHING.test(bare);
+      const meansAll = !loose && !exact && (found.drafts.length === 0 || EXCEPT.test(bare)) && EVERYTHING.test(bare);
       // A range or a group that takes in the task itself means its part above the task.
       // Only a task that names nothing else is its own cycle.
       const others = found.drafts.length > 1 || loose ? found.drafts.filter((other) => other !== draft) : found.drafts;
       const isAmongThem = others.length < found.drafts.length;
-      const named = nearest(others, draft).filter(({ start }) => !isAmongThem || start < draft.start);
+      const named = new Set(nearest(others, draft).filter(({ start }) => !isAmongThem || start < draft.start));
       draft.links.push({
-        to: meansAll ? directory.above(draft) : named,
+        to: meansAll ? directory.above(draft).filter((other) => !named.has(other)) : [...named],
         reason: `declared on line ${line}`,
         source: 'stated',
       });

@@ -9,7 +9,10 @@ import { saysDone } from './vocabulary.ts';
 
 const BOX = /^\[([ xX~-])\] /;
 const STATUS = /^[\s*_-]*(?:status|estado|状态|статус)[\s*_]*[:：][\s*_]*(.+)/i;
-const DONE_TAG = /[✅✔☑]|[([—–-] ?(?:done|completed?)[)\]]?$/iu;
+/** "Status: done when…" and "status: done | open" describe the work, and do not report on it. */
+const DESCRIBES = /\b(?:when|once|if|or)\b|^\S+ ?[|/] ?[a-z]+\b(?!:)|^\S+, ?\w+,/i;
+const DONE_TAG =
+  /^[#\s*]*[✅✔☑]|[✅✔☑](?!\ufe0f? ?(?!done|complete)[a-z])|(?:[([—–✅]| -) ?(?:done|completed?)[)\]]?$/iu;
 
 /** A heading that stands for a task. */
 export interface Headed extends Labelled {
@@ -82,7 +85,7 @@ function sectionTask({ section, id, label, rest }: Headed, steps: Item[], { outl
   const prose = outline.prose.slice(start + 1, end);
   const mark = BOX.exec(section.title)?.[1];
   const marks = (mark ? [{ start, mark }] : steps).map((box) => markOf(box, outline.lines));
-  const status = prose.map((line) => STATUS.exec(line)?.[1]).find(Boolean) ?? '';
+  const status = prose.map((line) => STATUS.exec(line)?.[1]).find((said) => said && !DESCRIBES.test(said)) ?? '';
   const body = outline.lines
     .slice(start + 1, end)
     .join('\n')

@@ -27,6 +27,7 @@ test.each([
   ['[P] [MANUAL] Rotate the keys', 'manual'],
   ['Manual verification of the login page', 'manual'],
   ['Manually test on a phone', 'manual'],
+  ['Send the mail (blocked by OPS-12)', 'blocked'],
   ['Send the mail (waiting for an account)', 'blocked'],
 ])('%j is %s', (title, reason) => {
   expect(asideOf(`- [ ] T001 ${title}`)).toBe(reason);

@@ -101,6 +101,16 @@ test.each([
     CHAINED,
   ],
   ['a story whose line wraps', `${STORIES}## Dependencies\n- US2: after Setup, and the\n  list from US1`, CHAINED],
+  [
+    'a cell that says what it blocks',
+    table(HEADER, 'T1 ✅ | A | -', 'T2 | B | T1; blocks T3', 'T3 | C | all except T1'),
+    ['T1!', 'T2 < T1', 'T3 < T2'],
+  ],
+  [
+    'Cyrillic ids',
+    table('Этап | Название | Зависимости', 'Э1 | А | нет', 'Э2 | Б | нет', 'Э3 | В | Э1–Э2'),
+    ['Э1', 'Э2', 'Э3 < Э1 Э2'],
+  ],
 ])('orders %s', (_, source, graph) => {
   expect(graphOf(parse(source))).toEqual(graph);
 });

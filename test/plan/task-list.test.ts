@@ -48,8 +48,24 @@ test.each([
     '---\noverview: Aim: speed\ntodos:\n  - id: a\n    content: Config: add a flag\n  - id: b\n    content: `run` is renamed\n---',
     ['a', 'b < a'],
   ],
+  [
+    'ids behind tags',
+    '- [ ] [P] T001 A\n- [ ] T002[P] B\n- [ ] [US1] T003 C\n- [ ] ~~T004 D~~',
+    ['T001', 'T002', 'T003 < T001 T002', 'T004? < T003'],
+  ],
+  [
+    'sections that only speak of being done',
+    '### Task 1: Add the ✅ badge\n### Task 2: B\nStatus: done when it loads\n### Task 3: C\n- status: completed | pending\n### Task 4: D ✅',
+    ['task-1', 'task-2 < task-1', 'task-3 < task-2', 'task-4! < task-3'],
+  ],
 ])('finds the work in %s', (_, source, graph) => {
   expect(graphOf(parse(source))).toEqual(graph);
+});
+
+test('a finished list beside open boxes gives a warning', () => {
+  expect(parse('| ID | Task | Status |\n|-|-|-|\n| T1 | A | done |\n\n## Next\n- [ ] B').warnings).toEqual([
+    { line: 6, message: expect.stringContaining('this box is open') },
+  ]);
 });
 
 test('a ticked entry with work remaining gives a warning', () => {

@@ -14,6 +14,7 @@ import { stepHeadings } from './plan-mode.ts';
 /** A status ends where a comment on it starts. */
 const STATUS_ITSELF = /^\[.?\]|^[^(（:：;,，—–<]*?(?=\s?[(（:：;,，—–<]| - |$)/u;
 const LONGEST_ID = 60;
+const TICK = /^[✅✔]|[✅✔]\ufe0f?$/u;
 const BOX = /^\[.\] */;
 const DONE_FOR: [RegExp, string][] = [
   [/^\[.?\]$/, '[x]'],
@@ -96,7 +97,13 @@ function readRow(row: Row, columns: Columns, doneWord: string | undefined, { out
   const written = plain(withoutLinks(textAt(columns.id).replace(BOX, '')).replaceAll('~~', ''));
   const inTitle = columns.id === undefined ? leadingLabel(textAt(columns.title)) : undefined;
   const id =
-    inTitle?.label ?? leadingLabel(`${written}:`)?.label ?? (written.split(' ')[0]?.slice(0, LONGEST_ID) || undefined);
+    inTitle?.label ??
+    leadingLabel(`${written}:`)?.label ??
+    (written
+      .replace(/^step /i, '')
+      .split(' ')[0]
+      ?.slice(0, LONGEST_ID) ||
+      undefined);
   const title = inTitle?.rest || textAt(columns.title) || written;
   // A row with one cell filled is a heading inside the table.
   if (!title || cells.filter(({ text }) => text).length < (columns.id === undefined && !title.startsWith('**') ? 1 : 2))
@@ -112,7 +119,7 @@ function readRow(row: Row, columns: Columns, doneWord: string | undefined, { out
     section,
     id,
     title,
-    done: isDone(status?.text ?? ''),
+    done: status ? isDone(status.text) : [textAt(columns.id), title].some((text) => TICK.test(text)),
     marks: status ? [statusMark(status, start + 1, doneWord)] : [],
     aside: asideOfStatus(status?.text ?? '') ?? asideOfTitle(title) ?? asideOfSection(section, outline),
     body: others.map(([index, header]) => `${header}: ${textAt(index)}`).join('\n'),
@@ -123,7 +130,7 @@ function readRow(row: Row, columns: Columns, doneWord: string | undefined, { out
 
 /** Adds what another row or a section says of the same task. */
 function join(draft: Draft, more: Draft): void {
-  if (draft.marks.length === 0) Object.assign(draft, { marks: more.marks, done: more.done });
+  if (draft.marks.length === 0) Object.assign(draft, { marks: more.marks, done: draft.done || more.done });
   if (leadingLabel(`${draft.title}:`)?.rest === '') draft.title = more.title;
   draft.body = paragraphs(draft.body, more.body);
   draft.aside ??= more.aside;
