@@ -179,7 +179,7 @@ function nearest(named: Draft[], { section }: Draft): Draft[] {
 export function linkReferences(drafts: Draft[], directory: Directory, diagnostics: Diagnostics): void {
   for (const draft of drafts) {
     for (const { text, line, loose, exact } of draft.references) {
-      const bare = withoutLinks(text)
+      const bare = withoutLinks(text.replace(/<br ?\/?>/gi, ','))
         .replace(/\*\*|`/g, '')
         .trim();
       const isId = directory.named(bare).length > 0;

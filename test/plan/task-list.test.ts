@@ -58,6 +58,11 @@ test.each([
     '### Task 1: Add the ✅ badge\n### Task 2: B\nStatus: done when it loads\n### Task 3: C\n- status: completed | pending\n### Task 4: D ✅',
     ['task-1', 'task-2 < task-1', 'task-3 < task-2', 'task-4! < task-3'],
   ],
+  [
+    'steps and a summary of files',
+    '# Plan\n## Step 1: A\n## Step 2: B\n## Files\n| Step | File | Status |\n|-|-|-|\n| 1 | a.ts | new |',
+    ['step-1', 'step-2 < step-1'],
+  ],
 ])('finds the work in %s', (_, source, graph) => {
   expect(graphOf(parse(source))).toEqual(graph);
 });

@@ -15,6 +15,8 @@ import { stepHeadings } from './plan-mode.ts';
 const STATUS_ITSELF = /^\[.?\]|^[^(（:：;,，—–<]*?(?=\s?[(（:：;,，—–<]| - |$)/u;
 const LONGEST_ID = 60;
 const TICK = /^[✅✔]|[✅✔]\ufe0f?$/u;
+/** The header of a summary of files, which may number its rows by step. */
+const FILE = /^(?:files?|paths?|文件|archivos?|файлы?)$/i;
 const BOX = /^\[.\] */;
 const DONE_FOR: [RegExp, string][] = [
   [/^\[.?\]$/, '[x]'],
@@ -27,8 +29,10 @@ const DONE_FOR: [RegExp, string][] = [
 /** Rows with an id, a task, and a dependency or a status. */
 export function readTable(source: Source): Reading | undefined {
   const tables = candidates(source).filter(
-    ({ id, title, after, listsTasks }) =>
-      id !== undefined && (listsTasks || (after !== undefined && title !== undefined)),
+    ({ id, title, after, listsTasks, headers }) =>
+      id !== undefined &&
+      (after !== undefined || !FILE.test(headers[title ?? -1] ?? '')) &&
+      (listsTasks || (after !== undefined && title !== undefined)),
   );
   if (tables.length === 0) return undefined;
   // A table that only sums up a fuller list is not the list.
