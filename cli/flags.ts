@@ -1,5 +1,5 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { EFFORTS, type SessionOptions } from '../src/index.ts';
+import { EFFORTS, MycoError, type SessionOptions } from '../src/index.ts';
 
 export type AgentFlags = Pick<SessionOptions, 'model' | 'effort' | 'budget' | 'sandbox'> & { json?: boolean };
 
@@ -31,6 +31,13 @@ export function withSessionFlags(command: Command): Command {
   return command
     .option('--session <id>', "an id or the start of one (default: this project's live session, or its latest)")
     .option('--json', 'print JSON');
+}
+
+/** For a command that takes its session as an argument or as `--session`. */
+export function flagsFor<Flags extends SessionFlags>(id: string | undefined, flags: Flags): Flags {
+  if (id !== undefined && flags.session !== undefined)
+    throw new MycoError('UsageInvalid', 'Give an id or --session, not both.');
+  return { ...flags, session: id ?? flags.session };
 }
 
 export function positiveInteger(value: string): number {

@@ -12,7 +12,7 @@ export const STAGES: Record<CheckReport['stage'], string> = {
 };
 
 /** The tasks that the session set out to do, each followed by its subtasks. */
-export function selectedTasks(tasks: TaskReport[]): TaskReport[] {
+export function selectedTasks<Task extends { selected: boolean; subtasks: Task[] }>(tasks: Task[]): Task[] {
   return tasks.filter((task) => task.selected).flatMap((task) => [task, ...selectedTasks(task.subtasks)]);
 }
 

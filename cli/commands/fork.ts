@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import { forkSession, MycoError } from '../../src/index.ts';
-import { positiveInteger } from '../flags.ts';
+import { flagsFor, positiveInteger } from '../flags.ts';
 import { paint, print, printAside, printJson } from '../output.ts';
-import { flagsFor, resume, withResumeFlags, type ResumeFlags } from './resume.ts';
+import { resume, withResumeFlags, type ResumeFlags } from './resume.ts';
 
 type Flags = ResumeFlags & { at?: number };
 

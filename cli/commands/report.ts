@@ -1,11 +1,10 @@
 import { writeFile } from 'node:fs/promises';
 import type { Command } from 'commander';
 import { MycoError, reportSession, type Report } from '../../src/index.ts';
-import { withSessionFlags, type SessionFlags } from '../flags.ts';
-import { paint, print, printAside } from '../output.ts';
+import { flagsFor, withSessionFlags, type SessionFlags } from '../flags.ts';
+import { paint, print, printAside, printJson } from '../output.ts';
 import { reportText } from '../tui/report.ts';
 import { oneLine, painter } from '../tui/text.ts';
-import { flagsFor } from './resume.ts';
 
 type Flags = SessionFlags & { html?: string };
 
@@ -18,7 +17,8 @@ export function addReport(program: Command): void {
       const { session, json, html } = flagsFor(id, command.optsWithGlobals<Flags>());
       const report = await reportSession({ session });
       if (html !== undefined) await writePage(html, report);
-      print(json ? JSON.stringify(report) : reportText(report, painter(process.stdout)));
+      if (json) return printJson(report);
+      print(reportText(report, painter(process.stdout)));
     });
 }
 

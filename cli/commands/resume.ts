@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { MycoError, resumeSession, type ResumeOptions } from '../../src/index.ts';
-import { positiveInteger, withAgentFlags, type AgentFlags } from '../flags.ts';
+import { resumeSession, type ResumeOptions } from '../../src/index.ts';
+import { flagsFor, positiveInteger, withAgentFlags, type AgentFlags } from '../flags.ts';
 import { follow } from '../follow.ts';
 
 export type ResumeFlags = AgentFlags & Pick<ResumeOptions, 'session' | 'prompt' | 'jobs'>;
@@ -19,12 +19,6 @@ export function withResumeFlags(command: Command): Command {
       .option('-p, --prompt <text>', 'a message for the root, or for the unfinished workers of a plan')
       .option('-j, --jobs <n>', 'how many agents work at once', positiveInteger),
   );
-}
-
-export function flagsFor<Flags extends ResumeFlags>(id: string | undefined, flags: Flags): Flags {
-  if (id !== undefined && flags.session !== undefined)
-    throw new MycoError('UsageInvalid', 'Give an id or --session, not both.');
-  return { ...flags, session: id ?? flags.session };
 }
 
 export async function resume({ json = false, ...options }: ResumeFlags): Promise<void> {

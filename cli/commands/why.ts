@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { explainLine, MycoError, type LineQuery } from '../../src/index.ts';
-import { print } from '../output.ts';
+import { print, printJson } from '../output.ts';
 import { provenanceText } from '../tui/provenance.ts';
 import { painter } from '../tui/text.ts';
 
@@ -13,7 +13,8 @@ export function addWhy(program: Command): void {
     .action(async (place: string, _flags: unknown, command: Command) => {
       const { json } = command.optsWithGlobals<{ json?: boolean }>();
       const provenance = await explainLine(lineAt(place));
-      print(json ? JSON.stringify(provenance) : provenanceText(provenance, painter(process.stdout)));
+      if (json) return printJson(provenance);
+      print(provenanceText(provenance, painter(process.stdout)));
     });
 }
 

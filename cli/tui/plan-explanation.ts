@@ -1,4 +1,5 @@
 import type { PlanPreview } from '../../src/index.ts';
+import { count } from '../report-wording.ts';
 import { columns, oneLine } from './text.ts';
 
 type Task = PlanPreview['tasks'][number];
@@ -55,8 +56,8 @@ export function stateOf({ done, selected, optional }: Task): 'done' | 'to run' |
 function countsOf(tasks: Task[]): string {
   const counts = new Map([['to run', 0]]);
   for (const state of tasks.map(stateOf)) counts.set(state, (counts.get(state) ?? 0) + 1);
-  const parts = [...counts].map(([state, count]) => `${count} ${state}`);
-  return `${tasks.length} ${tasks.length === 1 ? 'task' : 'tasks'}: ${parts.join(', ')}`;
+  const parts = [...counts].map(([state, number]) => `${number} ${state}`);
+  return `${count(tasks.length, 'task')}: ${parts.join(', ')}`;
 }
 
 function listOf(ids: string[]): string {

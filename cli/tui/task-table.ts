@@ -1,5 +1,6 @@
 import type { Result, TaskView } from '../../src/index.ts';
 import { explain, paint as paintAside } from '../output.ts';
+import { selectedTasks } from '../report-wording.ts';
 import { denialLines } from './approvals.ts';
 import { budgetNote, cost, duration, tokens } from './figures.ts';
 import { columns, oneLine, type Paint, type Style } from './text.ts';
@@ -18,7 +19,7 @@ const STYLES: Record<TaskView['status'], Style> = {
 
 /** The tasks of a live run, in at most `rows` lines. When not all fit, the running and the failed come first. */
 export function taskBoard(all: TaskView[], rows: number): string[] {
-  const tasks = flattened(all);
+  const tasks = selectedTasks(all);
   if (tasks.length === 0) return [];
   if (tasks.length < rows) return table(tasks, paintAside);
 
@@ -37,7 +38,7 @@ export function taskBoard(all: TaskView[], rows: number): string[] {
 
 /** How a plan ended: a row for each task, why each failure failed, and where the work is. */
 export function summary(result: Result, paint: Paint): string {
-  const tasks = flattened(result.tasks);
+  const tasks = selectedTasks(result.tasks);
   if (tasks.length === 0) return result.text;
   const failures = tasks.flatMap(({ path, status, error, branch }) => {
     if (status !== 'failed' || !error) return [];
@@ -49,10 +50,6 @@ export function summary(result: Result, paint: Paint): string {
   );
   const closing = [oneLine(result.text), totals].filter(Boolean).join('\n');
   return `\n${[table(tasks, paint).join('\n'), ...failures, ...denialLines(result, paint), closing].join('\n\n')}`;
-}
-
-function flattened(tasks: TaskView[]): TaskView[] {
-  return tasks.filter((task) => task.selected).flatMap((task) => [task, ...flattened(task.subtasks)]);
 }
 
 function table(tasks: TaskView[], paint: Paint): string[] {

@@ -1,6 +1,7 @@
 import type { Address } from '../core/address.ts';
 import type { ErrorInfo } from '../core/errors.ts';
 import { clipped, text, type Content } from '../core/messages.ts';
+import { paragraphs } from '../core/prose.ts';
 import { NO_GATE } from '../plan/plan.ts';
 import type { TaskOrder } from '../rollout/plan-records.ts';
 import type { Clash } from '../workspace/sketch.ts';
@@ -116,8 +117,4 @@ function houseRules(rules: Rules, bench: Bench): string {
 
 function quoted({ message, output }: ErrorInfo): string {
   return output ? `${message}\n\n<output>\n${output.trimEnd()}\n</output>` : message;
-}
-
-function paragraphs(...texts: (string | false | undefined)[]): string {
-  return texts.filter(Boolean).join('\n\n');
 }

@@ -1,4 +1,5 @@
 import { MycoError } from '../core/errors.ts';
+import { someOf } from '../core/prose.ts';
 import { subgraph } from '../plan/graph.ts';
 import type { Plan, PlanWarning, Task, Wait } from '../plan/plan.ts';
 
@@ -48,7 +49,8 @@ function passedOver(wanted: Task[], left: Map<string, Task>): PlanWarning[] {
 function unmarkable(tasks: Task[]): PlanWarning[] {
   const unmarked = tasks.filter(({ marks }) => marks.length === 0);
   if (!unmarked[0]) return [];
-  const message = `the plan has no mark to say that a task is done, so a second run would repeat ${someOf(unmarked)}.`;
+  const ids = unmarked.map(({ id }) => id);
+  const message = `the plan has no mark to say that a task is done, so a second run would repeat ${someOf(ids, MOST_NAMED)}.`;
   return [{ line: unmarked[0].line, message }];
 }
 
@@ -58,9 +60,4 @@ function onlyAsides({ tasks }: Plan): PlanWarning[] {
   const ids = open.slice(0, MOST_NAMED).map(({ id }) => id);
   const message = `every open task is optional or set aside, so none will run. Name those that you want, as in --only ${ids.join(',')}`;
   return [{ line: open[0].line, message }];
-}
-
-function someOf(tasks: Task[]): string {
-  const ids = tasks.slice(0, MOST_NAMED).map(({ id }) => id);
-  return ids.join(', ') + (tasks.length > ids.length ? ` and ${tasks.length - ids.length} more` : '');
 }

@@ -2,9 +2,10 @@ import { HANDS } from '../context/roles.ts';
 import type { Address } from '../core/address.ts';
 import { failure, MycoError } from '../core/errors.ts';
 import { callsOf, type ToolCall } from '../core/messages.ts';
+import { someOf } from '../core/prose.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import { toolsNamed } from '../tools/toolbox.ts';
-import { someOf, type Git } from '../workspace/git.ts';
+import type { Git } from '../workspace/git.ts';
 import { filesTouchedBy } from '../workspace/trespass.ts';
 import type { Bench, Setback } from '../workspace/workspace.ts';
 

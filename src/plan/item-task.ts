@@ -1,4 +1,5 @@
-import { newDraft, paragraphs, type Draft, type Source } from './reading.ts';
+import { paragraphs } from '../core/prose.ts';
+import { newDraft, type Draft, type Source } from './reading.ts';
 import { applyField, dedent, fieldOf, meansNoGate, type Field } from './fields.ts';
 import { isTicked, lineage, linesOutside, markOf, outermostCheckboxes, type Item } from './outline.ts';
 import { pathsIn } from './paths.ts';

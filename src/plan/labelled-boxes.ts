@@ -1,5 +1,6 @@
+import { paragraphs } from '../core/prose.ts';
 import { asideOfTitle } from './asides.ts';
-import { paragraphs, type Draft, type Reading, type Source } from './reading.ts';
+import type { Draft, Reading, Source } from './reading.ts';
 import { dedent } from './fields.ts';
 import { itemTask } from './item-task.ts';
 import { familyOf, leadingLabel, parentLabels, type Labelled } from './labels.ts';

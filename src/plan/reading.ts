@@ -59,7 +59,3 @@ export type Reader = (source: Source) => Reading | undefined;
 export function newDraft(known: Pick<Draft, 'start' | 'end' | 'section' | 'title'> & Partial<Draft>): Draft {
   return { done: false, marks: [], body: '', files: [], links: [], references: [], ...known };
 }
-
-export function paragraphs(...texts: (string | false | undefined)[]): string {
-  return texts.filter(Boolean).join('\n\n');
-}

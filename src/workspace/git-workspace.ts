@@ -1,11 +1,12 @@
 import { posix } from 'node:path';
 import { isWithin, type Address } from '../core/address.ts';
 import type { ErrorInfo } from '../core/errors.ts';
+import { someOf } from '../core/prose.ts';
 import { despiteHostLoss } from '../hosts/loss.ts';
 import { holdsUnlandedWork } from '../rollout/plan-facts.ts';
 import type { SessionState } from '../rollout/state.ts';
 import { blueprintOf } from './blueprint.ts';
-import { Git, someOf } from './git.ts';
+import { Git } from './git.ts';
 import { land, nameOf } from './landing.ts';
 import { gatherLoans, lentPaths, recallLoans } from './loans.ts';
 import { MergeQueue, type Queue } from './merge-queue.ts';
@@ -61,7 +62,7 @@ export class GitWorkspace implements Workspace {
       began ?? repository.startingPoint(),
       blueprintOf(repository.git),
       recalled ?? gatherLoans(new Git(host, checkout), planFile, rules.copy, loansFolder, caution),
-      began ? [] : repository.uncommitted(),
+      began ? [] : repository.git.uncommitted(),
       submodulesOf(repository.git),
     ]);
     const lent = new Set(lentPaths(loans));

@@ -55,6 +55,12 @@ export class Git {
     return (await this.attempt(args)).ok;
   }
 
+  /** The paths that differ from HEAD, untracked files too. */
+  async uncommitted(): Promise<string[]> {
+    const entries = await this.list(['status', '--porcelain', '-z', '--no-renames', '--untracked-files=all']);
+    return entries.map((entry) => entry.slice('XY '.length));
+  }
+
   failure(args: string[], { output }: GitResult): MycoError {
     return new MycoError('GitFailed', `\`git ${args[0]}\` failed in ${this.folder}.`, { output });
   }
@@ -63,10 +69,4 @@ export class Git {
 /** A pathspec for exactly this path, whatever characters it holds. */
 export function literal(path: string): string {
   return `:(literal)${path}`;
-}
-
-/** A list of paths that is short enough for a sentence. */
-export function someOf(paths: string[]): string {
-  const shown = 8;
-  return paths.slice(0, shown).join(', ') + (paths.length > shown ? ` and ${paths.length - shown} more` : '');
 }

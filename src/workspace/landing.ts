@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MycoError } from '../core/errors.ts';
+import { someOf } from '../core/prose.ts';
 import type { Site } from './checks.ts';
-import { someOf } from './git.ts';
 import type { MergeQueue } from './merge-queue.ts';
 import type { Head, Repository } from './repository.ts';
 
@@ -83,7 +83,7 @@ async function prove(landing: Landing, signal: AbortSignal): Promise<void> {
 async function fastForward(landing: Landing, now: Head): Promise<boolean> {
   const { repository, queue } = landing;
   const [uncommitted, incoming] = await Promise.all([
-    repository.uncommitted().then((paths) => new Set(paths)),
+    repository.git.uncommitted().then((paths) => new Set(paths)),
     repository.git.list(['diff', '--name-only', '--no-renames', '-z', now.commit, queue.tip, '--']),
   ]);
   const overlap = incoming.filter((path) => uncommitted.has(path));

@@ -1,10 +1,10 @@
 import { onAbort, withController } from '../core/abort.ts';
 import { failure, type ErrorInfo } from '../core/errors.ts';
+import { someOf } from '../core/prose.ts';
 import { Serial } from '../core/serial.ts';
 import { NO_GATE } from '../plan/plan.ts';
 import type { PlanFacts } from '../rollout/plan-facts.ts';
 import { checkpointMessage } from './commit-messages.ts';
-import { someOf } from './git.ts';
 import { hasHistoryToKeep } from './history.ts';
 import { gatesOfBatch, ProvingGround, type Candidate, type Gate } from './proving-ground.ts';
 import { gatesOf, type Job } from './workspace.ts';

@@ -1,5 +1,6 @@
 import { failure } from '../core/errors.ts';
-import { literal, someOf, type Git } from './git.ts';
+import { someOf } from '../core/prose.ts';
+import { literal, type Git } from './git.ts';
 import { CONFLICT_MARKER } from './pending-merge.ts';
 import type { Setback } from './workspace.ts';
 

@@ -98,12 +98,6 @@ export class Repository {
     return { branch: ref?.replace(/^refs\/heads\//, '') ?? null, commit: commit ?? '' };
   }
 
-  /** The files that differ from HEAD or are untracked. */
-  async uncommitted(): Promise<string[]> {
-    const entries = await this.git.list(['status', '--porcelain', '-z', '--no-renames', '--untracked-files=all']);
-    return entries.map((entry) => entry.slice('XY '.length));
-  }
-
   contains(commit: string, ancestor: string): Promise<boolean> {
     return this.git.succeeds(['merge-base', '--is-ancestor', ancestor, commit]);
   }

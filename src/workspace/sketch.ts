@@ -34,12 +34,12 @@ export class Sketch {
   /** None while a merge is under way in it, whose markers are no one's work. */
   async changedPaths(): Promise<string[]> {
     // `git diff` against the files would refresh the worker's index, and so take its lock.
-    const [committed, status, merging] = await Promise.all([
+    const [committed, uncommitted, merging] = await Promise.all([
       this.#git.list(['diff', '--name-only', '--no-renames', '-z', this.base, 'HEAD', '--']),
-      this.#git.list(['status', '--porcelain', '-z', '--no-renames', '--untracked-files=all']),
+      this.#git.uncommitted(),
       this.#git.host.readFile({ path: posix.join(this.#git.folder, '.git', 'MERGE_HEAD') }),
     ]);
-    const paths = new Set([...committed, ...status.map((entry) => entry.slice('XY '.length))]);
+    const paths = new Set([...committed, ...uncommitted]);
     return merging ? [] : [...paths].filter((path) => !path.endsWith('/') && !this.lent.includes(path));
   }
 

@@ -7,14 +7,14 @@ import type { Git } from './git.ts';
  */
 export async function filesTouchedBy(checkout: Git, commands: string[], since: number): Promise<string[]> {
   const seconds = Math.floor(since / 1000);
-  const [status, committed] = await Promise.all([
-    checkout.list(['status', '--porcelain', '-z', '--no-renames', '--untracked-files=all']),
+  const [uncommitted, committed] = await Promise.all([
+    checkout.uncommitted(),
     checkout.list(['log', `--since=@${seconds} +0000`, '--format=', '--name-only', '--no-renames', '-z']),
   ]);
   const mentions = new Set(commands.flatMap((command) => pathsIn(command, checkout.folder)));
   const isNamed = (path: string): boolean =>
     mentions.has(path) || commands.some((command) => command.includes(`${checkout.folder}/${path}`));
-  const named = [...new Set([...status.map((entry) => entry.slice('XY '.length)), ...committed])].filter(isNamed);
+  const named = [...new Set([...uncommitted, ...committed])].filter(isNamed);
   const touched: string[] = [];
   for (const path of named) {
     // When a file went is known only from its folder.

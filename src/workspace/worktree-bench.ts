@@ -1,5 +1,6 @@
 import { posix } from 'node:path';
 import { failure, MycoError, type ErrorInfo } from '../core/errors.ts';
+import { someOf } from '../core/prose.ts';
 import { Serial } from '../core/serial.ts';
 import { isHostLoss } from '../hosts/loss.ts';
 import { NO_GATE } from '../plan/plan.ts';
@@ -7,7 +8,7 @@ import type { TaskFacts } from '../rollout/plan-facts.ts';
 import type { Site } from './checks.ts';
 import { checkpointMessage, taskMessage } from './commit-messages.ts';
 import { Sketch } from './sketch.ts';
-import { someOf, type Git } from './git.ts';
+import type { Git } from './git.ts';
 import { lentPaths } from './loans.ts';
 import type { Admission, Queue } from './merge-queue.ts';
 import { PendingMerge } from './pending-merge.ts';

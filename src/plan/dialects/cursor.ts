@@ -1,7 +1,8 @@
 import { isMap, isNode, isScalar, isSeq } from 'yaml';
 import * as z from 'zod';
+import { paragraphs } from '../../core/prose.ts';
 import { asideOfStatus, asideOfTitle } from '../asides.ts';
-import { newDraft, paragraphs, type Draft, type Reading, type Source } from '../reading.ts';
+import { newDraft, type Draft, type Reading, type Source } from '../reading.ts';
 import { meansNoGate } from '../fields.ts';
 import { splitList, type Locate } from '../front-matter.ts';
 import { pathsIn } from '../paths.ts';

@@ -1,4 +1,5 @@
-import { paragraphs, type Reading, type Source } from '../reading.ts';
+import { paragraphs } from '../../core/prose.ts';
+import type { Reading, Source } from '../reading.ts';
 import { itemTask } from '../item-task.ts';
 import { lineage, outermostCheckboxes } from '../outline.ts';
 import { linkInOrder } from '../stages.ts';

@@ -1,5 +1,6 @@
 import * as z from 'zod';
-import { paragraphs, type Draft, type Reading, type Source } from '../reading.ts';
+import { paragraphs } from '../../core/prose.ts';
+import type { Draft, Reading, Source } from '../reading.ts';
 import { labelledBoxes, labelledTasks } from '../labelled-boxes.ts';
 import { Directory } from '../references.ts';
 import { addLink, linkStages, runsOf } from '../stages.ts';

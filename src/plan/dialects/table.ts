@@ -1,6 +1,7 @@
+import { paragraphs } from '../../core/prose.ts';
 import { asideOfSection, asideOfStatus, asideOfTitle } from '../asides.ts';
 import { columnsOf, type Cell, type Columns, type Row } from '../columns.ts';
-import { newDraft, paragraphs, type Draft, type Reading, type Source } from '../reading.ts';
+import { newDraft, type Draft, type Reading, type Source } from '../reading.ts';
 import { labelledBoxes } from '../labelled-boxes.ts';
 import { leadingLabel } from '../labels.ts';
 import { plain, withoutLinks } from '../outline.ts';
