@@ -12,7 +12,7 @@ export function withAgentFlags(command: Command): Command {
     .addOption(new Option('--effort <level>', 'how hard it thinks (default: high)').choices(EFFORTS))
     .option('--budget <usd>', 'the most that the whole session may spend', dollars)
     .addOption(
-      new Option('--sandbox <mode>', 'there is no sandbox yet, so "on" refuses to start').choices([
+      new Option('--sandbox <mode>', 'auto: confine children where that can be done; on: every agent').choices([
         'auto',
         'on',
         'off',

@@ -5,8 +5,10 @@ import { MycoError } from '../src/index.ts';
 import { addApprovalCommands } from './commands/approve.ts';
 import { addClean } from './commands/clean.ts';
 import { addDemo } from './commands/demo.ts';
+import { addDoctor } from './commands/doctor.ts';
 import { addFork } from './commands/fork.ts';
 import { addHost } from './commands/host.ts';
+import { addHosts } from './commands/hosts.ts';
 import { addLogs } from './commands/logs.ts';
 import { addOrchestrate } from './commands/orchestrate.ts';
 import { addPlan } from './commands/plan.ts';
@@ -46,6 +48,8 @@ if (!(words[0]?.startsWith('-') && words.some((word) => word === '-p' || word ==
     addSubtreeCommands,
     addApprovalCommands,
     addClean,
+    addHosts,
+    addDoctor,
     addDemo,
     addHost,
   ])

@@ -27,7 +27,9 @@ await Promise.all([
     ...common,
     entryPoints: { myco: 'cli/main.ts', shard: 'src/supervisor/shard.ts' },
     splitting: true,
-    external: ['piscina'],
+    // ssh2 does without its native parts.
+    external: ['piscina', 'cpu-features', '*.node'],
+    define: { __dirname: 'import.meta.dirname' },
   }),
   // One file with no dependencies, so that it starts quickly and runs wherever Node does.
   build({ ...common, entryPoints: { host: 'src/hosts/program/main.ts' } }),

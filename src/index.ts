@@ -2,6 +2,7 @@ import type { Report } from './report/report.ts';
 import type { LineQuery, Provenance } from './report/why.ts';
 import type { Cleaning, CleanOptions } from './session/clean.ts';
 import type { SessionSummary } from './session/directory.ts';
+import type { DoctorQuery, Finding } from './session/doctor.ts';
 import type { Fork } from './session/fork.ts';
 import type { ListQuery, SessionHandle } from './session/handle.ts';
 import type {
@@ -15,6 +16,7 @@ import type {
 } from './session/options.ts';
 import type { PlanPreview } from './session/preview.ts';
 import type { Run } from './session/session.ts';
+import type { HostView } from './session/views.ts';
 
 /* Each function loads what it needs when it is called, so that a command pays only for its own work. */
 
@@ -33,7 +35,10 @@ export type { AgentView, ApprovalView, Result, TaskView, Tree } from './session/
 export type {
   Cleaning,
   CleanOptions,
+  DoctorQuery,
   DraftOptions,
+  Finding,
+  HostView,
   Fork,
   ForkOptions,
   ResumeOptions,
@@ -106,7 +111,18 @@ export async function clean(options: CleanOptions = {}): Promise<Cleaning> {
   return (await import('./session/clean.ts')).clean(options);
 }
 
+/** Every host that the user has, as this project's live or latest session sees it. It connects to none. */
+export async function listHosts(query?: SessionQuery): Promise<HostView[]> {
+  return (await import('./session/hosts.ts')).listHosts(query);
+}
+
+/** Checks Node, git, the config, the keys, the sandbox and the hosts, and says how to mend each. */
+export async function diagnose(query?: DoctorQuery): Promise<Finding[]> {
+  return (await import('./session/doctor.ts')).diagnose(query);
+}
+
 /** Turns this process into a host: it serves the host protocol on stdio, and exits when that closes. */
 export async function serveHost(): Promise<never> {
-  return (await import('./hosts/program/serve.ts')).serveHost();
+  const { HOST_PROGRAM } = await import('./session/programs.ts');
+  return (await import('./hosts/program/serve.ts')).serveHost(HOST_PROGRAM);
 }

@@ -30,6 +30,7 @@ export function addOrchestrate(program: Command): void {
       ]),
     )
     .addOption(new Option('--isolation <kind>', 'none: tasks share this folder').choices(['worktree', 'none']))
+    .option('--hosts <names>', 'share the tasks among these hosts, separated by commas', idList)
     .option('--detach', 'run in the background, and print the id of the session')
     .option('--no-merge', 'leave the work on the integration branch');
 

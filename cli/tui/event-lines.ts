@@ -33,7 +33,13 @@ export function lineFor(event: SessionEvent, hasBoard: boolean): string | undefi
     case 'agent.restarted':
       return about(event.agent, 'yellow', `restarted, because ${event.reason}`);
     case 'host.restarted':
-      return about('/', 'yellow', `${event.reason} Starting another.`);
+      return event.host === 'local' ? about('/', 'yellow', `${event.reason} Starting another.`) : undefined;
+    case 'host.status':
+      return event.error
+        ? paint('yellow', oneLine(`${event.error.message} ${event.error.hint}`))
+        : about('/', 'dim', `${event.host} is up.`);
+    case 'task.moved':
+      return about(event.task, 'yellow', `moved to ${event.host ?? 'local'}, because ${event.from} stayed down`);
     case 'agent.retry':
       return about(event.agent, 'yellow', `${event.error.message}; trying again in ${duration(event.waitMs / 1000)}`);
     case 'tool.intent':
@@ -43,7 +49,7 @@ export function lineFor(event: SessionEvent, hasBoard: boolean): string | undefi
     case 'task.held':
       return about(event.task, 'yellow', 'red, as it may be; held until a later task makes the gate pass');
     case 'task.started':
-      return hasBoard ? undefined : about(event.task, 'dim', 'started');
+      return hasBoard ? undefined : about(event.task, 'dim', event.host ? `started on ${event.host}` : 'started');
     case 'check':
       return hasBoard ? undefined : checkLine(event);
     case 'task.ended':

@@ -1,5 +1,5 @@
 import stringWidth from 'string-width';
-import type { AgentView, Tree } from '../../src/index.ts';
+import type { AgentView, HostView, Tree } from '../../src/index.ts';
 import { approvalLines } from './approvals.ts';
 import { budgetNote, cost, duration, tokens } from './figures.ts';
 import { columns, oneLine, type Paint, type Style } from './text.ts';
@@ -37,15 +37,15 @@ const FIGURES = ['TOKENS', 'COST', 'SUBTREE', 'AGE'];
 const CELLS: Record<string, (agent: AgentView) => string> = {
   ROLE: ({ role }) => oneLine(role, 20),
   MODEL: ({ model }) => oneLine(model ?? '-', 32),
-  HOST: ({ host }) => host,
+  HOST: ({ host }) => oneLine(host, 20),
   TOKENS: ({ usage }) => tokens(usage),
   COST: ({ usage }) => cost(usage),
   SUBTREE: ({ subtreeUsage }) => cost(subtreeUsage),
   AGE: ({ seconds }) => duration(seconds),
 };
 
-/** In a narrow window these give way, in this order. */
-const DISPENSABLE = ['HOST', 'MODEL', 'ROLE', 'TOKENS'];
+/** In a narrow window these give way, in this order: after the host if all are on this machine, and otherwise before it. */
+const DISPENSABLE = ['MODEL', 'ROLE', 'TOKENS'];
 
 interface Row {
   /** With the lines of the tree before it. */
@@ -57,15 +57,19 @@ interface Row {
 
 export function treeLines(tree: Tree, room: { rows: number; columns: number }, paint: Paint): string[] {
   const footer = [
-    ...tree.hosts.map(({ name, restarts, restartReason }) =>
-      oneLine(`Host ${name} [restarts: ${restarts}] ${restartReason}`),
-    ),
+    ...tree.hosts.map((host) => hostLine(host, paint)),
     ...tree.approvals.flatMap((approval) => approvalLines(approval, paint)),
   ];
   const condition = tree.live ? 'live' : (tree.status ?? 'killed before it ended; these are the last known states');
   const heading = `Session ${tree.session}: ${condition}. ${tally(tree.agents)}.${budgetNote(tree.budget)}`;
   const rows = foldedRows(tree.agents, Math.max(room.rows / 2, room.rows - 2 - footer.length));
   return [heading, ...table(rows, room.columns, paint), ...footer];
+}
+
+function hostLine({ name, status, restarts, restartReason, error }: HostView, paint: Paint): string {
+  const restarted = restarts > 0 ? ` [restarts: ${restarts}]` : '';
+  const line = oneLine(`Host ${name}: ${status}${restarted}. ${error ?? restartReason ?? ''}`);
+  return status === 'down' ? paint('red', line) : line;
 }
 
 function table(rows: Row[], width: number, paint: Paint): string[] {
@@ -82,7 +86,8 @@ function table(rows: Row[], width: number, paint: Paint): string[] {
     return columns([['AGENT', 'STATE', ...headings], ...cells], figures);
   };
   let headings = Object.keys(CELLS);
-  for (const heading of DISPENSABLE) {
+  const isSpread = rows.some(({ agent }) => agent && agent.host !== 'local');
+  for (const heading of isSpread ? [...DISPENSABLE, 'HOST'] : ['HOST', ...DISPENSABLE]) {
     if (stringWidth(layOut(headings)[0] ?? '') + SHORTEST_NOTE > width)
       headings = headings.filter((other) => other !== heading);
   }

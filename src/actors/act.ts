@@ -73,11 +73,10 @@ async function outputOf(self: Self, call: ToolCall, signal: AbortSignal): Promis
     if (!hasBegun) await self.record({ type: 'tool.intent', agent, callId, tool: call.name, action });
     const { port, transcript } = self;
     return await invocation.run({
-      agent,
       callId,
       place,
       limits,
-      host: port,
+      hands: port,
       team: port,
       stamps: transcript.stamps,
       signal,

@@ -3,14 +3,14 @@ import type { Address } from '../core/address.ts';
 import { errorInfoSchema } from '../core/errors.ts';
 import { contentSchema, type Effort, type ToolSpec } from '../core/messages.ts';
 import type { Api } from '../core/rpc.ts';
-import { toolContract } from '../hosts/protocol.ts';
 import type { Patience } from '../models/complete.ts';
 import type { Model, ModelRequest } from '../models/model.ts';
 import { requestNewsSchema } from '../models/traffic.ts';
 import { agentEntrySchema, approvalRequestSchema, type TranscriptEntry } from '../rollout/records.ts';
 import type { ApprovalPolicy } from '../tools/approval-policy.ts';
+import { handsContract, type ToolLimits } from '../tools/hands-contract.ts';
 import { teamContract } from '../tools/team-contract.ts';
-import type { Place, ToolLimits } from '../tools/tool.ts';
+import type { Place } from '../tools/tool.ts';
 
 /** All that an agent is told when it starts. It is plain data, so it can be sent to a shard. */
 export interface AgentSpec {
@@ -58,7 +58,7 @@ export const portContract = {
   awaitNews: { params: z.void(), result: z.void() },
   /** Resolves with null if the call may run, and otherwise with what to tell the model. */
   approve: { params: approvalRequestSchema, result: z.string().nullable() },
-  ...toolContract,
+  ...handsContract,
   ...teamContract,
 };
 

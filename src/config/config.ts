@@ -28,6 +28,9 @@ export function loadConfig({ home, project }: Locations, env: NodeJS.ProcessEnv,
   for (const setting of dropKeyAccess(ofProject, user)) {
     warn(`${projectFile}: "${setting}" is ignored, because only ${userFile} may say where a key goes.`);
   }
+  for (const setting of dropReach(ofProject)) {
+    warn(`${projectFile}: "${setting}" is ignored, because only ${userFile} may add a host or loosen the sandbox.`);
+  }
 
   // A project may ask for more approvals than the user does, and not for fewer.
   const ask = [...(user.approvals?.ask ?? []), ...(ofProject.approvals?.ask ?? [])];
@@ -55,6 +58,18 @@ function dropKeyAccess(project: Layer, user: Layer): string[] {
     dropped.push('shell.pass_env');
   }
   return dropped;
+}
+
+/** Nor may it run commands anywhere new, or with fewer limits. Returns the settings that it removed. */
+function dropReach(project: Layer): string[] {
+  const { hosts = {}, sandbox: { mode, network, writable = [] } = {} } = project;
+  project.hosts = undefined;
+  project.sandbox = { mode: mode === 'on' ? mode : undefined, network: network === false ? network : undefined };
+  return [
+    ...Object.keys(hosts).map((name) => `hosts.${name}`),
+    ...(mode === 'off' ? ['sandbox.mode'] : []),
+    ...(writable.length > 0 ? ['sandbox.writable'] : []),
+  ];
 }
 
 function withoutKeys(

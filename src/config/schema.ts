@@ -32,6 +32,28 @@ const modelSchema = z.strictObject({
 });
 export type ModelSettings = z.infer<typeof modelSchema>;
 
+export const sandboxModeSchema = z.enum(['auto', 'on', 'off']);
+
+export const hostSchema = z
+  .strictObject({
+    ssh: z
+      .string()
+      .regex(/^[^\s-]\S*$/, 'expected a destination, such as "build" or "me@build.example:2222"')
+      .optional(),
+    ssh_config: z.string().min(1).optional(),
+    command: z
+      .tuple([z.string().min(1)], z.string(), 'expected a list of words, such as ["docker", "exec", "-i", "dev"]')
+      .optional(),
+    node: z.string().min(1).default('node'),
+    slots: count.default(4),
+    lease_seconds: seconds.default(120),
+  })
+  .refine(
+    ({ ssh, ssh_config, command }) => !command || !(ssh ?? ssh_config),
+    'a host has `ssh` or `command`, and not both',
+  );
+export type HostSettings = z.infer<typeof hostSchema>;
+
 export const configSchema = z.strictObject({
   model: z.string().optional(),
   effort: z.enum(EFFORTS).optional(),
@@ -76,6 +98,13 @@ export const configSchema = z.strictObject({
       timeout_seconds: seconds.default(600),
     })
     .prefault({}),
-  sandbox: z.strictObject({ mode: z.enum(['auto', 'on', 'off']).default('auto') }).prefault({}),
+  sandbox: z
+    .strictObject({
+      mode: sandboxModeSchema.default('auto'),
+      network: z.boolean().default(true),
+      writable: z.array(z.string().min(1)).default([]),
+    })
+    .prefault({}),
+  hosts: z.record(z.string(), hostSchema).default({}),
 });
 export type Settings = z.infer<typeof configSchema>;

@@ -5,7 +5,7 @@ import type { Locations } from '../config/locations.ts';
 import { describeIssues, messageOf } from '../core/errors.ts';
 import { EFFORTS } from '../core/messages.ts';
 import { decodeLines } from '../plan/encoding.ts';
-import { BASH, EDIT, HANDS, Roles, TEAM, type Role } from './roles.ts';
+import { BASH, EDIT, HANDS, JOB, Roles, TEAM, type Role } from './roles.ts';
 
 /** The names of tools in Claude Code's agent files, as myco's. */
 const GRANTS: Record<string, { full?: string[]; reading?: string[] }> = {
@@ -115,10 +115,15 @@ async function fieldsOf(header: string): Promise<Record<string, unknown>> {
 function access(allowed: string[] | undefined, disallowed: string[]): Pick<Role, 'tools' | 'readOnly'> {
   const grantOf = (name: string): (typeof GRANTS)[string] =>
     GRANTS[name.replace(/^(Task|Agent)\(.*/, '$1').replace(/\(.*/, '()')] ?? { full: [name] };
-  const withheld = disallowed.flatMap((name) => grantOf(name).full ?? []);
-  const granted = allowed?.flatMap((name) => grantOf(name).full ?? []) ?? EVERYTHING;
+  // `job` goes wherever `bash` does.
+  const withJob = (tools: string[]): string[] => [
+    ...tools.filter((tool) => tool !== JOB),
+    ...(tools.includes(BASH) ? [JOB] : []),
+  ];
+  const withheld = withJob(disallowed.flatMap((name) => grantOf(name).full ?? []));
+  const granted = withJob(allowed?.flatMap((name) => grantOf(name).full ?? []) ?? EVERYTHING);
   const full = EVERYTHING.filter((tool) => granted.includes(tool) && !withheld.includes(tool));
-  const reading = allowed?.flatMap((name) => grantOf(name).reading ?? []) ?? HANDS;
+  const reading = withJob(allowed?.flatMap((name) => grantOf(name).reading ?? []) ?? HANDS);
   const readOnly = HANDS.filter((tool) => reading.includes(tool) && !full.includes(tool));
   return { tools: [...full, ...readOnly, 'report'], readOnly };
 }

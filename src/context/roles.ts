@@ -1,9 +1,11 @@
 import { MycoError } from '../core/errors.ts';
 import type { Effort } from '../core/messages.ts';
+import { someOf } from '../core/prose.ts';
 
 export const BASH = 'bash';
 export const EDIT = 'str_replace_based_edit_tool';
-export const HANDS = [BASH, EDIT];
+export const JOB = 'job';
+export const HANDS = [BASH, EDIT, JOB];
 export const TEAM = ['spawn', 'send', 'wait', 'agents', 'stop'];
 
 /** What kind of agent one is: what it is told, and what it may do. */
@@ -19,6 +21,8 @@ export interface Role {
   model?: string;
   effort?: Effort;
 }
+
+const MOST_HOSTS_NAMED = 30;
 
 const CHILD_TOOLS = [...HANDS, ...TEAM, 'report'];
 
@@ -43,11 +47,12 @@ const BUILT_IN: Role[] = [
 ];
 
 /** It has `report` for the sake of its forks, which must keep its tools. */
-export function rootRole(folder: string): Role {
+export function rootRole(folder: string, otherHosts: string[]): Role {
+  const hosts = ` Your host is "local". The user's others, which a tool's \`host\` can name: ${someOf(otherHosts, MOST_HOSTS_NAMED)}.`;
   return {
     name: 'root',
     description: '',
-    prompt: `Your folder is ${folder}.`,
+    prompt: `Your folder is ${folder}.${otherHosts.length > 0 ? hosts : ''}`,
     tools: [...CHILD_TOOLS, 'orchestrate'],
     readOnly: [],
   };
@@ -59,7 +64,7 @@ export function plannerRole(folder: string, manual: string): Role {
     name: 'planner',
     description: '',
     prompt: `Your folder is ${folder}.\n\n${manual}`,
-    tools: [...HANDS, 'report'],
+    tools: [BASH, EDIT, 'report'],
     readOnly: HANDS,
   };
 }

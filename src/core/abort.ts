@@ -27,3 +27,12 @@ export async function withController<T>(
     unhook();
   }
 }
+
+/** Waits for `event`, but for no more than `ms` if that is given, nor past an abort. */
+export function waitAtMost(ms: number | undefined, event: Promise<unknown>, signal?: AbortSignal): Promise<void> {
+  return withController(signal, async (over) => {
+    const timer = ms === undefined ? undefined : setTimeout(() => over.abort(), ms);
+    const aborted = new Promise<void>((resolve) => onAbort(over.signal, resolve));
+    await Promise.race([event, aborted]).finally(() => clearTimeout(timer));
+  });
+}

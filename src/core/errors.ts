@@ -27,7 +27,7 @@ const DEFAULT_HINTS = {
 
   ToolExecutionFailed: 'Correct the call and try again.',
   PermissionDenied: 'Stay within what is allowed, or change the setting that forbids it.',
-  HostUnavailable: 'Try again: the next call starts a new host.',
+  HostUnavailable: '`myco hosts` shows the state of each host, and `myco doctor HOST` tries one.',
 
   AgentNotFound: '`myco tree` lists the agents.',
   MailboxFull: 'Wait until its owner has read some, or raise `limits.mailbox`.',
@@ -115,7 +115,21 @@ export function errnoOf(thrown: unknown): string | undefined {
   return thrown instanceof Error && 'syscall' in thrown && 'code' in thrown ? String(thrown.code) : undefined;
 }
 
+/** What the operating system refuses is a failure of the call that asked for it, and no fault of myco's. */
+export function asCallError(thrown: unknown): MycoError {
+  return errnoOf(thrown) ? new MycoError('ToolExecutionFailed', messageOf(thrown)) : MycoError.from(thrown);
+}
+
 /** One line for each thing that a schema refused, led by its path. */
 export function describeIssues(error: z.ZodError): string {
   return error.issues.map(({ path, message }) => (path.length ? `${path.join('.')}: ${message}` : message)).join('; ');
+}
+
+/** For a look at something that may well not be there, or not be readable. */
+export function orElse<T>(fallback: T, look: () => T): T {
+  try {
+    return look();
+  } catch {
+    return fallback;
+  }
 }

@@ -16,3 +16,10 @@ export async function despiteHostLoss<T>(work: () => Promise<T>): Promise<T> {
     }
   }
 }
+
+/** For work that any of several hosts could have done. */
+export function allDown(failures: MycoError[]): MycoError {
+  return new MycoError('HostUnavailable', failures.map(({ message }) => message).join(' '), {
+    hint: failures[0]?.hint,
+  });
+}

@@ -4,11 +4,43 @@ import type { Api } from '../core/rpc.ts';
 
 export const HOST_PROTOCOL_VERSION = 1;
 
+/** What a sandbox lets a command do, beyond reading the rest of the machine. Of two paths, the longer one's rule holds. */
+const confinementSchema = z.object({
+  /** Made if they are missing. */
+  writable: z.array(z.string()),
+  /** Whether the machine's package caches are writable too. */
+  caches: z.boolean(),
+  /** Read-only, even inside what is writable. */
+  guarded: z.array(z.string()),
+  hidden: z.array(z.string()),
+  /** Readable, even inside what is hidden. */
+  visible: z.array(z.string()),
+  /** Takes the place of the temporary folders. */
+  temp: z.string(),
+  network: z.boolean(),
+  /** Variables that it gets although they look like credentials. */
+  passEnv: z.array(z.string()),
+});
+export type Confinement = z.infer<typeof confinementSchema>;
+
+const sandboxStateSchema = z.union([
+  z.object({ kind: z.enum(['bubblewrap', 'Seatbelt']) }),
+  z.object({ problem: z.string(), fix: z.string() }),
+]);
+export type SandboxState = z.infer<typeof sandboxStateSchema>;
+
 const launch = {
   cwd: z.string(),
   env: z.record(z.string(), z.string()).optional(),
   timeoutSeconds: z.number().positive(),
+  confinement: confinementSchema.optional(),
 };
+
+/** Longer output keeps its head and its tail, and goes whole into a file in `spillFolder`. */
+const output = { outputBytes: z.number(), spillFolder: z.string() };
+
+/** Follows symbolic links, and refuses a path that leads outside this folder. */
+const within = z.string().optional();
 
 const exitSchema = z.object({
   ending: z.enum(['exited', 'timeout', 'cancelled']),
@@ -26,36 +58,58 @@ export const editSchema = z.discriminatedUnion('command', [
 ]);
 export type Edit = z.infer<typeof editSchema>;
 
-/** The calls that an agent's tools make. */
-export const toolContract = {
-  shell: {
+export const editAnswerSchema = z.object({ content: contentSchema, stamp: z.string().optional() });
+
+export const editRequestSchema = z.object({
+  path: z.string(),
+  edit: editSchema,
+  /** The stamp of the file when the agent last saw it. A change is refused if the file has another by now. */
+  stamp: z.string().optional(),
+  /** Binds a change, but not a view. */
+  within,
+  outputBytes: z.number(),
+  confinement: confinementSchema.optional(),
+});
+
+const job = { owner: z.string(), id: z.string() };
+
+const jobNewsSchema = z.object({
+  /** What it has printed since it was last asked. */
+  output: z.string(),
+  /** A shell is `idle` between commands. */
+  state: z.enum(['running', 'idle', 'ended']),
+  /** Of the job, or of the shell's last command, if that has ended. */
+  exit: exitSchema.optional(),
+});
+export type JobNews = z.infer<typeof jobNewsSchema>;
+
+/** Background jobs and named shells, which last until they are stopped or their owner is released. */
+const jobContract = {
+  startJob: {
     params: z.object({
+      ...job,
       ...launch,
-      command: z.string(),
-      /** Longer output keeps its head and its tail, and goes whole into a file in `spillFolder`. */
-      outputBytes: z.number(),
-      spillFolder: z.string(),
-      /** What the command leaves running lasts until this owner is released. With none, it ends with the command. */
-      owner: z.string().optional(),
+      ...output,
+      timeoutSeconds: launch.timeoutSeconds.optional(),
+      /** With none, it is a shell. */
+      command: z.string().optional(),
     }),
-    result: exitSchema.extend({ output: z.string() }),
+    result: z.void(),
   },
-  edit: {
-    params: z.object({
-      path: z.string(),
-      edit: editSchema,
-      /** The stamp of the file when the agent last saw it. A change is refused if the file has another by now. */
-      stamp: z.string().optional(),
-      /** A change is refused outside this folder, through symbolic links too. */
-      writeRoot: z.string().optional(),
-      outputBytes: z.number(),
-    }),
-    result: z.object({ content: contentSchema, stamp: z.string().optional() }),
+  /** Answers when it has ended, with the tail of its output. */
+  awaitJob: { params: z.object(job), result: exitSchema.extend({ tail: z.string() }) },
+  /** Runs a command in a shell. One that outlasts the wait goes on running, until the next one interrupts it. */
+  enter: {
+    params: z.object({ ...job, command: z.string(), waitSeconds: z.number().positive().optional() }),
+    result: jobNewsSchema,
   },
+  readJob: { params: z.object(job), result: jobNewsSchema },
+  writeJob: { params: z.object({ ...job, input: z.string() }), result: jobNewsSchema },
+  stopJob: { params: z.object(job), result: jobNewsSchema },
 };
 
-export const hostContract = {
-  /** Must come first. Other calls may follow without waiting for its answer. Sent again, it is a ping. */
+/** Of a host that is served on stdio. It must come first, but other calls need not wait for its answer. Sent again, it is a ping. */
+export const greetingContract = {
   hello: {
     params: z.object({
       version: z.number(),
@@ -64,7 +118,23 @@ export const hostContract = {
     }),
     result: z.object({ version: z.number(), pid: z.number() }),
   },
-  ...toolContract,
+};
+
+export const hostContract = {
+  survey: { params: z.void(), result: z.object({ userHome: z.string(), mycoHome: z.string(), node: z.string() }) },
+  sandbox: { params: z.void(), result: sandboxStateSchema },
+  shell: {
+    params: z.object({
+      ...launch,
+      ...output,
+      command: z.string(),
+      /** What the command leaves running lasts until this owner is released. With none, it ends with the command. */
+      owner: z.string().optional(),
+    }),
+    result: exitSchema.extend({ output: z.string() }),
+  },
+  edit: { params: editRequestSchema, result: editAnswerSchema },
+  ...jobContract,
   /** Runs a program with no shell in between, so its arguments stay text. */
   exec: {
     params: z.object({ ...launch, argv: z.tuple([z.string()], z.string()), stdin: z.string().optional() }),
@@ -75,13 +145,25 @@ export const hostContract = {
   /** In milliseconds since the epoch. Null if there is no such file. */
   changedAt: { params: z.object({ path: z.string() }), result: z.number().nullable() },
   writeFile: {
-    params: z.object({ path: z.string(), text: z.string(), append: z.boolean().optional() }),
+    params: z.object({ path: z.string(), text: z.string(), append: z.boolean().optional(), within }),
     result: z.void(),
   },
-  /** Copies each of `paths` from one folder to the same place in another. Gives those that were there to copy. */
+  makeFolder: { params: z.object({ path: z.string() }), result: z.void() },
+  /** Copies each of `paths` from one folder to the same place in another, and never outside it. Gives those that were there to copy. */
   copy: {
     params: z.object({ from: z.string(), to: z.string(), paths: z.array(z.string()), followLinks: z.boolean() }),
     result: z.array(z.string()),
+  },
+  /** The regular files under a folder, by their paths in it. */
+  listFiles: { params: z.object({ folder: z.string() }), result: z.array(z.string()) },
+  /** These two carry a file to another machine, in base64. */
+  readPiece: {
+    params: z.object({ path: z.string(), offset: z.int(), length: z.int(), within }),
+    result: z.object({ bytes: z.string(), size: z.int(), mode: z.int() }),
+  },
+  writePiece: {
+    params: z.object({ path: z.string(), offset: z.int(), bytes: z.string(), mode: z.int() }),
+    result: z.void(),
   },
   /** Whether any process is working in the folder. Only Linux can tell, and elsewhere it is false. */
   isInUse: { params: z.object({ folder: z.string() }), result: z.boolean() },
@@ -96,5 +178,4 @@ export const hostNoticeContract = {
   group: { params: z.object({ id: z.int().min(2), running: z.boolean() }), result: z.void() },
 };
 
-export type Host = Omit<Api<typeof hostContract>, 'hello'>;
-export type ToolHost = Api<typeof toolContract>;
+export type Host = Api<typeof hostContract>;

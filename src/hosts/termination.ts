@@ -25,6 +25,12 @@ export async function terminate(groups: Iterable<number>, tag: string): Promise<
   }
 }
 
+/** As Ctrl-C does. A leader that is only a sandbox is spared, since it would die and leave the rest. */
+export function interrupt(group: number, sparesLeader: boolean): void {
+  if (!sparesLeader) return void send(-group, 'SIGINT');
+  for (const pid of processIds()) if (pid !== group && groupOf(pid) === group) send(pid, 'SIGINT');
+}
+
 export function isGroupRunning(group: number): boolean {
   return send(-group, 0);
 }
@@ -39,15 +45,16 @@ function send(target: number, signal: NodeJS.Signals | 0): boolean {
 
 /** `timeout`, `setsid` and daemons all leave the group that they were started in. */
 function livingProcesses(groups: Set<number>, tag: string): { pid: number; group: number }[] {
-  return readdirSync('/proc')
-    .map(Number)
-    .filter(Number.isInteger)
-    .flatMap((pid) => {
-      const group = groupOf(pid);
-      return group && (groups.has(group) || readProc(pid, 'environ').includes(`${TAG_VARIABLE}=${tag}`))
-        ? [{ pid, group }]
-        : [];
-    });
+  return processIds().flatMap((pid) => {
+    const group = groupOf(pid);
+    return group && (groups.has(group) || readProc(pid, 'environ').includes(`${TAG_VARIABLE}=${tag}`))
+      ? [{ pid, group }]
+      : [];
+  });
+}
+
+function processIds(): number[] {
+  return readdirSync('/proc').map(Number).filter(Number.isInteger);
 }
 
 /** Undefined once it is dead. A zombie is, though it still takes signals, and in a container may never be reaped. */

@@ -2,6 +2,7 @@ import { LONGEST_TIMER_SECONDS } from '../config/schema.ts';
 import { MYCO } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import type { Content } from '../core/messages.ts';
+import { unlessLocal } from '../hosts/machine.ts';
 import type { Mailboxes } from '../mailbox/mailboxes.ts';
 import type { TaskFacts } from '../rollout/plan-facts.ts';
 import type { Commission } from '../rollout/plan-records.ts';
@@ -131,10 +132,10 @@ export class Attempts {
       this.#enter('work');
       this.#show('act');
       await this.parts.rollout.synced();
-      const site = { folder: bench.folder, env: bench.env, stage: 'task', task: member.address } as const;
+      const site = { env: bench.env, stage: 'task', task: member.address } as const;
       // A task's own timeout is kept by its deadline, and replaces the usual limit on a command.
       const limit = task.timeoutSeconds === undefined ? undefined : LONGEST_TIMER_SECONDS;
-      const error = await this.parts.checks.run('run', command, site, this.#signal, limit);
+      const error = await this.parts.checks.run('run', command, site, bench.enclosure, this.#signal, limit);
       if (error) throw MycoError.fromJSON(error);
     }
     return `Ran \`${command}\`.`;
@@ -177,7 +178,12 @@ export class Attempts {
     const { member, bench } = this.assignment;
     const { folder, branch, env } = bench;
     if (content.length > 0) await supervisor.deliver({ to: member.address, from: MYCO, kind: 'assignment', content });
-    member.place = { folder, env, writeRoot: branch ? folder : undefined };
+    member.place = {
+      host: unlessLocal(bench.enclosure.machine.name),
+      folder,
+      env,
+      writeRoot: branch ? folder : undefined,
+    };
     revival.rouseBelow(member);
     const unwatch = bench.sketch && lookout.watch(member.address, bench.sketch);
     const outcome = await supervisor.run(member, this.#signal).finally(() => {

@@ -2,6 +2,7 @@ import type { Address } from '../core/address.ts';
 import type { ErrorInfo } from '../core/errors.ts';
 import { clipped, text, type Content } from '../core/messages.ts';
 import { paragraphs } from '../core/prose.ts';
+import { LOCAL } from '../hosts/machine.ts';
 import { NO_GATE } from '../plan/plan.ts';
 import type { TaskOrder } from '../rollout/plan-records.ts';
 import type { Clash } from '../workspace/sketch.ts';
@@ -37,7 +38,7 @@ export function brief(
   bench: Bench,
   { reports, corrections, redBase }: Situation,
 ): Content {
-  if (!background.plan) return text(`Your folder is ${bench.folder}. ${houseRules(background.rules, bench)}`);
+  if (!background.plan) return text(`Your folder is ${whereIs(bench)}. ${houseRules(background.rules, bench)}`);
   const own = paragraphs(
     reports.length > 0 && '# Reports of the tasks before yours',
     ...reports.map(({ id, title, summary }) => `## ${id}: ${title}\n\n${clipped(summary, LONGEST_REPORT)}`),
@@ -45,7 +46,7 @@ export function brief(
     ...corrections.map(({ agent, text: words }) => `To ${agent}: ${clipped(words, LONGEST_REPORT)}`),
     redBase && `# The project fails its checks before you start\n\n${quoted(redBase)}`,
     redBase && 'Your work is accepted only when they pass, so making them pass is part of your task.',
-    `You are ${address}, and your folder is ${bench.folder}.`,
+    `You are ${address}, and your folder is ${whereIs(bench)}.`,
     task.files.length > 0 && `Your task is expected to touch ${task.files.join(', ')}.`,
     task.verify === NO_GATE
       ? 'Your task alone is exempt from the checks: it may leave them failing, if that is what it asks for.'
@@ -81,6 +82,13 @@ export function folderRebuilt({ folder }: Bench): Content {
   );
 }
 
+export function movedHost(from: string, bench: Bench): Content {
+  return text(
+    `The host ${from} has stayed down, so your task has moved, and your folder is now ${whereIs(bench)}. Your shells, ` +
+      `your jobs and all that you had not reported were lost with ${from}.`,
+  );
+}
+
 export function clashAhead(other: Address, { path, ours, theirs }: Clash): Content {
   const side = (lines: string): string => clipped(lines, LONGEST_HUNK).replace(/(?<=[^\n])$/, '\n');
   return text(
@@ -102,6 +110,10 @@ export function sentBack({ error, advice }: Setback, attempt: number, attempts: 
       `This is attempt ${attempt} of ${attempts}.`,
     ),
   );
+}
+
+function whereIs({ folder, enclosure: { machine } }: Bench): string {
+  return machine.name === LOCAL ? folder : `${folder}, on the host ${machine.name}`;
 }
 
 function houseRules(rules: Rules, bench: Bench): string {

@@ -19,6 +19,7 @@ export interface Wishes {
   verify?: string;
   attempts?: number;
   merge?: boolean;
+  hosts?: string[];
 }
 
 export interface Resources {
@@ -32,6 +33,8 @@ export interface Resources {
   /** Whether a budget holds for all of it, so that every model must have a price. */
   isBudgeted: boolean;
   warn: (message: string) => void;
+  /** Throws if there is no such host, or whoever asks for the plan may not use it. */
+  checkHost: (name: string) => void;
 }
 
 /** Wishes win over the front matter, and that over `defaults`: the config, or the rules of the including plan. */
@@ -53,17 +56,26 @@ export async function commissionOf(
     resources.warn(`${plan.file}:${line}: ${message}`);
 
   const { attempts = DEFAULT_ATTEMPTS, merge = true } = wishes;
+  const pool = wishes.hosts && [...new Set(wishes.hosts)];
+  for (const host of pool ?? []) resources.checkHost(host);
   const orders: TaskOrder[] = [];
   for (const task of tasks) {
     try {
       const own = { ...resources, isBudgeted: resources.isBudgeted || task.budgetUsd !== undefined };
+      if (task.host) resources.checkHost(task.host);
+      const allowed = task.host ? [task.host] : pool;
       const included = file.included.get(task.id);
-      const subplan = included && (await commissionOf(included, { attempts }, rules, oneLevelDown(own)));
+      const subplan =
+        included && (await commissionOf(included, { attempts, hosts: allowed }, rules, oneLevelDown(own)));
       const { id, title, body, after, files, verify, run, timeoutSeconds, budgetUsd } = task;
       const worker = await workerFor(task, subplan, own);
-      orders.push({ id, title, body, after, files, verify, run, timeoutSeconds, budgetUsd, ...worker, subplan });
+      // The work of its own tasks comes together in its worktree, so that is not put where it could have to move.
+      const hosts = subplan && !task.host ? undefined : allowed;
+      orders.push({ id, title, body, after, files, verify, run, timeoutSeconds, budgetUsd, hosts, ...worker, subplan });
     } catch (error) {
-      throw task.model || task.role || task.plan || task.budgetUsd ? blamedOn(task, plan.file, error) : error;
+      throw task.model || task.role || task.plan || task.budgetUsd || task.host
+        ? blamedOn(task, plan.file, error)
+        : error;
     }
   }
   const wanted = new Set(tasks.map(({ id }) => id));
@@ -71,7 +83,17 @@ export async function commissionOf(
     const state = done ? 'done' : wanted.has(id) ? 'open' : 'excluded';
     return { id, title, after, state, gated: gatesOf(rules, { verify }).length > 0 } as const;
   });
-  return { name: plan.file, path: file.path, context: plan.context, listed, tasks: orders, rules, attempts, merge };
+  return {
+    name: plan.file,
+    path: file.path,
+    context: plan.context,
+    listed,
+    tasks: orders,
+    rules,
+    attempts,
+    hosts: pool,
+    merge,
+  };
 }
 
 /** The commands that a plan and its subplans would run, apart from those that the user has `configured`. */
@@ -85,6 +107,11 @@ export function commandsOf({ rules, tasks }: Commission, configured: Rules): str
     ),
     ...tasks.flatMap(({ subplan }) => (subplan ? commandsOf(subplan, configured) : [])),
   ];
+}
+
+/** The hosts that a task, or any task below it, may run on. */
+export function hostsOf({ hosts = [], subplan }: TaskOrder): string[] {
+  return [...new Set([...hosts, ...(subplan?.tasks.flatMap(hostsOf) ?? [])])];
 }
 
 function oneLevelDown(resources: Resources): Resources {

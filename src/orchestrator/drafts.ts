@@ -75,6 +75,7 @@ function missingFields(drafted: Task, source: Task): string[] {
     verify,
     role,
     model,
+    host,
     timeoutSeconds,
     budgetUsd,
   }: Task): Record<string, string | undefined> => ({
@@ -83,6 +84,7 @@ function missingFields(drafted: Task, source: Task): string[] {
     verify,
     role,
     model,
+    host,
     timeout: timeoutSeconds === undefined ? undefined : `${timeoutSeconds}s`,
     budget: budgetUsd?.toString(),
   });

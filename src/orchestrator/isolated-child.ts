@@ -41,7 +41,8 @@ export class IsolatedChild {
       maxAttempts: DEFAULT_ATTEMPTS,
       runSubplan: () => Promise.reject(new MycoError('Internal', `${address} has no plan.`)),
     });
-    const task = { id, title, body: '', after: [], files: [], workerRole, workerModel };
+    const hosts = member.hosts.length > 0 ? member.hosts : undefined;
+    const task = { id, title, body: '', after: [], files: [], hosts, workerRole, workerModel };
     const seat = runner.seat(task, member, { quietly: false });
     const ending = recorded ?? (await seat.run(() => ({ reports: [], corrections: [], redBase: undefined })));
     try {

@@ -1,18 +1,26 @@
 import { withController } from '../core/abort.ts';
-import { childOf, type Address } from '../core/address.ts';
-import { failure, MycoError, type ErrorInfo } from '../core/errors.ts';
+import { childOf, MYCO, type Address } from '../core/address.ts';
+import { failure, MycoError } from '../core/errors.ts';
 import { endedBy, type Outcome } from '../core/outcome.ts';
-import { despiteHostLoss } from '../hosts/loss.ts';
+import type { Fleet } from '../hosts/fleet.ts';
+import { despiteHostLoss, isHostLoss } from '../hosts/loss.ts';
+import { LOCAL, pathOn, unlessLocal, type Machine } from '../hosts/machine.ts';
 import type { TaskFacts } from '../rollout/plan-facts.ts';
 import type { Member } from '../supervisor/roster.ts';
 import type { Bench, Remains, Workspace } from '../workspace/workspace.ts';
 import { Attempts, type AttemptParts } from './attempts.ts';
-import type { Situation } from './brief.ts';
+import { movedHost, type Situation } from './brief.ts';
+import { hostsOf } from './commission.ts';
+import type { Berth, Placement } from './placement.ts';
 import type { Seat, StaffedTask, TaskEnding, TaskRunner } from './task-runner.ts';
 
 export interface RunnerParts extends AttemptParts {
   session: string;
   workspace: Workspace;
+  fleet: Fleet;
+  placement: Placement;
+  /** The machine that the work is to land on. */
+  home: Machine;
   /** The values of `MYCO_SLOT` that running tasks have, in the whole session. */
   numbersInUse: Set<number>;
   /** Told of each bench when it opens. */
@@ -28,7 +36,15 @@ export class LocalRunner implements TaskRunner {
   enlist(task: StaffedTask, address: Address, priority: number): Seat {
     const { workerRole: role, workerModel: model, budgetUsd } = task;
     const { supervisor, rollout } = this.parts;
-    const member = supervisor.enlist({ address, role, model, priority, budgetUsd, hasOwnPlace: true });
+    const member = supervisor.enlist({
+      address,
+      role,
+      model,
+      priority,
+      budgetUsd,
+      hasOwnPlace: true,
+      hosts: hostsOf(task),
+    });
     member.heldBy = task.after.map((id) => childOf(member.parent?.address ?? '', id));
     member.isRunningPlan = task.subplan !== undefined && !rollout.state.plans.get(address)?.ending;
     // The plan's outcome speaks for its tasks, so their parent is not told of each.
@@ -46,12 +62,10 @@ export class LocalRunner implements TaskRunner {
       cancel: (reason) => void supervisor.cancel(member, reason),
       run: async (situation) => {
         member.heldBy = [];
-        await supervisor.admit(member, signal);
-        // One that was started before a resume has work to save.
-        if (!signal.aborted || facts.started)
-          return this.#withNumber((slot) => this.#onBench(task, member, situation(), slot, signal));
-        if (member.parent?.engagement?.signal.aborted) return { status: 'pending' };
-        return { status: 'cancelled', error: MycoError.from(signal.reason).toJSON() };
+        for (;;) {
+          const ending = await this.#onSomeHost(task, member, situation, signal);
+          if (ending) return ending;
+        }
       },
       async end(ending) {
         try {
@@ -63,35 +77,108 @@ export class LocalRunner implements TaskRunner {
     };
   }
 
+  /** Resolves with undefined if its host has stayed down, and it may go on on another. */
+  async #onSomeHost(
+    task: StaffedTask,
+    member: Member,
+    situation: () => Situation,
+    signal: AbortSignal,
+  ): Promise<TaskEnding | undefined> {
+    const { supervisor, rollout } = this.parts;
+    const facts = rollout.state.task(member.address);
+    const berth = await this.#berthFor(task, facts, signal).catch((error: unknown) => MycoError.from(error));
+    try {
+      if (!(berth instanceof MycoError)) await supervisor.admit(member, signal);
+      // One that was started before a resume has work to save.
+      if (signal.aborted && !facts.started) {
+        if (member.parent?.engagement?.signal.aborted) return { status: 'pending' };
+        return { status: 'cancelled', error: MycoError.from(signal.reason).toJSON() };
+      }
+      if (berth instanceof MycoError) return givenUp(berth, await remainsOf(undefined, facts), facts);
+      const { machine } = berth;
+      const ending = await this.#withNumber((slot) =>
+        this.#onBench(task, member, situation(), { machine, slot }, signal),
+      );
+      // Those that it is about to queue behind may be waiting for this one.
+      if (!ending) supervisor.slots.release(member.address);
+      return ending;
+    } finally {
+      if (!(berth instanceof MycoError)) berth.release();
+    }
+  }
+
+  async #berthFor({ hosts, subplan }: StaffedTask, facts: TaskFacts, signal: AbortSignal): Promise<Berth> {
+    const { placement, fleet, home, background } = this.parts;
+    const current = facts.started && fleet.machine(facts.started.host);
+    const unslotted = (machine: Machine): Berth => ({ machine, release: () => undefined });
+    // Work that has merged only has to be accepted, and that must not wait for a host.
+    if (current && facts.mergedAs)
+      return unslotted(
+        await current.reach(signal).then(
+          () => current,
+          () => home,
+        ),
+      );
+    // A slot is not held by a task that waits for others, which may need it, nor by a child whose parent may hold the last.
+    if (!hosts || subplan || !background.plan) return unslotted(hosts ? fleet.machine(hosts[0]) : home);
+    if (current && signal.aborted) return unslotted(current);
+    return placement.claim(hosts, current?.name, signal);
+  }
+
   async #onBench(
     task: StaffedTask,
     member: Member,
     situation: Situation,
-    slot: number,
+    { machine, slot }: { machine: Machine; slot: number },
     signal: AbortSignal,
-  ): Promise<TaskEnding> {
+  ): Promise<TaskEnding | undefined> {
     const { workspace, rollout, session, onBench, onFault } = this.parts;
     const { address } = member;
     const env = { MYCO_TASK: task.id, MYCO_SESSION: session, MYCO_SLOT: String(slot) };
     const facts = rollout.state.task(address);
     const after = task.after.map((id) => childOf(member.parent?.address ?? '', id));
     let bench: Bench | undefined;
-    const attempt = async (): Promise<Omit<TaskEnding, 'status'>> => {
-      bench = await workspace.open({ address, id: task.id, title: task.title, after, verify: task.verify, env });
-      onBench(address, bench);
-      const { folder, branch, base } = bench;
-      if (!facts.started) await rollout.append({ type: 'task.started', task: address, folder, branch, base });
-      const assignment = { task, member, situation, bench };
-      return withController(signal, (stop) => new Attempts(this.parts, assignment, stop).run());
+    const attempt = async (stop: AbortController): Promise<Omit<TaskEnding, 'status'>> => {
+      const unwatch = machine.onGone((error) => stop.abort(error));
+      try {
+        bench = await workspace.open({
+          address,
+          id: task.id,
+          title: task.title,
+          machine,
+          after,
+          verify: task.verify,
+          env,
+        });
+        onBench(address, bench);
+        await this.#recordPlace(bench, facts);
+        return await new Attempts(this.parts, { task, member, situation, bench }, stop).run();
+      } finally {
+        unwatch();
+      }
     };
     try {
-      return { status: 'done', ...(await despiteHostLoss(attempt)), ...(await remainsOf(bench, facts)) };
+      const accepted = await despiteHostLoss(() => withController(signal, attempt));
+      return { status: 'done', ...accepted, ...(await remainsOf(bench, facts)) };
     } catch (thrown) {
       if (!(thrown instanceof MycoError)) onFault(thrown);
-      const remains = await remainsOf(bench, facts);
-      const { status, error } = endedBy(MycoError.from(thrown).toJSON());
-      return { status, error: withRemains(error, remains), ...remains };
+      const mayMove = (task.hosts?.length ?? 0) > 1 || (facts.mergedAs !== undefined && machine !== this.parts.home);
+      if (isHostLoss(thrown) && machine.isDown && mayMove && !signal.aborted) return undefined;
+      return givenUp(thrown, await remainsOf(bench, facts), facts);
     }
+  }
+
+  async #recordPlace(bench: Bench, { address: task, started, isBriefed }: TaskFacts): Promise<void> {
+    const { rollout, mailboxes } = this.parts;
+    const { folder, branch, base } = bench;
+    const host = unlessLocal(bench.enclosure.machine.name);
+    if (!started) await rollout.append({ type: 'task.started', task, folder, branch, base, host });
+    if (!started || started.host === host) return;
+    const from = started.host ?? LOCAL;
+    await Promise.all([
+      rollout.append({ type: 'task.moved', task, folder, host, from }),
+      isBriefed && mailboxes.put({ to: task, from: MYCO, kind: 'notice', content: movedHost(from, bench) }),
+    ]);
   }
 
   /** `MYCO_SLOT`: the smallest number that no running task has. */
@@ -104,15 +191,17 @@ export class LocalRunner implements TaskRunner {
   }
 }
 
-/** If the work cannot be saved, its folder is kept. */
-async function remainsOf(bench: Bench | undefined, { started }: TaskFacts): Promise<Remains> {
+/** If the work cannot be saved, its folder is kept, beside the branch with what was saved before. */
+async function remainsOf(bench: Bench | undefined, { started, saved, mergedAs }: TaskFacts): Promise<Remains> {
   if (!started?.branch) return {};
-  const unsaved = { folder: started.folder };
+  const unsaved = { folder: started.folder, branch: saved && !mergedAs ? started.branch : undefined };
   return bench ? despiteHostLoss(() => bench.save()).catch(() => unsaved) : unsaved;
 }
 
-function withRemains(error: ErrorInfo, { folder }: Remains): ErrorInfo {
-  return folder ? { ...error, hint: `${error.hint} Its files are kept in ${folder}.` } : error;
+function givenUp(reason: unknown, remains: Remains, { started }: TaskFacts): TaskEnding {
+  const { status, error } = endedBy(MycoError.from(reason).toJSON());
+  const kept = remains.folder ? ` Its files are kept in ${pathOn(started?.host, remains.folder)}.` : '';
+  return { status, error: { ...error, hint: error.hint + kept }, ...remains };
 }
 
 /** A worker is done only when its work has been accepted, whatever it said itself. */

@@ -54,6 +54,7 @@ export class Lookout {
   async #pass(): Promise<void> {
     const touchers = new Map<string, Worker[]>();
     for (const worker of this.#workers.size < 2 ? [] : this.#workers) {
+      if (!worker.sketch.isInReach) continue;
       for (const path of (await unlessMoving(worker.sketch.changedPaths())) ?? [])
         touchers.set(path, [...(touchers.get(path) ?? []), worker]);
     }

@@ -2,16 +2,17 @@ import { BASH, unmanned, type Roles } from '../context/roles.ts';
 import { childOf, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import type { Outcome } from '../core/outcome.ts';
+import { LOCAL } from '../hosts/machine.ts';
 import type { Model } from '../models/model.ts';
 import type { Commission, TaskOrder } from '../rollout/plan-records.ts';
 import type { Approvals } from '../supervisor/approvals.ts';
 import type { Ledger } from '../supervisor/ledger.ts';
-import { ancestorsOf, type Member } from '../supervisor/roster.ts';
+import { ancestorsOf, hostOf, refuseIfNotGranted, type Member } from '../supervisor/roster.ts';
 import type { Delegate, Undertaking } from '../supervisor/spawner.ts';
 import { approvalPolicyOf, reasonToAsk } from '../tools/approval-policy.ts';
 import type { Destination, Workspace } from '../workspace/workspace.ts';
 import { settleBoxes } from './boxes.ts';
-import { commandsOf, commissionOf } from './commission.ts';
+import { commandsOf, commissionOf, hostsOf } from './commission.ts';
 import { IsolatedChild } from './isolated-child.ts';
 import { readPlanFile } from './plan-file.ts';
 import { factsOf, outcomeOfPlan, PlanRun, recordPlan, type PlanOutcome } from './plan-run.ts';
@@ -57,11 +58,26 @@ export class Orchestrator implements Delegate {
     const cautions: string[] = [];
     const depth = settings.limits.depth - ancestorsOf(parent).length - 1;
     // A fork of the root has this tool too, and its work must not go past its own worktree.
-    if (this.#sites.groundOf(parent) !== users || depth < 1) {
-      throw new MycoError('PermissionDenied', 'A plan cannot be run from a worktree, or this deep in the tree.');
+    if (this.#sites.groundOf(parent) !== users || hostOf(parent) !== LOCAL || depth < 1) {
+      throw new MycoError(
+        'PermissionDenied',
+        'A plan cannot be run from a worktree or another host, or this deep in the tree.',
+      );
     }
     const warn = (message: string): void => void cautions.push(message);
-    const resources = { project: locations.project, roles, model, depth, warn, isBudgeted: ledger.isBudgeted(parent) };
+    const checkHost = (host: string): void => {
+      this.parts.fleet.directory.settingsOf(host);
+      refuseIfNotGranted(parent, host);
+    };
+    const resources = {
+      project: locations.project,
+      roles,
+      model,
+      depth,
+      warn,
+      checkHost,
+      isBudgeted: ledger.isBudgeted(parent),
+    };
     const commission = await commissionOf(readPlanFile(name, locations.cwd), {}, users.rules, resources);
     const prepared = await this.prepare(child, commission, locations.inGit);
     const start: Undertaking['start'] = (enlist) => {
@@ -124,7 +140,7 @@ export class Orchestrator implements Delegate {
     const { settings, locations, approvals, rollout } = this.parts;
     const policy = approvalPolicyOf(settings);
     for (const command of new Set(commandsOf(commission, this.#sites.users.rules))) {
-      const reason = reasonToAsk(BASH, command, policy, locations.project);
+      const reason = reasonToAsk(BASH, { line: command, isInFolder: true }, policy, locations.project);
       if (!reason) continue;
       rollout.note({ type: 'agent.state', agent, state: 'await-approval' });
       const refusal = await approvals.request(
@@ -142,10 +158,15 @@ export class Orchestrator implements Delegate {
     const { supervisor, revival, rollout } = this.parts;
     const { rules, context, attempts: maxAttempts } = commission;
     const terms = { rules, planFile: commission.path };
+    const remote = commission.tasks.flatMap(hostsOf).find((host) => host !== LOCAL);
+    if (remote && !destination) {
+      const hint = 'Run the plan in a git repository, and without `--isolation none`.';
+      throw new MycoError('PlanInvalid', `A task can run on ${remote} only in a worktree.`, { hint });
+    }
     const tasks = await Promise.all(commission.tasks.map((task) => this.#staff(task, childOf(owner, task.id))));
     const open = (): Promise<Workspace> | Workspace =>
       destination
-        ? this.#sites.worktrees(owner, terms, destination, 'together')
+        ? this.#sites.worktrees(owner, terms, destination, 'together', commission.hosts)
         : this.#sites.sharedFolder(owner, terms);
     const workspace = tasks.length > 0 ? await open() : undefined;
 

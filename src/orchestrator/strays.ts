@@ -20,7 +20,7 @@ export async function strayedFrom(
   rollout: Rollout,
 ): Promise<Setback | undefined> {
   const { started } = rollout.state.task(worker);
-  if (!started?.branch) return undefined;
+  if (!started?.branch || started.host) return undefined;
   const calls = (await rollout.transcriptOf(worker)).flatMap((record) =>
     record.type === 'reply' && record.agent === worker ? callsOf(record) : [],
   );

@@ -4,26 +4,25 @@ import type { Settings } from '../config/schema.ts';
 import { ROOT, type Address } from '../core/address.ts';
 import { Serial } from '../core/serial.ts';
 import { despiteHostLoss } from '../hosts/loss.ts';
-import type { Host } from '../hosts/protocol.ts';
+import type { Sandbox } from '../hosts/sandbox/sandbox.ts';
 import { ancestorsOf, type Member } from '../supervisor/roster.ts';
-import { Checks, type CheckLimits } from '../workspace/checks.ts';
+import { Checks } from '../workspace/checks.ts';
 import { Git } from '../workspace/git.ts';
 import { GitWorkspace, type Landings } from '../workspace/git-workspace.ts';
 import { SharedFolder } from '../workspace/shared-folder.ts';
 import type { Destination, Rules, Workspace, WorkspaceOptions } from '../workspace/workspace.ts';
 import { LocalRunner, type RunnerParts } from './local-runner.ts';
 import { Lookout } from './lookout.ts';
+import { Placement } from './placement.ts';
 
 export interface WorksiteParts extends Pick<
   RunnerParts,
-  'session' | 'rollout' | 'mailboxes' | 'supervisor' | 'revival' | 'onFault'
+  'session' | 'rollout' | 'mailboxes' | 'supervisor' | 'revival' | 'fleet' | 'onFault'
 > {
-  /** Where worktrees go. */
-  scratch: string;
   locations: Locations;
   settings: Settings;
-  outputLimits: Omit<CheckLimits, 'timeoutSeconds'>;
-  host: Host;
+  outputBytes: number;
+  sandbox: Sandbox;
 }
 
 /** By what rules work is judged. */
@@ -41,6 +40,7 @@ export interface Ground extends Terms {
 export class Worksites {
   readonly users: Ground;
   readonly #checks: Checks;
+  readonly #placement: Placement;
   /** Of each task that has a worktree. */
   readonly #grounds = new Map<Address, Ground>();
   /** By the folder that the work is bound for. */
@@ -48,7 +48,7 @@ export class Worksites {
   readonly #numbersInUse = new Set<number>();
 
   constructor(private readonly parts: WorksiteParts) {
-    const { host, rollout, outputLimits, settings, locations } = parts;
+    const { fleet, rollout, outputBytes, settings, locations } = parts;
     const {
       gate_seconds: timeoutSeconds,
       gate_jobs: gateJobs = Infinity,
@@ -59,9 +59,10 @@ export class Worksites {
     } = settings.orchestrate;
     const onWait = (task: Address, isWaiting: boolean): void =>
       parts.supervisor.roster.get(task).holdClock?.('gate queue', isWaiting);
-    this.#checks = new Checks(host, rollout, { ...outputLimits, timeoutSeconds }, gateJobs, onWait);
+    this.#checks = new Checks(rollout, { outputBytes, timeoutSeconds }, gateJobs, onWait);
+    this.#placement = new Placement(fleet);
     this.users = {
-      destination: { folder: locations.project, landings: new Serial() },
+      destination: { machine: fleet.local, host: fleet.local.host, folder: locations.project, landings: new Serial() },
       rules: { setup, verify, copy, protect },
     };
   }
@@ -72,8 +73,14 @@ export class Worksites {
     );
   }
 
-  worktrees(owner: Address, terms: Terms, destination: Destination, landings: Landings): Promise<Workspace> {
-    return despiteHostLoss(() => GitWorkspace.open(this.#options(owner, terms), destination, landings));
+  worktrees(
+    owner: Address,
+    terms: Terms,
+    destination: Destination,
+    landings: Landings,
+    hosts?: string[],
+  ): Promise<Workspace> {
+    return despiteHostLoss(() => GitWorkspace.open(this.#options(owner, terms, hosts), destination, landings));
   }
 
   sharedFolder(owner: Address, terms: Terms): Workspace {
@@ -84,14 +91,16 @@ export class Worksites {
     { destination = this.users.destination, ...terms }: Terms & { destination?: Destination },
     own: Pick<RunnerParts, 'workspace' | 'background' | 'maxAttempts' | 'runSubplan'>,
   ): LocalRunner {
-    const { rollout, mailboxes, host, locations, onFault } = this.parts;
+    const { rollout, mailboxes, fleet, locations, onFault } = this.parts;
     const lookout = this.#lookouts.get(destination) ?? new Lookout(rollout, mailboxes, onFault);
     this.#lookouts.set(destination, lookout);
     return new LocalRunner({
       ...this.parts,
       ...own,
       lookout,
-      checkout: new Git(host, locations.project),
+      checkout: new Git(fleet.local.host, locations.project),
+      home: destination.machine,
+      placement: this.#placement,
       checks: this.#checks,
       numbersInUse: this.#numbersInUse,
       onBench: (task, bench) =>
@@ -99,14 +108,16 @@ export class Worksites {
     });
   }
 
-  #options(owner: Address, { rules, planFile }: Terms): WorkspaceOptions {
-    const { session, scratch, host, locations, rollout, settings } = this.parts;
+  #options(owner: Address, { rules, planFile }: Terms, hosts?: string[]): WorkspaceOptions {
+    const { session, fleet, sandbox, locations, rollout, settings } = this.parts;
     // No name holds a plus, so no two workspaces can meet in a ref or a folder.
     const scope = owner === ROOT ? '' : `in${owner.replaceAll('/', '+')}`;
     return {
       owner,
       rollout,
-      host,
+      fleet,
+      sandbox,
+      hosts,
       rules,
       session,
       planFile,
@@ -116,7 +127,7 @@ export class Worksites {
       checkout: locations.project,
       home: locations.home,
       branches: posix.join('myco', session, scope),
-      scratch: posix.join(scratch, scope),
+      scope,
       env: { MYCO_SESSION: session, MYCO_SLOT: '0' },
     };
   }

@@ -47,6 +47,7 @@ export function applyField(task: Draft, { name, value, item }: Field, diagnostic
       return;
     case 'model':
     case 'role':
+    case 'host':
     case 'plan':
       task[name] = value;
       return;
@@ -55,10 +56,6 @@ export function applyField(task: Draft, { name, value, item }: Field, diagnostic
       return;
     case 'budget':
       task.budgetUsd = dollarsIn(value, line, diagnostics);
-      return;
-    default:
-      // Running the task on the wrong machine would be worse than not running it.
-      if (!task.done) throw diagnostics.invalid(line, `this version cannot honour "${name}".`, 'Remove the field.');
   }
 }
 

@@ -87,7 +87,7 @@ function taskOf(
   source: Source,
   isOwnForm: boolean,
 ): Task {
-  const { title, done, aside, marks, body, run, plan, role, model, timeoutSeconds, budgetUsd } = draft;
+  const { title, done, aside, marks, body, run, plan, role, model, host, timeoutSeconds, budgetUsd } = draft;
   if (run && plan)
     throw source.diagnostics.invalid(edges.line, `"${edges.id}" has both run and plan.`, 'Make them two tasks.');
   const files = [...new Set(draft.files)];
@@ -105,6 +105,7 @@ function taskOf(
     plan,
     role,
     model,
+    host,
     timeoutSeconds,
     budgetUsd,
   };

@@ -66,6 +66,7 @@ export interface Task {
   plan?: string;
   role?: string;
   model?: string;
+  host?: string;
   timeoutSeconds?: number;
   budgetUsd?: number;
 }

@@ -15,6 +15,8 @@ export interface AgentFacts {
   state: AgentState;
   /** 0 is the main thread. Null until it first runs. */
   thread: number | null;
+  /** The host that it last ran on, unless that is this machine. */
+  host?: string;
   /** Why it was restarted, each time. */
   restarts: string[];
   isAssigned: boolean;
@@ -37,6 +39,9 @@ export interface AgentFacts {
   toolCalls: number;
   /** The tool calls that have begun and have no result, by id. `reached` is the agent that one has spawned or mailed. */
   calls: Map<string, { tool: string; action: string; reached?: Address }>;
+  /** The ids of its jobs and shells that have not ended, and how many jobs it has ever started. */
+  jobs: Set<string>;
+  jobCount: number;
   /** Its requests for approval that still matter, by `approvalKey`. */
   approvals: Map<string, ApprovalFacts>;
 
@@ -71,6 +76,7 @@ export function newAgent(spawned: RecordOf<'agent.spawned'>, parent: AgentFacts 
     paused: parent?.paused ?? false,
     state: 'queued',
     thread: null,
+    host: spawned.place?.host,
     restarts: [],
     isAssigned: false,
     usage: NO_USAGE,
@@ -81,6 +87,8 @@ export function newAgent(spawned: RecordOf<'agent.spawned'>, parent: AgentFacts 
     retries: 0,
     toolCalls: 0,
     calls: new Map(),
+    jobs: new Set(),
+    jobCount: 0,
     approvals: new Map(),
     unread: [],
     steering: [],
@@ -111,5 +119,6 @@ export function end(agent: AgentFacts, { outcome, tellsParent, seq, time }: Reco
     runSince: undefined,
   });
   agent.calls.clear();
+  agent.jobs.clear();
   agent.approvals.clear();
 }

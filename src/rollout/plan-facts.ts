@@ -23,6 +23,7 @@ export interface TaskFacts {
   open: boolean;
   gated: boolean;
   status: TaskStatus;
+  /** With the host and the folder that it has now. */
   started?: RecordOf<'task.started'>;
   /** Set while it runs. */
   phase?: EntryOf<'task.phase'>['phase'];
@@ -86,6 +87,9 @@ export class Plans {
       case 'task.started':
         this.task(record.task).started = record;
         break;
+      case 'task.moved':
+        move(this.task(record.task), record);
+        break;
       case 'task.phase':
         enter(this.task(record.task), record);
         break;
@@ -134,6 +138,10 @@ function newTask(listing: EntryOf<'plan.started'>['tasks'][number], { options }:
     isBriefed: false,
     wasAskedAgain: false,
   };
+}
+
+function move(task: TaskFacts, { folder, host }: RecordOf<'task.moved'>): void {
+  update(task, { started: task.started && { ...task.started, folder, host }, pendingMerge: undefined });
 }
 
 function enter(task: TaskFacts, { phase, attempt, summary }: RecordOf<'task.phase'>): void {

@@ -7,6 +7,9 @@ const task = z.string();
 /** A plan is known by the address of the agent that it runs for. */
 const plan = z.string();
 
+/** Absent for this machine. */
+const host = z.string().optional();
+
 const taskStatusSchema = z.enum(['done', 'failed', 'skipped', 'cancelled', 'pending']);
 export type TaskStatus = z.infer<typeof taskStatusSchema>;
 
@@ -38,6 +41,8 @@ const orderSchema = z.object({
   run: z.string().optional(),
   timeoutSeconds: z.number().optional(),
   budgetUsd: z.number().optional(),
+  /** The hosts that it may run on. With none, it runs where its work is to land. */
+  hosts: z.array(z.string()).optional(),
   /** Of its worker. A command has neither, and a plan of commands has no model. */
   role: z.string().optional(),
   model: z.string().optional(),
@@ -60,6 +65,8 @@ const commissionSchema = z.object({
   },
   rules: rulesSchema,
   attempts: z.number(),
+  /** The pool of hosts for the tasks that name none, and for the gates that belong to no task. */
+  hosts: z.array(z.string()).optional(),
   /** False leaves the work on the integration branch. */
   merge: z.boolean(),
 });
@@ -108,7 +115,9 @@ export const planEntries = [
   }),
 
   /** `base` is the commit that it starts from, or the fingerprint of a shared folder. */
-  entry('task.started', { task, folder: z.string(), branch: z.string().nullable(), base: z.string() }),
+  entry('task.started', { task, folder: z.string(), branch: z.string().nullable(), base: z.string(), host }),
+  /** Its host stayed down, and it has a new worktree on another. */
+  entry('task.moved', { task, folder: z.string(), host, from: z.string() }),
   entry('task.phase', {
     task,
     phase: z.enum(['setup', 'work', 'gate', 'merge']),
@@ -152,6 +161,7 @@ export const planEntries = [
     stage: z.enum(['base', 'task', 'merged', 'landing']),
     kind: z.enum(['setup', 'gate', 'run']),
     command: z.string(),
+    host,
     passed: z.boolean(),
     seconds: z.number(),
     output: z.string(),

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { sandboxModeSchema } from '../config/schema.ts';
 import { errorInfoSchema } from '../core/errors.ts';
 import { contentSchema, EFFORTS, replySchema, toolResultSchema, toolSpecSchema } from '../core/messages.ts';
 import { agentStateSchema, outcomeSchema } from '../core/outcome.ts';
@@ -16,6 +17,7 @@ const termsSchema = z.object({
   effort: z.enum(EFFORTS).optional(),
   jobs: z.number().optional(),
   budgetUsd: z.number().optional(),
+  sandbox: sandboxModeSchema.optional(),
 });
 export type Terms = z.infer<typeof termsSchema>;
 
@@ -52,6 +54,10 @@ const spawnedEntry = entry('agent.spawned', {
   priority: z.number().optional(),
   /** Whether it works in a place of its own, as a task does. */
   ownPlace: z.boolean().optional(),
+  /** The hosts that it is granted, besides the one that it works on. */
+  hosts: z.array(z.string()).optional(),
+  /** Set if it was spawned onto another host, with no worktree. */
+  place: z.object({ host: z.string(), folder: z.string() }).optional(),
   /** For it and all below it. */
   budgetUsd: z.number().optional(),
   /** The `orchestrate` call of its parent that this record carries out. */
@@ -142,10 +148,15 @@ export const entrySchema = z.discriminatedUnion('type', [
   entry('session.resumed', { terms: termsSchema }),
   prefixEntry,
   spawnedEntry,
-  entry('agent.started', { agent, thread: z.number(), folder: z.string() }),
+  entry('agent.started', { agent, thread: z.number(), folder: z.string(), host: z.string().optional() }),
   ...agentEntrySchema.options,
   entry('agent.restarted', { agent, incarnation: z.number(), reason: z.string() }),
   entry('host.restarted', { host: z.string(), incarnation: z.number(), reason: z.string() }),
+  /** Of a remote host: down for this reason, or with none, up. */
+  entry('host.status', { host: z.string(), error: errorInfoSchema.optional() }),
+  /** Of a background job or a named shell. */
+  entry('job.started', { agent, id: z.string(), host: z.string(), kind: z.enum(['job', 'shell']) }),
+  entry('job.ended', { agent, id: z.string() }),
   /** If it `tellsParent`, mail with the outcome follows. */
   entry('agent.ended', { agent, outcome: outcomeSchema, tellsParent: z.boolean() }),
   /** The most that the agent's next request can cost. It stays charged until a `reply` with a cost, or a release. */

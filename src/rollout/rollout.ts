@@ -18,6 +18,7 @@ export interface RolloutOptions {
 
 /** The log of a live session, and the state that is the fold of it. */
 export class Rollout {
+  readonly #warnings = new Set<string>();
   #admits: ((entry: Entry) => boolean) | undefined;
 
   private constructor(
@@ -71,6 +72,12 @@ export class Rollout {
   }
 
   readonly warn = (message: string): void => this.note({ type: 'notice', level: 'warning', message });
+
+  /** For what many agents may find out. */
+  readonly warnOnce = (message: string): void => {
+    if (!this.#warnings.has(message)) this.warn(message);
+    this.#warnings.add(message);
+  };
 
   /** Resolves when all that has been noted is on disk, for an effect that counts on it. */
   async synced(): Promise<void> {

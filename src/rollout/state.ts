@@ -1,9 +1,18 @@
 import { isWithin, MYCO, parentOf, type Address } from '../core/address.ts';
+import type { ErrorInfo } from '../core/errors.ts';
 import { addUsage, NO_USAGE, type Usage } from '../core/usage.ts';
 import { approvalKey, end, markRead, newAgent, receive, type AgentFacts, type ApprovalFacts } from './agent-facts.ts';
 import { known, update } from './facts.ts';
 import { noteAssignment, Plans } from './plan-facts.ts';
 import type { EntryOf, RecordOf, RolloutRecord, Terms } from './records.ts';
+
+export interface HostFacts {
+  status: 'idle' | 'up' | 'down';
+  /** Why it is down. */
+  error?: ErrorInfo;
+  /** Why it was restarted, each time. */
+  restarts: string[];
+}
 
 /** All that is known of a session, as a fold over its records. A live session and a replay use the same one. */
 export class SessionState extends Plans {
@@ -20,8 +29,8 @@ export class SessionState extends Plans {
   readonly agents = new Map<Address, AgentFacts>();
   /** The agents that the user has steered. */
   readonly steered = new Set<AgentFacts>();
-  /** Why each host was restarted, each time. */
-  readonly hostRestarts = new Map<string, string[]>();
+  /** The remote hosts that have been called, and the local one if it has been restarted. */
+  readonly hosts = new Map<string, HostFacts>();
   readonly approvals = new Map<string, ApprovalFacts>();
   /** Each model that has been the session's own. */
   readonly #ownModels = new Set<string | undefined>();
@@ -58,6 +67,7 @@ export class SessionState extends Plans {
       case 'session.resumed':
         this.ending = undefined;
         for (const agent of this.agents.values()) if (!agent.outcome) agent.state = 'queued';
+        for (const host of this.hosts.values()) update(host, { status: 'idle', error: undefined });
         this.#adopt(record.terms);
         break;
       case 'session.ended':
@@ -74,7 +84,7 @@ export class SessionState extends Plans {
         break;
       }
       case 'agent.started':
-        this.agent(record.agent).thread = record.thread;
+        update(this.agent(record.agent), { thread: record.thread, host: record.host });
         this.agent(record.agent).runSince ??= record.seq;
         break;
       case 'agent.restarted':
@@ -82,7 +92,17 @@ export class SessionState extends Plans {
         this.agent(record.agent).state = 'queued';
         break;
       case 'host.restarted':
-        this.hostRestarts.set(record.host, [...(this.hostRestarts.get(record.host) ?? []), record.reason]);
+        this.#host(record.host).restarts.push(record.reason);
+        break;
+      case 'host.status':
+        update(this.#host(record.host), { status: record.error ? 'down' : 'up', error: record.error });
+        break;
+      case 'job.started':
+        this.agent(record.agent).jobs.add(record.id);
+        if (record.kind === 'job') this.agent(record.agent).jobCount++;
+        break;
+      case 'job.ended':
+        this.agent(record.agent).jobs.delete(record.id);
         break;
       case 'agent.state':
         update(this.agent(record.agent), { state: record.state, outcome: undefined });
@@ -143,6 +163,12 @@ export class SessionState extends Plans {
       default:
         this.applyToPlans(record);
     }
+  }
+
+  #host(name: string): HostFacts {
+    const host = this.hosts.get(name) ?? { status: 'up', restarts: [] };
+    this.hosts.set(name, host);
+    return host;
   }
 
   #adopt(terms: Terms): void {

@@ -1,16 +1,27 @@
 import { existsSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import { loadConfig } from '../config/config.ts';
 import { locate } from '../config/locations.ts';
 import { messageOf, MycoError } from '../core/errors.ts';
+import type { Fleet } from '../hosts/fleet.ts';
+import { LOCAL, pathOn } from '../hosts/machine.ts';
 import { terminate } from '../hosts/termination.ts';
 import { readHistory } from '../rollout/history.ts';
+import type { SessionState } from '../rollout/state.ts';
 import type { Git } from '../workspace/git.ts';
-import { branchesBySession, branchLeftover, folderLeftovers, type Leftover } from '../workspace/leftovers.ts';
+import {
+  branchesBySession,
+  branchLeftover,
+  folderLeftovers,
+  reasonToKeepOn,
+  type Leftover,
+} from '../workspace/leftovers.ts';
 import { findSession, sessionRef, summariesIn, type SessionRef } from './directory.ts';
-import { withGit } from './errand.ts';
+import { withFleet, withGit } from './errand.ts';
 import { lockSession } from './lock.ts';
 import type { Surroundings } from './options.ts';
-import { processMarkOf } from './session.ts';
+import { processMarkOf, USED_HOSTS } from './session.ts';
 
 export interface CleanOptions extends Surroundings {
   /** An id, or the start of one. The default is every session of this project. */
@@ -34,6 +45,7 @@ export interface Cleaning {
 export async function clean(options: CleanOptions): Promise<Cleaning> {
   const { cwd = process.cwd(), env = process.env, session } = options;
   const locations = locate(cwd, env);
+  const config = loadConfig(locations, env, {});
   const only = session === undefined ? undefined : await findSession(locations, session);
   return withGit(locations, env, async (git) => {
     const branches = locations.inGit ? await branchesBySession(git) : new Map<string, string[]>();
@@ -42,7 +54,11 @@ export async function clean(options: CleanOptions): Promise<Cleaning> {
     for (const id of only ? [only.id] : new Set([...ours, ...branches.keys()])) {
       // Nothing here says whether a session of another checkout, or another MYCO_HOME, still needs its work.
       const force = options.force && (only !== undefined || ours.includes(id));
-      await cleanSession(sessionRef(locations.home, id), branches.get(id) ?? [], git, { ...options, force }, cleaning);
+      const ref = sessionRef(locations.home, id);
+      const sweep = (fleet: Fleet): Promise<void> =>
+        cleanSession(ref, branches.get(id) ?? [], { git, fleet }, { ...options, force }, cleaning);
+      // A dry run must not end what a killed session has left running on a host.
+      await withFleet(locations, config, sweep, { id, mark: options.dryRun ? undefined : processMarkOf(ref.folder) });
     }
     return cleaning;
   });
@@ -51,13 +67,14 @@ export async function clean(options: CleanOptions): Promise<Cleaning> {
 async function cleanSession(
   ref: SessionRef,
   branches: string[],
-  git: Git,
+  { git, fleet }: { git: Git; fleet: Fleet },
   { force, dryRun }: CleanOptions,
   cleaning: Cleaning,
 ): Promise<void> {
   const { id: session, folder } = ref;
   const work = join(folder, 'work');
-  if (branches.length === 0 && folderLeftovers(work, undefined).length === 0) return;
+  const marker = join(folder, USED_HOSTS);
+  if (branches.length === 0 && folderLeftovers(work, undefined).length === 0 && !existsSync(marker)) return;
 
   // The lock keeps a resume from starting on what is being removed.
   const lock = existsSync(folder) ? await lockSession(ref).catch((error: unknown) => MycoError.from(error)) : undefined;
@@ -80,6 +97,14 @@ async function cleanSession(
       if (reason) cleaning.kept.push({ session, ...leftover, reason });
       else cleaning.removed.push({ session, ...leftover });
     }
+    if (!state || !existsSync(marker)) return;
+    const hosts = [...state.hosts.keys()].filter((host) => host !== LOCAL);
+    const found = (await Promise.all(hosts.map((host) => cleanHost(fleet, host, state, { force, dryRun })))).flat();
+    for (const { name, reason } of found) {
+      if (reason) cleaning.kept.push({ session, kind: 'folder', name, reason });
+      else cleaning.removed.push({ session, kind: 'folder', name });
+    }
+    if (!dryRun && !found.some(({ reason }) => reason)) await rm(marker);
   } finally {
     await lock?.();
   }
@@ -90,4 +115,23 @@ async function whyNotRemoved({ kind, name }: Leftover, git: Git): Promise<string
   if (kind === 'folder') return git.host.remove({ path: name }).then(() => undefined, messageOf);
   const { ok, output } = await git.attempt(['branch', '--delete', '--force', name]);
   return ok ? undefined : output;
+}
+
+/** Removes the session's folder on a host, whole or not at all. */
+async function cleanHost(
+  fleet: Fleet,
+  host: string,
+  state: SessionState,
+  { force, dryRun }: CleanOptions,
+): Promise<{ name: string; reason?: string }[]> {
+  try {
+    const machine = fleet.machine(host);
+    const { session: path } = await machine.layout();
+    if ((await machine.host.changedAt({ path })) === null) return [];
+    const reason = force ? undefined : await reasonToKeepOn(machine, path, state);
+    if (!reason && !dryRun) await machine.host.remove({ path });
+    return [{ name: pathOn(host, path), reason }];
+  } catch (error) {
+    return [{ name: pathOn(host, ''), reason: messageOf(error) }];
+  }
 }

@@ -1,26 +1,43 @@
-import { loadConfig } from '../config/config.ts';
+import { randomUUID } from 'node:crypto';
+import { loadConfig, type Config } from '../config/config.ts';
 import type { Locations } from '../config/locations.ts';
-import { LocalHost } from '../hosts/local.ts';
+import { HostDirectory } from '../hosts/directory.ts';
+import { Fleet } from '../hosts/fleet.ts';
 import { Git } from '../workspace/git.ts';
+import { sessionRef } from './directory.ts';
 import { HOST_PROGRAM } from './programs.ts';
 
 const ignore = (): void => undefined;
 
-/** git in the project, for a command that runs no session. Its hooks get no keys, as in a session. */
-export async function withGit<T>(
+/**
+ * The hosts, for a command that runs no session. They get no keys, as in a session. Given one that is not running, they have
+ * its folders, and connecting to one ends whatever that has left running there.
+ */
+export async function withFleet<T>(
   locations: Locations,
-  env: NodeJS.ProcessEnv,
-  errand: (git: Git) => Promise<T>,
+  config: Config,
+  errand: (fleet: Fleet) => Promise<T>,
+  { id = randomUUID(), mark = `errand-${id}` }: { id?: string; mark?: string } = {},
 ): Promise<T> {
-  const { toolEnv, settings } = loadConfig(locations, env, {});
-  const host = new LocalHost({
+  const fleet = new Fleet({
+    directory: new HostDirectory(config, locations),
+    locations,
+    session: sessionRef(locations.home, id),
     program: HOST_PROGRAM,
-    env: toolEnv,
-    mark: 'errand',
-    stallSeconds: settings.limits.stall_seconds,
+    env: config.toolEnv,
+    mark,
+    stallSeconds: config.settings.limits.stall_seconds,
     log: ignore,
     onRestart: ignore,
+    onStatus: ignore,
     onGivenUp: ignore,
   });
-  return errand(new Git(host.api, locations.project)).finally(() => host.close());
+  return errand(fleet).finally(() => fleet.close());
+}
+
+/** git in the project. */
+export function withGit<T>(locations: Locations, env: NodeJS.ProcessEnv, errand: (git: Git) => Promise<T>): Promise<T> {
+  return withFleet(locations, loadConfig(locations, env, {}), ({ local }) =>
+    errand(new Git(local.host, locations.project)),
+  );
 }

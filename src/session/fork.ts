@@ -63,7 +63,7 @@ export async function forkSession(options: ForkOptions): Promise<Fork> {
     // A worktree is only as the rollout describes it if nothing has happened since.
     const isLatest = !wasLive && (options.at === undefined || (await isLastRecord(original, at)));
     for (const { started, ending } of isLatest ? state.tasks.values() : []) {
-      if (!started?.branch || ending || !started.folder.startsWith(original.folder)) continue;
+      if (!started?.branch || started.host || ending || !started.folder.startsWith(original.folder)) continue;
       await copyWorktree(
         started.folder,
         join(draft, started.folder.slice(original.folder.length)),
@@ -118,6 +118,7 @@ const RENAMED: Entry['type'][] = [
   'plan.started',
   'plan.ended',
   'task.started',
+  'task.moved',
   'task.ended',
   'session.ended',
   'mail',

@@ -43,7 +43,7 @@ export interface SessionQuery extends Surroundings {
   session?: string;
 }
 
-/** The model, effort, jobs and budget stay as they were unless they are given. */
+/** The model, effort, jobs, budget and sandbox stay as they were unless they are given. */
 export interface ResumeOptions extends SessionQuery, SessionOptions {
   /** A message for the root; or, in a session that runs a plan, for each worker that has yet to finish. */
   prompt?: string;
@@ -72,6 +72,8 @@ export interface PlanOptions extends PlanQuery, SessionOptions {
   /** How often a task's work may be refused. The default is 3. */
   attempts?: number;
   isolation?: 'worktree' | 'none';
+  /** The hosts that share the tasks which name none. */
+  hosts?: string[];
   /** False leaves the work on the integration branch. */
   merge?: boolean;
 }
@@ -90,6 +92,7 @@ const optionsSchema = z
     at: z.int().positive(),
     order: z.enum(['declared', 'sequential']),
     isolation: z.enum(['worktree', 'none']),
+    hosts: z.array(z.string()).min(1, 'it names no host'),
     only: z.array(z.string()).min(1, 'it names no task'),
   })
   .partial();

@@ -31,6 +31,7 @@ export async function startPlan(options: PlanOptions): Promise<Run> {
     depth: config.settings.limits.depth,
     warn,
     isBudgeted,
+    checkHost: (name: string): void => void preflight.hosts.settingsOf(name),
   };
   const commission = await commissionOf(file, options, config.settings.orchestrate, resources);
   const earlier = commission.tasks.length > 0 ? await sessionsOfPlan(locations, file.path) : [];

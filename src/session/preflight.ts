@@ -2,7 +2,10 @@ import { loadConfig, type Config } from '../config/config.ts';
 import { locate, type Locations } from '../config/locations.ts';
 import { loadRoles } from '../context/role-files.ts';
 import type { Roles } from '../context/roles.ts';
-import { MycoError } from '../core/errors.ts';
+import { HostDirectory } from '../hosts/directory.ts';
+import { LOCAL } from '../hosts/machine.ts';
+import { detectSandbox } from '../hosts/sandbox/detect.ts';
+import { noSandbox } from '../hosts/sandbox/sandbox.ts';
 import type { Model } from '../models/model.ts';
 import { effortFor, pickModel, resolveModel } from '../models/resolve.ts';
 import { pricingFor } from '../models/worst-case.ts';
@@ -15,16 +18,17 @@ type Notice = EntryOf<'notice'>;
 export class Preflight {
   readonly locations: Locations;
   readonly config: Config;
+  readonly hosts: HostDirectory;
   /** To be said once the session has a rollout to say it in. */
   readonly #notices: Notice[] = [];
   #sink = (notice: Notice): void => void this.#notices.push(notice);
-  readonly #wishes: Pick<Terms, 'jobs' | 'budgetUsd'>;
+  readonly #wishes: Pick<Terms, 'jobs' | 'budgetUsd' | 'sandbox'>;
   #pickedModel: string | undefined;
   #roles: Promise<Roles> | undefined;
   readonly #models = new Map<string | undefined, Promise<Model>>();
 
   constructor({ cwd = process.cwd(), env = process.env, model, effort, jobs, budget, sandbox }: SessionOptions) {
-    this.#wishes = { jobs, budgetUsd: budget };
+    this.#wishes = { jobs, budgetUsd: budget, sandbox };
     this.locations = locate(cwd, env);
     this.config = loadConfig(this.locations, env, {
       model,
@@ -33,10 +37,9 @@ export class Preflight {
       sandbox: { mode: sandbox },
     });
     for (const warning of this.config.warnings) this.say('warning', warning);
-    if (this.config.settings.sandbox.mode === 'on') {
-      const hint = 'Run myco inside a container or a virtual machine, and set the sandbox to "off".';
-      throw new MycoError('ConfigInvalid', 'The sandbox is set to "on", but this version of myco has none.', { hint });
-    }
+    this.hosts = new HostDirectory(this.config, this.locations);
+    const state = this.config.settings.sandbox.mode === 'on' ? detectSandbox(this.config.toolEnv) : undefined;
+    if (state && 'problem' in state) throw noSandbox(LOCAL, state);
   }
 
   get terms(): Terms {

@@ -28,6 +28,7 @@ export interface PlanPreview extends Forecast {
     edges: { after: string[]; reason: string }[];
     files: string[];
     verify?: string;
+    host?: string;
   }[];
   /** The gate of every task. */
   verify?: string;
@@ -58,6 +59,7 @@ export function previewPlan(query: PlanQuery): PlanPreview {
       edges: task.waits.map(({ after, reason }) => ({ after, reason })),
       files: task.files,
       verify: task.verify,
+      host: task.host,
     })),
     ...forecast(tasks),
     verify,

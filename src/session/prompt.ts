@@ -1,6 +1,7 @@
 import { rootRole, type Role } from '../context/roles.ts';
 import { ROOT, USER } from '../core/address.ts';
 import { text } from '../core/messages.ts';
+import { LOCAL } from '../hosts/machine.ts';
 import type { Model } from '../models/model.ts';
 import type { Member } from '../supervisor/roster.ts';
 import { checkOptions, type PromptOptions } from './options.ts';
@@ -23,8 +24,9 @@ export async function preparePrompt(session: Session, prompt: string | undefined
   const { preflight, supervisor, rollout } = session;
   const model = await preflight.model();
   const folder = preflight.locations.cwd;
+  const otherHosts = preflight.hosts.names.filter((name) => name !== LOCAL);
   return async () => {
-    await addressRoot(session, { role: rootRole(folder), model, folder }, prompt);
+    await addressRoot(session, { role: rootRole(folder, otherHosts), model, folder }, prompt);
     await supervisor.finish();
     const { outcome } = rollout.state.agent(ROOT);
     return outcome?.status === 'done'
@@ -35,7 +37,7 @@ export async function preparePrompt(session: Session, prompt: string | undefined
 
 /** Sets the root to work, new or revived. Resolves once the prompt, if there is one, is on disk. */
 export async function addressRoot(
-  { supervisor, revival, rollout, host }: Session,
+  { supervisor, revival, rollout, fleet }: Session,
   { role, model, folder }: { role: Role; model: Model; folder: string },
   prompt: string | undefined,
 ): Promise<Member> {
@@ -46,6 +48,6 @@ export async function addressRoot(
   const delivered = prompt && supervisor.deliver({ to: ROOT, from: USER, kind, content: text(prompt) });
   revival.rouse(root);
   await delivered;
-  host.warm();
+  fleet.warm();
   return root;
 }

@@ -37,9 +37,9 @@ export async function resumeSession(options: ResumeOptions): Promise<Run> {
     if (justFinished) return await unlock().then(() => justFinished);
     const history = await readHistory(ref.folder);
     refuseIfUnfit(history, prompt);
-    const { model, effort, jobs, budgetUsd } = history.state.terms;
+    const { model, effort, jobs, budgetUsd, sandbox } = history.state.terms;
     const preflight = new Preflight({
-      sandbox: options.sandbox,
+      sandbox: options.sandbox ?? sandbox,
       cwd: history.header.cwd,
       // It may be relative to the folder that the user is in now.
       env: env.MYCO_HOME ? { ...env, MYCO_HOME: locations.home } : env,

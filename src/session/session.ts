@@ -1,9 +1,12 @@
 import { createHash } from 'node:crypto';
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { onAbort } from '../core/abort.ts';
 import { ROOT } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import { redactor } from '../core/secrets.ts';
-import { LocalHost } from '../hosts/local.ts';
+import { Fleet } from '../hosts/fleet.ts';
+import { Sandbox } from '../hosts/sandbox/sandbox.ts';
 import type { Ending } from '../rollout/records.ts';
 import type { Rollout, RolloutOptions } from '../rollout/rollout.ts';
 import { Shards } from '../supervisor/shards.ts';
@@ -36,7 +39,7 @@ export interface Session extends Team {
   id: string;
   preflight: Preflight;
   rollout: Rollout;
-  host: LocalHost;
+  fleet: Fleet;
   /** Stops the session, in a way that can be resumed. */
   halt: (reason: unknown) => void;
   onFault: (error: unknown) => void;
@@ -57,6 +60,9 @@ export interface Launch {
   /** If it throws, nothing has started, and no event is sent. */
   prepare(session: Session): Promise<Work>;
 }
+
+/** In the folder of a session that may have left files on other hosts, so that `myco clean` connects for no other. */
+export const USED_HOSTS = 'used-hosts';
 
 /** On every process that is started for the session in that folder. */
 export function processMarkOf(sessionFolder: string): string {
@@ -101,7 +107,7 @@ export async function launchSession(launch: Launch): Promise<Run> {
 
 async function assemble(
   launch: Launch,
-  { halt, pause }: Brake,
+  { halt, pause, signal }: Brake,
   events: Events,
   closers: (() => unknown)[],
 ): Promise<Session> {
@@ -118,16 +124,37 @@ async function assemble(
   logger.info({ session: ref.id, pid: process.pid, node: process.version, platform: process.platform }, 'started');
 
   const stallSeconds = settings.limits.stall_seconds;
-  const host = new LocalHost({
+  const { locations, hosts: directory } = preflight;
+  const fleet = new Fleet({
+    directory,
+    locations,
+    session: ref,
     program: HOST_PROGRAM,
     env: toolEnv,
     mark: processMarkOf(ref.folder),
     stallSeconds,
     log: (message) => logger.info({ host: 'local' }, message),
-    onRestart: (incarnation, reason) => rollout.note({ type: 'host.restarted', host: 'local', incarnation, reason }),
+    onRestart: (host, incarnation, reason) => rollout.note({ type: 'host.restarted', host, incarnation, reason }),
+    onStatus(host, error) {
+      rollout.note({ type: 'host.status', host, error: error?.toJSON() });
+      if (!error) writeFile(join(ref.folder, USED_HOSTS), '').catch(halt);
+    },
     onGivenUp: halt,
   });
-  closers.push(() => host.close());
+  closers.push(
+    () => fleet.close(),
+    onAbort(signal, () => fleet.windDown()),
+  );
+  const sandbox = new Sandbox({
+    settings,
+    locations,
+    identityFiles: directory.identityFiles,
+    warnOnce: rollout.warnOnce,
+  });
+  closers.push(
+    () => sandbox.close(),
+    () => fleet.windDown(),
+  );
   const shards = new Shards(SHARD_PROGRAM, stallSeconds);
   closers.push(() => shards.close());
 
@@ -140,13 +167,14 @@ async function assemble(
     attended,
     isResumed,
     rollout,
-    host: host.api,
+    fleet,
+    sandbox,
     shards,
     onRecess: pause,
     onFault,
   });
   closers.push(() => team.requests.close());
-  return { ...team, id: ref.id, preflight, rollout, host, halt, onFault };
+  return { ...team, id: ref.id, preflight, rollout, fleet, halt, onFault };
 }
 
 async function runToEnd(

@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import { chmod, mkdtemp, realpath, rm } from 'node:fs/promises';
 import { connect, type Server, type Socket } from 'node:net';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { errnoOf } from '../core/errors.ts';
+import { runtimeFolder } from '../core/runtime-folder.ts';
 
 /** The shortest limit on the path of a socket is macOS's, at 104 bytes. */
 const LONGEST_SOCKET_PATH = 100;
@@ -19,8 +19,7 @@ export interface Listener {
 /** Listens where only the owner can connect. */
 export async function listenIn(folder: string, name: string, server: Server): Promise<Listener> {
   const usual = join(await realpath(folder), name);
-  const temporary = fits(join(tmpdir(), 'myco-XXXXXX', name)) ? tmpdir() : '/tmp';
-  const detour = fits(usual) ? undefined : await mkdtemp(join(temporary, 'myco-'));
+  const detour = fits(usual) ? undefined : await mkdtemp(join(runtimeFolder(), 'session-'));
   const path = detour ? join(detour, name) : usual;
   await once(server.listen(path), 'listening');
   await chmod(path, 0o600);

@@ -1,11 +1,14 @@
 import type { Roles } from '../context/roles.ts';
 import { MycoError } from '../core/errors.ts';
-import type { Host } from '../hosts/protocol.ts';
+import type { Fleet } from '../hosts/fleet.ts';
+import type { Sandbox } from '../hosts/sandbox/sandbox.ts';
 import { Mailboxes } from '../mailbox/mailboxes.ts';
 import type { Orchestrator } from '../orchestrator/orchestrator.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import { Approvals } from '../supervisor/approvals.ts';
+import { AllHands } from '../supervisor/hands.ts';
 import { Ledger } from '../supervisor/ledger.ts';
+import { Places } from '../supervisor/places.ts';
 import { portOf, type PortParts } from '../supervisor/ports.ts';
 import { Post } from '../supervisor/post.ts';
 import { Recess } from '../supervisor/recess.ts';
@@ -29,7 +32,8 @@ export interface TeamParts {
   roles: Roles;
   attended: boolean;
   rollout: Rollout;
-  host: Host;
+  fleet: Fleet;
+  sandbox: Sandbox;
   shards: Shards;
   isResumed: boolean;
   /** The session can get no further for now, and has finished all that it could. */
@@ -54,7 +58,8 @@ export function assembleTeam({
   roles,
   attended,
   rollout,
-  host,
+  fleet,
+  sandbox,
   shards,
   isResumed,
   onRecess,
@@ -62,10 +67,12 @@ export function assembleTeam({
 }: TeamParts): Team {
   const { settings } = preflight.config;
   const { limits, shell } = settings;
-  const outputLimits = { outputBytes: shell.output_tokens * BYTES_PER_TOKEN, spillFolder: `${ref.folder}/output` };
-  const specs = new Specs(rollout, settings, roles, { ...outputLimits, timeoutSeconds: shell.timeout_seconds });
+  const outputBytes = shell.output_tokens * BYTES_PER_TOKEN;
+  const specs = new Specs(rollout, settings, roles, { outputBytes, timeoutSeconds: shell.timeout_seconds });
   const mailboxes = new Mailboxes(rollout, limits.mailbox);
-  const shared = { rollout, mailboxes, host, onFault };
+  const places = new Places(fleet, sandbox, settings.sandbox.mode);
+  const hands = new AllHands(places, rollout, (mail) => supervisor.tell(mail));
+  const shared = { rollout, mailboxes, hands, onFault };
   const supervisor: Supervisor = new Supervisor({
     ...shared,
     concurrency: limits.concurrency,
@@ -87,24 +94,23 @@ export function assembleTeam({
   const approvals = new Approvals(rollout, { canAsk: attended || unattended === 'wait', timeoutSeconds });
 
   const staffing = { settings, roles, ledger, resolveModel: preflight.model };
-  const places = { session: ref.id, scratch: `${ref.folder}/work`, locations: preflight.locations };
+  const grounds = { session: ref.id, locations: preflight.locations, fleet, sandbox };
   let loaded: Promise<Orchestrator> | undefined;
   const orchestrator = (): Promise<Orchestrator> =>
     (loaded ??= import('../orchestrator/orchestrator.ts').then(
       (module) =>
-        new module.Orchestrator({ ...shared, ...staffing, ...places, outputLimits, supervisor, revival, approvals }),
+        new module.Orchestrator({ ...shared, ...staffing, ...grounds, outputBytes, supervisor, revival, approvals }),
     ));
 
   const parts: PortParts = {
     ...shared,
     supervisor,
-    spawner: new Spawner(supervisor, { ...staffing, state, delegate: orchestrator }),
+    spawner: new Spawner(supervisor, { ...staffing, state, places, delegate: orchestrator }),
     post: new Post(supervisor, mailboxes, state),
     waits: new Waits(roster, mailboxes, state),
     approvals,
     requests,
     maxTurns: limits.turns,
-    warnings: new Set(),
   };
 
   const controls: Team['controls'] = {

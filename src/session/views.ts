@@ -3,6 +3,7 @@ import { childOf, parentOf, ROOT, type Address } from '../core/address.ts';
 import { errorInfoSchema, type ErrorInfo } from '../core/errors.ts';
 import { agentStateSchema } from '../core/outcome.ts';
 import { NO_USAGE, usageSchema, type Usage } from '../core/usage.ts';
+import { LOCAL } from '../hosts/machine.ts';
 import type { AgentFacts, ApprovalFacts } from '../rollout/agent-facts.ts';
 import type { TaskFacts } from '../rollout/plan-facts.ts';
 import type { TaskStatus } from '../rollout/plan-records.ts';
@@ -51,6 +52,18 @@ export type ApprovalView = z.infer<typeof approvalViewSchema>;
 const budgetSchema = z.object({ limitUsd: z.number(), chargedUsd: z.number() });
 type Budget = z.infer<typeof budgetSchema>;
 
+const hostViewSchema = z.object({
+  name: z.string(),
+  /** A host is `idle` until it is called, and again when its session has ended. */
+  status: z.enum(['idle', 'up', 'down']),
+  /** How often its link, or the local host's process, has been lost, and why the last was. */
+  restarts: z.number(),
+  restartReason: z.string().nullable(),
+  /** Why it is down, and how to mend that. */
+  error: z.string().nullable(),
+});
+export type HostView = z.infer<typeof hostViewSchema>;
+
 export const treeSchema = z.object({
   session: z.string(),
   live: z.boolean(),
@@ -58,8 +71,8 @@ export const treeSchema = z.object({
   status: z.string().nullable(),
   budget: budgetSchema.nullable(),
   agents: z.array(agentViewSchema),
-  /** The hosts that have been restarted. */
-  hosts: z.array(z.object({ name: z.string(), restarts: z.number(), restartReason: z.string() })),
+  /** The remote hosts that have been called, and the local one if it has been restarted. */
+  hosts: z.array(hostViewSchema),
   /** The requests that are waiting for an answer. */
   approvals: z.array(approvalViewSchema),
 });
@@ -75,6 +88,8 @@ export interface TaskView {
   selected: boolean;
   /** Set while it runs. */
   phase: NonNullable<TaskFacts['phase']> | null;
+  /** Null until it starts. */
+  host: string | null;
   attempts: number;
   /** The branch that keeps its work, if that did not merge. */
   branch: string | null;
@@ -116,10 +131,12 @@ const PHASE_ACTIONS = { setup: 'running setup', work: null, gate: 'running the g
 export function treeOf(session: string, state: SessionState, live: boolean, now: number): Tree {
   const agents = [...state.agents.values()].map((agent) => agentView(agent, state, now));
   const approvals = live ? state.pendingApprovals().map(approvalView) : [];
-  const hosts = [...state.hostRestarts].map(([name, reasons]) => ({
+  const hosts = [...state.hosts].map(([name, { status, restarts, error }]): HostView => ({
     name,
-    restarts: reasons.length,
-    restartReason: reasons.at(-1) ?? '',
+    status: status === 'up' && !live ? 'idle' : status,
+    restarts: restarts.length,
+    restartReason: restarts.at(-1) ?? null,
+    error: error ? `${error.message} ${error.hint}` : null,
   }));
   return { session, live, status: state.ending?.status ?? null, budget: budgetOf(state), agents, hosts, approvals };
 }
@@ -172,6 +189,7 @@ function taskView(task: TaskFacts, agent: AgentFacts | undefined, now: number, s
     status: wasCutOff && stop.status !== 'paused' ? 'cancelled' : task.status,
     selected: task.open,
     phase: stop ? null : (task.phase ?? null),
+    host: started ? (started.host ?? LOCAL) : null,
     attempts: task.attempts,
     branch: (wasCutOff && task.saved ? started.branch : ending?.branch) ?? null,
     commit: ending?.commit ?? null,
@@ -197,7 +215,7 @@ function agentView(agent: AgentFacts, state: SessionState, now: number): AgentVi
     usage: agent.usage,
     subtreeUsage: agent.subtreeUsage,
     role: agent.spawned.role,
-    host: 'local',
+    host: state.tasks.get(agent.address)?.started?.host ?? agent.host ?? LOCAL,
     unread: agent.unread.length,
     steering: agent.steering.map(({ text, read }) => ({ text, read })),
     model: agent.model,

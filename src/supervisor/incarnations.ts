@@ -62,7 +62,8 @@ async function incarnate(member: Member, parts: IncarnationParts, signal: AbortS
   member.actor = actor;
   // It may have been meant for an incarnation that was dead or blocked by then.
   if (rollout.state.agent(address).unread.some((mail) => mail.interrupt)) actor.send({ type: 'interrupt' });
-  rollout.note({ type: 'agent.started', agent: address, thread: shard?.thread ?? 0, folder: spec.place.folder });
+  const { folder, host } = spec.place;
+  rollout.note({ type: 'agent.started', agent: address, thread: shard?.thread ?? 0, folder, host });
   const unhook = onAbort(signal, () => actor.send({ type: 'cancel' }));
   try {
     return await actor.outcome;

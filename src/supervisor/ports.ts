@@ -1,10 +1,10 @@
 import type { AgentPort } from '../actors/port.ts';
 import { ROOT } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
-import type { Host } from '../hosts/protocol.ts';
 import type { Mailboxes } from '../mailbox/mailboxes.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import type { Approvals } from './approvals.ts';
+import type { AllHands } from './hands.ts';
 import type { Post } from './post.ts';
 import { statusLines } from './reports.ts';
 import type { Requests } from './requests.ts';
@@ -18,7 +18,7 @@ const NEVER = new AbortController().signal;
 export interface PortParts {
   rollout: Rollout;
   mailboxes: Mailboxes;
-  host: Host;
+  hands: AllHands;
   supervisor: Supervisor;
   spawner: Spawner;
   post: Post;
@@ -26,13 +26,11 @@ export interface PortParts {
   approvals: Approvals;
   requests: Requests;
   maxTurns: number;
-  /** What agents have told the user so far. */
-  warnings: Set<string>;
 }
 
 /** The world as one agent may touch it. Who is calling is fixed here, so no agent can speak as another. */
 export function portOf(member: Member, parts: PortParts): AgentPort {
-  const { rollout, mailboxes, host, supervisor, spawner, post, waits, approvals, requests } = parts;
+  const { rollout, mailboxes, hands, supervisor, spawner, post, waits, approvals, requests } = parts;
   const { address } = member;
   const { roster } = supervisor;
   /** The agent that a call had already spawned or mailed when it was cut off. */
@@ -48,10 +46,7 @@ export function portOf(member: Member, parts: PortParts): AgentPort {
     admitRequest: (request, signal = NEVER) => requests.admit(member, request, signal),
     tellOfRequest: async (news) => requests.hear(member, news),
     giveUpRequest: (error, signal = NEVER) => requests.giveUp(member, error, signal),
-    async warn(message) {
-      if (!parts.warnings.has(message)) rollout.warn(message);
-      parts.warnings.add(message);
-    },
+    warn: async (message) => rollout.warnOnce(message),
     async readMail({ finishing }) {
       const prompts =
         finishing && !mailboxes.hasUnread(address, 'assignment', 'message', 'outcome')
@@ -62,8 +57,7 @@ export function portOf(member: Member, parts: PortParts): AgentPort {
     },
     awaitNews: (_, signal) => waits.forNews(member, signal),
     approve: (request, signal) => approvals.request(address, request, signal),
-    shell: host.shell,
-    edit: host.edit,
+    ...hands.of(member),
 
     async spawn({ callId, ...request }) {
       return reachedBy(callId) ? `Started ${reachedBy(callId)}.` : spawner.spawn(member, request, callId);

@@ -1,7 +1,8 @@
 import type { Role } from '../context/roles.ts';
 import { onAbort } from '../core/abort.ts';
-import { parentOf, ROOT } from '../core/address.ts';
+import { MYCO, parentOf, ROOT, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
+import { text } from '../core/messages.ts';
 import { endedBy } from '../core/outcome.ts';
 import type { Mailboxes } from '../mailbox/mailboxes.ts';
 import type { Model } from '../models/model.ts';
@@ -39,7 +40,8 @@ export class Revival {
     for (const facts of agents) {
       supervisor.roster.add(this.#memberOf(facts, facts.model === null ? undefined : await resolveModel(facts.model)));
     }
-    for (const { address, untold } of agents) {
+    for (const { address, untold, jobs } of agents) {
+      if (jobs.size > 0) await this.#tellOfLostJobs(address, [...jobs]);
       if (untold) await mailboxes.put(outcomeMail(address, parentOf(address) ?? '', untold));
     }
     for (const facts of agents) {
@@ -74,6 +76,14 @@ export class Revival {
     return this.#dormant.delete(member);
   }
 
+  async #tellOfLostJobs(agent: Address, ids: string[]): Promise<void> {
+    const { rollout, mailboxes } = this.parts;
+    const words = `The session was stopped and resumed, so these shells and jobs of yours are gone: ${ids.join(', ')}. Start again those that you need.`;
+    const told = mailboxes.put({ to: agent, from: MYCO, kind: 'notice', content: text(words) });
+    for (const id of ids) rollout.note({ type: 'job.ended', agent, id });
+    await told;
+  }
+
   /** A child whose spawn was cut off before its assignment is spawned afresh, when its parent makes the call again. */
   #exists({ address, model, isAssigned }: AgentFacts): boolean {
     const { tasks, plans } = this.parts.rollout.state;
@@ -83,13 +93,13 @@ export class Revival {
 
   #memberOf({ address, spawned }: AgentFacts, model: Model | undefined): Member {
     const { rollout, supervisor } = this.parts;
-    const { readOnly, prefix, priority = Infinity, ownPlace = false } = spawned;
+    const { readOnly, prefix, priority = Infinity, ownPlace = false, hosts = [], place } = spawned;
     // Its role's file may have changed or gone, but all that still matters of it is on record.
     const tools = prefix ? rollout.state.prefix(prefix).tools.map(({ name }) => name) : [];
     const role: Role = { name: spawned.role, description: '', prompt: '', tools, readOnly };
     const above = parentOf(address);
     const parent = above === null ? undefined : supervisor.roster.get(above);
-    const member = newMember({ address, parent, role, model, readOnly, priority, hasOwnPlace: ownPlace });
+    const member = newMember({ address, parent, role, model, readOnly, priority, hasOwnPlace: ownPlace, hosts, place });
     const plan = rollout.state.plans.get(address);
     member.isRunningPlan = plan !== undefined && plan.started.file !== null && !plan.ending;
     return member;

@@ -3,6 +3,7 @@ import type { Role } from '../context/roles.ts';
 import { onAbort } from '../core/abort.ts';
 import type { Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
+import { LOCAL } from '../hosts/machine.ts';
 import { resolveAddress } from '../mailbox/addresses.ts';
 import type { Model } from '../models/model.ts';
 import type { Place } from '../tools/tool.ts';
@@ -21,7 +22,11 @@ export interface Member {
   readonly priority: number;
   /** Whether it works in a place of its own, which it has only while it is at work there. */
   readonly hasOwnPlace: boolean;
+  /** The hosts that it is granted, besides the one that it works on. */
+  readonly hosts: string[];
   place?: Place;
+  /** How many of its background commands have yet to end, and send it mail. */
+  awaitedJobs: number;
   /** Set from when it is given work until its outcome is on record. Aborting it cancels the work. */
   engagement?: AbortController;
   /** How many agents below it are engaged. */
@@ -82,9 +87,12 @@ export class Roster {
 }
 
 export function newMember(
-  traits: Pick<Member, 'address' | 'parent' | 'role' | 'model' | 'readOnly' | 'priority' | 'hasOwnPlace'>,
+  traits: Pick<
+    Member,
+    'address' | 'parent' | 'role' | 'model' | 'readOnly' | 'priority' | 'hasOwnPlace' | 'hosts' | 'place'
+  >,
 ): Member {
-  return { ...traits, children: [], engagedBelow: 0, heldBy: [], isRunningPlan: false };
+  return { ...traits, children: [], engagedBelow: 0, awaitedJobs: 0, heldBy: [], isRunningPlan: false };
 }
 
 export function modelOf({ address, model }: Member): Model {
@@ -110,4 +118,18 @@ export function placeOf(member: Member): { place: Place; isGuest: boolean } {
   if (!member.parent) throw new MycoError('Internal', 'The root has no folder.');
   const above = placeOf(member.parent);
   return { place: above.place, isGuest: above.isGuest || member.hasOwnPlace };
+}
+
+export function hostOf(member: Member): string {
+  return placeOf(member).place.host ?? LOCAL;
+}
+
+/** The root may use any host, and any other agent only its own and those that it was granted. */
+export function refuseIfNotGranted(member: Member, host: string): void {
+  const granted = new Set([hostOf(member), ...member.hosts]);
+  if (!member.parent || granted.has(host)) return;
+  const message = `The host "${host}" is not granted to ${member.address}, which may use only ${[...granted].join(', ')}.`;
+  throw new MycoError('PermissionDenied', message, {
+    hint: "A task's `host`, `--hosts` or the `host` of a `spawn` grants one.",
+  });
 }

@@ -3,13 +3,16 @@ import { unmanned, type Role, type Roles } from '../context/roles.ts';
 import { childOf, isValidName, NAME_RULE, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import { text } from '../core/messages.ts';
+import { LOCAL } from '../hosts/machine.ts';
 import { modelOfFamily } from '../models/catalogue.ts';
 import type { Model } from '../models/model.ts';
 import { pricingFor } from '../models/worst-case.ts';
 import type { SessionState } from '../rollout/state.ts';
 import type { SpawnRequest } from '../tools/team-contract.ts';
+import type { Place } from '../tools/tool.ts';
 import type { Ledger } from './ledger.ts';
-import { ancestorsOf, placeOf, type Member } from './roster.ts';
+import type { Places } from './places.ts';
+import { ancestorsOf, hostOf, placeOf, refuseIfNotGranted, type Member } from './roster.ts';
 import type { Supervisor } from './supervisor.ts';
 
 /** Work that myco drives in an agent's name, once all that could refuse it has been checked. */
@@ -33,6 +36,7 @@ export interface Delegate {
 export interface SpawnerParts {
   state: SessionState;
   ledger: Ledger;
+  places: Places;
   settings: Settings;
   roles: Roles;
   resolveModel: (name: string) => Promise<Model>;
@@ -55,12 +59,17 @@ export class Spawner {
     if (model && (budgetUsd !== undefined || this.parts.ledger.isBudgeted(parent))) pricingFor(model);
     const isolated = request.isolation === 'worktree';
     if (isolated) refuseIfReadOnly(parent);
+    const { host = hostOf(parent) } = request;
+    refuseIfNotGranted(parent, host);
+    const away = host === hostOf(parent) ? undefined : await this.parts.places.placeOn(host, address);
+    // A worktree is made on the one host that its child is granted.
+    const where = isolated ? { hosts: away || host !== LOCAL ? [host] : [] } : { place: away };
     const undertaking = isolated ? await (await this.parts.delegate()).isolate(parent, address, task) : undefined;
 
-    const content = text(assignment(request, address, role, parent));
+    const content = text(assignment(request, address, role, parent, away));
     await this.#confirmed(parent, name, undertaking, () => {
       const enlist = (): Member =>
-        this.supervisor.enlist({ address, role, model, fork, budgetUsd, hasOwnPlace: isolated });
+        this.supervisor.enlist({ address, role, model, fork, budgetUsd, hasOwnPlace: isolated, ...where });
       // The undertaking engages the child first, or else the mail would wake it.
       if (undertaking) undertaking.start(enlist);
       else enlist();
@@ -134,12 +143,20 @@ function refuseIfReadOnly(parent: Member): void {
   throw new MycoError('PermissionDenied', 'You have read-only access, so no work can be merged for you.');
 }
 
-function assignment({ task, fork, isolation }: SpawnRequest, address: Address, role: Role, parent: Member): string {
+function assignment(
+  { task, fork, isolation }: SpawnRequest,
+  address: Address,
+  role: Role,
+  parent: Member,
+  away: Place | undefined,
+): string {
   const who = fork
     ? `You are now ${address}, a fork of ${parent.address}, which goes on with its own work. Do only what follows, in the folder named here, and finish by calling \`report\`.`
     : `You are ${address}.`;
-  const where =
-    isolation === 'worktree' ? '' : ` Your folder is ${placeOf(parent).place.folder}, which you share with me.`;
+  const folder = away
+    ? ` You work on the host ${away.host}, in ${away.folder}.`
+    : ` Your folder is ${placeOf(parent).place.folder}, which you share with me.`;
+  const where = isolation === 'worktree' ? '' : folder;
   // A fork keeps its parent's system prompt, so its role has to be told here.
   return [who + where, fork && role !== parent.role && role.prompt, task].filter(Boolean).join('\n\n');
 }

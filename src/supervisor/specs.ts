@@ -8,7 +8,7 @@ import { effortFor } from '../models/resolve.ts';
 import type { RecordOf, TranscriptEntry } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import { approvalPolicyOf } from '../tools/approval-policy.ts';
-import type { ToolLimits } from '../tools/tool.ts';
+import type { ToolLimits } from '../tools/hands-contract.ts';
 import { toolsNamed } from '../tools/toolbox.ts';
 import { placeOf, type Member } from './roster.ts';
 
@@ -17,6 +17,8 @@ export interface Origin {
   /** Starts it with its parent's conversation. */
   fork?: boolean;
   budgetUsd?: number;
+  /** For one that is spawned onto another host, with no worktree. */
+  place?: { host: string; folder: string };
   /** The `orchestrate` call that it comes of. */
   callId?: string;
 }
@@ -32,8 +34,8 @@ export class Specs {
     private readonly toolLimits: ToolLimits,
   ) {}
 
-  record(member: Member, { fork, budgetUsd, callId }: Origin): void {
-    const { address: agent, parent, role, model, readOnly, priority, hasOwnPlace } = member;
+  record(member: Member, { fork, budgetUsd, place, callId }: Origin): void {
+    const { address: agent, parent, role, model, readOnly, priority, hasOwnPlace, hosts } = member;
     // Reasoning is bound to the prefix that it was written under, so a fork must keep its parent's.
     const forked = fork && parent ? this.rollout.state.agent(parent.address) : undefined;
     this.rollout.note({
@@ -47,6 +49,8 @@ export class Specs {
       forkOf: forked?.address,
       priority: parent && priority,
       ownPlace: hasOwnPlace || undefined,
+      hosts: hosts.length > 0 ? hosts : undefined,
+      place,
       budgetUsd,
       callId,
     });

@@ -4,10 +4,10 @@ import { MYCO, parentOf, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import { text } from '../core/messages.ts';
 import { endedBy, withAfterword, type Outcome } from '../core/outcome.ts';
-import type { Host } from '../hosts/protocol.ts';
 import type { Mail } from '../mailbox/envelope.ts';
 import type { Mailboxes } from '../mailbox/mailboxes.ts';
 import type { Model } from '../models/model.ts';
+import type { AllHands } from './hands.ts';
 import { runSupervised, type IncarnationParts } from './incarnations.ts';
 import { outcomeMail } from './reports.ts';
 import { ancestorsOf, descendantsOf, newMember, placeOf, readsMail, Roster, type Member } from './roster.ts';
@@ -17,7 +17,7 @@ import type { Origin } from './specs.ts';
 export interface SupervisorParts extends IncarnationParts {
   concurrency: number;
   mailboxes: Mailboxes;
-  host: Host;
+  hands: AllHands;
 }
 
 export interface Enlistment extends Origin {
@@ -25,6 +25,8 @@ export interface Enlistment extends Origin {
   role: Role;
   model?: Model;
   hasOwnPlace?: boolean;
+  /** Those that it is granted, besides the one that it works on. */
+  hosts?: string[];
   /** The default is its parent's. */
   priority?: number;
 }
@@ -51,7 +53,7 @@ export class Supervisor {
   }
 
   /** From now on the agent is in the tree, and has a mailbox. One that a resumed session has brought back stays as it is. */
-  enlist({ address, role, model, hasOwnPlace = false, priority, ...origin }: Enlistment): Member {
+  enlist({ address, role, model, hasOwnPlace = false, hosts = [], priority, ...origin }: Enlistment): Member {
     if (this.roster.has(address)) return this.roster.get(address);
     if (this.#stoppedBy) throw this.#stoppedBy;
     const above = parentOf(address);
@@ -61,7 +63,17 @@ export class Supervisor {
       role.readOnly.includes(tool) || (model !== undefined && !role.tools.includes(tool));
     const readOnly = HANDS.filter((tool) => lacks(tool) || parent?.readOnly.includes(tool));
     const rank = priority ?? (parent?.parent ? parent.priority : 0);
-    const member = newMember({ address, parent, role, model, readOnly, priority: rank, hasOwnPlace });
+    const member = newMember({
+      address,
+      parent,
+      role,
+      model,
+      readOnly,
+      priority: rank,
+      hasOwnPlace,
+      hosts,
+      place: origin.place,
+    });
     this.parts.specs.record(member, origin);
     this.roster.add(member);
     return member;
@@ -116,19 +128,12 @@ export class Supervisor {
 
   /** Runs an engaged agent's machine on its unread mail, until that ends. Its slot stays held. */
   async run(member: Member, signal: AbortSignal): Promise<Outcome> {
-    const { rollout, host } = this.parts;
-    const { address } = member;
-    const callsBefore = rollout.state.agent(address).toolCalls;
-    const endProcesses = async (): Promise<void> => {
-      // A host that has died has had its processes ended already.
-      if (rollout.state.agent(address).toolCalls > callsBefore)
-        await host.release({ owner: address }).catch(() => undefined);
-    };
-    const unhook = onAbort(signal, () => void endProcesses());
+    const { hands } = this.parts;
+    const unhook = onAbort(signal, () => void hands.stop(member));
     let outcome = await runSupervised(member, this.parts, signal);
     if (outcome.status !== 'done' && signal.aborted) outcome = endedBy(MycoError.from(signal.reason).toJSON());
     unhook();
-    await Promise.all([this.stopBelow(member), endProcesses()]);
+    await Promise.all([this.stopBelow(member), hands.release(member)]);
     return outcome;
   }
 
@@ -142,6 +147,11 @@ export class Supervisor {
     this.#hurryIfSteered(member);
     this.roster.changed();
     return durable;
+  }
+
+  /** Like `deliver`, for mail that no one waits on. A session that has ended drops it. */
+  tell(mail: Mail): void {
+    if (!this.#closed) this.deliver(mail).catch(() => undefined);
   }
 
   /** Cancels an agent and all below it. Resolves when they have stopped. */

@@ -36,9 +36,10 @@ export class Waits {
   /** The `wait` tool. */
   async forAgents(member: Member, request: WaitRequest, signal?: AbortSignal): Promise<string> {
     const { until = 'all', timeout_seconds: seconds } = request;
-    const targets = this.#targetsOf(member, request.agents);
-    if (targets.length === 0 && seconds === undefined)
-      return 'No child of yours is running, so there is nothing to wait for.';
+    const named = request.agents?.filter((name) => !/^job-\d+$/.test(name));
+    const targets = this.#targetsOf(member, named);
+    if (targets.length === 0 && seconds === undefined && member.awaitedJobs === 0)
+      return 'No child or job of yours is running, so there is nothing to wait for.';
     const hasEnded = (target: Member): boolean => !target.engagement;
     const isMet = (): boolean =>
       targets.length > 0 && (until === 'all' ? targets.every(hasEnded) : targets.some(hasEnded));

@@ -1,6 +1,7 @@
 import type { Settings } from '../config/schema.ts';
+import { BASH } from '../context/roles.ts';
 import { dangerOf } from './shell/dangers.ts';
-import { readScript, writesFiles, type Program } from './shell/syntax.ts';
+import { readScript, UNKNOWN, writesFiles, type Program } from './shell/syntax.ts';
 
 export interface ApprovalPolicy {
   /** Tools that always need approval. */
@@ -13,22 +14,34 @@ export function approvalPolicyOf({ approvals }: Settings): ApprovalPolicy {
   return { ask: approvals.ask, allowedCommands: approvals.allowed_commands };
 }
 
+export interface ShellCommand {
+  line: string;
+  /** False if there is no telling where it starts, as in a shell that has been used before. */
+  isInFolder: boolean;
+  /** For input to a program, which need not be a script at all. */
+  mayBeData?: boolean;
+}
+
 /** Why a call needs the user's approval, if it does. `command` is the shell command that it would run. */
 export function reasonToAsk(
   tool: string,
-  command: string | undefined,
+  command: ShellCommand | undefined,
   policy: ApprovalPolicy,
   folder: string,
 ): string | undefined {
-  const listed = policy.ask.includes(tool) ? `${tool} is in approvals.ask` : undefined;
+  const name = policy.ask.find((asked) => asked === tool || (command && asked === BASH));
+  const listed = name && `${name} is in approvals.ask`;
   if (command === undefined) return listed;
 
-  const script = readScript(command);
+  const script = readScript(command.line);
+  if (command.mayBeData && !script.understood) return listed;
   const prefixes = policy.allowedCommands.map((prefix) => prefix.trim().split(/\s+/));
   const isAllowed = (program: Program): boolean => prefixes.some((prefix) => covers(prefix, program));
   const allAllowed =
     !writesFiles(script) && script.programs.every((program) => isAllowed(program) && program.variables.length === 0);
-  return dangerOf(script, folder, isAllowed) ?? (allAllowed ? undefined : listed);
+  return (
+    dangerOf(script, folder, command.isInFolder ? folder : UNKNOWN, isAllowed) ?? (allAllowed ? undefined : listed)
+  );
 }
 
 /** `sudo apt` covers the `apt` in `sudo apt update`, but `timeout` does not cover whatever follows it. */

@@ -1,36 +1,34 @@
-import * as z from 'zod';
 import { text } from '../core/messages.ts';
-import type { Exit } from '../hosts/protocol.ts';
+import { bashInput, jobInput, type Answer } from './hands-contract.ts';
 import { whatMayWrite } from './shell/read-only.ts';
-import { defineTool } from './tool.ts';
-
-const LONGEST_TIMEOUT_SECONDS = 24 * 3600;
+import { defineTool, onHost, type ToolOutput } from './tool.ts';
 
 export const bash = defineTool({
   name: 'bash',
   description:
-    'Runs a command in a fresh bash in your folder, and returns its output and exit code. There is no terminal and ' +
-    'no input. Long output is cut in the middle and saved to a file. What you start with `&` runs until you finish.',
-  input: z.object({
-    command: z.string().min(1),
-    timeout_seconds: z.number().positive().optional().describe('Raise it for a slow command.'),
-  }),
-  action: ({ command }) => command,
-  command: ({ command }) => command,
+    'Runs a command in a fresh bash in your folder, and returns its output and exit code. There is no terminal. Long ' +
+    'output is cut in the middle and saved to a file. Shells, jobs and what you start with `&` end when you finish.',
+  input: bashInput,
+  action: ({ command, host }) => onHost(host, command),
+  command: ({ command, shell, host }) => ({ line: command, isInFolder: shell === undefined && host === undefined }),
   writes: ({ command }) => whatMayWrite(command),
-  async run({ command, timeout_seconds }, { agent, place, limits, host, signal }) {
-    const timeoutSeconds = Math.min(timeout_seconds ?? limits.timeoutSeconds, LONGEST_TIMEOUT_SECONDS);
-    const launch = { ...limits, command, cwd: place.folder, env: place.env, owner: agent, timeoutSeconds };
-    const { output, ...exit } = await host.shell(launch, signal);
-    const trouble = troubleOf(exit, timeoutSeconds);
-    const words = [output.trimEnd(), trouble].filter(Boolean).join('\n');
-    return { content: text(words || '(no output)'), isError: trouble !== undefined };
-  },
+  run: (input, { limits, hands, signal }) => outputOf(hands.bash({ ...input, limits }, signal)),
 });
 
-function troubleOf({ ending, exitCode }: Exit, timeoutSeconds: number): string | undefined {
-  if (ending === 'timeout')
-    return `[Timed out after ${timeoutSeconds} s, and was killed. timeout_seconds sets the limit.]`;
-  if (ending === 'cancelled') return '[Interrupted, and killed before it finished.]';
-  return exitCode === 0 ? undefined : `[Exit code ${exitCode}]`;
+export const job = defineTool({
+  name: 'job',
+  description: 'Reads the new output of a job or a shell, writes to its input, or stops it. `wait` waits for a job.',
+  input: jobInput,
+  pace: 'ordered',
+  action: ({ action, id, input }) => (action === 'write' ? `write to ${id}: ${input}` : `${action} ${id}`),
+  // A shell would run it.
+  command: ({ action, input = '' }) =>
+    action === 'write' ? { line: input, isInFolder: false, mayBeData: true } : undefined,
+  writes: ({ action }) => (action === 'write' ? action : undefined),
+  run: (input, { hands, signal }) => outputOf(hands.job(input, signal)),
+});
+
+async function outputOf(answer: Promise<Answer>): Promise<ToolOutput> {
+  const { words, isError } = await answer;
+  return { content: text(words), isError };
 }

@@ -1,7 +1,9 @@
 import { posix } from 'node:path';
 import * as z from 'zod';
+import { pathOn } from '../hosts/machine.ts';
 import { editSchema } from '../hosts/protocol.ts';
-import { checkArguments, defineTool } from './tool.ts';
+import { hostInput } from './hands-contract.ts';
+import { checkArguments, defineTool, onHost } from './tool.ts';
 
 export const edit = defineTool({
   name: 'str_replace_based_edit_tool',
@@ -18,16 +20,20 @@ export const edit = defineTool({
     insert_line: z.int().optional().describe('For insert: the line to insert after, or 0 for the top.'),
     insert_text: z.string().optional().describe('For insert.'),
     view_range: z.array(z.int()).optional().describe('For view: [first, last] from 1; -1 is the end.'),
+    host: hostInput,
   }),
   pace: 'ordered',
   writes: ({ command }) => (command === 'view' ? undefined : command),
-  action: ({ command, path }) => `${command} ${path}`,
-  async run(input, { place, limits, host, stamps, signal }) {
-    const path = posix.resolve(place.folder, input.path);
+  action: ({ command, path, host }) => onHost(host, `${command} ${path}`),
+  async run({ host, ...input }, { place, limits: { outputBytes }, hands, stamps, signal }) {
+    const path = posix.resolve(host === undefined ? place.folder : await hands.folderOn({ host }, signal), input.path);
+    const file = pathOn(host ?? place.host, path);
     // Models that learnt an older form of this tool put the text to insert in new_str.
     const wanted = checkArguments(editSchema, { insert_text: input.new_str, ...input });
-    const request = { path, edit: wanted, stamp: stamps.get(path), writeRoot: place.writeRoot };
-    const { content, stamp } = await host.edit({ ...request, outputBytes: limits.outputBytes }, signal);
-    return { content, seen: stamp === undefined ? undefined : { path, stamp } };
+    const { content, stamp } = await hands.edit(
+      { host, path, edit: wanted, stamp: stamps.get(file), outputBytes },
+      signal,
+    );
+    return { content, seen: stamp === undefined ? undefined : { path: file, stamp } };
   },
 });

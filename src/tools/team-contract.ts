@@ -6,12 +6,13 @@ const LONGEST_WAIT_SECONDS = 14 * 24 * 3600;
 
 const words = z.string().trim().min(1).max(LONGEST_MAIL);
 
-// Strict, so that a limit which this version cannot keep, such as a host, is refused and not ignored.
+// Strict, so that a limit which this version cannot keep is refused and not ignored.
 const spawnSchema = z.strictObject({
   name: z.string().describe('Short, and unique among your children.'),
   task: words.describe('All that it needs to know.'),
   role: z.string().optional(),
   model: z.string().optional().describe('PROVIDER/ID. The default is yours.'),
+  host: z.string().optional().describe('The one host that it works on. The default is yours.'),
   budget_usd: z.number().positive().optional().describe('The most that it and all below it may spend, out of yours.'),
   isolation: z
     .enum(['none', 'worktree'])

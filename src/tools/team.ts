@@ -26,7 +26,8 @@ export const TEAM_TOOLS = [
   }),
   defineTool({
     name: 'wait',
-    description: 'Waits, at no cost, until agents have ended (all, by default) or you get a message. Never poll.',
+    description:
+      'Waits, at no cost, until agents have ended (all, by default) or you get a message, as when a job ends. Never poll.',
     input: teamInputs.wait,
     pace: 'resting',
     action: ({ agents }) => `wait for ${agents?.join(', ') ?? 'its children'}`,

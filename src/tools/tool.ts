@@ -1,32 +1,26 @@
 import * as z from 'zod';
-import type { Address } from '../core/address.ts';
 import { describeIssues, MycoError } from '../core/errors.ts';
 import type { Content, ToolSpec } from '../core/messages.ts';
 import type { Outcome } from '../core/outcome.ts';
-import type { ToolHost } from '../hosts/protocol.ts';
+import type { ShellCommand } from './approval-policy.ts';
+import type { Hands, ToolLimits } from './hands-contract.ts';
 import type { Team } from './team-contract.ts';
 
 /** Where an agent works. */
 export interface Place {
+  /** Absent for this machine. */
+  host?: string;
   folder: string;
-  /** The edit tool changes nothing outside this folder. */
+  /** Even with no sandbox, the edit tool changes nothing outside this folder. */
   writeRoot?: string;
   env?: Record<string, string>;
 }
 
-export interface ToolLimits {
-  timeoutSeconds: number;
-  outputBytes: number;
-  /** Where output that is too long is kept. */
-  spillFolder: string;
-}
-
 export interface ToolContext {
-  agent: Address;
   callId: string;
   place: Place;
   limits: ToolLimits;
-  host: ToolHost;
+  hands: Hands;
   team: Team;
   /** The stamp of each file as the agent last saw it, by path. */
   stamps: ReadonlyMap<string, string>;
@@ -48,7 +42,7 @@ export interface Invocation {
   action: string;
   input: unknown;
   /** The shell command, if it is one. */
-  command: string | undefined;
+  command: ShellCommand | undefined;
   /** What in it may change a file, if anything. */
   writes(): string | undefined;
   run(context: ToolContext): Promise<ToolOutput>;
@@ -70,7 +64,7 @@ interface Definition<Input> {
   input: z.ZodType<Input>;
   pace?: Pace;
   action(input: Input): string;
-  command?(input: Input): string;
+  command?(input: Input): ShellCommand | undefined;
   writes?(input: Input): string | undefined;
   run(input: Input, context: ToolContext): Promise<ToolOutput>;
 }
@@ -95,6 +89,11 @@ export function defineTool<Input>(definition: Definition<Input>): Tool {
       };
     },
   };
+}
+
+/** An action, as it is shown for a call that names its host. */
+export function onHost(host: string | undefined, action: string): string {
+  return host === undefined ? action : `[${host}] ${action}`;
 }
 
 export function checkArguments<Input>(schema: z.ZodType<Input>, raw: unknown): Input {

@@ -2,7 +2,9 @@ import type { Address } from '../core/address.ts';
 import { failure, type ErrorCode, type ErrorInfo } from '../core/errors.ts';
 import { Serial } from '../core/serial.ts';
 import { despiteHostLoss } from '../hosts/loss.ts';
+import { unlessLocal, type Machine } from '../hosts/machine.ts';
 import type { Host } from '../hosts/protocol.ts';
+import type { Enclosure } from '../hosts/sandbox/sandbox.ts';
 import type { EntryOf } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 
@@ -14,9 +16,10 @@ const KINDS: Record<Check['kind'], { code: ErrorCode; noun: string }> = {
   run: { code: 'CommandFailed', noun: 'The command' },
 };
 
-/** Where a command runs, and on whose behalf. */
+/** On whose behalf a command runs. */
 export interface Site {
-  folder: string;
+  /** The machine that it must run on, where there is a choice. */
+  machine?: Machine;
   env: Record<string, string>;
   stage: Check['stage'];
   task?: Address;
@@ -27,15 +30,13 @@ export interface Site {
 export interface CheckLimits {
   timeoutSeconds: number;
   outputBytes: number;
-  spillFolder: string;
 }
 
-/** Runs the commands that a plan names, on the host, and puts each on record. */
+/** Runs the commands that a plan names, and puts each on record. */
 export class Checks {
   readonly #gates: Serial;
 
   constructor(
-    private readonly host: Host,
     private readonly rollout: Rollout,
     readonly limits: CheckLimits,
     /** How many gates may run at once. */
@@ -50,18 +51,19 @@ export class Checks {
   async run(
     kind: Check['kind'],
     command: string,
-    { folder, env, stage, task, tasks }: Site,
+    { env, stage, task, tasks }: Site,
+    { machine, host, folder, spillFolder }: Enclosure,
     signal: AbortSignal,
     timeoutSeconds = this.limits.timeoutSeconds,
   ): Promise<ErrorInfo | undefined> {
-    const launch = { ...this.limits, command, cwd: folder, env, timeoutSeconds };
-    const start = (): ReturnType<Host['shell']> => this.host.shell(launch, signal);
+    const launch = { ...this.limits, command, cwd: folder, env, spillFolder, timeoutSeconds };
+    const start = (): ReturnType<Host['shell']> => host.shell(launch, signal);
     // A gate that lost its host says nothing about the work, so it runs again on the next.
     const { ending, exitCode, seconds, output: printed } = await (kind === 'run' ? start() : despiteHostLoss(start));
     signal.throwIfAborted();
     const passed = ending === 'exited' && exitCode === 0;
     const check = { type: 'check', task, tasks, stage, kind, command, passed, seconds, output: printed } as const;
-    const { output } = await this.rollout.append(check);
+    const { output } = await this.rollout.append({ ...check, host: unlessLocal(machine.name) });
     if (passed) return undefined;
 
     const { code, noun } = KINDS[kind];
@@ -73,19 +75,24 @@ export class Checks {
   }
 
   /** Runs each distinct gate in turn, as far as the first that fails. */
-  async gate(commands: (string | undefined)[], site: Site, signal: AbortSignal): Promise<ErrorInfo | undefined> {
+  async gate(
+    commands: (string | undefined)[],
+    site: Site,
+    at: Enclosure,
+    signal: AbortSignal,
+  ): Promise<ErrorInfo | undefined> {
     for (const command of new Set(commands)) {
-      const error = command && (await this.#inTurn(command, site, signal));
+      const error = command && (await this.#inTurn(command, site, at, signal));
       if (error) return error;
     }
     return undefined;
   }
 
-  #inTurn(command: string, site: Site, signal: AbortSignal): Promise<ErrorInfo | undefined> {
+  #inTurn(command: string, site: Site, at: Enclosure, signal: AbortSignal): Promise<ErrorInfo | undefined> {
     if (site.task) this.onWait(site.task, true);
     const run = (): Promise<ErrorInfo | undefined> => {
       if (site.task) this.onWait(site.task, false);
-      return this.run('gate', command, site, signal);
+      return this.run('gate', command, site, at, signal);
     };
     return this.#gates.run(run, signal);
   }

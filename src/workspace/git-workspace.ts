@@ -3,6 +3,7 @@ import { isWithin, type Address } from '../core/address.ts';
 import type { ErrorInfo } from '../core/errors.ts';
 import { someOf } from '../core/prose.ts';
 import { despiteHostLoss } from '../hosts/loss.ts';
+import { LOCAL, type Machine } from '../hosts/machine.ts';
 import { holdsUnlandedWork } from '../rollout/plan-facts.ts';
 import type { SessionState } from '../rollout/state.ts';
 import { blueprintOf } from './blueprint.ts';
@@ -10,6 +11,8 @@ import { Git } from './git.ts';
 import { land, nameOf } from './landing.ts';
 import { gatherLoans, lentPaths, recallLoans } from './loans.ts';
 import { MergeQueue, type Queue } from './merge-queue.ts';
+import { Outposts } from './outposts.ts';
+import { PROVING_FOLDER } from './proving-ground.ts';
 import { Repository, type Head } from './repository.ts';
 import { submodulesOf } from './staging.ts';
 import type { Bench, Destination, Job, Workspace, WorkspaceOptions } from './workspace.ts';
@@ -25,7 +28,8 @@ export class GitWorkspace implements Workspace {
   readonly origin: { branch: string; base: string; onto: string | null };
   readonly documents: string[];
   readonly #queue: MergeQueue;
-  readonly #pool: WorktreePool;
+  readonly #outposts: Outposts;
+  readonly #pools = new Map<Machine, WorktreePool>();
 
   private constructor(
     private readonly options: WorkspaceOptions,
@@ -38,24 +42,22 @@ export class GitWorkspace implements Workspace {
     const { plan = options.planFile, documents } = project.loans;
     this.documents = [...new Set([...(plan ? [plan] : []), ...documents])];
     this.origin = { branch: `${options.branches}/main`, base: start.commit, onto: start.branch };
-    this.#queue = new MergeQueue(
-      project,
-      this.origin.branch,
-      start.commit,
-      posix.join(options.scratch, 'merged'),
-      options.batch,
-    );
-    this.#pool = new WorktreePool(project, posix.join(options.scratch, 'trees'), options.reusesWorktrees);
+    this.#outposts = new Outposts(project, options);
+    this.#queue = new MergeQueue(project, this.origin.branch, start.commit, this.#outposts, options.batch);
   }
 
   static async open(options: WorkspaceOptions, destination: Destination, landings: Landings): Promise<GitWorkspace> {
-    const { owner, rollout, host, checkout, planFile, rules, checks, scratch } = options;
+    const { owner, rollout, fleet, sandbox, checkout, planFile, rules, checks, scope } = options;
+    const { host } = fleet.local;
+    const scratch = posix.join((await fleet.local.layout()).session, 'work', scope);
     const { started } = rollout.state.plans.get(owner) ?? {};
     const began = started?.base ? { branch: started.onto, commit: started.base } : undefined;
     const cautions: string[] = [];
     const caution = (message: string): void => void cautions.push(message);
     if (!began) await destination.landings.run(async () => destination.checkpoint?.());
-    const repository = await Repository.open(host, destination.folder);
+    // A worktree's git can write only in the worktree, and nothing is put in the user's.
+    const outbox = destination.checkpoint ? posix.join(destination.folder, '.git') : scratch;
+    const repository = await Repository.open(destination, outbox);
     const loansFolder = posix.join(scratch, 'loans');
     const recalled = began && (await recallLoans(host, loansFolder));
     const [start, blueprint, loans, uncommitted, submodules] = await Promise.all([
@@ -70,7 +72,7 @@ export class GitWorkspace implements Workspace {
     if (unseen.length > 0) caution(`Workers will not see your uncommitted changes to ${someOf(unseen)}.`);
     if (submodules.length > 0)
       caution(`No task can change a submodule, and each is empty unless \`setup\` fills it: ${someOf(submodules)}.`);
-    const project = { repository, blueprint, loans, submodules, rules, checks, rollout, owner };
+    const project = { repository, blueprint, loans, submodules, rules, checks, sandbox, rollout, owner };
     const workspace = new GitWorkspace(options, destination, landings, project, start, cautions);
     if (began) await workspace.#queue.restore();
     return workspace;
@@ -81,13 +83,14 @@ export class GitWorkspace implements Workspace {
     return this.#queue.prove(this.start.commit, { stage: 'base', env: this.options.env }, signal);
   }
 
-  open(job: Job): Promise<Bench> {
+  async open(job: Job): Promise<Bench> {
+    const pool = await this.#poolOn(job.machine);
     const each = this.landings === 'each';
     const queue = each ? this.#landingQueue() : this.#queue;
     const parts = {
-      project: this.project,
+      project: pool.project,
       queue,
-      pool: this.#pool,
+      pool,
       session: this.options.session,
       marksEmptyWork: !each,
     };
@@ -97,7 +100,7 @@ export class GitWorkspace implements Workspace {
   /** A folder that cannot be removed, such as one that a tool made read-only, is no reason to fail the work. */
   async clear(task: Address): Promise<void> {
     const { repository, rollout } = this.project;
-    await tidily(() => this.#pool.release(task));
+    for (const pool of this.#pools.values()) await tidily(() => pool.release(task));
     if (rollout.state.task(task).ending?.folder) return;
     for (const branch of spentBranches(rollout.state, task)) await tidily(() => repository.deleteBranch(branch));
   }
@@ -117,19 +120,36 @@ export class GitWorkspace implements Workspace {
   }
 
   async close(): Promise<void> {
-    const { repository, loans } = this.project;
+    const { repository, rollout, owner } = this.project;
+    const { fleet } = this.options;
     const { tip } = this.#queue;
     const dropBranchIfEmpty = async (): Promise<void> => {
       if (tip === this.start.commit || (await repository.contains('HEAD', tip)))
         await repository.deleteBranch(this.origin.branch);
     };
-    const chores = [
-      dropBranchIfEmpty,
-      () => this.#queue.close(),
-      () => this.#pool.close(),
-      () => repository.git.host.remove({ path: loans.folder }),
-    ];
-    await Promise.all(chores.map(tidily));
+    // An earlier run of the session may have worked on machines that this one has not.
+    const tasks = rollout.state.plans.get(owner)?.started.tasks ?? [];
+    const earlier = tasks.flatMap(({ task }) => rollout.state.task(task).started ?? []).map(({ host = LOCAL }) => host);
+    const names = new Set([...this.#outposts.machines.map(({ name }) => name), ...earlier]);
+    const chores = [...names].map((name) => () => this.#clearOut(fleet.machine(name)));
+    await Promise.all([dropBranchIfEmpty, ...chores].map(tidily));
+    await tidily(() => fleet.local.host.remove({ path: this.project.loans.folder }));
+  }
+
+  /** What is on a host that is down stays there, for `myco clean`. */
+  async #clearOut(machine: Machine): Promise<void> {
+    if (machine.isDown) return;
+    const pool = await this.#poolOn(machine);
+    const { scratch, loans } = pool.project;
+    const paths = [posix.join(scratch, PROVING_FOLDER), ...(machine.name === LOCAL ? [] : [loans.folder])];
+    await Promise.all([pool.close(), ...paths.map((path) => machine.host.remove({ path }))]);
+  }
+
+  async #poolOn(machine: Machine): Promise<WorktreePool> {
+    const outpost = await this.#outposts.on(machine);
+    const pool = this.#pools.get(machine) ?? new WorktreePool(outpost, this.options.reusesWorktrees);
+    this.#pools.set(machine, pool);
+    return pool;
   }
 
   /** Merges with the destination as it is at that moment, so that a conflict with it goes back to the worker. */

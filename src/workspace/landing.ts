@@ -15,7 +15,7 @@ export interface Landing {
   queue: MergeQueue;
   /** Where the user was when the run began. */
   start: Head;
-  site: Omit<Site, 'folder'>;
+  site: Site;
 }
 
 /** Fast-forwards the user's branch to the integration branch, or throws `LandingBlocked` and changes nothing of theirs. It is safe to repeat. */

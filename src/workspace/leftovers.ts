@@ -1,5 +1,6 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
+import type { Machine } from '../hosts/machine.ts';
 import type { TaskFacts } from '../rollout/plan-facts.ts';
 import type { SessionState } from '../rollout/state.ts';
 import type { Git } from './git.ts';
@@ -68,4 +69,18 @@ export function folderLeftovers(work: string, state: SessionState | undefined): 
       return isShelf ? visit(path) : [{ kind: 'folder' as const, name: path, holds: reasonToKeep(path, name) }];
     });
   return existsSync(work) ? visit(work) : [];
+}
+
+/** Why a session's folder on another host should be kept, if it should. */
+export async function reasonToKeepOn(
+  { name, host }: Machine,
+  folder: string,
+  state: SessionState,
+): Promise<string | undefined> {
+  const isResumable = state.ending?.resumable !== false;
+  const holdsWork = ({ started, ending }: TaskFacts): boolean =>
+    started?.host === name && (ending ? ending.status !== 'done' && ending.folder !== undefined : isResumable);
+  const setAside = ['find', 'work', '-maxdepth', '3', '-name', '*+*', '!', '-name', 'in+*'] as [string, ...string[]];
+  const { stdout } = await host.exec({ argv: setAside, cwd: folder, timeoutSeconds: 60 });
+  return stdout || [...state.tasks.values()].some(holdsWork) ? UNMERGED : undefined;
 }

@@ -6,6 +6,7 @@ import { NO_GATE } from '../plan/plan.ts';
 import type { PlanFacts } from '../rollout/plan-facts.ts';
 import { checkpointMessage } from './commit-messages.ts';
 import { hasHistoryToKeep } from './history.ts';
+import type { Outposts } from './outposts.ts';
 import { gatesOfBatch, ProvingGround, type Candidate, type Gate } from './proving-ground.ts';
 import { gatesOf, type Job } from './workspace.ts';
 import type { Project } from './worktree.ts';
@@ -50,10 +51,10 @@ export class MergeQueue {
     private readonly project: Project,
     readonly branch: string,
     private readonly base: string,
-    folder: string,
+    outposts: Outposts,
     private readonly largestBatch: number,
   ) {
-    this.#ground = new ProvingGround(project, folder, branch);
+    this.#ground = new ProvingGround(project, outposts, branch);
   }
 
   get tip(): string {
@@ -137,10 +138,6 @@ export class MergeQueue {
     });
   }
 
-  close(): Promise<void> {
-    return this.#ground.remove();
-  }
-
   async #drain(): Promise<void> {
     while (this.#waiting.length > 0) {
       const batch = this.#waiting.splice(0, this.largestBatch);
@@ -202,7 +199,8 @@ export class MergeQueue {
     const { job, head, isHermetic } = last.waiter;
     const wasGatedAlone =
       chain.length === 1 && gatesOf(rules, job).length > 0 && last.tree === (await repository.treeOf(head));
-    if (wasGatedAlone && (await isHermetic(await this.#ground.ignoredPaths()))) this.#ground.trust(last, gates);
+    if (wasGatedAlone && (await isHermetic(await this.#ground.ignoredPaths(job.machine))))
+      this.#ground.trust(last, gates);
     return withController(undefined, async (stop) => {
       const unhooks = chain.map(({ waiter }) => onAbort(waiter.signal, () => stop.abort()));
       try {

@@ -1,13 +1,18 @@
+import { posix } from 'node:path';
 import type { ErrorInfo } from '../core/errors.ts';
+import { LOCAL, type Machine } from '../hosts/machine.ts';
 import { NO_GATE } from '../plan/plan.ts';
 import type { Site } from './checks.ts';
+import type { Outposts } from './outposts.ts';
 import { gatesOf, type Job, type Rules } from './workspace.ts';
 import { Worktree, type Project } from './worktree.ts';
+
+export const PROVING_FOLDER = 'merged';
 
 /** A command, and on whose behalf it runs. */
 export interface Gate {
   command: string;
-  site: Omit<Site, 'folder'>;
+  site: Site;
 }
 
 /** A commit, with its tree, which is all that a gate's verdict depends on. */
@@ -16,16 +21,16 @@ export interface Candidate {
   tree: string;
 }
 
-/** A checkout that no worker has touched, so that a gate which passes here does not lean on a worker's ignored files. */
+/** On each machine, a checkout that no worker has touched, so that a gate which passes there leans on no worker's ignored files. */
 export class ProvingGround {
-  #worktree: Worktree | undefined;
+  readonly #worktrees = new Map<Machine, Worktree>();
   readonly #passed = new Set<string>();
   /** Kept only while one batch is bisected, since a gate may fail by chance. */
   readonly #failed = new Map<string, ErrorInfo>();
 
   constructor(
     private readonly project: Project,
-    private readonly folder: string,
+    private readonly outposts: Outposts,
     private readonly branch: string,
   ) {}
 
@@ -41,20 +46,19 @@ export class ProvingGround {
     if (known) return known;
     if (due.length === 0 && (gates.length > 0 || !this.project.rules.setup)) return undefined;
 
-    // It is kept only if nothing is thrown, since a git that was killed in it may have left it in any state.
-    let worktree = this.#worktree;
-    this.#worktree = undefined;
-    await worktree?.reset(candidate.commit);
-    worktree ??= await Worktree.create(this.project, this.folder, this.branch, candidate.commit);
-    let error = await worktree.setUp(site, signal);
-    for (const gate of due) {
-      if (error) break;
-      error = await this.project.checks.gate([gate.command], { ...gate.site, folder: this.folder }, signal);
-      if (error) this.#failed.set(keyOf(candidate, gate), error);
-      else this.#passed.add(keyOf(candidate, gate));
+    const machines = new Set((due.length > 0 ? due : [{ site }]).map((gate) => gate.site.machine));
+    for (const machine of machines) {
+      const own = due.filter((gate) => gate.site.machine === machine);
+      const error = await this.#proveOn(
+        machine ?? (await this.outposts.anyMachine(signal)),
+        candidate,
+        own,
+        site,
+        signal,
+      );
+      if (error) return error;
     }
-    this.#worktree = worktree;
-    return error;
+    return undefined;
   }
 
   /** For gates that have passed on that tree somewhere as good as here. */
@@ -67,28 +71,64 @@ export class ProvingGround {
   }
 
   /** What `setup` and the gates make by themselves. */
-  async ignoredPaths(): Promise<string[]> {
-    return (await this.#worktree?.ignoredPaths()) ?? [];
+  async ignoredPaths(machine: Machine): Promise<string[]> {
+    return (await this.#worktrees.get(machine)?.ignoredPaths()) ?? [];
   }
 
-  remove(): Promise<void> {
-    return this.project.repository.git.host.remove({ path: this.folder });
+  async #proveOn(
+    machine: Machine,
+    candidate: Candidate,
+    gates: Gate[],
+    site: Gate['site'],
+    signal: AbortSignal,
+  ): Promise<ErrorInfo | undefined> {
+    const outpost = await this.outposts.on(machine);
+    // It is kept only if nothing is thrown, since a git that was killed in it may have left it in any state.
+    let worktree = this.#worktrees.get(machine);
+    this.#worktrees.delete(machine);
+    await worktree?.reset(candidate.commit);
+    worktree ??= await Worktree.create(
+      outpost,
+      posix.join(outpost.scratch, PROVING_FOLDER),
+      this.branch,
+      candidate.commit,
+    );
+    let error = await worktree.setUp(site, signal);
+    for (const gate of gates) {
+      if (error) break;
+      error = await this.project.checks.gate([gate.command], gate.site, worktree.enclosure, signal);
+      if (error) this.#failed.set(keyOf(candidate, gate), error);
+      else this.#passed.add(keyOf(candidate, gate));
+    }
+    this.#worktrees.set(machine, worktree);
+    return error;
   }
 }
 
 /** Each distinct gate of these tasks, and the site of what is run for all of them. The plan's gate is run even for `verify: none`. */
 export function gatesOfBatch(rules: Rules, jobs: Job[]): { site: Gate['site']; gates: Gate[] } {
-  const sites = jobs.map(({ address, env }): Gate['site'] => ({ stage: 'merged', task: address, env }));
+  const sites = jobs.map(({ address, env, machine }): Gate['site'] => ({
+    stage: 'merged',
+    task: address,
+    env,
+    machine,
+  }));
   const [only, ...others] = sites;
   const site =
     only && others.length === 0
       ? only
-      : { stage: 'merged' as const, tasks: jobs.map(({ address }) => address), env: only?.env ?? {} };
+      : {
+          stage: 'merged' as const,
+          tasks: jobs.map(({ address }) => address),
+          env: only?.env ?? {},
+          machine: only?.machine,
+        };
   const gates = new Map<string, Gate>();
   for (const [index, job] of jobs.entries()) {
     for (const command of gatesOf(rules, job.verify === NO_GATE ? {} : job)) {
       const isShared = command === rules.verify && !isPerTask(command);
-      gates.set(isPerTask(command) ? `${job.address} ${command}` : command, {
+      const whose = isPerTask(command) ? job.address : isShared ? '' : job.machine.name;
+      gates.set(`${whose} ${command}`, {
         command,
         site: isShared ? site : (sites[index] ?? site),
       });
@@ -103,5 +143,5 @@ function isPerTask(command: string): boolean {
 }
 
 function keyOf({ tree }: Candidate, { command, site }: Gate): string {
-  return [tree, command, isPerTask(command) ? site.task : ''].join('\0');
+  return [tree, command, isPerTask(command) ? site.task : '', site.machine?.name ?? LOCAL].join('\0');
 }

@@ -1,6 +1,7 @@
 import { MycoError } from '../core/errors.ts';
-import type { Host } from '../hosts/protocol.ts';
+import type { Machine } from '../hosts/machine.ts';
 import { Git } from './git.ts';
+import type { Destination } from './workspace.ts';
 
 /** `git merge-tree --write-tree` came in 2.38. */
 const OLDEST_GIT = { major: 2, minor: 38 };
@@ -26,12 +27,15 @@ export type Merge = { tree: string } | { conflicts: string[] };
 /** The repository that work comes home to. Nothing here touches its index or its files. */
 export class Repository {
   private constructor(
+    readonly machine: Machine,
     readonly git: Git,
+    /** Where its git may write a bundle. */
+    readonly outbox: string,
     private readonly signs: boolean,
   ) {}
 
   /** Refuses a repository in which the work could not be committed, before any is done. */
-  static async open(host: Host, root: string): Promise<Repository> {
+  static async open({ machine, host, folder: root }: Destination, outbox: string): Promise<Repository> {
     const git = new Git(host, root);
     const [version, inside, born, named, signs] = await Promise.all([
       git.run(['version']),
@@ -42,13 +46,7 @@ export class Repository {
     ]).catch((error: MycoError) => {
       throw error.code === 'ToolExecutionFailed' ? unfit(error.message, 'Install git.') : error;
     });
-    const [major = 0, minor = 0] = (version.match(/\d+/g) ?? []).map(Number);
-    if (major < OLDEST_GIT.major || (major === OLDEST_GIT.major && minor < OLDEST_GIT.minor)) {
-      throw unfit(
-        `myco needs git ${OLDEST_GIT.major}.${OLDEST_GIT.minor} or later, and this is ${version}.`,
-        'Upgrade git.',
-      );
-    }
+    refuseIfTooOld(version);
     if (!inside.ok) throw new MycoError('RepositoryUnfit', `git cannot use ${root}.`, { output: inside.output });
     if (!born) {
       const hint = 'Make the first one: `git add -A && git commit --allow-empty -m "Start"`.';
@@ -64,7 +62,7 @@ export class Repository {
         'Rename it: `git branch -m myco NAME`.',
       );
     }
-    return new Repository(git, signs === 'true');
+    return new Repository(machine, git, outbox, signs === 'true');
   }
 
   /** Where new work starts from. */
@@ -131,6 +129,16 @@ export class Repository {
   async deleteBranch(branch: string): Promise<void> {
     await this.git.attempt(['update-ref', '-d', `refs/heads/${branch}`]);
   }
+}
+
+/** `version` is what `git version` prints. */
+export function refuseIfTooOld(version: string): void {
+  const [major = 0, minor = 0] = (version.match(/\d+/g) ?? []).map(Number);
+  if (major > OLDEST_GIT.major || (major === OLDEST_GIT.major && minor >= OLDEST_GIT.minor)) return;
+  throw unfit(
+    `myco needs git ${OLDEST_GIT.major}.${OLDEST_GIT.minor} or later, and this is ${version}.`,
+    'Upgrade git.',
+  );
 }
 
 function unfit(message: string, hint: string): MycoError {

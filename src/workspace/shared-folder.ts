@@ -1,5 +1,6 @@
 import { MycoError, type ErrorInfo } from '../core/errors.ts';
 import { Serial } from '../core/serial.ts';
+import type { Enclosure } from '../hosts/sandbox/sandbox.ts';
 import { NO_GATE } from '../plan/plan.ts';
 import type { Site } from './checks.ts';
 import type { Bench, Job, Workspace, WorkspaceOptions } from './workspace.ts';
@@ -36,6 +37,7 @@ export class SharedFolder implements Workspace {
     const hasChanges = async (): Promise<boolean> => (await this.#fingerprint()) !== before;
     return {
       folder: this.folder,
+      enclosure: await this.#enclosure(),
       branch: null,
       base: before,
       isFresh: !started,
@@ -72,18 +74,24 @@ export class SharedFolder implements Workspace {
 
   async close(): Promise<void> {}
 
-  #gate(where: Omit<Site, 'folder'>, signal: AbortSignal, verify?: string): Promise<ErrorInfo | undefined> {
+  #enclosure(): Promise<Enclosure> {
+    const { sandbox, fleet } = this.options;
+    return sandbox.enclose(fleet.local, { folder: this.folder, writes: true, tenant: this.folder });
+  }
+
+  #gate(site: Site, signal: AbortSignal, verify?: string): Promise<ErrorInfo | undefined> {
     const { rules, checks } = this.options;
-    const site = { ...where, folder: this.folder };
     return this.#gates.run(async () => {
-      const error = rules.setup && !this.#isSetUp ? await checks.run('setup', rules.setup, site, signal) : undefined;
+      const at = await this.#enclosure();
+      const error =
+        rules.setup && !this.#isSetUp ? await checks.run('setup', rules.setup, site, at, signal) : undefined;
       this.#isSetUp = !error;
-      return error ?? checks.gate([rules.verify, verify], site, signal);
+      return error ?? checks.gate([rules.verify, verify], site, at, signal);
     });
   }
 
   #fingerprint(): Promise<string> {
-    const { host, home } = this.options;
-    return host.fingerprint({ folder: this.folder, skip: [home, ...this.documents] });
+    const { fleet, home } = this.options;
+    return fleet.local.host.fingerprint({ folder: this.folder, skip: [home, ...this.documents] });
   }
 }

@@ -1,5 +1,7 @@
 import { posix } from 'node:path';
 import { Git } from './git.ts';
+import { lentPaths } from './loans.ts';
+import type { Worktree } from './worktree.ts';
 
 const HUNK = /^<{7} .*\n([^]*?)^(?:\|{7} [^]*?)?={7}\r?\n([^]*?)^>{7} /m;
 const FIXED_DATES = { GIT_AUTHOR_DATE: '2000-01-01T00:00:00Z', GIT_COMMITTER_DATE: '2000-01-01T00:00:00Z' };
@@ -17,11 +19,10 @@ export class Sketch {
   readonly #scratch: Git;
 
   constructor(
-    git: Git,
+    private readonly worktree: Worktree,
     private readonly base: string,
-    /** Paths whose changes are never merged. */
-    private readonly lent: string[],
   ) {
+    const { git } = worktree;
     this.#git = git;
     // With fixed dates, the same files give the same commit.
     this.#scratch = new Git(git.host, git.folder, {
@@ -29,6 +30,10 @@ export class Sketch {
       ...FIXED_DATES,
       GIT_INDEX_FILE: posix.join(git.folder, '.git', 'sketch'),
     });
+  }
+
+  get isInReach(): boolean {
+    return !this.worktree.project.machine.isDown;
   }
 
   /** None while a merge is under way in it, whose markers are no one's work. */
@@ -40,7 +45,8 @@ export class Sketch {
       this.#git.host.readFile({ path: posix.join(this.#git.folder, '.git', 'MERGE_HEAD') }),
     ]);
     const paths = new Set([...committed, ...uncommitted]);
-    return merging ? [] : [...paths].filter((path) => !path.endsWith('/') && !this.lent.includes(path));
+    const lent = lentPaths(this.worktree.project.loans);
+    return merging ? [] : [...paths].filter((path) => !path.endsWith('/') && !lent.includes(path));
   }
 
   /** A commit of its HEAD with these paths as they are now. */
@@ -54,9 +60,7 @@ export class Sketch {
 
   /** Merges a snapshot of this sketch with one of another, in memory. */
   async clashes(ours: string, other: Sketch, theirs: string): Promise<Clash[]> {
-    const { host, folder, env } = this.#git;
-    const objects = JSON.stringify(posix.join(other.#git.folder, '.git', 'objects'));
-    const git = new Git(host, folder, { ...env, GIT_ALTERNATE_OBJECT_DIRECTORIES: objects });
+    const git = await this.#gitThatSees(other, theirs);
     const { exitCode, stdout } = await git.attempt([
       'merge-tree',
       '--write-tree',
@@ -73,5 +77,17 @@ export class Sketch {
       clashes.push({ path, ours: mine, theirs: yours });
     }
     return clashes;
+  }
+
+  async #gitThatSees(other: Sketch, snapshot: string): Promise<Git> {
+    const { project } = this.worktree;
+    if (other.worktree.project.machine !== project.machine) {
+      await other.worktree.shipHome(snapshot, other.base, 'sketch');
+      await project.fetch(snapshot);
+      return this.#git;
+    }
+    const { host, folder, env } = this.#git;
+    const objects = JSON.stringify(posix.join(other.#git.folder, '.git', 'objects'));
+    return new Git(host, folder, { ...env, GIT_ALTERNATE_OBJECT_DIRECTORIES: objects });
   }
 }

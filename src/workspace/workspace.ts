@@ -1,7 +1,9 @@
 import type { Address } from '../core/address.ts';
 import type { ErrorInfo } from '../core/errors.ts';
 import type { Serial } from '../core/serial.ts';
-import type { Host } from '../hosts/protocol.ts';
+import type { Fleet } from '../hosts/fleet.ts';
+import type { Machine } from '../hosts/machine.ts';
+import type { Enclosure, Sandbox } from '../hosts/sandbox/sandbox.ts';
 import { NO_GATE } from '../plan/plan.ts';
 import type { EntryOf } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
@@ -22,7 +24,10 @@ export interface WorkspaceOptions {
   /** The agent that the work is for. If the rollout has its plan, the workspace opens as that was left. */
   owner: Address;
   rollout: Rollout;
-  host: Host;
+  fleet: Fleet;
+  sandbox: Sandbox;
+  /** The hosts that may run the gates which belong to no task. With none, those run where the work lands. */
+  hosts: string[] | undefined;
   checks: Checks;
   rules: Rules;
   session: string;
@@ -36,15 +41,14 @@ export interface WorkspaceOptions {
   /** How many waiting tasks the merge queue may gate at once. */
   batch: number;
   reusesWorktrees: boolean;
-  /** Where worktrees go. */
-  scratch: string;
+  /** Its folder under the session's `work`, on each machine. */
+  scope: string;
   /** For the commands that run on behalf of no task. */
   env: Record<string, string>;
 }
 
 /** A checkout that finished work lands in: the user's, or the worktree of a task that handed work on. */
-export interface Destination {
-  folder: string;
+export interface Destination extends Pick<Enclosure, 'machine' | 'folder' | 'host'> {
   /** One at a time. */
   landings: Serial;
   /** Commits what is lying there, if it can. The user's files are never committed for them. */
@@ -56,6 +60,8 @@ export interface Job {
   address: Address;
   id: string;
   title: string;
+  /** Where it is to be worked on. */
+  machine: Machine;
   /** The tasks that it builds on. */
   after: Address[];
   verify?: string;
@@ -86,6 +92,7 @@ export interface Remains {
 /** Where one task is worked on. */
 export interface Bench {
   folder: string;
+  enclosure: Enclosure;
   /** Null in a shared folder. */
   branch: string | null;
   /** What `hasChanges` compares with. */
@@ -117,7 +124,7 @@ export interface Workspace {
   cautions: string[];
   /** Runs `setup` and the plan's gate before any task has, and resolves with the failure if there is one. */
   checkBase(signal: AbortSignal): Promise<ErrorInfo | undefined>;
-  /** Opens it as it was left, if the task has been started before. */
+  /** Opens it as it was left, if the task has been started on that machine before. */
   open(job: Job): Promise<Bench>;
   /** Removes what is no longer needed of a task whose end is on disk. */
   clear(task: Address): Promise<void>;

@@ -3,13 +3,14 @@ import { failure, MycoError, type ErrorInfo } from '../core/errors.ts';
 import { someOf } from '../core/prose.ts';
 import { Serial } from '../core/serial.ts';
 import { isHostLoss } from '../hosts/loss.ts';
+import { LOCAL, pathOn } from '../hosts/machine.ts';
+import type { Enclosure } from '../hosts/sandbox/sandbox.ts';
 import { NO_GATE } from '../plan/plan.ts';
 import type { TaskFacts } from '../rollout/plan-facts.ts';
 import type { Site } from './checks.ts';
 import { checkpointMessage, taskMessage } from './commit-messages.ts';
 import { Sketch } from './sketch.ts';
 import type { Git } from './git.ts';
-import { lentPaths } from './loans.ts';
 import type { Admission, Queue } from './merge-queue.ts';
 import { PendingMerge } from './pending-merge.ts';
 import { conflictMarkers, protectedChanges } from './refusals.ts';
@@ -24,7 +25,7 @@ import {
   type Verdict,
 } from './workspace.ts';
 import type { WorktreePool } from './worktree-pool.ts';
-import { Worktree, type Project } from './worktree.ts';
+import { Worktree, type Outpost } from './worktree.ts';
 
 const LONGEST_HOOK_OUTPUT = 16_000;
 
@@ -45,7 +46,7 @@ const ADVICE = {
 };
 
 export interface BenchParts {
-  project: Project;
+  project: Outpost;
   queue: Queue;
   pool: WorktreePool;
   /** Whether work that changed nothing still gets a commit to mark it. */
@@ -56,11 +57,12 @@ export interface BenchParts {
 /** A task's own worktree and branch, and the way from there into the merge queue. */
 export class WorktreeBench implements Bench {
   readonly folder: string;
+  readonly enclosure: Enclosure;
   readonly env: Record<string, string>;
   readonly destination: Destination;
   readonly sketch: Sketch;
   readonly #git: Git;
-  readonly #site: Omit<Site, 'folder'>;
+  readonly #site: Site;
   readonly #facts: TaskFacts;
   #pendingMerge: PendingMerge | undefined;
   #accepted = false;
@@ -79,19 +81,22 @@ export class WorktreeBench implements Bench {
     const { pendingMerge } = this.#facts;
     if (pendingMerge && !isFresh) this.#pendingMerge = new PendingMerge(worktree.git, pendingMerge);
     this.folder = worktree.folder;
+    this.enclosure = worktree.enclosure;
     this.#git = worktree.git;
     this.env = { ...job.env, ...worktree.git.env };
     this.#site = { stage: 'task', task: job.address, env: this.env };
-    this.sketch = new Sketch(worktree.git, base, lentPaths(parts.project.loans));
-    this.destination = { folder: this.folder, landings: new Serial(), checkpoint: () => this.#checkpoint() };
+    this.sketch = new Sketch(worktree, base);
+    this.destination = { ...worktree.enclosure, landings: new Serial(), checkpoint: () => this.#checkpoint() };
   }
 
-  /** A new task starts from the integration branch as it is now, and one whose folder is gone from what was last saved. */
+  /** A new task starts from the integration branch as it is now, and one whose folder is gone or elsewhere from what was last saved. */
   static async open(parts: BenchParts, job: Job, branch: string): Promise<WorktreeBench> {
     const { project, queue, pool } = parts;
     const { started, saved, submission, phase = 'setup' } = project.rollout.state.task(job.address);
     const base = started?.base ?? (await queue.baseFor(job));
-    if (!started) return new WorktreeBench(parts, job, await pool.take(job.address, branch, base), branch, base, true);
+    const commit = submission?.commit ?? saved ?? base;
+    if (!started || (started.host ?? LOCAL) !== project.machine.name)
+      return new WorktreeBench(parts, job, await pool.take(job.address, branch, commit), branch, base, true);
 
     const { folder } = started;
     const kept = await Worktree.reopen(project, folder);
@@ -99,13 +104,13 @@ export class WorktreeBench implements Bench {
     if (submission?.commit) await kept?.reset(submission.commit);
     // A folder that was worked in and is no worktree any more may still hold work.
     if (!kept && phase !== 'setup') {
-      await project.repository.git.host.exec({
+      await project.machine.host.exec({
         argv: ['mv', folder, `${folder}+${Date.now()}`],
         cwd: '/',
         timeoutSeconds: 60,
       });
     }
-    const worktree = kept ?? (await Worktree.create(project, folder, branch, submission?.commit ?? saved ?? base));
+    const worktree = kept ?? (await Worktree.create(project, folder, branch, commit));
     return new WorktreeBench(parts, job, worktree, branch, base, !kept);
   }
 
@@ -179,6 +184,7 @@ export class WorktreeBench implements Bench {
 
   /** Merges what the work was turned away by into the worktree, for the worker to mend. */
   async #catchUp(admission: Exclude<Admission, { commit: string }>): Promise<Setback> {
+    await this.parts.project.fetch(admission.tip);
     this.#pendingMerge = await PendingMerge.start(this.#git, admission.tip, checkpointMessage(this.job));
     const pendingMerge = this.#pendingMerge?.conflict;
     if ('error' in admission) return { error: admission.error, advice: ADVICE.mergedGate, pendingMerge };
@@ -252,7 +258,7 @@ export class WorktreeBench implements Bench {
     const to = posix.join(this.folder, '..', `${this.job.id}+edits`);
     await this.#git.host.copy({ from: this.folder, to, paths, followLinks: false });
     this.parts.project.rollout.warn(
-      `${this.job.id} changed ${someOf(paths)}, which you have not committed. Yours stays; its version is in ${to}.`,
+      `${this.job.id} changed ${someOf(paths)}, which you have not committed. Yours stays; its version is in ${pathOn(this.job.machine.name, to)}.`,
     );
     return paths;
   }
@@ -274,7 +280,9 @@ export class WorktreeBench implements Bench {
   }
 
   async #forbiddenChanges(): Promise<Setback | undefined> {
-    const range = `${this.parts.queue.tip}...HEAD`;
+    const { tip } = this.parts.queue;
+    await this.parts.project.fetch(tip);
+    const range = `${tip}...HEAD`;
     return (
       (await protectedChanges(this.#git, range, this.parts.project.rules.protect, this.base)) ??
       conflictMarkers(this.#git, range)

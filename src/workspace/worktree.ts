@@ -2,14 +2,17 @@ import { posix } from 'node:path';
 import type { Address } from '../core/address.ts';
 import { TEMPORARY_FILES } from '../core/atomic-write.ts';
 import type { ErrorInfo } from '../core/errors.ts';
+import type { Machine } from '../hosts/machine.ts';
+import type { Enclosure, Sandbox } from '../hosts/sandbox/sandbox.ts';
 import type { Rollout } from '../rollout/rollout.ts';
-import type { Blueprint } from './blueprint.ts';
+import { UNSIGNED, type Blueprint } from './blueprint.ts';
 import { ByProducts } from './by-products.ts';
 import type { Checks, Site } from './checks.ts';
 import { Git } from './git.ts';
 import type { Loans } from './loans.ts';
 import { Pristine } from './pristine.ts';
 import type { Repository } from './repository.ts';
+import { ship } from './shipping.ts';
 import type { Rules } from './workspace.ts';
 
 const LOCKFILES = [
@@ -34,16 +37,27 @@ export interface Project {
   submodules: string[];
   rules: Rules;
   checks: Checks;
+  sandbox: Sandbox;
   rollout: Rollout;
   /** The agent that the plan is for. */
   owner: Address;
 }
 
+/** The project as the worktrees of one machine see it. */
+export interface Outpost extends Project {
+  machine: Machine;
+  /** Where they go. */
+  scratch: string;
+  /** Lets them see a commit of the project's repository. */
+  fetch(commit: string): Promise<void>;
+}
+
 /**
  * A private repository that borrows the project's objects. Unlike one from `git worktree`, it shares no refs, stash,
- * config or locks with the user or with any other task.
+ * config or locks with the user or with any other task. Its worker can change its config and hooks, so its git is confined too.
  */
 export class Worktree {
+  readonly folder: string;
   readonly git: Git;
   readonly byProducts: ByProducts;
   /** The lockfiles as they were when `setup` last passed. */
@@ -52,23 +66,32 @@ export class Worktree {
   #pristine: Pristine | undefined;
 
   private constructor(
-    private readonly project: Project,
-    readonly folder: string,
+    readonly project: Outpost,
+    readonly enclosure: Enclosure,
   ) {
+    const { host, folder } = enclosure;
+    this.folder = folder;
     // If a worker deletes its `.git`, git must not go on to find some repository further up.
-    this.git = new Git(project.repository.git.host, folder, { GIT_CEILING_DIRECTORIES: posix.dirname(folder) });
+    this.git = new Git(host, folder, { GIT_CEILING_DIRECTORIES: posix.dirname(folder) });
     this.byProducts = new ByProducts(this.git);
   }
 
+  static async #at(project: Outpost, folder: string): Promise<Worktree> {
+    return new Worktree(
+      project,
+      await project.sandbox.enclose(project.machine, { folder, writes: true, tenant: folder }),
+    );
+  }
+
   /** Replaces whatever is in `folder`. */
-  static async create(project: Project, folder: string, branch: string, commit: string): Promise<Worktree> {
-    const { blueprint, loans } = project;
-    const worktree = new Worktree(project, folder);
-    const { host } = worktree.git;
-    await host.remove({ path: folder });
+  static async create(project: Outpost, folder: string, branch: string, commit: string): Promise<Worktree> {
+    const { blueprint, loans, machine } = project;
+    const worktree = await Worktree.#at(project, folder);
+    await Promise.all([machine.host.remove({ path: folder }), project.fetch(commit)]);
     const init = ['init', '--quiet', '--template=', `--object-format=${blueprint.objectFormat}`, '-b', branch, folder];
-    await new Git(host, '/', { GIT_DEFAULT_REF_FORMAT: 'files' }).run(init);
+    await new Git(machine.host, '/', { GIT_DEFAULT_REF_FORMAT: 'files' }).run(init);
     await Promise.all(Object.entries(blueprint.files).map(([name, text]) => worktree.#addToGitFile(name, text)));
+    if (worktree.enclosure.isConfined) await worktree.#addToGitFile('config', UNSIGNED);
     await worktree.#addToGitFile('info/exclude', `${TEMPORARY_FILES}\n`);
     await worktree.#exclude([...loans.documents, ...loans.copies]);
     await worktree.git.run(['reset', '--quiet', '--hard', commit]);
@@ -78,11 +101,10 @@ export class Worktree {
   }
 
   /** The worktree that an earlier run left in `folder`, if it got as far as `markReady`. All its processes have ended. */
-  static async reopen(project: Project, folder: string): Promise<Worktree | undefined> {
-    const worktree = new Worktree(project, folder);
-    const { host } = worktree.git;
-    if ((await host.readFile({ path: posix.join(folder, '.git', READY) })) === null) return undefined;
-    await host.exec({
+  static async reopen(project: Outpost, folder: string): Promise<Worktree | undefined> {
+    if ((await project.machine.host.changedAt({ path: posix.join(folder, '.git', READY) })) === null) return undefined;
+    const worktree = await Worktree.#at(project, folder);
+    await worktree.git.host.exec({
       argv: ['find', '.git', '-name', '*.lock', '-type', 'f', '-delete'],
       cwd: folder,
       timeoutSeconds: 60,
@@ -93,7 +115,7 @@ export class Worktree {
 
   /** From here it can be reopened, and recycled back to. */
   async markReady(): Promise<void> {
-    this.#pristine ??= await Pristine.take(this.git, await this.ignoredPaths());
+    this.#pristine ??= await Pristine.take(new Git(this.project.machine.host, this.folder), await this.ignoredPaths());
     await this.#addToGitFile(READY, '');
   }
 
@@ -127,23 +149,24 @@ export class Worktree {
     return pristine.stillHas(pristine.ignored.filter((path) => !documents.includes(path)));
   }
 
-  /** Makes the files exactly those of `commit`, apart from ignored ones. */
-  async reset(commit = 'HEAD'): Promise<void> {
-    await this.git.run(['reset', '--quiet', '--hard', commit]);
+  /** Makes the files exactly those of HEAD or of `commit`, apart from ignored ones. */
+  async reset(commit?: string): Promise<void> {
+    if (commit) await this.project.fetch(commit);
+    await this.git.run(['reset', '--quiet', '--hard', commit ?? 'HEAD']);
     await this.git.run(['clean', '--quiet', '-d', '--force', '--force']);
     await this.#borrowDocuments();
     await this.byProducts.remember();
   }
 
   /** Runs `setup` unless it has passed with these lockfiles. Everything must be committed first. */
-  async setUp(site: Omit<Site, 'folder'>, signal: AbortSignal): Promise<ErrorInfo | undefined> {
+  async setUp(site: Site, signal: AbortSignal): Promise<ErrorInfo | undefined> {
     const { rules, checks } = this.project;
     if (!rules.setup) return undefined;
     const lockfiles = await this.git.run(['ls-files', '--stage', '--', ...LOCKFILES]);
     if (lockfiles === this.#setUpFor) return undefined;
 
     this.#pristine = undefined;
-    const error = await checks.run('setup', rules.setup, { ...site, folder: this.folder }, signal);
+    const error = await checks.run('setup', rules.setup, site, this.enclosure, signal);
     this.#setUpFor = error ? undefined : lockfiles;
     const made = error ? [] : await this.git.list(['ls-files', '--others', '--exclude-standard', '-z']);
     this.byProducts.add(made);
@@ -153,22 +176,22 @@ export class Worktree {
   }
 
   /** Runs `setup` if it is due, and then the gates, on what is committed. */
-  async gate(commands: string[], site: Omit<Site, 'folder'>, signal: AbortSignal): Promise<ErrorInfo | undefined> {
-    return (
-      (await this.setUp(site, signal)) ?? this.project.checks.gate(commands, { ...site, folder: this.folder }, signal)
-    );
+  async gate(commands: string[], site: Site, signal: AbortSignal): Promise<ErrorInfo | undefined> {
+    return (await this.setUp(site, signal)) ?? this.project.checks.gate(commands, site, this.enclosure, signal);
   }
 
   /** Brings `commit` and its history since `since` into the project's repository, as `branch`. */
   async sendHome(commit: string, since: string, branch: string): Promise<void> {
-    const { repository } = this.project;
-    if (!(await repository.git.succeeds(['cat-file', '-e', commit]))) {
-      const bundle = posix.join(this.folder, '.git', 'outgoing.bundle');
-      await this.git.run(['update-ref', 'refs/myco/outgoing', commit]);
-      await this.git.run(['bundle', 'create', '--quiet', bundle, 'refs/myco/outgoing', `^${since}`]);
-      await repository.git.run(['bundle', 'unbundle', bundle]);
-    }
-    await repository.setBranch(branch, commit);
+    await this.shipHome(commit, since, 'work');
+    await this.project.repository.setBranch(branch, commit);
+  }
+
+  /** Brings home only the objects. */
+  async shipHome(commit: string, since: string, label: 'work' | 'sketch'): Promise<void> {
+    const { repository, machine } = this.project;
+    if (await repository.git.succeeds(['cat-file', '-e', commit])) return;
+    const outbox = posix.join(this.folder, '.git');
+    await ship({ machine, git: this.git }, repository, { commit, except: [since], label, outbox });
   }
 
   /** Brings home the branches on which tasks that landed here left work, which would otherwise go with the worktree. */
@@ -200,6 +223,11 @@ export class Worktree {
   }
 
   #addToGitFile(name: string, text: string): Promise<void> {
-    return this.git.host.writeFile({ path: posix.join(this.folder, '.git', name), text, append: true });
+    return this.git.host.writeFile({
+      path: posix.join(this.folder, '.git', name),
+      text,
+      append: true,
+      within: this.folder,
+    });
   }
 }

@@ -6,7 +6,7 @@ import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Result, SessionEvent } from '../../src/index.ts';
 import { startModelServer, type ModelServer } from '../support/model-server/index.ts';
-import { processesWith } from './process-table.ts';
+import { processesWith } from '../support/process-table.ts';
 import { CONFIG, FILES, Model, plansOf } from './scenario.ts';
 
 const MYCO = resolve('dist/myco.js');

@@ -40,7 +40,6 @@ test.each([
   [['-p', 'Hi', '--model', 'sonnet'], 'ConfigInvalid', /PROVIDER\/ID/],
   [['-p', 'Hi', '--model', 'openai/gpt-6-luna'], 'ConfigInvalid', /OPENAI_API_KEY is not set/],
   [['-p', 'Hi', '--model', 'script/none.json'], 'ConfigInvalid', /none\.json cannot be used/],
-  [['-p', 'Hi', '--sandbox', 'on'], 'ConfigInvalid', /has none/],
   [['tree'], 'SessionNotFound', /No session/],
 ])('%j is %s', async (args, code, message) => {
   await expectRefusal(await Project.create({ plan: GOOD }), args, code, message);

@@ -91,7 +91,7 @@ test('a gate that loses its host runs again on the next, and tree says why', asy
     script: { '/a': [does('touch a')] },
   });
   expect((await project.orchestrate('--attempts', '1')).code).toBe(0);
-  expect(await project.command('tree')).toContain('Host local [restarts: 1] The local host stopped');
+  expect(await project.command('tree')).toContain('Host local: idle [restarts: 1]. The local host stopped');
 });
 
 test('a host that keeps dying ends the session, with the reason', async () => {

@@ -82,9 +82,9 @@ test('nothing is written outside the write root, by any path', () => {
   symlinkSync('..', at('mine/up'));
   symlinkSync('../new', at('mine/dangling'));
   for (const name of ['mine-too/f', 'mine/up/new', 'mine/up/deep/new', 'mine/dangling']) {
-    expect(() => apply(name, create('x'), { writeRoot: at('mine') })).toThrow('outside your folder');
+    expect(() => apply(name, create('x'), { within: at('mine') })).toThrow('outside your folder');
   }
-  apply('mine/deep/new', create('x'), { writeRoot: at('mine') });
+  apply('mine/deep/new', create('x'), { within: at('mine') });
   expect(readdirSync(folder)).toEqual(['mine', 'mine-too']);
 });
 

@@ -134,7 +134,6 @@ test.each([
   ['- [ ] a..b: A', 'plan.md:1: "a..b" cannot be an id'],
   ['- [ ] a: A\n  - timeout: 30', 'plan.md:2: "30" is not a timeout'],
   ['- [ ] a: A\n  - verify:', 'plan.md:2: "verify" of task "a" has no value'],
-  ['- [ ] a: A\n  - host: far', 'plan.md:2: this version cannot honour "host"'],
   ['- [ ] a: A\n  - budget: €2', 'plan.md:2: "€2" is not a budget'],
   ['- [ ] a: A\n  - budget: 0', 'plan.md:2: "0" is not a budget'],
   ['- [ ] a: A\n- [ ]', 'plan.md:2: this task has no title'],

@@ -1,20 +1,58 @@
 import { randomUUID } from 'node:crypto';
-import { join } from 'node:path';
-import { onTestFinished } from 'vitest';
-import { LocalHost } from '../../src/hosts/local.ts';
+import { dirname, join } from 'node:path';
+import { onTestFinished, type TestContext } from 'vitest';
+import { loadConfig } from '../../src/config/config.ts';
+import { locate } from '../../src/config/locations.ts';
+import { HostDirectory } from '../../src/hosts/directory.ts';
+import { Fleet } from '../../src/hosts/fleet.ts';
 import { REPOSITORY } from './build.ts';
+import { needs } from './processes.ts';
+import { scratch, type Files } from './scratch.ts';
+import { Sshd, SSHD } from './sshd.ts';
 
-/** The built host program, for the length of the test. */
-export function startHost(env: NodeJS.ProcessEnv = {}): LocalHost {
-  const host = new LocalHost({
+export async function startSshd(context: TestContext, env: Record<string, string> = {}): Promise<Sshd> {
+  needs(SSHD, context);
+  const sshd = await Sshd.start(scratch(), env);
+  onTestFinished(() => sshd.close());
+  return sshd;
+}
+
+/** The hosts of a user whose home folder has these files, on the built host program, for the length of the test. */
+export function startFleet(files: Files = {}, more: NodeJS.ProcessEnv = {}, mark: string = randomUUID()) {
+  const home = scratch(files);
+  const env = { PATH: `${dirname(process.execPath)}:${process.env.PATH}`, HOME: home, ...more };
+  const locations = locate(home, env);
+  /** Each change of status, as `name: up` or as why it is down. */
+  const statuses: string[] = [];
+  const fleet = new Fleet({
+    directory: new HostDirectory(loadConfig(locations, env, {}), locations),
+    locations,
+    session: { id: 'session', folder: join(home, '.myco', 'sessions', 'session') },
     program: join(REPOSITORY, 'dist', 'host.js'),
-    env: { PATH: process.env.PATH, ...env },
-    mark: randomUUID(),
+    env,
+    mark,
     stallSeconds: 60,
     log: () => undefined,
     onRestart: () => undefined,
     onGivenUp: () => undefined,
+    onStatus: (host, error) => statuses.push(error?.message ?? `${host}: up`),
   });
-  onTestFinished(() => host.close());
-  return host;
+  onTestFinished(() => fleet.close());
+
+  const cwd = scratch();
+  const launch = { cwd, timeoutSeconds: 600, outputBytes: 4000, spillFolder: join(cwd, 'spill') };
+  const runOn = (name: string, command: string, options = {}, signal?: AbortSignal) =>
+    fleet.machine(name).host.shell({ ...launch, command, ...options }, signal);
+  return { fleet, home, cwd, launch, statuses, runOn };
+}
+
+/** Every way to reach a host. One suite runs on all of them. */
+export const KINDS = ['local', 'command', 'ssh'] as const;
+
+export async function startHost(kind: (typeof KINDS)[number], context: TestContext, env: Record<string, string> = {}) {
+  const files: Files = { '.myco/config.toml': '[hosts.command]\ncommand = ["env"]' };
+  if (kind === 'ssh') files['.ssh/config'] = (await startSshd(context, env)).entry('ssh');
+  const { fleet, runOn, ...rest } = startFleet(files, env);
+  const run = (command: string, options = {}, signal?: AbortSignal) => runOn(kind, command, options, signal);
+  return { ...rest, fleet, host: fleet.machine(kind).host, run };
 }

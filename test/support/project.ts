@@ -24,6 +24,8 @@ export interface ProjectOptions {
   protocol?: Protocol;
   /** Added to the user's config. */
   config?: string;
+  /** The `[sandbox]` table. By default it is off, so that commands can leave signs and name their processes. */
+  sandbox?: string;
   git?: boolean;
   /** Whether the test means the server to turn a request away. */
   provokesRejection?: boolean;
@@ -69,7 +71,7 @@ export class Project {
 
     const provider = `[providers.lab]\nprotocol = "${protocol}"\nbase_url = "${server.url}"\napi_key_env = "LAB_KEY"`;
     writeFiles(project.home, {
-      'config.toml': `model = "lab/${MODELS[protocol]}"\n${options.config ?? ''}\n${provider}\n`,
+      'config.toml': `model = "lab/${MODELS[protocol]}"\n${options.config ?? ''}\n[sandbox]\n${options.sandbox ?? 'mode = "off"'}\n${provider}\n`,
     });
     project.write({ 'README.md': 'A project.\n', ...options.files });
     if (git) {

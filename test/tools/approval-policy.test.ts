@@ -5,7 +5,7 @@ import { whatMayWrite } from '../../src/tools/shell/read-only.ts';
 /* These commands are only parsed. None is run. */
 
 const reason = (command: string, policy: Partial<ApprovalPolicy> = {}) =>
-  reasonToAsk('bash', command, { ask: [], allowedCommands: [], ...policy }, '/work/tree');
+  reasonToAsk('bash', { line: command, isInFolder: true }, { ask: [], allowedCommands: [], ...policy }, '/work/tree');
 
 const DANGEROUS = {
   'runs sudo': [

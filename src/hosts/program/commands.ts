@@ -1,9 +1,18 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import { MycoError } from '../../core/errors.ts';
 import type { Host } from '../protocol.ts';
 import { BoundedOutput } from './output.ts';
 import type { Processes } from './processes.ts';
 
 const MAX_EXEC_BYTES = 24 * 1024 * 1024;
+
+/** Small images, such as Alpine's, have no bash. */
+const SHELL = process.env.PATH?.split(':').some((folder) => existsSync(join(folder, 'bash'))) === false ? 'sh' : 'bash';
+
+export function argvOf(command: string): [string, ...string[]] {
+  return [SHELL, '-c', '--', command];
+}
 
 export async function shell(
   processes: Processes,
@@ -12,7 +21,7 @@ export async function shell(
 ): ReturnType<Host['shell']> {
   const output = new BoundedOutput(outputBytes, spillFolder);
   const onStdout = (chunk: Buffer): void => output.add(chunk);
-  const exit = await processes.run({ ...launch, argv: ['bash', '-c', '--', command], onStdout }, signal);
+  const exit = await processes.run({ ...launch, argv: argvOf(command), onStdout }, signal);
   return { ...exit, output: output.finish() };
 }
 

@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
-import { lstatSync, mkdirSync, readFileSync, readlinkSync, realpathSync, statSync } from 'node:fs';
-import { basename, dirname, join, resolve, sep } from 'node:path';
+import { mkdirSync, readFileSync, statSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { writeAtomically } from '../../core/atomic-write.ts';
-import { errnoOf, MycoError } from '../../core/errors.ts';
 import { text } from '../../core/messages.ts';
 import type { Edit, Host } from '../protocol.ts';
+import { realPathWithin } from './paths.ts';
 import { insertAfterLine, refusal, replaceOnce, rewrite, type Edited } from './text-edits.ts';
 import { asImage, isBinary, linesOf, listing, numbered } from './views.ts';
 
@@ -37,14 +37,8 @@ function view({ path, outputBytes }: Request, [first, last]: [number, number] = 
   return { content: text(numbered(lines, first, last === -1 ? lines.length : last, outputBytes)), stamp };
 }
 
-function change({ path, stamp, writeRoot, outputBytes }: Request, wanted: Change): Answer {
-  const target = realPath(path);
-  if (writeRoot && !target.startsWith(realpathSync(writeRoot) + sep)) {
-    throw new MycoError(
-      'PermissionDenied',
-      `${target} is outside your folder. You may only change files in ${writeRoot}.`,
-    );
-  }
+function change({ path, stamp, within, outputBytes }: Request, wanted: Change): Answer {
+  const target = realPathWithin(path, within);
   const before = read(target);
   if (before && stamp && stampOf(before) !== stamp) {
     throw refusal(`${path} has changed since you last saw it. View it again, then redo the edit.`);
@@ -87,16 +81,4 @@ function refuseBinary(path: string, bytes: Buffer): void {
 
 function stampOf(bytes: Buffer): string {
   return createHash('sha256').update(bytes).digest('base64url').slice(0, 22);
-}
-
-/** Where a write would really go, also when the file, its folder or the target of a link does not exist yet. */
-function realPath(path: string): string {
-  try {
-    return realpathSync.native(path);
-  } catch (error) {
-    if (errnoOf(error) !== 'ENOENT') throw error;
-    const folder = realPath(dirname(path));
-    const isLink = lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink();
-    return isLink ? realPath(resolve(folder, readlinkSync(path))) : join(folder, basename(path));
-  }
 }

@@ -1,8 +1,9 @@
 import { createHash } from 'node:crypto';
-import { existsSync, lstatSync } from 'node:fs';
+import { constants, existsSync, lstatSync } from 'node:fs';
 import * as fs from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { dirname, join, relative } from 'node:path';
 import type { Host } from '../protocol.ts';
+import { realPathWithin } from './paths.ts';
 
 const NOT_THE_WORK = new Set(['.git', 'node_modules']);
 
@@ -11,16 +12,52 @@ export const readFile: Host['readFile'] = async ({ path }) => (existsSync(path) 
 export const changedAt: Host['changedAt'] = async ({ path }) =>
   lstatSync(path, { throwIfNoEntry: false })?.ctimeMs ?? null;
 
-export const writeFile: Host['writeFile'] = async ({ path, text, append }) => {
-  await fs.mkdir(dirname(path), { recursive: true, mode: 0o700 });
-  await fs.writeFile(path, text, { flag: append ? 'a' : 'w' });
+export const makeFolder: Host['makeFolder'] = async ({ path }) => {
+  await fs.mkdir(path, { recursive: true, mode: 0o700 });
+};
+
+export const writeFile: Host['writeFile'] = async ({ path, text, append, within }) => {
+  const target = realPathWithin(path, within);
+  await makeFolder({ path: dirname(target) });
+  await fs.writeFile(target, text, { flag: append ? 'a' : 'w' });
+};
+
+export const listFiles: Host['listFiles'] = async ({ folder }) => {
+  const entries = await fs.readdir(folder, { recursive: true, withFileTypes: true });
+  return entries
+    .filter((entry) => entry.isFile())
+    .map(({ parentPath, name }) => relative(folder, join(parentPath, name)));
+};
+
+export const readPiece: Host['readPiece'] = async ({ path, offset, length, within }) => {
+  const file = await fs.open(realPathWithin(path, within), constants.O_RDONLY | constants.O_NONBLOCK);
+  try {
+    const { size, mode } = await file.stat();
+    const { buffer, bytesRead } = await file.read(Buffer.alloc(length), 0, length, offset);
+    return { bytes: buffer.toString('base64', 0, bytesRead), size, mode };
+  } finally {
+    await file.close();
+  }
+};
+
+export const writePiece: Host['writePiece'] = async ({ path, offset, bytes, mode }) => {
+  await makeFolder({ path: dirname(path) });
+  const file = await fs.open(path, constants.O_WRONLY | constants.O_CREAT, mode | 0o600);
+  try {
+    const piece = Buffer.from(bytes, 'base64');
+    for (let done = 0; done < piece.length;)
+      done += (await file.write(piece, done, piece.length - done, offset + done)).bytesWritten;
+  } finally {
+    await file.close();
+  }
 };
 
 export const copy: Host['copy'] = async ({ from, to, paths, followLinks }) => {
   const links = followLinks ? { dereference: true } : { verbatimSymlinks: true };
   const present = paths.filter((path) => existsSync(join(from, path)));
   for (const path of present) {
-    // Copying onto a symbolic link would write through it, to wherever it leads.
+    // Copying onto a symbolic link, or into one, would write through it, to wherever it leads.
+    realPathWithin(dirname(join(to, path)), to);
     await remove({ path: join(to, path) });
     await fs.cp(join(from, path), join(to, path), { recursive: true, ...links });
   }

@@ -1,3 +1,13 @@
+import { fileURLToPath } from 'node:url';
+import { attach } from './attach.ts';
+import { editOnce } from './confined-edit.ts';
+import { serveLease } from './lease.ts';
 import { serveHost } from './serve.ts';
 
-await serveHost();
+const program = fileURLToPath(import.meta.url);
+const [, , mode, name = '', leaseSeconds = ''] = process.argv;
+
+if (mode === 'edit') await editOnce();
+else if (mode === 'attach') await attach(program, name, leaseSeconds);
+else if (mode === 'lease') await serveLease(program, name, Number(leaseSeconds));
+else await serveHost(program);

@@ -66,7 +66,7 @@ export class BoundedOutput {
   }
 }
 
-function readable(bytes: Buffer): string {
+export function readable(bytes: Buffer): string {
   return stripVTControlCharacters(bytes.toString()).replaceAll('\0', '');
 }
 

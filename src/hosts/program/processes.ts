@@ -1,14 +1,11 @@
-import { spawn, type ChildProcess } from 'node:child_process';
-import { once } from 'node:events';
-import { closeSync, existsSync } from 'node:fs';
-import { Socket } from 'node:net';
+import type { ChildProcess } from 'node:child_process';
 import { constants } from 'node:os';
-import type { Readable } from 'node:stream';
+import type { Writable } from 'node:stream';
 import { onAbort } from '../../core/abort.ts';
-import { errnoOf, messageOf, MycoError } from '../../core/errors.ts';
-import type { Exit } from '../protocol.ts';
-import { isGroupRunning, TAG_VARIABLE, terminate } from '../termination.ts';
-import { takePipe } from './pipes.ts';
+import type { Confinement, Exit } from '../protocol.ts';
+import { enclose, SANDBOX_LEADS } from '../sandbox/enclose.ts';
+import { interrupt, isGroupRunning, TAG_VARIABLE, terminate } from '../termination.ts';
+import { start, type Streams } from './start.ts';
 
 /** How long to wait for the end of output that a background process holds open. */
 const DRAIN_MS = 500;
@@ -33,16 +30,23 @@ const UNATTENDED = {
 /** git sets these for its hooks and aliases. Inherited, they would aim every git command at one repository. */
 const REPOSITORY_VARIABLES = /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX|NAMESPACE)$/;
 
-export interface Launch {
+export interface Launch extends Omit<Streams, 'inputs'> {
   argv: [string, ...string[]];
   cwd: string;
   env?: Record<string, string>;
+  confinement?: Confinement;
   stdin?: string;
-  timeoutSeconds: number;
+  timeoutSeconds?: number;
   owner?: string;
-  onStdout: (chunk: Buffer) => void;
-  /** Without it, both streams go to `onStdout`, in the order they were written. */
-  onStderr?: (chunk: Buffer) => void;
+  /** In place of `stdin`, for a process that is talked to while it runs. */
+  onStart?: (controls: Controls) => void;
+}
+
+export interface Controls {
+  stdin: Writable;
+  /** Its descriptor 3. */
+  aside: Writable;
+  interrupt(): void;
 }
 
 interface Group {
@@ -76,12 +80,16 @@ export class Processes {
     if (signal?.aborted || this.#ending) return { ending: 'cancelled', exitCode: 130, seconds: 0 };
     const startedAt = performance.now();
     const tag = `${this.#tag}:${++this.#started}:`;
-    const { child, id, drained } = await start(launch, {
-      ...this.#env,
-      ...UNATTENDED,
-      ...launch.env,
-      [TAG_VARIABLE]: tag,
+    const { argv, cwd, confinement, onStart } = launch;
+    const command = { argv, cwd, env: { ...this.#env, ...UNATTENDED, ...launch.env, [TAG_VARIABLE]: tag } };
+    const inputs = onStart ? 2 : launch.stdin === undefined ? 0 : 1;
+    const { child, id, drained, stdin, aside } = await start(confinement ? enclose(command, confinement) : command, {
+      ...launch,
+      inputs,
     });
+    if (stdin && aside)
+      onStart?.({ stdin, aside, interrupt: () => interrupt(id, SANDBOX_LEADS && Boolean(confinement)) });
+    else stdin?.end(launch.stdin);
     const group: Group = { id, tag, owner: launch.owner, lingering: false, outputOpen: true };
     this.#groups.add(group);
     this.#report(id, true);
@@ -126,46 +134,13 @@ export class Processes {
   }
 }
 
-interface Started {
-  child: ChildProcess;
-  id: number;
-  drained: Promise<unknown>;
-}
-
-async function start(launch: Launch, env: NodeJS.ProcessEnv): Promise<Started> {
-  const { argv, cwd, stdin, onStdout, onStderr } = launch;
-  const pipe = onStderr ? undefined : takePipe();
-  const merged = pipe && new Socket({ fd: pipe.readFd, readable: true, writable: false });
-  const output = pipe?.writeFd ?? 'pipe';
-  try {
-    const input = stdin === undefined ? 'ignore' : 'pipe';
-    const child = spawn(argv[0], argv.slice(1), { cwd, env, detached: true, stdio: [input, output, output] });
-    if (child.pid === undefined) throw (await once(child, 'error'))[0];
-    // A program may exit without reading its input.
-    child.stdin?.on('error', () => undefined).end(stdin);
-    const streams = [drain(merged ?? child.stdout, onStdout), drain(child.stderr, onStderr ?? onStdout)];
-    return { child, id: child.pid, drained: Promise.all(streams) };
-  } catch (error) {
-    merged?.destroy();
-    throw new MycoError('ToolExecutionFailed', `Cannot start ${argv[0]}: ${whyNotStarted(error, cwd)}.`);
-  } finally {
-    if (pipe) closeSync(pipe.writeFd);
-  }
-}
-
-function whyNotStarted(error: unknown, cwd: string): string {
-  if (!existsSync(cwd)) return `the folder ${cwd} does not exist`;
-  if (errnoOf(error) === 'ENOENT') return 'it is not installed, or not on PATH';
-  return errnoOf(error) === 'E2BIG' ? 'the command is too long; put it in a file' : messageOf(error);
-}
-
-async function drain(stream: Readable | null, onData: (chunk: Buffer) => void): Promise<void> {
-  if (stream) await new Promise((resolve) => stream.on('data', onData).on('close', resolve).on('error', resolve));
-}
-
-function waitFor(child: ChildProcess, seconds: number, signal?: AbortSignal): Promise<Omit<Exit, 'seconds'>> {
+function waitFor(
+  child: ChildProcess,
+  seconds: number | undefined,
+  signal?: AbortSignal,
+): Promise<Omit<Exit, 'seconds'>> {
   return new Promise((resolve) => {
-    const timer = setTimeout(() => resolve({ ending: 'timeout', exitCode: 124 }), seconds * 1000);
+    const timer = seconds && setTimeout(() => resolve({ ending: 'timeout', exitCode: 124 }), seconds * 1000);
     const unhook = onAbort(signal, () => resolve({ ending: 'cancelled', exitCode: 130 }));
     child.once('exit', (code, killedBy) => {
       clearTimeout(timer);

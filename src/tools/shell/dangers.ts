@@ -8,12 +8,17 @@ const INTERPRETER = /^(python[\d.]*|node|perl|ruby)$/;
 const DISK_TOOL = /^(mkfs(\..+)?|mkswap|wipefs|fdisk|sfdisk|parted|blkdiscard)$/;
 const HARMLESS_DEVICE = /^\/dev\/(null|zero|full|tty|std(in|out|err)|(fd|shm|tcp|udp)\/.*)$/;
 
-/** Why a script should not run unseen, if it should not. `isAllowed` exempts one program, and not those around it. */
-export function dangerOf(script: Script, folder: string, isAllowed: (program: Program) => boolean): string | undefined {
+/** Why a script should not run unseen, if it should not. It starts in `start`. `isAllowed` exempts one program, and not those around it. */
+export function dangerOf(
+  script: Script,
+  folder: string,
+  start: string,
+  isAllowed: (program: Program) => boolean,
+): string | undefined {
   if (!script.understood) return 'it could not be parsed';
   if (script.writes.some(isDevice)) return 'it writes to a device';
   // Which `cd` holds is known only when it runs, so a path must be safe from each.
-  const folders = [folder];
+  const folders = [start];
   for (const program of script.programs) {
     const danger = isAllowed(program) ? undefined : dangerOfProgram(program, folder, folders);
     if (danger) return danger;

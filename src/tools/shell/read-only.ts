@@ -28,7 +28,7 @@ const GIT_READERS = new Set(
   ),
 );
 
-/** What in a command is not known only to read, if anything. With no sandbox, a list is the only way to be sure. */
+/** What in a command is not known only to read, if anything. Where there is no sandbox, a list is the only way to be sure. */
 export function whatMayWrite(command: string): string | undefined {
   const script = readScript(command);
   if (!script.understood) return 'a command that cannot be parsed';

@@ -1,0 +1,25 @@
+import type { Command } from 'commander';
+import { diagnose, type Finding } from '../../src/index.ts';
+import { print, printJson } from '../output.ts';
+import { columns, oneLine, painter, type Style } from '../tui/text.ts';
+
+const STYLES: Record<Finding['status'], Style> = { ok: 'green', warning: 'yellow', failed: 'red' };
+
+export function addDoctor(program: Command): void {
+  program
+    .command('doctor')
+    .description('check Node, git, the config, the keys, the sandbox and the hosts, and say how to mend each')
+    .argument('[hosts...]', "the hosts to try (default: those in myco's config)")
+    .option('--json', 'print JSON')
+    .action(async (hosts: string[], _flags: unknown, command: Command) => {
+      const findings = await diagnose({ hosts: hosts.length > 0 ? hosts : undefined });
+      if (findings.some(({ status }) => status === 'failed')) process.exitCode = 1;
+      if (command.optsWithGlobals<{ json?: boolean }>().json) return printJson(findings);
+      const paint = painter(process.stdout);
+      const rows = findings.flatMap(({ name, status, message, fix }) => [
+        [paint(STYLES[status], status), oneLine(name), oneLine(message)],
+        ...(fix ? [['', '', oneLine(`Fix: ${fix}`)]] : []),
+      ]);
+      print(columns(rows).join('\n'));
+    });
+}

@@ -1,0 +1,19 @@
+import { lstatSync, mkdirSync } from 'node:fs';
+import { userInfo } from 'node:os';
+import { MycoError } from './errors.ts';
+
+/** Not under `$TMPDIR`: its path must be short, and the same for all of a user's processes, so that a sandbox can hide it. */
+export function runtimeFolderPath(): string {
+  return `/tmp/myco-${process.getuid?.() ?? userInfo().uid}`;
+}
+
+/** A folder for sockets, which no other user can enter. */
+export function runtimeFolder(): string {
+  const folder = runtimeFolderPath();
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  const stats = lstatSync(folder);
+  if (stats.isDirectory() && stats.uid === process.getuid?.() && (stats.mode & 0o077) === 0) return folder;
+  throw new MycoError('PermissionDenied', `${folder} is not a folder that only you can enter.`, {
+    hint: 'Remove it. myco makes it again.',
+  });
+}

@@ -1,0 +1,134 @@
+import { createHash } from 'node:crypto';
+import { basename, posix } from 'node:path';
+import type { Locations } from '../config/locations.ts';
+import { waitAtMost } from '../core/abort.ts';
+import type { MycoError } from '../core/errors.ts';
+import type { HostDirectory } from './directory.ts';
+import { LocalHost, type LocalHostOptions } from './local.ts';
+import { LOCAL, type Layout, type Machine } from './machine.ts';
+import { RemoteHost } from './remote/remote-host.ts';
+
+const TIDY_MS = 3000;
+
+interface Remote {
+  machine: Machine;
+  remote: RemoteHost;
+}
+
+export interface FleetOptions extends Omit<LocalHostOptions, 'onRestart'> {
+  directory: HostDirectory;
+  locations: Locations;
+  session: { id: string; folder: string };
+  onRestart: (host: string, incarnation: number, reason: string) => void;
+  /** Of a remote host: with why it is down, or with undefined when it is up. */
+  onStatus: (host: string, error: MycoError | undefined) => void;
+}
+
+/** The machines of one session, each connected when it is first called. */
+export class Fleet {
+  readonly local: Machine;
+  readonly directory: HostDirectory;
+  readonly #localHost: LocalHost;
+  readonly #remotes = new Map<string, Remote>();
+  #isWindingDown = false;
+
+  constructor(private readonly options: FleetOptions) {
+    const { directory, locations, session, onRestart } = options;
+    this.directory = directory;
+    this.#localHost = new LocalHost({ ...options, onRestart: (...news) => onRestart(LOCAL, ...news) });
+    const { api } = this.#localHost;
+    const { userHome, home: mycoHome } = locations;
+    this.local = {
+      name: LOCAL,
+      slots: directory.settingsOf(LOCAL).slots,
+      host: api,
+      isDown: false,
+      onGone: () => () => undefined,
+      reach: async () => undefined,
+      layout: async () => ({ ...this.#layoutOf({ userHome, mycoHome }, LOCAL), session: session.folder }),
+    };
+  }
+
+  /** Throws if there is no such host. */
+  machine(name = LOCAL): Machine {
+    return name === LOCAL ? this.local : (this.#remotes.get(name) ?? this.#addRemote(name)).machine;
+  }
+
+  /** Starts the local host ahead of its first call. */
+  warm(): void {
+    this.#localHost.warm();
+  }
+
+  /** For a session that is stopping, which should not wait for a host that is down. */
+  windDown(): void {
+    this.#isWindingDown = true;
+    for (const { remote } of this.#remotes.values()) remote.windDown();
+  }
+
+  async close(): Promise<void> {
+    this.windDown();
+    await Promise.all([this.#localHost.close(), ...[...this.#remotes.values()].map(leave)]);
+  }
+
+  #addRemote(name: string): Remote {
+    const { directory, program, mark, onRestart, onStatus } = this.options;
+    const { node, slots, lease_seconds: leaseSeconds } = directory.settingsOf(name);
+    const remote = new RemoteHost({
+      label: name,
+      // The same after a resume, which so finds the host that the last run left, and ends what that still runs.
+      name: digestOf(`${mark} ${name}`),
+      transport: directory.transportOf(name),
+      program,
+      node,
+      leaseSeconds,
+      onRestart: (...news) => onRestart(name, ...news),
+      onStatus: (error) => onStatus(name, error),
+    });
+    if (this.#isWindingDown) remote.windDown();
+    let layout: Layout | undefined;
+    const machine: Machine = {
+      name,
+      slots,
+      host: remote.api,
+      get isDown() {
+        return remote.isDown;
+      },
+      onGone: (listener) => remote.onGone(listener),
+      reach: (signal) => remote.reach(signal),
+      layout: async () => (layout ??= this.#layoutOf(await remote.reach().then(() => remote.api.survey()), name)),
+    };
+    this.#remotes.set(name, { machine, remote });
+    return { machine, remote };
+  }
+
+  /** Two hosts may share a home folder, so each has a part of it to itself. */
+  #layoutOf({ userHome, mycoHome }: Pick<Layout, 'userHome' | 'mycoHome'>, name: string): Layout {
+    const { locations, session } = this.options;
+    const own = posix.join(
+      mycoHome,
+      'remote',
+      name.replace(/[^\w-]/g, (sign) => `_${sign.charCodeAt(0)}`),
+    );
+    const mirror = `${basename(locations.project).replace(/[^\w-]/g, '_')}-${digestOf(locations.project)}.git`;
+    return { userHome, mycoHome, session: posix.join(own, session.id), mirror: posix.join(own, mirror) };
+  }
+}
+
+/** Only what holds work or output is left in the session's folder. */
+async function leave({ machine, remote }: Remote): Promise<void> {
+  const tidy = async (): Promise<unknown> => {
+    const { session } = await machine.layout();
+    const rmdirs = ['work/*/trees', 'work/*', 'work', 'output/confined', 'output', ''].map((path) => `"$0"/${path}`);
+    return machine.host.exec({
+      argv: ['sh', '-c', `rmdir ${rmdirs.join(' ')}`, session],
+      cwd: '/',
+      timeoutSeconds: 10,
+    });
+  };
+  if (remote.isUp) await waitAtMost(TIDY_MS, Promise.allSettled([tidy()]));
+  await remote.close();
+}
+
+function digestOf(words: string): string {
+  return createHash('sha256').update(words).digest('hex').slice(0, 16);
+}

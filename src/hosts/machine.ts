@@ -1,0 +1,41 @@
+import type { MycoError } from '../core/errors.ts';
+import type { Host } from './protocol.ts';
+
+export const LOCAL = 'local';
+
+/** A path, as a person would look for it. */
+export function pathOn(host: string | undefined, path: string): string {
+  return host === undefined || host === LOCAL ? path : `${host}:${path}`;
+}
+
+/** The name of a host as it goes on record, where this machine has none. */
+export function unlessLocal(host: string): string | undefined {
+  return host === LOCAL ? undefined : host;
+}
+
+/** Where things are on a machine. */
+export interface Layout {
+  userHome: string;
+  mycoHome: string;
+  /** The session's own. It holds `work`, `output` and `tmp`. */
+  session: string;
+  /** The copy of the project's history, on a machine that does not have the project. */
+  mirror: string;
+}
+
+/** A host as one session uses it. */
+export interface Machine {
+  readonly name: string;
+  /** How many tasks of plans it takes at once. */
+  readonly slots: number;
+  /** Its calls wait out a lost link, for as long as the lease lasts. */
+  readonly host: Host;
+  /** False too while it has not been tried. */
+  readonly isDown: boolean;
+  /** Calls `listener` when it has stayed down past its lease. Returns the way to stop listening. */
+  onGone(listener: (error: MycoError) => void): () => void;
+  /** Throws as soon as an attempt to connect has failed. */
+  reach(signal?: AbortSignal): Promise<void>;
+  /** Reaches it, the first time. */
+  readonly layout: () => Promise<Layout>;
+}

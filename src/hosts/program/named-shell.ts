@@ -1,0 +1,99 @@
+import { randomUUID } from 'node:crypto';
+import { waitAtMost } from '../../core/abort.ts';
+import { MycoError } from '../../core/errors.ts';
+import { Serial } from '../../core/serial.ts';
+import type { Exit, JobNews } from '../protocol.ts';
+import { Job, type JobOrder } from './job.ts';
+import type { Processes } from './processes.ts';
+
+/** How long a command has to heed an interrupt, before its whole shell is ended. */
+const INTERRUPT_MS = 2000;
+/** How long a command that was typed as input is waited for. */
+const TYPED_SECONDS = 2;
+
+/**
+ * Commands come in on descriptor 3, so that stdin is theirs alone. After each, a mark and its status go out on a copy of
+ * stdout, behind all that it printed and whatever it has redirected.
+ */
+function driver(mark: string): string {
+  return `exec 4>&1; trap 'continue 1000' INT
+    while { printf '${mark}%03d' "$?" >&4; } 2>/dev/null; IFS= read -r -d '' myco_command <&3; do
+      eval "$myco_command" 3<&- 4>&-
+    done`;
+}
+
+/** A bash that keeps its folder and variables from one command to the next. */
+export class NamedShell extends Job {
+  readonly #turns = new Serial();
+  readonly #mark: string;
+  /** The end of the output so far, while it may be the start of a mark. */
+  #withheld = '';
+  /** Set until the shell is ready for another command. */
+  #busy: { done: Promise<void>; finish: () => void; since: number } | undefined;
+  #lastExit: Exit | undefined;
+
+  constructor(processes: Processes, order: JobOrder) {
+    const mark = `\x01${randomUUID()}`;
+    super(processes, order, ['bash', '-c', '--', driver(mark)]);
+    this.#mark = mark;
+    void this.#turns.run(() => this.#becomeBusy()).catch(() => undefined);
+  }
+
+  async enter(command: string, waitSeconds: number | undefined, signal?: AbortSignal): Promise<JobNews> {
+    if (command.includes('\0')) throw new MycoError('ToolExecutionFailed', 'A command cannot hold a null byte.');
+    return this.#turns.run(async () => {
+      await this.#interrupt();
+      if (this.exit) return { ...this.read(), exit: undefined };
+      const done = this.#becomeBusy();
+      (await this.controls).aside.write(`${command}\0`);
+      await waitAtMost(waitSeconds === undefined ? undefined : waitSeconds * 1000, done, signal);
+      if (!signal?.aborted || !this.#busy) return this.read();
+      await this.#interrupt();
+      return { ...this.read(), exit: { ending: 'cancelled', exitCode: 130, seconds: 0 } };
+    }, signal);
+  }
+
+  override read(): JobNews {
+    const news = super.read();
+    return news.state === 'running' && !this.#busy ? { ...news, state: 'idle', exit: this.#lastExit } : news;
+  }
+
+  /** As at a terminal, what is typed while no command runs is the next command. */
+  override write(input: string): Promise<JobNews> {
+    return this.#busy || this.exit ? super.write(input) : this.enter(input, TYPED_SECONDS);
+  }
+
+  protected override hear(chunk: Buffer): void {
+    const mark = this.#mark;
+    const bytes = this.#withheld + chunk.toString('latin1');
+    const found = bytes.indexOf(mark);
+    const start = found === -1 ? bytes.lastIndexOf(mark.charAt(0)) : found;
+    const isMark = found !== -1 || (start !== -1 && mark.startsWith(bytes.slice(start)));
+    this.#withheld = isMark ? bytes.slice(start) : '';
+    super.hear(Buffer.from(isMark ? bytes.slice(0, start) : bytes, 'latin1'));
+
+    const [, status, rest] = /^(\d{3})(.*)$/s.exec(this.#withheld.slice(mark.length)) ?? [];
+    if (rest === undefined) return;
+    const seconds = Math.round(performance.now() - (this.#busy?.since ?? 0)) / 1000;
+    this.#lastExit = { ending: 'exited', exitCode: Number(status), seconds };
+    this.#busy?.finish();
+    this.#busy = undefined;
+    this.#withheld = '';
+    if (rest) this.hear(Buffer.from(rest, 'latin1'));
+  }
+
+  #becomeBusy(): Promise<void> {
+    let finish = (): void => undefined;
+    const done = Promise.race([new Promise<void>((resolve) => (finish = resolve)), this.ended.then(() => undefined)]);
+    this.#busy = { done, finish, since: performance.now() };
+    return done;
+  }
+
+  async #interrupt(): Promise<void> {
+    if (!this.#busy || this.exit) return;
+    const { done } = this.#busy;
+    (await this.controls).interrupt();
+    await waitAtMost(INTERRUPT_MS, done);
+    if (this.#busy) await this.kill();
+  }
+}

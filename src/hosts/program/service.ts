@@ -1,0 +1,30 @@
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { asCallError } from '../../core/errors.ts';
+import { serve, type Call } from '../../core/rpc.ts';
+import { hostContract, type SandboxState } from '../protocol.ts';
+import { detectSandbox } from '../sandbox/detect.ts';
+import { exec, shell } from './commands.ts';
+import { editConfined } from './confined-edit.ts';
+import { edit } from './editor.ts';
+import * as files from './files.ts';
+import { jobCalls } from './jobs.ts';
+import type { Processes } from './processes.ts';
+
+/** Answers the calls of the host protocol, however they arrive. `program` is the file of the host program. */
+export function hostService(processes: Processes, program: string): Call {
+  let sandbox: SandboxState | undefined;
+  const mycoHome = resolve(homedir(), process.env.MYCO_HOME || join(homedir(), '.myco'));
+  const api = serve(hostContract, {
+    ...files,
+    ...jobCalls(processes),
+    survey: async () => ({ userHome: homedir(), mycoHome, node: process.version }),
+    sandbox: async () => (sandbox ??= detectSandbox(process.env)),
+    shell: (params, signal) => shell(processes, params, signal),
+    exec: (params, signal) => exec(processes, params, signal),
+    edit: async (params) =>
+      params.confinement ? editConfined(processes, program, params, params.confinement) : edit(params),
+  });
+  return (method, params, signal) =>
+    api(method, params, signal).catch((error: unknown) => Promise.reject(asCallError(error)));
+}

@@ -1,0 +1,37 @@
+import type { Duplex } from 'node:stream';
+import * as z from 'zod';
+
+const BEAT_MS = 1000;
+/** A link on which nothing has arrived for this long is dead. */
+export const SILENCE_SECONDS = 8;
+
+/** Lines that the remote end prints before the protocol begins. Whatever else comes first is a start-up file's noise. */
+export const SIGNS = { send: 'myco-host: send the program', ready: 'myco-host: ready' };
+
+/** Wraps the host protocol, so that a call outlives the link that it was made on. */
+export const leaseContract = {
+  /** Must come first. While `tenancy` stays the same, the host remembers every call of this client. */
+  attach: { params: z.object({ client: z.string() }), result: z.object({ tenancy: z.string() }) },
+  /** Runs once, however often it is sent. */
+  call: { params: z.object({ id: z.int(), method: z.string(), params: z.unknown().optional() }), result: z.unknown() },
+  cancel: { params: z.object({ id: z.int() }), result: z.void() },
+  /** The calls that are still waited for. The host stops and forgets all others. */
+  keep: { params: z.object({ ids: z.array(z.int()) }), result: z.void() },
+  /** Ends the lease now. */
+  leave: { params: z.void(), result: z.void() },
+};
+
+/**
+ * Both ends send an empty line every second, and any byte counts as a sign of life, so a slow link that is busy is not
+ * taken for a dead one. Beats are counted, not timed, so neither is one whose machine has slept. Returns the way to stop.
+ */
+export function keepAlive(link: Duplex, onSilence: () => void, onBeat?: () => void): () => void {
+  let silentMs = 0;
+  const timer = setInterval(() => {
+    if ((silentMs += BEAT_MS) > SILENCE_SECONDS * 1000) return onSilence();
+    if (link.writable) link.write('\n');
+    onBeat?.();
+  }, BEAT_MS);
+  link.on('data', () => (silentMs = 0));
+  return () => clearInterval(timer);
+}

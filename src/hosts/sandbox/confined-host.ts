@@ -1,0 +1,53 @@
+import { MycoError } from '../../core/errors.ts';
+import type { Confinement, Host, JobNews } from '../protocol.ts';
+import { denialIn } from './denials.ts';
+
+const READ_SECONDS = 60;
+
+/** The same host, with all that it runs, edits and reads inside a sandbox. Each denial is explained, to the user too. */
+export function confined(host: Host, confinement: Confinement, warn: (message: string) => void): Host {
+  const explained = (output: string, hasFailed: boolean): string => {
+    const denial = denialIn(output, hasFailed, confinement);
+    if (!denial) return output;
+    warn(denial);
+    return `${output.trimEnd()}\n[${denial} Only the user can change that.]\n`;
+  };
+  const withDenials = async (answer: Promise<JobNews>): Promise<JobNews> => {
+    const news = await answer;
+    return { ...news, output: explained(news.output, Boolean(news.exit?.exitCode)) };
+  };
+  return {
+    ...host,
+    async shell(params, signal) {
+      const result = await host.shell({ ...params, confinement }, signal);
+      return { ...result, output: explained(result.output, result.exitCode !== 0) };
+    },
+    async exec(params, signal) {
+      const result = await host.exec({ ...params, confinement }, signal);
+      return result.exitCode === 0 ? result : { ...result, stderr: explained(result.stderr, true) };
+    },
+    edit: (params, signal) =>
+      host.edit({ ...params, within: undefined, confinement }, signal).catch((error: unknown) => {
+        if (!(error instanceof MycoError) || error.code !== 'ToolExecutionFailed') throw error;
+        throw new MycoError(error.code, explained(error.message, true).trimEnd());
+      }),
+    // A worker can put a link to anywhere in the place of a file that myco reads.
+    async readFile({ path }) {
+      const { exitCode, stdout } = await host.exec({
+        argv: ['cat', '--', path],
+        cwd: '/',
+        timeoutSeconds: READ_SECONDS,
+        confinement,
+      });
+      return exitCode === 0 ? stdout : null;
+    },
+    startJob: (params) => host.startJob({ ...params, confinement }),
+    async awaitJob(params) {
+      const result = await host.awaitJob(params);
+      return { ...result, tail: explained(result.tail, result.exitCode !== 0) };
+    },
+    enter: (params, signal) => withDenials(host.enter(params, signal)),
+    readJob: (params) => withDenials(host.readJob(params)),
+    writeJob: (params) => withDenials(host.writeJob(params)),
+  };
+}

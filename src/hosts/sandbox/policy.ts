@@ -1,0 +1,65 @@
+import { createHash } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { posix } from 'node:path';
+import type { Locations } from '../../config/locations.ts';
+import type { Settings } from '../../config/schema.ts';
+import { orElse } from '../../core/errors.ts';
+import { fromHome } from '../../core/paths.ts';
+import type { Layout } from '../machine.ts';
+import type { Confinement } from '../protocol.ts';
+
+/** Under the home folder of each machine. */
+const CREDENTIALS =
+  `.ssh .gnupg .password-store .netrc .git-credentials .config/git/credentials .config/gh .config/glab-cli
+  .aws .azure .config/gcloud .boto .s3cfg .oci .config/doctl .config/rclone .kube .docker .vault-token .terraform.d .pulumi
+  .pypirc .cargo/credentials .cargo/credentials.toml .config/op .local/share/keyrings Library/Keychains
+  .myco .claude .claude.json .codex`.split(/\s+/);
+
+/** Who is confined, and to what. */
+export interface Scope {
+  folder: string;
+  /** False for a read-only view. */
+  writes: boolean;
+  /** Commands that have the same tenant share a temporary folder. */
+  tenant: string;
+}
+
+export interface Ground {
+  settings: Settings;
+  layout: Layout;
+  /** Only on the user's own machine. */
+  home?: { locations: Locations; identityFiles: string[] };
+}
+
+/** Where the long output of confined commands goes. They cannot read that of others. */
+export function confinedOutputOf({ session }: Layout): string {
+  return posix.join(session, 'output', 'confined');
+}
+
+export function tempOf({ session }: Layout, tenant: string): string {
+  return posix.join(session, 'tmp', createHash('sha256').update(tenant).digest('hex').slice(0, 12));
+}
+
+/** The whole of what a sandbox allows. docs/security.md says the same in words. */
+export function confinementOf({ folder, writes, tenant }: Scope, { settings, layout, home }: Ground): Confinement {
+  const { userHome, mycoHome, session, mirror } = layout;
+  const project = home?.locations.project;
+  const granted = settings.sandbox.writable.map((path) => posix.resolve(project ?? userHome, fromHome(path, userHome)));
+  return {
+    writable: writes ? [folder, ...granted] : [],
+    caches: writes,
+    guarded: [folder, ...(project ? [project, ...gitFoldersOf(project), posix.join(project, '.myco')] : [])],
+    hidden: [...CREDENTIALS.map((path) => posix.join(userHome, path)), mycoHome, ...(home?.identityFiles ?? [])],
+    visible: [userHome, posix.join(session, 'work'), confinedOutputOf(layout), mirror],
+    temp: tempOf(layout, tenant),
+    network: settings.sandbox.network,
+    passEnv: settings.shell.pass_env,
+  };
+}
+
+/** A checkout that is a linked worktree or a submodule keeps its repository elsewhere. */
+function gitFoldersOf(project: string): string[] {
+  const dotGit = posix.join(project, '.git');
+  const linked = /^gitdir: (.*)/.exec(orElse('', () => readFileSync(dotGit, 'utf8')))?.[1];
+  return linked ? [dotGit, posix.resolve(project, linked).replace(/\/worktrees\/[^/]+$/, '')] : [dotGit];
+}

@@ -1,0 +1,85 @@
+import { join } from 'node:path';
+import { fromHome } from '../../core/paths.ts';
+import { everyValueOf, readDirectives, type Directive } from './config-file.ts';
+import { HostSettings } from './host-settings.ts';
+
+const DEFAULT_IDENTITIES = ['~/.ssh/id_rsa', '~/.ssh/id_ecdsa', '~/.ssh/id_ed25519'];
+const USER_KNOWN_HOSTS = ['~/.ssh/known_hosts', '~/.ssh/known_hosts2'];
+const GLOBAL_KNOWN_HOSTS = ['/etc/ssh/ssh_known_hosts', '/etc/ssh/ssh_known_hosts2'];
+
+/** All that it takes to log in to one machine. */
+export interface Target {
+  /** As it was asked for. */
+  destination: string;
+  hostname: string;
+  port: number;
+  user: string;
+  identityFiles: string[];
+  identitiesOnly: boolean;
+  /** The socket of ssh-agent. */
+  agent: string | undefined;
+  knownHostsFiles: string[];
+  hostKeyAlias: string | undefined;
+  /** The machines to go through, the nearest first. */
+  jumps: string[];
+  proxyCommand: string | undefined;
+}
+
+/** An SSH config, read as OpenSSH reads it: of each setting, the first value that applies holds. */
+export class SshConfig {
+  readonly #own: Directive[];
+  readonly #system: Directive[];
+
+  /** With no `file`, it is the user's, and behind that the system's. */
+  constructor(
+    readonly file: string | undefined,
+    private readonly userHome: string,
+    private readonly env: NodeJS.ProcessEnv,
+  ) {
+    const base = join(userHome, '.ssh');
+    this.#own = readDirectives(file ?? join(base, 'config'), base, userHome);
+    this.#system = file ? [] : readDirectives('/etc/ssh/ssh_config', '/etc/ssh', userHome);
+  }
+
+  /** The names after `Host` that are no patterns. */
+  aliases(): string[] {
+    return [...new Set(everyValueOf('host', this.#own))].filter((name) => !/[*?!]/.test(name));
+  }
+
+  /** Of every host, where the path does not depend on which. */
+  identityFiles(): string[] {
+    const paths = everyValueOf('identityfile', this.#own).map((path) =>
+      fromHome(path.replace(/^%d/, '~'), this.userHome),
+    );
+    return paths.filter((path) => path.startsWith('/') && !path.includes('%'));
+  }
+
+  /** `destination` is `[user@]host[:port]`, with or without `ssh://`. */
+  resolve(destination: string): Target {
+    const [, user, name = destination, port] =
+      /^(?:ssh:\/\/)?(?:(.+)@)?\[?([^[\]]+?)\]?(?::(\d+))?$/.exec(destination) ?? [];
+    const settings = new HostSettings(name, this.userHome, this.env, { user, port });
+    settings.read(this.#own);
+    settings.read(this.#system);
+
+    const paths = (args: string[]): string[] =>
+      args.filter((path) => path !== 'none').map((path) => settings.expand(fromHome(path, this.userHome)));
+    const [agent = 'SSH_AUTH_SOCK'] = settings.get('identityagent') ?? [];
+    const variable = agent === 'SSH_AUTH_SOCK' ? agent : /^\$(\w+)$/.exec(agent)?.[1];
+    const { keyword, rest = 'none', args = [] } = settings.proxy ?? {};
+    return {
+      destination,
+      ...settings.address,
+      identityFiles: paths(settings.identityFiles.length > 0 ? settings.identityFiles : DEFAULT_IDENTITIES),
+      identitiesOnly: /^(yes|true)$/i.test(settings.get('identitiesonly')?.[0] ?? ''),
+      agent: variable ? this.env[variable] || undefined : paths([agent])[0],
+      knownHostsFiles: paths([
+        ...(settings.get('userknownhostsfile') ?? USER_KNOWN_HOSTS),
+        ...(settings.get('globalknownhostsfile') ?? GLOBAL_KNOWN_HOSTS),
+      ]),
+      hostKeyAlias: settings.get('hostkeyalias')?.[0],
+      jumps: keyword === 'proxyjump' && args[0] !== 'none' ? settings.expand(args[0] ?? '').split(',') : [],
+      proxyCommand: keyword === 'proxycommand' && rest !== 'none' ? settings.expand(rest, false) : undefined,
+    };
+  }
+}

@@ -1,0 +1,170 @@
+import { MYCO } from '../core/address.ts';
+import { messageOf, MycoError } from '../core/errors.ts';
+import { text } from '../core/messages.ts';
+import type { Host } from '../hosts/protocol.ts';
+import type { Mail } from '../mailbox/envelope.ts';
+import type { Rollout } from '../rollout/rollout.ts';
+import { secondsAllowed, type Answer, type BashRequest, type JobRequest } from '../tools/hands-contract.ts';
+import { answerOf, endOfJob, jobAnswer, shellAnswer } from './endings.ts';
+import type { Stand } from './places.ts';
+import { hostOf, type Member } from './roster.ts';
+
+/** Jobs and shells that one agent may have at once. */
+const MOST_ALIVE = 32;
+const TAIL_LENGTH = 2000;
+
+interface Entry {
+  host: Host;
+  /** What its host knows it by. */
+  name: { owner: string; id: string };
+  started: Promise<void>;
+  hasEnded: boolean;
+  /** Set while the agent is owed mail for the end of a command in it. */
+  isAwaited: boolean;
+}
+
+/** One agent's background jobs and named shells, for as long as its machine runs. */
+export class Jobs {
+  readonly #entries = new Map<string, Entry>();
+
+  constructor(
+    private readonly member: Member,
+    private readonly rollout: Rollout,
+    private readonly deliver: (mail: Mail) => void,
+  ) {}
+
+  async startJob(stand: Stand, request: BashRequest): Promise<Answer> {
+    const { command, timeout_seconds: limit } = request;
+    const id = `job-${this.rollout.state.agent(this.member.address).jobCount + 1}`;
+    const entry = this.#start(id, stand, request, { command, timeoutSeconds: limit && secondsAllowed(request) });
+    await entry.started;
+    const ended = entry.host.awaitJob(entry.name).finally(() => this.#end(entry));
+    return this.#mailWhenDone(
+      entry,
+      ended.then(({ tail, ...exit }) => endOfJob(id, command, exit, tail)),
+    );
+  }
+
+  async runInShell(stand: Stand, shell: string, request: BashRequest, signal?: AbortSignal): Promise<Answer> {
+    const { command, background } = request;
+    if (/^job-\d+$|@/.test(shell)) throw refusal(`"${shell}" cannot be the name of a shell.`);
+    const id = stand.machine.name === hostOf(this.member) ? shell : `${shell}@${stand.machine.name}`;
+    const known = this.#entries.get(id);
+    const entry = known && !known.hasEnded ? known : this.#startShell(id, stand, request);
+    await entry.started;
+    if (entry.isAwaited)
+      throw refusal(`${id} is running a command in the background. Wait for it, or use another shell.`);
+
+    const waitSeconds = background ? undefined : secondsAllowed(request);
+    const entered = entry.host
+      .enter({ ...entry.name, command, waitSeconds }, background ? undefined : signal)
+      .then((news) => {
+        if (news.state === 'ended') this.#end(entry);
+        return news;
+      });
+    if (waitSeconds !== undefined) return shellAnswer(await entered, waitSeconds);
+    const words = entered.then(({ exit, output }) =>
+      exit
+        ? endOfJob(id, command, exit, output.slice(-TAIL_LENGTH))
+        : `${id} had ended, so \`${command}\` was not run.`,
+    );
+    return this.#mailWhenDone(entry, words);
+  }
+
+  async act({ id: wanted, action, input }: JobRequest, signal?: AbortSignal): Promise<Answer> {
+    const entry = this.#find(wanted);
+    const { host, name } = entry;
+    await entry.started;
+    if (action === 'read') return jobAnswer(name.id, await host.readJob(name, signal));
+    if (action === 'write') {
+      if (input === undefined) throw refusal('write needs `input`.');
+      return jobAnswer(name.id, await host.writeJob({ ...name, input }, signal));
+    }
+    this.#settle(entry);
+    this.#end(entry);
+    return jobAnswer(name.id, await host.stopJob(name, signal));
+  }
+
+  /** For an agent that is ending, and wants no more news of them. */
+  abandon(): void {
+    for (const entry of this.#entries.values()) {
+      this.#settle(entry);
+      this.#end(entry);
+    }
+  }
+
+  #startShell(id: string, stand: Stand, request: BashRequest): Entry {
+    const entry = this.#start(id, stand, request, {});
+    const watch = async (): Promise<void> => {
+      const how = await entry.host.awaitJob(entry.name).then(() => 'It has exited.', messageOf);
+      if (!entry.hasEnded && !entry.isAwaited)
+        this.#mail('notice', `Your shell ${id} is gone, with its folder and variables. ${how}`);
+      this.#end(entry);
+    };
+    entry.started.then(watch, () => undefined);
+    return entry;
+  }
+
+  #start(
+    id: string,
+    stand: Stand,
+    { limits }: BashRequest,
+    what: { command?: string; timeoutSeconds?: number },
+  ): Entry {
+    const { host, machine, folder: cwd, env, spillFolder } = stand;
+    const { address: agent } = this.member;
+    if (this.rollout.state.agent(agent).jobs.size >= MOST_ALIVE)
+      throw new MycoError('LimitReached', `You have ${MOST_ALIVE} jobs and shells already. Stop one first.`);
+    const name = { owner: agent, id };
+    const kind = what.command === undefined ? 'shell' : 'job';
+    const started = this.rollout
+      .append({ type: 'job.started', agent, id, host: machine.name, kind })
+      .then(() => host.startJob({ ...name, ...what, cwd, env, outputBytes: limits.outputBytes, spillFolder }));
+    const entry = { host, name, started, hasEnded: false, isAwaited: false };
+    started.catch(() => this.#end(entry));
+    this.#entries.set(id, entry);
+    return entry;
+  }
+
+  #mailWhenDone(entry: Entry, words: Promise<string>): Answer {
+    const { id } = entry.name;
+    entry.isAwaited = true;
+    this.member.awaitedJobs++;
+    void words
+      .catch((error: unknown) => `${id} is lost, and how it ended is not known. ${messageOf(error)}`)
+      .then((news) => this.#settle(entry) && this.#mail('message', news));
+    return answerOf(`Started ${id} in the background. Its end comes as mail, which \`wait\` waits for.`, undefined);
+  }
+
+  /** Returns whether its end was still awaited. */
+  #settle(entry: Entry): boolean {
+    if (!entry.isAwaited) return false;
+    entry.isAwaited = false;
+    this.member.awaitedJobs--;
+    return true;
+  }
+
+  #end(entry: Entry): void {
+    if (!entry.hasEnded) this.rollout.note({ type: 'job.ended', agent: this.member.address, id: entry.name.id });
+    entry.hasEnded = true;
+  }
+
+  #mail(kind: Mail['kind'], words: string): void {
+    this.deliver({ to: this.member.address, from: MYCO, kind, content: text(words) });
+  }
+
+  /** A shell on another host goes by its name alone, unless several have it. */
+  #find(wanted: string): Entry {
+    const ids = [...this.#entries.keys()];
+    const [away, ...others] = ids.filter((id) => id.startsWith(`${wanted}@`));
+    const entry = this.#entries.get(wanted) ?? this.#entries.get(away && others.length === 0 ? away : `job-${wanted}`);
+    if (entry) return entry;
+    throw refusal(
+      `You have no job or shell "${wanted}". ${ids.length > 0 ? `Yours are ${ids.join(', ')}.` : ''}`.trim(),
+    );
+  }
+}
+
+function refusal(message: string): MycoError {
+  return new MycoError('ToolExecutionFailed', message);
+}
