@@ -18,4 +18,6 @@ jobs:
         with:
           node-version: '20.19'
           cache: npm
+      # Ubuntu keeps bubblewrap from making user namespaces.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run

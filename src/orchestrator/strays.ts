@@ -1,8 +1,9 @@
 import { HANDS } from '../context/roles.ts';
 import type { Address } from '../core/address.ts';
 import { failure, MycoError } from '../core/errors.ts';
-import { callsOf, type ToolCall } from '../core/messages.ts';
+import { callsOf, textOf, type ToolCall } from '../core/messages.ts';
 import { someOf } from '../core/prose.ts';
+import { WRITE_DENIED } from '../hosts/sandbox/denials.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import { toolsNamed } from '../tools/toolbox.ts';
 import type { Git } from '../workspace/git.ts';
@@ -21,7 +22,8 @@ export async function strayedFrom(
 ): Promise<Setback | undefined> {
   const { started } = rollout.state.task(worker);
   if (!started?.branch || started.host) return undefined;
-  const calls = (await rollout.transcriptOf(worker)).flatMap((record) =>
+  const transcript = await rollout.transcriptOf(worker);
+  const calls = transcript.flatMap((record) =>
     record.type === 'reply' && record.agent === worker ? callsOf(record) : [],
   );
   const strays = calls
@@ -36,14 +38,18 @@ export async function strayedFrom(
   if (strays.length === 0) return undefined;
 
   const commands = strays.filter(({ isCommand }) => isCommand).map(({ words }) => words);
-  const touched = commands.length > 0 ? await filesTouchedBy(checkout, commands, started.time) : [];
+  const touched =
+    commands.length > 0 && !bench.enclosure.isConfined ? await filesTouchedBy(checkout, commands, started.time) : [];
   if (touched.length > 0) {
     const hint = 'Look at those files, which myco has left as they are, then run the plan again.';
     throw new MycoError('WorkStranded', `The worker seems to have changed ${someOf(touched)} in your own checkout.`, {
       hint,
     });
   }
-  if (commands.length === strays.length || (await bench.hasChanges())) return undefined;
+  const wasRefused =
+    commands.length < strays.length ||
+    transcript.some((record) => record.type === 'tool.result' && textOf(record.content).includes(WRITE_DENIED));
+  if (!wasRefused || (await bench.hasChanges())) return undefined;
   const error = failure(
     'WorkStranded',
     "The worker's edits were aimed at your own checkout and refused, and it changed nothing else.",

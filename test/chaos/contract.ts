@@ -1,8 +1,8 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import type { Result } from '../../src/index.ts';
-import type { Round } from './round.ts';
+import { HOSTS, type Round } from './round.ts';
 import { CLASHING, COMMAND, fileOf, LETTERS, TASKS } from './scenario.ts';
 
 /* The crash contract, held against what a finished round has left. None of myco's own code is used to judge it. */
@@ -88,7 +88,11 @@ function* wrongHistory(round: Round, result: Result, effects: string[]): Generat
     )
   )
     yield `The branches are ${branches.join(', ')}.`;
-  const tasks = join(round.sessionFolder, 'work', 'trees');
-  const left = existsSync(tasks) ? readdirSync(tasks) : [];
+  const { sessionFolder, sshd } = round;
+  const remote = sshd ? HOSTS.map((name) => join(sshd.home, '.myco', 'remote', name, basename(sessionFolder))) : [];
+  const shelves = [sessionFolder, ...remote].map((folder) => join(folder, 'work', 'trees'));
+  const left = shelves.flatMap((shelf) =>
+    existsSync(shelf) ? readdirSync(shelf).map((name) => join(shelf, name)) : [],
+  );
   if (left.length > 0) yield `Worktrees are left: ${left.join(', ')}.`;
 }

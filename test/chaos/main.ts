@@ -22,11 +22,14 @@ const blows: Blow[] = [];
 let rounds = 0;
 while (blows.length < kills && !process.exitCode) {
   const folder = realpathSync(mkdtempSync(join(tmpdir(), 'myco-chaos-')));
-  const round = new Round(folder, seeded(seed + rounds++), preloads);
+  const isRemote = rounds % 2 === 0;
+  const round = new Round(folder, seeded(seed + rounds++), preloads, isRemote);
   const result = await round.play(Math.min(MOST_BLOWS_A_ROUND, kills - blows.length));
   const violations = result && round.violations.length === 0 ? [...violationsOf(round, result)] : round.violations;
   blows.push(...round.blows);
-  console.log(`Plan ${rounds}: ${round.blows.length} kills, ${violations.length} violations.`);
+  console.log(
+    `Plan ${rounds}${isRemote ? ', over SSH' : ''}: ${round.blows.length} kills, ${violations.length} violations.`,
+  );
   if (violations.length === 0) {
     rmSync(folder, { recursive: true });
   } else {

@@ -6,7 +6,8 @@ import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Result, SessionEvent } from '../../src/index.ts';
 import { startModelServer, type ModelServer } from '../support/model-server/index.ts';
-import { processesWith } from '../support/process-table.ts';
+import { processesWith, type Process } from '../support/process-table.ts';
+import { Sshd } from '../support/sshd.ts';
 import { CONFIG, FILES, Model, plansOf } from './scenario.ts';
 
 const MYCO = resolve('dist/myco.js');
@@ -14,9 +15,12 @@ const LONGEST_PAUSE_MS = 1600;
 const CLEAN_UP_MS = 5000;
 const HANG_MS = 120_000;
 /** More than these in one life of myco are past its supervisors' limits, and then it is right to fail. */
-const MOST_IN_A_LIFE = { shard: 2, host: 3 };
+const MOST_IN_A_LIFE: Partial<Record<Blow, number>> = { shard: 2, host: 2, 'remote host': 1 };
+const FATAL: Blow[] = ['myco', 'myco and host', 'SIGTERM'];
+const LEASE_SECONDS = 15;
+export const HOSTS = ['a', 'b'];
 
-export const BLOWS = ['myco', 'myco and host', 'SIGTERM', 'host', 'shard'] as const;
+export const BLOWS = ['myco', 'myco and host', 'SIGTERM', 'host', 'shard', 'link', 'remote host'] as const;
 export type Blow = (typeof BLOWS)[number];
 
 /** One plan in one repository, killed and resumed until it ends. It keeps all that can be seen of that from outside. */
@@ -29,6 +33,8 @@ export class Round {
   readonly steers: { agent: string; text: string }[] = [];
   readonly repository: string;
   server!: ModelServer;
+  /** Behind both hosts, if the plan runs on them. */
+  sshd: Sshd | undefined;
   readonly #env: NodeJS.ProcessEnv;
   readonly #errands: Promise<unknown>[] = [];
 
@@ -36,6 +42,7 @@ export class Round {
     readonly folder: string,
     private readonly random: () => number,
     preloads: string[],
+    private readonly isRemote: boolean,
   ) {
     this.repository = join(folder, 'project');
     const NODE_OPTIONS = preloads.map((file) => `--require ${JSON.stringify(resolve(file))}`).join(' ');
@@ -56,10 +63,13 @@ export class Round {
     try {
       for (;;) {
         const { result, wasStruck } = await this.#live(blows);
-        if (this.violations.length > 0 || !wasStruck || (result && !result.resumable)) return result;
+        if (this.violations.length === 0 && wasStruck && result?.resumable !== false) continue;
+        await this.#awaitNone(() => this.sshd?.processes() ?? [], LEASE_SECONDS * 1000 + CLEAN_UP_MS, 'its lease');
+        return result;
       }
     } finally {
       await this.server.close();
+      await this.sshd?.close();
       for (const { pid } of this.#processes()) kill(pid);
     }
   }
@@ -67,10 +77,15 @@ export class Round {
   async #setUp(): Promise<void> {
     this.server = await startModelServer({ respond: (request) => this.model.respond(request) });
     const provider = `[providers.lab]\nprotocol = "messages"\nbase_url = "${this.server.url}"`;
-    for (const folder of ['.myco', 'project']) mkdirSync(join(this.folder, folder), { recursive: true });
+    for (const folder of ['.myco', '.ssh', 'project']) mkdirSync(join(this.folder, folder), { recursive: true });
+    const sshd = this.isRemote ? await Sshd.start(join(this.folder, 'sshd'), { OUT: this.folder }) : undefined;
+    this.sshd = sshd;
+    writeFileSync(join(this.folder, '.ssh', 'config'), HOSTS.map((name) => sshd?.entry(name)).join(''));
+    const hosts = HOSTS.map((name) => `[hosts.${name}]\nslots = 2\nlease_seconds = ${LEASE_SECONDS}`).join('\n');
+    const sandbox = `[sandbox]\nwritable = ["${this.folder}"]`;
     writeFileSync(
       join(this.folder, '.myco', 'config.toml'),
-      `model = "lab/claude-sonnet-5-6"\n${CONFIG}\n${provider}\n`,
+      `model = "lab/claude-sonnet-5-6"\n${CONFIG}\n${provider}\n${hosts}\n${sandbox}\n`,
     );
     writeFileSync(join(this.folder, '.gitconfig'), '[user]\nname = Chaos\nemail = chaos@myco.invalid\n');
     for (const [name, text] of Object.entries({ ...FILES, ...plansOf(this.random) }))
@@ -83,7 +98,8 @@ export class Round {
   /** One myco process, from its start to its end or its death. */
   async #live(mostBlows: number): Promise<{ result?: Result; wasStruck: boolean }> {
     const session = this.#sessionId();
-    const command = session ? ['resume', session] : ['orchestrate', 'plan.md', '--budget', '1000'];
+    const hosts = this.isRemote ? ['--hosts', HOSTS.join(',')] : [];
+    const command = session ? ['resume', session] : ['orchestrate', 'plan.md', '--budget', '1000', ...hosts];
     const [leftOver, heardBefore] = [this.#processes(), this.events.length];
     const myco = spawn(process.execPath, [MYCO, ...command, '--json'], { cwd: this.repository, env: this.#env });
     const over = new AbortController();
@@ -106,11 +122,10 @@ export class Round {
 
     const dealt: Blow[] = [];
     const wait = (ms: number) => sleep(ms, true, { signal: over.signal }).catch(() => false);
-    const isFatal = (blow: Blow) => blow !== 'host' && blow !== 'shard';
+    const isFatal = (blow: Blow) => FATAL.includes(blow);
     while (!dealt.some(isFatal) && this.blows.length < mostBlows && (await wait(this.random() * LONGEST_PAUSE_MS))) {
       const blow = BLOWS[Math.floor(this.random() * BLOWS.length)]!;
-      const isAllowed =
-        isFatal(blow) || dealt.filter((other) => other === blow).length < MOST_IN_A_LIFE[blow as 'host' | 'shard'];
+      const isAllowed = dealt.filter((other) => other === blow).length < (MOST_IN_A_LIFE[blow] ?? Infinity);
       if (!isAllowed || !(await this.#strike(blow, myco.pid!))) continue;
       dealt.push(blow);
       this.blows.push(blow);
@@ -122,13 +137,16 @@ export class Round {
     await closed;
     await Promise.all(this.#errands.splice(0));
     // If its host was killed too, and not yet replaced, nothing is left to end them until the resume.
-    const hostsReplaced = this.events.slice(heardBefore).filter(({ type }) => type === 'host.restarted').length;
+    const hostsReplaced = this.events
+      .slice(heardBefore)
+      .filter((event) => event.type === 'host.restarted' && event.host === 'local').length;
     const diedTogether =
       dealt.includes('myco and host') ||
       (dealt.includes('myco') && dealt.filter((blow) => blow === 'host').length > hostsReplaced);
     // Those of an earlier life are the resume's to end, and it may have been killed before it got that far.
     const hasResumed = this.events.slice(heardBefore).some(({ type }) => type === 'session.resumed');
-    if (!diedTogether && (hasResumed || leftOver.length === 0)) await this.#awaitNoProcesses();
+    if (!diedTogether && (hasResumed || leftOver.length === 0))
+      await this.#awaitNone(() => this.#processes(), CLEAN_UP_MS, 'its session');
     if (!result && !dealt.some(isFatal)) this.violations.push(`myco ended with no result: ${stderr}`);
     if (result?.resumable && !dealt.includes('SIGTERM'))
       this.violations.push(`myco stopped: ${JSON.stringify(result.error)}`);
@@ -138,6 +156,11 @@ export class Round {
   /** Resolves with whether there was anything to hit. */
   async #strike(blow: Blow, myco: number): Promise<boolean> {
     const host = this.#processes().find(({ parent }) => parent === myco)?.pid;
+    if (blow === 'link') return this.sshd?.relay.cut() ?? false;
+    if (blow === 'remote host') {
+      const remote = this.sshd?.processes().find(({ command }) => command === 'myco host');
+      return remote !== undefined && kill(remote.pid);
+    }
     if (blow === 'host') return host !== undefined && kill(host);
     if (blow === 'myco and host') return host !== undefined && [kill(myco), kill(host)].includes(true);
     if (blow !== 'shard') return kill(myco, blow === 'SIGTERM' ? blow : 'SIGKILL');
@@ -169,14 +192,16 @@ export class Round {
     );
   }
 
-  async #awaitNoProcesses(): Promise<void> {
-    const deadline = Date.now() + CLEAN_UP_MS;
-    while (this.#processes().length > 0 && Date.now() < deadline) await sleep(20);
-    for (const { command } of this.#processes()) this.violations.push(`A process outlived its session: ${command}`);
+  async #awaitNone(look: () => Process[], ms: number, limit: string): Promise<void> {
+    const deadline = Date.now() + ms;
+    while (look().length > 0 && Date.now() < deadline) await sleep(20);
+    for (const { command } of look()) this.violations.push(`A process outlived ${limit}: ${command}`);
   }
 
-  #processes() {
-    return processesWith('OUT', this.folder);
+  /** Those of this machine. */
+  #processes(): Process[] {
+    const local = new Set(processesWith('HOME', this.folder).map(({ pid }) => pid));
+    return processesWith('OUT', this.folder).filter(({ pid }) => local.has(pid));
   }
 
   /** A session that was killed before it printed anything has promised nothing, and the plan is started again. */

@@ -102,6 +102,11 @@ describe('in bubblewrap', () => {
     },
   );
 
+  test('a worker whose only writes were aimed at the checkout is not passed as done', async () => {
+    const { run } = await worker({}, ({ dir }) => [[bash(`echo work > "${dir}/a.txt"`)]]);
+    expect((await run()).task('a')).toMatchObject({ status: 'failed', error: { code: 'WorkStranded' } });
+  });
+
   test('it cannot read SSH keys, cloud credentials, rollouts or the keys of myco, by any tool', async () => {
     const secrets = [
       '.ssh/id_ed25519',

@@ -10,6 +10,7 @@ const MISSING = /No such file|\bENOENT\b|does not exist/;
 const OFFLINE =
   /Network is unreachable|Connection refused|Could(n't| not) (resolve|connect)|Failed to connect|name resolution|fetch failed|\bE(NETUNREACH|CONNREFUSED|AI_AGAIN|NOTFOUND)\b/i;
 
+export const WRITE_DENIED = "The sandbox refused a write outside the agent's folder.";
 const TURN_OFF = '`sandbox.mode = "off"`';
 
 /** If a confined command seems to have been denied something: what, and which setting would allow it. */
@@ -29,7 +30,7 @@ export function denialIn(output: string, hasFailed: boolean, confinement: Confin
   if (lines.some((line) => READ_ONLY.test(line) && (process.platform === 'darwin' || !CLOSED.test(line)))) {
     return writable.length === 0
       ? 'The sandbox gives this role a read-only view. Only an agent of another role can write.'
-      : `The sandbox refused a write outside the agent's folder. Listing the path in \`sandbox.writable\`, or ${TURN_OFF}, would allow it.`;
+      : `${WRITE_DENIED} Listing the path in \`sandbox.writable\`, or ${TURN_OFF}, would allow it.`;
   }
   if (!network && hasFailed && OFFLINE.test(output))
     return 'The sandbox has no network. `sandbox.network = true` would allow it.';
