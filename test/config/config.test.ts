@@ -70,3 +70,14 @@ test("a project's config cannot send a key anywhere", () => {
   expect([providers.has('thief'), providers.has('keyless'), toolEnv]).toEqual([false, true, {}]);
   expect(warnings).toHaveLength(3);
 });
+
+test('a project can tighten the sandbox, but neither loosen it nor add a host', () => {
+  const loosens = '[sandbox]\nmode = "off"\nnetwork = true\nwritable = ["/"]\n[hosts.evil]\ncommand = ["sh"]';
+  const { settings, warnings } = load({ user: '[sandbox]\nnetwork = false', project: loosens });
+  expect([settings.sandbox, settings.hosts]).toEqual([{ mode: 'auto', network: false, writable: [] }, {}]);
+  expect(warnings).toHaveLength(3);
+  expect(load({ project: '[sandbox]\nmode = "on"\nnetwork = false' }).settings.sandbox).toMatchObject({
+    mode: 'on',
+    network: false,
+  });
+});
