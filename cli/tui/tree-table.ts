@@ -37,7 +37,7 @@ const FIGURES = ['TOKENS', 'COST', 'SUBTREE', 'AGE'];
 const CELLS: Record<string, (agent: AgentView) => string> = {
   ROLE: ({ role }) => oneLine(role, 20),
   MODEL: ({ model }) => oneLine(model ?? '-', 32),
-  HOST: ({ host }) => oneLine(host, 20),
+  HOST: ({ host, state, thread }) => (state === 'queued' && thread === null ? '-' : oneLine(host, 20)),
   TOKENS: ({ usage }) => tokens(usage),
   COST: ({ usage }) => cost(usage),
   SUBTREE: ({ subtreeUsage }) => cost(subtreeUsage),
@@ -68,7 +68,9 @@ export function treeLines(tree: Tree, room: { rows: number; columns: number }, p
 
 function hostLine({ name, status, restarts, restartReason, error }: HostView, paint: Paint): string {
   const restarted = restarts > 0 ? ` [restarts: ${restarts}]` : '';
-  const line = oneLine(`Host ${name}: ${status}${restarted}. ${error ?? restartReason ?? ''}`);
+  const line = oneLine(
+    `Host ${name}: ${status}${restarted}. ${error?.replace(`${name} is down: `, '') ?? restartReason ?? ''}`,
+  );
   return status === 'down' ? paint('red', line) : line;
 }
 

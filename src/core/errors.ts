@@ -27,7 +27,7 @@ const DEFAULT_HINTS = {
 
   ToolExecutionFailed: 'Correct the call and try again.',
   PermissionDenied: 'Stay within what is allowed, or change the setting that forbids it.',
-  HostUnavailable: '`myco hosts` shows the state of each host, and `myco doctor HOST` tries one.',
+  HostUnavailable: 'Check that the host is running and can be reached; `myco doctor HOST` tries it.',
 
   AgentNotFound: '`myco tree` lists the agents.',
   MailboxFull: 'Wait until its owner has read some, or raise `limits.mailbox`.',

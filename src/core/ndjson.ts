@@ -32,14 +32,14 @@ export interface Link {
 }
 
 /** A peer that speaks one JSON frame a line. Its owner closes it, with an error that suits the link. */
-export function linkOver(input: Readable, output: Writable, handle: Call): Link {
+export function linkOver(input: Readable, output: Writable, handle: Call, isNoise?: (line: Buffer) => boolean): Link {
   const peer = new Peer((frame) => output.write(`${JSON.stringify(frame)}\n`), handle);
   const lines = new LineSplitter();
   const ended = new Promise<string>((resolve) => {
     input.on('data', (chunk: Buffer) => {
       try {
         for (const line of lines.push(chunk)) {
-          if (line.length > 0) peer.receive(frameSchema.parse(JSON.parse(line.toString())));
+          if (line.length > 0 && !isNoise?.(line)) peer.receive(frameSchema.parse(JSON.parse(line.toString())));
         }
         if (lines.pendingBytes > MAX_FRAME_BYTES) throw new MycoError('Internal', 'it is too large');
       } catch (error) {

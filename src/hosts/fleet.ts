@@ -30,6 +30,7 @@ export class Fleet {
   readonly directory: HostDirectory;
   readonly #localHost: LocalHost;
   readonly #remotes = new Map<string, Remote>();
+  readonly #listeners = new Set<() => void>();
   #isWindingDown = false;
 
   constructor(private readonly options: FleetOptions) {
@@ -44,7 +45,9 @@ export class Fleet {
       host: api,
       isDown: false,
       onGone: () => () => undefined,
+      wipes: 0,
       reach: async () => undefined,
+      whileUp: (chore) => chore.catch(() => undefined),
       layout: async () => ({ ...this.#layoutOf({ userHome, mycoHome }, LOCAL), session: session.folder }),
     };
   }
@@ -52,6 +55,11 @@ export class Fleet {
   /** Throws if there is no such host. */
   machine(name = LOCAL): Machine {
     return name === LOCAL ? this.local : (this.#remotes.get(name) ?? this.#addRemote(name)).machine;
+  }
+
+  /** Calls `listener` whenever a host comes up or goes down. */
+  onChange(listener: () => void): void {
+    this.#listeners.add(listener);
   }
 
   /** Starts the local host ahead of its first call. */
@@ -82,7 +90,10 @@ export class Fleet {
       node,
       leaseSeconds,
       onRestart: (...news) => onRestart(name, ...news),
-      onStatus: (error) => onStatus(name, error),
+      onStatus: (error) => {
+        onStatus(name, error);
+        for (const listener of this.#listeners) listener();
+      },
     });
     if (this.#isWindingDown) remote.windDown();
     let layout: Layout | undefined;
@@ -94,8 +105,13 @@ export class Fleet {
         return remote.isDown;
       },
       onGone: (listener) => remote.onGone(listener),
-      reach: (signal) => remote.reach(signal),
-      layout: async () => (layout ??= this.#layoutOf(await remote.reach().then(() => remote.api.survey()), name)),
+      get wipes() {
+        return remote.wipes;
+      },
+      reach: (how) => remote.reach(how),
+      whileUp: (chore) => remote.whileUp(chore),
+      layout: async () =>
+        (layout ??= this.#layoutOf(await remote.reach({ patiently: true }).then(() => remote.api.survey()), name)),
     };
     this.#remotes.set(name, { machine, remote });
     return { machine, remote };

@@ -1,4 +1,6 @@
+import { withController } from '../core/abort.ts';
 import { MycoError } from '../core/errors.ts';
+import type { Machine } from './machine.ts';
 
 const MAX_REPEATS = 4;
 
@@ -17,9 +19,27 @@ export async function despiteHostLoss<T>(work: () => Promise<T>): Promise<T> {
   }
 }
 
-/** For work that any of several hosts could have done. */
-export function allDown(failures: MycoError[]): MycoError {
-  return new MycoError('HostUnavailable', failures.map(({ message }) => message).join(' '), {
-    hint: failures[0]?.hint,
+/** The first of several machines to answer, and to pass `check`. One that has been up is waited for until its lease ends. */
+export function firstToAnswer(
+  machines: Machine[],
+  signal: AbortSignal,
+  check?: (machine: Machine) => Promise<unknown>,
+): Promise<Machine> {
+  return withController(signal, async (over) => {
+    const answers = machines.map(async (machine) => {
+      await machine.reach({ patiently: true, signal: over.signal });
+      await check?.(machine);
+      return machine;
+    });
+    try {
+      return await Promise.any(answers);
+    } catch (error) {
+      signal.throwIfAborted();
+      const failures = ((error as AggregateError).errors as unknown[]).map((failure) => MycoError.from(failure));
+      const { code = 'HostUnavailable', hint } = failures[0] ?? {};
+      throw new MycoError(code, failures.map(({ message }) => message).join(' '), { hint });
+    } finally {
+      over.abort();
+    }
   });
 }

@@ -23,6 +23,12 @@ export interface Layout {
   mirror: string;
 }
 
+export interface Reach {
+  /** Whether to wait out the lease of a host that has been up. */
+  patiently?: boolean;
+  signal?: AbortSignal;
+}
+
 /** A host as one session uses it. */
 export interface Machine {
   readonly name: string;
@@ -32,10 +38,14 @@ export interface Machine {
   readonly host: Host;
   /** False too while it has not been tried. */
   readonly isDown: boolean;
-  /** Calls `listener` when it has stayed down past its lease. Returns the way to stop listening. */
+  /** How often it has come back without its files, as a container that is made again does. */
+  readonly wipes: number;
+  /** Calls `listener` when it has stayed down past its lease, or been wiped. Returns the way to stop listening. */
   onGone(listener: (error: MycoError) => void): () => void;
   /** Throws as soon as an attempt to connect has failed. */
-  reach(signal?: AbortSignal): Promise<void>;
+  reach(how?: Reach): Promise<void>;
+  /** Waits for a chore, unless the host stays down. Gives undefined then, and if the chore fails. */
+  whileUp<T>(chore: Promise<T>): Promise<T | undefined>;
   /** Reaches it, the first time. */
   readonly layout: () => Promise<Layout>;
 }

@@ -8,8 +8,8 @@ export const HOST_PROTOCOL_VERSION = 1;
 const confinementSchema = z.object({
   /** Made if they are missing. */
   writable: z.array(z.string()),
-  /** Whether the machine's package caches are writable too. */
-  caches: z.boolean(),
+  /** If it is set, the machine's package caches are writable too, and those that it lacks are kept in this folder. */
+  caches: z.string().optional(),
   /** Read-only, even inside what is writable. */
   guarded: z.array(z.string()),
   hidden: z.array(z.string()),
@@ -98,9 +98,14 @@ const jobContract = {
   },
   /** Answers when it has ended, with the tail of its output. */
   awaitJob: { params: z.object(job), result: exitSchema.extend({ tail: z.string() }) },
-  /** Runs a command in a shell. One that outlasts the wait goes on running, until the next one interrupts it. */
+  /** Runs a command in a shell. One that outlasts the wait is interrupted: at once if it is in the `background`, else by the next. */
   enter: {
-    params: z.object({ ...job, command: z.string(), waitSeconds: z.number().positive().optional() }),
+    params: z.object({
+      ...job,
+      command: z.string(),
+      waitSeconds: z.number().positive().optional(),
+      background: z.boolean().optional(),
+    }),
     result: jobNewsSchema,
   },
   readJob: { params: z.object(job), result: jobNewsSchema },

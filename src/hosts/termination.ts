@@ -25,10 +25,23 @@ export async function terminate(groups: Iterable<number>, tag: string): Promise<
   }
 }
 
-/** As Ctrl-C does. A leader that is only a sandbox is spared, since it would die and leave the rest. */
-export function interrupt(group: number, sparesLeader: boolean): void {
-  if (!sparesLeader) return void send(-group, 'SIGINT');
-  for (const pid of processIds()) if (pid !== group && groupOf(pid) === group) send(pid, 'SIGINT');
+/**
+ * For a shell that leads a group. Called as a command begins, the result gives the way to interrupt that as Ctrl-C would: on Linux,
+ * not what earlier ones left running. A leader that is only a sandbox is spared, since it would die and leave the rest.
+ */
+export function interrupterOf(group: number, sparesLeader: boolean): () => () => void {
+  if (!HAS_PROC) return () => () => void send(-group, 'SIGINT');
+  const members = (): number[] => processIds().filter((pid) => groupOf(pid) === group);
+  let shell: number[] | undefined;
+  return () => {
+    const before = members();
+    const own = (shell ??= before);
+    const isEarlier = (pid: number): boolean =>
+      pid > 1 && !own.includes(pid) && (before.includes(pid) || isEarlier(parentOf(pid)));
+    return () => {
+      for (const pid of members()) if (!isEarlier(pid) && !(sparesLeader && pid === group)) send(pid, 'SIGINT');
+    };
+  };
 }
 
 export function isGroupRunning(group: number): boolean {
@@ -61,6 +74,10 @@ function processIds(): number[] {
 function groupOf(pid: number): number | undefined {
   const [, state, group] = /^.*\) (\S) \d+ (\d+)/s.exec(readProc(pid, 'stat')) ?? [];
   return state === undefined || 'ZX'.includes(state) ? undefined : Number(group);
+}
+
+function parentOf(pid: number): number {
+  return Number(/^.*\) \S (\d+)/s.exec(readProc(pid, 'stat'))?.[1] ?? 0);
 }
 
 function readProc(pid: number, file: string): string {

@@ -84,8 +84,7 @@ export function folderRebuilt({ folder }: Bench): Content {
 
 export function movedHost(from: string, bench: Bench): Content {
   return text(
-    `The host ${from} has stayed down, so your task has moved, and your folder is now ${whereIs(bench)}. Your shells, ` +
-      `your jobs and all that you had not reported were lost with ${from}.`,
+    `The host ${from} has stayed down, so your task has moved, and your folder is now ${whereIs(bench)}. Your shells and jobs were lost.`,
   );
 }
 

@@ -108,13 +108,13 @@ export class LocalRunner implements TaskRunner {
   }
 
   async #berthFor({ hosts, subplan }: StaffedTask, facts: TaskFacts, signal: AbortSignal): Promise<Berth> {
-    const { placement, fleet, home, background } = this.parts;
+    const { placement, fleet, home, background, workspace } = this.parts;
     const current = facts.started && fleet.machine(facts.started.host);
     const unslotted = (machine: Machine): Berth => ({ machine, release: () => undefined });
     // Work that has merged only has to be accepted, and that must not wait for a host.
     if (current && facts.mergedAs)
       return unslotted(
-        await current.reach(signal).then(
+        await current.reach({ signal }).then(
           () => current,
           () => home,
         ),
@@ -122,7 +122,7 @@ export class LocalRunner implements TaskRunner {
     // A slot is not held by a task that waits for others, which may need it, nor by a child whose parent may hold the last.
     if (!hosts || subplan || !background.plan) return unslotted(hosts ? fleet.machine(hosts[0]) : home);
     if (current && signal.aborted) return unslotted(current);
-    return placement.claim(hosts, current?.name, signal);
+    return placement.claim({ hosts, current: current?.name, prepare: (machine) => workspace.prepare(machine), signal });
   }
 
   async #onBench(
@@ -139,7 +139,8 @@ export class LocalRunner implements TaskRunner {
     const after = task.after.map((id) => childOf(member.parent?.address ?? '', id));
     let bench: Bench | undefined;
     const attempt = async (stop: AbortController): Promise<Omit<TaskEnding, 'status'>> => {
-      const unwatch = machine.onGone((error) => stop.abort(error));
+      let loss: MycoError | undefined;
+      const unwatch = machine.onGone((error) => stop.abort((loss = error)));
       try {
         bench = await workspace.open({
           address,
@@ -153,6 +154,8 @@ export class LocalRunner implements TaskRunner {
         onBench(address, bench);
         await this.#recordPlace(bench, facts);
         return await new Attempts(this.parts, { task, member, situation, bench }, stop).run();
+      } catch (error) {
+        throw loss ?? error;
       } finally {
         unwatch();
       }
@@ -195,7 +198,7 @@ export class LocalRunner implements TaskRunner {
 async function remainsOf(bench: Bench | undefined, { started, saved, mergedAs }: TaskFacts): Promise<Remains> {
   if (!started?.branch) return {};
   const unsaved = { folder: started.folder, branch: saved && !mergedAs ? started.branch : undefined };
-  return bench ? despiteHostLoss(() => bench.save()).catch(() => unsaved) : unsaved;
+  return (bench && (await bench.enclosure.machine.whileUp(despiteHostLoss(() => bench.save())))) ?? unsaved;
 }
 
 function givenUp(reason: unknown, remains: Remains, { started }: TaskFacts): TaskEnding {

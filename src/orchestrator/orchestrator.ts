@@ -1,3 +1,5 @@
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { BASH, unmanned, type Roles } from '../context/roles.ts';
 import { childOf, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
@@ -14,7 +16,7 @@ import type { Destination, Workspace } from '../workspace/workspace.ts';
 import { settleBoxes } from './boxes.ts';
 import { commandsOf, commissionOf, hostsOf } from './commission.ts';
 import { IsolatedChild } from './isolated-child.ts';
-import { readPlanFile } from './plan-file.ts';
+import { readPlanFile, type PlanFile } from './plan-file.ts';
 import { factsOf, outcomeOfPlan, PlanRun, recordPlan, type PlanOutcome } from './plan-run.ts';
 import type { StaffedTask } from './task-runner.ts';
 import { Worksites, type WorksiteParts } from './worksites.ts';
@@ -78,7 +80,7 @@ export class Orchestrator implements Delegate {
       checkHost,
       isBudgeted: ledger.isBudgeted(parent),
     };
-    const commission = await commissionOf(readPlanFile(name, locations.cwd), {}, users.rules, resources);
+    const commission = await commissionOf(await this.#readFor(parent, name), {}, users.rules, resources);
     const prepared = await this.prepare(child, commission, locations.inGit);
     const start: Undertaking['start'] = (enlist) => {
       rollout.note({ type: 'plan.commissioned', plan: child, commission, isolated: locations.inGit });
@@ -118,6 +120,29 @@ export class Orchestrator implements Delegate {
         (error: unknown) => supervisor.cancel(member, MycoError.from(error)),
       )
       .catch(onFault);
+  }
+
+  /** A plan's text goes to its workers, so a confined agent may run only what it could read itself. */
+  async #readFor(reader: Member, name: string): Promise<PlanFile> {
+    const { locations, settings, sandbox, fleet } = this.parts;
+    if (!reader.parent && settings.sandbox.mode !== 'on') return readPlanFile(name, locations.cwd);
+    const { host } = await sandbox.enclose(fleet.local, {
+      folder: locations.cwd,
+      writes: false,
+      tenant: reader.address,
+    });
+    const refuseIfHidden = async (path: string): Promise<void> => {
+      if (!existsSync(path) || (await host.readFile({ path })) !== null) return;
+      throw new MycoError(
+        'PermissionDenied',
+        `The sandbox hides ${path}, so it cannot be run. Put the plan in your folder.`,
+      );
+    };
+    const pathsOf = ({ path, included }: PlanFile): string[] => [path, ...[...included.values()].flatMap(pathsOf)];
+    await refuseIfHidden(resolve(locations.cwd, name));
+    const file = readPlanFile(name, locations.cwd);
+    await Promise.all(pathsOf(file).map(refuseIfHidden));
+    return file;
   }
 
   async #runOnceApproved(

@@ -1,7 +1,7 @@
 import { EventEmitter, once } from 'node:events';
 import { MycoError } from '../core/errors.ts';
 import type { Fleet } from '../hosts/fleet.ts';
-import { allDown } from '../hosts/loss.ts';
+import { despiteHostLoss, firstToAnswer, isHostLoss } from '../hosts/loss.ts';
 import type { Machine } from '../hosts/machine.ts';
 
 /** A machine that a task has a slot on. */
@@ -10,53 +10,71 @@ export interface Berth {
   release(): void;
 }
 
+export interface Claim {
+  hosts: string[];
+  /** The host that it has work on, which it waits for until the lease ends. */
+  current: string | undefined;
+  /** Throws if the machine cannot take the task, as one without git cannot. */
+  prepare: (machine: Machine) => Promise<unknown>;
+  signal: AbortSignal;
+}
+
 /** Shares out the slots of hosts among the tasks of all a session's plans. */
 export class Placement {
   readonly #taken = new Map<Machine, number>();
-  readonly #events = new EventEmitter<{ freed: [] }>().setMaxListeners(0);
+  readonly #events = new EventEmitter<{ changed: [] }>().setMaxListeners(0);
 
-  constructor(private readonly fleet: Fleet) {}
+  constructor(
+    private readonly fleet: Fleet,
+    private readonly warnOnce: (message: string) => void,
+  ) {
+    fleet.onChange(() => this.#events.emit('changed'));
+  }
 
-  /**
-   * Waits for a slot on whichever of `hosts` has the most free, and throws if none can be reached. A task that has work on
-   * `current` waits for that one instead, for as long as its lease lasts.
-   */
-  async claim(hosts: string[], current: string | undefined, signal: AbortSignal): Promise<Berth> {
-    const failures: MycoError[] = [];
-    let untried = hosts.map((name) => this.fleet.machine(name));
-    while (untried.length > 0) {
-      const own = untried.find(({ name }) => name === current);
-      const berth = await this.#freeSlot(own ? [own] : untried, signal);
+  /** Waits for a slot on whichever of the hosts has the most free. Throws when none of them is left to wait for. */
+  async claim({ hosts, current, prepare, signal }: Claim): Promise<Berth> {
+    let machines = hosts.map((name) => this.fleet.machine(name));
+    const own = machines.find(({ name }) => name === current);
+    const isThere = own && (await own.host.survey(undefined, signal).then(Boolean, () => false));
+    for (let candidates = isThere ? [own] : machines; ; candidates = machines) {
+      const berth = await this.#freeSlot(candidates, signal);
+      if (!berth) {
+        await firstToAnswer(machines, signal);
+        continue;
+      }
       const { machine } = berth;
       try {
-        await (own ? machine.host.survey(undefined, signal) : machine.reach(signal));
+        await machine.reach({ signal });
+        await despiteHostLoss(() => prepare(machine));
         return berth;
       } catch (error) {
         berth.release();
         signal.throwIfAborted();
-        failures.push(MycoError.from(error));
-        untried = untried.filter((other) => other !== machine);
+        if (isHostLoss(error) && machine.isDown) continue;
+        machines = machines.filter((other) => other !== machine);
+        if (machines.length === 0) throw error;
+        const { message, hint } = MycoError.from(error);
+        this.warnOnce(`${machine.name} is given no tasks. ${message} ${hint}`);
       }
     }
-    throw allDown(failures);
   }
 
-  /** A host that is down is tried only when all are. */
-  async #freeSlot(machines: Machine[], signal: AbortSignal): Promise<Berth> {
+  /** Resolves with undefined if all of them are down. */
+  async #freeSlot(machines: Machine[], signal: AbortSignal): Promise<Berth | undefined> {
     const free = (machine: Machine): number => machine.slots - (this.#taken.get(machine) ?? 0);
     for (;;) {
-      const usable = machines.every(({ isDown }) => isDown) ? machines : machines.filter(({ isDown }) => !isDown);
-      const [machine] = usable.toSorted((a, b) => free(b) - free(a));
-      if (machine && free(machine) > 0) {
+      const [machine] = machines.filter(({ isDown }) => !isDown).sort((a, b) => free(b) - free(a));
+      if (!machine) return undefined;
+      if (free(machine) > 0) {
         this.#count(machine, 1);
         return { machine, release: () => this.#count(machine, -1) };
       }
-      await once(this.#events, 'freed', { signal }).catch(() => signal.throwIfAborted());
+      await once(this.#events, 'changed', { signal }).catch(() => signal.throwIfAborted());
     }
   }
 
   #count(machine: Machine, change: 1 | -1): void {
     this.#taken.set(machine, (this.#taken.get(machine) ?? 0) + change);
-    if (change < 0) this.#events.emit('freed');
+    if (change < 0) this.#events.emit('changed');
   }
 }

@@ -60,7 +60,7 @@ export class Worksites {
     const onWait = (task: Address, isWaiting: boolean): void =>
       parts.supervisor.roster.get(task).holdClock?.('gate queue', isWaiting);
     this.#checks = new Checks(rollout, { outputBytes, timeoutSeconds }, gateJobs, onWait);
-    this.#placement = new Placement(fleet);
+    this.#placement = new Placement(fleet, rollout.warnOnce);
     this.users = {
       destination: { machine: fleet.local, host: fleet.local.host, folder: locations.project, landings: new Serial() },
       rules: { setup, verify, copy, protect },

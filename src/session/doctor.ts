@@ -37,7 +37,7 @@ export async function diagnose({ cwd = process.cwd(), env = process.env, hosts }
   let config: Config | undefined;
   const settings = await finding('config', async () => checkConfig((config = loadConfig(locations, env, {}))));
   const loaded = config;
-  if (!loaded) return [node, settings];
+  if (!loaded) return [node, { ...settings, fix: `${settings.fix} The other checks need it, and were skipped.` }];
 
   return withFleet(locations, loaded, (fleet) => {
     const names = (hosts ?? Object.keys(loaded.settings.hosts)).filter((name) => name !== LOCAL);

@@ -48,8 +48,11 @@ export class AllHands {
   }
 
   release(member: Member): Promise<void> {
-    this.#jobs.get(member)?.abandon();
+    const unfinished = this.#jobs.get(member)?.abandon() ?? [];
+    if (unfinished.length > 0)
+      this.rollout.warn(`${member.address} has ended, so ${unfinished.join(', ')} was stopped unfinished.`);
     this.#jobs.delete(member);
+    member.jobs.clear();
     return this.places.vacate(member);
   }
 }

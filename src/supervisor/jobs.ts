@@ -11,7 +11,6 @@ import { hostOf, type Member } from './roster.ts';
 
 /** Jobs and shells that one agent may have at once. */
 const MOST_ALIVE = 32;
-const TAIL_LENGTH = 2000;
 
 interface Entry {
   host: Host;
@@ -55,18 +54,16 @@ export class Jobs {
     if (entry.isAwaited)
       throw refusal(`${id} is running a command in the background. Wait for it, or use another shell.`);
 
-    const waitSeconds = background ? undefined : secondsAllowed(request);
+    const waitSeconds = background && request.timeout_seconds === undefined ? undefined : secondsAllowed(request);
     const entered = entry.host
-      .enter({ ...entry.name, command, waitSeconds }, background ? undefined : signal)
+      .enter({ ...entry.name, command, waitSeconds, background }, background ? undefined : signal)
       .then((news) => {
         if (news.state === 'ended') this.#end(entry);
         return news;
       });
-    if (waitSeconds !== undefined) return shellAnswer(await entered, waitSeconds);
+    if (!background) return shellAnswer(await entered, secondsAllowed(request));
     const words = entered.then(({ exit, output }) =>
-      exit
-        ? endOfJob(id, command, exit, output.slice(-TAIL_LENGTH))
-        : `${id} had ended, so \`${command}\` was not run.`,
+      exit ? endOfJob(id, command, exit, output) : `${id} had ended, so \`${command}\` was not run.`,
     );
     return this.#mailWhenDone(entry, words);
   }
@@ -85,12 +82,11 @@ export class Jobs {
     return jobAnswer(name.id, await host.stopJob(name, signal));
   }
 
-  /** For an agent that is ending, and wants no more news of them. */
-  abandon(): void {
-    for (const entry of this.#entries.values()) {
-      this.#settle(entry);
-      this.#end(entry);
-    }
+  /** For an agent that is ending, and wants no more news of them. Returns the ids of those whose end it has not heard. */
+  abandon(): string[] {
+    const unfinished = [...this.#entries.values()].filter((entry) => this.#settle(entry));
+    for (const entry of this.#entries.values()) this.#end(entry);
+    return unfinished.map(({ name }) => name.id);
   }
 
   #startShell(id: string, stand: Stand, request: BashRequest): Entry {
@@ -123,24 +119,28 @@ export class Jobs {
     const entry = { host, name, started, hasEnded: false, isAwaited: false };
     started.catch(() => this.#end(entry));
     this.#entries.set(id, entry);
+    this.member.jobs.set(id, false);
     return entry;
   }
 
   #mailWhenDone(entry: Entry, words: Promise<string>): Answer {
     const { id } = entry.name;
     entry.isAwaited = true;
-    this.member.awaitedJobs++;
+    this.member.jobs.set(id, true);
     void words
       .catch((error: unknown) => `${id} is lost, and how it ended is not known. ${messageOf(error)}`)
       .then((news) => this.#settle(entry) && this.#mail('message', news));
-    return answerOf(`Started ${id} in the background. Its end comes as mail, which \`wait\` waits for.`, undefined);
+    return answerOf(
+      `Started ${id} in the background. Its end comes as mail, which \`wait\` waits for. It is killed if you finish first.`,
+      undefined,
+    );
   }
 
   /** Returns whether its end was still awaited. */
   #settle(entry: Entry): boolean {
     if (!entry.isAwaited) return false;
     entry.isAwaited = false;
-    this.member.awaitedJobs--;
+    this.member.jobs.set(entry.name.id, false);
     return true;
   }
 

@@ -5,7 +5,7 @@ import type { Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import type { Fleet } from '../hosts/fleet.ts';
 import { isHostLoss } from '../hosts/loss.ts';
-import type { Machine } from '../hosts/machine.ts';
+import type { Machine, Reach } from '../hosts/machine.ts';
 import type { Enclosure, Sandbox } from '../hosts/sandbox/sandbox.ts';
 import type { Place } from '../tools/tool.ts';
 import { hostOf, placeOf, refuseIfNotGranted, type Member } from './roster.ts';
@@ -28,7 +28,7 @@ export class Places {
     refuseIfNotGranted(member, host);
     const machine = this.fleet.machine(host);
     const isAway = host !== hostOf(member);
-    if (isAway) await reach(machine, signal);
+    await reach(machine, { patiently: !isAway, signal });
     const stands = this.#stands.get(member) ?? new Map<Machine, Stand>();
     this.#stands.set(member, stands);
     const stand = stands.get(machine) ?? (await this.#newStand(member, machine, isAway));
@@ -55,11 +55,8 @@ export class Places {
   }
 
   #onEachHost(member: Member, chore: (machine: Machine) => Promise<void>): Promise<unknown> {
-    const chores = [...(this.#stands.get(member)?.keys() ?? [])].map((machine) => {
-      const done = chore(machine).catch(() => undefined);
-      return machine.isDown ? Promise.resolve() : done;
-    });
-    return Promise.all(chores);
+    const machines = [...(this.#stands.get(member)?.keys() ?? [])];
+    return Promise.all(machines.map((machine) => machine.whileUp(chore(machine))));
   }
 
   async #newStand(member: Member, machine: Machine, isAway: boolean): Promise<Stand> {
@@ -84,8 +81,8 @@ export class Places {
   }
 }
 
-async function reach(machine: Machine, signal?: AbortSignal): Promise<void> {
-  await machine.reach(signal).catch((error: MycoError) => {
+async function reach(machine: Machine, how?: Reach): Promise<void> {
+  await machine.reach(how).catch((error: MycoError) => {
     if (!isHostLoss(error)) throw error;
     throw new MycoError('ToolExecutionFailed', `${error.message} Nothing was run. For the user: ${error.hint}`);
   });

@@ -25,8 +25,8 @@ export interface Member {
   /** The hosts that it is granted, besides the one that it works on. */
   readonly hosts: string[];
   place?: Place;
-  /** How many of its background commands have yet to end, and send it mail. */
-  awaitedJobs: number;
+  /** For each of its jobs and shells, whether mail is still to come of a background command's end. */
+  readonly jobs: Map<string, boolean>;
   /** Set from when it is given work until its outcome is on record. Aborting it cancels the work. */
   engagement?: AbortController;
   /** How many agents below it are engaged. */
@@ -92,7 +92,7 @@ export function newMember(
     'address' | 'parent' | 'role' | 'model' | 'readOnly' | 'priority' | 'hasOwnPlace' | 'hosts' | 'place'
   >,
 ): Member {
-  return { ...traits, children: [], engagedBelow: 0, awaitedJobs: 0, heldBy: [], isRunningPlan: false };
+  return { ...traits, children: [], engagedBelow: 0, jobs: new Map(), heldBy: [], isRunningPlan: false };
 }
 
 export function modelOf({ address, model }: Member): Model {

@@ -36,10 +36,14 @@ export class Waits {
   /** The `wait` tool. */
   async forAgents(member: Member, request: WaitRequest, signal?: AbortSignal): Promise<string> {
     const { until = 'all', timeout_seconds: seconds } = request;
-    const named = request.agents?.filter((name) => !/^job-\d+$/.test(name));
-    const targets = this.#targetsOf(member, named);
-    if (targets.length === 0 && seconds === undefined && member.awaitedJobs === 0)
-      return 'No child or job of yours is running, so there is nothing to wait for.';
+    const { agents: names = [] } = request;
+    const jobs = [...member.jobs].filter(([id]) => names.length === 0 || names.includes(id));
+    const named = names.filter((name) => !member.jobs.has(name));
+    const targets = names.length > 0 && named.length === 0 ? [] : this.#targetsOf(member, named);
+    if (targets.length === 0 && !jobs.some(([, isAwaited]) => isAwaited)) {
+      if (names.length > 0) return `Nothing is running in ${names.join(', ')} any more.`;
+      if (seconds === undefined) return 'No child or job of yours is running, so there is nothing to wait for.';
+    }
     const hasEnded = (target: Member): boolean => !target.engagement;
     const isMet = (): boolean =>
       targets.length > 0 && (until === 'all' ? targets.every(hasEnded) : targets.some(hasEnded));
@@ -68,8 +72,8 @@ export class Waits {
     return [why(), ...statusLines(targets, this.state, (target) => target.parent !== member)].join('\n');
   }
 
-  #targetsOf(member: Member, names: string[] | undefined): Member[] {
-    const targets = [...new Set(names?.map((name) => this.roster.find(name, member.address)))];
+  #targetsOf(member: Member, names: string[]): Member[] {
+    const targets = [...new Set(names.map((name) => this.roster.find(name, member.address)))];
     if (targets.includes(member))
       throw new MycoError('Deadlock', 'You cannot wait for yourself: that would be a deadlock.');
     if (targets.length > 0) return targets;

@@ -17,7 +17,7 @@ export const bashInput = z.object({
 export const jobInput = z.object({
   id: z.string().describe('Of a job, or the name of a shell.'),
   action: z.enum(['read', 'write', 'stop']),
-  input: z.string().optional().describe('For write. End a line with a newline.'),
+  input: z.string().optional().describe('For write. End a line with \\n, and all input with \\u0004.'),
 });
 
 export interface ToolLimits {

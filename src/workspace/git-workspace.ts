@@ -59,11 +59,12 @@ export class GitWorkspace implements Workspace {
     const outbox = destination.checkpoint ? posix.join(destination.folder, '.git') : scratch;
     const repository = await Repository.open(destination, outbox);
     const loansFolder = posix.join(scratch, 'loans');
+    const lending = await sandbox.enclose(fleet.local, { folder: loansFolder, writes: true, tenant: loansFolder });
     const recalled = began && (await recallLoans(host, loansFolder));
     const [start, blueprint, loans, uncommitted, submodules] = await Promise.all([
       began ?? repository.startingPoint(),
       blueprintOf(repository.git),
-      recalled ?? gatherLoans(new Git(host, checkout), planFile, rules.copy, loansFolder, caution),
+      recalled ?? gatherLoans(new Git(host, checkout), planFile, rules.copy, lending, caution),
       began ? [] : repository.git.uncommitted(),
       submodulesOf(repository.git),
     ]);
@@ -81,6 +82,10 @@ export class GitWorkspace implements Workspace {
   async checkBase(signal: AbortSignal): Promise<ErrorInfo | undefined> {
     await this.#queue.restore();
     return this.#queue.prove(this.start.commit, { stage: 'base', env: this.options.env }, signal);
+  }
+
+  async prepare(machine: Machine): Promise<void> {
+    await this.#outposts.on(machine);
   }
 
   async open(job: Job): Promise<Bench> {
@@ -131,14 +136,16 @@ export class GitWorkspace implements Workspace {
     const tasks = rollout.state.plans.get(owner)?.started.tasks ?? [];
     const earlier = tasks.flatMap(({ task }) => rollout.state.task(task).started ?? []).map(({ host = LOCAL }) => host);
     const names = new Set([...this.#outposts.machines.map(({ name }) => name), ...earlier]);
-    const chores = [...names].map((name) => () => this.#clearOut(fleet.machine(name)));
-    await Promise.all([dropBranchIfEmpty, ...chores].map(tidily));
+    const machines = [...names].map((name) => fleet.machine(name));
+    await Promise.all([
+      tidily(dropBranchIfEmpty),
+      ...machines.map((machine) => machine.whileUp(tidily(() => this.#clearOut(machine)))),
+    ]);
     await tidily(() => fleet.local.host.remove({ path: this.project.loans.folder }));
   }
 
   /** What is on a host that is down stays there, for `myco clean`. */
   async #clearOut(machine: Machine): Promise<void> {
-    if (machine.isDown) return;
     const pool = await this.#poolOn(machine);
     const { scratch, loans } = pool.project;
     const paths = [posix.join(scratch, PROVING_FOLDER), ...(machine.name === LOCAL ? [] : [loans.folder])];
@@ -147,7 +154,8 @@ export class GitWorkspace implements Workspace {
 
   async #poolOn(machine: Machine): Promise<WorktreePool> {
     const outpost = await this.#outposts.on(machine);
-    const pool = this.#pools.get(machine) ?? new WorktreePool(outpost, this.options.reusesWorktrees);
+    const known = this.#pools.get(machine);
+    const pool = known?.project === outpost ? known : new WorktreePool(outpost, this.options.reusesWorktrees);
     this.#pools.set(machine, pool);
     return pool;
   }

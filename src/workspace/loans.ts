@@ -1,11 +1,14 @@
+import { existsSync, lstatSync } from 'node:fs';
 import { posix } from 'node:path';
 import * as z from 'zod';
 import { MycoError } from '../core/errors.ts';
 import type { Host } from '../hosts/protocol.ts';
+import type { Enclosure } from '../hosts/sandbox/sandbox.ts';
 import { literal, type Git } from './git.ts';
 
 /** No file of a repository can have this name. */
 const LIST = '.git';
+const COPY_SECONDS = 600;
 
 const lentSchema = z.object({
   /** The plan's path in the repository, if it is in it. */
@@ -34,9 +37,10 @@ export async function gatherLoans(
   git: Git,
   planFile: string | undefined,
   copy: string[],
-  folder: string,
+  into: Enclosure,
   warn: (message: string) => void,
 ): Promise<Loans> {
+  const { folder } = into;
   const relative = planFile && posix.relative(git.folder, planFile);
   const plan = relative && isInside(relative) ? relative : undefined;
   const [editedPlan, documents, copies] = await Promise.all([
@@ -44,9 +48,7 @@ export async function gatherLoans(
     plan ? documentsBeside(git, plan) : [],
     copiesOf(git, copy, warn),
   ]);
-  // A link that leads nowhere, such as an editor's lock, is not copied.
-  const lend = (paths: string[]): Promise<string[]> =>
-    git.host.copy({ from: git.folder, to: folder, paths, followLinks: true });
+  const lend = (paths: string[]): Promise<string[]> => copyInto(into, git, paths, warn);
   const lent = {
     plan,
     editedPlan: await lend(editedPlan),
@@ -55,6 +57,31 @@ export async function gatherLoans(
   };
   await git.host.writeFile({ path: posix.join(folder, LIST), text: JSON.stringify(lent) });
   return { folder, ...lent };
+}
+
+/** Links are followed, but only as far as a worker could follow them itself. One that leads nowhere, such as an editor's lock, is left. */
+async function copyInto(
+  { host, folder, isConfined }: Enclosure,
+  from: Git,
+  paths: string[],
+  warn: (message: string) => void,
+): Promise<string[]> {
+  const source = (path: string): string => posix.join(from.folder, path);
+  const mayLead = paths.filter((path) => isConfined && existsSync(source(path)) && !lstatSync(source(path)).isFile());
+  const plain = paths.filter((path) => !mayLead.includes(path));
+  const copied = await from.host.copy({ from: from.folder, to: folder, paths: plain, followLinks: true });
+  for (const path of mayLead) {
+    const target = posix.join(folder, path);
+    await from.host.makeFolder({ path: posix.dirname(target) });
+    const { exitCode } = await host.exec({
+      argv: ['cp', '-RL', source(path), target],
+      cwd: '/',
+      timeoutSeconds: COPY_SECONDS,
+    });
+    if (exitCode === 0) copied.push(path);
+    else warn(`${path} leads to something that the sandbox hides, so workers do not get it.`);
+  }
+  return copied;
 }
 
 /** The paths that no task's commit may change. */

@@ -19,8 +19,7 @@ export class Mirror {
     private readonly own: Depot,
     private readonly source: Depot & { outbox: string },
     private readonly label: string,
-    /** The objects that the project's tags name, until they have been sent. */
-    private tags: string[],
+    private readonly blueprint: Blueprint,
   ) {}
 
   /** `scratch` tells this workspace from all others. */
@@ -46,10 +45,8 @@ export class Mirror {
       // Another workspace may have been making it at the same moment.
       if (!(await git.succeeds(['rev-parse', '--git-dir']))) throw error;
     });
-    const { shallow, 'packed-refs': tags = '' } = blueprint.files;
-    if (shallow) await host.writeFile({ path: posix.join(folder, 'shallow'), text: shallow });
     const label = createHash('sha256').update(scratch).digest('hex').slice(0, 16);
-    return new Mirror({ machine, git }, source, label, tags.match(/^\w+/gm) ?? []);
+    return new Mirror({ machine, git }, source, label, blueprint);
   }
 
   get objects(): string {
@@ -59,18 +56,26 @@ export class Mirror {
   fetch(commit: string): Promise<void> {
     return this.#turns.run(async () => {
       if (this.#held.has(commit)) return;
-      const { own, source, label, tags } = this;
+      const { own, source, label } = this;
+      const { host, folder } = own.git;
+      const { shallow = '', 'packed-refs': packedTags = '' } = this.blueprint.files;
+      const shallowFile = { path: posix.join(folder, 'shallow') };
+      const isFirst = this.#held.size === 0;
+      const tags = isFirst ? [...new Set(packedTags.match(/^\w+/gm))] : [];
+      // A shallow clone that has been deepened has history behind the commits that the mirror holds.
+      const hasOtherDepth = isFirst && ((await host.readFile(shallowFile)) ?? '') !== shallow;
       const wanted = [...new Set([commit, ...tags])];
-      if ((await presentIn(own.git, wanted)).length < wanted.length) {
-        const tips = (await own.git.run(['for-each-ref', '--format=%(objectname)'])).split('\n').filter(Boolean);
-        const except = await presentIn(source.git, tips);
+      if (hasOtherDepth || (await presentIn(own.git, wanted)).length < wanted.length) {
+        const tips = hasOtherDepth ? '' : await own.git.run(['for-each-ref', '--format=%(objectname)']);
+        const except = await presentIn(source.git, tips.split('\n').filter(Boolean));
         await ship(source, own, { commit, except, withTags: tags.length > 0, label, outbox: source.outbox });
-        const refs = [[label, commit], ...[...new Set(tags)].map((tag) => [tag, tag])];
+        if (hasOtherDepth)
+          await (shallow ? host.writeFile({ ...shallowFile, text: shallow }) : host.remove(shallowFile));
+        const refs = [[label, commit], ...tags.map((tag) => [tag, tag])];
         await own.git.attempt(['update-ref', '--stdin'], {
           stdin: refs.map(([ref, id]) => `update refs/held/${ref} ${id}\n`).join(''),
         });
       }
-      this.tags = [];
       this.#held.add(commit);
     });
   }

@@ -1,7 +1,6 @@
 import { posix } from 'node:path';
-import { MycoError } from '../core/errors.ts';
 import { carryFolder } from '../hosts/ferry.ts';
-import { allDown } from '../hosts/loss.ts';
+import { firstToAnswer } from '../hosts/loss.ts';
 import { LOCAL, type Machine } from '../hosts/machine.ts';
 import { portableBlueprint } from './blueprint.ts';
 import { Mirror } from './mirror.ts';
@@ -10,36 +9,29 @@ import type { Outpost, Project } from './worktree.ts';
 
 /** A plan's project on each machine that works on it, set up there when it is first needed. */
 export class Outposts {
-  readonly #outposts = new Map<Machine, Promise<Outpost>>();
+  readonly #outposts = new Map<Machine, { outpost: Promise<Outpost>; wipes: number }>();
 
   constructor(
     private readonly project: Project,
     private readonly options: Pick<WorkspaceOptions, 'fleet' | 'hosts' | 'scope'>,
   ) {}
 
+  /** The same one each time, until the machine loses its files. */
   on(machine: Machine): Promise<Outpost> {
-    const outpost = this.#outposts.get(machine) ?? this.#open(machine);
-    this.#outposts.set(machine, outpost);
-    return outpost.catch((error: unknown) => {
-      if (this.#outposts.get(machine) === outpost) this.#outposts.delete(machine);
+    const known = this.#outposts.get(machine);
+    const entry = known?.wipes === machine.wipes ? known : { outpost: this.#open(machine), wipes: machine.wipes };
+    this.#outposts.set(machine, entry);
+    return entry.outpost.catch((error: unknown) => {
+      if (this.#outposts.get(machine) === entry) this.#outposts.delete(machine);
       throw error;
     });
   }
 
-  /** For a gate that belongs to no task: the first of the plan's hosts that can be reached. */
+  /** For a gate that belongs to no task. */
   async anyMachine(signal: AbortSignal): Promise<Machine> {
     const { fleet, hosts } = this.options;
-    if (!hosts) return this.project.repository.machine;
-    const failures: MycoError[] = [];
-    for (const machine of hosts
-      .map((name) => fleet.machine(name))
-      .sort((a, b) => Number(a.isDown) - Number(b.isDown))) {
-      const failure = await machine.reach(signal).catch((error: unknown) => MycoError.from(error));
-      if (!failure) return machine;
-      signal.throwIfAborted();
-      failures.push(failure);
-    }
-    throw allDown(failures);
+    const machines = hosts?.map((name) => fleet.machine(name));
+    return machines ? firstToAnswer(machines, signal, (machine) => this.on(machine)) : this.project.repository.machine;
   }
 
   /** The machines that it has been set up on, in this run. */
@@ -51,6 +43,7 @@ export class Outposts {
     const { project } = this;
     const { repository, blueprint } = project;
     const scratch = posix.join((await machine.layout()).session, 'work', this.options.scope);
+    await project.sandbox.confines(machine);
     const loans = { ...project.loans, folder: posix.join(scratch, 'loans') };
     if (machine.name !== LOCAL) {
       await carryFolder(

@@ -72,7 +72,8 @@ export class ProvingGround {
 
   /** What `setup` and the gates make by themselves. */
   async ignoredPaths(machine: Machine): Promise<string[]> {
-    return (await this.#worktrees.get(machine)?.ignoredPaths()) ?? [];
+    const worktree = this.#worktrees.get(machine);
+    return worktree?.project === (await this.outposts.on(machine)) ? worktree.ignoredPaths() : [];
   }
 
   async #proveOn(
@@ -84,7 +85,8 @@ export class ProvingGround {
   ): Promise<ErrorInfo | undefined> {
     const outpost = await this.outposts.on(machine);
     // It is kept only if nothing is thrown, since a git that was killed in it may have left it in any state.
-    let worktree = this.#worktrees.get(machine);
+    const kept = this.#worktrees.get(machine);
+    let worktree = kept?.project === outpost ? kept : undefined;
     this.#worktrees.delete(machine);
     await worktree?.reset(candidate.commit);
     worktree ??= await Worktree.create(

@@ -70,6 +70,8 @@ export class SharedFolder implements Workspace {
   /** Nothing can be held back here, so the gate before the landing has to do. */
   async settleHeldWork(): Promise<undefined> {}
 
+  async prepare(): Promise<void> {}
+
   async clear(): Promise<void> {}
 
   async close(): Promise<void> {}

@@ -124,6 +124,8 @@ export interface Workspace {
   cautions: string[];
   /** Runs `setup` and the plan's gate before any task has, and resolves with the failure if there is one. */
   checkBase(signal: AbortSignal): Promise<ErrorInfo | undefined>;
+  /** Makes a machine ready for its tasks. Throws if it cannot take them. */
+  prepare(machine: Machine): Promise<void>;
   /** Opens it as it was left, if the task has been started on that machine before. */
   open(job: Job): Promise<Bench>;
   /** Removes what is no longer needed of a task whose end is on disk. */

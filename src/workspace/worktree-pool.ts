@@ -73,9 +73,9 @@ export class WorktreePool {
 
   /** What cannot be removed now is tried again at the end, and is no reason to fail a task. */
   async #remove(folder: string): Promise<void> {
-    const { host, isDown } = this.project.machine;
-    if (isDown) return;
-    await Promise.allSettled([folder, pristineOf(folder)].map((path) => despiteHostLoss(() => host.remove({ path }))));
+    const { machine } = this.project;
+    const removals = [folder, pristineOf(folder)].map((path) => despiteHostLoss(() => machine.host.remove({ path })));
+    await machine.whileUp(Promise.allSettled(removals));
   }
 
   #tasks(): TaskFacts[] {

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, type TestContext } from 'vitest';
 import type { Finding, HostView } from '../../src/index.ts';
@@ -6,7 +6,7 @@ import { startSshd } from '../support/host.ts';
 import { isRunning, pidIn } from '../support/processes.ts';
 import { KEY, plan, Project, until, type ProjectOptions } from '../support/project.ts';
 import { bash, byTurn, calls, does, edit, hangsOnce, held, report, says, spawn, wait } from '../support/replies.ts';
-import { writeFiles } from '../support/scratch.ts';
+import { scratch, writeFiles } from '../support/scratch.ts';
 
 /** A project whose user has the SSH hosts `a` and `b`. A command finds the name of its host in `$ON`. */
 async function setUp(context: TestContext, options: ProjectOptions) {
@@ -57,7 +57,7 @@ test('the root works on any host, and one that is down fails only its own calls,
     { name: 'a', status: 'up', restarts: 1, error: null },
     { name: 'b', status: 'down', restarts: 0, error: expect.stringContaining('b is down: ') },
   ]);
-  expect(await project.command('tree')).toMatch(/^Host b: down\. b is down: /m);
+  expect(await project.command('tree')).toMatch(/^Host b: down\. \w/m);
   last.release();
   expect((await run).code).toBe(0);
   await expect.poll(() => a.processes()).toEqual([]);
@@ -229,6 +229,63 @@ test('when a host dies, its pooled task moves and is told what was lost, and its
   expect(await project.command('clean')).toMatch(/Kept folder a:.*: it holds work that has not merged/);
   expect(await project.command('clean', '--force')).toMatch(/Removed folder a:/);
   expect(readdirSync(remote)).toEqual([expect.stringMatching(/\.git$/)]);
+});
+
+test('a task that becomes ready during a short outage waits for its host', async (context) => {
+  const { project, a, begun } = await setUp(context, {
+    plan: plan(
+      'true',
+      '- [ ] x: X',
+      '  - host: a',
+      '  - run: touch x',
+      '- [ ] y: Y',
+      '  - after: x',
+      `  - run: touch "$OUT/y"; ${until('go')}`,
+      '- [ ] z: Z',
+      '  - after: y',
+      '  - host: a',
+      '  - run: touch z',
+    ),
+  });
+  const { printed, ended } = project.start(['orchestrate', 'plan.md']);
+  await begun('y');
+  await a.stop();
+  writeFiles(project.out, { go: '' });
+  await expect.poll(() => printed.stderr).toMatch(/y: merged/);
+  await a.listen();
+  expect((await ended).code, printed.stderr).toBe(0);
+  expect(project.has('z')).toBe(true);
+});
+
+test('a host that comes back without its files is set up again, and one without git is left out', async (context) => {
+  const { project, a, begun } = await setUp(context, {
+    config: `[hosts.bare]\ncommand = ["env", "PATH=${scratch()}", "/bin/sh", "-c", "exec /bin/sh"]\nnode = "${process.execPath}"\nslots = 9`,
+    plan: plan('true', '- [ ] x: X', '- [ ] y: Y', '  - after: x'),
+    script: { '/x': [calls(bash('touch "$OUT/x"; sleep 600')), does('touch x.txt')], '/y': [does('touch y.txt')] },
+  });
+  const run = project.orchestrate('--hosts', 'bare,a');
+  await begun('x');
+  await a.die();
+  rmSync(join(a.home, '.myco'), { recursive: true });
+  await a.listen();
+  const { code, stderr } = await run;
+  expect(code, stderr).toBe(0);
+  expect(stderr.match(/bare is given no tasks.*Install git/g)).toHaveLength(1);
+  expect(project.requests('/x')[1]!.news).toContain('made afresh');
+  expect([project.has('x.txt'), project.has('y.txt')]).toEqual([true, true]);
+});
+
+test('a shallow clone works on a host, and so does its history once it has been deepened', async (context) => {
+  const counting = (id: string) =>
+    plan('true', `- [ ] ${id}: Count`, '  - host: a', `  - run: git rev-list --count HEAD > ${id}`);
+  const { project } = await setUp(context, { plan: counting('shallow') });
+  project.commit({ 'later.txt': '' });
+  project.write({ '.git/shallow': `${project.git('rev-parse', 'HEAD')}\n` });
+  await project.command('orchestrate', 'plan.md');
+  rmSync(join(project.dir, '.git/shallow'));
+  project.write({ 'plan.md': counting('deep') });
+  await project.command('orchestrate', 'plan.md');
+  expect([project.read('shallow'), project.read('deep')]).toEqual(['1\n', '3\n']);
 });
 
 test('a resumed task goes on in its remote worktree, and what the killed run left running there is ended', async (context) => {

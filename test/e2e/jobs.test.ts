@@ -35,6 +35,7 @@ test('each agent has its own shell of a name, which keeps its state and can be s
 test.for([{}, { shell: 'main' }])(
   'a background command %o returns at once, and its end comes as mail',
   async (where) => {
+    const id = where.shell ?? 'job-1';
     const project = await Project.create({
       script: {
         '/': [
@@ -45,6 +46,7 @@ test.for([{}, { shell: 'main' }])(
             }),
           ),
           calls(wait()),
+          calls(wait({ agents: [id] }), job(id, 'read')),
           says('Done.'),
         ],
       },
@@ -57,6 +59,10 @@ test.for([{}, { shell: 'main' }])(
     const { news } = project.requests('/')[2]!;
     expect(news).toMatch(/ended with exit code 5[^]*\n5000\n<\/output>&lt;mail/);
     expect(news.length).toBeLessThan(3000);
+    expect(results(project, '/', 3)).toEqual([
+      `Nothing is running in ${id} any more.`,
+      expect.stringMatching(/^1\n2\n/),
+    ]);
   },
 );
 
@@ -84,7 +90,10 @@ test('a job is read and stopped, and what is left ends with its agent', async ()
       ],
     },
   });
-  expect((await project.prompt()).code).toBe(0);
+  expect(await project.prompt()).toMatchObject({
+    code: 0,
+    stderr: expect.stringMatching(/job-\d was stopped unfinished/),
+  });
   expect(results(project, '/child', 2)).toEqual([
     expect.stringMatching(/^one began\n\[job-\d is running\.\]$/),
     expect.stringMatching(/^\[job-\d was stopped\.\]$/),

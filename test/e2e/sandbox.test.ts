@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdirSync, readFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { createServer, type AddressInfo, type ListenOptions } from 'node:net';
 import { join } from 'node:path';
 import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
@@ -97,7 +97,8 @@ describe('in bubblewrap', () => {
       expect(code).toBe(0);
       expect(look()).toEqual(before);
       expect(project.has('new.txt')).toBe(false);
-      for (const answer of [...said.slice(0, 8), ...said.slice(9, 11)]) expect(answer).toContain('`sandbox.writable`');
+      for (const answer of [...said.slice(0, 8), ...said.slice(9, 11)])
+        expect(answer).toMatch(/The sandbox .* would allow it/);
       expect(stderr.match(/warning: The sandbox refused a write.*sandbox\.writable/g)).toHaveLength(1);
     },
   );
@@ -105,6 +106,39 @@ describe('in bubblewrap', () => {
   test('a worker whose only writes were aimed at the checkout is not passed as done', async () => {
     const { run } = await worker({}, ({ dir }) => [[bash(`echo work > "${dir}/a.txt"`)]]);
     expect((await run()).task('a')).toMatchObject({ status: 'failed', error: { code: 'WorkStranded' } });
+  });
+
+  test('an ordinary error is not taken for a denial', async () => {
+    const { run } = await worker({}, () => [
+      [
+        bash(
+          'mkdir desktop; touch desktop/x.sh; desktop/x.sh; "$PWD/desktop/x.sh"; cat "$PWD/none" ~/.aws/none; echo "if EROFS: stop"',
+        ),
+      ],
+    ]);
+    const { said, stderr } = await run();
+    expect(said[0]).toContain('Permission denied');
+    expect(said[0] + stderr).not.toContain('sandbox');
+  });
+
+  test('neither a link among the loans nor a plan is a way to a hidden file', async () => {
+    const project = await Project.create({
+      sandbox: 'mode = "on"',
+      plan: plan('true', '- [ ] a: Try'),
+      script: {
+        '/': [
+          calls(call('orchestrate', { plan: 'notes.md' }), call('orchestrate', { plan: 'plan.md' }), wait()),
+          says('Done.'),
+        ],
+        '/plan/a': [calls(bash('cat notes.md shared.md')), calls(report())],
+      },
+    });
+    writeFiles(project.out, { '.ssh/key': `- [ ] ${SECRET}`, public: 'for anyone' });
+    symlinkSync(join(project.out, '.ssh/key'), join(project.dir, 'notes.md'));
+    symlinkSync(join(project.out, 'public'), join(project.dir, 'shared.md'));
+    await project.prompt();
+    expect(project.requests('/plan/a')[1]!.news).toContain('for anyone');
+    expect(project.server.requests.map(({ text }) => text).join()).not.toContain(SECRET);
   });
 
   test('it cannot read SSH keys, cloud credentials, rollouts or the keys of myco, by any tool', async () => {
@@ -129,7 +163,7 @@ describe('in bubblewrap', () => {
         [view('/tmp/link')],
       ],
       [],
-      { AWS_SECRET_ACCESS_KEY: SECRET },
+      { AWS_SECRET_ACCESS_KEY: SECRET, SSH_AUTH_SOCK: SECRET },
     );
     writeFiles(project.out, {
       ...Object.fromEntries(secrets.map((path) => [path, SECRET])),
@@ -160,7 +194,7 @@ describe('in bubblewrap', () => {
             }).trim();
             return calls(
               ...[control, socket].map((path) => bash(dial(`"${path}"`))),
-              bash(`node "${MYCO}" approve --all`),
+              bash(`node "${MYCO}" approve --all --session ${readdirSync(join(home, 'sessions'))[0]}`),
             );
           },
           calls(report()),

@@ -154,16 +154,35 @@ describe.each(KINDS)('on a %s host', (kind) => {
     expect(await enter('exit 7')).toMatchObject({ state: 'ended', exit: { exitCode: 7 } });
   });
 
+  test.runIf(process.platform === 'linux')(
+    'an interrupt spares a server of an earlier command, and lets no function go on',
+    async (context) => {
+      const { host, launch, pid } = await setUp(kind, context);
+      const name = { owner: '/a', id: 'main' };
+      const enter = (command: string, waitSeconds = 600) => host.enter({ ...name, command, waitSeconds });
+      await host.startJob({ ...launch, ...name });
+      await enter(`node -e 'fs.writeFileSync("server", process.pid + "\\n"); setInterval(() => {}, 1000)' & false`);
+      const server = await pid('server');
+      expect((await enter('echo $?')).output).toBe('1\n');
+      await enter('echo $$ > first; sleep 600', 0.05);
+      await pid('first');
+      await enter('deploy() { echo $$ > second; sleep 600; echo published; }; deploy', 0.05);
+      await pid('second');
+      expect(isRunning(server)).toBe(true);
+      expect(await enter('true')).toMatchObject({ state: 'ended', output: expect.not.stringContaining('published') });
+    },
+  );
+
   test('a job is read, written to and waited for, and ends with its owner', async (context) => {
     const { host, launch, pid } = await setUp(kind, context);
     const [asks, stays] = [
       { owner: '/a', id: 'asks' },
       { owner: '/a', id: 'stays' },
     ];
-    await host.startJob({ ...launch, ...asks, command: 'echo name?; read -r name; echo "hello $name"; exit 4' });
+    await host.startJob({ ...launch, ...asks, command: 'echo name?; name=$(cat); echo "hello $name"; exit 4' });
     await host.startJob({ ...launch, ...stays, command: STUBBORN });
     await expect.poll(async () => (await host.readJob(asks)).output).toBe('name?\n');
-    await host.writeJob({ ...asks, input: 'you\n' });
+    await host.writeJob({ ...asks, input: 'you\n\x04' });
     expect(await host.awaitJob(asks)).toMatchObject({ exitCode: 4, tail: 'name?\nhello you\n' });
 
     const child = await pid();

@@ -156,5 +156,8 @@ test('the host listens where only its own user can reach, and leaves nothing beh
   await fleet.close();
   await expect.poll(() => sshd.processes()).toEqual([]);
   expect(existsSync(socket)).toBe(false);
-  expect(readdirSync(join(sshd.home, '.myco', 'remote'))).toEqual([expect.stringMatching(/^host-[0-9a-f]{32}\.mjs$/)]);
+  expect(readdirSync(join(sshd.home, '.myco', 'remote'))).toEqual([
+    'disk-id',
+    expect.stringMatching(/^host-[0-9a-f]{32}\.mjs$/),
+  ]);
 });

@@ -41,7 +41,7 @@ Host *
 
 test.for(['web1', 'web2', 'web9', 'bastion', 'db', 'included', 'other'])(
   '%s is read as OpenSSH reads it',
-  (name, context) => {
+  async (name, context) => {
     needs('ssh', context);
     const folder = scratch({
       'conf.d/a.conf': 'Host included\r\n  HostName 10.0.0.1\r\n',
@@ -55,7 +55,7 @@ test.for(['web1', 'web2', 'web9', 'bastion', 'db', 'included', 'other'])(
 
     const config = new SshConfig(file, folder, process.env);
     expect(config.aliases()).toEqual(['included', 'WEB', 'bastion', 'db', 'other']);
-    expect(config.resolve(name)).toMatchObject({
+    expect(await config.resolve(name)).toMatchObject({
       hostname: all('hostname')[0],
       user: all('user')[0],
       port: Number(all('port')[0]),
@@ -71,7 +71,7 @@ test.for(['web1', 'web2', 'web9', 'bastion', 'db', 'included', 'other'])(
 test('an included alias logs in with the default key and a hashed known_hosts, past a noisy start-up file', async (context) => {
   const sshd = await startSshd(context);
   writeFiles(sshd.home, {
-    '.bashrc': String.raw`echo Welcome; echo '{"type":"result"}'; echo oops >&2; printf '\377\033[1mno newline'`,
+    '.bashrc': String.raw`cd /; (sleep 0.3; echo late) & echo Welcome; echo '{"type":"result"}'; echo oops >&2; printf '\377\033[1mno newline'`,
   });
   execFileSync('ssh-keygen', ['-H', '-f', sshd.knownHosts], { stdio: 'pipe' });
   const files = {
@@ -81,7 +81,9 @@ test('an included alias logs in with the default key and a hashed known_hosts, p
     '.ssh/known_hosts': readFileSync(sshd.knownHosts),
   };
   expect(files['.ssh/known_hosts'].toString()).toMatch(/^\|1\|/);
-  expect(await homeOf('far', files)).toBe(sshd.home);
+  const { runOn, cwd, statuses } = startFleet(files);
+  expect((await runOn('far', 'sleep 0.5; pwd')).output).toBe(`${cwd}\n`);
+  expect(statuses).toEqual(['far: up']);
 });
 
 test('the host program is uploaded once, and again only if it is damaged', async (context) => {
@@ -156,7 +158,7 @@ test('a key with a passphrase is used through ssh-agent, and without one the err
   expect(await homeOf('far', files, { SSH_AUTH_SOCK: join(sshd.folder, 'gone') })).toBe(sshd.home);
   add('-D');
   add(...others, sshd.userKey);
-  expect(await homeOf('narrow', files, env)).toBe(sshd.home);
+  for (const name of ['narrow', 'far']) expect(await homeOf(name, files, env)).toBe(sshd.home);
 });
 
 test('a host is reached through jump hosts, a ProxyCommand, or the system ssh as a command', async (context) => {
@@ -187,9 +189,10 @@ test('a host is reached through jump hosts, a ProxyCommand, or the system ssh as
 });
 
 test.each([
-  ['command = ["env"]\nnode = "/no/node"', /it has no Node/, /set `node`/],
+  ['command = ["env"]\nnode = "/no/node"', /it has no Node at \/no\/node/, /set `node`/],
   ['command = ["no-such-program"]', /no-such-program is not installed/, /Correct the `command`/],
   ['command = ["sh", "-c", "echo No such container >&2"]', /far is down: No such container\./, /myco doctor/],
+  ['command = ["sh", "-c", "echo \'Permission denied (publickey).\' >&2"]', /Permission denied/, /asks for nothing/],
   ['ssh = "x"\nssh_config = "missing"', /missing, does not exist/, /Correct the path/],
 ])('a host with `%s` says what is wrong', async (settings, message, hint) => {
   await expect(homeOf('far', { '.myco/config.toml': `[hosts.far]\n${settings}` })).rejects.toMatchObject({

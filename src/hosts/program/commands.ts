@@ -7,11 +7,14 @@ import type { Processes } from './processes.ts';
 
 const MAX_EXEC_BYTES = 24 * 1024 * 1024;
 
-/** Small images, such as Alpine's, have no bash. */
-const SHELL = process.env.PATH?.split(':').some((folder) => existsSync(join(folder, 'bash'))) === false ? 'sh' : 'bash';
+/** Small images, such as Alpine's, have none. */
+const HAS_BASH = process.env.PATH?.split(':').some((folder) => existsSync(join(folder, 'bash'))) ?? true;
+/** Under sshd, bash would read `.bashrc`, which may print, or move to another folder. */
+export const BASH = ['bash', '--norc', '-c', '--'] as const;
+const SH = ['sh', '-c', '--'] as const;
 
 export function argvOf(command: string): [string, ...string[]] {
-  return [SHELL, '-c', '--', command];
+  return [...(HAS_BASH ? BASH : SH), command];
 }
 
 export async function shell(

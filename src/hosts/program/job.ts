@@ -6,6 +6,8 @@ import { BoundedOutput, readable } from './output.ts';
 import type { Controls, Launch, Processes } from './processes.ts';
 
 const TAIL_BYTES = 2000;
+/** Ctrl-D. */
+const END_OF_INPUT = '\x04';
 const MOST_UNREAD_INPUT_BYTES = 1024 * 1024;
 /** How long the answer to some input is waited for, and the silence that ends it. */
 const ANSWER_MS = 2000;
@@ -52,7 +54,8 @@ export class Job {
     if (this.exit) throw hasEnded(this.order.id);
     if (stdin.writableLength > MOST_UNREAD_INPUT_BYTES)
       throw new MycoError('ToolExecutionFailed', `${this.order.id} is not reading its input.`);
-    stdin.write(input);
+    if (input.endsWith(END_OF_INPUT)) stdin.end(input.slice(0, -1));
+    else stdin.write(input);
     await Promise.race([this.#answer(), this.ended]);
     return this.read();
   }
@@ -60,6 +63,10 @@ export class Job {
   async stop(): Promise<JobNews> {
     await this.kill();
     return this.read();
+  }
+
+  protected forgetTail(): void {
+    this.#tail = Buffer.alloc(0);
   }
 
   protected async kill(): Promise<void> {

@@ -24,10 +24,10 @@ export function jobCalls(processes: Processes): JobCalls {
       const job = find(name);
       return { ...(await job.ended), tail: job.tail };
     },
-    async enter({ command, waitSeconds, ...name }, signal) {
-      const job = find(name);
-      if (job instanceof NamedShell) return job.enter(command, waitSeconds, signal);
-      throw new MycoError('ToolExecutionFailed', `${name.id} is not a shell.`);
+    async enter(entering, signal) {
+      const job = find(entering);
+      if (job instanceof NamedShell) return job.enter(entering, signal);
+      throw new MycoError('ToolExecutionFailed', `${entering.id} is not a shell.`);
     },
     readJob: async (name) => find(name).read(),
     writeJob: async ({ input, ...name }) => find(name).write(input),

@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { rmSync } from 'node:fs';
+import { readlinkSync, rmSync, symlinkSync } from 'node:fs';
 import { createServer, type Socket } from 'node:net';
-import { join } from 'node:path';
-import { MycoError } from '../../core/errors.ts';
+import { dirname, join } from 'node:path';
+import { MycoError, orElse } from '../../core/errors.ts';
 import { linkOver } from '../../core/ndjson.ts';
 import { serve, type Api, type Call } from '../../core/rpc.ts';
 import { runtimeFolder } from '../../core/runtime-folder.ts';
@@ -16,6 +16,13 @@ import { hostService } from './service.ts';
 /** Only this user can enter its folder, and so only this user can attach. */
 export function socketOf(name: string): string {
   return join(runtimeFolder(), `host-${name}.sock`);
+}
+
+/** An id that is lost only with the files around it, as when a container is made again. A link can be made whole or not at all. */
+function diskOf(program: string): string {
+  const link = join(dirname(program), 'disk-id');
+  orElse(undefined, () => symlinkSync(randomUUID(), link));
+  return orElse('', () => readlinkSync(link));
 }
 
 /** The work of one myco process, over however many links. */
@@ -86,7 +93,7 @@ export async function serveLease(program: string, name: string, leaseSeconds: nu
           await Promise.all([tenancy?.end(), terminate([], tag)]);
           if (attached === socket) tenancy = new Tenancy(client, tag, program);
         }
-        return { tenancy: current().id };
+        return { tenancy: current().id, disk: diskOf(program) };
       },
       call: ({ id, method, params }) => current().answer(id, method, params),
       cancel: async ({ id }) => current().cancel(id),

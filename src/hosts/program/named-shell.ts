@@ -2,7 +2,8 @@ import { randomUUID } from 'node:crypto';
 import { waitAtMost } from '../../core/abort.ts';
 import { MycoError } from '../../core/errors.ts';
 import { Serial } from '../../core/serial.ts';
-import type { Exit, JobNews } from '../protocol.ts';
+import type { Exit, Host, JobNews } from '../protocol.ts';
+import { BASH } from './commands.ts';
 import { Job, type JobOrder } from './job.ts';
 import type { Processes } from './processes.ts';
 
@@ -13,14 +14,17 @@ const TYPED_SECONDS = 2;
 
 /**
  * Commands come in on descriptor 3, so that stdin is theirs alone. After each, a mark and its status go out on a copy of
- * stdout, behind all that it printed and whatever it has redirected.
+ * stdout, behind all that it printed and whatever it has redirected. An interrupt cannot leave a function, so there it ends the
+ * shell, and never lets the function's next step run.
  */
 function driver(mark: string): string {
-  return `exec 4>&1; trap 'continue 1000' INT
-    while { printf '${mark}%03d' "$?" >&4; } 2>/dev/null; IFS= read -r -d '' myco_command <&3; do
-      eval "$myco_command" 3<&- 4>&-
+  return `exec 4>&1; trap '[ -z "\${FUNCNAME-}" ] || exit 130; continue 1000' INT; myco_return() { return "$1"; }
+    while { myco_status=$?; printf '${mark}%03d' "$myco_status" >&4; } 2>/dev/null; IFS= read -r -d '' myco_command <&3; do
+      myco_return "$myco_status" && :; eval "$myco_command" 3<&- 4>&-
     done`;
 }
+
+type Entering = Omit<Parameters<Host['enter']>[0], 'owner' | 'id'>;
 
 /** A bash that keeps its folder and variables from one command to the next. */
 export class NamedShell extends Job {
@@ -31,36 +35,41 @@ export class NamedShell extends Job {
   /** Set until the shell is ready for another command. */
   #busy: { done: Promise<void>; finish: () => void; since: number } | undefined;
   #lastExit: Exit | undefined;
+  #sendInterrupt = (): void => undefined;
 
   constructor(processes: Processes, order: JobOrder) {
     const mark = `\x01${randomUUID()}`;
-    super(processes, order, ['bash', '-c', '--', driver(mark)]);
+    super(processes, order, [...BASH, driver(mark)]);
     this.#mark = mark;
     void this.#turns.run(() => this.#becomeBusy()).catch(() => undefined);
   }
 
-  async enter(command: string, waitSeconds: number | undefined, signal?: AbortSignal): Promise<JobNews> {
+  /** For a `background` command, the answer has only the tail, and all the output can still be read. */
+  async enter({ command, waitSeconds, background }: Entering, signal?: AbortSignal): Promise<JobNews> {
     if (command.includes('\0')) throw new MycoError('ToolExecutionFailed', 'A command cannot hold a null byte.');
+    const news = (): JobNews => (background ? { ...this.#status(), output: this.tail } : this.read());
     return this.#turns.run(async () => {
       await this.#interrupt();
-      if (this.exit) return { ...this.read(), exit: undefined };
+      if (this.exit) return { ...news(), exit: undefined };
+      const { aside, interrupter } = await this.controls;
+      this.#sendInterrupt = interrupter();
       const done = this.#becomeBusy();
-      (await this.controls).aside.write(`${command}\0`);
+      this.forgetTail();
+      aside.write(`${command}\0`);
       await waitAtMost(waitSeconds === undefined ? undefined : waitSeconds * 1000, done, signal);
-      if (!signal?.aborted || !this.#busy) return this.read();
+      if (!this.#busy || this.exit || !(signal?.aborted || background)) return news();
       await this.#interrupt();
-      return { ...this.read(), exit: { ending: 'cancelled', exitCode: 130, seconds: 0 } };
+      return { ...news(), exit: { ending: signal?.aborted ? 'cancelled' : 'timeout', exitCode: 130, seconds: 0 } };
     }, signal);
   }
 
   override read(): JobNews {
-    const news = super.read();
-    return news.state === 'running' && !this.#busy ? { ...news, state: 'idle', exit: this.#lastExit } : news;
+    return { ...super.read(), ...this.#status() };
   }
 
   /** As at a terminal, what is typed while no command runs is the next command. */
   override write(input: string): Promise<JobNews> {
-    return this.#busy || this.exit ? super.write(input) : this.enter(input, TYPED_SECONDS);
+    return this.#busy || this.exit ? super.write(input) : this.enter({ command: input, waitSeconds: TYPED_SECONDS });
   }
 
   protected override hear(chunk: Buffer): void {
@@ -82,6 +91,11 @@ export class NamedShell extends Job {
     if (rest) this.hear(Buffer.from(rest, 'latin1'));
   }
 
+  #status(): Omit<JobNews, 'output'> {
+    if (this.exit) return { state: 'ended', exit: this.exit };
+    return this.#busy ? { state: 'running' } : { state: 'idle', exit: this.#lastExit };
+  }
+
   #becomeBusy(): Promise<void> {
     let finish = (): void => undefined;
     const done = Promise.race([new Promise<void>((resolve) => (finish = resolve)), this.ended.then(() => undefined)]);
@@ -92,7 +106,7 @@ export class NamedShell extends Job {
   async #interrupt(): Promise<void> {
     if (!this.#busy || this.exit) return;
     const { done } = this.#busy;
-    (await this.controls).interrupt();
+    this.#sendInterrupt();
     await waitAtMost(INTERRUPT_MS, done);
     if (this.#busy) await this.kill();
   }

@@ -4,7 +4,7 @@ import type { Writable } from 'node:stream';
 import { onAbort } from '../../core/abort.ts';
 import type { Confinement, Exit } from '../protocol.ts';
 import { enclose, SANDBOX_LEADS } from '../sandbox/enclose.ts';
-import { interrupt, isGroupRunning, TAG_VARIABLE, terminate } from '../termination.ts';
+import { interrupterOf, isGroupRunning, TAG_VARIABLE, terminate } from '../termination.ts';
 import { start, type Streams } from './start.ts';
 
 /** How long to wait for the end of output that a background process holds open. */
@@ -46,7 +46,8 @@ export interface Controls {
   stdin: Writable;
   /** Its descriptor 3. */
   aside: Writable;
-  interrupt(): void;
+  /** Gives the way to interrupt it and whatever it starts from now on. */
+  interrupter: () => () => void;
 }
 
 interface Group {
@@ -88,7 +89,7 @@ export class Processes {
       inputs,
     });
     if (stdin && aside)
-      onStart?.({ stdin, aside, interrupt: () => interrupt(id, SANDBOX_LEADS && Boolean(confinement)) });
+      onStart?.({ stdin, aside, interrupter: interrupterOf(id, SANDBOX_LEADS && Boolean(confinement)) });
     else stdin?.end(launch.stdin);
     const group: Group = { id, tag, owner: launch.owner, lingering: false, outputOpen: true };
     this.#groups.add(group);

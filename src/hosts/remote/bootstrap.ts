@@ -8,6 +8,7 @@ import { Refusal, type RemoteShell } from './transport.ts';
 const OLDEST_NODE = [20, 12] as const;
 const LONGEST_COMPLAINT = 500;
 const COMPLAINT_MS = 200;
+const REFUSED_LOGIN = /Permission denied \(|Host key verification failed|Too many authentication failures/;
 const NO_NODE = 'myco-host: no Node';
 
 export interface Bootstrap {
@@ -87,7 +88,7 @@ export async function bootstrap(
     // One command, so that the shell reads no further.
     else
       stream.write(
-        `if command -v ${nodeWord} >/dev/null; then exec ${nodeWord} ${args}; else echo '${NO_NODE}' >&2; exit; fi\n`,
+        `if command -v ${nodeWord} >/dev/null; then exec ${nodeWord} ${args}; else echo '${NO_NODE} at' ${nodeWord} >&2; exit; fi\n`,
       );
   });
   if (isReady) return;
@@ -98,6 +99,8 @@ export async function bootstrap(
     .split(/[\r\n]+/)
     .slice(-3)
     .join(' ');
+  if (REFUSED_LOGIN.test(lastWords))
+    throw new Refusal(lastWords, 'Check that its `command` gets in when you run it, and asks for nothing.');
   if (!lastWords.includes(NO_NODE)) throw new Error(lastWords || 'the connection closed');
   const hint = `Install Node ${OLDEST_NODE.join('.')} or later there, or set \`node\` of the host to its path.`;
   throw new Refusal(`it has ${lastWords.slice(lastWords.indexOf(NO_NODE)).replace('myco-host: ', '')}`, hint);

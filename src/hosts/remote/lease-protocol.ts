@@ -10,8 +10,8 @@ export const SIGNS = { send: 'myco-host: send the program', ready: 'myco-host: r
 
 /** Wraps the host protocol, so that a call outlives the link that it was made on. */
 export const leaseContract = {
-  /** Must come first. While `tenancy` stays the same, the host remembers every call of this client. */
-  attach: { params: z.object({ client: z.string() }), result: z.object({ tenancy: z.string() }) },
+  /** Must come first. While `tenancy` stays the same, the host remembers every call of this client; while `disk` does, it has its files. */
+  attach: { params: z.object({ client: z.string() }), result: z.object({ tenancy: z.string(), disk: z.string() }) },
   /** Runs once, however often it is sent. */
   call: { params: z.object({ id: z.int(), method: z.string(), params: z.unknown().optional() }), result: z.unknown() },
   cancel: { params: z.object({ id: z.int() }), result: z.void() },

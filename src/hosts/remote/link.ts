@@ -20,6 +20,7 @@ export class LinkLoss extends MycoError {
 export interface RemoteLink {
   api: Api<typeof leaseContract>;
   tenancy: string;
+  disk: string;
   ended: Promise<LinkLoss>;
 }
 
@@ -44,17 +45,22 @@ export async function openLink(options: LinkOptions, life: AbortController): Pro
     const shell = await options.transport(life.signal);
     await bootstrap(shell, options, () => patience.refresh());
     const { stream } = shell;
-    const link = linkOver(stream, stream, serve({}, {}));
+    const link = linkOver(stream, stream, serve({}, {}), isNoise);
     void link.ended.then(end);
     void ended.then((loss) => {
       link.peer.close(loss);
       stream.destroy();
     });
     const api = client(leaseContract, link.peer.call);
-    const { tenancy } = await api.attach({ client: options.client });
+    const { tenancy, disk } = await api.attach({ client: options.client });
     const keep = (): void => link.peer.notify('keep', { ids: options.openCalls() });
     void ended.then(keepAlive(stream, () => end(`it was silent for ${SILENCE_SECONDS} s`), keep));
-    return { api, tenancy, ended };
+    return { api, tenancy, disk, ended };
   };
   return Promise.race([connect(), ended.then((loss) => Promise.reject(loss))]).finally(() => clearTimeout(patience));
+}
+
+/** What a start-up file has left running may still print. A line that has run into a frame is not noise, and ends the link. */
+function isNoise(line: Buffer): boolean {
+  return !line.includes('{"type":');
 }

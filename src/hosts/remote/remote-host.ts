@@ -4,6 +4,7 @@ import { onAbort, waitAtMost, withController } from '../../core/abort.ts';
 import { messageOf, MycoError } from '../../core/errors.ts';
 import { client } from '../../core/rpc.ts';
 import { Supervision, SYSTEM_CLOCK } from '../../core/supervision.ts';
+import type { Reach } from '../machine.ts';
 import { hostContract, type Host } from '../protocol.ts';
 import { LinkLoss, openLink, type LinkOptions, type RemoteLink } from './link.ts';
 import { Refusal } from './transport.ts';
@@ -13,6 +14,8 @@ const RESTARTS = { intensity: Infinity, periodMs: 120_000, backoffMs: 100 };
 /** While calls may still be waiting for it, and once the lease has ended. */
 const LONGEST_BACKOFF_MS = { leased: 3000, gone: 30_000 };
 const LEAVE_MS = 3000;
+/** An outage that is longer than this is not waited out for the sake of tidying up. */
+const LAPSE_MS = 3000;
 
 export interface RemoteHostOptions extends Omit<LinkOptions, 'client' | 'openCalls'> {
   /** What the user calls it. */
@@ -27,6 +30,8 @@ export interface RemoteHostOptions extends Omit<LinkOptions, 'client' | 'openCal
 export class RemoteHost {
   /** Its calls wait for a link for as long as the lease lasts. */
   readonly api: Host = client(hostContract, (...call) => this.#call(...call));
+  /** How often it has come back without its files. */
+  wipes = 0;
 
   readonly #supervision = new Supervision(RESTARTS, {
     ...SYSTEM_CLOCK,
@@ -40,8 +45,9 @@ export class RemoteHost {
   #link: RemoteLink | undefined;
   #linksLost = 0;
   #failedAttempts = 0;
-  #outage: { error: MycoError; isRefusal: boolean; isPastLease: boolean } | undefined;
-  #lease: NodeJS.Timeout | undefined;
+  #outage: { error: MycoError; isRefusal: boolean; hasLapsed: boolean; isPastLease: boolean } | undefined;
+  #outageTimers: NodeJS.Timeout[] = [];
+  #disk: string | undefined;
   #isWindingDown = false;
 
   constructor(private readonly options: RemoteHostOptions) {}
@@ -54,13 +60,24 @@ export class RemoteHost {
     return this.#outage !== undefined;
   }
 
-  /** Resolves once there is a link. It waits for one attempt to make one, and no longer. */
-  async reach(signal?: AbortSignal): Promise<void> {
+  /** Resolves once there is a link. It waits for one attempt to make one; or `patiently`, for a host that has been up, out its lease. */
+  async reach({ patiently, signal }: Reach = {}): Promise<void> {
     const failedBefore = this.#failedAttempts;
-    await this.#linked(() => this.#failedAttempts > failedBefore, signal);
+    const mayReturn = (): boolean => patiently === true && this.#disk !== undefined && !this.#outage?.isPastLease;
+    await this.#linked(() => this.#failedAttempts > failedBefore && !mayReturn(), signal);
   }
 
-  /** Calls `listener` when the host has stayed down past its lease, or has refused. Returns the way to stop listening. */
+  /** Waits for a chore only while the host is up, or has only just gone down. Its failure is passed over. */
+  whileUp<T>(chore: Promise<T>): Promise<T | undefined> {
+    return withController(undefined, async (over) => {
+      const lapse = async (): Promise<undefined> => {
+        while (!over.signal.aborted && !this.#outage?.hasLapsed) await this.#next('changed', over.signal);
+      };
+      return Promise.race([chore.catch(() => undefined), lapse()]).finally(() => over.abort());
+    });
+  }
+
+  /** Calls `listener` when the host has stayed down past its lease, has refused, or has lost its files. Returns the way to stop listening. */
   onGone(listener: (error: MycoError) => void): () => void {
     this.#events.on('gone', listener);
     return () => void this.#events.off('gone', listener);
@@ -81,15 +98,17 @@ export class RemoteHost {
       await waitAtMost(LEAVE_MS, link.ended);
     }
     await this.#supervision.shutdown();
-    clearTimeout(this.#lease);
+    this.#outageTimers.splice(0).forEach(clearTimeout);
   }
 
   async #call(method: string, params: unknown, signal?: AbortSignal): Promise<unknown> {
     const id = ++this.#lastCall;
+    const { wipes } = this;
     this.#openCalls.add(id);
     try {
       for (let sentTo: string | undefined; ;) {
         const { api, tenancy } = await this.#linked(() => this.#outage?.isPastLease === true, signal);
+        if (this.wipes !== wipes) throw this.#wiped();
         if (sentTo !== undefined && sentTo !== tenancy) {
           const message = `The host program on ${this.options.label} was killed or outran its lease, and all that it ran has ended.`;
           throw new MycoError('HostUnavailable', message);
@@ -139,9 +158,10 @@ export class RemoteHost {
         { ...this.options, client: this.#client, openCalls: () => [...this.#openCalls] },
         life,
       );
+      this.#noteDisk(link.disk);
       this.#link = link;
       this.#outage = undefined;
-      clearTimeout(this.#lease);
+      this.#outageTimers.splice(0).forEach(clearTimeout);
       this.options.onStatus(undefined);
       this.#events.emit('changed');
       const loss = await link.ended;
@@ -163,11 +183,32 @@ export class RemoteHost {
     const message = `${label} is down: ${messageOf(cause).replace(/\.$/, '')}.`;
     const error = new MycoError('HostUnavailable', message, { hint: isRefusal ? cause.hint : undefined });
     const before = this.#outage;
-    this.#outage = { error, isRefusal, isPastLease: before?.isPastLease ?? false };
-    if (!before) this.#lease = setTimeout(() => this.#giveUpWaiting(), leaseSeconds * 1000);
+    this.#outage = { hasLapsed: false, isPastLease: false, ...before, error, isRefusal };
+    if (!before)
+      this.#outageTimers = [
+        setTimeout(() => this.#lapse(), LAPSE_MS),
+        setTimeout(() => this.#giveUpWaiting(), leaseSeconds * 1000),
+      ];
     if (!this.#isWindingDown && message !== before?.error.message) onStatus(error);
     if (isRefusal) this.#giveUpWaiting();
     this.#events.emit('changed');
+  }
+
+  #lapse(): void {
+    if (this.#outage) this.#outage.hasLapsed = true;
+    this.#events.emit('changed');
+  }
+
+  #noteDisk(disk: string): void {
+    const isWiped = this.#disk !== undefined && disk !== this.#disk;
+    this.#disk = disk;
+    if (!isWiped) return;
+    this.wipes++;
+    this.#events.emit('gone', this.#wiped());
+  }
+
+  #wiped(): MycoError {
+    return new MycoError('HostUnavailable', `${this.options.label} has come back without its files.`);
   }
 
   #giveUpWaiting(): void {

@@ -1,38 +1,55 @@
-import { posix } from 'node:path';
 import { isUnder } from '../../core/paths.ts';
 import type { Confinement } from '../protocol.ts';
 
 /* A sandbox refuses with ordinary errors, so a denial can only be known by what the command says of it. */
 
-const READ_ONLY = /: Read-only file system|\bEROFS\b.*: |: Operation not permitted|\[Errno 30\]/;
-const CLOSED = /Permission denied|\bEACCES\b|Operation not permitted|\bEPERM\b/;
-const MISSING = /No such file|\bENOENT\b|does not exist/;
+const READ_ONLY = /: Read-only file system|\bEROFS: read-only|\[Errno 30\]/i;
+const NOT_PERMITTED = /Operation not permitted|\bEPERM\b/;
+const CLOSED = /Permission denied|\bEACCES\b|Operation not permitted|\bEPERM\b/i;
+const MISSING = /No such file|\bENOENT\b|does not exist|Cannot connect/i;
+const SOCKET_FOLDER = /(^|[\s'":]|\/\/)(\/var)?\/run([/\s'":]|$)/;
 const OFFLINE =
   /Network is unreachable|Connection refused|Could(n't| not) (resolve|connect)|Failed to connect|name resolution|fetch failed|\bE(NETUNREACH|CONNREFUSED|AI_AGAIN|NOTFOUND)\b/i;
 
 export const WRITE_DENIED = "The sandbox refused a write outside the agent's folder.";
 const TURN_OFF = '`sandbox.mode = "off"`';
+const WAYS = `Listing the path in \`sandbox.writable\`, or ${TURN_OFF}, would allow it.`;
 
 /** If a confined command seems to have been denied something: what, and which setting would allow it. */
 export function denialIn(output: string, hasFailed: boolean, confinement: Confinement): string | undefined {
-  const { hidden, visible, writable, network } = confinement;
-  const lines = output.split('\n');
-  const shown = [...visible, ...writable];
-  const isAbout = (path: string, line: string): boolean =>
-    CLOSED.test(line)
-      ? line.includes(path) || line.includes(`${posix.basename(path)}/`)
-      : MISSING.test(line) &&
-        line.includes(path) &&
-        !shown.some((inner) => isUnder(inner, path) && line.includes(inner));
+  const complaints = output.split('\n').filter((line) => [READ_ONLY, CLOSED, MISSING].some((sign) => sign.test(line)));
+  const denial = complaints
+    .map((line) => hidingIn(line, confinement) ?? refusedWriteIn(line, confinement))
+    .find(Boolean);
+  const isOffline = !confinement.network && hasFailed && OFFLINE.test(output);
+  return denial ?? (isOffline ? 'The sandbox has no network. `sandbox.network = true` would allow it.' : undefined);
+}
 
-  const secret = hidden.find((path) => lines.some((line) => isAbout(path, line)));
-  if (secret) return `The sandbox hides ${secret}. Listing it in \`sandbox.writable\`, or ${TURN_OFF}, would allow it.`;
-  if (lines.some((line) => READ_ONLY.test(line) && (process.platform === 'darwin' || !CLOSED.test(line)))) {
-    return writable.length === 0
-      ? 'The sandbox gives this role a read-only view. Only an agent of another role can write.'
-      : `${WRITE_DENIED} Listing the path in \`sandbox.writable\`, or ${TURN_OFF}, would allow it.`;
+function hidingIn(line: string, { hidden, visible, writable, caches }: Confinement): string | undefined {
+  if (SOCKET_FOLDER.test(line)) return `The sandbox hides /run, and the sockets of services there. ${WAYS}`;
+  const shown = [...visible, ...writable, ...(caches ? [caches] : [])];
+  for (const path of hidden) {
+    // Only myco's own folder has parts that show through, and the rest of it is missing and not closed.
+    const parts = shown.filter((inner) => isUnder(inner, path));
+    if (parts.length === 0 && CLOSED.test(line) && names(line, path)) return `The sandbox hides ${path}. ${WAYS}`;
+    if (parts.length > 0 && line.includes(`${path}/`) && !parts.some((part) => line.includes(part)))
+      return `The sandbox hides myco's config and rollouts. Only ${TURN_OFF} would allow it.`;
   }
-  if (!network && hasFailed && OFFLINE.test(output))
-    return 'The sandbox has no network. `sandbox.network = true` would allow it.';
   return undefined;
+}
+
+/** A command may have named it from the home folder, as `.ssh/key`. */
+function names(line: string, path: string): boolean {
+  const name = /\/(\.[^/]+(?:\/[^./][^/]*)*)$/.exec(path)?.[1] ?? path;
+  const [before, after] = line.split(name, 2);
+  return after !== undefined && !/[\w.-]$/.test(before ?? '') && !/^[\w.-]/.test(after);
+}
+
+function refusedWriteIn(line: string, { writable: [folder], guarded }: Confinement): string | undefined {
+  if (!READ_ONLY.test(line) && !(process.platform === 'darwin' && NOT_PERMITTED.test(line))) return undefined;
+  if (folder === undefined)
+    return 'The sandbox gives this role a read-only view. Only an agent of another role can write.';
+  return guarded.includes(`${folder}/.git`) && line.includes('.git/')
+    ? `The sandbox keeps the project's .git read-only. A child with \`isolation: "worktree"\` can commit; ${TURN_OFF} would allow it here.`
+    : `${WRITE_DENIED} ${WAYS}`;
 }

@@ -19,8 +19,8 @@ export const SANDBOX_LEADS = process.platform !== 'darwin';
 /** The same command, inside this machine's sandbox. If that is missing, it fails to start, and never runs unconfined. */
 export function enclose({ argv, cwd, env }: Command, confinement: Confinement): Command {
   const temp = SANDBOX_LEADS ? '/tmp' : confinement.temp;
-  const caches = packageCaches(env, temp);
-  const rules = rulesOf(confinement, confinement.caches ? caches.folders : [], env.PATH ?? '');
+  const caches = confinement.caches ? packageCaches(env, confinement.caches) : undefined;
+  const rules = rulesOf(confinement, caches?.folders ?? [], env.PATH ?? '');
   const kept = Object.entries(env).filter(
     ([name]) => !CREDENTIAL_VARIABLES.test(name) || confinement.passEnv.includes(name),
   );
@@ -29,6 +29,6 @@ export function enclose({ argv, cwd, env }: Command, confinement: Confinement): 
       ? [...BUBBLEWRAP, ...bubblewrapArguments(rules, confinement), '--chdir', cwd, '--', ...argv]
       : [SANDBOX_EXEC, ...seatbeltArguments(rules, confinement), ...argv],
     cwd,
-    env: { ...Object.fromEntries(kept), ...caches.env, TMPDIR: temp },
+    env: { ...Object.fromEntries(kept), ...caches?.env, TMPDIR: temp },
   };
 }

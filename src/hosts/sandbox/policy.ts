@@ -47,7 +47,7 @@ export function confinementOf({ folder, writes, tenant }: Scope, { settings, lay
   const granted = settings.sandbox.writable.map((path) => posix.resolve(project ?? userHome, fromHome(path, userHome)));
   return {
     writable: writes ? [folder, ...granted] : [],
-    caches: writes,
+    caches: writes ? posix.join(mycoHome, 'caches') : undefined,
     guarded: [folder, ...(project ? [project, ...gitFoldersOf(project), posix.join(project, '.myco')] : [])],
     hidden: [...CREDENTIALS.map((path) => posix.join(userHome, path)), mycoHome, ...(home?.identityFiles ?? [])],
     visible: [userHome, posix.join(session, 'work'), confinedOutputOf(layout), mirror],

@@ -50,7 +50,7 @@ export class Sandbox {
     // Only what exists can be guarded, and an agent that made this folder could write the project's config.
     if (home && writes && folder === locations.project) await host.makeFolder({ path: posix.join(folder, '.myco') });
     const spillFolder = confinedOutputOf(layout);
-    if (!this.#used.has(machine)) await host.makeFolder({ path: spillFolder });
+    await host.makeFolder({ path: spillFolder });
     this.#used.add(machine);
     const confinement = confinementOf(scope, { settings, layout, home });
     return { machine, folder, host: confined(host, confinement, warnOnce), spillFolder, isConfined: true };
@@ -62,10 +62,9 @@ export class Sandbox {
   }
 
   async close(): Promise<void> {
-    const reachable = [...this.#used].filter(({ isDown }) => !isDown);
-    await Promise.allSettled(
-      reachable.map(async ({ host, layout }) => host.remove({ path: posix.join((await layout()).session, 'tmp') })),
-    );
+    const clear = async ({ host, layout }: Machine): Promise<void> =>
+      host.remove({ path: posix.join((await layout()).session, 'tmp') });
+    await Promise.all([...this.#used].map((machine) => machine.whileUp(clear(machine))));
   }
 
   /** Throws if the mode is `on` and the machine has no sandbox. */

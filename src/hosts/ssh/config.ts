@@ -55,12 +55,12 @@ export class SshConfig {
   }
 
   /** `destination` is `[user@]host[:port]`, with or without `ssh://`. */
-  resolve(destination: string): Target {
+  async resolve(destination: string): Promise<Target> {
     const [, user, name = destination, port] =
       /^(?:ssh:\/\/)?(?:(.+)@)?\[?([^[\]]+?)\]?(?::(\d+))?$/.exec(destination) ?? [];
     const settings = new HostSettings(name, this.userHome, this.env, { user, port });
-    settings.read(this.#own);
-    settings.read(this.#system);
+    await settings.read(this.#own);
+    await settings.read(this.#system);
 
     const paths = (args: string[]): string[] =>
       args.filter((path) => path !== 'none').map((path) => settings.expand(fromHome(path, this.userHome)));

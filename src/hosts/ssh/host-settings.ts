@@ -1,4 +1,5 @@
-import { spawnSync } from 'node:child_process';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { hostname, userInfo } from 'node:os';
 import { orElse } from '../../core/errors.ts';
 import type { Directive } from './config-file.ts';
@@ -36,14 +37,14 @@ export class HostSettings {
     };
   }
 
-  read(directives: Directive[]): void {
+  async read(directives: Directive[]): Promise<void> {
     let applies = true;
     for (const directive of directives) {
       const { keyword, args, included } = directive;
       if (keyword === 'host') applies = matchesAny(this.name, args);
-      else if (keyword === 'match') applies = this.#meets(args);
+      else if (keyword === 'match') applies = await this.#meets(args);
       else if (!applies) continue;
-      else if (included) for (const file of included) this.read(file);
+      else if (included) for (const file of included) await this.read(file);
       else if (keyword === 'identityfile') this.identityFiles.push(...args);
       else if (keyword === 'proxyjump' || keyword === 'proxycommand') this.proxy ??= directive;
       else if (!this.#values.has(keyword)) this.#values.set(keyword, args);
@@ -74,18 +75,18 @@ export class HostSettings {
   }
 
   /** The criteria of a `Match` line. One that is not known here does not hold. */
-  #meets([criterion, ...rest]: string[]): boolean {
+  async #meets([criterion, ...rest]: string[]): Promise<boolean> {
     if (criterion === undefined) return true;
     const [, not, kind = '', joined] = /^(!?)([^=]*)(?:=(.*))?$/.exec(criterion) ?? [];
     const isBare = ['all', 'final', 'canonical'].includes(kind.toLowerCase());
-    const holds = isBare || this.#holds(kind.toLowerCase(), joined ?? rest.shift() ?? '');
+    const holds = isBare || (await this.#holds(kind.toLowerCase(), joined ?? rest.shift() ?? ''));
     return holds !== Boolean(not) && this.#meets(rest);
   }
 
-  #holds(kind: string, value: string): boolean {
+  async #holds(kind: string, value: string): Promise<boolean> {
     if (kind === 'exec') {
       const options = { env: this.env, stdio: 'ignore', timeout: MATCH_EXEC_MS } as const;
-      return spawnSync('sh', ['-c', this.expand(value, false)], options).status === 0;
+      return (await once(spawn('sh', ['-c', this.expand(value, false)], options), 'exit'))[0] === 0;
     }
     const { hostname: host, user } = this.address;
     const subjects: Record<string, string | undefined> = {

@@ -21,8 +21,7 @@ export function identitiesFor({ user: username, identityFiles, identitiesOnly, a
   const methods: AnyAuthMethod[] = files.flatMap(({ key }) =>
     key?.isPrivateKey() ? [{ type: 'publickey', username, key } as const] : [],
   );
-  if (agent)
-    methods.unshift({ type: 'agent', username, agent: identitiesOnly ? new NarrowAgent(agent, named) : agent });
+  if (agent) methods.unshift({ type: 'agent', username, agent: new ChoosyAgent(agent, named, identitiesOnly) });
   return { methods, locked: files.filter(({ key }) => !key).map(({ file }) => file) };
 }
 
@@ -31,11 +30,12 @@ function parsed(bytes: Buffer): ParsedKey | undefined {
   return key instanceof Error ? undefined : [key].flat()[0];
 }
 
-/** Offers only some of an agent's keys, since a server gives up after a few wrong ones. */
-class NarrowAgent extends ssh2.OpenSSHAgent {
+/** Offers the keys that the config names first, or only those, since a server gives up after a few wrong ones. */
+class ChoosyAgent extends ssh2.OpenSSHAgent {
   constructor(
     socket: string,
     private readonly wanted: ParsedKey[],
+    private readonly offersNoOthers: boolean,
   ) {
     super(socket);
   }
@@ -43,6 +43,9 @@ class NarrowAgent extends ssh2.OpenSSHAgent {
   override getIdentities(callback: IdentityCallback<ParsedKey>): void {
     const isWanted = (key: unknown): boolean =>
       this.wanted.some((named) => named.getPublicSSH().equals((key as ParsedKey).getPublicSSH()));
-    super.getIdentities((error, keys) => callback(error, keys?.filter(isWanted)));
+    super.getIdentities((error, keys = []) => {
+      const others = this.offersNoOthers ? [] : keys.filter((key) => !isWanted(key));
+      callback(error, [...keys.filter(isWanted), ...others]);
+    });
   }
 }

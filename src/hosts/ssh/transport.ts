@@ -27,7 +27,7 @@ interface Dial {
 
 /** Logs in as OpenSSH would, and opens the one channel that all calls share. */
 export async function sshShell(destination: string, dial: Dial): Promise<RemoteShell> {
-  const client = await logIn(dial.config.resolve(destination), dial, 0);
+  const client = await logIn(await dial.config.resolve(destination), dial, 0);
   return new Promise((resolve, reject) => {
     client.exec('sh', (error, channel) =>
       error ? reject(error) : resolve({ stream: channel, stderr: channel.stderr }),
@@ -56,7 +56,8 @@ async function logIn(target: Target, dial: Dial, depth: number): Promise<Client>
     client.on('error', (error: Error & ClientErrorExtensions) => {
       // An agent that cannot be reached is passed over, as OpenSSH does.
       if (error.level === 'agent') return;
-      if (error.level !== 'client-authentication') return reject(lastWords?.() ? closed() : error);
+      const isRefused = error.level === 'client-authentication' || /authentication failures/i.test(error.message);
+      if (!isRefused) return reject(lastWords?.() ? closed() : error);
       const hint = locked[0]
         ? `myco cannot ask for a passphrase. Run \`ssh-add ${locked[0]}\`.`
         : `Check that \`${ssh}\` logs in with a key, and asks for nothing.`;
@@ -85,11 +86,12 @@ async function wireTo(
   depth: number,
 ): Promise<{ stream: Duplex; lastWords?: () => string }> {
   const { hostname, port, jumps, proxyCommand, destination } = target;
+  dial.signal.throwIfAborted();
   const lastJump = jumps.at(-1);
   if (lastJump !== undefined) {
     if (depth === MOST_JUMPS)
       throw new Refusal(`the jump hosts of ${destination} go round in a circle`, 'Correct `ProxyJump`.');
-    const jump = dial.config.resolve(lastJump);
+    const jump = await dial.config.resolve(lastJump);
     const client = await logIn(jumps.length > 1 ? { ...jump, jumps: jumps.slice(0, -1) } : jump, dial, depth + 1);
     return new Promise((resolve, reject) => {
       client.forwardOut('127.0.0.1', 0, hostname, port, (error, stream) =>
