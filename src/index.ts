@@ -1,11 +1,13 @@
 import type { Report } from './report/report.ts';
 import type { LineQuery, Provenance } from './report/why.ts';
 import type { Cleaning, CleanOptions } from './session/clean.ts';
+import type { Composer } from './session/composer.ts';
 import type { SessionSummary } from './session/directory.ts';
 import type { DoctorQuery, Finding } from './session/doctor.ts';
 import type { Fork } from './session/fork.ts';
 import type { ListQuery, SessionHandle } from './session/handle.ts';
 import type {
+  ChatOptions,
   DraftOptions,
   ForkOptions,
   PlanOptions,
@@ -13,6 +15,7 @@ import type {
   PromptOptions,
   ResumeOptions,
   SessionQuery,
+  Surroundings,
 } from './session/options.ts';
 import type { PlanPreview } from './session/preview.ts';
 import type { Run } from './session/session.ts';
@@ -21,7 +24,7 @@ import type { HostView } from './session/views.ts';
 /* Each function loads what it needs when it is called, so that a command pays only for its own work. */
 
 export { MycoError, type ErrorCode, type ErrorInfo } from './core/errors.ts';
-export { EFFORTS, textOf, type Effort } from './core/messages.ts';
+export { EFFORTS, textOf, type Draft, type Effort, type ToolCall } from './core/messages.ts';
 export { dollars, type Usage } from './core/usage.ts';
 export type { CheckReport } from './report/chronicle.ts';
 export type { Step } from './report/critical-path.ts';
@@ -32,7 +35,11 @@ export type { Activity, Span } from './report/timeline.ts';
 export type { SessionEvent } from './session/events.ts';
 export type { SessionOptions } from './session/options.ts';
 export type { AgentView, ApprovalView, Result, TaskView, Tree } from './session/views.ts';
+export type { Connection } from './session/control.ts';
+export type { Glance } from './session/glance.ts';
 export type {
+  ChatOptions,
+  Composer,
   Cleaning,
   CleanOptions,
   DoctorQuery,
@@ -64,6 +71,16 @@ export async function startPlan(options: PlanOptions): Promise<Run> {
 /** Starts one agent on a prompt, in the working folder. */
 export async function startPrompt(options: PromptOptions): Promise<Run> {
   return (await import('./session/prompt.ts')).startPrompt(options);
+}
+
+/** Starts a chat, or goes on with one. It is talked to through `SessionHandle.connect`, and lasts until its `signal` aborts. */
+export async function startChat(options: ChatOptions = {}): Promise<Run> {
+  return (await import('./session/chat.ts')).startChat(options);
+}
+
+/** For writing messages in a folder: its files, its history and attachments. */
+export async function openComposer(surroundings: Surroundings = {}): Promise<Composer> {
+  return new (await import('./session/composer.ts')).Composer(surroundings);
 }
 
 /** Has a model draft a plan for a goal, or find the real dependencies of a plan. The result's text is the draft, or says where it is. */

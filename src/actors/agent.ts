@@ -1,6 +1,7 @@
 import { createActor } from 'xstate';
 import { sharedController } from '../core/abort.ts';
 import { MycoError } from '../core/errors.ts';
+import type { Draft } from '../core/messages.ts';
 import type { Outcome } from '../core/outcome.ts';
 import { act, perform, seekApproval } from './act.ts';
 import { agentMachine, type AgentEvent, type Steps } from './machine.ts';
@@ -12,6 +13,10 @@ import { think } from './think.ts';
 /** An agent at work on one assignment, on this thread or another. */
 export interface Actor {
   send(event: AgentEvent): void;
+  /** The reply that is arriving, if one is. */
+  peek(): Promise<Draft | undefined>;
+  /** Has it compact before its next model call. */
+  compactSoon(focus: string | undefined): void;
   /** Rejects if the agent crashes. */
   outcome: Promise<Outcome>;
 }
@@ -44,6 +49,8 @@ export function startAgent(spec: AgentSpec, port: AgentPort): Actor {
     send(event) {
       if (actor.getSnapshot().status === 'active') actor.send(event);
     },
+    peek: async () => self.draft && { ...self.draft },
+    compactSoon: (focus) => void (self.compactionWanted = { focus }),
     // A crash leaves the other calls of its reply running.
     outcome: ended.finally(() => steps.cancel()),
   };

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { Address } from '../core/address.ts';
 import { errorInfoSchema } from '../core/errors.ts';
-import { contentSchema, type Effort, type ToolSpec } from '../core/messages.ts';
+import type { Effort, ToolSpec } from '../core/messages.ts';
 import type { Api } from '../core/rpc.ts';
 import type { Patience } from '../models/complete.ts';
 import type { Model, ModelRequest } from '../models/model.ts';
@@ -28,6 +28,8 @@ export interface AgentSpec {
   readOnly: string[];
   paused: boolean;
   patience: Patience;
+  /** The share of its window at which it compacts. */
+  compactAt: number;
   toolLimits: ToolLimits;
   approvals: ApprovalPolicy;
 }
@@ -52,10 +54,16 @@ export const portContract = {
   /** Takes the unread mail, which is by then on record as prompts. */
   readMail: {
     params: z.object({ finishing: z.boolean() }),
-    result: z.object({ prompts: z.array(contentSchema), isAwaitingChildren: z.boolean(), hasTurnsLeft: z.boolean() }),
+    result: z.object({
+      prompts: z.array(agentEntrySchema),
+      isAwaitingChildren: z.boolean(),
+      hasTurnsLeft: z.boolean(),
+    }),
   },
   /** Resolves when there is mail worth a turn, or no one below is at work any more. */
   awaitNews: { params: z.void(), result: z.void() },
+  /** What a summary cannot be trusted to keep: its live children and jobs, and its scratchpad. */
+  situation: { params: z.void(), result: z.string() },
   /** Resolves with null if the call may run, and otherwise with what to tell the model. */
   approve: { params: approvalRequestSchema, result: z.string().nullable() },
   ...handsContract,

@@ -1,4 +1,4 @@
-import { text, type ToolCall } from '../core/messages.ts';
+import { text, type Draft, type ToolCall } from '../core/messages.ts';
 import { withAfterword, type Outcome } from '../core/outcome.ts';
 import type { AgentEntry } from '../rollout/records.ts';
 import type { Tool, ToolOutput } from '../tools/tool.ts';
@@ -11,6 +11,10 @@ import { Transcript } from './transcript.ts';
 export class Self {
   readonly transcript = new Transcript();
   readonly tools: Tool[];
+  /** The reply that is arriving, until it is on record. */
+  draft: Draft | undefined;
+  /** Set when the user has asked for a compaction, until its next model call. */
+  compactionWanted: { focus?: string } | undefined;
 
   constructor(
     readonly spec: AgentSpec,
@@ -67,7 +71,7 @@ export class Self {
         `Interrupted by a crash. It ${this.transcript.begun.has(call.id) ? 'may have' : 'has not'} run.`,
       );
     const { prompts, ...situation } = await this.port.readMail({ finishing });
-    for (const content of prompts) this.transcript.messages.push({ role: 'user', content });
+    for (const prompt of prompts) this.transcript.apply(prompt);
     return { hasMail: prompts.length > 0, ...situation };
   }
 }

@@ -1,13 +1,16 @@
+import { MYCO } from '../core/address.ts';
 import { failure, MycoError, type ErrorInfo } from '../core/errors.ts';
 import { callsOf, text, textOf, type Message, type Reply } from '../core/messages.ts';
 import { endedBy } from '../core/outcome.ts';
-import { complete } from '../models/complete.ts';
-import type { Traffic } from '../models/traffic.ts';
 import { truncationWarning } from '../models/truncation.ts';
-import { mostInputTokens } from '../models/worst-case.ts';
 import { approvalRequests } from './act.ts';
+import { ask, nextRequest } from './ask.ts';
+import { compact, isNearlyFull, isOverflow } from './compact.ts';
 import type { Thought } from './machine.ts';
 import type { Self } from './self.ts';
+
+/** For one request that the provider finds too long. */
+const MOST_COMPACTIONS = 2;
 
 interface Stumble {
   /** What the model is told. */
@@ -35,37 +38,65 @@ const NOT_RUN = 'Not run: your reply was cut off, so this call may be incomplete
 
 /** Asks the model, records the reply, and says what it amounts to. */
 export async function think(self: Self, signal: AbortSignal): Promise<Thought> {
-  const { address: agent, model, effort, purpose, prefix, patience } = self.spec;
-  const { messages, counted } = self.transcript;
   // A crash can come between a reply that was no use and the nudge, without which no provider would go on.
-  const last = messages.at(-1);
+  const last = self.transcript.messages.at(-1);
   const unmentioned = last?.role === 'assistant' && stumbleOf(last);
   if (unmentioned) return stumble(self, unmentioned);
 
-  const { system, tools, id: cacheKey } = prefix;
-  const request = { agent, purpose, system, tools, messages, effort, cacheKey };
-  const inputTokens = mostInputTokens(request, counted?.model === model.name ? counted : undefined);
-  const onRetry = (error: MycoError, waitMs: number): void =>
-    self.note({ type: 'agent.retry', agent, error: error.toJSON(), waitMs });
-
-  const traffic: Traffic = {
-    enter: (sharedPrefix) => self.port.admitRequest({ sharedPrefix, inputTokens }, signal),
-    tell: (news) => void self.port.tellOfRequest(news).catch(() => undefined),
-  };
-
-  let answer;
+  let reply;
   try {
-    answer = await complete(model, request, { ...patience, signal, traffic, onRetry });
+    reply = await replyWithinWindow(self, signal);
   } catch (error) {
     if (signal.aborted) return {};
-    if (!(error instanceof MycoError)) throw error;
+    if (!(error instanceof MycoError) || error.code === 'RolloutUnwritable') throw error;
     await self.port.giveUpRequest(error.toJSON(), signal);
     return signal.aborted ? {} : { outcome: endedBy(error.toJSON()) };
+  } finally {
+    self.draft = undefined;
   }
-  const warning = truncationWarning(model, request, answer.usage);
+  return judge(self, reply);
+}
+
+/** Compacts first if that is due, and again if the provider says so, but never for ever. */
+async function replyWithinWindow(self: Self, signal: AbortSignal): Promise<Reply> {
+  const wanted = self.compactionWanted;
+  self.compactionWanted = undefined;
+  if (wanted) await compact(self, 'asked', signal, wanted.focus);
+  else if (await isNearlyFull(self)) await compact(self, 'threshold', signal);
+
+  for (let compactions = 0; ; compactions++) {
+    try {
+      return await recordedReply(self, signal);
+    } catch (error) {
+      const { messages, compaction } = self.transcript;
+      const isImage = ({ type }: { type: string }): boolean => type === 'image';
+      const hasImage = messages.some((message) => message.role !== 'assistant' && message.content.some(isImage));
+      if (hasImage && error instanceof MycoError && error.code === 'RequestRejected')
+        throw new MycoError(error.code, error.message, {
+          hint: `${error.hint} If it takes no images, \`/compact\` in a chat takes them out.`,
+        });
+      // A first message that is too long has no history to give up.
+      if (!isOverflow(error) || (messages.length === 1 && !compaction)) throw error;
+      if (compactions === MOST_COMPACTIONS) {
+        const message = `The conversation still does not fit after ${compactions} compactions. ${error.message}`;
+        throw new MycoError(error.code, message, {
+          hint: 'Check the `context_window` of the model, or choose one with a larger one.',
+        });
+      }
+      await compact(self, 'overflow', signal);
+    }
+  }
+}
+
+async function recordedReply(self: Self, signal: AbortSignal): Promise<Reply> {
+  const { address: agent, model } = self.spec;
+  const { counted } = self.transcript;
+  const request = nextRequest(self);
+  const { reply, usage } = await ask(self, request, counted?.model === model.name ? counted : undefined, signal);
+  const warning = truncationWarning(model, request, usage);
   if (warning) await self.port.warn(warning);
-  await self.record({ type: 'reply', agent, ...answer.reply, usage: answer.usage });
-  return judge(self, answer.reply);
+  await self.record({ type: 'reply', agent, ...reply, usage });
+  return reply;
 }
 
 async function judge(self: Self, reply: Reply): Promise<Thought> {
@@ -88,7 +119,13 @@ function stumbleOf(reply: Reply): Stumble | undefined {
 }
 
 async function stumble(self: Self, { nudge, error }: Stumble): Promise<Thought> {
-  await self.record({ type: 'prompt', agent: self.spec.address, content: text(nudge), mail: [] });
+  await self.record({
+    type: 'prompt',
+    agent: self.spec.address,
+    content: text(nudge),
+    mail: [],
+    sources: [{ from: MYCO, kind: 'notice' }],
+  });
   return { stumble: error };
 }
 

@@ -1,3 +1,4 @@
+import { parentOf, USER } from '../core/address.ts';
 import { callsOf, type Message, type ToolCall } from '../core/messages.ts';
 import type { Outcome } from '../core/outcome.ts';
 import { promptTokens } from '../core/usage.ts';
@@ -7,6 +8,10 @@ import type { AgentEntry, EntryOf } from '../rollout/records.ts';
 /** What an agent has seen and said: a fold over its records, the same whether they are new or replayed. */
 export class Transcript {
   readonly messages: Message[] = [];
+  /** What it has been assigned, and told by the user or its parent, word for word. */
+  orders: string[] = [];
+  /** Set if it opens with a summary. */
+  compaction: EntryOf<'compacted'> | undefined;
   readonly stamps = new Map<string, string>();
   /** The calls of the last reply, and those of them that have been started and answered. */
   calls: ToolCall[] = [];
@@ -40,6 +45,14 @@ export class Transcript {
     switch (entry.type) {
       case 'prompt':
         this.messages.push({ role: 'user', content: entry.content });
+        this.orders.push(...ordersIn(entry));
+        break;
+      case 'compacted':
+        this.messages.splice(0, Infinity, { role: 'user', content: entry.content });
+        this.orders = [...entry.orders];
+        this.compaction = entry;
+        this.counted = undefined;
+        this.calls = [];
         break;
       case 'reply':
         this.#replyAt = this.messages.length;
@@ -80,4 +93,13 @@ export class Transcript {
     this.messages.splice(this.#replyAt + 1 + ahead.length, 0, result);
     this.#answered.add(result.callId);
   }
+}
+
+/** A prompt from before its parts had sources is an order if it delivered any mail. */
+function ordersIn({ agent, content, mail, sources }: EntryOf<'prompt'>): string[] {
+  return content.flatMap((part, index) => {
+    const { from, kind } = sources?.[index] ?? { kind: mail.length > 0 ? 'assignment' : 'notice' };
+    const isOrder = kind === 'assignment' || (kind === 'message' && (from === USER || from === parentOf(agent)));
+    return isOrder && part.type === 'text' && !part.attachment ? [part.text] : [];
+  });
 }

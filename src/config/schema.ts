@@ -66,6 +66,7 @@ export const configSchema = z.strictObject({
       agents: z.int().nonnegative().default(200),
       mailbox: count.default(100),
       turns: count.default(200),
+      compact_at: z.number().min(0.1).max(1).default(0.8),
       stream_idle_seconds: seconds.default(180),
       stall_seconds: seconds.default(30),
       request_retries: z.int().nonnegative().default(5),

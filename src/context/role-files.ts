@@ -5,7 +5,7 @@ import type { Locations } from '../config/locations.ts';
 import { describeIssues, messageOf } from '../core/errors.ts';
 import { EFFORTS } from '../core/messages.ts';
 import { decodeLines } from '../plan/encoding.ts';
-import { BASH, EDIT, HANDS, JOB, Roles, TEAM, type Role } from './roles.ts';
+import { BASH, BASICS, EDIT, HANDS, JOB, Roles, TEAM, type Role } from './roles.ts';
 
 /** The names of tools in Claude Code's agent files, as myco's. */
 const GRANTS: Record<string, { full?: string[]; reading?: string[] }> = {
@@ -81,7 +81,7 @@ async function readRole(file: string, warn: (message: string) => void): Promise<
     if (tool.startsWith('Bash('))
       warn(`${file}: myco cannot limit a shell to ${tool}, so that grants a shell for reading only.`);
     // Claude Code has many tools that myco lacks. Their names start with a capital, or with mcp.
-    else if (/^(?!mcp_)[a-z]/.test(tool) && ![...EVERYTHING, 'report'].includes(tool)) {
+    else if (/^(?!mcp_)[a-z]/.test(tool) && ![...EVERYTHING, ...BASICS].includes(tool)) {
       warn(`${file}: there is no tool "${tool}". The tools are ${EVERYTHING.join(', ')}.`);
     }
   }
@@ -125,5 +125,5 @@ function access(allowed: string[] | undefined, disallowed: string[]): Pick<Role,
   const full = EVERYTHING.filter((tool) => granted.includes(tool) && !withheld.includes(tool));
   const reading = withJob(allowed?.flatMap((name) => grantOf(name).reading ?? []) ?? HANDS);
   const readOnly = HANDS.filter((tool) => reading.includes(tool) && !full.includes(tool));
-  return { tools: [...full, ...readOnly, 'report'], readOnly };
+  return { tools: [...full, ...readOnly, ...BASICS], readOnly };
 }

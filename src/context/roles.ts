@@ -24,7 +24,9 @@ export interface Role {
 
 const MOST_HOSTS_NAMED = 30;
 
-const CHILD_TOOLS = [...HANDS, ...TEAM, 'report'];
+/** Every role has these. */
+export const BASICS = ['session_meta', 'report'];
+const CHILD_TOOLS = [...HANDS, ...TEAM, ...BASICS];
 
 const BUILT_IN: Role[] = [
   { name: 'worker', description: 'Makes changes. The default.', prompt: '', tools: CHILD_TOOLS, readOnly: [] },
@@ -64,7 +66,7 @@ export function plannerRole(folder: string, manual: string): Role {
     name: 'planner',
     description: '',
     prompt: `Your folder is ${folder}.\n\n${manual}`,
-    tools: [BASH, EDIT, 'report'],
+    tools: [BASH, EDIT, ...BASICS],
     readOnly: HANDS,
   };
 }

@@ -5,6 +5,8 @@ const textSchema = z.object({
   text: z.string(),
   /** Siblings send the same bytes up to here, so this is where a cache entry pays. */
   shared: z.boolean().optional(),
+  /** The file, folder or URL that it holds. */
+  attachment: z.string().optional(),
 });
 
 const imageSchema = z.object({
@@ -45,6 +47,16 @@ export const replySchema = z.object({
   stop: z.enum(['complete', 'cut', 'refused', 'paused']),
 });
 export type Reply = z.infer<typeof replySchema>;
+
+/** A reply as far as it has arrived. It is never recorded: whoever watches asks for it. */
+export const draftSchema = z.object({
+  /** Differs for each try of each request. */
+  id: z.string(),
+  isCompacting: z.boolean(),
+  reasoning: z.string(),
+  text: z.string(),
+});
+export type Draft = z.infer<typeof draftSchema>;
 
 export const toolResultSchema = z.object({ callId: z.string(), content: contentSchema, isError: z.boolean() });
 export type ToolResult = z.infer<typeof toolResultSchema>;

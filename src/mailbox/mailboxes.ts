@@ -1,6 +1,6 @@
 import { MYCO, USER, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
-import type { Content } from '../core/messages.ts';
+import type { EntryOf } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import { present, type Mail } from './envelope.ts';
 
@@ -37,8 +37,8 @@ export class Mailboxes {
    * Takes all unread mail. One record both delivers and removes it, so it is read exactly once.
    * The mailbox is empty when this resolves, even if more came while that record was being written.
    */
-  async take(agent: Address): Promise<Content[]> {
-    const prompts: Content[] = [];
+  async take(agent: Address): Promise<EntryOf<'prompt'>[]> {
+    const prompts: EntryOf<'prompt'>[] = [];
     const facts = this.rollout.state.agent(agent);
     while (facts.unread.length > 0) {
       // What was sent to an agent before it started makes sense only after its assignment.
@@ -49,8 +49,9 @@ export class Mailboxes {
         agent,
         content: batch.flatMap(present),
         mail: batch.map(({ seq }) => seq),
+        sources: batch.flatMap((mail) => present(mail).map(() => ({ from: mail.from, kind: mail.kind }))),
       };
-      prompts.push((await this.rollout.append(prompt)).content);
+      prompts.push(await this.rollout.append(prompt));
     }
     return prompts;
   }

@@ -96,3 +96,11 @@ export function traitsOf(id: string): Traits {
   const name = bare.startsWith('claude-') ? bare.replaceAll('.', '-') : bare;
   return CATALOGUE.get(name) ?? FAMILIES.find(([family]) => family.test(name))?.[1] ?? {};
 }
+
+const FAMILY_OF_PROVIDER: Record<string, string | undefined> = { anthropic: 'claude-', openai: 'gpt-', xai: 'grok-' };
+
+/** As `PROVIDER/ID`. */
+export function knownModels(provider: string): string[] {
+  const family = FAMILY_OF_PROVIDER[provider];
+  return [...CATALOGUE.keys()].filter((id) => family && id.startsWith(family)).map((id) => `${provider}/${id}`);
+}

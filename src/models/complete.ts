@@ -6,7 +6,7 @@ import type { MycoError } from '../core/errors.ts';
 import { callsOf, type Message, type Reply, type ReplyPart } from '../core/messages.ts';
 import { NO_USAGE, type Usage } from '../core/usage.ts';
 import { ProviderError, providerError } from './adapters/failures.ts';
-import type { Adapter, Completion, Model, ModelRequest } from './model.ts';
+import type { Adapter, Completion, Exchange, Model, ModelRequest } from './model.ts';
 import { costOf } from './pricing.ts';
 import { scriptedReply } from './script.ts';
 import { sharedPrefixOf, type Traffic } from './traffic.ts';
@@ -33,6 +33,7 @@ export interface CompleteOptions extends Patience {
   signal: AbortSignal;
   traffic: Traffic;
   onRetry: (error: MycoError, waitMs: number) => void;
+  onWords?: Exchange['onWords'];
 }
 
 /** One whole reply. Nothing of a failed try is kept, so a retry cannot repeat text or a call. */
@@ -103,7 +104,14 @@ async function tryOnce(model: Model, request: ModelRequest, options: CompleteOpt
       hasStarted = true;
     };
     try {
-      return await adapter({ model, provider, request, signal, onProgress });
+      return await adapter({
+        model,
+        provider,
+        request,
+        signal,
+        onProgress,
+        onWords: options.onWords ?? (() => undefined),
+      });
     } catch (error) {
       throw providerError(model, provider, signal.aborted ? signal.reason : error);
     } finally {

@@ -24,7 +24,7 @@ export interface Model {
 export interface ModelRequest {
   agent: Address;
   /** For a gateway to attribute the cost by. The default is `turn`. */
-  purpose?: 'turn' | 'plan';
+  purpose?: 'turn' | 'plan' | 'compact';
   system: string;
   tools: ToolSpec[];
   messages: readonly Message[];
@@ -46,6 +46,8 @@ export interface Exchange {
   signal: AbortSignal;
   /** To be called for each event that shows progress. Keep-alive pings do not. */
   onProgress: () => void;
+  /** To be called with each piece of text or reasoning, for whoever watches. */
+  onWords: (kind: 'text' | 'reasoning', words: string) => void;
 }
 
 /** Makes one request in one protocol. It resolves only if the stream reached its proper end. */

@@ -30,6 +30,8 @@ export async function readScript(file: string): Promise<z.infer<typeof scriptSch
 }
 
 export async function scriptedReply(file: string, request: ModelRequest, signal: AbortSignal): Promise<Completion> {
+  if (request.purpose === 'compact')
+    throw new MycoError('RequestRejected', 'A script cannot write a summary.', { hint: 'Use a real model.' });
   const turn = request.messages.filter((message) => message.role === 'assistant').length;
   const reply = (await readScript(file))[request.agent]?.[turn];
   if (!reply) {

@@ -1,7 +1,7 @@
 import { parentOf, USER, type Address } from '../core/address.ts';
 import { textOf, type Effort } from '../core/messages.ts';
 import type { AgentState, Outcome } from '../core/outcome.ts';
-import { NO_USAGE, type Usage } from '../core/usage.ts';
+import { NO_USAGE, promptTokens, type Usage } from '../core/usage.ts';
 import { update } from './facts.ts';
 import type { RecordOf } from './records.ts';
 
@@ -36,11 +36,16 @@ export interface AgentFacts {
   /** How often a request has been tried again since its last reply, other than for a rate limit. */
   retries: number;
 
+  /** How full its context window was, at the last count. */
+  contextTokens: number;
+  compactions: number;
+  scratchpad: string;
+
   toolCalls: number;
   /** The tool calls that have begun and have no result, by id. `reached` is the agent that one has spawned or mailed. */
   calls: Map<string, { tool: string; action: string; reached?: Address }>;
-  /** The ids of its jobs and shells that have not ended, and how many jobs it has ever started. */
-  jobs: Set<string>;
+  /** Its jobs and shells that have not ended, by id, and how many jobs it has ever started. */
+  jobs: Map<string, RecordOf<'job.started'>>;
   jobCount: number;
   /** Its requests for approval that still matter, by `approvalKey`. */
   approvals: Map<string, ApprovalFacts>;
@@ -85,9 +90,12 @@ export function newAgent(spawned: RecordOf<'agent.spawned'>, parent: AgentFacts 
     reservedUsd: 0,
     turns: { total: 0, sinceAssigned: 0 },
     retries: 0,
+    contextTokens: 0,
+    compactions: 0,
+    scratchpad: '',
     toolCalls: 0,
     calls: new Map(),
-    jobs: new Set(),
+    jobs: new Map(),
     jobCount: 0,
     approvals: new Map(),
     unread: [],
@@ -99,7 +107,8 @@ export function receive(agent: AgentFacts, mail: RecordOf<'mail'>): void {
   const { seq, from, kind } = mail;
   agent.unread.push(mail);
   if (kind === 'assignment') update(agent, { isAssigned: true, runSince: undefined });
-  if (kind === 'message' && from === USER) agent.steering.push({ seq, text: textOf(mail.content), read: false });
+  if (kind === 'message' && from === USER)
+    agent.steering.push({ seq, text: textOf(mail.content.slice(0, 1)), read: false });
 }
 
 export function markRead(agent: AgentFacts, seqs: Set<number>): void {
@@ -108,6 +117,13 @@ export function markRead(agent: AgentFacts, seqs: Set<number>): void {
   if (agent.unread.some(assigns)) agent.turns.sinceAssigned = 0;
   agent.unread = agent.unread.filter(({ seq }) => !seqs.has(seq));
   for (const steer of agent.steering) steer.read ||= seqs.has(steer.seq);
+}
+
+export function countTurn(agent: AgentFacts, usage: Usage): void {
+  agent.retries = 0;
+  agent.turns.total++;
+  agent.turns.sinceAssigned++;
+  if (promptTokens(usage) > 0) agent.contextTokens = promptTokens(usage) + usage.outputTokens;
 }
 
 export function end(agent: AgentFacts, { outcome, tellsParent, seq, time }: RecordOf<'agent.ended'>): void {
@@ -119,6 +135,5 @@ export function end(agent: AgentFacts, { outcome, tellsParent, seq, time }: Reco
     runSince: undefined,
   });
   agent.calls.clear();
-  agent.jobs.clear();
   agent.approvals.clear();
 }

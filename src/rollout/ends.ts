@@ -15,6 +15,7 @@ const labelSchema = z.object({
   project: z.string(),
   title: z.string(),
   plan: z.string().optional(),
+  draft: z.object({}).optional(),
   forkOf: z.object({ session: z.string() }).optional(),
 });
 export type Label = z.infer<typeof labelSchema>;

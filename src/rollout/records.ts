@@ -12,7 +12,7 @@ export const FORMAT_VERSION = 1;
 const agent = z.string();
 
 /** What a session was started with, and keeps when it is resumed unless the user says otherwise. */
-const termsSchema = z.object({
+export const termsSchema = z.object({
   model: z.string().optional(),
   effort: z.enum(EFFORTS).optional(),
   jobs: z.number().optional(),
@@ -21,12 +21,19 @@ const termsSchema = z.object({
 });
 export type Terms = z.infer<typeof termsSchema>;
 
+export const metaSchema = z.object({
+  title: z.string(),
+  pullRequests: z.array(z.string()),
+  worktrees: z.array(z.string()),
+});
+export type Meta = z.infer<typeof metaSchema>;
+
 const sessionEntry = entry('session', {
   version: z.number(),
   id: z.string(),
   project: z.string(),
   cwd: z.string(),
-  /** The start of its prompt, or the name of its plan. */
+  /** The start of its prompt, or the name of its plan. A chat has none until a `meta` record gives it one. */
   title: z.string(),
   /** The file of its plan. */
   plan: z.string().optional(),
@@ -109,6 +116,20 @@ const transcriptEntries = [
     content: contentSchema,
     /** The `seq` of each piece of mail that it delivers. */
     mail: z.array(z.number()),
+    /** Of each part of the content. */
+    sources: z.array(z.object({ from: z.string(), kind: mailEntry.shape.kind })).optional(),
+  }),
+  /** Opens a new transcript, whose first message is `content`. */
+  entry('compacted', {
+    agent,
+    cause: z.enum(['asked', 'threshold', 'overflow']),
+    content: contentSchema,
+    /** What the agent was assigned and told, which `content` holds word for word. */
+    orders: z.array(z.string()),
+    summary: z.string(),
+    /** The size of a request, before and after, as estimated. */
+    tokensBefore: z.number(),
+    tokens: z.number(),
   }),
   entry('reply', { agent, ...replySchema.shape, usage: usageSchema }),
   entry('tool.intent', { agent, callId: z.string(), tool: z.string(), action: z.string() }),
@@ -128,6 +149,8 @@ const transcriptEntries = [
 export const agentEntrySchema = z.discriminatedUnion('type', [
   ...transcriptEntries,
   entry('agent.state', { agent, state: agentStateSchema }),
+  /** The usage of a request for a summary. */
+  entry('summarised', { agent, usage: usageSchema }),
   entry('agent.retry', { agent, error: errorInfoSchema, waitMs: z.number() }),
 ]);
 export type AgentEntry = z.infer<typeof agentEntrySchema>;
@@ -146,6 +169,10 @@ const endedEntry = entry('session.ended', {
 export const entrySchema = z.discriminatedUnion('type', [
   sessionEntry,
   entry('session.resumed', { terms: termsSchema }),
+  /** The root, and whatever is started from now on, has another model or effort. */
+  entry('session.retuned', { terms: termsSchema }),
+  /** Replaces each field that it has. The scratchpad is that agent's own. */
+  entry('meta', { agent, ...metaSchema.partial().shape, scratchpad: z.string().optional() }),
   prefixEntry,
   spawnedEntry,
   entry('agent.started', { agent, thread: z.number(), folder: z.string(), host: z.string().optional() }),
@@ -155,7 +182,13 @@ export const entrySchema = z.discriminatedUnion('type', [
   /** Of a remote host: down for this reason, or with none, up. */
   entry('host.status', { host: z.string(), error: errorInfoSchema.optional() }),
   /** Of a background job or a named shell. */
-  entry('job.started', { agent, id: z.string(), host: z.string(), kind: z.enum(['job', 'shell']) }),
+  entry('job.started', {
+    agent,
+    id: z.string(),
+    host: z.string(),
+    kind: z.enum(['job', 'shell']),
+    command: z.string().optional(),
+  }),
   entry('job.ended', { agent, id: z.string() }),
   /** If it `tellsParent`, mail with the outcome follows. */
   entry('agent.ended', { agent, outcome: outcomeSchema, tellsParent: z.boolean() }),
@@ -182,6 +215,7 @@ export const stampSchema = z.object({
   time: z.number(),
 });
 
+export const recordSchema = z.intersection(entrySchema, stampSchema);
 export type RolloutRecord = Entry & z.infer<typeof stampSchema>;
 export type RecordOf<Type extends Entry['type']> = Extract<RolloutRecord, { type: Type }>;
 

@@ -3,6 +3,7 @@ import { MycoError } from '../core/errors.ts';
 import type { Redact } from '../core/secrets.ts';
 import type { History } from './history.ts';
 import { isTranscriptEntry, type Entry, type RecordOf, type RolloutRecord, type TranscriptEntry } from './records.ts';
+import { writeMeta } from './meta-file.ts';
 import { SessionState } from './state.ts';
 import { Transcripts } from './transcripts.ts';
 import { RolloutWriter } from './writer.ts';
@@ -62,6 +63,7 @@ export class Rollout {
       this.options.onFailure(MycoError.from(error));
       throw error;
     }
+    if (record.type === 'meta') writeMeta(this.writer.folder, this.state.meta);
     this.options.onRecord(record);
     return recorded;
   }
@@ -92,6 +94,13 @@ export class Rollout {
 
   async transcriptOf(agent: Address): Promise<RecordOf<TranscriptEntry['type']>[]> {
     return (await this.writer.read(this.transcripts.placesOf(agent))).filter((record) => isTranscriptEntry(record));
+  }
+
+  /** Resolves once all that has been noted so far is on disk, and has been published. */
+  async latestOf(agent: Address, after: number, most: number): Promise<RolloutRecord[]> {
+    const places = this.transcripts.placesAfter(agent, after, most);
+    await this.writer.durable;
+    return this.writer.read(places);
   }
 
   close(): Promise<void> {

@@ -1,10 +1,19 @@
-import { isWithin, MYCO, parentOf, type Address } from '../core/address.ts';
+import { isWithin, MYCO, parentOf, ROOT, type Address } from '../core/address.ts';
 import type { ErrorInfo } from '../core/errors.ts';
 import { addUsage, NO_USAGE, type Usage } from '../core/usage.ts';
-import { approvalKey, end, markRead, newAgent, receive, type AgentFacts, type ApprovalFacts } from './agent-facts.ts';
+import {
+  approvalKey,
+  countTurn,
+  end,
+  markRead,
+  newAgent,
+  receive,
+  type AgentFacts,
+  type ApprovalFacts,
+} from './agent-facts.ts';
 import { known, update } from './facts.ts';
 import { noteAssignment, Plans } from './plan-facts.ts';
-import type { EntryOf, RecordOf, RolloutRecord, Terms } from './records.ts';
+import type { EntryOf, Meta, RecordOf, RolloutRecord, Terms } from './records.ts';
 
 export interface HostFacts {
   status: 'idle' | 'up' | 'down';
@@ -18,6 +27,7 @@ export interface HostFacts {
 export class SessionState extends Plans {
   header: RecordOf<'session'> | undefined;
   terms: Terms = {};
+  meta: Meta = { title: '', pullRequests: [], worktrees: [] };
   /** Unset again when the session is resumed. */
   ending: RecordOf<'session.ended'> | undefined;
   usage = NO_USAGE;
@@ -62,6 +72,7 @@ export class SessionState extends Plans {
     switch (record.type) {
       case 'session':
         this.header = record;
+        this.meta.title = record.title;
         this.#adopt(record.terms);
         break;
       case 'session.resumed':
@@ -69,6 +80,14 @@ export class SessionState extends Plans {
         for (const agent of this.agents.values()) if (!agent.outcome) agent.state = 'queued';
         for (const host of this.hosts.values()) update(host, { status: 'idle', error: undefined });
         this.#adopt(record.terms);
+        break;
+      case 'session.retuned':
+        update(this.agent(ROOT), { model: record.terms.model ?? null, effort: record.terms.effort });
+        this.terms = record.terms;
+        this.#ownModels.add(record.terms.model);
+        break;
+      case 'meta':
+        this.#describe(record);
         break;
       case 'session.ended':
         this.ending = record;
@@ -98,7 +117,7 @@ export class SessionState extends Plans {
         update(this.#host(record.host), { status: record.error ? 'down' : 'up', error: record.error });
         break;
       case 'job.started':
-        this.agent(record.agent).jobs.add(record.id);
+        this.agent(record.agent).jobs.set(record.id, record);
         if (record.kind === 'job') this.agent(record.agent).jobCount++;
         break;
       case 'job.ended':
@@ -132,8 +151,15 @@ export class SessionState extends Plans {
         if (record.error.code !== 'RateLimited') this.agent(record.agent).retries++;
         break;
       case 'reply':
-        this.agent(record.agent).retries = 0;
+        countTurn(this.agent(record.agent), record.usage);
         this.#spend(record.agent, record.usage);
+        break;
+      case 'summarised':
+        this.#spend(record.agent, record.usage);
+        break;
+      case 'compacted':
+        this.agent(record.agent).contextTokens = record.tokens;
+        this.agent(record.agent).compactions++;
         break;
       case 'tool.intent':
         this.agent(record.agent).toolCalls++;
@@ -163,6 +189,12 @@ export class SessionState extends Plans {
       default:
         this.applyToPlans(record);
     }
+  }
+
+  #describe(record: RecordOf<'meta'>): void {
+    const { title = this.meta.title, pullRequests = this.meta.pullRequests, worktrees = this.meta.worktrees } = record;
+    this.meta = { title, pullRequests, worktrees };
+    if (record.scratchpad !== undefined) this.agent(record.agent).scratchpad = record.scratchpad;
   }
 
   #host(name: string): HostFacts {
@@ -199,8 +231,6 @@ export class SessionState extends Plans {
 
   #spend(address: Address, usage: Usage): void {
     const agent = this.agent(address);
-    agent.turns.total++;
-    agent.turns.sinceAssigned++;
     agent.usage = addUsage(agent.usage, usage);
     this.usage = addUsage(this.usage, usage);
     for (const above of this.#lineOf(address)) above.subtreeUsage = addUsage(above.subtreeUsage, usage);

@@ -7,8 +7,11 @@ type TranscriptPlace = Place & { isReply: boolean };
 /** Where each agent's transcript is in the file. Only the places are kept, so memory does not grow with what was said. */
 export class Transcripts {
   readonly #places = new Map<Address, TranscriptPlace[]>();
+  /** The transcript before each agent's present one, for a viewer that has not caught up. */
+  readonly #previous = new Map<Address, TranscriptPlace[]>();
 
   add(record: RolloutRecord, place: Place): void {
+    if (record.type === 'compacted') this.#previous.set(record.agent, this.#of(record.agent).splice(0));
     if (isTranscriptEntry(record)) this.#of(record.agent).push({ ...place, isReply: record.type === 'reply' });
     if (record.type !== 'agent.spawned' || !record.forkOf) return;
     const inherited = this.#of(record.forkOf);
@@ -18,6 +21,12 @@ export class Transcripts {
 
   placesOf(agent: Address): readonly Place[] {
     return this.#of(agent);
+  }
+
+  /** The last `most` that come after record `seq`, across a compaction too. */
+  placesAfter(agent: Address, seq: number, most: number): Place[] {
+    const lately = [...(this.#previous.get(agent)?.slice(-most) ?? []), ...this.#of(agent).slice(-most)];
+    return lately.filter((place) => place.seq > seq).slice(-most);
   }
 
   #of(agent: Address): TranscriptPlace[] {

@@ -16,7 +16,7 @@ interface Batch {
 
 /** Appends lines to a rollout with group commit: all that arrives during one write shares the next fdatasync. */
 export class RolloutWriter {
-  readonly #folder: string;
+  readonly folder: string;
   readonly #file: FileHandle;
   #size: number;
   #gathering: Batch | undefined;
@@ -24,7 +24,7 @@ export class RolloutWriter {
   #durable: Promise<void> = Promise.resolve();
 
   private constructor(folder: string, file: FileHandle, size: number) {
-    this.#folder = folder;
+    this.folder = folder;
     this.#size = size;
     this.#file = file;
   }
@@ -86,7 +86,7 @@ export class RolloutWriter {
       places.map(async ({ seq, offset, length }) => {
         const line = Buffer.alloc(length);
         await this.#file.read(line, 0, length, offset);
-        return decode(this.#folder, parsed(line), seq);
+        return decode(this.folder, parsed(line), seq);
       }),
     );
   }
@@ -103,11 +103,11 @@ export class RolloutWriter {
     this.#durable = this.#durable.then(async () => {
       this.#gathering = undefined;
       try {
-        for (const [name, content] of blobs) await writeBlob(this.#folder, name, content);
+        for (const [name, content] of blobs) await writeBlob(this.folder, name, content);
         await this.#file.appendFile(lines.join(''));
         await this.#file.datasync();
       } catch (error) {
-        throw unwritable(this.#folder, error);
+        throw unwritable(this.folder, error);
       }
     });
     return { lines, blobs, durable: this.#durable };

@@ -3,25 +3,42 @@ import { createServer, type Socket } from 'node:net';
 import { join } from 'node:path';
 import * as z from 'zod';
 import { MycoError } from '../core/errors.ts';
+import { contentSchema, EFFORTS } from '../core/messages.ts';
 import { linkOver } from '../core/ndjson.ts';
 import { client, serve, type Api } from '../core/rpc.ts';
+import { glanceQuerySchema, glanceSchema } from './glance.ts';
 import { listenIn, reach } from './sockets.ts';
 import { treeSchema } from './views.ts';
 
 const SOCKET = 'control.sock';
 const ANSWER_MS = 30_000;
+const LAST_ANSWER_MS = 1000;
 
 /** What another process may ask of a live session. */
 const controlContract = {
   tree: { params: z.void(), result: treeSchema },
   /** Gives the agents that will read it. */
   steer: {
-    params: z.object({ agent: z.string(), text: z.string(), interrupt: z.boolean() }),
+    params: z.object({
+      agent: z.string(),
+      text: z.string(),
+      interrupt: z.boolean(),
+      attachments: contentSchema.optional(),
+    }),
     result: z.array(z.string()),
   },
   /** These two give the address that `agent` meant. */
   pause: { params: z.object({ agent: z.string(), paused: z.boolean() }), result: z.string() },
   cancel: { params: z.object({ agent: z.string() }), result: z.string() },
+  glance: { params: glanceQuerySchema, result: glanceSchema },
+  /** Cuts off what an agent is doing. The root of a chat then rests, and any other goes on. */
+  interrupt: { params: z.object({ agent: z.string() }), result: z.void() },
+  compact: { params: z.object({ agent: z.string(), focus: z.string().optional() }), result: z.void() },
+  retitle: { params: z.object({ title: z.string().min(1) }), result: z.void() },
+  /** These three are for a chat. */
+  retune: { params: z.object({ model: z.string().optional(), effort: z.enum(EFFORTS).optional() }), result: z.void() },
+  shell: { params: z.object({ command: z.string() }), result: z.object({ words: z.string(), isError: z.boolean() }) },
+  orchestrate: { params: z.object({ plan: z.string() }), result: z.string() },
   /** With no id, every request that is waiting. Gives their ids. */
   answer: {
     params: z.object({ id: z.string().optional(), allowed: z.boolean(), reason: z.string().optional() }),
@@ -49,8 +66,11 @@ export async function serveControl(sessionFolder: string, control: Control): Pro
   if (listener.isElsewhere) await symlink(listener.path, usual);
 
   return async () => {
-    // Not ended: the cancel that stopped the session has yet to be answered.
-    for (const socket of sockets) socket.unref();
+    // Not ended at once: the cancel that stopped the session has yet to be answered.
+    for (const socket of sockets) {
+      socket.unref();
+      setTimeout(() => socket.end(), LAST_ANSWER_MS).unref();
+    }
     await listener.close();
     await rm(usual, { force: true });
   };
@@ -75,6 +95,21 @@ export async function withControl<T>(
     clearTimeout(timer);
     socket.destroy();
   }
+}
+
+/** A lasting link to a live session, for a viewer. Its calls fail with `SessionNotFound` once the session has ended. */
+export interface Connection extends Control {
+  close(): void;
+}
+
+export async function connectControl(sessionFolder: string): Promise<Connection | undefined> {
+  const socket = await reach(join(sessionFolder, SOCKET));
+  if (typeof socket === 'string') return undefined;
+  const { peer, ended } = linkOver(socket, socket, serve({}, {}));
+  void ended.then(() =>
+    peer.close(new MycoError('SessionNotFound', 'The session has ended.', { hint: '`myco resume` goes on with it.' })),
+  );
+  return { ...client(controlContract, peer.call), close: () => void socket.destroy() };
 }
 
 export async function isLive(sessionFolder: string): Promise<boolean> {

@@ -4,7 +4,8 @@ import { customAlphabet } from 'nanoid';
 import type { Locations } from '../config/locations.ts';
 import { errnoOf, MycoError } from '../core/errors.ts';
 import { endingOf, labelOf, type Label } from '../rollout/ends.ts';
-import { FORMAT_VERSION, type Ending } from '../rollout/records.ts';
+import { readMeta } from '../rollout/meta-file.ts';
+import { FORMAT_VERSION, type Ending, type Meta } from '../rollout/records.ts';
 import { isLive } from './control.ts';
 
 export interface SessionRef {
@@ -19,10 +20,13 @@ export function sessionRef(home: string, id: string): SessionRef {
   return { id, folder: join(home, 'sessions', id) };
 }
 
-export interface SessionSummary {
+export const LONGEST_TITLE = 200;
+
+export interface SessionSummary extends Meta {
   id: string;
   project: string;
-  title: string;
+  /** A `conversation` is a chat or a prompt. */
+  kind: 'conversation' | 'plan' | 'draft';
   /** Milliseconds since the epoch. */
   startedAt: number;
   /** `killed` is one that is not running and has no end on record. Asking for an `unreadable` one says what is wrong. */
@@ -43,7 +47,8 @@ const UNLABELLED: Label = { time: 0, version: Infinity, project: '', title: '' }
 export async function summariesIn(home: string, project?: string): Promise<SessionSummary[]> {
   const summaries: SessionSummary[] = [];
   for (const [ref, label] of await labelsIn(home, project)) summaries.push(await summaryOf(ref, label));
-  return summaries;
+  // A chat that was killed before anything was said in it.
+  return summaries.filter(({ title, status }) => title !== '' || status !== 'killed');
 }
 
 /** The sessions of the plan in that file, the newest first, as far back as the last that landed work. */
@@ -82,14 +87,15 @@ async function labelsIn(home: string, project: string | undefined): Promise<[Ses
     .sort(([, a], [, b]) => b.time - a.time);
 }
 
-async function summaryOf(
+export async function summaryOf(
   { id, folder }: SessionRef,
-  { project, title, time, version, forkOf }: Label,
+  { project, title, time, version, forkOf, plan, draft }: Label = labelOf(folder) ?? UNLABELLED,
 ): Promise<SessionSummary> {
   const known = {
     id,
     project,
-    title,
+    kind: plan ? ('plan' as const) : draft ? ('draft' as const) : ('conversation' as const),
+    ...(readMeta(folder) ?? { title, pullRequests: [], worktrees: [] }),
     startedAt: time,
     forkOf: forkOf?.session ?? null,
     resumable: false,

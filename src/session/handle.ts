@@ -6,8 +6,8 @@ import { resolveAddress } from '../mailbox/addresses.ts';
 import { readHistory } from '../rollout/history.ts';
 import { replay } from '../rollout/replay.ts';
 import { SessionState } from '../rollout/state.ts';
-import { isLive, withControl, type Control } from './control.ts';
-import { findSession, summariesIn, type SessionRef, type SessionSummary } from './directory.ts';
+import { connectControl, isLive, withControl, type Connection, type Control } from './control.ts';
+import { findSession, summariesIn, summaryOf, type SessionRef, type SessionSummary } from './directory.ts';
 import { isEvent, type SessionEvent } from './events.ts';
 import type { SessionQuery, Surroundings } from './options.ts';
 import { treeOf, type Tree } from './views.ts';
@@ -53,6 +53,10 @@ export class SessionHandle {
     const top = resolveAddress(agent, new Map(tree.agents.map((view) => [view.path, view])));
     const agents = tree.agents.filter(({ path }) => isWithin(path, top));
     return { ...tree, agents, approvals: tree.approvals.filter((approval) => isWithin(approval.agent, top)) };
+  }
+
+  summary(): Promise<SessionSummary> {
+    return summaryOf({ id: this.id, folder: this.#folder });
   }
 
   /** The events of one agent. With `follow`, they go on until it has ended, or the session has. */
@@ -107,9 +111,17 @@ export class SessionHandle {
     return this.#control((control) => control.answer(answer));
   }
 
+  /** For a viewer, which asks often and can do all that a chat can. */
+  async connect(): Promise<Connection> {
+    return (await connectControl(this.#folder)) ?? this.#notRunning();
+  }
+
   async #control<T>(use: (control: Control) => Promise<T>): Promise<T> {
     const answer = await withControl(this.#folder, use);
-    if (answer !== undefined) return answer;
+    return answer ?? this.#notRunning();
+  }
+
+  #notRunning(): never {
     throw new MycoError('SessionNotFound', `Session ${this.id} is not running.`, {
       hint: '`myco tree` shows how it ended, and `myco resume` goes on with it.',
     });

@@ -29,6 +29,13 @@ export interface SessionOptions extends Surroundings {
 
 export interface PromptOptions extends SessionOptions {
   prompt: string;
+  /** Files, folders and URLs to send with it. */
+  attach?: string[];
+}
+
+export interface ChatOptions extends SessionOptions {
+  /** The id of a session to go on with, or the start of one. With none, it is a new one. */
+  session?: string;
 }
 
 export interface DraftOptions extends SessionOptions {
@@ -47,6 +54,8 @@ export interface SessionQuery extends Surroundings {
 export interface ResumeOptions extends SessionQuery, SessionOptions {
   /** A message for the root; or, in a session that runs a plan, for each worker that has yet to finish. */
   prompt?: string;
+  /** Files, folders and URLs to send with a message for the root. */
+  attach?: string[];
 }
 
 export interface ForkOptions extends SessionQuery {
@@ -93,6 +102,7 @@ const optionsSchema = z
     order: z.enum(['declared', 'sequential']),
     isolation: z.enum(['worktree', 'none']),
     hosts: z.array(z.string()).min(1, 'it names no host'),
+    attach: z.array(z.string().min(1)),
     only: z.array(z.string()).min(1, 'it names no task'),
   })
   .partial();

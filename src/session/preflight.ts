@@ -70,6 +70,21 @@ export class Preflight {
     return model;
   };
 
+  /** Changes the session's own model or effort, and resolves with the model. If that cannot be had, nothing changes. */
+  async retune(wishes: Pick<SessionOptions, 'model' | 'effort'>): Promise<Model> {
+    const { settings } = this.config;
+    const before = { model: settings.model, effort: settings.effort };
+    const adopt = (choice: typeof wishes): void => {
+      Object.assign(settings, choice);
+      this.#models.clear();
+    };
+    adopt({ model: wishes.model ?? this.terms.model, effort: wishes.effort ?? before.effort });
+    return this.model().catch((error: unknown) => {
+      adopt(before);
+      throw error;
+    });
+  }
+
   async #resolve(name: string | undefined): Promise<Model> {
     if (name === undefined) {
       const picked = pickModel(this.config);

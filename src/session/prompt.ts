@@ -1,6 +1,6 @@
 import { rootRole, type Role } from '../context/roles.ts';
 import { ROOT, USER } from '../core/address.ts';
-import { text } from '../core/messages.ts';
+import { text, type Content } from '../core/messages.ts';
 import { LOCAL } from '../hosts/machine.ts';
 import type { Model } from '../models/model.ts';
 import type { Member } from '../supervisor/roster.ts';
@@ -14,19 +14,30 @@ export async function startPrompt(options: PromptOptions): Promise<Run> {
   checkOptions(options);
   const preflight = new Preflight(options);
   await preflight.model();
+  const attachments = await attachmentsOf(options, preflight);
   return startSession(preflight, options, { title: options.prompt }, (session) =>
-    preparePrompt(session, options.prompt),
+    preparePrompt(session, options.prompt, attachments),
   );
 }
 
+export async function attachmentsOf(
+  { attach = [] }: Pick<PromptOptions, 'attach'>,
+  { locations, config }: Preflight,
+): Promise<Content> {
+  if (attach.length === 0) return [];
+  return (await import('../context/attachments.ts')).attach(attach, { ...locations, env: config.toolEnv });
+}
+
 /** With no prompt, the root goes on with the one that it has. */
-export async function preparePrompt(session: Session, prompt: string | undefined): Promise<Work> {
-  const { preflight, supervisor, rollout } = session;
-  const model = await preflight.model();
-  const folder = preflight.locations.cwd;
-  const otherHosts = preflight.hosts.names.filter((name) => name !== LOCAL);
+export async function preparePrompt(
+  session: Session,
+  prompt: string | undefined,
+  attachments: Content = [],
+): Promise<Work> {
+  const { supervisor, rollout } = session;
+  const post = await rootPostOf(session);
   return async () => {
-    await addressRoot(session, { role: rootRole(folder, otherHosts), model, folder }, prompt);
+    await addressRoot(session, post, prompt, attachments);
     await supervisor.finish();
     const { outcome } = rollout.state.agent(ROOT);
     return outcome?.status === 'done'
@@ -35,17 +46,31 @@ export async function preparePrompt(session: Session, prompt: string | undefined
   };
 }
 
+interface RootPost {
+  role: Role;
+  model: Model;
+  folder: string;
+}
+
+export async function rootPostOf({ preflight }: Session): Promise<RootPost> {
+  const folder = preflight.locations.cwd;
+  const otherHosts = preflight.hosts.names.filter((name) => name !== LOCAL);
+  return { role: rootRole(folder, otherHosts), model: await preflight.model(), folder };
+}
+
 /** Sets the root to work, new or revived. Resolves once the prompt, if there is one, is on disk. */
 export async function addressRoot(
   { supervisor, revival, rollout, fleet }: Session,
-  { role, model, folder }: { role: Role; model: Model; folder: string },
+  { role, model, folder }: RootPost,
   prompt: string | undefined,
+  attachments: Content = [],
 ): Promise<Member> {
   const root = supervisor.enlist({ address: ROOT, role, model, priority: Infinity });
   const { isAssigned, outcome } = rollout.state.agent(ROOT);
   root.place = { folder };
   const kind = isAssigned && !outcome ? 'message' : 'assignment';
-  const delivered = prompt && supervisor.deliver({ to: ROOT, from: USER, kind, content: text(prompt) });
+  const delivered =
+    prompt && supervisor.deliver({ to: ROOT, from: USER, kind, content: [...text(prompt), ...attachments] });
   revival.rouse(root);
   await delivered;
   fleet.warm();

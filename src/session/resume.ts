@@ -10,7 +10,8 @@ import { findSession, type SessionRef } from './directory.ts';
 import { lockSession } from './lock.ts';
 import { checkOptions, type ResumeOptions } from './options.ts';
 import { Preflight } from './preflight.ts';
-import { preparePrompt } from './prompt.ts';
+import type { Content } from '../core/messages.ts';
+import { attachmentsOf, preparePrompt } from './prompt.ts';
 import { checkNotOvertaken, checkStaff, refuseIfUnfit } from './resume-checks.ts';
 import { launchSession, processMarkOf, type Launch, type Run, type Session, type Work } from './session.ts';
 import { endingOfStop } from './stop.ts';
@@ -19,24 +20,45 @@ import { resultOf, tasksOf, treeOf } from './views.ts';
 /** Goes on with a session from its rollout. For one that has finished, it only reports the result. */
 export async function resumeSession(options: ResumeOptions): Promise<Run> {
   checkOptions(options);
-  const { cwd = process.cwd(), env = process.env, prompt } = options;
-  const locations = locate(cwd, env);
-  const ref = await findSession(locations, options.session);
-  const report = async (): Promise<Run | undefined> => {
+  const { prompt } = options;
+  const report = async (ref: SessionRef): Promise<Run | undefined> => {
     const ending = prompt === undefined ? await endingOf(ref.folder) : undefined;
     return ending?.resumable === false ? finishedRun(ref, await readHistory(ref.folder), ending) : undefined;
   };
-  const finished = await report();
+  const attachments = options.attach?.length ? await attachmentsOf(options, new Preflight(options)) : [];
+  return reopenSession(options, (session) => goOn(session, prompt, attachments), {
+    report,
+    check: (history) => refuseIfUnfit(history, prompt),
+  });
+}
+
+interface Reopening {
+  /** Resolves with a run if there is no need to reopen it. */
+  report?: (ref: SessionRef) => Promise<Run | undefined>;
+  /** Throws if it must not be. */
+  check: (history: History) => void;
+}
+
+/** Takes a session's lock, brings back its tree, and launches it with the work that `prepare` gives. */
+export async function reopenSession(
+  options: ResumeOptions,
+  prepare: Launch['prepare'],
+  { report, check }: Reopening,
+): Promise<Run> {
+  const { cwd = process.cwd(), env = process.env } = options;
+  const locations = locate(cwd, env);
+  const ref = await findSession(locations, options.session);
+  const finished = await report?.(ref);
   if (finished) return finished;
 
   const unlock = await lockSession(ref);
   let launch: Launch;
   try {
     // It may have finished while the lock was being taken.
-    const justFinished = await report();
+    const justFinished = await report?.(ref);
     if (justFinished) return await unlock().then(() => justFinished);
     const history = await readHistory(ref.folder);
-    refuseIfUnfit(history, prompt);
+    check(history);
     const { model, effort, jobs, budgetUsd, sandbox } = history.state.terms;
     const preflight = new Preflight({
       sandbox: options.sandbox ?? sandbox,
@@ -64,7 +86,7 @@ export async function resumeSession(options: ResumeOptions): Promise<Run> {
       isResumed: true,
       unlock,
       openRollout,
-      prepare: (session) => revive(session, prompt),
+      prepare: (session) => revive(session, prepare),
     };
   } catch (error) {
     await unlock();
@@ -84,18 +106,14 @@ function finishedRun({ id, folder }: SessionRef, { header, state }: History, end
   };
 }
 
-async function revive(session: Session, prompt: string | undefined): Promise<Work> {
+async function revive(session: Session, prepare: Launch['prepare']): Promise<Work> {
   const { id, rollout, revival, orchestrator } = session;
   const { state } = rollout;
   try {
     await revival.restore(orchestrator);
     const paused = [...state.agents.values()].find((agent) => agent.paused && !agent.outcome)?.address;
     if (paused) rollout.warn(`${paused} is still paused. \`myco unpause ${paused}\` lets it go on.`);
-    const commissioned = state.commissions.get(ROOT);
-    const draft = state.header?.draft;
-    if (draft) return await (await import('./draft.ts')).prepareDraft(session, draft, prompt);
-    if (!commissioned) return await preparePrompt(session, prompt);
-    return await (await import('./plan.ts')).preparePlan(session, commissioned, prompt);
+    return await prepare(session);
   } catch (error) {
     rollout.note({
       type: 'session.ended',
@@ -103,4 +121,12 @@ async function revive(session: Session, prompt: string | undefined): Promise<Wor
     });
     throw error;
   }
+}
+
+async function goOn(session: Session, prompt: string | undefined, attachments: Content): Promise<Work> {
+  const { commissions, header } = session.rollout.state;
+  const commissioned = commissions.get(ROOT);
+  if (header?.draft) return (await import('./draft.ts')).prepareDraft(session, header.draft, prompt);
+  if (commissioned) return (await import('./plan.ts')).preparePlan(session, commissioned, prompt);
+  return preparePrompt(session, prompt, attachments);
 }

@@ -7,12 +7,13 @@ import { MycoError } from '../core/errors.ts';
 import { redactor } from '../core/secrets.ts';
 import { Fleet } from '../hosts/fleet.ts';
 import { Sandbox } from '../hosts/sandbox/sandbox.ts';
-import type { Ending } from '../rollout/records.ts';
+import type { Ending, RolloutRecord } from '../rollout/records.ts';
 import type { Rollout, RolloutOptions } from '../rollout/rollout.ts';
 import { Shards } from '../supervisor/shards.ts';
 import { serveControl, type Control } from './control.ts';
 import type { SessionRef } from './directory.ts';
 import { Events } from './events.ts';
+import { News } from './glance.ts';
 import { openLog } from './log.ts';
 import type { SessionOptions } from './options.ts';
 import type { Preflight } from './preflight.ts';
@@ -42,6 +43,8 @@ export interface Session extends Team {
   fleet: Fleet;
   /** Stops the session, in a way that can be resumed. */
   halt: (reason: unknown) => void;
+  /** Aborts when it is stopped, for whatever reason. */
+  stopped: AbortSignal;
   onFault: (error: unknown) => void;
 }
 
@@ -115,7 +118,12 @@ async function assemble(
   const { secrets, toolEnv, settings } = preflight.config;
   const redact = redactor(secrets);
   const roles = await preflight.roles();
-  const rollout = await launch.openRollout({ now: Date.now, redact, onRecord: events.publish, onFailure: halt });
+  const news = new News();
+  const onRecord = (record: RolloutRecord): void => {
+    news.add(record);
+    events.publish(record);
+  };
+  const rollout = await launch.openRollout({ now: Date.now, redact, onRecord, onFailure: halt });
   closers.push(() => rollout.close());
   preflight.sayInto((notice) => rollout.note(notice));
   const log = openLog(ref.folder, redact);
@@ -170,11 +178,13 @@ async function assemble(
     fleet,
     sandbox,
     shards,
+    news,
+    redact,
     onRecess: pause,
     onFault,
   });
   closers.push(() => team.requests.close());
-  return { ...team, id: ref.id, preflight, rollout, fleet, halt, onFault };
+  return { ...team, id: ref.id, preflight, rollout, fleet, halt, stopped: signal, onFault };
 }
 
 async function runToEnd(

@@ -1,13 +1,11 @@
 import { rm } from 'node:fs/promises';
 import { FORMAT_VERSION, type EntryOf } from '../rollout/records.ts';
 import { Rollout } from '../rollout/rollout.ts';
-import { newSessionId, sessionRef } from './directory.ts';
+import { LONGEST_TITLE, newSessionId, sessionRef } from './directory.ts';
 import { lockSession } from './lock.ts';
 import type { SessionOptions } from './options.ts';
 import type { Preflight } from './preflight.ts';
 import { launchSession, type Launch, type Run } from './session.ts';
-
-const LONGEST_TITLE = 200;
 
 /** Starts a new session. If `prepare` throws, the session is removed again. */
 export async function startSession(

@@ -43,6 +43,7 @@ export function outlastsStop(entry: Entry, state: SessionState): boolean {
     case 'plan.ended':
       return entry.landed;
     case 'reply':
+    case 'summarised':
     case 'request.released':
     case 'check':
     case 'notice':

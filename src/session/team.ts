@@ -1,5 +1,6 @@
 import type { Roles } from '../context/roles.ts';
-import { MycoError } from '../core/errors.ts';
+import type { MycoError } from '../core/errors.ts';
+import type { Redact } from '../core/secrets.ts';
 import type { Fleet } from '../hosts/fleet.ts';
 import type { Sandbox } from '../hosts/sandbox/sandbox.ts';
 import { Mailboxes } from '../mailbox/mailboxes.ts';
@@ -19,8 +20,9 @@ import { Spawner } from '../supervisor/spawner.ts';
 import { Specs } from '../supervisor/specs.ts';
 import { Supervisor } from '../supervisor/supervisor.ts';
 import { Waits } from '../supervisor/waits.ts';
-import type { Control } from './control.ts';
+import { controlsOf, type Controls } from './controls.ts';
 import type { SessionRef } from './directory.ts';
+import type { News } from './glance.ts';
 import type { Preflight } from './preflight.ts';
 
 /** Code and logs run at three bytes a token or more, so a budget in bytes errs on the safe side. */
@@ -35,6 +37,8 @@ export interface TeamParts {
   fleet: Fleet;
   sandbox: Sandbox;
   shards: Shards;
+  news: News;
+  redact: Redact;
   isResumed: boolean;
   /** The session can get no further for now, and has finished all that it could. */
   onRecess: (reason: MycoError) => void;
@@ -49,7 +53,7 @@ export interface Team {
   /** Git and Markdown take a while to load, and many sessions need neither. */
   orchestrator: () => Promise<Orchestrator>;
   /** What the user can do to the agents. */
-  controls: Omit<Control, 'tree'>;
+  controls: Controls;
 }
 
 export function assembleTeam({
@@ -61,6 +65,8 @@ export function assembleTeam({
   fleet,
   sandbox,
   shards,
+  news,
+  redact,
   isResumed,
   onRecess,
   onFault,
@@ -111,25 +117,12 @@ export function assembleTeam({
     approvals,
     requests,
     maxTurns: limits.turns,
+    async meta(member, request) {
+      const about = { ref, rollout, locations: preflight.locations, isRootConfined: settings.sandbox.mode === 'on' };
+      return (await import('./meta.ts')).answerMeta(member, request, about);
+    },
   };
 
-  const controls: Team['controls'] = {
-    steer: ({ agent, text, interrupt }) => parts.post.steer(roster.find(agent), text, interrupt),
-    answer: ({ id, allowed, reason }) => approvals.answer(id, allowed, reason),
-    async pause({ agent, paused }) {
-      const member = roster.find(agent);
-      await supervisor.setPaused(member, paused);
-      return member.address;
-    },
-    async cancel({ agent }) {
-      const member = roster.find(agent);
-      if (!member.engagement && member.engagedBelow === 0) {
-        throw new MycoError('UsageInvalid', `${member.address} has already ended.`, { hint: '`myco tree` shows how.' });
-      }
-      await supervisor.cancel(member, new MycoError('Cancelled', 'Cancelled by the user.'));
-      await rollout.synced();
-      return member.address;
-    },
-  };
+  const controls = controlsOf({ ...parts, news, redact }, preflight);
   return { supervisor, revival, requests, orchestrator, controls };
 }

@@ -12,10 +12,12 @@ import type { SessionState } from '../rollout/state.ts';
 
 /* The shapes that scripts see. Each is a pure function of the session's state, live or replayed. */
 
-const agentViewSchema = z.object({
+export const agentViewSchema = z.object({
   path: z.string(),
   parent: z.string().nullable(),
   state: agentStateSchema,
+  /** True also while it finishes what it had begun. */
+  isPaused: z.boolean(),
   /** 0 is the main thread. Null until the agent first runs. */
   thread: z.number().nullable(),
   restarts: z.number(),
@@ -38,7 +40,7 @@ const agentViewSchema = z.object({
 });
 export type AgentView = z.infer<typeof agentViewSchema>;
 
-const approvalViewSchema = z.object({
+export const approvalViewSchema = z.object({
   id: z.string(),
   agent: z.string(),
   tool: z.string(),
@@ -126,6 +128,7 @@ export interface Result {
   error: ErrorInfo | null;
 }
 
+const MOST_STEERS = 50;
 const PHASE_ACTIONS = { setup: 'running setup', work: null, gate: 'running the gate', merge: 'in the merge queue' };
 
 export function treeOf(session: string, state: SessionState, live: boolean, now: number): Tree {
@@ -204,11 +207,12 @@ function taskView(task: TaskFacts, agent: AgentFacts | undefined, now: number, s
   };
 }
 
-function agentView(agent: AgentFacts, state: SessionState, now: number): AgentView {
+export function agentView(agent: AgentFacts, state: SessionState, now: number): AgentView {
   return {
     path: agent.address,
     parent: parentOf(agent.address),
     state: stateOf(agent, state.tasks.get(agent.address), state.ending),
+    isPaused: agent.paused,
     thread: agent.thread,
     restarts: agent.restarts.length,
     restartReason: agent.restarts.at(-1) ?? null,
@@ -217,7 +221,7 @@ function agentView(agent: AgentFacts, state: SessionState, now: number): AgentVi
     role: agent.spawned.role,
     host: state.tasks.get(agent.address)?.started?.host ?? agent.host ?? LOCAL,
     unread: agent.unread.length,
-    steering: agent.steering.map(({ text, read }) => ({ text, read })),
+    steering: agent.steering.slice(-MOST_STEERS).map(({ text, read }) => ({ text, read })),
     model: agent.model,
     action: state.ending ? null : actionOf(agent, state),
     seconds: (((agent.outcome && agent.lastEnd?.time) ?? now) - agent.spawned.time) / 1000,
@@ -246,6 +250,6 @@ function actionOf(agent: AgentFacts, state: SessionState): string | null {
   return task.after.some(isOpen) ? `after ${task.after.filter(isOpen).join(', ')}` : null;
 }
 
-function approvalView({ request: { id, agent, tool, input, action, reason } }: ApprovalFacts): ApprovalView {
+export function approvalView({ request: { id, agent, tool, input, action, reason } }: ApprovalFacts): ApprovalView {
   return { id, agent, tool, input, action, reason };
 }

@@ -1,5 +1,7 @@
 import { startAgent } from '../actors/agent.ts';
+import { compact } from '../actors/compact.ts';
 import { portContract, type AgentPort } from '../actors/port.ts';
+import { Self } from '../actors/self.ts';
 import { onAbort, sharedController, withController } from '../core/abort.ts';
 import { ROOT } from '../core/address.ts';
 import { failure, messageOf } from '../core/errors.ts';
@@ -47,6 +49,27 @@ export async function runSupervised(member: Member, parts: IncarnationParts, sig
   } catch (error) {
     if (!signal.aborted) parts.onFault(error);
     return endedBy(failure('AgentCrashed', `${agent} kept crashing: ${messageOf(error)}`));
+  }
+}
+
+/** On this thread, and with no machine, since all that it does is ask for a summary. */
+export async function compactAtRest(
+  member: Member,
+  parts: IncarnationParts,
+  focus: string | undefined,
+  signal: AbortSignal,
+): Promise<void> {
+  const { rollout, specs, portOf } = parts;
+  const self = new Self(specs.of(member, await rollout.transcriptOf(member.address)), portOf(member));
+  const ignore = (): void => undefined;
+  member.actor = { send: ignore, compactSoon: ignore, peek: async () => self.draft };
+  try {
+    await compact(self, 'asked', signal, focus);
+  } catch (error) {
+    throw signal.aborted ? signal.reason : error;
+  } finally {
+    member.actor = undefined;
+    parts.onGone(member);
   }
 }
 

@@ -114,7 +114,7 @@ export class Jobs {
     const name = { owner: agent, id };
     const kind = what.command === undefined ? 'shell' : 'job';
     const started = this.rollout
-      .append({ type: 'job.started', agent, id, host: machine.name, kind })
+      .append({ type: 'job.started', agent, id, host: machine.name, kind, command: what.command?.slice(0, 200) })
       .then(() => host.startJob({ ...name, ...what, cwd, env, outputBytes: limits.outputBytes, spillFolder }));
     const entry = { host, name, started, hasEnded: false, isAwaited: false };
     started.catch(() => this.#end(entry));

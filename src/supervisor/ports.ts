@@ -3,10 +3,11 @@ import { ROOT } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import type { Mailboxes } from '../mailbox/mailboxes.ts';
 import type { Rollout } from '../rollout/rollout.ts';
+import type { MetaRequest } from '../tools/team-contract.ts';
 import type { Approvals } from './approvals.ts';
 import type { AllHands } from './hands.ts';
 import type { Post } from './post.ts';
-import { statusLines } from './reports.ts';
+import { situationOf, statusLines } from './reports.ts';
 import type { Requests } from './requests.ts';
 import { ancestorsOf, descendantsOf, type Member } from './roster.ts';
 import type { Spawner } from './spawner.ts';
@@ -26,6 +27,7 @@ export interface PortParts {
   approvals: Approvals;
   requests: Requests;
   maxTurns: number;
+  meta: (member: Member, request: MetaRequest) => Promise<string>;
 }
 
 /** The world as one agent may touch it. Who is calling is fixed here, so no agent can speak as another. */
@@ -38,7 +40,7 @@ export function portOf(member: Member, parts: PortParts): AgentPort {
   return {
     record(entry) {
       const recorded = rollout.append(entry);
-      if (entry.type === 'reply') requests.settle(member);
+      if (entry.type === 'reply' || entry.type === 'summarised') requests.settle(member);
       return recorded;
     },
     takeSlot: (_, signal) => supervisor.takeSlot(member, signal),
@@ -53,9 +55,11 @@ export function portOf(member: Member, parts: PortParts): AgentPort {
           ? []
           : await mailboxes.take(address);
       const hasTurnsLeft = rollout.state.agent(address).turns.sinceAssigned < parts.maxTurns;
-      return { prompts, hasTurnsLeft, isAwaitingChildren: member.engagedBelow > 0 };
+      return { prompts, hasTurnsLeft, isAwaitingChildren: member.engagedBelow > 0 && !member.lingers };
     },
     awaitNews: (_, signal) => waits.forNews(member, signal),
+    situation: async () => situationOf(member, rollout.state),
+    meta: (request) => parts.meta(member, request),
     approve: (request, signal) => approvals.request(address, request, signal),
     ...hands.of(member),
 

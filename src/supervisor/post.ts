@@ -1,6 +1,6 @@
 import { MYCO, USER } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
-import { text } from '../core/messages.ts';
+import { text, type Content } from '../core/messages.ts';
 import type { Mail } from '../mailbox/envelope.ts';
 import type { Mailboxes } from '../mailbox/mailboxes.ts';
 import type { SessionState } from '../rollout/state.ts';
@@ -33,7 +33,7 @@ export class Post {
   }
 
   /** Mail from the user. Resolves with the agents that will read it. */
-  async steer(to: Member, words: string, interrupt: boolean): Promise<string[]> {
+  async steer(to: Member, words: string, interrupt: boolean, attachments: Content = []): Promise<string[]> {
     const readers = readersFor(to);
     if (readers.length === 0) {
       const hint = 'Steer a worker that `myco tree` shows.';
@@ -45,9 +45,10 @@ export class Post {
     const mail = (address: string): Mail => ({
       to: address,
       from: USER,
-      kind: 'message',
-      content: text(words),
-      interrupt,
+      // To the root of a chat, between its turns, it is simply the next prompt.
+      kind: to.lingers && !to.engagement ? 'assignment' : 'message',
+      content: [...text(words), ...attachments],
+      interrupt: interrupt && to.engagement !== undefined,
     });
     const sent = readers.map(({ address }) => this.supervisor.deliver(mail(address)));
 

@@ -1,9 +1,10 @@
 import type { Address } from '../core/address.ts';
 import { clipped, text } from '../core/messages.ts';
 import type { Outcome } from '../core/outcome.ts';
+import { paragraphs } from '../core/prose.ts';
 import type { Mail } from '../mailbox/envelope.ts';
 import type { SessionState } from '../rollout/state.ts';
-import type { Member } from './roster.ts';
+import { placeOf, type Member } from './roster.ts';
 
 /* What agents are told about each other. */
 
@@ -22,7 +23,7 @@ export function outcomeMail(from: Address, to: Address, outcome: Outcome): Mail 
 }
 
 /** The code comes first, so that running out of turns or a provider's failure cannot be mistaken for anything else. */
-function describeOutcome(outcome: Outcome, longest: number): string {
+export function describeOutcome(outcome: Outcome, longest: number): string {
   const words =
     outcome.status === 'done'
       ? outcome.summary
@@ -46,4 +47,21 @@ export function statusLines(
     return `${member.address} (${member.role.name}): ${now}${detail}`;
   });
   return shown.length < members.length ? [...lines, `and ${members.length - shown.length} more`] : lines;
+}
+
+/** What an agent must still know when its conversation has been compacted. */
+export function situationOf(member: Member, state: SessionState): string {
+  const { jobs, scratchpad } = state.agent(member.address);
+  const children = statusLines(
+    member.children.filter((child) => child.engagement),
+    state,
+    () => false,
+  );
+  const running = [...jobs.values()].map(({ id, host, command }) => `${id} (on ${host}): ${command ?? 'a shell'}`);
+  return paragraphs(
+    `# As things stand\n\nYou are ${member.address}, and your folder is ${placeOf(member).place.folder}.`,
+    children.length > 0 && `Your children at work:\n${children.join('\n')}`,
+    running.length > 0 && `Your jobs and shells:\n${running.join('\n')}`,
+    scratchpad && `Your scratchpad:\n${scratchpad}`,
+  );
 }

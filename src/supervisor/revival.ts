@@ -41,7 +41,7 @@ export class Revival {
       supervisor.roster.add(this.#memberOf(facts, facts.model === null ? undefined : await resolveModel(facts.model)));
     }
     for (const { address, untold, jobs } of agents) {
-      if (jobs.size > 0) await this.#tellOfLostJobs(address, [...jobs]);
+      if (jobs.size > 0) await this.#tellOfLostJobs(address, [...jobs.keys()]);
       if (untold) await mailboxes.put(outcomeMail(address, parentOf(address) ?? '', untold));
     }
     for (const facts of agents) {
@@ -105,8 +105,10 @@ export class Revival {
     return member;
   }
 
-  #hasWorkLeft(member: Member, { outcome, lastEnd, unread }: AgentFacts): boolean {
+  #hasWorkLeft(member: Member, { outcome, lastEnd, unread, isAssigned }: AgentFacts): boolean {
     const { supervisor } = this.parts;
+    // The root of a chat exists before it has been told anything.
+    if (!member.parent && member.model && !isAssigned) return false;
     if (!outcome || !lastEnd) return true;
     const isWoken = unread.some((mail) => mail.seq > lastEnd.seq && supervisor.wakes(member, mail));
     return isWoken || supervisor.hasMissedMail(member, outcome);

@@ -15,7 +15,7 @@ export interface Member {
   readonly children: Member[];
   readonly role: Role;
   /** Undefined for one that only runs a plan or a command. */
-  readonly model: Model | undefined;
+  model: Model | undefined;
   /** Its role's limits and those of every agent above it. */
   readonly readOnly: string[];
   /** Its rank when it queues for a slot. */
@@ -32,13 +32,15 @@ export interface Member {
   /** How many agents below it are engaged. */
   engagedBelow: number;
   /** Set while its machine runs. */
-  actor?: Actor;
+  actor?: Omit<Actor, 'outcome'>;
   /** Set while its task has a time limit. The clock stands still for as long as any reason holds it. */
   holdClock?: (reason: string, held: boolean) => void;
   /** The tasks that must end before its own can start. */
   heldBy: Address[];
   /** True while a plan runs in its name, so that it reads no mail. */
   isRunningPlan: boolean;
+  /** Set for the root of a chat, whose children, shells and jobs go on between its turns. */
+  lingers?: boolean;
 }
 
 /** The tree of a session's agents, and the way to wait for something to become true of it. */

@@ -20,6 +20,8 @@ export default async function shard(port: MessagePort): Promise<void> {
         actors.set(key, actor);
         return actor.outcome.finally(() => actors.delete(key));
       },
+      peek: async ({ key }) => actors.get(key)?.peek(),
+      compactSoon: async ({ key, focus }) => actors.get(key)?.compactSoon(focus),
       event: async ({ key, type }) => actors.get(key)?.send({ type }),
     }),
   );

@@ -83,7 +83,12 @@ export class Shards {
             agents.delete(agent);
             if (shard.group && agents.size === 0) this.#retire(shard);
           });
-        return { outcome, send: ({ type }) => peer.notify('event', { key, type }) };
+        return {
+          outcome,
+          send: ({ type }) => peer.notify('event', { key, type }),
+          peek: () => client(shardContract, peer.call).peek({ key }),
+          compactSoon: (focus) => peer.notify('compactSoon', { key, focus }),
+        };
       },
     };
   }

@@ -79,7 +79,7 @@ export class Spawner {
   }
 
   /** Runs a plan under a child that has no model. */
-  async plan(parent: Member, file: string, callId: string): Promise<string> {
+  async plan(parent: Member, file: string, callId?: string): Promise<string> {
     const taken = new Set(parent.children.map(({ address }) => address));
     let name = 'plan';
     for (let count = 2; taken.has(childOf(parent.address, name)); count++) name = `plan-${count}`;

@@ -76,6 +76,7 @@ export class Specs {
       readOnly: isGuest ? HANDS : member.readOnly,
       paused,
       patience: { retries: limits.request_retries, idleSeconds: limits.stream_idle_seconds },
+      compactAt: limits.compact_at,
       toolLimits: { ...this.toolLimits, outputBytes },
       approvals: approvalPolicyOf(this.settings),
     };

@@ -8,8 +8,8 @@ import type { Mail } from '../mailbox/envelope.ts';
 import type { Mailboxes } from '../mailbox/mailboxes.ts';
 import type { Model } from '../models/model.ts';
 import type { AllHands } from './hands.ts';
-import { runSupervised, type IncarnationParts } from './incarnations.ts';
-import { outcomeMail } from './reports.ts';
+import { compactAtRest, runSupervised, type IncarnationParts } from './incarnations.ts';
+import { describeOutcome, outcomeMail } from './reports.ts';
 import { ancestorsOf, descendantsOf, newMember, placeOf, readsMail, Roster, type Member } from './roster.ts';
 import { Slots } from './slots.ts';
 import type { Origin } from './specs.ts';
@@ -129,11 +129,11 @@ export class Supervisor {
   /** Runs an engaged agent's machine on its unread mail, until that ends. Its slot stays held. */
   async run(member: Member, signal: AbortSignal): Promise<Outcome> {
     const { hands } = this.parts;
-    const unhook = onAbort(signal, () => void hands.stop(member));
+    const unhook = onAbort(signal, () => void (member.lingers || hands.stop(member)));
     let outcome = await runSupervised(member, this.parts, signal);
     if (outcome.status !== 'done' && signal.aborted) outcome = endedBy(MycoError.from(signal.reason).toJSON());
     unhook();
-    await Promise.all([this.stopBelow(member), hands.release(member)]);
+    if (!member.lingers) await Promise.all([this.stopBelow(member), hands.release(member)]);
     return outcome;
   }
 
@@ -147,6 +147,34 @@ export class Supervisor {
     this.#hurryIfSteered(member);
     this.roster.changed();
     return durable;
+  }
+
+  /** Compacts an agent that is at rest, which then is as it was. One at work does so before its next model call. */
+  async compact(member: Member, focus: string | undefined): Promise<void> {
+    const facts = this.parts.rollout.state.agent(member.address);
+    const { compactions } = facts;
+    while (member.actor && member.engagement) {
+      const { engagement } = member;
+      member.actor.compactSoon(focus);
+      await this.roster.until(() => member.engagement !== engagement);
+      // Its turn may have needed no more calls.
+      if (facts.compactions > compactions || engagement.signal.aborted || !member.lingers) return;
+    }
+    const { outcome, isAssigned } = facts;
+    if (member.engagement || !outcome || !isAssigned || !member.model)
+      throw new MycoError('UsageInvalid', `${member.address} has no conversation to compact just now.`, {
+        hint: 'Try again once it has replied.',
+      });
+    const { signal, end } = this.engage(member);
+    try {
+      await compactAtRest(member, this.parts, focus, signal);
+    } finally {
+      // A turn of a chat that was cut off is not cut off a second time.
+      await end(
+        member.lingers && outcome.status !== 'done' ? { status: 'done', summary: '', reported: false } : outcome,
+        { quietly: true },
+      );
+    }
   }
 
   /** Like `deliver`, for mail that no one waits on. A session that has ended drops it. */
@@ -202,19 +230,23 @@ export class Supervisor {
       throw new MycoError('SessionNotFound', 'The session has ended.', { hint: '`myco tree` shows how.' });
   }
 
-  /** The outcome of a child wakes only a parent that had finished well, and so may have more to say. */
-  wakes({ address, model }: Member, { kind, status }: Mail): boolean {
+  /** The outcome of a child wakes only a parent that had finished well, and so may have more to say, or the root of a chat. */
+  wakes({ address, model, lingers }: Member, { kind, status }: Mail): boolean {
     if (!model || kind === 'notice') return false;
-    return kind !== 'outcome' || (status !== 'cancelled' && this.parts.rollout.state.agent(address).state === 'done');
+    const { state, isAssigned } = this.parts.rollout.state.agent(address);
+    return kind !== 'outcome' || (status !== 'cancelled' && (state === 'done' || (lingers === true && isAssigned)));
   }
 
   /** Whether an agent that has just ended must start again, for a message that came too late for it. */
-  hasMissedMail({ address }: Member, outcome: Outcome): boolean {
+  hasMissedMail(member: Member, outcome: Outcome): boolean {
+    const { address, lingers } = member;
     // One that crashes for good may never get as far as reading it.
     const crashed = outcome.status === 'failed' && outcome.error.code === 'AgentCrashed';
     if (crashed || outcome.status === 'cancelled' || this.parts.rollout.state.agent(address).turns.total === 0)
       return false;
-    return this.parts.mailboxes.hasUnread(address, 'message');
+    return this.parts.mailboxes
+      .unread(address)
+      .some((mail) => (lingers ? this.wakes(member, mail) : mail.kind === 'message'));
   }
 
   /** Runs an agent on its mail, in the background. */
@@ -247,7 +279,7 @@ export class Supervisor {
 
   async #end(member: Member, outcome: Outcome, quietly: boolean): Promise<void> {
     const { address, parent } = member;
-    await this.stopBelow(member);
+    if (!member.lingers) await this.stopBelow(member);
 
     // All in one step, so that no one sees it ended before its outcome is in its parent's mailbox.
     const wasCancelled = member.engagement?.signal.aborted;
@@ -262,6 +294,13 @@ export class Supervisor {
     this.slots.release(address);
     if (!this.#stoppedBy && !wasCancelled && this.hasMissedMail(member, outcome)) this.wake(member);
     if (!this.#stoppedBy && tellsParent) recorded.push(this.deliver(outcomeMail(address, parent.address, outcome)));
+    // The root of a chat in which nothing has been said yet is not woken to read it, so the user is told.
+    if (!this.#stoppedBy && tellsParent && parent.lingers && !this.parts.rollout.state.agent(parent.address).isAssigned)
+      this.parts.rollout.note({
+        type: 'notice',
+        level: 'info',
+        message: `${address} is ${outcome.status}.\n${describeOutcome(outcome, 2000)}`,
+      });
     this.roster.changed();
     await Promise.all(recorded);
   }

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import type { Api } from '../core/rpc.ts';
 
 const LONGEST_MAIL = 64_000;
+const LONGEST_SCRATCHPAD = 8000;
 const LONGEST_WAIT_SECONDS = 14 * 24 * 3600;
 
 const words = z.string().trim().min(1).max(LONGEST_MAIL);
@@ -38,6 +39,22 @@ export type WaitRequest = z.infer<typeof waitSchema>;
 const stopSchema = z.object({ agent: z.string() });
 const orchestrateSchema = z.object({ plan: z.string().min(1).describe('The path of the plan.') });
 
+const links = z.array(z.string().max(500)).max(50).optional();
+
+export const metaInput = z.object({
+  action: z.enum(['get', 'set', 'list', 'read']),
+  title: z.string().trim().min(1).max(200).optional(),
+  pull_requests: links,
+  worktrees: links,
+  scratchpad: z.string().max(LONGEST_SCRATCHPAD).optional().describe('set replaces each field that it is given.'),
+  session: z.string().optional().describe('The default is this one.'),
+  agent: z.string().optional(),
+  query: z.string().optional().describe('For read: only what holds this text.'),
+  from: z.int().optional().describe('For read: the record to start at.'),
+});
+const metaSchema = metaInput.extend({ outputBytes: z.number() });
+export type MetaRequest = z.infer<typeof metaSchema>;
+
 /** The arguments of each tool, as a model writes them. */
 export const teamInputs = {
   spawn: spawnSchema,
@@ -57,6 +74,7 @@ export const teamContract = {
   wait: { params: waitSchema, result: z.string() },
   agents: { params: z.void(), result: z.string() },
   stop: { params: stopSchema, result: z.string() },
+  meta: { params: metaSchema, result: z.string() },
   orchestrate: { params: orchestrateSchema.extend(once), result: z.string() },
 };
 export type Team = Api<typeof teamContract>;

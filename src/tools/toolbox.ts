@@ -1,10 +1,11 @@
 import { bash, job } from './bash.ts';
 import { edit } from './edit.ts';
 import { report } from './report.ts';
+import { sessionMeta } from './session-meta.ts';
 import { TEAM_TOOLS } from './team.ts';
 import type { Tool } from './tool.ts';
 
-const TOOLS = [bash, edit, job, ...TEAM_TOOLS, report];
+const TOOLS = [bash, edit, job, ...TEAM_TOOLS, sessionMeta, report];
 
 /** In one fixed order, because the list is part of the prefix that providers cache. */
 export function toolsNamed(names: readonly string[]): Tool[] {

@@ -16,7 +16,8 @@ export function chatRequest(model: Model, request: ModelRequest): OpenAI.ChatCom
     stream: true,
     stream_options: { include_usage: true },
     messages: [{ role: 'system', content: request.system }, ...messagesOf(request.messages, model)],
-    tools: request.tools.map((tool) => ({ type: 'function', function: tool })),
+    // OpenAI refuses an empty list.
+    ...(request.tools.length > 0 && { tools: request.tools.map((tool) => ({ type: 'function', function: tool })) }),
     ...(model.maxOutputTokens && { [limit]: model.maxOutputTokens }),
     ...(model.thinking.by !== 'none' && { reasoning_effort: request.effort }),
   };

@@ -40,7 +40,7 @@ const chunkSchema = z.object({
 
 /** Chat Completions, as Ollama, llama.cpp and vLLM serve it. */
 export const adapter: Adapter = async (exchange) => {
-  const { model, provider, request, onProgress } = exchange;
+  const { model, provider, request, onProgress, onWords } = exchange;
   const body = chatRequest(model, request);
   const stream = await openAiClientFor(provider).chat.completions.create(body, requestOptions(exchange));
   const draft = new Draft();
@@ -53,6 +53,8 @@ export const adapter: Adapter = async (exchange) => {
     if (choice?.finish_reason === 'error') throw new StreamFailure(choice.error);
     if (choice?.delta && Object.values(choice.delta).some(Boolean)) onProgress();
     if (choice?.delta) draft.add(choice.delta);
+    onWords('reasoning', choice?.delta?.reasoning_content ?? choice?.delta?.reasoning ?? '');
+    onWords('text', choice?.delta?.content ?? '');
     if (usage) tokens = tokenCounts(usage.prompt_tokens, usage.completion_tokens, usage.prompt_tokens_details);
     finish = choice?.finish_reason || finish;
   }

@@ -62,7 +62,7 @@ const clientFor = clientCache(
 
 /** Anthropic Messages. */
 export const adapter: Adapter = async (exchange) => {
-  const { model, provider, request, onProgress } = exchange;
+  const { model, provider, request, onProgress, onWords } = exchange;
   const stream = await clientFor(provider).messages.create(messagesRequest(model, request), requestOptions(exchange));
   const blocks = new Map<number, Block>();
   let tokens: TokenCounts | undefined;
@@ -82,6 +82,8 @@ export const adapter: Adapter = async (exchange) => {
         break;
       case 'content_block_delta':
         grow(blocks.get(event.index), event.delta);
+        onWords('reasoning', event.delta.thinking);
+        onWords('text', event.delta.text);
         break;
       case 'message_delta':
         tokens = withUsage(tokens, event.usage);

@@ -34,12 +34,17 @@ const readEvent = knownEvents(
     z.object({ type: z.literal(['response.completed', 'response.incomplete']), response: responseSchema }),
     z.object({ type: z.literal('response.failed'), response: z.object({ error: z.unknown().optional() }) }),
     z.looseObject({ type: z.literal('error') }),
+    z.object({ type: z.literal('response.output_text.delta'), delta: z.string().catch('') }),
+    z.object({
+      type: z.literal(['response.reasoning_summary_text.delta', 'response.reasoning_text.delta']),
+      delta: z.string().catch(''),
+    }),
   ]),
 );
 
 /** OpenAI Responses, which xAI and OpenRouter speak too. */
 export const adapter: Adapter = async (exchange) => {
-  const { model, provider, request, onProgress } = exchange;
+  const { model, provider, request, onProgress, onWords } = exchange;
   const body = responsesRequest(model, request);
   const stream = await openAiClientFor(provider).responses.create(body, requestOptions(exchange));
   const items: Item[] = [];
@@ -49,6 +54,13 @@ export const adapter: Adapter = async (exchange) => {
     if (/\.(delta|added|done)$/.test(raw.type)) onProgress();
     const event = readEvent(raw);
     switch (event?.type) {
+      case 'response.output_text.delta':
+        onWords('text', event.delta);
+        break;
+      case 'response.reasoning_summary_text.delta':
+      case 'response.reasoning_text.delta':
+        onWords('reasoning', event.delta);
+        break;
       case 'response.output_item.done':
         items.push(event.item);
         break;

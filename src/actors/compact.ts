@@ -1,0 +1,157 @@
+import {
+  askForSummary,
+  carriedOver,
+  opening,
+  ordersThatFit,
+  passageOf,
+  shortened,
+  SUMMARISER,
+} from '../context/compaction.ts';
+import { MycoError } from '../core/errors.ts';
+import { text, textOf, type Message } from '../core/messages.ts';
+import { effortFor } from '../models/resolve.ts';
+import { tokensOf } from '../models/tokens.ts';
+import { mostInputTokens } from '../models/worst-case.ts';
+import type { EntryOf } from '../rollout/records.ts';
+import { ask, nextRequest } from './ask.ts';
+import type { Self } from './self.ts';
+
+/* Sizes here are in characters, at three a token. Each part of a compaction has its share of the window. */
+
+const CHARACTERS_A_TOKEN = 3;
+const SHARES = { record: 0.55, orders: 0.2, summary: 0.12, unseen: 0.2 };
+const LONGEST_SUMMARY = 24_000;
+const DETAIL = { words: 8000, tools: 1200 };
+/** For a model whose window is not known, until it overflows. */
+const ASSUMED_WINDOW = 128_000;
+/** A transcript that has grown by less than this share since it was opened is not worth compacting again. */
+const LEAST_GROWTH = 0.1;
+/** Of a longer history, the start is dropped. */
+const MOST_PIECES = 8;
+/** How often the record may be halved, for a provider that finds it too long. */
+const MOST_HALVINGS = 4;
+
+export type Cause = EntryOf<'compacted'>['cause'];
+
+export function isOverflow(error: unknown): error is MycoError {
+  return error instanceof MycoError && error.code === 'ContextWindowExceeded';
+}
+
+/** Whether the next request would pass the agent's share of its window. */
+export async function isNearlyFull(self: Self): Promise<boolean> {
+  const { model, compactAt } = self.spec;
+  const { counted, compaction, messages } = self.transcript;
+  if (!model.contextWindow || !messages.some(({ role }) => role === 'assistant')) return false;
+  const limit = Math.max(
+    compactAt * model.contextWindow,
+    (compaction?.tokens ?? 0) + LEAST_GROWTH * model.contextWindow,
+  );
+  const request = nextRequest(self);
+  return mostInputTokens(request, counted) > limit && (await tokensOf(request, counted)) > limit;
+}
+
+/** Opens a new transcript from a summary of this one. Until that is on record, nothing has changed. */
+export async function compact(self: Self, cause: Cause, signal: AbortSignal, focus?: string): Promise<void> {
+  const { address: agent, model } = self.spec;
+  const { orders: allOrders, counted } = self.transcript;
+  const request = nextRequest(self);
+  const tokensBefore = await tokensOf(request, counted);
+  // What has overflowed says more of the real window than any catalogue.
+  const window = Math.min(model.contextWindow ?? ASSUMED_WINDOW, cause === 'overflow' ? tokensBefore : Infinity);
+  const room = (part: keyof typeof SHARES): number => Math.floor(window * SHARES[part] * CHARACTERS_A_TOKEN);
+
+  const { past, unseen } = split(self);
+  // An image may be the very thing that the provider refuses.
+  const carried = carriedOver(unseen, room('unseen'), cause === 'threshold');
+  const summary = await summarise(
+    self,
+    past,
+    { record: room('record'), summary: Math.min(room('summary'), LONGEST_SUMMARY) },
+    focus,
+    signal,
+  );
+  const waiting = textOf(carried);
+  for (const part of unseen.flatMap((message) => (message.role === 'user' ? message.content : [])))
+    if (part.type === 'text' && part.attachment && !waiting.includes(part.text))
+      await self.port.warn(
+        `${part.attachment} is too long for the window of ${agent}, which gets only its start and end.`,
+      );
+  const orders = ordersThatFit(
+    allOrders,
+    Math.floor((model.contextWindow ?? window) * SHARES.orders * CHARACTERS_A_TOKEN),
+  );
+  const earlier = orders.filter((order, index) => index === 0 || !waiting.includes(order));
+  const words = opening(earlier, orders.length < allOrders.length, summary, await self.port.situation());
+  const content = [...text(words), ...carried];
+  const tokens = await tokensOf({ ...request, messages: [{ role: 'user', content }] }, undefined);
+  await self.record({ type: 'compacted', agent, cause, content, orders, summary, tokensBefore, tokens });
+}
+
+/** What came after the last reply is not history: the model has yet to see it. Results need their calls to make sense. */
+function split({ transcript: { messages, calls } }: Self): { past: Message[]; unseen: Message[] } {
+  const reply = messages.findLastIndex(({ role }) => role === 'assistant');
+  const first = Math.max(1, reply + 1);
+  return { past: messages.slice(0, first), unseen: messages.slice(calls.length > 0 ? reply : first) };
+}
+
+/** Reads the history a piece at a time, carrying the notes forward, so that it works on one that is too long to send. */
+async function summarise(
+  self: Self,
+  past: Message[],
+  room: { record: number; summary: number },
+  focus: string | undefined,
+  signal: AbortSignal,
+): Promise<string> {
+  const { address: agent, model } = self.spec;
+  const { compaction } = self.transcript;
+  // An earlier summary is carried as the notes, and what went over with it is part of the record.
+  const carried: Message[] = compaction
+    ? [{ role: 'user', content: [...text(compaction.orders.join('\n\n')), ...compaction.content.slice(1)] }]
+    : [];
+  const history = [...carried, ...past.slice(carried.length)];
+  let passages = history.map((message) => passageOf(message, DETAIL)).filter(Boolean);
+  let notes = compaction?.summary ?? '';
+
+  for (let halvings = 0; passages.length > 0;) {
+    const [piece = [], ...rest] = piecesOf(passages, Math.floor(room.record / 2 ** halvings)).slice(-MOST_PIECES);
+    const content = text(askForSummary(notes, piece.join('\n\n'), room.summary, focus));
+    const request = {
+      agent,
+      purpose: 'compact',
+      system: SUMMARISER,
+      effort: effortFor(model, 'low'),
+      cacheKey: 'compact',
+    } as const;
+    try {
+      const { reply, usage } = await ask(
+        self,
+        { ...request, tools: [], messages: [{ role: 'user', content }] },
+        undefined,
+        signal,
+      );
+      await self.record({ type: 'summarised', agent, usage });
+      const written = textOf(reply.parts).trim();
+      if (!written)
+        throw new MycoError('ReplyIncomplete', 'The model wrote no summary, so the conversation was not compacted.');
+      notes = shortened(written, room.summary);
+      passages = rest.flat();
+    } catch (error) {
+      if (!isOverflow(error) || ++halvings > MOST_HALVINGS) throw error;
+    }
+  }
+  return notes;
+}
+
+function piecesOf(passages: string[], size: number): string[][] {
+  const pieces: string[][] = [];
+  let left = 0;
+  for (const passage of passages.map((whole) => shortened(whole, size))) {
+    if (passage.length > left) {
+      pieces.push([]);
+      left = size;
+    }
+    pieces.at(-1)?.push(passage);
+    left -= passage.length;
+  }
+  return pieces;
+}

@@ -1,0 +1,81 @@
+import { existsSync } from 'node:fs';
+import { readFile, stat } from 'node:fs/promises';
+import { resolve } from 'node:path';
+import { messageOf, MycoError } from '../core/errors.ts';
+import type { Content } from '../core/messages.ts';
+import { fromHome } from '../core/paths.ts';
+import { asImage, isBinary } from '../hosts/program/views.ts';
+import { filesUnder } from './project-files.ts';
+
+const LARGEST_TEXT_BYTES = 256 * 1024;
+const LARGEST_SOURCE_BYTES = 8 * 1024 * 1024;
+const MOST_LISTED = 500;
+
+const MENTION = /(?<=^|[\s(])@(?:"([^"\n]+)"|(\S+))/g;
+const CODE = /```[^]*?(?:```|$)|`[^`\n]*`/g;
+const WEB = /^https?:\/\//i;
+
+export interface Whereabouts {
+  cwd: string;
+  userHome: string;
+  env: NodeJS.ProcessEnv;
+}
+
+/** What a message names with `@`. A word that is neither a URL nor a path that exists is left alone, as is any in code. */
+export function mentionsIn(words: string, { cwd, userHome }: Whereabouts): string[] {
+  const exists = (path: string): boolean => path !== '' && existsSync(resolve(cwd, fromHome(path, userHome)));
+  return [...words.replace(CODE, '').matchAll(MENTION)].flatMap(([, quoted, bare = '']) => {
+    const unpunctuated = bare.replace(/[.,;:!?)'"]+$/, '');
+    return WEB.test(bare) ? unpunctuated : ((quoted ? [quoted] : [bare, unpunctuated]).find(exists) ?? []);
+  });
+}
+
+/** Files, folders and URLs as parts of a message. Throws if any of them cannot be one. */
+export async function attach(names: string[], whereabouts: Whereabouts, signal?: AbortSignal): Promise<Content> {
+  const parts = [...new Set(names)].map((name) =>
+    partsFor(name, whereabouts, signal).catch((error: unknown) => {
+      const hint = 'Leave it out, or name it in plain words, and the agent can read the part that it needs.';
+      throw new MycoError('UsageInvalid', `${name} cannot be attached: ${messageOf(error).replace(/\.$/, '')}.`, {
+        hint,
+      });
+    }),
+  );
+  return (await Promise.all(parts)).flat();
+}
+
+async function partsFor(name: string, { cwd, userHome, env }: Whereabouts, signal?: AbortSignal): Promise<Content> {
+  if (WEB.test(name))
+    return partsOf(name, await (await import('./web-page.ts')).download(name, LARGEST_SOURCE_BYTES, signal));
+  const path = resolve(cwd, fromHome(name, userHome));
+  if (!existsSync(path)) throw new Error('it does not exist');
+  const stats = await stat(path);
+  if (stats.isDirectory()) {
+    const files = await filesUnder(path, env);
+    const rest = files.length > MOST_LISTED ? [`[and ${files.length - MOST_LISTED} more files]`] : [];
+    return [labelled(name, [...files.slice(0, MOST_LISTED), ...rest].join('\n'))];
+  }
+  if (!stats.isFile()) throw new Error('it is not a regular file');
+  if (stats.size > LARGEST_SOURCE_BYTES) throw tooLarge(stats.size);
+  return partsOf(name, await readFile(path));
+}
+
+function partsOf(name: string, bytes: Buffer): Content {
+  const image = asImage(bytes);
+  if (image) return [labelled(name, 'The image follows.'), image];
+  if (isBinary(bytes) || bytes.toString('latin1', 0, 5) === '%PDF-')
+    throw new Error('it is binary, and not a PNG, JPEG, GIF or WebP image');
+  if (bytes.length > LARGEST_TEXT_BYTES) throw tooLarge(bytes.length);
+  return [labelled(name, new TextDecoder().decode(bytes))];
+}
+
+function labelled(name: string, body: string): Content[number] {
+  return {
+    type: 'text',
+    attachment: name,
+    text: `<attachment name=${JSON.stringify(name)}>\n${body.trimEnd()}\n</attachment>`,
+  };
+}
+
+function tooLarge(bytes: number): Error {
+  return new Error(`it is ${Math.ceil(bytes / 1024)} kB, and text may be ${LARGEST_TEXT_BYTES / 1024} kB at most`);
+}

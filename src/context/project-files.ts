@@ -1,0 +1,40 @@
+import { execFile } from 'node:child_process';
+import { readdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+
+const MOST_FILES = 50_000;
+const LONGEST_LIST_BYTES = 64 * 1024 * 1024;
+
+/** The files under a folder, by their paths in it: those that git does not ignore, or outside git those that are not hidden. */
+export async function filesUnder(folder: string, env: NodeJS.ProcessEnv): Promise<string[]> {
+  const args = [
+    '--no-optional-locks',
+    '-c',
+    'core.fsmonitor=false',
+    'ls-files',
+    '-z',
+    '--cached',
+    '--others',
+    '--exclude-standard',
+    '--deduplicate',
+  ];
+  const listed = await promisify(execFile)('git', args, { cwd: folder, env, maxBuffer: LONGEST_LIST_BYTES }).catch(
+    () => undefined,
+  );
+  return listed?.stdout ? listed.stdout.split('\0').filter(Boolean).slice(0, MOST_FILES) : walk(folder);
+}
+
+/** The nearest first, so that a huge folder still gives its top. */
+async function walk(root: string): Promise<string[]> {
+  const files: string[] = [];
+  const folders = [''];
+  for (const folder of folders) {
+    if (files.length + folders.length > MOST_FILES) break;
+    for (const entry of await readdir(join(root, folder), { withFileTypes: true }).catch(() => [])) {
+      if (entry.name.startsWith('.') || entry.name === 'node_modules') continue;
+      (entry.isDirectory() ? folders : files).push(join(folder, entry.name));
+    }
+  }
+  return files;
+}

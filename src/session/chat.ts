@@ -1,0 +1,61 @@
+import { rm } from 'node:fs/promises';
+import { onAbort } from '../core/abort.ts';
+import { ROOT } from '../core/address.ts';
+import { MycoError } from '../core/errors.ts';
+import type { History } from '../rollout/history.ts';
+import { checkOptions, type ChatOptions } from './options.ts';
+import { Preflight } from './preflight.ts';
+import { addressRoot, rootPostOf } from './prompt.ts';
+import { reopenSession } from './resume.ts';
+import type { Run, Session, Work } from './session.ts';
+import { startSession } from './start.ts';
+
+/** A session whose root waits for the user between its turns, until `signal` ends it. One in which nothing was said is not kept. */
+export async function startChat({ signal, ...options }: ChatOptions): Promise<Run> {
+  checkOptions(options);
+  const interrupt = new AbortController();
+  const own = { attended: true, ...options, signal: interrupt.signal };
+  let isEmpty = (): boolean => false;
+
+  const prepare = async (session: Session): Promise<Work> => {
+    const { supervisor, rollout, stopped } = session;
+    const post = await rootPostOf(session);
+    isEmpty = () => rollout.state.agents.size <= 1 && !rollout.state.agents.get(ROOT)?.isAssigned;
+    return async () => {
+      const addressed = addressRoot(session, post, undefined);
+      const root = supervisor.roster.get(ROOT);
+      root.lingers = true;
+      if (!rollout.state.agent(ROOT).isAssigned) rollout.note({ type: 'agent.state', agent: ROOT, state: 'idle' });
+      await addressed;
+      await new Promise<void>((resolve) => [signal, stopped].map((either) => onAbort(either, resolve)));
+      // Leaving in the middle of work is a stop like any other, and can be resumed.
+      if (root.engagement || root.engagedBelow > 0) interrupt.abort();
+      await supervisor.finish();
+      const { outcome } = rollout.state.agent(ROOT);
+      return {
+        status: 'done',
+        text: outcome?.status === 'done' ? outcome.summary : '',
+        landed: false,
+        resumable: false,
+      };
+    };
+  };
+
+  const run = await (options.session === undefined
+    ? startNew(own, prepare)
+    : reopenSession(own, prepare, { check: refuseIfNoChat }));
+  return { ...run, result: run.result.finally(() => isEmpty() && rm(run.folder, { recursive: true, force: true })) };
+}
+
+async function startNew(options: ChatOptions, prepare: (session: Session) => Promise<Work>): Promise<Run> {
+  const preflight = new Preflight(options);
+  await preflight.model();
+  return startSession(preflight, options, { title: '' }, prepare);
+}
+
+function refuseIfNoChat({ header: { id, plan, draft } }: History): void {
+  if (plan === undefined && draft === undefined) return;
+  throw new MycoError('UsageInvalid', `Session ${id} is not a conversation.`, {
+    hint: `\`myco resume ${id}\` goes on with it.`,
+  });
+}

@@ -1,0 +1,80 @@
+import { appendFileSync, mkdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import * as z from 'zod';
+import { loadConfig } from '../config/config.ts';
+import { locate } from '../config/locations.ts';
+import { attach, mentionsIn, type Whereabouts } from '../context/attachments.ts';
+import { filesUnder } from '../context/project-files.ts';
+import { writeAtomically } from '../core/atomic-write.ts';
+import { orElse } from '../core/errors.ts';
+import type { Content } from '../core/messages.ts';
+import { redactor, type Redact } from '../core/secrets.ts';
+import { knownModels } from '../models/catalogue.ts';
+import type { Surroundings } from './options.ts';
+
+const MOST_REMEMBERED = 1000;
+const LONGEST_REMEMBERED = 10_000;
+
+const entrySchema = z.object({ project: z.string(), text: z.string() });
+
+/** What it takes to write a message in one folder: its files, what was typed there before, and attachments. */
+export class Composer {
+  /** The models that have a key or are in the config. Others can be named too. */
+  readonly models: string[];
+  readonly #whereabouts: Whereabouts;
+  readonly #redact: Redact;
+  readonly #home: string;
+  readonly #project: string;
+
+  constructor({ cwd = process.cwd(), env = process.env }: Surroundings) {
+    const locations = locate(cwd, env);
+    const { toolEnv, secrets, settings, providers } = loadConfig(locations, env, {});
+    this.#whereabouts = { ...locations, env: toolEnv };
+    this.#redact = redactor(secrets);
+    this.#home = locations.home;
+    this.#project = locations.project;
+    const usable = [...providers.values()].flatMap(({ name, apiKey }) => (apiKey ? knownModels(name) : []));
+    this.models = [
+      ...new Set([...(settings.model ? [settings.model] : []), ...Object.keys(settings.models), ...usable]),
+    ];
+  }
+
+  files(): Promise<string[]> {
+    return filesUnder(this.#whereabouts.cwd, this.#whereabouts.env);
+  }
+
+  /** The files, folders and URLs that a message names with `@`. */
+  mentionsIn(words: string): string[] {
+    return mentionsIn(words, this.#whereabouts);
+  }
+
+  attach(names: string[], signal?: AbortSignal): Promise<Content> {
+    return attach(names, this.#whereabouts, signal);
+  }
+
+  /** What has been typed in this project, the oldest first. */
+  history(): string[] {
+    const lines = orElse('', () => readFileSync(this.#historyFile, 'utf8')).split('\n');
+    if (lines.length > 2 * MOST_REMEMBERED)
+      orElse(undefined, () =>
+        writeAtomically(this.#historyFile, Buffer.from(lines.slice(-MOST_REMEMBERED).join('\n'))),
+      );
+    const entries = lines.flatMap((line) => orElse(undefined, () => entrySchema.parse(JSON.parse(line))) ?? []);
+    return entries.filter(({ project }) => project === this.#project).map(({ text }) => text);
+  }
+
+  /** History is a convenience, so a failure to keep it is passed over. */
+  remember(words: string): void {
+    if (words.length > LONGEST_REMEMBERED) return;
+    orElse(undefined, () => {
+      mkdirSync(this.#home, { recursive: true, mode: 0o700 });
+      appendFileSync(this.#historyFile, `${JSON.stringify({ project: this.#project, text: this.#redact(words) })}\n`, {
+        mode: 0o600,
+      });
+    });
+  }
+
+  get #historyFile(): string {
+    return join(this.#home, 'history.jsonl');
+  }
+}

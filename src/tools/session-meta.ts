@@ -1,0 +1,16 @@
+import { text } from '../core/messages.ts';
+import { metaInput } from './team-contract.ts';
+import { defineTool } from './tool.ts';
+
+export const sessionMeta = defineTool({
+  name: 'session_meta',
+  description:
+    "get or set the session's title and links, and your scratchpad, which outlasts compaction; list the project's " +
+    'sessions; or read a transcript, such as your own from before a compaction.',
+  input: metaInput,
+  pace: 'ordered',
+  action: ({ action }) => `${action} session_meta`,
+  run: async (input, { team, limits }) => ({
+    content: text(await team.meta({ ...input, outputBytes: limits.outputBytes })),
+  }),
+});
