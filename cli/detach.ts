@@ -36,5 +36,5 @@ export async function runDetached(json: boolean): Promise<void> {
 function announce(session: string, pid: number | undefined, json: boolean): void {
   if (json) return printJson({ type: 'detached', session, pid });
   print(session);
-  printAside(paint('dim', 'It runs in the background. `myco tree --watch` follows it, and `myco cancel` stops it.'));
+  printAside(paint('dim', 'It runs in the background. `myco attach` shows it, and `myco cancel` stops it.'));
 }

@@ -5,18 +5,32 @@ import { approvalLines, denialLines } from './tui/approvals.ts';
 import { alertFor, lineFor } from './tui/event-lines.ts';
 import { LiveRegion } from './tui/live-region.ts';
 import { summary, taskBoard } from './tui/task-table.ts';
-import { isInteractive, painter, printable } from './tui/text.ts';
+import { hasTerminal, isInteractive, painter, printable } from './tui/text.ts';
+
+const STOPPING = 'Stopping, and saving the work. Ctrl-C again stops at once.';
 
 type Start = (hooks: Pick<SessionOptions, 'onEvent' | 'signal' | 'attended'>) => Promise<Run>;
 
-/** Starts a run and shows it until it ends: as JSON, as a live board on a terminal, or as plain lines. Then says how it went. */
-export async function follow(start: Start, json: boolean): Promise<Result> {
-  const region = !json && isInteractive(process.stderr) ? new LiveRegion(process.stderr) : undefined;
+/**
+ * Starts a run and shows it until it ends: as JSON; as the live tree, for a plan on a terminal; as a board where the keyboard is
+ * not to be had; or as plain lines. Then says how it went. `where` is given if the run may be a plan.
+ */
+export async function follow(
+  start: Start,
+  json: boolean,
+  where?: Pick<SessionOptions, 'cwd' | 'env'>,
+): Promise<Result> {
+  const hasTree =
+    where !== undefined && !json && hasTerminal() && isInteractive(process.stdout) && process.stderr.isTTY;
+  const region = !json && !hasTree && isInteractive(process.stderr) ? new LiveRegion(process.stderr) : undefined;
   const say = (line: string): void => (region ? region.printAbove(line) : printAside(line));
+  /** Set while the tree has the screen, for what it does not get to show. */
+  let held: { seq: number; line: string }[] | undefined = hasTree ? [] : undefined;
   const onEvent = (event: SessionEvent): void => {
     if (json) printJson(event);
-    const line = json ? alertFor(event) : lineFor(event, region !== undefined);
-    if (line) say(line);
+    const line = json || held ? alertFor(event) : lineFor(event, region !== undefined || hasTree);
+    if (line && held) held.push({ seq: event.seq, line });
+    else if (line) say(line);
   };
 
   const stop = new AbortController();
@@ -29,15 +43,22 @@ export async function follow(start: Start, json: boolean): Promise<Result> {
       process.exit(exitCodeOfRun('cancelled', signal));
     }
     stoppedBy ??= signal;
-    say('Stopping, and saving the work. Ctrl-C again stops at once.');
+    if (held) held.push({ seq: Infinity, line: STOPPING });
+    else say(STOPPING);
     stop.abort();
   };
   for (const signal of STOP_SIGNALS) process.on(signal, onSignal);
 
   try {
     const started = (run = await start({ onEvent, signal: stop.signal, attended: process.stderr.isTTY }));
+    if (where && held) {
+      const { watchRun } = await import('./chat/show.ts');
+      const shown = await watchRun(started, { cwd: where.cwd, env: where.env }, stop.signal, () => onSignal('SIGINT'));
+      for (const { seq, line } of held) if (seq > shown) say(line);
+      held = undefined;
+    }
     // Only a resumed session has any yet, and their events are long past.
-    for (const approval of started.tree().approvals) say(approvalLines(approval, paint).join('\n'));
+    for (const approval of hasTree ? [] : started.tree().approvals) say(approvalLines(approval, paint).join('\n'));
     region?.show((rows) => taskBoard(started.tasks(), rows));
     const result = await started.result;
     region?.clear();

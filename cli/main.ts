@@ -3,7 +3,9 @@ import { Command, CommanderError } from 'commander';
 import manifest from '../package.json' with { type: 'json' };
 import { MycoError } from '../src/index.ts';
 import { addApprovalCommands } from './commands/approve.ts';
+import { addAttach } from './commands/attach.ts';
 import { addClean } from './commands/clean.ts';
+import { addCompletion } from './commands/completion.ts';
 import { addDemo } from './commands/demo.ts';
 import { addDoctor } from './commands/doctor.ts';
 import { addFork } from './commands/fork.ts';
@@ -20,11 +22,12 @@ import { addSteer } from './commands/steer.ts';
 import { addSubtreeCommands } from './commands/subtree.ts';
 import { addTree } from './commands/tree.ts';
 import { addWhy } from './commands/why.ts';
+import { addExamples } from './examples.ts';
 import { exitCodeOfError } from './exit-codes.ts';
 import { printError, printJson } from './output.ts';
 
 const program = new Command('myco')
-  .description('Runs coding agents as a supervised tree: a plan goes in, verified and merged commits come out.')
+  .description('Runs coding agents as a supervised tree. With no command, it is a chat.')
   .version(manifest.version)
   .enablePositionalOptions()
   .configureOutput({ outputError: () => undefined })
@@ -37,6 +40,7 @@ if (!(words[0]?.startsWith('-') && words.some((word) => word === '-p' || word ==
   for (const add of [
     addOrchestrate,
     addPlan,
+    addAttach,
     addResume,
     addFork,
     addTree,
@@ -50,11 +54,13 @@ if (!(words[0]?.startsWith('-') && words.some((word) => word === '-p' || word ==
     addClean,
     addHosts,
     addDoctor,
+    addCompletion,
     addDemo,
     addHost,
   ])
     add(program.helpCommand(true));
 }
+addExamples(program);
 
 // A reader that goes away, as `head` does, is no reason to abandon a run.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);

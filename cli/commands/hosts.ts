@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { listHosts } from '../../src/index.ts';
+import { listHosts, type HostView } from '../../src/index.ts';
 import { withSessionFlags, type SessionFlags } from '../flags.ts';
 import { print, printJson } from '../output.ts';
 import { columns, oneLine } from '../tui/text.ts';
@@ -10,12 +10,16 @@ export function addHosts(program: Command): void {
     const { session, json } = command.optsWithGlobals<SessionFlags>();
     const views = await listHosts({ session });
     if (json) return printJson(views);
-    const rows = views.map(({ name, status, restarts, error }) => [
-      oneLine(name),
-      status,
-      String(restarts),
-      oneLine(error ?? ''),
-    ]);
-    print(columns([['HOST', 'STATUS', 'RESTARTS', ''], ...rows]).join('\n'));
+    print(hostLines(views).join('\n'));
   });
+}
+
+export function hostLines(views: HostView[]): string[] {
+  const rows = views.map(({ name, status, restarts, error }) => [
+    oneLine(name),
+    status,
+    String(restarts),
+    oneLine(error ?? ''),
+  ]);
+  return columns([['HOST', 'STATUS', 'RESTARTS', ''], ...rows]);
 }

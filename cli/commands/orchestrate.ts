@@ -47,7 +47,7 @@ export function addOrchestrate(program: Command): void {
 }
 
 export function orchestrate(options: PlanOptions, json: boolean): Promise<Result> {
-  return follow((hooks) => startPlan({ ...options, ...hooks }), json);
+  return follow((hooks) => startPlan({ ...options, ...hooks }), json, options);
 }
 
 async function preview(query: PlanOptions, format: Format | 'json'): Promise<void> {

@@ -1,29 +1,59 @@
 import { fstatSync } from 'node:fs';
 import { text } from 'node:stream/consumers';
 import type { Command } from 'commander';
-import { MycoError, startPrompt } from '../../src/index.ts';
+import { MycoError, openComposer, startPrompt } from '../../src/index.ts';
 import { withAgentFlags, type AgentFlags } from '../flags.ts';
 import { follow } from '../follow.ts';
 import { printAside } from '../output.ts';
+import { hasTerminal } from '../tui/text.ts';
 
 /** A caller may leave stdin open and never write to it. */
 const SILENT_STDIN_MS = 3000;
 
+type Flags = AgentFlags & { print?: boolean; attach?: string[] };
+
 export function addPrompt(program: Command): void {
-  withAgentFlags(program.argument('[prompt...]', 'with -p: what to do. Piped input is added to it'))
+  withAgentFlags(program.argument('[prompt...]', 'the first message of the chat; with -p, piped input is added to it'))
     .option('-p, --print', 'run one prompt to its end, and print only the answer')
-    .action(async (words: string[], { print: headless, json = false, ...flags }: AgentFlags & { print?: boolean }) => {
-      if (!headless) return refuseChat(program, words);
-      const prompt = [words.join(' '), await pipedInput(words.length > 0)].filter((part) => part.trim()).join('\n\n');
-      await follow((hooks) => startPrompt({ prompt, ...flags, ...hooks }), json);
+    .option(
+      '--attach <path-or-url>',
+      'send a file, an image, a folder or a page with the prompt; may be repeated',
+      (name, earlier?: string[]) => [...(earlier ?? []), name],
+    )
+    .action(async (words: string[], { print: headless, json = false, attach = [], ...flags }: Flags) => {
+      const typed = words.join(' ');
+      if (!headless) {
+        refuseIfMistyped(program, words);
+        if (!hasTerminal() && words.length === 0) return program.outputHelp();
+        if (!hasTerminal() || json)
+          throw new MycoError('UsageInvalid', 'A chat needs a terminal, and prints no JSON.', {
+            hint: 'To run a prompt, use `myco -p PROMPT`.',
+          });
+        // As a mention, a path that does not exist would pass for plain words.
+        if (attach.length > 0) await (await openComposer()).attach(attach);
+        const mentions = attach.map((name) => (/\s/.test(name) ? `@"${name}"` : `@${name}`));
+        return (await import('../chat/show.ts')).chat(flags, [typed, ...mentions].join(' ').trim());
+      }
+      const prompt = [typed, await pipedInput(words.length > 0)].filter((part) => part.trim()).join('\n\n');
+      // What is piped in is data, in which an @ means nothing.
+      const mentioned = typed.includes('@') ? (await openComposer()).mentionsIn(typed) : [];
+      await follow((hooks) => startPrompt({ prompt, attach: [...attach, ...mentioned], ...flags, ...hooks }), json);
     });
 }
 
-function refuseChat(program: Command, [first]: string[]): void {
-  if (first === undefined) return program.outputHelp();
-  const commands = program.commands.map((command) => command.name()).join(', ');
-  const hint = `The commands are ${commands}. To run a prompt, use \`myco -p PROMPT\`.`;
-  throw new MycoError('UsageInvalid', `There is no command "${first}".`, { hint });
+/** A slip of one letter in a command must not become a prompt that a model acts on. */
+function refuseIfMistyped(program: Command, [first = '']: string[]): void {
+  const slipsOf = (word: string): string[] => [
+    word,
+    ...word.split('').map((_, at) => word.slice(0, at) + word.slice(at + 1)),
+  ];
+  const isNear = (name: string): boolean =>
+    name.length > 4 && slipsOf(name).some((slip) => slipsOf(first).includes(slip));
+  const meant = program.commands.map((command) => command.name()).find(isNear);
+  if (meant)
+    throw new MycoError('UsageInvalid', `There is no command "${first}".`, {
+      hint: `Did you mean \`myco ${meant}\`? To send it as a message, put all of it in quotes.`,
+    });
 }
 
 async function pipedInput(hasPrompt: boolean): Promise<string> {

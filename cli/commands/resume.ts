@@ -1,13 +1,14 @@
 import type { Command } from 'commander';
-import { resumeSession, type ResumeOptions } from '../../src/index.ts';
+import { findSession, openComposer, resumeSession, type ResumeOptions } from '../../src/index.ts';
 import { flagsFor, positiveInteger, withAgentFlags, type AgentFlags } from '../flags.ts';
 import { follow } from '../follow.ts';
+import { hasTerminal } from '../tui/text.ts';
 
 export type ResumeFlags = AgentFlags & Pick<ResumeOptions, 'session' | 'prompt' | 'jobs'>;
 
 export function addResume(program: Command): void {
   withResumeFlags(program.command('resume'))
-    .description('go on with a session that was stopped, paused or killed; a finished one reports its result')
+    .description('go on with a chat, or with a run that was stopped, paused or killed')
     .action((id: string | undefined, flags: ResumeFlags) => resume(flagsFor(id, { ...program.opts(), ...flags })));
 }
 
@@ -22,5 +23,9 @@ export function withResumeFlags(command: Command): Command {
 }
 
 export async function resume({ json = false, ...options }: ResumeFlags): Promise<void> {
-  await follow((hooks) => resumeSession({ ...options, ...hooks }), json);
+  const isInteractive = !json && options.prompt === undefined && hasTerminal();
+  const { id, kind } = isInteractive ? await (await findSession(options)).summary() : {};
+  if (kind === 'conversation') return (await import('../chat/show.ts')).chat({ ...options, session: id });
+  const attach = options.prompt?.includes('@') ? (await openComposer()).mentionsIn(options.prompt) : [];
+  await follow((hooks) => resumeSession({ ...options, attach, ...hooks }), json, kind === 'plan' ? {} : undefined);
 }

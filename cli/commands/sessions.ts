@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { listSessions } from '../../src/index.ts';
+import { listSessions, type SessionSummary } from '../../src/index.ts';
 import { print, printJson } from '../output.ts';
 import { columns, oneLine } from '../tui/text.ts';
 
@@ -15,18 +15,22 @@ export function addSessions(program: Command): void {
       if (json) return printJson(sessions);
       if (sessions.length === 0)
         return print(all ? 'There are no sessions.' : 'This project has no sessions. --all lists those of others.');
-      const rows = sessions.map(({ id, startedAt, status, project, title }) => [
-        id,
-        startedAt ? localTime(startedAt) : '',
-        status,
-        ...(all ? [oneLine(project)] : []),
-        oneLine(title, 60),
-      ]);
-      print(columns([['SESSION', 'STARTED', 'STATUS', ...(all ? ['PROJECT'] : []), 'TITLE'], ...rows]).join('\n'));
+      print(sessionTable(sessions, all ?? false).join('\n'));
     });
 }
 
-function localTime(time: number): string {
+export function sessionTable(sessions: SessionSummary[], withProject: boolean): string[] {
+  const rows = sessions.map(({ id, startedAt, status, project, title }) => [
+    id,
+    startedAt ? localTime(startedAt) : '',
+    status,
+    ...(withProject ? [oneLine(project)] : []),
+    oneLine(title, 60),
+  ]);
+  return columns([['SESSION', 'STARTED', 'STATUS', ...(withProject ? ['PROJECT'] : []), 'TITLE'], ...rows]);
+}
+
+export function localTime(time: number): string {
   const shifted = new Date(time - new Date(time).getTimezoneOffset() * 60_000);
   return shifted.toISOString().slice(0, 16).replace('T', ' ');
 }

@@ -10,7 +10,10 @@ export function duration(seconds: number): string {
 }
 
 export function tokens({ inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens }: Usage): string {
-  const total = inputTokens + outputTokens + cacheReadTokens + cacheWriteTokens;
+  return count(inputTokens + outputTokens + cacheReadTokens + cacheWriteTokens);
+}
+
+export function count(total: number): string {
   if (total < 1000) return String(total);
   return total < 999_950 ? `${(total / 1e3).toFixed(1)}k` : `${(total / 1e6).toFixed(2)}M`;
 }

@@ -2,7 +2,19 @@ import type { WriteStream } from 'node:tty';
 import { stripVTControlCharacters } from 'node:util';
 import stringWidth from 'string-width';
 
-const STYLES = { bold: [1, 22], dim: [2, 22], red: [31, 39], green: [32, 39], yellow: [33, 39], cyan: [36, 39] };
+const STYLES = {
+  bold: [1, 22],
+  dim: [2, 22],
+  italic: [3, 23],
+  underline: [4, 24],
+  struck: [9, 29],
+  red: [31, 39],
+  green: [32, 39],
+  yellow: [33, 39],
+  blue: [34, 39],
+  magenta: [35, 39],
+  cyan: [36, 39],
+};
 
 export type Style = keyof typeof STYLES;
 export type Paint = (style: Style, text: string) => string;
@@ -38,4 +50,9 @@ export function columns(rows: string[][], right: number[] = []): string[] {
     });
     return cells.join('  ').trimEnd();
   });
+}
+
+/** Whether a person is at both ends, as a chat needs. */
+export function hasTerminal(): boolean {
+  return process.stdin.isTTY && process.stdout.isTTY;
 }

@@ -6,7 +6,7 @@ import { columns, oneLine, type Paint, type Style } from './text.ts';
 
 type State = AgentView['state'];
 
-const STYLES: Partial<Record<State, Style>> = {
+export const STATE_STYLES: Partial<Record<State, Style>> = {
   done: 'green',
   failed: 'red',
   cancelled: 'red',
@@ -80,7 +80,7 @@ function table(rows: Row[], width: number, paint: Paint): string[] {
       if (!agent) return [name];
       return [
         name,
-        paint(STYLES[agent.state] ?? 'cyan', agent.state),
+        paint(STATE_STYLES[agent.state] ?? 'cyan', agent.state),
         ...headings.map((heading) => CELLS[heading]?.(agent) ?? ''),
       ];
     });
@@ -141,14 +141,14 @@ function urgencyOf({ state, steering }: AgentView): number {
   return steering.length > 0 ? 0 : URGENCY.indexOf(state);
 }
 
-function noteOn({ steering, restarts, restartReason, action, error }: AgentView): string {
+export function noteOn({ steering, restarts, restartReason, action, error }: AgentView): string {
   const unread = steering.filter(({ read }) => !read).length;
   const steered = steering.length === 0 ? '' : unread > 0 ? `[steer: ${unread} unread] ` : '[steer: read] ';
   const restarted = restarts > 0 ? `[restarts: ${restarts}; ${restartReason}] ` : '';
   return steered + restarted + (action ?? error?.message ?? '');
 }
 
-function tally(agents: AgentView[]): string {
+export function tally(agents: AgentView[]): string {
   const counts = URGENCY.map((state) => [agents.filter((agent) => agent.state === state).length, state] as const);
   const parts = counts.filter(([count]) => count > 0).map(([count, state]) => `${count} ${state}`);
   return `${agents.length} ${agents.length === 1 ? 'agent' : 'agents'}: ${parts.join(', ')}`;

@@ -7,6 +7,7 @@ import type { AgentView } from '../../src/index.ts';
 function agent(path: string, state: AgentView['state']): AgentView {
   const parent = path === '/' ? null : path.replace(/\/[^/]+$/, '') || '/';
   const figures = {
+    isPaused: false,
     thread: 1,
     restarts: 0,
     restartReason: null,

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { locate } from '../../src/config/locations.ts';
 import { loadRoles } from '../../src/context/role-files.ts';
-import { BASH, EDIT, JOB, TEAM } from '../../src/context/roles.ts';
+import { BASH, BASICS, EDIT, JOB, TEAM } from '../../src/context/roles.ts';
 import { modelOfFamily } from '../../src/models/catalogue.ts';
 import { scratch, type Files } from '../support/scratch.ts';
 
@@ -23,7 +23,7 @@ test('a role file gives a model, an effort, tools and a prompt', async () => {
     prompt: 'Write docs.',
     model: 'lab/small',
     effort: 'low',
-    tools: [BASH, JOB, 'send', 'report'],
+    tools: [BASH, JOB, 'send', ...BASICS],
     readOnly: [],
   });
 });
@@ -37,12 +37,12 @@ test("Claude Code's files load as they are, even where they are not valid YAML",
   expect(roles.named('auditor')).toMatchObject({
     description: 'Use when: asked. Example: user: "hi"',
     model: 'sonnet',
-    tools: [BASH, EDIT, JOB, 'report'],
+    tools: [BASH, EDIT, JOB, ...BASICS],
     readOnly: [BASH, EDIT, JOB],
   });
   expect(roles.named('fixer')).toMatchObject({
     model: undefined,
-    tools: [BASH, JOB, ...TEAM, EDIT, 'report'],
+    tools: [BASH, JOB, ...TEAM, EDIT, ...BASICS],
     readOnly: [EDIT],
   });
   expect(warnings).toEqual([]);
@@ -69,6 +69,6 @@ test('a family name means something only beside a Claude model', () => {
 
 test('a tool that cannot be granted as written is a warning', async () => {
   const { roles, warnings } = await load({ 'repo/.claude/agents/a.md': '---\ntools: Bash(git diff:*), bsh\n---\n' });
-  expect(roles.named('a')).toMatchObject({ tools: [BASH, JOB, 'report'], readOnly: [BASH, JOB] });
+  expect(roles.named('a')).toMatchObject({ tools: [BASH, JOB, ...BASICS], readOnly: [BASH, JOB] });
   expect(warnings).toEqual([expect.stringContaining('Bash(git diff:*)'), expect.stringContaining('no tool "bsh"')]);
 });

@@ -38,7 +38,9 @@ test('under any interleaving, mail is durable when acknowledged, and is read onc
     const reading: Record<string, Promise<unknown>> = { '/a': Promise.resolve(), '/b': Promise.resolve() };
     const take = (agent: string) =>
       (reading[agent] = reading[agent]!.then(async () =>
-        read[agent]!.push(...(textOf((await mailboxes.take(agent)).flat()).match(/#\d+#/g) ?? [])),
+        read[agent]!.push(
+          ...(textOf((await mailboxes.take(agent)).flatMap(({ content }) => content)).match(/#\d+#/g) ?? []),
+        ),
       ));
 
     for (const [index, each] of moves.entries()) {

@@ -1,0 +1,56 @@
+import { decodeKittyPrintable, matchesKey, SelectList } from '@earendil-works/pi-tui';
+import { fit, LIST_THEME, paint } from './style.ts';
+import type { Choice } from './view.ts';
+
+const MOST_VISIBLE = 10;
+
+/** Takes the place of the editor, and its keys, until it closes. */
+export interface Pane {
+  render(width: number, rows: number): string[];
+  onKey(key: string): void;
+}
+
+export function isEscape(key: string): boolean {
+  return matchesKey(key, 'escape') || matchesKey(key, 'ctrl+c');
+}
+
+/** A list to choose from, which typing narrows. */
+export class Picker implements Pane {
+  #filter = '';
+  #list: SelectList;
+
+  constructor(
+    private readonly title: string,
+    private readonly choices: Choice[],
+    private readonly onDone: (value: string | undefined) => void,
+  ) {
+    this.#list = this.#narrowed();
+  }
+
+  render(width: number): string[] {
+    const hint = paint('dim', '  ↑↓ · type to search · Enter chooses · Esc closes');
+    return [
+      fit(`${paint('bold', this.title)} ${this.#filter}`, width),
+      ...this.#list.render(width),
+      fit(hint, width - 1),
+    ];
+  }
+
+  onKey(key: string): void {
+    if (isEscape(key)) return this.onDone(undefined);
+    if (matchesKey(key, 'enter')) return this.onDone(this.#list.getSelectedItem()?.value);
+    const typed = decodeKittyPrintable(key) ?? (/^\P{C}+$/u.test(key) ? key : undefined);
+    if (typed === undefined && !matchesKey(key, 'backspace')) return this.#list.handleInput(key);
+    this.#filter = typed === undefined ? this.#filter.slice(0, -1) : this.#filter + typed;
+    this.#list = this.#narrowed();
+  }
+
+  #narrowed(): SelectList {
+    const wanted = this.#filter.toLowerCase();
+    const found = this.choices.filter(({ label, description }) =>
+      `${label} ${description ?? ''}`.toLowerCase().includes(wanted),
+    );
+    const theme = { ...LIST_THEME, noMatch: () => paint('dim', '  Nothing matches.') };
+    return new SelectList(found, MOST_VISIBLE, theme, { minPrimaryColumnWidth: 12, maxPrimaryColumnWidth: 46 });
+  }
+}

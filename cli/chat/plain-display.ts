@@ -1,0 +1,83 @@
+import { createInterface, type Interface } from 'node:readline';
+import { printable } from '../tui/text.ts';
+import { treeLines } from '../tui/tree-table.ts';
+import { footerLines } from './status.ts';
+import { paint } from './style.ts';
+import { stopsOnCtrlC, submit } from './submit.ts';
+import type { Choice, Display, View } from './view.ts';
+
+const TREE_ROWS = 60;
+const MOST_CHOICES = 20;
+
+/** For a dumb terminal: lines go in, lines come out, and nothing is ever redrawn. */
+export class PlainDisplay implements Display {
+  readonly isBehind = false;
+  #lines: Interface | undefined;
+  #submitted: Promise<unknown> = Promise.resolve();
+  /** Set while a list waits for its number. */
+  #onAnswer: ((line: string) => void) | undefined;
+  #isPromptDue = true;
+  readonly #asked = new Set<string>();
+  readonly #onInterrupt = (): void => {
+    if (!stopsOnCtrlC(this.view)) this.view.leave();
+  };
+
+  constructor(private readonly view: View) {}
+
+  get width(): number {
+    return process.stdout.columns || 80;
+  }
+
+  open(): void {
+    process.on('SIGINT', this.#onInterrupt);
+    this.#lines = createInterface({ input: process.stdin, terminal: false })
+      .on('line', (line) => (this.#onAnswer ? this.#onAnswer(line) : this.enter(line.trim())))
+      .on('close', () => {
+        this.#onAnswer?.('');
+        void this.#submitted.then(() => this.view.leave());
+      });
+  }
+
+  async close(): Promise<void> {
+    process.off('SIGINT', this.#onInterrupt);
+    this.#lines?.close();
+  }
+
+  enter(typed: string): void {
+    if (typed) this.#submitted = this.#submitted.then(() => submit(this.view, typed));
+  }
+
+  print(lines: string[]): void {
+    process.stdout.write(`${printable(lines.join('\n'))}\n`);
+    this.#isPromptDue = true;
+  }
+
+  refresh(): void {
+    const { glance, turn } = this.view;
+    for (const { id } of glance.approvals.filter((approval) => !this.#asked.has(approval.id))) {
+      this.#asked.add(id);
+      this.print([`Answer with /approve ${id} or /deny ${id} REASON.`]);
+    }
+    if (!this.#isPromptDue || glance.agent.isAtWork || this.#onAnswer) return;
+    process.stdout.write(`\n${printable(footerLines(glance, turn.usage, this.width).join('\n'))}\n> `);
+    this.#isPromptDue = false;
+  }
+
+  async choose(title: string, choices: Choice[]): Promise<string | undefined> {
+    const listed = choices
+      .slice(0, MOST_CHOICES)
+      .map(({ label, description = '' }, index) => `${index + 1}. ${label}  ${description}`);
+    this.print(['', ...listed, `${title} Give its number.`]);
+    const answer = await new Promise<string>((resolve) => (this.#onAnswer = resolve));
+    this.#onAnswer = undefined;
+    return choices[Number(answer) - 1]?.value;
+  }
+
+  async showTree(): Promise<void> {
+    const tree = await (await this.view.control()).tree();
+    this.view.say(
+      ...treeLines(tree, { rows: TREE_ROWS, columns: this.width }, paint),
+      '`/tree AGENT` steps into one, and `/tree /` goes back.',
+    );
+  }
+}

@@ -1,0 +1,18 @@
+import type { Command } from 'commander';
+import { MycoError } from '../../src/index.ts';
+import { hasTerminal } from '../tui/text.ts';
+
+export function addAttach(program: Command): void {
+  program
+    .command('attach')
+    .description('watch and steer a running session; leaving it leaves it running')
+    .argument('[agent]', 'the agent to start in')
+    .option('--session <id>', "an id or the start of one (default: this project's live session)")
+    .action(async (agent: string | undefined, { session }: { session?: string }) => {
+      if (!hasTerminal())
+        throw new MycoError('UsageInvalid', '`myco attach` needs a terminal.', {
+          hint: '`myco logs --follow` and `myco tree --watch` do not.',
+        });
+      await (await import('../chat/show.ts')).attach(session, agent);
+    });
+}

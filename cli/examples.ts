@@ -1,0 +1,44 @@
+import type { Command } from 'commander';
+
+/** By command. A test holds every command to having some. */
+const EXAMPLES: Record<string, string[] | undefined> = {
+  myco: [
+    'myco',
+    'myco "Why does @src/app.ts start slowly?"',
+    'git diff | myco -p "Review this"',
+    'myco -p "What is wrong here?" --attach screen.png',
+  ],
+  orchestrate: [
+    'myco orchestrate plan.md --dry-run',
+    'myco orchestrate plan.md --verify "npm test" --budget 20',
+    'myco orchestrate plan.md --hosts build,gpu --detach',
+  ],
+  plan: ['myco plan "Add invoices" -o plan.md', 'myco plan tasks.md -o parallel.md'],
+  attach: ['myco attach', 'myco attach api/tests'],
+  resume: ['myco resume', 'myco resume k3x --budget 50', 'myco resume -p "Now add the tests"'],
+  fork: ['myco fork', 'myco fork k3x --at 120 -p "Try it with SQLite"'],
+  tree: ['myco tree --watch', 'myco tree api --json'],
+  logs: ['myco logs api --follow'],
+  sessions: ['myco sessions', 'myco sessions --all --json'],
+  report: ['myco report', 'myco report k3x --html run.html'],
+  why: ['myco why src/api.ts:42'],
+  steer: ['myco steer api "Amounts are in cents"', 'myco steer tests --interrupt "Unit tests only"'],
+  pause: ['myco pause', 'myco pause api'],
+  unpause: ['myco unpause api'],
+  cancel: ['myco cancel api', 'myco cancel'],
+  approve: ['myco approve', 'myco approve 3', 'myco approve --all'],
+  deny: ['myco deny 3 --reason "Use SQLite"'],
+  clean: ['myco clean --dry-run', 'myco clean --session k3x --force'],
+  hosts: ['myco hosts', 'myco hosts --json'],
+  doctor: ['myco doctor', 'myco doctor build gpu'],
+  completion: ['source <(myco completion bash)', 'source <(myco completion zsh)', 'myco completion fish | source'],
+  demo: ['myco demo'],
+  host: [`echo '{"type":"call","id":1,"method":"hello","params":{"version":1}}' | myco host`],
+};
+
+export function addExamples(program: Command): void {
+  for (const command of [program, ...program.commands]) {
+    const examples = EXAMPLES[command.name()];
+    if (examples) command.addHelpText('after', `\nExamples:\n${examples.map((line) => `  ${line}`).join('\n')}`);
+  }
+}

@@ -1,0 +1,33 @@
+import { execFileSync } from 'node:child_process';
+import { expect, test } from 'vitest';
+import { MYCO } from '../support/project.ts';
+
+const myco = (...args: string[]) => execFileSync(process.execPath, [MYCO, ...args], { encoding: 'utf8' });
+
+test('every command has examples, whose flags it has', () => {
+  const names = [
+    ...myco('--help')
+      .split('Commands:')[1]!
+      .split('Examples:')[0]!
+      .matchAll(/^ {2}(?!help)(\w+)/gm),
+  ].map((match) => match[1]!);
+  expect(names.length).toBeGreaterThan(20);
+  for (const name of names) {
+    const [usage, examples = ''] = myco(name, '--help').split('\nExamples:\n');
+    expect(examples).toContain(`myco ${name}`);
+    for (const flag of examples.match(/(?<= )--?[a-z][\w-]*/g) ?? []) expect(usage).toContain(flag);
+  }
+});
+
+test.each([
+  ['orch', 'orchestrate'],
+  ['orchestrate plan.md --dry', '--dry-run'],
+  ['resume --effort x', 'xhigh'],
+  ['completion f', 'fish'],
+  ['orchestrate pl', ''],
+])('bash completes `myco %s` to "%s"', (typed, completed) => {
+  const script = `${myco('completion', 'bash')}\nCOMP_WORDS=(myco "$@"); COMP_CWORD=$#; _myco; echo "\${COMPREPLY[@]}"`;
+  expect(execFileSync('bash', ['--norc', '-c', script, 'bash', ...typed.split(' ')], { encoding: 'utf8' }).trim()).toBe(
+    completed,
+  );
+});
