@@ -6,17 +6,20 @@ import { addApprovalCommands } from './commands/approve.ts';
 import { addAttach } from './commands/attach.ts';
 import { addClean } from './commands/clean.ts';
 import { addCompletion } from './commands/completion.ts';
+import { addConfigCommands } from './commands/config.ts';
 import { addDemo } from './commands/demo.ts';
 import { addDoctor } from './commands/doctor.ts';
 import { addFork } from './commands/fork.ts';
 import { addHost } from './commands/host.ts';
 import { addHosts } from './commands/hosts.ts';
 import { addLogs } from './commands/logs.ts';
+import { addMemory } from './commands/memory.ts';
 import { addOrchestrate } from './commands/orchestrate.ts';
 import { addPlan } from './commands/plan.ts';
 import { addPrompt } from './commands/prompt.ts';
 import { addReport } from './commands/report.ts';
 import { addResume } from './commands/resume.ts';
+import { addSearchCommands } from './commands/search.ts';
 import { addSessions } from './commands/sessions.ts';
 import { addSteer } from './commands/steer.ts';
 import { addSubtreeCommands } from './commands/subtree.ts';
@@ -48,11 +51,14 @@ if (!(words[0]?.startsWith('-') && words.some((word) => word === '-p' || word ==
     addSessions,
     addReport,
     addWhy,
+    addSearchCommands,
     addSteer,
     addSubtreeCommands,
     addApprovalCommands,
     addClean,
     addHosts,
+    addMemory,
+    addConfigCommands,
     addDoctor,
     addCompletion,
     addDemo,

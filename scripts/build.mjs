@@ -1,8 +1,9 @@
-import { rm } from 'node:fs/promises';
+import { readFile, rm } from 'node:fs/promises';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 
 const root = new URL('..', import.meta.url);
+const manifest = JSON.parse(await readFile(new URL('package.json', root), 'utf8'));
 
 const common = {
   absWorkingDir: fileURLToPath(root),
@@ -25,10 +26,10 @@ await Promise.all([
   // Split, so that each command loads only its own part. piscina starts threads from its own files, so it stays outside.
   build({
     ...common,
-    entryPoints: { myco: 'cli/main.ts', shard: 'src/supervisor/shard.ts' },
+    entryPoints: { myco: 'cli/main.ts', shard: 'src/supervisor/shard.ts', search: 'src/search/program/main.ts' },
     splitting: true,
-    // ssh2 does without its native parts.
-    external: ['piscina', 'cpu-features', '*.node'],
+    // So do the packages with binaries of their own. ssh2 does without its native parts.
+    external: [...Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies }), 'cpu-features', '*.node'],
     define: { __dirname: 'import.meta.dirname' },
   }),
   // One file with no dependencies, so that it starts quickly and runs wherever Node does.

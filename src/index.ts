@@ -1,5 +1,7 @@
+import type { Shelf } from './context/memory.ts';
 import type { Report } from './report/report.ts';
 import type { LineQuery, Provenance } from './report/why.ts';
+import type { Findings } from './search/findings.ts';
 import type { Cleaning, CleanOptions } from './session/clean.ts';
 import type { Composer } from './session/composer.ts';
 import type { SessionSummary } from './session/directory.ts';
@@ -18,7 +20,9 @@ import type {
   Surroundings,
 } from './session/options.ts';
 import type { PlanPreview } from './session/preview.ts';
+import type { Configuration, Setting } from './session/settings.ts';
 import type { Run } from './session/session.ts';
+import type { IndexOptions, Registration, SearchOptions } from './session/user-search.ts';
 import type { HostView } from './session/views.ts';
 
 /* Each function loads what it needs when it is called, so that a command pays only for its own work. */
@@ -26,6 +30,10 @@ import type { HostView } from './session/views.ts';
 export { MycoError, type ErrorCode, type ErrorInfo } from './core/errors.ts';
 export { EFFORTS, textOf, type Draft, type Effort, type ToolCall } from './core/messages.ts';
 export { dollars, type Usage } from './core/usage.ts';
+export { hitText, SEARCH_MODES, type Findings, type Hit, type SearchMode } from './search/findings.ts';
+export { inSteps, progressText } from './search/progress.ts';
+export type { SearchProgress } from './search/protocol.ts';
+export type { IndexOptions, Registration, SearchOptions };
 export type { CheckReport } from './report/chronicle.ts';
 export type { Step } from './report/critical-path.ts';
 export type { Diffstat } from './report/diffstats.ts';
@@ -40,6 +48,9 @@ export type { Glance } from './session/glance.ts';
 export type {
   ChatOptions,
   Composer,
+  Configuration,
+  Setting,
+  Shelf,
   Cleaning,
   CleanOptions,
   DoctorQuery,
@@ -123,6 +134,26 @@ export async function explainLine(query: LineQuery): Promise<Provenance> {
   return (await import('./report/why.ts')).explainLine(query);
 }
 
+/** Searches as an agent does, with the user's rights. A semantic search waits until all that it covers is embedded. */
+export async function search(options: SearchOptions): Promise<Findings> {
+  return (await import('./session/user-search.ts')).search(options);
+}
+
+/** The folders that are registered in this project, for indexed and semantic search. */
+export async function listIndexed(surroundings: Surroundings = {}): Promise<string[]> {
+  return (await import('./session/user-search.ts')).listIndexed(surroundings);
+}
+
+/** Registers a folder and indexes it. If the embedding runtime is installed, it fetches the model and embeds the folder too. */
+export async function addToIndex(options: IndexOptions = {}): Promise<Registration> {
+  return (await import('./session/user-search.ts')).addToIndex(options);
+}
+
+/** Drops the registered folders at or under a path, and gives them. Their vectors stay in the cache. */
+export async function dropFromIndex(options: IndexOptions = {}): Promise<string[]> {
+  return (await import('./session/user-search.ts')).dropFromIndex(options);
+}
+
 /** Removes the worktrees and branches that this project's sessions have left, but no unmerged work unless it is forced. */
 export async function clean(options: CleanOptions = {}): Promise<Cleaning> {
   return (await import('./session/clean.ts')).clean(options);
@@ -136,6 +167,22 @@ export async function listHosts(query?: SessionQuery): Promise<HostView[]> {
 /** Checks Node, git, the config, the keys, the sandbox and the hosts, and says how to mend each. */
 export async function diagnose(query?: DoctorQuery): Promise<Finding[]> {
   return (await import('./session/doctor.ts')).diagnose(query);
+}
+
+/** Each setting, and where it comes from. */
+export async function describeConfig(surroundings?: Surroundings): Promise<Configuration> {
+  return (await import('./session/settings.ts')).describeConfig(surroundings);
+}
+
+/** Accepts the settings of the project that need trust, as they are now; or with `revoke`, no longer does. Resolves with them. */
+export async function trustProject(options?: Surroundings & { revoke?: boolean }): Promise<Setting[]> {
+  return (await import('./session/settings.ts')).trustProject(options);
+}
+
+/** The notes that agents have kept, of this project and of the user. */
+export async function readMemory({ cwd = process.cwd(), env = process.env }: Surroundings = {}): Promise<Shelf[]> {
+  const [{ Memory }, { locate }] = await Promise.all([import('./context/memory.ts'), import('./config/locations.ts')]);
+  return new Memory(locate(cwd, env)).shelves();
 }
 
 /** Turns this process into a host: it serves the host protocol on stdio, and exits when that closes. */

@@ -32,7 +32,14 @@ export const COMMANDS: SlashCommand[] = [
     description: 'Show the commands and the keys',
     async run(view) {
       const commands = COMMANDS.map(({ name, argument = '', description }) => [`/${name} ${argument}`, description]);
-      table(view, columns([...commands, [], ...KEYS].map(([what = '', does = '']) => [paint('cyan', what), does])));
+      const skills = (await view.composer.skills()).map(({ name, description }) => [
+        oneLine(`/${name}`),
+        oneLine(description),
+      ]);
+      table(
+        view,
+        columns([...commands, ...skills, [], ...KEYS].map(([what = '', does = '']) => [paint('cyan', what), does])),
+      );
     },
   },
   { name: 'new', description: 'Start a new session', run: (view) => own(view).switchTo(undefined) },

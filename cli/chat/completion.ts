@@ -9,7 +9,7 @@ const FRESH_MS = 5000;
 
 /** What is being typed at the end of a line: a command, its argument, or a mention. */
 const TOKENS = {
-  command: /^\/[a-z]*$/,
+  command: /^\/[\w:-]*$/,
   argument: /(?<=^\/(?:model|effort|orchestrate) +)[^\s@]*$/,
   mention: /(?<=^|\s)@(?:"[^"]*|[^\s"]*)$/,
 };
@@ -25,9 +25,14 @@ export function completions(composer: Composer): AutocompleteProvider {
 
   const suggest = async (before: string): Promise<AutocompleteItem[]> => {
     if (TOKENS.command.test(before)) {
-      const starting = COMMANDS.filter(({ name }) => `/${name}`.startsWith(before)).sort(
-        (a, b) => Number(`/${b.name}` === before) - Number(`/${a.name}` === before),
-      );
+      const skills = (await composer.skills()).map(({ name, description }) => ({
+        name: oneLine(name),
+        argument: '',
+        description: oneLine(description),
+      }));
+      const starting = [...COMMANDS, ...skills]
+        .filter(({ name }) => `/${name}`.startsWith(before))
+        .sort((a, b) => Number(`/${b.name}` === before) - Number(`/${a.name}` === before));
       return starting.map(({ name, argument = '', description }) => ({
         value: `/${name} `,
         label: `/${name} ${argument}`,

@@ -122,6 +122,12 @@ function promptBlocks({ content, sources }: Extract<SessionRecord, { type: 'prom
     if (part.attachment) blocks.at(-1)?.push(fit(paint('dim', `  + ${oneLine(part.attachment)}`), width));
     else if (from === 'user')
       blocks.push(upTo(hanging(paint('cyan', '›'), paint('bold', safe(words)), width), OWN_LINES));
+    else if (words.startsWith('<briefing>'))
+      blocks.push(
+        [...words.matchAll(/^# (Instructions in .*)/gm)].map(([, title = '']) =>
+          fit(paint('dim', oneLine(title)), width),
+        ),
+      );
     // The user has already seen what myco tells an agent of their own doings.
     else if (!(kind === 'notice' && /^(The user|For your information)/.test(words))) {
       const heading = `${paint(outcome && outcome !== 'done' ? 'red' : 'blue', '»')} From ${paint('bold', oneLine(from === '/' ? 'the root' : from))} ${paint('dim', `(${outcome ?? kind ?? 'mail'})`)}`;

@@ -5,7 +5,7 @@ import { completions } from './completion.ts';
 import { Picker, type Pane } from './panes.ts';
 import { Screen } from './screen.ts';
 import { activityLines, approvalNotice, crewLines, footerLines, spinning } from './status.ts';
-import { brush, fit, LIST_THEME, paint, safe } from './style.ts';
+import { brush, fit, LIST_THEME, paint, safe, verbatim } from './style.ts';
 import { stopsOnCtrlC, stopTurn, submit } from './submit.ts';
 import { TreePane } from './tree-pane.ts';
 import type { Choice, Display, View } from './view.ts';
@@ -137,7 +137,7 @@ export class RichDisplay implements Display {
           .slice(0, -1)
           .flatMap((line) => wrapTextWithAnsi(line, this.width)),
       );
-    const choice = await this.choose(`Let ${agent} run ${oneLine(action, 200)}?`, [
+    const choice = await this.choose(`Let ${agent} run ${oneLine(verbatim(action), 200)}?`, [
       { value: 'yes', label: 'Yes' },
       { value: 'no', label: 'No' },
       { value: 'why', label: 'No, with a reason' },

@@ -4,7 +4,7 @@ import { cost, count, duration, tokens } from '../tui/figures.ts';
 import { columns, oneLine } from '../tui/text.ts';
 import { STATE_STYLES } from '../tui/tree-table.ts';
 import { gistOf } from './feed.ts';
-import { fit, paint } from './style.ts';
+import { fit, paint, verbatim } from './style.ts';
 
 const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 const SPIN_MS = 100;
@@ -63,7 +63,7 @@ export function approvalNotice({ approvals }: Glance, width: number): string[] {
   const more = approvals.length > 1 ? ` (and ${approvals.length - 1} more)` : '';
   const key = '  Ctrl-O answers';
   return [
-    fit(paint('yellow', `? ${first.agent} asks: ${oneLine(first.action)}${more}`), width - key.length) +
+    fit(paint('yellow', `? ${first.agent} asks: ${oneLine(verbatim(first.action))}${more}`), width - key.length) +
       paint('bold', key),
   ];
 }

@@ -10,8 +10,8 @@ const SHELL_LINES = 40;
 export async function submit(view: View, typed: string): Promise<boolean> {
   try {
     // A message may start with a path.
-    const [, name, argument = ''] = /^\/([a-z]+)(?:\s+(.*))?$/s.exec(typed) ?? [];
-    if (name !== undefined) await runCommand(view, name, argument.trim());
+    const [, name, argument = ''] = /^\/([a-z][\w:-]*)(?:\s+(.*))?$/s.exec(typed) ?? [];
+    if (name !== undefined) await runCommand(view, name, argument.trim(), typed);
     else if (/^!\s*\S/.test(typed)) runShell(view, typed.slice(1).trim());
     else await send(view, typed);
     return true;
@@ -23,8 +23,9 @@ export async function submit(view: View, typed: string): Promise<boolean> {
   }
 }
 
-async function runCommand(view: View, name: string, argument: string): Promise<void> {
+async function runCommand(view: View, name: string, argument: string, typed: string): Promise<void> {
   const command = COMMANDS.find((known) => known.name === (name === 'exit' ? 'quit' : name));
+  if (!command && (await view.composer.skills()).some((skill) => skill.name === name)) return send(view, typed);
   if (!command) throw new MycoError('UsageInvalid', `There is no command /${name}.`, { hint: '/help lists them.' });
   await command.run(view, argument);
 }

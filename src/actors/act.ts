@@ -1,6 +1,6 @@
-import { HANDS } from '../context/roles.ts';
+import { isUnrepeatable, matchesTool } from '../context/roles.ts';
 import { messageOf, MycoError, type ErrorCode } from '../core/errors.ts';
-import { text, type ToolCall } from '../core/messages.ts';
+import { text, textOf, type ToolCall } from '../core/messages.ts';
 import type { ApprovalRequest } from '../rollout/records.ts';
 import { reasonToAsk } from '../tools/approval-policy.ts';
 import type { Invocation, Tool, ToolOutput } from '../tools/tool.ts';
@@ -63,24 +63,31 @@ export async function seekApproval(self: Self, calls: ToolCall[], signal: AbortS
 async function outputOf(self: Self, call: ToolCall, signal: AbortSignal): Promise<ToolOutput> {
   const { address: agent, place, toolLimits: limits } = self.spec;
   const hasBegun = self.transcript.begun.has(call.id);
-  // Only what the hands do is out of the rollout's sight. Any other call finds there whether it has taken effect.
-  if (hasBegun && HANDS.includes(call.name)) return { content: text(END_UNKNOWN), isError: true, cutShort: true };
+  // Any other call is harmless to repeat, or finds in the rollout whether it has taken effect.
+  if (hasBegun && isUnrepeatable(call.name)) return { content: text(END_UNKNOWN), isError: true, cutShort: true };
   if (signal.aborted && !hasBegun) return { content: text('Interrupted before it started.'), isError: true };
   try {
     const invocation = prepare(self, call);
     if (invocation instanceof MycoError) throw invocation;
     const [callId, action] = [call.id, invocation.action.slice(0, LONGEST_ACTION)];
-    if (!hasBegun) await self.record({ type: 'tool.intent', agent, callId, tool: call.name, action });
     const { port, transcript } = self;
-    return await invocation.run({
-      callId,
-      place,
-      limits,
-      hands: port,
-      team: port,
-      stamps: transcript.stamps,
+    const event = self.spec.hooked.some((pattern) => matchesTool(pattern, call.name)) && {
+      tool: call.name,
+      input: invocation.input,
+    };
+    const objection = event && !hasBegun && (await port.beforeTool(event, signal));
+    if (objection) return { content: text(`Not run. ${objection}`), isError: true, cutShort: true };
+    if (!hasBegun) await self.record({ type: 'tool.intent', agent, callId, tool: call.name, action });
+    const reach = { hands: port, team: port, project: port };
+    const output = await invocation.run({ callId, place, limits, ...reach, stamps: transcript.stamps, signal });
+    if (!event || signal.aborted) return output;
+    const complaint = await port.afterTool(
+      { ...event, output: textOf(output.content), isError: output.isError ?? false },
       signal,
-    });
+    );
+    return complaint
+      ? { ...output, content: [...output.content, ...text(`It ran. ${complaint}`)], isError: true, cutShort: true }
+      : output;
   } catch (error) {
     if (!(error instanceof MycoError) || FATAL.includes(error.code)) throw error;
     if (error.code !== 'HostUnavailable') return { content: text(error.message), isError: true };

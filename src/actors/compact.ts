@@ -81,10 +81,11 @@ export async function compact(self: Self, cause: Cause, signal: AbortSignal, foc
     Math.floor((model.contextWindow ?? window) * SHARES.orders * CHARACTERS_A_TOKEN),
   );
   const earlier = orders.filter((order, index) => index === 0 || !waiting.includes(order));
-  const words = opening(earlier, orders.length < allOrders.length, summary, await self.port.situation());
+  const { words: situation, heard } = await self.port.situation();
+  const words = opening(earlier, orders.length < allOrders.length, summary, situation);
   const content = [...text(words), ...carried];
   const tokens = await tokensOf({ ...request, messages: [{ role: 'user', content }] }, undefined);
-  await self.record({ type: 'compacted', agent, cause, content, orders, summary, tokensBefore, tokens });
+  await self.record({ type: 'compacted', agent, cause, content, orders, summary, heard, tokensBefore, tokens });
 }
 
 /** What came after the last reply is not history: the model has yet to see it. Results need their calls to make sense. */

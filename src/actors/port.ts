@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { briefingSchema, heardSchema } from '../context/briefing.ts';
 import type { Address } from '../core/address.ts';
 import { errorInfoSchema } from '../core/errors.ts';
 import type { Effort, ToolSpec } from '../core/messages.ts';
@@ -9,6 +10,7 @@ import { requestNewsSchema } from '../models/traffic.ts';
 import { agentEntrySchema, approvalRequestSchema, type TranscriptEntry } from '../rollout/records.ts';
 import type { ApprovalPolicy } from '../tools/approval-policy.ts';
 import { handsContract, type ToolLimits } from '../tools/hands-contract.ts';
+import { projectContract } from '../tools/project-contract.ts';
 import { teamContract } from '../tools/team-contract.ts';
 import type { Place } from '../tools/tool.ts';
 
@@ -32,6 +34,8 @@ export interface AgentSpec {
   compactAt: number;
   toolLimits: ToolLimits;
   approvals: ApprovalPolicy;
+  /** Patterns for the tools that have hooks. */
+  hooked: string[];
 }
 
 /** All that an agent can do besides calling its model: direct calls on the main thread, messages on a shard. */
@@ -51,9 +55,9 @@ export const portContract = {
   giveUpRequest: { params: errorInfoSchema, result: z.void() },
   /** Tells the user, unless another agent already has. */
   warn: { params: z.string(), result: z.void() },
-  /** Takes the unread mail, which is by then on record as prompts. */
+  /** Takes the unread mail and what is new in its briefing, which are by then on record as prompts. */
   readMail: {
-    params: z.object({ finishing: z.boolean() }),
+    params: z.object({ finishing: z.boolean(), heard: heardSchema, touched: z.array(z.string()) }),
     result: z.object({
       prompts: z.array(agentEntrySchema),
       isAwaitingChildren: z.boolean(),
@@ -62,12 +66,13 @@ export const portContract = {
   },
   /** Resolves when there is mail worth a turn, or no one below is at work any more. */
   awaitNews: { params: z.void(), result: z.void() },
-  /** What a summary cannot be trusted to keep: its live children and jobs, and its scratchpad. */
-  situation: { params: z.void(), result: z.string() },
+  /** What a summary cannot be trusted to keep: its whole briefing, its live children and jobs, and its scratchpad. */
+  situation: { params: z.void(), result: briefingSchema },
   /** Resolves with null if the call may run, and otherwise with what to tell the model. */
   approve: { params: approvalRequestSchema, result: z.string().nullable() },
   ...handsContract,
   ...teamContract,
+  ...projectContract,
 };
 
 export type AgentPort = Api<typeof portContract>;

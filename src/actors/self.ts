@@ -1,10 +1,13 @@
+import { MCP } from '../context/roles.ts';
 import { text, type Draft, type ToolCall } from '../core/messages.ts';
 import { withAfterword, type Outcome } from '../core/outcome.ts';
 import type { AgentEntry } from '../rollout/records.ts';
+import { mcpTool } from '../tools/project.ts';
 import type { Tool, ToolOutput } from '../tools/tool.ts';
 import { toolsNamed } from '../tools/toolbox.ts';
 import type { Observation } from './machine.ts';
 import type { AgentPort, AgentSpec } from './port.ts';
+import { pathsIn } from './touched.ts';
 import { Transcript } from './transcript.ts';
 
 /** What an agent's steps work with. Nothing enters its transcript without being on record first. */
@@ -20,7 +23,11 @@ export class Self {
     readonly spec: AgentSpec,
     readonly port: AgentPort,
   ) {
-    this.tools = toolsNamed(spec.prefix.tools.map(({ name }) => name));
+    const { tools } = spec.prefix;
+    this.tools = [
+      ...toolsNamed(tools.map(({ name }) => name)),
+      ...tools.filter(({ name }) => name.startsWith(MCP)).map(mcpTool),
+    ];
     const { history, resumesFrom = history.length } = spec;
     for (const entry of history.slice(0, resumesFrom)) this.transcript.apply(entry);
     this.transcript.beginAssignment();
@@ -70,7 +77,8 @@ export class Self {
         call,
         `Interrupted by a crash. It ${this.transcript.begun.has(call.id) ? 'may have' : 'has not'} run.`,
       );
-    const { prompts, ...situation } = await this.port.readMail({ finishing });
+    const { heard, calls } = this.transcript;
+    const { prompts, ...situation } = await this.port.readMail({ finishing, heard, touched: pathsIn(calls) });
     for (const prompt of prompts) this.transcript.apply(prompt);
     return { hasMail: prompts.length > 0, ...situation };
   }

@@ -1,3 +1,4 @@
+import type { Heard } from '../context/briefing.ts';
 import { parentOf, USER } from '../core/address.ts';
 import { callsOf, type Message, type ToolCall } from '../core/messages.ts';
 import type { Outcome } from '../core/outcome.ts';
@@ -12,6 +13,7 @@ export class Transcript {
   orders: string[] = [];
   /** Set if it opens with a summary. */
   compaction: EntryOf<'compacted'> | undefined;
+  heard: Heard = {};
   readonly stamps = new Map<string, string>();
   /** The calls of the last reply, and those of them that have been started and answered. */
   calls: ToolCall[] = [];
@@ -46,11 +48,13 @@ export class Transcript {
       case 'prompt':
         this.messages.push({ role: 'user', content: entry.content });
         this.orders.push(...ordersIn(entry));
+        this.heard = entry.heard ?? this.heard;
         break;
       case 'compacted':
         this.messages.splice(0, Infinity, { role: 'user', content: entry.content });
         this.orders = [...entry.orders];
         this.compaction = entry;
+        this.heard = entry.heard ?? {};
         this.counted = undefined;
         this.calls = [];
         break;

@@ -1,6 +1,7 @@
+import { createHash } from 'node:crypto';
 import { existsSync, realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { dirname, join, resolve } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 
 export interface Locations {
   cwd: string;
@@ -20,7 +21,12 @@ export function locate(folder: string, env: NodeJS.ProcessEnv): Locations {
   return { cwd, project: repository ?? cwd, inGit: repository !== undefined, home, userHome };
 }
 
-function repositoryAround(folder: string): string | undefined {
+/** Names a project's files under `$MYCO_HOME`, so that a person can find them. */
+export function projectKey(project: string): string {
+  return `${basename(project).slice(0, 60)}-${createHash('sha256').update(project).digest('hex').slice(0, 24)}`;
+}
+
+export function repositoryAround(folder: string): string | undefined {
   if (existsSync(join(folder, '.git'))) return folder;
   return dirname(folder) === folder ? undefined : repositoryAround(dirname(folder));
 }

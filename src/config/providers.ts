@@ -6,6 +6,8 @@ export interface Provider {
   protocol: Protocol;
   /** Ends in the version, as `https://host/v1`. */
   baseUrl: string;
+  /** The variable that gave that, if one did. */
+  movedBy?: string;
   keyVariable?: string;
   apiKey?: string;
 }
@@ -34,7 +36,7 @@ const OTHER_CREDENTIALS = [
   'OPENAI_CUSTOM_HEADERS',
 ];
 
-export function isBuiltInProvider(name: string): boolean {
+function isBuiltInProvider(name: string): boolean {
   return Object.hasOwn(BUILT_IN, name);
 }
 
@@ -53,7 +55,9 @@ function resolveProvider(name: string, settings: Settings, env: NodeJS.ProcessEn
   const builtIn = isBuiltInProvider(name) ? BUILT_IN[name] : undefined;
   const configured = settings.providers[name];
   const protocol = configured?.protocol ?? builtIn?.protocol;
-  const baseUrl = (builtIn && baseUrlFromEnv(name, env)) ?? configured?.base_url ?? builtIn?.baseUrl;
+  const variable = `${name.toUpperCase()}_BASE_URL`;
+  const moved = builtIn && baseUrlFromEnv(variable, env);
+  const baseUrl = moved ?? configured?.base_url ?? builtIn?.baseUrl;
   if (!protocol || !baseUrl) {
     throw new MycoError('ConfigInvalid', `[providers.${name}] has no ${protocol ? 'base_url' : 'protocol'}.`, {
       hint: 'A provider needs `protocol` ("messages", "responses" or "chat") and `base_url`.',
@@ -61,11 +65,10 @@ function resolveProvider(name: string, settings: Settings, env: NodeJS.ProcessEn
   }
   const keyVariable = configured?.api_key_env ?? builtIn?.keyVariable;
   const apiKey = (keyVariable && env[keyVariable]?.trim()) || undefined;
-  return { name, protocol, baseUrl: withVersion(baseUrl), keyVariable, apiKey };
+  return { name, protocol, baseUrl: withVersion(baseUrl), movedBy: moved && variable, keyVariable, apiKey };
 }
 
-function baseUrlFromEnv(provider: string, env: NodeJS.ProcessEnv): string | undefined {
-  const variable = `${provider.toUpperCase()}_BASE_URL`;
+function baseUrlFromEnv(variable: string, env: NodeJS.ProcessEnv): string | undefined {
   const url = env[variable];
   if (!url || baseUrlSchema.safeParse(url).success) return url || undefined;
   throw new MycoError('ConfigInvalid', `${variable} is not a URL.`, { hint: 'Start it with http:// or https://.' });

@@ -54,6 +54,23 @@ export const hostSchema = z
   );
 export type HostSettings = z.infer<typeof hostSchema>;
 
+const hookSchema = z.strictObject({ command: z.string().min(1), timeout_seconds: seconds.default(60) });
+const toolHookSchema = hookSchema.extend({ tools: z.array(z.string()).default(['*']) });
+export type Hook = z.infer<typeof hookSchema> & { tools?: string[] };
+
+export const mcpServerSchema = z
+  .strictObject({
+    command: z.string().min(1).optional(),
+    args: z.array(z.string()).default([]),
+    env: z.record(z.string(), z.string()).default({}),
+    url: z.string().min(1).optional(),
+    headers: z.record(z.string(), z.string()).default({}),
+    timeout_seconds: seconds.default(300),
+    enabled: z.boolean().default(true),
+  })
+  .refine(({ command, url, enabled }) => !enabled || !command !== !url, 'a server has either `command` or `url`');
+export type McpSettings = z.infer<typeof mcpServerSchema>;
+
 export const configSchema = z.strictObject({
   model: z.string().optional(),
   effort: z.enum(EFFORTS).optional(),
@@ -107,5 +124,31 @@ export const configSchema = z.strictObject({
     })
     .prefault({}),
   hosts: z.record(z.string(), hostSchema).default({}),
+  memory: z.strictObject({ enabled: z.boolean().default(true) }).prefault({}),
+  hooks: z
+    .strictObject({
+      session_start: z.array(hookSchema).default([]),
+      before_tool: z.array(toolHookSchema).default([]),
+      after_tool: z.array(toolHookSchema).default([]),
+      agent_end: z.array(hookSchema).default([]),
+      task_end: z.array(hookSchema).default([]),
+    })
+    .prefault({}),
+  mcp: z.record(z.string(), mcpServerSchema).default({}),
+  search: z
+    .strictObject({
+      ignore: z.array(z.string().min(1)).default([]),
+      model_dir: z.string().min(1).optional(),
+    })
+    .prefault({}),
+  browse: z
+    .strictObject({
+      backend: z.enum(['lynx', 'chromium']).default('lynx'),
+      search_url: baseUrlSchema
+        .includes('%s', 'expected %s where the query goes')
+        .default('https://lite.duckduckgo.com/lite/?q=%s'),
+      timeout_seconds: seconds.default(30),
+    })
+    .prefault({}),
 });
 export type Settings = z.infer<typeof configSchema>;

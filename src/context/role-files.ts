@@ -1,11 +1,11 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import * as z from 'zod';
 import type { Locations } from '../config/locations.ts';
-import { describeIssues, messageOf } from '../core/errors.ts';
+import { messageOf } from '../core/errors.ts';
 import { EFFORTS } from '../core/messages.ts';
-import { decodeLines } from '../plan/encoding.ts';
-import { BASH, BASICS, EDIT, HANDS, JOB, Roles, TEAM, type Role } from './roles.ts';
+import { readWithFrontMatter, whyUnreadable } from './front-matter.ts';
+import { BASH, BASICS, EDIT, EYES, HANDS, MCP, JOB, Roles, TEAM, type Role } from './roles.ts';
 
 /** The names of tools in Claude Code's agent files, as myco's. */
 const GRANTS: Record<string, { full?: string[]; reading?: string[] }> = {
@@ -15,14 +15,16 @@ const GRANTS: Record<string, { full?: string[]; reading?: string[] }> = {
   Edit: { full: [EDIT] },
   MultiEdit: { full: [EDIT] },
   Read: { reading: [EDIT] },
-  Grep: { reading: [BASH] },
-  Glob: { reading: [BASH] },
+  Grep: { full: ['search'], reading: [BASH] },
+  Glob: { full: ['search'], reading: [BASH] },
+  WebFetch: { full: ['browse'] },
+  WebSearch: { full: ['browse'] },
   LS: { reading: [BASH] },
   Task: { full: TEAM },
   Agent: { full: TEAM },
   SendMessage: { full: ['send'] },
 };
-const EVERYTHING = [...HANDS, ...TEAM];
+const EVERYTHING = [...HANDS, ...EYES, ...TEAM];
 
 const toolList = z.union([
   z.array(z.string()),
@@ -51,7 +53,7 @@ export async function loadRoles(
     try {
       roles.push(await readRole(file, warn));
     } catch (error) {
-      warn(`${file} is not used as a role: ${error instanceof z.ZodError ? describeIssues(error) : messageOf(error)}`);
+      warn(`${file} is not used as a role: ${whyUnreadable(error)}`);
     }
   }
   return new Roles(roles);
@@ -71,12 +73,8 @@ function markdownIn(folder: string, warn: (message: string) => void): string[] {
 }
 
 async function readRole(file: string, warn: (message: string) => void): Promise<Role> {
-  const source = decodeLines(readFileSync(file)).join('\n').trim();
-  const [, header = '', body = source] = /^---[ \t]*\n(.*?)^---[ \t]*$(.*)/ms.exec(source) ?? [];
-  if (body === source && source.startsWith('---')) throw new Error('its front matter is never closed.');
-  const { name, description, model, effort, tools, disallowedTools, prompt } = frontMatterSchema.parse(
-    await fieldsOf(header),
-  );
+  const { fields, body } = await readWithFrontMatter(file, frontMatterSchema);
+  const { name, description, model, effort, tools, disallowedTools, prompt } = fields;
   for (const tool of tools ?? []) {
     if (tool.startsWith('Bash('))
       warn(`${file}: myco cannot limit a shell to ${tool}, so that grants a shell for reading only.`);
@@ -90,25 +88,13 @@ async function readRole(file: string, warn: (message: string) => void): Promise<
     description,
     prompt: `${prompt}\n\n${body}`.trim(),
     ...access(tools?.includes('*') ? undefined : tools, disallowedTools),
+    mcp: {
+      allowed: tools?.includes('*') ? undefined : tools?.filter((tool) => tool.startsWith(MCP)),
+      denied: disallowedTools,
+    },
     model: model === 'inherit' ? undefined : model,
     effort,
   };
-}
-
-/** Descriptions in the wild hold colons that YAML forbids. Such a line is taken whole, as a value. */
-async function fieldsOf(header: string): Promise<Record<string, unknown>> {
-  const { parse } = await import('yaml');
-  const options = { schema: 'failsafe', logLevel: 'error' } as const;
-  const entries = header.split(/^(?=[A-Za-z][\w-]*:)/m).flatMap((block): [string, unknown][] => {
-    const [, key, rest = ''] = /^([\w-]+):(.*)$/s.exec(block) ?? [];
-    if (!key) return [];
-    try {
-      return Object.entries(z.record(z.string(), z.unknown()).parse(parse(block, options)));
-    } catch {
-      return [[key, rest.trim()]];
-    }
-  });
-  return Object.fromEntries(entries.filter(([, value]) => value));
 }
 
 /** A tool that myco does not have grants nothing. */

@@ -6,6 +6,10 @@ export const BASH = 'bash';
 export const EDIT = 'str_replace_based_edit_tool';
 export const JOB = 'job';
 export const HANDS = [BASH, EDIT, JOB];
+/** These only look. */
+export const EYES = ['search', 'browse'];
+/** How the name of every MCP tool starts. */
+export const MCP = 'mcp__';
 export const TEAM = ['spawn', 'send', 'wait', 'agents', 'stop'];
 
 /** What kind of agent one is: what it is told, and what it may do. */
@@ -17,6 +21,8 @@ export interface Role {
   tools: string[];
   /** Those of its tools that it may use only to read. */
   readOnly: string[];
+  /** Patterns for MCP tools. With none allowed by name, it has them all, or if it cannot edit, those that only read. */
+  mcp?: { allowed?: string[]; denied: string[] };
   /** `PROVIDER/ID`, or a family such as `sonnet`. The default is the parent's. */
   model?: string;
   effort?: Effort;
@@ -24,9 +30,9 @@ export interface Role {
 
 const MOST_HOSTS_NAMED = 30;
 
-/** Every role has these. */
-export const BASICS = ['session_meta', 'report'];
-const CHILD_TOOLS = [...HANDS, ...TEAM, ...BASICS];
+/** Every role has these, where the session does. */
+export const BASICS = ['skill', 'memory', 'session_meta', 'report'];
+const CHILD_TOOLS = [...HANDS, ...EYES, ...TEAM, ...BASICS];
 
 const BUILT_IN: Role[] = [
   { name: 'worker', description: 'Makes changes. The default.', prompt: '', tools: CHILD_TOOLS, readOnly: [] },
@@ -48,6 +54,25 @@ const BUILT_IN: Role[] = [
   },
 ];
 
+/** What these do is out of the rollout's sight, so a call that may have begun is never made again. */
+export function isUnrepeatable(tool: string): boolean {
+  return HANDS.includes(tool) || tool.startsWith(MCP);
+}
+
+/** A pattern is a tool's name, the start of some with a `*`, or `mcp__SERVER`. */
+export function matchesTool(pattern: string, tool: string): boolean {
+  return pattern.endsWith('*') ? tool.startsWith(pattern.slice(0, -1)) : `${tool}__`.startsWith(`${pattern}__`);
+}
+
+export function grantsMcpTool(
+  { mcp, tools, readOnly }: Role,
+  { name, onlyReads }: { name: string; onlyReads: boolean },
+): boolean {
+  const isNamedIn = (patterns: string[]): boolean => patterns.some((pattern) => matchesTool(pattern, name));
+  if (isNamedIn(mcp?.denied ?? [])) return false;
+  return mcp?.allowed ? isNamedIn(mcp.allowed) : onlyReads || (tools.includes(EDIT) && !readOnly.includes(EDIT));
+}
+
 /** It has `report` for the sake of its forks, which must keep its tools. */
 export function rootRole(folder: string, otherHosts: string[]): Role {
   const hosts = ` Your host is "local". The user's others, which a tool's \`host\` can name: ${someOf(otherHosts, MOST_HOSTS_NAMED)}.`;
@@ -66,7 +91,7 @@ export function plannerRole(folder: string, manual: string): Role {
     name: 'planner',
     description: '',
     prompt: `Your folder is ${folder}.\n\n${manual}`,
-    tools: [BASH, EDIT, ...BASICS],
+    tools: [BASH, EDIT, ...EYES, ...BASICS],
     readOnly: HANDS,
   };
 }

@@ -71,6 +71,25 @@ export const editRequestSchema = z.object({
   confinement: confinementSchema.optional(),
 });
 
+export const visitSchema = z.object({
+  url: z.string(),
+  backend: z.enum(['lynx', 'chromium']),
+  screenshot: z.boolean(),
+  /** Which piece of `outputBytes` to give, from 1. */
+  part: z.int().positive(),
+  outputBytes: z.number(),
+  timeoutSeconds: launch.timeoutSeconds,
+  confinement: launch.confinement,
+});
+export type Visit = z.infer<typeof visitSchema>;
+
+const instructionQuerySchema = z.object({ folder: z.string(), paths: z.array(z.string()), known: z.array(z.string()) });
+export type InstructionQuery = z.infer<typeof instructionQuerySchema>;
+
+/** `scope` is the folder that it is for. That and `file` are relative to the repository's root, and so the same in every worktree. */
+const instructionSchema = z.object({ scope: z.string(), file: z.string(), text: z.string(), stamp: z.string() });
+export type Instruction = z.infer<typeof instructionSchema>;
+
 const job = { owner: z.string(), id: z.string() };
 
 const jobNewsSchema = z.object({
@@ -139,6 +158,8 @@ export const hostContract = {
     result: exitSchema.extend({ output: z.string() }),
   },
   edit: { params: editRequestSchema, result: editAnswerSchema },
+  browse: { params: visitSchema, result: contentSchema },
+  instructions: { params: instructionQuerySchema, result: z.array(instructionSchema) },
   ...jobContract,
   /** Runs a program with no shell in between, so its arguments stay text. */
   exec: {

@@ -35,21 +35,29 @@ export class Mailboxes {
 
   /**
    * Takes all unread mail. One record both delivers and removes it, so it is read exactly once.
-   * The mailbox is empty when this resolves, even if more came while that record was being written.
+   * A briefing goes ahead of it, where siblings can share it in a cache. The mailbox is empty when this resolves, even if more came while that record was being written.
    */
-  async take(agent: Address): Promise<EntryOf<'prompt'>[]> {
+  async take(
+    agent: Address,
+    briefing?: { words: string; heard: Record<string, string> },
+  ): Promise<EntryOf<'prompt'>[]> {
     const prompts: EntryOf<'prompt'>[] = [];
     const facts = this.rollout.state.agent(agent);
-    while (facts.unread.length > 0) {
+    for (let news = briefing?.words ? briefing : undefined; news || facts.unread.length > 0; news = undefined) {
       // What was sent to an agent before it started makes sense only after its assignment.
       const rank = ({ kind }: Mail): number => (kind === 'assignment' ? 0 : 1);
       const batch = facts.unread.toSorted((a, b) => rank(a) - rank(b));
+      const opening: Mail[] = news
+        ? [{ to: agent, from: MYCO, kind: 'notice', content: [{ type: 'text', text: news.words, shared: true }] }]
+        : [];
+      const parts = [...opening, ...batch].flatMap((mail) => present(mail).map((part) => ({ part, mail })));
       const prompt = {
         type: 'prompt' as const,
         agent,
-        content: batch.flatMap(present),
+        content: parts.map(({ part }) => part),
         mail: batch.map(({ seq }) => seq),
-        sources: batch.flatMap((mail) => present(mail).map(() => ({ from: mail.from, kind: mail.kind }))),
+        sources: parts.map(({ mail: { from, kind } }) => ({ from, kind })),
+        heard: news?.heard,
       };
       prompts.push(await this.rollout.append(prompt));
     }

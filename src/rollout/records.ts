@@ -109,6 +109,9 @@ const approvalEntries = [
   }),
 ] as const;
 
+/** Where a message opens with a briefing: a stamp for each topic that the agent has then been told of. */
+const heard = z.record(z.string(), z.string()).optional();
+
 /** What a transcript is made of. */
 const transcriptEntries = [
   entry('prompt', {
@@ -118,6 +121,7 @@ const transcriptEntries = [
     mail: z.array(z.number()),
     /** Of each part of the content. */
     sources: z.array(z.object({ from: z.string(), kind: mailEntry.shape.kind })).optional(),
+    heard,
   }),
   /** Opens a new transcript, whose first message is `content`. */
   entry('compacted', {
@@ -127,6 +131,7 @@ const transcriptEntries = [
     /** What the agent was assigned and told, which `content` holds word for word. */
     orders: z.array(z.string()),
     summary: z.string(),
+    heard,
     /** The size of a request, before and after, as estimated. */
     tokensBefore: z.number(),
     tokens: z.number(),

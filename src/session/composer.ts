@@ -2,9 +2,10 @@ import { appendFileSync, mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod';
 import { loadConfig } from '../config/config.ts';
-import { locate } from '../config/locations.ts';
+import { locate, type Locations } from '../config/locations.ts';
 import { attach, mentionsIn, type Whereabouts } from '../context/attachments.ts';
 import { filesUnder } from '../context/project-files.ts';
+import { loadSkills, type Skill, type Skills } from '../context/skills.ts';
 import { writeAtomically } from '../core/atomic-write.ts';
 import { orElse } from '../core/errors.ts';
 import type { Content } from '../core/messages.ts';
@@ -23,20 +24,25 @@ export class Composer {
   readonly models: string[];
   readonly #whereabouts: Whereabouts;
   readonly #redact: Redact;
-  readonly #home: string;
-  readonly #project: string;
+  #skills: Promise<Skills> | undefined;
+  readonly #locations: Locations;
 
   constructor({ cwd = process.cwd(), env = process.env }: Surroundings) {
     const locations = locate(cwd, env);
     const { toolEnv, secrets, settings, providers } = loadConfig(locations, env, {});
     this.#whereabouts = { ...locations, env: toolEnv };
     this.#redact = redactor(secrets);
-    this.#home = locations.home;
-    this.#project = locations.project;
+    this.#locations = locations;
     const usable = [...providers.values()].flatMap(({ name, apiKey }) => (apiKey ? knownModels(name) : []));
     this.models = [
       ...new Set([...(settings.model ? [settings.model] : []), ...Object.keys(settings.models), ...usable]),
     ];
+  }
+
+  /** Those that are commands. The session warns of any that is broken. */
+  async skills(): Promise<Skill[]> {
+    this.#skills ??= loadSkills(this.#locations, () => undefined);
+    return (await this.#skills).all.filter(({ isForUser }) => isForUser);
   }
 
   files(): Promise<string[]> {
@@ -60,21 +66,25 @@ export class Composer {
         writeAtomically(this.#historyFile, Buffer.from(lines.slice(-MOST_REMEMBERED).join('\n'))),
       );
     const entries = lines.flatMap((line) => orElse(undefined, () => entrySchema.parse(JSON.parse(line))) ?? []);
-    return entries.filter(({ project }) => project === this.#project).map(({ text }) => text);
+    return entries.filter(({ project }) => project === this.#locations.project).map(({ text }) => text);
   }
 
   /** History is a convenience, so a failure to keep it is passed over. */
   remember(words: string): void {
     if (words.length > LONGEST_REMEMBERED) return;
     orElse(undefined, () => {
-      mkdirSync(this.#home, { recursive: true, mode: 0o700 });
-      appendFileSync(this.#historyFile, `${JSON.stringify({ project: this.#project, text: this.#redact(words) })}\n`, {
-        mode: 0o600,
-      });
+      mkdirSync(this.#locations.home, { recursive: true, mode: 0o700 });
+      appendFileSync(
+        this.#historyFile,
+        `${JSON.stringify({ project: this.#locations.project, text: this.#redact(words) })}\n`,
+        {
+          mode: 0o600,
+        },
+      );
     });
   }
 
   get #historyFile(): string {
-    return join(this.#home, 'history.jsonl');
+    return join(this.#locations.home, 'history.jsonl');
   }
 }

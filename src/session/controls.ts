@@ -13,7 +13,7 @@ const SHELL_LIMITS = { timeoutSeconds: 3600, outputBytes: 24_000 };
 export type Controls = Omit<Control, 'tree'>;
 
 /** What the user can do to the agents of a session. */
-export function controlsOf(parts: PortParts & Pick<GlanceParts, 'news' | 'redact'>, preflight: Preflight): Controls {
+export function controlsOf(parts: PortParts & Pick<GlanceParts, 'news'>, preflight: Preflight): Controls {
   const { rollout, supervisor, mailboxes, post, approvals, hands, spawner } = parts;
   const { roster } = supervisor;
   const tell = ({ address: to }: Member, words: string): Promise<unknown> =>
@@ -33,10 +33,11 @@ export function controlsOf(parts: PortParts & Pick<GlanceParts, 'news' | 'redact
     answer: ({ id, allowed, reason }) => approvals.answer(id, allowed, reason),
     compact: ({ agent, focus }) => supervisor.compact(roster.find(agent), focus),
     retitle: ({ title }) => retitle(title),
-    async steer({ agent, text: words, interrupt, attachments }) {
+    async steer({ agent, text: words, interrupt, attachments = [] }) {
       const member = roster.find(agent);
+      const skill = await parts.skills.invokedBy(words);
       const [readers] = await Promise.all([
-        post.steer(member, words, interrupt, attachments),
+        post.steer(member, words, interrupt, [...skill, ...attachments]),
         rollout.state.meta.title || retitle(words),
       ]);
       return readers;

@@ -75,7 +75,7 @@ function checkNode(): Verdict {
 
 function checkConfig({ warnings }: Config): Verdict {
   if (warnings.length === 0) return ok('It is valid.');
-  return { status: 'warning', message: warnings.join(' '), fix: 'Correct or remove each of those settings.' };
+  return { status: 'warning', message: warnings.join(' '), fix: 'Correct, remove or trust each of those settings.' };
 }
 
 async function checkGit(git: Git): Promise<Verdict> {

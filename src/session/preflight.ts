@@ -2,6 +2,7 @@ import { loadConfig, type Config } from '../config/config.ts';
 import { locate, type Locations } from '../config/locations.ts';
 import { loadRoles } from '../context/role-files.ts';
 import type { Roles } from '../context/roles.ts';
+import { loadSkills, type Skills } from '../context/skills.ts';
 import { HostDirectory } from '../hosts/directory.ts';
 import { LOCAL } from '../hosts/machine.ts';
 import { detectSandbox } from '../hosts/sandbox/detect.ts';
@@ -25,6 +26,7 @@ export class Preflight {
   readonly #wishes: Pick<Terms, 'jobs' | 'budgetUsd' | 'sandbox'>;
   #pickedModel: string | undefined;
   #roles: Promise<Roles> | undefined;
+  #skills: Promise<Skills> | undefined;
   readonly #models = new Map<string | undefined, Promise<Model>>();
 
   constructor({ cwd = process.cwd(), env = process.env, model, effort, jobs, budget, sandbox }: SessionOptions) {
@@ -61,6 +63,10 @@ export class Preflight {
 
   roles(): Promise<Roles> {
     return (this.#roles ??= loadRoles(this.locations, this.warn));
+  }
+
+  skills(): Promise<Skills> {
+    return (this.#skills ??= loadSkills(this.locations, this.warn));
   }
 
   /** The model of that name, or the session's own. */

@@ -36,8 +36,9 @@ export async function preparePrompt(
 ): Promise<Work> {
   const { supervisor, rollout } = session;
   const post = await rootPostOf(session);
+  const skill = await (await session.preflight.skills()).invokedBy(prompt ?? '');
   return async () => {
-    await addressRoot(session, post, prompt, attachments);
+    await addressRoot(session, post, prompt, [...skill, ...attachments]);
     await supervisor.finish();
     const { outcome } = rollout.state.agent(ROOT);
     return outcome?.status === 'done'

@@ -9,10 +9,13 @@ import { Fleet } from '../hosts/fleet.ts';
 import { Sandbox } from '../hosts/sandbox/sandbox.ts';
 import type { Ending, RolloutRecord } from '../rollout/records.ts';
 import type { Rollout, RolloutOptions } from '../rollout/rollout.ts';
+import { Hooks } from '../supervisor/hooks.ts';
 import { Shards } from '../supervisor/shards.ts';
 import { serveControl, type Control } from './control.ts';
 import type { SessionRef } from './directory.ts';
+import { equip } from './equipment.ts';
 import { Events } from './events.ts';
+import { eyesOf } from './eyes.ts';
 import { News } from './glance.ts';
 import { openLog } from './log.ts';
 import type { SessionOptions } from './options.ts';
@@ -41,6 +44,7 @@ export interface Session extends Team {
   preflight: Preflight;
   rollout: Rollout;
   fleet: Fleet;
+  hooks: Hooks;
   /** Stops the session, in a way that can be resumed. */
   halt: (reason: unknown) => void;
   /** Aborts when it is stopped, for whatever reason. */
@@ -88,6 +92,7 @@ export async function launchSession(launch: Launch): Promise<Run> {
     const session = await assemble(launch, brake, events, closers);
     const { rollout, supervisor, controls } = session;
     const work = await launch.prepare(session);
+    await session.hooks.sessionStarts(launch.isResumed, launch.options.signal);
     const tree = (): Tree => treeOf(id, rollout.state, true, Date.now());
     const cancel: Control['cancel'] = async (request) => {
       if (supervisor.roster.find(request.agent).address !== ROOT) return controls.cancel(request);
@@ -121,6 +126,7 @@ async function assemble(
   const news = new News();
   const onRecord = (record: RolloutRecord): void => {
     news.add(record);
+    if (record.type === 'task.ended') hooks.taskEnded(record);
     events.publish(record);
   };
   const rollout = await launch.openRollout({ now: Date.now, redact, onRecord, onFailure: halt });
@@ -153,6 +159,14 @@ async function assemble(
     () => fleet.close(),
     onAbort(signal, () => fleet.windDown()),
   );
+  const hooks = new Hooks({
+    hooks: settings.hooks,
+    session: ref.id,
+    project: locations.project,
+    host: fleet.local.host,
+    redact,
+    warn: preflight.warn,
+  });
   const sandbox = new Sandbox({
     settings,
     locations,
@@ -163,6 +177,10 @@ async function assemble(
     () => sandbox.close(),
     () => fleet.windDown(),
   );
+  const equipment = await equip(preflight);
+  closers.push(() => equipment.mcp?.close());
+  const eyes = eyesOf(preflight);
+  closers.push(() => eyes.close());
   const shards = new Shards(SHARD_PROGRAM, stallSeconds);
   closers.push(() => shards.close());
 
@@ -177,6 +195,9 @@ async function assemble(
     rollout,
     fleet,
     sandbox,
+    eyes,
+    equipment,
+    hooks,
     shards,
     news,
     redact,
@@ -184,11 +205,11 @@ async function assemble(
     onFault,
   });
   closers.push(() => team.requests.close());
-  return { ...team, id: ref.id, preflight, rollout, fleet, halt, stopped: signal, onFault };
+  return { ...team, id: ref.id, preflight, rollout, fleet, hooks, halt, stopped: signal, onFault };
 }
 
 async function runToEnd(
-  { id, rollout, supervisor, onFault }: Session,
+  { id, rollout, supervisor, hooks, onFault }: Session,
   work: Work,
   brake: Brake,
   events: Events,
@@ -207,6 +228,10 @@ async function runToEnd(
   events.release();
   const own = await working;
   await supervisor.finish();
+  await rollout.synced().then(
+    () => hooks.settled(),
+    () => undefined,
+  );
   unhook();
   return recordEnding(id, rollout, brake.stop ? endingOfStop(id, rollout.state, brake.stop) : own);
 }

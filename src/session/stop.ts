@@ -1,4 +1,4 @@
-import { HANDS } from '../context/roles.ts';
+import { isUnrepeatable } from '../context/roles.ts';
 import { ROOT } from '../core/address.ts';
 import { MycoError, type ErrorInfo } from '../core/errors.ts';
 import { holdsUnlandedWork } from '../rollout/plan-facts.ts';
@@ -35,7 +35,7 @@ export class Brake {
 export function outlastsStop(entry: Entry, state: SessionState): boolean {
   switch (entry.type) {
     case 'tool.result':
-      return HANDS.includes(state.agent(entry.agent).calls.get(entry.callId)?.tool ?? '');
+      return isUnrepeatable(state.agent(entry.agent).calls.get(entry.callId)?.tool ?? '');
     case 'task.saved':
       return !entry.submitted;
     case 'task.ended':

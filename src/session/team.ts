@@ -7,11 +7,14 @@ import { Mailboxes } from '../mailbox/mailboxes.ts';
 import type { Orchestrator } from '../orchestrator/orchestrator.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import { Approvals } from '../supervisor/approvals.ts';
-import { AllHands } from '../supervisor/hands.ts';
+import { Briefer } from '../supervisor/briefer.ts';
+import { AllHands, type Eyes } from '../supervisor/hands.ts';
+import type { Hooks } from '../supervisor/hooks.ts';
 import { Ledger } from '../supervisor/ledger.ts';
 import { Places } from '../supervisor/places.ts';
 import { portOf, type PortParts } from '../supervisor/ports.ts';
 import { Post } from '../supervisor/post.ts';
+import type { Equipment } from '../supervisor/project-calls.ts';
 import { Recess } from '../supervisor/recess.ts';
 import { Requests } from '../supervisor/requests.ts';
 import { Revival } from '../supervisor/revival.ts';
@@ -36,6 +39,9 @@ export interface TeamParts {
   rollout: Rollout;
   fleet: Fleet;
   sandbox: Sandbox;
+  eyes: Eyes;
+  equipment: Equipment;
+  hooks: Hooks;
   shards: Shards;
   news: News;
   redact: Redact;
@@ -64,6 +70,9 @@ export function assembleTeam({
   rollout,
   fleet,
   sandbox,
+  eyes,
+  equipment,
+  hooks,
   shards,
   news,
   redact,
@@ -74,11 +83,11 @@ export function assembleTeam({
   const { settings } = preflight.config;
   const { limits, shell } = settings;
   const outputBytes = shell.output_tokens * BYTES_PER_TOKEN;
-  const specs = new Specs(rollout, settings, roles, { outputBytes, timeoutSeconds: shell.timeout_seconds });
+  const specs = new Specs(rollout, settings, roles, equipment, { outputBytes, timeoutSeconds: shell.timeout_seconds });
   const mailboxes = new Mailboxes(rollout, limits.mailbox);
   const places = new Places(fleet, sandbox, settings.sandbox.mode);
-  const hands = new AllHands(places, rollout, (mail) => supervisor.tell(mail));
-  const shared = { rollout, mailboxes, hands, onFault };
+  const hands = new AllHands(places, eyes, rollout, (mail) => supervisor.tell(mail));
+  const shared = { rollout, mailboxes, hands, hooks, onFault };
   const supervisor: Supervisor = new Supervisor({
     ...shared,
     concurrency: limits.concurrency,
@@ -110,6 +119,9 @@ export function assembleTeam({
 
   const parts: PortParts = {
     ...shared,
+    ...equipment,
+    redact,
+    briefer: new Briefer({ ...grounds, memory: equipment.memory, hooks, warnOnce: rollout.warnOnce }),
     supervisor,
     spawner: new Spawner(supervisor, { ...staffing, state, places, delegate: orchestrator }),
     post: new Post(supervisor, mailboxes, state),
@@ -123,6 +135,6 @@ export function assembleTeam({
     },
   };
 
-  const controls = controlsOf({ ...parts, news, redact }, preflight);
+  const controls = controlsOf({ ...parts, news }, preflight);
   return { supervisor, revival, requests, orchestrator, controls };
 }

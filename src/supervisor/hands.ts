@@ -1,10 +1,18 @@
+import type { Content } from '../core/messages.ts';
 import type { Mail } from '../mailbox/envelope.ts';
 import type { Rollout } from '../rollout/rollout.ts';
-import { secondsAllowed, type Hands } from '../tools/hands-contract.ts';
+import type { BrowseRequest } from '../tools/browse-contract.ts';
+import { secondsAllowed, type Answer, type Hands } from '../tools/hands-contract.ts';
+import type { SearchRequest } from '../tools/search-contract.ts';
 import { answerOf, troubleOf } from './endings.ts';
 import { Jobs } from './jobs.ts';
-import type { Places } from './places.ts';
+import type { Places, Stand } from './places.ts';
 import type { Member } from './roster.ts';
+
+export interface Eyes {
+  search(stand: Stand, request: SearchRequest, signal?: AbortSignal): Promise<Answer>;
+  browse(stand: Stand, request: BrowseRequest, signal?: AbortSignal): Promise<Content>;
+}
 
 /** Carries the calls of agents' tools to their hosts. What an agent starts outlasts a restart of it, and ends when it does. */
 export class AllHands {
@@ -12,12 +20,13 @@ export class AllHands {
 
   constructor(
     private readonly places: Places,
+    private readonly eyes: Eyes,
     private readonly rollout: Rollout,
     private readonly deliver: (mail: Mail) => void,
   ) {}
 
   of(member: Member): Hands {
-    const { places } = this;
+    const { places, eyes } = this;
     const jobs = this.#jobs.get(member) ?? new Jobs(member, this.rollout, this.deliver);
     this.#jobs.set(member, jobs);
     return {
@@ -38,6 +47,10 @@ export class AllHands {
         const { host, writeRoot } = await places.standOf(member, name, signal);
         return host.edit({ ...request, within: writeRoot }, signal);
       },
+      search: async ({ host, ...request }, signal) =>
+        eyes.search(await places.standOf(member, host, signal), request, signal),
+      browse: async ({ host, ...request }, signal) =>
+        eyes.browse(await places.standOf(member, host, signal), request, signal),
     };
   }
 

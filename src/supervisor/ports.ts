@@ -1,12 +1,15 @@
 import type { AgentPort } from '../actors/port.ts';
 import { ROOT } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
+import { paragraphs } from '../core/prose.ts';
 import type { Mailboxes } from '../mailbox/mailboxes.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import type { MetaRequest } from '../tools/team-contract.ts';
 import type { Approvals } from './approvals.ts';
+import type { Briefer } from './briefer.ts';
 import type { AllHands } from './hands.ts';
 import type { Post } from './post.ts';
+import { projectCalls, type ProjectParts } from './project-calls.ts';
 import { situationOf, statusLines } from './reports.ts';
 import type { Requests } from './requests.ts';
 import { ancestorsOf, descendantsOf, type Member } from './roster.ts';
@@ -16,7 +19,8 @@ import type { Waits } from './waits.ts';
 
 const NEVER = new AbortController().signal;
 
-export interface PortParts {
+export interface PortParts extends ProjectParts {
+  briefer: Briefer;
   rollout: Rollout;
   mailboxes: Mailboxes;
   hands: AllHands;
@@ -32,7 +36,7 @@ export interface PortParts {
 
 /** The world as one agent may touch it. Who is calling is fixed here, so no agent can speak as another. */
 export function portOf(member: Member, parts: PortParts): AgentPort {
-  const { rollout, mailboxes, hands, supervisor, spawner, post, waits, approvals, requests } = parts;
+  const { rollout, mailboxes, hands, supervisor, spawner, post, waits, approvals, requests, briefer } = parts;
   const { address } = member;
   const { roster } = supervisor;
   /** The agent that a call had already spawned or mailed when it was cut off. */
@@ -49,19 +53,21 @@ export function portOf(member: Member, parts: PortParts): AgentPort {
     tellOfRequest: async (news) => requests.hear(member, news),
     giveUpRequest: (error, signal = NEVER) => requests.giveUp(member, error, signal),
     warn: async (message) => rollout.warnOnce(message),
-    async readMail({ finishing }) {
-      const prompts =
-        finishing && !mailboxes.hasUnread(address, 'assignment', 'message', 'outcome')
-          ? []
-          : await mailboxes.take(address);
+    async readMail({ finishing, heard, touched }) {
+      const isOver = finishing && !mailboxes.hasUnread(address, 'assignment', 'message', 'outcome');
+      const prompts = isOver ? [] : await mailboxes.take(address, await briefer.brief(member, heard, touched));
       const hasTurnsLeft = rollout.state.agent(address).turns.sinceAssigned < parts.maxTurns;
       return { prompts, hasTurnsLeft, isAwaitingChildren: member.engagedBelow > 0 && !member.lingers };
     },
     awaitNews: (_, signal) => waits.forNews(member, signal),
-    situation: async () => situationOf(member, rollout.state),
+    async situation() {
+      const { words, heard } = await briefer.brief(member, {}, []);
+      return { words: paragraphs(words, situationOf(member, rollout.state)), heard };
+    },
     meta: (request) => parts.meta(member, request),
     approve: (request, signal) => approvals.request(address, request, signal),
     ...hands.of(member),
+    ...projectCalls(member, parts),
 
     async spawn({ callId, ...request }) {
       return reachedBy(callId) ? `Started ${reachedBy(callId)}.` : spawner.spawn(member, request, callId);

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { AgentSpec } from '../actors/port.ts';
 import type { Settings } from '../config/schema.ts';
-import { HANDS, type Role, type Roles } from '../context/roles.ts';
+import { grantsMcpTool, HANDS, type Role, type Roles } from '../context/roles.ts';
 import { systemPrompt } from '../context/system-prompt.ts';
 import { MycoError } from '../core/errors.ts';
 import { effortFor } from '../models/resolve.ts';
@@ -10,6 +10,7 @@ import type { Rollout } from '../rollout/rollout.ts';
 import { approvalPolicyOf } from '../tools/approval-policy.ts';
 import type { ToolLimits } from '../tools/hands-contract.ts';
 import { toolsNamed } from '../tools/toolbox.ts';
+import type { Equipment } from './project-calls.ts';
 import { placeOf, type Member } from './roster.ts';
 
 /** What is put on record about a new agent, besides what its `Member` holds. */
@@ -31,6 +32,7 @@ export class Specs {
     private readonly rollout: Rollout,
     private readonly settings: Settings,
     private readonly roles: Roles,
+    private readonly equipment: Equipment,
     private readonly toolLimits: ToolLimits,
   ) {}
 
@@ -58,7 +60,7 @@ export class Specs {
 
   of(member: Member, history: RecordOf<TranscriptEntry['type']>[]): AgentSpec {
     const { address, model } = member;
-    const { limits } = this.settings;
+    const { limits, hooks } = this.settings;
     const { effort, spawned, paused, runSince } = this.rollout.state.agent(address);
     if (!model || !spawned.prefix) throw new MycoError('Internal', `${address} has no model to run on.`);
     const { place, isGuest } = placeOf(member);
@@ -79,13 +81,21 @@ export class Specs {
       compactAt: limits.compact_at,
       toolLimits: { ...this.toolLimits, outputBytes },
       approvals: approvalPolicyOf(this.settings),
+      hooked: [...hooks.before_tool, ...hooks.after_tool].flatMap(({ tools }) => tools),
     };
   }
 
   #prefixOf(role: Role): string {
     let id = this.#prefixes.get(role);
     if (id) return id;
-    const prefix = { system: systemPrompt(role, this.roles), tools: toolsNamed(role.tools).map((tool) => tool.spec()) };
+    const { skills, memory, mcp } = this.equipment;
+    const lacking = [skills.all.length === 0 && 'skill', !memory && 'memory'];
+    const builtIn = toolsNamed(role.tools.filter((name) => !lacking.includes(name))).map((tool) => tool.spec());
+    const served = mcp?.tools.filter((tool) => grantsMcpTool(role, tool)) ?? [];
+    const prefix = {
+      system: systemPrompt(role, this.roles, skills.catalogue()),
+      tools: [...builtIn, ...served.map(({ name, description, parameters }) => ({ name, description, parameters }))],
+    };
     id = createHash('sha256').update(JSON.stringify(prefix)).digest('hex').slice(0, 16);
     this.#prefixes.set(role, id);
     if (!this.rollout.state.prefixes.has(id)) this.rollout.note({ type: 'prefix', id, ...prefix });

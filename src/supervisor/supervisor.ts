@@ -1,23 +1,27 @@
 import { HANDS, type Role } from '../context/roles.ts';
 import { onAbort, sharedController } from '../core/abort.ts';
 import { MYCO, parentOf, type Address } from '../core/address.ts';
-import { MycoError } from '../core/errors.ts';
+import { failure, MycoError } from '../core/errors.ts';
 import { text } from '../core/messages.ts';
 import { endedBy, withAfterword, type Outcome } from '../core/outcome.ts';
 import type { Mail } from '../mailbox/envelope.ts';
 import type { Mailboxes } from '../mailbox/mailboxes.ts';
 import type { Model } from '../models/model.ts';
 import type { AllHands } from './hands.ts';
+import type { Hooks } from './hooks.ts';
 import { compactAtRest, runSupervised, type IncarnationParts } from './incarnations.ts';
 import { describeOutcome, outcomeMail } from './reports.ts';
 import { ancestorsOf, descendantsOf, newMember, placeOf, readsMail, Roster, type Member } from './roster.ts';
 import { Slots } from './slots.ts';
 import type { Origin } from './specs.ts';
 
+const MOST_OBJECTIONS = 3;
+
 export interface SupervisorParts extends IncarnationParts {
   concurrency: number;
   mailboxes: Mailboxes;
   hands: AllHands;
+  hooks: Hooks;
 }
 
 export interface Enlistment extends Origin {
@@ -130,11 +134,33 @@ export class Supervisor {
   async run(member: Member, signal: AbortSignal): Promise<Outcome> {
     const { hands } = this.parts;
     const unhook = onAbort(signal, () => void (member.lingers || hands.stop(member)));
-    let outcome = await runSupervised(member, this.parts, signal);
-    if (outcome.status !== 'done' && signal.aborted) outcome = endedBy(MycoError.from(signal.reason).toJSON());
+    const outcome = await this.#runPastHooks(member, signal);
     unhook();
     if (!member.lingers) await Promise.all([this.stopBelow(member), hands.release(member)]);
     return outcome;
+  }
+
+  /** A hook can send back an agent that says that it is done, but not for ever. */
+  async #runPastHooks(member: Member, signal: AbortSignal): Promise<Outcome> {
+    const { hooks, mailboxes } = this.parts;
+    const cancelled = (): Outcome => endedBy(MycoError.from(signal.reason).toJSON());
+    for (let objections = 0; ; objections++) {
+      const own = await runSupervised(member, this.parts, signal);
+      const outcome = own.status !== 'done' && signal.aborted ? cancelled() : own;
+      const objection = this.#stoppedBy
+        ? undefined
+        : await hooks.agentEnds(member, outcome, signal.aborted ? undefined : signal);
+      if (!objection || outcome.status !== 'done') return outcome;
+      if (signal.aborted) return cancelled();
+      if (objections === MOST_OBJECTIONS)
+        return endedBy(failure('GateFailed', objection, { hint: 'Mend what it objects to, or the hook.' }));
+      await mailboxes.put({
+        to: member.address,
+        from: MYCO,
+        kind: 'message',
+        content: text(`You are not done. ${objection}`),
+      });
+    }
   }
 
   /** Puts mail in a mailbox, and gets the attention of its owner. Resolves once the mail is durable. */

@@ -1,5 +1,5 @@
 import type { Settings } from '../config/schema.ts';
-import { BASH } from '../context/roles.ts';
+import { BASH, matchesTool } from '../context/roles.ts';
 import { dangerOf } from './shell/dangers.ts';
 import { readScript, UNKNOWN, writesFiles, type Program } from './shell/syntax.ts';
 
@@ -29,7 +29,7 @@ export function reasonToAsk(
   policy: ApprovalPolicy,
   folder: string,
 ): string | undefined {
-  const name = policy.ask.find((asked) => asked === tool || (command && asked === BASH));
+  const name = policy.ask.find((asked) => matchesTool(asked, tool) || (command && asked === BASH));
   const listed = name && `${name} is in approvals.ask`;
   if (command === undefined) return listed;
 

@@ -1,6 +1,9 @@
 import * as z from 'zod';
+import { contentSchema } from '../core/messages.ts';
 import type { Api } from '../core/rpc.ts';
 import { editAnswerSchema, editRequestSchema } from '../hosts/protocol.ts';
+import { browseInput } from './browse-contract.ts';
+import { searchInput } from './search-contract.ts';
 
 const LONGEST_TIMEOUT_SECONDS = 24 * 3600;
 
@@ -47,5 +50,7 @@ export const handsContract = {
     params: editRequestSchema.omit({ within: true, confinement: true }).extend({ host: hostInput }),
     result: editAnswerSchema,
   },
+  search: { params: searchInput.extend({ host: hostInput, outputBytes: z.number() }), result: answerSchema },
+  browse: { params: browseInput.extend({ host: hostInput, outputBytes: z.number() }), result: contentSchema },
 };
 export type Hands = Api<typeof handsContract>;

@@ -4,6 +4,7 @@ import type { Content, ToolSpec } from '../core/messages.ts';
 import type { Outcome } from '../core/outcome.ts';
 import type { ShellCommand } from './approval-policy.ts';
 import type { Hands, ToolLimits } from './hands-contract.ts';
+import type { Project } from './project-contract.ts';
 import type { Team } from './team-contract.ts';
 
 /** Where an agent works. */
@@ -22,6 +23,7 @@ export interface ToolContext {
   limits: ToolLimits;
   hands: Hands;
   team: Team;
+  project: Project;
   /** The stamp of each file as the agent last saw it, by path. */
   stamps: ReadonlyMap<string, string>;
   signal: AbortSignal;

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { locate } from '../../src/config/locations.ts';
 import { loadRoles } from '../../src/context/role-files.ts';
-import { BASH, BASICS, EDIT, JOB, TEAM } from '../../src/context/roles.ts';
+import { BASH, BASICS, EDIT, EYES, JOB, TEAM } from '../../src/context/roles.ts';
 import { modelOfFamily } from '../../src/models/catalogue.ts';
 import { scratch, type Files } from '../support/scratch.ts';
 
@@ -25,6 +25,7 @@ test('a role file gives a model, an effort, tools and a prompt', async () => {
     effort: 'low',
     tools: [BASH, JOB, 'send', ...BASICS],
     readOnly: [],
+    mcp: { allowed: [], denied: [] },
   });
 });
 
@@ -37,12 +38,13 @@ test("Claude Code's files load as they are, even where they are not valid YAML",
   expect(roles.named('auditor')).toMatchObject({
     description: 'Use when: asked. Example: user: "hi"',
     model: 'sonnet',
-    tools: [BASH, EDIT, JOB, ...BASICS],
+    tools: [...EYES, BASH, EDIT, JOB, ...BASICS],
+    mcp: { allowed: ['mcp__x__y'] },
     readOnly: [BASH, EDIT, JOB],
   });
   expect(roles.named('fixer')).toMatchObject({
     model: undefined,
-    tools: [BASH, JOB, ...TEAM, EDIT, ...BASICS],
+    tools: [BASH, JOB, ...EYES, ...TEAM, EDIT, ...BASICS],
     readOnly: [EDIT],
   });
   expect(warnings).toEqual([]);

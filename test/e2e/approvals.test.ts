@@ -88,7 +88,9 @@ test('on a terminal the request is shown in full, and waits', async (context) =>
     script: { '/a': [does('touch a #\x1b[2K\rls')] },
   });
   const { screen } = inTerminal(project, ['orchestrate', 'plan.md']);
-  await expect.poll(screen).toMatch(/\| touch a #\\u\{1b\}\[2K\\u\{d\}ls *\n.*myco approve 1[^]*a +await-approval/);
+  await expect
+    .poll(screen)
+    .toMatch(/\| touch a #\\u\{1b\}\[2K\\u\{d\}ls *\n[^]*a +await-approval[^]*asks: touch a #␛\[2K␍ls +Ctrl-O/);
   await project.command('approve', '1');
   await expect.poll(screen).toContain('exit 0');
   expect(project.has('a')).toBe(true);

@@ -53,6 +53,7 @@ test("a dry run counts the config's gate, and survives a broken config", async (
     plan: '- [ ] A',
     files: { '.myco/config.toml': '[orchestrate]\nverify = "make"' },
   });
+  await project.command('trust');
   expect(await project.run(DRY_RUN)).toMatchObject({ stdout: expect.stringContaining('Gate: make'), stderr: '' });
   project.write({ '.myco/config.toml': '[' });
   expect(await project.run(DRY_RUN)).toMatchObject({ code: 0, stderr: expect.stringContaining('no gate') });

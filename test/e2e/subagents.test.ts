@@ -283,7 +283,7 @@ test("a role sets a child's model, effort, tools and prompt, and is on record", 
   expect(project.requests('/')[0]?.system).toContain('scribe: Writes docs.');
   expect(project.requests('/a')[0]).toMatchObject({
     model: 'claude-opus-5',
-    tools: ['bash', 'job', 'session_meta', 'report'],
+    tools: ['bash', 'job', 'memory', 'session_meta', 'report'],
     system: expect.stringMatching(/Write plainly\.$/),
     body: { output_config: { effort: 'low' } },
   });

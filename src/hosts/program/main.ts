@@ -8,6 +8,7 @@ const program = fileURLToPath(import.meta.url);
 const [, , mode, name = '', leaseSeconds = ''] = process.argv;
 
 if (mode === 'edit') await editOnce();
+else if (mode === 'browse') await (await import('../browse/visit.ts')).visitOnce();
 else if (mode === 'attach') await attach(program, name, leaseSeconds);
 else if (mode === 'lease') await serveLease(program, name, Number(leaseSeconds));
 else await serveHost(program);

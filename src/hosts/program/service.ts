@@ -4,10 +4,12 @@ import { asCallError } from '../../core/errors.ts';
 import { serve, type Call } from '../../core/rpc.ts';
 import { hostContract, type SandboxState } from '../protocol.ts';
 import { detectSandbox } from '../sandbox/detect.ts';
+import { browse } from './browse.ts';
 import { exec, shell } from './commands.ts';
 import { editConfined } from './confined-edit.ts';
 import { edit } from './editor.ts';
 import * as files from './files.ts';
+import { instructionsFor } from './instructions.ts';
 import { jobCalls } from './jobs.ts';
 import type { Processes } from './processes.ts';
 
@@ -20,8 +22,10 @@ export function hostService(processes: Processes, program: string): Call {
     ...jobCalls(processes),
     survey: async () => ({ userHome: homedir(), mycoHome, node: process.version }),
     sandbox: async () => (sandbox ??= detectSandbox(process.env)),
+    instructions: async (query) => instructionsFor(query),
     shell: (params, signal) => shell(processes, params, signal),
     exec: (params, signal) => exec(processes, params, signal),
+    browse: (params, signal) => browse(processes, program, params, signal),
     edit: async (params) =>
       params.confinement ? editConfined(processes, program, params, params.confinement) : edit(params),
   });

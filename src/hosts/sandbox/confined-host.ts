@@ -1,6 +1,6 @@
 import { MycoError } from '../../core/errors.ts';
 import type { Confinement, Host, JobNews } from '../protocol.ts';
-import { denialIn } from './denials.ts';
+import { denialIn, NETWORK_DENIED } from './denials.ts';
 
 const READ_SECONDS = 60;
 
@@ -31,6 +31,11 @@ export function confined(host: Host, confinement: Confinement, warn: (message: s
         if (!(error instanceof MycoError) || error.code !== 'ToolExecutionFailed') throw error;
         throw new MycoError(error.code, explained(error.message, true).trimEnd());
       }),
+    async browse(params, signal) {
+      if (confinement.network) return host.browse({ ...params, confinement }, signal);
+      warn(NETWORK_DENIED);
+      throw new MycoError('PermissionDenied', `${NETWORK_DENIED} Only the user can change that.`);
+    },
     // A worker can put a link to anywhere in the place of a file that myco reads.
     async readFile({ path }) {
       const { exitCode, stdout } = await host.exec({

@@ -12,6 +12,7 @@ const OFFLINE =
   /Network is unreachable|Connection refused|Could(n't| not) (resolve|connect)|Failed to connect|name resolution|fetch failed|\bE(NETUNREACH|CONNREFUSED|AI_AGAIN|NOTFOUND)\b/i;
 
 export const WRITE_DENIED = "The sandbox refused a write outside the agent's folder.";
+export const NETWORK_DENIED = 'The sandbox has no network. `sandbox.network = true` would allow it.';
 const TURN_OFF = '`sandbox.mode = "off"`';
 const WAYS = `Listing the path in \`sandbox.writable\`, or ${TURN_OFF}, would allow it.`;
 
@@ -22,7 +23,7 @@ export function denialIn(output: string, hasFailed: boolean, confinement: Confin
     .map((line) => hidingIn(line, confinement) ?? refusedWriteIn(line, confinement))
     .find(Boolean);
   const isOffline = !confinement.network && hasFailed && OFFLINE.test(output);
-  return denial ?? (isOffline ? 'The sandbox has no network. `sandbox.network = true` would allow it.' : undefined);
+  return denial ?? (isOffline ? NETWORK_DENIED : undefined);
 }
 
 function hidingIn(line: string, { hidden, visible, writable, caches }: Confinement): string | undefined {

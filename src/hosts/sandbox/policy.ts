@@ -45,12 +45,14 @@ export function confinementOf({ folder, writes, tenant }: Scope, { settings, lay
   const { userHome, mycoHome, session, mirror } = layout;
   const project = home?.locations.project;
   const granted = settings.sandbox.writable.map((path) => posix.resolve(project ?? userHome, fromHome(path, userHome)));
+  // Their scripts are there to be run.
+  const skills = [mycoHome, posix.join(userHome, '.claude')].map((path) => posix.join(path, 'skills'));
   return {
     writable: writes ? [folder, ...granted] : [],
     caches: writes ? posix.join(mycoHome, 'caches') : undefined,
     guarded: [folder, ...(project ? [project, ...gitFoldersOf(project), posix.join(project, '.myco')] : [])],
     hidden: [...CREDENTIALS.map((path) => posix.join(userHome, path)), mycoHome, ...(home?.identityFiles ?? [])],
-    visible: [userHome, posix.join(session, 'work'), confinedOutputOf(layout), mirror],
+    visible: [userHome, posix.join(session, 'work'), confinedOutputOf(layout), mirror, ...skills],
     temp: tempOf(layout, tenant),
     network: settings.sandbox.network,
     passEnv: settings.shell.pass_env,

@@ -1,0 +1,23 @@
+import * as z from 'zod';
+import { describeIssues, orElse } from '../core/errors.ts';
+import { readConfigFile, type Source } from './layer.ts';
+import { mcpServerSchema } from './schema.ts';
+
+const fileSchema = z.object({ mcpServers: z.record(z.string(), z.record(z.string(), z.unknown())).default({}) });
+
+/** The servers of a `.mcp.json`. The file is other programs' too, so what myco cannot use is only a warning. */
+export function readMcpJson(file: string, warn: (message: string) => void): Source {
+  const json = readConfigFile(file).trim() || '{}';
+  const parsed = orElse(undefined, () => fileSchema.parse(JSON.parse(json)));
+  if (!parsed) warn(`${file} is ignored, because it is not JSON with a table of "mcpServers".`);
+  const servers = Object.entries(parsed?.mcpServers ?? {}).flatMap(([name, server]) => {
+    const { command, args, env, url, headers, type, disabled } = server;
+    if (disabled === true) return [];
+    const { data, error } = mcpServerSchema.safeParse({ command, args, env, url, headers });
+    if (data && type !== 'sse') return [[name, data] as const];
+    const why = error ? describeIssues(error) : 'myco speaks stdio and streamable HTTP, and not "sse"';
+    warn(`${file}: the server "${name}" is ignored: ${why}.`);
+    return [];
+  });
+  return { layer: { mcp: Object.fromEntries(servers) }, placeOf: () => file };
+}

@@ -1,0 +1,20 @@
+export type Table = Record<PropertyKey, unknown>;
+export type Path = PropertyKey[];
+
+export function isTable(value: unknown): value is Table {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+export function valueAt(table: unknown, path: Path): unknown {
+  return path.reduce((owner, key) => (owner as Table | undefined)?.[key], table);
+}
+
+export function removeAt(table: Table, path: Path): void {
+  Reflect.deleteProperty(valueAt(table, path.slice(0, -1)) as Table, path.at(-1) ?? '');
+}
+
+/** The paths of all that is not a table, and of the tables that `isLeaf` picks. */
+export function leavesOf(value: unknown, isLeaf: (path: Path) => boolean, at: Path = []): Path[] {
+  if (!isTable(value) || isLeaf(at)) return value === undefined ? [] : [at];
+  return Object.entries(value).flatMap(([key, inner]) => leavesOf(inner, isLeaf, [...at, key]));
+}

@@ -1,0 +1,69 @@
+import { createHash } from 'node:crypto';
+import { mkdirSync, readFileSync, rmSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { writeAtomically } from '../core/atomic-write.ts';
+import { orElse } from '../core/errors.ts';
+import type { Layer, Source } from './layer.ts';
+import { projectKey, type Locations } from './locations.ts';
+import { leavesOf, valueAt, type Path } from './tables.ts';
+
+/** What a project may set unasked. It is a list of the harmless, so that a new setting needs trust until it is added here. */
+const HARMLESS = [
+  /^(effort|limits\..*|search\.ignore|approvals\.ask|browse\.timeout_seconds)$/,
+  /^models\..*\.(context_window|max_output_tokens|thinking)$/,
+  /^shell\.(timeout_seconds|output_tokens)$/,
+  /^orchestrate\.(protect|gate_seconds|gate_jobs|batch|reuse_worktrees)$/,
+];
+
+/** And these, which only take away. */
+const STRICTEST: Record<string, unknown> = {
+  'sandbox.mode': 'on',
+  'sandbox.network': false,
+  'approvals.unattended': 'deny',
+  'memory.enabled': false,
+};
+
+/** A setting of a project that could run a command, redirect a key or loosen a guard. */
+export interface Guarded {
+  source: Source;
+  path: Path;
+  value: unknown;
+}
+
+export function guardedIn(source: Source): Guarded[] {
+  const isWhole = ([table = '', ...rest]: Path): boolean =>
+    ['providers', 'hosts', 'mcp'].includes(String(table)) ? rest.length === 1 : table === 'models' && rest.length === 2;
+  const settings = leavesOf(source.layer, isWhole).map((path) => ({
+    source,
+    path,
+    value: valueAt(source.layer, path),
+  }));
+  return settings.filter(({ path, value }) => !isHarmless(path.join('.'), value, source.layer));
+}
+
+function isHarmless(key: string, value: unknown, { model }: Layer): boolean {
+  // A scripted model's replies are commands.
+  if (key === 'model') return !model?.startsWith('script/');
+  return STRICTEST[key] === value || HARMLESS.some((pattern) => pattern.test(key));
+}
+
+/** Trust is in exactly these values, so a change to any of them ends it. */
+export function isTrusted(locations: Locations, guarded: Guarded[]): boolean {
+  return orElse('', () => readFileSync(fileOf(locations), 'utf8')) === digestOf(guarded);
+}
+
+export function setTrust(locations: Locations, guarded: Guarded[]): void {
+  const file = fileOf(locations);
+  if (guarded.length === 0) return rmSync(file, { force: true });
+  mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+  writeAtomically(file, Buffer.from(digestOf(guarded)));
+}
+
+function fileOf({ home, project }: Locations): string {
+  return join(home, 'trust', projectKey(project));
+}
+
+function digestOf(guarded: Guarded[]): string {
+  const settings = guarded.map(({ path, value }) => JSON.stringify([path, value])).sort();
+  return createHash('sha256').update(settings.join('\n')).digest('hex');
+}

@@ -1,0 +1,84 @@
+import { createHash } from 'node:crypto';
+import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { projectKey, type Locations } from '../config/locations.ts';
+import { MycoError, orElse } from '../core/errors.ts';
+import { clipped } from '../core/messages.ts';
+
+export const SCOPES = ['project', 'user'] as const;
+export type Scope = (typeof SCOPES)[number];
+
+const LONGEST_DIGEST = 6000;
+const WORDS_IN_A_NAME = 6;
+
+export interface Shelf {
+  scope: Scope;
+  folder: string;
+  /** The newest first. */
+  notes: { name: string; text: string }[];
+}
+
+/** Notes that outlast a session. Each is a Markdown file of its own, so that writers need no lock and can lose nothing. */
+export class Memory {
+  readonly folders: Record<Scope, string>;
+  #digest: string | undefined;
+
+  constructor({ home, project }: Locations) {
+    this.folders = { project: join(home, 'memory', projectKey(project)), user: join(home, 'memory', 'user') };
+  }
+
+  shelves(): Shelf[] {
+    return SCOPES.map((scope) => ({ scope, folder: this.folders[scope], notes: notesIn(this.folders[scope]) }));
+  }
+
+  /** All the notes that hold `query`, under their names. */
+  read(query = ''): string {
+    const notes = this.shelves()
+      .toReversed()
+      .flatMap(({ scope, notes: all }) => all.map(({ name, text }) => `## ${scope}/${name}\n${text}`));
+    return notes.filter((note) => note.toLowerCase().includes(query.toLowerCase())).join('\n\n');
+  }
+
+  /** What a new agent is told. */
+  digest(): string {
+    return (this.#digest ??= clipped(this.read(), LONGEST_DIGEST));
+  }
+
+  /** Its name comes of its words, so to add it twice is to add it once. */
+  add(scope: Scope, words: string): string {
+    const slug =
+      words
+        .toLowerCase()
+        .match(/[a-z0-9]{1,20}/g)
+        ?.slice(0, WORDS_IN_A_NAME) ?? [];
+    const name = `${[...slug, createHash('sha256').update(words).digest('hex').slice(0, 10)].join('-')}.md`;
+    const draft = join(this.folders[scope], `.${process.pid}.tmp`);
+    mkdirSync(this.folders[scope], { recursive: true, mode: 0o700 });
+    writeFileSync(draft, `${words}\n`, { flush: true });
+    renameSync(draft, join(this.folders[scope], name));
+    this.#digest = undefined;
+    return `${scope}/${name}`;
+  }
+
+  remove(fullName: string): void {
+    const files = this.shelves().flatMap(({ scope, folder, notes }) =>
+      notes.filter(({ name }) => [name, `${scope}/${name}`].includes(fullName)).map(({ name }) => join(folder, name)),
+    );
+    if (files.length === 0)
+      throw new MycoError('ToolExecutionFailed', `There is no note "${fullName}". \`read\` lists them.`);
+    for (const file of files) rmSync(file, { force: true });
+    this.#digest = undefined;
+  }
+}
+
+function notesIn(folder: string): Shelf['notes'] {
+  const noteAt = (name: string): { name: string; text: string; time: number } => {
+    const file = join(folder, name);
+    return { name, text: new TextDecoder().decode(readFileSync(file)).trim(), time: statSync(file).mtimeMs };
+  };
+  return orElse([], () => readdirSync(folder))
+    .filter((name) => /^[^.].*\.md$/i.test(name))
+    .flatMap((name) => orElse(undefined, () => noteAt(name)) ?? [])
+    .sort((a, b) => b.time - a.time)
+    .map(({ name, text }) => ({ name, text }));
+}

@@ -1,0 +1,59 @@
+import * as z from 'zod';
+import type { Image } from '../../core/messages.ts';
+import { asImage } from '../program/views.ts';
+import type { Visit } from '../protocol.ts';
+import { nodeSchema, outlineOf, type Elements } from './accessibility.ts';
+import { requireWebAddress } from './addresses.ts';
+import { openTab } from './chromium-process.ts';
+import type { DevTools } from './devtools.ts';
+import { unreachable } from './failures.ts';
+import { load } from './loading.ts';
+import type { Page } from './page.ts';
+
+const frameSchema = z.object({ url: z.string(), unreachableUrl: z.string().optional() });
+const frameTreeSchema = z.object({ frameTree: z.object({ frame: frameSchema }) });
+const treeSchema = z.object({ nodes: z.array(nodeSchema) });
+const numbers = z.array(z.number());
+/** Tables by column, in which a word is its place in `strings`. */
+const documentSchema = z.object({
+  nodes: z.object({ backendNodeId: numbers, nodeName: numbers, attributes: z.array(numbers) }),
+  layout: z.object({ nodeIndex: numbers, styles: z.array(numbers) }),
+});
+const snapshotSchema = z.object({ strings: z.array(z.string()), documents: z.tuple([documentSchema], z.unknown()) });
+
+/** Chromium itself keeps a web page from loading `file:` and its own schemes, in frames too. */
+export async function readWithChromium(visit: Visit, deadline: AbortSignal): Promise<Page> {
+  const { tab, frameId } = await openTab(visit.confinement !== undefined);
+  const { status, cut } = await load(tab, frameId, visit, deadline);
+  const { frame } = (await tab.ask('Page.getFrameTree', {}, frameTreeSchema)).frameTree;
+  if (status >= 400 && !frame.url.startsWith('http')) return { url: visit.url, status, text: '', links: [] };
+  if (frame.unreachableUrl) throw unreachable(frame.unreachableUrl, 'the page led there, and it gave no answer');
+  const url = requireWebAddress(frame.url);
+  const { nodes } = await tab.ask('Accessibility.getFullAXTree', {}, treeSchema);
+  const screenshot = visit.screenshot ? await screenshotOf(tab) : undefined;
+  return { url, status, cut, screenshot, ...outlineOf(nodes, await elementsOf(tab)) };
+}
+
+async function elementsOf(tab: DevTools): Promise<Elements> {
+  const { strings, documents } = await tab.ask(
+    'DOMSnapshot.captureSnapshot',
+    { computedStyles: ['display'] },
+    snapshotSchema,
+  );
+  const [{ nodes, layout }] = documents;
+  const idAt = (index: number): number => nodes.backendNodeId[index] ?? -1;
+  const inline = layout.nodeIndex.filter((_index, box) => strings[layout.styles[box]?.[0] ?? -1] === 'inline');
+  // A frame is given as a link, as lynx gives it.
+  const frames = nodes.nodeName.flatMap((name, index): [number, string][] => {
+    if (!/^i?frame$/i.test(strings[name] ?? '')) return [];
+    const words = (nodes.attributes[index] ?? []).map((word) => strings[word]);
+    const source = words.find((_word, at) => at % 2 === 1 && words[at - 1] === 'src');
+    return source ? [[idAt(index), source]] : [];
+  });
+  return { inline: new Set(inline.map(idAt)), frames: new Map(frames) };
+}
+
+async function screenshotOf(tab: DevTools): Promise<Image | undefined> {
+  const { data } = await tab.ask('Page.captureScreenshot', { format: 'png' }, z.object({ data: z.string() }));
+  return asImage(Buffer.from(data, 'base64'));
+}

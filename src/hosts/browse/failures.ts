@@ -1,0 +1,40 @@
+import { MycoError } from '../../core/errors.ts';
+import type { Visit } from '../protocol.ts';
+
+/* Both backends fail in the same words. The model sees only the message, so the fix is in it. */
+
+export function browseFailure(message: string): MycoError {
+  return new MycoError('ToolExecutionFailed', message);
+}
+
+export function tooSlow({ url, timeoutSeconds }: Visit): MycoError {
+  return browseFailure(
+    `${url} could not be read within ${timeoutSeconds} s. Try again, or ask the user to raise \`browse.timeout_seconds\`.`,
+  );
+}
+
+export function unreachable(url: string, cause: string): MycoError {
+  return browseFailure(`${url} could not be loaded: ${cause}. Check the address, and that this host can reach it.`);
+}
+
+export function notWeb(address: string): MycoError {
+  return browseFailure(
+    `Only http and https addresses can be browsed, and ${JSON.stringify(address.slice(0, 200))} is not one. ` +
+      'Give a whole address, or a `query`; read a file with the edit tool.',
+  );
+}
+
+export function notText(url: string, type: string): MycoError {
+  return browseFailure(`${url} is not text (${type || 'no type given'}). Download it with bash, as by \`curl -LO\`.`);
+}
+
+export function badStatus(url: string, status: number, words: string): MycoError {
+  const isRefusal = [401, 403, 407].includes(status);
+  const isPassing = status === 429 || status >= 500;
+  const fix = isRefusal
+    ? 'It wants a login or turns programs away, so look for another source.'
+    : isPassing
+      ? 'Try again later.'
+      : 'Check the address, or search for the page.';
+  return browseFailure(`${url} answered HTTP ${status}. ${fix}\n\n${words.slice(0, 500)}`.trim());
+}

@@ -1,0 +1,104 @@
+import { createHash } from 'node:crypto';
+import type { CallToolResult, Tool } from '@modelcontextprotocol/sdk/types.js';
+import type { Settings } from '../config/schema.ts';
+import { messageOf, MycoError, orElse } from '../core/errors.ts';
+import { clipped, text, type Content, type ToolSpec } from '../core/messages.ts';
+import { asImage } from '../hosts/program/views.ts';
+import { Connection } from './connection.ts';
+import type { Ground } from './transport.ts';
+
+const LONGEST_NAME = 64;
+const LONGEST_DESCRIPTION = 2000;
+
+export interface McpTool extends ToolSpec {
+  onlyReads: boolean;
+}
+
+/** The MCP servers of a session, which all its agents share. */
+export class McpServers {
+  readonly tools: McpTool[] = [];
+  readonly #connections: Connection[];
+  readonly #routes = new Map<string, { connection: Connection; tool: string }>();
+
+  constructor(
+    servers: Settings['mcp'],
+    ground: Ground,
+    private readonly warn: (message: string) => void,
+  ) {
+    this.#connections = Object.entries(servers)
+      .filter(([, { enabled }]) => enabled)
+      .map(([name, settings]) => new Connection(name, settings, ground, warn));
+  }
+
+  /** An agent's tools never change, so they are listed once, before any agent starts. A server that fails now is left out. */
+  async open(): Promise<void> {
+    const listOf = (connection: Connection): Promise<Tool[]> =>
+      connection.tools().catch(async (error: unknown) => {
+        this.warn(`The MCP server "${connection.name}" is left out of this session: ${messageOf(error)}`);
+        await connection.close();
+        return [];
+      });
+    const lists = await Promise.all(
+      this.#connections.map(async (connection) => ({ connection, tools: await listOf(connection) })),
+    );
+    for (const { connection, tools } of lists) for (const tool of tools) this.#add(connection, tool);
+  }
+
+  async call(
+    name: string,
+    input: Record<string, unknown>,
+    outputBytes: number,
+    signal?: AbortSignal,
+  ): Promise<{ content: Content; isError: boolean }> {
+    const route = this.#routes.get(name);
+    if (!route) throw new MycoError('ToolExecutionFailed', `No MCP server offers ${name} any more.`);
+    const { content, structuredContent, isError = false } = await route.connection.call(route.tool, input, signal);
+    const parts = content.flatMap(partOf);
+    const words =
+      parts.flatMap((part) => (part.type === 'text' ? part.text : [])).join('\n') ||
+      JSON.stringify(structuredContent ?? '(no text)');
+    return {
+      content: [...text(clipped(words, outputBytes)), ...parts.filter(({ type }) => type === 'image')],
+      isError,
+    };
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.#connections.map((connection) => connection.close()));
+  }
+
+  #add(connection: Connection, { name: tool, description = tool, inputSchema, annotations }: Tool): void {
+    const whole = `mcp__${connection.name}__${tool}`;
+    const plain = whole.replace(/[^\w-]/g, '_');
+    const isFit = plain.length <= LONGEST_NAME && !this.#routes.has(plain);
+    const name = isFit
+      ? plain
+      : `${plain.slice(0, LONGEST_NAME - 9)}_${createHash('sha256').update(whole).digest('hex').slice(0, 8)}`;
+    // Providers refuse a schema whose root is a union. The server still checks it.
+    const kept = Object.entries(inputSchema).filter(([key]) => !/^(\$schema|(one|any|all)Of)$/.test(key));
+    this.#routes.set(name, { connection, tool });
+    this.tools.push({
+      name,
+      description: clipped(description, LONGEST_DESCRIPTION),
+      parameters: { properties: {}, ...Object.fromEntries(kept) },
+      onlyReads: annotations?.readOnlyHint === true,
+    });
+  }
+}
+
+function partOf(block: CallToolResult['content'][number]): Content {
+  switch (block.type) {
+    case 'text':
+      return text(block.text);
+    case 'image': {
+      const image = orElse(undefined, () => asImage(Buffer.from(block.data, 'base64')));
+      return image ? [image] : text('[An image that is too large, or of a kind that models do not take.]');
+    }
+    case 'resource':
+      return text('text' in block.resource ? block.resource.text : `[Binary data: ${block.resource.uri}]`);
+    case 'resource_link':
+      return text(`${block.name}: ${block.uri}`);
+    default:
+      return text('[Audio, which is left out.]');
+  }
+}

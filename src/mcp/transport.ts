@@ -1,0 +1,64 @@
+import { spawn, type ChildProcessWithoutNullStreams } from 'node:child_process';
+import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
+import { StdioServerTransport } from '@modelcontextprotocol/sdk/server/stdio.js';
+import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js';
+import type { McpSettings } from '../config/schema.ts';
+
+const VARIABLE = /\$\{(\w+)(?::-([^}]*))?\}/g;
+
+/** Runs a program, and ends its whole process group when descriptor 3 closes, as it does however myco dies. */
+const TETHERED = `(trap '' TERM; read _ <&3; kill 0; sleep 1; kill -KILL 0) >/dev/null 2>&1 & exec "$@" 3<&-`;
+
+export interface Ground {
+  cwd: string;
+  /** It has no model keys, so no setting can name one. */
+  env: NodeJS.ProcessEnv;
+}
+
+export function transportFor(
+  settings: McpSettings,
+  { cwd, env }: Ground,
+  onStderr: (words: string) => void,
+): Transport {
+  const expand = (value: string): string =>
+    value.replace(VARIABLE, (_, name: string, fallback?: string) => {
+      const found = env[name] || fallback;
+      if (found === undefined) throw new Error(`$${name} is not set, or holds a model key`);
+      return found;
+    });
+  const expandAll = (table: Record<string, string>): Record<string, string> =>
+    Object.fromEntries(Object.entries(table).map(([name, value]) => [name, expand(value)]));
+
+  if (settings.url) {
+    const requestInit = { headers: expandAll(settings.headers), redirect: 'error' } as const;
+    return new StreamableHTTPClientTransport(new URL(expand(settings.url)), { requestInit });
+  }
+  const argv = [settings.command ?? '', ...settings.args].map(expand);
+  const child = spawn('sh', ['-c', TETHERED, 'sh', ...argv], {
+    cwd,
+    env: { ...env, ...expandAll(settings.env) },
+    detached: true,
+    stdio: ['pipe', 'pipe', 'pipe', 'pipe'],
+  });
+  child.stderr.on('data', (chunk: Buffer) => onStderr(chunk.toString()));
+  return new ChildTransport(child);
+}
+
+/** The SDK's transport for clients starts the process itself, and leaves its children behind. The one for servers takes any two streams. */
+class ChildTransport extends StdioServerTransport {
+  #isClosed = false;
+
+  constructor(private readonly child: ChildProcessWithoutNullStreams) {
+    super(child.stdout, child.stdin);
+    child.stdin.on('error', () => undefined);
+    child.on('exit', () => child.stdio[3]?.destroy());
+    for (const event of ['close', 'error']) child.on(event, () => void this.close());
+  }
+
+  override async close(): Promise<void> {
+    if (this.#isClosed) return;
+    this.#isClosed = true;
+    for (const stream of this.child.stdio) stream?.destroy();
+    await super.close();
+  }
+}

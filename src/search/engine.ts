@@ -1,0 +1,197 @@
+import { existsSync } from 'node:fs';
+import { posix, resolve } from 'node:path';
+import type { Config } from '../config/config.ts';
+import type { Locations } from '../config/locations.ts';
+import { MycoError } from '../core/errors.ts';
+import { fromHome, isUnder } from '../core/paths.ts';
+import { digestOf } from './digest.ts';
+import { hitSchema, type Findings, type SearchMode } from './findings.ts';
+import { searchFiles, searchSymbols, searchText } from './live/modes.ts';
+import { readFiles } from './live/read-files.ts';
+import type { Shell } from './live/shell.ts';
+import { shownFrom, targetOf, type Target } from './live/target.ts';
+import { Tree } from './live/tree.ts';
+import type { IndexSize, PassageHit, Report } from './protocol.ts';
+import { Roots } from './roots.ts';
+import { realPathOf, Scope } from './scope.ts';
+import { SearchProcess } from './search-process.ts';
+
+const MOST_PASSAGES = 10;
+/** Ranked for a confined searcher, so that enough are left when those that it may not read are gone. */
+const CANDIDATES = 200;
+
+export interface EngineParts {
+  config: Config;
+  locations: Locations;
+  program: string;
+  knowledge: () => Promise<string[]>;
+  onProgress: Report;
+}
+
+/** An agent, or the user. */
+export interface Searcher {
+  folder: string;
+  /** What `~` means to it. */
+  userHome: string;
+  shell: Shell;
+  isConfined: boolean;
+  /** How it registers a folder, as the end of a sentence. */
+  registersWith: string;
+  patienceMs?: number;
+  signal?: AbortSignal;
+}
+
+export interface Query {
+  query: string;
+  mode: SearchMode;
+  path?: string;
+}
+
+/** Every mode of search in one project, and its registered folders. */
+export class SearchEngine {
+  readonly #process: SearchProcess;
+  readonly #roots: Roots;
+
+  constructor(private readonly parts: EngineParts) {
+    const { config, locations, program, onProgress } = parts;
+    const { ignore, model_dir: named } = config.settings.search;
+    const modelDir = named && resolve(locations.project, fromHome(named, locations.userHome));
+    const setup = { home: locations.home, ignore, modelDir };
+    this.#process = new SearchProcess({ program, env: config.toolEnv, setup, onProgress });
+    this.#roots = new Roots(locations);
+  }
+
+  /** Paths inside the searcher's folder come back relative to it. */
+  async search(searcher: Searcher, request: Query): Promise<Findings> {
+    const { query, mode, path } = request;
+    if (mode === 'text' ? query === '' : mode !== 'files' && mode !== 'symbols' && query.trim() === '')
+      throw new MycoError('UsageInvalid', `The ${mode} mode needs a query.`, { hint: 'Say what to look for.' });
+    const shownTo = (folder: string, { hits, notes }: Findings): Findings => ({
+      hits: hits.map((hit) => ({ ...hit, path: shownFrom(folder, hit.path) })),
+      notes,
+    });
+    if (mode === 'indexed' || mode === 'semantic')
+      return shownTo(realPathOf(searcher.folder), await this.#rank(searcher, { ...request, mode }));
+
+    const target = await this.#targetOf(searcher, path);
+    const tree = new Tree(searcher.shell, target, { ignore: this.parts.config.settings.search.ignore });
+    const search = { text: searchText, files: searchFiles, symbols: searchSymbols }[mode];
+    return shownTo(target.folder, await search(tree, query, this.#process.api, searcher.signal));
+  }
+
+  folders({ folder }: Searcher): string[] {
+    return new Scope(this.parts.locations, folder).foldersOf(this.#roots.list());
+  }
+
+  /** Gives the registered folder that now covers the path, having indexed its text. */
+  async register(searcher: Searcher, path?: string): Promise<IndexSize & { folder: string }> {
+    const target = await this.#targetOf(searcher, path);
+    if (target.isFile)
+      throw new MycoError('UsageInvalid', `${target.path} is a file.`, { hint: 'Register its folder.' });
+    const folder = realPathOf(target.path);
+    this.#refuseIfBeyond(searcher, folder);
+    const own = new Scope(this.parts.locations, searcher.folder).ownCopyOf(folder);
+    const covering = this.folders(searcher).find((root) => isUnder(own, root)) ?? own;
+    // This comes first, since a folder that is too large to index would fail every later search.
+    const source = { path: covering, isKnowledge: false };
+    const size = await this.#process.api.index({ source, embeds: false }, searcher.signal);
+    this.#roots.add(folder);
+    return { folder: covering, ...size };
+  }
+
+  embed(folder: string): Promise<IndexSize> {
+    return this.#process.api.index({ source: { path: folder, isKnowledge: false }, embeds: true });
+  }
+
+  /** Drops the folders at or under a path, and gives them. */
+  async drop(searcher: Searcher, path?: string): Promise<string[]> {
+    const folder = realPathOf(absolute(searcher, path));
+    this.#refuseIfBeyond(searcher, folder);
+    const dropped = this.#roots.list().filter((root) => isUnder(root, folder));
+    if (dropped.length === 0) {
+      const around = this.#roots.list().find((root) => isUnder(folder, root));
+      throw new MycoError('UsageInvalid', `${folder} is not registered by itself.`, {
+        hint: around ? `Drop ${around}, or add to \`search.ignore\`.` : 'List the folders that are.',
+      });
+    }
+    for (const root of dropped) this.#roots.drop(root);
+    if (this.#process.isRunning) await this.#process.api.forget({ folder });
+    return dropped;
+  }
+
+  close(): Promise<void> {
+    return this.#process.close();
+  }
+
+  #targetOf(searcher: Searcher, path: string | undefined): Promise<Target> {
+    return targetOf(searcher.shell, searcher.folder, absolute(searcher, path));
+  }
+
+  /** Any other folder may have something hidden inside it, which the sandbox cannot be asked about. */
+  #refuseIfBeyond({ isConfined, folder: own }: Searcher, folder: string): void {
+    const { project, userHome } = this.parts.locations;
+    const isOwn = isUnder(folder, realPathOf(own)) || isUnder(folder, project);
+    if (!isConfined || (isOwn && !isUnder(realPathOf(userHome), folder))) return;
+    throw new MycoError('PermissionDenied', 'In a sandbox, you may register and drop only folders of the project.', {
+      hint: 'The user can do it with `myco index`.',
+    });
+  }
+
+  async #rank(searcher: Searcher, { query, mode, path }: Query & { mode: 'indexed' | 'semantic' }): Promise<Findings> {
+    const { locations, knowledge } = this.parts;
+    const { isConfined, registersWith, patienceMs, signal } = searcher;
+    const scope = new Scope(locations, searcher.folder);
+    const folders = scope.foldersOf(this.#roots.list());
+    const known = (await knowledge()).filter((each) => existsSync(each));
+    // A worktree lacks what git ignores, as memory may be.
+    const ownOrShared = (each: string): string => (existsSync(scope.ownCopyOf(each)) ? scope.ownCopyOf(each) : each);
+    const within = path === undefined ? '/' : realPathOf(ownOrShared(absolute(searcher, path)));
+    const sources = [
+      ...folders.map((folder) => ({ path: folder, isKnowledge: false })),
+      ...known.map((each) => ({ path: realPathOf(ownOrShared(each)), isKnowledge: true })),
+    ].filter((source) => isUnder(source.path, within) || isUnder(within, source.path));
+    if (sources.length === 0) {
+      const message = path === undefined ? 'No folder is registered.' : `${path} is not in a registered folder.`;
+      throw new MycoError('UsageInvalid', message, { hint: `Register one with ${registersWith}.` });
+    }
+
+    const except = scope.worktree && !isUnder(scope.worktree, locations.project) ? locations.project : undefined;
+    const limit = isConfined ? CANDIDATES : MOST_PASSAGES;
+    const ranked = await this.#process.api.rank({ mode, query, sources, within, except, limit, patienceMs }, signal);
+    const open = known.filter((each) => scope.isUsersOwn(each)).map(realPathOf);
+    const hits = isConfined ? await readableBy(searcher, ranked.hits, open) : ranked.hits;
+
+    const isCovered = (place: string): boolean => sources.some((source) => isUnder(place, source.path));
+    const notes = [
+      ranked.unembedded > 0 &&
+        `${ranked.unembedded} of ${ranked.passages} passages are not embedded yet, and were not searched. Ask again later, or use the indexed mode.`,
+      sources.every(({ isKnowledge }) => isKnowledge) &&
+        !isCovered(within) &&
+        `Only skills, instructions and memory were searched. Register a folder with ${registersWith}.`,
+    ];
+    return {
+      hits: hits.slice(0, MOST_PASSAGES).map((hit) => hitSchema.parse(hit)),
+      notes: notes.filter((note) => note !== false),
+    };
+  }
+}
+
+function absolute({ folder, userHome }: Searcher, path = '.'): string {
+  return posix.resolve(folder, fromHome(path, userHome));
+}
+
+/**
+ * The index is made outside any sandbox, so a passage is shown only if the searcher can itself read the same bytes.
+ * Going by the path would not do: a link can change, and a sandbox has a /tmp of its own.
+ */
+async function readableBy({ shell }: Searcher, hits: PassageHit[], open: string[]): Promise<PassageHit[]> {
+  const isOpen = (path: string): boolean => open.some((each) => isUnder(path, each));
+  const paths = [...new Set(hits.map(({ path }) => path))].filter((path) => !isOpen(path));
+  const digests = new Map<string, string>();
+  const readable = (): PassageHit[] => hits.filter(({ path, digest }) => isOpen(path) || digests.get(path) === digest);
+  for await (const files of readFiles(shell, paths)) {
+    for (const { path, text } of files) digests.set(path, digestOf(text));
+    if (readable().filter(({ path }) => !isOpen(path)).length >= MOST_PASSAGES) break;
+  }
+  return readable();
+}

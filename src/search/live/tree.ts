@@ -1,0 +1,129 @@
+import { posix } from 'node:path';
+import picomatch from 'picomatch';
+import { MycoError } from '../../core/errors.ts';
+import type { Hit } from '../findings.ts';
+import { MOST_BYTES, type Shell } from './shell.ts';
+import type { Target } from './target.ts';
+
+const LONGEST_LINE = 300;
+
+/** `head` ends a search that has printed enough. */
+const BOUNDED = 'limit=$1; shift; "$@" | head -c "$limit"';
+/** The first grep complains of a bad pattern just once. */
+const GREP = `grep -E -e "$1" /dev/null; [ $? = 2 ] || xargs -0 grep -snIHE $2 -e "$1" --`;
+
+/** Paths are absolute. */
+export interface Listing<Item> {
+  items: Item[];
+  isCut: boolean;
+}
+
+export interface Filter {
+  /** Globs, as in a .gitignore. */
+  ignore: string[];
+  /** Whether to take in what git ignores. */
+  isUnfiltered?: boolean;
+}
+
+/** The files under a target as they are now, by ripgrep, or where there is none by git, find and grep. */
+export class Tree {
+  /** Led by `./`, so that no program takes it for an option. */
+  readonly #start: string;
+
+  constructor(
+    readonly shell: Shell,
+    readonly target: Target,
+    private readonly filter: Filter,
+  ) {
+    this.#start = `./${posix.relative(target.base, target.path)}`;
+  }
+
+  async files(): Promise<Listing<string>> {
+    const { path, isFile, base, inGit, hasRipgrep } = this.target;
+    if (isFile) return { items: [path], isCut: false };
+    if (hasRipgrep) return this.#paths(this.#ripgrep('--files'));
+    const git = '--literal-pathspecs -c core.fsmonitor=false ls-files -z --cached --others --exclude-standard --';
+    const { items, isCut } = await this.#paths(
+      inGit && !this.filter.isUnfiltered
+        ? ['git', ...git.split(' '), this.#start]
+        : ['find', this.#start, '-type', 'f', '-print0'],
+    );
+    const isIgnored = ignoring(['.git', ...this.filter.ignore]);
+    return { items: items.filter((file) => !isIgnored(posix.relative(base, file))), isCut };
+  }
+
+  /** The lines that match a regular expression. One with no capitals ignores case. */
+  async lines(pattern: string, bytes: number): Promise<Listing<Hit>> {
+    const { base, hasRipgrep } = this.target;
+    if (!hasRipgrep) return this.#grep(pattern, bytes);
+    const layout = ['--line-number', '--with-filename', `--max-columns=${LONGEST_LINE}`, '--max-columns-preview'];
+    const { output, isCut } = await this.#run(this.#ripgrep(...layout, '--smart-case', '-e', pattern), bytes);
+    const items = [...output.matchAll(/^([^\0]+)\0(\d+):([^\n]*)\n/gm)].map(([, path = '', line, text = '']) => ({
+      path: posix.join(base, path),
+      line: Number(line),
+      text: text.trimEnd(),
+    }));
+    return { items, isCut };
+  }
+
+  /** The files that hold `text`, in any case. */
+  async filesWith(text: string, asWord: boolean): Promise<string[]> {
+    const flags = asWord ? '-liFw' : '-liF';
+    if (this.target.hasRipgrep) return (await this.#paths(this.#ripgrep(flags, '-e', text))).items;
+    const stdin = (await this.files()).items.join('\0');
+    const { output } = await this.#run(['xargs', '-0', 'grep', '-s', flags, '-e', text, '--'], MOST_BYTES, stdin);
+    return output.split('\n').slice(0, -1).sort();
+  }
+
+  async #grep(pattern: string, bytes: number): Promise<Listing<Hit>> {
+    const files = await this.files();
+    const argv = ['sh', '-c', GREP, 'sh', pattern, /\p{Lu}/u.test(pattern) ? '' : '-i'];
+    const { output, isCut } = await this.#run(argv, bytes, files.items.join('\0'));
+    const items = [...output.matchAll(/^([^\n]+?):(\d+):([^\n]*)\n/gm)].map(([, path = '', line, text = '']) => ({
+      path,
+      line: Number(line),
+      text: text.length > LONGEST_LINE ? `${text.slice(0, LONGEST_LINE)}…` : text.trimEnd(),
+    }));
+    return { items, isCut: isCut || files.isCut };
+  }
+
+  #ripgrep(...args: string[]): string[] {
+    const { ignore, isUnfiltered } = this.filter;
+    return [
+      ...'rg --no-config --no-messages --no-ignore-messages --hidden --null'.split(' '),
+      // Inside a repository, this flag would also apply the .gitignore files above it.
+      ...(this.target.inGit ? [] : ['--no-require-git']),
+      ...(isUnfiltered ? ['--no-ignore'] : []),
+      ...['.git', ...ignore].map((glob) => `--glob=!${glob}`),
+      ...args,
+      this.#start,
+    ];
+  }
+
+  async #paths(argv: string[]): Promise<Listing<string>> {
+    const { output, isCut } = await this.#run(argv, MOST_BYTES);
+    const names = output.split('\0').slice(0, -1);
+    return { items: names.map((name) => posix.join(this.target.base, name)).sort(), isCut };
+  }
+
+  async #run(argv: string[], bytes: number, stdin?: string): Promise<{ output: string; isCut: boolean }> {
+    const args = [String(bytes), ...argv];
+    const { stdout, stderr } = await this.shell({ script: BOUNDED, args, cwd: this.target.base, stdin });
+    if (stderr && !stdout) {
+      throw new MycoError('UsageInvalid', `The search failed: ${stderr.trim().slice(0, 1000)}`, {
+        hint: 'A text query is a regular expression: put a backslash before a bracket that is meant as itself.',
+      });
+    }
+    return { output: stdout, isCut: Buffer.byteLength(stdout) >= bytes };
+  }
+}
+
+/** As in a .gitignore, a glob with no inner slash matches at any depth, and one that matches a folder takes all in it. */
+function ignoring(globs: string[]): (path: string) => boolean {
+  const patterns = globs.flatMap((glob) => {
+    const bare = glob.replace(/\/$/, '');
+    const anchored = bare.includes('/') ? bare.replace(/^\//, '') : `**/${bare}`;
+    return [anchored, `${anchored}/**`];
+  });
+  return picomatch(patterns, { dot: true });
+}

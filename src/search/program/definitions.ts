@@ -1,0 +1,90 @@
+import { createRequire } from 'node:module';
+import { Language, Parser, type Node } from 'web-tree-sitter';
+import type { Hit } from '../findings.ts';
+import { languageOf, type SourceLanguage } from '../languages.ts';
+import type { FileText } from '../live/read-files.ts';
+
+const LONGEST_LINE = 160;
+const FUNCTION_VALUES = ['arrow_function', 'function_expression', 'generator_function'];
+/** A variable inside one of these is local. */
+const BLOCKS = ['statement_block', 'block', 'constructor_body', 'for_statement'];
+
+await Parser.init();
+const parser = new Parser();
+const grammars = new Map<string, Promise<Language>>();
+
+/** `name` is in lower case. With a dot, it is matched against the definitions around each one too. */
+export async function definitionsIn(files: FileText[], name: string): Promise<Hit[]> {
+  const found: Hit[][] = [];
+  for (const file of files) {
+    const language = languageOf(file.path);
+    if (!language) continue;
+    const grammar = await grammarOf(language);
+    const tree = parser.setLanguage(grammar).parse(file.text);
+    if (!tree) continue;
+    found.push(outlineOf(file, tree.rootNode, language));
+    tree.delete();
+  }
+  return found.flat().filter(({ name: whole = '' }) => {
+    const compared = name.includes('.') ? whole : whole.slice(whole.lastIndexOf('.') + 1);
+    return compared.toLowerCase().includes(name);
+  });
+}
+
+function grammarOf({ grammar }: SourceLanguage): Promise<Language> {
+  const file = `@vscode/tree-sitter-wasm/wasm/tree-sitter-${grammar}.wasm`;
+  const loaded = grammars.get(grammar) ?? Language.load(createRequire(import.meta.url).resolve(file));
+  grammars.set(grammar, loaded);
+  return loaded;
+}
+
+function outlineOf({ path, text }: FileText, root: Node, { kinds }: SourceLanguage): Hit[] {
+  const lines = text.split('\n');
+  const hits: Hit[] = [];
+  let around: { name: string; end: number }[] = [];
+  for (const node of root.descendantsOfType(Object.keys(kinds))) {
+    const kind = node.isNamed ? kindOf(node, kinds[node.type]) : undefined;
+    const named = kind && nameOf(node);
+    if (!named) continue;
+    around = around.filter(({ end }) => end > node.startIndex);
+    const receiver = node.childForFieldName('receiver')?.descendantsOfType('type_identifier')[0]?.text;
+    const parts = [around.at(-1)?.name ?? receiver, named.text.replaceAll('::', '.')];
+    const name = parts.filter(Boolean).join('.').slice(-LONGEST_LINE);
+    around.push({ name, end: node.endIndex });
+    const { row } = named.startPosition;
+    hits.push({ path, line: row + 1, kind, name, text: lines[row]?.trim().slice(0, LONGEST_LINE) });
+  }
+  return hits;
+}
+
+/** Undefined for a node that only looks like a definition. */
+function kindOf(node: Node, kind: string | undefined): string | undefined {
+  if (kind === 'variable' || kind === 'field') {
+    if (FUNCTION_VALUES.includes(node.childForFieldName('value')?.type ?? '')) return 'function';
+    return hasAncestor(node, BLOCKS) ? undefined : kind;
+  }
+  // In C, `struct point *p` has the same node as the definition of the struct.
+  if (node.type.endsWith('_specifier')) return node.childForFieldName('body') ? kind : undefined;
+  if (kind !== 'prototype') return kind;
+  return hasAncestor(node, ['function_definition', 'type_definition', 'parameter_list']) ? undefined : kind;
+}
+
+function nameOf(node: Node): Node | undefined {
+  const declarator = node.childForFieldName('declarator');
+  if (declarator) return innermost(declarator);
+  const fields = node.type === 'impl_item' ? ['type'] : ['name', 'property', 'left'];
+  const named = fields.map((field) => node.childForFieldName(field)).find(Boolean) ?? undefined;
+  if (named?.type === 'generic_type') return named.childForFieldName('type') ?? undefined;
+  return named && /pattern|^(attribute|subscript)$/.test(named.type) ? undefined : named;
+}
+
+/** C wraps a name in its pointers, brackets and parameters. */
+function innermost(node: Node): Node {
+  const inner = node.type.endsWith('_declarator') && (node.childForFieldName('declarator') ?? node.lastNamedChild);
+  return inner ? innermost(inner) : node;
+}
+
+function hasAncestor(node: Node, types: string[]): boolean {
+  for (let { parent } = node; parent; { parent } = parent) if (types.includes(parent.type)) return true;
+  return false;
+}

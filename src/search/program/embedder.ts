@@ -1,0 +1,95 @@
+import { readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { availableParallelism } from 'node:os';
+import { join } from 'node:path';
+import { Tokenizer } from '@huggingface/tokenizers';
+import type * as Runtime from 'onnxruntime-web';
+import * as z from 'zod';
+import manifest from '../../../package.json' with { type: 'json' };
+import { messageOf, MycoError, orElse } from '../../core/errors.ts';
+import { digestOf } from '../digest.ts';
+import type { Report, Setup } from '../protocol.ts';
+import { downloadModel, MODEL, MODEL_FILES } from './model-download.ts';
+import { DIMENSIONS, VectorCache } from './vector-cache.ts';
+
+const RUNTIME = 'onnxruntime-web';
+/** The most that the model was made to read. */
+const MOST_TOKENS = 256;
+/** The other half of the cores is for the agents' commands. */
+const THREADS = Math.max(1, Math.min(4, availableParallelism() >> 1));
+
+/** The package's own declarations do not resolve under Node's rules for ES modules. */
+const WordPieces = Tokenizer as new (tokenizer: object, config: object) => { encode(text: string): { ids: number[] } };
+
+/** all-MiniLM-L6-v2, in WebAssembly. */
+export class Embedder {
+  private constructor(
+    private readonly runtime: typeof Runtime,
+    private readonly session: Runtime.InferenceSession,
+    private readonly tokenizer: InstanceType<typeof WordPieces>,
+    readonly cache: VectorCache,
+  ) {}
+
+  static async load({ home, modelDir }: Setup, report: Report): Promise<Embedder> {
+    const runtime = await loadRuntime();
+    const folder = modelDir ?? join(home, 'search', 'models', MODEL);
+    if (!modelDir) await downloadModel(folder, process.env, report);
+    try {
+      const read = (name: string): Buffer => readFileSync(join(folder, name));
+      const json = (name: string): object => z.looseObject({}).parse(JSON.parse(read(name).toString()));
+      const tokenizer = new WordPieces(json(MODEL_FILES.tokenizer), json(MODEL_FILES.config));
+      const weights = read(MODEL_FILES.weights);
+      const cache = new VectorCache(join(home, 'search', 'vectors', digestOf(weights)));
+      return new Embedder(runtime, await runtime.InferenceSession.create(weights), tokenizer, cache);
+    } catch (cause) {
+      const hint = modelDir
+        ? `\`search.model_dir\` must hold ${Object.values(MODEL_FILES).join(', ')} of ${MODEL}. Without it, they are downloaded.`
+        : 'Delete that folder, and it is downloaded again.';
+      throw new MycoError('ConfigInvalid', `The model in ${folder} cannot be loaded: ${messageOf(cause)}.`, { hint });
+    }
+  }
+
+  /** It looks in the cache first, where another process may just have put it. */
+  async embedOnce(text: string): Promise<Float32Array> {
+    const cached = this.cache.get(text);
+    if (cached) return cached;
+    const vector = await this.embed(text);
+    this.cache.set(text, vector);
+    return vector;
+  }
+
+  /** The mean of the tokens' states, as a unit vector. */
+  async embed(text: string): Promise<Float32Array> {
+    // The model ignores case, so it would not see the words in a name such as `retryDelay`.
+    const { ids } = this.tokenizer.encode(text.replace(/(?<=[a-z])(?=[A-Z])|_/g, ' '));
+    // The last token marks the end.
+    if (ids.length > MOST_TOKENS) ids.splice(MOST_TOKENS - 1, ids.length - MOST_TOKENS);
+    const row = (values: number[]): Runtime.Tensor =>
+      new this.runtime.Tensor('int64', BigInt64Array.from(values, BigInt), [1, values.length]);
+    const { last_hidden_state: output } = await this.session.run({
+      input_ids: row(ids),
+      attention_mask: row(ids.map(() => 1)),
+      token_type_ids: row(ids.map(() => 0)),
+    });
+    const states = output?.data;
+    if (!(states instanceof Float32Array) || states.length !== ids.length * DIMENSIONS)
+      throw new MycoError('ConfigInvalid', `The model is not ${MODEL}.`, { hint: 'Check `search.model_dir`.' });
+    const sum = new Float32Array(DIMENSIONS);
+    states.forEach((value, index) => (sum[index % DIMENSIONS] = (sum[index % DIMENSIONS] ?? 0) + value));
+    const length = Math.hypot(...sum);
+    return sum.map((value) => value / length);
+  }
+}
+
+/** Node looks in the `node_modules` that holds myco, which is where npm puts other global packages too. */
+async function loadRuntime(): Promise<typeof Runtime> {
+  if (!orElse('', () => createRequire(import.meta.url).resolve(RUNTIME))) {
+    const command = `npm install --global --ignore-scripts ${RUNTIME}@${manifest.peerDependencies[RUNTIME]}`;
+    throw new MycoError('ConfigInvalid', `Semantic search needs ${RUNTIME}, which is not installed.`, {
+      hint: `Add it with \`${command}\`, leaving out --global if myco is installed in a project. The indexed mode works without it.`,
+    });
+  }
+  const runtime = await import('onnxruntime-web');
+  runtime.env.wasm.numThreads = THREADS;
+  return runtime;
+}

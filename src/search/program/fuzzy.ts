@@ -1,0 +1,13 @@
+import fuzzysort from 'fuzzysort';
+import picomatch from 'picomatch';
+
+/** A query with a `*` is a glob, which is what a model that writes one means. */
+export function matchPaths(query: string, paths: string[], limit: number): { paths: string[]; total: number } {
+  if (query.includes('*')) {
+    const matches = picomatch(query, { dot: true, basename: !query.includes('/') });
+    const matching = paths.filter((path) => matches(path));
+    return { paths: matching.slice(0, limit), total: matching.length };
+  }
+  const results = fuzzysort.go(query, paths, { limit, threshold: 0 });
+  return { paths: results.map(({ target }) => target), total: results.total };
+}

@@ -1,0 +1,102 @@
+import type { Config } from '../config/config.ts';
+import type { Locations } from '../config/locations.ts';
+import { asCallError, MycoError, type ErrorCode } from '../core/errors.ts';
+import { LOCAL } from '../hosts/machine.ts';
+import { SearchEngine, type Searcher } from '../search/engine.ts';
+import { findingsText } from '../search/findings.ts';
+import { argvOf, pathWithRipgrep, SEARCH_SECONDS, tookTooLong, type Shell } from '../search/live/shell.ts';
+import { inSteps, progressText } from '../search/progress.ts';
+import type { Stand } from '../supervisor/places.ts';
+import type { Answer } from '../tools/hands-contract.ts';
+import type { SearchRequest } from '../tools/search-contract.ts';
+import { SEARCH_PROGRAM } from './programs.ts';
+
+/** Then an agent is answered from what has been embedded so far. */
+const PATIENCE_MS = 30_000;
+/** Less work than this many bytes or passages is over before the user would wonder. */
+const WORTH_TELLING = 200;
+/** What the agent can act on, or pass on to the user. */
+const EXPECTED: ErrorCode[] = [
+  'UsageInvalid',
+  'ConfigInvalid',
+  'PermissionDenied',
+  'LimitReached',
+  'ToolExecutionFailed',
+];
+
+export interface SearchesParts {
+  config: Config;
+  locations: Locations;
+  say: (level: 'info' | 'warning', message: string) => void;
+  /** The files and folders of skills, instructions and memory, which are always indexed. Some may not exist yet. */
+  knowledge: () => Promise<string[]>;
+}
+
+/** Answers the `search` tool for every agent of a session. */
+export class Searches {
+  readonly #engine: SearchEngine;
+
+  constructor(private readonly parts: SearchesParts) {
+    const onProgress = inSteps(4, (progress) => {
+      if (progress.stage !== 'index' && progress.total >= WORTH_TELLING) parts.say('info', progressText(progress));
+    });
+    this.#engine = new SearchEngine({ ...parts, program: SEARCH_PROGRAM, onProgress });
+  }
+
+  async answer(stand: Stand, request: SearchRequest, signal?: AbortSignal): Promise<Answer> {
+    try {
+      refuseIfNotServed(stand, request);
+      return { words: await this.#wordsFor(await this.#searcherAt(stand, signal), request), isError: false };
+    } catch (thrown) {
+      const error = asCallError(thrown);
+      if (!EXPECTED.includes(error.code)) throw error;
+      return { words: `${error.message} ${error.hint}`, isError: true };
+    }
+  }
+
+  close(): Promise<void> {
+    return this.#engine.close();
+  }
+
+  async #wordsFor(searcher: Searcher, request: SearchRequest): Promise<string> {
+    const engine = this.#engine;
+    switch (request.index) {
+      case undefined:
+        return findingsText(await engine.search(searcher, request), request.outputBytes);
+      case 'add': {
+        const { folder, files } = await engine.register(searcher, request.path);
+        return `${folder} is registered. Files indexed: ${files}.`;
+      }
+      case 'drop':
+        return `Dropped ${(await engine.drop(searcher, request.path)).join(', ')}.`;
+      case 'list': {
+        const hits = engine.folders(searcher).map((path) => ({ path }));
+        return findingsText(
+          { hits, notes: ['Skills, instructions and memory are always indexed.'] },
+          request.outputBytes,
+        );
+      }
+    }
+  }
+
+  async #searcherAt({ machine, host, folder, isConfined }: Stand, signal?: AbortSignal): Promise<Searcher> {
+    const env = machine.name === LOCAL ? { PATH: await pathWithRipgrep(this.parts.config.toolEnv) } : undefined;
+    const shell: Shell = async (script) => {
+      const { cwd, stdin } = script;
+      const ended = await host.exec({ argv: argvOf(script), cwd, stdin, env, timeoutSeconds: SEARCH_SECONDS }, signal);
+      if (ended.ending === 'cancelled') throw new MycoError('Cancelled', 'The search was cancelled.');
+      if (ended.ending === 'timeout') throw tookTooLong();
+      return ended;
+    };
+    const { userHome } = await machine.layout();
+    const registersWith = '`index: "add"` and its `path`';
+    return { folder, userHome, shell, isConfined, registersWith, patienceMs: PATIENCE_MS, signal };
+  }
+}
+
+function refuseIfNotServed({ machine }: Stand, { mode, index }: SearchRequest): void {
+  if (machine.name === LOCAL || !(index || mode === 'indexed' || mode === 'semantic')) return;
+  throw new MycoError('UsageInvalid', `${machine.name} is a remote host, and has no indexed or semantic search.`, {
+    hint: 'Use the text, files or symbols mode there.',
+  });
+}

@@ -1,0 +1,69 @@
+import { loadConfig, type Config } from '../config/config.ts';
+import { isAdditive, isAtom } from '../config/layer.ts';
+import { locate } from '../config/locations.ts';
+import { leavesOf, valueAt, type Path } from '../config/tables.ts';
+import { setTrust, type Guarded } from '../config/trust.ts';
+import { redactor } from '../core/secrets.ts';
+import type { Surroundings } from './options.ts';
+
+export interface Setting {
+  key: string;
+  value: unknown;
+  /** `FILE:LINE`, a variable, or `default`. A list that layers add to has several. */
+  source: string;
+}
+
+export interface Configuration {
+  settings: Setting[];
+  /** The project's settings that are waiting for trust. */
+  ignored: Setting[];
+  warnings: string[];
+}
+
+export function describeConfig({ cwd = process.cwd(), env = process.env }: Surroundings = {}): Configuration {
+  const config = loadConfig(locate(cwd, env), env, {});
+  const sourceOf = (path: Path): string => {
+    const setters = config.sources.filter(({ layer }) => valueAt(layer, path) !== undefined);
+    return (isAdditive(path) ? setters : setters.slice(-1)).map(({ placeOf }) => placeOf(path)).join(', ') || 'default';
+  };
+  const moved = [...config.providers.values()].flatMap(({ name, baseUrl, movedBy }) =>
+    movedBy ? { key: `providers.${name}.base_url`, value: baseUrl, source: `$${movedBy}` } : [],
+  );
+  const settings = leavesOf(config.settings, isAtom).map((path) => {
+    const [key, value] = [path.join('.'), valueAt(config.settings, path)];
+    return { key, value: isAtom(path) ? withoutTokens(value) : value, source: sourceOf(path) };
+  });
+  const shown = [...settings.filter(({ key }) => !moved.some((other) => other.key === key)), ...moved];
+  return {
+    settings: shown.map((setting) => withoutKeys(setting, config)),
+    ignored: config.isTrusted ? [] : config.guarded.map((guarded) => withoutKeys(settingOf(guarded), config)),
+    warnings: config.warnings,
+  };
+}
+
+/** Accepts the project's settings as they are now, or with `revoke` no longer does. Returns them. */
+export function trustProject({
+  cwd = process.cwd(),
+  env = process.env,
+  revoke,
+}: Surroundings & { revoke?: boolean } = {}): Setting[] {
+  const locations = locate(cwd, env);
+  const config = loadConfig(locations, env, {});
+  setTrust(locations, revoke ? [] : config.guarded);
+  return config.guarded.map((guarded) => withoutKeys(settingOf(guarded), config));
+}
+
+function settingOf({ source, path, value }: Guarded): Setting {
+  return { key: path.join('.'), value, source: source.placeOf(path) };
+}
+
+function withoutKeys(setting: Setting, { secrets }: Config): Setting {
+  return { ...setting, value: JSON.parse(redactor(secrets)(JSON.stringify(setting.value))) };
+}
+
+/** A server's variables and headers often hold its token. */
+function withoutTokens(server: unknown): unknown {
+  const hidden = (table: string): Record<string, string> =>
+    Object.fromEntries(Object.keys(valueAt(server, [table]) ?? {}).map((name) => [name, '…']));
+  return Object.assign({}, server, { env: hidden('env'), headers: hidden('headers') });
+}

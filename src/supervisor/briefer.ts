@@ -1,0 +1,84 @@
+import { join } from 'node:path';
+import type { Locations } from '../config/locations.ts';
+import { briefingOf, type Briefing, type Heard, type Topic } from '../context/briefing.ts';
+import type { Memory } from '../context/memory.ts';
+import { waitAtMost } from '../core/abort.ts';
+import type { Fleet } from '../hosts/fleet.ts';
+import { LOCAL } from '../hosts/machine.ts';
+import { instructionIn, instructionsFor } from '../hosts/program/instructions.ts';
+import type { Instruction, InstructionQuery } from '../hosts/protocol.ts';
+import type { Hooks } from './hooks.ts';
+import { hostOf, placeOf, type Member } from './roster.ts';
+
+const LONGEST_BRIEFING = 32_000;
+/** In characters for each token of the window: about a sixth of it. */
+const SHARE_OF_WINDOW = 0.5;
+const REMOTE_PATIENCE_MS = 10_000;
+const IN_FOLDER = 'instructions of ./';
+
+export interface BrieferParts {
+  locations: Locations;
+  fleet: Fleet;
+  memory: Memory | undefined;
+  hooks: Hooks;
+  warnOnce: (message: string) => void;
+}
+
+/** Finds what an agent has yet to hear of instructions, memory and the session's start. */
+export class Briefer {
+  constructor(private readonly parts: BrieferParts) {}
+
+  /** `paths` are those that it has just touched. */
+  async brief(member: Member, heard: Heard, paths: string[]): Promise<Briefing> {
+    const { locations, memory, hooks, warnOnce } = this.parts;
+    const known = Object.keys(heard).flatMap((key) => (key.startsWith(IN_FOLDER) ? key.slice(IN_FOLDER.length) : []));
+    const instructions = await this.#instructions(member, { folder: placeOf(member).place.folder, paths, known });
+    if (!instructions) return { words: '', heard };
+    const ofUser = instructionIn(locations.home, '/');
+    const topics: Topic[] = [
+      ...(ofUser ? [topicOf({ ...ofUser, file: join('/', ofUser.file) }, 'instructions of the user')] : []),
+      ...instructions.map((each) => topicOf(each, IN_FOLDER + each.scope)),
+      // These are told once. To tell every agent of every new note would drown a large run.
+      ...once(
+        'notes',
+        'Notes from earlier sessions, which may be out of date',
+        memory?.digest() ?? '',
+        heard,
+        '`memory` reads the rest.',
+      ),
+      ...once('opening', 'From the hooks that ran as the session started', hooks.opening, heard, ''),
+    ];
+    const room = Math.min(LONGEST_BRIEFING, Math.floor((member.model?.contextWindow ?? Infinity) * SHARE_OF_WINDOW));
+    const { cut, ...briefing } = briefingOf(topics, heard, room);
+    for (const { title } of cut)
+      warnOnce(
+        `${title}: too long, so agents get only the start. All their instructions and notes must fit in ${room} characters.`,
+      );
+    return briefing;
+  }
+
+  /** Undefined while its host cannot be asked. */
+  async #instructions(member: Member, query: InstructionQuery): Promise<Instruction[] | undefined> {
+    const { fleet, locations } = this.parts;
+    const machine = fleet.machine(hostOf(member));
+    // Read here, so that the first request need not wait for the local host to start.
+    let found = machine.name === LOCAL ? instructionsFor(query) : undefined;
+    if (!found && !machine.isDown)
+      await waitAtMost(
+        REMOTE_PATIENCE_MS,
+        machine.whileUp(machine.host.instructions(query)).then((answer) => (found = answer)),
+      );
+    if (!found || !member.parent || found.some(({ scope }) => scope === '')) return found;
+    // A file that is not committed is in no worktree.
+    const uncommitted = instructionIn(locations.project, locations.project);
+    return uncommitted ? [uncommitted, ...found] : found;
+  }
+}
+
+function topicOf({ file, text, stamp }: Instruction, key: string): Topic {
+  return { key, stamp, text, title: `Instructions in ${file}`, whereIsTheRest: 'Read the file for the rest.' };
+}
+
+function once(key: string, title: string, text: string, heard: Heard, whereIsTheRest: string): Topic[] {
+  return key in heard || text ? [{ key, stamp: 'told', title, text, whereIsTheRest }] : [];
+}

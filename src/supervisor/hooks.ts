@@ -1,0 +1,106 @@
+import * as z from 'zod';
+import type { Hook, Settings } from '../config/schema.ts';
+import { shortened } from '../context/compaction.ts';
+import { matchesTool } from '../context/roles.ts';
+import { messageOf, orElse } from '../core/errors.ts';
+import type { Outcome } from '../core/outcome.ts';
+import { paragraphs } from '../core/prose.ts';
+import type { Redact } from '../core/secrets.ts';
+import type { Host } from '../hosts/protocol.ts';
+import type { RecordOf } from '../rollout/records.ts';
+import { hostOf, placeOf, type Member } from './roster.ts';
+
+const LONGEST_REASON = 4000;
+
+const blockSchema = z.object({ decision: z.literal('block'), reason: z.string().default('') });
+
+type Event = keyof Settings['hooks'];
+
+interface Verdict {
+  printed: string;
+  objection?: string;
+}
+
+export interface HookParts {
+  hooks: Settings['hooks'];
+  session: string;
+  project: string;
+  host: Host;
+  redact: Redact;
+  warn: (message: string) => void;
+}
+
+/** Runs the user's hooks. They have the user's own rights, so they start in the project, and never in a folder that a worker can write. */
+export class Hooks {
+  /** What those of the session's start printed. */
+  opening = '';
+  #background: Promise<unknown> = Promise.resolve();
+
+  constructor(private readonly parts: HookParts) {}
+
+  async sessionStarts(resumed: boolean, signal?: AbortSignal): Promise<void> {
+    const { printed, objection } = await this.#run('session_start', { resumed }, signal);
+    if (objection) this.parts.warn(objection);
+    this.opening = paragraphs(printed, objection);
+  }
+
+  /** Resolves with what a hook objects to, or null. */
+  async aboutTool(
+    event: 'before_tool' | 'after_tool',
+    member: Member,
+    call: { tool: string },
+    signal?: AbortSignal,
+  ): Promise<string | null> {
+    const applies = ({ tools = [] }: Hook): boolean => tools.some((pattern) => matchesTool(pattern, call.tool));
+    return (await this.#run(event, { ...whoIs(member), ...call }, signal, applies)).objection ?? null;
+  }
+
+  async agentEnds(member: Member, outcome: Outcome, signal?: AbortSignal): Promise<string | undefined> {
+    return (await this.#run('agent_end', { ...whoIs(member), ...outcome }, signal)).objection;
+  }
+
+  /** One at a time, and holding up nothing but the session's own end. */
+  taskEnded({ task, status, summary, commit, branch, error }: RecordOf<'task.ended'>): void {
+    this.#background = this.#background.then(async () => {
+      const { objection } = await this.#run('task_end', { task, status, summary, commit, branch, error });
+      if (objection) this.parts.warn(objection);
+    });
+  }
+
+  settled(): Promise<unknown> {
+    return this.#background;
+  }
+
+  /** In order, as far as the first that objects. One that cannot run objects, so that a broken guard lets nothing through. */
+  async #run(
+    event: Event,
+    facts: object,
+    signal?: AbortSignal,
+    applies: (hook: Hook) => boolean = () => true,
+  ): Promise<Verdict> {
+    const { hooks, session, project: cwd, host, redact } = this.parts;
+    let printed = '';
+    for (const { command, timeout_seconds: timeoutSeconds } of hooks[event].filter(applies)) {
+      const stdin = `${redact(JSON.stringify({ event, session, project: cwd, ...facts }))}\n`;
+      const objects = (how: string, reason = ''): Verdict => ({
+        printed,
+        objection: `The ${event} hook \`${command}\` ${how}${reason.trim() ? `: ${shortened(reason.trim(), LONGEST_REASON)}` : '.'}`,
+      });
+      const result = await host
+        .exec({ argv: ['sh', '-c', command], cwd, stdin, timeoutSeconds }, signal)
+        .catch(messageOf);
+      if (typeof result === 'string') return objects('could not run', result);
+      const { ending, exitCode, stdout, stderr } = result;
+      if (ending !== 'exited')
+        return objects(ending === 'timeout' ? `timed out after ${timeoutSeconds} s` : 'was interrupted');
+      const block = orElse(undefined, () => blockSchema.parse(JSON.parse(stdout)));
+      if (block || exitCode !== 0) return objects('objects', block?.reason ?? `${stderr}\n${stdout}`);
+      printed = paragraphs(printed, stdout.trim());
+    }
+    return { printed };
+  }
+}
+
+function whoIs(member: Member): object {
+  return { agent: member.address, role: member.role.name, host: hostOf(member), folder: placeOf(member).place.folder };
+}

@@ -1,0 +1,18 @@
+import { text } from '../core/messages.ts';
+import { hostInput } from './hands-contract.ts';
+import { searchInput } from './search-contract.ts';
+import { defineTool, onHost } from './tool.ts';
+
+export const search = defineTool({
+  name: 'search',
+  description:
+    'Search, skipping ignored files. text: regex. files: fuzzy path or glob. symbols: definitions by name; with no query, outlines path. ' +
+    'indexed (ranked words) and semantic (meaning) cover registered folders, skills, instructions and memory.',
+  input: searchInput.extend({ host: hostInput }),
+  action: ({ host, query, mode, path, index }) =>
+    onHost(host, [index ? `index ${index}` : `search ${mode}`, !index && query, path].filter(Boolean).join(' ')),
+  async run(input, { hands, limits: { outputBytes }, signal }) {
+    const { words, isError } = await hands.search({ ...input, outputBytes }, signal);
+    return { content: text(words), isError };
+  },
+});
