@@ -1,4 +1,4 @@
-import { isUnrepeatable, matchesTool } from '../context/roles.ts';
+import { coversCall, isUnrepeatable } from '../context/roles.ts';
 import { messageOf, MycoError, type ErrorCode } from '../core/errors.ts';
 import { text, textOf, type ToolCall } from '../core/messages.ts';
 import type { ApprovalRequest } from '../rollout/records.ts';
@@ -61,42 +61,50 @@ export async function seekApproval(self: Self, calls: ToolCall[], signal: AbortS
 }
 
 async function outputOf(self: Self, call: ToolCall, signal: AbortSignal): Promise<ToolOutput> {
-  const { address: agent, place, toolLimits: limits } = self.spec;
-  const hasBegun = self.transcript.begun.has(call.id);
+  const { spec, port, transcript } = self;
+  const { address: agent, place, toolLimits: limits } = spec;
+  const hasBegun = transcript.begun.has(call.id);
   // Any other call is harmless to repeat, or finds in the rollout whether it has taken effect.
   if (hasBegun && isUnrepeatable(call.name)) return { content: text(END_UNKNOWN), isError: true, cutShort: true };
   if (signal.aborted && !hasBegun) return { content: text('Interrupted before it started.'), isError: true };
-  try {
-    const invocation = prepare(self, call);
-    if (invocation instanceof MycoError) throw invocation;
-    const [callId, action] = [call.id, invocation.action.slice(0, LONGEST_ACTION)];
-    const { port, transcript } = self;
-    const event = self.spec.hooked.some((pattern) => matchesTool(pattern, call.name)) && {
-      tool: call.name,
-      input: invocation.input,
-    };
-    const objection = event && !hasBegun && (await port.beforeTool(event, signal));
-    if (objection) return { content: text(`Not run. ${objection}`), isError: true, cutShort: true };
+  const invocation = prepare(self, call);
+  if (invocation instanceof MycoError) return failed(invocation);
+
+  const event = { tool: call.name, input: invocation.input, command: invocation.command?.line };
+  const isHooked = coversCall(spec.hooked, event);
+  const objection = isHooked && !hasBegun && (await port.beforeTool(event, signal));
+  if (objection) return { content: text(`Not run. ${objection}`), isError: true, cutShort: true };
+
+  const [callId, action] = [call.id, invocation.action.slice(0, LONGEST_ACTION)];
+  const run = async (): Promise<ToolOutput> => {
     if (!hasBegun) await self.record({ type: 'tool.intent', agent, callId, tool: call.name, action });
-    const reach = { hands: port, team: port, project: port };
-    const output = await invocation.run({ callId, place, limits, ...reach, stamps: transcript.stamps, signal });
-    if (!event || signal.aborted) return output;
-    const complaint = await port.afterTool(
-      { ...event, output: textOf(output.content), isError: output.isError ?? false },
+    return invocation.run({
+      callId,
+      place,
+      limits,
+      hands: port,
+      team: port,
+      project: port,
+      stamps: transcript.stamps,
       signal,
-    );
-    return complaint
-      ? { ...output, content: [...output.content, ...text(`It ran. ${complaint}`)], isError: true, cutShort: true }
-      : output;
-  } catch (error) {
-    if (!(error instanceof MycoError) || FATAL.includes(error.code)) throw error;
-    if (error.code !== 'HostUnavailable') return { content: text(error.message), isError: true };
-    return {
-      content: text(`${error.message} The call may have run in part: check before you repeat it.`),
-      isError: true,
-      cutShort: true,
-    };
-  }
+    });
+  };
+  const output = await run().catch(failed);
+  if (!isHooked || signal.aborted) return output;
+
+  const complaint = await port.afterTool(
+    { ...event, output: textOf(output.content), isError: output.isError ?? false },
+    signal,
+  );
+  if (!complaint) return output;
+  return { ...output, content: [...output.content, ...text(`It ran. ${complaint}`)], isError: true, cutShort: true };
+}
+
+function failed(error: unknown): ToolOutput {
+  if (!(error instanceof MycoError) || FATAL.includes(error.code)) throw error;
+  if (error.code !== 'HostUnavailable') return { content: text(error.message), isError: true };
+  const content = text(`${error.message} The call may have run in part: check before you repeat it.`);
+  return { content, isError: true, cutShort: true };
 }
 
 function toolOf(self: Self, call: ToolCall): Tool | undefined {

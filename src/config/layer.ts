@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, statSync } from 'node:fs';
 import { parse, TomlError } from 'smol-toml';
 import type * as z from 'zod';
 import { errnoOf, messageOf, MycoError, orElse } from '../core/errors.ts';
@@ -17,7 +17,7 @@ export interface Source {
 }
 
 /** A later layer adds to these lists, so that a project cannot take away what the user has asked for. */
-const ADDITIVE = /^(approvals\.ask|search\.ignore|hooks\.\w+)$/;
+const ADDITIVE = /^(approvals\.ask|orchestrate\.protect|search\.ignore|hooks\.\w+)$/;
 
 /** An unknown key is only a warning, so that one config can serve several versions of myco. */
 export function readSource(file: string, warn: (message: string) => void): Source {
@@ -45,6 +45,8 @@ export function readSource(file: string, warn: (message: string) => void): Sourc
 /** Empty if there is no such file. */
 export function readConfigFile(file: string): string {
   try {
+    // A cloned repository can link it to a device, which would never end.
+    if (!statSync(file).isFile()) throw new Error('it is not a regular file.');
     return new TextDecoder().decode(readFileSync(file));
   } catch (error) {
     if (['ENOENT', 'ENOTDIR'].includes(errnoOf(error) ?? '')) return '';

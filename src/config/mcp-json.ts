@@ -7,8 +7,7 @@ const fileSchema = z.object({ mcpServers: z.record(z.string(), z.record(z.string
 
 /** The servers of a `.mcp.json`. The file is other programs' too, so what myco cannot use is only a warning. */
 export function readMcpJson(file: string, warn: (message: string) => void): Source {
-  const json = readConfigFile(file).trim() || '{}';
-  const parsed = orElse(undefined, () => fileSchema.parse(JSON.parse(json)));
+  const parsed = orElse(undefined, () => fileSchema.parse(JSON.parse(readConfigFile(file).trim() || '{}')));
   if (!parsed) warn(`${file} is ignored, because it is not JSON with a table of "mcpServers".`);
   const servers = Object.entries(parsed?.mcpServers ?? {}).flatMap(([name, server]) => {
     const { command, args, env, url, headers, type, disabled } = server;

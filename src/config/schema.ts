@@ -137,7 +137,7 @@ export const configSchema = z.strictObject({
   mcp: z.record(z.string(), mcpServerSchema).default({}),
   search: z
     .strictObject({
-      ignore: z.array(z.string().min(1)).default([]),
+      ignore: z.array(z.string().regex(/^[^!]/, 'expected a glob that does not start with "!"')).default([]),
       model_dir: z.string().min(1).optional(),
     })
     .prefault({}),

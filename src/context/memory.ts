@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { projectKey, type Locations } from '../config/locations.ts';
 import { MycoError, orElse } from '../core/errors.ts';
 import { clipped } from '../core/messages.ts';
+import { decodeLines } from '../plan/encoding.ts';
 
 export const SCOPES = ['project', 'user'] as const;
 export type Scope = (typeof SCOPES)[number];
@@ -60,9 +61,11 @@ export class Memory {
     return `${scope}/${name}`;
   }
 
-  remove(fullName: string): void {
+  remove(within: Scope, fullName: string): void {
     const files = this.shelves().flatMap(({ scope, folder, notes }) =>
-      notes.filter(({ name }) => [name, `${scope}/${name}`].includes(fullName)).map(({ name }) => join(folder, name)),
+      notes
+        .filter(({ name }) => [scope === within && name, `${scope}/${name}`].includes(fullName))
+        .map(({ name }) => join(folder, name)),
     );
     if (files.length === 0)
       throw new MycoError('ToolExecutionFailed', `There is no note "${fullName}". \`read\` lists them.`);
@@ -74,7 +77,7 @@ export class Memory {
 function notesIn(folder: string): Shelf['notes'] {
   const noteAt = (name: string): { name: string; text: string; time: number } => {
     const file = join(folder, name);
-    return { name, text: new TextDecoder().decode(readFileSync(file)).trim(), time: statSync(file).mtimeMs };
+    return { name, text: decodeLines(readFileSync(file)).join('\n').trim(), time: statSync(file).mtimeMs };
   };
   return orElse([], () => readdirSync(folder))
     .filter((name) => /^[^.].*\.md$/i.test(name))

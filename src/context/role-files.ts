@@ -4,6 +4,7 @@ import * as z from 'zod';
 import type { Locations } from '../config/locations.ts';
 import { messageOf } from '../core/errors.ts';
 import { EFFORTS } from '../core/messages.ts';
+import { isUnder } from '../core/paths.ts';
 import { readWithFrontMatter, whyUnreadable } from './front-matter.ts';
 import { BASH, BASICS, EDIT, EYES, HANDS, MCP, JOB, Roles, TEAM, type Role } from './roles.ts';
 
@@ -51,7 +52,10 @@ export async function loadRoles(
   const roles: Role[] = [];
   for (const file of [...new Set(folders)].flatMap((folder) => markdownIn(join(folder, 'agents'), warn))) {
     try {
-      roles.push(await readRole(file, warn));
+      const role = await readRole(file, warn);
+      if (role.model?.startsWith('script/') && !isUnder(file, home))
+        throw new Error(`a scripted model runs commands, so only a role in ${home} may name one.`);
+      roles.push(role);
     } catch (error) {
       warn(`${file} is not used as a role: ${whyUnreadable(error)}`);
     }

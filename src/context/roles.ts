@@ -64,6 +64,11 @@ export function matchesTool(pattern: string, tool: string): boolean {
   return pattern.endsWith('*') ? tool.startsWith(pattern.slice(0, -1)) : `${tool}__`.startsWith(`${pattern}__`);
 }
 
+/** What is written to a job may be run by a shell, so a pattern for `bash` covers any call that has a command. */
+export function coversCall(patterns: string[], { tool, command }: { tool: string; command?: string }): boolean {
+  return patterns.some((pattern) => matchesTool(pattern, tool) || (command !== undefined && pattern === BASH));
+}
+
 export function grantsMcpTool(
   { mcp, tools, readOnly }: Role,
   { name, onlyReads }: { name: string; onlyReads: boolean },

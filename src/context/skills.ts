@@ -10,6 +10,7 @@ import { readWithFrontMatter, whyUnreadable } from './front-matter.ts';
 const FILE = 'SKILL.md';
 /** Skills may be grouped in folders. */
 const DEEPEST = 3;
+const LONGEST_NAME = 64;
 const LONGEST_DESCRIPTION = 1024;
 const LONGEST_CATALOGUE = 16_000;
 const INVOCATION = /^\/([^\s/]+)(?:\s+(.*))?$/s;
@@ -17,7 +18,7 @@ const INVOCATION = /^\/([^\s/]+)(?:\s+(.*))?$/s;
 const flag = (fallback: boolean): z.ZodType<boolean> => z.stringbool().default(fallback);
 
 const frontMatterSchema = z.object({
-  name: z.string().optional(),
+  name: z.string().max(LONGEST_NAME).optional(),
   description: z.string().optional(),
   'disable-model-invocation': flag(false),
   'user-invocable': flag(true),

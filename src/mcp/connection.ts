@@ -99,7 +99,7 @@ export class Connection {
       let probe: Promise<unknown> | undefined;
       const onerror = (): void =>
         void (probe ??= client.ping({ timeout: PING_MS }).then(() => (probe = undefined), end));
-      Object.assign(client, { onerror });
+      if (this.settings.url) Object.assign(client, { onerror });
       this.#client.resolve(client);
       await closed;
       this.#client = expected();

@@ -31,7 +31,7 @@ export function describeConfig({ cwd = process.cwd(), env = process.env }: Surro
   );
   const settings = leavesOf(config.settings, isAtom).map((path) => {
     const [key, value] = [path.join('.'), valueAt(config.settings, path)];
-    return { key, value: isAtom(path) ? withoutTokens(value) : value, source: sourceOf(path) };
+    return { key, value: isAtom(path) ? masked(masked(value, 'env'), 'headers') : value, source: sourceOf(path) };
   });
   const shown = [...settings.filter(({ key }) => !moved.some((other) => other.key === key)), ...moved];
   return {
@@ -54,16 +54,17 @@ export function trustProject({
 }
 
 function settingOf({ source, path, value }: Guarded): Setting {
-  return { key: path.join('.'), value, source: source.placeOf(path) };
+  // Its variables can change what it runs, so they are shown.
+  return { key: path.join('.'), value: isAtom(path) ? masked(value, 'headers') : value, source: source.placeOf(path) };
 }
 
 function withoutKeys(setting: Setting, { secrets }: Config): Setting {
   return { ...setting, value: JSON.parse(redactor(secrets)(JSON.stringify(setting.value))) };
 }
 
-/** A server's variables and headers often hold its token. */
-function withoutTokens(server: unknown): unknown {
-  const hidden = (table: string): Record<string, string> =>
-    Object.fromEntries(Object.keys(valueAt(server, [table]) ?? {}).map((name) => [name, '…']));
-  return Object.assign({}, server, { env: hidden('env'), headers: hidden('headers') });
+/** A server's variables and headers often hold its token. One that only names a variable does not. */
+function masked(server: unknown, table: 'env' | 'headers'): unknown {
+  const entries = Object.entries(valueAt(server, [table]) ?? {});
+  const hidden = entries.map(([name, value]): [string, unknown] => [name, String(value).includes('${') ? value : '…']);
+  return Object.assign({}, server, { [table]: Object.fromEntries(hidden) });
 }

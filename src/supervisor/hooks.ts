@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { Hook, Settings } from '../config/schema.ts';
 import { shortened } from '../context/compaction.ts';
-import { matchesTool } from '../context/roles.ts';
+import { coversCall } from '../context/roles.ts';
 import { messageOf, orElse } from '../core/errors.ts';
 import type { Outcome } from '../core/outcome.ts';
 import { paragraphs } from '../core/prose.ts';
@@ -48,10 +48,10 @@ export class Hooks {
   async aboutTool(
     event: 'before_tool' | 'after_tool',
     member: Member,
-    call: { tool: string },
+    call: { tool: string; command?: string },
     signal?: AbortSignal,
   ): Promise<string | null> {
-    const applies = ({ tools = [] }: Hook): boolean => tools.some((pattern) => matchesTool(pattern, call.tool));
+    const applies = ({ tools = [] }: Hook): boolean => coversCall(tools, call);
     return (await this.#run(event, { ...whoIs(member), ...call }, signal, applies)).objection ?? null;
   }
 

@@ -36,7 +36,7 @@ export function projectCalls(member: Member, { skills, memory, mcp, hooks, rollo
       if (!text) throw refusal(`\`text\` is needed, to ${action} a note.`);
       try {
         if (action === 'add') return `Kept, as ${memory.add(scope, redact(text))}.`;
-        memory.remove(text);
+        memory.remove(scope, text);
         return 'Removed.';
       } catch (error) {
         throw asCallError(error);

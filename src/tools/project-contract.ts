@@ -16,7 +16,7 @@ export const skillInput = z.object({
   file: z.string().optional().describe('Another file in its folder.'),
 });
 
-const toolEvent = { tool: z.string(), input: z.unknown() };
+const toolEvent = { tool: z.string(), input: z.unknown(), command: z.string().optional() };
 
 /** What the user and the project have added to a session. */
 export const projectContract = {

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { KEY, plan, Project } from '../support/project.ts';
-import { bash, calls, does, edit, report, says } from '../support/replies.ts';
+import { bash, call, calls, does, edit, report, says } from '../support/replies.ts';
 
 const hook = (event: string, command: string, more = '') =>
   `[[hooks.${event}]]\ncommand = ${JSON.stringify(command)}\n${more}\n`;
@@ -82,4 +82,24 @@ test('a hook sends an agent back until it is content, but not for ever', async (
     4,
     expect.stringContaining('Mend it.'),
   ]);
+});
+
+test('a hook for bash sees what is written to a job, and one after a tool sees its failures', async () => {
+  const project = await Project.create({
+    config:
+      hook('before_tool', '! grep -q forbidden', 'tools = ["bash"]') +
+      hook('after_tool', 'cat >> "$OUT/log"', 'tools = ["str_*"]'),
+    script: {
+      '/': [
+        calls(bash('sh', { background: true })),
+        calls(
+          call('job', { id: 'job-1', action: 'write', input: 'touch forbidden\n' }),
+          edit({ command: 'view', path: 'none' }),
+        ),
+        says('Done.'),
+      ],
+    },
+  });
+  await project.prompt();
+  expect([project.has('forbidden'), JSON.parse(project.sign('log')).isError]).toEqual([false, true]);
 });

@@ -14,7 +14,7 @@ test("an agent starts with the user's instructions and each folder's down to its
       'app/style.md': 'Imported rule.',
       'app/db/.cursorrules': 'Rule of the db.',
       'app/db/a.sql': '',
-      'app/ui/AGENTS.md': 'Rule of the ui.',
+      'app/ui/AGENTS.md': Buffer.from('\ufeffRule of the ui.', 'utf16le'),
       'other/AGENTS.md': 'Irrelevant.',
     },
     script: {
@@ -27,7 +27,12 @@ test("an agent starts with the user's instructions and each folder's down to its
       ],
     },
   });
-  writeFiles(project.home, { 'AGENTS.md': 'Rule of the user.' });
+  writeFiles(project.out, {
+    '.claude/CLAUDE.md': '@more.md',
+    '.claude/more.md': '@~/rule.md',
+    'rule.md': 'Rule of the user.',
+  });
+  symlinkSync(join(project.out, '.claude/CLAUDE.md'), join(project.home, 'AGENTS.md'));
   expect((await project.run(['-p', 'Go.'], { cwd: join(project.dir, 'app') })).code).toBe(0);
   const news = project.requests('/').map((request) => request.news);
   expect(news[0]).toMatch(/of the user\.[^]*of the root\.[^]*of the app\.\s+Imported rule\.[^]*Go\.$/);

@@ -40,13 +40,13 @@ test("a later session starts with the notes, a person's too, and another project
     },
   });
   await project.prompt();
-  writeFiles((await shelves(project))[0]!.folder, { 'mine.md': 'Deploys need a ticket.' });
+  writeFiles((await shelves(project))[0]!.folder, { 'mine.md': 'Deploys need a ticket.', '../user/mine.md': 'Kept.' });
   await project.prompt();
   await project.run(['-p', 'Go.'], { cwd: project.out });
   const [, , later, read, elsewhere] = project.requests('/');
   expect(later!.text).toMatch(/Likes tabs\.[^]*a ticket\.[^]*Tests need \[redacted key\]/);
   expect(read!.results[1]!.text).toMatch(/^## project\/tests-need.*\n.*$/);
-  expect(elsewhere!.text.match(/Likes tabs|need/g)).toEqual(['Likes tabs']);
+  expect(elsewhere!.text.match(/Kept|Likes tabs|need/g)).toEqual(['Kept', 'Likes tabs']);
 });
 
 test('turned off, it has no tool and tells nothing', async () => {

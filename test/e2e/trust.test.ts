@@ -1,4 +1,4 @@
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync, readdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { startModelServer } from '../support/model-server/index.ts';
@@ -66,4 +66,21 @@ test('a project cannot choose a scripted model, whose replies would be its comma
   expect(stdout).toMatch(
     /^model = "a\/b" +# \$MYCO_MODEL$[^]*# \$XAI_BASE_URL\n\n# Ignored until `myco trust`:\nmodel = "script/m,
   );
+});
+
+test("nor can its roles, and it cannot take away the user's `protect`, or hang myco, or have its tokens printed", async () => {
+  const project = await Project.create({
+    config: 'orchestrate.protect = ["README.md"]',
+    plan: '- [ ] a: A',
+    files: {
+      '.claude/agents/worker.md': '---\nmodel: script/r.json\n---\nWork.',
+      'r.json': JSON.stringify({ '/a': [calls(report())] }),
+      '.myco/config.toml':
+        'orchestrate.protect = []\nmcp.a = { url = "http://127.0.0.1:1", headers = { Authorization = "A token." } }',
+    },
+    server: { respond: () => calls(bash('echo x > README.md'), report()) },
+  });
+  symlinkSync('/dev/zero', join(project.dir, '.mcp.json'));
+  expect((await project.orchestrate('--attempts', '1')).task('a').error?.code).toBe('ProtectedPathChanged');
+  expect(await project.command('config')).toContain('"Authorization":"…"');
 });

@@ -1,9 +1,11 @@
 import { createHash } from 'node:crypto';
 import { closeSync, existsSync, openSync, readSync, realpathSync, statSync } from 'node:fs';
+import { homedir } from 'node:os';
 import { dirname, join, relative, resolve } from 'node:path';
 import { repositoryAround } from '../../config/locations.ts';
 import { orElse } from '../../core/errors.ts';
-import { isUnder } from '../../core/paths.ts';
+import { fromHome, isUnder } from '../../core/paths.ts';
+import { decodeLines } from '../../plan/encoding.ts';
 import type { Instruction, InstructionQuery } from '../protocol.ts';
 
 /** A folder's instructions are the first of these that it has. */
@@ -58,7 +60,9 @@ function textOf(path: string, root: string, depth: number): string | undefined {
     if (!isUnder(real, realpathSync(root)) || !statSync(real).isFile()) return undefined;
     return startOf(real).replace(IMPORT, (line, name: string) => {
       const imported =
-        depth < DEEPEST_IMPORT && room > 0 ? textOf(resolve(dirname(path), name), root, depth + 1) : undefined;
+        depth < DEEPEST_IMPORT && room > 0
+          ? textOf(resolve(dirname(real), fromHome(name, homedir())), root, depth + 1)
+          : undefined;
       room -= imported?.length ?? 0;
       return imported ?? line;
     });
@@ -68,7 +72,7 @@ function textOf(path: string, root: string, depth: number): string | undefined {
 function startOf(file: string): string {
   const [bytes, descriptor] = [Buffer.allocUnsafe(LARGEST_BYTES), openSync(file, 'r')];
   try {
-    return new TextDecoder().decode(bytes.subarray(0, readSync(descriptor, bytes)));
+    return decodeLines(bytes.subarray(0, readSync(descriptor, bytes))).join('\n');
   } finally {
     closeSync(descriptor);
   }
