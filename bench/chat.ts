@@ -3,7 +3,8 @@ import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Reply, SeenRequest } from '../test/support/model-server/index.ts';
 import { bash, calls, edit, says, spawn, wait } from '../test/support/replies.ts';
-import { MYCO, onStage, type Stage } from './stage.ts';
+import { MYCO } from './contenders.ts';
+import { onStage, type Stage } from './stage.ts';
 
 /* What a long session and a large tree do to the terminal UI. */
 

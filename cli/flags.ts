@@ -1,5 +1,6 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { EFFORTS, MycoError, type SessionOptions } from '../src/index.ts';
+import { MycoError, type SessionOptions } from '../src/index.ts';
+import { EFFORTS } from '../src/internal.ts';
 
 export type AgentFlags = Pick<SessionOptions, 'model' | 'effort' | 'budget' | 'sandbox'> & { json?: boolean };
 
@@ -10,7 +11,7 @@ export function withAgentFlags(command: Command): Command {
   return command
     .option('--model <provider/id>', 'the model (default: as before, from the config, or from the keys that are set)')
     .addOption(new Option('--effort <level>', 'how hard it thinks (default: high)').choices(EFFORTS))
-    .option('--budget <usd>', 'the most that the whole session may spend', dollars)
+    .option('--budget <usd>', 'the most that the whole session may spend', parseDollars)
     .addOption(
       new Option('--sandbox <mode>', 'auto: confine children where that can be done; on: every agent').choices([
         'auto',
@@ -45,7 +46,7 @@ export function positiveInteger(value: string): number {
   throw new InvalidArgumentError('It must be a whole number, 1 or more.');
 }
 
-function dollars(value: string): number {
+function parseDollars(value: string): number {
   const usd = Number(/^\$?(\d*\.?\d+(?:e-?\d+)?)$/.exec(value)?.[1]);
   if (usd > 0) return usd;
   throw new InvalidArgumentError('It must be an amount of US dollars above zero, such as 5 or 0.50.');

@@ -1,4 +1,5 @@
-import type { CheckReport, Report, TaskReport } from '../src/index.ts';
+import type { Report } from '../src/index.ts';
+import type { CheckReport, TaskReport } from '../src/internal.ts';
 
 /* What the report says in the same words on a terminal and on a page. */
 
@@ -24,7 +25,7 @@ export function outcomeOf({ status, seconds }: TaskReport, session: Report['stat
 export function changesOf({ diffstat, seconds }: TaskReport): string {
   if (!diffstat) return seconds === null ? '' : 'unknown';
   const { files, insertions, deletions } = diffstat;
-  return files === 0 ? 'none' : `${count(files, 'file')} +${insertions} -${deletions}`;
+  return files === 0 ? 'none' : `${plural(files, 'file')} +${insertions} -${deletions}`;
 }
 
 /** Why "done" may mean less than it seems to. */
@@ -32,6 +33,6 @@ export function caveatsOf({ empty, gated, seconds }: TaskReport): string[] {
   return [...(empty ? ['changed nothing'] : []), ...(gated || seconds === null ? [] : ['no gate'])];
 }
 
-export function count(number: number, noun: string): string {
+export function plural(number: number, noun: string): string {
   return `${number} ${noun}${number === 1 ? '' : 's'}`;
 }

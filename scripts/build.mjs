@@ -4,6 +4,25 @@ import { build } from 'esbuild';
 
 const root = new URL('..', import.meta.url);
 const manifest = JSON.parse(await readFile(new URL('package.json', root), 'utf8'));
+// zod is installed only for the library's types.
+const { zod: _, ...installed } = manifest.dependencies;
+
+/** To import one of Node's own modules is to load every part that it would have left for later. This reads only those that are used. */
+const lazyBuiltins = {
+  name: 'lazy-builtins',
+  setup({ onResolve, onLoad }) {
+    onResolve({ filter: /^node:/ }, ({ path, kind }) =>
+      kind === 'import-statement' ? { path, namespace: 'builtin' } : undefined,
+    );
+    onLoad({ filter: /./, namespace: 'builtin' }, async ({ path }) => {
+      const names = Object.keys(await import(path)).filter((name) => /^(?!default$)\w+$/.test(name));
+      const exports = names.map(
+        (name) => `const _${name} = /* @__PURE__ */ (() => all.${name})(); export { _${name} as ${name} };`,
+      );
+      return { contents: [`const all = require('${path}'); export default all;`, ...exports].join('\n') };
+    });
+  },
+};
 
 const common = {
   absWorkingDir: fileURLToPath(root),
@@ -26,12 +45,18 @@ await Promise.all([
   // Split, so that each command loads only its own part. piscina starts threads from its own files, so it stays outside.
   build({
     ...common,
-    entryPoints: { myco: 'cli/main.ts', shard: 'src/supervisor/shard.ts', search: 'src/search/program/main.ts' },
+    entryPoints: {
+      myco: 'cli/bin.ts',
+      index: 'src/index.ts',
+      shard: 'src/supervisor/shard.ts',
+      search: 'src/search/program/main.ts',
+    },
     splitting: true,
+    plugins: [lazyBuiltins],
     // So do the packages with binaries of their own. ssh2 does without its native parts.
-    external: [...Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies }), 'cpu-features', '*.node'],
+    external: [...Object.keys({ ...installed, ...manifest.peerDependencies }), 'cpu-features', '*.node'],
     define: { __dirname: 'import.meta.dirname' },
   }),
   // One file with no dependencies, so that it starts quickly and runs wherever Node does.
-  build({ ...common, entryPoints: { host: 'src/hosts/program/main.ts' } }),
+  build({ ...common, plugins: [lazyBuiltins], entryPoints: { host: 'src/hosts/program/main.ts' } }),
 ]);

@@ -7,3 +7,8 @@ if (!existsSync(new URL('../node_modules/esbuild', import.meta.url))) {
   execFileSync('npm', ['ci', '--global=false', '--ignore-scripts', '--include=dev'], { stdio: ['ignore', 2, 2] });
 }
 await import('./build.mjs');
+execFileSync(
+  'node_modules/.bin/tsc',
+  ['--noEmit', 'false', '--declaration', '--emitDeclarationOnly', '--rootDir', '.', '--outDir', 'dist/types'],
+  { stdio: ['ignore', 2, 2] },
+);

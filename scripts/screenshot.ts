@@ -1,5 +1,6 @@
 import { writeFileSync } from 'node:fs';
-import { MYCO, onStage } from '../bench/stage.ts';
+import { MYCO } from '../bench/contenders.ts';
+import { onStage } from '../bench/stage.ts';
 import { bash, calls, edit, follow, never, says, spawn, type Script } from '../test/support/replies.ts';
 import { svgOf } from './terminal-svg.ts';
 

@@ -1,4 +1,5 @@
-import { EFFORTS, forkSession, listHosts, listSessions, MycoError } from '../../src/index.ts';
+import { forkSession, listSessions, MycoError } from '../../src/index.ts';
+import { EFFORTS, listHosts } from '../../src/internal.ts';
 import { hostLines } from '../commands/hosts.ts';
 import { localTime, sessionTable } from '../commands/sessions.ts';
 import { columns, oneLine } from '../tui/text.ts';

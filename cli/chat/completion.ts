@@ -1,6 +1,6 @@
 import type { AutocompleteItem, AutocompleteProvider } from '@earendil-works/pi-tui';
 import fuzzysort from 'fuzzysort';
-import { EFFORTS, type Composer } from '../../src/index.ts';
+import { EFFORTS, type Composer } from '../../src/internal.ts';
 import { oneLine, printable } from '../tui/text.ts';
 import { COMMANDS } from './commands.ts';
 

@@ -1,4 +1,4 @@
-import { textOf, type Draft, type Glance, type ToolCall } from '../../src/index.ts';
+import { textOf, type Draft, type Glance, type ToolCall } from '../../src/internal.ts';
 import { count } from '../tui/figures.ts';
 import { oneLine } from '../tui/text.ts';
 import { callLines } from './calls.ts';

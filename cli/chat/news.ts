@@ -1,5 +1,6 @@
 import { wrapTextWithAnsi } from '@earendil-works/pi-tui';
-import type { ErrorInfo, Glance, MycoError } from '../../src/index.ts';
+import type { ErrorInfo, MycoError } from '../../src/index.ts';
+import type { Glance } from '../../src/internal.ts';
 import { explain } from '../output.ts';
 import { approvalLines } from '../tui/approvals.ts';
 import { lineFor } from '../tui/event-lines.ts';

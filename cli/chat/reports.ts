@@ -1,4 +1,5 @@
-import type { Glance, Tree } from '../../src/index.ts';
+import type { Tree } from '../../src/index.ts';
+import type { Glance } from '../../src/internal.ts';
 import { budgetNote, cost, count, tokens } from '../tui/figures.ts';
 import { columns, oneLine } from '../tui/text.ts';
 import { paint } from './style.ts';

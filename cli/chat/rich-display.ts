@@ -96,20 +96,15 @@ export class RichDisplay implements Display {
 
   #onKey(key: string): void {
     const { view } = this;
-    const attempt = (action: Promise<unknown>): void =>
-      void action.then(
-        () => view.hurry(),
-        (error: unknown) => view.complain(error),
-      );
-    if (matchesKey(key, 'ctrl+z')) attempt(this.#suspend());
+    if (matchesKey(key, 'ctrl+z')) view.attempt(this.#suspend());
     else if (this.#pane) this.#pane.onKey(key);
-    else if (matchesKey(key, 'ctrl+t')) attempt(this.showTree());
-    else if (matchesKey(key, 'ctrl+o')) attempt(this.#answer());
+    else if (matchesKey(key, 'ctrl+t')) view.attempt(this.showTree());
+    else if (matchesKey(key, 'ctrl+o')) view.attempt(this.#answer());
     else if (matchesKey(key, 'ctrl+c')) this.#onInterrupt();
     else if (matchesKey(key, 'ctrl+d') && !this.#editor.getText())
       this.#leave(!view.glance.agent.isAtWork && view.glance.othersAtWork === 0);
     else if (!matchesKey(key, 'escape') || this.#editor.isShowingAutocomplete()) this.#editor.handleInput(key);
-    else if (!stopTurn(view) && view.focus !== '/') attempt(view.stepInto('/'));
+    else if (!stopTurn(view) && view.focus !== '/') view.attempt(view.stepInto('/'));
     this.refresh();
   }
 

@@ -1,6 +1,7 @@
 import { homedir } from 'node:os';
 import manifest from '../../package.json' with { type: 'json' };
-import { findSession, MycoError, openComposer, type ChatOptions, type Run } from '../../src/index.ts';
+import { findSession, MycoError, type Run } from '../../src/index.ts';
+import { openComposer, type ChatOptions } from '../../src/internal.ts';
 import { exitCodeOfRun } from '../exit-codes.ts';
 import { printAside } from '../output.ts';
 import { isInteractive, oneLine } from '../tui/text.ts';

@@ -1,5 +1,6 @@
 import { visibleWidth } from '@earendil-works/pi-tui';
-import type { AgentView, Glance, Usage } from '../../src/index.ts';
+import type { AgentView, Usage } from '../../src/index.ts';
+import type { Glance } from '../../src/internal.ts';
 import { cost, count, duration, tokens } from '../tui/figures.ts';
 import { columns, oneLine } from '../tui/text.ts';
 import { STATE_STYLES } from '../tui/tree-table.ts';

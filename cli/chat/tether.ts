@@ -1,4 +1,5 @@
-import { findSession, startChat, type ChatOptions, type Connection, type Result } from '../../src/index.ts';
+import { findSession, type Result } from '../../src/index.ts';
+import { startChat, type ChatOptions, type Connection } from '../../src/internal.ts';
 
 /** The live session that the screen shows. */
 export interface Tether {

@@ -82,21 +82,17 @@ export class TreePane implements Pane {
     const step = steps.find(([names]) => is(...names))?.[1];
     const { view } = this;
     const [agent, wasDoomed] = [this.#selected, this.#doomed === this.#selected];
-    const attempt = (action: Promise<unknown>): void =>
-      void action.then(
-        () => view.hurry(),
-        (error: unknown) => view.complain(error),
-      );
     this.#doomed = undefined;
 
     if (step !== undefined)
       this.#selected =
         this.#rows[Math.max(0, Math.min(this.#index + step, this.#rows.length - 1))]?.agent.path ?? agent;
-    else if (is('i')) attempt(view.tether.control.interrupt({ agent }));
-    else if (is('p')) attempt(view.tether.control.pause({ agent, paused: !this.#rows[this.#index]?.agent.isPaused }));
-    else if (is('x') && wasDoomed) attempt(cancel(view, agent));
+    else if (is('i')) view.attempt(view.tether.control.interrupt({ agent }));
+    else if (is('p'))
+      view.attempt(view.tether.control.pause({ agent, paused: !this.#rows[this.#index]?.agent.isPaused }));
+    else if (is('x') && wasDoomed) view.attempt(cancel(view, agent));
     else if (is('x')) this.#doomed = agent;
-    else if (is('enter')) attempt(view.stepInto(agent).finally(() => this.#close()));
+    else if (is('enter')) view.attempt(view.stepInto(agent).finally(() => this.#close()));
     else if (isEscape(key) || is('ctrl+t', 'q')) this.#close();
   }
 

@@ -1,12 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import {
-  MycoError,
-  type ChatOptions,
-  type Composer,
-  type Connection,
-  type Glance,
-  type Usage,
-} from '../../src/index.ts';
+import { MycoError, type Usage } from '../../src/index.ts';
+import type { ChatOptions, Composer, Connection, Glance } from '../../src/internal.ts';
 import { oneLine } from '../tui/text.ts';
 import { Feed } from './feed.ts';
 import { errorLines } from './news.ts';
@@ -167,6 +161,14 @@ export class View {
     if (lines.length === 0) return;
     this.display.print(['', ...lines]);
     this.#lastWasTerse = false;
+  }
+
+  /** For what a key sets off, which nothing waits for. */
+  attempt(action: Promise<unknown>): void {
+    action.then(
+      () => this.hurry(),
+      (error: unknown) => this.complain(error),
+    );
   }
 
   complain(error: unknown): void {

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { clean, type CleanOptions } from '../../src/index.ts';
+import { clean, type CleanOptions } from '../../src/internal.ts';
 import { paint, print, printAside, printJson } from '../output.ts';
 import { oneLine } from '../tui/text.ts';
 

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { describeConfig, trustProject, type Setting } from '../../src/index.ts';
+import { describeConfig, trustProject, type Setting } from '../../src/internal.ts';
 import { print, printAside, printJson } from '../output.ts';
 import { printable } from '../tui/text.ts';
 

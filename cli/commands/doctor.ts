@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { diagnose, type Finding } from '../../src/index.ts';
+import { diagnose, type Finding } from '../../src/internal.ts';
 import { print, printJson } from '../output.ts';
 import { columns, oneLine, painter, type Style } from '../tui/text.ts';
 

@@ -6,7 +6,7 @@ import { resume, withResumeFlags, type ResumeFlags } from './resume.ts';
 
 type Flags = ResumeFlags & { at?: number };
 
-const ONLY_FOR_A_RUN = ['model', 'effort', 'budget', 'jobs'] as const;
+const ONLY_FOR_A_RUN = ['model', 'effort', 'budget', 'jobs', 'sandbox'] as const;
 
 export function addFork(program: Command): void {
   withResumeFlags(program.command('fork'))

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { serveHost } from '../../src/index.ts';
+import { serveHost } from '../../src/internal.ts';
 
 export function addHost(program: Command): void {
   program

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { listHosts, type HostView } from '../../src/index.ts';
+import { listHosts, type HostView } from '../../src/internal.ts';
 import { withSessionFlags, type SessionFlags } from '../flags.ts';
 import { print, printJson } from '../output.ts';
 import { columns, oneLine } from '../tui/text.ts';

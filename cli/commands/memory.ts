@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { readMemory } from '../../src/index.ts';
+import { readMemory } from '../../src/internal.ts';
 import { print, printJson } from '../output.ts';
 import { printable } from '../tui/text.ts';
 

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { startDraft } from '../../src/index.ts';
+import { startDraft } from '../../src/internal.ts';
 import { withAgentFlags, type AgentFlags } from '../flags.ts';
 import { follow } from '../follow.ts';
 

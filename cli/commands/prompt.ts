@@ -1,7 +1,8 @@
 import { fstatSync } from 'node:fs';
 import { text } from 'node:stream/consumers';
 import type { Command } from 'commander';
-import { MycoError, openComposer, startPrompt } from '../../src/index.ts';
+import { MycoError, startPrompt } from '../../src/index.ts';
+import { openComposer } from '../../src/internal.ts';
 import { withAgentFlags, type AgentFlags } from '../flags.ts';
 import { follow } from '../follow.ts';
 import { printAside } from '../output.ts';

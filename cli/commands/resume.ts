@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
-import { findSession, openComposer, resumeSession, type ResumeOptions } from '../../src/index.ts';
+import { findSession, resumeSession, type ResumeOptions } from '../../src/index.ts';
+import { openComposer } from '../../src/internal.ts';
 import { flagsFor, positiveInteger, withAgentFlags, type AgentFlags } from '../flags.ts';
 import { follow } from '../follow.ts';
 import { hasTerminal } from '../tui/text.ts';

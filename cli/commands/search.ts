@@ -10,7 +10,7 @@ import {
   SEARCH_MODES,
   type SearchMode,
   type SearchProgress,
-} from '../../src/index.ts';
+} from '../../src/internal.ts';
 import { explain, paint, print, printAside, printJson } from '../output.ts';
 import { isInteractive, oneLine, printable } from '../tui/text.ts';
 

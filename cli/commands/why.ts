@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
-import { explainLine, MycoError, type LineQuery } from '../../src/index.ts';
+import { MycoError } from '../../src/index.ts';
+import { explainLine, type LineQuery } from '../../src/internal.ts';
 import { print, printJson } from '../output.ts';
 import { provenanceText } from '../tui/provenance.ts';
 import { painter } from '../tui/text.ts';

@@ -1,4 +1,4 @@
-import type { CheckReport } from '../../src/index.ts';
+import type { CheckReport } from '../../src/internal.ts';
 import { STAGES } from '../report-wording.ts';
 import { duration } from '../tui/figures.ts';
 import { markup, type Markup } from './markup.ts';

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
-import type { Report, TaskReport } from '../../src/index.ts';
+import type { Report } from '../../src/index.ts';
+import type { TaskReport } from '../../src/internal.ts';
 import { selectedTasks } from '../report-wording.ts';
 import { cost, duration, tokens } from '../tui/figures.ts';
 import { checkList } from './checks.ts';

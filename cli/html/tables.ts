@@ -1,5 +1,6 @@
 import { posix } from 'node:path';
-import { dollars, type Report, type Step, type TaskReport, type Usage } from '../../src/index.ts';
+import type { Report, Usage } from '../../src/index.ts';
+import { dollars, type Step, type TaskReport } from '../../src/internal.ts';
 import { caveatsOf, changesOf, outcomeOf } from '../report-wording.ts';
 import { cost, duration, tokens } from '../tui/figures.ts';
 import { markup, type Markup } from './markup.ts';

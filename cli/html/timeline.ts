@@ -1,4 +1,5 @@
-import type { Activity, AgentReport, CheckReport, Report, Span } from '../../src/index.ts';
+import type { Report } from '../../src/index.ts';
+import type { Activity, AgentReport, CheckReport, Span } from '../../src/internal.ts';
 import { duration } from '../tui/figures.ts';
 import { markup, type Markup } from './markup.ts';
 

@@ -1,4 +1,5 @@
-import { textOf, type SessionEvent } from '../../src/index.ts';
+import type { SessionEvent } from '../../src/index.ts';
+import { textOf } from '../../src/internal.ts';
 import { paint } from '../output.ts';
 import { approvalLines } from './approvals.ts';
 import { duration } from './figures.ts';

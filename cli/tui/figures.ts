@@ -1,4 +1,5 @@
-import { dollars, type Result, type Usage } from '../../src/index.ts';
+import type { Result, Usage } from '../../src/index.ts';
+import { dollars } from '../../src/internal.ts';
 
 export function duration(seconds: number): string {
   if (seconds < 59.95) return `${seconds.toFixed(1)}s`;

@@ -1,5 +1,5 @@
 import type { PlanPreview } from '../../src/index.ts';
-import { count } from '../report-wording.ts';
+import { plural } from '../report-wording.ts';
 import { columns, oneLine } from './text.ts';
 
 type Task = PlanPreview['tasks'][number];
@@ -57,7 +57,7 @@ function countsOf(tasks: Task[]): string {
   const counts = new Map([['to run', 0]]);
   for (const state of tasks.map(stateOf)) counts.set(state, (counts.get(state) ?? 0) + 1);
   const parts = [...counts].map(([state, number]) => `${number} ${state}`);
-  return `${count(tasks.length, 'task')}: ${parts.join(', ')}`;
+  return `${plural(tasks.length, 'task')}: ${parts.join(', ')}`;
 }
 
 function listOf(ids: string[]): string {

@@ -1,5 +1,5 @@
-import type { Author, Provenance } from '../../src/index.ts';
-import { count, STAGES } from '../report-wording.ts';
+import type { Author, Provenance } from '../../src/internal.ts';
+import { plural, STAGES } from '../report-wording.ts';
 import { duration } from './figures.ts';
 import { oneLine, printable, type Paint } from './text.ts';
 
@@ -39,7 +39,7 @@ function fieldsOf(told: Told): [label: string, words: string | null][] {
   const { task, title, session, attempts, run, agent, editor, steering, summary } = told;
   return [
     ['Task', `${task}: ${title}`],
-    ['Session', `${session}, ${count(attempts, 'attempt')}`],
+    ['Session', `${session}, ${plural(attempts, 'attempt')}`],
     ['Commit', commitOf(told)],
     ['Agent', run === null ? nameOf(agent) : `None: the task ran \`${run}\``],
     ['Brief', agent.brief],

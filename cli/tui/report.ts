@@ -1,5 +1,6 @@
-import type { Report, TaskReport } from '../../src/index.ts';
-import { caveatsOf, changesOf, count, outcomeOf, selectedTasks, type Outcome } from '../report-wording.ts';
+import type { Report } from '../../src/index.ts';
+import type { TaskReport } from '../../src/internal.ts';
+import { caveatsOf, changesOf, plural, outcomeOf, selectedTasks, type Outcome } from '../report-wording.ts';
 import { cost, duration, tokens } from './figures.ts';
 import { columns, oneLine, type Paint, type Style } from './text.ts';
 
@@ -20,7 +21,7 @@ export function reportText(report: Report, paint: Paint): string {
   const { session, status, title, forkOf, seconds, agents, usage, text, error } = report;
   const tasks = selectedTasks(report.tasks);
   const heading = `Session ${session} (${status}${forkOf ? `, a fork of ${forkOf}` : ''}): ${title}`;
-  const totals = `${duration(seconds)}, ${count(agents.length, 'agent')}, ${tokens(usage)} tokens, cost ${cost(usage)}.`;
+  const totals = `${duration(seconds)}, ${plural(agents.length, 'agent')}, ${tokens(usage)} tokens, cost ${cost(usage)}.`;
   const closing = [text, error?.message ?? '', criticalPath(report)].map((words) => oneLine(words, LONGEST_SENTENCE));
   return [
     [paint('bold', oneLine(heading))],

@@ -1,4 +1,5 @@
-import { textOf, type SessionEvent } from '../../src/index.ts';
+import type { SessionEvent } from '../../src/index.ts';
+import { textOf } from '../../src/internal.ts';
 import { explain } from '../output.ts';
 import { duration } from './figures.ts';
 import { printable, type Paint, type Style } from './text.ts';

@@ -1,5 +1,6 @@
 import stringWidth from 'string-width';
-import type { AgentView, HostView, Tree } from '../../src/index.ts';
+import type { AgentView, Tree } from '../../src/index.ts';
+import type { HostView } from '../../src/internal.ts';
 import { approvalLines } from './approvals.ts';
 import { budgetNote, cost, duration, tokens } from './figures.ts';
 import { columns, oneLine, type Paint, type Style } from './text.ts';

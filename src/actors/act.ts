@@ -8,6 +8,8 @@ import type { Deed } from './machine.ts';
 import type { Self } from './self.ts';
 
 const LONGEST_ACTION = 200;
+/** A larger one would hold up the main thread. */
+const LARGEST_GROUP = 25;
 const END_UNKNOWN = 'Interrupted by a crash, so how it ended is not known. Check what it did before you repeat it.';
 
 /** These mean that myco is broken, not the call, so they end the agent. */
@@ -15,13 +17,19 @@ const FATAL: ErrorCode[] = ['Internal', 'RolloutUnwritable'];
 
 /** Runs the calls of one reply at once, except that each waits for the ordered ones before it, such as edits. */
 export async function act(self: Self, calls: ToolCall[], signal: AbortSignal): Promise<Deed> {
-  const resting = calls.filter((call) => toolOf(self, call)?.pace === 'resting');
+  const paceOf = (call: ToolCall): Tool['pace'] | undefined => toolOf(self, call)?.pace;
+  const resting = calls.filter((call) => paceOf(call) === 'resting');
   let ordered: Promise<unknown> = Promise.resolve();
+  let group: Promise<unknown>[] = [];
   const running = calls
-    .filter((call) => !resting.includes(call))
+    .filter((call) => paceOf(call) !== 'resting')
     .map((call) => {
+      const pace = paceOf(call);
+      if (group.length === LARGEST_GROUP || (group.length > 0 && pace !== 'grouped'))
+        [ordered, group] = [Promise.all(group), []];
       const result = ordered.then(() => perform(self, call, signal));
-      if (toolOf(self, call)?.pace === 'ordered') ordered = result;
+      if (pace === 'ordered') ordered = result;
+      if (pace === 'grouped') group.push(result);
       return result;
     });
   await Promise.all(running);

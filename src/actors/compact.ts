@@ -1,14 +1,7 @@
-import {
-  askForSummary,
-  carriedOver,
-  opening,
-  ordersThatFit,
-  passageOf,
-  shortened,
-  SUMMARISER,
-} from '../context/compaction.ts';
+import { askForSummary, carriedOver, opening, ordersThatFit, passageOf, SUMMARISER } from '../context/compaction.ts';
 import { MycoError } from '../core/errors.ts';
 import { text, textOf, type Message } from '../core/messages.ts';
+import { shortened } from '../core/prose.ts';
 import { effortFor } from '../models/resolve.ts';
 import { tokensOf } from '../models/tokens.ts';
 import { mostInputTokens } from '../models/worst-case.ts';

@@ -40,8 +40,10 @@ export interface AgentSpec {
 
 /** All that an agent can do besides calling its model: direct calls on the main thread, messages on a shard. */
 export const portContract = {
-  /** Resolves once the entry is durable, with the entry as it was recorded. */
-  record: { params: agentEntrySchema, result: agentEntrySchema },
+  /** Resolves once it is safe to act on the entry, with null, or if a key was taken out of it, with what was recorded. */
+  record: { params: agentEntrySchema, result: agentEntrySchema.nullable() },
+  /** For an entry that nothing waits on. If it cannot be recorded, neither can the next one that matters. */
+  note: { params: agentEntrySchema, result: z.void() },
   /** Resolves when the agent may work, or when the call is cancelled. */
   takeSlot: { params: z.void(), result: z.void() },
   giveUpSlot: { params: z.void(), result: z.void() },

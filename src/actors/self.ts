@@ -35,12 +35,11 @@ export class Self {
   }
 
   async record(entry: AgentEntry): Promise<void> {
-    this.transcript.apply(await this.port.record(entry));
+    this.transcript.apply((await this.port.record(entry)) ?? entry);
   }
 
-  /** For an entry that nothing waits on. If it cannot be recorded, neither can the next one that matters. */
   note(entry: AgentEntry): void {
-    this.port.record(entry).catch(() => undefined);
+    this.port.note(entry).catch(() => undefined);
   }
 
   answer(call: ToolCall, output: ToolOutput): Promise<void> {

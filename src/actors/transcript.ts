@@ -22,6 +22,7 @@ export class Transcript {
   /** How much of it a model has counted the tokens of. */
   counted: (Counted & { model: string }) | undefined;
   #replyAt = -1;
+  #positions = new Map<string, number>();
   #results: EntryOf<'tool.result'>[] = [];
   #earlierReport: Outcome | undefined;
 
@@ -63,6 +64,7 @@ export class Transcript {
         this.messages.push({ role: 'assistant', model: entry.model, parts: entry.parts, stop: entry.stop });
         this.#count(entry);
         this.calls = callsOf(entry);
+        this.#positions = new Map(this.calls.map(({ id }, index) => [id, index]));
         this.begun.clear();
         this.#answered.clear();
         this.#earlierReport = this.report;
@@ -92,9 +94,12 @@ export class Transcript {
 
   /** Results are recorded as calls finish, but some servers pair them with the calls by position. */
   #addResult(result: Extract<Message, { role: 'tool' }>): void {
-    const position = this.calls.findIndex(({ id }) => id === result.callId);
-    const ahead = this.calls.slice(0, position).filter(({ id }) => this.#answered.has(id));
-    this.messages.splice(this.#replyAt + 1 + ahead.length, 0, result);
+    const positionOf = (callId: string): number => this.#positions.get(callId) ?? -1;
+    const before = this.messages.findLastIndex(
+      (message, index) =>
+        index <= this.#replyAt || (message.role === 'tool' && positionOf(message.callId) < positionOf(result.callId)),
+    );
+    this.messages.splice(before + 1, 0, result);
     this.#answered.add(result.callId);
   }
 }

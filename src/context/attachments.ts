@@ -1,10 +1,11 @@
 import { existsSync } from 'node:fs';
 import { readFile, stat } from 'node:fs/promises';
 import { resolve } from 'node:path';
+import { isBinary } from '../core/encoding.ts';
 import { messageOf, MycoError } from '../core/errors.ts';
+import { asImage } from '../core/images.ts';
 import type { Content } from '../core/messages.ts';
 import { fromHome } from '../core/paths.ts';
-import { asImage, isBinary } from '../hosts/program/views.ts';
 import { filesUnder } from './project-files.ts';
 
 const LARGEST_TEXT_BYTES = 256 * 1024;
@@ -55,7 +56,7 @@ async function partsFor(name: string, { cwd, userHome, env }: Whereabouts, signa
     return [labelled(name, [...files.slice(0, MOST_LISTED), ...rest].join('\n'))];
   }
   if (!stats.isFile()) throw new Error('it is not a regular file');
-  if (stats.size > LARGEST_SOURCE_BYTES) throw tooLarge(stats.size);
+  if (stats.size > LARGEST_SOURCE_BYTES) throw new Error(`it is over ${LARGEST_SOURCE_BYTES / 1024 / 1024} MB`);
   return partsOf(name, await readFile(path));
 }
 

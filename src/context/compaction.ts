@@ -1,5 +1,5 @@
 import { clipped, text, textOf, type Content, type Message } from '../core/messages.ts';
-import { paragraphs } from '../core/prose.ts';
+import { paragraphs, shortened } from '../core/prose.ts';
 
 /* All the words of a compaction: what the summariser is given, and what the agent starts again from. */
 
@@ -90,11 +90,4 @@ export function opening(orders: string[], hasDropped: boolean, summary: string, 
     situation,
     'Carry on from there. Do not redo what is done.',
   );
-}
-
-/** Both ends, since the end of some output is what says how it went. */
-export function shortened(words: string, longest: number): string {
-  if (words.length <= longest) return words;
-  const half = Math.floor(longest / 2);
-  return `${words.slice(0, half)}\n[${words.length - 2 * half} characters are left out]\n${words.slice(-half)}`;
 }

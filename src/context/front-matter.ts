@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import * as z from 'zod';
 import { describeIssues, messageOf } from '../core/errors.ts';
-import { decodeLines } from '../plan/encoding.ts';
+import { decodeLines } from '../core/encoding.ts';
 
 /** A Markdown file that was written for any agent. Every value of its front matter is read as text. */
 export async function readWithFrontMatter<Fields>(

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { projectKey, type Locations } from '../config/locations.ts';
 import { MycoError, orElse } from '../core/errors.ts';
 import { clipped } from '../core/messages.ts';
-import { decodeLines } from '../plan/encoding.ts';
+import { decodeLines } from '../core/encoding.ts';
 
 export const SCOPES = ['project', 'user'] as const;
 export type Scope = (typeof SCOPES)[number];

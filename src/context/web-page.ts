@@ -1,9 +1,9 @@
 import { convert } from 'html-to-text';
 import { EnvHttpProxyAgent, fetch } from 'undici';
-import { messageOf } from '../core/errors.ts';
+import { messageOf, rootCause } from '../core/errors.ts';
+import { isLoopback } from '../core/loopback.ts';
 
 const TIMEOUT_MS = 20_000;
-const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 
 const AS_READ = {
   wordwrap: false,
@@ -15,10 +15,10 @@ const AS_READ = {
 
 /** What is at a URL, with HTML turned into the text that a reader sees. */
 export async function download(url: string, mostBytes: number, stop?: AbortSignal): Promise<Buffer> {
-  const dispatcher = LOOPBACK.test(new URL(url).hostname) ? undefined : new EnvHttpProxyAgent();
+  const dispatcher = isLoopback(url) ? undefined : new EnvHttpProxyAgent();
   const signal = AbortSignal.any([AbortSignal.timeout(TIMEOUT_MS), ...(stop ? [stop] : [])]);
   const response = await fetch(url, { dispatcher, signal }).catch((error: Error) => {
-    throw new Error(messageOf(error.cause ?? error) || 'it cannot be reached');
+    throw new Error(messageOf(rootCause(error)) || 'it cannot be reached');
   });
   if (!response.ok) throw new Error(`its server answered ${response.status}`);
   const chunks: Uint8Array[] = [];

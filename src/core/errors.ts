@@ -133,3 +133,9 @@ export function orElse<T>(fallback: T, look: () => T): T {
     return fallback;
   }
 }
+
+/** "Connection error" wraps "fetch failed", which wraps what the user needs to hear. */
+export function rootCause(thrown: unknown): unknown {
+  const inner: unknown = thrown instanceof AggregateError ? thrown.errors[0] : thrown instanceof Error && thrown.cause;
+  return inner ? rootCause(inner) : thrown;
+}

@@ -1,6 +1,6 @@
 import type { Readable, Writable } from 'node:stream';
 import { messageOf, MycoError } from './errors.ts';
-import { frameSchema, Peer, type Call } from './rpc.ts';
+import { frameSchema, Peer, type Call, type Frame } from './rpc.ts';
 
 const MAX_FRAME_BYTES = 64 * 1024 * 1024;
 const NEWLINE = 0x0a;
@@ -14,8 +14,8 @@ export class LineSplitter {
   *push(chunk: Buffer): Generator<Buffer> {
     let start = 0;
     for (let end = chunk.indexOf(NEWLINE); end !== -1; end = chunk.indexOf(NEWLINE, start)) {
-      const line = Buffer.concat([...this.#pieces, chunk.subarray(start, end)]);
-      this.#pieces = [];
+      const rest = chunk.subarray(start, end);
+      const line = this.#pieces.length > 0 ? Buffer.concat([...this.#pieces.splice(0), rest]) : rest;
       this.pendingBytes = 0;
       start = end + 1;
       yield line;
@@ -33,7 +33,15 @@ export interface Link {
 
 /** A peer that speaks one JSON frame a line. Its owner closes it, with an error that suits the link. */
 export function linkOver(input: Readable, output: Writable, handle: Call, isNoise?: (line: Buffer) => boolean): Link {
-  const peer = new Peer((frame) => output.write(`${JSON.stringify(frame)}\n`), handle);
+  const send = (frame: Frame): void => {
+    // The frames of one turn of the loop go out in one write.
+    if (!output.writableCorked) {
+      output.cork();
+      setImmediate(() => output.uncork());
+    }
+    output.write(`${JSON.stringify(frame)}\n`);
+  };
+  const peer = new Peer(send, handle);
   const lines = new LineSplitter();
   const ended = new Promise<string>((resolve) => {
     input.on('data', (chunk: Buffer) => {

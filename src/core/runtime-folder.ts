@@ -7,7 +7,7 @@ export function runtimeFolderPath(): string {
   return `/tmp/myco-${process.getuid?.() ?? userInfo().uid}`;
 }
 
-/** A folder for sockets, which no other user can enter. */
+/** A folder for sockets and compiled code, which no other user can enter. */
 export function runtimeFolder(): string {
   const folder = runtimeFolderPath();
   mkdirSync(folder, { recursive: true, mode: 0o700 });

@@ -10,6 +10,8 @@ import { HOST_PROTOCOL_VERSION, hostContract, hostNoticeContract, type Host } fr
 import { TAG_VARIABLE, terminate } from './termination.ts';
 
 const SHUTDOWN_MS = 3000;
+/** The time to start a command grows with the memory of the process that starts it. */
+const LEAN = ['--max-semi-space-size=1', '--single-threaded-gc'];
 /** The period outlasts that many stalls of the default length, so a host that fails slowly still runs out of restarts. */
 const RESTARTS = { intensity: 8, periodMs: 300_000, backoffMs: 20 };
 
@@ -87,7 +89,11 @@ async function live(
   onLost: () => void,
 ): Promise<never> {
   // In a group of its own, the host is spared the terminal's Ctrl-C, and can still save work while myco stops.
-  const child = spawn(process.execPath, [program], { env: { ...env, [TAG_VARIABLE]: mark }, cwd: '/', detached: true });
+  const child = spawn(process.execPath, [...LEAN, program], {
+    env: { ...env, [TAG_VARIABLE]: mark },
+    cwd: '/',
+    detached: true,
+  });
   const exited = new Promise((resolve) => child.once('exit', resolve).once('error', resolve));
   child.stderr.on('data', (chunk: Buffer) => log(chunk.toString()));
 
@@ -107,12 +113,13 @@ async function live(
     hello().catch((error: MycoError) => resolve(error.message));
     unwatch = watchForStall(hello, stallSeconds, () => resolve(`it did not answer for ${stallSeconds} s`));
   });
-  onUp(peer.call);
+  let isUsed = false;
+  onUp((...call) => ((isUsed = true), peer.call(...call)));
 
   let patience: NodeJS.Timeout | undefined;
   const unhook = onAbort(signal, () => {
     child.stdin.end();
-    patience = setTimeout(() => child.kill('SIGKILL'), SHUTDOWN_MS);
+    patience = setTimeout(() => child.kill('SIGKILL'), isUsed ? SHUTDOWN_MS : 0);
   });
   const reason = await Promise.race([ended, unfit]);
   unwatch();
@@ -120,7 +127,7 @@ async function live(
   unhook();
   clearTimeout(patience);
   child.kill('SIGKILL');
-  await Promise.all([exited, terminate(groups, tag)]);
+  await Promise.all([exited, isUsed ? terminate(groups, tag) : undefined]);
   const error = new MycoError('HostUnavailable', `The local host stopped: ${reason}.`);
   peer.close(error);
   throw error;

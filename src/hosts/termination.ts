@@ -13,6 +13,8 @@ export async function terminate(groups: Iterable<number>, tag: string): Promise<
   const ids = new Set(groups);
   for (const signal of ['SIGTERM', 'SIGKILL'] as const) {
     const strays = HAS_PROC ? livingProcesses(ids, tag) : [];
+    // The search can miss one that forks and exits meanwhile.
+    if (HAS_PROC && strays.length === 0) return ids.forEach(killGroup);
     // A process shows no environment while it starts a program, but is in the group of the one that forked it.
     for (const { group } of strays) ids.add(group);
     const signalled = [...ids].map((id) => -id).filter((group) => send(group, signal));
@@ -42,6 +44,10 @@ export function interrupterOf(group: number, sparesLeader: boolean): () => () =>
       for (const pid of members()) if (!isEarlier(pid) && !(sparesLeader && pid === group)) send(pid, 'SIGINT');
     };
   };
+}
+
+export function killGroup(group: number): void {
+  send(-group, 'SIGKILL');
 }
 
 export function isGroupRunning(group: number): boolean {
@@ -82,7 +88,7 @@ function parentOf(pid: number): number {
 
 function readProc(pid: number, file: string): string {
   try {
-    return readFileSync(`/proc/${pid}/${file}`, 'latin1');
+    return readFileSync(`/proc/${pid}/${file}`, 'utf8');
   } catch {
     return '';
   }

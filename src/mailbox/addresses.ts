@@ -1,5 +1,6 @@
 import { childOf, parentOf, ROOT, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
+import { someOf } from '../core/prose.ts';
 
 const LISTED = 20;
 
@@ -26,5 +27,5 @@ export function resolveAddress(name: string, known: ReadonlyMap<Address, unknown
 }
 
 function listed(addresses: Address[]): string {
-  return addresses.slice(0, LISTED).join(', ') + (addresses.length > LISTED ? ' and more' : '');
+  return someOf(addresses, LISTED);
 }

@@ -2,8 +2,8 @@ import { createHash } from 'node:crypto';
 import type { CallToolResult, Tool } from '@modelcontextprotocol/sdk/types.js';
 import type { Settings } from '../config/schema.ts';
 import { messageOf, MycoError, orElse } from '../core/errors.ts';
+import { asImage } from '../core/images.ts';
 import { clipped, text, type Content, type ToolSpec } from '../core/messages.ts';
-import { asImage } from '../hosts/program/views.ts';
 import { Connection } from './connection.ts';
 import type { Ground } from './transport.ts';
 

@@ -11,7 +11,7 @@ const TETHERED = `(trap '' TERM; read _ <&3; kill 0; sleep 1; kill -KILL 0) >/de
 
 export interface Ground {
   cwd: string;
-  /** It has no model keys, so no setting can name one. */
+  /** It has no model keys but those of `shell.pass_env`, so no setting can name another. */
   env: NodeJS.ProcessEnv;
 }
 

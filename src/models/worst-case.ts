@@ -9,6 +9,8 @@ import type { Pricing } from './pricing.ts';
 const OVERHEAD_TOKENS = 1000;
 const TOKENS_AN_IMAGE = 10_000;
 
+const toolBytes = new WeakMap<object, number>();
+
 /** The first `messages` of a transcript, with the system prompt and the tools, as the provider counted them. */
 export interface Counted {
   messages: number;
@@ -17,10 +19,17 @@ export interface Counted {
 
 /** No tokenizer makes more than one token of a byte. */
 export function mostInputTokens({ system, tools, messages }: ModelRequest, counted: Counted | undefined): number {
-  const known = counted?.tokens ?? Buffer.byteLength(JSON.stringify([system, tools]));
+  const known = counted?.tokens ?? Buffer.byteLength(system) + bytesOf(tools);
   return messages
     .slice(counted?.messages)
     .reduce((sum, message) => sum + mostTokensOf(message), known + OVERHEAD_TOKENS);
+}
+
+/** A thousand siblings have the same list. */
+function bytesOf(tools: ModelRequest['tools']): number {
+  const bytes = toolBytes.get(tools) ?? Buffer.byteLength(JSON.stringify(tools));
+  toolBytes.set(tools, bytes);
+  return bytes;
 }
 
 function mostTokensOf(message: Message): number {

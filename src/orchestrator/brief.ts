@@ -8,7 +8,7 @@ import type { TaskOrder } from '../rollout/plan-records.ts';
 import type { Clash } from '../workspace/sketch.ts';
 import type { Bench, Rules, Setback } from '../workspace/workspace.ts';
 
-/* All that myco says to a worker. */
+/* A worker's brief, and the mail that its plan sends it. */
 
 const LONGEST_REPORT = 6000;
 const LONGEST_HUNK = 2000;

@@ -14,6 +14,8 @@ interface Worker {
   sketch: Sketch;
   /** The paths that it has been warned of. */
   warned: Set<string>;
+  /** What it had changed at the last look, and how many calls it had then made. */
+  seen?: { paths: string[] | undefined; calls: number };
 }
 
 /** Trial-merges the work in progress of workers whose work is bound for one place, and warns those that will conflict. */
@@ -32,7 +34,12 @@ export class Lookout {
 
   /** Returns the way to stop. */
   watch(address: Address, sketch: Sketch): () => void {
-    const worker = { address, sketch, warned: this.#warned.get(address) ?? new Set<string>() };
+    const worker: Worker = {
+      address,
+      sketch,
+      seen: { paths: [], calls: 0 },
+      warned: this.#warned.get(address) ?? new Set<string>(),
+    };
     this.#warned.set(address, worker.warned);
     this.#workers.add(worker);
     this.#schedule();
@@ -55,8 +62,7 @@ export class Lookout {
     const touchers = new Map<string, Worker[]>();
     for (const worker of this.#workers.size < 2 ? [] : this.#workers) {
       if (!worker.sketch.isInReach) continue;
-      for (const path of (await unlessMoving(worker.sketch.changedPaths())) ?? [])
-        touchers.set(path, [...(touchers.get(path) ?? []), worker]);
+      for (const path of await this.#changedPaths(worker)) touchers.set(path, [...(touchers.get(path) ?? []), worker]);
     }
     const contested = [...touchers].filter(
       ([path, workers]) => workers.length > 1 && workers.some(({ warned }) => !warned.has(path)),
@@ -83,6 +89,16 @@ export class Lookout {
       }
     }
     this.#seenBefore = seen;
+  }
+
+  /** A look reads the whole worktree, so one whose worker has only been thinking is spared it. */
+  async #changedPaths(worker: Worker): Promise<string[]> {
+    const { toolCalls, calls, jobs, usage, subtreeUsage } = this.rollout.state.agent(worker.address);
+    const isStill = calls.size + jobs.size === 0 && subtreeUsage.outputTokens === usage.outputTokens;
+    if (isStill && worker.seen?.calls === toolCalls && worker.seen.paths) return worker.seen.paths;
+    const paths = await unlessMoving(worker.sketch.changedPaths());
+    worker.seen = isStill ? { paths, calls: toolCalls } : undefined;
+    return paths ?? [];
   }
 
   async #merge(a: Worker, ours: string, b: Worker, theirs: string): Promise<void> {

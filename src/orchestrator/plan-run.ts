@@ -112,7 +112,7 @@ export class PlanRun {
     rollout.note({ type: 'plan.checked', plan: owner, error });
     if (error)
       rollout.warn(
-        `The base is red before any task has run. ${error.message} Tasks run one at a time until it is green.`,
+        `The base is red before any task has run. ${error.message} One task runs alone to mend it; if it cannot, the run stops.`,
       );
     return error;
   }

@@ -1,4 +1,4 @@
-import { encodingOf, type Encoding } from './encoding.ts';
+import { encodingOf, type Encoding } from '../core/encoding.ts';
 import type { Mark, Plan } from './plan.ts';
 
 const LF = 0x0a;

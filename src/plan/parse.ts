@@ -1,7 +1,7 @@
 import { READERS } from './dialects/index.ts';
 import type { Draft, Reading, Source } from './reading.ts';
 import { settleEdges } from './edges.ts';
-import { decodeLines } from './encoding.ts';
+import { decodeLines } from '../core/encoding.ts';
 import { leavesTestFailing } from './failing-test.ts';
 import { readFrontMatter } from './front-matter.ts';
 import { assignIds } from './ids.ts';

@@ -6,7 +6,7 @@ import type { Usage } from '../core/usage.ts';
 import { known } from '../rollout/facts.ts';
 import type { Ending } from '../rollout/records.ts';
 import { isLive } from '../session/control.ts';
-import { findSession } from '../session/directory.ts';
+import { findRef } from '../session/directory.ts';
 import type { SessionQuery } from '../session/options.ts';
 import { tasksOf, type TaskView } from '../session/views.ts';
 import { chargesOf } from './charges.ts';
@@ -65,7 +65,7 @@ export async function reportSession({
   session,
 }: SessionQuery = {}): Promise<Report> {
   const locations = locate(cwd, env);
-  const { id, folder } = await findSession(locations, session);
+  const { id, folder } = await findRef(locations, session);
   // Asked first, so that a session which ends meanwhile is not taken for a killed one.
   const wasLive = await isLive(folder);
   const chronicle = await chronicleOf(folder, wasLive);

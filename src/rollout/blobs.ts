@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
-import { mkdir, open, readFile, rename } from 'node:fs/promises';
+import { readFileSync } from 'node:fs';
+import { mkdir, open, rename } from 'node:fs/promises';
 import { join } from 'node:path';
 
 /** Payloads too large for a line of the rollout: files beside it, each named by its SHA-256. */
@@ -20,8 +21,8 @@ export async function writeBlob(sessionFolder: string, name: string, content: st
   await syncFolder(folder);
 }
 
-export function readBlob(sessionFolder: string, name: string): Promise<string> {
-  return readFile(join(sessionFolder, FOLDER, name), 'utf8');
+export function readBlob(sessionFolder: string, name: string): string {
+  return readFileSync(join(sessionFolder, FOLDER, name), 'utf8');
 }
 
 export async function writeDurably(path: string, content: string | Buffer): Promise<void> {

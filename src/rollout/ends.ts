@@ -1,6 +1,6 @@
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
 import * as z from 'zod';
-import { errnoOf } from '../core/errors.ts';
+import { errnoOf, orElse } from '../core/errors.ts';
 import { stampSchema, type RecordOf } from './records.ts';
 import { decode, parsed, rolloutFile } from './replay.ts';
 
@@ -31,7 +31,7 @@ export function labelOf(sessionFolder: string): Label | undefined {
 export async function endingOf(sessionFolder: string): Promise<RecordOf<'session.ended'> | undefined> {
   const json = lineAt(sessionFolder, 'end');
   const seq = lastLineSchema.safeParse(json).data?.seq;
-  const record = seq === undefined ? undefined : await decode(sessionFolder, json, seq).catch(() => undefined);
+  const record = seq === undefined ? undefined : orElse(undefined, () => decode(sessionFolder, json, seq));
   return record?.type === 'session.ended' ? record : undefined;
 }
 

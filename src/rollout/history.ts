@@ -1,6 +1,6 @@
 import { messageOf } from '../core/errors.ts';
 import type { RecordOf, RolloutRecord } from './records.ts';
-import { damaged, replay } from './replay.ts';
+import { damaged, stretchesOf } from './replay.ts';
 import { SessionState } from './state.ts';
 import { Transcripts } from './transcripts.ts';
 
@@ -27,17 +27,18 @@ export async function readHistory(
 ): Promise<History> {
   const transcripts = new Transcripts();
   let bytes = 0;
-  for await (const [record, place] of replay(sessionFolder)) {
-    try {
-      state.apply(record);
-    } catch (error) {
-      throw damaged(sessionFolder, record.seq, messageOf(error));
+  reading: for await (const stretch of stretchesOf(sessionFolder))
+    for (const [record, place] of stretch) {
+      try {
+        state.apply(record);
+      } catch (error) {
+        throw damaged(sessionFolder, record.seq, messageOf(error));
+      }
+      transcripts.add(record, place);
+      visit?.(record);
+      bytes += place.length;
+      if (record.seq === last) break reading;
     }
-    transcripts.add(record, place);
-    visit?.(record);
-    bytes += place.length;
-    if (record.seq === last) break;
-  }
   if (!state.header) throw damaged(sessionFolder, 1, 'it does not say what session this is.');
   return { header: state.header, state, transcripts, bytes };
 }

@@ -13,6 +13,10 @@ export interface Place {
   length: number;
 }
 
+type Placed = [RolloutRecord, Place];
+
+const CHUNK_BYTES = 1024 * 1024;
+
 export function rolloutFile(sessionFolder: string): string {
   return join(sessionFolder, 'rollout.jsonl');
 }
@@ -28,25 +32,33 @@ const lineSchema = stampSchema.extend({
  * Streams a session's records. A last line that has no end, or is not JSON, was torn by a crash and never acknowledged,
  * so it is not one of them. At the end of the file it asks `mayGrow`, and reads on if that resolves with true.
  */
-export async function* replay(
+export async function* replay(sessionFolder: string, mayGrow?: () => Promise<boolean>): AsyncGenerator<Placed> {
+  for await (const stretch of stretchesOf(sessionFolder, mayGrow)) yield* stretch;
+}
+
+/** The same, for a reader that cannot spare a turn of the loop for each record. Each must be read to its end before the next. */
+export async function* stretchesOf(
   sessionFolder: string,
   mayGrow?: () => Promise<boolean>,
-): AsyncGenerator<[RolloutRecord, Place]> {
+): AsyncGenerator<Iterable<Placed>> {
   const lines = new LineSplitter();
   let [seq, offset, start] = [0, 0, 0];
   let torn: MycoError | undefined;
+  function* recordsIn(chunk: Buffer): Generator<Placed> {
+    for (const line of lines.push(chunk)) {
+      if (torn) throw torn;
+      const place = { seq: ++seq, offset, length: line.length + 1 };
+      offset += place.length;
+      const json = parsed(line);
+      if (json === undefined) torn = damaged(sessionFolder, seq, 'it is not JSON.');
+      else yield [decode(sessionFolder, json, seq), place];
+    }
+    if (torn && lines.pendingBytes > 0) throw torn;
+  }
   do {
     for await (const chunk of chunksOf(sessionFolder, start)) {
       start += chunk.length;
-      for (const line of lines.push(chunk)) {
-        if (torn) throw torn;
-        const place = { seq: ++seq, offset, length: line.length + 1 };
-        offset += place.length;
-        const json = parsed(line);
-        if (json === undefined) torn = damaged(sessionFolder, seq, 'it is not JSON.');
-        else yield [await decode(sessionFolder, json, seq), place];
-      }
-      if (torn && lines.pendingBytes > 0) throw torn;
+      yield recordsIn(chunk);
     }
   } while (await mayGrow?.());
 }
@@ -61,12 +73,12 @@ export function parsed(line: Buffer): unknown {
 }
 
 /** `number` is that of the line, which must be the record's own. */
-export async function decode(sessionFolder: string, json: unknown, number: number): Promise<RolloutRecord> {
+export function decode(sessionFolder: string, json: unknown, number: number): RolloutRecord {
   if (number === 1) refuseNewerFormat(sessionFolder, json);
   try {
     const { seq, time, blob } = lineSchema.parse(json);
     if (seq !== number) throw new Error(`it is record ${seq}, so a line is missing or repeated.`);
-    const body: unknown = blob ? JSON.parse(await readBlob(sessionFolder, blob)) : json;
+    const body: unknown = blob ? JSON.parse(readBlob(sessionFolder, blob)) : json;
     return { seq, time, ...entrySchema.parse(body) };
   } catch (error) {
     throw damaged(sessionFolder, number, error instanceof z.ZodError ? describeIssues(error) : messageOf(error));
@@ -89,7 +101,7 @@ function refuseNewerFormat(sessionFolder: string, header: unknown): void {
 
 async function* chunksOf(sessionFolder: string, start: number): AsyncGenerator<Buffer> {
   try {
-    yield* createReadStream(rolloutFile(sessionFolder), { start }) as AsyncIterable<Buffer>;
+    yield* createReadStream(rolloutFile(sessionFolder), { start, highWaterMark: CHUNK_BYTES }) as AsyncIterable<Buffer>;
   } catch (error) {
     if (!errnoOf(error)) throw error;
     throw new MycoError('RolloutUnreadable', `Cannot read ${rolloutFile(sessionFolder)}: ${messageOf(error)}`);

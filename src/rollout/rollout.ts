@@ -46,25 +46,28 @@ export class Rollout {
     return rollout;
   }
 
-  /** `state` shows the entry at once; the promise resolves when it is on disk. Await it before any effect. */
-  async append<E extends Entry>(entry: E): Promise<E> {
+  /**
+   * `state` shows the entry at once; the promise resolves when it is on disk. Await it before any effect. It need only be `written` if
+   * each effect that can follow waits for a later record.
+   */
+  async append<E extends Entry>(entry: E, until: 'written' | 'durable' = 'durable'): Promise<E> {
     if (this.#admits?.(entry) === false) throw stopped();
     const json = JSON.stringify(entry);
     const body = this.options.redact(json);
     const recorded = body === json ? entry : (JSON.parse(body) as E);
     const record: RolloutRecord = { seq: this.state.lastSeq + 1, time: this.options.now(), ...recorded };
-    const { place, durable } = this.writer.append(record, body);
+    const { place, written, durable } = this.writer.append(record, body);
     this.state.apply(record);
     this.transcripts.add(record, place);
 
-    try {
-      await durable;
-    } catch (error) {
-      this.options.onFailure(MycoError.from(error));
-      throw error;
-    }
-    if (record.type === 'meta') writeMeta(this.writer.folder, this.state.meta);
-    this.options.onRecord(record);
+    const published = durable.then(
+      () => this.#publish(record),
+      (error: MycoError) => {
+        this.options.onFailure(error);
+        throw error;
+      },
+    );
+    await (until === 'durable' ? published : Promise.race([published, written.catch(() => published)]));
     return recorded;
   }
 
@@ -105,6 +108,11 @@ export class Rollout {
 
   close(): Promise<void> {
     return this.writer.close();
+  }
+
+  #publish(record: RolloutRecord): void {
+    if (record.type === 'meta') writeMeta(this.writer.folder, this.state.meta);
+    this.options.onRecord(record);
   }
 }
 

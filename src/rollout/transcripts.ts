@@ -10,9 +10,10 @@ export class Transcripts {
   /** The transcript before each agent's present one, for a viewer that has not caught up. */
   readonly #previous = new Map<Address, TranscriptPlace[]>();
 
-  add(record: RolloutRecord, place: Place): void {
+  add(record: RolloutRecord, { seq, offset, length }: Place): void {
     if (record.type === 'compacted') this.#previous.set(record.agent, this.#of(record.agent).splice(0));
-    if (isTranscriptEntry(record)) this.#of(record.agent).push({ ...place, isReply: record.type === 'reply' });
+    if (isTranscriptEntry(record))
+      this.#of(record.agent).push({ seq, offset, length, isReply: record.type === 'reply' });
     if (record.type !== 'agent.spawned' || !record.forkOf) return;
     const inherited = this.#of(record.forkOf);
     const asked = inherited.findLastIndex(({ isReply }) => isReply);

@@ -1,6 +1,9 @@
+import { channel } from 'node:diagnostics_channel';
+import { appendFileSync } from 'node:fs';
 import { mkdir, open, type FileHandle } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
+import { setImmediate as endOfTurn } from 'node:timers/promises';
 import { messageOf, MycoError } from '../core/errors.ts';
 import { blobName, syncFolder, writeBlob, writeDurably } from './blobs.ts';
 import { decode, parsed, rolloutFile, type Place } from './replay.ts';
@@ -8,20 +11,28 @@ import type { RolloutRecord } from './records.ts';
 
 const LONGEST_INLINE_RECORD = 64 * 1024;
 
+/** Says when each batch is `written` and `durable`, to whoever measures that. */
+const progress = channel('myco:rollout');
+
 interface Batch {
   lines: string[];
+  appendedAt: number[];
   blobs: Map<string, string>;
+  written: Promise<void>;
   durable: Promise<void>;
 }
 
-/** Appends lines to a rollout with group commit: all that arrives during one write shares the next fdatasync. */
+/** Appends lines to a rollout with group commit: each is written at once, and all that are written during one fdatasync share the next. */
 export class RolloutWriter {
   readonly folder: string;
   readonly #file: FileHandle;
   #size: number;
   #gathering: Batch | undefined;
-  /** Once this has failed so does every later batch, which leaves no gap in the file. */
+  /** Once one of these has failed so does every later batch, which leaves no gap in the file. */
+  #written: Promise<void> = Promise.resolve();
+  #synced: Promise<void> = Promise.resolve();
   #durable: Promise<void> = Promise.resolve();
+  #isSyncDue = false;
 
   private constructor(folder: string, file: FileHandle, size: number) {
     this.folder = folder;
@@ -66,7 +77,7 @@ export class RolloutWriter {
   }
 
   /** `body` is the entry of `record` as JSON. */
-  append({ seq, time, type }: RolloutRecord, body: string): { place: Place; durable: Promise<void> } {
+  append({ seq, time, type }: RolloutRecord, body: string): Pick<Batch, 'written' | 'durable'> & { place: Place } {
     const batch = (this.#gathering ??= this.#nextBatch());
     let line = `{"seq":${seq},"time":${time},${body.slice(1)}\n`;
     if (body.length > LONGEST_INLINE_RECORD) {
@@ -75,9 +86,10 @@ export class RolloutWriter {
       line = `${JSON.stringify({ seq, time, type, blob })}\n`;
     }
     batch.lines.push(line);
+    if (progress.hasSubscribers) batch.appendedAt.push(performance.now());
     const place = { seq, offset: this.#size, length: Buffer.byteLength(line) };
     this.#size += place.length;
-    return { place, durable: batch.durable };
+    return { place, written: batch.written, durable: batch.durable };
   }
 
   async read(places: readonly Place[]): Promise<RolloutRecord[]> {
@@ -98,19 +110,36 @@ export class RolloutWriter {
   }
 
   #nextBatch(): Batch {
-    const lines: string[] = [];
-    const blobs = new Map<string, string>();
-    this.#durable = this.#durable.then(async () => {
+    const content: Omit<Batch, 'written' | 'durable'> = { lines: [], appendedAt: [], blobs: new Map() };
+    const { lines, appendedAt, blobs } = content;
+    this.#written = this.#written.then(async () => {
       this.#gathering = undefined;
-      try {
-        for (const [name, content] of blobs) await writeBlob(this.folder, name, content);
-        await this.#file.appendFile(lines.join(''));
-        await this.#file.datasync();
-      } catch (error) {
-        throw unwritable(this.folder, error);
-      }
+      for (const [name, body] of blobs) await writeBlob(this.folder, name, body);
+      // To the page cache, which takes less time than handing it to another thread would.
+      appendFileSync(this.#file.fd, lines.join(''));
+      progress.publish({ stage: 'written', appendedAt });
     });
-    return { lines, blobs, durable: this.#durable };
+    this.#durable = this.#written
+      .finally(() => this.#sync())
+      .then(
+        () => progress.publish({ stage: 'durable', appendedAt }),
+        (error: unknown) => Promise.reject(unwritable(this.folder, error)),
+      );
+    return { ...content, written: this.#written, durable: this.#durable };
+  }
+
+  /** Resolves once an fdatasync that has yet to begin has ended. */
+  #sync(): Promise<void> {
+    if (this.#isSyncDue) return this.#synced;
+    this.#isSyncDue = true;
+    return (this.#synced = this.#synced.then(async () => {
+      await endOfTurn();
+      this.#isSyncDue = false;
+      await this.#file.datasync().catch((error: Error) => {
+        this.#written = this.#synced;
+        throw error;
+      });
+    }));
   }
 }
 

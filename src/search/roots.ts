@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Locations } from '../config/locations.ts';
+import { projectKey } from '../config/locations.ts';
 import { orElse } from '../core/errors.ts';
 import { isUnder } from '../core/paths.ts';
 import { digestOf } from './digest.ts';
@@ -13,7 +14,7 @@ export class Roots {
   readonly #folder: string;
 
   constructor({ home, project }: Locations) {
-    this.#folder = join(home, 'search', 'roots', digestOf(project));
+    this.#folder = join(home, 'search', 'roots', projectKey(project));
   }
 
   /** It forgets a folder that has gone, or that another has absorbed. */

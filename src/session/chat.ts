@@ -7,7 +7,8 @@ import { checkOptions, type ChatOptions } from './options.ts';
 import { Preflight } from './preflight.ts';
 import { addressRoot, rootPostOf } from './prompt.ts';
 import { reopenSession } from './resume.ts';
-import type { Run, Session, Work } from './session.ts';
+import type { Run } from './run.ts';
+import type { Session, Work } from './session.ts';
 import { startSession } from './start.ts';
 
 /** A session whose root waits for the user between its turns, until `signal` ends it. One in which nothing was said is not kept. */

@@ -17,11 +17,10 @@ import {
   reasonToKeepOn,
   type Leftover,
 } from '../workspace/leftovers.ts';
-import { findSession, sessionRef, summariesIn, type SessionRef } from './directory.ts';
+import { findRef, sessionRef, summariesIn, processMarkOf, USED_HOSTS, type SessionRef } from './directory.ts';
 import { withFleet, withGit } from './errand.ts';
 import { lockSession } from './lock.ts';
 import type { Surroundings } from './options.ts';
-import { processMarkOf, USED_HOSTS } from './session.ts';
 
 export interface CleanOptions extends Surroundings {
   /** An id, or the start of one. The default is every session of this project. */
@@ -46,7 +45,7 @@ export async function clean(options: CleanOptions): Promise<Cleaning> {
   const { cwd = process.cwd(), env = process.env, session } = options;
   const locations = locate(cwd, env);
   const config = loadConfig(locations, env, {});
-  const only = session === undefined ? undefined : await findSession(locations, session);
+  const only = session === undefined ? undefined : await findRef(locations, session);
   return withGit(locations, env, async (git) => {
     const branches = locations.inGit ? await branchesBySession(git) : new Map<string, string[]>();
     const ours = (await summariesIn(locations.home, locations.project)).map(({ id }) => id);

@@ -1,8 +1,10 @@
+import { createHash } from 'node:crypto';
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { customAlphabet } from 'nanoid';
 import type { Locations } from '../config/locations.ts';
 import { errnoOf, MycoError } from '../core/errors.ts';
+import { someOf } from '../core/prose.ts';
 import { endingOf, labelOf, type Label } from '../rollout/ends.ts';
 import { readMeta } from '../rollout/meta-file.ts';
 import { FORMAT_VERSION, type Ending, type Meta } from '../rollout/records.ts';
@@ -18,6 +20,14 @@ export const newSessionId = customAlphabet('23456789abcdefghjkmnpqrstuvwxyz', 10
 
 export function sessionRef(home: string, id: string): SessionRef {
   return { id, folder: join(home, 'sessions', id) };
+}
+
+/** In the folder of a session that may have left files on other hosts, so that `myco clean` connects for no other. */
+export const USED_HOSTS = 'used-hosts';
+
+/** On every process that is started for the session in that folder. */
+export function processMarkOf(sessionFolder: string): string {
+  return createHash('sha256').update(sessionFolder).digest('hex').slice(0, 16);
 }
 
 export const LONGEST_TITLE = 200;
@@ -62,7 +72,7 @@ export async function sessionsOfPlan({ home, project }: Locations, plan: string)
 }
 
 /** The session whose id starts with `prefix`; with none, this project's live session, or else its latest. */
-export async function findSession({ home, project }: Locations, prefix?: string): Promise<SessionRef> {
+export async function findRef({ home, project }: Locations, prefix?: string): Promise<SessionRef> {
   if (prefix !== undefined) {
     const matches = (await sessionIds(home)).filter((id) => id.startsWith(prefix));
     return sessionRef(
@@ -113,7 +123,7 @@ export async function summaryOf(
 
 function theOne(ids: string[], predicate: string): string | undefined {
   if (ids.length <= 1) return ids[0];
-  throw new MycoError('UsageInvalid', `Several sessions ${predicate}: ${ids.slice(0, 20).join(', ')}.`, {
+  throw new MycoError('UsageInvalid', `Several sessions ${predicate}: ${someOf(ids, 20)}.`, {
     hint: 'Name one by its id; most commands take `--session ID`.',
   });
 }

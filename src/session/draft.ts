@@ -7,14 +7,15 @@ import { messageOf, MycoError } from '../core/errors.ts';
 import { text } from '../core/messages.ts';
 import { checkDraft, type CheckedDraft } from '../orchestrator/drafts.ts';
 import { readPlanFile } from '../orchestrator/plan-file.ts';
-import { decodeLines } from '../plan/encoding.ts';
+import { decodeLines } from '../core/encoding.ts';
 import { chainLengths } from '../plan/graph.ts';
 import type { Plan } from '../plan/plan.ts';
 import type { Ending, EntryOf } from '../rollout/records.ts';
 import { checkOptions, type DraftOptions } from './options.ts';
 import { Preflight } from './preflight.ts';
 import { addressRoot } from './prompt.ts';
-import type { Run, Session, Work } from './session.ts';
+import type { Run } from './run.ts';
+import type { Session, Work } from './session.ts';
 import { startSession } from './start.ts';
 
 const MAX_CORRECTIONS = 3;

@@ -1,9 +1,10 @@
 import type { Eyes } from '../supervisor/hands.ts';
+import { browse } from './browsing.ts';
 import { knowledgeOf } from './knowledge.ts';
 import type { Preflight } from './preflight.ts';
 import type { Searches } from './searches.ts';
 
-/** Searching and browsing, which load when they are first used. */
+/** Searching, which loads when it is first used, and browsing. */
 export function eyesOf(preflight: Preflight): Eyes & { close(): Promise<void> } {
   const { config, locations } = preflight;
   let searches: Promise<Searches> | undefined;
@@ -16,8 +17,7 @@ export function eyesOf(preflight: Preflight): Eyes & { close(): Promise<void> } 
     });
   return {
     search: async (stand, request, signal) => (await (searches ??= load())).answer(stand, request, signal),
-    browse: async (stand, request, signal) =>
-      (await import('../supervisor/browsing.ts')).browse(stand, request, config.settings, signal),
+    browse: async (stand, request, signal) => browse(stand, request, config.settings, signal),
     close: async () => (await searches)?.close(),
   };
 }

@@ -16,7 +16,7 @@ import type { SessionState } from '../rollout/state.ts';
 import { unwritable } from '../rollout/writer.ts';
 import { copyWorktree, createBranches } from '../workspace/forking.ts';
 import { isLive } from './control.ts';
-import { findSession, newSessionId, sessionRef, type SessionRef } from './directory.ts';
+import { findRef, newSessionId, sessionRef, type SessionRef } from './directory.ts';
 import { withGit } from './errand.ts';
 import { checkOptions, type ForkOptions } from './options.ts';
 import { refuseIfUnfit } from './resume-checks.ts';
@@ -40,7 +40,7 @@ export async function forkSession(options: ForkOptions): Promise<Fork> {
   checkOptions(options);
   const { cwd = process.cwd(), env = process.env } = options;
   const locations = locate(cwd, env);
-  const original = await findSession(locations, options.session);
+  const original = await findRef(locations, options.session);
   const wasLive = await isLive(original.folder);
   const history = await readHistory(original.folder, { last: options.at });
   const { state, header } = history;

@@ -7,7 +7,7 @@ import { readHistory } from '../rollout/history.ts';
 import { replay } from '../rollout/replay.ts';
 import { SessionState } from '../rollout/state.ts';
 import { connectControl, isLive, withControl, type Connection, type Control } from './control.ts';
-import { findSession, summariesIn, summaryOf, type SessionRef, type SessionSummary } from './directory.ts';
+import { findRef, summariesIn, summaryOf, type SessionRef, type SessionSummary } from './directory.ts';
 import { isEvent, type SessionEvent } from './events.ts';
 import type { SessionQuery, Surroundings } from './options.ts';
 import { treeOf, type Tree } from './views.ts';
@@ -21,7 +21,7 @@ export async function findHandle({
   env = process.env,
   session,
 }: SessionQuery = {}): Promise<SessionHandle> {
-  return new SessionHandle(await findSession(locate(cwd, env), session));
+  return new SessionHandle(await findRef(locate(cwd, env), session));
 }
 
 export interface ListQuery extends Surroundings {

@@ -1,8 +1,9 @@
 import type { Locations } from '../config/locations.ts';
-import { passageOf, shortened } from '../context/compaction.ts';
+import { passageOf } from '../context/compaction.ts';
 import { ROOT, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import { text, type Message } from '../core/messages.ts';
+import { shortened } from '../core/prose.ts';
 import { resolveAddress } from '../mailbox/addresses.ts';
 import { readHistory } from '../rollout/history.ts';
 import type { RolloutRecord } from '../rollout/records.ts';
@@ -11,7 +12,7 @@ import type { Rollout } from '../rollout/rollout.ts';
 import type { SessionState } from '../rollout/state.ts';
 import type { Member } from '../supervisor/roster.ts';
 import type { MetaRequest } from '../tools/team-contract.ts';
-import { findSession, summariesIn, type SessionRef } from './directory.ts';
+import { findRef, summariesIn, type SessionRef } from './directory.ts';
 
 const MOST_LISTED = 30;
 
@@ -54,7 +55,7 @@ export async function answerMeta(member: Member, request: MetaRequest, parts: Me
     );
     return [`This is ${ref.id}.`, ...lines].join('\n');
   }
-  const session = looksElsewhere ? await findSession(locations, request.session) : ref;
+  const session = looksElsewhere ? await findRef(locations, request.session) : ref;
   const state = looksElsewhere ? (await readHistory(session.folder)).state : rollout.state;
   const agent = resolveAddress(request.agent ?? member.address, state.agents);
   return action === 'get' ? describe(session, state, agent) : transcriptPage(session, agent, request);

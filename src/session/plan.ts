@@ -9,7 +9,8 @@ import type { Ending, EntryOf } from '../rollout/records.ts';
 import { sessionsOfPlan, type SessionSummary } from './directory.ts';
 import { checkOptions, type PlanOptions } from './options.ts';
 import { Preflight } from './preflight.ts';
-import type { Run, Session, Work } from './session.ts';
+import type { Run } from './run.ts';
+import type { Session, Work } from './session.ts';
 import { startSession } from './start.ts';
 import { unlandedBranch } from './stop.ts';
 

@@ -6,7 +6,8 @@ import type { Model } from '../models/model.ts';
 import type { Member } from '../supervisor/roster.ts';
 import { checkOptions, type PromptOptions } from './options.ts';
 import { Preflight } from './preflight.ts';
-import type { Run, Session, Work } from './session.ts';
+import type { Run } from './run.ts';
+import type { Session, Work } from './session.ts';
 import { startSession } from './start.ts';
 
 /** Gives the root agent one prompt, to work on in the user's own folder until the whole tree is at rest. */

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { childOf, ROOT, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
+import { someOf } from '../core/prose.ts';
 import { pricingFor } from '../models/worst-case.ts';
 import type { History } from '../rollout/history.ts';
 import type { Commission, TaskOrder } from '../rollout/plan-records.ts';
@@ -58,7 +59,7 @@ export async function checkNotOvertaken({ header, state }: History, preflight: P
   if (!rival || (rival.startedAt < header.time && !header.forkOf)) return;
   const ticked = (await import('../orchestrator/plan-file.ts')).tickedNow(commission).map(({ id }) => id);
   if (ticked.length === 0) return;
-  const news = `Session ${rival.id} has landed this plan, and ${ticked.slice(0, 10).join(', ')} of ${commission.name} are ticked.`;
+  const news = `Session ${rival.id} has landed this plan, and ${someOf(ticked, 10)} of ${commission.name} are ticked.`;
   if (header.forkOf || rival.forkOf) return preflight.warn(`${news} This session will merge its own work on them too.`);
   const hint = 'Run the plan again for what is still open. To resume this session all the same, clear those boxes.';
   throw new MycoError('UsageInvalid', `${news} Resuming ${header.id} would do them twice.`, { hint });

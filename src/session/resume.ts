@@ -6,14 +6,15 @@ import { endingOf } from '../rollout/ends.ts';
 import { readHistory, type History } from '../rollout/history.ts';
 import type { Ending } from '../rollout/records.ts';
 import { Rollout } from '../rollout/rollout.ts';
-import { findSession, type SessionRef } from './directory.ts';
+import { findRef, processMarkOf, type SessionRef } from './directory.ts';
 import { lockSession } from './lock.ts';
 import { checkOptions, type ResumeOptions } from './options.ts';
 import { Preflight } from './preflight.ts';
 import type { Content } from '../core/messages.ts';
 import { attachmentsOf, preparePrompt } from './prompt.ts';
 import { checkNotOvertaken, checkStaff, refuseIfUnfit } from './resume-checks.ts';
-import { launchSession, processMarkOf, type Launch, type Run, type Session, type Work } from './session.ts';
+import type { Run } from './run.ts';
+import { launchSession, type Launch, type Session, type Work } from './session.ts';
 import { endingOfStop } from './stop.ts';
 import { resultOf, tasksOf, treeOf } from './views.ts';
 
@@ -47,7 +48,7 @@ export async function reopenSession(
 ): Promise<Run> {
   const { cwd = process.cwd(), env = process.env } = options;
   const locations = locate(cwd, env);
-  const ref = await findSession(locations, options.session);
+  const ref = await findRef(locations, options.session);
   const finished = await report?.(ref);
   if (finished) return finished;
 

@@ -1,9 +1,9 @@
-import { createHash } from 'node:crypto';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { onAbort } from '../core/abort.ts';
 import { ROOT } from '../core/address.ts';
-import { MycoError } from '../core/errors.ts';
+import { MycoError, orElse } from '../core/errors.ts';
+import { runtimeFolder } from '../core/runtime-folder.ts';
 import { redactor } from '../core/secrets.ts';
 import { Fleet } from '../hosts/fleet.ts';
 import { Sandbox } from '../hosts/sandbox/sandbox.ts';
@@ -12,7 +12,7 @@ import type { Rollout, RolloutOptions } from '../rollout/rollout.ts';
 import { Hooks } from '../supervisor/hooks.ts';
 import { Shards } from '../supervisor/shards.ts';
 import { serveControl, type Control } from './control.ts';
-import type { SessionRef } from './directory.ts';
+import { processMarkOf, USED_HOSTS, type SessionRef } from './directory.ts';
 import { equip } from './equipment.ts';
 import { Events } from './events.ts';
 import { eyesOf } from './eyes.ts';
@@ -21,22 +21,10 @@ import { openLog } from './log.ts';
 import type { SessionOptions } from './options.ts';
 import type { Preflight } from './preflight.ts';
 import { HOST_PROGRAM, SHARD_PROGRAM } from './programs.ts';
+import type { Run } from './run.ts';
 import { Brake, endingOfStop, outlastsStop } from './stop.ts';
 import { assembleTeam, type Team } from './team.ts';
-import { resultOf, tasksOf, treeOf, type Result, type TaskView, type Tree } from './views.ts';
-
-/** A session under way. */
-export interface Run {
-  id: string;
-  /** Holds its rollout and its log. */
-  folder: string;
-  /** Whether it runs a plan or answers a prompt. */
-  kind: 'plan' | 'prompt';
-  tasks(): TaskView[];
-  tree(): Tree;
-  /** Resolves when all has stopped, whether the run went well or not. */
-  result: Promise<Result>;
-}
+import { resultOf, tasksOf, treeOf, type Tree } from './views.ts';
 
 /** What the work of a session has to work with. */
 export interface Session extends Team {
@@ -66,14 +54,6 @@ export interface Launch {
   openRollout(options: RolloutOptions): Promise<Rollout>;
   /** If it throws, nothing has started, and no event is sent. */
   prepare(session: Session): Promise<Work>;
-}
-
-/** In the folder of a session that may have left files on other hosts, so that `myco clean` connects for no other. */
-export const USED_HOSTS = 'used-hosts';
-
-/** On every process that is started for the session in that folder. */
-export function processMarkOf(sessionFolder: string): string {
-  return createHash('sha256').update(sessionFolder).digest('hex').slice(0, 16);
 }
 
 /** Wires the parts of a session together, runs its work, and takes them apart again. */
@@ -132,6 +112,8 @@ async function assemble(
   const rollout = await launch.openRollout({ now: Date.now, redact, onRecord, onFailure: halt });
   closers.push(() => rollout.close());
   preflight.sayInto((notice) => rollout.note(notice));
+  // It holds compiled code too, from the next start on.
+  orElse('', runtimeFolder);
   const log = openLog(ref.folder, redact);
   closers.push(() => log.close());
   const { logger } = log;

@@ -5,7 +5,8 @@ import { LONGEST_TITLE, newSessionId, sessionRef } from './directory.ts';
 import { lockSession } from './lock.ts';
 import type { SessionOptions } from './options.ts';
 import type { Preflight } from './preflight.ts';
-import { launchSession, type Launch, type Run } from './session.ts';
+import type { Run } from './run.ts';
+import { launchSession, type Launch } from './session.ts';
 
 /** Starts a new session. If `prepare` throws, the session is removed again. */
 export async function startSession(

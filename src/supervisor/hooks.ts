@@ -1,10 +1,9 @@
 import * as z from 'zod';
 import type { Hook, Settings } from '../config/schema.ts';
-import { shortened } from '../context/compaction.ts';
 import { coversCall } from '../context/roles.ts';
 import { messageOf, orElse } from '../core/errors.ts';
 import type { Outcome } from '../core/outcome.ts';
-import { paragraphs } from '../core/prose.ts';
+import { paragraphs, shortened } from '../core/prose.ts';
 import type { Redact } from '../core/secrets.ts';
 import type { Host } from '../hosts/protocol.ts';
 import type { RecordOf } from '../rollout/records.ts';
@@ -30,13 +29,18 @@ export interface HookParts {
   warn: (message: string) => void;
 }
 
-/** Runs the user's hooks. They have the user's own rights, so they start in the project, and never in a folder that a worker can write. */
+/** Runs the user's hooks. They have the user's own rights, so they start in the project, and never in a worker's worktree. */
 export class Hooks {
   /** What those of the session's start printed. */
   opening = '';
   #background: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly parts: HookParts) {}
+
+  /** Whether one may run straight after a reply, with no record between. */
+  get followReplies(): boolean {
+    return this.parts.hooks.before_tool.length + this.parts.hooks.agent_end.length > 0;
+  }
 
   async sessionStarts(resumed: boolean, signal?: AbortSignal): Promise<void> {
     const { printed, objection } = await this.#run('session_start', { resumed }, signal);

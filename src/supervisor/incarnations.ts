@@ -104,10 +104,13 @@ function revocable(real: AgentPort): { port: AgentPort; revoke: () => Promise<un
   const underWay = new Set<Promise<unknown>>();
   const call: Call = async (method, params, signal) => {
     life.signal.throwIfAborted();
-    const answer = withController(life.signal, (stop) => {
-      const unhook = onAbort(signal, () => stop.abort(signal?.reason));
-      return real[method as keyof AgentPort](params as never, stop.signal).finally(unhook) as Promise<unknown>;
-    });
+    const invoke = (stop: AbortSignal): Promise<unknown> => real[method as keyof AgentPort](params as never, stop);
+    const answer = signal
+      ? withController(life.signal, (stop) => {
+          const unhook = onAbort(signal, () => stop.abort(signal.reason));
+          return invoke(stop.signal).finally(unhook);
+        })
+      : invoke(life.signal);
     underWay.add(answer);
     return answer.finally(() => underWay.delete(answer));
   };

@@ -42,11 +42,14 @@ export function portOf(member: Member, parts: PortParts): AgentPort {
   /** The agent that a call had already spawned or mailed when it was cut off. */
   const reachedBy = (callId: string): string | undefined => rollout.state.agent(address).calls.get(callId)?.reached;
   return {
-    record(entry) {
-      const recorded = rollout.append(entry);
+    async record(entry) {
+      // A reply shares the fdatasync of whatever it leads to: an intent, a request for approval, or an end.
+      const mayShare = entry.type === 'reply' && entry.stop !== 'paused' && !parts.hooks.followReplies;
+      const recorded = rollout.append(entry, mayShare ? 'written' : 'durable');
       if (entry.type === 'reply' || entry.type === 'summarised') requests.settle(member);
-      return recorded;
+      return (await recorded) === entry ? null : recorded;
     },
+    note: async (entry) => rollout.note(entry),
     takeSlot: (_, signal) => supervisor.takeSlot(member, signal),
     giveUpSlot: async () => supervisor.slots.release(address),
     admitRequest: (request, signal = NEVER) => requests.admit(member, request, signal),

@@ -46,15 +46,22 @@ export interface Member {
 /** The tree of a session's agents, and the way to wait for something to become true of it. */
 export class Roster {
   readonly #members = new Map<Address, Member>();
+  readonly #lowerCased = new Set<string>();
   readonly #watchers = new Set<() => void>();
 
   add(member: Member): void {
     this.#members.set(member.address, member);
+    this.#lowerCased.add(member.address.toLowerCase());
     member.parent?.children.push(member);
   }
 
   has(address: Address): boolean {
     return this.#members.has(address);
+  }
+
+  /** Whatever its case, since addresses become the names of branches and folders. */
+  isTaken(address: Address): boolean {
+    return this.#lowerCased.has(address.toLowerCase());
   }
 
   get(address: Address): Member {

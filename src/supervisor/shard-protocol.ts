@@ -8,8 +8,12 @@ import { Peer, type Call, type Frame } from '../core/rpc.ts';
 /** What the main thread asks of a shard. */
 export const shardContract = {
   thread: { params: z.void(), result: z.number() },
-  /** The spec was built from checked parts by this same program, so it is taken as it is. */
-  run: { params: z.object({ key: z.number(), spec: z.custom<AgentSpec>() }), result: outcomeSchema },
+  /** These were built from checked parts by this same program, so they are taken as they are. Agents share a prefix, so it comes once. */
+  prefix: { params: z.custom<AgentSpec['prefix']>(), result: z.void() },
+  run: {
+    params: z.object({ key: z.number(), prefix: z.string(), spec: z.custom<Omit<AgentSpec, 'prefix'>>() }),
+    result: outcomeSchema,
+  },
   peek: { params: z.object({ key: z.number() }), result: draftSchema.optional() },
   compactSoon: { params: z.object({ key: z.number(), focus: z.string().optional() }), result: z.void() },
   event: {
@@ -19,10 +23,18 @@ export const shardContract = {
 };
 
 /** What a shard asks of the main thread: one call on the port of one of its agents. */
-export const portCallSchema = z.object({ key: z.number(), params: z.unknown().optional() });
+export const portCallSchema = z.object({ key: z.number(), params: z.unknown().optional(), isCancellable: z.boolean() });
 
+/** The calls of a port whose answers no one waits for. */
+export const UNANSWERED = ['note', 'tellOfRequest', 'giveUpSlot'];
+
+/** The frames of one turn of the loop go as one message. */
 export function peerOver(port: MessagePort, handle: Call): Peer {
-  const peer = new Peer((frame) => port.postMessage(frame), handle);
-  port.on('message', (frame: Frame) => peer.receive(frame));
+  const unsent: Frame[] = [];
+  const peer = new Peer(
+    (frame) => unsent.push(frame) === 1 && setImmediate(() => port.postMessage(unsent.splice(0))),
+    handle,
+  );
+  port.on('message', (frames: Frame[]) => frames.forEach((frame) => peer.receive(frame)));
   return peer;
 }

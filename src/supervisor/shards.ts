@@ -6,16 +6,17 @@ import { portContract, type AgentPort, type AgentSpec } from '../actors/port.ts'
 import { withController } from '../core/abort.ts';
 import type { Address } from '../core/address.ts';
 import { messageOf, MycoError } from '../core/errors.ts';
-import { client, serve, type Call, type Peer } from '../core/rpc.ts';
+import { client, serve, type Api, type Call, type Peer } from '../core/rpc.ts';
 import { Supervision } from '../core/supervision.ts';
 import { watchForStall } from '../core/watchdog.ts';
-import { peerOver, portCallSchema, shardContract } from './shard-protocol.ts';
+import { peerOver, portCallSchema, shardContract, UNANSWERED } from './shard-protocol.ts';
 
 /** A thread costs as much memory as dozens of agents, so another starts only when each already has this many. */
-const AGENTS_BEFORE_ANOTHER_SHARD = 32;
-/** Only suspects get threads beyond one a core, and their number halves with each. piscina needs some limit, though. */
+const AGENTS_BEFORE_ANOTHER_SHARD = 128;
+/** Only suspects get threads beyond the cores, and their number halves with each. piscina needs some limit, though. */
 const MAX_THREADS = 1024;
 const HEAP_MB = 2048;
+const YOUNG_HEAP_MB = 24;
 
 /** A thread on which one agent can be started. */
 export interface Berth {
@@ -36,6 +37,9 @@ export class ShardDeath extends MycoError {
 
 interface Shard {
   peer: Peer;
+  api: Api<typeof shardContract>;
+  /** The ids of those that it has been sent. */
+  prefixes: Set<string>;
   thread: Promise<number>;
   /** The port of each actor that lives on it, by a key that no other incarnation has. */
   ports: Map<number, Call>;
@@ -51,7 +55,8 @@ interface Shard {
  * new ones, and again if one of those dies. The culprit ends up alone, and only then is a death counted against it.
  */
 export class Shards {
-  readonly #cores = availableParallelism();
+  /** One core is left to the main thread and the host. */
+  readonly #most = Math.max(1, availableParallelism() - 1);
   readonly #shards = new Set<Shard>();
   readonly #suspects = new Map<Address, symbol>();
   /** A shard is not restarted for its own sake. Its agents are, and each asks for a new one. */
@@ -68,25 +73,25 @@ export class Shards {
 
   async choose(agent: Address): Promise<Berth> {
     const shard = this.#shardFor(this.#suspects.get(agent));
-    const { peer, ports, agents } = shard;
+    const { peer, api, ports, prefixes, agents } = shard;
     this.#suspects.delete(agent);
     agents.add(agent);
     return {
       thread: await shard.thread,
-      start: (spec, port) => {
+      start: ({ prefix, ...spec }, port) => {
         const key = ++this.#lastKey;
         ports.set(key, serve(portContract, port));
-        const outcome = client(shardContract, peer.call)
-          .run({ key, spec })
-          .finally(() => {
-            ports.delete(key);
-            agents.delete(agent);
-            if (shard.group && agents.size === 0) this.#retire(shard);
-          });
+        if (!prefixes.has(prefix.id)) peer.notify('prefix', prefix);
+        prefixes.add(prefix.id);
+        const outcome = api.run({ key, prefix: prefix.id, spec }).finally(() => {
+          ports.delete(key);
+          agents.delete(agent);
+          if (shard.group && agents.size === 0) this.#retire(shard);
+        });
         return {
           outcome,
           send: ({ type }) => peer.notify('event', { key, type }),
-          peek: () => client(shardContract, peer.call).peek({ key }),
+          peek: () => api.peek({ key }),
           compactSoon: (focus) => peer.notify('compactSoon', { key, focus }),
         };
       },
@@ -103,7 +108,7 @@ export class Shards {
       .filter((shard) => shard.group === group)
       .sort((a, b) => a.agents.size - b.agents.size);
     const [lightest] = fit;
-    const mayGrow = !group && fit.length < this.#cores;
+    const mayGrow = !group && fit.length < this.#most;
     return lightest && !(mayGrow && lightest.agents.size >= AGENTS_BEFORE_ANOTHER_SHARD)
       ? lightest
       : this.#start(group);
@@ -118,13 +123,22 @@ export class Shards {
     const { port1: near, port2: far } = new MessageChannel();
     const ports = new Map<number, Call>();
     const peer = peerOver(near, async (method, call, signal) => {
-      const { key, params } = portCallSchema.parse(call);
-      const port = ports.get(key);
-      if (!port) throw new MycoError('Cancelled', 'This incarnation has ended.');
-      return port(method, params, signal);
+      const { key, params, isCancellable } = portCallSchema.parse(call);
+      const ended = (): Promise<never> => Promise.reject(new MycoError('Cancelled', 'This incarnation has ended.'));
+      const answer = ports.get(key)?.(method, params, isCancellable ? signal : undefined) ?? ended();
+      return UNANSWERED.includes(method) ? answer.catch(() => undefined) : answer;
     });
     const api = client(shardContract, peer.call);
-    const shard: Shard = { peer, ports, group, agents: new Set(), thread: api.thread(), stop: new AbortController() };
+    const shard: Shard = {
+      peer,
+      api,
+      ports,
+      prefixes: new Set(),
+      group,
+      agents: new Set(),
+      thread: api.thread(),
+      stop: new AbortController(),
+    };
     this.#shards.add(shard);
 
     const run = (_incarnation: number, signal: AbortSignal): Promise<string> =>
@@ -159,7 +173,7 @@ export class Shards {
       maxThreads: MAX_THREADS,
       // With atomics, a thread blocks between tasks, which would starve the actors that live on it.
       atomics: 'disabled',
-      resourceLimits: { maxOldGenerationSizeMb: HEAP_MB },
+      resourceLimits: { maxOldGenerationSizeMb: HEAP_MB, maxYoungGenerationSizeMb: YOUNG_HEAP_MB },
     });
     // A thread's death also rejects its task, which is where it is handled.
     return pool.on('error', () => undefined);

@@ -3,6 +3,7 @@ import { unmanned, type Role, type Roles } from '../context/roles.ts';
 import { childOf, isValidName, NAME_RULE, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import { text } from '../core/messages.ts';
+import { paragraphs } from '../core/prose.ts';
 import { LOCAL } from '../hosts/machine.ts';
 import { modelOfFamily } from '../models/catalogue.ts';
 import type { Model } from '../models/model.ts';
@@ -125,7 +126,7 @@ export class Spawner {
       );
     }
     if (!isValidName(name)) throw new MycoError('ToolExecutionFailed', `"${name}" cannot be a name. Use ${NAME_RULE}.`);
-    if (parent.children.some((child) => child.address.toLowerCase() === address.toLowerCase())) {
+    if (this.supervisor.roster.isTaken(address)) {
       throw new MycoError('ToolExecutionFailed', `${address} already exists. Choose another name, or send it mail.`);
     }
     return address;
@@ -158,5 +159,5 @@ function assignment(
     : ` Your folder is ${placeOf(parent).place.folder}, which you share with me.`;
   const where = isolation === 'worktree' ? '' : folder;
   // A fork keeps its parent's system prompt, so its role has to be told here.
-  return [who + where, fork && role !== parent.role && role.prompt, task].filter(Boolean).join('\n\n');
+  return paragraphs(who + where, fork && role !== parent.role && role.prompt, task);
 }

@@ -1,6 +1,7 @@
 import { withController } from '../core/abort.ts';
 import type { Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
+import { someOf } from '../core/prose.ts';
 import type { Mailboxes } from '../mailbox/mailboxes.ts';
 import type { SessionState } from '../rollout/state.ts';
 import type { WaitRequest } from '../tools/team-contract.ts';
@@ -101,7 +102,7 @@ export class Waits {
       const stuck = findDeadlock(newcomer.address, (address) => this.#blockageOf(this.roster.get(address)));
       const stop = stuck.map((address) => this.#waits.get(this.roster.get(address))?.call?.stop).find(Boolean);
       if (!stop) return;
-      const message = `Deadlock: ${stuck.slice(0, 10).join(', ')} would wait on each other for ever. Send a message, or carry on without.`;
+      const message = `Deadlock: ${someOf(stuck, 10)} would wait on each other for ever. Send a message, or carry on without.`;
       stop.abort(new MycoError('Deadlock', message));
     }
   }

@@ -12,7 +12,7 @@ export const TEAM_TOOLS = [
     name: 'spawn',
     description: 'Starts a child agent in the background, and returns its address at once. Its outcome comes as mail.',
     input: teamInputs.spawn,
-    pace: 'ordered',
+    pace: 'grouped',
     action: ({ name }) => `spawn ${name}`,
     run: (input, { team, callId }) => answer(team.spawn({ ...input, callId })),
   }),

@@ -50,8 +50,11 @@ export interface Invocation {
   run(context: ToolContext): Promise<ToolOutput>;
 }
 
-/** An `ordered` call runs before the calls that follow it. A `resting` one comes after all others, and needs no slot. */
-type Pace = 'concurrent' | 'ordered' | 'resting';
+/**
+ * An `ordered` call runs before the calls that follow it. So do `grouped` calls, but together, so that they share their waits
+ * for the disk. A `resting` one comes after all others, and needs no slot.
+ */
+type Pace = 'concurrent' | 'ordered' | 'grouped' | 'resting';
 
 export interface Tool {
   name: string;

@@ -1,4 +1,5 @@
 import { stripVTControlCharacters } from 'node:util';
+import { paragraphs } from '../core/prose.ts';
 import type { Job } from './workspace.ts';
 
 const LONGEST_BODY = 4000;
@@ -10,7 +11,7 @@ export const CHECKPOINT_TRAILER = 'Myco-Checkpoint';
 
 /** For the one commit that marks a task as merged. A task below another is named by its path, as `api/tests`. */
 export function taskMessage(job: Job, summary: string, session: string): string {
-  return paragraphs(
+  return message(
     inert(job.title),
     inert(summary).slice(0, LONGEST_BODY),
     `${TASK_TRAILER}: ${job.address.slice(1)}\n${SESSION_TRAILER}: ${session}`,
@@ -18,7 +19,7 @@ export function taskMessage(job: Job, summary: string, session: string): string 
 }
 
 export function checkpointMessage(job: Job): string {
-  return paragraphs(inert(job.title), `${CHECKPOINT_TRAILER}: ${job.id}`);
+  return message(inert(job.title), `${CHECKPOINT_TRAILER}: ${job.id}`);
 }
 
 /** A model's words must not pass for one of myco's trailers, nor hide them behind a `---` line. */
@@ -30,6 +31,6 @@ function inert(words: string): string {
     .replace(/^(?=---|# -+ >8)/gm, ' ');
 }
 
-function paragraphs(...texts: string[]): string {
-  return `${texts.filter(Boolean).join('\n\n')}\n`;
+function message(...texts: string[]): string {
+  return `${paragraphs(...texts)}\n`;
 }

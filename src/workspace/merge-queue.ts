@@ -39,7 +39,7 @@ interface Waiter extends Submission {
 type Link = Candidate & { waiter: Waiter };
 
 /**
- * Owns the integration branch, which stays green. All the work that is waiting is merged and gated at once; a batch that fails
+ * Owns the integration branch, which stays green. A batch of the work that is waiting is merged and gated at once; a batch that fails
  * is halved until the task that broke it stands alone. If that one has `verify: none`, it is held aside and not turned away.
  */
 export class MergeQueue {

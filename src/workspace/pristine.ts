@@ -15,6 +15,8 @@ export function pristineOf(folder: string): string {
 
 /** A worktree as it was when it had been set up, and no one had worked in it. */
 export class Pristine {
+  #hasSettledIndex = false;
+
   private constructor(
     private readonly git: Git,
     /** The ignored paths that it had. */
@@ -22,14 +24,22 @@ export class Pristine {
   ) {}
 
   static async take(git: Git, ignored: string[]): Promise<Pristine> {
-    await copyFolder(git, posix.join(git.folder, '.git'), pristineOf(git.folder));
+    await copy(git, posix.join(git.folder, '.git'), pristineOf(git.folder));
     await git.host.writeFile({ path: posix.join(pristineOf(git.folder), TAKEN_AT), text: '' });
     return new Pristine(git, ignored);
   }
 
   /** With the present `.git` go a worker's refs, stash, config, excludes and index flags. */
   restoreGit(): Promise<void> {
-    return copyFolder(this.git, pristineOf(this.git.folder), posix.join(this.git.folder, '.git'));
+    return copy(this.git, pristineOf(this.git.folder), posix.join(this.git.folder, '.git'));
+  }
+
+  /** For just after a restore. The first index was as young as the files, so git would read all of them again after each one. */
+  async adoptIndex(): Promise<void> {
+    const { folder } = this.git;
+    if (!this.#hasSettledIndex)
+      await copy(this.git, posix.join(folder, '.git', 'index'), posix.join(pristineOf(folder), 'index'));
+    this.#hasSettledIndex = true;
   }
 
   /** Whether no file at or under these paths has been written since, as one is when a package is installed by hand. */
@@ -52,7 +62,7 @@ export class Pristine {
 }
 
 /** Times are kept, because git tells by that of its index which files it must compare byte for byte. */
-async function copyFolder({ host }: Git, from: string, to: string): Promise<void> {
+async function copy({ host }: Git, from: string, to: string): Promise<void> {
   await host.remove({ path: to });
   const { exitCode, stderr } = await host.exec({
     argv: ['cp', '-pR', from, to],

@@ -42,7 +42,7 @@ export class Sketch {
     const [committed, uncommitted, merging] = await Promise.all([
       this.#git.list(['diff', '--name-only', '--no-renames', '-z', this.base, 'HEAD', '--']),
       this.#git.uncommitted(),
-      this.#git.host.readFile({ path: posix.join(this.#git.folder, '.git', 'MERGE_HEAD') }),
+      this.worktree.isMerging(),
     ]);
     const paths = new Set([...committed, ...uncommitted]);
     const lent = lentPaths(this.worktree.project.loans);

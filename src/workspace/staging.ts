@@ -11,11 +11,12 @@ const GITLINK = '160000';
  */
 export async function stage(worktree: Worktree, project: Project, base: string): Promise<string[]> {
   const { git } = worktree;
+  await worktree.settleIndex();
   const untracked = await git.list(['ls-files', '--others', '--exclude-standard', '-z']);
   const nested = untracked.filter((path) => path.endsWith('/'));
   await git.run(['add', '--all', '--', '.', ...nested.map((path) => `:(exclude,literal)${path}`)]);
   await forPaths(git, ['add', '--force'], await worktree.byProducts.changed());
-  await forPaths(git, ['reset', '--quiet', base], lentPaths(project.loans));
+  await forPaths(git, ['reset', '--quiet', '--no-refresh', base], lentPaths(project.loans));
   return [
     ...new Set([
       ...nested,

@@ -144,14 +144,28 @@ export class WorktreeBench implements Bench {
       commit: head,
       submitted: true,
     });
+    // What a gate leaves behind is not the work, even if the gate is stopped. Work that is accepted has no more use for its folder.
+    const admission = await this.#gateAndQueue(head, taskMessage(this.job, summary, session), mayMerge, signal).catch(
+      (error: unknown) => this.worktree.reset().then(() => Promise.reject(error)),
+    );
+    await ('accepted' in admission || !('commit' in admission)
+      ? this.worktree.reset()
+      : this.worktree.byProducts.remember());
+    if ('accepted' in admission) return admission;
+    return 'commit' in admission ? this.#accept() : { accepted: false, setback: await this.#catchUp(admission) };
+  }
+
+  async #gateAndQueue(
+    head: string,
+    message: string,
+    mayMerge: () => Promise<boolean>,
+    signal: AbortSignal,
+  ): Promise<Admission | Verdict> {
     const ignored = await this.worktree.ignoredPaths();
     const setback = await this.#gate(signal);
     if (setback || !(await mayMerge())) return { accepted: false, setback };
-
     const isHermetic = (harmless: string[]): Promise<boolean> => this.worktree.isHermetic(ignored, harmless);
-    const message = taskMessage(this.job, summary, session);
-    const admission = await queue.submit({ job: this.job, head, message, isHermetic, signal });
-    return 'commit' in admission ? this.#accept() : { accepted: false, setback: await this.#catchUp(admission) };
+    return this.parts.queue.submit({ job: this.job, head, message, isHermetic, signal });
   }
 
   async save(): Promise<Remains> {
@@ -264,7 +278,7 @@ export class WorktreeBench implements Bench {
   }
 
   async #commit(signal?: AbortSignal): Promise<Setback | undefined> {
-    const merging = await this.#git.succeeds(['rev-parse', '--verify', '--quiet', 'MERGE_HEAD']);
+    const merging = await this.worktree.isMerging();
     if (merging || !(await this.#git.succeeds(['diff', '--cached', '--quiet']))) {
       const stdin = checkpointMessage(this.job);
       const { ok, output } = await this.#git.attempt(['commit', '--quiet', '--cleanup=whitespace', '--file=-'], {
@@ -293,8 +307,7 @@ export class WorktreeBench implements Bench {
     if (this.job.verify === NO_GATE) return undefined;
     const commands = gatesOf(this.parts.project.rules, this.job);
     await this.worktree.reset();
-    // What the gate leaves behind is not the work, even if the gate is stopped.
-    const error = await this.worktree.gate(commands, this.#site, signal).finally(() => this.worktree.reset());
+    const error = await this.worktree.gate(commands, this.#site, signal);
     return error && { error, advice: ADVICE.gate };
   }
 

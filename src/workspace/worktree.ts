@@ -64,6 +64,7 @@ export class Worktree {
   #setUpFor: string | undefined;
   /** Set from when it is marked ready until `setup` runs again. */
   #pristine: Pristine | undefined;
+  #isJustCheckedOut = false;
 
   private constructor(
     readonly project: Outpost,
@@ -95,6 +96,7 @@ export class Worktree {
     await worktree.#addToGitFile('info/exclude', `${TEMPORARY_FILES}\n`);
     await worktree.#exclude([...loans.documents, ...loans.copies]);
     await worktree.git.run(['reset', '--quiet', '--hard', commit]);
+    worktree.#isJustCheckedOut = true;
     await worktree.#borrow(loans.copies);
     await worktree.#borrowDocuments();
     return worktree;
@@ -129,7 +131,21 @@ export class Worktree {
     await this.#pristine.restoreGit();
     await this.git.run(['branch', '--move', branch]);
     await this.reset(commit);
+    await this.#pristine.adoptIndex();
     return true;
+  }
+
+  /**
+   * git distrusts each file that is from the same second as its index, and `git add` would store it afresh, since it cannot touch
+   * the borrowed object. To look them over first is far quicker.
+   */
+  async settleIndex(): Promise<void> {
+    if (this.#isJustCheckedOut) await this.git.attempt(['update-index', '-q', '--refresh']);
+    this.#isJustCheckedOut = false;
+  }
+
+  async isMerging(): Promise<boolean> {
+    return (await this.git.host.changedAt({ path: posix.join(this.folder, '.git', 'MERGE_HEAD') })) !== null;
   }
 
   /** A folder that is ignored whole counts as one. */

@@ -2,19 +2,25 @@
 const fs = require('node:fs');
 const { syncBuiltinESMExports } = require('node:module');
 
+const { appendFileSync } = fs;
 const { open } = fs.promises;
+let rollout;
+let unwritten = '';
+
+function flush() {
+  if (unwritten) appendFileSync(rollout, unwritten);
+  unwritten = '';
+}
+
+fs.appendFileSync = (file, text, ...rest) => {
+  if (file !== rollout) return appendFileSync(file, text, ...rest);
+  if (!unwritten) setTimeout(flush, 300);
+  unwritten += text;
+};
 fs.promises.open = async (path, flags, ...rest) => {
   const file = await open(path, flags, ...rest);
   if (!String(path).endsWith('rollout.jsonl')) return file;
-  let unwritten = '';
-  const flush = () => {
-    if (unwritten) fs.writeSync(file.fd, unwritten);
-    unwritten = '';
-  };
-  file.appendFile = async (text) => {
-    if (!unwritten) setTimeout(flush, 300);
-    unwritten += text;
-  };
+  rollout = file.fd;
   for (const name of ['read', 'close']) {
     const real = file[name].bind(file);
     file[name] = (...args) => (flush(), real(...args));

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { expect, test } from 'vitest';
-import type { Cleaning } from '../../src/index.ts';
+import type { Cleaning } from '../../src/internal.ts';
 import { plan, Project } from '../support/project.ts';
 import { bash, byTurn, calls, does, hangsOnce, never, report } from '../support/replies.ts';
 

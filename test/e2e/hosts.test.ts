@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, type TestContext } from 'vitest';
-import type { Finding, HostView } from '../../src/index.ts';
+import type { Finding, HostView } from '../../src/internal.ts';
 import { startSshd } from '../support/host.ts';
 import { isRunning, pidIn } from '../support/processes.ts';
 import { KEY, plan, Project, until, type ProjectOptions } from '../support/project.ts';

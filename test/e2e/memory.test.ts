@@ -30,10 +30,7 @@ test("a later session starts with the notes, a person's too, and another project
       '/': [
         calls(add(`Tests need ${KEY}.`), add('Likes tabs.', 'user')),
         says('Done.'),
-        calls(
-          call('memory', { action: 'remove', text: 'project/mine.md' }),
-          call('memory', { action: 'read', text: 'need' }),
-        ),
+        calls(call('memory', { action: 'remove', text: 'mine.md' }), call('memory', { action: 'read', text: 'need' })),
         says('Done.'),
         says('Elsewhere.'),
       ],

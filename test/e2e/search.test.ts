@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { loadConfig } from '../../src/config/config.ts';
 import { locate } from '../../src/config/locations.ts';
-import type { Findings } from '../../src/index.ts';
+import type { Findings } from '../../src/internal.ts';
 import { SearchEngine, type Searcher } from '../../src/search/engine.ts';
 import { localShell } from '../../src/search/live/shell.ts';
 import { Roots } from '../../src/search/roots.ts';

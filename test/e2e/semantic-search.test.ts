@@ -3,7 +3,7 @@ import { cpSync, mkdirSync, statSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import manifest from '../../package.json' with { type: 'json' };
-import type { Findings } from '../../src/index.ts';
+import type { Findings } from '../../src/internal.ts';
 import { REPOSITORY } from '../support/build.ts';
 import { needsModel, startHub, vectorsIn, WITH_MODEL } from '../support/embedding-model.ts';
 import { plan, Project } from '../support/project.ts';

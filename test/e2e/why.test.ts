@@ -1,7 +1,7 @@
 import { renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import type { Provenance } from '../../src/index.ts';
+import type { Provenance } from '../../src/internal.ts';
 import { plan, Project } from '../support/project.ts';
 import { bash, calls, does, edit, held, report, spawn, wait } from '../support/replies.ts';
 

@@ -27,10 +27,10 @@ if (!isMainThread) {
 
   // Every time that an agent called "poison" is about to think, and just after a reply is recorded that says "FATAL".
   const post = Reflect.get(MessagePort.prototype, 'postMessage');
-  MessagePort.prototype.postMessage = function (frame, ...rest) {
-    const entry = frame?.params?.params;
-    if (entry?.agent === '/poison' && entry.state === 'think') FAULTS.exits();
-    post.call(this, frame, ...rest);
-    if (entry?.type === 'reply' && JSON.stringify(entry).includes('FATAL')) FAULTS.exits();
+  MessagePort.prototype.postMessage = function (message, ...rest) {
+    const entries = Array.isArray(message) ? message.map((frame) => frame?.params?.params) : [];
+    if (entries.some((entry) => entry?.agent === '/poison' && entry.state === 'think')) FAULTS.exits();
+    post.call(this, message, ...rest);
+    if (entries.some((entry) => entry?.type === 'reply' && JSON.stringify(entry).includes('FATAL'))) FAULTS.exits();
   };
 }

@@ -1,6 +1,6 @@
 import * as z from 'zod';
+import { asImage } from '../../core/images.ts';
 import type { Image } from '../../core/messages.ts';
-import { asImage } from '../program/views.ts';
 import type { Visit } from '../protocol.ts';
 import { nodeSchema, outlineOf, type Elements } from './accessibility.ts';
 import { requireWebAddress } from './addresses.ts';

@@ -2,11 +2,13 @@ import { createHash } from 'node:crypto';
 import { mkdirSync, readFileSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { writeAtomically } from '../../core/atomic-write.ts';
+import { isBinary } from '../../core/encoding.ts';
+import { asImage } from '../../core/images.ts';
 import { text } from '../../core/messages.ts';
 import type { Edit, Host } from '../protocol.ts';
 import { realPathWithin } from './paths.ts';
 import { insertAfterLine, refusal, replaceOnce, rewrite, type Edited } from './text-edits.ts';
-import { asImage, isBinary, linesOf, listing, numbered } from './views.ts';
+import { linesOf, listing, numbered } from './views.ts';
 
 const MAX_FILE_BYTES = 16 * 1024 * 1024;
 const CONTEXT_LINES = 3;

@@ -5,7 +5,7 @@ import { dirname, join, relative, resolve } from 'node:path';
 import { repositoryAround } from '../../config/locations.ts';
 import { orElse } from '../../core/errors.ts';
 import { fromHome, isUnder } from '../../core/paths.ts';
-import { decodeLines } from '../../plan/encoding.ts';
+import { decodeLines } from '../../core/encoding.ts';
 import type { Instruction, InstructionQuery } from '../protocol.ts';
 
 /** A folder's instructions are the first of these that it has. */
@@ -25,6 +25,11 @@ const NAMES = [
 const LARGEST_BYTES = 64 * 1024;
 const IMPORT = /^@(\S+)[ \t]*$/gm;
 const DEEPEST_IMPORT = 3;
+const MOST_REMEMBERED = 10_000;
+/** A folder that has only just changed may change again with no change to its time. */
+const COARSEST_CLOCK_MS = 1000;
+
+const searched = new Map<string, { changedAt: number; paths: string[] }>();
 
 /** Those of each folder from the repository's root down to `folder`, to each of `paths`, and to each that is `known`. */
 export function instructionsFor({ folder, paths, known }: InstructionQuery): Instruction[] {
@@ -38,18 +43,32 @@ export function instructionsFor({ folder, paths, known }: InstructionQuery): Ins
   descend(folder);
   for (const scope of known) descend(join(root, scope));
   for (const path of paths) descend(resolve(folder, path));
-  return [...folders].flatMap((each) => (existsSync(each) && instructionIn(each, root)) || []);
+  return [...folders].flatMap((each) => instructionIn(each, root) ?? []);
 }
 
 /** Links and imports are not followed out of `root`: whoever wrote them may not be allowed to read there. */
 export function instructionIn(folder: string, root: string): Instruction | undefined {
-  for (const path of NAMES.map((name) => join(folder, name))) {
+  for (const path of candidatesIn(folder)) {
     const text = textOf(path, root, 0);
     if (!text?.trim()) continue;
     const stamp = createHash('sha256').update(text).digest('hex').slice(0, 16);
     return { scope: relative(root, folder), file: relative(root, path), text: text.trim(), stamp };
   }
   return undefined;
+}
+
+/** This is asked before every turn of every agent, so a folder that has not changed is not searched again. */
+function candidatesIn(folder: string): string[] {
+  const changedAt = orElse(undefined, () => statSync(folder, { throwIfNoEntry: false })?.ctimeMs);
+  if (changedAt === undefined) return [];
+  const known = searched.get(folder);
+  if (known?.changedAt === changedAt) return known.paths;
+  const paths = NAMES.filter((name) => existsSync(join(folder, name.replace(/\/.*/, '')))).map((name) =>
+    join(folder, name),
+  );
+  if (searched.size === MOST_REMEMBERED) searched.clear();
+  if (Date.now() - changedAt > COARSEST_CLOCK_MS) searched.set(folder, { changedAt, paths });
+  return paths;
 }
 
 function textOf(path: string, root: string, depth: number): string | undefined {

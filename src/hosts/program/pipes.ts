@@ -3,7 +3,8 @@ import { constants, mkdtempSync, openSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 
-const BATCH = 16;
+/** Each batch is twice the last, up to this. */
+const LARGEST_BATCH = 128;
 
 export interface Pipe {
   readFd: number;
@@ -11,6 +12,7 @@ export interface Pipe {
 }
 
 const spare: Pipe[] = [];
+let batch = 8;
 
 /**
  * A real pipe, where one is needed and can be made. Node gives its children sockets, and on Linux a socket cannot be
@@ -28,8 +30,9 @@ export function takePipe(): Pipe | undefined {
 
 function refill(): void {
   const folder = mkdtempSync(join(tmpdir(), 'myco-pipes-'));
+  batch = Math.min(2 * batch, LARGEST_BATCH);
   try {
-    const paths = Array.from({ length: BATCH }, (_, index) => join(folder, String(index)));
+    const paths = Array.from({ length: batch }, (_, index) => join(folder, String(index)));
     execFileSync('mkfifo', paths, { stdio: 'ignore' });
     for (const path of paths) {
       const readFd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);

@@ -4,7 +4,7 @@ import type { Writable } from 'node:stream';
 import { onAbort } from '../../core/abort.ts';
 import type { Confinement, Exit } from '../protocol.ts';
 import { enclose, SANDBOX_LEADS } from '../sandbox/enclose.ts';
-import { interrupterOf, isGroupRunning, TAG_VARIABLE, terminate } from '../termination.ts';
+import { interrupterOf, isGroupRunning, killGroup, TAG_VARIABLE, terminate } from '../termination.ts';
 import { start, type Streams } from './start.ts';
 
 /** How long to wait for the end of output that a background process holds open. */
@@ -102,6 +102,11 @@ export class Processes {
     await withinDrainTime(drained);
     group.lingering = true;
     this.#forgetIfGone(group);
+    if (launch.owner === undefined && confinement && SANDBOX_LEADS && !group.outputOpen && this.#groups.has(group)) {
+      // Nothing in the sandbox outlives its first process, so this spares the search for strays, and the wait.
+      killGroup(id);
+      this.#forget(group);
+    }
     if (launch.owner === undefined) await this.#end(group);
     return { ending, exitCode, seconds: Math.round(performance.now() - startedAt) / 1000 };
   }

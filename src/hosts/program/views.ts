@@ -1,43 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { imageMeta } from 'image-meta';
-import type { Image } from '../../core/messages.ts';
-import { refusal } from './text-edits.ts';
 
 const LONGEST_LINE = 2000;
-/** Within what every provider takes. An image that is refused would stay in the transcript and fail every request. */
-const MAX_IMAGE_BYTES = 3_750_000;
-const MAX_IMAGE_SIDE = 2000;
-
-const IMAGE_SIGNATURES: [Image['mediaType'], RegExp][] = [
-  ['image/png', /^89504e470d0a1a0a/],
-  ['image/jpeg', /^ffd8ff/],
-  ['image/gif', /^474946383[79]61/],
-  ['image/webp', /^52494646.{8}57454250/],
-];
-
-export function isBinary(bytes: Buffer): boolean {
-  return bytes.subarray(0, 8192).includes(0);
-}
-
-export function asImage(bytes: Buffer): Image | undefined {
-  const start = bytes.subarray(0, 12).toString('hex');
-  const [mediaType] = IMAGE_SIGNATURES.find(([, signature]) => signature.test(start)) ?? [];
-  if (!mediaType) return undefined;
-  if (bytes.length > MAX_IMAGE_BYTES || longerSide(bytes) > MAX_IMAGE_SIDE) {
-    throw refusal(`The image is over 3.75 MB or ${MAX_IMAGE_SIDE} pixels a side. View a smaller copy.`);
-  }
-  return { type: 'image', mediaType, base64: bytes.toString('base64') };
-}
-
-function longerSide(bytes: Buffer): number {
-  try {
-    const { width, height } = imageMeta(bytes);
-    return Math.max(width, height);
-  } catch {
-    throw refusal('The image is damaged.');
-  }
-}
 
 export function linesOf(bytes: Buffer): string[] {
   const lines = new TextDecoder().decode(bytes).split(/\r?\n/);

@@ -40,7 +40,7 @@ export function tempOf({ session }: Layout, tenant: string): string {
   return posix.join(session, 'tmp', createHash('sha256').update(tenant).digest('hex').slice(0, 12));
 }
 
-/** The whole of what a sandbox allows. docs/security.md says the same in words. */
+/** What a sandbox allows one agent. rules.ts, caches.ts and enclose.ts add what holds for all. */
 export function confinementOf({ folder, writes, tenant }: Scope, { settings, layout, home }: Ground): Confinement {
   const { userHome, mycoHome, session, mirror } = layout;
   const project = home?.locations.project;

@@ -39,10 +39,10 @@ export function rulesOf(confinement: Confinement, caches: string[], searchPath: 
 }
 
 function having<Access extends string>(access: Access, paths: string[]): [string, Access][] {
-  return paths.filter((path) => existsSync(path)).map((path) => [realpathSync(path), access]);
+  return paths.filter((path) => existsSync(path)).map((path) => [realpathSync.native(path), access]);
 }
 
 /** One that cannot be made is simply not writable, and a write to it says so. */
 export function makeIfMissing(folder: string): void {
-  orElse(undefined, () => mkdirSync(folder, { recursive: true, mode: 0o700 }));
+  if (!existsSync(folder)) orElse(undefined, () => mkdirSync(folder, { recursive: true, mode: 0o700 }));
 }

@@ -1,6 +1,13 @@
 import * as z from 'zod';
 import type { Provider } from '../../config/providers.ts';
-import { describeIssues, messageOf, MycoError, type ErrorCode, type ErrorDetails } from '../../core/errors.ts';
+import {
+  describeIssues,
+  messageOf,
+  MycoError,
+  rootCause,
+  type ErrorCode,
+  type ErrorDetails,
+} from '../../core/errors.ts';
 import { redactor } from '../../core/secrets.ts';
 import type { Model } from '../model.ts';
 
@@ -102,12 +109,6 @@ function classify(status: number | undefined, evidence: string): ErrorCode {
     return status >= 500 || status === 408 || status === 409 ? 'ProviderUnavailable' : 'RequestRejected';
   if (RATE_LIMITED.test(evidence)) return 'RateLimited';
   return INVALID.test(evidence) ? 'RequestRejected' : 'ProviderUnavailable';
-}
-
-/** "Connection error" wraps "fetch failed", which wraps what the user needs to hear. */
-function rootCause(thrown: unknown): unknown {
-  const inner: unknown = thrown instanceof AggregateError ? thrown.errors[0] : thrown instanceof Error && thrown.cause;
-  return inner ? rootCause(inner) : thrown;
 }
 
 function describe(cause: unknown): string {

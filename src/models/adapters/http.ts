@@ -1,14 +1,9 @@
-import { Agent, EnvHttpProxyAgent, fetch as undiciFetch, type Dispatcher } from 'undici';
 import type { Provider } from '../../config/providers.ts';
 import type { Exchange } from '../model.ts';
+import { fetchFor } from './fetch.ts';
 
-/** Node's own fetch ignores proxies and gives up after 300 s of silence. The idle limit is myco's to set. */
-const NO_TIMEOUTS = { headersTimeout: 0, bodyTimeout: 0 };
+/** The idle limit is myco's to set. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
-const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
-
-let direct: Dispatcher | undefined;
-let proxied: Dispatcher | undefined;
 
 interface ClientOptions {
   apiKey: string;
@@ -26,14 +21,9 @@ interface ClientOptions {
 export function clientOptions(provider: Provider, vendor: 'anthropic' | 'openai'): ClientOptions {
   const ambient = provider.name === vendor ? '' : (process.env[`${vendor.toUpperCase()}_CUSTOM_HEADERS`] ?? '');
   const withheld = ambient.split('\n').flatMap((line) => /^\s*([^:]+?)\s*:/.exec(line)?.[1] ?? []);
-  const dispatcher = LOOPBACK.test(new URL(provider.baseUrl).hostname)
-    ? (direct ??= new Agent(NO_TIMEOUTS))
-    : (proxied ??= new EnvHttpProxyAgent(NO_TIMEOUTS));
-  // A redirect is not followed, because it would take the request to a host that the user did not name.
-  const send: typeof undiciFetch = (url, init) => undiciFetch(url, { ...init, dispatcher, redirect: 'manual' });
   return {
     apiKey: provider.apiKey ?? 'unused',
-    fetch: send as unknown as typeof fetch,
+    fetch: fetchFor(provider.baseUrl),
     maxRetries: 0,
     timeout: LONGEST_TIMER_MS,
     logLevel: 'off',

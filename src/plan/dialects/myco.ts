@@ -1,4 +1,5 @@
 import { isValidName, NAME_RULE } from '../../core/address.ts';
+import { someOf } from '../../core/prose.ts';
 import { newDraft, type Draft, type Reading, type Source } from '../reading.ts';
 import { applyField, dedent, fieldOf, flagNearMisses, idsIn, type Field } from '../fields.ts';
 import { assignIds } from '../ids.ts';
@@ -119,7 +120,7 @@ function linkAfter(
   const to = idsIn(value).map((id) => {
     const other = byId.get(id);
     if (other) return other;
-    const hint = `The ids of this plan are ${[...byId.keys()].slice(0, 20).join(', ')}${byId.size > 20 ? ' and more' : ''}.`;
+    const hint = `The ids of this plan are ${someOf([...byId.keys()].map(String), 20)}.`;
     throw diagnostics.invalid(item.start + 1, `"${draft.id}" is after "${id}", which is not a task.`, hint);
   });
   draft.links.push({ to, reason: `declared on line ${item.start + 1}`, source: 'stated' });

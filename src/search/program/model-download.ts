@@ -1,7 +1,8 @@
 import { createWriteStream, existsSync, mkdirSync, renameSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { messageOf, MycoError } from '../../core/errors.ts';
+import { messageOf, MycoError, rootCause } from '../../core/errors.ts';
+import { isLoopback } from '../../core/loopback.ts';
 import type { Report } from '../protocol.ts';
 
 export const MODEL = 'Xenova/all-MiniLM-L6-v2';
@@ -12,7 +13,6 @@ export const MODEL_FILES = {
 };
 
 const SILENCE = { headersTimeout: 60_000, bodyTimeout: 60_000 };
-const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 
 /** Fetches the files that the folder lacks. Each appears whole or not at all. */
 export async function downloadModel(folder: string, env: NodeJS.ProcessEnv, report: Report): Promise<void> {
@@ -28,7 +28,7 @@ export async function downloadModel(folder: string, env: NodeJS.ProcessEnv, repo
       renameSync(draft, file);
     } catch (error) {
       if (existsSync(draft)) rmSync(draft);
-      const reason = messageOf(error instanceof Error && error.cause ? error.cause : error);
+      const reason = messageOf(rootCause(error));
       throw new MycoError(
         'ToolExecutionFailed',
         `Semantic search needs ${MODEL}, and its ${name} could not be downloaded: ${reason}.`,
@@ -43,7 +43,7 @@ export async function downloadModel(folder: string, env: NodeJS.ProcessEnv, repo
 async function save(url: URL, file: string, onBytes: (done: number, total: number) => void): Promise<void> {
   // Node's own fetch ignores proxies.
   const { Agent, EnvHttpProxyAgent, fetch } = (await import('undici')).default;
-  const dispatcher = LOOPBACK.test(url.hostname) ? new Agent(SILENCE) : new EnvHttpProxyAgent(SILENCE);
+  const dispatcher = isLoopback(url.href) ? new Agent(SILENCE) : new EnvHttpProxyAgent(SILENCE);
   try {
     const { ok, status, headers, body } = await fetch(url, { dispatcher, headers: { 'accept-encoding': 'identity' } });
     if (!ok || !body) throw new Error(`${url.host} answered ${status}`);

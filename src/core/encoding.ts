@@ -7,7 +7,11 @@ export function encodingOf(bytes: Uint8Array): Encoding {
   return bytes[0] === 0xfe && bytes[1] === 0xff ? 'utf-16be' : 'utf-8';
 }
 
-/** The lines of a plan, without a byte order mark or line ends. */
+/** The lines of a text file, without a byte order mark or line ends. */
 export function decodeLines(bytes: Uint8Array): string[] {
   return new TextDecoder(encodingOf(bytes)).decode(bytes).split(LINE_BREAK);
+}
+
+export function isBinary(bytes: Uint8Array): boolean {
+  return bytes.subarray(0, 8192).includes(0);
 }

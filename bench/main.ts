@@ -1,0 +1,31 @@
+import { availableParallelism, cpus, totalmem } from 'node:os';
+import * as besidePeers from './beside-peers.ts';
+import { printHeading } from './figures.ts';
+import * as plans from './plans.ts';
+import * as sessions from './sessions.ts';
+
+const BENCHMARKS = {
+  '1000': besidePeers.thousandChildren,
+  '100': besidePeers.hundredChildren,
+  turns: besidePeers.fiftyTurns,
+  'one-shot': besidePeers.oneShot,
+  '10000': besidePeers.tenThousandChildren,
+  plan: plans.layeredPlan,
+  batching: plans.batching,
+  appends: sessions.appends,
+  controls: sessions.controls,
+  resume: sessions.resume,
+  history: sessions.longHistory,
+  cache: plans.caching,
+  sandbox: sessions.sandbox,
+};
+
+const wanted = process.argv.slice(2);
+const unknown = wanted.find((name) => !(name in BENCHMARKS));
+if (unknown) throw new Error(`There is no benchmark "${unknown}". They are: ${Object.keys(BENCHMARKS).join(', ')}.`);
+
+console.log(
+  `Node ${process.version}, on ${availableParallelism()} cores of ${cpus()[0]?.model}, with ${Math.round(totalmem() / 2 ** 30)} GB.\n`,
+);
+printHeading();
+for (const [name, run] of Object.entries(BENCHMARKS)) if (wanted.length === 0 || wanted.includes(name)) await run();

@@ -1,0 +1,112 @@
+import type { Shelf } from './context/memory.ts';
+import type { LineQuery, Provenance } from './report/why.ts';
+import type { Findings } from './search/findings.ts';
+import type { CleanOptions, Cleaning } from './session/clean.ts';
+import type { Composer } from './session/composer.ts';
+import type { DoctorQuery, Finding } from './session/doctor.ts';
+import type { ChatOptions, DraftOptions, SessionQuery, Surroundings } from './session/options.ts';
+import type { Run } from './session/run.ts';
+import type { Configuration, Setting } from './session/settings.ts';
+import type { IndexOptions, Registration, SearchOptions } from './session/user-search.ts';
+import type { HostView } from './session/views.ts';
+
+/* What the CLI needs besides the library. The package does not export it, so it may change. */
+
+export type { Shelf } from './context/memory.ts';
+export { type Draft, EFFORTS, type ToolCall, textOf } from './core/messages.ts';
+export { dollars } from './core/usage.ts';
+export type { CheckReport } from './report/chronicle.ts';
+export type { Step } from './report/critical-path.ts';
+export type { AgentReport, TaskReport } from './report/report.ts';
+export type { Author } from './report/story.ts';
+export type { Activity, Span } from './report/timeline.ts';
+export type { LineQuery, Provenance } from './report/why.ts';
+export { hitText, SEARCH_MODES, type Findings, type SearchMode } from './search/findings.ts';
+export { inSteps, progressText } from './search/progress.ts';
+export type { SearchProgress } from './search/protocol.ts';
+export type { CleanOptions, Cleaning } from './session/clean.ts';
+export type { Composer } from './session/composer.ts';
+export type { Connection } from './session/control.ts';
+export type { DoctorQuery, Finding } from './session/doctor.ts';
+export type { Glance } from './session/glance.ts';
+export type { ChatOptions, DraftOptions } from './session/options.ts';
+export type { Configuration, Setting } from './session/settings.ts';
+export type { IndexOptions, Registration, SearchOptions } from './session/user-search.ts';
+export type { HostView } from './session/views.ts';
+
+/** Starts a chat, or goes on with one. It is talked to through `SessionHandle.connect`, and lasts until its `signal` aborts. */
+export async function startChat(options: ChatOptions = {}): Promise<Run> {
+  return (await import('./session/chat.ts')).startChat(options);
+}
+
+/** For writing messages in a folder: its files, its history and attachments. */
+export async function openComposer(surroundings: Surroundings = {}): Promise<Composer> {
+  return new (await import('./session/composer.ts')).Composer(surroundings);
+}
+
+/** Has a model draft a plan for a goal, or find the real dependencies of a plan. The result's text is the draft, or says where it is. */
+export async function startDraft(options: DraftOptions): Promise<Run> {
+  return (await import('./session/draft.ts')).startDraft(options);
+}
+
+/** Where a line of the working tree came from. */
+export async function explainLine(query: LineQuery): Promise<Provenance> {
+  return (await import('./report/why.ts')).explainLine(query);
+}
+
+/** Searches as an agent does, with the user's rights. A semantic search waits until all that it covers is embedded. */
+export async function search(options: SearchOptions): Promise<Findings> {
+  return (await import('./session/user-search.ts')).search(options);
+}
+
+/** The folders that are registered in this project, for indexed and semantic search. */
+export async function listIndexed(surroundings: Surroundings = {}): Promise<string[]> {
+  return (await import('./session/user-search.ts')).listIndexed(surroundings);
+}
+
+/** Registers a folder and indexes it. If the embedding runtime is installed, it fetches the model and embeds the folder too. */
+export async function addToIndex(options: IndexOptions = {}): Promise<Registration> {
+  return (await import('./session/user-search.ts')).addToIndex(options);
+}
+
+/** Drops the registered folders at or under a path, and gives them. Their vectors stay in the cache. */
+export async function dropFromIndex(options: IndexOptions = {}): Promise<string[]> {
+  return (await import('./session/user-search.ts')).dropFromIndex(options);
+}
+
+/** Removes the worktrees and branches that this project's sessions have left, but no unmerged work unless it is forced. */
+export async function clean(options: CleanOptions = {}): Promise<Cleaning> {
+  return (await import('./session/clean.ts')).clean(options);
+}
+
+/** Every host that the user has, as this project's live or latest session sees it. It connects to none. */
+export async function listHosts(query?: SessionQuery): Promise<HostView[]> {
+  return (await import('./session/hosts.ts')).listHosts(query);
+}
+
+/** Checks Node, git, the config, the keys, the sandbox and the hosts, and says how to mend each. */
+export async function diagnose(query?: DoctorQuery): Promise<Finding[]> {
+  return (await import('./session/doctor.ts')).diagnose(query);
+}
+
+/** Each setting, and where it comes from. */
+export async function describeConfig(surroundings?: Surroundings): Promise<Configuration> {
+  return (await import('./session/settings.ts')).describeConfig(surroundings);
+}
+
+/** Accepts the settings of the project that need trust, as they are now; or with `revoke`, no longer does. Resolves with them. */
+export async function trustProject(options?: Surroundings & { revoke?: boolean }): Promise<Setting[]> {
+  return (await import('./session/settings.ts')).trustProject(options);
+}
+
+/** The notes that agents have kept, of this project and of the user. */
+export async function readMemory({ cwd = process.cwd(), env = process.env }: Surroundings = {}): Promise<Shelf[]> {
+  const [{ Memory }, { locate }] = await Promise.all([import('./context/memory.ts'), import('./config/locations.ts')]);
+  return new Memory(locate(cwd, env)).shelves();
+}
+
+/** Turns this process into a host: it serves the host protocol on stdio, and exits when that closes. */
+export async function serveHost(): Promise<never> {
+  const { HOST_PROGRAM } = await import('./session/programs.ts');
+  return (await import('./hosts/program/serve.ts')).serveHost(HOST_PROGRAM);
+}

@@ -1,0 +1,70 @@
+import { Agent, request, type IncomingMessage } from 'node:http';
+import type { Socket } from 'node:net';
+import { text } from 'node:stream/consumers';
+import type { Dispatcher } from 'undici';
+import { onAbort } from '../../core/abort.ts';
+import { isLoopback } from '../../core/loopback.ts';
+
+/*
+ * The SDKs are given one of these. Node's own fetch ignores proxies, gives up after 300 s of silence, and with its web streams takes
+ * more CPU than all the rest of a turn. Neither follows a redirect, which would take a key to a host that the user did not name.
+ */
+
+/** Servers close idle connections after a few seconds, and a request on one that is closing fails. */
+const POOL = { keepAlive: true, timeout: 4000, maxFreeSockets: 1024 };
+
+const CONNECT_MS = 10_000;
+
+type Fetch = (
+  url: string,
+  init: { method: string; headers: Headers; body: string; signal?: AbortSignal },
+) => Promise<unknown>;
+
+let plain: Agent | undefined;
+let secure: Agent | undefined;
+let proxy: Dispatcher | undefined;
+
+export function fetchFor(baseUrl: string): typeof fetch {
+  const hasProxy = Object.entries(process.env).some(([name, value]) => value && /^https?_proxy$/i.test(name));
+  return (hasProxy && !isLoopback(baseUrl) ? throughProxy : direct) as unknown as typeof fetch;
+}
+
+const direct: Fetch = async (url, { method, headers, body, signal }) => {
+  const agent = url.startsWith('https:')
+    ? (secure ??= new (await import('node:https')).Agent(POOL))
+    : (plain ??= new Agent(POOL));
+  return new Promise((resolve, reject) => {
+    const sent = request(url, { agent, method, headers: Object.fromEntries(headers) }, (answer) =>
+      resolve(asResponse(answer)),
+    );
+    const unhook = onAbort(signal, () => sent.destroy(signal?.reason as Error));
+    sent.on('socket', (socket) => socket.connecting && limitConnecting(socket, agent === secure));
+    sent.on('error', reject).on('close', unhook).end(body);
+  });
+};
+
+/** Left to the kernel, a host that drops packets would take two minutes for each try. */
+function limitConnecting(socket: Socket, isSecure: boolean): void {
+  const giveUp = (): void =>
+    void socket.destroy(Object.assign(new Error('the connection timed out'), { syscall: 'connect' }));
+  const timer = setTimeout(giveUp, CONNECT_MS);
+  for (const event of [isSecure ? 'secureConnect' : 'connect', 'close']) socket.once(event, () => clearTimeout(timer));
+}
+
+const throughProxy: Fetch = async (url, init) => {
+  const { EnvHttpProxyAgent, fetch } = await import('undici');
+  proxy ??= new EnvHttpProxyAgent({ headersTimeout: 0, bodyTimeout: 0 });
+  return fetch(url, { ...init, headers: [...init.headers], dispatcher: proxy, redirect: 'manual' });
+};
+
+/** As much of a `Response` as the SDKs read. Both take any async iterable for a body. */
+function asResponse(answer: IncomingMessage): object {
+  const { statusCode: status = 0, headers } = answer;
+  return {
+    status,
+    ok: status >= 200 && status < 300,
+    headers: new Headers(Object.entries(headers).map(([name, value]) => [name, String(value)])),
+    body: answer,
+    text: () => text(answer),
+  };
+}

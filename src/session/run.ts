@@ -1,0 +1,14 @@
+import type { Result, TaskView, Tree } from './views.ts';
+
+/** A session under way. */
+export interface Run {
+  id: string;
+  /** Holds its rollout and its log. */
+  folder: string;
+  /** Whether it runs a plan or answers a prompt. */
+  kind: 'plan' | 'prompt';
+  tasks(): TaskView[];
+  tree(): Tree;
+  /** Resolves when all has stopped, whether the run went well or not. */
+  result: Promise<Result>;
+}
