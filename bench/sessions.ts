@@ -47,7 +47,7 @@ export function appends(): Promise<void> {
     closeSync(file);
     const spread = (values: number[]): string => `${round(percentile(values, 0.5))} ms at p50`;
     atMost(
-      "Rollout append under 1,000 children: ms from the writer's queue to the file, p99",
+      'Rollout append under 1,000 children: ms to be written, p99',
       percentile(written, 0.99),
       5,
       `${spread(written)}, of ${written.length} records`,

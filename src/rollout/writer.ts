@@ -11,25 +11,16 @@ import type { RolloutRecord } from './records.ts';
 
 const LONGEST_INLINE_RECORD = 64 * 1024;
 
-/** Says when each batch is `written` and `durable`, to whoever measures that. */
+/** Says when each record is `written` and `durable`, to whoever measures that. */
 const progress = channel('myco:rollout');
-
-interface Batch {
-  lines: string[];
-  appendedAt: number[];
-  blobs: Map<string, string>;
-  written: Promise<void>;
-  durable: Promise<void>;
-}
 
 /** Appends lines to a rollout with group commit: each is written at once, and all that are written during one fdatasync share the next. */
 export class RolloutWriter {
   readonly folder: string;
   readonly #file: FileHandle;
   #size: number;
-  #gathering: Batch | undefined;
-  /** Once one of these has failed so does every later batch, which leaves no gap in the file. */
-  #written: Promise<void> = Promise.resolve();
+  /** Set while lines wait behind a blob. After a failure it stays set, so that every later line fails too and the file has no gap. */
+  #backlog: Promise<void> | undefined;
   #synced: Promise<void> = Promise.resolve();
   #durable: Promise<void> = Promise.resolve();
   #isSyncDue = false;
@@ -77,19 +68,31 @@ export class RolloutWriter {
   }
 
   /** `body` is the entry of `record` as JSON. */
-  append({ seq, time, type }: RolloutRecord, body: string): Pick<Batch, 'written' | 'durable'> & { place: Place } {
-    const batch = (this.#gathering ??= this.#nextBatch());
-    let line = `{"seq":${seq},"time":${time},${body.slice(1)}\n`;
-    if (body.length > LONGEST_INLINE_RECORD) {
-      const blob = blobName(body);
-      batch.blobs.set(blob, body);
-      line = `${JSON.stringify({ seq, time, type, blob })}\n`;
-    }
-    batch.lines.push(line);
-    if (progress.hasSubscribers) batch.appendedAt.push(performance.now());
+  append(
+    { seq, time, type }: RolloutRecord,
+    body: string,
+  ): { place: Place; written: Promise<void>; durable: Promise<void> } {
+    const appendedAt = performance.now();
+    const blob = body.length > LONGEST_INLINE_RECORD ? blobName(body) : undefined;
+    const line = blob
+      ? `${JSON.stringify({ seq, time, type, blob })}\n`
+      : `{"seq":${seq},"time":${time},${body.slice(1)}\n`;
     const place = { seq, offset: this.#size, length: Buffer.byteLength(line) };
     this.#size += place.length;
-    return { place, written: batch.written, durable: batch.durable };
+
+    const write = (): void => {
+      // To the page cache, which takes less time than handing it to another thread would.
+      appendFileSync(this.#file.fd, line);
+      progress.publish({ stage: 'written', appendedAt });
+    };
+    const written = this.#inOrder(write, blob ? () => writeBlob(this.folder, blob, body) : undefined);
+    this.#durable = written
+      .finally(() => this.#sync())
+      .then(
+        () => progress.publish({ stage: 'durable', appendedAt }),
+        (error: unknown) => Promise.reject(unwritable(this.folder, error)),
+      );
+    return { place, written, durable: this.#durable };
   }
 
   async read(places: readonly Place[]): Promise<RolloutRecord[]> {
@@ -109,23 +112,21 @@ export class RolloutWriter {
     await this.#file.close();
   }
 
-  #nextBatch(): Batch {
-    const content: Omit<Batch, 'written' | 'durable'> = { lines: [], appendedAt: [], blobs: new Map() };
-    const { lines, appendedAt, blobs } = content;
-    this.#written = this.#written.then(async () => {
-      this.#gathering = undefined;
-      for (const [name, body] of blobs) await writeBlob(this.folder, name, body);
-      // To the page cache, which takes less time than handing it to another thread would.
-      appendFileSync(this.#file.fd, lines.join(''));
-      progress.publish({ stage: 'written', appendedAt });
+  /** Calls `write` now, unless it must wait for `first` or for an earlier line. */
+  #inOrder(write: () => void, first: (() => Promise<void>) | undefined): Promise<void> {
+    if (!first && !this.#backlog) {
+      try {
+        write();
+        return Promise.resolve();
+      } catch (error) {
+        return (this.#backlog = Promise.reject(error));
+      }
+    }
+    const written = (this.#backlog ?? Promise.resolve()).then(first).then(() => {
+      write();
+      if (this.#backlog === written) this.#backlog = undefined;
     });
-    this.#durable = this.#written
-      .finally(() => this.#sync())
-      .then(
-        () => progress.publish({ stage: 'durable', appendedAt }),
-        (error: unknown) => Promise.reject(unwritable(this.folder, error)),
-      );
-    return { ...content, written: this.#written, durable: this.#durable };
+    return (this.#backlog = written);
   }
 
   /** Resolves once an fdatasync that has yet to begin has ended. */
@@ -136,7 +137,7 @@ export class RolloutWriter {
       await endOfTurn();
       this.#isSyncDue = false;
       await this.#file.datasync().catch((error: Error) => {
-        this.#written = this.#synced;
+        this.#backlog = this.#synced;
         throw error;
       });
     }));
