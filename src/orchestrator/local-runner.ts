@@ -2,7 +2,7 @@ import { withController } from '../core/abort.ts';
 import { childOf, MYCO, type Address } from '../core/address.ts';
 import { failure, MycoError } from '../core/errors.ts';
 import { endedBy, type Outcome } from '../core/outcome.ts';
-import type { Fleet } from '../hosts/fleet.ts';
+import type { Machines } from '../hosts/machines.ts';
 import { despiteHostLoss, isHostLoss } from '../hosts/loss.ts';
 import { LOCAL, pathOn, unlessLocal, type Machine } from '../hosts/machine.ts';
 import type { TaskFacts } from '../rollout/plan-facts.ts';
@@ -17,7 +17,7 @@ import type { Seat, StaffedTask, TaskEnding, TaskRunner } from './task-runner.ts
 export interface RunnerParts extends AttemptParts {
   session: string;
   workspace: Workspace;
-  fleet: Fleet;
+  machines: Machines;
   placement: Placement;
   /** The machine that the work is to land on. */
   home: Machine;
@@ -108,8 +108,8 @@ export class LocalRunner implements TaskRunner {
   }
 
   async #berthFor({ hosts, subplan }: StaffedTask, facts: TaskFacts, signal: AbortSignal): Promise<Berth> {
-    const { placement, fleet, home, background, workspace } = this.parts;
-    const current = facts.started && fleet.machine(facts.started.host);
+    const { placement, machines, home, background, workspace } = this.parts;
+    const current = facts.started && machines.machine(facts.started.host);
     const unslotted = (machine: Machine): Berth => ({ machine, release: () => undefined });
     // Work that has merged only has to be accepted, and that must not wait for a host.
     if (current && facts.mergedAs)
@@ -120,7 +120,7 @@ export class LocalRunner implements TaskRunner {
         ),
       );
     // A slot is not held by a task that waits for others, which may need it, nor by a child whose parent may hold the last.
-    if (!hosts || subplan || !background.plan) return unslotted(hosts ? fleet.machine(hosts[0]) : home);
+    if (!hosts || subplan || !background.plan) return unslotted(hosts ? machines.machine(hosts[0]) : home);
     if (current && signal.aborted) return unslotted(current);
     return placement.claim({ hosts, current: current?.name, prepare: (machine) => workspace.prepare(machine), signal });
   }

@@ -68,7 +68,7 @@ export class Orchestrator implements Delegate {
     }
     const warn = (message: string): void => void cautions.push(message);
     const checkHost = (host: string): void => {
-      this.parts.fleet.directory.settingsOf(host);
+      this.parts.machines.directory.settingsOf(host);
       refuseIfNotGranted(parent, host);
     };
     const resources = {
@@ -124,9 +124,9 @@ export class Orchestrator implements Delegate {
 
   /** A plan's text goes to its workers, so a confined agent may run only what it could read itself. */
   async #readFor(reader: Member, name: string): Promise<PlanFile> {
-    const { locations, settings, sandbox, fleet } = this.parts;
+    const { locations, settings, sandbox, machines } = this.parts;
     if (!reader.parent && settings.sandbox.mode !== 'on') return readPlanFile(name, locations.cwd);
-    const { host } = await sandbox.enclose(fleet.local, {
+    const { host } = await sandbox.enclose(machines.local, {
       folder: locations.cwd,
       writes: false,
       tenant: reader.address,

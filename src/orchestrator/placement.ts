@@ -1,6 +1,6 @@
 import { EventEmitter, once } from 'node:events';
 import { MycoError } from '../core/errors.ts';
-import type { Fleet } from '../hosts/fleet.ts';
+import type { Machines } from '../hosts/machines.ts';
 import { despiteHostLoss, firstToAnswer, isHostLoss } from '../hosts/loss.ts';
 import type { Machine } from '../hosts/machine.ts';
 
@@ -25,15 +25,15 @@ export class Placement {
   readonly #events = new EventEmitter<{ changed: [] }>().setMaxListeners(0);
 
   constructor(
-    private readonly fleet: Fleet,
+    private readonly machines: Machines,
     private readonly warnOnce: (message: string) => void,
   ) {
-    fleet.onChange(() => this.#events.emit('changed'));
+    machines.onChange(() => this.#events.emit('changed'));
   }
 
   /** Waits for a slot on whichever of the hosts has the most free. Throws when none of them is left to wait for. */
   async claim({ hosts, current, prepare, signal }: Claim): Promise<Berth> {
-    let machines = hosts.map((name) => this.fleet.machine(name));
+    let machines = hosts.map((name) => this.machines.machine(name));
     const own = machines.find(({ name }) => name === current);
     const isThere = own && (await own.host.survey(undefined, signal).then(Boolean, () => false));
     for (let candidates = isThere ? [own] : machines; ; candidates = machines) {

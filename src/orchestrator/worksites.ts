@@ -17,7 +17,7 @@ import { Placement } from './placement.ts';
 
 export interface WorksiteParts extends Pick<
   RunnerParts,
-  'session' | 'rollout' | 'mailboxes' | 'supervisor' | 'revival' | 'fleet' | 'onFault'
+  'session' | 'rollout' | 'mailboxes' | 'supervisor' | 'revival' | 'machines' | 'onFault'
 > {
   locations: Locations;
   settings: Settings;
@@ -48,7 +48,7 @@ export class Worksites {
   readonly #numbersInUse = new Set<number>();
 
   constructor(private readonly parts: WorksiteParts) {
-    const { fleet, rollout, outputBytes, settings, locations } = parts;
+    const { machines, rollout, outputBytes, settings, locations } = parts;
     const {
       gate_seconds: timeoutSeconds,
       gate_jobs: gateJobs = Infinity,
@@ -60,9 +60,9 @@ export class Worksites {
     const onWait = (task: Address, isWaiting: boolean): void =>
       parts.supervisor.roster.get(task).holdClock?.('gate queue', isWaiting);
     this.#checks = new Checks(rollout, { outputBytes, timeoutSeconds }, gateJobs, onWait);
-    this.#placement = new Placement(fleet, rollout.warnOnce);
+    this.#placement = new Placement(machines, rollout.warnOnce);
     this.users = {
-      destination: { machine: fleet.local, host: fleet.local.host, folder: locations.project, landings: new Serial() },
+      destination: { machine: machines.local, host: machines.local.host, folder: locations.project, landings: new Serial() },
       rules: { setup, verify, copy, protect },
     };
   }
@@ -91,14 +91,14 @@ export class Worksites {
     { destination = this.users.destination, ...terms }: Terms & { destination?: Destination },
     own: Pick<RunnerParts, 'workspace' | 'background' | 'maxAttempts' | 'runSubplan'>,
   ): LocalRunner {
-    const { rollout, mailboxes, fleet, locations, onFault } = this.parts;
+    const { rollout, mailboxes, machines, locations, onFault } = this.parts;
     const lookout = this.#lookouts.get(destination) ?? new Lookout(rollout, mailboxes, onFault);
     this.#lookouts.set(destination, lookout);
     return new LocalRunner({
       ...this.parts,
       ...own,
       lookout,
-      checkout: new Git(fleet.local.host, locations.project),
+      checkout: new Git(machines.local.host, locations.project),
       home: destination.machine,
       placement: this.#placement,
       checks: this.#checks,
@@ -109,13 +109,13 @@ export class Worksites {
   }
 
   #options(owner: Address, { rules, planFile }: Terms, hosts?: string[]): WorkspaceOptions {
-    const { session, fleet, sandbox, locations, rollout, settings } = this.parts;
+    const { session, machines, sandbox, locations, rollout, settings } = this.parts;
     // No name holds a plus, so no two workspaces can meet in a ref or a folder.
     const scope = owner === ROOT ? '' : `in${owner.replaceAll('/', '+')}`;
     return {
       owner,
       rollout,
-      fleet,
+      machines,
       sandbox,
       hosts,
       rules,

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { loadConfig } from '../config/config.ts';
 import { locate } from '../config/locations.ts';
 import { messageOf, MycoError } from '../core/errors.ts';
-import type { Fleet } from '../hosts/fleet.ts';
+import type { Machines } from '../hosts/machines.ts';
 import { LOCAL, pathOn } from '../hosts/machine.ts';
 import { terminate } from '../hosts/termination.ts';
 import { readHistory } from '../rollout/history.ts';
@@ -18,7 +18,7 @@ import {
   type Leftover,
 } from '../workspace/leftovers.ts';
 import { findRef, sessionRef, summariesIn, processMarkOf, USED_HOSTS, type SessionRef } from './directory.ts';
-import { withFleet, withGit } from './errand.ts';
+import { withMachines, withGit } from './errand.ts';
 import { lockSession } from './lock.ts';
 import type { Surroundings } from './options.ts';
 
@@ -54,10 +54,10 @@ export async function clean(options: CleanOptions): Promise<Cleaning> {
       // Nothing here says whether a session of another checkout, or another MYCO_HOME, still needs its work.
       const force = options.force && (only !== undefined || ours.includes(id));
       const ref = sessionRef(locations.home, id);
-      const sweep = (fleet: Fleet): Promise<void> =>
-        cleanSession(ref, branches.get(id) ?? [], { git, fleet }, { ...options, force }, cleaning);
+      const sweep = (machines: Machines): Promise<void> =>
+        cleanSession(ref, branches.get(id) ?? [], { git, machines }, { ...options, force }, cleaning);
       // A dry run must not end what a killed session has left running on a host.
-      await withFleet(locations, config, sweep, { id, mark: options.dryRun ? undefined : processMarkOf(ref.folder) });
+      await withMachines(locations, config, sweep, { id, mark: options.dryRun ? undefined : processMarkOf(ref.folder) });
     }
     return cleaning;
   });
@@ -66,7 +66,7 @@ export async function clean(options: CleanOptions): Promise<Cleaning> {
 async function cleanSession(
   ref: SessionRef,
   branches: string[],
-  { git, fleet }: { git: Git; fleet: Fleet },
+  { git, machines }: { git: Git; machines: Machines },
   { force, dryRun }: CleanOptions,
   cleaning: Cleaning,
 ): Promise<void> {
@@ -98,7 +98,7 @@ async function cleanSession(
     }
     if (!state || !existsSync(marker)) return;
     const hosts = [...state.hosts.keys()].filter((host) => host !== LOCAL);
-    const found = (await Promise.all(hosts.map((host) => cleanHost(fleet, host, state, { force, dryRun })))).flat();
+    const found = (await Promise.all(hosts.map((host) => cleanHost(machines, host, state, { force, dryRun })))).flat();
     for (const { name, reason } of found) {
       if (reason) cleaning.kept.push({ session, kind: 'folder', name, reason });
       else cleaning.removed.push({ session, kind: 'folder', name });
@@ -118,13 +118,13 @@ async function whyNotRemoved({ kind, name }: Leftover, git: Git): Promise<string
 
 /** Removes the session's folder on a host, whole or not at all. */
 async function cleanHost(
-  fleet: Fleet,
+  machines: Machines,
   host: string,
   state: SessionState,
   { force, dryRun }: CleanOptions,
 ): Promise<{ name: string; reason?: string }[]> {
   try {
-    const machine = fleet.machine(host);
+    const machine = machines.machine(host);
     const { session: path } = await machine.layout();
     if ((await machine.host.changedAt({ path })) === null) return [];
     const reason = force ? undefined : await reasonToKeepOn(machine, path, state);

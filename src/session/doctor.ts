@@ -1,12 +1,12 @@
 import { loadConfig, type Config } from '../config/config.ts';
 import { locate, type Locations } from '../config/locations.ts';
 import { MycoError } from '../core/errors.ts';
-import type { Fleet } from '../hosts/fleet.ts';
+import type { Machines } from '../hosts/machines.ts';
 import { LOCAL, type Machine } from '../hosts/machine.ts';
 import { pickModel, resolveModel } from '../models/resolve.ts';
 import { Git } from '../workspace/git.ts';
 import { refuseIfTooOld } from '../workspace/repository.ts';
-import { withFleet } from './errand.ts';
+import { withMachines } from './errand.ts';
 import type { Surroundings } from './options.ts';
 
 const OLDEST_NODE = { major: 20, minor: 19 };
@@ -39,15 +39,15 @@ export async function diagnose({ cwd = process.cwd(), env = process.env, hosts }
   const loaded = config;
   if (!loaded) return [node, { ...settings, fix: `${settings.fix} The other checks need it, and were skipped.` }];
 
-  return withFleet(locations, loaded, (fleet) => {
+  return withMachines(locations, loaded, (machines) => {
     const names = (hosts ?? Object.keys(loaded.settings.hosts)).filter((name) => name !== LOCAL);
     return Promise.all([
       Promise.resolve(node),
-      finding('git', () => checkGit(new Git(fleet.local.host, locations.cwd))),
+      finding('git', () => checkGit(new Git(machines.local.host, locations.cwd))),
       Promise.resolve(settings),
       finding('keys', () => checkKeys(loaded, locations)),
-      finding('sandbox', () => checkSandbox(fleet.local, loaded)),
-      ...names.map((name) => finding(`host ${name}`, () => checkHost(fleet, name, loaded))),
+      finding('sandbox', () => checkSandbox(machines.local, loaded)),
+      ...names.map((name) => finding(`host ${name}`, () => checkHost(machines, name, loaded))),
     ]);
   });
 }
@@ -109,8 +109,8 @@ async function checkSandbox({ host }: Machine, { settings }: Config): Promise<Ve
   };
 }
 
-async function checkHost(fleet: Fleet, name: string, config: Config): Promise<Verdict> {
-  const machine = fleet.machine(name);
+async function checkHost(machines: Machines, name: string, config: Config): Promise<Verdict> {
+  const machine = machines.machine(name);
   await machine.reach();
   const [{ node }, git, sandbox] = await Promise.all([
     machine.host.survey(),

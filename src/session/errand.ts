@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { loadConfig, type Config } from '../config/config.ts';
 import type { Locations } from '../config/locations.ts';
 import { HostDirectory } from '../hosts/directory.ts';
-import { Fleet } from '../hosts/fleet.ts';
+import { Machines } from '../hosts/machines.ts';
 import { Git } from '../workspace/git.ts';
 import { sessionRef } from './directory.ts';
 import { HOST_PROGRAM } from './programs.ts';
@@ -13,13 +13,13 @@ const ignore = (): void => undefined;
  * The hosts, for a command that runs no session. They get no keys, as in a session. Given one that is not running, they have
  * its folders, and connecting to one ends whatever that has left running there.
  */
-export async function withFleet<T>(
+export async function withMachines<T>(
   locations: Locations,
   config: Config,
-  errand: (fleet: Fleet) => Promise<T>,
+  errand: (machines: Machines) => Promise<T>,
   { id = randomUUID(), mark = `errand-${id}` }: { id?: string; mark?: string } = {},
 ): Promise<T> {
-  const fleet = new Fleet({
+  const machines = new Machines({
     directory: new HostDirectory(config, locations),
     locations,
     session: sessionRef(locations.home, id),
@@ -32,12 +32,12 @@ export async function withFleet<T>(
     onStatus: ignore,
     onGivenUp: ignore,
   });
-  return errand(fleet).finally(() => fleet.close());
+  return errand(machines).finally(() => machines.close());
 }
 
 /** git in the project. */
 export function withGit<T>(locations: Locations, env: NodeJS.ProcessEnv, errand: (git: Git) => Promise<T>): Promise<T> {
-  return withFleet(locations, loadConfig(locations, env, {}), ({ local }) =>
+  return withMachines(locations, loadConfig(locations, env, {}), ({ local }) =>
     errand(new Git(local.host, locations.project)),
   );
 }

@@ -62,7 +62,7 @@ export async function rootPostOf({ preflight }: Session): Promise<RootPost> {
 
 /** Sets the root to work, new or revived. Resolves once the prompt, if there is one, is on disk. */
 export async function addressRoot(
-  { supervisor, revival, rollout, fleet }: Session,
+  { supervisor, revival, rollout, machines }: Session,
   { role, model, folder }: RootPost,
   prompt: string | undefined,
   attachments: Content = [],
@@ -75,6 +75,6 @@ export async function addressRoot(
     prompt && supervisor.deliver({ to: ROOT, from: USER, kind, content: [...text(prompt), ...attachments] });
   revival.rouse(root);
   await delivered;
-  fleet.warm();
+  machines.warm();
   return root;
 }

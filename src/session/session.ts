@@ -5,7 +5,7 @@ import { ROOT } from '../core/address.ts';
 import { MycoError, orElse } from '../core/errors.ts';
 import { runtimeFolder } from '../core/runtime-folder.ts';
 import { redactor } from '../core/secrets.ts';
-import { Fleet } from '../hosts/fleet.ts';
+import { Machines } from '../hosts/machines.ts';
 import { Sandbox } from '../hosts/sandbox/sandbox.ts';
 import type { Ending, RolloutRecord } from '../rollout/records.ts';
 import type { Rollout, RolloutOptions } from '../rollout/rollout.ts';
@@ -31,7 +31,7 @@ export interface Session extends Team {
   id: string;
   preflight: Preflight;
   rollout: Rollout;
-  fleet: Fleet;
+  machines: Machines;
   hooks: Hooks;
   /** Stops the session, in a way that can be resumed. */
   halt: (reason: unknown) => void;
@@ -121,7 +121,7 @@ async function assemble(
 
   const stallSeconds = settings.limits.stall_seconds;
   const { locations, hosts: directory } = preflight;
-  const fleet = new Fleet({
+  const machines = new Machines({
     directory,
     locations,
     session: ref,
@@ -138,14 +138,14 @@ async function assemble(
     onGivenUp: halt,
   });
   closers.push(
-    () => fleet.close(),
-    onAbort(signal, () => fleet.windDown()),
+    () => machines.close(),
+    onAbort(signal, () => machines.windDown()),
   );
   const hooks = new Hooks({
     hooks: settings.hooks,
     session: ref.id,
     project: locations.project,
-    host: fleet.local.host,
+    host: machines.local.host,
     redact,
     warn: preflight.warn,
   });
@@ -157,7 +157,7 @@ async function assemble(
   });
   closers.push(
     () => sandbox.close(),
-    () => fleet.windDown(),
+    () => machines.windDown(),
   );
   const equipment = await equip(preflight);
   closers.push(() => equipment.mcp?.close());
@@ -175,7 +175,7 @@ async function assemble(
     attended,
     isResumed,
     rollout,
-    fleet,
+    machines,
     sandbox,
     eyes,
     equipment,
@@ -187,7 +187,7 @@ async function assemble(
     onFault,
   });
   closers.push(() => team.requests.close());
-  return { ...team, id: ref.id, preflight, rollout, fleet, hooks, halt, stopped: signal, onFault };
+  return { ...team, id: ref.id, preflight, rollout, machines, hooks, halt, stopped: signal, onFault };
 }
 
 async function runToEnd(

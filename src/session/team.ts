@@ -1,7 +1,7 @@
 import type { Roles } from '../context/roles.ts';
 import type { MycoError } from '../core/errors.ts';
 import type { Redact } from '../core/secrets.ts';
-import type { Fleet } from '../hosts/fleet.ts';
+import type { Machines } from '../hosts/machines.ts';
 import type { Sandbox } from '../hosts/sandbox/sandbox.ts';
 import { Mailboxes } from '../mailbox/mailboxes.ts';
 import type { Orchestrator } from '../orchestrator/orchestrator.ts';
@@ -37,7 +37,7 @@ export interface TeamParts {
   roles: Roles;
   attended: boolean;
   rollout: Rollout;
-  fleet: Fleet;
+  machines: Machines;
   sandbox: Sandbox;
   eyes: Eyes;
   equipment: Equipment;
@@ -68,7 +68,7 @@ export function assembleTeam({
   roles,
   attended,
   rollout,
-  fleet,
+  machines,
   sandbox,
   eyes,
   equipment,
@@ -85,7 +85,7 @@ export function assembleTeam({
   const outputBytes = shell.output_tokens * BYTES_PER_TOKEN;
   const specs = new Specs(rollout, settings, roles, equipment, { outputBytes, timeoutSeconds: shell.timeout_seconds });
   const mailboxes = new Mailboxes(rollout, limits.mailbox);
-  const places = new Places(fleet, sandbox, settings.sandbox.mode);
+  const places = new Places(machines, sandbox, settings.sandbox.mode);
   const hands = new AllHands(places, eyes, rollout, (mail) => supervisor.tell(mail));
   const shared = { rollout, mailboxes, hands, hooks, onFault };
   const supervisor: Supervisor = new Supervisor({
@@ -109,7 +109,7 @@ export function assembleTeam({
   const approvals = new Approvals(rollout, { canAsk: attended || unattended === 'wait', timeoutSeconds });
 
   const staffing = { settings, roles, ledger, resolveModel: preflight.model };
-  const grounds = { session: ref.id, locations: preflight.locations, fleet, sandbox };
+  const grounds = { session: ref.id, locations: preflight.locations, machines, sandbox };
   let loaded: Promise<Orchestrator> | undefined;
   const orchestrator = (): Promise<Orchestrator> =>
     (loaded ??= import('../orchestrator/orchestrator.ts').then(

@@ -3,7 +3,7 @@ import type { Locations } from '../config/locations.ts';
 import { briefingOf, type Briefing, type Heard, type Topic } from '../context/briefing.ts';
 import type { Memory } from '../context/memory.ts';
 import { waitAtMost } from '../core/abort.ts';
-import type { Fleet } from '../hosts/fleet.ts';
+import type { Machines } from '../hosts/machines.ts';
 import { LOCAL } from '../hosts/machine.ts';
 import { instructionIn, instructionsFor } from '../hosts/program/instructions.ts';
 import type { Instruction, InstructionQuery } from '../hosts/protocol.ts';
@@ -18,7 +18,7 @@ const IN_FOLDER = 'instructions of ./';
 
 export interface BrieferParts {
   locations: Locations;
-  fleet: Fleet;
+  machines: Machines;
   memory: Memory | undefined;
   hooks: Hooks;
   warnOnce: (message: string) => void;
@@ -59,8 +59,8 @@ export class Briefer {
 
   /** Undefined while its host cannot be asked. */
   async #instructions(member: Member, query: InstructionQuery): Promise<Instruction[] | undefined> {
-    const { fleet, locations } = this.parts;
-    const machine = fleet.machine(hostOf(member));
+    const { machines, locations } = this.parts;
+    const machine = machines.machine(hostOf(member));
     // Read here, so that the first request need not wait for the local host to start.
     let found = machine.name === LOCAL ? instructionsFor(query) : undefined;
     if (!found && !machine.isDown)

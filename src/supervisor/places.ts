@@ -3,7 +3,7 @@ import type { Settings } from '../config/schema.ts';
 import { BASH, EDIT } from '../context/roles.ts';
 import type { Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
-import type { Fleet } from '../hosts/fleet.ts';
+import type { Machines } from '../hosts/machines.ts';
 import { isHostLoss } from '../hosts/loss.ts';
 import type { Machine, Reach } from '../hosts/machine.ts';
 import type { Enclosure, Sandbox } from '../hosts/sandbox/sandbox.ts';
@@ -18,7 +18,7 @@ export class Places {
   readonly #stands = new Map<Member, Map<Machine, Stand>>();
 
   constructor(
-    private readonly fleet: Fleet,
+    private readonly machines: Machines,
     private readonly sandbox: Sandbox,
     private readonly mode: Settings['sandbox']['mode'],
   ) {}
@@ -26,7 +26,7 @@ export class Places {
   /** An agent waits for its own host to come back, and for no other. */
   async standOf(member: Member, host = hostOf(member), signal?: AbortSignal): Promise<Stand> {
     refuseIfNotGranted(member, host);
-    const machine = this.fleet.machine(host);
+    const machine = this.machines.machine(host);
     const isAway = host !== hostOf(member);
     await reach(machine, { patiently: !isAway, signal });
     const stands = this.#stands.get(member) ?? new Map<Machine, Stand>();
@@ -38,7 +38,7 @@ export class Places {
 
   /** For a child that is to work on another host than its parent. */
   async placeOn(host: string, child: Address): Promise<{ host: string; folder: string }> {
-    const machine = this.fleet.machine(host);
+    const machine = this.machines.machine(host);
     await reach(machine);
     return { host, folder: await this.#folderAway(machine, child, true) };
   }

@@ -47,9 +47,9 @@ export class GitWorkspace implements Workspace {
   }
 
   static async open(options: WorkspaceOptions, destination: Destination, landings: Landings): Promise<GitWorkspace> {
-    const { owner, rollout, fleet, sandbox, checkout, planFile, rules, checks, scope } = options;
-    const { host } = fleet.local;
-    const scratch = posix.join((await fleet.local.layout()).session, 'work', scope);
+    const { owner, rollout, machines, sandbox, checkout, planFile, rules, checks, scope } = options;
+    const { host } = machines.local;
+    const scratch = posix.join((await machines.local.layout()).session, 'work', scope);
     const { started } = rollout.state.plans.get(owner) ?? {};
     const began = started?.base ? { branch: started.onto, commit: started.base } : undefined;
     const cautions: string[] = [];
@@ -59,7 +59,7 @@ export class GitWorkspace implements Workspace {
     const outbox = destination.checkpoint ? posix.join(destination.folder, '.git') : scratch;
     const repository = await Repository.open(destination, outbox);
     const loansFolder = posix.join(scratch, 'loans');
-    const lending = await sandbox.enclose(fleet.local, { folder: loansFolder, writes: true, tenant: loansFolder });
+    const lending = await sandbox.enclose(machines.local, { folder: loansFolder, writes: true, tenant: loansFolder });
     const recalled = began && (await recallLoans(host, loansFolder));
     const [start, blueprint, loans, uncommitted, submodules] = await Promise.all([
       began ?? repository.startingPoint(),
@@ -126,7 +126,7 @@ export class GitWorkspace implements Workspace {
 
   async close(): Promise<void> {
     const { repository, rollout, owner } = this.project;
-    const { fleet } = this.options;
+    const { machines } = this.options;
     const { tip } = this.#queue;
     const dropBranchIfEmpty = async (): Promise<void> => {
       if (tip === this.start.commit || (await repository.contains('HEAD', tip)))
@@ -136,12 +136,12 @@ export class GitWorkspace implements Workspace {
     const tasks = rollout.state.plans.get(owner)?.started.tasks ?? [];
     const earlier = tasks.flatMap(({ task }) => rollout.state.task(task).started ?? []).map(({ host = LOCAL }) => host);
     const names = new Set([...this.#outposts.machines.map(({ name }) => name), ...earlier]);
-    const machines = [...names].map((name) => fleet.machine(name));
+    const used = [...names].map((name) => machines.machine(name));
     await Promise.all([
       tidily(dropBranchIfEmpty),
-      ...machines.map((machine) => machine.whileUp(tidily(() => this.#clearOut(machine)))),
+      ...used.map((machine) => machine.whileUp(tidily(() => this.#clearOut(machine)))),
     ]);
-    await tidily(() => fleet.local.host.remove({ path: this.project.loans.folder }));
+    await tidily(() => machines.local.host.remove({ path: this.project.loans.folder }));
   }
 
   /** What is on a host that is down stays there, for `myco clean`. */

@@ -13,7 +13,7 @@ export class Outposts {
 
   constructor(
     private readonly project: Project,
-    private readonly options: Pick<WorkspaceOptions, 'fleet' | 'hosts' | 'scope'>,
+    private readonly options: Pick<WorkspaceOptions, 'machines' | 'hosts' | 'scope'>,
   ) {}
 
   /** The same one each time, until the machine loses its files. */
@@ -29,9 +29,9 @@ export class Outposts {
 
   /** For a gate that belongs to no task. */
   async anyMachine(signal: AbortSignal): Promise<Machine> {
-    const { fleet, hosts } = this.options;
-    const machines = hosts?.map((name) => fleet.machine(name));
-    return machines ? firstToAnswer(machines, signal, (machine) => this.on(machine)) : this.project.repository.machine;
+    const { machines, hosts } = this.options;
+    const pool = hosts?.map((name) => machines.machine(name));
+    return pool ? firstToAnswer(pool, signal, (machine) => this.on(machine)) : this.project.repository.machine;
   }
 
   /** The machines that it has been set up on, in this run. */
@@ -47,7 +47,7 @@ export class Outposts {
     const loans = { ...project.loans, folder: posix.join(scratch, 'loans') };
     if (machine.name !== LOCAL) {
       await carryFolder(
-        { host: this.options.fleet.local.host, path: project.loans.folder },
+        { host: this.options.machines.local.host, path: project.loans.folder },
         { host: machine.host, path: loans.folder },
       );
     }

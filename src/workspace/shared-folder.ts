@@ -77,8 +77,8 @@ export class SharedFolder implements Workspace {
   async close(): Promise<void> {}
 
   #enclosure(): Promise<Enclosure> {
-    const { sandbox, fleet } = this.options;
-    return sandbox.enclose(fleet.local, { folder: this.folder, writes: true, tenant: this.folder });
+    const { sandbox, machines } = this.options;
+    return sandbox.enclose(machines.local, { folder: this.folder, writes: true, tenant: this.folder });
   }
 
   #gate(site: Site, signal: AbortSignal, verify?: string): Promise<ErrorInfo | undefined> {
@@ -93,7 +93,7 @@ export class SharedFolder implements Workspace {
   }
 
   #fingerprint(): Promise<string> {
-    const { fleet, home } = this.options;
-    return fleet.local.host.fingerprint({ folder: this.folder, skip: [home, ...this.documents] });
+    const { machines, home } = this.options;
+    return machines.local.host.fingerprint({ folder: this.folder, skip: [home, ...this.documents] });
   }
 }

@@ -1,7 +1,7 @@
 import type { Address } from '../core/address.ts';
 import type { ErrorInfo } from '../core/errors.ts';
 import type { Serial } from '../core/serial.ts';
-import type { Fleet } from '../hosts/fleet.ts';
+import type { Machines } from '../hosts/machines.ts';
 import type { Machine } from '../hosts/machine.ts';
 import type { Enclosure, Sandbox } from '../hosts/sandbox/sandbox.ts';
 import { NO_GATE } from '../plan/plan.ts';
@@ -24,7 +24,7 @@ export interface WorkspaceOptions {
   /** The agent that the work is for. If the rollout has its plan, the workspace opens as that was left. */
   owner: Address;
   rollout: Rollout;
-  fleet: Fleet;
+  machines: Machines;
   sandbox: Sandbox;
   /** The hosts that may run the gates which belong to no task. With none, those run where the work lands. */
   hosts: string[] | undefined;

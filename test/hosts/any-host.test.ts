@@ -79,10 +79,10 @@ describe.each(KINDS)('on a %s host', (kind) => {
   test.runIf(process.platform === 'linux')(
     'a process that left its group still ends with the host',
     async (context) => {
-      const { run, fleet, pid } = await setUp(kind, context);
+      const { run, machines, pid } = await setUp(kind, context);
       await run(`setsid sh -c 'echo $$ > pid; exec sleep 600' > /dev/null 2>&1 &`, { owner: '/a' });
       const daemon = await pid();
-      await fleet.close();
+      await machines.close();
       expect(isRunning(daemon)).toBe(false);
     },
   );
@@ -116,7 +116,7 @@ describe.each(KINDS)('on a %s host', (kind) => {
   });
 
   test('files are edited, and carried whole in both directions', async (context) => {
-    const { host, fleet, cwd } = await setUp(kind, context);
+    const { host, machines, cwd } = await setUp(kind, context);
     const path = join(cwd, 'a.txt');
     await host.edit({ path, edit: { command: 'create', file_text: 'é\n' }, outputBytes: 1000 });
     expect(await host.readFile({ path })).toBe('é\n');
@@ -124,8 +124,8 @@ describe.each(KINDS)('on a %s host', (kind) => {
     const bytes = randomBytes(3_000_001);
     writeFiles(cwd, { 'from/deep/bytes': bytes, 'from/run': '#!/bin/sh\n', 'from/empty': '' });
     const spot = (at: typeof host, name: string) => ({ host: at, path: join(cwd, name) });
-    await carryFolder(spot(fleet.local.host, 'from'), spot(host, 'there'));
-    await carryFolder(spot(host, 'there'), spot(fleet.local.host, 'back'));
+    await carryFolder(spot(machines.local.host, 'from'), spot(host, 'there'));
+    await carryFolder(spot(host, 'there'), spot(machines.local.host, 'back'));
     expect(contentsOf(join(cwd, 'back'))).toEqual(contentsOf(join(cwd, 'from')));
     expect(statSync(join(cwd, 'back/run')).mode & 0o100).toBe(0o100);
   });

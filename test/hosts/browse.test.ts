@@ -7,7 +7,7 @@ import { beforeEach, describe, expect, test } from 'vitest';
 import { messageOf } from '../../src/core/errors.ts';
 import { textOf } from '../../src/core/messages.ts';
 import type { Visit } from '../../src/hosts/protocol.ts';
-import { startFleet } from '../support/host.ts';
+import { startMachines } from '../support/host.ts';
 import { needs } from '../support/processes.ts';
 import { PIXEL } from '../support/replies.ts';
 import { scratch, type Files } from '../support/scratch.ts';
@@ -36,7 +36,7 @@ async function browser(backend: Visit['backend'], routes: Record<string, Route>,
   const site = await startSite(routes);
   // Longer than the path of a socket may be.
   const temp = join(scratch({ [`${'t'.repeat(110)}/kept`]: '' }), 't'.repeat(110));
-  const { host } = startFleet(home, { TMPDIR: temp, ...env }).fleet.machine('local');
+  const { host } = startMachines(home, { TMPDIR: temp, ...env }).machines.machine('local');
   const defaults = { backend, screenshot: false, part: 1, outputBytes: 30_000, timeoutSeconds: 80 };
   /** The page, or the message of the failure. */
   const read = (address: string, more: Partial<Visit> = {}, signal?: AbortSignal) =>

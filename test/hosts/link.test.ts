@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from '
 import { join } from 'node:path';
 import { expect, test, type TestContext } from 'vitest';
 import { runtimeFolderPath } from '../../src/core/runtime-folder.ts';
-import { startFleet, startSshd } from '../support/host.ts';
+import { startMachines, startSshd } from '../support/host.ts';
 import { isRunning, pidIn } from '../support/processes.ts';
 import { makeKey } from '../support/sshd.ts';
 
@@ -12,9 +12,9 @@ async function setUp(context: TestContext, leaseSeconds = 120) {
     '.ssh/config': sshd.entry('far'),
     '.myco/config.toml': `[hosts.far]\nlease_seconds = ${leaseSeconds}`,
   };
-  const { runOn, cwd, ...rest } = startFleet(files, {}, sshd.home);
+  const { runOn, cwd, ...rest } = startMachines(files, {}, sshd.home);
   const run = (command: string, options = {}, signal?: AbortSignal) => runOn('far', command, options, signal);
-  const [at, far] = [(name: string) => join(cwd, name), rest.fleet.machine('far')];
+  const [at, far] = [(name: string) => join(cwd, name), rest.machines.machine('far')];
   return { ...rest, sshd, files, far, run, runOn, at, pid: (name = 'pid') => pidIn(at(name)) };
 }
 
@@ -132,28 +132,28 @@ test('a host key that changes under a session is refused, and not tried again un
 });
 
 test('the next myco of a session ends what the last one left running', async (context) => {
-  const { run, sshd, files, pid, fleet } = await setUp(context);
+  const { run, sshd, files, pid, machines } = await setUp(context);
   const running = run(BUILD).catch(() => undefined);
   const command = await pid();
   sshd.relay.isBlocked = true;
   sshd.relay.cut();
-  await fleet.close();
+  await machines.close();
   await running;
   expect(isRunning(command)).toBe(true);
 
   sshd.relay.isBlocked = false;
-  await startFleet(files, {}, sshd.home).fleet.machine('far').reach();
+  await startMachines(files, {}, sshd.home).machines.machine('far').reach();
   expect(isRunning(command)).toBe(false);
 });
 
 test('the host listens where only its own user can reach, and leaves nothing behind', async (context) => {
-  const { run, sshd, fleet } = await setUp(context);
+  const { run, sshd, machines } = await setUp(context);
   const { output } = await run('echo "$MYCO_PROCESS_TAG"');
   const socket = join(runtimeFolderPath(), `host-${/^lease-(\w+)-/.exec(output)![1]}.sock`);
   expect(statSync(socket).isSocket()).toBe(true);
   expect(statSync(runtimeFolderPath())).toMatchObject({ mode: 0o40700, uid: process.getuid!() });
 
-  await fleet.close();
+  await machines.close();
   await expect.poll(() => sshd.processes()).toEqual([]);
   expect(existsSync(socket)).toBe(false);
   expect(readdirSync(join(sshd.home, '.myco', 'remote'))).toEqual([

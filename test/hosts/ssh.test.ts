@@ -4,15 +4,15 @@ import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { SshConfig } from '../../src/hosts/ssh/config.ts';
-import { startFleet, startSshd } from '../support/host.ts';
+import { startMachines, startSshd } from '../support/host.ts';
 import { needs } from '../support/processes.ts';
 import { scratch, writeFiles, type Files } from '../support/scratch.ts';
 import { makeKey } from '../support/sshd.ts';
 
 /** Resolves with the home folder of the host that answers. */
 async function homeOf(name: string, files: Files, env: NodeJS.ProcessEnv = {}) {
-  const { fleet } = startFleet(files, env);
-  return (await fleet.machine(name).layout()).userHome;
+  const { machines } = startMachines(files, env);
+  return (await machines.machine(name).layout()).userHome;
 }
 
 const CONFIG = (folder: string) => `# A comment.
@@ -81,7 +81,7 @@ test('an included alias logs in with the default key and a hashed known_hosts, p
     '.ssh/known_hosts': readFileSync(sshd.knownHosts),
   };
   expect(files['.ssh/known_hosts'].toString()).toMatch(/^\|1\|/);
-  const { runOn, cwd, statuses } = startFleet(files);
+  const { runOn, cwd, statuses } = startMachines(files);
   expect((await runOn('far', 'sleep 0.5; pwd')).output).toBe(`${cwd}\n`);
   expect(statuses).toEqual(['far: up']);
 });

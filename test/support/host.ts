@@ -4,7 +4,7 @@ import { onTestFinished, type TestContext } from 'vitest';
 import { loadConfig } from '../../src/config/config.ts';
 import { locate } from '../../src/config/locations.ts';
 import { HostDirectory } from '../../src/hosts/directory.ts';
-import { Fleet } from '../../src/hosts/fleet.ts';
+import { Machines } from '../../src/hosts/machines.ts';
 import { REPOSITORY } from './build.ts';
 import { needs } from './processes.ts';
 import { scratch, type Files } from './scratch.ts';
@@ -18,13 +18,13 @@ export async function startSshd(context: TestContext, env: Record<string, string
 }
 
 /** The hosts of a user whose home folder has these files, on the built host program, for the length of the test. */
-export function startFleet(files: Files = {}, more: NodeJS.ProcessEnv = {}, mark: string = randomUUID()) {
+export function startMachines(files: Files = {}, more: NodeJS.ProcessEnv = {}, mark: string = randomUUID()) {
   const home = scratch(files);
   const env = { PATH: `${dirname(process.execPath)}:${process.env.PATH}`, HOME: home, ...more };
   const locations = locate(home, env);
   /** Each change of status, as `name: up` or as why it is down. */
   const statuses: string[] = [];
-  const fleet = new Fleet({
+  const machines = new Machines({
     directory: new HostDirectory(loadConfig(locations, env, {}), locations),
     locations,
     session: { id: 'session', folder: join(home, '.myco', 'sessions', 'session') },
@@ -37,13 +37,13 @@ export function startFleet(files: Files = {}, more: NodeJS.ProcessEnv = {}, mark
     onGivenUp: () => undefined,
     onStatus: (host, error) => statuses.push(error?.message ?? `${host}: up`),
   });
-  onTestFinished(() => fleet.close());
+  onTestFinished(() => machines.close());
 
   const cwd = scratch();
   const launch = { cwd, timeoutSeconds: 600, outputBytes: 4000, spillFolder: join(cwd, 'spill') };
   const runOn = (name: string, command: string, options = {}, signal?: AbortSignal) =>
-    fleet.machine(name).host.shell({ ...launch, command, ...options }, signal);
-  return { fleet, home, cwd, launch, statuses, runOn };
+    machines.machine(name).host.shell({ ...launch, command, ...options }, signal);
+  return { machines, home, cwd, launch, statuses, runOn };
 }
 
 /** Every way to reach a host. One suite runs on all of them. */
@@ -52,7 +52,7 @@ export const KINDS = ['local', 'command', 'ssh'] as const;
 export async function startHost(kind: (typeof KINDS)[number], context: TestContext, env: Record<string, string> = {}) {
   const files: Files = { '.myco/config.toml': '[hosts.command]\ncommand = ["env"]' };
   if (kind === 'ssh') files['.ssh/config'] = (await startSshd(context, env)).entry('ssh');
-  const { fleet, runOn, ...rest } = startFleet(files, env);
+  const { machines, runOn, ...rest } = startMachines(files, env);
   const run = (command: string, options = {}, signal?: AbortSignal) => runOn(kind, command, options, signal);
-  return { ...rest, fleet, host: fleet.machine(kind).host, run };
+  return { ...rest, machines, host: machines.machine(kind).host, run };
 }

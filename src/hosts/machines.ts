@@ -15,7 +15,7 @@ interface Remote {
   remote: RemoteHost;
 }
 
-export interface FleetOptions extends Omit<LocalHostOptions, 'onRestart'> {
+export interface MachinesOptions extends Omit<LocalHostOptions, 'onRestart'> {
   directory: HostDirectory;
   locations: Locations;
   session: { id: string; folder: string };
@@ -25,7 +25,7 @@ export interface FleetOptions extends Omit<LocalHostOptions, 'onRestart'> {
 }
 
 /** The machines of one session, each connected when it is first called. */
-export class Fleet {
+export class Machines {
   readonly local: Machine;
   readonly directory: HostDirectory;
   readonly #localHost: LocalHost;
@@ -33,7 +33,7 @@ export class Fleet {
   readonly #listeners = new Set<() => void>();
   #isWindingDown = false;
 
-  constructor(private readonly options: FleetOptions) {
+  constructor(private readonly options: MachinesOptions) {
     const { directory, locations, session, onRestart } = options;
     this.directory = directory;
     this.#localHost = new LocalHost({ ...options, onRestart: (...news) => onRestart(LOCAL, ...news) });
