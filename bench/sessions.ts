@@ -67,11 +67,20 @@ export async function controls(): Promise<void> {
     const workload = new Workload();
     await atHome(workload.script, WIDE, async (myco, home) => {
       const run = measure(myco('-p', '#fan 1000'));
+      const unlessOver = (error: unknown): undefined => {
+        if (workload.finished.size < 1000) throw error;
+      };
       while (workload.finished.size === 0) await sleep(10);
       while (workload.finished.size < 700) {
-        times.node.push(await msOf(home.launch([process.execPath, '-e', '0'])));
-        times.tree.push(await msOf(myco('tree', '--json')));
-        times.steer.push(await msOf(myco('steer', 'child-0', 'Carry on.')));
+        const node = await msOf(home.launch([process.execPath, '-e', '0']));
+        const [tree, steer] = [
+          await msOf(myco('tree', '--json')),
+          await msOf(myco('steer', 'child-0', 'Carry on.')).catch(unlessOver),
+        ];
+        if (steer === undefined) break;
+        times.node.push(node);
+        times.tree.push(tree);
+        times.steer.push(steer);
       }
       await run;
     });

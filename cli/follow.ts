@@ -43,8 +43,9 @@ export async function follow(
       process.exit(exitCodeOfRun('cancelled', signal));
     }
     stoppedBy ??= signal;
-    if (held) held.push({ seq: Infinity, line: STOPPING });
-    else say(STOPPING);
+    const line = run?.isOnFleet ? 'Leaving the run.' : STOPPING;
+    if (held) held.push({ seq: Infinity, line });
+    else say(line);
     stop.abort();
   };
   for (const signal of STOP_SIGNALS) process.on(signal, onSignal);

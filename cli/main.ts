@@ -24,6 +24,7 @@ import { addSteer } from './commands/steer.ts';
 import { addSubtreeCommands } from './commands/subtree.ts';
 import { addTree } from './commands/tree.ts';
 import { addWhy } from './commands/why.ts';
+import { addWorker } from './commands/worker.ts';
 import { addExamples } from './examples.ts';
 import { exitCodeOfError } from './exit-codes.ts';
 import { printError, printJson } from './output.ts';
@@ -56,6 +57,7 @@ if (!(words[0]?.startsWith('-') && words.some((word) => word === '-p' || word ==
     addApprovalCommands,
     addClean,
     addHosts,
+    addWorker,
     addMemory,
     addConfigCommands,
     addDoctor,

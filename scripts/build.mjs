@@ -57,6 +57,13 @@ await Promise.all([
     external: [...Object.keys({ ...installed, ...manifest.peerDependencies }), 'cpu-features', '*.node'],
     define: { __dirname: 'import.meta.dirname' },
   }),
+  // Temporal bundles this again, for a sandbox that has nothing of Node's.
+  build({
+    ...common,
+    banner: {},
+    entryPoints: { workflow: 'src/fleet/workflow/index.ts' },
+    external: ['@temporalio/workflow'],
+  }),
   // One file with no dependencies, so that it starts quickly and runs wherever Node does.
   build({ ...common, plugins: [lazyBuiltins], entryPoints: { host: 'src/hosts/program/main.ts' } }),
 ]);

@@ -1,7 +1,7 @@
 import type { Report } from './report/report.ts';
 import type { SessionSummary } from './session/directory.ts';
 import type { Fork } from './session/fork.ts';
-import type { ListQuery, SessionHandle } from './session/handle.ts';
+import type { ListQuery, SessionHandle, Visit } from './session/handle.ts';
 import type {
   ForkOptions,
   PlanOptions,
@@ -9,6 +9,7 @@ import type {
   PromptOptions,
   ResumeOptions,
   SessionQuery,
+  Surroundings,
 } from './session/options.ts';
 import type { PlanPreview } from './session/preview.ts';
 import type { Run } from './session/run.ts';
@@ -39,6 +40,7 @@ export type { AgentView, ApprovalView, Result, TaskView, Tree } from './session/
 
 /** Starts a plan. Rejects with a `MycoError`, having started nothing, if the plan, the config or the repository is unfit. */
 export async function startPlan(options: PlanOptions): Promise<Run> {
+  if (options.engine === 'temporal') return (await import('./fleet/entry.ts')).submitPlan(options);
   return (await import('./session/plan.ts')).startPlan(options);
 }
 
@@ -49,7 +51,8 @@ export async function startPrompt(options: PromptOptions): Promise<Run> {
 
 /** Goes on with a session that was stopped or killed, or gives one a further prompt. A finished one only reports its result. */
 export async function resumeSession(options: ResumeOptions = {}): Promise<Run> {
-  return (await import('./session/resume.ts')).resumeSession(options);
+  const ofFleet = await (await import('./fleet/entry.ts')).reattach(options);
+  return ofFleet ?? (await import('./session/resume.ts')).resumeSession(options);
 }
 
 /** Makes an independent session from any point of another. `resumeSession` runs it. */
@@ -64,7 +67,7 @@ export async function previewPlan(query: PlanQuery): Promise<PlanPreview> {
 
 /** A session of this or another process, live or ended: to look at, and while it is live to steer. */
 export async function findSession(query?: SessionQuery): Promise<SessionHandle> {
-  return (await import('./session/handle.ts')).findHandle(query);
+  return (await import('./session/handle.ts')).findHandle(query, visitFrom(query));
 }
 
 /** This project's sessions, the newest first. */
@@ -74,5 +77,9 @@ export async function listSessions(query?: ListQuery): Promise<SessionSummary[]>
 
 /** What a session has done so far, and what that took. It only reads, so the session may be live. */
 export async function reportSession(query?: SessionQuery): Promise<Report> {
-  return (await import('./report/report.ts')).reportSession(query);
+  return (await import('./report/report.ts')).reportSession(query, visitFrom(query));
+}
+
+function visitFrom({ env = process.env }: Surroundings = {}): Visit {
+  return async (ref, use) => (await import('./fleet/entry.ts')).visit(ref, env, use);
 }

@@ -1,4 +1,5 @@
 import type { Shelf } from './context/memory.ts';
+import type { WorkerOptions } from './fleet/worker/worker.ts';
 import type { LineQuery, Provenance } from './report/why.ts';
 import type { Findings } from './search/findings.ts';
 import type { CleanOptions, Cleaning } from './session/clean.ts';
@@ -15,6 +16,7 @@ import type { HostView } from './session/views.ts';
 export type { Shelf } from './context/memory.ts';
 export { type Draft, EFFORTS, type ToolCall, textOf } from './core/messages.ts';
 export { dollars } from './core/usage.ts';
+export type { WorkerEvent, WorkerOptions } from './fleet/worker/worker.ts';
 export type { CheckReport } from './report/chronicle.ts';
 export type { Step } from './report/critical-path.ts';
 export type { AgentReport, TaskReport } from './report/report.ts';
@@ -109,4 +111,9 @@ export async function readMemory({ cwd = process.cwd(), env = process.env }: Sur
 export async function serveHost(): Promise<never> {
   const { HOST_PROGRAM } = await import('./session/programs.ts');
   return (await import('./hosts/program/serve.ts')).serveHost(HOST_PROGRAM);
+}
+
+/** Takes the tasks of a fleet, until its `signal` aborts. */
+export async function runWorker(options: WorkerOptions): Promise<void> {
+  return (await import('./fleet/entry.ts')).runWorker(options);
 }

@@ -18,7 +18,11 @@ export function addOrchestrate(program: Command): void {
     .argument('<plan>', 'the plan file')
     .option('--dry-run', 'show how the plan is read, and start nothing')
     .addOption(new Option('--format <format>', 'of a dry run; mermaid draws the graph').choices(['text', 'mermaid']))
-    .option('-j, --jobs <n>', 'how many tasks run at once (default: 8)', positiveInteger)
+    .option(
+      '-j, --jobs <n>',
+      'how many tasks run at once (default: 8, or on a fleet all that it has room for)',
+      positiveInteger,
+    )
     .option('--verify <command>', "the gate of every task, in place of the plan's")
     .option('--setup <command>', "what prepares a worktree, in place of the plan's")
     .option('--attempts <n>', 'how many tries a worker gets (default: 3)', positiveInteger)
@@ -31,6 +35,13 @@ export function addOrchestrate(program: Command): void {
     )
     .addOption(new Option('--isolation <kind>', 'none: tasks share this folder').choices(['worktree', 'none']))
     .option('--hosts <names>', 'share the tasks among these hosts, separated by commas', idList)
+    .addOption(
+      new Option('--engine <engine>', 'temporal: run it on a fleet of `myco worker`s').choices([
+        'embedded',
+        'temporal',
+      ]),
+    )
+    .option('--remote <name>', 'the git remote that the fleet shares (default: origin)')
     .option('--detach', 'run in the background, and print the id of the session')
     .option('--no-merge', 'leave the work on the integration branch');
 

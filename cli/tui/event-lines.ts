@@ -40,7 +40,7 @@ export function lineFor(event: SessionEvent, hasBoard: boolean): string | undefi
         ? paint('yellow', oneLine(`${event.error.message} ${event.error.hint}`))
         : about('/', 'dim', `${event.host} is up.`);
     case 'task.moved':
-      return about(event.task, 'yellow', `moved to ${event.host ?? 'local'}, because ${event.from} stayed down`);
+      return about(event.task, 'yellow', `moved from ${event.from} to ${event.host ?? 'local'}`);
     case 'agent.retry':
       return about(event.agent, 'yellow', `${event.error.message}; trying again in ${duration(event.waitMs / 1000)}`);
     case 'tool.intent':

@@ -34,6 +34,9 @@ const OTHER_CREDENTIALS = [
   'ANTHROPIC_CUSTOM_HEADERS',
   'OPENAI_ADMIN_KEY',
   'OPENAI_CUSTOM_HEADERS',
+  'TEMPORAL_API_KEY',
+  'TEMPORAL_TLS_CLIENT_KEY_DATA',
+  'TEMPORAL_CODEC_AUTH',
 ];
 
 function isBuiltInProvider(name: string): boolean {

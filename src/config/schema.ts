@@ -123,6 +123,9 @@ export const configSchema = z.strictObject({
       writable: z.array(z.string().min(1)).default([]),
     })
     .prefault({}),
+  fleet: z
+    .strictObject({ heartbeat_seconds: seconds.min(2).default(20), checkpoint_seconds: seconds.default(2) })
+    .prefault({}),
   hosts: z.record(z.string(), hostSchema).default({}),
   memory: z.strictObject({ enabled: z.boolean().default(true) }).prefault({}),
   hooks: z

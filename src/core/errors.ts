@@ -29,6 +29,8 @@ const DEFAULT_HINTS = {
   PermissionDenied: 'Stay within what is allowed, or change the setting that forbids it.',
   HostUnavailable: 'Check that the host is running and can be reached; `myco doctor HOST` tries it.',
 
+  FleetUnavailable: 'Mend that, on the machine that it names.',
+
   AgentNotFound: '`myco tree` lists the agents.',
   MailboxFull: 'Wait until its owner has read some, or raise `limits.mailbox`.',
   LimitReached: 'Raise the limit in the config, if the work really needs it.',

@@ -26,8 +26,8 @@ export interface Resources {
   /** The root of the user's checkout. */
   project: string;
   roles: Roles;
-  /** The model of that name, or the session's own. */
-  model: (name?: string) => Promise<Model>;
+  /** Gives the full name of that model, or of the session's own. Throws if it cannot be used. */
+  chooseModel: (name: string | undefined, needsPrice: boolean) => Promise<string>;
   /** How many levels of agents there is room for. */
   depth: number;
   /** Whether a budget holds for all of it, so that every model must have a price. */
@@ -96,6 +96,14 @@ export async function commissionOf(
   };
 }
 
+export function choosingBy(resolve: (name?: string) => Promise<Model>): Resources['chooseModel'] {
+  return async (name, needsPrice) => {
+    const model = await resolve(name);
+    if (needsPrice) pricingFor(model);
+    return model.name;
+  };
+}
+
 /** The commands that a plan and its subplans would run, apart from those that the user has `configured`. */
 export function commandsOf({ rules, tasks }: Commission, configured: Rules): string[] {
   const own = [rules.setup, rules.verify].filter(
@@ -123,7 +131,7 @@ function oneLevelDown(resources: Resources): Resources {
 async function workerFor(
   task: Task,
   subplan: Commission | undefined,
-  { roles, model, isBudgeted }: Resources,
+  { roles, chooseModel, isBudgeted }: Resources,
 ): Promise<Pick<TaskOrder, 'role' | 'model'>> {
   if (task.run) return {};
   const role = roles.named(task.role);
@@ -131,8 +139,9 @@ async function workerFor(
   if (subplan && !task.model && !task.role)
     return { role: role.name, model: subplan.tasks.find((order) => order.model)?.model };
   const ofRole = async (wanted: string): Promise<string | undefined> =>
-    wanted.includes('/') ? wanted : modelOfFamily(wanted, (await model()).name);
-  const chosen = await model(task.model ?? (role.model && (await ofRole(role.model))));
-  if (isBudgeted) pricingFor(chosen);
-  return { role: role.name, model: chosen.name };
+    wanted.includes('/') ? wanted : modelOfFamily(wanted, await chooseModel(undefined, false));
+  return {
+    role: role.name,
+    model: await chooseModel(task.model ?? (role.model && (await ofRole(role.model))), isBudgeted),
+  };
 }

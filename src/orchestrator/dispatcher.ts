@@ -2,10 +2,10 @@ import { onAbort } from '../core/abort.ts';
 import { childOf, isWithin, type Address } from '../core/address.ts';
 import { failure, messageOf, MycoError, type ErrorInfo } from '../core/errors.ts';
 import { chainLengths, dependentsOf } from '../plan/graph.ts';
-import type { TaskOrder, TaskStatus } from '../rollout/plan-records.ts';
+import type { TaskStatus } from '../rollout/plan-records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import type { Situation } from './brief.ts';
-import { readyTasks, tasksBehind, withoutSharedFiles } from './schedule.ts';
+import { filesOf, menderAmong, readyTasks, tasksBehind, withoutSharedFiles } from './schedule.ts';
 import type { Seat, StaffedTask, TaskEnding, TaskRunner } from './task-runner.ts';
 
 /** It has no seat if it was over, with its agent, before the session was resumed. */
@@ -106,9 +106,8 @@ export class Dispatcher {
     return free;
   }
 
-  /** One task gets to mend a red base. If it cannot, the gate may be broken, and would burn every task's attempts. */
   #toMendTheBase(ready: SeatedTask[]): SeatedTask[] {
-    const first = ready.find((task) => !task.run) ?? ready[0];
+    const first = menderAmong(ready);
     if (!first || this.#hasStartedAny) return [];
     for (const other of ready) if (other !== first) other.seat?.holdBehind(first.address);
     return [first];
@@ -133,12 +132,8 @@ export class Dispatcher {
   #followUp(task: SeatedTask, ending: TaskEnding): void {
     const { status } = ending;
     if ((status === 'failed' || status === 'cancelled') && !this.signal.aborted) {
-      const error = failure(
-        'DependencyFailed',
-        `It waits for ${task.id}, which ${status === 'failed' ? 'failed' : 'was cancelled'}.`,
-      );
       const doomed = tasksBehind(task.id, this.#dependents).filter(({ id }) => !this.#progress.has(id));
-      for (const other of doomed) this.#end(other, { status: 'skipped', error });
+      for (const other of doomed) this.#end(other, skippedFor(task.id, status));
     }
     if (task.seat) this.#track(task.seat.end(ending));
   }
@@ -161,6 +156,10 @@ export class Dispatcher {
   }
 }
 
-function filesOf({ files, subplan }: TaskOrder): string[] {
-  return [...files, ...(subplan?.tasks.flatMap(filesOf) ?? [])];
+export function skippedFor(id: string, status: 'failed' | 'cancelled'): TaskEnding {
+  const error = failure(
+    'DependencyFailed',
+    `It waits for ${id}, which ${status === 'failed' ? 'failed' : 'was cancelled'}.`,
+  );
+  return { status: 'skipped', error };
 }

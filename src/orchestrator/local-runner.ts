@@ -12,17 +12,16 @@ import { Attempts, type AttemptParts } from './attempts.ts';
 import { movedHost, type Situation } from './brief.ts';
 import { hostsOf } from './commission.ts';
 import type { Berth, Placement } from './placement.ts';
+import { withSlotNumber } from './slot-numbers.ts';
 import type { Seat, StaffedTask, TaskEnding, TaskRunner } from './task-runner.ts';
 
 export interface RunnerParts extends AttemptParts {
   session: string;
-  workspace: Workspace;
+  workspace: Pick<Workspace, 'documents' | 'prepare' | 'open' | 'clear'>;
   machines: Machines;
   placement: Placement;
   /** The machine that the work is to land on. */
   home: Machine;
-  /** The values of `MYCO_SLOT` that running tasks have, in the whole session. */
-  numbersInUse: Set<number>;
   /** Told of each bench when it opens. */
   onBench: (task: Address, bench: Bench) => void;
   /** Told of a fault in myco itself, so that its stack is not lost. */
@@ -96,7 +95,7 @@ export class LocalRunner implements TaskRunner {
       }
       if (berth instanceof MycoError) return givenUp(berth, await remainsOf(undefined, facts), facts);
       const { machine } = berth;
-      const ending = await this.#withNumber((slot) =>
+      const ending = await withSlotNumber((slot) =>
         this.#onBench(task, member, situation(), { machine, slot }, signal),
       );
       // Those that it is about to queue behind may be waiting for this one.
@@ -183,15 +182,6 @@ export class LocalRunner implements TaskRunner {
       isBriefed && mailboxes.put({ to: task, from: MYCO, kind: 'notice', content: movedHost(from, bench) }),
     ]);
   }
-
-  /** `MYCO_SLOT`: the smallest number that no running task has. */
-  async #withNumber<T>(work: (slot: number) => Promise<T>): Promise<T> {
-    const { numbersInUse } = this.parts;
-    let slot = 0;
-    while (numbersInUse.has(slot)) slot++;
-    numbersInUse.add(slot);
-    return work(slot).finally(() => numbersInUse.delete(slot));
-  }
 }
 
 /** If the work cannot be saved, its folder is kept, beside the branch with what was saved before. */
@@ -208,7 +198,7 @@ function givenUp(reason: unknown, remains: Remains, { started }: TaskFacts): Tas
 }
 
 /** A worker is done only when its work has been accepted, whatever it said itself. */
-function outcomeOf({ status, summary = '', commit, error, branch }: TaskEnding): Outcome {
+export function outcomeOf({ status, summary = '', commit, error, branch }: TaskEnding): Outcome {
   if (status === 'done') {
     return { status, summary: commit ? `${summary}\n\nMerged as ${commit.slice(0, 7)}.` : summary, reported: true };
   }

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { BASH, unmanned, type Roles } from '../context/roles.ts';
-import { childOf, type Address } from '../core/address.ts';
+import { childOf, ROOT, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import type { Outcome } from '../core/outcome.ts';
 import { LOCAL } from '../hosts/machine.ts';
@@ -12,14 +12,17 @@ import type { Ledger } from '../supervisor/ledger.ts';
 import { ancestorsOf, hostOf, refuseIfNotGranted, type Member } from '../supervisor/roster.ts';
 import type { Delegate, Undertaking } from '../supervisor/spawner.ts';
 import { approvalPolicyOf, reasonToAsk } from '../tools/approval-policy.ts';
-import type { Destination, Workspace } from '../workspace/workspace.ts';
+import type { GitWorkspace } from '../workspace/git-workspace.ts';
+import type { Queue } from '../workspace/merge-queue.ts';
+import type { Bench, Destination, Workspace } from '../workspace/workspace.ts';
 import { settleBoxes } from './boxes.ts';
-import { commandsOf, commissionOf, hostsOf } from './commission.ts';
+import { choosingBy, commandsOf, commissionOf, hostsOf } from './commission.ts';
 import { IsolatedChild } from './isolated-child.ts';
+import type { RunnerParts } from './local-runner.ts';
 import { readPlanFile, type PlanFile } from './plan-file.ts';
 import { factsOf, outcomeOfPlan, PlanRun, recordPlan, type PlanOutcome } from './plan-run.ts';
-import type { StaffedTask } from './task-runner.ts';
-import { Worksites, type WorksiteParts } from './worksites.ts';
+import type { Seat, StaffedTask, TaskRunner } from './task-runner.ts';
+import { Worksites, type Terms, type WorksiteParts } from './worksites.ts';
 
 export interface OrchestratorParts extends WorksiteParts {
   roles: Roles;
@@ -33,6 +36,14 @@ export interface PreparedPlan {
   cautions: string[];
   run(owner: Member, signal: AbortSignal): Promise<PlanOutcome>;
   abandon(): Promise<void>;
+}
+
+/** A plan that another engine schedules, and of which this session does a part. */
+export interface Piecework {
+  workspace: GitWorkspace;
+  /** For one of its tasks, whose work is to go to `queue`. */
+  seat(task: TaskOrder, queue: Queue): Promise<Seat>;
+  benchOf: (task: Address) => Bench | undefined;
 }
 
 /** Runs a session's plans, at any depth, and its children that have worktrees: all through the same gates and merges. */
@@ -54,8 +65,24 @@ export class Orchestrator implements Delegate {
     return { ...prepared, run };
   }
 
+  async piecework(commission: Commission): Promise<Piecework> {
+    const { destination } = this.#sites.users;
+    const workspace = await this.#sites.worktrees(ROOT, termsOf(commission), destination, 'together');
+    recordPlan(ROOT, commission, workspace.origin, this.parts.rollout);
+    const seat: Piecework['seat'] = async (task, queue) => {
+      const address = childOf(ROOT, task.id);
+      return this.#runner(commission, destination, {
+        documents: workspace.documents,
+        prepare: (machine) => workspace.prepare(machine),
+        open: (job) => workspace.open(job, queue),
+        clear: (ended) => workspace.clear(ended),
+      }).enlist(await this.#staff(task, address), address, 0);
+    };
+    return { workspace, seat, benchOf: (task) => this.#sites.benchOf(task) };
+  }
+
   async plan(parent: Member, child: Address, name: string): Promise<Undertaking> {
-    const { locations, settings, roles, resolveModel: model, supervisor, rollout, ledger } = this.parts;
+    const { locations, settings, roles, resolveModel, supervisor, rollout, ledger } = this.parts;
     const { users } = this.#sites;
     const cautions: string[] = [];
     const depth = settings.limits.depth - ancestorsOf(parent).length - 1;
@@ -74,7 +101,7 @@ export class Orchestrator implements Delegate {
     const resources = {
       project: locations.project,
       roles,
-      model,
+      chooseModel: choosingBy(resolveModel),
       depth,
       warn,
       checkHost,
@@ -181,8 +208,7 @@ export class Orchestrator implements Delegate {
   /** With no destination, the tasks share the folder. */
   async #prepare(owner: Address, commission: Commission, destination: Destination | undefined): Promise<PreparedPlan> {
     const { supervisor, revival, rollout } = this.parts;
-    const { rules, context, attempts: maxAttempts } = commission;
-    const terms = { rules, planFile: commission.path };
+    const terms = termsOf(commission);
     const remote = commission.tasks.flatMap(hostsOf).find((host) => host !== LOCAL);
     if (remote && !destination) {
       const hint = 'Run the plan in a git repository, and without `--isolation none`.';
@@ -203,15 +229,7 @@ export class Orchestrator implements Delegate {
         return { status: 'done', landed: false, text: 'Nothing to do: every task is done or set aside.' };
       }
       revival.rouseBelow(member);
-      const runner = this.#sites.runner(
-        { ...terms, destination },
-        {
-          workspace,
-          maxAttempts,
-          background: { rules, plan: { context, documents: workspace.documents } },
-          runSubplan: (subplan, task, stop) => this.#runSubplan(subplan, destination !== undefined, task, stop),
-        },
-      );
+      const runner = this.#runner(commission, destination, workspace);
       const unpaused = (until: AbortSignal): Promise<void> => supervisor.unpaused(member, until);
       const outcome = await new PlanRun({ owner, commission, tasks, workspace, runner, rollout, unpaused }).run(signal);
       // A worker that was woken for a question gets to answer it.
@@ -222,10 +240,30 @@ export class Orchestrator implements Delegate {
     return { cautions: workspace?.cautions ?? [], run, abandon: async () => workspace?.close() };
   }
 
+  #runner(
+    commission: Commission,
+    destination: Destination | undefined,
+    workspace: RunnerParts['workspace'],
+  ): TaskRunner {
+    const { rules, context, attempts: maxAttempts } = commission;
+    return this.#sites.runner(
+      { ...termsOf(commission), destination },
+      {
+        workspace,
+        maxAttempts,
+        background: { rules, plan: { context, documents: workspace.documents } },
+        runSubplan: (subplan, task, stop) => this.#runSubplan(subplan, destination !== undefined, task, stop),
+      },
+    );
+  }
+
   async #staff(task: TaskOrder, address: Address): Promise<StaffedTask> {
     const { roles, resolveModel, rollout, supervisor } = this.parts;
     const revived = supervisor.roster.has(address) && supervisor.roster.get(address);
     if (revived) return { ...task, workerRole: revived.role, workerModel: revived.model };
+    // A fleet has run it, perhaps on a model for which there is no key here.
+    if (rollout.state.tasks.get(address)?.ending)
+      return { ...task, workerRole: unmanned('command'), workerModel: undefined };
     return {
       ...task,
       workerRole: task.role === undefined ? unmanned('command') : roles.named(task.role),
@@ -246,4 +284,8 @@ export class Orchestrator implements Delegate {
     if (outcome.status === 'done') return outcome.summary;
     throw MycoError.fromJSON(outcome.error);
   }
+}
+
+function termsOf({ rules, path }: Commission): Terms {
+  return { rules, planFile: path };
 }

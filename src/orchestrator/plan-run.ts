@@ -109,11 +109,7 @@ export class PlanRun {
     if (checked) return checked.error;
     await rollout.synced();
     const error = await despiteHostLoss(() => workspace.checkBase(signal));
-    rollout.note({ type: 'plan.checked', plan: owner, error });
-    if (error)
-      rollout.warn(
-        `The base is red before any task has run. ${error.message} One task runs alone to mend it; if it cannot, the run stops.`,
-      );
+    recordBaseCheck(owner, error, rollout);
     return error;
   }
 
@@ -151,6 +147,14 @@ export function recordPlan(
     options: { ...rules, attempts, merge },
     tasks,
   });
+}
+
+export function recordBaseCheck(owner: Address, error: ErrorInfo | undefined, rollout: Rollout): void {
+  rollout.note({ type: 'plan.checked', plan: owner, error });
+  if (error)
+    rollout.warn(
+      `The base is red before any task has run. ${error.message} One task runs alone to mend it; if it cannot, the run stops.`,
+    );
 }
 
 /** A plan's end as the outcome of its owner, with a line on each task. Those that did not pass come first. */

@@ -1,6 +1,6 @@
 import { FileClaims } from '../plan/files.ts';
 import type { Node } from '../plan/graph.ts';
-import type { TaskStatus } from '../rollout/plan-records.ts';
+import type { TaskOrder, TaskStatus } from '../rollout/plan-records.ts';
 
 /* What happens next is a pure function of the graph and of how its tasks have ended so far. */
 
@@ -39,4 +39,14 @@ export function tasksBehind<N extends Node>(id: string, dependents: ReadonlyMap<
   const behind = new Set(dependents.get(id));
   for (const task of behind) for (const next of dependents.get(task.id) ?? []) behind.add(next);
   return [...behind];
+}
+
+/** One task gets to mend a red base. If it cannot, the gate may be broken, and would burn every task's attempts. */
+export function menderAmong<N extends { run?: unknown }>(ready: readonly N[]): N | undefined {
+  return ready.find((task) => !task.run) ?? ready[0];
+}
+
+/** The files that a task claims, with those of the plan that it names. */
+export function filesOf({ files, subplan }: TaskOrder): string[] {
+  return [...files, ...(subplan?.tasks.flatMap(filesOf) ?? [])];
 }

@@ -10,7 +10,7 @@ import { Checks } from '../workspace/checks.ts';
 import { Git } from '../workspace/git.ts';
 import { GitWorkspace, type Landings } from '../workspace/git-workspace.ts';
 import { SharedFolder } from '../workspace/shared-folder.ts';
-import type { Destination, Rules, Workspace, WorkspaceOptions } from '../workspace/workspace.ts';
+import type { Bench, Destination, Rules, Workspace, WorkspaceOptions } from '../workspace/workspace.ts';
 import { LocalRunner, type RunnerParts } from './local-runner.ts';
 import { Lookout } from './lookout.ts';
 import { Placement } from './placement.ts';
@@ -34,6 +34,8 @@ export interface Terms {
 /** Where work that is done for an agent is merged, and by what rules. */
 export interface Ground extends Terms {
   destination: Destination;
+  /** Of the task whose worktree it is. */
+  bench?: Bench;
 }
 
 /** The workspaces of a session, each standing on the user's checkout or on the worktree of a task. */
@@ -45,7 +47,6 @@ export class Worksites {
   readonly #grounds = new Map<Address, Ground>();
   /** By the folder that the work is bound for. */
   readonly #lookouts = new WeakMap<Destination, Lookout>();
-  readonly #numbersInUse = new Set<number>();
 
   constructor(private readonly parts: WorksiteParts) {
     const { machines, rollout, outputBytes, settings, locations } = parts;
@@ -57,12 +58,18 @@ export class Worksites {
       copy,
       protect,
     } = settings.orchestrate;
+    const { roster } = parts.supervisor;
     const onWait = (task: Address, isWaiting: boolean): void =>
-      parts.supervisor.roster.get(task).holdClock?.('gate queue', isWaiting);
+      roster.has(task) ? roster.get(task).holdClock?.('gate queue', isWaiting) : undefined;
     this.#checks = new Checks(rollout, { outputBytes, timeoutSeconds }, gateJobs, onWait);
     this.#placement = new Placement(machines, rollout.warnOnce);
     this.users = {
-      destination: { machine: machines.local, host: machines.local.host, folder: locations.project, landings: new Serial() },
+      destination: {
+        machine: machines.local,
+        host: machines.local.host,
+        folder: locations.project,
+        landings: new Serial(),
+      },
       rules: { setup, verify, copy, protect },
     };
   }
@@ -73,13 +80,17 @@ export class Worksites {
     );
   }
 
+  benchOf(task: Address): Bench | undefined {
+    return this.#grounds.get(task)?.bench;
+  }
+
   worktrees(
     owner: Address,
     terms: Terms,
     destination: Destination,
     landings: Landings,
     hosts?: string[],
-  ): Promise<Workspace> {
+  ): Promise<GitWorkspace> {
     return despiteHostLoss(() => GitWorkspace.open(this.#options(owner, terms, hosts), destination, landings));
   }
 
@@ -102,9 +113,8 @@ export class Worksites {
       home: destination.machine,
       placement: this.#placement,
       checks: this.#checks,
-      numbersInUse: this.#numbersInUse,
       onBench: (task, bench) =>
-        this.#grounds.set(task, { ...terms, destination: bench.destination ?? this.users.destination }),
+        this.#grounds.set(task, { ...terms, bench, destination: bench.destination ?? this.users.destination }),
     });
   }
 

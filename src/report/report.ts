@@ -3,10 +3,12 @@ import { locate } from '../config/locations.ts';
 import { parentOf, type Address } from '../core/address.ts';
 import type { ErrorInfo } from '../core/errors.ts';
 import type { Usage } from '../core/usage.ts';
+import { labelOf } from '../rollout/ends.ts';
 import { known } from '../rollout/facts.ts';
 import type { Ending } from '../rollout/records.ts';
 import { isLive } from '../session/control.ts';
-import { findRef } from '../session/directory.ts';
+import { findRef, type SessionRef } from '../session/directory.ts';
+import type { Visit } from '../session/handle.ts';
 import type { SessionQuery } from '../session/options.ts';
 import { tasksOf, type TaskView } from '../session/views.ts';
 import { chargesOf } from './charges.ts';
@@ -59,15 +61,14 @@ export interface Report {
   criticalPath: Step[];
 }
 
-export async function reportSession({
-  cwd = process.cwd(),
-  env = process.env,
-  session,
-}: SessionQuery = {}): Promise<Report> {
+export async function reportSession(
+  { cwd = process.cwd(), env = process.env, session }: SessionQuery = {},
+  visit?: Visit,
+): Promise<Report> {
   const locations = locate(cwd, env);
   const { id, folder } = await findRef(locations, session);
   // Asked first, so that a session which ends meanwhile is not taken for a killed one.
-  const wasLive = await isLive(folder);
+  const wasLive = (await isLive(folder)) || (await isLiveOnFleet({ id, folder }, visit));
   const chronicle = await chronicleOf(folder, wasLive);
   const { header, state, seconds, resumes, checks } = chronicle;
   // A project that has moved may be this one.
@@ -90,6 +91,11 @@ export async function reportSession({
     checks,
     criticalPath: criticalPathOf(chronicle),
   };
+}
+
+/** Asking also brings its rollout up to date. */
+async function isLiveOnFleet(ref: SessionRef, visit: Visit | undefined): Promise<boolean> {
+  return Boolean(labelOf(ref.folder)?.fleet && (await visit?.(ref, (control) => control.tree()))?.live);
 }
 
 async function taskReports(

@@ -6,6 +6,8 @@ import { replay } from '../rollout/replay.ts';
 export class RunningClock {
   #elapsedMs = 0;
   #lastTime: number | undefined;
+  /** The records of a fleet are copied a task at a time, and so are not in the order of their times. */
+  #mayGoBack = false;
 
   /** `seams` are the records after which a fork took over. */
   private constructor(private readonly seams: Set<number>) {}
@@ -26,7 +28,9 @@ export class RunningClock {
     return this.#elapsedMs / 1000;
   }
 
-  follow({ type, seq, time }: RolloutRecord): void {
+  follow(record: RolloutRecord): void {
+    const { type, seq, time } = record;
+    if (type === 'session') this.#mayGoBack = record.fleet !== undefined;
     if (type === 'session.resumed') this.#lastTime = undefined;
     // A fork's header is younger than its history, and a resume may give notice before it is itself on record.
     if (type !== 'session' && type !== 'notice') this.advanceTo(time);
@@ -34,7 +38,7 @@ export class RunningClock {
   }
 
   advanceTo(time: number): void {
-    this.#elapsedMs += Math.max(0, time - (this.#lastTime ?? time));
+    this.#elapsedMs += Math.max(this.#mayGoBack ? -this.#elapsedMs : 0, time - (this.#lastTime ?? time));
     this.#lastTime = time;
   }
 }

@@ -16,6 +16,7 @@ const labelSchema = z.object({
   title: z.string(),
   plan: z.string().optional(),
   draft: z.object({}).optional(),
+  fleet: z.object({}).optional(),
   forkOf: z.object({ session: z.string() }).optional(),
 });
 export type Label = z.infer<typeof labelSchema>;

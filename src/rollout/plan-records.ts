@@ -53,7 +53,7 @@ const orderSchema = z.object({
 /** A task as it is to be run. */
 export type TaskOrder = z.infer<typeof orderSchema>;
 
-const commissionSchema = z.object({
+export const commissionSchema = z.object({
   /** The plan's file: as the user named it, and absolute with links resolved. */
   name: z.string(),
   path: z.string(),

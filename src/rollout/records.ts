@@ -41,6 +41,16 @@ const sessionEntry = entry('session', {
   draft: z.object({ source: z.string().optional(), output: z.string().optional() }).optional(),
   terms: termsSchema,
   forkOf: z.object({ session: z.string(), seq: z.number() }).optional(),
+  /** Set if its plan runs on a fleet: where its workflow is, the URL of its git remote, and the commit there that says what to run. */
+  fleet: z
+    .object({
+      address: z.string(),
+      namespace: z.string(),
+      taskQueue: z.string(),
+      remote: z.string(),
+      charter: z.string(),
+    })
+    .optional(),
 });
 
 /** A system prompt and a tool list, written once however many agents share them. */
@@ -218,6 +228,8 @@ export const stampSchema = z.object({
   seq: z.int(),
   /** Milliseconds since the epoch. */
   time: z.number(),
+  /** Of a record that was copied from a fleet: the journal that it is in, and its number there. */
+  origin: z.tuple([z.string(), z.int()]).optional(),
 });
 
 export const recordSchema = z.intersection(entrySchema, stampSchema);

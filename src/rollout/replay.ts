@@ -76,10 +76,10 @@ export function parsed(line: Buffer): unknown {
 export function decode(sessionFolder: string, json: unknown, number: number): RolloutRecord {
   if (number === 1) refuseNewerFormat(sessionFolder, json);
   try {
-    const { seq, time, blob } = lineSchema.parse(json);
+    const { seq, time, origin, blob } = lineSchema.parse(json);
     if (seq !== number) throw new Error(`it is record ${seq}, so a line is missing or repeated.`);
     const body: unknown = blob ? JSON.parse(readBlob(sessionFolder, blob)) : json;
-    return { seq, time, ...entrySchema.parse(body) };
+    return { seq, time, ...(origin && { origin }), ...entrySchema.parse(body) };
   } catch (error) {
     throw damaged(sessionFolder, number, error instanceof z.ZodError ? describeIssues(error) : messageOf(error));
   }

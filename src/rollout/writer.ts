@@ -69,13 +69,13 @@ export class RolloutWriter {
 
   /** `body` is the entry of `record` as JSON. */
   append(
-    { seq, time, type }: RolloutRecord,
+    { seq, time, origin, type }: RolloutRecord,
     body: string,
   ): { place: Place; written: Promise<void>; durable: Promise<void> } {
     const appendedAt = performance.now();
     const blob = body.length > LONGEST_INLINE_RECORD ? blobName(body) : undefined;
     const line = blob
-      ? `${JSON.stringify({ seq, time, type, blob })}\n`
+      ? `${JSON.stringify({ seq, time, origin, type, blob })}\n`
       : `{"seq":${seq},"time":${time},${body.slice(1)}\n`;
     const place = { seq, offset: this.#size, length: Buffer.byteLength(line) };
     this.#size += place.length;

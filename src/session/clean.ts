@@ -57,7 +57,10 @@ export async function clean(options: CleanOptions): Promise<Cleaning> {
       const sweep = (machines: Machines): Promise<void> =>
         cleanSession(ref, branches.get(id) ?? [], { git, machines }, { ...options, force }, cleaning);
       // A dry run must not end what a killed session has left running on a host.
-      await withMachines(locations, config, sweep, { id, mark: options.dryRun ? undefined : processMarkOf(ref.folder) });
+      await withMachines(locations, config, sweep, {
+        id,
+        mark: options.dryRun ? undefined : processMarkOf(ref.folder),
+      });
     }
     return cleaning;
   });

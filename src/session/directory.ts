@@ -39,8 +39,11 @@ export interface SessionSummary extends Meta {
   kind: 'conversation' | 'plan' | 'draft';
   /** Milliseconds since the epoch. */
   startedAt: number;
-  /** `killed` is one that is not running and has no end on record. Asking for an `unreadable` one says what is wrong. */
-  status: 'live' | 'killed' | 'unreadable' | Ending['status'];
+  /**
+   * `killed` is one that is not running and has no end on record, unless it is on a fleet, and so only `detached`. Asking for an
+   * `unreadable` one says what is wrong.
+   */
+  status: 'live' | 'killed' | 'detached' | 'unreadable' | Ending['status'];
   /** Whether `myco resume` has anything left to do. */
   resumable: boolean;
   landed: boolean;
@@ -99,7 +102,7 @@ async function labelsIn(home: string, project: string | undefined): Promise<[Ses
 
 export async function summaryOf(
   { id, folder }: SessionRef,
-  { project, title, time, version, forkOf, plan, draft }: Label = labelOf(folder) ?? UNLABELLED,
+  { project, title, time, version, forkOf, plan, draft, fleet }: Label = labelOf(folder) ?? UNLABELLED,
 ): Promise<SessionSummary> {
   const known = {
     id,
@@ -117,7 +120,7 @@ export async function summaryOf(
   if (!ending && (await isLive(folder))) return { ...known, status: 'live' };
   // It may have ended between the two looks.
   ending ??= await endingOf(folder);
-  const { status = 'killed', resumable = true, landed = false, branch = null } = ending ?? {};
+  const { status = fleet ? 'detached' : 'killed', resumable = true, landed = false, branch = null } = ending ?? {};
   return { ...known, status, resumable, landed, branch };
 }
 

@@ -13,13 +13,12 @@ const ignore = (): void => undefined;
  * The hosts, for a command that runs no session. They get no keys, as in a session. Given one that is not running, they have
  * its folders, and connecting to one ends whatever that has left running there.
  */
-export async function withMachines<T>(
+export function errandMachines(
   locations: Locations,
   config: Config,
-  errand: (machines: Machines) => Promise<T>,
   { id = randomUUID(), mark = `errand-${id}` }: { id?: string; mark?: string } = {},
-): Promise<T> {
-  const machines = new Machines({
+): Machines {
+  return new Machines({
     directory: new HostDirectory(config, locations),
     locations,
     session: sessionRef(locations.home, id),
@@ -32,6 +31,15 @@ export async function withMachines<T>(
     onStatus: ignore,
     onGivenUp: ignore,
   });
+}
+
+export async function withMachines<T>(
+  locations: Locations,
+  config: Config,
+  errand: (machines: Machines) => Promise<T>,
+  session?: Parameters<typeof errandMachines>[2],
+): Promise<T> {
+  const machines = errandMachines(locations, config, session);
   return errand(machines).finally(() => machines.close());
 }
 

@@ -1,11 +1,8 @@
 import { existsSync } from 'node:fs';
 import { rename, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { Transcript } from '../actors/transcript.ts';
 import { locate, type Locations } from '../config/locations.ts';
-import { isWithin, MYCO } from '../core/address.ts';
 import { errnoOf, MycoError } from '../core/errors.ts';
-import { text } from '../core/messages.ts';
 import { syncFolder } from '../rollout/blobs.ts';
 import { readHistory } from '../rollout/history.ts';
 import { holdsUnlandedWork } from '../rollout/plan-facts.ts';
@@ -19,6 +16,7 @@ import { isLive } from './control.ts';
 import { findRef, newSessionId, sessionRef, type SessionRef } from './directory.ts';
 import { withGit } from './errand.ts';
 import { checkOptions, type ForkOptions } from './options.ts';
+import { redirectAgents, relocated } from './relocation.ts';
 import { refuseIfUnfit } from './resume-checks.ts';
 import { unlandedBranch } from './stop.ts';
 
@@ -44,6 +42,10 @@ export async function forkSession(options: ForkOptions): Promise<Fork> {
   const wasLive = await isLive(original.folder);
   const history = await readHistory(original.folder, { last: options.at });
   const { state, header } = history;
+  if (header.fleet) {
+    const hint = 'Run its plan again, which starts from what has landed.';
+    throw new MycoError('UsageInvalid', `Session ${original.id} ran on a fleet, so it cannot be forked.`, { hint });
+  }
   if (options.prompt !== undefined) refuseIfUnfit(history, options.prompt);
   const { at = state.lastSeq } = options;
   if (at > state.lastSeq) {
@@ -101,7 +103,7 @@ async function copyRollout(original: SessionRef, fork: SessionRef, folder: strin
     }
     time = Date.now();
     if (rollout.state.ending?.resumable !== false) {
-      await redirectAgents(rollout, original.id);
+      await redirectAgents(rollout, original.id, 'This session is now a fork');
       const [note, branch] = [`Forked from ${original.id} at record ${at}.`, unlandedBranch(rollout.state)];
       rollout.note({ type: 'session.ended', status: 'paused', text: note, landed: false, branch, resumable: true });
     }
@@ -112,50 +114,10 @@ async function copyRollout(original: SessionRef, fork: SessionRef, folder: strin
   }
 }
 
-/** These name branches and folders, which have the session's id in them. Mail may do so too, and may not have been read. */
-const RENAMED: Entry['type'][] = [
-  'agent.started',
-  'plan.started',
-  'plan.ended',
-  'task.started',
-  'task.moved',
-  'task.ended',
-  'session.ended',
-  'mail',
-];
-
-/** What a model has seen or said cannot be changed, since its reasoning is bound to it. */
 function entryInFork({ seq: _seq, time: _time, ...entry }: RolloutRecord, from: string, to: string, at: number): Entry {
-  if (entry.type === 'session') return { ...entry, id: to, forkOf: { session: from, seq: at } };
-  return RENAMED.includes(entry.type) ? (JSON.parse(JSON.stringify(entry).replaceAll(from, to)) as Entry) : entry;
-}
-
-/** Keeps the agents of a fork out of the folders that they knew in the original. */
-async function redirectAgents(rollout: Rollout, from: string): Promise<void> {
-  const { state } = rollout;
-  const moved = [...state.tasks.values()].flatMap(({ started, ending }) =>
-    started?.branch && !ending ? [started] : [],
-  );
-  for (const { address: agent, thread, calls: begun } of state.agents.values()) {
-    const home = moved.findLast(({ task }) => isWithin(agent, task));
-    if (!home || thread === null) continue;
-    const words = `This session is now a fork, and your folder has moved to ${home.folder}. Never use the old one.`;
-    const transcript = new Transcript();
-    for (const entry of await rollout.transcriptOf(agent)) transcript.apply(entry);
-    for (const { id: callId } of transcript
-      .unanswered()
-      .filter((call) => !begun.has(call.id) && call.arguments.includes(from))) {
-      rollout.note({
-        type: 'tool.result',
-        agent,
-        callId,
-        content: text(`Not run. ${words}`),
-        isError: true,
-        cutShort: true,
-      });
-    }
-    rollout.note({ type: 'mail', to: agent, from: MYCO, kind: 'notice', content: text(words) });
-  }
+  return entry.type === 'session'
+    ? { ...entry, id: to, forkOf: { session: from, seq: at } }
+    : relocated(entry, from, to);
 }
 
 async function isLastRecord({ folder }: SessionRef, seq: number): Promise<boolean> {

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { ROOT } from '../core/address.ts';
+import { ROOT, type Address } from '../core/address.ts';
 import { waitAtMost } from '../core/abort.ts';
 import { draftSchema, text, type Content, type Draft } from '../core/messages.ts';
 import type { Redact } from '../core/secrets.ts';
@@ -7,7 +7,7 @@ import { usageSchema } from '../core/usage.ts';
 import { effortFor } from '../models/resolve.ts';
 import { metaSchema, recordSchema, termsSchema, type RolloutRecord } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
-import type { Member, Roster } from '../supervisor/roster.ts';
+import type { Member } from '../supervisor/roster.ts';
 import { agentView, agentViewSchema, approvalView, approvalViewSchema } from './views.ts';
 
 /* A viewer asks for what is new whenever it is ready for it. Nothing is pushed, so it can neither slow the session nor fall behind. */
@@ -71,9 +71,12 @@ export class News {
   }
 }
 
+/** What is known of an agent besides its records. */
+export type Presence = Pick<Member, 'address' | 'model' | 'actor' | 'lingers'> & { engagement?: unknown };
+
 export interface GlanceParts {
   rollout: Rollout;
-  roster: Roster;
+  roster: { has(address: Address): boolean; get(address: Address): Presence; find(name: string): Presence };
   news: News;
   redact: Redact;
 }
@@ -135,7 +138,7 @@ export async function glanceAt(
   };
 }
 
-async function draftOf({ actor }: Member): Promise<Draft | undefined> {
+async function draftOf({ actor }: Presence): Promise<Draft | undefined> {
   let draft: Draft | undefined;
   if (actor)
     await waitAtMost(

@@ -1,14 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { locate } from '../config/locations.ts';
-import { isWithin, parentOf, ROOT, type Address } from '../core/address.ts';
+import { isWithin, parentOf, ROOT } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import { resolveAddress } from '../mailbox/addresses.ts';
+import { labelOf } from '../rollout/ends.ts';
 import { readHistory } from '../rollout/history.ts';
 import { replay } from '../rollout/replay.ts';
 import { SessionState } from '../rollout/state.ts';
 import { connectControl, isLive, withControl, type Connection, type Control } from './control.ts';
 import { findRef, summariesIn, summaryOf, type SessionRef, type SessionSummary } from './directory.ts';
-import { isEvent, type SessionEvent } from './events.ts';
+import { isEvent, subjectOf, type SessionEvent } from './events.ts';
 import type { SessionQuery, Surroundings } from './options.ts';
 import { treeOf, type Tree } from './views.ts';
 
@@ -16,12 +17,14 @@ import { treeOf, type Tree } from './views.ts';
 const FOLLOW_POLL_MS = 100;
 const LONGEST_STEER = 256_000;
 
-export async function findHandle({
-  cwd = process.cwd(),
-  env = process.env,
-  session,
-}: SessionQuery = {}): Promise<SessionHandle> {
-  return new SessionHandle(await findRef(locate(cwd, env), session));
+/** Reaches the controls of a session that goes on with no process here. Resolves with undefined if it is no such session. */
+export type Visit = <T>(ref: SessionRef, use: (control: Control) => Promise<T>) => Promise<T | undefined>;
+
+export async function findHandle(
+  { cwd = process.cwd(), env = process.env, session }: SessionQuery = {},
+  visit?: Visit,
+): Promise<SessionHandle> {
+  return new SessionHandle(await findRef(locate(cwd, env), session), visit);
 }
 
 export interface ListQuery extends Surroundings {
@@ -41,14 +44,17 @@ export class SessionHandle {
   readonly id: string;
   readonly #folder: string;
 
-  constructor({ id, folder }: SessionRef) {
+  constructor(
+    { id, folder }: SessionRef,
+    private readonly visit?: Visit,
+  ) {
     this.id = id;
     this.#folder = folder;
   }
 
   /** From the session itself while it is live, and from its rollout afterwards. With `agent`, only its subtree. */
   async tree(agent = ROOT): Promise<Tree> {
-    const tree = (await withControl(this.#folder, (control) => control.tree())) ?? (await this.#endedTree());
+    const tree = (await this.#reach((control) => control.tree())) ?? (await this.#endedTree());
     if (agent === ROOT) return tree;
     const top = resolveAddress(agent, new Map(tree.agents.map((view) => [view.path, view])));
     const agents = tree.agents.filter(({ path }) => isWithin(path, top));
@@ -117,8 +123,12 @@ export class SessionHandle {
   }
 
   async #control<T>(use: (control: Control) => Promise<T>): Promise<T> {
+    return (await this.#reach(use)) ?? this.#notRunning();
+  }
+
+  async #reach<T>(use: (control: Control) => Promise<T>): Promise<T | undefined> {
     const answer = await withControl(this.#folder, use);
-    return answer ?? this.#notRunning();
+    return answer ?? (labelOf(this.#folder)?.fleet && this.visit?.({ id: this.id, folder: this.#folder }, use));
   }
 
   #notRunning(): never {
@@ -131,11 +141,4 @@ export class SessionHandle {
     const { state } = await readHistory(this.#folder);
     return treeOf(this.id, state, false, state.lastTime);
   }
-}
-
-function subjectOf(event: SessionEvent): Address | undefined {
-  if ('agent' in event) return event.agent;
-  if ('task' in event) return event.task;
-  if ('to' in event) return event.to;
-  return event.type !== 'session' && 'plan' in event ? event.plan : undefined;
 }

@@ -85,6 +85,10 @@ export interface PlanOptions extends PlanQuery, SessionOptions {
   hosts?: string[];
   /** False leaves the work on the integration branch. */
   merge?: boolean;
+  /** `temporal` runs it on a fleet. `signal` then only detaches from the run, which goes on. */
+  engine?: 'embedded' | 'temporal';
+  /** The git remote that a fleet shares, by name or URL. The default is `origin`. */
+  remote?: string;
 }
 
 const optionsSchema = z
@@ -101,6 +105,8 @@ const optionsSchema = z
     at: z.int().positive(),
     order: z.enum(['declared', 'sequential']),
     isolation: z.enum(['worktree', 'none']),
+    engine: z.enum(['embedded', 'temporal']),
+    remote: z.string().regex(/^[^-]/, 'it must be a name or a URL'),
     hosts: z.array(z.string()).min(1, 'it names no host'),
     attach: z.array(z.string().min(1)),
     only: z.array(z.string()).min(1, 'it names no task'),

@@ -2,10 +2,13 @@ import { unmanned } from '../context/roles.ts';
 import { ROOT } from '../core/address.ts';
 import { messageOf, MycoError } from '../core/errors.ts';
 import { endedBy } from '../core/outcome.ts';
-import { commissionOf } from '../orchestrator/commission.ts';
-import { readPlanFile } from '../orchestrator/plan-file.ts';
+import { choosingBy, commissionOf, type Resources } from '../orchestrator/commission.ts';
+import { readPlanFile, type PlanFile } from '../orchestrator/plan-file.ts';
 import { factsOf, outcomeOfPlan, type PlanOutcome } from '../orchestrator/plan-run.ts';
+import type { Commission } from '../rollout/plan-records.ts';
 import type { Ending, EntryOf } from '../rollout/records.ts';
+import type { Member } from '../supervisor/roster.ts';
+import type { Engagement } from '../supervisor/supervisor.ts';
 import { sessionsOfPlan, type SessionSummary } from './directory.ts';
 import { checkOptions, type PlanOptions } from './options.ts';
 import { Preflight } from './preflight.ts';
@@ -17,27 +20,17 @@ import { unlandedBranch } from './stop.ts';
 /** Runs a plan, with its tasks as the children of a root that calls no model. */
 export async function startPlan(options: PlanOptions): Promise<Run> {
   checkOptions(options);
+  if (options.remote !== undefined) throw new MycoError('UsageInvalid', '--remote needs --engine temporal.');
   const file = readPlanFile(options.plan, options.cwd ?? process.cwd(), options.order);
   const preflight = new Preflight(options);
   const isolated = usesWorktrees(options, preflight);
-  const { locations, config, model, warn } = preflight;
-  const { cwd, project } = locations;
+  const { cwd, project } = preflight.locations;
   if (isolated && cwd !== project)
     preflight.say('info', 'Workers and gates start at the root of the repository, not in this folder.');
-  const isBudgeted = options.budget !== undefined;
-  const resources = {
-    project,
-    roles: await preflight.roles(),
-    model,
-    depth: config.settings.limits.depth,
-    warn,
-    isBudgeted,
-    checkHost: (name: string): void => void preflight.hosts.settingsOf(name),
-  };
-  const commission = await commissionOf(file, options, config.settings.orchestrate, resources);
-  const earlier = commission.tasks.length > 0 ? await sessionsOfPlan(locations, file.path) : [];
-  const reminder = earlier.map(reminderOf).find(Boolean);
-  if (reminder) warn(reminder);
+  const commission = await commissionPlan(file, options, preflight, {
+    chooseModel: choosingBy(preflight.model),
+    checkHost: (name) => void preflight.hosts.settingsOf(name),
+  });
 
   return startSession(preflight, options, { title: options.plan, plan: file.path }, (session) => {
     const commissioned = { type: 'plan.commissioned', plan: ROOT, commission, isolated } as const;
@@ -46,21 +39,49 @@ export async function startPlan(options: PlanOptions): Promise<Run> {
   });
 }
 
+/** For a plan that the user has asked for. */
+export async function commissionPlan(
+  file: PlanFile,
+  options: PlanOptions,
+  preflight: Preflight,
+  staffing: Pick<Resources, 'chooseModel' | 'checkHost'>,
+): Promise<Commission> {
+  const { locations, config, warn } = preflight;
+  const commission = await commissionOf(file, options, config.settings.orchestrate, {
+    ...staffing,
+    project: locations.project,
+    roles: await preflight.roles(),
+    depth: config.settings.limits.depth,
+    warn,
+    isBudgeted: options.budget !== undefined,
+  });
+  const earlier = commission.tasks.length > 0 ? await sessionsOfPlan(locations, file.path) : [];
+  const reminder = earlier.map(reminderOf).find(Boolean);
+  if (reminder) warn(reminder);
+  return commission;
+}
+
+/** Puts the root of a plan to work, in `folder`. */
+export function engageRoot({ supervisor, revival, rollout }: Session, folder: string): Engagement & { root: Member } {
+  const root = supervisor.enlist({ address: ROOT, role: unmanned('plan') });
+  root.place = { folder };
+  revival.adopt(root);
+  const engagement = supervisor.engage(root);
+  rollout.note({ type: 'agent.started', agent: ROOT, thread: 0, folder });
+  return { ...engagement, root };
+}
+
 /** `steer` is for each worker that has yet to finish. */
 export async function preparePlan(
   session: Session,
   { commission, isolated }: EntryOf<'plan.commissioned'>,
   steer?: string,
 ): Promise<Work> {
-  const { preflight, supervisor, revival, orchestrator, controls, rollout, halt } = session;
+  const { preflight, orchestrator, controls, rollout, halt } = session;
   const plan = await (await orchestrator()).prepare(ROOT, commission, isolated);
   for (const caution of plan.cautions) rollout.warn(caution);
   return async () => {
-    const root = supervisor.enlist({ address: ROOT, role: unmanned('plan') });
-    root.place = { folder: isolated ? preflight.locations.project : preflight.locations.cwd };
-    revival.adopt(root);
-    const { signal, end } = supervisor.engage(root);
-    rollout.note({ type: 'agent.started', agent: ROOT, thread: 0, folder: root.place.folder });
+    const { root, signal, end } = engageRoot(session, isolated ? preflight.locations.project : preflight.locations.cwd);
     const running = plan.run(root, signal);
     if (steer) {
       const undelivered = (error: unknown): void => rollout.warn(`The message was not delivered: ${messageOf(error)}`);
@@ -87,7 +108,7 @@ function endingOf(outcome: PlanOutcome, { id, rollout }: Session): Ending {
 
 function reminderOf({ id, status, resumable, branch }: SessionSummary): string | undefined {
   const afresh = 'This run starts afresh, without that work.';
-  if (status === 'live') return `Session ${id} is running this plan now. ${afresh}`;
+  if (status === 'live' || status === 'detached') return `Session ${id} is running this plan now. ${afresh}`;
   const where = branch ? `, and has work on ${branch} that has not landed` : '';
   if (resumable)
     return `Session ${id} of this plan is unfinished${where}. ${afresh} To go on with it instead: myco resume ${id}`;

@@ -1,4 +1,5 @@
 import { loadConfig, type Config } from '../config/config.ts';
+import type { Layer } from '../config/layer.ts';
 import { locate, type Locations } from '../config/locations.ts';
 import { loadRoles } from '../context/role-files.ts';
 import type { Roles } from '../context/roles.ts';
@@ -29,14 +30,19 @@ export class Preflight {
   #skills: Promise<Skills> | undefined;
   readonly #models = new Map<string | undefined, Promise<Model>>();
 
-  constructor({ cwd = process.cwd(), env = process.env, model, effort, jobs, budget, sandbox }: SessionOptions) {
+  /** `imposed` wins over the config, as flags do. */
+  constructor(
+    { cwd = process.cwd(), env = process.env, model, effort, jobs, budget, sandbox }: SessionOptions,
+    imposed: Layer = {},
+  ) {
     this.#wishes = { jobs, budgetUsd: budget, sandbox };
     this.locations = locate(cwd, env);
     this.config = loadConfig(this.locations, env, {
+      ...imposed,
       model,
       effort,
-      limits: { concurrency: jobs },
-      sandbox: { mode: sandbox },
+      limits: { ...imposed.limits, concurrency: jobs },
+      sandbox: { ...imposed.sandbox, mode: sandbox },
     });
     for (const warning of this.config.warnings) this.say('warning', warning);
     this.hosts = new HostDirectory(this.config, this.locations);

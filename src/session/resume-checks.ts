@@ -33,6 +33,7 @@ export function refuseIfUnfit({ header: { id, cwd, plan }, state }: History, pro
 
 /** A missing key, price or role would otherwise fail the agents one by one. */
 export async function checkStaff(state: SessionState, preflight: Preflight): Promise<void> {
+  if (state.header?.fleet) return;
   const { model: own, budgetUsd } = preflight.terms;
   const unspawned = (owner: Address, { tasks }: Commission): TaskOrder[] =>
     tasks.flatMap((task) => {

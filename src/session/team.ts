@@ -56,6 +56,7 @@ export interface Team {
   supervisor: Supervisor;
   revival: Revival;
   requests: Requests;
+  ledger: Ledger;
   /** Git and Markdown take a while to load, and many sessions need neither. */
   orchestrator: () => Promise<Orchestrator>;
   /** What the user can do to the agents. */
@@ -136,5 +137,5 @@ export function assembleTeam({
   };
 
   const controls = controlsOf({ ...parts, news }, preflight);
-  return { supervisor, revival, requests, orchestrator, controls };
+  return { supervisor, revival, requests, ledger, orchestrator, controls };
 }

@@ -4,6 +4,7 @@ import { MycoError } from '../core/errors.ts';
 import { approvalKey } from '../rollout/agent-facts.ts';
 import type { ApprovalRequest, EntryOf } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
+import type { SessionState } from '../rollout/state.ts';
 
 type Decision = Omit<EntryOf<'approval.decided'>, 'type' | 'id' | 'agent'>;
 
@@ -55,14 +56,7 @@ export class Approvals {
 
   /** Answers one request, or with no id all of them. Resolves with the ids, once the answers are durable. */
   async answer(id: string | undefined, allowed: boolean, reason?: string): Promise<string[]> {
-    const waiting = this.rollout.state.pendingApprovals().map(({ request }) => request);
-    const chosen = waiting.filter((request) => id === undefined || request.id === id);
-    if (id !== undefined && chosen.length === 0) {
-      const ids = waiting.map((request) => request.id).join(', ');
-      const others = ids ? `Those waiting are ${ids}.` : 'None is waiting.';
-      const hint = 'It may have been answered, withdrawn or timed out. `myco approve` lists what is waiting.';
-      throw new MycoError('UsageInvalid', `No request "${id}" is waiting for approval. ${others}`, { hint });
-    }
+    const chosen = requestsToAnswer(this.rollout.state, id);
     await Promise.all(
       chosen.map((request) => this.#decide(request.id, request.agent, { allowed, by: 'user', reason })),
     );
@@ -75,6 +69,19 @@ export class Approvals {
     this.#waiters.delete(id);
     return recorded;
   }
+}
+
+/** That one, or with no id all that are waiting. */
+export function requestsToAnswer(state: SessionState, id: string | undefined): EntryOf<'approval.requested'>[] {
+  const waiting = state.pendingApprovals().map(({ request }) => request);
+  const chosen = waiting.filter((request) => id === undefined || request.id === id);
+  if (id !== undefined && chosen.length === 0) {
+    const ids = waiting.map((request) => request.id).join(', ');
+    const others = ids ? `Those waiting are ${ids}.` : 'None is waiting.';
+    const hint = 'It may have been answered, withdrawn or timed out. `myco approve` lists what is waiting.';
+    throw new MycoError('UsageInvalid', `No request "${id}" is waiting for approval. ${others}`, { hint });
+  }
+  return chosen;
 }
 
 function refusalOf({ allowed, by, reason }: Decision, request: ApprovalRequest, timeoutSeconds: number): string | null {

@@ -18,6 +18,13 @@ const UNKNOWN_OUTPUT_TOKENS = 8192;
 /** The money is there, for that much output; or the budget of `payer` is too small for the request to be any use. */
 export type Verdict = { maxOutputTokens?: number } | { payer: Address; error: MycoError };
 
+/** In place of the session's budget: its share of a larger one, which others draw on too. */
+export interface Allowance {
+  readonly limitUsd: number;
+  /** Resolves when the limit may have changed. Undefined if no more is to be had. */
+  askFor(committedUsd: number, neededUsd: number): Promise<void> | undefined;
+}
+
 interface Claim {
   member: Member;
   model: Model;
@@ -27,6 +34,7 @@ interface Claim {
 
 /** The budgets of a session. Each request draws on that of its agent and on every one above it. */
 export class Ledger {
+  allowance: Allowance | undefined;
   readonly #waiting: Claim[] = [];
   /** The requests that have money set aside. It is on record only once they are sent, so a kill in the queue costs nothing. */
   readonly #granted = new Map<Address, { usd: number; isOnRecord: boolean }>();
@@ -94,6 +102,10 @@ export class Ledger {
       return { payer, limitUsd, leftUsd, affords, isSettled: grants.length === 0 };
     });
 
+    const short = budgets.find(({ payer, affords }) => payer === ROOT && affords < most);
+    const asked = short && this.allowance?.askFor(short.limitUsd - short.leftUsd, input + most * outputToken);
+    if (asked) return void asked.then(() => this.#decide());
+
     const settled = budgets.filter(({ isSettled }) => isSettled);
     const spent = settled.find(({ affords }) => affords < least);
     if (spent)
@@ -112,8 +124,9 @@ export class Ledger {
   /** The nearest first. The root's budget is the session's. */
   #payersOf(member: Member): { payer: Address; limitUsd: number }[] {
     const { state } = this.rollout;
+    const ofSession = this.allowance?.limitUsd ?? state.terms.budgetUsd;
     return [member, ...ancestorsOf(member)].flatMap(({ address: payer }) => {
-      const limitUsd = payer === ROOT ? state.terms.budgetUsd : state.agent(payer).spawned.budgetUsd;
+      const limitUsd = payer === ROOT ? ofSession : state.agent(payer).spawned.budgetUsd;
       return limitUsd === undefined ? [] : [{ payer, limitUsd }];
     });
   }

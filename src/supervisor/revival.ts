@@ -86,7 +86,9 @@ export class Revival {
 
   /** A child whose spawn was cut off before its assignment is spawned afresh, when its parent makes the call again. */
   #exists({ address, model, isAssigned }: AgentFacts): boolean {
-    const { tasks, plans } = this.parts.rollout.state;
+    const { tasks, plans, header } = this.parts.rollout.state;
+    // The others lived on its workers, and only the landing is left to do.
+    if (header?.fleet) return address === ROOT;
     const isOfPlan = tasks.has(address) && plans.get(address)?.started.file !== null;
     return isAssigned || model === null || address === ROOT || isOfPlan;
   }

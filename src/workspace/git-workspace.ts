@@ -27,7 +27,7 @@ export type Landings = 'together' | 'each';
 export class GitWorkspace implements Workspace {
   readonly origin: { branch: string; base: string; onto: string | null };
   readonly documents: string[];
-  readonly #queue: MergeQueue;
+  readonly queue: MergeQueue;
   readonly #outposts: Outposts;
   readonly #pools = new Map<Machine, WorktreePool>();
 
@@ -35,7 +35,7 @@ export class GitWorkspace implements Workspace {
     private readonly options: WorkspaceOptions,
     private readonly destination: Destination,
     private readonly landings: Landings,
-    private readonly project: Project,
+    readonly project: Project,
     private readonly start: Head,
     readonly cautions: string[],
   ) {
@@ -43,7 +43,7 @@ export class GitWorkspace implements Workspace {
     this.documents = [...new Set([...(plan ? [plan] : []), ...documents])];
     this.origin = { branch: `${options.branches}/main`, base: start.commit, onto: start.branch };
     this.#outposts = new Outposts(project, options);
-    this.#queue = new MergeQueue(project, this.origin.branch, start.commit, this.#outposts, options.batch);
+    this.queue = new MergeQueue(project, this.origin.branch, start.commit, this.#outposts, options.batch);
   }
 
   static async open(options: WorkspaceOptions, destination: Destination, landings: Landings): Promise<GitWorkspace> {
@@ -75,23 +75,24 @@ export class GitWorkspace implements Workspace {
       caution(`No task can change a submodule, and each is empty unless \`setup\` fills it: ${someOf(submodules)}.`);
     const project = { repository, blueprint, loans, submodules, rules, checks, sandbox, rollout, owner };
     const workspace = new GitWorkspace(options, destination, landings, project, start, cautions);
-    if (began) await workspace.#queue.restore();
+    if (began) await workspace.queue.restore();
     return workspace;
   }
 
   async checkBase(signal: AbortSignal): Promise<ErrorInfo | undefined> {
-    await this.#queue.restore();
-    return this.#queue.prove(this.start.commit, { stage: 'base', env: this.options.env }, signal);
+    await this.queue.restore();
+    return this.queue.prove(this.start.commit, { stage: 'base', env: this.options.env }, signal);
   }
 
   async prepare(machine: Machine): Promise<void> {
     await this.#outposts.on(machine);
   }
 
-  async open(job: Job): Promise<Bench> {
+  /** With `elsewhere`, the work goes to that queue and not to this workspace's own. */
+  async open(job: Job, elsewhere?: Queue): Promise<Bench> {
     const pool = await this.#poolOn(job.machine);
     const each = this.landings === 'each';
-    const queue = each ? this.#landingQueue() : this.#queue;
+    const queue = elsewhere ?? (each ? this.#landingQueue() : this.queue);
     const parts = {
       project: pool.project,
       queue,
@@ -113,7 +114,7 @@ export class GitWorkspace implements Workspace {
   async settleHeldWork(task: Address, signal: AbortSignal): Promise<ErrorInfo | undefined> {
     const { mergedAs, started } = this.project.rollout.state.task(task);
     const error = mergedAs
-      ? await this.#queue.release(mergedAs, { stage: 'merged', task, env: this.options.env }, signal)
+      ? await this.queue.release(mergedAs, { stage: 'merged', task, env: this.options.env }, signal)
       : undefined;
     if (!error && started?.branch) await this.project.repository.deleteBranch(started.branch);
     return error;
@@ -121,19 +122,19 @@ export class GitWorkspace implements Workspace {
 
   async land(signal: AbortSignal): Promise<string> {
     await this.destination.landings.run(() => this.#land(this.start, signal));
-    return `Landed on ${nameOf(this.start)} at ${this.#queue.tip.slice(0, 7)}.`;
+    return `Landed on ${nameOf(this.start)} at ${this.queue.tip.slice(0, 7)}.`;
   }
 
   async close(): Promise<void> {
     const { repository, rollout, owner } = this.project;
     const { machines } = this.options;
-    const { tip } = this.#queue;
+    const { tip } = this.queue;
     const dropBranchIfEmpty = async (): Promise<void> => {
       if (tip === this.start.commit || (await repository.contains('HEAD', tip)))
         await repository.deleteBranch(this.origin.branch);
     };
-    // An earlier run of the session may have worked on machines that this one has not.
-    const tasks = rollout.state.plans.get(owner)?.started.tasks ?? [];
+    // An earlier run of the session may have worked on machines that this one has not. Those of a fleet tidy up by themselves.
+    const tasks = rollout.state.header?.fleet ? [] : (rollout.state.plans.get(owner)?.started.tasks ?? []);
     const earlier = tasks.flatMap(({ task }) => rollout.state.task(task).started ?? []).map(({ host = LOCAL }) => host);
     const names = new Set([...this.#outposts.machines.map(({ name }) => name), ...earlier]);
     const used = [...names].map((name) => machines.machine(name));
@@ -163,15 +164,15 @@ export class GitWorkspace implements Workspace {
   /** Merges with the destination as it is at that moment, so that a conflict with it goes back to the worker. */
   #landingQueue(): Queue {
     return {
-      tip: this.#queue.tip,
-      baseFor: async () => this.#queue.tip,
+      tip: this.queue.tip,
+      baseFor: async () => this.queue.tip,
       restore: (signal) => this.destination.landings.run(() => this.#land(this.start, signal)),
       submit: (submission) =>
         this.destination.landings.run(async () => {
           await this.destination.checkpoint?.();
           const now = await this.project.repository.head();
-          await this.#queue.advance(now.commit);
-          const admission = await this.#queue.submit(submission);
+          await this.queue.advance(now.commit);
+          const admission = await this.queue.submit(submission);
           if ('commit' in admission) await this.#land({ ...now, branch: this.start.branch }, submission.signal);
           return admission;
         }),
@@ -180,7 +181,7 @@ export class GitWorkspace implements Workspace {
 
   #land(start: Head, signal: AbortSignal): Promise<void> {
     const site = { stage: 'landing', env: this.options.env } as const;
-    return land({ repository: this.project.repository, queue: this.#queue, start, site }, signal);
+    return land({ repository: this.project.repository, queue: this.queue, start, site }, signal);
   }
 }
 

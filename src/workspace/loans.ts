@@ -41,11 +41,8 @@ export async function gatherLoans(
   warn: (message: string) => void,
 ): Promise<Loans> {
   const { folder } = into;
-  const relative = planFile && posix.relative(git.folder, planFile);
-  const plan = relative && isInside(relative) ? relative : undefined;
-  const [editedPlan, documents, copies] = await Promise.all([
-    plan ? git.list(['diff', '--name-only', '-z', '--diff-filter=MT', 'HEAD', '--', literal(plan)]) : [],
-    plan ? documentsBeside(git, plan) : [],
+  const [{ plan, editedPlan, documents }, copies] = await Promise.all([
+    papersOf(git, planFile),
     copiesOf(git, copy, warn),
   ]);
   const lend = (paths: string[]): Promise<string[]> => copyInto(into, git, paths, warn);
@@ -57,6 +54,17 @@ export async function gatherLoans(
   };
   await git.host.writeFile({ path: posix.join(folder, LIST), text: JSON.stringify(lent) });
   return { folder, ...lent };
+}
+
+/** What workers are to see of a plan, besides what is committed. */
+export async function papersOf(git: Git, planFile: string | undefined): Promise<Omit<Loans, 'folder' | 'copies'>> {
+  const plan = planFile && posix.relative(git.folder, planFile);
+  if (!plan || !isInside(plan)) return { editedPlan: [], documents: [] };
+  const [editedPlan, documents] = await Promise.all([
+    git.list(['diff', '--name-only', '-z', '--diff-filter=MT', 'HEAD', '--', literal(plan)]),
+    documentsBeside(git, plan),
+  ]);
+  return { plan, editedPlan, documents };
 }
 
 /** Links are followed, but only as far as a worker could follow them itself. One that leads nowhere, such as an editor's lock, is left. */
@@ -101,7 +109,7 @@ async function documentsBeside(git: Git, plan: string): Promise<string[]> {
   return found.flat().filter((path) => !path.endsWith('/'));
 }
 
-async function copiesOf(git: Git, patterns: string[], warn: (message: string) => void): Promise<string[]> {
+export async function copiesOf(git: Git, patterns: string[], warn: (message: string) => void): Promise<string[]> {
   const copies: string[] = [];
   for (const pattern of patterns) {
     if (!isInside(posix.normalize(pattern))) {

@@ -8,6 +8,7 @@ import { checkpointMessage } from './commit-messages.ts';
 import { hasHistoryToKeep } from './history.ts';
 import type { Outposts } from './outposts.ts';
 import { gatesOfBatch, ProvingGround, type Candidate, type Gate } from './proving-ground.ts';
+import type { Repository } from './repository.ts';
 import { gatesOf, type Job } from './workspace.ts';
 import type { Project } from './worktree.ts';
 
@@ -70,19 +71,11 @@ export class MergeQueue {
   }
 
   /** Where a task starts: the tip, with any red work that it follows, and so is to mend. */
-  async baseFor(job: Job): Promise<string> {
+  baseFor(job: Job): Promise<string> {
     const { repository, rollout } = this.project;
-    let base = this.tip;
-    for (const { wasHeld, mergedAs } of job.after.map((task) => rollout.state.task(task))) {
-      if (!wasHeld || !mergedAs || (await repository.contains(base, mergedAs))) continue;
-      const merge = (await repository.contains(mergedAs, base)) ? undefined : await repository.merge(base, mergedAs);
-      // A conflict comes up again when the work is submitted, and then goes to the worker.
-      base =
-        merge && 'tree' in merge
-          ? await repository.commit(merge.tree, [base, mergedAs], checkpointMessage(job))
-          : mergedAs;
-    }
-    return base;
+    const before = job.after.map((task) => rollout.state.task(task));
+    const held = before.flatMap(({ wasHeld, mergedAs }) => (wasHeld && mergedAs) || []);
+    return withHeldWork(repository, this.tip, held, job);
   }
 
   submit(submission: Submission): Promise<Admission> {
@@ -224,4 +217,16 @@ export class MergeQueue {
     await repository.setBranch(this.branch, this.tip);
     for (const { commit, waiter } of chain) waiter.resolve({ commit });
   }
+}
+
+export async function withHeldWork(repository: Repository, tip: string, held: string[], job: Job): Promise<string> {
+  let base = tip;
+  for (const commit of held) {
+    if (await repository.contains(base, commit)) continue;
+    const merge = (await repository.contains(commit, base)) ? undefined : await repository.merge(base, commit);
+    // A conflict comes up again when the work is submitted, and then goes to the worker.
+    base =
+      merge && 'tree' in merge ? await repository.commit(merge.tree, [base, commit], checkpointMessage(job)) : commit;
+  }
+  return base;
 }

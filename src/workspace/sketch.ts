@@ -1,4 +1,5 @@
 import { posix } from 'node:path';
+import { Serial } from '../core/serial.ts';
 import { Git } from './git.ts';
 import { lentPaths } from './loans.ts';
 import type { Worktree } from './worktree.ts';
@@ -17,6 +18,7 @@ export interface Clash {
 export class Sketch {
   readonly #git: Git;
   readonly #scratch: Git;
+  readonly #turns = new Serial();
 
   constructor(
     private readonly worktree: Worktree,
@@ -50,12 +52,15 @@ export class Sketch {
   }
 
   /** A commit of its HEAD with these paths as they are now. */
-  async snapshot(paths: string[]): Promise<string> {
-    await this.#scratch.run(['read-tree', 'HEAD']);
-    await this.#scratch.run(['update-index', '--add', '--remove', '--replace', '-z', '--stdin'], {
-      stdin: paths.join('\0'),
+  snapshot(paths: string[], message = 'Sketch'): Promise<string> {
+    const git = this.#scratch;
+    return this.#turns.run(async () => {
+      const [head = '', headTree] = (await git.run(['rev-parse', 'HEAD', 'HEAD^{tree}'])).split('\n');
+      await git.run(['read-tree', head]);
+      await git.run(['update-index', '--add', '--remove', '--replace', '-z', '--stdin'], { stdin: paths.join('\0') });
+      const tree = await git.run(['write-tree']);
+      return tree === headTree ? head : git.run(['commit-tree', tree, '-p', head], { stdin: message });
     });
-    return this.#scratch.run(['commit-tree', await this.#scratch.run(['write-tree']), '-p', 'HEAD', '-m', 'Sketch']);
   }
 
   /** Merges a snapshot of this sketch with one of another, in memory. */

@@ -110,6 +110,8 @@ export interface Bench {
   sketch?: Sketch;
   /** Commits what is there, gates it and merges it, if `mayMerge` still says so once it has passed on its own. */
   submit(summary: string, mayMerge: () => Promise<boolean>, signal: AbortSignal): Promise<Verdict>;
+  /** Brings its files home as they are, while the work goes on. Resolves with their commit, unless it has none to add. */
+  backUp?(): Promise<string | undefined>;
   /** Puts what has not been accepted where it will outlast the bench. The task could still go on afterwards. */
   save(): Promise<Remains>;
 }

@@ -168,6 +168,15 @@ export class WorktreeBench implements Bench {
     return this.parts.queue.submit({ job: this.job, head, message, isHermetic, signal });
   }
 
+  async backUp(): Promise<string | undefined> {
+    const { sketch, worktree, branch, base } = this;
+    await worktree.forwardBranches(`myco/${this.parts.session}`, branch, base);
+    if (!this.#isSetUp || this.#facts.submission?.commit) return undefined;
+    const commit = await sketch.snapshot(await sketch.changedPaths(), checkpointMessage(this.job));
+    await worktree.sendHome(commit, base, `${branch}+backup`);
+    return commit;
+  }
+
   async save(): Promise<Remains> {
     const { branch, folder, base } = this;
     try {

@@ -2,6 +2,7 @@ import { posix } from 'node:path';
 import type { Address } from '../core/address.ts';
 import { TEMPORARY_FILES } from '../core/atomic-write.ts';
 import type { ErrorInfo } from '../core/errors.ts';
+import { Serial } from '../core/serial.ts';
 import type { Machine } from '../hosts/machine.ts';
 import type { Enclosure, Sandbox } from '../hosts/sandbox/sandbox.ts';
 import type { Rollout } from '../rollout/rollout.ts';
@@ -65,6 +66,7 @@ export class Worktree {
   /** Set from when it is marked ready until `setup` runs again. */
   #pristine: Pristine | undefined;
   #isJustCheckedOut = false;
+  readonly #shipments = new Serial();
 
   private constructor(
     readonly project: Outpost,
@@ -207,7 +209,9 @@ export class Worktree {
     const { repository, machine } = this.project;
     if (await repository.git.succeeds(['cat-file', '-e', commit])) return;
     const outbox = posix.join(this.folder, '.git');
-    await ship({ machine, git: this.git }, repository, { commit, except: [since], label, outbox });
+    await this.#shipments.run(() =>
+      ship({ machine, git: this.git }, repository, { commit, except: [since], label, outbox }),
+    );
   }
 
   /** Brings home the branches on which tasks that landed here left work, which would otherwise go with the worktree. */

@@ -1,0 +1,154 @@
+import { childOf, isWithin, ROOT, type Address } from '../../core/address.ts';
+import { failure } from '../../core/errors.ts';
+import { skippedFor } from '../../orchestrator/dispatcher.ts';
+import { outcomeOf } from '../../orchestrator/local-runner.ts';
+import { tasksBehind } from '../../orchestrator/schedule.ts';
+import type { TaskEnding } from '../../orchestrator/task-runner.ts';
+import { dependentsOf } from '../../plan/graph.ts';
+import type { TaskFacts } from '../../rollout/plan-facts.ts';
+import type { TaskOrder } from '../../rollout/plan-records.ts';
+import type { Entry } from '../../rollout/records.ts';
+import { subjectOf } from '../../session/events.ts';
+import type { Depot } from '../git/depot.ts';
+import type { Journal } from '../git/journal.ts';
+import { mergeJournal, taskJournal, TASKS, type MergePage, type TaskPage } from '../git/pages.ts';
+import type { Copybook } from './copybook.ts';
+
+/** A journal, and how many records have been read of it. */
+interface Source<Page> {
+  journal: Journal<Page>;
+  count: number;
+}
+
+/** Makes one rollout of a fleet's journals, as if the run had been embedded, so that all that reads a session reads this one too. */
+export class Mirror {
+  readonly #merges: Source<MergePage>;
+  readonly #sources = new Map<string, Source<TaskPage>>();
+  readonly #dependents: Map<string, TaskOrder[]>;
+
+  constructor(
+    private readonly book: Copybook,
+    private readonly depot: Depot,
+    private readonly charter: string,
+    private readonly tasks: TaskOrder[],
+  ) {
+    this.#merges = { journal: mergeJournal(depot, charter), count: 0 };
+    this.#dependents = dependentsOf(tasks);
+  }
+
+  get isOver(): boolean {
+    return this.tasks.every(
+      ({ id }) => this.book.rollout.state.agent(childOf(ROOT, id)).lastEnd && this.#facts(id).ending,
+    );
+  }
+
+  /** Copies what is new: a task's work, then its merge, and only then the tasks that waited for it. */
+  async copy(): Promise<void> {
+    const merges = this.#merges;
+    const fetched = await this.depot.fetch(merges.journal.folder, TASKS);
+    for (const { page } of await merges.journal.readTo(merges.journal.tipIn(fetched))) {
+      const unended = page.verdicts.filter(({ task }) => !this.#facts(task).ending);
+      const checkpoints = unended.map(({ checkpoint }) => checkpoint);
+      // The refs of one fetch are not all of one moment.
+      if ((await this.depot.having(checkpoints)).length < checkpoints.length) await this.depot.obtain(checkpoints);
+      for (const { task, checkpoint } of unended) await this.#copyTask(task, () => checkpoint);
+      for (const { time, entry } of page.records) this.book.copy([merges.journal.folder, ++merges.count], time, entry);
+    }
+    for (const { id } of this.tasks)
+      if (!this.#facts(id).ending) await this.#copyTask(id, (journal) => journal.tipIn(fetched));
+  }
+
+  /** Records the ends that no worker has seen. Once the run `hasFinished`, whatever has not ended never will. */
+  conclude(cancelled: string[], hasFinished: boolean): void {
+    const error = failure('Cancelled', 'Cancelled by the user.');
+    for (const id of cancelled) {
+      const { started, saved } = this.#facts(id);
+      this.#end(id, { status: 'cancelled', error, branch: (saved && started?.branch) || undefined });
+    }
+    for (const { id } of this.tasks) this.#followUp(id);
+    for (const { id } of hasFinished ? this.tasks : []) this.#end(id, { status: 'pending' });
+    for (const { id } of this.tasks) this.#followUp(id);
+  }
+
+  async #copyTask(id: string, upTo: (journal: Journal<TaskPage>) => string): Promise<void> {
+    const source = this.#sources.get(id) ?? { journal: taskJournal(this.depot, this.charter, id), count: 0 };
+    this.#sources.set(id, source);
+    const task = childOf(ROOT, id);
+    for (const { page } of await source.journal.readTo(upTo(source.journal))) {
+      const { worker: host, records } = page;
+      const { started } = this.#facts(id);
+      if (
+        started?.host &&
+        started.host !== host &&
+        !this.book.has([task, source.count + records.length]) &&
+        records.length > 0
+      )
+        this.book.write(
+          { type: 'task.moved', task, folder: started.folder, host, from: started.host },
+          records[0]?.time,
+        );
+      for (const { time, entry } of records) {
+        source.count++;
+        if (isNewsOf(task, entry)) this.book.copy([task, source.count], time, this.#translated(task, host, entry));
+      }
+    }
+  }
+
+  /** The session of each task numbers its own mail and approvals. */
+  #translated(task: Address, host: string, entry: Entry): Entry {
+    switch (entry.type) {
+      case 'prompt':
+        return { ...entry, mail: entry.mail.flatMap((seq) => this.book.seqOfMail([task, seq]) ?? []) };
+      case 'approval.requested':
+      case 'approval.decided':
+        return { ...entry, id: `${task.slice(1)}.${entry.id}` };
+      case 'task.started':
+      case 'agent.started':
+        return { ...entry, host };
+      default:
+        return entry;
+    }
+  }
+
+  #end(id: string, ending: TaskEnding): void {
+    if (!this.#facts(id).ending) this.book.write({ type: 'task.ended', task: childOf(ROOT, id), ...ending });
+  }
+
+  #followUp(id: string): void {
+    const { state } = this.book.rollout;
+    const { address, ending } = this.#facts(id);
+    if (!ending || (state.agent(address).lastEnd && !this.#hasUnskipped(id))) return;
+    const { status } = ending;
+    if (status === 'failed' || status === 'cancelled')
+      for (const other of tasksBehind(id, this.#dependents)) this.#end(other.id, skippedFor(id, status));
+    const unended = [...state.agents.values()].filter((agent) => isWithin(agent.address, address) && !agent.outcome);
+    for (const { address: agent } of unended.reverse())
+      this.book.write(
+        {
+          type: 'agent.ended',
+          agent,
+          outcome: outcomeOf(agent === address ? ending : { status: 'cancelled' }),
+          tellsParent: false,
+        },
+        ending.time,
+      );
+    this.#sources.delete(id);
+  }
+
+  #hasUnskipped(id: string): boolean {
+    return (
+      this.#facts(id).status !== 'done' &&
+      (this.#dependents.get(id) ?? []).some((other) => !this.#facts(other.id).ending)
+    );
+  }
+
+  #facts(id: string): TaskFacts {
+    return this.book.rollout.state.task(childOf(ROOT, id));
+  }
+}
+
+/** The rest is about the session that the task had to itself. */
+function isNewsOf(task: Address, entry: Entry): boolean {
+  const subject = subjectOf(entry);
+  return subject === undefined ? ['prefix', 'notice', 'check'].includes(entry.type) : isWithin(subject, task);
+}

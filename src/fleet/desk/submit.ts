@@ -1,0 +1,177 @@
+import { mkdir, rm } from 'node:fs/promises';
+import { resolve } from 'node:path';
+import { childOf, ROOT } from '../../core/address.ts';
+import { MycoError } from '../../core/errors.ts';
+import { someOf } from '../../core/prose.ts';
+import { redactor } from '../../core/secrets.ts';
+import { Serial } from '../../core/serial.ts';
+import type { Machines } from '../../hosts/machines.ts';
+import { readPlanFile } from '../../orchestrator/plan-file.ts';
+import { recordPlan } from '../../orchestrator/plan-run.ts';
+import type { Commission } from '../../rollout/plan-records.ts';
+import { FORMAT_VERSION, type RolloutRecord } from '../../rollout/records.ts';
+import { Rollout } from '../../rollout/rollout.ts';
+import { LONGEST_TITLE, newSessionId, sessionRef, type SessionRef } from '../../session/directory.ts';
+import { withMachines } from '../../session/errand.ts';
+import { checkOptions, type PlanOptions } from '../../session/options.ts';
+import { commissionPlan, startPlan } from '../../session/plan.ts';
+import { Preflight } from '../../session/preflight.ts';
+import type { Run } from '../../session/run.ts';
+import type { Git } from '../../workspace/git.ts';
+import { papersOf } from '../../workspace/loans.ts';
+import { Repository, type Head } from '../../workspace/repository.ts';
+import { publishCharter } from '../git/charter.ts';
+import { Depot } from '../git/depot.ts';
+import { connect, hasWorkers, type Venue } from '../temporal.ts';
+import { depotFolderOf } from './attachment.ts';
+import { graphOf } from './execution.ts';
+import { reattach } from './reattach.ts';
+
+/** What the commission calls the run's own model, when that is left to each worker. */
+const WORKERS_OWN = 'default';
+
+interface Published {
+  start: Head;
+  remote: string;
+  charter: string;
+}
+
+/** Pushes a plan and the code to the remote, puts the session on record, and goes on as a resume would. It needs no model key. */
+export async function submit(options: PlanOptions): Promise<Run> {
+  checkOptions(options);
+  const file = readPlanFile(options.plan, options.cwd ?? process.cwd(), options.order);
+  const preflight = new Preflight(options);
+  const { locations, config } = preflight;
+  if (!locations.inGit || options.isolation === 'none') {
+    const hint = 'Run it in a git repository, and without `--isolation none`.';
+    throw new MycoError('UsageInvalid', 'Code reaches a fleet through git, so each task needs a worktree.', { hint });
+  }
+  const ownModel = config.settings.model ?? WORKERS_OWN;
+  const commission = await commissionPlan(file, options, preflight, {
+    chooseModel: async (name = ownModel) => name,
+    checkHost: refuseHost,
+  });
+  if (commission.tasks.length === 0) return startPlan({ ...options, remote: undefined });
+  graphOf(commission, new Map());
+  if (commission.rules.copy.length > 0)
+    preflight.say('info', 'The files that `copy` names are not sent. Each worker takes them from its --copy-from.');
+
+  const venue = await checkedVenue(options.env ?? process.env);
+  const ref = sessionRef(locations.home, newSessionId());
+  const opening = await withMachines(locations, config, (machines) =>
+    publish({ ref, preflight, commission, ownModel, machines }, options.remote),
+  )
+    .then((published) => record(ref, preflight, commission, { ...published, ...venue }))
+    .catch(async (error: unknown) => {
+      await rm(ref.folder, { recursive: true, force: true });
+      throw error;
+    });
+  return reattach(ref, options, opening);
+}
+
+function refuseHost(name: string): never {
+  const hint = 'Leave out the hosts, and start `myco worker` on each of them.';
+  throw new MycoError('UsageInvalid', `A fleet's tasks run on its workers, so none can be put on the host "${name}".`, {
+    hint,
+  });
+}
+
+async function checkedVenue(env: NodeJS.ProcessEnv): Promise<Venue> {
+  const temporal = await connect(env);
+  await hasWorkers(temporal).finally(() => temporal.client.connection.close());
+  return temporal.venue;
+}
+
+async function publish(
+  parts: { ref: SessionRef; preflight: Preflight; commission: Commission; ownModel: string; machines: Machines },
+  remoteName = 'origin',
+): Promise<Published> {
+  const { ref, preflight, commission, ownModel } = parts;
+  const { locations, config } = preflight;
+  const { local } = parts.machines;
+  const repository = await Repository.open(
+    { machine: local, host: local.host, folder: locations.project, landings: new Serial() },
+    ref.folder,
+  );
+  const { git: project } = repository;
+  const [start, remote, uncommitted, papers] = await Promise.all([
+    repository.startingPoint(),
+    urlOf(project, remoteName),
+    project.uncommitted(),
+    papersOf(project, commission.path),
+  ]);
+  const unseen = uncommitted.filter((path) => ![...papers.editedPlan, ...papers.documents].includes(path));
+  if (unseen.length > 0) preflight.warn(`Workers will not see your uncommitted changes to ${someOf(unseen)}.`);
+
+  await mkdir(ref.folder, { recursive: true, mode: 0o700 });
+  const scratch = depotFolderOf(ref);
+  const depot = await Depot.open(scratch, project, { id: ref.id, remote });
+  const redacted = JSON.parse(redactor(config.secrets)(JSON.stringify(commission))) as Commission;
+  const terms = { commission: redacted, base: start.commit, ownModel, settings: config.settings };
+  const charter = await publishCharter(terms, { project, depot, scratch }).catch((error: MycoError) => {
+    throw new MycoError('RepositoryUnfit', error.message, error);
+  });
+  return { start, remote, charter };
+}
+
+/** As every worker is to reach it. It goes into Temporal's history, so it must hold no secret. */
+async function urlOf(project: Git, name: string): Promise<string> {
+  const url = (await project.query(['remote', 'get-url', '--push', name])) ?? (/[/:]/.test(name) ? name : undefined);
+  if (!url) {
+    const hint =
+      'Name one that every worker can push to, with `--remote NAME`, or add it with `git remote add NAME URL`.';
+    throw new MycoError(
+      'UsageInvalid',
+      `This repository has no remote "${name}", and a fleet shares its code through one.`,
+      { hint },
+    );
+  }
+  if (/^https?:\/\/[^/]*@/i.test(url)) {
+    const hint = 'Take it out of the URL, and give each machine a git credential helper.';
+    throw new MycoError(
+      'UsageInvalid',
+      'The URL of the remote has a user or a token in it, which Temporal would keep.',
+      { hint },
+    );
+  }
+  return /^[^/]*:/.test(url) ? url : resolve(project.folder, url);
+}
+
+/** As an embedded run begins, with every task in the tree. Resolves with the records. */
+async function record(
+  { id, folder }: SessionRef,
+  preflight: Preflight,
+  commission: Commission,
+  { start, ...fleet }: Published & Venue,
+): Promise<RolloutRecord[]> {
+  const { project, cwd } = preflight.locations;
+  const records: RolloutRecord[] = [];
+  const redact = redactor(preflight.config.secrets);
+  const rollout = await Rollout.create(folder, {
+    now: Date.now,
+    redact,
+    onRecord: (each) => records.push(each),
+    onFailure: () => undefined,
+  });
+  const title = commission.name.slice(0, LONGEST_TITLE);
+  rollout.note({
+    type: 'session',
+    version: FORMAT_VERSION,
+    id,
+    project,
+    cwd,
+    title,
+    plan: commission.path,
+    terms: preflight.terms,
+    fleet,
+  });
+  preflight.sayInto((notice) => rollout.note(notice));
+  rollout.note({ type: 'plan.commissioned', plan: ROOT, commission, isolated: true });
+  rollout.note({ type: 'agent.spawned', agent: ROOT, role: 'plan', model: null, readOnly: [] });
+  rollout.note({ type: 'agent.state', agent: ROOT, state: 'waiting' });
+  recordPlan(ROOT, commission, { branch: `myco/${id}/main`, base: start.commit, onto: start.branch }, rollout);
+  for (const { id: task, role = 'command', model = null } of commission.tasks)
+    rollout.note({ type: 'agent.spawned', agent: childOf(ROOT, task), role, model, readOnly: [], ownPlace: true });
+  await rollout.synced().finally(() => rollout.close());
+  return records;
+}

@@ -1,0 +1,53 @@
+import { createRequire } from 'node:module';
+import manifest from '../../package.json' with { type: 'json' };
+import { locate } from '../config/locations.ts';
+import { MycoError, orElse } from '../core/errors.ts';
+import { endingOf, labelOf } from '../rollout/ends.ts';
+import type { Control } from '../session/control.ts';
+import { findRef, type SessionRef } from '../session/directory.ts';
+import type { PlanOptions, ResumeOptions } from '../session/options.ts';
+import type { Run } from '../session/run.ts';
+import type { WorkerOptions } from './worker/worker.ts';
+
+/* The ways into this folder. Temporal is an optional install, so nothing that needs it is loaded until that is known to be there. */
+
+const PACKAGES = Object.entries(manifest.peerDependencies).filter(([name]) => name.startsWith('@temporalio/'));
+
+export async function submitPlan(options: PlanOptions): Promise<Run> {
+  needTemporal('client', 'envconfig');
+  return (await import('./desk/submit.ts')).submit(options);
+}
+
+/** Resolves with undefined if the session is not one that a fleet may still have. */
+export async function reattach(options: ResumeOptions): Promise<Run | undefined> {
+  const { cwd = process.cwd(), env = process.env, session } = options;
+  const ref = await findRef(locate(cwd, env), session);
+  if (!labelOf(ref.folder)?.fleet || (await endingOf(ref.folder))?.resumable === false) return undefined;
+  needTemporal('client', 'envconfig');
+  return (await import('./desk/reattach.ts')).reattach(ref, options);
+}
+
+export async function visit<T>(
+  ref: SessionRef,
+  env: NodeJS.ProcessEnv,
+  use: (control: Control) => Promise<T>,
+): Promise<T | undefined> {
+  if (await endingOf(ref.folder)) return undefined;
+  needTemporal('client', 'envconfig');
+  return (await import('./desk/reattach.ts')).visit(ref, env, use);
+}
+
+export async function runWorker(options: WorkerOptions): Promise<void> {
+  needTemporal('client', 'envconfig', 'worker', 'workflow', 'activity');
+  return (await import('./worker/worker.ts')).runWorker(options);
+}
+
+function needTemporal(...parts: string[]): void {
+  const require = createRequire(import.meta.url);
+  const wanted = PACKAGES.filter(([name]) => parts.includes(name.slice('@temporalio/'.length)));
+  if (wanted.every(([name]) => orElse('', () => require.resolve(name)))) return;
+  const command = `npm install --global --ignore-scripts ${wanted.map(([name, version]) => `${name}@${version}`).join(' ')}`;
+  throw new MycoError('ConfigInvalid', "A fleet needs Temporal's packages, which are not installed.", {
+    hint: `Add them with \`${command}\`, leaving out --global if myco is installed in a project.`,
+  });
+}

@@ -1,0 +1,78 @@
+import { join } from 'node:path';
+import * as z from 'zod';
+import { configSchema, type Settings } from '../../config/schema.ts';
+import { commissionSchema, type Commission } from '../../rollout/plan-records.ts';
+import { Git } from '../../workspace/git.ts';
+import { papersOf } from '../../workspace/loans.ts';
+import { commitSchema } from '../protocol.ts';
+import { identitySchema, type Depot, type Identity } from './depot.ts';
+
+export const CHARTER = 'charter';
+const VERSION = 1;
+
+const { limits, orchestrate, approvals, sandbox, fleet } = configSchema.shape;
+
+/** The settings that belong to a run, and not to a machine. */
+const runSettingsSchema = z.object({
+  limits: limits.unwrap().pick({ depth: true, agents: true, turns: true }).strip(),
+  orchestrate: orchestrate.unwrap().pick({ gate_seconds: true, batch: true }).strip(),
+  approvals: approvals.unwrap().pick({ ask: true, timeout_seconds: true }).strip(),
+  sandbox: sandbox.unwrap().pick({ mode: true, network: true }).strip(),
+  fleet,
+});
+
+/** What a run is to do. Its commit is the child of one with the base and the plan's uncommitted papers. */
+export const charterSchema = z.object({
+  version: z.literal(VERSION),
+  commission: commissionSchema,
+  base: commitSchema,
+  /** Where the paths of the commission start. */
+  project: z.string(),
+  /** What the commission calls the run's own model. */
+  ownModel: z.string(),
+  identity: identitySchema,
+  settings: runSettingsSchema,
+});
+export type Charter = z.infer<typeof charterSchema>;
+
+export async function identityIn(project: Git): Promise<Identity> {
+  const [, name = '', email = ''] = /^(.*) <(.*)> /.exec(await project.run(['var', 'GIT_COMMITTER_IDENT'])) ?? [];
+  return { name, email };
+}
+
+/** Pushes it, with the code, and resolves with its commit. */
+export async function publishCharter(
+  { settings, ...terms }: Pick<Charter, 'commission' | 'base' | 'ownModel'> & { settings: Settings },
+  { project, depot, scratch }: { project: Git; depot: Depot; scratch: string },
+): Promise<string> {
+  const identity = await identityIn(project);
+  const charter: Charter = {
+    version: VERSION,
+    ...terms,
+    project: project.folder,
+    identity,
+    settings: runSettingsSchema.parse(settings),
+  };
+
+  const papers = await Promise.all(plansOf(terms.commission).map((plan) => papersOf(project, plan)));
+  const paths = papers.flatMap(({ editedPlan, documents }) => [...editedPlan, ...documents]);
+  const git = new Git(project.host, project.folder, { GIT_INDEX_FILE: join(scratch, 'index') });
+  await git.run(['read-tree', terms.base]);
+  await git.run(['update-index', '--add', '--remove', '--replace', '-z', '--stdin'], { stdin: paths.join('\0') });
+  const withPapers = await git.run([
+    'commit-tree',
+    await git.run(['write-tree']),
+    '-p',
+    terms.base,
+    '-m',
+    'Add the plan',
+  ]);
+
+  const commit = await depot.write(charter, [withPapers], identity);
+  await depot.push({ [CHARTER]: commit });
+  return commit;
+}
+
+function plansOf({ path, tasks }: Commission): string[] {
+  return [path, ...tasks.flatMap(({ subplan }) => (subplan ? plansOf(subplan) : []))];
+}

@@ -1,0 +1,74 @@
+import { Client, Connection } from '@temporalio/client';
+import { loadClientConnectConfig, type ClientConnectConfig } from '@temporalio/envconfig';
+import { messageOf, MycoError, rootCause } from '../core/errors.ts';
+
+const CONNECT_MS = 5000;
+const CALL_MS = 20_000;
+
+/** Where a fleet meets. */
+export interface Venue {
+  address: string;
+  namespace: string;
+  taskQueue: string;
+}
+
+export interface Temporal {
+  venue: Venue;
+  client: Client;
+  connectionOptions: ClientConnectConfig['connectionOptions'];
+}
+
+/** By Temporal's own variables and profile file. A run stays at its `venue`, unless the variables say that its server has moved. */
+export async function connect(env: NodeJS.ProcessEnv, known?: Venue): Promise<Temporal> {
+  const { namespace = 'default', connectionOptions: usual } = settingsIn(env);
+  const address = env.TEMPORAL_ADDRESS || known?.address || usual.address || 'localhost:7233';
+  const venue = { namespace, taskQueue: env.TEMPORAL_TASK_QUEUE || 'myco', ...known, address };
+  const connectionOptions = { ...usual, address };
+  try {
+    const connection = await Connection.connect({ ...connectionOptions, connectTimeout: CONNECT_MS });
+    return { venue, connectionOptions, client: new Client({ connection, namespace: venue.namespace }) };
+  } catch (error) {
+    throw new MycoError('ConfigInvalid', `There is no answer from Temporal at ${address}: ${detailsOf(error)}.`, {
+      hint: 'Start a server with `temporal server start-dev`, or set TEMPORAL_ADDRESS, and TEMPORAL_API_KEY or TEMPORAL_TLS if it needs them.',
+    });
+  }
+}
+
+/** Many calls would otherwise wait for ever, for a server or for a worker. */
+export function inTime<T>({ client }: Pick<Temporal, 'client'>, call: () => Promise<T>): Promise<T> {
+  return client.withDeadline(Date.now() + CALL_MS, call);
+}
+
+/** Whether one has asked for work lately. Throws if the namespace cannot be used. */
+export async function hasWorkers(temporal: Temporal): Promise<boolean> {
+  const { namespace, taskQueue: name } = temporal.venue;
+  const { pollers } = await inTime(temporal, () =>
+    temporal.client.workflowService.describeTaskQueue({ namespace, taskQueue: { name } }),
+  ).catch((error: unknown) => {
+    throw new MycoError('ConfigInvalid', `Temporal refuses the namespace "${namespace}": ${detailsOf(error)}.`, {
+      hint: 'Check TEMPORAL_NAMESPACE and TEMPORAL_API_KEY.',
+    });
+  });
+  // A poll lasts up to a minute, and the server remembers it for five.
+  return pollers.some(({ lastAccessTime }) => Date.now() / 1000 - Number(lastAccessTime?.seconds) < 120);
+}
+
+export function detailsOf(error: unknown): string {
+  return messageOf(rootCause(error)).replace(/^\d+ [A-Z_]+: |\.$/g, '');
+}
+
+function settingsIn(env: NodeJS.ProcessEnv): ClientConnectConfig {
+  const overrideEnvVars = Object.fromEntries(
+    Object.entries(env).flatMap(([name, value]) => (value ? [[name, value]] : [])),
+  );
+  try {
+    return loadClientConnectConfig({ overrideEnvVars });
+  } catch (error) {
+    const hint = 'Check the TEMPORAL_ variables, and the profile in temporal.toml.';
+    throw new MycoError(
+      'ConfigInvalid',
+      `The settings of Temporal cannot be read: ${messageOf(error).split('\n')[0]}`,
+      { hint },
+    );
+  }
+}

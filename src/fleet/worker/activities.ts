@@ -1,0 +1,62 @@
+import { ApplicationFailure, CancelledFailure, Context } from '@temporalio/activity';
+import { MycoError } from '../../core/errors.ts';
+import { redactor } from '../../core/secrets.ts';
+import { baseRequestSchema, mergeRequestSchema, taskRequestSchema, type Activities, type RunRef } from '../protocol.ts';
+import { Shift } from './shift.ts';
+import type { Attempt, Station } from './station.ts';
+import type { Yard } from './yard.ts';
+
+const HEARTBEAT_MS = 500;
+const LONGEST_GIT_OUTPUT = 400;
+
+/** Each is safe to repeat, on any machine, and while an earlier attempt is still alive. */
+export function activitiesIn(yard: Yard): Activities {
+  return {
+    checkBase(request) {
+      const { run, terms } = baseRequestSchema.parse(request);
+      return attempt(yard, run, (station, now) => station.merger.checkBase(terms, now));
+    },
+    merge(request) {
+      const { run, terms, submissions } = mergeRequestSchema.parse(request);
+      return attempt(yard, run, (station, now) => station.merger.merge(submissions, terms, now));
+    },
+    runTask(request) {
+      const { run, terms, task } = taskRequestSchema.parse(request);
+      const tell = (status: string): void =>
+        yard.parts.options.onEvent({ type: 'task', session: run.id, task, status });
+      return attempt(yard, run, async (station, now) => {
+        tell('started');
+        const result = await new Shift(station, task, terms, now).run();
+        tell(result.status);
+        return result;
+      });
+    },
+  };
+}
+
+/** Whatever is thrown is the machine's trouble and not the task's, so Temporal tries again, on whichever worker is free. */
+async function attempt<T>(
+  yard: Yard,
+  run: RunRef,
+  work: (station: Station, attempt: Attempt) => Promise<T>,
+): Promise<T> {
+  const context = Context.current();
+  const { info, cancellationSignal: signal } = context;
+  const heart = setInterval(() => context.heartbeat(), HEARTBEAT_MS);
+  try {
+    const now = { epoch: info.currentAttemptScheduledTimestampMs, isRetry: info.attempt > 1, signal };
+    return await yard.atStationOf(run, (station) => work(station, now));
+  } catch (thrown) {
+    if (context.cancellationDetails?.cancelRequested) throw new CancelledFailure('The run has stopped.');
+    const { name, config, warn } = yard.parts;
+    const { code, message, hint, output } = MycoError.from(thrown);
+    // What any other command has printed belongs to a transcript.
+    const ofGit =
+      code === 'FleetUnavailable' || code === 'GitFailed' ? output?.slice(0, LONGEST_GIT_OUTPUT) : undefined;
+    const words = redactor(config.secrets)([message, ofGit, hint].filter(Boolean).join(' '));
+    warn(`${run.id}: ${words}`);
+    throw ApplicationFailure.retryable(`${name}: ${words}`, code);
+  } finally {
+    clearInterval(heart);
+  }
+}

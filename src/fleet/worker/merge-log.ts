@@ -1,0 +1,60 @@
+import type { Address } from '../../core/address.ts';
+import type { ErrorInfo } from '../../core/errors.ts';
+import type { Entry } from '../../rollout/records.ts';
+import type { Depot } from '../git/depot.ts';
+import type { Journal } from '../git/journal.ts';
+import { mergeJournal, type MergePage, type Verdict } from '../git/pages.ts';
+
+/** What a run's merge queue has done, as a fold over its journal. */
+export class MergeLog {
+  readonly journal: Journal<MergePage>;
+  /** The last on each task, by its id. */
+  readonly verdicts = new Map<string, Verdict>();
+  /** What each task that was accepted has reported. */
+  readonly summaries = new Map<Address, string>();
+  /** The commits of work that was accepted red. */
+  readonly held = new Map<Address, string>();
+  isBaseChecked = false;
+  /** Until a task has mended it. */
+  redBase: ErrorInfo | undefined;
+
+  constructor(
+    depot: Depot,
+    charter: string,
+    /** Of the integration branch. */
+    public tip: string,
+  ) {
+    this.journal = mergeJournal(depot, charter);
+  }
+
+  hasMerged(task: string): boolean {
+    return 'commit' in (this.verdicts.get(task)?.admission ?? {});
+  }
+
+  async readTo(commit: string): Promise<void> {
+    for (const { page } of await this.journal.readTo(commit)) {
+      for (const verdict of page.verdicts) this.verdicts.set(verdict.task, verdict);
+      for (const { entry } of page.records) this.#apply(entry);
+    }
+  }
+
+  #apply(entry: Entry): void {
+    switch (entry.type) {
+      case 'plan.checked':
+        this.isBaseChecked = true;
+        this.redBase = entry.error;
+        break;
+      case 'plan.advanced':
+        this.tip = entry.commit;
+        break;
+      case 'task.held':
+        this.held.set(entry.task, entry.commit);
+        break;
+      case 'task.ended':
+        this.summaries.set(entry.task, entry.summary ?? '');
+        this.redBase = undefined;
+        break;
+      default:
+    }
+  }
+}

@@ -1,0 +1,64 @@
+import * as z from 'zod';
+import type { Depot } from '../git/depot.ts';
+import { instructionSchema, type Instruction } from '../git/pages.ts';
+import { Serial } from '../../core/serial.ts';
+import { MESSAGES, workflowIdOf } from '../names.ts';
+import { orderSchema, type Order } from '../protocol.ts';
+import { inTime, type Temporal } from '../temporal.ts';
+
+const POLL_MS = 1000;
+
+export type Heard = Order & { instruction: Instruction };
+
+/** What the user has said to a run. A workflow cannot call an activity that is under way, so each worker asks, once for all its tasks. */
+export class Orders {
+  readonly all: Heard[] = [];
+  readonly #listeners = new Set<() => void>();
+  readonly #turns = new Serial();
+  #next: Promise<void> | undefined;
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly temporal: Temporal,
+    private readonly run: string,
+    private readonly depot: Depot,
+  ) {}
+
+  /** Resolves with all that was said before the call. */
+  refresh(): Promise<void> {
+    return (this.#next ??= this.#turns.run(async () => {
+      await Promise.resolve();
+      this.#next = undefined;
+      await this.#ask();
+    }));
+  }
+
+  /** Calls `listener` when there are new ones. Returns the way to stop. */
+  follow(listener: () => void): () => void {
+    this.#listeners.add(listener);
+    // The next poll makes up for one that fails.
+    this.#timer ??= setInterval(() => void this.refresh().catch(() => undefined), POLL_MS);
+    return () => {
+      this.#listeners.delete(listener);
+      if (this.#listeners.size > 0) return;
+      clearInterval(this.#timer);
+      this.#timer = undefined;
+    };
+  }
+
+  async #ask(): Promise<void> {
+    const workflow = this.temporal.client.workflow.getHandle(workflowIdOf(this.run));
+    const answer = await inTime(this.temporal, () =>
+      workflow.query(MESSAGES.ordersAfter, this.all.at(-1)?.number ?? 0),
+    );
+    const orders = z.array(orderSchema).parse(answer);
+    if (orders.length === 0) return;
+    const commits = orders.map(({ commit }) => commit);
+    await this.depot.obtain(commits);
+    const instructions = await this.depot.read(commits, instructionSchema);
+    this.all.push(
+      ...orders.flatMap((order, index) => (instructions[index] ? { ...order, instruction: instructions[index] } : [])),
+    );
+    for (const listener of this.#listeners) listener();
+  }
+}

@@ -1,0 +1,87 @@
+import { readHistory } from '../../rollout/history.ts';
+import { FORMAT_VERSION, type RolloutRecord } from '../../rollout/records.ts';
+import { Rollout, type RolloutOptions } from '../../rollout/rollout.ts';
+import type { SessionRef } from '../../session/directory.ts';
+import type { SessionOptions } from '../../session/options.ts';
+import type { Preflight } from '../../session/preflight.ts';
+import { redirectAgents, relocated } from '../../session/relocation.ts';
+import type { Run } from '../../session/run.ts';
+import { launchSession, type Launch } from '../../session/session.ts';
+import type { TaskPage, Timed } from '../git/pages.ts';
+
+export interface Sitting
+  extends Pick<Launch, 'ref' | 'preflight' | 'prepare'>, Pick<SessionOptions, 'signal' | 'attended'> {
+  /** What it goes on from. */
+  checkpoints: TaskPage[];
+  /** For each record that those lack, once it is on disk. */
+  onRecord: (record: RolloutRecord) => void;
+}
+
+/** An ordinary session, in a folder that is the worker's alone. */
+export function launchOnWorker({ ref, preflight, prepare, checkpoints, onRecord, ...options }: Sitting): Promise<Run> {
+  const openRollout: Launch['openRollout'] = async (usual) => {
+    const tapped: RolloutOptions = {
+      ...usual,
+      onRecord(record) {
+        onRecord(record);
+        usual.onRecord(record);
+      },
+    };
+    if (checkpoints.length === 0) return begin(ref, preflight, tapped);
+    await restore(ref.folder, checkpoints, { ...usual, onRecord });
+    const rollout = await Rollout.reopen(ref.folder, await readHistory(ref.folder), tapped);
+    rollout.note({ type: 'session.resumed', terms: preflight.terms });
+    return rollout;
+  };
+  return launchSession({
+    ref,
+    preflight,
+    prepare,
+    options,
+    openRollout,
+    isResumed: checkpoints.length > 0,
+    unlock: async () => undefined,
+  });
+}
+
+export function timed({ seq: _seq, time, ...entry }: RolloutRecord): Timed {
+  return { time, entry };
+}
+
+async function begin(
+  { id, folder }: SessionRef,
+  { locations, terms }: Preflight,
+  options: RolloutOptions,
+): Promise<Rollout> {
+  const rollout = await Rollout.create(folder, options);
+  rollout.note({
+    type: 'session',
+    version: FORMAT_VERSION,
+    id,
+    project: locations.project,
+    cwd: locations.cwd,
+    title: '',
+    terms,
+  });
+  return rollout;
+}
+
+async function restore(folder: string, checkpoints: TaskPage[], options: RolloutOptions): Promise<void> {
+  const count = checkpoints.reduce((sum, { records }) => sum + records.length, 0);
+  let time = 0;
+  const onRecord = (record: RolloutRecord): void => (record.seq > count ? options.onRecord(record) : undefined);
+  const rollout = await Rollout.create(folder, { ...options, now: () => time, onRecord });
+  try {
+    for (const page of checkpoints)
+      for (const record of page.records) {
+        time = record.time;
+        rollout.note(relocated(record.entry, page.folder, folder));
+      }
+    time = Date.now();
+    const why = 'Your task has been taken up again from a checkpoint, without the files that git ignores';
+    await redirectAgents(rollout, checkpoints.at(-1)?.folder ?? folder, why);
+    await rollout.synced();
+  } finally {
+    await rollout.close();
+  }
+}

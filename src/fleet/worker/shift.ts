@@ -1,0 +1,279 @@
+import { onAbort } from '../../core/abort.ts';
+import { childOf, ROOT, type Address } from '../../core/address.ts';
+import { messageOf, MycoError } from '../../core/errors.ts';
+import type { Situation } from '../../orchestrator/brief.ts';
+import type { Piecework } from '../../orchestrator/orchestrator.ts';
+import { tasksBehind } from '../../orchestrator/schedule.ts';
+import { dependentsOf } from '../../plan/graph.ts';
+import type { Commission, TaskOrder } from '../../rollout/plan-records.ts';
+import type { SessionState } from '../../rollout/state.ts';
+import type { Controls } from '../../session/controls.ts';
+import { engageRoot } from '../../session/plan.ts';
+import type { Session, Work } from '../../session/session.ts';
+import type { Result } from '../../session/views.ts';
+import { withHeldWork, type Admission, type Queue, type Submission } from '../../workspace/merge-queue.ts';
+import type { Filed } from '../git/journal.ts';
+import { taskJournal, type Handover, type Instruction, type TaskPage } from '../git/pages.ts';
+import type { FleetTerms, TaskResult } from '../protocol.ts';
+import { Checkpoints } from './checkpoints.ts';
+import type { Heard } from './orders.ts';
+import { Purse } from './purse.ts';
+import { launchOnWorker } from './sessions.ts';
+import type { Attempt, Station } from './station.ts';
+
+/**
+ * One attempt at a task: a session with that task alone, which goes on from the last checkpoint. When its work reaches the merge
+ * queue, the session is stopped. If the work is turned away, a later shift resumes it, and is told why at the same point.
+ */
+export class Shift {
+  readonly #address: Address;
+  readonly #order: TaskOrder;
+  readonly #stop = new AbortController();
+  #refusal: { head: string; admission: Admission } | undefined;
+  #handover: Handover | undefined;
+  #account: { state: SessionState; earlierUsd: number; purse?: Purse } | undefined;
+
+  constructor(
+    private readonly station: Station,
+    id: string,
+    private readonly terms: FleetTerms,
+    private readonly attempt: Attempt,
+  ) {
+    const order = station.charter.commission.tasks.find((task) => task.id === id);
+    if (!order) throw new MycoError('Internal', `The plan has no task "${id}".`);
+    this.#order = order;
+    this.#address = childOf(ROOT, id);
+  }
+
+  async run(): Promise<TaskResult> {
+    const { station, attempt } = this;
+    const { depot, merges, charter, parts } = station;
+    const journal = taskJournal(depot, station.run.charter, this.#order.id);
+    const [fetched] = await Promise.all([station.catchUp(journal.folder), station.orders.refresh()]);
+    const filed = await journal.readTo(journal.tipIn(fetched));
+    const known = this.#resultOnRecord(filed.at(-1));
+    if (known) return known;
+
+    const earlier = filed.map(({ page }) => page);
+    const lease = await journal.lease(attempt.epoch, attempt.isRetry || filed.length > 0, charter.identity);
+    const { tip } = merges;
+    await depot.handOver([tip, ...this.#heldBefore(), ...earlier.flatMap(({ kept }) => kept)]);
+    const ref = station.newSession();
+    const checkpoints = new Checkpoints({
+      depot,
+      lease,
+      earlier,
+      place: { worker: parts.name, folder: ref.folder },
+      intervalMs: charter.settings.fleet.checkpoint_seconds * 1000,
+      onSuperseded: () => this.#stop.abort(),
+      onFailure: (error) => parts.warn(`${this.#order.id} has missed a checkpoint: ${messageOf(error)}`),
+    });
+    const unhook = onAbort(attempt.signal, () => this.#stop.abort());
+    try {
+      const { result } = await launchOnWorker({
+        ref,
+        preflight: station.preflight(this.terms),
+        attended: this.terms.attended,
+        signal: this.#stop.signal,
+        checkpoints: earlier,
+        onRecord: checkpoints.add,
+        prepare: (session) => this.#prepare(session, tip, checkpoints),
+      });
+      return await this.#conclude(await result, checkpoints);
+    } catch (error) {
+      await this.#account?.purse?.giveBack(chargedIn(this.#account.state));
+      throw error;
+    } finally {
+      unhook();
+      await this.#tidy(ref.folder);
+    }
+  }
+
+  /** An earlier attempt may have got there, and been lost before it could say so. */
+  #resultOnRecord(last: Filed<TaskPage> | undefined): TaskResult | undefined {
+    const { merges } = this.station;
+    const { id } = this.#order;
+    if (merges.hasMerged(id)) return { status: 'done' };
+    if (!last) return undefined;
+    const { records, submission, lastOrder } = last.page;
+    for (const { entry } of records)
+      if (entry.type === 'task.ended' && entry.task === this.#address)
+        return { status: entry.status === 'failed' ? 'failed' : 'cancelled' };
+    if (!submission) return undefined;
+    const verdict = merges.verdicts.get(id);
+    if (verdict?.checkpoint === last.commit) this.#refusal = { head: submission.head, admission: verdict.admission };
+    else if (this.#ordersAfter(lastOrder).length === 0)
+      return { status: 'submitted', checkpoint: last.commit, lastOrder };
+    return undefined;
+  }
+
+  async #prepare(session: Session, tip: string, checkpoints: Checkpoints): Promise<Work> {
+    const { rollout, revival, orchestrator, ledger, preflight, stopped } = session;
+    const { station, attempt } = this;
+    const { state } = rollout;
+    const { id, run } = this.#order;
+    const earlierUsd = chargedIn(state);
+    const holder = { task: id, epoch: attempt.epoch };
+    const purse =
+      this.terms.budgetUsd === undefined
+        ? undefined
+        : new Purse(station.parts.temporal, station.run.id, holder, earlierUsd, stopped);
+    this.#account = { state, earlierUsd, purse };
+    ledger.allowance = purse;
+
+    const commission = await this.#commissionIn(session);
+    await revival.restore(orchestrator);
+    const piecework = await (await orchestrator()).piecework(commission);
+    for (const caution of piecework.workspace.cautions) preflight.warn(caution);
+    const facts = state.task(this.#address);
+    // Unlike on one machine, whether a command had begun is not always on record, so it always starts again.
+    if (run && facts.phase && !facts.submission?.commit)
+      rollout.note({ type: 'task.phase', task: this.#address, phase: 'setup', attempt: 1 });
+
+    return async () => {
+      const { root, end } = engageRoot(session, preflight.locations.project);
+      root.isRunningPlan = true;
+      let unfollow: (() => void) | undefined;
+      try {
+        const seat = await piecework.seat(commission.tasks[0] ?? this.#order, this.#queue(tip, piecework));
+        const obey = (): Promise<void> => checkpoints.around(() => this.#obey(session, checkpoints));
+        await obey();
+        unfollow = station.orders.follow(() => void obey());
+        checkpoints.watch({ rollout, stopped, benchOf: piecework.benchOf, command: run && this.#address });
+        const ending = await seat.run(() => this.#situation());
+        rollout.note({ type: 'task.ended', task: this.#address, ...ending });
+        await seat.end(ending);
+        return { status: 'done', text: '', landed: false, resumable: false };
+      } catch (error) {
+        session.halt(error);
+        throw error;
+      } finally {
+        unfollow?.();
+        await end({ status: 'done', summary: '', reported: false });
+      }
+    };
+  }
+
+  /** A model that this machine cannot use fails the attempt here, and so leaves the task to another. */
+  async #commissionIn({ preflight }: Session): Promise<Commission> {
+    const { commission, ownModel } = this.station.charter;
+    const modelsOf = ({ model, subplan }: TaskOrder): (string | undefined)[] => [
+      model,
+      ...(subplan?.tasks.flatMap(modelsOf) ?? []),
+    ];
+    const names = new Set(modelsOf(this.#order));
+    for (const name of names) if (name && name !== ownModel) await preflight.model(name);
+    const own = names.has(ownModel) ? (await preflight.model()).name : ownModel;
+    const listed = commission.listed.filter(({ id }) => id === this.#order.id);
+    return this.station.localised({ ...commission, listed, tasks: [this.#order] }, own);
+  }
+
+  #queue(tip: string, { workspace }: Piecework): Queue {
+    const { repository, rollout } = workspace.project;
+    const submit = async ({ head, message, isHermetic, signal }: Submission): Promise<Admission> => {
+      const refusal = this.#refusal;
+      this.#refusal = undefined;
+      if (refusal?.head === head) return refusal.admission;
+      const { started, submission } = rollout.state.task(this.#address);
+      const [summary, marks] = [submission?.summary ?? '', [...rollout.state.marks]];
+      this.#handover = {
+        head,
+        message,
+        summary,
+        marks,
+        isEmpty: head === started?.base,
+        isHermetic: await isHermetic([]),
+      };
+      // Once the page is out, a message that came just now would never be read.
+      if (rollout.state.agent(this.#address).unread.some(({ kind }) => kind === 'message')) this.#handover = undefined;
+      this.#stop.abort();
+      throw signal.reason;
+    };
+    return {
+      tip,
+      submit,
+      baseFor: (job) => withHeldWork(repository, tip, this.#heldBefore(), job),
+      restore: async () => undefined,
+    };
+  }
+
+  async #conclude({ status, error }: Result, checkpoints: Checkpoints): Promise<TaskResult> {
+    if (!this.#account) throw new MycoError('Internal', 'The session ended before it was prepared.');
+    const { state, earlierUsd } = this.#account;
+    const checkpoint = await checkpoints.finish(state, this.#handover);
+    const bill = { epoch: this.attempt.epoch, usd: chargedIn(state) - earlierUsd };
+    const { ending } = state.task(this.#address);
+    if (this.#handover) return { status: 'submitted', checkpoint, lastOrder: checkpoints.lastOrder, bill };
+    if (ending) return { status: ending.status === 'failed' ? 'failed' : 'cancelled', bill };
+    if (status === 'cancelled' || !error) return { status: 'stopped', bill };
+    // A provider that is down, or a key that is wrong, may be so on this machine alone.
+    if (error.code !== 'BudgetExhausted' && error.code !== 'CreditExhausted') throw MycoError.fromJSON(error);
+    return { status: 'paused', pause: { code: error.code, message: error.message }, bill };
+  }
+
+  async #obey({ controls, rollout, stopped }: Session, checkpoints: Checkpoints): Promise<void> {
+    for (const { number, instruction } of this.#ordersAfter(checkpoints.lastOrder)) {
+      if (stopped.aborted) return;
+      try {
+        await carryOut(instruction, controls);
+      } catch (error) {
+        if (stopped.aborted) return;
+        // What is said to the whole plan need not suit each task.
+        if (instruction.agent !== ROOT)
+          rollout.warn(`What you sent to ${instruction.agent} came too late: ${messageOf(error)}`);
+      }
+      checkpoints.lastOrder = number;
+    }
+  }
+
+  #ordersAfter(number: number): Heard[] {
+    const { id } = this.#order;
+    return this.station.orders.all.filter((order) => order.number > number && (order.task ?? id) === id);
+  }
+
+  #heldBefore(): string[] {
+    return this.#order.after.flatMap((id) => this.station.merges.held.get(childOf(ROOT, id)) ?? []);
+  }
+
+  #situation(): Situation {
+    const { charter, merges, orders } = this.station;
+    const { tasks } = charter.commission;
+    const reports = tasks
+      .filter(({ id }) => this.#order.after.includes(id))
+      .map(({ id, title }) => ({ id, title, summary: merges.summaries.get(childOf(ROOT, id)) ?? '' }));
+    const corrections = orders.all.flatMap(({ task, instruction }) =>
+      instruction.type === 'steer' && task && tasksBehind(task, dependentsOf(tasks)).includes(this.#order)
+        ? [{ agent: instruction.agent, text: instruction.text }]
+        : [],
+    );
+    return { reports, corrections, redBase: merges.redBase };
+  }
+
+  /** It must not undo a result, so its failure is passed over. */
+  async #tidy(folder: string): Promise<void> {
+    const { project, run } = this.station;
+    const branch = `refs/heads/myco/${run.id}/tasks/${this.#order.id}`;
+    const hasFiles = [...(this.#account?.state.tasks.values() ?? [])].some(({ ending }) => ending?.folder);
+    await Promise.allSettled([
+      hasFiles ? this.station.keep() : project.host.remove({ path: folder }),
+      project.attempt(['update-ref', '--stdin'], { stdin: `delete ${branch}\ndelete ${branch}+backup\n` }),
+    ]);
+  }
+}
+
+function carryOut(instruction: Instruction, controls: Controls): Promise<unknown> {
+  switch (instruction.type) {
+    case 'steer':
+      return controls.steer(instruction);
+    case 'pause':
+      return controls.pause(instruction);
+    case 'cancel':
+      return controls.cancel(instruction);
+    case 'answer':
+      return controls.answer(instruction);
+  }
+}
+
+function chargedIn({ agents }: SessionState): number {
+  return agents.get(ROOT)?.chargedUsd ?? 0;
+}

@@ -1,0 +1,156 @@
+import { existsSync } from 'node:fs';
+import { mkdir, realpath, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { Config } from '../../config/config.ts';
+import type { Locations } from '../../config/locations.ts';
+import { Serial } from '../../core/serial.ts';
+import type { Host } from '../../hosts/protocol.ts';
+import type { Commission } from '../../rollout/plan-records.ts';
+import type { SessionRef } from '../../session/directory.ts';
+import { Preflight } from '../../session/preflight.ts';
+import { Git } from '../../workspace/git.ts';
+import { copiesOf } from '../../workspace/loans.ts';
+import { CHARTER, charterSchema, type Charter } from '../git/charter.ts';
+import { Depot, QUIET_FETCH, refOf, unreachable } from '../git/depot.ts';
+import type { FleetTerms, RunRef } from '../protocol.ts';
+import type { Temporal } from '../temporal.ts';
+import { MergeLog } from './merge-log.ts';
+import { Merger } from './merger.ts';
+import { Orders } from './orders.ts';
+import type { WorkerOptions } from './worker.ts';
+
+/** In the folder of a station that has work which no branch could hold. */
+export const KEEP = 'keep';
+
+export interface WorkerParts {
+  name: string;
+  options: WorkerOptions;
+  locations: Locations;
+  config: Config;
+  temporal: Temporal;
+  warn: (message: string) => void;
+}
+
+/** One attempt at an activity. */
+export interface Attempt {
+  epoch: number;
+  isRetry: boolean;
+  /** Aborts when it is cancelled, when it has been given to another, and when the worker stops. */
+  signal: AbortSignal;
+}
+
+/** What a worker has of one run: a checkout of its base, which stands in for the user's, and what it has heard of the run since. */
+export class Station {
+  readonly merges: MergeLog;
+  readonly orders: Orders;
+  readonly merger = new Merger(this);
+  readonly #readings = new Serial();
+  #sessions = 0;
+
+  private constructor(
+    readonly parts: WorkerParts,
+    readonly run: RunRef,
+    readonly charter: Charter,
+    readonly project: Git,
+    readonly depot: Depot,
+    private readonly folder: string,
+  ) {
+    this.merges = new MergeLog(depot, run.charter, charter.base);
+    this.orders = new Orders(parts.temporal, run.id, depot);
+  }
+
+  static async open(parts: WorkerParts, run: RunRef, path: string, host: Host): Promise<Station> {
+    await mkdir(join(path, 'project'), { recursive: true });
+    const folder = await realpath(path);
+    const project = new Git(host, join(folder, 'project'), { GIT_TERMINAL_PROMPT: '0' });
+    await project.run([
+      'init',
+      '--quiet',
+      '--template=',
+      `--object-format=${run.charter.length === 40 ? 'sha1' : 'sha256'}`,
+    ]);
+    const ref = refOf(run.id, CHARTER);
+    const { ok, output } = await project.attempt([...QUIET_FETCH, '--update-shallow', run.remote, `${ref}:${ref}`]);
+    if (!ok) throw unreachable(run.remote, output);
+    const depot = await Depot.open(join(folder, 'depot.git'), project, run);
+    const [charter] = (await depot.read([run.charter], charterSchema)) as [Charter];
+
+    const config = {
+      'user.name': charter.identity.name,
+      'user.email': charter.identity.email,
+      'gc.auto': '0',
+      'maintenance.auto': 'false',
+    };
+    for (const [key, value] of Object.entries(config)) await project.run(['config', '--', key, value]);
+    // That leaves the plan's papers uncommitted, as the user has them.
+    await project.run(['checkout', '--quiet', '--detach', `${run.charter}^`]);
+    await project.run(['reset', '--quiet', charter.base]);
+    // Each session that finds it missing would make it, and two at once would clash.
+    await project.run(['branch', `myco/${run.id}/main`]);
+    const { copyFrom: from } = parts.options;
+    if (from) {
+      const lender = new Git(host, from, { GIT_DIR: join(project.folder, '.git'), GIT_WORK_TREE: from });
+      const paths = await copiesOf(lender, charter.commission.rules.copy, parts.warn);
+      await host.copy({ from, to: project.folder, paths, followLinks: true });
+    }
+    return new Station(parts, run, charter, project, depot, folder);
+  }
+
+  /** Reads the merges that are new, and gives the refs below `folders`. */
+  catchUp(...folders: string[]): Promise<Map<string, string>> {
+    return this.#readings.run(async () => {
+      const fetched = await this.depot.fetch(this.merges.journal.folder, ...folders);
+      await this.merges.readTo(this.merges.journal.tipIn(fetched));
+      return fetched;
+    });
+  }
+
+  /** A place for a session of its own, which to git and to commands is the run's. */
+  newSession(id = this.run.id): SessionRef {
+    return { id, folder: join(this.folder, 'sessions', String(++this.#sessions)) };
+  }
+
+  /** The run's terms over the worker's. A run can make the worker's sandbox and approvals stricter, but never looser. */
+  preflight({ model, effort, budgetUsd, sandbox: asked }: FleetTerms): Preflight {
+    const { options, locations } = this.parts;
+    const { sandbox, ...settings } = this.charter.settings;
+    const wishes = {
+      cwd: this.project.folder,
+      env: { ...options.env, MYCO_HOME: locations.home },
+      model: model ?? options.model,
+      effort: effort ?? options.effort,
+      budget: budgetUsd,
+      sandbox: (asked ?? sandbox.mode) === 'on' ? 'on' : options.sandbox,
+    };
+    // A note would stay on this machine, under the name of a checkout that is about to go.
+    return new Preflight(wishes, {
+      ...settings,
+      sandbox: { network: sandbox.network && undefined },
+      memory: { enabled: false },
+    });
+  }
+
+  /** With the paths of this machine, and the model that the run's own is here. */
+  localised(commission: Commission, own: string): Commission {
+    const { project, ownModel } = this.charter;
+    const { path, tasks } = commission;
+    return {
+      ...commission,
+      path: path.startsWith(`${project}/`) ? this.project.folder + path.slice(project.length) : path,
+      tasks: tasks.map((task) => ({
+        ...task,
+        model: task.model === ownModel ? own : task.model,
+        subplan: task.subplan && this.localised(task.subplan, own),
+      })),
+    };
+  }
+
+  keep(): Promise<void> {
+    return writeFile(join(this.folder, KEEP), '');
+  }
+
+  async close(): Promise<void> {
+    await this.merger.close();
+    if (!existsSync(join(this.folder, KEEP))) await this.project.host.remove({ path: this.folder });
+  }
+}

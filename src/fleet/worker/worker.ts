@@ -1,0 +1,106 @@
+import { existsSync } from 'node:fs';
+import { hostname } from 'node:os';
+import { resolve } from 'node:path';
+import {
+  DefaultLogger,
+  NativeConnection,
+  Runtime,
+  Worker,
+  bundleWorkflowCode,
+  makeTelemetryFilterString,
+} from '@temporalio/worker';
+import { onAbort } from '../../core/abort.ts';
+import { MycoError } from '../../core/errors.ts';
+import type { SessionOptions } from '../../session/options.ts';
+import { Preflight } from '../../session/preflight.ts';
+import { WORKFLOW_PROGRAM } from '../../session/programs.ts';
+import { mergeQueueOf } from '../names.ts';
+import { connect, hasWorkers, type Temporal, type Venue } from '../temporal.ts';
+import { activitiesIn } from './activities.ts';
+import { Yard } from './yard.ts';
+
+/** Each run has one merge at a time, so this is how many runs can be merging here. */
+const MERGE_SLOTS = 4;
+/** A cancel comes with the answer to a heartbeat. */
+const HEARTBEAT_EVERY_MS = 2000;
+/** How long a workflow waits for the worker that has it in memory, before it goes to another. */
+const STICKY_MS = 3000;
+
+export type WorkerEvent =
+  | ({ type: 'ready'; name: string; jobs: number } & Venue)
+  | { type: 'task'; session: string; task: string; status: string }
+  | { type: 'warning'; message: string };
+
+export interface WorkerOptions extends Pick<SessionOptions, 'cwd' | 'env' | 'jobs' | 'model' | 'effort' | 'sandbox'> {
+  /** The folder that has the files which plans `copy`. */
+  copyFrom?: string;
+  onEvent: (event: WorkerEvent) => void;
+  /** Each task then leaves a checkpoint, for another worker. */
+  signal: AbortSignal;
+}
+
+/** Takes the tasks and merges of any run on its task queue, until it is told to stop. */
+export async function runWorker(options: WorkerOptions): Promise<void> {
+  const { env = process.env, onEvent } = options;
+  const { locations, config } = new Preflight({ ...options, onEvent: undefined });
+  const copyFrom = options.copyFrom === undefined ? undefined : resolve(locations.cwd, options.copyFrom);
+  if (copyFrom && !existsSync(copyFrom))
+    throw new MycoError('UsageInvalid', `--copy-from names ${copyFrom}, which is not there.`);
+  const warn = (message: string): void => onEvent({ type: 'warning', message });
+  config.warnings.forEach(warn);
+
+  const temporal = await connect(env);
+  try {
+    await hasWorkers(temporal);
+    const name = `${hostname()}.${process.pid}`;
+    const yard = await Yard.open({ name, options: { ...options, env, copyFrom }, locations, config, temporal, warn });
+    const jobs = config.settings.limits.concurrency;
+    await poll(temporal, yard, jobs, options.signal, () =>
+      onEvent({ type: 'ready', name, jobs, ...temporal.venue }),
+    ).finally(() => yard.close());
+  } finally {
+    await temporal.client.connection.close();
+  }
+}
+
+async function poll(
+  { venue, connectionOptions }: Temporal,
+  yard: Yard,
+  jobs: number,
+  signal: AbortSignal,
+  onReady: () => void,
+): Promise<void> {
+  const { name: identity, warn } = yard.parts;
+  const logger = new DefaultLogger('ERROR', ({ message }) => warn(`Temporal: ${message}`));
+  const logging = { filter: makeTelemetryFilterString({ core: 'ERROR', other: 'ERROR' }), forward: {} };
+  Runtime.install({ logger, shutdownSignals: [], telemetryOptions: { logging } });
+
+  const { runTask, ...ofMerges } = activitiesIn(yard);
+  const workflowBundle = await bundleWorkflowCode({ workflowsPath: WORKFLOW_PROGRAM, logger });
+  const connection = await NativeConnection.connect(connectionOptions);
+  const common = { connection, identity, namespace: venue.namespace, maxHeartbeatThrottleInterval: HEARTBEAT_EVERY_MS };
+  const workers = await Promise.all([
+    Worker.create({
+      ...common,
+      taskQueue: venue.taskQueue,
+      workflowBundle,
+      stickyQueueScheduleToStartTimeout: STICKY_MS,
+      activities: { runTask },
+      maxConcurrentActivityTaskExecutions: jobs,
+    }),
+    Worker.create({
+      ...common,
+      taskQueue: mergeQueueOf(venue.taskQueue),
+      activities: ofMerges,
+      maxConcurrentActivityTaskExecutions: MERGE_SLOTS,
+    }),
+  ]);
+  const stop = (): void => workers.forEach((worker) => worker.getState() === 'RUNNING' && worker.shutdown());
+  const running = workers.map((worker) => worker.run().finally(stop));
+  const unhook = onAbort(signal, stop);
+  onReady();
+  await Promise.allSettled(running);
+  unhook();
+  await connection.close();
+  await Promise.all(running);
+}

@@ -1,0 +1,101 @@
+import { randomUUID } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { readdir, rm } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
+import { messageOf } from '../../core/errors.ts';
+import type { Machines } from '../../hosts/machines.ts';
+import { terminate } from '../../hosts/termination.ts';
+import { processMarkOf } from '../../session/directory.ts';
+import { errandMachines } from '../../session/errand.ts';
+import { lockSession } from '../../session/lock.ts';
+import type { RunRef } from '../protocol.ts';
+import { KEEP, Station, type WorkerParts } from './station.ts';
+
+/** A worker is not told when a run ends. */
+const IDLE_MS = 10 * 60_000;
+
+interface Berth {
+  station: Promise<Station>;
+  users: number;
+  timer?: NodeJS.Timeout;
+}
+
+/** A worker's folder, with a station for each run that it has lately worked on. */
+export class Yard {
+  readonly #berths = new Map<string, Berth>();
+  #opened = 0;
+
+  private constructor(
+    readonly parts: WorkerParts,
+    private readonly folder: string,
+    private readonly machines: Machines,
+    private readonly unlock: () => Promise<void>,
+  ) {}
+
+  static async open(parts: WorkerParts): Promise<Yard> {
+    const { locations, config } = parts;
+    const id = randomUUID().slice(0, 8);
+    const folder = join(locations.home, 'fleet', id);
+    const unlock = await lockSession({ id, folder });
+    const others = (await readdir(dirname(folder))).filter((name) => name !== id);
+    for (const name of others) await clearIfAbandoned(join(dirname(folder), name));
+    return new Yard(parts, folder, errandMachines(locations, config), unlock);
+  }
+
+  async atStationOf<T>(run: RunRef, work: (station: Station) => Promise<T>): Promise<T> {
+    const berth = this.#berths.get(run.charter) ?? { station: this.#open(run), users: 0 };
+    this.#berths.set(run.charter, berth);
+    clearTimeout(berth.timer);
+    berth.users++;
+    try {
+      return await work(await berth.station);
+    } finally {
+      if (--berth.users === 0 && this.#berths.get(run.charter) === berth)
+        berth.timer = setTimeout(() => void this.#vacate(run.charter), IDLE_MS);
+    }
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.#berths.keys()].map((charter) => this.#vacate(charter)));
+    await this.machines.close();
+    await this.unlock();
+    await clearIfAbandoned(this.folder);
+  }
+
+  async #open(run: RunRef): Promise<Station> {
+    const folder = join(this.folder, `${run.id}-${++this.#opened}`);
+    try {
+      return await Station.open(this.parts, run, folder, this.machines.local.host);
+    } catch (error) {
+      this.#berths.delete(run.charter);
+      await rm(folder, { recursive: true, force: true });
+      throw error;
+    }
+  }
+
+  async #vacate(charter: string): Promise<void> {
+    const berth = this.#berths.get(charter);
+    this.#berths.delete(charter);
+    clearTimeout(berth?.timer);
+    await berth?.station
+      .then((station) => station.close())
+      .catch((error: unknown) => this.parts.warn(messageOf(error)));
+  }
+}
+
+/** Removes what a worker that is no longer running has left, but for work that is nowhere else. It is only tidying, and so may fail. */
+async function clearIfAbandoned(yard: string): Promise<void> {
+  // One that has no claim yet is only just starting.
+  if (!existsSync(join(yard, 'locks', '1'))) return;
+  const unlock = await lockSession({ id: basename(yard), folder: yard }).catch(() => undefined);
+  if (!unlock) return;
+  const clear = async (): Promise<void> => {
+    const stations = (await readdir(yard)).map((name) => join(yard, name));
+    for (const station of stations)
+      for (const session of await readdir(join(station, 'sessions')).catch(() => []))
+        await terminate([], processMarkOf(join(station, 'sessions', session)));
+    if (!stations.some((station) => existsSync(join(station, KEEP)))) await rm(yard, { recursive: true, force: true });
+  };
+  await clear().catch(() => undefined);
+  await unlock();
+}

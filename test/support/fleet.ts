@@ -1,0 +1,109 @@
+import { execFileSync } from 'node:child_process';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { gzipSync } from 'node:zlib';
+import { expect, onTestFinished, vi, type TestContext } from 'vitest';
+import { REPOSITORY } from './build.ts';
+import { needs } from './processes.ts';
+import { parseRun, Project, type ProjectOptions } from './project.ts';
+import { writeFiles } from './scratch.ts';
+import { TemporalServer } from './temporal.ts';
+
+export const ON_A_FLEET = ['orchestrate', 'plan.md', '--engine', 'temporal', '--json'];
+export const HISTORIES = join(REPOSITORY, 'test/fixtures/histories');
+
+export const eventually = <T>(look: () => T | Promise<T>) => vi.waitUntil(look, { timeout: 150_000, interval: 100 });
+
+/** A project with a bare remote and a Temporal server. The user has no model key; each worker has one, and a home of its own. */
+export class Fleet {
+  private constructor(
+    readonly project: Project,
+    readonly temporal: TemporalServer,
+    readonly remote: string,
+    private readonly key: string | undefined,
+  ) {}
+
+  static async create(
+    context: TestContext,
+    options: ProjectOptions,
+    serverSettings?: Record<string, number>,
+  ): Promise<Fleet> {
+    needs('temporal', context);
+    const project = await Project.create({
+      ...options,
+      config: `${options.config ?? ''}\n[fleet]\nheartbeat_seconds = 8\ncheckpoint_seconds = 0.5`,
+    });
+    const temporal = await TemporalServer.start(project.out, serverSettings);
+    onTestFinished(() => temporal.kill());
+    const remote = join(project.out, 'remote.git');
+    project.git('init', '--quiet', '--bare', remote);
+    project.git('remote', 'add', 'origin', remote);
+    const key = project.env.LAB_KEY;
+    Object.assign(project.env, { LAB_KEY: undefined, TEMPORAL_ADDRESS: temporal.address });
+    return new Fleet(project, temporal, remote, key);
+  }
+
+  get session(): string {
+    return basename(this.project.sessions()[0]!);
+  }
+
+  /** Commands know it as `$WORKER`, and find its process in `$OUT/$WORKER.pid`. */
+  async worker(name: string, flags: string[] = [], more: NodeJS.ProcessEnv = {}) {
+    const { project } = this;
+    const cwd = join(project.out, name);
+    writeFiles(cwd, { '.myco/config.toml': readFileSync(join(project.home, 'config.toml')) });
+    const env = { HOME: cwd, MYCO_HOME: join(cwd, '.myco'), LAB_KEY: this.key, WORKER: name, ...more };
+    const started = project.start(['worker', '--json', ...flags], { cwd, env });
+    writeFiles(project.out, { [`${name}.pid`]: `${started.child.pid}\n` });
+    const events = () =>
+      started.printed.stdout
+        .split('\n')
+        .slice(0, -1)
+        .map((line) => JSON.parse(line) as Record<string, string>);
+    await eventually(() => (expect(started.child.exitCode, started.printed.stderr).toBeNull(), events().length > 0));
+    /** The tasks that it has in hand. */
+    const tasks = () =>
+      [...new Map(events().map(({ task, status }) => [task, status]))].flatMap(([task, status]) =>
+        status === 'started' ? [task!] : [],
+      );
+    return { ...started, events, tasks, home: env.MYCO_HOME };
+  }
+
+  async orchestrate(...flags: string[]) {
+    return parseRun(await this.project.run([...ON_A_FLEET, ...flags]));
+  }
+
+  /** On the remote. */
+  git(...args: string[]): string {
+    return execFileSync('git', args, { cwd: this.remote, encoding: 'utf8', stdio: 'pipe' }).trimEnd();
+  }
+
+  /** The tasks that have merged on the remote. */
+  merged(): string[] {
+    const format = '--format=%(trailers:key=Myco-Task,valueonly)';
+    return this.git('log', format, '--glob=refs/myco/*/main').split('\n').filter(Boolean);
+  }
+
+  /** All that Temporal keeps of the run, with its payloads decoded. With `RECORD_HISTORIES` set, a new `name` is kept for the replay test. */
+  async history(name: string): Promise<{ executions: number; text: string }> {
+    const histories = await this.temporal.histories(`myco-${this.session}`);
+    if (process.env.RECORD_HISTORIES) {
+      mkdirSync(HISTORIES, { recursive: true });
+      const anonymous = histories.map(
+        (history) =>
+          JSON.parse(history, (key, value: unknown) =>
+            key === 'identity' || key === 'stackTrace'
+              ? ''
+              : key === 'name' && String(value).includes('.')
+                ? 'worker'
+                : value,
+          ) as unknown,
+      );
+      writeFileSync(join(HISTORIES, `${name}.json.gz`), gzipSync(JSON.stringify(anonymous)), { flag: 'wx' });
+    }
+    const text = histories
+      .join()
+      .replace(/"data":\s*"([^"]*)"/g, (_, data: string) => Buffer.from(data, 'base64').toString());
+    return { executions: histories.length, text };
+  }
+}
