@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { errorInfoSchema } from '../core/errors.ts';
 import { termsSchema } from '../rollout/records.ts';
 
-/* All that passes through Temporal: names, numbers and the ids of commits. Whatever a user or a model has written goes through git. */
+/* All that passes through Temporal. The text of a plan, steering and transcripts go through git, and only the ids of their commits come here. */
 
 export const commitSchema = z.string().regex(/^([0-9a-f]{40}|[0-9a-f]{64})$/);
 
@@ -96,11 +96,11 @@ export type BaseRequest = z.infer<typeof baseRequestSchema>;
 
 export interface Activities {
   /** Resolves with whether the base is red, and has yet to be mended. */
-  checkBase(request: BaseRequest): Promise<boolean>;
+  checkBase: (request: BaseRequest) => Promise<boolean>;
   /** Takes a task from its last checkpoint as far as the merge queue. */
-  runTask(request: TaskRequest): Promise<TaskResult>;
+  runTask: (request: TaskRequest) => Promise<TaskResult>;
   /** Resolves with the tasks that have merged. The others have a reason waiting for them. */
-  merge(request: MergeRequest): Promise<string[]>;
+  merge: (request: MergeRequest) => Promise<string[]>;
 }
 
 /** For a part of the budget. `usd` is what the attempt has committed so far, and it gives up whatever else it holds. */

@@ -10,6 +10,9 @@ import type { Preflight } from './preflight.ts';
 
 const SHELL_LIMITS = { timeoutSeconds: 3600, outputBytes: 24_000 };
 
+/** What an interrupt says to an agent that is to go on. */
+export const SECOND_THOUGHTS = 'Stop what you are doing, and think again.';
+
 export type Controls = Omit<Control, 'tree'>;
 
 /** What the user can do to the agents of a session. */
@@ -59,7 +62,7 @@ export function controlsOf(parts: PortParts & Pick<GlanceParts, 'news'>, preflig
       const { engagement } = member;
       if (!member.lingers) {
         refuseIfEnded(member);
-        await post.steer(member, 'Stop what you are doing, and think again.', true);
+        await post.steer(member, SECOND_THOUGHTS, true);
         return;
       }
       if (!engagement) return;

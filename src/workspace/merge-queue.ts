@@ -29,6 +29,8 @@ export type Admission = { commit: string } | { tip: string; conflicts: string[] 
 export interface Queue extends Pick<MergeQueue, 'tip' | 'baseFor' | 'submit'> {
   /** Does whatever a crash has left undone of a merge that is on record. */
   restore(signal: AbortSignal): Promise<void>;
+  /** Whether it has an answer waiting for that commit, which has therefore passed its gates. */
+  hasJudged?(head: string): boolean;
 }
 
 interface Waiter extends Submission {

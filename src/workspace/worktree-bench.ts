@@ -65,6 +65,8 @@ export class WorktreeBench implements Bench {
   readonly #site: Site;
   readonly #facts: TaskFacts;
   #pendingMerge: PendingMerge | undefined;
+  /** Set if a conflict went with its last folder, and so has to be met again. */
+  #hasLostMerge: boolean;
   #accepted = false;
   #isSetUp: boolean;
 
@@ -80,6 +82,7 @@ export class WorktreeBench implements Bench {
     this.#isSetUp = !isFresh;
     const { pendingMerge } = this.#facts;
     if (pendingMerge && !isFresh) this.#pendingMerge = new PendingMerge(worktree.git, pendingMerge);
+    this.#hasLostMerge = pendingMerge !== undefined && isFresh;
     this.folder = worktree.folder;
     this.enclosure = worktree.enclosure;
     this.#git = worktree.git;
@@ -162,7 +165,7 @@ export class WorktreeBench implements Bench {
     signal: AbortSignal,
   ): Promise<Admission | Verdict> {
     const ignored = await this.worktree.ignoredPaths();
-    const setback = await this.#gate(signal);
+    const setback = this.parts.queue.hasJudged?.(head) ? undefined : await this.#gate(signal);
     if (setback || !(await mayMerge())) return { accepted: false, setback };
     const isHermetic = (harmless: string[]): Promise<boolean> => this.worktree.isHermetic(ignored, harmless);
     return this.parts.queue.submit({ job: this.job, head, message, isHermetic, signal });
@@ -212,7 +215,8 @@ export class WorktreeBench implements Bench {
     const pendingMerge = this.#pendingMerge?.conflict;
     if ('error' in admission) return { error: admission.error, advice: ADVICE.mergedGate, pendingMerge };
     // Each blameless clash is with newer work than the last, so there can only be as many as there are tasks.
-    const blameless = admission.tip !== this.#facts.clashedWith;
+    const blameless = admission.tip !== this.#facts.clashedWith || this.#hasLostMerge;
+    this.#hasLostMerge = false;
     const error = failure('MergeConflict', `The work conflicts with other tasks in ${someOf(admission.conflicts)}.`);
     return { error, advice: ADVICE.conflict, blameless, clashedWith: admission.tip, pendingMerge };
   }

@@ -20,7 +20,7 @@ test(
     const [left, right] = [held(does('echo left > shared')), held(does('echo right > shared'))];
     const fleet = await Fleet.create(context, {
       sandbox: 'mode = "on"',
-      files: { '.gitignore': '.env\n', shared: 'start\n' },
+      files: { '.gitignore': '.env\nprivate.md\n', shared: 'start\n' },
       plan: `---\nverify: test ! -e broken && test -e .env\ncopy: [.env]\n---
 - [ ] left: Left
 - [ ] right: Right
@@ -46,7 +46,12 @@ test(
       },
     });
     const { project } = fleet;
-    project.write({ 'spec.md': 'Not committed.\n', 'inner.md': '- [ ] inner: Inner\n', '.env': 'SECRET_OF_THE_USER' });
+    project.write({
+      'spec.md': 'Not committed.\n',
+      'inner.md': '- [ ] inner: Inner\n',
+      '.env': 'SECRET_OF_THE_USER',
+      'private.md': 'SECRET_OF_THE_USER',
+    });
     const worker = await fleet.worker('one', ['--copy-from', scratch({ '.env': 'of the worker' })]);
     const run = fleet.orchestrate();
     await project.request('/right', 0);
@@ -210,7 +215,7 @@ test('a worker with no key says so through the run, and a red base gets one task
     plan: plan(
       'test -e mended',
       '- [ ] first: A',
-      `- [ ] second: B\n  - run: touch "$OUT/began"; ${until('go')}; touch second`,
+      `- [ ] second: B\n  - run: echo once >> second; touch "$OUT/began"; ${until('go')}`,
     ),
     script: { '/first': [does('touch mended')] },
   });
@@ -228,7 +233,7 @@ test('a worker with no key says so through the run, and a red base gets one task
   await leaving.ended;
   writeFiles(fleet.project.out, { go: '' });
   await fleet.worker('last');
-  expect([parseRun(await cli.ended).code, fleet.project.has('second')]).toEqual([0, true]);
+  expect([parseRun(await cli.ended).code, fleet.project.read('second')]).toEqual([0, 'once\n']);
   expect(fleet.project.requests('/first')[0]?.text).toContain('fails its checks before you start');
 });
 
@@ -267,3 +272,29 @@ test("without Temporal's packages, myco gives the command that adds them", async
     ]);
   }
 });
+
+test(
+  'a budget that is given to a run under way holds for the tasks that were already scheduled',
+  SLOW,
+  async (context) => {
+    const respond = ({ agent, text }: SeenRequest) =>
+      agent === '/a' && !text.includes('checkpoint')
+        ? never()
+        : { ...calls(bash('true')), usage: { input: 10, output: 1000 } };
+    const fleet = await Fleet.create(context, {
+      config: '[models."lab/claude-sonnet-5-6"]\nmax_output_tokens = 2000\nprice = { input = 0, output = 100 }',
+      plan: plan('true', '- [ ] a: A', '- [ ] b: B', '- [ ] unwanted: C\n  - after: b'),
+      server: { respond },
+    });
+    const { project } = fleet;
+    await fleet.worker('one', ['-j', '1']);
+    const cli = project.start(ON_A_FLEET);
+    await project.request('/a', 0);
+    await project.command('cancel', 'unwanted');
+    cli.child.kill('SIGKILL');
+    await cli.ended;
+    const { code, result, statuses } = await project.resume('--budget', '0.35');
+    expect([code, statuses.unwanted]).toEqual([3, 'cancelled']);
+    expect(result.usage.costUsd).toBeLessThanOrEqual(0.35);
+  },
+);

@@ -152,7 +152,9 @@ export class Attachment {
       const { ending } = state.task(childOf(ROOT, id));
       return ending ? [[id, ending.status] as const] : [];
     });
-    const { spentUsd = state.agent(ROOT).chargedUsd, orders = [] } = standing.outcome ?? {};
+    const { spentUsd: billedUsd = 0, orders = [] } = standing.outcome ?? {};
+    // With no budget, an attempt that was lost has sent no bill.
+    const spentUsd = Math.max(billedUsd, state.agent(ROOT).chargedUsd);
     const graph = graphOf(commission, new Map(endings));
     await execution.start({
       run,
@@ -179,7 +181,13 @@ export class Attachment {
   async recordEnding(): Promise<Ending> {
     const { standing, rollout } = this;
     const { outcome, closedAt } = standing.isRunning ? { outcome: undefined, closedAt: undefined } : standing;
-    const ending = endingOfStop(this.parts.run.id, rollout.state, stopOf(outcome, this.isOver, rollout.state.terms));
+    const { id } = this.parts.run;
+    const stopped = endingOfStop(id, rollout.state, stopOf(outcome, rollout.state.terms));
+    const unlanded = failure('LandingBlocked', 'The fleet has finished, and its work has yet to land.', {
+      hint: `\`myco resume ${id}\` lands it.`,
+    });
+    const ending: Ending = this.isOver ? { ...stopped, status: 'paused', error: unlanded } : stopped;
+    if (!this.isOver) await this.#mirror.shutOutMerges((await this.#readCharter()).identity);
     this.parts.book.write({ type: 'session.ended', ...ending }, closedAt);
     await rollout.synced();
     return ending;
@@ -200,14 +208,7 @@ export class Attachment {
   }
 }
 
-function stopOf(outcome: RunOutcome | undefined, isOver: boolean, { budgetUsd = 0 }: Terms): Stop {
-  if (isOver)
-    return {
-      status: 'paused',
-      error: failure('LandingBlocked', 'The fleet has finished, and its work has yet to land.', {
-        hint: 'Go back to the branch that it began on.',
-      }),
-    };
+function stopOf(outcome: RunOutcome | undefined, { budgetUsd = 0 }: Terms): Stop {
   if (!outcome)
     return {
       status: 'cancelled',

@@ -3,6 +3,7 @@ import { childOf, isWithin, ROOT, type Address } from '../../core/address.ts';
 import { MycoError } from '../../core/errors.ts';
 import { resolveAddress } from '../../mailbox/addresses.ts';
 import type { Control } from '../../session/control.ts';
+import { SECOND_THOUGHTS } from '../../session/controls.ts';
 import { glanceAt, type News, type Presence } from '../../session/glance.ts';
 import { treeOf } from '../../session/views.ts';
 import { requestsToAnswer } from '../../supervisor/approvals.ts';
@@ -72,8 +73,9 @@ export function fleetControls(session: string, attachment: Attachment, news: New
     steer,
     tree: async () => treeOf(session, state, attachment.standing.isRunning, Date.now()),
     glance: (query) => glanceAt(query, { rollout, roster, news, redact }),
-    interrupt: async ({ agent }) =>
-      void (await steer({ agent, text: 'Stop what you are doing, and think again.', interrupt: true })),
+    async interrupt({ agent }) {
+      await steer({ agent, text: SECOND_THOUGHTS, interrupt: true });
+    },
     async pause({ agent: name, paused }) {
       const agent = find(name);
       await attachment.order(reach(agent), { type: 'pause', agent, paused });

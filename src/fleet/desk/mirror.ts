@@ -9,7 +9,7 @@ import type { TaskFacts } from '../../rollout/plan-facts.ts';
 import type { TaskOrder } from '../../rollout/plan-records.ts';
 import type { Entry } from '../../rollout/records.ts';
 import { subjectOf } from '../../session/events.ts';
-import type { Depot } from '../git/depot.ts';
+import type { Depot, Identity } from '../git/depot.ts';
 import type { Journal } from '../git/journal.ts';
 import { mergeJournal, taskJournal, TASKS, type MergePage, type TaskPage } from '../git/pages.ts';
 import type { Copybook } from './copybook.ts';
@@ -68,6 +68,11 @@ export class Mirror {
     for (const { id } of this.tasks) this.#followUp(id);
     for (const { id } of hasFinished ? this.tasks : []) this.#end(id, { status: 'pending' });
     for (const { id } of this.tasks) this.#followUp(id);
+  }
+
+  /** A worker that froze in a merge has no successor once the run has stopped. If this fails, a resume finds whatever that one merges. */
+  shutOutMerges(identity: Identity): Promise<void> {
+    return this.#merges.journal.shutOutWriters(identity).catch(() => undefined);
   }
 
   async #copyTask(id: string, upTo: (journal: Journal<TaskPage>) => string): Promise<void> {

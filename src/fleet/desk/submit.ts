@@ -18,9 +18,8 @@ import { commissionPlan, startPlan } from '../../session/plan.ts';
 import { Preflight } from '../../session/preflight.ts';
 import type { Run } from '../../session/run.ts';
 import type { Git } from '../../workspace/git.ts';
-import { papersOf } from '../../workspace/loans.ts';
 import { Repository, type Head } from '../../workspace/repository.ts';
-import { publishCharter } from '../git/charter.ts';
+import { papersToSend, publishCharter } from '../git/charter.ts';
 import { Depot } from '../git/depot.ts';
 import { connect, hasWorkers, type Venue } from '../temporal.ts';
 import { depotFolderOf } from './attachment.ts';
@@ -98,17 +97,19 @@ async function publish(
     repository.startingPoint(),
     urlOf(project, remoteName),
     project.uncommitted(),
-    papersOf(project, commission.path),
+    papersToSend(project, commission),
   ]);
-  const unseen = uncommitted.filter((path) => ![...papers.editedPlan, ...papers.documents].includes(path));
+  const unseen = uncommitted.filter((path) => !papers.includes(path));
   if (unseen.length > 0) preflight.warn(`Workers will not see your uncommitted changes to ${someOf(unseen)}.`);
+  if (papers.length > 0)
+    preflight.say('info', `These go to the remote, though they are not committed: ${someOf(papers)}.`);
 
   await mkdir(ref.folder, { recursive: true, mode: 0o700 });
   const scratch = depotFolderOf(ref);
   const depot = await Depot.open(scratch, project, { id: ref.id, remote });
   const redacted = JSON.parse(redactor(config.secrets)(JSON.stringify(commission))) as Commission;
   const terms = { commission: redacted, base: start.commit, ownModel, settings: config.settings };
-  const charter = await publishCharter(terms, { project, depot, scratch }).catch((error: MycoError) => {
+  const charter = await publishCharter(terms, papers, { project, depot, scratch }).catch((error: MycoError) => {
     throw new MycoError('RepositoryUnfit', error.message, error);
   });
   return { start, remote, charter };

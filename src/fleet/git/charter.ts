@@ -35,7 +35,7 @@ export const charterSchema = z.object({
 });
 export type Charter = z.infer<typeof charterSchema>;
 
-export async function identityIn(project: Git): Promise<Identity> {
+async function identityIn(project: Git): Promise<Identity> {
   const [, name = '', email = ''] = /^(.*) <(.*)> /.exec(await project.run(['var', 'GIT_COMMITTER_IDENT'])) ?? [];
   return { name, email };
 }
@@ -43,6 +43,7 @@ export async function identityIn(project: Git): Promise<Identity> {
 /** Pushes it, with the code, and resolves with its commit. */
 export async function publishCharter(
   { settings, ...terms }: Pick<Charter, 'commission' | 'base' | 'ownModel'> & { settings: Settings },
+  papers: string[],
   { project, depot, scratch }: { project: Git; depot: Depot; scratch: string },
 ): Promise<string> {
   const identity = await identityIn(project);
@@ -54,11 +55,9 @@ export async function publishCharter(
     settings: runSettingsSchema.parse(settings),
   };
 
-  const papers = await Promise.all(plansOf(terms.commission).map((plan) => papersOf(project, plan)));
-  const paths = papers.flatMap(({ editedPlan, documents }) => [...editedPlan, ...documents]);
   const git = new Git(project.host, project.folder, { GIT_INDEX_FILE: join(scratch, 'index') });
   await git.run(['read-tree', terms.base]);
-  await git.run(['update-index', '--add', '--remove', '--replace', '-z', '--stdin'], { stdin: paths.join('\0') });
+  await git.run(['update-index', '--add', '--remove', '--replace', '-z', '--stdin'], { stdin: papers.join('\0') });
   const withPapers = await git.run([
     'commit-tree',
     await git.run(['write-tree']),
@@ -71,6 +70,17 @@ export async function publishCharter(
   const commit = await depot.write(charter, [withPapers], identity);
   await depot.push({ [CHARTER]: commit });
   return commit;
+}
+
+/** The uncommitted files that go with a plan. What git ignores may be private, so that stays here, unless it is a plan. */
+export async function papersToSend(project: Git, commission: Commission): Promise<string[]> {
+  const papers = await Promise.all(plansOf(commission).map((plan) => papersOf(project, plan)));
+  const paths = new Set(papers.flatMap(({ editedPlan, documents }) => [...editedPlan, ...documents]));
+  const { stdout } = await project.attempt(['check-ignore', '-z', '--stdin'], {
+    stdin: [...paths].map((path) => `./${path}`).join('\0'),
+  });
+  const ignored = stdout.split('\0');
+  return [...paths].filter((path) => !ignored.includes(`./${path}`) || papers.some(({ plan }) => plan === path));
 }
 
 function plansOf({ path, tasks }: Commission): string[] {

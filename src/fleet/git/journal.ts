@@ -63,6 +63,10 @@ export class Journal<Page> {
     return (await this.depot.read([commit], this.#schema))[0]?.page;
   }
 
+  async shutOutWriters(identity: Identity): Promise<void> {
+    await this.lease(this.#epoch, true, identity);
+  }
+
   /** From where it has been read to. It `takesOver` if an earlier attempt may still be alive. */
   async lease(epoch: number, takesOver: boolean, identity: Identity): Promise<Lease<Page>> {
     if (epoch < this.#epoch) throw new Superseded();

@@ -1,3 +1,5 @@
+import { setMaxListeners } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { ApplicationFailure, CancelledFailure, Context } from '@temporalio/activity';
 import { MycoError } from '../../core/errors.ts';
 import { redactor } from '../../core/secrets.ts';
@@ -7,10 +9,13 @@ import type { Attempt, Station } from './station.ts';
 import type { Yard } from './yard.ts';
 
 const HEARTBEAT_MS = 500;
+const [FIRST_REST_MS, LONGEST_REST_MS] = [250, 60_000];
 const LONGEST_GIT_OUTPUT = 400;
 
 /** Each is safe to repeat, on any machine, and while an earlier attempt is still alive. */
 export function activitiesIn(yard: Yard): Activities {
+  /** Of tasks, in a row. */
+  let failures = 0;
   return {
     checkBase(request) {
       const { run, terms } = baseRequestSchema.parse(request);
@@ -26,7 +31,13 @@ export function activitiesIn(yard: Yard): Activities {
         yard.parts.options.onEvent({ type: 'task', session: run.id, task, status });
       return attempt(yard, run, async (station, now) => {
         tell('started');
-        const result = await new Shift(station, task, terms, now).run();
+        const result = await new Shift(station, task, terms, now).run().catch(async (error: unknown) => {
+          // A worker that fails at once always has a free slot, and would use up the tries of every task.
+          const restMs = Math.min(FIRST_REST_MS * 2 ** failures++, LONGEST_REST_MS);
+          await sleep(restMs, undefined, { signal: now.signal }).catch(() => undefined);
+          throw error;
+        });
+        failures = 0;
         tell(result.status);
         return result;
       });
@@ -42,6 +53,8 @@ async function attempt<T>(
 ): Promise<T> {
   const context = Context.current();
   const { info, cancellationSignal: signal } = context;
+  // Each task of a batch listens to it.
+  setMaxListeners(0, signal);
   const heart = setInterval(() => context.heartbeat(), HEARTBEAT_MS);
   try {
     const now = { epoch: info.currentAttemptScheduledTimestampMs, isRetry: info.attempt > 1, signal };

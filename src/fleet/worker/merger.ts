@@ -69,7 +69,8 @@ export class Merger {
   async #judge(due: Submitted[], terms: FleetTerms, attempt: Attempt): Promise<string[]> {
     const { depot, merges, charter, run } = this.station;
     const { tip } = merges;
-    const [[lease, gatehouse], batch] = await Promise.all([this.#beginTurn(terms, attempt), this.#handoversOf(due)]);
+    const batch = await this.#handoversOf(due);
+    const [lease, gatehouse] = await this.#beginTurn(terms, attempt);
     const { session, workspace } = gatehouse;
     await depot.handOver([tip, ...batch.map(({ head }) => head)]);
     if (workspace.queue.tip !== tip) await workspace.queue.advance(tip);

@@ -1,4 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { MycoError } from '../../core/errors.ts';
+import type { Session } from '../../session/session.ts';
 import type { Allowance } from '../../supervisor/ledger.ts';
 import { MESSAGES, workflowIdOf } from '../names.ts';
 import { grantSchema, type Ask } from '../protocol.ts';
@@ -22,7 +24,7 @@ export class Purse implements Allowance {
     holder: Pick<Ask, 'task' | 'epoch'>,
     /** What earlier attempts have charged, which the run has counted already. */
     private readonly earlierUsd: number,
-    private readonly signal: AbortSignal,
+    private readonly session: Pick<Session, 'stopped' | 'halt'>,
   ) {
     this.limitUsd = earlierUsd;
     this.#last = { ...holder, serial: 0, usd: 0, neededUsd: 0 };
@@ -52,7 +54,7 @@ export class Purse implements Allowance {
     let isSent = false;
     for (
       let ms = FIRST_POLL_MS;
-      Date.now() < deadline && !this.signal.aborted;
+      Date.now() < deadline && !this.session.stopped.aborted;
       ms = Math.min(2 * ms, SLOWEST_POLL_MS)
     ) {
       // Temporal may be down for a while.
@@ -70,6 +72,10 @@ export class Purse implements Allowance {
       }
       await sleep(ms, undefined, { ref: false });
     }
+    const hint = 'Other tasks hold the rest, or Temporal is down.';
+    this.session.halt(
+      new MycoError('FleetUnavailable', `${ask.task} has waited ten minutes for a share of the budget.`, { hint }),
+    );
   }
 
   #send(ask: Ask): Promise<void> {

@@ -5,7 +5,9 @@ import type { Situation } from '../../orchestrator/brief.ts';
 import type { Piecework } from '../../orchestrator/orchestrator.ts';
 import { tasksBehind } from '../../orchestrator/schedule.ts';
 import { dependentsOf } from '../../plan/graph.ts';
+import type { TaskFacts } from '../../rollout/plan-facts.ts';
 import type { Commission, TaskOrder } from '../../rollout/plan-records.ts';
+import type { Rollout } from '../../rollout/rollout.ts';
 import type { SessionState } from '../../rollout/state.ts';
 import type { Controls } from '../../session/controls.ts';
 import { engageRoot } from '../../session/plan.ts';
@@ -51,7 +53,7 @@ export class Shift {
     const journal = taskJournal(depot, station.run.charter, this.#order.id);
     const [fetched] = await Promise.all([station.catchUp(journal.folder), station.orders.refresh()]);
     const filed = await journal.readTo(journal.tipIn(fetched));
-    const known = this.#resultOnRecord(filed.at(-1));
+    const known = this.#resultOnRecord(filed);
     if (known) return known;
 
     const earlier = filed.map(({ page }) => page);
@@ -90,13 +92,14 @@ export class Shift {
   }
 
   /** An earlier attempt may have got there, and been lost before it could say so. */
-  #resultOnRecord(last: Filed<TaskPage> | undefined): TaskResult | undefined {
+  #resultOnRecord(filed: Filed<TaskPage>[]): TaskResult | undefined {
     const { merges } = this.station;
     const { id } = this.#order;
     if (merges.hasMerged(id)) return { status: 'done' };
+    const last = filed.at(-1);
     if (!last) return undefined;
-    const { records, submission, lastOrder } = last.page;
-    for (const { entry } of records)
+    const { submission, lastOrder } = last.page;
+    for (const { entry } of filed.flatMap(({ page }) => page.records))
       if (entry.type === 'task.ended' && entry.task === this.#address)
         return { status: entry.status === 'failed' ? 'failed' : 'cancelled' };
     if (!submission) return undefined;
@@ -117,7 +120,7 @@ export class Shift {
     const purse =
       this.terms.budgetUsd === undefined
         ? undefined
-        : new Purse(station.parts.temporal, station.run.id, holder, earlierUsd, stopped);
+        : new Purse(station.parts.temporal, station.run.id, holder, earlierUsd, session);
     this.#account = { state, earlierUsd, purse };
     ledger.allowance = purse;
 
@@ -125,10 +128,7 @@ export class Shift {
     await revival.restore(orchestrator);
     const piecework = await (await orchestrator()).piecework(commission);
     for (const caution of piecework.workspace.cautions) preflight.warn(caution);
-    const facts = state.task(this.#address);
-    // Unlike on one machine, whether a command had begun is not always on record, so it always starts again.
-    if (run && facts.phase && !facts.submission?.commit)
-      rollout.note({ type: 'task.phase', task: this.#address, phase: 'setup', attempt: 1 });
+    if (run) restartIfCutOff(state.task(this.#address), rollout);
 
     return async () => {
       const { root, end } = engageRoot(session, preflight.locations.project);
@@ -192,6 +192,7 @@ export class Shift {
     return {
       tip,
       submit,
+      hasJudged: (head) => this.#refusal?.head === head,
       baseFor: (job) => withHeldWork(repository, tip, this.#heldBefore(), job),
       restore: async () => undefined,
     };
@@ -259,6 +260,13 @@ export class Shift {
       project.attempt(['update-ref', '--stdin'], { stdin: `delete ${branch}\ndelete ${branch}+backup\n` }),
     ]);
   }
+}
+
+/** Unlike on one machine, whether a command had begun is not always on record. So it always starts again, and from clean files. */
+function restartIfCutOff({ address: task, started, submission, command }: TaskFacts, rollout: Rollout): void {
+  if (!started || submission?.commit) return;
+  if (!command) rollout.note({ type: 'task.saved', task, commit: started.base, submitted: false });
+  rollout.note({ type: 'task.phase', task, phase: 'setup', attempt: 1 });
 }
 
 function carryOut(instruction: Instruction, controls: Controls): Promise<unknown> {

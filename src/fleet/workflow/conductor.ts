@@ -42,6 +42,8 @@ export class Conductor {
   #isBaseRed = false;
   #isCancelled = false;
   #isStopping = false;
+  /** Set if those that are scheduled have terms that no longer hold. */
+  #areActivitiesStale = false;
   #pause: Pause | undefined;
   /** How often a task has stopped being under way. */
   #returns = 0;
@@ -68,10 +70,11 @@ export class Conductor {
     this.#isBaseRed = await this.#chore(false, () =>
       this.#activities.checkBase({ run: this.input.run, terms: this.#terms }),
     );
-    const isDue = (): boolean => isOvergrown() || (workflowInfo().continueAsNewSuggested && this.#returns > 0);
+    this.#publishCancelled();
+    const isDue = (): boolean => this.#mustHandOver || (workflowInfo().continueAsNewSuggested && this.#returns > 0);
     for (this.#startReadyTasks(); this.#underWay.size > 0; this.#startReadyTasks()) {
       const [returns, terms] = [this.#returns, this.#terms];
-      await condition(() => this.#returns > returns || this.#terms !== terms || isOvergrown());
+      await condition(() => this.#returns > returns || this.#terms !== terms || this.#mustHandOver);
       if (isDue() && !this.#isStopping) return this.#handOver();
     }
     return this.#outcome();
@@ -108,8 +111,14 @@ export class Conductor {
   }
 
   changeTerms(terms: FleetTerms): void {
+    this.#areActivitiesStale ||= ofActivities(terms) !== ofActivities(this.#terms);
     this.#terms = terms;
     this.treasury.setLimit(terms.budgetUsd ?? Infinity);
+  }
+
+  /** At once, without waiting for the tasks under way. */
+  get #mustHandOver(): boolean {
+    return !this.#isStopping && (this.#areActivitiesStale || workflowInfo().historyLength > MOST_EVENTS);
   }
 
   #startReadyTasks(): void {
@@ -187,8 +196,13 @@ export class Conductor {
     if (status === 'done' || status === 'pending') return;
     for (const other of tasksBehind(id, this.#dependents))
       if (!this.#progress.has(other.id)) this.#progress.set(other.id, 'skipped');
-    if (status === 'cancelled')
-      upsertMemo({ cancelled: [...this.#progress.keys()].filter((each) => this.#progress.get(each) === status) });
+    if (status === 'cancelled') this.#publishCancelled();
+  }
+
+  /** No journal says so, and a new execution does not inherit the memo. */
+  #publishCancelled(): void {
+    const cancelled = [...this.#progress].flatMap(([id, status]) => (status === 'cancelled' ? [id] : []));
+    if (cancelled.length > 0) upsertMemo({ cancelled });
   }
 
   #hasEnded(id: string): boolean {
@@ -211,7 +225,7 @@ export class Conductor {
     const isQuiet = (): boolean => this.#underWay.size === 0;
     for (let returns = -1; returns < this.#returns;) {
       returns = this.#returns;
-      if (await condition(() => isQuiet() || isOvergrown(), DRAIN_PATIENCE)) break;
+      if (await condition(() => isQuiet() || this.#mustHandOver, DRAIN_PATIENCE)) break;
     }
     const mustEnd = this.#isStopping;
     this.#stop();
@@ -231,8 +245,9 @@ export class Conductor {
   }
 }
 
-function isOvergrown(): boolean {
-  return workflowInfo().historyLength > MOST_EVENTS;
+/** The terms that an activity keeps from when it was scheduled. */
+function ofActivities({ model, effort, sandbox, budgetUsd }: FleetTerms): string {
+  return JSON.stringify([model, effort, sandbox, budgetUsd === undefined]);
 }
 
 function givenUp(what: string, error: unknown): Pause {

@@ -35,7 +35,7 @@ function listenTo(conductor: Conductor): void {
     if (why) throw ApplicationFailure.nonRetryable(`/${task} ${why}.`);
   };
   setHandler(defineUpdate<void, [Omit<Order, 'number'>]>(MESSAGES.giveOrder), (order) => conductor.giveOrder(order), {
-    validator: ({ task }) => refuseIfLate(task),
+    validator: ({ task }: Omit<Order, 'number'>) => refuseIfLate(task),
   });
   setHandler(defineUpdate<void, [string]>(MESSAGES.cancelTask), (task) => conductor.cancelTask(task), {
     validator: refuseIfLate,
