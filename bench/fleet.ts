@@ -58,7 +58,7 @@ async function run({ tasks, workers, jobs, callMs }: Shape): Promise<{ seconds: 
           cwd,
           env,
         } = launch('worker', '--json', '-j', String(jobs));
-        const worker = spawn(node, args, { cwd, env, stdio: ['ignore', 'pipe', 'inherit'] });
+        const worker = spawn(node, args, { cwd, env, stdio: ['ignore', 'pipe', 'ignore'] });
         fleet.push(worker);
         await once(worker.stdout, 'data');
         worker.stdout.resume();

@@ -1,14 +1,14 @@
 import * as z from 'zod';
+import { Serial } from '../../core/serial.ts';
 import type { Depot } from '../git/depot.ts';
 import { instructionSchema, type Instruction } from '../git/pages.ts';
-import { Serial } from '../../core/serial.ts';
 import { MESSAGES, workflowIdOf } from '../names.ts';
 import { orderSchema, type Order } from '../protocol.ts';
 import { inTime, type Temporal } from '../temporal.ts';
 
 const POLL_MS = 1000;
 
-export type Heard = Order & { instruction: Instruction };
+type Heard = Order & { instruction: Instruction };
 
 /** What the user has said to a run. A workflow cannot call an activity that is under way, so each worker asks, once for all its tasks. */
 export class Orders {
@@ -24,9 +24,15 @@ export class Orders {
     private readonly depot: Depot,
   ) {}
 
+  /** Those after that number which are for a task, or for all. */
+  to(task: string, after: number): Heard[] {
+    return this.all.filter((order) => order.number > after && (order.task ?? task) === task);
+  }
+
   /** Resolves with all that was said before the call. */
   refresh(): Promise<void> {
     return (this.#next ??= this.#turns.run(async () => {
+      // A turn can begin at once, before `#next` has been set.
       await Promise.resolve();
       this.#next = undefined;
       await this.#ask();

@@ -2,37 +2,32 @@ import { onAbort } from '../../core/abort.ts';
 import { childOf, ROOT, type Address } from '../../core/address.ts';
 import { messageOf, MycoError } from '../../core/errors.ts';
 import type { Situation } from '../../orchestrator/brief.ts';
-import type { Piecework } from '../../orchestrator/orchestrator.ts';
 import { tasksBehind } from '../../orchestrator/schedule.ts';
 import { dependentsOf } from '../../plan/graph.ts';
 import type { TaskFacts } from '../../rollout/plan-facts.ts';
 import type { Commission, TaskOrder } from '../../rollout/plan-records.ts';
 import type { Rollout } from '../../rollout/rollout.ts';
 import type { SessionState } from '../../rollout/state.ts';
-import type { Controls } from '../../session/controls.ts';
 import { engageRoot } from '../../session/plan.ts';
 import type { Session, Work } from '../../session/session.ts';
 import type { Result } from '../../session/views.ts';
-import { withHeldWork, type Admission, type Queue, type Submission } from '../../workspace/merge-queue.ts';
 import type { Filed } from '../git/journal.ts';
-import { taskJournal, type Handover, type Instruction, type TaskPage } from '../git/pages.ts';
+import { taskJournal, type TaskPage } from '../git/pages.ts';
 import type { FleetTerms, TaskResult } from '../protocol.ts';
 import { Checkpoints } from './checkpoints.ts';
-import type { Heard } from './orders.ts';
+import { Hatch, type Footing, type Refusal } from './hatch.ts';
+import { obey } from './obey.ts';
 import { Purse } from './purse.ts';
 import { launchOnWorker } from './sessions.ts';
 import type { Attempt, Station } from './station.ts';
 
-/**
- * One attempt at a task: a session with that task alone, which goes on from the last checkpoint. When its work reaches the merge
- * queue, the session is stopped. If the work is turned away, a later shift resumes it, and is told why at the same point.
- */
+/** One attempt at a task: a session with that task alone, which goes on from the last checkpoint as far as the merge queue. */
 export class Shift {
   readonly #address: Address;
   readonly #order: TaskOrder;
   readonly #stop = new AbortController();
-  #refusal: { head: string; admission: Admission } | undefined;
-  #handover: Handover | undefined;
+  #refusal: Refusal | undefined;
+  #hatch: Hatch | undefined;
   #account: { state: SessionState; earlierUsd: number; purse?: Purse } | undefined;
 
   constructor(
@@ -58,8 +53,9 @@ export class Shift {
 
     const earlier = filed.map(({ page }) => page);
     const lease = await journal.lease(attempt.epoch, attempt.isRetry || filed.length > 0, charter.identity);
-    const { tip } = merges;
-    await depot.handOver([tip, ...this.#heldBefore(), ...earlier.flatMap(({ kept }) => kept)]);
+    const held = this.#order.after.flatMap((id) => merges.held.get(childOf(ROOT, id)) ?? []);
+    const footing = { tip: merges.tip, held };
+    await depot.handOver([footing.tip, ...held, ...earlier.flatMap(({ kept }) => kept)]);
     const ref = station.newSession();
     const checkpoints = new Checkpoints({
       depot,
@@ -79,7 +75,7 @@ export class Shift {
         signal: this.#stop.signal,
         checkpoints: earlier,
         onRecord: checkpoints.add,
-        prepare: (session) => this.#prepare(session, tip, checkpoints),
+        prepare: (session) => this.#prepare(session, footing, checkpoints),
       });
       return await this.#conclude(await result, checkpoints);
     } catch (error) {
@@ -93,7 +89,7 @@ export class Shift {
 
   /** An earlier attempt may have got there, and been lost before it could say so. */
   #resultOnRecord(filed: Filed<TaskPage>[]): TaskResult | undefined {
-    const { merges } = this.station;
+    const { merges, orders } = this.station;
     const { id } = this.#order;
     if (merges.hasMerged(id)) return { status: 'done' };
     const last = filed.at(-1);
@@ -105,12 +101,11 @@ export class Shift {
     if (!submission) return undefined;
     const verdict = merges.verdicts.get(id);
     if (verdict?.checkpoint === last.commit) this.#refusal = { head: submission.head, admission: verdict.admission };
-    else if (this.#ordersAfter(lastOrder).length === 0)
-      return { status: 'submitted', checkpoint: last.commit, lastOrder };
+    else if (orders.to(id, lastOrder).length === 0) return { status: 'submitted', checkpoint: last.commit, lastOrder };
     return undefined;
   }
 
-  async #prepare(session: Session, tip: string, checkpoints: Checkpoints): Promise<Work> {
+  async #prepare(session: Session, footing: Footing, checkpoints: Checkpoints): Promise<Work> {
     const { rollout, revival, orchestrator, ledger, preflight, stopped } = session;
     const { station, attempt } = this;
     const { state } = rollout;
@@ -128,6 +123,9 @@ export class Shift {
     await revival.restore(orchestrator);
     const piecework = await (await orchestrator()).piecework(commission);
     for (const caution of piecework.workspace.cautions) preflight.warn(caution);
+    const hatch = (this.#hatch = new Hatch(piecework.workspace.project, footing, this.#refusal, () =>
+      this.#stop.abort(),
+    ));
     if (run) restartIfCutOff(state.task(this.#address), rollout);
 
     return async () => {
@@ -135,10 +133,9 @@ export class Shift {
       root.isRunningPlan = true;
       let unfollow: (() => void) | undefined;
       try {
-        const seat = await piecework.seat(commission.tasks[0] ?? this.#order, this.#queue(tip, piecework));
-        const obey = (): Promise<void> => checkpoints.around(() => this.#obey(session, checkpoints));
-        await obey();
-        unfollow = station.orders.follow(() => void obey());
+        const seat = await piecework.seat(commission.tasks[0] ?? this.#order, hatch);
+        await obey(id, station.orders, session, checkpoints);
+        unfollow = station.orders.follow(() => void obey(id, station.orders, session, checkpoints));
         checkpoints.watch({ rollout, stopped, benchOf: piecework.benchOf, command: run && this.#address });
         const ending = await seat.run(() => this.#situation());
         rollout.note({ type: 'task.ended', task: this.#address, ...ending });
@@ -168,72 +165,19 @@ export class Shift {
     return this.station.localised({ ...commission, listed, tasks: [this.#order] }, own);
   }
 
-  #queue(tip: string, { workspace }: Piecework): Queue {
-    const { repository, rollout } = workspace.project;
-    const submit = async ({ head, message, isHermetic, signal }: Submission): Promise<Admission> => {
-      const refusal = this.#refusal;
-      this.#refusal = undefined;
-      if (refusal?.head === head) return refusal.admission;
-      const { started, submission } = rollout.state.task(this.#address);
-      const [summary, marks] = [submission?.summary ?? '', [...rollout.state.marks]];
-      this.#handover = {
-        head,
-        message,
-        summary,
-        marks,
-        isEmpty: head === started?.base,
-        isHermetic: await isHermetic([]),
-      };
-      // Once the page is out, a message that came just now would never be read.
-      if (rollout.state.agent(this.#address).unread.some(({ kind }) => kind === 'message')) this.#handover = undefined;
-      this.#stop.abort();
-      throw signal.reason;
-    };
-    return {
-      tip,
-      submit,
-      hasJudged: (head) => this.#refusal?.head === head,
-      baseFor: (job) => withHeldWork(repository, tip, this.#heldBefore(), job),
-      restore: async () => undefined,
-    };
-  }
-
   async #conclude({ status, error }: Result, checkpoints: Checkpoints): Promise<TaskResult> {
     if (!this.#account) throw new MycoError('Internal', 'The session ended before it was prepared.');
     const { state, earlierUsd } = this.#account;
-    const checkpoint = await checkpoints.finish(state, this.#handover);
+    const handover = this.#hatch?.handover;
+    const checkpoint = await checkpoints.finish(state, handover);
     const bill = { epoch: this.attempt.epoch, usd: chargedIn(state) - earlierUsd };
     const { ending } = state.task(this.#address);
-    if (this.#handover) return { status: 'submitted', checkpoint, lastOrder: checkpoints.lastOrder, bill };
+    if (handover) return { status: 'submitted', checkpoint, lastOrder: checkpoints.lastOrder, bill };
     if (ending) return { status: ending.status === 'failed' ? 'failed' : 'cancelled', bill };
     if (status === 'cancelled' || !error) return { status: 'stopped', bill };
     // A provider that is down, or a key that is wrong, may be so on this machine alone.
     if (error.code !== 'BudgetExhausted' && error.code !== 'CreditExhausted') throw MycoError.fromJSON(error);
     return { status: 'paused', pause: { code: error.code, message: error.message }, bill };
-  }
-
-  async #obey({ controls, rollout, stopped }: Session, checkpoints: Checkpoints): Promise<void> {
-    for (const { number, instruction } of this.#ordersAfter(checkpoints.lastOrder)) {
-      if (stopped.aborted) return;
-      try {
-        await carryOut(instruction, controls);
-      } catch (error) {
-        if (stopped.aborted) return;
-        // What is said to the whole plan need not suit each task.
-        if (instruction.agent !== ROOT)
-          rollout.warn(`What you sent to ${instruction.agent} came too late: ${messageOf(error)}`);
-      }
-      checkpoints.lastOrder = number;
-    }
-  }
-
-  #ordersAfter(number: number): Heard[] {
-    const { id } = this.#order;
-    return this.station.orders.all.filter((order) => order.number > number && (order.task ?? id) === id);
-  }
-
-  #heldBefore(): string[] {
-    return this.#order.after.flatMap((id) => this.station.merges.held.get(childOf(ROOT, id)) ?? []);
   }
 
   #situation(): Situation {
@@ -267,19 +211,6 @@ function restartIfCutOff({ address: task, started, submission, command }: TaskFa
   if (!started || submission?.commit) return;
   if (!command) rollout.note({ type: 'task.saved', task, commit: started.base, submitted: false });
   rollout.note({ type: 'task.phase', task, phase: 'setup', attempt: 1 });
-}
-
-function carryOut(instruction: Instruction, controls: Controls): Promise<unknown> {
-  switch (instruction.type) {
-    case 'steer':
-      return controls.steer(instruction);
-    case 'pause':
-      return controls.pause(instruction);
-    case 'cancel':
-      return controls.cancel(instruction);
-    case 'answer':
-      return controls.answer(instruction);
-  }
 }
 
 function chargedIn({ agents }: SessionState): number {

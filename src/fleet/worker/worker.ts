@@ -78,7 +78,15 @@ async function poll(
   const { runTask, ...ofMerges } = activitiesIn(yard);
   const workflowBundle = await bundleWorkflowCode({ workflowsPath: WORKFLOW_PROGRAM, logger });
   const connection = await NativeConnection.connect(connectionOptions);
-  const common = { connection, identity, namespace: venue.namespace, maxHeartbeatThrottleInterval: HEARTBEAT_EVERY_MS };
+  const common = {
+    connection,
+    identity,
+    namespace: venue.namespace,
+    maxHeartbeatThrottleInterval: HEARTBEAT_EVERY_MS,
+    // Each poll that a frozen machine has open swallows a task, until that times out. These are the fewest that are allowed.
+    maxConcurrentActivityTaskPolls: 1,
+    maxConcurrentWorkflowTaskPolls: 2,
+  };
   const workers = await Promise.all([
     Worker.create({
       ...common,

@@ -1,0 +1,43 @@
+import { ROOT } from '../../core/address.ts';
+import { messageOf } from '../../core/errors.ts';
+import type { Controls } from '../../session/controls.ts';
+import type { Session } from '../../session/session.ts';
+import type { Instruction } from '../git/pages.ts';
+import type { Checkpoints } from './checkpoints.ts';
+import type { Orders } from './orders.ts';
+
+/** Carries out the orders that are new to a task. Each checkpoint says how far that has got, so none is carried out twice. */
+export function obey(
+  task: string,
+  orders: Orders,
+  { controls, rollout, stopped }: Session,
+  checkpoints: Checkpoints,
+): Promise<void> {
+  return checkpoints.around(async () => {
+    for (const { number, instruction } of orders.to(task, checkpoints.lastOrder)) {
+      if (stopped.aborted) return;
+      try {
+        await carryOut(instruction, controls);
+      } catch (error) {
+        if (stopped.aborted) return;
+        // What is said to the whole plan need not suit each task.
+        if (instruction.agent !== ROOT)
+          rollout.warn(`What you sent to ${instruction.agent} came too late: ${messageOf(error)}`);
+      }
+      checkpoints.lastOrder = number;
+    }
+  });
+}
+
+function carryOut(instruction: Instruction, controls: Controls): Promise<unknown> {
+  switch (instruction.type) {
+    case 'steer':
+      return controls.steer(instruction);
+    case 'pause':
+      return controls.pause(instruction);
+    case 'cancel':
+      return controls.cancel(instruction);
+    case 'answer':
+      return controls.answer(instruction);
+  }
+}
