@@ -6,13 +6,13 @@ import { join } from 'node:path';
 import { TemporalServer } from '../test/support/temporal.ts';
 import { Home, setUpMyco } from './contenders.ts';
 import { round } from './figures.ts';
-import { measure, type Launch } from './measure.ts';
+import { msOf, type Launch } from './measure.ts';
 import { withModel, type Script } from './model.ts';
 
 /* `npm run bench:fleet -- [scaling] [TASKS]`. It needs `temporal` on the PATH. The server, the remote and the workers share this machine. */
 
-const SCALING = { tasks: 24, jobs: 2, callMs: 5000 };
-const LARGE = { tasks: 2000, workers: 2, jobs: 4, callMs: 0 };
+const SCALING = { tasks: 24, jobs: 2, callMs: 5000, checkpointSeconds: 2 };
+const LARGE = { tasks: 2000, workers: 2, jobs: 4, callMs: 0, checkpointSeconds: 10 };
 /** Each task of the large plan waits for the one that is this far above it. */
 const LARGE_WIDTH = 500;
 
@@ -23,9 +23,16 @@ interface Shape {
   jobs: number;
   /** A task makes two model calls. */
   callMs: number;
+  checkpointSeconds: number;
 }
 
-async function run({ tasks, workers, jobs, callMs }: Shape): Promise<{ seconds: number; executions: number }> {
+async function run({
+  tasks,
+  workers,
+  jobs,
+  callMs,
+  checkpointSeconds,
+}: Shape): Promise<{ seconds: number; executions: number }> {
   const lines = Array.from({ length: tasks }, (_, index) => {
     const after = index >= LARGE_WIDTH ? `  - after: t${index - LARGE_WIDTH}\n` : '';
     return `- [ ] t${index}: Change a file\n${after}`;
@@ -46,8 +53,8 @@ async function run({ tasks, workers, jobs, callMs }: Shape): Promise<{ seconds: 
   const temporal = await TemporalServer.start(home.folder);
   const fleet: ChildProcess[] = [];
   try {
-    const { seconds } = await withModel(script, async (url) => {
-      const myco = setUpMyco(home, url);
+    const seconds = await withModel(script, async (url) => {
+      const myco = setUpMyco(home, url, `sandbox.mode = "off"\nfleet.checkpoint_seconds = ${checkpointSeconds}`);
       const launch = (...args: string[]): Launch => ({
         ...myco(...args),
         env: { ...home.env, TEMPORAL_ADDRESS: temporal.address },
@@ -63,7 +70,7 @@ async function run({ tasks, workers, jobs, callMs }: Shape): Promise<{ seconds: 
         await once(worker.stdout, 'data');
         worker.stdout.resume();
       }
-      return measure(launch('orchestrate', 'plan.md', '--engine', 'temporal', '--remote', remote));
+      return (await msOf(launch('orchestrate', 'plan.md', '--engine', 'temporal', '--remote', remote))) / 1000;
     });
     const marks = git('log', '--format=%(trailers:key=Myco-Task,valueonly)').split('\n').filter(Boolean);
     if (marks.length !== tasks || new Set(marks).size !== tasks)

@@ -1,7 +1,8 @@
-import { spawn } from 'node:child_process';
+import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readdirSync, readFileSync } from 'node:fs';
 import { text } from 'node:stream/consumers';
+import { promisify } from 'node:util';
 import { orElse } from '../src/core/errors.ts';
 
 const SAMPLE_MS = 50;
@@ -39,6 +40,13 @@ export async function measure(
   const [stdout, stderr] = await printed;
   if (code !== 0) throw new Error(`${argv.join(' ')} exited with ${code}:\n${stderr.slice(-2000)}`);
   return { seconds, cpuSeconds: reapedCpuSeconds() - cpuBefore, megabytes, stdout };
+}
+
+/** Only its wall time, which costs nothing to measure. */
+export async function msOf({ argv: [program = '', ...args], cwd, env }: Launch): Promise<number> {
+  const start = performance.now();
+  await promisify(execFile)(program, args, { cwd, env, maxBuffer: Infinity });
+  return performance.now() - start;
 }
 
 /** Of one process, with its threads, to the nanosecond. */

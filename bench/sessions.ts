@@ -1,11 +1,9 @@
-import { execFile } from 'node:child_process';
 import { closeSync, fdatasyncSync, openSync, readdirSync, readFileSync, writeSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { promisify } from 'node:util';
 import { Home, setUpMyco } from './contenders.ts';
 import { atMost, round, untargeted } from './figures.ts';
-import { cpuMsOf, measure, percentile, type Launch } from './measure.ts';
+import { cpuMsOf, measure, msOf, percentile, type Launch } from './measure.ts';
 import { withModel, type Script } from './model.ts';
 import { Workload } from './workloads.ts';
 
@@ -21,12 +19,6 @@ async function atHome<Result>(
 ): Promise<Result> {
   const home = new Home();
   return withModel(script, (url) => work(setUpMyco(home, url, config), home)).finally(() => home.remove());
-}
-
-async function msOf({ argv: [program = '', ...args], cwd, env }: Launch): Promise<number> {
-  const start = performance.now();
-  await promisify(execFile)(program, args, { cwd, env, maxBuffer: Infinity });
-  return performance.now() - start;
 }
 
 export function appends(): Promise<void> {

@@ -63,7 +63,7 @@ export async function follow(
     region?.show((rows) => taskBoard(started.tasks(), rows));
     const result = await started.result;
     region?.clear();
-    report(result, started.kind, json);
+    report(result, started.kind, json, started.isOnFleet && stoppedBy ? 'detached' : result.status);
     process.exitCode = exitCodeOfRun(result.status, stoppedBy);
     return result;
   } finally {
@@ -72,12 +72,12 @@ export async function follow(
   }
 }
 
-function report(result: Result, kind: Run['kind'], json: boolean): void {
+function report(result: Result, kind: Run['kind'], json: boolean, howStopped: string): void {
   if (json) printJson(result);
   else if (kind === 'plan') print(summary(result, painter(process.stdout)));
   if (kind === 'prompt') for (const line of denialLines(result, paint)) printAside(line);
   if (result.error && (result.status === 'paused' || result.status === 'cancelled'))
-    printAside(`${paint('yellow', `${result.status}:`)} ${explain(result.error)}`);
+    printAside(`${paint('yellow', `${howStopped}:`)} ${explain(result.error)}`);
   else if (result.error) printError(result.error);
   else if (kind === 'prompt' && !json) print(process.stdout.isTTY ? printable(result.text) : result.text);
 }

@@ -164,7 +164,7 @@ export class RichDisplay implements Display {
         ? 'Esc goes back'
         : glance.isChat
           ? 'Esc stops it'
-          : view.tether.kind === 'run'
+          : view.tether.kind === 'run' && !view.tether.isOnFleet
             ? 'Ctrl-C stops the run'
             : 'Ctrl-C leaves';
     const activity = errand

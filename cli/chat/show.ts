@@ -55,7 +55,7 @@ export async function attach(session: string | undefined, agent: string | undefi
 
 /** A run of this process, until it ends or `stop` aborts. Leaving it calls `onLeave`. Resolves with the `seq` up to which it was shown. */
 export async function watchRun(
-  { id, result }: Run,
+  { id, result, isOnFleet }: Run,
   surroundings: ChatOptions,
   stop: AbortSignal,
   onLeave: () => void,
@@ -64,7 +64,7 @@ export async function watchRun(
   const control = await connectTo(id, surroundings).catch(() => undefined);
   if (!control) return 0;
   const view = new View(
-    { kind: 'run', id, control, leave: () => result },
+    { kind: 'run', isOnFleet, id, control, leave: () => result },
     await openComposer(surroundings),
     surroundings,
   );

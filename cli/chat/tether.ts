@@ -5,6 +5,8 @@ import { startChat, type ChatOptions, type Connection } from '../../src/internal
 export interface Tether {
   /** A `chat` and a `run` are this process's own. A `visit` is to another's. */
   kind: 'chat' | 'run' | 'visit';
+  /** Such a run goes on when it is left. */
+  isOnFleet?: boolean;
   id: string;
   control: Connection;
   /** Stops it if it is this process's, and resolves with how it ended. */

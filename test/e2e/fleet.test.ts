@@ -144,7 +144,7 @@ test(
     await eventually(() => cli.printed.stderr.includes('The run waits until you start one, with `myco worker`'));
     cli.child.kill('SIGINT');
     const left = parseRun(await cli.ended);
-    expect([left.code, left.result.error?.message]).toEqual([130, expect.stringContaining('goes on on its fleet')]);
+    expect([left.code, left.result.error?.message]).toEqual([130, expect.stringContaining('its fleet carries on')]);
     expect(await project.command('sessions')).toContain('detached');
 
     await fleet.worker('one');

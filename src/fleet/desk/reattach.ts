@@ -54,9 +54,9 @@ export async function reattach(ref: SessionRef, options: ResumeOptions, opening?
   const toTheEnd = async (): Promise<Result> => {
     const signal = AbortSignal.any([leaving.signal, ...(options.signal ? [options.signal] : [])]);
     const ending = await follow(id, attachment, signal).finally(() => stopServing().then(() => attachment.close()));
-    // Its tasks are only waiting for the user to come back, as in a pause.
-    if (ending)
-      return { ...resultOf(id, state, state.ending ?? { ...ending, status: 'paused' }), status: ending.status };
+    if (state.ending && ending) return resultOf(id, state, ending);
+    // It has only been left, so its tasks are as they were.
+    if (ending) return { ...resultOf(id, state, ending), tasks: tasksOf(state, Date.now()) };
     landing = await onceFree(ref, () => resumeSession({ ...options, session: id, prompt: undefined }));
     return landing.result;
   };
@@ -138,7 +138,7 @@ async function follow(id: string, attachment: Attachment, signal: AbortSignal): 
   if (attachment.isOver) return attachment.settleBranches(false).then(() => undefined);
   if (!attachment.standing.isRunning) return attachment.recordEnding();
   const hint = `\`myco resume ${id}\` attaches again and lands the work, and \`myco cancel --session ${id}\` stops it.`;
-  const error = failure('Cancelled', 'You have left the run, which goes on on its fleet.', { hint });
+  const error = failure('Cancelled', 'You have left the run, and its fleet carries on with it.', { hint });
   return { ...endingOfStop(id, rollout.state, { status: 'cancelled', error }), error };
 }
 

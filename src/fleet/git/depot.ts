@@ -38,7 +38,7 @@ export class Depot {
   readonly #fetches = new Serial();
 
   private constructor(
-    private readonly git: Git,
+    readonly git: Git,
     private readonly project: Git,
     private readonly run: Pick<RunRef, 'id' | 'remote'>,
   ) {}

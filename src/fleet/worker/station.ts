@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { mkdir, realpath, writeFile } from 'node:fs/promises';
+import { mkdir, readdir, realpath, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Config } from '../../config/config.ts';
 import type { Locations } from '../../config/locations.ts';
@@ -21,6 +21,9 @@ import type { WorkerOptions } from './worker.ts';
 
 /** In the folder of a station that has work which no branch could hold. */
 export const KEEP = 'keep';
+
+/** Each task leaves a pack and some loose objects, and a thousand of those slow every git command. */
+const SESSIONS_BETWEEN_REPACKS = 50;
 
 export interface WorkerParts {
   name: string;
@@ -46,6 +49,7 @@ export class Station {
   readonly merger = new Merger(this);
   readonly #readings = new Serial();
   #sessions = 0;
+  #repacked: Promise<unknown> = Promise.resolve();
 
   private constructor(
     readonly parts: WorkerParts,
@@ -72,6 +76,10 @@ export class Station {
     const ref = refOf(run.id, CHARTER);
     const { ok, output } = await project.attempt([...QUIET_FETCH, '--update-shallow', run.remote, `${ref}:${ref}`]);
     if (!ok) throw unreachable(run.remote, output);
+    // The project's history may be large, and is never worth repacking.
+    const packs = join(project.folder, '.git/objects/pack');
+    for (const name of await readdir(packs))
+      if (name.endsWith('.pack')) await writeFile(join(packs, name.replace(/pack$/, 'keep')), '');
     const depot = await Depot.open(join(folder, 'depot.git'), project, run);
     const [charter] = (await depot.read([run.charter], charterSchema)) as [Charter];
 
@@ -107,7 +115,8 @@ export class Station {
 
   /** A place for a session of its own, which to git and to commands is the run's. */
   newSession(id = this.run.id): SessionRef {
-    return { id, folder: join(this.folder, 'sessions', String(++this.#sessions)) };
+    if (++this.#sessions % SESSIONS_BETWEEN_REPACKS === 0) this.#repacked = this.#repacked.then(() => this.#repack());
+    return { id, folder: join(this.folder, 'sessions', String(this.#sessions)) };
   }
 
   /** The run's terms over the worker's. A run can make the worker's sandbox and approvals stricter, but never looser. */
@@ -150,7 +159,13 @@ export class Station {
   }
 
   async close(): Promise<void> {
-    await this.merger.close();
+    await Promise.all([this.merger.close(), this.#repacked]);
     if (!existsSync(join(this.folder, KEEP))) await this.project.host.remove({ path: this.folder });
+  }
+
+  /** Nothing is dropped, since worktrees borrow objects that no ref names. It is only tidying, and so may fail. */
+  #repack(): Promise<unknown> {
+    const repack = ['repack', '--quiet', '-a', '-d', '-l', '-n', '--keep-unreachable', '--no-write-bitmap-index'];
+    return Promise.allSettled([this.project, this.depot.git].map((git) => git.run(repack)));
   }
 }
