@@ -277,10 +277,8 @@ test(
   'a budget that is given to a run under way holds for the tasks that were already scheduled',
   SLOW,
   async (context) => {
-    const respond = ({ agent, text }: SeenRequest) =>
-      agent === '/a' && !text.includes('checkpoint')
-        ? never()
-        : { ...calls(bash('true')), usage: { input: 10, output: 1000 } };
+    let hangs = true;
+    const respond = () => (hangs ? never() : { ...calls(bash('true')), usage: { input: 10, output: 1000 } });
     const fleet = await Fleet.create(context, {
       config: '[models."lab/claude-sonnet-5-6"]\nmax_output_tokens = 2000\nprice = { input = 0, output = 100 }',
       plan: plan('true', '- [ ] a: A', '- [ ] b: B', '- [ ] unwanted: C\n  - after: b'),
@@ -289,7 +287,8 @@ test(
     const { project } = fleet;
     await fleet.worker('one', ['-j', '1']);
     const cli = project.start(ON_A_FLEET);
-    await project.request('/a', 0);
+    await project.server.seen(() => true);
+    hangs = false;
     await project.command('cancel', 'unwanted');
     cli.child.kill('SIGKILL');
     await cli.ended;
