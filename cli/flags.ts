@@ -12,14 +12,12 @@ export function withAgentFlags(command: Command): Command {
     .option('--model <provider/id>', 'the model (default: as before, from the config, or from the keys that are set)')
     .addOption(new Option('--effort <level>', 'how hard it thinks (default: high)').choices(EFFORTS))
     .option('--budget <usd>', 'the most that the whole session may spend', parseDollars)
-    .addOption(
-      new Option('--sandbox <mode>', 'auto: confine children where that can be done; on: every agent').choices([
-        'auto',
-        'on',
-        'off',
-      ]),
-    )
+    .addOption(sandboxOption('auto: confine children where that can be done; on: every agent'))
     .option('--json', JSON_EVENTS);
+}
+
+export function sandboxOption(description: string): Option {
+  return new Option('--sandbox <mode>', description).choices(['auto', 'on', 'off']);
 }
 
 export interface SessionFlags {

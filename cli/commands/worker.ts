@@ -1,7 +1,7 @@
 import { Option, type Command } from 'commander';
 import { EFFORTS, runWorker, type WorkerEvent, type WorkerOptions } from '../../src/internal.ts';
 import { exitCodeOfRun, STOP_SIGNALS, type StopSignal } from '../exit-codes.ts';
-import { positiveInteger } from '../flags.ts';
+import { positiveInteger, sandboxOption } from '../flags.ts';
 import { paint, printAside, printJson } from '../output.ts';
 import { oneLine } from '../tui/text.ts';
 
@@ -14,9 +14,7 @@ export function addWorker(program: Command): void {
     .option('-j, --jobs <n>', 'how many tasks it runs at once (default: 8)', positiveInteger)
     .option('--model <provider/id>', 'the model of runs that name none')
     .addOption(new Option('--effort <level>', 'the effort of runs that name none').choices(EFFORTS))
-    .addOption(
-      new Option('--sandbox <mode>', 'a run can make it stricter, but not looser').choices(['auto', 'on', 'off']),
-    )
+    .addOption(sandboxOption('a run can make it stricter, but not looser'))
     .option('--copy-from <folder>', 'where the files are that plans `copy`')
     .option('--json', 'print one event a line')
     .action(async (_flags: unknown, command: Command) => {

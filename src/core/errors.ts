@@ -141,3 +141,5 @@ export function rootCause(thrown: unknown): unknown {
   const inner: unknown = thrown instanceof AggregateError ? thrown.errors[0] : thrown instanceof Error && thrown.cause;
   return inner ? rootCause(inner) : thrown;
 }
+
+export const CANCELLED_BY_USER = 'Cancelled by the user.';

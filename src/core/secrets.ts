@@ -9,3 +9,8 @@ export function redactor(secrets: readonly string[]): Redact {
   const known = secrets.filter((secret) => secret.length >= SHORTEST_SECRET && !PLACEHOLDERS.includes(secret));
   return (text) => known.reduce((result, secret) => result.replaceAll(secret, '[redacted key]'), text);
 }
+
+/** For a value that is JSON. */
+export function redacted<T>(value: T, redact: Redact): T {
+  return JSON.parse(redact(JSON.stringify(value))) as T;
+}

@@ -22,7 +22,7 @@ export async function submitPlan(options: PlanOptions): Promise<Run> {
 export async function reattach(options: ResumeOptions): Promise<Run | undefined> {
   const { cwd = process.cwd(), env = process.env, session } = options;
   const ref = await findRef(locate(cwd, env), session);
-  if (!labelOf(ref.folder)?.fleet || (await endingOf(ref.folder))?.resumable === false) return undefined;
+  if (!labelOf(ref.folder)?.fleet || endingOf(ref.folder)?.resumable === false) return undefined;
   needTemporal('client', 'envconfig');
   return (await import('./desk/reattach.ts')).reattach(ref, options);
 }
@@ -32,7 +32,7 @@ export async function visit<T>(
   env: NodeJS.ProcessEnv,
   use: (control: Control) => Promise<T>,
 ): Promise<T | undefined> {
-  if (await endingOf(ref.folder)) return undefined;
+  if (endingOf(ref.folder)) return undefined;
   needTemporal('client', 'envconfig');
   return (await import('./desk/reattach.ts')).visit(ref, env, use);
 }

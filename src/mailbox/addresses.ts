@@ -22,10 +22,7 @@ export function resolveAddress(name: string, known: ReadonlyMap<Address, unknown
   const matches = all.filter((address) => path && address.endsWith(`/${path}`));
   const [only] = matches;
   if (only && matches.length === 1) return only;
-  if (only) throw new MycoError('AgentNotFound', `"${name}" could be ${listed(matches)}. Give the whole address.`);
-  throw new MycoError('AgentNotFound', `There is no agent "${name}". The agents are ${listed(all)}.`);
-}
-
-function listed(addresses: Address[]): string {
-  return someOf(addresses, LISTED);
+  if (only)
+    throw new MycoError('AgentNotFound', `"${name}" could be ${someOf(matches, LISTED)}. Give the whole address.`);
+  throw new MycoError('AgentNotFound', `There is no agent "${name}". The agents are ${someOf(all, LISTED)}.`);
 }

@@ -29,7 +29,7 @@ export function labelOf(sessionFolder: string): Label | undefined {
 }
 
 /** Undefined unless the last line is whole, and is the end of the session. */
-export async function endingOf(sessionFolder: string): Promise<RecordOf<'session.ended'> | undefined> {
+export function endingOf(sessionFolder: string): RecordOf<'session.ended'> | undefined {
   const json = lineAt(sessionFolder, 'end');
   const seq = lastLineSchema.safeParse(json).data?.seq;
   const record = seq === undefined ? undefined : orElse(undefined, () => decode(sessionFolder, json, seq));

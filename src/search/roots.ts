@@ -1,8 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Locations } from '../config/locations.ts';
-import { projectKey } from '../config/locations.ts';
+import { projectKey, type Locations } from '../config/locations.ts';
 import { orElse } from '../core/errors.ts';
 import { isUnder } from '../core/paths.ts';
 import { digestOf } from './digest.ts';

@@ -117,3 +117,8 @@ export async function isLive(sessionFolder: string): Promise<boolean> {
   if (typeof socket !== 'string') socket.destroy();
   return typeof socket !== 'string';
 }
+
+export function notRunning(session: string): never {
+  const hint = '`myco tree` shows how it ended, and `myco resume` goes on with it.';
+  throw new MycoError('SessionNotFound', `Session ${session} is not running.`, { hint });
+}

@@ -1,5 +1,5 @@
-import { MYCO, ROOT } from '../core/address.ts';
-import { MycoError } from '../core/errors.ts';
+import { MYCO, ROOT, type Address } from '../core/address.ts';
+import { CANCELLED_BY_USER, MycoError } from '../core/errors.ts';
 import { text } from '../core/messages.ts';
 import type { PortParts } from '../supervisor/ports.ts';
 import type { Member } from '../supervisor/roster.ts';
@@ -53,7 +53,7 @@ export function controlsOf(parts: PortParts & Pick<GlanceParts, 'news'>, preflig
     async cancel({ agent }) {
       const member = roster.find(agent);
       refuseIfEnded(member);
-      await supervisor.cancel(member, new MycoError('Cancelled', 'Cancelled by the user.'));
+      await supervisor.cancel(member, new MycoError('Cancelled', CANCELLED_BY_USER));
       await rollout.synced();
       return member.address;
     },
@@ -100,6 +100,9 @@ export function controlsOf(parts: PortParts & Pick<GlanceParts, 'news'>, preflig
 }
 
 function refuseIfEnded({ address, engagement, engagedBelow }: Member): void {
-  if (!engagement && engagedBelow === 0)
-    throw new MycoError('UsageInvalid', `${address} has already ended.`, { hint: '`myco tree` shows how.' });
+  if (!engagement && engagedBelow === 0) throw alreadyEnded(address);
+}
+
+export function alreadyEnded(agent: Address): MycoError {
+  return new MycoError('UsageInvalid', `${agent} has already ended.`, { hint: '`myco tree` shows how.' });
 }

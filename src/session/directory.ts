@@ -116,10 +116,10 @@ export async function summaryOf(
     branch: null,
   };
   if (version > FORMAT_VERSION) return { ...known, status: 'unreadable' };
-  let ending = await endingOf(folder);
+  let ending = endingOf(folder);
   if (!ending && (await isLive(folder))) return { ...known, status: 'live' };
   // It may have ended between the two looks.
-  ending ??= await endingOf(folder);
+  ending ??= endingOf(folder);
   const { status = fleet ? 'detached' : 'killed', resumable = true, landed = false, branch = null } = ending ?? {};
   return { ...known, status, resumable, landed, branch };
 }

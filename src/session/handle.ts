@@ -7,7 +7,7 @@ import { labelOf } from '../rollout/ends.ts';
 import { readHistory } from '../rollout/history.ts';
 import { replay } from '../rollout/replay.ts';
 import { SessionState } from '../rollout/state.ts';
-import { connectControl, isLive, withControl, type Connection, type Control } from './control.ts';
+import { connectControl, isLive, notRunning, withControl, type Connection, type Control } from './control.ts';
 import { findRef, summariesIn, summaryOf, type SessionRef, type SessionSummary } from './directory.ts';
 import { isEvent, subjectOf, type SessionEvent } from './events.ts';
 import type { SessionQuery, Surroundings } from './options.ts';
@@ -119,22 +119,16 @@ export class SessionHandle {
 
   /** For a viewer, which asks often and can do all that a chat can. */
   async connect(): Promise<Connection> {
-    return (await connectControl(this.#folder)) ?? this.#notRunning();
+    return (await connectControl(this.#folder)) ?? notRunning(this.id);
   }
 
   async #control<T>(use: (control: Control) => Promise<T>): Promise<T> {
-    return (await this.#reach(use)) ?? this.#notRunning();
+    return (await this.#reach(use)) ?? notRunning(this.id);
   }
 
   async #reach<T>(use: (control: Control) => Promise<T>): Promise<T | undefined> {
     const answer = await withControl(this.#folder, use);
     return answer ?? (labelOf(this.#folder)?.fleet && this.visit?.({ id: this.id, folder: this.#folder }, use));
-  }
-
-  #notRunning(): never {
-    throw new MycoError('SessionNotFound', `Session ${this.id} is not running.`, {
-      hint: '`myco tree` shows how it ended, and `myco resume` goes on with it.',
-    });
   }
 
   async #endedTree(): Promise<Tree> {

@@ -23,7 +23,7 @@ export async function resumeSession(options: ResumeOptions): Promise<Run> {
   checkOptions(options);
   const { prompt } = options;
   const report = async (ref: SessionRef): Promise<Run | undefined> => {
-    const ending = prompt === undefined ? await endingOf(ref.folder) : undefined;
+    const ending = prompt === undefined ? endingOf(ref.folder) : undefined;
     return ending?.resumable === false ? finishedRun(ref, await readHistory(ref.folder), ending) : undefined;
   };
   const attachments = options.attach?.length ? await attachmentsOf(options, new Preflight(options)) : [];

@@ -2,7 +2,7 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { onAbort } from '../core/abort.ts';
 import { ROOT } from '../core/address.ts';
-import { MycoError, orElse } from '../core/errors.ts';
+import { CANCELLED_BY_USER, MycoError, orElse } from '../core/errors.ts';
 import { runtimeFolder } from '../core/runtime-folder.ts';
 import { redactor } from '../core/secrets.ts';
 import { Machines } from '../hosts/machines.ts';
@@ -76,7 +76,7 @@ export async function launchSession(launch: Launch): Promise<Run> {
     const tree = (): Tree => treeOf(id, rollout.state, true, Date.now());
     const cancel: Control['cancel'] = async (request) => {
       if (supervisor.roster.find(request.agent).address !== ROOT) return controls.cancel(request);
-      brake.cancel('Cancelled by the user.');
+      brake.cancel(CANCELLED_BY_USER);
       await result;
       return ROOT;
     };

@@ -3,7 +3,7 @@ import { isAdditive, isAtom } from '../config/layer.ts';
 import { locate } from '../config/locations.ts';
 import { leavesOf, valueAt, type Path } from '../config/tables.ts';
 import { setTrust, type Guarded } from '../config/trust.ts';
-import { redactor } from '../core/secrets.ts';
+import { redacted, redactor } from '../core/secrets.ts';
 import type { Surroundings } from './options.ts';
 
 export interface Setting {
@@ -59,7 +59,7 @@ function settingOf({ source, path, value }: Guarded): Setting {
 }
 
 function withoutKeys(setting: Setting, { secrets }: Config): Setting {
-  return { ...setting, value: JSON.parse(redactor(secrets)(JSON.stringify(setting.value))) };
+  return { ...setting, value: redacted(setting.value, redactor(secrets)) };
 }
 
 /** A server's variables and headers often hold its token. One that only names a variable does not. */

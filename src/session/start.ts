@@ -1,28 +1,24 @@
 import { rm } from 'node:fs/promises';
 import { FORMAT_VERSION, type EntryOf } from '../rollout/records.ts';
-import { Rollout } from '../rollout/rollout.ts';
-import { LONGEST_TITLE, newSessionId, sessionRef } from './directory.ts';
+import { Rollout, type RolloutOptions } from '../rollout/rollout.ts';
+import { LONGEST_TITLE, newSessionId, sessionRef, type SessionRef } from './directory.ts';
 import { lockSession } from './lock.ts';
 import type { SessionOptions } from './options.ts';
 import type { Preflight } from './preflight.ts';
 import type { Run } from './run.ts';
 import { launchSession, type Launch } from './session.ts';
 
+type Purpose = Pick<EntryOf<'session'>, 'title' | 'plan' | 'draft' | 'fleet'>;
+
 /** Starts a new session. If `prepare` throws, the session is removed again. */
 export async function startSession(
   preflight: Preflight,
   options: SessionOptions,
-  { title, ...purpose }: Pick<EntryOf<'session'>, 'title' | 'plan' | 'draft'>,
+  purpose: Purpose,
   prepare: Launch['prepare'],
 ): Promise<Run> {
-  const { home, project, cwd } = preflight.locations;
-  const ref = sessionRef(home, newSessionId());
-  const openRollout: Launch['openRollout'] = async (rolloutOptions) => {
-    const rollout = await Rollout.create(ref.folder, rolloutOptions);
-    const label = { project, cwd, title: rolloutOptions.redact(title).slice(0, LONGEST_TITLE), ...purpose };
-    rollout.note({ type: 'session', version: FORMAT_VERSION, id: ref.id, ...label, terms: preflight.terms });
-    return rollout;
-  };
+  const ref = sessionRef(preflight.locations.home, newSessionId());
+  const openRollout: Launch['openRollout'] = (rolloutOptions) => beginRollout(ref, preflight, purpose, rolloutOptions);
   try {
     const unlock = await lockSession(ref);
     return await launchSession({ ref, preflight, options, isResumed: false, unlock, openRollout, prepare });
@@ -30,4 +26,18 @@ export async function startSession(
     await rm(ref.folder, { recursive: true, force: true }).catch(() => undefined);
     throw error;
   }
+}
+
+/** A new rollout, with its header. */
+export async function beginRollout(
+  { id, folder }: SessionRef,
+  preflight: Preflight,
+  { title, ...purpose }: Purpose,
+  options: RolloutOptions,
+): Promise<Rollout> {
+  const { project, cwd } = preflight.locations;
+  const rollout = await Rollout.create(folder, options);
+  const label = { project, cwd, title: options.redact(title).slice(0, LONGEST_TITLE), ...purpose };
+  rollout.note({ type: 'session', version: FORMAT_VERSION, id, ...label, terms: preflight.terms });
+  return rollout;
 }

@@ -1,4 +1,4 @@
-import { MYCO, USER } from '../core/address.ts';
+import { MYCO, USER, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import { text, type Content } from '../core/messages.ts';
 import type { Mail } from '../mailbox/envelope.ts';
@@ -35,12 +35,7 @@ export class Post {
   /** Mail from the user. Resolves with the agents that will read it. */
   async steer(to: Member, words: string, interrupt: boolean, attachments: Content = []): Promise<string[]> {
     const readers = readersFor(to);
-    if (readers.length === 0) {
-      const hint = 'Steer a worker that `myco tree` shows.';
-      throw new MycoError('UsageInvalid', `${to.address} has no model, and no worker under it is still to finish.`, {
-        hint,
-      });
-    }
+    if (readers.length === 0) throw noOneToSteer(to.address);
     if (readers.includes(to)) this.#refuseIfNeverStarted(to);
     const mail = (address: string): Mail => ({
       to: address,
@@ -76,4 +71,9 @@ function readersFor(member: Member): Member[] {
   // A plan that has not begun keeps it for the briefs of its tasks.
   if (member.model && (!member.isRunningPlan || member.children.length === 0)) return [member];
   return member.children.filter((child) => child.engagement).flatMap(readersFor);
+}
+
+export function noOneToSteer(agent: Address): MycoError {
+  const hint = 'Steer a worker that `myco tree` shows.';
+  return new MycoError('UsageInvalid', `${agent} has no model, and no worker under it is still to finish.`, { hint });
 }

@@ -56,8 +56,8 @@ export async function portableBlueprint(
   { objectFormat, files }: Blueprint,
   objects: string,
 ): Promise<Blueprint> {
-  const identityOf = async (role: string): Promise<string[]> => {
-    const [, name, email] = /^(.*) <(.*)> /.exec(await git.run(['var', `GIT_${role.toUpperCase()}_IDENT`])) ?? [];
+  const identityOf = async (role: 'author' | 'committer'): Promise<string[]> => {
+    const { name, email } = await git.identity(role);
     return [`${role}.name\n${name}`, `${role}.email\n${email}`, `user.name\n${name}`, `user.email\n${email}`];
   };
   const [{ stdout }, committer, author] = await Promise.all([

@@ -16,6 +16,11 @@ export interface GitResult {
   output: string;
 }
 
+export interface Identity {
+  name: string;
+  email: string;
+}
+
 /** git in one folder of a host. Arguments never pass through a shell. */
 export class Git {
   constructor(
@@ -59,6 +64,19 @@ export class Git {
   async uncommitted(): Promise<string[]> {
     const entries = await this.list(['status', '--porcelain', '-z', '--no-renames', '--untracked-files=all']);
     return entries.map((entry) => entry.slice('XY '.length));
+  }
+
+  async identity(role: 'author' | 'committer'): Promise<Identity> {
+    const [, name = '', email = ''] =
+      /^(.*) <(.*)> /.exec(await this.run(['var', `GIT_${role.toUpperCase()}_IDENT`])) ?? [];
+    return { name, email };
+  }
+
+  /** The tree of `commit`, with these paths as they are in the folder. It overwrites the index, so it is for a git with one of its own. */
+  async treeWith(commit: string, paths: string[]): Promise<string> {
+    await this.run(['read-tree', commit]);
+    await this.run(['update-index', '--add', '--remove', '--replace', '-z', '--stdin'], { stdin: paths.join('\0') });
+    return this.run(['write-tree']);
   }
 
   failure(args: string[], { output }: GitResult): MycoError {

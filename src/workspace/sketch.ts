@@ -56,9 +56,7 @@ export class Sketch {
     const git = this.#scratch;
     return this.#turns.run(async () => {
       const [head = '', headTree] = (await git.run(['rev-parse', 'HEAD', 'HEAD^{tree}'])).split('\n');
-      await git.run(['read-tree', head]);
-      await git.run(['update-index', '--add', '--remove', '--replace', '-z', '--stdin'], { stdin: paths.join('\0') });
-      const tree = await git.run(['write-tree']);
+      const tree = await git.treeWith(head, paths);
       return tree === headTree ? head : git.run(['commit-tree', tree, '-p', head], { stdin: message });
     });
   }

@@ -2,8 +2,8 @@ import { join } from 'node:path';
 import { loadConfig, type Config } from '../../config/config.ts';
 import { locate } from '../../config/locations.ts';
 import { childOf, ROOT } from '../../core/address.ts';
-import { failure, MycoError } from '../../core/errors.ts';
-import { redactor, type Redact } from '../../core/secrets.ts';
+import { CANCELLED_BY_USER, failure, MycoError } from '../../core/errors.ts';
+import { redacted, redactor, type Redact } from '../../core/secrets.ts';
 import { Serial } from '../../core/serial.ts';
 import { dollars } from '../../core/usage.ts';
 import { readHistory } from '../../rollout/history.ts';
@@ -16,7 +16,7 @@ import { lockSession } from '../../session/lock.ts';
 import { refuseIfUnfit } from '../../session/resume-checks.ts';
 import { endingOfStop, type Stop } from '../../session/stop.ts';
 import { Git } from '../../workspace/git.ts';
-import { charterSchema, type Charter } from '../git/charter.ts';
+import { readCharter, type Charter } from '../git/charter.ts';
 import { Depot } from '../git/depot.ts';
 import type { Instruction } from '../git/pages.ts';
 import type { RunOutcome, RunRef } from '../protocol.ts';
@@ -171,8 +171,7 @@ export class Attachment {
   /** To one task, or to all. It is durable when this resolves. */
   async order(task: string | undefined, instruction: Instruction): Promise<void> {
     const { depot } = this.parts;
-    const page: unknown = JSON.parse(this.redact(JSON.stringify(instruction)));
-    const commit = await depot.write(page, [], (await this.#readCharter()).identity);
+    const commit = await depot.write(redacted(instruction, this.redact), [], (await this.#readCharter()).identity);
     await depot.push({ [`orders/${commit}`]: commit });
     await (await this.execution()).giveOrder({ task, commit, isSteering: instruction.type === 'steer' });
   }
@@ -204,7 +203,7 @@ export class Attachment {
 
   #readCharter(): Promise<Charter> {
     const { depot, run } = this.parts;
-    return (this.#charter ??= depot.read([run.charter], charterSchema).then(([charter]) => charter as Charter));
+    return (this.#charter ??= readCharter(depot, run.charter));
   }
 }
 
@@ -215,8 +214,7 @@ function stopOf(outcome: RunOutcome | undefined, { budgetUsd = 0 }: Terms): Stop
       error: failure('Cancelled', 'Temporal does not have its workflow, or someone has ended it there.'),
     };
   const { status, pause, spentUsd } = outcome;
-  if (status === 'cancelled' || !pause)
-    return { status: 'cancelled', error: failure('Cancelled', 'Cancelled by the user.') };
+  if (status === 'cancelled' || !pause) return { status: 'cancelled', error: failure('Cancelled', CANCELLED_BY_USER) };
   const ofBudget = `The budget of the session has run out: ${dollars(Math.max(0, budgetUsd - spentUsd))} of ${dollars(budgetUsd)} is left, which is too little for the next request.`;
   return { status: 'paused', error: failure(pause.code, pause.code === 'BudgetExhausted' ? ofBudget : pause.message) };
 }

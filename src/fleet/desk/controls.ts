@@ -2,11 +2,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { childOf, isWithin, ROOT, type Address } from '../../core/address.ts';
 import { MycoError } from '../../core/errors.ts';
 import { resolveAddress } from '../../mailbox/addresses.ts';
-import type { Control } from '../../session/control.ts';
-import { SECOND_THOUGHTS } from '../../session/controls.ts';
+import { notRunning, type Control } from '../../session/control.ts';
+import { alreadyEnded, SECOND_THOUGHTS } from '../../session/controls.ts';
 import { glanceAt, type News, type Presence } from '../../session/glance.ts';
 import { treeOf } from '../../session/views.ts';
 import { requestsToAnswer } from '../../supervisor/approvals.ts';
+import { noOneToSteer } from '../../supervisor/post.ts';
 import type { Attachment } from './attachment.ts';
 
 /** Less than a caller waits for its answer. */
@@ -31,13 +32,9 @@ export function fleetControls(session: string, attachment: Attachment, news: New
 
   /** The task that an agent is part of. The root is part of none. */
   const reach = (agent: Address): string | undefined => {
-    if (!attachment.standing.isRunning)
-      throw new MycoError('SessionNotFound', `Session ${session} is not running.`, {
-        hint: '`myco tree` shows how it ended, and `myco resume` goes on with it.',
-      });
+    if (!attachment.standing.isRunning) notRunning(session);
     const task = agent.split('/')[1] || undefined;
-    if (task && state.task(childOf(ROOT, task)).ending)
-      throw new MycoError('UsageInvalid', `/${task} has already ended.`, { hint: '`myco tree` shows how.' });
+    if (task && state.task(childOf(ROOT, task)).ending) throw alreadyEnded(childOf(ROOT, task));
     return task;
   };
   /** An order stands whether or not its effect is seen in time. */
@@ -61,10 +58,7 @@ export function fleetControls(session: string, attachment: Attachment, news: New
     const readers = task
       ? [agent].filter((address) => state.agent(address).model !== null)
       : [...state.tasks.keys()].filter((address) => state.agents.has(address) && isReader(address));
-    if (readers.length === 0)
-      throw new MycoError('UsageInvalid', `${agent} has no model, and no worker under it is still to finish.`, {
-        hint: 'Steer a worker that `myco tree` shows.',
-      });
+    if (readers.length === 0) throw noOneToSteer(agent);
     await attachment.order(task, { type: 'steer', agent, text, interrupt });
     return readers;
   };

@@ -1,5 +1,5 @@
 import { childOf, isWithin, ROOT, type Address } from '../../core/address.ts';
-import { failure } from '../../core/errors.ts';
+import { CANCELLED_BY_USER, failure } from '../../core/errors.ts';
 import { skippedFor } from '../../orchestrator/dispatcher.ts';
 import { outcomeOf } from '../../orchestrator/local-runner.ts';
 import { tasksBehind } from '../../orchestrator/schedule.ts';
@@ -9,7 +9,8 @@ import type { TaskFacts } from '../../rollout/plan-facts.ts';
 import type { TaskOrder } from '../../rollout/plan-records.ts';
 import type { Entry } from '../../rollout/records.ts';
 import { subjectOf } from '../../session/events.ts';
-import type { Depot, Identity } from '../git/depot.ts';
+import type { Identity } from '../../workspace/git.ts';
+import type { Depot } from '../git/depot.ts';
 import type { Journal } from '../git/journal.ts';
 import { mergeJournal, taskJournal, TASKS, type MergePage, type TaskPage } from '../git/pages.ts';
 import type { Copybook } from './copybook.ts';
@@ -60,7 +61,7 @@ export class Mirror {
 
   /** Records the ends that no worker has seen. Once the run `hasFinished`, whatever has not ended never will. */
   conclude(cancelled: string[], hasFinished: boolean): void {
-    const error = failure('Cancelled', 'Cancelled by the user.');
+    const error = failure('Cancelled', CANCELLED_BY_USER);
     for (const id of cancelled) {
       const { started, saved } = this.#facts(id);
       this.#end(id, { status: 'cancelled', error, branch: (saved && started?.branch) || undefined });

@@ -3,20 +3,20 @@ import { resolve } from 'node:path';
 import { childOf, ROOT } from '../../core/address.ts';
 import { MycoError } from '../../core/errors.ts';
 import { someOf } from '../../core/prose.ts';
-import { redactor } from '../../core/secrets.ts';
+import { redacted, redactor } from '../../core/secrets.ts';
 import { Serial } from '../../core/serial.ts';
 import type { Machines } from '../../hosts/machines.ts';
 import { readPlanFile } from '../../orchestrator/plan-file.ts';
 import { recordPlan } from '../../orchestrator/plan-run.ts';
 import type { Commission } from '../../rollout/plan-records.ts';
-import { FORMAT_VERSION, type RolloutRecord } from '../../rollout/records.ts';
-import { Rollout } from '../../rollout/rollout.ts';
-import { LONGEST_TITLE, newSessionId, sessionRef, type SessionRef } from '../../session/directory.ts';
+import type { RolloutRecord } from '../../rollout/records.ts';
+import { newSessionId, sessionRef, type SessionRef } from '../../session/directory.ts';
 import { withMachines } from '../../session/errand.ts';
 import { checkOptions, type PlanOptions } from '../../session/options.ts';
 import { commissionPlan, startPlan } from '../../session/plan.ts';
 import { Preflight } from '../../session/preflight.ts';
 import type { Run } from '../../session/run.ts';
+import { beginRollout } from '../../session/start.ts';
 import type { Git } from '../../workspace/git.ts';
 import { Repository, type Head } from '../../workspace/repository.ts';
 import { papersToSend, publishCharter } from '../git/charter.ts';
@@ -107,8 +107,12 @@ async function publish(
   await mkdir(ref.folder, { recursive: true, mode: 0o700 });
   const scratch = depotFolderOf(ref);
   const depot = await Depot.open(scratch, project, { id: ref.id, remote });
-  const redacted = JSON.parse(redactor(config.secrets)(JSON.stringify(commission))) as Commission;
-  const terms = { commission: redacted, base: start.commit, ownModel, settings: config.settings };
+  const terms = {
+    commission: redacted(commission, redactor(config.secrets)),
+    base: start.commit,
+    ownModel,
+    settings: config.settings,
+  };
   const charter = await publishCharter(terms, papers, { project, depot, scratch }).catch((error: MycoError) => {
     throw new MycoError('RepositoryUnfit', error.message, error);
   });
@@ -140,37 +144,24 @@ async function urlOf(project: Git, name: string): Promise<string> {
 
 /** As an embedded run begins, with every task in the tree. Resolves with the records. */
 async function record(
-  { id, folder }: SessionRef,
+  ref: SessionRef,
   preflight: Preflight,
   commission: Commission,
   { start, ...fleet }: Published & Venue,
 ): Promise<RolloutRecord[]> {
-  const { project, cwd } = preflight.locations;
   const records: RolloutRecord[] = [];
-  const redact = redactor(preflight.config.secrets);
-  const rollout = await Rollout.create(folder, {
+  const purpose = { title: commission.name, plan: commission.path, fleet };
+  const rollout = await beginRollout(ref, preflight, purpose, {
     now: Date.now,
-    redact,
+    redact: redactor(preflight.config.secrets),
     onRecord: (each) => records.push(each),
     onFailure: () => undefined,
-  });
-  const title = commission.name.slice(0, LONGEST_TITLE);
-  rollout.note({
-    type: 'session',
-    version: FORMAT_VERSION,
-    id,
-    project,
-    cwd,
-    title,
-    plan: commission.path,
-    terms: preflight.terms,
-    fleet,
   });
   preflight.sayInto((notice) => rollout.note(notice));
   rollout.note({ type: 'plan.commissioned', plan: ROOT, commission, isolated: true });
   rollout.note({ type: 'agent.spawned', agent: ROOT, role: 'plan', model: null, readOnly: [] });
   rollout.note({ type: 'agent.state', agent: ROOT, state: 'waiting' });
-  recordPlan(ROOT, commission, { branch: `myco/${id}/main`, base: start.commit, onto: start.branch }, rollout);
+  recordPlan(ROOT, commission, { branch: `myco/${ref.id}/main`, base: start.commit, onto: start.branch }, rollout);
   for (const { id: task, role = 'command', model = null } of commission.tasks)
     rollout.note({ type: 'agent.spawned', agent: childOf(ROOT, task), role, model, readOnly: [], ownPlace: true });
   await rollout.synced().finally(() => rollout.close());

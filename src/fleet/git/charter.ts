@@ -5,7 +5,7 @@ import { commissionSchema, type Commission } from '../../rollout/plan-records.ts
 import { Git } from '../../workspace/git.ts';
 import { papersOf } from '../../workspace/loans.ts';
 import { commitSchema } from '../protocol.ts';
-import { identitySchema, type Depot, type Identity } from './depot.ts';
+import type { Depot } from './depot.ts';
 
 export const CHARTER = 'charter';
 const VERSION = 1;
@@ -22,7 +22,7 @@ const runSettingsSchema = z.object({
 });
 
 /** What a run is to do. Its commit is the child of one with the base and the plan's uncommitted papers. */
-export const charterSchema = z.object({
+const charterSchema = z.object({
   version: z.literal(VERSION),
   commission: commissionSchema,
   base: commitSchema,
@@ -30,14 +30,14 @@ export const charterSchema = z.object({
   project: z.string(),
   /** What the commission calls the run's own model. */
   ownModel: z.string(),
-  identity: identitySchema,
+  identity: z.object({ name: z.string(), email: z.string() }),
   settings: runSettingsSchema,
 });
 export type Charter = z.infer<typeof charterSchema>;
 
-async function identityIn(project: Git): Promise<Identity> {
-  const [, name = '', email = ''] = /^(.*) <(.*)> /.exec(await project.run(['var', 'GIT_COMMITTER_IDENT'])) ?? [];
-  return { name, email };
+export async function readCharter(depot: Depot, commit: string): Promise<Charter> {
+  const [charter] = await depot.read([commit], charterSchema);
+  return charter as Charter;
 }
 
 /** Pushes it, with the code, and resolves with its commit. */
@@ -46,7 +46,7 @@ export async function publishCharter(
   papers: string[],
   { project, depot, scratch }: { project: Git; depot: Depot; scratch: string },
 ): Promise<string> {
-  const identity = await identityIn(project);
+  const identity = await project.identity('committer');
   const charter: Charter = {
     version: VERSION,
     ...terms,
@@ -56,16 +56,8 @@ export async function publishCharter(
   };
 
   const git = new Git(project.host, project.folder, { GIT_INDEX_FILE: join(scratch, 'index') });
-  await git.run(['read-tree', terms.base]);
-  await git.run(['update-index', '--add', '--remove', '--replace', '-z', '--stdin'], { stdin: papers.join('\0') });
-  const withPapers = await git.run([
-    'commit-tree',
-    await git.run(['write-tree']),
-    '-p',
-    terms.base,
-    '-m',
-    'Add the plan',
-  ]);
+  const tree = await git.treeWith(terms.base, papers);
+  const withPapers = await git.run(['commit-tree', tree, '-p', terms.base, '-m', 'Add the plan']);
 
   const commit = await depot.write(charter, [withPapers], identity);
   await depot.push({ [CHARTER]: commit });

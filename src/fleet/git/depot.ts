@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import * as z from 'zod';
 import { describeIssues, MycoError } from '../../core/errors.ts';
 import { Serial } from '../../core/serial.ts';
-import { Git } from '../../workspace/git.ts';
+import { Git, type Identity } from '../../workspace/git.ts';
 import type { RunRef } from '../protocol.ts';
 
 const PAGE = 'page.json';
@@ -20,9 +20,6 @@ export const QUIET_FETCH = [
   '--no-auto-maintenance',
   '--no-recurse-submodules',
 ];
-
-export const identitySchema = z.object({ name: z.string(), email: z.string() });
-export type Identity = z.infer<typeof identitySchema>;
 
 /** A ref must still be where it was seen. With no commit, it must not be there. */
 export interface Expectation {

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { MycoError } from '../../core/errors.ts';
-import type { Depot, Identity } from './depot.ts';
+import type { Identity } from '../../workspace/git.ts';
+import type { Depot } from './depot.ts';
 
 export interface Filed<Page> {
   commit: string;

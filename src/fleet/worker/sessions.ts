@@ -1,12 +1,11 @@
 import { readHistory } from '../../rollout/history.ts';
-import { FORMAT_VERSION, type RolloutRecord } from '../../rollout/records.ts';
+import type { RolloutRecord } from '../../rollout/records.ts';
 import { Rollout, type RolloutOptions } from '../../rollout/rollout.ts';
-import type { SessionRef } from '../../session/directory.ts';
 import type { SessionOptions } from '../../session/options.ts';
-import type { Preflight } from '../../session/preflight.ts';
 import { redirectAgents, relocated } from '../../session/relocation.ts';
 import type { Run } from '../../session/run.ts';
 import { launchSession, type Launch } from '../../session/session.ts';
+import { beginRollout } from '../../session/start.ts';
 import type { TaskPage, Timed } from '../git/pages.ts';
 
 export interface Sitting
@@ -27,7 +26,7 @@ export function launchOnWorker({ ref, preflight, prepare, checkpoints, onRecord,
         usual.onRecord(record);
       },
     };
-    if (checkpoints.length === 0) return begin(ref, preflight, tapped);
+    if (checkpoints.length === 0) return beginRollout(ref, preflight, { title: '' }, tapped);
     await restore(ref.folder, checkpoints, { ...usual, onRecord });
     const rollout = await Rollout.reopen(ref.folder, await readHistory(ref.folder), tapped);
     rollout.note({ type: 'session.resumed', terms: preflight.terms });
@@ -46,24 +45,6 @@ export function launchOnWorker({ ref, preflight, prepare, checkpoints, onRecord,
 
 export function timed({ seq: _seq, time, ...entry }: RolloutRecord): Timed {
   return { time, entry };
-}
-
-async function begin(
-  { id, folder }: SessionRef,
-  { locations, terms }: Preflight,
-  options: RolloutOptions,
-): Promise<Rollout> {
-  const rollout = await Rollout.create(folder, options);
-  rollout.note({
-    type: 'session',
-    version: FORMAT_VERSION,
-    id,
-    project: locations.project,
-    cwd: locations.cwd,
-    title: '',
-    terms,
-  });
-  return rollout;
 }
 
 async function restore(folder: string, checkpoints: TaskPage[], options: RolloutOptions): Promise<void> {

@@ -186,8 +186,9 @@ export class Shift {
     const reports = tasks
       .filter(({ id }) => this.#order.after.includes(id))
       .map(({ id, title }) => ({ id, title, summary: merges.summaries.get(childOf(ROOT, id)) ?? '' }));
+    const dependents = dependentsOf(tasks);
     const corrections = orders.all.flatMap(({ task, instruction }) =>
-      instruction.type === 'steer' && task && tasksBehind(task, dependentsOf(tasks)).includes(this.#order)
+      instruction.type === 'steer' && task && tasksBehind(task, dependents).includes(this.#order)
         ? [{ agent: instruction.agent, text: instruction.text }]
         : [],
     );

@@ -10,7 +10,7 @@ import type { SessionRef } from '../../session/directory.ts';
 import { Preflight } from '../../session/preflight.ts';
 import { Git } from '../../workspace/git.ts';
 import { copiesOf } from '../../workspace/loans.ts';
-import { CHARTER, charterSchema, type Charter } from '../git/charter.ts';
+import { CHARTER, readCharter, type Charter } from '../git/charter.ts';
 import { Depot, QUIET_FETCH, refOf, unreachable } from '../git/depot.ts';
 import type { FleetTerms, RunRef } from '../protocol.ts';
 import type { Temporal } from '../temporal.ts';
@@ -81,7 +81,7 @@ export class Station {
     for (const name of await readdir(packs))
       if (name.endsWith('.pack')) await writeFile(join(packs, name.replace(/pack$/, 'keep')), '');
     const depot = await Depot.open(join(folder, 'depot.git'), project, run);
-    const [charter] = (await depot.read([run.charter], charterSchema)) as [Charter];
+    const charter = await readCharter(depot, run.charter);
 
     const config = {
       'user.name': charter.identity.name,
