@@ -190,8 +190,9 @@ export const COMMANDS: SlashCommand[] = [
     argument: '[ID] [REASON]',
     description: 'Refuse one',
     run(view, words) {
-      const [, id = '', reason] = /^(?:(\d+|all)(?:\s+|$))?(.*)$/s.exec(words) ?? [];
-      return answer(view, false, id, reason || undefined);
+      const [, first = '', rest] = /^(\S*)\s*(.*)$/s.exec(words) ?? [];
+      const isId = /^(\d+|all)$/.test(first) || view.glance.approvals.some(({ id }) => id === first);
+      return answer(view, false, isId ? first : '', (isId ? rest : words) || undefined);
     },
   },
   { name: 'quit', description: 'Leave', run: async (view) => view.leave() },

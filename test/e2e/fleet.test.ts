@@ -9,6 +9,7 @@ import { needs } from '../support/processes.ts';
 import { KEY, MYCO, parseRun, plan, Project, until } from '../support/project.ts';
 import { bash, calls, does, held, never, report } from '../support/replies.ts';
 import { scratch, writeFiles } from '../support/scratch.ts';
+import { inTerminal } from '../support/terminal.ts';
 
 const SLOW = { timeout: 300_000 };
 
@@ -183,6 +184,34 @@ test(
     ]);
   },
 );
+
+test('an agent on a worker is denied a call, paused, and let go on', SLOW, async (context) => {
+  needs('tmux', context);
+  const fleet = await Fleet.create(context, {
+    config: '[approvals]\nask = ["bash"]\nallowed_commands = ["touch"]\nunattended = "wait"',
+    plan: plan('true', '- [ ] a: A'),
+    script: {
+      '/a': [calls(bash('mkdir unwanted && touch unwanted/file')), calls(bash('mkdir other')), does('touch wanted')],
+    },
+  });
+  const { project } = fleet;
+  await fleet.worker('one');
+  const run = fleet.orchestrate();
+  await project.request('/a', 0);
+  await project.reaches({ '/a': 'await-approval' });
+  await project.command('pause', 'a');
+  await project.command('deny', 'a.1', '--reason', 'No new folders');
+  await project.reaches({ '/a': 'paused' });
+  expect(project.requests('/a')).toHaveLength(1);
+
+  await project.command('unpause', 'a');
+  const { enter, shows } = inTerminal(project, ['attach']);
+  await shows('/a asks: mkdir other');
+  await enter('/deny a.2 Nor that one');
+  expect([(await run).code, project.has('wanted'), project.has('unwanted')]).toEqual([0, true, false]);
+  expect(project.requests('/a')[1]?.news).toContain('No new folders');
+  expect(project.requests('/a')[2]?.news).toMatch(/: Nor that one/);
+});
 
 test('one budget holds for all workers, and the run goes on when it is raised', SLOW, async (context) => {
   let spent = 0;
