@@ -169,6 +169,26 @@ test('a chat is resumed, titled, forked and picked from a list, and an empty one
   ).toEqual(['Remember the walrus.\nOnly in the fork.', 'Remember the walrus.\nIn the original.']);
 });
 
+test('a command completes, and /help, /sessions, /hosts and /quit answer without the model', async () => {
+  const { project, enter, type, press, shows } = await chat({ ...counting, config: '[hosts.box]\ncommand = ["env"]' }, [
+    'Remember the walrus.',
+  ]);
+  await shows('Answer 1.');
+  type('/hos');
+  await shows('Show the hosts');
+  press('Tab');
+  await shows('› /hosts');
+  press('Enter');
+  await shows(/box +idle/);
+  await enter('/sessions');
+  await shows(/live.*Remember the walrus\./);
+  await enter('/help');
+  await shows(/\/orchestrate PLAN +Run a plan[^]*Ctrl-D +Leave/);
+  await enter('/quit');
+  await shows('exit 0\nrestored');
+  expect(project.server.requests).toHaveLength(1);
+});
+
 test('/model crosses providers and back, and /effort, /compact and /session follow it', async () => {
   const project = await Project.create({
     server: {
