@@ -1,4 +1,5 @@
 import { readFile, rm } from 'node:fs/promises';
+import { relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 
@@ -11,9 +12,13 @@ const { zod: _, ...installed } = manifest.dependencies;
 const lazyBuiltins = {
   name: 'lazy-builtins',
   setup({ onResolve, onLoad }) {
-    onResolve({ filter: /^node:/ }, ({ path, kind }) =>
-      kind === 'import-statement' ? { path, namespace: 'builtin' } : undefined,
-    );
+    onResolve({ filter: /^node:/ }, async ({ path, kind, importer }) => {
+      if (kind !== 'import-statement') return undefined;
+      // A namespace would read every name that the building Node has, and a later Node warns of some.
+      if (new RegExp(`\\* as \\w+ from ['"]${path}['"]`).test(await readFile(importer, 'utf8'))) return undefined;
+      // One for each importer, so that no chunk reads what only another needs.
+      return { path, namespace: 'builtin', suffix: `?${relative(fileURLToPath(root), importer)}` };
+    });
     onLoad({ filter: /./, namespace: 'builtin' }, async ({ path }) => {
       const names = Object.keys(await import(path)).filter((name) => /^(?!default$)\w+$/.test(name));
       const exports = names.map(

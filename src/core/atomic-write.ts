@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import * as fs from 'node:fs';
+import fs from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 
 /** What a kill in the middle of a write can leave beside its file. */
