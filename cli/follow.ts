@@ -4,7 +4,6 @@ import { explain, paint, print, printAside, printError, printJson } from './outp
 import { approvalLines, denialLines } from './tui/approvals.ts';
 import { alertFor, lineFor } from './tui/event-lines.ts';
 import { LiveRegion } from './tui/live-region.ts';
-import { summary, taskBoard } from './tui/task-table.ts';
 import { hasTerminal, isInteractive, painter, printable } from './tui/text.ts';
 
 const STOPPING = 'Stopping, and saving the work. Ctrl-C again stops at once.';
@@ -52,6 +51,7 @@ export async function follow(
 
   try {
     const started = (run = await start({ onEvent, signal: stop.signal, attended: process.stderr.isTTY }));
+    const tables = region || started.kind === 'plan' ? await import('./tui/task-table.ts') : undefined;
     if (where && held) {
       const { watchRun } = await import('./chat/show.ts');
       const shown = await watchRun(started, { cwd: where.cwd, env: where.env }, stop.signal, () => onSignal('SIGINT'));
@@ -60,9 +60,10 @@ export async function follow(
     }
     // Only a resumed session has any yet, and their events are long past.
     for (const approval of hasTree ? [] : started.tree().approvals) say(approvalLines(approval, paint).join('\n'));
-    region?.show((rows) => taskBoard(started.tasks(), rows));
+    if (tables) region?.show((rows) => tables.taskBoard(started.tasks(), rows));
     const result = await started.result;
     region?.clear();
+    if (tables && started.kind === 'plan' && !json) print(tables.summary(result, painter(process.stdout)));
     report(result, started.kind, json, started.isOnFleet && stoppedBy ? 'detached' : result.status);
     process.exitCode = exitCodeOfRun(result.status, stoppedBy);
     return result;
@@ -74,7 +75,6 @@ export async function follow(
 
 function report(result: Result, kind: Run['kind'], json: boolean, howStopped: string): void {
   if (json) printJson(result);
-  else if (kind === 'plan') print(summary(result, painter(process.stdout)));
   if (kind === 'prompt') for (const line of denialLines(result, paint)) printAside(line);
   if (result.error && (result.status === 'paused' || result.status === 'cancelled'))
     printAside(`${paint('yellow', `${howStopped}:`)} ${explain(result.error)}`);

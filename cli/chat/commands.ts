@@ -1,8 +1,9 @@
 import { forkSession, listSessions, MycoError } from '../../src/index.ts';
 import { EFFORTS, listHosts } from '../../src/internal.ts';
-import { hostLines } from '../commands/hosts.ts';
-import { localTime, sessionTable } from '../commands/sessions.ts';
-import { columns, oneLine } from '../tui/text.ts';
+import { columns } from '../tui/columns.ts';
+import { hostLines } from '../tui/host-table.ts';
+import { localTime, sessionTable } from '../tui/session-table.ts';
+import { oneLine } from '../tui/text.ts';
 import { jobLines, sessionLines } from './reports.ts';
 import { fit, hanging, paint } from './style.ts';
 import type { View } from './view.ts';

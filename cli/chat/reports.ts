@@ -1,7 +1,8 @@
 import type { Tree } from '../../src/index.ts';
 import type { Glance } from '../../src/internal.ts';
+import { columns } from '../tui/columns.ts';
 import { budgetNote, cost, count, tokens } from '../tui/figures.ts';
-import { columns, oneLine } from '../tui/text.ts';
+import { oneLine } from '../tui/text.ts';
 import { paint } from './style.ts';
 
 const MOST_AGENTS = 20;

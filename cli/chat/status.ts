@@ -1,8 +1,9 @@
 import { visibleWidth } from '@earendil-works/pi-tui';
 import type { AgentView, Usage } from '../../src/index.ts';
 import type { Glance } from '../../src/internal.ts';
+import { columns } from '../tui/columns.ts';
 import { cost, count, duration, tokens } from '../tui/figures.ts';
-import { columns, oneLine } from '../tui/text.ts';
+import { oneLine } from '../tui/text.ts';
 import { STATE_STYLES } from '../tui/tree-table.ts';
 import { gistOf } from './feed.ts';
 import { fit, paint, verbatim } from './style.ts';

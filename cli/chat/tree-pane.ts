@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { matchesKey, type KeyId } from '@earendil-works/pi-tui';
 import type { AgentView } from '../../src/index.ts';
+import { columns } from '../tui/columns.ts';
 import { cost, tokens } from '../tui/figures.ts';
-import { columns, oneLine } from '../tui/text.ts';
+import { oneLine } from '../tui/text.ts';
 import { noteOn, STATE_STYLES, tally } from '../tui/tree-table.ts';
 import { cancel } from './commands.ts';
 import { isEscape, type Pane } from './panes.ts';

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { diagnose, type Finding } from '../../src/internal.ts';
 import { print, printJson } from '../output.ts';
-import { columns, oneLine, painter, type Style } from '../tui/text.ts';
+import { oneLine, painter, type Style } from '../tui/text.ts';
 
 const STYLES: Record<Finding['status'], Style> = { ok: 'green', warning: 'yellow', failed: 'red' };
 
@@ -20,6 +20,7 @@ export function addDoctor(program: Command): void {
         [paint(STYLES[status], status), oneLine(name), oneLine(message)],
         ...(fix ? [['', '', oneLine(`Fix: ${fix}`)]] : []),
       ]);
+      const { columns } = await import('../tui/columns.ts');
       print(columns(rows).join('\n'));
     });
 }

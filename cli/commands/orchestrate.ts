@@ -4,8 +4,6 @@ import { runDetached } from '../detach.ts';
 import { idList, positiveInteger, withAgentFlags } from '../flags.ts';
 import { follow } from '../follow.ts';
 import { paint, print, printAside, printJson } from '../output.ts';
-import { planDiagram } from '../tui/plan-diagram.ts';
-import { planExplanation } from '../tui/plan-explanation.ts';
 import { oneLine } from '../tui/text.ts';
 
 type Format = 'text' | 'mermaid';
@@ -67,5 +65,9 @@ async function preview(query: PlanOptions, format: Format | 'json'): Promise<voi
   for (const { line, message } of plan.warnings) {
     printAside(`${paint('yellow', 'warning:')} ${oneLine(`${query.plan}:${line}: ${message}`)}`);
   }
-  print((format === 'mermaid' ? planDiagram(plan) : planExplanation(plan)).join('\n'));
+  const draw =
+    format === 'mermaid'
+      ? (await import('../tui/plan-diagram.ts')).planDiagram
+      : (await import('../tui/plan-explanation.ts')).planExplanation;
+  print(draw(plan).join('\n'));
 }

@@ -3,7 +3,6 @@ import type { Command } from 'commander';
 import { MycoError, reportSession, type Report } from '../../src/index.ts';
 import { flagsFor, withSessionFlags, type SessionFlags } from '../flags.ts';
 import { paint, print, printAside, printJson } from '../output.ts';
-import { reportText } from '../tui/report.ts';
 import { oneLine, painter } from '../tui/text.ts';
 
 type Flags = SessionFlags & { html?: string };
@@ -18,6 +17,7 @@ export function addReport(program: Command): void {
       const report = await reportSession({ session });
       if (html !== undefined) await writePage(html, report);
       if (json) return printJson(report);
+      const { reportText } = await import('../tui/report.ts');
       print(reportText(report, painter(process.stdout)));
     });
 }

@@ -1,7 +1,6 @@
 import type { Command } from 'commander';
-import { listSessions, type SessionSummary } from '../../src/index.ts';
+import { listSessions } from '../../src/index.ts';
 import { print, printJson } from '../output.ts';
-import { columns, oneLine } from '../tui/text.ts';
 
 export function addSessions(program: Command): void {
   program
@@ -15,22 +14,7 @@ export function addSessions(program: Command): void {
       if (json) return printJson(sessions);
       if (sessions.length === 0)
         return print(all ? 'There are no sessions.' : 'This project has no sessions. --all lists those of others.');
+      const { sessionTable } = await import('../tui/session-table.ts');
       print(sessionTable(sessions, all ?? false).join('\n'));
     });
-}
-
-export function sessionTable(sessions: SessionSummary[], withProject: boolean): string[] {
-  const rows = sessions.map(({ id, startedAt, status, project, title }) => [
-    id,
-    startedAt ? localTime(startedAt) : '',
-    status,
-    ...(withProject ? [oneLine(project)] : []),
-    oneLine(title, 60),
-  ]);
-  return columns([['SESSION', 'STARTED', 'STATUS', ...(withProject ? ['PROJECT'] : []), 'TITLE'], ...rows]);
-}
-
-export function localTime(time: number): string {
-  const shifted = new Date(time - new Date(time).getTimezoneOffset() * 60_000);
-  return shifted.toISOString().slice(0, 16).replace('T', ' ');
 }

@@ -5,13 +5,13 @@ import { withSessionFlags, type SessionFlags } from '../flags.ts';
 import { print } from '../output.ts';
 import { LiveRegion } from '../tui/live-region.ts';
 import { isInteractive, painter } from '../tui/text.ts';
-import { treeLines } from '../tui/tree-table.ts';
 
 const WATCH_MS = 400;
 /** About a screenful. A larger tree is folded to fit. */
 const ROWS = 60;
 
 type Flags = SessionFlags & { watch?: boolean; all?: boolean };
+type Draw = (tree: Tree, rows?: number) => string[];
 
 export function addTree(program: Command): void {
   withSessionFlags(program.command('tree'))
@@ -23,29 +23,28 @@ export function addTree(program: Command): void {
       const flags = command.optsWithGlobals<Flags>();
       const handle = await findSession({ session: flags.session });
       const read = (): Promise<Tree> => handle.tree(agent);
-      const last = flags.watch ? await watch(read, flags) : await read();
-      print(render(last, flags));
+      const draw = flags.json ? (tree: Tree): string[] => [JSON.stringify(tree)] : await tableDrawer(flags);
+      const last = flags.watch ? await watch(read, draw, flags) : await read();
+      print(draw(last).join('\n'));
     });
 }
 
-function render(tree: Tree, { json, all }: Flags): string {
-  return json ? JSON.stringify(tree) : linesOf(tree, all ? Infinity : ROWS).join('\n');
-}
-
-function linesOf(tree: Tree, rows: number): string[] {
+async function tableDrawer({ all }: Flags): Promise<Draw> {
+  const { treeLines } = await import('../tui/tree-table.ts');
   const { stdout } = process;
-  return treeLines(tree, { rows, columns: (stdout.isTTY && stdout.columns) || Infinity }, painter(stdout));
+  return (tree, rows = all ? Infinity : ROWS) =>
+    treeLines(tree, { rows, columns: (stdout.isTTY && stdout.columns) || Infinity }, painter(stdout));
 }
 
 /** Redraws in place on a terminal; anywhere else, prints the tree again when it has changed. Resolves with its last form. */
-async function watch(read: () => Promise<Tree>, flags: Flags): Promise<Tree> {
+async function watch(read: () => Promise<Tree>, draw: Draw, flags: Flags): Promise<Tree> {
   let tree = await read();
   const region = !flags.json && isInteractive(process.stdout) ? new LiveRegion(process.stdout) : undefined;
-  region?.show((rows) => linesOf(tree, rows));
+  region?.show((rows) => draw(tree, rows));
   let printed = '';
   while (tree.live && process.stdout.writable) {
     const gist = JSON.stringify(tree, (key, value: unknown) => (key === 'seconds' ? undefined : value));
-    if (!region && gist !== printed) print(render(tree, flags));
+    if (!region && gist !== printed) print(draw(tree).join('\n'));
     printed = gist;
     await sleep(WATCH_MS);
     tree = await read();

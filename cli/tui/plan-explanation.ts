@@ -1,6 +1,7 @@
 import type { PlanPreview } from '../../src/index.ts';
 import { plural } from '../report-wording.ts';
-import { columns, oneLine } from './text.ts';
+import { columns } from './columns.ts';
+import { oneLine } from './text.ts';
 
 type Task = PlanPreview['tasks'][number];
 

@@ -1,8 +1,9 @@
 import type { Report } from '../../src/index.ts';
 import type { TaskReport } from '../../src/internal.ts';
 import { caveatsOf, changesOf, plural, outcomeOf, selectedTasks, type Outcome } from '../report-wording.ts';
+import { columns } from './columns.ts';
 import { cost, duration, tokens } from './figures.ts';
-import { columns, oneLine, type Paint, type Style } from './text.ts';
+import { oneLine, type Paint, type Style } from './text.ts';
 
 const HEADINGS = ['TASK', 'OUTCOME', 'TRIES', 'CHANGES', 'TIME', 'TOKENS', 'COST'];
 const FIGURES = [2, 4, 5, 6];

@@ -2,8 +2,9 @@ import type { Result, TaskView } from '../../src/index.ts';
 import { explain, paint as paintAside } from '../output.ts';
 import { selectedTasks } from '../report-wording.ts';
 import { denialLines } from './approvals.ts';
+import { columns } from './columns.ts';
 import { budgetNote, cost, duration, tokens } from './figures.ts';
-import { columns, oneLine, type Paint, type Style } from './text.ts';
+import { oneLine, type Paint, type Style } from './text.ts';
 
 const HEADINGS = ['TASK', 'STATE', 'TRIES', 'TIME', 'TOKENS', 'COST'];
 const FIGURES = [2, 3, 4, 5];

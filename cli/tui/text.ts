@@ -1,6 +1,5 @@
 import type { WriteStream } from 'node:tty';
 import { stripVTControlCharacters } from 'node:util';
-import stringWidth from 'string-width';
 
 const STYLES = {
   bold: [1, 22],
@@ -36,20 +35,6 @@ export function printable(text: string): string {
 export function oneLine(text: string, longest = Infinity): string {
   const line = printable(text).replace(/\s+/g, ' ').trim();
   return line.length > longest ? `${line.slice(0, longest - 1).toWellFormed()}…` : line;
-}
-
-/** Lays rows out in columns, of which those in `right` are aligned to the right. */
-export function columns(rows: string[][], right: number[] = []): string[] {
-  const widths: number[] = [];
-  for (const row of rows)
-    row.forEach((cell, index) => (widths[index] = Math.max(widths[index] ?? 0, stringWidth(cell))));
-  return rows.map((row) => {
-    const cells = row.map((cell, index) => {
-      const padding = ' '.repeat((widths[index] ?? 0) - stringWidth(cell));
-      return right.includes(index) ? padding + cell : cell + padding;
-    });
-    return cells.join('  ').trimEnd();
-  });
 }
 
 /** Whether a person is at both ends, as a chat needs. */

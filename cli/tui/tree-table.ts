@@ -2,8 +2,9 @@ import stringWidth from 'string-width';
 import type { AgentView, Tree } from '../../src/index.ts';
 import type { HostView } from '../../src/internal.ts';
 import { approvalLines } from './approvals.ts';
+import { columns } from './columns.ts';
 import { budgetNote, cost, duration, tokens } from './figures.ts';
-import { columns, oneLine, type Paint, type Style } from './text.ts';
+import { oneLine, type Paint, type Style } from './text.ts';
 
 type State = AgentView['state'];
 
