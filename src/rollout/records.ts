@@ -240,6 +240,8 @@ export type TranscriptEntry = z.infer<(typeof transcriptEntries)[number]>;
 
 export type Ending = Omit<EntryOf<'session.ended'>, 'type'>;
 
+const TRANSCRIPT_TYPES = new Set<string>(transcriptEntries.map(({ shape }) => shape.type.value));
+
 export function isTranscriptEntry<E extends Entry>(candidate: E): candidate is E & TranscriptEntry {
-  return transcriptEntries.some(({ shape }) => shape.type.value === candidate.type);
+  return TRANSCRIPT_TYPES.has(candidate.type);
 }

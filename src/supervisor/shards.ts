@@ -1,3 +1,4 @@
+import module from 'node:module';
 import { availableParallelism } from 'node:os';
 import { MessageChannel } from 'node:worker_threads';
 import type { Piscina } from 'piscina';
@@ -15,7 +16,8 @@ import { peerOver, portCallSchema, shardContract, UNANSWERED } from './shard-pro
 const AGENTS_BEFORE_ANOTHER_SHARD = 128;
 /** Only suspects get threads beyond the cores, and their number halves with each. piscina needs some limit, though. */
 const MAX_THREADS = 1024;
-const HEAP_MB = 2048;
+/** From 2,048, V8 lets a heap grow fourfold between collections, and not twofold. */
+const HEAP_MB = 2000;
 const YOUNG_HEAP_MB = 24;
 
 /** A thread on which one agent can be started. */
@@ -167,8 +169,11 @@ export class Shards {
 
   async #createPool(): Promise<Piscina> {
     const { Piscina } = await import('piscina');
+    // From Node 22. A thread does not inherit the compile cache of its process.
+    const compiled = (module as { getCompileCacheDir?: () => string | undefined }).getCompileCacheDir?.();
     const pool = new Piscina({
       filename: this.program,
+      env: { ...process.env, ...(compiled && { NODE_COMPILE_CACHE: compiled }) },
       minThreads: 0,
       maxThreads: MAX_THREADS,
       // With atomics, a thread blocks between tasks, which would starve the actors that live on it.
