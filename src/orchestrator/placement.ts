@@ -34,9 +34,10 @@ export class Placement {
   /** Waits for a slot on whichever of the hosts has the most free. Throws when none of them is left to wait for. */
   async claim({ hosts, current, prepare, signal }: Claim): Promise<Berth> {
     let machines = hosts.map((name) => this.machines.machine(name));
-    const own = machines.find(({ name }) => name === current);
-    const isThere = own && (await own.host.survey(undefined, signal).then(Boolean, () => false));
-    for (let candidates = isThere ? [own] : machines; ; candidates = machines) {
+    for (;;) {
+      // A move loses work, so this is asked again after each outage, however short.
+      const own = machines.find(({ name }) => name === current);
+      const candidates = own && (await answersWithinLease(own, signal)) ? [own] : machines;
       const berth = await this.#freeSlot(candidates, signal);
       if (!berth) {
         await firstToAnswer(machines, signal);
@@ -76,5 +77,15 @@ export class Placement {
   #count(machine: Machine, change: 1 | -1): void {
     this.#taken.set(machine, (this.#taken.get(machine) ?? 0) + change);
     if (change < 0) this.#events.emit('changed');
+  }
+}
+
+async function answersWithinLease({ host }: Machine, signal: AbortSignal): Promise<boolean> {
+  try {
+    await despiteHostLoss(() => host.survey(undefined, signal));
+    return true;
+  } catch {
+    signal.throwIfAborted();
+    return false;
   }
 }

@@ -17,6 +17,7 @@ export function* violationsOf(round: Round, result: Result): Generator<string> {
   yield* repeatedEffects(round, effects);
   for (const rejection of round.server.rejections) yield `The provider rejected a request: ${rejection}`;
   yield* misreadMail(round);
+  yield* needlessMoves(round);
   yield* wrongHistory(round, result, effects);
 }
 
@@ -54,6 +55,13 @@ function* misreadMail({ server, steers }: Round): Generator<string> {
     if (count(seenBy(agent), text) !== 1) yield `${agent} read "${text}" ${count(seenBy(agent), text)} times.`;
   const letters = seenBy('/parent').match(/Letter \d\./g);
   if (!isDeepStrictEqual(letters, LETTERS)) yield `/parent read these letters: ${letters?.join(' ')}`;
+}
+
+/** A move loses what was not reported, and no host here stays down. Only work that has merged goes home without waiting. */
+function* needlessMoves({ events }: Round): Generator<string> {
+  for (const event of events)
+    if (event.type === 'task.moved' && event.host)
+      yield `${event.task} moved from ${event.from} to ${event.host}, though no lease had ended.`;
 }
 
 function* wrongHistory(round: Round, result: Result, effects: string[]): Generator<string> {
