@@ -6,8 +6,8 @@ import { MycoError } from '../core/errors.ts';
 import { contentSchema, EFFORTS } from '../core/messages.ts';
 import { linkOver } from '../core/ndjson.ts';
 import { client, serve, type Api } from '../core/rpc.ts';
+import { listenIn, reach } from '../core/sockets.ts';
 import { glanceQuerySchema, glanceSchema } from './glance.ts';
-import { listenIn, reach } from './sockets.ts';
 import { treeSchema } from './views.ts';
 
 const SOCKET = 'control.sock';

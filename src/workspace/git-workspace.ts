@@ -8,6 +8,7 @@ import { holdsUnlandedWork } from '../rollout/plan-facts.ts';
 import type { SessionState } from '../rollout/state.ts';
 import { blueprintOf } from './blueprint.ts';
 import { Git } from './git.ts';
+import { lockCheckout } from './landing-lock.ts';
 import { land, nameOf } from './landing.ts';
 import { gatherLoans, lentPaths, recallLoans } from './loans.ts';
 import { MergeQueue, type Queue } from './merge-queue.ts';
@@ -179,9 +180,12 @@ export class GitWorkspace implements Workspace {
     };
   }
 
-  #land(start: Head, signal: AbortSignal): Promise<void> {
+  async #land(start: Head, signal: AbortSignal): Promise<void> {
     const site = { stage: 'landing', env: this.options.env } as const;
-    return land({ repository: this.project.repository, queue: this.queue, start, site }, signal);
+    // No other session lands in the worktree of a task.
+    const isShared = this.destination.folder === this.options.checkout;
+    const unlock = isShared ? await lockCheckout(this.options, signal) : undefined;
+    await land({ repository: this.project.repository, queue: this.queue, start, site }, signal).finally(unlock);
   }
 }
 

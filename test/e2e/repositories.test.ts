@@ -2,7 +2,7 @@ import { readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import type { SeenRequest } from '../support/model-server/index.ts';
-import { needs } from '../support/processes.ts';
+import { needs, pidIn } from '../support/processes.ts';
 import { parseRun, plan, Project, until } from '../support/project.ts';
 import { bash, calls, does, edit, report } from '../support/replies.ts';
 import { writeFiles } from '../support/scratch.ts';
@@ -133,6 +133,46 @@ test('two sessions that end together in one repository both land', async () => {
     ['main'],
   ]);
   expect(project.git('status', '--porcelain')).toBe(' M one.md\n M two.md');
+});
+
+/** A session that has stopped inside its fast-forward until `go`: git has read the index, and is yet to lock it. */
+async function caughtLanding() {
+  const project = await Project.create({
+    files: { 'one.md': plan('true', '- [ ] a: A'), 'two.md': plan('true', '- [ ] b: B') },
+    server: touchesItsName,
+  });
+  project.write({
+    '.git/hooks/reference-transaction': [
+      '#!/bin/sh',
+      `[ "$1 $PWD" = 'committed ${project.dir}' ] && grep -q ORIG_HEAD && [ ! -e "$OUT/caught" ] || exit 0`,
+      `echo $$ > "$OUT/caught"; ${until('go')}`,
+    ].join('\n'),
+  });
+  const first = project.start(['orchestrate', 'one.md']);
+  await pidIn(join(project.out, 'caught'));
+  const second = project.start(['orchestrate', 'two.md']);
+  await expect.poll(() => second.printed.stderr + second.printed.stdout).toMatch(/Waiting for another myco|Landed/);
+  return { project, first, second };
+}
+
+test('a landing waits for that of another session, which would else write an index without its files', async () => {
+  const { project, first, second } = await caughtLanding();
+  writeFiles(project.out, { go: '' });
+  expect([(await first.ended).code, (await second.ended).code, project.merged().sort()]).toEqual([0, 0, ['a', 'b']]);
+  expect(project.git('status', '--porcelain')).toBe(' M one.md\n M two.md');
+});
+
+test('a landing that waits goes on when the other session is killed', async () => {
+  const { project, first, second } = await caughtLanding();
+  first.child.kill('SIGKILL');
+  expect([(await second.ended).code, project.merged()]).toEqual([0, ['b']]);
+  expect(project.git('status', '--porcelain')).toBe(' M two.md');
+});
+
+test('a landing that waits can be stopped', async () => {
+  const { project, second } = await caughtLanding();
+  second.child.kill('SIGINT');
+  expect([(await second.ended).code, project.merged()]).toEqual([130, []]);
 });
 
 test("a landing waits for the user's own git to let go of the index", async () => {

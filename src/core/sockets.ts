@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import { chmod, mkdtemp, realpath, rm } from 'node:fs/promises';
 import { connect, type Server, type Socket } from 'node:net';
 import { join } from 'node:path';
-import { errnoOf } from '../core/errors.ts';
-import { runtimeFolder } from '../core/runtime-folder.ts';
+import { errnoOf } from './errors.ts';
+import { runtimeFolder } from './runtime-folder.ts';
 
 /** The shortest limit on the path of a socket is macOS's, at 104 bytes. */
 const LONGEST_SOCKET_PATH = 100;
