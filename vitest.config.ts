@@ -3,7 +3,7 @@ import { defineConfig } from 'vitest/config';
 export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
-    exclude: ['test/live/**'],
+    exclude: ['test/live/**', 'test/fleet/e2e/**'],
     globalSetup: 'test/support/build.ts',
     // Nothing here is timed. This only ends a test that hangs, on however slow a machine.
     testTimeout: 90_000,

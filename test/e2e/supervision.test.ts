@@ -137,7 +137,9 @@ test('a denial still holds after a restart, and only what was undecided is asked
   await project.reaches({ '/a': 'await-approval' });
   await project.command('deny', '1');
   writeFiles(project.out, { fault: 'exits' });
-  await expect.poll(async () => (await project.tree()).approvals).toMatchObject([{ id: '3', action: 'touch allowed' }]);
+  await expect
+    .poll(async () => (await project.reaches({})).approvals)
+    .toMatchObject([{ id: '3', action: 'touch allowed' }]);
   await project.command('approve', '--all');
   expect([(await run).code, project.git('ls-files')]).toEqual([0, 'README.md\nallowed']);
 });

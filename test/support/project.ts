@@ -2,7 +2,7 @@ import { execFileSync, spawn } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, onTestFinished, vi } from 'vitest';
-import type { Result, SessionEvent, Tree } from '../../src/index.ts';
+import { findSession, type Result, type SessionEvent, type Tree } from '../../src/index.ts';
 import { REPOSITORY } from './build.ts';
 import { startModelServer, type ModelServer, type ModelServerOptions, type Protocol } from './model-server/index.ts';
 import { follow, type Script } from './replies.ts';
@@ -132,7 +132,7 @@ export class Project {
   /** Resolves with the tree once each of these agents is in its state. */
   reaches(states: Record<string, string>): Promise<Tree> {
     const look = async () => {
-      const tree = JSON.parse((await this.run(['tree', '--json'])).stdout) as Tree;
+      const tree = await (await findSession({ cwd: this.dir, env: this.env })).tree();
       expect(Object.fromEntries(tree.agents.map(({ path, state }) => [path, state]))).toMatchObject(states);
       return tree;
     };

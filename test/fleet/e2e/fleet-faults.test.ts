@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import { eventually, Fleet, ON_A_FLEET } from '../support/fleet.ts';
-import type { SeenRequest } from '../support/model-server/index.ts';
-import { plan, Project } from '../support/project.ts';
-import { bash, calls, does, held, never, report, spawn, wait } from '../support/replies.ts';
+import { eventually, Fleet, ON_A_FLEET } from '../../support/fleet.ts';
+import type { SeenRequest } from '../../support/model-server/index.ts';
+import { plan, Project } from '../../support/project.ts';
+import { bash, calls, does, held, never, report, spawn, wait } from '../../support/replies.ts';
 
 const SLOW = { timeout: 600_000 };
 

@@ -2,11 +2,11 @@ import { once } from 'node:events';
 import { connect, createSecureServer, type SecureServerOptions } from 'node:http2';
 import type { AddressInfo } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
-import { certificateFor } from '../support/certificate.ts';
-import { Fleet, ON_A_FLEET } from '../support/fleet.ts';
-import { needs } from '../support/processes.ts';
-import { plan } from '../support/project.ts';
-import { bash, calls, report } from '../support/replies.ts';
+import { certificateFor } from '../../support/certificate.ts';
+import { Fleet, ON_A_FLEET } from '../../support/fleet.ts';
+import { needs } from '../../support/processes.ts';
+import { plan } from '../../support/project.ts';
+import { bash, calls, report } from '../../support/replies.ts';
 
 const API_KEY = 'the-key-of-the-temporal-namespace';
 const GRPC = { ':status': 200, 'content-type': 'application/grpc' };

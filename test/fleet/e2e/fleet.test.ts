@@ -2,14 +2,14 @@ import { spawnSync } from 'node:child_process';
 import { cpSync, readdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { eventually, Fleet, ON_A_FLEET } from '../support/fleet.ts';
-import type { SeenRequest } from '../support/model-server/index.ts';
-import { freePort } from '../support/ports.ts';
-import { needs } from '../support/processes.ts';
-import { KEY, MYCO, parseRun, plan, Project, until } from '../support/project.ts';
-import { bash, calls, does, held, never, report } from '../support/replies.ts';
-import { scratch, writeFiles } from '../support/scratch.ts';
-import { inTerminal } from '../support/terminal.ts';
+import { eventually, Fleet, ON_A_FLEET } from '../../support/fleet.ts';
+import type { SeenRequest } from '../../support/model-server/index.ts';
+import { freePort } from '../../support/ports.ts';
+import { needs } from '../../support/processes.ts';
+import { KEY, MYCO, parseRun, plan, Project, until } from '../../support/project.ts';
+import { bash, calls, does, held, never, report } from '../../support/replies.ts';
+import { scratch, writeFiles } from '../../support/scratch.ts';
+import { inTerminal } from '../../support/terminal.ts';
 
 const SLOW = { timeout: 300_000 };
 
