@@ -9,6 +9,7 @@ import { gatesOf, type Rules } from '../workspace/workspace.ts';
 import { noGateWarnings } from './no-gate.ts';
 import { blamedOn, type PlanFile } from './plan-file.ts';
 import { selectTasks } from './selection.ts';
+import { taskKey } from './task-key.ts';
 
 export const DEFAULT_ATTEMPTS = 3;
 
@@ -71,7 +72,9 @@ export async function commissionOf(
       const worker = await workerFor(task, subplan, own);
       // The work of its own tasks comes together in its worktree, so that is not put where it could have to move.
       const hosts = subplan && !task.host ? undefined : allowed;
-      orders.push({ id, title, body, after, files, verify, run, timeoutSeconds, budgetUsd, hosts, ...worker, subplan });
+      const key = taskKey(resources.project, { path: file.path, context: plan.context }, task);
+      const order = { id, title, body, key, after, files, verify, run, timeoutSeconds, budgetUsd, hosts };
+      orders.push({ ...order, ...worker, subplan });
     } catch (error) {
       throw task.model || task.role || task.plan || task.budgetUsd || task.host
         ? blamedOn(task, plan.file, error)

@@ -145,6 +145,7 @@ export class LocalRunner implements TaskRunner {
           address,
           id: task.id,
           title: task.title,
+          key: task.key,
           machine,
           after,
           verify: task.verify,

@@ -34,6 +34,8 @@ const orderSchema = z.object({
   id: z.string(),
   title: z.string(),
   body: z.string(),
+  /** Names its work in git's history. Older sessions have none. */
+  key: z.string().optional(),
   /** Only the tasks that are being run. */
   after: z.array(z.string()),
   files: z.array(z.string()),

@@ -6,15 +6,18 @@ const LONGEST_BODY = 4000;
 
 export const TASK_TRAILER = 'Myco-Task';
 export const SESSION_TRAILER = 'Myco-Session';
+/** Its name starts with the task trailer's, so the checks against a forged one of those cover it too. */
+export const KEY_TRAILER = 'Myco-Task-Key';
 /** On the commits that myco makes inside a worktree, to tell them from the worker's own. */
 export const CHECKPOINT_TRAILER = 'Myco-Checkpoint';
 
 /** For the one commit that marks a task as merged. A task below another is named by its path, as `api/tests`. */
 export function taskMessage(job: Job, summary: string, session: string): string {
+  const key = job.key ? `\n${KEY_TRAILER}: ${job.key}` : '';
   return message(
     inert(job.title),
     inert(summary).slice(0, LONGEST_BODY),
-    `${TASK_TRAILER}: ${job.address.slice(1)}\n${SESSION_TRAILER}: ${session}`,
+    `${TASK_TRAILER}: ${job.address.slice(1)}\n${SESSION_TRAILER}: ${session}${key}`,
   );
 }
 

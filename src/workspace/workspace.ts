@@ -60,6 +60,8 @@ export interface Job {
   address: Address;
   id: string;
   title: string;
+  /** Goes into its commit, so that a later run of the plan knows that it has landed. */
+  key?: string;
   /** Where it is to be worked on. */
   machine: Machine;
   /** The tasks that it builds on. */
