@@ -17,8 +17,10 @@ export function unlessLocal(host: string): string | undefined {
 export interface Layout {
   userHome: string;
   mycoHome: string;
-  /** The session's own. It holds `work`, `output` and `tmp`. */
+  /** The session's folder, which holds `output` and `tmp`. */
   session: string;
+  /** Holds the session's worktrees. */
+  work: string;
   /** The copy of the project's history, on a machine that does not have the project. */
   mirror: string;
 }

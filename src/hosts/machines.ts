@@ -1,14 +1,19 @@
 import { createHash } from 'node:crypto';
+import { existsSync } from 'node:fs';
 import { basename, posix } from 'node:path';
 import type { Locations } from '../config/locations.ts';
 import { waitAtMost } from '../core/abort.ts';
 import type { MycoError } from '../core/errors.ts';
+import { isUnder } from '../core/paths.ts';
 import type { HostDirectory } from './directory.ts';
 import { LocalHost, type LocalHostOptions } from './local.ts';
 import { LOCAL, type Layout, type Machine } from './machine.ts';
 import { RemoteHost } from './remote/remote-host.ts';
+import { localWorkFolder, workFolderOf } from './work-folder.ts';
 
 const TIDY_MS = 3000;
+/** The folders in a work folder that hold nothing once their worktrees are gone, the deepest first. */
+const EMPTIED = '"$0"/*/trees "$0"/* "$0"';
 
 interface Remote {
   machine: Machine;
@@ -39,6 +44,7 @@ export class Machines {
     this.#localHost = new LocalHost({ ...options, onRestart: (...news) => onRestart(LOCAL, ...news) });
     const { api } = this.#localHost;
     const { userHome, home: mycoHome } = locations;
+    const work = localWorkFolder(locations, session.folder);
     this.local = {
       name: LOCAL,
       slots: directory.settingsOf(LOCAL).slots,
@@ -48,7 +54,7 @@ export class Machines {
       wipes: 0,
       reach: async () => undefined,
       whileUp: (chore) => chore.catch(() => undefined),
-      layout: async () => ({ ...this.#layoutOf({ userHome, mycoHome }, LOCAL), session: session.folder }),
+      layout: async () => ({ ...this.#layoutOf({ userHome, mycoHome }, LOCAL), session: session.folder, work }),
     };
   }
 
@@ -75,7 +81,15 @@ export class Machines {
 
   async close(): Promise<void> {
     this.windDown();
-    await Promise.all([this.#localHost.close(), ...[...this.#remotes.values()].map(leave)]);
+    await Promise.all([this.#closeLocal(), ...[...this.#remotes.values()].map(leave)]);
+  }
+
+  /** A work folder outside the session's own is in the user's sight, so it goes once it is empty. */
+  async #closeLocal(): Promise<void> {
+    const { session, work } = await this.local.layout();
+    if (!isUnder(work, session) && existsSync(work))
+      await waitAtMost(TIDY_MS, this.local.whileUp(removeEmptyFolders(this.local, EMPTIED, work)));
+    await this.#localHost.close();
   }
 
   #addRemote(name: string): Remote {
@@ -110,15 +124,21 @@ export class Machines {
       },
       reach: (how) => remote.reach(how),
       whileUp: (chore) => remote.whileUp(chore),
-      layout: async () =>
-        (layout ??= this.#layoutOf(await remote.reach({ patiently: true }).then(() => remote.api.survey()), name)),
+      layout: async () => (layout ??= await this.#remoteLayout(remote, name)),
     };
     this.#remotes.set(name, { machine, remote });
     return { machine, remote };
   }
 
+  async #remoteLayout(remote: RemoteHost, name: string): Promise<Layout> {
+    await remote.reach({ patiently: true });
+    const layout = this.#layoutOf(await remote.api.survey(), name);
+    const hasWorkFolder = (await remote.api.changedAt({ path: posix.join(layout.session, 'work') })) !== null;
+    return { ...layout, work: workFolderOf(layout, layout.session, hasWorkFolder) };
+  }
+
   /** Two hosts may share a home folder, so each has a part of it to itself. */
-  #layoutOf({ userHome, mycoHome }: Pick<Layout, 'userHome' | 'mycoHome'>, name: string): Layout {
+  #layoutOf({ userHome, mycoHome }: Pick<Layout, 'userHome' | 'mycoHome'>, name: string): Omit<Layout, 'work'> {
     const { locations, session } = this.options;
     const own = posix.join(
       mycoHome,
@@ -132,17 +152,17 @@ export class Machines {
 
 /** Only what holds work or output is left in the session's folder. */
 async function leave({ machine, remote }: Remote): Promise<void> {
-  const tidy = async (): Promise<unknown> => {
-    const { session } = await machine.layout();
-    const rmdirs = ['work/*/trees', 'work/*', 'work', 'output/confined', 'output', ''].map((path) => `"$0"/${path}`);
-    return machine.host.exec({
-      argv: ['sh', '-c', `rmdir ${rmdirs.join(' ')}`, session],
-      cwd: '/',
-      timeoutSeconds: 10,
-    });
+  const tidy = async (): Promise<void> => {
+    const { session, work } = await machine.layout();
+    await removeEmptyFolders(machine, `${EMPTIED} "$1"/output/confined "$1"/output "$1"`, work, session);
   };
-  if (remote.isUp) await waitAtMost(TIDY_MS, Promise.allSettled([tidy()]));
+  if (remote.isUp) await waitAtMost(TIDY_MS, machine.whileUp(tidy()));
   await remote.close();
+}
+
+/** `folders` is shell words, in which `$0` and `$1` are the `roots`. */
+async function removeEmptyFolders(machine: Machine, folders: string, ...roots: string[]): Promise<void> {
+  await machine.host.exec({ argv: ['sh', '-c', `rmdir ${folders}`, ...roots], cwd: '/', timeoutSeconds: 10 });
 }
 
 function digestOf(words: string): string {

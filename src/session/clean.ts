@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { loadConfig } from '../config/config.ts';
 import { locate } from '../config/locations.ts';
 import { messageOf, MycoError } from '../core/errors.ts';
+import { isUnder } from '../core/paths.ts';
 import type { Machines } from '../hosts/machines.ts';
 import { LOCAL, pathOn } from '../hosts/machine.ts';
 import { terminate } from '../hosts/termination.ts';
@@ -74,7 +75,7 @@ async function cleanSession(
   cleaning: Cleaning,
 ): Promise<void> {
   const { id: session, folder } = ref;
-  const work = join(folder, 'work');
+  const { work } = await machines.local.layout();
   const marker = join(folder, USED_HOSTS);
   if (branches.length === 0 && folderLeftovers(work, undefined).length === 0 && !existsSync(marker)) return;
 
@@ -119,7 +120,7 @@ async function whyNotRemoved({ kind, name }: Leftover, git: Git): Promise<string
   return ok ? undefined : output;
 }
 
-/** Removes the session's folder on a host, whole or not at all. */
+/** Removes the session's folders on a host, whole or not at all. */
 async function cleanHost(
   machines: Machines,
   host: string,
@@ -128,11 +129,13 @@ async function cleanHost(
 ): Promise<{ name: string; reason?: string }[]> {
   try {
     const machine = machines.machine(host);
-    const { session: path } = await machine.layout();
-    if ((await machine.host.changedAt({ path })) === null) return [];
-    const reason = force ? undefined : await reasonToKeepOn(machine, path, state);
-    if (!reason && !dryRun) await machine.host.remove({ path });
-    return [{ name: pathOn(host, path), reason }];
+    const { session, work } = await machine.layout();
+    const paths: string[] = [];
+    for (const path of isUnder(work, session) ? [session] : [session, work])
+      if ((await machine.host.changedAt({ path })) !== null) paths.push(path);
+    const reason = force || paths.length === 0 ? undefined : await reasonToKeepOn(machine, work, state);
+    if (!reason && !dryRun) for (const path of paths) await machine.host.remove({ path });
+    return paths.map((path) => ({ name: pathOn(host, path), reason }));
   } catch (error) {
     return [{ name: pathOn(host, ''), reason: messageOf(error) }];
   }

@@ -3,6 +3,8 @@ import { rename, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { locate, type Locations } from '../config/locations.ts';
 import { errnoOf, MycoError } from '../core/errors.ts';
+import { isUnder } from '../core/paths.ts';
+import { localWorkFolder } from '../hosts/work-folder.ts';
 import { syncFolder } from '../rollout/blobs.ts';
 import { readHistory } from '../rollout/history.ts';
 import { holdsUnlandedWork } from '../rollout/plan-facts.ts';
@@ -62,22 +64,20 @@ export async function forkSession(options: ForkOptions): Promise<Fork> {
   const draft = join(dirname(fork.folder), `.${fork.id}`);
   try {
     const copy = await copyRollout(original, fork, draft, at);
+    const work = localWorkFolder(locations, original.folder);
     // A worktree is only as the rollout describes it if nothing has happened since.
     const isLatest = !wasLive && (options.at === undefined || (await isLastRecord(original, at)));
     for (const { started, ending } of isLatest ? state.tasks.values() : []) {
-      if (!started?.branch || started.host || ending || !started.folder.startsWith(original.folder)) continue;
-      await copyWorktree(
-        started.folder,
-        join(draft, started.folder.slice(original.folder.length)),
-        original.id,
-        fork.id,
-      );
+      if (!started?.branch || started.host || ending || !isUnder(started.folder, work)) continue;
+      const target = started.folder.replaceAll(original.id, fork.id).replace(fork.folder, () => draft);
+      await copyWorktree(started.folder, target, original.id, fork.id);
     }
     if (existsSync(header.project)) await branchOff(copy, { ...locations, project: header.project }, env);
     await rename(draft, fork.folder);
     await syncFolder(dirname(fork.folder));
   } catch (error) {
-    await rm(draft, { recursive: true, force: true });
+    for (const folder of [draft, localWorkFolder(locations, fork.folder)])
+      await rm(folder, { recursive: true, force: true });
     throw errnoOf(error) ? unwritable(fork.folder, error) : error;
   }
   return { session: fork.id, from: original.id, at };

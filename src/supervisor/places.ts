@@ -73,9 +73,9 @@ export class Places {
 
   /** The user's home, as with ssh; but a confined agent may write to its folder, and so gets an empty one. */
   async #folderAway(machine: Machine, agent: Address, isConfined: boolean): Promise<string> {
-    const { userHome, session } = await machine.layout();
+    const { userHome, work } = await machine.layout();
     if (!isConfined || !(await this.sandbox.confines(machine))) return userHome;
-    const folder = posix.join(session, 'work', `of${agent.replaceAll('/', '+')}`);
+    const folder = posix.join(work, `of${agent.replaceAll('/', '+')}`);
     await machine.host.makeFolder({ path: folder });
     return folder;
   }

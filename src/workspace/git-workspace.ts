@@ -50,7 +50,7 @@ export class GitWorkspace implements Workspace {
   static async open(options: WorkspaceOptions, destination: Destination, landings: Landings): Promise<GitWorkspace> {
     const { owner, rollout, machines, sandbox, checkout, planFile, rules, checks, scope } = options;
     const { host } = machines.local;
-    const scratch = posix.join((await machines.local.layout()).session, 'work', scope);
+    const scratch = posix.join((await machines.local.layout()).work, scope);
     const { started } = rollout.state.plans.get(owner) ?? {};
     const began = started?.base ? { branch: started.onto, commit: started.base } : undefined;
     const cautions: string[] = [];

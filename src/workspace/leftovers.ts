@@ -74,13 +74,16 @@ export function folderLeftovers(work: string, state: SessionState | undefined): 
 /** Why a session's folder on another host should be kept, if it should. */
 export async function reasonToKeepOn(
   { name, host }: Machine,
-  folder: string,
+  work: string,
   state: SessionState,
 ): Promise<string | undefined> {
   const isResumable = state.ending?.resumable !== false;
   const holdsWork = ({ started, ending }: TaskFacts): boolean =>
     started?.host === name && (ending ? ending.status !== 'done' && ending.folder !== undefined : isResumable);
-  const setAside = ['find', 'work', '-maxdepth', '3', '-name', '*+*', '!', '-name', 'in+*'] as [string, ...string[]];
-  const { stdout } = await host.exec({ argv: setAside, cwd: folder, timeoutSeconds: 60 });
+  const setAside = ['find', work, '-mindepth', '1', '-maxdepth', '3', '-name', '*+*', '!', '-name', 'in+*'] as [
+    string,
+    ...string[],
+  ];
+  const { stdout } = await host.exec({ argv: setAside, cwd: '/', timeoutSeconds: 60 });
   return stdout || [...state.tasks.values()].some(holdsWork) ? UNMERGED : undefined;
 }

@@ -42,7 +42,7 @@ export class Outposts {
   async #open(machine: Machine): Promise<Outpost> {
     const { project } = this;
     const { repository, blueprint } = project;
-    const scratch = posix.join((await machine.layout()).session, 'work', this.options.scope);
+    const scratch = posix.join((await machine.layout()).work, this.options.scope);
     await project.sandbox.confines(machine);
     const loans = { ...project.loans, folder: posix.join(scratch, 'loans') };
     if (machine.name !== LOCAL) {

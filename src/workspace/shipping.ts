@@ -25,9 +25,8 @@ export interface Cargo {
 export async function ship(from: Depot, to: Depot, { commit, except, withTags, label, outbox }: Cargo): Promise<void> {
   const name = `${randomUUID().slice(0, 13)}.bundle`;
   const packed = { host: from.machine.host, path: posix.join(outbox, name) };
-  const { session } = await to.machine.layout();
-  const arrived =
-    to.machine === from.machine ? packed : { host: to.machine.host, path: posix.join(session, 'work', name) };
+  const { work } = await to.machine.layout();
+  const arrived = to.machine === from.machine ? packed : { host: to.machine.host, path: posix.join(work, name) };
   // A bundle holds only what a ref names.
   const ref = `refs/myco/outgoing/${label}`;
   await from.git.run(['update-ref', ref, commit]);
@@ -36,7 +35,7 @@ export async function ship(from: Depot, to: Depot, { commit, except, withTags, l
     await from.git.run(['bundle', 'create', '--quiet', packed.path, ref, ...(withTags ? ['--tags'] : []), '--stdin'], {
       stdin,
     });
-    if (arrived !== packed) await carryFile(packed, arrived, (await from.machine.layout()).session);
+    if (arrived !== packed) await carryFile(packed, arrived, posix.dirname(outbox));
     await to.git.run(['bundle', 'unbundle', arrived.path]);
   } finally {
     const removals = [...new Set([packed, arrived])].map(({ host, path }) => host.remove({ path }));

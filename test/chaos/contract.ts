@@ -97,8 +97,10 @@ function* wrongHistory(round: Round, result: Result, effects: string[]): Generat
   )
     yield `The branches are ${branches.join(', ')}.`;
   const { sessionFolder, sshd } = round;
-  const remote = sshd ? HOSTS.map((name) => join(sshd.home, '.myco', 'remote', name, basename(sessionFolder))) : [];
-  const shelves = [sessionFolder, ...remote].map((folder) => join(folder, 'work', 'trees'));
+  const remote = sshd
+    ? HOSTS.map((name) => join(sshd.home, 'myco-worktrees', `remote-${name}-${basename(sessionFolder)}`))
+    : [];
+  const shelves = [join(sessionFolder, 'work'), ...remote].map((folder) => join(folder, 'trees'));
   const left = shelves.flatMap((shelf) =>
     existsSync(shelf) ? readdirSync(shelf).map((name) => join(shelf, name)) : [],
   );

@@ -30,7 +30,7 @@ export type Handover = z.infer<typeof submissionSchema>;
 /** A checkpoint: what is new in the rollout of a task's session. With the commits that it keeps, any worker can go on from here. */
 const taskPageSchema = z.object({
   worker: z.string(),
-  /** The session's, there. */
+  /** The start of the paths of the session's worktrees on that worker. */
   folder: z.string(),
   records: z.array(timedSchema),
   kept: z.array(commitSchema),

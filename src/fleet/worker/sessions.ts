@@ -1,3 +1,4 @@
+import { localWorkFolder } from '../../hosts/work-folder.ts';
 import { readHistory } from '../../rollout/history.ts';
 import type { RolloutRecord } from '../../rollout/records.ts';
 import { Rollout, type RolloutOptions } from '../../rollout/rollout.ts';
@@ -27,7 +28,7 @@ export function launchOnWorker({ ref, preflight, prepare, checkpoints, onRecord,
       },
     };
     if (checkpoints.length === 0) return beginRollout(ref, preflight, { title: '' }, tapped);
-    await restore(ref.folder, checkpoints, { ...usual, onRecord });
+    await restore(ref.folder, localWorkFolder(preflight.locations, ref.folder), checkpoints, { ...usual, onRecord });
     const rollout = await Rollout.reopen(ref.folder, await readHistory(ref.folder), tapped);
     rollout.note({ type: 'session.resumed', terms: preflight.terms });
     return rollout;
@@ -47,7 +48,7 @@ export function timed({ seq: _seq, time, ...entry }: RolloutRecord): Timed {
   return { time, entry };
 }
 
-async function restore(folder: string, checkpoints: TaskPage[], options: RolloutOptions): Promise<void> {
+async function restore(folder: string, work: string, checkpoints: TaskPage[], options: RolloutOptions): Promise<void> {
   const count = checkpoints.reduce((sum, { records }) => sum + records.length, 0);
   let time = 0;
   const onRecord = (record: RolloutRecord): void => (record.seq > count ? options.onRecord(record) : undefined);
@@ -56,11 +57,11 @@ async function restore(folder: string, checkpoints: TaskPage[], options: Rollout
     for (const page of checkpoints)
       for (const record of page.records) {
         time = record.time;
-        rollout.note(relocated(record.entry, page.folder, folder));
+        rollout.note(relocated(record.entry, page.folder, work));
       }
     time = Date.now();
     const why = 'Your task has been taken up again from a checkpoint, without the files that git ignores';
-    await redirectAgents(rollout, checkpoints.at(-1)?.folder ?? folder, why);
+    await redirectAgents(rollout, checkpoints.at(-1)?.folder ?? work, why);
     await rollout.synced();
   } finally {
     await rollout.close();

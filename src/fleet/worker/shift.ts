@@ -61,7 +61,7 @@ export class Shift {
       depot,
       lease,
       earlier,
-      place: { worker: parts.name, folder: ref.folder },
+      place: { worker: parts.name, folder: station.workFolderOf(ref.folder) },
       intervalMs: charter.settings.fleet.checkpoint_seconds * 1000,
       onSuperseded: () => this.#stop.abort(),
       onFailure: (error) => parts.warn(`${this.#order.id} has missed a checkpoint: ${messageOf(error)}`),
@@ -199,9 +199,10 @@ export class Shift {
   async #tidy(folder: string): Promise<void> {
     const { project, run } = this.station;
     const branch = `refs/heads/myco/${run.id}/tasks/${this.#order.id}`;
+    const folders = [this.station.workFolderOf(folder), folder];
     const hasFiles = [...(this.#account?.state.tasks.values() ?? [])].some(({ ending }) => ending?.folder);
     await Promise.allSettled([
-      hasFiles ? this.station.keep() : project.host.remove({ path: folder }),
+      ...(hasFiles ? [this.station.keep()] : folders.map((path) => project.host.remove({ path }))),
       project.attempt(['update-ref', '--stdin'], { stdin: `delete ${branch}\ndelete ${branch}+backup\n` }),
     ]);
   }

@@ -1,10 +1,11 @@
-import { existsSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import { mkdir, readdir, realpath, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Config } from '../../config/config.ts';
 import type { Locations } from '../../config/locations.ts';
 import { Serial } from '../../core/serial.ts';
 import type { Host } from '../../hosts/protocol.ts';
+import { localWorkFolder } from '../../hosts/work-folder.ts';
 import type { Commission } from '../../rollout/plan-records.ts';
 import type { SessionRef } from '../../session/directory.ts';
 import { Preflight } from '../../session/preflight.ts';
@@ -40,6 +41,12 @@ export interface Attempt {
   isRetry: boolean;
   /** Aborts when it is cancelled, when it has been given to another, and when the worker stops. */
   signal: AbortSignal;
+}
+
+/** The folders of the sessions in a station's folder. */
+export function sessionsIn(station: string): string[] {
+  const folder = join(station, 'sessions');
+  return existsSync(folder) ? readdirSync(folder).map((name) => join(folder, name)) : [];
 }
 
 /** What a worker has of one run: a checkout of its base, which stands in for the user's, and what it has heard of the run since. */
@@ -119,6 +126,10 @@ export class Station {
     return { id, folder: join(this.folder, 'sessions', String(this.#sessions)) };
   }
 
+  workFolderOf(session: string): string {
+    return localWorkFolder({ ...this.parts.locations, project: this.project.folder, inGit: true }, session);
+  }
+
   /** The run's terms over the worker's. A run can make the worker's sandbox and approvals stricter, but never looser. */
   preflight({ model, effort, budgetUsd, sandbox: asked }: FleetTerms): Preflight {
     const { options, locations } = this.parts;
@@ -160,7 +171,9 @@ export class Station {
 
   async close(): Promise<void> {
     await Promise.all([this.merger.close(), this.#repacked]);
-    if (!existsSync(join(this.folder, KEEP))) await this.project.host.remove({ path: this.folder });
+    if (existsSync(join(this.folder, KEEP))) return;
+    for (const path of [...sessionsIn(this.folder).map((session) => this.workFolderOf(session)), this.folder])
+      await this.project.host.remove({ path });
   }
 
   /** Nothing is dropped, since worktrees borrow objects that no ref names. It is only tidying, and so may fail. */

@@ -2,14 +2,16 @@ import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { readdir, rm } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
+import type { Locations } from '../../config/locations.ts';
 import { messageOf } from '../../core/errors.ts';
 import type { Machines } from '../../hosts/machines.ts';
 import { terminate } from '../../hosts/termination.ts';
+import { localWorkFolder } from '../../hosts/work-folder.ts';
 import { processMarkOf } from '../../session/directory.ts';
 import { errandMachines } from '../../session/errand.ts';
 import { lockSession } from '../../session/lock.ts';
 import type { RunRef } from '../protocol.ts';
-import { KEEP, Station, type WorkerParts } from './station.ts';
+import { KEEP, sessionsIn, Station, type WorkerParts } from './station.ts';
 
 /** A worker is not told when a run ends. */
 const IDLE_MS = 10 * 60_000;
@@ -38,7 +40,7 @@ export class Yard {
     const folder = join(locations.home, 'fleet', id);
     const unlock = await lockSession({ id, folder });
     const others = (await readdir(dirname(folder))).filter((name) => name !== id);
-    for (const name of others) await clearIfAbandoned(join(dirname(folder), name));
+    for (const name of others) await clearIfAbandoned(join(dirname(folder), name), locations);
     return new Yard(parts, folder, errandMachines(locations, config), unlock);
   }
 
@@ -59,7 +61,7 @@ export class Yard {
     await Promise.all([...this.#berths.keys()].map((charter) => this.#vacate(charter)));
     await this.machines.close();
     await this.unlock();
-    await clearIfAbandoned(this.folder);
+    await clearIfAbandoned(this.folder, this.parts.locations);
   }
 
   async #open(run: RunRef): Promise<Station> {
@@ -84,17 +86,18 @@ export class Yard {
 }
 
 /** Removes what a worker that is no longer running has left, but for work that is nowhere else. It is only tidying, and so may fail. */
-async function clearIfAbandoned(yard: string): Promise<void> {
+async function clearIfAbandoned(yard: string, locations: Locations): Promise<void> {
   // One that has no claim yet is only just starting.
   if (!existsSync(join(yard, 'locks', '1'))) return;
   const unlock = await lockSession({ id: basename(yard), folder: yard }).catch(() => undefined);
   if (!unlock) return;
   const clear = async (): Promise<void> => {
     const stations = (await readdir(yard)).map((name) => join(yard, name));
-    for (const station of stations)
-      for (const session of await readdir(join(station, 'sessions')).catch(() => []))
-        await terminate([], processMarkOf(join(station, 'sessions', session)));
-    if (!stations.some((station) => existsSync(join(station, KEEP)))) await rm(yard, { recursive: true, force: true });
+    const sessions = stations.flatMap(sessionsIn);
+    for (const session of sessions) await terminate([], processMarkOf(session));
+    if (stations.some((station) => existsSync(join(station, KEEP)))) return;
+    const workFolders = sessions.map((session) => localWorkFolder({ ...locations, inGit: false }, session));
+    for (const folder of [...workFolders, yard]) await rm(folder, { recursive: true, force: true });
   };
   await clear().catch(() => undefined);
   await unlock();

@@ -7,6 +7,7 @@ import { orElse } from '../../core/errors.ts';
 import { fromHome } from '../../core/paths.ts';
 import type { Layout } from '../machine.ts';
 import type { Confinement } from '../protocol.ts';
+import { WORKTREES } from '../work-folder.ts';
 
 /** Under the home folder of each machine. */
 const CREDENTIALS =
@@ -42,7 +43,7 @@ export function tempOf({ session }: Layout, tenant: string): string {
 
 /** What a sandbox allows one agent. rules.ts, caches.ts and enclose.ts add what holds for all. */
 export function confinementOf({ folder, writes, tenant }: Scope, { settings, layout, home }: Ground): Confinement {
-  const { userHome, mycoHome, session, mirror } = layout;
+  const { userHome, mycoHome, work, mirror } = layout;
   const project = home?.locations.project;
   const granted = settings.sandbox.writable.map((path) => posix.resolve(project ?? userHome, fromHome(path, userHome)));
   // Their scripts are there to be run.
@@ -51,8 +52,12 @@ export function confinementOf({ folder, writes, tenant }: Scope, { settings, lay
     writable: writes ? [folder, ...granted] : [],
     caches: writes ? posix.join(mycoHome, 'caches') : undefined,
     guarded: [folder, ...(project ? [project, ...gitFoldersOf(project), posix.join(project, '.myco')] : [])],
-    hidden: [...CREDENTIALS.map((path) => posix.join(userHome, path)), mycoHome, ...(home?.identityFiles ?? [])],
-    visible: [userHome, posix.join(session, 'work'), confinedOutputOf(layout), mirror, ...skills],
+    hidden: [
+      ...[...CREDENTIALS, WORKTREES].map((path) => posix.join(userHome, path)),
+      mycoHome,
+      ...(home?.identityFiles ?? []),
+    ],
+    visible: [userHome, work, confinedOutputOf(layout), mirror, ...skills],
     temp: tempOf(layout, tenant),
     network: settings.sandbox.network,
     passEnv: settings.shell.pass_env,

@@ -1,0 +1,35 @@
+import { existsSync } from 'node:fs';
+import { posix } from 'node:path';
+import type { Locations } from '../config/locations.ts';
+import { isUnder } from '../core/paths.ts';
+
+/** In the user's home folder. It holds the work folders that cannot be in `$MYCO_HOME`. */
+export const WORKTREES = 'myco-worktrees';
+
+export interface Homes {
+  userHome: string;
+  mycoHome: string;
+  /** The user's checkout, on the machine that has it. */
+  project?: string;
+}
+
+/**
+ * Where a session's worktrees go. Their path has no dot folder, because many tools skip or refuse whatever is under one, and is not
+ * in the user's checkout, because tools look upwards for packages and config. A session that has a `work` folder keeps it.
+ */
+export function workFolderOf(
+  { userHome, mycoHome, project }: Homes,
+  session: string,
+  hasWorkFolder = existsSync(posix.join(session, 'work')),
+): string {
+  const suits = (path: string): boolean => !path.includes('/.') && !(project && isUnder(path, project));
+  if (hasWorkFolder || suits(session)) return posix.join(session, 'work');
+  const name = posix.relative(mycoHome, session).replace('sessions/', '').replaceAll('/', '-');
+  const inHome = posix.join(userHome, WORKTREES, name);
+  return suits(inHome) ? inHome : `/var/tmp/${WORKTREES}-${name}`;
+}
+
+/** The work folder of a session on this machine. */
+export function localWorkFolder({ userHome, home: mycoHome, project, inGit }: Locations, session: string): string {
+  return workFolderOf({ userHome, mycoHome, project: inGit ? project : undefined }, session);
+}
