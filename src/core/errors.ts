@@ -136,6 +136,16 @@ export function orElse<T>(fallback: T, look: () => T): T {
   }
 }
 
+/** Gives `fallback` if the operating system refuses what `attempt` does. Any other error is thrown. */
+export function unlessRefused<T>(fallback: T, attempt: () => T): T {
+  try {
+    return attempt();
+  } catch (error) {
+    if (errnoOf(error) === undefined) throw error;
+    return fallback;
+  }
+}
+
 /** "Connection error" wraps "fetch failed", which wraps what the user needs to hear. */
 export function rootCause(thrown: unknown): unknown {
   const inner: unknown = thrown instanceof AggregateError ? thrown.errors[0] : thrown instanceof Error && thrown.cause;

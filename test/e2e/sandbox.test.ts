@@ -56,12 +56,12 @@ describe('in bubblewrap', () => {
       [bash('echo work > a.txt && git add a.txt && git commit -qm "Its own commit"')],
       [
         bash(
-          `echo kept > ${temp} && touch "$TMPDIR/x" ~/.npm/entry ~/made/file "$(mkdir -p $GOCACHE; echo $GOCACHE)/entry"`,
+          `echo kept > ${temp} && touch "$TMPDIR/x" "$npm_config_cache/_cacache/entry" ~/made/file "$(mkdir -p $GOCACHE; echo $GOCACHE)/entry"`,
         ),
       ],
       [view(temp), create(`${granted}/file`), create('b.txt')],
     ]);
-    mkdirSync(join(project.out, '.npm'));
+    mkdirSync(join(project.out, '.npm/_cacache'), { recursive: true });
     const { code, said, stderr } = await run();
     expect({ code, stderr, said: said.slice(0, 3) }).toEqual({
       code: 0,
@@ -70,7 +70,7 @@ describe('in bubblewrap', () => {
     });
     expect(project.git('log', '--format=%s')).toContain('Its own commit');
     expect([project.read('a.txt'), project.read('b.txt')]).toEqual(['work\n', 'changed\n']);
-    const places = [join(project.out, '.npm/entry'), join(project.out, 'made/file'), `${granted}/file`, temp];
+    const places = [join(project.out, '.npm/_cacache/entry'), join(project.out, 'made/file'), `${granted}/file`, temp];
     expect(places.map((path) => existsSync(path))).toEqual([true, true, true, false]);
     expect(existsSync(join(project.sessions()[0]!, 'tmp'))).toBe(false);
   });

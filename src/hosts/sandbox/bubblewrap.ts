@@ -11,7 +11,7 @@ export const BUBBLEWRAP: [string, ...string[]] = [
   ...'--unshare-user-try --unshare-pid --unshare-ipc --cap-drop ALL --ro-bind / / --dev /dev --proc /proc'.split(' '),
 ];
 
-export function bubblewrapArguments(rules: Rule[], { temp, network }: Confinement): string[] {
+export function bubblewrapArguments(rules: Rule[], { network }: Confinement): string[] {
   // What is hidden is mounted over with something that cannot be opened, unless a part of it must show through.
   const screens = rules.filter(
     ({ path, access }) => access === 'none' && rules.some((inner) => inner.path !== path && isUnder(inner.path, path)),
@@ -19,7 +19,9 @@ export function bubblewrapArguments(rules: Rule[], { temp, network }: Confinemen
   const mountOf = (rule: Rule): string[] => {
     const { path, access } = rule;
     if (access === 'none') return screens.includes(rule) ? ['--tmpfs', path] : ['--ro-bind', barrierFor(path), path];
-    return [access === 'read' ? '--ro-bind' : '--bind', access === 'temp' ? temp : path, path];
+    if (rule.access === 'replaced') return ['--bind', rule.standIn, path];
+    // The user may remove an entry of a cache while the command starts.
+    return [access === 'read' ? '--ro-bind-try' : '--bind', path, path];
   };
   return [
     ...(network ? [] : ['--unshare-net']),

@@ -1,56 +1,98 @@
-import { existsSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { dirname, join } from 'node:path';
-import { makeIfMissing } from './rules.ts';
+import { isAbsolute, join, relative } from 'node:path';
+import { unlessRefused } from '../../core/errors.ts';
+import { isUnder } from '../../core/paths.ts';
+import { copyIfMissing, linkMatches } from './cache-links.ts';
+import { cacheRootRules, toolFolderRules } from './cache-roots.ts';
+import { cachedTools, type MovedTool, type ToolInPlace } from './cached-tools.ts';
+import { makeIfMissing, rulesFor, type Rule } from './rules.ts';
 
-/** Each cache by the variable that moves it. */
-function movableCaches(env: NodeJS.ProcessEnv): Record<string, string> {
-  const home = homedir();
-  const xdg = env.XDG_CACHE_HOME || join(home, '.cache');
-  const native = process.platform === 'darwin' ? join(home, 'Library/Caches') : xdg;
+export interface ToolCaches {
+  rules: Rule[];
+  env: NodeJS.ProcessEnv;
+}
+
+/** Where one tool keeps its files in the sandbox, and which of the user's paths it may write. */
+interface Placement {
+  folder: string;
+  writable: string[];
+}
+
+/**
+ * Gives tools somewhere to write, short of the user's installs and settings. `caches` is myco's folder for that, and `granted`
+ * what the command may write anyway. `temp` is the command's temporary folder.
+ */
+export function toolCaches(env: NodeJS.ProcessEnv, caches: string, granted: string[], temp: string): ToolCaches {
+  makeIfMissing(caches);
+  const isGranted = (path: string): boolean => granted.some((folder) => isUnder(path, folder));
+  const rules = [...rulesFor('write', [caches]), ...cacheRootRules(caches, isGranted)];
+  const moved: NodeJS.ProcessEnv = {};
+  const writable: string[] = [];
+  for (const tool of cachedTools(env)) {
+    // npm reads its variables in either case.
+    const variable = [tool.variable?.toUpperCase(), tool.variable].find((name) => name && env[name]) ?? tool.variable;
+    const chosen = variable && env[variable];
+    const users = (variable === 'GOPATH' ? chosen?.split(':')[0] : chosen) || tool.folder;
+    if (!users || !isAbsolute(users)) continue;
+    const own = join(caches, tool.variable ?? '');
+    const placement: Placement = isGranted(users)
+      ? { folder: users, writable: [] }
+      : 'writes' in tool
+        ? keepInPlace(tool, users, own, Boolean(chosen))
+        : move(tool, users, own, granted);
+    if (variable && !(chosen && placement.folder === users)) moved[variable] = placement.folder;
+    if (!isGranted(users) && tool.variable !== 'XDG_CACHE_HOME') rules.push(...toolFolderRules(users, 'read'));
+    writable.push(...placement.writable);
+  }
+  // A path inside another writable one could have been swapped for a link, which its rule would follow.
+  const outermost = writable.filter((path) => !writable.some((other) => other !== path && isUnder(path, other)));
   return {
-    npm_config_cache: `${home}/.npm`,
-    npm_package_config_node_gyp_devdir: `${native}/node-gyp`,
-    YARN_CACHE_FOLDER: `${native}/yarn`,
-    YARN_GLOBAL_FOLDER: `${home}/.yarn/berry`,
-    COREPACK_HOME: `${xdg}/node/corepack`,
-    BUN_INSTALL_CACHE_DIR: `${home}/.bun/install/cache`,
-    DENO_DIR: `${native}/deno`,
-    PLAYWRIGHT_BROWSERS_PATH: `${native}/ms-playwright`,
-    PIP_CACHE_DIR: `${native}/pip`,
-    UV_CACHE_DIR: `${xdg}/uv`,
-    POETRY_CACHE_DIR: `${native}/pypoetry`,
-    GOCACHE: `${native}/go-build`,
-    NUGET_PACKAGES: `${home}/.nuget/packages`,
-    COMPOSER_CACHE_DIR: `${native}/composer`,
+    rules: [...rules, ...outermost.flatMap((path) => toolFolderRules(path, 'write'))],
+    env: { ...moved, ...otherSettings(env, caches, temp) },
   };
 }
 
-/** These lie beside settings or programs, which must stay read-only. */
-function fixedCaches(env: NodeJS.ProcessEnv): string[] {
-  const home = homedir();
-  const inside = (folder: string, names: string): string[] => names.split(' ').map((name) => join(folder, name));
-  return [
-    ...inside(home, '.local/share/pnpm/store Library/pnpm/store .m2/repository'),
-    ...inside(env.CARGO_HOME || `${home}/.cargo`, 'registry git'),
-    ...inside(env.GRADLE_USER_HOME || `${home}/.gradle`, 'caches daemon wrapper native notifications workers .tmp'),
-    ...inside(env.GOPATH?.split(':')[0] || `${home}/go`, 'pkg'),
-    ...(env.GOMODCACHE ? [env.GOMODCACHE] : []),
-  ];
+function keepInPlace({ writes, locks = [] }: ToolInPlace, users: string, own: string, isChosen: boolean): Placement {
+  if (!isChosen && !existsSync(users)) return { folder: own, writable: [] };
+  // Only what exists can be made writable.
+  const folders = writes.map((name) => join(users, name));
+  const files = locks.map((name) => join(users, name));
+  for (const folder of folders) makeIfMissing(folder);
+  for (const file of files.filter((path) => !existsSync(path)))
+    unlessRefused(undefined, () => writeFileSync(file, '', { flag: 'a' }));
+  return { folder: users, writable: [...folders, ...files] };
 }
 
-/** The package caches of this machine. A sandbox cannot make one that is missing, so that is made first, or moved into `spare`. */
-export function packageCaches(env: NodeJS.ProcessEnv, spare: string): { folders: string[]; env: NodeJS.ProcessEnv } {
-  const movable = Object.entries(movableCaches(env));
-  const chosen = movable.flatMap(([variable]) => env[variable] ?? []).filter((path) => path.startsWith('/'));
-  const made = [spare, ...chosen, ...fixedCaches(env).filter((path) => existsSync(dirname(path)))];
-  for (const folder of made) makeIfMissing(folder);
+function move(
+  { shares = [], reads = [], copies = [] }: MovedTool,
+  users: string,
+  own: string,
+  granted: string[],
+): Placement {
+  // Some tools make only the last part of their path.
+  makeIfMissing(own);
+  for (const path of granted.filter((folder) => isUnder(folder, users))) {
+    makeIfMissing(path);
+    linkMatches(users, own, relative(users, path));
+  }
+  for (const glob of reads) linkMatches(users, own, glob);
+  for (const name of copies) copyIfMissing(users, own, name);
+  return { folder: own, writable: shares.flatMap((glob) => linkMatches(users, own, glob)) };
+}
 
-  const usual = movable.filter(([variable]) => !env[variable]);
-  const missing = usual.filter(([, folder]) => !existsSync(folder)).map(([variable]) => variable);
-  if (!env.GOPATH && !existsSync(join(homedir(), 'go'))) missing.push('GOPATH');
+/** What takes more than pointing one variable at a folder. */
+function otherSettings(env: NodeJS.ProcessEnv, caches: string, temp: string): NodeJS.ProcessEnv {
+  const joined = (separator: string, ...parts: (string | undefined)[]): string => parts.filter(Boolean).join(separator);
   return {
-    folders: [...made, ...usual.map(([, folder]) => folder)],
-    env: Object.fromEntries(missing.map((variable) => [variable, join(spare, variable)] as const)),
+    // A build server has the rights of whoever started it: the user, or another task. So none is shared.
+    SCCACHE_SERVER_UDS: join(temp, 'sccache.sock'),
+    GRADLE_OPTS: joined(' ', env.GRADLE_OPTS, '-Dorg.gradle.daemon=false'),
+    // New gems go to myco's folder. The user's stay in reach, and the last colon stands for Ruby's default folders.
+    GEM_HOME: join(caches, 'GEM_HOME'),
+    GEM_PATH: `${joined(':', join(caches, 'GEM_HOME'), env.GEM_HOME, env.GEM_PATH)}:`,
+    ...(!existsSync(join(homedir(), '.m2')) && {
+      MAVEN_OPTS: joined(' ', `-Dmaven.repo.local=${join(caches, 'maven')}`, env.MAVEN_OPTS),
+    }),
   };
 }

@@ -1,6 +1,6 @@
 import type { Confinement } from '../protocol.ts';
 import { BUBBLEWRAP, bubblewrapArguments } from './bubblewrap.ts';
-import { packageCaches } from './caches.ts';
+import { toolCaches } from './caches.ts';
 import { rulesOf } from './rules.ts';
 import { SANDBOX_EXEC, seatbeltArguments } from './seatbelt.ts';
 
@@ -19,8 +19,8 @@ export const SANDBOX_LEADS = process.platform !== 'darwin';
 /** The same command, inside this machine's sandbox. If that is missing, it fails to start, and never runs unconfined. */
 export function enclose({ argv, cwd, env }: Command, confinement: Confinement): Command {
   const temp = SANDBOX_LEADS ? '/tmp' : confinement.temp;
-  const caches = confinement.caches ? packageCaches(env, confinement.caches) : undefined;
-  const rules = rulesOf(confinement, caches?.folders ?? [], env.PATH ?? '');
+  const caches = confinement.caches ? toolCaches(env, confinement.caches, confinement.writable, temp) : undefined;
+  const rules = rulesOf(confinement, caches?.rules ?? [], env.PATH ?? '');
   const kept = Object.entries(env).filter(
     ([name]) => !CREDENTIAL_VARIABLES.test(name) || confinement.passEnv.includes(name),
   );

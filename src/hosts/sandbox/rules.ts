@@ -1,48 +1,55 @@
 import { existsSync, mkdirSync, realpathSync } from 'node:fs';
 import { dirname, isAbsolute } from 'node:path';
-import { orElse } from '../../core/errors.ts';
+import { unlessRefused } from '../../core/errors.ts';
 import { isUnder } from '../../core/paths.ts';
 import { runtimeFolder } from '../../core/runtime-folder.ts';
 import type { Confinement } from '../protocol.ts';
 
-/** What may be done at and under a path. `temp` is a temporary folder that the private one stands in for. */
-export interface Rule {
+/** What may be done at and under a path. Where it is `replaced`, the folder `standIn` is mounted, and is writable. */
+export type Rule =
+  { path: string; access: 'read' | 'write' | 'none' } | { path: string; access: 'replaced'; standIn: string };
+
+/** A path that must be readable, and is writable if the folder around it is. */
+interface Visible {
   path: string;
-  access: 'read' | 'write' | 'none' | 'temp';
+  access: 'visible';
 }
 
 /** The sockets of ssh-agent, tmux, Docker and D-Bus are in these, and each is a way out. */
 const TEMPORARY = ['/tmp', '/var/tmp'];
 const SOCKETS = ['/run', '/var/run/docker.sock'];
 
-/** The rules that make a difference, each after any that it overrides. All their paths are real, and exist. */
-export function rulesOf(confinement: Confinement, caches: string[], searchPath: string): Rule[] {
+/** The rules that make a difference, each after any that it overrides. Their paths have no links in them. */
+export function rulesOf(confinement: Confinement, cacheRules: Rule[], searchPath: string): Rule[] {
   const { writable, guarded, hidden, visible, temp } = confinement;
   for (const path of [temp, ...writable]) makeIfMissing(path);
   const programs = [dirname(dirname(process.execPath)), ...searchPath.split(':').filter((path) => isAbsolute(path))];
-  // Of two rules for one path, the later holds.
-  const wanted = new Map<string, Rule['access'] | 'visible'>([
-    ...having('visible', [...visible, ...programs, '/etc/resolv.conf']),
-    ...having('temp', TEMPORARY),
-    ...having('none', [...(process.platform === 'linux' ? SOCKETS : []), ...hidden, runtimeFolder()]),
-    ...having('read', guarded),
-    ...having('write', [...caches, ...writable]),
-  ]);
+  const wishes: (Rule | Visible)[] = [
+    ...rulesFor('visible', [...visible, ...programs, '/etc/resolv.conf']),
+    ...cacheRules,
+    ...rulesFor('replaced', TEMPORARY).map((rule) => ({ ...rule, standIn: temp })),
+    ...rulesFor('none', [...(process.platform === 'linux' ? SOCKETS : []), ...hidden, runtimeFolder()]),
+    ...rulesFor('read', guarded),
+    ...rulesFor('write', writable),
+  ];
+  // Of two wishes for one path, the later holds.
+  const byPath = new Map(wishes.map((wish) => [wish.path, wish]));
 
   const rules: Rule[] = [];
-  for (const [path, wish] of [...wanted].sort(([a], [b]) => a.length - b.length)) {
-    const around = rules.findLast((rule) => isUnder(path, rule.path))?.access ?? 'read';
-    const access = wish !== 'visible' ? wish : around === 'write' ? 'write' : 'read';
-    if (access !== around) rules.push({ path, access });
+  for (const wish of [...byPath.values()].sort((a, b) => a.path.length - b.path.length)) {
+    const around = rules.findLast(({ path }) => isUnder(wish.path, path))?.access ?? 'read';
+    const rule: Rule = wish.access === 'visible' ? { ...wish, access: around === 'write' ? 'write' : 'read' } : wish;
+    if (rule.access !== around || rule.access === 'replaced') rules.push(rule);
   }
   return rules;
 }
 
-function having<Access extends string>(access: Access, paths: string[]): [string, Access][] {
-  return paths.filter((path) => existsSync(path)).map((path) => [realpathSync.native(path), access]);
+/** For those of `paths` that exist, with their links resolved. */
+export function rulesFor<Access extends string>(access: Access, paths: string[]): { path: string; access: Access }[] {
+  return paths.filter((path) => existsSync(path)).map((path) => ({ path: realpathSync.native(path), access }));
 }
 
 /** One that cannot be made is simply not writable, and a write to it says so. */
 export function makeIfMissing(folder: string): void {
-  if (!existsSync(folder)) orElse(undefined, () => mkdirSync(folder, { recursive: true, mode: 0o700 }));
+  if (!existsSync(folder)) unlessRefused(undefined, () => mkdirSync(folder, { recursive: true, mode: 0o700 }));
 }

@@ -21,7 +21,7 @@ const VERDICTS: Record<Rule['access'], (where: string) => string[]> = {
   ],
   read: (where) => [`(allow file-read* ${where})`, `(deny file-write* ${where})`],
   none: closed,
-  temp: closed,
+  replaced: closed,
 };
 
 function closed(where: string): string[] {
