@@ -1,7 +1,7 @@
 import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { isRunning, pidIn } from '../support/processes.ts';
+import { mark } from '../support/marks.ts';
 import { plan, Project } from '../support/project.ts';
 import { bash, calls, does, never, report, type Step } from '../support/replies.ts';
 
@@ -92,13 +92,13 @@ test("--verify replaces the plan's gate, and what a gate leaves behind is not co
 
 test('a gate that hangs is killed at its timeout', async () => {
   const project = await Project.create({
-    plan: '- [ ] a: A\n  - verify: echo $$ > "$OUT/pid"; exec sleep 600',
+    plan: `- [ ] a: A\n  - verify: ${mark('begun')}; exec sleep 600`,
     script: { '/a': [does('touch a')] },
     config: '[orchestrate]\ngate_seconds = 1',
   });
   const { task } = await project.orchestrate('--attempts', '1');
   expect(task('a').error).toMatchObject({ code: 'GateFailed', message: expect.stringContaining('timed out') });
-  expect(isRunning(await pidIn(join(project.out, 'pid')))).toBe(false);
+  expect((await project.marked('begun')).isRunning()).toBe(false);
 });
 
 test('a task that never ends fails at its timeout, and its sibling lands', async () => {

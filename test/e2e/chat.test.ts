@@ -1,7 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeEach, expect, test } from 'vitest';
-import { isRunning, needs, pidIn } from '../support/processes.ts';
+import { mark } from '../support/marks.ts';
+import { needs } from '../support/processes.ts';
 import { KEY, plan, Project, until, type ProjectOptions } from '../support/project.ts';
 import { bash, calls, does, edit, held, PIXEL, says, spawn } from '../support/replies.ts';
 import { writeFiles } from '../support/scratch.ts';
@@ -68,7 +69,7 @@ test.for(['Escape', 'C-c'])(
       script: {
         '/': [
           { thinking: 'Hm.', text: 'The first half, and then the second half.', fault: 'stall' },
-          { thinking: 'Hm.', ...calls(bash('echo $$ > "$OUT/pid"; sleep 600')) },
+          { thinking: 'Hm.', ...calls(bash(`${mark('begun')}; sleep 600`)) },
           says('Still here.'),
         ],
       },
@@ -78,10 +79,10 @@ test.for(['Escape', 'C-c'])(
     press(key);
     await shows(/The first half[^]*Interrupted by the user/);
     await enter('Two.');
-    const pid = await pidIn(join(project.out, 'pid'));
+    const command = await project.marked('begun');
     press(key);
     await shows(/(Interrupted by the user[^]*){2}/);
-    expect(isRunning(pid)).toBe(false);
+    expect(command.isRunning()).toBe(false);
     await enter('Three.');
     await shows('Still here.');
     expect(project.requests('/')[2]!.results).toMatchObject([{ isError: true }]);
@@ -285,14 +286,14 @@ test('a resize leaves one editor and all the history, also when it is narrow and
 });
 
 test('NO_COLOR has no colour, and SIGTERM restores the terminal', async () => {
-  const { project, shows, tmux } = await chat(
-    { script: { '/': [calls(bash('ps -o ppid= $PPID | tr -d " " > "$OUT/pid"')), says('**Bold** `code`')] } },
+  const { pid, shows, tmux } = await chat(
+    { script: { '/': [calls(bash('true')), says('**Bold** `code`')] } },
     ['Go.'],
     { env: ['NO_COLOR=1'] },
   );
   await shows('Bold code');
   expect(tmux('capture-pane', '-p', '-e').match(/\[(\d+;)*([34][0-8]|9\d)[;m]/g)).toBeNull();
-  process.kill(await pidIn(join(project.out, 'pid')), 'SIGTERM');
+  process.kill(pid(), 'SIGTERM');
   await shows('exit 143\nrestored');
   expect(tmux('display-message', '-p', '#{cursor_flag}')).toBe('1\n');
 });

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test, type TestContext } from 'vitest';
 import type { Finding, HostView } from '../../src/internal.ts';
 import { startSshd } from '../support/host.ts';
-import { isRunning, pidIn } from '../support/processes.ts';
+import { mark } from '../support/marks.ts';
 import { KEY, plan, Project, until, type ProjectOptions } from '../support/project.ts';
 import { bash, byTurn, calls, does, edit, hangsOnce, held, report, says, spawn, wait } from '../support/replies.ts';
 import { scratch, writeFiles } from '../support/scratch.ts';
@@ -89,13 +89,13 @@ test('a child may use only the host that it was granted, and can grant no other'
 
 test('cancel crosses the link', async (context) => {
   const { project } = await setUp(context, {
-    script: { '/': [calls(bash('sleep 600 & echo $! > "$OUT/pid"; wait', { host: 'a' }))] },
+    script: { '/': [calls(bash(`${mark('begun')}; sleep 600 & wait`, { host: 'a' }))] },
   });
   const run = project.prompt();
-  const pid = await pidIn(join(project.out, 'pid'));
+  const command = await project.marked('begun');
   await project.command('cancel', '/');
   expect((await run).result.status).toBe('cancelled');
-  expect(isRunning(pid)).toBe(false);
+  expect(command.isRunning()).toBe(false);
 });
 
 test('a plan runs across two hosts by their slots, with its loans and tags, and merges at home', async (context) => {
@@ -290,17 +290,17 @@ test('a shallow clone works on a host, and so does its history once it has been 
 
 test('a resumed task goes on in its remote worktree, and what the killed run left running there is ended', async (context) => {
   const script = {
-    '/x': [calls(bash('echo kept > x.txt; sleep 600 >/dev/null & echo $! > "$OUT/pid"')), hangsOnce(calls(report()))],
+    '/x': [calls(bash(`echo kept > x.txt; ${mark('begun')}; sleep 600 >/dev/null &`)), hangsOnce(calls(report()))],
   };
   const { project } = await setUp(context, {
     plan: plan('true', '- [ ] x: X', '  - host: a'),
     server: { respond: byTurn(script) },
   });
   await project.kill(['orchestrate', 'plan.md'], () => project.request('/x', 1));
-  const pid = await pidIn(join(project.out, 'pid'));
-  expect(isRunning(pid)).toBe(true);
+  const command = await project.marked('begun');
+  expect(command.isRunning()).toBe(true);
   expect((await project.resume()).code).toBe(0);
-  expect([project.read('x.txt'), isRunning(pid)]).toEqual(['kept\n', false]);
+  expect([project.read('x.txt'), command.isRunning()]).toEqual(['kept\n', false]);
 });
 
 test.for<[string, string[], RegExp]>([

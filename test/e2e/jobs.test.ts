@@ -1,6 +1,5 @@
-import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { isRunning, pidIn } from '../support/processes.ts';
+import { mark } from '../support/marks.ts';
 import { Project, until } from '../support/project.ts';
 import { bash, byTurn, call, calls, hangsOnce, report, says, spawn, wait } from '../support/replies.ts';
 
@@ -67,11 +66,10 @@ test.for([{}, { shell: 'main' }])(
 );
 
 test('a job is read and stopped, and what is left ends with its agent', async () => {
-  const lasting = (name: string) => `echo ${name} began; echo $$ > "$OUT/${name}"; sleep 600`;
-  const pid = (name: string) => pidIn(join(project.out, name));
+  const lasting = (name: string) => `echo ${name} began; ${mark(name)}; sleep 600`;
+  const isRunning = async (name: string) => (await project.marked(name)).isRunning();
   const alive: Record<string, boolean[]> = {};
-  const look = async (moment: string) =>
-    (alive[moment] = await Promise.all(['one', 'two', 'shell'].map((name) => pid(name).then(isRunning))));
+  const look = async (moment: string) => (alive[moment] = await Promise.all(['one', 'two', 'shell'].map(isRunning)));
   const project: Project = await Project.create({
     script: {
       '/': [calls(spawn('child'), wait()), () => look('ended').then(() => says('Done.'))],
@@ -79,7 +77,7 @@ test('a job is read and stopped, and what is left ends with its agent', async ()
         calls(
           bash(lasting('one'), { background: true }),
           bash(lasting('two'), { background: true }),
-          bash('echo $$ > "$OUT/shell"', { shell: 'main' }),
+          bash(mark('shell'), { shell: 'main' }),
         ),
         async ({ results: [first] }) => {
           await look('begun');

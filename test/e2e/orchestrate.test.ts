@@ -1,8 +1,9 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { KEY, plan, Project, PROTOCOLS } from '../support/project.ts';
+import { KEY, plan, Project, PROTOCOLS, until } from '../support/project.ts';
 import { bash, calls, does, edit, report } from '../support/replies.ts';
+import { writeFiles } from '../support/scratch.ts';
 
 const DIAMOND = plan(
   '! grep -rq BUG --include=*.txt .',
@@ -81,15 +82,16 @@ test('the rollout has each step ahead of its effect, and no key reaches it, the 
     files: { 'leak.txt': `key=${KEY}\n` },
     plan: plan('env > "$OUT/gate-env"', '- [ ] a: A'),
     script: {
-      '/a': [
-        calls(bash('env > "$OUT/env"; cat leak.txt; cp "$MYCO_HOME"/sessions/*/rollout.jsonl "$OUT/then"')),
-        calls(report()),
-      ],
+      '/a': [calls(bash(`env > "$OUT/env"; cat leak.txt; touch "$OUT/begun"; ${until('go')}`)), calls(report())],
     },
   });
-  const { events } = await project.orchestrate();
-  expect(project.sign('then')).toMatch(/"type":"prompt"[^]*"type":"reply"[^]*"type":"tool.intent"/);
-  expect(project.sign('then')).not.toContain('"type":"tool.result"');
+  const run = project.orchestrate();
+  await expect.poll(() => project.has('../begun')).toBe(true);
+  const then = readFileSync(join(project.sessions()[0]!, 'rollout.jsonl'), 'utf8');
+  writeFiles(project.out, { go: '' });
+  const { events } = await run;
+  expect(then).toMatch(/"type":"prompt"[^]*"type":"reply"[^]*"type":"tool.intent"/);
+  expect(then).not.toContain('"type":"tool.result"');
   expect([...new Set(events.map(({ type }) => type))]).toEqual(
     expect.arrayContaining([
       'session',

@@ -1,10 +1,11 @@
 import { readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { mark } from '../support/marks.ts';
 import type { SeenRequest } from '../support/model-server/index.ts';
 import { needs, pidIn } from '../support/processes.ts';
 import { parseRun, plan, Project, until } from '../support/project.ts';
-import { bash, calls, does, edit, report } from '../support/replies.ts';
+import { bash, calls, does, edit, held, report } from '../support/replies.ts';
 import { writeFiles } from '../support/scratch.ts';
 
 const touchesItsName = { respond: ({ agent }: SeenRequest) => does(`touch .${agent}`) };
@@ -48,14 +49,18 @@ test('a worktree is set up once and keeps its ignored files, and nothing else pa
   expect(readdirSync(join(project.sessions()[0]!, 'work', 'trees'))).toEqual([]);
 });
 
+const DAEMON = `setsid sh -c '${mark('daemon')}; exec sleep 600' >/dev/null 2>&1 & ${until('daemon')}`;
+
 test.for([
   ['changed a file on loan', 'echo changed > .env', ''],
-  ['left a daemon in it', `setsid sh -c 'echo $$ > "$OUT/pid"; exec sleep 600' >/dev/null 2>&1 & ${until('pid')}`, ''],
+  // The sandbox ends a daemon with its worker.
+  ['left a daemon in it', DAEMON, '', 'mode = "off"'],
   ['did nothing amiss, with reuse turned off', 'true', '[orchestrate]\nreuse_worktrees = false'],
-])('a worktree is not used again after a worker that %s', async ([, command = '', config], context) => {
+])('a worktree is not used again after a worker that %s', async ([, command = '', config, sandbox], context) => {
   if (command.includes('setsid')) needs('setsid', context);
   const project = await Project.create({
     config,
+    sandbox,
     files: { '.gitignore': '.env\n' },
     plan: '---\ncopy: [.env]\nsetup: echo set >> .env\n---\n- [ ] a: A\n- [ ] b: B\n  - after: a',
     script: { '/a': [does(`pwd > a; ${command}`)], '/b': [does('pwd > b; cp .env seen')] },
@@ -63,6 +68,20 @@ test.for([
   project.write({ '.env': 'lent\n' });
   await project.orchestrate();
   expect([project.read('seen'), project.read('a') === project.read('b')]).toEqual(['lent\nset\n', false]);
+});
+
+test('in the sandbox, a daemon has ended before the next worker starts', async (context) => {
+  needs('setsid', context);
+  const next = held(does('touch b'));
+  const project = await Project.create({
+    plan: '- [ ] a: A\n- [ ] b: B\n  - after: a',
+    script: { '/a': [does(`touch a; ${DAEMON}`)], '/b': [next.step] },
+  });
+  const running = project.orchestrate();
+  await project.request('/b', 0);
+  expect((await project.marked('daemon')).isRunning()).toBe(false);
+  next.release();
+  expect((await running).code).toBe(0);
 });
 
 test('eight tasks start at once in a clone whose config is locked, and leave nothing behind', async () => {
@@ -190,6 +209,8 @@ test.each([
   ['goes there and commits', (dir: string) => `cd "${dir}" && echo theirs > README.md && git commit -qam stray`],
 ])("a worker that %s is not passed as done, when that is the user's checkout", async (_, command) => {
   const project: Project = await Project.create({
+    // The sandbox would refuse the write.
+    sandbox: 'mode = "off"',
     plan: '- [ ] a: A',
     script: { '/a': [() => does(command(project.dir))] },
   });

@@ -1,14 +1,15 @@
 import { readFileSync, rmSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { isRunning, pidIn } from '../support/processes.ts';
+import { mark } from '../support/marks.ts';
+import { isRunning } from '../support/processes.ts';
 import { parseRun, plan, Project, until, type ProjectOptions } from '../support/project.ts';
 import { bash, byTurn, calls, does, hangsOnce, report, says, spawn, wait, type Script } from '../support/replies.ts';
 import { contentsOf, writeFiles } from '../support/scratch.ts';
 
 const ORCHESTRATE = ['orchestrate', 'plan.md'];
-const sleeps = (first = 'true') => bash(`${first}; echo $PPID > "$OUT/host"; echo $$ > "$OUT/pid"; exec sleep 600`);
-const asleep = (project: Project) => pidIn(join(project.out, 'pid'));
+const sleeps = (first = 'true') => bash(`${first}; ${mark('begun')}; exec sleep 600`);
+const asleep = (project: Project) => project.marked('begun');
 const create = (script: Script, options: ProjectOptions = {}) =>
   Project.create({ ...options, server: { respond: byTurn(script) } });
 
@@ -83,7 +84,7 @@ test('children, unread mail, a pause and a pending approval all come back', asyn
 });
 
 test('a task that is killed in the merge queue is merged once, without its worker or what its gate left', async () => {
-  const gate = `touch litter; [ ! -e a ] || [ "$(basename "$PWD")" != merged ] || { echo $$ > "$OUT/pid"; ${until('go')}; }`;
+  const gate = `touch litter; [ ! -e a ] || [ "$(basename "$PWD")" != merged ] || { ${mark('begun')}; ${until('go')}; }`;
   const project = await create(
     { '/a': [does('touch a ignored')] },
     { files: { '.gitignore': 'ignored' }, plan: plan(gate, '- [ ] a: A') },
@@ -95,7 +96,7 @@ test('a task that is killed in the merge queue is merged once, without its worke
 });
 
 test('a run task that was cut off fails as interrupted, and is not run again', async () => {
-  const command = 'echo once >> "$OUT/runs"; touch half; echo $$ > "$OUT/pid"; sleep 600';
+  const command = `echo once >> "$OUT/runs"; touch half; ${mark('begun')}; sleep 600`;
   const project = await create({}, { plan: plan('true', `- [ ] a: A\n  - run: ${command}`) });
   await project.kill(ORCHESTRATE, () => asleep(project));
   const { code, task } = await project.resume();
@@ -117,18 +118,19 @@ test('a worker whose worktree has been deleted gets a new one, and is told', asy
 test('what outlives myco and its host together is ended by the resume', async () => {
   const project = await create({ '/': [calls(sleeps()), says('Done.')] });
   const { child, ended } = project.start(['-p', 'Go.']);
-  const [pid, host] = [await asleep(project), await pidIn(join(project.out, 'host'))];
+  const command = await asleep(project);
+  const host = command.host();
   process.kill(host, 'SIGSTOP');
   child.kill('SIGKILL');
   await ended;
-  expect([isRunning(pid), (await project.resume()).code, [pid, host].filter(isRunning)]).toEqual([true, 0, []]);
+  expect(command.isRunning()).toBe(true);
+  expect([(await project.resume()).code, command.isRunning(), isRunning(host)]).toEqual([0, false, false]);
 });
 
 test('a second Ctrl-C stops at once, and the session can still be resumed', async () => {
   const project = await create({ '/': [calls(sleeps()), says('Done.')] });
   const { child, printed, ended } = project.start(['-p', 'Go.']);
-  await asleep(project);
-  process.kill(await pidIn(join(project.out, 'host')), 'SIGSTOP');
+  process.kill((await asleep(project)).host(), 'SIGSTOP');
   child.kill('SIGINT');
   await expect.poll(() => printed.stderr).toContain('Ctrl-C again');
   child.kill('SIGINT');
@@ -262,7 +264,7 @@ test('a plan that an agent started, and a child in a worktree, are picked up too
 });
 
 test('what an interrupted setup has left is not taken for work', async () => {
-  const setup = `touch litter; [ -z "$MYCO_TASK" ] || [ -e "$OUT/pid" ] || { echo $$ > "$OUT/pid"; sleep 600; }`;
+  const setup = `touch litter; [ -z "$MYCO_TASK" ] || [ -e "$OUT/begun" ] || { ${mark('begun')}; sleep 600; }`;
   const project = await create({ '/a': [does('touch a')] }, { plan: plan('true', '- [ ] a: A') });
   const { child, ended } = project.start([...ORCHESTRATE, '--setup', setup]);
   await asleep(project);

@@ -1,11 +1,11 @@
-import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { isRunning, pidIn } from '../support/processes.ts';
+import { mark } from '../support/marks.ts';
+import { isRunning } from '../support/processes.ts';
 import { plan, Project, until } from '../support/project.ts';
 import { bash, call, calls, does, edit, held, never, report, says, spawn, wait } from '../support/replies.ts';
 import { writeFiles } from '../support/scratch.ts';
 
-const SLEEPS = calls(bash('echo $$ > "$OUT/pid"; exec sleep 600'));
+const SLEEPS = calls(bash(`${mark('begun')}; exec sleep 600`));
 
 test('from a second process, a grandchild is steered, interrupted and approved while its sibling works on', async () => {
   const thinking = held(SLEEPS);
@@ -30,13 +30,13 @@ test('from a second process, a grandchild is steered, interrupted and approved w
   expect(await project.command('tree')).toMatch(/tests +think .*\[steer: 1 unread\]/);
 
   thinking.release();
-  const pid = await pidIn(join(project.out, 'pid'));
+  const command = await project.marked('begun');
   await project.command('steer', '/api/tests', '--interrupt', 'Stop sleeping.');
   const second = await project.request('/api/tests', 1);
   expect(second.news).toMatch(
     /^\[Interrupted[^]*<mail from="user">\nUse tabs\.\n<\/mail>\s+<mail from="user">\nStop sleeping\.\n<\/mail>$/,
   );
-  expect([isRunning(pid), (await steering())?.map(({ read }) => read)]).toEqual([false, [true, true]]);
+  expect([command.isRunning(), (await steering())?.map(({ read }) => read)]).toEqual([false, [true, true]]);
 
   await project.command('steer', 'tests', '--interrupt', 'Clear the old folder.');
   await second.closed;
@@ -69,11 +69,11 @@ test('the user wakes a waiting agent even when every slot is taken', async () =>
     script: { '/': [calls(spawn('a'), wait()), says('Still going.'), says('It was stopped.')], '/a': [SLEEPS] },
   });
   const run = project.prompt();
-  const pid = await pidIn(join(project.out, 'pid'));
+  const command = await project.marked('begun');
   await project.command('steer', '/', 'How is it?');
   expect((await project.request('/', 1)).news).toContain('How is it?');
   await project.command('cancel', 'a');
-  expect(isRunning(pid)).toBe(false);
+  expect(command.isRunning()).toBe(false);
   expect((await run).result.text).toBe('It was stopped.');
   expect(project.requests('/')[2]?.news).toContain('outcome="cancelled"');
 });
@@ -108,7 +108,7 @@ test('a correction reaches the briefs of all that depends on the task, and only 
 test('a correction that comes during the gate is in time, and one after the merge gets an answer but no change', async () => {
   const last = held(calls(report()));
   const project = await Project.create({
-    plan: `- [ ] a: A\n  - verify: echo $$ > "$OUT/pid"; ${until('go')}\n- [ ] b: B\n  - after: a`,
+    plan: `- [ ] a: A\n  - verify: ${mark('begun')}; ${until('go')}\n- [ ] b: B\n  - after: a`,
     script: {
       '/a': [
         does('echo 1 > a'),
@@ -120,7 +120,7 @@ test('a correction that comes during the gate is in time, and one after the merg
     },
   });
   const run = project.orchestrate();
-  await pidIn(join(project.out, 'pid'));
+  await project.marked('begun');
   await project.command('steer', 'a', 'Make it 2.');
   writeFiles(project.out, { go: '' });
   await project.request('/b', 0);
@@ -161,11 +161,11 @@ test('a task whose tool never returns can be cancelled, as can one that has not 
     script: { '/stuck': [SLEEPS], '/fine': [does('touch fine')] },
   });
   const run = project.orchestrate();
-  const pid = await pidIn(join(project.out, 'pid'));
+  const command = await project.marked('begun');
   await project.command('cancel', 'next');
   expect((await project.run(['steer', 'last', 'Hello?'])).stderr).toContain('without ever having a worker');
   await project.command('cancel', 'stuck');
-  expect(isRunning(pid)).toBe(false);
+  expect(command.isRunning()).toBe(false);
   const { code, statuses } = await run;
   expect([code, statuses, project.merged()]).toEqual([
     1,

@@ -1,10 +1,10 @@
-import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { isRunning, pidIn } from '../support/processes.ts';
+import { mark } from '../support/marks.ts';
 import { Project, PROTOCOLS, until } from '../support/project.ts';
 import { bash, call, calls, does, edit, never, report, says, send, spawn, wait } from '../support/replies.ts';
+import { writeFiles } from '../support/scratch.ts';
 
-const SLEEPS = calls(bash('echo $$ > "$OUT/pid"; exec sleep 600'));
+const SLEEPS = calls(bash(`${mark('begun')}; exec sleep 600`));
 
 test('a deep tree finishes with one slot, and no one calls a model to wait', async () => {
   const project = await Project.create({
@@ -140,7 +140,7 @@ test('a wait ends for any one child, a timeout or a message, and send can interr
       '/': [
         calls(spawn('slow'), spawn('quick'), wait({ until: 'any' })),
         calls(wait({ timeout_seconds: 0.1 })),
-        calls(bash(until('pid')), send('quick', 'Tell me more.'), wait({ agents: ['slow'] })),
+        calls(bash(until('begun')), send('quick', 'Tell me more.'), wait({ agents: ['slow'] })),
         calls(send('slow', 'Enough.', { interrupt: true }), wait()),
         says('Done.'),
       ],
@@ -187,11 +187,13 @@ test('agents that wake each other without end run out of turns', async () => {
     if (agent !== '/') return calls(bash(until('both')), send(agent === '/a' ? 'b' : 'a', 'You again.'), report());
     if (index > 0) return says('Over.');
     // The root sleeps through their outcomes, so that it is not its own limit that ends this.
-    const outOfTurns = `until grep -q 'Out[O]fTurns' "$MYCO_HOME"/sessions/*/rollout.jsonl; do sleep 0.05; done`;
-    return calls(spawn('a'), spawn('b'), bash(`touch "$OUT/both"; ${outOfTurns}`), wait());
+    return calls(spawn('a'), spawn('b'), bash(`touch "$OUT/both"; ${until('spent')}`), wait());
   };
   const project = await Project.create({ server: { respond }, config: '[limits]\nturns = 8' });
-  await project.prompt();
+  const { printed, ended } = project.start(['-p', 'Go.', '--json']);
+  await expect.poll(() => printed.stdout).toContain('OutOfTurns');
+  writeFiles(project.out, { spent: '' });
+  await ended;
   expect(Math.max(project.requests('/a').length, project.requests('/b').length)).toBe(8);
 });
 
@@ -238,9 +240,9 @@ test('when a parent ends, its subtree has stopped before the outcome is heard', 
     script: {
       '/': [
         calls(spawn('a'), wait()),
-        async () => says(isRunning(await pidIn(join(project.out, 'pid'))) ? 'Alive.' : 'Gone.'),
+        async () => says((await project.marked('begun')).isRunning() ? 'Alive.' : 'Gone.'),
       ],
-      '/a': [calls(spawn('x'), bash('until [ -s "$OUT/pid" ]; do sleep 0.02; done'), report())],
+      '/a': [calls(spawn('x'), bash(until('begun')), report())],
       '/a/x': [calls(spawn('y'), wait())],
       '/a/x/y': [SLEEPS],
     },

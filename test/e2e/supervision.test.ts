@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { REPOSITORY } from '../support/build.ts';
-import { isRunning, pidIn } from '../support/processes.ts';
+import { mark } from '../support/marks.ts';
 import { plan, Project, until, type ProjectOptions } from '../support/project.ts';
 import { bash, calls, does, held, report, says, spawn, wait } from '../support/replies.ts';
 import { writeFiles } from '../support/scratch.ts';
@@ -10,6 +10,13 @@ async function sabotaged(options: ProjectOptions, nodeOptions = '') {
   const project = await Project.create(options);
   project.env.NODE_OPTIONS = `--require ${JSON.stringify(join(REPOSITORY, 'test/support/saboteur.cjs'))} ${nodeOptions}`;
   return project;
+}
+
+/** A command that goes on until its host is lost. */
+const LASTS = `${mark('begun')}; sleep 600`;
+
+async function signalHost(project: Project, signal: NodeJS.Signals): Promise<void> {
+  process.kill((await project.marked('begun')).host(), signal);
 }
 
 test.each([
@@ -25,7 +32,7 @@ test.each([
         '/': [calls(spawn('a'), wait()), says('Done.')],
         '/a': [calls(spawn('x'), wait()), calls(report())],
         '/a/x': [
-          { thinking: 'Hm.', ...calls(bash('echo once >> runs; echo $$ > "$OUT/pid"; exec sleep 600')) },
+          { thinking: 'Hm.', ...calls(bash(`echo once >> runs; ${mark('begun')}; exec sleep 600`)) },
           calls(report('Checked.')),
         ],
       },
@@ -33,12 +40,12 @@ test.each([
     '--max-old-space-size=150',
   );
   const run = project.prompt();
-  const pid = await pidIn(join(project.out, 'pid'));
+  const command = await project.marked('begun');
   await project.reaches({ '/a': 'waiting' });
   writeFiles(project.out, { fault });
 
   expect((await project.request('/a/x', 1)).text).toMatch(/Do x[^]*how it ended is not known/);
-  expect([isRunning(pid), (await run).code, project.read('runs')]).toEqual([false, 0, 'once\n']);
+  expect([command.isRunning(), (await run).code, project.read('runs')]).toEqual([false, 0, 'once\n']);
   expect(project.requests('/a')[1]?.news).toMatch(/The wait is over[^]*Checked/);
   const restarted = { restarts: 1, restartReason: expect.stringContaining(reason) };
   expect((await project.tree()).agents).toMatchObject([{ restarts: 0 }, restarted, restarted]);
@@ -87,15 +94,21 @@ test('an agent that keeps killing its shard fails alone', async () => {
 
 test('a gate that loses its host runs again on the next, and tree says why', async () => {
   const project = await Project.create({
-    plan: '- [ ] a: A\n  - verify: mkdir "$OUT/first" || exit 0; kill -9 $PPID; sleep 600',
+    plan: `- [ ] a: A\n  - verify: mkdir "$OUT/first" || exit 0; ${LASTS}`,
     script: { '/a': [does('touch a')] },
   });
-  expect((await project.orchestrate('--attempts', '1')).code).toBe(0);
+  const run = project.orchestrate('--attempts', '1');
+  await signalHost(project, 'SIGKILL');
+  expect((await run).code).toBe(0);
   expect(await project.command('tree')).toContain('Host local: idle [restarts: 1]. The local host stopped');
 });
 
 test('a host that keeps dying ends the session, with the reason', async () => {
-  const project = await Project.create({ server: { respond: () => calls(bash('kill -9 $PPID; sleep 600')) } });
+  // Only outside the sandbox can a command kill each host that runs it.
+  const project = await Project.create({
+    sandbox: 'mode = "off"',
+    server: { respond: () => calls(bash('kill -9 $PPID; sleep 600')) },
+  });
   const { code, result } = await project.prompt();
   expect([code, result.error?.code, result.error?.message]).toEqual([
     1,
@@ -108,10 +121,12 @@ test('a report of success does not count beside a command that a crash cut short
   const project = await Project.create({
     plan: plan('true', '- [ ] a: A'),
     script: {
-      '/a': [does('touch one; kill -9 $PPID; sleep 600; touch two'), calls(report('It was cut short.', 'failed'))],
+      '/a': [does(`touch one; ${LASTS}; touch two`), calls(report('It was cut short.', 'failed'))],
     },
   });
-  expect([(await project.orchestrate()).statuses, project.has('one')]).toEqual([{ a: 'failed' }, false]);
+  const run = project.orchestrate();
+  await signalHost(project, 'SIGKILL');
+  expect([(await run).statuses, project.has('one')]).toEqual([{ a: 'failed' }, false]);
 });
 
 test('a reported failure still stands after a restart', async () => {
@@ -147,26 +162,31 @@ test('a denial still holds after a restart, and only what was undecided is asked
 test('a host that freezes is replaced', async () => {
   const project = await Project.create({
     config: '[limits]\nstall_seconds = 3',
-    script: { '/': [calls(bash('kill -STOP $PPID')), calls(bash('echo back')), says('Done.')] },
+    script: { '/': [calls(bash(LASTS)), calls(bash('echo back')), says('Done.')] },
   });
-  await project.prompt();
+  const run = project.prompt();
+  await signalHost(project, 'SIGSTOP');
+  await run;
   expect(project.requests('/')[2]?.text).toMatch(/did not answer for 3 s[^]*back/);
 });
 
 test('a gate whose host is told to shut down has not failed, and costs no attempt', async () => {
-  const gate = '[ ! -e a ] || [ -e "$OUT/once" ] || { touch "$OUT/once"; kill $PPID; sleep 600; }';
+  const gate = `[ ! -e a ] || [ -e "$OUT/begun" ] || { ${LASTS}; }`;
   const project = await Project.create({ plan: plan(gate, '- [ ] a: A'), script: { '/a': [does('touch a')] } });
-  const { code, task } = await project.orchestrate();
+  const run = project.orchestrate();
+  await signalHost(project, 'SIGTERM');
+  const { code, task } = await run;
   expect([code, task('a').attempts]).toEqual([0, 1]);
 });
 
 test("a host that dies under one of myco's own git commands fails no task", async () => {
   const project = await Project.create({ plan: plan('true', '- [ ] a: A'), script: { '/a': [does('touch a')] } });
-  const host = '$(ps -o ppid= -p $PPID 2>/dev/null || cut -d" " -f4 /proc/$PPID/stat)';
   project.write({
-    '.git/hooks/pre-commit': `#!/bin/sh\n[ -e "$OUT/once" ] || { touch "$OUT/once"; kill -9 ${host}; sleep 600; }`,
+    '.git/hooks/pre-commit': `#!/bin/sh\n[ -e "$OUT/begun" ] || { ${LASTS}; }`,
   });
-  expect([(await project.orchestrate()).code, project.merged(), (await project.tree()).hosts]).toMatchObject([
+  const run = project.orchestrate();
+  await signalHost(project, 'SIGKILL');
+  expect([(await run).code, project.merged(), (await project.tree()).hosts]).toMatchObject([
     0,
     ['a'],
     [{ restarts: 1 }],

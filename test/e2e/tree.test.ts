@@ -2,7 +2,7 @@ import { realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import type { SessionSummary } from '../../src/index.ts';
-import { pidIn } from '../support/processes.ts';
+import { mark } from '../support/marks.ts';
 import { plan, Project, until } from '../support/project.ts';
 import { does, never } from '../support/replies.ts';
 import { writeFiles } from '../support/scratch.ts';
@@ -10,10 +10,10 @@ import { writeFiles } from '../support/scratch.ts';
 test('tree shows a live session with its queue and threads, then the ended one', async () => {
   const project = await Project.create({
     plan: plan('true', '- [ ] a: A', '- [ ] b: B'),
-    script: { '/a': [does(`echo $$ > "$OUT/pid"; ${until('go')}`)], '/b': [does('true')] },
+    script: { '/a': [does(`${mark('begun')}; ${until('go')}`)], '/b': [does('true')] },
   });
   const run = project.orchestrate('-j', '1');
-  await pidIn(join(project.out, 'pid'));
+  await project.marked('begun');
   const live = await project.tree();
   expect(live).toMatchObject({
     live: true,

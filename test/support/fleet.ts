@@ -47,14 +47,13 @@ export class Fleet {
     return basename(this.project.sessions()[0]!);
   }
 
-  /** Commands know it as `$WORKER`, and find its process in `$OUT/$WORKER.pid`. */
+  /** Commands know it as `$WORKER`. */
   async worker(name: string, flags: string[] = [], more: NodeJS.ProcessEnv = {}) {
     const { project } = this;
     const cwd = join(project.out, name);
     writeFiles(cwd, { '.myco/config.toml': readFileSync(join(project.home, 'config.toml')) });
     const env = { HOME: cwd, MYCO_HOME: join(cwd, '.myco'), LAB_KEY: this.key, WORKER: name, ...more };
     const started = project.start(['worker', '--json', ...flags], { cwd, env });
-    writeFiles(project.out, { [`${name}.pid`]: `${started.child.pid}\n` });
     const events = () =>
       started.printed.stdout
         .split('\n')

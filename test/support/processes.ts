@@ -13,7 +13,7 @@ export function isRunning(pid: number): boolean {
   }
 }
 
-/** The process id that a command writes to `file`, once it has. */
+/** The process id that a command outside the sandbox writes to `file`, once it has. For one inside, see marks.ts. */
 export function pidIn(file: string): Promise<number> {
   const read = () =>
     existsSync(file) && /^\d+\n/.test(readFileSync(file, 'utf8')) && Number.parseInt(readFileSync(file, 'utf8'));

@@ -4,6 +4,7 @@ import { dirname, join } from 'node:path';
 import { expect, onTestFinished, vi } from 'vitest';
 import { findSession, type Result, type SessionEvent, type Tree } from '../../src/index.ts';
 import { REPOSITORY } from './build.ts';
+import { Marked } from './marks.ts';
 import { startModelServer, type ModelServer, type ModelServerOptions, type Protocol } from './model-server/index.ts';
 import { follow, type Script } from './replies.ts';
 import { scratch, writeFiles, type Files } from './scratch.ts';
@@ -24,7 +25,7 @@ export interface ProjectOptions {
   protocol?: Protocol;
   /** Added to the user's config. */
   config?: string;
-  /** The `[sandbox]` table. By default it is off, so that commands can leave signs and name their processes. */
+  /** The `[sandbox]` table. By default it only makes `$OUT` writable, so that commands can leave signs. */
   sandbox?: string;
   git?: boolean;
   /** Whether the test means the server to turn a request away. */
@@ -70,8 +71,9 @@ export class Project {
     });
 
     const provider = `[providers.lab]\nprotocol = "${protocol}"\nbase_url = "${server.url}"\napi_key_env = "LAB_KEY"`;
+    const sandbox = options.sandbox ?? `writable = [${JSON.stringify(project.out)}]`;
     writeFiles(project.home, {
-      'config.toml': `model = "lab/${MODELS[protocol]}"\n${options.config ?? ''}\n[sandbox]\n${options.sandbox ?? 'mode = "off"'}\n${provider}\n`,
+      'config.toml': `model = "lab/${MODELS[protocol]}"\n${options.config ?? ''}\n[sandbox]\n${sandbox}\n${provider}\n`,
     });
     project.write({ 'README.md': 'A project.\n', ...options.files });
     if (git) {
@@ -192,6 +194,11 @@ export class Project {
   /** What a command wrote to `$OUT/name`. */
   sign(name: string): string {
     return readFileSync(join(this.out, name), 'utf8');
+  }
+
+  /** The command that has run `mark(name)`, once one has. */
+  marked(name: string): Promise<Marked> {
+    return Marked.by(join(this.out, name));
   }
 
   sessions(): string[] {

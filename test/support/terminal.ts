@@ -25,6 +25,8 @@ export function inTerminal(project: Project, args: string[], { columns = 100, ro
   const shows = (wanted: string | RegExp) => expect.poll(screen).toMatch(wanted);
   return {
     tmux,
+    /** myco's process id. It is the only child of the pane's shell. */
+    pid: () => Number(execFileSync('pgrep', ['-P', tmux('display-message', '-p', '#{pane_pid}').trim()])),
     /** With the scrollback. */
     screen,
     type,

@@ -1,8 +1,9 @@
 import { expect, test } from 'vitest';
 import { eventually, Fleet, ON_A_FLEET } from '../../support/fleet.ts';
 import type { SeenRequest } from '../../support/model-server/index.ts';
-import { plan, Project } from '../../support/project.ts';
+import { plan, Project, until } from '../../support/project.ts';
 import { bash, calls, does, held, never, report, spawn, wait } from '../../support/replies.ts';
+import { writeFiles } from '../../support/scratch.ts';
 
 const SLOW = { timeout: 600_000 };
 
@@ -98,17 +99,18 @@ test(
 );
 
 test('a worker that freezes in the middle of a merge cannot finish it later', SLOW, async (context) => {
-  const freeze =
-    'case $PWD in */merged) test -e a && mkdir "$OUT/frozen" && kill -STOP $(cat "$OUT/$WORKER.pid");; esac; true';
+  const gate = `case $PWD in */merged) test -e a && mkdir "$OUT/merging" && ${until('frozen')};; esac; true`;
   const fleet = await Fleet.create(context, {
     files: { '.gitignore': 'ignored\n' },
-    plan: plan(freeze, '- [ ] a: A', '- [ ] b: B\n  - after: a'),
+    plan: plan(gate, '- [ ] a: A', '- [ ] b: B\n  - after: a'),
     script: { '/a': [does('touch a ignored')], '/b': [never] },
   });
   const { project } = fleet;
   const first = await fleet.worker('first');
   project.start(ON_A_FLEET);
-  await eventually(() => project.has('../frozen'));
+  await eventually(() => project.has('../merging'));
+  first.child.kill('SIGSTOP');
+  writeFiles(project.out, { frozen: '' });
   await fleet.worker('second');
   await project.request('/b', 0);
 
