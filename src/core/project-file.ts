@@ -1,0 +1,91 @@
+import { closeSync, constants, openSync, readdirSync, readSync, realpathSync, statSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { errnoOf, messageOf, orElse } from './errors.ts';
+import { isUnder } from './paths.ts';
+
+/*
+ * A cloned repository chooses what its paths are: a link to a private key, a link to a device that never ends, a huge file. So
+ * every file that myco reads unasked is read here.
+ */
+
+/** The `root` for the user's own files, whose links may lead anywhere. */
+export const ANYWHERE = '/';
+
+export interface ReadLimits {
+  /** The file must be in this folder once every link on its path is followed. */
+  root: string;
+  maxBytes: number;
+  /** Whether a larger file is cut to `maxBytes`. By default it is refused. */
+  cut?: boolean;
+}
+
+/** The message gives the cause and leaves the file unnamed, as in "it is not a regular file". */
+export class UnreadableFile extends Error {}
+
+/** Returns undefined if there is no such file. Throws `UnreadableFile` if there is one that may not or cannot be read. */
+export function readProjectFile(path: string, { root, maxBytes, cut }: ReadLimits): Buffer | undefined {
+  return ifPresent(path, (real) => {
+    requireInside(real, root);
+    const stats = statSync(real);
+    if (!stats.isFile()) throw new UnreadableFile('it is not a regular file');
+    if (stats.size > maxBytes && !cut) throw new UnreadableFile(`it is over ${sizeInWords(maxBytes)}`);
+    // The flags keep a link or a FIFO that has just replaced the file from being followed or waited for.
+    const descriptor = openSync(real, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+    try {
+      const bytes = Buffer.alloc(Math.min(stats.size, maxBytes));
+      return bytes.subarray(0, readSync(descriptor, bytes));
+    } finally {
+      closeSync(descriptor);
+    }
+  });
+}
+
+/** For a file that is only a hint, so that one which is refused can count as missing. */
+export function textIfReadable(path: string, limits: ReadLimits): string | undefined {
+  try {
+    return readProjectFile(path, limits)?.toString();
+  } catch (error) {
+    if (error instanceof UnreadableFile) return undefined;
+    throw error;
+  }
+}
+
+/** The sorted names in a folder, or none if it is not one. Throws `UnreadableFile` as `readProjectFile` does. */
+export function listProjectFolder(path: string, root: string): string[] {
+  const names = ifPresent(path, (real) => {
+    if (!statSync(real).isDirectory()) return [];
+    requireInside(real, root);
+    return readdirSync(real).sort();
+  });
+  return names ?? [];
+}
+
+/** The `root` for a path that the user gave: the project if the path goes through it, since the project then chooses where it leads. */
+export function rootFor(path: string, project: string): string {
+  const real = realOrSame(path);
+  if (isUnder(real, realOrSame(project))) return project;
+  return dirname(path) === path ? ANYWHERE : rootFor(dirname(path), project);
+}
+
+function ifPresent<T>(path: string, read: (real: string) => T): T | undefined {
+  if (path.includes('\0')) return undefined;
+  try {
+    return read(realpathSync.native(path));
+  } catch (error) {
+    const errno = errnoOf(error);
+    if (errno === 'ENOENT' || errno === 'ENOTDIR') return undefined;
+    throw errno ? new UnreadableFile(messageOf(error)) : error;
+  }
+}
+
+function requireInside(real: string, root: string): void {
+  if (!isUnder(real, realpathSync.native(root))) throw new UnreadableFile(`it leads out of ${root}, to ${real}`);
+}
+
+function sizeInWords(bytes: number): string {
+  return bytes >= 1024 * 1024 ? `${bytes / 1024 / 1024} MB` : `${bytes / 1024} kB`;
+}
+
+function realOrSame(path: string): string {
+  return path.includes('\0') ? path : orElse(path, () => realpathSync.native(path));
+}
