@@ -1,7 +1,5 @@
 import { convert } from 'html-to-text';
-import { EnvHttpProxyAgent, fetch } from 'undici';
-import { messageOf, rootCause } from '../core/errors.ts';
-import { isLoopback } from '../core/loopback.ts';
+import { webFetch } from '../core/web-fetch.ts';
 
 const TIMEOUT_MS = 20_000;
 
@@ -15,11 +13,8 @@ const AS_READ = {
 
 /** What is at a URL, with HTML turned into the text that a reader sees. */
 export async function download(url: string, mostBytes: number, stop?: AbortSignal): Promise<Buffer> {
-  const dispatcher = isLoopback(url) ? undefined : new EnvHttpProxyAgent();
   const signal = AbortSignal.any([AbortSignal.timeout(TIMEOUT_MS), ...(stop ? [stop] : [])]);
-  const response = await fetch(url, { dispatcher, signal }).catch((error: Error) => {
-    throw new Error(messageOf(rootCause(error)) || 'it cannot be reached');
-  });
+  const response = await webFetch(url, { signal });
   if (!response.ok) throw new Error(`its server answered ${response.status}`);
   const chunks: Uint8Array[] = [];
   let size = 0;

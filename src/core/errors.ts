@@ -117,6 +117,20 @@ export function errnoOf(thrown: unknown): string | undefined {
   return thrown instanceof Error && 'syscall' in thrown && 'code' in thrown ? String(thrown.code) : undefined;
 }
 
+/** The code that Node or a library gave an error, such as `ECONNRESET` or `ERR_INVALID_URL`. */
+export function codeOf(thrown: unknown): string | undefined {
+  return thrown instanceof Error && 'code' in thrown && typeof thrown.code === 'string' ? thrown.code : undefined;
+}
+
+/** Whether it comes of a mistake in the code. This sorts the errors of libraries that give their failures no class. */
+export function isBug(thrown: unknown): boolean {
+  if (thrown instanceof MycoError) return thrown.code === 'Internal';
+  const cause = rootCause(thrown);
+  const isOfTheLanguage = cause instanceof TypeError || cause instanceof ReferenceError || cause instanceof RangeError;
+  // Node reports some bad input, such as a malformed URL, as a TypeError with a code.
+  return isOfTheLanguage && [undefined, 'ERR_INVALID_ARG_TYPE'].includes(codeOf(cause));
+}
+
 /** What the operating system refuses is a failure of the call that asked for it, and no fault of myco's. */
 export function asCallError(thrown: unknown): MycoError {
   return errnoOf(thrown) ? new MycoError('ToolExecutionFailed', messageOf(thrown)) : MycoError.from(thrown);

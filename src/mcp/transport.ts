@@ -30,8 +30,11 @@ export function transportFor(
     Object.fromEntries(Object.entries(table).map(([name, value]) => [name, expand(value)]));
 
   if (settings.url) {
-    const requestInit = { headers: expandAll(settings.headers), redirect: 'error' } as const;
-    return new StreamableHTTPClientTransport(new URL(expand(settings.url)), { requestInit });
+    return new StreamableHTTPClientTransport(new URL(expand(settings.url)), {
+      requestInit: { headers: expandAll(settings.headers) },
+      // A redirect would take the headers to a host that the user did not name.
+      fetch: async (url, init) => (await import('../core/web-fetch.ts')).webFetch(url, { ...init, redirect: 'error' }),
+    });
   }
   const argv = [settings.command ?? '', ...settings.args].map(expand);
   const child = spawn('sh', ['-c', TETHERED, 'sh', ...argv], {

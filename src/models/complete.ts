@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { nanoid } from 'nanoid';
 import type { Protocol } from '../config/schema.ts';
 import { withController } from '../core/abort.ts';
-import type { MycoError } from '../core/errors.ts';
+import { isBug, type MycoError } from '../core/errors.ts';
 import { callsOf, type Message, type Reply, type ReplyPart } from '../core/messages.ts';
 import { NO_USAGE, type Usage } from '../core/usage.ts';
 import { ProviderError, providerError } from './adapters/failures.ts';
@@ -113,6 +113,7 @@ async function tryOnce(model: Model, request: ModelRequest, options: CompleteOpt
         onWords: options.onWords ?? (() => undefined),
       });
     } catch (error) {
+      if (!signal.aborted && isBug(error)) throw error;
       throw providerError(model, provider, signal.aborted ? signal.reason : error);
     } finally {
       clearTimeout(timer);

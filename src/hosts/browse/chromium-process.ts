@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import type { Readable, Writable } from 'node:stream';
 import * as z from 'zod';
 import type { MycoError } from '../../core/errors.ts';
+import { configuredProxy, exemptions } from '../../core/proxy.ts';
 import { DevTools } from './devtools.ts';
 import { browseFailure } from './failures.ts';
 
@@ -27,10 +28,8 @@ const VIEWPORT = { width: 1280, height: 800, deviceScaleFactor: 1, mobile: false
 
 /** Starts Chromium with an empty profile in the temporary folder, and opens a blank tab. Its id is that of its main frame too. */
 export async function openTab(isConfined: boolean): Promise<{ tab: DevTools; frameId: string }> {
+  const route = routeOf(process.env);
   const tab = start(isConfined);
-  const { https_proxy, HTTPS_PROXY, http_proxy, HTTP_PROXY, no_proxy } = process.env;
-  const proxy = https_proxy || HTTPS_PROXY || http_proxy || HTTP_PROXY;
-  const route = { proxyServer: proxy?.replace(/\/$/, '') || 'direct://', proxyBypassList: no_proxy };
   const context = await tab.ask('Target.createBrowserContext', route, z.object({ browserContextId: z.string() }));
   await tab.tell('Browser.setDownloadBehavior', { ...context, behavior: 'deny' });
   const blank = { ...context, url: 'about:blank' };
@@ -38,6 +37,18 @@ export async function openTab(isConfined: boolean): Promise<{ tab: DevTools; fra
   await tab.attach(targetId);
   await tab.tell('Emulation.setDeviceMetricsOverride', VIEWPORT);
   return { tab, frameId: targetId };
+}
+
+/** The user's proxies, in Chromium's terms. It takes no password for one. */
+function routeOf(env: NodeJS.ProcessEnv): { proxyServer: string; proxyBypassList: string } {
+  const rules = (['http', 'https'] as const).flatMap((scheme) => {
+    const proxy = configuredProxy(`${scheme}:`, env);
+    return proxy ? `${scheme}=${proxy.address}` : [];
+  });
+  const bypassed = exemptions(env).flatMap((entry) =>
+    /^\.?[a-z]/.test(entry) ? [entry.replace(/^\./, ''), entry.replace(/^\.?/, '*.')] : entry,
+  );
+  return { proxyServer: rules.join(';') || 'direct://', proxyBypassList: bypassed.join(',') };
 }
 
 function start(isConfined: boolean): DevTools {

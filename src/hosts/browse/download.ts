@@ -1,4 +1,5 @@
-import { messageOf } from '../../core/errors.ts';
+import { ConnectionError } from '../../core/connection-error.ts';
+import { isBug, messageOf, rootCause } from '../../core/errors.ts';
 import type { Visit } from '../protocol.ts';
 import { requireWebAddress } from './addresses.ts';
 import { tooSlow, unreachable } from './failures.ts';
@@ -15,10 +16,15 @@ interface Body {
 
 /** The answer at the end of any redirects, each of which must stay on the web. */
 export async function request(visit: Visit, deadline: AbortSignal): Promise<{ url: string; response: Response }> {
+  // Loaded late, since the host program seldom needs it.
+  const { webFetch } = await import('../../core/web-fetch.ts');
   let { url } = visit;
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
-    const response = await fetch(url, { headers: HEADERS, redirect: 'manual', signal: deadline }).catch(
-      (error: Error) => Promise.reject(deadline.aborted ? tooSlow(visit) : unreachable(url, causeOf(error))),
+    const response = await webFetch(url, { headers: HEADERS, redirect: 'manual', signal: deadline }).catch(
+      (error: unknown) => {
+        if (deadline.aborted) throw tooSlow(visit);
+        throw error instanceof ConnectionError ? unreachable(url, error.reason, error.advice.fix) : error;
+      },
     );
     const location = response.headers.get('location');
     if (!REDIRECTS.includes(response.status) || location === null) return { url, response };
@@ -41,14 +47,9 @@ export async function bodyOf(response: Response, visit: Visit, deadline: AbortSi
     }
     return { bytes: Buffer.concat(chunks) };
   } catch (error) {
-    if (!deadline.aborted) throw unreachable(response.url, causeOf(error));
+    if (isBug(error)) throw error;
+    if (!deadline.aborted) throw unreachable(response.url, messageOf(rootCause(error)).trim());
     if (size === 0) throw tooSlow(visit);
     return { bytes: Buffer.concat(chunks), cut: 'time' };
   }
-}
-
-/** fetch itself says only that it failed. A name with several addresses has a cause for each. */
-function causeOf(error: unknown): string {
-  if (error instanceof AggregateError) return causeOf(error.errors[0]);
-  return error instanceof Error && error.cause ? causeOf(error.cause) : messageOf(error).trim();
 }

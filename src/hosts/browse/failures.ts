@@ -13,8 +13,12 @@ export function tooSlow({ url, timeoutSeconds }: Visit): MycoError {
   );
 }
 
-export function unreachable(url: string, cause: string): MycoError {
-  return browseFailure(`${url} could not be loaded: ${cause}. Check the address, and that this host can reach it.`);
+export function unreachable(
+  url: string,
+  cause: string,
+  fix = 'Check the address, and that this host can reach it',
+): MycoError {
+  return browseFailure(`${url} could not be loaded: ${cause}. ${fix}.`);
 }
 
 export function notWeb(address: string): MycoError {

@@ -1,11 +1,12 @@
 import { text as readAll } from 'node:stream/consumers';
+import { ConnectionError } from '../../core/connection-error.ts';
 import { asCallError } from '../../core/errors.ts';
 import { text, type Content } from '../../core/messages.ts';
 import { readable } from '../program/output.ts';
 import { visitSchema, type Visit } from '../protocol.ts';
 import { requireWebAddress } from './addresses.ts';
 import { readWithChromium } from './chromium.ts';
-import { badStatus } from './failures.ts';
+import { badStatus, browseFailure } from './failures.ts';
 import { readWithLynx } from './lynx.ts';
 import { partOf } from './parts.ts';
 
@@ -15,7 +16,9 @@ const LOADING_SHARE = 0.7;
 /** The `browse` mode of the host program. Whoever started it ends what it leaves running. */
 export async function visitOnce(): Promise<void> {
   const visit = visitSchema.parse(JSON.parse(await readAll(process.stdin)));
-  const verdict = await contentOf(visit).catch(asCallError);
+  const verdict = await contentOf(visit).catch((error: unknown) =>
+    error instanceof ConnectionError ? browseFailure(`${error.message}.`) : asCallError(error),
+  );
   process.stdout.write(JSON.stringify(verdict), () => process.exit(0));
 }
 

@@ -38,11 +38,11 @@ export async function browse(
 
 function launchOf(program: string, visit: Visit, temp: string): Parameters<Host['exec']>[0] {
   const { timeoutSeconds, confinement } = visit;
-  const unproxied = [process.env.no_proxy ?? process.env.NO_PROXY, 'localhost,127.0.0.1,[::1]'];
+  const authorities = [process.env.NODE_EXTRA_CA_CERTS, process.env.SSL_CERT_FILE].flatMap((file) => file || []);
   return {
     argv: [process.execPath, program, 'browse'],
     cwd: '/',
-    env: { NODE_OPTIONS: '', TMPDIR: temp, NODE_USE_ENV_PROXY: '1', no_proxy: unproxied.filter(Boolean).join(',') },
+    env: { NODE_OPTIONS: '', TMPDIR: temp },
     stdin: JSON.stringify(visit),
     timeoutSeconds,
     // A browser has no business with what the agent may write.
@@ -50,7 +50,7 @@ function launchOf(program: string, visit: Visit, temp: string): Parameters<Host[
       ...confinement,
       writable: [],
       caches: undefined,
-      visible: [...confinement.visible, program],
+      visible: [...confinement.visible, program, ...authorities],
       temp,
     },
   };

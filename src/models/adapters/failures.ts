@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import type { Provider } from '../../config/providers.ts';
+import { ConnectionError } from '../../core/connection-error.ts';
 import {
   describeIssues,
   messageOf,
@@ -26,6 +27,8 @@ interface Circumstances {
   overloaded: boolean;
   wasTurnedAway: boolean;
   retryAfterMs: number;
+  /** Whether only the user can mend it, whatever its code. */
+  isLasting?: boolean;
 }
 
 export class ProviderError extends MycoError {
@@ -39,7 +42,7 @@ export class ProviderError extends MycoError {
 
   constructor(code: ErrorCode, message: string, details: ErrorDetails & Circumstances) {
     super(code, message, details);
-    this.transient = code === 'ProviderUnavailable' || code === 'RateLimited';
+    this.transient = !details.isLasting && (code === 'ProviderUnavailable' || code === 'RateLimited');
     this.throttled = code === 'RateLimited' || details.overloaded;
     this.retryAfterMs = details.retryAfterMs;
     this.wasTurnedAway = details.wasTurnedAway;
@@ -66,7 +69,7 @@ const sdkErrorSchema = z.object({
 /** A failure to connect at all. */
 const unreachedSchema = z.union([
   z.object({ syscall: z.enum(['connect', 'getaddrinfo']) }),
-  z.object({ code: z.string().regex(/^UND_ERR_CONNECT_TIMEOUT$|CERT/) }),
+  z.object({ code: z.string().regex(/CERT/) }),
 ]);
 
 const wordingSchema: z.ZodType<string> = z.union([
@@ -78,6 +81,18 @@ const wordingSchema: z.ZodType<string> = z.union([
 export function providerError(model: Model, provider: Provider, thrown: unknown): ProviderError {
   const { status, headers, error: body } = sdkErrorSchema.safeParse(thrown).data ?? {};
   const cause = rootCause(thrown);
+  const source = `${model.name} at ${new URL(provider.baseUrl).host}`;
+  if (cause instanceof ConnectionError) {
+    const { fix, isLasting, mayHaveArrived } = cause.advice;
+    const details = {
+      hint: fix && `${fix}.`,
+      isLasting,
+      wasTurnedAway: !mayHaveArrived,
+      overloaded: false,
+      retryAfterMs: 0,
+    };
+    return new ProviderError('ProviderUnavailable', `${source} failed: ${cause.reason}`, details);
+  }
   const wording = wordingSchema.safeParse(body).data ?? describe(cause);
   const evidence = `${JSON.stringify(body ?? '')} ${wording}`;
   const code = classify(status, evidence);
@@ -86,7 +101,6 @@ export function providerError(model: Model, provider: Provider, thrown: unknown)
   const quote = redactor([provider.apiKey ?? ''])(wording)
     .replace(/\s+/g, ' ')
     .slice(0, LONGEST_QUOTE);
-  const source = `${model.name} at ${new URL(provider.baseUrl).host}`;
   const wait = retryAfterMs ? ` (it asks to wait ${Math.ceil(retryAfterMs / 1000)} s)` : '';
   const message = `${source} ${status ? `answered ${status}` : 'failed'}: ${quote}${wait}`;
   const keyHint = provider.keyVariable

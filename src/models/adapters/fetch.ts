@@ -1,13 +1,12 @@
 import { Agent, request, type IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
 import { text } from 'node:stream/consumers';
-import type { Dispatcher } from 'undici';
 import { onAbort } from '../../core/abort.ts';
-import { isLoopback } from '../../core/loopback.ts';
+import { proxyFor } from '../../core/proxy.ts';
 
 /*
- * The SDKs are given one of these. Node's own fetch ignores proxies, gives up after 300 s of silence, and with its web streams takes
- * more CPU than all the rest of a turn. Neither follows a redirect, which would take a key to a host that the user did not name.
+ * The fetch that the SDKs are given. With no proxy it uses node:http, because the web streams of a real fetch take more CPU than all
+ * the rest of a turn. It follows no redirect, which would take a key to a host that the user did not name.
  */
 
 /** Servers close idle connections after a few seconds, and a request on one that is closing fails. */
@@ -22,16 +21,17 @@ type Fetch = (
 
 let plain: Agent | undefined;
 let secure: Agent | undefined;
-let proxy: Dispatcher | undefined;
 
-export function fetchFor(baseUrl: string): typeof fetch {
-  const hasProxy = Object.entries(process.env).some(([name, value]) => value && /^https?_proxy$/i.test(name));
-  return (hasProxy && !isLoopback(baseUrl) ? throughProxy : direct) as unknown as typeof fetch;
-}
+export const modelFetch = (async (url, init) => {
+  if (!proxyFor(new URL(url), process.env)) return direct(url, init);
+  const { webFetch } = await import('../../core/web-fetch.ts');
+  return webFetch(url, { ...init, headers: [...init.headers], redirect: 'manual' });
+}) satisfies Fetch as unknown as typeof fetch;
 
 const direct: Fetch = async (url, { method, headers, body, signal }) => {
-  const agent = url.startsWith('https:')
-    ? (secure ??= new (await import('node:https')).Agent(POOL))
+  const certificates = url.startsWith('https:') ? await import('../../core/certificates.ts') : undefined;
+  const agent = certificates
+    ? (secure ??= new (await import('node:https')).Agent({ ...POOL, secureContext: certificates.secureContext() }))
     : (plain ??= new Agent(POOL));
   return new Promise((resolve, reject) => {
     const sent = request(url, { agent, method, headers: Object.fromEntries(headers) }, (answer) =>
@@ -39,7 +39,8 @@ const direct: Fetch = async (url, { method, headers, body, signal }) => {
     );
     const unhook = onAbort(signal, () => sent.destroy(signal?.reason as Error));
     sent.on('socket', (socket) => socket.connecting && limitConnecting(socket, agent === secure));
-    sent.on('error', reject).on('close', unhook).end(body);
+    sent.on('error', (error) => reject(certificates?.certificateError(error) ?? error));
+    sent.on('close', unhook).end(body);
   });
 };
 
@@ -50,12 +51,6 @@ function limitConnecting(socket: Socket, isSecure: boolean): void {
   const timer = setTimeout(giveUp, CONNECT_MS);
   for (const event of [isSecure ? 'secureConnect' : 'connect', 'close']) socket.once(event, () => clearTimeout(timer));
 }
-
-const throughProxy: Fetch = async (url, init) => {
-  const { EnvHttpProxyAgent, fetch } = await import('undici');
-  proxy ??= new EnvHttpProxyAgent({ headersTimeout: 0, bodyTimeout: 0 });
-  return fetch(url, { ...init, headers: [...init.headers], dispatcher: proxy, redirect: 'manual' });
-};
 
 /** As much of a `Response` as the SDKs read. Both take any async iterable for a body. */
 function asResponse(answer: IncomingMessage): object {

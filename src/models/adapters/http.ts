@@ -1,6 +1,6 @@
 import type { Provider } from '../../config/providers.ts';
 import type { Exchange } from '../model.ts';
-import { fetchFor } from './fetch.ts';
+import { modelFetch } from './fetch.ts';
 
 /** The idle limit is myco's to set. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
@@ -23,7 +23,7 @@ export function clientOptions(provider: Provider, vendor: 'anthropic' | 'openai'
   const withheld = ambient.split('\n').flatMap((line) => /^\s*([^:]+?)\s*:/.exec(line)?.[1] ?? []);
   return {
     apiKey: provider.apiKey ?? 'unused',
-    fetch: fetchFor(provider.baseUrl),
+    fetch: modelFetch,
     maxRetries: 0,
     timeout: LONGEST_TIMER_MS,
     logLevel: 'off',

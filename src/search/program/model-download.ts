@@ -1,8 +1,7 @@
 import { createWriteStream, existsSync, mkdirSync, renameSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { messageOf, MycoError, rootCause } from '../../core/errors.ts';
-import { isLoopback } from '../../core/loopback.ts';
+import { isBug, messageOf, MycoError, rootCause } from '../../core/errors.ts';
 import type { Report } from '../protocol.ts';
 
 export const MODEL = 'Xenova/all-MiniLM-L6-v2';
@@ -12,7 +11,7 @@ export const MODEL_FILES = {
   weights: 'onnx/model_quantized.onnx',
 };
 
-const SILENCE = { headersTimeout: 60_000, bodyTimeout: 60_000 };
+const SILENCE_MS = 60_000;
 
 /** Fetches the files that the folder lacks. Each appears whole or not at all. */
 export async function downloadModel(folder: string, env: NodeJS.ProcessEnv, report: Report): Promise<void> {
@@ -28,6 +27,7 @@ export async function downloadModel(folder: string, env: NodeJS.ProcessEnv, repo
       renameSync(draft, file);
     } catch (error) {
       if (existsSync(draft)) rmSync(draft);
+      if (isBug(error)) throw error;
       const reason = messageOf(rootCause(error));
       throw new MycoError(
         'ToolExecutionFailed',
@@ -41,23 +41,17 @@ export async function downloadModel(folder: string, env: NodeJS.ProcessEnv, repo
 }
 
 async function save(url: URL, file: string, onBytes: (done: number, total: number) => void): Promise<void> {
-  // Node's own fetch ignores proxies.
-  const { Agent, EnvHttpProxyAgent, fetch } = (await import('undici')).default;
-  const dispatcher = isLoopback(url.href) ? new Agent(SILENCE) : new EnvHttpProxyAgent(SILENCE);
-  try {
-    const { ok, status, headers, body } = await fetch(url, { dispatcher, headers: { 'accept-encoding': 'identity' } });
-    if (!ok || !body) throw new Error(`${url.host} answered ${status}`);
-    const total = Number(headers.get('content-length'));
-    async function* counted(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
-      let done = 0;
-      for await (const chunk of chunks) {
-        done += chunk.length;
-        if (done <= total) onBytes(done, total);
-        yield chunk;
-      }
+  const { webFetch } = await import('../../core/web-fetch.ts');
+  const { ok, status, headers, body } = await webFetch(url, { headers: { 'accept-encoding': 'identity' } }, SILENCE_MS);
+  if (!ok || !body) throw new Error(`${url.host} answered ${status}`);
+  const total = Number(headers.get('content-length'));
+  async function* counted(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+    let done = 0;
+    for await (const chunk of chunks) {
+      done += chunk.length;
+      if (done <= total) onBytes(done, total);
+      yield chunk;
     }
-    await pipeline(counted(body), createWriteStream(file));
-  } finally {
-    await dispatcher.destroy();
   }
+  await pipeline(counted(body), createWriteStream(file));
 }

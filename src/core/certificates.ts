@@ -1,0 +1,41 @@
+import tls, { type SecureContext } from 'node:tls';
+import { ConnectionError } from './connection-error.ts';
+import { codeOf, messageOf } from './errors.ts';
+import { ANYWHERE, textIfReadable } from './project-file.ts';
+
+/** Each names a PEM file of certificate authorities. Node itself reads only the first. */
+const CA_VARIABLES = ['NODE_EXTRA_CA_CERTS', 'SSL_CERT_FILE'];
+const LARGEST_BUNDLE_BYTES = 16 * 1024 * 1024;
+const UNKNOWN_ISSUER =
+  /SELF_SIGNED_CERT|^UNABLE_TO_(GET_ISSUER_CERT|VERIFY_LEAF_SIGNATURE)|^CERT_(UNTRUSTED|SIGNATURE_FAILURE)$/;
+
+let context: SecureContext | undefined;
+
+/** Trusts Node's own authorities and those of `CA_VARIABLES`. Undefined where Node's default already does. */
+export function secureContext(): SecureContext | undefined {
+  if (!process.env.SSL_CERT_FILE) return undefined;
+  // From Node 22.15. It includes the system's authorities if Node was told to use them.
+  const defaults = (tls as { getCACertificates?: () => string[] }).getCACertificates?.() ?? tls.rootCertificates;
+  return (context ??= tls.createSecureContext({
+    ca: [...defaults, ...CA_VARIABLES.flatMap((name) => bundleIn(name) ?? [])],
+  }));
+}
+
+/** Undefined if `cause` is not the refusal of a certificate. */
+export function certificateError(cause: unknown): ConnectionError | undefined {
+  if (!UNKNOWN_ISSUER.test(codeOf(cause) ?? '')) return undefined;
+  const named = CA_VARIABLES.filter((name) => process.env[name]).map((name) => {
+    const fault = bundleIn(name) ? 'lacks it' : 'is not a readable PEM file';
+    return ` (${name} is ${process.env[name]}, which ${fault})`;
+  });
+  return new ConnectionError(`the certificate is from an authority that is not trusted (${messageOf(cause)})`, {
+    fix: `Set ${CA_VARIABLES.join(' or ')} to a PEM file with the certificate of that authority${named.join('')}`,
+    isLasting: true,
+  });
+}
+
+function bundleIn(variable: string): string | undefined {
+  const file = process.env[variable];
+  const text = file && textIfReadable(file, { root: ANYWHERE, maxBytes: LARGEST_BUNDLE_BYTES });
+  return text?.includes('CERTIFICATE-----') ? text : undefined;
+}

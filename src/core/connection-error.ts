@@ -1,0 +1,18 @@
+interface Advice {
+  /** What the user can do, with no full stop. */
+  fix?: string;
+  /** Whether it will fail again until the user acts. */
+  isLasting?: boolean;
+  /** Whether the server may have got the request. */
+  mayHaveArrived?: boolean;
+}
+
+/** A request that got no answer. Its message is the reason and then the fix, and never holds a password. */
+export class ConnectionError extends Error {
+  constructor(
+    readonly reason: string,
+    readonly advice: Advice = {},
+  ) {
+    super(advice.fix ? `${reason}. ${advice.fix}` : reason);
+  }
+}

@@ -1,0 +1,76 @@
+import { Agent, Dispatcher, fetch, ProxyAgent, type RequestInit as UndiciInit } from 'undici';
+import { certificateError, secureContext } from './certificates.ts';
+import { ConnectionError } from './connection-error.ts';
+import { codeOf, isBug, messageOf, rootCause } from './errors.ts';
+import { proxyFor, type ProxyServer } from './proxy.ts';
+
+/** undici gives a proxy's refusal only in words. */
+const REFUSAL = /^Proxy (?:response|Authentication Required) \((\d+)\)|^SOCKS5 auth|^No acceptable auth/i;
+const NO_CONNECTION = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|UND_ERR_CONNECT_TIMEOUT)$/;
+
+/** One pool of connections for each proxy, and one for no proxy. */
+const agents = new Map<string | undefined, Dispatcher>();
+
+/**
+ * `fetch`, by way of the user's proxies and certificate authorities, which Node's own ignores. A request that gets no answer fails
+ * with a `ConnectionError`. `silenceMs` is the longest wait for the next bytes; by default only `init.signal` ends it.
+ */
+export async function webFetch(url: string | URL, init: RequestInit, silenceMs = 0): Promise<Response> {
+  const dispatcher = new Router(silenceMs);
+  try {
+    return (await fetch(url, { ...(init as UndiciInit), dispatcher })) as unknown as Response;
+  } catch (error) {
+    if (init.signal?.aborted || isBug(error)) throw error;
+    throw explain(rootCause(error), dispatcher.proxy);
+  }
+}
+
+/** Chooses the proxy afresh at each redirect. */
+class Router extends Dispatcher {
+  /** That of the latest request. */
+  proxy: ProxyServer | undefined;
+
+  constructor(private readonly silenceMs: number) {
+    super();
+  }
+
+  override dispatch(options: Dispatcher.DispatchOptions, handler: Dispatcher.DispatchHandler): boolean {
+    this.proxy = proxyFor(new URL(String(options.origin)), process.env);
+    const key = JSON.stringify(this.proxy);
+    const agent = agents.get(key) ?? agentFor(this.proxy);
+    agents.set(key, agent);
+    return agent.dispatch({ ...options, headersTimeout: this.silenceMs, bodyTimeout: this.silenceMs }, handler);
+  }
+}
+
+function agentFor(proxy: ProxyServer | undefined): Dispatcher {
+  const tls = { secureContext: secureContext() };
+  if (!proxy) return new Agent({ connect: tls });
+  const { address, credentials } = proxy;
+  const basic = credentials && Buffer.from(`${credentials.username}:${credentials.password}`).toString('base64');
+  const login = address.startsWith('socks') ? credentials : { token: basic && `Basic ${basic}` };
+  // Many proxies allow a tunnel only to port 443, so plain HTTP is sent without one.
+  return new ProxyAgent({ uri: address, ...login, proxyTunnel: false, requestTls: tls, proxyTls: tls });
+}
+
+function explain(cause: unknown, proxy: ProxyServer | undefined): ConnectionError {
+  if (cause instanceof ConnectionError) return cause;
+  const untrusted = certificateError(cause);
+  if (untrusted) return untrusted;
+  const words = messageOf(cause).trim();
+  const code = codeOf(cause) ?? '';
+  if (!proxy) return new ConnectionError(words, { mayHaveArrived: !NO_CONNECTION.test(code) });
+
+  const subject = `the proxy ${proxy.address}, from ${proxy.variable},`;
+  const fix = `Check ${proxy.variable}, or list the host in NO_PROXY to go without the proxy`;
+  if (NO_CONNECTION.test(code)) return new ConnectionError(`${subject} cannot be reached (${code})`, { fix });
+  const [refusal, status = '407'] = REFUSAL.exec(words) ?? [];
+  if (!refusal)
+    return new ConnectionError(`the request through ${subject} failed: ${words}`, { fix, mayHaveArrived: true });
+  if (status !== '407')
+    return new ConnectionError(`${subject} answered ${status}`, { fix, isLasting: status === '403' });
+  return new ConnectionError(`${subject} ${proxy.credentials ? 'rejects the' : 'wants a'} user name and password`, {
+    fix: `Set ${proxy.variable} to ${proxy.address.replace('://', '://USER:PASSWORD@')}`,
+    isLasting: true,
+  });
+}
