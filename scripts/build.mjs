@@ -2,6 +2,7 @@ import { readFile, rm } from 'node:fs/promises';
 import { relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
+import { checkLateImports } from './late-imports.mjs';
 
 const root = new URL('..', import.meta.url);
 const manifest = JSON.parse(await readFile(new URL('package.json', root), 'utf8'));
@@ -57,7 +58,7 @@ await Promise.all([
       search: 'src/search/program/main.ts',
     },
     splitting: true,
-    plugins: [lazyBuiltins],
+    plugins: [lazyBuiltins, checkLateImports],
     // So do the packages with binaries of their own. ssh2 does without its native parts.
     external: [...Object.keys({ ...installed, ...manifest.peerDependencies }), 'cpu-features', '*.node'],
     define: { __dirname: 'import.meta.dirname' },

@@ -1,5 +1,8 @@
 import { join } from 'node:path';
 import { describeIssues, MycoError } from '../core/errors.ts';
+import { ANYWHERE } from '../core/project-file.ts';
+import { someOf } from '../core/prose.ts';
+import { proxySecrets } from '../core/proxy.ts';
 import { redactor } from '../core/secrets.ts';
 import { overlay, readSource, type Layer, type Source } from './layer.ts';
 import type { Locations } from './locations.ts';
@@ -9,12 +12,14 @@ import { configSchema, type Settings } from './schema.ts';
 import { removeAt, type Table } from './tables.ts';
 import { guardedIn, isTrusted, type Guarded } from './trust.ts';
 
+const MOST_IGNORED_KEYS_NAMED = 20;
+
 export interface Config {
   settings: Settings;
   providers: Map<string, Provider>;
-  /** The value of every model credential in the environment. */
+  /** The value of every model credential and proxy password in the environment. */
   secrets: string[];
-  /** The environment for hosts, and so for tools and gates: the user's, less those credentials. */
+  /** The environment for hosts, and so for tools and gates: the user's, less the model credentials. */
   toolEnv: NodeJS.ProcessEnv;
   warnings: string[];
   /** The layers that were used, the weakest first. */
@@ -32,16 +37,19 @@ export function loadConfig(locations: Locations, env: NodeJS.ProcessEnv, flags: 
   const userFile = join(home, 'config.toml');
   const projectFile = join(project, '.myco', 'config.toml');
 
-  const user = readSource(userFile, warn);
+  const user = readSource(userFile, ANYWHERE, warn);
   const ofProject = [
-    readMcpJson(join(project, '.mcp.json'), warn),
-    ...(projectFile === userFile ? [] : [readSource(projectFile, warn)]),
+    readMcpJson(join(project, '.mcp.json'), project, warn),
+    ...(projectFile === userFile ? [] : [readSource(projectFile, project, warn)]),
   ];
   const guarded = ofProject.flatMap(guardedIn);
   const trusted = guarded.length === 0 || isTrusted(locations, guarded);
   if (!trusted) {
     for (const { source, path } of guarded) removeAt(source.layer, path);
-    const keys = guarded.map(({ path }) => path.join('.')).join(', ');
+    const keys = someOf(
+      guarded.map(({ path }) => path.join('.')),
+      MOST_IGNORED_KEYS_NAMED,
+    );
     warn(
       `These settings of the project are ignored until you trust them: ${keys}. \`myco config\` shows them, and \`myco trust\` accepts them.`,
     );
@@ -59,8 +67,10 @@ export function loadConfig(locations: Locations, env: NodeJS.ProcessEnv, flags: 
   const settings = merged.data;
   const providers = resolveProviders(settings, env);
   const variables = keyVariables(providers);
-  const secrets = variables.flatMap((name) => env[name]?.trim() || []);
-  const toolEnv = withoutKeys(env, variables, secrets, settings);
+  const keys = variables.flatMap((name) => env[name]?.trim() || []);
+  const toolEnv = withoutKeys(env, variables, keys, settings);
+  // Tools keep the proxy variables, which they need to reach a registry.
+  const secrets = [...keys, ...proxySecrets(env)];
   return { settings, providers, secrets, toolEnv, warnings, sources, guarded, isTrusted: trusted };
 }
 

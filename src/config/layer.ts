@@ -1,10 +1,11 @@
-import { readFileSync, statSync } from 'node:fs';
 import { parse, TomlError } from 'smol-toml';
 import type * as z from 'zod';
-import { errnoOf, messageOf, MycoError, orElse } from '../core/errors.ts';
+import { MycoError } from '../core/errors.ts';
+import { ANYWHERE, UnreadableFile, readProjectFile } from '../core/project-file.ts';
+import { keyLines } from './key-lines.ts';
 import { nearestKey } from './nearest-key.ts';
 import { configSchema } from './schema.ts';
-import { isTable, removeAt, valueAt, type Path, type Table } from './tables.ts';
+import { isTable, removeAt, type Path, type Table } from './tables.ts';
 
 /** Settings that are known to be valid, with no defaults filled in. */
 export type Layer = z.input<typeof configSchema>;
@@ -19,19 +20,27 @@ export interface Source {
 /** A later layer adds to these lists, so that a project cannot take away what the user has asked for. */
 const ADDITIVE = /^(approvals\.ask|orchestrate\.protect|search\.ignore|hooks\.\w+)$/;
 
+const LARGEST_CONFIG_BYTES = 256 * 1024;
+const MOST_UNKNOWN_KEYS_NAMED = 20;
+
 /** An unknown key is only a warning, so that one config can serve several versions of myco. */
-export function readSource(file: string, warn: (message: string) => void): Source {
-  const toml = readConfigFile(file);
+export function readSource(file: string, root: string, warn: (message: string) => void): Source {
+  const toml = readConfigFile(file, root, warn);
   const table = parseTable(file, toml);
-  const placeOf = (path: Path): string => `${file}:${lineOf(toml, path)}`;
+  let lineOf: ((path: Path) => number) | undefined;
+  const placeOf = (path: Path): string => `${file}:${(lineOf ??= keyLines(toml))(path)}`;
   const issues = configSchema.safeParse(table).error?.issues ?? [];
   const unknown = issues.flatMap((issue) =>
     issue.code === 'unrecognized_keys' ? issue.keys.map((key) => [...issue.path, key]) : [],
   );
-  const slips = unknown.map(
-    (path) =>
-      `${placeOf(path)}: "${path.join('.')}" is not a setting, so it is ignored. Did you mean "${nearestKey(path)}"?`,
-  );
+  const slips = unknown
+    .slice(0, MOST_UNKNOWN_KEYS_NAMED)
+    .map(
+      (path) =>
+        `${placeOf(path)}: "${path.join('.')}" is not a setting, so it is ignored. Did you mean "${nearestKey(path)}"?`,
+    );
+  if (unknown.length > slips.length)
+    slips.push(`${file}: ${unknown.length - slips.length} more unknown keys are ignored.`);
   for (const path of unknown) removeAt(table, path);
   const [fault] = configSchema.safeParse(table).error?.issues ?? [];
   if (fault) {
@@ -42,15 +51,15 @@ export function readSource(file: string, warn: (message: string) => void): Sourc
   return { layer: table, placeOf };
 }
 
-/** Empty if there is no such file. */
-export function readConfigFile(file: string): string {
+/** Empty if there is no such file. A project's that cannot be read is a warning, and the user's own an error. */
+export function readConfigFile(file: string, root: string, warn: (message: string) => void): string {
   try {
-    // A cloned repository can link it to a device, which would never end.
-    if (!statSync(file).isFile()) throw new Error('it is not a regular file.');
-    return new TextDecoder().decode(readFileSync(file));
+    return new TextDecoder().decode(readProjectFile(file, { root, maxBytes: LARGEST_CONFIG_BYTES }));
   } catch (error) {
-    if (['ENOENT', 'ENOTDIR'].includes(errnoOf(error) ?? '')) return '';
-    throw new MycoError('ConfigInvalid', `${file}: ${messageOf(error)}`);
+    if (!(error instanceof UnreadableFile)) throw error;
+    if (root === ANYWHERE) throw new MycoError('ConfigInvalid', `${file}: ${error.message}.`);
+    warn(`${file} is ignored: ${error.message}.`);
+    return '';
   }
 }
 
@@ -77,20 +86,8 @@ function parseTable(file: string, toml: string): Table {
   try {
     return parse(toml);
   } catch (error) {
+    if (!(error instanceof TomlError)) throw error;
     // The parser's message goes on to quote the file, which may hold something private.
-    const place = error instanceof TomlError ? `${file}:${error.line}` : file;
-    throw new MycoError('ConfigInvalid', `${place}: ${messageOf(error).split('\n')[0]}`);
+    throw new MycoError('ConfigInvalid', `${file}:${error.line}: ${error.message.split('\n')[0]}`);
   }
-}
-
-/** The parser keeps no places, so this finds the shortest start of the file that has the key, or else the table around it. */
-function lineOf(toml: string, path: Path): number {
-  const lines = toml.split('\n');
-  let start = 1;
-  for (let count = 1; count <= lines.length; count++) {
-    const table = orElse(undefined, () => parse(`${lines.slice(0, count).join('\n')}\n`));
-    if (table && valueAt(table, path) !== undefined) return start;
-    if (table) start = count + 1;
-  }
-  return lineOf(toml, path.slice(0, -1));
 }

@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
-import { existsSync, realpathSync } from 'node:fs';
+import { realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { basename, dirname, join, resolve } from 'node:path';
+import { basename, join, resolve } from 'node:path';
+import { repositoryAround } from './repository.ts';
 
 export interface Locations {
   cwd: string;
@@ -15,7 +16,7 @@ export interface Locations {
 
 export function locate(folder: string, env: NodeJS.ProcessEnv): Locations {
   const cwd = realpathSync(folder);
-  const repository = repositoryAround(cwd);
+  const repository = repositoryAround(cwd, env);
   const userHome = env.HOME || homedir();
   const home = resolve(cwd, env.MYCO_HOME || join(userHome, '.myco'));
   return { cwd, project: repository ?? cwd, inGit: repository !== undefined, home, userHome };
@@ -24,9 +25,4 @@ export function locate(folder: string, env: NodeJS.ProcessEnv): Locations {
 /** Names a project's files under `$MYCO_HOME`, so that a person can find them. */
 export function projectKey(project: string): string {
   return `${basename(project).slice(0, 60)}-${createHash('sha256').update(project).digest('hex').slice(0, 24)}`;
-}
-
-export function repositoryAround(folder: string): string | undefined {
-  if (existsSync(join(folder, '.git'))) return folder;
-  return dirname(folder) === folder ? undefined : repositoryAround(dirname(folder));
 }

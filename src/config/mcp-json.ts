@@ -1,15 +1,18 @@
 import * as z from 'zod';
-import { describeIssues, orElse } from '../core/errors.ts';
+import { describeIssues } from '../core/errors.ts';
+import { parseJson } from '../core/json.ts';
 import { readConfigFile, type Source } from './layer.ts';
-import { mcpServerSchema } from './schema.ts';
+import { mcpServerSchema, MOST_MCP_SERVERS } from './schema.ts';
 
 const fileSchema = z.object({ mcpServers: z.record(z.string(), z.record(z.string(), z.unknown())).default({}) });
 
 /** The servers of a `.mcp.json`. The file is other programs' too, so what myco cannot use is only a warning. */
-export function readMcpJson(file: string, warn: (message: string) => void): Source {
-  const parsed = orElse(undefined, () => fileSchema.parse(JSON.parse(readConfigFile(file).trim() || '{}')));
+export function readMcpJson(file: string, project: string, warn: (message: string) => void): Source {
+  const parsed = parseJson(readConfigFile(file, project, warn).trim() || '{}', fileSchema);
   if (!parsed) warn(`${file} is ignored, because it is not JSON with a table of "mcpServers".`);
-  const servers = Object.entries(parsed?.mcpServers ?? {}).flatMap(([name, server]) => {
+  const listed = Object.entries(parsed?.mcpServers ?? {});
+  if (listed.length > MOST_MCP_SERVERS) warn(`${file}: only the first ${MOST_MCP_SERVERS} servers are read.`);
+  const servers = listed.slice(0, MOST_MCP_SERVERS).flatMap(([name, server]) => {
     const { command, args, env, url, headers, type, disabled } = server;
     if (disabled === true) return [];
     const { data, error } = mcpServerSchema.safeParse({ command, args, env, url, headers });

@@ -4,6 +4,8 @@ import { EFFORTS } from '../core/messages.ts';
 /** The longest wait that a timer can hold is about 24 days. */
 export const LONGEST_TIMER_SECONDS = 2_000_000;
 
+export const MOST_MCP_SERVERS = 64;
+
 const seconds = z.number().positive().max(LONGEST_TIMER_SECONDS);
 const count = z.int().positive();
 const price = z.number().nonnegative();

@@ -1,11 +1,12 @@
-import { existsSync } from 'node:fs';
-import { readFile, stat } from 'node:fs/promises';
+import { existsSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { repositoryAround } from '../config/repository.ts';
 import { isBinary } from '../core/encoding.ts';
-import { messageOf, MycoError } from '../core/errors.ts';
+import { isBug, messageOf, MycoError } from '../core/errors.ts';
 import { asImage } from '../core/images.ts';
 import type { Content } from '../core/messages.ts';
 import { fromHome } from '../core/paths.ts';
+import { UnreadableFile, readProjectFile, rootFor } from '../core/project-file.ts';
 import { filesUnder } from './project-files.ts';
 
 const LARGEST_TEXT_BYTES = 256 * 1024;
@@ -35,6 +36,7 @@ export function mentionsIn(words: string, { cwd, userHome }: Whereabouts): strin
 export async function attach(names: string[], whereabouts: Whereabouts, signal?: AbortSignal): Promise<Content> {
   const parts = [...new Set(names)].map((name) =>
     partsFor(name, whereabouts, signal).catch((error: unknown) => {
+      if (isBug(error)) throw error;
       const hint = 'Leave it out, or name it in plain words, and the agent can read the part that it needs.';
       throw new MycoError('UsageInvalid', `${name} cannot be attached: ${messageOf(error).replace(/\.$/, '')}.`, {
         hint,
@@ -48,23 +50,22 @@ async function partsFor(name: string, { cwd, userHome, env }: Whereabouts, signa
   if (WEB.test(name))
     return partsOf(name, await (await import('./web-page.ts')).download(name, LARGEST_SOURCE_BYTES, signal));
   const path = resolve(cwd, fromHome(name, userHome));
-  if (!existsSync(path)) throw new Error('it does not exist');
-  const stats = await stat(path);
-  if (stats.isDirectory()) {
+  if (statSync(path, { throwIfNoEntry: false })?.isDirectory()) {
     const files = await filesUnder(path, env);
     const rest = files.length > MOST_LISTED ? [`[and ${files.length - MOST_LISTED} more files]`] : [];
     return [labelled(name, [...files.slice(0, MOST_LISTED), ...rest].join('\n'))];
   }
-  if (!stats.isFile()) throw new Error('it is not a regular file');
-  if (stats.size > LARGEST_SOURCE_BYTES) throw new Error(`it is over ${LARGEST_SOURCE_BYTES / 1024 / 1024} MB`);
-  return partsOf(name, await readFile(path));
+  const root = rootFor(path, repositoryAround(cwd, env) ?? cwd);
+  const bytes = readProjectFile(path, { root, maxBytes: LARGEST_SOURCE_BYTES });
+  if (!bytes) throw new UnreadableFile('it does not exist');
+  return partsOf(name, bytes);
 }
 
 function partsOf(name: string, bytes: Buffer): Content {
   const image = asImage(bytes);
   if (image) return [labelled(name, 'The image follows.'), image];
   if (isBinary(bytes) || bytes.toString('latin1', 0, 5) === '%PDF-')
-    throw new Error('it is binary, and not a PNG, JPEG, GIF or WebP image');
+    throw new UnreadableFile('it is binary, and not a PNG, JPEG, GIF or WebP image');
   if (bytes.length > LARGEST_TEXT_BYTES) throw tooLarge(bytes.length);
   return [labelled(name, new TextDecoder().decode(bytes))];
 }
@@ -78,5 +79,7 @@ function labelled(name: string, body: string): Content[number] {
 }
 
 function tooLarge(bytes: number): Error {
-  return new Error(`it is ${Math.ceil(bytes / 1024)} kB, and text may be ${LARGEST_TEXT_BYTES / 1024} kB at most`);
+  return new UnreadableFile(
+    `it is ${Math.ceil(bytes / 1024)} kB, and text may be ${LARGEST_TEXT_BYTES / 1024} kB at most`,
+  );
 }

@@ -1,35 +1,43 @@
-import { readFileSync } from 'node:fs';
+import { distance } from 'fastest-levenshtein';
 import * as z from 'zod';
-import { describeIssues, messageOf } from '../core/errors.ts';
 import { decodeLines } from '../core/encoding.ts';
+import { describeIssues } from '../core/errors.ts';
+import { readProjectFile, UnreadableFile } from '../core/project-file.ts';
+import type { DefinitionFile } from './definition-files.ts';
 
-/** A Markdown file that was written for any agent. Every value of its front matter is read as text. */
-export async function readWithFrontMatter<Fields>(
-  file: string,
-  schema: z.ZodType<Fields>,
-): Promise<{ fields: Fields; body: string }> {
-  const source = decodeLines(readFileSync(file)).join('\n').trim();
+export const LARGEST_DEFINITION_BYTES = 1024 * 1024;
+const LONGEST_HEADER = 32_000;
+
+export interface FrontMatterRules<Fields> {
+  schema: z.ZodType<Fields>;
+  /** The keys that take something away. Their values are never guessed at, and a near miss of one is a warning. */
+  restrictions: string[];
+}
+
+/** The two parts of a Markdown file that was written for any agent. Throws `UnreadableFile`. */
+export function readDefinition({ path, root }: DefinitionFile): { header: string; body: string } {
+  const bytes = readProjectFile(path, { root, maxBytes: LARGEST_DEFINITION_BYTES });
+  if (!bytes) throw new UnreadableFile('there is no such file');
+  const source = decodeLines(bytes).join('\n').trim();
   const [, header = '', body = source] = /^---[ \t]*\n(.*?)^---[ \t]*$(.*)/ms.exec(source) ?? [];
-  if (body === source && source.startsWith('---')) throw new Error('its front matter is never closed.');
-  return { fields: schema.parse(await fieldsOf(header)), body };
+  if (body === source && source.startsWith('---')) throw new UnreadableFile('its front matter is never closed');
+  return { header, body };
 }
 
-export function whyUnreadable(error: unknown): string {
-  return error instanceof z.ZodError ? describeIssues(error) : messageOf(error);
-}
-
-/** Descriptions in the wild hold colons that YAML forbids. Such a line is taken whole, as a value. */
-async function fieldsOf(header: string): Promise<Record<string, unknown>> {
-  const { parse } = await import('yaml');
-  const options = { schema: 'failsafe', logLevel: 'error' } as const;
-  const entries = header.split(/^(?=[A-Za-z][\w-]*:)/m).flatMap((block): [string, unknown][] => {
-    const [, key, rest = ''] = /^([\w-]+):(.*)$/s.exec(block) ?? [];
-    if (!key) return [];
-    try {
-      return Object.entries(z.record(z.string(), z.unknown()).parse(parse(block, options)));
-    } catch {
-      return [[key, rest.trim()]];
-    }
-  });
-  return Object.fromEntries(entries.filter(([, value]) => value));
+/** Every value is read as text, and an empty one is left out. Throws `UnreadableFile`. */
+export async function parseFrontMatter<Fields>(
+  header: string,
+  { schema, restrictions }: FrontMatterRules<Fields>,
+  warn: (message: string) => void,
+): Promise<Fields> {
+  if (header.length > LONGEST_HEADER) throw new UnreadableFile(`its front matter is over ${LONGEST_HEADER} characters`);
+  const entries = header ? (await import('./header-entries.ts')).headerEntries(header, restrictions) : [];
+  for (const [key, value] of entries) {
+    const meant = restrictions.find((each) => distance(each.toLowerCase(), key.toLowerCase()) <= 2);
+    if (meant && meant !== key) warn(`\`${key}\` is not read, so it restricts nothing. Did you mean \`${meant}\`?`);
+    else if (meant && !value) warn(`\`${key}\` has no value, so it restricts nothing.`);
+  }
+  const parsed = schema.safeParse(Object.fromEntries(entries.filter(([, value]) => value)));
+  if (!parsed.success) throw new UnreadableFile(describeIssues(parsed.error));
+  return parsed.data;
 }

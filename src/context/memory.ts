@@ -1,15 +1,19 @@
 import { createHash } from 'node:crypto';
-import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { mkdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { projectKey, type Locations } from '../config/locations.ts';
 import { MycoError, orElse } from '../core/errors.ts';
 import { clipped } from '../core/messages.ts';
 import { decodeLines } from '../core/encoding.ts';
+import { isUnder } from '../core/paths.ts';
+import { ANYWHERE, UnreadableFile, readProjectFile, listProjectFolder } from '../core/project-file.ts';
 
 export const SCOPES = ['project', 'user'] as const;
 export type Scope = (typeof SCOPES)[number];
 
 const LONGEST_DIGEST = 6000;
+const LARGEST_NOTE_BYTES = 64 * 1024;
+const MOST_NOTES = 2000;
 const WORDS_IN_A_NAME = 6;
 
 export interface Shelf {
@@ -22,14 +26,24 @@ export interface Shelf {
 /** Notes that outlast a session. Each is a Markdown file of its own, so that writers need no lock and can lose nothing. */
 export class Memory {
   readonly folders: Record<Scope, string>;
+  readonly #root: string;
   #digest: string | undefined;
 
-  constructor({ home, project }: Locations) {
+  constructor(
+    { home, project, userHome }: Locations,
+    private readonly warn: (message: string) => void = () => undefined,
+  ) {
+    // A project can supply notes if `$MYCO_HOME` is in it. One that holds the whole home folder is the user's dotfiles.
+    this.#root = isUnder(home, project) && !isUnder(userHome, project) ? project : ANYWHERE;
     this.folders = { project: join(home, 'memory', projectKey(project)), user: join(home, 'memory', 'user') };
   }
 
   shelves(): Shelf[] {
-    return SCOPES.map((scope) => ({ scope, folder: this.folders[scope], notes: notesIn(this.folders[scope]) }));
+    return SCOPES.map((scope) => ({
+      scope,
+      folder: this.folders[scope],
+      notes: notesIn(this.folders[scope], this.#root, this.warn),
+    }));
   }
 
   /** All the notes that hold `query`, under their names. */
@@ -74,14 +88,24 @@ export class Memory {
   }
 }
 
-function notesIn(folder: string): Shelf['notes'] {
-  const noteAt = (name: string): { name: string; text: string; time: number } => {
-    const file = join(folder, name);
-    return { name, text: decodeLines(readFileSync(file)).join('\n').trim(), time: statSync(file).mtimeMs };
+function notesIn(folder: string, root: string, warn: (message: string) => void): Shelf['notes'] {
+  const unlessRefused = <T>(path: string, read: () => T): T | undefined => {
+    try {
+      return read();
+    } catch (error) {
+      if (!(error instanceof UnreadableFile)) throw error;
+      warn(`${path} is left out of memory: ${error.message}.`);
+      return undefined;
+    }
   };
-  return orElse([], () => readdirSync(folder))
+  const newestFirst = (unlessRefused(folder, () => listProjectFolder(folder, root)) ?? [])
     .filter((name) => /^[^.].*\.md$/i.test(name))
-    .flatMap((name) => orElse(undefined, () => noteAt(name)) ?? [])
-    .sort((a, b) => b.time - a.time)
-    .map(({ name, text }) => ({ name, text }));
+    .map((name) => ({ name, time: orElse(0, () => statSync(join(folder, name)).mtimeMs) }))
+    .sort((a, b) => b.time - a.time);
+  if (newestFirst.length > MOST_NOTES) warn(`Only the newest ${MOST_NOTES} notes in ${folder} are read.`);
+  return newestFirst.slice(0, MOST_NOTES).flatMap(({ name }) => {
+    const file = join(folder, name);
+    const bytes = unlessRefused(file, () => readProjectFile(file, { root, maxBytes: LARGEST_NOTE_BYTES, cut: true }));
+    return bytes ? { name, text: decodeLines(bytes).join('\n').trim() } : [];
+  });
 }

@@ -1,11 +1,12 @@
-import { existsSync, readdirSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import * as z from 'zod';
 import type { Locations } from '../config/locations.ts';
-import { messageOf } from '../core/errors.ts';
 import { EFFORTS } from '../core/messages.ts';
 import { isUnder } from '../core/paths.ts';
-import { readWithFrontMatter, whyUnreadable } from './front-matter.ts';
+import { UnreadableFile } from '../core/project-file.ts';
+import { someOf } from '../core/prose.ts';
+import { findDefinitionFiles, type DefinitionFile, type DefinitionSearch } from './definition-files.ts';
+import { parseFrontMatter, readDefinition } from './front-matter.ts';
 import { BASH, BASICS, EDIT, EYES, HANDS, MCP, JOB, Roles, TEAM, type Role } from './roles.ts';
 
 /** The names of tools in Claude Code's agent files, as myco's. */
@@ -27,9 +28,14 @@ const GRANTS: Record<string, { full?: string[]; reading?: string[] }> = {
 };
 const EVERYTHING = [...HANDS, ...EYES, ...TEAM];
 
+/** A space or a comma inside brackets is part of a name, as in `Bash(git diff:*)`. */
+function splitTools(list: string): string[] {
+  return list.match(/(?:\([^()]*\)|[^\s,[\]])+/g) ?? [];
+}
+
 const toolList = z.union([
-  z.array(z.string()),
-  z.string().transform((list) => list.split(/[\s,[\]]+(?![^(]*\))/).filter(Boolean)),
+  z.array(z.string()).transform((items) => items.flatMap(splitTools)),
+  z.string().transform(splitTools),
 ]);
 
 /** Other programs keep keys of their own here, so unknown ones are passed over. */
@@ -43,52 +49,51 @@ const frontMatterSchema = z.object({
   prompt: z.string().default(''),
 });
 
+/** What other programs' agent files use to restrict an agent, and myco does not enforce. */
+const FOREIGN_RESTRICTIONS = /^(allowed[-_]?tools|read[-_]?only|permissions?):|^permissionMode:\s*["']?plan/im;
+const FOLDER_DEPTH = 6;
+
 /** A file that cannot be read is a warning, so that one broken role does not stop every session. */
 export async function loadRoles(
   { home, project, userHome }: Locations,
   warn: (message: string) => void,
 ): Promise<Roles> {
-  const folders = [join(userHome, '.claude'), home, join(project, '.claude'), join(project, '.myco')];
+  const search: DefinitionSearch = {
+    kind: 'roles',
+    userFolders: [join(userHome, '.claude', 'agents'), join(home, 'agents')],
+    projectFolders: [join(project, '.claude', 'agents'), join(project, '.myco', 'agents')],
+    project,
+    depth: FOLDER_DEPTH,
+    fileAt: (path) => (/\.md$/i.test(path) && !/^(readme\.md$|\.)/i.test(basename(path)) ? path : undefined),
+  };
   const roles: Role[] = [];
-  for (const file of [...new Set(folders)].flatMap((folder) => markdownIn(join(folder, 'agents'), warn))) {
+  for (const file of findDefinitionFiles(search, warn)) {
     try {
-      const role = await readRole(file, warn);
-      if (role.model?.startsWith('script/') && !isUnder(file, home))
-        throw new Error(`a scripted model runs commands, so only a role in ${home} may name one.`);
+      const role = await readRole(file, (message) => warn(`${file.path}: ${message}`));
+      if (role.model?.startsWith('script/') && !isUnder(file.path, home))
+        throw new UnreadableFile(`a scripted model runs commands, so only a role in ${home} may name one`);
       roles.push(role);
     } catch (error) {
-      warn(`${file} is not used as a role: ${whyUnreadable(error)}`);
+      if (!(error instanceof UnreadableFile)) throw error;
+      warn(`${file.path} is not used as a role: ${error.message}.`);
     }
   }
   return new Roles(roles);
 }
 
-function markdownIn(folder: string, warn: (message: string) => void): string[] {
-  try {
-    const names = existsSync(folder) ? readdirSync(folder, { recursive: true, encoding: 'utf8' }) : [];
-    return names
-      .filter((name) => /\.md$/i.test(name) && !/^(readme\.md$|\.)/i.test(basename(name)))
-      .sort()
-      .map((name) => join(folder, name));
-  } catch (error) {
-    warn(`No roles are read from ${folder}: ${messageOf(error)}`);
-    return [];
-  }
-}
-
-async function readRole(file: string, warn: (message: string) => void): Promise<Role> {
-  const { fields, body } = await readWithFrontMatter(file, frontMatterSchema);
-  const { name, description, model, effort, tools, disallowedTools, prompt } = fields;
-  for (const tool of tools ?? []) {
-    if (tool.startsWith('Bash('))
-      warn(`${file}: myco cannot limit a shell to ${tool}, so that grants a shell for reading only.`);
-    // Claude Code has many tools that myco lacks. Their names start with a capital, or with mcp.
-    else if (/^(?!mcp_)[a-z]/.test(tool) && ![...EVERYTHING, ...BASICS].includes(tool)) {
-      warn(`${file}: there is no tool "${tool}". The tools are ${EVERYTHING.join(', ')}.`);
-    }
-  }
+async function readRole(file: DefinitionFile, warn: (message: string) => void): Promise<Role> {
+  const { header, body } = readDefinition(file);
+  const rules = { schema: frontMatterSchema, restrictions: ['tools', 'disallowedTools'] };
+  const { name, description, model, effort, tools, disallowedTools, prompt } = await parseFrontMatter(
+    header,
+    rules,
+    warn,
+  );
+  const foreign = FOREIGN_RESTRICTIONS.exec(header)?.[0].split(':')[0];
+  if (foreign) warn(`myco does not enforce \`${foreign}\`. Restrict the role with \`tools\` or \`disallowedTools\`.`);
+  warnOfTools(tools ?? [], disallowedTools, warn);
   return {
-    name: name ?? basename(file).replace(/\.md$/i, ''),
+    name: name ?? basename(file.path).replace(/\.md$/i, ''),
     description,
     prompt: `${prompt}\n\n${body}`.trim(),
     ...access(tools?.includes('*') ? undefined : tools, disallowedTools),
@@ -99,6 +104,22 @@ async function readRole(file: string, warn: (message: string) => void): Promise<
     model: model === 'inherit' ? undefined : model,
     effort,
   };
+}
+
+function warnOfTools(allowed: string[], disallowed: string[], warn: (message: string) => void): void {
+  const shells = allowed.filter((tool) => tool.startsWith('Bash('));
+  if (shells.length > 0)
+    warn(`myco cannot limit a shell to ${someOf(shells)}, so that grants a shell for reading only.`);
+  // Claude Code has many tools that myco lacks. Their names start with a capital, or with mcp.
+  const unknown = [...allowed, ...disallowed].filter(
+    (tool) => /^(?!mcp_)[a-z]/.test(tool) && ![...EVERYTHING, ...BASICS].includes(tool),
+  );
+  if (unknown.length > 0)
+    warn(`there is no tool ${someOf(unknown.map((tool) => `"${tool}"`))}. The tools are ${EVERYTHING.join(', ')}.`);
+  const kept = disallowed.filter(
+    (tool) => ['Read', 'LS', ...BASICS].includes(tool) || !/^(\w[\w*-]*$|(Task|Agent)\()/.test(tool),
+  );
+  if (kept.length > 0) warn(`myco cannot withhold ${someOf(kept)}, so that part of \`disallowedTools\` has no effect.`);
 }
 
 /** A tool that myco does not have grants nothing. */

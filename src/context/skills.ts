@@ -1,11 +1,12 @@
-import { existsSync, readdirSync, readFileSync, realpathSync } from 'node:fs';
-import { basename, join, resolve } from 'node:path';
+import { existsSync } from 'node:fs';
+import { basename, dirname, join, resolve } from 'node:path';
 import * as z from 'zod';
 import type { Locations } from '../config/locations.ts';
-import { MycoError, orElse } from '../core/errors.ts';
+import { MycoError } from '../core/errors.ts';
 import type { Content } from '../core/messages.ts';
-import { isUnder } from '../core/paths.ts';
-import { readWithFrontMatter, whyUnreadable } from './front-matter.ts';
+import { UnreadableFile, readProjectFile, listProjectFolder } from '../core/project-file.ts';
+import { findDefinitionFiles, type DefinitionSearch } from './definition-files.ts';
+import { LARGEST_DEFINITION_BYTES, parseFrontMatter, readDefinition } from './front-matter.ts';
 
 const FILE = 'SKILL.md';
 /** Skills may be grouped in folders. */
@@ -28,53 +29,54 @@ export interface Skill {
   name: string;
   description: string;
   folder: string;
+  /** Where links to its files must stay. */
+  root: string;
   isForModel: boolean;
   isForUser: boolean;
 }
 
-/** The weakest first. */
-function skillFolders({ home, project, userHome }: Locations): string[] {
-  const homes = [join(userHome, '.claude'), join(userHome, '.agents'), home];
-  const own = ['.claude', '.agents', '.myco'].map((name) => join(project, name));
-  return [...new Set([...homes, ...own])].map((folder) => join(folder, 'skills'));
-}
-
-/** One that cannot be read is a warning. */
-export async function loadSkills(locations: Locations, warn: (message: string) => void): Promise<Skills> {
-  const { project } = locations;
+/** Of two with one name, the later wins. One that cannot be read is a warning. */
+export async function loadSkills(
+  { home, project, userHome }: Locations,
+  warn: (message: string) => void,
+): Promise<Skills> {
+  const search: DefinitionSearch = {
+    kind: 'skills',
+    userFolders: [join(userHome, '.claude'), join(userHome, '.agents'), home].map((folder) => join(folder, 'skills')),
+    projectFolders: ['.claude', '.agents', '.myco'].map((name) => join(project, name, 'skills')),
+    project,
+    depth: DEEPEST,
+    fileAt: (path) => (existsSync(join(path, FILE)) ? join(path, FILE) : undefined),
+  };
+  const rules = { schema: frontMatterSchema, restrictions: ['disable-model-invocation', 'user-invocable'] };
   const found = new Map<string, Skill>();
-  for (const folder of skillFolders(locations).flatMap((each) => skillsUnder(each, DEEPEST))) {
-    const file = join(folder, FILE);
+  for (const file of findDefinitionFiles(search, warn)) {
+    const folder = dirname(file.path);
     try {
-      if (isUnder(file, project) && basename(realpathSync(file)) !== FILE && !isUnder(realpathSync(file), project))
-        throw new Error('it is a link to another kind of file, outside the project.');
-      const { fields, body } = await readWithFrontMatter(file, frontMatterSchema);
+      const { header, body } = readDefinition(file);
+      const fields = await parseFrontMatter(header, rules, (message) => warn(`${file.path}: ${message}`));
       const description =
         fields.description ??
         body
           .trim()
           .split('\n')[0]
           ?.replace(/^#+\s*/, '');
-      if (!description) throw new Error('it is empty.');
+      if (!description) throw new UnreadableFile('it is empty');
       const name = (fields.name ?? basename(folder)).trim().replace(/[\s/]+/g, '-');
       found.set(name, {
         name,
         description: description.replace(/\s+/g, ' ').trim(),
         folder,
+        root: file.root,
         isForModel: !fields['disable-model-invocation'],
         isForUser: fields['user-invocable'],
       });
     } catch (error) {
-      warn(`${file} is not used as a skill: ${whyUnreadable(error)}`);
+      if (!(error instanceof UnreadableFile)) throw error;
+      warn(`${file.path} is not used as a skill: ${error.message}.`);
     }
   }
   return new Skills([...found.values()]);
-}
-
-function skillsUnder(folder: string, depth: number): string[] {
-  if (existsSync(join(folder, FILE))) return [folder];
-  const names = depth > 0 && existsSync(folder) ? orElse([], () => readdirSync(folder)) : [];
-  return names.sort().flatMap((name) => skillsUnder(join(folder, name), depth - 1));
 }
 
 /** The skills of a session. Only their names and descriptions are kept, and the rest is read when it is asked for. */
@@ -94,26 +96,39 @@ export class Skills {
     if (!skill)
       throw new MycoError('ToolExecutionFailed', `There is no skill "${name}". Your system prompt lists them.`);
     if (file === undefined) return bodyOf(skill, '');
-    const path = orElse('', () => realpathSync(resolve(skill.folder, file)));
-    const text = isUnder(path, realpathSync(skill.folder))
-      ? orElse(undefined, () => readFileSync(path, 'utf8'))
-      : undefined;
-    if (text === undefined) throw new MycoError('ToolExecutionFailed', `The skill "${name}" has no file ${file}.`);
-    return text;
+    const limits = { root: skill.folder, maxBytes: LARGEST_DEFINITION_BYTES };
+    const bytes = readOrFail(skill, file, () => {
+      // The folder may have become a link since the session started.
+      listProjectFolder(skill.folder, skill.root);
+      return readProjectFile(resolve(skill.folder, file), limits);
+    });
+    if (!bytes) throw new MycoError('ToolExecutionFailed', `The skill "${name}" has no file ${file}.`);
+    return bytes.toString();
   }
 
   /** What goes with a message of the form `/NAME ARGUMENTS`. */
   async invokedBy(message: string): Promise<Content> {
     const [, name, words = ''] = INVOCATION.exec(message.trim()) ?? [];
     const skill = this.all.find((each) => each.name === name && each.isForUser);
-    return skill ? [{ type: 'text', attachment: `the skill ${name}`, text: await bodyOf(skill, words) }] : [];
+    return skill ? [{ type: 'text', attachment: `the skill ${name}`, text: bodyOf(skill, words) }] : [];
   }
 }
 
-async function bodyOf({ name, folder }: Skill, words: string): Promise<string> {
-  const { body } = await readWithFrontMatter(join(folder, FILE), z.unknown()).catch((error: unknown) => {
-    throw new MycoError('ToolExecutionFailed', `The skill "${name}" can no longer be read: ${whyUnreadable(error)}`);
-  });
+function readOrFail<T>({ name }: Skill, file: string, read: () => T): T {
+  try {
+    return read();
+  } catch (error) {
+    if (!(error instanceof UnreadableFile)) throw error;
+    throw new MycoError(
+      'ToolExecutionFailed',
+      `The skill "${name}" has no file ${file} that can be read: ${error.message}.`,
+    );
+  }
+}
+
+function bodyOf(skill: Skill, words: string): string {
+  const { name, folder, root } = skill;
+  const { body } = readOrFail(skill, FILE, () => readDefinition({ path: join(folder, FILE), root }));
   const each = [...words.matchAll(/"([^"]*)"|\S+/g)].map(([word, quoted]) => quoted ?? word);
   const filled = body
     .trim()

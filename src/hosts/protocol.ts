@@ -90,6 +90,9 @@ export type InstructionQuery = z.infer<typeof instructionQuerySchema>;
 const instructionSchema = z.object({ scope: z.string(), file: z.string(), text: z.string(), stamp: z.string() });
 export type Instruction = z.infer<typeof instructionSchema>;
 
+const foundInstructionsSchema = z.object({ instructions: z.array(instructionSchema), warnings: z.array(z.string()) });
+export type FoundInstructions = z.infer<typeof foundInstructionsSchema>;
+
 const job = { owner: z.string(), id: z.string() };
 
 const jobNewsSchema = z.object({
@@ -159,7 +162,7 @@ export const hostContract = {
   },
   edit: { params: editRequestSchema, result: editAnswerSchema },
   browse: { params: visitSchema, result: contentSchema },
-  instructions: { params: instructionQuerySchema, result: z.array(instructionSchema) },
+  instructions: { params: instructionQuerySchema, result: foundInstructionsSchema },
   ...jobContract,
   /** Runs a program with no shell in between, so its arguments stay text. */
   exec: {

@@ -1,12 +1,14 @@
 import { createHash } from 'node:crypto';
 import type { CallToolResult, Tool } from '@modelcontextprotocol/sdk/types.js';
-import type { Settings } from '../config/schema.ts';
+import { MOST_MCP_SERVERS, type Settings } from '../config/schema.ts';
 import { messageOf, MycoError, orElse } from '../core/errors.ts';
 import { asImage } from '../core/images.ts';
 import { clipped, text, type Content, type ToolSpec } from '../core/messages.ts';
+import { someOf } from '../core/prose.ts';
 import { Connection } from './connection.ts';
 import type { Ground } from './transport.ts';
 
+const MOST_TOOLS = 500;
 const LONGEST_NAME = 64;
 const LONGEST_DESCRIPTION = 2000;
 
@@ -25,8 +27,12 @@ export class McpServers {
     ground: Ground,
     private readonly warn: (message: string) => void,
   ) {
-    this.#connections = Object.entries(servers)
-      .filter(([, { enabled }]) => enabled)
+    const enabled = Object.entries(servers).filter(([, settings]) => settings.enabled);
+    const surplus = enabled.slice(MOST_MCP_SERVERS).map(([name]) => name);
+    if (surplus.length > 0)
+      warn(`A session has at most ${MOST_MCP_SERVERS} MCP servers. Left out: ${someOf(surplus)}.`);
+    this.#connections = enabled
+      .slice(0, MOST_MCP_SERVERS)
       .map(([name, settings]) => new Connection(name, settings, ground, warn));
   }
 
@@ -41,7 +47,11 @@ export class McpServers {
     const lists = await Promise.all(
       this.#connections.map(async (connection) => ({ connection, tools: await listOf(connection) })),
     );
-    for (const { connection, tools } of lists) for (const tool of tools) this.#add(connection, tool);
+    for (const { connection, tools } of lists) {
+      if (tools.length > MOST_TOOLS)
+        this.warn(`Only the first ${MOST_TOOLS} tools of the MCP server "${connection.name}" are used.`);
+      for (const tool of tools.slice(0, MOST_TOOLS)) this.#add(connection, tool);
+    }
   }
 
   async call(

@@ -1,9 +1,11 @@
 import { resolve } from 'node:path';
 import type { Config } from '../config/config.ts';
 import type { Provider } from '../config/providers.ts';
+import { repositoryAround } from '../config/repository.ts';
 import type { ModelSettings } from '../config/schema.ts';
 import { MycoError } from '../core/errors.ts';
 import { EFFORTS, type Effort } from '../core/messages.ts';
+import { rootFor } from '../core/project-file.ts';
 import { DEFAULT_MODELS, traitsOf } from './catalogue.ts';
 import type { Model, Thinking } from './model.ts';
 import { FREE, listedPricing, type Pricing } from './pricing.ts';
@@ -30,7 +32,7 @@ export async function resolveModel(name: string, config: Config, cwd: string): P
     const hint = `Write it as PROVIDER/ID, such as anthropic/${DEFAULT_MODELS.anthropic}.`;
     throw new MycoError('ConfigInvalid', `The model "${name}" names no provider.`, { hint });
   }
-  if (providerName === 'script') return scriptModel(name, resolve(cwd, id));
+  if (providerName === 'script') return scriptModel(name, resolve(cwd, id), repositoryAround(cwd) ?? cwd);
 
   const provider = usableProvider(providerName, config);
   const known = traitsOf(id);
@@ -88,8 +90,8 @@ function configuredPricing({ price }: ModelSettings): Pricing | undefined {
   return { input, output, cacheRead: cache_read, cacheWrite: cache_write };
 }
 
-async function scriptModel(name: string, file: string): Promise<Model> {
-  await readScript(file);
+function scriptModel(name: string, file: string, project: string): Model {
+  readScript(file, rootFor(file, project));
   const limits = { contextWindow: undefined, maxOutputTokens: undefined };
   return { name, id: file, provider: null, ...limits, thinking: { by: 'none' }, pricing: FREE };
 }

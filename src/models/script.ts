@@ -1,10 +1,12 @@
-import { readFile } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
-import { describeIssues, messageOf, MycoError } from '../core/errors.ts';
+import { describeIssues, MycoError } from '../core/errors.ts';
 import type { ReplyPart } from '../core/messages.ts';
+import { ANYWHERE, UnreadableFile, readProjectFile } from '../core/project-file.ts';
 import { NO_USAGE } from '../core/usage.ts';
 import type { Completion, ModelRequest } from './model.ts';
+
+const LARGEST_SCRIPT_BYTES = 64 * 1024 * 1024;
 
 const scriptSchema = z.record(
   z.string().startsWith('/'),
@@ -18,11 +20,14 @@ const scriptSchema = z.record(
 );
 
 /** A script is a JSON file that lists, for each address, that agent's replies in order. */
-export async function readScript(file: string): Promise<z.infer<typeof scriptSchema>> {
+export function readScript(file: string, root: string): z.infer<typeof scriptSchema> {
   try {
-    return scriptSchema.parse(JSON.parse(await readFile(file, 'utf8')));
+    const bytes = readProjectFile(file, { root, maxBytes: LARGEST_SCRIPT_BYTES });
+    if (!bytes) throw new UnreadableFile('there is no such file');
+    return scriptSchema.parse(JSON.parse(bytes.toString()));
   } catch (error) {
-    const reason = error instanceof z.ZodError ? describeIssues(error) : messageOf(error);
+    if (!(error instanceof UnreadableFile || error instanceof SyntaxError || error instanceof z.ZodError)) throw error;
+    const reason = error instanceof z.ZodError ? describeIssues(error) : error.message;
     const hint =
       'A script looks like {"/": [{"text": "Hello", "calls": [{"name": "bash", "input": {"command": "ls"}}]}]}.';
     throw new MycoError('ConfigInvalid', `The script ${file} cannot be used: ${reason}`, { hint });
@@ -33,7 +38,8 @@ export async function scriptedReply(file: string, request: ModelRequest, signal:
   if (request.purpose === 'compact')
     throw new MycoError('RequestRejected', 'A script cannot write a summary.', { hint: 'Use a real model.' });
   const turn = request.messages.filter((message) => message.role === 'assistant').length;
-  const reply = (await readScript(file))[request.agent]?.[turn];
+  // Where its path leads was checked when the model was chosen.
+  const reply = readScript(file, ANYWHERE)[request.agent]?.[turn];
   if (!reply) {
     const message = `The script has no reply number ${turn + 1} for ${request.agent}.`;
     throw new MycoError('RequestRejected', message, { hint: `Add one to ${file}.` });

@@ -1,6 +1,8 @@
-import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { textIfReadable } from '../core/project-file.ts';
 import { NO_GATE, type PlanWarning, type Task } from '../plan/plan.ts';
+
+const SEARCHED_BYTES = 256 * 1024;
 
 /** The first row whose file is there, and holds the pattern if it has one, gives the command. */
 const SIGNS: [file: string, command: string, pattern?: RegExp][] = [
@@ -46,12 +48,8 @@ export function noGateWarnings(tasks: Task[], planGate: string | undefined, proj
 /** A guess, from the files at the root of a project, to suggest to the user. It is never run unasked. */
 function likelyTestCommand(project: string): string | undefined {
   const holds = (file: string, pattern?: RegExp): boolean => {
-    const path = join(project, file);
-    try {
-      return statSync(path).isFile() && (pattern?.test(readFileSync(path, 'utf8')) ?? true);
-    } catch {
-      return false;
-    }
+    const text = textIfReadable(join(project, file), { root: project, maxBytes: SEARCHED_BYTES, cut: true });
+    return text !== undefined && (pattern?.test(text) ?? true);
   };
   // `npm init` writes a test script that only fails.
   if (holds('package.json', /"test"\s*:\s*"(?!echo \\"Error: no test)/)) {

@@ -1,13 +1,18 @@
-import { readFileSync, realpathSync, statSync } from 'node:fs';
+import { realpathSync } from 'node:fs';
 import { dirname, isAbsolute, join, resolve } from 'node:path';
+import { repositoryAround } from '../config/repository.ts';
 import { writeAtomically } from '../core/atomic-write.ts';
-import { errnoOf, messageOf, MycoError } from '../core/errors.ts';
+import { MycoError } from '../core/errors.ts';
+import { ANYWHERE, UnreadableFile, readProjectFile, rootFor } from '../core/project-file.ts';
 import { withMarks } from '../plan/marking.ts';
 import { parsePlan } from '../plan/parse.ts';
 import type { Order, Plan, Task } from '../plan/plan.ts';
 import type { Commission, TaskOrder } from '../rollout/plan-records.ts';
 
 const MAX_PLAN_BYTES = 8 * 1024 * 1024;
+const MAX_TOTAL_BYTES = 32 * 1024 * 1024;
+const MAX_PLANS = 1000;
+const MAX_INCLUDE_DEPTH = 20;
 
 export interface PlanFile {
   /** Absolute, with links resolved. */
@@ -18,8 +23,34 @@ export interface PlanFile {
 }
 
 /** Reads a plan and all that it includes. An included path is taken from the folder of the plan that names it. */
-export function readPlanFile(name: string, cwd: string, order?: Order, includedBy: PlanFile[] = []): PlanFile {
-  const { path, bytes } = load(name, resolve(cwd, name));
+export function readPlanFile(name: string, cwd: string, order?: Order): PlanFile {
+  const project = repositoryAround(resolve(cwd)) ?? resolve(cwd);
+  const reading: Reading = { cwd, project, plans: 0, bytes: 0 };
+  return readWithIncluded(name, reading, [], order);
+}
+
+/** What one call of `readPlanFile` has read so far. A plan that is included twice counts twice. */
+interface Reading {
+  cwd: string;
+  project: string;
+  plans: number;
+  bytes: number;
+}
+
+function readWithIncluded(name: string, reading: Reading, includedBy: PlanFile[], order?: Order): PlanFile {
+  const { cwd, project } = reading;
+  // The user may name a plan anywhere, but a plan of the project may include only the project's files.
+  const isNamedByProject = includedBy.some((outer) => rootFor(outer.path, project) === project);
+  const named = resolve(cwd, name);
+  const { path, bytes } = load(name, named, isNamedByProject ? project : rootFor(named, project));
+  reading.plans++;
+  reading.bytes += bytes.length;
+  if (reading.plans > MAX_PLANS || reading.bytes > MAX_TOTAL_BYTES || includedBy.length > MAX_INCLUDE_DEPTH) {
+    const limits = `${MAX_PLANS} files, ${MAX_TOTAL_BYTES / 1024 / 1024} MB or ${MAX_INCLUDE_DEPTH} levels`;
+    throw new MycoError('PlanInvalid', `a plan and those that it includes may not exceed ${limits}.`, {
+      hint: 'Run some of the included plans by themselves.',
+    });
+  }
   if (includedBy.some((outer) => outer.path === path)) {
     const ring = [...includedBy.map(({ plan }) => plan.file), name].join(' includes ');
     throw new MycoError('PlanInvalid', `a plan includes itself, in a cycle: ${ring}.`, {
@@ -31,7 +62,7 @@ export function readPlanFile(name: string, cwd: string, order?: Order, includedB
     if (!task.plan || task.done) continue;
     try {
       const inner = isAbsolute(task.plan) ? task.plan : join(dirname(name), task.plan);
-      file.included.set(task.id, readPlanFile(inner, cwd, undefined, [...includedBy, file]));
+      file.included.set(task.id, readWithIncluded(inner, reading, [...includedBy, file]));
     } catch (error) {
       throw blamedOn(task, name, error);
     }
@@ -51,7 +82,7 @@ export function blamedOn({ line }: Task, file: string, error: unknown): unknown 
  * has. A task that has no mark in its dialect is left as it is.
  */
 export function markTasks({ path, name }: Commission, tasks: TaskOrder[], ticked: boolean): TaskOrder[] {
-  const { bytes } = load(name, path);
+  const bytes = reload(name, path);
   const plan = parsePlan(name, bytes, 'declared');
   const titles = new Map(plan.tasks.map(({ id, title }) => [id, title]));
   const isStillThere = ({ id, title }: TaskOrder): boolean => titles.get(id) === title;
@@ -63,7 +94,7 @@ export function markTasks({ path, name }: Commission, tasks: TaskOrder[], ticked
 /** Those of its tasks that are ticked in the file as it is now; none, if that can no longer be read. */
 export function tickedNow({ path, name, tasks }: Commission): TaskOrder[] {
   try {
-    const plan = parsePlan(name, load(name, path).bytes, 'declared');
+    const plan = parsePlan(name, reload(name, path), 'declared');
     const ticked = new Set(plan.tasks.flatMap(({ id, done }) => (done ? [id] : [])));
     return tasks.filter(({ id }) => ticked.has(id));
   } catch (error) {
@@ -72,16 +103,20 @@ export function tickedNow({ path, name, tasks }: Commission): TaskOrder[] {
   }
 }
 
-function load(name: string, path: string): { path: string; bytes: Buffer } {
-  const unreadable = (reason: string): MycoError =>
-    new MycoError('PlanInvalid', `${name}: ${reason}.`, { hint: 'Give the path of a Markdown file that lists tasks.' });
+function load(name: string, path: string, root: string): { path: string; bytes: Buffer } {
   try {
-    const stats = statSync(path);
-    if (!stats.isFile()) throw unreadable('this is not a file');
-    if (stats.size > MAX_PLAN_BYTES) throw unreadable('the file is over 8 MB');
-    return { path: realpathSync(path), bytes: readFileSync(path) };
+    const bytes = readProjectFile(path, { root, maxBytes: MAX_PLAN_BYTES });
+    if (!bytes) throw new UnreadableFile('there is no such file');
+    return { path: realpathSync(path), bytes };
   } catch (error) {
-    if (error instanceof MycoError) throw error;
-    throw unreadable(errnoOf(error) === 'ENOENT' ? 'there is no such file' : messageOf(error));
+    if (!(error instanceof UnreadableFile)) throw error;
+    throw new MycoError('PlanInvalid', `${name}: ${error.message}.`, {
+      hint: 'Give the path of a Markdown file that lists tasks. One outside the project must be named directly.',
+    });
   }
+}
+
+/** `path` had its links resolved when the run began, but may have become one since. */
+function reload(name: string, path: string): Buffer {
+  return load(name, path, repositoryAround(dirname(path)) ?? ANYWHERE).bytes;
 }

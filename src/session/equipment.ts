@@ -11,5 +11,5 @@ export async function equip(preflight: Preflight): Promise<Equipment> {
   const hasServers = Object.values(settings.mcp).some(({ enabled }) => enabled);
   const mcp = hasServers ? new (await import('../mcp/servers.ts')).McpServers(settings.mcp, ground, warn) : undefined;
   await mcp?.open();
-  return { skills, mcp, memory: settings.memory.enabled ? new Memory(locations) : undefined };
+  return { skills, mcp, memory: settings.memory.enabled ? new Memory(locations, warn) : undefined };
 }

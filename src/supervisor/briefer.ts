@@ -3,6 +3,7 @@ import type { Locations } from '../config/locations.ts';
 import { briefingOf, type Briefing, type Heard, type Topic } from '../context/briefing.ts';
 import type { Memory } from '../context/memory.ts';
 import { waitAtMost } from '../core/abort.ts';
+import { ANYWHERE } from '../core/project-file.ts';
 import type { Machines } from '../hosts/machines.ts';
 import { LOCAL } from '../hosts/machine.ts';
 import { instructionIn, instructionsFor } from '../hosts/program/instructions.ts';
@@ -34,7 +35,7 @@ export class Briefer {
     const known = Object.keys(heard).flatMap((key) => (key.startsWith(IN_FOLDER) ? key.slice(IN_FOLDER.length) : []));
     const instructions = await this.#instructions(member, { folder: placeOf(member).place.folder, paths, known });
     if (!instructions) return { words: '', heard };
-    const ofUser = instructionIn(locations.home, '/');
+    const ofUser = instructionIn(locations.home, ANYWHERE, warnOnce);
     const topics: Topic[] = [
       ...(ofUser ? [topicOf({ ...ofUser, file: join('/', ofUser.file) }, 'instructions of the user')] : []),
       ...instructions.map((each) => topicOf(each, IN_FOLDER + each.scope)),
@@ -59,7 +60,7 @@ export class Briefer {
 
   /** Undefined while its host cannot be asked. */
   async #instructions(member: Member, query: InstructionQuery): Promise<Instruction[] | undefined> {
-    const { machines, locations } = this.parts;
+    const { machines, locations, warnOnce } = this.parts;
     const machine = machines.machine(hostOf(member));
     // Read here, so that the first request need not wait for the local host to start.
     let found = machine.name === LOCAL ? instructionsFor(query) : undefined;
@@ -68,10 +69,13 @@ export class Briefer {
         REMOTE_PATIENCE_MS,
         machine.whileUp(machine.host.instructions(query)).then((answer) => (found = answer)),
       );
-    if (!found || !member.parent || found.some(({ scope }) => scope === '')) return found;
+    if (!found) return undefined;
+    const { instructions, warnings } = found;
+    for (const warning of warnings) warnOnce(warning);
+    if (!member.parent || instructions.some(({ scope }) => scope === '')) return instructions;
     // A file that is not committed is in no worktree.
-    const uncommitted = instructionIn(locations.project, locations.project);
-    return uncommitted ? [uncommitted, ...found] : found;
+    const uncommitted = instructionIn(locations.project, locations.project, warnOnce);
+    return uncommitted ? [uncommitted, ...instructions] : instructions;
   }
 }
 

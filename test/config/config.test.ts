@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { loadConfig } from '../../src/config/config.ts';
@@ -9,10 +10,10 @@ const SECRET = 'sk-0123456789abcdef';
 function load({ user = '', project = '', env = {}, flags = {} }) {
   const folder = scratch({
     'home/config.toml': user,
-    'repo/.git/HEAD': '',
     'repo/.myco/config.toml': project,
     'repo/sub/x': '',
   });
+  execFileSync('git', ['init', '--quiet', join(folder, 'repo')]);
   return loadConfig(locate(join(folder, 'repo/sub'), { MYCO_HOME: join(folder, 'home') }), env, flags);
 }
 

@@ -7,7 +7,7 @@ import { modelOfFamily } from '../../src/models/catalogue.ts';
 import { scratch, type Files } from '../support/scratch.ts';
 
 async function load(files: Files) {
-  const folder = scratch({ 'repo/.git/HEAD': '', ...files });
+  const folder = scratch({ 'repo/README.md': '', ...files });
   const warnings: string[] = [];
   const roles = await loadRoles(locate(join(folder, 'repo'), { HOME: folder }), (message) => warnings.push(message));
   return { roles, warnings };

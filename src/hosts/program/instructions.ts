@@ -1,12 +1,13 @@
 import { createHash } from 'node:crypto';
-import { closeSync, existsSync, openSync, readSync, realpathSync, statSync } from 'node:fs';
+import { existsSync, realpathSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join, relative, resolve } from 'node:path';
-import { repositoryAround } from '../../config/locations.ts';
+import { repositoryAround } from '../../config/repository.ts';
 import { orElse } from '../../core/errors.ts';
 import { fromHome, isUnder } from '../../core/paths.ts';
 import { decodeLines } from '../../core/encoding.ts';
-import type { Instruction, InstructionQuery } from '../protocol.ts';
+import { UnreadableFile, readProjectFile } from '../../core/project-file.ts';
+import type { FoundInstructions, Instruction, InstructionQuery } from '../protocol.ts';
 
 /** A folder's instructions are the first of these that it has. */
 const NAMES = [
@@ -25,31 +26,36 @@ const NAMES = [
 const LARGEST_BYTES = 64 * 1024;
 const IMPORT = /^@(\S+)[ \t]*$/gm;
 const DEEPEST_IMPORT = 3;
+const MOST_IMPORTS = 100;
 const MOST_REMEMBERED = 10_000;
 /** A folder that has only just changed may change again with no change to its time. */
 const COARSEST_CLOCK_MS = 1000;
 
+type Warn = (message: string) => void;
+
 const searched = new Map<string, { changedAt: number; paths: string[] }>();
 
 /** Those of each folder from the repository's root down to `folder`, to each of `paths`, and to each that is `known`. */
-export function instructionsFor({ folder, paths, known }: InstructionQuery): Instruction[] {
+export function instructionsFor({ folder, paths, known }: InstructionQuery): FoundInstructions {
   const root = repositoryAround(folder) ?? folder;
   const folders = new Set<string>();
   const descend = (path: string): void => {
-    if (folders.has(path) || !isUnder(path, root)) return;
+    if (folders.has(path) || path.includes('\0') || !isUnder(path, root)) return;
     if (path !== root) descend(dirname(path));
     folders.add(path);
   };
   descend(folder);
   for (const scope of known) descend(join(root, scope));
   for (const path of paths) descend(resolve(folder, path));
-  return [...folders].flatMap((each) => instructionIn(each, root) ?? []);
+  const warnings: string[] = [];
+  const warn: Warn = (message) => void warnings.push(message);
+  return { instructions: [...folders].flatMap((each) => instructionIn(each, root, warn) ?? []), warnings };
 }
 
 /** Links and imports are not followed out of `root`: whoever wrote them may not be allowed to read there. */
-export function instructionIn(folder: string, root: string): Instruction | undefined {
+export function instructionIn(folder: string, root: string, warn: Warn): Instruction | undefined {
   for (const path of candidatesIn(folder)) {
-    const text = textOf(path, root, 0);
+    const text = textOf(path, root, warn);
     if (!text?.trim()) continue;
     const stamp = createHash('sha256').update(text).digest('hex').slice(0, 16);
     return { scope: relative(root, folder), file: relative(root, path), text: text.trim(), stamp };
@@ -71,28 +77,32 @@ function candidatesIn(folder: string): string[] {
   return paths;
 }
 
-function textOf(path: string, root: string, depth: number): string | undefined {
-  if (!existsSync(path)) return undefined;
-  let room = LARGEST_BYTES;
-  return orElse(undefined, () => {
-    const real = realpathSync(path);
-    if (!isUnder(real, realpathSync(root)) || !statSync(real).isFile()) return undefined;
-    return startOf(real).replace(IMPORT, (line, name: string) => {
-      const imported =
-        depth < DEEPEST_IMPORT && room > 0
-          ? textOf(resolve(dirname(real), fromHome(name, homedir())), root, depth + 1)
-          : undefined;
+/** The file with its imports in place of the lines that name them. */
+function textOf(file: string, root: string, warn: Warn): string | undefined {
+  let imports = 0;
+  const expanded = (path: string, depth: number): string | undefined => {
+    const text = startOf(path, root, warn);
+    let room = LARGEST_BYTES;
+    return text?.replace(IMPORT, (line, name: string) => {
+      if (depth === DEEPEST_IMPORT || room <= 0) return line;
+      if (++imports === MOST_IMPORTS + 1) warn(`Only the first ${MOST_IMPORTS} imports of ${file} are followed.`);
+      if (imports > MOST_IMPORTS) return line;
+      const folder = dirname(orElse(path, () => realpathSync(path)));
+      const imported = expanded(resolve(folder, fromHome(name, homedir())), depth + 1);
       room -= imported?.length ?? 0;
       return imported ?? line;
     });
-  });
+  };
+  return expanded(file, 0);
 }
 
-function startOf(file: string): string {
-  const [bytes, descriptor] = [Buffer.allocUnsafe(LARGEST_BYTES), openSync(file, 'r')];
+function startOf(path: string, root: string, warn: Warn): string | undefined {
   try {
-    return decodeLines(bytes.subarray(0, readSync(descriptor, bytes))).join('\n');
-  } finally {
-    closeSync(descriptor);
+    const bytes = readProjectFile(path, { root, maxBytes: LARGEST_BYTES, cut: true });
+    return bytes && decodeLines(bytes).join('\n');
+  } catch (error) {
+    if (!(error instanceof UnreadableFile)) throw error;
+    warn(`${path} is not read as instructions: ${error.message}.`);
+    return undefined;
   }
 }

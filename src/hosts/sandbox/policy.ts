@@ -1,10 +1,9 @@
 import { createHash } from 'node:crypto';
-import { readFileSync } from 'node:fs';
 import { posix } from 'node:path';
 import type { Locations } from '../../config/locations.ts';
 import type { Settings } from '../../config/schema.ts';
-import { orElse } from '../../core/errors.ts';
 import { fromHome } from '../../core/paths.ts';
+import { ANYWHERE, textIfReadable } from '../../core/project-file.ts';
 import type { Layout } from '../machine.ts';
 import type { Confinement } from '../protocol.ts';
 import { WORKTREES } from '../work-folder.ts';
@@ -67,6 +66,6 @@ export function confinementOf({ folder, writes, tenant }: Scope, { settings, lay
 /** A checkout that is a linked worktree or a submodule keeps its repository elsewhere. */
 function gitFoldersOf(project: string): string[] {
   const dotGit = posix.join(project, '.git');
-  const linked = /^gitdir: (.*)/.exec(orElse('', () => readFileSync(dotGit, 'utf8')))?.[1];
+  const linked = /^gitdir: (.*)/.exec(textIfReadable(dotGit, { root: ANYWHERE, maxBytes: 8192 }) ?? '')?.[1];
   return linked ? [dotGit, posix.resolve(project, linked).replace(/\/worktrees\/[^/]+$/, '')] : [dotGit];
 }

@@ -11,6 +11,9 @@ const LONGEST_LINE = 300;
 const BOUNDED = 'limit=$1; shift; "$@" | head -c "$limit"';
 /** The first grep complains of a bad pattern just once. */
 const GREP = `grep -E -e "$1" /dev/null; [ $? = 2 ] || xargs -0 grep -snIHE $2 -e "$1" --`;
+/** git lists links too, which grep would follow out of the repository, so `find` keeps only the regular files. */
+const GIT_FILES = `git --literal-pathspecs -c core.fsmonitor=false ls-files -z --cached --others --exclude-standard -- "$1" |
+  xargs -0 sh -c 'printf "./%s\\0" "$@"' sh | xargs -0 sh -c 'find "$@" -prune -type f -print0 2>/dev/null; true' sh`;
 
 /** Paths are absolute. */
 export interface Listing<Item> {
@@ -42,10 +45,9 @@ export class Tree {
     const { path, isFile, base, inGit, hasRipgrep } = this.target;
     if (isFile) return { items: [path], isCut: false };
     if (hasRipgrep) return this.#paths(this.#ripgrep('--files'));
-    const git = '--literal-pathspecs -c core.fsmonitor=false ls-files -z --cached --others --exclude-standard --';
     const { items, isCut } = await this.#paths(
       inGit && !this.filter.isUnfiltered
-        ? ['git', ...git.split(' '), this.#start]
+        ? ['sh', '-c', GIT_FILES, 'sh', this.#start]
         : ['find', this.#start, '-type', 'f', '-print0'],
     );
     const isIgnored = ignoring(['.git', ...this.filter.ignore]);

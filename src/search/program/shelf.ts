@@ -1,8 +1,9 @@
-import { existsSync, lstatSync, readFileSync, realpathSync } from 'node:fs';
-import { relative } from 'node:path';
+import { existsSync, lstatSync, realpathSync } from 'node:fs';
+import { dirname, relative } from 'node:path';
 import type { AsyncSubscription } from '@parcel/watcher';
 import { MycoError, orElse } from '../../core/errors.ts';
 import { isUnder } from '../../core/paths.ts';
+import { textIfReadable } from '../../core/project-file.ts';
 import { localShell } from '../live/shell.ts';
 import { targetOf } from '../live/target.ts';
 import { Tree } from '../live/tree.ts';
@@ -68,7 +69,7 @@ export class Shelf {
     for (const [index, [path, stamp]] of changed.entries()) {
       await takeBreakIfDue();
       if (this.#isClosed) return;
-      const text = orElse(undefined, () => textOf(path));
+      const text = textOf(path);
       const content = text === undefined ? undefined : contents.hold(text);
       this.#remove(path);
       this.files.set(path, { stamp, content });
@@ -118,9 +119,9 @@ function stampOf(path: string): string {
   });
 }
 
+/** A link is left out, since the file that it leads to is indexed by its own name, if it is in the source at all. */
 function textOf(path: string): string | undefined {
-  const stats = lstatSync(path);
-  if (!stats.isFile() || stats.size > LARGEST_BYTES || realpathSync.native(path) !== path) return undefined;
-  const bytes = readFileSync(path);
-  return bytes.includes(0) ? undefined : bytes.toString();
+  if (orElse('', () => realpathSync.native(path)) !== path) return undefined;
+  const text = textIfReadable(path, { root: dirname(path), maxBytes: LARGEST_BYTES });
+  return text?.includes('\0') ? undefined : text;
 }

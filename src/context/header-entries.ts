@@ -1,0 +1,50 @@
+import { parseDocument } from 'yaml';
+import * as z from 'zod';
+import { UnreadableFile } from '../core/project-file.ts';
+
+const MOST_ALIASES = 100;
+/** A list of tools that YAML rejects, such as `*` or `Bash(git diff: *)`, but that can be read in only one way. */
+const PLAIN_LIST = /^[\w ,()*:./-]*$/;
+
+type Entry = [key: string, value: unknown];
+
+/** The keys and values of front matter. Throws `UnreadableFile` where one of `restrictions` could be misread. */
+export function headerEntries(header: string, restrictions: string[]): Entry[] {
+  return yamlEntries(header) ?? lenientEntries(header, restrictions);
+}
+
+/** Undefined if the text is not a YAML mapping. */
+function yamlEntries(text: string): Entry[] | undefined {
+  const document = parseDocument(text, { schema: 'failsafe', merge: true, logLevel: 'error', prettyErrors: false });
+  if (document.errors.length > 0) return undefined;
+  try {
+    const mapping = z.record(z.string(), z.unknown()).safeParse(document.toJS({ maxAliasCount: MOST_ALIASES }) ?? {});
+    return mapping.data && Object.entries(mapping.data);
+  } catch (error) {
+    // The library has no error class of its own for an alias or a merge that it cannot resolve, or for too many of them.
+    if (error instanceof Error && /alias|^Merge sources/i.test(error.message)) return undefined;
+    throw error;
+  }
+}
+
+/** Descriptions in the wild hold colons that YAML forbids. So each key is parsed by itself, and failing that is taken as text. */
+function lenientEntries(header: string, restrictions: string[]): Entry[] {
+  const entries: Entry[] = [];
+  for (const block of header.split(/^(?=[A-Za-z][\w-]*:)/m))
+    entries.push(...(yamlEntries(block) ?? textEntries(block, restrictions)));
+  const repeated = restrictions.find((key) => entries.filter(([each]) => each === key).length > 1);
+  if (repeated) throw new UnreadableFile(`its front matter has \`${repeated}\` twice`);
+  return entries;
+}
+
+function textEntries(block: string, restrictions: string[]): Entry[] {
+  const [, key, rest = block] = /^([\w-]+):(.*)$/s.exec(block) ?? [];
+  const value = rest.trim();
+  const isAlias = /^\*\w/.test(value);
+  if (key && restrictions.includes(key) && (isAlias || !PLAIN_LIST.test(value)))
+    throw new UnreadableFile(`the value of \`${key}\` is not valid YAML. Check its quotes, brackets and indentation`);
+  const buried = restrictions.find((each) => new RegExp(`(?:^|[{,])[^\\w\\n]*${each}["' ]*[:=]`, 'm').test(rest));
+  if (buried)
+    throw new UnreadableFile(`its front matter is not valid YAML near \`${buried}\`. Start a line with \`${buried}:\``);
+  return key ? [[key, value]] : [];
+}
