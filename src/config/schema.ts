@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { GLOB_LIMITS, isWithinGlobLimits, MOST_GLOBS } from '../core/globs.ts';
 import { EFFORTS } from '../core/messages.ts';
 
 /** The longest wait that a timer can hold is about 24 days. */
@@ -8,6 +9,7 @@ export const MOST_MCP_SERVERS = 64;
 
 const seconds = z.number().positive().max(LONGEST_TIMER_SECONDS);
 const count = z.int().positive();
+const glob = z.string().refine(isWithinGlobLimits, GLOB_LIMITS);
 const price = z.number().nonnegative();
 
 const protocolSchema = z.enum(['messages', 'responses', 'chat']);
@@ -103,7 +105,7 @@ export const configSchema = z.strictObject({
       setup: z.string().optional(),
       verify: z.string().optional(),
       copy: z.array(z.string()).default([]),
-      protect: z.array(z.string()).default([]),
+      protect: z.array(glob).max(MOST_GLOBS).default([]),
       gate_seconds: seconds.default(1800),
       gate_jobs: count.optional(),
       batch: count.default(16),
@@ -142,7 +144,7 @@ export const configSchema = z.strictObject({
   mcp: z.record(z.string(), mcpServerSchema).default({}),
   search: z
     .strictObject({
-      ignore: z.array(z.string().regex(/^[^!]/, 'expected a glob that does not start with "!"')).default([]),
+      ignore: z.array(glob.regex(/^[^!]/, 'expected a glob that does not start with "!"')).max(MOST_GLOBS).default([]),
       model_dir: z.string().min(1).optional(),
     })
     .prefault({}),

@@ -40,6 +40,7 @@ export async function blame(cwd: string, file: string, line: number, env: NodeJS
 async function readLine(cwd: string, file: string, line: number): Promise<{ path: string; text: string }> {
   const hint = 'Name a file by its path from the current folder, as in `myco why src/api.ts:12`.';
   const refuse = (error: unknown): never => {
+    if (!errnoOf(error)) throw error;
     const reason = ['ENOENT', 'ENOTDIR'].includes(errnoOf(error) ?? '') ? 'there is no such file' : messageOf(error);
     throw new MycoError('UsageInvalid', `Cannot read ${file}: ${reason}.`, { hint });
   };

@@ -102,3 +102,15 @@ test('a project can tighten the sandbox, but neither loosen it nor add a host', 
     network: false,
   });
 });
+
+test('of thousands of unknown keys, the first few are named with their lines, and the rest are counted', () => {
+  const keys = Array.from({ length: 10_000 }, (_, index) => `key${index} = 1`);
+  const project = ['[[hooks.task_end]]', 'command = """', '[x] # "', '"""', '[limits]', ...keys].join('\n');
+  const { warnings } = load({ project });
+  expect(warnings[0]).toContain('config.toml:6: "limits.key0"');
+  expect(warnings[20]).toContain('9980 more unknown keys');
+});
+
+test('a glob that would take very long to match is refused', () => {
+  expect(() => load({ project: `search.ignore = ["${'*a'.repeat(30)}"]` })).toThrow(/search\.ignore.*wildcards/);
+});

@@ -74,3 +74,36 @@ test('a tool that cannot be granted as written is a warning', async () => {
   expect(roles.named('a')).toMatchObject({ tools: [BASH, JOB, ...BASICS], readOnly: [BASH, JOB] });
   expect(warnings).toEqual([expect.stringContaining('Bash(git diff:*)'), expect.stringContaining('no tool "bsh"')]);
 });
+
+test.each([
+  ['"disallowedTools": [Bash]'],
+  ['  disallowedTools: Bash\n  model: x'],
+  ['{ disallowedTools: Bash }'],
+  ['no: &no [Bash]\ndisallowedTools: *no'],
+  ['description: Use when: asked\ndisallowedTools:\n  - "Bash"'],
+  ['disallowedTools: ["Write, Bash"]'],
+])('the restriction in %j holds', async (header) => {
+  const { roles, warnings } = await load({ 'repo/.myco/agents/a.md': `---\n${header}\n---\n` });
+  expect(roles.named('a').readOnly).toContain(BASH);
+  expect(warnings).toEqual([]);
+});
+
+test.each([
+  ['disallowedTools: ["Bash", "Write', /not used.*not valid YAML/],
+  ['description: Use when: asked\n  disallowedTools: Bash', /not used.*near `disallowedTools`/],
+  ['disallowedTools: Bash\ndisallowedTools: Write', /not used.*twice/],
+  [`a: &a [x]\nb: &b [${'*a,'.repeat(20)}]\nc: &c [${'*b,'.repeat(20)}]\ntools: *c`, /not used.*not valid YAML/],
+  ['disallowed-tools: Bash', /Did you mean `disallowedTools`/],
+  ['tools:', /`tools` has no value/],
+  ['disallowedTools: Bash(rm:*)', /cannot withhold Bash\(rm:\*\)/],
+  ['permissionMode: plan', /does not enforce `permissionMode`/],
+])('the restriction in %j is not lost silently', async (header, warning) => {
+  const { warnings } = await load({ 'repo/.myco/agents/a.md': `---\n${header}\n---\n` });
+  expect(warnings).toEqual([expect.stringMatching(warning)]);
+});
+
+test('a folder gives a limited number of roles', async () => {
+  const files = Array.from({ length: 501 }, (_, index) => [`repo/.myco/agents/r${index}.md`, 'Work.']);
+  const { warnings } = await load(Object.fromEntries(files));
+  expect(warnings).toEqual([expect.stringMatching(/has 501 roles\. Only the first 500/)]);
+});

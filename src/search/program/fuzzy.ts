@@ -1,9 +1,13 @@
 import fuzzysort from 'fuzzysort';
 import picomatch from 'picomatch';
+import { MycoError } from '../../core/errors.ts';
+import { GLOB_LIMITS, isWithinGlobLimits } from '../../core/globs.ts';
 
 /** A query with a `*` is a glob, which is what a model that writes one means. */
 export function matchPaths(query: string, paths: string[], limit: number): { paths: string[]; total: number } {
   if (query.includes('*')) {
+    if (!isWithinGlobLimits(query))
+      throw new MycoError('UsageInvalid', `The query is too complex: ${GLOB_LIMITS}.`, { hint: 'Use a simpler one.' });
     const matches = picomatch(query, { dot: true, basename: !query.includes('/') });
     const matching = paths.filter((path) => matches(path));
     return { paths: matching.slice(0, limit), total: matching.length };
