@@ -25,6 +25,7 @@ export function addOrchestrate(program: Command): void {
     .option('--setup <command>', "what prepares a worktree, in place of the plan's")
     .option('--attempts <n>', 'how many tries a worker gets (default: 3)', positiveInteger)
     .option('--only <ids>', 'run only these tasks, separated by commas', idList)
+    .option('--again', "run open tasks even if git's history shows that they have landed")
     .addOption(
       new Option('--order <order>', 'sequential: each task waits for the one above').choices([
         'declared',

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { link, mkdir, readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { createServer } from 'node:net';
 import { join, resolve } from 'node:path';
@@ -37,15 +38,25 @@ export async function tryLock(folder: string): Promise<{ unlock: Unlock } | { ho
   return { holder };
 }
 
+/** The process that has the lock in `folder`, if one has. */
+export async function holderOf(folder: string): Promise<string | undefined> {
+  const last = existsSync(folder) ? await lastClaim(folder) : 0;
+  return last > 0 ? livingHolder(folder, last) : undefined;
+}
+
 /** Makes `draft` the last claim, or resolves with the living holder of the one that is. */
 async function claim(folder: string, draft: string): Promise<string | undefined> {
   for (;;) {
-    const last = (await readdir(folder))
-      .filter((file) => /^\d+$/.test(file))
-      .reduce((most, file) => Math.max(most, Number(file)), 0);
+    const last = await lastClaim(folder);
     const holder = last > 0 ? await livingHolder(folder, last) : undefined;
     if (holder || (await linkIfFree(draft, join(folder, String(last + 1))))) return holder;
   }
+}
+
+async function lastClaim(folder: string): Promise<number> {
+  return (await readdir(folder))
+    .filter((file) => /^\d+$/.test(file))
+    .reduce((most, file) => Math.max(most, Number(file)), 0);
 }
 
 async function livingHolder(folder: string, number: number): Promise<string | undefined> {

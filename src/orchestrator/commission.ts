@@ -4,7 +4,7 @@ import { modelOfFamily } from '../models/catalogue.ts';
 import type { Model } from '../models/model.ts';
 import { pricingFor } from '../models/worst-case.ts';
 import { NO_GATE, type Task } from '../plan/plan.ts';
-import type { Commission, TaskOrder } from '../rollout/plan-records.ts';
+import type { Commission, PlanTasks, TaskOrder } from '../rollout/plan-records.ts';
 import { gatesOf, type Rules } from '../workspace/workspace.ts';
 import { noGateWarnings } from './no-gate.ts';
 import { blamedOn, type PlanFile } from './plan-file.ts';
@@ -20,6 +20,7 @@ export interface Wishes {
   verify?: string;
   attempts?: number;
   merge?: boolean;
+  again?: boolean;
   hosts?: string[];
 }
 
@@ -96,7 +97,16 @@ export async function commissionOf(
     attempts,
     hosts: pool,
     merge,
+    again: wishes.again,
+    landedBefore: landedIn(file, wanted),
   };
+}
+
+/** A subplan that is `running` has a commission of its own, which lists what has landed of it. */
+function landedIn({ path, plan, included, landed }: PlanFile, running?: ReadonlySet<string>): PlanTasks[] {
+  const tasks = plan.tasks.filter(({ id }) => landed?.has(id)).map(({ id, title }) => ({ id, title }));
+  const inner = [...included].flatMap(([id, file]) => (running?.has(id) ? [] : landedIn(file)));
+  return tasks.length > 0 ? [{ name: plan.file, path, tasks }, ...inner] : inner;
 }
 
 export function choosingBy(resolve: (name?: string) => Promise<Model>): Resources['chooseModel'] {

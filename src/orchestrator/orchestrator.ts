@@ -18,9 +18,11 @@ import type { Bench, Destination, Workspace } from '../workspace/workspace.ts';
 import { settleBoxes } from './boxes.ts';
 import { choosingBy, commandsOf, commissionOf, hostsOf } from './commission.ts';
 import { IsolatedChild } from './isolated-child.ts';
+import { withoutLanded } from './landed-tasks.ts';
 import type { RunnerParts } from './local-runner.ts';
 import { readPlanFile, type PlanFile } from './plan-file.ts';
 import { factsOf, outcomeOfPlan, PlanRun, recordPlan, type PlanOutcome } from './plan-run.ts';
+import { reserveTasks } from './task-claims.ts';
 import type { Seat, StaffedTask, TaskRunner } from './task-runner.ts';
 import { Worksites, type Terms, type WorksiteParts } from './worksites.ts';
 
@@ -29,6 +31,7 @@ export interface OrchestratorParts extends WorksiteParts {
   resolveModel: (name?: string) => Promise<Model>;
   approvals: Approvals;
   ledger: Ledger;
+  env: NodeJS.ProcessEnv;
 }
 
 /** A plan whose workspace is open. */
@@ -56,13 +59,21 @@ export class Orchestrator implements Delegate {
 
   /** A plan whose work goes to the user, and whose boxes are ticked when it has. */
   async prepare(owner: Address, commission: Commission, isolated: boolean): Promise<PreparedPlan> {
-    const prepared = await this.#prepare(owner, commission, isolated ? this.#sites.users.destination : undefined);
+    const release = await reserveTasks(owner, commission, this.parts);
+    const destination = isolated ? this.#sites.users.destination : undefined;
+    const prepared = await this.#prepare(owner, commission, destination).catch((error: unknown) =>
+      release().then(() => Promise.reject(error)),
+    );
     const run: PreparedPlan['run'] = async (member, signal) => {
       const outcome = await prepared.run(member, signal);
       settleBoxes(owner, commission, { landed: outcome.landed, shared: !isolated }, this.parts.rollout);
       return outcome;
     };
-    return { ...prepared, run };
+    return {
+      ...prepared,
+      run: (member, signal) => run(member, signal).finally(release),
+      abandon: () => prepared.abandon().finally(release),
+    };
   }
 
   async piecework(commission: Commission): Promise<Piecework> {
@@ -107,7 +118,8 @@ export class Orchestrator implements Delegate {
       checkHost,
       isBudgeted: ledger.isBudgeted(parent),
     };
-    const commission = await commissionOf(await this.#readFor(parent, name), {}, users.rules, resources);
+    const file = await withoutLanded(await this.#readFor(parent, name), this.parts);
+    const commission = await commissionOf(file, {}, users.rules, resources);
     const prepared = await this.prepare(child, commission, locations.inGit);
     const start: Undertaking['start'] = (enlist) => {
       rollout.note({ type: 'plan.commissioned', plan: child, commission, isolated: locations.inGit });

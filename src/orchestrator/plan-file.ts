@@ -7,7 +7,7 @@ import { ANYWHERE, UnreadableFile, readProjectFile, rootFor } from '../core/proj
 import { withMarks } from '../plan/marking.ts';
 import { parsePlan } from '../plan/parse.ts';
 import type { Order, Plan, Task } from '../plan/plan.ts';
-import type { Commission, TaskOrder } from '../rollout/plan-records.ts';
+import type { Commission, PlanTasks, TaskOrder } from '../rollout/plan-records.ts';
 
 const MAX_PLAN_BYTES = 8 * 1024 * 1024;
 const MAX_TOTAL_BYTES = 32 * 1024 * 1024;
@@ -20,6 +20,8 @@ export interface PlanFile {
   plan: Plan;
   /** The plans that its open tasks include, by task id. */
   included: Map<string, PlanFile>;
+  /** The commits of the tasks that are open in the file, and are read as done because they have landed. By task id. */
+  landed?: Map<string, string>;
 }
 
 /** Reads a plan and all that it includes. An included path is taken from the folder of the plan that names it. */
@@ -81,11 +83,11 @@ export function blamedOn({ line }: Task, file: string, error: unknown): unknown 
  * Marks tasks done or open in the file as it is now, since the user may have edited it. Returns those that it no longer
  * has. A task that has no mark in its dialect is left as it is.
  */
-export function markTasks({ path, name }: Commission, tasks: TaskOrder[], ticked: boolean): TaskOrder[] {
+export function markTasks({ path, name, tasks }: PlanTasks, ticked: boolean): PlanTasks['tasks'] {
   const bytes = reload(name, path);
   const plan = parsePlan(name, bytes, 'declared');
   const titles = new Map(plan.tasks.map(({ id, title }) => [id, title]));
-  const isStillThere = ({ id, title }: TaskOrder): boolean => titles.get(id) === title;
+  const isStillThere = ({ id, title }: PlanTasks['tasks'][number]): boolean => titles.get(id) === title;
   const marked = withMarks(bytes, plan, new Set(tasks.filter(isStillThere).map(({ id }) => id)), ticked);
   if (!marked.equals(bytes)) writeAtomically(path, marked);
   return tasks.filter((task) => !isStillThere(task));

@@ -50,7 +50,7 @@ function unmarkable(tasks: Task[]): PlanWarning[] {
   const unmarked = tasks.filter(({ marks }) => marks.length === 0);
   if (!unmarked[0]) return [];
   const ids = unmarked.map(({ id }) => id);
-  const message = `the plan has no mark to say that a task is done, so a second run would repeat ${someOf(ids, MOST_NAMED)}.`;
+  const message = `the plan has no mark to say that a task is done, so without a commit of each a second run would repeat ${someOf(ids, MOST_NAMED)}.`;
   return [{ line: unmarked[0].line, message }];
 }
 

@@ -55,6 +55,14 @@ const orderSchema = z.object({
 /** A task as it is to be run. */
 export type TaskOrder = z.infer<typeof orderSchema>;
 
+const planTasksSchema = z.object({
+  name: z.string(),
+  path: z.string(),
+  tasks: z.array(z.object({ id: z.string(), title: z.string() })),
+});
+/** Some tasks of one plan file. */
+export type PlanTasks = z.infer<typeof planTasksSchema>;
+
 export const commissionSchema = z.object({
   /** The plan's file: as the user named it, and absolute with links resolved. */
   name: z.string(),
@@ -71,6 +79,10 @@ export const commissionSchema = z.object({
   hosts: z.array(z.string()).optional(),
   /** False leaves the work on the integration branch. */
   merge: z.boolean(),
+  /** Whether tasks that have landed before are repeated. */
+  again: z.boolean().optional(),
+  /** The tasks that are skipped because they have landed before, and are only to be ticked. */
+  landedBefore: z.array(planTasksSchema).optional(),
 });
 /** A plan that has been read and checked, with all the plans that it includes, and how to run it. */
 export type Commission = z.infer<typeof commissionSchema>;

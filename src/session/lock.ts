@@ -4,9 +4,13 @@ import { tryLock, type Unlock } from '../core/lock.ts';
 import { unwritable } from '../rollout/writer.ts';
 import type { SessionRef } from './directory.ts';
 
+export function lockFolderOf({ folder }: Pick<SessionRef, 'folder'>): string {
+  return join(folder, 'locks');
+}
+
 /** Throws `SessionBusy` if another process is writing the session. */
 export async function lockSession({ id, folder }: SessionRef): Promise<Unlock> {
-  const lock = await tryLock(join(folder, 'locks')).catch((error: unknown) => {
+  const lock = await tryLock(lockFolderOf({ folder })).catch((error: unknown) => {
     throw errnoOf(error) ? unwritable(folder, error) : error;
   });
   if ('holder' in lock)

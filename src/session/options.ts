@@ -73,6 +73,8 @@ export interface PlanQuery extends Surroundings {
   verify?: string;
   /** The ids of the tasks to run. The default is every open one. */
   only?: string[];
+  /** Runs open tasks even if git's history shows that they have landed. */
+  again?: boolean;
 }
 
 export interface PlanOptions extends PlanQuery, SessionOptions {
@@ -103,6 +105,7 @@ const optionsSchema = z
     attempts: z.int().positive(),
     budget: z.number().positive(),
     at: z.int().positive(),
+    again: z.boolean(),
     order: z.enum(['declared', 'sequential']),
     isolation: z.enum(['worktree', 'none']),
     engine: z.enum(['embedded', 'temporal']),

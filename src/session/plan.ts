@@ -3,6 +3,7 @@ import { ROOT } from '../core/address.ts';
 import { messageOf, MycoError } from '../core/errors.ts';
 import { endedBy } from '../core/outcome.ts';
 import { choosingBy, commissionOf, type Resources } from '../orchestrator/commission.ts';
+import { withoutLanded } from '../orchestrator/landed-tasks.ts';
 import { readPlanFile, type PlanFile } from '../orchestrator/plan-file.ts';
 import { factsOf, outcomeOfPlan, type PlanOutcome } from '../orchestrator/plan-run.ts';
 import type { Commission } from '../rollout/plan-records.ts';
@@ -47,7 +48,8 @@ export async function commissionPlan(
   staffing: Pick<Resources, 'chooseModel' | 'checkHost'>,
 ): Promise<Commission> {
   const { locations, config, warn } = preflight;
-  const commission = await commissionOf(file, options, config.settings.orchestrate, {
+  const open = options.again ? file : await withoutLanded(file, { locations, env: config.toolEnv });
+  const commission = await commissionOf(open, options, config.settings.orchestrate, {
     ...staffing,
     project: locations.project,
     roles: await preflight.roles(),

@@ -1,6 +1,7 @@
 import { loadConfig } from '../config/config.ts';
 import { locate, type Locations } from '../config/locations.ts';
 import { MycoError } from '../core/errors.ts';
+import { withoutLanded } from '../orchestrator/landed-tasks.ts';
 import { noGateWarnings } from '../orchestrator/no-gate.ts';
 import { readPlanFile } from '../orchestrator/plan-file.ts';
 import { selectTasks } from '../orchestrator/selection.ts';
@@ -17,6 +18,8 @@ export interface PlanPreview extends Forecast {
     title: string;
     line: number;
     done: boolean;
+    /** Its commit, if it is open in the file but has landed before, which makes it done. */
+    landedAs?: string;
     /** Whether it runs only when `only` names it. */
     optional: boolean;
     /** Why it is optional. */
@@ -36,14 +39,15 @@ export interface PlanPreview extends Forecast {
   warnings: PlanWarning[];
 }
 
-/** How a plan will be read. It needs no config, model or git. */
-export function previewPlan(query: PlanQuery): PlanPreview {
+/** How a plan will be read. It needs no config or model, and looks in git only for what has landed. */
+export async function previewPlan(query: PlanQuery): Promise<PlanPreview> {
   checkOptions(query);
   const { cwd = process.cwd(), env = process.env } = query;
-  const { plan } = readPlanFile(query.plan, cwd, query.order);
+  const file = readPlanFile(query.plan, cwd, query.order);
+  const locations = locate(cwd, env);
+  const { plan, landed } = query.again ? file : await withoutLanded(file, { locations, env });
   const { tasks, warnings } = selectTasks(plan, query.only);
   const selected = new Set(tasks.map(({ id }) => id));
-  const locations = locate(cwd, env);
   const verify = (query.verify ?? plan.settings.verify ?? configuredGate(locations, env)) || undefined;
   return {
     dialect: plan.dialect,
@@ -52,6 +56,7 @@ export function previewPlan(query: PlanQuery): PlanPreview {
       title: task.title,
       line: task.line,
       done: task.done,
+      landedAs: landed?.get(task.id),
       optional: task.aside !== undefined,
       reason: task.aside,
       selected: selected.has(task.id),

@@ -56,6 +56,11 @@ export async function checkStaff(state: SessionState, preflight: Preflight): Pro
 export async function checkNotOvertaken({ header, state }: History, preflight: Preflight): Promise<void> {
   const commission = state.commissions.get(ROOT)?.commission;
   if (!commission?.merge || state.plans.get(ROOT)?.ending?.landed) return;
+  if (!header.forkOf) {
+    const checkout = { locations: preflight.locations, env: preflight.config.toolEnv };
+    await (await import('../orchestrator/landed-tasks.ts')).refuseIfOvertaken(header.id, ROOT, commission, checkout);
+  }
+  // Work in a shared folder leaves no commit, so its ticks are the only sign of it.
   const rival = (await sessionsOfPlan(preflight.locations, commission.path)).find(({ landed }) => landed);
   if (!rival || (rival.startedAt < header.time && !header.forkOf)) return;
   const ticked = (await import('../orchestrator/plan-file.ts')).tickedNow(commission).map(({ id }) => id);

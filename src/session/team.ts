@@ -115,7 +115,16 @@ export function assembleTeam({
   const orchestrator = (): Promise<Orchestrator> =>
     (loaded ??= import('../orchestrator/orchestrator.ts').then(
       (module) =>
-        new module.Orchestrator({ ...shared, ...staffing, ...grounds, outputBytes, supervisor, revival, approvals }),
+        new module.Orchestrator({
+          env: preflight.config.toolEnv,
+          ...shared,
+          ...staffing,
+          ...grounds,
+          outputBytes,
+          supervisor,
+          revival,
+          approvals,
+        }),
     ));
 
   const parts: PortParts = {

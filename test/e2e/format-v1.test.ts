@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import type { PlanPreview } from '../../src/index.ts';
 import { rolloutFile } from '../../src/rollout/replay.ts';
 import { REPOSITORY } from '../support/build.ts';
 import { Project } from '../support/project.ts';
@@ -40,6 +41,14 @@ test('a finished plan is listed, and gives its result and its transcripts', asyn
     /Hm\.[^]*gate \(task\) failed[^]*conflicts with other tasks/,
   );
   expect((await project.tree('--session', FINISHED)).hosts).toMatchObject([{ restarts: 1 }]);
+});
+
+test('what a session has landed is known from its rollout, and is not run again', async () => {
+  const project = await restored();
+  project.write({ 'first.md': '- [ ] a: A\n- [ ] b: B\n- [ ] c: Other work\n- [ ] d: D\n' });
+  const { stdout } = await project.run(['orchestrate', 'first.md', '--dry-run', '--json']);
+  const { tasks } = JSON.parse(stdout) as PlanPreview;
+  expect(tasks.flatMap(({ id, landedAs }) => (landedAs ? id : []))).toEqual(['a', 'b']);
 });
 
 test('a killed tree goes on, with its plan, its mail and its approval', async () => {
