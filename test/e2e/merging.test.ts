@@ -82,10 +82,11 @@ test('a worker that imitates the trailers still leaves one mark', async () => {
   expect([project.merged(), project.has('a')]).toEqual([['a'], true]);
 });
 
-test.each<[string, (project: Project) => void, string]>([
+test.each<[string, (project: Project) => void, string, string]>([
   [
     'a hook',
     (project) => project.write({ '.git/hooks/pre-commit': '#!/bin/sh\necho the hook says no\nexit 1\n' }),
+    'CommitRejected',
     'the hook says no',
   ],
   [
@@ -95,15 +96,16 @@ test.each<[string, (project: Project) => void, string]>([
         ['commit.gpgSign', 'true'],
         ['gpg.program', 'no-such-signer'],
       ].forEach((pair) => project.git('config', ...pair)),
+    'GitFailed',
     'no-such-signer',
   ],
-])('when %s refuses the commit, the work survives and the task is not done', async (_, obstruct, output) => {
+])('when %s refuses the commit, the work survives and the task is not done', async (_, obstruct, code, output) => {
   const project = await Project.create({ plan: '- [ ] a: A', script: { '/a': [does('echo precious > a')] } });
   obstruct(project);
   const { task } = await project.orchestrate('--attempts', '1');
   expect(task('a')).toMatchObject({
     status: 'failed',
-    error: { code: 'CommitRejected', output: expect.stringContaining(output) },
+    error: { code, output: expect.stringContaining(output) },
   });
   expect(project.git('show', `${task('a').branch}:a`)).toBe('precious');
 });
@@ -140,8 +142,9 @@ test("a worktree follows the project's config, excludes and tags, but has none o
   expect([project.read('seen'), project.has('private')]).toEqual(['a "quoted" \\ value\nv1\n', false]);
 });
 
-test("the edit tool refuses the user's checkout", async () => {
+test("with no sandbox, the edit tool still refuses the user's checkout", async () => {
   const project: Project = await Project.create({
+    sandbox: 'mode = "off"',
     plan: '- [ ] a: A',
     script: {
       '/a': [
