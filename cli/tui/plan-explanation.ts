@@ -39,7 +39,13 @@ export function planExplanation(plan: PlanPreview): string[] {
     ),
     ...part(
       'Ignored checkboxes',
-      ignored.map(({ line, text, reason }) => `line ${line}: ${oneLine(text, 60)} (${reason})`),
+      ignored.flatMap(({ line, text, reason, plain }) =>
+        plain ? [] : `line ${line}: ${oneLine(text, 60)} (${reason})`,
+      ),
+    ),
+    ...part(
+      'Plain bullets, which are not run unless they get a box',
+      ignored.flatMap(({ line, text, plain }) => (plain ? `line ${line}: ${oneLine(text, LONGEST_TITLE)}` : [])),
     ),
   ];
 }

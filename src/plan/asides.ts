@@ -8,7 +8,8 @@ const OUT_OF_SCOPE =
 const KIND =
   'next|steps?|tasks?|work|items?|ideas|enhancements?|improvements?|features|follow-ups?|testing|qa|verification';
 /** What may follow the word in a tag: a remark, but not the rest of a list such as "(manual, automatic)". */
-const REMARK = '\\s*(?:$|[;:：—–]|- |[,，] ?(?:\\S+ [^,]+|\\p{sc=Han}{4}[^,，]*)$)| (?:by|on|for|until|to) ';
+const REMARK =
+  '\\s*(?:$|[;:：—–]|/ ?(?:future|later|optional)|- |[,，] ?(?:\\S+ [^,]+|\\p{sc=Han}{4}[^,，]*)$)| (?:by|on|for|until|to) ';
 
 const WORDS = [
   ['out of scope', OUT_OF_SCOPE],

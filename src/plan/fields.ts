@@ -4,8 +4,8 @@ import type { Item } from './outline.ts';
 import { cleanPath } from './paths.ts';
 import { NO_GATE, type Diagnostics } from './plan.ts';
 
-const FIELD = /^\**(after|files|verify|run|model|timeout|role|host|budget|plan)\**\s*:(?:\*\*)?\s*(.*)$/i;
-const MEANS_AFTER = /^(depends([ _-]?on)?|dependencies|deps|needs|blocked[ _-]by)$/;
+export const FIELD_NAMES = ['after', 'files', 'verify', 'run', 'model', 'timeout', 'role', 'host', 'budget', 'plan'];
+const FIELD = new RegExp(`^\\**(${FIELD_NAMES.join('|')})\\**\\s*:(?:\\*\\*)?\\s*(.*)$`, 'i');
 const DURATION_PART = /(\d{1,9}(?:\.\d{1,9})?)\s*([smh])(?:ec(?:ond)?s?|in(?:ute)?s?|ours?|rs?)?(?![a-z])\s*/g;
 const SECONDS_IN: Record<string, number> = { s: 1, m: 60, h: 3600 };
 const LONGEST_TIMEOUT_SECONDS = 14 * 24 * 3600;
@@ -65,27 +65,6 @@ export function meansNoGate(value: string): boolean {
 
 function bothOf(first: string | undefined, second: string): string {
   return first ? `(${first}\n) && (${second}\n)` : second;
-}
-
-/** A line of a brief that was probably meant as a field would otherwise cost the task its order or its gate. */
-export function flagNearMisses(item: Item, fields: Field[], lines: string[], diagnostics: Diagnostics): void {
-  const letters = (word: string): string => word.split('').sort().join('');
-  const taken = new Set(fields.map((field) => field.item.start));
-  let fenced = false;
-  for (let index = item.start + 1; index < item.end; index++) {
-    const line = lines[index] ?? '';
-    if (/^\s*(```|~~~)/.test(line)) fenced = !fenced;
-    const word = /^\s*(?:[-*+]\s+)?([a-z][a-z _-]*):\s/i.exec(line)?.[1]?.toLowerCase();
-    if (fenced || !word || taken.has(index)) continue;
-    const meant = MEANS_AFTER.test(word)
-      ? 'after'
-      : ['after', 'verify', 'timeout', 'budget'].find((name) => letters(name) === letters(word));
-    if (meant)
-      diagnostics.warn(
-        index + 1,
-        `this line is read as text. As a field, it is a bullet under the task: "- ${meant}: …".`,
-      );
-  }
 }
 
 export function idsIn(value: string): string[] {

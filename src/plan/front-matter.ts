@@ -1,5 +1,6 @@
 import { isMap, isNode, isScalar, LineCounter, parseDocument, visit, YAMLParseError, type YAMLMap } from 'yaml';
 import * as z from 'zod';
+import { nearName } from './near-name.ts';
 import type { Diagnostics, PlanSettings, PlanWarning } from './plan.ts';
 
 const command = z.string('expected a command');
@@ -54,7 +55,12 @@ export function readFrontMatter(lines: string[], diagnostics: Diagnostics): Fron
     // Site generators number their pages with `order`.
     if (!Object.hasOwn(settingsSchema.shape, key) || (key === 'order' && Number(value) >= 0)) {
       const known = Object.keys(settingsSchema.shape).join(', ');
-      strangers.push({ line, message: `"${key}" is ignored: the settings of a plan are ${known}.` });
+      const meant =
+        key === 'order'
+          ? undefined
+          : nearName(key.replace(/[_ -]?(?:cmd|command)$/, ''), Object.keys(settingsSchema.shape));
+      if (meant) diagnostics.warn(line, `"${key}" is ignored. Was "${meant}" meant?`);
+      else strangers.push({ line, message: `"${key}" is ignored: the settings of a plan are ${known}.` });
     } else if (found.has(key)) throw diagnostics.invalid(line, `"${key}" is set twice.`);
     else found.set(key, { line, value });
   }

@@ -1,5 +1,6 @@
 import type { Draft, Reading, Source } from './reading.ts';
-import { allCheckboxes, checkboxText, isTicked, type Outline } from './outline.ts';
+import { isTodoFile } from './dialects/todo.ts';
+import { allCheckboxes, checkboxText, isTicked, outermostCheckboxes, type Item, type Outline } from './outline.ts';
 import type { IgnoredBox } from './plan.ts';
 import { isCheck } from './vocabulary.ts';
 
@@ -24,6 +25,26 @@ export function ignoredBoxes(outline: Outline, { groups = [] }: Reading, ids: Ma
     const text = used.has(index) ? undefined : checkboxText(line);
     return text === undefined ? [] : [{ line: index + 1, text, reason: reasonOf(index) }];
   });
+}
+
+/** The bullets with no box that stand among a plan's boxes, or anywhere in a TODO file, and may have been meant as tasks. */
+export function plainBullets(drafts: Draft[], source: Source): IgnoredBox[] {
+  const { items, lines } = source.outline;
+  const starts = new Set(drafts.map(({ start }) => start));
+  const sections = new Set(allCheckboxes(items).flatMap((box) => (starts.has(box.start) ? box.section : [])));
+  if (sections.size === 0) return [];
+  const inTask = Array.from({ length: lines.length }, () => false);
+  for (const { start, end } of drafts.flatMap((draft) => [draft, ...(draft.annexes ?? [])]))
+    inTask.fill(true, start, end);
+  const isTodo = isTodoFile(source);
+  const plainIn = (list: Item[]): Item[] =>
+    list.flatMap((item) => {
+      if (item.mark !== undefined || inTask[item.start]) return [];
+      return outermostCheckboxes(item.children).length > 0 ? plainIn(item.children) : [item];
+    });
+  return plainIn(items)
+    .filter(({ text, section }) => text && (isTodo || sections.has(section)))
+    .map(({ start, text }) => ({ line: start + 1, text, reason: 'a plain bullet, with no box', plain: true }));
 }
 
 /** A plan whose tasks are all done may only look finished, if the wrong list was taken for them. */

@@ -33,6 +33,7 @@ export function itemTask(item: Item, title: string, id: string | undefined, sour
     body: paragraphs(dedent(below), place.length > 0 && `In the plan, this is under: ${place.join(' > ')}`),
     files: pathsIn(prose),
     references: referencesIn(prose, start),
+    fields: fields.map((field) => field.item),
   });
   for (const field of fields) {
     if (field.name === 'after') draft.references.push({ text: field.value, line: field.item.start + 1 });

@@ -1,15 +1,18 @@
 import { READERS } from './dialects/index.ts';
 import type { Draft, Reading, Source } from './reading.ts';
+import { readDataFile } from './data-file.ts';
 import { settleEdges } from './edges.ts';
 import { decodeLines } from '../core/encoding.ts';
 import { leavesTestFailing } from './failing-test.ts';
 import { readFrontMatter } from './front-matter.ts';
+import { startsProject } from './guessed-order.ts';
 import { assignIds } from './ids.ts';
-import { flagOpenBoxes, ignoredBoxes } from './ignored.ts';
+import { flagOpenBoxes, ignoredBoxes, plainBullets } from './ignored.ts';
 import { linkOrderNotes, orderNotes } from './order-notes.ts';
 import { linesOutside, outline } from './outline.ts';
 import { Diagnostics, NO_GATE, type Order, type Plan, type Task } from './plan.ts';
 import { Directory, linkReferences } from './references.ts';
+import { flagUnreadFields } from './unread-fields.ts';
 
 const MAX_LINES = 100_000;
 const MAX_LINE_LENGTH = 50_000;
@@ -30,7 +33,10 @@ export function parsePlan(file: string, bytes: Uint8Array, order?: Order): Plan 
   }
 
   const ids = assignIds(drafts, diagnostics);
-  const edges = settleEdges(ids, order ?? frontMatter.settings.order, isOwnForm, diagnostics);
+  const stated = order ?? frontMatter.settings.order;
+  const edges = settleEdges(ids, stated, isOwnForm, diagnostics);
+  if (!stated) flagUnstatedOrder(reading, diagnostics);
+  flagUnreadFields(ids, source, isOwnForm);
   const tasks = [...edges].map(([draft, settled]) => taskOf(draft, settled, source, isOwnForm));
   if (!isOwnForm) flagDoneTooSoon(tasks, diagnostics);
   const ignored = ignoredBoxes(source.outline, reading, ids);
@@ -42,7 +48,7 @@ export function parsePlan(file: string, bytes: Uint8Array, order?: Order): Plan 
     context: reading.context ?? textOutside(drafts, source),
     tasks,
     groups: groups.map(({ mark, members }) => ({ mark, members: members.flatMap((member) => ids.get(member) ?? []) })),
-    ignored,
+    ignored: [...ignored, ...plainBullets(drafts, source)].sort((a, b) => a.line - b.line),
     warnings: diagnostics.warnings.toSorted((a, b) => a.line - b.line),
   };
 }
@@ -56,9 +62,10 @@ function sourceOf(file: string, bytes: Uint8Array): Source {
     if (line.length > MAX_LINE_LENGTH) throw diagnostics.invalid(index + 1, 'this line has over 50,000 characters.');
     if (line.includes('\0')) throw diagnostics.invalid(index + 1, 'this is not text.', 'Save the plan as UTF-8.');
   }
-  const frontMatter = readFrontMatter(all, diagnostics);
-  const lines = all.map((line, index) => (index < frontMatter.length ? '' : withPlainSpaces(line)));
-  return { file, frontMatter, diagnostics, outline: outline(lines, diagnostics) };
+  const data = readDataFile(all, diagnostics);
+  const frontMatter = readFrontMatter(data ? [] : all, diagnostics);
+  const lines = all.map((line, index) => (data || index < frontMatter.length ? '' : withPlainSpaces(line)));
+  return { file, frontMatter, data, diagnostics, outline: outline(lines, diagnostics) };
 }
 
 /** Text pasted from a page has no-break spaces, which Markdown does not accept around a bullet or after a `#`. */
@@ -120,6 +127,29 @@ function impliedGate(draft: Draft, id: string, { outline, diagnostics }: Source)
     `"${id}" leaves a test failing on purpose, so it skips the gates, as with "verify: none".`,
   );
   return NO_GATE;
+}
+
+function flagUnstatedOrder({ dialect, drafts, guessed }: Reading, diagnostics: Diagnostics): void {
+  const openIn = (list: Draft[]): Draft[] => list.filter(({ done, aside }) => !done && !aside);
+  const advice =
+    `\`myco plan ${diagnostics.file}\` has a model check it, \`--order sequential\` runs the tasks one by one, ` +
+    'and `- after: ID` under each task that has to wait states it.';
+  const [first] = guessed?.map(openIn).find((open) => open.length > 1) ?? [];
+  if (first)
+    return diagnostics.warn(first.start + 1, `the list does not state its order, so the order was guessed. ${advice}`);
+
+  const [opening, second] = openIn(drafts);
+  if (
+    dialect === 'myco' &&
+    opening &&
+    second &&
+    startsProject(opening) &&
+    !drafts.some(({ links }) => links.some(({ to }) => to.includes(opening)))
+  )
+    diagnostics.warn(
+      opening.start + 1,
+      `no task is \`after\` "${opening.id}", so others start beside it. If that is the wrong order: ${advice}`,
+    );
 }
 
 function flagDoneTooSoon(tasks: Task[], diagnostics: Diagnostics): void {

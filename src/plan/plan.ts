@@ -4,6 +4,8 @@ export type Order = 'declared' | 'sequential';
 
 export type Dialect =
   | 'myco'
+  | 'stories'
+  | 'summary'
   | 'cursor'
   | 'execplan'
   | 'table'
@@ -95,6 +97,8 @@ export interface IgnoredBox {
   line: number;
   text: string;
   reason: string;
+  /** Set for a bullet that has no box. */
+  plain?: true;
 }
 
 export interface Plan {
@@ -104,10 +108,10 @@ export interface Plan {
   settings: PlanSettings;
   /** The text outside the tasks, which every worker gets. */
   context: string;
-  /** In file order, done ones included. */
+  /** In the order that the plan lists or ranks them, done ones included. */
   tasks: Task[];
   groups: Group[];
-  /** Every checkbox that is neither a task nor a group. */
+  /** Every checkbox that is neither a task nor a group, and the plain bullets that stand among the tasks. */
   ignored: IgnoredBox[];
   warnings: PlanWarning[];
 }

@@ -1,3 +1,4 @@
+import type { DataFile } from './data-file.ts';
 import type { FrontMatter } from './front-matter.ts';
 import type { Outline, Section, Span } from './outline.ts';
 import type { Diagnostics, Dialect, Mark, Task } from './plan.ts';
@@ -8,12 +9,16 @@ export interface Draft extends Span, Omit<Task, 'id' | 'line' | 'after' | 'waits
   id?: string;
   /** What the plan calls it by, where that is less than the id: `3` for `task-3`. */
   label?: string;
+  /** Titles that a dependency may call it by. */
+  names?: string[];
   section: Section;
   links: Link[];
   /** Text that names what it waits for. */
   references: Reference[];
   /** The other places that describe it. */
   annexes?: Span[];
+  /** The lines that were read as its fields. */
+  fields?: Span[];
 }
 
 export interface Link {
@@ -39,16 +44,20 @@ export interface Source {
   file: string;
   outline: Outline;
   frontMatter: FrontMatter;
+  /** Set for a plan that is not Markdown, whose outline is then empty. */
+  data?: DataFile;
   diagnostics: Diagnostics;
 }
 
 export interface Reading {
   dialect: Dialect;
-  /** In file order. */
+  /** In the order that the plan lists or ranks them. */
   drafts: Draft[];
   groups?: { mark: Mark; members: Draft[] }[];
   /** Whether it gives the whole graph, so that prose and diagrams about order are not read. */
   statesOrder?: boolean;
+  /** Lists of tasks whose order the plan leaves open, so that it was guessed. */
+  guessed?: Draft[][];
   /** What every worker gets. The default is the text outside the tasks. */
   context?: string;
 }

@@ -12,7 +12,7 @@ const EXCEPT = word('except|but|excepto|кроме|除');
 const TOKEN = /\p{sc=Cyrillic}{1,3}\d+|[A-Za-z\d]\w*(?:[.-]\w+)*(?:\.\*)?|[–—~～…至到-]|\.{2,3}|\p{L}+/gu;
 const REMARK = /[(（][^()（）]{0,200}[)）]/g;
 const RANGE = /^(?:[–—~～…至到-]|\.{2,3}|to|through|thru|al?|hasta|до|по)$/iu;
-const FILLER = new RegExp(`^(?:(?:${TASK_WORDS}|step)s?|and|y|e|et|und|и|和|与|及|と)$`, 'iu');
+const FILLER = new RegExp(`^(?:(?:${TASK_WORDS}|step|part|epic|story)s?|and|y|e|et|und|и|和|与|及|と)$`, 'iu');
 const PHASE = new RegExp(`^(?:${PHASE_WORDS})\\p{L}?$`, 'iu');
 const PHASE_NAME = new RegExp(`(?:${PHASE_WORDS}) ?(\\d+(?:\\.\\d+)?)`, 'giu');
 const CLAUSE = /[;；，。]|,(?= \p{Ll}+ )/u;
@@ -38,6 +38,8 @@ export class Directory {
   readonly #named = new Map<string, Draft[]>();
   readonly #positions: Map<Draft, number>;
   readonly #families = new Set<string>();
+  /** Whether its tasks are themselves phases, so that "Phase 2" is the id of one. */
+  readonly #hasPhases: boolean;
   #mentions = 0;
 
   constructor(
@@ -45,6 +47,7 @@ export class Directory {
     private readonly diagnostics: Diagnostics,
   ) {
     this.#positions = new Map(drafts.map((draft, index) => [draft, index]));
+    this.#hasPhases = drafts.some(({ id = '' }) => PHASE.test(id.split('-')[0] ?? ''));
     const own = new Set(drafts.map(({ id, label = id }) => label));
     for (const draft of drafts) {
       const { id, label = id } = draft;
@@ -52,10 +55,10 @@ export class Directory {
         const [phase] = title.matchAll(PHASE_NAME);
         if (phase?.index === 0) this.#add(phaseKey(phase[1]), draft);
       }
-      if (id === undefined || label === undefined) {
-        this.#add(keyOf(plain(draft.title)), draft);
-        continue;
-      }
+      for (const name of new Set(draft.names?.map(keyOf)))
+        if (name && name !== keyOf(plain(draft.title))) this.#add(name, draft);
+      if (id === undefined || label === undefined || draft.names) this.#add(keyOf(plain(draft.title)), draft);
+      if (id === undefined || label === undefined) continue;
       this.#families.add(familyOf(label));
       // `4` stands for all of `4.1` and `4.2`.
       const names = [id, label, ...parentLabels(label).filter((parent) => !own.has(parent))];
@@ -96,7 +99,8 @@ export class Directory {
     });
     for (const [token] of withoutPhases.matchAll(TOKEN)) {
       const named = this.#lookUp(token);
-      if (named.length === 0 && (FILLER.test(token) || (!leadingOnly && PHASE.test(token)))) continue;
+      if (named.length === 0 && (FILLER.test(token) || ((!leadingOnly || this.#hasPhases) && PHASE.test(token))))
+        continue;
       for (const draft of inRange ? [...this.#between(previous, named), ...named] : named) drafts.add(draft);
       inRange = named.length === 0 && RANGE.test(token);
       if (inRange) continue;

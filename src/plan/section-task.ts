@@ -20,12 +20,17 @@ export interface Headed extends Labelled {
   id?: string;
 }
 
-/** The headings such as `Task 3: …` that start with one of `words` and a number. */
-export function numberedHeadings(words: string, { outline }: Source): Headed[] {
-  const pattern = new RegExp(
-    `^(${words})[ #-]*([A-Z]{0,3}-?\\d{1,5}(?:[.-]\\d{1,4}){0,4}[a-z]?|[A-Z](?=:))(?!\\w)[\\s:：.)、–—-]*(.*)`,
+/** Matches text such as `Task 3: …`, and captures the word, the number and the rest. */
+export function numberedName(words: string): RegExp {
+  return new RegExp(
+    `^(${words})[ #-]*([A-Z]{0,3}-?\\d{1,5}(?:[.-]\\d{1,4}){0,4}[a-z]?|(?<=[ #-])[A-Z](?=:))(?!\\w)[\\s:：.)、–—-]*(.*)`,
     'iu',
   );
+}
+
+/** The headings such as `Task 3: …` that start with one of `words` and a number. */
+export function numberedHeadings(words: string, { outline }: Source): Headed[] {
+  const pattern = numberedName(words);
   return unnested(
     outline.sections.flatMap((section) => {
       const [, name, label, rest = ''] = pattern.exec(section.title.replace(BOX, '')) ?? [];

@@ -10,6 +10,9 @@ export function word(alternatives: string, anchor: '^' | '' = ''): RegExp {
 
 export const TASK_WORDS = 'task|tarea|tarefa|tâche|aufgabe|zadanie|задача|任务|任務|タスク|작업';
 export const PHASE_WORDS = 'phase|fase|stage|etapa|milestone|фаза|этап|阶段|階段|フェーズ';
+export const STEP_WORDS = 'step|change|paso|passo|étape|schritt|krok|шаг|步骤|步驟|ステップ|手順';
+/** What a plan may call its numbered parts. */
+export const SERIES_WORDS = `${PHASE_WORDS}|${STEP_WORDS}|${TASK_WORDS}|part|story|epic|feature|sprint|week|day|iteration|pr`;
 export const DEPENDS_WORDS =
   'depends?(?: ?(?:up)?on)?|dependenc(?:y|ies|ias?)|deps|blocked by|prerequisites?|depende(?: de)?|dépend(?:ances?| de)|' +
   'abhängigkeit(?:en)?|abhängig von|зависимости|зависит от|依赖于?|依賴|依存(?:関係)?|前置任务|의존성?';
@@ -17,7 +20,7 @@ export const DEPENDS_WORDS =
 const NUMBERING = new RegExp(`^(?:(?:${PHASE_WORDS}) ?\\w{1,3}\\b|[\\d.]+(?=[\\s)、]))[\\s:：.)、–—-]*`, 'iu');
 const CHECKS = word(
   '(?:acceptance|success|exit|completion|done) criteria|success metrics|acceptance$|acceptance (?:check|test)\\w*|definition of done|dod|done when|' +
-    'quality gates?|before merg\\w+|(?:final|review|verification|validation|completion|pre-\\w+) check(?:list|s)|' +
+    '^(?:scope (?:and|&) constraints|guardrails|(?:guiding )?principles)$|quality gates?|before merg\\w+|(?:final|review|verification|validation|completion|pre-\\w+) check(?:list|s)|' +
     '^(?:final |manual )?(?:verification|validation)(?: steps| plan)?:?$|' +
     'criterios de aceptación|critérios de aceit\\p{L}+|critères d.acceptation|akzeptanzkriterien|критерии (?:при[её]мки|готовности)|' +
     '验收|驗收|受け入れ|完了条件|検証手順|最終確認',

@@ -70,3 +70,21 @@ test('the text of a plan stays text in a diagram', async () => {
   ]);
   expect((await project.run(['orchestrate', 'plan.md', '--format', 'mermaid'])).code).toBe(2);
 });
+
+test('the stories of a prd.json land in order, and pass', async () => {
+  const story = (id: string, priority: number) => ({ id, title: `Make ${id}`, priority, passes: false });
+  const prd = JSON.stringify({ userStories: [story('b', 2), story('a', 1)] }, null, 2);
+  const script = { '/a': [does('touch a')], '/b': [does('cp a b')] };
+  const project = await Project.create({ files: { 'prd.json': prd }, script });
+  await project.command('orchestrate', 'prd.json');
+  expect([project.merged(), project.read('prd.json')]).toEqual([['a', 'b'], prd.replaceAll('false', 'true')]);
+});
+
+test('a guessed order is said by the dry run, which shows plain bullets too, and by the run', async () => {
+  const script = { '/create-the-project': [does('touch a')], '/add-its-logo': [does('cp a b')] };
+  const project = await Project.create({ plan: '- [ ] Create the project\n- [ ] Add its logo\n- Buy milk\n', script });
+  const [dry, real] = [await project.run(DRY_RUN), await project.run(['orchestrate', 'plan.md'])];
+  expect(dry.stdout).toContain('line 3: Buy milk');
+  for (const { stderr } of [dry, real]) expect(stderr).toContain('the order was guessed');
+  expect(project.has('b')).toBe(true);
+});

@@ -35,6 +35,11 @@ test.each([
     '# PRD\n### US-001: A\nAcceptance criteria:\n- [ ] B\n- [ ] C\n## Open Questions\n- [ ] Why?',
     ['US-001'],
   ],
+  [
+    'headings that only say Tasks',
+    '## Phase 1: A\n### Tasks:\n- [ ] B\n## Phase 2: C\n### Tasks:\n- [ ] D',
+    ['b', 'd < b'],
+  ],
   ['a series with colons', '- [ ] T1: A\n- [ ] T2: B (depends on T1)', ['T1', 'T2 < T1']],
   ['named boxes and their checks', '- [ ] api: A\n## Acceptance Criteria\n- [ ] It works', ['api']],
   [

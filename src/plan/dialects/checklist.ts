@@ -1,9 +1,9 @@
 import type { Draft, Reading, Source } from '../reading.ts';
 import { itemTask } from '../item-task.ts';
-import { lineage, linesOutside, outermostCheckboxes, type Item } from '../outline.ts';
+import { linkList } from '../list-order.ts';
+import { lineage, outermostCheckboxes, type Item } from '../outline.ts';
 import { labelledHeadings } from '../section-task.ts';
-import { linkStages, runsOf } from '../stages.ts';
-import { headingsAround, isCheck, isUnderDone, saysParallel, saysSequential, word } from '../vocabulary.ts';
+import { headingsAround, isCheck, isUnderDone, word } from '../vocabulary.ts';
 import { declaredId, declaredTitle } from './myco.ts';
 import { stepHeadings } from './plan-mode.ts';
 
@@ -16,7 +16,7 @@ const TESTING = word('test(?:s|ing)?|verif\\p{L}+|validation|checklist|qa|questi
 /** Checkboxes with no ids. */
 export function readChecklist(source: Source): Reading | undefined {
   const boxes = workBoxes(source);
-  return boxes.length > 0 ? { dialect: 'checklist', drafts: orderedList(boxes, source) } : undefined;
+  return boxes.length > 0 ? { dialect: 'checklist', ...orderedList(boxes, source) } : undefined;
 }
 
 export function workBoxes(source: Source): Item[] {
@@ -40,28 +40,9 @@ export function workBoxes(source: Source): Item[] {
   return last && boxes.every(({ start }) => start >= last.section.end) ? [] : boxes;
 }
 
-/** Bullets in one section run together. Numbered items and sections run in order, as does a list that says so. */
-export function orderedList(items: Item[], source: Source): Draft[] {
-  const { prose, root } = source.outline;
+export function orderedList(items: Item[], source: Source): Pick<Reading, 'drafts' | 'guessed'> {
   const drafts = listTasks(items, source);
-  const headings = new Set(source.outline.sections.map(({ start }) => start));
-  const isSequential = linesOutside(
-    items,
-    prose.map((line, index) => (headings.has(index) ? '' : line)),
-    root,
-  ).some(saysSequential);
-  const numbered = new Set(items.filter((item) => item.numbered).map(({ start }) => start));
-  const together = (a: Draft, b: Draft): boolean =>
-    a.section === b.section &&
-    (saysParallel(a.section.title) ||
-      !(
-        isSequential ||
-        numbered.has(a.start) ||
-        numbered.has(b.start) ||
-        lineage(a.section).some(({ title }) => saysSequential(title))
-      ));
-  linkStages(runsOf(drafts, together));
-  return drafts;
+  return { drafts, guessed: linkList(drafts, items, source) };
 }
 
 export function listTasks(items: Item[], source: Source): Draft[] {

@@ -5,6 +5,7 @@ import { asideOfStatus, asideOfTitle } from '../asides.ts';
 import { newDraft, type Draft, type Reading, type Source } from '../reading.ts';
 import { meansNoGate } from '../fields.ts';
 import { splitList, type Locate } from '../front-matter.ts';
+import { nearName } from '../near-name.ts';
 import { pathsIn } from '../paths.ts';
 import { NO_GATE, type Mark } from '../plan.ts';
 import { linkInOrder } from '../stages.ts';
@@ -56,6 +57,10 @@ function readTodo(node: unknown, locate: Locate, { outline, diagnostics }: Sourc
   if (!data) {
     diagnostics.warn(line, 'this todo has no `content`, or a field of the wrong shape, so it will not be run.');
     return undefined;
+  }
+  for (const key of isMap(node) ? node.items.flatMap((pair) => textOf(pair.key) ?? []) : []) {
+    const meant = /^(?:dep|after$|blocked)/i.test(key) ? 'dependencies' : nearName(key, Object.keys(todoSchema.shape));
+    if (meant && meant !== key.toLowerCase()) diagnostics.warn(line, `"${key}" is ignored. Was "${meant}" meant?`);
   }
   const { id, content, status, dependencies, verify } = data;
   const [title = '', ...rest] = content.split('\n');

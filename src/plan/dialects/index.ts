@@ -10,14 +10,18 @@ import { readOpenSpec } from './openspec.ts';
 import { readPlanMode } from './plan-mode.ts';
 import { readRalph } from './ralph.ts';
 import { readSpecKit } from './spec-kit.ts';
+import { readStories } from './stories.ts';
+import { readSummary } from './summary.ts';
 import { readSuperpowers } from './superpowers.ts';
 import { readLooseTable, readTable } from './table.ts';
 import { readTodo } from './todo.ts';
 
 /** A plan often tells of the same work several times. The first reader to find tasks wins, and the rest is context. */
 export const READERS: Reader[] = [
+  readStories,
   readCursor,
   readExecPlan,
+  readSummary,
   readMycoByIds,
   readTable,
   readSuperpowers,

@@ -1,10 +1,11 @@
 import { isValidName, NAME_RULE } from '../../core/address.ts';
 import { someOf } from '../../core/prose.ts';
 import { newDraft, type Draft, type Reading, type Source } from '../reading.ts';
-import { applyField, dedent, fieldOf, flagNearMisses, idsIn, type Field } from '../fields.ts';
+import { applyField, dedent, fieldOf, idsIn, type Field } from '../fields.ts';
 import { assignIds } from '../ids.ts';
 import { flagOddMarks, isMeantForMyco } from '../item-task.ts';
 import { leadingLabel } from '../labels.ts';
+import { linkList } from '../list-order.ts';
 import { isTicked, linesOutside, markOf, outermostCheckboxes, type Item } from '../outline.ts';
 import type { Diagnostics } from '../plan.ts';
 import { referencesIn } from '../references.ts';
@@ -45,7 +46,12 @@ export function readMycoByFields(source: Source): Reading | undefined {
   const boxes = outermostCheckboxes(source.outline.items);
   const fields = boxes.flatMap((box) => fieldsOf(box, source));
   const isOwn = fields.some(isMeantForMyco) || (fields.length > 0 && isOneList(boxes));
-  return isOwn ? read(boxes, source) : undefined;
+  if (!isOwn) return undefined;
+  const reading = read(boxes, source);
+  // A gate or a list of files under a box says nothing about order.
+  if (fields.some(({ name }) => name === 'after') || boxes.some((box) => /^\p{Ll}/u.test(declaredId(box) ?? '')))
+    return reading;
+  return { ...reading, guessed: linkList(reading.drafts, boxes, source) };
 }
 
 function isOneList(boxes: Item[]): boolean {
@@ -67,7 +73,6 @@ function read(boxes: Item[], source: Source): Reading {
       else applyField(draft, field, diagnostics);
     }
     flagOddMarks(box, draft.id ?? draft.title, source);
-    if (!draft.done) flagNearMisses(box, fields, source.outline.lines, diagnostics);
   }
   return { dialect: 'myco', drafts };
 }
@@ -108,7 +113,17 @@ function readTask(item: Item, source: Source): Draft {
   const fieldItems = fieldsOf(item, source).map((field) => field.item);
   const body = dedent(linesOutside(fieldItems, lines, { start: start + 1, end }));
   const marks = [markOf(item, lines)];
-  return newDraft({ start, end, section, id: declaredId(item), title, done: isTicked(item), marks, body });
+  return newDraft({
+    start,
+    end,
+    section,
+    id: declaredId(item),
+    title,
+    done: isTicked(item),
+    marks,
+    body,
+    fields: fieldItems,
+  });
 }
 
 function linkAfter(

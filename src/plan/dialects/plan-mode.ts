@@ -3,9 +3,8 @@ import { lineage } from '../outline.ts';
 import { pathsIn } from '../paths.ts';
 import { labelledHeadings, numberedHeadings, sectionTasks, unnested, type Headed } from '../section-task.ts';
 import { linkInOrder } from '../stages.ts';
-import { headingsAround, holdsChecks, PHASE_WORDS, word } from '../vocabulary.ts';
+import { headingsAround, holdsChecks, PHASE_WORDS, STEP_WORDS, word } from '../vocabulary.ts';
 
-const STEP_WORDS = 'step|change|paso|passo|étape|schritt|krok|шаг|步骤|步驟|ステップ|手順';
 const CHANGES = word(
   'changes?|implementation|steps|tasks|plan|files|modifications|cambios|implementación|pasos|änderungen|umsetzung|' +
     'изменения|реализация|変更|実装|修正|修改|变更|实现|实施|步骤|구현|변경',
@@ -31,7 +30,10 @@ export function stepHeadings(source: Source): Headed[] {
     !around(heading).some((title) => NOT_CHANGES.test(title));
   const isChange = (heading: Headed): boolean => around(heading).some((title) => CHANGES.test(title));
 
-  const phases = numberedHeadings(PHASE_WORDS, source).filter(isWork);
+  const allPhases = numberedHeadings(PHASE_WORDS, source);
+  const told = new Set(allPhases.filter(isWork).map(({ label }) => label));
+  // A phase that is named nowhere else goes on with the series, even if a stray heading stands above it.
+  const phases = allPhases.filter((phase) => isWork(phase) || (told.size > 0 && !told.has(phase.label)));
   const steps = numberedHeadings(STEP_WORDS, source).filter(isWork);
   // A phase without steps is work too.
   const divided = new Set(steps.flatMap(({ section }) => lineage(section)));

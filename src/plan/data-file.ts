@@ -1,0 +1,56 @@
+import { LineCounter, parseDocument, visit } from 'yaml';
+import type { Locate } from './front-matter.ts';
+import type { Diagnostics } from './plan.ts';
+
+const MAX_CHARACTERS = 2 * 1024 * 1024;
+const MAX_DEPTH = 40;
+const STARTS_AS_JSON = /^\s*(?:\{\s*["}]|\[\s*\{)/;
+
+/** A plan that is JSON or YAML. Its nodes know where they stand, so that one value can be changed in place. */
+export interface DataFile {
+  root: unknown;
+  locate: Locate;
+}
+
+/** Undefined if the file is neither by its name nor by how it starts. */
+export function readDataFile(lines: string[], diagnostics: Diagnostics): DataFile | undefined {
+  const text = lines.join('\n');
+  const isJson = /\.json$/i.test(diagnostics.file) || STARTS_AS_JSON.test(text);
+  if (!isJson && !/\.ya?ml$/i.test(diagnostics.file)) return undefined;
+  if (text.length > MAX_CHARACTERS) throw diagnostics.invalid(1, 'the plan is over 2 MB.', 'Split it into several.');
+  if (isJson) refuseInvalidJson(text, diagnostics);
+
+  // JSON is YAML, whose parser keeps the position of each value.
+  const lineCounter = new LineCounter();
+  const locate: Locate = (offset) => {
+    const { line, col } = lineCounter.linePos(offset);
+    return { line, column: col - 1 };
+  };
+  const source = isJson ? text.replaceAll('\t', ' ') : text;
+  const document = parseDocument(source, { lineCounter, logLevel: 'error', prettyErrors: false });
+  const [error] = document.errors;
+  if (error) throw diagnostics.invalid(locate(error.pos[0]).line, `this cannot be read: ${error.message}.`);
+  visit(document, {
+    Alias(_, { range }) {
+      throw diagnostics.invalid(locate(range?.[0] ?? 0).line, 'a plan cannot use an alias.', 'Write the value out.');
+    },
+    Collection(_, { range }, path) {
+      if (path.length > MAX_DEPTH) throw diagnostics.invalid(locate(range?.[0] ?? 0).line, 'this nests too deeply.');
+    },
+  });
+  return { root: document.contents, locate };
+}
+
+function refuseInvalidJson(text: string, diagnostics: Diagnostics): void {
+  try {
+    JSON.parse(text);
+  } catch (error) {
+    if (!(error instanceof SyntaxError)) throw error;
+    const position = Number(/at position (\d+)/.exec(error.message)?.[1] ?? 0);
+    throw diagnostics.invalid(
+      text.slice(0, position).split('\n').length,
+      `this is not valid JSON: ${error.message.replace(/\s+/g, ' ')}.`,
+      'JSON allows no comment, and no comma before a closing bracket.',
+    );
+  }
+}

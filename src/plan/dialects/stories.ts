@@ -1,0 +1,194 @@
+import { isMap, isScalar, isSeq, stringify, type YAMLMap } from 'yaml';
+import * as z from 'zod';
+import { paragraphs, someOf } from '../../core/prose.ts';
+import { asideOfStatus, asideOfTitle } from '../asides.ts';
+import type { DataFile } from '../data-file.ts';
+import { splitList } from '../front-matter.ts';
+import { nearName } from '../near-name.ts';
+import type { Mark } from '../plan.ts';
+import { newDraft, type Draft, type Reading, type Source } from '../reading.ts';
+import { linkInOrder } from '../stages.ts';
+import { saysDone } from '../vocabulary.ts';
+
+/* Keys are compared in lower case and without `_` or `-`, so that `userStories` and `user_stories` are one. */
+const LISTS = [
+  'userstories',
+  'stories',
+  'tasks',
+  'features',
+  'items',
+  'todos',
+  'epics',
+  'phases',
+  'milestones',
+  'sprints',
+];
+const TITLES = ['title', 'name', 'story', 'task', 'feature', 'content', 'summary', 'description'];
+const STATES = ['passes', 'passed', 'passing', 'done', 'completed', 'complete', 'status'];
+const EDGES = ['dependson', 'dependencies', 'depends', 'blockedby', 'after'];
+const RANKS = ['critical', 'high', 'medium', 'low'];
+const LONGEST_TITLE = 200;
+
+const scalar = z.union([z.string(), z.number().transform(String)]);
+const idsSchema = z.union([z.array(scalar), scalar.transform(splitList), z.null().transform((): string[] => [])]);
+
+interface Entry {
+  /** As it is written. */
+  key: string;
+  node: unknown;
+  value: unknown;
+}
+
+/** Ralph's `prd.json` and its relatives: a list of stories, perhaps in groups, each with a flag that says it is done. */
+export function readStories(source: Source): Reading | undefined {
+  const { data, diagnostics } = source;
+  if (!data) return undefined;
+  const list = listIn(data.root);
+  const drafts = list ? storiesIn(list.node, '', data, source) : [];
+  const root = isMap(data.root) ? [...entriesOf(data.root).values()] : [];
+  if (drafts.length === 0) {
+    const keys = root.length > 0 ? ` Its keys are ${someOf(root.map(({ key }) => key))}.` : '';
+    const hint =
+      'myco reads {"userStories": [{"id": "US-1", "title": "…", "passes": false}]}, or a bare list of such stories.';
+    throw diagnostics.invalid(1, list ? 'its list of stories is empty.' : `it holds no list of stories.${keys}`, hint);
+  }
+  linkInOrder(drafts);
+  return {
+    dialect: 'stories',
+    drafts,
+    context: asText(root.filter(({ node }) => !listIn(node) && node !== list?.node)),
+  };
+}
+
+/** The list of stories or of groups that a node is, or holds. */
+function listIn(node: unknown): { node: unknown } | undefined {
+  if (isSeq(node)) return node.items.some(isWork) ? { node } : undefined;
+  if (!isMap(node)) return undefined;
+  const entries = entriesOf(node);
+  const named = LISTS.map((key) => entries.get(key)?.node).filter((each) => isSeq(each));
+  const others = [...entries.values()].flatMap((entry) => listIn(entry.node)?.node ?? []);
+  const found = [...named.filter(listIn), ...others, ...named][0];
+  return found === undefined ? undefined : { node: found };
+}
+
+function isWork(node: unknown): boolean {
+  return isMap(node) && (firstOf(entriesOf(node), STATES) !== undefined || membersOf(node) !== undefined);
+}
+
+/** The stories of a group, such as a phase or an epic. The steps of a story that has a flag of its own stay in its brief. */
+function membersOf(map: YAMLMap): unknown {
+  const entries = entriesOf(map);
+  const members = LISTS.map((key) => entries.get(key)?.node).find((node) => isSeq(node) && node.items.some(isMap));
+  return entries.has('passes') && !listIn(members) ? undefined : members;
+}
+
+/** In order of priority, within each group. */
+function storiesIn(list: unknown, group: string, data: DataFile, source: Source): Draft[] {
+  const nodes = isSeq(list) ? list.items : [];
+  return nodes
+    .map((node) => ({ node, rank: rankOf(node) }))
+    .sort((a, b) => a.rank - b.rank)
+    .flatMap(({ node }) => {
+      const members = isMap(node) && membersOf(node);
+      if (!members) return storyOf(node, group, data, source);
+      const about = [...entriesOf(node)].filter(([key, entry]) => entry.node !== members && !STATES.includes(key));
+      return storiesIn(
+        members,
+        paragraphs(group, `It is part of:\n${asText(about.map(([, entry]) => entry))}`),
+        data,
+        source,
+      );
+    });
+}
+
+function rankOf(node: unknown): number {
+  const priority = scalar.safeParse(isMap(node) ? entriesOf(node).get('priority')?.value : undefined).data ?? '';
+  const rank = Number(/-?\d+(?:\.\d+)?/.exec(priority)?.[0] ?? RANKS.indexOf(priority.toLowerCase()));
+  return /\d/.test(priority) || rank >= 0 ? rank : Number.MAX_SAFE_INTEGER;
+}
+
+function storyOf(node: unknown, group: string, data: DataFile, { outline, diagnostics }: Source): Draft {
+  const { line } = data.locate(((isMap(node) || isScalar(node) || isSeq(node)) && node.range?.[0]) || 0);
+  const entries = isMap(node) ? entriesOf(node) : new Map<string, Entry>();
+  const named = TITLES.map((key) => entries.get(key)).find(
+    (entry) => typeof entry?.value === 'string' && entry.value.trim(),
+  );
+  if (!named) throw diagnostics.invalid(line, 'this story has no "title" or "description".', 'Say what is to be done.');
+  const [title = ''] = String(named.value).trim().slice(0, LONGEST_TITLE).toWellFormed().split('\n');
+  const [state, edges] = [firstOf(entries, STATES), firstOf(entries, EDGES)];
+  const after = idsSchema.safeParse(edges?.value ?? null).data;
+  if (!after) throw diagnostics.invalid(line, `"${edges?.key}" of "${title}" must be a list of ids.`);
+  for (const [name, { key }] of entries) {
+    const meant = !EDGES.includes(name) && name !== 'dependents' && nearName(name, ['passes', 'priority', 'dependson']);
+    if (meant && !entries.has(meant) && !STATES.includes(name))
+      diagnostics.warn(line, `"${key}" is read as text. Was "${meant.replace('son', 'sOn')}" meant?`);
+  }
+
+  const status = scalar.safeParse(entries.get('status')?.value).data ?? '';
+  const marks = state ? [markOf(state, data, line, diagnostics)] : [];
+  const told = [...entries].filter(
+    ([key, entry]) => ![...STATES, 'id', 'priority'].includes(key) && entry !== edges && entry.value !== title,
+  );
+  return newDraft({
+    start: line - 1,
+    end: line,
+    section: outline.root,
+    id: scalar.safeParse(entries.get('id')?.value).data || undefined,
+    title,
+    body: paragraphs(asText(told.map(([, entry]) => entry)), group),
+    done: marks[0]?.done ?? false,
+    marks,
+    aside: asideOfStatus(status) ?? asideOfTitle(title),
+    references: after.map((text) => ({ text, line, exact: true })),
+  });
+}
+
+function markOf(
+  { key, node, value }: Entry,
+  { locate }: DataFile,
+  line: number,
+  diagnostics: Source['diagnostics'],
+): Mark {
+  const [start = 0, end = 0] = (isScalar(node) && node.range) || [];
+  const place = { ...locate(start), length: end - start };
+  if (!isScalar(node) || end === start || locate(end).line !== place.line)
+    throw diagnostics.invalid(line, `"${key}" must be true or false, or a word.`);
+  const done = /^(?:true|yes|1|pass(?:ed|es|ing)?)$/i.test(String(value)) || saysDone(String(value));
+  const words = key.toLowerCase() === 'status' ? ['done', 'pending'] : ['true', 'false'];
+  const opposite = words[Number(done)] ?? '';
+  const isQuoted = node.type !== 'PLAIN' || (value === null && words[0] === 'done');
+  return { ...place, done, opposite: isQuoted ? `"${opposite}"` : opposite };
+}
+
+function entriesOf(map: YAMLMap): Map<string, Entry> {
+  return new Map(
+    map.items.map(({ key: name, value: node }) => {
+      const key = String(isScalar(name) ? name.value : name);
+      const value: unknown = isScalar(node) ? node.value : node;
+      return [
+        key.toLowerCase().replace(/[_ -]/g, ''),
+        { key, node, value: isSeq(node) ? (node.toJSON() as unknown) : value },
+      ];
+    }),
+  );
+}
+
+function firstOf(entries: Map<string, Entry>, keys: string[]): Entry | undefined {
+  return keys.map((key) => entries.get(key)).find(Boolean);
+}
+
+/** Each value under its key in plain words: `acceptanceCriteria` becomes "Acceptance criteria". */
+function asText(entries: Entry[]): string {
+  const texts = entries.map(({ key, value }) => {
+    const words = key.replace(/(?<=[a-z])(?=[A-Z])|[_-]/g, ' ').toLowerCase();
+    const label = words.charAt(0).toUpperCase() + words.slice(1);
+    const textOf = (part: unknown): string =>
+      typeof part === 'string' ? part : stringify(isMap(part) ? part.toJSON() : part, { lineWidth: 0 }).trim();
+    if (Array.isArray(value))
+      return (
+        value.length > 0 && `${label}:\n${value.map((item) => `- ${textOf(item).replaceAll('\n', '\n  ')}`).join('\n')}`
+      );
+    return value !== null && value !== '' && `${label}:${isMap(value) ? '\n' : ' '}${textOf(value)}`;
+  });
+  return paragraphs(...texts);
+}

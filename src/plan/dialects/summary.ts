@@ -1,0 +1,177 @@
+import { paragraphs } from '../../core/prose.ts';
+import { fieldOf } from '../fields.ts';
+import { isMeantForMyco, itemTask } from '../item-task.ts';
+import { labelledBoxes } from '../labelled-boxes.ts';
+import { leadingLabel } from '../labels.ts';
+import {
+  allCheckboxes,
+  lineage,
+  markOf,
+  outermostCheckboxes,
+  plain,
+  withoutLinks,
+  type Item,
+  type Section,
+} from '../outline.ts';
+import type { Draft, Reading, Source } from '../reading.ts';
+import { referencesIn } from '../references.ts';
+import { numberedHeadings, numberedName, sectionTasks, type Headed } from '../section-task.ts';
+import { linkInOrder } from '../stages.ts';
+import { isCheck, SERIES_WORDS, TASK_WORDS } from '../vocabulary.ts';
+import { declaredId } from './myco.ts';
+
+const NUMBERED = numberedName(SERIES_WORDS);
+/** What ends the name of an item, where a description follows it. */
+const AFTER_NAME = /\s[-–—]\s|[:：]|\s[(（]/;
+
+/** What a box or a heading calls itself. */
+interface Name extends Pick<Headed, 'id' | 'rest'> {
+  label?: string;
+}
+
+/** A checklist whose items each have a section further down. The item is the task, and the section its brief. */
+export function readSummary(source: Source): Reading | undefined {
+  const { outline } = source;
+  const boxes = outermostCheckboxes(outline.items).filter((box) => box.text);
+  const described = sectionsOf(boxes, source);
+  const [first] = described.keys();
+  if (!first) return undefined;
+  const sections = new Set(described.values());
+  const outside = boxes.filter((box) => !isInside(box.section, sections) && !isCheck(box, outline));
+  const summary = outside.filter((box) => box.section === first.section || described.has(box));
+  const matched = summary.filter((box) => described.has(box));
+  const isWholePlan = sections.size >= 2 && 2 * matched.length >= outside.length;
+  if (!isWholePlan || isOwnForm(matched, sections, source) || holdFinerTasks(sections, source)) return undefined;
+
+  const headings = [...sections, ...unlistedSections(sections, source)].map(headedOf);
+  const details = new Map(sectionTasks(headings, source).map((draft) => [draft.start, draft]));
+  const tasks = new Map<Section | Item, Draft>();
+  for (const box of outside) {
+    const section = described.get(box);
+    const earlier = section && tasks.get(section);
+    if (earlier) earlier.marks.push(markOf(box, outline.lines));
+    else tasks.set(section ?? box, taskOf(box, section && details.get(section.start), source));
+    if (section) details.delete(section.start);
+  }
+  const drafts = [...tasks.values()];
+  // A section that the list leaves out, such as a phase that was added later, keeps its place among the others.
+  for (const unlisted of details.values()) {
+    const above = drafts.findLastIndex((draft) => (draft.annexes?.[0] ?? draft).start < unlisted.start && draft.id);
+    drafts.splice(above + 1, 0, unlisted);
+  }
+  linkInOrder(drafts);
+  return { dialect: 'summary', drafts };
+}
+
+function taskOf(box: Item, detail: Draft | undefined, source: Source): Draft {
+  const { id, label, rest } = nameOf(box.text);
+  const draft = itemTask(box, rest || detail?.title || box.text, id ?? detail?.id, source);
+  draft.label = label ?? detail?.label;
+  draft.names = [rest.split(AFTER_NAME)[0] ?? '', ...(detail ? [detail.title] : [])];
+  if (!detail) return draft;
+  const steps = allCheckboxes(box.children).map((step) => markOf(step, source.outline.lines));
+  const open = draft.done ? detail.marks.find(({ done }) => !done) : undefined;
+  if (open)
+    source.diagnostics.warn(
+      open.line,
+      `this box is open but will not be run, because line ${box.start + 1} is ticked.`,
+    );
+  return {
+    ...draft,
+    body: paragraphs(detail.body, draft.body),
+    marks: [...draft.marks, ...steps, ...detail.marks],
+    aside: draft.aside ?? detail.aside,
+    verify: draft.verify ?? detail.verify,
+    files: [...draft.files, ...detail.files],
+    references: [...draft.references, ...detail.references],
+    annexes: [detail],
+  };
+}
+
+/** For each box that has one, the section below it that has its number or its name. */
+function sectionsOf(boxes: Item[], { outline }: Source): Map<Item, Section> {
+  const byKey = new Map<string, Section>();
+  // Where a name is used twice, the longer section is the one that describes the work.
+  for (const section of outline.sections.toSorted((a, b) => a.end - a.start - (b.end - b.start))) {
+    if (section !== outline.title) for (const key of keysOf(section.title)) byKey.set(key, section);
+  }
+  const described = new Map<Item, Section>();
+  const taken = new Set<Section>();
+  for (const box of boxes) {
+    if (isInside(box.section, taken) || isCheck(box, outline)) continue;
+    const section = keysOf(box.text)
+      .map((key) => byKey.get(key))
+      .find((each) => each && (taken.has(each) || (each.start > box.start && !isInside(each, taken))));
+    if (!section) continue;
+    described.set(box, section);
+    taken.add(section);
+  }
+  return described;
+}
+
+/** A bare number is no key, since any two numbered lists would match. */
+function keysOf(text: string): string[] {
+  const { id, rest } = nameOf(text);
+  const bold = /^\*\*(.+?)\*\*/.exec(text)?.[1] ?? '';
+  const titles = [rest, nameOf(bold).rest, rest.split(AFTER_NAME)[0] ?? ''];
+  const words = titles.map(
+    (title) =>
+      title
+        .toLowerCase()
+        .match(/[\p{L}\p{N}]+/gu)
+        ?.join(' ') ?? '',
+  );
+  return [...(id && !/^\d/.test(id) ? [`#${id.toLowerCase()}`] : []), ...words.filter(Boolean)];
+}
+
+function nameOf(text: string): Name {
+  const words = plain(withoutLinks(text.slice(0, 1000)).replace(/^\[.\] /, ''));
+  const [, series, number, rest = ''] = NUMBERED.exec(words) ?? [];
+  if (series && number)
+    return { id: /^[a-z]+-?\d/i.test(number) ? number : `${series.toLowerCase()}-${number}`, label: number, rest };
+  const labelled = leadingLabel(words);
+  return labelled ? { ...labelled, id: labelled.label } : { rest: words };
+}
+
+function headedOf(section: Section): Headed {
+  const { id, label, rest } = nameOf(section.title);
+  return { section, id, label: label ?? id ?? rest, rest };
+}
+
+/** Sections such as `Phase 3` that stand beside the listed ones, in the same series. */
+function unlistedSections(listed: Set<Section>, { outline }: Source): Section[] {
+  const placeOf = ({ parent, title }: Section): string | undefined => {
+    const series = NUMBERED.exec(title)?.[1];
+    return series && `${parent?.start} ${series.toLowerCase()}`;
+  };
+  const places = new Set([...listed].flatMap((section) => placeOf(section) ?? []));
+  const ids = new Set([...listed].map(({ title }) => nameOf(title).id));
+  return outline.sections.filter((section) => places.has(placeOf(section) ?? '') && !ids.has(nameOf(section.title).id));
+}
+
+function isInside(section: Section, sections: Set<Section>): boolean {
+  return lineage(section).some((each) => sections.has(each));
+}
+
+/** `id: Title` boxes keep myco's meaning, unless their sections say what that form would misread. */
+function isOwnForm(boxes: Item[], sections: Set<Section>, { outline }: Source): boolean {
+  const named = boxes.filter((box) => declaredId(box) !== undefined);
+  const fields = named.flatMap(({ children }) => children.flatMap((child) => fieldOf(child, outline.lines) ?? []));
+  if (fields.some(isMeantForMyco)) return true;
+  const haveBoxes = outermostCheckboxes(outline.items).some((box) => isInside(box.section, sections));
+  const haveReferences = [...sections].some(
+    ({ start, end }) => referencesIn(outline.prose.slice(start, end), start)[0],
+  );
+  return 2 * named.length >= boxes.length && !haveBoxes && !haveReferences;
+}
+
+/** Whether every section is divided into tasks with ids, which another dialect reads one by one. */
+function holdFinerTasks(sections: Set<Section>, source: Source): boolean {
+  const holders = new Set([
+    ...labelledBoxes(source.outline).flatMap(({ item }) =>
+      isCheck(item, source.outline) ? [] : lineage(item.section),
+    ),
+    ...numberedHeadings(TASK_WORDS, source).flatMap(({ section }) => lineage(section).slice(1)),
+  ]);
+  return [...sections].every((section) => holders.has(section));
+}
