@@ -8,7 +8,7 @@ import { linkOver } from '../../src/core/ndjson.ts';
 import { serve } from '../../src/core/rpc.ts';
 import { carryFolder } from '../../src/hosts/ferry.ts';
 import { KINDS, startHost } from '../support/host.ts';
-import { isRunning, pidIn } from '../support/processes.ts';
+import { isRunning, needs, pidIn } from '../support/processes.ts';
 import { MYCO } from '../support/project.ts';
 import { contentsOf, writeFiles } from '../support/scratch.ts';
 
@@ -76,16 +76,14 @@ describe.each(KINDS)('on a %s host', (kind) => {
     expect(isRunning(child)).toBe(false);
   });
 
-  test.runIf(process.platform === 'linux')(
-    'a process that left its group still ends with the host',
-    async (context) => {
-      const { run, machines, pid } = await setUp(kind, context);
-      await run(`setsid sh -c 'echo $$ > pid; exec sleep 600' > /dev/null 2>&1 &`, { owner: '/a' });
-      const daemon = await pid();
-      await machines.close();
-      expect(isRunning(daemon)).toBe(false);
-    },
-  );
+  test('a process that left its group still ends with the host', async (context) => {
+    needs('setsid', context);
+    const { run, machines, pid } = await setUp(kind, context);
+    await run(`setsid sh -c 'echo $$ > pid; exec sleep 600' > /dev/null 2>&1 &`, { owner: '/a' });
+    const daemon = await pid();
+    await machines.close();
+    expect(isRunning(daemon)).toBe(false);
+  });
 
   test('when the host is killed, its calls fail, its processes end, and the next call works', async (context) => {
     const { run, pid } = await setUp(kind, context);
@@ -154,24 +152,21 @@ describe.each(KINDS)('on a %s host', (kind) => {
     expect(await enter('exit 7')).toMatchObject({ state: 'ended', exit: { exitCode: 7 } });
   });
 
-  test.runIf(process.platform === 'linux')(
-    'an interrupt spares a server of an earlier command, and lets no function go on',
-    async (context) => {
-      const { host, launch, pid } = await setUp(kind, context);
-      const name = { owner: '/a', id: 'main' };
-      const enter = (command: string, waitSeconds = 600) => host.enter({ ...name, command, waitSeconds });
-      await host.startJob({ ...launch, ...name });
-      await enter(`node -e 'fs.writeFileSync("server", process.pid + "\\n"); setInterval(() => {}, 1000)' & false`);
-      const server = await pid('server');
-      expect((await enter('echo $?')).output).toBe('1\n');
-      await enter('echo $$ > first; sleep 600', 0.05);
-      await pid('first');
-      await enter('deploy() { echo $$ > second; sleep 600; echo published; }; deploy', 0.05);
-      await pid('second');
-      expect(isRunning(server)).toBe(true);
-      expect(await enter('true')).toMatchObject({ state: 'ended', output: expect.not.stringContaining('published') });
-    },
-  );
+  test('an interrupt spares a server of an earlier command, and lets no function go on', async (context) => {
+    const { host, launch, pid } = await setUp(kind, context);
+    const name = { owner: '/a', id: 'main' };
+    const enter = (command: string, waitSeconds = 600) => host.enter({ ...name, command, waitSeconds });
+    await host.startJob({ ...launch, ...name });
+    await enter(`node -e 'fs.writeFileSync("server", process.pid + "\\n"); setInterval(() => {}, 1000)' & false`);
+    const server = await pid('server');
+    expect((await enter('echo $?')).output).toBe('1\n');
+    await enter('echo $$ > first; sleep 600', 0.05);
+    await pid('first');
+    await enter('deploy() { echo $$ > second; sleep 600; echo published; }; deploy', 0.05);
+    await pid('second');
+    expect(isRunning(server)).toBe(true);
+    expect(await enter('true')).toMatchObject({ state: 'ended', output: expect.not.stringContaining('published') });
+  });
 
   test('a job is read, written to and waited for, and ends with its owner', async (context) => {
     const { host, launch, pid } = await setUp(kind, context);

@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 
 export interface Process {
@@ -8,6 +9,8 @@ export interface Process {
 
 /** The living processes that have `variable=value` in their environment, and so descend from one that was given it. */
 export function processesWith(variable: string, value: string): Process[] {
+  if (process.platform !== 'linux')
+    return listedByPs().filter(({ command }) => `${command} `.includes(` ${variable}=${value} `));
   return readdirSync('/proc')
     .filter((name) => /^\d+$/.test(name))
     .flatMap((pid) => {
@@ -20,4 +23,17 @@ export function processesWith(variable: string, value: string): Process[] {
         return [];
       }
     });
+}
+
+/** Each `command` is followed by its environment. */
+function listedByPs(): Process[] {
+  const rows = execFileSync('ps', ['axeww', '-o', 'pid=', '-o', 'ppid=', '-o', 'command='], {
+    encoding: 'utf8',
+    maxBuffer: Infinity,
+  });
+  return [...rows.matchAll(/^ *(\d+) +(\d+) (.*)/gm)].map(([, pid, parent, command = '']) => ({
+    pid: Number(pid),
+    parent: Number(parent),
+    command,
+  }));
 }

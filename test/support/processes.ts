@@ -20,9 +20,17 @@ export function pidIn(file: string): Promise<number> {
   return vi.waitUntil(read, { timeout: 60_000, interval: 20 });
 }
 
-/** Skips the test without `program`, except in CI, where it must be there. */
-export function needs(program: string, { skip }: TestContext): void {
+const ONLY_ON_LINUX = ['bwrap', 'setsid'];
+
+/** Skips the test without `program`, except in CI, where it must be there if the system can have it. */
+export function needs(program: string, context: TestContext): void {
+  if (ONLY_ON_LINUX.includes(program)) needsLinux(program, context);
   if (spawnSync('sh', ['-c', 'command -v "$0"', program]).status === 0) return;
   if (process.env.CI) throw new Error(`${program} is not installed`);
-  skip(`${program} is not installed`);
+  context.skip(`${program} is not installed`);
+}
+
+/** Skips the test on any other system. `feature` is what it needs of Linux. */
+export function needsLinux(feature: string, { skip }: TestContext): void {
+  skip(process.platform !== 'linux', `only Linux has ${feature}`);
 }

@@ -2,6 +2,8 @@ import { createHash } from 'node:crypto';
 import { constants, existsSync, lstatSync } from 'node:fs';
 import * as fs from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
+import { isUnder } from '../../core/paths.ts';
+import { workingFolders } from '../process-table.ts';
 import type { Host } from '../protocol.ts';
 import { realPathWithin } from './paths.ts';
 
@@ -67,11 +69,8 @@ export const copy: Host['copy'] = async ({ from, to, paths, followLinks }) => {
 export const remove: Host['remove'] = ({ path }) => fs.rm(path, { recursive: true, force: true, maxRetries: 2 });
 
 export const isInUse: Host['isInUse'] = async ({ folder }) => {
-  const [real, names] = await Promise.all([fs.realpath(folder), fs.readdir('/proc').catch(() => [])]);
-  const folders = names
-    .filter((name) => /^\d+$/.test(name))
-    .map((pid) => fs.readlink(`/proc/${pid}/cwd`).catch(() => ''));
-  return (await Promise.all(folders)).some((cwd) => `${cwd}/`.startsWith(`${real}/`));
+  const [real, folders] = await Promise.all([fs.realpath(folder), workingFolders()]);
+  return folders?.some((cwd) => isUnder(cwd, real)) ?? true;
 };
 
 export const fingerprint: Host['fingerprint'] = async ({ folder, skip }) => {

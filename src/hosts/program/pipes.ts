@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { constants, mkdtempSync, openSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { errnoOf } from '../../core/errors.ts';
 
 /** Each batch is twice the last, up to this. */
 const LARGEST_BATCH = 128;
@@ -22,8 +23,10 @@ export function takePipe(): Pipe | undefined {
   if (process.platform !== 'linux') return undefined;
   try {
     if (spare.length === 0) refill();
-  } catch {
+  } catch (error) {
     // With no mkfifo or no temporary folder, sockets still do for nearly every command.
+    const hasMkfifoFailed = error instanceof Error && 'status' in error;
+    if (!hasMkfifoFailed && errnoOf(error) === undefined) throw error;
   }
   return spare.pop();
 }

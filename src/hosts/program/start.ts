@@ -7,6 +7,9 @@ import { errnoOf, messageOf, MycoError } from '../../core/errors.ts';
 import type { Command } from '../sandbox/enclose.ts';
 import { takePipe } from './pipes.ts';
 
+/** Node gives a child a socket for each stream, and what is read from two has lost its order. This makes them one. */
+const MERGING_SHELL = ['/bin/sh', '-c', 'exec "$@" 2>&1', 'sh'] as const;
+
 export interface Streams {
   /** None, its stdin, or that and its descriptor 3. */
   inputs: 0 | 1 | 2;
@@ -30,7 +33,8 @@ export async function start({ argv, cwd, env }: Command, { inputs, onStdout, onS
   const output = pipe?.writeFd ?? 'pipe';
   try {
     const stdio: StdioOptions = [inputs > 0 ? 'pipe' : 'ignore', output, output, inputs > 1 ? 'pipe' : 'ignore'];
-    const child = spawn(argv[0], argv.slice(1), { cwd, env, detached: true, stdio });
+    const [program, ...args] = onStderr || pipe ? argv : [...MERGING_SHELL, ...argv];
+    const child = spawn(program, args, { cwd, env, detached: true, stdio });
     if (child.pid === undefined) throw (await once(child, 'error'))[0];
     // A program may exit without reading its input.
     const [stdin, aside] = [child.stdin, child.stdio[3]].map((input) =>
@@ -40,6 +44,9 @@ export async function start({ argv, cwd, env }: Command, { inputs, onStdout, onS
     return { child, id: child.pid, stdin, aside, drained: Promise.all(streams) };
   } catch (error) {
     merged?.destroy();
+    // Node refuses an argument with a null byte before the system sees it.
+    const hasNullByte = error instanceof TypeError && 'code' in error && error.code === 'ERR_INVALID_ARG_VALUE';
+    if (!hasNullByte && errnoOf(error) === undefined) throw error;
     throw new MycoError('ToolExecutionFailed', `Cannot start ${argv[0]}: ${whyNotStarted(error, cwd)}.`);
   } finally {
     if (pipe) closeSync(pipe.writeFd);

@@ -1,0 +1,62 @@
+import { execFile, spawnSync } from 'node:child_process';
+import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { unlessRefused } from '../core/errors.ts';
+
+export interface LivingProcess {
+  pid: number;
+  parent: number;
+  group: number;
+  /** Text that has each of its variables as `NAME=value`. It may hold keys, so it is only ever searched. */
+  environment: () => string;
+}
+
+const HAS_PROC = process.platform === 'linux';
+const MOST_OUTPUT_BYTES = 256 * 1024 * 1024;
+
+/** All processes, or those of `pids`. A zombie does not count, though it takes signals, and in a container may never be reaped. */
+export function livingProcesses(pids?: number[]): LivingProcess[] {
+  if (HAS_PROC) return (pids ?? idsInProc()).flatMap(fromProc);
+  return fromPs().filter(({ pid }) => pids?.includes(pid) ?? true);
+}
+
+/** The current folder of each of the user's processes. Undefined if they cannot be found out. */
+export async function workingFolders(): Promise<string[] | undefined> {
+  if (HAS_PROC) return idsInProc().flatMap((pid) => unlessRefused([], () => [readlinkSync(`/proc/${pid}/cwd`)]));
+  // lsof exits with 1 if any process ends while it looks, so only its output counts.
+  const listed = await new Promise<string>((resolve) => {
+    const options = { cwd: '/', encoding: 'latin1', maxBuffer: MOST_OUTPUT_BYTES } as const;
+    execFile('lsof', ['-a', '-d', 'cwd', '-u', String(process.getuid?.()), '-Fn'], options, (_, stdout) =>
+      resolve(stdout),
+    );
+  });
+  return listed.match(/(?<=^n).*/gm)?.map(decodeLsofName);
+}
+
+/** Outside a UTF-8 locale, lsof prints each byte that is not ASCII as `\xNN`. */
+function decodeLsofName(name: string): string {
+  const bytes = name.replace(/\\x([\da-f]{2})/g, (_, hex: string) => String.fromCharCode(Number.parseInt(hex, 16)));
+  return Buffer.from(bytes, 'latin1').toString();
+}
+
+function idsInProc(): number[] {
+  return readdirSync('/proc').map(Number).filter(Number.isInteger);
+}
+
+function fromProc(pid: number): LivingProcess[] {
+  const read = (file: string): string => unlessRefused('', () => readFileSync(`/proc/${pid}/${file}`, 'utf8'));
+  const [, parent, group] = /^.*\) [^ZX] (\d+) (\d+) /s.exec(read('stat')) ?? [];
+  return group ? [{ pid, parent: Number(parent), group: Number(group), environment: () => read('environ') }] : [];
+}
+
+function fromPs(): LivingProcess[] {
+  const columns = ['pid=', 'ppid=', 'pgid=', 'stat=', 'command='].flatMap((column) => ['-o', column]);
+  // With `e`, the environment follows the command.
+  const { stdout, error } = spawnSync('ps', ['axeww', ...columns], { encoding: 'utf8', maxBuffer: MOST_OUTPUT_BYTES });
+  if (error) return [];
+  return [...stdout.matchAll(/^ *(\d+) +(\d+) +(\d+) +[^Z ]\S* (.*)/gm)].map(([, pid, parent, group, rest = '']) => ({
+    pid: Number(pid),
+    parent: Number(parent),
+    group: Number(group),
+    environment: () => rest,
+  }));
+}
