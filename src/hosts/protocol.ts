@@ -8,7 +8,7 @@ export const HOST_PROTOCOL_VERSION = 1;
 const confinementSchema = z.object({
   /** Made if they are missing. */
   writable: z.array(z.string()),
-  /** If it is set, the machine's package caches are writable too, and those that it lacks are kept in this folder. */
+  /** If it is set, the machine's package caches are writable too, and tools keep all else in this folder. */
   caches: z.string().optional(),
   /** Read-only, even inside what is writable. */
   guarded: z.array(z.string()),
@@ -28,6 +28,15 @@ const sandboxStateSchema = z.union([
   z.object({ problem: z.string(), fix: z.string() }),
 ]);
 export type SandboxState = z.infer<typeof sandboxStateSchema>;
+
+/** A made-up task to try the sandbox with. The host makes its folders, and removes `session` and `work` afterwards. */
+const sandboxTrialSchema = z.object({
+  session: z.string(),
+  work: z.string(),
+  worktree: z.string(),
+  confinement: confinementSchema,
+});
+export type SandboxTrial = z.infer<typeof sandboxTrialSchema>;
 
 const launch = {
   cwd: z.string(),
@@ -149,7 +158,7 @@ export const greetingContract = {
 
 export const hostContract = {
   survey: { params: z.void(), result: z.object({ userHome: z.string(), mycoHome: z.string(), node: z.string() }) },
-  sandbox: { params: z.void(), result: sandboxStateSchema },
+  sandbox: { params: sandboxTrialSchema, result: sandboxStateSchema },
   shell: {
     params: z.object({
       ...launch,
@@ -194,7 +203,7 @@ export const hostContract = {
     params: z.object({ path: z.string(), offset: z.int(), bytes: z.string(), mode: z.int() }),
     result: z.void(),
   },
-  /** Whether any process is working in the folder. Only Linux can tell, and elsewhere it is false. */
+  /** Whether any process is working in the folder. True also if that cannot be found out. */
   isInUse: { params: z.object({ folder: z.string() }), result: z.boolean() },
   remove: { params: z.object({ path: z.string() }), result: z.void() },
   /** A value that differs once any file under the folder has changed. */

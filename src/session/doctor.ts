@@ -3,6 +3,7 @@ import { locate, type Locations } from '../config/locations.ts';
 import { MycoError } from '../core/errors.ts';
 import type { Machines } from '../hosts/machines.ts';
 import { LOCAL, type Machine } from '../hosts/machine.ts';
+import { probeOn } from '../hosts/sandbox/sandbox.ts';
 import { pickModel, resolveModel } from '../models/resolve.ts';
 import { Git } from '../workspace/git.ts';
 import { refuseIfTooOld } from '../workspace/repository.ts';
@@ -46,8 +47,8 @@ export async function diagnose({ cwd = process.cwd(), env = process.env, hosts }
       finding('git', () => checkGit(new Git(machines.local.host, locations.cwd))),
       Promise.resolve(settings),
       finding('keys', () => checkKeys(loaded, locations)),
-      finding('sandbox', () => checkSandbox(machines.local, loaded)),
-      ...names.map((name) => finding(`host ${name}`, () => checkHost(machines, name, loaded))),
+      finding('sandbox', () => checkSandbox(machines.local, loaded, locations)),
+      ...names.map((name) => finding(`host ${name}`, () => checkHost(machines, name, loaded, locations))),
     ]);
   });
 }
@@ -96,9 +97,9 @@ async function checkKeys(config: Config, { cwd }: Locations): Promise<Verdict> {
   );
 }
 
-async function checkSandbox({ host }: Machine, { settings }: Config): Promise<Verdict> {
+async function checkSandbox(machine: Machine, { settings }: Config, locations: Locations): Promise<Verdict> {
   const { mode } = settings.sandbox;
-  const state = await host.sandbox();
+  const state = await probeOn(machine, settings, locations);
   if ('kind' in state)
     return ok(mode === 'off' ? `${state.kind} works, but the mode is "off".` : `${state.kind} works.`);
   if (mode === 'off') return ok('It is "off".');
@@ -109,13 +110,13 @@ async function checkSandbox({ host }: Machine, { settings }: Config): Promise<Ve
   };
 }
 
-async function checkHost(machines: Machines, name: string, config: Config): Promise<Verdict> {
+async function checkHost(machines: Machines, name: string, config: Config, locations: Locations): Promise<Verdict> {
   const machine = machines.machine(name);
   await machine.reach();
   const [{ node }, git, sandbox] = await Promise.all([
     machine.host.survey(),
     versionOf(new Git(machine.host, '/')),
-    checkSandbox(machine, config),
+    checkSandbox(machine, config, locations),
   ]);
   const found = `Node ${node}, ${git ?? 'no git, so it cannot take the tasks of a plan'}. Sandbox: ${sandbox.message}`;
   if (git) return { ...sandbox, message: found };
@@ -124,5 +125,8 @@ async function checkHost(machines: Machines, name: string, config: Config): Prom
 }
 
 function versionOf(git: Git): Promise<string | undefined> {
-  return git.query(['version']).catch(() => undefined);
+  return git.query(['version']).catch((error: unknown) => {
+    if (error instanceof MycoError && error.code === 'ToolExecutionFailed') return undefined;
+    throw error;
+  });
 }

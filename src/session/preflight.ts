@@ -6,8 +6,9 @@ import type { Roles } from '../context/roles.ts';
 import { loadSkills, type Skills } from '../context/skills.ts';
 import { HostDirectory } from '../hosts/directory.ts';
 import { LOCAL } from '../hosts/machine.ts';
-import { detectSandbox } from '../hosts/sandbox/detect.ts';
+import { probeSandbox } from '../hosts/sandbox/probe.ts';
 import { noSandbox } from '../hosts/sandbox/sandbox.ts';
+import { sandboxTrial } from '../hosts/sandbox/trial.ts';
 import type { Model } from '../models/model.ts';
 import { effortFor, pickModel, resolveModel } from '../models/resolve.ts';
 import { pricingFor } from '../models/worst-case.ts';
@@ -46,8 +47,11 @@ export class Preflight {
     });
     for (const warning of this.config.warnings) this.say('warning', warning);
     this.hosts = new HostDirectory(this.config, this.locations);
-    const state = this.config.settings.sandbox.mode === 'on' ? detectSandbox(this.config.toolEnv) : undefined;
-    if (state && 'problem' in state) throw noSandbox(LOCAL, state);
+    const { settings, toolEnv } = this.config;
+    if (settings.sandbox.mode !== 'on') return;
+    const { userHome, home: mycoHome } = this.locations;
+    const state = probeSandbox(sandboxTrial(settings, { userHome, mycoHome }, this.locations), toolEnv);
+    if ('problem' in state) throw noSandbox(LOCAL, state);
   }
 
   get terms(): Terms {

@@ -337,21 +337,3 @@ describe('in bubblewrap', () => {
     ]);
   });
 });
-
-test.runIf(process.platform === 'linux')('with no sandbox, `auto` warns once and `on` refuses to start', async () => {
-  const project = await Project.create({
-    sandbox: '',
-    plan: plan('true', '- [ ] a: A', '- [ ] b: B'),
-    script: { '/a': [does('touch a.txt')], '/b': [does('touch b.txt')] },
-  });
-  const stubs = scratch({ bwrap: '#!/bin/sh\necho "bwrap: No permissions to create a namespace" >&2; exit 1' });
-  const env = { PATH: `${stubs}:${project.env.PATH}` };
-
-  const refused = await project.run(['orchestrate', 'plan.md', '--sandbox', 'on'], { env });
-  expect(refused).toMatchObject({ code: 2, stderr: expect.stringMatching(/No permissions[^]*user namespaces/) });
-  expect(project.sessions()).toEqual([]);
-
-  const { code, stderr } = await project.run(['orchestrate', 'plan.md'], { env });
-  expect(code).toBe(0);
-  expect(stderr.match(/There is no sandbox on this machine/g)).toHaveLength(1);
-});

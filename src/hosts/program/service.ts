@@ -3,7 +3,7 @@ import { join, resolve } from 'node:path';
 import { asCallError } from '../../core/errors.ts';
 import { serve, type Call } from '../../core/rpc.ts';
 import { hostContract, type SandboxState } from '../protocol.ts';
-import { detectSandbox } from '../sandbox/detect.ts';
+import { probeSandbox } from '../sandbox/probe.ts';
 import { browse } from './browse.ts';
 import { exec, shell } from './commands.ts';
 import { editConfined } from './confined-edit.ts';
@@ -21,7 +21,7 @@ export function hostService(processes: Processes, program: string): Call {
     ...files,
     ...jobCalls(processes),
     survey: async () => ({ userHome: homedir(), mycoHome, node: process.version }),
-    sandbox: async () => (sandbox ??= detectSandbox(process.env)),
+    sandbox: async (trial) => (sandbox ??= probeSandbox(trial, process.env)),
     instructions: async (query) => instructionsFor(query),
     shell: (params, signal) => shell(processes, params, signal),
     exec: (params, signal) => exec(processes, params, signal),

@@ -1,4 +1,14 @@
-import { existsSync, lstatSync, readlinkSync, realpathSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  lstatSync,
+  readlinkSync,
+  realpathSync,
+  rmdirSync,
+  statSync,
+  symlinkSync,
+  unlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { homedir } from 'node:os';
 import { join, relative } from 'node:path';
 import { unlessRefused } from '../../core/errors.ts';
@@ -41,9 +51,12 @@ function replaceWithStandIn(root: string, caches: string): Rule[] {
   const entries = namesIn(root).flatMap((name): Rule[] => {
     const [path, inStandIn] = [join(root, name), join(standIn, name)];
     const [kind, kindThere] = [kindOf(path), kindOf(inStandIn)];
-    if (kind === 'link') unlessRefused(undefined, () => symlinkSync(readlinkSync(path), inStandIn));
     // A folder can be mounted only on a folder, and a file on a file.
-    return (kind === 'folder' || kind === 'file') && (kindThere ?? kind) === kind ? [{ path, access: 'read' }] : [];
+    if (kindThere && kindThere !== kind)
+      unlessRefused(undefined, () => (kindThere === 'folder' ? rmdirSync : unlinkSync)(inStandIn));
+    if (kind === 'link' && kindThere !== 'link')
+      unlessRefused(undefined, () => symlinkSync(readlinkSync(path), inStandIn));
+    return kind === 'folder' || (kind === 'file' && kindOf(inStandIn) !== 'folder') ? [{ path, access: 'read' }] : [];
   });
   return [{ path: root, access: 'replaced', standIn }, ...entries];
 }

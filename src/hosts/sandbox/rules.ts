@@ -5,7 +5,7 @@ import { isUnder } from '../../core/paths.ts';
 import { runtimeFolder } from '../../core/runtime-folder.ts';
 import type { Confinement } from '../protocol.ts';
 
-/** What may be done at and under a path. Where it is `replaced`, the folder `standIn` is mounted, and is writable. */
+/** What may be done at and under a path. Where it is `replaced`, bubblewrap mounts the writable folder `standIn`. */
 export type Rule =
   { path: string; access: 'read' | 'write' | 'none' } | { path: string; access: 'replaced'; standIn: string };
 
@@ -15,19 +15,22 @@ interface Visible {
   access: 'visible';
 }
 
-/** The sockets of ssh-agent, tmux, Docker and D-Bus are in these, and each is a way out. */
-const TEMPORARY = ['/tmp', '/var/tmp'];
+/** The sockets of Docker and D-Bus are in these, and each is a way out. */
 const SOCKETS = ['/run', '/var/run/docker.sock'];
 
-/** The rules that make a difference, each after any that it overrides. Their paths have no links in them. */
-export function rulesOf(confinement: Confinement, cacheRules: Rule[], searchPath: string): Rule[] {
-  const { writable, guarded, hidden, visible, temp } = confinement;
-  for (const path of [temp, ...writable]) makeIfMissing(path);
+/**
+ * The rules that make a difference, each after any that it overrides. Their paths have no links in them. `machineRules` are those
+ * for the machine's caches and temporary folders.
+ */
+export function rulesOf(confinement: Confinement, machineRules: Rule[], searchPath: string): Rule[] {
+  const { writable, guarded, hidden, visible } = confinement;
+  for (const path of writable) makeIfMissing(path);
   const programs = [dirname(dirname(process.execPath)), ...searchPath.split(':').filter((path) => isAbsolute(path))];
   const wishes: (Rule | Visible)[] = [
-    ...rulesFor('visible', [...visible, ...programs, '/etc/resolv.conf']),
-    ...cacheRules,
-    ...rulesFor('replaced', TEMPORARY).map((rule) => ({ ...rule, standIn: temp })),
+    ...rulesFor('visible', [...programs, '/etc/resolv.conf']),
+    ...machineRules.filter(({ access }) => access === 'none'),
+    ...rulesFor('visible', visible),
+    ...machineRules.filter(({ access }) => access !== 'none'),
     ...rulesFor('none', [...(process.platform === 'linux' ? SOCKETS : []), ...hidden, runtimeFolder()]),
     ...rulesFor('read', guarded),
     ...rulesFor('write', writable),

@@ -6,6 +6,7 @@ import { LOCAL, type Machine } from '../machine.ts';
 import type { Host, SandboxState } from '../protocol.ts';
 import { confined } from './confined-host.ts';
 import { confinedOutputOf, confinementOf, tempOf, type Scope } from './policy.ts';
+import { sandboxTrial } from './trial.ts';
 
 /** A folder on a machine, and the way to run things there within the limits of whoever works in it. */
 export interface Enclosure {
@@ -71,7 +72,7 @@ export class Sandbox {
   async confines(machine: Machine): Promise<boolean> {
     const { mode } = this.parts.settings.sandbox;
     if (mode === 'off') return false;
-    const state = this.#states.get(machine) ?? (await machine.host.sandbox());
+    const state = this.#states.get(machine) ?? (await probeOn(machine, this.parts.settings, this.parts.locations));
     this.#states.set(machine, state);
     if ('kind' in state) return true;
     if (mode === 'on') throw noSandbox(machine.name, state);
@@ -81,6 +82,13 @@ export class Sandbox {
     );
     return false;
   }
+}
+
+/** Whether a machine's sandbox works for a task. */
+export async function probeOn(machine: Machine, settings: Settings, locations: Locations): Promise<SandboxState> {
+  return machine.host.sandbox(
+    sandboxTrial(settings, await machine.layout(), machine.name === LOCAL ? locations : undefined),
+  );
 }
 
 export function noSandbox(host: string, { problem, fix }: Exclude<SandboxState, { kind: string }>): MycoError {

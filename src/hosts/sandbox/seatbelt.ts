@@ -1,40 +1,70 @@
-import { realpathSync } from 'node:fs';
-import type { Confinement } from '../protocol.ts';
+import { dirname } from 'node:path';
+import { isUnder } from '../../core/paths.ts';
 import type { Rule } from './rules.ts';
 
 export const SANDBOX_EXEC = '/usr/bin/sandbox-exec';
 
-/** In a profile, the last rule that matches holds. */
-export const BASE_PROFILE = [
+/*
+ * In Seatbelt the last matching rule holds only among rules for the same operation. A rule for `file-read-data` beats one for
+ * `file-read*` in either order. So every rule here names reading as `file-read-data` and writing as `file-write*`.
+ * The metadata of a file stays readable everywhere, since resolving a path needs that of each folder on the way.
+ */
+
+const BASE_PROFILE = [
   '(version 1)',
   '(allow default)',
-  '(deny file-write* appleevent-send lsopen signal)',
+  '(deny file-write* appleevent-send lsopen signal process-info*)',
   '(allow signal (target same-sandbox))',
+  '(allow process-info* (target same-sandbox))',
+  // This gives the environment of another process, and myco's has the model keys.
+  '(deny sysctl-read (sysctl-name-prefix "kern.procargs"))',
   '(allow file-write* (subpath "/dev"))',
-].join('\n');
+];
 
-/** Seatbelt cannot put one folder in the place of another, so the shared temporary folders are simply closed. */
 const VERDICTS: Record<Rule['access'], (where: string) => string[]> = {
   write: (where) => [
-    `(allow file-read* file-write* ${where})`,
+    `(allow file-read-data file-write* ${where})`,
+    `(allow network-bind network-inbound (local unix-socket ${where}))`,
     `(allow network-outbound (remote unix-socket ${where}))`,
   ],
-  read: (where) => [`(allow file-read* ${where})`, `(deny file-write* ${where})`],
-  none: closed,
-  replaced: closed,
+  read: (where) => [`(allow file-read-data ${where})`, `(deny file-write* ${where})`],
+  none: (where) => [`(deny file-read-data file-write* ${where})`, closedSockets(where)],
+  // Seatbelt cannot mount a stand-in. `mktemp` and the here-documents of macOS's bash ignore TMPDIR, so the real folder is open.
+  replaced: (where) => [`(allow file-read-data file-write* ${where})`, closedSockets(where)],
 };
 
-function closed(where: string): string[] {
-  return [`(deny file-read-data file-write* ${where})`, `(deny network-outbound (remote unix-socket ${where}))`];
+function closedSockets(where: string): string {
+  return `(deny network-outbound (remote unix-socket ${where}))`;
 }
 
-export function seatbeltArguments(rules: Rule[], { temp, network }: Confinement): string[] {
-  const all: Rule[] = [...rules, { path: realpathSync(temp), access: 'write' }];
-  const profile = [
-    BASE_PROFILE,
-    ...(network ? [] : ['(deny network*)']),
-    ...all.flatMap(({ access }, index) => VERDICTS[access](`(subpath (param "PATH${index}"))`)),
-  ];
+/** The arguments of `sandbox-exec`. Each of `rules` comes after any that it overrides. */
+export function seatbeltArguments(rules: Rule[], network: boolean): string[] {
   // As parameters, paths stay text.
-  return [...all.flatMap(({ path }, index) => ['-D', `PATH${index}=${path}`]), '-p', profile.join('\n')];
+  const names = new Map<string, string>();
+  const filter = (kind: 'subpath' | 'literal', path: string): string => {
+    if (!names.has(path)) names.set(path, `PATH${names.size}`);
+    return `(${kind} (param "${names.get(path)}"))`;
+  };
+  const accessAt = (path: string): Rule['access'] =>
+    rules.findLast((rule) => isUnder(path, rule.path))?.access ?? 'read';
+  const leadingTo = (targets: Rule[]): string[] => [...new Set(targets.flatMap(({ path }) => withAncestors(path)))];
+
+  // Some programs, such as Bun, list every folder above the one that they run in.
+  const listable = leadingTo(rules.filter(({ access }) => access !== 'none')).filter(
+    (path) => accessAt(path) === 'none',
+  );
+  // A folder that was renamed would take its contents out of their rules, and could be replaced by a link.
+  const pinned = leadingTo(rules).filter((path) => ['write', 'replaced'].includes(accessAt(path)));
+  const profile = [
+    ...BASE_PROFILE,
+    ...(network ? [] : ['(deny network*)']),
+    ...rules.flatMap(({ path, access }) => VERDICTS[access](filter('subpath', path))),
+    ...listable.map((path) => `(allow file-read-data ${filter('literal', path)})`),
+    ...pinned.map((path) => `(deny file-write-unlink ${filter('literal', path)})`),
+  ];
+  return [...[...names].flatMap(([path, name]) => ['-D', `${name}=${path}`]), '-p', profile.join('\n')];
+}
+
+function withAncestors(path: string): string[] {
+  return path === '/' ? [] : [path, ...withAncestors(dirname(path))];
 }

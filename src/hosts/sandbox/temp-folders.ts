@@ -1,0 +1,42 @@
+import { spawnSync } from 'node:child_process';
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { unlessRefused } from '../../core/errors.ts';
+import { rulesFor, type Rule } from './rules.ts';
+
+const TEMPORARY = ['/tmp', '/var/tmp'];
+
+/** Folders with the sockets of launchd's ssh-agent, tmux and OpenSSH, each a way out, and those with myco's worktrees. */
+const CLOSED_NAMES = /^(com\.apple\.launchd\.|tmux-|ssh-|myco-worktrees-)/;
+
+let macUserFolders: string[] | undefined;
+
+/** The rules for the machine's temporary folders. `temp` is the command's own. */
+export function tempFolderRules(temp: string): Rule[] {
+  const isMac = process.platform === 'darwin';
+  const folders = rulesFor('replaced', [...TEMPORARY, ...(isMac ? (macUserFolders ??= askForUserFolders()) : [])]);
+  const replaced = folders.map((rule): Rule => ({ ...rule, standIn: temp }));
+  return isMac
+    ? [...replaced, ...folders.flatMap(({ path }) => protectedIn(path)), ...rulesFor('write', [temp])]
+    : replaced;
+}
+
+/** The user's folders under /var/folders, where `mktemp` and Apple's compilers write. */
+function askForUserFolders(): string[] {
+  return ['DARWIN_USER_TEMP_DIR', 'DARWIN_USER_CACHE_DIR'].flatMap((name) => {
+    const { status, stdout } = spawnSync('getconf', [name], { encoding: 'utf8' });
+    return status === 0 ? [stdout.trim()] : [];
+  });
+}
+
+/** On macOS a temporary folder is shared. A socket there cannot be reached, but could be once it was moved out. */
+function protectedIn(folder: string): Rule[] {
+  const closed = unlessRefused([], () => readdirSync(folder, { withFileTypes: true })).filter(
+    (entry) => entry.isSocket() || (entry.isDirectory() && CLOSED_NAMES.test(entry.name)),
+  );
+  return [
+    ...closed.map(({ name }): Rule => ({ path: join(folder, name), access: 'none' })),
+    // The user's `git` and `cc` look up in this file which program to run.
+    { path: join(folder, 'xcrun_db'), access: 'read' },
+  ];
+}

@@ -1,0 +1,30 @@
+import { randomUUID } from 'node:crypto';
+import { posix } from 'node:path';
+import type { Locations } from '../../config/locations.ts';
+import type { Settings } from '../../config/schema.ts';
+import type { Layout } from '../machine.ts';
+import type { SandboxTrial } from '../protocol.ts';
+import { workFolderOf } from '../work-folder.ts';
+import { confinementOf } from './policy.ts';
+
+/** A task for probe.ts, with folders where those of a real one would be. `locations` is given only for the user's own machine. */
+export function sandboxTrial(
+  settings: Settings,
+  { userHome, mycoHome }: Pick<Layout, 'userHome' | 'mycoHome'>,
+  locations?: Locations,
+): SandboxTrial {
+  const session = posix.join(mycoHome, `probe-${randomUUID().slice(0, 8)}`);
+  const project = locations?.inGit ? locations.project : undefined;
+  const work = workFolderOf({ userHome, mycoHome, project }, session, false);
+  const worktree = posix.join(work, 'trees', '1');
+  const confinement = confinementOf(
+    { folder: worktree, writes: true, tenant: 'probe' },
+    {
+      // What the user has made writable may well include the places where the probe expects to be refused.
+      settings: { ...settings, sandbox: { ...settings.sandbox, writable: [] } },
+      layout: { userHome, mycoHome, session, work, mirror: posix.join(session, 'mirror') },
+      home: locations && { locations, identityFiles: [] },
+    },
+  );
+  return { session, work, worktree, confinement };
+}
