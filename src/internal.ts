@@ -14,6 +14,8 @@ import type { HostView } from './session/views.ts';
 /* What the CLI needs besides the library. The package does not export it, so it may change. */
 
 export type { Shelf } from './context/memory.ts';
+export { fallBackTo, isBug, isExpected, isNotBug } from './core/errors.ts';
+export { parseJson } from './core/json.ts';
 export { type Draft, EFFORTS, type ToolCall, textOf } from './core/messages.ts';
 export { dollars } from './core/usage.ts';
 export type { WorkerEvent, WorkerOptions } from './fleet/worker/worker.ts';

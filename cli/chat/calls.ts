@@ -1,6 +1,6 @@
 import { diffLines } from 'diff';
 import * as z from 'zod';
-import type { ToolCall } from '../../src/internal.ts';
+import { parseJson, type ToolCall } from '../../src/internal.ts';
 import { oneLine } from '../tui/text.ts';
 import { markdownLines } from './markdown.ts';
 import { fit, hanging, paint, safe, upTo, verbatim } from './style.ts';
@@ -137,9 +137,5 @@ function changeOf(
 }
 
 function inputOf(json: string): Input {
-  try {
-    return inputSchema.parse(JSON.parse(json));
-  } catch {
-    return {};
-  }
+  return parseJson(json, inputSchema) ?? {};
 }

@@ -1,5 +1,5 @@
 import { forkSession, listSessions, MycoError } from '../../src/index.ts';
-import { EFFORTS, listHosts } from '../../src/internal.ts';
+import { EFFORTS, fallBackTo, listHosts } from '../../src/internal.ts';
 import { columns } from '../tui/columns.ts';
 import { hostLines } from '../tui/host-table.ts';
 import { localTime, sessionTable } from '../tui/session-table.ts';
@@ -205,7 +205,7 @@ export async function cancel(view: View, agent: string): Promise<void> {
   if (agent !== '/' || !view.glance.isChat) return view.say(`${await control.cancel({ agent })} is cancelled.`);
   await control.interrupt({ agent });
   const children = (await control.tree()).agents.filter(({ parent }) => parent === '/');
-  await Promise.allSettled(children.map(({ path }) => control.cancel({ agent: path })));
+  await Promise.all(children.map(({ path }) => control.cancel({ agent: path }).catch(fallBackTo(undefined))));
 }
 
 /** With no id, it is only clear what is meant while one request waits. */

@@ -31,8 +31,9 @@ export function markdownLines(source: string, width: number): string[] {
 function rendered(source: string, width: number): string[] {
   try {
     return new Markdown(source, 0, 0, THEME).render(width);
-  } catch {
+  } catch (error) {
     // The parser recurses, and a model can nest quotes or lists deeper than the stack.
+    if (!(error instanceof RangeError)) throw error;
     return wrapTextWithAnsi(source, width);
   }
 }

@@ -1,6 +1,7 @@
 import { write } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isKeyRelease, ProcessTerminal } from '@earendil-works/pi-tui';
+import { fallBackTo, isBug, isNotBug } from '../../src/internal.ts';
 
 const FRAME_MS = 16;
 const RETRY_MS = 10;
@@ -69,7 +70,7 @@ export class Screen {
     this.#isOpen = false;
     await this.#drawing;
     await send(this.#frame([]));
-    await this.terminal.drainInput().catch(() => undefined);
+    await this.terminal.drainInput().catch(fallBackTo(undefined, isNotBug));
     this.#restore();
   }
 
@@ -77,8 +78,9 @@ export class Screen {
     try {
       this.terminal.showCursor();
       this.terminal.stop();
-    } catch {
+    } catch (error) {
       // The terminal has gone, and with it all that there was to restore.
+      if (isBug(error)) throw error;
     }
   }
 

@@ -1,7 +1,7 @@
 import { homedir } from 'node:os';
 import manifest from '../../package.json' with { type: 'json' };
 import { findSession, MycoError, type Run } from '../../src/index.ts';
-import { openComposer, type ChatOptions } from '../../src/internal.ts';
+import { fallBackTo, openComposer, type ChatOptions } from '../../src/internal.ts';
 import { exitCodeOfRun } from '../exit-codes.ts';
 import { printAside } from '../output.ts';
 import { isInteractive, oneLine } from '../tui/text.ts';
@@ -32,7 +32,7 @@ export async function chat(options: ChatOptions, firstMessage?: string): Promise
     await view.tether.leave();
     for (const unhook of unhooks) unhook();
   }
-  const isKept = await findSession({ ...options, session: view.tether.id }).then(Boolean, () => false);
+  const isKept = await findSession({ ...options, session: view.tether.id }).then(Boolean, fallBackTo(false));
   if (isKept) printAside(paint('dim', `\n\`myco resume ${view.tether.id}\` goes on from here.`));
 }
 
@@ -42,10 +42,7 @@ export async function attach(session: string | undefined, agent: string | undefi
   for (const signal of LEAVING_SIGNALS) process.once(signal, () => view.leave());
   try {
     await show(view, 'Ctrl-T for the tree · Ctrl-C leaves it running');
-    const isLive = await view.tether.control.tree().then(
-      ({ live }) => live,
-      () => false,
-    );
+    const isLive = await view.tether.control.tree().then(({ live }) => live, fallBackTo(false));
     const next = isLive ? 'goes on. `myco attach` comes back to it.' : 'has ended. `myco report` shows how.';
     printAside(paint('dim', `\nSession ${view.tether.id} ${next}`));
   } finally {
@@ -61,7 +58,7 @@ export async function watchRun(
   onLeave: () => void,
 ): Promise<number> {
   // A short run may be over before it can be shown.
-  const control = await connectTo(id, surroundings).catch(() => undefined);
+  const control = await connectTo(id, surroundings).catch(fallBackTo(undefined));
   if (!control) return 0;
   const view = new View(
     { kind: 'run', isOnFleet, id, control, leave: () => result },
@@ -69,7 +66,8 @@ export async function watchRun(
     surroundings,
   );
   stop.addEventListener('abort', () => view.leave());
-  void result.finally(() => control.close()).catch(() => undefined);
+  const close = (): void => control.close();
+  void result.then(close, close);
   try {
     await show(view, 'Type to steer the workers · Ctrl-T for the tree');
     if (view.isLeaving && !stop.aborted) onLeave();

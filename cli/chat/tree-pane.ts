@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { matchesKey, type KeyId } from '@earendil-works/pi-tui';
 import type { AgentView } from '../../src/index.ts';
+import { isExpected } from '../../src/internal.ts';
 import { columns } from '../tui/columns.ts';
 import { cost, tokens } from '../tui/figures.ts';
 import { oneLine } from '../tui/text.ts';
@@ -42,7 +43,8 @@ export class TreePane implements Pane {
         this.#rows = rowsOf((await this.view.tether.control.tree()).agents);
         this.view.display.refresh();
       }
-    } catch {
+    } catch (error) {
+      if (!isExpected(error)) throw error;
       // The session has ended, which the view reports.
       if (this.#isOpen) this.#close();
     }

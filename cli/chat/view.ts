@@ -1,6 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MycoError, type Usage } from '../../src/index.ts';
-import type { ChatOptions, Composer, Connection, Glance } from '../../src/internal.ts';
+import {
+  fallBackTo,
+  isBug,
+  type ChatOptions,
+  type Composer,
+  type Connection,
+  type Glance,
+} from '../../src/internal.ts';
 import { oneLine } from '../tui/text.ts';
 import { Feed } from './feed.ts';
 import { errorLines } from './news.ts';
@@ -93,6 +100,7 @@ export class View {
       try {
         if (!this.#isStopped && !this.display.isBehind) await this.#poll();
       } catch (error) {
+        if (isBug(error)) throw error;
         if (tether !== this.tether || this.#isStopped) continue;
         if (tether.kind !== 'chat')
           return error instanceof MycoError && error.code === 'SessionNotFound' ? undefined : Promise.reject(error);
@@ -100,7 +108,7 @@ export class View {
       }
       const isBusy = this.glance.agent.isAtWork || this.glance.othersAtWork > 0 || this.errand;
       await sleep(isBusy ? POLL_MS.busy : POLL_MS.idle, undefined, { signal: this.#hurry.signal }).catch(
-        () => undefined,
+        fallBackTo(undefined),
       );
       this.#hurry = new AbortController();
     }

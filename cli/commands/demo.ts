@@ -6,6 +6,7 @@ import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import type { Command } from 'commander';
 import { MycoError } from '../../src/index.ts';
+import { isBug } from '../../src/internal.ts';
 import { JSON_EVENTS } from '../flags.ts';
 import { paint, print, printAside } from '../output.ts';
 import { orchestrate } from './orchestrate.ts';
@@ -53,6 +54,7 @@ async function createProject(folder: string, env: NodeJS.ProcessEnv): Promise<vo
   ];
   for (const args of steps) {
     await promisify(execFile)('git', args, { cwd: folder, env }).catch((error: Error) => {
+      if (isBug(error)) throw error;
       throw new MycoError('RepositoryUnfit', `The demo needs git: ${error.message}`, {
         hint: 'Install git 2.38 or later.',
       });

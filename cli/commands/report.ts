@@ -1,6 +1,7 @@
 import { writeFile } from 'node:fs/promises';
 import type { Command } from 'commander';
 import { MycoError, reportSession, type Report } from '../../src/index.ts';
+import { isExpected } from '../../src/internal.ts';
 import { flagsFor, withSessionFlags, type SessionFlags } from '../flags.ts';
 import { paint, print, printAside, printJson } from '../output.ts';
 import { oneLine, painter } from '../tui/text.ts';
@@ -25,6 +26,7 @@ export function addReport(program: Command): void {
 async function writePage(file: string, report: Report): Promise<void> {
   const { reportPage } = await import('../html/page.ts');
   await writeFile(file, reportPage(report)).catch((error: Error) => {
+    if (!isExpected(error)) throw error;
     const hint = 'Give --html the name of a file, in a folder that exists and that you can write.';
     throw new MycoError('UsageInvalid', `Cannot write ${file}: ${error.message}.`, { hint });
   });

@@ -1,6 +1,6 @@
 import { createActor } from 'xstate';
 import { sharedController } from '../core/abort.ts';
-import { MycoError } from '../core/errors.ts';
+import { fallBackTo, MycoError } from '../core/errors.ts';
 import type { Draft } from '../core/messages.ts';
 import type { Outcome } from '../core/outcome.ts';
 import { act, perform, seekApproval } from './act.ts';
@@ -63,7 +63,7 @@ function stepsOf(self: Self): Steps {
   let turn = sharedController();
   return {
     takeSlot: () => port.takeSlot(undefined, life.signal),
-    giveUpSlot: () => void port.giveUpSlot().catch(() => undefined),
+    giveUpSlot: () => void port.giveUpSlot().catch(fallBackTo(undefined)),
     async observe(finishing) {
       const observation = await self.observe(finishing);
       if (turn.signal.aborted && !life.signal.aborted) turn = sharedController();

@@ -1,5 +1,5 @@
 import { nanoid } from 'nanoid';
-import type { MycoError } from '../core/errors.ts';
+import { fallBackTo, type MycoError } from '../core/errors.ts';
 import type { Draft } from '../core/messages.ts';
 import { complete } from '../models/complete.ts';
 import type { ModelRequest } from '../models/model.ts';
@@ -28,7 +28,7 @@ export function ask(
   let draft = blank();
   const traffic: Traffic = {
     enter: (sharedPrefix) => self.port.admitRequest({ sharedPrefix, inputTokens }, signal),
-    tell: (news) => void self.port.tellOfRequest(news).catch(() => undefined),
+    tell: (news) => void self.port.tellOfRequest(news).catch(fallBackTo(undefined)),
   };
   const onRetry = (error: MycoError, waitMs: number): void => {
     draft = blank();

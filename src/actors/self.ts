@@ -1,4 +1,5 @@
 import { MCP } from '../context/roles.ts';
+import { fallBackTo } from '../core/errors.ts';
 import { text, type Draft, type ToolCall } from '../core/messages.ts';
 import { withAfterword, type Outcome } from '../core/outcome.ts';
 import type { AgentEntry } from '../rollout/records.ts';
@@ -39,7 +40,7 @@ export class Self {
   }
 
   note(entry: AgentEntry): void {
-    this.port.note(entry).catch(() => undefined);
+    this.port.note(entry).catch(fallBackTo(undefined));
   }
 
   answer(call: ToolCall, output: ToolOutput): Promise<void> {

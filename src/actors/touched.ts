@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { orElse } from '../core/errors.ts';
+import { parseJson } from '../core/json.ts';
 import type { ToolCall } from '../core/messages.ts';
 
 const MOST_PATHS = 40;
@@ -10,7 +10,7 @@ const inputSchema = z.object({ path: z.string().catch(''), command: z.string().c
 /** The paths that calls may have touched. It is a guess, in which a word that is no path does no harm. */
 export function pathsIn(calls: ToolCall[]): string[] {
   const paths = calls.flatMap((call) => {
-    const { path = '', command = '' } = orElse(undefined, () => inputSchema.parse(JSON.parse(call.arguments))) ?? {};
+    const { path = '', command = '' } = parseJson(call.arguments, inputSchema) ?? {};
     return path ? [path] : (command.match(PATH_LIKE) ?? []);
   });
   return [...new Set(paths)].slice(0, MOST_PATHS);

@@ -2,6 +2,7 @@ import { execFile } from 'node:child_process';
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
+import { fallBackTo, isNotBug } from '../core/errors.ts';
 
 const MOST_FILES = 50_000;
 const LONGEST_LIST_BYTES = 64 * 1024 * 1024;
@@ -20,7 +21,7 @@ export async function filesUnder(folder: string, env: NodeJS.ProcessEnv): Promis
     '--deduplicate',
   ];
   const listed = await promisify(execFile)('git', args, { cwd: folder, env, maxBuffer: LONGEST_LIST_BYTES }).catch(
-    () => undefined,
+    fallBackTo(undefined, isNotBug),
   );
   return listed?.stdout ? listed.stdout.split('\0').filter(Boolean).slice(0, MOST_FILES) : walk(folder);
 }
@@ -31,7 +32,7 @@ async function walk(root: string): Promise<string[]> {
   const folders = [''];
   for (const folder of folders) {
     if (files.length + folders.length > MOST_FILES) break;
-    for (const entry of await readdir(join(root, folder), { withFileTypes: true }).catch(() => [])) {
+    for (const entry of await readdir(join(root, folder), { withFileTypes: true }).catch(fallBackTo([]))) {
       if (entry.name.startsWith('.') || entry.name === 'node_modules') continue;
       (entry.isDirectory() ? folders : files).push(join(folder, entry.name));
     }

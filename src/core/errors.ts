@@ -131,6 +131,11 @@ export function isBug(thrown: unknown): boolean {
   return isOfTheLanguage && [undefined, 'ERR_INVALID_ARG_TYPE'].includes(codeOf(cause));
 }
 
+/** The widest test that a `catch` may use. */
+export function isNotBug(thrown: unknown): boolean {
+  return !isBug(thrown);
+}
+
 /** What the operating system refuses is a failure of the call that asked for it, and no fault of myco's. */
 export function asCallError(thrown: unknown): MycoError {
   return errnoOf(thrown) ? new MycoError('ToolExecutionFailed', messageOf(thrown)) : MycoError.from(thrown);
@@ -141,23 +146,36 @@ export function describeIssues(error: z.ZodError): string {
   return error.issues.map(({ path, message }) => (path.length ? `${path.join('.')}: ${message}` : message)).join('; ');
 }
 
-/** For a look at something that may well not be there, or not be readable. */
-export function orElse<T>(fallback: T, look: () => T): T {
+/** Whether the operating system refused something, the work was aborted, or myco failed in a way that it has a name for. */
+export function isExpected(thrown: unknown): boolean {
+  if (thrown instanceof MycoError) return !isBug(thrown);
+  // No file has a null byte in its name, but Node says so with a TypeError.
+  const isNullInPath = codeOf(thrown) === 'ERR_INVALID_ARG_VALUE' && messageOf(thrown).includes('null bytes');
+  return errnoOf(thrown) !== undefined || isNullInPath || (thrown instanceof Error && thrown.name === 'AbortError');
+}
+
+type ErrorTest = (thrown: unknown) => boolean;
+
+/** What `look` returns, or `fallback` if it throws an error that passes the test. Any other error goes on up. */
+export function orElse<T>(fallback: T, look: () => T, passes: ErrorTest = isExpected): T {
   try {
     return look();
-  } catch {
-    return fallback;
+  } catch (error) {
+    return fallBackTo(fallback, passes)(error);
   }
 }
 
-/** Gives `fallback` if the operating system refuses what `attempt` does. Any other error is thrown. */
-export function unlessRefused<T>(fallback: T, attempt: () => T): T {
-  try {
-    return attempt();
-  } catch (error) {
-    if (errnoOf(error) === undefined) throw error;
-    return fallback;
-  }
+/** The same for a promise: `.catch(fallBackTo(value))`. */
+export function fallBackTo<T>(fallback: T, passes: ErrorTest = isExpected): (thrown: unknown) => T {
+  return (thrown) => {
+    if (passes(thrown)) return fallback;
+    throw thrown;
+  };
+}
+
+/** The message of an expected failure. Any other error is thrown again. */
+export function expectedMessage(thrown: unknown): string {
+  return fallBackTo(messageOf(thrown))(thrown);
 }
 
 /** "Connection error" wraps "fetch failed", which wraps what the user needs to hear. */

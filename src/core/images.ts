@@ -30,6 +30,7 @@ function longerSide(bytes: Buffer): number {
   try {
     const { width, height } = imageMeta(bytes);
     return Math.max(width, height);
+    // oxlint-disable-next-line myco/no-blind-catch -- the parser reports a damaged image as a TypeError or a RangeError.
   } catch {
     throw new MycoError('ToolExecutionFailed', 'The image is damaged.');
   }

@@ -3,7 +3,7 @@ import { link, mkdir, readdir, readFile, rm, writeFile } from 'node:fs/promises'
 import { createServer } from 'node:net';
 import { join, resolve } from 'node:path';
 import { nanoid } from 'nanoid';
-import { errnoOf } from './errors.ts';
+import { errnoOf, fallBackTo } from './errors.ts';
 import { listenIn, reach } from './sockets.ts';
 
 /*
@@ -31,7 +31,7 @@ export async function tryLock(folder: string): Promise<{ unlock: Unlock } | { ho
     await listener.close();
     throw error;
   } finally {
-    await rm(draft, { force: true }).catch(() => undefined);
+    await rm(draft, { force: true }).catch(fallBackTo(undefined));
   }
   if (!holder) return { unlock: () => listener.close() };
   await listener.close();

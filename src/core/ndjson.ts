@@ -1,5 +1,5 @@
 import type { Readable, Writable } from 'node:stream';
-import { messageOf, MycoError } from './errors.ts';
+import { isBug, messageOf, MycoError } from './errors.ts';
 import { frameSchema, Peer, type Call, type Frame } from './rpc.ts';
 
 const MAX_FRAME_BYTES = 64 * 1024 * 1024;
@@ -49,8 +49,9 @@ export function linkOver(input: Readable, output: Writable, handle: Call, isNois
         for (const line of lines.push(chunk)) {
           if (line.length > 0 && !isNoise?.(line)) peer.receive(frameSchema.parse(JSON.parse(line.toString())));
         }
-        if (lines.pendingBytes > MAX_FRAME_BYTES) throw new MycoError('Internal', 'it is too large');
+        if (lines.pendingBytes > MAX_FRAME_BYTES) throw new MycoError('LimitReached', 'it is too large');
       } catch (error) {
+        if (isBug(error)) throw error;
         resolve(`a frame could not be read: ${messageOf(error)}`);
         input.destroy();
       }

@@ -42,12 +42,11 @@ export function readProjectFile(path: string, { root, maxBytes, cut }: ReadLimit
 
 /** For a file that is only a hint, so that one which is refused can count as missing. */
 export function textIfReadable(path: string, limits: ReadLimits): string | undefined {
-  try {
-    return readProjectFile(path, limits)?.toString();
-  } catch (error) {
-    if (error instanceof UnreadableFile) return undefined;
-    throw error;
-  }
+  return orElse(
+    undefined,
+    () => readProjectFile(path, limits)?.toString(),
+    (error) => error instanceof UnreadableFile,
+  );
 }
 
 /** The sorted names in a folder, or none if it is not one. Throws `UnreadableFile` as `readProjectFile` does. */
@@ -87,5 +86,5 @@ function sizeInWords(bytes: number): string {
 }
 
 function realOrSame(path: string): string {
-  return path.includes('\0') ? path : orElse(path, () => realpathSync.native(path));
+  return orElse(path, () => realpathSync.native(path));
 }

@@ -62,6 +62,7 @@ export class Supervision {
       unhook();
       this.#children.delete(child);
     });
+    // oxlint-disable-next-line myco/no-blind-catch -- the caller gets the error from `lives`.
     const child = { stop, ended: lives.catch(() => undefined) };
     this.#children.add(child);
     return lives.then(async ({ last, gaveUp }) => {

@@ -1,3 +1,5 @@
+import { fallBackTo } from './errors.ts';
+
 const PING_MS = 1000;
 
 /**
@@ -10,10 +12,7 @@ export function watchForStall(ping: () => Promise<unknown>, seconds: number, onS
     if (waitedMs === undefined) {
       waitedMs = 0;
       // A ping that fails means that the other end has died, which its owner hears of by itself.
-      ping().then(
-        () => (waitedMs = undefined),
-        () => undefined,
-      );
+      ping().then(() => (waitedMs = undefined), fallBackTo(undefined));
     } else if ((waitedMs += PING_MS) >= seconds * 1000) {
       onStall();
     }

@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module';
 import manifest from '../../package.json' with { type: 'json' };
 import { locate } from '../config/locations.ts';
-import { MycoError, orElse } from '../core/errors.ts';
+import { isNotBug, MycoError, orElse } from '../core/errors.ts';
 import { endingOf, labelOf } from '../rollout/ends.ts';
 import type { Control } from '../session/control.ts';
 import { findRef, type SessionRef } from '../session/directory.ts';
@@ -45,7 +45,7 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
 function needTemporal(...parts: string[]): void {
   const require = createRequire(import.meta.url);
   const wanted = PACKAGES.filter(([name]) => parts.includes(name.slice('@temporalio/'.length)));
-  if (wanted.every(([name]) => orElse('', () => require.resolve(name)))) return;
+  if (wanted.every(([name]) => orElse('', () => require.resolve(name), isNotBug))) return;
   const command = `npm install --global --ignore-scripts ${wanted.map(([name, version]) => `${name}@${version}`).join(' ')}`;
   throw new MycoError('ConfigInvalid', "A fleet needs Temporal's packages, which are not installed.", {
     hint: `Add them with \`${command}\`, leaving out --global if myco is installed in a project.`,

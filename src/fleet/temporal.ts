@@ -1,6 +1,6 @@
 import { Client, Connection } from '@temporalio/client';
 import { loadClientConnectConfig, type ClientConnectConfig } from '@temporalio/envconfig';
-import { messageOf, MycoError, rootCause } from '../core/errors.ts';
+import { isBug, messageOf, MycoError, rootCause } from '../core/errors.ts';
 
 const CONNECT_MS = 5000;
 const CALL_MS = 20_000;
@@ -28,6 +28,7 @@ export async function connect(env: NodeJS.ProcessEnv, known?: Venue): Promise<Te
     const connection = await Connection.connect({ ...connectionOptions, connectTimeout: CONNECT_MS });
     return { venue, connectionOptions, client: new Client({ connection, namespace: venue.namespace }) };
   } catch (error) {
+    if (isBug(error)) throw error;
     throw new MycoError('ConfigInvalid', `There is no answer from Temporal at ${address}: ${detailsOf(error)}.`, {
       hint: 'Start a server with `temporal server start-dev`, or set TEMPORAL_ADDRESS, and TEMPORAL_API_KEY or TEMPORAL_TLS if it needs them.',
     });
@@ -45,6 +46,7 @@ export async function hasWorkers(temporal: Temporal): Promise<boolean> {
   const { pollers } = await inTime(temporal, () =>
     temporal.client.workflowService.describeTaskQueue({ namespace, taskQueue: { name } }),
   ).catch((error: unknown) => {
+    if (isBug(error)) throw error;
     throw new MycoError('ConfigInvalid', `Temporal refuses the namespace "${namespace}": ${detailsOf(error)}.`, {
       hint: 'Check TEMPORAL_NAMESPACE and TEMPORAL_API_KEY.',
     });
@@ -64,6 +66,7 @@ function settingsIn(env: NodeJS.ProcessEnv): ClientConnectConfig {
   try {
     return loadClientConnectConfig({ overrideEnvVars });
   } catch (error) {
+    if (isBug(error)) throw error;
     const hint = 'Check the TEMPORAL_ variables, and the profile in temporal.toml.';
     throw new MycoError(
       'ConfigInvalid',

@@ -1,5 +1,5 @@
 import { withController } from '../core/abort.ts';
-import { MycoError } from '../core/errors.ts';
+import { isBug, MycoError } from '../core/errors.ts';
 import type { Machine } from './machine.ts';
 
 const MAX_REPEATS = 4;
@@ -36,6 +36,8 @@ export function firstToAnswer(
     } catch (error) {
       signal.throwIfAborted();
       const failures = ((error as AggregateError).errors as unknown[]).map((failure) => MycoError.from(failure));
+      const bug = failures.find(isBug);
+      if (bug) throw bug;
       const { code = 'HostUnavailable', hint } = failures[0] ?? {};
       throw new MycoError(code, failures.map(({ message }) => message).join(' '), { hint });
     } finally {

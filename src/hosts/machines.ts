@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { basename, posix } from 'node:path';
 import type { Locations } from '../config/locations.ts';
 import { waitAtMost } from '../core/abort.ts';
-import type { MycoError } from '../core/errors.ts';
+import { fallBackTo, type MycoError } from '../core/errors.ts';
 import { isUnder } from '../core/paths.ts';
 import type { HostDirectory } from './directory.ts';
 import { LocalHost, type LocalHostOptions } from './local.ts';
@@ -53,7 +53,7 @@ export class Machines {
       onGone: () => () => undefined,
       wipes: 0,
       reach: async () => undefined,
-      whileUp: (chore) => chore.catch(() => undefined),
+      whileUp: (chore) => chore.catch(fallBackTo(undefined)),
       layout: async () => ({ ...this.#layoutOf({ userHome, mycoHome }, LOCAL), session: session.folder, work }),
     };
   }

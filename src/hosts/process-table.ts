@@ -1,6 +1,6 @@
 import { execFile, spawnSync } from 'node:child_process';
 import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
-import { unlessRefused } from '../core/errors.ts';
+import { orElse } from '../core/errors.ts';
 
 export interface LivingProcess {
   pid: number;
@@ -21,7 +21,7 @@ export function livingProcesses(pids?: number[]): LivingProcess[] {
 
 /** The current folder of each of the user's processes. Undefined if they cannot be found out. */
 export async function workingFolders(): Promise<string[] | undefined> {
-  if (HAS_PROC) return idsInProc().flatMap((pid) => unlessRefused([], () => [readlinkSync(`/proc/${pid}/cwd`)]));
+  if (HAS_PROC) return idsInProc().flatMap((pid) => orElse([], () => [readlinkSync(`/proc/${pid}/cwd`)]));
   // lsof exits with 1 if any process ends while it looks, so only its output counts.
   const listed = await new Promise<string>((resolve) => {
     const options = { cwd: '/', encoding: 'latin1', maxBuffer: MOST_OUTPUT_BYTES } as const;
@@ -43,7 +43,7 @@ function idsInProc(): number[] {
 }
 
 function fromProc(pid: number): LivingProcess[] {
-  const read = (file: string): string => unlessRefused('', () => readFileSync(`/proc/${pid}/${file}`, 'utf8'));
+  const read = (file: string): string => orElse('', () => readFileSync(`/proc/${pid}/${file}`, 'utf8'));
   const [, parent, group] = /^.*\) [^ZX] (\d+) (\d+) /s.exec(read('stat')) ?? [];
   return group ? [{ pid, parent: Number(parent), group: Number(group), environment: () => read('environ') }] : [];
 }

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { unlessRefused } from '../core/errors.ts';
+import { orElse } from '../core/errors.ts';
 import { livingProcesses, type LivingProcess } from './process-table.ts';
 
 /** Every process that a host starts inherits this, so it can be found after it has left its process group. */
@@ -55,7 +55,7 @@ export function isGroupRunning(group: number): boolean {
 }
 
 function send(target: number, signal: NodeJS.Signals | 0): boolean {
-  return unlessRefused(false, () => process.kill(target, signal));
+  return orElse(false, () => process.kill(target, signal));
 }
 
 /** `timeout`, `setsid` and daemons all leave their group. One that also hides its environment is still known by its parent. */

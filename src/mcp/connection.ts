@@ -9,7 +9,7 @@ import {
 import manifest from '../../package.json' with { type: 'json' };
 import type { McpSettings } from '../config/schema.ts';
 import { onAbort, withController } from '../core/abort.ts';
-import { messageOf, MycoError } from '../core/errors.ts';
+import { fallBackTo, isBug, isNotBug, messageOf, MycoError } from '../core/errors.ts';
 import { Supervision } from '../core/supervision.ts';
 import { transportFor, type Ground } from './transport.ts';
 
@@ -52,6 +52,7 @@ export class Connection {
     const failure = (what: string): MycoError =>
       new MycoError('ToolExecutionFailed', `The MCP server "${this.name}" ${what}`);
     const client = await this.#reach().catch((error: unknown) => {
+      if (isBug(error)) throw error;
       throw failure(`is down, so nothing was run: ${messageOf(error)}`);
     });
     const timeout = this.settings.timeout_seconds * 1000;
@@ -59,6 +60,7 @@ export class Connection {
     return withController(signal, (own) =>
       client.request(request, CallToolResultSchema, { timeout, signal: own.signal }),
     ).catch((error: unknown) => {
+      if (isBug(error)) throw error;
       const unknown: number[] = [ErrorCode.ConnectionClosed, ErrorCode.RequestTimeout];
       if (error instanceof McpError && !unknown.includes(error.code)) throw failure(`refused: ${error.message}`);
       throw failure(`did not answer: ${messageOf(error)}. The call may have run in part: check before you repeat it.`);
@@ -78,6 +80,7 @@ export class Connection {
     };
     this.#supervised ??= new Supervision(RESTARTS)
       .start({ restart: 'permanent', run: (_, signal) => this.#live(signal), onRestart }, this.#stop.signal)
+      // oxlint-disable-next-line myco/no-blind-catch -- `#live` has passed each failure to those who wait for a client.
       .catch(() => undefined)
       .finally(() => {
         this.#supervised = undefined;
@@ -88,7 +91,7 @@ export class Connection {
 
   async #live(signal: AbortSignal): Promise<void> {
     const client = new Client({ name: 'myco', version: manifest.version });
-    const end = (): void => void client.close().catch(() => undefined);
+    const end = (): void => void client.close().catch(fallBackTo(undefined, isNotBug));
     const closed = new Promise<void>((resolve) => Object.assign(client, { onclose: resolve }));
     const unhook = onAbort(signal, end);
     this.#stderr = '';
@@ -105,7 +108,8 @@ export class Connection {
       this.#client = expected();
     } catch (error) {
       end();
-      this.#pass(new Error([messageOf(error), this.#stderr.trim()].filter(Boolean).join('. It said: ')));
+      const words = [messageOf(error), this.#stderr.trim()].filter(Boolean).join('. It said: ');
+      this.#pass(new Error(words, { cause: error }));
       throw error;
     } finally {
       unhook();
@@ -128,6 +132,7 @@ interface Expected {
 function expected(): Expected {
   const settlers: Omit<Expected, 'promise'> = { resolve: () => undefined, reject: () => undefined };
   const promise = new Promise<Client>((resolve, reject) => Object.assign(settlers, { resolve, reject }));
+  // oxlint-disable-next-line myco/no-blind-catch -- whoever awaits it gets the error, but there may be no one.
   promise.catch(() => undefined);
   return { promise, ...settlers };
 }

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { CallToolResult, Tool } from '@modelcontextprotocol/sdk/types.js';
 import { MOST_MCP_SERVERS, type Settings } from '../config/schema.ts';
-import { messageOf, MycoError, orElse } from '../core/errors.ts';
+import { isBug, messageOf, MycoError, orElse } from '../core/errors.ts';
 import { asImage } from '../core/images.ts';
 import { clipped, text, type Content, type ToolSpec } from '../core/messages.ts';
 import { someOf } from '../core/prose.ts';
@@ -40,8 +40,9 @@ export class McpServers {
   async open(): Promise<void> {
     const listOf = (connection: Connection): Promise<Tool[]> =>
       connection.tools().catch(async (error: unknown) => {
-        this.warn(`The MCP server "${connection.name}" is left out of this session: ${messageOf(error)}`);
         await connection.close();
+        if (isBug(error)) throw error;
+        this.warn(`The MCP server "${connection.name}" is left out of this session: ${messageOf(error)}`);
         return [];
       });
     const lists = await Promise.all(

@@ -1,5 +1,6 @@
 import { posix } from 'node:path';
 import * as z from 'zod';
+import { parseJson } from '../core/json.ts';
 import type { ToolCall } from '../core/messages.ts';
 import { bash } from '../tools/bash.ts';
 import { edit } from '../tools/edit.ts';
@@ -63,9 +64,5 @@ function echoesLine(command: string, { path, text }: Line): boolean {
 }
 
 function argumentsOf(call: ToolCall): Arguments | undefined {
-  try {
-    return argumentsSchema.safeParse(JSON.parse(call.arguments)).data;
-  } catch {
-    return undefined;
-  }
+  return parseJson(call.arguments, argumentsSchema);
 }

@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { MycoError } from '../core/errors.ts';
+import { fallBackTo, MycoError } from '../core/errors.ts';
 
 const TIMEOUT_MS = 120_000;
 const LONGEST_OUTPUT_BYTES = 256 * 1024 * 1024;
@@ -28,6 +28,6 @@ export class ReadOnlyGit {
 
   /** The output of a command, or undefined if it fails. */
   query(args: string[], stdin?: string): Promise<string | undefined> {
-    return this.run(args, stdin).catch(() => undefined);
+    return this.run(args, stdin).catch(fallBackTo(undefined));
   }
 }

@@ -1,4 +1,5 @@
 import { dirname, join } from 'node:path';
+import { fallBackTo } from '../core/errors.ts';
 import type { RecordOf, RolloutRecord } from '../rollout/records.ts';
 import { replay } from '../rollout/replay.ts';
 
@@ -19,7 +20,7 @@ export class RunningClock {
     for (const seen = new Set<string>(); origin && !seen.has(origin.session);) {
       seen.add(origin.session);
       if (origin.seq < Math.min(...seams)) seams.add(origin.seq);
-      origin = await originOf(join(dirname(sessionFolder), origin.session)).catch(() => undefined);
+      origin = await originOf(join(dirname(sessionFolder), origin.session)).catch(fallBackTo(undefined));
     }
     return new RunningClock(seams);
   }

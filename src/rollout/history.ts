@@ -1,4 +1,4 @@
-import { messageOf } from '../core/errors.ts';
+import { isBug, messageOf } from '../core/errors.ts';
 import type { RecordOf, RolloutRecord } from './records.ts';
 import { damaged, stretchesOf } from './replay.ts';
 import { SessionState } from './state.ts';
@@ -32,6 +32,7 @@ export async function readHistory(
       try {
         state.apply(record);
       } catch (error) {
+        if (isBug(error)) throw error;
         throw damaged(sessionFolder, record.seq, messageOf(error));
       }
       transcripts.add(record, place);

@@ -1,7 +1,8 @@
 import { createReadStream } from 'node:fs';
 import { basename, join } from 'node:path';
 import * as z from 'zod';
-import { describeIssues, errnoOf, messageOf, MycoError } from '../core/errors.ts';
+import { describeIssues, errnoOf, isBug, messageOf, MycoError } from '../core/errors.ts';
+import { parseJson } from '../core/json.ts';
 import { LineSplitter } from '../core/ndjson.ts';
 import { readBlob } from './blobs.ts';
 import { entrySchema, FORMAT_VERSION, stampSchema, type RolloutRecord } from './records.ts';
@@ -65,11 +66,7 @@ export async function* stretchesOf(
 
 /** The JSON of a line, or undefined if it is none. */
 export function parsed(line: Buffer): unknown {
-  try {
-    return JSON.parse(line.toString());
-  } catch {
-    return undefined;
-  }
+  return parseJson(line.toString(), z.unknown());
 }
 
 /** `number` is that of the line, which must be the record's own. */
@@ -81,6 +78,7 @@ export function decode(sessionFolder: string, json: unknown, number: number): Ro
     const body: unknown = blob ? JSON.parse(readBlob(sessionFolder, blob)) : json;
     return { seq, time, ...(origin && { origin }), ...entrySchema.parse(body) };
   } catch (error) {
+    if (isBug(error)) throw error;
     throw damaged(sessionFolder, number, error instanceof z.ZodError ? describeIssues(error) : messageOf(error));
   }
 }

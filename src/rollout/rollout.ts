@@ -1,5 +1,5 @@
 import type { Address } from '../core/address.ts';
-import { MycoError } from '../core/errors.ts';
+import { fallBackTo, MycoError } from '../core/errors.ts';
 import type { Redact } from '../core/secrets.ts';
 import type { History } from './history.ts';
 import { isTranscriptEntry, type Entry, type RecordOf, type RolloutRecord, type TranscriptEntry } from './records.ts';
@@ -67,13 +67,14 @@ export class Rollout {
         throw error;
       },
     );
+    // oxlint-disable-next-line myco/no-blind-catch -- `published` fails with the same error, once it has been reported.
     await (until === 'durable' ? published : Promise.race([published, written.catch(() => published)]));
     return recorded;
   }
 
   /** For an entry that no effect waits on. A failure still reaches `onFailure`. */
   note(entry: Entry): void {
-    this.append(entry).catch(() => undefined);
+    this.append(entry).catch(fallBackTo(undefined));
   }
 
   readonly warn = (message: string): void => this.note({ type: 'notice', level: 'warning', message });

@@ -4,7 +4,7 @@ import { mkdir, open, type FileHandle } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { setImmediate as endOfTurn } from 'node:timers/promises';
-import { messageOf, MycoError } from '../core/errors.ts';
+import { isBug, messageOf, MycoError } from '../core/errors.ts';
 import { blobName, syncFolder, writeBlob, writeDurably } from './blobs.ts';
 import { decode, parsed, rolloutFile, type Place } from './replay.ts';
 import type { RolloutRecord } from './records.ts';
@@ -145,5 +145,6 @@ export class RolloutWriter {
 }
 
 export function unwritable(folder: string, cause: unknown): MycoError {
+  if (isBug(cause)) return MycoError.from(cause);
   return new MycoError('RolloutUnwritable', `Cannot write ${rolloutFile(folder)}: ${messageOf(cause)}`, { cause });
 }

@@ -3,7 +3,7 @@ import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { loadConfig } from '../config/config.ts';
 import { locate } from '../config/locations.ts';
-import { messageOf, MycoError } from '../core/errors.ts';
+import { expectedMessage, fallBackTo, isBug, MycoError } from '../core/errors.ts';
 import { isUnder } from '../core/paths.ts';
 import type { Machines } from '../hosts/machines.ts';
 import { LOCAL, pathOn } from '../hosts/machine.ts';
@@ -82,6 +82,7 @@ async function cleanSession(
   // The lock keeps a resume from starting on what is being removed.
   const lock = existsSync(folder) ? await lockSession(ref).catch((error: unknown) => MycoError.from(error)) : undefined;
   if (lock instanceof MycoError) {
+    if (isBug(lock)) throw lock;
     cleaning.kept.push({
       session,
       kind: 'folder',
@@ -91,7 +92,7 @@ async function cleanSession(
     return;
   }
   try {
-    const { state } = (await readHistory(folder).catch(() => undefined)) ?? {};
+    const { state } = (await readHistory(folder).catch(fallBackTo(undefined))) ?? {};
     if (!dryRun) await terminate([], processMarkOf(folder));
     const leftovers = folderLeftovers(work, state);
     for (const branch of branches) leftovers.push(await branchLeftover(git, branch, state));
@@ -115,7 +116,7 @@ async function cleanSession(
 
 /** Removes it, or resolves with why it could not. `git branch` refuses one that is checked out anywhere. */
 async function whyNotRemoved({ kind, name }: Leftover, git: Git): Promise<string | undefined> {
-  if (kind === 'folder') return git.host.remove({ path: name }).then(() => undefined, messageOf);
+  if (kind === 'folder') return git.host.remove({ path: name }).then(() => undefined, expectedMessage);
   const { ok, output } = await git.attempt(['branch', '--delete', '--force', name]);
   return ok ? undefined : output;
 }
@@ -137,6 +138,6 @@ async function cleanHost(
     if (!reason && !dryRun) for (const path of paths) await machine.host.remove({ path });
     return paths.map((path) => ({ name: pathOn(host, path), reason }));
   } catch (error) {
-    return [{ name: pathOn(host, ''), reason: messageOf(error) }];
+    return [{ name: pathOn(host, ''), reason: expectedMessage(error) }];
   }
 }

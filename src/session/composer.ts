@@ -8,6 +8,7 @@ import { filesUnder } from '../context/project-files.ts';
 import { loadSkills, type Skill, type Skills } from '../context/skills.ts';
 import { writeAtomically } from '../core/atomic-write.ts';
 import { orElse } from '../core/errors.ts';
+import { parseJson } from '../core/json.ts';
 import type { Content } from '../core/messages.ts';
 import { redactor, type Redact } from '../core/secrets.ts';
 import { knownModels } from '../models/catalogue.ts';
@@ -65,7 +66,7 @@ export class Composer {
       orElse(undefined, () =>
         writeAtomically(this.#historyFile, Buffer.from(lines.slice(-MOST_REMEMBERED).join('\n'))),
       );
-    const entries = lines.flatMap((line) => orElse(undefined, () => entrySchema.parse(JSON.parse(line))) ?? []);
+    const entries = lines.flatMap((line) => parseJson(line, entrySchema) ?? []);
     return entries.filter(({ project }) => project === this.#locations.project).map(({ text }) => text);
   }
 

@@ -3,7 +3,7 @@ import { dirname, resolve } from 'node:path';
 import { draftFromGoal, draftFromPlan, draftRefused, PLANNING_MANUAL } from '../context/planning.ts';
 import { plannerRole } from '../context/roles.ts';
 import { MYCO, ROOT } from '../core/address.ts';
-import { messageOf, MycoError } from '../core/errors.ts';
+import { expectedMessage, isExpected, MycoError } from '../core/errors.ts';
 import { text } from '../core/messages.ts';
 import { checkDraft, type CheckedDraft } from '../orchestrator/drafts.ts';
 import { readPlanFile } from '../orchestrator/plan-file.ts';
@@ -83,7 +83,7 @@ function deliver(
   try {
     writeFileSync(resolve(preflight.locations.cwd, output), markdown, { flag: 'wx' });
   } catch (error) {
-    rollout.warn(`The plan is printed, since ${output} could not be created: ${messageOf(error)}`);
+    rollout.warn(`The plan is printed, since ${output} could not be created: ${expectedMessage(error)}`);
     return { ...done, text: markdown.trimEnd() };
   }
   const longest = [...chainLengths(plan.tasks).values()].reduce((most, length) => Math.max(most, length), 0);
@@ -95,7 +95,8 @@ function deliver(
 function isPlanFile(goal: string, cwd: string): boolean {
   try {
     return /^\S+\.(md|markdown)$/i.test(goal) || statSync(resolve(cwd, goal)).isFile();
-  } catch {
+  } catch (error) {
+    if (!isExpected(error)) throw error;
     return false;
   }
 }
@@ -111,7 +112,8 @@ function refuseIfTaken(output: string, cwd: string): void {
     new MycoError('UsageInvalid', `${output} ${reason}.`, { hint: 'Give -o the name of a new file.' });
   try {
     accessSync(dirname(path), constants.W_OK);
-  } catch {
+  } catch (error) {
+    if (!isExpected(error)) throw error;
     throw refuse('is in a folder that is missing or cannot be written');
   }
   if (lstatSync(path, { throwIfNoEntry: false })) throw refuse('already exists, and is never overwritten');

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { rename, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { locate, type Locations } from '../config/locations.ts';
-import { errnoOf, MycoError } from '../core/errors.ts';
+import { errnoOf, fallBackTo, MycoError } from '../core/errors.ts';
 import { isUnder } from '../core/paths.ts';
 import { localWorkFolder } from '../hosts/work-folder.ts';
 import { syncFolder } from '../rollout/blobs.ts';
@@ -121,7 +121,7 @@ function entryInFork({ seq: _seq, time: _time, ...entry }: RolloutRecord, from: 
 }
 
 async function isLastRecord({ folder }: SessionRef, seq: number): Promise<boolean> {
-  const last = await readHistory(folder, { last: seq + 1 }).catch(() => undefined);
+  const last = await readHistory(folder, { last: seq + 1 }).catch(fallBackTo(undefined));
   return last?.state.lastSeq === seq;
 }
 

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { ROOT, type Address } from '../core/address.ts';
 import { waitAtMost } from '../core/abort.ts';
+import { fallBackTo } from '../core/errors.ts';
 import { draftSchema, text, type Content, type Draft } from '../core/messages.ts';
 import type { Redact } from '../core/secrets.ts';
 import { usageSchema } from '../core/usage.ts';
@@ -143,10 +144,7 @@ async function draftOf({ actor }: Presence): Promise<Draft | undefined> {
   if (actor)
     await waitAtMost(
       PEEK_MS,
-      actor.peek().then(
-        (seen) => (draft = seen),
-        () => undefined,
-      ),
+      actor.peek().then((seen) => (draft = seen), fallBackTo(undefined)),
     );
   return draft;
 }

@@ -2,7 +2,7 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { onAbort } from '../core/abort.ts';
 import { ROOT } from '../core/address.ts';
-import { CANCELLED_BY_USER, MycoError, orElse } from '../core/errors.ts';
+import { CANCELLED_BY_USER, fallBackTo, MycoError, orElse } from '../core/errors.ts';
 import { runtimeFolder } from '../core/runtime-folder.ts';
 import { redactor } from '../core/secrets.ts';
 import { Machines } from '../hosts/machines.ts';
@@ -206,14 +206,11 @@ async function runToEnd(
     supervisor.stop(new MycoError('Cancelled', 'The session has stopped.'));
   });
   // The first event tells the user that the session exists, so what it is to do must be on disk by then.
-  await rollout.synced().catch(() => undefined);
+  await rollout.synced().catch(fallBackTo(undefined));
   events.release();
   const own = await working;
   await supervisor.finish();
-  await rollout.synced().then(
-    () => hooks.settled(),
-    () => undefined,
-  );
+  await rollout.synced().then(() => hooks.settled(), fallBackTo(undefined));
   unhook();
   return recordEnding(id, rollout, brake.stop ? endingOfStop(id, rollout.state, brake.stop) : own);
 }

@@ -1,4 +1,5 @@
 import { rm } from 'node:fs/promises';
+import { fallBackTo } from '../core/errors.ts';
 import { FORMAT_VERSION, type EntryOf } from '../rollout/records.ts';
 import { Rollout, type RolloutOptions } from '../rollout/rollout.ts';
 import { LONGEST_TITLE, newSessionId, sessionRef, type SessionRef } from './directory.ts';
@@ -23,7 +24,7 @@ export async function startSession(
     const unlock = await lockSession(ref);
     return await launchSession({ ref, preflight, options, isResumed: false, unlock, openRollout, prepare });
   } catch (error) {
-    await rm(ref.folder, { recursive: true, force: true }).catch(() => undefined);
+    await rm(ref.folder, { recursive: true, force: true }).catch(fallBackTo(undefined));
     throw error;
   }
 }

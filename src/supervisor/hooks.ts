@@ -1,7 +1,8 @@
 import * as z from 'zod';
 import type { Hook, Settings } from '../config/schema.ts';
 import { coversCall } from '../context/roles.ts';
-import { messageOf, orElse } from '../core/errors.ts';
+import { expectedMessage } from '../core/errors.ts';
+import { parseJson } from '../core/json.ts';
 import type { Outcome } from '../core/outcome.ts';
 import { paragraphs, shortened } from '../core/prose.ts';
 import type { Redact } from '../core/secrets.ts';
@@ -92,12 +93,12 @@ export class Hooks {
       });
       const result = await host
         .exec({ argv: ['sh', '-c', command], cwd, stdin, timeoutSeconds }, signal)
-        .catch(messageOf);
+        .catch(expectedMessage);
       if (typeof result === 'string') return objects('could not run', result);
       const { ending, exitCode, stdout, stderr } = result;
       if (ending !== 'exited')
         return objects(ending === 'timeout' ? `timed out after ${timeoutSeconds} s` : 'was interrupted');
-      const block = orElse(undefined, () => blockSchema.parse(JSON.parse(stdout)));
+      const block = parseJson(stdout, blockSchema);
       if (block || exitCode !== 0) return objects('objects', block?.reason ?? `${stderr}\n${stdout}`);
       printed = paragraphs(printed, stdout.trim());
     }

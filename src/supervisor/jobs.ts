@@ -1,5 +1,5 @@
 import { MYCO } from '../core/address.ts';
-import { messageOf, MycoError } from '../core/errors.ts';
+import { expectedMessage, MycoError } from '../core/errors.ts';
 import { text } from '../core/messages.ts';
 import type { Host } from '../hosts/protocol.ts';
 import type { Mail } from '../mailbox/envelope.ts';
@@ -92,11 +92,12 @@ export class Jobs {
   #startShell(id: string, stand: Stand, request: BashRequest): Entry {
     const entry = this.#start(id, stand, request, {});
     const watch = async (): Promise<void> => {
-      const how = await entry.host.awaitJob(entry.name).then(() => 'It has exited.', messageOf);
+      const how = await entry.host.awaitJob(entry.name).then(() => 'It has exited.', expectedMessage);
       if (!entry.hasEnded && !entry.isAwaited)
         this.#mail('notice', `Your shell ${id} is gone, with its folder and variables. ${how}`);
       this.#end(entry);
     };
+    // oxlint-disable-next-line myco/no-blind-catch -- the call that started the shell gets the error.
     entry.started.then(watch, () => undefined);
     return entry;
   }
@@ -117,6 +118,7 @@ export class Jobs {
       .append({ type: 'job.started', agent, id, host: machine.name, kind, command: what.command?.slice(0, 200) })
       .then(() => host.startJob({ ...name, ...what, cwd, env, outputBytes: limits.outputBytes, spillFolder }));
     const entry = { host, name, started, hasEnded: false, isAwaited: false };
+    // oxlint-disable-next-line myco/no-blind-catch -- the call that started the job gets the error.
     started.catch(() => this.#end(entry));
     this.#entries.set(id, entry);
     this.member.jobs.set(id, false);
@@ -128,7 +130,7 @@ export class Jobs {
     entry.isAwaited = true;
     this.member.jobs.set(id, true);
     void words
-      .catch((error: unknown) => `${id} is lost, and how it ended is not known. ${messageOf(error)}`)
+      .catch((error: unknown) => `${id} is lost, and how it ended is not known. ${expectedMessage(error)}`)
       .then((news) => this.#settle(entry) && this.#mail('message', news));
     return answerOf(
       `Started ${id} in the background. Its end comes as mail, which \`wait\` waits for. It is killed if you finish first.`,

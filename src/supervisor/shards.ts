@@ -6,7 +6,7 @@ import type { Actor } from '../actors/agent.ts';
 import { portContract, type AgentPort, type AgentSpec } from '../actors/port.ts';
 import { withController } from '../core/abort.ts';
 import type { Address } from '../core/address.ts';
-import { messageOf, MycoError } from '../core/errors.ts';
+import { fallBackTo, messageOf, MycoError } from '../core/errors.ts';
 import { client, serve, type Api, type Call, type Peer } from '../core/rpc.ts';
 import { Supervision } from '../core/supervision.ts';
 import { watchForStall } from '../core/watchdog.ts';
@@ -128,7 +128,7 @@ export class Shards {
       const { key, params, isCancellable } = portCallSchema.parse(call);
       const ended = (): Promise<never> => Promise.reject(new MycoError('Cancelled', 'This incarnation has ended.'));
       const answer = ports.get(key)?.(method, params, isCancellable ? signal : undefined) ?? ended();
-      return UNANSWERED.includes(method) ? answer.catch(() => undefined) : answer;
+      return UNANSWERED.includes(method) ? answer.catch(fallBackTo(undefined)) : answer;
     });
     const api = client(shardContract, peer.call);
     const shard: Shard = {

@@ -1,7 +1,7 @@
 import { HANDS, type Role } from '../context/roles.ts';
 import { onAbort, sharedController } from '../core/abort.ts';
 import { MYCO, parentOf, type Address } from '../core/address.ts';
-import { failure, MycoError } from '../core/errors.ts';
+import { failure, fallBackTo, MycoError } from '../core/errors.ts';
 import { text } from '../core/messages.ts';
 import { endedBy, withAfterword, type Outcome } from '../core/outcome.ts';
 import type { Mail } from '../mailbox/envelope.ts';
@@ -205,7 +205,7 @@ export class Supervisor {
 
   /** Like `deliver`, for mail that no one waits on. A session that has ended drops it. */
   tell(mail: Mail): void {
-    if (!this.#closed) this.deliver(mail).catch(() => undefined);
+    if (!this.#closed) this.deliver(mail).catch(fallBackTo(undefined));
   }
 
   /** Cancels an agent and all below it. Resolves when they have stopped. */

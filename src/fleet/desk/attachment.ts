@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { loadConfig, type Config } from '../../config/config.ts';
 import { locate } from '../../config/locations.ts';
 import { childOf, ROOT } from '../../core/address.ts';
-import { CANCELLED_BY_USER, failure, MycoError } from '../../core/errors.ts';
+import { CANCELLED_BY_USER, failure, fallBackTo, MycoError } from '../../core/errors.ts';
 import { redacted, redactor, type Redact } from '../../core/secrets.ts';
 import { Serial } from '../../core/serial.ts';
 import { dollars } from '../../core/usage.ts';
@@ -91,12 +91,7 @@ export class Attachment {
       let connected: Promise<Execution> | undefined;
       const execution = (): Promise<Execution> =>
         (connected ??= connect(env, venue).then((temporal) => new Execution(temporal, ref.id)));
-      closers.push(() =>
-        connected?.then(
-          (each) => each.close(),
-          () => undefined,
-        ),
-      );
+      closers.push(() => connected?.then((each) => each.close(), fallBackTo(undefined)));
       const depot = await Depot.open(depotFolderOf(ref), project, run);
       return new Attachment({ run, config, commission, book, project, depot, execution, closers });
     } catch (error) {

@@ -1,5 +1,5 @@
 import { WorkflowNotFoundError, WorkflowUpdateFailedError, type WorkflowHandle } from '@temporalio/client';
-import { MycoError } from '../../core/errors.ts';
+import { isBug, MycoError } from '../../core/errors.ts';
 import { filesOf, type Progress } from '../../orchestrator/schedule.ts';
 import type { Commission } from '../../rollout/plan-records.ts';
 import { MESSAGES, WORKFLOW, workflowIdOf } from '../names.ts';
@@ -107,6 +107,7 @@ export class Execution {
 
   #call<T>(call: () => Promise<T>): Promise<T> {
     return inTime(this.temporal, call).catch((error: unknown) => {
+      if (isBug(error)) throw error;
       if (error instanceof WorkflowUpdateFailedError)
         throw new MycoError('UsageInvalid', `${detailsOf(error)}.`, { hint: '`myco tree` shows how it stands.' });
       throw new MycoError(

@@ -1,5 +1,5 @@
 import { childOf, isWithin, ROOT, type Address } from '../../core/address.ts';
-import { CANCELLED_BY_USER, failure } from '../../core/errors.ts';
+import { CANCELLED_BY_USER, failure, fallBackTo } from '../../core/errors.ts';
 import { skippedFor } from '../../orchestrator/dispatcher.ts';
 import { outcomeOf } from '../../orchestrator/local-runner.ts';
 import { tasksBehind } from '../../orchestrator/schedule.ts';
@@ -73,7 +73,7 @@ export class Mirror {
 
   /** A worker that froze in a merge has no successor once the run has stopped. If this fails, a resume finds whatever that one merges. */
   shutOutMerges(identity: Identity): Promise<void> {
-    return this.#merges.journal.shutOutWriters(identity).catch(() => undefined);
+    return this.#merges.journal.shutOutWriters(identity).catch(fallBackTo(undefined));
   }
 
   async #copyTask(id: string, upTo: (journal: Journal<TaskPage>) => string): Promise<void> {

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ROOT } from '../../core/address.ts';
-import { failure, MycoError } from '../../core/errors.ts';
+import { failure, fallBackTo, MycoError } from '../../core/errors.ts';
 import type { Ending, RolloutRecord } from '../../rollout/records.ts';
 import { isLive, serveControl, withControl, type Control } from '../../session/control.ts';
 import type { SessionRef } from '../../session/directory.ts';
@@ -133,7 +133,7 @@ async function follow(id: string, attachment: Attachment, signal: AbortSignal): 
       rollout.warnOnce(`${error.message} Trying again; the run does not need this machine.`);
     }
     const restMs = Math.min(Math.max(REST_FACTOR * (Date.now() - began), SHORTEST_REST_MS), LONGEST_REST_MS);
-    if (!attachment.isOver) await sleep(restMs, undefined, { signal }).catch(() => undefined);
+    if (!attachment.isOver) await sleep(restMs, undefined, { signal }).catch(fallBackTo(undefined));
   }
   if (attachment.isOver) return attachment.settleBranches(false).then(() => undefined);
   if (!attachment.standing.isRunning) return attachment.recordEnding();

@@ -1,7 +1,7 @@
 import { mkdir, rm } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { childOf, ROOT } from '../../core/address.ts';
-import { MycoError } from '../../core/errors.ts';
+import { isBug, MycoError } from '../../core/errors.ts';
 import { someOf } from '../../core/prose.ts';
 import { redacted, redactor } from '../../core/secrets.ts';
 import { Serial } from '../../core/serial.ts';
@@ -113,7 +113,8 @@ async function publish(
     ownModel,
     settings: config.settings,
   };
-  const charter = await publishCharter(terms, papers, { project, depot, scratch }).catch((error: MycoError) => {
+  const charter = await publishCharter(terms, papers, { project, depot, scratch }).catch((error: unknown) => {
+    if (!(error instanceof MycoError) || isBug(error)) throw error;
     throw new MycoError('RepositoryUnfit', error.message, error);
   });
   return { start, remote, charter };

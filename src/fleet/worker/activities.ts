@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ApplicationFailure, CancelledFailure, Context } from '@temporalio/activity';
-import { MycoError } from '../../core/errors.ts';
+import { fallBackTo, MycoError } from '../../core/errors.ts';
 import { redactor } from '../../core/secrets.ts';
 import { baseRequestSchema, mergeRequestSchema, taskRequestSchema, type Activities, type RunRef } from '../protocol.ts';
 import { Shift } from './shift.ts';
@@ -34,7 +34,7 @@ export function activitiesIn(yard: Yard): Activities {
         const result = await new Shift(station, task, terms, now).run().catch(async (error: unknown) => {
           // A worker that fails at once always has a free slot, and would use up the tries of every task.
           const restMs = Math.min(FIRST_REST_MS * 2 ** failures++, LONGEST_REST_MS);
-          await sleep(restMs, undefined, { signal: now.signal }).catch(() => undefined);
+          await sleep(restMs, undefined, { signal: now.signal }).catch(fallBackTo(undefined));
           throw error;
         });
         failures = 0;

@@ -1,5 +1,5 @@
 import { ROOT } from '../../core/address.ts';
-import { messageOf } from '../../core/errors.ts';
+import { isBug, messageOf } from '../../core/errors.ts';
 import type { Controls } from '../../session/controls.ts';
 import type { Session } from '../../session/session.ts';
 import type { Instruction } from '../git/pages.ts';
@@ -19,6 +19,7 @@ export function obey(
       try {
         await carryOut(instruction, controls);
       } catch (error) {
+        if (isBug(error)) throw error;
         if (stopped.aborted) return;
         // What is said to the whole plan need not suit each task.
         if (instruction.agent !== ROOT)

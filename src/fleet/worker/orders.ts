@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { fallBackTo, isNotBug } from '../../core/errors.ts';
 import { Serial } from '../../core/serial.ts';
 import type { Depot } from '../git/depot.ts';
 import { instructionSchema, type Instruction } from '../git/pages.ts';
@@ -43,7 +44,7 @@ export class Orders {
   follow(listener: () => void): () => void {
     this.#listeners.add(listener);
     // The next poll makes up for one that fails.
-    this.#timer ??= setInterval(() => void this.refresh().catch(() => undefined), POLL_MS);
+    this.#timer ??= setInterval(() => void this.refresh().catch(fallBackTo(undefined, isNotBug)), POLL_MS);
     return () => {
       this.#listeners.delete(listener);
       if (this.#listeners.size > 0) return;

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { MycoError } from '../../core/errors.ts';
+import { fallBackTo, isNotBug, MycoError } from '../../core/errors.ts';
 import type { Session } from '../../session/session.ts';
 import type { Allowance } from '../../supervisor/ledger.ts';
 import { MESSAGES, workflowIdOf } from '../names.ts';
@@ -42,7 +42,8 @@ export class Purse implements Allowance {
 
   /** For an attempt that can send no bill. If this is lost, all that it held counts as spent. */
   async giveBack(chargedUsd: number): Promise<void> {
-    if (this.#last.serial > 0) await this.#send(this.#nextAsk(chargedUsd - this.earlierUsd, 0)).catch(() => undefined);
+    if (this.#last.serial > 0)
+      await this.#send(this.#nextAsk(chargedUsd - this.earlierUsd, 0)).catch(fallBackTo(undefined, isNotBug));
   }
 
   #nextAsk(usd: number, neededUsd: number): Ask {
@@ -58,12 +59,9 @@ export class Purse implements Allowance {
       ms = Math.min(2 * ms, SLOWEST_POLL_MS)
     ) {
       // Temporal may be down for a while.
-      isSent ||= await this.#send(ask).then(
-        () => true,
-        () => false,
-      );
+      isSent ||= await this.#send(ask).then(() => true, fallBackTo(false, isNotBug));
       const answer = await inTime(this.temporal, () => this.#workflow().query(MESSAGES.grantOf, ask.task)).catch(
-        () => undefined,
+        fallBackTo(undefined, isNotBug),
       );
       const grant = grantSchema.safeParse(answer).data;
       if (grant?.epoch === ask.epoch && grant.serial === ask.serial) {

@@ -1,6 +1,6 @@
 import { onAbort } from '../../core/abort.ts';
 import { childOf, ROOT, type Address } from '../../core/address.ts';
-import { messageOf, MycoError } from '../../core/errors.ts';
+import { fallBackTo, messageOf, MycoError } from '../../core/errors.ts';
 import type { Situation } from '../../orchestrator/brief.ts';
 import { tasksBehind } from '../../orchestrator/schedule.ts';
 import { dependentsOf } from '../../plan/graph.ts';
@@ -201,10 +201,11 @@ export class Shift {
     const branch = `refs/heads/myco/${run.id}/tasks/${this.#order.id}`;
     const folders = [this.station.workFolderOf(folder), folder];
     const hasFiles = [...(this.#account?.state.tasks.values() ?? [])].some(({ ending }) => ending?.folder);
-    await Promise.allSettled([
+    const chores: Promise<unknown>[] = [
       ...(hasFiles ? [this.station.keep()] : folders.map((path) => project.host.remove({ path }))),
       project.attempt(['update-ref', '--stdin'], { stdin: `delete ${branch}\ndelete ${branch}+backup\n` }),
-    ]);
+    ];
+    await Promise.all(chores.map((chore) => chore.catch(fallBackTo(undefined))));
   }
 }
 

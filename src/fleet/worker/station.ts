@@ -3,6 +3,7 @@ import { mkdir, readdir, realpath, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Config } from '../../config/config.ts';
 import type { Locations } from '../../config/locations.ts';
+import { fallBackTo } from '../../core/errors.ts';
 import { Serial } from '../../core/serial.ts';
 import type { Host } from '../../hosts/protocol.ts';
 import { localWorkFolder } from '../../hosts/work-folder.ts';
@@ -179,6 +180,6 @@ export class Station {
   /** Nothing is dropped, since worktrees borrow objects that no ref names. It is only tidying, and so may fail. */
   #repack(): Promise<unknown> {
     const repack = ['repack', '--quiet', '-a', '-d', '-l', '-n', '--keep-unreachable', '--no-write-bitmap-index'];
-    return Promise.allSettled([this.project, this.depot.git].map((git) => git.run(repack)));
+    return Promise.all([this.project, this.depot.git].map((git) => git.run(repack).catch(fallBackTo(undefined))));
   }
 }

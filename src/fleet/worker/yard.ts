@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { readdir, rm } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import type { Locations } from '../../config/locations.ts';
-import { messageOf } from '../../core/errors.ts';
+import { expectedMessage, fallBackTo } from '../../core/errors.ts';
 import type { Machines } from '../../hosts/machines.ts';
 import { terminate } from '../../hosts/termination.ts';
 import { localWorkFolder } from '../../hosts/work-folder.ts';
@@ -81,7 +81,7 @@ export class Yard {
     clearTimeout(berth?.timer);
     await berth?.station
       .then((station) => station.close())
-      .catch((error: unknown) => this.parts.warn(messageOf(error)));
+      .catch((error: unknown) => this.parts.warn(expectedMessage(error)));
   }
 }
 
@@ -89,7 +89,7 @@ export class Yard {
 async function clearIfAbandoned(yard: string, locations: Locations): Promise<void> {
   // One that has no claim yet is only just starting.
   if (!existsSync(join(yard, 'locks', '1'))) return;
-  const unlock = await lockSession({ id: basename(yard), folder: yard }).catch(() => undefined);
+  const unlock = await lockSession({ id: basename(yard), folder: yard }).catch(fallBackTo(undefined));
   if (!unlock) return;
   const clear = async (): Promise<void> => {
     const stations = (await readdir(yard)).map((name) => join(yard, name));
@@ -99,6 +99,6 @@ async function clearIfAbandoned(yard: string, locations: Locations): Promise<voi
     const workFolders = sessions.map((session) => localWorkFolder({ ...locations, inGit: false }, session));
     for (const folder of [...workFolders, yard]) await rm(folder, { recursive: true, force: true });
   };
-  await clear().catch(() => undefined);
+  await clear().catch(fallBackTo(undefined));
   await unlock();
 }

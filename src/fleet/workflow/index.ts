@@ -21,6 +21,7 @@ export async function mycoPlan(input: RunInput): Promise<RunOutcome> {
   // A run that is cancelled stops its tasks itself, and ends with what a resume needs.
   return CancellationScope.nonCancellable(async () => {
     const conductor = new Conductor(input);
+    // oxlint-disable-next-line myco/no-blind-catch -- Temporal rejects this promise to say that the run is cancelled.
     cancelRequested.catch(() => conductor.cancel());
     listenTo(conductor);
     const next = await conductor.run();

@@ -1,4 +1,4 @@
-import { orElse } from '../../core/errors.ts';
+import { isNotBug, orElse } from '../../core/errors.ts';
 
 const BYTE_ORDER_MARKS = { efbbbf: 'utf-8', fffe: 'utf-16le', feff: 'utf-16be' };
 const IN_HEADER = /charset\s*=\s*["']?([\w:.-]+)/i;
@@ -12,9 +12,11 @@ export function decode(bytes: Buffer, contentType: string, isMarkup: boolean): s
     IN_HEADER.exec(contentType)?.[1],
     isMarkup && IN_MARKUP.exec(bytes.toString('latin1', 0, 4096))?.[1],
   ];
-  const known = declared.find((label) => label && orElse(false, () => Boolean(new TextDecoder(label))));
+  const known = declared.find((label) => label && orElse(false, () => Boolean(new TextDecoder(label)), isNotBug));
   // As a stream, since a cut may have fallen inside a character.
   const decodeAs = (label: string, fatal = false): string =>
     new TextDecoder(label, { fatal }).decode(bytes, { stream: true });
-  return known ? decodeAs(known) : (orElse(undefined, () => decodeAs('utf-8', true)) ?? decodeAs('windows-1252'));
+  return known
+    ? decodeAs(known)
+    : (orElse(undefined, () => decodeAs('utf-8', true), isNotBug) ?? decodeAs('windows-1252'));
 }

@@ -1,6 +1,6 @@
 import type { Readable, Writable } from 'node:stream';
 import * as z from 'zod';
-import type { MycoError } from '../../core/errors.ts';
+import { fallBackTo, type MycoError } from '../../core/errors.ts';
 import { browseFailure } from './failures.ts';
 
 const MAX_MESSAGE_BYTES = 200_000_000;
@@ -29,7 +29,7 @@ export class DevTools {
 
   constructor(commands: Writable, messages: Readable, death: Promise<MycoError>) {
     this.broken = new Promise((_resolve, reject) => (this.#break = reject));
-    this.broken.catch(() => undefined);
+    this.broken.catch(fallBackTo(undefined));
     void death.then(this.#break);
     // A broken pipe means that it has died, and `death` says why.
     this.#commands = commands.on('error', () => undefined);

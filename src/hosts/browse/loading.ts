@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { onAbort } from '../../core/abort.ts';
+import { fallBackTo } from '../../core/errors.ts';
 import type { Visit } from '../protocol.ts';
 import type { DevTools } from './devtools.ts';
 import { browseFailure, notText, tooSlow, unreachable } from './failures.ts';
@@ -78,7 +79,7 @@ class Progress {
     });
     // A dialog stops the page until it is answered. One that has gone by then needs no answer.
     tab.on('Page.javascriptDialogOpening', z.unknown(), () => {
-      tab.tell('Page.handleJavaScriptDialog', { accept: false }).catch(() => undefined);
+      tab.tell('Page.handleJavaScriptDialog', { accept: false }).catch(fallBackTo(undefined));
     });
   }
 }

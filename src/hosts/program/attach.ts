@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { connect, type Socket } from 'node:net';
-import { messageOf } from '../../core/errors.ts';
+import { fallBackTo, isBug, messageOf } from '../../core/errors.ts';
 import { SIGNS } from '../remote/lease-protocol.ts';
 import { socketOf } from './lease.ts';
 
@@ -10,12 +10,15 @@ export async function attach(program: string, name: string, leaseSeconds: string
   process.title = 'myco link';
   try {
     const path = socketOf(name);
-    const socket = await reach(path).catch(() => startHost([program, 'lease', name, leaseSeconds], path));
+    const socket =
+      (await reach(path).catch(fallBackTo(undefined))) ??
+      (await startHost([program, 'lease', name, leaseSeconds], path));
     process.stdout.write(`\n${SIGNS.ready}\n`);
     process.stdin.pipe(socket).pipe(process.stdout);
     for (const stream of [socket, process.stdin, process.stdout]) stream.on('error', () => process.exit(1));
     socket.on('close', () => process.stdout.write('', () => process.exit(0)));
   } catch (error) {
+    if (isBug(error)) throw error;
     process.stderr.write(`${messageOf(error)}\n`, () => process.exit(1));
   }
 }

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { constants, existsSync, lstatSync } from 'node:fs';
 import * as fs from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
+import { fallBackTo } from '../../core/errors.ts';
 import { isUnder } from '../../core/paths.ts';
 import { workingFolders } from '../process-table.ts';
 import type { Host } from '../protocol.ts';
@@ -77,10 +78,10 @@ export const fingerprint: Host['fingerprint'] = async ({ folder, skip }) => {
   const hash = createHash('sha256');
   const visit = async (path: string): Promise<void> => {
     // Other tasks are at work here, so an entry may be gone by the time it is looked at.
-    const stats = skip.includes(path) ? undefined : await fs.lstat(path).catch(() => undefined);
+    const stats = skip.includes(path) ? undefined : await fs.lstat(path).catch(fallBackTo(undefined));
     if (!stats) return;
     hash.update(stats.isDirectory() ? `${path}\0` : `${path}\0${stats.size}\0${stats.ctimeMs}\0`);
-    const names = stats.isDirectory() ? await fs.readdir(path).catch(() => []) : [];
+    const names = stats.isDirectory() ? await fs.readdir(path).catch(fallBackTo([])) : [];
     for (const name of names.sort()) if (!NOT_THE_WORK.has(name)) await visit(join(path, name));
   };
   await visit(folder);

@@ -40,7 +40,7 @@ export function instructionsFor({ folder, paths, known }: InstructionQuery): Fou
   const root = repositoryAround(folder) ?? folder;
   const folders = new Set<string>();
   const descend = (path: string): void => {
-    if (folders.has(path) || path.includes('\0') || !isUnder(path, root)) return;
+    if (folders.has(path) || !isUnder(path, root)) return;
     if (path !== root) descend(dirname(path));
     folders.add(path);
   };

@@ -1,5 +1,5 @@
 import { EventEmitter, once } from 'node:events';
-import { MycoError } from '../../core/errors.ts';
+import { fallBackTo, MycoError } from '../../core/errors.ts';
 import type { Exit, Host, JobNews } from '../protocol.ts';
 import { argvOf } from './commands.ts';
 import { BoundedOutput, readable } from './output.ts';
@@ -83,7 +83,7 @@ export class Job {
   async #answer(): Promise<void> {
     const deadline = performance.now() + ANSWER_MS;
     const hearsWithin = (ms: number): Promise<boolean> =>
-      once(this.#events, 'output', { signal: AbortSignal.timeout(ms) }).then(Boolean, () => false);
+      once(this.#events, 'output', { signal: AbortSignal.timeout(ms) }).then(Boolean, fallBackTo(false));
     let isAnswering = await hearsWithin(ANSWER_MS);
     while (isAnswering && performance.now() < deadline) isAnswering = await hearsWithin(QUIET_MS);
   }

@@ -1,4 +1,4 @@
-import { MycoError } from '../../core/errors.ts';
+import { fallBackTo, MycoError } from '../../core/errors.ts';
 import type { Host } from '../protocol.ts';
 import { Job } from './job.ts';
 import { NamedShell } from './named-shell.ts';
@@ -35,7 +35,9 @@ export function jobCalls(processes: Processes): JobCalls {
     async release({ owner }) {
       const jobs = [...(owners.get(owner)?.values() ?? [])];
       owners.delete(owner);
-      await Promise.allSettled([processes.release(owner), ...jobs.map((job) => job.stop())]);
+      await Promise.all(
+        [processes.release(owner), ...jobs.map((job) => job.stop())].map((end) => end.catch(fallBackTo(undefined))),
+      );
     },
   };
 }

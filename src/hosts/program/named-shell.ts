@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { waitAtMost } from '../../core/abort.ts';
-import { MycoError } from '../../core/errors.ts';
+import { fallBackTo, MycoError } from '../../core/errors.ts';
 import { Serial } from '../../core/serial.ts';
 import type { Exit, Host, JobNews } from '../protocol.ts';
 import { BASH } from './commands.ts';
@@ -41,7 +41,7 @@ export class NamedShell extends Job {
     const mark = `\x01${randomUUID()}`;
     super(processes, order, [...BASH, driver(mark)]);
     this.#mark = mark;
-    void this.#turns.run(() => this.#becomeBusy()).catch(() => undefined);
+    void this.#turns.run(() => this.#becomeBusy()).catch(fallBackTo(undefined));
   }
 
   /** For a `background` command, the answer has only the tail, and all the output can still be read. */

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { closeSync, mkdirSync, openSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
-import { messageOf } from '../../core/errors.ts';
+import { expectedMessage } from '../../core/errors.ts';
 
 const MAX_SPILL_BYTES = 256 * 1024 * 1024;
 
@@ -61,7 +61,7 @@ export class BoundedOutput {
       this.#fd ??= openSync(this.#file, 'wx', 0o600);
       writeFileSync(this.#fd, bytes);
     } catch (error) {
-      this.#spillFailure = messageOf(error);
+      this.#spillFailure = expectedMessage(error);
     }
   }
 }

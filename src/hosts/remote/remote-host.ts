@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { EventEmitter, once } from 'node:events';
 import { onAbort, waitAtMost, withController } from '../../core/abort.ts';
-import { messageOf, MycoError } from '../../core/errors.ts';
+import { fallBackTo, isBug, messageOf, MycoError } from '../../core/errors.ts';
 import { client } from '../../core/rpc.ts';
 import { Supervision, SYSTEM_CLOCK } from '../../core/supervision.ts';
 import type { Reach } from '../machine.ts';
@@ -73,7 +73,7 @@ export class RemoteHost {
       const lapse = async (): Promise<undefined> => {
         while (!over.signal.aborted && !this.#outage?.hasLapsed) await this.#next('changed', over.signal);
       };
-      return Promise.race([chore.catch(() => undefined), lapse()]).finally(() => over.abort());
+      return Promise.race([chore.catch(fallBackTo(undefined)), lapse()]).finally(() => over.abort());
     });
   }
 
@@ -94,7 +94,7 @@ export class RemoteHost {
     const link = this.#link;
     if (link) {
       // It answers by closing the link, once all that it started has ended.
-      link.api.leave().catch(() => undefined);
+      link.api.leave().catch(fallBackTo(undefined));
       await waitAtMost(LEAVE_MS, link.ended);
     }
     await this.#supervision.shutdown();
@@ -115,7 +115,7 @@ export class RemoteHost {
         }
         sentTo = tenancy;
         const answer = api.call({ id, method, params });
-        const unhook = onAbort(signal, () => void api.cancel({ id }).catch(() => undefined));
+        const unhook = onAbort(signal, () => void api.cancel({ id }).catch(fallBackTo(undefined)));
         try {
           return await answer;
         } catch (error) {
@@ -170,6 +170,7 @@ export class RemoteHost {
         this.options.onRestart(++this.#linksLost + 1, `The link to ${this.options.label} was lost: ${loss.message}.`);
       this.#goDown(loss);
     } catch (error) {
+      if (isBug(error)) throw error;
       this.#failedAttempts++;
       this.#goDown(error);
     } finally {
@@ -229,9 +230,6 @@ export class RemoteHost {
   }
 
   #next(event: 'changed' | 'wanted', signal: AbortSignal | undefined): Promise<void> {
-    return once(this.#events, event, { signal }).then(
-      () => undefined,
-      () => undefined,
-    );
+    return once(this.#events, event, { signal }).then(() => undefined, fallBackTo(undefined));
   }
 }

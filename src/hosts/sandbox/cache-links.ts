@@ -10,7 +10,7 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import picomatch from 'picomatch';
-import { unlessRefused } from '../../core/errors.ts';
+import { orElse } from '../../core/errors.ts';
 
 /*
  * These functions run outside the sandbox, and write in a folder that confined commands can change. So none of them writes
@@ -27,30 +27,30 @@ export function linkMatches(from: string, to: string, glob: string): string[] {
   return names.flatMap((name) => {
     const [source, link] = [join(from, name), join(to, name)];
     if (rest.length > 0) return linkMatches(source, link, rest.join('/'));
-    if (!existsSync(link)) unlessRefused(undefined, () => symlinkSync(source, link));
+    if (!existsSync(link)) orElse(undefined, () => symlinkSync(source, link));
     return [source];
   });
 }
 
 export function copyIfMissing(from: string, to: string, name: string): void {
   if (!existsSync(join(from, name)) || !makeRealFolder(to, true)) return;
-  unlessRefused(undefined, () => copyFileSync(join(from, name), join(to, name), constants.COPYFILE_EXCL));
+  orElse(undefined, () => copyFileSync(join(from, name), join(to, name), constants.COPYFILE_EXCL));
 }
 
 export function namesIn(folder: string): string[] {
-  return unlessRefused([], () => readdirSync(folder));
+  return orElse([], () => readdirSync(folder));
 }
 
 /** Whether `path` is now a folder, and not a link to one. */
 function makeRealFolder(path: string, isNeeded: boolean): boolean {
-  if (isNeeded) unlessRefused(undefined, () => mkdirSync(path, { mode: 0o700 }));
-  return unlessRefused(false, () => lstatSync(path).isDirectory());
+  if (isNeeded) orElse(undefined, () => mkdirSync(path, { mode: 0o700 }));
+  return orElse(false, () => lstatSync(path).isDirectory());
 }
 
 /** Once the user has cleared a cache, the link to it would keep the tool from making a folder of that name. */
 function removeDeadLinks(folder: string): void {
-  for (const entry of unlessRefused([], () => readdirSync(folder, { withFileTypes: true }))) {
+  for (const entry of orElse([], () => readdirSync(folder, { withFileTypes: true }))) {
     const path = join(folder, entry.name);
-    if (entry.isSymbolicLink() && !existsSync(path)) unlessRefused(undefined, () => unlinkSync(path));
+    if (entry.isSymbolicLink() && !existsSync(path)) orElse(undefined, () => unlinkSync(path));
   }
 }

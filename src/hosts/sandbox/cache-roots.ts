@@ -11,7 +11,7 @@ import {
 } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, relative } from 'node:path';
-import { unlessRefused } from '../../core/errors.ts';
+import { orElse } from '../../core/errors.ts';
 import { isUnder } from '../../core/paths.ts';
 import { namesIn } from './cache-links.ts';
 import { makeIfMissing, rulesFor, type Rule } from './rules.ts';
@@ -53,16 +53,15 @@ function replaceWithStandIn(root: string, caches: string): Rule[] {
     const [kind, kindThere] = [kindOf(path), kindOf(inStandIn)];
     // A folder can be mounted only on a folder, and a file on a file.
     if (kindThere && kindThere !== kind)
-      unlessRefused(undefined, () => (kindThere === 'folder' ? rmdirSync : unlinkSync)(inStandIn));
-    if (kind === 'link' && kindThere !== 'link')
-      unlessRefused(undefined, () => symlinkSync(readlinkSync(path), inStandIn));
+      orElse(undefined, () => (kindThere === 'folder' ? rmdirSync : unlinkSync)(inStandIn));
+    if (kind === 'link' && kindThere !== 'link') orElse(undefined, () => symlinkSync(readlinkSync(path), inStandIn));
     return kind === 'folder' || (kind === 'file' && kindOf(inStandIn) !== 'folder') ? [{ path, access: 'read' }] : [];
   });
   return [{ path: root, access: 'replaced', standIn }, ...entries];
 }
 
 function kindOf(path: string): 'link' | 'folder' | 'file' | 'other' | undefined {
-  const stats = unlessRefused(undefined, () => lstatSync(path, { throwIfNoEntry: false }));
+  const stats = orElse(undefined, () => lstatSync(path, { throwIfNoEntry: false }));
   if (!stats) return undefined;
   return stats.isSymbolicLink() ? 'link' : stats.isDirectory() ? 'folder' : stats.isFile() ? 'file' : 'other';
 }
@@ -74,6 +73,6 @@ function openToNewEntries(root: string, caches: string): Rule[] {
   const since = statSync(marker).mtimeMs;
   const older = namesIn(root)
     .map((name) => join(root, name))
-    .filter((path) => unlessRefused(0, () => lstatSync(path).birthtimeMs) <= since);
+    .filter((path) => orElse(0, () => lstatSync(path).birthtimeMs) <= since);
   return [{ path: root, access: 'write' }, ...older.map((path): Rule => ({ path, access: 'read' }))];
 }

@@ -1,7 +1,7 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { isAbsolute, join, relative } from 'node:path';
-import { unlessRefused } from '../../core/errors.ts';
+import { orElse } from '../../core/errors.ts';
 import { isUnder } from '../../core/paths.ts';
 import { copyIfMissing, linkMatches } from './cache-links.ts';
 import { cacheRootRules, toolFolderRules } from './cache-roots.ts';
@@ -60,7 +60,7 @@ function keepInPlace({ writes, locks = [] }: ToolInPlace, users: string, own: st
   const files = locks.map((name) => join(users, name));
   for (const folder of folders) makeIfMissing(folder);
   for (const file of files.filter((path) => !existsSync(path)))
-    unlessRefused(undefined, () => writeFileSync(file, '', { flag: 'a' }));
+    orElse(undefined, () => writeFileSync(file, '', { flag: 'a' }));
   return { folder: users, writable: [...folders, ...files] };
 }
 

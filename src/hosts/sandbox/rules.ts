@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, realpathSync } from 'node:fs';
 import { dirname, isAbsolute } from 'node:path';
-import { unlessRefused } from '../../core/errors.ts';
+import { orElse } from '../../core/errors.ts';
 import { isUnder } from '../../core/paths.ts';
 import { runtimeFolder } from '../../core/runtime-folder.ts';
 import type { Confinement } from '../protocol.ts';
@@ -54,5 +54,5 @@ export function rulesFor<Access extends string>(access: Access, paths: string[])
 
 /** One that cannot be made is simply not writable, and a write to it says so. */
 export function makeIfMissing(folder: string): void {
-  if (!existsSync(folder)) unlessRefused(undefined, () => mkdirSync(folder, { recursive: true, mode: 0o700 }));
+  if (!existsSync(folder)) orElse(undefined, () => mkdirSync(folder, { recursive: true, mode: 0o700 }));
 }

@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { unlessRefused } from '../../core/errors.ts';
+import { orElse } from '../../core/errors.ts';
 import { rulesFor, type Rule } from './rules.ts';
 
 const TEMPORARY = ['/tmp', '/var/tmp'];
@@ -31,7 +31,7 @@ function askForUserFolders(): string[] {
 
 /** On macOS a temporary folder is shared. A socket there cannot be reached, but could be once it was moved out. */
 function protectedIn(folder: string): Rule[] {
-  const closed = unlessRefused([], () => readdirSync(folder, { withFileTypes: true })).filter(
+  const closed = orElse([], () => readdirSync(folder, { withFileTypes: true })).filter(
     (entry) => entry.isSocket() || (entry.isDirectory() && CLOSED_NAMES.test(entry.name)),
   );
   return [

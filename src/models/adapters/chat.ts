@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { parseJson } from '../../core/json.ts';
 import type { Reply, ReplyPart, ToolCall } from '../../core/messages.ts';
 import type { TokenCounts } from '../../core/usage.ts';
 import type { Adapter } from '../model.ts';
@@ -108,10 +109,5 @@ class Draft {
 }
 
 function isWholeJson(json: string): boolean {
-  try {
-    JSON.parse(json);
-    return true;
-  } catch {
-    return false;
-  }
+  return parseJson(json, z.unknown()) !== undefined;
 }

@@ -12,7 +12,9 @@ export function wireArguments(call: ToolCall): string {
   try {
     const input: unknown = JSON.parse(call.arguments, refuseLoneSurrogates);
     return typeof input === 'object' && input !== null && !Array.isArray(input) ? call.arguments : '{}';
-  } catch {
+  } catch (error) {
+    // The reviver recurses, and a model can nest its arguments deeper than the stack.
+    if (!(error instanceof SyntaxError || error instanceof RangeError)) throw error;
     return '{}';
   }
 }

@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
 import { dirname } from 'node:path';
-import { MycoError } from '../../core/errors.ts';
+import { fallBackTo, isNotBug, MycoError } from '../../core/errors.ts';
 
 export const SEARCH_SECONDS = 60;
 /** Under what a host will carry in one answer. */
@@ -30,7 +30,7 @@ export function tookTooLong(): MycoError {
 /** With myco's own ripgrep first. A sandbox shows the folders of `PATH`, wherever myco is installed. */
 export async function pathWithRipgrep({ PATH = '/usr/bin:/bin' }: NodeJS.ProcessEnv): Promise<string> {
   // The package has no binary for some platforms, which then search as a remote host does.
-  const ripgrep = await import('@vscode/ripgrep').catch(() => undefined);
+  const ripgrep = await import('@vscode/ripgrep').catch(fallBackTo(undefined, isNotBug));
   return ripgrep ? `${dirname(ripgrep.rgPath)}:${PATH}` : PATH;
 }
 

@@ -6,7 +6,7 @@ import { Tokenizer } from '@huggingface/tokenizers';
 import type * as Runtime from 'onnxruntime-web';
 import * as z from 'zod';
 import manifest from '../../../package.json' with { type: 'json' };
-import { messageOf, MycoError, orElse } from '../../core/errors.ts';
+import { isNotBug, messageOf, MycoError, orElse } from '../../core/errors.ts';
 import { digestOf } from '../digest.ts';
 import type { Report, Setup } from '../protocol.ts';
 import { downloadModel, MODEL, MODEL_FILES } from './model-download.ts';
@@ -83,7 +83,7 @@ export class Embedder {
 
 /** Node looks in the `node_modules` that holds myco, which is where npm puts other global packages too. */
 async function loadRuntime(): Promise<typeof Runtime> {
-  if (!orElse('', () => createRequire(import.meta.url).resolve(RUNTIME))) {
+  if (!orElse('', () => createRequire(import.meta.url).resolve(RUNTIME), isNotBug)) {
     const command = `npm install --global --ignore-scripts ${RUNTIME}@${manifest.peerDependencies[RUNTIME]}`;
     throw new MycoError('ConfigInvalid', `Semantic search needs ${RUNTIME}, which is not installed.`, {
       hint: `Add it with \`${command}\`, leaving out --global if myco is installed in a project. The indexed mode works without it.`,

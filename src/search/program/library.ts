@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { waitAtMost } from '../../core/abort.ts';
+import { fallBackTo } from '../../core/errors.ts';
 import { isUnder } from '../../core/paths.ts';
 import { Serial } from '../../core/serial.ts';
 import type { IndexSize, PassageHit, Ranked, Ranking, Report, Setup, Source } from '../protocol.ts';
@@ -90,7 +91,7 @@ export class Library {
       if (entry.embedder) await this.#embed(entry, entry.embedder);
     };
     // The next search meets the same failure, and has someone to tell.
-    entry.settling ??= setTimeout(() => void catchUp().catch(() => undefined), SETTLE_MS);
+    entry.settling ??= setTimeout(() => void catchUp().catch(fallBackTo(undefined)), SETTLE_MS);
   }
 
   #embed(entry: Entry, embedder: Embedder): Promise<void> {

@@ -1,7 +1,7 @@
 import { existsSync, lstatSync, realpathSync } from 'node:fs';
 import { dirname, relative } from 'node:path';
 import type { AsyncSubscription } from '@parcel/watcher';
-import { MycoError, orElse } from '../../core/errors.ts';
+import { fallBackTo, isNotBug, MycoError, orElse } from '../../core/errors.ts';
 import { isUnder } from '../../core/paths.ts';
 import { textIfReadable } from '../../core/project-file.ts';
 import { localShell } from '../live/shell.ts';
@@ -49,7 +49,7 @@ export class Shelf {
     const home = realPathOf(parts.setup.home);
     this.#home = isUnder(home, source.path) ? [home] : [];
     // Each search scans as well, so what cannot be watched is only indexed later.
-    this.#watch = this.#startWatching().catch(() => undefined);
+    this.#watch = this.#startWatching().catch(fallBackTo(undefined, isNotBug));
   }
 
   passages(): Passage[] {
@@ -81,7 +81,7 @@ export class Shelf {
     this.#isClosed = true;
     for (const path of this.files.keys()) this.#remove(path);
     // A folder that has gone has no watch to end.
-    this.#watch.then((watch) => watch?.unsubscribe()).catch(() => undefined);
+    this.#watch.then((watch) => watch?.unsubscribe()).catch(fallBackTo(undefined, isNotBug));
   }
 
   #remove(path: string): void {
