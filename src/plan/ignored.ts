@@ -1,10 +1,19 @@
 import type { Draft, Reading, Source } from './reading.ts';
 import { isTodoFile } from './dialects/todo.ts';
-import { allCheckboxes, checkboxText, isTicked, outermostCheckboxes, type Item, type Outline } from './outline.ts';
-import type { IgnoredBox } from './plan.ts';
+import {
+  allCheckboxes,
+  checkboxText,
+  isTicked,
+  outermostCheckboxes,
+  plain,
+  type Item,
+  type Outline,
+} from './outline.ts';
+import type { IgnoredBox, Task } from './plan.ts';
 import { isCheck } from './vocabulary.ts';
 
 const OUTSIDE = 'outside the list that the tasks were taken from';
+const SERIES_HEADING = /^(Task|Phase) (\d+) ?:/;
 
 /** Every line that looks like a checkbox and is neither a task nor a group, with the reason. */
 export function ignoredBoxes(outline: Outline, { groups = [] }: Reading, ids: Map<Draft, string>): IgnoredBox[] {
@@ -47,9 +56,26 @@ export function plainBullets(drafts: Draft[], source: Source): IgnoredBox[] {
     .map(({ start, text }) => ({ line: start + 1, text, reason: 'a plain bullet, with no box', plain: true }));
 }
 
-/** A plan whose tasks are all done may only look finished, if the wrong list was taken for them. */
-export function flagOpenBoxes(ignored: IgnoredBox[], { outline, diagnostics }: Source): void {
+/** The wrong list may have been taken for the tasks, if they are all done or are fewer than the open boxes outside it. */
+export function flagOpenBoxes(ignored: IgnoredBox[], tasks: Task[], { outline, diagnostics }: Source): void {
   const open = new Set(allCheckboxes(outline.items).flatMap((box) => (isTicked(box) ? [] : box.start + 1)));
-  const first = ignored.find(({ line, reason }) => reason === OUTSIDE && open.has(line));
-  if (first) diagnostics.warn(first.line, `every task is done, but this box is open. It is ${OUTSIDE}.`);
+  const outside = ignored.filter(({ line, reason }) => reason === OUTSIDE && open.has(line));
+  if (!outside[0]) return;
+  if (tasks.every(({ done }) => done))
+    diagnostics.warn(outside[0].line, `every task is done, but this box is open. It is ${OUTSIDE}.`);
+  else if (outside.length > tasks.length)
+    diagnostics.warn(
+      outside[0].line,
+      `${outside.length} open boxes, from this one on, will not be run: they are ${OUTSIDE}.`,
+    );
+}
+
+/** A fence that is left open hides the headings below it, up to the next fence. */
+export function flagHiddenHeadings({ outline: { lines, prose, sections }, diagnostics }: Source): void {
+  const headings = new Set(sections.flatMap(({ title }) => SERIES_HEADING.exec(title)?.slice(1).join(' ') ?? []));
+  for (const [index, line] of lines.entries()) {
+    const [, series, number] = (!prose[index] && /^#+ /.test(line) && SERIES_HEADING.exec(plain(line))) || [];
+    if (!number || headings.has(`${series} ${number}`) || !headings.has(`${series} ${Number(number) - 1}`)) continue;
+    diagnostics.warn(index + 1, 'this heading is in a code block, so it is no task. Is a fence above it left open?');
+  }
 }

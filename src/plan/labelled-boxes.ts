@@ -11,6 +11,8 @@ import { isCheck, word } from './vocabulary.ts';
 const TAG = /^(?:\[(?:P|US-?\d+)\]|\(P\))\s*/i;
 const ROADMAP = word('roadmap|timeline|schedule|sprint|milestones?|(?:execution|implementation) order|路线图');
 const PARALLEL_TAG = /\[P\]|\(P\)|\(parallel\)/i;
+/** A short series in a long checklist is one part of it, and not the whole of the work. */
+const MOST_OTHERS_PER_TASK = 5;
 
 export interface LabelledBox extends Labelled {
   item: Item;
@@ -38,7 +40,7 @@ export function labelledBoxes(outline: Outline): LabelledBox[] {
   );
   const isSeries =
     (families.has('') ? work.length : labels.size) > others.length ||
-    [...families.values()].some((count) => count >= 3);
+    ([...families.values()].some((count) => count >= 3) && MOST_OTHERS_PER_TASK * work.length >= others.length);
   return isSeries ? all.filter(({ label }) => families.has(familyOf(label))) : [];
 }
 

@@ -93,6 +93,13 @@ export function outline(lines: string[], diagnostics: Diagnostics): Outline {
     else if (type === 'fence' || type === 'code_block' || (type === 'html_block' && /^\s*<!--/.test(content))) {
       result.prose.fill('', start, end);
       if (type === 'fence') result.fences.push({ start, end });
+      if (
+        type === 'fence' &&
+        level === 0 &&
+        !/^\s*(```|~~~)/.test(lines[end - 1] ?? '') &&
+        /^(#+ |\s*[-*] \[)/m.test(content)
+      )
+        diagnostics.warn(start + 1, 'this code block is never closed, so no heading or box below it is read.');
     }
   }
   const top = result.sections.filter(({ level }) => level === 1);

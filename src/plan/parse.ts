@@ -7,7 +7,7 @@ import { leavesTestFailing } from './failing-test.ts';
 import { readFrontMatter } from './front-matter.ts';
 import { startsProject } from './guessed-order.ts';
 import { assignIds } from './ids.ts';
-import { flagOpenBoxes, ignoredBoxes, plainBullets } from './ignored.ts';
+import { flagHiddenHeadings, flagOpenBoxes, ignoredBoxes, plainBullets } from './ignored.ts';
 import { linkOrderNotes, orderNotes } from './order-notes.ts';
 import { linesOutside, outline } from './outline.ts';
 import { Diagnostics, NO_GATE, type Order, type Plan, type Task } from './plan.ts';
@@ -40,7 +40,8 @@ export function parsePlan(file: string, bytes: Uint8Array, order?: Order): Plan 
   const tasks = [...edges].map(([draft, settled]) => taskOf(draft, settled, source, isOwnForm));
   if (!isOwnForm) flagDoneTooSoon(tasks, diagnostics);
   const ignored = ignoredBoxes(source.outline, reading, ids);
-  if (tasks.every(({ done }) => done)) flagOpenBoxes(ignored, source);
+  flagOpenBoxes(ignored, tasks, source);
+  flagHiddenHeadings(source);
   return {
     file,
     dialect,

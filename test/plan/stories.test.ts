@@ -56,6 +56,7 @@ test('a list in YAML is read and marked alike', () => {
 test.each([
   ['{\n"userStories": [],\n}', 'prd.json:3: this is not valid JSON'],
   ['{"name": "app", "files": ["a"]}', 'no list of stories. Its keys are name, files'],
+  ['{"packages": [{"name": "core", "status": "beta"}]}', 'no list of stories'],
   ['{"userStories": []}', 'is empty'],
   ['[\n{"passes": false}]', 'prd.json:2: this story has no "title"'],
   ['[{"title": "A", "passes": []}]', '"passes" must be true or false'],

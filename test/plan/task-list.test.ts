@@ -40,6 +40,12 @@ test.each([
     '## Phase 1: A\n### Tasks:\n- [ ] B\n## Phase 2: C\n### Tasks:\n- [ ] D',
     ['b', 'd < b'],
   ],
+  [
+    'phases that end with things to try',
+    '# Plan\n## Phase 1: A\n### Tests\n- [ ] B\n## Phase 2: C\n### Tests\n- [ ] D',
+    ['phase-1', 'phase-2 < phase-1'],
+  ],
+  ['boxes beside guardrails', '# Plan\n## Guardrails\n- [ ] No keys\n## Work\n- [ ] A', ['a']],
   ['a series with colons', '- [ ] T1: A\n- [ ] T2: B (depends on T1)', ['T1', 'T2 < T1']],
   ['named boxes and their checks', '- [ ] api: A\n## Acceptance Criteria\n- [ ] It works', ['api']],
   [
@@ -76,6 +82,19 @@ test('a finished list beside open boxes gives a warning', () => {
   expect(parse('| ID | Task | Status |\n|-|-|-|\n| T1 | A | done |\n\n## Next\n- [ ] B').warnings).toEqual([
     { line: 6, message: expect.stringContaining('this box is open') },
   ]);
+});
+
+test('a short series of ids does not hide a long checklist', () => {
+  const boxes = Array.from({ length: 16 }, (_, index) => `- [ ] Chore ${index}\n`).join('');
+  expect(parse(`${boxes}## Keys\n- [ ] KEY_1 A\n- [ ] KEY_2 B\n- [ ] KEY_3 C`).tasks).toHaveLength(19);
+});
+
+test.each([
+  ['## Task 1: A\n## More\n- [ ] B\n- [ ] C', '2 open boxes'],
+  ['- [ ] a: A\n```\n- [ ] b: B\n', 'never closed'],
+  ['## Phase 1: A\n```\n## Phase 2: B\n```\n## Phase 3: C', 'left open'],
+])('the work that %j hides gives a warning', (source, message) => {
+  expect(parse(source).warnings).toEqual([{ line: expect.any(Number), message: expect.stringContaining(message) }]);
 });
 
 test('a ticked entry with work remaining gives a warning', () => {

@@ -34,10 +34,15 @@ export function workBoxes(source: Source): Item[] {
   );
   const inStories = all.filter(({ section }) => lineage(section).some((each) => stories.has(each)));
   if (inStories.length > boxes.length && !inStories.some((box) => plainly.has(box))) return [];
-  // The list of things to try at the end of a plan in steps is not the work.
+  // The things to try at the end of a plan in steps, or of each step, are not the work.
   const areTests = boxes.every(({ section }) => TESTING.test(headingsAround(section, outline)[0] ?? ''));
-  const last = areTests ? stepHeadings(source).at(-1) : undefined;
-  return last && boxes.every(({ start }) => start >= last.section.end) ? [] : boxes;
+  const steps = new Set(areTests ? stepHeadings(source).map(({ section }) => section) : []);
+  const last = [...steps].at(-1);
+  const closesStep = ({ section }: Item): boolean =>
+    lineage(section)
+      .slice(1)
+      .some((each) => steps.has(each));
+  return last && boxes.every((box) => box.start >= last.end || closesStep(box)) ? [] : boxes;
 }
 
 export function orderedList(items: Item[], source: Source): Pick<Reading, 'drafts' | 'guessed'> {

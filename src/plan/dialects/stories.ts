@@ -1,4 +1,4 @@
-import { isMap, isScalar, isSeq, stringify, type YAMLMap } from 'yaml';
+import { isMap, isScalar, isSeq, stringify, type YAMLMap, type YAMLSeq } from 'yaml';
 import * as z from 'zod';
 import { paragraphs, someOf } from '../../core/prose.ts';
 import { asideOfStatus, asideOfTitle } from '../asides.ts';
@@ -24,7 +24,8 @@ const LISTS = [
   'sprints',
 ];
 const TITLES = ['title', 'name', 'story', 'task', 'feature', 'content', 'summary', 'description'];
-const STATES = ['passes', 'passed', 'passing', 'done', 'completed', 'complete', 'status'];
+const FLAGS = ['passes', 'passed', 'passing', 'done', 'completed', 'complete'];
+const STATES = [...FLAGS, 'status'];
 const EDGES = ['dependson', 'dependencies', 'depends', 'blockedby', 'after'];
 const RANKS = ['critical', 'high', 'medium', 'low'];
 const LONGEST_TITLE = 200;
@@ -39,47 +40,65 @@ interface Entry {
   value: unknown;
 }
 
+/** A list somewhere in the file, and the objects that it is in. */
+interface List {
+  key: string;
+  node: YAMLSeq;
+  around: YAMLMap[];
+}
+
 /** Ralph's `prd.json` and its relatives: a list of stories, perhaps in groups, each with a flag that says it is done. */
 export function readStories(source: Source): Reading | undefined {
   const { data, diagnostics } = source;
   if (!data) return undefined;
-  const list = listIn(data.root);
+  const lists = listsIn(data.root, '', []);
+  const flagged = lists.filter(({ node }) => holds(node, FLAGS));
+  const named = LISTS.flatMap((name) => lists.filter(({ key }) => key === name));
+  const list =
+    named.find((each) => flagged.includes(each)) ??
+    flagged[0] ??
+    [...named, ...lists.filter(({ key }) => key === '')].find(({ node }) => holds(node, STATES)) ??
+    named.find(({ node, around }) => around.length === 1 && node.items.every(isMap));
   const drafts = list ? storiesIn(list.node, '', data, source) : [];
-  const root = isMap(data.root) ? [...entriesOf(data.root).values()] : [];
-  if (drafts.length === 0) {
-    const keys = root.length > 0 ? ` Its keys are ${someOf(root.map(({ key }) => key))}.` : '';
+  if (!list || drafts.length === 0) {
+    const keys = isMap(data.root) ? [...entriesOf(data.root).values()].map(({ key }) => key) : [];
+    const lack = `it holds no list of stories.${keys.length > 0 ? ` Its keys are ${someOf(keys)}.` : ''}`;
     const hint =
-      'myco reads {"userStories": [{"id": "US-1", "title": "…", "passes": false}]}, or a bare list of such stories.';
-    throw diagnostics.invalid(1, list ? 'its list of stories is empty.' : `it holds no list of stories.${keys}`, hint);
+      'myco reads {"userStories": [{"id": "US-1", "title": "…", "passes": false}]}, or a bare list of stories.';
+    throw diagnostics.invalid(1, list ? 'its list of stories is empty.' : lack, hint);
   }
+  const lineOf = ({ node }: List): number => data.locate(node.range?.[0] ?? 0).line;
+  for (const other of flagged.filter((each) => each !== list))
+    diagnostics.warn(lineOf(other), `this list will not be run: the stories are those from line ${lineOf(list)}.`);
+
   linkInOrder(drafts);
-  return {
-    dialect: 'stories',
-    drafts,
-    context: asText(root.filter(({ node }) => !listIn(node) && node !== list?.node)),
-  };
+  const taken = new Set<unknown>([list.node, ...list.around]);
+  const rest = list.around.flatMap((map) => [...entriesOf(map).values()]).filter(({ node }) => !taken.has(node));
+  return { dialect: 'stories', drafts, context: asText(rest) };
 }
 
-/** The list of stories or of groups that a node is, or holds. */
-function listIn(node: unknown): { node: unknown } | undefined {
-  if (isSeq(node)) return node.items.some(isWork) ? { node } : undefined;
-  if (!isMap(node)) return undefined;
-  const entries = entriesOf(node);
-  const named = LISTS.map((key) => entries.get(key)?.node).filter((each) => isSeq(each));
-  const others = [...entries.values()].flatMap((entry) => listIn(entry.node)?.node ?? []);
-  const found = [...named.filter(listIn), ...others, ...named][0];
-  return found === undefined ? undefined : { node: found };
+function listsIn(node: unknown, key: string, around: YAMLMap[]): List[] {
+  if (isSeq(node)) return [{ key, node, around }];
+  return isMap(node)
+    ? [...entriesOf(node)].flatMap(([name, entry]) => listsIn(entry.node, name, [...around, node]))
+    : [];
 }
 
-function isWork(node: unknown): boolean {
-  return isMap(node) && (firstOf(entriesOf(node), STATES) !== undefined || membersOf(node) !== undefined);
+/** Whether a story of the list, or of a group in it, has one of these keys. */
+function holds(list: unknown, keys: string[]): boolean {
+  return (
+    isSeq(list) &&
+    list.items.some(
+      (item) => isMap(item) && (firstOf(entriesOf(item), keys) !== undefined || holds(membersOf(item), keys)),
+    )
+  );
 }
 
 /** The stories of a group, such as a phase or an epic. The steps of a story that has a flag of its own stay in its brief. */
 function membersOf(map: YAMLMap): unknown {
   const entries = entriesOf(map);
   const members = LISTS.map((key) => entries.get(key)?.node).find((node) => isSeq(node) && node.items.some(isMap));
-  return entries.has('passes') && !listIn(members) ? undefined : members;
+  return firstOf(entries, STATES) && !holds(members, STATES) ? undefined : members;
 }
 
 /** In order of priority, within each group. */
@@ -115,7 +134,10 @@ function storyOf(node: unknown, group: string, data: DataFile, { outline, diagno
   );
   if (!named) throw diagnostics.invalid(line, 'this story has no "title" or "description".', 'Say what is to be done.');
   const [title = ''] = String(named.value).trim().slice(0, LONGEST_TITLE).toWellFormed().split('\n');
-  const [state, edges] = [firstOf(entries, STATES), firstOf(entries, EDGES)];
+  // Beside a status, `completed` may be a date.
+  const flag = FLAGS.map((key) => entries.get(key)).find((entry) => typeof entry?.value === 'boolean');
+  const state = flag ?? entries.get('passes') ?? entries.get('status') ?? firstOf(entries, FLAGS);
+  const edges = firstOf(entries, EDGES);
   const after = idsSchema.safeParse(edges?.value ?? null).data;
   if (!after) throw diagnostics.invalid(line, `"${edges?.key}" of "${title}" must be a list of ids.`);
   for (const [name, { key }] of entries) {

@@ -17,10 +17,11 @@ import type { Draft, Reading, Source } from '../reading.ts';
 import { referencesIn } from '../references.ts';
 import { numberedHeadings, numberedName, sectionTasks, type Headed } from '../section-task.ts';
 import { linkInOrder } from '../stages.ts';
-import { isCheck, SERIES_WORDS, TASK_WORDS } from '../vocabulary.ts';
+import { isCheck, PHASE_WORDS, SERIES_WORDS, TASK_WORDS, word } from '../vocabulary.ts';
 import { declaredId } from './myco.ts';
 
 const NUMBERED = numberedName(SERIES_WORDS);
+const NAMES_PHASES = word(`(?:${PHASE_WORDS})s? ?\\d`);
 /** What ends the name of an item, where a description follows it. */
 const AFTER_NAME = /\s[-–—]\s|[:：]|\s[(（]/;
 
@@ -37,10 +38,12 @@ export function readSummary(source: Source): Reading | undefined {
   const [first] = described.keys();
   if (!first) return undefined;
   const sections = new Set(described.values());
-  const outside = boxes.filter((box) => !isInside(box.section, sections) && !isCheck(box, outline));
-  const summary = outside.filter((box) => box.section === first.section || described.has(box));
-  const matched = summary.filter((box) => described.has(box));
-  const isWholePlan = sections.size >= 2 && 2 * matched.length >= outside.length;
+  // A list of milestones above the summary tells of the same phases again.
+  const retells = (box: Item): boolean => box.section.start < first.section.start && NAMES_PHASES.test(box.text);
+  const outside = boxes.filter((box) => !isInside(box.section, sections) && !isCheck(box, outline) && !retells(box));
+  const matched = [...described.keys()];
+  // One title that is also a heading may be chance.
+  const isWholePlan = (sections.size > 1 || NUMBERED.test(plain(first.text))) && 2 * matched.length >= outside.length;
   if (!isWholePlan || isOwnForm(matched, sections, source) || holdFinerTasks(sections, source)) return undefined;
 
   const headings = [...sections, ...unlistedSections(sections, source)].map(headedOf);
