@@ -3,6 +3,8 @@ import { leavesOf, valueAt, type Path } from './tables.ts';
 
 /** Strings and comments are matched whole, so that a bracket or a line break inside one is passed over. */
 const TOKEN = /"""(?:\\[^]|[^\\])*?"{3,5}|'''[^]*?'{3,5}|"(?:\\.|[^"\\])*"|'[^']*'|#.*|[[\]{}\n]|$/g;
+/** No setting is nested deeper. */
+const DEEPEST_KEY = 6;
 
 /**
  * For a valid TOML text, returns a function that gives the line of a key, or else of the table around it. The parser keeps no
@@ -14,7 +16,8 @@ export function keyLines(toml: string): (path: Path) => number {
   let table: Path = [];
   for (const { text, line } of statementsOf(toml)) {
     const parsed = parse(text);
-    const paths = leavesOf(parsed, (path) => path.length > 0 && Object.keys(valueAt(parsed, path) ?? {}).length === 0);
+    const isEmptyTable = (path: Path): boolean => Object.keys(valueAt(parsed, path) ?? {}).length === 0;
+    const paths = leavesOf(parsed, (path) => path.length === DEEPEST_KEY || isEmptyTable(path));
     const isHeader = text.trimStart().startsWith('[');
     if (isHeader) table = paths[0] ?? [];
     if (text.trimStart().startsWith('[[')) {
@@ -42,11 +45,8 @@ function* statementsOf(toml: string): Generator<{ text: string; line: number }> 
   }
 }
 
-/** No setting is nested deeper, and to index a path costs the square of its length. */
-const DEEPEST_KEY = 6;
-
 function idsAlong(path: Path): string[] {
-  return path.slice(0, DEEPEST_KEY).map((_, index) => idOf(path.slice(0, index + 1)));
+  return path.map((_, index) => idOf(path.slice(0, index + 1)));
 }
 
 function idOf(path: Path): string {

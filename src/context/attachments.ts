@@ -6,7 +6,7 @@ import { isBug, messageOf, MycoError } from '../core/errors.ts';
 import { asImage } from '../core/images.ts';
 import type { Content } from '../core/messages.ts';
 import { fromHome } from '../core/paths.ts';
-import { UnreadableFile, readProjectFile, rootFor } from '../core/project-file.ts';
+import { listProjectFolder, readProjectFile, rootFor, UnreadableFile } from '../core/project-file.ts';
 import { filesUnder } from './project-files.ts';
 
 const LARGEST_TEXT_BYTES = 256 * 1024;
@@ -50,12 +50,12 @@ async function partsFor(name: string, { cwd, userHome, env }: Whereabouts, signa
   if (WEB.test(name))
     return partsOf(name, await (await import('./web-page.ts')).download(name, LARGEST_SOURCE_BYTES, signal));
   const path = resolve(cwd, fromHome(name, userHome));
+  const root = rootFor(path, repositoryAround(cwd, env) ?? cwd);
   if (statSync(path, { throwIfNoEntry: false })?.isDirectory()) {
-    const files = await filesUnder(path, env);
+    const files = listProjectFolder(path, root).length > 0 ? await filesUnder(path, env) : [];
     const rest = files.length > MOST_LISTED ? [`[and ${files.length - MOST_LISTED} more files]`] : [];
     return [labelled(name, [...files.slice(0, MOST_LISTED), ...rest].join('\n'))];
   }
-  const root = rootFor(path, repositoryAround(cwd, env) ?? cwd);
   const bytes = readProjectFile(path, { root, maxBytes: LARGEST_SOURCE_BYTES });
   if (!bytes) throw new UnreadableFile('it does not exist');
   return partsOf(name, bytes);

@@ -1,8 +1,9 @@
-import { parseDocument } from 'yaml';
+import { isMap, Lexer, parseDocument, Parser } from 'yaml';
 import * as z from 'zod';
 import { UnreadableFile } from '../core/project-file.ts';
 
 const MOST_ALIASES = 100;
+const DEEPEST_NESTING = 40;
 /** A list of tools that YAML rejects, such as `*` or `Bash(git diff: *)`, but that can be read in only one way. */
 const PLAIN_LIST = /^[\w ,()*:./-]*$/;
 
@@ -13,10 +14,19 @@ export function headerEntries(header: string, restrictions: string[]): Entry[] {
   return yamlEntries(header) ?? lenientEntries(header, restrictions);
 }
 
-/** Undefined if the text is not a YAML mapping. */
+/** Undefined if the text is not a YAML mapping with distinct keys. */
 function yamlEntries(text: string): Entry[] | undefined {
-  const document = parseDocument(text, { schema: 'failsafe', merge: true, logLevel: 'error', prettyErrors: false });
-  if (document.errors.length > 0) return undefined;
+  refuseIfTooDeep(text);
+  const document = parseDocument(text, {
+    schema: 'failsafe',
+    merge: true,
+    logLevel: 'error',
+    prettyErrors: false,
+    uniqueKeys: false,
+  });
+  // The library's own search for a repeated key takes quadratic time.
+  const keys = isMap(document.contents) ? document.contents.items.map(({ key }) => String(key)) : [];
+  if (document.errors.length > 0 || new Set(keys).size < keys.length) return undefined;
   try {
     const mapping = z.record(z.string(), z.unknown()).safeParse(document.toJS({ maxAliasCount: MOST_ALIASES }) ?? {});
     return mapping.data && Object.entries(mapping.data);
@@ -24,6 +34,15 @@ function yamlEntries(text: string): Entry[] | undefined {
     // The library has no error class of its own for an alias or a merge that it cannot resolve, or for too many of them.
     if (error instanceof Error && /alias|^Merge sources/i.test(error.message)) return undefined;
     throw error;
+  }
+}
+
+/** To build the document recurses, and an overflow of the stack there can abort Node. The first stage of parsing does not. */
+function refuseIfTooDeep(text: string): void {
+  const parser = new Parser();
+  for (const lexeme of new Lexer().lex(text)) {
+    Array.from(parser.next(lexeme));
+    if (parser.stack.length > DEEPEST_NESTING) throw new UnreadableFile('its front matter is nested too deeply');
   }
 }
 
@@ -43,7 +62,7 @@ function textEntries(block: string, restrictions: string[]): Entry[] {
   const isAlias = /^\*\w/.test(value);
   if (key && restrictions.includes(key) && (isAlias || !PLAIN_LIST.test(value)))
     throw new UnreadableFile(`the value of \`${key}\` is not valid YAML. Check its quotes, brackets and indentation`);
-  const buried = restrictions.find((each) => new RegExp(`(?:^|[{,])[^\\w\\n]*${each}["' ]*[:=]`, 'm').test(rest));
+  const buried = restrictions.find((each) => new RegExp(`(?:^|[{,])[^\\w\\n]{0,80}${each}["' ]*[:=]`, 'm').test(rest));
   if (buried)
     throw new UnreadableFile(`its front matter is not valid YAML near \`${buried}\`. Start a line with \`${buried}:\``);
   return key ? [[key, value]] : [];

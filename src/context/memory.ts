@@ -89,7 +89,7 @@ export class Memory {
 }
 
 function notesIn(folder: string, root: string, warn: (message: string) => void): Shelf['notes'] {
-  const unlessRefused = <T>(path: string, read: () => T): T | undefined => {
+  const readOrWarn = <T>(path: string, read: () => T): T | undefined => {
     try {
       return read();
     } catch (error) {
@@ -98,14 +98,14 @@ function notesIn(folder: string, root: string, warn: (message: string) => void):
       return undefined;
     }
   };
-  const newestFirst = (unlessRefused(folder, () => listProjectFolder(folder, root)) ?? [])
+  const newestFirst = (readOrWarn(folder, () => listProjectFolder(folder, root)) ?? [])
     .filter((name) => /^[^.].*\.md$/i.test(name))
     .map((name) => ({ name, time: orElse(0, () => statSync(join(folder, name)).mtimeMs) }))
     .sort((a, b) => b.time - a.time);
   if (newestFirst.length > MOST_NOTES) warn(`Only the newest ${MOST_NOTES} notes in ${folder} are read.`);
   return newestFirst.slice(0, MOST_NOTES).flatMap(({ name }) => {
     const file = join(folder, name);
-    const bytes = unlessRefused(file, () => readProjectFile(file, { root, maxBytes: LARGEST_NOTE_BYTES, cut: true }));
+    const bytes = readOrWarn(file, () => readProjectFile(file, { root, maxBytes: LARGEST_NOTE_BYTES, cut: true }));
     return bytes ? { name, text: decodeLines(bytes).join('\n').trim() } : [];
   });
 }

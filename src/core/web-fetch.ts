@@ -5,7 +5,8 @@ import { codeOf, isBug, messageOf, rootCause } from './errors.ts';
 import { proxyFor, type ProxyServer } from './proxy.ts';
 
 /** undici gives a proxy's refusal only in words. */
-const REFUSAL = /^Proxy (?:response|Authentication Required) \((\d+)\)|^SOCKS5 auth|^No acceptable auth/i;
+const REFUSAL = /^Proxy (?:response|Authentication Required) \((\d+)\)/;
+const SOCKS_LOGIN_REFUSED = /^UND_ERR_SOCKS5_AUTH_(FAILED|REJECTED)$/;
 const NO_CONNECTION = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|UND_ERR_CONNECT_TIMEOUT)$/;
 
 /** One pool of connections for each proxy, and one for no proxy. */
@@ -47,10 +48,11 @@ function agentFor(proxy: ProxyServer | undefined): Dispatcher {
   const tls = { secureContext: secureContext() };
   if (!proxy) return new Agent({ connect: tls });
   const { address, credentials } = proxy;
-  const basic = credentials && Buffer.from(`${credentials.username}:${credentials.password}`).toString('base64');
-  const login = address.startsWith('socks') ? credentials : { token: basic && `Basic ${basic}` };
+  if (address.startsWith('socks5:')) return new ProxyAgent({ uri: address, ...credentials, requestTls: tls });
+  const token =
+    credentials && `Basic ${Buffer.from(`${credentials.username}:${credentials.password}`).toString('base64')}`;
   // Many proxies allow a tunnel only to port 443, so plain HTTP is sent without one.
-  return new ProxyAgent({ uri: address, ...login, proxyTunnel: false, requestTls: tls, proxyTls: tls });
+  return new ProxyAgent({ uri: address, token, proxyTunnel: false, requestTls: tls, proxyTls: tls });
 }
 
 function explain(cause: unknown, proxy: ProxyServer | undefined): ConnectionError {
@@ -64,8 +66,8 @@ function explain(cause: unknown, proxy: ProxyServer | undefined): ConnectionErro
   const subject = `the proxy ${proxy.address}, from ${proxy.variable},`;
   const fix = `Check ${proxy.variable}, or list the host in NO_PROXY to go without the proxy`;
   if (NO_CONNECTION.test(code)) return new ConnectionError(`${subject} cannot be reached (${code})`, { fix });
-  const [refusal, status = '407'] = REFUSAL.exec(words) ?? [];
-  if (!refusal)
+  const status = SOCKS_LOGIN_REFUSED.test(code) ? '407' : REFUSAL.exec(words)?.[1];
+  if (!status)
     return new ConnectionError(`the request through ${subject} failed: ${words}`, { fix, mayHaveArrived: true });
   if (status !== '407')
     return new ConnectionError(`${subject} answered ${status}`, { fix, isLasting: status === '403' });

@@ -93,6 +93,7 @@ test.each([
   ['description: Use when: asked\n  disallowedTools: Bash', /not used.*near `disallowedTools`/],
   ['disallowedTools: Bash\ndisallowedTools: Write', /not used.*twice/],
   [`a: &a [x]\nb: &b [${'*a,'.repeat(20)}]\nc: &c [${'*b,'.repeat(20)}]\ntools: *c`, /not used.*not valid YAML/],
+  [`x: ${'['.repeat(100)}`, /nested too deeply/],
   ['disallowed-tools: Bash', /Did you mean `disallowedTools`/],
   ['tools:', /`tools` has no value/],
   ['disallowedTools: Bash(rm:*)', /cannot withhold Bash\(rm:\*\)/],

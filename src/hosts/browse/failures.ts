@@ -33,7 +33,11 @@ export function notText(url: string, type: string): MycoError {
 }
 
 export function badStatus(url: string, status: number, words: string): MycoError {
-  const isRefusal = [401, 403, 407].includes(status);
+  if (status === 407)
+    return browseFailure(
+      `${url} could not be loaded: the proxy wants a password, which Chromium cannot give. lynx can.`,
+    );
+  const isRefusal = [401, 403].includes(status);
   const isPassing = status === 429 || status >= 500;
   const fix = isRefusal
     ? 'It wants a login or turns programs away, so look for another source.'

@@ -2,6 +2,7 @@ import { Agent, request, type IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { onAbort } from '../../core/abort.ts';
+import { ConnectionError } from '../../core/connection-error.ts';
 import { proxyFor } from '../../core/proxy.ts';
 
 /*
@@ -25,7 +26,10 @@ let secure: Agent | undefined;
 export const modelFetch = (async (url, init) => {
   if (!proxyFor(new URL(url), process.env)) return direct(url, init);
   const { webFetch } = await import('../../core/web-fetch.ts');
-  return webFetch(url, { ...init, headers: [...init.headers], redirect: 'manual' });
+  return webFetch(url, { ...init, headers: [...init.headers], redirect: 'manual' }).catch((error: unknown) => {
+    // The SDKs replace an error that speaks of a timeout with one of their own, which would not name the proxy. They look no deeper.
+    throw error instanceof ConnectionError ? new AggregateError([error]) : error;
+  });
 }) satisfies Fetch as unknown as typeof fetch;
 
 const direct: Fetch = async (url, { method, headers, body, signal }) => {

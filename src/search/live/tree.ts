@@ -7,8 +7,10 @@ import type { Target } from './target.ts';
 
 const LONGEST_LINE = 300;
 
+/** ripgrep reads ignore files itself, and one that is a link to a device would take all the memory. */
+const MOST_MEMORY_KB = 1024 * 1024;
 /** `head` ends a search that has printed enough. */
-const BOUNDED = 'limit=$1; shift; "$@" | head -c "$limit"';
+const BOUNDED = `ulimit -d ${MOST_MEMORY_KB} 2>/dev/null; limit=$1; shift; "$@" | head -c "$limit"`;
 /** The first grep complains of a bad pattern just once. */
 const GREP = `grep -E -e "$1" /dev/null; [ $? = 2 ] || xargs -0 grep -snIHE $2 -e "$1" --`;
 /** git lists links too, which grep would follow out of the repository, so `find` keeps only the regular files. */
@@ -113,7 +115,9 @@ export class Tree {
     const { stdout, stderr } = await this.shell({ script: BOUNDED, args, cwd: this.target.base, stdin });
     if (stderr && !stdout) {
       throw new MycoError('UsageInvalid', `The search failed: ${stderr.trim().slice(0, 1000)}`, {
-        hint: 'A text query is a regular expression: put a backslash before a bracket that is meant as itself.',
+        hint: stderr.includes('memory allocation')
+          ? 'Look for a `.gitignore` or `.ignore` that is huge, or is a link to a device.'
+          : 'A text query is a regular expression: put a backslash before a bracket that is meant as itself.',
       });
     }
     return { output: stdout, isCut: Buffer.byteLength(stdout) >= bytes };
