@@ -20,7 +20,7 @@ test('tree shows a live session with its queue and threads, then the ended one',
     approvals: [],
     agents: [
       { path: '/', parent: null, state: 'waiting', thread: 0, restarts: 0 },
-      { path: '/a', parent: '/', state: 'act', action: expect.stringContaining('echo') },
+      { path: '/a', parent: '/', state: 'act', action: expect.stringContaining('begun') },
       { path: '/b', parent: '/', state: 'queued' },
     ],
   });

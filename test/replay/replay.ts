@@ -65,8 +65,10 @@ async function replayIn(scratch: string, options: Options, usersEnv: NodeJS.Proc
   });
   if (result) log(`myco: ${result.text}`);
   if (result?.error) log(`${result.error.message} ${result.error.hint}`);
+  // That the broken change was sent back needs no explaining.
   for (const { id, error } of result?.tasks ?? []) {
-    if (error) log(`${id}: ${error.message}\n${sentBack.get(id) ?? ''}`.trimEnd());
+    if (error && !(id === broken.id && sentBack.has(id)))
+      log(`${id}: ${error.message}\n${sentBack.get(id) ?? ''}`.trimEnd());
   }
 
   const changed = differences(before, installs());
