@@ -10,6 +10,7 @@ const EXAMPLES: Record<string, string[] | undefined> = {
   ],
   orchestrate: [
     'myco orchestrate plan.md --dry-run',
+    'myco orchestrate plan.md --check',
     'myco orchestrate plan.md --verify "npm test" --budget 20',
     'myco orchestrate plan.md --hosts build,gpu --detach',
     'myco orchestrate plan.md --engine temporal --remote origin',

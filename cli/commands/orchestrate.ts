@@ -1,6 +1,7 @@
 import { Option, type Command } from 'commander';
 import { MycoError, previewPlan, startPlan, type PlanOptions, type Result } from '../../src/index.ts';
 import { runDetached } from '../detach.ts';
+import { UNFIT } from '../exit-codes.ts';
 import { idList, positiveInteger, withAgentFlags } from '../flags.ts';
 import { follow } from '../follow.ts';
 import { paint, print, printAside, printJson } from '../output.ts';
@@ -15,6 +16,12 @@ export function addOrchestrate(program: Command): void {
     .description('run a Markdown plan: each task in a worktree, gated, merged, and landed on your branch')
     .argument('<plan>', 'the plan file')
     .option('--dry-run', 'show how the plan is read, and start nothing')
+    .addOption(
+      new Option('--check', 'try setup, the gates and the hooks in a worktree, with no model').conflicts([
+        'dryRun',
+        'detach',
+      ]),
+    )
     .addOption(new Option('--format <format>', 'of a dry run; mermaid draws the graph').choices(['text', 'mermaid']))
     .option(
       '-j, --jobs <n>',
@@ -51,6 +58,7 @@ export function addOrchestrate(program: Command): void {
       throw new MycoError('UsageInvalid', '--format needs --dry-run, and cannot go with --json.');
     }
     if (dryRun) await preview({ plan, ...options }, json ? 'json' : (format ?? 'text'));
+    else if (options.check) await check({ plan, ...options }, json);
     else if (detach) await runDetached(json);
     else await orchestrate({ plan, ...options }, json);
   });
@@ -58,6 +66,11 @@ export function addOrchestrate(program: Command): void {
 
 export function orchestrate(options: PlanOptions, json: boolean): Promise<Result> {
   return follow((hooks) => startPlan({ ...options, ...hooks }), json, options);
+}
+
+async function check(options: PlanOptions, json: boolean): Promise<void> {
+  const { status } = await follow((hooks) => startPlan({ ...options, ...hooks }), json);
+  if (status === 'failed') process.exitCode = UNFIT;
 }
 
 async function preview(query: PlanOptions, format: Format | 'json'): Promise<void> {

@@ -90,14 +90,14 @@ export function rootRole(folder: string, otherHosts: string[]): Role {
   };
 }
 
-/** An explorer at the root, whose answer is a plan. */
-export function plannerRole(folder: string, manual: string): Role {
+/** The root, when its answer is a plan. It may write only if its folder is a scratch worktree. */
+export function plannerRole(briefing: string, mayWrite: boolean): Role {
   return {
     name: 'planner',
     description: '',
-    prompt: `Your folder is ${folder}.\n\n${manual}`,
+    prompt: briefing,
     tools: [BASH, EDIT, ...EYES, ...BASICS],
-    readOnly: HANDS,
+    readOnly: mayWrite ? [] : HANDS,
   };
 }
 

@@ -7,3 +7,9 @@ export function isUnder(path: string, folder: string): boolean {
 export function fromHome(path: string, home: string): string {
   return path.replace(/^~(?=\/|$)/, () => home);
 }
+
+/** Text in which each path at or under the folder `from` has become the same path under `to`. */
+export function withFolderReplaced(text: string, from: string, to: string): string {
+  const escaped = from.replace(/[.*+?^${}()|[\]\\]/g, '\\$&');
+  return text.replace(new RegExp(`(?<![\\w.-])${escaped}(?![\\w.+@~-])`, 'g'), () => to);
+}

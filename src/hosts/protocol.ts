@@ -4,6 +4,10 @@ import type { Api } from '../core/rpc.ts';
 
 export const HOST_PROTOCOL_VERSION = 1;
 
+/** In the `env` of a command that runs in a worktree: its folder, and the user's checkout. The host acts on them, and passes on neither. */
+export const WORKTREE_VARIABLE = 'MYCO_WORKTREE';
+export const CHECKOUT_VARIABLE = 'MYCO_CHECKOUT';
+
 /** What a sandbox lets a command do, beyond reading the rest of the machine. Of two paths, the longer one's rule holds. */
 const confinementSchema = z.object({
   /** Made if they are missing. */
@@ -166,6 +170,8 @@ export const hostContract = {
       command: z.string(),
       /** What the command leaves running lasts until this owner is released. With none, it ends with the command. */
       owner: z.string().optional(),
+      /** A file that gets the output as it comes, for a person to watch. It is removed when the command ends. */
+      liveFile: z.string().optional(),
     }),
     result: exitSchema.extend({ output: z.string() }),
   },

@@ -80,9 +80,9 @@ export class Attempts {
   }
 
   async #setUp(): Promise<void> {
-    const { phase = 'setup', submission } = this.#facts;
+    const { phase = 'setup', submission, takenBackFrom } = this.#facts;
     if (phase === 'setup') this.#enter('setup');
-    else if (!submission?.commit) await this.#ownUpToLoss();
+    else if (!submission?.commit && !takenBackFrom) await this.#ownUpToLoss();
     const error = await this.assignment.bench.setUp(this.#signal);
     // On a red base it may be this very task that makes setup possible.
     if (error && !this.assignment.situation.redBase) throw MycoError.fromJSON(error);

@@ -17,7 +17,7 @@ const LONGEST_HUNK = 2000;
 export interface Background {
   rules: Rules;
   /** Absent for a spawned child, whose parent has told it the rest. */
-  plan?: { context: string; documents: string[] };
+  plan?: { context: string; startedIn?: string; documents: string[] };
 }
 
 /** What is true when one task starts. */
@@ -55,10 +55,18 @@ export function brief(
     task.title,
     task.body,
   );
-  const { context, documents } = background.plan;
+  const { context, startedIn, documents } = background.plan;
+  const where =
+    startedIn &&
+    bench.branch &&
+    `The user started the plan in the subfolder ${startedIn}/, so its paths may be relative to that. Your folder is the root of the repository.`;
   const how = `${houseRules(background.rules, bench)} For reading only: ${documents.join(', ')}. myco ticks the boxes of the plan.`;
   return [
-    { type: 'text', text: paragraphs('You are doing one task of a plan.', context, how), shared: true },
+    {
+      type: 'text',
+      text: paragraphs('You are doing one task of a plan.', context, how, where || undefined),
+      shared: true,
+    },
     ...text(own),
   ];
 }
@@ -79,6 +87,12 @@ export function folderRebuilt({ folder }: Bench): Content {
   return text(
     `Your folder is now ${folder}, and has been made afresh from the last commit that myco had of your work. What you ` +
       'changed after that is gone. Look at what is there, do again what is missing, and then report.',
+  );
+}
+
+export function takenBack(bench: Bench): Content {
+  return text(
+    `The merged work failed in a fresh checkout, so yours has been taken off the integration branch to be gated again. It is now in ${whereIs(bench)}; never use your old folder.`,
   );
 }
 

@@ -1,9 +1,10 @@
+import { relative } from 'node:path';
 import type { Roles } from '../context/roles.ts';
 import { MycoError } from '../core/errors.ts';
 import { modelOfFamily } from '../models/catalogue.ts';
 import type { Model } from '../models/model.ts';
 import { pricingFor } from '../models/worst-case.ts';
-import { NO_GATE, type Task } from '../plan/plan.ts';
+import { NO_GATE, NO_SETUP, type Task } from '../plan/plan.ts';
 import type { Commission, PlanTasks, TaskOrder } from '../rollout/plan-records.ts';
 import { gatesOf, type Rules } from '../workspace/workspace.ts';
 import { noGateWarnings } from './no-gate.ts';
@@ -27,6 +28,8 @@ export interface Wishes {
 export interface Resources {
   /** The root of the user's checkout. */
   project: string;
+  /** The folder that the plan is started in. */
+  cwd: string;
   roles: Roles;
   /** Gives the full name of that model, or of the session's own. Throws if it cannot be used. */
   chooseModel: (name: string | undefined, needsPrice: boolean) => Promise<string>;
@@ -48,8 +51,9 @@ export async function commissionOf(
 ): Promise<Commission> {
   const { plan } = file;
   const { tasks, warnings } = selectTasks(plan, wishes.only);
+  const setup = wishes.setup ?? plan.settings.setup ?? defaults.setup;
   const rules = {
-    setup: (wishes.setup ?? plan.settings.setup ?? defaults.setup) || undefined,
+    setup: setup === '' ? NO_SETUP : setup,
     verify: (wishes.verify ?? plan.settings.verify ?? defaults.verify) || undefined,
     copy: plan.settings.copy ?? defaults.copy,
     protect: plan.settings.protect ?? defaults.protect,
@@ -91,6 +95,7 @@ export async function commissionOf(
     name: plan.file,
     path: file.path,
     context: plan.context,
+    startedIn: relative(resources.project, resources.cwd) || undefined,
     listed,
     tasks: orders,
     rules,
@@ -120,7 +125,7 @@ export function choosingBy(resolve: (name?: string) => Promise<Model>): Resource
 /** The commands that a plan and its subplans would run, apart from those that the user has `configured`. */
 export function commandsOf({ rules, tasks }: Commission, configured: Rules): string[] {
   const own = [rules.setup, rules.verify].filter(
-    (command) => command !== configured.setup && command !== configured.verify,
+    (command) => command !== NO_SETUP && command !== configured.setup && command !== configured.verify,
   );
   return [
     ...[...own, ...tasks.flatMap((task) => [task.run, task.verify === NO_GATE ? undefined : task.verify])].filter(

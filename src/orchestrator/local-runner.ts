@@ -9,7 +9,7 @@ import type { TaskFacts } from '../rollout/plan-facts.ts';
 import type { Member } from '../supervisor/roster.ts';
 import type { Bench, Remains, Workspace } from '../workspace/workspace.ts';
 import { Attempts, type AttemptParts } from './attempts.ts';
-import { movedHost, type Situation } from './brief.ts';
+import { movedHost, takenBack, type Situation } from './brief.ts';
 import { hostsOf } from './commission.ts';
 import type { Berth, Placement } from './placement.ts';
 import { withSlotNumber } from './slot-numbers.ts';
@@ -175,7 +175,12 @@ export class LocalRunner implements TaskRunner {
     const { rollout, mailboxes } = this.parts;
     const { folder, branch, base } = bench;
     const host = unlessLocal(bench.enclosure.machine.name);
-    if (!started) await rollout.append({ type: 'task.started', task, folder, branch, base, host });
+    if (!started) {
+      await Promise.all([
+        rollout.append({ type: 'task.started', task, folder, branch, base, host }),
+        isBriefed && mailboxes.put({ to: task, from: MYCO, kind: 'notice', content: takenBack(bench) }),
+      ]);
+    }
     if (!started || started.host === host) return;
     const from = started.host ?? LOCAL;
     await Promise.all([

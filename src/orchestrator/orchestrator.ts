@@ -12,9 +12,10 @@ import type { Ledger } from '../supervisor/ledger.ts';
 import { ancestorsOf, hostOf, refuseIfNotGranted, type Member } from '../supervisor/roster.ts';
 import type { Delegate, Undertaking } from '../supervisor/spawner.ts';
 import { approvalPolicyOf, reasonToAsk } from '../tools/approval-policy.ts';
+import type { Place } from '../tools/tool.ts';
 import type { GitWorkspace } from '../workspace/git-workspace.ts';
 import type { Queue } from '../workspace/merge-queue.ts';
-import type { Bench, Destination, Workspace } from '../workspace/workspace.ts';
+import type { BaseVerdict, Bench, Destination, Workspace } from '../workspace/workspace.ts';
 import { settleBoxes } from './boxes.ts';
 import { choosingBy, commandsOf, commissionOf, hostsOf } from './commission.ts';
 import { IsolatedChild } from './isolated-child.ts';
@@ -25,6 +26,9 @@ import { factsOf, outcomeOfPlan, PlanRun, recordPlan, type PlanOutcome } from '.
 import { reserveTasks } from './task-claims.ts';
 import type { Seat, StaffedTask, TaskRunner } from './task-runner.ts';
 import { Worksites, type Terms, type WorksiteParts } from './worksites.ts';
+
+/** No agent has this address. It gives a rehearsal's worktree a folder of its own. */
+const REHEARSAL = childOf(ROOT, 'rehearsal');
 
 export interface OrchestratorParts extends WorksiteParts {
   roles: Roles;
@@ -76,9 +80,30 @@ export class Orchestrator implements Delegate {
     };
   }
 
+  /** Tries a plan's `setup`, gates and hooks as a run would, and starts no task. Resolves with each failure. */
+  async rehearse(commission: Commission, isolated: boolean, signal: AbortSignal): Promise<BaseVerdict[]> {
+    const terms = termsOf(commission);
+    const workspace = isolated
+      ? await this.#sites.worktrees(REHEARSAL, terms, this.#sites.users.destination, 'together', commission.hosts)
+      : this.#sites.sharedFolder(REHEARSAL, terms);
+    for (const caution of workspace.cautions) this.parts.rollout.warnOnce(caution);
+    const verdicts = await workspace.rehearse(signal).finally(() => workspace.close());
+    // An included plan starts from the work of the tasks before it, so its gate may well be red here.
+    for (const { subplan } of verdicts.some(({ stops }) => stops) ? [] : commission.tasks)
+      if (subplan) verdicts.push(...(await this.rehearse(subplan, isolated, signal)).filter(({ stops }) => stops));
+    return verdicts;
+  }
+
+  /** A worktree in which the root may try commands. Nothing that it does there is kept. */
+  async scratch(): Promise<{ place: Place; close: () => Promise<void> }> {
+    const workspace = await this.#sites.worktrees(ROOT, this.#sites.users, this.#sites.users.destination, 'together');
+    const { folder, git } = await workspace.openScratch();
+    return { place: { folder, writeRoot: folder, env: git.env }, close: () => workspace.close() };
+  }
+
   async piecework(commission: Commission): Promise<Piecework> {
     const { destination } = this.#sites.users;
-    const workspace = await this.#sites.worktrees(ROOT, termsOf(commission), destination, 'together');
+    const workspace = await this.#sites.worktrees(ROOT, termsOf(commission), destination, 'elsewhere');
     recordPlan(ROOT, commission, workspace.origin, this.parts.rollout);
     const seat: Piecework['seat'] = async (task, queue) => {
       const address = childOf(ROOT, task.id);
@@ -111,6 +136,7 @@ export class Orchestrator implements Delegate {
     };
     const resources = {
       project: locations.project,
+      cwd: locations.cwd,
       roles,
       chooseModel: choosingBy(resolveModel),
       depth,
@@ -161,6 +187,24 @@ export class Orchestrator implements Delegate {
       .catch(onFault);
   }
 
+  /** A model may have written the plan, so its commands need the same approval as the model's own. Resolves with a refusal. */
+  async seekApproval(agent: Address, commission: Commission, signal: AbortSignal): Promise<string | null> {
+    const { settings, locations, approvals, rollout } = this.parts;
+    const policy = approvalPolicyOf(settings);
+    for (const command of new Set(commandsOf(commission, this.#sites.users.rules))) {
+      const reason = reasonToAsk(BASH, { line: command, isInFolder: true }, policy, locations.project);
+      if (!reason) continue;
+      rollout.note({ type: 'agent.state', agent, state: 'await-approval' });
+      const refusal = await approvals.request(
+        agent,
+        { tool: BASH, input: { command }, action: command, reason },
+        signal,
+      );
+      if (refusal) return `\`${command}\`: ${refusal}`;
+    }
+    return null;
+  }
+
   /** A plan's text goes to its workers, so a confined agent may run only what it could read itself. */
   async #readFor(reader: Member, name: string): Promise<PlanFile> {
     const { locations, settings, sandbox, machines } = this.parts;
@@ -192,29 +236,11 @@ export class Orchestrator implements Delegate {
   ): Promise<Outcome> {
     const { address } = member;
     const { rollout } = this.parts;
-    const refusal = rollout.state.plans.has(address) ? null : await this.#seekApproval(address, commission, signal);
+    const refusal = rollout.state.plans.has(address) ? null : await this.seekApproval(address, commission, signal);
     if (!refusal) return outcomeOfPlan(await prepared.run(member, signal), factsOf(address, commission, rollout));
     await prepared.abandon();
     signal.throwIfAborted();
     throw new MycoError('PermissionDenied', `The plan was not started. ${refusal}`);
-  }
-
-  /** A model may have written the plan, so its commands need the same approval as the model's own. */
-  async #seekApproval(agent: Address, commission: Commission, signal: AbortSignal): Promise<string | null> {
-    const { settings, locations, approvals, rollout } = this.parts;
-    const policy = approvalPolicyOf(settings);
-    for (const command of new Set(commandsOf(commission, this.#sites.users.rules))) {
-      const reason = reasonToAsk(BASH, { line: command, isInFolder: true }, policy, locations.project);
-      if (!reason) continue;
-      rollout.note({ type: 'agent.state', agent, state: 'await-approval' });
-      const refusal = await approvals.request(
-        agent,
-        { tool: BASH, input: { command }, action: command, reason },
-        signal,
-      );
-      if (refusal) return `\`${command}\`: ${refusal}`;
-    }
-    return null;
   }
 
   /** With no destination, the tasks share the folder. */
@@ -243,9 +269,12 @@ export class Orchestrator implements Delegate {
       revival.rouseBelow(member);
       const runner = this.#runner(commission, destination, workspace);
       const unpaused = (until: AbortSignal): Promise<void> => supervisor.unpaused(member, until);
-      const outcome = await new PlanRun({ owner, commission, tasks, workspace, runner, rollout, unpaused }).run(signal);
       // A worker that was woken for a question gets to answer it.
-      await supervisor.roster.until(() => member.engagedBelow === 0, signal);
+      const atRest = (): Promise<void> => supervisor.roster.until(() => member.engagedBelow === 0, signal);
+      const outcome = await new PlanRun({ owner, commission, tasks, workspace, runner, rollout, unpaused, atRest }).run(
+        signal,
+      );
+      await atRest();
       await supervisor.stopBelow(member);
       return outcome;
     };
@@ -257,13 +286,13 @@ export class Orchestrator implements Delegate {
     destination: Destination | undefined,
     workspace: RunnerParts['workspace'],
   ): TaskRunner {
-    const { rules, context, attempts: maxAttempts } = commission;
+    const { rules, context, startedIn, attempts: maxAttempts } = commission;
     return this.#sites.runner(
       { ...termsOf(commission), destination },
       {
         workspace,
         maxAttempts,
-        background: { rules, plan: { context, documents: workspace.documents } },
+        background: { rules, plan: { context, startedIn, documents: workspace.documents } },
         runSubplan: (subplan, task, stop) => this.#runSubplan(subplan, destination !== undefined, task, stop),
       },
     );
@@ -298,6 +327,6 @@ export class Orchestrator implements Delegate {
   }
 }
 
-function termsOf({ rules, path }: Commission): Terms {
-  return { rules, planFile: path };
+function termsOf({ rules, path, tasks }: Commission): Terms {
+  return { rules, planFile: path, tasks };
 }

@@ -1,12 +1,14 @@
 import { childOf, type Address } from '../core/address.ts';
 import { failure, MycoError, type ErrorInfo } from '../core/errors.ts';
 import { endedBy, type Outcome } from '../core/outcome.ts';
+import { someOf } from '../core/prose.ts';
 import { despiteHostLoss } from '../hosts/loss.ts';
 import type { TaskFacts } from '../rollout/plan-facts.ts';
 import type { Commission } from '../rollout/plan-records.ts';
 import type { EntryOf } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
-import type { Workspace } from '../workspace/workspace.ts';
+import type { Remainder } from '../workspace/fresh-check.ts';
+import type { BaseVerdict, Workspace } from '../workspace/workspace.ts';
 import { Dispatcher } from './dispatcher.ts';
 import type { StaffedTask, TaskRunner } from './task-runner.ts';
 
@@ -25,6 +27,8 @@ export interface PlanParts {
   rollout: Rollout;
   /** Resolves once the owner is not paused. */
   unpaused: (signal: AbortSignal) => Promise<void>;
+  /** Resolves once no agent below the owner is at work. */
+  atRest: () => Promise<void>;
 }
 
 /** One plan from start to end: check the base, run the tasks, land what passed. What is on record is not done again. */
@@ -50,24 +54,25 @@ export class PlanRun {
   }
 
   async #runToEnd(signal: AbortSignal): Promise<PlanOutcome> {
-    const outcome = await this.#runAndLand(signal).catch((thrown: unknown) => {
+    const ended = await this.#runAndLand(signal).catch((thrown: unknown) => {
       if (!(thrown instanceof MycoError)) throw thrown;
       return this.#unlanded(thrown.code === 'Cancelled' ? 'cancelled' : 'failed', thrown.toJSON());
     });
+    const outcome = { ...ended, text: ended.text + unsteadyGatesNote(this.parts.rollout) };
     await this.parts.rollout.append({ type: 'plan.ended', plan: this.parts.owner, ...outcome });
     return outcome;
   }
 
   async #runAndLand(signal: AbortSignal): Promise<PlanOutcome> {
-    const { owner, commission, tasks, workspace, runner, rollout, unpaused } = this.parts;
-    let redBase: ErrorInfo | undefined;
-    await new Dispatcher(owner, tasks, runner, rollout, signal).run(
-      async () => (redBase = await this.#checkBase(signal)),
-    );
-    await unpaused(signal);
-    signal.throwIfAborted();
-    await this.#settleHeldWork(signal);
+    const { owner, commission, workspace, rollout } = this.parts;
+    await this.#runTasks(() => this.#checkBase(signal), signal);
+    while (this.#passed() > 0) {
+      const remainder = await despiteHostLoss(() => workspace.checkFresh(signal));
+      if (!remainder) break;
+      await this.#runAgain(remainder, signal);
+    }
 
+    const redBase = rollout.state.plans.get(owner)?.checked?.error;
     const passed = this.#passed();
     const status = passed === commission.tasks.length ? 'done' : 'failed';
     if (redBase && passed === 0) {
@@ -81,6 +86,30 @@ export class PlanRun {
     if (passed === 0 || !commission.merge) return this.#unlanded(status);
     await rollout.synced();
     return { status, landed: true, text: `${this.#tally()} ${await despiteHostLoss(() => workspace.land(signal))}` };
+  }
+
+  /** `prepare` comes once the tasks are in the tree, and resolves with how the base fails, if it does. */
+  async #runTasks(prepare: () => Promise<ErrorInfo | undefined>, signal: AbortSignal): Promise<void> {
+    const { owner, tasks, runner, rollout, unpaused } = this.parts;
+    await new Dispatcher(owner, tasks, runner, rollout, signal).run(prepare);
+    await unpaused(signal);
+    signal.throwIfAborted();
+    await this.#settleHeldWork(signal);
+  }
+
+  /** The tasks that are taken back hand in the same work again. Every gate is fresh from now on, so what is broken goes to its worker. */
+  async #runAgain(remainder: Remainder, signal: AbortSignal): Promise<void> {
+    const { workspace, rollout, atRest } = this.parts;
+    await atRest();
+    signal.throwIfAborted();
+    for (const { task, error } of remainder.culprits)
+      rollout.warn(
+        `The work of ${task.slice(1)} passed on old build output, and fails in a fresh checkout. ${error.message}`,
+      );
+    rollout.warn(`Taken back, to be gated afresh: ${someOf(remainder.takenBack.map((task) => task.slice(1)))}.`);
+    // The tasks are engaged in the same step that opens them, so that no mail can wake a worker in between.
+    const takingBack = workspace.takeBack(remainder);
+    await this.#runTasks(() => takingBack.then(() => this.#checkBase(signal)), signal);
   }
 
   /** A task that was accepted red fails after all if nothing has mended it, so that the rest can land. */
@@ -103,14 +132,17 @@ export class PlanRun {
     }
   }
 
+  /** Throws if the base fails in a way that no worker could mend. */
   async #checkBase(signal: AbortSignal): Promise<ErrorInfo | undefined> {
     const { owner, workspace, rollout } = this.parts;
-    const { checked } = rollout.state.plans.get(owner) ?? {};
-    if (checked) return checked.error;
-    await rollout.synced();
-    const error = await despiteHostLoss(() => workspace.checkBase(signal));
-    recordBaseCheck(owner, error, rollout);
-    return error;
+    let verdict: BaseVerdict | undefined = rollout.state.plans.get(owner)?.checked;
+    if (!verdict) {
+      await rollout.synced();
+      verdict = await despiteHostLoss(() => workspace.checkBase(signal));
+      recordBaseCheck(owner, verdict, rollout);
+    }
+    if (verdict.error && verdict.stops) throw MycoError.fromJSON(verdict.error);
+    return verdict.error;
   }
 
   #unlanded(status: PlanOutcome['status'], error?: ErrorInfo): PlanOutcome {
@@ -149,12 +181,20 @@ export function recordPlan(
   });
 }
 
-export function recordBaseCheck(owner: Address, error: ErrorInfo | undefined, rollout: Rollout): void {
-  rollout.note({ type: 'plan.checked', plan: owner, error });
-  if (error)
+export function recordBaseCheck(owner: Address, verdict: BaseVerdict, rollout: Rollout): void {
+  const { error, stops } = verdict;
+  rollout.note({ type: 'plan.checked', plan: owner, ...verdict });
+  if (error && !stops)
     rollout.warn(
       `The base is red before any task has run. ${error.message} One task runs alone to mend it; if it cannot, the run stops.`,
     );
+}
+
+function unsteadyGatesNote({ state }: Rollout): string {
+  const [gate] = state.unsteadyGates;
+  return gate
+    ? ` The gate \`${gate}\` is flaky or colliding: it failed beside others and passed alone, so gates took turns from then on.`
+    : '';
 }
 
 /** A plan's end as the outcome of its owner, with a line on each task. Those that did not pass come first. */

@@ -5,6 +5,7 @@ import { ROOT, type Address } from '../core/address.ts';
 import { Serial } from '../core/serial.ts';
 import { despiteHostLoss } from '../hosts/loss.ts';
 import type { Sandbox } from '../hosts/sandbox/sandbox.ts';
+import type { TaskOrder } from '../rollout/plan-records.ts';
 import { ancestorsOf, type Member } from '../supervisor/roster.ts';
 import { Checks } from '../workspace/checks.ts';
 import { Git } from '../workspace/git.ts';
@@ -29,6 +30,7 @@ export interface WorksiteParts extends Pick<
 export interface Terms {
   rules: Rules;
   planFile?: string;
+  tasks?: TaskOrder[];
 }
 
 /** Where work that is done for an agent is merged, and by what rules. */
@@ -99,7 +101,7 @@ export class Worksites {
   }
 
   runner(
-    { destination = this.users.destination, ...terms }: Terms & { destination?: Destination },
+    { destination = this.users.destination, rules, planFile }: Terms & { destination?: Destination },
     own: Pick<RunnerParts, 'workspace' | 'background' | 'maxAttempts' | 'runSubplan'>,
   ): LocalRunner {
     const { rollout, mailboxes, machines, locations, onFault } = this.parts;
@@ -114,11 +116,11 @@ export class Worksites {
       placement: this.#placement,
       checks: this.#checks,
       onBench: (task, bench) =>
-        this.#grounds.set(task, { ...terms, bench, destination: bench.destination ?? this.users.destination }),
+        this.#grounds.set(task, { rules, planFile, bench, destination: bench.destination ?? this.users.destination }),
     });
   }
 
-  #options(owner: Address, { rules, planFile }: Terms, hosts?: string[]): WorkspaceOptions {
+  #options(owner: Address, { rules, planFile, tasks = [] }: Terms, hosts?: string[]): WorkspaceOptions {
     const { session, machines, sandbox, locations, rollout, settings } = this.parts;
     // No name holds a plus, so no two workspaces can meet in a ref or a folder.
     const scope = owner === ROOT ? '' : `in${owner.replaceAll('/', '+')}`;
@@ -129,6 +131,7 @@ export class Worksites {
       sandbox,
       hosts,
       rules,
+      tasks,
       session,
       planFile,
       checks: this.#checks,

@@ -22,6 +22,8 @@ export type Dialect =
 
 /** As a task's `verify`: no gate sends it back, but its work lands only once the plan's gate passes. */
 export const NO_GATE = 'none';
+/** As a plan's `setup`: run nothing, and infer nothing. */
+export const NO_SETUP = 'none';
 
 /** The text in the file that says whether something is done. */
 export interface Mark {

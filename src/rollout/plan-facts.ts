@@ -10,6 +10,17 @@ export interface PlanFacts {
   tip: string | null;
   /** Set if the tip is in the middle of a batch, whose end a crash has cut off. */
   unproven?: boolean;
+  /** Whether the tip has passed in a fresh checkout. */
+  isFresh?: boolean;
+  /** The tasks' work without the user's later commits: the commit that it is built on, and its last. */
+  work: { base: string | null; tip: string | null };
+  /** The last commit of the user's that the tip holds. */
+  userCommit: string | null;
+  /** Where the branch was before each move that was not forwards. */
+  formerTips: string[];
+  hasTakenBack?: boolean;
+  /** Whether it has commits that were made on other machines, with none of the user's hooks or keys. */
+  hasForeignCommits?: boolean;
   ending?: RecordOf<'plan.ended'>;
 }
 
@@ -47,6 +58,8 @@ export interface TaskFacts {
   mergedAs?: string;
   /** Whether that commit was red, and so gets there only with the work that mends it. */
   wasHeld?: boolean;
+  /** The commit that marked it before it was taken back, until its new worktree has that work. */
+  takenBackFrom?: string;
   ending?: RecordOf<'task.ended'>;
 }
 
@@ -57,6 +70,8 @@ export class Plans {
   readonly tasks = new Map<Address, TaskFacts>();
   /** The commits that mark merged tasks. */
   readonly marks = new Set<string>();
+  /** The gates that have failed beside others, and then passed alone. */
+  readonly unsteadyGates = new Set<string>();
 
   task(address: Address): TaskFacts {
     return known(this.tasks, address);
@@ -68,14 +83,16 @@ export class Plans {
         this.commissions.set(record.plan, record);
         break;
       case 'plan.started':
-        this.plans.set(record.plan, { started: record, tip: record.base });
+        this.plans.set(record.plan, newPlan(record));
         for (const listing of record.tasks) this.tasks.set(listing.task, newTask(listing, record));
         break;
       case 'plan.checked':
         known(this.plans, record.plan).checked = record;
         break;
       case 'plan.advanced':
-        update(known(this.plans, record.plan), { tip: record.commit, unproven: record.unproven });
+        advance(known(this.plans, record.plan), record);
+        if (record.renamed) this.#rename(record.renamed);
+        for (const task of record.takenBack ?? []) takeBack(this.task(task));
         if (record.task === undefined) break;
         this.task(record.task).mergedAs = record.commit;
         this.marks.add(record.commit);
@@ -108,7 +125,17 @@ export class Plans {
         break;
       case 'check':
         if (record.kind === 'run' && record.task) this.task(record.task).command = record;
+        if (record.isRerun && record.passed) this.unsteadyGates.add(record.command);
         break;
+    }
+  }
+
+  #rename(renamed: Record<string, string>): void {
+    for (const task of this.tasks.values()) {
+      const commit = task.mergedAs && renamed[task.mergedAs];
+      if (!commit) continue;
+      update(task, { mergedAs: commit, ending: task.ending && { ...task.ending, commit } });
+      this.marks.add(commit);
     }
   }
 }
@@ -121,6 +148,34 @@ export function holdsUnlandedWork({ started, tip, ending }: PlanFacts): boolean 
 /** myco assigns a worker for three reasons: to brief it, to send its work back, and to ask again. */
 export function noteAssignment(task: TaskFacts): void {
   update(task, { wasAskedAgain: task.isBriefed && !task.setback, isBriefed: true, setback: undefined });
+}
+
+function newPlan(started: RecordOf<'plan.started'>): PlanFacts {
+  const { base } = started;
+  return { started, tip: base, work: { base, tip: base }, userCommit: base, formerTips: [] };
+}
+
+function advance(plan: PlanFacts, record: RecordOf<'plan.advanced'>): void {
+  const { commit, unproven, fresh: isFresh, merges, rebasedOnto, takenBack } = record;
+  if (plan.tip && (rebasedOnto || takenBack)) plan.formerTips.push(plan.tip);
+  if (!merges && commit !== plan.tip) plan.work = { base: rebasedOnto ?? plan.work.base, tip: commit };
+  update(plan, { tip: commit, unproven, isFresh, userCommit: merges ?? rebasedOnto ?? plan.userCommit });
+  if (record.origin || rebasedOnto) plan.hasForeignCommits = !rebasedOnto;
+  plan.hasTakenBack ||= takenBack !== undefined;
+}
+
+/** It starts again in a new worktree, and hands in the same work with the same words. */
+function takeBack(task: TaskFacts): void {
+  update(task, {
+    status: 'pending',
+    takenBackFrom: task.mergedAs,
+    submission: { summary: task.ending?.summary ?? '' },
+    started: undefined,
+    saved: undefined,
+    mergedAs: undefined,
+    wasHeld: undefined,
+    ending: undefined,
+  });
 }
 
 function newTask(listing: EntryOf<'plan.started'>['tasks'][number], { options }: EntryOf<'plan.started'>): TaskFacts {
@@ -153,10 +208,17 @@ function enter(task: TaskFacts, { phase, attempt, summary }: RecordOf<'task.phas
 function save(task: TaskFacts, { commit, submitted }: RecordOf<'task.saved'>): void {
   task.saved = commit;
   if (submitted && task.submission)
-    update(task, { submission: { ...task.submission, commit }, pendingMerge: undefined });
+    update(task, { submission: { ...task.submission, commit }, pendingMerge: undefined, takenBackFrom: undefined });
 }
 
 function sendBack(task: TaskFacts, setback: RecordOf<'task.returned'>): void {
   const { attempt, clashedWith = task.clashedWith, pendingMerge = task.pendingMerge } = setback;
-  update(task, { setback, attempts: attempt, clashedWith, pendingMerge, submission: undefined });
+  update(task, {
+    setback,
+    attempts: attempt,
+    clashedWith,
+    pendingMerge,
+    submission: undefined,
+    takenBackFrom: undefined,
+  });
 }

@@ -68,6 +68,8 @@ export const commissionSchema = z.object({
   name: z.string(),
   path: z.string(),
   context: z.string(),
+  /** The folder that it was started in, from the root of the repository. Absent for the root. */
+  startedIn: z.string().optional(),
   /** Every task of the file, and those of them that are to be run. */
   listed: z.array(listingSchema),
   get tasks() {
@@ -110,8 +112,15 @@ export const planEntries = [
     options: rulesSchema.extend({ attempts: z.number(), merge: z.boolean() }),
     tasks: z.array(listingSchema.extend({ task })),
   }),
-  /** With how the base fails its checks, if it does. */
-  entry('plan.checked', { plan, error: errorInfoSchema.optional() }),
+  entry('plan.checked', {
+    plan,
+    /** How the base fails its checks, if it does. */
+    error: errorInfoSchema.optional(),
+    /** The failure is not one that a worker could mend, so no task runs. */
+    stops: z.boolean().optional(),
+    /** The inferred `setup` failed, and the gate passes without it. */
+    skipsSetup: z.boolean().optional(),
+  }),
   /** The integration branch is about to move. With a `task`, this record is what merges it. */
   entry('plan.advanced', {
     plan,
@@ -119,6 +128,16 @@ export const planEntries = [
     task: task.optional(),
     /** It is in the middle of a batch, so no gate has run on this very commit. */
     unproven: z.boolean().optional(),
+    /** `setup` and the gates have passed on this commit in a fresh checkout. */
+    fresh: z.boolean().optional(),
+    /** The commit of the user's that it merges in. */
+    merges: z.string().optional(),
+    /** The commit of the user's that the work has been rebased onto. */
+    rebasedOnto: z.string().optional(),
+    /** The new id of each task's commit that had to be made again, by its old id. */
+    renamed: z.record(z.string(), z.string()).optional(),
+    /** The tasks whose work it takes off the branch again, because that fails in a fresh checkout. They are open again. */
+    takenBack: z.array(task).optional(),
   }),
   entry('plan.ended', {
     plan,
@@ -177,6 +196,8 @@ export const planEntries = [
     command: z.string(),
     host,
     passed: z.boolean(),
+    /** A gate that failed beside others, and has been run again alone. */
+    isRerun: z.boolean().optional(),
     seconds: z.number(),
     output: z.string(),
   }),

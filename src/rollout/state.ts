@@ -184,6 +184,11 @@ export class SessionState extends Plans {
         if (record.phase === 'gate') this.agent(record.task).runSince = undefined;
         this.applyToPlans(record);
         break;
+      case 'plan.advanced':
+        for (const task of record.takenBack ?? [])
+          update(this.agent(task), { state: 'queued', outcome: undefined, lastEnd: undefined });
+        this.applyToPlans(record);
+        break;
       case 'notice':
         break;
       default:

@@ -1,9 +1,9 @@
 import { accessSync, constants, lstatSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
-import { draftFromGoal, draftFromPlan, draftRefused, PLANNING_MANUAL } from '../context/planning.ts';
+import { draftFromGoal, draftFromPlan, draftRefused, plannerBriefing, rehearsalFailed } from '../context/planning.ts';
 import { plannerRole } from '../context/roles.ts';
 import { MYCO, ROOT } from '../core/address.ts';
-import { expectedMessage, isExpected, MycoError } from '../core/errors.ts';
+import { expectedMessage, isExpected, MycoError, type ErrorInfo } from '../core/errors.ts';
 import { text } from '../core/messages.ts';
 import { checkDraft, type CheckedDraft } from '../orchestrator/drafts.ts';
 import { readPlanFile } from '../orchestrator/plan-file.ts';
@@ -11,6 +11,7 @@ import { decodeLines } from '../core/encoding.ts';
 import { chainLengths } from '../plan/graph.ts';
 import type { Plan } from '../plan/plan.ts';
 import type { Ending, EntryOf } from '../rollout/records.ts';
+import { openScratch, rehearse } from './draft-rehearsal.ts';
 import { checkOptions, type DraftOptions } from './options.ts';
 import { Preflight } from './preflight.ts';
 import { addressRoot } from './prompt.ts';
@@ -23,7 +24,7 @@ const UNFINISHED: Ending = { status: 'failed', text: '', landed: false, resumabl
 
 type Brief = NonNullable<EntryOf<'session'>['draft']>;
 
-/** Has an agent that can only read draft a plan. The result's text is the plan, or says where it was written. */
+/** Has an agent draft a plan, and tries its commands. The result's text is the plan, or says where it was written. */
 export async function startDraft(options: DraftOptions): Promise<Run> {
   checkOptions(options);
   const preflight = new Preflight(options);
@@ -46,31 +47,45 @@ export async function prepareDraft(
   prompt: string | undefined,
 ): Promise<Work> {
   const { preflight, supervisor, rollout } = session;
-  const { cwd, project: folder } = preflight.locations;
+  const { cwd, project } = preflight.locations;
   const model = await preflight.model();
   const original = source === undefined ? undefined : readPlanFile(source, cwd).plan;
-  return async () => {
-    const root = await addressRoot(session, { role: plannerRole(folder, PLANNING_MANUAL), model, folder }, prompt);
+  const scratch = await openScratch(session);
+  const briefing = plannerBriefing(project, scratch?.place.folder, preflight.config.settings.sandbox);
+  const post = {
+    role: plannerRole(briefing, scratch !== undefined),
+    model,
+    place: scratch?.place ?? { folder: project },
+  };
+
+  const work: Work = async () => {
+    const root = await addressRoot(session, post, prompt);
+    const sendBack = (words: string): Promise<unknown> =>
+      supervisor.deliver({ to: ROOT, from: MYCO, kind: 'assignment', content: text(words) });
+    let lastFailure: ErrorInfo | undefined;
     for (let corrections = 0; ; corrections++) {
       while (root.engagement) await supervisor.roster.until(() => !root.engagement);
       const { outcome } = rollout.state.agent(ROOT);
       if (outcome?.status !== 'done') return { ...UNFINISHED, error: outcome?.error };
       try {
         const draft = checkDraft(outcome.summary, original);
+        const failure = scratch && (await rehearse(draft.plan, output, session));
+        if (failure && failure.message !== lastFailure?.message && corrections < MAX_CORRECTIONS) {
+          lastFailure = failure;
+          await sendBack(rehearsalFailed(failure));
+          continue;
+        }
+        if (failure) rollout.warn(`The plan does not pass \`--check\`. ${failure.message} ${failure.hint}`);
         for (const warning of draft.warnings) rollout.warn(warning);
         return deliver(draft, output, session);
       } catch (error) {
         if (!(error instanceof MycoError) || error.code !== 'PlanInvalid') throw error;
         if (corrections === MAX_CORRECTIONS) return { ...UNFINISHED, error: givenUp(error).toJSON() };
-        await supervisor.deliver({
-          to: ROOT,
-          from: MYCO,
-          kind: 'assignment',
-          content: text(draftRefused(`${error.message} ${error.hint}`)),
-        });
+        await sendBack(draftRefused(`${error.message} ${error.hint}`));
       }
     }
   };
+  return () => work().finally(scratch?.close);
 }
 
 function deliver(

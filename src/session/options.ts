@@ -80,6 +80,8 @@ export interface PlanQuery extends Surroundings {
 export interface PlanOptions extends PlanQuery, SessionOptions {
   /** Replaces the plan's own. */
   setup?: string;
+  /** Only rehearses `setup`, the gates and the hooks, with no model. The result is `done`, or `failed` with what is wrong. */
+  check?: boolean;
   /** How often a task's work may be refused. The default is 3. */
   attempts?: number;
   isolation?: 'worktree' | 'none';
@@ -103,6 +105,7 @@ const optionsSchema = z
     effort: z.enum(EFFORTS),
     jobs: z.int().positive(),
     attempts: z.int().positive(),
+    check: z.boolean(),
     budget: z.number().positive(),
     at: z.int().positive(),
     again: z.boolean(),

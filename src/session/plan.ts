@@ -52,6 +52,7 @@ export async function commissionPlan(
   const commission = await commissionOf(open, options, config.settings.orchestrate, {
     ...staffing,
     project: locations.project,
+    cwd: locations.cwd,
     roles: await preflight.roles(),
     depth: config.settings.limits.depth,
     warn,
@@ -117,7 +118,7 @@ function reminderOf({ id, status, resumable, branch }: SessionSummary): string |
   return branch ? `Session ${id} ran this plan${where}. ${afresh} To see it: myco resume ${id}` : undefined;
 }
 
-function usesWorktrees({ isolation, merge }: PlanOptions, { locations }: Preflight): boolean {
+export function usesWorktrees({ isolation, merge }: PlanOptions, { locations }: Preflight): boolean {
   const isolated = locations.inGit && isolation !== 'none';
   if (!isolated && (isolation === 'worktree' || merge === false)) {
     const flag = merge === false ? '--no-merge' : '--isolation worktree';

@@ -4,6 +4,7 @@ import { text, type Content } from '../core/messages.ts';
 import { LOCAL } from '../hosts/machine.ts';
 import type { Model } from '../models/model.ts';
 import type { Member } from '../supervisor/roster.ts';
+import type { Place } from '../tools/tool.ts';
 import { checkOptions, type PromptOptions } from './options.ts';
 import { Preflight } from './preflight.ts';
 import type { Run } from './run.ts';
@@ -51,25 +52,25 @@ export async function preparePrompt(
 interface RootPost {
   role: Role;
   model: Model;
-  folder: string;
+  place: Place;
 }
 
 export async function rootPostOf({ preflight }: Session): Promise<RootPost> {
   const folder = preflight.locations.cwd;
   const otherHosts = preflight.hosts.names.filter((name) => name !== LOCAL);
-  return { role: rootRole(folder, otherHosts), model: await preflight.model(), folder };
+  return { role: rootRole(folder, otherHosts), model: await preflight.model(), place: { folder } };
 }
 
 /** Sets the root to work, new or revived. Resolves once the prompt, if there is one, is on disk. */
 export async function addressRoot(
   { supervisor, revival, rollout, machines }: Session,
-  { role, model, folder }: RootPost,
+  { role, model, place }: RootPost,
   prompt: string | undefined,
   attachments: Content = [],
 ): Promise<Member> {
   const root = supervisor.enlist({ address: ROOT, role, model, priority: Infinity });
   const { isAssigned, outcome } = rollout.state.agent(ROOT);
-  root.place = { folder };
+  root.place = place;
   const kind = isAssigned && !outcome ? 'message' : 'assignment';
   const delivered =
     prompt && supervisor.deliver({ to: ROOT, from: USER, kind, content: [...text(prompt), ...attachments] });

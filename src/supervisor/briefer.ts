@@ -70,12 +70,13 @@ export class Briefer {
         machine.whileUp(machine.host.instructions(query)).then((answer) => (found = answer)),
       );
     if (!found) return undefined;
-    const { instructions, warnings } = found;
-    for (const warning of warnings) warnOnce(warning);
-    if (!member.parent || instructions.some(({ scope }) => scope === '')) return instructions;
-    // A file that is not committed is in no worktree.
-    const uncommitted = instructionIn(locations.project, locations.project, warnOnce);
-    return uncommitted ? [uncommitted, ...instructions] : instructions;
+    // A worktree lacks a file that is not committed, and its worker starts at the root, wherever the user did.
+    const ofUser = member.parent && instructionsFor({ folder: locations.cwd, paths: [], known: [] });
+    for (const warning of [...found.warnings, ...(ofUser?.warnings ?? [])]) warnOnce(warning);
+    const scopes = new Set(found.instructions.map(({ scope }) => scope));
+    const missed = ofUser?.instructions.filter(({ scope }) => !scopes.has(scope)) ?? [];
+    if (missed.length === 0) return found.instructions;
+    return [...missed, ...found.instructions].sort((a, b) => a.scope.length - b.scope.length);
   }
 }
 

@@ -62,7 +62,7 @@ export class Places {
   async #newStand(member: Member, machine: Machine, isAway: boolean): Promise<Stand> {
     const { address, parent, readOnly } = member;
     const { place, isGuest } = placeOf(member);
-    const isConfined = parent !== undefined || this.mode === 'on';
+    const isConfined = parent !== undefined || place.writeRoot !== undefined || this.mode === 'on';
     const folder = isAway ? await this.#folderAway(machine, address, isConfined) : place.folder;
     const writes = !isGuest && !(readOnly.includes(BASH) && readOnly.includes(EDIT));
     const enclosure = await (isConfined

@@ -1,5 +1,8 @@
 import { posix } from 'node:path';
+import { configSection, settingOf, withoutCredentials } from './git-config.ts';
 import type { Git } from './git.ts';
+import type { Hooks } from './hooks.ts';
+import { submodulesOf, type Submodules } from './submodules.ts';
 
 /** Settings that describe the project's own checkout, or that would let a worker reach its remotes. */
 const NOT_INHERITED =
@@ -8,54 +11,81 @@ const NOT_INHERITED =
 /** All that goes to another machine: the rest may hold a token, or name a file or a program that is only here. */
 const PORTABLE = String.raw`^(core\.(autocrlf|eol|safecrlf|whitespace)|merge\.(conflictstyle|renormalize)|i18n\..*)$`;
 
-/** Where the user's keys are out of reach. The commit that marks a task is signed at home. */
-export const UNSIGNED = configSection('commit.gpgSign\nfalse') + configSection('tag.gpgSign\nfalse');
+/** A worktree cannot reach the user's keys, so its commits are signed as they merge. It keeps its LFS content to itself. */
+const OF_EVERY_WORKTREE = [
+  'gc.auto\n0',
+  'maintenance.auto\nfalse',
+  'commit.gpgSign\nfalse',
+  'tag.gpgSign\nfalse',
+  'lfs.storage\nlfs',
+];
 
-const UNMAINTAINED = ['gc.auto\n0', 'maintenance.auto\nfalse'];
+/** The folders in `.git` in which git-crypt and transcrypt keep what their filters need. */
+const FILTER_FOLDERS = ['git-crypt', 'crypt'];
 
-/** What makes a private repository behave like the project's: its objects, identity, config, excludes, tags and hooks. */
+/** What makes a private repository behave like the project's: its objects, identity, config, excludes, refs, hooks and submodules. */
 export interface Blueprint {
   objectFormat: string;
   /** Text to add to files of the new `.git`, by their paths in it. */
   files: Record<string, string>;
+  /** The project's branches, remote-tracking branches and tags, each with the object that it names. */
+  refs: Map<string, string>;
+  /** Folders to copy into the new `.git`. */
+  filterFolders: string[];
+  /** Files to copy into its `hooks`. */
+  hookFiles: string[];
+  /** Where the project keeps its Git LFS content. Absent on another machine. */
+  lfsStorage?: string;
+  submodules: Submodules;
 }
 
-export async function blueprintOf(git: Git): Promise<Blueprint> {
-  const inherited = ['info/exclude', 'info/attributes', 'shallow'];
-  const wanted = ['objects', 'hooks', ...inherited].flatMap((name) => ['--git-path', name]);
-  const [located, settings, tags, counts] = await Promise.all([
-    git.run(['rev-parse', '--show-object-format', '--path-format=absolute', ...wanted]),
-    // Every scope, because a conditional include that holds for the project will not hold where the worktree is.
-    git.list(['config', '--list', '-z']),
-    git.run(['for-each-ref', '--format=%(objectname) %(refname)', 'refs/tags']),
+export async function blueprintOf(git: Git, hooks: Hooks): Promise<Blueprint> {
+  // Every scope, because a conditional include that holds for the project will not hold where the worktree is.
+  const settings = await git.list(['config', '--list', '-z']);
+  const ofPartialClone = partialCloneSettings(settings);
+  const inherited = [
+    'info/exclude',
+    'info/attributes',
+    'shallow',
+    ...(ofPartialClone.length > 0 ? ['info/sparse-checkout'] : []),
+  ];
+  const wanted = ['objects', ...inherited].flatMap((name) => ['--git-path', name]);
+  const [located, { refs, symbolicRefs }, counts, submodules] = await Promise.all([
+    git.run(['rev-parse', '--show-object-format', '--path-format=absolute', '--git-common-dir', ...wanted]),
+    refsOf(git),
     git.run(['count-objects', '-v']),
+    submodulesOf(git, settings),
   ]);
-  const [objectFormat = 'sha1', objects, hooks, ...paths] = located.split('\n');
+  const [objectFormat = 'sha1', gitFolder = '', objects, ...paths] = located.split('\n');
 
-  // Git LFS keeps content outside git's objects, where it would be deleted with the worktree.
-  const lfs = settings.findLast((entry) => entry.startsWith('lfs.storage\n'))?.split('\n')[1] ?? 'lfs';
-  const own = [`core.hooksPath\n${hooks}`, `lfs.storage\n${posix.resolve(objects ?? '', '..', lfs)}`, ...UNMAINTAINED];
-  const config = [...settings.filter((entry) => !NOT_INHERITED.test(entry.split('\n', 1)[0] ?? '')), ...own];
+  const config = [
+    ...settings.filter((entry) => !NOT_INHERITED.test(entry.split('\n', 1)[0] ?? '')),
+    ...ofPartialClone,
+    ...submodules.settings,
+    ...hooks.settings,
+    ...OF_EVERY_WORKTREE,
+  ];
   // git follows only a few levels of borrowing, so what the project borrows is listed too.
   const borrowed = counts.split('\n').flatMap((line) => /^alternate: (.*)/.exec(line)?.[1] ?? []);
   const files: Record<string, string> = {
     config: config.map(configSection).join(''),
     'objects/info/alternates': [objects, ...borrowed, ''].join('\n'),
-    ...(tags && { 'packed-refs': `${tags}\n` }),
+    'packed-refs': [...refs].map(([name, id]) => `${id} ${name}\n`).join(''),
+    ...symbolicRefs,
   };
   for (const [index, name] of inherited.entries()) {
     const text = await git.host.readFile({ path: paths[index] ?? '' });
     if (text) files[name] = text.replace(/\n?$/, '\n');
   }
-  return { objectFormat, files };
+  const filterFolders: string[] = [];
+  for (const path of FILTER_FOLDERS.map((name) => posix.join(gitFolder, name)))
+    if ((await git.host.changedAt({ path })) !== null) filterFolders.push(path);
+  const lfsStorage = posix.resolve(gitFolder, settingOf(settings, 'lfs.storage') ?? 'lfs');
+  return { objectFormat, files, refs, filterFolders, hookFiles: hooks.files, lfsStorage, submodules };
 }
 
 /** For another machine, which borrows from `objects`. It has the user's identity, and no hooks. */
-export async function portableBlueprint(
-  git: Git,
-  { objectFormat, files }: Blueprint,
-  objects: string,
-): Promise<Blueprint> {
+export async function portableBlueprint(git: Git, blueprint: Blueprint, objects: string): Promise<Blueprint> {
   const identityOf = async (role: 'author' | 'committer'): Promise<string[]> => {
     const { name, email } = await git.identity(role);
     return [`${role}.name\n${name}`, `${role}.email\n${email}`, `user.name\n${name}`, `user.email\n${email}`];
@@ -65,18 +95,42 @@ export async function portableBlueprint(
     identityOf('committer'),
     identityOf('author'),
   ]);
-  const settings = [...stdout.split('\0').filter(Boolean), ...committer, ...author, ...UNMAINTAINED];
-  const config = settings.map(configSection).join('') + UNSIGNED;
-  return { objectFormat, files: { ...files, config, 'objects/info/alternates': `${objects}\n` } };
+  const { objectFormat, files, refs, submodules } = blueprint;
+  const portable = stdout.split('\0').filter(Boolean);
+  const config = [...portable, ...committer, ...author, ...submodules.settings, ...OF_EVERY_WORKTREE];
+  return {
+    objectFormat,
+    files: { ...files, config: config.map(configSection).join(''), 'objects/info/alternates': `${objects}\n` },
+    refs,
+    filterFolders: [],
+    hookFiles: [],
+    submodules: { ...submodules, filled: [] },
+  };
 }
 
-/** Turns `section.subsection.name\nvalue`, as `git config -z` prints it, back into the syntax of a config file. */
-function configSection(entry: string): string {
-  const [, section, subsection, name, value] = /^([^.]+)\.(?:([^\n]*)\.)?([^.\n]+)(?:\n(.*))?$/s.exec(entry) ?? [];
-  const header = subsection === undefined ? section : `${section} ${quoted(subsection)}`;
-  return `[${header}]\n\t${name}${value === undefined ? '' : ` = ${quoted(value)}`}\n`;
+/** All but myco's own. A symbolic ref, such as `origin/HEAD`, is given as the text of its file. */
+async function refsOf(git: Git): Promise<{ refs: Blueprint['refs']; symbolicRefs: Record<string, string> }> {
+  const format = '--format=%(refname) %(objectname) %(symref)';
+  const rows = (await git.run(['for-each-ref', format, 'refs/heads', 'refs/remotes', 'refs/tags']))
+    .split('\n')
+    .filter((line) => line && !line.startsWith('refs/heads/myco/'))
+    .map((line) => line.split(' ') as [name: string, id: string, target: string]);
+  return {
+    refs: new Map(rows.flatMap(([name, id, target]) => (target ? [] : [[name, id]]))),
+    symbolicRefs: Object.fromEntries(rows.flatMap(([name, , target]) => (target ? [[name, `ref: ${target}\n`]] : []))),
+  };
 }
 
-function quoted(text: string): string {
-  return `"${text.replace(/["\\]/g, '\\$&').replaceAll('\n', '\\n')}"`;
+/** A partial clone lacks objects. So its worktrees may fetch from its remote, though not push, and are as sparse as it is. */
+function partialCloneSettings(settings: string[]): string[] {
+  const remote =
+    settings.flatMap((entry) => /^remote\.(.*)\.promisor\ntrue$/.exec(entry)?.[1] ?? [])[0] ??
+    settingOf(settings, 'extensions.partialclone');
+  if (remote === undefined) return [];
+  return [
+    `remote.${remote}.url\n${withoutCredentials(settingOf(settings, `remote.${remote}.url`) ?? '')}`,
+    `remote.${remote}.pushurl\n/dev/null`,
+    `remote.${remote}.promisor\ntrue`,
+    ...settings.filter((entry) => entry.startsWith('core.sparsecheckout')),
+  ];
 }

@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import { Git } from './git.ts';
+import type { Git } from './git.ts';
 
 /**
  * Files that `setup` made and the project does not ignore. They are the work of no task until a worker changes one,
@@ -9,8 +9,8 @@ export class ByProducts {
   readonly #index: Git;
   readonly #paths = new Set<string>();
 
-  constructor({ host, folder, env }: Git) {
-    this.#index = new Git(host, folder, { ...env, GIT_INDEX_FILE: posix.join(folder, '.git', 'by-products') });
+  constructor(git: Git) {
+    this.#index = git.with({ GIT_INDEX_FILE: posix.join(git.folder, '.git', 'by-products') });
   }
 
   /** In a worktree that an earlier run left. */

@@ -1,14 +1,21 @@
+import { randomUUID } from 'node:crypto';
+import { posix } from 'node:path';
 import type { Address } from '../core/address.ts';
 import { failure, type ErrorCode, type ErrorInfo } from '../core/errors.ts';
 import { Serial } from '../core/serial.ts';
+import { shellWord } from '../core/shell-word.ts';
 import { despiteHostLoss } from '../hosts/loss.ts';
-import { unlessLocal, type Machine } from '../hosts/machine.ts';
+import { LOCAL, unlessLocal, type Machine } from '../hosts/machine.ts';
 import type { Host } from '../hosts/protocol.ts';
 import type { Enclosure } from '../hosts/sandbox/sandbox.ts';
 import type { EntryOf } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
+import { GateTurns } from './gate-turns.ts';
 
 type Check = EntryOf<'check'>;
+
+/** After this long, the user is told how to watch a command. */
+const LONG_SECONDS = 10;
 
 const KINDS: Record<Check['kind'], { code: ErrorCode; noun: string }> = {
   setup: { code: 'SetupFailed', noun: 'The setup' },
@@ -25,6 +32,8 @@ export interface Site {
   task?: Address;
   /** In place of `task`, for a batch. */
   tasks?: Address[];
+  /** Set for the second run of a gate that has failed beside others. */
+  isRerun?: boolean;
 }
 
 export interface CheckLimits {
@@ -35,6 +44,7 @@ export interface CheckLimits {
 /** Runs the commands that a plan names, and puts each on record. */
 export class Checks {
   readonly #gates: Serial;
+  readonly #turns = new GateTurns();
 
   constructor(
     private readonly rollout: Rollout,
@@ -51,22 +61,30 @@ export class Checks {
   async run(
     kind: Check['kind'],
     command: string,
-    { env, stage, task, tasks }: Site,
+    { env, stage, task, tasks, isRerun }: Site,
     { machine, host, folder, spillFolder }: Enclosure,
     signal: AbortSignal,
     timeoutSeconds = this.limits.timeoutSeconds,
   ): Promise<ErrorInfo | undefined> {
-    const launch = { ...this.limits, command, cwd: folder, env, spillFolder, timeoutSeconds };
+    const { code, noun } = KINDS[kind];
+    const liveFile = posix.join(spillFolder, `${kind}-${randomUUID().slice(0, 8)}.log`);
+    const launch = { ...this.limits, command, cwd: folder, env, spillFolder, liveFile, timeoutSeconds };
+    const timer = setTimeout(() => {
+      const whose = task?.slice(1) ?? (stage === 'base' ? 'the base' : 'the merged work');
+      const there = machine.name === LOCAL ? '' : ` on ${machine.name}`;
+      const message = `${noun} of ${whose} is still running. To watch it${there}: tail -f ${shellWord(liveFile)}`;
+      this.rollout.note({ type: 'notice', level: 'info', message });
+    }, LONG_SECONDS * 1000);
     const start = (): ReturnType<Host['shell']> => host.shell(launch, signal);
     // A gate that lost its host says nothing about the work, so it runs again on the next.
-    const { ending, exitCode, seconds, output: printed } = await (kind === 'run' ? start() : despiteHostLoss(start));
+    const running = kind === 'run' ? start() : despiteHostLoss(start);
+    const { ending, exitCode, seconds, output: printed } = await running.finally(() => clearTimeout(timer));
     signal.throwIfAborted();
     const passed = ending === 'exited' && exitCode === 0;
     const check = { type: 'check', task, tasks, stage, kind, command, passed, seconds, output: printed } as const;
-    const { output } = await this.rollout.append({ ...check, host: unlessLocal(machine.name) });
+    const { output } = await this.rollout.append({ ...check, isRerun, host: unlessLocal(machine.name) });
     if (passed) return undefined;
 
-    const { code, noun } = KINDS[kind];
     const where = stage === 'merged' ? ' on the merged result' : '';
     if (ending !== 'timeout')
       return failure(code, `${noun} \`${command}\` failed${where} (exit ${exitCode}).`, { output });
@@ -88,12 +106,20 @@ export class Checks {
     return undefined;
   }
 
+  /** Gates that share a port or a database fail each other. Once one has passed alone after that, they all take turns. */
   #inTurn(command: string, site: Site, at: Enclosure, signal: AbortSignal): Promise<ErrorInfo | undefined> {
-    if (site.task) this.onWait(site.task, true);
-    const run = (): Promise<ErrorInfo | undefined> => {
-      if (site.task) this.onWait(site.task, false);
-      return this.run('gate', command, site, at, signal);
+    const setWaiting = (isWaiting: boolean): void => (site.task ? this.onWait(site.task, isWaiting) : undefined);
+    const run = (isRerun?: boolean): Promise<ErrorInfo | undefined> => {
+      setWaiting(false);
+      return this.run('gate', command, { ...site, isRerun }, at, signal);
     };
-    return this.#gates.run(run, signal);
+    setWaiting(true);
+    return this.#gates.run(async () => {
+      if (this.rollout.state.unsteadyGates.size > 0) return this.#turns.alone(run, signal);
+      const { result: error, hadCompany } = await this.#turns.beside(run, signal);
+      if (!error || !hadCompany) return error;
+      setWaiting(true);
+      return this.#turns.alone(() => run(true), signal);
+    }, signal);
   }
 }

@@ -1,28 +1,34 @@
 import { posix } from 'node:path';
-import { isWithin, type Address } from '../core/address.ts';
+import { childOf, isWithin, type Address } from '../core/address.ts';
 import type { ErrorInfo } from '../core/errors.ts';
 import { someOf } from '../core/prose.ts';
 import { despiteHostLoss } from '../hosts/loss.ts';
 import { LOCAL, type Machine } from '../hosts/machine.ts';
+import { NO_GATE } from '../plan/plan.ts';
 import { holdsUnlandedWork } from '../rollout/plan-facts.ts';
 import type { SessionState } from '../rollout/state.ts';
+import { BaseCheck } from './base/base-check.ts';
 import { blueprintOf } from './blueprint.ts';
+import type { Site } from './checks.ts';
+import { FreshCheck, type MergedTask, type Remainder } from './fresh-check.ts';
 import { Git } from './git.ts';
+import { hooksOf, type Hooks } from './hooks.ts';
 import { lockCheckout } from './landing-lock.ts';
 import { land, nameOf } from './landing.ts';
 import { gatherLoans, lentPaths, recallLoans } from './loans.ts';
 import { MergeQueue, type Queue } from './merge-queue.ts';
+import { MessageHook } from './message-hook.ts';
 import { Outposts } from './outposts.ts';
-import { PROVING_FOLDER } from './proving-ground.ts';
+import { PROVING_FOLDER, ProvingGround, trialOfPlan } from './proving-ground.ts';
 import { Repository, type Head } from './repository.ts';
-import { submodulesOf } from './staging.ts';
-import type { Bench, Destination, Job, Workspace, WorkspaceOptions } from './workspace.ts';
+import { SetupChooser } from './setup/setup-chooser.ts';
+import type { BaseVerdict, Bench, Destination, Job, Workspace, WorkspaceOptions } from './workspace.ts';
 import { WorktreeBench } from './worktree-bench.ts';
 import { WorktreePool } from './worktree-pool.ts';
-import type { Project } from './worktree.ts';
+import type { Project, Worktree } from './worktree.ts';
 
-/** Whether work lands `together` when its plan ends, or `each` piece as soon as it has passed. */
-export type Landings = 'together' | 'each';
+/** Whether work lands `together` when its plan ends, `each` piece as soon as it has passed, or `elsewhere`, by another session. */
+export type Landings = 'together' | 'each' | 'elsewhere';
 
 /** Each task in a worktree of its own, and an integration branch on which their work comes together. */
 export class GitWorkspace implements Workspace {
@@ -30,6 +36,9 @@ export class GitWorkspace implements Workspace {
   readonly documents: string[];
   readonly queue: MergeQueue;
   readonly #outposts: Outposts;
+  readonly #ground: ProvingGround;
+  /** False if the work goes into the worktree of a task, which has checks of its own to pass. */
+  readonly #isForUser: boolean;
   readonly #pools = new Map<Machine, WorktreePool>();
 
   private constructor(
@@ -44,7 +53,18 @@ export class GitWorkspace implements Workspace {
     this.documents = [...new Set([...(plan ? [plan] : []), ...documents])];
     this.origin = { branch: `${options.branches}/main`, base: start.commit, onto: start.branch };
     this.#outposts = new Outposts(project, options);
-    this.queue = new MergeQueue(project, this.origin.branch, start.commit, this.#outposts, options.batch);
+    this.#ground = new ProvingGround(project, this.#outposts, this.origin.branch);
+    this.#isForUser = destination.folder === options.checkout;
+    const hasMessageHook = project.hooks.scripts['commit-msg'] !== undefined;
+    this.queue = new MergeQueue({
+      project,
+      ground: this.#ground,
+      messageHook: new MessageHook(hasMessageHook ? (signal) => this.#gitForHooks(signal) : undefined),
+      branch: this.origin.branch,
+      base: start.commit,
+      largestBatch: options.batch,
+      freshness: this.#isForUser && landings !== 'together' ? 'fresh' : 'warm',
+    });
   }
 
   static async open(options: WorkspaceOptions, destination: Destination, landings: Landings): Promise<GitWorkspace> {
@@ -62,27 +82,48 @@ export class GitWorkspace implements Workspace {
     const loansFolder = posix.join(scratch, 'loans');
     const lending = await sandbox.enclose(machines.local, { folder: loansFolder, writes: true, tenant: loansFolder });
     const recalled = began && (await recallLoans(host, loansFolder));
-    const [start, blueprint, loans, uncommitted, submodules] = await Promise.all([
+    const hooks = await hooksOf(repository.git);
+    const wanted = { copy: rules.copy, hooksFolder: hooks.projectFolder };
+    const [start, blueprint, loans, uncommitted] = await Promise.all([
       began ?? repository.startingPoint(),
-      blueprintOf(repository.git),
-      recalled ?? gatherLoans(new Git(host, checkout), planFile, rules.copy, lending, caution),
+      blueprintOf(repository.git, hooks),
+      recalled ?? gatherLoans(new Git(host, checkout), planFile, wanted, lending, caution),
       began ? [] : repository.git.uncommitted(),
-      submodulesOf(repository.git),
     ]);
     const lent = new Set(lentPaths(loans));
     const unseen = uncommitted.filter((path) => !lent.has(path) && !path.startsWith('.myco/'));
     if (unseen.length > 0) caution(`Workers will not see your uncommitted changes to ${someOf(unseen)}.`);
-    if (submodules.length > 0)
-      caution(`No task can change a submodule, and each is empty unless \`setup\` fills it: ${someOf(submodules)}.`);
-    const project = { repository, blueprint, loans, submodules, rules, checks, sandbox, rollout, owner };
+    const { declared } = blueprint.submodules;
+    if (declared.length > 0) caution(`No task can change a submodule: ${someOf(declared)}.`);
+    const setups = setupChooserFor(options, hooks, loans.copies);
+    const project = { repository, blueprint, loans, hooks, checkout, rules, setups, checks, sandbox, rollout, owner };
     const workspace = new GitWorkspace(options, destination, landings, project, start, cautions);
-    if (began) await workspace.queue.restore();
+    if (began) await Promise.all([workspace.queue.restore(), workspace.#keepTakenBackWork()]);
     return workspace;
   }
 
-  async checkBase(signal: AbortSignal): Promise<ErrorInfo | undefined> {
+  async checkBase(signal: AbortSignal, env = this.options.env): Promise<BaseVerdict> {
+    const { repository, rules, setups } = this.project;
+    const { commit } = this.start;
+    const site: Site = { stage: 'base', env };
     await this.queue.restore();
-    return this.queue.prove(this.start.commit, { stage: 'base', env: this.options.env }, signal);
+    if (!setups.mayBeNeeded && !rules.verify && !repository.signs) return {};
+    const verdict = await this.#onBase(site, signal, (check) => check.run());
+    const candidate = { commit, tree: await repository.treeOf(commit) };
+    if (!verdict.error) this.#ground.trust(candidate, trialOfPlan(rules, site).gates, 'fresh');
+    return verdict;
+  }
+
+  rehearse(signal: AbortSignal): Promise<BaseVerdict[]> {
+    return this.#onBase({ stage: 'base', env: this.options.env }, signal, (check) => check.rehearse());
+  }
+
+  /** A worktree at the base, for an agent to try commands in. Nothing that is done there is kept. */
+  async openScratch(): Promise<Worktree> {
+    const pool = await this.#poolOn(this.project.repository.machine);
+    const worktree = await pool.take(this.project.owner, `${this.options.branches}/scratch`, this.start.commit);
+    await worktree.lent.addDocuments();
+    return worktree;
   }
 
   async prepare(machine: Machine): Promise<void> {
@@ -121,6 +162,24 @@ export class GitWorkspace implements Workspace {
     return error;
   }
 
+  async checkFresh(signal: AbortSignal): Promise<Remainder | undefined> {
+    const { tip, facts } = this.queue;
+    // A landing that was blocked has been through this, and gates what has changed since by itself.
+    if (!this.#isForUser || facts?.isFresh || facts?.ending || facts?.work.tip !== tip) return undefined;
+    const site: Site = { stage: 'landing', env: this.options.env };
+    const parts = { project: this.project, ground: this.#ground, base: facts.work.base ?? tip, site, signal };
+    this.#ground.forgetFailures();
+    const remainder = await new FreshCheck(parts).run(tip, this.#mergedTasks(site));
+    if (remainder.tip !== tip) return remainder;
+    await this.queue.advance(tip, { fresh: true });
+    return undefined;
+  }
+
+  async takeBack({ tip, renamed, takenBack }: Remainder): Promise<void> {
+    await this.queue.advance(tip, { fresh: true, renamed, takenBack });
+    await this.#keepTakenBackWork();
+  }
+
   async land(signal: AbortSignal): Promise<string> {
     await this.destination.landings.run(() => this.#land(this.start, signal));
     return `Landed on ${nameOf(this.start)} at ${this.queue.tip.slice(0, 7)}.`;
@@ -144,6 +203,41 @@ export class GitWorkspace implements Workspace {
       ...used.map((machine) => machine.whileUp(tidily(() => this.#clearOut(machine)))),
     ]);
     await tidily(() => machines.local.host.remove({ path: this.project.loans.folder }));
+  }
+
+  async #onBase<T>(site: Site, signal: AbortSignal, use: (check: BaseCheck) => Promise<T>): Promise<T> {
+    const machine = await this.#outposts.anyMachine(signal);
+    return this.#ground.inCheckout(machine, this.start.commit, 'fresh', (worktree) =>
+      use(new BaseCheck(worktree, this.options.tasks, site, signal)),
+    );
+  }
+
+  /** A hook may need what `setup` installs. */
+  #gitForHooks(signal: AbortSignal): Promise<Git> {
+    return this.#ground.inCheckout(this.project.repository.machine, this.queue.tip, 'warm', async (worktree) => {
+      await worktree.setup.run({ stage: 'merged', env: this.options.env }, signal);
+      return worktree.git;
+    });
+  }
+
+  #mergedTasks(site: Site): MergedTask[] {
+    const { owner, tasks, rollout, machines } = this.options;
+    return tasks.flatMap(({ id, after, verify, hosts = [] }) => {
+      const { address, status, mergedAs: commit } = rollout.state.task(childOf(owner, id));
+      if (status !== 'done' || !commit) return [];
+      const machine = hosts.length === 1 ? machines.machine(hosts[0]) : undefined;
+      const own = { ...site, task: address, machine, env: { ...site.env, MYCO_TASK: id } };
+      return { address, commit, verify, after: after.map((other) => childOf(owner, other)), site: own };
+    });
+  }
+
+  /** Until a task that was taken back has its work again, only this branch holds that. */
+  async #keepTakenBackWork(): Promise<void> {
+    const { owner, tasks, rollout, branches } = this.options;
+    for (const { id } of tasks) {
+      const { takenBackFrom } = rollout.state.tasks.get(childOf(owner, id)) ?? {};
+      if (takenBackFrom) await this.project.repository.setBranch(`${branches}/tasks/${id}`, takenBackFrom);
+    }
   }
 
   /** What is on a host that is down stays there, for `myco clean`. */
@@ -172,7 +266,7 @@ export class GitWorkspace implements Workspace {
         this.destination.landings.run(async () => {
           await this.destination.checkpoint?.();
           const now = await this.project.repository.head();
-          await this.queue.advance(now.commit);
+          await this.queue.advance(now.commit, { rebasedOnto: now.commit });
           const admission = await this.queue.submit(submission);
           if ('commit' in admission) await this.#land({ ...now, branch: this.start.branch }, submission.signal);
           return admission;
@@ -183,10 +277,24 @@ export class GitWorkspace implements Workspace {
   async #land(start: Head, signal: AbortSignal): Promise<void> {
     const site = { stage: 'landing', env: this.options.env } as const;
     // No other session lands in the worktree of a task.
-    const isShared = this.destination.folder === this.options.checkout;
-    const unlock = isShared ? await lockCheckout(this.options, signal) : undefined;
-    await land({ repository: this.project.repository, queue: this.queue, start, site }, signal).finally(unlock);
+    const unlock = this.#isForUser ? await lockCheckout(this.options, signal) : undefined;
+    await land(
+      { repository: this.project.repository, queue: this.queue, start, site, needsFreshPass: this.#isForUser },
+      signal,
+    ).finally(unlock);
   }
+}
+
+function setupChooserFor({ rules, tasks, rollout }: WorkspaceOptions, hooks: Hooks, copies: string[]): SetupChooser {
+  const ofTasks = tasks.flatMap(({ verify, run }) => [verify === NO_GATE ? undefined : verify, run]);
+  const commands = [...new Set([rules.verify, ...ofTasks, ...Object.values(hooks.scripts)])].filter(
+    (command) => command !== undefined,
+  );
+  const announce = (command: string): void => {
+    const message = `The plan has no \`setup\`, so myco infers \`${command}\`. A \`setup:\` line replaces that, and \`setup: none\` turns it off.`;
+    rollout.note({ type: 'notice', level: 'info', message });
+  };
+  return new SetupChooser({ setup: rules.setup, commands, copies }, announce);
 }
 
 /** Of a task that has ended. Those of the work below it may have been brought home too, by a stop. */

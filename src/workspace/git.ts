@@ -29,10 +29,23 @@ export class Git {
     readonly env: Record<string, string> = {},
   ) {}
 
+  /** The same git, with more variables. */
+  with(env: Record<string, string>): Git {
+    return new Git(this.host, this.folder, { ...this.env, ...env });
+  }
+
   /** For a command whose failure is an answer. */
-  async attempt(args: string[], { stdin, signal }: GitOptions = {}): Promise<GitResult> {
+  attempt(args: string[], options?: GitOptions): Promise<GitResult> {
     // Without optional locks, looking at the user's checkout never gets in the way of the user's own git.
-    const argv: [string, ...string[]] = ['git', '--no-optional-locks', ...args];
+    return this.#exec(['git', '--no-optional-locks', ...args], options);
+  }
+
+  /** Runs a fixed script beside git, in its folder and environment. `args` are its `$1` and onwards, and so stay text. */
+  shell(script: string, args: string[] = [], options?: GitOptions): Promise<GitResult> {
+    return this.#exec(['sh', '-c', script, 'sh', ...args], options);
+  }
+
+  async #exec(argv: [string, ...string[]], { stdin, signal }: GitOptions = {}): Promise<GitResult> {
     const launch = { argv, cwd: this.folder, env: this.env, stdin, timeoutSeconds: TIMEOUT_SECONDS };
     const { exitCode, stdout, stderr } = await this.host.exec(launch, signal);
     signal?.throwIfAborted();

@@ -4,6 +4,7 @@ import { someOf } from '../core/prose.ts';
 import type { Site } from './checks.ts';
 import type { MergeQueue } from './merge-queue.ts';
 import type { Head, Repository } from './repository.ts';
+import { rebase } from './rewriting.ts';
 
 /** Each commit that the user makes while their last is being gated takes another. */
 const MAX_ROUNDS = 8;
@@ -16,12 +17,22 @@ export interface Landing {
   /** Where the user was when the run began. */
   start: Head;
   site: Site;
+  /** Whether the result must have passed in a fresh checkout, as it must to reach the user. */
+  needsFreshPass: boolean;
 }
 
 /** Fast-forwards the user's branch to the integration branch, or throws `LandingBlocked` and changes nothing of theirs. It is safe to repeat. */
 export async function land(landing: Landing, signal: AbortSignal): Promise<void> {
   const { repository, queue, start } = landing;
   if (await repository.contains(start.branch ? `refs/heads/${start.branch}` : 'HEAD', queue.tip)) return;
+  const refusal = queue.facts?.hasForeignCommits && (await queue.adoptForeignCommits(signal));
+  if (refusal)
+    throw blocked(
+      landing,
+      'your commit-msg hook refuses one of its messages',
+      'To take it all the same, run',
+      refusal.output,
+    );
   for (let round = 0; round < MAX_ROUNDS; round++) {
     const [now, operation] = await Promise.all([repository.head(), repository.unfinishedOperation()]);
     if (operation) throw blocked(landing, `a ${operation} is under way`, 'Finish or abort it, then run');
@@ -29,15 +40,10 @@ export async function land(landing: Landing, signal: AbortSignal): Promise<void>
       const back = `git switch ${start.branch ?? `--detach ${start.commit}`}`;
       throw blocked(landing, `${nameOf(now)} is checked out now, not ${nameOf(start)}`, `Run \`${back}\`, then`);
     }
-    if (!(await repository.contains(now.commit, start.commit))) {
-      throw blocked(
-        landing,
-        `${nameOf(now)} was reset or rebased during the run`,
-        'If you still want the commits that it began from, run',
-      );
-    }
-    if (!(await repository.contains(queue.tip, now.commit))) await catchUp(landing, now, signal);
-    else if (!queue.isProven) await prove(landing, signal);
+    const { unproven, isFresh, userCommit } = queue.facts ?? {};
+    if (!(await repository.contains(now.commit, userCommit ?? start.commit))) await followRewrite(landing, now);
+    else if (!(await repository.contains(queue.tip, now.commit))) await catchUp(landing, now, signal);
+    else if (unproven || (landing.needsFreshPass && !isFresh)) await prove(landing, signal);
     else if (await fastForward(landing, now)) return;
   }
   throw blocked(
@@ -59,16 +65,35 @@ async function catchUp(landing: Landing, now: Head, signal: AbortSignal): Promis
     const reason = `your new commits conflict with it in ${someOf(merge.conflicts)}`;
     throw blocked(landing, reason, 'To resolve that yourself, run');
   }
-  const commit = await repository.commit(merge.tree, [now.commit, queue.tip], `Merge branch '${queue.branch}'\n`);
+  const merged = await queue.commitMerge(merge.tree, [now.commit, queue.tip], `Merge branch '${queue.branch}'`, signal);
+  if ('error' in merged) {
+    const reason = 'your commit-msg hook refuses the message of its merge with your new commits';
+    throw blocked(landing, reason, 'To word that yourself, run', merged.error.output);
+  }
+  const { commit } = merged;
   const error = await queue.prove(commit, site, signal);
   if (error) {
     const reason = `it does not pass together with your new commits. ${error.message.replace(/\.$/, '')}`;
     throw blocked(landing, reason, 'To mend that yourself, run', error.output);
   }
-  await queue.advance(commit);
+  await queue.advance(commit, { fresh: true, merges: now.commit });
 }
 
-/** A crash may have left the branch in the middle of a batch, the rest of which then never merged. */
+/** Moves the tasks' commits onto history that the user has rebased, amended or reset. A merge would bring the old commits back. */
+async function followRewrite({ repository, queue, start }: Landing, now: Head): Promise<void> {
+  const from = queue.facts?.work.base ?? start.commit;
+  const tip = queue.facts?.work.tip ?? queue.tip;
+  const rebased = await rebase(repository, { from, onto: now.commit, tip });
+  if ('conflicts' in rebased) {
+    const message = `The work has not landed, because ${nameOf(now)} was rewritten, and now conflicts with it in ${someOf(rebased.conflicts)}.`;
+    const moved = `git rebase --onto ${now.commit.slice(0, 12)} ${from.slice(0, 12)} ${tip.slice(0, 12)}`;
+    const hint = `To resolve that yourself, run \`${moved}\`, and merge the result. The work is on ${queue.branch}.`;
+    throw new MycoError('LandingBlocked', message, { hint });
+  }
+  await queue.advance(rebased.tip, { rebasedOnto: now.commit, renamed: rebased.renamed, unproven: true });
+}
+
+/** For a tip that has been rebased, or that a crash has left in the middle of a batch. */
 async function prove(landing: Landing, signal: AbortSignal): Promise<void> {
   const { queue, site } = landing;
   const error = await queue.prove(queue.tip, site, signal);
@@ -76,7 +101,7 @@ async function prove(landing: Landing, signal: AbortSignal): Promise<void> {
     const reason = `it does not pass as a whole. ${error.message.replace(/\.$/, '')}`;
     throw blocked(landing, reason, 'To mend that yourself, run', error.output);
   }
-  await queue.advance(queue.tip);
+  await queue.advance(queue.tip, { fresh: true });
 }
 
 /** Resolves with false if someone else was at work in the checkout, so that it is worth looking again. */

@@ -5,6 +5,7 @@ import { MycoError } from '../core/errors.ts';
 import type { Host } from '../hosts/protocol.ts';
 import type { Enclosure } from '../hosts/sandbox/sandbox.ts';
 import { literal, type Git } from './git.ts';
+import { filesNaming, linksWithin } from './ties-to-checkout.ts';
 
 /** No file of a repository can have this name. */
 const LIST = '.git';
@@ -19,6 +20,10 @@ const lentSchema = z.object({
   documents: z.array(z.string()),
   /** What `copy` names. */
   copies: z.array(z.string()),
+  /** Those of the copies that are links within the project, each with its relative target. They stay links. */
+  links: z.record(z.string(), z.string()).default({}),
+  /** Those of the copies whose text names the checkout, as the scripts of a virtual environment do. */
+  namingCheckout: z.array(z.string()).default([]),
 });
 
 /** Files of the user's checkout that a worktree gets although they are not committed, and never commits. */
@@ -36,28 +41,38 @@ export async function recallLoans(host: Host, folder: string): Promise<Loans | u
 export async function gatherLoans(
   git: Git,
   planFile: string | undefined,
-  copy: string[],
+  { copy, hooksFolder }: { copy: string[]; hooksFolder: string | undefined },
   into: Enclosure,
   warn: (message: string) => void,
 ): Promise<Loans> {
   const { folder } = into;
-  const [{ plan, editedPlan, documents }, copies] = await Promise.all([
+  const [{ plan, editedPlan, documents }, named, hooks] = await Promise.all([
     papersOf(git, planFile),
     copiesOf(git, copy, warn),
+    hooksFolder && hooksFolder !== '.' ? git.list(['ls-files', '--others', '-z', '--', literal(hooksFolder)]) : [],
   ]);
+  const wanted = [...new Set([...named, ...hooks])];
+  const links = await linksWithin(git, wanted);
   const lend = (paths: string[]): Promise<string[]> => copyInto(into, git, paths, warn);
+  const copies = await lend(wanted.filter((path) => !(path in links)));
+  const namingCheckout = copies.length > 0 ? await filesNaming(git, folder) : [];
   const lent = {
     plan,
     editedPlan: await lend(editedPlan),
-    documents: await lend(documents),
-    copies: await lend(copies),
+    documents: await lend(documents.filter((path) => !wanted.includes(path))),
+    copies: [...copies, ...Object.keys(links)],
+    links,
+    namingCheckout,
   };
   await git.host.writeFile({ path: posix.join(folder, LIST), text: JSON.stringify(lent) });
   return { folder, ...lent };
 }
 
 /** What workers are to see of a plan, besides what is committed. */
-export async function papersOf(git: Git, planFile: string | undefined): Promise<Omit<Loans, 'folder' | 'copies'>> {
+export async function papersOf(
+  git: Git,
+  planFile: string | undefined,
+): Promise<Pick<Loans, 'plan' | 'editedPlan' | 'documents'>> {
   const plan = planFile && posix.relative(git.folder, planFile);
   if (!plan || !isInside(plan)) return { editedPlan: [], documents: [] };
   const [editedPlan, documents] = await Promise.all([

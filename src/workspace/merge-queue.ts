@@ -4,11 +4,14 @@ import { someOf } from '../core/prose.ts';
 import { Serial } from '../core/serial.ts';
 import { NO_GATE } from '../plan/plan.ts';
 import type { PlanFacts } from '../rollout/plan-facts.ts';
+import type { EntryOf } from '../rollout/records.ts';
+import type { Site } from './checks.ts';
 import { checkpointMessage } from './commit-messages.ts';
-import { hasHistoryToKeep } from './history.ts';
-import type { Outposts } from './outposts.ts';
-import { gatesOfBatch, ProvingGround, type Candidate, type Gate } from './proving-ground.ts';
+import { adoptCommits, commitTask } from './history.ts';
+import { wordingsOf, type MessageHook } from './message-hook.ts';
+import { gatesOfBatch, trialOfPlan, type Candidate, type Freshness, type ProvingGround } from './proving-ground.ts';
 import type { Repository } from './repository.ts';
+import { commitsIn, type Renamed } from './rewriting.ts';
 import { gatesOf, type Job } from './workspace.ts';
 import type { Project } from './worktree.ts';
 
@@ -39,7 +42,21 @@ interface Waiter extends Submission {
 }
 
 /** One task's work, merged on top of those before it in its batch. */
-type Link = Candidate & { waiter: Waiter };
+type Link = Candidate & { waiter: Waiter; renamed: Renamed };
+
+/** What there is to record of a move of the integration branch, besides where it goes. */
+type Move = Omit<EntryOf<'plan.advanced'>, 'type' | 'plan' | 'commit' | 'renamed'> & { renamed?: Renamed };
+
+export interface QueueParts {
+  project: Project;
+  ground: ProvingGround;
+  messageHook: MessageHook;
+  branch: string;
+  base: string;
+  largestBatch: number;
+  /** `fresh` where no check of the whole will come before the work lands. */
+  freshness: Freshness;
+}
 
 /**
  * Owns the integration branch, which stays green. A batch of the work that is waiting is merged and gated at once; a batch that fails
@@ -48,28 +65,27 @@ type Link = Candidate & { waiter: Waiter };
 export class MergeQueue {
   readonly #turns = new Serial();
   readonly #waiting: Waiter[] = [];
-  readonly #ground: ProvingGround;
+  readonly branch: string;
+  private readonly project: Project;
+  /** Set once old build output has made a gate fail. */
+  #hasSeenStaleFailure = false;
 
-  constructor(
-    private readonly project: Project,
-    readonly branch: string,
-    private readonly base: string,
-    outposts: Outposts,
-    private readonly largestBatch: number,
-  ) {
-    this.#ground = new ProvingGround(project, outposts, branch);
+  constructor(private readonly parts: QueueParts) {
+    this.branch = parts.branch;
+    this.project = parts.project;
   }
 
   get tip(): string {
-    return this.#facts?.tip ?? this.base;
+    return this.facts?.tip ?? this.parts.base;
   }
 
-  get isProven(): boolean {
-    return !this.#facts?.unproven;
-  }
-
-  get #facts(): PlanFacts | undefined {
+  get facts(): PlanFacts | undefined {
     return this.project.rollout.state.plans.get(this.project.owner);
+  }
+
+  /** Once a warm checkout has given a wrong answer, none is used again. */
+  get #freshness(): Freshness {
+    return this.#hasSeenStaleFailure || this.facts?.hasTakenBack ? 'fresh' : this.parts.freshness;
   }
 
   /** Where a task starts: the tip, with any red work that it follows, and so is to mend. */
@@ -93,30 +109,71 @@ export class MergeQueue {
   }
 
   /** Merges a commit that was held, unless a task has brought it in since. Resolves with the failure if it is still red. */
-  async release(commit: string, site: Gate['site'], signal: AbortSignal): Promise<ErrorInfo | undefined> {
+  async release(commit: string, site: Site, signal: AbortSignal): Promise<ErrorInfo | undefined> {
     const { repository } = this.project;
     if (await repository.contains(this.tip, commit)) return undefined;
     const merge = await repository.merge(this.tip, commit);
     if ('conflicts' in merge)
       return failure('MergeConflict', `It conflicts with other tasks in ${someOf(merge.conflicts)}.`);
-    const merged = await repository.commit(merge.tree, [this.tip, commit], `Merge commit '${commit.slice(0, 7)}'\n`);
-    const error = await this.prove(merged, site, signal);
-    if (!error) await this.advance(merged);
+    const merged = await this.commitMerge(
+      merge.tree,
+      [this.tip, commit],
+      `Merge commit '${commit.slice(0, 7)}'`,
+      signal,
+    );
+    if ('error' in merged) return merged.error;
+    const error = await this.prove(merged.commit, site, signal);
+    if (!error) await this.advance(merged.commit, { fresh: this.#freshness === 'fresh' || undefined });
     return error;
   }
 
-  /** Holds a commit to the plan's gate, and resolves with the failure if there is one. */
-  async prove(commit: string, site: Gate['site'], signal: AbortSignal): Promise<ErrorInfo | undefined> {
-    const gates = gatesOf(this.project.rules, {}).map((command) => ({ command, site }));
-    this.#ground.forgetFailures();
-    return this.#ground.prove({ commit, tree: await this.project.repository.treeOf(commit) }, gates, site, signal);
+  /** For commits that a fleet has made. Resolves with what the `commit-msg` hook said, if no wording of one would pass. */
+  async adoptForeignCommits(signal: AbortSignal): Promise<ErrorInfo | undefined> {
+    const { base, messageHook } = this.parts;
+    const { tip, facts } = this;
+    const adopted = await adoptCommits(this.project, messageHook, `${base}..${tip}`, signal);
+    if ('error' in adopted) return adopted.error;
+    const { renamed } = adopted;
+    const proof = { fresh: facts?.isFresh, unproven: facts?.unproven };
+    await this.advance(renamed.get(tip) ?? tip, { rebasedOnto: base, renamed, ...proof });
+    return undefined;
+  }
+
+  /** A merge that is no task's. If the `commit-msg` hook refuses its subject, it may take that of a commit which it merges. */
+  async commitMerge(
+    tree: string,
+    parents: string[],
+    subject: string,
+    signal: AbortSignal,
+  ): Promise<{ commit: string } | { error: ErrorInfo }> {
+    const { repository } = this.project;
+    const merged = await commitsIn(repository, ['--no-walk', ...parents]);
+    const examples = merged.map(({ message }) => message.replace(/^Myco-.*\n?/gm, ''));
+    const [own, ...conventional] = wordingsOf(`${subject}\n`, []);
+    const judged = await this.parts.messageHook.firstAccepted([own, ...conventional, ...examples], signal);
+    return 'error' in judged ? judged : { commit: await repository.commit(tree, parents, judged.message) };
+  }
+
+  /** Holds a commit to `setup` and the plan's gate in a fresh checkout, and resolves with the failure if there is one. */
+  async prove(commit: string, site: Site, signal: AbortSignal): Promise<ErrorInfo | undefined> {
+    const { repository, rules } = this.project;
+    const candidate = { commit, tree: await repository.treeOf(commit) };
+    this.parts.ground.forgetFailures();
+    return this.parts.ground.prove(candidate, trialOfPlan(rules, site), 'fresh', signal);
   }
 
   /** The record is what counts: a crash before it leaves no trace, and after it `restore` makes the branch follow. */
-  async advance(commit: string): Promise<void> {
-    const { rollout, owner, repository } = this.project;
-    await rollout.append({ type: 'plan.advanced', plan: owner, commit });
-    await repository.setBranch(this.branch, commit);
+  async advance(commit: string, move: Move = {}): Promise<void> {
+    await this.#record(commit, move);
+    await this.project.repository.setBranch(this.branch, commit);
+  }
+
+  /** Of the commits that were made again, only those that mark a task go on record. */
+  #record(commit: string, { renamed = new Map<string, string>(), ...move }: Move): Promise<unknown> {
+    const { rollout, owner: plan } = this.project;
+    const marks = [...renamed].filter(([id]) => rollout.state.marks.has(id));
+    const renamedMarks = marks.length > 0 ? Object.fromEntries(marks) : undefined;
+    return rollout.append({ type: 'plan.advanced', plan, commit, ...move, renamed: renamedMarks });
   }
 
   /** Puts the branch where the rollout says it is. Commits that someone else has put on it are kept aside. */
@@ -124,7 +181,7 @@ export class MergeQueue {
     return this.#turns.run(async () => {
       const { repository, rollout } = this.project;
       const found = await repository.commitOf(this.branch);
-      if (found && !(await repository.contains(this.tip, found))) {
+      if (found && !this.facts?.formerTips.includes(found) && !(await repository.contains(this.tip, found))) {
         const aside = `${this.branch}-${found.slice(0, 7)}`;
         await repository.setBranch(aside, found);
         rollout.warn(`${this.branch} has commits that this session has no record of. They are kept on ${aside}.`);
@@ -135,8 +192,8 @@ export class MergeQueue {
 
   async #drain(): Promise<void> {
     while (this.#waiting.length > 0) {
-      const batch = this.#waiting.splice(0, this.largestBatch);
-      this.#ground.forgetFailures();
+      const batch = this.#waiting.splice(0, this.parts.largestBatch);
+      this.parts.ground.forgetFailures();
       await this.#admit(batch).catch((error: unknown) => {
         for (const waiter of batch.filter((each) => !this.#waiting.includes(each))) waiter.reject(error);
       });
@@ -149,7 +206,11 @@ export class MergeQueue {
     const [first] = chain;
     if (!first) return;
 
-    const error = await this.#gate(chain);
+    let error = await this.#gate(chain, this.#freshness);
+    if (error && chain.length === 1 && (await this.#mayBeStale(first))) {
+      error = await this.#gate(chain, 'fresh');
+      this.#hasSeenStaleFailure = !error && !first.waiter.signal.aborted;
+    }
     if (waiters.some(({ signal }) => signal.aborted)) return this.#admit(waiters);
     if (!error) return this.#accept(chain);
     if (waiters.length > 1) {
@@ -162,6 +223,11 @@ export class MergeQueue {
     waiter.resolve({ commit });
   }
 
+  /** A worker could do nothing about old build output in the queue's checkout, so it is not blamed until that is ruled out. */
+  async #mayBeStale({ waiter }: Link): Promise<boolean> {
+    return this.#freshness === 'warm' && (await this.parts.ground.ignoredPaths(waiter.job.machine)).length > 0;
+  }
+
   /** Merges each on top of the last. Work that is cancelled, or conflicts, drops out. */
   async #chain(batch: Waiter[]): Promise<Link[]> {
     const { repository } = this.project;
@@ -172,8 +238,14 @@ export class MergeQueue {
       const merge = signal.aborted ? undefined : await repository.merge(onto, head);
       if (!merge) waiter.reject(signal.reason);
       else if ('tree' in merge) {
-        const parents = (await hasHistoryToKeep(this.project, head, onto)) ? [onto, head] : [onto];
-        chain.push({ waiter, tree: merge.tree, commit: await repository.commit(merge.tree, parents, message) });
+        const { tree } = merge;
+        const work = { head, onto, tree, message, signal };
+        const made = await commitTask(this.project, this.parts.messageHook, work).catch((error: unknown) => {
+          if (!signal.aborted) throw error;
+        });
+        if (!made) waiter.reject(signal.reason);
+        else if ('error' in made) waiter.resolve({ tip: this.tip, error: made.error });
+        else chain.push({ waiter, tree, ...made });
       }
       // What it conflicts with may yet fail, so it is tried again when that is known.
       else if (chain.length > 0) this.#waiting.unshift(waiter);
@@ -183,23 +255,27 @@ export class MergeQueue {
   }
 
   /** Runs the gates of all on the result of all. It gives up, with no verdict, as soon as one of them is cancelled. */
-  async #gate(chain: Link[]): Promise<ErrorInfo | undefined> {
+  async #gate(chain: Link[], freshness: Freshness): Promise<ErrorInfo | undefined> {
     const { rules, repository } = this.project;
     const last = chain.at(-1);
     if (!last) return undefined;
-    const { site, gates } = gatesOfBatch(
+    const { ground } = this.parts;
+    const trial = gatesOfBatch(
       rules,
       chain.map(({ waiter }) => waiter.job),
     );
     const { job, head, isHermetic } = last.waiter;
     const wasGatedAlone =
-      chain.length === 1 && gatesOf(rules, job).length > 0 && last.tree === (await repository.treeOf(head));
-    if (wasGatedAlone && (await isHermetic(await this.#ground.ignoredPaths(job.machine))))
-      this.#ground.trust(last, gates);
+      freshness === 'warm' &&
+      chain.length === 1 &&
+      gatesOf(rules, job).length > 0 &&
+      last.tree === (await repository.treeOf(head));
+    if (wasGatedAlone && (await isHermetic(await ground.ignoredPaths(job.machine))))
+      ground.trust(last, trial.gates, 'warm');
     return withController(undefined, async (stop) => {
       const unhooks = chain.map(({ waiter }) => onAbort(waiter.signal, () => stop.abort()));
       try {
-        return await this.#ground.prove(last, gates, site, stop.signal);
+        return await ground.prove(last, trial, freshness, stop.signal);
       } catch (error) {
         if (stop.signal.aborted) return undefined;
         throw error;
@@ -210,10 +286,11 @@ export class MergeQueue {
   }
 
   async #accept(chain: Link[]): Promise<void> {
-    const { rollout, owner: plan, repository } = this.project;
-    const recorded = chain.map(({ commit, waiter }, index) => {
-      const unproven = index < chain.length - 1 || undefined;
-      return rollout.append({ type: 'plan.advanced', plan, commit, task: waiter.job.address, unproven });
+    const { repository } = this.project;
+    const recorded = chain.map(({ commit, waiter, renamed }, index) => {
+      const isLast = index === chain.length - 1;
+      const proof = isLast ? { fresh: this.#freshness === 'fresh' || undefined } : { unproven: true };
+      return this.#record(commit, { task: waiter.job.address, renamed, ...proof });
     });
     await Promise.all(recorded);
     await repository.setBranch(this.branch, this.tip);

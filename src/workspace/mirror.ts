@@ -58,20 +58,20 @@ export class Mirror {
       if (this.#held.has(commit)) return;
       const { own, source, label } = this;
       const { host, folder } = own.git;
-      const { shallow = '', 'packed-refs': packedTags = '' } = this.blueprint.files;
+      const { shallow = '' } = this.blueprint.files;
       const shallowFile = { path: posix.join(folder, 'shallow') };
       const isFirst = this.#held.size === 0;
-      const tags = isFirst ? [...new Set(packedTags.match(/^\w+/gm))] : [];
+      const named = isFirst ? [...new Set(this.blueprint.refs.values())] : [];
       // A shallow clone that has been deepened has history behind the commits that the mirror holds.
       const hasOtherDepth = isFirst && ((await host.readFile(shallowFile)) ?? '') !== shallow;
-      const wanted = [...new Set([commit, ...tags])];
+      const wanted = [...new Set([commit, ...named])];
       if (hasOtherDepth || (await presentIn(own.git, wanted)).length < wanted.length) {
         const tips = hasOtherDepth ? '' : await own.git.run(['for-each-ref', '--format=%(objectname)']);
         const except = await presentIn(source.git, tips.split('\n').filter(Boolean));
-        await ship(source, own, { commit, except, withTags: tags.length > 0, label, outbox: source.outbox });
+        await ship(source, own, { commit, except, also: named, label, outbox: source.outbox });
         if (hasOtherDepth)
           await (shallow ? host.writeFile({ ...shallowFile, text: shallow }) : host.remove(shallowFile));
-        const refs = [[label, commit], ...tags.map((tag) => [tag, tag])];
+        const refs = [[label, commit], ...named.map((id) => [id, id])];
         await own.git.attempt(['update-ref', '--stdin'], {
           stdin: refs.map(([ref, id]) => `update refs/held/${ref} ${id}\n`).join(''),
         });

@@ -11,8 +11,24 @@ export class PendingMerge {
   ) {}
 
   /** Merges `commit` into the worktree. Resolves with undefined if that went cleanly. */
-  static async start(git: Git, commit: string, message: string): Promise<PendingMerge | undefined> {
-    const args = ['merge', '--no-ff', '--no-verify', '--no-verify-signatures', '-m', message, commit];
+  static merge(git: Git, commit: string, message: string): Promise<PendingMerge | undefined> {
+    return PendingMerge.#start(git, [
+      'merge',
+      '--no-ff',
+      '--no-verify',
+      '--no-verify-signatures',
+      '-m',
+      message,
+      commit,
+    ]);
+  }
+
+  /** Stages the change that `commit` made to its first parent. Resolves with undefined if that went cleanly. */
+  static cherryPick(git: Git, commit: string): Promise<PendingMerge | undefined> {
+    return PendingMerge.#start(git, ['cherry-pick', '--no-commit', '--mainline', '1', commit]);
+  }
+
+  static async #start(git: Git, args: string[]): Promise<PendingMerge | undefined> {
     const result = await git.attempt(args);
     if (result.ok) return undefined;
     const paths = await unmerged(git);

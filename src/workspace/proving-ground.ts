@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import type { ErrorInfo } from '../core/errors.ts';
 import { LOCAL, type Machine } from '../hosts/machine.ts';
-import { NO_GATE } from '../plan/plan.ts';
+import { NO_GATE, NO_SETUP } from '../plan/plan.ts';
 import type { Site } from './checks.ts';
 import type { Outposts } from './outposts.ts';
 import { gatesOf, type Job, type Rules } from './workspace.ts';
@@ -15,18 +15,33 @@ export interface Gate {
   site: Site;
 }
 
+/** The gates that a commit is held to, and on whose behalf `setup` runs for them. */
+export interface Trial {
+  gates: Gate[];
+  site: Site;
+}
+
 /** A commit, with its tree, which is all that a gate's verdict depends on. */
 export interface Candidate {
   commit: string;
   tree: string;
 }
 
+/** A `fresh` checkout is as a new clone would be. A `warm` one keeps the ignored files of earlier gates, and so is quicker. */
+export type Freshness = 'fresh' | 'warm';
+
+interface Checkout {
+  worktree: Worktree;
+  /** The commit that it was made for, until it is moved to another. */
+  madeFor: string | undefined;
+}
+
 /** On each machine, a checkout that no worker has touched, so that a gate which passes there leans on no worker's ignored files. */
 export class ProvingGround {
-  readonly #worktrees = new Map<Machine, Worktree>();
-  readonly #passed = new Set<string>();
+  readonly #checkouts = new Map<Machine, Checkout>();
+  readonly #passed = new Map<string, Freshness>();
   /** Kept only while one batch is bisected, since a gate may fail by chance. */
-  readonly #failed = new Map<string, ErrorInfo>();
+  readonly #failed = new Map<string, { error: ErrorInfo; freshness: Freshness }>();
 
   constructor(
     private readonly project: Project,
@@ -37,78 +52,81 @@ export class ProvingGround {
   /** Runs `setup` if it is due, and those gates whose verdict on that tree is not known. Resolves with the first failure. */
   async prove(
     candidate: Candidate,
-    gates: Gate[],
-    site: Gate['site'],
+    { gates, site }: Trial,
+    freshness: Freshness,
     signal: AbortSignal,
   ): Promise<ErrorInfo | undefined> {
-    const due = gates.filter((gate) => !this.#passed.has(keyOf(candidate, gate)));
-    const known = due.map((gate) => this.#failed.get(keyOf(candidate, gate))).find(Boolean);
-    if (known) return known;
-    if (due.length === 0 && (gates.length > 0 || !this.project.rules.setup)) return undefined;
+    const counts = (known: Freshness | undefined): boolean => known === 'fresh' || known === freshness;
+    const due = gates.filter((gate) => !counts(this.#passed.get(keyOf(candidate, gate))));
+    const known = due.map((gate) => this.#failed.get(keyOf(candidate, gate))).find((each) => counts(each?.freshness));
+    if (known) return known.error;
+    const { setup = NO_SETUP } = this.project.rules;
+    if (due.length === 0 && (gates.length > 0 || setup === NO_SETUP)) return undefined;
 
-    const machines = new Set((due.length > 0 ? due : [{ site }]).map((gate) => gate.site.machine));
-    for (const machine of machines) {
-      const own = due.filter((gate) => gate.site.machine === machine);
-      const error = await this.#proveOn(
-        machine ?? (await this.outposts.anyMachine(signal)),
-        candidate,
-        own,
-        site,
-        signal,
-      );
+    for (const wanted of new Set((due.length > 0 ? due : [{ site }]).map((gate) => gate.site.machine))) {
+      const machine = wanted ?? (await this.outposts.anyMachine(signal));
+      const error = await this.inCheckout(machine, candidate.commit, freshness, async (worktree, actual) => {
+        const setupError = await worktree.setup.run(site, signal);
+        if (setupError) return setupError;
+        for (const gate of due.filter((each) => each.site.machine === wanted)) {
+          const gateError = await worktree.gate([gate.command], gate.site, signal);
+          if (gateError) this.#failed.set(keyOf(candidate, gate), { error: gateError, freshness: actual });
+          if (gateError) return gateError;
+          this.#passed.set(keyOf(candidate, gate), actual);
+        }
+        return undefined;
+      });
       if (error) return error;
     }
     return undefined;
   }
 
+  /** Puts the machine's checkout at `commit` for `use`, which is told how fresh it really is. */
+  async inCheckout<T>(
+    machine: Machine,
+    commit: string,
+    freshness: Freshness,
+    use: (worktree: Worktree, actual: Freshness) => Promise<T>,
+  ): Promise<T> {
+    const outpost = await this.outposts.on(machine);
+    // It is kept only if nothing is thrown, since a git that was killed in it may have left it in any state.
+    const kept = this.#checkouts.get(machine);
+    this.#checkouts.delete(machine);
+    const isUsable = kept?.worktree.project === outpost && (freshness === 'warm' || kept.madeFor === commit);
+    if (isUsable) await kept.worktree.reset(commit);
+    const folder = posix.join(outpost.scratch, PROVING_FOLDER);
+    const checkout = isUsable
+      ? { worktree: kept.worktree, madeFor: kept.madeFor === commit ? commit : undefined }
+      : { worktree: await Worktree.create(outpost, folder, this.branch, commit), madeFor: commit };
+    const result = await use(checkout.worktree, checkout.madeFor ? 'fresh' : 'warm');
+    this.#checkouts.set(machine, checkout);
+    return result;
+  }
+
   /** For gates that have passed on that tree somewhere as good as here. */
-  trust(candidate: Candidate, gates: Gate[]): void {
-    for (const gate of gates) this.#passed.add(keyOf(candidate, gate));
+  trust(candidate: Candidate, gates: Gate[], freshness: Freshness): void {
+    for (const key of gates.map((gate) => keyOf(candidate, gate)))
+      if (this.#passed.get(key) !== 'fresh') this.#passed.set(key, freshness);
   }
 
   forgetFailures(): void {
     this.#failed.clear();
   }
 
-  /** What `setup` and the gates make by themselves. */
-  async ignoredPaths(machine: Machine): Promise<string[]> {
-    const worktree = this.#worktrees.get(machine);
-    return worktree?.project === (await this.outposts.on(machine)) ? worktree.ignoredPaths() : [];
+  /** Makes the next gates run, whatever is known of them. */
+  forgetAll(): void {
+    for (const known of [this.#passed, this.#failed, this.#checkouts]) known.clear();
   }
 
-  async #proveOn(
-    machine: Machine,
-    candidate: Candidate,
-    gates: Gate[],
-    site: Gate['site'],
-    signal: AbortSignal,
-  ): Promise<ErrorInfo | undefined> {
-    const outpost = await this.outposts.on(machine);
-    // It is kept only if nothing is thrown, since a git that was killed in it may have left it in any state.
-    const kept = this.#worktrees.get(machine);
-    let worktree = kept?.project === outpost ? kept : undefined;
-    this.#worktrees.delete(machine);
-    await worktree?.reset(candidate.commit);
-    worktree ??= await Worktree.create(
-      outpost,
-      posix.join(outpost.scratch, PROVING_FOLDER),
-      this.branch,
-      candidate.commit,
-    );
-    let error = await worktree.setUp(site, signal);
-    for (const gate of gates) {
-      if (error) break;
-      error = await this.project.checks.gate([gate.command], gate.site, worktree.enclosure, signal);
-      if (error) this.#failed.set(keyOf(candidate, gate), error);
-      else this.#passed.add(keyOf(candidate, gate));
-    }
-    this.#worktrees.set(machine, worktree);
-    return error;
+  /** What `setup` and the gates make by themselves. */
+  async ignoredPaths(machine: Machine): Promise<string[]> {
+    const { worktree } = this.#checkouts.get(machine) ?? {};
+    return worktree?.project === (await this.outposts.on(machine)) ? worktree.ignoredPaths() : [];
   }
 }
 
 /** Each distinct gate of these tasks, and the site of what is run for all of them. The plan's gate is run even for `verify: none`. */
-export function gatesOfBatch(rules: Rules, jobs: Job[]): { site: Gate['site']; gates: Gate[] } {
+export function gatesOfBatch(rules: Rules, jobs: Job[]): Trial {
   const sites = jobs.map(({ address, env, machine }): Gate['site'] => ({
     stage: 'merged',
     task: address,
@@ -139,8 +157,13 @@ export function gatesOfBatch(rules: Rules, jobs: Job[]): { site: Gate['site']; g
   return { site, gates: [...gates.values()] };
 }
 
+/** The plan's own gate, for a commit that is no one task's. */
+export function trialOfPlan(rules: Rules, site: Site): Trial {
+  return { site, gates: gatesOf(rules, {}).map((command) => ({ command, site })) };
+}
+
 /** A command that asks which task it is run for is a different gate for each. */
-function isPerTask(command: string): boolean {
+export function isPerTask(command: string): boolean {
   return command.includes('MYCO_TASK');
 }
 

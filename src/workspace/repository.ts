@@ -31,7 +31,8 @@ export class Repository {
     readonly git: Git,
     /** Where its git may write a bundle. */
     readonly outbox: string,
-    private readonly signs: boolean,
+    /** Whether the user's commits are signed. */
+    readonly signs: boolean,
   ) {}
 
   /** Refuses a repository in which the work could not be committed, before any is done. */
@@ -108,9 +109,10 @@ export class Repository {
     return result.ok ? { tree } : { conflicts };
   }
 
-  commit(tree: string, parents: string[], message: string): Promise<string> {
+  /** The author is the user, unless `author` gives git's variables for another. */
+  commit(tree: string, parents: string[], message: string, author: Record<string, string> = {}): Promise<string> {
     const args = ['commit-tree', tree, ...parents.flatMap((parent) => ['-p', parent]), ...(this.signs ? ['-S'] : [])];
-    return this.git.run(args, { stdin: message });
+    return this.git.with(author).run(args, { stdin: message });
   }
 
   treeOf(commit: string): Promise<string> {

@@ -1,9 +1,10 @@
 import { MycoError, type ErrorInfo } from '../core/errors.ts';
 import { Serial } from '../core/serial.ts';
 import type { Enclosure } from '../hosts/sandbox/sandbox.ts';
-import { NO_GATE } from '../plan/plan.ts';
+import { NO_GATE, NO_SETUP } from '../plan/plan.ts';
+import { explained, faultShownBy, missingProgram, programNotFoundIn } from './base/world-faults.ts';
 import type { Site } from './checks.ts';
-import type { Bench, Job, Workspace, WorkspaceOptions } from './workspace.ts';
+import type { BaseVerdict, Bench, Job, Workspace, WorkspaceOptions } from './workspace.ts';
 
 const ADVICE = 'Find the cause and mend it. Other tasks share this folder, so leave alone what is theirs.';
 
@@ -27,8 +28,18 @@ export class SharedFolder implements Workspace {
     }
   }
 
-  checkBase(signal: AbortSignal): Promise<ErrorInfo | undefined> {
-    return this.#gate({ stage: 'base', env: this.options.env }, signal);
+  async checkBase(signal: AbortSignal): Promise<BaseVerdict> {
+    const { env, rules } = this.options;
+    const error = await this.#gate({ stage: 'base', env }, signal);
+    if (!error) return {};
+    const hasSetup = rules.setup !== undefined;
+    const program = programNotFoundIn(error);
+    const fault = program && !program.includes('/') ? missingProgram(program, hasSetup) : faultShownBy(error, hasSetup);
+    return fault || error.code === 'SetupFailed' ? { error: explained(error, fault), stops: true } : { error };
+  }
+
+  async rehearse(signal: AbortSignal): Promise<BaseVerdict[]> {
+    return [await this.checkBase(signal)].filter(({ error }) => error);
   }
 
   async open(job: Job): Promise<Bench> {
@@ -70,6 +81,11 @@ export class SharedFolder implements Workspace {
   /** Nothing can be held back here, so the gate before the landing has to do. */
   async settleHeldWork(): Promise<undefined> {}
 
+  /** There is no commit to check out afresh. */
+  async checkFresh(): Promise<undefined> {}
+
+  async takeBack(): Promise<void> {}
+
   async prepare(): Promise<void> {}
 
   async clear(): Promise<void> {}
@@ -86,7 +102,9 @@ export class SharedFolder implements Workspace {
     return this.#gates.run(async () => {
       const at = await this.#enclosure();
       const error =
-        rules.setup && !this.#isSetUp ? await checks.run('setup', rules.setup, site, at, signal) : undefined;
+        rules.setup && rules.setup !== NO_SETUP && !this.#isSetUp
+          ? await checks.run('setup', rules.setup, site, at, signal)
+          : undefined;
       this.#isSetUp = !error;
       return error ?? checks.gate([rules.verify, verify], site, at, signal);
     });

@@ -14,7 +14,8 @@ export interface Cargo {
   commit: string;
   /** What the receiver has already. */
   except: string[];
-  withTags?: boolean;
+  /** More objects to send, with their history. */
+  also?: string[];
   /** No two shipments from one repository may have the same at once. */
   label: string;
   /** A folder that the sender's git may write to. */
@@ -22,7 +23,7 @@ export interface Cargo {
 }
 
 /** Gives one repository the objects of another, as a bundle. No ref of the receiver changes, and no remote is needed. */
-export async function ship(from: Depot, to: Depot, { commit, except, withTags, label, outbox }: Cargo): Promise<void> {
+export async function ship(from: Depot, to: Depot, { commit, except, also = [], label, outbox }: Cargo): Promise<void> {
   const name = `${randomUUID().slice(0, 13)}.bundle`;
   const packed = { host: from.machine.host, path: posix.join(outbox, name) };
   const { work } = await to.machine.layout();
@@ -31,8 +32,8 @@ export async function ship(from: Depot, to: Depot, { commit, except, withTags, l
   const ref = `refs/myco/outgoing/${label}`;
   await from.git.run(['update-ref', ref, commit]);
   try {
-    const stdin = except.map((known) => `^${known}\n`).join('');
-    await from.git.run(['bundle', 'create', '--quiet', packed.path, ref, ...(withTags ? ['--tags'] : []), '--stdin'], {
+    const stdin = [...also, ...except.map((known) => `^${known}`)].map((line) => `${line}\n`).join('');
+    await from.git.run(['bundle', 'create', '--quiet', packed.path, ref, '--stdin'], {
       stdin,
     });
     if (arrived !== packed) await carryFile(packed, arrived, posix.dirname(outbox));

@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
 import { Serial } from '../core/serial.ts';
-import { Git } from './git.ts';
+import type { Git } from './git.ts';
 import { lentPaths } from './loans.ts';
 import type { Worktree } from './worktree.ts';
 
@@ -27,8 +27,7 @@ export class Sketch {
     const { git } = worktree;
     this.#git = git;
     // With fixed dates, the same files give the same commit.
-    this.#scratch = new Git(git.host, git.folder, {
-      ...git.env,
+    this.#scratch = git.with({
       ...FIXED_DATES,
       GIT_INDEX_FILE: posix.join(git.folder, '.git', 'sketch'),
     });
@@ -89,8 +88,7 @@ export class Sketch {
       await project.fetch(snapshot);
       return this.#git;
     }
-    const { host, folder, env } = this.#git;
     const objects = JSON.stringify(posix.join(other.#git.folder, '.git', 'objects'));
-    return new Git(host, folder, { ...env, GIT_ALTERNATE_OBJECT_DIRECTORIES: objects });
+    return this.#git.with({ GIT_ALTERNATE_OBJECT_DIRECTORIES: objects });
   }
 }

@@ -14,28 +14,16 @@ export async function stage(worktree: Worktree, project: Project, base: string):
   await worktree.settleIndex();
   const untracked = await git.list(['ls-files', '--others', '--exclude-standard', '-z']);
   const nested = untracked.filter((path) => path.endsWith('/'));
-  await git.run(['add', '--all', '--', '.', ...nested.map((path) => `:(exclude,literal)${path}`)]);
+  await git.run(['add', '--all', '--sparse', '--', '.', ...nested.map((path) => `:(exclude,literal)${path}`)]);
   await forPaths(git, ['add', '--force'], await worktree.byProducts.changed());
   await forPaths(git, ['reset', '--quiet', '--no-refresh', base], lentPaths(project.loans));
   return [
     ...new Set([
       ...nested,
       ...(await changedGitlinks(git, base)),
-      ...(await touchedSubmodules(git, project.submodules)),
+      ...(await touchedSubmodules(git, project.blueprint.submodules.declared)),
     ]),
   ];
-}
-
-export async function submodulesOf(git: Git): Promise<string[]> {
-  const declared = await git.query([
-    'config',
-    '--blob',
-    'HEAD:.gitmodules',
-    '-z',
-    '--get-regexp',
-    String.raw`^submodule\..*\.path$`,
-  ]);
-  return (declared ?? '').split('\0').flatMap((entry) => entry.split('\n')[1] ?? []);
 }
 
 /** The documents on loan that the worker has changed. */

@@ -5,9 +5,11 @@ import type { Machines } from '../hosts/machines.ts';
 import type { Machine } from '../hosts/machine.ts';
 import type { Enclosure, Sandbox } from '../hosts/sandbox/sandbox.ts';
 import { NO_GATE } from '../plan/plan.ts';
+import type { TaskOrder } from '../rollout/plan-records.ts';
 import type { EntryOf } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import type { Checks } from './checks.ts';
+import type { Remainder } from './fresh-check.ts';
 import type { Sketch } from './sketch.ts';
 
 /** How the work of a plan is prepared and judged. */
@@ -30,6 +32,8 @@ export interface WorkspaceOptions {
   hosts: string[] | undefined;
   checks: Checks;
   rules: Rules;
+  /** Those of its plan. */
+  tasks: TaskOrder[];
   session: string;
   /** The root of the user's checkout, from which files are lent. */
   checkout: string;
@@ -118,6 +122,9 @@ export interface Bench {
   save(): Promise<Remains>;
 }
 
+/** What has come of trying `setup`, the gate and the hooks before any task has run. */
+export type BaseVerdict = Omit<EntryOf<'plan.checked'>, 'type' | 'plan'>;
+
 /** Where the tasks of one plan are worked on and brought together. */
 export interface Workspace {
   /** The integration branch, its first commit and the branch that it is to land on. All null in a shared folder. */
@@ -126,8 +133,10 @@ export interface Workspace {
   documents: string[];
   /** What whoever asked for the work should know before it starts. */
   cautions: string[];
-  /** Runs `setup` and the plan's gate before any task has, and resolves with the failure if there is one. */
-  checkBase(signal: AbortSignal): Promise<ErrorInfo | undefined>;
+  /** Runs `setup` and the plan's gate before any task has. */
+  checkBase(signal: AbortSignal): Promise<BaseVerdict>;
+  /** The same in place of a run, and more thoroughly. Resolves with each failure. */
+  rehearse(signal: AbortSignal): Promise<BaseVerdict[]>;
   /** Makes a machine ready for its tasks. Throws if it cannot take them. */
   prepare(machine: Machine): Promise<void>;
   /** Opens it as it was left, if the task has been started on that machine before. */
@@ -136,6 +145,10 @@ export interface Workspace {
   clear(task: Address): Promise<void>;
   /** For a task that was red on purpose, once no other is left to mend it. Resolves with the failure if it still is. */
   settleHeldWork(task: Address, signal: AbortSignal): Promise<ErrorInfo | undefined>;
+  /** Gates all that has merged in a fresh checkout, if it is to go to the user. Resolves with what is left if some of it fails. */
+  checkFresh(signal: AbortSignal): Promise<Remainder | undefined>;
+  /** Makes that the integration branch. The tasks that were taken off it are open again before this first waits. */
+  takeBack(remainder: Remainder): Promise<void>;
   /** Hands what was accepted to the user, and says where it is. Throws `LandingBlocked` if that is not safe. */
   land(signal: AbortSignal): Promise<string>;
   close(): Promise<void>;

@@ -9,11 +9,13 @@ import { NO_GATE } from '../plan/plan.ts';
 import type { TaskFacts } from '../rollout/plan-facts.ts';
 import type { Site } from './checks.ts';
 import { checkpointMessage, taskMessage } from './commit-messages.ts';
+import { commitStaged } from './committing.ts';
 import { Sketch } from './sketch.ts';
 import type { Git } from './git.ts';
 import type { Admission, Queue } from './merge-queue.ts';
 import { PendingMerge } from './pending-merge.ts';
 import { conflictMarkers, protectedChanges } from './refusals.ts';
+import { presentIn } from './shipping.ts';
 import { editedDocuments, stage } from './staging.ts';
 import {
   gatesOf,
@@ -27,19 +29,21 @@ import {
 import type { WorktreePool } from './worktree-pool.ts';
 import { Worktree, type Outpost } from './worktree.ts';
 
-const LONGEST_HOOK_OUTPUT = 16_000;
-
 const ADVICE = {
   gate: 'Find the cause and mend it. Do not weaken the check.',
   mergedGate:
     'It passed in your folder, but not on a separate checkout of your work merged with that of other tasks. Theirs is ' +
-    'now merged into your folder. If it still passes for you, it depends on a file that git ignores.',
+    'now merged into your folder. If it still passes for you, it depends on a file that git ignores, such as old build ' +
+    'output or a package that you installed by hand: run `git clean -fdX`, set the project up again, and see.',
   conflict:
     'Other work landed first, and is now merged into your folder. Resolve each conflict so that both changes survive, ' +
     'and remove the markers. Where a file has no markers, settle it with `git add` or `git rm`. Do not abort the merge.',
-  commit:
-    'Mend what it complains of, without bypassing the hook. If it objects to the message, which is the title of your ' +
-    'task, commit the work yourself with a message that it accepts.',
+  cherryPick:
+    'The work that yours was built on has changed, and yours is now applied to it. Resolve each conflict so that both changes ' +
+    'survive, and remove the markers. Where a file has no markers, settle it with `git add` or `git rm`.',
+  commit: 'Mend what it complains of, without bypassing the hook.',
+  message:
+    'Make a commit yourself, with a message that the hook accepts; `--allow-empty` will do. myco then uses that message.',
   nested: 'Leave submodules as they were. Of a repository that you made, remove the `.git` and add the files.',
   aside: 'Only what is checked out in your folder is merged. Bring the work back there, or delete it.',
   documents: 'Put the work in another file, or report that the task cannot be done.',
@@ -105,6 +109,8 @@ export class WorktreeBench implements Bench {
     const kept = await Worktree.reopen(project, folder);
     // What a gate or a merge has done in it since is not the work.
     if (submission?.commit) await kept?.reset(submission.commit);
+    // The run that left it may have ended in a gate, which is not shown the documents.
+    if (phase === 'gate' || phase === 'merge') await kept?.lent.addDocuments();
     // A folder that was worked in and is no worktree any more may still hold work.
     if (!kept && phase !== 'setup') {
       await project.machine.host.exec({
@@ -118,7 +124,7 @@ export class WorktreeBench implements Bench {
   }
 
   async setUp(signal: AbortSignal): Promise<ErrorInfo | undefined> {
-    const error = await this.worktree.setUp(this.#site, signal);
+    const error = await this.worktree.setup.run(this.#site, signal);
     await this.worktree.markReady();
     this.#isSetUp = true;
     return error;
@@ -129,13 +135,23 @@ export class WorktreeBench implements Bench {
   }
 
   async submit(summary: string, mayMerge: () => Promise<boolean>, signal: AbortSignal): Promise<Verdict> {
+    const verdict = await this.#submit(summary, mayMerge, signal);
+    if (!verdict.accepted) await this.worktree.lent.addDocuments();
+    return verdict;
+  }
+
+  async #submit(summary: string, mayMerge: () => Promise<boolean>, signal: AbortSignal): Promise<Verdict> {
     const { queue, session, marksEmptyWork } = this.parts;
     if (this.#facts.mergedAs) {
       await queue.restore(signal);
       return this.#accept();
     }
-    const unfit = (await this.#unresolvedConflicts()) ?? (await this.#workThatCannotTravel());
+    const unfit =
+      (await this.#restoreTakenBackWork()) ??
+      (await this.#unresolvedConflicts()) ??
+      (await this.#workThatCannotTravel());
     if (!unfit && !marksEmptyWork && !(await this.#differsFromStart())) return this.#accept();
+    if (!unfit) await this.worktree.lent.removeDocuments();
     const refusal = unfit ?? (await this.#commit(signal)) ?? (await this.#forbiddenChanges());
     if (refusal) return { accepted: false, setback: refusal };
 
@@ -187,6 +203,7 @@ export class WorktreeBench implements Bench {
       const { wasHeld, mergedAs } = this.#facts;
       if (wasHeld && mergedAs) await this.parts.project.repository.setBranch(branch, mergedAs);
       if (this.#accepted) return {};
+      if (this.#facts.takenBackFrom) return { branch };
       // Whatever is new in it was left by a `setup` that did not finish.
       if (!this.#isSetUp) return this.#facts.saved ? { branch } : {};
       const isConflicted = (await this.#unresolvedConflicts()) !== undefined;
@@ -210,8 +227,10 @@ export class WorktreeBench implements Bench {
 
   /** Merges what the work was turned away by into the worktree, for the worker to mend. */
   async #catchUp(admission: Exclude<Admission, { commit: string }>): Promise<Setback> {
+    if ('error' in admission && admission.error.code === 'CommitRejected')
+      return { error: admission.error, advice: ADVICE.message };
     await this.parts.project.fetch(admission.tip);
-    this.#pendingMerge = await PendingMerge.start(this.#git, admission.tip, checkpointMessage(this.job));
+    this.#pendingMerge = await PendingMerge.merge(this.#git, admission.tip, checkpointMessage(this.job));
     const pendingMerge = this.#pendingMerge?.conflict;
     if ('error' in admission) return { error: admission.error, advice: ADVICE.mergedGate, pendingMerge };
     // Each blameless clash is with newer work than the last, so there can only be as many as there are tasks.
@@ -219,6 +238,19 @@ export class WorktreeBench implements Bench {
     this.#hasLostMerge = false;
     const error = failure('MergeConflict', `The work conflicts with other tasks in ${someOf(admission.conflicts)}.`);
     return { error, advice: ADVICE.conflict, blameless, clashedWith: admission.tip, pendingMerge };
+  }
+
+  /** Work that was taken off the integration branch is handed in again as it was, with no call to a model unless it conflicts. */
+  async #restoreTakenBackWork(): Promise<Setback | undefined> {
+    const { takenBackFrom } = this.#facts;
+    if (!takenBackFrom) return undefined;
+    await this.parts.project.fetch(takenBackFrom);
+    await this.worktree.reset(this.base);
+    this.#pendingMerge = await PendingMerge.cherryPick(this.#git, takenBackFrom);
+    const pendingMerge = this.#pendingMerge?.conflict;
+    if (!pendingMerge) return undefined;
+    const error = failure('MergeConflict', `The work conflicts with other tasks in ${someOf(pendingMerge.paths)}.`);
+    return { error, advice: ADVICE.cherryPick, blameless: true, pendingMerge };
   }
 
   /** If a hook or the worker's own git is in the way, the files just stay uncommitted. */
@@ -240,18 +272,14 @@ export class WorktreeBench implements Bench {
     return !(await this.#git.succeeds(['diff', '--cached', '--quiet', this.base, '--']));
   }
 
+  /** The user's own branches are in the worktree too, and are told apart by the project having their commits. */
   async #hasCommitsAside(): Promise<boolean> {
-    return (
-      (await this.#git.run([
-        'rev-list',
-        '-1',
-        '--exclude=myco/*/in+*',
-        '--branches',
-        '--glob=refs/stas[h]',
-        '^HEAD',
-        '--',
-      ])) !== ''
-    );
+    const format = '--format=%(objectname) %(refname)';
+    const listed = await this.#git.run(['for-each-ref', '--no-merged=HEAD', format, 'refs/heads', 'refs/stash']);
+    const tips = listed
+      .split('\n')
+      .flatMap((line) => (line && !/ refs\/heads\/myco\/[^/]+\/in\+/.test(line) ? line.split(' ', 1) : []));
+    return (await presentIn(this.parts.project.repository.git, tips)).length < tips.length;
   }
 
   async #unresolvedConflicts(): Promise<Setback | undefined> {
@@ -293,14 +321,8 @@ export class WorktreeBench implements Bench {
   async #commit(signal?: AbortSignal): Promise<Setback | undefined> {
     const merging = await this.worktree.isMerging();
     if (merging || !(await this.#git.succeeds(['diff', '--cached', '--quiet']))) {
-      const stdin = checkpointMessage(this.job);
-      const { ok, output } = await this.#git.attempt(['commit', '--quiet', '--cleanup=whitespace', '--file=-'], {
-        stdin,
-        signal,
-      });
-      const details = { output: output.slice(-LONGEST_HOOK_OUTPUT) };
-      if (!ok)
-        return { error: failure('CommitRejected', '`git commit` refused the work.', details), advice: ADVICE.commit };
+      const error = await commitStaged(this.#git, checkpointMessage(this.job), () => this.#stage(), signal);
+      if (error) return { error, advice: ADVICE.commit };
     }
     this.#pendingMerge = undefined;
     return undefined;
@@ -320,7 +342,7 @@ export class WorktreeBench implements Bench {
     if (this.job.verify === NO_GATE) return undefined;
     const commands = gatesOf(this.parts.project.rules, this.job);
     await this.worktree.reset();
-    const error = await this.worktree.gate(commands, this.#site, signal);
+    const error = await this.worktree.setup.runWithGates(commands, this.#site, signal);
     return error && { error, advice: ADVICE.gate };
   }
 

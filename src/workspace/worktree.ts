@@ -3,29 +3,26 @@ import type { Address } from '../core/address.ts';
 import { TEMPORARY_FILES } from '../core/atomic-write.ts';
 import type { ErrorInfo } from '../core/errors.ts';
 import { Serial } from '../core/serial.ts';
-import type { Machine } from '../hosts/machine.ts';
+import { LOCAL, type Machine } from '../hosts/machine.ts';
+import { CHECKOUT_VARIABLE, WORKTREE_VARIABLE } from '../hosts/protocol.ts';
 import type { Enclosure, Sandbox } from '../hosts/sandbox/sandbox.ts';
 import type { Rollout } from '../rollout/rollout.ts';
-import { UNSIGNED, type Blueprint } from './blueprint.ts';
+import type { Blueprint } from './blueprint.ts';
 import { ByProducts } from './by-products.ts';
 import type { Checks, Site } from './checks.ts';
 import { Git } from './git.ts';
+import { copyHooks, type Hooks } from './hooks.ts';
+import { LentFiles } from './lent-files.ts';
+import { borrowLfsContent, dropLfsCopies, sendLfsContent } from './lfs.ts';
 import type { Loans } from './loans.ts';
 import { Pristine } from './pristine.ts';
 import type { Repository } from './repository.ts';
+import { dependencyFolderOf } from './setup/manifests.ts';
+import type { SetupChooser } from './setup/setup-chooser.ts';
+import { WorktreeSetup } from './setup/worktree-setup.ts';
 import { ship } from './shipping.ts';
+import { ignoreNewFilesInSubmodules, removeIgnoredFilesInSubmodules, resetSubmodules } from './submodules.ts';
 import type { Rules } from './workspace.ts';
-
-const LOCKFILES = [
-  '*.lock',
-  '*.lockb',
-  '*.lockfile',
-  '*-lock.json',
-  '*-lock.yaml',
-  'npm-shrinkwrap.json',
-  'go.sum',
-  'requirements*.txt',
-].map((name) => `:(glob)**/${name}`);
 
 /** In `.git`, once a worktree is whole and set up. */
 const READY = 'myco-ready';
@@ -35,8 +32,11 @@ export interface Project {
   repository: Repository;
   blueprint: Blueprint;
   loans: Loans;
-  submodules: string[];
+  hooks: Hooks;
+  /** The root of the user's checkout. */
+  checkout: string;
   rules: Rules;
+  setups: SetupChooser;
   checks: Checks;
   sandbox: Sandbox;
   rollout: Rollout;
@@ -61,8 +61,8 @@ export class Worktree {
   readonly folder: string;
   readonly git: Git;
   readonly byProducts: ByProducts;
-  /** The lockfiles as they were when `setup` last passed. */
-  #setUpFor: string | undefined;
+  readonly lent: LentFiles;
+  readonly setup: WorktreeSetup;
   /** Set from when it is marked ready until `setup` runs again. */
   #pristine: Pristine | undefined;
   #isJustCheckedOut = false;
@@ -71,43 +71,56 @@ export class Worktree {
   private constructor(
     readonly project: Outpost,
     readonly enclosure: Enclosure,
+    /** The same, but with the user's checkout hidden, so that a gate cannot pass on the code that is there. */
+    private readonly gateEnclosure: Enclosure,
+    isNew: boolean,
   ) {
-    const { host, folder } = enclosure;
+    const { host, folder, machine } = enclosure;
     this.folder = folder;
-    // If a worker deletes its `.git`, git must not go on to find some repository further up.
-    this.git = new Git(host, folder, { GIT_CEILING_DIRECTORIES: posix.dirname(folder) });
+    this.git = new Git(host, folder, {
+      // If a worker deletes its `.git`, git must not go on to find some repository further up.
+      GIT_CEILING_DIRECTORIES: posix.dirname(folder),
+      [WORKTREE_VARIABLE]: folder,
+      ...(machine.name === LOCAL && { [CHECKOUT_VARIABLE]: project.checkout }),
+    });
     this.byProducts = new ByProducts(this.git);
+    this.lent = new LentFiles(this.git, project, !isNew);
+    this.setup = new WorktreeSetup(this, isNew);
   }
 
-  static async #at(project: Outpost, folder: string): Promise<Worktree> {
-    return new Worktree(
-      project,
-      await project.sandbox.enclose(project.machine, { folder, writes: true, tenant: folder }),
-    );
+  static async #at(project: Outpost, folder: string, isNew: boolean): Promise<Worktree> {
+    const { sandbox, machine } = project;
+    const scope = { folder, writes: true, tenant: folder };
+    const ofGates = await sandbox.enclose(machine, { ...scope, hidesCheckout: true });
+    return new Worktree(project, await sandbox.enclose(machine, scope), ofGates, isNew);
   }
 
-  /** Replaces whatever is in `folder`. */
+  /** Replaces whatever is in `folder`. It has none of the documents yet. */
   static async create(project: Outpost, folder: string, branch: string, commit: string): Promise<Worktree> {
-    const { blueprint, loans, machine } = project;
-    const worktree = await Worktree.#at(project, folder);
-    await Promise.all([machine.host.remove({ path: folder }), project.fetch(commit)]);
+    const { blueprint, loans, machine, sandbox } = project;
+    const worktree = await Worktree.#at(project, folder, true);
+    const { git } = worktree;
+    await Promise.all([machine.host.remove({ path: folder }), sandbox.vacate(machine, folder), project.fetch(commit)]);
     const init = ['init', '--quiet', '--template=', `--object-format=${blueprint.objectFormat}`, '-b', branch, folder];
     await new Git(machine.host, '/', { GIT_DEFAULT_REF_FORMAT: 'files' }).run(init);
     await Promise.all(Object.entries(blueprint.files).map(([name, text]) => worktree.#addToGitFile(name, text)));
-    if (worktree.enclosure.isConfined) await worktree.#addToGitFile('config', UNSIGNED);
     await worktree.#addToGitFile('info/exclude', `${TEMPORARY_FILES}\n`);
     await worktree.#exclude([...loans.documents, ...loans.copies]);
-    await worktree.git.run(['reset', '--quiet', '--hard', commit]);
+    if (blueprint.filterFolders.length > 0) await git.shell('cp -R "$@" .git', blueprint.filterFolders);
+    await borrowLfsContent(git, blueprint.lfsStorage);
+    await git.run(['reset', '--quiet', '--hard', commit]);
     worktree.#isJustCheckedOut = true;
-    await worktree.#borrow(loans.copies);
-    await worktree.#borrowDocuments();
+    await dropLfsCopies(git);
+    await resetSubmodules(git, blueprint.submodules);
+    await worktree.lent.addCopies();
+    await copyHooks(git, blueprint.hookFiles);
     return worktree;
   }
 
   /** The worktree that an earlier run left in `folder`, if it got as far as `markReady`. All its processes have ended. */
   static async reopen(project: Outpost, folder: string): Promise<Worktree | undefined> {
     if ((await project.machine.host.changedAt({ path: posix.join(folder, '.git', READY) })) === null) return undefined;
-    const worktree = await Worktree.#at(project, folder);
+    const worktree = await Worktree.#at(project, folder, false);
     await worktree.git.host.exec({
       argv: ['find', '.git', '-name', '*.lock', '-type', 'f', '-delete'],
       cwd: folder,
@@ -117,9 +130,10 @@ export class Worktree {
     return worktree;
   }
 
-  /** From here it can be reopened, and recycled back to. */
+  /** Gives it the documents, for a worker. From here it can be reopened, and recycled back to. */
   async markReady(): Promise<void> {
     this.#pristine ??= await Pristine.take(new Git(this.project.machine.host, this.folder), await this.ignoredPaths());
+    await this.lent.addDocuments();
     await this.#addToGitFile(READY, '');
   }
 
@@ -130,6 +144,7 @@ export class Worktree {
       return false;
     // A daemon that the last worker started would write into the next one's work.
     if (await this.git.host.isInUse({ folder: this.folder })) return false;
+    await this.lent.removeDocuments();
     await this.#pristine.restoreGit();
     await this.git.run(['branch', '--move', branch]);
     await this.reset(commit);
@@ -160,48 +175,48 @@ export class Worktree {
     const pristine = this.#pristine;
     if (!pristine || ignored.some((path) => !pristine.ignored.includes(path) && !harmless.includes(path))) return false;
     // With a flag in the index, a tracked file can differ from its commit unseen.
-    const { editedPlan, documents } = this.project.loans;
-    const flagged = (await this.git.list(['ls-files', '-v', '-z'])).filter((entry) => !entry.startsWith('H '));
-    if (flagged.some((entry) => !editedPlan.includes(entry.slice('H '.length)))) return false;
-    // The documents are put back before each gate.
-    return pristine.stillHas(pristine.ignored.filter((path) => !documents.includes(path)));
+    const isFlagged = (await this.git.list(['ls-files', '-v', '-z'])).some((entry) => !entry.startsWith('H '));
+    return !isFlagged && pristine.stillHas(pristine.ignored);
   }
 
-  /** Makes the files exactly those of HEAD or of `commit`, apart from ignored ones. */
+  /** Makes the files exactly those of HEAD or of `commit`, apart from ignored ones, and takes the documents out. */
   async reset(commit?: string): Promise<void> {
     if (commit) await this.project.fetch(commit);
+    await this.lent.removeDocuments();
     await this.git.run(['reset', '--quiet', '--hard', commit ?? 'HEAD']);
     await this.git.run(['clean', '--quiet', '-d', '--force', '--force']);
-    await this.#borrowDocuments();
+    await resetSubmodules(this.git, this.project.blueprint.submodules);
     await this.byProducts.remember();
   }
 
-  /** Runs `setup` unless it has passed with these lockfiles. Everything must be committed first. */
-  async setUp(site: Site, signal: AbortSignal): Promise<ErrorInfo | undefined> {
-    const { rules, checks } = this.project;
-    if (!rules.setup) return undefined;
-    const lockfiles = await this.git.run(['ls-files', '--stage', '--', ...LOCKFILES]);
-    if (lockfiles === this.#setUpFor) return undefined;
-
-    this.#pristine = undefined;
-    const error = await checks.run('setup', rules.setup, site, this.enclosure, signal);
-    this.#setUpFor = error ? undefined : lockfiles;
-    const made = error ? [] : await this.git.list(['ls-files', '--others', '--exclude-standard', '-z']);
-    this.byProducts.add(made);
-    await this.#exclude(made);
-    await this.reset();
-    return error;
+  /** Leaves only what is committed or copied, as in a new worktree. */
+  async removeIgnoredFiles(): Promise<void> {
+    await this.git.run(['clean', '--quiet', '-d', '--force', '--force', '-x']);
+    await removeIgnoredFilesInSubmodules(this.git, this.project.blueprint.submodules);
+    await this.lent.addCopies();
   }
 
-  /** Runs `setup` if it is due, and then the gates, on what is committed. */
-  async gate(commands: string[], site: Site, signal: AbortSignal): Promise<ErrorInfo | undefined> {
-    return (await this.setUp(site, signal)) ?? this.project.checks.gate(commands, site, this.enclosure, signal);
+  /** For just after `setup`. What that made is no task's work, and what it changed is put back. */
+  async ignoreNewFiles(): Promise<void> {
+    this.#pristine = undefined;
+    const made = await this.git.list(['ls-files', '--others', '--exclude-standard', '-z']);
+    this.byProducts.add(made.filter((path) => !dependencyFolderOf(path)));
+    await this.#exclude([...new Set(made.map((path) => dependencyFolderOf(path) ?? path))]);
+    await ignoreNewFilesInSubmodules(this.git, this.project.blueprint.submodules);
+    await this.reset();
+  }
+
+  /** Runs each gate in turn on what is there, and resolves with the first failure. */
+  gate(commands: string[], site: Site, signal: AbortSignal, at = this.gateEnclosure): Promise<ErrorInfo | undefined> {
+    return this.project.checks.gate(commands, { ...site, env: { ...site.env, ...this.git.env } }, at, signal);
   }
 
   /** Brings `commit` and its history since `since` into the project's repository, as `branch`. */
   async sendHome(commit: string, since: string, branch: string): Promise<void> {
+    const { repository, blueprint } = this.project;
+    await sendLfsContent(this.git, repository.git, blueprint.lfsStorage);
     await this.shipHome(commit, since, 'work');
-    await this.project.repository.setBranch(branch, commit);
+    await repository.setBranch(branch, commit);
   }
 
   /** Brings home only the objects. */
@@ -224,17 +239,6 @@ export class Worktree {
     for (const [commit = '', branch] of listed.split('\n').map((line) => line.split(' '))) {
       if (branch && branch !== own) await this.sendHome(commit, since, branch);
     }
-  }
-
-  async #borrowDocuments(): Promise<void> {
-    const { editedPlan, documents } = this.project.loans;
-    await this.#borrow([...editedPlan, ...documents]);
-    if (editedPlan.length > 0) await this.git.run(['update-index', '--skip-worktree', '--', ...editedPlan]);
-  }
-
-  async #borrow(paths: string[]): Promise<void> {
-    if (paths.length === 0) return;
-    await this.git.host.copy({ from: this.project.loans.folder, to: this.folder, paths, followLinks: false });
   }
 
   async #exclude(paths: string[]): Promise<void> {

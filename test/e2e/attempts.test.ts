@@ -53,7 +53,7 @@ test('a worker that asked is asked once more, and one that reports needs no chan
 
 test('on a red base one task runs alone and is told, then the rest run together', async () => {
   const project: Project = await Project.create({
-    plan: '---\nsetup: sh setup.sh\nverify: test -f ready\n---\n- [ ] a: A\n- [ ] b: B\n- [ ] c: C\n',
+    plan: '---\nsetup: test ! -e setup.sh || sh setup.sh\nverify: test -f ready\n---\n- [ ] a: A\n- [ ] b: B\n- [ ] c: C\n',
     script: {
       '/a': [does('echo "touch ready" > setup.sh')],
       '/b': [() => project.server.seen(({ agent }) => agent === '/c').then(() => does('cp ready b'))],
@@ -62,21 +62,21 @@ test('on a red base one task runs alone and is told, then the rest run together'
   });
   const { code, stderr } = await project.orchestrate();
   expect([code, project.git('ls-files')]).toEqual([0, 'README.md\nb\nc\nsetup.sh']);
-  expect(stderr).toMatch(/base is red.*sh setup\.sh/);
-  expect(project.requests('/a')[0]?.text).toMatch(/fails its checks before you start[^]*setup\.sh/);
+  expect(stderr).toMatch(/base is red.*test -f ready/);
+  expect(project.requests('/a')[0]?.text).toMatch(/fails its checks before you start[^]*test -f ready/);
   expect(project.requests('/b')[0]?.text).not.toContain('fails its checks');
 });
 
-test('a broken gate stops the run after one task', async () => {
+test('a gate that nothing can pass stops the run after one task', async () => {
   const project = await Project.create({
-    plan: plan('no-such-tool', '- [ ] a: A', '- [ ] b: B'),
+    plan: plan('echo never; false', '- [ ] a: A', '- [ ] b: B'),
     script: { '/a': thrice(does('touch a')) },
   });
   const { code, statuses, result } = await project.orchestrate();
   expect([code, statuses]).toEqual([1, { a: 'failed', b: 'pending' }]);
   expect(result.error).toMatchObject({
     message: expect.stringContaining('base is red'),
-    output: expect.stringContaining('not found'),
+    output: expect.stringContaining('never'),
   });
 });
 
@@ -123,8 +123,8 @@ test('setup runs once a worktree and again when a lockfile changes, and copies a
   });
   project.write({ '.env': 'SECRET=1\n' });
   expect((await project.orchestrate()).code).toBe(0);
-  // The base, the worktree, the worktree after the change, and the merged result.
-  expect(project.sign('setups')).toBe('\na\na\na\n');
+  // The base, the worktree, the worktree after the change, the merged result, and the fresh checkout.
+  expect(project.sign('setups')).toBe('\na\na\na\n\n');
   expect(project.git('show', '--name-only', '--format=')).toBe('deps.lock');
   expect(project.git('log', '--all', '--full-history', '--', '.env')).toBe('');
 });

@@ -7,13 +7,13 @@ import { writeFiles } from '../support/scratch.ts';
 const LOGGED = 'echo "$(basename "$PWD"):" $(git ls-files "*.txt") >> "$OUT/gates"';
 const runs = (project: Project) => project.sign('gates').trim().split('\n');
 
-test('a gate that has passed on a tree is not run on it again', async () => {
+test('a gate that has passed on a tree is run on it again only once, in a fresh checkout', async () => {
   const project = await Project.create({
     plan: plan(LOGGED, '- [ ] a: A', '- [ ] b: B\n  - after: a'),
     script: { '/a': [does('touch a.txt')], '/b': [does('touch b.txt')] },
   });
   expect((await project.orchestrate()).code).toBe(0);
-  expect(runs(project)).toEqual(['merged:', '1: a.txt', '1: a.txt b.txt']);
+  expect(runs(project)).toEqual(['merged:', '1: a.txt', '1: a.txt b.txt', 'merged: a.txt b.txt']);
 });
 
 test.each([
@@ -49,18 +49,20 @@ async function queued(
     },
   });
   const running = project.orchestrate('--attempts', '1');
-  const waiting = async () => (await project.run(['tree', '--json'])).stdout.match(/in the merge queue/g)?.length;
+  const waiting = async () => (await project.reaches({})).agents.filter(({ action }) => action === 'in the merge queue').length;
   await expect.poll(waiting).toBe(ids.length + 1);
   await meanwhile?.(project);
   writeFiles(project.out, { go: '' });
-  return { project, ...(await running), merges: runs(project).filter((line) => line.startsWith('merged: ')) };
+  const run = await running;
+  // The last is that of the fresh checkout.
+  return { project, ...run, merges: runs(project).filter((line) => line.startsWith('merged: ')).slice(0, -1) };
 }
 
 test('the tasks that wait in the queue are gated as one batch, and each still gets its own commit', async () => {
   const { project, code, merges, events } = await queued(['a', 'b', 'c', 'd'], 'true');
   expect([code, project.merged().sort()]).toEqual([0, ['a', 'b', 'c', 'd', 'first']]);
   expect(merges).toEqual(['merged: first.txt', 'merged: a.txt b.txt c.txt d.txt first.txt']);
-  expect(events.findLast((event) => event.type === 'check')).toMatchObject({ tasks: { length: 4 } });
+  expect(events.findLast((event) => event.type === 'check' && event.stage === 'merged')).toMatchObject({ tasks: { length: 4 } });
 });
 
 test('a batch that fails is bisected, on no tree twice, and only the task that broke it is turned away', async () => {

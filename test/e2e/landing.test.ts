@@ -36,7 +36,6 @@ test.each<[string, (project: Project) => unknown, string]>([
   ['a conflicting commit', (project) => project.commit({ shared: 'mine\n' }), 'conflict with it in shared'],
   ['a commit that breaks the gate', (project) => project.commit({ clash: '' }), 'does not pass together'],
   ['a bisect', (project) => project.git('bisect', 'start'), 'a bisect is under way'],
-  ['rewritten history', (project) => project.git('commit', '--amend', '-qm', 'Reworded'), 'reset or rebased'],
 ])('%s blocks landing, and nothing of the user is touched', async (_, user, reason) => {
   const snapshot = (project: Project) => [
     project.git('rev-parse', 'HEAD', 'main'),

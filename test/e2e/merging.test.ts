@@ -82,30 +82,13 @@ test('a worker that imitates the trailers still leaves one mark', async () => {
   expect([project.merged(), project.has('a')]).toEqual([['a'], true]);
 });
 
-test.each<[string, (project: Project) => void, string, string]>([
-  [
-    'a hook',
-    (project) => project.write({ '.git/hooks/pre-commit': '#!/bin/sh\necho the hook says no\nexit 1\n' }),
-    'CommitRejected',
-    'the hook says no',
-  ],
-  [
-    'a missing signer',
-    (project) =>
-      [
-        ['commit.gpgSign', 'true'],
-        ['gpg.program', 'no-such-signer'],
-      ].forEach((pair) => project.git('config', ...pair)),
-    'GitFailed',
-    'no-such-signer',
-  ],
-])('when %s refuses the commit, the work survives and the task is not done', async (_, obstruct, code, output) => {
+test('when a hook refuses the commit, the work survives and the task is not done', async () => {
   const project = await Project.create({ plan: '- [ ] a: A', script: { '/a': [does('echo precious > a')] } });
-  obstruct(project);
+  project.write({ '.git/hooks/pre-commit': '#!/bin/sh\necho the hook says no\nexit 1\n' });
   const { task } = await project.orchestrate('--attempts', '1');
   expect(task('a')).toMatchObject({
     status: 'failed',
-    error: { code, output: expect.stringContaining(output) },
+    error: { code: 'CommitRejected', output: expect.stringContaining('the hook says no') },
   });
   expect(project.git('show', `${task('a').branch}:a`)).toBe('precious');
 });

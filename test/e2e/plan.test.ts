@@ -6,8 +6,9 @@ import { bash, byTurn, calls, hangsOnce, report, says } from '../support/replies
 const GOOD = plan('true', '- [ ] a: A\n  - files: a', '- [ ] b: B\n  - after: a');
 const CYCLE = '- [ ] a: A\n  - after: b\n- [ ] b: B\n  - after: a';
 
-test('an agent that can only read drafts a plan, and hears what the parser makes of it', async () => {
+test('outside git, an agent that can only read drafts a plan, and hears what the parser makes of it', async () => {
   const project = await Project.create({
+    git: false,
     script: {
       '/': [
         calls(bash('cat README.md'), bash('touch sneaky')),
@@ -74,7 +75,7 @@ test('a draft that was killed is resumed, checked and written', async () => {
 
 test('the settings and fields that a draft leaves out are carried over', async () => {
   const original =
-    '---\nverify: "make: all"\nprotect: ["*.lock"]\norder: sequential\n---\n- [ ] a: A\n  - timeout: 2m\n- [ ] b: B\n  - run: one\n  - run: two\n';
+    '---\nverify: "echo make: all"\nprotect: ["*.lock"]\norder: sequential\n---\n- [ ] a: A\n  - timeout: 2m\n- [ ] b: B\n  - run: one\n  - run: two\n';
   const project = await Project.create({
     plan: original,
     script: { '/': [says('- [ ] a: A\n  - files: a\n- [ ] b: B')] },
@@ -82,7 +83,7 @@ test('the settings and fields that a draft leaves out are carried over', async (
   const [before, after] = [original, await project.command('plan', 'plan.md')].map((source) =>
     parsePlan('plan.md', Buffer.from(source)),
   );
-  expect(after?.settings).toEqual({ verify: 'make: all', protect: ['*.lock'] });
+  expect(after?.settings).toEqual({ verify: 'echo make: all', protect: ['*.lock'] });
   expect(after?.tasks).toMatchObject([
     { timeoutSeconds: 120, files: ['a'] },
     { run: before?.tasks[1]?.run, after: [] },

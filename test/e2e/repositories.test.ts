@@ -32,6 +32,7 @@ test('a worktree is set up once and keeps its ignored files, and nothing else pa
   project.write({ '.env': 'lent\n' });
   await project.orchestrate('-j', '1');
   expect(project.sign('b').trim().split('\n')).toEqual([
+    'main',
     'b',
     'lent',
     'A project.',
@@ -44,8 +45,8 @@ test('a worktree is set up once and keeps its ignored files, and nothing else pa
     'plan.md',
     'cached',
   ]);
-  // The merge queue has a checkout of its own, and the worktree of a task that failed is not used again.
-  expect([project.sign('setups'), project.sign('d')]).toEqual(['\na\nd\n', expect.not.stringMatching(/^(c|broken)$/m)]);
+  // The merge queue has a checkout of its own, made afresh for the last gate, and the worktree of a task that failed is not used again.
+  expect([project.sign('setups'), project.sign('d')]).toEqual(['\na\nd\n\n', expect.not.stringMatching(/^(c|broken)$/m)]);
   expect(readdirSync(join(project.sessions()[0]!, 'work', 'trees'))).toEqual([]);
 });
 

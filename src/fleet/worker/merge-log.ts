@@ -17,6 +17,8 @@ export class MergeLog {
   isBaseChecked = false;
   /** Until a task has mended it. */
   redBase: ErrorInfo | undefined;
+  /** Set if no worker could mend it. */
+  isBaseUnfit = false;
 
   constructor(
     depot: Depot,
@@ -43,6 +45,7 @@ export class MergeLog {
       case 'plan.checked':
         this.isBaseChecked = true;
         this.redBase = entry.error;
+        this.isBaseUnfit = entry.stops ?? false;
         break;
       case 'plan.advanced':
         this.tip = entry.commit;

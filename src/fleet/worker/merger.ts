@@ -35,17 +35,17 @@ export class Merger {
 
   checkBase(terms: FleetTerms, attempt: Attempt): Promise<boolean> {
     return this.#turns.run(async () => {
-      const { merges, charter, run } = this.station;
+      const { merges, run } = this.station;
       await this.station.catchUp();
       if (merges.isBaseChecked) return merges.redBase !== undefined;
       const [lease, gatehouse] = await this.#beginTurn(terms, attempt);
-      const error = await withSlotNumber((slot) => {
+      const verdict = await withSlotNumber((slot) => {
         const env = { MYCO_SESSION: run.id, MYCO_SLOT: String(slot) };
-        return gatehouse.workspace.queue.prove(charter.base, { stage: 'base', env }, attempt.signal);
+        return gatehouse.workspace.checkBase(attempt.signal, env);
       });
-      recordBaseCheck(ROOT, error, gatehouse.session.rollout);
+      recordBaseCheck(ROOT, verdict, gatehouse.session.rollout);
       await endTurn(lease, gatehouse, [], []);
-      return error !== undefined;
+      return verdict.error !== undefined;
     }, attempt.signal);
   }
 

@@ -137,7 +137,10 @@ export class Shift {
         await obey(id, station.orders, session, checkpoints);
         unfollow = station.orders.follow(() => void obey(id, station.orders, session, checkpoints));
         checkpoints.watch({ rollout, stopped, benchOf: piecework.benchOf, command: run && this.#address });
-        const ending = await seat.run(() => this.#situation());
+        const { isBaseUnfit, redBase } = station.merges;
+        const ending = isBaseUnfit
+          ? { status: 'failed' as const, error: redBase }
+          : await seat.run(() => this.#situation());
         rollout.note({ type: 'task.ended', task: this.#address, ...ending });
         await seat.end(ending);
         return { status: 'done', text: '', landed: false, resumable: false };

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { MycoError } from '../../core/errors.ts';
 import type { Host } from '../protocol.ts';
+import { LiveOutput } from './live-output.ts';
 import { BoundedOutput } from './output.ts';
 import type { Processes } from './processes.ts';
 
@@ -19,12 +20,18 @@ export function argvOf(command: string): [string, ...string[]] {
 
 export async function shell(
   processes: Processes,
-  { command, outputBytes, spillFolder, ...launch }: Parameters<Host['shell']>[0],
+  { command, outputBytes, spillFolder, liveFile, ...launch }: Parameters<Host['shell']>[0],
   signal?: AbortSignal,
 ): ReturnType<Host['shell']> {
   const output = new BoundedOutput(outputBytes, spillFolder);
-  const onStdout = (chunk: Buffer): void => output.add(chunk);
-  const exit = await processes.run({ ...launch, argv: argvOf(command), onStdout }, signal);
+  const live = liveFile === undefined ? undefined : new LiveOutput(liveFile);
+  const onStdout = (chunk: Buffer): void => {
+    output.add(chunk);
+    live?.add(chunk);
+  };
+  const exit = await processes
+    .run({ ...launch, argv: argvOf(command), onStdout }, signal)
+    .finally(() => live?.remove());
   return { ...exit, output: output.finish() };
 }
 

@@ -6,6 +6,7 @@ import type { Confinement, Exit } from '../protocol.ts';
 import { enclose, SANDBOX_LEADS } from '../sandbox/enclose.ts';
 import { interrupterOf, isGroupRunning, killGroup, TAG_VARIABLE, terminate } from '../termination.ts';
 import { start, type Streams } from './start.ts';
+import { inWorktree } from './worktree-env.ts';
 
 /** How long to wait for the end of output that a background process holds open. */
 const DRAIN_MS = 500;
@@ -82,7 +83,8 @@ export class Processes {
     const startedAt = performance.now();
     const tag = `${this.#tag}:${++this.#started}:`;
     const { argv, cwd, confinement, onStart } = launch;
-    const command = { argv, cwd, env: { ...this.#env, ...UNATTENDED, ...launch.env, [TAG_VARIABLE]: tag } };
+    const env = { ...this.#env, ...UNATTENDED, ...launch.env, [TAG_VARIABLE]: tag };
+    const command = inWorktree({ argv, cwd, env });
     const inputs = onStart ? 2 : launch.stdin === undefined ? 0 : 1;
     const { child, id, drained, stdin, aside } = await start(confinement ? enclose(command, confinement) : command, {
       ...launch,

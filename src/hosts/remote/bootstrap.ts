@@ -1,3 +1,4 @@
+import { shellWord } from '../../core/shell-word.ts';
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -65,8 +66,8 @@ export async function bootstrap(
   // Nothing is awaited before the streams are listened to, or the last words of a shell that has failed would be lost.
   const bytes = readFileSync(program);
   const hash = createHash('sha256').update(bytes).digest('hex').slice(0, 32);
-  const nodeWord = node.startsWith('~/') ? `"$HOME"/${quoted(node.slice(2))}` : quoted(node);
-  const args = ['-e', LOADER, hash, String(bytes.length), name, String(leaseSeconds)].map(quoted).join(' ');
+  const nodeWord = node.startsWith('~/') ? `"$HOME"/${shellWord(node.slice(2))}` : shellWord(node);
+  const args = ['-e', LOADER, hash, String(bytes.length), name, String(leaseSeconds)].map(shellWord).join(' ');
 
   let complaint = '';
   stderr.on('data', (chunk: Buffer) => (complaint = (complaint + chunk.toString()).slice(-LONGEST_COMPLAINT)));
@@ -104,8 +105,4 @@ export async function bootstrap(
   if (!lastWords.includes(NO_NODE)) throw new Error(lastWords || 'the connection closed');
   const hint = `Install Node ${OLDEST_NODE.join('.')} or later there, or set \`node\` of the host to its path.`;
   throw new Refusal(`it has ${lastWords.slice(lastWords.indexOf(NO_NODE)).replace('myco-host: ', '')}`, hint);
-}
-
-function quoted(word: string): string {
-  return `'${word.replaceAll("'", String.raw`'\''`)}'`;
 }

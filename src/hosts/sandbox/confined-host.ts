@@ -1,6 +1,6 @@
 import { MycoError } from '../../core/errors.ts';
 import type { Confinement, Host, JobNews } from '../protocol.ts';
-import { denialIn, NETWORK_DENIED } from './denials.ts';
+import { DENIAL_ENDING, denialIn, NETWORK_DENIED } from './denials.ts';
 
 const READ_SECONDS = 60;
 
@@ -10,7 +10,7 @@ export function confined(host: Host, confinement: Confinement, warn: (message: s
     const denial = denialIn(output, hasFailed, confinement);
     if (!denial) return output;
     warn(denial);
-    return `${output.trimEnd()}\n[${denial} Only the user can change that.]\n`;
+    return `${output.trimEnd()}\n[${denial}${DENIAL_ENDING}\n`;
   };
   const withDenials = async (answer: Promise<JobNews>): Promise<JobNews> => {
     const news = await answer;

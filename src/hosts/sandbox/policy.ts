@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
 import type { Locations } from '../../config/locations.ts';
 import type { Settings } from '../../config/schema.ts';
-import { fromHome } from '../../core/paths.ts';
+import { fromHome, isUnder } from '../../core/paths.ts';
 import { ANYWHERE, textIfReadable } from '../../core/project-file.ts';
 import type { Layout } from '../machine.ts';
 import type { Confinement } from '../protocol.ts';
@@ -22,6 +22,8 @@ export interface Scope {
   writes: boolean;
   /** Commands that have the same tenant share a temporary folder. */
   tenant: string;
+  /** Hides the user's checkout, but for its `.git`, from which a worktree borrows. */
+  hidesCheckout?: boolean;
 }
 
 export interface Ground {
@@ -41,26 +43,42 @@ export function tempOf({ session }: Layout, tenant: string): string {
 }
 
 /** What a sandbox allows one agent. rules.ts, caches.ts and enclose.ts add what holds for all. */
-export function confinementOf({ folder, writes, tenant }: Scope, { settings, layout, home }: Ground): Confinement {
+export function confinementOf(
+  { folder, writes, tenant, hidesCheckout }: Scope,
+  { settings, layout, home }: Ground,
+): Confinement {
   const { userHome, mycoHome, work, mirror } = layout;
   const project = home?.locations.project;
   const granted = settings.sandbox.writable.map((path) => posix.resolve(project ?? userHome, fromHome(path, userHome)));
   // Their scripts are there to be run.
   const skills = [mycoHome, posix.join(userHome, '.claude')].map((path) => posix.join(path, 'skills'));
+  const gitFolders = project ? gitFoldersOf(project) : [];
+  const checkout = project ? [project, posix.join(project, '.myco')] : [];
+  // A checkout that holds the home folder holds the user's tools too.
+  const isHidden = hidesCheckout && project && !isUnder(userHome, project);
   return {
     writable: writes ? [folder, ...granted] : [],
     caches: writes ? posix.join(mycoHome, 'caches') : undefined,
-    guarded: [folder, ...(project ? [project, ...gitFoldersOf(project), posix.join(project, '.myco')] : [])],
+    guarded: [folder, ...gitFolders, ...(isHidden ? [] : checkout)],
     hidden: [
       ...[...CREDENTIALS, WORKTREES].map((path) => posix.join(userHome, path)),
       mycoHome,
       ...(home?.identityFiles ?? []),
+      ...(isHidden ? [project] : []),
     ],
-    visible: [userHome, work, confinedOutputOf(layout), mirror, ...skills],
+    visible: [userHome, work, confinedOutputOf(layout), mirror, ...skills, ...gitFolders.flatMap(alternatesOf)],
     temp: tempOf(layout, tenant),
     network: settings.sandbox.network,
     passEnv: settings.shell.pass_env,
   };
+}
+
+/** The folders of objects that a repository borrows from, as one cloned with `--reference` does. They may be in the user's `/tmp`. */
+function alternatesOf(gitFolder: string): string[] {
+  const objects = posix.join(gitFolder, 'objects');
+  const listed =
+    textIfReadable(posix.join(objects, 'info', 'alternates'), { root: ANYWHERE, maxBytes: 64 * 1024 }) ?? '';
+  return listed.split('\n').flatMap((line) => (line.endsWith('/objects') ? posix.resolve(objects, line) : []));
 }
 
 /** A checkout that is a linked worktree or a submodule keeps its repository elsewhere. */

@@ -13,6 +13,18 @@ import { inTerminal } from '../../support/terminal.ts';
 
 const SLOW = { timeout: 300_000 };
 
+test("what a fleet has merged is worded for the user's commit-msg hook as it lands", SLOW, async (context) => {
+  const fleet = await Fleet.create(context, {
+    plan: plan('true', '- [ ] a: Add a'),
+    script: { '/a': [does('touch a')] },
+  });
+  const { project } = fleet;
+  project.write({ '.git/hooks/commit-msg': '#!/bin/sh\ngrep -q "^feat: " "$1"' });
+  await fleet.worker('one');
+  const { code, task } = await fleet.orchestrate();
+  expect([code, project.git('log', '-1', '--format=%H %s')]).toEqual([0, `${task('a').commit} feat: add a`]);
+});
+
 test(
   'gates, conflicts, held work, commands, subplans and failures end as they do on one machine',
   SLOW,

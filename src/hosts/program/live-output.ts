@@ -1,0 +1,40 @@
+import { appendFileSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { errnoOf } from '../../core/errors.ts';
+import { readable } from './output.ts';
+
+/** At this size the file starts again from nothing, which `tail -f` follows. */
+const LARGEST_BYTES = 8 * 1024 * 1024;
+
+/** A file in which a person can watch the output of a command while it runs. */
+export class LiveOutput {
+  #bytes = 0;
+  #isOpen = true;
+
+  constructor(private readonly file: string) {
+    this.#write(() => {
+      mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+      writeFileSync(file, '', { mode: 0o600 });
+    });
+  }
+
+  add(chunk: Buffer): void {
+    const isFull = this.#bytes > LARGEST_BYTES;
+    this.#bytes = (isFull ? 0 : this.#bytes) + chunk.length;
+    this.#write(() => (isFull ? writeFileSync : appendFileSync)(this.file, readable(chunk)));
+  }
+
+  remove(): void {
+    this.#write(() => rmSync(this.file, { force: true }));
+    this.#isOpen = false;
+  }
+
+  /** The command matters more than the view of it, so a full disk does not stop it. */
+  #write(change: () => void): void {
+    try {
+      if (this.#isOpen) change();
+    } catch (error) {
+      if (!errnoOf(error)) throw error;
+    }
+  }
+}

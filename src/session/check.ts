@@ -1,0 +1,67 @@
+import { rm } from 'node:fs/promises';
+import { failure, MycoError, type ErrorInfo } from '../core/errors.ts';
+import { paragraphs } from '../core/prose.ts';
+import { readPlanFile } from '../orchestrator/plan-file.ts';
+import type { Commission } from '../rollout/plan-records.ts';
+import type { Ending } from '../rollout/records.ts';
+import type { BaseVerdict } from '../workspace/workspace.ts';
+import { checkOptions, type PlanOptions } from './options.ts';
+import { commissionPlan, engageRoot, usesWorktrees } from './plan.ts';
+import { Preflight } from './preflight.ts';
+import type { Run } from './run.ts';
+import { startSession } from './start.ts';
+
+const ENDED = { text: '', landed: false, resumable: false };
+const STOPPED = failure('Cancelled', 'The check was stopped.', { hint: 'Run it again.' });
+
+/** Rehearses a plan with no model: its `setup`, gates and hooks, in a real worktree and sandbox. It leaves no session behind. */
+export async function startCheck(options: PlanOptions): Promise<Run> {
+  checkOptions(options);
+  const file = readPlanFile(options.plan, options.cwd ?? process.cwd(), options.order);
+  const preflight = new Preflight(options);
+  const isolated = usesWorktrees(options, preflight);
+  const commission = await commissionPlan(file, options, preflight, {
+    chooseModel: async (name = '') => name,
+    checkHost: (name) => void preflight.hosts.settingsOf(name),
+  });
+
+  const run = await startSession(preflight, options, { title: `Check: ${options.plan}` }, async (session) => {
+    const orchestrator = await session.orchestrator();
+    return async () => {
+      const { signal, end } = engageRoot(session, preflight.locations.project);
+      try {
+        return endingOf(commission, await orchestrator.rehearse(commission, isolated, signal));
+      } catch (error) {
+        // There will be nothing to resume, so this does not stop the session as a fault in a run would.
+        if (error instanceof MycoError) return { ...ENDED, status: 'failed', error: error.toJSON() };
+        throw error;
+      } finally {
+        await end({ status: 'done', summary: '', reported: false });
+      }
+    };
+  });
+  const result = run.result
+    .then((ended) => (ended.status === 'cancelled' ? { ...ended, resumable: false, error: STOPPED } : ended))
+    .finally(() => rm(run.folder, { recursive: true, force: true }));
+  return { ...run, result };
+}
+
+/** All that a rehearsal has found, as one failure. */
+export function failureOf(verdicts: BaseVerdict[]): ErrorInfo | undefined {
+  const [first, ...others] = verdicts.flatMap(({ error, stops }) => (error ? (stops ? error : asRedBase(error)) : []));
+  if (!first || others.length === 0) return first;
+  const rest = others.map(({ message, output, hint }) => paragraphs(`Also: ${message} ${hint}`, output?.trim()));
+  return { ...first, output: paragraphs(first.output?.trim(), ...rest) };
+}
+
+function asRedBase(error: ErrorInfo): ErrorInfo {
+  const message = `${error.message} It does so before any task has run.`;
+  return { ...error, message, hint: 'Mend that, or correct the command. A run would leave it to its first worker.' };
+}
+
+function endingOf({ name, tasks }: Commission, verdicts: BaseVerdict[]): Ending {
+  const error = failureOf(verdicts);
+  if (error) return { ...ENDED, status: 'failed', error };
+  const count = `${tasks.length} ${tasks.length === 1 ? 'task' : 'tasks'}`;
+  return { ...ENDED, status: 'done', text: `${name} is ready to run, with ${count} to do. No model was called.` };
+}

@@ -1,0 +1,54 @@
+import { resolve } from 'node:path';
+import { ROOT } from '../core/address.ts';
+import { MycoError, type ErrorInfo } from '../core/errors.ts';
+import { commissionOf } from '../orchestrator/commission.ts';
+import type { Orchestrator } from '../orchestrator/orchestrator.ts';
+import type { Plan } from '../plan/plan.ts';
+import { failureOf } from './check.ts';
+import type { Session } from './session.ts';
+
+/* The worktrees in which a planner, and then myco, try the commands of a draft. */
+
+/** Undefined where there can be no worktree, as outside git or before the first commit. The planner then only reads. */
+export async function openScratch({
+  preflight,
+  orchestrator,
+}: Session): Promise<Awaited<ReturnType<Orchestrator['scratch']>> | undefined> {
+  if (!preflight.locations.inGit) return undefined;
+  try {
+    return await (await orchestrator()).scratch();
+  } catch (error) {
+    if (!(error instanceof MycoError) || error.code !== 'RepositoryUnfit') throw error;
+    preflight.warn(`The plan's commands will not be tried. ${error.message}`);
+    return undefined;
+  }
+}
+
+/** Resolves with what `--check` would find wrong. Throws `PlanInvalid` if the plan names a role or a host that there is not. */
+export async function rehearse(
+  plan: Plan,
+  output: string | undefined,
+  session: Session,
+): Promise<ErrorInfo | undefined> {
+  const { preflight, rollout, stopped } = session;
+  const { cwd, project } = preflight.locations;
+  const { settings } = preflight.config;
+  const file = { path: resolve(cwd, output ?? 'plan.md'), plan, included: new Map() };
+  const commission = await commissionOf(file, {}, settings.orchestrate, {
+    project,
+    cwd,
+    roles: await preflight.roles(),
+    chooseModel: async (name = '') => name,
+    depth: settings.limits.depth,
+    isBudgeted: false,
+    warn: () => undefined,
+    checkHost: (name) => void preflight.hosts.settingsOf(name),
+  });
+  const orchestrator = await session.orchestrator();
+  // A `run` command is not rehearsed, and so needs no approval yet.
+  const tasks = commission.tasks.map((task) => ({ ...task, run: undefined }));
+  const refusal = await orchestrator.seekApproval(ROOT, { ...commission, tasks }, stopped);
+  if (!refusal) return failureOf(await orchestrator.rehearse(commission, true, stopped));
+  rollout.warn(`The plan's commands have not been tried. ${refusal}`);
+  return undefined;
+}

@@ -1,0 +1,177 @@
+import { failure, MycoError, type ErrorInfo } from '../../core/errors.ts';
+import { LOCAL } from '../../hosts/machine.ts';
+import { NO_GATE } from '../../plan/plan.ts';
+import type { TaskOrder } from '../../rollout/plan-records.ts';
+import type { Site } from '../checks.ts';
+import { hookRefusal, MessageHook, wordingsOf } from '../message-hook.ts';
+import { runsPackageManager } from '../setup/installers.ts';
+import { MANIFEST_PATHSPECS } from '../setup/manifests.ts';
+import { stagedFiles } from '../setup/scripts.ts';
+import { hasProgram } from '../setup/setup-chooser.ts';
+import { gatesOf, type BaseVerdict } from '../workspace.ts';
+import type { Worktree } from '../worktree.ts';
+import { UncommittedNeeds } from './uncommitted-needs.ts';
+import { explained, faultShownBy, missingProgram, programNotFoundIn, type WorldFault } from './world-faults.ts';
+
+/** The program that a command starts with, if the shell is to find it on PATH. */
+const FIRST_PROGRAM = /^\s*([a-z][\w.-]*)(?:\s|$)/i;
+
+/**
+ * Tries in a fresh worktree, before any model is called, all that a task's work will have to pass. A failure that no worker could
+ * mend stops the run. Only tests that are really red are left for one.
+ */
+export class BaseCheck {
+  constructor(
+    private readonly worktree: Worktree,
+    private readonly tasks: TaskOrder[],
+    private readonly site: Site,
+    private readonly signal: AbortSignal,
+  ) {}
+
+  async run(): Promise<BaseVerdict> {
+    const verdicts = await this.#verdicts();
+    return verdicts.find(({ stops }) => stops) ?? verdicts[0];
+  }
+
+  /** Every failure, with those that a run would leave to a worker. It runs the tasks' own gates too, though those may well be red. */
+  async rehearse(): Promise<BaseVerdict[]> {
+    const verdicts = await this.#verdicts();
+    for (const [command, task] of verdicts.some(({ stops }) => stops) ? [] : this.#taskGates()) {
+      const env = { ...this.site.env, MYCO_TASK: task.id };
+      await this.worktree.reset();
+      const error = await this.worktree.gate([command], { ...this.site, env }, this.signal);
+      const fault = error && (await this.#faultIn(error));
+      if (fault) verdicts.push({ error: explained(error, fault), stops: true });
+    }
+    return verdicts.filter(({ error }) => error);
+  }
+
+  /** The first is that on `setup` and the plan's gate. */
+  async #verdicts(): Promise<[BaseVerdict, ...BaseVerdict[]]> {
+    const ofGate = await this.#setUpAndGate();
+    if (ofGate.stops) return [ofGate];
+    const errors = [await this.#programsOfTaskGates(), await this.#signing()];
+    return [ofGate, ...errors.flatMap((error) => (error ? { error, stops: true } : [])), ...(await this.#hooks())];
+  }
+
+  async #setUpAndGate(): Promise<BaseVerdict> {
+    const { worktree, site, signal } = this;
+    const { rules, rollout } = worktree.project;
+    const setupError = await worktree.setup.run(site, signal);
+    if (setupError) {
+      // The first task of a new project is what gives its installer something to install.
+      if (runsPackageManager(rules.setup ?? '') && (await this.#isNewProject())) return { error: setupError };
+      return { error: explained(setupError, await this.#faultIn(setupError)), stops: true };
+    }
+
+    const gates = gatesOf(rules, {});
+    const error = await worktree.gate(gates, site, signal);
+    const guess = worktree.setup.failedGuess;
+    if (guess && (error || (gates.length === 0 && this.#taskGates().size > 0))) {
+      const fix =
+        "myco inferred that command. Add the line `setup: COMMAND` to the plan's front matter, with one that works; or `setup: none`.";
+      const fault = await this.#faultIn(guess);
+      return {
+        error: explained(guess, { cause: fault?.cause ?? '', fix: [fault?.fix, fix].filter(Boolean).join(' ') }),
+        stops: true,
+      };
+    }
+    if (guess) rollout.warn(`${guess.message} The gate passes without it, so the run goes on with no setup.`);
+    if (!error) return { skipsSetup: guess && true };
+
+    const rerun = (seesCheckout: boolean): Promise<ErrorInfo | undefined> =>
+      worktree.gate(gates, site, signal, seesCheckout ? worktree.enclosure : undefined);
+    const mayRerun = !error.message.includes(' timed out');
+    const fault =
+      (await this.#faultIn(error)) ?? (mayRerun ? await (await this.#needs(error))?.tried(rerun) : undefined);
+    return fault ? { error: explained(error, fault), stops: true } : { error };
+  }
+
+  async #faultIn(error: ErrorInfo): Promise<WorldFault | undefined> {
+    const { git, project } = this.worktree;
+    const hasSetup = project.rules.setup !== undefined;
+    const program = programNotFoundIn(error);
+    if (program && !program.includes('/') && !(await hasProgram(git, program))) {
+      const isForLater = this.#isMentioned(program) && (await this.#isNewProject());
+      return isForLater ? undefined : missingProgram(program, hasSetup);
+    }
+    return faultShownBy(error, hasSetup) ?? (await this.#needs(error))?.named();
+  }
+
+  async #needs(error: ErrorInfo): Promise<UncommittedNeeds | undefined> {
+    return this.worktree.project.machine.name === LOCAL ? UncommittedNeeds.of(this.worktree, error) : undefined;
+  }
+
+  /** A task's own gate is meant to fail until its work is done, so it is not run. But its program must be there, or be some task's to add. */
+  async #programsOfTaskGates(): Promise<ErrorInfo | undefined> {
+    const { git, project } = this.worktree;
+    const gateByProgram = new Map([...this.#taskGates().keys()].map((gate) => [FIRST_PROGRAM.exec(gate)?.[1], gate]));
+    for (const [program, gate] of gateByProgram) {
+      if (!program || this.#isMentioned(program) || (await hasProgram(git, program))) continue;
+      const error = failure('GateFailed', `The gate \`${gate}\` could not start.`);
+      return explained(error, missingProgram(program, project.rules.setup !== undefined));
+    }
+    return undefined;
+  }
+
+  /** How the hooks fail with no change to judge. */
+  async #hooks(): Promise<BaseVerdict[]> {
+    const { worktree, signal } = this;
+    const { scripts } = worktree.project.hooks;
+    const verdicts: BaseVerdict[] = [];
+    const judge = async (error: ErrorInfo, isAlwaysWrong: boolean): Promise<void> => {
+      const fault = await this.#faultIn(error);
+      if (fault) verdicts.push({ error: explained(error, fault), stops: true });
+      else if (isAlwaysWrong) verdicts.push({ error });
+    };
+    if (scripts['pre-commit'] !== undefined) {
+      await worktree.reset();
+      const { ok, output } = await worktree.git.attempt(['hook', 'run', '--ignore-missing', 'pre-commit'], { signal });
+      if (!ok) await judge(hookRefusal('The pre-commit hook failed.', output), true);
+    }
+    if (scripts['commit-msg'] !== undefined) {
+      const wordings = wordingsOf(`${this.tasks[0]?.title ?? 'Try the hook'}\n`, []);
+      const judged = await new MessageHook(async () => worktree.git).firstAccepted(wordings, signal);
+      // Where it only dislikes myco's words, each worker is asked for better ones.
+      if ('error' in judged) await judge(judged.error, false);
+    }
+    return verdicts;
+  }
+
+  async #signing(): Promise<ErrorInfo | undefined> {
+    const { repository } = this.worktree.project;
+    if (!repository.signs) return undefined;
+    try {
+      await repository.commit('HEAD^{tree}', [], 'Try signing\n');
+      return undefined;
+    } catch (error) {
+      if (!(error instanceof MycoError) || error.code !== 'GitFailed') throw error;
+      const hint = 'Unlock your key, or mend what git reports. Or turn signing off: `git config commit.gpgSign false`.';
+      return failure('CommitRejected', 'Your commits are signed, and git cannot sign one now.', {
+        hint,
+        output: error.output,
+      });
+    }
+  }
+
+  /** The gates that tasks have besides the plan's, each with one of its tasks. Those of tasks on other hosts cannot be tried here. */
+  #taskGates(): Map<string, TaskOrder> {
+    const { machine, rules } = this.worktree.project;
+    const here = this.tasks.filter(({ hosts = [machine.name] }) => hosts.includes(machine.name));
+    return new Map(
+      here.flatMap((task) =>
+        task.verify && task.verify !== NO_GATE && task.verify !== rules.verify ? [[task.verify, task]] : [],
+      ),
+    );
+  }
+
+  #isMentioned(program: string): boolean {
+    return this.tasks.some(({ title, body, run = '' }) =>
+      `${title} ${body} ${run}`.toLowerCase().includes(program.toLowerCase()),
+    );
+  }
+
+  async #isNewProject(): Promise<boolean> {
+    return (await stagedFiles(this.worktree.git, MANIFEST_PATHSPECS)).size === 0;
+  }
+}

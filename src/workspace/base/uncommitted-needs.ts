@@ -1,0 +1,123 @@
+import { existsSync, lstatSync, readdirSync } from 'node:fs';
+import { posix } from 'node:path';
+import type { ErrorInfo } from '../../core/errors.ts';
+import { Git } from '../git.ts';
+import { dependencyFolderOf } from '../setup/manifests.ts';
+import type { Worktree } from '../worktree.ts';
+import { missingFiles, type WorldFault } from './world-faults.ts';
+
+/* Finds out whether a command fails in a fresh worktree only because that lacks something which the user's checkout has. */
+
+const MOST_FILES = 50;
+const LARGEST_FILE_BYTES = 1024 * 1024;
+const IS_MISSING =
+  /No such file|ENOENT|not found|cannot (find|open)|does not exist|could not (find|read|load)|missing/i;
+const NO_PACKAGE = /(?:Cannot find (?:module|package)|No module named) ['"]((?:@[\w.-]+\/)?[\w-]+)/g;
+const LOOKS_LIKE_SETTINGS = /(^|[/._-])(env|envrc|local|secrets?|credentials|config|settings)([._-]|$)/i;
+
+const READS_CHECKOUT: WorldFault = {
+  cause: "It passes only if it can read your checkout, so it would judge the code there and not a task's.",
+  fix: 'Add a `setup:` line that installs the project in the worktree, in place of a link or an editable install that leads to your checkout. `copy` brings in ignored files.',
+};
+
+/** Runs the gates again. With `seesCheckout`, the sandbox does not hide the user's checkout from them. */
+export type Rerun = (seesCheckout: boolean) => Promise<ErrorInfo | undefined>;
+
+export class UncommittedNeeds {
+  private constructor(
+    private readonly worktree: Worktree,
+    /** What git does not track in the checkout, and the worktree lacks. A folder ends with a slash. */
+    private readonly absent: string[],
+    private readonly error: ErrorInfo,
+  ) {}
+
+  /** For a worktree on this machine. */
+  static async of(worktree: Worktree, error: ErrorInfo): Promise<UncommittedNeeds> {
+    const { machine, checkout } = worktree.project;
+    const untracked = await new Git(machine.host, checkout).list([
+      'ls-files',
+      '--others',
+      '--directory',
+      '--no-empty-directory',
+      '-z',
+    ]);
+    const isAbsent = (path: string): boolean =>
+      !existsSync(posix.join(worktree.folder, path)) && !path.startsWith('.myco/');
+    return new UncommittedNeeds(
+      worktree,
+      untracked.filter((path) => dependencyFolderOf(path) || isAbsent(path)),
+      error,
+    );
+  }
+
+  /** A file or a package that the output says is missing, and that the checkout has. */
+  named(): WorldFault | undefined {
+    const { output = '' } = this.error;
+    const complaints = output
+      .split('\n')
+      .filter((line) => IS_MISSING.test(line))
+      .join('\n');
+    const files = this.#namedIn(complaints);
+    if (files.length > 0) return missingFiles(files);
+    const name = [...output.matchAll(NO_PACKAGE)].map(([, each = '']) => each).find((each) => this.#isInstalled(each));
+    if (!name) return undefined;
+    return {
+      cause: `It needs the package ${name}, which is installed only in your checkout.`,
+      fix: "Declare it among the project's dependencies, or add a `setup:` line that installs it to the plan's front matter.",
+    };
+  }
+
+  /** Lends the worktree what it may be missing, and runs the gates again. One more run shows that they are really red. */
+  async tried(rerun: Rerun): Promise<WorldFault | undefined> {
+    const { checkout, loans } = this.worktree.project;
+    const isSmall = (path: string): boolean => {
+      const stats = lstatSync(posix.join(checkout, path), { throwIfNoEntry: false });
+      return (
+        stats !== undefined && stats.isFile() && stats.size <= LARGEST_FILE_BYTES && !loans.documents.includes(path)
+      );
+    };
+    const named = this.#namedIn(`${this.error.message}\n${this.error.output ?? ''}`);
+    const small = this.absent.filter(isSmall);
+    const settings = small.filter((path) => LOOKS_LIKE_SETTINGS.test(posix.basename(path))).slice(0, MOST_FILES);
+    const all = [...new Set([...named, ...settings, ...small])].slice(0, MOST_FILES);
+    const { isConfined } = this.worktree.enclosure;
+    if ((all.length === 0 && !isConfined) || !(await this.#passesWith(all, () => rerun(true)))) return undefined;
+
+    // A gate that now passes with nothing more is only flaky.
+    for (const paths of [[], named, settings, all].filter((each, index) => index === 0 || each.length > 0))
+      if (await this.#passesWith(paths, () => rerun(false))) return paths.length > 0 ? missingFiles(paths) : undefined;
+    return isConfined ? READS_CHECKOUT : undefined;
+  }
+
+  async #passesWith(paths: string[], run: () => Promise<ErrorInfo | undefined>): Promise<boolean> {
+    const { git, folder, project } = this.worktree;
+    await this.worktree.reset();
+    await project.machine.host.copy({ from: project.checkout, to: folder, paths, followLinks: false });
+    const error = await run();
+    if (paths.length > 0) await git.shell('rm -rf -- "$@"', paths);
+    return !error;
+  }
+
+  #namedIn(words: string): string[] {
+    const mentioned = words.split(/[\s'"`:,()[\]]+/).map((word) => `/${word.replace(/\.$/, '')}/`);
+    // A bare word such as "build" or "data" is more likely prose than a folder.
+    const isNamed = (path: string): boolean =>
+      mentioned.some((word) => word.includes(posix.join('/', path, '/')) && /[./]/.test(word.slice(1, -1)));
+    return this.absent.filter((path) => !dependencyFolderOf(path) && isNamed(path)).slice(0, MOST_FILES);
+  }
+
+  #isInstalled(name: string): boolean {
+    const { checkout } = this.worktree.project;
+    const places = (folder: string): string[] => {
+      const lib = posix.join(folder, 'lib');
+      return [
+        folder,
+        ...(existsSync(lib) ? readdirSync(lib) : []).map((python) => posix.join(lib, python, 'site-packages')),
+      ];
+    };
+    return this.absent
+      .filter((path) => /(node_modules|venv)\/$/.test(path))
+      .flatMap((path) => places(posix.join(checkout, path)))
+      .some((place) => existsSync(posix.join(place, name)) || existsSync(posix.join(place, `${name}.py`)));
+  }
+}

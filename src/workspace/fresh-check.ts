@@ -1,0 +1,159 @@
+import type { Address } from '../core/address.ts';
+import { MycoError, type ErrorInfo } from '../core/errors.ts';
+import type { Site } from './checks.ts';
+import { isPerTask, trialOfPlan, type ProvingGround, type Trial } from './proving-ground.ts';
+import { commitsIn, rebase, type Commit, type Renamed } from './rewriting.ts';
+import { gatesOf, type Job } from './workspace.ts';
+import type { Project } from './worktree.ts';
+
+/** A task that is on the integration branch, with the commit that marks it. */
+export interface MergedTask extends Pick<Job, 'address' | 'after' | 'verify'> {
+  commit: string;
+  /** For its own gate. */
+  site: Site;
+}
+
+/** The integration branch without the work that fails in a fresh checkout. */
+export interface Remainder {
+  tip: string;
+  renamed: Renamed;
+  /** The tasks that have been taken off it. */
+  takenBack: Address[];
+  /** Those of them that broke it. The others were built on their work. */
+  culprits: { task: Address; error: ErrorInfo }[];
+}
+
+/** One commit on the first-parent line of the branch, and the tasks that it brings in. */
+interface Step {
+  commit: Commit;
+  tasks: MergedTask[];
+}
+
+export interface FreshCheckParts {
+  project: Project;
+  ground: ProvingGround;
+  base: string;
+  site: Site;
+  signal: AbortSignal;
+}
+
+/**
+ * Runs `setup` and the gates in a fresh checkout, where old build output cannot make them pass. If they fail, it finds the task that
+ * broke them and takes that off the branch, until what is left passes. It makes commits, but moves no ref and records no move.
+ */
+export class FreshCheck {
+  constructor(private readonly parts: FreshCheckParts) {}
+
+  async run(tip: string, tasks: MergedTask[]): Promise<Remainder> {
+    const remainder: Remainder = { tip, renamed: new Map(), takenBack: [], culprits: [] };
+    for (;;) {
+      const left = tasks.filter(({ address }) => !remainder.takenBack.includes(address));
+      const steps = await this.#stepsTo(remainder.tip, left, remainder.renamed);
+      const broken = (await this.#breakerOfPlanGate(steps)) ?? (await this.#breakerOfOwnGate(steps));
+      if (!broken) return remainder;
+      remainder.culprits.push(
+        ...broken.step.tasks.slice(0, 1).map(({ address: task }) => ({ task, error: broken.error })),
+      );
+      await this.#takeOff(broken.step, steps, remainder);
+    }
+  }
+
+  /** Bisects. */
+  async #breakerOfPlanGate(steps: Step[]): Promise<{ step: Step; error: ErrorInfo } | undefined> {
+    const { project, site } = this.parts;
+    const { site: planSite, gates } = trialOfPlan(project.rules, site);
+    const trial = { site: planSite, gates: gates.filter(({ command }) => !isPerTask(command)) };
+    let [good, bad] = [-1, steps.length - 1];
+    let step = steps[bad];
+    let error = step && (await this.#prove(step.commit, trial));
+    if (!step || !error) return undefined;
+    while (bad - good > 1) {
+      const middle = Math.floor((good + bad) / 2);
+      const candidate: Step = steps[middle] ?? step;
+      const failure = await this.#prove(candidate.commit, trial);
+      if (failure) [bad, step, error] = [middle, candidate, failure];
+      else good = middle;
+    }
+    if (bad === 0) await this.#refuseIfBaseFailsToo(trial);
+    return { step, error };
+  }
+
+  /** A later task may rightly undo what a task's own gate looks for, so that counts only if it fails on the task's own commit too. */
+  async #breakerOfOwnGate(steps: Step[]): Promise<{ step: Step; error: ErrorInfo } | undefined> {
+    const { rules } = this.parts.project;
+    const tip = steps.at(-1)?.commit;
+    for (const step of steps) {
+      for (const task of step.tasks) {
+        const commands = gatesOf(rules, task).filter((command) => command !== rules.verify || isPerTask(command));
+        const trial = { site: task.site, gates: commands.map((command) => ({ command, site: task.site })) };
+        const failsAtTip = tip && commands.length > 0 && (await this.#prove(tip, trial));
+        const error = failsAtTip && (await this.#prove(step.commit, trial));
+        if (error) return { step, error };
+      }
+    }
+    return undefined;
+  }
+
+  /** The base passed when the run began. If it fails now, the world has changed, and no task is to blame. */
+  async #refuseIfBaseFailsToo(trial: Trial): Promise<void> {
+    const { project, ground, base } = this.parts;
+    if (project.rollout.state.plans.get(project.owner)?.checked?.error) return;
+    ground.forgetAll();
+    const error = await this.#prove({ id: base, tree: await project.repository.treeOf(base) }, trial);
+    if (!error) return;
+    const message = `The work has not landed, because even the commit that it began from now fails in a fresh checkout. ${error.message}`;
+    throw new MycoError('LandingBlocked', message, { hint: 'Mend what it reports.', output: error.output });
+  }
+
+  /** With it go the tasks that are `after` it. If the others cannot do without it either, all that came later goes. */
+  async #takeOff(broken: Step, steps: Step[], remainder: Remainder): Promise<void> {
+    const later = steps.slice(steps.indexOf(broken));
+    const doomed = [broken];
+    const isDoomed = (task: Address): boolean =>
+      doomed.some(({ tasks }) => tasks.some(({ address }) => address === task));
+    for (const step of later.slice(1)) if (step.tasks.some(({ after }) => after.some(isDoomed))) doomed.push(step);
+
+    const rest = await this.#without(doomed, remainder);
+    remainder.takenBack.push(...(rest ? doomed : later).flatMap(({ tasks }) => tasks.map(({ address }) => address)));
+    Object.assign(remainder, rest ?? { tip: broken.commit.parents[0] });
+  }
+
+  /** Undefined if what is left conflicts. The latest goes first, so that the others keep their ids until it is their turn. */
+  async #without(steps: Step[], { tip, renamed }: Remainder): Promise<Pick<Remainder, 'tip' | 'renamed'> | undefined> {
+    let rest = { tip, renamed };
+    for (const { commit } of steps.toReversed()) {
+      const rebased = await rebase(this.parts.project.repository, {
+        from: commit.id,
+        onto: commit.parents[0] ?? '',
+        tip: rest.tip,
+      });
+      if ('conflicts' in rebased) return undefined;
+      const earlier = [...rest.renamed].map(([first, last]) => [first, rebased.renamed.get(last) ?? last] as const);
+      rest = { tip: rebased.tip, renamed: new Map([...rebased.renamed, ...earlier]) };
+    }
+    return rest;
+  }
+
+  /** The oldest first. A step's own task comes before any held work that it brings in. */
+  async #stepsTo(tip: string, tasks: MergedTask[], renamed: Renamed): Promise<Step[]> {
+    const { project, base } = this.parts;
+    const commits = new Map(
+      (await commitsIn(project.repository, [`${base}..${tip}`])).map((commit) => [commit.id, commit]),
+    );
+    const taskByCommit = new Map(tasks.map((task) => [renamed.get(task.commit) ?? task.commit, task]));
+    const line: Commit[] = [];
+    for (let commit = commits.get(tip); commit; commit = commits.get(commit.parents[0] ?? '')) line.push(commit);
+    return line.reverse().map((commit) => {
+      const brought = new Set([commit.id]);
+      for (const id of brought) {
+        for (const parent of commits.get(id)?.parents ?? []) if (commits.has(parent)) brought.add(parent);
+        commits.delete(id);
+      }
+      return { commit, tasks: [...brought].flatMap((id) => taskByCommit.get(id) ?? []) };
+    });
+  }
+
+  #prove({ id: commit, tree }: Pick<Commit, 'id' | 'tree'>, trial: Trial): Promise<ErrorInfo | undefined> {
+    return this.parts.ground.prove({ commit, tree }, trial, 'fresh', this.parts.signal);
+  }
+}

@@ -1,0 +1,17 @@
+/** The files that say what a project depends on. When one changes, `setup` runs again. */
+const MANIFESTS = `*.lock *.lockb *.lockfile *-lock.json *-lock.yaml
+  package.json npm-shrinkwrap.json pnpm-workspace.yaml .npmrc .yarnrc.yml patches/*.patch deno.json
+  pyproject.toml setup.py setup.cfg Pipfile environment.yml .python-version *requirements*.txt requirements/*.txt constraints*.txt
+  go.mod go.sum go.work Cargo.toml pom.xml *.gradle *.gradle.kts *.versions.toml gradlew mvnw
+  Gemfile *.gemspec composer.json mix.exs pubspec.yaml Package.swift Package.resolved *.csproj`.split(/\s+/);
+
+export const MANIFEST_PATHSPECS = MANIFESTS.map((name) => `:(glob)**/${name}`);
+
+/** Matches a path as far as the end of the first folder in it that an installer fills. */
+const DEPENDENCY_FOLDER =
+  /^(?:.*?\/)?(?:node_modules|\.?venv|vendor\/bundle|\.bundle|\.husky\/_|\.yarn\/(?:cache|unplugged)|[^/]+\.egg-info|__pycache__)\//;
+
+/** The folder of installed packages that a path is in, if it is in one. It ends with a slash. */
+export function dependencyFolderOf(path: string): string | undefined {
+  return DEPENDENCY_FOLDER.exec(path)?.[0];
+}

@@ -1,0 +1,107 @@
+import { parse, TomlError } from 'smol-toml';
+import * as z from 'zod';
+import { shellWord } from '../../core/shell-word.ts';
+import { mentions, type Installer, type PackageFolder } from './package-folder.ts';
+
+/** A gate may run one of these although the project does not declare it. */
+const TOOLS = 'pytest ruff mypy pyright flake8 pylint black isort coverage tox nox'.split(' ');
+const RUNS_PYTHON = /\b(python[\d.]*|pip3?|uv|poetry)\b|\.py\b/;
+const RUNS_PIP = /(?<!\/)\bpip3? +(install|sync)\b|\bsetup\.py +(develop|install)\b/;
+const MAKES_ENVIRONMENT = /venv|virtualenv|\b(uv +(sync|run)|poetry|pipenv|pdm|hatch|conda|mamba|micromamba|pixi)\b/;
+const NEW_VENV = 'python3 -m venv .venv';
+
+/** The names of the extras, groups and requirements files that tests need. Those of the first row that a project has are taken. */
+const FOR_TESTS = [
+  ['test', 'tests', 'testing'],
+  ['dev', 'develop', 'development'],
+];
+
+const strings = z.array(z.string()).catch([]);
+const pyprojectSchema = z.object({
+  'build-system': z.unknown().optional(),
+  project: z
+    .object({ dependencies: strings, 'optional-dependencies': z.record(z.string(), strings).catch({}) })
+    .optional()
+    .catch(undefined),
+  'dependency-groups': z
+    .record(z.string(), z.array(z.union([z.string(), z.object({ 'include-group': z.string() })])))
+    .catch({}),
+});
+type Pyproject = z.infer<typeof pyprojectSchema>;
+
+export const installPythonPackages: Installer = async (folder) => {
+  const { commands, manifests } = folder;
+  const isNeeded = RUNS_PYTHON.test(commands) || mentions(commands, TOOLS);
+  if (!isNeeded || folder.isCopied('.venv') || folder.isCopied('venv')) return undefined;
+  const pyproject = parsePyproject(manifests.includes('pyproject.toml') ? await folder.read('pyproject.toml') : '');
+  const extras = forTests(Object.keys(pyproject.project?.['optional-dependencies'] ?? {}));
+  const groups = forTests(Object.keys(pyproject['dependency-groups']));
+  const uses = async (tool: string): Promise<boolean> =>
+    (manifests.includes(`${tool}.lock`) || (manifests.includes('pyproject.toml') && mentions(commands, [tool]))) &&
+    folder.hasProgram(tool);
+
+  const flags = (flag: string, values: string[]): string[] => values.map((value) => `${flag} ${value}`);
+  if (await uses('uv')) return ['uv sync', ...flags('--extra', extras), ...flags('--group', groups)].join(' ');
+  if (await uses('poetry')) return ['poetry install', ...flags('--extras', extras)].join(' ');
+
+  const files = flags('-r', requirementsFiles(manifests).map(shellWord));
+  const packages = [...(await ownPackages(folder, pyproject, extras)), ...packagesOfGroups(pyproject, groups)];
+  if (files.length + packages.length === 0) return undefined;
+  const wanted = new Set([...packages, ...TOOLS.filter((tool) => mentions(commands, [tool]))].map(shellWord));
+  // pip takes no other package beside a file that has hashes, so the files go first, by themselves.
+  const installs = [files, [...wanted]].filter((words) => words.length > 0);
+  return [NEW_VENV, ...installs.map((words) => `.venv/bin/pip install ${words.join(' ')}`)].join(' && ');
+};
+
+/** A `setup` that runs pip was written for an active environment. It gets one in the worktree, so that the user's stays as it is. */
+export function withOwnVenv(setup: string, scripts: string): string {
+  return RUNS_PIP.test(scripts) && !MAKES_ENVIRONMENT.test(scripts) ? `${NEW_VENV} && ${setup}` : setup;
+}
+
+/** One that cannot be read counts as empty. The gate will say what is wrong with it. */
+function parsePyproject(text: string): Pyproject {
+  try {
+    return pyprojectSchema.parse(parse(text.trim()));
+  } catch (error) {
+    if (error instanceof TomlError) return pyprojectSchema.parse({});
+    throw error;
+  }
+}
+
+function forTests(names: string[]): string[] {
+  return FOR_TESTS.map((row) => row.filter((name) => names.includes(name))).find((row) => row.length > 0) ?? [];
+}
+
+function requirementsFiles(manifests: string[]): string[] {
+  const kindOf = (path: string): string | undefined =>
+    /^(?:requirements[-_./](\w+)|(\w+)[-_]requirements)\.txt$/.exec(path)?.slice(1).find(Boolean);
+  const kinds = ['base', ...forTests(manifests.flatMap((path) => kindOf(path) ?? []))];
+  return manifests.filter((path) => path === 'requirements.txt' || kinds.includes(kindOf(path) ?? ''));
+}
+
+/** The arguments for pip that install the project itself, or only what it needs if it is an application. */
+async function ownPackages(folder: PackageFolder, pyproject: Pyproject, extras: string[]): Promise<string[]> {
+  const { project, 'build-system': buildSystem } = pyproject;
+  if (buildSystem || folder.manifests.includes('setup.py') || (project && (await folder.exists('src')))) {
+    // Only setuptools knows the extras of a `setup.py`, and pip passes over one that is not there.
+    const wanted = project ? extras : ['test', 'tests', 'testing'];
+    return ['-e', wanted.length > 0 ? `.[${wanted.join(',')}]` : '.'];
+  }
+  return [
+    ...(project?.dependencies ?? []),
+    ...extras.flatMap((name) => project?.['optional-dependencies'][name] ?? []),
+  ];
+}
+
+/** Only a recent pip reads dependency groups by itself. */
+function packagesOfGroups({ 'dependency-groups': groups }: Pyproject, names: string[]): string[] {
+  const wanted = new Set(names);
+  const packages: string[] = [];
+  for (const name of wanted) {
+    for (const entry of groups[name] ?? []) {
+      if (typeof entry === 'string') packages.push(entry);
+      else wanted.add(entry['include-group']);
+    }
+  }
+  return packages;
+}

@@ -1,0 +1,46 @@
+import { posix } from 'node:path';
+import { literal, type Git } from '../git.ts';
+import { NODE_PROGRAMS, parsePackageJson } from './node.ts';
+import { mentions } from './package-folder.ts';
+
+/** The file that each of these programs runs. */
+const RECIPE_FILES = {
+  make: ['Makefile', 'makefile', 'GNUmakefile'],
+  just: ['justfile', 'Justfile', '.justfile'],
+  task: ['Taskfile.yml', 'Taskfile.yaml'],
+  lefthook: ['lefthook.yml', '.lefthook.yml'],
+};
+const MOST_SCRIPTS = 20;
+const LONGEST_SCRIPT = 64 * 1024;
+
+/** The committed files that shell text names or runs, each with the id of its content. */
+export async function filesNamedBy(git: Git, commands: string): Promise<Map<string, string>> {
+  const recipes = Object.entries(RECIPE_FILES).flatMap(([program, files]) =>
+    mentions(commands, [program]) ? files : [],
+  );
+  const words = commands.match(/(?<![\w./$:-])[\w.-]+[./][\w./-]*\w/g) ?? [];
+  const paths = new Set(
+    [...recipes, ...words.map((word) => posix.normalize(word))].filter((path) => !path.startsWith('..')),
+  );
+  if (paths.size === 0) return new Map();
+  const listed = await stagedFiles(git, [...paths].map(literal));
+  return new Map([...listed].filter(([path]) => paths.has(path)).slice(0, MOST_SCRIPTS));
+}
+
+/** The files of the index that match, each with the id of its content. */
+export async function stagedFiles(git: Git, pathspecs: string[]): Promise<Map<string, string>> {
+  const entries = await git.list(['ls-files', '--stage', '-z', '--', ...pathspecs]);
+  return new Map(entries.map((entry) => [entry.slice(entry.indexOf('\t') + 1), entry.split(' ')[1] ?? '']));
+}
+
+/** Shell text, followed by that of the shell scripts, recipes and package scripts that it runs. */
+export async function withScripts(git: Git, commands: string): Promise<string> {
+  const read = async (path: string): Promise<string> =>
+    ((await git.host.readFile({ path: posix.join(git.folder, path) })) ?? '').slice(0, LONGEST_SCRIPT);
+  const isScript = (path: string): boolean => /(^|\/)\.?[^./]+(\.(ba)?sh|\.ya?ml)?$/.test(path);
+  const scripts = await Promise.all([...(await filesNamedBy(git, commands)).keys()].filter(isScript).map(read));
+  const text = [commands, ...scripts].join('\n').replace(/^\s*#(?!!).*/gm, '');
+  if (!mentions(text, NODE_PROGRAMS)) return text;
+  const ofPackage = Object.entries(parsePackageJson(await read('package.json')).scripts);
+  return [text, ...ofPackage.flatMap(([name, script]) => (mentions(text, name.split(':')) ? script : []))].join('\n');
+}

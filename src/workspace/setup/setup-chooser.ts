@@ -1,0 +1,108 @@
+import { posix } from 'node:path';
+import { shellWord } from '../../core/shell-word.ts';
+import { NO_SETUP } from '../../plan/plan.ts';
+import type { Git } from '../git.ts';
+import { INSTALLERS, onlyInstalls } from './installers.ts';
+import { MANIFEST_PATHSPECS } from './manifests.ts';
+import type { PackageFolder } from './package-folder.ts';
+import { withOwnVenv } from './python.ts';
+import { filesNamedBy, stagedFiles, withScripts } from './scripts.ts';
+
+const LOCKFILE = /^[^/]*lock[^/]*$/;
+
+/** What prepares a worktree that is at some commit. */
+export interface Setup {
+  command: string;
+  isInferred: boolean;
+  /** False if all that it does is known to be to install packages. */
+  mayBuild: boolean;
+  /** The command, and the state of the files that it reads. While this is the same, it need not run again. */
+  inputs: string;
+}
+
+export interface SetupNeeds {
+  /** The plan's own. */
+  setup: string | undefined;
+  /** All that will run in a worktree: gates, `run` commands and the text of hooks. */
+  commands: string[];
+  /** The paths that `copy` brings in. */
+  copies: string[];
+}
+
+/** Gives each commit its `setup`: the plan's, or else one inferred from its manifests, which a task may have added or changed. */
+export class SetupChooser {
+  readonly #commandByManifests = new Map<string, string | undefined>();
+
+  constructor(
+    private readonly needs: SetupNeeds,
+    /** Told of each command that is inferred, the first time. */
+    private readonly onInferred: (command: string) => void,
+  ) {}
+
+  /** False if no commit could have a `setup`. */
+  get mayBeNeeded(): boolean {
+    const { setup, commands } = this.needs;
+    return setup ? setup !== NO_SETUP : commands.length > 0;
+  }
+
+  async choose(git: Git): Promise<Setup | undefined> {
+    const { setup } = this.needs;
+    if (!this.mayBeNeeded) return undefined;
+    const [manifests, named] = await Promise.all([
+      stagedFiles(git, MANIFEST_PATHSPECS),
+      filesNamedBy(git, setup ?? ''),
+    ]);
+    const state = JSON.stringify([...manifests, ...named]);
+    if (!this.#commandByManifests.has(state)) {
+      const chosen = setup
+        ? withOwnVenv(setup, await withScripts(git, setup))
+        : await this.#infer(git, [...manifests.keys()]);
+      if (chosen && !setup && ![...this.#commandByManifests.values()].includes(chosen)) this.onInferred(chosen);
+      this.#commandByManifests.set(state, chosen);
+    }
+    const command = this.#commandByManifests.get(state);
+    if (command === undefined) return undefined;
+    return { command, isInferred: !setup, mayBuild: Boolean(setup) && !onlyInstalls(command), inputs: command + state };
+  }
+
+  async #infer(git: Git, manifests: string[]): Promise<string | undefined> {
+    if (manifests.length === 0) return undefined;
+    const commands = await withScripts(git, this.needs.commands.join('\n'));
+    const words = commands.split(/[\s'"=;&|()]+/).map((word) => `${posix.normalize(word)}/`);
+    const isNamed = (path: string): boolean => path !== '.' && words.some((word) => word.startsWith(`${path}/`));
+    const subfolders = [...new Set(manifests.map((path) => posix.dirname(path)))].filter(isNamed);
+
+    const steps: string[] = [];
+    for (const install of INSTALLERS) {
+      const atRoot = await install(this.#packageFolder(git, '.', manifests, commands));
+      if (atRoot) steps.push(atRoot);
+      for (const path of subfolders) {
+        const folder = this.#packageFolder(git, path, manifests, commands);
+        // A folder with no lockfile of its own is a member of the workspace at the root.
+        const step =
+          atRoot && !folder.manifests.some((name) => LOCKFILE.test(name)) ? undefined : await install(folder);
+        if (step) steps.push(`(cd ${shellWord(`./${path}`)} && ${step})`);
+      }
+    }
+    return steps.join(' && ') || undefined;
+  }
+
+  #packageFolder(git: Git, path: string, manifests: string[], commands: string): PackageFolder {
+    const { host, folder: root } = git;
+    return {
+      commands,
+      manifests: manifests
+        .map((each) => posix.relative(`/${path}`, `/${each}`))
+        .filter((each) => !each.startsWith('../')),
+      read: async (name) => (await host.readFile({ path: posix.join(root, path, name) })) ?? '',
+      exists: async (name) => (await host.changedAt({ path: posix.join(root, path, name) })) !== null,
+      isCopied: (name) => this.needs.copies.some((copy) => `${copy}/`.startsWith(`${posix.join(path, name)}/`)),
+      hasProgram: (name) => hasProgram(git, name),
+    };
+  }
+}
+
+/** Whether the shell finds a program, in the folder and the environment of `git`. */
+export async function hasProgram(git: Git, name: string): Promise<boolean> {
+  return (await git.shell('command -v "$1"', [name])).ok;
+}

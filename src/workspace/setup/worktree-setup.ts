@@ -1,0 +1,59 @@
+import type { ErrorInfo } from '../../core/errors.ts';
+import type { Site } from '../checks.ts';
+import type { Worktree } from '../worktree.ts';
+import { dependencyFolderOf } from './manifests.ts';
+
+/** Runs `setup` in one worktree whenever it is due, and never over the output of an earlier run. */
+export class WorktreeSetup {
+  /** How an inferred `setup` failed, before any was known to work. It was only a guess, so the gates run all the same. */
+  failedGuess: ErrorInfo | undefined;
+  /** The `inputs` of the last run that passed. */
+  #ranFor: string | undefined;
+  #mayHaveBuilt = false;
+
+  constructor(
+    private readonly worktree: Worktree,
+    /** Whether it has no ignored files yet. */
+    private isClean: boolean,
+  ) {}
+
+  /** Runs `setup`, unless it has passed with these manifests. Everything must be committed first. */
+  async run(site: Site, signal: AbortSignal): Promise<ErrorInfo | undefined> {
+    const { worktree, isClean } = this;
+    const { setups, checks, rollout, owner } = worktree.project;
+    const { checked } = rollout.state.plans.get(owner) ?? {};
+    this.isClean = false;
+    const setup = checked?.skipsSetup ? undefined : await setups.choose(worktree.git);
+    if (!setup || setup.inputs === this.#ranFor) return undefined;
+
+    this.#ranFor = undefined;
+    if (!isClean) await worktree.removeIgnoredFiles();
+    const here = { ...site, env: { ...site.env, ...worktree.git.env } };
+    const error = await checks.run('setup', setup.command, here, worktree.enclosure, signal);
+    // Half an environment would hide the tools that the user has installed.
+    if (error) await worktree.removeIgnoredFiles();
+    await worktree.ignoreNewFiles();
+    this.failedGuess = setup.isInferred && !checked ? error : undefined;
+    if (error && !this.failedGuess) return error;
+    this.#ranFor = setup.inputs;
+    this.#mayHaveBuilt = setup.mayBuild || (await this.#hasMoreThanPackages());
+    return undefined;
+  }
+
+  /** Runs `setup` if it is due, and then the gates. If they fail on what `setup` may have built from older sources, both run again. */
+  async runWithGates(commands: string[], site: Site, signal: AbortSignal): Promise<ErrorInfo | undefined> {
+    const attempt = async (): Promise<ErrorInfo | undefined> =>
+      (await this.run(site, signal)) ?? this.worktree.gate(commands, site, signal);
+    const before = this.#ranFor;
+    const error = await attempt();
+    if (!error || !this.#mayHaveBuilt || before === undefined || this.#ranFor !== before) return error;
+    this.#ranFor = undefined;
+    await this.worktree.reset();
+    return attempt();
+  }
+
+  async #hasMoreThanPackages(): Promise<boolean> {
+    const { copies } = this.worktree.project.loans;
+    return (await this.worktree.ignoredPaths()).some((path) => !dependencyFolderOf(path) && !copies.includes(path));
+  }
+}
