@@ -1,7 +1,7 @@
+import { createHash } from 'node:crypto';
 import { readdir, readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { nanoid } from 'nanoid';
 import * as z from 'zod';
 import { projectKey } from '../config/locations.ts';
 import type { Address } from '../core/address.ts';
@@ -50,11 +50,13 @@ async function claim(owner: Address, commission: Commission, claimant: Claimant)
   const { session, rollout, locations } = claimant;
   const tasks = keyedTasks(owner, commission, locations.project);
   const folder = await claimsFolder(claimant);
-  const file = join(folder, `${nanoid()}.json`);
+  const file = join(folder, `${session}-${createHash('sha256').update(owner).digest('hex').slice(0, 16)}.json`);
   const lock = lockFolderOf(sessionRef(locations.home, session));
   const own: Claim = { session, lock, pid: String(process.pid), keys: tasks.map(({ key }) => key) };
   try {
     await inTurn(folder, async () => {
+      // A resumed session may have the process id that it had before, and would take its old claim for a rival's.
+      await rm(file, { force: true });
       for (const other of await liveClaims(folder)) if (!commission.again) refuseOverlap(tasks, other);
       writeAtomically(file, Buffer.from(JSON.stringify(own)));
     });

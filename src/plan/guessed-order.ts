@@ -10,9 +10,9 @@ const START =
   'init|initiali[sz]e|scaffold|bootstrap|set ?up|install|provision|clone|inicializar|instalar|initialiser|installer';
 const PROJECT =
   'project|repo(?:sitory)?|monorepo|workspace|app(?:lication)?|package|crate|solution|codebase|site|website|skeleton|scaffold(?:ing)?|boilerplate|' +
-  '(?:folder|directory|project|file) (?:structure|layout)|(?:virtual |dev(?:elopment)? )?environment|proyecto|projeto|projet|projekt|проект\\p{L}*';
+  '(?:folder|directory|project|file) (?:structure|layout)|(?:virtual |dev(?:elopment)? )?environment|(?:proyecto|projeto|projet|projekt|проект).*';
 const ENDS_OBJECT =
-  '(?= *$| *[,.:;(+&—–-]| (?:and|with|using|in|from|for|via|on|con|com|avec|mit|на|structure|skeleton|scaffold\\w*)\\b)';
+  '(?= *$| *[,.:;(+&—–-]| (?:and|with|using|in|from|for|via|on|at|as|by|to|that|under|inside|called|named|structure|skeleton|scaffold\\w*)\\b)';
 const WORDS_BEFORE_NOUN = '(?: (?!(?:to|for|of|in|on|from|with|into|an? (?:demo|example|sample))\\b)\\S+){0,5}';
 
 /** "Create the web project", "Project setup", "npm init". */

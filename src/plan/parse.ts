@@ -69,9 +69,9 @@ function sourceOf(file: string, bytes: Uint8Array): Source {
   return { file, frontMatter, data, diagnostics, outline: outline(lines, diagnostics) };
 }
 
-/** Text pasted from a page has no-break spaces, which Markdown does not accept around a bullet or after a `#`. */
+/** Text pasted from a page has no-break spaces, which Markdown does not accept around a bullet, in a box or after a `#`. */
 function withPlainSpaces(line: string): string {
-  return line.replace(/^[\s>#*+\d.)-]+/, (markers) => markers.replaceAll('\u00a0', ' '));
+  return line.replace(/^[\s>#*+\d.)-]+(?:\[\s\])?/, (markers) => markers.replaceAll('\u00a0', ' '));
 }
 
 function read(source: Source): Reading {

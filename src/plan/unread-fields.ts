@@ -73,7 +73,7 @@ export function flagUnreadFields(ids: Map<Draft, string>, source: Source, isOwnF
     if (!candidate) continue;
     const { key, field, value, isSpelling } = candidate;
     const fits = field === 'after' ? namesTask(value) : (VALUES[field]?.test(value) ?? false);
-    if (referenced.has(index) && (fits || !/^depend/.test(key) || /\d|^no|^\W*$/i.test(value))) continue;
+    if (referenced.has(index) && (fits || !key.startsWith('depend') || /\d|^no|^\W*$/i.test(value))) continue;
     const isLowerCase = key === key.toLowerCase();
     const isInItem = owner !== undefined && owner.marks[0]?.line === owner.start + 1 && index < owner.end;
     // Other tools' plans are full of prose such as "Run: `pytest`" and "Files: a.ts", which was never meant for myco.

@@ -16,6 +16,8 @@ test.each([
   [list('Create the web project', 'Configure its styles', 'Add its database client'), [1, 2, 2]],
   [list('Add a footer', 'Initialise the repository', 'Add a logo'), [2, 1, 2]],
   [list('Install Rust', '`cargo new tides`', 'Add a logo', 'Update the README'), [1, 2, 3, 4]],
+  [list('Create a project called tides', 'Add a logo').replace('[ ]', '[\u00a0]'), [1, 2]],
+  [list('Crear el proyecto web', 'Añadir estilos'), [1, 2]],
   [list('初始化项目', '添加样式', '添加登录'), [1, 2, 2]],
   [list('Define the seed schema', 'Show a calendar'), [1, 2]],
   [list('Add a tide parser', 'Fix the footer', 'Cache what the parser returns'), [1, 1, 2]],
