@@ -134,7 +134,10 @@ export class Project {
   /** Resolves with the tree once each of these agents is in its state. */
   reaches(states: Record<string, string>): Promise<Tree> {
     const look = async () => {
-      const tree = await (await findSession({ cwd: this.dir, env: this.env })).tree();
+      // The tree of a fleet's run needs the host program, which only the built CLI can start.
+      const tree = await (this.env.TEMPORAL_ADDRESS
+        ? this.tree()
+        : (await findSession({ cwd: this.dir, env: this.env })).tree());
       expect(Object.fromEntries(tree.agents.map(({ path, state }) => [path, state]))).toMatchObject(states);
       return tree;
     };
