@@ -184,7 +184,7 @@ export const hostContract = {
     params: z.object({ ...launch, argv: z.tuple([z.string()], z.string()), stdin: z.string().optional() }),
     result: exitSchema.extend({ stdout: z.string(), stderr: z.string() }),
   },
-  /** Null if there is no such file. */
+  /** Null if there is no such file, or it is not a regular one of 24 MB at most. */
   readFile: { params: z.object({ path: z.string() }), result: z.string().nullable() },
   /** In milliseconds since the epoch. Null if there is no such file. */
   changedAt: { params: z.object({ path: z.string() }), result: z.number().nullable() },

@@ -1,5 +1,5 @@
 import { MYCO, type Address } from '../core/address.ts';
-import { MycoError } from '../core/errors.ts';
+import { fallBackTo } from '../core/errors.ts';
 import type { Mailboxes } from '../mailbox/mailboxes.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import type { Sketch } from '../workspace/sketch.ts';
@@ -126,8 +126,5 @@ export class Lookout {
 
 /** Workers change their folders, and end, while they are looked at. The next pass sees whatever this one could not. */
 function unlessMoving<T>(look: Promise<T>): Promise<T | undefined> {
-  return look.catch((error: unknown) => {
-    if (error instanceof MycoError) return undefined;
-    throw error;
-  });
+  return look.catch(fallBackTo(undefined));
 }

@@ -1,5 +1,5 @@
 import { EventEmitter, once } from 'node:events';
-import { MycoError } from '../core/errors.ts';
+import { fallBackTo, isExpected, MycoError } from '../core/errors.ts';
 import type { Machines } from '../hosts/machines.ts';
 import { despiteHostLoss, firstToAnswer, isHostLoss } from '../hosts/loss.ts';
 import type { Machine } from '../hosts/machine.ts';
@@ -53,7 +53,7 @@ export class Placement {
         signal.throwIfAborted();
         if (isHostLoss(error) && machine.isDown) continue;
         machines = machines.filter((other) => other !== machine);
-        if (machines.length === 0) throw error;
+        if (machines.length === 0 || !isExpected(error)) throw error;
         const { message, hint } = MycoError.from(error);
         this.warnOnce(`${machine.name} is given no tasks. ${message} ${hint}`);
       }
@@ -70,7 +70,8 @@ export class Placement {
         this.#count(machine, 1);
         return { machine, release: () => this.#count(machine, -1) };
       }
-      await once(this.#events, 'changed', { signal }).catch(() => signal.throwIfAborted());
+      await once(this.#events, 'changed', { signal }).catch(fallBackTo(undefined));
+      signal.throwIfAborted();
     }
   }
 
@@ -84,8 +85,9 @@ async function answersWithinLease({ host }: Machine, signal: AbortSignal): Promi
   try {
     await despiteHostLoss(() => host.survey(undefined, signal));
     return true;
-  } catch {
+  } catch (error) {
     signal.throwIfAborted();
+    if (!isExpected(error)) throw error;
     return false;
   }
 }

@@ -1,6 +1,6 @@
 import { HANDS } from '../context/roles.ts';
 import type { Address } from '../core/address.ts';
-import { failure, MycoError } from '../core/errors.ts';
+import { failure, isExpected, MycoError } from '../core/errors.ts';
 import { callsOf, textOf, type ToolCall } from '../core/messages.ts';
 import { someOf } from '../core/prose.ts';
 import { WRITE_DENIED } from '../hosts/sandbox/denials.ts';
@@ -64,7 +64,8 @@ function writeOf(call: ToolCall): { words: string; isCommand: boolean }[] {
       .find(({ name }) => name === call.name)
       ?.prepare(JSON.parse(call.arguments));
     return invocation?.writes() ? [{ words: invocation.action, isCommand: invocation.command !== undefined }] : [];
-  } catch {
+  } catch (error) {
+    if (!isExpected(error) && !(error instanceof SyntaxError)) throw error;
     // Its arguments were refused, so it never ran.
     return [];
   }

@@ -1,9 +1,9 @@
-import type { Address } from '../core/address.ts';
+import { childOf, type Address } from '../core/address.ts';
 import { MycoError, type ErrorInfo } from '../core/errors.ts';
 import type { Site } from './checks.ts';
 import { isPerTask, trialOfPlan, type ProvingGround, type Trial } from './proving-ground.ts';
 import { commitsIn, rebase, type Commit, type Renamed } from './rewriting.ts';
-import { gatesOf, type Job } from './workspace.ts';
+import { gatesOf, type Job, type WorkspaceOptions } from './workspace.ts';
 import type { Project } from './worktree.ts';
 
 /** A task that is on the integration branch, with the commit that marks it. */
@@ -156,4 +156,14 @@ export class FreshCheck {
   #prove({ id: commit, tree }: Pick<Commit, 'id' | 'tree'>, trial: Trial): Promise<ErrorInfo | undefined> {
     return this.parts.ground.prove({ commit, tree }, trial, 'fresh', this.parts.signal);
   }
+}
+
+export function mergedTasksOf({ owner, tasks, rollout, machines }: WorkspaceOptions, site: Site): MergedTask[] {
+  return tasks.flatMap(({ id, after, verify, hosts = [] }) => {
+    const { address, status, mergedAs: commit } = rollout.state.task(childOf(owner, id));
+    if (status !== 'done' || !commit) return [];
+    const machine = hosts.length === 1 ? machines.machine(hosts[0]) : undefined;
+    const own = { ...site, task: address, machine, env: { ...site.env, MYCO_TASK: id } };
+    return { address, commit, verify, after: after.map((other) => childOf(owner, other)), site: own };
+  });
 }

@@ -1,18 +1,17 @@
 import { posix } from 'node:path';
 import { childOf, isWithin, type Address } from '../core/address.ts';
-import type { ErrorInfo } from '../core/errors.ts';
+import { fallBackTo, type ErrorInfo } from '../core/errors.ts';
 import { someOf } from '../core/prose.ts';
 import { despiteHostLoss } from '../hosts/loss.ts';
 import { LOCAL, type Machine } from '../hosts/machine.ts';
-import { NO_GATE } from '../plan/plan.ts';
 import { holdsUnlandedWork } from '../rollout/plan-facts.ts';
 import type { SessionState } from '../rollout/state.ts';
 import { BaseCheck } from './base/base-check.ts';
 import { blueprintOf } from './blueprint.ts';
 import type { Site } from './checks.ts';
-import { FreshCheck, type MergedTask, type Remainder } from './fresh-check.ts';
+import { FreshCheck, mergedTasksOf, type Remainder } from './fresh-check.ts';
 import { Git } from './git.ts';
-import { hooksOf, type Hooks } from './hooks.ts';
+import { hooksOf } from './hooks.ts';
 import { lockCheckout } from './landing-lock.ts';
 import { land, nameOf } from './landing.ts';
 import { gatherLoans, lentPaths, recallLoans } from './loans.ts';
@@ -21,7 +20,7 @@ import { MessageHook } from './message-hook.ts';
 import { Outposts } from './outposts.ts';
 import { PROVING_FOLDER, ProvingGround, trialOfPlan } from './proving-ground.ts';
 import { Repository, type Head } from './repository.ts';
-import { SetupChooser } from './setup/setup-chooser.ts';
+import { setupChooserFor } from './setup/setup-chooser.ts';
 import type { BaseVerdict, Bench, Destination, Job, Workspace, WorkspaceOptions } from './workspace.ts';
 import { WorktreeBench } from './worktree-bench.ts';
 import { WorktreePool } from './worktree-pool.ts';
@@ -169,7 +168,7 @@ export class GitWorkspace implements Workspace {
     const site: Site = { stage: 'landing', env: this.options.env };
     const parts = { project: this.project, ground: this.#ground, base: facts.work.base ?? tip, site, signal };
     this.#ground.forgetFailures();
-    const remainder = await new FreshCheck(parts).run(tip, this.#mergedTasks(site));
+    const remainder = await new FreshCheck(parts).run(tip, mergedTasksOf(this.options, site));
     if (remainder.tip !== tip) return remainder;
     await this.queue.advance(tip, { fresh: true });
     return undefined;
@@ -217,17 +216,6 @@ export class GitWorkspace implements Workspace {
     return this.#ground.inCheckout(this.project.repository.machine, this.queue.tip, 'warm', async (worktree) => {
       await worktree.setup.run({ stage: 'merged', env: this.options.env }, signal);
       return worktree.git;
-    });
-  }
-
-  #mergedTasks(site: Site): MergedTask[] {
-    const { owner, tasks, rollout, machines } = this.options;
-    return tasks.flatMap(({ id, after, verify, hosts = [] }) => {
-      const { address, status, mergedAs: commit } = rollout.state.task(childOf(owner, id));
-      if (status !== 'done' || !commit) return [];
-      const machine = hosts.length === 1 ? machines.machine(hosts[0]) : undefined;
-      const own = { ...site, task: address, machine, env: { ...site.env, MYCO_TASK: id } };
-      return { address, commit, verify, after: after.map((other) => childOf(owner, other)), site: own };
     });
   }
 
@@ -285,18 +273,6 @@ export class GitWorkspace implements Workspace {
   }
 }
 
-function setupChooserFor({ rules, tasks, rollout }: WorkspaceOptions, hooks: Hooks, copies: string[]): SetupChooser {
-  const ofTasks = tasks.flatMap(({ verify, run }) => [verify === NO_GATE ? undefined : verify, run]);
-  const commands = [...new Set([rules.verify, ...ofTasks, ...Object.values(hooks.scripts)])].filter(
-    (command) => command !== undefined,
-  );
-  const announce = (command: string): void => {
-    const message = `The plan has no \`setup\`, so myco infers \`${command}\`. A \`setup:\` line replaces that, and \`setup: none\` turns it off.`;
-    rollout.note({ type: 'notice', level: 'info', message });
-  };
-  return new SetupChooser({ setup: rules.setup, commands, copies }, announce);
-}
-
 /** Of a task that has ended. Those of the work below it may have been brought home too, by a stop. */
 function spentBranches({ plans, tasks }: SessionState, top: Address): string[] {
   const below = [...plans].filter(
@@ -313,5 +289,5 @@ function spentBranches({ plans, tasks }: SessionState, top: Address): string[] {
 
 /** Tidying up must not undo a result, so its failure is passed over. */
 function tidily(chore: () => Promise<void>): Promise<void> {
-  return despiteHostLoss(chore).catch(() => undefined);
+  return despiteHostLoss(chore).catch(fallBackTo(undefined));
 }

@@ -1,5 +1,5 @@
 import { onAbort, withController } from '../core/abort.ts';
-import { failure, type ErrorInfo } from '../core/errors.ts';
+import { failure, isBug, type ErrorInfo } from '../core/errors.ts';
 import { someOf } from '../core/prose.ts';
 import { Serial } from '../core/serial.ts';
 import { NO_GATE } from '../plan/plan.ts';
@@ -241,7 +241,7 @@ export class MergeQueue {
         const { tree } = merge;
         const work = { head, onto, tree, message, signal };
         const made = await commitTask(this.project, this.parts.messageHook, work).catch((error: unknown) => {
-          if (!signal.aborted) throw error;
+          if (!signal.aborted || isBug(error)) throw error;
         });
         if (!made) waiter.reject(signal.reason);
         else if ('error' in made) waiter.resolve({ tip: this.tip, error: made.error });
@@ -277,7 +277,7 @@ export class MergeQueue {
       try {
         return await ground.prove(last, trial, freshness, stop.signal);
       } catch (error) {
-        if (stop.signal.aborted) return undefined;
+        if (stop.signal.aborted && !isBug(error)) return undefined;
         throw error;
       } finally {
         for (const unhook of unhooks) unhook();

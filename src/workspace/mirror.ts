@@ -43,7 +43,7 @@ export class Mirror {
       if (error.code === 'ToolExecutionFailed')
         throw new MycoError('RepositoryUnfit', `${name}: ${error.message}`, { hint: 'Install git there.' });
       // Another workspace may have been making it at the same moment.
-      if (!(await git.succeeds(['rev-parse', '--git-dir']))) throw error;
+      if (error.code !== 'GitFailed' || !(await git.succeeds(['rev-parse', '--git-dir']))) throw error;
     });
     const label = createHash('sha256').update(scratch).digest('hex').slice(0, 16);
     return new Mirror({ machine, git }, source, label, blueprint);

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { posix } from 'node:path';
+import { fallBackTo } from '../core/errors.ts';
 import { carryFile } from '../hosts/ferry.ts';
 import type { Machine } from '../hosts/machine.ts';
 import type { Git } from './git.ts';
@@ -40,7 +41,8 @@ export async function ship(from: Depot, to: Depot, { commit, except, also = [], 
     await to.git.run(['bundle', 'unbundle', arrived.path]);
   } finally {
     const removals = [...new Set([packed, arrived])].map(({ host, path }) => host.remove({ path }));
-    await Promise.allSettled([from.git.attempt(['update-ref', '-d', ref]), ...removals]);
+    const chores = [from.git.attempt(['update-ref', '-d', ref]), ...removals];
+    await Promise.all(chores.map((chore) => chore.catch(fallBackTo(undefined))));
   }
 }
 

@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import { failure, MycoError, type ErrorInfo } from '../core/errors.ts';
+import { failure, isExpected, type ErrorInfo } from '../core/errors.ts';
 import { someOf } from '../core/prose.ts';
 import { Serial } from '../core/serial.ts';
 import { isHostLoss } from '../hosts/loss.ts';
@@ -214,7 +214,7 @@ export class WorktreeBench implements Bench {
       // The folder is kept too if the branch cannot hold all of it.
       return isConflicted || nested.length > 0 || (await this.#hasCommitsAside()) ? { branch, folder } : { branch };
     } catch (error) {
-      if (error instanceof MycoError && !isHostLoss(error)) return { folder };
+      if (isExpected(error) && !isHostLoss(error)) return { folder };
       throw error;
     }
   }
@@ -260,7 +260,7 @@ export class WorktreeBench implements Bench {
       await this.#stage();
       await this.#commit();
     } catch (error) {
-      if (!(error instanceof MycoError) || isHostLoss(error)) throw error;
+      if (!isExpected(error) || isHostLoss(error)) throw error;
     }
   }
 

@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
 import type { Address } from '../core/address.ts';
-import { MycoError } from '../core/errors.ts';
+import { isExpected } from '../core/errors.ts';
 import { despiteHostLoss, isHostLoss } from '../hosts/loss.ts';
 import { LOCAL } from '../hosts/machine.ts';
 import type { TaskFacts } from '../rollout/plan-facts.ts';
@@ -35,7 +35,7 @@ export class WorktreePool {
 
     const used = this.#idle.pop();
     const isRecycled = await used?.recycle(branch, commit).catch((error: unknown) => {
-      if (error instanceof MycoError && !isHostLoss(error)) return false;
+      if (isExpected(error) && !isHostLoss(error)) return false;
       throw error;
     });
     if (used && !isRecycled) await this.#remove(used.folder);
@@ -75,7 +75,7 @@ export class WorktreePool {
   async #remove(folder: string): Promise<void> {
     const { machine } = this.project;
     const removals = [folder, pristineOf(folder)].map((path) => despiteHostLoss(() => machine.host.remove({ path })));
-    await machine.whileUp(Promise.allSettled(removals));
+    await Promise.all(removals.map((removal) => machine.whileUp(removal)));
   }
 
   #tasks(): TaskFacts[] {

@@ -12,7 +12,7 @@ async function create(options: ProjectOptions, uncommitted: Files = {}) {
   const project = await Project.create({
     sandbox: '',
     ...options,
-    files: { '.gitignore': '.env\nnode_modules\n', ...options.files },
+    files: { '.gitignore': '.env\nnode_modules\n', 'read.sh': 'cat .env', ...options.files },
   });
   project.write(uncommitted);
   return project;
@@ -40,6 +40,7 @@ test.each<[string, string, Files, RegExp]>([
     { 'node_modules/left/index.js': '' },
     /package left[^]*`setup:`/,
   ],
+  ["an ignored file in a task's gate", `${TASK}\n  - verify: cat .env`, { '.env': '' }, /`copy: \[\.env\]`/],
   ['a failed setup', front('setup: exit 3'), {}, /The setup `exit 3` failed/],
   [
     'a sandbox denial',
@@ -138,7 +139,7 @@ test('--check passes a sound plan with no key, runs no task, and leaves nothing 
 
 test.each<[string, string, Files, string]>([
   ['a red gate', front('verify: "false"'), {}, 'The gate `false` failed'],
-  ["a task's gate that needs an ignored file", `${TASK}\n  - verify: cat .env`, { '.env': '' }, 'copy: [.env]'],
+  ["a task's gate that needs an ignored file", `${TASK}\n  - verify: sh read.sh`, { '.env': '' }, 'copy: [.env]'],
   ['a hook that always fails', TASK, { '.git/hooks/pre-commit': '#!/bin/sh\necho never; exit 1' }, 'never'],
   [
     'an included plan whose setup fails',

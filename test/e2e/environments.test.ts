@@ -2,7 +2,7 @@ import { mkdirSync, readdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parseRun, plan, Project, type ProjectOptions } from '../support/project.ts';
-import { does } from '../support/replies.ts';
+import { bash, byTurn, calls, does, hangsOnce } from '../support/replies.ts';
 import { contentsOf, writeFiles } from '../support/scratch.ts';
 
 /* A gate judges the task's code: nothing in its environment leads back to the user's checkout. */
@@ -123,6 +123,19 @@ test('with the default home, a worktree has no dot folder in its path, and nothi
   writeFiles(project.out, { '.myco/config.toml': project.sign('home/config.toml') });
   expect((await run(project, { MYCO_HOME: undefined })).statuses).toEqual({ adds: 'done' });
   expect(readdirSync(join(project.out, 'myco-worktrees'))).toEqual([]);
+});
+
+test('a session whose worktrees are in its own folder, as they once all were, resumes there', async () => {
+  const project = await create({
+    plan: plan('true', '- [ ] a: A'),
+    server: { respond: byTurn({ '/a': [calls(bash('touch half')), hangsOnce(does('pwd > where'))] }) },
+  });
+  await project.kill(['orchestrate', 'plan.md'], () => project.request('/a', 1));
+  // The same folder, now known by a path with a dot folder.
+  const env = { MYCO_HOME: join(project.out, '.myco') };
+  symlinkSync(project.home, env.MYCO_HOME);
+  expect([(await project.run(['resume'], { env })).code, project.has('half')]).toEqual([0, true]);
+  expect(project.read('where')).toMatch(/sessions\/\w+\/work\/trees\/1$/m);
 });
 
 test.each([

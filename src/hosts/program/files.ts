@@ -5,12 +5,15 @@ import { dirname, join, relative } from 'node:path';
 import { fallBackTo } from '../../core/errors.ts';
 import { isUnder } from '../../core/paths.ts';
 import { workingFolders } from '../process-table.ts';
+import { ANYWHERE, textIfReadable } from '../../core/project-file.ts';
 import type { Host } from '../protocol.ts';
 import { realPathWithin } from './paths.ts';
 
+const LARGEST_FILE_BYTES = 24 * 1024 * 1024;
 const NOT_THE_WORK = new Set(['.git', 'node_modules']);
 
-export const readFile: Host['readFile'] = async ({ path }) => (existsSync(path) ? fs.readFile(path, 'utf8') : null);
+export const readFile: Host['readFile'] = async ({ path }) =>
+  textIfReadable(path, { root: ANYWHERE, maxBytes: LARGEST_FILE_BYTES }) ?? null;
 
 export const changedAt: Host['changedAt'] = async ({ path }) =>
   lstatSync(path, { throwIfNoEntry: false })?.ctimeMs ?? null;

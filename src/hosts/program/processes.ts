@@ -84,7 +84,7 @@ export class Processes {
     const tag = `${this.#tag}:${++this.#started}:`;
     const { argv, cwd, confinement, onStart } = launch;
     const env = { ...this.#env, ...UNATTENDED, ...launch.env, [TAG_VARIABLE]: tag };
-    const command = inWorktree({ argv, cwd, env });
+    const command = inWorktree({ argv, cwd, env }, confinement !== undefined);
     const inputs = onStart ? 2 : launch.stdin === undefined ? 0 : 1;
     const { child, id, drained, stdin, aside } = await start(confinement ? enclose(command, confinement) : command, {
       ...launch,

@@ -14,24 +14,27 @@ type Redirect = (value: string) => string;
 /** myco sets git's variables itself, and a temporary folder would be missing from the worktree. */
 const NEVER_REDIRECTED = /^(GIT_|TMPDIR$)/;
 
-/** These make Python's installers use the worktree, and never an environment of the user's. */
+/** These make Poetry and Pipenv keep their environments in the worktree. */
 const OWN_INSTALLS = {
-  PIP_REQUIRE_VIRTUALENV: 'true',
   POETRY_VIRTUALENVS_IN_PROJECT: 'true',
   PIPENV_VENV_IN_PROJECT: '1',
 };
 
 /** Leaves a command as it is unless its environment names a worktree. */
-export function inWorktree({ argv, cwd, env: given }: Command): Command {
+export function inWorktree({ argv, cwd, env: given }: Command, isConfined: boolean): Command {
   const { [WORKTREE_VARIABLE]: worktree, [CHECKOUT_VARIABLE]: checkout, ...env } = given;
   if (!worktree) return { argv, cwd, env };
-  const changes = Object.entries(changesFor(env, worktree, checkout));
+  const changes = Object.entries<string | undefined>({
+    ...changesFor(env, worktree, checkout),
+    // With no sandbox, nothing else keeps pip out of the user's own Python.
+    ...(!isConfined && { PIP_REQUIRE_VIRTUALENV: 'true' }),
+  });
   const outside = changes.find(([name]) => name === 'PATH')?.[1]?.split(':') ?? [];
   const kept = Object.entries(env).filter(([name]) => !changes.some(([changed]) => changed === name));
   // `env` makes the changes inside the sandbox. Outside it, they would let a worker supply the sandbox's own program or libraries.
   const settings = changes.flatMap(([name, value]) => (value === undefined ? [] : `${name}=${value}`));
   return {
-    argv: ['env', ...settings, ...argv],
+    argv: ['/usr/bin/env', ...settings, ...argv],
     cwd,
     env: { ...Object.fromEntries(kept), PATH: outside.filter((path) => isOutside(path, worktree)).join(':') },
   };

@@ -50,7 +50,7 @@ export class BaseCheck {
   async #verdicts(): Promise<[BaseVerdict, ...BaseVerdict[]]> {
     const ofGate = await this.#setUpAndGate();
     if (ofGate.stops) return [ofGate];
-    const errors = [await this.#programsOfTaskGates(), await this.#signing()];
+    const errors = [await this.#needsOfTaskGates(), await this.#signing()];
     return [ofGate, ...errors.flatMap((error) => (error ? { error, stops: true } : [])), ...(await this.#hooks())];
   }
 
@@ -102,8 +102,8 @@ export class BaseCheck {
     return this.worktree.project.machine.name === LOCAL ? UncommittedNeeds.of(this.worktree, error) : undefined;
   }
 
-  /** A task's own gate is meant to fail until its work is done, so it is not run. But its program must be there, or be some task's to add. */
-  async #programsOfTaskGates(): Promise<ErrorInfo | undefined> {
+  /** A task's own gate is meant to fail until its work is done, so it is not run. But what it starts with or reads must be there. */
+  async #needsOfTaskGates(): Promise<ErrorInfo | undefined> {
     const { git, project } = this.worktree;
     const gateByProgram = new Map([...this.#taskGates().keys()].map((gate) => [FIRST_PROGRAM.exec(gate)?.[1], gate]));
     for (const [program, gate] of gateByProgram) {
@@ -111,7 +111,10 @@ export class BaseCheck {
       const error = failure('GateFailed', `The gate \`${gate}\` could not start.`);
       return explained(error, missingProgram(program, project.rules.setup !== undefined));
     }
-    return undefined;
+    const gates = [...this.#taskGates().keys()];
+    const error = failure('GateFailed', "A task's own gate could not pass.", { output: gates.join('\n') });
+    const fault = gates.length > 0 ? (await this.#needs(error))?.settingsNamed() : undefined;
+    return fault && explained(error, fault);
   }
 
   /** How the hooks fail with no change to judge. */

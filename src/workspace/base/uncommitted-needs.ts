@@ -67,6 +67,12 @@ export class UncommittedNeeds {
     };
   }
 
+  /** An ignored settings file, such as `.env`, that is named anywhere in the output. */
+  settingsNamed(): WorldFault | undefined {
+    const files = this.#namedIn(this.error.output ?? '').filter((path) => /(^|\/)\.env[^/]*$/.test(path));
+    return files.length > 0 ? missingFiles(files) : undefined;
+  }
+
   /** Lends the worktree what it may be missing, and runs the gates again. One more run shows that they are really red. */
   async tried(rerun: Rerun): Promise<WorldFault | undefined> {
     const { checkout, loans } = this.worktree.project;

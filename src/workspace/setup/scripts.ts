@@ -11,7 +11,7 @@ const RECIPE_FILES = {
   lefthook: ['lefthook.yml', '.lefthook.yml'],
 };
 const MOST_SCRIPTS = 20;
-const LONGEST_SCRIPT = 64 * 1024;
+const LARGEST_FILE_BYTES = 1024 * 1024;
 
 /** The committed files that shell text names or runs, each with the id of its content. */
 export async function filesNamedBy(git: Git, commands: string): Promise<Map<string, string>> {
@@ -33,10 +33,14 @@ export async function stagedFiles(git: Git, pathspecs: string[]): Promise<Map<st
   return new Map(entries.map((entry) => [entry.slice(entry.indexOf('\t') + 1), entry.split(' ')[1] ?? '']));
 }
 
+/** The start of a file as the index has it, so that no link is followed. Empty if there is no such file. */
+export async function stagedText(git: Git, path: string): Promise<string> {
+  return (await git.shell(`git cat-file blob ":0:$1" | head -c ${LARGEST_FILE_BYTES}`, [path])).stdout;
+}
+
 /** Shell text, followed by that of the shell scripts, recipes and package scripts that it runs. */
 export async function withScripts(git: Git, commands: string): Promise<string> {
-  const read = async (path: string): Promise<string> =>
-    ((await git.host.readFile({ path: posix.join(git.folder, path) })) ?? '').slice(0, LONGEST_SCRIPT);
+  const read = (path: string): Promise<string> => stagedText(git, path);
   const isScript = (path: string): boolean => /(^|\/)\.?[^./]+(\.(ba)?sh|\.ya?ml)?$/.test(path);
   const scripts = await Promise.all([...(await filesNamedBy(git, commands)).keys()].filter(isScript).map(read));
   const text = [commands, ...scripts].join('\n').replace(/^\s*#(?!!).*/gm, '');

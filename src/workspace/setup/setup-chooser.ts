@@ -1,12 +1,14 @@
 import { posix } from 'node:path';
 import { shellWord } from '../../core/shell-word.ts';
-import { NO_SETUP } from '../../plan/plan.ts';
+import { NO_GATE, NO_SETUP } from '../../plan/plan.ts';
 import type { Git } from '../git.ts';
+import type { Hooks } from '../hooks.ts';
+import type { WorkspaceOptions } from '../workspace.ts';
 import { INSTALLERS, onlyInstalls } from './installers.ts';
 import { MANIFEST_PATHSPECS } from './manifests.ts';
 import type { PackageFolder } from './package-folder.ts';
 import { withOwnVenv } from './python.ts';
-import { filesNamedBy, stagedFiles, withScripts } from './scripts.ts';
+import { filesNamedBy, stagedFiles, stagedText, withScripts } from './scripts.ts';
 
 const LOCKFILE = /^[^/]*lock[^/]*$/;
 
@@ -20,7 +22,7 @@ export interface Setup {
   inputs: string;
 }
 
-export interface SetupNeeds {
+interface SetupNeeds {
   /** The plan's own. */
   setup: string | undefined;
   /** All that will run in a worktree: gates, `run` commands and the text of hooks. */
@@ -94,12 +96,28 @@ export class SetupChooser {
       manifests: manifests
         .map((each) => posix.relative(`/${path}`, `/${each}`))
         .filter((each) => !each.startsWith('../')),
-      read: async (name) => (await host.readFile({ path: posix.join(root, path, name) })) ?? '',
+      read: (name) => stagedText(git, posix.join(path, name)),
       exists: async (name) => (await host.changedAt({ path: posix.join(root, path, name) })) !== null,
       isCopied: (name) => this.needs.copies.some((copy) => `${copy}/`.startsWith(`${posix.join(path, name)}/`)),
       hasProgram: (name) => hasProgram(git, name),
     };
   }
+}
+
+export function setupChooserFor(
+  { rules, tasks, rollout }: WorkspaceOptions,
+  hooks: Hooks,
+  copies: string[],
+): SetupChooser {
+  const ofTasks = tasks.flatMap(({ verify, run }) => [verify === NO_GATE ? undefined : verify, run]);
+  const commands = [...new Set([rules.verify, ...ofTasks, ...Object.values(hooks.scripts)])].filter(
+    (command) => command !== undefined,
+  );
+  const announce = (command: string): void => {
+    const message = `The plan has no \`setup\`, so myco infers \`${command}\`. A \`setup:\` line replaces that, and \`setup: none\` turns it off.`;
+    rollout.note({ type: 'notice', level: 'info', message });
+  };
+  return new SetupChooser({ setup: rules.setup, commands, copies }, announce);
 }
 
 /** Whether the shell finds a program, in the folder and the environment of `git`. */
