@@ -1,6 +1,6 @@
 import { unmanned } from '../context/roles.ts';
 import { ROOT } from '../core/address.ts';
-import { messageOf, MycoError } from '../core/errors.ts';
+import { MycoError } from '../core/errors.ts';
 import { endedBy } from '../core/outcome.ts';
 import { choosingBy, commissionOf, type Resources } from '../orchestrator/commission.ts';
 import { withoutLanded } from '../orchestrator/landed-tasks.ts';
@@ -87,7 +87,8 @@ export async function preparePlan(
     const { root, signal, end } = engageRoot(session, isolated ? preflight.locations.project : preflight.locations.cwd);
     const running = plan.run(root, signal);
     if (steer) {
-      const undelivered = (error: unknown): void => rollout.warn(`The message was not delivered: ${messageOf(error)}`);
+      const undelivered = (error: unknown): void =>
+        error instanceof MycoError ? rollout.warn(`The message was not delivered: ${error.message}`) : halt(error);
       controls.steer({ agent: ROOT, text: steer, interrupt: false }).catch(undelivered);
     }
     try {

@@ -46,8 +46,9 @@ function readWaves({ outline, diagnostics }: Source): Waves | undefined {
 function jsonIn(text: string): unknown {
   try {
     return JSON.parse(text);
-  } catch {
-    return undefined;
+  } catch (error) {
+    if (error instanceof SyntaxError) return undefined;
+    throw error;
   }
 }
 

@@ -25,6 +25,21 @@ test("what a fleet has merged is worded for the user's commit-msg hook as it lan
   expect([code, project.git('log', '-1', '--format=%H %s')]).toEqual([0, `${task('a').commit} feat: add a`]);
 });
 
+test('what a fleet has landed is not run again when its tick is dropped', SLOW, async (context) => {
+  const source = plan('true', '- [ ] a: Add a', '  - run: echo a >> a');
+  const fleet = await Fleet.create(context, { plan: source });
+  const { project } = fleet;
+  await fleet.worker('one');
+  await fleet.orchestrate();
+  project.write({ 'plan.md': source });
+  const { code, stderr } = await fleet.orchestrate();
+  expect([code, project.read('a'), project.read('plan.md')]).toEqual([0, 'a\n', source.replace('[ ]', '[x]')]);
+  expect([stderr, project.git('log', '-1')]).toEqual([
+    expect.stringContaining('already landed'),
+    expect.stringContaining('Myco-Task-Key'),
+  ]);
+});
+
 test(
   'gates, conflicts, held work, commands, subplans and failures end as they do on one machine',
   SLOW,
