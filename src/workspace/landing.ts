@@ -2,14 +2,17 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { MycoError } from '../core/errors.ts';
 import { someOf } from '../core/prose.ts';
 import type { Site } from './checks.ts';
+import { SESSION_TRAILER, TASK_TRAILER } from './commit-messages.ts';
 import type { MergeQueue } from './merge-queue.ts';
 import type { Head, Repository } from './repository.ts';
-import { rebase } from './rewriting.ts';
+import { commitsIn, rebase } from './rewriting.ts';
 
 /** Each commit that the user makes while their last is being gated takes another. */
 const MAX_ROUNDS = 8;
 /** How long another git, such as the user's or another session's, is given to let go of the checkout. */
 const LOCK_PATIENCE_MS = 500;
+
+const MARK = new RegExp(`^${TASK_TRAILER}: .*\\n${SESSION_TRAILER}: .*`, 'm');
 
 export interface Landing {
   repository: Repository;
@@ -41,7 +44,9 @@ export async function land(landing: Landing, signal: AbortSignal): Promise<void>
       throw blocked(landing, `${nameOf(now)} is checked out now, not ${nameOf(start)}`, `Run \`${back}\`, then`);
     }
     const { unproven, isFresh, userCommit } = queue.facts ?? {};
-    if (!(await repository.contains(now.commit, userCommit ?? start.commit))) await followRewrite(landing, now);
+    const isRewritten = !(await repository.contains(now.commit, userCommit ?? start.commit));
+    if (isRewritten && (await wasRebasedByHand(landing, now))) return;
+    if (isRewritten) await followRewrite(landing, now);
     else if (!(await repository.contains(queue.tip, now.commit))) await catchUp(landing, now, signal);
     else if (unproven || (landing.needsFreshPass && !isFresh)) await prove(landing, signal);
     else if (await fastForward(landing, now)) return;
@@ -79,6 +84,14 @@ async function catchUp(landing: Landing, now: Head, signal: AbortSignal): Promis
   await queue.advance(commit, { fresh: true, merges: now.commit });
 }
 
+/** Whether the user's rewritten history has every task already. A rebase keeps their trailers, which name the session. */
+async function wasRebasedByHand({ repository, queue, start }: Landing, now: Head): Promise<boolean> {
+  const marksIn = async (tip: string): Promise<string[]> =>
+    (await commitsIn(repository, [`${start.commit}..${tip}`])).flatMap(({ message }) => MARK.exec(message)?.[0] ?? []);
+  const [ours, theirs] = await Promise.all([marksIn(queue.tip), marksIn(now.commit)]);
+  return ours.length > 0 && ours.every((mark) => theirs.includes(mark));
+}
+
 /** Moves the tasks' commits onto history that the user has rebased, amended or reset. A merge would bring the old commits back. */
 async function followRewrite({ repository, queue, start }: Landing, now: Head): Promise<void> {
   const from = queue.facts?.work.base ?? start.commit;
@@ -86,7 +99,7 @@ async function followRewrite({ repository, queue, start }: Landing, now: Head): 
   const rebased = await rebase(repository, { from, onto: now.commit, tip });
   if ('conflicts' in rebased) {
     const message = `The work has not landed, because ${nameOf(now)} was rewritten, and now conflicts with it in ${someOf(rebased.conflicts)}.`;
-    const moved = `git rebase --onto ${now.commit.slice(0, 12)} ${from.slice(0, 12)} ${tip.slice(0, 12)}`;
+    const moved = `git rebase --rebase-merges --onto ${now.commit.slice(0, 12)} ${from.slice(0, 12)} ${tip.slice(0, 12)}`;
     const hint = `To resolve that yourself, run \`${moved}\`, and merge the result. The work is on ${queue.branch}.`;
     throw new MycoError('LandingBlocked', message, { hint });
   }

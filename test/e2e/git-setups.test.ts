@@ -214,7 +214,7 @@ test.each<[string, (project: Project) => unknown, string[]]>([
   );
 });
 
-test('a rewrite that conflicts with the work blocks the landing, and no merge is offered that brings old commits back', async () => {
+test('a rewrite that conflicts with the work blocks the landing, and the rebase that is offered lands it once', async () => {
   const project: Project = await create({
     script: {
       '/a': [
@@ -228,5 +228,8 @@ test('a rewrite that conflicts with the work blocks the landing, and no merge is
   });
   const { result } = await project.orchestrate();
   expect([result.error?.code, project.read('README.md')]).toEqual(['LandingBlocked', 'Mine.\n']);
-  expect(result.error?.hint).toMatch(/^(?!.*git merge).*git rebase --onto/);
+  project.git(.../`git (rebase [^`]*)`/.exec(result.error!.hint)![1]!.split(' '), '-Xtheirs');
+  project.git('checkout', '--quiet', '-B', 'main');
+  expect([(await project.resume()).code, project.git('log', '--format=%s')]).toEqual([0, 'Do a\nAmended']);
+  expect(project.read('plan.md')).toContain('[x] a');
 });
