@@ -52,3 +52,11 @@ test.for(['home', '.myco'])(
     expect(readdirSync(project.out, { recursive: true }).join('\n')).not.toContain('probe');
   },
 );
+
+test("myco's own folder stays hidden when it is started in the home folder", async (context) => {
+  if (process.platform === 'linux') needs('bwrap', context);
+  const project = await Project.create();
+  writeFiles(project.out, { '.myco/config.toml': readFileSync(join(project.home, 'config.toml')) });
+  const { stdout } = await project.run(['doctor'], { cwd: project.out, env: { MYCO_HOME: undefined } });
+  expect(stdout).toMatch(/(bubblewrap|Seatbelt) works\./);
+});

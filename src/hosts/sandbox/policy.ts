@@ -53,7 +53,8 @@ export function confinementOf(
   // Their scripts are there to be run.
   const skills = [mycoHome, posix.join(userHome, '.claude')].map((path) => posix.join(path, 'skills'));
   const gitFolders = project ? gitFoldersOf(project) : [];
-  const checkout = project ? [project, posix.join(project, '.myco')] : [];
+  // For a project that is the home folder, `.myco` is myco's own, and must stay hidden.
+  const checkout = (project ? [project, posix.join(project, '.myco')] : []).filter((path) => path !== mycoHome);
   // A checkout that holds the home folder holds the user's tools too.
   const isHidden = hidesCheckout && project && !isUnder(userHome, project);
   return {
