@@ -9,11 +9,10 @@ import { writeAtomically } from '../core/atomic-write.ts';
 import { errnoOf, messageOf, MycoError } from '../core/errors.ts';
 import { holderOf, tryLock, type Unlock } from '../core/lock.ts';
 import { someOf } from '../core/prose.ts';
-import { ReadOnlyGit } from '../report/read-only-git.ts';
+import { ReadOnlyGit } from '../workspace/read-only-git.ts';
 import type { Commission } from '../rollout/plan-records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
-import { sessionRef } from '../session/directory.ts';
-import { lockFolderOf } from '../session/lock.ts';
+import { lockFolderOf, sessionRef } from '../rollout/session-folder.ts';
 import { keyedTasks, refuseIfOvertaken, type Checkout, type KeyedTask } from './landed-tasks.ts';
 
 const RETRY_MS = 50;

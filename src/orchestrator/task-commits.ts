@@ -1,4 +1,4 @@
-import type { ReadOnlyGit } from '../report/read-only-git.ts';
+import type { ReadOnlyGit } from '../workspace/read-only-git.ts';
 import { KEY_TRAILER, SESSION_TRAILER, TASK_TRAILER } from '../workspace/commit-messages.ts';
 
 /** Reading every message of a very long history would hold up each start. */

@@ -2,7 +2,7 @@ import { readFile, realpath, stat } from 'node:fs/promises';
 import { basename, dirname, resolve } from 'node:path';
 import { locate } from '../config/locations.ts';
 import { errnoOf, messageOf, MycoError } from '../core/errors.ts';
-import { ReadOnlyGit } from './read-only-git.ts';
+import { ReadOnlyGit } from '../workspace/read-only-git.ts';
 
 export interface Commit {
   id: string;

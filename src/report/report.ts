@@ -7,7 +7,8 @@ import { labelOf } from '../rollout/ends.ts';
 import { known } from '../rollout/facts.ts';
 import type { Ending } from '../rollout/records.ts';
 import { isLive } from '../session/control.ts';
-import { findRef, type SessionRef } from '../session/directory.ts';
+import type { SessionRef } from '../rollout/session-folder.ts';
+import { findRef } from '../session/directory.ts';
 import type { Visit } from '../session/handle.ts';
 import type { SessionQuery } from '../session/options.ts';
 import { tasksOf, type TaskView } from '../session/views.ts';
@@ -15,7 +16,7 @@ import { chargesOf } from './charges.ts';
 import { chronicleOf, type CheckReport, type Chronicle, type Setback } from './chronicle.ts';
 import { criticalPathOf, type Step } from './critical-path.ts';
 import { diffstatsOf, type Diffstat } from './diffstats.ts';
-import { ReadOnlyGit } from './read-only-git.ts';
+import { ReadOnlyGit } from '../workspace/read-only-git.ts';
 import { secondsBetween } from './running-clock.ts';
 import type { Span } from './timeline.ts';
 

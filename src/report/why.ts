@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { locate } from '../config/locations.ts';
 import { childOf, isValidName, ROOT } from '../core/address.ts';
 import { rolloutFile } from '../rollout/replay.ts';
-import { sessionRef } from '../session/directory.ts';
+import { sessionRef } from '../rollout/session-folder.ts';
 import type { Surroundings } from '../session/options.ts';
 import { blame, type Commit } from './blame.ts';
 import { isCheckpoint, markOver } from './marks.ts';

@@ -18,7 +18,8 @@ import {
   reasonToKeepOn,
   type Leftover,
 } from '../workspace/leftovers.ts';
-import { findRef, sessionRef, summariesIn, processMarkOf, USED_HOSTS, type SessionRef } from './directory.ts';
+import { sessionRef, type SessionRef } from '../rollout/session-folder.ts';
+import { findRef, summariesIn, processMarkOf, USED_HOSTS } from './directory.ts';
 import { withMachines, withGit } from './errand.ts';
 import { lockSession } from './lock.ts';
 import type { Surroundings } from './options.ts';

@@ -8,19 +8,11 @@ import { someOf } from '../core/prose.ts';
 import { endingOf, labelOf, type Label } from '../rollout/ends.ts';
 import { readMeta } from '../rollout/meta-file.ts';
 import { FORMAT_VERSION, type Ending, type Meta } from '../rollout/records.ts';
+import { sessionRef, type SessionRef } from '../rollout/session-folder.ts';
 import { isLive } from './control.ts';
-
-export interface SessionRef {
-  id: string;
-  folder: string;
-}
 
 /** Safe in a branch name and on any file system, and with nothing to misread. */
 export const newSessionId = customAlphabet('23456789abcdefghjkmnpqrstuvwxyz', 10);
-
-export function sessionRef(home: string, id: string): SessionRef {
-  return { id, folder: join(home, 'sessions', id) };
-}
 
 /** In the folder of a session that may have left files on other hosts, so that `myco clean` connects for no other. */
 export const USED_HOSTS = 'used-hosts';

@@ -4,7 +4,7 @@ import type { Locations } from '../config/locations.ts';
 import { HostDirectory } from '../hosts/directory.ts';
 import { Machines } from '../hosts/machines.ts';
 import { Git } from '../workspace/git.ts';
-import { sessionRef } from './directory.ts';
+import { sessionRef } from '../rollout/session-folder.ts';
 import { HOST_PROGRAM } from './programs.ts';
 
 const ignore = (): void => undefined;

@@ -1,12 +1,7 @@
-import { join } from 'node:path';
 import { errnoOf, MycoError } from '../core/errors.ts';
 import { tryLock, type Unlock } from '../core/lock.ts';
+import { lockFolderOf, type SessionRef } from '../rollout/session-folder.ts';
 import { unwritable } from '../rollout/writer.ts';
-import type { SessionRef } from './directory.ts';
-
-export function lockFolderOf({ folder }: Pick<SessionRef, 'folder'>): string {
-  return join(folder, 'locks');
-}
 
 /** Throws `SessionBusy` if another process is writing the session. */
 export async function lockSession({ id, folder }: SessionRef): Promise<Unlock> {

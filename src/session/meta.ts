@@ -12,7 +12,8 @@ import type { Rollout } from '../rollout/rollout.ts';
 import type { SessionState } from '../rollout/state.ts';
 import type { Member } from '../supervisor/roster.ts';
 import type { MetaRequest } from '../tools/team-contract.ts';
-import { findRef, summariesIn, type SessionRef } from './directory.ts';
+import type { SessionRef } from '../rollout/session-folder.ts';
+import { findRef, summariesIn } from './directory.ts';
 
 const MOST_LISTED = 30;
 

@@ -24,7 +24,7 @@ import { Specs } from '../supervisor/specs.ts';
 import { Supervisor } from '../supervisor/supervisor.ts';
 import { Waits } from '../supervisor/waits.ts';
 import { controlsOf, type Controls } from './controls.ts';
-import type { SessionRef } from './directory.ts';
+import type { SessionRef } from '../rollout/session-folder.ts';
 import type { News } from './glance.ts';
 import type { Preflight } from './preflight.ts';
 

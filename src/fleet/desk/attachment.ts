@@ -10,7 +10,7 @@ import { readHistory } from '../../rollout/history.ts';
 import type { Commission } from '../../rollout/plan-records.ts';
 import type { Ending, RolloutRecord, Terms } from '../../rollout/records.ts';
 import type { Rollout } from '../../rollout/rollout.ts';
-import type { SessionRef } from '../../session/directory.ts';
+import type { SessionRef } from '../../rollout/session-folder.ts';
 import { errandMachines } from '../../session/errand.ts';
 import { lockSession } from '../../session/lock.ts';
 import { refuseIfUnfit } from '../../session/resume-checks.ts';

@@ -3,7 +3,7 @@ import { ROOT } from '../../core/address.ts';
 import { failure, fallBackTo, MycoError } from '../../core/errors.ts';
 import type { Ending, RolloutRecord } from '../../rollout/records.ts';
 import { isLive, serveControl, withControl, type Control } from '../../session/control.ts';
-import type { SessionRef } from '../../session/directory.ts';
+import type { SessionRef } from '../../rollout/session-folder.ts';
 import { Events } from '../../session/events.ts';
 import { News } from '../../session/glance.ts';
 import { checkOptions, type ResumeOptions } from '../../session/options.ts';

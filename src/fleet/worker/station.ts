@@ -8,7 +8,7 @@ import { Serial } from '../../core/serial.ts';
 import type { Host } from '../../hosts/protocol.ts';
 import { localWorkFolder } from '../../hosts/work-folder.ts';
 import type { Commission } from '../../rollout/plan-records.ts';
-import type { SessionRef } from '../../session/directory.ts';
+import type { SessionRef } from '../../rollout/session-folder.ts';
 import { Preflight } from '../../session/preflight.ts';
 import { Git } from '../../workspace/git.ts';
 import { copiesOf } from '../../workspace/loans.ts';
