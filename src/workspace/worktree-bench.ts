@@ -106,7 +106,7 @@ export class WorktreeBench implements Bench {
       return new WorktreeBench(parts, job, await pool.take(job.address, branch, commit), branch, base, true);
 
     const { folder } = started;
-    const kept = await Worktree.reopen(project, folder);
+    const kept = await Worktree.reopen(project, folder, base);
     // What a gate or a merge has done in it since is not the work.
     if (submission?.commit) await kept?.reset(submission.commit);
     // The run that left it may have ended in a gate, which is not shown the documents.

@@ -118,9 +118,11 @@ export class Worktree {
   }
 
   /** The worktree that an earlier run left in `folder`, if it got as far as `markReady`. All its processes have ended. */
-  static async reopen(project: Outpost, folder: string): Promise<Worktree | undefined> {
+  static async reopen(project: Outpost, folder: string, base: string): Promise<Worktree | undefined> {
     if ((await project.machine.host.changedAt({ path: posix.join(folder, '.git', READY) })) === null) return undefined;
     const worktree = await Worktree.#at(project, folder, false);
+    // A host may have lost the objects that it borrows.
+    if (project.machine.name !== LOCAL && !(await worktree.git.succeeds(['cat-file', '-e', base]))) return undefined;
     await worktree.git.host.exec({
       argv: ['find', '.git', '-name', '*.lock', '-type', 'f', '-delete'],
       cwd: folder,
