@@ -7,6 +7,8 @@ export const HOST_PROTOCOL_VERSION = 1;
 /** In the `env` of a command that runs in a worktree: its folder, and the user's checkout. The host acts on them, and passes on neither. */
 export const WORKTREE_VARIABLE = 'MYCO_WORKTREE';
 export const CHECKOUT_VARIABLE = 'MYCO_CHECKOUT';
+/** In a worktree: a link to the virtual environment that `setup` has made in a subfolder. */
+export const VENV_LINK = '.git/myco-venv';
 
 /** What a sandbox lets a command do, beyond reading the rest of the machine. Of two paths, the longer one's rule holds. */
 const confinementSchema = z.object({

@@ -1,6 +1,6 @@
 import { LONGEST_TIMER_SECONDS } from '../config/schema.ts';
-import { MYCO } from '../core/address.ts';
-import { MycoError } from '../core/errors.ts';
+import { childOf, MYCO } from '../core/address.ts';
+import { MycoError, type ErrorInfo } from '../core/errors.ts';
 import type { Content } from '../core/messages.ts';
 import { unlessLocal } from '../hosts/machine.ts';
 import type { Mailboxes } from '../mailbox/mailboxes.ts';
@@ -44,6 +44,9 @@ export interface Assignment {
   bench: Bench;
 }
 
+/** Thrown when a task fails on what it was built on, and so is to wait, at no cost, until that has been put right. */
+export class Postponed extends Error {}
+
 interface Accepted {
   summary: string;
   commit?: string;
@@ -80,12 +83,29 @@ export class Attempts {
   }
 
   async #setUp(): Promise<void> {
-    const { phase = 'setup', submission, takenBackFrom } = this.#facts;
+    const { phase = 'setup', submission, saved, takenBackFrom } = this.#facts;
     if (phase === 'setup') this.#enter('setup');
     else if (!submission?.commit && !takenBackFrom) await this.#ownUpToLoss();
     const error = await this.assignment.bench.setUp(this.#signal);
-    // On a red base it may be this very task that makes setup possible.
-    if (error && !this.assignment.situation.redBase) throw MycoError.fromJSON(error);
+    if (!error || this.#startsRed()) return;
+    if (phase === 'setup' && !saved && !takenBackFrom) await this.#postponeIfInherited(error);
+    throw MycoError.fromJSON(error);
+  }
+
+  /** On a red base, or on work that was held red, it may be this very task that makes setup possible. */
+  #startsRed(): boolean {
+    const { task, member, situation } = this.assignment;
+    const isHeld = (id: string): boolean | undefined =>
+      this.parts.rollout.state.tasks.get(childOf(member.parent?.address ?? '', id))?.wasHeld;
+    return situation.redBase !== undefined || task.after.some(isHeld);
+  }
+
+  async #postponeIfInherited(error: ErrorInfo): Promise<void> {
+    if (this.#facts.wasPostponed || !(await this.assignment.bench.inheritsFailure?.(error, this.#signal))) return;
+    this.parts.rollout.warn(
+      `${this.#facts.id} is postponed, at no cost, since what it is built on fails without it too. ${error.message}`,
+    );
+    throw new Postponed();
   }
 
   /** Its folder has had to be made again, without the work that was only there. */
@@ -116,6 +136,7 @@ export class Attempts {
       if (verdict.accepted) return { summary, commit: verdict.commit, empty: verdict.empty };
       if (!verdict.setback) continue;
       const { blameless, ...setback } = verdict.setback;
+      await this.#postponeIfInherited(setback.error);
       const attempt = this.#facts.attempts + (blameless ? 0 : 1);
       // A command may have effects beyond its folder, so it is never run again.
       if (attempt > maxAttempts || !member.model) throw MycoError.fromJSON(setback.error);

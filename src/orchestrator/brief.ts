@@ -92,7 +92,7 @@ export function folderRebuilt({ folder }: Bench): Content {
 
 export function takenBack(bench: Bench): Content {
   return text(
-    `The merged work failed in a fresh checkout, so yours has been taken off the integration branch to be gated again. It is now in ${whereIs(bench)}; never use your old folder.`,
+    `The integration branch failed in a fresh checkout, so your work is being gated again. It is now in ${whereIs(bench)}; never use your old folder.`,
   );
 }
 

@@ -1,6 +1,6 @@
 import { withController } from '../core/abort.ts';
 import { childOf, MYCO, type Address } from '../core/address.ts';
-import { failure, MycoError } from '../core/errors.ts';
+import { failure, fallBackTo, MycoError } from '../core/errors.ts';
 import { endedBy, type Outcome } from '../core/outcome.ts';
 import type { Machines } from '../hosts/machines.ts';
 import { despiteHostLoss, isHostLoss } from '../hosts/loss.ts';
@@ -8,7 +8,7 @@ import { LOCAL, pathOn, unlessLocal, type Machine } from '../hosts/machine.ts';
 import type { TaskFacts } from '../rollout/plan-facts.ts';
 import type { Member } from '../supervisor/roster.ts';
 import type { Bench, Remains, Workspace } from '../workspace/workspace.ts';
-import { Attempts, type AttemptParts } from './attempts.ts';
+import { Attempts, Postponed, type AttemptParts } from './attempts.ts';
 import { movedHost, takenBack, type Situation } from './brief.ts';
 import { hostsOf } from './commission.ts';
 import type { Berth, Placement } from './placement.ts';
@@ -112,12 +112,7 @@ export class LocalRunner implements TaskRunner {
     const unslotted = (machine: Machine): Berth => ({ machine, release: () => undefined });
     // Work that has merged only has to be accepted, and that must not wait for a host.
     if (current && facts.mergedAs)
-      return unslotted(
-        await current.reach({ signal }).then(
-          () => current,
-          () => home,
-        ),
-      );
+      return unslotted(await current.reach({ signal }).then(() => current, fallBackTo(home)));
     // A slot is not held by a task that waits for others, which may need it, nor by a child whose parent may hold the last.
     if (!hosts || subplan || !background.plan) return unslotted(hosts ? machines.machine(hosts[0]) : home);
     if (current && signal.aborted) return unslotted(current);
@@ -164,6 +159,8 @@ export class LocalRunner implements TaskRunner {
       const accepted = await despiteHostLoss(() => withController(signal, attempt));
       return { status: 'done', ...accepted, ...(await remainsOf(bench, facts)) };
     } catch (thrown) {
+      if (thrown instanceof Postponed)
+        return { status: 'pending', postponed: true, ...(await remainsOf(bench, facts)) };
       if (!(thrown instanceof MycoError)) onFault(thrown);
       const mayMove = (task.hosts?.length ?? 0) > 1 || (facts.mergedAs !== undefined && machine !== this.parts.home);
       if (isHostLoss(thrown) && machine.isDown && mayMove && !signal.aborted) return undefined;
@@ -204,11 +201,12 @@ function givenUp(reason: unknown, remains: Remains, { started }: TaskFacts): Tas
 }
 
 /** A worker is done only when its work has been accepted, whatever it said itself. */
-export function outcomeOf({ status, summary = '', commit, error, branch }: TaskEnding): Outcome {
+export function outcomeOf({ status, summary = '', commit, error, branch, postponed }: TaskEnding): Outcome {
   if (status === 'done') {
     return { status, summary: commit ? `${summary}\n\nMerged as ${commit.slice(0, 7)}.` : summary, reported: true };
   }
-  const cause = error ?? failure('Cancelled', 'It was never started.');
+  const cause =
+    error ?? failure('Cancelled', postponed ? 'It waits until the work before it passes.' : 'It was never started.');
   const message = branch ? `${cause.message} Its work is on ${branch}.` : cause.message;
   return { status: status === 'failed' ? status : 'cancelled', error: { ...cause, message } };
 }

@@ -14,6 +14,8 @@ import type { StaffedTask, TaskRunner } from './task-runner.ts';
 
 const TASKS_IN_A_REPORT = 100;
 const LONGEST_TASK_LINE = 300;
+/** How often tasks may be taken back before the run gives up on a fresh checkout that will not pass. */
+const MOST_ROUNDS = 5;
 
 export type PlanOutcome = Omit<EntryOf<'plan.ended'>, 'type' | 'plan'>;
 
@@ -66,9 +68,10 @@ export class PlanRun {
   async #runAndLand(signal: AbortSignal): Promise<PlanOutcome> {
     const { owner, commission, workspace, rollout } = this.parts;
     await this.#runTasks(() => this.#checkBase(signal), signal);
-    while (this.#passed() > 0) {
+    for (let round = 1; ; round++) {
       const remainder = await despiteHostLoss(() => workspace.checkFresh(signal));
       if (!remainder) break;
+      if (round > MOST_ROUNDS) throw neverSettles(remainder);
       await this.#runAgain(remainder, signal);
     }
 
@@ -103,10 +106,10 @@ export class PlanRun {
     await atRest();
     signal.throwIfAborted();
     for (const { task, error } of remainder.culprits)
-      rollout.warn(
-        `The work of ${task.slice(1)} passed on old build output, and fails in a fresh checkout. ${error.message}`,
-      );
-    rollout.warn(`Taken back, to be gated afresh: ${someOf(remainder.takenBack.map((task) => task.slice(1)))}.`);
+      rollout.warn(`The work of ${task.slice(1)} passed its gates, but fails in a fresh checkout. ${error.message}`);
+    rollout.warn(
+      `Opened again, with every gate in a fresh checkout: ${someOf(remainder.takenBack.map((task) => task.slice(1)))}.`,
+    );
     // The tasks are engaged in the same step that opens them, so that no mail can wake a worker in between.
     const takingBack = workspace.takeBack(remainder);
     await this.#runTasks(() => takingBack.then(() => this.#checkBase(signal)), signal);
@@ -188,6 +191,14 @@ export function recordBaseCheck(owner: Address, verdict: BaseVerdict, rollout: R
     rollout.warn(
       `The base is red before any task has run. ${error.message} One task runs alone to mend it; if it cannot, the run stops.`,
     );
+}
+
+function neverSettles({ culprits: [culprit] }: Remainder): MycoError {
+  const message = `The work has not landed, because it keeps failing in a fresh checkout. ${culprit?.error.message ?? ''}`;
+  return new MycoError('LandingBlocked', message.trim(), {
+    hint: 'The gate may be flaky.',
+    output: culprit?.error.output,
+  });
 }
 
 function unsteadyGatesNote({ state }: Rollout): string {

@@ -10,8 +10,8 @@ export interface PlanFacts {
   tip: string | null;
   /** Set if the tip is in the middle of a batch, whose end a crash has cut off. */
   unproven?: boolean;
-  /** Whether the tip has passed in a fresh checkout. */
-  isFresh?: boolean;
+  /** The last tip that passed all the gates in a fresh checkout. */
+  freshTip?: string;
   /** The tasks' work without the user's later commits: the commit that it is built on, and its last. */
   work: { base: string | null; tip: string | null };
   /** The last commit of the user's that the tip holds. */
@@ -58,7 +58,9 @@ export interface TaskFacts {
   mergedAs?: string;
   /** Whether that commit was red, and so gets there only with the work that mends it. */
   wasHeld?: boolean;
-  /** The commit that marked it before it was taken back, until its new worktree has that work. */
+  /** A task is postponed only once, so that a run ends. */
+  wasPostponed?: boolean;
+  /** The commit that holds the work which was taken back, until its new worktree has that work. */
   takenBackFrom?: string;
   ending?: RecordOf<'task.ended'>;
 }
@@ -156,20 +158,24 @@ function newPlan(started: RecordOf<'plan.started'>): PlanFacts {
 }
 
 function advance(plan: PlanFacts, record: RecordOf<'plan.advanced'>): void {
-  const { commit, unproven, fresh: isFresh, merges, rebasedOnto, takenBack } = record;
+  const { commit, unproven, fresh, merges, rebasedOnto, takenBack } = record;
   if (plan.tip && (rebasedOnto || takenBack)) plan.formerTips.push(plan.tip);
   if (!merges && commit !== plan.tip) plan.work = { base: rebasedOnto ?? plan.work.base, tip: commit };
-  update(plan, { tip: commit, unproven, isFresh, userCommit: merges ?? rebasedOnto ?? plan.userCommit });
+  update(plan, { tip: commit, unproven, userCommit: merges ?? rebasedOnto ?? plan.userCommit });
   if (record.origin || rebasedOnto) plan.hasForeignCommits = !rebasedOnto;
+  if (fresh) plan.freshTip = commit;
   plan.hasTakenBack ||= takenBack !== undefined;
 }
 
-/** It starts again in a new worktree, and hands in the same work with the same words. */
+/** It starts again in a new worktree. If it has handed in work, it hands in the same again, with the same words. */
 function takeBack(task: TaskFacts): void {
+  const { mergedAs, submission, saved, ending } = task;
+  const takenBackFrom = mergedAs ?? (submission && saved);
   update(task, {
     status: 'pending',
-    takenBackFrom: task.mergedAs,
-    submission: { summary: task.ending?.summary ?? '' },
+    takenBackFrom,
+    submission: takenBackFrom ? { summary: ending?.summary ?? submission?.summary ?? '' } : undefined,
+    wasPostponed: task.wasPostponed || ending?.postponed,
     started: undefined,
     saved: undefined,
     mergedAs: undefined,

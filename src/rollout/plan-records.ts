@@ -136,7 +136,7 @@ export const planEntries = [
     rebasedOnto: z.string().optional(),
     /** The new id of each task's commit that had to be made again, by its old id. */
     renamed: z.record(z.string(), z.string()).optional(),
-    /** The tasks whose work it takes off the branch again, because that fails in a fresh checkout. They are open again. */
+    /** The tasks that it opens again: those whose work it takes off the branch, and those that were postponed. */
     takenBack: z.array(task).optional(),
   }),
   entry('plan.ended', {
@@ -182,6 +182,8 @@ export const planEntries = [
     commit: z.string().optional(),
     /** It was accepted with no change to any file. */
     empty: z.boolean().optional(),
+    /** It is `pending`, because what it was built on fails. It is opened again once that has been put right. */
+    postponed: z.boolean().optional(),
     /** The branch that keeps work which did not merge, and the folder too if the branch cannot hold all of it. */
     branch: z.string().optional(),
     folder: z.string().optional(),

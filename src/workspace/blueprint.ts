@@ -11,13 +11,16 @@ const NOT_INHERITED =
 /** All that goes to another machine: the rest may hold a token, or name a file or a program that is only here. */
 const PORTABLE = String.raw`^(core\.(autocrlf|eol|safecrlf|whitespace)|merge\.(conflictstyle|renormalize)|i18n\..*)$`;
 
-/** A worktree cannot reach the user's keys, so its commits are signed as they merge. It keeps its LFS content to itself. */
+/** A worktree cannot reach the user's keys, so its commits are signed as they merge. It keeps its LFS content to itself, and
+ * has a pointer where the user has never fetched the content. myco resets its submodules by itself. */
 const OF_EVERY_WORKTREE = [
   'gc.auto\n0',
   'maintenance.auto\nfalse',
   'commit.gpgSign\nfalse',
   'tag.gpgSign\nfalse',
   'lfs.storage\nlfs',
+  'lfs.skipDownloadErrors\ntrue',
+  'submodule.recurse\nfalse',
 ];
 
 /** The folders in `.git` in which git-crypt and transcrypt keep what their filters need. */

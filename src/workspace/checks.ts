@@ -98,16 +98,24 @@ export class Checks {
     site: Site,
     at: Enclosure,
     signal: AbortSignal,
+    /** Undoes what a gate has changed, before it is run again. */
+    reset?: () => Promise<void>,
   ): Promise<ErrorInfo | undefined> {
     for (const command of new Set(commands)) {
-      const error = command && (await this.#inTurn(command, site, at, signal));
+      const error = command && (await this.#inTurn(command, site, at, signal, reset));
       if (error) return error;
     }
     return undefined;
   }
 
   /** Gates that share a port or a database fail each other. Once one has passed alone after that, they all take turns. */
-  #inTurn(command: string, site: Site, at: Enclosure, signal: AbortSignal): Promise<ErrorInfo | undefined> {
+  #inTurn(
+    command: string,
+    site: Site,
+    at: Enclosure,
+    signal: AbortSignal,
+    reset?: () => Promise<void>,
+  ): Promise<ErrorInfo | undefined> {
     const setWaiting = (isWaiting: boolean): void => (site.task ? this.onWait(site.task, isWaiting) : undefined);
     const run = (isRerun?: boolean): Promise<ErrorInfo | undefined> => {
       setWaiting(false);
@@ -118,6 +126,7 @@ export class Checks {
       if (this.rollout.state.unsteadyGates.size > 0) return this.#turns.alone(run, signal);
       const { result: error, hadCompany } = await this.#turns.beside(run, signal);
       if (!error || !hadCompany) return error;
+      await reset?.();
       setWaiting(true);
       return this.#turns.alone(() => run(true), signal);
     }, signal);

@@ -17,9 +17,9 @@ export interface MergedTask extends Pick<Job, 'address' | 'after' | 'verify'> {
 export interface Remainder {
   tip: string;
   renamed: Renamed;
-  /** The tasks that have been taken off it. */
+  /** The tasks that are to run again, most of them because they have been taken off it. */
   takenBack: Address[];
-  /** Those of them that broke it. The others were built on their work. */
+  /** Those of them that broke it. The others were built on their work, or waited for it. */
   culprits: { task: Address; error: ErrorInfo }[];
 }
 
@@ -33,6 +33,7 @@ export interface FreshCheckParts {
   project: Project;
   ground: ProvingGround;
   base: string;
+  tasks: MergedTask[];
   site: Site;
   signal: AbortSignal;
 }
@@ -44,7 +45,9 @@ export interface FreshCheckParts {
 export class FreshCheck {
   constructor(private readonly parts: FreshCheckParts) {}
 
-  async run(tip: string, tasks: MergedTask[]): Promise<Remainder> {
+  async run(tip: string): Promise<Remainder> {
+    const { tasks, base } = this.parts;
+    if (tip === base) await this.#refuseIfBaseFailsToo(this.#sharedTrial());
     const remainder: Remainder = { tip, renamed: new Map(), takenBack: [], culprits: [] };
     for (;;) {
       const left = tasks.filter(({ address }) => !remainder.takenBack.includes(address));
@@ -58,11 +61,39 @@ export class FreshCheck {
     }
   }
 
+  /** How a commit fails the plan's gate, or a task's own gate that passes on the `earlier` commit. */
+  async failureOn(commit: string, earlier: string | undefined): Promise<ErrorInfo | undefined> {
+    const { project, tasks, site } = this.parts;
+    const withTree = async (id: string): Promise<Pick<Commit, 'id' | 'tree'>> => ({
+      id,
+      tree: await project.repository.treeOf(id),
+    });
+    const now = await withTree(commit);
+    const planError = await this.#prove(now, trialOfPlan(project.rules, site));
+    if (planError || !earlier) return planError;
+    for (const trial of tasks.flatMap((task) => this.#ownTrial(task) ?? [])) {
+      const error = await this.#prove(now, trial);
+      if (error && !(await this.#prove(await withTree(earlier), trial))) return error;
+    }
+    return undefined;
+  }
+
+  /** The plan's gate, unless that is a different one for each task. */
+  #sharedTrial(): Trial {
+    const { site, gates } = trialOfPlan(this.parts.project.rules, this.parts.site);
+    return { site, gates: gates.filter(({ command }) => !isPerTask(command)) };
+  }
+
+  #ownTrial(task: MergedTask): Trial | undefined {
+    const { rules } = this.parts.project;
+    const { site } = task;
+    const commands = gatesOf(rules, task).filter((command) => command !== rules.verify || isPerTask(command));
+    return commands.length > 0 ? { site, gates: commands.map((command) => ({ command, site })) } : undefined;
+  }
+
   /** Bisects. */
   async #breakerOfPlanGate(steps: Step[]): Promise<{ step: Step; error: ErrorInfo } | undefined> {
-    const { project, site } = this.parts;
-    const { site: planSite, gates } = trialOfPlan(project.rules, site);
-    const trial = { site: planSite, gates: gates.filter(({ command }) => !isPerTask(command)) };
+    const trial = this.#sharedTrial();
     let [good, bad] = [-1, steps.length - 1];
     let step = steps[bad];
     let error = step && (await this.#prove(step.commit, trial));
@@ -80,14 +111,11 @@ export class FreshCheck {
 
   /** A later task may rightly undo what a task's own gate looks for, so that counts only if it fails on the task's own commit too. */
   async #breakerOfOwnGate(steps: Step[]): Promise<{ step: Step; error: ErrorInfo } | undefined> {
-    const { rules } = this.parts.project;
     const tip = steps.at(-1)?.commit;
     for (const step of steps) {
       for (const task of step.tasks) {
-        const commands = gatesOf(rules, task).filter((command) => command !== rules.verify || isPerTask(command));
-        const trial = { site: task.site, gates: commands.map((command) => ({ command, site: task.site })) };
-        const failsAtTip = tip && commands.length > 0 && (await this.#prove(tip, trial));
-        const error = failsAtTip && (await this.#prove(step.commit, trial));
+        const trial = this.#ownTrial(task);
+        const error = tip && trial && (await this.#prove(tip, trial)) && (await this.#prove(step.commit, trial));
         if (error) return { step, error };
       }
     }

@@ -63,6 +63,7 @@ export class GitWorkspace implements Workspace {
       base: start.commit,
       largestBatch: options.batch,
       freshness: this.#isForUser && landings !== 'together' ? 'fresh' : 'warm',
+      endsWithFreshCheck: this.#isForUser && landings === 'together',
     });
   }
 
@@ -94,7 +95,7 @@ export class GitWorkspace implements Workspace {
     if (unseen.length > 0) caution(`Workers will not see your uncommitted changes to ${someOf(unseen)}.`);
     const { declared } = blueprint.submodules;
     if (declared.length > 0) caution(`No task can change a submodule: ${someOf(declared)}.`);
-    const setups = setupChooserFor(options, hooks, loans.copies);
+    const setups = setupChooserFor(options, hooks, loans.copies, start.commit);
     const project = { repository, blueprint, loans, hooks, checkout, rules, setups, checks, sandbox, rollout, owner };
     const workspace = new GitWorkspace(options, destination, landings, project, start, cautions);
     if (began) await Promise.all([workspace.queue.restore(), workspace.#keepTakenBackWork()]);
@@ -163,13 +164,19 @@ export class GitWorkspace implements Workspace {
 
   async checkFresh(signal: AbortSignal): Promise<Remainder | undefined> {
     const { tip, facts } = this.queue;
-    // A landing that was blocked has been through this, and gates what has changed since by itself.
-    if (!this.#isForUser || facts?.isFresh || facts?.ending || facts?.work.tip !== tip) return undefined;
-    const site: Site = { stage: 'landing', env: this.options.env };
-    const parts = { project: this.project, ground: this.#ground, base: facts.work.base ?? tip, site, signal };
-    this.#ground.forgetFailures();
-    const remainder = await new FreshCheck(parts).run(tip, mergedTasksOf(this.options, site));
-    if (remainder.tip !== tip) return remainder;
+    const { owner, tasks, rollout } = this.options;
+    // Once the user's later commits are in it, a failure may be theirs, so the landing gates it and blames no task.
+    const hasUserCommits = facts?.userCommit !== this.start.commit;
+    const all = tasks.map(({ id }) => rollout.state.task(childOf(owner, id)));
+    const isAnyPostponed = all.some(({ ending }) => ending?.postponed);
+    const isDue = isAnyPostponed || (tip !== this.start.commit && facts?.freshTip !== tip);
+    if (!this.#isForUser || hasUserCommits || !isDue) return undefined;
+
+    if (isAnyPostponed) this.#ground.forgetAll();
+    const remainder = await this.#freshCheck(signal).run(tip);
+    const waiting = isAnyPostponed ? all.filter(({ status }) => status === 'pending') : [];
+    const takenBack = [...remainder.takenBack, ...waiting.map(({ address }) => address)];
+    if (takenBack.length > 0) return { ...remainder, takenBack };
     await this.queue.advance(tip, { fresh: true });
     return undefined;
   }
@@ -209,6 +216,20 @@ export class GitWorkspace implements Workspace {
     return this.#ground.inCheckout(machine, this.start.commit, 'fresh', (worktree) =>
       use(new BaseCheck(worktree, this.options.tasks, site, signal)),
     );
+  }
+
+  #freshCheck(signal: AbortSignal): FreshCheck {
+    const site: Site = { stage: 'landing', env: this.options.env };
+    const base = this.queue.facts?.work.base ?? this.start.commit;
+    this.#ground.forgetFailures();
+    return new FreshCheck({
+      project: this.project,
+      ground: this.#ground,
+      base,
+      tasks: mergedTasksOf(this.options, site),
+      site,
+      signal,
+    });
   }
 
   /** A hook may need what `setup` installs. */
@@ -263,11 +284,12 @@ export class GitWorkspace implements Workspace {
   }
 
   async #land(start: Head, signal: AbortSignal): Promise<void> {
-    const site = { stage: 'landing', env: this.options.env } as const;
+    const prove = (commit: string): Promise<ErrorInfo | undefined> =>
+      this.#freshCheck(signal).failureOn(commit, this.queue.facts?.freshTip);
     // No other session lands in the worktree of a task.
     const unlock = this.#isForUser ? await lockCheckout(this.options, signal) : undefined;
     await land(
-      { repository: this.project.repository, queue: this.queue, start, site, needsFreshPass: this.#isForUser },
+      { repository: this.project.repository, queue: this.queue, start, prove, needsFreshPass: this.#isForUser },
       signal,
     ).finally(unlock);
   }

@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { MycoError } from '../core/errors.ts';
+import { MycoError, type ErrorInfo } from '../core/errors.ts';
 import { someOf } from '../core/prose.ts';
-import type { Site } from './checks.ts';
 import { SESSION_TRAILER, TASK_TRAILER } from './commit-messages.ts';
 import type { MergeQueue } from './merge-queue.ts';
 import type { Head, Repository } from './repository.ts';
@@ -19,7 +18,8 @@ export interface Landing {
   queue: MergeQueue;
   /** Where the user was when the run began. */
   start: Head;
-  site: Site;
+  /** Gates a commit in a fresh checkout, and resolves with the failure if there is one. */
+  prove: (commit: string) => Promise<ErrorInfo | undefined>;
   /** Whether the result must have passed in a fresh checkout, as it must to reach the user. */
   needsFreshPass: boolean;
 }
@@ -43,12 +43,12 @@ export async function land(landing: Landing, signal: AbortSignal): Promise<void>
       const back = `git switch ${start.branch ?? `--detach ${start.commit}`}`;
       throw blocked(landing, `${nameOf(now)} is checked out now, not ${nameOf(start)}`, `Run \`${back}\`, then`);
     }
-    const { unproven, isFresh, userCommit } = queue.facts ?? {};
+    const { unproven, freshTip, userCommit } = queue.facts ?? {};
     const isRewritten = !(await repository.contains(now.commit, userCommit ?? start.commit));
     if (isRewritten && (await wasRebasedByHand(landing, now))) return;
     if (isRewritten) await followRewrite(landing, now);
     else if (!(await repository.contains(queue.tip, now.commit))) await catchUp(landing, now, signal);
-    else if (unproven || (landing.needsFreshPass && !isFresh)) await prove(landing, signal);
+    else if (unproven || (landing.needsFreshPass && freshTip !== queue.tip)) await proveTip(landing);
     else if (await fastForward(landing, now)) return;
   }
   throw blocked(
@@ -64,7 +64,7 @@ export function nameOf({ branch }: Head): string {
 
 /** Merges what the user committed meanwhile into the integration branch, through the gate. */
 async function catchUp(landing: Landing, now: Head, signal: AbortSignal): Promise<void> {
-  const { repository, queue, site } = landing;
+  const { repository, queue, prove } = landing;
   const merge = await repository.merge(now.commit, queue.tip);
   if ('conflicts' in merge) {
     const reason = `your new commits conflict with it in ${someOf(merge.conflicts)}`;
@@ -76,7 +76,7 @@ async function catchUp(landing: Landing, now: Head, signal: AbortSignal): Promis
     throw blocked(landing, reason, 'To word that yourself, run', merged.error.output);
   }
   const { commit } = merged;
-  const error = await queue.prove(commit, site, signal);
+  const error = await prove(commit);
   if (error) {
     const reason = `it does not pass together with your new commits. ${error.message.replace(/\.$/, '')}`;
     throw blocked(landing, reason, 'To mend that yourself, run', error.output);
@@ -107,9 +107,9 @@ async function followRewrite({ repository, queue, start }: Landing, now: Head): 
 }
 
 /** For a tip that has been rebased, or that a crash has left in the middle of a batch. */
-async function prove(landing: Landing, signal: AbortSignal): Promise<void> {
-  const { queue, site } = landing;
-  const error = await queue.prove(queue.tip, site, signal);
+async function proveTip(landing: Landing): Promise<void> {
+  const { queue, prove } = landing;
+  const error = await prove(queue.tip);
   if (error) {
     const reason = `it does not pass as a whole. ${error.message.replace(/\.$/, '')}`;
     throw blocked(landing, reason, 'To mend that yourself, run', error.output);

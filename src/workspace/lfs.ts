@@ -24,6 +24,8 @@ export async function sendLfsContent(worktree: Git, project: Git, storage: strin
   if (!storage || !(await exists(worktree, folder))) return;
   for (const name of (await worktree.host.listFiles({ folder })).filter((each) => OBJECT.test(each))) {
     if (await exists(project, posix.join(storage, 'objects', name))) continue;
+    // This throws for a link that leads out of the worktree.
+    await worktree.host.readPiece({ path: posix.join(folder, name), offset: 0, length: 0, within: worktree.folder });
     const stored = await project.shell('git lfs clean < "$1"', [posix.join(folder, name)]);
     if (!stored.ok) throw project.failure(['lfs clean'], stored);
   }

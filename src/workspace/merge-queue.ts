@@ -2,6 +2,7 @@ import { onAbort, withController } from '../core/abort.ts';
 import { failure, isBug, type ErrorInfo } from '../core/errors.ts';
 import { someOf } from '../core/prose.ts';
 import { Serial } from '../core/serial.ts';
+import type { Machine } from '../hosts/machine.ts';
 import { NO_GATE } from '../plan/plan.ts';
 import type { PlanFacts } from '../rollout/plan-facts.ts';
 import type { EntryOf } from '../rollout/records.ts';
@@ -34,6 +35,8 @@ export interface Queue extends Pick<MergeQueue, 'tip' | 'baseFor' | 'submit'> {
   restore(signal: AbortSignal): Promise<void>;
   /** Whether it has an answer waiting for that commit, which has therefore passed its gates. */
   hasJudged?(head: string): boolean;
+  /** Absent where no task could be run again afterwards. */
+  failsAfresh?: MergeQueue['failsAfresh'];
 }
 
 interface Waiter extends Submission {
@@ -56,6 +59,8 @@ export interface QueueParts {
   largestBatch: number;
   /** `fresh` where no check of the whole will come before the work lands. */
   freshness: Freshness;
+  /** Whether such a check will come, and can open tasks again. */
+  endsWithFreshCheck: boolean;
 }
 
 /**
@@ -123,7 +128,7 @@ export class MergeQueue {
     );
     if ('error' in merged) return merged.error;
     const error = await this.prove(merged.commit, site, signal);
-    if (!error) await this.advance(merged.commit, { fresh: this.#freshness === 'fresh' || undefined });
+    if (!error) await this.advance(merged.commit, { fresh: this.parts.freshness === 'fresh' || undefined });
     return error;
   }
 
@@ -134,7 +139,7 @@ export class MergeQueue {
     const adopted = await adoptCommits(this.project, messageHook, `${base}..${tip}`, signal);
     if ('error' in adopted) return adopted.error;
     const { renamed } = adopted;
-    const proof = { fresh: facts?.isFresh, unproven: facts?.unproven };
+    const proof = { fresh: facts?.freshTip === tip || undefined, unproven: facts?.unproven };
     await this.advance(renamed.get(tip) ?? tip, { rebasedOnto: base, renamed, ...proof });
     return undefined;
   }
@@ -160,6 +165,23 @@ export class MergeQueue {
     const candidate = { commit, tree: await repository.treeOf(commit) };
     this.parts.ground.forgetFailures();
     return this.parts.ground.prove(candidate, trialOfPlan(rules, site), 'fresh', signal);
+  }
+
+  /** Whether a commit of the branch fails its `setup`, or the plan's gate, in a fresh checkout. */
+  failsAfresh(
+    commit: string,
+    check: 'setup' | 'gate',
+    site: Site & { machine: Machine },
+    signal: AbortSignal,
+  ): Promise<boolean> {
+    const { ground, base, endsWithFreshCheck } = this.parts;
+    const run = async (): Promise<ErrorInfo | undefined> => {
+      if (check === 'gate') return commit === base ? undefined : this.prove(commit, site, signal);
+      // A setup that passed before may fail now, as in an outage of a registry.
+      ground.forgetAll();
+      return ground.inCheckout(site.machine, commit, 'fresh', (worktree) => worktree.setup.run(site, signal));
+    };
+    return this.#turns.run(async () => endsWithFreshCheck && (await run()) !== undefined, signal);
   }
 
   /** The record is what counts: a crash before it leaves no trace, and after it `restore` makes the branch follow. */
@@ -289,7 +311,7 @@ export class MergeQueue {
     const { repository } = this.project;
     const recorded = chain.map(({ commit, waiter, renamed }, index) => {
       const isLast = index === chain.length - 1;
-      const proof = isLast ? { fresh: this.#freshness === 'fresh' || undefined } : { unproven: true };
+      const proof = isLast ? { fresh: this.parts.freshness === 'fresh' || undefined } : { unproven: true };
       return this.#record(commit, { task: waiter.job.address, renamed, ...proof });
     });
     await Promise.all(recorded);

@@ -116,6 +116,8 @@ export interface Bench {
   sketch?: Sketch;
   /** Commits what is there, gates it and merges it, if `mayMerge` still says so once it has passed on its own. */
   submit(summary: string, mayMerge: () => Promise<boolean>, signal: AbortSignal): Promise<Verdict>;
+  /** Whether what the task is built on fails in that way without it. If so, its work is made one commit, to be taken back later. */
+  inheritsFailure?(error: ErrorInfo, signal: AbortSignal): Promise<boolean>;
   /** Brings its files home as they are, while the work goes on. Resolves with their commit, unless it has none to add. */
   backUp?(): Promise<string | undefined>;
   /** Puts what has not been accepted where it will outlast the bench. The task could still go on afterwards. */
@@ -145,7 +147,7 @@ export interface Workspace {
   clear(task: Address): Promise<void>;
   /** For a task that was red on purpose, once no other is left to mend it. Resolves with the failure if it still is. */
   settleHeldWork(task: Address, signal: AbortSignal): Promise<ErrorInfo | undefined>;
-  /** Gates all that has merged in a fresh checkout, if it is to go to the user. Resolves with what is left if some of it fails. */
+  /** Gates all that has merged in a fresh checkout, if it is to go to the user. Resolves with what is left, if some task must run again. */
   checkFresh(signal: AbortSignal): Promise<Remainder | undefined>;
   /** Makes that the integration branch. The tasks that were taken off it are open again before this first waits. */
   takeBack(remainder: Remainder): Promise<void>;

@@ -187,6 +187,23 @@ export class WorktreeBench implements Bench {
     return this.parts.queue.submit({ job: this.job, head, message, isHermetic, signal });
   }
 
+  async inheritsFailure({ code }: ErrorInfo, signal: AbortSignal): Promise<boolean> {
+    const { queue, project } = this.parts;
+    const mayBeStale = async (): Promise<boolean> => code === 'GateFailed' && this.worktree.setup.mayHaveBuildOutput();
+    if (!queue.failsAfresh || (code !== 'SetupFailed' && !(await mayBeStale()))) return false;
+    await project.fetch(queue.tip);
+    const foundation = await this.#git.run(['merge-base', 'HEAD', queue.tip]);
+    // Held work is red on purpose.
+    if (!(await project.repository.contains(foundation, this.base))) return false;
+    const site = { stage: 'merged', env: this.job.env, machine: this.job.machine } as const;
+    if (!(await queue.failsAfresh(foundation, code === 'SetupFailed' ? 'setup' : 'gate', site, signal))) return false;
+    const work = await this.#git.run(['commit-tree', 'HEAD^{tree}', '-p', foundation], {
+      stdin: checkpointMessage(this.job),
+    });
+    await this.#git.run(['reset', '--quiet', '--soft', work]);
+    return true;
+  }
+
   async backUp(): Promise<string | undefined> {
     const { sketch, worktree, branch, base } = this;
     await worktree.forwardBranches(`myco/${this.parts.session}`, branch, base);

@@ -210,7 +210,9 @@ export class Worktree {
 
   /** Runs each gate in turn on what is there, and resolves with the first failure. */
   gate(commands: string[], site: Site, signal: AbortSignal, at = this.gateEnclosure): Promise<ErrorInfo | undefined> {
-    return this.project.checks.gate(commands, { ...site, env: { ...site.env, ...this.git.env } }, at, signal);
+    return this.project.checks.gate(commands, { ...site, env: { ...site.env, ...this.git.env } }, at, signal, () =>
+      this.reset(),
+    );
   }
 
   /** Brings `commit` and its history since `since` into the project's repository, as `branch`. */

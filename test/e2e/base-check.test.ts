@@ -81,6 +81,15 @@ test('tests that are really red go to a worker, whatever lies ignored in the che
   expect([(await project.orchestrate()).code, project.merged()]).toEqual([0, ['a']]);
 });
 
+test('a gate that fails once on the base is called flaky, and no worker is told to mend it', async () => {
+  const project = await Project.create({
+    plan: plan('! mkdir "$OUT/failed"', TASK),
+    script: { '/a': [does('touch a')] },
+  });
+  expect((await project.orchestrate()).stderr).toContain('so it is flaky');
+  expect(project.requests('/a')[0]?.text).not.toContain('fails its checks');
+});
+
 /** Its one dependency is a folder, so npm needs no registry. */
 const withTool = (dependency: string): Files => ({
   '.npmrc': 'offline=true\naudit=false\nfund=false\nupdate-notifier=false\n',
@@ -114,6 +123,33 @@ test('an inferred install that fails stops the run only if the gate needs it, an
   );
   const passed = await project.orchestrate('--verify', 'node -e 0');
   expect([passed.code, passed.stderr]).toEqual([0, expect.stringContaining('The gate passes without it')]);
+});
+
+test('a gate that only the inferred install makes fail runs without it', async () => {
+  const project = await create({
+    files: withTool('file:tool'),
+    plan: plan('node -e 0 && test ! -e node_modules', TASK),
+    script: { '/a': [does('touch a')] },
+  });
+  expect(await project.orchestrate()).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining('passes without the inferred setup'),
+  });
+});
+
+test('copied packages will do until a task changes the manifest', async () => {
+  const project = await create(
+    {
+      files: withTool('file:tool'),
+      plan: front(
+        'copy: [node_modules/**]',
+        'verify: node -e 0 && test -e node_modules/old -a ! -e a -o -e node_modules/own-tool',
+      ),
+      script: { '/a': [does('touch a; echo >> package.json')] },
+    },
+    { 'node_modules/old': '' },
+  );
+  expect((await project.orchestrate('--attempts', '1')).code).toBe(0);
 });
 
 test("a new project's setup may fail until its first task has made the manifest", async () => {

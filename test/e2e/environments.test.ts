@@ -81,6 +81,18 @@ test("a setup that runs pip gets an environment of its own, and leaves the user'
   expect([statuses, contentsOf(active)]).toEqual([{ breaks: 'failed', adds: 'done' }, before]);
 });
 
+test('an environment that setup makes in a subfolder is used, and a test runner from outside it stops the run', async () => {
+  const setup = 'mkdir -p api/.venv/bin && touch api/.venv/pyvenv.cfg';
+  const project = await create({
+    plan: `---\nsetup: ${setup}\nverify: test "$VIRTUAL_ENV" = "$PWD/api/.venv"\n---\n- [ ] adds: A`,
+  });
+  expect((await project.run(['orchestrate', 'plan.md', '--check'])).code).toBe(0);
+  writeFiles(project.out, { 'tools/pytest': '#!/bin/sh\n' });
+  const env = { PATH: `${project.out}/tools:${project.env.PATH}` };
+  const { stderr } = await project.run(['orchestrate', 'plan.md', '--verify', 'pytest'], { env });
+  expect([stderr, project.server.requests]).toEqual([expect.stringContaining('install pytest too'), []]);
+});
+
 test('a copied environment and its workspace links lead to the worktree', async () => {
   const verify = `runner && ${checks('node_modules/library')}`;
   const project = await create({

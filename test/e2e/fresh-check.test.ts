@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, renameSync } from 'node:fs';
+import { existsSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parseRun, plan, Project, until, type ProjectOptions } from '../support/project.ts';
@@ -91,6 +91,62 @@ test("a task's own gate is held to a fresh checkout too, unless a later task und
     script: { '/a': [does('touch a')], '/b': [does('rm src/helper; touch b')] },
   });
   expect((await project.orchestrate('--attempts', '1')).statuses).toEqual({ a: 'done', b: 'failed' });
+});
+
+/** `setup` builds `dist/`, and `bad` breaks the source without a gate noticing. */
+const BUILT_BY_SETUP = { '.gitignore': 'dist\n', 'src/answer': 'right\n' };
+const builtBySetup = (...lines: string[]) => `---\nsetup: cp -R src dist\n${lines.join('\n')}\n`;
+const bad = [does('echo wrong > src/answer')];
+
+test("a task that meets another's breakage in a clean setup pays nothing for it, and lands", async () => {
+  const project = await Project.create({
+    files: BUILT_BY_SETUP,
+    plan: builtBySetup(
+      'verify: grep -q right dist/answer\n---',
+      '- [ ] bad: B\n- [ ] sequel: S\n  - after: bad\n  - run: touch sequel',
+      '- [ ] good: G',
+      '- [ ] next: N\n  - after: good',
+    ),
+    script: { '/bad': bad, '/good': [does('echo {} > package.json')], '/next': [does('touch next')] },
+  });
+  const { statuses, task } = await project.orchestrate('-j', '1', '--attempts', '1');
+  expect([statuses, task('good').attempts]).toEqual([
+    { bad: 'failed', sequel: 'skipped', good: 'done', next: 'done' },
+    1,
+  ]);
+  expect([project.merged(), project.read('src/answer'), project.has('package.json')]).toEqual([
+    ['good', 'next'],
+    'right\n',
+    true,
+  ]);
+});
+
+test('an earlier stale pass is found although a later task has passed in a fresh checkout', async () => {
+  const project = await Project.create({
+    files: BUILT_BY_SETUP,
+    plan: builtBySetup(
+      '---',
+      '- [ ] bad: B\n  - verify: grep -q right dist/answer',
+      '- [ ] good: G\n  - verify: test -e dist/more',
+    ),
+    script: { '/bad': bad, '/good': [does('touch src/more')] },
+  });
+  expect((await project.orchestrate('-j', '1', '--attempts', '1')).statuses).toEqual({ bad: 'failed', good: 'done' });
+});
+
+test('an outage that fails setup costs no attempt, and a resume goes on with the same work', async () => {
+  const project = await Project.create({
+    plan: `---\nsetup: test ! -e "$OUT/outage"\nverify: "true"\n---\n- [ ] a: A`,
+    script: { '/a': [does('touch "$OUT/outage" package.json')] },
+  });
+  const { statuses, result } = await project.orchestrate();
+  expect([statuses, result.resumable]).toEqual([{ a: 'pending' }, true]);
+  rmSync(join(project.out, 'outage'));
+  expect([(await project.resume()).code, project.has('package.json'), project.server.requests.length]).toEqual([
+    0,
+    true,
+    1,
+  ]);
 });
 
 /** An npm workspace whose library builds `dist/` when it is installed. */

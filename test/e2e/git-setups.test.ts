@@ -1,4 +1,5 @@
 import { execFileSync } from 'node:child_process';
+import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { needs } from '../support/processes.ts';
@@ -58,6 +59,7 @@ test('submodules are there as in the checkout, at any depth, though their URLs a
   git('.', 'submodule', '--quiet', 'add', '../lib');
   git('.', 'submodule', '--quiet', 'update', '--init', '--recursive');
   git('.', 'commit', '--quiet', '-m', 'Add lib');
+  project.git('config', '--global', 'submodule.recurse', 'true');
   const { code, stderr } = await project.orchestrate();
   expect([code, project.git('status', '--porcelain')], stderr).toEqual([0, '?? plan.md']);
   expect(project.read('a')).toBe('A project.\n');
@@ -84,6 +86,16 @@ test.for(['lfs', 'big files'])(
     expect(project.git('show', 'HEAD:new.bin')).toContain('oid sha256:');
   },
 );
+
+test('Git LFS content that was never fetched is a pointer, as in the checkout', async (context) => {
+  needs('git-lfs', context);
+  const project = await create({ plan: plan('grep -q oid old.bin', '- [ ] a: A') });
+  project.git('lfs', 'install', '--local');
+  project.commit({ '.gitattributes': '*.bin filter=lfs -text\n', 'old.bin': 'old\n' });
+  rmSync(join(project.dir, '.git/lfs/objects'), { recursive: true });
+  project.write({ 'old.bin': `${project.git('show', 'HEAD:old.bin')}\n` });
+  expect([(await project.orchestrate()).code, project.merged()]).toEqual([0, ['a']]);
+});
 
 test('a filter that keeps its key in .git works', async () => {
   const project = await create({
@@ -212,6 +224,18 @@ test.each<[string, (project: Project) => unknown, string[]]>([
   expect(events.findLast(({ type }) => type === 'check')?.seq).toBeGreaterThan(
     events.find((event) => 'rebasedOnto' in event)!.seq,
   );
+});
+
+test("a rewrite that fails a task's own gate blocks the landing", async () => {
+  const amend = (project: Project) => (
+    project.write({ 'README.md': 'Mine.\n' }),
+    project.git('commit', '-qam', 'Amended', '--amend')
+  );
+  const project: Project = await create({
+    plan: '- [ ] a: A\n  - verify: grep -q project README.md',
+    script: { '/a': [() => (amend(project), does('touch a'))] },
+  });
+  expect([(await project.orchestrate()).result.error?.code, project.merged()]).toEqual(['LandingBlocked', []]);
 });
 
 test('a rewrite that conflicts with the work blocks the landing, and the rebase that is offered lands it once', async () => {

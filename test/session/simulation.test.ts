@@ -57,6 +57,8 @@ test(`a run that is cut at any record resumes, and keeps the crash contract (see
   };
   const project = await Project.create({
     config: CONFIG,
+    // Each cut has a home of its own, in which its commands leave their marks. A sandbox hides that folder.
+    sandbox: 'mode = "off"',
     server: { respond },
     files: { mark: '#!/bin/sh\necho "$1 $2" >> "$MYCO_HOME/marks"\n' },
   });

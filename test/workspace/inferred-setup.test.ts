@@ -2,8 +2,8 @@ import { expect, test } from 'vitest';
 import { INSTALLERS } from '../../src/workspace/setup/installers.ts';
 import { withOwnVenv } from '../../src/workspace/setup/python.ts';
 
-async function infer(commands: string, files: Record<string, string>, programs = ['uv', 'poetry']) {
-  const folder = {
+function folderOf(commands: string, files: Record<string, string>, programs = ['uv', 'poetry']) {
+  return {
     commands,
     manifests: Object.keys(files),
     read: async (name: string) => files[name] ?? '',
@@ -11,6 +11,10 @@ async function infer(commands: string, files: Record<string, string>, programs =
     isCopied: () => false,
     hasProgram: async (name: string) => programs.includes(name),
   };
+}
+
+async function infer(...description: Parameters<typeof folderOf>) {
+  const folder = folderOf(...description);
   return (await Promise.all(INSTALLERS.map((install) => install(folder)))).filter(Boolean).join(' && ');
 }
 
@@ -37,7 +41,7 @@ test.each<[string, Record<string, string>, string]>([
   ],
   ['go test ./...', { 'go.mod': '' }, 'go mod download'],
   ['cargo test', { 'Cargo.toml': '' }, 'cargo fetch'],
-  ['./mvnw verify', { 'pom.xml': '', mvnw: '' }, './mvnw -B -q test-compile'],
+  ['./mvnw verify', { 'pom.xml': '', mvnw: '' }, './mvnw -B -q --fail-never dependency:go-offline'],
   ['./gradlew test', { 'build.gradle': '', gradlew: '' }, './gradlew --quiet dependencies'],
   ['bundle exec rspec', { Gemfile: '' }, 'bundle config set --local path vendor/bundle && bundle install'],
   ['go vet && npm test', { ...NODE, 'go.mod': '' }, 'npm install --no-package-lock && go mod download'],
@@ -59,6 +63,15 @@ test.each([
   ['python -m venv env && pip install -e .', false],
   ['uv sync', false],
   ['npm ci', false],
-])('whether `%s` is given an environment is %s', (setup, isGiven) => {
-  expect(withOwnVenv(setup, setup)).toBe(isGiven ? `python3 -m venv .venv && ${setup}` : setup);
+])('whether `%s` is given an environment is %s', async (setup, isGiven) => {
+  expect(await withOwnVenv(setup, setup, folderOf('make', {}))).toBe(
+    isGiven ? `python3 -m venv .venv && ${setup}` : setup,
+  );
+});
+
+test('an environment that a setup is given gets the test tools too, if the setup leaves them out', async () => {
+  const setup = 'pip install -e .';
+  expect(await withOwnVenv(setup, setup, folderOf('pytest', { 'pyproject.toml': LIBRARY }))).toContain(
+    "{ test -e .venv/bin/pytest || .venv/bin/pip install 'freezegun>=1' six pytest; }",
+  );
 });

@@ -4,6 +4,7 @@ import { basename, dirname, isAbsolute, join } from 'node:path';
 import { errnoOf } from '../../core/errors.ts';
 import { isUnder } from '../../core/paths.ts';
 import { runtimeFolder } from '../../core/runtime-folder.ts';
+import { VENV_LINK } from '../protocol.ts';
 
 const USUAL_NAMES = ['.venv', 'venv', 'env', '.env'];
 /** The files in `site-packages` by which an editable install points at its sources. */
@@ -14,7 +15,11 @@ const importsByVenv = new Map<string, string[] | undefined>();
 
 /** The virtual environment that `setup` or a worker has made in a worktree, if there is one. */
 export function venvIn(worktree: string, wanted: string | undefined): string | undefined {
-  const candidates = USUAL_NAMES.map((name) => join(worktree, name));
+  const link = join(worktree, VENV_LINK);
+  const candidates = [
+    ...USUAL_NAMES.map((name) => join(worktree, name)),
+    ...(existsSync(link) ? [realpathSync.native(link)] : []),
+  ];
   return [...(wanted && isUnder(wanted, worktree) ? [wanted] : []), ...candidates].find(isVenv);
 }
 

@@ -2,7 +2,7 @@ import { existsSync, realpathSync } from 'node:fs';
 import { isAbsolute, join, relative } from 'node:path';
 import { isUnder, withFolderReplaced } from '../../core/paths.ts';
 import { CHECKOUT_VARIABLE, WORKTREE_VARIABLE } from '../protocol.ts';
-import type { Command } from '../sandbox/enclose.ts';
+import { CREDENTIAL_VARIABLES, type Command } from '../sandbox/enclose.ts';
 import { basePythonFolder, checkoutImportsOf, venvIn, venvOfPathEntry } from './python-venvs.ts';
 
 /* The environment of a command in a worktree: nothing in it leads to the user's checkout, and what `setup` installed comes first. */
@@ -46,7 +46,7 @@ function changesFor(env: Env, worktree: string, checkout: string | undefined): E
   const source = checkout && !isUnder(env.HOME ?? '/', checkout) ? checkout : undefined;
   const redirect: Redirect = (value) => (source ? redirected(value, source, worktree) : value);
   const moved = Object.entries(env)
-    .filter(([name]) => !NEVER_REDIRECTED.test(name))
+    .filter(([name]) => !NEVER_REDIRECTED.test(name) && !CREDENTIAL_VARIABLES.test(name))
     .map(([name, value = '']) => [name, redirect(value)] as const)
     .filter(([name, value]) => value !== env[name]);
   return {

@@ -5,7 +5,7 @@ import { makeIfMissing, rulesOf } from './rules.ts';
 import { SANDBOX_EXEC, seatbeltArguments } from './seatbelt.ts';
 import { tempFolderRules } from './temp-folders.ts';
 
-const CREDENTIAL_VARIABLES =
+export const CREDENTIAL_VARIABLES =
   /^(SSH_AUTH_SOCK|AWS_\w*(KEY|TOKEN|CREDENTIALS)\w*|(AZURE|ARM)_\w*(SECRET|PASSWORD|TOKEN|KEY)\w*|GOOGLE_\w*CREDENTIALS|CLOUDSDK_AUTH_\w+|(GH|GITHUB|GITLAB|VAULT)_\w*TOKEN|(CLOUDFLARE|DIGITALOCEAN|HCLOUD)_\w*(TOKEN|KEY))$/;
 
 export interface Command {

@@ -1,4 +1,5 @@
 import { failure, MycoError, type ErrorInfo } from '../../core/errors.ts';
+import { isUnder } from '../../core/paths.ts';
 import { LOCAL } from '../../hosts/machine.ts';
 import { NO_GATE } from '../../plan/plan.ts';
 import type { TaskOrder } from '../../rollout/plan-records.ts';
@@ -15,6 +16,7 @@ import { explained, faultShownBy, missingProgram, programNotFoundIn, type WorldF
 
 /** The program that a command starts with, if the shell is to find it on PATH. */
 const FIRST_PROGRAM = /^\s*([a-z][\w.-]*)(?:\s|$)/i;
+const RUNS_PYTEST = /(^|[;&|(]\s*)pytest\b/m;
 
 /**
  * Tries in a fresh worktree, before any model is called, all that a task's work will have to pass. A failure that no worker could
@@ -30,7 +32,12 @@ export class BaseCheck {
 
   async run(): Promise<BaseVerdict> {
     const verdicts = await this.#verdicts();
-    return verdicts.find(({ stops }) => stops) ?? verdicts[0];
+    const stop = verdicts.find(({ stops }) => stops);
+    for (const { error } of stop ? [] : verdicts.slice(1))
+      this.worktree.project.rollout.warn(
+        `${error?.message} It does so before any task has run, so every worker will have to mend that. It said: ${error?.output?.trim().split('\n').at(-1) ?? 'nothing'}`,
+      );
+    return stop ?? verdicts[0];
   }
 
   /** Every failure, with those that a run would leave to a worker. It runs the tasks' own gates too, though those may well be red. */
@@ -46,7 +53,7 @@ export class BaseCheck {
     return verdicts.filter(({ error }) => error);
   }
 
-  /** The first is that on `setup` and the plan's gate. */
+  /** The verdict on `setup` and the plan's gate, followed by one for each other failure. */
   async #verdicts(): Promise<[BaseVerdict, ...BaseVerdict[]]> {
     const ofGate = await this.#setUpAndGate();
     if (ofGate.stops) return [ofGate];
@@ -64,6 +71,9 @@ export class BaseCheck {
       return { error: explained(setupError, await this.#faultIn(setupError)), stops: true };
     }
 
+    const foreign = await this.#foreignTestRunner();
+    if (foreign) return { error: foreign, stops: true };
+
     const gates = gatesOf(rules, {});
     const error = await worktree.gate(gates, site, signal);
     const guess = worktree.setup.failedGuess;
@@ -77,25 +87,55 @@ export class BaseCheck {
       };
     }
     if (guess) rollout.warn(`${guess.message} The gate passes without it, so the run goes on with no setup.`);
-    if (!error) return { skipsSetup: guess && true };
+    return error ? this.#diagnose(error, gates) : { skipsSetup: guess && true };
+  }
 
-    const rerun = (seesCheckout: boolean): Promise<ErrorInfo | undefined> =>
+  /** Finds out whether the gates fail for a reason of the world, by chance, or because they are really red. */
+  async #diagnose(error: ErrorInfo, gates: string[]): Promise<BaseVerdict> {
+    const { worktree, site, signal } = this;
+    const { setup, project } = worktree;
+    const rerun = (seesCheckout = false): Promise<ErrorInfo | undefined> =>
       worktree.gate(gates, site, signal, seesCheckout ? worktree.enclosure : undefined);
-    const mayRerun = !error.message.includes(' timed out');
-    const fault =
-      (await this.#faultIn(error)) ?? (mayRerun ? await (await this.#needs(error))?.tried(rerun) : undefined);
-    return fault ? { error: explained(error, fault), stops: true } : { error };
+    const shown = await this.#faultIn(error);
+    if (!shown && error.message.includes(' timed out ')) return { error };
+    const needed = shown ?? (await (await this.#needs(error))?.tried(rerun));
+
+    if (setup.isInferred && needed !== 'nothing') {
+      await setup.undo();
+      if (!(await rerun())) {
+        project.rollout.warn(
+          `${error.message} It passes without the inferred setup, so the run goes on with none. The project may not declare all that it needs.`,
+        );
+        return { skipsSetup: true };
+      }
+    }
+    if (needed && needed !== 'nothing') return { error: explained(error, needed), stops: true };
+
+    // A gate that passes only on what its first run left behind is not flaky, but red.
+    if (needed) await setup.undo();
+    if ((await setup.run(site, signal)) || !needed || (await rerun())) return { error };
+    project.rollout.warn(`${error.message} It then passed on the same files, so it is flaky.`);
+    return {};
+  }
+
+  /** A test runner from outside the worktree's virtual environment has an interpreter of its own, and would not import the task's code. */
+  async #foreignTestRunner(): Promise<ErrorInfo | undefined> {
+    const { git, folder, project } = this.worktree;
+    const gate = [...gatesOf(project.rules, {}), ...this.#taskGates().keys()].find((each) => RUNS_PYTEST.test(each));
+    const found = gate && (await git.shell('test -n "$VIRTUAL_ENV" && command -v pytest')).stdout.trim();
+    if (!found || isUnder(found, folder) || /activate|PATH=/.test(gate)) return undefined;
+    const message = `The gate \`${gate}\` would run ${found}, which is not in the virtual environment that \`setup\` made.`;
+    return failure('SetupFailed', message, { hint: 'Have `setup` install pytest too.' });
   }
 
   async #faultIn(error: ErrorInfo): Promise<WorldFault | undefined> {
     const { git, project } = this.worktree;
     const hasSetup = project.rules.setup !== undefined;
     const program = programNotFoundIn(error);
-    if (program && !program.includes('/') && !(await hasProgram(git, program))) {
-      const isForLater = this.#isMentioned(program) && (await this.#isNewProject());
-      return isForLater ? undefined : missingProgram(program, hasSetup);
-    }
-    return faultShownBy(error, hasSetup) ?? (await this.#needs(error))?.named();
+    const isMissing = program !== undefined && !program.includes('/') && !(await hasProgram(git, program));
+    const fault = isMissing ? missingProgram(program, hasSetup) : faultShownBy(error, hasSetup);
+    const isForLater = fault?.program && this.#isMentioned(fault.program) && (await this.#isNewProject());
+    return isForLater ? undefined : (fault ?? (await this.#needs(error))?.named());
   }
 
   async #needs(error: ErrorInfo): Promise<UncommittedNeeds | undefined> {

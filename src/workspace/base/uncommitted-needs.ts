@@ -73,8 +73,8 @@ export class UncommittedNeeds {
     return files.length > 0 ? missingFiles(files) : undefined;
   }
 
-  /** Lends the worktree what it may be missing, and runs the gates again. One more run shows that they are really red. */
-  async tried(rerun: Rerun): Promise<WorldFault | undefined> {
+  /** Lends the worktree what it may be missing, and runs the gates again. Resolves with what they needed to pass, or undefined if they are really red. */
+  async tried(rerun: Rerun): Promise<WorldFault | 'nothing' | undefined> {
     const { checkout, loans } = this.worktree.project;
     const isSmall = (path: string): boolean => {
       const stats = lstatSync(posix.join(checkout, path), { throwIfNoEntry: false });
@@ -89,9 +89,8 @@ export class UncommittedNeeds {
     const { isConfined } = this.worktree.enclosure;
     if ((all.length === 0 && !isConfined) || !(await this.#passesWith(all, () => rerun(true)))) return undefined;
 
-    // A gate that now passes with nothing more is only flaky.
     for (const paths of [[], named, settings, all].filter((each, index) => index === 0 || each.length > 0))
-      if (await this.#passesWith(paths, () => rerun(false))) return paths.length > 0 ? missingFiles(paths) : undefined;
+      if (await this.#passesWith(paths, () => rerun(false))) return paths.length > 0 ? missingFiles(paths) : 'nothing';
     return isConfined ? READS_CHECKOUT : undefined;
   }
 

@@ -1,5 +1,6 @@
 import type { ErrorInfo } from '../../core/errors.ts';
 import { DENIAL_ENDING } from '../../hosts/sandbox/denials.ts';
+import { PYTHON_TOOLS } from '../setup/python.ts';
 
 /* Tells from its output that a command failed for a reason which no worker could mend. Each answer names the line to add. */
 
@@ -7,6 +8,8 @@ export interface WorldFault {
   /** One sentence. */
   cause: string;
   fix: string;
+  /** The program that is missing, if that is the cause. */
+  program?: string;
 }
 
 /** A test may print such words too, so only the end of the output counts. */
@@ -19,8 +22,12 @@ const NOT_FOUND = [
   /^g?make(?:\[\d+\])?: ([\w.-]+): (?:No such file|Command not found)/,
   /Failed to spawn: `([^`]+)`/,
   /Command "([^"]+)" not found/,
+  /^`([^`]+)` not found/,
+  /exec: "([^"]+)": executable file not found/,
+  /\bspawn(?:Sync)? ([\w.-]+) ENOENT/,
 ];
-const NO_PYTHON_TOOL = /python[\d.]*: No module named (\S+)$/m;
+const NO_PYTHON_TOOL = new RegExp(`python[\\d.]*: No module named (${PYTHON_TOOLS.join('|')})$`, 'm');
+const NO_CARGO_TOOL = /^error: no such (?:sub)?command: `([^`]+)`/m;
 const NO_REMOTE = /'origin' does not appear to be a git repository|No such remote:? 'origin'/;
 const REFUSED_PATH = /(\/[^\s'"`:,]+)/;
 
@@ -35,6 +42,7 @@ export function missingProgram(name: string, hasSetup: boolean): WorldFault {
     ? 'have `setup` install it'
     : "add the line `setup: COMMAND` to the plan's front matter, with the command that does so";
   return {
+    program: name,
     cause: `\`${name}\` is not installed there.`,
     fix: `If it is one of the project's packages, ${line}. Otherwise install it, and put it on PATH.`,
   };
@@ -51,7 +59,7 @@ export function missingFiles(paths: string[]): WorldFault {
 
 /** The faults that the output alone shows. */
 export function faultShownBy({ output = '' }: ErrorInfo, hasSetup: boolean): WorldFault | undefined {
-  const tool = NO_PYTHON_TOOL.exec(output)?.[1];
+  const tool = NO_PYTHON_TOOL.exec(output)?.[1] ?? NO_CARGO_TOOL.exec(output)?.[1]?.replace(/^/, 'cargo-');
   if (tool) return missingProgram(tool, hasSetup);
   if (NO_REMOTE.test(output)) {
     const fix =

@@ -2,6 +2,9 @@ import { installNodePackages, NODE_PROGRAMS } from './node.ts';
 import { mentions, type Installer } from './package-folder.ts';
 import { installPythonPackages } from './python.ts';
 
+/** A module cannot be resolved by its siblings until it is built, so that failure is passed over. */
+const MAVEN_DOWNLOADS = '-B -q --fail-never dependency:go-offline';
+
 /** An installer for a language that needs only one command. The first of its manifests that a folder has gives it. */
 function simple(programs: string, commandByManifest: Record<string, string>): Installer {
   return async ({ manifests, commands }) =>
@@ -15,7 +18,7 @@ export const INSTALLERS: Installer[] = [
   installPythonPackages,
   simple('go golangci-lint gotestsum staticcheck', { 'go.mod': 'go mod download' }),
   simple('cargo', { 'Cargo.toml': 'cargo fetch' }),
-  simple('mvn mvnw', { mvnw: './mvnw -B -q test-compile', 'pom.xml': 'mvn -B -q test-compile' }),
+  simple('mvn mvnw', { mvnw: `./mvnw ${MAVEN_DOWNLOADS}`, 'pom.xml': `mvn ${MAVEN_DOWNLOADS}` }),
   simple('gradle gradlew', {
     gradlew: './gradlew --quiet dependencies',
     'build.gradle': 'gradle --quiet dependencies',

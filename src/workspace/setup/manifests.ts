@@ -15,3 +15,11 @@ const DEPENDENCY_FOLDER =
 export function dependencyFolderOf(path: string): string | undefined {
   return DEPENDENCY_FOLDER.exec(path)?.[0];
 }
+
+/** Reports, and the caches of tools that know when their sources have changed. */
+const NEVER_STALE = /(^|\/)(target|coverage|htmlcov|\.coverage|\.nyc_output|\.gradle|\.\w+_cache|\.eslintcache)(\/|$)/;
+
+/** Whether an ignored path may hold something that was built from the sources, and can be out of date. */
+export function mayBeBuildOutput(path: string): boolean {
+  return !dependencyFolderOf(path) && !NEVER_STALE.test(path);
+}

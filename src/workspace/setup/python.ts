@@ -4,7 +4,7 @@ import { shellWord } from '../../core/shell-word.ts';
 import { mentions, type Installer, type PackageFolder } from './package-folder.ts';
 
 /** A gate may run one of these although the project does not declare it. */
-const TOOLS = 'pytest ruff mypy pyright flake8 pylint black isort coverage tox nox'.split(' ');
+export const PYTHON_TOOLS = 'pytest ruff mypy pyright flake8 pylint black isort coverage tox nox'.split(' ');
 const RUNS_PYTHON = /\b(python[\d.]*|pip3?|uv|poetry)\b|\.py\b/;
 const RUNS_PIP = /(?<!\/)\bpip3? +(install|sync)\b|\bsetup\.py +(develop|install)\b/;
 const MAKES_ENVIRONMENT = /venv|virtualenv|\b(uv +(sync|run)|poetry|pipenv|pdm|hatch|conda|mamba|micromamba|pixi)\b/;
@@ -31,11 +31,9 @@ type Pyproject = z.infer<typeof pyprojectSchema>;
 
 export const installPythonPackages: Installer = async (folder) => {
   const { commands, manifests } = folder;
-  const isNeeded = RUNS_PYTHON.test(commands) || mentions(commands, TOOLS);
+  const isNeeded = RUNS_PYTHON.test(commands) || mentions(commands, PYTHON_TOOLS);
   if (!isNeeded || folder.isCopied('.venv') || folder.isCopied('venv')) return undefined;
-  const pyproject = parsePyproject(manifests.includes('pyproject.toml') ? await folder.read('pyproject.toml') : '');
-  const extras = forTests(Object.keys(pyproject.project?.['optional-dependencies'] ?? {}));
-  const groups = forTests(Object.keys(pyproject['dependency-groups']));
+  const { pyproject, extras, groups } = await declaredIn(folder);
   const uses = async (tool: string): Promise<boolean> =>
     (manifests.includes(`${tool}.lock`) || (manifests.includes('pyproject.toml') && mentions(commands, [tool]))) &&
     folder.hasProgram(tool);
@@ -47,15 +45,43 @@ export const installPythonPackages: Installer = async (folder) => {
   const files = flags('-r', requirementsFiles(manifests).map(shellWord));
   const packages = [...(await ownPackages(folder, pyproject, extras)), ...packagesOfGroups(pyproject, groups)];
   if (files.length + packages.length === 0) return undefined;
-  const wanted = new Set([...packages, ...TOOLS.filter((tool) => mentions(commands, [tool]))].map(shellWord));
+  const wanted = new Set([...packages, ...toolsIn(commands)].map(shellWord));
   // pip takes no other package beside a file that has hashes, so the files go first, by themselves.
   const installs = [files, [...wanted]].filter((words) => words.length > 0);
   return [NEW_VENV, ...installs.map((words) => `.venv/bin/pip install ${words.join(' ')}`)].join(' && ');
 };
 
-/** A `setup` that runs pip was written for an active environment. It gets one in the worktree, so that the user's stays as it is. */
-export function withOwnVenv(setup: string, scripts: string): string {
-  return RUNS_PIP.test(scripts) && !MAKES_ENVIRONMENT.test(scripts) ? `${NEW_VENV} && ${setup}` : setup;
+/**
+ * A `setup` that runs pip was written for an active environment. It gets one in the worktree, so that the user's stays as it is. It may
+ * have counted on the test tools being there, so those are added if it leaves them out. `scripts` is `setup` with all that it runs.
+ */
+export async function withOwnVenv(setup: string, scripts: string, folder: PackageFolder): Promise<string> {
+  if (!RUNS_PIP.test(scripts) || MAKES_ENVIRONMENT.test(scripts)) return setup;
+  const tools = toolsIn(folder.commands);
+  if (tools.length === 0) return `${NEW_VENV} && ${setup}`;
+  const { pyproject, extras, groups } = await declaredIn(folder);
+  const files = requirementsFiles(folder.manifests).flatMap((path) => ['-r', path]);
+  const wanted = [
+    ...new Set([...packagesOfExtras(pyproject, extras), ...packagesOfGroups(pyproject, groups), ...tools]),
+  ];
+  const hasTools = tools.map((tool) => `test -e .venv/bin/${tool}`).join(' && ');
+  const install = `.venv/bin/pip install ${[...files, ...wanted].map(shellWord).join(' ')}`;
+  return `${NEW_VENV} && (eval ${shellWord(setup)}) && { ${hasTools} || ${install}; }`;
+}
+
+function toolsIn(commands: string): string[] {
+  return PYTHON_TOOLS.filter((tool) => mentions(commands, [tool]));
+}
+
+/** A folder's pyproject.toml, with the names of the extras and groups that its tests need. */
+async function declaredIn(
+  folder: PackageFolder,
+): Promise<{ pyproject: Pyproject; extras: string[]; groups: string[] }> {
+  const pyproject = parsePyproject(
+    folder.manifests.includes('pyproject.toml') ? await folder.read('pyproject.toml') : '',
+  );
+  const extras = forTests(Object.keys(pyproject.project?.['optional-dependencies'] ?? {}));
+  return { pyproject, extras, groups: forTests(Object.keys(pyproject['dependency-groups'])) };
 }
 
 /** One that cannot be read counts as empty. The gate will say what is wrong with it. */
@@ -87,10 +113,11 @@ async function ownPackages(folder: PackageFolder, pyproject: Pyproject, extras: 
     const wanted = project ? extras : ['test', 'tests', 'testing'];
     return ['-e', wanted.length > 0 ? `.[${wanted.join(',')}]` : '.'];
   }
-  return [
-    ...(project?.dependencies ?? []),
-    ...extras.flatMap((name) => project?.['optional-dependencies'][name] ?? []),
-  ];
+  return [...(project?.dependencies ?? []), ...packagesOfExtras(pyproject, extras)];
+}
+
+function packagesOfExtras({ project }: Pyproject, names: string[]): string[] {
+  return names.flatMap((name) => project?.['optional-dependencies'][name] ?? []);
 }
 
 /** Only a recent pip reads dependency groups by itself. */

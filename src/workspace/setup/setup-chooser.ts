@@ -29,6 +29,8 @@ interface SetupNeeds {
   commands: string[];
   /** The paths that `copy` brings in. */
   copies: string[];
+  /** The commit that the plan starts from. */
+  base: string;
 }
 
 /** Gives each commit its `setup`: the plan's, or else one inferred from its manifests, which a task may have added or changed. */
@@ -56,9 +58,7 @@ export class SetupChooser {
     ]);
     const state = JSON.stringify([...manifests, ...named]);
     if (!this.#commandByManifests.has(state)) {
-      const chosen = setup
-        ? withOwnVenv(setup, await withScripts(git, setup))
-        : await this.#infer(git, [...manifests.keys()]);
+      const chosen = await this.#commandFor(git, [...manifests.keys()]);
       if (chosen && !setup && ![...this.#commandByManifests.values()].includes(chosen)) this.onInferred(chosen);
       this.#commandByManifests.set(state, chosen);
     }
@@ -67,47 +67,62 @@ export class SetupChooser {
     return { command, isInferred: !setup, mayBuild: Boolean(setup) && !onlyInstalls(command), inputs: command + state };
   }
 
-  async #infer(git: Git, manifests: string[]): Promise<string | undefined> {
-    if (manifests.length === 0) return undefined;
+  async #commandFor(git: Git, manifests: string[]): Promise<string | undefined> {
+    const { setup, copies, base } = this.needs;
+    if (!setup && manifests.length === 0) return undefined;
     const commands = await withScripts(git, this.needs.commands.join('\n'));
-    const words = commands.split(/[\s'"=;&|()]+/).map((word) => `${posix.normalize(word)}/`);
-    const isNamed = (path: string): boolean => path !== '.' && words.some((word) => word.startsWith(`${path}/`));
-    const subfolders = [...new Set(manifests.map((path) => posix.dirname(path)))].filter(isNamed);
+    // Copied packages are those of the base, and will not do once a manifest has changed.
+    const areCopiesGood =
+      copies.length > 0 && (await git.succeeds(['diff', '--cached', '--quiet', base, '--', ...MANIFEST_PATHSPECS]));
+    const folderAt = (path: string): PackageFolder =>
+      packageFolder(git, path, { manifests, commands, copies: areCopiesGood ? copies : [] });
+    return setup ? withOwnVenv(setup, await withScripts(git, setup), folderAt('.')) : infer(folderAt);
+  }
+}
 
-    const steps: string[] = [];
-    for (const install of INSTALLERS) {
-      const atRoot = await install(this.#packageFolder(git, '.', manifests, commands));
-      if (atRoot) steps.push(atRoot);
-      for (const path of subfolders) {
-        const folder = this.#packageFolder(git, path, manifests, commands);
-        // A folder with no lockfile of its own is a member of the workspace at the root.
-        const step =
-          atRoot && !folder.manifests.some((name) => LOCKFILE.test(name)) ? undefined : await install(folder);
-        if (step) steps.push(`(cd ${shellWord(`./${path}`)} && ${step})`);
-      }
+async function infer(folderAt: (path: string) => PackageFolder): Promise<string | undefined> {
+  const { commands, manifests } = folderAt('.');
+  const words = commands.split(/[\s'"=;&|()]+/).map((word) => `${posix.normalize(word)}/`);
+  const isNamed = (path: string): boolean => path !== '.' && words.some((word) => word.startsWith(`${path}/`));
+  const subfolders = [...new Set(manifests.map((path) => posix.dirname(path)))].filter(isNamed);
+
+  const steps: string[] = [];
+  for (const install of INSTALLERS) {
+    const atRoot = await install(folderAt('.'));
+    if (atRoot) steps.push(atRoot);
+    for (const path of subfolders) {
+      const folder = folderAt(path);
+      // A folder with no lockfile of its own is a member of the workspace at the root.
+      const step = atRoot && !folder.manifests.some((name) => LOCKFILE.test(name)) ? undefined : await install(folder);
+      if (step) steps.push(`(cd ${shellWord(`./${path}`)} && ${step})`);
     }
-    return steps.join(' && ') || undefined;
   }
+  return steps.join(' && ') || undefined;
+}
 
-  #packageFolder(git: Git, path: string, manifests: string[], commands: string): PackageFolder {
-    const { host, folder: root } = git;
-    return {
-      commands,
-      manifests: manifests
-        .map((each) => posix.relative(`/${path}`, `/${each}`))
-        .filter((each) => !each.startsWith('../')),
-      read: (name) => stagedText(git, posix.join(path, name)),
-      exists: async (name) => (await host.changedAt({ path: posix.join(root, path, name) })) !== null,
-      isCopied: (name) => this.needs.copies.some((copy) => `${copy}/`.startsWith(`${posix.join(path, name)}/`)),
-      hasProgram: (name) => hasProgram(git, name),
-    };
-  }
+function packageFolder(
+  git: Git,
+  path: string,
+  { manifests, commands, copies }: { manifests: string[]; commands: string; copies: string[] },
+): PackageFolder {
+  const { host, folder: root } = git;
+  return {
+    commands,
+    manifests: manifests
+      .map((each) => posix.relative(`/${path}`, `/${each}`))
+      .filter((each) => !each.startsWith('../')),
+    read: (name) => stagedText(git, posix.join(path, name)),
+    exists: async (name) => (await host.changedAt({ path: posix.join(root, path, name) })) !== null,
+    isCopied: (name) => copies.some((copy) => `${copy}/`.startsWith(`${posix.join(path, name)}/`)),
+    hasProgram: (name) => hasProgram(git, name),
+  };
 }
 
 export function setupChooserFor(
   { rules, tasks, rollout }: WorkspaceOptions,
   hooks: Hooks,
   copies: string[],
+  base: string,
 ): SetupChooser {
   const ofTasks = tasks.flatMap(({ verify, run }) => [verify === NO_GATE ? undefined : verify, run]);
   const commands = [...new Set([rules.verify, ...ofTasks, ...Object.values(hooks.scripts)])].filter(
@@ -117,7 +132,7 @@ export function setupChooserFor(
     const message = `The plan has no \`setup\`, so myco infers \`${command}\`. A \`setup:\` line replaces that, and \`setup: none\` turns it off.`;
     rollout.note({ type: 'notice', level: 'info', message });
   };
-  return new SetupChooser({ setup: rules.setup, commands, copies }, announce);
+  return new SetupChooser({ setup: rules.setup, commands, copies, base }, announce);
 }
 
 /** Whether the shell finds a program, in the folder and the environment of `git`. */

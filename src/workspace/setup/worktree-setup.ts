@@ -1,12 +1,15 @@
 import type { ErrorInfo } from '../../core/errors.ts';
+import { VENV_LINK } from '../../hosts/protocol.ts';
 import type { Site } from '../checks.ts';
 import type { Worktree } from '../worktree.ts';
-import { dependencyFolderOf } from './manifests.ts';
+import { mayBeBuildOutput } from './manifests.ts';
 
 /** Runs `setup` in one worktree whenever it is due, and never over the output of an earlier run. */
 export class WorktreeSetup {
   /** How an inferred `setup` failed, before any was known to work. It was only a guess, so the gates run all the same. */
   failedGuess: ErrorInfo | undefined;
+  /** Whether the last `setup` that ran was inferred. */
+  isInferred = false;
   /** The `inputs` of the last run that passed. */
   #ranFor: string | undefined;
   #mayHaveBuilt = false;
@@ -33,11 +36,25 @@ export class WorktreeSetup {
     // Half an environment would hide the tools that the user has installed.
     if (error) await worktree.removeIgnoredFiles();
     await worktree.ignoreNewFiles();
+    this.isInferred = setup.isInferred;
     this.failedGuess = setup.isInferred && !checked ? error : undefined;
     if (error && !this.failedGuess) return error;
     this.#ranFor = setup.inputs;
-    this.#mayHaveBuilt = setup.mayBuild || (await this.#hasMoreThanPackages());
+    this.#mayHaveBuilt = setup.mayBuild || (await this.#hasBuildOutput());
+    await this.#pointAtVenv();
     return undefined;
+  }
+
+  /** Removes all that `setup` has made, so that it is due again. */
+  async undo(): Promise<void> {
+    this.#ranFor = undefined;
+    await this.worktree.reset();
+    await this.worktree.removeIgnoredFiles();
+  }
+
+  /** Whether a gate here could be judging something that was built from older sources. */
+  async mayHaveBuildOutput(): Promise<boolean> {
+    return this.#mayHaveBuilt || this.#hasBuildOutput();
   }
 
   /** Runs `setup` if it is due, and then the gates. If they fail on what `setup` may have built from older sources, both run again. */
@@ -47,13 +64,19 @@ export class WorktreeSetup {
     const before = this.#ranFor;
     const error = await attempt();
     if (!error || !this.#mayHaveBuilt || before === undefined || this.#ranFor !== before) return error;
-    this.#ranFor = undefined;
-    await this.worktree.reset();
+    await this.undo();
     return attempt();
   }
 
-  async #hasMoreThanPackages(): Promise<boolean> {
+  async #hasBuildOutput(): Promise<boolean> {
     const { copies } = this.worktree.project.loans;
-    return (await this.worktree.ignoredPaths()).some((path) => !dependencyFolderOf(path) && !copies.includes(path));
+    return (await this.worktree.ignoredPaths()).some((path) => mayBeBuildOutput(path) && !copies.includes(path));
+  }
+
+  /** The host finds a virtual environment at the root by itself. This tells it of one in a subfolder. */
+  async #pointAtVenv(): Promise<void> {
+    const { git } = this.worktree;
+    const [venv] = (await this.worktree.ignoredPaths()).flatMap((path) => /^.+\/\.?venv\//.exec(path)?.[0] ?? []);
+    if (venv) await git.shell('ln -sfn "../$1" "$2"', [venv, VENV_LINK]);
   }
 }
