@@ -63,9 +63,6 @@ function refusedWriteIn(line: string, { writable: [folder], guarded }: Confineme
   if (folder === undefined)
     return 'The sandbox gives this role a read-only view. Only an agent of another role can write.';
   if (INSTALLED_PACKAGES.test(line)) return INSTALL_DENIED;
-  const checkout = guarded.find((path) => path !== folder && guarded.includes(`${path}/.git`));
-  if (checkout && line.includes(`${checkout}/`) && !isUnder(folder, checkout))
-    return `${WRITE_DENIED} That path is in the user's checkout, which only a landing changes.`;
   return guarded.includes(`${folder}/.git`) && line.includes('.git/')
     ? `The sandbox keeps the project's .git read-only. A child with \`isolation: "worktree"\` can commit; ${TURN_OFF} would allow it here.`
     : `${WRITE_DENIED} ${WAYS}`;

@@ -1,6 +1,8 @@
+import { posix } from 'node:path';
 import type { ErrorInfo } from '../../core/errors.ts';
 import { VENV_LINK } from '../../hosts/protocol.ts';
 import type { Site } from '../checks.ts';
+import { lentPaths } from '../loans.ts';
 import type { Worktree } from '../worktree.ts';
 import { mayBeBuildOutput } from './manifests.ts';
 
@@ -69,8 +71,8 @@ export class WorktreeSetup {
   }
 
   async #hasBuildOutput(): Promise<boolean> {
-    const { copies } = this.worktree.project.loans;
-    return (await this.worktree.ignoredPaths()).some((path) => mayBeBuildOutput(path) && !copies.includes(path));
+    const lent = new Set(lentPaths(this.worktree.project.loans).flatMap((path) => [path, `${posix.dirname(path)}/`]));
+    return (await this.worktree.ignoredPaths()).some((path) => mayBeBuildOutput(path) && !lent.has(path));
   }
 
   /** The host finds a virtual environment at the root by itself. This tells it of one in a subfolder. */
