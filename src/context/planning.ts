@@ -80,6 +80,6 @@ export function rehearsalFailed({ message, output, hint }: ErrorInfo): string {
   return paragraphs(
     `myco tried your draft in a fresh checkout. ${message} ${hint}`,
     output && `<output>\n${output.trimEnd()}\n</output>`,
-    "Correct that, and give the whole plan again. If the project's tests are really red, or only the user can mend it, give the same plan.",
+    "Correct that, and give the whole plan again. Never weaken a gate for this: if the project's tests are really red, if your first task is what makes the gate pass, or if only the user can mend it, give the same plan.",
   );
 }

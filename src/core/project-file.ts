@@ -26,6 +26,8 @@ export class UnreadableFile extends Error {}
 export function readProjectFile(path: string, { root, maxBytes, cut }: ReadLimits): Buffer | undefined {
   return ifPresent(path, (real) => {
     requireInside(real, root);
+    if (root !== ANYWHERE && holdsSecrets(real) && !holdsSecrets(path))
+      throw new UnreadableFile(`it leads to ${real}, which may hold secrets`);
     const stats = statSync(real);
     if (!stats.isFile()) throw new UnreadableFile('it is not a regular file');
     if (stats.size > maxBytes && !cut) throw new UnreadableFile(`it is over ${sizeInWords(maxBytes)}`);
@@ -38,6 +40,11 @@ export function readProjectFile(path: string, { root, maxBytes, cut }: ReadLimit
       closeSync(descriptor);
     }
   });
+}
+
+/** Whether a path is one of those in a checkout that are the user's and not the repository's: git's own files, and `.env`. */
+export function holdsSecrets(path: string): boolean {
+  return /(^|\/)(\.git\/|\.env(\.(?!example$|sample$|template$)[^/]*)?$)/.test(path);
 }
 
 /** For a file that is only a hint, so that one which is refused can count as missing. */

@@ -17,7 +17,7 @@ export function unlessLocal(host: string): string | undefined {
 export interface Layout {
   userHome: string;
   mycoHome: string;
-  /** The session's folder, which holds `output` and `tmp`. */
+  /** The session's folder, which holds long output. */
   session: string;
   /** Holds the session's worktrees. */
   work: string;

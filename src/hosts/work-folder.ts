@@ -1,6 +1,7 @@
-import { existsSync } from 'node:fs';
+import { accessSync, constants, existsSync } from 'node:fs';
 import { posix } from 'node:path';
 import type { Locations } from '../config/locations.ts';
+import { orElse } from '../core/errors.ts';
 import { isUnder } from '../core/paths.ts';
 
 /** In the user's home folder. It holds the work folders that cannot be in `$MYCO_HOME`. */
@@ -11,6 +12,8 @@ export interface Homes {
   mycoHome: string;
   /** The user's checkout, on the machine that has it. */
   project?: string;
+  /** As that of a service's account may be. */
+  isHomeReadOnly?: boolean;
 }
 
 /**
@@ -18,7 +21,7 @@ export interface Homes {
  * in the user's checkout, because tools look upwards for packages and config. A session that has a `work` folder keeps it.
  */
 export function workFolderOf(
-  { userHome, mycoHome, project }: Homes,
+  { userHome, mycoHome, project, isHomeReadOnly }: Homes,
   session: string,
   hasWorkFolder = existsSync(posix.join(session, 'work')),
 ): string {
@@ -26,10 +29,11 @@ export function workFolderOf(
   if (hasWorkFolder || suits(session)) return posix.join(session, 'work');
   const name = posix.relative(mycoHome, session).replace('sessions/', '').replaceAll('/', '-');
   const inHome = posix.join(userHome, WORKTREES, name);
-  return suits(inHome) ? inHome : `/var/tmp/${WORKTREES}-${name}`;
+  return suits(inHome) && !isHomeReadOnly ? inHome : `/var/tmp/${WORKTREES}-${name}`;
 }
 
 /** The work folder of a session on this machine. */
 export function localWorkFolder({ userHome, home: mycoHome, project, inGit }: Locations, session: string): string {
-  return workFolderOf({ userHome, mycoHome, project: inGit ? project : undefined }, session);
+  const isHomeReadOnly = orElse(true, () => (accessSync(userHome, constants.W_OK), false));
+  return workFolderOf({ userHome, mycoHome, project: inGit ? project : undefined, isHomeReadOnly }, session);
 }

@@ -119,6 +119,6 @@ function load(name: string, path: string, root: string): { path: string; bytes: 
 }
 
 /** `path` had its links resolved when the run began, but may have become one since. */
-function reload(name: string, path: string): Buffer {
+export function reload(name: string, path: string): Buffer {
   return load(name, path, repositoryAround(dirname(path)) ?? ANYWHERE).bytes;
 }

@@ -1,8 +1,11 @@
-import { readFile, realpath, stat } from 'node:fs/promises';
+import { realpathSync } from 'node:fs';
 import { basename, dirname, resolve } from 'node:path';
 import { locate } from '../config/locations.ts';
-import { errnoOf, messageOf, MycoError } from '../core/errors.ts';
+import { MycoError } from '../core/errors.ts';
+import { ANYWHERE, readProjectFile, UnreadableFile } from '../core/project-file.ts';
 import { ReadOnlyGit } from '../workspace/read-only-git.ts';
+
+const MAX_FILE_BYTES = 64 * 1024 * 1024;
 
 export interface Commit {
   id: string;
@@ -18,7 +21,7 @@ export interface Blame {
 
 /** The commit that last changed a line of the working tree. */
 export async function blame(cwd: string, file: string, line: number, env: NodeJS.ProcessEnv): Promise<Blame> {
-  const { path, text } = await readLine(cwd, file, line);
+  const { path, text } = readLine(cwd, file, line);
   if (!locate(dirname(path), env).inGit) {
     const hint = 'myco finds the task behind a line through its commit. `myco report` shows a run that made none.';
     throw new MycoError('RepositoryUnfit', `${file} is not in a git repository.`, { hint });
@@ -37,20 +40,24 @@ export async function blame(cwd: string, file: string, line: number, env: NodeJS
   return { text, origin: { commit, path: field('filename'), git } };
 }
 
-async function readLine(cwd: string, file: string, line: number): Promise<{ path: string; text: string }> {
-  const hint = 'Name a file by its path from the current folder, as in `myco why src/api.ts:12`.';
-  const refuse = (error: unknown): never => {
-    if (!errnoOf(error)) throw error;
-    const reason = ['ENOENT', 'ENOTDIR'].includes(errnoOf(error) ?? '') ? 'there is no such file' : messageOf(error);
-    throw new MycoError('UsageInvalid', `Cannot read ${file}: ${reason}.`, { hint });
-  };
-  const path = await realpath(resolve(cwd, file)).catch(refuse);
-  if (!(await stat(path)).isFile()) throw new MycoError('UsageInvalid', `${file} is not a file.`, { hint });
-  const lines = (await readFile(path, 'utf8').catch(refuse)).split(/\r?\n/);
+function readLine(cwd: string, file: string, line: number): { path: string; text: string } {
+  const lines = readNamed(cwd, file).split(/\r?\n/);
   if (lines.at(-1) === '') lines.pop();
   const text = lines[line - 1];
-  if (text !== undefined) return { path, text };
+  if (text !== undefined) return { path: realpathSync(resolve(cwd, file)), text };
   throw new MycoError('UsageInvalid', `${file} has no line ${line}.`, {
     hint: lines.length > 0 ? `Give a line from 1 to ${lines.length}.` : 'It is empty. Name another file.',
   });
+}
+
+function readNamed(cwd: string, file: string): string {
+  try {
+    const bytes = readProjectFile(resolve(cwd, file), { root: ANYWHERE, maxBytes: MAX_FILE_BYTES });
+    if (!bytes) throw new UnreadableFile('there is no such file');
+    return bytes.toString();
+  } catch (error) {
+    if (!(error instanceof UnreadableFile)) throw error;
+    const hint = 'Name a file by its path from the current folder, as in `myco why src/api.ts:12`.';
+    throw new MycoError('UsageInvalid', `Cannot read ${file}: ${error.message}.`, { hint });
+  }
 }

@@ -56,7 +56,11 @@ export function failureOf(verdicts: BaseVerdict[]): ErrorInfo | undefined {
 
 function asRedBase(error: ErrorInfo): ErrorInfo {
   const message = `${error.message} It does so before any task has run.`;
-  return { ...error, message, hint: 'Mend that, or correct the command. A run would leave it to its first worker.' };
+  return {
+    ...error,
+    message,
+    hint: 'A run would leave that to its first worker. If that is not what you want, mend it, or correct the command.',
+  };
 }
 
 function endingOf({ name, tasks }: Commission, verdicts: BaseVerdict[]): Ending {

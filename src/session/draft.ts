@@ -1,4 +1,4 @@
-import { accessSync, constants, lstatSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { accessSync, constants, lstatSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { draftFromGoal, draftFromPlan, draftRefused, plannerBriefing, rehearsalFailed } from '../context/planning.ts';
 import { plannerRole } from '../context/roles.ts';
@@ -6,7 +6,7 @@ import { MYCO, ROOT } from '../core/address.ts';
 import { expectedMessage, isExpected, MycoError, type ErrorInfo } from '../core/errors.ts';
 import { text } from '../core/messages.ts';
 import { checkDraft, type CheckedDraft } from '../orchestrator/drafts.ts';
-import { readPlanFile } from '../orchestrator/plan-file.ts';
+import { readPlanFile, reload } from '../orchestrator/plan-file.ts';
 import { decodeLines } from '../core/encoding.ts';
 import { chainLengths } from '../plan/graph.ts';
 import type { Plan } from '../plan/plan.ts';
@@ -118,7 +118,7 @@ function isPlanFile(goal: string, cwd: string): boolean {
 
 function assignmentFor({ path, plan }: { path: string; plan: Plan }): string {
   const tasks = plan.tasks.filter(({ aside, done }) => done || !aside);
-  return draftFromPlan(plan.file, decodeLines(readFileSync(path)).join('\n'), tasks);
+  return draftFromPlan(plan.file, decodeLines(reload(plan.file, path)).join('\n'), tasks);
 }
 
 function refuseIfTaken(output: string, cwd: string): void {

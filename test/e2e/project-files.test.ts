@@ -52,6 +52,24 @@ test("links out of the project, devices and huge files are refused by name, whil
   expect(stderr).toMatch(/huge\.md.*over 1 MB/);
 });
 
+test("a project's instructions cannot bring in the secrets that lie in the user's checkout", async () => {
+  const project = await Project.create({
+    script: { '/': [says('Hello.')] },
+    files: { 'AGENTS.md': 'Rules\n@.env\n@notes.md\n@.env.example', '.env.example': 'EXAMPLE=1' },
+  });
+  project.write({ '.env': 'TOKEN=PRIVATE' });
+  project.git('remote', 'add', 'origin', 'https://me:PRIVATE@example.test/repo');
+  link(project.dir, { 'notes.md': '.git/config' });
+
+  const { code, stderr } = await project.run(['-p', 'Hi']);
+  expect(code, stderr).toBe(0);
+  const sent = JSON.stringify(project.requests('/')[0]!.body);
+  expect(sent).toContain('EXAMPLE=1');
+  expect(sent).not.toContain('PRIVATE');
+  expect(stderr).toMatch(/imports \.env, which may hold secrets/);
+  expect(stderr).toMatch(/notes\.md.*\.git\/config, which may hold secrets/);
+});
+
 test('a plan may be anywhere that the user names, but the project cannot lead to one outside, or include without end', async () => {
   const twice = (next: string) => `- [ ] a: A\n  - plan: ${next}\n- [ ] b: B\n  - plan: ${next}\n`;
   const project = await Project.create({

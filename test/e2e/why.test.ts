@@ -98,7 +98,7 @@ test('what myco did not merge gets a plain answer, and bad input an error', asyn
     'README.md:0': /has no line 0[^]*from 1 to 1/,
     'README.md:2': /has no line 2/,
     'missing:1': /no such file/,
-    '.:1': /is not a file/,
+    '.:1': /is not a regular file/,
     '../home/config.toml:1': /not in a git repository/,
   };
   for (const [place, cause] of Object.entries(refusals))

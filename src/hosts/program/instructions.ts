@@ -6,7 +6,7 @@ import { repositoryAround } from '../../config/repository.ts';
 import { orElse } from '../../core/errors.ts';
 import { fromHome, isUnder } from '../../core/paths.ts';
 import { decodeLines } from '../../core/encoding.ts';
-import { UnreadableFile, readProjectFile } from '../../core/project-file.ts';
+import { holdsSecrets, UnreadableFile, readProjectFile } from '../../core/project-file.ts';
 import type { FoundInstructions, Instruction, InstructionQuery } from '../protocol.ts';
 
 /** A folder's instructions are the first of these that it has. */
@@ -87,6 +87,10 @@ function textOf(file: string, root: string, warn: Warn): string | undefined {
       if (depth === DEEPEST_IMPORT || room <= 0) return line;
       if (++imports === MOST_IMPORTS + 1) warn(`Only the first ${MOST_IMPORTS} imports of ${file} are followed.`);
       if (imports > MOST_IMPORTS) return line;
+      if (holdsSecrets(name)) {
+        warn(`${file} imports ${name}, which may hold secrets, and so is not read.`);
+        return line;
+      }
       const folder = dirname(orElse(path, () => realpathSync(path)));
       const imported = expanded(resolve(folder, fromHome(name, homedir())), depth + 1);
       room -= imported?.length ?? 0;

@@ -54,7 +54,9 @@ export function cachedTools(env: NodeJS.ProcessEnv): (ToolInPlace | MovedTool)[]
     { variable: 'pnpm_config_state_dir', folder: `${home}/.local/state/pnpm` },
     // Setting YARN_CACHE_FOLDER would take a Yarn 2+ project away from the cache that it has committed.
     whole('YARN_CACHE_FOLDER'),
-    ...(isMac ? [whole(undefined, `${native}/Yarn`), whole(undefined, `${native}/pnpm`)] : []),
+    ...(isMac
+      ? ['Yarn', 'pnpm', 'org.swift.swiftpm', 'CocoaPods'].map((name) => whole(undefined, `${native}/${name}`))
+      : []),
     whole('YARN_GLOBAL_FOLDER', env.XDG_DATA_HOME ? `${data}/yarn/berry` : `${home}/.yarn/berry`),
     { variable: 'COREPACK_HOME', folder: `${xdg}/node/corepack`, reads: ['v1/*/*'], copies: ['lastKnownGood.json'] },
     whole('BUN_INSTALL_CACHE_DIR', `${env.BUN_INSTALL || `${home}/.bun`}/install/cache`),

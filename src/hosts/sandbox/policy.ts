@@ -38,8 +38,13 @@ export function confinedOutputOf({ session }: Layout): string {
   return posix.join(session, 'output', 'confined');
 }
 
-export function tempOf({ session }: Layout, tenant: string): string {
-  return posix.join(session, 'tmp', createHash('sha256').update(tenant).digest('hex').slice(0, 12));
+/** Holds the temporary folders of a session's sandboxes. On macOS a command sees this path, so it has no dot folder either. */
+export function tempRootOf({ session, work }: Layout): string {
+  return posix.join(isUnder(work, session) ? session : work, 'tmp');
+}
+
+export function tempOf(layout: Layout, tenant: string): string {
+  return posix.join(tempRootOf(layout), createHash('sha256').update(tenant).digest('hex').slice(0, 12));
 }
 
 /** What a sandbox allows one agent. rules.ts, caches.ts and enclose.ts add what holds for all. */
@@ -64,6 +69,7 @@ export function confinementOf(
     hidden: [
       ...[...CREDENTIALS, WORKTREES].map((path) => posix.join(userHome, path)),
       mycoHome,
+      ...(isUnder(tempRootOf(layout), work) ? [tempRootOf(layout)] : []),
       ...(home?.identityFiles ?? []),
       ...(isHidden ? [project] : []),
     ],

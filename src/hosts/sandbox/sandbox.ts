@@ -5,7 +5,7 @@ import { MycoError } from '../../core/errors.ts';
 import { LOCAL, type Machine } from '../machine.ts';
 import type { Host, SandboxState } from '../protocol.ts';
 import { confined } from './confined-host.ts';
-import { confinedOutputOf, confinementOf, tempOf, type Scope } from './policy.ts';
+import { confinedOutputOf, confinementOf, tempOf, tempRootOf, type Scope } from './policy.ts';
 import { sandboxTrial } from './trial.ts';
 
 /** A folder on a machine, and the way to run things there within the limits of whoever works in it. */
@@ -63,8 +63,7 @@ export class Sandbox {
   }
 
   async close(): Promise<void> {
-    const clear = async ({ host, layout }: Machine): Promise<void> =>
-      host.remove({ path: posix.join((await layout()).session, 'tmp') });
+    const clear = async ({ host, layout }: Machine): Promise<void> => host.remove({ path: tempRootOf(await layout()) });
     await Promise.all([...this.#used].map((machine) => machine.whileUp(clear(machine))));
   }
 

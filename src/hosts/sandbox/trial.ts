@@ -4,7 +4,7 @@ import type { Locations } from '../../config/locations.ts';
 import type { Settings } from '../../config/schema.ts';
 import type { Layout } from '../machine.ts';
 import type { SandboxTrial } from '../protocol.ts';
-import { workFolderOf } from '../work-folder.ts';
+import { localWorkFolder, workFolderOf } from '../work-folder.ts';
 import { confinementOf } from './policy.ts';
 
 /** A task for probe.ts, with folders where those of a real one would be. `locations` is given only for the user's own machine. */
@@ -14,8 +14,7 @@ export function sandboxTrial(
   locations?: Locations,
 ): SandboxTrial {
   const session = posix.join(mycoHome, `probe-${randomUUID().slice(0, 8)}`);
-  const project = locations?.inGit ? locations.project : undefined;
-  const work = workFolderOf({ userHome, mycoHome, project }, session, false);
+  const work = locations ? localWorkFolder(locations, session) : workFolderOf({ userHome, mycoHome }, session, false);
   const worktree = posix.join(work, 'trees', '1');
   const confinement = confinementOf(
     { folder: worktree, writes: true, tenant: 'probe' },
