@@ -9,7 +9,7 @@ const MAKE = 'create|add|build|implement|write|define|design|generate|make|devel
 const START =
   'init|initiali[sz]e|scaffold|bootstrap|set ?up|install|provision|clone|inicializar|instalar|initialiser|installer';
 const PROJECT =
-  'project|repo(?:sitory)?|monorepo|workspace|app(?:lication)?|package|crate|solution|codebase|site|website|skeleton|scaffold(?:ing)?|boilerplate|' +
+  'project|repo(?:sitory)?|monorepo|workspace|app(?:lication)?|package|crate|solution|codebase|site|website|skeleton|scaffold(?:ing)?|boilerplate|starter|' +
   '(?:folder|directory|project|file) (?:structure|layout)|(?:virtual |dev(?:elopment)? )?environment|(?:proyecto|projeto|projet|projekt|проект).*';
 const ENDS_OBJECT =
   '(?= *$| *[,.:;(+&—–-]| (?:and|with|using|in|from|for|via|on|at|as|by|to|that|under|inside|called|named|structure|skeleton|scaffold\\w*)\\b)';
@@ -29,6 +29,14 @@ const LAYS_GROUNDWORK = new RegExp(
     `(?:schemas?|models?|types|interfaces?|migrations?|tables?|database|entit(?:y|ies)|dependencies|base class|director(?:y|ies)|folders?|package\\.json|pyproject\\.toml|cargo\\.toml)${ENDS_OBJECT}`,
   'iu',
 );
+/** "Create an Express server", "Build a CLI skeleton": a whole program, to which the items below add. */
+const MAKES_PROGRAM = new RegExp(
+  `^(?:create|build|make|write|implement|develop|generate|start|spin up|stand up)(?!.*\\b(?:demo|example|sample)\\b)${WORDS_BEFORE_NOUN} ` +
+    `(?:${PROJECT}|server|(?:micro)?service|api|back-?end|front-?end|cli|tool|program|script|binary|daemon|library|sdk|bot|game|engine|` +
+    `extension|plugin|template|shell|core|prototype|mvp|entry ?point)${ENDS_OBJECT}`,
+  'iu',
+);
+const GROUNDWORK_LABEL = /^(?:set-?up|init|scaffold(?:ing)?|bootstrap|foundations?)$/i;
 const MAKES = word(`${MAKE}|${START}|configure`, '^');
 const FOLLOWS = word(
   'then|next(?![.-]| ?js)|after(?:wards)?|once|now|finally|lastly|luego|ensuite|dann|затем|然后|最后',
@@ -38,12 +46,14 @@ const PRONOUN =
   /^(?:\S+ ){1,3}(?<!\b(?:when|if|that|so|because|and|make) )(?:it|its|them|their|those|the (?:above|new|same))\b/i;
 /** Work on the whole, whatever else the list holds. */
 const CLOSES = new RegExp(
-  '^(?:deploy|publish|ship|release|wire|verify|finally|lastly|run (?:the |all )?(?:\\w+ )?tests)\\b|' +
+  '^(?:deploy|publish|ship|release|(?:docker|container)i[sz]e|wire|verify|finally|lastly|run (?:the |all )?(?:\\w+ )?tests)\\b|' +
     '^(?:(?:write|add|create) )?(?:(?:unit|integration|e2e|end-to-end|and|the) )*(?:tests?|testing)(?: everything| all\\b.*)?\\.?$',
   'i',
 );
 /** Work on the whole only in a list that builds one thing. */
-const CLOSES_BUILD = word('tests?|testing|document(?:ation)?|docs|readme|integrate|connect|validate|commit');
+const CLOSES_BUILD = word(
+  'tests?|testing|document(?:ation)?|docs|readme|integrate|connect|validate|commit|dockerfile|ci',
+);
 const COMMON = word(
   `(?:${MAKE}|${START}|configure|update|fix|remove|use|support|the|and|for|with|from|into|that|this|when|all|new|its|via|not|basic|simple|` +
     'file|feature|page|test|code|function|option|task|item|thing|error|feat|chore)s?$',
@@ -57,7 +67,9 @@ export function linkByTitles(drafts: Draft[]): void {
   const link = (draft: Draft, to: Draft[], why: string): void =>
     addLink([draft], { to, reason: `guessed: ${why}`, source: 'layout' });
 
-  const isGroundwork = (draft: Draft): boolean => says(STARTS_PROJECT, draft) || says(LAYS_GROUNDWORK, draft);
+  const isGroundwork = (draft: Draft): boolean =>
+    [STARTS_PROJECT, MAKES_PROGRAM, LAYS_GROUNDWORK].some((pattern) => says(pattern, draft)) ||
+    GROUNDWORK_LABEL.test(draft.id ?? '');
   const first = drafts.find(isGroundwork);
   const ordered = first && says(STARTS_PROJECT, first) ? new Set([first, ...drafts]) : drafts;
   const makers = new Map<string, Draft>();
@@ -81,7 +93,7 @@ export function linkByTitles(drafts: Draft[]): void {
       link(draft, others, 'it refers to that work');
     }
 
-    isBuild ||= others.length > 0 || says(STARTS_PROJECT, draft);
+    isBuild ||= others.length > 0 || says(STARTS_PROJECT, draft) || says(MAKES_PROGRAM, draft);
     if (isCloser) unclosed = [];
     unclosed.push(draft);
     if (isGroundwork(draft)) groundwork = draft;

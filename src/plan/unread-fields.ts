@@ -1,15 +1,16 @@
 import { FIELD_NAMES } from './fields.ts';
 import { nearName } from './near-name.ts';
-import { plain } from './outline.ts';
+import { outermostCheckboxes, plain } from './outline.ts';
 import type { Draft, Source } from './reading.ts';
 
 const NAMED_LINE =
   /^[\s>]*(?:(?:[-*+•–]|\d+[.)])\s*)?(?:\[.?\]\s*)?[*_`]*([a-z][a-z _-]{1,20}?)[*_`]*\s*[:：=][*_]*\s*(.*)/i;
 const WITHOUT_COLON = /^\s*[-*+]\s+(after|depends on|blocked by)\s+([\w.,` -]+)$/i;
+const FIRST_WORD = /^\s*[-*+]\s+([a-z]+(?: (?:on|for|by))?)\s+(.+)/i;
 const IN_TITLE = /(?:[([,;|—–]|\s-)\s*(after|depends on|blocked by|needs|requires):?\s+([^)\]]+)|\s(after):\s+(.+)/i;
 const SYNONYMS: [RegExp, string][] = [
   [
-    /^(?:depends?(?:[ _-]?(?:up)?on)?|dependenc(?:y|ies)|deps?|needs|requires|prereq\w*|blocked[ _-]?by|waits?[ _-](?:for|on)|follows|before|blocks)$/,
+    /^(?:depends?(?:[ _-]?(?:up)?on)?|dependenc(?:y|ies)|deps?|needs|requires|prereq\w*|blocked[ _-]?by|a?waits?(?:[ _-]?(?:for|on))?|follows|before|blocks)$/,
     'after',
   ],
   [/^(?:gate|check|test|verification|validate)$/, 'verify'],
@@ -45,6 +46,7 @@ interface Candidate {
   value: string;
   /** The key is the field's name or a slip of it, and not another word for it. */
   isSpelling: boolean;
+  hasColon: boolean;
 }
 
 /** Warns of each line that looks like a field and was read as text. */
@@ -65,13 +67,19 @@ export function flagUnreadFields(ids: Map<Draft, string>, source: Source, isOwnF
   const namesTask = (value: string): boolean =>
     [value.split(',')[0] ?? '', /[\w.-]+/.exec(value)?.[0] ?? ''].some((name) => names.has(plain(name).toLowerCase()));
 
+  const bullets = new Set(
+    isOwnForm ? outermostCheckboxes(outline.items).flatMap(({ children }) => children.map(({ start }) => start)) : [],
+  );
+  if (isOwnForm) flagCapitalisedFields([...ids.keys()], source);
+
   const counts = new Map<string, number>();
   for (const [index, line] of lines.entries()) {
     const owner = owners[index];
     const isTitle = owner?.start === index;
-    const candidate = owner?.done ? undefined : candidateIn(line.slice(0, 500), isTitle);
+    const patterns = isTitle ? [IN_TITLE] : [NAMED_LINE, WITHOUT_COLON, ...(bullets.has(index) ? [FIRST_WORD] : [])];
+    const candidate = owner?.done ? undefined : candidateIn(line.slice(0, 500), patterns);
     if (!candidate) continue;
-    const { key, field, value, isSpelling } = candidate;
+    const { key, field, value, isSpelling, hasColon } = candidate;
     const fits = field === 'after' ? namesTask(value) : (VALUES[field]?.test(value) ?? false);
     if (referenced.has(index) && (fits || !key.startsWith('depend') || /\d|^no|^\W*$/i.test(value))) continue;
     const isLowerCase = key === key.toLowerCase();
@@ -84,7 +92,9 @@ export function flagUnreadFields(ids: Map<Draft, string>, source: Source, isOwnF
       (field === 'verify' && isSpelling && isInItem);
     const isCostlySlip =
       isInItem && !isTitle && (isSpelling ? COSTLY.includes(field) : /^dep/i.test(key)) && (isLowerCase || isOwnForm);
-    if (!(isMeant && fits) && !isCostlySlip) continue;
+    const isSlipInPlace = bullets.has(index) && isSpelling && hasColon;
+    // "Verify that it loads" is a sentence, so with no colon only the value tells.
+    if (!(isMeant && fits) && !(isCostlySlip && (hasColon || WITHOUT_COLON.test(line))) && !isSlipInPlace) continue;
     if (field === 'files' && !isOwnForm) continue;
 
     const count = (counts.get(field) ?? 0) + 1;
@@ -98,11 +108,25 @@ export function flagUnreadFields(ids: Map<Draft, string>, source: Source, isOwnF
   }
 }
 
-function candidateIn(line: string, isTitle: boolean): Candidate | undefined {
-  const match = isTitle ? IN_TITLE.exec(line) : (NAMED_LINE.exec(line) ?? WITHOUT_COLON.exec(line));
+/** myco's own form obeys `Run: the tests` too, which may have been meant as prose. */
+function flagCapitalisedFields(drafts: Draft[], { outline, diagnostics }: Source): void {
+  const fields = drafts.flatMap(({ done, fields: spans = [] }) => (done ? [] : spans));
+  const keys = fields.map(({ start }) => ({ start, key: NAMED_LINE.exec(outline.lines[start] ?? '')?.[1] ?? '' }));
+  for (const { start, key } of keys.filter((each) => each.key !== each.key.toLowerCase()).slice(0, MOST_FOR_A_FIELD))
+    diagnostics.warn(
+      start + 1,
+      `"${key}" is read as the field "${key.toLowerCase()}". Write it in lower case if that is meant, or else reword it.`,
+    );
+}
+
+function candidateIn(line: string, patterns: RegExp[]): Candidate | undefined {
+  const pattern = patterns.find((each) => each.test(line));
+  const match = pattern?.exec(line);
   const [key, value = ''] = match?.slice(1).filter((group) => group !== undefined) ?? [];
   if (!key || ORDINARY.test(key.toLowerCase())) return undefined;
-  const synonym = SYNONYMS.find(([pattern]) => pattern.test(key.toLowerCase()))?.[1];
+  const synonym = SYNONYMS.find(([words]) => words.test(key.toLowerCase()))?.[1];
   const field = synonym ?? nearName(key, FIELD_NAMES);
-  return field ? { key, field, value: value.trim(), isSpelling: !synonym } : undefined;
+  return field
+    ? { key, field, value: value.trim(), isSpelling: !synonym, hasColon: pattern === NAMED_LINE }
+    : undefined;
 }

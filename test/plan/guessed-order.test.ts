@@ -23,6 +23,13 @@ test.each([
   [list('Add a tide parser', 'Fix the footer', 'Cache what the parser returns'), [1, 1, 2]],
   [list('Rework the timer', 'Test it', 'Then drop the old clock'), [1, 2, 3]],
   [list('Add a footer', 'Add a logo', 'Deploy to staging'), [1, 1, 2]],
+  [list('Create a Flask server', 'Add a /tides route', 'Add rate limits', 'Containerise'), [1, 2, 2, 3]],
+  [list('Build a CLI skeleton in Go', 'Read the flags', 'Draw the chart'), [1, 2, 2]],
+  [list('**Base**: Create a Svelte starter', '**Look**: Pick colours', '**Data**: Add a client'), [1, 2, 2]],
+  [list('Setup: Svelte and Vite', 'Look: Pick colours'), [1, 2]],
+  [list('Create the project', 'Add a logo', 'Add a store', 'Fill shelves\n  - after: add-a-store'), [1, 2, 2, 3]],
+  [list('Create the project\n  - after: pick-a-name', 'Pick a name', 'Add a logo'), [2, 1, 3]],
+  [list('init: Create the project', 'logo: Add its logo', 'ship: Deploy\n  - after: logo'), [1, 1, 2]],
   [list('Step 1: Sweep', 'Step 2: Mop'), [1, 2]],
   [`## Phase 1\n${list('Build the form', 'Handle errors', 'Show a spinner')}`, [1, 2, 3]],
   [list('Create the web project\n  - verify: true', 'Add a logo'), [1, 2]],
@@ -35,6 +42,12 @@ test.each([
   expect(wavesOf(source)).toEqual(waves);
 });
 
+test('labels stay the ids of their tasks, and their order is said to be a guess', () => {
+  const { tasks, warnings } = parse(list('**Floor**: Sweep', 'Roof: Patch'));
+  expect(tasks.map(({ id }) => id)).toEqual(['Floor', 'Roof']);
+  expect(warnings).toEqual([{ line: 1, message: expect.stringContaining('guessed') }]);
+});
+
 test('a guess is said, with how to have it checked, and a stated order is not', () => {
   expect(parse(list('Sweep', 'Mop')).warnings).toEqual([
     { line: 1, message: expect.stringMatching(/guessed.*myco plan plan\.md.*--order sequential.*after:/) },
@@ -42,6 +55,7 @@ test('a guess is said, with how to have it checked, and a stated order is not', 
   const stated = [
     '1. [ ] Sweep\n2. [ ] Mop',
     list('a: Sweep', 'b: Mop'),
+    list('Sweep', 'Mop\n  - after: sweep'),
     `---\norder: declared\n---\n${list('A', 'B')}`,
   ];
   expect(stated.flatMap((source) => parse(source).warnings)).toEqual([]);

@@ -43,7 +43,19 @@ test.each([
     ['1!', '2 < 1'],
   ],
   ['{"user_stories": [{"id": "a", "title": "A", "depends_on": ["b"]}, {"id": "b", "title": "B"}]}', ['a < b', 'b']],
-  ['{"stories": [{"title": "A", "priority": "low"}, {"title": "B", "priority": "High"}]}', ['b', 'a < b']],
+  ['{"stories": [{"title": "A", "priority": "low"}, {"title": "B", "priority": "High"}]}', ['a', 'b < a']],
+  [
+    '[{"title": "A", "passes": true, "tasks": [{"title": "X", "status": "todo"}]}, {"title": "B", "passes": false, "tasks": [{"title": "Y", "done": true}]}]',
+    ['a!', 'b < a'],
+  ],
+  [
+    '{"epics": [{"status": "done", "stories": [{"title": "A", "passes": false}]}, {"status": "deferred", "stories": [{"title": "B", "passes": false}]}]}',
+    ['a!', 'b? < a'],
+  ],
+  [
+    '{"phases": [{"id": 1, "dependsOn": [2], "tasks": [{"id": 2, "title": "A"}]}, {"id": 2, "tasks": [{"id": 1, "title": "B"}]}]}',
+    ['2 < 1', '1'],
+  ],
 ])('reads %s', (source, graph) => {
   expect(graphOf(parse(source))).toEqual(graph);
 });

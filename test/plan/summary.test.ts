@@ -59,7 +59,28 @@ test.each([
     '- [ ] Phase 1\n- [ ] Phase 2\n## Phase 1\n- [ ] T001 A\n## Phase 2\n- [ ] T002 B\n- [ ] T003 C',
     ['T001', 'T002 < T001', 'T003 < T002'],
   ],
+  [
+    'more boxes elsewhere than in it',
+    '- [ ] Dig\n- [ ] Sow\n## Dig\n- [ ] Beds\n## Sow\n- [ ] Peas\n## Shed\n- [ ] Oil\n- [ ] Felt\n- [ ] Lock',
+    ['dig', 'sow < dig', 'oil < sow', 'felt < oil', 'lock < felt'],
+  ],
+  [
+    'its sections above it, of which it lacks one',
+    '## Phase 1: A\n- [ ] Beds\n## Phase 2: B\n## Phase 3: C\n- [ ] Peas\n## Status\n- [ ] Phase 1\n- [ ] Phase 2',
+    ['phase-1', 'phase-2 < phase-1', 'phase-3 < phase-2'],
+  ],
+  [
+    'bold lines for sections',
+    '- [ ] Phase 1: A\n- [ ] Phase 2: B\n\n**Phase 1: A**\n- [ ] Beds\n\n**Phase 2: B**\n- [ ] Peas',
+    ['phase-1', 'phase-2 < phase-1'],
+  ],
   ["myco's own form", '- [ ] api: Serve\n- [ ] ui: Draw\n## api\nREST.\n## ui\nPlain.', ['api', 'ui']],
 ])('reads a summary with %s', (_, source, graph) => {
   expect(graphOf(parse(source))).toEqual(graph);
+});
+
+test('a lone task that names a section of other tasks gets a warning', () => {
+  expect(parse('- [ ] Dig\n## Sow\n- [ ] Peas\n## Dig\n- [ ] Beds').warnings).toEqual([
+    { line: 1, message: expect.stringContaining('the boxes under "Dig" all run') },
+  ]);
 });

@@ -6,6 +6,7 @@ import { labelledHeadings } from '../section-task.ts';
 import { headingsAround, isCheck, isUnderDone, word } from '../vocabulary.ts';
 import { declaredId, declaredTitle } from './myco.ts';
 import { stepHeadings } from './plan-mode.ts';
+import { flagRetoldSections } from './summary.ts';
 
 const LATER = word(
   '(?:pending|backlog|icebox|ideas|wishlist|maybe|next (?:version|release)|(?:v|version )\\d[\\d.]*|\\d+\\.[\\dx.]+)$',
@@ -16,7 +17,9 @@ const TESTING = word('test(?:s|ing)?|verif\\p{L}+|validation|checklist|qa|questi
 /** Checkboxes with no ids. */
 export function readChecklist(source: Source): Reading | undefined {
   const boxes = workBoxes(source);
-  return boxes.length > 0 ? { dialect: 'checklist', ...orderedList(boxes, source) } : undefined;
+  if (boxes.length === 0) return undefined;
+  flagRetoldSections(boxes, source);
+  return { dialect: 'checklist', ...orderedList(boxes, source) };
 }
 
 export function workBoxes(source: Source): Item[] {

@@ -7,6 +7,7 @@ import { flagOddMarks, isMeantForMyco } from '../item-task.ts';
 import { leadingLabel } from '../labels.ts';
 import { linkList } from '../list-order.ts';
 import { isTicked, linesOutside, markOf, outermostCheckboxes, type Item } from '../outline.ts';
+import { statesOrder, yieldToStatedOrder } from '../partial-order.ts';
 import type { Diagnostics } from '../plan.ts';
 import { referencesIn } from '../references.ts';
 import { isCheck } from '../vocabulary.ts';
@@ -46,12 +47,7 @@ export function readMycoByFields(source: Source): Reading | undefined {
   const boxes = outermostCheckboxes(source.outline.items);
   const fields = boxes.flatMap((box) => fieldsOf(box, source));
   const isOwn = fields.some(isMeantForMyco) || (fields.length > 0 && isOneList(boxes));
-  if (!isOwn) return undefined;
-  const reading = read(boxes, source);
-  // A gate or a list of files under a box says nothing about order.
-  if (fields.some(({ name }) => name === 'after') || boxes.some((box) => /^\p{Ll}/u.test(declaredId(box) ?? '')))
-    return reading;
-  return { ...reading, guessed: linkList(reading.drafts, boxes, source) };
+  return isOwn ? read(boxes, source) : undefined;
 }
 
 function isOneList(boxes: Item[]): boolean {
@@ -74,7 +70,22 @@ function read(boxes: Item[], source: Source): Reading {
     }
     flagOddMarks(box, draft.id ?? draft.title, source);
   }
-  return { dialect: 'myco', drafts };
+  return { dialect: 'myco', drafts, guessed: boxes.some(hasPlainId) ? undefined : guessOrder(drafts, boxes, source) };
+}
+
+/** `api: …` shows that the writer knows this form, in which only `after` orders tasks. `**Setup**: …` is anyone's label. */
+function hasPlainId(box: Item): boolean {
+  return declaredId(box) !== undefined && !/^(?:\*|`?[\p{Lu}\p{Lo}])/u.test(box.text);
+}
+
+/** Returns the lists that leave some of their order open. */
+function guessOrder(drafts: Draft[], boxes: Item[], source: Source): Draft[][] {
+  const lists = linkList(drafts, boxes, source);
+  yieldToStatedOrder(drafts);
+  return lists.filter((list) => {
+    const unstated = list.filter((draft) => !statesOrder(draft));
+    return unstated.length > 1 || unstated.some(({ links }) => links.some(({ to }) => to.length > 0));
+  });
 }
 
 export function declaredId(item: Item): string | undefined {

@@ -7,7 +7,7 @@ import { splitList } from '../front-matter.ts';
 import { nearName } from '../near-name.ts';
 import type { Mark } from '../plan.ts';
 import { newDraft, type Draft, type Reading, type Source } from '../reading.ts';
-import { linkInOrder } from '../stages.ts';
+import { addLink, linkInOrder } from '../stages.ts';
 import { saysDone } from '../vocabulary.ts';
 
 /* Keys are compared in lower case and without `_` or `-`, so that `userStories` and `user_stories` are one. */
@@ -27,7 +27,6 @@ const TITLES = ['title', 'name', 'story', 'task', 'feature', 'content', 'summary
 const FLAGS = ['passes', 'passed', 'passing', 'done', 'completed', 'complete'];
 const STATES = [...FLAGS, 'status'];
 const EDGES = ['dependson', 'dependencies', 'depends', 'blockedby', 'after'];
-const RANKS = ['critical', 'high', 'medium', 'low'];
 const LONGEST_TITLE = 200;
 
 const scalar = z.union([z.string(), z.number().transform(String)]);
@@ -47,6 +46,15 @@ interface List {
   around: YAMLMap[];
 }
 
+/** A phase, an epic or the like. */
+interface Group {
+  /** Its id and its title, in lower case. */
+  names: string[];
+  line: number;
+  after: string[];
+  stories: Draft[];
+}
+
 /** Ralph's `prd.json` and its relatives: a list of stories, perhaps in groups, each with a flag that says it is done. */
 export function readStories(source: Source): Reading | undefined {
   const { data, diagnostics } = source;
@@ -59,7 +67,8 @@ export function readStories(source: Source): Reading | undefined {
     flagged[0] ??
     [...named, ...lists.filter(({ key }) => key === '')].find(({ node }) => holds(node, STATES)) ??
     named.find(({ node, around }) => around.length === 1 && node.items.every(isMap));
-  const drafts = list ? storiesIn(list.node, '', data, source) : [];
+  const groups: Group[] = [];
+  const drafts = list ? storiesIn(list.node, '', groups, data, source) : [];
   if (!list || drafts.length === 0) {
     const keys = isMap(data.root) ? [...entriesOf(data.root).values()].map(({ key }) => key) : [];
     const lack = `it holds no list of stories.${keys.length > 0 ? ` Its keys are ${someOf(keys)}.` : ''}`;
@@ -72,6 +81,7 @@ export function readStories(source: Source): Reading | undefined {
     diagnostics.warn(lineOf(other), `this list will not be run: the stories are those from line ${lineOf(list)}.`);
 
   linkInOrder(drafts);
+  linkGroups(groups, drafts);
   const taken = new Set<unknown>([list.node, ...list.around]);
   const rest = list.around.flatMap((map) => [...entriesOf(map).values()]).filter(({ node }) => !taken.has(node));
   return { dialect: 'stories', drafts, context: asText(rest) };
@@ -97,12 +107,13 @@ function holds(list: unknown, keys: string[]): boolean {
 /** The stories of a group, such as a phase or an epic. The steps of a story that has a flag of its own stay in its brief. */
 function membersOf(map: YAMLMap): unknown {
   const entries = entriesOf(map);
+  if (typeof entries.get('passes')?.value === 'boolean') return undefined;
   const members = LISTS.map((key) => entries.get(key)?.node).find((node) => isSeq(node) && node.items.some(isMap));
   return firstOf(entries, STATES) && !holds(members, STATES) ? undefined : members;
 }
 
-/** In order of priority, within each group. */
-function storiesIn(list: unknown, group: string, data: DataFile, source: Source): Draft[] {
+/** In order of numeric priority, within each group. */
+function storiesIn(list: unknown, group: string, groups: Group[], data: DataFile, source: Source): Draft[] {
   const nodes = isSeq(list) ? list.items : [];
   return nodes
     .map((node) => ({ node, rank: rankOf(node) }))
@@ -111,19 +122,65 @@ function storiesIn(list: unknown, group: string, data: DataFile, source: Source)
       const members = isMap(node) && membersOf(node);
       if (!members) return storyOf(node, group, data, source);
       const about = [...entriesOf(node)].filter(([key, entry]) => entry.node !== members && !STATES.includes(key));
-      return storiesIn(
-        members,
-        paragraphs(group, `It is part of:\n${asText(about.map(([, entry]) => entry))}`),
-        data,
-        source,
-      );
+      const place = paragraphs(group, `It is part of:\n${asText(about.map(([, entry]) => entry))}`);
+      const stories = storiesIn(members, place, groups, data, source);
+      groups.push(groupOf(node, stories, data, source));
+      passStateDown(node, stories, source);
+      return stories;
     });
 }
 
+/** A word such as "high" or "P1" says how much a story matters, and not when it can be built. */
 function rankOf(node: unknown): number {
   const priority = scalar.safeParse(isMap(node) ? entriesOf(node).get('priority')?.value : undefined).data ?? '';
-  const rank = Number(/-?\d+(?:\.\d+)?/.exec(priority)?.[0] ?? RANKS.indexOf(priority.toLowerCase()));
-  return /\d/.test(priority) || rank >= 0 ? rank : Number.MAX_SAFE_INTEGER;
+  return /^-?\d+(?:\.\d+)?$/.test(priority) ? Number(priority) : Number.MAX_SAFE_INTEGER;
+}
+
+function groupOf(map: YAMLMap, stories: Draft[], data: DataFile, { diagnostics }: Source): Group {
+  const entries = entriesOf(map);
+  const { line } = data.locate(map.range?.[0] ?? 0);
+  const names = [entries.get('id'), firstOf(entries, TITLES)].flatMap(
+    (entry) => scalar.safeParse(entry?.value).data?.toLowerCase() ?? [],
+  );
+  const edges = firstOf(entries, EDGES);
+  const after = idsSchema.safeParse(edges?.value ?? null).data;
+  if (!after) throw diagnostics.invalid(line, `"${edges?.key}" of this group must be a list of ids.`);
+  return { names, line, after, stories };
+}
+
+function passStateDown(map: YAMLMap, stories: Draft[], { diagnostics }: Source): void {
+  const entries = entriesOf(map);
+  const status = scalar.safeParse(entries.get('status')?.value).data ?? '';
+  const isDone = saysDone(status) || FLAGS.some((key) => entries.get(key)?.value === true);
+  for (const story of stories) {
+    story.aside ??= asideOfStatus(status);
+    if (isDone && story.marks[0] && !story.done)
+      diagnostics.warn(
+        story.start + 1,
+        `"${story.id ?? story.title}" is open but will not be run, because its group is done.`,
+      );
+    story.done ||= isDone;
+  }
+}
+
+/** Groups and stories may both be numbered from 1, so a group means a group first, and a story a story. */
+function linkGroups(groups: Group[], drafts: Draft[]): void {
+  const byName = new Map(groups.flatMap((group) => group.names.map((name) => [name, group] as const)));
+  const linkTo = (name: string, stories: Draft[], line: number): boolean => {
+    const group = byName.get(name.toLowerCase());
+    const own = new Set(stories);
+    const to = group?.stories.filter((story) => !own.has(story)) ?? [];
+    addLink(stories, { to, reason: `declared on line ${line}`, source: 'stated' });
+    return group !== undefined;
+  };
+  const ids = new Set(drafts.map(({ id }) => id?.toLowerCase()));
+  for (const draft of drafts)
+    draft.references = draft.references.filter(
+      ({ text, line }) => ids.has(text.toLowerCase()) || !linkTo(text, [draft], line),
+    );
+  for (const { after, stories, line } of groups)
+    for (const text of after)
+      if (!linkTo(text, stories, line)) for (const story of stories) story.references.push({ text, line, exact: true });
 }
 
 function storyOf(node: unknown, group: string, data: DataFile, { outline, diagnostics }: Source): Draft {

@@ -5,14 +5,18 @@ import { labelledBoxes } from '../labelled-boxes.ts';
 import { leadingLabel } from '../labels.ts';
 import {
   allCheckboxes,
+  isTicked,
   lineage,
   markOf,
+  outline as outlineOf,
   outermostCheckboxes,
   plain,
   withoutLinks,
   type Item,
+  type Outline,
   type Section,
 } from '../outline.ts';
+import { Diagnostics } from '../plan.ts';
 import type { Draft, Reading, Source } from '../reading.ts';
 import { referencesIn } from '../references.ts';
 import { numberedHeadings, numberedName, sectionTasks, type Headed } from '../section-task.ts';
@@ -24,29 +28,80 @@ const NUMBERED = numberedName(SERIES_WORDS);
 const NAMES_PHASES = word(`(?:${PHASE_WORDS})s? ?\\d`);
 /** What ends the name of an item, where a description follows it. */
 const AFTER_NAME = /\s[-–—]\s|[:：]|\s[(（]/;
+const BOLD_LINE = /^\*\*([^*]+)\*\*(?::?\s*| [-–—(].*)$/;
 
 /** What a box or a heading calls itself. */
 interface Name extends Pick<Headed, 'id' | 'rest'> {
   label?: string;
 }
 
-/** A checklist whose items each have a section further down. The item is the task, and the section its brief. */
+/** A checklist whose items each have a section. The item is the task, and the section its brief. */
 export function readSummary(source: Source): Reading | undefined {
+  const read = (from: Source): Reading | undefined =>
+    summaryOf(sectionsBelow(from), from) ?? summaryOf(sectionsAbove(from), from);
+  const reading = read(source);
+  const outline = reading ? undefined : withBoldHeadings(source);
+  return outline ? read({ ...source, outline }) : reading;
+}
+
+/** Warns of a task that names a section of other tasks, in a list that was not read as a summary. */
+export function flagRetoldSections(tasks: Item[], source: Source): void {
+  const from = { ...source, outline: withBoldHeadings(source) ?? source.outline };
+  const open = new Set(tasks.flatMap((box) => (isTicked(box) ? [] : box.start)));
+  const holders = new Set(boxesOf(from).flatMap((box) => (open.has(box.start) ? lineage(box.section) : [])));
+  for (const [{ start }, section] of sectionsOf(
+    boxesOf(from),
+    from,
+    (box, each) => !lineage(box.section).includes(each),
+  ))
+    if (open.has(start) && holders.has(section))
+      source.diagnostics.warn(
+        start + 1,
+        `this task and the boxes under "${section.title}" all run. If they are the same work, indent those under it, or remove it.`,
+      );
+}
+
+function boxesOf({ outline }: Source): Item[] {
+  return outermostCheckboxes(outline.items).filter((box) => box.text);
+}
+
+/** The outline with a heading for each bold line that is numbered or has the name of a box, if there is such a line. */
+function withBoldHeadings(source: Source): Outline | undefined {
+  const { lines, prose } = source.outline;
+  if (!prose.some((line) => BOLD_LINE.test(line))) return undefined;
+  const keys = new Set(boxesOf(source).flatMap(({ text }) => keysOf(text)));
+  const headed = lines.map((line, index) => {
+    const bold = BOLD_LINE.exec(prose[index] ?? '')?.[1];
+    return bold && (NUMBERED.test(bold) || keysOf(bold).some((key) => keys.has(key))) ? `###### ${line}` : line;
+  });
+  // The first outline has given its warnings already.
+  return headed.some((line, index) => line !== lines[index])
+    ? outlineOf(headed, new Diagnostics(source.file))
+    : undefined;
+}
+
+function summaryOf(described: Map<Item, Section>, source: Source): Reading | undefined {
   const { outline } = source;
-  const boxes = outermostCheckboxes(outline.items).filter((box) => box.text);
-  const described = sectionsOf(boxes, source);
   const [first] = described.keys();
   if (!first) return undefined;
   const sections = new Set(described.values());
   // A list of milestones above the summary tells of the same phases again.
   const retells = (box: Item): boolean => box.section.start < first.section.start && NAMES_PHASES.test(box.text);
-  const outside = boxes.filter((box) => !isInside(box.section, sections) && !isCheck(box, outline) && !retells(box));
+  const all = new Set([...sections, ...unlistedSections(sections, source)]);
+  const outside = boxesOf(source).filter(
+    (box) => described.has(box) || (!isInside(box.section, all) && !isCheck(box, outline) && !retells(box)),
+  );
   const matched = [...described.keys()];
-  // One title that is also a heading may be chance.
-  const isWholePlan = (sections.size > 1 || NUMBERED.test(plain(first.text))) && 2 * matched.length >= outside.length;
+  const lists = new Set(matched.map(({ section }) => section));
+  const numbered = matched.filter(({ text }) => NUMBERED.test(plain(text)));
+  // One title that is also a heading may be chance, and so may a few in a long list.
+  const rivals = sections.size > 1 ? outside.filter(({ section }) => lists.has(section)) : outside;
+  const isWholePlan =
+    (sections.size > 1 && numbered.length > 1) ||
+    ((sections.size > 1 || numbered.length > 0) && 2 * matched.length >= rivals.length);
   if (!isWholePlan || isOwnForm(matched, sections, source) || holdFinerTasks(sections, source)) return undefined;
 
-  const headings = [...sections, ...unlistedSections(sections, source)].map(headedOf);
+  const headings = [...all].map(headedOf);
   const details = new Map(sectionTasks(headings, source).map((draft) => [draft.start, draft]));
   const tasks = new Map<Section | Item, Draft>();
   for (const box of outside) {
@@ -91,8 +146,26 @@ function taskOf(box: Item, detail: Draft | undefined, source: Source): Draft {
   };
 }
 
-/** For each box that has one, the section below it that has its number or its name. */
-function sectionsOf(boxes: Item[], { outline }: Source): Map<Item, Section> {
+function sectionsBelow(source: Source): Map<Item, Section> {
+  return sectionsOf(boxesOf(source), source, (box, section) => section.start > box.start);
+}
+
+/** For a list of progress at the end. If the sections have no boxes, nothing can run twice, and other dialects read it. */
+function sectionsAbove(source: Source): Map<Item, Section> {
+  const boxes = boxesOf(source);
+  const listed = boxes.filter(({ section }) => !NUMBERED.test(section.title)).reverse();
+  const described = sectionsOf(listed, source, (box, section) => section.end <= box.start);
+  const sections = new Set(described.values());
+  const isSummary = sections.size > 1 && boxes.some((box) => isInside(box.section, sections));
+  return new Map(isSummary ? [...described].reverse() : []);
+}
+
+/** For each box that has one, the section that has its number or its name. */
+function sectionsOf(
+  boxes: Item[],
+  { outline }: Source,
+  isInPlace: (box: Item, section: Section) => boolean,
+): Map<Item, Section> {
   const byKey = new Map<string, Section>();
   // Where a name is used twice, the longer section is the one that describes the work.
   for (const section of outline.sections.toSorted((a, b) => a.end - a.start - (b.end - b.start))) {
@@ -104,7 +177,7 @@ function sectionsOf(boxes: Item[], { outline }: Source): Map<Item, Section> {
     if (isInside(box.section, taken) || isCheck(box, outline)) continue;
     const section = keysOf(box.text)
       .map((key) => byKey.get(key))
-      .find((each) => each && (taken.has(each) || (each.start > box.start && !isInside(each, taken))));
+      .find((each) => each && (taken.has(each) || (isInPlace(box, each) && !isInside(each, taken))));
     if (!section) continue;
     described.set(box, section);
     taken.add(section);
