@@ -11,9 +11,19 @@ import { replay } from '../rollout/replay.ts';
 import { sessionRef } from '../rollout/session-folder.ts';
 import type { PlanFile } from './plan-file.ts';
 import { taskCommits, type TaskCommit } from './task-commits.ts';
+import { TaskHistory, type Match } from './task-history.ts';
 import { taskKey } from './task-key.ts';
 
 const MOST_NAMED = 10;
+const NEWS: Record<Match['verdict'], (names: string, ids: string) => string> = {
+  landed: (names) => `already landed, and so skipped: ${names}. --again repeats what has landed.`,
+  doubtful: (names, ids) =>
+    `skipped, but not ticked: ${names}. The same id and title have landed, but the plan has changed since. ` +
+    `If it is new work, give it another title or run \`--again --only ${ids}\`. If it is done, tick or remove it.`,
+  new: (names) =>
+    `taken for new work, though the same id and title have landed: ${names}. ` +
+    'Its command or the tasks around it have changed. If it is done, tick or remove it.',
+};
 
 /** Where to look for what has landed. */
 export interface Checkout {
@@ -29,69 +39,52 @@ export interface KeyedTask {
   /** As the plan has it, with the tasks that are not being run. */
   after: string[];
   isPlan: boolean;
+  /** Whether its session looked for it in git's history, which older versions did not. */
+  wasLookedUp: boolean;
   commission: Commission;
 }
 
-/** Which tasks git's history shows to have landed. */
-class LandedTasks {
-  readonly #byKey = new Map<string | undefined, TaskCommit[]>();
-  readonly #byRun = new Map<string, TaskCommit[]>();
-
-  constructor(commits: TaskCommit[]) {
-    for (const commit of commits) {
-      append(this.#byKey, commit.key, commit);
-      append(this.#byRun, runOf(commit), commit);
-    }
-  }
-
-  /**
-   * `ids` are all those of the task's plan. A closing task such as "Update the changelog" is new work if the plan has been
-   * rewritten around it, so that none of the tasks that landed with it is left.
-   */
-  commitOf(key: string, after: string[], ids: ReadonlySet<string>): TaskCommit | undefined {
-    return this.#byKey.get(key)?.find((commit) => {
-      const run = this.#byRun.get(runOf(commit)) ?? [];
-      return (
-        after.length === 0 ||
-        run.length === 1 ||
-        run.some((other) => other !== commit && ids.has(posix.basename(other.task)))
-      );
-    });
-  }
-}
-
-/** The plan with its open tasks that have landed before read as done, and a warning that names them. */
+/** The plan with its open tasks that have landed before read as done, and warnings that say what was decided. */
 export async function withoutLanded(file: PlanFile, checkout: Checkout): Promise<PlanFile> {
   const idsOf = ({ plan, included }: PlanFile): string[] => [
     ...plan.tasks.flatMap(({ id, done }) => (done ? [] : id)),
     ...[...included.values()].flatMap(idsOf),
   ];
-  return skipping(file, new LandedTasks(await keyedCommits(idsOf(file), checkout)), checkout.locations.project);
+  return skipping(file, new TaskHistory(await keyedCommits(idsOf(file), checkout)), checkout.locations.project);
 }
 
-function skipping(file: PlanFile, history: LandedTasks, project: string): PlanFile {
+function skipping(file: PlanFile, history: TaskHistory, project: string): PlanFile & { hasDoubts: boolean } {
   const { path, plan } = file;
   const included = new Map([...file.included].map(([id, inner]) => [id, skipping(inner, history, project)]));
   const ids = new Set(plan.tasks.map(({ id }) => id));
-  const commits = new Map<Task, TaskCommit>();
+  const matches = new Map<Task, Match>();
   for (const task of plan.tasks) {
-    const hasInnerWork = included.get(task.id)?.plan.tasks.some(({ done, aside }) => !done && !aside);
-    if (task.done || hasInnerWork) continue;
-    const commit = history.commitOf(taskKey(project, { path, context: plan.context }, task), task.after, ids);
-    if (commit) commits.set(task, commit);
+    const inner = included.get(task.id);
+    if (task.done || inner?.plan.tasks.some(({ done, aside }) => !done && !aside)) continue;
+    const match = history.matchOf(taskKey(project, { path, context: plan.context }, task), task.after, ids);
+    // A tick here would hide the doubtful tasks of the included plan.
+    if (match)
+      matches.set(task, inner?.hasDoubts && match.verdict === 'landed' ? { ...match, verdict: 'doubtful' } : match);
   }
-  const tasks = plan.tasks.map((task) => (commits.has(task) ? { ...task, done: true } : task));
-  const warnings = [...plan.warnings, ...skipWarnings(commits)];
-  const landed = new Map([...commits].map(([{ id }, { commit }]) => [id, commit]));
-  return { path, plan: { ...plan, tasks, warnings }, included, landed };
+  const judged = (wanted: Match['verdict']): [Task, Match][] =>
+    [...matches].filter(([, { verdict }]) => verdict === wanted);
+  const tasks = plan.tasks.map((task) => (isSkipped(matches.get(task)) ? { ...task, done: true } : task));
+  const warnings = [...plan.warnings, ...[judged('landed'), judged('doubtful'), judged('new')].flatMap(warningOf)];
+  const landed = new Map(judged('landed').map(([{ id }, { commit }]) => [id, commit.commit]));
+  return { path, plan: { ...plan, tasks, warnings }, included, landed, hasDoubts: judged('doubtful').length > 0 };
 }
 
-function skipWarnings(commits: Map<Task, TaskCommit>): PlanWarning[] {
-  const [first] = commits.keys();
-  if (!first) return [];
-  const names = [...commits].map(([{ id }, { commit }]) => `${id} (${commit.slice(0, 7)})`);
-  const message = `already landed, and so skipped: ${someOf(names, MOST_NAMED)}. --again repeats what has landed.`;
-  return [{ line: first.line, message }];
+function isSkipped(match: Match | undefined): boolean {
+  return match !== undefined && match.verdict !== 'new';
+}
+
+/** For matches that have one verdict. */
+function warningOf(matches: [Task, Match][]): PlanWarning[] {
+  if (!matches[0]) return [];
+  const [{ line }, { verdict }] = matches[0];
+  const names = matches.map(([{ id }, { commit }]) => `${id} (${commit.commit.slice(0, 7)})`);
+  const ids = matches.length > MOST_NAMED ? 'IDS' : matches.map(([{ id }]) => id).join(',');
+  return [{ line, message: NEWS[verdict](someOf(names, MOST_NAMED), ids) }];
 }
 
 /** Refuses to go on with a plan if another run has landed any of its tasks since it was read. */
@@ -101,33 +94,42 @@ export async function refuseIfOvertaken(
   commission: Commission,
   checkout: Checkout,
 ): Promise<void> {
-  if (commission.again || !commission.merge) return;
+  const news = await overtaking(session, owner, commission, checkout);
+  if (!news) return;
+  throw new MycoError('UsageInvalid', `${news} Going on would do them twice.`, {
+    hint: 'Run the plan again for what is still open. `myco orchestrate --again` repeats what has landed too.',
+  });
+}
+
+/** Says which tasks of a plan another run has landed since it was read, if there are any. */
+export async function overtaking(
+  session: string,
+  owner: Address,
+  commission: Commission,
+  checkout: Checkout,
+): Promise<string | undefined> {
+  if (commission.again || !commission.merge) return undefined;
   const { home, project } = checkout.locations;
   // An included plan may have landed before and have new tasks now, so only its tasks count.
   const tasks = keyedTasks(owner, commission, project).filter(({ isPlan }) => !isPlan);
-  const addresses = new Set(tasks.map(({ address }) => address));
   const commits = await keyedCommits(
     tasks.map(({ id }) => id),
     checkout,
   );
-  const history = new LandedTasks(commits);
-  const isOwn = (commit: TaskCommit): boolean => commit.session === session && addresses.has(`/${commit.task}`);
+  const history = new TaskHistory(commits);
+  const own = new Set(commits.flatMap((commit) => (commit.session === session ? `/${commit.task}` : [])));
   // To land both a fork and its original may be the point of the fork.
   const isOfFork = (commit: TaskCommit): boolean =>
     isValidName(commit.session) && labelOf(sessionRef(home, commit.session).folder)?.forkOf?.session === session;
   const plans = new Set(tasks.map((task) => task.commission));
   const ids = new Map([...plans].map((plan) => [plan, new Set(plan.listed.map(({ id }) => id))]));
-  const overtaken = tasks.flatMap(({ id, key, after, commission: plan }) => {
-    const commit = history.commitOf(key, after, ids.get(plan) ?? new Set());
-    return commit && !isOwn(commit) && !isOfFork(commit) ? [{ id, rival: commit.session }] : [];
+  const overtaken = tasks.flatMap(({ address, id, key, after, wasLookedUp, commission: plan }) => {
+    const match = own.has(address) ? undefined : history.matchOf(key, after, ids.get(plan) ?? new Set());
+    const counts = wasLookedUp ? isSkipped(match) : match?.verdict === 'landed';
+    return match && counts && !isOfFork(match.commit) ? [{ id, rival: match.commit.session }] : [];
   });
-  if (!overtaken[0]) return;
   const names = overtaken.map(({ id }) => id);
-  throw new MycoError(
-    'UsageInvalid',
-    `Session ${overtaken[0].rival} has landed ${someOf(names, MOST_NAMED)} of ${commission.name}. Going on would do them twice.`,
-    { hint: 'Run the plan again for what is still open. `myco orchestrate --again` repeats what has landed too.' },
-  );
+  return overtaken[0] && `Session ${overtaken[0].rival} has landed ${someOf(names, MOST_NAMED)} of ${commission.name}.`;
 }
 
 export function keyedTasks(owner: Address, commission: Commission, project: string): KeyedTask[] {
@@ -136,7 +138,15 @@ export function keyedTasks(owner: Address, commission: Commission, project: stri
     const { id, key = taskKey(project, commission, task), subplan } = task;
     const address = childOf(owner, id);
     return [
-      { address, id, key, after: edges.get(id) ?? [], isPlan: subplan !== undefined, commission },
+      {
+        address,
+        id,
+        key,
+        after: edges.get(id) ?? [],
+        isPlan: subplan !== undefined,
+        wasLookedUp: task.key !== undefined,
+        commission,
+      },
       ...(subplan ? keyedTasks(address, subplan, project) : []),
     ];
   });
@@ -171,15 +181,4 @@ async function recordedKeys(home: string, session: string): Promise<Map<Address,
     if (!(error instanceof MycoError && error.code === 'RolloutUnreadable')) throw error;
   }
   return keys;
-}
-
-/** The same for the commits of one plan in one session. */
-function runOf({ session, task }: TaskCommit): string {
-  return `${session} ${posix.dirname(task)}`;
-}
-
-function append<Key>(lists: Map<Key, TaskCommit[]>, key: Key, commit: TaskCommit): void {
-  const list = lists.get(key) ?? [];
-  list.push(commit);
-  lists.set(key, list);
 }

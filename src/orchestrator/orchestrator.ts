@@ -19,10 +19,10 @@ import type { BaseVerdict, Bench, Destination, Workspace } from '../workspace/wo
 import { settleBoxes } from './boxes.ts';
 import { choosingBy, commandsOf, commissionOf, hostsOf } from './commission.ts';
 import { IsolatedChild } from './isolated-child.ts';
-import { withoutLanded } from './landed-tasks.ts';
+import { overtaking, withoutLanded } from './landed-tasks.ts';
 import type { RunnerParts } from './local-runner.ts';
 import { readPlanFile, type PlanFile } from './plan-file.ts';
-import { factsOf, outcomeOfPlan, PlanRun, recordPlan, type PlanOutcome } from './plan-run.ts';
+import { factsOf, outcomeOfPlan, PlanRun, recordPlan, type PlanOutcome, type PlanParts } from './plan-run.ts';
 import { reserveTasks } from './task-claims.ts';
 import type { Seat, StaffedTask, TaskRunner } from './task-runner.ts';
 import { Worksites, type Terms, type WorksiteParts } from './worksites.ts';
@@ -65,12 +65,16 @@ export class Orchestrator implements Delegate {
   async prepare(owner: Address, commission: Commission, isolated: boolean): Promise<PreparedPlan> {
     const release = await reserveTasks(owner, commission, this.parts);
     const destination = isolated ? this.#sites.users.destination : undefined;
-    const prepared = await this.#prepare(owner, commission, destination).catch((error: unknown) =>
+    const { session, rollout } = this.parts;
+    // Work in a shared folder is there already, and a fork may be meant to land beside its original.
+    const overtaken =
+      isolated && !rollout.state.header?.forkOf ? () => overtaking(session, owner, commission, this.parts) : undefined;
+    const prepared = await this.#prepare(owner, commission, destination, overtaken).catch((error: unknown) =>
       release().then(() => Promise.reject(error)),
     );
     const run: PreparedPlan['run'] = async (member, signal) => {
       const outcome = await prepared.run(member, signal);
-      settleBoxes(owner, commission, { landed: outcome.landed, shared: !isolated }, this.parts.rollout);
+      settleBoxes(owner, commission, { landed: outcome.landed, shared: !isolated }, rollout);
       return outcome;
     };
     return {
@@ -244,7 +248,12 @@ export class Orchestrator implements Delegate {
   }
 
   /** With no destination, the tasks share the folder. */
-  async #prepare(owner: Address, commission: Commission, destination: Destination | undefined): Promise<PreparedPlan> {
+  async #prepare(
+    owner: Address,
+    commission: Commission,
+    destination: Destination | undefined,
+    overtaken?: PlanParts['overtaken'],
+  ): Promise<PreparedPlan> {
     const { supervisor, revival, rollout } = this.parts;
     const terms = termsOf(commission);
     const remote = commission.tasks.flatMap(hostsOf).find((host) => host !== LOCAL);
@@ -271,9 +280,17 @@ export class Orchestrator implements Delegate {
       const unpaused = (until: AbortSignal): Promise<void> => supervisor.unpaused(member, until);
       // A worker that was woken for a question gets to answer it.
       const atRest = (): Promise<void> => supervisor.roster.until(() => member.engagedBelow === 0, signal);
-      const outcome = await new PlanRun({ owner, commission, tasks, workspace, runner, rollout, unpaused, atRest }).run(
-        signal,
-      );
+      const outcome = await new PlanRun({
+        owner,
+        commission,
+        tasks,
+        workspace,
+        runner,
+        rollout,
+        unpaused,
+        atRest,
+        overtaken,
+      }).run(signal);
       await atRest();
       await supervisor.stopBelow(member);
       return outcome;

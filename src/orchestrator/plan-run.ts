@@ -31,6 +31,8 @@ export interface PlanParts {
   unpaused: (signal: AbortSignal) => Promise<void>;
   /** Resolves once no agent below the owner is at work. */
   atRest: () => Promise<void>;
+  /** Says which of its tasks another run has landed meanwhile, if any. */
+  overtaken?: () => Promise<string | undefined>;
 }
 
 /** One plan from start to end: check the base, run the tasks, land what passed. What is on record is not done again. */
@@ -88,6 +90,8 @@ export class PlanRun {
     }
     if (passed === 0 || !commission.merge) return this.#unlanded(status);
     await rollout.synced();
+    const news = await this.parts.overtaken?.();
+    if (news) throw wouldLandTwice(news, workspace.origin.branch);
     return { status, landed: true, text: `${this.#tally()} ${await despiteHostLoss(() => workspace.land(signal))}` };
   }
 
@@ -198,6 +202,12 @@ function neverSettles({ culprits: [culprit] }: Remainder): MycoError {
   return new MycoError('LandingBlocked', message.trim(), {
     hint: 'The gate may be flaky.',
     output: culprit?.error.output,
+  });
+}
+
+function wouldLandTwice(news: string, branch: string | null): MycoError {
+  return new MycoError('LandingBlocked', `The work has not landed, because it would land twice. ${news}`, {
+    hint: `Run the plan again for what is still open. To take this work all the same, run \`git merge ${branch}\`.`,
   });
 }
 

@@ -14,6 +14,7 @@ import type { Commission } from '../rollout/plan-records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import { lockFolderOf, sessionRef } from '../rollout/session-folder.ts';
 import { keyedTasks, refuseIfOvertaken, type Checkout, type KeyedTask } from './landed-tasks.ts';
+import { partsOf } from './task-key.ts';
 
 const RETRY_MS = 50;
 
@@ -103,8 +104,8 @@ async function readClaim(file: string): Promise<Claim | undefined> {
 }
 
 function refuseOverlap(tasks: KeyedTask[], { session, pid, keys }: Claim): void {
-  const claimed = new Set(keys);
-  const shared = tasks.filter(({ key }) => claimed.has(key));
+  const claimed = new Set(keys.map((key) => partsOf(key).name));
+  const shared = tasks.filter(({ key }) => claimed.has(partsOf(key).name));
   if (!shared[0]) return;
   const ids = someOf(shared.map(({ id }) => id));
   throw new MycoError(

@@ -44,6 +44,37 @@ test('a task runs again once it is reverted, and other work under its id is not 
   expect(await toRun(PLAN)).toEqual([]);
 });
 
+test('after an edit, a task that may have landed is neither run nor ticked, and one in a rewritten plan runs', async () => {
+  const project = await Project.create({ plan: plan('true', appends('a'), appends('b')) });
+  await project.orchestrate();
+  const noted = plan('true', appends('a'), appends('b'), '', 'A note.');
+  project.write({ 'plan.md': noted });
+  const doubtful = await project.orchestrate();
+  expect([doubtful.code, project.read('a.log'), project.read('plan.md')]).toEqual([0, 'a\n', noted]);
+  expect(doubtful.stderr).toMatch(/skipped, but not ticked: a .*--again --only a,b/);
+
+  project.write({ 'plan.md': plan('true', 'Now the other module.', '', appends('b')) });
+  expect((await project.orchestrate()).stderr).toContain('taken for new work');
+  expect(project.read('b.log')).toBe('b\nb\n');
+});
+
+test('a task that is pulled in from another clone during the run does not land again', async () => {
+  const work = does('echo a > a.log');
+  const pulls = () => (project.git('merge', '--quiet', '--ff-only', 'theirs'), work);
+  let runs = 0;
+  const step = () => (runs++ === 0 ? work : pulls());
+  const project: Project = await Project.create({
+    files: { 'plan.md': plan('true', '- [ ] a: A') },
+    script: { '/a': [step, step] },
+  });
+  await project.orchestrate();
+  project.git('branch', 'theirs');
+  project.git('reset', '--quiet', '--hard', 'HEAD~');
+  const { result } = await project.orchestrate();
+  expect([result.error?.code, project.merged()]).toEqual(['LandingBlocked', ['a']]);
+  expect(result.error?.message).toContain('would land twice');
+});
+
 test('a second start is refused while the first runs, whatever its home, but may take other tasks', async () => {
   const first = held(does('echo a >> a.log'));
   const project = await Project.create({
