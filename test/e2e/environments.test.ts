@@ -44,6 +44,11 @@ test.each(['auto', 'off'])('paths into the checkout lead to the worktree, with t
   expect(statuses).toEqual({ breaks: 'failed', adds: 'done' });
 });
 
+test("tests that depend on the kind of terminal pass in a gate as they do in the user's", async () => {
+  const project = await create({ plan: plan('test "$TERM" = xterm', '- [ ] adds: Add to it') });
+  expect((await run(project, { TERM: 'xterm' })).statuses).toEqual({ adds: 'done' });
+});
+
 test.each([
   ['in the checkout', 'my project/.venv'],
   ['elsewhere', 'envs/library'],

@@ -12,9 +12,11 @@ import { inWorktree } from './worktree-env.ts';
 const DRAIN_MS = 500;
 const SWEEP_MS = 1000;
 
-/** No one is there to answer an editor, a pager or a password prompt. */
+/**
+ * No one is there to answer an editor, a pager or a password prompt. `TERM` stays the user's: with `dumb`, Node's readline edits
+ * no line, and the tests of a program that prompts fail.
+ */
 const UNATTENDED = {
-  TERM: 'dumb',
   PAGER: 'cat',
   GIT_PAGER: 'cat',
   EDITOR: 'false',
