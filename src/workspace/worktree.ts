@@ -123,11 +123,7 @@ export class Worktree {
     const worktree = await Worktree.#at(project, folder, false);
     // A host may have lost the objects that it borrows.
     if (project.machine.name !== LOCAL && !(await worktree.git.succeeds(['cat-file', '-e', base]))) return undefined;
-    await worktree.git.host.exec({
-      argv: ['find', '.git', '-name', '*.lock', '-type', 'f', '-delete'],
-      cwd: folder,
-      timeoutSeconds: 60,
-    });
+    await worktree.#removeLocks();
     await worktree.byProducts.recall();
     return worktree;
   }
@@ -185,7 +181,11 @@ export class Worktree {
   async reset(commit?: string): Promise<void> {
     if (commit) await this.project.fetch(commit);
     await this.lent.removeDocuments();
-    await this.git.run(['reset', '--quiet', '--hard', commit ?? 'HEAD']);
+    const reset = ['reset', '--quiet', '--hard', commit ?? 'HEAD'];
+    if (!(await this.git.succeeds(reset))) {
+      await this.#removeLocks();
+      await this.git.run(reset);
+    }
     await this.git.run(['clean', '--quiet', '-d', '--force', '--force']);
     await resetSubmodules(this.git, this.project.blueprint.submodules);
     await this.byProducts.remember();
@@ -243,6 +243,11 @@ export class Worktree {
     for (const [commit = '', branch] of listed.split('\n').map((line) => line.split(' '))) {
       if (branch && branch !== own) await this.sendHome(commit, since, branch);
     }
+  }
+
+  /** A git that was killed, with its gate or its host, leaves locks that would stop every later one. */
+  async #removeLocks(): Promise<void> {
+    await this.git.shell("find .git -name '*.lock' -type f -delete");
   }
 
   async #exclude(paths: string[]): Promise<void> {

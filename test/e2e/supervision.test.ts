@@ -192,3 +192,14 @@ test("a host that dies under one of myco's own git commands fails no task", asyn
     [{ restarts: 1 }],
   ]);
 });
+
+test('the locks of a git that died with its host fail no task', async () => {
+  const gate = `[ ! -e a ] || [ -e "$OUT/begun" ] || { touch .git/index.lock .git/HEAD.lock; ${LASTS}; }`;
+  const project = await Project.create({
+    plan: plan(`${gate}; [ ! -e a ] || [ -e b ]`, '- [ ] a: A'),
+    script: { '/a': [does('touch a'), does('touch b')] },
+  });
+  const run = project.orchestrate();
+  await signalHost(project, 'SIGKILL');
+  expect([(await run).code, project.merged()]).toEqual([0, ['a']]);
+});
