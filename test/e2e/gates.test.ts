@@ -49,20 +49,29 @@ async function queued(
     },
   });
   const running = project.orchestrate('--attempts', '1');
-  const waiting = async () => (await project.reaches({})).agents.filter(({ action }) => action === 'in the merge queue').length;
+  const waiting = async () =>
+    (await project.reaches({})).agents.filter(({ action }) => action === 'in the merge queue').length;
   await expect.poll(waiting).toBe(ids.length + 1);
   await meanwhile?.(project);
   writeFiles(project.out, { go: '' });
   const run = await running;
   // The last is that of the fresh checkout.
-  return { project, ...run, merges: runs(project).filter((line) => line.startsWith('merged: ')).slice(0, -1) };
+  return {
+    project,
+    ...run,
+    merges: runs(project)
+      .filter((line) => line.startsWith('merged: '))
+      .slice(0, -1),
+  };
 }
 
 test('the tasks that wait in the queue are gated as one batch, and each still gets its own commit', async () => {
   const { project, code, merges, events } = await queued(['a', 'b', 'c', 'd'], 'true');
   expect([code, project.merged().sort()]).toEqual([0, ['a', 'b', 'c', 'd', 'first']]);
   expect(merges).toEqual(['merged: first.txt', 'merged: a.txt b.txt c.txt d.txt first.txt']);
-  expect(events.findLast((event) => event.type === 'check' && event.stage === 'merged')).toMatchObject({ tasks: { length: 4 } });
+  expect(events.findLast((event) => event.type === 'check' && event.stage === 'merged')).toMatchObject({
+    tasks: { length: 4 },
+  });
 });
 
 test('a batch that fails is bisected, on no tree twice, and only the task that broke it is turned away', async () => {

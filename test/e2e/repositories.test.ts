@@ -46,7 +46,10 @@ test('a worktree is set up once and keeps its ignored files, and nothing else pa
     'cached',
   ]);
   // The merge queue has a checkout of its own, made afresh for the last gate, and the worktree of a task that failed is not used again.
-  expect([project.sign('setups'), project.sign('d')]).toEqual(['\na\nd\n\n', expect.not.stringMatching(/^(c|broken)$/m)]);
+  expect([project.sign('setups'), project.sign('d')]).toEqual([
+    '\na\nd\n\n',
+    expect.not.stringMatching(/^(c|broken)$/m),
+  ]);
   expect(readdirSync(join(project.sessions()[0]!, 'work', 'trees'))).toEqual([]);
 });
 
