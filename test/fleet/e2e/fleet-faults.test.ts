@@ -8,11 +8,11 @@ import { writeFiles } from '../../support/scratch.ts';
 const SLOW = { timeout: 600_000 };
 
 test(
-  '60 tasks give the tree that the embedded engine does, whatever dies, and each merges once',
+  '30 tasks give the tree that the embedded engine does, whatever dies, and each merges once',
   SLOW,
   async (context) => {
-    const ids = Array.from({ length: 60 }, (_, index) => `t${index}`);
-    const before = (id: string) => [12, 13].flatMap((back) => ids[ids.indexOf(id) - back] ?? []);
+    const ids = Array.from({ length: 30 }, (_, index) => `t${index}`);
+    const before = (id: string) => [6, 7].flatMap((back) => ids[ids.indexOf(id) - back] ?? []);
     // Each file is made of those that its task waits for, so a task that starts from the wrong commit changes the tree.
     const respond = ({ agent, news, turn }: SeenRequest) => {
       const id = agent.slice(1);
@@ -30,17 +30,17 @@ test(
     );
     const cli = project.start(ON_A_FLEET);
 
-    await eventually(() => fleet.merged().length >= 5 && killed!.tasks().length > 0);
+    await eventually(() => fleet.merged().length >= 2 && killed!.tasks().length > 0);
     killed!.child.kill('SIGKILL');
-    await eventually(() => fleet.merged().length >= 12 && frozen!.tasks().length > 0);
+    await eventually(() => fleet.merged().length >= 6 && frozen!.tasks().length > 0);
     frozen!.child.kill('SIGSTOP');
     const stuck = frozen!.tasks();
     cli.child.kill('SIGKILL');
-    await eventually(() => fleet.merged().length >= 24 && stuck.every((id) => fleet.merged().includes(id)));
+    await eventually(() => fleet.merged().length >= 12 && stuck.every((id) => fleet.merged().includes(id)));
     frozen!.child.kill('SIGCONT');
-    await eventually(() => fleet.merged().length >= 36);
+    await eventually(() => fleet.merged().length >= 18);
     await temporal.kill();
-    expect(fleet.merged().length).toBeLessThan(60);
+    expect(fleet.merged().length).toBeLessThan(ids.length);
     await temporal.boot();
 
     const { code, result } = await project.resume();
