@@ -40,7 +40,7 @@ export type { AgentView, ApprovalView, Result, TaskView, Tree } from './session/
 
 /** Starts a plan. Rejects with a `MycoError`, having started nothing, if the plan, the config or the repository is unfit. */
 export async function startPlan(options: PlanOptions): Promise<Run> {
-  if (options.check) return (await import('./session/check.ts')).startCheck(options);
+  if (options.check) return (await import('./session/plan-rehearsal.ts')).startCheck(options);
   if (options.engine === 'temporal') return (await import('./fleet/entry.ts')).submitPlan(options);
   return (await import('./session/plan.ts')).startPlan(options);
 }

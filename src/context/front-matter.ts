@@ -2,7 +2,7 @@ import { distance } from 'fastest-levenshtein';
 import * as z from 'zod';
 import { decodeLines } from '../core/encoding.ts';
 import { describeIssues } from '../core/errors.ts';
-import { readProjectFile, UnreadableFile } from '../core/project-file.ts';
+import { readRequiredFile, UnreadableFile } from '../core/project-file.ts';
 import type { DefinitionFile } from './definition-files.ts';
 
 export const LARGEST_DEFINITION_BYTES = 1024 * 1024;
@@ -16,8 +16,7 @@ export interface FrontMatterRules<Fields> {
 
 /** The two parts of a Markdown file that was written for any agent. Throws `UnreadableFile`. */
 export function readDefinition({ path, root }: DefinitionFile): { header: string; body: string } {
-  const bytes = readProjectFile(path, { root, maxBytes: LARGEST_DEFINITION_BYTES });
-  if (!bytes) throw new UnreadableFile('there is no such file');
+  const bytes = readRequiredFile(path, { root, maxBytes: LARGEST_DEFINITION_BYTES });
   const source = decodeLines(bytes).join('\n').trim();
   const [, header = '', body = source] = /^---[ \t]*\n(.*?)^---[ \t]*$(.*)/ms.exec(source) ?? [];
   if (body === source && source.startsWith('---')) throw new UnreadableFile('its front matter is never closed');

@@ -3,7 +3,7 @@ import { ConnectionError } from './connection-error.ts';
 import { codeOf, messageOf } from './errors.ts';
 import { ANYWHERE, textIfReadable } from './project-file.ts';
 
-/** Each names a PEM file of certificate authorities. Node itself reads only the first. */
+/** The environment variables that name a PEM file of extra certificate authorities. Node itself reads only the first. */
 const CA_VARIABLES = ['NODE_EXTRA_CA_CERTS', 'SSL_CERT_FILE'];
 const LARGEST_BUNDLE_BYTES = 16 * 1024 * 1024;
 const UNKNOWN_ISSUER =

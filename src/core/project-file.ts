@@ -22,7 +22,7 @@ export interface ReadLimits {
 /** The message gives the cause and leaves the file unnamed, as in "it is not a regular file". */
 export class UnreadableFile extends Error {}
 
-/** Returns undefined if there is no such file. Throws `UnreadableFile` if there is one that may not or cannot be read. */
+/** The bytes of a file, or undefined if it is missing. Throws `UnreadableFile` if it may not or cannot be read. */
 export function readProjectFile(path: string, { root, maxBytes, cut }: ReadLimits): Buffer | undefined {
   return ifPresent(path, (real) => {
     requireInside(real, root);
@@ -40,6 +40,13 @@ export function readProjectFile(path: string, { root, maxBytes, cut }: ReadLimit
       closeSync(descriptor);
     }
   });
+}
+
+/** `readProjectFile` for a file that must be there: a missing one is an `UnreadableFile` too. */
+export function readRequiredFile(path: string, limits: ReadLimits): Buffer {
+  const bytes = readProjectFile(path, limits);
+  if (!bytes) throw new UnreadableFile('there is no such file');
+  return bytes;
 }
 
 /** Whether a path is one of those in a checkout that are the user's and not the repository's: git's own files, and `.env`. */

@@ -160,7 +160,7 @@ async function leave({ machine, remote }: Remote): Promise<void> {
   await remote.close();
 }
 
-/** `folders` is shell words, in which `$0` and `$1` are the `roots`. */
+/** Runs `rmdir` on a machine. `folders` is its arguments as shell text, in which `$0` and `$1` stand for the paths in `roots`. */
 async function removeEmptyFolders(machine: Machine, folders: string, ...roots: string[]): Promise<void> {
   await machine.host.exec({ argv: ['sh', '-c', `rmdir ${folders}`, ...roots], cwd: '/', timeoutSeconds: 10 });
 }

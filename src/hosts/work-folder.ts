@@ -4,7 +4,7 @@ import type { Locations } from '../config/locations.ts';
 import { orElse } from '../core/errors.ts';
 import { isUnder } from '../core/paths.ts';
 
-/** In the user's home folder. It holds the work folders that cannot be in `$MYCO_HOME`. */
+/** The folder in the user's home that holds the work folders that cannot be in `$MYCO_HOME`. */
 export const WORKTREES = 'myco-worktrees';
 
 export interface Homes {
@@ -12,7 +12,7 @@ export interface Homes {
   mycoHome: string;
   /** The user's checkout, on the machine that has it. */
   project?: string;
-  /** As that of a service's account may be. */
+  /** Whether `userHome` cannot be written, as for a service's account. */
   isHomeReadOnly?: boolean;
 }
 

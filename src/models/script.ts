@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
 import { describeIssues, MycoError } from '../core/errors.ts';
 import type { ReplyPart } from '../core/messages.ts';
-import { ANYWHERE, UnreadableFile, readProjectFile } from '../core/project-file.ts';
+import { ANYWHERE, UnreadableFile, readRequiredFile } from '../core/project-file.ts';
 import { NO_USAGE } from '../core/usage.ts';
 import type { Completion, ModelRequest } from './model.ts';
 
@@ -22,8 +22,7 @@ const scriptSchema = z.record(
 /** A script is a JSON file that lists, for each address, that agent's replies in order. */
 export function readScript(file: string, root: string): z.infer<typeof scriptSchema> {
   try {
-    const bytes = readProjectFile(file, { root, maxBytes: LARGEST_SCRIPT_BYTES });
-    if (!bytes) throw new UnreadableFile('there is no such file');
+    const bytes = readRequiredFile(file, { root, maxBytes: LARGEST_SCRIPT_BYTES });
     return scriptSchema.parse(JSON.parse(bytes.toString()));
   } catch (error) {
     if (!(error instanceof UnreadableFile || error instanceof SyntaxError || error instanceof z.ZodError)) throw error;

@@ -3,7 +3,7 @@ import { dirname, isAbsolute, join, resolve } from 'node:path';
 import { repositoryAround } from '../config/repository.ts';
 import { writeAtomically } from '../core/atomic-write.ts';
 import { MycoError } from '../core/errors.ts';
-import { ANYWHERE, UnreadableFile, readProjectFile, rootFor } from '../core/project-file.ts';
+import { ANYWHERE, UnreadableFile, readRequiredFile, rootFor } from '../core/project-file.ts';
 import { withMarks } from '../plan/marking.ts';
 import { parsePlan } from '../plan/parse.ts';
 import type { Order, Plan, Task } from '../plan/plan.ts';
@@ -107,8 +107,7 @@ export function tickedNow({ path, name, tasks }: Commission): TaskOrder[] {
 
 function load(name: string, path: string, root: string): { path: string; bytes: Buffer } {
   try {
-    const bytes = readProjectFile(path, { root, maxBytes: MAX_PLAN_BYTES });
-    if (!bytes) throw new UnreadableFile('there is no such file');
+    const bytes = readRequiredFile(path, { root, maxBytes: MAX_PLAN_BYTES });
     return { path: realpathSync(path), bytes };
   } catch (error) {
     if (!(error instanceof UnreadableFile)) throw error;

@@ -6,7 +6,8 @@ import * as z from 'zod';
 import { projectKey } from '../config/locations.ts';
 import type { Address } from '../core/address.ts';
 import { writeAtomically } from '../core/atomic-write.ts';
-import { errnoOf, messageOf, MycoError } from '../core/errors.ts';
+import { errnoOf, fallBackTo, messageOf, MycoError } from '../core/errors.ts';
+import { parseJson } from '../core/json.ts';
 import { holderOf, tryLock, type Unlock } from '../core/lock.ts';
 import { someOf } from '../core/prose.ts';
 import { ReadOnlyGit } from '../workspace/read-only-git.ts';
@@ -94,13 +95,9 @@ async function liveClaims(folder: string): Promise<Claim[]> {
 }
 
 async function readClaim(file: string): Promise<Claim | undefined> {
-  try {
-    return claimSchema.safeParse(JSON.parse(await readFile(file, 'utf8'))).data;
-  } catch (error) {
-    // Its session has just given it up, or it is damaged.
-    if (errnoOf(error) === 'ENOENT' || error instanceof SyntaxError) return undefined;
-    throw error;
-  }
+  // A claim is missing if its session has just given it up.
+  const text = await readFile(file, 'utf8').catch(fallBackTo('', (error) => errnoOf(error) === 'ENOENT'));
+  return parseJson(text, claimSchema);
 }
 
 function refuseOverlap(tasks: KeyedTask[], { session, pid, keys }: Claim): void {

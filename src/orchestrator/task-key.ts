@@ -3,11 +3,11 @@ import { relative, sep } from 'node:path';
 import type { Commission, TaskOrder } from '../rollout/plan-records.ts';
 
 export interface KeyParts {
-  /** Of the plan's path, and the task's id and title. */
+  /** A hash of the plan's path, and the task's id and title. */
   name: string;
-  /** Of its `run`. */
+  /** A hash of the task's `run`. */
   command: string;
-  /** Of its brief, and the plan's text outside the tasks. */
+  /** A hash of the task's brief, and the plan's text outside the tasks. */
   text: string;
 }
 

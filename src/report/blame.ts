@@ -2,7 +2,7 @@ import { realpathSync } from 'node:fs';
 import { basename, dirname, resolve } from 'node:path';
 import { locate } from '../config/locations.ts';
 import { MycoError } from '../core/errors.ts';
-import { ANYWHERE, readProjectFile, UnreadableFile } from '../core/project-file.ts';
+import { ANYWHERE, readRequiredFile, UnreadableFile } from '../core/project-file.ts';
 import { ReadOnlyGit } from '../workspace/read-only-git.ts';
 
 const MAX_FILE_BYTES = 64 * 1024 * 1024;
@@ -52,8 +52,7 @@ function readLine(cwd: string, file: string, line: number): { path: string; text
 
 function readNamed(cwd: string, file: string): string {
   try {
-    const bytes = readProjectFile(resolve(cwd, file), { root: ANYWHERE, maxBytes: MAX_FILE_BYTES });
-    if (!bytes) throw new UnreadableFile('there is no such file');
+    const bytes = readRequiredFile(resolve(cwd, file), { root: ANYWHERE, maxBytes: MAX_FILE_BYTES });
     return bytes.toString();
   } catch (error) {
     if (!(error instanceof UnreadableFile)) throw error;

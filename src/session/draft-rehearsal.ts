@@ -4,7 +4,7 @@ import { MycoError, type ErrorInfo } from '../core/errors.ts';
 import { commissionOf } from '../orchestrator/commission.ts';
 import type { Orchestrator } from '../orchestrator/orchestrator.ts';
 import type { Plan } from '../plan/plan.ts';
-import { failureOf } from './check.ts';
+import { failureOf } from './plan-rehearsal.ts';
 import type { Session } from './session.ts';
 
 /* The worktrees in which a planner, and then myco, try the commands of a draft. */

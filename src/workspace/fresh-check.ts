@@ -91,7 +91,7 @@ export class FreshCheck {
     return commands.length > 0 ? { site, gates: commands.map((command) => ({ command, site })) } : undefined;
   }
 
-  /** Bisects. */
+  /** Finds, by bisection, the first step that fails the plan's gate. */
   async #breakerOfPlanGate(steps: Step[]): Promise<{ step: Step; error: ErrorInfo } | undefined> {
     const trial = this.#sharedTrial();
     let [good, bad] = [-1, steps.length - 1];

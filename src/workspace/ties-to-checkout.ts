@@ -21,7 +21,7 @@ export async function linksWithin(checkout: Git, paths: string[]): Promise<Recor
   return links;
 }
 
-/** The text files under `folder` that hold the path of the checkout. */
+/** The text files under `folder` that mention the path of the user's checkout, and so could lead a gate back to it. */
 export async function filesNaming(checkout: Git, folder: string): Promise<string[]> {
   const { stdout } = await checkout.shell('cd "$1" && grep -rlIF --null -e "$2" .', [folder, checkout.folder]);
   return stdout.split('\0').flatMap((path) => (path ? posix.normalize(path) : []));

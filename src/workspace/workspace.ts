@@ -32,7 +32,7 @@ export interface WorkspaceOptions {
   hosts: string[] | undefined;
   checks: Checks;
   rules: Rules;
-  /** Those of its plan. */
+  /** The tasks of the plan that the workspace is for. */
   tasks: TaskOrder[];
   session: string;
   /** The root of the user's checkout, from which files are lent. */

@@ -191,7 +191,7 @@ export class Worktree {
     await this.byProducts.remember();
   }
 
-  /** Leaves only what is committed or copied, as in a new worktree. */
+  /** Removes the worktree's untracked and ignored files, so that `setup` starts from clean. The plan's `copy` files are put back. */
   async removeIgnoredFiles(): Promise<void> {
     await this.git.run(['clean', '--quiet', '-d', '--force', '--force', '-x']);
     await removeIgnoredFilesInSubmodules(this.git, this.project.blueprint.submodules);

@@ -17,7 +17,7 @@ export class MergeLog {
   isBaseChecked = false;
   /** Until a task has mended it. */
   redBase: ErrorInfo | undefined;
-  /** Set if no worker could mend it. */
+  /** Whether the base fails in a way that no worker could mend. */
   isBaseUnfit = false;
 
   constructor(

@@ -20,7 +20,7 @@ const OWN_INSTALLS = {
   PIPENV_VENV_IN_PROJECT: '1',
 };
 
-/** Leaves a command as it is unless its environment names a worktree. */
+/** Gives a command the environment of the worktree that `WORKTREE_VARIABLE` names. Without that variable, it changes nothing. */
 export function inWorktree({ argv, cwd, env: given }: Command, isConfined: boolean): Command {
   const { [WORKTREE_VARIABLE]: worktree, [CHECKOUT_VARIABLE]: checkout, ...env } = given;
   if (!worktree) return { argv, cwd, env };

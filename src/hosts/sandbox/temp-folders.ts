@@ -6,7 +6,7 @@ import { rulesFor, type Rule } from './rules.ts';
 
 const TEMPORARY = ['/tmp', '/var/tmp'];
 
-/** Folders with the sockets of launchd's ssh-agent, tmux and OpenSSH, each a way out, and those with myco's worktrees. */
+/** The subfolders of a shared temporary folder that the sandbox closes: they hold sockets that lead out of it, or myco's worktrees. */
 const CLOSED_NAMES = /^(com\.apple\.launchd\.|tmux-|ssh-|myco-worktrees-)/;
 
 let macUserFolders: string[] | undefined;

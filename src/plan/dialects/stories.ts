@@ -55,7 +55,7 @@ interface Group {
   stories: Draft[];
 }
 
-/** Ralph's `prd.json` and its relatives: a list of stories, perhaps in groups, each with a flag that says it is done. */
+/** Reads a JSON or YAML plan, such as the Ralph tool's `prd.json`: a list of stories, perhaps in groups, each with a done flag. */
 export function readStories(source: Source): Reading | undefined {
   const { data, diagnostics } = source;
   if (!data) return undefined;

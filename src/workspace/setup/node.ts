@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { parseJson } from '../../core/json.ts';
 import { mentions, type Installer, type PackageFolder } from './package-folder.ts';
 
 export const NODE_PROGRAMS = 'node npm npx pnpm pnpx yarn bun bunx corepack node_modules'.split(' ');
@@ -16,14 +17,9 @@ const manifestSchema = z.object({
 });
 type Manifest = z.infer<typeof manifestSchema>;
 
-/** One that cannot be read counts as empty. The gate will say what is wrong with it. */
+/** A package.json that cannot be read counts as empty. The gate will say what is wrong with it. */
 export function parsePackageJson(text: string): Manifest {
-  try {
-    return manifestSchema.safeParse(JSON.parse(text.trim())).data ?? manifestSchema.parse({});
-  } catch (error) {
-    if (error instanceof SyntaxError) return manifestSchema.parse({});
-    throw error;
-  }
+  return parseJson(text.trim(), manifestSchema) ?? manifestSchema.parse({});
 }
 
 export const installNodePackages: Installer = async (folder) => {

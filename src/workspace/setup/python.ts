@@ -84,7 +84,7 @@ async function declaredIn(
   return { pyproject, extras, groups: forTests(Object.keys(pyproject['dependency-groups'])) };
 }
 
-/** One that cannot be read counts as empty. The gate will say what is wrong with it. */
+/** A pyproject.toml that cannot be read counts as empty. The gate will say what is wrong with it. */
 function parsePyproject(text: string): Pyproject {
   try {
     return pyprojectSchema.parse(parse(text.trim()));
