@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { parseRun, plan, Project, type ProjectOptions } from '../support/project.ts';
 import { bash, calls, does, says } from '../support/replies.ts';
-import type { Files } from '../support/scratch.ts';
+import { writeFiles, type Files } from '../support/scratch.ts';
 
 /* A fault of the world stops a run before any model call, with the line to add. `--check` and `myco plan` find the same. */
 
@@ -107,6 +107,23 @@ test('with no setup, the install is inferred, and the run says so', async () => 
   const { code, stderr } = await project.orchestrate();
   expect([code, project.git('show', '--name-only', '--format=')]).toEqual([0, 'a']);
   expect(stderr.match(/myco infers `npm install/g)).toHaveLength(1);
+});
+
+test.each<[string, Files, string]>([
+  ['yarn', { 'package.json': '{"workspaces": []}', 'yarn.lock': '' }, 'install'],
+  ['bun', { 'package.json': '{"workspaces": []}', 'bun.lock': '' }, 'install'],
+  ['poetry', { 'pyproject.toml': '', 'poetry.lock': '' }, 'install'],
+  ['mvn', { 'pom.xml': '' }, 'dependency:go-offline'],
+  ['gradle', { 'build.gradle': '' }, 'dependencies'],
+  ['bundle', { Gemfile: '' }, 'install'],
+])('the install of %s is inferred, and runs before the gate', async (program, files, verb) => {
+  const project = await create({ files, plan: front(`verify: ${program} test`) });
+  const standIn = `#!/bin/sh\ncase "$*" in test) test -e installed;; *${verb}*) touch installed;; esac`;
+  writeFiles(project.out, { [`bin/${program}`]: standIn });
+  const env = { PATH: `${project.out}/bin:${project.env.PATH}` };
+  const { code, stderr } = await project.run(['orchestrate', 'plan.md', '--check'], { env });
+  expect(code, stderr).toBe(0);
+  expect(stderr).toContain(`myco infers \`${program} `);
 });
 
 test('an inferred install that fails stops the run only if the gate needs it, and `setup: none` tries none', async () => {
