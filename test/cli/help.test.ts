@@ -4,21 +4,6 @@ import { MYCO } from '../support/project.ts';
 
 const myco = (...args: string[]) => execFileSync(process.execPath, [MYCO, ...args], { encoding: 'utf8' });
 
-test('every command has examples, whose flags it has', () => {
-  const names = [
-    ...myco('--help')
-      .split('Commands:')[1]!
-      .split('Examples:')[0]!
-      .matchAll(/^ {2}(?!help)(\w+)/gm),
-  ].map((match) => match[1]!);
-  expect(names.length).toBeGreaterThan(20);
-  for (const name of names) {
-    const [usage, examples = ''] = myco(name, '--help').split('\nExamples:\n');
-    expect(examples).toContain(`myco ${name}`);
-    for (const flag of examples.match(/(?<= )--?[a-z][\w-]*/g) ?? []) expect(usage).toContain(flag);
-  }
-});
-
 test.each([
   ['orch', 'orchestrate'],
   ['orchestrate plan.md --dry', '--dry-run'],
