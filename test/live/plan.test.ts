@@ -15,7 +15,7 @@ const PLAN = plan(
 const GARBLED_CALL = / failed: Failed to parse input at pos/;
 const FILES = { hello: 'hello.txt', sum: 'sum.js' };
 
-/** A small model may well fail a task. What must hold is the round trip, and that myco tells the truth about it. */
+/** Even a small model can run a given command, so `hello` must land. It may well fail `sum`, and then myco must say so. */
 async function runAndCheck(project: Project, model: string) {
   const first = await project.orchestrate('--model', model, '--attempts', '2', '-j', '1');
   // A stream that keeps breaking off is taken for an outage, until it does so again after the resume.
@@ -34,6 +34,7 @@ async function runAndCheck(project: Project, model: string) {
 
   const ofHello = events.filter((event) => 'agent' in event && event.agent === '/hello').map(({ type }) => type);
   expect(ofHello.join(' ')).toMatch(/reply .*tool\.intent .*tool\.result .*reply/);
+  expect(task('hello').status).toBe('done');
   expect(result.usage.outputTokens).toBeGreaterThan(0);
 
   for (const [id, file] of Object.entries(FILES)) {

@@ -52,6 +52,7 @@ const input = fc.oneof(
 );
 
 test('any input gives PlanInvalid, or a sound graph whose ids survive being marked', () => {
+  let accepted = 0;
   const property = fc.property(input, (bytes) => {
     let plan;
     try {
@@ -60,6 +61,7 @@ test('any input gives PlanInvalid, or a sound graph whose ids survive being mark
       if (error instanceof MycoError && error.code === 'PlanInvalid') return;
       throw error;
     }
+    accepted++;
     const ids = plan.tasks.map(({ id }) => id);
     expect(ids.length).toBeGreaterThan(0);
     expect(new Set(ids.filter(isValidName).map((id) => id.toLowerCase())).size).toBe(ids.length);
@@ -72,4 +74,6 @@ test('any input gives PlanInvalid, or a sound graph whose ids survive being mark
     );
   });
   fc.assert(property, { seed: 2, numRuns: 1000 });
+  // The property says nothing of an input that is refused, so most must be accepted.
+  expect(accepted).toBeGreaterThan(700);
 });
