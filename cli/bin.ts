@@ -9,4 +9,5 @@ const stats = lstatSync(folder, { throwIfNoEntry: false });
 if (stats?.isDirectory() && stats.uid === process.getuid?.() && (stats.mode & 0o077) === 0)
   (module as { enableCompileCache?: (path: string) => unknown }).enableCompileCache?.(`${folder}/compiled`);
 
-await import('./main.ts');
+const { main } = await import('./main.ts');
+await main();

@@ -29,53 +29,59 @@ import { addExamples } from './examples.ts';
 import { exitCodeOfError } from './exit-codes.ts';
 import { printError, printJson } from './output.ts';
 
-const program = new Command('myco')
-  .description('Runs coding agents as a supervised tree. With no command, it is a chat.')
-  .version(manifest.version)
-  .enablePositionalOptions()
-  .configureOutput({ outputError: () => undefined })
-  .exitOverride();
-
-addPrompt(program);
-// After -p, a word such as "tree" is a prompt.
-const [, , ...words] = process.argv;
-if (!(words[0]?.startsWith('-') && words.some((word) => word === '-p' || word === '--print'))) {
-  for (const add of [
-    addOrchestrate,
-    addPlan,
-    addAttach,
-    addResume,
-    addFork,
-    addTree,
-    addLogs,
-    addSessions,
-    addReport,
-    addWhy,
-    addSearchCommands,
-    addSteer,
-    addSubtreeCommands,
-    addApprovalCommands,
-    addClean,
-    addHosts,
-    addWorker,
-    addMemory,
-    addConfigCommands,
-    addDoctor,
-    addCompletion,
-    addDemo,
-    addHost,
-  ])
-    add(program.helpCommand(true));
-}
-addExamples(program);
-
 // A reader that goes away, as `head` does, is no reason to abandon a run.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
 
-try {
-  await program.parseAsync();
-} catch (thrown) {
-  if (!(thrown instanceof CommanderError && thrown.exitCode === 0)) fail(thrown);
+/** Runs the command in `process.argv`, and sets `process.exitCode`. The tests call it many times in one process. */
+export async function main(): Promise<void> {
+  try {
+    await createProgram().parseAsync();
+  } catch (thrown) {
+    if (!(thrown instanceof CommanderError && thrown.exitCode === 0)) fail(thrown);
+  }
+}
+
+function createProgram(): Command {
+  const program = new Command('myco')
+    .description('Runs coding agents as a supervised tree. With no command, it is a chat.')
+    .version(manifest.version)
+    .enablePositionalOptions()
+    .configureOutput({ outputError: () => undefined })
+    .exitOverride();
+
+  addPrompt(program);
+  // After -p, a word such as "tree" is a prompt.
+  const [, , ...words] = process.argv;
+  if (!(words[0]?.startsWith('-') && words.some((word) => word === '-p' || word === '--print'))) {
+    for (const add of [
+      addOrchestrate,
+      addPlan,
+      addAttach,
+      addResume,
+      addFork,
+      addTree,
+      addLogs,
+      addSessions,
+      addReport,
+      addWhy,
+      addSearchCommands,
+      addSteer,
+      addSubtreeCommands,
+      addApprovalCommands,
+      addClean,
+      addHosts,
+      addWorker,
+      addMemory,
+      addConfigCommands,
+      addDoctor,
+      addCompletion,
+      addDemo,
+      addHost,
+    ])
+      add(program.helpCommand(true));
+  }
+  addExamples(program);
+  return program;
 }
 
 function fail(thrown: unknown): void {

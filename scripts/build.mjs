@@ -53,6 +53,8 @@ await Promise.all([
     ...common,
     entryPoints: {
       myco: 'cli/bin.ts',
+      // `myco` loads this late in any case. As an entry it has a fixed name, by which the tests import it.
+      cli: 'cli/main.ts',
       index: 'src/index.ts',
       shard: 'src/supervisor/shard.ts',
       search: 'src/search/program/main.ts',

@@ -17,6 +17,7 @@ function buildWith(bin: string) {
   const folder = scratch({
     ...Object.fromEntries(OTHER_ENTRY_POINTS.map((name) => [`src/${name}.ts`, ''])),
     'cli/bin.ts': bin,
+    'cli/main.ts': '',
     'cli/named.ts': "export { parse } from 'yaml';",
     'cli/starred.ts': "export * from 'yaml';",
   });

@@ -1,11 +1,10 @@
 import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { EventEmitter, once } from 'node:events';
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import type * as Library from '../../src/index.ts';
 import type { Result, Run, SessionEvent, SessionOptions, TaskView } from '../../src/index.ts';
+import { resumeSession, startPlan } from '../support/library.ts';
 import type { Reply, SeenRequest } from '../support/model-server/index.ts';
 import { plan, Project } from '../support/project.ts';
 import { does } from '../support/replies.ts';
@@ -17,9 +16,6 @@ import { restoreSnapshot, takeSnapshot, type FolderSnapshot } from './folder-sna
  *
  * CUTS chooses the cuts: unset for a few, `plan` for those that `concernsThePlan` accepts, `all`, or a pattern for their names.
  */
-
-// The built library starts its host and its threads as it does for users. `require` keeps vitest from compiling it again.
-const { startPlan, resumeSession } = createRequire(import.meta.url)('../../dist/index.js') as typeof Library;
 
 const PLANS = {
   'plan.md': plan('test ! -e broken', '- [ ] edit: Edit', '- [ ] nested: Nest\n  - plan: inner.md'),

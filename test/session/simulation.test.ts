@@ -1,30 +1,17 @@
 import { cpSync, existsSync, readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { expect, test, vi } from 'vitest';
+import { expect, test } from 'vitest';
 import { textOf } from '../../src/core/messages.ts';
-import { findSession, resumeSession, startPrompt, type Run, type SessionOptions } from '../../src/index.ts';
+import type { Run, SessionOptions } from '../../src/index.ts';
 import type { RecordOf, RolloutRecord } from '../../src/rollout/records.ts';
 import { rolloutFile } from '../../src/rollout/replay.ts';
+import { findSession, resumeSession, startPrompt } from '../support/library.ts';
 import type { Reply, SeenRequest } from '../support/model-server/index.ts';
 import { Project } from '../support/project.ts';
 import { seeded } from '../support/random.ts';
 import { bash, calls, says, send, spawn, wait } from '../support/replies.ts';
 import { recordsIn } from '../support/rollout.ts';
 import { scratch, writeFiles } from '../support/scratch.ts';
-
-// A session is resumed once for each of its records, so its agents stay on this thread. All else is real.
-vi.mock('../../src/supervisor/shards.ts', async (original) => {
-  const { startAgent } = await import('../../src/actors/agent.ts');
-  class Shards {
-    choose = async () => ({ thread: 1, start: startAgent });
-    close = async () => undefined;
-  }
-  return { ...(await original<object>()), Shards };
-});
-vi.mock('../../src/session/programs.ts', () => ({
-  HOST_PROGRAM: new URL('../../dist/host.js', import.meta.url).pathname,
-  SHARD_PROGRAM: '',
-}));
 
 const SEED = Number(process.env.SEED ?? 1);
 const CONFIG = '[approvals]\nask = ["bash"]\nallowed_commands = ["./mark free"]\nunattended = "wait"';

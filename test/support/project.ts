@@ -1,19 +1,26 @@
-import { execFileSync, spawn } from 'node:child_process';
+import { execFileSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, onTestFinished, vi } from 'vitest';
 import { findSession, type Result, type SessionEvent, type Tree } from '../../src/index.ts';
-import { REPOSITORY } from './build.ts';
+import { runCli, spawnCli, type Ended } from './cli.ts';
 import { Marked } from './marks.ts';
 import { startModelServer, type ModelServer, type ModelServerOptions, type Protocol } from './model-server/index.ts';
 import { follow, type Script } from './replies.ts';
 import { scratch, writeFiles, type Files } from './scratch.ts';
 
-export const MYCO = join(REPOSITORY, 'dist', 'myco.js');
+export { MYCO, type Ended } from './cli.ts';
 export const KEY = 'sk-test-4f9c1e7a2b6d8035';
 
 const MODELS = { messages: 'claude-sonnet-5-6', responses: 'gpt-6.2-sol', chat: 'coder' };
 export const PROTOCOLS = Object.keys(MODELS) as Protocol[];
+
+/** One script, since to start a process from a test's large process costs more than any of these commands. */
+const FIRST_COMMIT = `
+git init --quiet --initial-branch=main
+printf '[user]\\n\\tname = Test\\n\\temail = test@myco.invalid\\n' >> .git/config
+git add .
+git -c maintenance.auto=false commit --quiet --no-verify --allow-empty -m 'Work of the user'`;
 
 export interface ProjectOptions {
   /** Committed before the run. */
@@ -30,12 +37,6 @@ export interface ProjectOptions {
   git?: boolean;
   /** Whether the test means the server to turn a request away. */
   provokesRejection?: boolean;
-}
-
-export interface Ended {
-  code: number | null;
-  stdout: string;
-  stderr: string;
 }
 
 export interface Launch {
@@ -77,31 +78,24 @@ export class Project {
     });
     project.write({ 'README.md': 'A project.\n', ...options.files });
     if (git) {
-      project.git('init', '--quiet', '--initial-branch=main');
-      project.git('config', 'user.name', 'Test');
-      project.git('config', 'user.email', 'test@myco.invalid');
-      project.commit({});
+      execFileSync('sh', ['-ec', FIRST_COMMIT], { cwd: project.dir, env: project.env, stdio: 'pipe' });
     }
     if (options.plan) project.write({ 'plan.md': options.plan });
     return project;
   }
 
+  /** Starts a command in a new process, which the test can signal or kill. */
   start(args: string[], { env, cwd = this.dir, stdin }: Launch = {}) {
-    const child = spawn(process.execPath, [MYCO, ...args], { cwd, env: { ...this.env, ...env } });
-    const printed = { stdout: '', stderr: '' };
-    child.stdout.setEncoding('utf8').on('data', (text: string) => (printed.stdout += text));
-    child.stderr.setEncoding('utf8').on('data', (text: string) => (printed.stderr += text));
-    child.stdin.on('error', () => undefined).end(stdin);
-    const ended = new Promise<Ended>((resolve) => child.on('close', (code) => resolve({ code, ...printed })));
-    onTestFinished(async () => {
-      child.kill('SIGKILL');
-      await ended;
-    });
-    return { child, printed, ended };
+    return spawnCli({ args, cwd, env: { ...this.env, ...env }, stdin });
+  }
+
+  /** Starts a command in a process that is reused, which takes about half the CPU of `start`. */
+  runInBackground(args: string[], { env, cwd = this.dir, stdin }: Launch = {}) {
+    return runCli({ args, cwd, env: { ...this.env, ...env }, stdin });
   }
 
   run(args: string[], launch?: Launch): Promise<Ended> {
-    return this.start(args, launch).ended;
+    return this.runInBackground(args, launch).ended;
   }
 
   /** Runs `plan.md` with `--json`. */

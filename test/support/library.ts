@@ -1,0 +1,11 @@
+/* The built library, for a test that runs many sessions in its own process. */
+import { join } from 'node:path';
+import type * as Library from '../../src/index.ts';
+import { REPOSITORY } from './build.ts';
+import { reuseShardThreads } from './reused-shards.mjs';
+
+await reuseShardThreads();
+
+export const { findSession, resumeSession, startPlan, startPrompt } = (await import(
+  join(REPOSITORY, 'dist', 'index.js')
+)) as typeof Library;

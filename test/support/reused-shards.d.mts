@@ -1,0 +1,1 @@
+export function reuseShardThreads(): Promise<void>;
