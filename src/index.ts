@@ -1,7 +1,7 @@
 import type { Report } from './report/report.ts';
-import type { SessionSummary } from './session/directory.ts';
+import type { SessionSummary } from './session/store.ts';
 import type { Fork } from './session/fork.ts';
-import type { ListQuery, SessionHandle, Visit } from './session/handle.ts';
+import type { ListQuery, SessionHandle, RemoteControl } from './session/control/handle.ts';
 import type {
   ForkOptions,
   PlanOptions,
@@ -11,7 +11,7 @@ import type {
   SessionQuery,
   Surroundings,
 } from './session/options.ts';
-import type { PlanPreview } from './session/preview.ts';
+import type { PlanPreview } from './commands/preview-plan.ts';
 import type { Run } from './session/run.ts';
 
 /* The library. Each function loads what it needs when it is called, so that a caller pays only for its own work. */
@@ -20,10 +20,10 @@ export { type ErrorCode, type ErrorInfo, MycoError } from './core/errors.ts';
 export type { Effort } from './core/messages.ts';
 export type { Usage } from './core/usage.ts';
 export type { Report } from './report/report.ts';
-export type { SessionSummary } from './session/directory.ts';
-export type { SessionEvent } from './session/events.ts';
+export type { SessionSummary } from './session/store.ts';
+export type { SessionEvent } from './session/control/events.ts';
 export type { Fork } from './session/fork.ts';
-export type { ListQuery, SessionHandle } from './session/handle.ts';
+export type { ListQuery, SessionHandle } from './session/control/handle.ts';
 export type {
   ForkOptions,
   PlanOptions,
@@ -34,9 +34,9 @@ export type {
   SessionQuery,
   Surroundings,
 } from './session/options.ts';
-export type { PlanPreview } from './session/preview.ts';
+export type { PlanPreview } from './commands/preview-plan.ts';
 export type { Run } from './session/run.ts';
-export type { AgentView, ApprovalView, Result, TaskView, Tree } from './session/views.ts';
+export type { AgentView, ApprovalView, Result, TaskView, Tree } from './session/control/views.ts';
 
 /** Starts a plan. Rejects with a `MycoError`, having started nothing, if the plan, the config or the repository is unfit. */
 export async function startPlan(options: PlanOptions): Promise<Run> {
@@ -63,17 +63,17 @@ export async function forkSession(options: ForkOptions = {}): Promise<Fork> {
 
 /** Reads a plan without running it. */
 export async function previewPlan(query: PlanQuery): Promise<PlanPreview> {
-  return (await import('./session/preview.ts')).previewPlan(query);
+  return (await import('./commands/preview-plan.ts')).previewPlan(query);
 }
 
 /** A session of this or another process, live or ended: to look at, and while it is live to steer. */
 export async function findSession(query?: SessionQuery): Promise<SessionHandle> {
-  return (await import('./session/handle.ts')).findHandle(query, visitFrom(query));
+  return (await import('./session/control/handle.ts')).findHandle(query, visitFrom(query));
 }
 
 /** This project's sessions, the newest first. */
 export async function listSessions(query?: ListQuery): Promise<SessionSummary[]> {
-  return (await import('./session/handle.ts')).listSessions(query);
+  return (await import('./session/control/handle.ts')).listSessions(query);
 }
 
 /** What a session has done so far, and what that took. It only reads, so the session may be live. */
@@ -81,6 +81,6 @@ export async function reportSession(query?: SessionQuery): Promise<Report> {
   return (await import('./report/report.ts')).reportSession(query, visitFrom(query));
 }
 
-function visitFrom({ env = process.env }: Surroundings = {}): Visit {
+function visitFrom({ env = process.env }: Surroundings = {}): RemoteControl {
   return async (ref, use) => (await import('./fleet/entry.ts')).visit(ref, env, use);
 }

@@ -1,22 +1,22 @@
-import type { Shelf } from './context/memory.ts';
+import type { MemoryFolder } from './context/memory.ts';
 import type { WorkerOptions } from './fleet/worker/worker.ts';
 import type { LineQuery, Provenance } from './report/why.ts';
 import type { Findings } from './search/findings.ts';
-import type { CleanOptions, Cleaning } from './session/clean.ts';
-import type { Composer } from './session/composer.ts';
-import type { DoctorQuery, Finding } from './session/doctor.ts';
+import type { CleanOptions, Cleaning } from './commands/clean.ts';
+import type { Composer } from './commands/composer.ts';
+import type { DoctorQuery, Finding } from './commands/doctor.ts';
 import type { ChatOptions, DraftOptions, SessionQuery, Surroundings } from './session/options.ts';
 import type { Run } from './session/run.ts';
-import type { Configuration, Setting } from './session/settings.ts';
-import type { IndexOptions, Registration, SearchOptions } from './session/user-search.ts';
-import type { HostView } from './session/views.ts';
+import type { Configuration, Setting } from './commands/config.ts';
+import type { IndexOptions, Registration, SearchOptions } from './commands/search.ts';
+import type { HostView } from './session/control/views.ts';
 
 /* What the CLI needs besides the library. The package does not export it, so it may change. */
 
-export type { Shelf } from './context/memory.ts';
+export type { MemoryFolder } from './context/memory.ts';
 export { fallBackTo, isBug, isExpected, isNotBug } from './core/errors.ts';
 export { parseJson } from './core/json.ts';
-export { type Draft, EFFORTS, type ToolCall, textOf } from './core/messages.ts';
+export { type ReplyDraft, EFFORTS, type ToolCall, textOf } from './core/messages.ts';
 export { dollars } from './core/usage.ts';
 export type { WorkerEvent, WorkerOptions } from './fleet/worker/worker.ts';
 export type { CheckReport } from './report/chronicle.ts';
@@ -28,15 +28,15 @@ export type { LineQuery, Provenance } from './report/why.ts';
 export { hitText, SEARCH_MODES, type Findings, type SearchMode } from './search/findings.ts';
 export { inSteps, progressText } from './search/progress.ts';
 export type { SearchProgress } from './search/protocol.ts';
-export type { CleanOptions, Cleaning } from './session/clean.ts';
-export type { Composer } from './session/composer.ts';
-export type { Connection } from './session/control.ts';
-export type { DoctorQuery, Finding } from './session/doctor.ts';
-export type { Glance } from './session/glance.ts';
+export type { CleanOptions, Cleaning } from './commands/clean.ts';
+export type { Composer } from './commands/composer.ts';
+export type { ControlConnection } from './session/control/socket.ts';
+export type { DoctorQuery, Finding } from './commands/doctor.ts';
+export type { ViewUpdate } from './session/control/view-update.ts';
 export type { ChatOptions, DraftOptions } from './session/options.ts';
-export type { Configuration, Setting } from './session/settings.ts';
-export type { IndexOptions, Registration, SearchOptions } from './session/user-search.ts';
-export type { HostView } from './session/views.ts';
+export type { Configuration, Setting } from './commands/config.ts';
+export type { IndexOptions, Registration, SearchOptions } from './commands/search.ts';
+export type { HostView } from './session/control/views.ts';
 
 /** Starts a chat, or goes on with one. It is talked to through `SessionHandle.connect`, and lasts until its `signal` aborts. */
 export async function startChat(options: ChatOptions = {}): Promise<Run> {
@@ -45,7 +45,7 @@ export async function startChat(options: ChatOptions = {}): Promise<Run> {
 
 /** For writing messages in a folder: its files, its history and attachments. */
 export async function openComposer(surroundings: Surroundings = {}): Promise<Composer> {
-  return new (await import('./session/composer.ts')).Composer(surroundings);
+  return new (await import('./commands/composer.ts')).Composer(surroundings);
 }
 
 /** Has a model draft a plan for a goal, or find the real dependencies of a plan. The result's text is the draft, or says where it is. */
@@ -60,53 +60,55 @@ export async function explainLine(query: LineQuery): Promise<Provenance> {
 
 /** Searches as an agent does, with the user's rights. A semantic search waits until all that it covers is embedded. */
 export async function search(options: SearchOptions): Promise<Findings> {
-  return (await import('./session/user-search.ts')).search(options);
+  return (await import('./commands/search.ts')).search(options);
 }
 
 /** The folders that are registered in this project, for indexed and semantic search. */
 export async function listIndexed(surroundings: Surroundings = {}): Promise<string[]> {
-  return (await import('./session/user-search.ts')).listIndexed(surroundings);
+  return (await import('./commands/search.ts')).listIndexed(surroundings);
 }
 
 /** Registers a folder and indexes it. If the embedding runtime is installed, it fetches the model and embeds the folder too. */
 export async function addToIndex(options: IndexOptions = {}): Promise<Registration> {
-  return (await import('./session/user-search.ts')).addToIndex(options);
+  return (await import('./commands/search.ts')).addToIndex(options);
 }
 
 /** Drops the registered folders at or under a path, and gives them. Their vectors stay in the cache. */
 export async function dropFromIndex(options: IndexOptions = {}): Promise<string[]> {
-  return (await import('./session/user-search.ts')).dropFromIndex(options);
+  return (await import('./commands/search.ts')).dropFromIndex(options);
 }
 
 /** Removes the worktrees and branches that this project's sessions have left, but no unmerged work unless it is forced. */
 export async function clean(options: CleanOptions = {}): Promise<Cleaning> {
-  return (await import('./session/clean.ts')).clean(options);
+  return (await import('./commands/clean.ts')).clean(options);
 }
 
 /** Every host that the user has, as this project's live or latest session sees it. It connects to none. */
 export async function listHosts(query?: SessionQuery): Promise<HostView[]> {
-  return (await import('./session/hosts.ts')).listHosts(query);
+  return (await import('./commands/list-hosts.ts')).listHosts(query);
 }
 
 /** Checks Node, git, the config, the keys, the sandbox and the hosts, and says how to mend each. */
 export async function diagnose(query?: DoctorQuery): Promise<Finding[]> {
-  return (await import('./session/doctor.ts')).diagnose(query);
+  return (await import('./commands/doctor.ts')).diagnose(query);
 }
 
 /** Each setting, and where it comes from. */
 export async function describeConfig(surroundings?: Surroundings): Promise<Configuration> {
-  return (await import('./session/settings.ts')).describeConfig(surroundings);
+  return (await import('./commands/config.ts')).describeConfig(surroundings);
 }
 
 /** Accepts the settings of the project that need trust, as they are now; or with `revoke`, no longer does. Resolves with them. */
 export async function trustProject(options?: Surroundings & { revoke?: boolean }): Promise<Setting[]> {
-  return (await import('./session/settings.ts')).trustProject(options);
+  return (await import('./commands/config.ts')).trustProject(options);
 }
 
 /** The notes that agents have kept, of this project and of the user. */
-export async function readMemory({ cwd = process.cwd(), env = process.env }: Surroundings = {}): Promise<Shelf[]> {
+export async function readMemory({ cwd = process.cwd(), env = process.env }: Surroundings = {}): Promise<
+  MemoryFolder[]
+> {
   const [{ Memory }, { locate }] = await Promise.all([import('./context/memory.ts'), import('./config/locations.ts')]);
-  return new Memory(locate(cwd, env)).shelves();
+  return new Memory(locate(cwd, env)).list();
 }
 
 /** Turns this process into a host: it serves the host protocol on stdio, and exits when that closes. */

@@ -1,4 +1,4 @@
-import { textOf, type Draft, type Glance, type ToolCall } from '../../src/internal.ts';
+import { textOf, type ReplyDraft, type ViewUpdate, type ToolCall } from '../../src/internal.ts';
 import { count } from '../tui/figures.ts';
 import { oneLine } from '../tui/text.ts';
 import { callLines } from './calls.ts';
@@ -10,7 +10,7 @@ const MAIL_LINES = 4;
 const OWN_LINES = 30;
 const ENVELOPE = /^<mail from="([^"]*)"(?: outcome="(\w+)")?[^>]*>\n([^]*)\n<\/mail>$/;
 
-type SessionRecord = Glance['records'][number];
+type SessionRecord = ViewUpdate['records'][number];
 type Block = string[];
 
 interface Passage {
@@ -25,9 +25,9 @@ export class Feed {
   after = 0;
   readonly #calls = new Map<string, ToolCall>();
   /** The reply that is arriving, and how much of it has been given out. */
-  #streamed: { draft: Draft; length: number; hasThought: boolean } | undefined;
+  #streamed: { draft: ReplyDraft; length: number; hasThought: boolean } | undefined;
 
-  take({ records, isCut, draft, seq }: Glance, width: number): Passage[] {
+  take({ records, isCut, draft, seq }: ViewUpdate, width: number): Passage[] {
     this.after = seq;
     const passages = records.flatMap((record) =>
       this.#blocksOf(record, width).map((lines) => ({
@@ -48,7 +48,7 @@ export class Feed {
     return draft ? markdownLines(draft.text.slice(length), width) : [];
   }
 
-  #stream(draft: Draft, width: number): Block[] {
+  #stream(draft: ReplyDraft, width: number): Block[] {
     const blocks = this.#streamed?.draft.id === draft.id ? [] : this.#breakOff(width);
     const streamed = (this.#streamed = { length: 0, hasThought: false, ...this.#streamed, draft });
     if (draft.text.trim() && !streamed.hasThought) blocks.push(thought(draft.reasoning, width));

@@ -1,13 +1,13 @@
 import { wrapTextWithAnsi } from '@earendil-works/pi-tui';
 import type { ErrorInfo, MycoError } from '../../src/index.ts';
-import type { Glance } from '../../src/internal.ts';
+import type { ViewUpdate } from '../../src/internal.ts';
 import { explain } from '../output.ts';
 import { approvalLines } from '../tui/approvals.ts';
 import { lineFor } from '../tui/event-lines.ts';
 import { hanging, paint } from './style.ts';
 
 /** What happened outside any transcript. */
-export function newsLines(record: Glance['records'][number], width: number): string[] {
+export function newsLines(record: ViewUpdate['records'][number], width: number): string[] {
   switch (record.type) {
     case 'agent.ended':
       if (record.outcome.status === 'done') return [];

@@ -1,5 +1,5 @@
 import type { Tree } from '../../src/index.ts';
-import type { Glance } from '../../src/internal.ts';
+import type { ViewUpdate } from '../../src/internal.ts';
 import { columns } from '../tui/columns.ts';
 import { budgetNote, cost, count, tokens } from '../tui/figures.ts';
 import { oneLine } from '../tui/text.ts';
@@ -8,7 +8,7 @@ import { paint } from './style.ts';
 const MOST_AGENTS = 20;
 
 /** For `/session`. */
-export function sessionLines(id: string, { meta, usage, agent }: Glance, { agents, budget }: Tree): string[] {
+export function sessionLines(id: string, { meta, usage, agent }: ViewUpdate, { agents, budget }: Tree): string[] {
   const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens } = usage;
   const hitsOf = (of: typeof usage): string => {
     const sent = of.inputTokens + of.cacheReadTokens + of.cacheWriteTokens;
@@ -37,7 +37,7 @@ export function sessionLines(id: string, { meta, usage, agent }: Glance, { agent
   return [...columns(facts), '', paint('dim', heading), ...lines, ...rest];
 }
 
-export function jobLines({ jobs }: Glance): string[] {
+export function jobLines({ jobs }: ViewUpdate): string[] {
   if (jobs.length === 0) return ['No job or shell is running.'];
   const rows = jobs.map(({ agent, id, host, command }) => [
     agent,

@@ -1,6 +1,6 @@
 import { visibleWidth } from '@earendil-works/pi-tui';
 import type { AgentView, Usage } from '../../src/index.ts';
-import type { Glance } from '../../src/internal.ts';
+import type { ViewUpdate } from '../../src/internal.ts';
 import { columns } from '../tui/columns.ts';
 import { cost, count, duration, tokens } from '../tui/figures.ts';
 import { oneLine } from '../tui/text.ts';
@@ -26,7 +26,7 @@ export function spinning(words: string, note: string, width: number): string {
 }
 
 /** What the agent in view is doing, and what it has been told and has yet to read. */
-export function activityLines({ agent, draft }: Glance, seconds: number, hint: string, width: number): string[] {
+export function activityLines({ agent, draft }: ViewUpdate, seconds: number, hint: string, width: number): string[] {
   const { calls, state, action, steering, isAtWork } = agent;
   if (!isAtWork) return [];
   const thinking = draft?.isCompacting
@@ -46,7 +46,7 @@ export function activityLines({ agent, draft }: Glance, seconds: number, hint: s
 }
 
 /** The other agents that are at work, in at most `most` lines. */
-export function crewLines({ others, othersAtWork }: Glance, most: number, width: number): string[] {
+export function crewLines({ others, othersAtWork }: ViewUpdate, most: number, width: number): string[] {
   if (othersAtWork === 0) return [];
   const shown = others.slice(0, Math.max(0, most - 1));
   const rows = shown.map(({ path, state, action, seconds }) => [
@@ -59,7 +59,7 @@ export function crewLines({ others, othersAtWork }: Glance, most: number, width:
   return [...columns(rows, [2]), paint('dim', `  ${rest}Ctrl-T steps into one`)].map((line) => fit(line, width));
 }
 
-export function approvalNotice({ approvals }: Glance, width: number): string[] {
+export function approvalNotice({ approvals }: ViewUpdate, width: number): string[] {
   const [first] = approvals;
   if (!first) return [];
   const more = approvals.length > 1 ? ` (and ${approvals.length - 1} more)` : '';
@@ -71,7 +71,7 @@ export function approvalNotice({ approvals }: Glance, width: number): string[] {
 }
 
 /** In a narrow window it takes two lines, rather than lose a figure. */
-export function footerLines({ agent, usage }: Glance, turn: Usage, width: number): string[] {
+export function footerLines({ agent, usage }: ViewUpdate, turn: Usage, width: number): string[] {
   const { model, effort, contextTokens, contextWindow } = agent;
   const share = contextWindow ? contextTokens / contextWindow : 0;
   const context = contextWindow

@@ -1,5 +1,5 @@
 import { findSession, type Result } from '../../src/index.ts';
-import { startChat, type ChatOptions, type Connection } from '../../src/internal.ts';
+import { startChat, type ChatOptions, type ControlConnection } from '../../src/internal.ts';
 
 /** The live session that the screen shows. */
 export interface Tether {
@@ -8,7 +8,7 @@ export interface Tether {
   /** Such a run goes on when it is left. */
   isOnFleet?: boolean;
   id: string;
-  control: Connection;
+  control: ControlConnection;
   /** Stops it if it is this process's, and resolves with how it ended. */
   leave(): Promise<Result | undefined>;
 }
@@ -27,6 +27,6 @@ export async function visit(session: string | undefined): Promise<Tether> {
   return { kind: 'visit', id: handle.id, control, leave: async () => (control.close(), undefined) };
 }
 
-export async function connectTo(session: string, { cwd, env }: ChatOptions): Promise<Connection> {
+export async function connectTo(session: string, { cwd, env }: ChatOptions): Promise<ControlConnection> {
   return (await findSession({ session, cwd, env })).connect();
 }

@@ -5,8 +5,8 @@ import {
   isBug,
   type ChatOptions,
   type Composer,
-  type Connection,
-  type Glance,
+  type ControlConnection,
+  type ViewUpdate,
 } from '../../src/internal.ts';
 import { oneLine } from '../tui/text.ts';
 import { Feed } from './feed.ts';
@@ -37,7 +37,7 @@ export interface Display {
 /** One agent of one session, kept up to date on a display. */
 export class View {
   display!: Display;
-  glance!: Glance;
+  glance!: ViewUpdate;
   /** The `seq` up to which the news has been shown. */
   newsAfter = 0;
   /** Set while the user's own `!command` runs, or what they attach is fetched. */
@@ -123,7 +123,7 @@ export class View {
     this.hurry();
   }
 
-  async control(): Promise<Connection> {
+  async control(): Promise<ControlConnection> {
     if (this.#isStopped) {
       // What was chosen in the session is on record, and must not be undone by the flags that it was started with.
       this.tether = await openChat({ ...this.options, model: undefined, effort: undefined, session: this.tether.id });

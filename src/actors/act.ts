@@ -4,8 +4,8 @@ import { text, textOf, type ToolCall } from '../core/messages.ts';
 import type { ApprovalRequest } from '../rollout/records.ts';
 import { reasonToAsk } from '../tools/approval-policy.ts';
 import type { Invocation, Tool, ToolOutput } from '../tools/tool.ts';
-import type { Deed } from './machine.ts';
-import type { Self } from './self.ts';
+import type { ActResult } from './machine.ts';
+import type { AgentContext } from './context.ts';
 
 const LONGEST_ACTION = 200;
 /** A larger one would hold up the main thread. */
@@ -16,7 +16,7 @@ const END_UNKNOWN = 'Interrupted by a crash, so how it ended is not known. Check
 const FATAL: ErrorCode[] = ['Internal', 'RolloutUnwritable'];
 
 /** Runs the calls of one reply at once, except that each waits for the ordered ones before it, such as edits. */
-export async function act(self: Self, calls: ToolCall[], signal: AbortSignal): Promise<Deed> {
+export async function act(self: AgentContext, calls: ToolCall[], signal: AbortSignal): Promise<ActResult> {
   const paceOf = (call: ToolCall): Tool['pace'] | undefined => toolOf(self, call)?.pace;
   const resting = calls.filter((call) => paceOf(call) === 'resting');
   let ordered: Promise<unknown> = Promise.resolve();
@@ -37,12 +37,12 @@ export async function act(self: Self, calls: ToolCall[], signal: AbortSignal): P
 }
 
 /** Gives a call its one result, whatever becomes of it. */
-export async function perform(self: Self, call: ToolCall, signal: AbortSignal): Promise<void> {
+export async function perform(self: AgentContext, call: ToolCall, signal: AbortSignal): Promise<void> {
   const output = await outputOf(self, call, signal);
   await self.answer(call, signal.aborted && output.isError ? { ...output, cutShort: true } : output);
 }
 
-export function approvalRequests(self: Self, calls: ToolCall[]): ApprovalRequest[] {
+export function approvalRequests(self: AgentContext, calls: ToolCall[]): ApprovalRequest[] {
   const { approvals, place } = self.spec;
   return calls.flatMap((call) => {
     if (self.transcript.begun.has(call.id)) return [];
@@ -56,7 +56,7 @@ export function approvalRequests(self: Self, calls: ToolCall[]): ApprovalRequest
 }
 
 /** No call of a reply runs until each is decided, because the others may count on the one that is denied. */
-export async function seekApproval(self: Self, calls: ToolCall[], signal: AbortSignal): Promise<ToolCall[]> {
+export async function seekApproval(self: AgentContext, calls: ToolCall[], signal: AbortSignal): Promise<ToolCall[]> {
   const asked = approvalRequests(self, calls).map(
     async (request) => [request.callId, await self.port.approve(request, signal)] as const,
   );
@@ -68,7 +68,7 @@ export async function seekApproval(self: Self, calls: ToolCall[], signal: AbortS
   return calls.filter((call) => !refusals.get(call.id));
 }
 
-async function outputOf(self: Self, call: ToolCall, signal: AbortSignal): Promise<ToolOutput> {
+async function outputOf(self: AgentContext, call: ToolCall, signal: AbortSignal): Promise<ToolOutput> {
   const { spec, port, transcript } = self;
   const { address: agent, place, toolLimits: limits } = spec;
   const hasBegun = transcript.begun.has(call.id);
@@ -90,7 +90,7 @@ async function outputOf(self: Self, call: ToolCall, signal: AbortSignal): Promis
       callId,
       place,
       limits,
-      hands: port,
+      hostTools: port,
       team: port,
       project: port,
       stamps: transcript.stamps,
@@ -115,12 +115,12 @@ function failed(error: unknown): ToolOutput {
   return { content, isError: true, cutShort: true };
 }
 
-function toolOf(self: Self, call: ToolCall): Tool | undefined {
+function toolOf(self: AgentContext, call: ToolCall): Tool | undefined {
   return self.tools.find(({ name }) => name === call.name);
 }
 
 /** The call, ready to run, or why it cannot be. */
-function prepare(self: Self, call: ToolCall): Invocation | MycoError {
+function prepare(self: AgentContext, call: ToolCall): Invocation | MycoError {
   const tool = toolOf(self, call);
   if (!tool) {
     const names = self.tools.map(({ name }) => name).join(', ');

@@ -1,20 +1,20 @@
 import { createActor } from 'xstate';
 import { sharedController } from '../core/abort.ts';
 import { fallBackTo, MycoError } from '../core/errors.ts';
-import type { Draft } from '../core/messages.ts';
+import type { ReplyDraft } from '../core/messages.ts';
 import type { Outcome } from '../core/outcome.ts';
 import { act, perform, seekApproval } from './act.ts';
-import { agentMachine, type AgentEvent, type Steps } from './machine.ts';
+import { agentMachine, type AgentEvent, type AgentSteps } from './machine.ts';
 import type { AgentPort, AgentSpec } from './port.ts';
-import { recall } from './recall.ts';
-import { Self } from './self.ts';
+import { recoverStep } from './recover.ts';
+import { AgentContext } from './context.ts';
 import { think } from './think.ts';
 
 /** An agent at work on one assignment, on this thread or another. */
 export interface Actor {
   send(event: AgentEvent): void;
   /** The reply that is arriving, if one is. */
-  peek(): Promise<Draft | undefined>;
+  peek(): Promise<ReplyDraft | undefined>;
   /** Has it compact before its next model call. */
   compactSoon(focus: string | undefined): void;
   /** Rejects if the agent crashes. */
@@ -23,10 +23,10 @@ export interface Actor {
 
 /** Starts an agent on this thread, from where its history leaves off. */
 export function startAgent(spec: AgentSpec, port: AgentPort): Actor {
-  const self = new Self(spec, port);
+  const self = new AgentContext(spec, port);
   const steps = stepsOf(self);
   const actor = createActor(agentMachine, {
-    input: { steps, paused: spec.paused, recalled: spec.resumesFrom === undefined ? {} : recall(self) },
+    input: { steps, paused: spec.paused, recalled: spec.resumesFrom === undefined ? {} : recoverStep(self) },
   });
   const ended = new Promise<Outcome>((resolve, reject) => {
     let recorded: string | undefined;
@@ -56,7 +56,7 @@ export function startAgent(spec: AgentSpec, port: AgentPort): Actor {
   };
 }
 
-function stepsOf(self: Self): Steps {
+function stepsOf(self: AgentContext): AgentSteps {
   const { port } = self;
   const life = new AbortController();
   /** An interrupt spoils the rest of the turn. Reading the mail that came with it starts a new one. */

@@ -1,13 +1,13 @@
 import { askForSummary, carriedOver, opening, ordersThatFit, passageOf, SUMMARISER } from '../context/compaction.ts';
 import { MycoError } from '../core/errors.ts';
 import { text, textOf, type Message } from '../core/messages.ts';
-import { shortened } from '../core/prose.ts';
+import { shortened } from '../core/text.ts';
 import { effortFor } from '../models/resolve.ts';
 import { tokensOf } from '../models/tokens.ts';
 import { mostInputTokens } from '../models/worst-case.ts';
 import type { EntryOf } from '../rollout/records.ts';
-import { ask, nextRequest } from './ask.ts';
-import type { Self } from './self.ts';
+import { requestReply, nextRequest } from './model-request.ts';
+import type { AgentContext } from './context.ts';
 
 /* Sizes here are in characters, at three a token. Each part of a compaction has its share of the window. */
 
@@ -31,7 +31,7 @@ export function isOverflow(error: unknown): error is MycoError {
 }
 
 /** Whether the next request would pass the agent's share of its window. */
-export async function isNearlyFull(self: Self): Promise<boolean> {
+export async function isNearlyFull(self: AgentContext): Promise<boolean> {
   const { model, compactAt } = self.spec;
   const { counted, compaction, messages } = self.transcript;
   if (!model.contextWindow || !messages.some(({ role }) => role === 'assistant')) return false;
@@ -44,7 +44,7 @@ export async function isNearlyFull(self: Self): Promise<boolean> {
 }
 
 /** Opens a new transcript from a summary of this one. Until that is on record, nothing has changed. */
-export async function compact(self: Self, cause: Cause, signal: AbortSignal, focus?: string): Promise<void> {
+export async function compact(self: AgentContext, cause: Cause, signal: AbortSignal, focus?: string): Promise<void> {
   const { address: agent, model } = self.spec;
   const { orders: allOrders, counted } = self.transcript;
   const request = nextRequest(self);
@@ -82,7 +82,7 @@ export async function compact(self: Self, cause: Cause, signal: AbortSignal, foc
 }
 
 /** What came after the last reply is not history: the model has yet to see it. Results need their calls to make sense. */
-function split({ transcript: { messages, calls } }: Self): { past: Message[]; unseen: Message[] } {
+function split({ transcript: { messages, calls } }: AgentContext): { past: Message[]; unseen: Message[] } {
   const reply = messages.findLastIndex(({ role }) => role === 'assistant');
   const first = Math.max(1, reply + 1);
   return { past: messages.slice(0, first), unseen: messages.slice(calls.length > 0 ? reply : first) };
@@ -90,7 +90,7 @@ function split({ transcript: { messages, calls } }: Self): { past: Message[]; un
 
 /** Reads the history a piece at a time, carrying the notes forward, so that it works on one that is too long to send. */
 async function summarise(
-  self: Self,
+  self: AgentContext,
   past: Message[],
   room: { record: number; summary: number },
   focus: string | undefined,
@@ -117,7 +117,7 @@ async function summarise(
       cacheKey: 'compact',
     } as const;
     try {
-      const { reply, usage } = await ask(
+      const { reply, usage } = await requestReply(
         self,
         { ...request, tools: [], messages: [{ role: 'user', content }] },
         undefined,

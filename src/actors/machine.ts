@@ -17,7 +17,7 @@ export interface Observation {
 }
 
 /** What came of asking the model. */
-export interface Thought {
+export interface ThinkResult {
   calls?: ToolCall[];
   needsApproval?: boolean;
   /** It answered, or the provider failed. */
@@ -26,7 +26,7 @@ export interface Thought {
   stumble?: ErrorInfo;
 }
 
-export interface Deed {
+export interface ActResult {
   /** The calls of `wait`, which are made once the others have their results. */
   calls: ToolCall[];
   /** Set if a call ends the assignment. */
@@ -34,15 +34,15 @@ export interface Deed {
 }
 
 /** The effects of each state. The machine decides which comes next; it holds no transcript and does no I/O. */
-export interface Steps {
+export interface AgentSteps {
   takeSlot(): Promise<void>;
   giveUpSlot(): void;
   /** Reads the mail. An agent that is `finishing` is not called back for a mere notice. */
   observe(finishing: boolean): Promise<Observation>;
-  think(): Promise<Thought>;
+  think(): Promise<ThinkResult>;
   /** Answers the calls that are denied, and resolves with the rest. */
   seekApproval(calls: ToolCall[]): Promise<ToolCall[]>;
-  act(calls: ToolCall[]): Promise<Deed>;
+  act(calls: ToolCall[]): Promise<ActResult>;
   /** Makes these calls of `wait`; with none, waits for news from below. */
   wait(calls: ToolCall[]): Promise<void>;
   /** Both make the step under way finish soon. Leaving its state instead would abandon processes and unanswered calls. */
@@ -51,7 +51,7 @@ export interface Steps {
 }
 
 interface Context {
-  steps: Steps;
+  steps: AgentSteps;
   stumbles: number;
   /** The calls that still need a result. */
   calls: ToolCall[];
@@ -75,7 +75,7 @@ const CANCELLED = endedBy(failure('Cancelled', 'Cancelled.'));
 export const agentMachine = setup({
   types: {
     context: {} as Context,
-    input: {} as Pick<Context, 'steps' | 'paused'> & { recalled: Thought },
+    input: {} as Pick<Context, 'steps' | 'paused'> & { recalled: ThinkResult },
     events: {} as AgentEvent,
   },
   actors: {
@@ -97,7 +97,7 @@ export const agentMachine = setup({
   },
   actions: {
     giveUpSlot: ({ context }) => context.steps.giveUpSlot(),
-    takeIn: assign(({ context }, { calls = [], outcome, stumble }: Thought) => {
+    takeIn: assign(({ context }, { calls = [], outcome, stumble }: ThinkResult) => {
       const stumbles = stumble ? context.stumbles + 1 : 0;
       const givenUp = stumble && stumbles >= MAX_STUMBLES ? endedBy(stumble) : undefined;
       return { stumbles, calls, outcome: outcome ?? givenUp };

@@ -1,18 +1,18 @@
 import * as z from 'zod';
-import { briefingSchema, heardSchema } from '../context/briefing.ts';
+import { contextUpdateSchema, seenStampsSchema } from '../context/context-update.ts';
 import type { Address } from '../core/address.ts';
 import { errorInfoSchema } from '../core/errors.ts';
 import type { Effort, ToolSpec } from '../core/messages.ts';
 import type { Api } from '../core/rpc.ts';
-import type { Patience } from '../models/complete.ts';
+import type { RetryPolicy } from '../models/complete.ts';
 import type { Model, ModelRequest } from '../models/model.ts';
-import { requestNewsSchema } from '../models/traffic.ts';
+import { requestStatusSchema } from '../models/rate-limit-client.ts';
 import { agentEntrySchema, approvalRequestSchema, type TranscriptEntry } from '../rollout/records.ts';
 import type { ApprovalPolicy } from '../tools/approval-policy.ts';
-import { handsContract, type ToolLimits } from '../tools/hands-contract.ts';
-import { projectContract } from '../tools/project-contract.ts';
-import { teamContract } from '../tools/team-contract.ts';
-import type { Place } from '../tools/tool.ts';
+import { hostToolContract, type ToolLimits } from '../tools/host-tool-contract.ts';
+import { extensionContract } from '../tools/extension-contract.ts';
+import { delegationContract } from '../tools/delegation-contract.ts';
+import type { WorkFolder } from '../tools/tool.ts';
 
 /** All that an agent is told when it starts. It is plain data, so it can be sent to a shard. */
 export interface AgentSpec {
@@ -25,11 +25,11 @@ export interface AgentSpec {
   history: TranscriptEntry[];
   /** Set after a crash: where in the history the assignment began that it is in the middle of. */
   resumesFrom: number | undefined;
-  place: Place;
+  place: WorkFolder;
   /** The tools that it may use only to read. */
   readOnly: string[];
   paused: boolean;
-  patience: Patience;
+  patience: RetryPolicy;
   /** The share of its window at which it compacts. */
   compactAt: number;
   toolLimits: ToolLimits;
@@ -52,14 +52,14 @@ export const portContract = {
     params: z.object({ sharedPrefix: z.string().optional(), inputTokens: z.number() }),
     result: z.object({ maxOutputTokens: z.number().optional() }),
   },
-  tellOfRequest: { params: requestNewsSchema, result: z.void() },
+  tellOfRequest: { params: requestStatusSchema, result: z.void() },
   /** Resolves at once if the failure is the agent's own. If it is the whole session's, only a cancel ends the call. */
   giveUpRequest: { params: errorInfoSchema, result: z.void() },
   /** Tells the user, unless another agent already has. */
   warn: { params: z.string(), result: z.void() },
   /** Takes the unread mail and what is new in its briefing, which are by then on record as prompts. */
   readMail: {
-    params: z.object({ finishing: z.boolean(), heard: heardSchema, touched: z.array(z.string()) }),
+    params: z.object({ finishing: z.boolean(), heard: seenStampsSchema, touched: z.array(z.string()) }),
     result: z.object({
       prompts: z.array(agentEntrySchema),
       isAwaitingChildren: z.boolean(),
@@ -69,12 +69,12 @@ export const portContract = {
   /** Resolves when there is mail worth a turn, or no one below is at work any more. */
   awaitNews: { params: z.void(), result: z.void() },
   /** What a summary cannot be trusted to keep: its whole briefing, its live children and jobs, and its scratchpad. */
-  situation: { params: z.void(), result: briefingSchema },
+  situation: { params: z.void(), result: contextUpdateSchema },
   /** Resolves with null if the call may run, and otherwise with what to tell the model. */
   approve: { params: approvalRequestSchema, result: z.string().nullable() },
-  ...handsContract,
-  ...teamContract,
-  ...projectContract,
+  ...hostToolContract,
+  ...delegationContract,
+  ...extensionContract,
 };
 
 export type AgentPort = Api<typeof portContract>;

@@ -4,10 +4,10 @@ import { callsOf, text, textOf, type Message, type Reply } from '../core/message
 import { endedBy } from '../core/outcome.ts';
 import { truncationWarning } from '../models/truncation.ts';
 import { approvalRequests } from './act.ts';
-import { ask, nextRequest } from './ask.ts';
+import { requestReply, nextRequest } from './model-request.ts';
 import { compact, isNearlyFull, isOverflow } from './compact.ts';
-import type { Thought } from './machine.ts';
-import type { Self } from './self.ts';
+import type { ThinkResult } from './machine.ts';
+import type { AgentContext } from './context.ts';
 
 /** For one request that the provider finds too long. */
 const MOST_COMPACTIONS = 2;
@@ -37,7 +37,7 @@ const STUMBLES = {
 const NOT_RUN = 'Not run: your reply was cut off, so this call may be incomplete. Send it again, smaller.';
 
 /** Asks the model, records the reply, and says what it amounts to. */
-export async function think(self: Self, signal: AbortSignal): Promise<Thought> {
+export async function think(self: AgentContext, signal: AbortSignal): Promise<ThinkResult> {
   // A crash can come between a reply that was no use and the nudge, without which no provider would go on.
   const last = self.transcript.messages.at(-1);
   const unmentioned = last?.role === 'assistant' && stumbleOf(last);
@@ -58,7 +58,7 @@ export async function think(self: Self, signal: AbortSignal): Promise<Thought> {
 }
 
 /** Compacts first if that is due, and again if the provider says so, but never for ever. */
-async function replyWithinWindow(self: Self, signal: AbortSignal): Promise<Reply> {
+async function replyWithinWindow(self: AgentContext, signal: AbortSignal): Promise<Reply> {
   const wanted = self.compactionWanted;
   self.compactionWanted = undefined;
   if (wanted) await compact(self, 'asked', signal, wanted.focus);
@@ -88,18 +88,23 @@ async function replyWithinWindow(self: Self, signal: AbortSignal): Promise<Reply
   }
 }
 
-async function recordedReply(self: Self, signal: AbortSignal): Promise<Reply> {
+async function recordedReply(self: AgentContext, signal: AbortSignal): Promise<Reply> {
   const { address: agent, model } = self.spec;
   const { counted } = self.transcript;
   const request = nextRequest(self);
-  const { reply, usage } = await ask(self, request, counted?.model === model.name ? counted : undefined, signal);
+  const { reply, usage } = await requestReply(
+    self,
+    request,
+    counted?.model === model.name ? counted : undefined,
+    signal,
+  );
   const warning = truncationWarning(model, request, usage);
   if (warning) await self.port.warn(warning);
   await self.record({ type: 'reply', agent, ...reply, usage });
   return reply;
 }
 
-async function judge(self: Self, reply: Reply): Promise<Thought> {
+async function judge(self: AgentContext, reply: Reply): Promise<ThinkResult> {
   const calls = callsOf(reply);
   const misstep = stumbleOf(reply);
   if (misstep) {
@@ -118,7 +123,7 @@ function stumbleOf(reply: Reply): Stumble | undefined {
     : undefined;
 }
 
-async function stumble(self: Self, { nudge, error }: Stumble): Promise<Thought> {
+async function stumble(self: AgentContext, { nudge, error }: Stumble): Promise<ThinkResult> {
   await self.record({
     type: 'prompt',
     agent: self.spec.address,

@@ -1,4 +1,4 @@
-import type { Heard } from '../context/briefing.ts';
+import type { SeenStamps } from '../context/context-update.ts';
 import { parentOf, USER } from '../core/address.ts';
 import { callsOf, type Message, type ToolCall } from '../core/messages.ts';
 import type { Outcome } from '../core/outcome.ts';
@@ -13,7 +13,7 @@ export class Transcript {
   orders: string[] = [];
   /** Set if it opens with a summary. */
   compaction: EntryOf<'compacted'> | undefined;
-  heard: Heard = {};
+  heard: SeenStamps = {};
   readonly stamps = new Map<string, string>();
   /** The calls of the last reply, and those of them that have been started and answered. */
   calls: ToolCall[] = [];

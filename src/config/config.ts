@@ -1,15 +1,15 @@
 import { join } from 'node:path';
 import { describeIssues, MycoError } from '../core/errors.ts';
 import { ANYWHERE } from '../core/project-file.ts';
-import { someOf } from '../core/prose.ts';
+import { someOf } from '../core/text.ts';
 import { proxySecrets } from '../core/proxy.ts';
 import { redactor } from '../core/secrets.ts';
-import { overlay, readSource, type Layer, type Source } from './layer.ts';
+import { overlay, readSource, type Layer, type ConfigSource } from './layer.ts';
 import type { Locations } from './locations.ts';
 import { readMcpJson } from './mcp-json.ts';
 import { keyVariables, resolveProviders, type Provider } from './providers.ts';
 import { configSchema, type Settings } from './schema.ts';
-import { removeAt, type Table } from './tables.ts';
+import { removeAt, type TomlTable } from './tables.ts';
 import { guardedIn, isTrusted, type Guarded } from './trust.ts';
 
 const MOST_IGNORED_KEYS_NAMED = 20;
@@ -23,7 +23,7 @@ export interface Config {
   toolEnv: NodeJS.ProcessEnv;
   warnings: string[];
   /** The layers that were used, the weakest first. */
-  sources: Source[];
+  sources: ConfigSource[];
   /** The settings of the project that need trust, and whether they have it. */
   guarded: Guarded[];
   isTrusted: boolean;
@@ -55,13 +55,13 @@ export function loadConfig(locations: Locations, env: NodeJS.ProcessEnv, flags: 
     );
   }
 
-  const sources: Source[] = [
+  const sources: ConfigSource[] = [
     user,
     ...ofProject,
     { layer: { model: env.MYCO_MODEL || undefined }, placeOf: () => '$MYCO_MODEL' },
     { layer: flags, placeOf: () => 'a flag' },
   ];
-  const merged = configSchema.safeParse(sources.reduce((below: Table, { layer }) => overlay(below, layer), {}));
+  const merged = configSchema.safeParse(sources.reduce((below: TomlTable, { layer }) => overlay(below, layer), {}));
   if (!merged.success) throw new MycoError('UsageInvalid', describeIssues(merged.error));
 
   const settings = merged.data;

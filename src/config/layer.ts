@@ -5,13 +5,13 @@ import { ANYWHERE, UnreadableFile, readProjectFile } from '../core/project-file.
 import { keyLines } from './key-lines.ts';
 import { nearestKey } from './nearest-key.ts';
 import { configSchema } from './schema.ts';
-import { isTable, removeAt, type Path, type Table } from './tables.ts';
+import { isTable, removeAt, type Path, type TomlTable } from './tables.ts';
 
 /** Settings that are known to be valid, with no defaults filled in. */
 export type Layer = z.input<typeof configSchema>;
 
 /** A layer, and where it came from. */
-export interface Source {
+export interface ConfigSource {
   layer: Layer;
   /** Such as `FILE:LINE`. */
   placeOf: (path: Path) => string;
@@ -24,7 +24,7 @@ const LARGEST_CONFIG_BYTES = 256 * 1024;
 const MOST_UNKNOWN_KEYS_NAMED = 20;
 
 /** An unknown key is only a warning, so that one config can serve several versions of myco. */
-export function readSource(file: string, root: string, warn: (message: string) => void): Source {
+export function readSource(file: string, root: string, warn: (message: string) => void): ConfigSource {
   const toml = readConfigFile(file, root, warn);
   const table = parseTable(file, toml);
   let lineOf: ((path: Path) => number) | undefined;
@@ -73,7 +73,7 @@ export function isAtom(path: Path): boolean {
 }
 
 /** Tables merge key by key; most other values replace the one below. */
-export function overlay(below: Table, above: Table, at: Path = []): Table {
+export function overlay(below: TomlTable, above: TomlTable, at: Path = []): TomlTable {
   const merged = Object.entries(above).map(([key, value]): [string, unknown] => {
     const [under, path] = [below[key], [...at, key]];
     if (Array.isArray(under) && isAdditive(path)) return [key, under.concat(value ?? [])];
@@ -82,7 +82,7 @@ export function overlay(below: Table, above: Table, at: Path = []): Table {
   return { ...below, ...Object.fromEntries(merged) };
 }
 
-function parseTable(file: string, toml: string): Table {
+function parseTable(file: string, toml: string): TomlTable {
   try {
     return parse(toml);
   } catch (error) {

@@ -1,13 +1,13 @@
 import * as z from 'zod';
 import { describeIssues } from '../core/errors.ts';
 import { parseJson } from '../core/json.ts';
-import { readConfigFile, type Source } from './layer.ts';
+import { readConfigFile, type ConfigSource } from './layer.ts';
 import { mcpServerSchema, MOST_MCP_SERVERS } from './schema.ts';
 
 const fileSchema = z.object({ mcpServers: z.record(z.string(), z.record(z.string(), z.unknown())).default({}) });
 
 /** The servers of a `.mcp.json`. The file is other programs' too, so what myco cannot use is only a warning. */
-export function readMcpJson(file: string, project: string, warn: (message: string) => void): Source {
+export function readMcpJson(file: string, project: string, warn: (message: string) => void): ConfigSource {
   const parsed = parseJson(readConfigFile(file, project, warn).trim() || '{}', fileSchema);
   if (!parsed) warn(`${file} is ignored, because it is not JSON with a table of "mcpServers".`);
   const listed = Object.entries(parsed?.mcpServers ?? {});

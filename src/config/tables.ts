@@ -1,16 +1,16 @@
-export type Table = Record<PropertyKey, unknown>;
+export type TomlTable = Record<PropertyKey, unknown>;
 export type Path = PropertyKey[];
 
-export function isTable(value: unknown): value is Table {
+export function isTable(value: unknown): value is TomlTable {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
 export function valueAt(table: unknown, path: Path): unknown {
-  return path.reduce((owner, key) => (owner as Table | undefined)?.[key], table);
+  return path.reduce((owner, key) => (owner as TomlTable | undefined)?.[key], table);
 }
 
-export function removeAt(table: Table, path: Path): void {
-  Reflect.deleteProperty(valueAt(table, path.slice(0, -1)) as Table, path.at(-1) ?? '');
+export function removeAt(table: TomlTable, path: Path): void {
+  Reflect.deleteProperty(valueAt(table, path.slice(0, -1)) as TomlTable, path.at(-1) ?? '');
 }
 
 /** The paths of all that is not a table, and of the tables that `isLeaf` picks. */

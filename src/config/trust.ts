@@ -3,7 +3,7 @@ import { mkdirSync, readFileSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { writeAtomically } from '../core/atomic-write.ts';
 import { orElse } from '../core/errors.ts';
-import type { Layer, Source } from './layer.ts';
+import type { Layer, ConfigSource } from './layer.ts';
 import { projectKey, type Locations } from './locations.ts';
 import { leavesOf, valueAt, type Path } from './tables.ts';
 
@@ -25,12 +25,12 @@ const STRICTEST: Record<string, unknown> = {
 
 /** A setting of a project that could run a command, redirect a key or loosen a guard. */
 export interface Guarded {
-  source: Source;
+  source: ConfigSource;
   path: Path;
   value: unknown;
 }
 
-export function guardedIn(source: Source): Guarded[] {
+export function guardedIn(source: ConfigSource): Guarded[] {
   const isWhole = ([table = '', ...rest]: Path): boolean =>
     ['providers', 'hosts', 'mcp'].includes(String(table)) ? rest.length === 1 : table === 'models' && rest.length === 2;
   const settings = leavesOf(source.layer, isWhole).map((path) => ({

@@ -17,14 +17,14 @@ const MENTION = /(?<=^|[\s(])@(?:"([^"\n]+)"|(\S+))/g;
 const CODE = /```[^]*?(?:```|$)|`[^`\n]*`/g;
 const WEB = /^https?:\/\//i;
 
-export interface Whereabouts {
+export interface AttachmentContext {
   cwd: string;
   userHome: string;
   env: NodeJS.ProcessEnv;
 }
 
 /** What a message names with `@`. A word that is neither a URL nor a path that exists is left alone, as is any in code. */
-export function mentionsIn(words: string, { cwd, userHome }: Whereabouts): string[] {
+export function mentionsIn(words: string, { cwd, userHome }: AttachmentContext): string[] {
   const exists = (path: string): boolean => path !== '' && existsSync(resolve(cwd, fromHome(path, userHome)));
   return [...words.replace(CODE, '').matchAll(MENTION)].flatMap(([, quoted, bare = '']) => {
     const unpunctuated = bare.replace(/[.,;:!?)'"]+$/, '');
@@ -33,7 +33,11 @@ export function mentionsIn(words: string, { cwd, userHome }: Whereabouts): strin
 }
 
 /** Files, folders and URLs as parts of a message. Throws if any of them cannot be one. */
-export async function attach(names: string[], whereabouts: Whereabouts, signal?: AbortSignal): Promise<Content> {
+export async function readAttachments(
+  names: string[],
+  whereabouts: AttachmentContext,
+  signal?: AbortSignal,
+): Promise<Content> {
   const parts = [...new Set(names)].map((name) =>
     partsFor(name, whereabouts, signal).catch((error: unknown) => {
       if (isBug(error)) throw error;
@@ -46,7 +50,11 @@ export async function attach(names: string[], whereabouts: Whereabouts, signal?:
   return (await Promise.all(parts)).flat();
 }
 
-async function partsFor(name: string, { cwd, userHome, env }: Whereabouts, signal?: AbortSignal): Promise<Content> {
+async function partsFor(
+  name: string,
+  { cwd, userHome, env }: AttachmentContext,
+  signal?: AbortSignal,
+): Promise<Content> {
   if (WEB.test(name))
     return partsOf(name, await (await import('./web-page.ts')).download(name, LARGEST_SOURCE_BYTES, signal));
   const path = resolve(cwd, fromHome(name, userHome));

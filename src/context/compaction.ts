@@ -1,5 +1,5 @@
 import { clipped, text, textOf, type Content, type Message } from '../core/messages.ts';
-import { paragraphs, shortened } from '../core/prose.ts';
+import { paragraphs, shortened } from '../core/text.ts';
 
 /* All the words of a compaction: what the summariser is given, and what the agent starts again from. */
 

@@ -8,16 +8,16 @@ import { decodeLines } from '../core/encoding.ts';
 import { isUnder } from '../core/paths.ts';
 import { ANYWHERE, UnreadableFile, readProjectFile, listProjectFolder } from '../core/project-file.ts';
 
-export const SCOPES = ['project', 'user'] as const;
-export type Scope = (typeof SCOPES)[number];
+export const MEMORY_SCOPES = ['project', 'user'] as const;
+export type MemoryScope = (typeof MEMORY_SCOPES)[number];
 
 const LONGEST_DIGEST = 6000;
 const LARGEST_NOTE_BYTES = 64 * 1024;
 const MOST_NOTES = 2000;
 const WORDS_IN_A_NAME = 6;
 
-export interface Shelf {
-  scope: Scope;
+export interface MemoryFolder {
+  scope: MemoryScope;
   folder: string;
   /** The newest first. */
   notes: { name: string; text: string }[];
@@ -25,7 +25,7 @@ export interface Shelf {
 
 /** Notes that outlast a session. Each is a Markdown file of its own, so that writers need no lock and can lose nothing. */
 export class Memory {
-  readonly folders: Record<Scope, string>;
+  readonly folders: Record<MemoryScope, string>;
   readonly #root: string;
   #digest: string | undefined;
 
@@ -38,8 +38,8 @@ export class Memory {
     this.folders = { project: join(home, 'memory', projectKey(project)), user: join(home, 'memory', 'user') };
   }
 
-  shelves(): Shelf[] {
-    return SCOPES.map((scope) => ({
+  list(): MemoryFolder[] {
+    return MEMORY_SCOPES.map((scope) => ({
       scope,
       folder: this.folders[scope],
       notes: notesIn(this.folders[scope], this.#root, this.warn),
@@ -48,7 +48,7 @@ export class Memory {
 
   /** All the notes that hold `query`, under their names. */
   read(query = ''): string {
-    const notes = this.shelves()
+    const notes = this.list()
       .toReversed()
       .flatMap(({ scope, notes: all }) => all.map(({ name, text }) => `## ${scope}/${name}\n${text}`));
     return notes.filter((note) => note.toLowerCase().includes(query.toLowerCase())).join('\n\n');
@@ -60,7 +60,7 @@ export class Memory {
   }
 
   /** Its name comes of its words, so to add it twice is to add it once. */
-  add(scope: Scope, words: string): string {
+  add(scope: MemoryScope, words: string): string {
     const slug =
       words
         .toLowerCase()
@@ -75,8 +75,8 @@ export class Memory {
     return `${scope}/${name}`;
   }
 
-  remove(within: Scope, fullName: string): void {
-    const files = this.shelves().flatMap(({ scope, folder, notes }) =>
+  remove(within: MemoryScope, fullName: string): void {
+    const files = this.list().flatMap(({ scope, folder, notes }) =>
       notes
         .filter(({ name }) => [scope === within && name, `${scope}/${name}`].includes(fullName))
         .map(({ name }) => join(folder, name)),
@@ -88,7 +88,7 @@ export class Memory {
   }
 }
 
-function notesIn(folder: string, root: string, warn: (message: string) => void): Shelf['notes'] {
+function notesIn(folder: string, root: string, warn: (message: string) => void): MemoryFolder['notes'] {
   const readOrWarn = <T>(path: string, read: () => T): T | undefined => {
     try {
       return read();

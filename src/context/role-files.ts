@@ -4,10 +4,21 @@ import type { Locations } from '../config/locations.ts';
 import { EFFORTS } from '../core/messages.ts';
 import { isUnder } from '../core/paths.ts';
 import { UnreadableFile } from '../core/project-file.ts';
-import { someOf } from '../core/prose.ts';
+import { someOf } from '../core/text.ts';
 import { findDefinitionFiles, type DefinitionFile, type DefinitionSearch } from './definition-files.ts';
 import { parseFrontMatter, readDefinition } from './front-matter.ts';
-import { BASH, BASICS, EDIT, EYES, HANDS, MCP, JOB, Roles, TEAM, type Role } from './roles.ts';
+import {
+  BASH,
+  BASIC_TOOLS,
+  EDIT,
+  LOOKUP_TOOLS,
+  HOST_TOOLS,
+  MCP,
+  JOB,
+  Roles,
+  DELEGATION_TOOLS,
+  type Role,
+} from './roles.ts';
 
 /** The names of tools in Claude Code's agent files, as myco's. */
 const GRANTS: Record<string, { full?: string[]; reading?: string[] }> = {
@@ -22,11 +33,11 @@ const GRANTS: Record<string, { full?: string[]; reading?: string[] }> = {
   WebFetch: { full: ['browse'] },
   WebSearch: { full: ['browse'] },
   LS: { reading: [BASH] },
-  Task: { full: TEAM },
-  Agent: { full: TEAM },
+  Task: { full: DELEGATION_TOOLS },
+  Agent: { full: DELEGATION_TOOLS },
   SendMessage: { full: ['send'] },
 };
-const EVERYTHING = [...HANDS, ...EYES, ...TEAM];
+const EVERYTHING = [...HOST_TOOLS, ...LOOKUP_TOOLS, ...DELEGATION_TOOLS];
 
 /** A space or a comma inside brackets is part of a name, as in `Bash(git diff:*)`. */
 function splitTools(list: string): string[] {
@@ -112,12 +123,12 @@ function warnOfTools(allowed: string[], disallowed: string[], warn: (message: st
     warn(`myco cannot limit a shell to ${someOf(shells)}, so that grants a shell for reading only.`);
   // Claude Code has many tools that myco lacks. Their names start with a capital, or with mcp.
   const unknown = [...allowed, ...disallowed].filter(
-    (tool) => /^(?!mcp_)[a-z]/.test(tool) && ![...EVERYTHING, ...BASICS].includes(tool),
+    (tool) => /^(?!mcp_)[a-z]/.test(tool) && ![...EVERYTHING, ...BASIC_TOOLS].includes(tool),
   );
   if (unknown.length > 0)
     warn(`there is no tool ${someOf(unknown.map((tool) => `"${tool}"`))}. The tools are ${EVERYTHING.join(', ')}.`);
   const kept = disallowed.filter(
-    (tool) => ['Read', 'LS', ...BASICS].includes(tool) || !/^(\w[\w*-]*$|(Task|Agent)\()/.test(tool),
+    (tool) => ['Read', 'LS', ...BASIC_TOOLS].includes(tool) || !/^(\w[\w*-]*$|(Task|Agent)\()/.test(tool),
   );
   if (kept.length > 0) warn(`myco cannot withhold ${someOf(kept)}, so that part of \`disallowedTools\` has no effect.`);
 }
@@ -134,7 +145,7 @@ function access(allowed: string[] | undefined, disallowed: string[]): Pick<Role,
   const withheld = withJob(disallowed.flatMap((name) => grantOf(name).full ?? []));
   const granted = withJob(allowed?.flatMap((name) => grantOf(name).full ?? []) ?? EVERYTHING);
   const full = EVERYTHING.filter((tool) => granted.includes(tool) && !withheld.includes(tool));
-  const reading = withJob(allowed?.flatMap((name) => grantOf(name).reading ?? []) ?? HANDS);
-  const readOnly = HANDS.filter((tool) => reading.includes(tool) && !full.includes(tool));
-  return { tools: [...full, ...readOnly, ...BASICS], readOnly };
+  const reading = withJob(allowed?.flatMap((name) => grantOf(name).reading ?? []) ?? HOST_TOOLS);
+  const readOnly = HOST_TOOLS.filter((tool) => reading.includes(tool) && !full.includes(tool));
+  return { tools: [...full, ...readOnly, ...BASIC_TOOLS], readOnly };
 }

@@ -1,16 +1,16 @@
 import { MycoError } from '../core/errors.ts';
 import type { Effort } from '../core/messages.ts';
-import { someOf } from '../core/prose.ts';
+import { someOf } from '../core/text.ts';
 
 export const BASH = 'bash';
 export const EDIT = 'str_replace_based_edit_tool';
 export const JOB = 'job';
-export const HANDS = [BASH, EDIT, JOB];
+export const HOST_TOOLS = [BASH, EDIT, JOB];
 /** These only look. */
-export const EYES = ['search', 'browse'];
+export const LOOKUP_TOOLS = ['search', 'browse'];
 /** How the name of every MCP tool starts. */
 export const MCP = 'mcp__';
-export const TEAM = ['spawn', 'send', 'wait', 'agents', 'stop'];
+export const DELEGATION_TOOLS = ['spawn', 'send', 'wait', 'agents', 'stop'];
 
 /** What kind of agent one is: what it is told, and what it may do. */
 export interface Role {
@@ -31,8 +31,8 @@ export interface Role {
 const MOST_HOSTS_NAMED = 30;
 
 /** Every role has these, where the session does. */
-export const BASICS = ['skill', 'memory', 'session_meta', 'report'];
-const CHILD_TOOLS = [...HANDS, ...EYES, ...TEAM, ...BASICS];
+export const BASIC_TOOLS = ['skill', 'memory', 'session_meta', 'report'];
+const CHILD_TOOLS = [...HOST_TOOLS, ...LOOKUP_TOOLS, ...DELEGATION_TOOLS, ...BASIC_TOOLS];
 
 const BUILT_IN: Role[] = [
   { name: 'worker', description: 'Makes changes. The default.', prompt: '', tools: CHILD_TOOLS, readOnly: [] },
@@ -41,7 +41,7 @@ const BUILT_IN: Role[] = [
     description: 'Reads and answers. Cannot write.',
     prompt: 'You find things out, and change nothing. Your shell runs only commands that read. Cite files and lines.',
     tools: CHILD_TOOLS,
-    readOnly: HANDS,
+    readOnly: HOST_TOOLS,
   },
   {
     name: 'reviewer',
@@ -56,7 +56,7 @@ const BUILT_IN: Role[] = [
 
 /** What these do is out of the rollout's sight, so a call that may have begun is never made again. */
 export function isUnrepeatable(tool: string): boolean {
-  return HANDS.includes(tool) || tool.startsWith(MCP);
+  return HOST_TOOLS.includes(tool) || tool.startsWith(MCP);
 }
 
 /** A pattern is a tool's name, the start of some with a `*`, or `mcp__SERVER`. */
@@ -96,13 +96,13 @@ export function plannerRole(briefing: string, mayWrite: boolean): Role {
     name: 'planner',
     description: '',
     prompt: briefing,
-    tools: [BASH, EDIT, ...EYES, ...BASICS],
-    readOnly: mayWrite ? [] : HANDS,
+    tools: [BASH, EDIT, ...LOOKUP_TOOLS, ...BASIC_TOOLS],
+    readOnly: mayWrite ? [] : HOST_TOOLS,
   };
 }
 
 /** For an agent that has no model, in whose name myco runs a plan or a command. */
-export function unmanned(name: 'plan' | 'command'): Role {
+export function modellessRole(name: 'plan' | 'command'): Role {
   return { name, description: '', prompt: '', tools: [], readOnly: [] };
 }
 

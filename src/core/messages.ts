@@ -49,14 +49,14 @@ export const replySchema = z.object({
 export type Reply = z.infer<typeof replySchema>;
 
 /** A reply as far as it has arrived. It is never recorded: whoever watches asks for it. */
-export const draftSchema = z.object({
+export const replyDraftSchema = z.object({
   /** Differs for each try of each request. */
   id: z.string(),
   isCompacting: z.boolean(),
   reasoning: z.string(),
   text: z.string(),
 });
-export type Draft = z.infer<typeof draftSchema>;
+export type ReplyDraft = z.infer<typeof replyDraftSchema>;
 
 export const toolResultSchema = z.object({ callId: z.string(), content: contentSchema, isError: z.boolean() });
 export type ToolResult = z.infer<typeof toolResultSchema>;

@@ -25,14 +25,19 @@ export class LineSplitter {
   }
 }
 
-export interface Link {
+export interface FrameLink {
   peer: Peer;
   /** Resolves with the reason when the link ends. A frame that cannot be read ends it too. */
   ended: Promise<string>;
 }
 
 /** A peer that speaks one JSON frame a line. Its owner closes it, with an error that suits the link. */
-export function linkOver(input: Readable, output: Writable, handle: Call, isNoise?: (line: Buffer) => boolean): Link {
+export function linkOver(
+  input: Readable,
+  output: Writable,
+  handle: Call,
+  isNoise?: (line: Buffer) => boolean,
+): FrameLink {
   const send = (frame: Frame): void => {
     // The frames of one turn of the loop go out in one write.
     if (!output.writableCorked) {

@@ -2,10 +2,10 @@ import { createRequire } from 'node:module';
 import manifest from '../../package.json' with { type: 'json' };
 import { locate } from '../config/locations.ts';
 import { isNotBug, MycoError, orElse } from '../core/errors.ts';
-import { endingOf, labelOf } from '../rollout/ends.ts';
-import type { Control } from '../session/control.ts';
+import { readEnding, readHeader } from '../rollout/first-and-last.ts';
+import type { Control } from '../session/control/socket.ts';
 import type { SessionRef } from '../rollout/session-folder.ts';
-import { findRef } from '../session/directory.ts';
+import { findRef } from '../session/store.ts';
 import type { PlanOptions, ResumeOptions } from '../session/options.ts';
 import type { Run } from '../session/run.ts';
 import type { WorkerOptions } from './worker/worker.ts';
@@ -16,16 +16,16 @@ const PACKAGES = Object.entries(manifest.peerDependencies).filter(([name]) => na
 
 export async function submitPlan(options: PlanOptions): Promise<Run> {
   needTemporal('client', 'envconfig');
-  return (await import('./desk/submit.ts')).submit(options);
+  return (await import('./client/submit.ts')).submitPlan(options);
 }
 
 /** Resolves with undefined if the session is not one that a fleet may still have. */
 export async function reattach(options: ResumeOptions): Promise<Run | undefined> {
   const { cwd = process.cwd(), env = process.env, session } = options;
   const ref = await findRef(locate(cwd, env), session);
-  if (!labelOf(ref.folder)?.fleet || endingOf(ref.folder)?.resumable === false) return undefined;
+  if (!readHeader(ref.folder)?.fleet || readEnding(ref.folder)?.resumable === false) return undefined;
   needTemporal('client', 'envconfig');
-  return (await import('./desk/reattach.ts')).reattach(ref, options);
+  return (await import('./client/reattach.ts')).reattach(ref, options);
 }
 
 export async function visit<T>(
@@ -33,9 +33,9 @@ export async function visit<T>(
   env: NodeJS.ProcessEnv,
   use: (control: Control) => Promise<T>,
 ): Promise<T | undefined> {
-  if (endingOf(ref.folder)) return undefined;
+  if (readEnding(ref.folder)) return undefined;
   needTemporal('client', 'envconfig');
-  return (await import('./desk/reattach.ts')).visit(ref, env, use);
+  return (await import('./client/reattach.ts')).visit(ref, env, use);
 }
 
 export async function runWorker(options: WorkerOptions): Promise<void> {

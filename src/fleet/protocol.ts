@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { errorInfoSchema } from '../core/errors.ts';
-import { termsSchema } from '../rollout/records.ts';
+import { sessionSettingsSchema } from '../rollout/records.ts';
 
 /* All that passes through Temporal. The text of a plan, steering and transcripts go through git, and only the ids of their commits come here. */
 
@@ -17,11 +17,11 @@ const runRefSchema = z.object({
 export type RunRef = z.infer<typeof runRefSchema>;
 
 /** What a resume may change. */
-const fleetTermsSchema = termsSchema.extend({ attended: z.boolean() });
-export type FleetTerms = z.infer<typeof fleetTermsSchema>;
+const fleetSettingsSchema = sessionSettingsSchema.extend({ attended: z.boolean() });
+export type FleetSettings = z.infer<typeof fleetSettingsSchema>;
 
 /** It stands for something that the user has said, to one task or to all. */
-export const orderSchema = z.object({
+export const commandRefSchema = z.object({
   /** Later orders have higher ones. */
   number: z.number(),
   task: z.string().optional(),
@@ -29,7 +29,7 @@ export const orderSchema = z.object({
   /** Steering bears on the tasks that follow too. */
   isSteering: z.boolean(),
 });
-export type Order = z.infer<typeof orderSchema>;
+export type CommandRef = z.infer<typeof commandRefSchema>;
 
 /** A plan's tasks. Many wait for the very same others, so each such list is there once. */
 export interface PackedGraph {
@@ -45,14 +45,14 @@ export interface PackedGraph {
 
 export interface RunInput {
   run: RunRef;
-  terms: FleetTerms;
+  terms: FleetSettings;
   graph: PackedGraph;
   /** How many waiting tasks may be merged at once. */
   batch: number;
   heartbeatSeconds: number;
   /** These two are carried over from earlier executions. */
   spentUsd: number;
-  orders: Order[];
+  orders: CommandRef[];
 }
 
 const pauseSchema = errorInfoSchema.pick({ code: true, message: true });
@@ -62,23 +62,23 @@ export const runOutcomeSchema = z.object({
   status: z.enum(['finished', 'paused', 'cancelled']),
   pause: pauseSchema.optional(),
   spentUsd: z.number(),
-  orders: z.array(orderSchema),
+  orders: z.array(commandRefSchema),
 });
 export type RunOutcome = z.infer<typeof runOutcomeSchema>;
 
 /** The server can give it with no worker's help. */
 export const memoSchema = z.object({ cancelled: z.array(z.string()).default([]) });
 
-export const taskRequestSchema = z.object({ run: runRefSchema, terms: fleetTermsSchema, task: z.string() });
+export const taskRequestSchema = z.object({ run: runRefSchema, terms: fleetSettingsSchema, task: z.string() });
 export type TaskRequest = z.infer<typeof taskRequestSchema>;
 
 /** What one attempt at an activity has cost. `epoch` is when it was scheduled, so a later attempt has a higher one. */
-export interface Bill {
+export interface Spend {
   epoch: number;
   usd: number;
 }
 
-export type TaskResult = { bill?: Bill } & (
+export type TaskResult = { bill?: Spend } & (
   | { status: 'done' | 'failed' | 'cancelled' | 'stopped' }
   | { status: 'paused'; pause: Pause }
   | { status: 'submitted'; checkpoint: string; lastOrder: number }
@@ -86,7 +86,7 @@ export type TaskResult = { bill?: Bill } & (
 
 export const mergeRequestSchema = z.object({
   run: runRefSchema,
-  terms: fleetTermsSchema,
+  terms: fleetSettingsSchema,
   submissions: z.array(z.object({ task: z.string(), checkpoint: commitSchema })),
 });
 export type MergeRequest = z.infer<typeof mergeRequestSchema>;
@@ -104,7 +104,7 @@ export interface Activities {
 }
 
 /** For a part of the budget. `usd` is what the attempt has committed so far, and it gives up whatever else it holds. */
-export interface Ask extends Bill {
+export interface BudgetRequest extends Spend {
   task: string;
   /** It counts the asks of one attempt. */
   serial: number;

@@ -6,27 +6,27 @@ const CONNECT_MS = 5000;
 const CALL_MS = 20_000;
 
 /** Where a fleet meets. */
-export interface Venue {
+export interface TemporalTarget {
   address: string;
   namespace: string;
   taskQueue: string;
 }
 
 export interface Temporal {
-  venue: Venue;
+  target: TemporalTarget;
   client: Client;
   connectionOptions: ClientConnectConfig['connectionOptions'];
 }
 
 /** By Temporal's own variables and profile file. A run stays at its `venue`, unless the variables say that its server has moved. */
-export async function connect(env: NodeJS.ProcessEnv, known?: Venue): Promise<Temporal> {
+export async function connect(env: NodeJS.ProcessEnv, known?: TemporalTarget): Promise<Temporal> {
   const { namespace = 'default', connectionOptions: usual } = settingsIn(env);
   const address = env.TEMPORAL_ADDRESS || known?.address || usual.address || 'localhost:7233';
-  const venue = { namespace, taskQueue: env.TEMPORAL_TASK_QUEUE || 'myco', ...known, address };
+  const target = { namespace, taskQueue: env.TEMPORAL_TASK_QUEUE || 'myco', ...known, address };
   const connectionOptions = { ...usual, address };
   try {
     const connection = await Connection.connect({ ...connectionOptions, connectTimeout: CONNECT_MS });
-    return { venue, connectionOptions, client: new Client({ connection, namespace: venue.namespace }) };
+    return { target, connectionOptions, client: new Client({ connection, namespace: target.namespace }) };
   } catch (error) {
     if (isBug(error)) throw error;
     throw new MycoError('ConfigInvalid', `There is no answer from Temporal at ${address}: ${detailsOf(error)}.`, {
@@ -42,7 +42,7 @@ export function inTime<T>({ client }: Pick<Temporal, 'client'>, call: () => Prom
 
 /** Whether one has asked for work lately. Throws if the namespace cannot be used. */
 export async function hasWorkers(temporal: Temporal): Promise<boolean> {
-  const { namespace, taskQueue: name } = temporal.venue;
+  const { namespace, taskQueue: name } = temporal.target;
   const { pollers } = await inTime(temporal, () =>
     temporal.client.workflowService.describeTaskQueue({ namespace, taskQueue: { name } }),
   ).catch((error: unknown) => {

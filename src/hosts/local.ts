@@ -6,7 +6,7 @@ import { linkOver } from '../core/ndjson.ts';
 import { client, serve, type Call } from '../core/rpc.ts';
 import { Supervision } from '../core/supervision.ts';
 import { watchForStall } from '../core/watchdog.ts';
-import { HOST_PROTOCOL_VERSION, hostContract, hostNoticeContract, type Host } from './protocol.ts';
+import { HOST_PROTOCOL_VERSION, hostContract, hostNoticeContract, type HostApi } from './protocol.ts';
 import { TAG_VARIABLE, terminate } from './termination.ts';
 
 const SHUTDOWN_MS = 3000;
@@ -31,7 +31,7 @@ export interface LocalHostOptions {
 
 /** The host program as a supervised child process. If it dies, its calls fail, its processes end, and another starts. */
 export class LocalHost {
-  readonly api: Host = client(hostContract, async (method, params, signal) =>
+  readonly api: HostApi = client(hostContract, async (method, params, signal) =>
     (await this.#connection())(method, params, signal),
   );
   readonly #supervision = new Supervision(RESTARTS);

@@ -86,7 +86,7 @@ export const editRequestSchema = z.object({
   confinement: confinementSchema.optional(),
 });
 
-export const visitSchema = z.object({
+export const pageRequestSchema = z.object({
   url: z.string(),
   backend: z.enum(['lynx', 'chromium']),
   screenshot: z.boolean(),
@@ -96,14 +96,14 @@ export const visitSchema = z.object({
   timeoutSeconds: launch.timeoutSeconds,
   confinement: launch.confinement,
 });
-export type Visit = z.infer<typeof visitSchema>;
+export type PageRequest = z.infer<typeof pageRequestSchema>;
 
 const instructionQuerySchema = z.object({ folder: z.string(), paths: z.array(z.string()), known: z.array(z.string()) });
 export type InstructionQuery = z.infer<typeof instructionQuerySchema>;
 
 /** `scope` is the folder that it is for. That and `file` are relative to the repository's root, and so the same in every worktree. */
 const instructionSchema = z.object({ scope: z.string(), file: z.string(), text: z.string(), stamp: z.string() });
-export type Instruction = z.infer<typeof instructionSchema>;
+export type InstructionFile = z.infer<typeof instructionSchema>;
 
 const foundInstructionsSchema = z.object({ instructions: z.array(instructionSchema), warnings: z.array(z.string()) });
 export type FoundInstructions = z.infer<typeof foundInstructionsSchema>;
@@ -118,7 +118,7 @@ const jobNewsSchema = z.object({
   /** Of the job, or of the shell's last command, if that has ended. */
   exit: exitSchema.optional(),
 });
-export type JobNews = z.infer<typeof jobNewsSchema>;
+export type JobUpdate = z.infer<typeof jobNewsSchema>;
 
 /** Background jobs and named shells, which last until they are stopped or their owner is released. */
 const jobContract = {
@@ -178,7 +178,7 @@ export const hostContract = {
     result: exitSchema.extend({ output: z.string() }),
   },
   edit: { params: editRequestSchema, result: editAnswerSchema },
-  browse: { params: visitSchema, result: contentSchema },
+  browse: { params: pageRequestSchema, result: contentSchema },
   instructions: { params: instructionQuerySchema, result: foundInstructionsSchema },
   ...jobContract,
   /** Runs a program with no shell in between, so its arguments stay text. */
@@ -224,4 +224,4 @@ export const hostNoticeContract = {
   group: { params: z.object({ id: z.int().min(2), running: z.boolean() }), result: z.void() },
 };
 
-export type Host = Api<typeof hostContract>;
+export type HostApi = Api<typeof hostContract>;

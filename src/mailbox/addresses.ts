@@ -1,6 +1,6 @@
 import { childOf, parentOf, ROOT, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
-import { someOf } from '../core/prose.ts';
+import { someOf } from '../core/text.ts';
 
 const LISTED = 20;
 

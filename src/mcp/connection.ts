@@ -11,7 +11,7 @@ import type { McpSettings } from '../config/schema.ts';
 import { onAbort, withController } from '../core/abort.ts';
 import { fallBackTo, isBug, isNotBug, messageOf, MycoError } from '../core/errors.ts';
 import { Supervision } from '../core/supervision.ts';
-import { transportFor, type Ground } from './transport.ts';
+import { transportFor, type ServerEnvironment } from './transport.ts';
 
 const RESTARTS = { intensity: 5, periodMs: 60_000, backoffMs: 100 };
 const CONNECT_MS = 30_000;
@@ -20,7 +20,7 @@ const LAST_WORDS = 500;
 const MOST_PAGES = 100;
 
 /** The one connection to a server. When it breaks it is thrown away, and another is made. */
-export class Connection {
+export class McpConnection {
   readonly #stop = new AbortController();
   /** Unset once the supervisor has given up. The next call then starts another. */
   #supervised: Promise<unknown> | undefined;
@@ -31,7 +31,7 @@ export class Connection {
   constructor(
     readonly name: string,
     private readonly settings: McpSettings,
-    private readonly ground: Ground,
+    private readonly ground: ServerEnvironment,
     private readonly warn: (message: string) => void,
   ) {}
 

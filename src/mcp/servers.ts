@@ -4,9 +4,9 @@ import { MOST_MCP_SERVERS, type Settings } from '../config/schema.ts';
 import { isBug, messageOf, MycoError, orElse } from '../core/errors.ts';
 import { asImage } from '../core/images.ts';
 import { clipped, text, type Content, type ToolSpec } from '../core/messages.ts';
-import { someOf } from '../core/prose.ts';
-import { Connection } from './connection.ts';
-import type { Ground } from './transport.ts';
+import { someOf } from '../core/text.ts';
+import { McpConnection } from './connection.ts';
+import type { ServerEnvironment } from './transport.ts';
 
 const MOST_TOOLS = 500;
 const LONGEST_NAME = 64;
@@ -19,12 +19,12 @@ export interface McpTool extends ToolSpec {
 /** The MCP servers of a session, which all its agents share. */
 export class McpServers {
   readonly tools: McpTool[] = [];
-  readonly #connections: Connection[];
-  readonly #routes = new Map<string, { connection: Connection; tool: string }>();
+  readonly #connections: McpConnection[];
+  readonly #routes = new Map<string, { connection: McpConnection; tool: string }>();
 
   constructor(
     servers: Settings['mcp'],
-    ground: Ground,
+    ground: ServerEnvironment,
     private readonly warn: (message: string) => void,
   ) {
     const enabled = Object.entries(servers).filter(([, settings]) => settings.enabled);
@@ -33,12 +33,12 @@ export class McpServers {
       warn(`A session has at most ${MOST_MCP_SERVERS} MCP servers. Left out: ${someOf(surplus)}.`);
     this.#connections = enabled
       .slice(0, MOST_MCP_SERVERS)
-      .map(([name, settings]) => new Connection(name, settings, ground, warn));
+      .map(([name, settings]) => new McpConnection(name, settings, ground, warn));
   }
 
   /** An agent's tools never change, so they are listed once, before any agent starts. A server that fails now is left out. */
   async open(): Promise<void> {
-    const listOf = (connection: Connection): Promise<Tool[]> =>
+    const listOf = (connection: McpConnection): Promise<Tool[]> =>
       connection.tools().catch(async (error: unknown) => {
         await connection.close();
         if (isBug(error)) throw error;
@@ -78,7 +78,7 @@ export class McpServers {
     await Promise.all(this.#connections.map((connection) => connection.close()));
   }
 
-  #add(connection: Connection, { name: tool, description = tool, inputSchema, annotations }: Tool): void {
+  #add(connection: McpConnection, { name: tool, description = tool, inputSchema, annotations }: Tool): void {
     const whole = `mcp__${connection.name}__${tool}`;
     const plain = whole.replace(/[^\w-]/g, '_');
     const isFit = plain.length <= LONGEST_NAME && !this.#routes.has(plain);

@@ -9,7 +9,7 @@ const VARIABLE = /\$\{(\w+)(?::-([^}]*))?\}/g;
 /** Runs a program, and ends its whole process group when descriptor 3 closes, as it does however myco dies. */
 const TETHERED = `(trap '' TERM; read _ <&3; kill 0; sleep 1; kill -KILL 0) >/dev/null 2>&1 & exec "$@" 3<&-`;
 
-export interface Ground {
+export interface ServerEnvironment {
   cwd: string;
   /** It has no model keys but those of `shell.pass_env`, so no setting can name another. */
   env: NodeJS.ProcessEnv;
@@ -17,7 +17,7 @@ export interface Ground {
 
 export function transportFor(
   settings: McpSettings,
-  { cwd, env }: Ground,
+  { cwd, env }: ServerEnvironment,
   onStderr: (words: string) => void,
 ): Transport {
   const expand = (value: string): string =>

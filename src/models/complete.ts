@@ -9,7 +9,7 @@ import { ProviderError, providerError } from './adapters/failures.ts';
 import type { Adapter, Completion, Exchange, Model, ModelRequest } from './model.ts';
 import { costOf } from './pricing.ts';
 import { scriptedReply } from './script.ts';
-import { sharedPrefixOf, type Traffic } from './traffic.ts';
+import { sharedPrefixOf, type RateLimitClient } from './rate-limit-client.ts';
 
 const FIRST_BACKOFF_MS = 500;
 const LONGEST_BACKOFF_MS = 30_000;
@@ -23,15 +23,15 @@ const ADAPTERS: Record<Protocol, () => Promise<{ adapter: Adapter }>> = {
   chat: () => import('./adapters/chat.ts'),
 };
 
-export interface Patience {
+export interface RetryPolicy {
   retries: number;
   /** How long a stream may go without progress. */
   idleSeconds: number;
 }
 
-export interface CompleteOptions extends Patience {
+export interface CompleteOptions extends RetryPolicy {
   signal: AbortSignal;
-  traffic: Traffic;
+  traffic: RateLimitClient;
   onRetry: (error: MycoError, waitMs: number) => void;
   onWords?: Exchange['onWords'];
 }

@@ -9,7 +9,7 @@ import { rootFor } from '../core/project-file.ts';
 import { DEFAULT_MODELS, traitsOf } from './catalogue.ts';
 import type { Model, Thinking } from './model.ts';
 import { FREE, listedPricing, type Pricing } from './pricing.ts';
-import { readScript } from './script.ts';
+import { readModelScript } from './script.ts';
 
 const RUNS_LOCALLY = new Set(['ollama', 'llamacpp']);
 
@@ -91,7 +91,7 @@ function configuredPricing({ price }: ModelSettings): Pricing | undefined {
 }
 
 function scriptModel(name: string, file: string, project: string): Model {
-  readScript(file, rootFor(file, project));
+  readModelScript(file, rootFor(file, project));
   const limits = { contextWindow: undefined, maxOutputTokens: undefined };
   return { name, id: file, provider: null, ...limits, thinking: { by: 'none' }, pricing: FREE };
 }

@@ -20,7 +20,7 @@ const scriptSchema = z.record(
 );
 
 /** A script is a JSON file that lists, for each address, that agent's replies in order. */
-export function readScript(file: string, root: string): z.infer<typeof scriptSchema> {
+export function readModelScript(file: string, root: string): z.infer<typeof scriptSchema> {
   try {
     const bytes = readRequiredFile(file, { root, maxBytes: LARGEST_SCRIPT_BYTES });
     return scriptSchema.parse(JSON.parse(bytes.toString()));
@@ -38,7 +38,7 @@ export async function scriptedReply(file: string, request: ModelRequest, signal:
     throw new MycoError('RequestRejected', 'A script cannot write a summary.', { hint: 'Use a real model.' });
   const turn = request.messages.filter((message) => message.role === 'assistant').length;
   // Where its path leads was checked when the model was chosen.
-  const reply = readScript(file, ANYWHERE)[request.agent]?.[turn];
+  const reply = readModelScript(file, ANYWHERE)[request.agent]?.[turn];
   if (!reply) {
     const message = `The script has no reply number ${turn + 1} for ${request.agent}.`;
     throw new MycoError('RequestRejected', message, { hint: `Add one to ${file}.` });

@@ -2,46 +2,54 @@ import { LONGEST_TIMER_SECONDS } from '../config/schema.ts';
 import { childOf, MYCO } from '../core/address.ts';
 import { MycoError, type ErrorInfo } from '../core/errors.ts';
 import type { Content } from '../core/messages.ts';
-import { unlessLocal } from '../hosts/machine.ts';
+import { unlessLocal } from '../hosts/host.ts';
 import type { Mailboxes } from '../mailbox/mailboxes.ts';
 import type { TaskFacts } from '../rollout/plan-facts.ts';
-import type { Commission } from '../rollout/plan-records.ts';
+import type { ResolvedPlan } from '../rollout/plan-records.ts';
 import type { EntryOf } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
-import type { Revival } from '../supervisor/revival.ts';
-import type { Member } from '../supervisor/roster.ts';
+import type { TreeRestorer } from '../supervisor/restore.ts';
+import type { LiveAgent } from '../supervisor/registry.ts';
 import type { Supervisor } from '../supervisor/supervisor.ts';
-import type { Checks } from '../workspace/checks.ts';
-import type { Git } from '../workspace/git.ts';
-import type { Bench, Verdict } from '../workspace/workspace.ts';
-import { ASK_AGAIN, brief, folderRebuilt, sentBack, subplanDone, type Background, type Situation } from './brief.ts';
+import type { PlanCommands } from '../workspace/plan-commands.ts';
+import type { Git } from '../git/git.ts';
+import type { TaskCheckout, SubmitResult } from '../workspace/workspace.ts';
+import {
+  ASK_AGAIN,
+  taskPrompt,
+  folderRebuilt,
+  sentBack,
+  subplanDone,
+  type PlanContext,
+  type UpstreamContext,
+} from './brief.ts';
 import { Deadline } from './deadline.ts';
-import type { Lookout } from './lookout.ts';
+import type { ConflictWatcher } from './conflict-watcher.ts';
 import { strayedFrom } from './strays.ts';
-import type { StaffedTask } from './task-runner.ts';
+import type { AssignedTask } from './task-runner.ts';
 
 const LONGEST_QUOTE = 500;
 
-export interface AttemptParts {
+export interface AttemptDeps {
   rollout: Rollout;
   mailboxes: Mailboxes;
   supervisor: Supervisor;
-  revival: Revival;
-  checks: Checks;
-  lookout: Lookout;
+  restorer: TreeRestorer;
+  commands: PlanCommands;
+  conflictWatcher: ConflictWatcher;
   /** The user's own. */
   checkout: Git;
-  background: Background;
+  background: PlanContext;
   maxAttempts: number;
   /** Runs the plan that a task names, in that task's folder. Resolves with a summary, or throws why it failed. */
-  runSubplan: (subplan: Commission, member: Member, signal: AbortSignal) => Promise<string>;
+  runSubplan: (subplan: ResolvedPlan, agent: LiveAgent, signal: AbortSignal) => Promise<string>;
 }
 
-export interface Assignment {
-  task: StaffedTask;
-  member: Member;
-  situation: Situation;
-  bench: Bench;
+export interface AttemptInput {
+  task: AssignedTask;
+  agent: LiveAgent;
+  upstream: UpstreamContext;
+  bench: TaskCheckout;
 }
 
 /** Thrown when a task fails on what it was built on, and so is to wait, at no cost, until that has been put right. */
@@ -63,12 +71,12 @@ export class Attempts {
   #deadline: Deadline | undefined;
 
   constructor(
-    private readonly parts: AttemptParts,
-    private readonly assignment: Assignment,
+    private readonly deps: AttemptDeps,
+    private readonly assignment: AttemptInput,
     private readonly stop: AbortController,
   ) {
     this.#signal = stop.signal;
-    this.#facts = parts.rollout.state.task(assignment.member.address);
+    this.#facts = deps.rollout.state.task(assignment.agent.address);
   }
 
   async run(): Promise<Accepted> {
@@ -94,15 +102,15 @@ export class Attempts {
 
   /** On a red base, or on work that was held red, it may be this very task that makes setup possible. */
   #startsRed(): boolean {
-    const { task, member, situation } = this.assignment;
+    const { task, agent, upstream } = this.assignment;
     const isHeld = (id: string): boolean | undefined =>
-      this.parts.rollout.state.tasks.get(childOf(member.parent?.address ?? '', id))?.wasHeld;
-    return situation.redBase !== undefined || task.after.some(isHeld);
+      this.deps.rollout.state.tasks.get(childOf(agent.parent?.address ?? '', id))?.wasHeld;
+    return upstream.redBase !== undefined || task.after.some(isHeld);
   }
 
   async #postponeIfInherited(error: ErrorInfo): Promise<void> {
     if (this.#facts.wasPostponed || !(await this.assignment.bench.inheritsFailure?.(error, this.#signal))) return;
-    this.parts.rollout.warn(
+    this.deps.rollout.warn(
       `${this.#facts.id} is postponed, at no cost, since what it is built on fails without it too. ${error.message}`,
     );
     throw new Postponed();
@@ -110,12 +118,12 @@ export class Attempts {
 
   /** Its folder has had to be made again, without the work that was only there. */
   async #ownUpToLoss(): Promise<void> {
-    const { task, member, bench } = this.assignment;
+    const { task, agent, bench } = this.assignment;
     if (task.run) throw interrupted(task.run);
     this.#enter('work');
-    if (!this.#facts.isBriefed) return;
-    await this.parts.supervisor.deliver({
-      to: member.address,
+    if (!this.#facts.hasPrompt) return;
+    await this.deps.supervisor.deliver({
+      to: agent.address,
       from: MYCO,
       kind: 'message',
       content: folderRebuilt(bench),
@@ -125,64 +133,64 @@ export class Attempts {
   #firstWork(): Promise<string> {
     const { run, subplan } = this.assignment.task;
     if (run) return this.#runCommand(run);
-    return subplan && !this.#facts.isBriefed && !this.#facts.setback ? this.#runSubplan(subplan) : this.#work();
+    return subplan && !this.#facts.hasPrompt && !this.#facts.rejection ? this.#runSubplan(subplan) : this.#work();
   }
 
   async #submitUntilAccepted(firstSummary: string): Promise<Accepted> {
-    const { rollout, maxAttempts } = this.parts;
-    const { member } = this.assignment;
+    const { rollout, maxAttempts } = this.deps;
+    const { agent } = this.assignment;
     for (let summary = firstSummary; ; summary = await this.#work()) {
       const verdict = await this.#submit(summary);
       if (verdict.accepted) return { summary, commit: verdict.commit, empty: verdict.empty };
-      if (!verdict.setback) continue;
-      const { blameless, ...setback } = verdict.setback;
-      await this.#postponeIfInherited(setback.error);
-      const attempt = this.#facts.attempts + (blameless ? 0 : 1);
+      if (!verdict.rejection) continue;
+      const { isFreeRetry, ...rejection } = verdict.rejection;
+      await this.#postponeIfInherited(rejection.error);
+      const attempt = this.#facts.attempts + (isFreeRetry ? 0 : 1);
       // A command may have effects beyond its folder, so it is never run again.
-      if (attempt > maxAttempts || !member.model) throw MycoError.fromJSON(setback.error);
-      rollout.note({ type: 'task.returned', task: member.address, attempt, ...setback });
+      if (attempt > maxAttempts || !agent.model) throw MycoError.fromJSON(rejection.error);
+      rollout.appendNoWait({ type: 'task.returned', task: agent.address, attempt, ...rejection });
     }
   }
 
   async #runCommand(command: string): Promise<string> {
-    const { task, member, bench } = this.assignment;
+    const { task, agent, bench } = this.assignment;
     const { phase, command: ran } = this.#facts;
     if (ran?.passed === false) throw new MycoError('CommandFailed', `The command \`${command}\` failed.`, ran);
     if (phase === 'work' && !ran) throw interrupted(command);
     if (!ran) {
       this.#enter('work');
       this.#show('act');
-      await this.parts.rollout.synced();
-      const site = { env: bench.env, stage: 'task', task: member.address } as const;
+      await this.deps.rollout.synced();
+      const context = { env: bench.env, stage: 'task', task: agent.address } as const;
       // A task's own timeout is kept by its deadline, and replaces the usual limit on a command.
       const limit = task.timeoutSeconds === undefined ? undefined : LONGEST_TIMER_SECONDS;
-      const error = await this.parts.checks.run('run', command, site, bench.enclosure, this.#signal, limit);
+      const error = await this.deps.commands.run('run', command, context, bench.sandboxed, this.#signal, limit);
       if (error) throw MycoError.fromJSON(error);
     }
     return `Ran \`${command}\`.`;
   }
 
-  async #runSubplan(subplan: Commission): Promise<string> {
-    const { rollout, supervisor, mailboxes, runSubplan } = this.parts;
-    const { member } = this.assignment;
+  async #runSubplan(subplan: ResolvedPlan): Promise<string> {
+    const { rollout, supervisor, mailboxes, runSubplan } = this.deps;
+    const { agent } = this.assignment;
     this.#enter('work');
     this.#show('waiting');
     // What the user has said to it so far goes into the briefs of its tasks.
-    if (!rollout.state.plans.has(member.address)) await mailboxes.take(member.address);
-    supervisor.slots.release(member.address);
-    return runSubplan(subplan, member, this.#signal);
+    if (!rollout.state.plans.has(agent.address)) await mailboxes.take(agent.address);
+    supervisor.slots.release(agent.address);
+    return runSubplan(subplan, agent, this.#signal);
   }
 
   /** Resolves with the worker's summary, once it has either reported or changed something. */
   async #work(): Promise<string> {
-    const { background, maxAttempts } = this.parts;
-    const { task, member, bench, situation } = this.assignment;
-    const { isBriefed, setback } = this.#facts;
+    const { background, maxAttempts } = this.deps;
+    const { task, agent, bench, upstream } = this.assignment;
+    const { hasPrompt: isBriefed, rejection } = this.#facts;
     this.#enter('work');
     const briefing = isBriefed
       ? []
-      : [...brief(background, task, member.address, bench, situation), ...subplanDone(task)];
-    const news = setback ? sentBack(setback, setback.attempt, maxAttempts) : [];
+      : [...taskPrompt(background, task, agent.address, bench, upstream), ...subplanDone(task)];
+    const news = rejection ? sentBack(rejection, rejection.attempt, maxAttempts) : [];
 
     for (let content = [...briefing, ...news]; ; content = ASK_AGAIN) {
       const { reported, summary } = await this.#assign(content);
@@ -195,20 +203,20 @@ export class Attempts {
   }
 
   async #assign(content: Content): Promise<{ summary: string; reported: boolean }> {
-    const { supervisor, revival, lookout } = this.parts;
-    const { member, bench } = this.assignment;
+    const { supervisor, restorer, conflictWatcher } = this.deps;
+    const { agent, bench } = this.assignment;
     const { folder, branch, env } = bench;
-    if (content.length > 0) await supervisor.deliver({ to: member.address, from: MYCO, kind: 'assignment', content });
-    member.place = {
-      host: unlessLocal(bench.enclosure.machine.name),
+    if (content.length > 0) await supervisor.deliver({ to: agent.address, from: MYCO, kind: 'assignment', content });
+    agent.place = {
+      host: unlessLocal(bench.sandboxed.host.name),
       folder,
       env,
       writeRoot: branch ? folder : undefined,
     };
-    revival.rouseBelow(member);
-    const unwatch = bench.sketch && lookout.watch(member.address, bench.sketch);
-    const outcome = await supervisor.run(member, this.#signal).finally(() => {
-      member.place = undefined;
+    restorer.restartBelow(agent);
+    const unwatch = bench.wip && conflictWatcher.watch(agent.address, bench.wip);
+    const outcome = await supervisor.run(agent, this.#signal).finally(() => {
+      agent.place = undefined;
       unwatch?.();
     });
     if (outcome.status === 'done') return outcome;
@@ -217,28 +225,28 @@ export class Attempts {
 
   /** In a shared folder, a change may be another task's. */
   async #hasWorked(): Promise<boolean> {
-    const { task, member, bench } = this.assignment;
+    const { task, agent, bench } = this.assignment;
     return (
-      (task.subplan !== undefined || this.parts.rollout.state.agent(member.address).toolCalls > 0) && bench.hasChanges()
+      (task.subplan !== undefined || this.deps.rollout.state.agent(agent.address).toolCalls > 0) && bench.hasChanges()
     );
   }
 
-  async #submit(summary: string): Promise<Verdict> {
-    const { supervisor, mailboxes, revival, checkout, rollout } = this.parts;
-    const { member, bench } = this.assignment;
-    revival.rouseBelow(member);
+  async #submit(summary: string): Promise<SubmitResult> {
+    const { supervisor, mailboxes, restorer, checkout, rollout } = this.deps;
+    const { agent, bench } = this.assignment;
+    restorer.restartBelow(agent);
     // Nothing can take back a merge that is on record, not even a cancel.
     if (!this.#facts.mergedAs) {
       this.#show('idle');
-      await supervisor.admit(member, this.#signal);
+      await supervisor.awaitTurn(agent, this.#signal);
       this.#enter('gate', summary);
-      const setback = await strayedFrom(bench, member.address, checkout, rollout);
-      if (setback) return { accepted: false, setback };
+      const rejection = await strayedFrom(bench, agent.address, checkout, rollout);
+      if (rejection) return { accepted: false, rejection };
     }
     // A correction that came during the gate is still in time.
     const mayMerge = async (): Promise<boolean> => {
-      await supervisor.admit(member, this.#signal);
-      if (mailboxes.hasUnread(member.address, 'message')) return false;
+      await supervisor.awaitTurn(agent, this.#signal);
+      if (mailboxes.hasUnread(agent.address, 'message')) return false;
       this.#enter('merge');
       return true;
     };
@@ -246,15 +254,15 @@ export class Attempts {
   }
 
   async #keepTime(seconds: number): Promise<void> {
-    const { rollout, supervisor } = this.parts;
-    const facts = rollout.state.agent(this.assignment.member.address);
+    const { rollout, supervisor } = this.deps;
+    const facts = rollout.state.agent(this.assignment.agent.address);
     const expire = (): void => this.stop.abort(new MycoError('TaskTimedOut', `The task timed out after ${seconds} s.`));
     this.#deadline = new Deadline(seconds, expire);
-    this.assignment.member.holdClock = (reason, held) => this.#deadline?.hold(reason, held);
+    this.assignment.agent.holdClock = (reason, held) => this.#deadline?.hold(reason, held);
     while (!this.#signal.aborted) {
       const { paused } = facts;
       this.#deadline.hold('paused', paused);
-      await supervisor.roster.until(() => facts.paused !== paused, this.#signal);
+      await supervisor.registry.until(() => facts.paused !== paused, this.#signal);
     }
     this.#deadline.hold('over', true);
   }
@@ -262,9 +270,9 @@ export class Attempts {
   #enter(phase: EntryOf<'task.phase'>['phase'], summary?: string): void {
     this.#signal.throwIfAborted();
     this.#deadline?.hold('merging', phase === 'merge');
-    this.parts.rollout.note({
+    this.deps.rollout.appendNoWait({
       type: 'task.phase',
-      task: this.assignment.member.address,
+      task: this.assignment.agent.address,
       phase,
       attempt: Math.max(1, this.#facts.attempts),
       summary,
@@ -273,7 +281,7 @@ export class Attempts {
 
   /** The state of the task's agent while its machine is not running. */
   #show(state: 'act' | 'waiting' | 'idle'): void {
-    this.parts.rollout.note({ type: 'agent.state', agent: this.assignment.member.address, state });
+    this.deps.rollout.appendNoWait({ type: 'agent.state', agent: this.assignment.agent.address, state });
   }
 }
 

@@ -1,12 +1,12 @@
 import type { Address } from '../core/address.ts';
 import type { ErrorInfo } from '../core/errors.ts';
 import { clipped, text, type Content } from '../core/messages.ts';
-import { paragraphs } from '../core/prose.ts';
-import { LOCAL } from '../hosts/machine.ts';
+import { paragraphs } from '../core/text.ts';
+import { LOCAL } from '../hosts/host.ts';
 import { NO_GATE } from '../plan/plan.ts';
-import type { TaskOrder } from '../rollout/plan-records.ts';
-import type { Clash } from '../workspace/sketch.ts';
-import type { Bench, Rules, Setback } from '../workspace/workspace.ts';
+import type { TaskSpec } from '../rollout/plan-records.ts';
+import type { WipConflict } from '../workspace/worktree/work-in-progress.ts';
+import type { TaskCheckout, Rules, Rejection } from '../workspace/workspace.ts';
 
 /* A worker's brief, and the mail that its plan sends it. */
 
@@ -14,14 +14,14 @@ const LONGEST_REPORT = 6000;
 const LONGEST_HUNK = 2000;
 
 /** What every worker of a plan is told. */
-export interface Background {
+export interface PlanContext {
   rules: Rules;
   /** Absent for a spawned child, whose parent has told it the rest. */
   plan?: { context: string; startedIn?: string; documents: string[] };
 }
 
 /** What is true when one task starts. */
-export interface Situation {
+export interface UpstreamContext {
   /** From the tasks that it waited for. */
   reports: { id: string; title: string; summary: string }[];
   /** What the user said to those tasks, to any before them, or to the whole plan. */
@@ -31,14 +31,14 @@ export interface Situation {
 }
 
 /** What siblings share comes first, byte for byte the same, so that it is cached; the task's own text comes last. */
-export function brief(
-  background: Background,
-  task: TaskOrder,
+export function taskPrompt(
+  background: PlanContext,
+  task: TaskSpec,
   address: Address,
-  bench: Bench,
-  { reports, corrections, redBase }: Situation,
+  checkout: TaskCheckout,
+  { reports, corrections, redBase }: UpstreamContext,
 ): Content {
-  if (!background.plan) return text(`Your folder is ${whereIs(bench)}. ${houseRules(background.rules, bench)}`);
+  if (!background.plan) return text(`Your folder is ${whereIs(checkout)}. ${houseRules(background.rules, checkout)}`);
   const own = paragraphs(
     reports.length > 0 && '# Reports of the tasks before yours',
     ...reports.map(({ id, title, summary }) => `## ${id}: ${title}\n\n${clipped(summary, LONGEST_REPORT)}`),
@@ -46,7 +46,7 @@ export function brief(
     ...corrections.map(({ agent, text: words }) => `To ${agent}: ${clipped(words, LONGEST_REPORT)}`),
     redBase && `# The project fails its checks before you start\n\n${quoted(redBase)}`,
     redBase && 'Your work is accepted only when they pass, so making them pass is part of your task.',
-    `You are ${address}, and your folder is ${whereIs(bench)}.`,
+    `You are ${address}, and your folder is ${whereIs(checkout)}.`,
     task.files.length > 0 && `Your task is expected to touch ${task.files.join(', ')}.`,
     task.verify === NO_GATE
       ? 'Your task alone is exempt from the checks: it may leave them failing, if that is what it asks for.'
@@ -58,9 +58,9 @@ export function brief(
   const { context, startedIn, documents } = background.plan;
   const where =
     startedIn &&
-    bench.branch &&
+    checkout.branch &&
     `The user started the plan in the subfolder ${startedIn}/, so its paths may be relative to that. Your folder is the root of the repository.`;
-  const how = `${houseRules(background.rules, bench)} For reading only: ${documents.join(', ')}. myco ticks the boxes of the plan.`;
+  const how = `${houseRules(background.rules, checkout)} For reading only: ${documents.join(', ')}. myco ticks the boxes of the plan.`;
   return [
     {
       type: 'text',
@@ -72,7 +72,7 @@ export function brief(
 }
 
 /** For the worker of a task that is a plan, which is called in only when the result is sent back. */
-export function subplanDone({ subplan }: TaskOrder): Content {
+export function subplanDone({ subplan }: TaskSpec): Content {
   return subplan
     ? text(`Other workers have done this task, by running ${subplan.name}. Their work is in your folder.`)
     : [];
@@ -83,26 +83,26 @@ export const ASK_AGAIN = text(
     'call `report`: done if it truly needs no change, failed if it cannot be done.',
 );
 
-export function folderRebuilt({ folder }: Bench): Content {
+export function folderRebuilt({ folder }: TaskCheckout): Content {
   return text(
     `Your folder is now ${folder}, and has been made afresh from the last commit that myco had of your work. What you ` +
       'changed after that is gone. Look at what is there, do again what is missing, and then report.',
   );
 }
 
-export function takenBack(bench: Bench): Content {
+export function takenBack(checkout: TaskCheckout): Content {
   return text(
-    `The integration branch failed in a fresh checkout, so your work is being gated again. It is now in ${whereIs(bench)}; never use your old folder.`,
+    `The integration branch failed in a fresh checkout, so your work is being gated again. It is now in ${whereIs(checkout)}; never use your old folder.`,
   );
 }
 
-export function movedHost(from: string, bench: Bench): Content {
+export function movedHost(from: string, checkout: TaskCheckout): Content {
   return text(
-    `The host ${from} has stayed down, so your task has moved, and your folder is now ${whereIs(bench)}. Your shells and jobs were lost.`,
+    `The host ${from} has stayed down, so your task has moved, and your folder is now ${whereIs(checkout)}. Your shells and jobs were lost.`,
   );
 }
 
-export function clashAhead(other: Address, { path, ours, theirs }: Clash): Content {
+export function clashAhead(other: Address, { path, ours, theirs }: WipConflict): Content {
   const side = (lines: string): string => clipped(lines, LONGEST_HUNK).replace(/(?<=[^\n])$/, '\n');
   return text(
     paragraphs(
@@ -115,7 +115,7 @@ export function clashAhead(other: Address, { path, ours, theirs }: Clash): Conte
   );
 }
 
-export function sentBack({ error, advice }: Setback, attempt: number, attempts: number): Content {
+export function sentBack({ error, advice }: Rejection, attempt: number, attempts: number): Content {
   return text(
     paragraphs(
       `Your work was not accepted. ${quoted(error)}`,
@@ -125,13 +125,13 @@ export function sentBack({ error, advice }: Setback, attempt: number, attempts: 
   );
 }
 
-function whereIs({ folder, enclosure: { machine } }: Bench): string {
-  return machine.name === LOCAL ? folder : `${folder}, on the host ${machine.name}`;
+function whereIs({ folder, sandboxed: { host } }: TaskCheckout): string {
+  return host.name === LOCAL ? folder : `${folder}, on the host ${host.name}`;
 }
 
-function houseRules(rules: Rules, bench: Bench): string {
+function houseRules(rules: Rules, checkout: TaskCheckout): string {
   const how = [
-    bench.branch
+    checkout.branch
       ? 'Your folder is a git worktree of your own. When you finish, myco commits what you leave and merges it.'
       : 'Other tasks work in the same folder at the same time. Leave alone what is theirs, and do not commit.',
     rules.verify && `The work must pass \`${rules.verify}\`.`,

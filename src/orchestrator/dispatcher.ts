@@ -4,12 +4,12 @@ import { failure, messageOf, MycoError, type ErrorInfo } from '../core/errors.ts
 import { chainLengths, dependentsOf } from '../plan/graph.ts';
 import type { TaskStatus } from '../rollout/plan-records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
-import type { Situation } from './brief.ts';
-import { filesOf, menderAmong, readyTasks, tasksBehind, withoutSharedFiles } from './schedule.ts';
-import type { Seat, StaffedTask, TaskEnding, TaskRunner } from './task-runner.ts';
+import type { UpstreamContext } from './brief.ts';
+import { filesOf, chooseBaseFixer, readyTasks, tasksBehind, withoutSharedFiles } from './schedule.ts';
+import type { Seat, AssignedTask, TaskEnding, TaskRunner } from './task-runner.ts';
 
 /** It has no seat if it was over, with its agent, before the session was resumed. */
-type SeatedTask = StaffedTask & { address: Address; seat?: Seat };
+type SeatedTask = AssignedTask & { address: Address; seat?: Seat };
 
 /** Starts each task of a graph when it is ready, until nothing more can run. */
 export class Dispatcher {
@@ -25,7 +25,7 @@ export class Dispatcher {
   /** Every task is in the tree from here on, as a child of `owner`. */
   constructor(
     private readonly owner: Address,
-    tasks: StaffedTask[],
+    tasks: AssignedTask[],
     runner: TaskRunner,
     private readonly rollout: Rollout,
     private readonly signal: AbortSignal,
@@ -107,7 +107,7 @@ export class Dispatcher {
   }
 
   #toMendTheBase(ready: SeatedTask[]): SeatedTask[] {
-    const first = menderAmong(ready);
+    const first = chooseBaseFixer(ready);
     if (!first || this.#hasStartedAny) return [];
     for (const other of ready) if (other !== first) other.seat?.holdBehind(first.address);
     return [first];
@@ -122,7 +122,7 @@ export class Dispatcher {
   #end(task: SeatedTask, ending: TaskEnding): void {
     const wasRunning = this.#progress.get(task.id) === 'running';
     this.#progress.set(task.id, ending.status);
-    this.rollout.note({ type: 'task.ended', task: task.address, ...ending });
+    this.rollout.appendNoWait({ type: 'task.ended', task: task.address, ...ending });
     if (ending.status === 'done') this.#redBase = undefined;
     if (wasRunning) this.#startReadyTasks();
     this.#followUp(task, ending);
@@ -138,7 +138,7 @@ export class Dispatcher {
     if (task.seat) this.#track(task.seat.end(ending));
   }
 
-  #situationOf(task: SeatedTask): Situation {
+  #situationOf(task: SeatedTask): UpstreamContext {
     const { state } = this.rollout;
     const reports = task.after.map((id) => {
       const { title, ending } = state.task(childOf(this.owner, id));

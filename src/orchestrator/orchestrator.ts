@@ -1,47 +1,47 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { BASH, unmanned, type Roles } from '../context/roles.ts';
+import { BASH, modellessRole, type Roles } from '../context/roles.ts';
 import { childOf, ROOT, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import type { Outcome } from '../core/outcome.ts';
-import { LOCAL } from '../hosts/machine.ts';
+import { LOCAL } from '../hosts/host.ts';
 import type { Model } from '../models/model.ts';
-import type { Commission, TaskOrder } from '../rollout/plan-records.ts';
+import type { ResolvedPlan, TaskSpec } from '../rollout/plan-records.ts';
 import type { Approvals } from '../supervisor/approvals.ts';
-import type { Ledger } from '../supervisor/ledger.ts';
-import { ancestorsOf, hostOf, refuseIfNotGranted, type Member } from '../supervisor/roster.ts';
-import type { Delegate, Undertaking } from '../supervisor/spawner.ts';
+import type { Budget } from '../supervisor/budget.ts';
+import { ancestorsOf, hostOf, refuseIfNotGranted, type LiveAgent } from '../supervisor/registry.ts';
+import type { PlanService, PreparedChild } from '../supervisor/spawner.ts';
 import { approvalPolicyOf, reasonToAsk } from '../tools/approval-policy.ts';
-import type { Place } from '../tools/tool.ts';
+import type { WorkFolder } from '../tools/tool.ts';
 import type { GitWorkspace } from '../workspace/git-workspace.ts';
-import type { Queue } from '../workspace/merge-queue.ts';
-import type { BaseVerdict, Bench, Destination, Workspace } from '../workspace/workspace.ts';
-import { settleBoxes } from './boxes.ts';
-import { choosingBy, commandsOf, commissionOf, hostsOf } from './commission.ts';
-import { IsolatedChild } from './isolated-child.ts';
-import { overtaking, withoutLanded } from './landed-tasks.ts';
-import type { RunnerParts } from './local-runner.ts';
+import type { Queue } from '../workspace/merge/merge-queue.ts';
+import type { BaseResult, TaskCheckout, Destination, Workspace } from '../workspace/workspace.ts';
+import { syncCheckboxes } from './checkboxes.ts';
+import { modelChooser, commandsOf, resolvePlan, hostsOf } from './resolve-plan.ts';
+import { IsolatedChild } from './worktree-child.ts';
+import { overtaking, withoutLanded } from './land-once/landed-tasks.ts';
+import type { RunnerDeps } from './local-runner.ts';
 import { readPlanFile, type PlanFile } from './plan-file.ts';
-import { factsOf, outcomeOfPlan, PlanRun, recordPlan, type PlanOutcome, type PlanParts } from './plan-run.ts';
-import { reserveTasks } from './task-claims.ts';
-import type { Seat, StaffedTask, TaskRunner } from './task-runner.ts';
-import { Worksites, type Terms, type WorksiteParts } from './worksites.ts';
+import { factsOf, outcomeOfPlan, PlanRun, recordPlan, type PlanOutcome, type PlanDeps } from './plan-run.ts';
+import { reserveTasks } from './land-once/task-claims.ts';
+import type { Seat, AssignedTask, TaskRunner } from './task-runner.ts';
+import { WorkspaceFactory, type PlanRules, type WorkspaceFactoryDeps } from './workspace-factory.ts';
 
 /** No agent has this address. It gives a rehearsal's worktree a folder of its own. */
 const REHEARSAL = childOf(ROOT, 'rehearsal');
 
-export interface OrchestratorParts extends WorksiteParts {
+export interface OrchestratorDeps extends WorkspaceFactoryDeps {
   roles: Roles;
   resolveModel: (name?: string) => Promise<Model>;
   approvals: Approvals;
-  ledger: Ledger;
+  budget: Budget;
   env: NodeJS.ProcessEnv;
 }
 
 /** A plan whose workspace is open. */
 export interface PreparedPlan {
   cautions: string[];
-  run(owner: Member, signal: AbortSignal): Promise<PlanOutcome>;
+  run(owner: LiveAgent, signal: AbortSignal): Promise<PlanOutcome>;
   abandon(): Promise<void>;
 }
 
@@ -49,85 +49,96 @@ export interface PreparedPlan {
 export interface Piecework {
   workspace: GitWorkspace;
   /** For one of its tasks, whose work is to go to `queue`. */
-  seat(task: TaskOrder, queue: Queue): Promise<Seat>;
-  benchOf: (task: Address) => Bench | undefined;
+  seat(task: TaskSpec, queue: Queue): Promise<Seat>;
+  checkoutOf: (task: Address) => TaskCheckout | undefined;
 }
 
 /** Runs a session's plans, at any depth, and its children that have worktrees: all through the same gates and merges. */
-export class Orchestrator implements Delegate {
-  readonly #sites: Worksites;
+export class Orchestrator implements PlanService {
+  readonly #workspaces: WorkspaceFactory;
 
-  constructor(private readonly parts: OrchestratorParts) {
-    this.#sites = new Worksites(parts);
+  constructor(private readonly deps: OrchestratorDeps) {
+    this.#workspaces = new WorkspaceFactory(deps);
   }
 
   /** A plan whose work goes to the user, and whose boxes are ticked when it has. */
-  async prepare(owner: Address, commission: Commission, isolated: boolean): Promise<PreparedPlan> {
-    const release = await reserveTasks(owner, commission, this.parts);
-    const destination = isolated ? this.#sites.users.destination : undefined;
-    const { session, rollout } = this.parts;
+  async prepare(owner: Address, resolvedPlan: ResolvedPlan, isolated: boolean): Promise<PreparedPlan> {
+    const release = await reserveTasks(owner, resolvedPlan, this.deps);
+    const destination = isolated ? this.#workspaces.users.destination : undefined;
+    const { session, rollout } = this.deps;
     // Work in a shared folder is there already, and a fork may be meant to land beside its original.
     const overtaken =
-      isolated && !rollout.state.header?.forkOf ? () => overtaking(session, owner, commission, this.parts) : undefined;
-    const prepared = await this.#prepare(owner, commission, destination, overtaken).catch((error: unknown) =>
+      isolated && !rollout.state.header?.forkOf ? () => overtaking(session, owner, resolvedPlan, this.deps) : undefined;
+    const prepared = await this.#prepare(owner, resolvedPlan, destination, overtaken).catch((error: unknown) =>
       release().then(() => Promise.reject(error)),
     );
-    const run: PreparedPlan['run'] = async (member, signal) => {
-      const outcome = await prepared.run(member, signal);
-      settleBoxes(owner, commission, { landed: outcome.landed, shared: !isolated }, rollout);
+    const run: PreparedPlan['run'] = async (agent, signal) => {
+      const outcome = await prepared.run(agent, signal);
+      syncCheckboxes(owner, resolvedPlan, { landed: outcome.landed, shared: !isolated }, rollout);
       return outcome;
     };
     return {
       ...prepared,
-      run: (member, signal) => run(member, signal).finally(release),
+      run: (agent, signal) => run(agent, signal).finally(release),
       abandon: () => prepared.abandon().finally(release),
     };
   }
 
   /** Tries a plan's `setup`, gates and hooks as a run would, and starts no task. Resolves with each failure. */
-  async rehearse(commission: Commission, isolated: boolean, signal: AbortSignal): Promise<BaseVerdict[]> {
-    const terms = termsOf(commission);
+  async rehearse(resolvedPlan: ResolvedPlan, isolated: boolean, signal: AbortSignal): Promise<BaseResult[]> {
+    const terms = termsOf(resolvedPlan);
     const workspace = isolated
-      ? await this.#sites.worktrees(REHEARSAL, terms, this.#sites.users.destination, 'together', commission.hosts)
-      : this.#sites.sharedFolder(REHEARSAL, terms);
-    for (const caution of workspace.cautions) this.parts.rollout.warnOnce(caution);
+      ? await this.#workspaces.worktrees(
+          REHEARSAL,
+          terms,
+          this.#workspaces.users.destination,
+          'together',
+          resolvedPlan.hosts,
+        )
+      : this.#workspaces.sharedFolder(REHEARSAL, terms);
+    for (const caution of workspace.cautions) this.deps.rollout.warnOnce(caution);
     const verdicts = await workspace.rehearse(signal).finally(() => workspace.close());
     // An included plan starts from the work of the tasks before it, so its gate may well be red here.
-    for (const { subplan } of verdicts.some(({ stops }) => stops) ? [] : commission.tasks)
+    for (const { subplan } of verdicts.some(({ stops }) => stops) ? [] : resolvedPlan.tasks)
       if (subplan) verdicts.push(...(await this.rehearse(subplan, isolated, signal)).filter(({ stops }) => stops));
     return verdicts;
   }
 
   /** A worktree in which the root may try commands. Nothing that it does there is kept. */
-  async scratch(): Promise<{ place: Place; close: () => Promise<void> }> {
-    const workspace = await this.#sites.worktrees(ROOT, this.#sites.users, this.#sites.users.destination, 'together');
+  async scratch(): Promise<{ place: WorkFolder; close: () => Promise<void> }> {
+    const workspace = await this.#workspaces.worktrees(
+      ROOT,
+      this.#workspaces.users,
+      this.#workspaces.users.destination,
+      'together',
+    );
     const { folder, git } = await workspace.openScratch();
     return { place: { folder, writeRoot: folder, env: git.env }, close: () => workspace.close() };
   }
 
-  async piecework(commission: Commission): Promise<Piecework> {
-    const { destination } = this.#sites.users;
-    const workspace = await this.#sites.worktrees(ROOT, termsOf(commission), destination, 'elsewhere');
-    recordPlan(ROOT, commission, workspace.origin, this.parts.rollout);
+  async piecework(resolvedPlan: ResolvedPlan): Promise<Piecework> {
+    const { destination } = this.#workspaces.users;
+    const workspace = await this.#workspaces.worktrees(ROOT, termsOf(resolvedPlan), destination, 'elsewhere');
+    recordPlan(ROOT, resolvedPlan, workspace.origin, this.deps.rollout);
     const seat: Piecework['seat'] = async (task, queue) => {
       const address = childOf(ROOT, task.id);
-      return this.#runner(commission, destination, {
+      return this.#runner(resolvedPlan, destination, {
         documents: workspace.documents,
-        prepare: (machine) => workspace.prepare(machine),
+        prepare: (host) => workspace.prepare(host),
         open: (job) => workspace.open(job, queue),
         clear: (ended) => workspace.clear(ended),
       }).enlist(await this.#staff(task, address), address, 0);
     };
-    return { workspace, seat, benchOf: (task) => this.#sites.benchOf(task) };
+    return { workspace, seat, checkoutOf: (task) => this.#workspaces.checkoutOf(task) };
   }
 
-  async plan(parent: Member, child: Address, name: string): Promise<Undertaking> {
-    const { locations, settings, roles, resolveModel, supervisor, rollout, ledger } = this.parts;
-    const { users } = this.#sites;
+  async plan(parent: LiveAgent, child: Address, name: string): Promise<PreparedChild> {
+    const { locations, settings, roles, resolveModel, supervisor, rollout, budget } = this.deps;
+    const { users } = this.#workspaces;
     const cautions: string[] = [];
     const depth = settings.limits.depth - ancestorsOf(parent).length - 1;
     // A fork of the root has this tool too, and its work must not go past its own worktree.
-    if (this.#sites.groundOf(parent) !== users || hostOf(parent) !== LOCAL || depth < 1) {
+    if (this.#workspaces.groundOf(parent) !== users || hostOf(parent) !== LOCAL || depth < 1) {
       throw new MycoError(
         'PermissionDenied',
         'A plan cannot be run from a worktree or another host, or this deep in the tree.',
@@ -135,70 +146,75 @@ export class Orchestrator implements Delegate {
     }
     const warn = (message: string): void => void cautions.push(message);
     const checkHost = (host: string): void => {
-      this.parts.machines.directory.settingsOf(host);
+      this.deps.hostPool.config.settingsOf(host);
       refuseIfNotGranted(parent, host);
     };
-    const resources = {
+    const context = {
       project: locations.project,
       cwd: locations.cwd,
       roles,
-      chooseModel: choosingBy(resolveModel),
+      chooseModel: modelChooser(resolveModel),
       depth,
       warn,
       checkHost,
-      isBudgeted: ledger.isBudgeted(parent),
+      isBudgeted: budget.isBudgeted(parent),
     };
-    const file = await withoutLanded(await this.#readFor(parent, name), this.parts);
-    const commission = await commissionOf(file, {}, users.rules, resources);
-    const prepared = await this.prepare(child, commission, locations.inGit);
-    const start: Undertaking['start'] = (enlist) => {
-      rollout.note({ type: 'plan.commissioned', plan: child, commission, isolated: locations.inGit });
-      const member = enlist();
-      supervisor.undertake(member, (signal) => this.#runOnceApproved(member, commission, prepared, signal));
+    const file = await withoutLanded(await this.#readFor(parent, name), this.deps);
+    const resolvedPlan = await resolvePlan(file, {}, users.rules, context);
+    const prepared = await this.prepare(child, resolvedPlan, locations.inGit);
+    const start: PreparedChild['start'] = (enlist) => {
+      rollout.appendNoWait({
+        type: 'plan.commissioned',
+        plan: child,
+        commission: resolvedPlan,
+        isolated: locations.inGit,
+      });
+      const agent = enlist();
+      supervisor.runInBackground(agent, (signal) => this.#runOnceApproved(agent, resolvedPlan, prepared, signal));
     };
     return { ...prepared, cautions: [...cautions, ...prepared.cautions], start };
   }
 
-  async isolate(parent: Member, child: Address, words: string): Promise<Undertaking> {
-    const { locations, rollout, onFault } = this.parts;
+  async isolate(parent: LiveAgent, child: Address, words: string): Promise<PreparedChild> {
+    const { locations, rollout, onFault } = this.deps;
     if (!locations.inGit)
       throw new MycoError('RepositoryUnfit', 'This is not a git repository, so there can be no worktree.');
-    const isolated = await IsolatedChild.open(this.#sites, rollout, parent, child);
-    const start: Undertaking['start'] = (enlist) => {
-      const member = enlist();
+    const isolated = await IsolatedChild.open(this.#workspaces, rollout, parent, child);
+    const start: PreparedChild['start'] = (enlist) => {
+      const agent = enlist();
       isolated.record(child, words);
-      isolated.run(member).catch(onFault);
+      isolated.run(agent).catch(onFault);
     };
     return { cautions: isolated.workspace.cautions, start, abandon: () => isolated.workspace.close() };
   }
 
-  resume(member: Member): void {
-    const { rollout, supervisor, revival, onFault } = this.parts;
-    const { address, parent = member, engagement } = member;
-    const { commission, isolated = false } = rollout.state.commissions.get(address) ?? {};
-    if (commission) {
-      revival.adopt(member);
-      return supervisor.undertake(member, async (signal) =>
-        this.#runOnceApproved(member, commission, await this.prepare(address, commission, isolated), signal),
+  resume(agent: LiveAgent): void {
+    const { rollout, supervisor, restorer, onFault } = this.deps;
+    const { address, parent = agent, assignment } = agent;
+    const { commission: resolvedPlan, isolated = false } = rollout.state.resolvedPlans.get(address) ?? {};
+    if (resolvedPlan) {
+      restorer.claim(agent);
+      return supervisor.runInBackground(agent, async (signal) =>
+        this.#runOnceApproved(agent, resolvedPlan, await this.prepare(address, resolvedPlan, isolated), signal),
       );
     }
     // It stays dormant until it has its seat, and so ends by itself if it is cancelled or cannot be opened.
-    IsolatedChild.open(this.#sites, rollout, parent, address)
+    IsolatedChild.open(this.#workspaces, rollout, parent, address)
       .then(
-        (child) => (engagement?.signal.aborted ? undefined : child.run(member)),
-        (error: unknown) => supervisor.cancel(member, MycoError.from(error)),
+        (child) => (assignment?.signal.aborted ? undefined : child.run(agent)),
+        (error: unknown) => supervisor.cancel(agent, MycoError.from(error)),
       )
       .catch(onFault);
   }
 
   /** A model may have written the plan, so its commands need the same approval as the model's own. Resolves with a refusal. */
-  async seekApproval(agent: Address, commission: Commission, signal: AbortSignal): Promise<string | null> {
-    const { settings, locations, approvals, rollout } = this.parts;
+  async seekApproval(agent: Address, resolvedPlan: ResolvedPlan, signal: AbortSignal): Promise<string | null> {
+    const { settings, locations, approvals, rollout } = this.deps;
     const policy = approvalPolicyOf(settings);
-    for (const command of new Set(commandsOf(commission, this.#sites.users.rules))) {
+    for (const command of new Set(commandsOf(resolvedPlan, this.#workspaces.users.rules))) {
       const reason = reasonToAsk(BASH, { line: command, isInFolder: true }, policy, locations.project);
       if (!reason) continue;
-      rollout.note({ type: 'agent.state', agent, state: 'await-approval' });
+      rollout.appendNoWait({ type: 'agent.state', agent, state: 'await-approval' });
       const refusal = await approvals.request(
         agent,
         { tool: BASH, input: { command }, action: command, reason },
@@ -210,16 +226,16 @@ export class Orchestrator implements Delegate {
   }
 
   /** A plan's text goes to its workers, so a confined agent may run only what it could read itself. */
-  async #readFor(reader: Member, name: string): Promise<PlanFile> {
-    const { locations, settings, sandbox, machines } = this.parts;
+  async #readFor(reader: LiveAgent, name: string): Promise<PlanFile> {
+    const { locations, settings, sandbox, hostPool } = this.deps;
     if (!reader.parent && settings.sandbox.mode !== 'on') return readPlanFile(name, locations.cwd);
-    const { host } = await sandbox.enclose(machines.local, {
+    const { api } = await sandbox.confine(hostPool.local, {
       folder: locations.cwd,
       writes: false,
-      tenant: reader.address,
+      owner: reader.address,
     });
     const refuseIfHidden = async (path: string): Promise<void> => {
-      if (!existsSync(path) || (await host.readFile({ path })) !== null) return;
+      if (!existsSync(path) || (await api.readFile({ path })) !== null) return;
       throw new MycoError(
         'PermissionDenied',
         `The sandbox hides ${path}, so it cannot be run. Put the plan in your folder.`,
@@ -233,15 +249,15 @@ export class Orchestrator implements Delegate {
   }
 
   async #runOnceApproved(
-    member: Member,
-    commission: Commission,
+    agent: LiveAgent,
+    resolvedPlan: ResolvedPlan,
     prepared: PreparedPlan,
     signal: AbortSignal,
   ): Promise<Outcome> {
-    const { address } = member;
-    const { rollout } = this.parts;
-    const refusal = rollout.state.plans.has(address) ? null : await this.seekApproval(address, commission, signal);
-    if (!refusal) return outcomeOfPlan(await prepared.run(member, signal), factsOf(address, commission, rollout));
+    const { address } = agent;
+    const { rollout } = this.deps;
+    const refusal = rollout.state.plans.has(address) ? null : await this.seekApproval(address, resolvedPlan, signal);
+    if (!refusal) return outcomeOfPlan(await prepared.run(agent, signal), factsOf(address, resolvedPlan, rollout));
     await prepared.abandon();
     signal.throwIfAborted();
     throw new MycoError('PermissionDenied', `The plan was not started. ${refusal}`);
@@ -250,39 +266,39 @@ export class Orchestrator implements Delegate {
   /** With no destination, the tasks share the folder. */
   async #prepare(
     owner: Address,
-    commission: Commission,
+    resolvedPlan: ResolvedPlan,
     destination: Destination | undefined,
-    overtaken?: PlanParts['overtaken'],
+    overtaken?: PlanDeps['overtaken'],
   ): Promise<PreparedPlan> {
-    const { supervisor, revival, rollout } = this.parts;
-    const terms = termsOf(commission);
-    const remote = commission.tasks.flatMap(hostsOf).find((host) => host !== LOCAL);
+    const { supervisor, restorer, rollout } = this.deps;
+    const terms = termsOf(resolvedPlan);
+    const remote = resolvedPlan.tasks.flatMap(hostsOf).find((host) => host !== LOCAL);
     if (remote && !destination) {
       const hint = 'Run the plan in a git repository, and without `--isolation none`.';
       throw new MycoError('PlanInvalid', `A task can run on ${remote} only in a worktree.`, { hint });
     }
-    const tasks = await Promise.all(commission.tasks.map((task) => this.#staff(task, childOf(owner, task.id))));
+    const tasks = await Promise.all(resolvedPlan.tasks.map((task) => this.#staff(task, childOf(owner, task.id))));
     const open = (): Promise<Workspace> | Workspace =>
       destination
-        ? this.#sites.worktrees(owner, terms, destination, 'together', commission.hosts)
-        : this.#sites.sharedFolder(owner, terms);
+        ? this.#workspaces.worktrees(owner, terms, destination, 'together', resolvedPlan.hosts)
+        : this.#workspaces.sharedFolder(owner, terms);
     const workspace = tasks.length > 0 ? await open() : undefined;
 
-    const run: PreparedPlan['run'] = async (member, signal) => {
-      member.isRunningPlan = true;
-      rollout.note({ type: 'agent.state', agent: owner, state: 'waiting' });
+    const run: PreparedPlan['run'] = async (agent, signal) => {
+      agent.isRunningPlan = true;
+      rollout.appendNoWait({ type: 'agent.state', agent: owner, state: 'waiting' });
       if (!workspace) {
-        recordPlan(owner, commission, { branch: null, base: null, onto: null }, rollout);
+        recordPlan(owner, resolvedPlan, { branch: null, base: null, onto: null }, rollout);
         return { status: 'done', landed: false, text: 'Nothing to do: every task is done or set aside.' };
       }
-      revival.rouseBelow(member);
-      const runner = this.#runner(commission, destination, workspace);
-      const unpaused = (until: AbortSignal): Promise<void> => supervisor.unpaused(member, until);
+      restorer.restartBelow(agent);
+      const runner = this.#runner(resolvedPlan, destination, workspace);
+      const unpaused = (until: AbortSignal): Promise<void> => supervisor.unpaused(agent, until);
       // A worker that was woken for a question gets to answer it.
-      const atRest = (): Promise<void> => supervisor.roster.until(() => member.engagedBelow === 0, signal);
+      const atRest = (): Promise<void> => supervisor.registry.until(() => agent.assignedBelow === 0, signal);
       const outcome = await new PlanRun({
         owner,
-        commission,
+        resolvedPlan,
         tasks,
         workspace,
         runner,
@@ -292,20 +308,20 @@ export class Orchestrator implements Delegate {
         overtaken,
       }).run(signal);
       await atRest();
-      await supervisor.stopBelow(member);
+      await supervisor.stopBelow(agent);
       return outcome;
     };
     return { cautions: workspace?.cautions ?? [], run, abandon: async () => workspace?.close() };
   }
 
   #runner(
-    commission: Commission,
+    resolvedPlan: ResolvedPlan,
     destination: Destination | undefined,
-    workspace: RunnerParts['workspace'],
+    workspace: RunnerDeps['workspace'],
   ): TaskRunner {
-    const { rules, context, startedIn, attempts: maxAttempts } = commission;
-    return this.#sites.runner(
-      { ...termsOf(commission), destination },
+    const { rules, context, startedIn, attempts: maxAttempts } = resolvedPlan;
+    return this.#workspaces.runner(
+      { ...termsOf(resolvedPlan), destination },
       {
         workspace,
         maxAttempts,
@@ -315,35 +331,40 @@ export class Orchestrator implements Delegate {
     );
   }
 
-  async #staff(task: TaskOrder, address: Address): Promise<StaffedTask> {
-    const { roles, resolveModel, rollout, supervisor } = this.parts;
-    const revived = supervisor.roster.has(address) && supervisor.roster.get(address);
+  async #staff(task: TaskSpec, address: Address): Promise<AssignedTask> {
+    const { roles, resolveModel, rollout, supervisor } = this.deps;
+    const revived = supervisor.registry.has(address) && supervisor.registry.get(address);
     if (revived) return { ...task, workerRole: revived.role, workerModel: revived.model };
     // A fleet has run it, perhaps on a model for which there is no key here.
     if (rollout.state.tasks.get(address)?.ending)
-      return { ...task, workerRole: unmanned('command'), workerModel: undefined };
+      return { ...task, workerRole: modellessRole('command'), workerModel: undefined };
     return {
       ...task,
-      workerRole: task.role === undefined ? unmanned('command') : roles.named(task.role),
+      workerRole: task.role === undefined ? modellessRole('command') : roles.named(task.role),
       workerModel: task.model === undefined ? undefined : await resolveModel(rollout.state.modelInPlaceOf(task.model)),
     };
   }
 
-  async #runSubplan(commission: Commission, isolated: boolean, owner: Member, signal: AbortSignal): Promise<string> {
+  async #runSubplan(
+    resolvedPlan: ResolvedPlan,
+    isolated: boolean,
+    owner: LiveAgent,
+    signal: AbortSignal,
+  ): Promise<string> {
     const prepared = await this.#prepare(
       owner.address,
-      commission,
-      isolated ? this.#sites.groundOf(owner).destination : undefined,
+      resolvedPlan,
+      isolated ? this.#workspaces.groundOf(owner).destination : undefined,
     );
     const outcome = outcomeOfPlan(
       await prepared.run(owner, signal).finally(() => (owner.isRunningPlan = false)),
-      factsOf(owner.address, commission, this.parts.rollout),
+      factsOf(owner.address, resolvedPlan, this.deps.rollout),
     );
     if (outcome.status === 'done') return outcome.summary;
     throw MycoError.fromJSON(outcome.error);
   }
 }
 
-function termsOf({ rules, path, tasks }: Commission): Terms {
+function termsOf({ rules, path, tasks }: ResolvedPlan): PlanRules {
   return { rules, planFile: path, tasks };
 }

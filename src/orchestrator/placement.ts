@@ -1,89 +1,89 @@
 import { EventEmitter, once } from 'node:events';
 import { fallBackTo, isExpected, MycoError } from '../core/errors.ts';
-import type { Machines } from '../hosts/machines.ts';
-import { despiteHostLoss, firstToAnswer, isHostLoss } from '../hosts/loss.ts';
-import type { Machine } from '../hosts/machine.ts';
+import type { HostPool } from '../hosts/host-pool.ts';
+import { retryOnHostLoss, firstToAnswer, isHostLoss } from '../hosts/host-loss.ts';
+import type { Host } from '../hosts/host.ts';
 
 /** A machine that a task has a slot on. */
-export interface Berth {
-  machine: Machine;
+export interface HostSlot {
+  host: Host;
   release(): void;
 }
 
-export interface Claim {
+export interface SlotRequest {
   hosts: string[];
   /** The host that it has work on, which it waits for until the lease ends. */
   current: string | undefined;
   /** Throws if the machine cannot take the task, as one without git cannot. */
-  prepare: (machine: Machine) => Promise<unknown>;
+  prepare: (host: Host) => Promise<unknown>;
   signal: AbortSignal;
 }
 
 /** Shares out the slots of hosts among the tasks of all a session's plans. */
 export class Placement {
-  readonly #taken = new Map<Machine, number>();
+  readonly #taken = new Map<Host, number>();
   readonly #events = new EventEmitter<{ changed: [] }>().setMaxListeners(0);
 
   constructor(
-    private readonly machines: Machines,
+    private readonly hostPool: HostPool,
     private readonly warnOnce: (message: string) => void,
   ) {
-    machines.onChange(() => this.#events.emit('changed'));
+    hostPool.onChange(() => this.#events.emit('changed'));
   }
 
   /** Waits for a slot on whichever of the hosts has the most free. Throws when none of them is left to wait for. */
-  async claim({ hosts, current, prepare, signal }: Claim): Promise<Berth> {
-    let machines = hosts.map((name) => this.machines.machine(name));
+  async claim({ hosts: names, current, prepare, signal }: SlotRequest): Promise<HostSlot> {
+    let hosts = names.map((name) => this.hostPool.get(name));
     for (;;) {
       // A move loses work, so this is asked again after each outage, however short.
-      const own = machines.find(({ name }) => name === current);
-      const candidates = own && (await answersWithinLease(own, signal)) ? [own] : machines;
+      const own = hosts.find(({ name }) => name === current);
+      const candidates = own && (await answersWithinLease(own, signal)) ? [own] : hosts;
       const berth = await this.#freeSlot(candidates, signal);
       if (!berth) {
-        await firstToAnswer(machines, signal);
+        await firstToAnswer(hosts, signal);
         continue;
       }
-      const { machine } = berth;
+      const { host } = berth;
       try {
-        await machine.reach({ signal });
-        await despiteHostLoss(() => prepare(machine));
+        await host.reach({ signal });
+        await retryOnHostLoss(() => prepare(host));
         return berth;
       } catch (error) {
         berth.release();
         signal.throwIfAborted();
-        if (isHostLoss(error) && machine.isDown) continue;
-        machines = machines.filter((other) => other !== machine);
-        if (machines.length === 0 || !isExpected(error)) throw error;
+        if (isHostLoss(error) && host.isDown) continue;
+        hosts = hosts.filter((other) => other !== host);
+        if (hosts.length === 0 || !isExpected(error)) throw error;
         const { message, hint } = MycoError.from(error);
-        this.warnOnce(`${machine.name} is given no tasks. ${message} ${hint}`);
+        this.warnOnce(`${host.name} is given no tasks. ${message} ${hint}`);
       }
     }
   }
 
   /** Resolves with undefined if all of them are down. */
-  async #freeSlot(machines: Machine[], signal: AbortSignal): Promise<Berth | undefined> {
-    const free = (machine: Machine): number => machine.slots - (this.#taken.get(machine) ?? 0);
+  async #freeSlot(hosts: Host[], signal: AbortSignal): Promise<HostSlot | undefined> {
+    const free = (host: Host): number => host.slots - (this.#taken.get(host) ?? 0);
     for (;;) {
-      const [machine] = machines.filter(({ isDown }) => !isDown).sort((a, b) => free(b) - free(a));
-      if (!machine) return undefined;
-      if (free(machine) > 0) {
-        this.#count(machine, 1);
-        return { machine, release: () => this.#count(machine, -1) };
+      const [host] = hosts.filter(({ isDown }) => !isDown).sort((a, b) => free(b) - free(a));
+      if (!host) return undefined;
+      if (free(host) > 0) {
+        this.#count(host, 1);
+        return { host, release: () => this.#count(host, -1) };
       }
       await once(this.#events, 'changed', { signal }).catch(fallBackTo(undefined));
       signal.throwIfAborted();
     }
   }
 
-  #count(machine: Machine, change: 1 | -1): void {
-    this.#taken.set(machine, (this.#taken.get(machine) ?? 0) + change);
+  #count(host: Host, change: 1 | -1): void {
+    this.#taken.set(host, (this.#taken.get(host) ?? 0) + change);
     if (change < 0) this.#events.emit('changed');
   }
 }
 
-async function answersWithinLease({ host }: Machine, signal: AbortSignal): Promise<boolean> {
+async function answersWithinLease({ api }: Host, signal: AbortSignal): Promise<boolean> {
   try {
-    await despiteHostLoss(() => host.survey(undefined, signal));
+    await retryOnHostLoss(() => api.survey(undefined, signal));
     return true;
   } catch (error) {
     signal.throwIfAborted();

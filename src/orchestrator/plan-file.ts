@@ -4,10 +4,10 @@ import { repositoryAround } from '../config/repository.ts';
 import { writeAtomically } from '../core/atomic-write.ts';
 import { MycoError } from '../core/errors.ts';
 import { ANYWHERE, UnreadableFile, readRequiredFile, rootFor } from '../core/project-file.ts';
-import { withMarks } from '../plan/marking.ts';
+import { withMarks } from '../plan/write-checkboxes.ts';
 import { parsePlan } from '../plan/parse.ts';
-import type { Order, Plan, Task } from '../plan/plan.ts';
-import type { Commission, PlanTasks, TaskOrder } from '../rollout/plan-records.ts';
+import type { TaskOrdering, Plan, Task } from '../plan/plan.ts';
+import type { ResolvedPlan, PlanTasks, TaskSpec } from '../rollout/plan-records.ts';
 
 const MAX_PLAN_BYTES = 8 * 1024 * 1024;
 const MAX_TOTAL_BYTES = 32 * 1024 * 1024;
@@ -25,7 +25,7 @@ export interface PlanFile {
 }
 
 /** Reads a plan and all that it includes. An included path is taken from the folder of the plan that names it. */
-export function readPlanFile(name: string, cwd: string, order?: Order): PlanFile {
+export function readPlanFile(name: string, cwd: string, order?: TaskOrdering): PlanFile {
   const project = repositoryAround(resolve(cwd)) ?? resolve(cwd);
   const reading: Reading = { cwd, project, plans: 0, bytes: 0 };
   return readWithIncluded(name, reading, [], order);
@@ -39,7 +39,7 @@ interface Reading {
   bytes: number;
 }
 
-function readWithIncluded(name: string, reading: Reading, includedBy: PlanFile[], order?: Order): PlanFile {
+function readWithIncluded(name: string, reading: Reading, includedBy: PlanFile[], order?: TaskOrdering): PlanFile {
   const { cwd, project } = reading;
   // The user may name a plan anywhere, but a plan of the project may include only the project's files.
   const isNamedByProject = includedBy.some((outer) => rootFor(outer.path, project) === project);
@@ -94,7 +94,7 @@ export function markTasks({ path, name, tasks }: PlanTasks, ticked: boolean): Pl
 }
 
 /** Those of its tasks that are ticked in the file as it is now; none, if that can no longer be read. */
-export function tickedNow({ path, name, tasks }: Commission): TaskOrder[] {
+export function tickedNow({ path, name, tasks }: ResolvedPlan): TaskSpec[] {
   try {
     const plan = parsePlan(name, reload(name, path), 'declared');
     const ticked = new Set(plan.tasks.flatMap(({ id, done }) => (done ? [id] : [])));

@@ -1,16 +1,16 @@
 import { childOf, type Address } from '../core/address.ts';
 import { failure, MycoError, type ErrorInfo } from '../core/errors.ts';
 import { endedBy, type Outcome } from '../core/outcome.ts';
-import { someOf } from '../core/prose.ts';
-import { despiteHostLoss } from '../hosts/loss.ts';
+import { someOf } from '../core/text.ts';
+import { retryOnHostLoss } from '../hosts/host-loss.ts';
 import type { TaskFacts } from '../rollout/plan-facts.ts';
-import type { Commission } from '../rollout/plan-records.ts';
+import type { ResolvedPlan } from '../rollout/plan-records.ts';
 import type { EntryOf } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
-import type { Remainder } from '../workspace/fresh-check.ts';
-import type { BaseVerdict, Workspace } from '../workspace/workspace.ts';
+import type { Remainder } from '../workspace/merge/fresh-check.ts';
+import type { BaseResult, Workspace } from '../workspace/workspace.ts';
 import { Dispatcher } from './dispatcher.ts';
-import type { StaffedTask, TaskRunner } from './task-runner.ts';
+import type { AssignedTask, TaskRunner } from './task-runner.ts';
 
 const TASKS_IN_A_REPORT = 100;
 const LONGEST_TASK_LINE = 300;
@@ -19,11 +19,11 @@ const MOST_ROUNDS = 5;
 
 export type PlanOutcome = Omit<EntryOf<'plan.ended'>, 'type' | 'plan'>;
 
-export interface PlanParts {
+export interface PlanDeps {
   /** The agent that the tasks are children of. */
   owner: Address;
-  commission: Commission;
-  tasks: StaffedTask[];
+  resolvedPlan: ResolvedPlan;
+  tasks: AssignedTask[];
   workspace: Workspace;
   runner: TaskRunner;
   rollout: Rollout;
@@ -37,11 +37,11 @@ export interface PlanParts {
 
 /** One plan from start to end: check the base, run the tasks, land what passed. What is on record is not done again. */
 export class PlanRun {
-  constructor(private readonly parts: PlanParts) {}
+  constructor(private readonly deps: PlanDeps) {}
 
   async run(signal: AbortSignal): Promise<PlanOutcome> {
-    const { owner, commission, workspace, rollout } = this.parts;
-    recordPlan(owner, commission, workspace.origin, rollout);
+    const { owner, resolvedPlan, workspace, rollout } = this.deps;
+    recordPlan(owner, resolvedPlan, workspace.origin, rollout);
     const outcome = this.#finalOutcome() ?? (await this.#runToEnd(signal));
     await workspace.close();
     return outcome;
@@ -49,7 +49,7 @@ export class PlanRun {
 
   /** A landing is tried again if it was blocked, or if it was in a task's folder, which may have been lost since. */
   #finalOutcome(): PlanOutcome | undefined {
-    const { owner, rollout } = this.parts;
+    const { owner, rollout } = this.deps;
     const { ending } = rollout.state.plans.get(owner) ?? {};
     if (!ending || ending.error?.code === 'LandingBlocked' || (ending.landed && rollout.state.tasks.has(owner)))
       return undefined;
@@ -62,16 +62,16 @@ export class PlanRun {
       if (!(thrown instanceof MycoError)) throw thrown;
       return this.#unlanded(thrown.code === 'Cancelled' ? 'cancelled' : 'failed', thrown.toJSON());
     });
-    const outcome = { ...ended, text: ended.text + unsteadyGatesNote(this.parts.rollout) };
-    await this.parts.rollout.append({ type: 'plan.ended', plan: this.parts.owner, ...outcome });
+    const outcome = { ...ended, text: ended.text + unsteadyGatesNote(this.deps.rollout) };
+    await this.deps.rollout.append({ type: 'plan.ended', plan: this.deps.owner, ...outcome });
     return outcome;
   }
 
   async #runAndLand(signal: AbortSignal): Promise<PlanOutcome> {
-    const { owner, commission, workspace, rollout } = this.parts;
+    const { owner, resolvedPlan, workspace, rollout } = this.deps;
     await this.#runTasks(() => this.#checkBase(signal), signal);
     for (let round = 1; ; round++) {
-      const remainder = await despiteHostLoss(() => workspace.checkFresh(signal));
+      const remainder = await retryOnHostLoss(() => workspace.checkFresh(signal));
       if (!remainder) break;
       if (round > MOST_ROUNDS) throw neverSettles(remainder);
       await this.#runAgain(remainder, signal);
@@ -79,7 +79,7 @@ export class PlanRun {
 
     const redBase = rollout.state.plans.get(owner)?.checked?.error;
     const passed = this.#passed();
-    const status = passed === commission.tasks.length ? 'done' : 'failed';
+    const status = passed === resolvedPlan.tasks.length ? 'done' : 'failed';
     if (redBase && passed === 0) {
       const message = `The run stopped, because the base is red and its first task did not mend it. ${redBase.message}`;
       return this.#unlanded(status, {
@@ -88,16 +88,16 @@ export class PlanRun {
         hint: 'Make it pass, or correct the command, then run the plan again.',
       });
     }
-    if (passed === 0 || !commission.merge) return this.#unlanded(status);
+    if (passed === 0 || !resolvedPlan.merge) return this.#unlanded(status);
     await rollout.synced();
-    const news = await this.parts.overtaken?.();
+    const news = await this.deps.overtaken?.();
     if (news) throw wouldLandTwice(news, workspace.origin.branch);
-    return { status, landed: true, text: `${this.#tally()} ${await despiteHostLoss(() => workspace.land(signal))}` };
+    return { status, landed: true, text: `${this.#tally()} ${await retryOnHostLoss(() => workspace.land(signal))}` };
   }
 
   /** `prepare` comes once the tasks are in the tree, and resolves with how the base fails, if it does. */
   async #runTasks(prepare: () => Promise<ErrorInfo | undefined>, signal: AbortSignal): Promise<void> {
-    const { owner, tasks, runner, rollout, unpaused } = this.parts;
+    const { owner, tasks, runner, rollout, unpaused } = this.deps;
     await new Dispatcher(owner, tasks, runner, rollout, signal).run(prepare);
     await unpaused(signal);
     signal.throwIfAborted();
@@ -106,7 +106,7 @@ export class PlanRun {
 
   /** The tasks that are taken back hand in the same work again. Every gate is fresh from now on, so what is broken goes to its worker. */
   async #runAgain(remainder: Remainder, signal: AbortSignal): Promise<void> {
-    const { workspace, rollout, atRest } = this.parts;
+    const { workspace, rollout, atRest } = this.deps;
     await atRest();
     signal.throwIfAborted();
     for (const { task, error } of remainder.culprits)
@@ -121,10 +121,10 @@ export class PlanRun {
 
   /** A task that was accepted red fails after all if nothing has mended it, so that the rest can land. */
   async #settleHeldWork(signal: AbortSignal): Promise<void> {
-    const { owner, commission, workspace, rollout } = this.parts;
-    for (const { address: task, wasHeld, status, started, ending } of factsOf(owner, commission, rollout)) {
+    const { owner, resolvedPlan, workspace, rollout } = this.deps;
+    for (const { address: task, wasHeld, status, started, ending } of factsOf(owner, resolvedPlan, rollout)) {
       const cause =
-        wasHeld && status === 'done' && (await despiteHostLoss(() => workspace.settleHeldWork(task, signal)));
+        wasHeld && status === 'done' && (await retryOnHostLoss(() => workspace.settleHeldWork(task, signal)));
       if (!cause) continue;
       const message = `It has \`verify: none\`, but no task has made its work pass, so that cannot land. ${cause.message}`;
       const error = { ...cause, message, hint: 'Have a task that is `after` it make the gate pass.' };
@@ -141,11 +141,11 @@ export class PlanRun {
 
   /** Throws if the base fails in a way that no worker could mend. */
   async #checkBase(signal: AbortSignal): Promise<ErrorInfo | undefined> {
-    const { owner, workspace, rollout } = this.parts;
-    let verdict: BaseVerdict | undefined = rollout.state.plans.get(owner)?.checked;
+    const { owner, workspace, rollout } = this.deps;
+    let verdict: BaseResult | undefined = rollout.state.plans.get(owner)?.checked;
     if (!verdict) {
       await rollout.synced();
-      verdict = await despiteHostLoss(() => workspace.checkBase(signal));
+      verdict = await retryOnHostLoss(() => workspace.checkBase(signal));
       recordBaseCheck(owner, verdict, rollout);
     }
     if (verdict.error && verdict.stops) throw MycoError.fromJSON(verdict.error);
@@ -153,32 +153,32 @@ export class PlanRun {
   }
 
   #unlanded(status: PlanOutcome['status'], error?: ErrorInfo): PlanOutcome {
-    const branch = this.#passed() > 0 ? this.parts.workspace.origin.branch : undefined;
+    const branch = this.#passed() > 0 ? this.deps.workspace.origin.branch : undefined;
     const where = branch ? ` The work is on ${branch}, and no box is ticked. To take it: git merge ${branch}` : '';
     return { status, landed: false, text: this.#tally() + where, error };
   }
 
   #passed(): number {
-    const { owner, commission, rollout } = this.parts;
-    return factsOf(owner, commission, rollout).filter(({ status }) => status === 'done').length;
+    const { owner, resolvedPlan, rollout } = this.deps;
+    return factsOf(owner, resolvedPlan, rollout).filter(({ status }) => status === 'done').length;
   }
 
   #tally(): string {
-    const { length } = this.parts.commission.tasks;
+    const { length } = this.deps.resolvedPlan.tasks;
     return `${this.#passed()} of ${length} ${length === 1 ? 'task' : 'tasks'} done.`;
   }
 }
 
 export function recordPlan(
   owner: Address,
-  commission: Commission,
+  resolvedPlan: ResolvedPlan,
   origin: Workspace['origin'],
   rollout: Rollout,
 ): void {
   if (rollout.state.plans.has(owner)) return;
-  const { path, rules, attempts, merge, listed } = commission;
+  const { path, rules, attempts, merge, listed } = resolvedPlan;
   const tasks = listed.map((listing) => ({ task: childOf(owner, listing.id), ...listing }));
-  rollout.note({
+  rollout.appendNoWait({
     type: 'plan.started',
     plan: owner,
     file: path,
@@ -188,9 +188,9 @@ export function recordPlan(
   });
 }
 
-export function recordBaseCheck(owner: Address, verdict: BaseVerdict, rollout: Rollout): void {
+export function recordBaseCheck(owner: Address, verdict: BaseResult, rollout: Rollout): void {
   const { error, stops } = verdict;
-  rollout.note({ type: 'plan.checked', plan: owner, ...verdict });
+  rollout.appendNoWait({ type: 'plan.checked', plan: owner, ...verdict });
   if (error && !stops)
     rollout.warn(
       `The base is red before any task has run. ${error.message} One task runs alone to mend it; if it cannot, the run stops.`,
@@ -212,7 +212,7 @@ function wouldLandTwice(news: string, branch: string | null): MycoError {
 }
 
 function unsteadyGatesNote({ state }: Rollout): string {
-  const [gate] = state.unsteadyGates;
+  const [gate] = state.flakyGates;
   return gate
     ? ` The gate \`${gate}\` is flaky or colliding: it failed beside others and passed alone, so gates took turns from then on.`
     : '';
@@ -233,6 +233,6 @@ export function outcomeOfPlan({ status, text, error }: PlanOutcome, tasks: TaskF
   );
 }
 
-export function factsOf(owner: Address, { tasks }: Commission, rollout: Rollout): TaskFacts[] {
+export function factsOf(owner: Address, { tasks }: ResolvedPlan, rollout: Rollout): TaskFacts[] {
   return tasks.map(({ id }) => rollout.state.task(childOf(owner, id)));
 }

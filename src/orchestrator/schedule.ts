@@ -1,6 +1,6 @@
-import { FileClaims } from '../plan/files.ts';
-import type { Node } from '../plan/graph.ts';
-import type { TaskOrder, TaskStatus } from '../rollout/plan-records.ts';
+import { FileClaims } from '../plan/file-claims.ts';
+import type { GraphNode } from '../plan/graph.ts';
+import type { TaskSpec, TaskStatus } from '../rollout/plan-records.ts';
 
 /* What happens next is a pure function of the graph and of how its tasks have ended so far. */
 
@@ -8,7 +8,7 @@ import type { TaskOrder, TaskStatus } from '../rollout/plan-records.ts';
 export type Progress = ReadonlyMap<string, TaskStatus | 'running'>;
 
 /** The tasks that can start, those at the head of the longest chain first, and in file order among equals. */
-export function readyTasks<N extends Node>(
+export function readyTasks<N extends GraphNode>(
   tasks: readonly N[],
   progress: Progress,
   chains: ReadonlyMap<string, number>,
@@ -35,18 +35,18 @@ export function withoutSharedFiles<N extends { files: string[] }>(
 }
 
 /** The tasks that wait for `id`, however many steps behind it they are. */
-export function tasksBehind<N extends Node>(id: string, dependents: ReadonlyMap<string, N[]>): N[] {
+export function tasksBehind<N extends GraphNode>(id: string, dependents: ReadonlyMap<string, N[]>): N[] {
   const behind = new Set(dependents.get(id));
   for (const task of behind) for (const next of dependents.get(task.id) ?? []) behind.add(next);
   return [...behind];
 }
 
 /** One task gets to mend a red base. If it cannot, the gate may be broken, and would burn every task's attempts. */
-export function menderAmong<N extends { run?: unknown }>(ready: readonly N[]): N | undefined {
+export function chooseBaseFixer<N extends { run?: unknown }>(ready: readonly N[]): N | undefined {
   return ready.find((task) => !task.run) ?? ready[0];
 }
 
 /** The files that a task claims, with those of the plan that it names. */
-export function filesOf({ files, subplan }: TaskOrder): string[] {
+export function filesOf({ files, subplan }: TaskSpec): string[] {
   return [...files, ...(subplan?.tasks.flatMap(filesOf) ?? [])];
 }

@@ -1,25 +1,25 @@
-import { HANDS } from '../context/roles.ts';
+import { HOST_TOOLS } from '../context/roles.ts';
 import type { Address } from '../core/address.ts';
 import { failure, isExpected, MycoError } from '../core/errors.ts';
 import { callsOf, textOf, type ToolCall } from '../core/messages.ts';
-import { someOf } from '../core/prose.ts';
+import { someOf } from '../core/text.ts';
 import { WRITE_DENIED } from '../hosts/sandbox/denials.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import { toolsNamed } from '../tools/toolbox.ts';
-import type { Git } from '../workspace/git.ts';
+import type { Git } from '../git/git.ts';
 import { filesTouchedBy } from '../workspace/trespass.ts';
-import type { Bench, Setback } from '../workspace/workspace.ts';
+import type { TaskCheckout, Rejection } from '../workspace/workspace.ts';
 
 /**
  * Catches a worker that did its task in the user's checkout, by its absolute path, and not in its worktree. If it got through,
  * this throws, since no worker should be asked to put the user's files right. If it was only refused, the work goes back.
  */
 export async function strayedFrom(
-  bench: Bench,
+  bench: TaskCheckout,
   worker: Address,
   checkout: Git,
   rollout: Rollout,
-): Promise<Setback | undefined> {
+): Promise<Rejection | undefined> {
   const { started } = rollout.state.task(worker);
   if (!started?.branch || started.host) return undefined;
   const transcript = await rollout.transcriptOf(worker);
@@ -39,7 +39,7 @@ export async function strayedFrom(
 
   const commands = strays.filter(({ isCommand }) => isCommand).map(({ words }) => words);
   const touched =
-    commands.length > 0 && !bench.enclosure.isConfined ? await filesTouchedBy(checkout, commands, started.time) : [];
+    commands.length > 0 && !bench.sandboxed.isConfined ? await filesTouchedBy(checkout, commands, started.time) : [];
   if (touched.length > 0) {
     const hint = 'Look at those files, which myco has left as they are, then run the plan again.';
     throw new MycoError('WorkStranded', `The worker seems to have changed ${someOf(touched)} in your own checkout.`, {
@@ -60,7 +60,7 @@ export async function strayedFrom(
 /** A call that may change a file, in a line. */
 function writeOf(call: ToolCall): { words: string; isCommand: boolean }[] {
   try {
-    const invocation = toolsNamed(HANDS)
+    const invocation = toolsNamed(HOST_TOOLS)
       .find(({ name }) => name === call.name)
       ?.prepare(JSON.parse(call.arguments));
     return invocation?.writes() ? [{ words: invocation.action, isCommand: invocation.command !== undefined }] : [];

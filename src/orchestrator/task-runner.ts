@@ -2,12 +2,12 @@ import type { Role } from '../context/roles.ts';
 import type { Address } from '../core/address.ts';
 import type { MycoError } from '../core/errors.ts';
 import type { Model } from '../models/model.ts';
-import type { TaskOrder } from '../rollout/plan-records.ts';
+import type { TaskSpec } from '../rollout/plan-records.ts';
 import type { EntryOf } from '../rollout/records.ts';
-import type { Situation } from './brief.ts';
+import type { UpstreamContext } from './brief.ts';
 
 /** A task, and who is to do it. */
-export interface StaffedTask extends TaskOrder {
+export interface AssignedTask extends TaskSpec {
   workerRole: Role;
   /** Undefined if no worker is needed. */
   workerModel: Model | undefined;
@@ -23,12 +23,12 @@ export interface Seat {
   holdBehind(task: Address): void;
   cancel(reason: MycoError): void;
   /** Takes it to merged, or to a failure with its work kept. `situation` is asked when the work really starts. */
-  run(situation: () => Situation): Promise<TaskEnding>;
+  run(upstream: () => UpstreamContext): Promise<TaskEnding>;
   /** Lets another task have its slot, so it is called once its end is noted and those that it held back are queued. */
   end(ending: TaskEnding): Promise<void>;
 }
 
 /** Where the tasks of a plan are run. */
 export interface TaskRunner {
-  enlist(task: StaffedTask, address: Address, priority: number): Seat;
+  enlist(task: AssignedTask, address: Address, priority: number): Seat;
 }

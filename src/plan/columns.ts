@@ -1,4 +1,4 @@
-import { asideOfStatus } from './asides.ts';
+import { asideOfStatus } from './optional-tasks.ts';
 import { leadingLabel } from './labels.ts';
 import { plain, withoutLinks, type Table } from './outline.ts';
 import { DEPENDS_WORDS, saysDone, TASK_WORDS, word } from './vocabulary.ts';

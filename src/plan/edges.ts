@@ -1,6 +1,6 @@
-import type { Draft, Link } from './reading.ts';
-import { dependentsOf, findCycle, type Node } from './graph.ts';
-import type { Diagnostics, Order, Task, Wait } from './plan.ts';
+import type { ParsedTask, Link } from './reader.ts';
+import { dependentsOf, findCycle, type GraphNode } from './graph.ts';
+import type { Diagnostics, TaskOrdering, Task, Wait } from './plan.ts';
 
 const MAX_EDGES = 10_000_000;
 
@@ -11,11 +11,11 @@ type Edges = Pick<Task, 'id' | 'line' | 'after' | 'waits'>;
  * the tasks stand is no error: what the plan states wins.
  */
 export function settleEdges(
-  ids: Map<Draft, string>,
-  order: Order | undefined,
+  ids: Map<ParsedTask, string>,
+  order: TaskOrdering | undefined,
   strict: boolean,
   diagnostics: Diagnostics,
-): Map<Draft, Edges> {
+): Map<ParsedTask, Edges> {
   const keeps = ({ source }: Link): boolean =>
     !order || source === 'stated' || (source === 'schedule' && order === 'declared');
   const edges = edgesOf(ids, keeps, diagnostics);
@@ -32,10 +32,14 @@ export function settleEdges(
   return stated;
 }
 
-function edgesOf(ids: Map<Draft, string>, keeps: (link: Link) => boolean, diagnostics: Diagnostics): Map<Draft, Edges> {
+function edgesOf(
+  ids: Map<ParsedTask, string>,
+  keeps: (link: Link) => boolean,
+  diagnostics: Diagnostics,
+): Map<ParsedTask, Edges> {
   const shared = new Map<Link, Wait>();
   let count = 0;
-  const edges = new Map<Draft, Edges>();
+  const edges = new Map<ParsedTask, Edges>();
   for (const [draft, id] of ids) {
     const line = draft.start + 1;
     const links = draft.links.filter((link) => link.to.length > 0 && keeps(link));
@@ -75,7 +79,7 @@ function chain(tasks: Edges[], reason: string): void {
 }
 
 /** File order, except that a task which waits for a later one comes just after that. */
-function withLateOnesMoved<N extends Node>(nodes: N[]): N[] {
+function withLateOnesMoved<N extends GraphNode>(nodes: N[]): N[] {
   const dependents = dependentsOf(nodes);
   // Its own turn in the file is one more thing that a node waits for.
   const unmet = new Map(nodes.map((node) => [node, node.after.length + 1]));

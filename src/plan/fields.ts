@@ -1,4 +1,4 @@
-import type { Draft } from './reading.ts';
+import type { ParsedTask } from './reader.ts';
 import { splitList } from './front-matter.ts';
 import type { Item } from './outline.ts';
 import { cleanPath } from './paths.ts';
@@ -29,7 +29,7 @@ export function fieldOf(item: Item, lines: string[]): Field | undefined {
 }
 
 /** Every field but `after`, whose ids can only be looked up once all tasks are known. */
-export function applyField(task: Draft, { name, value, item }: Field, diagnostics: Diagnostics): void {
+export function applyField(task: ParsedTask, { name, value, item }: Field, diagnostics: Diagnostics): void {
   const line = item.start + 1;
   if (!value) throw diagnostics.invalid(line, `"${name}" of task "${task.id ?? task.title}" has no value.`);
   switch (name) {

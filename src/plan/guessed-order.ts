@@ -1,5 +1,5 @@
 import { plain, withoutLinks } from './outline.ts';
-import type { Draft } from './reading.ts';
+import type { ParsedTask } from './reader.ts';
 import { addLink } from './stages.ts';
 import { word } from './vocabulary.ts';
 
@@ -61,24 +61,24 @@ const COMMON = word(
 );
 
 /** Orders neighbouring items of a list that states no order, by what their titles say. Those that show no tie run together. */
-export function linkByTitles(drafts: Draft[]): void {
+export function linkByTitles(drafts: ParsedTask[]): void {
   const titles = new Map(drafts.map((draft) => [draft, wordingOf(draft)]));
-  const says = (pattern: RegExp, draft: Draft): boolean => pattern.test(titles.get(draft) ?? '');
-  const link = (draft: Draft, to: Draft[], why: string): void =>
+  const says = (pattern: RegExp, draft: ParsedTask): boolean => pattern.test(titles.get(draft) ?? '');
+  const link = (draft: ParsedTask, to: ParsedTask[], why: string): void =>
     addLink([draft], { to, reason: `guessed: ${why}`, source: 'layout' });
 
-  const isGroundwork = (draft: Draft): boolean =>
+  const isGroundwork = (draft: ParsedTask): boolean =>
     [STARTS_PROJECT, MAKES_PROGRAM, LAYS_GROUNDWORK].some((pattern) => says(pattern, draft)) ||
     GROUNDWORK_LABEL.test(draft.id ?? '');
   const first = drafts.find(isGroundwork);
   const ordered = first && says(STARTS_PROJECT, first) ? new Set([first, ...drafts]) : drafts;
-  const makers = new Map<string, Draft>();
-  let groundwork: Draft | undefined;
-  let previous: Draft | undefined;
-  let subject: Draft | undefined;
+  const makers = new Map<string, ParsedTask>();
+  let groundwork: ParsedTask | undefined;
+  let previous: ParsedTask | undefined;
+  let subject: ParsedTask | undefined;
   let isBuild = false;
   /** The tasks that a closing one has to wait for. */
-  let unclosed: Draft[] = [];
+  let unclosed: ParsedTask[] = [];
   for (const draft of ordered) {
     const title = titles.get(draft) ?? '';
     const terms = termsOf(title);
@@ -103,16 +103,16 @@ export function linkByTitles(drafts: Draft[]): void {
   }
 }
 
-export function startsProject(draft: Draft): boolean {
+export function startsProject(draft: ParsedTask): boolean {
   return STARTS_PROJECT.test(wordingOf(draft));
 }
 
-export function makesSomething(draft: Draft): boolean {
+export function makesSomething(draft: ParsedTask): boolean {
   return MAKES.test(wordingOf(draft));
 }
 
 /** A title from its verb on, without a tag such as `[P1]` or `feat(ui):`. */
-function wordingOf({ title }: Draft): string {
+function wordingOf({ title }: ParsedTask): string {
   const text = plain(withoutLinks(title.slice(0, 300))).replace(/^(?:[[(][^\])]{1,20}[\])] ?)+/, '');
   const untagged = text.replace(/^[^:：]{1,30}[:：] /, '');
   return STARTS_PROJECT.test(text) || MAKES.test(text) ? text : untagged;

@@ -1,20 +1,20 @@
 import { isValidName } from '../core/address.ts';
-import type { Draft } from './reading.ts';
+import type { ParsedTask } from './reader.ts';
 import type { Diagnostics } from './plan.ts';
 
 const LONGEST_SLUG = 40;
 
 /** A task with no id of its own is named after its title, so that the name survives edits elsewhere in the plan. */
-export function assignIds(drafts: Draft[], diagnostics: Diagnostics): Map<Draft, string> {
+export function assignIds(drafts: ParsedTask[], diagnostics: Diagnostics): Map<ParsedTask, string> {
   // Ids become folders and refs, which ignore letter case on some file systems.
-  const taken = new Map<string, Draft>();
+  const taken = new Map<string, ParsedTask>();
   for (const draft of drafts) {
     if (draft.id && isValidName(draft.id) && !taken.has(draft.id.toLowerCase()))
       taken.set(draft.id.toLowerCase(), draft);
   }
 
   const uses = new Map<string, number>();
-  const invent = (draft: Draft, stem: string): string => {
+  const invent = (draft: ParsedTask, stem: string): string => {
     for (let use = (uses.get(stem) ?? 0) + 1; ; use++) {
       const id = use === 1 ? stem : `${stem}-${use}`;
       if (taken.has(id.toLowerCase())) continue;
@@ -23,7 +23,7 @@ export function assignIds(drafts: Draft[], diagnostics: Diagnostics): Map<Draft,
       return id;
     }
   };
-  const idOf = (draft: Draft): string => {
+  const idOf = (draft: ParsedTask): string => {
     const owner = draft.id && taken.get(draft.id.toLowerCase());
     if (!draft.id || !owner) return invent(draft, slugOf(draft.id ?? draft.title));
     if (owner === draft) return draft.id;

@@ -1,4 +1,4 @@
-import type { Draft, Reading, Source } from './reading.ts';
+import type { ParsedTask, Reading, Source } from './reader.ts';
 import { isTodoFile } from './dialects/todo.ts';
 import {
   allCheckboxes,
@@ -16,7 +16,7 @@ const OUTSIDE = 'outside the list that the tasks were taken from';
 const SERIES_HEADING = /^(Task|Phase) (\d+) ?:/;
 
 /** Every line that looks like a checkbox and is neither a task nor a group, with the reason. */
-export function ignoredBoxes(outline: Outline, { groups = [] }: Reading, ids: Map<Draft, string>): IgnoredBox[] {
+export function ignoredBoxes(outline: Outline, { groups = [] }: Reading, ids: Map<ParsedTask, string>): IgnoredBox[] {
   const used = new Set([...[...ids.keys()].map(({ start }) => start), ...groups.map(({ mark }) => mark.line - 1)]);
   const boxes = new Map(allCheckboxes(outline.items).map((item) => [item.start, item]));
   const owners = Array.from<string | undefined>({ length: outline.lines.length });
@@ -37,7 +37,7 @@ export function ignoredBoxes(outline: Outline, { groups = [] }: Reading, ids: Ma
 }
 
 /** The bullets with no box that stand among a plan's boxes, or anywhere in a TODO file, and may have been meant as tasks. */
-export function plainBullets(drafts: Draft[], source: Source): IgnoredBox[] {
+export function plainBullets(drafts: ParsedTask[], source: Source): IgnoredBox[] {
   const { items, lines } = source.outline;
   const starts = new Set(drafts.map(({ start }) => start));
   const sections = new Set(allCheckboxes(items).flatMap((box) => (starts.has(box.start) ? box.section : [])));

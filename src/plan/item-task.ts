@@ -1,13 +1,13 @@
-import { paragraphs } from '../core/prose.ts';
-import { newDraft, type Draft, type Source } from './reading.ts';
+import { paragraphs } from '../core/text.ts';
+import { newParsedTask, type ParsedTask, type Source } from './reader.ts';
 import { applyField, dedent, fieldOf, meansNoGate, type Field } from './fields.ts';
 import { isTicked, lineage, linesOutside, markOf, outermostCheckboxes, type Item } from './outline.ts';
 import { pathsIn } from './paths.ts';
 import { referencesIn } from './references.ts';
-import { asideOfSection, asideOfTitle } from './asides.ts';
+import { asideOfSection, asideOfTitle } from './optional-tasks.ts';
 
 /** A list item as a task, in any dialect but myco's own. */
-export function itemTask(item: Item, title: string, id: string | undefined, source: Source): Draft {
+export function itemTask(item: Item, title: string, id: string | undefined, source: Source): ParsedTask {
   const { outline, diagnostics } = source;
   const { start, end, section } = item;
   const fields = item.children.flatMap((child) => fieldOf(child, outline.lines) ?? []).filter(isMeantForMyco);
@@ -21,7 +21,7 @@ export function itemTask(item: Item, title: string, id: string | undefined, sour
     .filter((each) => each !== outline.title)
     .map((each) => each.title)
     .reverse();
-  const draft = newDraft({
+  const draft = newParsedTask({
     start,
     end,
     section,

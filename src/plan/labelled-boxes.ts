@@ -1,6 +1,6 @@
-import { paragraphs } from '../core/prose.ts';
-import { asideOfTitle } from './asides.ts';
-import type { Draft, Reading, Source } from './reading.ts';
+import { paragraphs } from '../core/text.ts';
+import { asideOfTitle } from './optional-tasks.ts';
+import type { ParsedTask, Reading, Source } from './reader.ts';
 import { dedent } from './fields.ts';
 import { itemTask } from './item-task.ts';
 import { familyOf, leadingLabel, parentLabels, type Labelled } from './labels.ts';
@@ -18,11 +18,11 @@ export interface LabelledBox extends Labelled {
   item: Item;
 }
 
-type Inherited = Pick<Draft, 'body' | 'references'>;
+type Inherited = Pick<ParsedTask, 'body' | 'references'>;
 
 export interface LabelledTasks extends Required<Pick<Reading, 'drafts' | 'groups'>> {
   /** Those that are marked to run beside their neighbours. */
-  parallel: Set<Draft>;
+  parallel: Set<ParsedTask>;
 }
 
 /** The checkboxes that begin with an id, if the plan is made of such. */
@@ -70,12 +70,12 @@ function collect(items: Item[], within = ''): LabelledBox[] {
 export function labelledTasks(boxes: LabelledBox[], source: Source): LabelledTasks {
   const { lines, prose } = source.outline;
   const keyOf = ({ section }: Item, label: string): string => `${section.start} ${label}`;
-  const groups = new Map<string, { boxes: LabelledBox[]; members: Draft[] }>();
+  const groups = new Map<string, { boxes: LabelledBox[]; members: ParsedTask[] }>();
   for (const { item, label } of boxes) {
     for (const parent of parentLabels(label)) groups.set(keyOf(item, parent), { boxes: [], members: [] });
   }
-  const drafts: Draft[] = [];
-  const parallel = new Set<Draft>();
+  const drafts: ParsedTask[] = [];
+  const parallel = new Set<ParsedTask>();
   const shared = new Map<LabelledBox, Inherited>();
   for (const box of boxes) {
     const { item, label, rest } = box;
@@ -110,7 +110,7 @@ export function labelledTasks(boxes: LabelledBox[], source: Source): LabelledTas
   return { drafts, groups: marked, parallel };
 }
 
-function inherit(draft: Draft, parent: LabelledBox, shared: Inherited | undefined, { diagnostics }: Source): void {
+function inherit(draft: ParsedTask, parent: LabelledBox, shared: Inherited | undefined, { diagnostics }: Source): void {
   draft.body = paragraphs(draft.body, shared?.body);
   draft.references = draft.references.concat(shared?.references ?? []);
   draft.aside ??= parent.item.starred ? 'optional' : asideOfTitle(parent.rest);

@@ -1,6 +1,6 @@
 import { linkByTitles, makesSomething, startsProject } from './guessed-order.ts';
 import { lineage, linesOutside, plain, type Item } from './outline.ts';
-import type { Draft, Source } from './reading.ts';
+import type { ParsedTask, Source } from './reader.ts';
 import { numberedName } from './section-task.ts';
 import { addLink, linkStages, runsOf } from './stages.ts';
 import { PHASE_WORDS, saysParallel, saysSequential, SERIES_WORDS, STEP_WORDS, word } from './vocabulary.ts';
@@ -12,14 +12,14 @@ const STAGE_OF_BUILD = word(`${PHASE_WORDS}|${STEP_WORDS}|steps|sprint|week|day|
  * Sections and numbered items run in order, as does a list that says so. Returns the lists of neighbouring bullets, whose
  * order had to be guessed.
  */
-export function linkList(drafts: Draft[], items: Item[], { outline }: Source): Draft[][] {
+export function linkList(drafts: ParsedTask[], items: Item[], { outline }: Source): ParsedTask[][] {
   const headings = new Set(outline.sections.map(({ start }) => start));
   const prose = outline.prose.map((line, index) => (headings.has(index) ? '' : line));
   const isSequential = linesOutside(items, prose, outline.root).some(saysSequential);
   const numbered = new Set(
     items.filter((item) => item.numbered || NUMBERED.test(plain(item.text))).map(({ start }) => start),
   );
-  const together = (a: Draft, b: Draft): boolean =>
+  const together = (a: ParsedTask, b: ParsedTask): boolean =>
     a.section === b.section &&
     (saysParallel(a.section.title) ||
       !(
@@ -39,12 +39,12 @@ export function linkList(drafts: Draft[], items: Item[], { outline }: Source): D
 }
 
 /** Under a heading such as "Phase 2", a list that makes things is one piece of work, told step by step. */
-function areSteps(run: Draft[]): boolean {
+function areSteps(run: ParsedTask[]): boolean {
   const isStage = run[0] && lineage(run[0].section).some(({ title }) => STAGE_OF_BUILD.test(title));
   return isStage === true && run.length > 2 && run.some((draft) => makesSomething(draft) || startsProject(draft));
 }
 
-function linkAsSteps(run: Draft[]): void {
+function linkAsSteps(run: ParsedTask[]): void {
   for (const [index, draft] of run.slice(1).entries())
     addLink([draft], { to: run.slice(index, index + 1), reason: 'guessed: steps of one stage', source: 'layout' });
 }

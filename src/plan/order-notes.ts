@@ -1,6 +1,6 @@
-import type { Draft } from './reading.ts';
+import type { ParsedTask } from './reader.ts';
 import type { Outline } from './outline.ts';
-import type { Directory } from './references.ts';
+import type { TaskIndex } from './references.ts';
 import { addLink } from './stages.ts';
 import { DEPENDS_WORDS, word } from './vocabulary.ts';
 
@@ -17,7 +17,7 @@ export interface Note {
 }
 
 /** The lines, fenced ones too, of the sections that speak of the order of tasks and hold none themselves. */
-export function orderNotes({ sections, lines }: Outline, drafts: Draft[]): Note[] {
+export function orderNotes({ sections, lines }: Outline, drafts: ParsedTask[]): Note[] {
   const starts = new Set(drafts.map(({ start }) => start));
   const notes = new Map<number, Note>();
   for (const { title, start, end, parent } of sections) {
@@ -29,7 +29,7 @@ export function orderNotes({ sections, lines }: Outline, drafts: Draft[]): Note[
 }
 
 /** Adds the edges of notes such as `T1 → T2`, `T5 depends on T3` and `T2 blocks T4`. */
-export function linkOrderNotes(notes: Note[], directory: Directory): void {
+export function linkOrderNotes(notes: Note[], directory: TaskIndex): void {
   for (const { text, line } of withRowsAsSentences(notes)) {
     for (const clause of text.replace(/\*\*|`|^\s*(?:[-*+]|\d+[.)])\s/g, '').split(/[;；。]|\.\s/)) {
       const steps = stepsOf(clause).map((step) =>

@@ -1,6 +1,6 @@
 import MarkdownIt from 'markdown-it';
 import { widenNestedFences } from './fences.ts';
-import type { Diagnostics, Mark } from './plan.ts';
+import type { Diagnostics, DoneMark } from './plan.ts';
 
 /** Lines count from 0, and `end` is the first line after it. */
 export interface Span {
@@ -165,7 +165,7 @@ export function isTicked({ mark = '' }: Pick<Item, 'mark'>): boolean {
   return /[x✓✔✅]/iu.test(mark);
 }
 
-export function markOf(box: Pick<Item, 'start' | 'mark'>, lines: string[]): Mark {
+export function markOf(box: Pick<Item, 'start' | 'mark'>, lines: string[]): DoneMark {
   const column = (lines[box.start] ?? '').indexOf('[') + 1;
   const done = isTicked(box);
   return { line: box.start + 1, column, length: box.mark?.length ?? 0, done, opposite: done ? ' ' : 'x' };

@@ -1,5 +1,5 @@
 import { READERS } from './dialects/index.ts';
-import type { Draft, Reading, Source } from './reading.ts';
+import type { ParsedTask, Reading, Source } from './reader.ts';
 import { readDataFile } from './data-file.ts';
 import { settleEdges } from './edges.ts';
 import { decodeLines } from '../core/encoding.ts';
@@ -10,8 +10,8 @@ import { assignIds } from './ids.ts';
 import { flagHiddenHeadings, flagOpenBoxes, ignoredBoxes, plainBullets } from './ignored.ts';
 import { linkOrderNotes, orderNotes } from './order-notes.ts';
 import { linesOutside, outline } from './outline.ts';
-import { Diagnostics, NO_GATE, type Order, type Plan, type Task } from './plan.ts';
-import { Directory, linkReferences } from './references.ts';
+import { Diagnostics, NO_GATE, type TaskOrdering, type Plan, type Task } from './plan.ts';
+import { TaskIndex, linkReferences } from './references.ts';
 import { flagUnreadFields } from './unread-fields.ts';
 
 const MAX_LINES = 100_000;
@@ -19,7 +19,7 @@ const MAX_LINE_LENGTH = 50_000;
 const MAX_TASKS = 10_000;
 
 /** Reads a plan in whichever dialect it is written. `order` overrides the front matter's, and the dialect's. */
-export function parsePlan(file: string, bytes: Uint8Array, order?: Order): Plan {
+export function parsePlan(file: string, bytes: Uint8Array, order?: TaskOrdering): Plan {
   const source = sourceOf(file, bytes);
   const { frontMatter, diagnostics } = source;
   const reading = read(source);
@@ -27,7 +27,7 @@ export function parsePlan(file: string, bytes: Uint8Array, order?: Order): Plan 
   const isOwnForm = dialect === 'myco';
   if (isOwnForm) for (const { line, message } of frontMatter.strangers) diagnostics.warn(line, message);
   else {
-    const directory = new Directory(drafts, diagnostics);
+    const directory = new TaskIndex(drafts, diagnostics);
     linkReferences(drafts, directory, diagnostics);
     if (!reading.statesOrder) linkOrderNotes(orderNotes(source.outline, drafts), directory);
   }
@@ -90,7 +90,7 @@ function read(source: Source): Reading {
 }
 
 function taskOf(
-  draft: Draft,
+  draft: ParsedTask,
   edges: Pick<Task, 'id' | 'line' | 'after' | 'waits'>,
   source: Source,
   isOwnForm: boolean,
@@ -119,7 +119,7 @@ function taskOf(
   };
 }
 
-function impliedGate(draft: Draft, id: string, { outline, diagnostics }: Source): string | undefined {
+function impliedGate(draft: ParsedTask, id: string, { outline, diagnostics }: Source): string | undefined {
   if (draft.done || draft.run || draft.plan) return undefined;
   const below = [draft, ...(draft.annexes ?? [])].flatMap(({ start, end }) => outline.prose.slice(start + 1, end));
   if (!leavesTestFailing([draft.title, ...below].join('\n'))) return undefined;
@@ -131,7 +131,7 @@ function impliedGate(draft: Draft, id: string, { outline, diagnostics }: Source)
 }
 
 function flagUnstatedOrder({ dialect, drafts, guessed }: Reading, diagnostics: Diagnostics): void {
-  const openIn = (list: Draft[]): Draft[] => list.filter(({ done, aside }) => !done && !aside);
+  const openIn = (list: ParsedTask[]): ParsedTask[] => list.filter(({ done, aside }) => !done && !aside);
   const advice =
     `\`myco plan ${diagnostics.file}\` has a model check it, \`--order sequential\` runs the tasks one by one, ` +
     'and `- after: ID` under each task that has to wait states it.';
@@ -161,7 +161,7 @@ function flagDoneTooSoon(tasks: Task[], diagnostics: Diagnostics): void {
   }
 }
 
-function textOutside(drafts: Draft[], { outline: { lines, root } }: Source): string {
+function textOutside(drafts: ParsedTask[], { outline: { lines, root } }: Source): string {
   const spans = drafts.flatMap((draft) => [draft, ...(draft.annexes ?? [])]);
   return linesOutside(spans, lines, root)
     .join('\n')

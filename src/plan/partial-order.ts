@@ -1,15 +1,15 @@
 import { findCycle } from './graph.ts';
-import type { Draft, Link } from './reading.ts';
+import type { ParsedTask, Link } from './reader.ts';
 
 /** Each search reads the whole graph. A plan with more cycles than this keeps only the order that it states. */
 const MOST_SEARCHES = 50;
 
-export function statesOrder({ links }: Draft): boolean {
+export function statesOrder({ links }: ParsedTask): boolean {
   return links.some(isStated);
 }
 
 /** Takes the guessed edges from each task that states its own, and from the others those that would close a cycle. */
-export function yieldToStatedOrder(drafts: Draft[]): void {
+export function yieldToStatedOrder(drafts: ParsedTask[]): void {
   const stating = drafts.filter(statesOrder);
   if (stating.length === 0) return;
   stating.forEach(dropGuesses);
@@ -23,7 +23,7 @@ export function yieldToStatedOrder(drafts: Draft[]): void {
   drafts.forEach(dropGuesses);
 }
 
-function cycleIn(drafts: Draft[]): Draft[] {
+function cycleIn(drafts: ParsedTask[]): ParsedTask[] {
   // The tasks of a stage share one link, and the search is quick only if they share its list too.
   const lists = new Map<Link, string[]>();
   const idsOf = (link: Link): string[] => {
@@ -38,7 +38,7 @@ function cycleIn(drafts: Draft[]): Draft[] {
   return findCycle(nodes).map(({ draft }) => draft);
 }
 
-function dropGuesses(draft: Draft): void {
+function dropGuesses(draft: ParsedTask): void {
   draft.links = draft.links.filter(isStated);
 }
 

@@ -1,6 +1,6 @@
 import { MycoError } from '../core/errors.ts';
 
-export type Order = 'declared' | 'sequential';
+export type TaskOrdering = 'declared' | 'sequential';
 
 export type Dialect =
   | 'myco'
@@ -26,7 +26,7 @@ export const NO_GATE = 'none';
 export const NO_SETUP = 'none';
 
 /** The text in the file that says whether something is done. */
-export interface Mark {
+export interface DoneMark {
   /** From 1. */
   line: number;
   /** From 0, in the decoded line. */
@@ -54,7 +54,7 @@ export interface Task {
   /** Why it runs only when it is asked for: it is optional, manual, blocked or out of scope. */
   aside?: string;
   /** Empty where the plan has no way to say that it is done. */
-  marks: Mark[];
+  marks: DoneMark[];
   /** What stands under the title, less the fields. */
   body: string;
   /** Every task that must end before this one starts, whether declared or implied by the order. */
@@ -81,7 +81,7 @@ export interface PlanSettings {
   verify?: string;
   copy?: string[];
   protect?: string[];
-  order?: Order;
+  order?: TaskOrdering;
 }
 
 export interface PlanWarning {
@@ -91,7 +91,7 @@ export interface PlanWarning {
 
 /** A box that is no task itself, and is ticked once the tasks under it are done. */
 export interface Group {
-  mark: Mark;
+  mark: DoneMark;
   members: string[];
 }
 

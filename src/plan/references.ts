@@ -1,4 +1,4 @@
-import type { Draft, Reference } from './reading.ts';
+import type { ParsedTask, Reference } from './reader.ts';
 import { familyOf, parentLabels } from './labels.ts';
 import { lineage, plain, withoutLinks } from './outline.ts';
 import type { Diagnostics } from './plan.ts';
@@ -26,7 +26,7 @@ const PHRASE = new RegExp(
 );
 
 export interface Found {
-  drafts: Draft[];
+  drafts: ParsedTask[];
   /** Words that look like ids, and name no task. */
   unknown: string[];
   /** Whether there were other words too. */
@@ -34,16 +34,16 @@ export interface Found {
 }
 
 /** Finds the tasks that a piece of text names. */
-export class Directory {
-  readonly #named = new Map<string, Draft[]>();
-  readonly #positions: Map<Draft, number>;
+export class TaskIndex {
+  readonly #named = new Map<string, ParsedTask[]>();
+  readonly #positions: Map<ParsedTask, number>;
   readonly #families = new Set<string>();
   /** Whether its tasks are themselves phases, so that "Phase 2" is the id of one. */
   readonly #hasPhases: boolean;
   #mentions = 0;
 
   constructor(
-    private readonly drafts: Draft[],
+    private readonly drafts: ParsedTask[],
     private readonly diagnostics: Diagnostics,
   ) {
     this.#positions = new Map(drafts.map((draft, index) => [draft, index]));
@@ -66,17 +66,17 @@ export class Directory {
     }
   }
 
-  #add(key: string, draft: Draft): void {
+  #add(key: string, draft: ParsedTask): void {
     const named = this.#named.get(key) ?? [];
     named.push(draft);
     this.#named.set(key, named);
   }
 
-  named(name: string): Draft[] {
+  named(name: string): ParsedTask[] {
     return this.#counted(this.#named.get(keyOf(name)) ?? []);
   }
 
-  above(draft: Draft): Draft[] {
+  above(draft: ParsedTask): ParsedTask[] {
     return this.#counted(this.drafts.slice(0, this.#positions.get(draft)));
   }
 
@@ -87,10 +87,10 @@ export class Directory {
     const parts = text.split(/[,、]/).map((part) => this.named(part.trim()));
     if (parts.every((part) => part.length > 0))
       return { drafts: [...new Set(parts.flat())], unknown: [], hasProse: false };
-    const drafts = new Set<Draft>();
+    const drafts = new Set<ParsedTask>();
     const unknown: string[] = [];
     let hasProse = false;
-    let previous: Draft[] = [];
+    let previous: ParsedTask[] = [];
     let inRange = false;
     const withoutPhases = text.slice(0, 20_000).replace(PHASE_NAME, (name, number: string) => {
       const members = leadingOnly ? [] : this.named(phaseKey(number));
@@ -114,7 +114,7 @@ export class Directory {
   }
 
   /** An id may hold a hyphen, so a range is tried only when the whole is no id. */
-  #lookUp(token: string): Draft[] {
+  #lookUp(token: string): ParsedTask[] {
     const exact = this.named(token.replace(/\.[*x]$|_+$/, '').replace(/^(?:task|step)(?=\d)/i, ''));
     if (exact.length > 0 || token.length > 60) return exact;
     for (const { index } of token.matchAll(/-/g)) {
@@ -125,7 +125,7 @@ export class Directory {
     return [];
   }
 
-  #between([first]: Draft[], last: Draft[]): Draft[] {
+  #between([first]: ParsedTask[], last: ParsedTask[]): ParsedTask[] {
     const end = last.at(-1);
     return first && end
       ? this.#counted(this.drafts.slice(this.#positions.get(first), (this.#positions.get(end) ?? 0) + 1))
@@ -133,7 +133,7 @@ export class Directory {
   }
 
   /** A few characters can name thousands of tasks, so the size of the file does not bound this work. */
-  #counted(drafts: Draft[]): Draft[] {
+  #counted(drafts: ParsedTask[]): ParsedTask[] {
     this.#mentions += drafts.length;
     if (this.#mentions <= MAX_MENTIONS) return drafts;
     throw this.diagnostics.invalid(
@@ -174,13 +174,13 @@ function prerequisitesIn(text: string): string {
 }
 
 /** Where each section numbers its tasks afresh, an id means the one in the same section. */
-function nearest(named: Draft[], { section }: Draft): Draft[] {
+function nearest(named: ParsedTask[], { section }: ParsedTask): ParsedTask[] {
   const local = new Set(named.flatMap((other) => (other.section === section && other.id) || []));
   return named.filter((other) => other.section === section || !other.id || !local.has(other.id));
 }
 
 /** Turns the references of each task into links. */
-export function linkReferences(drafts: Draft[], directory: Directory, diagnostics: Diagnostics): void {
+export function linkReferences(drafts: ParsedTask[], directory: TaskIndex, diagnostics: Diagnostics): void {
   for (const draft of drafts) {
     for (const { text, line, loose, exact } of draft.references) {
       const bare = withoutLinks(text.replace(/<br ?\/?>/gi, ','))

@@ -1,5 +1,5 @@
-import { asideOfSection, asideOfStatus, asideOfTitle } from './asides.ts';
-import { newDraft, type Draft, type Source } from './reading.ts';
+import { asideOfSection, asideOfStatus, asideOfTitle } from './optional-tasks.ts';
+import { newParsedTask, type ParsedTask, type Source } from './reader.ts';
 import { leadingLabel, type Labelled } from './labels.ts';
 import { allCheckboxes, lineage, markOf, withoutLinks, type Item, type Section } from './outline.ts';
 import { listedPaths, pathsIn } from './paths.ts';
@@ -76,7 +76,7 @@ export function unnested(headings: Headed[]): Headed[] {
 }
 
 /** Whole sections as tasks. The checkboxes in one are its steps, and it is done when they all are. */
-export function sectionTasks(headings: Headed[], source: Source): Draft[] {
+export function sectionTasks(headings: Headed[], source: Source): ParsedTask[] {
   const steps = new Map(headings.map(({ section }) => [section, [] as Item[]]));
   for (const box of allCheckboxes(source.outline.items)) {
     for (const section of lineage(box.section)) steps.get(section)?.push(box);
@@ -84,7 +84,7 @@ export function sectionTasks(headings: Headed[], source: Source): Draft[] {
   return headings.map((heading) => sectionTask(heading, steps.get(heading.section) ?? [], source));
 }
 
-function sectionTask({ section, id, label, rest }: Headed, steps: Item[], { outline }: Source): Draft {
+function sectionTask({ section, id, label, rest }: Headed, steps: Item[], { outline }: Source): ParsedTask {
   const { start, end, parent = outline.root } = section;
   const heading = outline.lines[start] ?? '';
   const prose = outline.prose.slice(start + 1, end);
@@ -97,7 +97,7 @@ function sectionTask({ section, id, label, rest }: Headed, steps: Item[], { outl
     .trim();
   const listed = listedPaths(prose);
   const title = withoutLinks(rest) || section.title.replace(BOX, '');
-  return newDraft({
+  return newParsedTask({
     start,
     end,
     section: parent,

@@ -1,4 +1,4 @@
-import type { Draft, Link } from './reading.ts';
+import type { ParsedTask, Link } from './reader.ts';
 import { saysParallel } from './vocabulary.ts';
 
 /** Cuts a list wherever `together` refuses two neighbours. */
@@ -12,12 +12,12 @@ export function runsOf<T>(list: T[], together: (previous: T, next: T) => boolean
   return runs;
 }
 
-export function addLink(drafts: Draft[], link: Link): void {
+export function addLink(drafts: ParsedTask[], link: Link): void {
   if (link.to.length > 0) for (const draft of drafts) draft.links.push(link);
 }
 
 /** Makes each stage wait for the one before it. */
-export function linkStages(stages: Draft[][]): void {
+export function linkStages(stages: ParsedTask[][]): void {
   for (const [index, stage] of stages.entries()) {
     const to = stages[index - 1] ?? [];
     const reason = to[0]?.section === stage[0]?.section ? 'listed order' : 'section order';
@@ -25,14 +25,14 @@ export function linkStages(stages: Draft[][]): void {
   }
 }
 
-export function linkInOrder(drafts: Draft[]): void {
+export function linkInOrder(drafts: ParsedTask[]): void {
   for (const [index, draft] of drafts.entries()) {
     addLink([draft], { to: index > 0 ? drafts.slice(index - 1, index) : [], reason: 'listed order', source: 'layout' });
   }
 }
 
 /** One stage for each task, but for neighbours in a section that are both marked parallel, or whose heading is. */
-export function stagesOf(drafts: Draft[], parallel: ReadonlySet<Draft>): Draft[][] {
+export function stagesOf(drafts: ParsedTask[], parallel: ReadonlySet<ParsedTask>): ParsedTask[][] {
   return runsOf(
     drafts,
     (a, b) => a.section === b.section && ((parallel.has(a) && parallel.has(b)) || saysParallel(a.section.title)),

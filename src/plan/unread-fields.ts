@@ -1,7 +1,7 @@
 import { FIELD_NAMES } from './fields.ts';
 import { nearName } from './near-name.ts';
 import { outermostCheckboxes, plain } from './outline.ts';
-import type { Draft, Source } from './reading.ts';
+import type { ParsedTask, Source } from './reader.ts';
 
 const NAMED_LINE =
   /^[\s>]*(?:(?:[-*+•–]|\d+[.)])\s*)?(?:\[.?\]\s*)?[*_`]*([a-z][a-z _-]{1,20}?)[*_`]*\s*[:：=][*_]*\s*(.*)/i;
@@ -50,9 +50,9 @@ interface Candidate {
 }
 
 /** Warns of each line that looks like a field and was read as text. */
-export function flagUnreadFields(ids: Map<Draft, string>, source: Source, isOwnForm: boolean): void {
+export function flagUnreadFields(ids: Map<ParsedTask, string>, source: Source, isOwnForm: boolean): void {
   const { outline, diagnostics } = source;
-  const owners = Array.from<Draft | undefined>({ length: outline.lines.length });
+  const owners = Array.from<ParsedTask | undefined>({ length: outline.lines.length });
   // Text that is indented too far is a code block to Markdown, so only fences hide a task's lines.
   const lines = [...outline.prose];
   const names = new Set<string>();
@@ -109,7 +109,7 @@ export function flagUnreadFields(ids: Map<Draft, string>, source: Source, isOwnF
 }
 
 /** myco's own form obeys `Run: the tests` too, which may have been meant as prose. */
-function flagCapitalisedFields(drafts: Draft[], { outline, diagnostics }: Source): void {
+function flagCapitalisedFields(drafts: ParsedTask[], { outline, diagnostics }: Source): void {
   const fields = drafts.flatMap(({ done, fields: spans = [] }) => (done ? [] : spans));
   const keys = fields.map(({ start }) => ({ start, key: NAMED_LINE.exec(outline.lines[start] ?? '')?.[1] ?? '' }));
   for (const { start, key } of keys.filter((each) => each.key !== each.key.toLowerCase()).slice(0, MOST_FOR_A_FIELD))

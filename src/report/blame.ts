@@ -3,11 +3,11 @@ import { basename, dirname, resolve } from 'node:path';
 import { locate } from '../config/locations.ts';
 import { MycoError } from '../core/errors.ts';
 import { ANYWHERE, readRequiredFile, UnreadableFile } from '../core/project-file.ts';
-import { ReadOnlyGit } from '../workspace/read-only-git.ts';
+import { ReadOnlyGit } from '../git/read-only-git.ts';
 
 const MAX_FILE_BYTES = 64 * 1024 * 1024;
 
-export interface Commit {
+export interface BlamedCommit {
   id: string;
   author: string;
   subject: string;
@@ -16,7 +16,7 @@ export interface Commit {
 export interface Blame {
   text: string;
   /** Absent if the line is not committed. `path` is that of the file in the commit, and `git` is in its repository. */
-  origin?: { commit: Commit; path: string; git: ReadOnlyGit };
+  origin?: { commit: BlamedCommit; path: string; git: ReadOnlyGit };
 }
 
 /** The commit that last changed a line of the working tree. */

@@ -2,8 +2,8 @@ import { posix } from 'node:path';
 import * as z from 'zod';
 import { parseJson } from '../core/json.ts';
 import type { ToolCall } from '../core/messages.ts';
-import { bash } from '../tools/bash.ts';
-import { edit } from '../tools/edit.ts';
+import { bashTool } from '../tools/bash.ts';
+import { editTool } from '../tools/edit.ts';
 import { whatMayWrite } from '../tools/shell/read-only.ts';
 
 /* What the arguments of a recorded tool call tell of the work. */
@@ -32,8 +32,8 @@ type Arguments = z.infer<typeof argumentsSchema>;
 export function writesLine(call: ToolCall, line: Line): boolean {
   const [input, text] = [argumentsOf(call), line.text.trim()];
   if (!input || text === '') return false;
-  if (call.name === edit.name) return editsLine(input, { ...line, text });
-  return call.name === bash.name && echoesLine(input.command, { ...line, text });
+  if (call.name === editTool.name) return editsLine(input, { ...line, text });
+  return call.name === bashTool.name && echoesLine(input.command, { ...line, text });
 }
 
 /** What a `spawn` call asked for, without the preamble that myco puts before it. */

@@ -16,7 +16,7 @@ export interface CheckReport extends Pick<
   end: number;
 }
 
-export type Setback = Pick<ErrorInfo, 'code' | 'message'>;
+export type RejectionReport = Pick<ErrorInfo, 'code' | 'message'>;
 
 /** A session's state, with the past that the state forgets. Every time is in seconds of running time. */
 export interface Chronicle {
@@ -26,7 +26,7 @@ export interface Chronicle {
   lanes: Map<Address, Lane>;
   checks: CheckReport[];
   /** Why work went back to its worker, each time. */
-  setbacks: Map<Address, Setback[]>;
+  setbacks: Map<Address, RejectionReport[]>;
   resumes: number[];
 }
 
@@ -34,7 +34,7 @@ export async function chronicleOf(sessionFolder: string, isLive: boolean): Promi
   const state = new SessionState();
   const [clock, timeline] = [await RunningClock.of(sessionFolder), new Timeline(state)];
   const checks: CheckReport[] = [];
-  const setbacks = new Map<Address, Setback[]>();
+  const setbacks = new Map<Address, RejectionReport[]>();
   const resumes: number[] = [];
   const visit = (record: RolloutRecord): void => {
     clock.follow(record);

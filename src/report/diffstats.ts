@@ -1,7 +1,7 @@
 import type { Address } from '../core/address.ts';
 import type { TaskFacts } from '../rollout/plan-facts.ts';
 import type { Charge } from './charges.ts';
-import type { ReadOnlyGit } from '../workspace/read-only-git.ts';
+import type { ReadOnlyGit } from '../git/read-only-git.ts';
 
 export interface Diffstat {
   files: number;

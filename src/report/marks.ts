@@ -1,5 +1,5 @@
 import { CHECKPOINT_TRAILER, SESSION_TRAILER, TASK_TRAILER } from '../workspace/commit-messages.ts';
-import type { ReadOnlyGit } from '../workspace/read-only-git.ts';
+import type { ReadOnlyGit } from '../git/read-only-git.ts';
 
 /** The commit that marks a task as merged. */
 export interface Mark {

@@ -3,20 +3,20 @@ import { locate } from '../config/locations.ts';
 import { parentOf, type Address } from '../core/address.ts';
 import type { ErrorInfo } from '../core/errors.ts';
 import type { Usage } from '../core/usage.ts';
-import { labelOf } from '../rollout/ends.ts';
+import { readHeader } from '../rollout/first-and-last.ts';
 import { known } from '../rollout/facts.ts';
 import type { Ending } from '../rollout/records.ts';
-import { isLive } from '../session/control.ts';
+import { isLive } from '../session/control/socket.ts';
 import type { SessionRef } from '../rollout/session-folder.ts';
-import { findRef } from '../session/directory.ts';
-import type { Visit } from '../session/handle.ts';
+import { findRef } from '../session/store.ts';
+import type { RemoteControl } from '../session/control/handle.ts';
 import type { SessionQuery } from '../session/options.ts';
-import { tasksOf, type TaskView } from '../session/views.ts';
+import { tasksOf, type TaskView } from '../session/control/views.ts';
 import { chargesOf } from './charges.ts';
-import { chronicleOf, type CheckReport, type Chronicle, type Setback } from './chronicle.ts';
+import { chronicleOf, type CheckReport, type Chronicle, type RejectionReport } from './chronicle.ts';
 import { criticalPathOf, type Step } from './critical-path.ts';
 import { diffstatsOf, type Diffstat } from './diffstats.ts';
-import { ReadOnlyGit } from '../workspace/read-only-git.ts';
+import { ReadOnlyGit } from '../git/read-only-git.ts';
 import { secondsBetween } from './running-clock.ts';
 import type { Span } from './timeline.ts';
 
@@ -24,7 +24,7 @@ export interface TaskReport extends Omit<TaskView, 'state' | 'subtasks'> {
   /** Null when it is not known: nothing of it was committed, or git no longer has that. */
   diffstat: Diffstat | null;
   /** Why its work was sent back, each time. A conflict is among them, though it uses no attempt. */
-  setbacks: Setback[];
+  setbacks: RejectionReport[];
   subtasks: TaskReport[];
 }
 
@@ -64,7 +64,7 @@ export interface Report {
 
 export async function reportSession(
   { cwd = process.cwd(), env = process.env, session }: SessionQuery = {},
-  visit?: Visit,
+  visit?: RemoteControl,
 ): Promise<Report> {
   const locations = locate(cwd, env);
   const { id, folder } = await findRef(locations, session);
@@ -95,8 +95,8 @@ export async function reportSession(
 }
 
 /** Asking also brings its rollout up to date. */
-async function isLiveOnFleet(ref: SessionRef, visit: Visit | undefined): Promise<boolean> {
-  return Boolean(labelOf(ref.folder)?.fleet && (await visit?.(ref, (control) => control.tree()))?.live);
+async function isLiveOnFleet(ref: SessionRef, visit: RemoteControl | undefined): Promise<boolean> {
+  return Boolean(readHeader(ref.folder)?.fleet && (await visit?.(ref, (control) => control.tree()))?.live);
 }
 
 async function taskReports(

@@ -4,7 +4,7 @@ import { childOf, isValidName, ROOT } from '../core/address.ts';
 import { rolloutFile } from '../rollout/replay.ts';
 import { sessionRef } from '../rollout/session-folder.ts';
 import type { Surroundings } from '../session/options.ts';
-import { blame, type Commit } from './blame.ts';
+import { blame, type BlamedCommit } from './blame.ts';
 import { isCheckpoint, markOver } from './marks.ts';
 import { storyOf, type Story } from './story.ts';
 
@@ -16,12 +16,12 @@ export interface LineQuery extends Surroundings {
 }
 
 /** `commit` last changed the line, and `mark` is the commit with the trailers: the same one, or a merge above it. */
-type Marked = { commit: Commit; mark: string; session: string; task: string };
+type Marked = { commit: BlamedCommit; mark: string; session: string; task: string };
 
 export type Provenance = { file: string; line: number; text: string } & (
   | { origin: 'uncommitted' }
   /** No task is marked as having brought the commit in. `unmerged` is a worker's work that was taken by hand. */
-  | { origin: 'other' | 'unmerged'; commit: Commit }
+  | { origin: 'other' | 'unmerged'; commit: BlamedCommit }
   /** The trailers name a task of which this machine has no record. */
   | ({ origin: 'unrecorded' } & Marked)
   | ({ origin: 'task' } & Marked & Story)

@@ -40,11 +40,11 @@ export interface TaskFacts {
   phase?: EntryOf<'task.phase'>['phase'];
   attempts: number;
 
-  isBriefed: boolean;
+  hasPrompt: boolean;
   /** Whether its worker, in this attempt, has had to be asked a second time to do anything. */
   wasAskedAgain: boolean;
   /** Why its work has come back, until its worker has been told. */
-  setback?: RecordOf<'task.returned'>;
+  rejection?: RecordOf<'task.returned'>;
   /** Of a `run` task. */
   command?: RecordOf<'check'>;
 
@@ -66,14 +66,14 @@ export interface TaskFacts {
 }
 
 /** The part of a session's state that is about its plans. */
-export class Plans {
-  readonly commissions = new Map<Address, RecordOf<'plan.commissioned'>>();
+export class PlanRecords {
+  readonly resolvedPlans = new Map<Address, RecordOf<'plan.commissioned'>>();
   readonly plans = new Map<Address, PlanFacts>();
   readonly tasks = new Map<Address, TaskFacts>();
   /** The commits that mark merged tasks. */
-  readonly marks = new Set<string>();
+  readonly taskCommits = new Set<string>();
   /** The gates that have failed beside others, and then passed alone. */
-  readonly unsteadyGates = new Set<string>();
+  readonly flakyGates = new Set<string>();
 
   task(address: Address): TaskFacts {
     return known(this.tasks, address);
@@ -82,7 +82,7 @@ export class Plans {
   protected applyToPlans(record: RecordOf<PlanEntry['type']>): void {
     switch (record.type) {
       case 'plan.commissioned':
-        this.commissions.set(record.plan, record);
+        this.resolvedPlans.set(record.plan, record);
         break;
       case 'plan.started':
         this.plans.set(record.plan, newPlan(record));
@@ -97,7 +97,7 @@ export class Plans {
         for (const task of record.takenBack ?? []) takeBack(this.task(task));
         if (record.task === undefined) break;
         this.task(record.task).mergedAs = record.commit;
-        this.marks.add(record.commit);
+        this.taskCommits.add(record.commit);
         break;
       case 'plan.ended':
         known(this.plans, record.plan).ending = record;
@@ -117,7 +117,7 @@ export class Plans {
         break;
       case 'task.held':
         update(this.task(record.task), { mergedAs: record.commit, saved: record.commit, wasHeld: true });
-        this.marks.add(record.commit);
+        this.taskCommits.add(record.commit);
         break;
       case 'task.returned':
         sendBack(this.task(record.task), record);
@@ -127,7 +127,7 @@ export class Plans {
         break;
       case 'check':
         if (record.kind === 'run' && record.task) this.task(record.task).command = record;
-        if (record.isRerun && record.passed) this.unsteadyGates.add(record.command);
+        if (record.isRerun && record.passed) this.flakyGates.add(record.command);
         break;
     }
   }
@@ -137,7 +137,7 @@ export class Plans {
       const commit = task.mergedAs && renamed[task.mergedAs];
       if (!commit) continue;
       update(task, { mergedAs: commit, ending: task.ending && { ...task.ending, commit } });
-      this.marks.add(commit);
+      this.taskCommits.add(commit);
     }
   }
 }
@@ -149,7 +149,7 @@ export function holdsUnlandedWork({ started, tip, ending }: PlanFacts): boolean 
 
 /** myco assigns a worker for three reasons: to brief it, to send its work back, and to ask again. */
 export function noteAssignment(task: TaskFacts): void {
-  update(task, { wasAskedAgain: task.isBriefed && !task.setback, isBriefed: true, setback: undefined });
+  update(task, { wasAskedAgain: task.hasPrompt && !task.rejection, hasPrompt: true, rejection: undefined });
 }
 
 function newPlan(started: RecordOf<'plan.started'>): PlanFacts {
@@ -196,7 +196,7 @@ function newTask(listing: EntryOf<'plan.started'>['tasks'][number], { options }:
     open: state === 'open',
     gated,
     attempts: 0,
-    isBriefed: false,
+    hasPrompt: false,
     wasAskedAgain: false,
   };
 }
@@ -217,10 +217,10 @@ function save(task: TaskFacts, { commit, submitted }: RecordOf<'task.saved'>): v
     update(task, { submission: { ...task.submission, commit }, pendingMerge: undefined, takenBackFrom: undefined });
 }
 
-function sendBack(task: TaskFacts, setback: RecordOf<'task.returned'>): void {
-  const { attempt, clashedWith = task.clashedWith, pendingMerge = task.pendingMerge } = setback;
+function sendBack(task: TaskFacts, rejection: RecordOf<'task.returned'>): void {
+  const { attempt, clashedWith = task.clashedWith, pendingMerge = task.pendingMerge } = rejection;
   update(task, {
-    setback,
+    rejection: rejection,
     attempts: attempt,
     clashedWith,
     pendingMerge,

@@ -30,7 +30,7 @@ const listingSchema = z.object({
   gated: z.boolean().optional(),
 });
 
-const orderSchema = z.object({
+const taskSpecSchema = z.object({
   id: z.string(),
   title: z.string(),
   body: z.string(),
@@ -49,11 +49,11 @@ const orderSchema = z.object({
   role: z.string().optional(),
   model: z.string().optional(),
   get subplan() {
-    return commissionSchema.optional();
+    return resolvedPlanSchema.optional();
   },
 });
 /** A task as it is to be run. */
-export type TaskOrder = z.infer<typeof orderSchema>;
+export type TaskSpec = z.infer<typeof taskSpecSchema>;
 
 const planTasksSchema = z.object({
   name: z.string(),
@@ -63,7 +63,7 @@ const planTasksSchema = z.object({
 /** Some tasks of one plan file. */
 export type PlanTasks = z.infer<typeof planTasksSchema>;
 
-export const commissionSchema = z.object({
+export const resolvedPlanSchema = z.object({
   /** The plan's file: as the user named it, and absolute with links resolved. */
   name: z.string(),
   path: z.string(),
@@ -73,7 +73,7 @@ export const commissionSchema = z.object({
   /** Every task of the file, and those of them that are to be run. */
   listed: z.array(listingSchema),
   get tasks() {
-    return z.array(orderSchema);
+    return z.array(taskSpecSchema);
   },
   rules: rulesSchema,
   attempts: z.number(),
@@ -87,7 +87,7 @@ export const commissionSchema = z.object({
   landedBefore: z.array(planTasksSchema).optional(),
 });
 /** A plan that has been read and checked, with all the plans that it includes, and how to run it. */
-export type Commission = z.infer<typeof commissionSchema>;
+export type ResolvedPlan = z.infer<typeof resolvedPlanSchema>;
 
 const pendingMergeSchema = z.object({
   /** The work as it was before the merge. */
@@ -99,7 +99,7 @@ const pendingMergeSchema = z.object({
 
 export const planEntries = [
   /** A resumed session runs this, whatever has become of the file. */
-  entry('plan.commissioned', { plan, commission: commissionSchema, isolated: z.boolean() }),
+  entry('plan.commissioned', { plan, commission: resolvedPlanSchema, isolated: z.boolean() }),
   entry('plan.started', {
     plan,
     /** Null for a child that was spawned into a worktree, which is a plan whose one task is itself. */

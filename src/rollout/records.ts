@@ -12,14 +12,14 @@ export const FORMAT_VERSION = 1;
 const agent = z.string();
 
 /** What a session was started with, and keeps when it is resumed unless the user says otherwise. */
-export const termsSchema = z.object({
+export const sessionSettingsSchema = z.object({
   model: z.string().optional(),
   effort: z.enum(EFFORTS).optional(),
   jobs: z.number().optional(),
   budgetUsd: z.number().optional(),
   sandbox: sandboxModeSchema.optional(),
 });
-export type Terms = z.infer<typeof termsSchema>;
+export type SessionSettings = z.infer<typeof sessionSettingsSchema>;
 
 export const metaSchema = z.object({
   title: z.string(),
@@ -39,7 +39,7 @@ const sessionEntry = entry('session', {
   plan: z.string().optional(),
   /** Set if it drafts a plan: the file that it starts from, and the one to create. */
   draft: z.object({ source: z.string().optional(), output: z.string().optional() }).optional(),
-  terms: termsSchema,
+  terms: sessionSettingsSchema,
   forkOf: z.object({ session: z.string(), seq: z.number() }).optional(),
   /** Set if its plan runs on a fleet: where its workflow is, the URL of its git remote, and the commit there that says what to run. */
   fleet: z
@@ -183,9 +183,9 @@ const endedEntry = entry('session.ended', {
 
 export const entrySchema = z.discriminatedUnion('type', [
   sessionEntry,
-  entry('session.resumed', { terms: termsSchema }),
+  entry('session.resumed', { terms: sessionSettingsSchema }),
   /** The root, and whatever is started from now on, has another model or effort. */
-  entry('session.retuned', { terms: termsSchema }),
+  entry('session.retuned', { terms: sessionSettingsSchema }),
   /** Replaces each field that it has. The scratchpad is that agent's own. */
   entry('meta', { agent, ...metaSchema.partial().shape, scratchpad: z.string().optional() }),
   prefixEntry,

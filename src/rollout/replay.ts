@@ -8,13 +8,13 @@ import { readBlob } from './blobs.ts';
 import { entrySchema, FORMAT_VERSION, stampSchema, type RolloutRecord } from './records.ts';
 
 /** Where a record's line is in the file. */
-export interface Place {
+export interface RecordPosition {
   seq: number;
   offset: number;
   length: number;
 }
 
-type Placed = [RolloutRecord, Place];
+type Placed = [RolloutRecord, RecordPosition];
 
 const CHUNK_BYTES = 1024 * 1024;
 
@@ -52,7 +52,7 @@ export async function* stretchesOf(
       offset += place.length;
       const json = parsed(line);
       if (json === undefined) torn = damaged(sessionFolder, seq, 'it is not JSON.');
-      else yield [decode(sessionFolder, json, seq), place];
+      else yield [decodeRecord(sessionFolder, json, seq), place];
     }
     if (torn && lines.pendingBytes > 0) throw torn;
   }
@@ -70,7 +70,7 @@ export function parsed(line: Buffer): unknown {
 }
 
 /** `number` is that of the line, which must be the record's own. */
-export function decode(sessionFolder: string, json: unknown, number: number): RolloutRecord {
+export function decodeRecord(sessionFolder: string, json: unknown, number: number): RolloutRecord {
   if (number === 1) refuseNewerFormat(sessionFolder, json);
   try {
     const { seq, time, origin, blob } = lineSchema.parse(json);

@@ -73,11 +73,11 @@ export class Rollout {
   }
 
   /** For an entry that no effect waits on. A failure still reaches `onFailure`. */
-  note(entry: Entry): void {
+  appendNoWait(entry: Entry): void {
     this.append(entry).catch(fallBackTo(undefined));
   }
 
-  readonly warn = (message: string): void => this.note({ type: 'notice', level: 'warning', message });
+  readonly warn = (message: string): void => this.appendNoWait({ type: 'notice', level: 'warning', message });
 
   /** For what many agents may find out. */
   readonly warnOnce = (message: string): void => {

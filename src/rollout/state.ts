@@ -12,8 +12,8 @@ import {
   type ApprovalFacts,
 } from './agent-facts.ts';
 import { known, update } from './facts.ts';
-import { noteAssignment, Plans } from './plan-facts.ts';
-import type { EntryOf, Meta, RecordOf, RolloutRecord, Terms } from './records.ts';
+import { noteAssignment, PlanRecords } from './plan-facts.ts';
+import type { EntryOf, Meta, RecordOf, RolloutRecord, SessionSettings } from './records.ts';
 
 export interface HostFacts {
   status: 'idle' | 'up' | 'down';
@@ -24,9 +24,9 @@ export interface HostFacts {
 }
 
 /** All that is known of a session, as a fold over its records. A live session and a replay use the same one. */
-export class SessionState extends Plans {
+export class SessionState extends PlanRecords {
   header: RecordOf<'session'> | undefined;
-  terms: Terms = {};
+  terms: SessionSettings = {};
   meta: Meta = { title: '', pullRequests: [], worktrees: [] };
   /** Unset again when the session is resumed. */
   ending: RecordOf<'session.ended'> | undefined;
@@ -208,7 +208,7 @@ export class SessionState extends Plans {
     return host;
   }
 
-  #adopt(terms: Terms): void {
+  #adopt(terms: SessionSettings): void {
     for (const agent of this.agents.values()) {
       const model = agent.model && this.modelInPlaceOf(agent.model, terms.model);
       if (model !== agent.model || terms.effort !== this.terms.effort) update(agent, { model, effort: terms.effort });

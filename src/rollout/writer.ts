@@ -6,7 +6,7 @@ import { buffer } from 'node:stream/consumers';
 import { setImmediate as endOfTurn } from 'node:timers/promises';
 import { isBug, messageOf, MycoError } from '../core/errors.ts';
 import { blobName, syncFolder, writeBlob, writeDurably } from './blobs.ts';
-import { decode, parsed, rolloutFile, type Place } from './replay.ts';
+import { decodeRecord, parsed, rolloutFile, type RecordPosition } from './replay.ts';
 import type { RolloutRecord } from './records.ts';
 
 const LONGEST_INLINE_RECORD = 64 * 1024;
@@ -71,7 +71,7 @@ export class RolloutWriter {
   append(
     { seq, time, origin, type }: RolloutRecord,
     body: string,
-  ): { place: Place; written: Promise<void>; durable: Promise<void> } {
+  ): { place: RecordPosition; written: Promise<void>; durable: Promise<void> } {
     const appendedAt = performance.now();
     const blob = body.length > LONGEST_INLINE_RECORD ? blobName(body) : undefined;
     const line = blob
@@ -95,13 +95,13 @@ export class RolloutWriter {
     return { place, written, durable: this.#durable };
   }
 
-  async read(places: readonly Place[]): Promise<RolloutRecord[]> {
+  async read(places: readonly RecordPosition[]): Promise<RolloutRecord[]> {
     if (places.length > 0) await this.#durable;
     return Promise.all(
       places.map(async ({ seq, offset, length }) => {
         const line = Buffer.alloc(length);
         await this.#file.read(line, 0, length, offset);
-        return decode(this.folder, parsed(line), seq);
+        return decodeRecord(this.folder, parsed(line), seq);
       }),
     );
   }

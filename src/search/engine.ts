@@ -11,21 +11,21 @@ import { readFiles } from './live/read-files.ts';
 import type { Shell } from './live/shell.ts';
 import { shownFrom, targetOf, type Target } from './live/target.ts';
 import { Tree } from './live/tree.ts';
-import type { IndexSize, PassageHit, Report } from './protocol.ts';
+import type { IndexSize, PassageHit, ReportProgress } from './protocol.ts';
 import { Roots } from './roots.ts';
-import { realPathOf, Scope } from './scope.ts';
+import { realPathOf, SearchScope } from './scope.ts';
 import { SearchProcess } from './search-process.ts';
 
 const MOST_PASSAGES = 10;
 /** Ranked for a confined searcher, so that enough are left when those that it may not read are gone. */
 const CANDIDATES = 200;
 
-export interface EngineParts {
+export interface EngineDeps {
   config: Config;
   locations: Locations;
   program: string;
   knowledge: () => Promise<string[]>;
-  onProgress: Report;
+  onProgress: ReportProgress;
 }
 
 /** An agent, or the user. */
@@ -52,8 +52,8 @@ export class SearchEngine {
   readonly #process: SearchProcess;
   readonly #roots: Roots;
 
-  constructor(private readonly parts: EngineParts) {
-    const { config, locations, program, onProgress } = parts;
+  constructor(private readonly deps: EngineDeps) {
+    const { config, locations, program, onProgress } = deps;
     const { ignore, model_dir: named } = config.settings.search;
     const modelDir = named && resolve(locations.project, fromHome(named, locations.userHome));
     const setup = { home: locations.home, ignore, modelDir };
@@ -74,13 +74,13 @@ export class SearchEngine {
       return shownTo(realPathOf(searcher.folder), await this.#rank(searcher, { ...request, mode }));
 
     const target = await this.#targetOf(searcher, path);
-    const tree = new Tree(searcher.shell, target, { ignore: this.parts.config.settings.search.ignore });
+    const tree = new Tree(searcher.shell, target, { ignore: this.deps.config.settings.search.ignore });
     const search = { text: searchText, files: searchFiles, symbols: searchSymbols }[mode];
     return shownTo(target.folder, await search(tree, query, this.#process.api, searcher.signal));
   }
 
   folders({ folder }: Searcher): string[] {
-    return new Scope(this.parts.locations, folder).foldersOf(this.#roots.list());
+    return new SearchScope(this.deps.locations, folder).foldersOf(this.#roots.list());
   }
 
   /** Gives the registered folder that now covers the path, having indexed its text. */
@@ -90,7 +90,7 @@ export class SearchEngine {
       throw new MycoError('UsageInvalid', `${target.path} is a file.`, { hint: 'Register its folder.' });
     const folder = realPathOf(target.path);
     this.#refuseIfBeyond(searcher, folder);
-    const own = new Scope(this.parts.locations, searcher.folder).ownCopyOf(folder);
+    const own = new SearchScope(this.deps.locations, searcher.folder).ownCopyOf(folder);
     const covering = this.folders(searcher).find((root) => isUnder(own, root)) ?? own;
     // This comes first, since a folder that is too large to index would fail every later search.
     const source = { path: covering, isKnowledge: false };
@@ -129,7 +129,7 @@ export class SearchEngine {
 
   /** Any other folder may have something hidden inside it, which the sandbox cannot be asked about. */
   #refuseIfBeyond({ isConfined, folder: own }: Searcher, folder: string): void {
-    const { project, userHome } = this.parts.locations;
+    const { project, userHome } = this.deps.locations;
     const isOwn = isUnder(folder, realPathOf(own)) || isUnder(folder, project);
     if (!isConfined || (isOwn && !isUnder(realPathOf(userHome), folder))) return;
     throw new MycoError('PermissionDenied', 'In a sandbox, you may register and drop only folders of the project.', {
@@ -138,9 +138,9 @@ export class SearchEngine {
   }
 
   async #rank(searcher: Searcher, { query, mode, path }: Query & { mode: 'indexed' | 'semantic' }): Promise<Findings> {
-    const { locations, knowledge } = this.parts;
+    const { locations, knowledge } = this.deps;
     const { isConfined, registersWith, patienceMs, signal } = searcher;
-    const scope = new Scope(locations, searcher.folder);
+    const scope = new SearchScope(locations, searcher.folder);
     const folders = scope.foldersOf(this.#roots.list());
     const known = (await knowledge()).filter((each) => existsSync(each));
     // A worktree lacks what git ignores, as memory may be.

@@ -1,4 +1,4 @@
-import type { Report, SearchProgress } from './protocol.ts';
+import type { ReportProgress, SearchProgress } from './protocol.ts';
 
 export function progressText({ stage, subject, done, total }: SearchProgress): string {
   const megabytes = (bytes: number): string => (bytes / 1e6).toFixed(1);
@@ -8,7 +8,7 @@ export function progressText({ stage, subject, done, total }: SearchProgress): s
 }
 
 /** Passes on only the news that a piece of work has reached another of its `steps`. */
-export function inSteps(steps: number, report: Report): Report {
+export function inSteps(steps: number, report: ReportProgress): ReportProgress {
   const reached = new Map<string, number>();
   return (progress) => {
     const work = `${progress.stage} ${progress.subject}`;

@@ -4,11 +4,11 @@ import { hitSchema } from './findings.ts';
 
 /** The one argument of the search program, as JSON. */
 export const setupSchema = z.object({ home: z.string(), ignore: z.array(z.string()), modelDir: z.string().optional() });
-export type Setup = z.infer<typeof setupSchema>;
+export type SearchSetup = z.infer<typeof setupSchema>;
 
 /** A real path. Skills, instructions and memory are `isKnowledge`, and are indexed even if git ignores them. */
 const sourceSchema = z.object({ path: z.string(), isKnowledge: z.boolean() });
-export type Source = z.infer<typeof sourceSchema>;
+export type SearchSource = z.infer<typeof sourceSchema>;
 
 /** `digest` is that of the whole file. */
 const passageHitSchema = hitSchema.extend({ digest: z.string() });
@@ -57,6 +57,6 @@ const progressSchema = z.object({
   total: z.number(),
 });
 export type SearchProgress = z.infer<typeof progressSchema>;
-export type Report = (progress: SearchProgress) => void;
+export type ReportProgress = (progress: SearchProgress) => void;
 
 export const searchNoticeContract = { progress: { params: progressSchema, result: z.void() } };

@@ -9,7 +9,7 @@ export function realPathOf(path: string): string {
 }
 
 /** What the project's registered folders mean to a searcher in one folder, which may be a worker's worktree. */
-export class Scope {
+export class SearchScope {
   /** Absent for a searcher in the user's own checkout. */
   readonly worktree: string | undefined;
   readonly #sessions: string;

@@ -2,15 +2,21 @@ import { spawn } from 'node:child_process';
 import { MycoError } from '../core/errors.ts';
 import { linkOver } from '../core/ndjson.ts';
 import { client, serve, type Call } from '../core/rpc.ts';
-import { searchContract, searchNoticeContract, type Report, type SearchApi, type Setup } from './protocol.ts';
+import {
+  searchContract,
+  searchNoticeContract,
+  type ReportProgress,
+  type SearchApi,
+  type SearchSetup,
+} from './protocol.ts';
 
 const STDERR_KEPT = 400;
 
 export interface SearchProcessOptions {
   program: string;
   env: NodeJS.ProcessEnv;
-  setup: Setup;
-  onProgress: Report;
+  setup: SearchSetup;
+  onProgress: ReportProgress;
 }
 
 interface Incarnation {

@@ -1,16 +1,16 @@
 import type { Settings } from '../config/schema.ts';
 import type { Content } from '../core/messages.ts';
 import type { BrowseRequest } from '../tools/browse-contract.ts';
-import type { Stand } from '../supervisor/places.ts';
+import type { ExecEnvironment } from '../supervisor/environments.ts';
 
 /** Has the agent's host read a page, so that the page sees that host's network and is held by the agent's sandbox. */
 export function browse(
-  { host }: Stand,
+  { api }: ExecEnvironment,
   { url, query = '', part = 1, scripts, screenshot = false, outputBytes }: BrowseRequest,
   { browse: settings }: Settings,
   signal?: AbortSignal,
 ): Promise<Content> {
-  return host.browse(
+  return api.browse(
     {
       url: url || settings.search_url.replaceAll('%s', encodeURIComponent(query)),
       backend: scripts || screenshot ? 'chromium' : settings.backend,

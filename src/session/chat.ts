@@ -24,13 +24,14 @@ export async function startChat({ signal, ...options }: ChatOptions): Promise<Ru
     isEmpty = () => rollout.state.agents.size <= 1 && !rollout.state.agents.get(ROOT)?.isAssigned;
     return async () => {
       const addressed = addressRoot(session, post, undefined);
-      const root = supervisor.roster.get(ROOT);
-      root.lingers = true;
-      if (!rollout.state.agent(ROOT).isAssigned) rollout.note({ type: 'agent.state', agent: ROOT, state: 'idle' });
+      const root = supervisor.registry.get(ROOT);
+      root.isChatRoot = true;
+      if (!rollout.state.agent(ROOT).isAssigned)
+        rollout.appendNoWait({ type: 'agent.state', agent: ROOT, state: 'idle' });
       await addressed;
       await new Promise<void>((resolve) => [signal, stopped].map((either) => onAbort(either, resolve)));
       // Leaving in the middle of work is a stop like any other, and can be resumed.
-      if (root.engagement || root.engagedBelow > 0) interrupt.abort();
+      if (root.assignment || root.assignedBelow > 0) interrupt.abort();
       await supervisor.finish();
       const { outcome } = rollout.state.agent(ROOT);
       return {

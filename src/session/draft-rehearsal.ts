@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { ROOT } from '../core/address.ts';
 import { MycoError, type ErrorInfo } from '../core/errors.ts';
-import { commissionOf } from '../orchestrator/commission.ts';
+import { resolvePlan } from '../orchestrator/resolve-plan.ts';
 import type { Orchestrator } from '../orchestrator/orchestrator.ts';
 import type { Plan } from '../plan/plan.ts';
 import { failureOf } from './plan-rehearsal.ts';
@@ -34,7 +34,7 @@ export async function rehearse(
   const { cwd, project } = preflight.locations;
   const { settings } = preflight.config;
   const file = { path: resolve(cwd, output ?? 'plan.md'), plan, included: new Map() };
-  const commission = await commissionOf(file, {}, settings.orchestrate, {
+  const resolvedPlan = await resolvePlan(file, {}, settings.orchestrate, {
     project,
     cwd,
     roles: await preflight.roles(),
@@ -46,9 +46,9 @@ export async function rehearse(
   });
   const orchestrator = await session.orchestrator();
   // A `run` command is not rehearsed, and so needs no approval yet.
-  const tasks = commission.tasks.map((task) => ({ ...task, run: undefined }));
-  const refusal = await orchestrator.seekApproval(ROOT, { ...commission, tasks }, stopped);
-  if (!refusal) return failureOf(await orchestrator.rehearse(commission, true, stopped));
+  const tasks = resolvedPlan.tasks.map((task) => ({ ...task, run: undefined }));
+  const refusal = await orchestrator.seekApproval(ROOT, { ...resolvedPlan, tasks }, stopped);
+  if (!refusal) return failureOf(await orchestrator.rehearse(resolvedPlan, true, stopped));
   rollout.warn(`The plan's commands have not been tried. ${refusal}`);
   return undefined;
 }

@@ -1,11 +1,17 @@
 import { accessSync, constants, lstatSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
-import { draftFromGoal, draftFromPlan, draftRefused, plannerBriefing, rehearsalFailed } from '../context/planning.ts';
+import {
+  draftFromGoal,
+  draftFromPlan,
+  draftRefused,
+  plannerPrompt,
+  rehearsalFailed,
+} from '../context/planner-prompts.ts';
 import { plannerRole } from '../context/roles.ts';
 import { MYCO, ROOT } from '../core/address.ts';
 import { expectedMessage, isExpected, MycoError, type ErrorInfo } from '../core/errors.ts';
 import { text } from '../core/messages.ts';
-import { checkDraft, type CheckedDraft } from '../orchestrator/drafts.ts';
+import { checkDraft, type CheckedDraft } from '../orchestrator/check-draft.ts';
 import { readPlanFile, reload } from '../orchestrator/plan-file.ts';
 import { decodeLines } from '../core/encoding.ts';
 import { chainLengths } from '../plan/graph.ts';
@@ -51,7 +57,7 @@ export async function prepareDraft(
   const model = await preflight.model();
   const original = source === undefined ? undefined : readPlanFile(source, cwd).plan;
   const scratch = await openScratch(session);
-  const briefing = plannerBriefing(project, scratch?.place.folder, preflight.config.settings.sandbox);
+  const briefing = plannerPrompt(project, scratch?.place.folder, preflight.config.settings.sandbox);
   const post = {
     role: plannerRole(briefing, scratch !== undefined),
     model,
@@ -64,7 +70,7 @@ export async function prepareDraft(
       supervisor.deliver({ to: ROOT, from: MYCO, kind: 'assignment', content: text(words) });
     let lastFailure: ErrorInfo | undefined;
     for (let corrections = 0; ; corrections++) {
-      while (root.engagement) await supervisor.roster.until(() => !root.engagement);
+      while (root.assignment) await supervisor.registry.until(() => !root.assignment);
       const { outcome } = rollout.state.agent(ROOT);
       if (outcome?.status !== 'done') return { ...UNFINISHED, error: outcome?.error };
       try {

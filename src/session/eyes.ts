@@ -1,6 +1,6 @@
-import type { Eyes } from '../supervisor/hands.ts';
+import type { Eyes } from '../supervisor/host-tools.ts';
 import { browse } from './browsing.ts';
-import { knowledgeOf } from './knowledge.ts';
+import { defaultSearchRoots } from './default-search-roots.ts';
 import type { Preflight } from './preflight.ts';
 import type { Searches } from './searches.ts';
 
@@ -12,12 +12,12 @@ export function eyesOf(preflight: Preflight): Eyes & { close(): Promise<void> } 
     new (await import('./searches.ts')).Searches({
       config,
       locations,
-      knowledge: () => knowledgeOf(locations, config),
+      knowledge: () => defaultSearchRoots(locations, config),
       say: (level, message) => preflight.say(level, message),
     });
   return {
-    search: async (stand, request, signal) => (await (searches ??= load())).answer(stand, request, signal),
-    browse: async (stand, request, signal) => browse(stand, request, config.settings, signal),
+    search: async (environment, request, signal) => (await (searches ??= load())).answer(environment, request, signal),
+    browse: async (environment, request, signal) => browse(environment, request, config.settings, signal),
     close: async () => (await searches)?.close(),
   };
 }

@@ -13,11 +13,11 @@ import { replay } from '../rollout/replay.ts';
 import { Rollout } from '../rollout/rollout.ts';
 import type { SessionState } from '../rollout/state.ts';
 import { unwritable } from '../rollout/writer.ts';
-import { copyWorktree, createBranches } from '../workspace/forking.ts';
-import { isLive } from './control.ts';
+import { copyWorktree, createBranches } from '../workspace/fork-worktrees.ts';
+import { isLive } from './control/socket.ts';
 import { sessionRef, type SessionRef } from '../rollout/session-folder.ts';
-import { findRef, newSessionId } from './directory.ts';
-import { withGit } from './errand.ts';
+import { findRef, newSessionId } from './store.ts';
+import { withGit } from './standalone-hosts.ts';
 import { checkOptions, type ForkOptions } from './options.ts';
 import { redirectAgents, relocated } from './relocation.ts';
 import { refuseIfUnfit } from './resume-checks.ts';
@@ -96,7 +96,7 @@ async function copyRollout(original: SessionRef, fork: SessionRef, folder: strin
     let unsynced = 0;
     for await (const [record, { length }] of replay(original.folder)) {
       if (record.seq > 1) time = record.time;
-      rollout.note(entryInFork(record, original.id, fork.id, at));
+      rollout.appendNoWait(entryInFork(record, original.id, fork.id, at));
       if (record.seq === at) break;
       if ((unsynced += length) < BYTES_IN_FLIGHT) continue;
       await rollout.synced();
@@ -106,7 +106,14 @@ async function copyRollout(original: SessionRef, fork: SessionRef, folder: strin
     if (rollout.state.ending?.resumable !== false) {
       await redirectAgents(rollout, original.id, 'This session is now a fork');
       const [note, branch] = [`Forked from ${original.id} at record ${at}.`, unlandedBranch(rollout.state)];
-      rollout.note({ type: 'session.ended', status: 'paused', text: note, landed: false, branch, resumable: true });
+      rollout.appendNoWait({
+        type: 'session.ended',
+        status: 'paused',
+        text: note,
+        landed: false,
+        branch,
+        resumable: true,
+      });
     }
     await rollout.synced();
     return rollout.state;

@@ -3,21 +3,21 @@ import { passageOf } from '../context/compaction.ts';
 import { ROOT, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import { text, type Message } from '../core/messages.ts';
-import { shortened } from '../core/prose.ts';
+import { shortened } from '../core/text.ts';
 import { resolveAddress } from '../mailbox/addresses.ts';
 import { readHistory } from '../rollout/history.ts';
 import type { RolloutRecord } from '../rollout/records.ts';
 import { replay } from '../rollout/replay.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import type { SessionState } from '../rollout/state.ts';
-import type { Member } from '../supervisor/roster.ts';
-import type { MetaRequest } from '../tools/team-contract.ts';
+import type { LiveAgent } from '../supervisor/registry.ts';
+import type { MetaRequest } from '../tools/delegation-contract.ts';
 import type { SessionRef } from '../rollout/session-folder.ts';
-import { findRef, summariesIn } from './directory.ts';
+import { findRef, summariesIn } from './store.ts';
 
 const MOST_LISTED = 30;
 
-export interface MetaParts {
+export interface MetaDeps {
   ref: SessionRef;
   locations: Locations;
   rollout: Rollout;
@@ -26,21 +26,21 @@ export interface MetaParts {
 }
 
 /** Answers the `session_meta` tool. Any agent but the root has only its own scratchpad and its own transcript. */
-export async function answerMeta(member: Member, request: MetaRequest, parts: MetaParts): Promise<string> {
-  const { ref, locations, rollout } = parts;
+export async function answerMeta(agent: LiveAgent, request: MetaRequest, deps: MetaDeps): Promise<string> {
+  const { ref, locations, rollout } = deps;
   const { action, title, pull_requests: pullRequests, worktrees, scratchpad } = request;
-  const isRoot = member.address === ROOT;
+  const isRoot = agent.address === ROOT;
   const looksElsewhere = action === 'list' || !ref.id.startsWith(request.session ?? '');
   const isAboutOthers =
-    (request.agent ?? member.address) !== member.address || (title ?? pullRequests ?? worktrees) !== undefined;
+    (request.agent ?? agent.address) !== agent.address || (title ?? pullRequests ?? worktrees) !== undefined;
   if (!isRoot && (looksElsewhere || isAboutOthers))
     throw refusal('Only the root may do that. You have your own scratchpad and transcript.');
-  if (looksElsewhere && parts.isRootConfined)
+  if (looksElsewhere && deps.isRootConfined)
     throw refusal('The sandbox hides other sessions. `sandbox.mode = "auto"` would allow it.');
 
   if (action === 'set') {
     if (looksElsewhere) throw refusal('Another session can only be read.');
-    await rollout.append({ type: 'meta', agent: member.address, title, pullRequests, worktrees, scratchpad });
+    await rollout.append({ type: 'meta', agent: agent.address, title, pullRequests, worktrees, scratchpad });
     return 'Set.';
   }
   if (action === 'list') {
@@ -58,8 +58,8 @@ export async function answerMeta(member: Member, request: MetaRequest, parts: Me
   }
   const session = looksElsewhere ? await findRef(locations, request.session) : ref;
   const state = looksElsewhere ? (await readHistory(session.folder)).state : rollout.state;
-  const agent = resolveAddress(request.agent ?? member.address, state.agents);
-  return action === 'get' ? describe(session, state, agent) : transcriptPage(session, agent, request);
+  const subject = resolveAddress(request.agent ?? agent.address, state.agents);
+  return action === 'get' ? describe(session, state, subject) : transcriptPage(session, subject, request);
 }
 
 function describe({ id }: SessionRef, state: SessionState, agent: Address): string {

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { describeIssues, MycoError } from '../core/errors.ts';
 import { EFFORTS, type Effort } from '../core/messages.ts';
-import type { SessionEvent } from './events.ts';
+import type { SessionEvent } from './control/events.ts';
 
 export interface Surroundings {
   /** The default is the process's. */

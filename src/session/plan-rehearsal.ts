@@ -1,12 +1,12 @@
 import { rm } from 'node:fs/promises';
 import { failure, MycoError, type ErrorInfo } from '../core/errors.ts';
-import { paragraphs } from '../core/prose.ts';
+import { paragraphs } from '../core/text.ts';
 import { readPlanFile } from '../orchestrator/plan-file.ts';
-import type { Commission } from '../rollout/plan-records.ts';
+import type { ResolvedPlan } from '../rollout/plan-records.ts';
 import type { Ending } from '../rollout/records.ts';
-import type { BaseVerdict } from '../workspace/workspace.ts';
+import type { BaseResult } from '../workspace/workspace.ts';
 import { checkOptions, type PlanOptions } from './options.ts';
-import { commissionPlan, engageRoot, usesWorktrees } from './plan.ts';
+import { resolveUserPlan, beginRootAssignment, usesWorktrees } from './plan.ts';
 import { Preflight } from './preflight.ts';
 import type { Run } from './run.ts';
 import { startSession } from './start.ts';
@@ -20,7 +20,7 @@ export async function startCheck(options: PlanOptions): Promise<Run> {
   const file = readPlanFile(options.plan, options.cwd ?? process.cwd(), options.order);
   const preflight = new Preflight(options);
   const isolated = usesWorktrees(options, preflight);
-  const commission = await commissionPlan(file, options, preflight, {
+  const resolvedPlan = await resolveUserPlan(file, options, preflight, {
     chooseModel: async (name = '') => name,
     checkHost: (name) => void preflight.hosts.settingsOf(name),
   });
@@ -28,9 +28,9 @@ export async function startCheck(options: PlanOptions): Promise<Run> {
   const run = await startSession(preflight, options, { title: `Check: ${options.plan}` }, async (session) => {
     const orchestrator = await session.orchestrator();
     return async () => {
-      const { signal, end } = engageRoot(session, preflight.locations.project);
+      const { signal, end } = beginRootAssignment(session, preflight.locations.project);
       try {
-        return endingOf(commission, await orchestrator.rehearse(commission, isolated, signal));
+        return endingOf(resolvedPlan, await orchestrator.rehearse(resolvedPlan, isolated, signal));
       } catch (error) {
         // There will be nothing to resume, so this does not stop the session as a fault in a run would.
         if (error instanceof MycoError) return { ...ENDED, status: 'failed', error: error.toJSON() };
@@ -47,7 +47,7 @@ export async function startCheck(options: PlanOptions): Promise<Run> {
 }
 
 /** All that a rehearsal has found, as one failure. */
-export function failureOf(verdicts: BaseVerdict[]): ErrorInfo | undefined {
+export function failureOf(verdicts: BaseResult[]): ErrorInfo | undefined {
   const [first, ...others] = verdicts.flatMap(({ error, stops }) => (error ? (stops ? error : asRedBase(error)) : []));
   if (!first || others.length === 0) return first;
   const rest = others.map(({ message, output, hint }) => paragraphs(`Also: ${message} ${hint}`, output?.trim()));
@@ -63,7 +63,7 @@ function asRedBase(error: ErrorInfo): ErrorInfo {
   };
 }
 
-function endingOf({ name, tasks }: Commission, verdicts: BaseVerdict[]): Ending {
+function endingOf({ name, tasks }: ResolvedPlan, verdicts: BaseResult[]): Ending {
   const error = failureOf(verdicts);
   if (error) return { ...ENDED, status: 'failed', error };
   const count = `${tasks.length} ${tasks.length === 1 ? 'task' : 'tasks'}`;

@@ -1,16 +1,16 @@
-import { unmanned } from '../context/roles.ts';
+import { modellessRole } from '../context/roles.ts';
 import { ROOT } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import { endedBy } from '../core/outcome.ts';
-import { choosingBy, commissionOf, type Resources } from '../orchestrator/commission.ts';
-import { withoutLanded } from '../orchestrator/landed-tasks.ts';
+import { modelChooser, resolvePlan, type ResolveContext } from '../orchestrator/resolve-plan.ts';
+import { withoutLanded } from '../orchestrator/land-once/landed-tasks.ts';
 import { readPlanFile, type PlanFile } from '../orchestrator/plan-file.ts';
 import { factsOf, outcomeOfPlan, type PlanOutcome } from '../orchestrator/plan-run.ts';
-import type { Commission } from '../rollout/plan-records.ts';
+import type { ResolvedPlan } from '../rollout/plan-records.ts';
 import type { Ending, EntryOf } from '../rollout/records.ts';
-import type { Member } from '../supervisor/roster.ts';
-import type { Engagement } from '../supervisor/supervisor.ts';
-import { sessionsOfPlan, type SessionSummary } from './directory.ts';
+import type { LiveAgent } from '../supervisor/registry.ts';
+import type { Assignment } from '../supervisor/supervisor.ts';
+import { sessionsOfPlan, type SessionSummary } from './store.ts';
 import { checkOptions, type PlanOptions } from './options.ts';
 import { Preflight } from './preflight.ts';
 import type { Run } from './run.ts';
@@ -28,28 +28,28 @@ export async function startPlan(options: PlanOptions): Promise<Run> {
   const { cwd, project } = preflight.locations;
   if (isolated && cwd !== project)
     preflight.say('info', 'Workers and gates start at the root of the repository, not in this folder.');
-  const commission = await commissionPlan(file, options, preflight, {
-    chooseModel: choosingBy(preflight.model),
+  const resolvedPlan = await resolveUserPlan(file, options, preflight, {
+    chooseModel: modelChooser(preflight.model),
     checkHost: (name) => void preflight.hosts.settingsOf(name),
   });
 
   return startSession(preflight, options, { title: options.plan, plan: file.path }, (session) => {
-    const commissioned = { type: 'plan.commissioned', plan: ROOT, commission, isolated } as const;
-    session.rollout.note(commissioned);
+    const commissioned = { type: 'plan.commissioned', plan: ROOT, commission: resolvedPlan, isolated } as const;
+    session.rollout.appendNoWait(commissioned);
     return preparePlan(session, commissioned);
   });
 }
 
 /** For a plan that the user has asked for. */
-export async function commissionPlan(
+export async function resolveUserPlan(
   file: PlanFile,
   options: PlanOptions,
   preflight: Preflight,
-  staffing: Pick<Resources, 'chooseModel' | 'checkHost'>,
-): Promise<Commission> {
+  staffing: Pick<ResolveContext, 'chooseModel' | 'checkHost'>,
+): Promise<ResolvedPlan> {
   const { locations, config, warn } = preflight;
   const open = options.again ? file : await withoutLanded(file, { locations, env: config.toolEnv });
-  const commission = await commissionOf(open, options, config.settings.orchestrate, {
+  const resolvedPlan = await resolvePlan(open, options, config.settings.orchestrate, {
     ...staffing,
     project: locations.project,
     cwd: locations.cwd,
@@ -58,33 +58,39 @@ export async function commissionPlan(
     warn,
     isBudgeted: options.budget !== undefined,
   });
-  const earlier = commission.tasks.length > 0 ? await sessionsOfPlan(locations, file.path) : [];
+  const earlier = resolvedPlan.tasks.length > 0 ? await sessionsOfPlan(locations, file.path) : [];
   const reminder = earlier.map(reminderOf).find(Boolean);
   if (reminder) warn(reminder);
-  return commission;
+  return resolvedPlan;
 }
 
 /** Puts the root of a plan to work, in `folder`. */
-export function engageRoot({ supervisor, revival, rollout }: Session, folder: string): Engagement & { root: Member } {
-  const root = supervisor.enlist({ address: ROOT, role: unmanned('plan') });
+export function beginRootAssignment(
+  { supervisor, restorer, rollout }: Session,
+  folder: string,
+): Assignment & { root: LiveAgent } {
+  const root = supervisor.register({ address: ROOT, role: modellessRole('plan') });
   root.place = { folder };
-  revival.adopt(root);
-  const engagement = supervisor.engage(root);
-  rollout.note({ type: 'agent.started', agent: ROOT, thread: 0, folder });
-  return { ...engagement, root };
+  restorer.claim(root);
+  const assignment = supervisor.beginAssignment(root);
+  rollout.appendNoWait({ type: 'agent.started', agent: ROOT, thread: 0, folder });
+  return { ...assignment, root };
 }
 
 /** `steer` is for each worker that has yet to finish. */
 export async function preparePlan(
   session: Session,
-  { commission, isolated }: EntryOf<'plan.commissioned'>,
+  { commission: resolvedPlan, isolated }: EntryOf<'plan.commissioned'>,
   steer?: string,
 ): Promise<Work> {
   const { preflight, orchestrator, controls, rollout, halt } = session;
-  const plan = await (await orchestrator()).prepare(ROOT, commission, isolated);
+  const plan = await (await orchestrator()).prepare(ROOT, resolvedPlan, isolated);
   for (const caution of plan.cautions) rollout.warn(caution);
   return async () => {
-    const { root, signal, end } = engageRoot(session, isolated ? preflight.locations.project : preflight.locations.cwd);
+    const { root, signal, end } = beginRootAssignment(
+      session,
+      isolated ? preflight.locations.project : preflight.locations.cwd,
+    );
     const running = plan.run(root, signal);
     if (steer) {
       const undelivered = (error: unknown): void =>
@@ -93,7 +99,7 @@ export async function preparePlan(
     }
     try {
       const outcome = await running;
-      await end(outcomeOfPlan(outcome, factsOf(ROOT, commission, rollout)));
+      await end(outcomeOfPlan(outcome, factsOf(ROOT, resolvedPlan, rollout)));
       return endingOf(outcome, session);
     } catch (error) {
       halt(error);

@@ -4,15 +4,15 @@ import { locate, type Locations } from '../config/locations.ts';
 import { loadRoles } from '../context/role-files.ts';
 import type { Roles } from '../context/roles.ts';
 import { loadSkills, type Skills } from '../context/skills.ts';
-import { HostDirectory } from '../hosts/directory.ts';
-import { LOCAL } from '../hosts/machine.ts';
+import { HostConfig } from '../hosts/host-config.ts';
+import { LOCAL } from '../hosts/host.ts';
 import { probeSandbox } from '../hosts/sandbox/probe.ts';
 import { noSandbox } from '../hosts/sandbox/sandbox.ts';
 import { sandboxTrial } from '../hosts/sandbox/trial.ts';
 import type { Model } from '../models/model.ts';
 import { effortFor, pickModel, resolveModel } from '../models/resolve.ts';
 import { pricingFor } from '../models/worst-case.ts';
-import type { EntryOf, Terms } from '../rollout/records.ts';
+import type { EntryOf, SessionSettings } from '../rollout/records.ts';
 import type { SessionOptions } from './options.ts';
 
 type Notice = EntryOf<'notice'>;
@@ -21,11 +21,11 @@ type Notice = EntryOf<'notice'>;
 export class Preflight {
   readonly locations: Locations;
   readonly config: Config;
-  readonly hosts: HostDirectory;
+  readonly hosts: HostConfig;
   /** To be said once the session has a rollout to say it in. */
   readonly #notices: Notice[] = [];
   #sink = (notice: Notice): void => void this.#notices.push(notice);
-  readonly #wishes: Pick<Terms, 'jobs' | 'budgetUsd' | 'sandbox'>;
+  readonly #wishes: Pick<SessionSettings, 'jobs' | 'budgetUsd' | 'sandbox'>;
   #pickedModel: string | undefined;
   #roles: Promise<Roles> | undefined;
   #skills: Promise<Skills> | undefined;
@@ -46,7 +46,7 @@ export class Preflight {
       sandbox: { ...imposed.sandbox, mode: sandbox },
     });
     for (const warning of this.config.warnings) this.say('warning', warning);
-    this.hosts = new HostDirectory(this.config, this.locations);
+    this.hosts = new HostConfig(this.config, this.locations);
     const { settings, toolEnv } = this.config;
     if (settings.sandbox.mode !== 'on') return;
     const { userHome, home: mycoHome } = this.locations;
@@ -54,7 +54,7 @@ export class Preflight {
     if ('problem' in state) throw noSandbox(LOCAL, state);
   }
 
-  get terms(): Terms {
+  get terms(): SessionSettings {
     const { model = this.#pickedModel, effort } = this.config.settings;
     return { model, effort, ...this.#wishes };
   }
@@ -87,14 +87,14 @@ export class Preflight {
   };
 
   /** Changes the session's own model or effort, and resolves with the model. If that cannot be had, nothing changes. */
-  async retune(wishes: Pick<SessionOptions, 'model' | 'effort'>): Promise<Model> {
+  async retune(overrides: Pick<SessionOptions, 'model' | 'effort'>): Promise<Model> {
     const { settings } = this.config;
     const before = { model: settings.model, effort: settings.effort };
-    const adopt = (choice: typeof wishes): void => {
+    const adopt = (choice: typeof overrides): void => {
       Object.assign(settings, choice);
       this.#models.clear();
     };
-    adopt({ model: wishes.model ?? this.terms.model, effort: wishes.effort ?? before.effort });
+    adopt({ model: overrides.model ?? this.terms.model, effort: overrides.effort ?? before.effort });
     return this.model().catch((error: unknown) => {
       adopt(before);
       throw error;

@@ -1,10 +1,10 @@
 import { rootRole, type Role } from '../context/roles.ts';
 import { ROOT, USER } from '../core/address.ts';
 import { text, type Content } from '../core/messages.ts';
-import { LOCAL } from '../hosts/machine.ts';
+import { LOCAL } from '../hosts/host.ts';
 import type { Model } from '../models/model.ts';
-import type { Member } from '../supervisor/roster.ts';
-import type { Place } from '../tools/tool.ts';
+import type { LiveAgent } from '../supervisor/registry.ts';
+import type { WorkFolder } from '../tools/tool.ts';
 import { checkOptions, type PromptOptions } from './options.ts';
 import { Preflight } from './preflight.ts';
 import type { Run } from './run.ts';
@@ -27,7 +27,7 @@ export async function attachmentsOf(
   { locations, config }: Preflight,
 ): Promise<Content> {
   if (attach.length === 0) return [];
-  return (await import('../context/attachments.ts')).attach(attach, { ...locations, env: config.toolEnv });
+  return (await import('../context/attachments.ts')).readAttachments(attach, { ...locations, env: config.toolEnv });
 }
 
 /** With no prompt, the root goes on with the one that it has. */
@@ -52,7 +52,7 @@ export async function preparePrompt(
 interface RootPost {
   role: Role;
   model: Model;
-  place: Place;
+  place: WorkFolder;
 }
 
 export async function rootPostOf({ preflight }: Session): Promise<RootPost> {
@@ -63,19 +63,19 @@ export async function rootPostOf({ preflight }: Session): Promise<RootPost> {
 
 /** Sets the root to work, new or revived. Resolves once the prompt, if there is one, is on disk. */
 export async function addressRoot(
-  { supervisor, revival, rollout, machines }: Session,
+  { supervisor, restorer, rollout, hostPool }: Session,
   { role, model, place }: RootPost,
   prompt: string | undefined,
   attachments: Content = [],
-): Promise<Member> {
-  const root = supervisor.enlist({ address: ROOT, role, model, priority: Infinity });
+): Promise<LiveAgent> {
+  const root = supervisor.register({ address: ROOT, role, model, priority: Infinity });
   const { isAssigned, outcome } = rollout.state.agent(ROOT);
   root.place = place;
   const kind = isAssigned && !outcome ? 'message' : 'assignment';
   const delivered =
     prompt && supervisor.deliver({ to: ROOT, from: USER, kind, content: [...text(prompt), ...attachments] });
-  revival.rouse(root);
+  restorer.restart(root);
   await delivered;
-  machines.warm();
+  hostPool.warm();
   return root;
 }

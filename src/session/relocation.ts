@@ -40,7 +40,7 @@ export async function redirectAgents(rollout: Rollout, from: string, why: string
     for (const { id: callId } of transcript
       .unanswered()
       .filter((call) => !begun.has(call.id) && call.arguments.includes(from))) {
-      rollout.note({
+      rollout.appendNoWait({
         type: 'tool.result',
         agent,
         callId,
@@ -49,6 +49,6 @@ export async function redirectAgents(rollout: Rollout, from: string, why: string
         cutShort: true,
       });
     }
-    rollout.note({ type: 'mail', to: agent, from: MYCO, kind: 'notice', content: text(words) });
+    rollout.appendNoWait({ type: 'mail', to: agent, from: MYCO, kind: 'notice', content: text(words) });
   }
 }

@@ -2,29 +2,29 @@ import { locate } from '../config/locations.ts';
 import { ROOT } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import { terminate } from '../hosts/termination.ts';
-import { endingOf } from '../rollout/ends.ts';
+import { readEnding } from '../rollout/first-and-last.ts';
 import { readHistory, type History } from '../rollout/history.ts';
 import type { Ending } from '../rollout/records.ts';
 import { Rollout } from '../rollout/rollout.ts';
 import type { SessionRef } from '../rollout/session-folder.ts';
-import { findRef, processMarkOf } from './directory.ts';
+import { findRef, processMarkOf } from './store.ts';
 import { lockSession } from './lock.ts';
 import { checkOptions, type ResumeOptions } from './options.ts';
 import { Preflight } from './preflight.ts';
 import type { Content } from '../core/messages.ts';
 import { attachmentsOf, preparePrompt } from './prompt.ts';
-import { checkNotOvertaken, checkStaff, refuseIfUnfit } from './resume-checks.ts';
+import { checkNotOvertaken, checkModelsAndRoles, refuseIfUnfit } from './resume-checks.ts';
 import type { Run } from './run.ts';
-import { launchSession, type Launch, type Session, type Work } from './session.ts';
+import { launchSession, type SessionLaunch, type Session, type Work } from './session.ts';
 import { endingOfStop } from './stop.ts';
-import { resultOf, tasksOf, treeOf } from './views.ts';
+import { resultOf, tasksOf, treeOf } from './control/views.ts';
 
 /** Goes on with a session from its rollout. For one that has finished, it only reports the result. */
 export async function resumeSession(options: ResumeOptions): Promise<Run> {
   checkOptions(options);
   const { prompt } = options;
   const report = async (ref: SessionRef): Promise<Run | undefined> => {
-    const ending = prompt === undefined ? endingOf(ref.folder) : undefined;
+    const ending = prompt === undefined ? readEnding(ref.folder) : undefined;
     return ending?.resumable === false ? finishedRun(ref, await readHistory(ref.folder), ending) : undefined;
   };
   const attachments = options.attach?.length ? await attachmentsOf(options, new Preflight(options)) : [];
@@ -44,7 +44,7 @@ interface Reopening {
 /** Takes a session's lock, brings back its tree, and launches it with the work that `prepare` gives. */
 export async function reopenSession(
   options: ResumeOptions,
-  prepare: Launch['prepare'],
+  prepare: SessionLaunch['prepare'],
   { report, check }: Reopening,
 ): Promise<Run> {
   const { cwd = process.cwd(), env = process.env } = options;
@@ -54,7 +54,7 @@ export async function reopenSession(
   if (finished) return finished;
 
   const unlock = await lockSession(ref);
-  let launch: Launch;
+  let launch: SessionLaunch;
   try {
     // It may have finished while the lock was being taken.
     const justFinished = await report?.(ref);
@@ -72,13 +72,13 @@ export async function reopenSession(
       jobs: options.jobs ?? jobs,
       budget: options.budget ?? budgetUsd,
     });
-    await checkStaff(history.state, preflight);
+    await checkModelsAndRoles(history.state, preflight);
     await checkNotOvertaken(history, preflight);
     // Its host ends them when myco dies, unless both were killed at once.
     await terminate([], processMarkOf(ref.folder));
-    const openRollout: Launch['openRollout'] = async (rolloutOptions) => {
+    const openRollout: SessionLaunch['openRollout'] = async (rolloutOptions) => {
       const rollout = await Rollout.reopen(ref.folder, history, rolloutOptions);
-      rollout.note({ type: 'session.resumed', terms: preflight.terms });
+      rollout.appendNoWait({ type: 'session.resumed', terms: preflight.terms });
       return rollout;
     };
     launch = {
@@ -108,16 +108,16 @@ function finishedRun({ id, folder }: SessionRef, { header, state }: History, end
   };
 }
 
-async function revive(session: Session, prepare: Launch['prepare']): Promise<Work> {
-  const { id, rollout, revival, orchestrator } = session;
+async function revive(session: Session, prepare: SessionLaunch['prepare']): Promise<Work> {
+  const { id, rollout, restorer, orchestrator } = session;
   const { state } = rollout;
   try {
-    await revival.restore(orchestrator);
+    await restorer.restore(orchestrator);
     const paused = [...state.agents.values()].find((agent) => agent.paused && !agent.outcome)?.address;
     if (paused) rollout.warn(`${paused} is still paused. \`myco unpause ${paused}\` lets it go on.`);
     return await prepare(session);
   } catch (error) {
-    rollout.note({
+    rollout.appendNoWait({
       type: 'session.ended',
       ...endingOfStop(id, state, { status: 'failed', error: MycoError.from(error).toJSON() }),
     });
@@ -126,7 +126,7 @@ async function revive(session: Session, prepare: Launch['prepare']): Promise<Wor
 }
 
 async function goOn(session: Session, prompt: string | undefined, attachments: Content): Promise<Work> {
-  const { commissions, header } = session.rollout.state;
+  const { resolvedPlans: commissions, header } = session.rollout.state;
   const commissioned = commissions.get(ROOT);
   if (header?.draft) return (await import('./draft.ts')).prepareDraft(session, header.draft, prompt);
   if (commissioned) return (await import('./plan.ts')).preparePlan(session, commissioned, prompt);

@@ -1,4 +1,4 @@
-import type { Result, TaskView, Tree } from './views.ts';
+import type { Result, TaskView, Tree } from './control/views.ts';
 
 /** A session under way. */
 export interface Run {

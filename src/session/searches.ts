@@ -1,13 +1,13 @@
 import type { Config } from '../config/config.ts';
 import type { Locations } from '../config/locations.ts';
 import { asCallError, MycoError, type ErrorCode } from '../core/errors.ts';
-import { LOCAL } from '../hosts/machine.ts';
+import { LOCAL } from '../hosts/host.ts';
 import { SearchEngine, type Searcher } from '../search/engine.ts';
 import { findingsText } from '../search/findings.ts';
 import { argvOf, pathWithRipgrep, SEARCH_SECONDS, tookTooLong, type Shell } from '../search/live/shell.ts';
 import { inSteps, progressText } from '../search/progress.ts';
-import type { Stand } from '../supervisor/places.ts';
-import type { Answer } from '../tools/hands-contract.ts';
+import type { ExecEnvironment } from '../supervisor/environments.ts';
+import type { Answer } from '../tools/host-tool-contract.ts';
 import type { SearchRequest } from '../tools/search-contract.ts';
 import { SEARCH_PROGRAM } from './programs.ts';
 
@@ -24,7 +24,7 @@ const EXPECTED: ErrorCode[] = [
   'ToolExecutionFailed',
 ];
 
-export interface SearchesParts {
+export interface SearchesDeps {
   config: Config;
   locations: Locations;
   say: (level: 'info' | 'warning', message: string) => void;
@@ -36,17 +36,17 @@ export interface SearchesParts {
 export class Searches {
   readonly #engine: SearchEngine;
 
-  constructor(private readonly parts: SearchesParts) {
+  constructor(private readonly deps: SearchesDeps) {
     const onProgress = inSteps(4, (progress) => {
-      if (progress.stage !== 'index' && progress.total >= WORTH_TELLING) parts.say('info', progressText(progress));
+      if (progress.stage !== 'index' && progress.total >= WORTH_TELLING) deps.say('info', progressText(progress));
     });
-    this.#engine = new SearchEngine({ ...parts, program: SEARCH_PROGRAM, onProgress });
+    this.#engine = new SearchEngine({ ...deps, program: SEARCH_PROGRAM, onProgress });
   }
 
-  async answer(stand: Stand, request: SearchRequest, signal?: AbortSignal): Promise<Answer> {
+  async answer(environment: ExecEnvironment, request: SearchRequest, signal?: AbortSignal): Promise<Answer> {
     try {
-      refuseIfNotServed(stand, request);
-      return { words: await this.#wordsFor(await this.#searcherAt(stand, signal), request), isError: false };
+      refuseIfNotServed(environment, request);
+      return { words: await this.#wordsFor(await this.#searcherAt(environment, signal), request), isError: false };
     } catch (thrown) {
       const error = asCallError(thrown);
       if (!EXPECTED.includes(error.code)) throw error;
@@ -79,24 +79,24 @@ export class Searches {
     }
   }
 
-  async #searcherAt({ machine, host, folder, isConfined }: Stand, signal?: AbortSignal): Promise<Searcher> {
-    const env = machine.name === LOCAL ? { PATH: await pathWithRipgrep(this.parts.config.toolEnv) } : undefined;
+  async #searcherAt({ host, api, folder, isConfined }: ExecEnvironment, signal?: AbortSignal): Promise<Searcher> {
+    const env = host.name === LOCAL ? { PATH: await pathWithRipgrep(this.deps.config.toolEnv) } : undefined;
     const shell: Shell = async (script) => {
       const { cwd, stdin } = script;
-      const ended = await host.exec({ argv: argvOf(script), cwd, stdin, env, timeoutSeconds: SEARCH_SECONDS }, signal);
+      const ended = await api.exec({ argv: argvOf(script), cwd, stdin, env, timeoutSeconds: SEARCH_SECONDS }, signal);
       if (ended.ending === 'cancelled') throw new MycoError('Cancelled', 'The search was cancelled.');
       if (ended.ending === 'timeout') throw tookTooLong();
       return ended;
     };
-    const { userHome } = await machine.layout();
+    const { userHome } = await host.layout();
     const registersWith = '`index: "add"` and its `path`';
     return { folder, userHome, shell, isConfined, registersWith, patienceMs: PATIENCE_MS, signal };
   }
 }
 
-function refuseIfNotServed({ machine }: Stand, { mode, index }: SearchRequest): void {
-  if (machine.name === LOCAL || !(index || mode === 'indexed' || mode === 'semantic')) return;
-  throw new MycoError('UsageInvalid', `${machine.name} is a remote host, and has no indexed or semantic search.`, {
+function refuseIfNotServed({ host }: ExecEnvironment, { mode, index }: SearchRequest): void {
+  if (host.name === LOCAL || !(index || mode === 'indexed' || mode === 'semantic')) return;
+  throw new MycoError('UsageInvalid', `${host.name} is a remote host, and has no indexed or semantic search.`, {
     hint: 'Use the text, files or symbols mode there.',
   });
 }

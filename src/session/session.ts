@@ -5,34 +5,34 @@ import { ROOT } from '../core/address.ts';
 import { CANCELLED_BY_USER, fallBackTo, MycoError, orElse } from '../core/errors.ts';
 import { runtimeFolder } from '../core/runtime-folder.ts';
 import { redactor } from '../core/secrets.ts';
-import { Machines } from '../hosts/machines.ts';
+import { HostPool } from '../hosts/host-pool.ts';
 import { Sandbox } from '../hosts/sandbox/sandbox.ts';
 import type { Ending, RolloutRecord } from '../rollout/records.ts';
 import type { Rollout, RolloutOptions } from '../rollout/rollout.ts';
 import { Hooks } from '../supervisor/hooks.ts';
 import { Shards } from '../supervisor/shards.ts';
-import { serveControl, type Control } from './control.ts';
+import { serveControl, type Control } from './control/socket.ts';
 import type { SessionRef } from '../rollout/session-folder.ts';
-import { processMarkOf, USED_HOSTS } from './directory.ts';
-import { equip } from './equipment.ts';
-import { Events } from './events.ts';
+import { processMarkOf, USED_HOSTS } from './store.ts';
+import { loadExtensions } from './load-extensions.ts';
+import { Events } from './control/events.ts';
 import { eyesOf } from './eyes.ts';
-import { News } from './glance.ts';
+import { RecentEvents } from './control/view-update.ts';
 import { openLog } from './log.ts';
 import type { SessionOptions } from './options.ts';
 import type { Preflight } from './preflight.ts';
 import { HOST_PROGRAM, SHARD_PROGRAM } from './programs.ts';
 import type { Run } from './run.ts';
-import { Brake, endingOfStop, outlastsStop } from './stop.ts';
-import { assembleTeam, type Team } from './team.ts';
-import { resultOf, tasksOf, treeOf, type Tree } from './views.ts';
+import { StopController, endingOfStop, outlastsStop } from './stop.ts';
+import { wireAgents, type AgentServices } from './wire-agents.ts';
+import { resultOf, tasksOf, treeOf, type Tree } from './control/views.ts';
 
 /** What the work of a session has to work with. */
-export interface Session extends Team {
+export interface Session extends AgentServices {
   id: string;
   preflight: Preflight;
   rollout: Rollout;
-  machines: Machines;
+  hostPool: HostPool;
   hooks: Hooks;
   /** Stops the session, in a way that can be resumed. */
   halt: (reason: unknown) => void;
@@ -44,7 +44,7 @@ export interface Session extends Team {
 /** Before it first waits, it must have enlisted the root and set it to work. */
 export type Work = () => Promise<Ending>;
 
-export interface Launch {
+export interface SessionLaunch {
   ref: SessionRef;
   preflight: Preflight;
   options: SessionOptions;
@@ -58,10 +58,10 @@ export interface Launch {
 }
 
 /** Wires the parts of a session together, runs its work, and takes them apart again. */
-export async function launchSession(launch: Launch): Promise<Run> {
+export async function launchSession(launch: SessionLaunch): Promise<Run> {
   const { id, folder } = launch.ref;
-  const brake = new Brake();
-  const events = new Events(launch.options.onEvent, brake.halt);
+  const stopper = new StopController();
+  const events = new Events(launch.options.onEvent, stopper.halt);
   /** Called last to first, so that each part is closed before those that it was built on. */
   const closers: (() => unknown)[] = [];
   const close = async (): Promise<void> => {
@@ -70,21 +70,21 @@ export async function launchSession(launch: Launch): Promise<Run> {
   };
 
   try {
-    const session = await assemble(launch, brake, events, closers);
+    const session = await assemble(launch, stopper, events, closers);
     const { rollout, supervisor, controls } = session;
     const work = await launch.prepare(session);
     await session.hooks.sessionStarts(launch.isResumed, launch.options.signal);
     const tree = (): Tree => treeOf(id, rollout.state, true, Date.now());
     const cancel: Control['cancel'] = async (request) => {
-      if (supervisor.roster.find(request.agent).address !== ROOT) return controls.cancel(request);
-      brake.cancel(CANCELLED_BY_USER);
+      if (supervisor.registry.find(request.agent).address !== ROOT) return controls.cancel(request);
+      stopper.cancel(CANCELLED_BY_USER);
       await result;
       return ROOT;
     };
     // It answers for as long as the session is seen to be running.
     closers.unshift(await serveControl(folder, { ...controls, cancel, tree: async () => tree() }));
-    const ending = runToEnd(session, work, brake, events);
-    closers.push(onAbort(launch.options.signal, () => brake.cancel('The run was interrupted.')));
+    const ending = runToEnd(session, work, stopper, events);
+    closers.push(onAbort(launch.options.signal, () => stopper.cancel('The run was interrupted.')));
     const result = ending.finally(close).then((end) => resultOf(id, rollout.state, end));
     const kind = rollout.state.header?.plan === undefined ? 'prompt' : 'plan';
     return { id, folder, kind, tree, tasks: () => tasksOf(rollout.state, Date.now()), result };
@@ -95,8 +95,8 @@ export async function launchSession(launch: Launch): Promise<Run> {
 }
 
 async function assemble(
-  launch: Launch,
-  { halt, pause, signal }: Brake,
+  launch: SessionLaunch,
+  { halt, pause, signal }: StopController,
   events: Events,
   closers: (() => unknown)[],
 ): Promise<Session> {
@@ -104,7 +104,7 @@ async function assemble(
   const { secrets, toolEnv, settings } = preflight.config;
   const redact = redactor(secrets);
   const roles = await preflight.roles();
-  const news = new News();
+  const news = new RecentEvents();
   const onRecord = (record: RolloutRecord): void => {
     news.add(record);
     if (record.type === 'task.ended') hooks.taskEnded(record);
@@ -112,7 +112,7 @@ async function assemble(
   };
   const rollout = await launch.openRollout({ now: Date.now, redact, onRecord, onFailure: halt });
   closers.push(() => rollout.close());
-  preflight.sayInto((notice) => rollout.note(notice));
+  preflight.sayInto((notice) => rollout.appendNoWait(notice));
   // It holds compiled code too, from the next start on.
   orElse('', runtimeFolder);
   const log = openLog(ref.folder, redact);
@@ -122,7 +122,7 @@ async function assemble(
 
   const stallSeconds = settings.limits.stall_seconds;
   const { locations, hosts: directory } = preflight;
-  const machines = new Machines({
+  const hostPool = new HostPool({
     directory,
     locations,
     session: ref,
@@ -131,22 +131,23 @@ async function assemble(
     mark: processMarkOf(ref.folder),
     stallSeconds,
     log: (message) => logger.info({ host: 'local' }, message),
-    onRestart: (host, incarnation, reason) => rollout.note({ type: 'host.restarted', host, incarnation, reason }),
+    onRestart: (host, incarnation, reason) =>
+      rollout.appendNoWait({ type: 'host.restarted', host, incarnation, reason }),
     onStatus(host, error) {
-      rollout.note({ type: 'host.status', host, error: error?.toJSON() });
+      rollout.appendNoWait({ type: 'host.status', host, error: error?.toJSON() });
       if (!error) writeFile(join(ref.folder, USED_HOSTS), '').catch(halt);
     },
     onGivenUp: halt,
   });
   closers.push(
-    () => machines.close(),
-    onAbort(signal, () => machines.windDown()),
+    () => hostPool.close(),
+    onAbort(signal, () => hostPool.windDown()),
   );
   const hooks = new Hooks({
     hooks: settings.hooks,
     session: ref.id,
     project: locations.project,
-    host: machines.local.host,
+    api: hostPool.local.api,
     redact,
     warn: preflight.warn,
   });
@@ -158,10 +159,10 @@ async function assemble(
   });
   closers.push(
     () => sandbox.close(),
-    () => machines.windDown(),
+    () => hostPool.windDown(),
   );
-  const equipment = await equip(preflight);
-  closers.push(() => equipment.mcp?.close());
+  const extensions = await loadExtensions(preflight);
+  closers.push(() => extensions.mcp?.close());
   const eyes = eyesOf(preflight);
   closers.push(() => eyes.close());
   const shards = new Shards(SHARD_PROGRAM, stallSeconds);
@@ -169,17 +170,17 @@ async function assemble(
 
   const onFault = (error: unknown): void => logger.error({ err: error }, 'fault');
   const { attended = false } = launch.options;
-  const team = assembleTeam({
+  const team = wireAgents({
     ref,
     preflight,
     roles,
     attended,
     isResumed,
     rollout,
-    machines,
+    hostPool,
     sandbox,
     eyes,
-    equipment,
+    extensions,
     hooks,
     shards,
     news,
@@ -188,21 +189,21 @@ async function assemble(
     onFault,
   });
   closers.push(() => team.requests.close());
-  return { ...team, id: ref.id, preflight, rollout, machines, hooks, halt, stopped: signal, onFault };
+  return { ...team, id: ref.id, preflight, rollout, hostPool, hooks, halt, stopped: signal, onFault };
 }
 
 async function runToEnd(
   { id, rollout, supervisor, hooks, onFault }: Session,
   work: Work,
-  brake: Brake,
+  stopper: StopController,
   events: Events,
 ): Promise<Ending> {
   const working = work().catch((error: unknown): Ending => {
-    if (!brake.stop) onFault(error);
-    brake.halt(error);
+    if (!stopper.stop) onFault(error);
+    stopper.halt(error);
     return endingOfStop(id, rollout.state, { status: 'failed', error: MycoError.from(error).toJSON() });
   });
-  const unhook = onAbort(brake.signal, () => {
+  const unhook = onAbort(stopper.signal, () => {
     rollout.seal((entry) => outlastsStop(entry, rollout.state));
     supervisor.stop(new MycoError('Cancelled', 'The session has stopped.'));
   });
@@ -213,7 +214,7 @@ async function runToEnd(
   await supervisor.finish();
   await rollout.synced().then(() => hooks.settled(), fallBackTo(undefined));
   unhook();
-  return recordEnding(id, rollout, brake.stop ? endingOfStop(id, rollout.state, brake.stop) : own);
+  return recordEnding(id, rollout, stopper.stop ? endingOfStop(id, rollout.state, stopper.stop) : own);
 }
 
 /** It is the last record, and if it cannot be written, the session has not ended but stopped. */

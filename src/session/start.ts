@@ -3,12 +3,12 @@ import { fallBackTo } from '../core/errors.ts';
 import { FORMAT_VERSION, type EntryOf } from '../rollout/records.ts';
 import { Rollout, type RolloutOptions } from '../rollout/rollout.ts';
 import { sessionRef, type SessionRef } from '../rollout/session-folder.ts';
-import { LONGEST_TITLE, newSessionId } from './directory.ts';
+import { LONGEST_TITLE, newSessionId } from './store.ts';
 import { lockSession } from './lock.ts';
 import type { SessionOptions } from './options.ts';
 import type { Preflight } from './preflight.ts';
 import type { Run } from './run.ts';
-import { launchSession, type Launch } from './session.ts';
+import { launchSession, type SessionLaunch } from './session.ts';
 
 type Purpose = Pick<EntryOf<'session'>, 'title' | 'plan' | 'draft' | 'fleet'>;
 
@@ -17,10 +17,11 @@ export async function startSession(
   preflight: Preflight,
   options: SessionOptions,
   purpose: Purpose,
-  prepare: Launch['prepare'],
+  prepare: SessionLaunch['prepare'],
 ): Promise<Run> {
   const ref = sessionRef(preflight.locations.home, newSessionId());
-  const openRollout: Launch['openRollout'] = (rolloutOptions) => beginRollout(ref, preflight, purpose, rolloutOptions);
+  const openRollout: SessionLaunch['openRollout'] = (rolloutOptions) =>
+    beginRollout(ref, preflight, purpose, rolloutOptions);
   try {
     const unlock = await lockSession(ref);
     return await launchSession({ ref, preflight, options, isResumed: false, unlock, openRollout, prepare });
@@ -40,6 +41,6 @@ export async function beginRollout(
   const { project, cwd } = preflight.locations;
   const rollout = await Rollout.create(folder, options);
   const label = { project, cwd, title: options.redact(title).slice(0, LONGEST_TITLE), ...purpose };
-  rollout.note({ type: 'session', version: FORMAT_VERSION, id, ...label, terms: preflight.terms });
+  rollout.appendNoWait({ type: 'session', version: FORMAT_VERSION, id, ...label, terms: preflight.terms });
   return rollout;
 }

@@ -16,7 +16,7 @@ export interface Stop {
 }
 
 /** The ways to stop a session. The first to be used is the one that counts. */
-export class Brake {
+export class StopController {
   readonly #controller = new AbortController();
   readonly signal = this.#controller.signal;
   stop: Stop | undefined;

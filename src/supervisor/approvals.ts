@@ -37,7 +37,7 @@ export class Approvals {
     }
     const open = earlier?.decision ? undefined : earlier?.request;
     const { id = String(this.rollout.state.approvals.size + 1), waits = canAsk } = open ?? {};
-    if (!open) this.rollout.note({ type: 'approval.requested', id, agent, ...request, waits });
+    if (!open) this.rollout.appendNoWait({ type: 'approval.requested', id, agent, ...request, waits });
 
     const decision = new Promise<Decision>((resolve) => this.#waiters.set(id, resolve));
     const deny = (by: Decision['by']): void => {

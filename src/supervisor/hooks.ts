@@ -4,11 +4,11 @@ import { coversCall } from '../context/roles.ts';
 import { expectedMessage } from '../core/errors.ts';
 import { parseJson } from '../core/json.ts';
 import type { Outcome } from '../core/outcome.ts';
-import { paragraphs, shortened } from '../core/prose.ts';
+import { paragraphs, shortened } from '../core/text.ts';
 import type { Redact } from '../core/secrets.ts';
-import type { Host } from '../hosts/protocol.ts';
+import type { HostApi } from '../hosts/protocol.ts';
 import type { RecordOf } from '../rollout/records.ts';
-import { hostOf, placeOf, type Member } from './roster.ts';
+import { hostOf, placeOf, type LiveAgent } from './registry.ts';
 
 const LONGEST_REASON = 4000;
 
@@ -21,11 +21,11 @@ interface Verdict {
   objection?: string;
 }
 
-export interface HookParts {
+export interface HookDeps {
   hooks: Settings['hooks'];
   session: string;
   project: string;
-  host: Host;
+  api: HostApi;
   redact: Redact;
   warn: (message: string) => void;
 }
@@ -36,39 +36,39 @@ export class Hooks {
   opening = '';
   #background: Promise<unknown> = Promise.resolve();
 
-  constructor(private readonly parts: HookParts) {}
+  constructor(private readonly deps: HookDeps) {}
 
   /** Whether one may run straight after a reply, with no record between. */
   get followReplies(): boolean {
-    return this.parts.hooks.before_tool.length + this.parts.hooks.agent_end.length > 0;
+    return this.deps.hooks.before_tool.length + this.deps.hooks.agent_end.length > 0;
   }
 
   async sessionStarts(resumed: boolean, signal?: AbortSignal): Promise<void> {
     const { printed, objection } = await this.#run('session_start', { resumed }, signal);
-    if (objection) this.parts.warn(objection);
+    if (objection) this.deps.warn(objection);
     this.opening = paragraphs(printed, objection);
   }
 
   /** Resolves with what a hook objects to, or null. */
   async aboutTool(
     event: 'before_tool' | 'after_tool',
-    member: Member,
+    agent: LiveAgent,
     call: { tool: string; command?: string },
     signal?: AbortSignal,
   ): Promise<string | null> {
     const applies = ({ tools = [] }: Hook): boolean => coversCall(tools, call);
-    return (await this.#run(event, { ...whoIs(member), ...call }, signal, applies)).objection ?? null;
+    return (await this.#run(event, { ...whoIs(agent), ...call }, signal, applies)).objection ?? null;
   }
 
-  async agentEnds(member: Member, outcome: Outcome, signal?: AbortSignal): Promise<string | undefined> {
-    return (await this.#run('agent_end', { ...whoIs(member), ...outcome }, signal)).objection;
+  async agentEnds(agent: LiveAgent, outcome: Outcome, signal?: AbortSignal): Promise<string | undefined> {
+    return (await this.#run('agent_end', { ...whoIs(agent), ...outcome }, signal)).objection;
   }
 
   /** One at a time, and holding up nothing but the session's own end. */
   taskEnded({ task, status, summary, commit, branch, error }: RecordOf<'task.ended'>): void {
     this.#background = this.#background.then(async () => {
       const { objection } = await this.#run('task_end', { task, status, summary, commit, branch, error });
-      if (objection) this.parts.warn(objection);
+      if (objection) this.deps.warn(objection);
     });
   }
 
@@ -83,7 +83,7 @@ export class Hooks {
     signal?: AbortSignal,
     applies: (hook: Hook) => boolean = () => true,
   ): Promise<Verdict> {
-    const { hooks, session, project: cwd, host, redact } = this.parts;
+    const { hooks, session, project: cwd, api, redact } = this.deps;
     let printed = '';
     for (const { command, timeout_seconds: timeoutSeconds } of hooks[event].filter(applies)) {
       const stdin = `${redact(JSON.stringify({ event, session, project: cwd, ...facts }))}\n`;
@@ -91,7 +91,7 @@ export class Hooks {
         printed,
         objection: `The ${event} hook \`${command}\` ${how}${reason.trim() ? `: ${shortened(reason.trim(), LONGEST_REASON)}` : '.'}`,
       });
-      const result = await host
+      const result = await api
         .exec({ argv: ['sh', '-c', command], cwd, stdin, timeoutSeconds }, signal)
         .catch(expectedMessage);
       if (typeof result === 'string') return objects('could not run', result);
@@ -106,6 +106,6 @@ export class Hooks {
   }
 }
 
-function whoIs(member: Member): object {
-  return { agent: member.address, role: member.role.name, host: hostOf(member), folder: placeOf(member).place.folder };
+function whoIs(agent: LiveAgent): object {
+  return { agent: agent.address, role: agent.role.name, host: hostOf(agent), folder: placeOf(agent).place.folder };
 }

@@ -1,19 +1,19 @@
 import { MYCO } from '../core/address.ts';
 import { expectedMessage, MycoError } from '../core/errors.ts';
 import { text } from '../core/messages.ts';
-import type { Host } from '../hosts/protocol.ts';
+import type { HostApi } from '../hosts/protocol.ts';
 import type { Mail } from '../mailbox/envelope.ts';
 import type { Rollout } from '../rollout/rollout.ts';
-import { secondsAllowed, type Answer, type BashRequest, type JobRequest } from '../tools/hands-contract.ts';
-import { answerOf, endOfJob, jobAnswer, shellAnswer } from './endings.ts';
-import type { Stand } from './places.ts';
-import { hostOf, type Member } from './roster.ts';
+import { secondsAllowed, type Answer, type BashRequest, type JobRequest } from '../tools/host-tool-contract.ts';
+import { answerOf, endOfJob, jobAnswer, shellAnswer } from './command-output.ts';
+import type { ExecEnvironment } from './environments.ts';
+import { hostOf, type LiveAgent } from './registry.ts';
 
 /** Jobs and shells that one agent may have at once. */
 const MOST_ALIVE = 32;
 
 interface Entry {
-  host: Host;
+  api: HostApi;
   /** What its host knows it by. */
   name: { owner: string; id: string };
   started: Promise<void>;
@@ -27,35 +27,40 @@ export class Jobs {
   readonly #entries = new Map<string, Entry>();
 
   constructor(
-    private readonly member: Member,
+    private readonly agent: LiveAgent,
     private readonly rollout: Rollout,
     private readonly deliver: (mail: Mail) => void,
   ) {}
 
-  async startJob(stand: Stand, request: BashRequest): Promise<Answer> {
+  async startJob(environment: ExecEnvironment, request: BashRequest): Promise<Answer> {
     const { command, timeout_seconds: limit } = request;
-    const id = `job-${this.rollout.state.agent(this.member.address).jobCount + 1}`;
-    const entry = this.#start(id, stand, request, { command, timeoutSeconds: limit && secondsAllowed(request) });
+    const id = `job-${this.rollout.state.agent(this.agent.address).jobCount + 1}`;
+    const entry = this.#start(id, environment, request, { command, timeoutSeconds: limit && secondsAllowed(request) });
     await entry.started;
-    const ended = entry.host.awaitJob(entry.name).finally(() => this.#end(entry));
+    const ended = entry.api.awaitJob(entry.name).finally(() => this.#end(entry));
     return this.#mailWhenDone(
       entry,
       ended.then(({ tail, ...exit }) => endOfJob(id, command, exit, tail)),
     );
   }
 
-  async runInShell(stand: Stand, shell: string, request: BashRequest, signal?: AbortSignal): Promise<Answer> {
+  async runInShell(
+    environment: ExecEnvironment,
+    shell: string,
+    request: BashRequest,
+    signal?: AbortSignal,
+  ): Promise<Answer> {
     const { command, background } = request;
     if (/^job-\d+$|@/.test(shell)) throw refusal(`"${shell}" cannot be the name of a shell.`);
-    const id = stand.machine.name === hostOf(this.member) ? shell : `${shell}@${stand.machine.name}`;
+    const id = environment.host.name === hostOf(this.agent) ? shell : `${shell}@${environment.host.name}`;
     const known = this.#entries.get(id);
-    const entry = known && !known.hasEnded ? known : this.#startShell(id, stand, request);
+    const entry = known && !known.hasEnded ? known : this.#startShell(id, environment, request);
     await entry.started;
     if (entry.isAwaited)
       throw refusal(`${id} is running a command in the background. Wait for it, or use another shell.`);
 
     const waitSeconds = background && request.timeout_seconds === undefined ? undefined : secondsAllowed(request);
-    const entered = entry.host
+    const entered = entry.api
       .enter({ ...entry.name, command, waitSeconds, background }, background ? undefined : signal)
       .then((news) => {
         if (news.state === 'ended') this.#end(entry);
@@ -70,16 +75,16 @@ export class Jobs {
 
   async act({ id: wanted, action, input }: JobRequest, signal?: AbortSignal): Promise<Answer> {
     const entry = this.#find(wanted);
-    const { host, name } = entry;
+    const { api, name } = entry;
     await entry.started;
-    if (action === 'read') return jobAnswer(name.id, await host.readJob(name, signal));
+    if (action === 'read') return jobAnswer(name.id, await api.readJob(name, signal));
     if (action === 'write') {
       if (input === undefined) throw refusal('write needs `input`.');
-      return jobAnswer(name.id, await host.writeJob({ ...name, input }, signal));
+      return jobAnswer(name.id, await api.writeJob({ ...name, input }, signal));
     }
     this.#settle(entry);
     this.#end(entry);
-    return jobAnswer(name.id, await host.stopJob(name, signal));
+    return jobAnswer(name.id, await api.stopJob(name, signal));
   }
 
   /** For an agent that is ending, and wants no more news of them. Returns the ids of those whose end it has not heard. */
@@ -89,10 +94,10 @@ export class Jobs {
     return unfinished.map(({ name }) => name.id);
   }
 
-  #startShell(id: string, stand: Stand, request: BashRequest): Entry {
-    const entry = this.#start(id, stand, request, {});
+  #startShell(id: string, environment: ExecEnvironment, request: BashRequest): Entry {
+    const entry = this.#start(id, environment, request, {});
     const watch = async (): Promise<void> => {
-      const how = await entry.host.awaitJob(entry.name).then(() => 'It has exited.', expectedMessage);
+      const how = await entry.api.awaitJob(entry.name).then(() => 'It has exited.', expectedMessage);
       if (!entry.hasEnded && !entry.isAwaited)
         this.#mail('notice', `Your shell ${id} is gone, with its folder and variables. ${how}`);
       this.#end(entry);
@@ -104,31 +109,31 @@ export class Jobs {
 
   #start(
     id: string,
-    stand: Stand,
+    environment: ExecEnvironment,
     { limits }: BashRequest,
     what: { command?: string; timeoutSeconds?: number },
   ): Entry {
-    const { host, machine, folder: cwd, env, spillFolder } = stand;
-    const { address: agent } = this.member;
+    const { api, host, folder: cwd, env, spillFolder } = environment;
+    const { address: agent } = this.agent;
     if (this.rollout.state.agent(agent).jobs.size >= MOST_ALIVE)
       throw new MycoError('LimitReached', `You have ${MOST_ALIVE} jobs and shells already. Stop one first.`);
     const name = { owner: agent, id };
     const kind = what.command === undefined ? 'shell' : 'job';
     const started = this.rollout
-      .append({ type: 'job.started', agent, id, host: machine.name, kind, command: what.command?.slice(0, 200) })
-      .then(() => host.startJob({ ...name, ...what, cwd, env, outputBytes: limits.outputBytes, spillFolder }));
-    const entry = { host, name, started, hasEnded: false, isAwaited: false };
+      .append({ type: 'job.started', agent, id, host: host.name, kind, command: what.command?.slice(0, 200) })
+      .then(() => api.startJob({ ...name, ...what, cwd, env, outputBytes: limits.outputBytes, spillFolder }));
+    const entry = { api, name, started, hasEnded: false, isAwaited: false };
     // oxlint-disable-next-line myco/no-blind-catch -- the call that started the job gets the error.
     started.catch(() => this.#end(entry));
     this.#entries.set(id, entry);
-    this.member.jobs.set(id, false);
+    this.agent.jobs.set(id, false);
     return entry;
   }
 
   #mailWhenDone(entry: Entry, words: Promise<string>): Answer {
     const { id } = entry.name;
     entry.isAwaited = true;
-    this.member.jobs.set(id, true);
+    this.agent.jobs.set(id, true);
     void words
       .catch((error: unknown) => `${id} is lost, and how it ended is not known. ${expectedMessage(error)}`)
       .then((news) => this.#settle(entry) && this.#mail('message', news));
@@ -142,17 +147,17 @@ export class Jobs {
   #settle(entry: Entry): boolean {
     if (!entry.isAwaited) return false;
     entry.isAwaited = false;
-    this.member.jobs.set(entry.name.id, false);
+    this.agent.jobs.set(entry.name.id, false);
     return true;
   }
 
   #end(entry: Entry): void {
-    if (!entry.hasEnded) this.rollout.note({ type: 'job.ended', agent: this.member.address, id: entry.name.id });
+    if (!entry.hasEnded) this.rollout.appendNoWait({ type: 'job.ended', agent: this.agent.address, id: entry.name.id });
     entry.hasEnded = true;
   }
 
   #mail(kind: Mail['kind'], words: string): void {
-    this.deliver({ to: this.member.address, from: MYCO, kind, content: text(words) });
+    this.deliver({ to: this.agent.address, from: MYCO, kind, content: text(words) });
   }
 
   /** A shell on another host goes by its name alone, unless several have it. */

@@ -1,97 +1,97 @@
 import type { AgentPort } from '../actors/port.ts';
 import { ROOT } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
-import { paragraphs } from '../core/prose.ts';
+import { paragraphs } from '../core/text.ts';
 import type { Mailboxes } from '../mailbox/mailboxes.ts';
 import type { Rollout } from '../rollout/rollout.ts';
-import type { MetaRequest } from '../tools/team-contract.ts';
+import type { MetaRequest } from '../tools/delegation-contract.ts';
 import type { Approvals } from './approvals.ts';
-import type { Briefer } from './briefer.ts';
-import type { AllHands } from './hands.ts';
-import type { Post } from './post.ts';
-import { projectCalls, type ProjectParts } from './project-calls.ts';
-import { situationOf, statusLines } from './reports.ts';
+import type { ContextUpdater } from './context-updates.ts';
+import type { HostTools } from './host-tools.ts';
+import type { MailRouter } from './mail-router.ts';
+import { projectCalls, type ExtensionDeps } from './extensions.ts';
+import { situationOf, statusLines } from './status-text.ts';
 import type { Requests } from './requests.ts';
-import { ancestorsOf, descendantsOf, type Member } from './roster.ts';
+import { ancestorsOf, descendantsOf, type LiveAgent } from './registry.ts';
 import type { Spawner } from './spawner.ts';
 import type { Supervisor } from './supervisor.ts';
 import type { Waits } from './waits.ts';
 
 const NEVER = new AbortController().signal;
 
-export interface PortParts extends ProjectParts {
-  briefer: Briefer;
+export interface PortDeps extends ExtensionDeps {
+  contextUpdater: ContextUpdater;
   rollout: Rollout;
   mailboxes: Mailboxes;
-  hands: AllHands;
+  hostTools: HostTools;
   supervisor: Supervisor;
   spawner: Spawner;
-  post: Post;
+  post: MailRouter;
   waits: Waits;
   approvals: Approvals;
   requests: Requests;
   maxTurns: number;
-  meta: (member: Member, request: MetaRequest) => Promise<string>;
+  meta: (agent: LiveAgent, request: MetaRequest) => Promise<string>;
 }
 
 /** The world as one agent may touch it. Who is calling is fixed here, so no agent can speak as another. */
-export function portOf(member: Member, parts: PortParts): AgentPort {
-  const { rollout, mailboxes, hands, supervisor, spawner, post, waits, approvals, requests, briefer } = parts;
-  const { address } = member;
-  const { roster } = supervisor;
+export function createAgentPort(agent: LiveAgent, deps: PortDeps): AgentPort {
+  const { rollout, mailboxes, hostTools, supervisor, spawner, post, waits, approvals, requests, contextUpdater } = deps;
+  const { address } = agent;
+  const { registry } = supervisor;
   /** The agent that a call had already spawned or mailed when it was cut off. */
   const reachedBy = (callId: string): string | undefined => rollout.state.agent(address).calls.get(callId)?.reached;
   return {
     async record(entry) {
       // A reply shares the fdatasync of whatever it leads to: an intent, a request for approval, or an end.
-      const mayShare = entry.type === 'reply' && entry.stop !== 'paused' && !parts.hooks.followReplies;
+      const mayShare = entry.type === 'reply' && entry.stop !== 'paused' && !deps.hooks.followReplies;
       const recorded = rollout.append(entry, mayShare ? 'written' : 'durable');
-      if (entry.type === 'reply' || entry.type === 'summarised') requests.settle(member);
+      if (entry.type === 'reply' || entry.type === 'summarised') requests.settle(agent);
       return (await recorded) === entry ? null : recorded;
     },
-    note: async (entry) => rollout.note(entry),
-    takeSlot: (_, signal) => supervisor.takeSlot(member, signal),
+    note: async (entry) => rollout.appendNoWait(entry),
+    takeSlot: (_, signal) => supervisor.takeSlot(agent, signal),
     giveUpSlot: async () => supervisor.slots.release(address),
-    admitRequest: (request, signal = NEVER) => requests.admit(member, request, signal),
-    tellOfRequest: async (news) => requests.hear(member, news),
-    giveUpRequest: (error, signal = NEVER) => requests.giveUp(member, error, signal),
+    admitRequest: (request, signal = NEVER) => requests.admit(agent, request, signal),
+    tellOfRequest: async (news) => requests.hear(agent, news),
+    giveUpRequest: (error, signal = NEVER) => requests.giveUp(agent, error, signal),
     warn: async (message) => rollout.warnOnce(message),
     async readMail({ finishing, heard, touched }) {
       const isOver = finishing && !mailboxes.hasUnread(address, 'assignment', 'message', 'outcome');
-      const prompts = isOver ? [] : await mailboxes.take(address, await briefer.brief(member, heard, touched));
-      const hasTurnsLeft = rollout.state.agent(address).turns.sinceAssigned < parts.maxTurns;
-      return { prompts, hasTurnsLeft, isAwaitingChildren: member.engagedBelow > 0 && !member.lingers };
+      const prompts = isOver ? [] : await mailboxes.take(address, await contextUpdater.brief(agent, heard, touched));
+      const hasTurnsLeft = rollout.state.agent(address).turns.sinceAssigned < deps.maxTurns;
+      return { prompts, hasTurnsLeft, isAwaitingChildren: agent.assignedBelow > 0 && !agent.isChatRoot };
     },
-    awaitNews: (_, signal) => waits.forNews(member, signal),
+    awaitNews: (_, signal) => waits.forNews(agent, signal),
     async situation() {
-      const { words, heard } = await briefer.brief(member, {}, []);
-      return { words: paragraphs(words, situationOf(member, rollout.state)), heard };
+      const { words, heard } = await contextUpdater.brief(agent, {}, []);
+      return { words: paragraphs(words, situationOf(agent, rollout.state)), heard };
     },
-    meta: (request) => parts.meta(member, request),
+    meta: (request) => deps.meta(agent, request),
     approve: (request, signal) => approvals.request(address, request, signal),
-    ...hands.of(member),
-    ...projectCalls(member, parts),
+    ...hostTools.of(agent),
+    ...projectCalls(agent, deps),
 
     async spawn({ callId, ...request }) {
-      return reachedBy(callId) ? `Started ${reachedBy(callId)}.` : spawner.spawn(member, request, callId);
+      return reachedBy(callId) ? `Started ${reachedBy(callId)}.` : spawner.spawn(agent, request, callId);
     },
     async orchestrate({ callId, plan }) {
-      return reachedBy(callId) ? `Started ${reachedBy(callId)}.` : spawner.plan(member, plan, callId);
+      return reachedBy(callId) ? `Started ${reachedBy(callId)}.` : spawner.plan(agent, plan, callId);
     },
-    wait: (request, signal) => waits.forAgents(member, request, signal),
+    wait: (request, signal) => waits.forAgents(agent, request, signal),
     async send({ callId, to, message, interrupt }) {
-      if (!reachedBy(callId)) await post.send(member, roster.find(to, address), message, { interrupt, callId });
+      if (!reachedBy(callId)) await post.send(agent, registry.find(to, address), message, { interrupt, callId });
       return `Delivered to ${reachedBy(callId)}.`;
     },
     async agents() {
-      const root = roster.get(ROOT);
+      const root = registry.get(ROOT);
       return [`You are ${address}.`, ...statusLines([root, ...descendantsOf(root)], rollout.state, () => false)].join(
         '\n',
       );
     },
-    async stop({ agent }) {
-      const target = roster.find(agent, address);
-      if (!ancestorsOf(target).includes(member)) {
+    async stop({ agent: name }) {
+      const target = registry.find(name, address);
+      if (!ancestorsOf(target).includes(agent)) {
         throw new MycoError('PermissionDenied', `${target.address} is not below you, so you cannot stop it.`);
       }
       await supervisor.cancel(target, new MycoError('Cancelled', `Stopped by ${address}.`));

@@ -1,6 +1,6 @@
 import type { Address } from '../core/address.ts';
 import type { ErrorInfo } from '../core/errors.ts';
-import type { RequestNews } from '../models/traffic.ts';
+import type { RequestStatus } from '../models/rate-limit-client.ts';
 
 interface Try {
   /** How many replies the provider had completed when it ended. */
@@ -12,7 +12,7 @@ interface Try {
 }
 
 /** What bears on a request that has been given up. */
-export interface Defeat {
+export interface FailedRequest {
   agent: Address;
   model: string;
   error: ErrorInfo;
@@ -31,7 +31,7 @@ export class ProviderHealth {
   /** The agents whose key has been refused since the last reply. */
   readonly #lockedOut = new Set<Address>();
 
-  hear(agent: Address, model: string, news: RequestNews): void {
+  hear(agent: Address, model: string, news: RequestStatus): void {
     const { kind } = news;
     if (kind === 'started') {
       this.#provenModels.add(model);
@@ -52,7 +52,7 @@ export class ProviderHealth {
   }
 
   /** Whether the session should pause, which loses nothing, rather than the agent fail. */
-  shouldPause({ agent, model, error, isRepeated, mayComeOfResume }: Defeat): boolean {
+  shouldPause({ agent, model, error, isRepeated, mayComeOfResume }: FailedRequest): boolean {
     const { wasSilent = false, brokeOff = false } = this.#lastTries.get(agent) ?? {};
     switch (error.code) {
       case 'CreditExhausted':

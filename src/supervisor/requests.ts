@@ -1,21 +1,21 @@
 import { ROOT } from '../core/address.ts';
 import { MycoError, type ErrorInfo } from '../core/errors.ts';
-import type { RequestNews } from '../models/traffic.ts';
+import type { RequestStatus } from '../models/rate-limit-client.ts';
 import type { SessionState } from '../rollout/state.ts';
-import { Admission } from './admission.ts';
-import type { Ledger } from './ledger.ts';
+import { RateLimiter } from './rate-limiter.ts';
+import type { Budget } from './budget.ts';
 import { ProviderHealth } from './provider-health.ts';
-import type { Recess } from './recess.ts';
-import { ancestorsOf, modelOf, type Member } from './roster.ts';
+import type { SessionPause } from './session-pause.ts';
+import { ancestorsOf, modelOf, type LiveAgent } from './registry.ts';
 import type { Supervisor } from './supervisor.ts';
 
-const UNSENT: RequestNews = { kind: 'failed', mayHaveCost: false };
+const UNSENT: RequestStatus = { kind: 'failed', mayHaveCost: false };
 
-export interface RequestParts {
+export interface RequestDeps {
   state: SessionState;
   supervisor: Supervisor;
-  ledger: Ledger;
-  recess: Recess;
+  budget: Budget;
+  sessionPause: SessionPause;
   isResumed: boolean;
   maxRetries: number;
 }
@@ -26,7 +26,7 @@ interface Petition {
 }
 
 interface Line {
-  admission: Admission;
+  admission: RateLimiter;
   health: ProviderHealth;
 }
 
@@ -34,67 +34,67 @@ interface Line {
 export class Requests {
   readonly #lines = new Map<string | undefined, Line>();
 
-  constructor(private readonly parts: RequestParts) {}
+  constructor(private readonly deps: RequestDeps) {}
 
   /** Resolves when the request may be sent, or `signal` aborts. Throws if the agent is never to send it. */
-  admit(member: Member, request: Petition, signal: AbortSignal): Promise<{ maxOutputTokens?: number }> {
-    holdClocks(member, true);
-    return this.#admit(member, request, signal).finally(() => holdClocks(member, false));
+  admit(agent: LiveAgent, request: Petition, signal: AbortSignal): Promise<{ maxOutputTokens?: number }> {
+    holdClocks(agent, true);
+    return this.#admit(agent, request, signal).finally(() => holdClocks(agent, false));
   }
 
   async #admit(
-    member: Member,
+    agent: LiveAgent,
     { sharedPrefix, inputTokens }: Petition,
     signal: AbortSignal,
   ): Promise<{ maxOutputTokens?: number }> {
-    const { state, supervisor, ledger, recess } = this.parts;
-    const { address, priority } = member;
-    const { admission, health } = this.#lineOf(member);
+    const { state, supervisor, budget, sessionPause } = this.deps;
+    const { address, priority } = agent;
+    const { admission, health } = this.#lineOf(agent);
     const facts = state.agent(address);
     while (!signal.aborted) {
-      const verdict = await ledger.claim(member, modelOf(member), inputTokens, signal);
+      const verdict = await budget.claim(agent, modelOf(agent), inputTokens, signal);
       if ('error' in verdict && verdict.payer !== ROOT) throw verdict.error;
-      if ('error' in verdict) recess.call(verdict.error);
-      if (!recess.isCalled) await admission.enter(address, priority, sharedPrefix, signal);
+      if ('error' in verdict) sessionPause.call(verdict.error);
+      if (!sessionPause.isCalled) await admission.enter(address, priority, sharedPrefix, signal);
 
       // A request may have queued for minutes, and what has happened meanwhile holds it too.
-      const refusal = health.refusalOf(modelOf(member).name);
-      if (!('error' in verdict || recess.isCalled || facts.paused || refusal || signal.aborted)) {
-        await ledger.reserve(address);
+      const refusal = health.refusalOf(modelOf(agent).name);
+      if (!('error' in verdict || sessionPause.isCalled || facts.paused || refusal || signal.aborted)) {
+        await budget.reserve(address);
         return verdict;
       }
-      this.#pass(member, UNSENT);
-      if (recess.isCalled) await recess.strand(address, signal);
+      this.#pass(agent, UNSENT);
+      if (sessionPause.isCalled) await sessionPause.strand(address, signal);
       else if (refusal) throw MycoError.fromJSON(refusal);
-      else await supervisor.admit(member, signal);
+      else await supervisor.awaitTurn(agent, signal);
     }
     return {};
   }
 
-  hear(member: Member, news: RequestNews): void {
-    this.#lineOf(member).health.hear(member.address, modelOf(member).name, news);
+  hear(agent: LiveAgent, news: RequestStatus): void {
+    this.#lineOf(agent).health.hear(agent.address, modelOf(agent).name, news);
     // Until it is admitted again.
-    if (news.kind === 'throttled') holdClocks(member, true);
-    this.#pass(member, news);
+    if (news.kind === 'throttled') holdClocks(agent, true);
+    this.#pass(agent, news);
   }
 
   /** Its reply is on record, or its agent has died, perhaps with a request in flight. */
-  settle(member: Member): void {
-    holdClocks(member, false);
-    this.#pass(member, { kind: 'failed', mayHaveCost: true });
+  settle(agent: LiveAgent): void {
+    holdClocks(agent, false);
+    this.#pass(agent, { kind: 'failed', mayHaveCost: true });
   }
 
   /** Resolves at once if the failure is the agent's own, and otherwise only when `signal` aborts. */
-  async giveUp(member: Member, error: ErrorInfo, signal: AbortSignal): Promise<void> {
-    const { state, recess, isResumed, maxRetries } = this.parts;
-    const [agent, model] = [member.address, modelOf(member).name];
-    const isRepeated = state.agent(agent).retries > maxRetries;
+  async giveUp(agent: LiveAgent, error: ErrorInfo, signal: AbortSignal): Promise<void> {
+    const { state, sessionPause, isResumed, maxRetries } = this.deps;
+    const [address, model] = [agent.address, modelOf(agent).name];
+    const isRepeated = state.agent(address).retries > maxRetries;
     const mayComeOfResume = isResumed && (model === state.terms.model || error.code === 'AuthenticationFailed');
-    if (!this.#lineOf(member).health.shouldPause({ agent, model, error, isRepeated, mayComeOfResume })) return;
-    recess.call(MycoError.fromJSON(error));
-    holdClocks(member, true);
-    await recess.strand(agent, signal);
-    holdClocks(member, false);
+    if (!this.#lineOf(agent).health.shouldPause({ agent: address, model, error, isRepeated, mayComeOfResume })) return;
+    sessionPause.call(MycoError.fromJSON(error));
+    holdClocks(agent, true);
+    await sessionPause.strand(address, signal);
+    holdClocks(agent, false);
   }
 
   close(): void {
@@ -102,15 +102,15 @@ export class Requests {
   }
 
   /** Passes news on to the queue and the ledger. */
-  #pass(member: Member, news: RequestNews): void {
-    this.#lineOf(member).admission.hear(member.address, news);
-    if ('mayHaveCost' in news) this.parts.ledger.close(member.address, news);
+  #pass(agent: LiveAgent, news: RequestStatus): void {
+    this.#lineOf(agent).admission.hear(agent.address, news);
+    if ('mayHaveCost' in news) this.deps.budget.close(agent.address, news);
   }
 
-  #lineOf({ model }: Member): Line {
+  #lineOf({ model }: LiveAgent): Line {
     const provider = model?.provider?.name;
     const line = this.#lines.get(provider) ?? {
-      admission: new Admission(),
+      admission: new RateLimiter(),
       health: new ProviderHealth(),
     };
     this.#lines.set(provider, line);
@@ -119,6 +119,6 @@ export class Requests {
 }
 
 /** A wait for money or for the provider is no task's doing. */
-function holdClocks(member: Member, held: boolean): void {
-  for (const each of [member, ...ancestorsOf(member)]) each.holdClock?.(`request of ${member.address}`, held);
+function holdClocks(agent: LiveAgent, held: boolean): void {
+  for (const each of [agent, ...ancestorsOf(agent)]) each.holdClock?.(`request of ${agent.address}`, held);
 }

@@ -1,7 +1,7 @@
 import type { MessagePort } from 'node:worker_threads';
 import * as z from 'zod';
 import type { AgentSpec } from '../actors/port.ts';
-import { draftSchema } from '../core/messages.ts';
+import { replyDraftSchema } from '../core/messages.ts';
 import { outcomeSchema } from '../core/outcome.ts';
 import { Peer, type Call, type Frame } from '../core/rpc.ts';
 
@@ -14,7 +14,7 @@ export const shardContract = {
     params: z.object({ key: z.number(), prefix: z.string(), spec: z.custom<Omit<AgentSpec, 'prefix'>>() }),
     result: outcomeSchema,
   },
-  peek: { params: z.object({ key: z.number() }), result: draftSchema.optional() },
+  peek: { params: z.object({ key: z.number() }), result: replyDraftSchema.optional() },
   compactSoon: { params: z.object({ key: z.number(), focus: z.string().optional() }), result: z.void() },
   event: {
     params: z.object({ key: z.number(), type: z.enum(['cancel', 'interrupt', 'pause', 'unpause']) }),

@@ -21,7 +21,7 @@ const HEAP_MB = 2000;
 const YOUNG_HEAP_MB = 24;
 
 /** A thread on which one agent can be started. */
-export interface Berth {
+export interface ThreadHandle {
   thread: number;
   /** The actor's outcome rejects if it crashes, or with a `ShardDeath` if its shard does. */
   start(spec: AgentSpec, port: AgentPort): Actor;
@@ -73,7 +73,7 @@ export class Shards {
     private readonly stallSeconds: number,
   ) {}
 
-  async choose(agent: Address): Promise<Berth> {
+  async choose(agent: Address): Promise<ThreadHandle> {
     const shard = this.#shardFor(this.#suspects.get(agent));
     const { peer, api, ports, prefixes, agents } = shard;
     this.#suspects.delete(agent);

@@ -1,76 +1,76 @@
 import type { Settings } from '../config/schema.ts';
-import { unmanned, type Role, type Roles } from '../context/roles.ts';
+import { modellessRole, type Role, type Roles } from '../context/roles.ts';
 import { childOf, isValidName, NAME_RULE, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import { text } from '../core/messages.ts';
-import { paragraphs } from '../core/prose.ts';
-import { LOCAL } from '../hosts/machine.ts';
+import { paragraphs } from '../core/text.ts';
+import { LOCAL } from '../hosts/host.ts';
 import { modelOfFamily } from '../models/catalogue.ts';
 import type { Model } from '../models/model.ts';
 import { pricingFor } from '../models/worst-case.ts';
 import type { SessionState } from '../rollout/state.ts';
-import type { SpawnRequest } from '../tools/team-contract.ts';
-import type { Place } from '../tools/tool.ts';
-import type { Ledger } from './ledger.ts';
-import type { Places } from './places.ts';
-import { ancestorsOf, hostOf, placeOf, refuseIfNotGranted, type Member } from './roster.ts';
+import type { SpawnRequest } from '../tools/delegation-contract.ts';
+import type { WorkFolder } from '../tools/tool.ts';
+import type { Budget } from './budget.ts';
+import type { Environments } from './environments.ts';
+import { ancestorsOf, hostOf, placeOf, refuseIfNotGranted, type LiveAgent } from './registry.ts';
 import type { Supervisor } from './supervisor.ts';
 
 /** Work that myco drives in an agent's name, once all that could refuse it has been checked. */
-export interface Undertaking {
+export interface PreparedChild {
   /** What the agent that asked should know. */
   cautions: string[];
   /** `enlist` puts the agent in the tree, once what it is to do is on record. */
-  start(enlist: () => Member): void;
+  start(enlist: () => LiveAgent): void;
   /** If it is not started after all. */
   abandon(): Promise<void>;
 }
 
 /** What takes git and gates, and so is the orchestrator's to do. */
-export interface Delegate {
-  isolate(parent: Member, child: Address, task: string): Promise<Undertaking>;
-  plan(parent: Member, child: Address, file: string): Promise<Undertaking>;
+export interface PlanService {
+  isolate(parent: LiveAgent, child: Address, task: string): Promise<PreparedChild>;
+  plan(parent: LiveAgent, child: Address, file: string): Promise<PreparedChild>;
   /** Picks up either of those from where the rollout leaves it. */
-  resume(child: Member): void;
+  resume(child: LiveAgent): void;
 }
 
-export interface SpawnerParts {
+export interface SpawnerDeps {
   state: SessionState;
-  ledger: Ledger;
-  places: Places;
+  budget: Budget;
+  places: Environments;
   settings: Settings;
   roles: Roles;
   resolveModel: (name: string) => Promise<Model>;
   /** Loaded on first use. */
-  delegate: () => Promise<Delegate>;
+  delegate: () => Promise<PlanService>;
 }
 
 /** Turns an agent's request for a child into a child, within the session's limits. */
 export class Spawner {
   constructor(
     private readonly supervisor: Supervisor,
-    private readonly parts: SpawnerParts,
+    private readonly deps: SpawnerDeps,
   ) {}
 
-  async spawn(parent: Member, request: SpawnRequest, callId: string): Promise<string> {
+  async spawn(parent: LiveAgent, request: SpawnRequest, callId: string): Promise<string> {
     const { name, task, fork = false, budget_usd: budgetUsd } = request;
     const address = this.#admit(parent, name);
-    const role = fork && !request.role && parent.parent ? parent.role : this.parts.roles.named(request.role);
+    const role = fork && !request.role && parent.parent ? parent.role : this.deps.roles.named(request.role);
     const model = await this.#modelFor(parent, request.model ?? (role === parent.role ? undefined : role.model));
-    if (model && (budgetUsd !== undefined || this.parts.ledger.isBudgeted(parent))) pricingFor(model);
+    if (model && (budgetUsd !== undefined || this.deps.budget.isBudgeted(parent))) pricingFor(model);
     const isolated = request.isolation === 'worktree';
     if (isolated) refuseIfReadOnly(parent);
     const { host = hostOf(parent) } = request;
     refuseIfNotGranted(parent, host);
-    const away = host === hostOf(parent) ? undefined : await this.parts.places.placeOn(host, address);
+    const away = host === hostOf(parent) ? undefined : await this.deps.places.placeOn(host, address);
     // A worktree is made on the one host that its child is granted.
     const where = isolated ? { hosts: away || host !== LOCAL ? [host] : [] } : { place: away };
-    const undertaking = isolated ? await (await this.parts.delegate()).isolate(parent, address, task) : undefined;
+    const undertaking = isolated ? await (await this.deps.delegate()).isolate(parent, address, task) : undefined;
 
     const content = text(assignment(request, address, role, parent, away));
     await this.#confirmed(parent, name, undertaking, () => {
-      const enlist = (): Member =>
-        this.supervisor.enlist({ address, role, model, fork, budgetUsd, hasOwnPlace: isolated, ...where });
+      const enlist = (): LiveAgent =>
+        this.supervisor.register({ address, role, model, fork, budgetUsd, hasOwnPlace: isolated, ...where });
       // The undertaking engages the child first, or else the mail would wake it.
       if (undertaking) undertaking.start(enlist);
       else enlist();
@@ -80,28 +80,28 @@ export class Spawner {
   }
 
   /** Runs a plan under a child that has no model. */
-  async plan(parent: Member, file: string, callId?: string): Promise<string> {
+  async plan(parent: LiveAgent, file: string, callId?: string): Promise<string> {
     const taken = new Set(parent.children.map(({ address }) => address));
     let name = 'plan';
     for (let count = 2; taken.has(childOf(parent.address, name)); count++) name = `plan-${count}`;
     const address = this.#admit(parent, name);
     refuseIfReadOnly(parent);
-    const undertaking = await (await this.parts.delegate()).plan(parent, address, file);
+    const undertaking = await (await this.deps.delegate()).plan(parent, address, file);
     await this.#confirmed(parent, name, undertaking, async () =>
-      undertaking.start(() => this.supervisor.enlist({ address, role: unmanned('plan'), callId })),
+      undertaking.start(() => this.supervisor.register({ address, role: modellessRole('plan'), callId })),
     );
     return [`Started ${address}, whose children are the tasks.`, ...undertaking.cautions].join(' ');
   }
 
   /** Other spawns, or a cancel, may have come in while this one was being prepared. */
   async #confirmed(
-    parent: Member,
+    parent: LiveAgent,
     name: string,
-    undertaking: Undertaking | undefined,
+    undertaking: PreparedChild | undefined,
     start: () => Promise<unknown>,
   ): Promise<void> {
     try {
-      parent.engagement?.signal.throwIfAborted();
+      parent.assignment?.signal.throwIfAborted();
       this.#admit(parent, name);
     } catch (error) {
       await undertaking?.abandon();
@@ -110,8 +110,8 @@ export class Spawner {
     await start();
   }
 
-  #admit(parent: Member, name: string): Address {
-    const { depth, agents } = this.parts.settings.limits;
+  #admit(parent: LiveAgent, name: string): Address {
+    const { depth, agents } = this.deps.settings.limits;
     const address = childOf(parent.address, name);
     if (ancestorsOf(parent).length >= depth) {
       throw new MycoError(
@@ -119,28 +119,28 @@ export class Spawner {
         `Refused: agents may be at most ${depth} levels deep (limits.depth). Do the work yourself.`,
       );
     }
-    if (this.parts.state.spawnCount >= agents) {
+    if (this.deps.state.spawnCount >= agents) {
       throw new MycoError(
         'LimitReached',
         `Refused: the session has spawned its ${agents} agents (limits.agents). Do the work yourself.`,
       );
     }
     if (!isValidName(name)) throw new MycoError('ToolExecutionFailed', `"${name}" cannot be a name. Use ${NAME_RULE}.`);
-    if (this.supervisor.roster.isTaken(address)) {
+    if (this.supervisor.registry.isTaken(address)) {
       throw new MycoError('ToolExecutionFailed', `${address} already exists. Choose another name, or send it mail.`);
     }
     return address;
   }
 
-  async #modelFor(parent: Member, wanted: string | undefined): Promise<Model | undefined> {
+  async #modelFor(parent: LiveAgent, wanted: string | undefined): Promise<Model | undefined> {
     const name = wanted && modelOfFamily(wanted, parent.model?.name);
-    return name ? this.parts.resolveModel(name) : parent.model;
+    return name ? this.deps.resolveModel(name) : parent.model;
   }
 }
 
 /** Merging, setup and gates all write. */
-function refuseIfReadOnly(parent: Member): void {
-  if (parent.readOnly.length === 0 && !placeOf(parent).isGuest) return;
+function refuseIfReadOnly(parent: LiveAgent): void {
+  if (parent.readOnly.length === 0 && !placeOf(parent).isReadOnly) return;
   throw new MycoError('PermissionDenied', 'You have read-only access, so no work can be merged for you.');
 }
 
@@ -148,8 +148,8 @@ function assignment(
   { task, fork, isolation }: SpawnRequest,
   address: Address,
   role: Role,
-  parent: Member,
-  away: Place | undefined,
+  parent: LiveAgent,
+  away: WorkFolder | undefined,
 ): string {
   const who = fork
     ? `You are now ${address}, a fork of ${parent.address}, which goes on with its own work. Do only what follows, in the folder named here, and finish by calling \`report\`.`

@@ -1,20 +1,20 @@
 import { createHash } from 'node:crypto';
 import type { AgentSpec } from '../actors/port.ts';
 import type { Settings } from '../config/schema.ts';
-import { grantsMcpTool, HANDS, type Role, type Roles } from '../context/roles.ts';
+import { grantsMcpTool, HOST_TOOLS, type Role, type Roles } from '../context/roles.ts';
 import { systemPrompt } from '../context/system-prompt.ts';
 import { MycoError } from '../core/errors.ts';
 import { effortFor } from '../models/resolve.ts';
 import type { RecordOf, TranscriptEntry } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import { approvalPolicyOf } from '../tools/approval-policy.ts';
-import type { ToolLimits } from '../tools/hands-contract.ts';
+import type { ToolLimits } from '../tools/host-tool-contract.ts';
 import { toolsNamed } from '../tools/toolbox.ts';
-import type { Equipment } from './project-calls.ts';
-import { placeOf, type Member } from './roster.ts';
+import type { Extensions } from './extensions.ts';
+import { placeOf, type LiveAgent } from './registry.ts';
 
 /** What is put on record about a new agent, besides what its `Member` holds. */
-export interface Origin {
+export interface SpawnInfo {
   /** Starts it with its parent's conversation. */
   fork?: boolean;
   budgetUsd?: number;
@@ -25,24 +25,24 @@ export interface Origin {
 }
 
 /** What an agent is: put on record once, and read back into a spec each time that it starts. */
-export class Specs {
+export class SpecBuilder {
   readonly #prefixes = new WeakMap<Role, string>();
 
   constructor(
     private readonly rollout: Rollout,
     private readonly settings: Settings,
     private readonly roles: Roles,
-    private readonly equipment: Equipment,
+    private readonly extensions: Extensions,
     private readonly toolLimits: ToolLimits,
   ) {}
 
-  record(member: Member, { fork, budgetUsd, place, callId }: Origin): void {
-    const { address: agent, parent, role, model, readOnly, priority, hasOwnPlace, hosts } = member;
+  record(agent: LiveAgent, { fork, budgetUsd, place, callId }: SpawnInfo): void {
+    const { address, parent, role, model, readOnly, priority, hasOwnPlace, hosts } = agent;
     // Reasoning is bound to the prefix that it was written under, so a fork must keep its parent's.
     const forked = fork && parent ? this.rollout.state.agent(parent.address) : undefined;
-    this.rollout.note({
+    this.rollout.appendNoWait({
       type: 'agent.spawned',
-      agent,
+      agent: address,
       role: role.name,
       model: model?.name ?? null,
       effort: model && effortFor(model, role.effort ?? this.settings.effort),
@@ -58,12 +58,12 @@ export class Specs {
     });
   }
 
-  of(member: Member, history: RecordOf<TranscriptEntry['type']>[]): AgentSpec {
-    const { address, model } = member;
+  of(agent: LiveAgent, history: RecordOf<TranscriptEntry['type']>[]): AgentSpec {
+    const { address, model } = agent;
     const { limits, hooks } = this.settings;
     const { effort, spawned, paused, runSince } = this.rollout.state.agent(address);
     if (!model || !spawned.prefix) throw new MycoError('Internal', `${address} has no model to run on.`);
-    const { place, isGuest } = placeOf(member);
+    const { place, isReadOnly } = placeOf(agent);
     // At three bytes a token or more, one result then fills at most a sixth of a small window.
     const outputBytes = Math.min(this.toolLimits.outputBytes, Math.floor((model.contextWindow ?? Infinity) / 2));
     return {
@@ -75,7 +75,7 @@ export class Specs {
       history,
       resumesFrom: runSince === undefined ? undefined : history.findLastIndex(({ seq }) => seq < runSince) + 1,
       place,
-      readOnly: isGuest ? HANDS : member.readOnly,
+      readOnly: isReadOnly ? HOST_TOOLS : agent.readOnly,
       paused,
       patience: { retries: limits.request_retries, idleSeconds: limits.stream_idle_seconds },
       compactAt: limits.compact_at,
@@ -88,7 +88,7 @@ export class Specs {
   #prefixOf(role: Role): string {
     let id = this.#prefixes.get(role);
     if (id) return id;
-    const { skills, memory, mcp } = this.equipment;
+    const { skills, memory, mcp } = this.extensions;
     const lacking = [skills.all.length === 0 && 'skill', !memory && 'memory'];
     const builtIn = toolsNamed(role.tools.filter((name) => !lacking.includes(name))).map((tool) => tool.spec());
     const served = mcp?.tools.filter((tool) => grantsMcpTool(role, tool)) ?? [];
@@ -98,7 +98,7 @@ export class Specs {
     };
     id = createHash('sha256').update(JSON.stringify(prefix)).digest('hex').slice(0, 16);
     this.#prefixes.set(role, id);
-    if (!this.rollout.state.prefixes.has(id)) this.rollout.note({ type: 'prefix', id, ...prefix });
+    if (!this.rollout.state.prefixes.has(id)) this.rollout.appendNoWait({ type: 'prefix', id, ...prefix });
     return id;
   }
 }

@@ -1,51 +1,51 @@
 import { withController } from '../core/abort.ts';
 import type { Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
-import { someOf } from '../core/prose.ts';
+import { someOf } from '../core/text.ts';
 import type { Mailboxes } from '../mailbox/mailboxes.ts';
 import type { SessionState } from '../rollout/state.ts';
-import type { WaitRequest } from '../tools/team-contract.ts';
+import type { WaitRequest } from '../tools/delegation-contract.ts';
 import { findDeadlock, type Blockage } from './deadlock.ts';
-import { statusLines } from './reports.ts';
-import { descendantsOf, type Member, type Roster } from './roster.ts';
+import { statusLines } from './status-text.ts';
+import { descendantsOf, type LiveAgent, type AgentRegistry } from './registry.ts';
 
 /** After a first outcome, how long a parent holds on for others, so that news which arrives together costs one turn. */
 const GATHER_MS = 150;
 
 interface Wait {
   /** Undefined for an agent that ended its turn: that waits for news from anyone below. */
-  call?: { targets: Member[]; until: Blockage['until']; isTimed: boolean; stop: AbortController };
+  call?: { targets: LiveAgent[]; until: Blockage['until']; isTimed: boolean; stop: AbortController };
 }
 
 /** Agents that are waiting for other agents, and the deadlocks among them. */
 export class Waits {
-  readonly #waits = new Map<Member, Wait>();
+  readonly #waits = new Map<LiveAgent, Wait>();
 
   constructor(
-    private readonly roster: Roster,
+    private readonly registry: AgentRegistry,
     private readonly mailboxes: Mailboxes,
     private readonly state: SessionState,
   ) {}
 
   /** For an agent that ended its turn while others below it work. */
-  async forNews(member: Member, signal?: AbortSignal): Promise<void> {
-    const hasNews = (): boolean => this.mailboxes.hasUnread(member.address, 'message', 'outcome');
-    await this.#wait(member, {}, () => hasNews() || member.engagedBelow === 0, signal);
-    await this.#gather(member);
+  async forNews(agent: LiveAgent, signal?: AbortSignal): Promise<void> {
+    const hasNews = (): boolean => this.mailboxes.hasUnread(agent.address, 'message', 'outcome');
+    await this.#wait(agent, {}, () => hasNews() || agent.assignedBelow === 0, signal);
+    await this.#gather(agent);
   }
 
   /** The `wait` tool. */
-  async forAgents(member: Member, request: WaitRequest, signal?: AbortSignal): Promise<string> {
+  async forAgents(agent: LiveAgent, request: WaitRequest, signal?: AbortSignal): Promise<string> {
     const { until = 'all', timeout_seconds: seconds } = request;
     const { agents: names = [] } = request;
-    const jobs = [...member.jobs].filter(([id]) => names.length === 0 || names.includes(id));
-    const named = names.filter((name) => !member.jobs.has(name));
-    const targets = names.length > 0 && named.length === 0 ? [] : this.#targetsOf(member, named);
+    const jobs = [...agent.jobs].filter(([id]) => names.length === 0 || names.includes(id));
+    const named = names.filter((name) => !agent.jobs.has(name));
+    const targets = names.length > 0 && named.length === 0 ? [] : this.#targetsOf(agent, named);
     if (targets.length === 0 && !jobs.some(([, isAwaited]) => isAwaited)) {
       if (names.length > 0) return `Nothing is running in ${names.join(', ')} any more.`;
       if (seconds === undefined) return 'No child or job of yours is running, so there is nothing to wait for.';
     }
-    const hasEnded = (target: Member): boolean => !target.engagement;
+    const hasEnded = (target: LiveAgent): boolean => !target.assignment;
     const isMet = (): boolean =>
       targets.length > 0 && (until === 'all' ? targets.every(hasEnded) : targets.some(hasEnded));
 
@@ -53,16 +53,16 @@ export class Waits {
       const timer = seconds === undefined ? undefined : setTimeout(() => stop.abort(), seconds * 1000);
       const call = { targets, until, isTimed: timer !== undefined, stop };
       await this.#wait(
-        member,
+        agent,
         { call },
-        () => isMet() || this.mailboxes.hasUnread(member.address, 'message'),
+        () => isMet() || this.mailboxes.hasUnread(agent.address, 'message'),
         stop.signal,
       );
       clearTimeout(timer);
       return stop.signal.reason as unknown;
     });
     if (stoppedBy instanceof MycoError && stoppedBy.code === 'Deadlock') throw stoppedBy;
-    if (isMet() && until === 'any') await this.#gather(member);
+    if (isMet() && until === 'any') await this.#gather(agent);
 
     const why = (): string => {
       if (signal?.aborted) return 'Interrupted.';
@@ -70,59 +70,59 @@ export class Waits {
       return stoppedBy ? `Timed out after ${seconds} s.` : 'You have mail.';
     };
     // The outcomes of its own children come as mail.
-    return [why(), ...statusLines(targets, this.state, (target) => target.parent !== member)].join('\n');
+    return [why(), ...statusLines(targets, this.state, (target) => target.parent !== agent)].join('\n');
   }
 
-  #targetsOf(member: Member, names: string[]): Member[] {
-    const targets = [...new Set(names.map((name) => this.roster.find(name, member.address)))];
-    if (targets.includes(member))
+  #targetsOf(agent: LiveAgent, names: string[]): LiveAgent[] {
+    const targets = [...new Set(names.map((name) => this.registry.find(name, agent.address)))];
+    if (targets.includes(agent))
       throw new MycoError('Deadlock', 'You cannot wait for yourself: that would be a deadlock.');
     if (targets.length > 0) return targets;
     // A child that has just ended counts, or waiting for any would miss it.
     const unheard = new Set(
       this.mailboxes
-        .unread(member.address)
+        .unread(agent.address)
         .filter(({ kind }) => kind === 'outcome')
         .map(({ from }) => from),
     );
-    return member.children.filter((child) => child.engagement || unheard.has(child.address));
+    return agent.children.filter((child) => child.assignment || unheard.has(child.address));
   }
 
-  async #wait(member: Member, wait: Wait, isOver: () => boolean, signal: AbortSignal | undefined): Promise<void> {
+  async #wait(agent: LiveAgent, wait: Wait, isOver: () => boolean, signal: AbortSignal | undefined): Promise<void> {
     if (isOver()) return;
-    this.#waits.set(member, wait);
-    this.#breakDeadlocks(member);
-    await this.roster.until(isOver, signal);
-    this.#waits.delete(member);
+    this.#waits.set(agent, wait);
+    this.#breakDeadlocks(agent);
+    await this.registry.until(isOver, signal);
+    this.#waits.delete(agent);
   }
 
   /** Only a new wait can close a circle. It is a call of `wait` that is refused, since only that has a result to say so in. */
-  #breakDeadlocks(newcomer: Member): void {
+  #breakDeadlocks(newcomer: LiveAgent): void {
     for (;;) {
-      const stuck = findDeadlock(newcomer.address, (address) => this.#blockageOf(this.roster.get(address)));
-      const stop = stuck.map((address) => this.#waits.get(this.roster.get(address))?.call?.stop).find(Boolean);
+      const stuck = findDeadlock(newcomer.address, (address) => this.#blockageOf(this.registry.get(address)));
+      const stop = stuck.map((address) => this.#waits.get(this.registry.get(address))?.call?.stop).find(Boolean);
       if (!stop) return;
       const message = `Deadlock: ${someOf(stuck, 10)} would wait on each other for ever. Send a message, or carry on without.`;
       stop.abort(new MycoError('Deadlock', message));
     }
   }
 
-  #blockageOf(member: Member): Blockage | undefined {
-    const engaged = (members: Member[]): Address[] =>
-      members.filter((other) => other.engagement).map(({ address }) => address);
-    const wait = this.#waits.get(member);
+  #blockageOf(agent: LiveAgent): Blockage | undefined {
+    const engaged = (members: LiveAgent[]): Address[] =>
+      members.filter((other) => other.assignment).map(({ address }) => address);
+    const wait = this.#waits.get(agent);
     if (!wait) {
       const tasks = [
-        ...member.heldBy.map((address) => this.roster.get(address)),
-        ...(member.isRunningPlan ? member.children : []),
+        ...agent.blockedBy.map((address) => this.registry.get(address)),
+        ...(agent.isRunningPlan ? agent.children : []),
       ];
       return { on: engaged(tasks), until: 'all' };
     }
-    if (this.mailboxes.hasUnread(member.address, 'message')) return undefined;
+    if (this.mailboxes.hasUnread(agent.address, 'message')) return undefined;
     if (!wait.call)
-      return this.mailboxes.hasUnread(member.address, 'outcome')
+      return this.mailboxes.hasUnread(agent.address, 'outcome')
         ? undefined
-        : { on: engaged(descendantsOf(member)), until: 'any' };
+        : { on: engaged(descendantsOf(agent)), until: 'any' };
     const { targets, until, isTimed, stop } = wait.call;
     const on = engaged(targets);
     return isTimed || stop.signal.aborted || (until === 'any' && on.length < targets.length)
@@ -130,10 +130,10 @@ export class Waits {
       : { on, until };
   }
 
-  async #gather(member: Member): Promise<void> {
-    if (member.engagedBelow === 0 || !this.mailboxes.hasUnread(member.address, 'outcome')) return;
-    await this.roster.until(
-      () => member.engagedBelow === 0 || this.mailboxes.hasUnread(member.address, 'message'),
+  async #gather(agent: LiveAgent): Promise<void> {
+    if (agent.assignedBelow === 0 || !this.mailboxes.hasUnread(agent.address, 'outcome')) return;
+    await this.registry.until(
+      () => agent.assignedBelow === 0 || this.mailboxes.hasUnread(agent.address, 'message'),
       AbortSignal.timeout(GATHER_MS),
     );
   }

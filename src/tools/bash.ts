@@ -1,9 +1,9 @@
 import { text } from '../core/messages.ts';
-import { bashInput, jobInput, type Answer } from './hands-contract.ts';
+import { bashInput, jobInput, type Answer } from './host-tool-contract.ts';
 import { whatMayWrite } from './shell/read-only.ts';
 import { defineTool, onHost, type ToolOutput } from './tool.ts';
 
-export const bash = defineTool({
+export const bashTool = defineTool({
   name: 'bash',
   description:
     'Runs a command in a fresh bash in your folder, and returns its output and exit code. There is no terminal. Long ' +
@@ -12,10 +12,10 @@ export const bash = defineTool({
   action: ({ command, host }) => onHost(host, command),
   command: ({ command, shell, host }) => ({ line: command, isInFolder: shell === undefined && host === undefined }),
   writes: ({ command }) => whatMayWrite(command),
-  run: (input, { limits, hands, signal }) => outputOf(hands.bash({ ...input, limits }, signal)),
+  run: (input, { limits, hostTools, signal }) => outputOf(hostTools.bash({ ...input, limits }, signal)),
 });
 
-export const job = defineTool({
+export const jobTool = defineTool({
   name: 'job',
   description: 'Reads the new output of a job or a shell, writes to its input, or stops it. `wait` waits for a job.',
   input: jobInput,
@@ -25,7 +25,7 @@ export const job = defineTool({
   command: ({ action, input = '' }) =>
     action === 'write' ? { line: input, isInFolder: false, mayBeData: true } : undefined,
   writes: ({ action }) => (action === 'write' ? action : undefined),
-  run: (input, { hands, signal }) => outputOf(hands.job(input, signal)),
+  run: (input, { hostTools, signal }) => outputOf(hostTools.job(input, signal)),
 });
 
 async function outputOf(answer: Promise<Answer>): Promise<ToolOutput> {

@@ -1,11 +1,11 @@
 import { posix } from 'node:path';
 import * as z from 'zod';
-import { pathOn } from '../hosts/machine.ts';
+import { pathOn } from '../hosts/host.ts';
 import { editSchema } from '../hosts/protocol.ts';
-import { hostInput } from './hands-contract.ts';
+import { hostInput } from './host-tool-contract.ts';
 import { checkArguments, defineTool, onHost } from './tool.ts';
 
-export const edit = defineTool({
+export const editTool = defineTool({
   name: 'str_replace_based_edit_tool',
   description:
     'Views a file, an image or a folder; creates or overwrites a file; replaces text that occurs exactly once; or ' +
@@ -25,12 +25,15 @@ export const edit = defineTool({
   pace: 'ordered',
   writes: ({ command }) => (command === 'view' ? undefined : command),
   action: ({ command, path, host }) => onHost(host, `${command} ${path}`),
-  async run({ host, ...input }, { place, limits: { outputBytes }, hands, stamps, signal }) {
-    const path = posix.resolve(host === undefined ? place.folder : await hands.folderOn({ host }, signal), input.path);
+  async run({ host, ...input }, { place, limits: { outputBytes }, hostTools, stamps, signal }) {
+    const path = posix.resolve(
+      host === undefined ? place.folder : await hostTools.folderOn({ host }, signal),
+      input.path,
+    );
     const file = pathOn(host ?? place.host, path);
     // Models that learnt an older form of this tool put the text to insert in new_str.
     const wanted = checkArguments(editSchema, { insert_text: input.new_str, ...input });
-    const { content, stamp } = await hands.edit(
+    const { content, stamp } = await hostTools.edit(
       { host, path, edit: wanted, stamp: stamps.get(file), outputBytes },
       signal,
     );

@@ -4,7 +4,7 @@ import { text } from '../core/messages.ts';
 import { endedBy } from '../core/outcome.ts';
 import { defineTool } from './tool.ts';
 
-export const report = defineTool({
+export const reportTool = defineTool({
   name: 'report',
   description:
     'Ends an assignment that another agent or a plan gave you. Say done only if the work is complete; otherwise say failed, and why.',

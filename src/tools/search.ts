@@ -1,9 +1,9 @@
 import { text } from '../core/messages.ts';
-import { hostInput } from './hands-contract.ts';
+import { hostInput } from './host-tool-contract.ts';
 import { searchInput } from './search-contract.ts';
 import { defineTool, onHost } from './tool.ts';
 
-export const search = defineTool({
+export const searchTool = defineTool({
   name: 'search',
   description:
     'Search, skipping ignored files. text: regex. files: fuzzy path or glob. symbols: definitions by name; with no query, outlines path. ' +
@@ -11,8 +11,8 @@ export const search = defineTool({
   input: searchInput.extend({ host: hostInput }),
   action: ({ host, query, mode, path, index }) =>
     onHost(host, [index ? `index ${index}` : `search ${mode}`, !index && query, path].filter(Boolean).join(' ')),
-  async run(input, { hands, limits: { outputBytes }, signal }) {
-    const { words, isError } = await hands.search({ ...input, outputBytes }, signal);
+  async run(input, { hostTools, limits: { outputBytes }, signal }) {
+    const { words, isError } = await hostTools.search({ ...input, outputBytes }, signal);
     return { content: text(words), isError };
   },
 });

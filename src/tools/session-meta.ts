@@ -1,8 +1,8 @@
 import { text } from '../core/messages.ts';
-import { metaInput } from './team-contract.ts';
+import { metaInput } from './delegation-contract.ts';
 import { defineTool } from './tool.ts';
 
-export const sessionMeta = defineTool({
+export const sessionMetaTool = defineTool({
   name: 'session_meta',
   description:
     "get or set the session's title and links, and your scratchpad, which outlasts compaction; list the project's " +

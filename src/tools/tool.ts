@@ -3,12 +3,12 @@ import { describeIssues, MycoError } from '../core/errors.ts';
 import type { Content, ToolSpec } from '../core/messages.ts';
 import type { Outcome } from '../core/outcome.ts';
 import type { ShellCommand } from './approval-policy.ts';
-import type { Hands, ToolLimits } from './hands-contract.ts';
-import type { Project } from './project-contract.ts';
-import type { Team } from './team-contract.ts';
+import type { HostToolApi, ToolLimits } from './host-tool-contract.ts';
+import type { ExtensionApi } from './extension-contract.ts';
+import type { DelegationApi } from './delegation-contract.ts';
 
 /** Where an agent works. */
-export interface Place {
+export interface WorkFolder {
   /** Absent for this machine. */
   host?: string;
   folder: string;
@@ -19,11 +19,11 @@ export interface Place {
 
 export interface ToolContext {
   callId: string;
-  place: Place;
+  place: WorkFolder;
   limits: ToolLimits;
-  hands: Hands;
-  team: Team;
-  project: Project;
+  hostTools: HostToolApi;
+  team: DelegationApi;
+  project: ExtensionApi;
   /** The stamp of each file as the agent last saw it, by path. */
   stamps: ReadonlyMap<string, string>;
   signal: AbortSignal;

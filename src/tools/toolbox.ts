@@ -1,14 +1,25 @@
-import { bash, job } from './bash.ts';
-import { browse } from './browse.ts';
-import { edit } from './edit.ts';
-import { memory, skill } from './project.ts';
-import { report } from './report.ts';
-import { search } from './search.ts';
-import { sessionMeta } from './session-meta.ts';
-import { TEAM_TOOLS } from './team.ts';
+import { bashTool, jobTool } from './bash.ts';
+import { browseTool } from './browse.ts';
+import { editTool } from './edit.ts';
+import { memoryTool, skillTool } from './extensions.ts';
+import { reportTool } from './report.ts';
+import { searchTool } from './search.ts';
+import { sessionMetaTool } from './session-meta.ts';
+import { delegationTools } from './delegation.ts';
 import type { Tool } from './tool.ts';
 
-const TOOLS = [bash, edit, job, search, browse, ...TEAM_TOOLS, skill, memory, sessionMeta, report];
+const TOOLS = [
+  bashTool,
+  editTool,
+  jobTool,
+  searchTool,
+  browseTool,
+  ...delegationTools,
+  skillTool,
+  memoryTool,
+  sessionMetaTool,
+  reportTool,
+];
 
 /** In one fixed order, because the list is part of the prefix that providers cache. */
 export function toolsNamed(names: readonly string[]): Tool[] {

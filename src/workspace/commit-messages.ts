@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from 'node:util';
-import { paragraphs } from '../core/prose.ts';
-import type { Job } from './workspace.ts';
+import { paragraphs } from '../core/text.ts';
+import type { TaskRef } from './workspace.ts';
 
 const LONGEST_BODY = 4000;
 
@@ -12,7 +12,7 @@ export const KEY_TRAILER = 'Myco-Task-Key';
 export const CHECKPOINT_TRAILER = 'Myco-Checkpoint';
 
 /** For the one commit that marks a task as merged. A task below another is named by its path, as `api/tests`. */
-export function taskMessage(job: Job, summary: string, session: string): string {
+export function taskMessage(job: TaskRef, summary: string, session: string): string {
   const key = job.key ? `\n${KEY_TRAILER}: ${job.key}` : '';
   return message(
     inert(job.title),
@@ -21,7 +21,7 @@ export function taskMessage(job: Job, summary: string, session: string): string 
   );
 }
 
-export function checkpointMessage(job: Job): string {
+export function checkpointMessage(job: TaskRef): string {
   return message(inert(job.title), `${CHECKPOINT_TRAILER}: ${job.id}`);
 }
 

@@ -1,5 +1,5 @@
 import { waitAtMost } from '../core/abort.ts';
-import { Serial } from '../core/serial.ts';
+import { Semaphore } from '../core/semaphore.ts';
 
 interface Running {
   ended: Promise<unknown>;
@@ -8,7 +8,7 @@ interface Running {
 
 /** Lets gates run side by side, or one of them alone. They start in the order in which they ask. */
 export class GateTurns {
-  readonly #door = new Serial();
+  readonly #door = new Semaphore();
   readonly #running = new Set<Running>();
 
   /** `hadCompany` says whether another gate ran at any time during this one. */

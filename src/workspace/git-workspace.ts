@@ -1,30 +1,30 @@
 import { posix } from 'node:path';
 import { childOf, isWithin, type Address } from '../core/address.ts';
 import { fallBackTo, type ErrorInfo } from '../core/errors.ts';
-import { someOf } from '../core/prose.ts';
-import { despiteHostLoss } from '../hosts/loss.ts';
-import { LOCAL, type Machine } from '../hosts/machine.ts';
+import { someOf } from '../core/text.ts';
+import { retryOnHostLoss } from '../hosts/host-loss.ts';
+import { LOCAL, type Host } from '../hosts/host.ts';
 import { holdsUnlandedWork } from '../rollout/plan-facts.ts';
 import type { SessionState } from '../rollout/state.ts';
 import { BaseCheck } from './base/base-check.ts';
-import { blueprintOf } from './blueprint.ts';
-import type { Site } from './checks.ts';
-import { FreshCheck, mergedTasksOf, type Remainder } from './fresh-check.ts';
-import { Git } from './git.ts';
-import { hooksOf } from './hooks.ts';
-import { lockCheckout } from './landing-lock.ts';
-import { land, nameOf } from './landing.ts';
-import { gatherLoans, lentPaths, recallLoans } from './loans.ts';
-import { MergeQueue, type Queue } from './merge-queue.ts';
-import { MessageHook } from './message-hook.ts';
-import { Outposts } from './outposts.ts';
-import { PROVING_FOLDER, ProvingGround, trialOfPlan } from './proving-ground.ts';
-import { Repository, type Head } from './repository.ts';
+import { readGitTemplate } from './worktree/git-template.ts';
+import type { CommandContext } from './plan-commands.ts';
+import { FreshCheck, mergedTasksOf, type Remainder } from './merge/fresh-check.ts';
+import { Git } from '../git/git.ts';
+import { readGitHooks } from '../git/hooks.ts';
+import { lockCheckout } from './merge/landing-lock.ts';
+import { land, nameOf } from './merge/landing.ts';
+import { gatherCopiedFiles, copiedPaths, readCopiedFiles } from './worktree/copied-files.ts';
+import { MergeQueue, type Queue } from './merge/merge-queue.ts';
+import { MessageHook } from '../git/message-hook.ts';
+import { HostRepos } from './host-repos.ts';
+import { MERGE_GATE_FOLDER, MergeGate, gatesOfPlan } from './merge/merge-gate.ts';
+import { Repository, type Head } from '../git/repository.ts';
 import { setupChooserFor } from './setup/setup-chooser.ts';
-import type { BaseVerdict, Bench, Destination, Job, Workspace, WorkspaceOptions } from './workspace.ts';
-import { WorktreeBench } from './worktree-bench.ts';
-import { WorktreePool } from './worktree-pool.ts';
-import type { Project, Worktree } from './worktree.ts';
+import type { BaseResult, TaskCheckout, Destination, TaskRef, Workspace, WorkspaceOptions } from './workspace.ts';
+import { TaskWorktree } from './worktree/task-worktree.ts';
+import { WorktreePool } from './worktree/pool.ts';
+import type { PlanRepo, Worktree } from './worktree/worktree.ts';
 
 /** Whether work lands `together` when its plan ends, `each` piece as soon as it has passed, or `elsewhere`, by another session. */
 export type Landings = 'together' | 'each' | 'elsewhere';
@@ -34,30 +34,30 @@ export class GitWorkspace implements Workspace {
   readonly origin: { branch: string; base: string; onto: string | null };
   readonly documents: string[];
   readonly queue: MergeQueue;
-  readonly #outposts: Outposts;
-  readonly #ground: ProvingGround;
+  readonly #hostRepos: HostRepos;
+  readonly #mergeGate: MergeGate;
   /** False if the work goes into the worktree of a task, which has checks of its own to pass. */
   readonly #isForUser: boolean;
-  readonly #pools = new Map<Machine, WorktreePool>();
+  readonly #pools = new Map<Host, WorktreePool>();
 
   private constructor(
     private readonly options: WorkspaceOptions,
     private readonly destination: Destination,
     private readonly landings: Landings,
-    readonly project: Project,
+    readonly project: PlanRepo,
     private readonly start: Head,
     readonly cautions: string[],
   ) {
-    const { plan = options.planFile, documents } = project.loans;
+    const { plan = options.planFile, documents } = project.copiedFiles;
     this.documents = [...new Set([...(plan ? [plan] : []), ...documents])];
     this.origin = { branch: `${options.branches}/main`, base: start.commit, onto: start.branch };
-    this.#outposts = new Outposts(project, options);
-    this.#ground = new ProvingGround(project, this.#outposts, this.origin.branch);
+    this.#hostRepos = new HostRepos(project, options);
+    this.#mergeGate = new MergeGate(project, this.#hostRepos, this.origin.branch);
     this.#isForUser = destination.folder === options.checkout;
     const hasMessageHook = project.hooks.scripts['commit-msg'] !== undefined;
     this.queue = new MergeQueue({
       project,
-      ground: this.#ground,
+      mergeGate: this.#mergeGate,
       messageHook: new MessageHook(hasMessageHook ? (signal) => this.#gitForHooks(signal) : undefined),
       branch: this.origin.branch,
       base: start.commit,
@@ -68,9 +68,9 @@ export class GitWorkspace implements Workspace {
   }
 
   static async open(options: WorkspaceOptions, destination: Destination, landings: Landings): Promise<GitWorkspace> {
-    const { owner, rollout, machines, sandbox, checkout, planFile, rules, checks, scope } = options;
-    const { host } = machines.local;
-    const scratch = posix.join((await machines.local.layout()).work, scope);
+    const { owner, rollout, hostPool, sandbox, checkout, planFile, rules, commands, scope } = options;
+    const { api } = hostPool.local;
+    const scratch = posix.join((await hostPool.local.layout()).work, scope);
     const { started } = rollout.state.plans.get(owner) ?? {};
     const began = started?.base ? { branch: started.onto, commit: started.base } : undefined;
     const cautions: string[] = [];
@@ -79,60 +79,72 @@ export class GitWorkspace implements Workspace {
     // A worktree's git can write only in the worktree, and nothing is put in the user's.
     const outbox = destination.checkpoint ? posix.join(destination.folder, '.git') : scratch;
     const repository = await Repository.open(destination, outbox);
-    const loansFolder = posix.join(scratch, 'loans');
-    const lending = await sandbox.enclose(machines.local, { folder: loansFolder, writes: true, tenant: loansFolder });
-    const recalled = began && (await recallLoans(host, loansFolder));
-    const hooks = await hooksOf(repository.git);
+    const copiesFolder = posix.join(scratch, 'loans');
+    const lending = await sandbox.confine(hostPool.local, { folder: copiesFolder, writes: true, owner: copiesFolder });
+    const recalled = began && (await readCopiedFiles(api, copiesFolder));
+    const hooks = await readGitHooks(repository.git);
     const wanted = { copy: rules.copy, hooksFolder: hooks.projectFolder };
-    const [start, blueprint, loans, uncommitted] = await Promise.all([
+    const [start, template, copiedFiles, uncommitted] = await Promise.all([
       began ?? repository.startingPoint(),
-      blueprintOf(repository.git, hooks),
-      recalled ?? gatherLoans(new Git(host, checkout), planFile, wanted, lending, caution),
+      readGitTemplate(repository.git, hooks),
+      recalled ?? gatherCopiedFiles(new Git(api, checkout), planFile, wanted, lending, caution),
       began ? [] : repository.git.uncommitted(),
     ]);
-    const lent = new Set(lentPaths(loans));
+    const lent = new Set(copiedPaths(copiedFiles));
     const unseen = uncommitted.filter((path) => !lent.has(path) && !path.startsWith('.myco/'));
     if (unseen.length > 0) caution(`Workers will not see your uncommitted changes to ${someOf(unseen)}.`);
-    const { declared } = blueprint.submodules;
+    const { declared } = template.submodules;
     if (declared.length > 0) caution(`No task can change a submodule: ${someOf(declared)}.`);
-    const setups = setupChooserFor(options, hooks, loans.copies, start.commit);
-    const project = { repository, blueprint, loans, hooks, checkout, rules, setups, checks, sandbox, rollout, owner };
+    const setups = setupChooserFor(options, hooks, copiedFiles.copies, start.commit);
+    const project = {
+      repository,
+      template,
+      copiedFiles,
+      hooks,
+      checkout,
+      rules,
+      setups,
+      commands,
+      sandbox,
+      rollout,
+      owner,
+    };
     const workspace = new GitWorkspace(options, destination, landings, project, start, cautions);
     if (began) await Promise.all([workspace.queue.restore(), workspace.#keepTakenBackWork()]);
     return workspace;
   }
 
-  async checkBase(signal: AbortSignal, env = this.options.env): Promise<BaseVerdict> {
+  async checkBase(signal: AbortSignal, env = this.options.env): Promise<BaseResult> {
     const { repository, rules, setups } = this.project;
     const { commit } = this.start;
-    const site: Site = { stage: 'base', env };
+    const context: CommandContext = { stage: 'base', env };
     await this.queue.restore();
     if (!setups.mayBeNeeded && !rules.verify && !repository.signs) return {};
-    const verdict = await this.#onBase(site, signal, (check) => check.run());
+    const verdict = await this.#onBase(context, signal, (check) => check.run());
     const candidate = { commit, tree: await repository.treeOf(commit) };
-    if (!verdict.error) this.#ground.trust(candidate, trialOfPlan(rules, site).gates, 'fresh');
+    if (!verdict.error) this.#mergeGate.trust(candidate, gatesOfPlan(rules, context).gates, 'fresh');
     return verdict;
   }
 
-  rehearse(signal: AbortSignal): Promise<BaseVerdict[]> {
+  rehearse(signal: AbortSignal): Promise<BaseResult[]> {
     return this.#onBase({ stage: 'base', env: this.options.env }, signal, (check) => check.rehearse());
   }
 
   /** A worktree at the base, for an agent to try commands in. Nothing that is done there is kept. */
   async openScratch(): Promise<Worktree> {
-    const pool = await this.#poolOn(this.project.repository.machine);
+    const pool = await this.#poolOn(this.project.repository.host);
     const worktree = await pool.take(this.project.owner, `${this.options.branches}/scratch`, this.start.commit);
-    await worktree.lent.addDocuments();
+    await worktree.copies.addDocuments();
     return worktree;
   }
 
-  async prepare(machine: Machine): Promise<void> {
-    await this.#outposts.on(machine);
+  async prepare(host: Host): Promise<void> {
+    await this.#hostRepos.on(host);
   }
 
   /** With `elsewhere`, the work goes to that queue and not to this workspace's own. */
-  async open(job: Job, elsewhere?: Queue): Promise<Bench> {
-    const pool = await this.#poolOn(job.machine);
+  async open(job: TaskRef, elsewhere?: Queue): Promise<TaskCheckout> {
+    const pool = await this.#poolOn(job.host);
     const each = this.landings === 'each';
     const queue = elsewhere ?? (each ? this.#landingQueue() : this.queue);
     const parts = {
@@ -142,7 +154,7 @@ export class GitWorkspace implements Workspace {
       session: this.options.session,
       marksEmptyWork: !each,
     };
-    return WorktreeBench.open(parts, job, `${this.options.branches}/tasks/${job.id}`);
+    return TaskWorktree.open(parts, job, `${this.options.branches}/tasks/${job.id}`);
   }
 
   /** A folder that cannot be removed, such as one that a tool made read-only, is no reason to fail the work. */
@@ -172,7 +184,7 @@ export class GitWorkspace implements Workspace {
     const isDue = isAnyPostponed || (tip !== this.start.commit && facts?.freshTip !== tip);
     if (!this.#isForUser || hasUserCommits || !isDue) return undefined;
 
-    if (isAnyPostponed) this.#ground.forgetAll();
+    if (isAnyPostponed) this.#mergeGate.forgetAll();
     const remainder = await this.#freshCheck(signal).run(tip);
     const waiting = isAnyPostponed ? all.filter(({ status }) => status === 'pending') : [];
     const takenBack = [...remainder.takenBack, ...waiting.map(({ address }) => address)];
@@ -193,7 +205,7 @@ export class GitWorkspace implements Workspace {
 
   async close(): Promise<void> {
     const { repository, rollout, owner } = this.project;
-    const { machines } = this.options;
+    const { hostPool } = this.options;
     const { tip } = this.queue;
     const dropBranchIfEmpty = async (): Promise<void> => {
       if (tip === this.start.commit || (await repository.contains('HEAD', tip)))
@@ -202,39 +214,39 @@ export class GitWorkspace implements Workspace {
     // An earlier run of the session may have worked on machines that this one has not. Those of a fleet tidy up by themselves.
     const tasks = rollout.state.header?.fleet ? [] : (rollout.state.plans.get(owner)?.started.tasks ?? []);
     const earlier = tasks.flatMap(({ task }) => rollout.state.task(task).started ?? []).map(({ host = LOCAL }) => host);
-    const names = new Set([...this.#outposts.machines.map(({ name }) => name), ...earlier]);
-    const used = [...names].map((name) => machines.machine(name));
+    const names = new Set([...this.#hostRepos.hosts.map(({ name }) => name), ...earlier]);
+    const used = [...names].map((name) => hostPool.get(name));
     await Promise.all([
       tidily(dropBranchIfEmpty),
-      ...used.map((machine) => machine.whileUp(tidily(() => this.#clearOut(machine)))),
+      ...used.map((host) => host.whileUp(tidily(() => this.#clearOut(host)))),
     ]);
-    await tidily(() => machines.local.host.remove({ path: this.project.loans.folder }));
+    await tidily(() => hostPool.local.api.remove({ path: this.project.copiedFiles.folder }));
   }
 
-  async #onBase<T>(site: Site, signal: AbortSignal, use: (check: BaseCheck) => Promise<T>): Promise<T> {
-    const machine = await this.#outposts.anyMachine(signal);
-    return this.#ground.inCheckout(machine, this.start.commit, 'fresh', (worktree) =>
-      use(new BaseCheck(worktree, this.options.tasks, site, signal)),
+  async #onBase<T>(context: CommandContext, signal: AbortSignal, use: (check: BaseCheck) => Promise<T>): Promise<T> {
+    const host = await this.#hostRepos.anyHost(signal);
+    return this.#mergeGate.inCheckout(host, this.start.commit, 'fresh', (worktree) =>
+      use(new BaseCheck(worktree, this.options.tasks, context, signal)),
     );
   }
 
   #freshCheck(signal: AbortSignal): FreshCheck {
-    const site: Site = { stage: 'landing', env: this.options.env };
+    const context: CommandContext = { stage: 'landing', env: this.options.env };
     const base = this.queue.facts?.work.base ?? this.start.commit;
-    this.#ground.forgetFailures();
+    this.#mergeGate.forgetFailures();
     return new FreshCheck({
       project: this.project,
-      ground: this.#ground,
+      mergeGate: this.#mergeGate,
       base,
-      tasks: mergedTasksOf(this.options, site),
-      site,
+      tasks: mergedTasksOf(this.options, context),
+      context,
       signal,
     });
   }
 
   /** A hook may need what `setup` installs. */
   #gitForHooks(signal: AbortSignal): Promise<Git> {
-    return this.#ground.inCheckout(this.project.repository.machine, this.queue.tip, 'warm', async (worktree) => {
+    return this.#mergeGate.inCheckout(this.project.repository.host, this.queue.tip, 'warm', async (worktree) => {
       await worktree.setup.run({ stage: 'merged', env: this.options.env }, signal);
       return worktree.git;
     });
@@ -250,18 +262,18 @@ export class GitWorkspace implements Workspace {
   }
 
   /** What is on a host that is down stays there, for `myco clean`. */
-  async #clearOut(machine: Machine): Promise<void> {
-    const pool = await this.#poolOn(machine);
-    const { scratch, loans } = pool.project;
-    const paths = [posix.join(scratch, PROVING_FOLDER), ...(machine.name === LOCAL ? [] : [loans.folder])];
-    await Promise.all([pool.close(), ...paths.map((path) => machine.host.remove({ path }))]);
+  async #clearOut(host: Host): Promise<void> {
+    const pool = await this.#poolOn(host);
+    const { scratch, copiedFiles } = pool.project;
+    const paths = [posix.join(scratch, MERGE_GATE_FOLDER), ...(host.name === LOCAL ? [] : [copiedFiles.folder])];
+    await Promise.all([pool.close(), ...paths.map((path) => host.api.remove({ path }))]);
   }
 
-  async #poolOn(machine: Machine): Promise<WorktreePool> {
-    const outpost = await this.#outposts.on(machine);
-    const known = this.#pools.get(machine);
-    const pool = known?.project === outpost ? known : new WorktreePool(outpost, this.options.reusesWorktrees);
-    this.#pools.set(machine, pool);
+  async #poolOn(host: Host): Promise<WorktreePool> {
+    const hostRepo = await this.#hostRepos.on(host);
+    const known = this.#pools.get(host);
+    const pool = known?.project === hostRepo ? known : new WorktreePool(hostRepo, this.options.reusesWorktrees);
+    this.#pools.set(host, pool);
     return pool;
   }
 
@@ -311,5 +323,5 @@ function spentBranches({ plans, tasks }: SessionState, top: Address): string[] {
 
 /** Tidying up must not undo a result, so its failure is passed over. */
 function tidily(chore: () => Promise<void>): Promise<void> {
-  return despiteHostLoss(chore).catch(fallBackTo(undefined));
+  return retryOnHostLoss(chore).catch(fallBackTo(undefined));
 }

@@ -1,9 +1,9 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Machine } from '../hosts/machine.ts';
+import type { Host } from '../hosts/host.ts';
 import type { TaskFacts } from '../rollout/plan-facts.ts';
 import type { SessionState } from '../rollout/state.ts';
-import type { Git } from './git.ts';
+import type { Git } from '../git/git.ts';
 
 /** Something that a session has left behind. */
 export interface Leftover {
@@ -73,7 +73,7 @@ export function folderLeftovers(work: string, state: SessionState | undefined): 
 
 /** Why a session's folder on another host should be kept, if it should. */
 export async function reasonToKeepOn(
-  { name, host }: Machine,
+  { name, api }: Host,
   work: string,
   state: SessionState,
 ): Promise<string | undefined> {
@@ -84,6 +84,6 @@ export async function reasonToKeepOn(
     string,
     ...string[],
   ];
-  const { stdout } = await host.exec({ argv: setAside, cwd: '/', timeoutSeconds: 60 });
+  const { stdout } = await api.exec({ argv: setAside, cwd: '/', timeoutSeconds: 60 });
   return stdout || [...state.tasks.values()].some(holdsWork) ? UNMERGED : undefined;
 }

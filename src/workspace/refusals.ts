@@ -1,8 +1,8 @@
 import { failure } from '../core/errors.ts';
-import { someOf } from '../core/prose.ts';
-import { literal, type Git } from './git.ts';
-import { CONFLICT_MARKER } from './pending-merge.ts';
-import type { Setback } from './workspace.ts';
+import { someOf } from '../core/text.ts';
+import { literal, type Git } from '../git/git.ts';
+import { CONFLICT_MARKER } from '../git/pending-merge.ts';
+import type { Rejection } from './workspace.ts';
 
 /* What committed work may not hold. `range` is its changes since it left the integration branch. */
 
@@ -11,7 +11,7 @@ export async function protectedChanges(
   range: string,
   protect: string[],
   base: string,
-): Promise<Setback | undefined> {
+): Promise<Rejection | undefined> {
   if (protect.length === 0) return undefined;
   const globs = protect.map((glob) => `:(glob)${glob.replace(/^\/+/, '')}`);
   const paths = await git.list(['diff', '--name-only', '--no-renames', '-z', range, '--', ...globs]);
@@ -21,7 +21,7 @@ export async function protectedChanges(
 }
 
 /** Wherever they came from: a worker's own merge or stash leaves them too. */
-export async function conflictMarkers(git: Git, range: string): Promise<Setback | undefined> {
+export async function conflictMarkers(git: Git, range: string): Promise<Rejection | undefined> {
   // `--text`, since a project may have told git not to diff its lockfiles.
   const diff = ['diff', '--text', '--no-textconv', '--no-ext-diff', '--no-color'];
   const paths: string[] = [];

@@ -1,10 +1,10 @@
 import { MycoError, type ErrorInfo } from '../core/errors.ts';
-import { Serial } from '../core/serial.ts';
-import type { Enclosure } from '../hosts/sandbox/sandbox.ts';
+import { Semaphore } from '../core/semaphore.ts';
+import type { SandboxedFolder } from '../hosts/sandbox/sandbox.ts';
 import { NO_GATE, NO_SETUP } from '../plan/plan.ts';
 import { explained, faultShownBy, missingProgram, programNotFoundIn } from './base/world-faults.ts';
-import type { Site } from './checks.ts';
-import type { BaseVerdict, Bench, Job, Workspace, WorkspaceOptions } from './workspace.ts';
+import type { CommandContext } from './plan-commands.ts';
+import type { BaseResult, TaskCheckout, TaskRef, Workspace, WorkspaceOptions } from './workspace.ts';
 
 const ADVICE = 'Find the cause and mend it. Other tasks share this folder, so leave alone what is theirs.';
 
@@ -14,7 +14,7 @@ export class SharedFolder implements Workspace {
   readonly documents: string[];
   readonly cautions = ['Tasks share this folder, and nothing is committed.'];
   /** Two gates in one folder would fight over its build output. */
-  readonly #gates = new Serial();
+  readonly #gates = new Semaphore();
   #isSetUp = false;
 
   constructor(
@@ -28,7 +28,7 @@ export class SharedFolder implements Workspace {
     }
   }
 
-  async checkBase(signal: AbortSignal): Promise<BaseVerdict> {
+  async checkBase(signal: AbortSignal): Promise<BaseResult> {
     const { env, rules } = this.options;
     const error = await this.#gate({ stage: 'base', env }, signal);
     if (!error) return {};
@@ -38,17 +38,17 @@ export class SharedFolder implements Workspace {
     return fault || error.code === 'SetupFailed' ? { error: explained(error, fault), stops: true } : { error };
   }
 
-  async rehearse(signal: AbortSignal): Promise<BaseVerdict[]> {
+  async rehearse(signal: AbortSignal): Promise<BaseResult[]> {
     return [await this.checkBase(signal)].filter(({ error }) => error);
   }
 
-  async open(job: Job): Promise<Bench> {
+  async open(job: TaskRef): Promise<TaskCheckout> {
     const { started } = this.options.rollout.state.task(job.address);
     const before = started?.base ?? (await this.#fingerprint());
     const hasChanges = async (): Promise<boolean> => (await this.#fingerprint()) !== before;
     return {
       folder: this.folder,
-      enclosure: await this.#enclosure(),
+      sandboxed: await this.#enclosure(),
       branch: null,
       base: before,
       isFresh: !started,
@@ -57,9 +57,9 @@ export class SharedFolder implements Workspace {
       hasChanges,
       submit: async (_summary, mayMerge, signal) => {
         const empty = !(await hasChanges());
-        const site = { stage: 'task', task: job.address, env: job.env } as const;
-        const error = job.verify === NO_GATE ? undefined : await this.#gate(site, signal, job.verify);
-        if (error) return { accepted: false, setback: { error, advice: ADVICE } };
+        const context = { stage: 'task', task: job.address, env: job.env } as const;
+        const error = job.verify === NO_GATE ? undefined : await this.#gate(context, signal, job.verify);
+        if (error) return { accepted: false, rejection: { error, advice: ADVICE } };
         return (await mayMerge()) ? { accepted: true, empty } : { accepted: false };
       },
       save: async () => ({}),
@@ -92,26 +92,26 @@ export class SharedFolder implements Workspace {
 
   async close(): Promise<void> {}
 
-  #enclosure(): Promise<Enclosure> {
-    const { sandbox, machines } = this.options;
-    return sandbox.enclose(machines.local, { folder: this.folder, writes: true, tenant: this.folder });
+  #enclosure(): Promise<SandboxedFolder> {
+    const { sandbox, hostPool } = this.options;
+    return sandbox.confine(hostPool.local, { folder: this.folder, writes: true, owner: this.folder });
   }
 
-  #gate(site: Site, signal: AbortSignal, verify?: string): Promise<ErrorInfo | undefined> {
-    const { rules, checks } = this.options;
+  #gate(context: CommandContext, signal: AbortSignal, verify?: string): Promise<ErrorInfo | undefined> {
+    const { rules, commands } = this.options;
     return this.#gates.run(async () => {
       const at = await this.#enclosure();
       const error =
         rules.setup && rules.setup !== NO_SETUP && !this.#isSetUp
-          ? await checks.run('setup', rules.setup, site, at, signal)
+          ? await commands.run('setup', rules.setup, context, at, signal)
           : undefined;
       this.#isSetUp = !error;
-      return error ?? checks.gate([rules.verify, verify], site, at, signal);
+      return error ?? commands.gate([rules.verify, verify], context, at, signal);
     });
   }
 
   #fingerprint(): Promise<string> {
-    const { machines, home } = this.options;
-    return machines.local.host.fingerprint({ folder: this.folder, skip: [home, ...this.documents] });
+    const { hostPool, home } = this.options;
+    return hostPool.local.api.fingerprint({ folder: this.folder, skip: [home, ...this.documents] });
   }
 }

@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import type { Git } from './git.ts';
+import type { Git } from '../git/git.ts';
 
 /**
  * The files of the user's checkout that `commands` name, and that have been written since `since`, in milliseconds since the
@@ -20,7 +20,7 @@ export async function filesTouchedBy(checkout: Git, commands: string[], since: n
     // When a file went is known only from its folder.
     let changedAt: number | null = null;
     for (let at = posix.join(checkout.folder, path); changedAt === null; at = posix.dirname(at))
-      changedAt = await checkout.host.changedAt({ path: at });
+      changedAt = await checkout.api.changedAt({ path: at });
     if (changedAt >= since) touched.push(path);
   }
   return touched;

@@ -2,7 +2,7 @@ import { setImmediate as settle } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { createActor, type AnyStateNode, type AnyTransitionDefinition } from 'xstate';
-import { agentMachine, type AgentEvent, type Steps } from '../../src/actors/machine.ts';
+import { agentMachine, type AgentEvent, type AgentSteps } from '../../src/actors/machine.ts';
 import { failure } from '../../src/core/errors.ts';
 import type { ToolCall } from '../../src/core/messages.ts';
 import { endedBy } from '../../src/core/outcome.ts';
@@ -82,7 +82,7 @@ async function walk(moves: (number | AgentEvent['type'])[], taken: Set<string>, 
     giveUpSlot: () => (world.holdsSlot = false),
     interrupt: () => undefined,
     cancel: () => undefined,
-  } as unknown as Steps;
+  } as unknown as AgentSteps;
 
   const actor = createActor(agentMachine, {
     input: { steps, paused: false, recalled },

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { locate } from '../../src/config/locations.ts';
 import { loadRoles } from '../../src/context/role-files.ts';
-import { BASH, BASICS, EDIT, EYES, JOB, TEAM } from '../../src/context/roles.ts';
+import { BASH, BASIC_TOOLS, EDIT, LOOKUP_TOOLS, JOB, DELEGATION_TOOLS } from '../../src/context/roles.ts';
 import { modelOfFamily } from '../../src/models/catalogue.ts';
 import { scratch, type Files } from '../support/scratch.ts';
 
@@ -23,7 +23,7 @@ test('a role file gives a model, an effort, tools and a prompt', async () => {
     prompt: 'Write docs.',
     model: 'lab/small',
     effort: 'low',
-    tools: [BASH, JOB, 'send', ...BASICS],
+    tools: [BASH, JOB, 'send', ...BASIC_TOOLS],
     readOnly: [],
     mcp: { allowed: [], denied: [] },
   });
@@ -38,13 +38,13 @@ test("Claude Code's files load as they are, even where they are not valid YAML",
   expect(roles.named('auditor')).toMatchObject({
     description: 'Use when: asked. Example: user: "hi"',
     model: 'sonnet',
-    tools: [...EYES, BASH, EDIT, JOB, ...BASICS],
+    tools: [...LOOKUP_TOOLS, BASH, EDIT, JOB, ...BASIC_TOOLS],
     mcp: { allowed: ['mcp__x__y'] },
     readOnly: [BASH, EDIT, JOB],
   });
   expect(roles.named('fixer')).toMatchObject({
     model: undefined,
-    tools: [BASH, JOB, ...EYES, ...TEAM, EDIT, ...BASICS],
+    tools: [BASH, JOB, ...LOOKUP_TOOLS, ...DELEGATION_TOOLS, EDIT, ...BASIC_TOOLS],
     readOnly: [EDIT],
   });
   expect(warnings).toEqual([]);
@@ -71,7 +71,7 @@ test('a family name means something only beside a Claude model', () => {
 
 test('a tool that cannot be granted as written is a warning', async () => {
   const { roles, warnings } = await load({ 'repo/.claude/agents/a.md': '---\ntools: Bash(git diff:*), bsh\n---\n' });
-  expect(roles.named('a')).toMatchObject({ tools: [BASH, JOB, ...BASICS], readOnly: [BASH, JOB] });
+  expect(roles.named('a')).toMatchObject({ tools: [BASH, JOB, ...BASIC_TOOLS], readOnly: [BASH, JOB] });
   expect(warnings).toEqual([expect.stringContaining('Bash(git diff:*)'), expect.stringContaining('no tool "bsh"')]);
 });
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { browse as tool } from '../../src/tools/browse.ts';
+import { browseTool as tool } from '../../src/tools/browse.ts';
 import { startSshd } from '../support/host.ts';
 import { needs } from '../support/processes.ts';
 import { plan, Project } from '../support/project.ts';

@@ -7,7 +7,7 @@ import type { Findings } from '../../src/internal.ts';
 import { SearchEngine, type Searcher } from '../../src/search/engine.ts';
 import { localShell } from '../../src/search/live/shell.ts';
 import { Roots } from '../../src/search/roots.ts';
-import { search as tool } from '../../src/tools/search.ts';
+import { searchTool as tool } from '../../src/tools/search.ts';
 import { REPOSITORY } from '../support/build.ts';
 import { startSshd } from '../support/host.ts';
 import { processesWith } from '../support/process-table.ts';

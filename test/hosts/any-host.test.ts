@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { linkOver } from '../../src/core/ndjson.ts';
 import { serve } from '../../src/core/rpc.ts';
-import { carryFolder } from '../../src/hosts/ferry.ts';
+import { copyFolderBetweenHosts } from '../../src/hosts/copy-between-hosts.ts';
 import { KINDS, startHost } from '../support/host.ts';
 import { isRunning, needs, pidIn } from '../support/processes.ts';
 import { MYCO } from '../support/project.ts';
@@ -44,12 +44,12 @@ describe.each(KINDS)('on a %s host', (kind) => {
   });
 
   test('a background loop does not hold the call, and lasts until its owner is released', async (context) => {
-    const { run, host, pid } = await setUp(kind, context);
+    const { run, api, pid } = await setUp(kind, context);
     const { output } = await run('(while :; do echo t; sleep 0.1; done) & echo $! > pid; echo ok', { owner: '/a' });
     expect(output).toContain('ok');
-    await host.release({ owner: '/other' });
+    await api.release({ owner: '/other' });
     expect(isRunning(await pid())).toBe(true);
-    await host.release({ owner: '/a' });
+    await api.release({ owner: '/a' });
     expect(isRunning(await pid())).toBe(false);
   });
 
@@ -78,10 +78,10 @@ describe.each(KINDS)('on a %s host', (kind) => {
 
   test('a process that left its group still ends with the host', async (context) => {
     needs('setsid', context);
-    const { run, machines, pid } = await setUp(kind, context);
+    const { run, hostPool, pid } = await setUp(kind, context);
     await run(`setsid sh -c 'echo $$ > pid; exec sleep 600' > /dev/null 2>&1 &`, { owner: '/a' });
     const daemon = await pid();
-    await machines.close();
+    await hostPool.close();
     expect(isRunning(daemon)).toBe(false);
   });
 
@@ -114,25 +114,25 @@ describe.each(KINDS)('on a %s host', (kind) => {
   });
 
   test('files are edited, and carried whole in both directions', async (context) => {
-    const { host, machines, cwd } = await setUp(kind, context);
+    const { api, hostPool, cwd } = await setUp(kind, context);
     const path = join(cwd, 'a.txt');
-    await host.edit({ path, edit: { command: 'create', file_text: 'é\n' }, outputBytes: 1000 });
-    expect(await host.readFile({ path })).toBe('é\n');
+    await api.edit({ path, edit: { command: 'create', file_text: 'é\n' }, outputBytes: 1000 });
+    expect(await api.readFile({ path })).toBe('é\n');
 
     const bytes = randomBytes(3_000_001);
     writeFiles(cwd, { 'from/deep/bytes': bytes, 'from/run': '#!/bin/sh\n', 'from/empty': '' });
-    const spot = (at: typeof host, name: string) => ({ host: at, path: join(cwd, name) });
-    await carryFolder(spot(machines.local.host, 'from'), spot(host, 'there'));
-    await carryFolder(spot(host, 'there'), spot(machines.local.host, 'back'));
+    const spot = (at: typeof api, name: string) => ({ api: at, path: join(cwd, name) });
+    await copyFolderBetweenHosts(spot(hostPool.local.api, 'from'), spot(api, 'there'));
+    await copyFolderBetweenHosts(spot(api, 'there'), spot(hostPool.local.api, 'back'));
     expect(contentsOf(join(cwd, 'back'))).toEqual(contentsOf(join(cwd, 'from')));
     expect(statSync(join(cwd, 'back/run')).mode & 0o100).toBe(0o100);
   });
 
   test('a shell keeps its folder and variables, takes input, and outlives a command that it has to interrupt', async (context) => {
-    const { host, launch, cwd } = await setUp(kind, context);
+    const { api, launch, cwd } = await setUp(kind, context);
     const name = { owner: '/a', id: 'main' };
-    const enter = (command: string, waitSeconds = 600) => host.enter({ ...name, command, waitSeconds });
-    await host.startJob({ ...launch, ...name });
+    const enter = (command: string, waitSeconds = 600) => api.enter({ ...name, command, waitSeconds });
+    await api.startJob({ ...launch, ...name });
     expect(
       await enter('mkdir sub; cd sub; kept=é; f() { echo "$kept in $PWD"; }; printf "no newline"; false'),
     ).toMatchObject({
@@ -143,8 +143,8 @@ describe.each(KINDS)('on a %s host', (kind) => {
     expect(await enter('echo "unclosed')).toMatchObject({ state: 'idle', exit: { exitCode: 2 } });
 
     expect(await enter('read -r answer; echo "got $answer"', 0.05)).toMatchObject({ state: 'running' });
-    let { output } = await host.writeJob({ ...name, input: 'yes\n' });
-    await expect.poll(async () => (output += (await host.readJob(name)).output)).toBe('got yes\n');
+    let { output } = await api.writeJob({ ...name, input: 'yes\n' });
+    await expect.poll(async () => (output += (await api.readJob(name)).output)).toBe('got yes\n');
 
     await enter('echo $$ > ../pid; sleep 600; echo never', 0.05);
     await pidIn(join(cwd, 'pid'));
@@ -153,10 +153,10 @@ describe.each(KINDS)('on a %s host', (kind) => {
   });
 
   test('an interrupt spares a server of an earlier command, and lets no function go on', async (context) => {
-    const { host, launch, pid } = await setUp(kind, context);
+    const { api, launch, pid } = await setUp(kind, context);
     const name = { owner: '/a', id: 'main' };
-    const enter = (command: string, waitSeconds = 600) => host.enter({ ...name, command, waitSeconds });
-    await host.startJob({ ...launch, ...name });
+    const enter = (command: string, waitSeconds = 600) => api.enter({ ...name, command, waitSeconds });
+    await api.startJob({ ...launch, ...name });
     await enter(`node -e 'fs.writeFileSync("server", process.pid + "\\n"); setInterval(() => {}, 1000)' & false`);
     const server = await pid('server');
     expect((await enter('echo $?')).output).toBe('1\n');
@@ -169,19 +169,19 @@ describe.each(KINDS)('on a %s host', (kind) => {
   });
 
   test('a job is read, written to and waited for, and ends with its owner', async (context) => {
-    const { host, launch, pid } = await setUp(kind, context);
+    const { api, launch, pid } = await setUp(kind, context);
     const [asks, stays] = [
       { owner: '/a', id: 'asks' },
       { owner: '/a', id: 'stays' },
     ];
-    await host.startJob({ ...launch, ...asks, command: 'echo name?; name=$(cat); echo "hello $name"; exit 4' });
-    await host.startJob({ ...launch, ...stays, command: STUBBORN });
-    await expect.poll(async () => (await host.readJob(asks)).output).toBe('name?\n');
-    await host.writeJob({ ...asks, input: 'you\n\x04' });
-    expect(await host.awaitJob(asks)).toMatchObject({ exitCode: 4, tail: 'name?\nhello you\n' });
+    await api.startJob({ ...launch, ...asks, command: 'echo name?; name=$(cat); echo "hello $name"; exit 4' });
+    await api.startJob({ ...launch, ...stays, command: STUBBORN });
+    await expect.poll(async () => (await api.readJob(asks)).output).toBe('name?\n');
+    await api.writeJob({ ...asks, input: 'you\n\x04' });
+    expect(await api.awaitJob(asks)).toMatchObject({ exitCode: 4, tail: 'name?\nhello you\n' });
 
     const child = await pid();
-    await host.release({ owner: '/a' });
+    await api.release({ owner: '/a' });
     expect(isRunning(child)).toBe(false);
   });
 });

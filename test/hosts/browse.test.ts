@@ -6,7 +6,7 @@ import { gzipSync } from 'node:zlib';
 import { beforeEach, describe, expect, test } from 'vitest';
 import { messageOf } from '../../src/core/errors.ts';
 import { textOf } from '../../src/core/messages.ts';
-import type { Visit } from '../../src/hosts/protocol.ts';
+import type { PageRequest } from '../../src/hosts/protocol.ts';
 import { startMachines } from '../support/host.ts';
 import { needs } from '../support/processes.ts';
 import { PIXEL } from '../support/replies.ts';
@@ -32,15 +32,15 @@ function commandsNaming(folder: string): string[] {
   return commands.split('\n').filter((command) => command.includes(folder));
 }
 
-async function browser(backend: Visit['backend'], routes: Record<string, Route>, home: Files = {}, env = {}) {
+async function browser(backend: PageRequest['backend'], routes: Record<string, Route>, home: Files = {}, env = {}) {
   const site = await startSite(routes);
   // Longer than the path of a socket may be.
   const temp = join(scratch({ [`${'t'.repeat(110)}/kept`]: '' }), 't'.repeat(110));
-  const { host } = startMachines(home, { TMPDIR: temp, ...env }).machines.machine('local');
+  const { api } = startMachines(home, { TMPDIR: temp, ...env }).hostPool.get('local');
   const defaults = { backend, screenshot: false, part: 1, outputBytes: 30_000, timeoutSeconds: 80 };
   /** The page, or the message of the failure. */
-  const read = (address: string, more: Partial<Visit> = {}, signal?: AbortSignal) =>
-    host
+  const read = (address: string, more: Partial<PageRequest> = {}, signal?: AbortSignal) =>
+    api
       .browse({ ...defaults, url: address.startsWith('/') ? site.url + address : address, ...more }, signal)
       .then(textOf, messageOf);
   const leftovers = () => [

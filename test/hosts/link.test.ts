@@ -14,7 +14,7 @@ async function setUp(context: TestContext, leaseSeconds = 120) {
   };
   const { runOn, cwd, ...rest } = startMachines(files, {}, sshd.home);
   const run = (command: string, options = {}, signal?: AbortSignal) => runOn('far', command, options, signal);
-  const [at, far] = [(name: string) => join(cwd, name), rest.machines.machine('far')];
+  const [at, far] = [(name: string) => join(cwd, name), rest.hostPool.get('far')];
   return { ...rest, sshd, files, far, run, runOn, at, pid: (name = 'pid') => pidIn(at(name)) };
 }
 
@@ -54,8 +54,8 @@ test.for<[string, (setting: Setting) => Promise<unknown>, RegExp]>([
   const setting = await setUp(context);
   const { run, pid, at, statuses, far, launch } = setting;
   const shell = { owner: '/a', id: 'main' };
-  await far.host.startJob({ ...launch, ...shell });
-  await far.host.enter({ ...shell, command: 'kept=yes' });
+  await far.api.startJob({ ...launch, ...shell });
+  await far.api.enter({ ...shell, command: 'kept=yes' });
   const running = run(BUILD);
   await pid();
   await breakLink(setting);
@@ -63,7 +63,7 @@ test.for<[string, (setting: Setting) => Promise<unknown>, RegExp]>([
   expect(await running).toMatchObject({ exitCode: 0, output: WHOLE });
   expect(readFileSync(at('runs'), 'utf8')).toBe('run\n');
   expect([statuses[0], statuses[1], statuses.at(-1)]).toEqual(['far: up', expect.stringMatching(reason), 'far: up']);
-  expect((await far.host.enter({ ...shell, command: 'echo $kept' })).output).toBe('yes\n');
+  expect((await far.api.enter({ ...shell, command: 'echo $kept' })).output).toBe('yes\n');
 });
 
 test('calls share one connection, and however often it is cut, each runs once', async (context) => {
@@ -132,28 +132,28 @@ test('a host key that changes under a session is refused, and not tried again un
 });
 
 test('the next myco of a session ends what the last one left running', async (context) => {
-  const { run, sshd, files, pid, machines } = await setUp(context);
+  const { run, sshd, files, pid, hostPool } = await setUp(context);
   const running = run(BUILD).catch(() => undefined);
   const command = await pid();
   sshd.relay.isBlocked = true;
   sshd.relay.cut();
-  await machines.close();
+  await hostPool.close();
   await running;
   expect(isRunning(command)).toBe(true);
 
   sshd.relay.isBlocked = false;
-  await startMachines(files, {}, sshd.home).machines.machine('far').reach();
+  await startMachines(files, {}, sshd.home).hostPool.get('far').reach();
   expect(isRunning(command)).toBe(false);
 });
 
 test('the host listens where only its own user can reach, and leaves nothing behind', async (context) => {
-  const { run, sshd, machines } = await setUp(context);
+  const { run, sshd, hostPool } = await setUp(context);
   const { output } = await run('echo "$MYCO_PROCESS_TAG"');
   const socket = join(runtimeFolderPath(), `host-${/^lease-(\w+)-/.exec(output)![1]}.sock`);
   expect(statSync(socket).isSocket()).toBe(true);
   expect(statSync(runtimeFolderPath())).toMatchObject({ mode: 0o40700, uid: process.getuid!() });
 
-  await machines.close();
+  await hostPool.close();
   await expect.poll(() => sshd.processes()).toEqual([]);
   expect(existsSync(socket)).toBe(false);
   expect(readdirSync(join(sshd.home, '.myco', 'remote'))).toEqual([

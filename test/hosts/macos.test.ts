@@ -8,9 +8,9 @@ import { isRunning, needs, pidIn } from '../support/processes.ts';
 /* The host's macOS branches, which use `ps` and `lsof` where Linux has /proc. On Linux they run with its own `ps` and `lsof`. */
 
 function startMac() {
-  const { machines, runOn, ...rest } = startMachines({}, AS_MACOS);
+  const { hostPool, runOn, ...rest } = startMachines({}, AS_MACOS);
   const run = (command: string, options = {}, signal?: AbortSignal) => runOn('local', command, options, signal);
-  return { ...rest, host: machines.local.host, run };
+  return { ...rest, api: hostPool.local.api, run };
 }
 
 /** Starts a child in a session of its own, with the environment `env`. `rest` is what its parent does next. */
@@ -37,16 +37,16 @@ test('a child that has left its group and shows no environment ends with its com
 
 test('a daemon whose parent has gone keeps its folder in use, and ends with its owner', async (context) => {
   needs('lsof', context);
-  const { run, host, cwd } = startMac();
+  const { run, api, cwd } = startMac();
   const folder = join(cwd, 'café');
   mkdirSync(folder);
-  expect(await host.isInUse({ folder })).toBe(false);
+  expect(await api.isInUse({ folder })).toBe(false);
   await run(`${detached('process.env', 'child.unref()')}; cd /; sleep 600 > /dev/null 2>&1 &`, {
     cwd: folder,
     owner: '/a',
   });
   const daemon = await pidIn(join(folder, 'pid'));
-  expect(await host.isInUse({ folder })).toBe(true);
-  await host.release({ owner: '/a' });
+  expect(await api.isInUse({ folder })).toBe(true);
+  await api.release({ owner: '/a' });
   expect(isRunning(daemon)).toBe(false);
 });

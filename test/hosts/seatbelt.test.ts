@@ -40,7 +40,7 @@ async function macTask({ writes = true, mycoHome = '.myco', config = '' } = {}) 
   const folder = join(work, 'plan/trees/1');
   mkdirSync(folder, { recursive: true });
   const confinement = confinementOf(
-    { folder, writes, tenant: 'a' },
+    { folder, writes, owner: 'a' },
     {
       settings: loadConfig(locations, env, {}).settings,
       layout: { userHome: home, mycoHome: locations.home, session, work, mirror: join(session, 'mirror') },

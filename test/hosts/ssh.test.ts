@@ -11,8 +11,8 @@ import { makeKey } from '../support/sshd.ts';
 
 /** Resolves with the home folder of the host that answers. */
 async function homeOf(name: string, files: Files, env: NodeJS.ProcessEnv = {}) {
-  const { machines } = startMachines(files, env);
-  return (await machines.machine(name).layout()).userHome;
+  const { hostPool } = startMachines(files, env);
+  return (await hostPool.get(name).layout()).userHome;
 }
 
 const CONFIG = (folder: string) => `# A comment.

@@ -2,4 +2,4 @@
 
 export type { Settings as Config } from '../../src/config/schema.ts';
 export type { RolloutRecord } from '../../src/rollout/records.ts';
-export type { Control } from '../../src/session/control.ts';
+export type { Control } from '../../src/session/control/socket.ts';

@@ -6,13 +6,13 @@ import { startMachines, startSshd } from '../support/host.ts';
 /** Two hosts of one slot each, both up. Only `own`, where the task has its work, is behind a link that can fail. */
 async function setUp(context: TestContext, leaseSeconds = 120) {
   const sshd = await startSshd(context);
-  const { machines } = startMachines({
+  const { hostPool } = startMachines({
     '.ssh/config': sshd.entry('own'),
     '.myco/config.toml': `[hosts.own]\nslots = 1\nlease_seconds = ${leaseSeconds}\n[hosts.other]\nslots = 1\ncommand = ["env"]`,
   });
-  const own = machines.machine('own');
-  await Promise.all([own.reach(), machines.machine('other').reach()]);
-  const placement = new Placement(machines, (warning) => expect.fail(warning));
+  const own = hostPool.get('own');
+  await Promise.all([own.reach(), hostPool.get('other').reach()]);
+  const placement = new Placement(hostPool, (warning) => expect.fail(warning));
   const stop = new AbortController();
   const claim = () =>
     placement.claim({ hosts: ['other', 'own'], current: 'own', prepare: async () => {}, signal: stop.signal });
@@ -33,11 +33,11 @@ test('a task keeps to the host that has its work through an outage while it wait
   const first = await claim();
   const second = claim();
   // Calls are answered in order, so by now the second has found the host up.
-  await own.host.survey();
+  await own.api.survey();
   await goDown();
   await comeBack();
   first.release();
-  expect((await second).machine.name).toBe('own');
+  expect((await second).host.name).toBe('own');
 });
 
 test('a task keeps to the host that has its work when the program there is killed under it', async (context) => {
@@ -47,7 +47,7 @@ test('a task keeps to the host that has its work when the program there is kille
   await nextTurn();
   await sshd.die();
   await sshd.listen();
-  expect((await berth).machine.name).toBe('own');
+  expect((await berth).host.name).toBe('own');
 });
 
 test('a task that is stopped while it waits for the host that has its work gets no other', async (context) => {
@@ -63,6 +63,6 @@ test('a task leaves the host that has its work once the lease has ended', async 
   const first = await claim();
   const second = claim();
   await goDown();
-  expect((await second).machine.name).toBe('other');
+  expect((await second).host.name).toBe('other');
   first.release();
 });

@@ -2,9 +2,9 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { isValidName } from '../../src/core/address.ts';
 import { MycoError } from '../../src/core/errors.ts';
-import { forecast } from '../../src/plan/forecast.ts';
+import { forecast } from '../../src/plan/waves.ts';
 import { findCycle } from '../../src/plan/graph.ts';
-import { withMarks } from '../../src/plan/marking.ts';
+import { withMarks } from '../../src/plan/write-checkboxes.ts';
 import { parsePlan } from '../../src/plan/parse.ts';
 import { SAMPLES } from './samples.ts';
 

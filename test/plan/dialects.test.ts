@@ -1,11 +1,11 @@
 import { describe, expect, test } from 'vitest';
-import { selectTasks } from '../../src/orchestrator/selection.ts';
+import { selectTasks } from '../../src/orchestrator/select-tasks.ts';
 import { parsePlan } from '../../src/plan/parse.ts';
-import type { Order } from '../../src/plan/plan.ts';
+import type { TaskOrdering } from '../../src/plan/plan.ts';
 import { graphOf } from './graph-of.ts';
 import { SAMPLES } from './samples.ts';
 
-const parse = (source: string, order?: Order) => parsePlan('plan.md', Buffer.from(source), order);
+const parse = (source: string, order?: TaskOrdering) => parsePlan('plan.md', Buffer.from(source), order);
 
 const GRAPHS: Record<keyof typeof SAMPLES, string[]> = {
   'spec-kit': [

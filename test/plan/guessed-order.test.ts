@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { forecast } from '../../src/plan/forecast.ts';
+import { forecast } from '../../src/plan/waves.ts';
 import { parsePlan } from '../../src/plan/parse.ts';
 
 const parse = (source: string) => parsePlan('plan.md', Buffer.from(source));

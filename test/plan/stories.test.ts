@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { withMarks } from '../../src/plan/marking.ts';
+import { withMarks } from '../../src/plan/write-checkboxes.ts';
 import { parsePlan } from '../../src/plan/parse.ts';
 import { graphOf } from './graph-of.ts';
 

@@ -3,8 +3,8 @@ import { dirname, join } from 'node:path';
 import { onTestFinished, type TestContext } from 'vitest';
 import { loadConfig } from '../../src/config/config.ts';
 import { locate } from '../../src/config/locations.ts';
-import { HostDirectory } from '../../src/hosts/directory.ts';
-import { Machines } from '../../src/hosts/machines.ts';
+import { HostConfig } from '../../src/hosts/host-config.ts';
+import { HostPool } from '../../src/hosts/host-pool.ts';
 import { REPOSITORY } from './build.ts';
 import { needs } from './processes.ts';
 import { scratch, type Files } from './scratch.ts';
@@ -24,8 +24,8 @@ export function startMachines(files: Files = {}, more: NodeJS.ProcessEnv = {}, m
   const locations = locate(home, env);
   /** Each change of status, as `name: up` or as why it is down. */
   const statuses: string[] = [];
-  const machines = new Machines({
-    directory: new HostDirectory(loadConfig(locations, env, {}), locations),
+  const hostPool = new HostPool({
+    directory: new HostConfig(loadConfig(locations, env, {}), locations),
     locations,
     session: { id: 'session', folder: join(home, '.myco', 'sessions', 'session') },
     program: join(REPOSITORY, 'dist', 'host.js'),
@@ -37,13 +37,13 @@ export function startMachines(files: Files = {}, more: NodeJS.ProcessEnv = {}, m
     onGivenUp: () => undefined,
     onStatus: (host, error) => statuses.push(error?.message ?? `${host}: up`),
   });
-  onTestFinished(() => machines.close());
+  onTestFinished(() => hostPool.close());
 
   const cwd = scratch();
   const launch = { cwd, timeoutSeconds: 600, outputBytes: 4000, spillFolder: join(cwd, 'spill') };
   const runOn = (name: string, command: string, options = {}, signal?: AbortSignal) =>
-    machines.machine(name).host.shell({ ...launch, command, ...options }, signal);
-  return { machines, home, cwd, launch, statuses, runOn };
+    hostPool.get(name).api.shell({ ...launch, command, ...options }, signal);
+  return { hostPool, home, cwd, launch, statuses, runOn };
 }
 
 /** Every way to reach a host. One suite runs on all of them. */
@@ -52,7 +52,7 @@ export const KINDS = ['local', 'command', 'ssh'] as const;
 export async function startHost(kind: (typeof KINDS)[number], context: TestContext, env: Record<string, string> = {}) {
   const files: Files = { '.myco/config.toml': '[hosts.command]\ncommand = ["env"]' };
   if (kind === 'ssh') files['.ssh/config'] = (await startSshd(context, env)).entry('ssh');
-  const { machines, runOn, ...rest } = startMachines(files, env);
+  const { hostPool, runOn, ...rest } = startMachines(files, env);
   const run = (command: string, options = {}, signal?: AbortSignal) => runOn(kind, command, options, signal);
-  return { ...rest, machines, host: machines.machine(kind).host, run };
+  return { ...rest, hostPool, api: hostPool.get(kind).api, run };
 }

@@ -1,9 +1,9 @@
 import * as z from 'zod';
 import { MycoError } from '../../core/errors.ts';
-import type { Identity } from '../../workspace/git.ts';
-import type { Depot } from './depot.ts';
+import type { Identity } from '../../git/git.ts';
+import type { StagingRepo } from './staging-repo.ts';
 
-export interface Filed<Page> {
+export interface StoredEntry<Page> {
   commit: string;
   page: Page;
 }
@@ -31,7 +31,7 @@ export class Journal<Page> {
   #epoch = 0;
 
   constructor(
-    private readonly depot: Depot,
+    private readonly staging: StagingRepo,
     private readonly charter: string,
     /** Its ref is the only one in this folder, since a pattern can be fetched whether or not anything matches it. */
     readonly folder: string,
@@ -48,9 +48,9 @@ export class Journal<Page> {
   }
 
   /** The pages that have not been read, as far as `commit`. One call at a time. */
-  async readTo(commit: string): Promise<Filed<Page>[]> {
-    const commits = await this.depot.between(this.#tip, commit);
-    const entries = await this.depot.read(commits, this.#schema);
+  async readTo(commit: string): Promise<StoredEntry<Page>[]> {
+    const commits = await this.staging.between(this.#tip, commit);
+    const entries = await this.staging.read(commits, this.#schema);
     this.#tip = commits.at(-1) ?? this.#tip;
     this.#epoch = entries.at(-1)?.epoch ?? this.#epoch;
     return commits.flatMap((filed, index) => {
@@ -61,7 +61,7 @@ export class Journal<Page> {
 
   /** The page of one commit, read or not. */
   async pageAt(commit: string): Promise<Page | undefined> {
-    return (await this.depot.read([commit], this.#schema))[0]?.page;
+    return (await this.staging.read([commit], this.#schema))[0]?.page;
   }
 
   async shutOutWriters(identity: Identity): Promise<void> {
@@ -73,9 +73,9 @@ export class Journal<Page> {
     if (epoch < this.#epoch) throw new Superseded();
     let tip = this.#tip;
     const append = async (page: Page | undefined, kept: string[], refs?: Record<string, string>): Promise<string> => {
-      const commit = await this.depot.write({ epoch, page }, [tip, ...kept], identity);
+      const commit = await this.staging.write({ epoch, page }, [tip, ...kept], identity);
       const expected = { name: this.#ref, commit: tip === this.charter ? undefined : tip };
-      if (!(await this.depot.push({ ...refs, [this.#ref]: commit }, expected))) throw new Superseded();
+      if (!(await this.staging.push({ ...refs, [this.#ref]: commit }, expected))) throw new Superseded();
       return (tip = commit);
     };
     if (takesOver) await append(undefined, []);

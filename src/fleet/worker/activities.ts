@@ -4,34 +4,33 @@ import { ApplicationFailure, CancelledFailure, Context } from '@temporalio/activ
 import { fallBackTo, MycoError } from '../../core/errors.ts';
 import { redactor } from '../../core/secrets.ts';
 import { baseRequestSchema, mergeRequestSchema, taskRequestSchema, type Activities, type RunRef } from '../protocol.ts';
-import { Shift } from './shift.ts';
-import type { Attempt, Station } from './station.ts';
-import type { Yard } from './yard.ts';
+import { TaskActivity } from './task-activity.ts';
+import type { Attempt, RunCheckout } from './run-checkout.ts';
+import type { RunCache } from './run-cache.ts';
 
 const HEARTBEAT_MS = 500;
 const [FIRST_REST_MS, LONGEST_REST_MS] = [250, 60_000];
 const LONGEST_GIT_OUTPUT = 400;
 
 /** Each is safe to repeat, on any machine, and while an earlier attempt is still alive. */
-export function activitiesIn(yard: Yard): Activities {
+export function activitiesIn(runs: RunCache): Activities {
   /** Of tasks, in a row. */
   let failures = 0;
   return {
     checkBase(request) {
       const { run, terms } = baseRequestSchema.parse(request);
-      return attempt(yard, run, (station, now) => station.merger.checkBase(terms, now));
+      return attempt(runs, run, (checkout, now) => checkout.merger.checkBase(terms, now));
     },
     merge(request) {
       const { run, terms, submissions } = mergeRequestSchema.parse(request);
-      return attempt(yard, run, (station, now) => station.merger.merge(submissions, terms, now));
+      return attempt(runs, run, (checkout, now) => checkout.merger.merge(submissions, terms, now));
     },
     runTask(request) {
       const { run, terms, task } = taskRequestSchema.parse(request);
-      const tell = (status: string): void =>
-        yard.parts.options.onEvent({ type: 'task', session: run.id, task, status });
-      return attempt(yard, run, async (station, now) => {
+      const tell = (status: string): void => runs.deps.options.onEvent({ type: 'task', session: run.id, task, status });
+      return attempt(runs, run, async (checkout, now) => {
         tell('started');
-        const result = await new Shift(station, task, terms, now).run().catch(async (error: unknown) => {
+        const result = await new TaskActivity(checkout, task, terms, now).run().catch(async (error: unknown) => {
           // A worker that fails at once always has a free slot, and would use up the tries of every task.
           const restMs = Math.min(FIRST_REST_MS * 2 ** failures++, LONGEST_REST_MS);
           await sleep(restMs, undefined, { signal: now.signal }).catch(fallBackTo(undefined));
@@ -47,9 +46,9 @@ export function activitiesIn(yard: Yard): Activities {
 
 /** Whatever is thrown is the machine's trouble and not the task's, so Temporal tries again, on whichever worker is free. */
 async function attempt<T>(
-  yard: Yard,
+  runs: RunCache,
   run: RunRef,
-  work: (station: Station, attempt: Attempt) => Promise<T>,
+  work: (checkout: RunCheckout, attempt: Attempt) => Promise<T>,
 ): Promise<T> {
   const context = Context.current();
   const { info, cancellationSignal: signal } = context;
@@ -58,10 +57,10 @@ async function attempt<T>(
   const heart = setInterval(() => context.heartbeat(), HEARTBEAT_MS);
   try {
     const now = { epoch: info.currentAttemptScheduledTimestampMs, isRetry: info.attempt > 1, signal };
-    return await yard.atStationOf(run, (station) => work(station, now));
+    return await runs.atStationOf(run, (checkout) => work(checkout, now));
   } catch (thrown) {
     if (context.cancellationDetails?.cancelRequested) throw new CancelledFailure('The run has stopped.');
-    const { name, config, warn } = yard.parts;
+    const { name, config, warn } = runs.deps;
     const { code, message, hint, output } = MycoError.from(thrown);
     // What any other command has printed belongs to a transcript.
     const ofGit =

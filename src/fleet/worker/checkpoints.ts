@@ -1,26 +1,26 @@
-import { Serial } from '../../core/serial.ts';
+import { Semaphore } from '../../core/semaphore.ts';
 import type { Piecework } from '../../orchestrator/orchestrator.ts';
 import type { RolloutRecord } from '../../rollout/records.ts';
 import type { Rollout } from '../../rollout/rollout.ts';
 import type { SessionState } from '../../rollout/state.ts';
-import type { Depot } from '../git/depot.ts';
+import type { StagingRepo } from '../git/staging-repo.ts';
 import { Superseded, type Lease } from '../git/journal.ts';
-import type { Handover, TaskPage } from '../git/pages.ts';
+import type { SubmittedWork, TaskEntry } from '../git/journal-entries.ts';
 import { timed } from './sessions.ts';
 
-export interface CheckpointParts {
-  depot: Depot;
-  lease: Lease<TaskPage>;
-  place: Pick<TaskPage, 'worker' | 'folder'>;
+export interface CheckpointDeps {
+  staging: StagingRepo;
+  lease: Lease<TaskEntry>;
+  place: Pick<TaskEntry, 'worker' | 'folder'>;
   /** Those of earlier attempts. */
-  earlier: TaskPage[];
+  earlier: TaskEntry[];
   intervalMs: number;
   onSuperseded: (error: Superseded) => void;
   /** It will be tried again. */
   onFailure: (error: unknown) => void;
 }
 
-export interface Subject extends Pick<Piecework, 'benchOf'> {
+export interface Subject extends Pick<Piecework, 'checkoutOf'> {
   rollout: Rollout;
   stopped: AbortSignal;
   /** The task, if it is a command. */
@@ -30,7 +30,7 @@ export interface Subject extends Pick<Piecework, 'benchOf'> {
 /** Puts a task's records and files on the remote as it goes, without holding it up, and so that the two always agree. */
 export class Checkpoints {
   lastOrder: number;
-  readonly #turns = new Serial();
+  readonly #turns = new Semaphore();
   readonly #unsent: RolloutRecord[] = [];
   readonly #kept: Set<string>;
   #subject: Subject | undefined;
@@ -38,19 +38,19 @@ export class Checkpoints {
   /** How far the work had got when its files were last saved. */
   #savedAt = '';
 
-  constructor(private readonly parts: CheckpointParts) {
-    this.lastOrder = parts.earlier.at(-1)?.lastOrder ?? 0;
-    this.#kept = new Set(parts.earlier.flatMap(({ kept }) => kept));
+  constructor(private readonly deps: CheckpointDeps) {
+    this.lastOrder = deps.earlier.at(-1)?.lastOrder ?? 0;
+    this.#kept = new Set(deps.earlier.flatMap(({ kept }) => kept));
   }
 
   readonly add = (record: RolloutRecord): void => {
     this.#unsent.push(record);
-    this.#takeIn(this.parts.intervalMs);
+    this.#takeIn(this.deps.intervalMs);
   };
 
   watch(subject: Subject): void {
     this.#subject = subject;
-    this.#takeIn(this.parts.intervalMs);
+    this.#takeIn(this.deps.intervalMs);
   }
 
   /** Runs `change` between two checkpoints, and then takes one at once. */
@@ -61,7 +61,7 @@ export class Checkpoints {
   }
 
   /** For a session that has stopped, and so has saved its files itself. Resolves with the commit of the page. */
-  finish(state: SessionState, submission: Handover | undefined): Promise<string> {
+  finish(state: SessionState, submission: SubmittedWork | undefined): Promise<string> {
     this.#subject = undefined;
     this.#disarm();
     return this.#turns.run(() => this.#send(Infinity, commitsOf(state), submission));
@@ -78,7 +78,7 @@ export class Checkpoints {
   }
 
   async #takeOrRetry(): Promise<void> {
-    const { onSuperseded, onFailure, intervalMs } = this.parts;
+    const { onSuperseded, onFailure, intervalMs } = this.deps;
     await this.#turns
       .run(() => this.#take())
       .catch((error: unknown) => {
@@ -98,16 +98,16 @@ export class Checkpoints {
     const backups = progress === this.#savedAt ? [] : await backUp(subject);
     // A call that ended meanwhile may be in the records and not in the files. One that is still running is known to be in doubt.
     if (stopped.aborted || progressOf(state) !== progress) return;
-    for (const [task, commit] of backups) rollout.note({ type: 'task.saved', task, commit, submitted: false });
+    for (const [task, commit] of backups) rollout.appendNoWait({ type: 'task.saved', task, commit, submitted: false });
     this.#savedAt = progress;
     const [seq, commits] = [state.lastSeq, commitsOf(state)];
     await rollout.synced();
     await this.#send(seq, commits, undefined);
   }
 
-  async #send(upTo: number, commits: string[], submission: Handover | undefined): Promise<string> {
-    const { depot, lease, place } = this.parts;
-    const kept = await depot.having(commits.filter((commit) => !this.#kept.has(commit)));
+  async #send(upTo: number, commits: string[], submission: SubmittedWork | undefined): Promise<string> {
+    const { staging, lease, place } = this.deps;
+    const kept = await staging.having(commits.filter((commit) => !this.#kept.has(commit)));
     const records = this.#unsent.filter(({ seq }) => seq <= upTo).map(timed);
     const commit = await lease.append({ ...place, records, kept, lastOrder: this.lastOrder, submission }, kept);
     this.#unsent.splice(0, records.length);
@@ -117,12 +117,12 @@ export class Checkpoints {
 }
 
 /** The deepest first, since the work of each reaches the project through the worktree above it. */
-async function backUp({ rollout, benchOf, command }: Subject): Promise<[string, string][]> {
+async function backUp({ rollout, checkoutOf, command }: Subject): Promise<[string, string][]> {
   const open = [...rollout.state.tasks.values()].filter(({ started, ending }) => started && !ending);
   const backups: [string, string][] = [];
   for (const { address, command: ran, saved } of open.toSorted((a, b) => b.address.length - a.address.length)) {
     // A command that is cut off starts again, and must not find what it left half done.
-    const commit = address === command && !ran ? undefined : await benchOf(address)?.backUp?.();
+    const commit = address === command && !ran ? undefined : await checkoutOf(address)?.backUp?.();
     if (commit && commit !== saved) backups.push([address, commit]);
   }
   return backups;
@@ -132,10 +132,10 @@ async function backUp({ rollout, benchOf, command }: Subject): Promise<[string, 
 function progressOf({ agents, tasks, plans }: SessionState): string {
   return JSON.stringify([
     [...agents.values()].reduce((ended, { toolCalls, calls }) => ended + toolCalls - calls.size, 0),
-    [...tasks.values()].map(({ phase, submission, setback, command }) => [
+    [...tasks.values()].map(({ phase, submission, rejection, command }) => [
       phase,
       submission?.commit,
-      setback?.seq,
+      rejection?.seq,
       command?.seq,
     ]),
     [...plans.values()].map(({ tip, ending }) => [tip, ending?.seq]),

@@ -1,12 +1,12 @@
-import { withHeldWork, type Admission, type Queue, type Submission } from '../../workspace/merge-queue.ts';
-import type { Job } from '../../workspace/workspace.ts';
-import type { Project } from '../../workspace/worktree.ts';
-import type { Handover } from '../git/pages.ts';
+import { withHeldWork, type MergeResult, type Queue, type Submission } from '../../workspace/merge/merge-queue.ts';
+import type { TaskRef } from '../../workspace/workspace.ts';
+import type { PlanRepo } from '../../workspace/worktree/worktree.ts';
+import type { SubmittedWork } from '../git/journal-entries.ts';
 
 /** What the merge queue has said of work that it turned away. */
 export interface Refusal {
   head: string;
-  admission: Admission;
+  admission: MergeResult;
 }
 
 /** Where a task is to start. `held` is the red work that it follows. */
@@ -22,10 +22,10 @@ export interface Footing {
 export class Hatch implements Queue {
   readonly tip: string;
   /** Set once the work is to go to the merge queue. */
-  handover: Handover | undefined;
+  handover: SubmittedWork | undefined;
 
   constructor(
-    private readonly project: Project,
+    private readonly project: PlanRepo,
     private readonly footing: Footing,
     private refusal: Refusal | undefined,
     private readonly stopSession: () => void,
@@ -33,7 +33,7 @@ export class Hatch implements Queue {
     this.tip = footing.tip;
   }
 
-  baseFor(job: Job): Promise<string> {
+  baseFor(job: TaskRef): Promise<string> {
     return withHeldWork(this.project.repository, this.tip, this.footing.held, job);
   }
 
@@ -41,13 +41,17 @@ export class Hatch implements Queue {
     return this.refusal?.head === head;
   }
 
-  async submit({ job, head, message, isHermetic, signal }: Submission): Promise<Admission> {
+  async submit({ job, head, message, isHermetic, signal }: Submission): Promise<MergeResult> {
     const { refusal } = this;
     this.refusal = undefined;
     if (refusal?.head === head) return refusal.admission;
     const { state } = this.project.rollout;
     const { started, submission } = state.task(job.address);
-    const about = { summary: submission?.summary ?? '', marks: [...state.marks], isEmpty: head === started?.base };
+    const about = {
+      summary: submission?.summary ?? '',
+      marks: [...state.taskCommits],
+      isEmpty: head === started?.base,
+    };
     const handover = { head, message, ...about, isHermetic: await isHermetic([]) };
     // Once it has merged, a message that came just now would never be read.
     if (!state.agent(job.address).unread.some(({ kind }) => kind === 'message')) this.handover = handover;

@@ -1,15 +1,15 @@
 import type { Address } from '../../core/address.ts';
 import type { ErrorInfo } from '../../core/errors.ts';
 import type { Entry } from '../../rollout/records.ts';
-import type { Depot } from '../git/depot.ts';
+import type { StagingRepo } from '../git/staging-repo.ts';
 import type { Journal } from '../git/journal.ts';
-import { mergeJournal, type MergePage, type Verdict } from '../git/pages.ts';
+import { mergeJournal, type MergeEntry, type MergeVerdict } from '../git/journal-entries.ts';
 
 /** What a run's merge queue has done, as a fold over its journal. */
 export class MergeLog {
-  readonly journal: Journal<MergePage>;
+  readonly journal: Journal<MergeEntry>;
   /** The last on each task, by its id. */
-  readonly verdicts = new Map<string, Verdict>();
+  readonly verdicts = new Map<string, MergeVerdict>();
   /** What each task that was accepted has reported. */
   readonly summaries = new Map<Address, string>();
   /** The commits of work that was accepted red. */
@@ -21,12 +21,12 @@ export class MergeLog {
   isBaseUnfit = false;
 
   constructor(
-    depot: Depot,
+    staging: StagingRepo,
     charter: string,
     /** Of the integration branch. */
     public tip: string,
   ) {
-    this.journal = mergeJournal(depot, charter);
+    this.journal = mergeJournal(staging, charter);
   }
 
   hasMerged(task: string): boolean {

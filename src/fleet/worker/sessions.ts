@@ -5,21 +5,28 @@ import { Rollout, type RolloutOptions } from '../../rollout/rollout.ts';
 import type { SessionOptions } from '../../session/options.ts';
 import { redirectAgents, relocated } from '../../session/relocation.ts';
 import type { Run } from '../../session/run.ts';
-import { launchSession, type Launch } from '../../session/session.ts';
+import { launchSession, type SessionLaunch } from '../../session/session.ts';
 import { beginRollout } from '../../session/start.ts';
-import type { TaskPage, Timed } from '../git/pages.ts';
+import type { TaskEntry, Timed } from '../git/journal-entries.ts';
 
-export interface Sitting
-  extends Pick<Launch, 'ref' | 'preflight' | 'prepare'>, Pick<SessionOptions, 'signal' | 'attended'> {
+export interface WorkerSessionOptions
+  extends Pick<SessionLaunch, 'ref' | 'preflight' | 'prepare'>, Pick<SessionOptions, 'signal' | 'attended'> {
   /** What it goes on from. */
-  checkpoints: TaskPage[];
+  checkpoints: TaskEntry[];
   /** For each record that those lack, once it is on disk. */
   onRecord: (record: RolloutRecord) => void;
 }
 
 /** An ordinary session, in a folder that is the worker's alone. */
-export function launchOnWorker({ ref, preflight, prepare, checkpoints, onRecord, ...options }: Sitting): Promise<Run> {
-  const openRollout: Launch['openRollout'] = async (usual) => {
+export function launchOnWorker({
+  ref,
+  preflight,
+  prepare,
+  checkpoints,
+  onRecord,
+  ...options
+}: WorkerSessionOptions): Promise<Run> {
+  const openRollout: SessionLaunch['openRollout'] = async (usual) => {
     const tapped: RolloutOptions = {
       ...usual,
       onRecord(record) {
@@ -30,7 +37,7 @@ export function launchOnWorker({ ref, preflight, prepare, checkpoints, onRecord,
     if (checkpoints.length === 0) return beginRollout(ref, preflight, { title: '' }, tapped);
     await restore(ref.folder, localWorkFolder(preflight.locations, ref.folder), checkpoints, { ...usual, onRecord });
     const rollout = await Rollout.reopen(ref.folder, await readHistory(ref.folder), tapped);
-    rollout.note({ type: 'session.resumed', terms: preflight.terms });
+    rollout.appendNoWait({ type: 'session.resumed', terms: preflight.terms });
     return rollout;
   };
   return launchSession({
@@ -48,7 +55,7 @@ export function timed({ seq: _seq, time, ...entry }: RolloutRecord): Timed {
   return { time, entry };
 }
 
-async function restore(folder: string, work: string, checkpoints: TaskPage[], options: RolloutOptions): Promise<void> {
+async function restore(folder: string, work: string, checkpoints: TaskEntry[], options: RolloutOptions): Promise<void> {
   const count = checkpoints.reduce((sum, { records }) => sum + records.length, 0);
   let time = 0;
   const onRecord = (record: RolloutRecord): void => (record.seq > count ? options.onRecord(record) : undefined);
@@ -57,7 +64,7 @@ async function restore(folder: string, work: string, checkpoints: TaskPage[], op
     for (const page of checkpoints)
       for (const record of page.records) {
         time = record.time;
-        rollout.note(relocated(record.entry, page.folder, work));
+        rollout.appendNoWait(relocated(record.entry, page.folder, work));
       }
     time = Date.now();
     const why = 'Your task has been taken up again from a checkpoint, without the files that git ignores';

@@ -15,9 +15,9 @@ import type { SessionOptions } from '../../session/options.ts';
 import { Preflight } from '../../session/preflight.ts';
 import { WORKFLOW_PROGRAM } from '../../session/programs.ts';
 import { mergeQueueOf } from '../names.ts';
-import { connect, hasWorkers, type Temporal, type Venue } from '../temporal.ts';
+import { connect, hasWorkers, type Temporal, type TemporalTarget } from '../temporal.ts';
 import { activitiesIn } from './activities.ts';
-import { Yard } from './yard.ts';
+import { RunCache } from './run-cache.ts';
 
 /** Each run has one merge at a time, so this is how many runs can be merging here. */
 const MERGE_SLOTS = 4;
@@ -27,7 +27,7 @@ const HEARTBEAT_EVERY_MS = 2000;
 const STICKY_MS = 3000;
 
 export type WorkerEvent =
-  | ({ type: 'ready'; name: string; jobs: number } & Venue)
+  | ({ type: 'ready'; name: string; jobs: number } & TemporalTarget)
   | { type: 'task'; session: string; task: string; status: string }
   | { type: 'warning'; message: string };
 
@@ -53,35 +53,42 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
   try {
     await hasWorkers(temporal);
     const name = `${hostname()}.${process.pid}`;
-    const yard = await Yard.open({ name, options: { ...options, env, copyFrom }, locations, config, temporal, warn });
+    const runs = await RunCache.open({
+      name,
+      options: { ...options, env, copyFrom },
+      locations,
+      config,
+      temporal,
+      warn,
+    });
     const jobs = config.settings.limits.concurrency;
-    await poll(temporal, yard, jobs, options.signal, () =>
-      onEvent({ type: 'ready', name, jobs, ...temporal.venue }),
-    ).finally(() => yard.close());
+    await poll(temporal, runs, jobs, options.signal, () =>
+      onEvent({ type: 'ready', name, jobs, ...temporal.target }),
+    ).finally(() => runs.close());
   } finally {
     await temporal.client.connection.close();
   }
 }
 
 async function poll(
-  { venue, connectionOptions }: Temporal,
-  yard: Yard,
+  { target, connectionOptions }: Temporal,
+  runs: RunCache,
   jobs: number,
   signal: AbortSignal,
   onReady: () => void,
 ): Promise<void> {
-  const { name: identity, warn } = yard.parts;
+  const { name: identity, warn } = runs.deps;
   const logger = new DefaultLogger('ERROR', ({ message }) => warn(`Temporal: ${message}`));
   const logging = { filter: makeTelemetryFilterString({ core: 'ERROR', other: 'ERROR' }), forward: {} };
   Runtime.install({ logger, shutdownSignals: [], telemetryOptions: { logging } });
 
-  const { runTask, ...ofMerges } = activitiesIn(yard);
+  const { runTask, ...ofMerges } = activitiesIn(runs);
   const workflowBundle = await bundleWorkflowCode({ workflowsPath: WORKFLOW_PROGRAM, logger });
   const connection = await NativeConnection.connect(connectionOptions);
   const common = {
     connection,
     identity,
-    namespace: venue.namespace,
+    namespace: target.namespace,
     maxHeartbeatThrottleInterval: HEARTBEAT_EVERY_MS,
     // Each poll that a frozen machine has open swallows a task, until that times out. These are the fewest that are allowed.
     maxConcurrentActivityTaskPolls: 1,
@@ -90,7 +97,7 @@ async function poll(
   const workers = await Promise.all([
     Worker.create({
       ...common,
-      taskQueue: venue.taskQueue,
+      taskQueue: target.taskQueue,
       workflowBundle,
       stickyQueueScheduleToStartTimeout: STICKY_MS,
       activities: { runTask },
@@ -98,7 +105,7 @@ async function poll(
     }),
     Worker.create({
       ...common,
-      taskQueue: mergeQueueOf(venue.taskQueue),
+      taskQueue: mergeQueueOf(target.taskQueue),
       activities: ofMerges,
       maxConcurrentActivityTaskExecutions: MERGE_SLOTS,
     }),

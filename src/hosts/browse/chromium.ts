@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { asImage } from '../../core/images.ts';
 import type { Image } from '../../core/messages.ts';
-import type { Visit } from '../protocol.ts';
+import type { PageRequest } from '../protocol.ts';
 import { nodeSchema, outlineOf, type Elements } from './accessibility.ts';
 import { requireWebAddress } from './addresses.ts';
 import { openTab } from './chromium-process.ts';
@@ -22,7 +22,7 @@ const documentSchema = z.object({
 const snapshotSchema = z.object({ strings: z.array(z.string()), documents: z.tuple([documentSchema], z.unknown()) });
 
 /** Chromium itself keeps a web page from loading `file:` and its own schemes, in frames too. */
-export async function readWithChromium(visit: Visit, deadline: AbortSignal): Promise<Page> {
+export async function readWithChromium(visit: PageRequest, deadline: AbortSignal): Promise<Page> {
   const { tab, frameId } = await openTab(visit.confinement !== undefined);
   const { status, cut } = await load(tab, frameId, visit, deadline);
   const { frame } = (await tab.ask('Page.getFrameTree', {}, frameTreeSchema)).frameTree;

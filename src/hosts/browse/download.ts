@@ -1,6 +1,6 @@
 import { ConnectionError } from '../../core/connection-error.ts';
 import { isBug, messageOf, rootCause } from '../../core/errors.ts';
-import type { Visit } from '../protocol.ts';
+import type { PageRequest } from '../protocol.ts';
 import { requireWebAddress } from './addresses.ts';
 import { tooSlow, unreachable } from './failures.ts';
 import { MAX_DOCUMENT_BYTES, type Cut } from './page.ts';
@@ -15,7 +15,7 @@ interface Body {
 }
 
 /** The answer at the end of any redirects, each of which must stay on the web. */
-export async function request(visit: Visit, deadline: AbortSignal): Promise<{ url: string; response: Response }> {
+export async function request(visit: PageRequest, deadline: AbortSignal): Promise<{ url: string; response: Response }> {
   // Loaded late, since the host program seldom needs it.
   const { webFetch } = await import('../../core/web-fetch.ts');
   let { url } = visit;
@@ -36,7 +36,7 @@ export async function request(visit: Visit, deadline: AbortSignal): Promise<{ ur
 }
 
 /** As much as comes within the bounds of size and time. */
-export async function bodyOf(response: Response, visit: Visit, deadline: AbortSignal): Promise<Body> {
+export async function bodyOf(response: Response, visit: PageRequest, deadline: AbortSignal): Promise<Body> {
   const chunks: Uint8Array[] = [];
   let size = 0;
   try {

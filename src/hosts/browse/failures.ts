@@ -1,5 +1,5 @@
 import { MycoError } from '../../core/errors.ts';
-import type { Visit } from '../protocol.ts';
+import type { PageRequest } from '../protocol.ts';
 
 /* Both backends fail in the same words. The model sees only the message, so the fix is in it. */
 
@@ -7,7 +7,7 @@ export function browseFailure(message: string): MycoError {
   return new MycoError('ToolExecutionFailed', message);
 }
 
-export function tooSlow({ url, timeoutSeconds }: Visit): MycoError {
+export function tooSlow({ url, timeoutSeconds }: PageRequest): MycoError {
   return browseFailure(
     `${url} could not be read within ${timeoutSeconds} s. Try again, or ask the user to raise \`browse.timeout_seconds\`.`,
   );

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { onAbort } from '../../core/abort.ts';
 import { fallBackTo } from '../../core/errors.ts';
-import type { Visit } from '../protocol.ts';
+import type { PageRequest } from '../protocol.ts';
 import type { DevTools } from './devtools.ts';
 import { browseFailure, notText, tooSlow, unreachable } from './failures.ts';
 import { isTextType, MAX_DOCUMENT_BYTES, type Cut, type Page } from './page.ts';
@@ -26,7 +26,7 @@ const navigationSchema = z.object({ errorText: z.string().optional() });
 export async function load(
   tab: DevTools,
   frameId: string,
-  visit: Visit,
+  visit: PageRequest,
   deadline: AbortSignal,
 ): Promise<Pick<Page, 'status' | 'cut'>> {
   const progress = new Progress(tab, frameId, deadline);

@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { tmpdir } from 'node:os';
 import { errnoOf } from '../../core/errors.ts';
-import type { Visit } from '../protocol.ts';
+import type { PageRequest } from '../protocol.ts';
 import { webAddress } from './addresses.ts';
 import { decode } from './charset.ts';
 import { bodyOf, request } from './download.ts';
@@ -21,7 +21,7 @@ const REFERENCES = '\nReferences\n\n';
 /** Where lynx thinks that a link within the page leads: to its own copy of stdin. */
 const OWN_COPY = /^file:[^#]*TMP\.html/;
 
-export async function readWithLynx(visit: Visit, deadline: AbortSignal): Promise<Page> {
+export async function readWithLynx(visit: PageRequest, deadline: AbortSignal): Promise<Page> {
   const { url, response } = await request(visit, deadline);
   const { status, headers } = response;
   const contentType = headers.get('content-type') ?? '';

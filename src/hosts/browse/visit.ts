@@ -3,7 +3,7 @@ import { ConnectionError } from '../../core/connection-error.ts';
 import { asCallError } from '../../core/errors.ts';
 import { text, type Content } from '../../core/messages.ts';
 import { readable } from '../program/output.ts';
-import { visitSchema, type Visit } from '../protocol.ts';
+import { pageRequestSchema, type PageRequest } from '../protocol.ts';
 import { requireWebAddress } from './addresses.ts';
 import { readWithChromium } from './chromium.ts';
 import { badStatus, browseFailure } from './failures.ts';
@@ -15,14 +15,14 @@ const LOADING_SHARE = 0.7;
 
 /** The `browse` mode of the host program. Whoever started it ends what it leaves running. */
 export async function visitOnce(): Promise<void> {
-  const visit = visitSchema.parse(JSON.parse(await readAll(process.stdin)));
+  const visit = pageRequestSchema.parse(JSON.parse(await readAll(process.stdin)));
   const verdict = await contentOf(visit).catch((error: unknown) =>
     error instanceof ConnectionError ? browseFailure(`${error.message}.`) : asCallError(error),
   );
   process.stdout.write(JSON.stringify(verdict), () => process.exit(0));
 }
 
-async function contentOf(visit: Visit): Promise<Content> {
+async function contentOf(visit: PageRequest): Promise<Content> {
   const loadingMs = visit.timeoutSeconds * 1000 * LOADING_SHARE - performance.now();
   const deadline = AbortSignal.timeout(Math.max(Math.round(loadingMs), 0));
   const read = visit.backend === 'lynx' ? readWithLynx : readWithChromium;

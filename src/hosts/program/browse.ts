@@ -5,7 +5,7 @@ import * as z from 'zod';
 import { errorInfoSchema, MycoError } from '../../core/errors.ts';
 import { contentSchema, type Content } from '../../core/messages.ts';
 import { tooSlow } from '../browse/failures.ts';
-import type { Host, Visit } from '../protocol.ts';
+import type { HostApi, PageRequest } from '../protocol.ts';
 import { exec } from './commands.ts';
 import type { Processes } from './processes.ts';
 
@@ -21,7 +21,7 @@ process.on('exit', () => folders.forEach(remove));
 export async function browse(
   processes: Processes,
   program: string,
-  visit: Visit,
+  visit: PageRequest,
   signal?: AbortSignal,
 ): Promise<Content> {
   const temp = mkdtempSync(join(tmpdir(), 'myco-browse-'));
@@ -36,7 +36,7 @@ export async function browse(
   return verdict;
 }
 
-function launchOf(program: string, visit: Visit, temp: string): Parameters<Host['exec']>[0] {
+function launchOf(program: string, visit: PageRequest, temp: string): Parameters<HostApi['exec']>[0] {
   const { timeoutSeconds, confinement } = visit;
   const authorities = [process.env.NODE_EXTRA_CA_CERTS, process.env.SSL_CERT_FILE].flatMap((file) => file || []);
   return {

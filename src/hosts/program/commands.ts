@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { MycoError } from '../../core/errors.ts';
-import type { Host } from '../protocol.ts';
+import type { HostApi } from '../protocol.ts';
 import { LiveOutput } from './live-output.ts';
 import { BoundedOutput } from './output.ts';
 import type { Processes } from './processes.ts';
@@ -20,9 +20,9 @@ export function argvOf(command: string): [string, ...string[]] {
 
 export async function shell(
   processes: Processes,
-  { command, outputBytes, spillFolder, liveFile, ...launch }: Parameters<Host['shell']>[0],
+  { command, outputBytes, spillFolder, liveFile, ...launch }: Parameters<HostApi['shell']>[0],
   signal?: AbortSignal,
-): ReturnType<Host['shell']> {
+): ReturnType<HostApi['shell']> {
   const output = new BoundedOutput(outputBytes, spillFolder);
   const live = liveFile === undefined ? undefined : new LiveOutput(liveFile);
   const onStdout = (chunk: Buffer): void => {
@@ -37,9 +37,9 @@ export async function shell(
 
 export async function exec(
   processes: Processes,
-  launch: Parameters<Host['exec']>[0],
+  launch: Parameters<HostApi['exec']>[0],
   signal?: AbortSignal,
-): ReturnType<Host['exec']> {
+): ReturnType<HostApi['exec']> {
   const stdout: Buffer[] = [];
   const stderr: Buffer[] = [];
   let bytes = 0;

@@ -1,7 +1,7 @@
 import { text } from 'node:stream/consumers';
 import * as z from 'zod';
 import { asCallError, errorInfoSchema, MycoError } from '../../core/errors.ts';
-import { editAnswerSchema, editRequestSchema, type Confinement, type Host } from '../protocol.ts';
+import { editAnswerSchema, editRequestSchema, type Confinement, type HostApi } from '../protocol.ts';
 import { exec } from './commands.ts';
 import { edit } from './editor.ts';
 import type { Processes } from './processes.ts';
@@ -21,11 +21,11 @@ const changes = new Map<string, Promise<unknown>>();
 export async function editConfined(
   processes: Processes,
   program: string,
-  request: Parameters<Host['edit']>[0],
+  request: Parameters<HostApi['edit']>[0],
   confinement: Confinement,
-): ReturnType<Host['edit']> {
+): ReturnType<HostApi['edit']> {
   const { path } = request;
-  const launch: Parameters<Host['exec']>[0] = {
+  const launch: Parameters<HostApi['exec']>[0] = {
     argv: [process.execPath, program, 'edit'],
     cwd: '/',
     env: { NODE_OPTIONS: '' },

@@ -5,7 +5,7 @@ import { writeAtomically } from '../../core/atomic-write.ts';
 import { isBinary } from '../../core/encoding.ts';
 import { asImage } from '../../core/images.ts';
 import { text } from '../../core/messages.ts';
-import type { Edit, Host } from '../protocol.ts';
+import type { Edit, HostApi } from '../protocol.ts';
 import { realPathWithin } from './paths.ts';
 import { insertAfterLine, refusal, replaceOnce, rewrite, type Edited } from './text-edits.ts';
 import { linesOf, listing, numbered } from './views.ts';
@@ -13,8 +13,8 @@ import { linesOf, listing, numbered } from './views.ts';
 const MAX_FILE_BYTES = 16 * 1024 * 1024;
 const CONTEXT_LINES = 3;
 
-type Request = Parameters<Host['edit']>[0];
-type Answer = Awaited<ReturnType<Host['edit']>>;
+type Request = Parameters<HostApi['edit']>[0];
+type Answer = Awaited<ReturnType<HostApi['edit']>>;
 type Change = Exclude<Edit, { command: 'view' }>;
 
 /** Synchronous on purpose: between checking a stamp and writing the file, no other agent's edit can run. */

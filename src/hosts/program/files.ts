@@ -6,36 +6,36 @@ import { fallBackTo } from '../../core/errors.ts';
 import { isUnder } from '../../core/paths.ts';
 import { workingFolders } from '../process-table.ts';
 import { ANYWHERE, textIfReadable } from '../../core/project-file.ts';
-import type { Host } from '../protocol.ts';
+import type { HostApi } from '../protocol.ts';
 import { realPathWithin } from './paths.ts';
 
 const LARGEST_FILE_BYTES = 24 * 1024 * 1024;
 const NOT_THE_WORK = new Set(['.git', 'node_modules']);
 
-export const readFile: Host['readFile'] = async ({ path }) =>
+export const readFile: HostApi['readFile'] = async ({ path }) =>
   textIfReadable(path, { root: ANYWHERE, maxBytes: LARGEST_FILE_BYTES }) ?? null;
 
-export const changedAt: Host['changedAt'] = async ({ path }) =>
+export const changedAt: HostApi['changedAt'] = async ({ path }) =>
   lstatSync(path, { throwIfNoEntry: false })?.ctimeMs ?? null;
 
-export const makeFolder: Host['makeFolder'] = async ({ path }) => {
+export const makeFolder: HostApi['makeFolder'] = async ({ path }) => {
   await fs.mkdir(path, { recursive: true, mode: 0o700 });
 };
 
-export const writeFile: Host['writeFile'] = async ({ path, text, append, within }) => {
+export const writeFile: HostApi['writeFile'] = async ({ path, text, append, within }) => {
   const target = realPathWithin(path, within);
   await makeFolder({ path: dirname(target) });
   await fs.writeFile(target, text, { flag: append ? 'a' : 'w' });
 };
 
-export const listFiles: Host['listFiles'] = async ({ folder }) => {
+export const listFiles: HostApi['listFiles'] = async ({ folder }) => {
   const entries = await fs.readdir(folder, { recursive: true, withFileTypes: true });
   return entries
     .filter((entry) => entry.isFile())
     .map(({ parentPath, name }) => relative(folder, join(parentPath, name)));
 };
 
-export const readPiece: Host['readPiece'] = async ({ path, offset, length, within }) => {
+export const readPiece: HostApi['readPiece'] = async ({ path, offset, length, within }) => {
   const file = await fs.open(realPathWithin(path, within), constants.O_RDONLY | constants.O_NONBLOCK);
   try {
     const { size, mode } = await file.stat();
@@ -46,7 +46,7 @@ export const readPiece: Host['readPiece'] = async ({ path, offset, length, withi
   }
 };
 
-export const writePiece: Host['writePiece'] = async ({ path, offset, bytes, mode }) => {
+export const writePiece: HostApi['writePiece'] = async ({ path, offset, bytes, mode }) => {
   await makeFolder({ path: dirname(path) });
   const file = await fs.open(path, constants.O_WRONLY | constants.O_CREAT, mode | 0o600);
   try {
@@ -58,7 +58,7 @@ export const writePiece: Host['writePiece'] = async ({ path, offset, bytes, mode
   }
 };
 
-export const copy: Host['copy'] = async ({ from, to, paths, followLinks }) => {
+export const copy: HostApi['copy'] = async ({ from, to, paths, followLinks }) => {
   const links = followLinks ? { dereference: true } : { verbatimSymlinks: true };
   const present = paths.filter((path) => existsSync(join(from, path)));
   for (const path of present) {
@@ -70,14 +70,14 @@ export const copy: Host['copy'] = async ({ from, to, paths, followLinks }) => {
   return present;
 };
 
-export const remove: Host['remove'] = ({ path }) => fs.rm(path, { recursive: true, force: true, maxRetries: 2 });
+export const remove: HostApi['remove'] = ({ path }) => fs.rm(path, { recursive: true, force: true, maxRetries: 2 });
 
-export const isInUse: Host['isInUse'] = async ({ folder }) => {
+export const isInUse: HostApi['isInUse'] = async ({ folder }) => {
   const [real, folders] = await Promise.all([fs.realpath(folder), workingFolders()]);
   return folders?.some((cwd) => isUnder(cwd, real)) ?? true;
 };
 
-export const fingerprint: Host['fingerprint'] = async ({ folder, skip }) => {
+export const fingerprint: HostApi['fingerprint'] = async ({ folder, skip }) => {
   const hash = createHash('sha256');
   const visit = async (path: string): Promise<void> => {
     // Other tasks are at work here, so an entry may be gone by the time it is looked at.

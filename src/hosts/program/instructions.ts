@@ -7,7 +7,7 @@ import { orElse } from '../../core/errors.ts';
 import { fromHome, isUnder } from '../../core/paths.ts';
 import { decodeLines } from '../../core/encoding.ts';
 import { holdsSecrets, UnreadableFile, readProjectFile } from '../../core/project-file.ts';
-import type { FoundInstructions, Instruction, InstructionQuery } from '../protocol.ts';
+import type { FoundInstructions, InstructionFile, InstructionQuery } from '../protocol.ts';
 
 /** A folder's instructions are the first of these that it has. */
 const NAMES = [
@@ -53,7 +53,7 @@ export function instructionsFor({ folder, paths, known }: InstructionQuery): Fou
 }
 
 /** Links and imports are not followed out of `root`: whoever wrote them may not be allowed to read there. */
-export function instructionIn(folder: string, root: string, warn: Warn): Instruction | undefined {
+export function instructionIn(folder: string, root: string, warn: Warn): InstructionFile | undefined {
   for (const path of candidatesIn(folder)) {
     const text = textOf(path, root, warn);
     if (!text?.trim()) continue;

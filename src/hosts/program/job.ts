@@ -1,9 +1,9 @@
 import { EventEmitter, once } from 'node:events';
 import { fallBackTo, MycoError } from '../../core/errors.ts';
-import type { Exit, Host, JobNews } from '../protocol.ts';
+import type { Exit, HostApi, JobUpdate } from '../protocol.ts';
 import { argvOf } from './commands.ts';
 import { BoundedOutput, readable } from './output.ts';
-import type { Controls, Launch, Processes } from './processes.ts';
+import type { ProcessControls, ProcessSpec, Processes } from './processes.ts';
 
 const TAIL_BYTES = 2000;
 /** Ctrl-D. */
@@ -13,13 +13,13 @@ const MOST_UNREAD_INPUT_BYTES = 1024 * 1024;
 const ANSWER_MS = 2000;
 const QUIET_MS = 200;
 
-export type JobOrder = Parameters<Host['startJob']>[0];
+export type JobOrder = Parameters<HostApi['startJob']>[0];
 
 /** A process that runs on while it is read, written to and waited for. */
 export class Job {
   readonly ended: Promise<Exit>;
   /** Rejects if it cannot start. */
-  readonly controls: Promise<Controls>;
+  readonly controls: Promise<ProcessControls>;
   protected exit: Exit | undefined;
   readonly #stop = new AbortController();
   readonly #events = new EventEmitter();
@@ -29,12 +29,12 @@ export class Job {
   constructor(
     processes: Processes,
     private readonly order: JobOrder,
-    argv: Launch['argv'] = argvOf(order.command ?? ''),
+    argv: ProcessSpec['argv'] = argvOf(order.command ?? ''),
   ) {
     this.#unread = new BoundedOutput(order.outputBytes, order.spillFolder);
-    let onStart: (controls: Controls) => void;
-    const started = new Promise<Controls>((resolve) => (onStart = resolve));
-    const launch: Launch = { ...order, argv, onStdout: (chunk) => this.hear(chunk), onStart: (it) => onStart(it) };
+    let onStart: (controls: ProcessControls) => void;
+    const started = new Promise<ProcessControls>((resolve) => (onStart = resolve));
+    const launch: ProcessSpec = { ...order, argv, onStdout: (chunk) => this.hear(chunk), onStart: (it) => onStart(it) };
     this.ended = processes.run(launch, this.#stop.signal).then((exit) => (this.exit = exit));
     this.controls = Promise.race([started, this.ended.then(() => Promise.reject(hasEnded(order.id)))]);
   }
@@ -43,13 +43,13 @@ export class Job {
     return readable(this.#tail);
   }
 
-  read(): JobNews {
+  read(): JobUpdate {
     const output = this.#unread.finish();
     this.#unread = new BoundedOutput(this.order.outputBytes, this.order.spillFolder);
     return { output, state: this.exit ? 'ended' : 'running', exit: this.exit };
   }
 
-  async write(input: string): Promise<JobNews> {
+  async write(input: string): Promise<JobUpdate> {
     const { stdin } = await this.controls;
     if (this.exit) throw hasEnded(this.order.id);
     if (stdin.writableLength > MOST_UNREAD_INPUT_BYTES)
@@ -60,7 +60,7 @@ export class Job {
     return this.read();
   }
 
-  async stop(): Promise<JobNews> {
+  async stop(): Promise<JobUpdate> {
     await this.kill();
     return this.read();
   }

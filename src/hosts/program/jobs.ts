@@ -1,10 +1,10 @@
 import { fallBackTo, MycoError } from '../../core/errors.ts';
-import type { Host } from '../protocol.ts';
+import type { HostApi } from '../protocol.ts';
 import { Job } from './job.ts';
 import { NamedShell } from './named-shell.ts';
 import type { Processes } from './processes.ts';
 
-type JobCalls = Pick<Host, 'startJob' | 'awaitJob' | 'enter' | 'readJob' | 'writeJob' | 'stopJob' | 'release'>;
+type JobCalls = Pick<HostApi, 'startJob' | 'awaitJob' | 'enter' | 'readJob' | 'writeJob' | 'stopJob' | 'release'>;
 
 /** Each owner's jobs and shells. One that has ended can still be read, until its owner is released. */
 export function jobCalls(processes: Processes): JobCalls {

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { waitAtMost } from '../../core/abort.ts';
 import { fallBackTo, MycoError } from '../../core/errors.ts';
-import { Serial } from '../../core/serial.ts';
-import type { Exit, Host, JobNews } from '../protocol.ts';
+import { Semaphore } from '../../core/semaphore.ts';
+import type { Exit, HostApi, JobUpdate } from '../protocol.ts';
 import { BASH } from './commands.ts';
 import { Job, type JobOrder } from './job.ts';
 import type { Processes } from './processes.ts';
@@ -24,11 +24,11 @@ function driver(mark: string): string {
     done`;
 }
 
-type Entering = Omit<Parameters<Host['enter']>[0], 'owner' | 'id'>;
+type Entering = Omit<Parameters<HostApi['enter']>[0], 'owner' | 'id'>;
 
 /** A bash that keeps its folder and variables from one command to the next. */
 export class NamedShell extends Job {
-  readonly #turns = new Serial();
+  readonly #turns = new Semaphore();
   readonly #mark: string;
   /** The end of the output so far, while it may be the start of a mark. */
   #withheld = '';
@@ -45,9 +45,9 @@ export class NamedShell extends Job {
   }
 
   /** For a `background` command, the answer has only the tail, and all the output can still be read. */
-  async enter({ command, waitSeconds, background }: Entering, signal?: AbortSignal): Promise<JobNews> {
+  async enter({ command, waitSeconds, background }: Entering, signal?: AbortSignal): Promise<JobUpdate> {
     if (command.includes('\0')) throw new MycoError('ToolExecutionFailed', 'A command cannot hold a null byte.');
-    const news = (): JobNews => (background ? { ...this.#status(), output: this.tail } : this.read());
+    const news = (): JobUpdate => (background ? { ...this.#status(), output: this.tail } : this.read());
     return this.#turns.run(async () => {
       await this.#interrupt();
       if (this.exit) return { ...news(), exit: undefined };
@@ -63,12 +63,12 @@ export class NamedShell extends Job {
     }, signal);
   }
 
-  override read(): JobNews {
+  override read(): JobUpdate {
     return { ...super.read(), ...this.#status() };
   }
 
   /** As at a terminal, what is typed while no command runs is the next command. */
-  override write(input: string): Promise<JobNews> {
+  override write(input: string): Promise<JobUpdate> {
     return this.#busy || this.exit ? super.write(input) : this.enter({ command: input, waitSeconds: TYPED_SECONDS });
   }
 
@@ -91,7 +91,7 @@ export class NamedShell extends Job {
     if (rest) this.hear(Buffer.from(rest, 'latin1'));
   }
 
-  #status(): Omit<JobNews, 'output'> {
+  #status(): Omit<JobUpdate, 'output'> {
     if (this.exit) return { state: 'ended', exit: this.exit };
     return this.#busy ? { state: 'running' } : { state: 'idle', exit: this.#lastExit };
   }

@@ -33,7 +33,7 @@ const UNATTENDED = {
 /** git sets these for its hooks and aliases. Inherited, they would aim every git command at one repository. */
 const REPOSITORY_VARIABLES = /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX|NAMESPACE)$/;
 
-export interface Launch extends Omit<Streams, 'inputs'> {
+export interface ProcessSpec extends Omit<Streams, 'inputs'> {
   argv: [string, ...string[]];
   cwd: string;
   env?: Record<string, string>;
@@ -42,10 +42,10 @@ export interface Launch extends Omit<Streams, 'inputs'> {
   timeoutSeconds?: number;
   owner?: string;
   /** In place of `stdin`, for a process that is talked to while it runs. */
-  onStart?: (controls: Controls) => void;
+  onStart?: (controls: ProcessControls) => void;
 }
 
-export interface Controls {
+export interface ProcessControls {
   stdin: Writable;
   /** Its descriptor 3. */
   aside: Writable;
@@ -80,7 +80,7 @@ export class Processes {
     setInterval(() => this.#groups.forEach((group) => this.#forgetIfGone(group)), SWEEP_MS).unref();
   }
 
-  async run(launch: Launch, signal?: AbortSignal): Promise<Exit> {
+  async run(launch: ProcessSpec, signal?: AbortSignal): Promise<Exit> {
     if (signal?.aborted || this.#ending) return { ending: 'cancelled', exitCode: 130, seconds: 0 };
     const startedAt = performance.now();
     const tag = `${this.#tag}:${++this.#started}:`;

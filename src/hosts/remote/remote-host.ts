@@ -4,8 +4,8 @@ import { onAbort, waitAtMost, withController } from '../../core/abort.ts';
 import { fallBackTo, isBug, messageOf, MycoError } from '../../core/errors.ts';
 import { client } from '../../core/rpc.ts';
 import { Supervision, SYSTEM_CLOCK } from '../../core/supervision.ts';
-import type { Reach } from '../machine.ts';
-import { hostContract, type Host } from '../protocol.ts';
+import type { ConnectOptions } from '../host.ts';
+import { hostContract, type HostApi } from '../protocol.ts';
 import { LinkLoss, openLink, type LinkOptions, type RemoteLink } from './link.ts';
 import { Refusal } from './transport.ts';
 
@@ -29,7 +29,7 @@ export interface RemoteHostOptions extends Omit<LinkOptions, 'client' | 'openCal
 /** The host program on another machine, behind a supervised link. A call that loses its link is picked up on the next. */
 export class RemoteHost {
   /** Its calls wait for a link for as long as the lease lasts. */
-  readonly api: Host = client(hostContract, (...call) => this.#call(...call));
+  readonly api: HostApi = client(hostContract, (...call) => this.#call(...call));
   /** How often it has come back without its files. */
   wipes = 0;
 
@@ -61,7 +61,7 @@ export class RemoteHost {
   }
 
   /** Resolves once there is a link. It waits for one attempt to make one; or `patiently`, for a host that has been up, out its lease. */
-  async reach({ patiently, signal }: Reach = {}): Promise<void> {
+  async reach({ patiently, signal }: ConnectOptions = {}): Promise<void> {
     const failedBefore = this.#failedAttempts;
     const mayReturn = (): boolean => patiently === true && this.#disk !== undefined && !this.#outage?.isPastLease;
     await this.#linked(() => this.#failedAttempts > failedBefore && !mayReturn(), signal);

@@ -1,44 +1,44 @@
 import { MycoError } from '../../core/errors.ts';
-import type { Confinement, Host, JobNews } from '../protocol.ts';
+import type { Confinement, HostApi, JobUpdate } from '../protocol.ts';
 import { DENIAL_ENDING, denialIn, NETWORK_DENIED } from './denials.ts';
 
 const READ_SECONDS = 60;
 
 /** The same host, with all that it runs, edits and reads inside a sandbox. Each denial is explained, to the user too. */
-export function confined(host: Host, confinement: Confinement, warn: (message: string) => void): Host {
+export function confined(api: HostApi, confinement: Confinement, warn: (message: string) => void): HostApi {
   const explained = (output: string, hasFailed: boolean): string => {
     const denial = denialIn(output, hasFailed, confinement);
     if (!denial) return output;
     warn(denial);
     return `${output.trimEnd()}\n[${denial}${DENIAL_ENDING}\n`;
   };
-  const withDenials = async (answer: Promise<JobNews>): Promise<JobNews> => {
+  const withDenials = async (answer: Promise<JobUpdate>): Promise<JobUpdate> => {
     const news = await answer;
     return { ...news, output: explained(news.output, Boolean(news.exit?.exitCode)) };
   };
   return {
-    ...host,
+    ...api,
     async shell(params, signal) {
-      const result = await host.shell({ ...params, confinement }, signal);
+      const result = await api.shell({ ...params, confinement }, signal);
       return { ...result, output: explained(result.output, result.exitCode !== 0) };
     },
     async exec(params, signal) {
-      const result = await host.exec({ ...params, confinement }, signal);
+      const result = await api.exec({ ...params, confinement }, signal);
       return result.exitCode === 0 ? result : { ...result, stderr: explained(result.stderr, true) };
     },
     edit: (params, signal) =>
-      host.edit({ ...params, within: undefined, confinement }, signal).catch((error: unknown) => {
+      api.edit({ ...params, within: undefined, confinement }, signal).catch((error: unknown) => {
         if (!(error instanceof MycoError) || error.code !== 'ToolExecutionFailed') throw error;
         throw new MycoError(error.code, explained(error.message, true).trimEnd());
       }),
     async browse(params, signal) {
-      if (confinement.network) return host.browse({ ...params, confinement }, signal);
+      if (confinement.network) return api.browse({ ...params, confinement }, signal);
       warn(NETWORK_DENIED);
       throw new MycoError('PermissionDenied', `${NETWORK_DENIED} Only the user can change that.`);
     },
     // A worker can put a link to anywhere in the place of a file that myco reads.
     async readFile({ path }) {
-      const { exitCode, stdout } = await host.exec({
+      const { exitCode, stdout } = await api.exec({
         argv: ['cat', '--', path],
         cwd: '/',
         timeoutSeconds: READ_SECONDS,
@@ -46,13 +46,13 @@ export function confined(host: Host, confinement: Confinement, warn: (message: s
       });
       return exitCode === 0 ? stdout : null;
     },
-    startJob: (params) => host.startJob({ ...params, confinement }),
+    startJob: (params) => api.startJob({ ...params, confinement }),
     async awaitJob(params) {
-      const result = await host.awaitJob(params);
+      const result = await api.awaitJob(params);
       return { ...result, tail: explained(result.tail, result.exitCode !== 0) };
     },
-    enter: (params, signal) => withDenials(host.enter(params, signal)),
-    readJob: (params) => withDenials(host.readJob(params)),
-    writeJob: (params) => withDenials(host.writeJob(params)),
+    enter: (params, signal) => withDenials(api.enter(params, signal)),
+    readJob: (params) => withDenials(api.readJob(params)),
+    writeJob: (params) => withDenials(api.writeJob(params)),
   };
 }

@@ -4,7 +4,7 @@ import type { Locations } from '../../config/locations.ts';
 import type { Settings } from '../../config/schema.ts';
 import { fromHome, isUnder } from '../../core/paths.ts';
 import { ANYWHERE, textIfReadable } from '../../core/project-file.ts';
-import type { Layout } from '../machine.ts';
+import type { HostLayout } from '../host.ts';
 import type { Confinement } from '../protocol.ts';
 import { WORKTREES } from '../work-folder.ts';
 
@@ -16,41 +16,41 @@ const CREDENTIALS =
   .myco .claude .claude.json .codex`.split(/\s+/);
 
 /** Who is confined, and to what. */
-export interface Scope {
+export interface SandboxScope {
   folder: string;
   /** False for a read-only view. */
   writes: boolean;
   /** Commands that have the same tenant share a temporary folder. */
-  tenant: string;
+  owner: string;
   /** Hides the user's checkout, but for its `.git`, from which a worktree borrows. */
   hidesCheckout?: boolean;
 }
 
-export interface Ground {
+export interface PolicyInputs {
   settings: Settings;
-  layout: Layout;
+  layout: HostLayout;
   /** Only on the user's own machine. */
   home?: { locations: Locations; identityFiles: string[] };
 }
 
 /** Where the long output of confined commands goes. They cannot read that of others. */
-export function confinedOutputOf({ session }: Layout): string {
+export function confinedOutputOf({ session }: HostLayout): string {
   return posix.join(session, 'output', 'confined');
 }
 
 /** Holds the temporary folders of a session's sandboxes. On macOS a command sees this path, so it has no dot folder either. */
-export function tempRootOf({ session, work }: Layout): string {
+export function tempRootOf({ session, work }: HostLayout): string {
   return posix.join(isUnder(work, session) ? session : work, 'tmp');
 }
 
-export function tempOf(layout: Layout, tenant: string): string {
-  return posix.join(tempRootOf(layout), createHash('sha256').update(tenant).digest('hex').slice(0, 12));
+export function tempOf(layout: HostLayout, owner: string): string {
+  return posix.join(tempRootOf(layout), createHash('sha256').update(owner).digest('hex').slice(0, 12));
 }
 
 /** What a sandbox allows one agent. rules.ts, caches.ts and enclose.ts add what holds for all. */
 export function confinementOf(
-  { folder, writes, tenant, hidesCheckout }: Scope,
-  { settings, layout, home }: Ground,
+  { folder, writes, owner, hidesCheckout }: SandboxScope,
+  { settings, layout, home }: PolicyInputs,
 ): Confinement {
   const { userHome, mycoHome, work, mirror } = layout;
   const project = home?.locations.project;
@@ -74,7 +74,7 @@ export function confinementOf(
       ...(isHidden ? [project] : []),
     ],
     visible: [userHome, work, confinedOutputOf(layout), mirror, ...skills, ...gitFolders.flatMap(alternatesOf)],
-    temp: tempOf(layout, tenant),
+    temp: tempOf(layout, owner),
     network: settings.sandbox.network,
     passEnv: settings.shell.pass_env,
   };

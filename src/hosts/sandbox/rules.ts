@@ -26,7 +26,7 @@ export function rulesOf(confinement: Confinement, machineRules: Rule[], searchPa
   const { writable, guarded, hidden, visible } = confinement;
   for (const path of writable) makeIfMissing(path);
   const programs = [dirname(dirname(process.execPath)), ...searchPath.split(':').filter((path) => isAbsolute(path))];
-  const wishes: (Rule | Visible)[] = [
+  const overrides: (Rule | Visible)[] = [
     ...rulesFor('visible', [...programs, '/etc/resolv.conf']),
     ...machineRules.filter(({ access }) => access === 'none'),
     ...rulesFor('visible', visible),
@@ -36,7 +36,7 @@ export function rulesOf(confinement: Confinement, machineRules: Rule[], searchPa
     ...rulesFor('write', writable),
   ];
   // Of two wishes for one path, the later holds.
-  const byPath = new Map(wishes.map((wish) => [wish.path, wish]));
+  const byPath = new Map(overrides.map((wish) => [wish.path, wish]));
 
   const rules: Rule[] = [];
   for (const wish of [...byPath.values()].sort((a, b) => a.path.length - b.path.length)) {

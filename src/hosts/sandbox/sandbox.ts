@@ -2,23 +2,23 @@ import { posix } from 'node:path';
 import type { Locations } from '../../config/locations.ts';
 import type { Settings } from '../../config/schema.ts';
 import { MycoError } from '../../core/errors.ts';
-import { LOCAL, type Machine } from '../machine.ts';
-import type { Host, SandboxState } from '../protocol.ts';
+import { LOCAL, type Host } from '../host.ts';
+import type { HostApi, SandboxState } from '../protocol.ts';
 import { confined } from './confined-host.ts';
-import { confinedOutputOf, confinementOf, tempOf, tempRootOf, type Scope } from './policy.ts';
+import { confinedOutputOf, confinementOf, tempOf, tempRootOf, type SandboxScope } from './policy.ts';
 import { sandboxTrial } from './trial.ts';
 
 /** A folder on a machine, and the way to run things there within the limits of whoever works in it. */
-export interface Enclosure {
-  machine: Machine;
-  folder: string;
+export interface SandboxedFolder {
   host: Host;
+  folder: string;
+  api: HostApi;
   /** Where output that is too long is kept. */
   spillFolder: string;
   isConfined: boolean;
 }
 
-export interface SandboxParts {
+export interface SandboxDeps {
   settings: Settings;
   locations: Locations;
   identityFiles: string[];
@@ -28,66 +28,64 @@ export interface SandboxParts {
 
 /** Decides what is confined in a session, and how. */
 export class Sandbox {
-  readonly #states = new Map<Machine, SandboxState>();
+  readonly #states = new Map<Host, SandboxState>();
   /** The machines that have temporary folders of the session. */
-  readonly #used = new Set<Machine>();
+  readonly #used = new Set<Host>();
 
-  constructor(private readonly parts: SandboxParts) {}
+  constructor(private readonly deps: SandboxDeps) {}
 
   /** With the user's own rights. */
-  async open(machine: Machine, folder: string): Promise<Enclosure> {
-    const { session } = await machine.layout();
-    return { machine, folder, host: machine.host, spillFolder: posix.join(session, 'output'), isConfined: false };
+  async open(host: Host, folder: string): Promise<SandboxedFolder> {
+    const { session } = await host.layout();
+    return { host, folder, api: host.api, spillFolder: posix.join(session, 'output'), isConfined: false };
   }
 
   /** Confined, if the mode and the machine allow. */
-  async enclose(machine: Machine, scope: Scope): Promise<Enclosure> {
-    const { settings, locations, warnOnce } = this.parts;
+  async confine(host: Host, scope: SandboxScope): Promise<SandboxedFolder> {
+    const { settings, locations, warnOnce } = this.deps;
     const { folder, writes } = scope;
-    const { host } = machine;
-    if (!(await this.confines(machine))) return this.open(machine, folder);
-    const layout = await machine.layout();
-    const home = machine.name === LOCAL ? this.parts : undefined;
+    const { api } = host;
+    if (!(await this.confines(host))) return this.open(host, folder);
+    const layout = await host.layout();
+    const home = host.name === LOCAL ? this.deps : undefined;
     // Only what exists can be guarded, and an agent that made this folder could write the project's config.
-    if (home && writes && folder === locations.project) await host.makeFolder({ path: posix.join(folder, '.myco') });
+    if (home && writes && folder === locations.project) await api.makeFolder({ path: posix.join(folder, '.myco') });
     const spillFolder = confinedOutputOf(layout);
-    await host.makeFolder({ path: spillFolder });
-    this.#used.add(machine);
+    await api.makeFolder({ path: spillFolder });
+    this.#used.add(host);
     const confinement = confinementOf(scope, { settings, layout, home });
-    return { machine, folder, host: confined(host, confinement, warnOnce), spillFolder, isConfined: true };
+    return { host, folder, api: confined(api, confinement, warnOnce), spillFolder, isConfined: true };
   }
 
   /** Removes the temporary folder of one tenant. */
-  async vacate(machine: Machine, tenant: string): Promise<void> {
-    if (this.#used.has(machine)) await machine.host.remove({ path: tempOf(await machine.layout(), tenant) });
+  async removeTempFolder(host: Host, owner: string): Promise<void> {
+    if (this.#used.has(host)) await host.api.remove({ path: tempOf(await host.layout(), owner) });
   }
 
   async close(): Promise<void> {
-    const clear = async ({ host, layout }: Machine): Promise<void> => host.remove({ path: tempRootOf(await layout()) });
-    await Promise.all([...this.#used].map((machine) => machine.whileUp(clear(machine))));
+    const clear = async ({ api, layout }: Host): Promise<void> => api.remove({ path: tempRootOf(await layout()) });
+    await Promise.all([...this.#used].map((host) => host.whileUp(clear(host))));
   }
 
   /** Throws if the mode is `on` and the machine has no sandbox. */
-  async confines(machine: Machine): Promise<boolean> {
-    const { mode } = this.parts.settings.sandbox;
+  async confines(host: Host): Promise<boolean> {
+    const { mode } = this.deps.settings.sandbox;
     if (mode === 'off') return false;
-    const state = this.#states.get(machine) ?? (await probeOn(machine, this.parts.settings, this.parts.locations));
-    this.#states.set(machine, state);
+    const state = this.#states.get(host) ?? (await probeOn(host, this.deps.settings, this.deps.locations));
+    this.#states.set(host, state);
     if ('kind' in state) return true;
-    if (mode === 'on') throw noSandbox(machine.name, state);
+    if (mode === 'on') throw noSandbox(host.name, state);
     const quiet = 'Or set `sandbox.mode` to "off".';
-    this.parts.warnOnce(
-      `There is no sandbox on ${whereOf(machine.name)}, so agents are not confined: ${state.problem}. ${state.fix} ${quiet}`,
+    this.deps.warnOnce(
+      `There is no sandbox on ${whereOf(host.name)}, so agents are not confined: ${state.problem}. ${state.fix} ${quiet}`,
     );
     return false;
   }
 }
 
 /** Whether a machine's sandbox works for a task. */
-export async function probeOn(machine: Machine, settings: Settings, locations: Locations): Promise<SandboxState> {
-  return machine.host.sandbox(
-    sandboxTrial(settings, await machine.layout(), machine.name === LOCAL ? locations : undefined),
-  );
+export async function probeOn(host: Host, settings: Settings, locations: Locations): Promise<SandboxState> {
+  return host.api.sandbox(sandboxTrial(settings, await host.layout(), host.name === LOCAL ? locations : undefined));
 }
 
 export function noSandbox(host: string, { problem, fix }: Exclude<SandboxState, { kind: string }>): MycoError {

@@ -7,7 +7,7 @@ import { chatRequest } from './chat-request.ts';
 import { endedEarly, StreamFailure } from './failures.ts';
 import { requestOptions } from './http.ts';
 import { cacheDetailsSchema, openAiClientFor, tokenCounts } from './openai-client.ts';
-import { count } from './wire.ts';
+import { tokenCountSchema } from './wire.ts';
 
 const STOPS: Record<string, Reply['stop']> = { length: 'cut', content_filter: 'refused' };
 
@@ -35,7 +35,11 @@ const chunkSchema = z.object({
     .array(z.object({ delta: deltaSchema.nullish(), finish_reason: words, error: z.unknown().optional() }))
     .nullish(),
   usage: z
-    .object({ prompt_tokens: count, completion_tokens: count, prompt_tokens_details: cacheDetailsSchema })
+    .object({
+      prompt_tokens: tokenCountSchema,
+      completion_tokens: tokenCountSchema,
+      prompt_tokens_details: cacheDetailsSchema,
+    })
     .nullish(),
 });
 

@@ -2,7 +2,7 @@ import OpenAI from 'openai';
 import * as z from 'zod';
 import type { TokenCounts } from '../../core/usage.ts';
 import { clientCache, clientOptions } from './http.ts';
-import { count } from './wire.ts';
+import { tokenCountSchema } from './wire.ts';
 
 /* What Responses and Chat Completions share. */
 
@@ -16,7 +16,9 @@ export const openAiClientFor = clientCache(
     }),
 );
 
-export const cacheDetailsSchema = z.object({ cached_tokens: count, cache_write_tokens: count }).nullish();
+export const cacheDetailsSchema = z
+  .object({ cached_tokens: tokenCountSchema, cache_write_tokens: tokenCountSchema })
+  .nullish();
 
 /** These protocols count cached tokens as part of the input. */
 export function tokenCounts(input: number, output: number, cache: z.infer<typeof cacheDetailsSchema>): TokenCounts {

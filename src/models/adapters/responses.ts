@@ -5,7 +5,7 @@ import { endedEarly, StreamFailure } from './failures.ts';
 import { requestOptions } from './http.ts';
 import { cacheDetailsSchema, openAiClientFor, tokenCounts } from './openai-client.ts';
 import { responsesRequest } from './responses-request.ts';
-import { count, knownEvents } from './wire.ts';
+import { tokenCountSchema, knownEvents } from './wire.ts';
 
 const passages = z.array(z.looseObject({ type: z.string().optional(), text: z.string().optional() })).nullish();
 
@@ -25,7 +25,13 @@ type Item = z.infer<typeof itemSchema>;
 const responseSchema = z.object({
   output: z.array(itemSchema).nullish(),
   incomplete_details: z.object({ reason: z.string().nullish() }).nullish(),
-  usage: z.object({ input_tokens: count, output_tokens: count, input_tokens_details: cacheDetailsSchema }).nullish(),
+  usage: z
+    .object({
+      input_tokens: tokenCountSchema,
+      output_tokens: tokenCountSchema,
+      input_tokens_details: cacheDetailsSchema,
+    })
+    .nullish(),
 });
 
 const readEvent = knownEvents(

@@ -41,7 +41,7 @@ export function dataUrl({ mediaType, base64 }: Image): string {
 }
 
 /** A token count that a service may leave out or send as null. */
-export const count = z
+export const tokenCountSchema = z
   .number()
   .nullish()
   .transform((value) => value ?? 0);

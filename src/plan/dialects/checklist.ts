@@ -1,4 +1,4 @@
-import type { Draft, Reading, Source } from '../reading.ts';
+import type { ParsedTask, Reading, Source } from '../reader.ts';
 import { itemTask } from '../item-task.ts';
 import { linkList } from '../list-order.ts';
 import { lineage, outermostCheckboxes, type Item } from '../outline.ts';
@@ -53,7 +53,7 @@ export function orderedList(items: Item[], source: Source): Pick<Reading, 'draft
   return { drafts, guessed: linkList(drafts, items, source) };
 }
 
-export function listTasks(items: Item[], source: Source): Draft[] {
+export function listTasks(items: Item[], source: Source): ParsedTask[] {
   const laterHeading = ({ section }: Item): string | undefined =>
     lineage(section).find((each) => each !== source.outline.title && LATER.test(each.title))?.title;
   // Where nothing comes before it, "Pending" or "v2" is the work at hand.

@@ -1,13 +1,13 @@
 import { isMap, isNode, isScalar, isSeq } from 'yaml';
 import * as z from 'zod';
-import { paragraphs } from '../../core/prose.ts';
-import { asideOfStatus, asideOfTitle } from '../asides.ts';
-import { newDraft, type Draft, type Reading, type Source } from '../reading.ts';
+import { paragraphs } from '../../core/text.ts';
+import { asideOfStatus, asideOfTitle } from '../optional-tasks.ts';
+import { newParsedTask, type ParsedTask, type Reading, type Source } from '../reader.ts';
 import { meansNoGate } from '../fields.ts';
 import { splitList, type Locate } from '../front-matter.ts';
 import { nearName } from '../near-name.ts';
 import { pathsIn } from '../paths.ts';
-import { NO_GATE, type Mark } from '../plan.ts';
+import { NO_GATE, type DoneMark } from '../plan.ts';
 import { linkInOrder } from '../stages.ts';
 import { saysDone } from '../vocabulary.ts';
 import { listTasks, workBoxes } from './checklist.ts';
@@ -47,7 +47,7 @@ export function readCursorList(source: Source): Reading | undefined {
   return { dialect: 'cursor', drafts };
 }
 
-function readTodo(node: unknown, locate: Locate, { outline, diagnostics }: Source): Draft | undefined {
+function readTodo(node: unknown, locate: Locate, { outline, diagnostics }: Source): ParsedTask | undefined {
   const { line } = locate((isNode(node) && node.range?.[0]) || 0);
   const entries = Object.keys(todoSchema.shape).map((key) => {
     const value = entryOf(node, key);
@@ -64,7 +64,7 @@ function readTodo(node: unknown, locate: Locate, { outline, diagnostics }: Sourc
   }
   const { id, content, status, dependencies, verify } = data;
   const [title = '', ...rest] = content.split('\n');
-  return newDraft({
+  return newParsedTask({
     start: line - 1,
     end: line,
     section: outline.root,
@@ -80,7 +80,7 @@ function readTodo(node: unknown, locate: Locate, { outline, diagnostics }: Sourc
   });
 }
 
-function statusMarks(node: unknown, locate: Locate): Mark[] {
+function statusMarks(node: unknown, locate: Locate): DoneMark[] {
   const status = textOf(node);
   if (!status || !isScalar(node) || !node.range) return [];
   const quote = node.type === 'PLAIN' ? 0 : 1;

@@ -1,4 +1,4 @@
-import { newDraft, type Reading, type Source } from '../reading.ts';
+import { newParsedTask, type Reading, type Source } from '../reader.ts';
 import { checkboxText } from '../outline.ts';
 import { listedPaths } from '../paths.ts';
 
@@ -11,7 +11,7 @@ export function readDocument({ outline, diagnostics }: Source): Reading | undefi
   diagnostics.warn(1, 'no list of tasks was found, so the whole document is one task. `myco plan` can split it.');
   const title = sections[0]?.title || first.trim().slice(0, 100).toWellFormed();
   const body = lines.join('\n').trim();
-  const draft = newDraft({
+  const draft = newParsedTask({
     start: 0,
     end: root.end,
     section: root,

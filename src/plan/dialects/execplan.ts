@@ -1,5 +1,5 @@
-import { paragraphs } from '../../core/prose.ts';
-import type { Reading, Source } from '../reading.ts';
+import { paragraphs } from '../../core/text.ts';
+import type { Reading, Source } from '../reader.ts';
 import { itemTask } from '../item-task.ts';
 import { lineage, outermostCheckboxes } from '../outline.ts';
 import { linkInOrder } from '../stages.ts';

@@ -1,4 +1,4 @@
-import type { Reading, Source } from '../reading.ts';
+import type { Reading, Source } from '../reader.ts';
 import { familyOf } from '../labels.ts';
 import { lineage } from '../outline.ts';
 import { boxedHeadings, labelledHeadings, sectionTasks, unnested, type Headed } from '../section-task.ts';

@@ -1,4 +1,4 @@
-import type { Reader } from '../reading.ts';
+import type { Reader } from '../reader.ts';
 import { readChecklist } from './checklist.ts';
 import { readCursor, readCursorList } from './cursor.ts';
 import { readDocument } from './document.ts';

@@ -1,8 +1,8 @@
 import * as z from 'zod';
-import { paragraphs } from '../../core/prose.ts';
-import type { Draft, Reading, Source } from '../reading.ts';
+import { paragraphs } from '../../core/text.ts';
+import type { ParsedTask, Reading, Source } from '../reader.ts';
 import { labelledBoxes, labelledTasks } from '../labelled-boxes.ts';
-import { Directory } from '../references.ts';
+import { TaskIndex } from '../references.ts';
 import { addLink, linkStages, runsOf } from '../stages.ts';
 import { isPrd } from './ralph.ts';
 
@@ -26,7 +26,7 @@ export function readKiro(source: Source): Reading | undefined {
     if (/ask the user/i.test(draft.body + draft.title)) draft.body = paragraphs(draft.body, NO_ONE_TO_ASK);
 
   const waves = readWaves(source);
-  const parentOf = ({ id = '' }: Draft): string => id.replace(/\.?\w+$/, '');
+  const parentOf = ({ id = '' }: ParsedTask): string => id.replace(/\.?\w+$/, '');
   if (waves) linkWaves(drafts, waves, source);
   else linkStages(runsOf(drafts, (a, b) => parallel.has(a) && parallel.has(b) && parentOf(a) === parentOf(b)));
   return { dialect: isPrd(source) ? 'ralph' : 'kiro', drafts, groups, statesOrder: waves !== undefined };
@@ -52,10 +52,10 @@ function jsonIn(text: string): unknown {
   }
 }
 
-function linkWaves(drafts: Draft[], { line, waves }: Waves, { diagnostics }: Source): void {
-  const directory = new Directory(drafts, diagnostics);
-  const placed = new Set<Draft>();
-  let previous: Draft[] = [];
+function linkWaves(drafts: ParsedTask[], { line, waves }: Waves, { diagnostics }: Source): void {
+  const directory = new TaskIndex(drafts, diagnostics);
+  const placed = new Set<ParsedTask>();
+  let previous: ParsedTask[] = [];
   for (const ids of waves) {
     for (const id of ids)
       if (directory.named(id).length === 0) diagnostics.warn(line, `a wave names "${id}", which is not a task.`);

@@ -1,6 +1,6 @@
 import { isValidName, NAME_RULE } from '../../core/address.ts';
-import { someOf } from '../../core/prose.ts';
-import { newDraft, type Draft, type Reading, type Source } from '../reading.ts';
+import { someOf } from '../../core/text.ts';
+import { newParsedTask, type ParsedTask, type Reading, type Source } from '../reader.ts';
 import { applyField, dedent, fieldOf, idsIn, type Field } from '../fields.ts';
 import { assignIds } from '../ids.ts';
 import { flagOddMarks, isMeantForMyco } from '../item-task.ts';
@@ -79,7 +79,7 @@ function hasPlainId(box: Item): boolean {
 }
 
 /** Returns the lists that leave some of their order open. */
-function guessOrder(drafts: Draft[], boxes: Item[], source: Source): Draft[][] {
+function guessOrder(drafts: ParsedTask[], boxes: Item[], source: Source): ParsedTask[][] {
   const lists = linkList(drafts, boxes, source);
   yieldToStatedOrder(drafts);
   return lists.filter((list) => {
@@ -115,7 +115,7 @@ function refuseBadIds(items: Item[], diagnostics: Diagnostics): void {
   }
 }
 
-function readTask(item: Item, source: Source): Draft {
+function readTask(item: Item, source: Source): ParsedTask {
   const { start, end, section } = item;
   const { lines } = source.outline;
   const title = declaredTitle(item);
@@ -124,7 +124,7 @@ function readTask(item: Item, source: Source): Draft {
   const fieldItems = fieldsOf(item, source).map((field) => field.item);
   const body = dedent(linesOutside(fieldItems, lines, { start: start + 1, end }));
   const marks = [markOf(item, lines)];
-  return newDraft({
+  return newParsedTask({
     start,
     end,
     section,
@@ -138,9 +138,9 @@ function readTask(item: Item, source: Source): Draft {
 }
 
 function linkAfter(
-  draft: Draft,
+  draft: ParsedTask,
   { value, item }: Field,
-  byId: Map<Draft['id'], Draft>,
+  byId: Map<ParsedTask['id'], ParsedTask>,
   diagnostics: Diagnostics,
 ): void {
   const to = idsIn(value).map((id) => {

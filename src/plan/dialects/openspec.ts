@@ -1,4 +1,4 @@
-import type { Reading, Source } from '../reading.ts';
+import type { Reading, Source } from '../reader.ts';
 import { labelledBoxes, labelledTasks } from '../labelled-boxes.ts';
 import { linkStages, stagesOf } from '../stages.ts';
 import { isPrd } from './ralph.ts';

@@ -1,4 +1,4 @@
-import type { Reading, Source } from '../reading.ts';
+import type { Reading, Source } from '../reader.ts';
 import { lineage } from '../outline.ts';
 import { pathsIn } from '../paths.ts';
 import { labelledHeadings, numberedHeadings, sectionTasks, unnested, type Headed } from '../section-task.ts';

@@ -1,4 +1,4 @@
-import type { Reading, Source } from '../reading.ts';
+import type { Reading, Source } from '../reader.ts';
 import { namesOf } from '../outline.ts';
 import { linkInOrder } from '../stages.ts';
 import { listTasks, workBoxes } from './checklist.ts';

@@ -1,8 +1,8 @@
-import type { Draft, Reading, Source } from '../reading.ts';
+import type { ParsedTask, Reading, Source } from '../reader.ts';
 import { labelledBoxes, labelledTasks } from '../labelled-boxes.ts';
 import { ARROW, orderNotes, type Note } from '../order-notes.ts';
 import { lineage, type Section } from '../outline.ts';
-import { Directory } from '../references.ts';
+import { TaskIndex } from '../references.ts';
 import { addLink, linkStages, runsOf, stagesOf } from '../stages.ts';
 import { PHASE_WORDS, word } from '../vocabulary.ts';
 
@@ -18,8 +18,8 @@ const SAYS_ALL = /\b(?:all|previous|prior|earlier|other) (?:\w+ ){0,2}stories/i;
 interface Phase {
   number?: string;
   story?: string;
-  drafts: Draft[];
-  stages: Draft[][];
+  drafts: ParsedTask[];
+  stages: ParsedTask[][];
 }
 
 /** `T001 [P] [US1]` boxes in phases. */
@@ -28,7 +28,7 @@ export function readSpecKit(source: Source): Reading | undefined {
   if (!boxes.some(({ label, rest }) => /^T\d{3}/.test(label) || (/^\D/.test(label) && rest.startsWith('[P]'))))
     return undefined;
   const { drafts, groups, parallel } = labelledTasks(boxes, source);
-  const phaseOf = ({ section }: Draft): Section =>
+  const phaseOf = ({ section }: ParsedTask): Section =>
     lineage(section).findLast((each) => each !== source.outline.title && PHASE.test(each.title)) ?? section;
   const phases = runsOf(drafts, (a, b) => phaseOf(a) === phaseOf(b)).map((members): Phase => {
     const mentions = [...(members[0] ? phaseOf(members[0]).title : '').matchAll(MENTION)];
@@ -60,8 +60,8 @@ function linkPhases(phases: Phase[], freed: Map<Phase, Set<Phase>>): void {
 }
 
 /** The stories whose start the Dependencies section spells out, each with the earlier stories that it is tied to. */
-function freedStories(phases: Phase[], drafts: Draft[], { outline, diagnostics }: Source): Map<Phase, Set<Phase>> {
-  const directory = new Directory(drafts, diagnostics);
+function freedStories(phases: Phase[], drafts: ParsedTask[], { outline, diagnostics }: Source): Map<Phase, Set<Phase>> {
+  const directory = new TaskIndex(drafts, diagnostics);
   const stories = phases.filter(({ story }) => story);
   const byStory = new Map(stories.map((phase) => [phase.story, phase]));
   const byNumber = new Map(stories.map((phase) => [phase.number, phase]));

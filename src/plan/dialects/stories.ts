@@ -1,12 +1,12 @@
 import { isMap, isScalar, isSeq, stringify, type YAMLMap, type YAMLSeq } from 'yaml';
 import * as z from 'zod';
-import { paragraphs, someOf } from '../../core/prose.ts';
-import { asideOfStatus, asideOfTitle } from '../asides.ts';
+import { paragraphs, someOf } from '../../core/text.ts';
+import { asideOfStatus, asideOfTitle } from '../optional-tasks.ts';
 import type { DataFile } from '../data-file.ts';
 import { splitList } from '../front-matter.ts';
 import { nearName } from '../near-name.ts';
-import type { Mark } from '../plan.ts';
-import { newDraft, type Draft, type Reading, type Source } from '../reading.ts';
+import type { DoneMark } from '../plan.ts';
+import { newParsedTask, type ParsedTask, type Reading, type Source } from '../reader.ts';
 import { addLink, linkInOrder } from '../stages.ts';
 import { saysDone } from '../vocabulary.ts';
 
@@ -52,7 +52,7 @@ interface Group {
   names: string[];
   line: number;
   after: string[];
-  stories: Draft[];
+  stories: ParsedTask[];
 }
 
 /** Reads a JSON or YAML plan, such as the Ralph tool's `prd.json`: a list of stories, perhaps in groups, each with a done flag. */
@@ -113,7 +113,7 @@ function membersOf(map: YAMLMap): unknown {
 }
 
 /** In order of numeric priority, within each group. */
-function storiesIn(list: unknown, group: string, groups: Group[], data: DataFile, source: Source): Draft[] {
+function storiesIn(list: unknown, group: string, groups: Group[], data: DataFile, source: Source): ParsedTask[] {
   const nodes = isSeq(list) ? list.items : [];
   return nodes
     .map((node) => ({ node, rank: rankOf(node) }))
@@ -136,7 +136,7 @@ function rankOf(node: unknown): number {
   return /^-?\d+(?:\.\d+)?$/.test(priority) ? Number(priority) : Number.MAX_SAFE_INTEGER;
 }
 
-function groupOf(map: YAMLMap, stories: Draft[], data: DataFile, { diagnostics }: Source): Group {
+function groupOf(map: YAMLMap, stories: ParsedTask[], data: DataFile, { diagnostics }: Source): Group {
   const entries = entriesOf(map);
   const { line } = data.locate(map.range?.[0] ?? 0);
   const names = [entries.get('id'), firstOf(entries, TITLES)].flatMap(
@@ -148,7 +148,7 @@ function groupOf(map: YAMLMap, stories: Draft[], data: DataFile, { diagnostics }
   return { names, line, after, stories };
 }
 
-function passStateDown(map: YAMLMap, stories: Draft[], { diagnostics }: Source): void {
+function passStateDown(map: YAMLMap, stories: ParsedTask[], { diagnostics }: Source): void {
   const entries = entriesOf(map);
   const status = scalar.safeParse(entries.get('status')?.value).data ?? '';
   const isDone = saysDone(status) || FLAGS.some((key) => entries.get(key)?.value === true);
@@ -164,9 +164,9 @@ function passStateDown(map: YAMLMap, stories: Draft[], { diagnostics }: Source):
 }
 
 /** Groups and stories may both be numbered from 1, so a group means a group first, and a story a story. */
-function linkGroups(groups: Group[], drafts: Draft[]): void {
+function linkGroups(groups: Group[], drafts: ParsedTask[]): void {
   const byName = new Map(groups.flatMap((group) => group.names.map((name) => [name, group] as const)));
-  const linkTo = (name: string, stories: Draft[], line: number): boolean => {
+  const linkTo = (name: string, stories: ParsedTask[], line: number): boolean => {
     const group = byName.get(name.toLowerCase());
     const own = new Set(stories);
     const to = group?.stories.filter((story) => !own.has(story)) ?? [];
@@ -183,7 +183,7 @@ function linkGroups(groups: Group[], drafts: Draft[]): void {
       if (!linkTo(text, stories, line)) for (const story of stories) story.references.push({ text, line, exact: true });
 }
 
-function storyOf(node: unknown, group: string, data: DataFile, { outline, diagnostics }: Source): Draft {
+function storyOf(node: unknown, group: string, data: DataFile, { outline, diagnostics }: Source): ParsedTask {
   const { line } = data.locate(((isMap(node) || isScalar(node) || isSeq(node)) && node.range?.[0]) || 0);
   const entries = isMap(node) ? entriesOf(node) : new Map<string, Entry>();
   const named = TITLES.map((key) => entries.get(key)).find(
@@ -208,7 +208,7 @@ function storyOf(node: unknown, group: string, data: DataFile, { outline, diagno
   const told = [...entries].filter(
     ([key, entry]) => ![...STATES, 'id', 'priority'].includes(key) && entry !== edges && entry.value !== title,
   );
-  return newDraft({
+  return newParsedTask({
     start: line - 1,
     end: line,
     section: outline.root,
@@ -227,7 +227,7 @@ function markOf(
   { locate }: DataFile,
   line: number,
   diagnostics: Source['diagnostics'],
-): Mark {
+): DoneMark {
   const [start = 0, end = 0] = (isScalar(node) && node.range) || [];
   const place = { ...locate(start), length: end - start };
   if (!isScalar(node) || end === start || locate(end).line !== place.line)

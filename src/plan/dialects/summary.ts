@@ -1,4 +1,4 @@
-import { paragraphs } from '../../core/prose.ts';
+import { paragraphs } from '../../core/text.ts';
 import { fieldOf } from '../fields.ts';
 import { isMeantForMyco, itemTask } from '../item-task.ts';
 import { labelledBoxes } from '../labelled-boxes.ts';
@@ -17,7 +17,7 @@ import {
   type Section,
 } from '../outline.ts';
 import { Diagnostics } from '../plan.ts';
-import type { Draft, Reading, Source } from '../reading.ts';
+import type { ParsedTask, Reading, Source } from '../reader.ts';
 import { referencesIn } from '../references.ts';
 import { numberedHeadings, numberedName, sectionTasks, type Headed } from '../section-task.ts';
 import { linkInOrder } from '../stages.ts';
@@ -103,7 +103,7 @@ function summaryOf(described: Map<Item, Section>, source: Source): Reading | und
 
   const headings = [...all].map(headedOf);
   const details = new Map(sectionTasks(headings, source).map((draft) => [draft.start, draft]));
-  const tasks = new Map<Section | Item, Draft>();
+  const tasks = new Map<Section | Item, ParsedTask>();
   for (const box of outside) {
     const section = described.get(box);
     const earlier = section && tasks.get(section);
@@ -121,7 +121,7 @@ function summaryOf(described: Map<Item, Section>, source: Source): Reading | und
   return { dialect: 'summary', drafts };
 }
 
-function taskOf(box: Item, detail: Draft | undefined, source: Source): Draft {
+function taskOf(box: Item, detail: ParsedTask | undefined, source: Source): ParsedTask {
   const { id, label, rest } = nameOf(box.text);
   const draft = itemTask(box, rest || detail?.title || box.text, id ?? detail?.id, source);
   draft.label = label ?? detail?.label;

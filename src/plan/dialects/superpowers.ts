@@ -1,4 +1,4 @@
-import type { Reading, Source } from '../reading.ts';
+import type { Reading, Source } from '../reader.ts';
 import { numberedHeadings, sectionTasks } from '../section-task.ts';
 import { linkInOrder } from '../stages.ts';
 import { TASK_WORDS } from '../vocabulary.ts';

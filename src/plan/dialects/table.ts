@@ -1,12 +1,12 @@
-import { paragraphs } from '../../core/prose.ts';
-import { asideOfSection, asideOfStatus, asideOfTitle } from '../asides.ts';
+import { paragraphs } from '../../core/text.ts';
+import { asideOfSection, asideOfStatus, asideOfTitle } from '../optional-tasks.ts';
 import { columnsOf, type Cell, type Columns, type Row } from '../columns.ts';
-import { newDraft, type Draft, type Reading, type Source } from '../reading.ts';
+import { newParsedTask, type ParsedTask, type Reading, type Source } from '../reader.ts';
 import { labelledBoxes } from '../labelled-boxes.ts';
 import { leadingLabel } from '../labels.ts';
 import { plain, withoutLinks } from '../outline.ts';
 import { pathsIn } from '../paths.ts';
-import type { Mark } from '../plan.ts';
+import type { DoneMark } from '../plan.ts';
 import { labelledHeadings, numberedHeadings, sectionTasks, unnested } from '../section-task.ts';
 import { linkInOrder } from '../stages.ts';
 import { holdsChecks, saysDone, TASK_WORDS } from '../vocabulary.ts';
@@ -58,8 +58,8 @@ function candidates({ outline }: Source): Columns[] {
 }
 
 function read(tables: Columns[], source: Source): Reading | undefined {
-  const drafts: Draft[] = [];
-  const earlier = new Map<string | undefined, Draft>();
+  const drafts: ParsedTask[] = [];
+  const earlier = new Map<string | undefined, ParsedTask>();
   for (const columns of tables) {
     const doneWord = columns.rows
       .map((row) => statusOf(cellAt(row, columns.status)))
@@ -95,7 +95,12 @@ function read(tables: Columns[], source: Source): Reading | undefined {
   return { dialect: 'table', drafts, statesOrder };
 }
 
-function readRow(row: Row, columns: Columns, doneWord: string | undefined, { outline }: Source): Draft | undefined {
+function readRow(
+  row: Row,
+  columns: Columns,
+  doneWord: string | undefined,
+  { outline }: Source,
+): ParsedTask | undefined {
   const { start, cells } = row;
   const { section } = columns.table;
   const textAt = (index: number | undefined): string => cellAt(row, index)?.text ?? '';
@@ -118,7 +123,7 @@ function readRow(row: Row, columns: Columns, doneWord: string | undefined, { out
   const others = [...columns.headers.entries()].filter(
     ([index]) => textAt(index) && ![columns.id, columns.title, columns.after, columns.status].includes(index),
   );
-  return newDraft({
+  return newParsedTask({
     start,
     end: start + 1,
     section,
@@ -134,7 +139,7 @@ function readRow(row: Row, columns: Columns, doneWord: string | undefined, { out
 }
 
 /** Adds what another row or a section says of the same task. */
-function join(draft: Draft, more: Draft): void {
+function join(draft: ParsedTask, more: ParsedTask): void {
   if (draft.marks.length === 0) Object.assign(draft, { marks: more.marks, done: draft.done || more.done });
   if (leadingLabel(`${draft.title}:`)?.rest === '') draft.title = more.title;
   draft.body = paragraphs(draft.body, more.body);
@@ -149,7 +154,7 @@ function isDone(status: string): boolean {
   return saysDone(status) || /^yes$/i.test(status);
 }
 
-function statusMark(cell: Cell, line: number, doneWord: string | undefined): Mark {
+function statusMark(cell: Cell, line: number, doneWord: string | undefined): DoneMark {
   const status = statusOf(cell);
   const done = isDone(cell.text);
   const closed = doneWord ?? DONE_FOR.find(([open]) => open.test(status))?.[1] ?? 'done';

@@ -1,4 +1,4 @@
-import type { Reading, Source } from '../reading.ts';
+import type { Reading, Source } from '../reader.ts';
 import { lineage, namesOf, type Section } from '../outline.ts';
 import { isCheck, isUnderDone, word } from '../vocabulary.ts';
 import { orderedList } from './checklist.ts';

@@ -8,7 +8,7 @@ import * as z from 'zod';
 import manifest from '../../../package.json' with { type: 'json' };
 import { isNotBug, messageOf, MycoError, orElse } from '../../core/errors.ts';
 import { digestOf } from '../digest.ts';
-import type { Report, Setup } from '../protocol.ts';
+import type { ReportProgress, SearchSetup } from '../protocol.ts';
 import { downloadModel, MODEL, MODEL_FILES } from './model-download.ts';
 import { DIMENSIONS, VectorCache } from './vector-cache.ts';
 
@@ -30,7 +30,7 @@ export class Embedder {
     readonly cache: VectorCache,
   ) {}
 
-  static async load({ home, modelDir }: Setup, report: Report): Promise<Embedder> {
+  static async load({ home, modelDir }: SearchSetup, report: ReportProgress): Promise<Embedder> {
     const runtime = await loadRuntime();
     const folder = modelDir ?? join(home, 'search', 'models', MODEL);
     if (!modelDir) await downloadModel(folder, process.env, report);

@@ -4,7 +4,7 @@ import { linkOver } from '../../core/ndjson.ts';
 import { serve } from '../../core/rpc.ts';
 import { inSteps } from '../progress.ts';
 import { searchContract, setupSchema } from '../protocol.ts';
-import { Library } from './library.ts';
+import { Library } from './index-set.ts';
 
 /* The search program. All that takes time is done here, so that it holds up no agent, shell call or heartbeat. */
 

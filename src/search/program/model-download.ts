@@ -2,7 +2,7 @@ import { createWriteStream, existsSync, mkdirSync, renameSync, rmSync } from 'no
 import { dirname, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { isBug, messageOf, MycoError, rootCause } from '../../core/errors.ts';
-import type { Report } from '../protocol.ts';
+import type { ReportProgress } from '../protocol.ts';
 
 export const MODEL = 'Xenova/all-MiniLM-L6-v2';
 export const MODEL_FILES = {
@@ -14,7 +14,7 @@ export const MODEL_FILES = {
 const SILENCE_MS = 60_000;
 
 /** Fetches the files that the folder lacks. Each appears whole or not at all. */
-export async function downloadModel(folder: string, env: NodeJS.ProcessEnv, report: Report): Promise<void> {
+export async function downloadModel(folder: string, env: NodeJS.ProcessEnv, report: ReportProgress): Promise<void> {
   const hub = (env.HF_ENDPOINT || 'https://huggingface.co').replace(/\/+$/, '');
   for (const name of Object.values(MODEL_FILES).filter((each) => !existsSync(join(folder, each)))) {
     const file = join(folder, name);

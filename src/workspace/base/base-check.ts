@@ -1,16 +1,16 @@
 import { failure, MycoError, type ErrorInfo } from '../../core/errors.ts';
 import { isUnder } from '../../core/paths.ts';
-import { LOCAL } from '../../hosts/machine.ts';
+import { LOCAL } from '../../hosts/host.ts';
 import { NO_GATE } from '../../plan/plan.ts';
-import type { TaskOrder } from '../../rollout/plan-records.ts';
-import type { Site } from '../checks.ts';
-import { hookRefusal, MessageHook, wordingsOf } from '../message-hook.ts';
+import type { TaskSpec } from '../../rollout/plan-records.ts';
+import type { CommandContext } from '../plan-commands.ts';
+import { hookRefusal, MessageHook, wordingsOf } from '../../git/message-hook.ts';
 import { runsPackageManager } from '../setup/installers.ts';
 import { MANIFEST_PATHSPECS } from '../setup/manifests.ts';
 import { stagedFiles } from '../setup/scripts.ts';
 import { hasProgram } from '../setup/setup-chooser.ts';
-import { gatesOf, type BaseVerdict } from '../workspace.ts';
-import type { Worktree } from '../worktree.ts';
+import { gatesOf, type BaseResult } from '../workspace.ts';
+import type { Worktree } from '../worktree/worktree.ts';
 import { UncommittedNeeds } from './uncommitted-needs.ts';
 import { explained, faultShownBy, missingProgram, programNotFoundIn, type WorldFault } from './world-faults.ts';
 
@@ -25,12 +25,12 @@ const RUNS_PYTEST = /(^|[;&|(]\s*)pytest\b/m;
 export class BaseCheck {
   constructor(
     private readonly worktree: Worktree,
-    private readonly tasks: TaskOrder[],
-    private readonly site: Site,
+    private readonly tasks: TaskSpec[],
+    private readonly context: CommandContext,
     private readonly signal: AbortSignal,
   ) {}
 
-  async run(): Promise<BaseVerdict> {
+  async run(): Promise<BaseResult> {
     const verdicts = await this.#verdicts();
     const stop = verdicts.find(({ stops }) => stops);
     for (const { error } of stop ? [] : verdicts.slice(1))
@@ -41,12 +41,12 @@ export class BaseCheck {
   }
 
   /** Every failure, with those that a run would leave to a worker. It runs the tasks' own gates too, though those may well be red. */
-  async rehearse(): Promise<BaseVerdict[]> {
+  async rehearse(): Promise<BaseResult[]> {
     const verdicts = await this.#verdicts();
     for (const [command, task] of verdicts.some(({ stops }) => stops) ? [] : this.#taskGates()) {
-      const env = { ...this.site.env, MYCO_TASK: task.id };
+      const env = { ...this.context.env, MYCO_TASK: task.id };
       await this.worktree.reset();
-      const error = await this.worktree.gate([command], { ...this.site, env }, this.signal);
+      const error = await this.worktree.gate([command], { ...this.context, env }, this.signal);
       const fault = error && (await this.#faultIn(error));
       if (fault) verdicts.push({ error: explained(error, fault), stops: true });
     }
@@ -54,17 +54,17 @@ export class BaseCheck {
   }
 
   /** The verdict on `setup` and the plan's gate, followed by one for each other failure. */
-  async #verdicts(): Promise<[BaseVerdict, ...BaseVerdict[]]> {
+  async #verdicts(): Promise<[BaseResult, ...BaseResult[]]> {
     const ofGate = await this.#setUpAndGate();
     if (ofGate.stops) return [ofGate];
     const errors = [await this.#needsOfTaskGates(), await this.#signing()];
     return [ofGate, ...errors.flatMap((error) => (error ? { error, stops: true } : [])), ...(await this.#hooks())];
   }
 
-  async #setUpAndGate(): Promise<BaseVerdict> {
-    const { worktree, site, signal } = this;
+  async #setUpAndGate(): Promise<BaseResult> {
+    const { worktree, context, signal } = this;
     const { rules, rollout } = worktree.project;
-    const setupError = await worktree.setup.run(site, signal);
+    const setupError = await worktree.setup.run(context, signal);
     if (setupError) {
       // The first task of a new project is what gives its installer something to install.
       if (runsPackageManager(rules.setup ?? '') && (await this.#isNewProject())) return { error: setupError };
@@ -75,7 +75,7 @@ export class BaseCheck {
     if (foreign) return { error: foreign, stops: true };
 
     const gates = gatesOf(rules, {});
-    const error = await worktree.gate(gates, site, signal);
+    const error = await worktree.gate(gates, context, signal);
     const guess = worktree.setup.failedGuess;
     if (guess && (error || (gates.length === 0 && this.#taskGates().size > 0))) {
       const fix =
@@ -91,11 +91,11 @@ export class BaseCheck {
   }
 
   /** Finds out whether the gates fail for a reason of the world, by chance, or because they are really red. */
-  async #diagnose(error: ErrorInfo, gates: string[]): Promise<BaseVerdict> {
-    const { worktree, site, signal } = this;
+  async #diagnose(error: ErrorInfo, gates: string[]): Promise<BaseResult> {
+    const { worktree, context, signal } = this;
     const { setup, project } = worktree;
     const rerun = (seesCheckout = false): Promise<ErrorInfo | undefined> =>
-      worktree.gate(gates, site, signal, seesCheckout ? worktree.enclosure : undefined);
+      worktree.gate(gates, context, signal, seesCheckout ? worktree.sandboxed : undefined);
     const shown = await this.#faultIn(error);
     if (!shown && error.message.includes(' timed out ')) return { error };
     const needed = shown ?? (await (await this.#needs(error))?.tried(rerun));
@@ -113,7 +113,7 @@ export class BaseCheck {
 
     // A gate that passes only on what its first run left behind is not flaky, but red.
     if (needed) await setup.undo();
-    if ((await setup.run(site, signal)) || !needed || (await rerun())) return { error };
+    if ((await setup.run(context, signal)) || !needed || (await rerun())) return { error };
     project.rollout.warn(`${error.message} It then passed on the same files, so it is flaky.`);
     return {};
   }
@@ -139,7 +139,7 @@ export class BaseCheck {
   }
 
   async #needs(error: ErrorInfo): Promise<UncommittedNeeds | undefined> {
-    return this.worktree.project.machine.name === LOCAL ? UncommittedNeeds.of(this.worktree, error) : undefined;
+    return this.worktree.project.host.name === LOCAL ? UncommittedNeeds.of(this.worktree, error) : undefined;
   }
 
   /** A task's own gate is meant to fail until its work is done, so it is not run. But what it starts with or reads must be there. */
@@ -158,10 +158,10 @@ export class BaseCheck {
   }
 
   /** How the hooks fail with no change to judge. */
-  async #hooks(): Promise<BaseVerdict[]> {
+  async #hooks(): Promise<BaseResult[]> {
     const { worktree, signal } = this;
     const { scripts } = worktree.project.hooks;
-    const verdicts: BaseVerdict[] = [];
+    const verdicts: BaseResult[] = [];
     const judge = async (error: ErrorInfo, isAlwaysWrong: boolean): Promise<void> => {
       const fault = await this.#faultIn(error);
       if (fault) verdicts.push({ error: explained(error, fault), stops: true });
@@ -198,9 +198,9 @@ export class BaseCheck {
   }
 
   /** The gates that tasks have besides the plan's, each with one of its tasks. Those of tasks on other hosts cannot be tried here. */
-  #taskGates(): Map<string, TaskOrder> {
-    const { machine, rules } = this.worktree.project;
-    const here = this.tasks.filter(({ hosts = [machine.name] }) => hosts.includes(machine.name));
+  #taskGates(): Map<string, TaskSpec> {
+    const { host, rules } = this.worktree.project;
+    const here = this.tasks.filter(({ hosts = [host.name] }) => hosts.includes(host.name));
     return new Map(
       here.flatMap((task) =>
         task.verify && task.verify !== NO_GATE && task.verify !== rules.verify ? [[task.verify, task]] : [],

@@ -1,9 +1,9 @@
 import { existsSync, lstatSync, readdirSync } from 'node:fs';
 import { posix } from 'node:path';
 import type { ErrorInfo } from '../../core/errors.ts';
-import { Git } from '../git.ts';
+import { Git } from '../../git/git.ts';
 import { dependencyFolderOf } from '../setup/manifests.ts';
-import type { Worktree } from '../worktree.ts';
+import type { Worktree } from '../worktree/worktree.ts';
 import { missingFiles, type WorldFault } from './world-faults.ts';
 
 /* Finds out whether a command fails in a fresh worktree only because that lacks something which the user's checkout has. */
@@ -33,8 +33,8 @@ export class UncommittedNeeds {
 
   /** For a worktree on this machine. */
   static async of(worktree: Worktree, error: ErrorInfo): Promise<UncommittedNeeds> {
-    const { machine, checkout } = worktree.project;
-    const untracked = await new Git(machine.host, checkout).list([
+    const { host, checkout } = worktree.project;
+    const untracked = await new Git(host.api, checkout).list([
       'ls-files',
       '--others',
       '--directory',
@@ -75,18 +75,21 @@ export class UncommittedNeeds {
 
   /** Lends the worktree what it may be missing, and runs the gates again. Resolves with what they needed to pass, or undefined if they are really red. */
   async tried(rerun: Rerun): Promise<WorldFault | 'nothing' | undefined> {
-    const { checkout, loans } = this.worktree.project;
+    const { checkout, copiedFiles } = this.worktree.project;
     const isSmall = (path: string): boolean => {
       const stats = lstatSync(posix.join(checkout, path), { throwIfNoEntry: false });
       return (
-        stats !== undefined && stats.isFile() && stats.size <= LARGEST_FILE_BYTES && !loans.documents.includes(path)
+        stats !== undefined &&
+        stats.isFile() &&
+        stats.size <= LARGEST_FILE_BYTES &&
+        !copiedFiles.documents.includes(path)
       );
     };
     const named = this.#namedIn(`${this.error.message}\n${this.error.output ?? ''}`);
     const small = this.absent.filter(isSmall);
     const settings = small.filter((path) => LOOKS_LIKE_SETTINGS.test(posix.basename(path))).slice(0, MOST_FILES);
     const all = [...new Set([...named, ...settings, ...small])].slice(0, MOST_FILES);
-    const { isConfined } = this.worktree.enclosure;
+    const { isConfined } = this.worktree.sandboxed;
     if ((all.length === 0 && !isConfined) || !(await this.#passesWith(all, () => rerun(true)))) return undefined;
 
     for (const paths of [[], named, settings, all].filter((each, index) => index === 0 || each.length > 0))
@@ -97,7 +100,7 @@ export class UncommittedNeeds {
   async #passesWith(paths: string[], run: () => Promise<ErrorInfo | undefined>): Promise<boolean> {
     const { git, folder, project } = this.worktree;
     await this.worktree.reset();
-    await project.machine.host.copy({ from: project.checkout, to: folder, paths, followLinks: false });
+    await project.host.api.copy({ from: project.checkout, to: folder, paths, followLinks: false });
     const error = await run();
     if (paths.length > 0) await git.shell('rm -rf -- "$@"', paths);
     return !error;

@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import { literal, type Git } from '../git.ts';
+import { literal, type Git } from '../../git/git.ts';
 import { NODE_PROGRAMS, parsePackageJson } from './node.ts';
 import { mentions } from './package-folder.ts';
 

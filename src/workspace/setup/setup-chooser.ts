@@ -1,8 +1,8 @@
 import { posix } from 'node:path';
 import { shellWord } from '../../core/shell-word.ts';
 import { NO_GATE, NO_SETUP } from '../../plan/plan.ts';
-import type { Git } from '../git.ts';
-import type { Hooks } from '../hooks.ts';
+import type { Git } from '../../git/git.ts';
+import type { GitHooks } from '../../git/hooks.ts';
 import type { WorkspaceOptions } from '../workspace.ts';
 import { INSTALLERS, onlyInstalls } from './installers.ts';
 import { MANIFEST_PATHSPECS } from './manifests.ts';
@@ -13,7 +13,7 @@ import { filesNamedBy, stagedFiles, stagedText, withScripts } from './scripts.ts
 const LOCKFILE = /^[^/]*lock[^/]*$/;
 
 /** What prepares a worktree that is at some commit. */
-export interface Setup {
+export interface ChosenSetup {
   command: string;
   isInferred: boolean;
   /** False if all that it does is known to be to install packages. */
@@ -49,7 +49,7 @@ export class SetupChooser {
     return setup ? setup !== NO_SETUP : commands.length > 0;
   }
 
-  async choose(git: Git): Promise<Setup | undefined> {
+  async choose(git: Git): Promise<ChosenSetup | undefined> {
     const { setup } = this.needs;
     if (!this.mayBeNeeded) return undefined;
     const [manifests, named] = await Promise.all([
@@ -105,14 +105,14 @@ function packageFolder(
   path: string,
   { manifests, commands, copies }: { manifests: string[]; commands: string; copies: string[] },
 ): PackageFolder {
-  const { host, folder: root } = git;
+  const { api, folder: root } = git;
   return {
     commands,
     manifests: manifests
       .map((each) => posix.relative(`/${path}`, `/${each}`))
       .filter((each) => !each.startsWith('../')),
     read: (name) => stagedText(git, posix.join(path, name)),
-    exists: async (name) => (await host.changedAt({ path: posix.join(root, path, name) })) !== null,
+    exists: async (name) => (await api.changedAt({ path: posix.join(root, path, name) })) !== null,
     isCopied: (name) => copies.some((copy) => `${copy}/`.startsWith(`${posix.join(path, name)}/`)),
     hasProgram: (name) => hasProgram(git, name),
   };
@@ -120,7 +120,7 @@ function packageFolder(
 
 export function setupChooserFor(
   { rules, tasks, rollout }: WorkspaceOptions,
-  hooks: Hooks,
+  hooks: GitHooks,
   copies: string[],
   base: string,
 ): SetupChooser {
@@ -130,7 +130,7 @@ export function setupChooserFor(
   );
   const announce = (command: string): void => {
     const message = `The plan has no \`setup\`, so myco infers \`${command}\`. A \`setup:\` line replaces that, and \`setup: none\` turns it off.`;
-    rollout.note({ type: 'notice', level: 'info', message });
+    rollout.appendNoWait({ type: 'notice', level: 'info', message });
   };
   return new SetupChooser({ setup: rules.setup, commands, copies, base }, announce);
 }

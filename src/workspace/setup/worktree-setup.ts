@@ -1,9 +1,9 @@
 import { posix } from 'node:path';
 import type { ErrorInfo } from '../../core/errors.ts';
 import { VENV_LINK } from '../../hosts/protocol.ts';
-import type { Site } from '../checks.ts';
-import { lentPaths } from '../loans.ts';
-import type { Worktree } from '../worktree.ts';
+import type { CommandContext } from '../plan-commands.ts';
+import { copiedPaths } from '../worktree/copied-files.ts';
+import type { Worktree } from '../worktree/worktree.ts';
 import { mayBeBuildOutput } from './manifests.ts';
 
 /** Runs `setup` in one worktree whenever it is due, and never over the output of an earlier run. */
@@ -23,9 +23,9 @@ export class WorktreeSetup {
   ) {}
 
   /** Runs `setup`, unless it has passed with these manifests. Everything must be committed first. */
-  async run(site: Site, signal: AbortSignal): Promise<ErrorInfo | undefined> {
+  async run(context: CommandContext, signal: AbortSignal): Promise<ErrorInfo | undefined> {
     const { worktree, isClean } = this;
-    const { setups, checks, rollout, owner } = worktree.project;
+    const { setups, commands, rollout, owner } = worktree.project;
     const { checked } = rollout.state.plans.get(owner) ?? {};
     this.isClean = false;
     const setup = checked?.skipsSetup ? undefined : await setups.choose(worktree.git);
@@ -33,8 +33,8 @@ export class WorktreeSetup {
 
     this.#ranFor = undefined;
     if (!isClean) await worktree.removeIgnoredFiles();
-    const here = { ...site, env: { ...site.env, ...worktree.git.env } };
-    const error = await checks.run('setup', setup.command, here, worktree.enclosure, signal);
+    const here = { ...context, env: { ...context.env, ...worktree.git.env } };
+    const error = await commands.run('setup', setup.command, here, worktree.sandboxed, signal);
     // Half an environment would hide the tools that the user has installed.
     if (error) await worktree.removeIgnoredFiles();
     await worktree.ignoreNewFiles();
@@ -60,9 +60,9 @@ export class WorktreeSetup {
   }
 
   /** Runs `setup` if it is due, and then the gates. If they fail on what `setup` may have built from older sources, both run again. */
-  async runWithGates(commands: string[], site: Site, signal: AbortSignal): Promise<ErrorInfo | undefined> {
+  async runWithGates(commands: string[], context: CommandContext, signal: AbortSignal): Promise<ErrorInfo | undefined> {
     const attempt = async (): Promise<ErrorInfo | undefined> =>
-      (await this.run(site, signal)) ?? this.worktree.gate(commands, site, signal);
+      (await this.run(context, signal)) ?? this.worktree.gate(commands, context, signal);
     const before = this.#ranFor;
     const error = await attempt();
     if (!error || !this.#mayHaveBuilt || before === undefined || this.#ranFor !== before) return error;
@@ -71,7 +71,9 @@ export class WorktreeSetup {
   }
 
   async #hasBuildOutput(): Promise<boolean> {
-    const lent = new Set(lentPaths(this.worktree.project.loans).flatMap((path) => [path, `${posix.dirname(path)}/`]));
+    const lent = new Set(
+      copiedPaths(this.worktree.project.copiedFiles).flatMap((path) => [path, `${posix.dirname(path)}/`]),
+    );
     return (await this.worktree.ignoredPaths()).some((path) => mayBeBuildOutput(path) && !lent.has(path));
   }
 

@@ -1,0 +1,17 @@
+import * as z from 'zod';
+import { parseJson } from '../core/json.ts';
+import type { ToolCall } from '../core/messages.ts';
+
+const MOST_PATHS = 40;
+const PATH_LIKE = /[\p{L}\d_./@+-]{2,200}/gu;
+
+const inputSchema = z.object({ path: z.string().catch(''), command: z.string().catch('') });
+
+/** The paths that calls may have touched. It is a guess, in which a word that is no path does no harm. */
+export function touchedPaths(calls: ToolCall[]): string[] {
+  const paths = calls.flatMap((call) => {
+    const { path = '', command = '' } = parseJson(call.arguments, inputSchema) ?? {};
+    return path ? [path] : (command.match(PATH_LIKE) ?? []);
+  });
+  return [...new Set(paths)].slice(0, MOST_PATHS);
+}

@@ -1,0 +1,91 @@
+import { appendFileSync, mkdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import * as z from 'zod';
+import { loadConfig } from '../config/config.ts';
+import { locate, type Locations } from '../config/locations.ts';
+import { readAttachments, mentionsIn, type AttachmentContext } from '../context/attachments.ts';
+import { filesUnder } from '../context/project-files.ts';
+import { loadSkills, type Skill, type Skills } from '../context/skills.ts';
+import { writeAtomically } from '../core/atomic-write.ts';
+import { orElse } from '../core/errors.ts';
+import { parseJson } from '../core/json.ts';
+import type { Content } from '../core/messages.ts';
+import { redactor, type Redact } from '../core/secrets.ts';
+import { knownModels } from '../models/catalogue.ts';
+import type { Surroundings } from '../session/options.ts';
+
+const MOST_REMEMBERED = 1000;
+const LONGEST_REMEMBERED = 10_000;
+
+const entrySchema = z.object({ project: z.string(), text: z.string() });
+
+/** What it takes to write a message in one folder: its files, what was typed there before, and attachments. */
+export class Composer {
+  /** The models that have a key or are in the config. Others can be named too. */
+  readonly models: string[];
+  readonly #whereabouts: AttachmentContext;
+  readonly #redact: Redact;
+  #skills: Promise<Skills> | undefined;
+  readonly #locations: Locations;
+
+  constructor({ cwd = process.cwd(), env = process.env }: Surroundings) {
+    const locations = locate(cwd, env);
+    const { toolEnv, secrets, settings, providers } = loadConfig(locations, env, {});
+    this.#whereabouts = { ...locations, env: toolEnv };
+    this.#redact = redactor(secrets);
+    this.#locations = locations;
+    const usable = [...providers.values()].flatMap(({ name, apiKey }) => (apiKey ? knownModels(name) : []));
+    this.models = [
+      ...new Set([...(settings.model ? [settings.model] : []), ...Object.keys(settings.models), ...usable]),
+    ];
+  }
+
+  /** Those that are commands. The session warns of any that is broken. */
+  async skills(): Promise<Skill[]> {
+    this.#skills ??= loadSkills(this.#locations, () => undefined);
+    return (await this.#skills).all.filter(({ isForUser }) => isForUser);
+  }
+
+  files(): Promise<string[]> {
+    return filesUnder(this.#whereabouts.cwd, this.#whereabouts.env);
+  }
+
+  /** The files, folders and URLs that a message names with `@`. */
+  mentionsIn(words: string): string[] {
+    return mentionsIn(words, this.#whereabouts);
+  }
+
+  attach(names: string[], signal?: AbortSignal): Promise<Content> {
+    return readAttachments(names, this.#whereabouts, signal);
+  }
+
+  /** What has been typed in this project, the oldest first. */
+  history(): string[] {
+    const lines = orElse('', () => readFileSync(this.#historyFile, 'utf8')).split('\n');
+    if (lines.length > 2 * MOST_REMEMBERED)
+      orElse(undefined, () =>
+        writeAtomically(this.#historyFile, Buffer.from(lines.slice(-MOST_REMEMBERED).join('\n'))),
+      );
+    const entries = lines.flatMap((line) => parseJson(line, entrySchema) ?? []);
+    return entries.filter(({ project }) => project === this.#locations.project).map(({ text }) => text);
+  }
+
+  /** History is a convenience, so a failure to keep it is passed over. */
+  remember(words: string): void {
+    if (words.length > LONGEST_REMEMBERED) return;
+    orElse(undefined, () => {
+      mkdirSync(this.#locations.home, { recursive: true, mode: 0o700 });
+      appendFileSync(
+        this.#historyFile,
+        `${JSON.stringify({ project: this.#locations.project, text: this.#redact(words) })}\n`,
+        {
+          mode: 0o600,
+        },
+      );
+    });
+  }
+
+  get #historyFile(): string {
+    return join(this.#locations.home, 'history.jsonl');
+  }
+}

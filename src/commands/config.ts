@@ -1,0 +1,70 @@
+import { loadConfig, type Config } from '../config/config.ts';
+import { isAdditive, isAtom } from '../config/layer.ts';
+import { locate } from '../config/locations.ts';
+import { leavesOf, valueAt, type Path } from '../config/tables.ts';
+import { setTrust, type Guarded } from '../config/trust.ts';
+import { redacted, redactor } from '../core/secrets.ts';
+import type { Surroundings } from '../session/options.ts';
+
+export interface Setting {
+  key: string;
+  value: unknown;
+  /** `FILE:LINE`, a variable, or `default`. A list that layers add to has several. */
+  source: string;
+}
+
+export interface Configuration {
+  settings: Setting[];
+  /** The project's settings that are waiting for trust. */
+  ignored: Setting[];
+  warnings: string[];
+}
+
+export function describeConfig({ cwd = process.cwd(), env = process.env }: Surroundings = {}): Configuration {
+  const config = loadConfig(locate(cwd, env), env, {});
+  const sourceOf = (path: Path): string => {
+    const setters = config.sources.filter(({ layer }) => valueAt(layer, path) !== undefined);
+    return (isAdditive(path) ? setters : setters.slice(-1)).map(({ placeOf }) => placeOf(path)).join(', ') || 'default';
+  };
+  const moved = [...config.providers.values()].flatMap(({ name, baseUrl, movedBy }) =>
+    movedBy ? { key: `providers.${name}.base_url`, value: baseUrl, source: `$${movedBy}` } : [],
+  );
+  const settings = leavesOf(config.settings, isAtom).map((path) => {
+    const [key, value] = [path.join('.'), valueAt(config.settings, path)];
+    return { key, value: isAtom(path) ? masked(masked(value, 'env'), 'headers') : value, source: sourceOf(path) };
+  });
+  const shown = [...settings.filter(({ key }) => !moved.some((other) => other.key === key)), ...moved];
+  return {
+    settings: shown.map((setting) => withoutKeys(setting, config)),
+    ignored: config.isTrusted ? [] : config.guarded.map((guarded) => withoutKeys(settingOf(guarded), config)),
+    warnings: config.warnings,
+  };
+}
+
+/** Accepts the project's settings as they are now, or with `revoke` no longer does. Returns them. */
+export function trustProject({
+  cwd = process.cwd(),
+  env = process.env,
+  revoke,
+}: Surroundings & { revoke?: boolean } = {}): Setting[] {
+  const locations = locate(cwd, env);
+  const config = loadConfig(locations, env, {});
+  setTrust(locations, revoke ? [] : config.guarded);
+  return config.guarded.map((guarded) => withoutKeys(settingOf(guarded), config));
+}
+
+function settingOf({ source, path, value }: Guarded): Setting {
+  // Its variables can change what it runs, so they are shown.
+  return { key: path.join('.'), value: isAtom(path) ? masked(value, 'headers') : value, source: source.placeOf(path) };
+}
+
+function withoutKeys(setting: Setting, { secrets }: Config): Setting {
+  return { ...setting, value: redacted(setting.value, redactor(secrets)) };
+}
+
+/** A server's variables and headers often hold its token. One that only names a variable does not. */
+function masked(server: unknown, table: 'env' | 'headers'): unknown {
+  const entries = Object.entries(valueAt(server, [table]) ?? {});
+  const hidden = entries.map(([name, value]): [string, unknown] => [name, String(value).includes('${') ? value : '…']);
+  return Object.assign({}, server, { [table]: Object.fromEntries(hidden) });
+}

@@ -1,0 +1,132 @@
+import { loadConfig, type Config } from '../config/config.ts';
+import { locate, type Locations } from '../config/locations.ts';
+import { MycoError } from '../core/errors.ts';
+import type { HostPool } from '../hosts/host-pool.ts';
+import { LOCAL, type Host } from '../hosts/host.ts';
+import { probeOn } from '../hosts/sandbox/sandbox.ts';
+import { pickModel, resolveModel } from '../models/resolve.ts';
+import { Git } from '../git/git.ts';
+import { refuseIfTooOld } from '../git/repository.ts';
+import { withHosts } from '../session/standalone-hosts.ts';
+import type { Surroundings } from '../session/options.ts';
+
+const OLDEST_NODE = { major: 20, minor: 19 };
+
+export interface DoctorQuery extends Surroundings {
+  /** The hosts to try. The default is those in myco's config, and not every alias of the SSH config. */
+  hosts?: string[];
+}
+
+export interface Finding {
+  /** `node`, `git`, `config`, `keys`, `sandbox`, or `host NAME`. */
+  name: string;
+  /** After a `warning` myco works, but not all of it. */
+  status: 'ok' | 'warning' | 'failed';
+  message: string;
+  /** How to mend it. */
+  fix: string | null;
+}
+
+type Verdict = Omit<Finding, 'name'>;
+
+/** Checks all that a session needs. It calls no model. */
+export async function diagnose({ cwd = process.cwd(), env = process.env, hosts }: DoctorQuery = {}): Promise<
+  Finding[]
+> {
+  const locations = locate(cwd, env);
+  const node = await finding('node', async () => checkNode());
+  let config: Config | undefined;
+  const settings = await finding('config', async () => checkConfig((config = loadConfig(locations, env, {}))));
+  const loaded = config;
+  if (!loaded) return [node, { ...settings, fix: `${settings.fix} The other checks need it, and were skipped.` }];
+
+  return withHosts(locations, loaded, (hostPool) => {
+    const names = (hosts ?? Object.keys(loaded.settings.hosts)).filter((name) => name !== LOCAL);
+    return Promise.all([
+      Promise.resolve(node),
+      finding('git', () => checkGit(new Git(hostPool.local.api, locations.cwd))),
+      Promise.resolve(settings),
+      finding('keys', () => checkKeys(loaded, locations)),
+      finding('sandbox', () => checkSandbox(hostPool.local, loaded, locations)),
+      ...names.map((name) => finding(`host ${name}`, () => checkHost(hostPool, name, loaded, locations))),
+    ]);
+  });
+}
+
+async function finding(name: string, check: () => Promise<Verdict>): Promise<Finding> {
+  try {
+    return { name, ...(await check()) };
+  } catch (thrown) {
+    const { message, hint } = MycoError.from(thrown);
+    return { name, status: 'failed', message, fix: hint };
+  }
+}
+
+function ok(message: string): Verdict {
+  return { status: 'ok', message, fix: null };
+}
+
+function checkNode(): Verdict {
+  const [major = 0, minor = 0] = process.versions.node.split('.').map(Number);
+  if (major > OLDEST_NODE.major || (major === OLDEST_NODE.major && minor >= OLDEST_NODE.minor))
+    return ok(process.version);
+  const fix = `Install Node ${OLDEST_NODE.major}.${OLDEST_NODE.minor} or later.`;
+  return { status: 'failed', message: `${process.version} is too old.`, fix };
+}
+
+function checkConfig({ warnings }: Config): Verdict {
+  if (warnings.length === 0) return ok('It is valid.');
+  return { status: 'warning', message: warnings.join(' '), fix: 'Correct, remove or trust each of those settings.' };
+}
+
+async function checkGit(git: Git): Promise<Verdict> {
+  const version = await versionOf(git);
+  if (!version) return { status: 'failed', message: 'It is not installed, or not on PATH.', fix: 'Install git.' };
+  refuseIfTooOld(version);
+  if (await git.succeeds(['var', 'GIT_COMMITTER_IDENT'])) return ok(version);
+  const fix = 'Run `git config --global user.name NAME` and `git config --global user.email ADDRESS`.';
+  return { status: 'failed', message: 'git does not know who you are, so myco cannot commit.', fix };
+}
+
+async function checkKeys(config: Config, { cwd }: Locations): Promise<Verdict> {
+  const { name, provider } = await resolveModel(config.settings.model ?? pickModel(config).name, config, cwd);
+  return ok(
+    provider?.apiKey
+      ? `${name} has its key, in ${provider.keyVariable}. It has not been tried.`
+      : `${name} needs no key.`,
+  );
+}
+
+async function checkSandbox(host: Host, { settings }: Config, locations: Locations): Promise<Verdict> {
+  const { mode } = settings.sandbox;
+  const state = await probeOn(host, settings, locations);
+  if ('kind' in state)
+    return ok(mode === 'off' ? `${state.kind} works, but the mode is "off".` : `${state.kind} works.`);
+  if (mode === 'off') return ok('It is "off".');
+  return {
+    status: mode === 'on' ? 'failed' : 'warning',
+    message: `Agents cannot be confined: ${state.problem}.`,
+    fix: state.fix,
+  };
+}
+
+async function checkHost(hostPool: HostPool, name: string, config: Config, locations: Locations): Promise<Verdict> {
+  const host = hostPool.get(name);
+  await host.reach();
+  const [{ node }, git, sandbox] = await Promise.all([
+    host.api.survey(),
+    versionOf(new Git(host.api, '/')),
+    checkSandbox(host, config, locations),
+  ]);
+  const found = `Node ${node}, ${git ?? 'no git, so it cannot take the tasks of a plan'}. Sandbox: ${sandbox.message}`;
+  if (git) return { ...sandbox, message: found };
+  const fix = ['Install git there.', sandbox.fix].filter(Boolean).join(' ');
+  return { status: sandbox.status === 'failed' ? 'failed' : 'warning', message: found, fix };
+}
+
+function versionOf(git: Git): Promise<string | undefined> {
+  return git.query(['version']).catch((error: unknown) => {
+    if (error instanceof MycoError && error.code === 'ToolExecutionFailed') return undefined;
+    throw error;
+  });
+}

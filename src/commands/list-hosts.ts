@@ -1,0 +1,23 @@
+import { loadConfig } from '../config/config.ts';
+import { locate } from '../config/locations.ts';
+import { HostConfig } from '../hosts/host-config.ts';
+import { LOCAL } from '../hosts/host.ts';
+import { summariesIn } from '../session/store.ts';
+import { findHandle } from '../session/control/handle.ts';
+import type { SessionQuery } from '../session/options.ts';
+import type { HostView } from '../session/control/views.ts';
+
+/** Every host that the user has, as one session sees it. It connects to none. */
+export async function listHosts(query: SessionQuery = {}): Promise<HostView[]> {
+  const { cwd = process.cwd(), env = process.env } = query;
+  const locations = locate(cwd, env);
+  const { names } = new HostConfig(loadConfig(locations, env, {}), locations);
+  const hasSession = query.session !== undefined || (await summariesIn(locations.home, locations.project)).length > 0;
+  const tree = hasSession ? await (await findHandle(query)).tree() : undefined;
+  return names.map((name) => {
+    const status = name === LOCAL && tree?.live ? 'up' : 'idle';
+    return (
+      tree?.hosts.find((host) => host.name === name) ?? { name, status, restarts: 0, restartReason: null, error: null }
+    );
+  });
+}

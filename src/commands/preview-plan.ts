@@ -1,0 +1,83 @@
+import { loadConfig } from '../config/config.ts';
+import { locate, type Locations } from '../config/locations.ts';
+import { MycoError } from '../core/errors.ts';
+import { withoutLanded } from '../orchestrator/land-once/landed-tasks.ts';
+import { noGateWarnings } from '../orchestrator/no-gate-warning.ts';
+import { readPlanFile } from '../orchestrator/plan-file.ts';
+import { selectTasks } from '../orchestrator/select-tasks.ts';
+import { forecast, type Forecast } from '../plan/waves.ts';
+import type { Dialect, IgnoredBox, PlanWarning } from '../plan/plan.ts';
+import { checkOptions, type PlanQuery } from '../session/options.ts';
+
+/** The waves, the critical path and the shared files are those of the selected tasks. */
+export interface PlanPreview extends Forecast {
+  dialect: Dialect;
+  /** In file order, done ones included. */
+  tasks: {
+    id: string;
+    title: string;
+    line: number;
+    done: boolean;
+    /** Its commit, if it is open in the file but has landed before, which makes it done. */
+    landedAs?: string;
+    /** Whether it runs only when `only` names it. */
+    optional: boolean;
+    /** Why it is optional. */
+    reason?: string;
+    /** Whether a run with the same options would start it. */
+    selected: boolean;
+    after: string[];
+    /** The same edges, by reason. */
+    edges: { after: string[]; reason: string }[];
+    files: string[];
+    verify?: string;
+    host?: string;
+  }[];
+  /** The gate of every task. */
+  verify?: string;
+  ignored: IgnoredBox[];
+  warnings: PlanWarning[];
+}
+
+/** How a plan will be read. It needs no config or model, and looks in git only for what has landed. */
+export async function previewPlan(query: PlanQuery): Promise<PlanPreview> {
+  checkOptions(query);
+  const { cwd = process.cwd(), env = process.env } = query;
+  const file = readPlanFile(query.plan, cwd, query.order);
+  const locations = locate(cwd, env);
+  const { plan, landed } = query.again ? file : await withoutLanded(file, { locations, env });
+  const { tasks, warnings } = selectTasks(plan, query.only);
+  const selected = new Set(tasks.map(({ id }) => id));
+  const verify = (query.verify ?? plan.settings.verify ?? configuredGate(locations, env)) || undefined;
+  return {
+    dialect: plan.dialect,
+    tasks: plan.tasks.map((task) => ({
+      id: task.id,
+      title: task.title,
+      line: task.line,
+      done: task.done,
+      landedAs: landed?.get(task.id),
+      optional: task.aside !== undefined,
+      reason: task.aside,
+      selected: selected.has(task.id),
+      after: task.after,
+      edges: task.waits.map(({ after, reason }) => ({ after, reason })),
+      files: task.files,
+      verify: task.verify,
+      host: task.host,
+    })),
+    ...forecast(tasks),
+    verify,
+    ignored: plan.ignored,
+    warnings: [...warnings, ...noGateWarnings(tasks, verify, locations.project)],
+  };
+}
+
+function configuredGate(locations: Locations, env: NodeJS.ProcessEnv): string | undefined {
+  try {
+    return loadConfig(locations, env, {}).settings.orchestrate.verify;
+  } catch (error) {
+    if (error instanceof MycoError) return undefined;
+    throw error;
+  }
+}

@@ -1,0 +1,79 @@
+import { loadConfig } from '../config/config.ts';
+import { locate } from '../config/locations.ts';
+import { asCallError, type ErrorInfo } from '../core/errors.ts';
+import { SearchEngine, type Query, type Searcher } from '../search/engine.ts';
+import type { Findings } from '../search/findings.ts';
+import { localShell } from '../search/live/shell.ts';
+import type { IndexSize, ReportProgress } from '../search/protocol.ts';
+import { defaultSearchRoots } from '../session/default-search-roots.ts';
+import type { Surroundings } from '../session/options.ts';
+import { SEARCH_PROGRAM } from '../session/programs.ts';
+
+/* Search for the user, outside any session. */
+
+export interface IndexOptions extends Surroundings {
+  /** The default is the working folder. */
+  path?: string;
+  onProgress?: ReportProgress;
+}
+
+export type SearchOptions = IndexOptions & Query;
+
+export interface Registration extends IndexSize {
+  /** The folder that was asked for, or the registered one that it is in. */
+  folder: string;
+  /** Why it is ready only for the indexed mode, if it is. */
+  notEmbedded: ErrorInfo | null;
+}
+
+export function search(options: SearchOptions): Promise<Findings> {
+  return withEngine(options, (engine, user) => engine.search(user, options));
+}
+
+export function listIndexed(options: Surroundings): Promise<string[]> {
+  return withEngine(options, async (engine, user) => engine.folders(user));
+}
+
+export function addToIndex(options: IndexOptions): Promise<Registration> {
+  return withEngine(options, async (engine, user) => {
+    const registered = await engine.register(user, options.path);
+    const notEmbedded = await engine.embed(registered.folder).then(
+      () => null,
+      (error: unknown) => asCallError(error).toJSON(),
+    );
+    return { ...registered, notEmbedded };
+  });
+}
+
+export function dropFromIndex(options: IndexOptions): Promise<string[]> {
+  return withEngine(options, (engine, user) => engine.drop(user, options.path));
+}
+
+async function withEngine<T>(
+  options: IndexOptions,
+  work: (engine: SearchEngine, user: Searcher) => Promise<T>,
+): Promise<T> {
+  const { cwd = process.cwd(), env = process.env, onProgress = () => undefined } = options;
+  const locations = locate(cwd, env);
+  const config = loadConfig(locations, env, {});
+  const engine = new SearchEngine({
+    config,
+    locations,
+    program: SEARCH_PROGRAM,
+    knowledge: () => defaultSearchRoots(locations, config),
+    onProgress,
+  });
+  try {
+    return await work(engine, {
+      folder: locations.cwd,
+      userHome: locations.userHome,
+      shell: localShell(config.toolEnv),
+      isConfined: false,
+      registersWith: '`myco index add FOLDER`',
+    });
+  } catch (error) {
+    throw asCallError(error);
+  } finally {
+    await engine.close();
+  }
+}

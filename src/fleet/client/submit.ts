@@ -1,0 +1,174 @@
+import { mkdir, rm } from 'node:fs/promises';
+import { resolve } from 'node:path';
+import { childOf, ROOT } from '../../core/address.ts';
+import { isBug, MycoError } from '../../core/errors.ts';
+import { someOf } from '../../core/text.ts';
+import { redacted, redactor } from '../../core/secrets.ts';
+import type { HostPool } from '../../hosts/host-pool.ts';
+import { readPlanFile } from '../../orchestrator/plan-file.ts';
+import { recordPlan } from '../../orchestrator/plan-run.ts';
+import type { ResolvedPlan } from '../../rollout/plan-records.ts';
+import type { RolloutRecord } from '../../rollout/records.ts';
+import { sessionRef, type SessionRef } from '../../rollout/session-folder.ts';
+import { newSessionId } from '../../session/store.ts';
+import { withHosts } from '../../session/standalone-hosts.ts';
+import { checkOptions, type PlanOptions } from '../../session/options.ts';
+import { resolveUserPlan, startPlan } from '../../session/plan.ts';
+import { Preflight } from '../../session/preflight.ts';
+import type { Run } from '../../session/run.ts';
+import { beginRollout } from '../../session/start.ts';
+import type { Git } from '../../git/git.ts';
+import { Repository, type Head } from '../../git/repository.ts';
+import { documentsToSend, publishManifest } from '../git/manifest.ts';
+import { StagingRepo } from '../git/staging-repo.ts';
+import { connect, hasWorkers, type TemporalTarget } from '../temporal.ts';
+import { stagingRepoFolder } from './follower.ts';
+import { graphOf } from './workflow-client.ts';
+import { reattach } from './reattach.ts';
+
+/** What the commission calls the run's own model, when that is left to each worker. */
+const WORKERS_OWN = 'default';
+
+interface Published {
+  start: Head;
+  remote: string;
+  charter: string;
+}
+
+/** Pushes a plan and the code to the remote, puts the session on record, and goes on as a resume would. It needs no model key. */
+export async function submitPlan(options: PlanOptions): Promise<Run> {
+  checkOptions(options);
+  const file = readPlanFile(options.plan, options.cwd ?? process.cwd(), options.order);
+  const preflight = new Preflight(options);
+  const { locations, config } = preflight;
+  if (!locations.inGit || options.isolation === 'none') {
+    const hint = 'Run it in a git repository, and without `--isolation none`.';
+    throw new MycoError('UsageInvalid', 'Code reaches a fleet through git, so each task needs a worktree.', { hint });
+  }
+  const ownModel = config.settings.model ?? WORKERS_OWN;
+  const resolvedPlan = await resolveUserPlan(file, options, preflight, {
+    chooseModel: async (name = ownModel) => name,
+    checkHost: refuseHost,
+  });
+  if (resolvedPlan.tasks.length === 0) return startPlan({ ...options, remote: undefined });
+  graphOf(resolvedPlan, new Map());
+  if (resolvedPlan.rules.copy.length > 0)
+    preflight.say('info', 'The files that `copy` names are not sent. Each worker takes them from its --copy-from.');
+
+  const target = await checkedVenue(options.env ?? process.env);
+  const ref = sessionRef(locations.home, newSessionId());
+  const opening = await withHosts(locations, config, (hostPool) =>
+    publish({ ref, preflight, resolvedPlan, ownModel, hostPool }, options.remote),
+  )
+    .then((published) => record(ref, preflight, resolvedPlan, { ...published, ...target }))
+    .catch(async (error: unknown) => {
+      await rm(ref.folder, { recursive: true, force: true });
+      throw error;
+    });
+  return reattach(ref, options, opening);
+}
+
+function refuseHost(name: string): never {
+  const hint = 'Leave out the hosts, and start `myco worker` on each of them.';
+  throw new MycoError('UsageInvalid', `A fleet's tasks run on its workers, so none can be put on the host "${name}".`, {
+    hint,
+  });
+}
+
+async function checkedVenue(env: NodeJS.ProcessEnv): Promise<TemporalTarget> {
+  const temporal = await connect(env);
+  await hasWorkers(temporal).finally(() => temporal.client.connection.close());
+  return temporal.target;
+}
+
+async function publish(
+  parts: { ref: SessionRef; preflight: Preflight; resolvedPlan: ResolvedPlan; ownModel: string; hostPool: HostPool },
+  remoteName = 'origin',
+): Promise<Published> {
+  const { ref, preflight, resolvedPlan, ownModel } = parts;
+  const { locations, config } = preflight;
+  const { local } = parts.hostPool;
+  const repository = await Repository.open({ host: local, api: local.api, folder: locations.project }, ref.folder);
+  const { git: project } = repository;
+  const [start, remote, uncommitted, papers] = await Promise.all([
+    repository.startingPoint(),
+    urlOf(project, remoteName),
+    project.uncommitted(),
+    documentsToSend(project, resolvedPlan),
+  ]);
+  const unseen = uncommitted.filter((path) => !papers.includes(path));
+  if (unseen.length > 0) preflight.warn(`Workers will not see your uncommitted changes to ${someOf(unseen)}.`);
+  if (papers.length > 0)
+    preflight.say('info', `These go to the remote, though they are not committed: ${someOf(papers)}.`);
+
+  await mkdir(ref.folder, { recursive: true, mode: 0o700 });
+  const scratch = stagingRepoFolder(ref);
+  const staging = await StagingRepo.open(scratch, project, { id: ref.id, remote });
+  const terms = {
+    commission: redacted(resolvedPlan, redactor(config.secrets)),
+    base: start.commit,
+    ownModel,
+    settings: config.settings,
+  };
+  const charter = await publishManifest(terms, papers, { project, staging, scratch }).catch((error: unknown) => {
+    if (!(error instanceof MycoError) || isBug(error)) throw error;
+    throw new MycoError('RepositoryUnfit', error.message, error);
+  });
+  return { start, remote, charter };
+}
+
+/** As every worker is to reach it. It goes into Temporal's history, so it must hold no secret. */
+async function urlOf(project: Git, name: string): Promise<string> {
+  const url = (await project.query(['remote', 'get-url', '--push', name])) ?? (/[/:]/.test(name) ? name : undefined);
+  if (!url) {
+    const hint =
+      'Name one that every worker can push to, with `--remote NAME`, or add it with `git remote add NAME URL`.';
+    throw new MycoError(
+      'UsageInvalid',
+      `This repository has no remote "${name}", and a fleet shares its code through one.`,
+      { hint },
+    );
+  }
+  if (/^https?:\/\/[^/]*@/i.test(url)) {
+    const hint = 'Take it out of the URL, and give each machine a git credential helper.';
+    throw new MycoError(
+      'UsageInvalid',
+      'The URL of the remote has a user or a token in it, which Temporal would keep.',
+      { hint },
+    );
+  }
+  return /^[^/]*:/.test(url) ? url : resolve(project.folder, url);
+}
+
+/** As an embedded run begins, with every task in the tree. Resolves with the records. */
+async function record(
+  ref: SessionRef,
+  preflight: Preflight,
+  resolvedPlan: ResolvedPlan,
+  { start, ...fleet }: Published & TemporalTarget,
+): Promise<RolloutRecord[]> {
+  const records: RolloutRecord[] = [];
+  const purpose = { title: resolvedPlan.name, plan: resolvedPlan.path, fleet };
+  const rollout = await beginRollout(ref, preflight, purpose, {
+    now: Date.now,
+    redact: redactor(preflight.config.secrets),
+    onRecord: (each) => records.push(each),
+    onFailure: () => undefined,
+  });
+  preflight.sayInto((notice) => rollout.appendNoWait(notice));
+  rollout.appendNoWait({ type: 'plan.commissioned', plan: ROOT, commission: resolvedPlan, isolated: true });
+  rollout.appendNoWait({ type: 'agent.spawned', agent: ROOT, role: 'plan', model: null, readOnly: [] });
+  rollout.appendNoWait({ type: 'agent.state', agent: ROOT, state: 'waiting' });
+  recordPlan(ROOT, resolvedPlan, { branch: `myco/${ref.id}/main`, base: start.commit, onto: start.branch }, rollout);
+  for (const { id: task, role = 'command', model = null } of resolvedPlan.tasks)
+    rollout.appendNoWait({
+      type: 'agent.spawned',
+      agent: childOf(ROOT, task),
+      role,
+      model,
+      readOnly: [],
+      ownPlace: true,
+    });
+  await rollout.synced().finally(() => rollout.close());
+  return records;
+}

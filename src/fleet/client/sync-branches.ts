@@ -1,0 +1,49 @@
+import { ROOT } from '../../core/address.ts';
+import type { Git } from '../../git/git.ts';
+import type { StagingRepo } from '../git/staging-repo.ts';
+import type { LocalRollout } from './local-rollout.ts';
+
+/**
+ * Gives the user's repository the branches that an embedded run would have left: the integration branch, and one for each task
+ * whose work has not merged and that is not going on. A branch that the user has moved is left alone.
+ */
+export async function settleBranches(
+  local: LocalRollout,
+  staging: StagingRepo,
+  project: Git,
+  isRunning: boolean,
+): Promise<void> {
+  const { header, plans, tasks } = local.rollout.state;
+  const prefix = `myco/${header?.id}/`;
+  const { started: plan, tip } = plans.get(ROOT) ?? {};
+  const wanted = new Map(plan?.branch && tip && tip !== plan.base ? [[plan.branch, tip]] : []);
+  const spent = new Set<string>();
+  for (const { started, saved, status, ending, wasHeld } of tasks.values()) {
+    if (!started?.branch?.startsWith(prefix) || !saved) continue;
+    if (status === 'done' && !wasHeld) spent.add(started.branch);
+    else if (ending || !isRunning) wanted.set(started.branch, saved);
+  }
+
+  const listed = await project.run([
+    'for-each-ref',
+    '--format=%(refname:lstrip=2) %(objectname)',
+    `refs/heads/${prefix}`,
+  ]);
+  const found = new Map(listed.split('\n').map((line) => line.split(' ') as [string, string | undefined]));
+  const mayChange = (branch: string): boolean => !found.has(branch) || local.hasNamed(found.get(branch) ?? '');
+  const stale = [...wanted].filter(([branch, commit]) => found.get(branch) !== commit && mayChange(branch));
+  const commits = await staging.having([
+    ...stale.map(([, commit]) => commit),
+    ...(tip && tip !== found.get(plan?.branch ?? '') ? [tip] : []),
+  ]);
+  await staging.handOver(commits);
+  const changes = [
+    ...stale.flatMap(([branch, commit]) =>
+      commits.includes(commit) ? [`update refs/heads/${branch} ${commit}\n`] : [],
+    ),
+    ...[...spent].flatMap((branch) =>
+      found.has(branch) && mayChange(branch) ? [`delete refs/heads/${branch}\n`] : [],
+    ),
+  ];
+  if (changes.length > 0) await project.run(['update-ref', '--stdin'], { stdin: changes.join('') });
+}

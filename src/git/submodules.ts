@@ -1,0 +1,76 @@
+import { posix } from 'node:path';
+import { settingOf, withoutCredentials } from './config.ts';
+import type { Git } from './git.ts';
+
+export interface Submodules {
+  /** The paths of those that the project declares. */
+  declared: string[];
+  /** Those that are checked out, at any depth and the outer ones first, each with the folder of its objects. */
+  filled: { path: string; objects: string }[];
+  /** Their URLs for a worktree's config, as `git config -z` prints them. A worktree has no remote to resolve a relative one by. */
+  settings: string[];
+}
+
+/** Makes each submodule a private repository that borrows the user's objects. One whose commit the user lacks stays empty. */
+const CHECK_OUT = `while [ $# -gt 0 ]; do
+  path=./$1 objects=$2; shift 2
+  commit=$(git -C "$(dirname "$path")" rev-parse --quiet --verify ":./$(basename "$path")") || continue
+  if [ ! -e "$path/.git" ]; then
+    git --git-dir="$objects/.." cat-file -e "$commit" || continue
+    git init --quiet --template= "$path" && echo "$objects" > "$path/.git/objects/info/alternates"
+  fi
+  git -C "$path" checkout --quiet --force --detach "$commit" && git -C "$path" clean --quiet -dff
+done`;
+
+/** `settings` is the project's config. */
+export async function submodulesOf(git: Git, settings: string[]): Promise<Submodules> {
+  const listed = await git.query(['config', '--blob', 'HEAD:.gitmodules', '-z', '--list']);
+  const entries = listed?.split('\0') ?? [];
+  const names = entries.flatMap((entry) => /^submodule\.(.*)\.path\n/.exec(entry)?.[1] ?? []);
+  if (names.length === 0) return { declared: [], filled: [], settings: [] };
+
+  const origin = settingOf(settings, 'remote.origin.url') ?? git.folder;
+  const urls = names.map((name) => {
+    const key = `submodule.${name}.url`;
+    return `${key}\n${withoutCredentials(settingOf(settings, key) ?? resolvedUrl(settingOf(entries, key) ?? '', origin))}`;
+  });
+  const describe = String.raw`printf '%s\n%s\0' "$displaypath" "$(git rev-parse --path-format=absolute --git-path objects)"`;
+  const { stdout } = await git.attempt(['submodule', '--quiet', 'foreach', '--recursive', describe]);
+  const filled = stdout.split('\0').flatMap((entry) => {
+    const [path, objects] = entry.split('\n');
+    return path && objects ? [{ path, objects }] : [];
+  });
+  return {
+    declared: names.flatMap((name) => settingOf(entries, `submodule.${name}.path`) ?? []),
+    filled,
+    settings: urls,
+  };
+}
+
+/** Makes the submodules of a worktree exactly as its index says, apart from their ignored files. */
+export async function resetSubmodules(worktree: Git, { filled }: Submodules): Promise<void> {
+  if (filled.length > 0)
+    await worktree.shell(
+      CHECK_OUT,
+      filled.flatMap(({ path, objects }) => [path, objects]),
+    );
+}
+
+/** For just after `setup`, whose output in a submodule is no one's work. */
+export async function ignoreNewFilesInSubmodules(worktree: Git, { declared }: Submodules): Promise<void> {
+  const ignore = `exclude=$(git rev-parse --git-path info/exclude); mkdir -p "$(dirname "$exclude")"
+    git -c core.quotePath=false ls-files --others --exclude-standard --directory | sed 's|^|/|' >> "$exclude"`;
+  if (declared.length > 0) await worktree.attempt(['submodule', '--quiet', 'foreach', '--recursive', ignore]);
+}
+
+export async function removeIgnoredFilesInSubmodules(worktree: Git, { declared }: Submodules): Promise<void> {
+  if (declared.length > 0)
+    await worktree.attempt(['submodule', '--quiet', 'foreach', '--recursive', 'git clean -qdffx']);
+}
+
+/** As git reads it: each `../` takes one part off the URL of the project's own remote. */
+function resolvedUrl(url: string, origin: string): string {
+  if (!/^\.\.?\//.test(url)) return url;
+  const [, start = '', path = ''] = /^(\w+:\/\/[^/]*|[^/]*:)?(.*)$/.exec(origin) ?? [];
+  return start + posix.join(path, url);
+}

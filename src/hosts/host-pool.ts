@@ -1,0 +1,170 @@
+import { createHash } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { basename, posix } from 'node:path';
+import type { Locations } from '../config/locations.ts';
+import { waitAtMost } from '../core/abort.ts';
+import { fallBackTo, type MycoError } from '../core/errors.ts';
+import { isUnder } from '../core/paths.ts';
+import type { HostConfig } from './host-config.ts';
+import { LocalHost, type LocalHostOptions } from './local.ts';
+import { LOCAL, type HostLayout, type Host } from './host.ts';
+import { RemoteHost } from './remote/remote-host.ts';
+import { localWorkFolder, workFolderOf } from './work-folder.ts';
+
+const TIDY_MS = 3000;
+/** The folders in a work folder that hold nothing once their worktrees are gone, the deepest first. */
+const EMPTIED = '"$0"/*/trees "$0"/* "$0"';
+
+interface Remote {
+  host: Host;
+  remote: RemoteHost;
+}
+
+export interface HostPoolOptions extends Omit<LocalHostOptions, 'onRestart'> {
+  directory: HostConfig;
+  locations: Locations;
+  session: { id: string; folder: string };
+  onRestart: (host: string, incarnation: number, reason: string) => void;
+  /** Of a remote host: with why it is down, or with undefined when it is up. */
+  onStatus: (host: string, error: MycoError | undefined) => void;
+}
+
+/** The machines of one session, each connected when it is first called. */
+export class HostPool {
+  readonly local: Host;
+  readonly config: HostConfig;
+  readonly #localHost: LocalHost;
+  readonly #remotes = new Map<string, Remote>();
+  readonly #listeners = new Set<() => void>();
+  #isWindingDown = false;
+
+  constructor(private readonly options: HostPoolOptions) {
+    const { directory, locations, session, onRestart } = options;
+    this.config = directory;
+    this.#localHost = new LocalHost({ ...options, onRestart: (...news) => onRestart(LOCAL, ...news) });
+    const { api } = this.#localHost;
+    const { userHome, home: mycoHome } = locations;
+    const work = localWorkFolder(locations, session.folder);
+    this.local = {
+      name: LOCAL,
+      slots: directory.settingsOf(LOCAL).slots,
+      api: api,
+      isDown: false,
+      onGone: () => () => undefined,
+      wipes: 0,
+      reach: async () => undefined,
+      whileUp: (chore) => chore.catch(fallBackTo(undefined)),
+      layout: async () => ({ ...this.#layoutOf({ userHome, mycoHome }, LOCAL), session: session.folder, work }),
+    };
+  }
+
+  /** Throws if there is no such host. */
+  get(name = LOCAL): Host {
+    return name === LOCAL ? this.local : (this.#remotes.get(name) ?? this.#addRemote(name)).host;
+  }
+
+  /** Calls `listener` whenever a host comes up or goes down. */
+  onChange(listener: () => void): void {
+    this.#listeners.add(listener);
+  }
+
+  /** Starts the local host ahead of its first call. */
+  warm(): void {
+    this.#localHost.warm();
+  }
+
+  /** For a session that is stopping, which should not wait for a host that is down. */
+  windDown(): void {
+    this.#isWindingDown = true;
+    for (const { remote } of this.#remotes.values()) remote.windDown();
+  }
+
+  async close(): Promise<void> {
+    this.windDown();
+    await Promise.all([this.#closeLocal(), ...[...this.#remotes.values()].map(leave)]);
+  }
+
+  /** A work folder outside the session's own is in the user's sight, so it goes once it is empty. */
+  async #closeLocal(): Promise<void> {
+    const { session, work } = await this.local.layout();
+    if (!isUnder(work, session) && existsSync(work))
+      await waitAtMost(TIDY_MS, this.local.whileUp(removeEmptyFolders(this.local, EMPTIED, work)));
+    await this.#localHost.close();
+  }
+
+  #addRemote(name: string): Remote {
+    const { directory, program, mark, onRestart, onStatus } = this.options;
+    const { node, slots, lease_seconds: leaseSeconds } = directory.settingsOf(name);
+    const remote = new RemoteHost({
+      label: name,
+      // The same after a resume, which so finds the host that the last run left, and ends what that still runs.
+      name: digestOf(`${mark} ${name}`),
+      transport: directory.transportOf(name),
+      program,
+      node,
+      leaseSeconds,
+      onRestart: (...news) => onRestart(name, ...news),
+      onStatus: (error) => {
+        onStatus(name, error);
+        for (const listener of this.#listeners) listener();
+      },
+    });
+    if (this.#isWindingDown) remote.windDown();
+    let layout: HostLayout | undefined;
+    const host: Host = {
+      name,
+      slots,
+      api: remote.api,
+      get isDown() {
+        return remote.isDown;
+      },
+      onGone: (listener) => remote.onGone(listener),
+      get wipes() {
+        return remote.wipes;
+      },
+      reach: (how) => remote.reach(how),
+      whileUp: (chore) => remote.whileUp(chore),
+      layout: async () => (layout ??= await this.#remoteLayout(remote, name)),
+    };
+    this.#remotes.set(name, { host, remote });
+    return { host, remote };
+  }
+
+  async #remoteLayout(remote: RemoteHost, name: string): Promise<HostLayout> {
+    await remote.reach({ patiently: true });
+    const layout = this.#layoutOf(await remote.api.survey(), name);
+    const hasWorkFolder = (await remote.api.changedAt({ path: posix.join(layout.session, 'work') })) !== null;
+    return { ...layout, work: workFolderOf(layout, layout.session, hasWorkFolder) };
+  }
+
+  /** Two hosts may share a home folder, so each has a part of it to itself. */
+  #layoutOf({ userHome, mycoHome }: Pick<HostLayout, 'userHome' | 'mycoHome'>, name: string): Omit<HostLayout, 'work'> {
+    const { locations, session } = this.options;
+    const own = posix.join(
+      mycoHome,
+      'remote',
+      name.replace(/[^\w-]/g, (sign) => `_${sign.charCodeAt(0)}`),
+    );
+    const mirror = `${basename(locations.project).replace(/[^\w-]/g, '_')}-${digestOf(locations.project)}.git`;
+    return { userHome, mycoHome, session: posix.join(own, session.id), mirror: posix.join(own, mirror) };
+  }
+}
+
+/** Only what holds work or output is left in the session's folder. */
+async function leave({ host, remote }: Remote): Promise<void> {
+  const tidy = async (): Promise<void> => {
+    const { session, work } = await host.layout();
+    await removeEmptyFolders(host, `${EMPTIED} "$1"/output/confined "$1"/output "$1"`, work, session);
+  };
+  if (remote.isUp) await waitAtMost(TIDY_MS, host.whileUp(tidy()));
+  await remote.close();
+}
+
+/** Runs `rmdir` on a machine. `folders` is its arguments as shell text, in which `$0` and `$1` stand for the paths in `roots`. */
+async function removeEmptyFolders(host: Host, folders: string, ...roots: string[]): Promise<void> {
+  await host.api.exec({ argv: ['sh', '-c', `rmdir ${folders}`, ...roots], cwd: '/', timeoutSeconds: 10 });
+}
+
+function digestOf(words: string): string {
+  return createHash('sha256').update(words).digest('hex').slice(0, 16);
+}

@@ -1,0 +1,130 @@
+import { MYCO, type Address } from '../core/address.ts';
+import { fallBackTo } from '../core/errors.ts';
+import type { Mailboxes } from '../mailbox/mailboxes.ts';
+import type { Rollout } from '../rollout/rollout.ts';
+import type { WorkInProgress } from '../workspace/worktree/work-in-progress.ts';
+import { clashAhead } from './brief.ts';
+
+const INTERVAL_MS = 1500;
+/** A pass that has more pairs to merge than this leaves the rest for the next. */
+const MERGES_A_PASS = 20;
+
+interface Worker {
+  address: Address;
+  wip: WorkInProgress;
+  /** The paths that it has been warned of. */
+  warned: Set<string>;
+  /** What it had changed at the last look, and how many calls it had then made. */
+  seen?: { paths: string[] | undefined; calls: number };
+}
+
+/** Trial-merges the work in progress of workers whose work is bound for one place, and warns those that will conflict. */
+export class ConflictWatcher {
+  readonly #workers = new Set<Worker>();
+  readonly #warned = new Map<Address, Set<string>>();
+  /** The pairs of snapshots that the last pass had merged, or knew already. */
+  #seenBefore = new Set<string>();
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly rollout: Rollout,
+    private readonly mailboxes: Mailboxes,
+    private readonly onFault: (error: unknown) => void,
+  ) {}
+
+  /** Returns the way to stop. */
+  watch(address: Address, wip: WorkInProgress): () => void {
+    const worker: Worker = {
+      address,
+      wip,
+      seen: { paths: [], calls: 0 },
+      warned: this.#warned.get(address) ?? new Set<string>(),
+    };
+    this.#warned.set(address, worker.warned);
+    this.#workers.add(worker);
+    this.#schedule();
+    return () => void this.#workers.delete(worker);
+  }
+
+  #schedule(): void {
+    if (this.#timer || this.#workers.size < 2) return;
+    this.#timer = setTimeout(() => {
+      void this.#pass()
+        .catch(this.onFault)
+        .then(() => {
+          this.#timer = undefined;
+          this.#schedule();
+        });
+    }, INTERVAL_MS).unref();
+  }
+
+  async #pass(): Promise<void> {
+    const touchers = new Map<string, Worker[]>();
+    for (const worker of this.#workers.size < 2 ? [] : this.#workers) {
+      if (!worker.wip.isInReach) continue;
+      for (const path of await this.#changedPaths(worker)) touchers.set(path, [...(touchers.get(path) ?? []), worker]);
+    }
+    const contested = [...touchers].filter(
+      ([path, workers]) => workers.length > 1 && workers.some(({ warned }) => !warned.has(path)),
+    );
+
+    const snapshots = new Map<Worker, string | undefined>();
+    for (const worker of new Set(contested.flatMap(([, workers]) => workers))) {
+      const paths = contested.filter(([, workers]) => workers.includes(worker)).map(([path]) => path);
+      snapshots.set(worker, await unlessMoving(worker.wip.snapshot(paths)));
+    }
+
+    const seen = new Set<string>();
+    let merges = 0;
+    for (const [path, workers] of contested) {
+      for (const [a, b] of workers.flatMap((one, index) =>
+        workers.slice(index + 1).map((other) => [one, other] as const),
+      )) {
+        const [ours, theirs] = [snapshots.get(a), snapshots.get(b)];
+        const key = `${a.address} ${ours} ${b.address} ${theirs}`;
+        if (!ours || !theirs || seen.has(key) || (a.warned.has(path) && b.warned.has(path))) continue;
+        if (!this.#seenBefore.has(key) && ++merges > MERGES_A_PASS) continue;
+        if (!this.#seenBefore.has(key)) await this.#merge(a, ours, b, theirs);
+        seen.add(key);
+      }
+    }
+    this.#seenBefore = seen;
+  }
+
+  /** A look reads the whole worktree, so one whose worker has only been thinking is spared it. */
+  async #changedPaths(worker: Worker): Promise<string[]> {
+    const { toolCalls, calls, jobs, usage, subtreeUsage } = this.rollout.state.agent(worker.address);
+    const isStill = calls.size + jobs.size === 0 && subtreeUsage.outputTokens === usage.outputTokens;
+    if (isStill && worker.seen?.calls === toolCalls && worker.seen.paths) return worker.seen.paths;
+    const paths = await unlessMoving(worker.wip.changedPaths());
+    worker.seen = isStill ? { paths, calls: toolCalls } : undefined;
+    return paths ?? [];
+  }
+
+  async #merge(a: Worker, ours: string, b: Worker, theirs: string): Promise<void> {
+    for (const clash of (await unlessMoving(a.wip.conflictsWith(ours, b.wip, theirs))) ?? []) {
+      const { path } = clash;
+      if (!this.#workers.has(a) || !this.#workers.has(b) || (a.warned.has(path) && b.warned.has(path))) continue;
+      this.rollout.appendNoWait({
+        type: 'notice',
+        level: 'info',
+        message: `${a.address} and ${b.address} are heading for a conflict in ${path}. Both are told.`,
+      });
+      const news = [
+        [a, clashAhead(b.address, clash)],
+        [b, clashAhead(a.address, { path, ours: clash.theirs, theirs: clash.ours })],
+      ] as const;
+      for (const [{ warned }] of news) warned.add(path);
+      await Promise.all(
+        news.map(([{ address: to }, content]) =>
+          unlessMoving(this.mailboxes.put({ to, from: MYCO, kind: 'notice', content })),
+        ),
+      );
+    }
+  }
+}
+
+/** Workers change their folders, and end, while they are looked at. The next pass sees whatever this one could not. */
+function unlessMoving<T>(look: Promise<T>): Promise<T | undefined> {
+  return look.catch(fallBackTo(undefined));
+}

@@ -1,0 +1,113 @@
+import { createHash } from 'node:crypto';
+import { readdir, readFile, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import * as z from 'zod';
+import { projectKey } from '../../config/locations.ts';
+import type { Address } from '../../core/address.ts';
+import { writeAtomically } from '../../core/atomic-write.ts';
+import { errnoOf, fallBackTo, messageOf, MycoError } from '../../core/errors.ts';
+import { parseJson } from '../../core/json.ts';
+import { holderOf, tryLock, type Unlock } from '../../core/lock.ts';
+import { someOf } from '../../core/text.ts';
+import { ReadOnlyGit } from '../../git/read-only-git.ts';
+import type { ResolvedPlan } from '../../rollout/plan-records.ts';
+import type { Rollout } from '../../rollout/rollout.ts';
+import { lockFolderOf, sessionRef } from '../../rollout/session-folder.ts';
+import { keyedTasks, refuseIfOvertaken, type UserCheckout, type KeyedTask } from './landed-tasks.ts';
+import { partsOf } from './task-key.ts';
+
+const RETRY_MS = 50;
+
+/** The tasks that a session has set out to land in a checkout. It counts while that process holds the session's lock. */
+const claimSchema = z.object({ session: z.string(), lock: z.string(), pid: z.string(), keys: z.array(z.string()) });
+type Claim = z.infer<typeof claimSchema>;
+
+interface Claimant extends UserCheckout {
+  session: string;
+  rollout: Rollout;
+}
+
+const NO_CLAIM: Unlock = async () => undefined;
+
+/**
+ * Keeps other runs from the tasks of a plan, until the function that it resolves with is called. Throws if another run is
+ * at work on any of them, or has landed one.
+ */
+export async function reserveTasks(owner: Address, resolvedPlan: ResolvedPlan, claimant: Claimant): Promise<Unlock> {
+  const { session, rollout } = claimant;
+  const { header, plans } = rollout.state;
+  const willLand = resolvedPlan.merge && resolvedPlan.tasks.length > 0 && !plans.get(owner)?.ending?.landed;
+  if (!willLand || header?.forkOf) return NO_CLAIM;
+  const release = await claim(owner, resolvedPlan, claimant);
+  // A run that ended after this one read the plan has no claim any more, but has left its commits.
+  await refuseIfOvertaken(session, owner, resolvedPlan, claimant).catch((error: unknown) =>
+    release().then(() => Promise.reject(error)),
+  );
+  return release;
+}
+
+async function claim(owner: Address, resolvedPlan: ResolvedPlan, claimant: Claimant): Promise<Unlock> {
+  const { session, rollout, locations } = claimant;
+  const tasks = keyedTasks(owner, resolvedPlan, locations.project);
+  const folder = await claimsFolder(claimant);
+  const file = join(folder, `${session}-${createHash('sha256').update(owner).digest('hex').slice(0, 16)}.json`);
+  const lock = lockFolderOf(sessionRef(locations.home, session));
+  const own: Claim = { session, lock, pid: String(process.pid), keys: tasks.map(({ key }) => key) };
+  try {
+    await inTurn(folder, async () => {
+      // A resumed session may have the process id that it had before, and would take its old claim for a rival's.
+      await rm(file, { force: true });
+      for (const other of await liveClaims(folder)) if (!resolvedPlan.again) refuseOverlap(tasks, other);
+      writeAtomically(file, Buffer.from(JSON.stringify(own)));
+    });
+  } catch (error) {
+    if (!errnoOf(error)) throw error;
+    rollout.warn(`myco cannot tell whether another session is running this plan: ${messageOf(error)}`);
+    return NO_CLAIM;
+  }
+  return () => rm(file, { force: true });
+}
+
+/** In git's folder where there is one, since sessions that share a checkout need not share `$MYCO_HOME`. */
+async function claimsFolder({ locations: { inGit, project, home }, env }: UserCheckout): Promise<string> {
+  const gitFolder = inGit && (await new ReadOnlyGit(project, env).query(['rev-parse', '--absolute-git-dir']));
+  return gitFolder ? join(gitFolder.replace(/\n$/, ''), 'myco-claims') : join(home, 'claims', projectKey(project));
+}
+
+async function inTurn(folder: string, work: () => Promise<void>): Promise<void> {
+  for (;;) {
+    const lock = await tryLock(join(folder, 'turn'));
+    if ('unlock' in lock) return work().finally(lock.unlock);
+    await sleep(RETRY_MS);
+  }
+}
+
+/** Removes the claims of sessions that have died. */
+async function liveClaims(folder: string): Promise<Claim[]> {
+  const live: Claim[] = [];
+  for (const name of (await readdir(folder)).filter((each) => each.endsWith('.json'))) {
+    const found = await readClaim(join(folder, name));
+    if (found && (await holderOf(found.lock)) === found.pid) live.push(found);
+    else await rm(join(folder, name), { force: true });
+  }
+  return live;
+}
+
+async function readClaim(file: string): Promise<Claim | undefined> {
+  // A claim is missing if its session has just given it up.
+  const text = await readFile(file, 'utf8').catch(fallBackTo('', (error) => errnoOf(error) === 'ENOENT'));
+  return parseJson(text, claimSchema);
+}
+
+function refuseOverlap(tasks: KeyedTask[], { session, pid, keys }: Claim): void {
+  const claimed = new Set(keys.map((key) => partsOf(key).name));
+  const shared = tasks.filter(({ key }) => claimed.has(partsOf(key).name));
+  if (!shared[0]) return;
+  const ids = someOf(shared.map(({ id }) => id));
+  throw new MycoError(
+    'SessionBusy',
+    `Session ${session} is already running ${ids} of ${shared[0].resolvedPlan.name}, in process ${pid}.`,
+    { hint: `Let it finish, or stop it with \`myco cancel / --session ${session}\`. --again runs them a second time.` },
+  );
+}

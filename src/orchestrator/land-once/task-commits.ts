@@ -1,0 +1,73 @@
+import type { ReadOnlyGit } from '../../git/read-only-git.ts';
+import { KEY_TRAILER, SESSION_TRAILER, TASK_TRAILER } from '../../workspace/commit-messages.ts';
+
+/** Reading every message of a very long history would hold up each start. */
+const MOST_COMMITS = 100_000;
+const LOG = ['log', '-z', '--no-show-signature', '--format=%H%n%B'];
+const REVERTS = 'This reverts commit';
+const REVERTED_COMMIT = new RegExp(`^\\s*${REVERTS} ([0-9a-f]{7,64})`, 'gm');
+
+/** A commit whose trailers say that it is the work of a task. */
+export interface TaskCommit {
+  commit: string;
+  /** The task's path below the root, such as `api/routes`. */
+  task: string;
+  session: string;
+  /** Absent from the commits of older versions. */
+  key?: string;
+}
+
+interface Logged {
+  commit: string;
+  message: string;
+}
+
+/** The commits of tasks in HEAD's history that have not been reverted, the newest first. */
+export async function taskCommits(git: ReadOnlyGit): Promise<TaskCommit[]> {
+  if (!(await git.query(['rev-parse', '--verify', '--quiet', 'HEAD']))) return [];
+  const recent = await git.run(['rev-list', '--topo-order', `--max-count=${MOST_COMMITS}`, 'HEAD', '--']);
+  const filter = ['--fixed-strings', `--grep=${TASK_TRAILER}:`, `--grep=${REVERTS}`];
+  const logged = loggedIn(await git.run([...LOG, ...filter, '--no-walk=unsorted', '--stdin'], recent));
+  // Nothing older than the first task's commit can have reverted one.
+  const relevant = logged.slice(0, logged.findLastIndex((each) => tasksIn(each).length > 0) + 1);
+
+  const standing: TaskCommit[] = [];
+  const revertedCommits = new Set<string>();
+  // A rebase changes a commit's id but not the id in its revert, so a reverted task is known by its trailers.
+  const revertedTasks = new Set<string>();
+  const nameOf = ({ session, task }: TaskCommit): string => `${session} ${task}`;
+  for (const each of relevant) {
+    if (revertedCommits.has(each.commit)) continue;
+    standing.push(...tasksIn(each).filter((task) => !revertedTasks.has(nameOf(task))));
+    for (const undone of await revertedBy(each, git)) {
+      revertedCommits.add(undone.commit);
+      for (const task of tasksIn(undone)) revertedTasks.add(nameOf(task));
+    }
+  }
+  return standing;
+}
+
+/** The revert of a merge also takes back the commits that the merge brought in. */
+async function revertedBy({ message }: Logged, git: ReadOnlyGit): Promise<Logged[]> {
+  const reverted: Logged[] = [];
+  for (const [, commit = ''] of message.matchAll(REVERTED_COMMIT))
+    reverted.push(...loggedIn((await git.query([...LOG, `${commit}^..${commit}`, '--'])) ?? ''));
+  return reverted;
+}
+
+function loggedIn(output: string): Logged[] {
+  return output
+    .split('\0')
+    .filter(Boolean)
+    .map((entry) => ({ commit: entry.slice(0, entry.indexOf('\n')), message: entry.slice(entry.indexOf('\n') + 1) }));
+}
+
+/** A squashed commit holds the trailers of several tasks in its body, where git's own reader does not look. */
+function tasksIn({ commit, message }: Logged): TaskCommit[] {
+  return message.split(new RegExp(`^(?= *${TASK_TRAILER}: )`, 'm')).flatMap((part) => {
+    const [task, session, key] = [TASK_TRAILER, SESSION_TRAILER, KEY_TRAILER].map(
+      (trailer) => new RegExp(`^ *${trailer}: (\\S+)`, 'm').exec(part)?.[1],
+    );
+    return task && session ? [{ commit, task, session, key }] : [];
+  });
+}

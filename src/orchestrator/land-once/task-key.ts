@@ -1,0 +1,45 @@
+import { createHash } from 'node:crypto';
+import { relative, sep } from 'node:path';
+import type { ResolvedPlan, TaskSpec } from '../../rollout/plan-records.ts';
+
+export interface KeyParts {
+  /** A hash of the plan's path, and the task's id and title. */
+  name: string;
+  /** A hash of the task's `run`. */
+  command: string;
+  /** A hash of the task's brief, and the plan's text outside the tasks. */
+  text: string;
+}
+
+/** Names a task's work in git's history, alike in every clone. It has parts, so that an edit can be told from other work. */
+export function taskKey(
+  project: string,
+  { path, context }: Pick<ResolvedPlan, 'path' | 'context'>,
+  { id, title, body, run = '' }: Pick<TaskSpec, 'id' | 'title' | 'body' | 'run'>,
+): string {
+  const place = path.startsWith(project + sep) ? relative(project, path) : path;
+  const name = digest(16, place, id, steady(title));
+  return [name, digest(8, run), digest(8, steady(body), contextDigest(context))].join('.');
+}
+
+export function partsOf(key: string): KeyParts {
+  const [name = '', command = '', text = ''] = key.split('.');
+  return { name, command, text };
+}
+
+let latest = { context: '', digest: digest(16, '') };
+
+/** The context may be megabytes long, and is the same for each of thousands of tasks. */
+function contextDigest(context: string): string {
+  if (context !== latest.context) latest = { context, digest: digest(16, steady(context)) };
+  return latest.digest;
+}
+
+/** Ticks and white space change while the work does not. */
+function steady(text: string): string {
+  return text.replace(/\[[xX]\]/g, '[ ]').replace(/\s+/g, ' ');
+}
+
+function digest(length: number, ...texts: string[]): string {
+  return createHash('sha256').update(JSON.stringify(texts)).digest('hex').slice(0, length);
+}

@@ -1,0 +1,63 @@
+import { MycoError } from '../core/errors.ts';
+import { someOf } from '../core/text.ts';
+import { subgraph } from '../plan/graph.ts';
+import type { Plan, PlanWarning, Task, Wait } from '../plan/plan.ts';
+
+const MOST_NAMED = 5;
+
+export interface Selection {
+  /** The tasks to run, each waiting only for others among them. */
+  tasks: Task[];
+  /** The plan's own, and those about this choice. */
+  warnings: PlanWarning[];
+}
+
+/** The open tasks of a plan that are not set aside, or the open ones that `only` names. */
+export function selectTasks(plan: Plan, only?: string[]): Selection {
+  const byId = new Map(plan.tasks.map((task) => [task.id, task]));
+  const unknown = only?.find((id) => !byId.has(id));
+  if (unknown !== undefined) {
+    const hint = `\`myco orchestrate --dry-run ${plan.file}\` lists its tasks.`;
+    throw new MycoError('UsageInvalid', `--only names "${unknown}", which is not a task of ${plan.file}.`, { hint });
+  }
+
+  const named = only && new Set(only);
+  const isWanted = (task: Task): boolean => !task.done && (named?.has(task.id) ?? !task.aside);
+  const tasks = subgraph(plan.tasks, isWanted);
+  const left = new Map(plan.tasks.filter((task) => !task.done && !isWanted(task)).map((task) => [task.id, task]));
+  const own = [...passedOver(plan.tasks.filter(isWanted), left), ...unmarkable(tasks)];
+  return { tasks, warnings: [...plan.warnings, ...own, ...(tasks.length === 0 && !only ? onlyAsides(plan) : [])] };
+}
+
+/** A task that is set aside holds up none, which is worth saying only where the plan states the dependency. */
+function passedOver(wanted: Task[], left: Map<string, Task>): PlanWarning[] {
+  const missed = new Map<Wait, Task[]>();
+  const missedIn = (wait: Wait): Task[] => {
+    const tasks =
+      missed.get(wait) ?? wait.after.flatMap((id) => left.get(id) ?? []).filter(({ aside }) => wait.declared || !aside);
+    missed.set(wait, tasks);
+    return tasks.slice(0, MOST_NAMED);
+  };
+  return wanted.flatMap(({ id, line, waits }) =>
+    [...new Set(waits.flatMap(missedIn))].map((other) => ({
+      line,
+      message: `"${id}" will run without "${other.id}", which is ${other.aside ? `set aside (${other.aside})` : 'open but not in --only'}.`,
+    })),
+  );
+}
+
+function unmarkable(tasks: Task[]): PlanWarning[] {
+  const unmarked = tasks.filter(({ marks }) => marks.length === 0);
+  if (!unmarked[0]) return [];
+  const ids = unmarked.map(({ id }) => id);
+  const message = `the plan has no mark to say that a task is done, so without a commit of each a second run would repeat ${someOf(ids, MOST_NAMED)}.`;
+  return [{ line: unmarked[0].line, message }];
+}
+
+function onlyAsides({ tasks }: Plan): PlanWarning[] {
+  const open = tasks.filter(({ done }) => !done);
+  if (!open[0]) return [];
+  const ids = open.slice(0, MOST_NAMED).map(({ id }) => id);
+  const message = `every open task is optional or set aside, so none will run. Name those that you want, as in --only ${ids.join(',')}`;
+  return [{ line: open[0].line, message }];
+}

@@ -1,0 +1,111 @@
+import { MYCO, ROOT, type Address } from '../../core/address.ts';
+import { CANCELLED_BY_USER, MycoError } from '../../core/errors.ts';
+import { text } from '../../core/messages.ts';
+import type { PortDeps } from '../../supervisor/ports.ts';
+import type { LiveAgent } from '../../supervisor/registry.ts';
+import type { Control } from './socket.ts';
+import { buildViewUpdate, type ViewUpdateDeps } from './view-update.ts';
+import { LONGEST_TITLE } from '../store.ts';
+import type { Preflight } from '../preflight.ts';
+
+const SHELL_LIMITS = { timeoutSeconds: 3600, outputBytes: 24_000 };
+
+/** What an interrupt says to an agent that is to go on. */
+export const INTERRUPT_MESSAGE = 'Stop what you are doing, and think again.';
+
+export type ControlHandlers = Omit<Control, 'tree'>;
+
+/** What the user can do to the agents of a session. */
+export function createControlHandlers(
+  parts: PortDeps & Pick<ViewUpdateDeps, 'news'>,
+  preflight: Preflight,
+): ControlHandlers {
+  const { rollout, supervisor, mailboxes, post, approvals, hostTools, spawner } = parts;
+  const { registry } = supervisor;
+  const tell = ({ address: to }: LiveAgent, words: string): Promise<unknown> =>
+    mailboxes.put({ to, from: MYCO, kind: 'notice', content: text(words) });
+  const retitle = async (words: string): Promise<void> => {
+    await rollout.append({ type: 'meta', agent: ROOT, title: parts.redact(words).slice(0, LONGEST_TITLE) });
+  };
+  const chatRoot = (): LiveAgent => {
+    const root = registry.get(ROOT);
+    if (root.isChatRoot) return root;
+    throw new MycoError('UsageInvalid', 'Only a chat can do that, and this session is not one.', {
+      hint: '`myco` starts a chat.',
+    });
+  };
+  return {
+    glance: (query) => buildViewUpdate(query, { ...parts, registry }),
+    answer: ({ id, allowed, reason }) => approvals.answer(id, allowed, reason),
+    compact: ({ agent, focus }) => supervisor.compact(registry.find(agent), focus),
+    retitle: ({ title }) => retitle(title),
+    async steer({ agent: name, text: words, interrupt, attachments = [] }) {
+      const agent = registry.find(name);
+      const skill = await parts.skills.invokedBy(words);
+      const [readers] = await Promise.all([
+        post.steer(agent, words, interrupt, [...skill, ...attachments]),
+        rollout.state.meta.title || retitle(words),
+      ]);
+      return readers;
+    },
+    async pause({ agent: name, paused }) {
+      const agent = registry.find(name);
+      await supervisor.setPaused(agent, paused);
+      return agent.address;
+    },
+    async cancel({ agent: name }) {
+      const agent = registry.find(name);
+      refuseIfEnded(agent);
+      await supervisor.cancel(agent, new MycoError('Cancelled', CANCELLED_BY_USER));
+      await rollout.synced();
+      return agent.address;
+    },
+    async interrupt({ agent: name }) {
+      const agent = registry.find(name);
+      const { assignment } = agent;
+      if (!agent.isChatRoot) {
+        refuseIfEnded(agent);
+        await post.steer(agent, INTERRUPT_MESSAGE, true);
+        return;
+      }
+      if (!assignment) return;
+      assignment.abort(new MycoError('Cancelled', 'Interrupted by the user.'));
+      await registry.until(() => agent.assignment !== assignment);
+      await tell(agent, 'The user interrupted your turn there.');
+      // What was typed during the turn is the next one.
+      if (!agent.assignment && mailboxes.hasUnreadSteering(ROOT)) supervisor.wake(agent);
+    },
+    async retune(overrides) {
+      const root = chatRoot();
+      if (root.assignment)
+        throw new MycoError('UsageInvalid', 'The model cannot change in the middle of a turn.', {
+          hint: 'Wait for its end, or press Esc.',
+        });
+      root.model = await preflight.retune(overrides);
+      await rollout.append({ type: 'session.retuned', terms: preflight.terms });
+    },
+    async shell({ command }, signal) {
+      const root = chatRoot();
+      const answer = await hostTools.of(root).bash({ command, limits: SHELL_LIMITS }, signal);
+      await tell(root, `The user ran this themselves: ${command}\n\n<output>\n${answer.words}\n</output>`);
+      return { ...answer, words: parts.redact(answer.words) };
+    },
+    async orchestrate({ plan }) {
+      const root = chatRoot();
+      const started = await spawner.plan(root, plan);
+      await Promise.all([
+        tell(root, `The user has run the plan ${plan}. ${started}`),
+        rollout.state.meta.title || retitle(plan),
+      ]);
+      return started;
+    },
+  };
+}
+
+function refuseIfEnded({ address, assignment, assignedBelow: engagedBelow }: LiveAgent): void {
+  if (!assignment && engagedBelow === 0) throw alreadyEnded(address);
+}
+
+export function alreadyEnded(agent: Address): MycoError {
+  return new MycoError('UsageInvalid', `${agent} has already ended.`, { hint: '`myco tree` shows how.' });
+}

@@ -1,0 +1,124 @@
+import { rm, symlink } from 'node:fs/promises';
+import { createServer, type Socket } from 'node:net';
+import { join } from 'node:path';
+import * as z from 'zod';
+import { MycoError } from '../../core/errors.ts';
+import { contentSchema, EFFORTS } from '../../core/messages.ts';
+import { linkOver } from '../../core/ndjson.ts';
+import { client, serve, type Api } from '../../core/rpc.ts';
+import { listenIn, reach } from '../../core/sockets.ts';
+import { viewQuerySchema, viewUpdateSchema } from './view-update.ts';
+import { treeSchema } from './views.ts';
+
+const SOCKET = 'control.sock';
+const ANSWER_MS = 30_000;
+const LAST_ANSWER_MS = 1000;
+
+/** What another process may ask of a live session. */
+const controlContract = {
+  tree: { params: z.void(), result: treeSchema },
+  /** Gives the agents that will read it. */
+  steer: {
+    params: z.object({
+      agent: z.string(),
+      text: z.string(),
+      interrupt: z.boolean(),
+      attachments: contentSchema.optional(),
+    }),
+    result: z.array(z.string()),
+  },
+  /** These two give the address that `agent` meant. */
+  pause: { params: z.object({ agent: z.string(), paused: z.boolean() }), result: z.string() },
+  cancel: { params: z.object({ agent: z.string() }), result: z.string() },
+  glance: { params: viewQuerySchema, result: viewUpdateSchema },
+  /** Cuts off what an agent is doing. The root of a chat then rests, and any other goes on. */
+  interrupt: { params: z.object({ agent: z.string() }), result: z.void() },
+  compact: { params: z.object({ agent: z.string(), focus: z.string().optional() }), result: z.void() },
+  retitle: { params: z.object({ title: z.string().min(1) }), result: z.void() },
+  /** These three are for a chat. */
+  retune: { params: z.object({ model: z.string().optional(), effort: z.enum(EFFORTS).optional() }), result: z.void() },
+  shell: { params: z.object({ command: z.string() }), result: z.object({ words: z.string(), isError: z.boolean() }) },
+  orchestrate: { params: z.object({ plan: z.string() }), result: z.string() },
+  /** With no id, every request that is waiting. Gives their ids. */
+  answer: {
+    params: z.object({ id: z.string().optional(), allowed: z.boolean(), reason: z.string().optional() }),
+    result: z.array(z.string()),
+  },
+};
+export type Control = Api<typeof controlContract>;
+
+/** For the holder of the session's lock. Resolves with the way to stop. */
+export async function serveControl(sessionFolder: string, control: Control): Promise<() => Promise<void>> {
+  const sockets = new Set<Socket>();
+  const server = createServer((socket) => {
+    sockets.add(socket);
+    const { peer, ended } = linkOver(socket, socket, serve(controlContract, control));
+    void ended.then((reason) => {
+      peer.close(new MycoError('Cancelled', reason));
+      sockets.delete(socket);
+      socket.destroy();
+    });
+  });
+
+  const usual = join(sessionFolder, SOCKET);
+  await rm(usual, { force: true });
+  const listener = await listenIn(sessionFolder, SOCKET, server);
+  if (listener.isElsewhere) await symlink(listener.path, usual);
+
+  return async () => {
+    // Not ended at once: the cancel that stopped the session has yet to be answered.
+    for (const socket of sockets) {
+      socket.unref();
+      setTimeout(() => socket.end(), LAST_ANSWER_MS).unref();
+    }
+    await listener.close();
+    await rm(usual, { force: true });
+  };
+}
+
+/** Runs `use` against the session if it is live, and resolves with undefined if it is not, or ends meanwhile. */
+export async function withControl<T>(
+  sessionFolder: string,
+  use: (control: Control) => Promise<T>,
+): Promise<T | undefined> {
+  const socket = await reach(join(sessionFolder, SOCKET));
+  if (typeof socket === 'string') return undefined;
+  const { peer, ended } = linkOver(socket, socket, serve({}, {}));
+  const hint = 'Its process may be stopped or overloaded. Try again.';
+  const timer = setTimeout(
+    () => peer.close(new MycoError('SessionNotFound', 'The session does not answer.', { hint })),
+    ANSWER_MS,
+  );
+  try {
+    return await Promise.race([use(client(controlContract, peer.call)), ended.then(() => undefined)]);
+  } finally {
+    clearTimeout(timer);
+    socket.destroy();
+  }
+}
+
+/** A lasting link to a live session, for a viewer. Its calls fail with `SessionNotFound` once the session has ended. */
+export interface ControlConnection extends Control {
+  close(): void;
+}
+
+export async function connectControl(sessionFolder: string): Promise<ControlConnection | undefined> {
+  const socket = await reach(join(sessionFolder, SOCKET));
+  if (typeof socket === 'string') return undefined;
+  const { peer, ended } = linkOver(socket, socket, serve({}, {}));
+  void ended.then(() =>
+    peer.close(new MycoError('SessionNotFound', 'The session has ended.', { hint: '`myco resume` goes on with it.' })),
+  );
+  return { ...client(controlContract, peer.call), close: () => void socket.destroy() };
+}
+
+export async function isLive(sessionFolder: string): Promise<boolean> {
+  const socket = await reach(join(sessionFolder, SOCKET));
+  if (typeof socket !== 'string') socket.destroy();
+  return typeof socket !== 'string';
+}
+
+export function notRunning(session: string): never {
+  const hint = '`myco tree` shows how it ended, and `myco resume` goes on with it.';
+  throw new MycoError('SessionNotFound', `Session ${session} is not running.`, { hint });
+}

@@ -1,0 +1,156 @@
+import * as z from 'zod';
+import { ROOT, type Address } from '../../core/address.ts';
+import { waitAtMost } from '../../core/abort.ts';
+import { fallBackTo } from '../../core/errors.ts';
+import { replyDraftSchema, text, type Content, type ReplyDraft } from '../../core/messages.ts';
+import type { Redact } from '../../core/secrets.ts';
+import { usageSchema } from '../../core/usage.ts';
+import { effortFor } from '../../models/resolve.ts';
+import { metaSchema, recordSchema, sessionSettingsSchema, type RolloutRecord } from '../../rollout/records.ts';
+import type { Rollout } from '../../rollout/rollout.ts';
+import type { LiveAgent } from '../../supervisor/registry.ts';
+import { agentView, agentViewSchema, approvalView, approvalViewSchema } from './views.ts';
+
+/* A viewer asks for what is new whenever it is ready for it. Nothing is pushed, so it can neither slow the session nor fall behind. */
+
+const MOST_RECORDS = 300;
+const MOST_NEWS = 500;
+const MOST_AT_WORK = 8;
+/** A thread that is blocked must not freeze the viewer too. */
+const PEEK_MS = 200;
+
+const NEWS =
+  /^(notice|host\.|approval\.|task\.(started|ended|moved|returned|held)|agent\.(retry|restarted|paused|ended))/;
+
+export const viewQuerySchema = z.object({
+  agent: z.string(),
+  /** The `seq` up to which the viewer has that agent's transcript, and the news. */
+  after: z.number(),
+  newsAfter: z.number(),
+});
+export type ViewQuery = z.infer<typeof viewQuerySchema>;
+
+export const viewUpdateSchema = z.object({
+  seq: z.number(),
+  /** The agent's transcript and the session's news, in order. */
+  records: z.array(recordSchema),
+  /** Set if more of the transcript is new than is sent. */
+  isCut: z.boolean(),
+  draft: replyDraftSchema.optional(),
+  agent: agentViewSchema.extend({
+    isAtWork: z.boolean(),
+    effort: z.string().nullable(),
+    contextTokens: z.number(),
+    contextWindow: z.number().nullable(),
+    /** What each call that is under way does. */
+    calls: z.array(z.string()),
+    scratchpad: z.string(),
+  }),
+  /** How many other agents have work, and a few of those that are busiest. */
+  othersAtWork: z.number(),
+  others: z.array(agentViewSchema),
+  approvals: z.array(approvalViewSchema),
+  jobs: z.array(z.object({ agent: z.string(), id: z.string(), host: z.string(), command: z.string().optional() })),
+  usage: usageSchema,
+  meta: metaSchema,
+  terms: sessionSettingsSchema,
+  isChat: z.boolean(),
+});
+export type ViewUpdate = z.infer<typeof viewUpdateSchema>;
+
+/** Keeps the latest of the events that are in no transcript. */
+export class RecentEvents {
+  readonly #records: RolloutRecord[] = [];
+
+  add(record: RolloutRecord): void {
+    if (!NEWS.test(record.type) || (record.type === 'agent.ended' && record.outcome.status === 'done')) return;
+    if (this.#records.push(record) > MOST_NEWS) this.#records.shift();
+  }
+
+  between(after: number, upTo: number): RolloutRecord[] {
+    return this.#records.filter(({ seq }) => seq > after && seq <= upTo);
+  }
+}
+
+/** What is known of an agent besides its records. */
+export type LiveState = Pick<LiveAgent, 'address' | 'model' | 'actor' | 'isChatRoot'> & { assignment?: unknown };
+
+export interface ViewUpdateDeps {
+  rollout: Rollout;
+  registry: { has(address: Address): boolean; get(address: Address): LiveState; find(name: string): LiveState };
+  news: RecentEvents;
+  redact: Redact;
+}
+
+export async function buildViewUpdate(
+  { agent: name, after, newsAfter }: ViewQuery,
+  { rollout, registry, news, redact }: ViewUpdateDeps,
+): Promise<ViewUpdate> {
+  const agent = registry.find(name);
+  const { address } = agent;
+  const draft = await draftOf(agent);
+
+  // All of this is as it was at one record.
+  const { state } = rollout;
+  const [seq, now, facts] = [state.lastSeq, Date.now(), state.agent(address)];
+  const all = [...state.agents.values()];
+  const others = all.filter(
+    (other) =>
+      other.address !== address &&
+      registry.has(other.address) &&
+      registry.get(other.address).assignment &&
+      other.address !== ROOT,
+  );
+  const busiest = others.filter((other) => other.state !== 'queued').slice(0, MOST_AT_WORK);
+  const snapshot = {
+    seq,
+    agent: {
+      ...agentView(facts, state, now),
+      isAtWork: agent.assignment !== undefined,
+      effort: agent.model && agent.model.thinking.by !== 'none' ? effortFor(agent.model, facts.effort) : null,
+      contextTokens: facts.contextTokens,
+      contextWindow: agent.model?.contextWindow ?? null,
+      calls: [...facts.calls.values()].map(({ action }) => action),
+      scratchpad: facts.scratchpad,
+    },
+    othersAtWork: others.length,
+    others: busiest.map((other) => agentView(other, state, now)),
+    approvals: state.pendingApprovals().map(approvalView),
+    jobs: all.flatMap(({ jobs }) => [...jobs.values()]).slice(0, MOST_RECORDS),
+    usage: state.usage,
+    meta: state.meta,
+    terms: state.terms,
+    isChat: registry.get(ROOT).isChatRoot === true,
+  };
+
+  const own = await rollout.latestOf(address, after, MOST_RECORDS);
+  const isForIt = (record: RolloutRecord): boolean =>
+    !record.type.startsWith('agent.') || ('agent' in record && record.agent === address);
+  const records = [...own.map(withoutImages), ...news.between(newsAfter, seq).filter(isForIt)].sort(
+    (a, b) => a.seq - b.seq,
+  );
+  // The draft was seen first, and may be on record by now.
+  const isStale = own.some(({ type }) => type === 'reply' || type === 'compacted');
+  return {
+    ...snapshot,
+    records,
+    isCut: own.length === MOST_RECORDS,
+    draft: draft && !isStale ? { ...draft, text: redact(draft.text), reasoning: redact(draft.reasoning) } : undefined,
+  };
+}
+
+async function draftOf({ actor }: LiveState): Promise<ReplyDraft | undefined> {
+  let draft: ReplyDraft | undefined;
+  if (actor)
+    await waitAtMost(
+      PEEK_MS,
+      actor.peek().then((seen) => (draft = seen), fallBackTo(undefined)),
+    );
+  return draft;
+}
+
+/** Each part keeps its place, which is how its source is known. */
+function withoutImages(record: RolloutRecord): RolloutRecord {
+  const asWords = (content: Content): Content => content.flatMap((part) => (part.type === 'image' ? text('') : [part]));
+  return 'content' in record ? { ...record, content: asWords(record.content) } : record;
+}

@@ -1,0 +1,255 @@
+import * as z from 'zod';
+import { childOf, parentOf, ROOT, type Address } from '../../core/address.ts';
+import { errorInfoSchema, type ErrorInfo } from '../../core/errors.ts';
+import { agentStateSchema } from '../../core/outcome.ts';
+import { NO_USAGE, usageSchema, type Usage } from '../../core/usage.ts';
+import { LOCAL } from '../../hosts/host.ts';
+import type { AgentFacts, ApprovalFacts } from '../../rollout/agent-facts.ts';
+import type { TaskFacts } from '../../rollout/plan-facts.ts';
+import type { TaskStatus } from '../../rollout/plan-records.ts';
+import type { Ending } from '../../rollout/records.ts';
+import type { SessionState } from '../../rollout/state.ts';
+
+/* The shapes that scripts see. Each is a pure function of the session's state, live or replayed. */
+
+export const agentViewSchema = z.object({
+  path: z.string(),
+  parent: z.string().nullable(),
+  state: agentStateSchema,
+  /** True also while it finishes what it had begun. */
+  isPaused: z.boolean(),
+  /** 0 is the main thread. Null until the agent first runs. */
+  thread: z.number().nullable(),
+  restarts: z.number(),
+  /** Why it was last restarted. */
+  restartReason: z.string().nullable(),
+  usage: usageSchema,
+  /** Its own, and that of all below it. */
+  subtreeUsage: usageSchema,
+  role: z.string(),
+  host: z.string(),
+  /** How much mail it has yet to read. */
+  unread: z.number(),
+  /** What the user has said to it. */
+  steering: z.array(z.object({ text: z.string(), read: z.boolean() })),
+  model: z.string().nullable(),
+  /** What it is doing now, in a line. */
+  action: z.string().nullable(),
+  seconds: z.number(),
+  error: errorInfoSchema.nullable(),
+});
+export type AgentView = z.infer<typeof agentViewSchema>;
+
+export const approvalViewSchema = z.object({
+  id: z.string(),
+  agent: z.string(),
+  tool: z.string(),
+  input: z.unknown(),
+  action: z.string(),
+  reason: z.string(),
+});
+export type ApprovalView = z.infer<typeof approvalViewSchema>;
+
+/** `chargedUsd` is the known cost, and the worst case of each request that is under way or was never accounted for. */
+const budgetSchema = z.object({ limitUsd: z.number(), chargedUsd: z.number() });
+type Budget = z.infer<typeof budgetSchema>;
+
+const hostViewSchema = z.object({
+  name: z.string(),
+  /** A host is `idle` until it is called, and again when its session has ended. */
+  status: z.enum(['idle', 'up', 'down']),
+  /** How often its link, or the local host's process, has been lost, and why the last was. */
+  restarts: z.number(),
+  restartReason: z.string().nullable(),
+  /** Why it is down, and how to mend that. */
+  error: z.string().nullable(),
+});
+export type HostView = z.infer<typeof hostViewSchema>;
+
+export const treeSchema = z.object({
+  session: z.string(),
+  live: z.boolean(),
+  /** Null while it runs, and for one that was killed. */
+  status: z.string().nullable(),
+  budget: budgetSchema.nullable(),
+  agents: z.array(agentViewSchema),
+  /** The remote hosts that have been called, and the local one if it has been restarted. */
+  hosts: z.array(hostViewSchema),
+  /** The requests that are waiting for an answer. */
+  approvals: z.array(approvalViewSchema),
+});
+export type Tree = z.infer<typeof treeSchema>;
+
+export interface TaskView {
+  id: string;
+  /** The address of its agent. */
+  path: string;
+  title: string;
+  status: TaskStatus;
+  /** Whether this run set out to do it: false if it was ticked before, or is not in `--only`. */
+  selected: boolean;
+  /** Set while it runs. */
+  phase: NonNullable<TaskFacts['phase']> | null;
+  /** Null until it starts. */
+  host: string | null;
+  attempts: number;
+  /** The branch that keeps its work, if that did not merge. */
+  branch: string | null;
+  /** The commit that marks it, if it did. */
+  commit: string | null;
+  /** Whether it was accepted with no change to any file. */
+  empty: boolean;
+  /** False if neither it nor its plan has a `verify`, or if its own is `none`. */
+  gated: boolean;
+  summary: string | null;
+  error: ErrorInfo | null;
+  seconds: number | null;
+  usage: Usage;
+  /** The state of its agent, which says whether it is paused or waits for approval. */
+  state: AgentView['state'] | null;
+  /** The tasks of its plan, and its children that have worktrees. */
+  subtasks: TaskView[];
+}
+
+export interface Result {
+  type: 'result';
+  session: string;
+  status: Ending['status'];
+  /** The answer to a prompt, or how a plan ended. */
+  text: string;
+  landed: boolean;
+  /** Whether `myco resume` has anything left to do. */
+  resumable: boolean;
+  tasks: TaskView[];
+  usage: Usage;
+  budget: Budget | null;
+  /** The calls that needed approval and did not get it. */
+  denials: (ApprovalView & { by: 'user' | 'policy' | 'timeout' })[];
+  error: ErrorInfo | null;
+}
+
+const MOST_STEERS = 50;
+const PHASE_ACTIONS = { setup: 'running setup', work: null, gate: 'running the gate', merge: 'in the merge queue' };
+
+export function treeOf(session: string, state: SessionState, live: boolean, now: number): Tree {
+  const agents = [...state.agents.values()].map((agent) => agentView(agent, state, now));
+  const approvals = live ? state.pendingApprovals().map(approvalView) : [];
+  const hosts = [...state.hosts].map(([name, { status, restarts, error }]): HostView => ({
+    name,
+    status: status === 'up' && !live ? 'idle' : status,
+    restarts: restarts.length,
+    restartReason: restarts.at(-1) ?? null,
+    error: error ? `${error.message} ${error.hint}` : null,
+  }));
+  return { session, live, status: state.ending?.status ?? null, budget: budgetOf(state), agents, hosts, approvals };
+}
+
+export function tasksOf(state: SessionState, now: number, ending?: Ending): TaskView[] {
+  const top: TaskView[] = [];
+  const views = new Map<Address, TaskView>();
+  for (const task of state.tasks.values()) {
+    const view = taskView(task, state.agents.get(task.address), now, ending);
+    let above = parentOf(task.address);
+    while (above !== null && !views.has(above)) above = parentOf(above);
+    (views.get(above ?? '')?.subtasks ?? top).push(view);
+    views.set(task.address, view);
+  }
+  return top;
+}
+
+export function resultOf(session: string, state: SessionState, ending: Ending): Result {
+  const { status, text, landed, resumable, error = null } = ending;
+  const denials = [...state.approvals.values()].flatMap((approval) => {
+    const { allowed, by } = approval.decision ?? {};
+    return allowed || by === undefined || by === 'interrupt' ? [] : [{ ...approvalView(approval), by }];
+  });
+  return {
+    type: 'result',
+    session,
+    status,
+    text,
+    landed,
+    resumable,
+    tasks: tasksOf(state, state.lastTime, ending),
+    usage: state.usage,
+    budget: budgetOf(state),
+    denials,
+    error,
+  };
+}
+
+function budgetOf({ terms: { budgetUsd: limitUsd }, agents }: SessionState): Budget | null {
+  return limitUsd === undefined ? null : { limitUsd, chargedUsd: Math.max(0, agents.get(ROOT)?.chargedUsd ?? 0) };
+}
+
+function taskView(task: TaskFacts, agent: AgentFacts | undefined, now: number, stop: Ending | undefined): TaskView {
+  const { started, ending } = task;
+  const wasCutOff = stop !== undefined && started !== undefined && !ending;
+  return {
+    id: task.id,
+    path: task.address,
+    title: task.title,
+    status: wasCutOff && stop.status !== 'paused' ? 'cancelled' : task.status,
+    selected: task.open,
+    phase: stop ? null : (task.phase ?? null),
+    host: started ? (started.host ?? LOCAL) : null,
+    attempts: task.attempts,
+    branch: (wasCutOff && task.saved ? started.branch : ending?.branch) ?? null,
+    commit: ending?.commit ?? null,
+    empty: ending?.empty ?? false,
+    gated: task.gated,
+    summary: ending?.summary ?? null,
+    error: ending?.error ?? null,
+    seconds: started ? ((ending?.time ?? now) - started.time) / 1000 : null,
+    usage: agent?.subtreeUsage ?? NO_USAGE,
+    state: agent ? stateOf(agent, task, stop) : null,
+    subtasks: [],
+  };
+}
+
+export function agentView(agent: AgentFacts, state: SessionState, now: number): AgentView {
+  return {
+    path: agent.address,
+    parent: parentOf(agent.address),
+    state: stateOf(agent, state.tasks.get(agent.address), state.ending),
+    isPaused: agent.paused,
+    thread: agent.thread,
+    restarts: agent.restarts.length,
+    restartReason: agent.restarts.at(-1) ?? null,
+    usage: agent.usage,
+    subtreeUsage: agent.subtreeUsage,
+    role: agent.spawned.role,
+    host: state.tasks.get(agent.address)?.started?.host ?? agent.host ?? LOCAL,
+    unread: agent.unread.length,
+    steering: agent.steering.slice(-MOST_STEERS).map(({ text, read }) => ({ text, read })),
+    model: agent.model,
+    action: state.ending ? null : actionOf(agent, state),
+    seconds: (((agent.outcome && agent.lastEnd?.time) ?? now) - agent.spawned.time) / 1000,
+    error: agent.outcome && agent.outcome.status !== 'done' ? agent.outcome.error : null,
+  };
+}
+
+function stateOf(
+  { state, paused, outcome }: AgentFacts,
+  task: TaskFacts | undefined,
+  stop: Ending | undefined,
+): AgentView['state'] {
+  // A session that stops ends none of its agents on record, so that each can go on from where it was.
+  if (stop && !outcome && task?.status === 'done') return 'done';
+  if (stop && !outcome) return stop.status === 'paused' ? 'paused' : 'cancelled';
+  // An agent that was at rest when it was paused will not go on from there, though its machine has not moved.
+  return paused && ['queued', 'waiting', 'idle'].includes(state) ? 'paused' : state;
+}
+
+function actionOf(agent: AgentFacts, state: SessionState): string | null {
+  const [call] = agent.calls.values();
+  const task = state.tasks.get(agent.address);
+  if (call !== undefined || !task || agent.outcome) return call?.action ?? null;
+  if (task.phase) return PHASE_ACTIONS[task.phase];
+  const isOpen = (id: string): boolean => state.tasks.get(childOf(parentOf(task.address) ?? '', id))?.status !== 'done';
+  return task.after.some(isOpen) ? `after ${task.after.filter(isOpen).join(', ')}` : null;
+}
+
+export function approvalView({ request: { id, agent, tool, input, action, reason } }: ApprovalFacts): ApprovalView {
+  return { id, agent, tool, input, action, reason };
+}

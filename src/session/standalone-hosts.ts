@@ -1,0 +1,51 @@
+import { randomUUID } from 'node:crypto';
+import { loadConfig, type Config } from '../config/config.ts';
+import type { Locations } from '../config/locations.ts';
+import { HostConfig } from '../hosts/host-config.ts';
+import { HostPool } from '../hosts/host-pool.ts';
+import { Git } from '../git/git.ts';
+import { sessionRef } from '../rollout/session-folder.ts';
+import { HOST_PROGRAM } from './programs.ts';
+
+const ignore = (): void => undefined;
+
+/**
+ * The hosts, for a command that runs no session. They get no keys, as in a session. Given one that is not running, they have
+ * its folders, and connecting to one ends whatever that has left running there.
+ */
+export function standaloneHosts(
+  locations: Locations,
+  config: Config,
+  { id = randomUUID(), mark = `errand-${id}` }: { id?: string; mark?: string } = {},
+): HostPool {
+  return new HostPool({
+    directory: new HostConfig(config, locations),
+    locations,
+    session: sessionRef(locations.home, id),
+    program: HOST_PROGRAM,
+    env: config.toolEnv,
+    mark,
+    stallSeconds: config.settings.limits.stall_seconds,
+    log: ignore,
+    onRestart: ignore,
+    onStatus: ignore,
+    onGivenUp: ignore,
+  });
+}
+
+export async function withHosts<T>(
+  locations: Locations,
+  config: Config,
+  errand: (hostPool: HostPool) => Promise<T>,
+  session?: Parameters<typeof standaloneHosts>[2],
+): Promise<T> {
+  const hostPool = standaloneHosts(locations, config, session);
+  return errand(hostPool).finally(() => hostPool.close());
+}
+
+/** git in the project. */
+export function withGit<T>(locations: Locations, env: NodeJS.ProcessEnv, errand: (git: Git) => Promise<T>): Promise<T> {
+  return withHosts(locations, loadConfig(locations, env, {}), ({ local }) =>
+    errand(new Git(local.api, locations.project)),
+  );
+}

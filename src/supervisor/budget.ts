@@ -1,0 +1,150 @@
+import { isWithin, ROOT, type Address } from '../core/address.ts';
+import { onAbort } from '../core/abort.ts';
+import { MycoError } from '../core/errors.ts';
+import { dollars } from '../core/usage.ts';
+import type { Model } from '../models/model.ts';
+import { dearestPrices, pricingFor } from '../models/worst-case.ts';
+import type { AgentFacts } from '../rollout/agent-facts.ts';
+import type { Rollout } from '../rollout/rollout.ts';
+import { ancestorsOf, type LiveAgent } from './registry.ts';
+
+/** A lower output limit than this would mostly buy replies that are cut off. */
+const USEFUL_OUTPUT_TOKENS = 1024;
+/** A lowered limit above this takes only half of what is left, so that one lost request does not take all of it. */
+const AMPLE_OUTPUT_TOKENS = 4096;
+/** A request with no limit has no worst case, so under a budget a model whose own is not known gets this one. */
+const UNKNOWN_OUTPUT_TOKENS = 8192;
+
+/** The money is there, for that much output; or the budget of `payer` is too small for the request to be any use. */
+export type BudgetDecision = { maxOutputTokens?: number } | { payer: Address; error: MycoError };
+
+/** In place of the session's budget: its share of a larger one, which others draw on too. */
+export interface SharedBudget {
+  readonly limitUsd: number;
+  /** Resolves when the limit may have changed. Undefined if no more is to be had. */
+  askFor(committedUsd: number, neededUsd: number): Promise<void> | undefined;
+}
+
+interface Claim {
+  agent: LiveAgent;
+  model: Model;
+  inputTokens: number;
+  decide: (verdict: BudgetDecision) => void;
+}
+
+/** The budgets of a session. Each request draws on that of its agent and on every one above it. */
+export class Budget {
+  shared: SharedBudget | undefined;
+  readonly #waiting: Claim[] = [];
+  /** The requests that have money set aside. It is on record only once they are sent, so a kill in the queue costs nothing. */
+  readonly #granted = new Map<Address, { usd: number; isOnRecord: boolean }>();
+
+  constructor(private readonly rollout: Rollout) {}
+
+  isBudgeted(agent: LiveAgent): boolean {
+    return this.#payersOf(agent).length > 0;
+  }
+
+  /** Sets aside the worst case of a request, once it is known what can be afforded; or nothing, if `signal` aborts. */
+  async claim(agent: LiveAgent, model: Model, inputTokens: number, signal?: AbortSignal): Promise<BudgetDecision> {
+    if (!this.isBudgeted(agent) || signal?.aborted) return {};
+    pricingFor(model);
+    return new Promise((resolve) => {
+      const claim: Claim = { agent, model, inputTokens, decide: (verdict) => resolve((unhook(), verdict)) };
+      const unhook = onAbort(signal, () => {
+        this.#waiting.splice(this.#waiting.indexOf(claim), 1);
+        resolve({});
+      });
+      this.#waiting.splice(
+        this.#waiting.findLastIndex((other) => other.agent.priority >= agent.priority) + 1,
+        0,
+        claim,
+      );
+      this.#decide();
+    });
+  }
+
+  /** Resolves when the request may be sent: from then on it is charged in full, whatever dies, until it is settled. */
+  async reserve(agent: Address): Promise<void> {
+    const grant = this.#granted.get(agent);
+    if (!grant) return;
+    grant.isOnRecord = true;
+    await this.rollout.append({ type: 'request.reserved', agent, usd: grant.usd });
+  }
+
+  /** The request is over. If it had a reply, that is on record by now, and has settled it. */
+  close(agent: Address, { mayHaveCost }: { mayHaveCost: boolean }): void {
+    const grant = this.#granted.get(agent);
+    if (!grant) return;
+    if (grant.isOnRecord && !mayHaveCost) this.rollout.appendNoWait({ type: 'request.released', agent });
+    this.#granted.delete(agent);
+    this.#decide();
+  }
+
+  #decide(): void {
+    for (const claim of this.#waiting.splice(0)) {
+      const verdict = this.#judge(claim);
+      if (verdict) claim.decide(verdict);
+      else this.#waiting.push(claim);
+    }
+  }
+
+  /** Undefined while requests that are under way may yet give back enough. */
+  #judge({ agent, model, inputTokens }: Claim): BudgetDecision | undefined {
+    const { input, outputToken } = dearestPrices(pricingFor(model), inputTokens);
+    const most = model.maxOutputTokens ?? UNKNOWN_OUTPUT_TOKENS;
+    const least = Math.min(most, USEFUL_OUTPUT_TOKENS);
+    const budgets = this.#payersOf(agent).map(({ payer, limitUsd }) => {
+      const grants = [...this.#granted].filter(([holder]) => isWithin(holder, payer)).map(([, grant]) => grant);
+      const heldUsd = grants.reduce((sum, { usd, isOnRecord }) => sum + (isOnRecord ? 0 : usd), 0);
+      const leftUsd = limitUsd - this.rollout.state.agent(payer).chargedUsd - heldUsd;
+      const affords = input + most * outputToken <= leftUsd ? most : Math.floor((leftUsd - input) / outputToken);
+      return { payer, limitUsd, leftUsd, affords, isSettled: grants.length === 0 };
+    });
+
+    const short = budgets.find(({ payer, affords }) => payer === ROOT && affords < most);
+    const asked = short && this.shared?.askFor(short.limitUsd - short.leftUsd, input + most * outputToken);
+    if (asked) return void asked.then(() => this.#decide());
+
+    const settled = budgets.filter(({ isSettled }) => isSettled);
+    const spent = settled.find(({ affords }) => affords < least);
+    if (spent)
+      return {
+        payer: spent.payer,
+        error: shortfall(this.rollout.state.agent(spent.payer), spent, input + least * outputToken),
+      };
+    const affordable = Math.min(most, ...settled.map(({ affords }) => affords));
+    const share = Math.min(affordable, Math.max(AMPLE_OUTPUT_TOKENS, Math.floor(affordable / 2)));
+    const maxOutputTokens = affordable === most ? most : share;
+    if (budgets.some(({ affords }) => affords < maxOutputTokens)) return undefined;
+    this.#granted.set(agent.address, { usd: input + maxOutputTokens * outputToken, isOnRecord: false });
+    return { maxOutputTokens };
+  }
+
+  /** The nearest first. The root's budget is the session's. */
+  #payersOf(agent: LiveAgent): { payer: Address; limitUsd: number }[] {
+    const { state } = this.rollout;
+    const ofSession = this.shared?.limitUsd ?? state.terms.budgetUsd;
+    return [agent, ...ancestorsOf(agent)].flatMap(({ address: payer }) => {
+      const limitUsd = payer === ROOT ? ofSession : state.agent(payer).spawned.budgetUsd;
+      return limitUsd === undefined ? [] : [{ payer, limitUsd }];
+    });
+  }
+}
+
+function shortfall(
+  { address, chargedUsd, subtreeUsage }: AgentFacts,
+  { limitUsd, leftUsd }: { limitUsd: number; leftUsd: number },
+  neededUsd: number,
+): MycoError {
+  const left = `${dollars(Math.max(0, leftUsd))} of ${dollars(limitUsd)} is left`;
+  const lostUsd = chargedUsd - (subtreeUsage.costUsd ?? chargedUsd);
+  const lost =
+    lostUsd > 1e-6
+      ? ` ${dollars(lostUsd)} is charged for requests that were cut off, and whose usage is not known.`
+      : '';
+  return new MycoError(
+    'BudgetExhausted',
+    `The budget of ${address === ROOT ? 'the session' : address} has run out: ${left}, and the next request could cost ${dollars(neededUsd)} even with a short reply.${lost}`,
+  );
+}

@@ -1,0 +1,46 @@
+import type { Exit, JobUpdate } from '../hosts/protocol.ts';
+import type { Answer } from '../tools/host-tool-contract.ts';
+
+/* What an agent is told of how its commands went. */
+
+export function answerOf(output: string, note: string | undefined, isError = note !== undefined): Answer {
+  return { words: [output.trimEnd(), note].filter(Boolean).join('\n') || '(no output)', isError };
+}
+
+export function troubleOf({ ending, exitCode }: Exit, timeoutSeconds: number): string | undefined {
+  if (ending === 'timeout')
+    return `[Timed out after ${timeoutSeconds} s, and was killed. timeout_seconds sets the limit.]`;
+  if (ending === 'cancelled') return '[Interrupted, and killed before it finished.]';
+  return exitCode === 0 ? undefined : `[Exit code ${exitCode}]`;
+}
+
+/** Of a command in a named shell, which was waited for that long. */
+export function shellAnswer({ output, state, exit }: JobUpdate, seconds: number): Answer {
+  if (state === 'running') {
+    const note = `[Timed out after ${seconds} s, and still running. \`job\` reads it and sends it input. The next command in this shell interrupts it.]`;
+    return answerOf(output, note);
+  }
+  const trouble = exit ? troubleOf(exit, seconds) : '[Not run.]';
+  if (state === 'idle') return answerOf(output, trouble);
+  const note = '[The shell has ended, with its folder and variables. The next command starts a new one.]';
+  return answerOf(output, [trouble, note].filter(Boolean).join('\n'), trouble !== undefined);
+}
+
+/** For the `job` tool, to which a job that has failed is no error. */
+export function jobAnswer(id: string, { output, state, exit }: JobUpdate): Answer {
+  const idle = `is idle${exit ? `, after exit code ${exit.exitCode}` : ''}`;
+  const status = state === 'ended' && exit ? howItEnded(exit) : state === 'idle' ? idle : 'is running';
+  return answerOf(output, `[${id} ${status}.]`, false);
+}
+
+export function endOfJob(id: string, command: string, exit: Exit, tail: string): string {
+  const output = tail.trim()
+    ? `The end of its output:\n\n<output>\n${tail.trimEnd()}\n</output>`
+    : 'It printed nothing.';
+  return `${id}, \`${command.slice(0, 200)}\`, ${howItEnded(exit)}. ${output}`;
+}
+
+function howItEnded({ ending, exitCode }: Exit): string {
+  if (ending === 'exited') return `ended with exit code ${exitCode}`;
+  return ending === 'timeout' ? 'timed out, and was killed' : 'was stopped';
+}

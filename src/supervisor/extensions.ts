@@ -1,0 +1,62 @@
+import type { Memory } from '../context/memory.ts';
+import { BASH, EDIT } from '../context/roles.ts';
+import type { Skills } from '../context/skills.ts';
+import { asCallError, MycoError } from '../core/errors.ts';
+import type { Redact } from '../core/secrets.ts';
+import type { McpServers } from '../mcp/servers.ts';
+import type { Rollout } from '../rollout/rollout.ts';
+import type { ExtensionApi } from '../tools/extension-contract.ts';
+import type { Hooks } from './hooks.ts';
+import { ancestorsOf, type LiveAgent } from './registry.ts';
+
+/** What a session has besides its built-in tools. */
+export interface Extensions {
+  skills: Skills;
+  memory: Memory | undefined;
+  mcp: McpServers | undefined;
+}
+
+export interface ExtensionDeps extends Extensions {
+  rollout: Rollout;
+  hooks: Hooks;
+  redact: Redact;
+}
+
+export function projectCalls(
+  agent: LiveAgent,
+  { skills, memory, mcp, hooks, rollout, redact }: ExtensionDeps,
+): ExtensionApi {
+  const lacks = ({ address }: LiveAgent, tool: string): boolean => {
+    const { prefix } = rollout.state.agent(address).spawned;
+    return Boolean(prefix) && !rollout.state.prefix(prefix ?? '').tools.some(({ name }) => name === tool);
+  };
+  return {
+    skill: ({ name, file }) => skills.read(name, file),
+    async memory({ action, text, scope }) {
+      if (!memory) throw refusal('Memory is turned off.');
+      if (action === 'read') return memory.read(text) || 'There is no such note.';
+      if ([BASH, EDIT].every((tool) => agent.readOnly.includes(tool))) throw refusal('You have read-only access.');
+      if (!text) throw refusal(`\`text\` is needed, to ${action} a note.`);
+      try {
+        if (action === 'add') return `Kept, as ${memory.add(scope, redact(text))}.`;
+        memory.remove(scope, text);
+        return 'Removed.';
+      } catch (error) {
+        throw asCallError(error);
+      }
+    },
+    async mcp({ name, input, outputBytes }, signal) {
+      if (!mcp) throw refusal('No MCP server is configured any more.');
+      // No agent can do through a child what it may not do itself.
+      const above = ancestorsOf(agent).find((ancestor) => lacks(ancestor, name));
+      if (above) throw refusal(`${above.address} does not have ${name}, so none below it may use it.`);
+      return mcp.call(name, input, outputBytes, signal);
+    },
+    beforeTool: (event, signal) => hooks.aboutTool('before_tool', agent, event, signal),
+    afterTool: (event, signal) => hooks.aboutTool('after_tool', agent, event, signal),
+  };
+}
+
+function refusal(message: string): MycoError {
+  return new MycoError('PermissionDenied', message);
+}

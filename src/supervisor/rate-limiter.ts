@@ -1,0 +1,106 @@
+import { onAbort, sharedController } from '../core/abort.ts';
+import type { Address } from '../core/address.ts';
+import { SYSTEM_CLOCK, type Clock } from '../core/supervision.ts';
+import type { RequestStatus } from '../models/rate-limit-client.ts';
+
+/** The first of a group of siblings may be slow to start, and a cache is not worth waiting longer than this for. */
+const LONGEST_WARM_UP_MS = 10_000;
+
+interface Request {
+  agent: Address;
+  priority: number;
+  sharedPrefix: string | undefined;
+  admit: () => void;
+}
+
+/** The requests of the whole tree to one provider. */
+export class RateLimiter {
+  readonly #queue: Request[] = [];
+  readonly #inFlight = new Map<Address, Request & { epoch: number }>();
+  /** Each prefix that has been sent, and whether the provider's cache can be expected to have it yet. */
+  readonly #isWarm = new Map<string, boolean>();
+  readonly #closed = sharedController();
+  /** How many may be in flight. There is no limit until the provider says that there is one. */
+  #width = Infinity;
+  /** Counts the narrowings, so that all the refusals of one burst narrow only once. */
+  #epoch = 0;
+  #pausedUntil = 0;
+
+  constructor(private readonly clock: Clock = SYSTEM_CLOCK) {}
+
+  /** Resolves when the agent may send its request, the highest priority first; or when `signal` aborts. */
+  enter(agent: Address, priority: number, sharedPrefix: string | undefined, signal?: AbortSignal): Promise<void> {
+    if (signal?.aborted) return Promise.resolve();
+    return new Promise((resolve) => {
+      const request: Request = { agent, priority, sharedPrefix, admit: () => resolve(unhook()) };
+      const unhook = onAbort(signal, () => {
+        this.#queue.splice(this.#queue.indexOf(request), 1);
+        resolve();
+      });
+      this.#queue.splice(this.#queue.findLastIndex((other) => other.priority >= priority) + 1, 0, request);
+      this.#admit();
+    });
+  }
+
+  /** Does nothing for an agent that has no request in flight. */
+  hear(agent: Address, news: RequestStatus): void {
+    const request = this.#inFlight.get(agent);
+    if (!request) return;
+    const { sharedPrefix, epoch } = request;
+    if (sharedPrefix && news.kind === 'started') this.#isWarm.set(sharedPrefix, true);
+    // If the one that went first got nothing, another goes first.
+    else if (sharedPrefix && !this.#isWarm.get(sharedPrefix)) this.#isWarm.delete(sharedPrefix);
+
+    if (news.kind === 'throttled') this.#slowDown(news.waitMs, epoch);
+    // One more for each full width of successes.
+    if (news.kind === 'succeeded') this.#width += 1 / this.#width;
+    if (news.kind !== 'started') this.#inFlight.delete(agent);
+    this.#admit();
+  }
+
+  close(): void {
+    this.#closed.abort();
+  }
+
+  #slowDown(waitMs: number, epoch: number): void {
+    if (epoch === this.#epoch) {
+      this.#epoch++;
+      this.#width = Math.max(1, Math.floor(Math.min(this.#width, this.#inFlight.size) / 2));
+    }
+    const until = this.clock.now() + waitMs;
+    if (until <= this.#pausedUntil) return;
+    this.#pausedUntil = until;
+    this.#after(waitMs, () => {
+      if (this.#pausedUntil === until) this.#pausedUntil = 0;
+    });
+  }
+
+  #admit(): void {
+    for (let index = 0; this.#pausedUntil === 0 && this.#inFlight.size + 1 <= this.#width;) {
+      const request = this.#queue[index];
+      if (!request) return;
+      const { agent, sharedPrefix } = request;
+      if (sharedPrefix && this.#isWarm.get(sharedPrefix) === false) {
+        index++;
+        continue;
+      }
+      if (sharedPrefix && !this.#isWarm.has(sharedPrefix)) this.#beginWarmUp(sharedPrefix);
+      this.#queue.splice(index, 1);
+      this.#inFlight.set(agent, { ...request, epoch: this.#epoch });
+      request.admit();
+    }
+  }
+
+  /** A cache entry can be read only once its reply has started, so siblings that go at once each pay to write it. */
+  #beginWarmUp(prefix: string): void {
+    this.#isWarm.set(prefix, false);
+    this.#after(LONGEST_WARM_UP_MS, () => this.#isWarm.set(prefix, true));
+  }
+
+  #after(ms: number, change: () => void): void {
+    void this.clock.sleep(ms, this.#closed.signal).then(() => {
+      change();
+      this.#admit();
+    });
+  }
+}

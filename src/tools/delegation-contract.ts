@@ -1,0 +1,80 @@
+import * as z from 'zod';
+import type { Api } from '../core/rpc.ts';
+
+const LONGEST_MAIL = 64_000;
+const LONGEST_SCRATCHPAD = 8000;
+const LONGEST_WAIT_SECONDS = 14 * 24 * 3600;
+
+const words = z.string().trim().min(1).max(LONGEST_MAIL);
+
+// Strict, so that a limit which this version cannot keep is refused and not ignored.
+const spawnSchema = z.strictObject({
+  name: z.string().describe('Short, and unique among your children.'),
+  task: words.describe('All that it needs to know.'),
+  role: z.string().optional(),
+  model: z.string().optional().describe('PROVIDER/ID. The default is yours.'),
+  host: z.string().optional().describe('The one host that it works on. The default is yours.'),
+  budget_usd: z.number().positive().optional().describe('The most that it and all below it may spend, out of yours.'),
+  isolation: z
+    .enum(['none', 'worktree'])
+    .optional()
+    .describe('worktree: its own checkout, gated and merged into yours.'),
+  fork: z.boolean().optional().describe('Start it with your conversation so far.'),
+});
+export type SpawnRequest = z.infer<typeof spawnSchema>;
+
+const sendSchema = z.object({
+  to: z.string(),
+  message: words,
+  interrupt: z.boolean().optional().describe('Cut into what it is doing.'),
+});
+
+const waitSchema = z.object({
+  agents: z.array(z.string()).optional().describe('The default is your running children.'),
+  until: z.enum(['all', 'any']).optional(),
+  timeout_seconds: z.number().nonnegative().max(LONGEST_WAIT_SECONDS).optional(),
+});
+export type WaitRequest = z.infer<typeof waitSchema>;
+
+const stopSchema = z.object({ agent: z.string() });
+const orchestrateSchema = z.object({ plan: z.string().min(1).describe('The path of the plan.') });
+
+const links = z.array(z.string().max(500)).max(50).optional();
+
+export const metaInput = z.object({
+  action: z.enum(['get', 'set', 'list', 'read']),
+  title: z.string().trim().min(1).max(200).optional(),
+  pull_requests: links,
+  worktrees: links,
+  scratchpad: z.string().max(LONGEST_SCRATCHPAD).optional().describe('set replaces each field that it is given.'),
+  session: z.string().optional().describe('The default is this one.'),
+  agent: z.string().optional(),
+  query: z.string().optional().describe('For read: only what holds this text.'),
+  from: z.int().optional().describe('For read: the record to start at.'),
+});
+const metaSchema = metaInput.extend({ outputBytes: z.number() });
+export type MetaRequest = z.infer<typeof metaSchema>;
+
+/** The arguments of each tool, as a model writes them. */
+export const delegationInputs = {
+  spawn: spawnSchema,
+  send: sendSchema,
+  wait: waitSchema,
+  stop: stopSchema,
+  orchestrate: orchestrateSchema,
+};
+
+/** The record that carries out such a call names it, so that asking again after a crash does nothing twice. */
+const once = { callId: z.string() };
+
+/** What an agent may ask of the supervisor about other agents. Each answer is in words, for the model. */
+export const delegationContract = {
+  spawn: { params: spawnSchema.extend(once), result: z.string() },
+  send: { params: sendSchema.extend(once), result: z.string() },
+  wait: { params: waitSchema, result: z.string() },
+  agents: { params: z.void(), result: z.string() },
+  stop: { params: stopSchema, result: z.string() },
+  meta: { params: metaSchema, result: z.string() },
+  orchestrate: { params: orchestrateSchema.extend(once), result: z.string() },
+};
+export type DelegationApi = Api<typeof delegationContract>;

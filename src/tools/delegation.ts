@@ -1,0 +1,61 @@
+import * as z from 'zod';
+import { text } from '../core/messages.ts';
+import { delegationInputs } from './delegation-contract.ts';
+import { defineTool, type ToolOutput } from './tool.ts';
+
+async function answer(said: Promise<string>): Promise<ToolOutput> {
+  return { content: text(await said) };
+}
+
+export const delegationTools = [
+  defineTool({
+    name: 'spawn',
+    description: 'Starts a child agent in the background, and returns its address at once. Its outcome comes as mail.',
+    input: delegationInputs.spawn,
+    pace: 'grouped',
+    action: ({ name }) => `spawn ${name}`,
+    run: (input, { team, callId }) => answer(team.spawn({ ...input, callId })),
+  }),
+  defineTool({
+    name: 'send',
+    description: 'Sends mail to any agent, by its address. Mail wakes one that has finished, with its history.',
+    input: delegationInputs.send,
+    pace: 'ordered',
+    action: ({ to }) => `send to ${to}`,
+    run: (input, { team, callId }) => answer(team.send({ ...input, callId })),
+  }),
+  defineTool({
+    name: 'wait',
+    description:
+      'Waits, at no cost, until agents have ended (all, by default) or you get a message, as when a job ends. Never poll.',
+    input: delegationInputs.wait,
+    pace: 'resting',
+    action: ({ agents }) => `wait for ${agents?.join(', ') ?? 'its children'}`,
+    run: (input, { team, signal }) => answer(team.wait(input, signal)),
+  }),
+  defineTool({
+    name: 'agents',
+    description: 'Lists the agents of the session, with their states.',
+    input: z.object({}),
+    action: () => 'list agents',
+    run: (_input, { team }) => answer(team.agents()),
+  }),
+  defineTool({
+    name: 'stop',
+    description: 'Stops an agent below you, and all below it.',
+    input: delegationInputs.stop,
+    pace: 'ordered',
+    action: ({ agent }) => `stop ${agent}`,
+    run: (input, { team }) => answer(team.stop(input)),
+  }),
+  defineTool({
+    name: 'orchestrate',
+    description:
+      'Runs a Markdown plan in the background: each `- [ ] id: task`, with optional `- after: ids` and `- verify: ' +
+      'command` bullets under it, goes to a worker, and what passes is merged. The outcome comes as mail.',
+    input: delegationInputs.orchestrate,
+    pace: 'ordered',
+    action: ({ plan }) => `orchestrate ${plan}`,
+    run: (input, { team, callId }) => answer(team.orchestrate({ ...input, callId })),
+  }),
+];

@@ -1,0 +1,36 @@
+import * as z from 'zod';
+import { MEMORY_SCOPES } from '../context/memory.ts';
+import { contentSchema } from '../core/messages.ts';
+import type { Api } from '../core/rpc.ts';
+
+const LONGEST_NOTE = 4000;
+
+export const memoryInput = z.object({
+  action: z.enum(['add', 'read', 'remove']),
+  text: z.string().trim().max(LONGEST_NOTE).default('').describe('The note; words to look for; or its name.'),
+  scope: z.enum(MEMORY_SCOPES).default('project'),
+});
+
+export const skillInput = z.object({
+  name: z.string(),
+  file: z.string().optional().describe('Another file in its folder.'),
+});
+
+const toolEvent = { tool: z.string(), input: z.unknown(), command: z.string().optional() };
+
+/** What the user and the project have added to a session. */
+export const extensionContract = {
+  memory: { params: memoryInput, result: z.string() },
+  skill: { params: skillInput, result: z.string() },
+  mcp: {
+    params: z.object({ name: z.string(), input: z.record(z.string(), z.unknown()), outputBytes: z.number() }),
+    result: z.object({ content: contentSchema, isError: z.boolean() }),
+  },
+  /** These two resolve with what the hooks object to, or null. */
+  beforeTool: { params: z.object(toolEvent), result: z.string().nullable() },
+  afterTool: {
+    params: z.object({ ...toolEvent, output: z.string(), isError: z.boolean() }),
+    result: z.string().nullable(),
+  },
+};
+export type ExtensionApi = Api<typeof extensionContract>;

@@ -1,0 +1,56 @@
+import * as z from 'zod';
+import { contentSchema } from '../core/messages.ts';
+import type { Api } from '../core/rpc.ts';
+import { editAnswerSchema, editRequestSchema } from '../hosts/protocol.ts';
+import { browseInput } from './browse-contract.ts';
+import { searchInput } from './search-contract.ts';
+
+const LONGEST_TIMEOUT_SECONDS = 24 * 3600;
+
+export const hostInput = z.string().optional().describe('The default is the one that you work on.');
+
+export const bashInput = z.object({
+  command: z.string().min(1),
+  timeout_seconds: z.number().positive().optional().describe('Raise it for a slow command.'),
+  shell: z.string().min(1).max(64).optional().describe('Names a shell that keeps its folder and variables.'),
+  background: z.boolean().optional().describe('Return a job at once. Its end comes as mail.'),
+  host: hostInput,
+});
+
+export const jobInput = z.object({
+  id: z.string().describe('Of a job, or the name of a shell.'),
+  action: z.enum(['read', 'write', 'stop']),
+  input: z.string().optional().describe('For write. End a line with \\n, and all input with \\u0004.'),
+});
+
+export interface ToolLimits {
+  timeoutSeconds: number;
+  outputBytes: number;
+}
+
+const limitsSchema = z.object({ timeoutSeconds: z.number(), outputBytes: z.number() });
+const answerSchema = z.object({ words: z.string(), isError: z.boolean() });
+export type Answer = z.infer<typeof answerSchema>;
+
+const bashSchema = bashInput.extend({ limits: limitsSchema });
+export type BashRequest = z.infer<typeof bashSchema>;
+export type JobRequest = z.infer<typeof jobInput>;
+
+export function secondsAllowed({ timeout_seconds: asked, limits }: BashRequest): number {
+  return Math.min(asked ?? limits.timeoutSeconds, LONGEST_TIMEOUT_SECONDS);
+}
+
+/** What an agent may ask of a host. Its folder, its sandbox and its grants are not the agent's to name. */
+export const hostToolContract = {
+  bash: { params: bashSchema, result: answerSchema },
+  job: { params: jobInput, result: answerSchema },
+  /** Where the agent's relative paths start from on that host. */
+  folderOn: { params: z.object({ host: z.string() }), result: z.string() },
+  edit: {
+    params: editRequestSchema.omit({ within: true, confinement: true }).extend({ host: hostInput }),
+    result: editAnswerSchema,
+  },
+  search: { params: searchInput.extend({ host: hostInput, outputBytes: z.number() }), result: answerSchema },
+  browse: { params: browseInput.extend({ host: hostInput, outputBytes: z.number() }), result: contentSchema },
+};
+export type HostToolApi = Api<typeof hostToolContract>;

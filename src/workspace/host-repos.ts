@@ -1,0 +1,60 @@
+import { posix } from 'node:path';
+import { copyFolderBetweenHosts } from '../hosts/copy-between-hosts.ts';
+import { firstToAnswer } from '../hosts/host-loss.ts';
+import { LOCAL, type Host } from '../hosts/host.ts';
+import { portableGitTemplate } from './worktree/git-template.ts';
+import { RemoteRepoCache } from './remote-repo-cache.ts';
+import type { WorkspaceOptions } from './workspace.ts';
+import type { HostRepo, PlanRepo } from './worktree/worktree.ts';
+
+/** A plan's project on each machine that works on it, set up there when it is first needed. */
+export class HostRepos {
+  readonly #hostRepos = new Map<Host, { hostRepo: Promise<HostRepo>; wipes: number }>();
+
+  constructor(
+    private readonly project: PlanRepo,
+    private readonly options: Pick<WorkspaceOptions, 'hostPool' | 'hosts' | 'scope'>,
+  ) {}
+
+  /** The same one each time, until the machine loses its files. */
+  on(host: Host): Promise<HostRepo> {
+    const known = this.#hostRepos.get(host);
+    const entry = known?.wipes === host.wipes ? known : { hostRepo: this.#open(host), wipes: host.wipes };
+    this.#hostRepos.set(host, entry);
+    return entry.hostRepo.catch((error: unknown) => {
+      if (this.#hostRepos.get(host) === entry) this.#hostRepos.delete(host);
+      throw error;
+    });
+  }
+
+  /** For a gate that belongs to no task. */
+  async anyHost(signal: AbortSignal): Promise<Host> {
+    const { hostPool, hosts } = this.options;
+    const pool = hosts?.map((name) => hostPool.get(name));
+    return pool ? firstToAnswer(pool, signal, (host) => this.on(host)) : this.project.repository.host;
+  }
+
+  /** The machines that it has been set up on, in this run. */
+  get hosts(): Host[] {
+    return [...this.#hostRepos.keys()];
+  }
+
+  async #open(host: Host): Promise<HostRepo> {
+    const { project } = this;
+    const { repository, template } = project;
+    const scratch = posix.join((await host.layout()).work, this.options.scope);
+    await project.sandbox.confines(host);
+    const copiedFiles = { ...project.copiedFiles, folder: posix.join(scratch, 'loans') };
+    if (host.name !== LOCAL) {
+      await copyFolderBetweenHosts(
+        { api: this.options.hostPool.local.api, path: project.copiedFiles.folder },
+        { api: host.api, path: copiedFiles.folder },
+      );
+    }
+    if (host === repository.host) return { ...project, host, scratch, copiedFiles, fetch: async () => undefined };
+
+    const mirror = await RemoteRepoCache.open(host, repository, template, scratch);
+    const portable = await portableGitTemplate(repository.git, template, mirror.objects);
+    return { ...project, host, scratch, copiedFiles, template: portable, fetch: (commit) => mirror.fetch(commit) };
+  }
+}

@@ -1,0 +1,165 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { MycoError, type ErrorInfo } from '../../core/errors.ts';
+import { someOf } from '../../core/text.ts';
+import { SESSION_TRAILER, TASK_TRAILER } from '../commit-messages.ts';
+import type { MergeQueue } from './merge-queue.ts';
+import type { Head, Repository } from '../../git/repository.ts';
+import { commitsIn, rebase } from '../../git/rewrite.ts';
+
+/** Each commit that the user makes while their last is being gated takes another. */
+const MAX_ROUNDS = 8;
+/** How long another git, such as the user's or another session's, is given to let go of the checkout. */
+const LOCK_PATIENCE_MS = 500;
+
+const MARK = new RegExp(`^${TASK_TRAILER}: .*\\n${SESSION_TRAILER}: .*`, 'm');
+
+export interface Landing {
+  repository: Repository;
+  queue: MergeQueue;
+  /** Where the user was when the run began. */
+  start: Head;
+  /** Gates a commit in a fresh checkout, and resolves with the failure if there is one. */
+  prove: (commit: string) => Promise<ErrorInfo | undefined>;
+  /** Whether the result must have passed in a fresh checkout, as it must to reach the user. */
+  needsFreshPass: boolean;
+}
+
+/** Fast-forwards the user's branch to the integration branch, or throws `LandingBlocked` and changes nothing of theirs. It is safe to repeat. */
+export async function land(landing: Landing, signal: AbortSignal): Promise<void> {
+  const { repository, queue, start } = landing;
+  if (await repository.contains(start.branch ? `refs/heads/${start.branch}` : 'HEAD', queue.tip)) return;
+  const refusal = queue.facts?.hasForeignCommits && (await queue.adoptForeignCommits(signal));
+  if (refusal)
+    throw blocked(
+      landing,
+      'your commit-msg hook refuses one of its messages',
+      'To take it all the same, run',
+      refusal.output,
+    );
+  for (let round = 0; round < MAX_ROUNDS; round++) {
+    const [now, operation] = await Promise.all([repository.head(), repository.unfinishedOperation()]);
+    if (operation) throw blocked(landing, `a ${operation} is under way`, 'Finish or abort it, then run');
+    if (now.branch !== start.branch) {
+      const back = `git switch ${start.branch ?? `--detach ${start.commit}`}`;
+      throw blocked(landing, `${nameOf(now)} is checked out now, not ${nameOf(start)}`, `Run \`${back}\`, then`);
+    }
+    const { unproven, freshTip, userCommit } = queue.facts ?? {};
+    const isRewritten = !(await repository.contains(now.commit, userCommit ?? start.commit));
+    if (isRewritten && (await wasRebasedByHand(landing, now))) return;
+    if (isRewritten) await followRewrite(landing, now);
+    else if (!(await repository.contains(queue.tip, now.commit))) await catchUp(landing, now, signal);
+    else if (unproven || (landing.needsFreshPass && freshTip !== queue.tip)) await proveTip(landing);
+    else if (await fastForward(landing, now)) return;
+  }
+  throw blocked(
+    landing,
+    `${nameOf(start)} keeps getting new commits, or another git holds its lock`,
+    'When it is quiet, run',
+  );
+}
+
+export function nameOf({ branch }: Head): string {
+  return branch ?? 'a detached HEAD';
+}
+
+/** Merges what the user committed meanwhile into the integration branch, through the gate. */
+async function catchUp(landing: Landing, now: Head, signal: AbortSignal): Promise<void> {
+  const { repository, queue, prove } = landing;
+  const merge = await repository.merge(now.commit, queue.tip);
+  if ('conflicts' in merge) {
+    const reason = `your new commits conflict with it in ${someOf(merge.conflicts)}`;
+    throw blocked(landing, reason, 'To resolve that yourself, run');
+  }
+  const merged = await queue.commitMerge(merge.tree, [now.commit, queue.tip], `Merge branch '${queue.branch}'`, signal);
+  if ('error' in merged) {
+    const reason = 'your commit-msg hook refuses the message of its merge with your new commits';
+    throw blocked(landing, reason, 'To word that yourself, run', merged.error.output);
+  }
+  const { commit } = merged;
+  const error = await prove(commit);
+  if (error) {
+    const reason = `it does not pass together with your new commits. ${error.message.replace(/\.$/, '')}`;
+    throw blocked(landing, reason, 'To mend that yourself, run', error.output);
+  }
+  await queue.advance(commit, { fresh: true, merges: now.commit });
+}
+
+/** Whether the user's rewritten history has every task already. A rebase keeps their trailers, which name the session. */
+async function wasRebasedByHand({ repository, queue, start }: Landing, now: Head): Promise<boolean> {
+  const marksIn = async (tip: string): Promise<string[]> =>
+    (await commitsIn(repository, [`${start.commit}..${tip}`])).flatMap(({ message }) => MARK.exec(message)?.[0] ?? []);
+  const [ours, theirs] = await Promise.all([marksIn(queue.tip), marksIn(now.commit)]);
+  return ours.length > 0 && ours.every((mark) => theirs.includes(mark));
+}
+
+/** Moves the tasks' commits onto history that the user has rebased, amended or reset. A merge would bring the old commits back. */
+async function followRewrite({ repository, queue, start }: Landing, now: Head): Promise<void> {
+  const from = queue.facts?.work.base ?? start.commit;
+  const tip = queue.facts?.work.tip ?? queue.tip;
+  const rebased = await rebase(repository, { from, onto: now.commit, tip });
+  if ('conflicts' in rebased) {
+    const message = `The work has not landed, because ${nameOf(now)} was rewritten, and now conflicts with it in ${someOf(rebased.conflicts)}.`;
+    const moved = `git rebase --rebase-merges --onto ${now.commit.slice(0, 12)} ${from.slice(0, 12)} ${tip.slice(0, 12)}`;
+    const hint = `To resolve that yourself, run \`${moved}\`, and merge the result. The work is on ${queue.branch}.`;
+    throw new MycoError('LandingBlocked', message, { hint });
+  }
+  await queue.advance(rebased.tip, { rebasedOnto: now.commit, renamed: rebased.renamed, unproven: true });
+}
+
+/** For a tip that has been rebased, or that a crash has left in the middle of a batch. */
+async function proveTip(landing: Landing): Promise<void> {
+  const { queue, prove } = landing;
+  const error = await prove(queue.tip);
+  if (error) {
+    const reason = `it does not pass as a whole. ${error.message.replace(/\.$/, '')}`;
+    throw blocked(landing, reason, 'To mend that yourself, run', error.output);
+  }
+  await queue.advance(queue.tip, { fresh: true });
+}
+
+/** Resolves with false if someone else was at work in the checkout, so that it is worth looking again. */
+async function fastForward(landing: Landing, now: Head): Promise<boolean> {
+  const { repository, queue } = landing;
+  const [uncommitted, incoming] = await Promise.all([
+    repository.git.uncommitted().then((paths) => new Set(paths)),
+    repository.git.list(['diff', '--name-only', '--no-renames', '-z', now.commit, queue.tip, '--']),
+  ]);
+  const overlap = incoming.filter((path) => uncommitted.has(path));
+  const isContested = async (): Promise<boolean> => {
+    const [{ commit }, lock] = await Promise.all([repository.head(), repository.isLocked()]);
+    if (lock) await sleep(LOCK_PATIENCE_MS);
+    return lock || commit !== now.commit;
+  };
+  if (overlap.length > 0 && !(await stageIfLanded(landing, overlap))) {
+    if (await isContested()) return false;
+    throw blocked(
+      landing,
+      `it overlaps your uncommitted changes to ${someOf(overlap)}`,
+      'Commit or stash them, then run',
+    );
+  }
+  // By default git overwrites ignored files, and it can be set to stash and reapply the user's changes.
+  const merge = ['merge', '--ff-only', '--quiet', '--no-overwrite-ignore', '--no-autostash', '--no-squash', queue.tip];
+  const { ok, output } = await repository.git.attempt(merge);
+  if (ok) return true;
+  if (/\.lock\b/.test(output)) return sleep(LOCK_PATIENCE_MS, false);
+  if (await isContested()) return false;
+  throw blocked(landing, 'git refused to fast-forward', 'Mend what git reports, then run', output);
+}
+
+/** A fast-forward that is killed leaves some files as they were to become. Once those are staged, git can finish it. */
+async function stageIfLanded({ repository: { git }, queue }: Landing, paths: string[]): Promise<boolean> {
+  for (const path of paths) {
+    const [here, wanted] = await Promise.all([
+      git.query(['hash-object', '--', path]),
+      git.query(['rev-parse', '--verify', '--quiet', `${queue.tip}:${path}`]),
+    ]);
+    if (here !== wanted) return false;
+  }
+  return (await git.attempt(['update-index', '--add', '--remove', '-z', '--stdin'], { stdin: paths.join('\0') })).ok;
+}
+
+function blocked({ queue }: Landing, reason: string, remedy: string, output?: string): MycoError {
+  const hint = `${remedy} \`git merge ${queue.branch}\`.`;
+  return new MycoError('LandingBlocked', `The work has not landed, because ${reason}.`, { hint, output });
+}

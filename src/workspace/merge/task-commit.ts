@@ -1,0 +1,113 @@
+import { parentOf } from '../../core/address.ts';
+import type { ErrorInfo } from '../../core/errors.ts';
+import { CHECKPOINT_TRAILER, TASK_TRAILER } from '../commit-messages.ts';
+import { literal } from '../../git/git.ts';
+import { copiedPaths } from '../worktree/copied-files.ts';
+import { wordingsOf, type MessageHook } from '../../git/message-hook.ts';
+import type { Repository } from '../../git/repository.ts';
+import { commitsIn, remake, type Commit, type Renamed } from '../../git/rewrite.ts';
+import type { PlanRepo } from '../worktree/worktree.ts';
+
+/** How many of a worker's own messages are tried on the `commit-msg` hook, in place of the task's title. */
+const MOST_EXAMPLES = 3;
+
+export interface MergedWork {
+  /** The work, what it is merged onto, and the tree that comes of that. */
+  head: string;
+  onto: string;
+  tree: string;
+  message: string;
+  signal: AbortSignal;
+}
+
+/**
+ * Makes the commit that marks a task. If its worker or its subtasks made commits, that one is a merge, and they are kept. Every
+ * commit that it brings in passes the user's `commit-msg` hook, and is signed if theirs are.
+ */
+export async function commitTask(
+  project: PlanRepo,
+  hook: MessageHook,
+  work: MergedWork,
+): Promise<{ commit: string; renamed: Renamed } | { error: ErrorInfo }> {
+  const { repository, rollout } = project;
+  const { head, onto, tree, signal } = work;
+  const held = [...rollout.state.tasks.values()].flatMap(({ wasHeld, mergedAs, address }) =>
+    wasHeld && mergedAs && parentOf(address) === project.owner ? mergedAs : [],
+  );
+  const all = await commitsIn(repository, [head, `^${onto}`]);
+  // Work that was held has been through this already, and what a remote has is not the worker's.
+  const isMerge = all.some(({ id, parents }) => parents.length > 1 || held.includes(id));
+  const own = isMerge ? await commitsIn(repository, [head, '--not', onto, ...held, '--remotes']) : all;
+  const examples = examplesIn(own);
+
+  const judged = await hook.firstAccepted(wordingsOf(work.message, examples), signal);
+  if ('error' in judged) return judged;
+  const accepted = (await isWorthKeeping(project, all, work)) ? await reworded(own, examples, hook, signal) : undefined;
+  const kept = Array.isArray(accepted) ? accepted : undefined;
+  const renamed = await remakeIfNeeded(repository, own, kept ?? []);
+  const parents = kept ? [onto, renamed.get(head) ?? head] : [onto];
+  return { commit: await repository.commit(tree, parents, judged.message), renamed };
+}
+
+/** Makes commits from elsewhere again, worded so that the user's `commit-msg` hook accepts them, and signed if theirs are. */
+export async function adoptCommits(
+  { repository }: PlanRepo,
+  hook: MessageHook,
+  range: string,
+  signal: AbortSignal,
+): Promise<{ renamed: Renamed } | { error: ErrorInfo }> {
+  const commits = await commitsIn(repository, [range]);
+  const accepted = await reworded(commits, examplesIn(commits), hook, signal);
+  return 'error' in accepted ? accepted : { renamed: await remakeIfNeeded(repository, commits, accepted) };
+}
+
+async function remakeIfNeeded(repository: Repository, before: Commit[], after: Commit[]): Promise<Renamed> {
+  const hasChanged = after.some(({ message }, index) => message !== before[index]?.message);
+  return remake(repository, repository.signs || hasChanged ? after : []);
+}
+
+/** The latest messages that a worker wrote itself. */
+function examplesIn(commits: Commit[]): string[] {
+  return commits
+    .flatMap((commit) => (isMycos(commit) ? [] : commit.message))
+    .reverse()
+    .slice(0, MOST_EXAMPLES);
+}
+
+/** A task's commits are not kept if all are myco's own, or if one imitates a task's trailer or holds a file on loan, such as `.env`. */
+async function isWorthKeeping(project: PlanRepo, commits: Commit[], { head, onto }: MergedWork): Promise<boolean> {
+  const { repository, copiedFiles, rollout } = project;
+  const isForged = ({ id, message }: Commit): boolean =>
+    message.toLowerCase().includes(TASK_TRAILER.toLowerCase()) && !rollout.state.taskCommits.has(id);
+  if (commits.every(isCheckpoint) || commits.some(isForged)) return false;
+  const stdin = [head, `^${onto}`, '--', ...copiedPaths(copiedFiles).map(literal)].join('\n');
+  return (
+    copiedPaths(copiedFiles).length === 0 ||
+    !(await repository.git.run(['rev-list', '--full-history', '--stdin'], { stdin }))
+  );
+}
+
+/** The commits, with myco's own worded so that the hook accepts them. It is an error if it refuses one of the others. */
+async function reworded(
+  commits: Commit[],
+  examples: string[],
+  hook: MessageHook,
+  signal: AbortSignal,
+): Promise<Commit[] | { error: ErrorInfo }> {
+  const accepted: Commit[] = [];
+  for (const commit of commits) {
+    const { message } = commit;
+    const judged = await hook.firstAccepted(isMycos(commit) ? wordingsOf(message, examples) : [message], signal);
+    if ('error' in judged) return judged;
+    accepted.push({ ...commit, message: judged.message });
+  }
+  return accepted;
+}
+
+function isMycos({ message }: Commit): boolean {
+  return /^Myco-/m.test(message);
+}
+
+function isCheckpoint({ message }: Commit): boolean {
+  return message.includes(CHECKPOINT_TRAILER);
+}
