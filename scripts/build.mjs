@@ -56,7 +56,7 @@ await Promise.all([
       // `myco` loads this late in any case. As an entry it has a fixed name, by which the tests import it.
       cli: 'cli/main.ts',
       index: 'src/index.ts',
-      shard: 'src/supervisor/shard.ts',
+      shard: 'src/workers/builtin/shard.ts',
       search: 'src/search/program/main.ts',
     },
     splitting: true,

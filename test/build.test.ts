@@ -7,7 +7,7 @@ import { scratch } from './support/scratch.ts';
 
 const OTHER_ENTRY_POINTS = [
   'index',
-  'supervisor/shard',
+  'workers/builtin/shard',
   'search/program/main',
   'fleet/workflow/index',
   'hosts/program/main',

@@ -3,13 +3,14 @@ import { resolve } from 'node:path';
 import { BASH, modellessRole, type Roles } from '../context/roles.ts';
 import { childOf, ROOT, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
-import type { Outcome } from '../core/outcome.ts';
+import type { endedBy, Outcome } from '../core/outcome.ts';
 import { LOCAL } from '../hosts/host.ts';
 import type { Model } from '../models/model.ts';
 import type { ResolvedPlan, TaskSpec } from '../rollout/plan-records.ts';
 import type { Approvals } from '../supervisor/approvals.ts';
-import type { Budget } from '../supervisor/budget.ts';
-import { ancestorsOf, hostOf, refuseIfNotGranted, type LiveAgent } from '../supervisor/registry.ts';
+import type { Budget } from '../limits/budget.ts';
+import { ancestorsOf, type LiveAgent } from '../supervisor/registry.ts';
+import { hostOf, refuseIfNotGranted } from '../tool-runtime/caller.ts';
 import type { PlanService, PreparedChild } from '../supervisor/spawner.ts';
 import { approvalPolicyOf, reasonToAsk } from '../tools/approval-policy.ts';
 import type { WorkFolder } from '../tools/tool.ts';
@@ -205,6 +206,13 @@ export class Orchestrator implements PlanService {
         (error: unknown) => supervisor.cancel(agent, MycoError.from(error)),
       )
       .catch(onFault);
+  }
+
+  endUnclaimedTask(address: Address, outcome: ReturnType<typeof endedBy>): void {
+    const { rollout } = this.deps;
+    const task = rollout.state.tasks.get(address);
+    const folder = task?.started?.branch ? task.started.folder : undefined;
+    if (task && !task.ending) rollout.appendNoWait({ type: 'task.ended', task: address, ...outcome, folder });
   }
 
   /** A model may have written the plan, so its commands need the same approval as the model's own. Resolves with a refusal. */

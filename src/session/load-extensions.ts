@@ -1,5 +1,5 @@
 import { Memory } from '../context/memory.ts';
-import type { Extensions } from '../supervisor/extensions.ts';
+import type { Extensions } from '../tool-runtime/extensions.ts';
 import type { Preflight } from './preflight.ts';
 
 /** Loads a session's skills and memory, and connects its MCP servers. */

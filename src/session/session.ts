@@ -9,14 +9,13 @@ import { HostPool } from '../hosts/host-pool.ts';
 import { Sandbox } from '../hosts/sandbox/sandbox.ts';
 import type { Ending, RolloutRecord } from '../rollout/records.ts';
 import type { Rollout, RolloutOptions } from '../rollout/rollout.ts';
-import { Hooks } from '../supervisor/hooks.ts';
-import { Shards } from '../supervisor/shards.ts';
+import { Hooks } from '../tool-runtime/hooks.ts';
+import { Shards } from '../workers/builtin/shards.ts';
 import { serveControl, type Control } from './control/socket.ts';
 import type { SessionRef } from '../rollout/session-folder.ts';
 import { processMarkOf, USED_HOSTS } from './store.ts';
 import { loadExtensions } from './load-extensions.ts';
 import { Events } from './control/events.ts';
-import { eyesOf } from './eyes.ts';
 import { RecentEvents } from './control/view-update.ts';
 import { openLog } from './log.ts';
 import type { SessionOptions } from './options.ts';
@@ -163,8 +162,6 @@ async function assemble(
   );
   const extensions = await loadExtensions(preflight);
   closers.push(() => extensions.mcp?.close());
-  const eyes = eyesOf(preflight);
-  closers.push(() => eyes.close());
   const shards = new Shards(SHARD_PROGRAM, stallSeconds);
   closers.push(() => shards.close());
 
@@ -179,7 +176,6 @@ async function assemble(
     rollout,
     hostPool,
     sandbox,
-    eyes,
     extensions,
     hooks,
     shards,
@@ -188,7 +184,10 @@ async function assemble(
     onRecess: pause,
     onFault,
   });
-  closers.push(() => team.requests.close());
+  closers.push(
+    () => team.hostTools.close(),
+    () => team.requests.close(),
+  );
   return { ...team, id: ref.id, preflight, rollout, hostPool, hooks, halt, stopped: signal, onFault };
 }
 

@@ -7,26 +7,28 @@ import { Mailboxes } from '../mailbox/mailboxes.ts';
 import type { Orchestrator } from '../orchestrator/orchestrator.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import { Approvals } from '../supervisor/approvals.ts';
-import { ContextUpdater } from '../supervisor/context-updates.ts';
-import { HostTools, type Eyes } from '../supervisor/host-tools.ts';
-import type { Hooks } from '../supervisor/hooks.ts';
-import { Budget } from '../supervisor/budget.ts';
-import { Environments } from '../supervisor/environments.ts';
+import { ContextUpdater } from '../tool-runtime/context-updates.ts';
+import { HostTools } from '../tool-runtime/host-tools.ts';
+import type { Hooks } from '../tool-runtime/hooks.ts';
+import { Budget } from '../limits/budget.ts';
+import { Environments } from '../tool-runtime/environments.ts';
 import { createAgentPort, type PortDeps } from '../supervisor/ports.ts';
 import { MailRouter } from '../supervisor/mail-router.ts';
-import type { Extensions } from '../supervisor/extensions.ts';
-import { SessionPause } from '../supervisor/session-pause.ts';
-import { Requests } from '../supervisor/requests.ts';
+import type { Extensions } from '../tool-runtime/extensions.ts';
+import { SessionPause } from '../limits/session-pause.ts';
+import { Requests } from '../limits/requests.ts';
 import { TreeRestorer } from '../supervisor/restore.ts';
-import type { Shards } from '../supervisor/shards.ts';
+import type { Shards } from '../workers/builtin/shards.ts';
 import { Spawner } from '../supervisor/spawner.ts';
-import { SpecBuilder } from '../supervisor/specs.ts';
+import { SpecBuilder } from '../workers/builtin/spec.ts';
 import { Supervisor } from '../supervisor/supervisor.ts';
 import { Waits } from '../supervisor/waits.ts';
 import { createControlHandlers, type ControlHandlers } from './control/handlers.ts';
 import type { SessionRef } from '../rollout/session-folder.ts';
 import type { RecentEvents } from './control/view-update.ts';
+import { defaultSearchRoots } from './default-search-roots.ts';
 import type { Preflight } from './preflight.ts';
+import { SEARCH_PROGRAM } from './programs.ts';
 
 /** Code and logs run at three bytes a token or more, so a budget in bytes errs on the safe side. */
 const BYTES_PER_TOKEN = 3;
@@ -39,7 +41,6 @@ export interface AgentServicesDeps {
   rollout: Rollout;
   hostPool: HostPool;
   sandbox: Sandbox;
-  eyes: Eyes;
   extensions: Extensions;
   hooks: Hooks;
   shards: Shards;
@@ -56,6 +57,7 @@ export interface AgentServices {
   supervisor: Supervisor;
   restorer: TreeRestorer;
   requests: Requests;
+  hostTools: HostTools;
   budget: Budget;
   /** Git and Markdown take a while to load, and many sessions need neither. */
   orchestrator: () => Promise<Orchestrator>;
@@ -71,7 +73,6 @@ export function wireAgents({
   rollout,
   hostPool,
   sandbox,
-  eyes,
   extensions,
   hooks,
   shards,
@@ -90,7 +91,18 @@ export function wireAgents({
   });
   const mailboxes = new Mailboxes(rollout, limits.mailbox);
   const places = new Environments(hostPool, sandbox, settings.sandbox.mode);
-  const hostTools = new HostTools(places, eyes, rollout, (mail) => supervisor.tell(mail));
+  const hostTools = new HostTools({
+    rollout,
+    environments: places,
+    settings,
+    searchDeps: {
+      config: preflight.config,
+      locations: preflight.locations,
+      program: SEARCH_PROGRAM,
+      knowledge: () => defaultSearchRoots(preflight.locations, preflight.config),
+      say: (level, message) => preflight.say(level, message),
+    },
+  });
   const shared = { rollout, mailboxes, hostTools, hooks, onFault };
   const supervisor: Supervisor = new Supervisor({
     ...shared,
@@ -108,7 +120,8 @@ export function wireAgents({
   const sessionPause = new SessionPause(supervisor.slots, announce, onRecess);
   const requests = new Requests({
     state,
-    supervisor,
+    awaitTurn: (address, signal) => supervisor.awaitTurn(registry.get(address), signal),
+    holdDeadlines: (address, held) => supervisor.holdDeadlines(registry.get(address), held),
     budget,
     sessionPause,
     isResumed,
@@ -145,7 +158,7 @@ export function wireAgents({
     supervisor,
     spawner: new Spawner(supervisor, { ...staffing, state, places, delegate: orchestrator }),
     post: new MailRouter(supervisor, mailboxes, state),
-    waits: new Waits(registry, mailboxes, state),
+    waits: new Waits(registry, mailboxes, state, hostTools),
     approvals,
     requests,
     maxTurns: limits.turns,
@@ -156,5 +169,5 @@ export function wireAgents({
   };
 
   const controls = createControlHandlers({ ...deps, news }, preflight);
-  return { supervisor, restorer, requests, budget, orchestrator, controls };
+  return { supervisor, restorer, requests, hostTools, budget, orchestrator, controls };
 }

@@ -3,7 +3,6 @@ import type { Role } from '../context/roles.ts';
 import { onAbort } from '../core/abort.ts';
 import type { Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
-import { LOCAL } from '../hosts/host.ts';
 import { resolveAddress } from '../mailbox/addresses.ts';
 import type { Model } from '../models/model.ts';
 import type { WorkFolder } from '../tools/tool.ts';
@@ -25,8 +24,6 @@ export interface LiveAgent {
   /** The hosts that it is granted, besides the one that it works on. */
   readonly hosts: string[];
   place?: WorkFolder;
-  /** For each of its jobs and shells, whether mail is still to come of a background command's end. */
-  readonly jobs: Map<string, boolean>;
   /** Set from when it is given work until its outcome is on record. Aborting it cancels the work. */
   assignment?: AbortController;
   /** How many agents below it are engaged. */
@@ -101,16 +98,16 @@ export function newLiveAgent(
     'address' | 'parent' | 'role' | 'model' | 'readOnly' | 'priority' | 'hasOwnPlace' | 'hosts' | 'place'
   >,
 ): LiveAgent {
-  return { ...traits, children: [], assignedBelow: 0, jobs: new Map(), blockedBy: [], isRunningPlan: false };
+  return { ...traits, children: [], assignedBelow: 0, blockedBy: [], isRunningPlan: false };
 }
 
-export function modelOf({ address, model }: LiveAgent): Model {
-  if (model) return model;
-  throw new MycoError('Internal', `${address} has no model to run on.`);
+/** Whether the agent can be given work and mail. An agent that only runs a plan or a command has no worker. */
+export function hasWorker({ model }: LiveAgent): boolean {
+  return model !== undefined;
 }
 
-export function readsMail({ model, isRunningPlan }: LiveAgent): boolean {
-  return model !== undefined && !isRunningPlan;
+export function readsMail(agent: LiveAgent): boolean {
+  return hasWorker(agent) && !agent.isRunningPlan;
 }
 
 export function descendantsOf(agent: LiveAgent): LiveAgent[] {
@@ -119,26 +116,4 @@ export function descendantsOf(agent: LiveAgent): LiveAgent[] {
 
 export function ancestorsOf({ parent }: LiveAgent): LiveAgent[] {
   return parent ? [parent, ...ancestorsOf(parent)] : [];
-}
-
-/** An agent works where its parent does. One whose own place is gone may look at its parent's, but not touch it. */
-export function placeOf(agent: LiveAgent): { place: WorkFolder; isReadOnly: boolean } {
-  if (agent.place) return { place: agent.place, isReadOnly: false };
-  if (!agent.parent) throw new MycoError('Internal', 'The root has no folder.');
-  const above = placeOf(agent.parent);
-  return { place: above.place, isReadOnly: above.isReadOnly || agent.hasOwnPlace };
-}
-
-export function hostOf(agent: LiveAgent): string {
-  return placeOf(agent).place.host ?? LOCAL;
-}
-
-/** The root may use any host, and any other agent only its own and those that it was granted. */
-export function refuseIfNotGranted(agent: LiveAgent, host: string): void {
-  const granted = new Set([hostOf(agent), ...agent.hosts]);
-  if (!agent.parent || granted.has(host)) return;
-  const message = `The host "${host}" is not granted to ${agent.address}, which may use only ${[...granted].join(', ')}.`;
-  throw new MycoError('PermissionDenied', message, {
-    hint: "A task's `host`, `--hosts` or the `host` of a `spawn` grants one.",
-  });
 }

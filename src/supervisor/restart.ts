@@ -10,8 +10,8 @@ import type { Call } from '../core/rpc.ts';
 import { Supervision } from '../core/supervision.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import type { LiveAgent } from './registry.ts';
-import { ShardDeath, type Shards } from './shards.ts';
-import type { SpecBuilder } from './specs.ts';
+import { ShardDeath, type Shards } from '../workers/builtin/shards.ts';
+import type { SpecBuilder } from '../workers/builtin/spec.ts';
 
 /** The period outlasts that many stalls of a shard, so an agent that crashes slowly still runs out of restarts. */
 const RESTARTS = { intensity: 3, periodMs: 600_000, backoffMs: 100 };

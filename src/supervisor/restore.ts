@@ -134,14 +134,12 @@ export class TreeRestorer {
   }
 
   #engage(agent: LiveAgent): void {
-    const { rollout, supervisor, onFault } = this.deps;
+    const { supervisor, onFault } = this.deps;
     const { signal, end } = supervisor.beginAssignment(agent);
     const cancel = (): void => {
       this.#dormant.delete(agent);
       const outcome = endedBy(MycoError.from(signal.reason).toJSON());
-      const task = rollout.state.tasks.get(agent.address);
-      const folder = task?.started?.branch ? task.started.folder : undefined;
-      if (task && !task.ending) rollout.appendNoWait({ type: 'task.ended', task: task.address, ...outcome, folder });
+      this.#delegate?.endUnclaimedTask(agent.address, outcome);
       end(outcome).catch(onFault);
     };
     this.#dormant.set(agent, onAbort(signal, cancel));

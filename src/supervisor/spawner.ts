@@ -3,6 +3,7 @@ import { modellessRole, type Role, type Roles } from '../context/roles.ts';
 import { childOf, isValidName, NAME_RULE, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import { text } from '../core/messages.ts';
+import type { endedBy } from '../core/outcome.ts';
 import { paragraphs } from '../core/text.ts';
 import { LOCAL } from '../hosts/host.ts';
 import { modelOfFamily } from '../models/catalogue.ts';
@@ -11,9 +12,10 @@ import { pricingFor } from '../models/worst-case.ts';
 import type { SessionState } from '../rollout/state.ts';
 import type { SpawnRequest } from '../tools/delegation-contract.ts';
 import type { WorkFolder } from '../tools/tool.ts';
-import type { Budget } from './budget.ts';
-import type { Environments } from './environments.ts';
-import { ancestorsOf, hostOf, placeOf, refuseIfNotGranted, type LiveAgent } from './registry.ts';
+import type { Budget } from '../limits/budget.ts';
+import type { Environments } from '../tool-runtime/environments.ts';
+import { ancestorsOf, type LiveAgent } from './registry.ts';
+import { hostOf, placeOf, refuseIfNotGranted } from '../tool-runtime/caller.ts';
 import type { Supervisor } from './supervisor.ts';
 
 /** Work that myco drives in an agent's name, once all that could refuse it has been checked. */
@@ -32,6 +34,8 @@ export interface PlanService {
   plan(parent: LiveAgent, child: Address, file: string): Promise<PreparedChild>;
   /** Picks up either of those from where the rollout leaves it. */
   resume(child: LiveAgent): void;
+  /** Ends the task at `address`, if there is one: its restored agent was cancelled before its plan took it up. */
+  endUnclaimedTask(address: Address, outcome: ReturnType<typeof endedBy>): void;
 }
 
 export interface SpawnerDeps {

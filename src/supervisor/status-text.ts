@@ -4,7 +4,8 @@ import type { Outcome } from '../core/outcome.ts';
 import { paragraphs } from '../core/text.ts';
 import type { Mail } from '../mailbox/envelope.ts';
 import type { SessionState } from '../rollout/state.ts';
-import { placeOf, type LiveAgent } from './registry.ts';
+import type { LiveAgent } from './registry.ts';
+import { placeOf } from '../tool-runtime/caller.ts';
 
 /* What agents are told about each other. */
 

@@ -3,25 +3,19 @@ import { onAbort, sharedController } from '../core/abort.ts';
 import { MYCO, parentOf, type Address } from '../core/address.ts';
 import { failure, fallBackTo, MycoError } from '../core/errors.ts';
 import { text } from '../core/messages.ts';
-import { endedBy, withAfterword, type Outcome } from '../core/outcome.ts';
+import { endedBy, withAfterword, type AgentState, type Outcome } from '../core/outcome.ts';
 import type { Mail } from '../mailbox/envelope.ts';
 import type { Mailboxes } from '../mailbox/mailboxes.ts';
 import type { Model } from '../models/model.ts';
-import type { HostTools } from './host-tools.ts';
-import type { Hooks } from './hooks.ts';
+import type { WorkFolder } from '../tools/tool.ts';
+import type { HostTools } from '../tool-runtime/host-tools.ts';
+import type { Hooks } from '../tool-runtime/hooks.ts';
 import { compactAtRest, runSupervised, type RestartDeps } from './restart.ts';
 import { describeOutcome, outcomeMail } from './status-text.ts';
-import {
-  ancestorsOf,
-  descendantsOf,
-  newLiveAgent,
-  placeOf,
-  readsMail,
-  AgentRegistry,
-  type LiveAgent,
-} from './registry.ts';
-import { Slots } from './slots.ts';
-import type { SpawnInfo } from './specs.ts';
+import { ancestorsOf, descendantsOf, newLiveAgent, readsMail, AgentRegistry, type LiveAgent } from './registry.ts';
+import { placeOf } from '../tool-runtime/caller.ts';
+import { Slots } from '../limits/slots.ts';
+import type { SpawnInfo } from '../workers/builtin/spec.ts';
 
 const MOST_OBJECTIONS = 3;
 
@@ -62,6 +56,7 @@ export class Supervisor {
 
   constructor(private readonly deps: SupervisorDeps) {
     this.slots = new Slots(deps.concurrency);
+    deps.hostTools.onMail = (mail) => this.tell(mail);
   }
 
   /** From now on the agent is in the tree, and has a mailbox. One that a resumed session has brought back stays as it is. */
@@ -89,6 +84,35 @@ export class Supervisor {
     this.deps.specs.record(agent, origin);
     this.registry.add(agent);
     return agent;
+  }
+
+  /** Sets the folder that the agent works in, or takes it away. */
+  setWorkFolder(agent: LiveAgent, place: WorkFolder | undefined): void {
+    agent.place = place;
+  }
+
+  /** Names the tasks that must end before the agent's own can start, so that a deadlock through them is found. */
+  setBlockedBy(agent: LiveAgent, blockedBy: Address[]): void {
+    agent.blockedBy = blockedBy;
+  }
+
+  setRunningPlan(agent: LiveAgent, isRunningPlan: boolean): void {
+    agent.isRunningPlan = isRunningPlan;
+  }
+
+  /** Gives the supervisor the way to stop the clock of the task's time limit. */
+  setHoldClock(agent: LiveAgent, holdClock: LiveAgent['holdClock']): void {
+    agent.holdClock = holdClock;
+  }
+
+  /** Records the state of an agent whose worker is not running, such as `idle` during a gate. */
+  recordState(address: Address, state: AgentState): void {
+    this.deps.rollout.appendNoWait({ type: 'agent.state', agent: address, state });
+  }
+
+  /** Stops or restarts the clocks of the agent's task and of every task above it. */
+  holdDeadlines(agent: LiveAgent, held: boolean): void {
+    for (const each of [agent, ...ancestorsOf(agent)]) each.holdClock?.(`request of ${agent.address}`, held);
   }
 
   /** An agent has one engagement at a time, so this gives the one that it has, if any. */

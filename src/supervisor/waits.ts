@@ -4,6 +4,7 @@ import { MycoError } from '../core/errors.ts';
 import { someOf } from '../core/text.ts';
 import type { Mailboxes } from '../mailbox/mailboxes.ts';
 import type { SessionState } from '../rollout/state.ts';
+import type { HostTools } from '../tool-runtime/host-tools.ts';
 import type { WaitRequest } from '../tools/delegation-contract.ts';
 import { findDeadlock, type Blockage } from './deadlock.ts';
 import { statusLines } from './status-text.ts';
@@ -25,6 +26,7 @@ export class Waits {
     private readonly registry: AgentRegistry,
     private readonly mailboxes: Mailboxes,
     private readonly state: SessionState,
+    private readonly hostTools: Pick<HostTools, 'jobsOf'>,
   ) {}
 
   /** For an agent that ended its turn while others below it work. */
@@ -38,10 +40,11 @@ export class Waits {
   async forAgents(agent: LiveAgent, request: WaitRequest, signal?: AbortSignal): Promise<string> {
     const { until = 'all', timeout_seconds: seconds } = request;
     const { agents: names = [] } = request;
-    const jobs = [...agent.jobs].filter(([id]) => names.length === 0 || names.includes(id));
-    const named = names.filter((name) => !agent.jobs.has(name));
+    const allJobs = this.hostTools.jobsOf(agent);
+    const jobs = [...allJobs].filter(([id]) => names.length === 0 || names.includes(id));
+    const named = names.filter((name) => !allJobs.has(name));
     const targets = names.length > 0 && named.length === 0 ? [] : this.#targetsOf(agent, named);
-    if (targets.length === 0 && !jobs.some(([, isAwaited]) => isAwaited)) {
+    if (targets.length === 0 && !jobs.some(([, { isAwaited }]) => isAwaited)) {
       if (names.length > 0) return `Nothing is running in ${names.join(', ')} any more.`;
       if (seconds === undefined) return 'No child or job of yours is running, so there is nothing to wait for.';
     }

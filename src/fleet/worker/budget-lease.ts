@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fallBackTo, isNotBug, MycoError } from '../../core/errors.ts';
 import type { Session } from '../../session/session.ts';
-import type { SharedBudget } from '../../supervisor/budget.ts';
+import type { SharedBudget } from '../../limits/budget.ts';
 import { MESSAGES, workflowIdOf } from '../names.ts';
 import { grantSchema, type BudgetRequest } from '../protocol.ts';
 import { inTime, type Temporal } from '../temporal.ts';

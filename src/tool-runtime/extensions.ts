@@ -7,7 +7,7 @@ import type { McpServers } from '../mcp/servers.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import type { ExtensionApi } from '../tools/extension-contract.ts';
 import type { Hooks } from './hooks.ts';
-import { ancestorsOf, type LiveAgent } from './registry.ts';
+import type { ToolCaller } from './caller.ts';
 
 /** What a session has besides its built-in tools. */
 export interface Extensions {
@@ -23,10 +23,10 @@ export interface ExtensionDeps extends Extensions {
 }
 
 export function projectCalls(
-  agent: LiveAgent,
+  agent: ToolCaller,
   { skills, memory, mcp, hooks, rollout, redact }: ExtensionDeps,
 ): ExtensionApi {
-  const lacks = ({ address }: LiveAgent, tool: string): boolean => {
+  const lacks = ({ address }: ToolCaller, tool: string): boolean => {
     const { prefix } = rollout.state.agent(address).spawned;
     return Boolean(prefix) && !rollout.state.prefix(prefix ?? '').tools.some(({ name }) => name === tool);
   };
@@ -48,8 +48,8 @@ export function projectCalls(
     async mcp({ name, input, outputBytes }, signal) {
       if (!mcp) throw refusal('No MCP server is configured any more.');
       // No agent can do through a child what it may not do itself.
-      const above = ancestorsOf(agent).find((ancestor) => lacks(ancestor, name));
-      if (above) throw refusal(`${above.address} does not have ${name}, so none below it may use it.`);
+      for (let above = agent.parent; above; above = above.parent)
+        if (lacks(above, name)) throw refusal(`${above.address} does not have ${name}, so none below it may use it.`);
       return mcp.call(name, input, outputBytes, signal);
     },
     beforeTool: (event, signal) => hooks.aboutTool('before_tool', agent, event, signal),

@@ -9,7 +9,7 @@ import { LOCAL } from '../hosts/host.ts';
 import { instructionIn, instructionsFor } from '../hosts/program/instructions.ts';
 import type { InstructionFile, InstructionQuery } from '../hosts/protocol.ts';
 import type { Hooks } from './hooks.ts';
-import { hostOf, placeOf, type LiveAgent } from './registry.ts';
+import { hostOf, placeOf, type ToolCaller } from './caller.ts';
 
 const LONGEST_BRIEFING = 32_000;
 /** In characters for each token of the window: about a sixth of it. */
@@ -30,7 +30,7 @@ export class ContextUpdater {
   constructor(private readonly deps: ContextUpdaterDeps) {}
 
   /** `paths` are those that it has just touched. */
-  async brief(agent: LiveAgent, heard: SeenStamps, paths: string[]): Promise<ContextUpdate> {
+  async brief(agent: ToolCaller, heard: SeenStamps, paths: string[]): Promise<ContextUpdate> {
     const { locations, memory, hooks, warnOnce } = this.deps;
     const known = Object.keys(heard).flatMap((key) => (key.startsWith(IN_FOLDER) ? key.slice(IN_FOLDER.length) : []));
     const instructions = await this.#instructions(agent, { folder: placeOf(agent).place.folder, paths, known });
@@ -59,7 +59,7 @@ export class ContextUpdater {
   }
 
   /** Undefined while its host cannot be asked. */
-  async #instructions(agent: LiveAgent, query: InstructionQuery): Promise<InstructionFile[] | undefined> {
+  async #instructions(agent: ToolCaller, query: InstructionQuery): Promise<InstructionFile[] | undefined> {
     const { hostPool, locations, warnOnce } = this.deps;
     const host = hostPool.get(hostOf(agent));
     // Read here, so that the first request need not wait for the local host to start.

@@ -7,7 +7,7 @@ import type { Rollout } from '../rollout/rollout.ts';
 import { secondsAllowed, type Answer, type BashRequest, type JobRequest } from '../tools/host-tool-contract.ts';
 import { answerOf, endOfJob, jobAnswer, shellAnswer } from './command-output.ts';
 import type { ExecEnvironment } from './environments.ts';
-import { hostOf, type LiveAgent } from './registry.ts';
+import { hostOf, type ToolCaller } from './caller.ts';
 
 /** Jobs and shells that one agent may have at once. */
 const MOST_ALIVE = 32;
@@ -27,10 +27,15 @@ export class Jobs {
   readonly #entries = new Map<string, Entry>();
 
   constructor(
-    private readonly agent: LiveAgent,
+    private readonly agent: ToolCaller,
     private readonly rollout: Rollout,
     private readonly deliver: (mail: Mail) => void,
   ) {}
+
+  /** Every job and shell that the agent has started, by id. */
+  get all(): ReadonlyMap<string, { readonly isAwaited: boolean }> {
+    return this.#entries;
+  }
 
   async startJob(environment: ExecEnvironment, request: BashRequest): Promise<Answer> {
     const { command, timeout_seconds: limit } = request;
@@ -126,14 +131,12 @@ export class Jobs {
     // oxlint-disable-next-line myco/no-blind-catch -- the call that started the job gets the error.
     started.catch(() => this.#end(entry));
     this.#entries.set(id, entry);
-    this.agent.jobs.set(id, false);
     return entry;
   }
 
   #mailWhenDone(entry: Entry, words: Promise<string>): Answer {
     const { id } = entry.name;
     entry.isAwaited = true;
-    this.agent.jobs.set(id, true);
     void words
       .catch((error: unknown) => `${id} is lost, and how it ended is not known. ${expectedMessage(error)}`)
       .then((news) => this.#settle(entry) && this.#mail('message', news));
@@ -147,7 +150,6 @@ export class Jobs {
   #settle(entry: Entry): boolean {
     if (!entry.isAwaited) return false;
     entry.isAwaited = false;
-    this.agent.jobs.set(entry.name.id, false);
     return true;
   }
 

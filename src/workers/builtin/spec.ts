@@ -1,17 +1,17 @@
 import { createHash } from 'node:crypto';
-import type { AgentSpec } from '../actors/port.ts';
-import type { Settings } from '../config/schema.ts';
-import { grantsMcpTool, HOST_TOOLS, type Role, type Roles } from '../context/roles.ts';
-import { systemPrompt } from '../context/system-prompt.ts';
-import { MycoError } from '../core/errors.ts';
-import { effortFor } from '../models/resolve.ts';
-import type { RecordOf, TranscriptEntry } from '../rollout/records.ts';
-import type { Rollout } from '../rollout/rollout.ts';
-import { approvalPolicyOf } from '../tools/approval-policy.ts';
-import type { ToolLimits } from '../tools/host-tool-contract.ts';
-import { toolsNamed } from '../tools/toolbox.ts';
-import type { Extensions } from './extensions.ts';
-import { placeOf, type LiveAgent } from './registry.ts';
+import type { AgentSpec } from '../../actors/port.ts';
+import type { Settings } from '../../config/schema.ts';
+import { grantsMcpTool, HOST_TOOLS, type Role, type Roles } from '../../context/roles.ts';
+import { systemPrompt } from '../../context/system-prompt.ts';
+import { MycoError } from '../../core/errors.ts';
+import { effortFor } from '../../models/resolve.ts';
+import type { RecordOf, TranscriptEntry } from '../../rollout/records.ts';
+import type { Rollout } from '../../rollout/rollout.ts';
+import { approvalPolicyOf } from '../../tools/approval-policy.ts';
+import type { ToolLimits } from '../../tools/host-tool-contract.ts';
+import { toolsNamed } from '../../tools/toolbox.ts';
+import type { Extensions } from '../../tool-runtime/extensions.ts';
+import { placeOf, type ToolCaller } from '../../tool-runtime/caller.ts';
 
 /** What is put on record about a new agent, besides what its `Member` holds. */
 export interface SpawnInfo {
@@ -36,7 +36,7 @@ export class SpecBuilder {
     private readonly toolLimits: ToolLimits,
   ) {}
 
-  record(agent: LiveAgent, { fork, budgetUsd, place, callId }: SpawnInfo): void {
+  record(agent: ToolCaller & { priority: number }, { fork, budgetUsd, place, callId }: SpawnInfo): void {
     const { address, parent, role, model, readOnly, priority, hasOwnPlace, hosts } = agent;
     // Reasoning is bound to the prefix that it was written under, so a fork must keep its parent's.
     const forked = fork && parent ? this.rollout.state.agent(parent.address) : undefined;
@@ -58,7 +58,7 @@ export class SpecBuilder {
     });
   }
 
-  of(agent: LiveAgent, history: RecordOf<TranscriptEntry['type']>[]): AgentSpec {
+  of(agent: ToolCaller, history: RecordOf<TranscriptEntry['type']>[]): AgentSpec {
     const { address, model } = agent;
     const { limits, hooks } = this.settings;
     const { effort, spawned, paused, runSince } = this.rollout.state.agent(address);

@@ -1,4 +1,4 @@
-import { isWithin, ROOT, type Address } from '../core/address.ts';
+import { isWithin, parentOf, ROOT, type Address } from '../core/address.ts';
 import { onAbort } from '../core/abort.ts';
 import { MycoError } from '../core/errors.ts';
 import { dollars } from '../core/usage.ts';
@@ -6,7 +6,6 @@ import type { Model } from '../models/model.ts';
 import { dearestPrices, pricingFor } from '../models/worst-case.ts';
 import type { AgentFacts } from '../rollout/agent-facts.ts';
 import type { Rollout } from '../rollout/rollout.ts';
-import { ancestorsOf, type LiveAgent } from './registry.ts';
 
 /** A lower output limit than this would mostly buy replies that are cut off. */
 const USEFUL_OUTPUT_TOKENS = 1024;
@@ -25,8 +24,16 @@ export interface SharedBudget {
   askFor(committedUsd: number, neededUsd: number): Promise<void> | undefined;
 }
 
+/** The agent that a request to a model is for. */
+export interface Requester {
+  readonly address: Address;
+  /** Requests with a higher priority go first. */
+  readonly priority: number;
+  readonly model: Model | undefined;
+}
+
 interface Claim {
-  agent: LiveAgent;
+  agent: Requester;
   model: Model;
   inputTokens: number;
   decide: (verdict: BudgetDecision) => void;
@@ -41,12 +48,12 @@ export class Budget {
 
   constructor(private readonly rollout: Rollout) {}
 
-  isBudgeted(agent: LiveAgent): boolean {
-    return this.#payersOf(agent).length > 0;
+  isBudgeted(agent: Requester): boolean {
+    return this.#payersOf(agent.address).length > 0;
   }
 
   /** Sets aside the worst case of a request, once it is known what can be afforded; or nothing, if `signal` aborts. */
-  async claim(agent: LiveAgent, model: Model, inputTokens: number, signal?: AbortSignal): Promise<BudgetDecision> {
+  async claim(agent: Requester, model: Model, inputTokens: number, signal?: AbortSignal): Promise<BudgetDecision> {
     if (!this.isBudgeted(agent) || signal?.aborted) return {};
     pricingFor(model);
     return new Promise((resolve) => {
@@ -94,7 +101,7 @@ export class Budget {
     const { input, outputToken } = dearestPrices(pricingFor(model), inputTokens);
     const most = model.maxOutputTokens ?? UNKNOWN_OUTPUT_TOKENS;
     const least = Math.min(most, USEFUL_OUTPUT_TOKENS);
-    const budgets = this.#payersOf(agent).map(({ payer, limitUsd }) => {
+    const budgets = this.#payersOf(agent.address).map(({ payer, limitUsd }) => {
       const grants = [...this.#granted].filter(([holder]) => isWithin(holder, payer)).map(([, grant]) => grant);
       const heldUsd = grants.reduce((sum, { usd, isOnRecord }) => sum + (isOnRecord ? 0 : usd), 0);
       const leftUsd = limitUsd - this.rollout.state.agent(payer).chargedUsd - heldUsd;
@@ -122,13 +129,12 @@ export class Budget {
   }
 
   /** The nearest first. The root's budget is the session's. */
-  #payersOf(agent: LiveAgent): { payer: Address; limitUsd: number }[] {
+  #payersOf(payer: Address | null): { payer: Address; limitUsd: number }[] {
+    if (payer === null) return [];
     const { state } = this.rollout;
-    const ofSession = this.shared?.limitUsd ?? state.terms.budgetUsd;
-    return [agent, ...ancestorsOf(agent)].flatMap(({ address: payer }) => {
-      const limitUsd = payer === ROOT ? ofSession : state.agent(payer).spawned.budgetUsd;
-      return limitUsd === undefined ? [] : [{ payer, limitUsd }];
-    });
+    const limitUsd =
+      payer === ROOT ? (this.shared?.limitUsd ?? state.terms.budgetUsd) : state.agent(payer).spawned.budgetUsd;
+    return [...(limitUsd === undefined ? [] : [{ payer, limitUsd }]), ...this.#payersOf(parentOf(payer))];
   }
 }
 

@@ -1,19 +1,21 @@
-import { ROOT } from '../core/address.ts';
+import { ROOT, type Address } from '../core/address.ts';
 import { MycoError, type ErrorInfo } from '../core/errors.ts';
+import type { Model } from '../models/model.ts';
 import type { RequestStatus } from '../models/rate-limit-client.ts';
 import type { SessionState } from '../rollout/state.ts';
 import { RateLimiter } from './rate-limiter.ts';
-import type { Budget } from './budget.ts';
+import type { Budget, Requester } from './budget.ts';
 import { ProviderHealth } from './provider-health.ts';
 import type { SessionPause } from './session-pause.ts';
-import { ancestorsOf, modelOf, type LiveAgent } from './registry.ts';
-import type { Supervisor } from './supervisor.ts';
 
 const UNSENT: RequestStatus = { kind: 'failed', mayHaveCost: false };
 
 export interface RequestDeps {
   state: SessionState;
-  supervisor: Supervisor;
+  /** Resolves when the agent is not paused and holds a slot. */
+  awaitTurn: (agent: Address, signal: AbortSignal) => Promise<void>;
+  /** Stops or restarts the time limits of the tasks that the agent works for, since a wait for money or a provider is not their fault. */
+  holdDeadlines: (agent: Address, held: boolean) => void;
   budget: Budget;
   sessionPause: SessionPause;
   isResumed: boolean;
@@ -37,17 +39,17 @@ export class Requests {
   constructor(private readonly deps: RequestDeps) {}
 
   /** Resolves when the request may be sent, or `signal` aborts. Throws if the agent is never to send it. */
-  admit(agent: LiveAgent, request: Petition, signal: AbortSignal): Promise<{ maxOutputTokens?: number }> {
-    holdClocks(agent, true);
-    return this.#admit(agent, request, signal).finally(() => holdClocks(agent, false));
+  admit(agent: Requester, request: Petition, signal: AbortSignal): Promise<{ maxOutputTokens?: number }> {
+    this.deps.holdDeadlines(agent.address, true);
+    return this.#admit(agent, request, signal).finally(() => this.deps.holdDeadlines(agent.address, false));
   }
 
   async #admit(
-    agent: LiveAgent,
+    agent: Requester,
     { sharedPrefix, inputTokens }: Petition,
     signal: AbortSignal,
   ): Promise<{ maxOutputTokens?: number }> {
-    const { state, supervisor, budget, sessionPause } = this.deps;
+    const { state, awaitTurn, budget, sessionPause } = this.deps;
     const { address, priority } = agent;
     const { admission, health } = this.#lineOf(agent);
     const facts = state.agent(address);
@@ -66,35 +68,35 @@ export class Requests {
       this.#pass(agent, UNSENT);
       if (sessionPause.isCalled) await sessionPause.strand(address, signal);
       else if (refusal) throw MycoError.fromJSON(refusal);
-      else await supervisor.awaitTurn(agent, signal);
+      else await awaitTurn(address, signal);
     }
     return {};
   }
 
-  hear(agent: LiveAgent, news: RequestStatus): void {
+  hear(agent: Requester, news: RequestStatus): void {
     this.#lineOf(agent).health.hear(agent.address, modelOf(agent).name, news);
     // Until it is admitted again.
-    if (news.kind === 'throttled') holdClocks(agent, true);
+    if (news.kind === 'throttled') this.deps.holdDeadlines(agent.address, true);
     this.#pass(agent, news);
   }
 
   /** Its reply is on record, or its agent has died, perhaps with a request in flight. */
-  settle(agent: LiveAgent): void {
-    holdClocks(agent, false);
+  settle(agent: Requester): void {
+    this.deps.holdDeadlines(agent.address, false);
     this.#pass(agent, { kind: 'failed', mayHaveCost: true });
   }
 
   /** Resolves at once if the failure is the agent's own, and otherwise only when `signal` aborts. */
-  async giveUp(agent: LiveAgent, error: ErrorInfo, signal: AbortSignal): Promise<void> {
+  async giveUp(agent: Requester, error: ErrorInfo, signal: AbortSignal): Promise<void> {
     const { state, sessionPause, isResumed, maxRetries } = this.deps;
     const [address, model] = [agent.address, modelOf(agent).name];
     const isRepeated = state.agent(address).retries > maxRetries;
     const mayComeOfResume = isResumed && (model === state.terms.model || error.code === 'AuthenticationFailed');
     if (!this.#lineOf(agent).health.shouldPause({ agent: address, model, error, isRepeated, mayComeOfResume })) return;
     sessionPause.call(MycoError.fromJSON(error));
-    holdClocks(agent, true);
+    this.deps.holdDeadlines(agent.address, true);
     await sessionPause.strand(address, signal);
-    holdClocks(agent, false);
+    this.deps.holdDeadlines(agent.address, false);
   }
 
   close(): void {
@@ -102,12 +104,12 @@ export class Requests {
   }
 
   /** Passes news on to the queue and the ledger. */
-  #pass(agent: LiveAgent, news: RequestStatus): void {
+  #pass(agent: Requester, news: RequestStatus): void {
     this.#lineOf(agent).admission.hear(agent.address, news);
     if ('mayHaveCost' in news) this.deps.budget.close(agent.address, news);
   }
 
-  #lineOf({ model }: LiveAgent): Line {
+  #lineOf({ model }: Requester): Line {
     const provider = model?.provider?.name;
     const line = this.#lines.get(provider) ?? {
       admission: new RateLimiter(),
@@ -118,7 +120,7 @@ export class Requests {
   }
 }
 
-/** A wait for money or for the provider is no task's doing. */
-function holdClocks(agent: LiveAgent, held: boolean): void {
-  for (const each of [agent, ...ancestorsOf(agent)]) each.holdClock?.(`request of ${agent.address}`, held);
+function modelOf({ address, model }: Requester): Model {
+  if (model) return model;
+  throw new MycoError('Internal', `${address} has no model to run on.`);
 }

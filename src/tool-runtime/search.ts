@@ -6,10 +6,9 @@ import { SearchEngine, type Searcher } from '../search/engine.ts';
 import { findingsText } from '../search/findings.ts';
 import { argvOf, pathWithRipgrep, SEARCH_SECONDS, tookTooLong, type Shell } from '../search/live/shell.ts';
 import { inSteps, progressText } from '../search/progress.ts';
-import type { ExecEnvironment } from '../supervisor/environments.ts';
+import type { ExecEnvironment } from './environments.ts';
 import type { Answer } from '../tools/host-tool-contract.ts';
 import type { SearchRequest } from '../tools/search-contract.ts';
-import { SEARCH_PROGRAM } from './programs.ts';
 
 /** Then an agent is answered from what has been embedded so far. */
 const PATIENCE_MS = 30_000;
@@ -27,6 +26,8 @@ const EXPECTED: ErrorCode[] = [
 export interface SearchesDeps {
   config: Config;
   locations: Locations;
+  /** Path of the built search program. */
+  program: string;
   say: (level: 'info' | 'warning', message: string) => void;
   /** The files and folders of skills, instructions and memory, which are always indexed. Some may not exist yet. */
   knowledge: () => Promise<string[]>;
@@ -40,7 +41,7 @@ export class Searches {
     const onProgress = inSteps(4, (progress) => {
       if (progress.stage !== 'index' && progress.total >= WORTH_TELLING) deps.say('info', progressText(progress));
     });
-    this.#engine = new SearchEngine({ ...deps, program: SEARCH_PROGRAM, onProgress });
+    this.#engine = new SearchEngine({ ...deps, onProgress });
   }
 
   async answer(environment: ExecEnvironment, request: SearchRequest, signal?: AbortSignal): Promise<Answer> {

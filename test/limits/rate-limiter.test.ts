@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { RateLimiter } from '../../src/supervisor/rate-limiter.ts';
+import { RateLimiter } from '../../src/limits/rate-limiter.ts';
 
 function setUp() {
   vi.useFakeTimers();

@@ -1,9 +1,9 @@
 import type { MessagePort } from 'node:worker_threads';
 import * as z from 'zod';
-import type { AgentSpec } from '../actors/port.ts';
-import { replyDraftSchema } from '../core/messages.ts';
-import { outcomeSchema } from '../core/outcome.ts';
-import { Peer, type Call, type Frame } from '../core/rpc.ts';
+import type { AgentSpec } from '../../actors/port.ts';
+import { replyDraftSchema } from '../../core/messages.ts';
+import { outcomeSchema } from '../../core/outcome.ts';
+import { Peer, type Call, type Frame } from '../../core/rpc.ts';
 
 /** What the main thread asks of a shard. */
 export const shardContract = {

@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import { threadId, type MessagePort } from 'node:worker_threads';
-import { startAgent, type Actor } from '../actors/agent.ts';
-import { portContract, type AgentSpec } from '../actors/port.ts';
-import { MycoError } from '../core/errors.ts';
-import { client, serve, type Call, type Peer } from '../core/rpc.ts';
+import { startAgent, type Actor } from '../../actors/agent.ts';
+import { portContract, type AgentSpec } from '../../actors/port.ts';
+import { MycoError } from '../../core/errors.ts';
+import { client, serve, type Call, type Peer } from '../../core/rpc.ts';
 import { peerOver, shardContract, UNANSWERED } from './shard-protocol.ts';
 
 /** The one long piscina task of a thread. It runs as many agents as it is given, until its port closes. */

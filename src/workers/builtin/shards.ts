@@ -2,14 +2,14 @@ import module from 'node:module';
 import { availableParallelism } from 'node:os';
 import { MessageChannel } from 'node:worker_threads';
 import type { Piscina } from 'piscina';
-import type { Actor } from '../actors/agent.ts';
-import { portContract, type AgentPort, type AgentSpec } from '../actors/port.ts';
-import { withController } from '../core/abort.ts';
-import type { Address } from '../core/address.ts';
-import { fallBackTo, messageOf, MycoError } from '../core/errors.ts';
-import { client, serve, type Api, type Call, type Peer } from '../core/rpc.ts';
-import { Supervision } from '../core/supervision.ts';
-import { watchForStall } from '../core/watchdog.ts';
+import type { Actor } from '../../actors/agent.ts';
+import { portContract, type AgentPort, type AgentSpec } from '../../actors/port.ts';
+import { withController } from '../../core/abort.ts';
+import type { Address } from '../../core/address.ts';
+import { fallBackTo, messageOf, MycoError } from '../../core/errors.ts';
+import { client, serve, type Api, type Call, type Peer } from '../../core/rpc.ts';
+import { Supervision } from '../../core/supervision.ts';
+import { watchForStall } from '../../core/watchdog.ts';
 import { peerOver, portCallSchema, shardContract, UNANSWERED } from './shard-protocol.ts';
 
 /** A thread costs as much memory as dozens of agents, so another starts only when each already has this many. */

@@ -1,6 +1,6 @@
 import { setImmediate as settle } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { Slots } from '../../src/supervisor/slots.ts';
+import { Slots } from '../../src/limits/slots.ts';
 
 test('slots go by priority, then by arrival, and never to one who has left the queue', async () => {
   const slots = new Slots(1);

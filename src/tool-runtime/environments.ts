@@ -8,14 +8,14 @@ import { isHostLoss } from '../hosts/host-loss.ts';
 import type { Host, ConnectOptions } from '../hosts/host.ts';
 import type { SandboxedFolder, Sandbox } from '../hosts/sandbox/sandbox.ts';
 import type { WorkFolder } from '../tools/tool.ts';
-import { hostOf, placeOf, refuseIfNotGranted, type LiveAgent } from './registry.ts';
+import { hostOf, placeOf, refuseIfNotGranted, type ToolCaller } from './caller.ts';
 
 /** Where an agent's calls run on one host, and within what limits. */
 export type ExecEnvironment = SandboxedFolder & Pick<WorkFolder, 'env' | 'writeRoot'>;
 
 /** Gives each agent its stand on each host that it may use, for as long as its machine runs. */
 export class Environments {
-  readonly #stands = new Map<LiveAgent, Map<Host, ExecEnvironment>>();
+  readonly #stands = new Map<ToolCaller, Map<Host, ExecEnvironment>>();
 
   constructor(
     private readonly hostPool: HostPool,
@@ -24,7 +24,7 @@ export class Environments {
   ) {}
 
   /** An agent waits for its own host to come back, and for no other. */
-  async standOf(agent: LiveAgent, hostName = hostOf(agent), signal?: AbortSignal): Promise<ExecEnvironment> {
+  async standOf(agent: ToolCaller, hostName = hostOf(agent), signal?: AbortSignal): Promise<ExecEnvironment> {
     refuseIfNotGranted(agent, hostName);
     const host = this.hostPool.get(hostName);
     const isAway = hostName !== hostOf(agent);
@@ -44,22 +44,22 @@ export class Environments {
   }
 
   /** Ends all that the agent has running. A host that is down does so when it is back, or when its lease ends. */
-  async endProcesses(agent: LiveAgent): Promise<void> {
+  async endProcesses(agent: ToolCaller): Promise<void> {
     await this.#onEachHost(agent, ({ api }) => api.release({ owner: agent.address }));
   }
 
-  async vacate(agent: LiveAgent): Promise<void> {
+  async vacate(agent: ToolCaller): Promise<void> {
     await this.endProcesses(agent);
     await this.#onEachHost(agent, (host) => this.sandbox.removeTempFolder(host, agent.address));
     this.#stands.delete(agent);
   }
 
-  #onEachHost(agent: LiveAgent, chore: (host: Host) => Promise<void>): Promise<unknown> {
+  #onEachHost(agent: ToolCaller, chore: (host: Host) => Promise<void>): Promise<unknown> {
     const hosts = [...(this.#stands.get(agent)?.keys() ?? [])];
     return Promise.all(hosts.map((host) => host.whileUp(chore(host))));
   }
 
-  async #newStand(agent: LiveAgent, host: Host, isAway: boolean): Promise<ExecEnvironment> {
+  async #newStand(agent: ToolCaller, host: Host, isAway: boolean): Promise<ExecEnvironment> {
     const { address, parent, readOnly } = agent;
     const { place, isReadOnly } = placeOf(agent);
     const isConfined = parent !== undefined || place.writeRoot !== undefined || this.mode === 'on';

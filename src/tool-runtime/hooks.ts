@@ -8,7 +8,7 @@ import { paragraphs, shortened } from '../core/text.ts';
 import type { Redact } from '../core/secrets.ts';
 import type { HostApi } from '../hosts/protocol.ts';
 import type { RecordOf } from '../rollout/records.ts';
-import { hostOf, placeOf, type LiveAgent } from './registry.ts';
+import { hostOf, placeOf, type ToolCaller } from './caller.ts';
 
 const LONGEST_REASON = 4000;
 
@@ -52,7 +52,7 @@ export class Hooks {
   /** Resolves with what a hook objects to, or null. */
   async aboutTool(
     event: 'before_tool' | 'after_tool',
-    agent: LiveAgent,
+    agent: ToolCaller,
     call: { tool: string; command?: string },
     signal?: AbortSignal,
   ): Promise<string | null> {
@@ -60,7 +60,7 @@ export class Hooks {
     return (await this.#run(event, { ...whoIs(agent), ...call }, signal, applies)).objection ?? null;
   }
 
-  async agentEnds(agent: LiveAgent, outcome: Outcome, signal?: AbortSignal): Promise<string | undefined> {
+  async agentEnds(agent: ToolCaller, outcome: Outcome, signal?: AbortSignal): Promise<string | undefined> {
     return (await this.#run('agent_end', { ...whoIs(agent), ...outcome }, signal)).objection;
   }
 
@@ -106,6 +106,6 @@ export class Hooks {
   }
 }
 
-function whoIs(agent: LiveAgent): object {
+function whoIs(agent: ToolCaller): object {
   return { agent: agent.address, role: agent.role.name, host: hostOf(agent), folder: placeOf(agent).place.folder };
 }

@@ -1,0 +1,45 @@
+/* What the tool runtime knows about the agent that calls a tool, and which folder and hosts follow from that. */
+import type { Role } from '../context/roles.ts';
+import type { Address } from '../core/address.ts';
+import { MycoError } from '../core/errors.ts';
+import { LOCAL } from '../hosts/host.ts';
+import type { Model } from '../models/model.ts';
+import type { WorkFolder } from '../tools/tool.ts';
+
+export interface ToolCaller {
+  readonly address: Address;
+  readonly parent: ToolCaller | undefined;
+  readonly role: Role;
+  /** The model that the built-in worker calls. Undefined for any other agent. */
+  readonly model: Model | undefined;
+  /** Tools that the agent may use only to read: its role's limits, and those of every agent above it. */
+  readonly readOnly: string[];
+  /** True for a task or a child in a worktree, whose `place` is set only while its worker runs. */
+  readonly hasOwnPlace: boolean;
+  /** Hosts that the agent may use besides the one that it works on. */
+  readonly hosts: string[];
+  /** Undefined for an agent that works in its parent's folder. */
+  readonly place?: WorkFolder;
+}
+
+/** The agent's own folder, or else its parent's. An agent whose own folder is gone may only read its parent's. */
+export function placeOf(agent: ToolCaller): { place: WorkFolder; isReadOnly: boolean } {
+  if (agent.place) return { place: agent.place, isReadOnly: false };
+  if (!agent.parent) throw new MycoError('Internal', 'The root has no folder.');
+  const above = placeOf(agent.parent);
+  return { place: above.place, isReadOnly: above.isReadOnly || agent.hasOwnPlace };
+}
+
+export function hostOf(agent: ToolCaller): string {
+  return placeOf(agent).place.host ?? LOCAL;
+}
+
+/** The root may use any host. Any other agent may use only its own host and the hosts that it was granted. */
+export function refuseIfNotGranted(agent: ToolCaller, host: string): void {
+  const granted = new Set([hostOf(agent), ...agent.hosts]);
+  if (!agent.parent || granted.has(host)) return;
+  const message = `The host "${host}" is not granted to ${agent.address}, which may use only ${[...granted].join(', ')}.`;
+  throw new MycoError('PermissionDenied', message, {
+    hint: "A task's `host`, `--hosts` or the `host` of a `spawn` grants one.",
+  });
+}
