@@ -7,6 +7,7 @@ import { usageSchema } from '../core/usage.ts';
 import { entry } from './entry.ts';
 import { planEntries } from './plan-records.ts';
 
+/** Goes up by one with any change to the schemas of the records. docs/rollout.md has the rule. */
 export const FORMAT_VERSION = 1;
 
 const agent = z.string();

@@ -1,12 +1,20 @@
 import type { Address } from '../core/address.ts';
 import { fallBackTo, MycoError } from '../core/errors.ts';
 import type { Redact } from '../core/secrets.ts';
-import type { History } from './history.ts';
-import { isTranscriptEntry, type Entry, type RecordOf, type RolloutRecord, type TranscriptEntry } from './records.ts';
+import { readHistory, type History } from './history.ts';
+import { raiseVersion } from './raise-version.ts';
+import {
+  FORMAT_VERSION,
+  isTranscriptEntry,
+  type Entry,
+  type RecordOf,
+  type RolloutRecord,
+  type TranscriptEntry,
+} from './records.ts';
 import { writeMeta } from './meta-file.ts';
 import { SessionState } from './state.ts';
 import { Transcripts } from './transcripts.ts';
-import { RolloutWriter } from './writer.ts';
+import { RolloutWriter, unwritable } from './writer.ts';
 
 export interface RolloutOptions {
   now: () => number;
@@ -36,9 +44,14 @@ export class Rollout {
   /** The caller must have held the session's lock since before it read `history`. */
   static async reopen(
     folder: string,
-    { state, transcripts, bytes }: History,
+    { header, state, transcripts, bytes }: History,
     options: RolloutOptions,
   ): Promise<Rollout> {
+    if (header.version < FORMAT_VERSION) {
+      await raiseVersion(folder).catch((error: unknown) => Promise.reject(unwritable(folder, error)));
+      // The first line may be longer now, which moves every other record.
+      return Rollout.reopen(folder, await readHistory(folder), options);
+    }
     const { writer, torn } = await RolloutWriter.reopen(folder, bytes);
     const rollout = new Rollout(writer, options, state, transcripts);
     if (torn)

@@ -8,7 +8,7 @@ import { localWorkFolder } from '../hosts/work-folder.ts';
 import { syncFolder } from '../rollout/blobs.ts';
 import { readHistory } from '../rollout/history.ts';
 import { holdsUnlandedWork } from '../rollout/plan-facts.ts';
-import type { Entry, RolloutRecord } from '../rollout/records.ts';
+import { FORMAT_VERSION, type Entry, type RolloutRecord } from '../rollout/records.ts';
 import { replay } from '../rollout/replay.ts';
 import { Rollout } from '../rollout/rollout.ts';
 import type { SessionState } from '../rollout/state.ts';
@@ -124,7 +124,7 @@ async function copyRollout(original: SessionRef, fork: SessionRef, folder: strin
 
 function entryInFork({ seq: _seq, time: _time, ...entry }: RolloutRecord, from: string, to: string, at: number): Entry {
   return entry.type === 'session'
-    ? { ...entry, id: to, forkOf: { session: from, seq: at } }
+    ? { ...entry, version: FORMAT_VERSION, id: to, forkOf: { session: from, seq: at } }
     : relocated(entry, from, to);
 }
 

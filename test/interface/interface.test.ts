@@ -1,8 +1,10 @@
+import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
 import { exitCodeOfError, exitCodeOfRun, STOP_SIGNALS } from '../../cli/exit-codes.ts';
 import { MycoError, type ErrorCode, type Result } from '../../src/index.ts';
+import { FORMAT_VERSION } from '../../src/rollout/records.ts';
 import { Project } from '../support/project.ts';
 import { calls, report, says, spawn, wait } from '../support/replies.ts';
 import { recordsIn } from '../support/rollout.ts';
@@ -62,6 +64,19 @@ test('the config keeps its keys', () => {
 
 test('the rollout keeps its records and their keys', () => {
   expectPromised('records', types.ofInternalType('RolloutRecord', 'record'));
+});
+
+/** A digest of the types of the records in each version of the format. Add a line for a new version, and never change one. */
+const FORMAT_DIGESTS: Record<number, string> = {
+  1: '999714bd31e1a02a',
+};
+
+test('the records do not change unless the version of the format does', () => {
+  const shared = exportedTypes.filter((line) => /^(ErrorCode|ErrorInfo|Usage)\b/.test(line));
+  const lines = [...new Set([...types.ofInternalType('RolloutRecord', 'record'), ...shared])].toSorted();
+  const digest = createHash('sha256').update(lines.join('\n')).digest('hex').slice(0, 16);
+  const advice = 'The records have changed. Raise FORMAT_VERSION and add its digest, as docs/rollout.md says';
+  expect(digest, advice).toBe(FORMAT_DIGESTS[FORMAT_VERSION]);
 });
 
 test('the control socket keeps its methods', () => {
