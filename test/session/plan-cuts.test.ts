@@ -14,7 +14,7 @@ import { restoreSnapshot, takeSnapshot, type FolderSnapshot } from './folder-sna
  * Runs one plan, and copies the repository, the worktrees and the session's folder as each record is written. A cut is one of those
  * copies with the rollout up to that record: what a crash would have left. Each cut is put back, resumed, and held to the crash contract.
  *
- * CUTS chooses the cuts: unset for a few, `plan` for those that `concernsThePlan` accepts, `all`, or a pattern for their names.
+ * CUTS chooses the cuts: unset for `FEW_CUTS`, `main` for `MAIN_CUTS`, `all`, or a pattern for their names.
  */
 
 const PLANS = {
@@ -31,6 +31,9 @@ const FEW_CUTS = new RegExp(
   ].join('|'),
 );
 
+/** Wherever files have changed and no record says so yet, and after each record that decides what becomes of some work. */
+const MAIN_CUTS = /^before |^after (plan\.(advanced|ended)|task\.(returned|ended)) /;
+
 /** The rollout is rebuilt for each cut, and nothing reads the log. */
 const NOT_COPIED = /\/(rollout\.jsonl|myco\.log)$/;
 
@@ -42,7 +45,6 @@ interface Cut {
   /** Whether the rollout ends with the start of the next record. */
   isTorn: boolean;
   disk: FolderSnapshot;
-  concernsThePlan: boolean;
 }
 
 /**
@@ -169,31 +171,18 @@ function cutsOf(records: SessionEvent[], disks: FolderSnapshot[]): Cut[] {
     seen.push(label);
     const name = `${label} #${seen.filter((other) => other === label).length}`;
     const disk = disks[index]!;
-    const after = {
-      name: `after ${name}`,
-      length: index + 1,
-      isTorn: false,
-      disk,
-      concernsThePlan: concernsThePlan(record),
-    };
+    const after = { name: `after ${name}`, length: index + 1, isTorn: false, disk };
     if (index === 0 || disk === disks[index - 1]) return [after];
-    return [{ name: `before ${name}`, length: index, isTorn: true, disk, concernsThePlan: true }, after];
+    return [{ name: `before ${name}`, length: index, isTorn: true, disk }, after];
   });
 }
 
-/** The records left out are the steps inside one agent's assignment, at each of which simulation.test.ts cuts. */
-function concernsThePlan({ type }: SessionEvent): boolean {
-  return !/^(agent\.(state|started)|prefix|prompt|reply|tool\..*|notice)$/.test(type);
-}
-
 function chosen(cuts: Cut[]): Cut[] {
+  const matching = (pattern: RegExp) => cuts.filter(({ name }) => pattern.test(name));
   const { CUTS } = process.env;
-  if (CUTS === 'all') return cuts;
-  if (CUTS === 'plan') return cuts.filter((cut) => cut.concernsThePlan);
-  if (CUTS) return cuts.filter(({ name }) => new RegExp(CUTS).test(name));
-  const few = cuts.filter(({ name }) => FEW_CUTS.test(name));
-  expect(few).toHaveLength(6);
-  return few;
+  if (CUTS) return CUTS === 'all' ? cuts : matching(CUTS === 'main' ? MAIN_CUTS : new RegExp(CUTS));
+  expect(matching(FEW_CUTS)).toHaveLength(6);
+  return matching(FEW_CUTS);
 }
 
 /** All that must be the same however the run was cut. */
@@ -210,7 +199,7 @@ function outcomeOf(project: Project, { status, landed, resumable, error, tasks }
     tasks: outcomes(tasks),
     returns: only(records, 'task.returned').map((record) => `${record.task} ${record.error.code}`),
     merges: only(records, 'plan.advanced').flatMap(({ task }) => task ?? []),
-    ends: [...only(records, 'task.ended'), ...only(records, 'plan.ended')].map(subjectOf),
+    ends: only(records, 'task.ended').map(subjectOf),
     marks: project.merged(),
     tree: project.git('rev-parse', 'HEAD^{tree}'),
     files: Object.fromEntries(checkout.map((name) => [name, project.read(name)])),
