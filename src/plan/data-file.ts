@@ -1,18 +1,18 @@
 import { LineCounter, parseDocument, visit } from 'yaml';
-import type { Locate } from './front-matter.ts';
+import { locatorOf, type Locate } from './front-matter.ts';
 import type { Diagnostics } from './plan.ts';
 
 const MAX_CHARACTERS = 2 * 1024 * 1024;
 const MAX_DEPTH = 40;
 const STARTS_AS_JSON = /^\s*(?:\{\s*["}]|\[\s*\{)/;
 
-/** A plan that is JSON or YAML. Its nodes know where they stand, so that one value can be changed in place. */
+/** A JSON or YAML plan. Its nodes keep their positions in the file, so that a done flag can be changed in place. */
 export interface DataFile {
   root: unknown;
   locate: Locate;
 }
 
-/** Undefined if the file is neither by its name nor by how it starts. */
+/** Parses a JSON or YAML plan. Returns undefined unless the file's extension says so, or the text starts like JSON. */
 export function readDataFile(lines: string[], diagnostics: Diagnostics): DataFile | undefined {
   const text = lines.join('\n');
   const isJson = /\.json$/i.test(diagnostics.file) || STARTS_AS_JSON.test(text);
@@ -20,12 +20,9 @@ export function readDataFile(lines: string[], diagnostics: Diagnostics): DataFil
   if (text.length > MAX_CHARACTERS) throw diagnostics.invalid(1, 'the plan is over 2 MB.', 'Split it into several.');
   if (isJson) refuseInvalidJson(text, diagnostics);
 
-  // JSON is YAML, whose parser keeps the position of each value.
+  // JSON goes through the YAML parser too, because that parser keeps the position of each value.
   const lineCounter = new LineCounter();
-  const locate: Locate = (offset) => {
-    const { line, col } = lineCounter.linePos(offset);
-    return { line, column: col - 1 };
-  };
+  const locate = locatorOf(lineCounter, 0);
   const source = isJson ? text.replaceAll('\t', ' ') : text;
   const document = parseDocument(source, { lineCounter, logLevel: 'error', prettyErrors: false });
   const [error] = document.errors;

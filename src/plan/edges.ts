@@ -1,62 +1,61 @@
-import type { ParsedTask, Link } from './reader.ts';
+import type { ParsedTask, TaskLink } from './reader.ts';
 import { dependentsOf, findCycle, type GraphNode } from './graph.ts';
 import type { Diagnostics, TaskOrdering, Task, Wait } from './plan.ts';
 
 const MAX_EDGES = 10_000_000;
 
-type Edges = Pick<Task, 'id' | 'line' | 'after' | 'waits'>;
+export type Edges = Pick<Task, 'id' | 'line' | 'after' | 'waits'>;
 
 /**
- * Settles what each task waits for, and refuses a cycle. Unless the plan is `strict`, a cycle that comes only from where
- * the tasks stand is no error: what the plan states wins.
+ * Turns links into each task's final dependencies, and throws on a cycle. Unless `strict` is set, a cycle caused only
+ * by the file's layout is a warning: the stated dependencies are kept, and the tasks run one at a time.
  */
-export function settleEdges(
+export function resolveEdges(
   ids: Map<ParsedTask, string>,
   order: TaskOrdering | undefined,
   strict: boolean,
   diagnostics: Diagnostics,
 ): Map<ParsedTask, Edges> {
-  const keeps = ({ source }: Link): boolean =>
-    !order || source === 'stated' || (source === 'schedule' && order === 'declared');
-  const edges = edgesOf(ids, keeps, diagnostics);
-  if (order === 'sequential') chain([...edges.values()], 'sequential order');
-  const [clash] = findCycle([...edges.values()]);
-  if (!clash) return edges;
+  const keeps = ({ origin }: TaskLink): boolean =>
+    !order || origin === 'stated' || (origin === 'schedule' && order === 'declared');
+  const edges = buildEdges(ids, keeps, diagnostics);
+  if (order === 'sequential') chainInOrder([...edges.values()], 'sequential order');
+  const [inCycle] = findCycle([...edges.values()]);
+  if (!inCycle) return edges;
   if (strict) refuseCycle([...edges.values()], diagnostics);
 
-  const stated = edgesOf(ids, ({ source }) => source === 'stated', diagnostics);
+  const stated = buildEdges(ids, ({ origin }) => origin === 'stated', diagnostics);
   refuseCycle([...stated.values()], diagnostics);
-  chain(withLateOnesMoved([...stated.values()]), 'listed order');
-  const message = `"${clash.id}" is in a dependency that goes against the order of the file, so tasks run one at a time.`;
-  diagnostics.warn(clash.line, message);
+  chainInOrder(withLateOnesMoved([...stated.values()]), 'listed order');
+  const message = `"${inCycle.id}" is in a dependency that goes against the order of the file, so tasks run one at a time.`;
+  diagnostics.warn(inCycle.line, message);
   return stated;
 }
 
-function edgesOf(
+function buildEdges(
   ids: Map<ParsedTask, string>,
-  keeps: (link: Link) => boolean,
+  keeps: (link: TaskLink) => boolean,
   diagnostics: Diagnostics,
 ): Map<ParsedTask, Edges> {
-  const shared = new Map<Link, Wait>();
+  const shared = new Map<TaskLink, Wait>();
   let count = 0;
   const edges = new Map<ParsedTask, Edges>();
-  for (const [draft, id] of ids) {
-    const line = draft.start + 1;
-    const links = draft.links.filter((link) => link.to.length > 0 && keeps(link));
+  for (const [task, id] of ids) {
+    const line = task.start + 1;
+    const links = task.links.filter((link) => link.to.length > 0 && keeps(link));
     count += links.reduce((sum, { to }) => sum + to.length, 0);
-    if (count > MAX_EDGES)
-      throw diagnostics.invalid(line, 'the plan has over 10 million edges.', 'Split it into several.');
+    if (count > MAX_EDGES) throw diagnostics.tooLarge(line, '10 million edges');
     const waits = links.map((link) => {
-      const { to, reason, source } = link;
+      const { to, reason, origin } = link;
       const wait = shared.get(link) ?? {
         after: [...new Set(to)].map((other) => ids.get(other) ?? ''),
         reason,
-        declared: source === 'stated',
+        declared: origin === 'stated',
       };
       shared.set(link, wait);
       return wait;
     });
-    edges.set(draft, { id, line, waits, after: unionOf(waits) });
+    edges.set(task, { id, line, waits, after: unionOf(waits) });
   }
   return edges;
 }
@@ -69,7 +68,7 @@ function unionOf(waits: Wait[]): string[] {
   return [...union];
 }
 
-function chain(tasks: Edges[], reason: string): void {
+function chainInOrder(tasks: Edges[], reason: string): void {
   for (const [index, task] of tasks.entries()) {
     const previous = tasks[index - 1];
     if (!previous || task.after.includes(previous.id)) continue;
@@ -78,10 +77,10 @@ function chain(tasks: Edges[], reason: string): void {
   }
 }
 
-/** File order, except that a task which waits for a later one comes just after that. */
+/** The nodes in file order, except that a node which waits for a later one is moved to just after it. */
 function withLateOnesMoved<N extends GraphNode>(nodes: N[]): N[] {
   const dependents = dependentsOf(nodes);
-  // Its own turn in the file is one more thing that a node waits for.
+  // The extra 1 keeps a node back until the loop below has reached its own position in the file.
   const unmet = new Map(nodes.map((node) => [node, node.after.length + 1]));
   const ordered: N[] = [];
   for (const turn of nodes) {
@@ -100,6 +99,10 @@ function withLateOnesMoved<N extends GraphNode>(nodes: N[]): N[] {
 function refuseCycle(tasks: Edges[], diagnostics: Diagnostics): void {
   const cycle = findCycle(tasks);
   if (!cycle[0]) return;
-  const ring = [...cycle, cycle[0]].map((task) => task.id).join(' after ');
-  throw diagnostics.invalid(cycle[0].line, `these tasks form a cycle: ${ring}.`, 'Remove one of those dependencies.');
+  const cycleText = [...cycle, cycle[0]].map((task) => task.id).join(' after ');
+  throw diagnostics.invalid(
+    cycle[0].line,
+    `these tasks form a cycle: ${cycleText}.`,
+    'Remove one of those dependencies.',
+  );
 }

@@ -11,7 +11,7 @@ const LEAVES_IT_FAILING = new RegExp(
 const MAKES_IT_PASS =
   /\bexpected:? [^\n]{0,40}\b(?:pass|ok\b|succe|green)|\b(?:it|them|they|tests?) (?:now |all )?pass|(?:\b(?:then|and) |^[\s>*+-]{0,9}|step \d+: |\] |[.;,] )(?:fix|implement)\b|\b(?:write|add)[^\n]{0,20} implementation\b/im;
 
-/** Whether a task says that it adds a test which fails, and says nothing after that of making it pass. */
+/** Whether a task adds a failing test ("Write a failing test") and says nothing afterwards about making it pass. */
 export function leavesTestFailing(prose: string): boolean {
   const text = prose.replace(/[*`]/g, '');
   const last = [...text.matchAll(LEAVES_IT_FAILING)].at(-1);

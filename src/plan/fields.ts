@@ -1,26 +1,30 @@
+/* Reads the `- name: value` fields under a task, such as `- verify: npm test` or `- timeout: 30m`. */
 import type { ParsedTask } from './reader.ts';
 import { splitList } from './front-matter.ts';
-import type { Item } from './outline.ts';
-import { cleanPath } from './paths.ts';
+import type { ListItem, Outline } from './outline.ts';
+import { cleanPath } from './paths-in-text.ts';
 import { NO_GATE, type Diagnostics } from './plan.ts';
 
 export const FIELD_NAMES = ['after', 'files', 'verify', 'run', 'model', 'timeout', 'role', 'host', 'budget', 'plan'];
 const FIELD = new RegExp(`^\\**(${FIELD_NAMES.join('|')})\\**\\s*:(?:\\*\\*)?\\s*(.*)$`, 'i');
 const DURATION_PART = /(\d{1,9}(?:\.\d{1,9})?)\s*([smh])(?:ec(?:ond)?s?|in(?:ute)?s?|ours?|rs?)?(?![a-z])\s*/g;
 const SECONDS_IN: Record<string, number> = { s: 1, m: 60, h: 3600 };
-const LONGEST_TIMEOUT_SECONDS = 14 * 24 * 3600;
+const MAX_TIMEOUT_SECONDS = 14 * 24 * 3600;
 
-/** A `- name: value` bullet under a task. */
 export interface Field {
   name: string;
   value: string;
-  item: Item;
+  item: ListItem;
 }
 
-export function fieldOf(item: Item, lines: string[]): Field | undefined {
+export function fieldsOf(item: ListItem, { lines }: Outline): Field[] {
+  return item.children.flatMap((child) => fieldOf(child, lines) ?? []);
+}
+
+function fieldOf(item: ListItem, lines: string[]): Field | undefined {
   const [, name, first] = (item.mark === undefined && FIELD.exec(item.text)) || [];
   if (name === undefined || first === undefined) return undefined;
-  // A value on the bullet's own line is all of it; with none there, it is the list or the block below.
+  // The value is the rest of the bullet's line or, if that is empty, the list or code block below the bullet.
   const below = item.children.length
     ? item.children.map((child) => child.text).join(/^(run|verify)$/i.test(name) ? ' && ' : ', ')
     : dedent(lines.slice(item.start + 1, item.end).filter((line) => !/^\s*(```|~~~)/.test(line)));
@@ -28,7 +32,7 @@ export function fieldOf(item: Item, lines: string[]): Field | undefined {
   return { name: name.toLowerCase(), value, item: first ? { ...item, end: item.start + 1 } : item };
 }
 
-/** Every field but `after`, whose ids can only be looked up once all tasks are known. */
+/** Sets a field on a task. `after` is left to the caller: its ids can be looked up only once all tasks exist. */
 export function applyField(task: ParsedTask, { name, value, item }: Field, diagnostics: Diagnostics): void {
   const line = item.start + 1;
   if (!value) throw diagnostics.invalid(line, `"${name}" of task "${task.id ?? task.title}" has no value.`);
@@ -40,10 +44,10 @@ export function applyField(task: ParsedTask, { name, value, item }: Field, diagn
       if (task.verify && (task.verify === NO_GATE || meansNoGate(value))) {
         throw diagnostics.invalid(line, '"verify: none" cannot stand beside another "verify".');
       }
-      task.verify = meansNoGate(value) ? NO_GATE : bothOf(task.verify, value);
+      task.verify = meansNoGate(value) ? NO_GATE : joinCommands(task.verify, value);
       return;
     case 'run':
-      task.run = bothOf(task.run, value);
+      task.run = joinCommands(task.run, value);
       return;
     case 'model':
     case 'role':
@@ -52,10 +56,10 @@ export function applyField(task: ParsedTask, { name, value, item }: Field, diagn
       task[name] = value;
       return;
     case 'timeout':
-      task.timeoutSeconds = secondsIn(value, line, diagnostics);
+      task.timeoutSeconds = parseTimeout(value, line, diagnostics);
       return;
     case 'budget':
-      task.budgetUsd = dollarsIn(value, line, diagnostics);
+      task.budgetUsd = parseBudget(value, line, diagnostics);
   }
 }
 
@@ -63,11 +67,11 @@ export function meansNoGate(value: string): boolean {
   return value.toLowerCase() === NO_GATE;
 }
 
-function bothOf(first: string | undefined, second: string): string {
+function joinCommands(first: string | undefined, second: string): string {
   return first ? `(${first}\n) && (${second}\n)` : second;
 }
 
-export function idsIn(value: string): string[] {
+export function splitIds(value: string): string[] {
   return splitList(value).flatMap((part) => part.split(/\s+/));
 }
 
@@ -80,16 +84,16 @@ export function dedent(lines: string[]): string {
     .trim();
 }
 
-function secondsIn(duration: string, line: number, diagnostics: Diagnostics): number {
+function parseTimeout(duration: string, line: number, diagnostics: Diagnostics): number {
   const spelled = duration.toLowerCase();
   const parts = [...spelled.matchAll(DURATION_PART)];
   const seconds = parts.reduce((sum, [, amount, unit = '']) => sum + Number(amount) * (SECONDS_IN[unit] ?? 0), 0);
   const rest = spelled.replace(DURATION_PART, '');
-  if (rest === '' && seconds > 0 && seconds <= LONGEST_TIMEOUT_SECONDS) return seconds;
+  if (rest === '' && seconds > 0 && seconds <= MAX_TIMEOUT_SECONDS) return seconds;
   throw diagnostics.invalid(line, `"${duration}" is not a timeout.`, 'Write it as 90s, 30m or 2h, up to 14 days.');
 }
 
-function dollarsIn(amount: string, line: number, diagnostics: Diagnostics): number {
+function parseBudget(amount: string, line: number, diagnostics: Diagnostics): number {
   const usd = Number(/^(?:usd\s*|\$\s*)?(\d*\.?\d+)\s*(?:usd|\$|dollars?)?$/i.exec(amount)?.[1]);
   if (usd > 0) return usd;
   throw diagnostics.invalid(line, `"${amount}" is not a budget.`, 'Write it in US dollars, above zero, as 2 or $0.50.');

@@ -1,6 +1,7 @@
-/** What is certain about the paths that a path, folder or glob stands for. */
-interface Reach {
-  /** The text before the first wildcard, or all of it. */
+/* Decides whether the `files` of two tasks overlap, so that such tasks never run at the same time. */
+/** The fixed parts of a path, folder or glob. `src/a*.ts` has the head `src/a` and the tail `.ts`. */
+interface PathPattern {
+  /** The text before the first wildcard, or the whole path if it has none. */
   head: string;
   /** The text after the last wildcard; absent when there is no wildcard. */
   tail?: string;
@@ -8,37 +9,37 @@ interface Reach {
 
 const WILDCARD = /[*?[{]/;
 
-/** Whether two lists of paths, folders and globs may name the same file. Where that is uncertain, they do. */
+/** Whether two lists of paths, folders and globs may name the same file. When in doubt, the answer is yes. */
 export function filesOverlap(a: string[], b: string[]): boolean {
-  const others = b.map(reachOf);
-  return a.map(reachOf).some((one) => others.some((other) => mayMeet(one, other)));
+  const others = b.map(parsePattern);
+  return a.map(parsePattern).some((one) => others.some((other) => mayOverlap(one, other)));
 }
 
-/** Who has which files. Plain paths are indexed, so that thousands of owners are not each compared with all the others. */
+/** Records which owner (a task) claims which files. Plain paths are indexed, so thousands of owners stay cheap. */
 export class FileClaims<Owner> {
   readonly #paths = new Map<string, Owner>();
-  /** An owner of something in each folder. */
+  /** For each folder, one of the owners that claim a path inside it. */
   readonly #within = new Map<string, Owner>();
-  readonly #globs: [Reach, Owner][] = [];
+  readonly #globs: [PathPattern, Owner][] = [];
 
   add(files: string[], owner: Owner): void {
-    for (const reach of files.map(reachOf)) {
-      if (reach.tail !== undefined) this.#globs.push([reach, owner]);
-      else this.#paths.set(reach.head, owner);
-      for (const folder of reach.tail === undefined ? foldersOf(reach.head) : []) this.#within.set(folder, owner);
+    for (const parsed of files.map(parsePattern)) {
+      if (parsed.tail !== undefined) this.#globs.push([parsed, owner]);
+      else this.#paths.set(parsed.head, owner);
+      for (const folder of parsed.tail === undefined ? foldersOf(parsed.head) : []) this.#within.set(folder, owner);
     }
   }
 
-  /** An owner whose files overlap these. */
+  /** An owner whose claimed files overlap `files`, if there is one. */
   rivalOf(files: string[]): Owner | undefined {
-    for (const reach of files.map(reachOf)) {
-      const { head, tail } = reach;
-      const ofPaths =
+    for (const parsed of files.map(parsePattern)) {
+      const { head, tail } = parsed;
+      const pathOwner =
         tail === undefined
           ? ([head, ...foldersOf(head)].map((path) => this.#paths.get(path)).find(Boolean) ?? this.#within.get(head))
-          : [...this.#paths].find(([path]) => mayMeet(reach, { head: path }))?.[1];
-      const rival = ofPaths ?? this.#globs.find(([glob]) => mayMeet(reach, glob))?.[1];
-      if (rival) return rival;
+          : [...this.#paths].find(([path]) => mayOverlap(parsed, { head: path }))?.[1];
+      const owner = pathOwner ?? this.#globs.find(([glob]) => mayOverlap(parsed, glob))?.[1];
+      if (owner) return owner;
     }
     return undefined;
   }
@@ -48,7 +49,7 @@ function foldersOf(path: string): string[] {
   return path.split('/').map((_, index, parts) => parts.slice(0, index).join('/'));
 }
 
-function reachOf(pattern: string): Reach {
+function parsePattern(pattern: string): PathPattern {
   // Some file systems ignore letter case.
   const segments = pattern.toLowerCase().split(/[/\\]/);
   const path = segments.filter((segment) => segment !== '' && segment !== '.').join('/');
@@ -60,18 +61,18 @@ function reachOf(pattern: string): Reach {
   return { head: path.slice(0, first), tail: /\.[^/]+$/.test(tail) ? tail.slice(tail.lastIndexOf('/') + 1) : '' };
 }
 
-function mayMeet(a: Reach, b: Reach): boolean {
-  if (a.tail === undefined && b.tail === undefined) return holds(a.head, b.head) || holds(b.head, a.head);
-  if (a.tail === undefined) return mayMeet(b, a);
+function mayOverlap(a: PathPattern, b: PathPattern): boolean {
+  if (a.tail === undefined && b.tail === undefined) return contains(a.head, b.head) || contains(b.head, a.head);
+  if (a.tail === undefined) return mayOverlap(b, a);
   if (b.tail !== undefined) {
     const headsAgree = a.head.startsWith(b.head) || b.head.startsWith(a.head);
     return headsAgree && (a.tail.endsWith(b.tail) || b.tail.endsWith(a.tail));
   }
-  if (holds(b.head, a.head)) return true;
+  if (contains(b.head, a.head)) return true;
   const mayBeFolder = !/[^/]\.[^/.]+$/.test(b.head);
   return b.head.startsWith(a.head) && (mayBeFolder || b.head.endsWith(a.tail));
 }
 
-function holds(folder: string, path: string): boolean {
+function contains(folder: string, path: string): boolean {
   return folder === '' || path === folder || path.startsWith(`${folder}/`);
 }

@@ -1,6 +1,6 @@
 import { isMap, isNode, isScalar, LineCounter, parseDocument, visit, YAMLParseError, type YAMLMap } from 'yaml';
 import * as z from 'zod';
-import { nearName } from './near-name.ts';
+import { closestName } from './closest-name.ts';
 import type { Diagnostics, PlanSettings, PlanWarning } from './plan.ts';
 
 const command = z.string('expected a command');
@@ -17,50 +17,56 @@ const settingsSchema = z.object({
     .pipe(z.enum(['declared', 'sequential']))
     .optional(),
 });
+const SETTING_NAMES = Object.keys(settingsSchema.shape);
 
+/** An unquoted sentence as a value, such as `overview: Show: the next ferry`. Captures the key and the value. */
 const PROSE_ENTRY = /^( *(?:- +)?(?:name|overview|content|description): +)([^\s"'|>[{#].*)$/;
 const MAX_CHARACTERS = 1024 * 1024;
 const MAX_DEPTH = 40;
-/** The parser is slow to find out that it is too deep. */
+/** Checked before parsing, because the YAML parser is very slow on deeply nested brackets. */
 const MAX_UNCLOSED_BRACKETS = 1000;
 
 export interface FrontMatter {
   settings: PlanSettings;
-  /** How many lines of the file it takes up. */
+  /** The number of lines that the front matter takes up at the top of the file. */
   length: number;
-  /** One for each key that is no setting. They matter only in a plan that was written for myco. */
-  strangers: PlanWarning[];
-  /** For a dialect that keeps its tasks here. */
+  /** A warning for each key that is not a setting. They are shown only for a plan in myco's own dialect. */
+  unknownKeys: PlanWarning[];
+  /** The parsed YAML, for a dialect (Cursor's) that keeps its tasks in the front matter. */
   yaml?: { map: YAMLMap; locate: Locate };
 }
 
-/** Where in the file an offset into the YAML is: the line from 1, and the column from 0. */
+/** Turns an offset in the YAML text into a 1-based line and a 0-based column of the plan file. */
 export type Locate = (offset: number) => { line: number; column: number };
+
+export function locatorOf(lineCounter: LineCounter, linesAbove: number): Locate {
+  return (offset) => {
+    const { line, col } = lineCounter.linePos(offset);
+    return { line: linesAbove + line, column: col - 1 };
+  };
+}
 
 export function readFrontMatter(lines: string[], diagnostics: Diagnostics): FrontMatter {
   const start = lines.findIndex((line) => line.trim() !== '');
-  if (lines[start]?.trim() !== '---') return { settings: {}, length: 0, strangers: [] };
+  if (lines[start]?.trim() !== '---') return { settings: {}, length: 0, unknownKeys: [] };
   const end = lines.findIndex((line, index) => index > start && /^(---|\.\.\.)\s*$/.test(line));
   if (end === -1) throw diagnostics.invalid(start + 1, 'the front matter is never closed.', 'End it with `---`.');
   const yaml = parseYaml(lines.slice(start + 1, end), start + 1, diagnostics);
-  if (!yaml) return { settings: {}, length: end + 1, strangers: [] };
+  if (!yaml) return { settings: {}, length: end + 1, unknownKeys: [] };
 
-  const strangers: PlanWarning[] = [];
+  const unknownKeys: PlanWarning[] = [];
   const found = new Map<string, { line: number; value: unknown }>();
   for (const pair of yaml.map.items) {
     if (!isScalar(pair.key)) continue;
     const key = String(pair.key.value).toLowerCase();
     const { line } = yaml.locate(pair.key.range?.[0] ?? 0);
     const value: unknown = isNode(pair.value) ? pair.value.toJSON() : undefined;
-    // Site generators number their pages with `order`.
-    if (!Object.hasOwn(settingsSchema.shape, key) || (key === 'order' && Number(value) >= 0)) {
-      const known = Object.keys(settingsSchema.shape).join(', ');
-      const meant =
-        key === 'order'
-          ? undefined
-          : nearName(key.replace(/[_ -]?(?:cmd|command)$/, ''), Object.keys(settingsSchema.shape));
+    // A numeric `order` is not myco's setting: static site generators use it to number pages.
+    if (!SETTING_NAMES.includes(key) || (key === 'order' && Number(value) >= 0)) {
+      const meant = key === 'order' ? undefined : closestName(key.replace(/[_ -]?(?:cmd|command)$/, ''), SETTING_NAMES);
+      const known = SETTING_NAMES.join(', ');
       if (meant) diagnostics.warn(line, `"${key}" is ignored. Was "${meant}" meant?`);
-      else strangers.push({ line, message: `"${key}" is ignored: the settings of a plan are ${known}.` });
+      else unknownKeys.push({ line, message: `"${key}" is ignored: the settings of a plan are ${known}.` });
     } else if (found.has(key)) throw diagnostics.invalid(line, `"${key}" is set twice.`);
     else found.set(key, { line, value });
   }
@@ -68,23 +74,20 @@ export function readFrontMatter(lines: string[], diagnostics: Diagnostics): Fron
   const parsed = settingsSchema.safeParse(
     Object.fromEntries([...found].flatMap(([key, { value }]) => (value ? [[key, value]] : []))),
   );
-  if (parsed.success) return { settings: parsed.data, length: end + 1, strangers, yaml };
+  if (parsed.success) return { settings: parsed.data, length: end + 1, unknownKeys, yaml };
   const key = String(parsed.error.issues[0]?.path[0]);
   throw diagnostics.invalid(found.get(key)?.line ?? start + 1, `${key}: ${parsed.error.issues[0]?.message}.`);
 }
 
 function parseYaml(lines: string[], linesAbove: number, diagnostics: Diagnostics): FrontMatter['yaml'] {
-  // YAML forbids the tabs that an editor may indent with. One space for each keeps the columns.
+  // YAML forbids indenting with tabs. Replacing each tab with one space keeps the columns unchanged.
   const text = lines.map((line) => withProseQuoted(line.replace(/^\t+/, (tabs) => ' '.repeat(tabs.length)))).join('\n');
   if (text.length > MAX_CHARACTERS) throw diagnostics.invalid(linesAbove, 'the front matter is over 1 MB.');
   if (text.split(/[[{]/).length - text.split(/[\]}]/).length > MAX_UNCLOSED_BRACKETS) {
     throw diagnostics.invalid(linesAbove, 'the front matter nests too deeply.');
   }
   const lineCounter = new LineCounter();
-  const locate: Locate = (offset) => {
-    const { line, col } = lineCounter.linePos(offset);
-    return { line: linesAbove + line, column: col - 1 };
-  };
+  const locate = locatorOf(lineCounter, linesAbove);
   // The failsafe schema keeps every value a string, so `verify: true` is the command `true`.
   const options = {
     schema: 'failsafe',
@@ -94,7 +97,7 @@ function parseYaml(lines: string[], linesAbove: number, diagnostics: Diagnostics
     uniqueKeys: false,
   } as const;
   const document = parseDocument(text, options);
-  // An unquoted glob reads as an alias, which the parser would only notice later, and by throwing.
+  // YAML reads an unquoted glob such as `*.ts` as an alias, and would throw later. Report it as a parse error here.
   visit(document, {
     Alias(_, { range, source }) {
       document.errors.push(new YAMLParseError([range?.[0] ?? 0, 0], 'BAD_ALIAS', `*${source} is not quoted`));
@@ -114,7 +117,7 @@ function parseYaml(lines: string[], linesAbove: number, diagnostics: Diagnostics
   throw diagnostics.invalid(linesAbove + 1, 'the front matter must be `key: value` lines.');
 }
 
-/** Models write sentences here without the quotes that YAML needs around a colon or before a backtick. */
+/** Quotes a sentence that is invalid YAML as it stands. Models often write one with a colon or a leading backtick. */
 function withProseQuoted(line: string): string {
   const [, key, value = ''] = PROSE_ENTRY.exec(line) ?? [];
   return key && /^[`@*]|: /.test(value) ? key + JSON.stringify(value.trim()) : line;

@@ -1,4 +1,5 @@
-/** All that ordering needs to know of a task. */
+/* Algorithms on the graph of task dependencies. */
+/** A task, reduced to its id and the ids of the tasks that it waits for. */
 export interface GraphNode {
   id: string;
   after: readonly string[];
@@ -10,9 +11,9 @@ export function dependentsOf<N extends GraphNode>(nodes: readonly N[]): Map<stri
   return dependents;
 }
 
-/** Each node after all that it waits for. Nodes in a cycle, and those behind one, are left out. */
-export function inOrder<N extends GraphNode>(nodes: readonly N[]): N[] {
-  // Nodes that share one `after` array are counted as one, or a wide stage behind another would cost their product.
+/** Sorts nodes so that each follows all that it waits for. Nodes in a cycle, or waiting for one, are left out. */
+export function topologicalSort<N extends GraphNode>(nodes: readonly N[]): N[] {
+  // Nodes that share an `after` array are counted once. Otherwise M nodes that wait for N would cost M × N steps.
   const stages = new Map<GraphNode['after'], { nodes: N[]; unmet: number }>();
   for (const node of nodes) {
     const stage = stages.get(node.after) ?? { nodes: [], unmet: node.after.length };
@@ -29,7 +30,7 @@ export function inOrder<N extends GraphNode>(nodes: readonly N[]): N[] {
   return ordered;
 }
 
-/** Gives each node a value made from those of the nodes that it waits for. `gather` runs once for a shared `after`. */
+/** Computes each node's value from those of its dependencies. `gather` runs once for nodes that share an `after`. */
 export function propagate<N extends GraphNode, Value, Gathered>(
   nodes: readonly N[],
   gather: (values: Value[]) => Gathered,
@@ -37,7 +38,7 @@ export function propagate<N extends GraphNode, Value, Gathered>(
 ): Map<string, Value> {
   const values = new Map<string, Value>();
   const known = new Map<GraphNode['after'], Gathered>();
-  for (const node of inOrder(nodes)) {
+  for (const node of topologicalSort(nodes)) {
     const gathered =
       known.get(node.after) ?? gather(node.after.map((id) => values.get(id)).filter((value) => value !== undefined));
     known.set(node.after, gathered);
@@ -46,9 +47,9 @@ export function propagate<N extends GraphNode, Value, Gathered>(
   return values;
 }
 
-/** Nodes of which each waits for the next and the last for the first, or none. */
+/** Returns the nodes of one cycle, each waiting for the next and the last for the first. Empty if there is no cycle. */
 export function findCycle<N extends GraphNode>(nodes: readonly N[]): N[] {
-  const orderable = new Set(inOrder(nodes));
+  const orderable = new Set(topologicalSort(nodes));
   const stuck = new Map(nodes.filter((node) => !orderable.has(node)).map((node) => [node.id, node]));
   const path = new Set<N>();
   let [node] = stuck.values();
@@ -62,19 +63,19 @@ export function findCycle<N extends GraphNode>(nodes: readonly N[]): N[] {
 /** For each node, how many nodes are on the longest chain that starts with it. */
 export function chainLengths(nodes: readonly GraphNode[]): Map<string, number> {
   const lengths = new Map(nodes.map((node) => [node.id, 1]));
-  for (const node of inOrder(nodes).reverse()) {
+  for (const node of topologicalSort(nodes).reverse()) {
     const through = 1 + (lengths.get(node.id) ?? 0);
     for (const id of node.after) lengths.set(id, Math.max(through, lengths.get(id) ?? 0));
   }
   return lengths;
 }
 
-/** The nodes that `keep` accepts. An order that ran through a dropped node still holds between those that are left. */
+/** The nodes that `keep` accepts. If A waits for a dropped node that waits for B, then A waits for B in the result. */
 export function subgraph<N extends GraphNode>(nodes: readonly N[], keep: (node: N) => boolean): N[] {
   const kept = new Map<string, N>();
   propagate(
     nodes,
-    (standIns: string[][]) => [...new Set(standIns.flat())],
+    (keptIds: string[][]) => [...new Set(keptIds.flat())],
     (node, after) => {
       if (!keep(node)) return after;
       kept.set(node.id, { ...node, after });

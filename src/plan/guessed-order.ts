@@ -1,9 +1,8 @@
-import { plain, withoutLinks } from './outline.ts';
+/* Guesses dependencies from titles. The rules prefer waiting: a task run early fails, and one run late is only slow. */
+import { plainText, withoutLinks } from './outline.ts';
 import type { ParsedTask } from './reader.ts';
-import { addLink } from './stages.ts';
-import { word } from './vocabulary.ts';
-
-/* A task that starts too soon fails or does another's work, and one that waits needlessly is only late. So these rules lean towards waiting. */
+import { addLink } from './link-tasks.ts';
+import { wordPattern } from './vocabulary.ts';
 
 const MAKE = 'create|add|build|implement|write|define|design|generate|make|develop|introduce|extract|draft';
 const START =
@@ -11,11 +10,12 @@ const START =
 const PROJECT =
   'project|repo(?:sitory)?|monorepo|workspace|app(?:lication)?|package|crate|solution|codebase|site|website|skeleton|scaffold(?:ing)?|boilerplate|starter|' +
   '(?:folder|directory|project|file) (?:structure|layout)|(?:virtual |dev(?:elopment)? )?environment|(?:proyecto|projeto|projet|projekt|проект).*';
+/** The noun must end its phrase: "Create the app with Vite" makes an app, but "Create the app icon" does not. */
 const ENDS_OBJECT =
   '(?= *$| *[,.:;(+&—–-]| (?:and|with|using|in|from|for|via|on|at|as|by|to|that|under|inside|called|named|structure|skeleton|scaffold\\w*)\\b)';
 const WORDS_BEFORE_NOUN = '(?: (?!(?:to|for|of|in|on|from|with|into|an? (?:demo|example|sample))\\b)\\S+){0,5}';
 
-/** "Create the web project", "Project setup", "npm init". */
+/** Titles that create the project: "Create the web project", "Project setup", "npm init". */
 const STARTS_PROJECT = new RegExp(
   `^(?:${START}|create|start|generate|crear|criar|créer|создать|инициализировать)(?!.*\\b(?:demo|example|sample)\\b)${WORDS_BEFORE_NOUN} (?:${PROJECT})${ENDS_OBJECT}|` +
     `^(?:initial|project|repo(?:sitory)?|environment) (?:set-?up|init\\w*|scaffold\\w*|structure|skeleton)|` +
@@ -23,13 +23,13 @@ const STARTS_PROJECT = new RegExp(
     `(?:初始化|创建|搭建|新建).{0,20}(?:项目|工程|仓库)|项目初始化|プロジェクト.{0,3}(?:作成|初期化|セットアップ)|프로젝트 ?(?:생성|초기)|projekt (?:anlegen|erstellen|aufsetzen)`,
   'iu',
 );
-/** "Install the SDK", "Define the schema". */
+/** Titles of work that later tasks build on: "Install the SDK", "Define the schema". */
 const LAYS_GROUNDWORK = new RegExp(
   `^(?:${START})\\b|^(?:установить|安装|初始化)|インストール|^\\S+(?: \\S+)? set-?up$|^(?:${MAKE})${WORDS_BEFORE_NOUN} ` +
     `(?:schemas?|models?|types|interfaces?|migrations?|tables?|database|entit(?:y|ies)|dependencies|base class|director(?:y|ies)|folders?|package\\.json|pyproject\\.toml|cargo\\.toml)${ENDS_OBJECT}`,
   'iu',
 );
-/** "Create an Express server", "Build a CLI skeleton": a whole program, to which the items below add. */
+/** Titles that create a whole program, which later tasks extend: "Create an Express server", "Build a CLI skeleton". */
 const MAKES_PROGRAM = new RegExp(
   `^(?:create|build|make|write|implement|develop|generate|start|spin up|stand up)(?!.*\\b(?:demo|example|sample)\\b)${WORDS_BEFORE_NOUN} ` +
     `(?:${PROJECT}|server|(?:micro)?service|api|back-?end|front-?end|cli|tool|program|script|binary|daemon|library|sdk|bot|game|engine|` +
@@ -37,98 +37,99 @@ const MAKES_PROGRAM = new RegExp(
   'iu',
 );
 const GROUNDWORK_LABEL = /^(?:set-?up|init|scaffold(?:ing)?|bootstrap|foundations?)$/i;
-const MAKES = word(`${MAKE}|${START}|configure`, '^');
-const FOLLOWS = word(
+const MAKES = wordPattern(`${MAKE}|${START}|configure`, '^');
+const FOLLOWS = wordPattern(
   'then|next(?![.-]| ?js)|after(?:wards)?|once|now|finally|lastly|luego|ensuite|dann|затем|然后|最后',
   '^',
 );
+/** Titles that refer to an earlier task by a pronoun: "Test it", "Document the above". */
 const PRONOUN =
   /^(?:\S+ ){1,3}(?<!\b(?:when|if|that|so|because|and|make) )(?:it|its|them|their|those|the (?:above|new|same))\b/i;
-/** Work on the whole, whatever else the list holds. */
-const CLOSES = new RegExp(
+/** Titles of a final step, which waits for all the work above it: "Deploy", "Write tests". */
+const FINAL_STEP = new RegExp(
   '^(?:deploy|publish|ship|release|(?:docker|container)i[sz]e|wire|verify|finally|lastly|run (?:the |all )?(?:\\w+ )?tests)\\b|' +
     '^(?:(?:write|add|create) )?(?:(?:unit|integration|e2e|end-to-end|and|the) )*(?:tests?|testing)(?: everything| all\\b.*)?\\.?$',
   'i',
 );
-/** Work on the whole only in a list that builds one thing. */
-const CLOSES_BUILD = word(
+/** Words that mark a final step only when the list builds a single thing: "Update the README", "Add CI". */
+const FINAL_STEP_OF_BUILD = wordPattern(
   'tests?|testing|document(?:ation)?|docs|readme|integrate|connect|validate|commit|dockerfile|ci',
 );
-const COMMON = word(
+const STOP_WORD = wordPattern(
   `(?:${MAKE}|${START}|configure|update|fix|remove|use|support|the|and|for|with|from|into|that|this|when|all|new|its|via|not|basic|simple|` +
     'file|feature|page|test|code|function|option|task|item|thing|error|feat|chore)s?$',
   '^',
 );
 
-/** Orders neighbouring items of a list that states no order, by what their titles say. Those that show no tie run together. */
-export function linkByTitles(drafts: ParsedTask[]): void {
-  const titles = new Map(drafts.map((draft) => [draft, wordingOf(draft)]));
-  const says = (pattern: RegExp, draft: ParsedTask): boolean => pattern.test(titles.get(draft) ?? '');
-  const link = (draft: ParsedTask, to: ParsedTask[], why: string): void =>
-    addLink([draft], { to, reason: `guessed: ${why}`, source: 'layout' });
+/** Links the tasks of a list that states no order, by their titles. Tasks with unrelated titles run in parallel. */
+export function linkByTitles(tasks: ParsedTask[]): void {
+  const titles = new Map(tasks.map((task) => [task, untaggedTitle(task)]));
+  const says = (pattern: RegExp, task: ParsedTask): boolean => pattern.test(titles.get(task) ?? '');
+  const link = (task: ParsedTask, to: ParsedTask[], why: string): void =>
+    addLink([task], { to, reason: `guessed: ${why}`, origin: 'layout' });
 
-  const isGroundwork = (draft: ParsedTask): boolean =>
-    [STARTS_PROJECT, MAKES_PROGRAM, LAYS_GROUNDWORK].some((pattern) => says(pattern, draft)) ||
-    GROUNDWORK_LABEL.test(draft.id ?? '');
-  const first = drafts.find(isGroundwork);
-  const ordered = first && says(STARTS_PROJECT, first) ? new Set([first, ...drafts]) : drafts;
+  const isGroundwork = (task: ParsedTask): boolean =>
+    [STARTS_PROJECT, MAKES_PROGRAM, LAYS_GROUNDWORK].some((pattern) => says(pattern, task)) ||
+    GROUNDWORK_LABEL.test(task.id ?? '');
+  const first = tasks.find(isGroundwork);
+  const ordered = first && says(STARTS_PROJECT, first) ? new Set([first, ...tasks]) : tasks;
   const makers = new Map<string, ParsedTask>();
   let groundwork: ParsedTask | undefined;
   let previous: ParsedTask | undefined;
   let subject: ParsedTask | undefined;
   let isBuild = false;
-  /** The tasks that a closing one has to wait for. */
-  let unclosed: ParsedTask[] = [];
-  for (const draft of ordered) {
-    const title = titles.get(draft) ?? '';
+  /** The tasks that the next final step has to wait for. */
+  let sinceFinalStep: ParsedTask[] = [];
+  for (const task of ordered) {
+    const title = titles.get(task) ?? '';
     const terms = termsOf(title);
-    const isCloser = CLOSES.test(title) || (isBuild && CLOSES_BUILD.test(title) && !isGroundwork(draft));
+    const isFinalStep = FINAL_STEP.test(title) || (isBuild && FINAL_STEP_OF_BUILD.test(title) && !isGroundwork(task));
     const mentioned = terms.flatMap((term) => makers.get(term) ?? []);
     const builtOn = mentioned.filter((maker) => !areAlike(title, titles.get(maker) ?? ''));
     const referred = FOLLOWS.test(title) ? previous : PRONOUN.test(title) && !title.endsWith('?') ? subject : undefined;
     const others = [...new Set([...(referred ? [referred] : []), ...builtOn])].filter((other) => other !== groundwork);
-    if (isCloser) link(draft, unclosed, 'it completes the work above');
+    if (isFinalStep) link(task, sinceFinalStep, 'it completes the work above');
     else {
-      link(draft, groundwork ? [groundwork] : [], 'that lays the groundwork');
-      link(draft, others, 'it refers to that work');
+      link(task, groundwork ? [groundwork] : [], 'that lays the groundwork');
+      link(task, others, 'it refers to that work');
     }
 
-    isBuild ||= others.length > 0 || says(STARTS_PROJECT, draft) || says(MAKES_PROGRAM, draft);
-    if (isCloser) unclosed = [];
-    unclosed.push(draft);
-    if (isGroundwork(draft)) groundwork = draft;
-    if (MAKES.test(title)) for (const term of termsOf(objectOf(title))) makers.set(term, draft);
-    if (!PRONOUN.test(title)) subject = draft;
-    previous = draft;
+    isBuild ||= others.length > 0 || says(STARTS_PROJECT, task) || says(MAKES_PROGRAM, task);
+    if (isFinalStep) sinceFinalStep = [];
+    sinceFinalStep.push(task);
+    if (isGroundwork(task)) groundwork = task;
+    if (MAKES.test(title)) for (const term of termsOf(objectOf(title))) makers.set(term, task);
+    if (!PRONOUN.test(title)) subject = task;
+    previous = task;
   }
 }
 
-export function startsProject(draft: ParsedTask): boolean {
-  return STARTS_PROJECT.test(wordingOf(draft));
+export function startsProject(task: ParsedTask): boolean {
+  return STARTS_PROJECT.test(untaggedTitle(task));
 }
 
-export function makesSomething(draft: ParsedTask): boolean {
-  return MAKES.test(wordingOf(draft));
+export function makesSomething(task: ParsedTask): boolean {
+  return MAKES.test(untaggedTitle(task));
 }
 
 /** A title from its verb on, without a tag such as `[P1]` or `feat(ui):`. */
-function wordingOf({ title }: ParsedTask): string {
-  const text = plain(withoutLinks(title.slice(0, 300))).replace(/^(?:[[(][^\])]{1,20}[\])] ?)+/, '');
+function untaggedTitle({ title }: ParsedTask): string {
+  const text = plainText(withoutLinks(title.slice(0, 300))).replace(/^(?:[[(][^\])]{1,20}[\])] ?)+/, '');
   const untagged = text.replace(/^[^:：]{1,30}[:：] /, '');
   return STARTS_PROJECT.test(text) || MAKES.test(text) ? text : untagged;
 }
 
-/** The thing that a title makes, without where it goes or what it is for. */
+/** A title up to its first preposition: "Add a cache" for "Add a cache to the API". */
 function objectOf(title: string): string {
   return title.split(/ (?:to|for|in|on|with|from|of|using|that|when|so|into|by|at) |[(:—–]| - /i)[0] ?? '';
 }
 
 function termsOf(text: string): string[] {
   const words = text.toLowerCase().match(/[\p{L}\p{N}_]+(?:[./-][\p{L}\p{N}_]+)*/gu) ?? [];
-  return words.filter((each) => each.length > 2 && !COMMON.test(each)).map((each) => each.replace(/s$/, ''));
+  return words.filter((each) => each.length > 2 && !STOP_WORD.test(each)).map((each) => each.replace(/s$/, ''));
 }
 
-/** "Add dark mode" and "Add offline mode" share a word because they are two of a kind. */
+/** Whether two titles are siblings, like "Add dark mode" and "Add offline mode". Their shared word is no dependency. */
 function areAlike(one: string, other: string): boolean {
   const [a = [], b = []] = [one, other].map((title) => objectOf(title).toLowerCase().split(' '));
   const differInOneWord = a.length === b.length && a.filter((each, index) => each !== b[index]).length <= 1;

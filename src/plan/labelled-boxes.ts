@@ -1,80 +1,89 @@
+/* Reads tasks from checkboxes that start with an id (a label), such as `- [ ] T001 …` or `- [ ] 2.1 …`. */
 import { paragraphs } from '../core/text.ts';
-import { asideOfTitle } from './optional-tasks.ts';
-import type { ParsedTask, Reading, Source } from './reader.ts';
+import { optionalByTitle } from './optional-tasks.ts';
+import type { ParsedTask, ReaderResult, PlanSource } from './reader.ts';
 import { dedent } from './fields.ts';
-import { itemTask } from './item-task.ts';
-import { familyOf, leadingLabel, parentLabels, type Labelled } from './labels.ts';
-import { isTicked, lineage, linesOutside, markOf, outermostCheckboxes, type Item, type Outline } from './outline.ts';
+import { taskFromItem } from './task-from-item.ts';
+import { prefixOf, leadingLabel, parentLabels, type LabelledText } from './labels.ts';
+import {
+  isTicked,
+  withAncestors,
+  linesOutside,
+  markOf,
+  outermostCheckboxes,
+  type ListItem,
+  type Outline,
+} from './outline.ts';
 import { referencesIn } from './references.ts';
-import { isCheck, word } from './vocabulary.ts';
+import { isCriterion, wordPattern } from './vocabulary.ts';
 
 const TAG = /^(?:\[(?:P|US-?\d+)\]|\(P\))\s*/i;
-const ROADMAP = word('roadmap|timeline|schedule|sprint|milestones?|(?:execution|implementation) order|路线图');
+const ROADMAP = wordPattern('roadmap|timeline|schedule|sprint|milestones?|(?:execution|implementation) order|路线图');
 const PARALLEL_TAG = /\[P\]|\(P\)|\(parallel\)/i;
-/** A short series in a long checklist is one part of it, and not the whole of the work. */
-const MOST_OTHERS_PER_TASK = 5;
+/** With more unlabelled boxes than this for each labelled one, the labelled boxes are only a part of the plan. */
+const MAX_OTHERS_PER_TASK = 5;
 
-export interface LabelledBox extends Labelled {
-  item: Item;
+export interface LabelledBox extends LabelledText {
+  item: ListItem;
 }
 
 type Inherited = Pick<ParsedTask, 'body' | 'references'>;
 
-export interface LabelledTasks extends Required<Pick<Reading, 'drafts' | 'groups'>> {
-  /** Those that are marked to run beside their neighbours. */
+export interface LabelledTasks extends Required<Pick<ReaderResult, 'tasks' | 'groups'>> {
+  /** The tasks tagged `[P]` or "(parallel)", which may run at the same time as their neighbours. */
   parallel: Set<ParsedTask>;
 }
 
-/** The checkboxes that begin with an id, if the plan is made of such. */
+/** The checkboxes that start with an id. Empty unless such boxes make up the plan's list of tasks. */
 export function labelledBoxes(outline: Outline): LabelledBox[] {
-  const all = withoutRetellings(collect(outline.items), outline);
-  const work = all.filter(({ item }) => !isCheck(item, outline));
+  const all = withoutRepeats(findLabelled(outline.items), outline);
+  const work = all.filter(({ item }) => !isCriterion(item, outline));
   const labels = new Set(work.map(({ label }) => label));
-  const families = new Map<string, number>();
-  for (const label of labels) families.set(familyOf(label), (families.get(familyOf(label)) ?? 0) + 1);
+  const prefixes = new Map<string, number>();
+  for (const label of labels) prefixes.set(prefixOf(label), (prefixes.get(prefixOf(label)) ?? 0) + 1);
   const arePriorities = labels.size < work.length && [...labels].every((label) => /^P\d$/.test(label));
   if (arePriorities) return [];
-  // "S3 upload" and "S3 download" in a checklist do not make a series.
+  // Compare with the unlabelled boxes: "S3 upload" and "S3 download" in a checklist only look as if they had ids.
   const others = outermostCheckboxes(outline.items).filter(
-    (item) => !leadingLabel(item.text) && !isCheck(item, outline),
+    (item) => !leadingLabel(item.text) && !isCriterion(item, outline),
   );
   const isSeries =
-    (families.has('') ? work.length : labels.size) > others.length ||
-    ([...families.values()].some((count) => count >= 3) && MOST_OTHERS_PER_TASK * work.length >= others.length);
-  return isSeries ? all.filter(({ label }) => families.has(familyOf(label))) : [];
+    (prefixes.has('') ? work.length : labels.size) > others.length ||
+    ([...prefixes.values()].some((count) => count >= 3) && MAX_OTHERS_PER_TASK * work.length >= others.length);
+  return isSeries ? all.filter(({ label }) => prefixes.has(prefixOf(label))) : [];
 }
 
-/** A roadmap or a list of checks may name the tasks once more. */
-function withoutRetellings(boxes: LabelledBox[], outline: Outline): LabelledBox[] {
-  const retells = ({ item, label }: LabelledBox): boolean =>
-    isCheck(item, outline) ||
+/** Drops the boxes in a roadmap or in acceptance criteria that repeat the id of a task defined elsewhere. */
+function withoutRepeats(boxes: LabelledBox[], outline: Outline): LabelledBox[] {
+  const mayRepeat = ({ item, label }: LabelledBox): boolean =>
+    isCriterion(item, outline) ||
     (!/^\d+$/.test(label) &&
-      lineage(item.section).some((section) => section !== outline.title && ROADMAP.test(section.title)));
-  const told = new Set(boxes.filter((box) => !retells(box)).map(({ label }) => label));
-  return boxes.filter((box) => !told.has(box.label) || !retells(box));
+      withAncestors(item.section).some((section) => section !== outline.title && ROADMAP.test(section.title)));
+  const defined = new Set(boxes.filter((box) => !mayRepeat(box)).map(({ label }) => label));
+  return boxes.filter((box) => !defined.has(box.label) || !mayRepeat(box));
 }
 
-/** Inside a box with an id, only those that extend the id are tasks; the rest are its steps. */
-function collect(items: Item[], within = ''): LabelledBox[] {
+/** Finds labelled boxes at any depth. Under box `2`, only ids such as `2.1` are tasks; other boxes are its steps. */
+function findLabelled(items: ListItem[], within = ''): LabelledBox[] {
   return outermostCheckboxes(items).flatMap((item) => {
     const found = leadingLabel(item.text);
-    if (!found?.label.startsWith(within)) return collect(item.children, within);
+    if (!found?.label.startsWith(within)) return findLabelled(item.children, within);
     // Some lists number the parent of `2.1` as `2.0`.
     const stem = found.label.replace(/\.0$/, '');
-    const children = collect(item.children, `${stem}.`);
+    const children = findLabelled(item.children, `${stem}.`);
     return [{ ...found, label: children.length > 0 ? stem : found.label, item }, ...children];
   });
 }
 
-/** The leaves are the tasks. `2` is only a group if there is a `2.1`, however that is indented. */
-export function labelledTasks(boxes: LabelledBox[], source: Source): LabelledTasks {
+/** Builds a task from each box that has no subtasks. `2` is a parent if `2.1` exists, however that is indented. */
+export function labelledTasks(boxes: LabelledBox[], source: PlanSource): LabelledTasks {
   const { lines, prose } = source.outline;
-  const keyOf = ({ section }: Item, label: string): string => `${section.start} ${label}`;
-  const groups = new Map<string, { boxes: LabelledBox[]; members: ParsedTask[] }>();
+  const keyOf = ({ section }: ListItem, label: string): string => `${section.start} ${label}`;
+  const groups = new Map<string, { boxes: LabelledBox[]; subtasks: ParsedTask[] }>();
   for (const { item, label } of boxes) {
-    for (const parent of parentLabels(label)) groups.set(keyOf(item, parent), { boxes: [], members: [] });
+    for (const parent of parentLabels(label)) groups.set(keyOf(item, parent), { boxes: [], subtasks: [] });
   }
-  const drafts: ParsedTask[] = [];
+  const tasks: ParsedTask[] = [];
   const parallel = new Set<ParsedTask>();
   const shared = new Map<LabelledBox, Inherited>();
   for (const box of boxes) {
@@ -90,39 +99,45 @@ export function labelledTasks(boxes: LabelledBox[], source: Source): LabelledTas
       });
       continue;
     }
-    const draft = itemTask(item, rest.replace(TAG, '').replace(TAG, ''), label, source);
+    const task = taskFromItem(item, rest.replace(TAG, '').replace(TAG, ''), label, source);
     for (const group of parentLabels(label).flatMap((parent) => groups.get(keyOf(item, parent)) ?? [])) {
-      group.members.push(draft);
+      group.subtasks.push(task);
       const parent = group.boxes.at(-1);
-      if (parent) inherit(draft, parent, shared.get(parent), source);
+      if (parent) inherit(task, parent, shared.get(parent), source);
     }
-    if (PARALLEL_TAG.test(rest)) parallel.add(draft);
-    drafts.push(draft);
+    if (PARALLEL_TAG.test(rest)) parallel.add(task);
+    tasks.push(task);
   }
-  flagUnlabelled(boxes, source);
-  const marked = [...groups.values()].flatMap(({ boxes: parents, members }) => {
-    const required = members.filter(({ aside }) => !aside);
+  warnOfUnlabelled(boxes, source);
+  const marked = [...groups.values()].flatMap(({ boxes: parents, subtasks }) => {
+    const required = subtasks.filter(({ aside }) => !aside);
     return parents.map(({ item }) => ({
       mark: markOf(item, lines),
-      members: required.length > 0 ? required : members,
+      subtasks: required.length > 0 ? required : subtasks,
     }));
   });
-  return { drafts, groups: marked, parallel };
+  return { tasks, groups: marked, parallel };
 }
 
-function inherit(draft: ParsedTask, parent: LabelledBox, shared: Inherited | undefined, { diagnostics }: Source): void {
-  draft.body = paragraphs(draft.body, shared?.body);
-  draft.references = draft.references.concat(shared?.references ?? []);
-  draft.aside ??= parent.item.starred ? 'optional' : asideOfTitle(parent.rest);
-  if (isTicked(parent.item) && !draft.done && !draft.aside) {
-    diagnostics.warn(draft.start + 1, `"${draft.id}" is open and will be run, although "${parent.label}" is ticked.`);
+function inherit(
+  task: ParsedTask,
+  parent: LabelledBox,
+  shared: Inherited | undefined,
+  { diagnostics }: PlanSource,
+): void {
+  task.body = paragraphs(task.body, shared?.body);
+  task.references = task.references.concat(shared?.references ?? []);
+  task.aside ??= parent.item.starred ? 'optional' : optionalByTitle(parent.rest);
+  if (isTicked(parent.item) && !task.done && !task.aside) {
+    diagnostics.warn(task.start + 1, `"${task.id}" is open and will be run, although "${parent.label}" is ticked.`);
   }
 }
 
-function flagUnlabelled(boxes: LabelledBox[], { outline, diagnostics }: Source): void {
+function warnOfUnlabelled(boxes: LabelledBox[], { outline, diagnostics }: PlanSource): void {
   const sections = new Set(boxes.map(({ item }) => item.section));
   for (const item of outermostCheckboxes(outline.items)) {
-    if (isTicked(item) || !sections.has(item.section) || isCheck(item, outline) || collect([item]).length > 0) continue;
+    if (isTicked(item) || !sections.has(item.section) || isCriterion(item, outline) || findLabelled([item]).length > 0)
+      continue;
     diagnostics.warn(item.start + 1, 'this box stands among the tasks but has no id, so it will not be run.');
   }
 }

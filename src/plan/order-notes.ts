@@ -1,25 +1,26 @@
+/* Reads dependencies from a plan's sections about order, such as "Dependencies" or "Execution order". */
 import type { ParsedTask } from './reader.ts';
 import type { Outline } from './outline.ts';
 import type { TaskIndex } from './references.ts';
-import { addLink } from './stages.ts';
-import { DEPENDS_WORDS, word } from './vocabulary.ts';
+import { addLink, statedLink } from './link-tasks.ts';
+import { DEPENDS_WORDS, wordPattern } from './vocabulary.ts';
 
-const HEADING = word(
+const HEADING = wordPattern(
   `${DEPENDS_WORDS}|(?:execution|implementation) order|^order|sequencing|порядок выполнения|执行顺序|実行順序`,
 );
-const WAITS = word(`${DEPENDS_WORDS}|after|requires?|needs?|waits? (?:on|for)`);
-const PRECEDES = word('blocks|before');
+const WAITS = wordPattern(`${DEPENDS_WORDS}|after|requires?|needs?|waits? (?:on|for)`);
+const PRECEDES = wordPattern('blocks|before');
 export const ARROW = /→|⇒|[-=─]{1,2}[>▶]/u;
 
-export interface Note {
+export interface OrderNote {
   text: string;
   line: number;
 }
 
-/** The lines, fenced ones too, of the sections that speak of the order of tasks and hold none themselves. */
-export function orderNotes({ sections, lines }: Outline, drafts: ParsedTask[]): Note[] {
-  const starts = new Set(drafts.map(({ start }) => start));
-  const notes = new Map<number, Note>();
+/** The lines, including fenced diagrams, of the sections that describe task order and contain no tasks themselves. */
+export function orderNotes({ sections, lines }: Outline, tasks: ParsedTask[]): OrderNote[] {
+  const starts = new Set(tasks.map(({ start }) => start));
+  const notes = new Map<number, OrderNote>();
   for (const { title, start, end, parent } of sections) {
     if (!HEADING.test(title) || (parent && starts.has(parent.start) && parent.parent)) continue;
     const own = lines.slice(start, end).map((text, index) => ({ text: text.slice(0, 1000), line: start + index + 1 }));
@@ -29,29 +30,29 @@ export function orderNotes({ sections, lines }: Outline, drafts: ParsedTask[]): 
 }
 
 /** Adds the edges of notes such as `T1 → T2`, `T5 depends on T3` and `T2 blocks T4`. */
-export function linkOrderNotes(notes: Note[], directory: TaskIndex): void {
+export function linkOrderNotes(notes: OrderNote[], taskIndex: TaskIndex): void {
   for (const { text, line } of withRowsAsSentences(notes)) {
     for (const clause of text.replace(/\*\*|`|^\s*(?:[-*+]|\d+[.)])\s/g, '').split(/[;；。]|\.\s/)) {
       const steps = stepsOf(clause).map((step) =>
-        directory.find(
+        taskIndex.find(
           step.replace(/\([^()]*\)|(?:phase|fase|stage|milestone|wave|section|阶段) ?\d+(?:\.\d+)?/gi, ' '),
         ),
       );
       const isExact = steps.every(({ hasProse }) => !hasProse);
-      for (const [index, { drafts: later }] of steps.entries()) {
+      for (const [index, { tasks: later }] of steps.entries()) {
         const earliest = Math.min(...later.map(({ start }) => start));
-        // Prose is easy to misread, so it is believed only where it agrees with the order of the file.
-        const to = (steps[index - 1]?.drafts ?? []).filter(
-          (draft) => draft.start < earliest || (isExact && !later.includes(draft)),
+        // Prose is easy to misread, so a dependency found in prose counts only if it agrees with the file's order.
+        const to = (steps[index - 1]?.tasks ?? []).filter(
+          (task) => task.start < earliest || (isExact && !later.includes(task)),
         );
-        addLink(later, { to, reason: `declared on line ${line}`, source: 'stated' });
+        addLink(later, statedLink(to, line));
       }
     }
   }
 }
 
-/** A row under `| Task | Depends on | Blocks |` says what each header says of its first cell. */
-function withRowsAsSentences(notes: Note[]): Note[] {
+/** Rewrites table rows as notes. Under `| Task | Depends on |`, the row `| T2 | T1 |` becomes "T2 after T1". */
+function withRowsAsSentences(notes: OrderNote[]): OrderNote[] {
   let verbs: (string | undefined)[] | undefined;
   return notes.flatMap(({ text, line }) => {
     const [, subject, ...cells] = text.trimStart().startsWith('|') ? text.split('|') : [];
@@ -63,7 +64,7 @@ function withRowsAsSentences(notes: Note[]): Note[] {
   });
 }
 
-/** The parts of a clause, in the order that they must run. */
+/** Splits a clause into its parts in running order: "T5 depends on T3" gives T3, then T5. */
 function stepsOf(clause: string): string[] {
   if (/\b(?:no|not|independent(?:ly)?)\b/i.test(clause)) return [];
   if (ARROW.test(clause)) return clause.split(ARROW);

@@ -1,64 +1,66 @@
 import { READERS } from './dialects/index.ts';
-import type { ParsedTask, Reading, Source } from './reader.ts';
+import { spansOf, type ParsedTask, type ReaderResult, type PlanSource } from './reader.ts';
 import { readDataFile } from './data-file.ts';
-import { settleEdges } from './edges.ts';
+import { resolveEdges, type Edges } from './edges.ts';
 import { decodeLines } from '../core/encoding.ts';
 import { leavesTestFailing } from './failing-test.ts';
 import { readFrontMatter } from './front-matter.ts';
 import { startsProject } from './guessed-order.ts';
 import { assignIds } from './ids.ts';
-import { flagHiddenHeadings, flagOpenBoxes, ignoredBoxes, plainBullets } from './ignored.ts';
+import { warnOfHiddenHeadings, warnOfOpenBoxes, ignoredBoxes, plainBullets } from './ignored-boxes.ts';
 import { linkOrderNotes, orderNotes } from './order-notes.ts';
-import { linesOutside, outline } from './outline.ts';
+import { linesOutside, parseOutline } from './outline.ts';
 import { Diagnostics, NO_GATE, type TaskOrdering, type Plan, type Task } from './plan.ts';
 import { TaskIndex, linkReferences } from './references.ts';
-import { flagUnreadFields } from './unread-fields.ts';
+import { warnOfUnreadFields } from './unread-fields.ts';
 
 const MAX_LINES = 100_000;
 const MAX_LINE_LENGTH = 50_000;
 const MAX_TASKS = 10_000;
 
-/** Reads a plan in whichever dialect it is written. `order` overrides the front matter's, and the dialect's. */
+/** Reads a plan in any dialect. `order` overrides the order that the front matter or the dialect gives. */
 export function parsePlan(file: string, bytes: Uint8Array, order?: TaskOrdering): Plan {
-  const source = sourceOf(file, bytes);
+  const source = readSource(file, bytes);
   const { frontMatter, diagnostics } = source;
-  const reading = read(source);
-  const { dialect, drafts, groups = [] } = reading;
-  const isOwnForm = dialect === 'myco';
-  if (isOwnForm) for (const { line, message } of frontMatter.strangers) diagnostics.warn(line, message);
+  const result = readAnyDialect(source);
+  const { dialect, tasks, groups = [] } = result;
+  const isMycoDialect = dialect === 'myco';
+  if (isMycoDialect) for (const { line, message } of frontMatter.unknownKeys) diagnostics.warn(line, message);
   else {
-    const directory = new TaskIndex(drafts, diagnostics);
-    linkReferences(drafts, directory, diagnostics);
-    if (!reading.statesOrder) linkOrderNotes(orderNotes(source.outline, drafts), directory);
+    const taskIndex = new TaskIndex(tasks, diagnostics);
+    linkReferences(tasks, taskIndex, diagnostics);
+    if (!result.statesOrder) linkOrderNotes(orderNotes(source.outline, tasks), taskIndex);
   }
 
-  const ids = assignIds(drafts, diagnostics);
+  const ids = assignIds(tasks, diagnostics);
   const stated = order ?? frontMatter.settings.order;
-  const edges = settleEdges(ids, stated, isOwnForm, diagnostics);
-  if (!stated) flagUnstatedOrder(reading, diagnostics);
-  flagUnreadFields(ids, source, isOwnForm);
-  const tasks = [...edges].map(([draft, settled]) => taskOf(draft, settled, source, isOwnForm));
-  if (!isOwnForm) flagDoneTooSoon(tasks, diagnostics);
-  const ignored = ignoredBoxes(source.outline, reading, ids);
-  flagOpenBoxes(ignored, tasks, source);
-  flagHiddenHeadings(source);
+  const edges = resolveEdges(ids, stated, isMycoDialect, diagnostics);
+  if (!stated) warnOfUnstatedOrder(result, diagnostics);
+  warnOfUnreadFields(ids, source, isMycoDialect);
+  const finalTasks = [...edges].map(([task, taskEdges]) => finishTask(task, taskEdges, source, isMycoDialect));
+  if (!isMycoDialect) warnOfDoneTooSoon(finalTasks, diagnostics);
+  const ignored = ignoredBoxes(source.outline, result, ids);
+  warnOfOpenBoxes(ignored, finalTasks, source);
+  warnOfHiddenHeadings(source);
   return {
     file,
     dialect,
     settings: frontMatter.settings,
-    context: reading.context ?? textOutside(drafts, source),
-    tasks,
-    groups: groups.map(({ mark, members }) => ({ mark, members: members.flatMap((member) => ids.get(member) ?? []) })),
-    ignored: [...ignored, ...plainBullets(drafts, source)].sort((a, b) => a.line - b.line),
+    context: result.context ?? textOutside(tasks, source),
+    tasks: finalTasks,
+    groups: groups.map(({ mark, subtasks }) => ({
+      mark,
+      subtasks: subtasks.flatMap((subtask) => ids.get(subtask) ?? []),
+    })),
+    ignored: [...ignored, ...plainBullets(tasks, source)].sort((a, b) => a.line - b.line),
     warnings: diagnostics.warnings.toSorted((a, b) => a.line - b.line),
   };
 }
 
-function sourceOf(file: string, bytes: Uint8Array): Source {
+function readSource(file: string, bytes: Uint8Array): PlanSource {
   const diagnostics = new Diagnostics(file);
   const all = decodeLines(bytes);
-  if (all.length > MAX_LINES)
-    throw diagnostics.invalid(1, 'the plan has over 100,000 lines.', 'Split it into several.');
+  if (all.length > MAX_LINES) throw diagnostics.tooLarge(1, '100,000 lines');
   for (const [index, line] of all.entries()) {
     if (line.length > MAX_LINE_LENGTH) throw diagnostics.invalid(index + 1, 'this line has over 50,000 characters.');
     if (line.includes('\0')) throw diagnostics.invalid(index + 1, 'this is not text.', 'Save the plan as UTF-8.');
@@ -66,71 +68,50 @@ function sourceOf(file: string, bytes: Uint8Array): Source {
   const data = readDataFile(all, diagnostics);
   const frontMatter = readFrontMatter(data ? [] : all, diagnostics);
   const lines = all.map((line, index) => (data || index < frontMatter.length ? '' : withPlainSpaces(line)));
-  return { file, frontMatter, data, diagnostics, outline: outline(lines, diagnostics) };
+  return { file, frontMatter, data, diagnostics, outline: parseOutline(lines, diagnostics) };
 }
 
-/** Text pasted from a page has no-break spaces, which Markdown does not accept around a bullet, in a box or after a `#`. */
+/** Replaces no-break spaces around bullets, boxes and `#`. Text pasted from the web has them; Markdown rejects them. */
 function withPlainSpaces(line: string): string {
   return line.replace(/^[\s>#*+\d.)-]+(?:\[\s\])?/, (markers) => markers.replaceAll('\u00a0', ' '));
 }
 
-function read(source: Source): Reading {
+function readAnyDialect(source: PlanSource): ReaderResult {
   const { diagnostics } = source;
-  const tooMany = (what: string): Error =>
-    diagnostics.invalid(1, `the plan has over ${what}.`, 'Split it into several.');
-  // No reader is left to work through a list that is hopelessly long.
-  if (source.outline.items.length > 2 * MAX_TASKS) throw tooMany('20,000 list items');
+  // Refuse a huge list before any reader spends time on it.
+  if (source.outline.items.length > 2 * MAX_TASKS) throw diagnostics.tooLarge(1, '20,000 list items');
   for (const reader of READERS) {
-    const reading = reader(source);
-    if (!reading) continue;
-    if (reading.drafts.length > MAX_TASKS) throw tooMany('10,000 tasks');
-    return reading;
+    const result = reader(source);
+    if (!result) continue;
+    if (result.tasks.length > MAX_TASKS) throw diagnostics.tooLarge(1, '10,000 tasks');
+    return result;
   }
   throw diagnostics.invalid(1, 'the plan has no tasks.', 'Write each task as a checkbox: `- [ ] id: What to do`.');
 }
 
-function taskOf(
-  draft: ParsedTask,
-  edges: Pick<Task, 'id' | 'line' | 'after' | 'waits'>,
-  source: Source,
-  isOwnForm: boolean,
-): Task {
-  const { title, done, aside, marks, body, run, plan, role, model, host, timeoutSeconds, budgetUsd } = draft;
+function finishTask(task: ParsedTask, edges: Edges, source: PlanSource, isMycoDialect: boolean): Task {
+  const { title, done, aside, marks, body, run, plan, role, model, host, timeoutSeconds, budgetUsd } = task;
   if (run && plan)
     throw source.diagnostics.invalid(edges.line, `"${edges.id}" has both run and plan.`, 'Make them two tasks.');
-  const files = [...new Set(draft.files)];
-  const verify = draft.verify ?? (isOwnForm ? undefined : impliedGate(draft, edges.id, source));
-  return {
-    ...edges,
-    title,
-    done,
-    aside,
-    marks,
-    body,
-    files,
-    verify,
-    run,
-    plan,
-    role,
-    model,
-    host,
-    timeoutSeconds,
-    budgetUsd,
-  };
+  const files = [...new Set(task.files)];
+  const verify = task.verify ?? (isMycoDialect ? undefined : impliedGate(task, edges.id, source));
+  const fields = { files, verify, run, plan, role, model, host, timeoutSeconds, budgetUsd };
+  return { ...edges, title, done, aside, marks, body, ...fields };
 }
 
-function impliedGate(draft: ParsedTask, id: string, { outline, diagnostics }: Source): string | undefined {
-  if (draft.done || draft.run || draft.plan) return undefined;
-  const below = [draft, ...(draft.annexes ?? [])].flatMap(({ start, end }) => outline.prose.slice(start + 1, end));
-  if (!leavesTestFailing([draft.title, ...below].join('\n'))) return undefined;
+/** `NO_GATE` for a task whose text says that it leaves a test failing, as the first step of test-first work does. */
+function impliedGate(task: ParsedTask, id: string, { outline, diagnostics }: PlanSource): string | undefined {
+  if (task.done || task.run || task.plan) return undefined;
+  const below = spansOf(task).flatMap(({ start, end }) => outline.prose.slice(start + 1, end));
+  if (!leavesTestFailing([task.title, ...below].join('\n'))) return undefined;
   diagnostics.warn(
-    draft.start + 1,
+    task.start + 1,
     `"${id}" leaves a test failing on purpose, so it skips the gates, as with "verify: none".`,
   );
   return NO_GATE;
 }
 
-function flagUnstatedOrder({ dialect, drafts, guessed }: Reading, diagnostics: Diagnostics): void {
+function warnOfUnstatedOrder({ dialect, tasks, guessed }: ReaderResult, diagnostics: Diagnostics): void {
   const openIn = (list: ParsedTask[]): ParsedTask[] => list.filter(({ done, aside }) => !done && !aside);
   const advice =
     `\`myco plan ${diagnostics.file}\` has a model check it, \`--order sequential\` runs the tasks one by one, ` +
@@ -139,13 +120,13 @@ function flagUnstatedOrder({ dialect, drafts, guessed }: Reading, diagnostics: D
   if (first)
     return diagnostics.warn(first.start + 1, `the list does not state its order, so the order was guessed. ${advice}`);
 
-  const [opening, second] = openIn(drafts);
+  const [opening, second] = openIn(tasks);
   if (
     dialect === 'myco' &&
     opening &&
     second &&
     startsProject(opening) &&
-    !drafts.some(({ links }) => links.some(({ to }) => to.includes(opening)))
+    !tasks.some(({ links }) => links.some(({ to }) => to.includes(opening)))
   )
     diagnostics.warn(
       opening.start + 1,
@@ -153,7 +134,7 @@ function flagUnstatedOrder({ dialect, drafts, guessed }: Reading, diagnostics: D
     );
 }
 
-function flagDoneTooSoon(tasks: Task[], diagnostics: Diagnostics): void {
+function warnOfDoneTooSoon(tasks: Task[], diagnostics: Diagnostics): void {
   const open = new Set(tasks.filter(({ done, aside }) => !done && !aside).map(({ id }) => id));
   for (const { id, line, waits } of tasks.filter(({ done }) => done)) {
     const other = waits.flatMap(({ after, declared }) => (declared && after.find((each) => open.has(each))) || [])[0];
@@ -161,9 +142,8 @@ function flagDoneTooSoon(tasks: Task[], diagnostics: Diagnostics): void {
   }
 }
 
-function textOutside(drafts: ParsedTask[], { outline: { lines, root } }: Source): string {
-  const spans = drafts.flatMap((draft) => [draft, ...(draft.annexes ?? [])]);
-  return linesOutside(spans, lines, root)
+function textOutside(tasks: ParsedTask[], { outline: { lines, root } }: PlanSource): string {
+  return linesOutside(tasks.flatMap(spansOf), lines, root)
     .join('\n')
     .replace(/\n{3,}/g, '\n\n')
     .trim();

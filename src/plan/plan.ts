@@ -1,3 +1,4 @@
+/* The parsed plan that the rest of myco works with, and the collector of a plan's warnings and errors. */
 import { MycoError } from '../core/errors.ts';
 
 export type TaskOrdering = 'declared' | 'sequential';
@@ -20,49 +21,49 @@ export type Dialect =
   | 'todo'
   | 'document';
 
-/** As a task's `verify`: no gate sends it back, but its work lands only once the plan's gate passes. */
+/** A task's `verify: none`. No gate rejects the work, but the work lands only once the plan's gate passes. */
 export const NO_GATE = 'none';
-/** As a plan's `setup`: run nothing, and infer nothing. */
+/** A plan's `setup: none`. No setup command runs, and none is inferred. */
 export const NO_SETUP = 'none';
 
-/** The text in the file that says whether something is done. */
+/** Where the plan file says whether a task is done: the `x` of `[x]`, a status cell, or a JSON value. */
 export interface DoneMark {
-  /** From 1. */
+  /** 1-based line number. */
   line: number;
-  /** From 0, in the decoded line. */
+  /** 0-based column, in characters of the decoded line. */
   column: number;
   length: number;
   done: boolean;
-  /** What to write there to say the opposite. */
+  /** The text that replaces the mark to change it from open to done, or from done to open. */
   opposite: string;
 }
 
-/** Edges that have one reason. The tasks of a stage share the object, so that wide stages stay cheap. */
+/** Dependencies that have the same reason. The tasks of a stage share one object, which keeps wide stages cheap. */
 export interface Wait {
   after: string[];
   reason: string;
-  /** Whether the plan says so outright, where other edges follow from its layout. */
+  /** True if the plan states these dependencies; false if they follow from its layout or schedule. */
   declared: boolean;
 }
 
 export interface Task {
   id: string;
   title: string;
-  /** The line that it starts on, from 1. */
+  /** 1-based line on which the task starts. */
   line: number;
   done: boolean;
-  /** Why it runs only when it is asked for: it is optional, manual, blocked or out of scope. */
+  /** Set if the task runs only when `--only` names it. Says why: "optional", "manual", "blocked" and so on. */
   aside?: string;
-  /** Empty where the plan has no way to say that it is done. */
+  /** The marks to tick when the task is done. Empty if the dialect has none. */
   marks: DoneMark[];
-  /** What stands under the title, less the fields. */
+  /** The text under the task's title, without the `- name: value` fields. */
   body: string;
-  /** Every task that must end before this one starts, whether declared or implied by the order. */
+  /** Ids of the tasks that must end before this one starts, whether stated or implied by the order. */
   after: string[];
-  /** The same edges, by reason. */
+  /** The dependencies of `after`, grouped by reason. */
   waits: Wait[];
   files: string[];
-  /** A gate of its own, or `NO_GATE`. */
+  /** The task's own gate command, or `NO_GATE`. */
   verify?: string;
   /** A command to run in place of a worker. */
   run?: string;
@@ -75,7 +76,7 @@ export interface Task {
   budgetUsd?: number;
 }
 
-/** What the front matter says. */
+/** The settings in a plan's front matter. */
 export interface PlanSettings {
   setup?: string;
   verify?: string;
@@ -89,36 +90,36 @@ export interface PlanWarning {
   message: string;
 }
 
-/** A box that is no task itself, and is ticked once the tasks under it are done. */
-export interface Group {
+/** A parent checkbox, such as `2.` above `2.1` and `2.2`. It is no task, and is ticked once its subtasks are done. */
+export interface TaskGroup {
   mark: DoneMark;
-  members: string[];
+  subtasks: string[];
 }
 
 export interface IgnoredBox {
   line: number;
   text: string;
   reason: string;
-  /** Set for a bullet that has no box. */
+  /** Set for a plain bullet, which has no checkbox. */
   plain?: true;
 }
 
 export interface Plan {
-  /** The name that errors and warnings call it by. */
+  /** The plan's file name, as errors and warnings show it. */
   file: string;
   dialect: Dialect;
   settings: PlanSettings;
-  /** The text outside the tasks, which every worker gets. */
+  /** The plan's text outside its tasks, which goes into every worker's prompt. */
   context: string;
-  /** In the order that the plan lists or ranks them, done ones included. */
+  /** All tasks, done ones included, in the order that the plan lists or ranks them. */
   tasks: Task[];
-  groups: Group[];
-  /** Every checkbox that is neither a task nor a group, and the plain bullets that stand among the tasks. */
+  groups: TaskGroup[];
+  /** Checkboxes that are neither a task nor a parent of tasks, and plain bullets found among the tasks. */
   ignored: IgnoredBox[];
   warnings: PlanWarning[];
 }
 
-/** Where a reader says what is wrong with a plan. */
+/** Collects the warnings about a plan, and builds its `PlanInvalid` errors. Lines are 1-based. */
 export class Diagnostics {
   readonly warnings: PlanWarning[] = [];
 
@@ -130,5 +131,9 @@ export class Diagnostics {
 
   invalid(line: number, message: string, hint?: string): MycoError {
     return new MycoError('PlanInvalid', `${this.file}:${line}: ${message}`, { hint });
+  }
+
+  tooLarge(line: number, limit: string): MycoError {
+    return this.invalid(line, `the plan has over ${limit}.`, 'Split it into several.');
   }
 }

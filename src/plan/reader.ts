@@ -1,72 +1,85 @@
+/* What a dialect's reader is given, and what it returns. */
 import type { DataFile } from './data-file.ts';
 import type { FrontMatter } from './front-matter.ts';
-import type { Outline, Section, Span } from './outline.ts';
+import type { Outline, Section, LineSpan } from './outline.ts';
 import type { Diagnostics, Dialect, DoneMark, Task } from './plan.ts';
 
-/** A task as its reader finds it: its id is not yet settled, and its edges point at other drafts. */
-export interface ParsedTask extends Span, Omit<Task, 'id' | 'line' | 'after' | 'waits'> {
-  /** The id that the plan gives it, if any. */
+/** A task as a dialect's reader finds it. Ids are not final yet, so its links point at other `ParsedTask` objects. */
+export interface ParsedTask extends LineSpan, Omit<Task, 'id' | 'line' | 'after' | 'waits'> {
+  /** The id written in the plan, if there is one. */
   id?: string;
-  /** What the plan calls it by, where that is less than the id: `3` for `task-3`. */
+  /** The short form of the id that dependencies may use: `3` for `task-3`. */
   label?: string;
-  /** Titles that a dependency may call it by. */
+  /** Other titles by which a dependency may name this task. */
   names?: string[];
   section: Section;
-  links: Link[];
-  /** Text that names what it waits for. */
+  links: TaskLink[];
+  /** Dependencies that are still text. `linkReferences` turns them into links. */
   references: Reference[];
-  /** The other places that describe it. */
-  annexes?: Span[];
-  /** The lines that were read as its fields. */
-  fields?: Span[];
+  /** Other parts of the file that describe the task, such as the section that details a table row. */
+  details?: LineSpan[];
+  /** The lines that were read as the task's `- name: value` fields. */
+  fields?: LineSpan[];
 }
 
-export interface Link {
+/** A dependency of one or more tasks on all the tasks in `to`. */
+export interface TaskLink {
   to: ParsedTask[];
   reason: string;
   /**
-   * `stated` by the plan, task by task; part of a `schedule` that the plan gives for all of them; or implied by the
-   * `layout`. The order `declared` drops the last, and `sequential` the last two.
+   * `stated`: written on the task. `schedule`: from a schedule of all tasks, such as Kiro's waves. `layout`: implied by
+   * position in the file. `order: declared` drops `layout` links, and `order: sequential` keeps only `stated` ones.
    */
-  source: 'stated' | 'schedule' | 'layout';
+  origin: 'stated' | 'schedule' | 'layout';
 }
 
 export interface Reference {
   text: string;
   line: number;
-  /** Running text, in which "depends on" may be followed by anything at all. */
+  /** Set if the text is prose, where "depends on" may be followed by things that are not tasks. */
   loose?: boolean;
-  /** One id, whatever it is made of. */
+  /** Set if the whole text is one id, so it must not be split into words or ranges. */
   exact?: boolean;
 }
 
-export interface Source {
+export interface PlanSource {
   file: string;
   outline: Outline;
   frontMatter: FrontMatter;
-  /** Set for a plan that is not Markdown, whose outline is then empty. */
+  /** Set for a JSON or YAML plan. The outline of such a plan is empty. */
   data?: DataFile;
   diagnostics: Diagnostics;
 }
 
-export interface Reading {
+export interface ReaderResult {
   dialect: Dialect;
-  /** In the order that the plan lists or ranks them. */
-  drafts: ParsedTask[];
-  groups?: { mark: DoneMark; members: ParsedTask[] }[];
-  /** Whether it gives the whole graph, so that prose and diagrams about order are not read. */
+  /** The tasks, in the order that the plan lists or ranks them. */
+  tasks: ParsedTask[];
+  groups?: { mark: DoneMark; subtasks: ParsedTask[] }[];
+  /** Whether the tasks' links are the whole graph. If so, sections such as "Execution order" are not read. */
   statesOrder?: boolean;
-  /** Lists of tasks whose order the plan leaves open, so that it was guessed. */
+  /** The lists of tasks whose order had to be guessed, because the plan does not state it. */
   guessed?: ParsedTask[][];
-  /** What every worker gets. The default is the text outside the tasks. */
+  /** The text for every worker's prompt. The default is the plan's text outside its tasks. */
   context?: string;
 }
 
-/** Gives nothing, and warns of nothing, unless the plan is in its dialect. */
-export type Reader = (source: Source) => Reading | undefined;
+/** Reads a plan in one dialect. For a plan in any other dialect, it must return undefined and add no warning. */
+export type DialectReader = (source: PlanSource) => ReaderResult | undefined;
 
 export function newParsedTask(
   known: Pick<ParsedTask, 'start' | 'end' | 'section' | 'title'> & Partial<ParsedTask>,
 ): ParsedTask {
   return { done: false, marks: [], body: '', files: [], links: [], references: [], ...known };
+}
+
+export function spansOf(task: ParsedTask): LineSpan[] {
+  return [task, ...(task.details ?? [])];
+}
+
+/** For each line of the file, the task that the line belongs to, if any. */
+export function ownersOfLines(tasks: Iterable<ParsedTask>, { lines }: Outline): (ParsedTask | undefined)[] {
+  const owners = Array.from<ParsedTask | undefined>({ length: lines.length });
+  for (const task of tasks) for (const { start, end } of spansOf(task)) owners.fill(task, start, end);
+  return owners;
 }

@@ -1,14 +1,16 @@
+/* Resolves dependencies written as text, such as "depends on T1–T3 and Phase 2", to the tasks that they name. */
 import type { ParsedTask, Reference } from './reader.ts';
-import { familyOf, parentLabels } from './labels.ts';
-import { lineage, plain, withoutLinks } from './outline.ts';
+import { prefixOf, parentLabels } from './labels.ts';
+import { withAncestors, plainText, withoutLinks } from './outline.ts';
 import type { Diagnostics } from './plan.ts';
-import { DEPENDS_WORDS, PHASE_WORDS, TASK_WORDS, word } from './vocabulary.ts';
+import { statedLink } from './link-tasks.ts';
+import { DEPENDS_WORDS, PHASE_WORDS, TASK_WORDS, wordPattern } from './vocabulary.ts';
 
 const MAX_MENTIONS = 1_000_000;
 const NOTHING =
   /^(?:none|no|nothing|n\/a|nil|ningun[ao]|nenhuma?|aucune?|keine|нет|无|無|なし|없음)(?![a-z])|^[^\p{L}\p{N}]*$/iu;
 const EVERYTHING = /^(?:all|everything|todas|todos|alle|все|全部|所有)(?![a-z-])/iu;
-const EXCEPT = word('except|but|excepto|кроме|除');
+const EXCEPT = wordPattern('except|but|excepto|кроме|除');
 const TOKEN = /\p{sc=Cyrillic}{1,3}\d+|[A-Za-z\d]\w*(?:[.-]\w+)*(?:\.\*)?|[–—~～…至到-]|\.{2,3}|\p{L}+/gu;
 const REMARK = /[(（][^()（）]{0,200}[)）]/g;
 const RANGE = /^(?:[–—~～…至到-]|\.{2,3}|to|through|thru|al?|hasta|до|по)$/iu;
@@ -16,20 +18,22 @@ const FILLER = new RegExp(`^(?:(?:${TASK_WORDS}|step|part|epic|story)s?|and|y|e|
 const PHASE = new RegExp(`^(?:${PHASE_WORDS})\\p{L}?$`, 'iu');
 const PHASE_NAME = new RegExp(`(?:${PHASE_WORDS}) ?(\\d+(?:\\.\\d+)?)`, 'giu');
 const CLAUSE = /[;；，。]|,(?= \p{Ll}+ )/u;
-const NO_PREREQUISITE = word(
+const NO_PREREQUISITE = wordPattern(
   'blocks|unblocks|before|parallel|alongside|concurrent(?:ly)?|independent|paralelo|параллельно|并行|並行',
 );
+/** A line that lists dependencies, such as `**Depends on:** T1, T2`. Captures the list. */
 const FIELD = new RegExp(`^[\\s>*_+-]*(?:${DEPENDS_WORDS})(?:[\\s*_]*[:：]|\\.\\*)[\\s*_]*(.*)`, 'iu');
+/** A dependency inside a sentence, such as "depends on T1" or "(after T2)", but not "no dependencies". */
 const PHRASE = new RegExp(
   `(?<!no |not |\\p{sc=Latin})(?:${DEPENDS_WORDS}|(?<=[(（])(?:after|requires|needs))[\\s*_:：]+([^)）;]{1,300})`,
   'giu',
 );
 
-export interface Found {
-  drafts: ParsedTask[];
-  /** Words that look like ids, and name no task. */
+export interface TaskMatches {
+  tasks: ParsedTask[];
+  /** Words that look like ids but name no task. */
   unknown: string[];
-  /** Whether there were other words too. */
+  /** Whether the text also had words that are not ids, such as "design approval". */
   hasProse: boolean;
 }
 
@@ -37,89 +41,89 @@ export interface Found {
 export class TaskIndex {
   readonly #named = new Map<string, ParsedTask[]>();
   readonly #positions: Map<ParsedTask, number>;
-  readonly #families = new Set<string>();
-  /** Whether its tasks are themselves phases, so that "Phase 2" is the id of one. */
+  readonly #prefixes = new Set<string>();
+  /** Whether the plan's tasks are whole phases, in which case "Phase 2" is the id of a task. */
   readonly #hasPhases: boolean;
   #mentions = 0;
 
   constructor(
-    private readonly drafts: ParsedTask[],
+    private readonly tasks: ParsedTask[],
     private readonly diagnostics: Diagnostics,
   ) {
-    this.#positions = new Map(drafts.map((draft, index) => [draft, index]));
-    this.#hasPhases = drafts.some(({ id = '' }) => PHASE.test(id.split('-')[0] ?? ''));
-    const own = new Set(drafts.map(({ id, label = id }) => label));
-    for (const draft of drafts) {
-      const { id, label = id } = draft;
-      for (const { title } of lineage(draft.section)) {
+    this.#positions = new Map(tasks.map((task, index) => [task, index]));
+    this.#hasPhases = tasks.some(({ id = '' }) => PHASE.test(id.split('-')[0] ?? ''));
+    const own = new Set(tasks.map(({ id, label = id }) => label));
+    for (const task of tasks) {
+      const { id, label = id } = task;
+      for (const { title } of withAncestors(task.section)) {
         const [phase] = title.matchAll(PHASE_NAME);
-        if (phase?.index === 0) this.#add(phaseKey(phase[1]), draft);
+        if (phase?.index === 0) this.#add(phaseKey(phase[1]), task);
       }
-      for (const name of new Set(draft.names?.map(keyOf)))
-        if (name && name !== keyOf(plain(draft.title))) this.#add(name, draft);
-      if (id === undefined || label === undefined || draft.names) this.#add(keyOf(plain(draft.title)), draft);
+      for (const name of new Set(task.names?.map(keyOf)))
+        if (name && name !== keyOf(plainText(task.title))) this.#add(name, task);
+      if (id === undefined || label === undefined || task.names) this.#add(keyOf(plainText(task.title)), task);
       if (id === undefined || label === undefined) continue;
-      this.#families.add(familyOf(label));
-      // `4` stands for all of `4.1` and `4.2`.
+      this.#prefixes.add(prefixOf(label));
+      // Index a task under its parents' labels too, so that a dependency on `4` means both `4.1` and `4.2`.
       const names = [id, label, ...parentLabels(label).filter((parent) => !own.has(parent))];
-      for (const key of new Set(names.map(keyOf))) this.#add(key, draft);
+      for (const key of new Set(names.map(keyOf))) this.#add(key, task);
     }
   }
 
-  #add(key: string, draft: ParsedTask): void {
+  #add(key: string, task: ParsedTask): void {
     const named = this.#named.get(key) ?? [];
-    named.push(draft);
+    named.push(task);
     this.#named.set(key, named);
   }
 
   named(name: string): ParsedTask[] {
-    return this.#counted(this.#named.get(keyOf(name)) ?? []);
+    return this.#countMentions(this.#named.get(keyOf(name)) ?? []);
   }
 
-  above(draft: ParsedTask): ParsedTask[] {
-    return this.#counted(this.drafts.slice(0, this.#positions.get(draft)));
+  above(task: ParsedTask): ParsedTask[] {
+    return this.#countMentions(this.tasks.slice(0, this.#positions.get(task)));
   }
 
-  /** With `leadingOnly`, it stops at the first word that is no id. */
-  find(text: string, leadingOnly = false): Found {
+  /** Finds the tasks that `text` names by id, title, range or phase. `leadingOnly` stops at the first other word. */
+  find(text: string, leadingOnly = false): TaskMatches {
     const whole = this.named(text.trim());
-    if (whole.length > 0) return { drafts: whole, unknown: [], hasProse: false };
+    if (whole.length > 0) return { tasks: whole, unknown: [], hasProse: false };
     const parts = text.split(/[,、]/).map((part) => this.named(part.trim()));
     if (parts.every((part) => part.length > 0))
-      return { drafts: [...new Set(parts.flat())], unknown: [], hasProse: false };
-    const drafts = new Set<ParsedTask>();
+      return { tasks: [...new Set(parts.flat())], unknown: [], hasProse: false };
+    const tasks = new Set<ParsedTask>();
     const unknown: string[] = [];
     let hasProse = false;
     let previous: ParsedTask[] = [];
     let inRange = false;
     const withoutPhases = text.slice(0, 20_000).replace(PHASE_NAME, (name, number: string) => {
-      const members = leadingOnly ? [] : this.named(phaseKey(number));
-      for (const draft of members) drafts.add(draft);
-      return members.length > 0 ? ' ' : name;
+      const phaseTasks = leadingOnly ? [] : this.named(phaseKey(number));
+      for (const task of phaseTasks) tasks.add(task);
+      return phaseTasks.length > 0 ? ' ' : name;
     });
     for (const [token] of withoutPhases.matchAll(TOKEN)) {
       const named = this.#lookUp(token);
       if (named.length === 0 && (FILLER.test(token) || ((!leadingOnly || this.#hasPhases) && PHASE.test(token))))
         continue;
-      for (const draft of inRange ? [...this.#between(previous, named), ...named] : named) drafts.add(draft);
+      for (const task of inRange ? [...this.#between(previous, named), ...named] : named) tasks.add(task);
       inRange = named.length === 0 && RANGE.test(token);
       if (inRange) continue;
       previous = named;
       if (named.length > 0) continue;
-      if (/\d/.test(token) && (!leadingOnly || this.#families.has(familyOf(token)))) unknown.push(token);
+      if (/\d/.test(token) && (!leadingOnly || this.#prefixes.has(prefixOf(token)))) unknown.push(token);
       else if (leadingOnly) break;
       else hasProse = true;
     }
-    return { drafts: [...drafts], unknown, hasProse };
+    return { tasks: [...tasks], unknown, hasProse };
   }
 
-  /** An id may hold a hyphen, so a range is tried only when the whole is no id. */
+  /** Looks up an id, or else a range such as `T1-T3`. The id is tried first, since an id may contain a hyphen. */
   #lookUp(token: string): ParsedTask[] {
     const exact = this.named(token.replace(/\.[*x]$|_+$/, '').replace(/^(?:task|step)(?=\d)/i, ''));
     if (exact.length > 0 || token.length > 60) return exact;
     for (const { index } of token.matchAll(/-/g)) {
       const [first, last] = [token.slice(0, index), token.slice(index + 1)];
-      const range = this.#between(this.named(first), this.named(/^\d/.test(last) ? familyOf(first) + last : last));
+      const range = this.#between(this.named(first), this.named(/^\d/.test(last) ? prefixOf(first) + last : last));
       if (range.length > 0) return range;
     }
     return [];
@@ -128,14 +132,14 @@ export class TaskIndex {
   #between([first]: ParsedTask[], last: ParsedTask[]): ParsedTask[] {
     const end = last.at(-1);
     return first && end
-      ? this.#counted(this.drafts.slice(this.#positions.get(first), (this.#positions.get(end) ?? 0) + 1))
+      ? this.#countMentions(this.tasks.slice(this.#positions.get(first), (this.#positions.get(end) ?? 0) + 1))
       : [];
   }
 
-  /** A few characters can name thousands of tasks, so the size of the file does not bound this work. */
-  #counted(drafts: ParsedTask[]): ParsedTask[] {
-    this.#mentions += drafts.length;
-    if (this.#mentions <= MAX_MENTIONS) return drafts;
+  /** Counts the tasks found so far, and throws past a limit: a short range such as `T1-T9999` names thousands. */
+  #countMentions(tasks: ParsedTask[]): ParsedTask[] {
+    this.#mentions += tasks.length;
+    if (this.#mentions <= MAX_MENTIONS) return tasks;
     throw this.diagnostics.invalid(
       1,
       'the dependencies name over a million tasks in all.',
@@ -144,28 +148,28 @@ export class TaskIndex {
   }
 }
 
-/** No text can spell it, since a plan holds no NUL. */
+/** The index key of a phase. It starts with NUL, which no plan contains, so it cannot collide with a task's name. */
 function phaseKey(number = ''): string {
   return keyOf(`\0${number}`);
 }
 
-/** `T1`, `t01` and `T001` are one name. */
+/** Normalises a name for lookup, so that `T1`, `t01` and `T001` are the same. */
 function keyOf(name: string): string {
   return name.toLowerCase().replace(/(?<![\d.])0+(?=\d)/g, '');
 }
 
-/** The places in a task's own lines that say what it waits for. `start` is where they begin, from 0. */
+/** Finds the dependencies written in a task's lines. `start` is the 0-based position of those lines in the file. */
 export function referencesIn(lines: string[], start: number): Reference[] {
   return lines.flatMap((source, index): Reference[] => {
     const line = start + index + 1;
     const field = FIELD.exec(source)?.[1];
-    // "Dependencies:" lists packages as often as tasks.
+    // Even a labelled line is read as prose, since "Dependencies:" lists packages as often as tasks.
     if (field !== undefined) return [{ text: field, line, loose: true }];
     return [...source.matchAll(PHRASE)].map(([, text = '']) => ({ text, line, loose: true }));
   });
 }
 
-/** "T1; can run alongside T3" waits only for T1. */
+/** Drops remarks, and clauses that name no prerequisite: "T1; can run alongside T3" gives "T1". */
 function prerequisitesIn(text: string): string {
   const clauses = text.replace(REMARK, ' ').split(CLAUSE);
   return clauses
@@ -173,38 +177,35 @@ function prerequisitesIn(text: string): string {
     .join(',');
 }
 
-/** Where each section numbers its tasks afresh, an id means the one in the same section. */
-function nearest(named: ParsedTask[], { section }: ParsedTask): ParsedTask[] {
+/** Of tasks that share an id, keeps the one in the asking task's section. Some plans number each section from 1. */
+function preferSameSection(named: ParsedTask[], { section }: ParsedTask): ParsedTask[] {
   const local = new Set(named.flatMap((other) => (other.section === section && other.id) || []));
   return named.filter((other) => other.section === section || !other.id || !local.has(other.id));
 }
 
 /** Turns the references of each task into links. */
-export function linkReferences(drafts: ParsedTask[], directory: TaskIndex, diagnostics: Diagnostics): void {
-  for (const draft of drafts) {
-    for (const { text, line, loose, exact } of draft.references) {
+export function linkReferences(tasks: ParsedTask[], taskIndex: TaskIndex, diagnostics: Diagnostics): void {
+  for (const task of tasks) {
+    for (const { text, line, loose, exact } of task.references) {
       const bare = withoutLinks(text.replace(/<br ?\/?>/gi, ','))
         .replace(/\*\*|`/g, '')
         .trim();
-      const isId = directory.named(bare).length > 0;
+      const isId = taskIndex.named(bare).length > 0;
       if (!isId && NOTHING.test(bare)) continue;
       const found =
         exact && !isId
-          ? { drafts: [], unknown: [bare], hasProse: false }
-          : directory.find(isId ? bare : prerequisitesIn(bare), loose);
-      const meansAll = !loose && !exact && (found.drafts.length === 0 || EXCEPT.test(bare)) && EVERYTHING.test(bare);
-      // A range or a group that takes in the task itself means its part above the task.
-      // Only a task that names nothing else is its own cycle.
-      const others = found.drafts.length > 1 || loose ? found.drafts.filter((other) => other !== draft) : found.drafts;
-      const isAmongThem = others.length < found.drafts.length;
-      const named = new Set(nearest(others, draft).filter(({ start }) => !isAmongThem || start < draft.start));
-      draft.links.push({
-        to: meansAll ? directory.above(draft).filter((other) => !named.has(other)) : [...named],
-        reason: `declared on line ${line}`,
-        source: 'stated',
-      });
+          ? { tasks: [], unknown: [bare], hasProse: false }
+          : taskIndex.find(isId ? bare : prerequisitesIn(bare), loose);
+      const meansAll = !loose && !exact && (found.tasks.length === 0 || EXCEPT.test(bare)) && EVERYTHING.test(bare);
+      // If a range or a parent id includes the task itself, the task waits only for the part above it. A task that
+      // names only itself keeps that link, and is reported as a cycle.
+      const others = found.tasks.length > 1 || loose ? found.tasks.filter((other) => other !== task) : found.tasks;
+      const isAmongThem = others.length < found.tasks.length;
+      const named = new Set(preferSameSection(others, task).filter(({ start }) => !isAmongThem || start < task.start));
+      const to = meansAll ? taskIndex.above(task).filter((other) => !named.has(other)) : [...named];
+      task.links.push(statedLink(to, line));
 
-      const name = draft.id ?? draft.title;
+      const name = task.id ?? task.title;
       for (const id of found.unknown)
         diagnostics.warn(line, `"${name}" depends on "${id}", which is not a task; that is ignored.`);
       if (found.hasProse && !meansAll && found.unknown.length === 0) {

@@ -1,12 +1,15 @@
+/* Warns of lines that look like a misspelled or misplaced field, such as `- verfy: npm test`, and so had no effect. */
 import { FIELD_NAMES } from './fields.ts';
-import { nearName } from './near-name.ts';
-import { outermostCheckboxes, plain } from './outline.ts';
-import type { ParsedTask, Source } from './reader.ts';
+import { closestName } from './closest-name.ts';
+import { outermostCheckboxes, plainText } from './outline.ts';
+import { ownersOfLines, type ParsedTask, type PlanSource } from './reader.ts';
 
+/** Any `key: value` or `key = value` line, with or without a bullet, a checkbox or emphasis. */
 const NAMED_LINE =
   /^[\s>]*(?:(?:[-*+•–]|\d+[.)])\s*)?(?:\[.?\]\s*)?[*_`]*([a-z][a-z _-]{1,20}?)[*_`]*\s*[:：=][*_]*\s*(.*)/i;
 const WITHOUT_COLON = /^\s*[-*+]\s+(after|depends on|blocked by)\s+([\w.,` -]+)$/i;
 const FIRST_WORD = /^\s*[-*+]\s+([a-z]+(?: (?:on|for|by))?)\s+(.+)/i;
+/** A dependency written in a task's title, such as "Add the UI (after api)". */
 const IN_TITLE = /(?:[([,;|—–]|\s-)\s*(after|depends on|blocked by|needs|requires):?\s+([^)\]]+)|\s(after):\s+(.+)/i;
 const SYNONYMS: [RegExp, string][] = [
   [
@@ -18,7 +21,7 @@ const SYNONYMS: [RegExp, string][] = [
   [/^(?:paths?|touches)$/, 'files'],
   [/^time[ _-]?(?:out|limit)$/, 'timeout'],
 ];
-/** Words in their own right that are one letter away from a field. */
+/** Ordinary words that are one letter away from a field's name, and so must not be taken for typos. */
 const ORDINARY =
   /^(?:alter|later|cost|post|most|mode|models?s|modal|rule|roles|hosts|plans|play|fixes|fills|filter|lines|tiles|runs|widget|notify)$/;
 const COMMAND =
@@ -35,42 +38,45 @@ const VALUES: Record<string, RegExp> = {
   host: /^`?[a-z][\w.-]*`?$/,
   plan: /\.(?:md|json)`?$/,
 };
-/** Losing one of these costs a task its order, its gate or its limits, so a slip in one is named whatever its value. */
+/** Fields whose loss changes a task's order, gate or limits. A typo in one gets a warning whatever its value is. */
 const COSTLY = ['after', 'verify', 'timeout', 'budget'];
-const MOST_FOR_A_FIELD = 5;
+const MAX_WARNINGS_PER_FIELD = 5;
 
 interface Candidate {
-  /** As it is written. */
+  /** The key as the plan spells it. */
   key: string;
   field: string;
   value: string;
-  /** The key is the field's name or a slip of it, and not another word for it. */
+  /** True if the key is the field's name or a typo of it; false if it is a synonym, such as "needs" for `after`. */
   isSpelling: boolean;
   hasColon: boolean;
 }
 
-/** Warns of each line that looks like a field and was read as text. */
-export function flagUnreadFields(ids: Map<ParsedTask, string>, source: Source, isOwnForm: boolean): void {
+export function warnOfUnreadFields(ids: Map<ParsedTask, string>, source: PlanSource, isMycoDialect: boolean): void {
   const { outline, diagnostics } = source;
-  const owners = Array.from<ParsedTask | undefined>({ length: outline.lines.length });
-  // Text that is indented too far is a code block to Markdown, so only fences hide a task's lines.
+  const owners = ownersOfLines(ids.keys(), outline);
+  // In myco's dialect, a task's lines are checked even if they are indented so far that Markdown reads them as code.
   const lines = [...outline.prose];
   const names = new Set<string>();
-  for (const [draft, id] of ids) {
-    for (const { start, end } of [draft, ...(draft.annexes ?? [])]) owners.fill(draft, start, end);
-    if (isOwnForm) for (let index = draft.start; index < draft.end; index++) lines[index] = outline.lines[index] ?? '';
-    for (const name of [id, draft.label ?? id, plain(draft.title)]) names.add(name.toLowerCase());
+  for (const [task, id] of ids) {
+    if (isMycoDialect)
+      for (let index = task.start; index < task.end; index++) lines[index] = outline.lines[index] ?? '';
+    for (const name of [id, task.label ?? id, plainText(task.title)]) names.add(name.toLowerCase());
   }
   for (const { start, end } of [...outline.fences, ...[...ids.keys()].flatMap(({ fields = [] }) => fields)])
     lines.fill('', start, end);
   const referenced = new Set([...ids.keys()].flatMap(({ references }) => references.map(({ line }) => line - 1)));
   const namesTask = (value: string): boolean =>
-    [value.split(',')[0] ?? '', /[\w.-]+/.exec(value)?.[0] ?? ''].some((name) => names.has(plain(name).toLowerCase()));
+    [value.split(',')[0] ?? '', /[\w.-]+/.exec(value)?.[0] ?? ''].some((name) =>
+      names.has(plainText(name).toLowerCase()),
+    );
 
   const bullets = new Set(
-    isOwnForm ? outermostCheckboxes(outline.items).flatMap(({ children }) => children.map(({ start }) => start)) : [],
+    isMycoDialect
+      ? outermostCheckboxes(outline.items).flatMap(({ children }) => children.map(({ start }) => start))
+      : [],
   );
-  if (isOwnForm) flagCapitalisedFields([...ids.keys()], source);
+  if (isMycoDialect) warnOfCapitalisedFields([...ids.keys()], source);
 
   const counts = new Map<string, number>();
   for (const [index, line] of lines.entries()) {
@@ -86,21 +92,25 @@ export function flagUnreadFields(ids: Map<ParsedTask, string>, source: Source, i
     const isInItem = owner !== undefined && owner.marks[0]?.line === owner.start + 1 && index < owner.end;
     // Other tools' plans are full of prose such as "Run: `pytest`" and "Files: a.ts", which was never meant for myco.
     const isMeant =
-      (isLowerCase && (isSpelling || isOwnForm)) ||
-      (isOwnForm && isInItem && isSpelling) ||
+      (isLowerCase && (isSpelling || isMycoDialect)) ||
+      (isMycoDialect && isInItem && isSpelling) ||
       (field === 'after' && (owner !== undefined || isSpelling)) ||
       (field === 'verify' && isSpelling && isInItem);
-    const isCostlySlip =
-      isInItem && !isTitle && (isSpelling ? COSTLY.includes(field) : /^dep/i.test(key)) && (isLowerCase || isOwnForm);
-    const isSlipInPlace = bullets.has(index) && isSpelling && hasColon;
-    // "Verify that it loads" is a sentence, so with no colon only the value tells.
-    if (!(isMeant && fits) && !(isCostlySlip && (hasColon || WITHOUT_COLON.test(line))) && !isSlipInPlace) continue;
-    if (field === 'files' && !isOwnForm) continue;
+    const isCostlyTypo =
+      isInItem &&
+      !isTitle &&
+      (isSpelling ? COSTLY.includes(field) : /^dep/i.test(key)) &&
+      (isLowerCase || isMycoDialect);
+    const isTypoInFieldBullet = bullets.has(index) && isSpelling && hasColon;
+    // Without a colon, warn only if the value suits the field: "Verify that it loads" is an ordinary sentence.
+    if (!(isMeant && fits) && !(isCostlyTypo && (hasColon || WITHOUT_COLON.test(line))) && !isTypoInFieldBullet)
+      continue;
+    if (field === 'files' && !isMycoDialect) continue;
 
     const count = (counts.get(field) ?? 0) + 1;
     counts.set(field, count);
-    if (count > MOST_FOR_A_FIELD) continue;
-    const more = count === MOST_FOR_A_FIELD ? ' Further lines like it are not named.' : '';
+    if (count > MAX_WARNINGS_PER_FIELD) continue;
+    const more = count === MAX_WARNINGS_PER_FIELD ? ' Further lines like it are not named.' : '';
     diagnostics.warn(
       index + 1,
       `"${key}" is read as text here. As a field, it is a bullet directly under a task's box: "- ${field}: …".${more}`,
@@ -108,11 +118,13 @@ export function flagUnreadFields(ids: Map<ParsedTask, string>, source: Source, i
   }
 }
 
-/** myco's own form obeys `Run: the tests` too, which may have been meant as prose. */
-function flagCapitalisedFields(drafts: ParsedTask[], { outline, diagnostics }: Source): void {
-  const fields = drafts.flatMap(({ done, fields: spans = [] }) => (done ? [] : spans));
+/** Warns that myco's dialect takes a capitalised `Run: the tests` as a field, although it may be meant as prose. */
+function warnOfCapitalisedFields(tasks: ParsedTask[], { outline, diagnostics }: PlanSource): void {
+  const fields = tasks.flatMap(({ done, fields: spans = [] }) => (done ? [] : spans));
   const keys = fields.map(({ start }) => ({ start, key: NAMED_LINE.exec(outline.lines[start] ?? '')?.[1] ?? '' }));
-  for (const { start, key } of keys.filter((each) => each.key !== each.key.toLowerCase()).slice(0, MOST_FOR_A_FIELD))
+  for (const { start, key } of keys
+    .filter((each) => each.key !== each.key.toLowerCase())
+    .slice(0, MAX_WARNINGS_PER_FIELD))
     diagnostics.warn(
       start + 1,
       `"${key}" is read as the field "${key.toLowerCase()}". Write it in lower case if that is meant, or else reword it.`,
@@ -125,7 +137,7 @@ function candidateIn(line: string, patterns: RegExp[]): Candidate | undefined {
   const [key, value = ''] = match?.slice(1).filter((group) => group !== undefined) ?? [];
   if (!key || ORDINARY.test(key.toLowerCase())) return undefined;
   const synonym = SYNONYMS.find(([words]) => words.test(key.toLowerCase()))?.[1];
-  const field = synonym ?? nearName(key, FIELD_NAMES);
+  const field = synonym ?? closestName(key, FIELD_NAMES);
   return field
     ? { key, field, value: value.trim(), isSpelling: !synonym, hasColon: pattern === NAMED_LINE }
     : undefined;

@@ -1,19 +1,20 @@
+/* Predicts for `--dry-run` which tasks can run together, the critical path, and the files that force tasks to wait. */
 import { filesOverlap } from './file-claims.ts';
-import { inOrder, propagate, type GraphNode } from './graph.ts';
+import { topologicalSort, propagate, type GraphNode } from './graph.ts';
 
-/** Bounds the pairs that are compared. Only this forecast stops there; a run compares them all. */
-const MOST_PATTERNS_IN_A_FOLDER = 50;
+/** Limits how many patterns the forecast compares in each folder. A real run compares them all. */
+const MAX_PATTERNS_PER_FOLDER = 50;
 
 export interface Forecast {
-  /** The first can start at once, and each of the others when those before it have ended. */
+  /** Task ids by wave. The first wave can start at once, and each later wave when the earlier ones have ended. */
   waves: string[][];
-  /** The longest chain, counted in tasks. */
+  /** Task ids on the longest chain of dependencies. */
   criticalPath: string[];
-  /** Tasks that the graph would let run at once, and a file that makes them take turns. */
+  /** Tasks that do not depend on each other but must take turns, with the file that they share. */
   sharedFiles: { file: string; tasks: string[] }[];
 }
 
-interface Planned extends GraphNode {
+interface TaskWithFiles extends GraphNode {
   files: string[];
 }
 
@@ -23,8 +24,8 @@ interface Chain {
   previous: Chain | undefined;
 }
 
-/** How a run of these tasks would go, if each took as long as any other and there were workers for all. */
-export function forecast(tasks: Planned[]): Forecast {
+/** Predicts a run, assuming that all tasks take equally long and that workers are unlimited. */
+export function forecast(tasks: TaskWithFiles[]): Forecast {
   const chains = propagate(tasks, longestOf, ({ id }, previous): Chain => ({
     id,
     previous,
@@ -38,19 +39,16 @@ export function forecast(tasks: Planned[]): Forecast {
 }
 
 function longestOf(chains: Chain[]): Chain | undefined {
-  return chains.reduce<Chain | undefined>(
-    (best, next) => (best && best.length >= next.length ? best : next),
-    undefined,
-  );
+  return chains.length > 0 ? chains.reduce((best, next) => (best.length >= next.length ? best : next)) : undefined;
 }
 
-function sharedFiles(tasks: Planned[]): Forecast['sharedFiles'] {
+function sharedFiles(tasks: TaskWithFiles[]): Forecast['sharedFiles'] {
   // Sets of tasks are bit sets, so that thousands can be compared with each other.
   const bits = new Map(tasks.map(({ id }, index) => [id, 1n << BigInt(index)]));
   const bitOf = ({ id }: GraphNode): bigint => bits.get(id) ?? 0n;
   const union = (sets: bigint[]): bigint => sets.reduce((all, next) => all | next, 0n);
   const upTo = propagate(tasks, union, (task, before) => before | bitOf(task));
-  const ranks = new Map(inOrder(tasks).map((task, rank) => [task, rank]));
+  const ranks = new Map(topologicalSort(tasks).map((task, rank) => [task, rank]));
 
   const reported = new Set<bigint>();
   return [...usersOfFiles(tasks)].flatMap(([file, users]) => {
@@ -68,8 +66,8 @@ function sharedFiles(tasks: Planned[]): Forecast['sharedFiles'] {
 }
 
 /** For each path, the tasks that name it, or a folder or glob that may hold it. */
-function usersOfFiles(tasks: Planned[]): Map<string, Set<Planned>> {
-  const named = new Map<string, { file: string; users: Planned[] }>();
+function usersOfFiles(tasks: TaskWithFiles[]): Map<string, Set<TaskWithFiles>> {
+  const named = new Map<string, { file: string; users: TaskWithFiles[] }>();
   for (const task of tasks) {
     for (const file of task.files) {
       const entry = named.get(file.toLowerCase()) ?? { file, users: [] };
@@ -77,12 +75,12 @@ function usersOfFiles(tasks: Planned[]): Map<string, Set<Planned>> {
       named.set(file.toLowerCase(), entry);
     }
   }
-  // Only a pattern whose literal folder is among a path's own can hold it.
-  const patternsIn = new Map<string, { file: string; users: Planned[] }[]>();
+  // Index patterns by the folder before their first wildcard: a pattern can match only paths under that folder.
+  const patternsIn = new Map<string, { file: string; users: TaskWithFiles[] }[]>();
   for (const [key, entry] of named) {
     const folder = key.replace(/[^/]*[*?[{].*$|^\.$/, '').replace(/\/$/, '');
     const patterns = patternsIn.get(folder) ?? [];
-    if (patterns.length < MOST_PATTERNS_IN_A_FOLDER) patterns.push(entry);
+    if (patterns.length < MAX_PATTERNS_PER_FOLDER) patterns.push(entry);
     patternsIn.set(folder, patterns);
   }
   return new Map(
@@ -91,13 +89,8 @@ function usersOfFiles(tasks: Planned[]): Map<string, Set<Planned>> {
       const around = ['', ...parts.map((_, index) => parts.slice(0, index + 1).join('/'))].flatMap(
         (folder) => patternsIn.get(folder) ?? [],
       );
-      return [
-        file,
-        new Set([
-          ...users,
-          ...around.flatMap((other) => (other.file !== file && filesOverlap([file], [other.file]) ? other.users : [])),
-        ]),
-      ];
+      const overlapping = around.filter((other) => other.file !== file && filesOverlap([file], [other.file]));
+      return [file, new Set([...users, ...overlapping.flatMap((other) => other.users)])];
     }),
   );
 }

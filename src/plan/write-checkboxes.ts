@@ -4,13 +4,13 @@ import type { DoneMark, Plan } from './plan.ts';
 const LF = 0x0a;
 const CR = 0x0d;
 
-/** The bytes of a plan with the tasks `ids` marked done, or open. Every other byte stays as it was. */
+/** Returns the plan file with the tasks `ids` marked done, or open. Every other byte stays as it was. */
 export function withMarks(bytes: Uint8Array, plan: Plan, ids: ReadonlySet<string>, done: boolean): Buffer {
   const changed = plan.tasks.filter((task) => ids.has(task.id) && task.done !== done);
   const changedIds = new Set(changed.map(({ id }) => id));
   const finished = new Set(plan.tasks.filter((task) => (ids.has(task.id) ? done : task.done)).map(({ id }) => id));
   const groups = plan.groups.filter(
-    ({ members }) => members.some((id) => changedIds.has(id)) && members.every((id) => finished.has(id)) === done,
+    ({ subtasks }) => subtasks.some((id) => changedIds.has(id)) && subtasks.every((id) => finished.has(id)) === done,
   );
   const marks = [...changed.flatMap((task) => task.marks), ...groups.map(({ mark }) => mark)];
   return flip(
@@ -19,7 +19,7 @@ export function withMarks(bytes: Uint8Array, plan: Plan, ids: ReadonlySet<string
   );
 }
 
-/** The file is spliced and never encoded again, since it may hold bytes that are not valid text. */
+/** Flips each mark by splicing bytes. The file is never re-encoded, since it may hold bytes that are not valid text. */
 function flip(bytes: Buffer, marks: DoneMark[]): Buffer {
   const encoding = encodingOf(bytes);
   const starts = lineStarts(bytes, encoding);
@@ -48,7 +48,7 @@ function lineStarts(bytes: Buffer, encoding: Encoding): number[] {
   return starts;
 }
 
-/** A bad byte decodes to a character of another length, but ASCII always stands for itself, so it is counted from. */
+/** A column's byte offset. Invalid bytes decode to another length, so the count is corrected at each ASCII byte. */
 function utf8Offset(line: Buffer, column: number): number {
   let offset = 0;
   for (const character of line.toString().slice(0, column)) {

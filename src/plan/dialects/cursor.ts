@@ -1,14 +1,14 @@
 import { isMap, isNode, isScalar, isSeq } from 'yaml';
 import * as z from 'zod';
 import { paragraphs } from '../../core/text.ts';
-import { asideOfStatus, asideOfTitle } from '../optional-tasks.ts';
-import { newParsedTask, type ParsedTask, type Reading, type Source } from '../reader.ts';
+import { optionalByStatus, optionalByTitle } from '../optional-tasks.ts';
+import { newParsedTask, type ParsedTask, type ReaderResult, type PlanSource } from '../reader.ts';
 import { meansNoGate } from '../fields.ts';
 import { splitList, type Locate } from '../front-matter.ts';
-import { nearName } from '../near-name.ts';
-import { pathsIn } from '../paths.ts';
+import { closestName } from '../closest-name.ts';
+import { pathsIn } from '../paths-in-text.ts';
 import { NO_GATE, type DoneMark } from '../plan.ts';
-import { linkInOrder } from '../stages.ts';
+import { inListedOrder, linkInOrder } from '../link-tasks.ts';
 import { saysDone } from '../vocabulary.ts';
 import { listTasks, workBoxes } from './checklist.ts';
 
@@ -20,34 +20,31 @@ const todoSchema = z.object({
   verify: z.string().default(''),
 });
 
-/** Front matter with `todos`. The body holds the detail, and every worker gets it. */
-export function readCursor(source: Source): Reading | undefined {
+/** Reads a Cursor plan, whose tasks are the `todos` of its front matter. Every worker gets the body as context. */
+export function readCursor(source: PlanSource): ReaderResult | undefined {
   const { yaml } = source.frontMatter;
   const todos = entryOf(yaml?.map, 'todos');
   if (!yaml || !isSeq(todos) || todos.items.length === 0) return undefined;
-  const drafts = todos.items.flatMap((todo) => readTodo(todo, yaml.locate, source) ?? []);
-  if (drafts.length === 0) return undefined;
-  if (drafts.every(({ references }) => references.length === 0)) linkInOrder(drafts);
+  const tasks = todos.items.flatMap((todo) => taskFromTodo(todo, yaml.locate, source) ?? []);
+  if (tasks.length === 0) return undefined;
+  if (tasks.every(({ references }) => references.length === 0)) linkInOrder(tasks);
   const body = source.outline.lines.join('\n').trim();
   return {
     dialect: 'cursor',
-    drafts,
+    tasks,
     statesOrder: true,
     context: paragraphs(textOf(entryOf(yaml.map, 'overview')), body),
   };
 }
 
-/** Older plans have no front matter, and end with their todos as checkboxes. */
-export function readCursorList(source: Source): Reading | undefined {
+/** Reads an older Cursor `*.plan.md`, which has no front matter and ends with checkboxes under "To-dos". */
+export function readCursorList(source: PlanSource): ReaderResult | undefined {
   const boxes = source.file.endsWith('.plan.md') ? workBoxes(source) : [];
   const todos = boxes.filter(({ section }) => /^to-dos$/i.test(section.title));
-  if (todos.length === 0) return undefined;
-  const drafts = listTasks(todos, source);
-  linkInOrder(drafts);
-  return { dialect: 'cursor', drafts };
+  return inListedOrder('cursor', listTasks(todos, source));
 }
 
-function readTodo(node: unknown, locate: Locate, { outline, diagnostics }: Source): ParsedTask | undefined {
+function taskFromTodo(node: unknown, locate: Locate, { outline, diagnostics }: PlanSource): ParsedTask | undefined {
   const { line } = locate((isNode(node) && node.range?.[0]) || 0);
   const entries = Object.keys(todoSchema.shape).map((key) => {
     const value = entryOf(node, key);
@@ -59,7 +56,9 @@ function readTodo(node: unknown, locate: Locate, { outline, diagnostics }: Sourc
     return undefined;
   }
   for (const key of isMap(node) ? node.items.flatMap((pair) => textOf(pair.key) ?? []) : []) {
-    const meant = /^(?:dep|after$|blocked)/i.test(key) ? 'dependencies' : nearName(key, Object.keys(todoSchema.shape));
+    const meant = /^(?:dep|after$|blocked)/i.test(key)
+      ? 'dependencies'
+      : closestName(key, Object.keys(todoSchema.shape));
     if (meant && meant !== key.toLowerCase()) diagnostics.warn(line, `"${key}" is ignored. Was "${meant}" meant?`);
   }
   const { id, content, status, dependencies, verify } = data;
@@ -73,7 +72,7 @@ function readTodo(node: unknown, locate: Locate, { outline, diagnostics }: Sourc
     body: rest.join('\n').trim(),
     done: saysDone(status),
     marks: statusMarks(entryOf(node, 'status'), locate),
-    aside: asideOfStatus(status) ?? asideOfTitle(title),
+    aside: optionalByStatus(status) ?? optionalByTitle(title),
     files: pathsIn([title, ...rest]),
     references: dependencies.map((text) => ({ text, line, exact: true })),
     verify: meansNoGate(verify) ? NO_GATE : verify || undefined,

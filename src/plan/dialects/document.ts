@@ -1,9 +1,9 @@
-import { newParsedTask, type Reading, type Source } from '../reader.ts';
+import { newParsedTask, type ReaderResult, type PlanSource } from '../reader.ts';
 import { checkboxText } from '../outline.ts';
-import { listedPaths } from '../paths.ts';
+import { listedPaths } from '../paths-in-text.ts';
 
-/** With no list of tasks, the document is one task, provided that it says anything below its headings. */
-export function readDocument({ outline, diagnostics }: Source): Reading | undefined {
+/** The last resort: reads the whole document as one task, provided that it has any text besides headings. */
+export function readDocument({ outline, diagnostics }: PlanSource): ReaderResult | undefined {
   const { lines, prose, root, sections } = outline;
   const headings = new Set(sections.map(({ start }) => start));
   const first = prose.find((line, index) => !headings.has(index) && /\p{L}/u.test(checkboxText(line) ?? line));
@@ -11,14 +11,7 @@ export function readDocument({ outline, diagnostics }: Source): Reading | undefi
   diagnostics.warn(1, 'no list of tasks was found, so the whole document is one task. `myco plan` can split it.');
   const title = sections[0]?.title || first.trim().slice(0, 100).toWellFormed();
   const body = lines.join('\n').trim();
-  const draft = newParsedTask({
-    start: 0,
-    end: root.end,
-    section: root,
-    id: 'plan',
-    title,
-    body,
-    files: listedPaths(prose),
-  });
-  return { dialect: 'document', drafts: [draft] };
+  const files = listedPaths(prose);
+  const task = newParsedTask({ start: 0, end: root.end, section: root, id: 'plan', title, body, files });
+  return { dialect: 'document', tasks: [task] };
 }

@@ -1,36 +1,39 @@
-import type { Reading, Source } from '../reader.ts';
-import { familyOf } from '../labels.ts';
-import { lineage } from '../outline.ts';
-import { boxedHeadings, labelledHeadings, sectionTasks, unnested, type Headed } from '../section-task.ts';
-import { linkInOrder } from '../stages.ts';
-import { holdsChecks } from '../vocabulary.ts';
+import type { ReaderResult, PlanSource } from '../reader.ts';
+import { prefixOf } from '../labels.ts';
+import { withAncestors } from '../outline.ts';
+import {
+  boxedHeadings,
+  labelledHeadings,
+  tasksFromSections,
+  withoutNested,
+  type TaskHeading,
+} from '../task-from-section.ts';
+import { inListedOrder } from '../link-tasks.ts';
+import { holdsCriteria } from '../vocabulary.ts';
 import { stepHeadings } from './plan-mode.ts';
 import { isPrd } from './ralph.ts';
 
-/** Headings that start with a checkbox, or with the ids of one series, such as `US-001`. */
-export function readHeadings(source: Source): Reading | undefined {
+/** Reads a plan whose tasks are headings that start with a checkbox, or with ids of one series such as `US-001`. */
+export function readHeadings(source: PlanSource): ReaderResult | undefined {
   const boxed = boxedHeadings(source);
-  const headings = boxed.length > 0 ? boxed : codedHeadings(source);
-  if (headings.length === 0) return undefined;
-  const drafts = sectionTasks(headings, source);
-  linkInOrder(drafts);
-  return { dialect: isPrd(source) ? 'ralph' : 'headings', drafts };
+  const headings = boxed.length > 0 ? boxed : seriesHeadings(source);
+  return inListedOrder(isPrd(source) ? 'ralph' : 'headings', tasksFromSections(headings, source));
 }
 
-/** Requirements and risks have ids as well, so the work is the user stories, or else the longest series. */
-function codedHeadings(source: Source): Headed[] {
-  const series = new Map<string, Headed[]>();
-  for (const heading of unnested(labelledHeadings(source).filter(({ label }) => familyOf(label) !== ''))) {
-    if (holdsChecks(heading.section, source.outline)) continue;
-    const members = series.get(familyOf(heading.label)) ?? [];
-    members.push(heading);
-    series.set(familyOf(heading.label), members);
+/** Picks the series that is the work: user stories, or else the longest. Requirements and risks have ids too. */
+function seriesHeadings(source: PlanSource): TaskHeading[] {
+  const series = new Map<string, TaskHeading[]>();
+  for (const heading of withoutNested(labelledHeadings(source).filter(({ label }) => prefixOf(label) !== ''))) {
+    if (holdsCriteria(heading.section, source.outline)) continue;
+    const inSeries = series.get(prefixOf(heading.label)) ?? [];
+    inSeries.push(heading);
+    series.set(prefixOf(heading.label), inSeries);
   }
   const longest = [...series.values()].reduce((best, next) => (next.length > best.length ? next : best), []);
   const headings = series.get('us-') ?? series.get('us') ?? (longest.length > 1 ? longest : []);
 
-  // In a plan of steps or phases, they are the work only if they are what those divide into.
+  // If the plan also has "Step N" or "Phase N" sections, the series counts only if every such section holds part of it.
   const steps = stepHeadings(source);
-  const divided = new Set(headings.flatMap(({ section }) => lineage(section)));
+  const divided = new Set(headings.flatMap(({ section }) => withAncestors(section)));
   return steps.every(({ section }) => divided.has(section)) ? headings : [];
 }

@@ -1,4 +1,4 @@
-import type { Reader } from '../reader.ts';
+import type { DialectReader } from '../reader.ts';
 import { readChecklist } from './checklist.ts';
 import { readCursor, readCursorList } from './cursor.ts';
 import { readDocument } from './document.ts';
@@ -16,8 +16,8 @@ import { readSuperpowers } from './superpowers.ts';
 import { readLooseTable, readTable } from './table.ts';
 import { readTodo } from './todo.ts';
 
-/** A plan often tells of the same work several times. The first reader to find tasks wins, and the rest is context. */
-export const READERS: Reader[] = [
+/** Readers are tried in this order, and the first to find tasks wins: plans often describe their work twice. */
+export const READERS: DialectReader[] = [
   readStories,
   readCursor,
   readExecPlan,

@@ -1,9 +1,10 @@
 import * as z from 'zod';
+import { parseJson } from '../../core/json.ts';
 import { paragraphs } from '../../core/text.ts';
-import type { ParsedTask, Reading, Source } from '../reader.ts';
+import type { ParsedTask, ReaderResult, PlanSource } from '../reader.ts';
 import { labelledBoxes, labelledTasks } from '../labelled-boxes.ts';
 import { TaskIndex } from '../references.ts';
-import { addLink, linkStages, runsOf } from '../stages.ts';
+import { addLink, linkStages, groupAdjacent } from '../link-tasks.ts';
 import { isPrd } from './ralph.ts';
 
 const wavesSchema = z.object({
@@ -16,72 +17,57 @@ interface Waves {
   waves: string[][];
 }
 
-/** `1.` boxes with `1.1` boxes under them, in order unless a graph of waves closes the file. */
-export function readKiro(source: Source): Reading | undefined {
+/** Reads a Kiro task list: `1.` boxes with `1.1` boxes under them. Tasks run in order, unless it has JSON `waves`. */
+export function readKiro(source: PlanSource): ReaderResult | undefined {
   const boxes = labelledBoxes(source.outline);
   const hasWaves = source.outline.lines.some((line) => line.includes('"waves"'));
   if (!boxes.some(({ label }) => /^\d+$/.test(label) || (hasWaves && /^\d/.test(label)))) return undefined;
-  const { drafts, groups, parallel } = labelledTasks(boxes, source);
-  for (const draft of drafts)
-    if (/ask the user/i.test(draft.body + draft.title)) draft.body = paragraphs(draft.body, NO_ONE_TO_ASK);
+  const { tasks, groups, parallel } = labelledTasks(boxes, source);
+  for (const task of tasks)
+    if (/ask the user/i.test(task.body + task.title)) task.body = paragraphs(task.body, NO_ONE_TO_ASK);
 
   const waves = readWaves(source);
   const parentOf = ({ id = '' }: ParsedTask): string => id.replace(/\.?\w+$/, '');
-  if (waves) linkWaves(drafts, waves, source);
-  else linkStages(runsOf(drafts, (a, b) => parallel.has(a) && parallel.has(b) && parentOf(a) === parentOf(b)));
-  return { dialect: isPrd(source) ? 'ralph' : 'kiro', drafts, groups, statesOrder: waves !== undefined };
+  if (waves) linkWaves(tasks, waves, source);
+  else linkStages(groupAdjacent(tasks, (a, b) => parallel.has(a) && parallel.has(b) && parentOf(a) === parentOf(b)));
+  return { dialect: isPrd(source) ? 'ralph' : 'kiro', tasks, groups, statesOrder: waves !== undefined };
 }
 
-function readWaves({ outline, diagnostics }: Source): Waves | undefined {
+function readWaves({ outline, diagnostics }: PlanSource): Waves | undefined {
   for (const { start, end } of outline.fences) {
     const text = outline.lines.slice(start + 1, end - 1).join('\n');
     if (!text.includes('"waves"')) continue;
-    const { data } = wavesSchema.safeParse(jsonIn(text));
+    const data = parseJson(text, wavesSchema);
     if (data) return { line: start + 1, waves: data.waves.map(({ tasks }) => tasks) };
     diagnostics.warn(start + 1, 'these waves cannot be read, so the tasks run from top to bottom.');
   }
   return undefined;
 }
 
-function jsonIn(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch (error) {
-    if (error instanceof SyntaxError) return undefined;
-    throw error;
-  }
-}
-
-function linkWaves(drafts: ParsedTask[], { line, waves }: Waves, { diagnostics }: Source): void {
-  const directory = new TaskIndex(drafts, diagnostics);
-  const placed = new Set<ParsedTask>();
+function linkWaves(tasks: ParsedTask[], { line, waves }: Waves, { diagnostics }: PlanSource): void {
+  const taskIndex = new TaskIndex(tasks, diagnostics);
+  const inWaves = new Set<ParsedTask>();
   let previous: ParsedTask[] = [];
   for (const ids of waves) {
     for (const id of ids)
-      if (directory.named(id).length === 0) diagnostics.warn(line, `a wave names "${id}", which is not a task.`);
-    const wave = [...new Set(ids.flatMap((id) => directory.named(id)))].filter((draft) => !placed.has(draft));
-    for (const draft of wave) placed.add(draft);
-    addLink(wave, { to: previous, reason: `the waves on line ${line}`, source: 'schedule' });
+      if (taskIndex.named(id).length === 0) diagnostics.warn(line, `a wave names "${id}", which is not a task.`);
+    const wave = [...new Set(ids.flatMap((id) => taskIndex.named(id)))].filter((task) => !inWaves.has(task));
+    for (const task of wave) inWaves.add(task);
+    addLink(wave, { to: previous, reason: `the waves on line ${line}`, origin: 'schedule' });
     if (wave.length > 0) previous = wave;
   }
 
-  // The waves may leave out the set-up that the file opens with.
-  const opening = drafts.slice(
-    0,
-    Math.max(
-      0,
-      drafts.findIndex((draft) => placed.has(draft)),
-    ),
-  );
-  addLink([...placed], { to: opening.slice(-1), reason: 'above all the waves', source: 'layout' });
+  // The waves may omit setup tasks at the top of the file. Every task in a wave waits for the last of those.
+  const firstInWave = tasks.findIndex((task) => inWaves.has(task));
+  const opening = tasks.slice(0, Math.max(0, firstInWave));
+  addLink([...inWaves], { to: opening.slice(-1), reason: 'above all the waves', origin: 'layout' });
 
-  // Checkpoints are left out of the waves. The last one stands for all that is above it.
+  // A task in no wave, usually a checkpoint, waits for the previous such task and for everything between the two.
   let since = 0;
-  for (const [index, draft] of drafts.entries()) {
-    if (placed.has(draft)) continue;
-    addLink([draft], { to: drafts.slice(since, index), reason: 'in no wave, so after all above it', source: 'layout' });
+  for (const [index, task] of tasks.entries()) {
+    if (inWaves.has(task)) continue;
+    addLink([task], { to: tasks.slice(since, index), reason: 'in no wave, so after all above it', origin: 'layout' });
     since = index;
-    if (!draft.done && !/checkpoint/i.test(draft.title))
-      diagnostics.warn(draft.start + 1, `"${draft.id}" is in no wave.`);
+    if (!task.done && !/checkpoint/i.test(task.title)) diagnostics.warn(task.start + 1, `"${task.id}" is in no wave.`);
   }
 }

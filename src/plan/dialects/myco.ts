@@ -1,113 +1,109 @@
 import { isValidName, NAME_RULE } from '../../core/address.ts';
 import { someOf } from '../../core/text.ts';
-import { newParsedTask, type ParsedTask, type Reading, type Source } from '../reader.ts';
-import { applyField, dedent, fieldOf, idsIn, type Field } from '../fields.ts';
+import { newParsedTask, type ParsedTask, type ReaderResult, type PlanSource } from '../reader.ts';
+import { applyField, dedent, fieldsOf, splitIds, type Field } from '../fields.ts';
 import { assignIds } from '../ids.ts';
-import { flagOddMarks, isMeantForMyco } from '../item-task.ts';
+import { warnOfOddMarks, isMeantForMyco } from '../task-from-item.ts';
 import { leadingLabel } from '../labels.ts';
 import { linkList } from '../list-order.ts';
-import { isTicked, linesOutside, markOf, outermostCheckboxes, type Item } from '../outline.ts';
-import { statesOrder, yieldToStatedOrder } from '../partial-order.ts';
+import { isTicked, linesOutside, markOf, outermostCheckboxes, type ListItem } from '../outline.ts';
+import { statesOrder, dropConflictingGuesses } from '../conflicting-guesses.ts';
 import type { Diagnostics } from '../plan.ts';
 import { referencesIn } from '../references.ts';
-import { isCheck } from '../vocabulary.ts';
+import { statedLink } from '../link-tasks.ts';
+import { isCriterion } from '../vocabulary.ts';
 
 const ID_AND_TITLE = /^[*`]*([\p{L}\p{M}\p{N}_.-]+)[*`]*:[*`]*(?:\s+(.*))?$/u;
+/** Words before a colon that may be a category and not an id: "fix: …", "Backend: …". */
 const CATEGORY = /^(feat|fix|bug|chore|docs?|tests?|refactor|perf|style|todo|\p{Lu}\p{L}+|\p{Lo}+)$/u;
 
-/** myco's own form, known by its `id: Title` boxes. */
-export function readMycoByIds(source: Source): Reading | undefined {
+/** Reads myco's own dialect, recognised by boxes such as `- [ ] api: Add the route`. */
+export function readMycoByIds(source: PlanSource): ReaderResult | undefined {
   const boxes = outermostCheckboxes(source.outline.items);
-  const work = boxes.filter((box) => !isCheck(box, source.outline));
+  const work = boxes.filter((box) => !isCriterion(box, source.outline));
   const ids = work.flatMap((box) => declaredId(box) ?? []);
   if (ids.length === 0) return undefined;
-  const fields = boxes.flatMap((box) => fieldsOf(box, source));
+  const fields = boxes.flatMap((box) => fieldsOf(box, source.outline));
   const isMostlyNamed = 2 * ids.length >= work.length;
-  if (fields.some(({ name, value }) => name === 'after' && ids.includes(idsIn(value)[0] ?? '')))
-    return read(boxes, source);
+  if (fields.some(({ name, value }) => name === 'after' && ids.includes(splitIds(value)[0] ?? '')))
+    return readBoxes(boxes, source);
   if (!isMostlyNamed || work.some(({ text }) => /\[P\]/.test(text))) return undefined;
-  if (fields.some(isMeantForMyco)) return read(boxes, source);
+  if (fields.some(isMeantForMyco)) return readBoxes(boxes, source);
 
-  // Other people's lists have colons too: after a category, as in "fix: …", or after a number, as in "T001: …".
+  // Other checklists have colons too. A repeated category, as in two "fix: …" boxes, shows that these are not ids.
   const categories = ids.filter((id) => CATEGORY.test(id));
   if (new Set(categories).size < categories.length) return undefined;
-  // This form would not read the "(depends on T1)" of a numbered series.
-  const refers = ({ start, end }: Item): boolean =>
+  // Leave numbered boxes with "(depends on T1)" to another dialect, since this one reads only `- after:` fields.
+  const refers = ({ start, end }: ListItem): boolean =>
     referencesIn(source.outline.prose.slice(start, end), start).length > 0;
   if (work.every(({ text }) => leadingLabel(text)) && work.some(refers)) return undefined;
   if (!isOneList(work) && !ids.some((id) => /^\p{Ll}/u.test(id))) return undefined;
-  return read(
-    boxes.filter((box) => declaredId(box) !== undefined || !isCheck(box, source.outline)),
-    source,
-  );
+  const taskBoxes = boxes.filter((box) => declaredId(box) !== undefined || !isCriterion(box, source.outline));
+  return readBoxes(taskBoxes, source);
 }
 
-/** myco's own form with few ids or none, known by its fields. */
-export function readMycoByFields(source: Source): Reading | undefined {
+/** Reads myco's own dialect when few boxes have ids, recognised by fields such as `- verify: npm test`. */
+export function readMycoByFields(source: PlanSource): ReaderResult | undefined {
   const boxes = outermostCheckboxes(source.outline.items);
-  const fields = boxes.flatMap((box) => fieldsOf(box, source));
+  const fields = boxes.flatMap((box) => fieldsOf(box, source.outline));
   const isOwn = fields.some(isMeantForMyco) || (fields.length > 0 && isOneList(boxes));
-  return isOwn ? read(boxes, source) : undefined;
+  return isOwn ? readBoxes(boxes, source) : undefined;
 }
 
-function isOneList(boxes: Item[]): boolean {
+function isOneList(boxes: ListItem[]): boolean {
   return boxes.every(({ section }) => section === boxes[0]?.section);
 }
 
-function read(boxes: Item[], source: Source): Reading {
+function readBoxes(boxes: ListItem[], source: PlanSource): ReaderResult {
   const { diagnostics } = source;
   refuseBadIds(boxes, diagnostics);
-  const tasks = boxes.map((box) => ({ box, draft: readTask(box, source) }));
-  const drafts = tasks.map(({ draft }) => draft);
+  const pairs = boxes.map((box) => ({ box, task: readTask(box, source) }));
+  const tasks = pairs.map(({ task }) => task);
   // `after` may name an id that was made from a title.
-  for (const [draft, id] of assignIds(drafts, diagnostics)) draft.id = id;
-  const byId = new Map(drafts.map((draft) => [draft.id, draft]));
-  for (const { box, draft } of tasks) {
-    const fields = fieldsOf(box, source);
+  for (const [task, id] of assignIds(tasks, diagnostics)) task.id = id;
+  const byId = new Map(tasks.map((task) => [task.id, task]));
+  for (const { box, task } of pairs) {
+    const fields = fieldsOf(box, source.outline);
     for (const field of fields) {
-      if (field.name === 'after') linkAfter(draft, field, byId, diagnostics);
-      else applyField(draft, field, diagnostics);
+      if (field.name === 'after') linkAfter(task, field, byId, diagnostics);
+      else applyField(task, field, diagnostics);
     }
-    flagOddMarks(box, draft.id ?? draft.title, source);
+    warnOfOddMarks(box, task.id ?? task.title, source);
   }
-  return { dialect: 'myco', drafts, guessed: boxes.some(hasPlainId) ? undefined : guessOrder(drafts, boxes, source) };
+  return { dialect: 'myco', tasks, guessed: boxes.some(hasPlainId) ? undefined : guessOrder(tasks, boxes, source) };
 }
 
-/** `api: …` shows that the writer knows this form, in which only `after` orders tasks. `**Setup**: …` is anyone's label. */
-function hasPlainId(box: Item): boolean {
+/** Whether a box has a lower-case id (`api: …`) and not a label (`**Setup**: …`). With one, no order is guessed. */
+function hasPlainId(box: ListItem): boolean {
   return declaredId(box) !== undefined && !/^(?:\*|`?[\p{Lu}\p{Lo}])/u.test(box.text);
 }
 
-/** Returns the lists that leave some of their order open. */
-function guessOrder(drafts: ParsedTask[], boxes: Item[], source: Source): ParsedTask[][] {
-  const lists = linkList(drafts, boxes, source);
-  yieldToStatedOrder(drafts);
+/** Adds guessed links where tasks state none. Returns the lists whose order is at least partly a guess. */
+function guessOrder(tasks: ParsedTask[], boxes: ListItem[], source: PlanSource): ParsedTask[][] {
+  const lists = linkList(tasks, boxes, source);
+  dropConflictingGuesses(tasks);
   return lists.filter((list) => {
-    const unstated = list.filter((draft) => !statesOrder(draft));
+    const unstated = list.filter((task) => !statesOrder(task));
     return unstated.length > 1 || unstated.some(({ links }) => links.some(({ to }) => to.length > 0));
   });
 }
 
-export function declaredId(item: Item): string | undefined {
+export function declaredId(item: ListItem): string | undefined {
   return ID_AND_TITLE.exec(item.text)?.[1];
 }
 
-export function declaredTitle(item: Item): string {
+export function declaredTitle(item: ListItem): string {
   return ID_AND_TITLE.exec(item.text)?.[2] ?? item.text.replace(/:$/, '');
 }
 
-function fieldsOf(item: Item, { outline }: Source): Field[] {
-  return item.children.flatMap((child) => fieldOf(child, outline.lines) ?? []);
-}
-
-function refuseBadIds(items: Item[], diagnostics: Diagnostics): void {
-  const taken = new Map<string, Item>();
+function refuseBadIds(items: ListItem[], diagnostics: Diagnostics): void {
+  const taken = new Map<string, ListItem>();
   for (const item of items) {
     const id = declaredId(item);
     if (id === undefined) continue;
-    const twin = taken.get(id.toLowerCase());
-    if (twin) {
-      const message = `the id "${id}" is already used on line ${twin.start + 1}.`;
+    const earlier = taken.get(id.toLowerCase());
+    if (earlier) {
+      const message = `the id "${id}" is already used on line ${earlier.start + 1}.`;
       throw diagnostics.invalid(item.start + 1, message, 'The word before the colon is the id; each must be unique.');
     }
     if (!isValidName(id)) throw diagnostics.invalid(item.start + 1, `"${id}" cannot be an id.`, `Use ${NAME_RULE}.`);
@@ -115,39 +111,29 @@ function refuseBadIds(items: Item[], diagnostics: Diagnostics): void {
   }
 }
 
-function readTask(item: Item, source: Source): ParsedTask {
+function readTask(item: ListItem, source: PlanSource): ParsedTask {
   const { start, end, section } = item;
   const { lines } = source.outline;
   const title = declaredTitle(item);
   if (!title)
     throw source.diagnostics.invalid(start + 1, 'this task has no title.', 'Say what to do after the checkbox.');
-  const fieldItems = fieldsOf(item, source).map((field) => field.item);
-  const body = dedent(linesOutside(fieldItems, lines, { start: start + 1, end }));
+  const fields = fieldsOf(item, source.outline).map((field) => field.item);
+  const body = dedent(linesOutside(fields, lines, { start: start + 1, end }));
   const marks = [markOf(item, lines)];
-  return newParsedTask({
-    start,
-    end,
-    section,
-    id: declaredId(item),
-    title,
-    done: isTicked(item),
-    marks,
-    body,
-    fields: fieldItems,
-  });
+  return newParsedTask({ start, end, section, id: declaredId(item), title, done: isTicked(item), marks, body, fields });
 }
 
 function linkAfter(
-  draft: ParsedTask,
+  task: ParsedTask,
   { value, item }: Field,
   byId: Map<ParsedTask['id'], ParsedTask>,
   diagnostics: Diagnostics,
 ): void {
-  const to = idsIn(value).map((id) => {
+  const to = splitIds(value).map((id) => {
     const other = byId.get(id);
     if (other) return other;
     const hint = `The ids of this plan are ${someOf([...byId.keys()].map(String), 20)}.`;
-    throw diagnostics.invalid(item.start + 1, `"${draft.id}" is after "${id}", which is not a task.`, hint);
+    throw diagnostics.invalid(item.start + 1, `"${task.id}" is after "${id}", which is not a task.`, hint);
   });
-  draft.links.push({ to, reason: `declared on line ${item.start + 1}`, source: 'stated' });
+  task.links.push(statedLink(to, item.start + 1));
 }

@@ -1,14 +1,14 @@
-import type { Reading, Source } from '../reader.ts';
+import type { ReaderResult, PlanSource } from '../reader.ts';
 import { labelledBoxes, labelledTasks } from '../labelled-boxes.ts';
-import { linkStages, stagesOf } from '../stages.ts';
+import { linkStages, stagesOf } from '../link-tasks.ts';
 import { isPrd } from './ralph.ts';
 
-/** Flat `1.1` boxes under numbered headings, in order. Any other boxes with ids are read in the same way. */
-export function readOpenSpec(source: Source): Reading | undefined {
+/** Reads OpenSpec's flat `1.1` boxes under numbered headings, which run in order, and any other boxes with ids. */
+export function readOpenSpec(source: PlanSource): ReaderResult | undefined {
   const boxes = labelledBoxes(source.outline);
   if (boxes.length === 0) return undefined;
-  const { drafts, groups, parallel } = labelledTasks(boxes, source);
-  linkStages(stagesOf(drafts, parallel));
+  const { tasks, groups, parallel } = labelledTasks(boxes, source);
+  linkStages(stagesOf(tasks, parallel));
   const isOpenSpec = /openspec/i.test(source.file) || boxes.some(({ label }) => /\d\.\d/.test(label));
-  return { dialect: isPrd(source) ? 'ralph' : isOpenSpec ? 'openspec' : 'checklist', drafts, groups };
+  return { dialect: isPrd(source) ? 'ralph' : isOpenSpec ? 'openspec' : 'checklist', tasks, groups };
 }

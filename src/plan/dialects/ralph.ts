@@ -1,19 +1,15 @@
-import type { Reading, Source } from '../reader.ts';
-import { namesOf } from '../outline.ts';
-import { linkInOrder } from '../stages.ts';
+import type { ReaderResult, PlanSource } from '../reader.ts';
+import { documentNames } from '../outline.ts';
+import { inListedOrder } from '../link-tasks.ts';
 import { listTasks, workBoxes } from './checklist.ts';
 
 const PRD = /(?<![a-z])(?:prd|product requirements|ralphy?)(?![a-z])/i;
 
-/** A product description, and then checkboxes, which run in file order. */
-export function readRalph(source: Source): Reading | undefined {
-  const boxes = isPrd(source) ? workBoxes(source) : [];
-  if (boxes.length === 0) return undefined;
-  const drafts = listTasks(boxes, source);
-  linkInOrder(drafts);
-  return { dialect: 'ralph', drafts };
+/** Reads a Ralph PRD (product requirements document): a description, then checkboxes that run in file order. */
+export function readRalph(source: PlanSource): ReaderResult | undefined {
+  return isPrd(source) ? inListedOrder('ralph', listTasks(workBoxes(source), source)) : undefined;
 }
 
-export function isPrd({ file, outline }: Source): boolean {
-  return namesOf(file, outline).some((name) => PRD.test(name));
+export function isPrd({ file, outline }: PlanSource): boolean {
+  return documentNames(file, outline).some((name) => PRD.test(name));
 }

@@ -1,13 +1,9 @@
-import type { Reading, Source } from '../reader.ts';
-import { numberedHeadings, sectionTasks } from '../section-task.ts';
-import { linkInOrder } from '../stages.ts';
+import type { ReaderResult, PlanSource } from '../reader.ts';
+import { numberedHeadings, tasksFromSections } from '../task-from-section.ts';
+import { inListedOrder } from '../link-tasks.ts';
 import { TASK_WORDS } from '../vocabulary.ts';
 
-/** `Task N` headings. They run in order even if their files differ, as those of a test and its fix do. */
-export function readSuperpowers(source: Source): Reading | undefined {
-  const headings = numberedHeadings(TASK_WORDS, source);
-  if (headings.length === 0) return undefined;
-  const drafts = sectionTasks(headings, source);
-  linkInOrder(drafts);
-  return { dialect: 'superpowers', drafts };
+/** Reads `Task N` headings. Tasks run in order even if their files differ, as those of a test and its fix do. */
+export function readSuperpowers(source: PlanSource): ReaderResult | undefined {
+  return inListedOrder('superpowers', tasksFromSections(numberedHeadings(TASK_WORDS, source), source));
 }

@@ -1,24 +1,25 @@
 import { paragraphs } from '../../core/text.ts';
-import { asideOfSection, asideOfStatus, asideOfTitle } from '../optional-tasks.ts';
-import { columnsOf, type Cell, type Columns, type Row } from '../columns.ts';
-import { newParsedTask, type ParsedTask, type Reading, type Source } from '../reader.ts';
+import { optionalBySection, optionalByStatus, optionalByTitle } from '../optional-tasks.ts';
+import { identifyColumns, type Cell, type TaskTable, type Row } from '../table-columns.ts';
+import { newParsedTask, type ParsedTask, type ReaderResult, type PlanSource } from '../reader.ts';
 import { labelledBoxes } from '../labelled-boxes.ts';
 import { leadingLabel } from '../labels.ts';
-import { plain, withoutLinks } from '../outline.ts';
-import { pathsIn } from '../paths.ts';
+import { plainText, withoutLinks } from '../outline.ts';
+import { pathsIn } from '../paths-in-text.ts';
 import type { DoneMark } from '../plan.ts';
-import { labelledHeadings, numberedHeadings, sectionTasks, unnested } from '../section-task.ts';
-import { linkInOrder } from '../stages.ts';
-import { holdsChecks, saysDone, TASK_WORDS } from '../vocabulary.ts';
+import { labelledHeadings, numberedHeadings, tasksFromSections, withoutNested } from '../task-from-section.ts';
+import { linkInOrder } from '../link-tasks.ts';
+import { holdsCriteria, saysDone, TASK_WORDS } from '../vocabulary.ts';
 import { stepHeadings } from './plan-mode.ts';
 
-/** A status ends where a comment on it starts. */
+/** The status in a cell, without any comment after it: "Done" in "Done (see PR 12)". */
 const STATUS_ITSELF = /^\[.?\]|^[^(（:：;,，—–<]*?(?=\s?[(（:：;,，—–<]| - |$)/u;
-const LONGEST_ID = 60;
+const MAX_ID_LENGTH = 60;
 const TICK = /^[✅✔]|[✅✔]\ufe0f?$/u;
-/** The header of a summary of files, which may number its rows by step. */
+/** The header of a column of files. Such a table may number its rows by step, but does not list tasks. */
 const FILE = /^(?:files?|paths?|文件|archivos?|файлы?)$/i;
 const BOX = /^\[.\] */;
+/** For an open status, the done status in the same style or language. */
 const DONE_FOR: [RegExp, string][] = [
   [/^\[.?\]$/, '[x]'],
   [/^[☐⬜]/u, '✅'],
@@ -27,38 +28,37 @@ const DONE_FOR: [RegExp, string][] = [
   [/\p{sc=Cyrillic}/u, 'готово'],
 ];
 
-/** Rows with an id, a task, and a dependency or a status. */
-export function readTable(source: Source): Reading | undefined {
-  const tables = candidates(source).filter(
+/** Reads a table whose rows have an id, a task, and a dependency or a status. */
+export function readTable(source: PlanSource): ReaderResult | undefined {
+  const tables = candidateTables(source).filter(
     ({ id, title, after, listsTasks, headers }) =>
       id !== undefined &&
       (after !== undefined || !FILE.test(headers[title ?? -1] ?? '')) &&
       (listsTasks || (after !== undefined && title !== undefined)),
   );
   if (tables.length === 0) return undefined;
-  // A table that only sums up a fuller list is not the list.
+  // Leave the plan to another dialect if the table only summarises a fuller list of boxes or headings.
   const rows = tables.reduce((sum, table) => sum + table.rows.length, 0);
   const isSummary = labelledBoxes(source.outline).length >= rows || numberedHeadings(TASK_WORDS, source).length > rows;
-  return isSummary ? undefined : read(tables, source);
+  return isSummary ? undefined : readTables(tables, source);
 }
 
-/** A table of tasks without ids counts only where there is no other list. */
-export function readLooseTable(source: Source): Reading | undefined {
-  return read(
-    candidates(source).filter(({ id, title, listsTasks }) => listsTasks || (id !== undefined && title !== undefined)),
-    source,
-  );
+/** Reads a table of tasks that may lack ids. This reader is tried late, so any other list of tasks wins over it. */
+export function readLooseTable(source: PlanSource): ReaderResult | undefined {
+  const mayHoldTasks = ({ id, title, listsTasks }: TaskTable): boolean =>
+    listsTasks || (id !== undefined && title !== undefined);
+  return readTables(candidateTables(source).filter(mayHoldTasks), source);
 }
 
-function candidates({ outline }: Source): Columns[] {
+function candidateTables({ outline }: PlanSource): TaskTable[] {
   return outline.tables
-    .filter(({ section }) => !holdsChecks(section, outline))
-    .map((table) => columnsOf(table, outline.lines))
+    .filter(({ section }) => !holdsCriteria(section, outline))
+    .map((table) => identifyColumns(table, outline.lines))
     .filter(({ after, status }) => after !== undefined || status !== undefined);
 }
 
-function read(tables: Columns[], source: Source): Reading | undefined {
-  const drafts: ParsedTask[] = [];
+function readTables(tables: TaskTable[], source: PlanSource): ReaderResult | undefined {
+  const tasks: ParsedTask[] = [];
   const earlier = new Map<string | undefined, ParsedTask>();
   for (const columns of tables) {
     const doneWord = columns.rows
@@ -70,50 +70,44 @@ function read(tables: Columns[], source: Source): Reading | undefined {
       own.length > 0 &&
       own.every(({ id }) => id && earlier.has(id)) &&
       columns.headers.join() !== tables[0]?.headers.join();
-    for (const draft of own) {
-      const first = earlier.get(draft.id);
-      if (first && isRepeat) join(first, draft);
-      else drafts.push(draft);
-      if (!first) earlier.set(draft.id, draft);
+    for (const task of own) {
+      const first = earlier.get(task.id);
+      if (first && isRepeat) mergeInto(first, task);
+      else tasks.push(task);
+      if (!first) earlier.set(task.id, task);
     }
   }
-  if (drafts.length === 0) return undefined;
+  if (tasks.length === 0) return undefined;
 
   const statesOrder = tables.some(({ after }) => after !== undefined);
-  const byLabel = new Map(drafts.map((draft) => [draft.label ?? draft.id, draft]));
+  const byLabel = new Map(tasks.map((task) => [task.label ?? task.id, task]));
   const kinds = [numberedHeadings(TASK_WORDS, source), stepHeadings(source), labelledHeadings(source)];
   const headings = (kinds.find((kind) => kind.some(({ label }) => byLabel.has(label))) ?? []).filter(
     ({ label, section }) =>
       byLabel.has(label) && !tables.some(({ table }) => section.start < table.start && table.start < section.end),
   );
-  for (const detail of sectionTasks(unnested(headings), source)) {
-    const draft = byLabel.get(detail.label);
-    if (draft) join(draft, statesOrder ? { ...detail, references: [] } : detail);
+  for (const detail of tasksFromSections(withoutNested(headings), source)) {
+    const task = byLabel.get(detail.label);
+    if (task) mergeInto(task, statesOrder ? { ...detail, references: [] } : detail);
   }
-  // With no column for it, nothing says that the rows are independent.
-  if (!statesOrder) linkInOrder(drafts);
-  return { dialect: 'table', drafts, statesOrder };
+  // Without a column of dependencies, nothing says that the rows are independent, so they run in order.
+  if (!statesOrder) linkInOrder(tasks);
+  return { dialect: 'table', tasks, statesOrder };
 }
 
 function readRow(
   row: Row,
-  columns: Columns,
+  columns: TaskTable,
   doneWord: string | undefined,
-  { outline }: Source,
+  { outline }: PlanSource,
 ): ParsedTask | undefined {
   const { start, cells } = row;
   const { section } = columns.table;
   const textAt = (index: number | undefined): string => cellAt(row, index)?.text ?? '';
-  const written = plain(withoutLinks(textAt(columns.id).replace(BOX, '')).replaceAll('~~', ''));
+  const written = plainText(withoutLinks(textAt(columns.id).replace(BOX, '')).replaceAll('~~', ''));
   const inTitle = columns.id === undefined ? leadingLabel(textAt(columns.title)) : undefined;
-  const id =
-    inTitle?.label ??
-    leadingLabel(`${written}:`)?.label ??
-    (written
-      .replace(/^step /i, '')
-      .split(' ')[0]
-      ?.slice(0, LONGEST_ID) ||
-      undefined);
+  const [firstWord = ''] = written.replace(/^step /i, '').split(' ');
+  const id = inTitle?.label ?? leadingLabel(`${written}:`)?.label ?? (firstWord.slice(0, MAX_ID_LENGTH) || undefined);
   const title = inTitle?.rest || textAt(columns.title) || written;
   // A row with one cell filled is a heading inside the table.
   if (!title || cells.filter(({ text }) => text).length < (columns.id === undefined && !title.startsWith('**') ? 1 : 2))
@@ -131,23 +125,23 @@ function readRow(
     title,
     done: status ? isDone(status.text) : [textAt(columns.id), title].some((text) => TICK.test(text)),
     marks: status ? [statusMark(status, start + 1, doneWord)] : [],
-    aside: asideOfStatus(status?.text ?? '') ?? asideOfTitle(title) ?? asideOfSection(section, outline),
+    aside: optionalByStatus(status?.text ?? '') ?? optionalByTitle(title) ?? optionalBySection(section, outline),
     body: others.map(([index, header]) => `${header}: ${textAt(index)}`).join('\n'),
     files: pathsIn([title, ...others.map(([index]) => textAt(index))]),
     references: columns.after === undefined ? [] : [{ text: textAt(columns.after), line: start + 1 }],
   });
 }
 
-/** Adds what another row or a section says of the same task. */
-function join(draft: ParsedTask, more: ParsedTask): void {
-  if (draft.marks.length === 0) Object.assign(draft, { marks: more.marks, done: draft.done || more.done });
-  if (leadingLabel(`${draft.title}:`)?.rest === '') draft.title = more.title;
-  draft.body = paragraphs(draft.body, more.body);
-  draft.aside ??= more.aside;
-  draft.verify ??= more.verify;
-  draft.files = draft.files.concat(more.files);
-  draft.references = draft.references.concat(more.references);
-  (draft.annexes ??= []).push(more);
+/** Merges into a task what another row, or a section with the same id, says about it. */
+function mergeInto(task: ParsedTask, more: ParsedTask): void {
+  if (task.marks.length === 0) Object.assign(task, { marks: more.marks, done: task.done || more.done });
+  if (leadingLabel(`${task.title}:`)?.rest === '') task.title = more.title;
+  task.body = paragraphs(task.body, more.body);
+  task.aside ??= more.aside;
+  task.verify ??= more.verify;
+  task.files = task.files.concat(more.files);
+  task.references = task.references.concat(more.references);
+  (task.details ??= []).push(more);
 }
 
 function isDone(status: string): boolean {
@@ -158,19 +152,14 @@ function statusMark(cell: Cell, line: number, doneWord: string | undefined): Don
   const status = statusOf(cell);
   const done = isDone(cell.text);
   const closed = doneWord ?? DONE_FOR.find(([open]) => open.test(status))?.[1] ?? 'done';
-  return {
-    line,
-    column: cell.column,
-    length: status.length,
-    done,
-    opposite: done ? (status === '[x]' ? '[ ]' : 'todo') : closed,
-  };
+  const opposite = done ? (status === '[x]' ? '[ ]' : 'todo') : closed;
+  return { line, column: cell.column, length: status.length, done, opposite };
 }
 
 function statusOf(cell: Cell | undefined): string {
   const text = cell?.text ?? '';
   const status = STATUS_ITSELF.exec(text)?.[0];
-  // Emphasis around the whole cell must go with it.
+  // If the cell starts with emphasis, as in `**Done**`, take all of it, so that no stray `**` is left after a rewrite.
   return status && !/^[*`_]/.test(text) ? status : text;
 }
 

@@ -1,8 +1,8 @@
 const FENCE = /^\s*(`{3,}|~{3,})([^`]*)$/;
 
 /**
- * Plans quote Markdown that has fences of its own, and forget to make the outer fence longer. Read by the standard, its
- * end would open a block that swallows the next task. This lengthens such a fence, where those inside it pair up.
+ * Lengthens the outer fence of a `markdown` code block that has fences inside it, if those pair up. Authors forget to
+ * do so, and by the standard the block would end early and its real end would open a block that hides the next task.
  */
 export function widenNestedFences(lines: string[]): string[] {
   const widened = [...lines];

@@ -1,7 +1,7 @@
 import { distance } from 'fastest-levenshtein';
 
-/** The one of `names` that `written` is, or is a slip of: a letter lost, added or changed, or its letters swapped. */
-export function nearName(written: string, names: readonly string[]): string | undefined {
+/** The name that `written` equals or misspells, by a letter (two in a long name) or by the order of its letters. */
+export function closestName(written: string, names: readonly string[]): string | undefined {
   const typed = written.toLowerCase();
   const lettersOf = (text: string): string => text.split('').sort().join('');
   return (

@@ -1,34 +1,37 @@
-import type { ParsedTask, Reading, Source } from './reader.ts';
+/* Lists the checkboxes and bullets that did not become tasks, and warns when real work may have been missed. */
+import { ownersOfLines, type ParsedTask, type ReaderResult, type PlanSource } from './reader.ts';
 import { isTodoFile } from './dialects/todo.ts';
 import {
   allCheckboxes,
   checkboxText,
   isTicked,
   outermostCheckboxes,
-  plain,
-  type Item,
+  plainText,
+  type ListItem,
   type Outline,
 } from './outline.ts';
 import type { IgnoredBox, Task } from './plan.ts';
-import { isCheck } from './vocabulary.ts';
+import { isCriterion } from './vocabulary.ts';
 
 const OUTSIDE = 'outside the list that the tasks were taken from';
 const SERIES_HEADING = /^(Task|Phase) (\d+) ?:/;
 
 /** Every line that looks like a checkbox and is neither a task nor a group, with the reason. */
-export function ignoredBoxes(outline: Outline, { groups = [] }: Reading, ids: Map<ParsedTask, string>): IgnoredBox[] {
+export function ignoredBoxes(
+  outline: Outline,
+  { groups = [] }: ReaderResult,
+  ids: Map<ParsedTask, string>,
+): IgnoredBox[] {
   const used = new Set([...[...ids.keys()].map(({ start }) => start), ...groups.map(({ mark }) => mark.line - 1)]);
   const boxes = new Map(allCheckboxes(outline.items).map((item) => [item.start, item]));
-  const owners = Array.from<string | undefined>({ length: outline.lines.length });
-  for (const [draft, id] of ids)
-    for (const { start, end } of [draft, ...(draft.annexes ?? [])]) owners.fill(id, start, end);
+  const owners = ownersOfLines(ids.keys(), outline);
 
   const reasonOf = (index: number): string => {
     const [box, owner] = [boxes.get(index), owners[index]];
     if (!box) return outline.prose[index] ? 'not a list item, as Markdown reads it' : 'in a code block or a comment';
-    if (owner) return `part of the brief of ${owner}`;
+    if (owner) return `part of the brief of ${ids.get(owner)}`;
     if (!box.text) return 'it has no text';
-    return isCheck(box, outline) ? 'a check, not a task' : OUTSIDE;
+    return isCriterion(box, outline) ? 'a check, not a task' : OUTSIDE;
   };
   return outline.lines.flatMap((line, index) => {
     const text = used.has(index) ? undefined : checkboxText(line);
@@ -36,19 +39,17 @@ export function ignoredBoxes(outline: Outline, { groups = [] }: Reading, ids: Ma
   });
 }
 
-/** The bullets with no box that stand among a plan's boxes, or anywhere in a TODO file, and may have been meant as tasks. */
-export function plainBullets(drafts: ParsedTask[], source: Source): IgnoredBox[] {
-  const { items, lines } = source.outline;
-  const starts = new Set(drafts.map(({ start }) => start));
+/** Bullets without a checkbox that may be meant as tasks: those beside checkbox tasks, or anywhere in a TODO file. */
+export function plainBullets(tasks: ParsedTask[], source: PlanSource): IgnoredBox[] {
+  const { items } = source.outline;
+  const starts = new Set(tasks.map(({ start }) => start));
   const sections = new Set(allCheckboxes(items).flatMap((box) => (starts.has(box.start) ? box.section : [])));
   if (sections.size === 0) return [];
-  const inTask = Array.from({ length: lines.length }, () => false);
-  for (const { start, end } of drafts.flatMap((draft) => [draft, ...(draft.annexes ?? [])]))
-    inTask.fill(true, start, end);
+  const owners = ownersOfLines(tasks, source.outline);
   const isTodo = isTodoFile(source);
-  const plainIn = (list: Item[]): Item[] =>
+  const plainIn = (list: ListItem[]): ListItem[] =>
     list.flatMap((item) => {
-      if (item.mark !== undefined || inTask[item.start]) return [];
+      if (item.mark !== undefined || owners[item.start]) return [];
       return outermostCheckboxes(item.children).length > 0 ? plainIn(item.children) : [item];
     });
   return plainIn(items)
@@ -56,8 +57,8 @@ export function plainBullets(drafts: ParsedTask[], source: Source): IgnoredBox[]
     .map(({ start, text }) => ({ line: start + 1, text, reason: 'a plain bullet, with no box', plain: true }));
 }
 
-/** The wrong list may have been taken for the tasks, if they are all done or are fewer than the open boxes outside it. */
-export function flagOpenBoxes(ignored: IgnoredBox[], tasks: Task[], { outline, diagnostics }: Source): void {
+/** Warns that the wrong list may have been read, if open boxes remain outside it and outnumber or outlast its tasks. */
+export function warnOfOpenBoxes(ignored: IgnoredBox[], tasks: Task[], { outline, diagnostics }: PlanSource): void {
   const open = new Set(allCheckboxes(outline.items).flatMap((box) => (isTicked(box) ? [] : box.start + 1)));
   const outside = ignored.filter(({ line, reason }) => reason === OUTSIDE && open.has(line));
   if (!outside[0]) return;
@@ -70,11 +71,11 @@ export function flagOpenBoxes(ignored: IgnoredBox[], tasks: Task[], { outline, d
     );
 }
 
-/** A fence that is left open hides the headings below it, up to the next fence. */
-export function flagHiddenHeadings({ outline: { lines, prose, sections }, diagnostics }: Source): void {
+/** Warns of a heading such as "Task 3:" that is inside a code block, which suggests an unclosed fence above it. */
+export function warnOfHiddenHeadings({ outline: { lines, prose, sections }, diagnostics }: PlanSource): void {
   const headings = new Set(sections.flatMap(({ title }) => SERIES_HEADING.exec(title)?.slice(1).join(' ') ?? []));
   for (const [index, line] of lines.entries()) {
-    const [, series, number] = (!prose[index] && /^#+ /.test(line) && SERIES_HEADING.exec(plain(line))) || [];
+    const [, series, number] = (!prose[index] && /^#+ /.test(line) && SERIES_HEADING.exec(plainText(line))) || [];
     if (!number || headings.has(`${series} ${number}`) || !headings.has(`${series} ${Number(number) - 1}`)) continue;
     diagnostics.warn(index + 1, 'this heading is in a code block, so it is no task. Is a fence above it left open?');
   }

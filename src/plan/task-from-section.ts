@@ -1,21 +1,30 @@
-import { asideOfSection, asideOfStatus, asideOfTitle } from './optional-tasks.ts';
-import { newParsedTask, type ParsedTask, type Source } from './reader.ts';
-import { leadingLabel, type Labelled } from './labels.ts';
-import { allCheckboxes, lineage, markOf, withoutLinks, type Item, type Section } from './outline.ts';
-import { listedPaths, pathsIn } from './paths.ts';
+/* Builds tasks from whole sections, for the dialects in which a heading such as "Task 3: …" starts a task. */
+import { optionalBySection, optionalByStatus, optionalByTitle } from './optional-tasks.ts';
+import { newParsedTask, type ParsedTask, type PlanSource } from './reader.ts';
+import { leadingLabel, type LabelledText } from './labels.ts';
+import {
+  allCheckboxes,
+  isInside,
+  withAncestors,
+  markOf,
+  withoutLinks,
+  type ListItem,
+  type Section,
+} from './outline.ts';
+import { listedPaths, pathsIn } from './paths-in-text.ts';
 import { NO_GATE } from './plan.ts';
 import { referencesIn } from './references.ts';
 import { saysDone } from './vocabulary.ts';
 
 const BOX = /^\[([ xX~-])\] /;
 const STATUS = /^[\s*_-]*(?:status|estado|状态|статус)[\s*_]*[:：][\s*_]*(.+)/i;
-/** "Status: done when…" and "status: done | open" describe the work, and do not report on it. */
+/** Statuses that are part of a specification and do not mean done: "Status: done when…", "status: done | open". */
 const DESCRIBES = /\b(?:when|once|if|or)\b|^\S+ ?[|/] ?[a-z]+\b(?!:)|^\S+, ?\w+,/i;
+/** A heading that is marked done: "## ✅ Task 1", "## Task 1 (done)", "## Task 1 - Completed". */
 const DONE_TAG =
   /^[#\s*]*[✅✔☑]|[✅✔☑](?!\ufe0f? ?(?!done|complete)[a-z])|(?:[([—–✅]| -) ?(?:done|completed?)[)\]]?$/iu;
 
-/** A heading that stands for a task. */
-export interface Headed extends Labelled {
+export interface TaskHeading extends LabelledText {
   section: Section;
   id?: string;
 }
@@ -28,20 +37,25 @@ export function numberedName(words: string): RegExp {
   );
 }
 
+/** The id for a numbered name: `task-3` for "Task 3", and `T3` for "Task T3". */
+export function seriesId(series: string, number: string): string {
+  return /^[a-z]+-?\d/i.test(number) ? number : `${series.toLowerCase()}-${number}`;
+}
+
 /** The headings such as `Task 3: …` that start with one of `words` and a number. */
-export function numberedHeadings(words: string, { outline }: Source): Headed[] {
+export function numberedHeadings(words: string, { outline }: PlanSource): TaskHeading[] {
   const pattern = numberedName(words);
-  return unnested(
+  return withoutNested(
     outline.sections.flatMap((section) => {
       const [, name, label, rest = ''] = pattern.exec(section.title.replace(BOX, '')) ?? [];
       if (!name || !label || section === outline.title) return [];
-      return [{ section, label, rest, id: /^[a-z]+-?\d/i.test(label) ? label : `${name.toLowerCase()}-${label}` }];
+      return [{ section, label, rest, id: seriesId(name, label) }];
     }),
   );
 }
 
 /** The headings that start with an id, such as `US-001: …` or `2. …`. */
-export function labelledHeadings({ outline }: Source): Headed[] {
+export function labelledHeadings({ outline }: PlanSource): TaskHeading[] {
   return outline.sections.flatMap((section) => {
     const found = section === outline.title ? undefined : leadingLabel(section.title.replace(BOX, ''));
     return found ? [{ ...found, section, id: /^\d/.test(found.label) ? `step-${found.label}` : found.label }] : [];
@@ -49,9 +63,9 @@ export function labelledHeadings({ outline }: Source): Headed[] {
 }
 
 /** The headings that start with a checkbox. */
-export function boxedHeadings({ outline }: Source): Headed[] {
+export function boxedHeadings({ outline }: PlanSource): TaskHeading[] {
   const boxed = outline.sections.filter(({ title }) => BOX.test(title));
-  return unnested(
+  return withoutNested(
     boxed.map((section) => {
       const text = section.title.replace(BOX, '');
       const found = leadingLabel(text);
@@ -60,31 +74,30 @@ export function boxedHeadings({ outline }: Source): Headed[] {
   );
 }
 
-/** `Task 1` is only a group if it holds a `Task 1.1`. Any other heading inside a task is part of it. */
-export function unnested(headings: Headed[]): Headed[] {
+/** Keeps the headings that are tasks: drops `Task 1` if it holds `Task 1.1`, and any other heading inside a task. */
+export function withoutNested(headings: TaskHeading[]): TaskHeading[] {
   const leaves = headings.filter(({ section, label }, index) => {
     const next = headings[index + 1];
     return !(next && next.section.start < section.end && next.label.startsWith(`${label}.`));
   });
   const taken = new Set(leaves.map(({ section }) => section));
-  return leaves.filter(
-    ({ section }) =>
-      !lineage(section)
-        .slice(1)
-        .some((outer) => taken.has(outer)),
-  );
+  return leaves.filter(({ section }) => !section.parent || !isInside(section.parent, taken));
 }
 
-/** Whole sections as tasks. The checkboxes in one are its steps, and it is done when they all are. */
-export function sectionTasks(headings: Headed[], source: Source): ParsedTask[] {
-  const steps = new Map(headings.map(({ section }) => [section, [] as Item[]]));
+/** Builds a task from each heading's section. A section's checkboxes are its steps; ticking them all makes it done. */
+export function tasksFromSections(headings: TaskHeading[], source: PlanSource): ParsedTask[] {
+  const steps = new Map(headings.map(({ section }) => [section, [] as ListItem[]]));
   for (const box of allCheckboxes(source.outline.items)) {
-    for (const section of lineage(box.section)) steps.get(section)?.push(box);
+    for (const section of withAncestors(box.section)) steps.get(section)?.push(box);
   }
-  return headings.map((heading) => sectionTask(heading, steps.get(heading.section) ?? [], source));
+  return headings.map((heading) => taskFromSection(heading, steps.get(heading.section) ?? [], source));
 }
 
-function sectionTask({ section, id, label, rest }: Headed, steps: Item[], { outline }: Source): ParsedTask {
+function taskFromSection(
+  { section, id, label, rest }: TaskHeading,
+  steps: ListItem[],
+  { outline }: PlanSource,
+): ParsedTask {
   const { start, end, parent = outline.root } = section;
   const heading = outline.lines[start] ?? '';
   const prose = outline.prose.slice(start + 1, end);
@@ -106,7 +119,7 @@ function sectionTask({ section, id, label, rest }: Headed, steps: Item[], { outl
     title,
     done: DONE_TAG.test(heading.trim()) || saysDone(status) || (marks.length > 0 && marks.every(({ done }) => done)),
     marks,
-    aside: asideOfTitle(title) ?? asideOfStatus(status) ?? asideOfSection(parent, outline),
+    aside: optionalByTitle(title) ?? optionalByStatus(status) ?? optionalBySection(parent, outline),
     body: body.replace(/\n---$/, '').trim(),
     files: listed.length > 0 ? listed : pathsIn([heading]),
     references: referencesIn([heading, ...prose], start),
