@@ -1,10 +1,11 @@
+/* The built-in list of known models, with their limits, thinking levels and prices. */
 import type { Effort } from '../core/messages.ts';
 import type { Model, Thinking } from './model.ts';
 import type { Pricing } from './pricing.ts';
 
-export type Traits = Partial<Pick<Model, 'contextWindow' | 'maxOutputTokens' | 'thinking' | 'pricing'>>;
+export type ModelTraits = Partial<Pick<Model, 'contextWindow' | 'maxOutputTokens' | 'thinking' | 'pricing'>>;
 
-/** The model to use when none is chosen, for the first of these providers whose key is set. */
+/** Each provider's default model. When no model is chosen, the first provider here whose key is set is used. */
 export const DEFAULT_MODELS = {
   anthropic: 'claude-sonnet-5-6',
   openai: 'gpt-6.2-sol',
@@ -17,35 +18,33 @@ const LOW_TO_HIGH = levels('low', 'medium', 'high');
 const LOW_TO_MAX = levels('low', 'medium', 'high', 'xhigh', 'max');
 const NONE_TO_MAX = levels('none', 'low', 'medium', 'high', 'xhigh', 'max');
 
-/** Prices are input, cache read and output, in USD a million tokens. */
+/** Prices in USD per million tokens. */
 type Prices = [input: number, cacheRead: number, output: number];
 
 function priced([input, cacheRead, output]: Prices, writeFactor: number): Pricing {
   return { input, cacheRead, output, cacheWrite: input * writeFactor };
 }
 
-function dearerAbove(above: number, inputFactor: number, outputFactor: number, base: Pricing): Pricing {
-  const [input, cacheRead, cacheWrite] = [
-    base.input * inputFactor,
-    base.cacheRead * inputFactor,
-    base.cacheWrite * inputFactor,
-  ];
+function withLongPromptRates(above: number, inputFactor: number, outputFactor: number, base: Pricing): Pricing {
+  const input = base.input * inputFactor;
+  const cacheRead = base.cacheRead * inputFactor;
+  const cacheWrite = base.cacheWrite * inputFactor;
   return { ...base, long: { above, input, cacheRead, cacheWrite, output: base.output * outputFactor } };
 }
 
-function claude(prices: Prices, thinking: Thinking): Traits {
+function claude(prices: Prices, thinking: Thinking): ModelTraits {
   return { contextWindow: 1_000_000, maxOutputTokens: 128_000, thinking, pricing: priced(prices, 1.25) };
 }
 
-function gpt(prices: Prices, thinking: Thinking): Traits {
-  return { thinking, pricing: dearerAbove(272_000, 2, 1.5, priced(prices, 1.25)) };
+function gpt(prices: Prices, thinking: Thinking): ModelTraits {
+  return { thinking, pricing: withLongPromptRates(272_000, 2, 1.5, priced(prices, 1.25)) };
 }
 
-function grok(prices: Prices, contextWindow: number, thinking: Thinking): Traits {
-  return { contextWindow, thinking, pricing: dearerAbove(200_000, 2, 2, priced(prices, 1)) };
+function grok(prices: Prices, contextWindow: number, thinking: Thinking): ModelTraits {
+  return { contextWindow, thinking, pricing: withLongPromptRates(200_000, 2, 2, priced(prices, 1)) };
 }
 
-const CATALOGUE = new Map<string, Traits>([
+const CATALOGUE = new Map<string, ModelTraits>([
   ['claude-opus-5-6', claude([4, 0.2, 20], LOW_TO_MAX)],
   ['claude-sonnet-5-6', claude([2, 0.1, 10], LOW_TO_MAX)],
   ['claude-fable-5-2', claude([8, 0.2, 40], LOW_TO_MAX)],
@@ -53,7 +52,10 @@ const CATALOGUE = new Map<string, Traits>([
   ['claude-sonnet-5-5', claude([2, 0.1, 10], LOW_TO_MAX)],
   [
     'claude-haiku-5-5',
-    { ...claude([0.1, 0.01, 0.5], NONE_TO_MAX), pricing: dearerAbove(100_000, 5, 5, priced([0.1, 0.01, 0.5], 1.25)) },
+    {
+      ...claude([0.1, 0.01, 0.5], NONE_TO_MAX),
+      pricing: withLongPromptRates(100_000, 5, 5, priced([0.1, 0.01, 0.5], 1.25)),
+    },
   ],
   ['claude-opus-5', claude([5, 0.5, 25], NONE_TO_MAX)],
   ['claude-sonnet-5', claude([2, 0.2, 10], NONE_TO_MAX)],
@@ -68,8 +70,8 @@ const CATALOGUE = new Map<string, Traits>([
   ['grok-4.3', grok([1.25, 0.2, 2.5], 1_000_000, levels('none', 'low', 'medium', 'high', 'xhigh'))],
 ]);
 
-/** What can safely be assumed of a model that is older or newer than the catalogue. */
-const FAMILIES: [RegExp, Traits][] = [
+/** Safe assumptions, by name pattern, about models that are older or newer than the catalogue. */
+const FAMILIES: [RegExp, ModelTraits][] = [
   [/^claude-[a-z]+-4(-[0-5])?$/, { maxOutputTokens: 32_000, thinking: { by: 'budget' } }],
   [/^claude-[a-z]+-[4-9]/, { maxOutputTokens: 64_000, thinking: LOW_TO_HIGH }],
   [/^(gpt-([5-9]|oss)|o[3-9])/, { thinking: LOW_TO_HIGH }],
@@ -80,8 +82,8 @@ const CLAUDE_FAMILIES = new Map(
 );
 
 /**
- * A role may name a family, such as `sonnet`, in place of `PROVIDER/ID`. That means something only to a provider that
- * is already serving Claude; with any other, the result is undefined and the model stays as it is.
+ * Resolves a family such as `sonnet`, which a role may name in place of `PROVIDER/ID`, on the provider of `current`.
+ * Returns undefined if `current` is not a Claude model, and the caller then keeps `current`.
  */
 export function modelOfFamily(wanted: string, current = ''): string | undefined {
   const id = CLAUDE_FAMILIES.has(wanted) ? `claude-${CLAUDE_FAMILIES.get(wanted)}` : wanted;
@@ -90,8 +92,8 @@ export function modelOfFamily(wanted: string, current = ''): string | undefined 
   return provider && `${provider}/${id}`;
 }
 
-/** Looks past a gateway's `vendor/` prefix and a snapshot's date. */
-export function traitsOf(id: string): Traits {
+/** What is known about a model. A gateway's `vendor/` prefix and a snapshot's date suffix are ignored. */
+export function traitsOf(id: string): ModelTraits {
   const bare = id.replace(/^.*\//, '').replace(/-\d{4}-?\d{2}-?\d{2}$/, '');
   const name = bare.startsWith('claude-') ? bare.replaceAll('.', '-') : bare;
   return CATALOGUE.get(name) ?? FAMILIES.find(([family]) => family.test(name))?.[1] ?? {};
@@ -99,7 +101,7 @@ export function traitsOf(id: string): Traits {
 
 const FAMILY_OF_PROVIDER: Record<string, string | undefined> = { anthropic: 'claude-', openai: 'gpt-', xai: 'grok-' };
 
-/** As `PROVIDER/ID`. */
+/** The catalogue's models of one provider, each as `PROVIDER/ID`. */
 export function knownModels(provider: string): string[] {
   const family = FAMILY_OF_PROVIDER[provider];
   return [...CATALOGUE.keys()].filter((id) => family && id.startsWith(family)).map((id) => `${provider}/${id}`);

@@ -1,3 +1,4 @@
+/* Sends one request to a model, with retries, rate limiting and an idle timeout, and prices the reply. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { nanoid } from 'nanoid';
 import type { Protocol } from '../config/schema.ts';
@@ -6,26 +7,26 @@ import { isBug, type MycoError } from '../core/errors.ts';
 import { callsOf, type Message, type Reply, type ReplyPart } from '../core/messages.ts';
 import { NO_USAGE, type Usage } from '../core/usage.ts';
 import { ProviderError, providerError } from './adapters/failures.ts';
-import type { Adapter, Completion, Exchange, Model, ModelRequest } from './model.ts';
+import type { Adapter, Completion, AdapterCall, Model, ModelRequest } from './model.ts';
 import { costOf } from './pricing.ts';
 import { scriptedReply } from './script.ts';
-import { sharedPrefixOf, type RateLimitClient } from './rate-limit-client.ts';
+import { sharedPrefixOf, type RateLimitClient, type RequestStatus } from './rate-limit-client.ts';
 
 const FIRST_BACKOFF_MS = 500;
-const LONGEST_BACKOFF_MS = 30_000;
-/** How long one request waits out a provider that says when to come back. Longer than that, it is as good as down. */
-const LONGEST_THROTTLE_MS = 900_000;
+const MAX_BACKOFF_MS = 30_000;
+/** The longest total wait for a provider's Retry-After. A provider that asks for more is treated as down. */
+const MAX_THROTTLE_MS = 900_000;
 
-/** Each SDK takes a while to load, so only the one in use is. */
-const ADAPTERS: Record<Protocol, () => Promise<{ adapter: Adapter }>> = {
-  messages: () => import('./adapters/messages.ts'),
-  responses: () => import('./adapters/responses.ts'),
-  chat: () => import('./adapters/chat.ts'),
+/** Adapters load on first use, because each provider's SDK is slow to load. */
+const ADAPTERS: Record<Protocol, () => Promise<Adapter>> = {
+  messages: async () => (await import('./adapters/messages.ts')).messagesAdapter,
+  responses: async () => (await import('./adapters/responses.ts')).responsesAdapter,
+  chat: async () => (await import('./adapters/chat.ts')).chatAdapter,
 };
 
 export interface RetryPolicy {
   retries: number;
-  /** How long a stream may go without progress. */
+  /** How long a stream may make no progress before the try fails. */
   idleSeconds: number;
 }
 
@@ -33,10 +34,10 @@ export interface CompleteOptions extends RetryPolicy {
   signal: AbortSignal;
   traffic: RateLimitClient;
   onRetry: (error: MycoError, waitMs: number) => void;
-  onWords?: Exchange['onWords'];
+  onWords?: AdapterCall['onWords'];
 }
 
-/** One whole reply. Nothing of a failed try is kept, so a retry cannot repeat text or a call. */
+/** Gets one whole reply. A failed try is discarded entirely, so a retry cannot duplicate text or tool calls. */
 export async function complete(
   model: Model,
   request: ModelRequest,
@@ -45,8 +46,8 @@ export async function complete(
   const { parts, stop, tokens } = await withRetries(model, request, options);
   const costUsd = tokens && model.pricing ? costOf(tokens, model.pricing) : null;
   return {
-    // What came before a refusal is not to be acted on.
-    reply: { model: model.name, parts: stop === 'refused' ? [] : withSoundIds(parts, request.messages), stop },
+    // Drop the parts of a refused reply, so that none of its tool calls is run.
+    reply: { model: model.name, parts: stop === 'refused' ? [] : withValidCallIds(parts, request.messages), stop },
     usage: { ...NO_USAGE, ...tokens, costUsd },
   };
 }
@@ -66,21 +67,19 @@ async function withRetries(model: Model, request: ModelRequest, options: Complet
       return completion;
     } catch (error) {
       const transient = !signal.aborted && error instanceof ProviderError && error.transient ? error : undefined;
-      const mayHaveCost = isSent && !(error instanceof ProviderError && error.wasTurnedAway);
-      const toldMs = transient?.retryAfterMs ?? 0;
-      const backoffMs = Math.min(FIRST_BACKOFF_MS * 2 ** failures, LONGEST_BACKOFF_MS);
-      // Waiting as long as a rate limit says is not a failure.
-      if (!transient?.throttled || toldMs === 0) failures++;
-      if (!transient || failures > options.retries || waitedMs + toldMs > LONGEST_THROTTLE_MS) {
-        traffic.tell(
-          transient?.throttled ? { kind: 'throttled', mayHaveCost, waitMs: 0 } : { kind: 'failed', mayHaveCost },
-        );
+      const mayHaveCost = isSent && !(error instanceof ProviderError && error.wasRejected);
+      const retryAfterMs = transient?.retryAfterMs ?? 0;
+      const backoffMs = Math.min(FIRST_BACKOFF_MS * 2 ** failures, MAX_BACKOFF_MS);
+      // A rate limit that says how long to wait does not use up a retry.
+      if (!transient?.throttled || retryAfterMs === 0) failures++;
+      const endOfTry = (waitMs: number): RequestStatus =>
+        transient?.throttled ? { kind: 'throttled', mayHaveCost, waitMs } : { kind: 'failed', mayHaveCost };
+      if (!transient || failures > options.retries || waitedMs + retryAfterMs > MAX_THROTTLE_MS) {
+        traffic.tell(endOfTry(0));
         throw error;
       }
-      const leastMs = toldMs || backoffMs / 2;
-      traffic.tell(
-        transient.throttled ? { kind: 'throttled', mayHaveCost, waitMs: leastMs } : { kind: 'failed', mayHaveCost },
-      );
+      const leastMs = retryAfterMs || backoffMs / 2;
+      traffic.tell(endOfTry(leastMs));
       const waitMs = Math.round(leastMs + (Math.random() * backoffMs) / 2);
       waitedMs += waitMs;
       options.onRetry(transient, waitMs);
@@ -92,7 +91,8 @@ async function withRetries(model: Model, request: ModelRequest, options: Complet
 async function tryOnce(model: Model, request: ModelRequest, options: CompleteOptions): Promise<Completion> {
   const { provider } = model;
   if (!provider) return scriptedReply(model.id, request, options.signal);
-  const { adapter } = await ADAPTERS[provider.protocol]();
+  const adapter = await ADAPTERS[provider.protocol]();
+  const { onWords = () => undefined } = options;
   return withController(options.signal, async (controller) => {
     const { signal } = controller;
     const stalled = (): void => controller.abort(new Error(`it sent nothing for ${options.idleSeconds} s`));
@@ -104,14 +104,7 @@ async function tryOnce(model: Model, request: ModelRequest, options: CompleteOpt
       hasStarted = true;
     };
     try {
-      return await adapter({
-        model,
-        provider,
-        request,
-        signal,
-        onProgress,
-        onWords: options.onWords ?? (() => undefined),
-      });
+      return await adapter({ model, provider, request, signal, onProgress, onWords });
     } catch (error) {
       if (!signal.aborted && isBug(error)) throw error;
       throw providerError(model, provider, signal.aborted ? signal.reason : error);
@@ -121,8 +114,8 @@ async function tryOnce(model: Model, request: ModelRequest, options: CompleteOpt
   });
 }
 
-/** Some servers send no call ids, or the same ones every turn, and then no service would accept the transcript. */
-function withSoundIds(parts: ReplyPart[], history: readonly Message[]): ReplyPart[] {
+/** Replaces missing, malformed or repeated call ids. Some servers send those, and providers reject them in history. */
+function withValidCallIds(parts: ReplyPart[], history: readonly Message[]): ReplyPart[] {
   const earlier = history.flatMap((message) => (message.role === 'assistant' ? callsOf(message) : []));
   const used = new Set(earlier.map((call) => call.id));
   return parts.map((part) => {

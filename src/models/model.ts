@@ -4,18 +4,18 @@ import type { Effort, Message, Reply, ToolSpec } from '../core/messages.ts';
 import type { TokenCounts } from '../core/usage.ts';
 import type { Pricing } from './pricing.ts';
 
-/** How a model is told how hard to think: by one of its named levels, by a number of tokens, or not at all. */
+/** How a model's reasoning is controlled: by a named effort level, by a token budget, or not at all. */
 export type Thinking = { by: 'effort'; levels: readonly Effort[] } | { by: 'budget' } | { by: 'none' };
 
-/** All that is needed to call a model. It is plain data, so it can be sent to a shard; it is never recorded. */
+/** Everything needed to call a model. Plain data, so it can be sent to a shard. Never recorded: it holds the key. */
 export interface Model {
-  /** `provider/id`. */
+  /** The full name, `provider/id`. */
   name: string;
   id: string;
-  /** Null for `script`, whose id is the path of a file of replies. */
+  /** Null for a `script/FILE` model, whose id is the path of a file of prepared replies. */
   provider: Provider | null;
   contextWindow: number | undefined;
-  /** Unknown for most local models, whose servers then apply their own limit. */
+  /** Undefined for most local models, whose servers then apply their own limit. */
   maxOutputTokens: number | undefined;
   thinking: Thinking;
   pricing: Pricing | undefined;
@@ -23,32 +23,32 @@ export interface Model {
 
 export interface ModelRequest {
   agent: Address;
-  /** For a gateway to attribute the cost by. The default is `turn`. */
+  /** Sent as the X-Myco-Purpose header, so that a gateway can attribute costs. The default is `turn`. */
   purpose?: 'turn' | 'plan' | 'compact';
   system: string;
   tools: ToolSpec[];
   messages: readonly Message[];
-  /** One that the model has; see `effortFor`. */
+  /** An effort level that the model supports; see `effortFor`. */
   effort: Effort;
   /** Requests with the same key share a prefix, so the provider routes them to the same cache. */
   cacheKey: string;
 }
 
 export interface Completion extends Omit<Reply, 'model'> {
-  /** Undefined when the service did not say. */
+  /** Undefined if the provider reported no token counts. */
   tokens: TokenCounts | undefined;
 }
 
-export interface Exchange {
+export interface AdapterCall {
   model: Model;
   provider: Provider;
   request: ModelRequest;
   signal: AbortSignal;
-  /** To be called for each event that shows progress. Keep-alive pings do not. */
+  /** The adapter calls this for each event that shows progress, but not for pings. It resets the idle timeout. */
   onProgress: () => void;
-  /** To be called with each piece of text or reasoning, for whoever watches. */
-  onWords: (kind: 'text' | 'reasoning', words: string) => void;
+  /** The adapter calls this with each streamed piece of text or reasoning, for live display. */
+  onWords: (kind: 'text' | 'reasoning', text: string) => void;
 }
 
-/** Makes one request in one protocol. It resolves only if the stream reached its proper end. */
-export type Adapter = (exchange: Exchange) => Promise<Completion>;
+/** Makes one request in one protocol. Resolves only if the stream reaches the protocol's end event. */
+export type Adapter = (call: AdapterCall) => Promise<Completion>;

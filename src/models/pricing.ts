@@ -1,6 +1,6 @@
 import { promptTokens, type TokenCounts } from '../core/usage.ts';
 
-/** USD a million tokens. */
+/** Prices in USD per million tokens. */
 export interface Rates {
   input: number;
   output: number;
@@ -9,7 +9,7 @@ export interface Rates {
 }
 
 export interface Pricing extends Rates {
-  /** The rates of a whole request whose prompt has more than `above` tokens. */
+  /** Higher rates, which apply to the whole request when its prompt has more than `above` tokens. */
   long?: Rates & { above: number };
 }
 
@@ -25,8 +25,8 @@ export function costOf(tokens: TokenCounts, pricing: Pricing): number {
   return microdollars / 1e6;
 }
 
-/** The list price of a model that the catalogue lacks. The price list is large, so it loads only now. */
-export async function listedPricing(provider: string, id: string): Promise<Pricing | undefined> {
+/** Looks up a model that the catalogue lacks in @pydantic/genai-prices, which is large and so loads on demand. */
+export async function lookUpListPrice(provider: string, id: string): Promise<Pricing | undefined> {
   const providerId = { anthropic: 'anthropic', openai: 'openai', xai: 'x-ai', openrouter: 'openrouter' }[provider];
   if (!providerId) return undefined;
   const { calcPrice } = await import('@pydantic/genai-prices');

@@ -1,3 +1,4 @@
+/* Turns a name such as `anthropic/claude-…` into a `Model`, from the config and the catalogue. */
 import { resolve } from 'node:path';
 import type { Config } from '../config/config.ts';
 import type { Provider } from '../config/providers.ts';
@@ -8,12 +9,12 @@ import { EFFORTS, type Effort } from '../core/messages.ts';
 import { rootFor } from '../core/project-file.ts';
 import { DEFAULT_MODELS, traitsOf } from './catalogue.ts';
 import type { Model, Thinking } from './model.ts';
-import { FREE, listedPricing, type Pricing } from './pricing.ts';
+import { FREE, lookUpListPrice, type Pricing } from './pricing.ts';
 import { readModelScript } from './script.ts';
 
 const RUNS_LOCALLY = new Set(['ollama', 'llamacpp']);
 
-/** With no model chosen, the keys that are set decide. */
+/** Picks the default model of the first provider whose key is set, for when the user has chosen none. */
 export function pickModel(config: Config): { name: string; because: string } {
   for (const [provider, id] of Object.entries(DEFAULT_MODELS)) {
     const { apiKey, keyVariable } = config.providers.get(provider) ?? {};
@@ -25,7 +26,7 @@ export function pickModel(config: Config): { name: string; because: string } {
   });
 }
 
-/** Checks all that can be checked of `provider/id` without calling it. */
+/** Builds the `Model` for `provider/id`, and checks its provider and key as far as is possible without a request. */
 export async function resolveModel(name: string, config: Config, cwd: string): Promise<Model> {
   const [, providerName, id] = /^([^/]+)\/(.+)$/.exec(name) ?? [];
   if (!providerName || !id) {
@@ -38,7 +39,7 @@ export async function resolveModel(name: string, config: Config, cwd: string): P
   const known = traitsOf(id);
   const configured = config.settings.models[name] ?? {};
   const listed = async (): Promise<Pricing | undefined> =>
-    RUNS_LOCALLY.has(providerName) ? FREE : (known.pricing ?? listedPricing(providerName, id));
+    RUNS_LOCALLY.has(providerName) ? FREE : (known.pricing ?? lookUpListPrice(providerName, id));
   return {
     name,
     id,
@@ -50,7 +51,7 @@ export async function resolveModel(name: string, config: Config, cwd: string): P
   };
 }
 
-/** The effort that was asked for, else the nearest below it that the model has, else its lowest. */
+/** The wanted effort if the model supports it, or else the nearest supported level below, or else its lowest. */
 export function effortFor({ thinking }: Model, wanted: Effort = 'high'): Effort {
   if (thinking.by !== 'effort') return thinking.by === 'none' ? 'none' : wanted;
   const atMost = thinking.levels.filter((level) => EFFORTS.indexOf(level) <= EFFORTS.indexOf(wanted));
@@ -66,9 +67,8 @@ function usableProvider(name: string, config: Config): Provider {
   const { keyVariable, apiKey } = provider;
   if (keyVariable && !apiKey) {
     const hint = `Set ${keyVariable}, or choose another \`--model\`.`;
-    throw new MycoError('ConfigInvalid', `The provider "${name}" needs a key, and ${keyVariable} is not set.`, {
-      hint,
-    });
+    const message = `The provider "${name}" needs a key, and ${keyVariable} is not set.`;
+    throw new MycoError('ConfigInvalid', message, { hint });
   }
   if (apiKey && !/^[!-~]+$/.test(apiKey)) {
     const hint = 'Copy the key again: it may have picked up a space, a quote or a line break.';
@@ -77,7 +77,7 @@ function usableProvider(name: string, config: Config): Provider {
   return provider;
 }
 
-/** A model that myco knows nothing of may reject a thinking parameter, so it gets one only if the user asks. */
+/** An unknown model may reject a thinking parameter, so it is sent one only if the user sets `effort` or `thinking`. */
 function thinkingOf(configured: ModelSettings, known: Thinking | undefined, effortWasAsked: boolean): Thinking {
   const by = configured.thinking ?? known?.by ?? (effortWasAsked ? 'effort' : 'none');
   if (by === known?.by) return known;

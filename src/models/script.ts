@@ -1,3 +1,4 @@
+/* The `script/FILE` model, which plays back prepared replies and calls no provider. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
 import { describeIssues, MycoError } from '../core/errors.ts';
@@ -6,7 +7,7 @@ import { ANYWHERE, UnreadableFile, readRequiredFile } from '../core/project-file
 import { NO_USAGE } from '../core/usage.ts';
 import type { Completion, ModelRequest } from './model.ts';
 
-const LARGEST_SCRIPT_BYTES = 64 * 1024 * 1024;
+const MAX_SCRIPT_BYTES = 64 * 1024 * 1024;
 
 const scriptSchema = z.record(
   z.string().startsWith('/'),
@@ -19,10 +20,10 @@ const scriptSchema = z.record(
   ),
 );
 
-/** A script is a JSON file that lists, for each address, that agent's replies in order. */
+/** Reads a script: a JSON file that maps each agent's address to that agent's replies, in order. */
 export function readModelScript(file: string, root: string): z.infer<typeof scriptSchema> {
   try {
-    const bytes = readRequiredFile(file, { root, maxBytes: LARGEST_SCRIPT_BYTES });
+    const bytes = readRequiredFile(file, { root, maxBytes: MAX_SCRIPT_BYTES });
     return scriptSchema.parse(JSON.parse(bytes.toString()));
   } catch (error) {
     if (!(error instanceof UnreadableFile || error instanceof SyntaxError || error instanceof z.ZodError)) throw error;
@@ -37,7 +38,7 @@ export async function scriptedReply(file: string, request: ModelRequest, signal:
   if (request.purpose === 'compact')
     throw new MycoError('RequestRejected', 'A script cannot write a summary.', { hint: 'Use a real model.' });
   const turn = request.messages.filter((message) => message.role === 'assistant').length;
-  // Where its path leads was checked when the model was chosen.
+  // `resolveModel` has already checked where the path leads, so any location is accepted here.
   const reply = readModelScript(file, ANYWHERE)[request.agent]?.[turn];
   if (!reply) {
     const message = `The script has no reply number ${turn + 1} for ${request.agent}.`;
@@ -50,9 +51,6 @@ export async function scriptedReply(file: string, request: ModelRequest, signal:
     name,
     arguments: JSON.stringify(input ?? {}),
   }));
-  return {
-    parts: reply.text ? [{ type: 'text', text: reply.text }, ...parts] : parts,
-    stop: 'complete',
-    tokens: NO_USAGE,
-  };
+  if (reply.text) parts.unshift({ type: 'text', text: reply.text });
+  return { parts, stop: 'complete', tokens: NO_USAGE };
 }

@@ -2,40 +2,41 @@ import type { Message } from '../core/messages.ts';
 import type { ModelRequest } from './model.ts';
 import type { Counted } from './worst-case.ts';
 
-const TOKENS_AN_IMAGE = 2500;
-/** For the role, the ids and the punctuation around each part. */
-const TOKENS_A_PART = 25;
-/** The time to encode one unbroken run grows with its square. */
-const SLICE = 2000;
+const TOKENS_PER_IMAGE = 2500;
+/** Overhead of each part of a message: its role, ids and punctuation. */
+const TOKENS_PER_PART = 25;
+/** Text is tokenized in slices, because the time to encode an unbroken run grows with the square of its length. */
+const SLICE_LENGTH = 2000;
 const CACHED_WORDS = 5000;
 
-/** The size of a request: the provider's own count as far as that goes, and a tokenizer's for the rest. */
+/** Estimates a request's tokens: the provider's count for the prefix in `counted`, plus a tokenizer's for the rest. */
 export async function tokensOf(
   { system, tools, messages }: Pick<ModelRequest, 'system' | 'tools' | 'messages'>,
   counted: Counted | undefined,
 ): Promise<number> {
-  const count = await counter();
+  const count = await loadCounter();
   const known = counted?.tokens ?? count(system) + count(JSON.stringify(tools));
-  const ofMessage = (message: Message): number[] =>
+  const countParts = (message: Message): number[] =>
     (message.role === 'assistant' ? message.parts : message.content).map((part) =>
       part.type === 'image'
-        ? TOKENS_AN_IMAGE
-        : TOKENS_A_PART + count(part.type === 'call' ? part.arguments : part.text),
+        ? TOKENS_PER_IMAGE
+        : TOKENS_PER_PART + count(part.type === 'call' ? part.arguments : part.text),
     );
   return messages
     .slice(counted?.messages)
-    .flatMap(ofMessage)
+    .flatMap(countParts)
     .reduce((sum, tokens) => sum + tokens, known);
 }
 
-/** Its tables take time and memory, so they are loaded only when a window is nearly full. */
-async function counter(): Promise<(words: string) => number> {
+/** The tokenizer's tables take time and memory, so they load on demand: only when a context window is nearly full. */
+async function loadCounter(): Promise<(text: string) => number> {
   const { countTokens, setMergeCacheSize } = await import('gpt-tokenizer/encoding/cl100k_base');
   setMergeCacheSize(CACHED_WORDS);
   const asText = { disallowedSpecial: new Set<string>() };
-  return (words) => {
+  return (text) => {
     let tokens = 0;
-    for (let at = 0; at < words.length; at += SLICE) tokens += countTokens(words.slice(at, at + SLICE), asText);
+    for (let at = 0; at < text.length; at += SLICE_LENGTH)
+      tokens += countTokens(text.slice(at, at + SLICE_LENGTH), asText);
     return tokens;
   };
 }

@@ -2,11 +2,11 @@ import { textOf } from '../core/messages.ts';
 import { promptTokens, type Usage } from '../core/usage.ts';
 import type { Model, ModelRequest } from './model.ts';
 
-/** Ordinary text has three to five, and even indented code far fewer than this. */
-const MOST_CHARACTERS_A_TOKEN = 10;
-const SHORTEST_TO_JUDGE = 20_000;
+/** Ordinary text has three to five characters per token, and even indented code has far fewer than this. */
+const MAX_CHARACTERS_PER_TOKEN = 10;
+const MIN_CHARACTERS = 20_000;
 
-/** Some local servers drop the start of a conversation that outgrows their window, and say so only in their count. */
+/** Warns if the server counted far too few tokens. Some local servers silently drop what overflows their window. */
 export function truncationWarning(model: Model, { messages }: ModelRequest, usage: Usage): string | undefined {
   const counted = promptTokens(usage);
   if (model.provider?.protocol !== 'chat' || counted === 0) return undefined;
@@ -14,6 +14,6 @@ export function truncationWarning(model: Model, { messages }: ModelRequest, usag
     (sum, message) => sum + (message.role === 'assistant' ? 0 : textOf(message.content).length),
     0,
   );
-  if (sent < SHORTEST_TO_JUDGE || sent < counted * MOST_CHARACTERS_A_TOKEN) return undefined;
+  if (sent < MIN_CHARACTERS || sent < counted * MAX_CHARACTERS_PER_TOKEN) return undefined;
   return `${model.name} counts far fewer tokens than it is sent, so its server is probably dropping part of the conversation. Give the server a larger context window; for Ollama, set OLLAMA_CONTEXT_LENGTH.`;
 }

@@ -9,33 +9,35 @@ import { hitSchema, type Findings, type SearchMode } from './findings.ts';
 import { searchFiles, searchSymbols, searchText } from './live/modes.ts';
 import { readFiles } from './live/read-files.ts';
 import type { Shell } from './live/shell.ts';
-import { shownFrom, targetOf, type Target } from './live/target.ts';
-import { Tree } from './live/tree.ts';
+import { relativeIfInside, inspectTarget, type SearchTarget } from './live/target.ts';
+import { FileTree } from './live/file-tree.ts';
 import type { IndexSize, PassageHit, ReportProgress } from './protocol.ts';
-import { Roots } from './roots.ts';
+import { Roots } from './registered-folders.ts';
 import { realPathOf, SearchScope } from './scope.ts';
 import { SearchProcess } from './search-process.ts';
 
-const MOST_PASSAGES = 10;
-/** Ranked for a confined searcher, so that enough are left when those that it may not read are gone. */
-const CANDIDATES = 200;
+const MAX_PASSAGES = 10;
+/** How many passages to rank for a sandboxed searcher, so that enough remain once unreadable ones are removed. */
+const SANDBOX_CANDIDATES = 200;
 
 export interface EngineDeps {
   config: Config;
   locations: Locations;
+  /** Path of the search program's script. */
   program: string;
+  /** Lists the paths of skills, instructions and memory, which are searched without being registered. */
   knowledge: () => Promise<string[]>;
   onProgress: ReportProgress;
 }
 
-/** An agent, or the user. */
+/** Who is searching, an agent or the user, and with what access to files. */
 export interface Searcher {
   folder: string;
-  /** What `~` means to it. */
+  /** The folder that `~` expands to in the searcher's paths. */
   userHome: string;
   shell: Shell;
   isConfined: boolean;
-  /** How it registers a folder, as the end of a sentence. */
+  /** How this searcher can register a folder. Completes the hint "Register one with …". */
   registersWith: string;
   patienceMs?: number;
   signal?: AbortSignal;
@@ -47,7 +49,7 @@ export interface Query {
   path?: string;
 }
 
-/** Every mode of search in one project, and its registered folders. */
+/** Runs searches of every mode in one project, and manages the folders registered for indexing. */
 export class SearchEngine {
   readonly #process: SearchProcess;
   readonly #roots: Roots;
@@ -61,38 +63,38 @@ export class SearchEngine {
     this.#roots = new Roots(locations);
   }
 
-  /** Paths inside the searcher's folder come back relative to it. */
+  /** Runs a query. Paths of hits inside the searcher's folder are relative to that folder. */
   async search(searcher: Searcher, request: Query): Promise<Findings> {
     const { query, mode, path } = request;
     if (mode === 'text' ? query === '' : mode !== 'files' && mode !== 'symbols' && query.trim() === '')
       throw new MycoError('UsageInvalid', `The ${mode} mode needs a query.`, { hint: 'Say what to look for.' });
-    const shownTo = (folder: string, { hits, notes }: Findings): Findings => ({
-      hits: hits.map((hit) => ({ ...hit, path: shownFrom(folder, hit.path) })),
+    const relativeTo = (folder: string, { hits, notes }: Findings): Findings => ({
+      hits: hits.map((hit) => ({ ...hit, path: relativeIfInside(folder, hit.path) })),
       notes,
     });
     if (mode === 'indexed' || mode === 'semantic')
-      return shownTo(realPathOf(searcher.folder), await this.#rank(searcher, { ...request, mode }));
+      return relativeTo(realPathOf(searcher.folder), await this.#rank(searcher, { ...request, mode }));
 
-    const target = await this.#targetOf(searcher, path);
-    const tree = new Tree(searcher.shell, target, { ignore: this.deps.config.settings.search.ignore });
+    const target = await this.#inspectTarget(searcher, path);
+    const tree = new FileTree(searcher.shell, target, { ignore: this.deps.config.settings.search.ignore });
     const search = { text: searchText, files: searchFiles, symbols: searchSymbols }[mode];
-    return shownTo(target.folder, await search(tree, query, this.#process.api, searcher.signal));
+    return relativeTo(target.folder, await search(tree, query, this.#process.api, searcher.signal));
   }
 
   folders({ folder }: Searcher): string[] {
     return new SearchScope(this.deps.locations, folder).foldersOf(this.#roots.list());
   }
 
-  /** Gives the registered folder that now covers the path, having indexed its text. */
+  /** Registers a folder and indexes its text. Returns it, or the registered folder that already contains it. */
   async register(searcher: Searcher, path?: string): Promise<IndexSize & { folder: string }> {
-    const target = await this.#targetOf(searcher, path);
+    const target = await this.#inspectTarget(searcher, path);
     if (target.isFile)
       throw new MycoError('UsageInvalid', `${target.path} is a file.`, { hint: 'Register its folder.' });
     const folder = realPathOf(target.path);
-    this.#refuseIfBeyond(searcher, folder);
+    this.#requireAccess(searcher, folder);
     const own = new SearchScope(this.deps.locations, searcher.folder).ownCopyOf(folder);
     const covering = this.folders(searcher).find((root) => isUnder(own, root)) ?? own;
-    // This comes first, since a folder that is too large to index would fail every later search.
+    // Index before registering: a registered folder that is too large to index would fail every later search.
     const source = { path: covering, isKnowledge: false };
     const size = await this.#process.api.index({ source, embeds: false }, searcher.signal);
     this.#roots.add(folder);
@@ -103,10 +105,10 @@ export class SearchEngine {
     return this.#process.api.index({ source: { path: folder, isKnowledge: false }, embeds: true });
   }
 
-  /** Drops the folders at or under a path, and gives them. */
+  /** Unregisters the folders at or under `path`, and returns them. */
   async drop(searcher: Searcher, path?: string): Promise<string[]> {
     const folder = realPathOf(absolute(searcher, path));
-    this.#refuseIfBeyond(searcher, folder);
+    this.#requireAccess(searcher, folder);
     const dropped = this.#roots.list().filter((root) => isUnder(root, folder));
     if (dropped.length === 0) {
       const around = this.#roots.list().find((root) => isUnder(folder, root));
@@ -123,12 +125,12 @@ export class SearchEngine {
     return this.#process.close();
   }
 
-  #targetOf(searcher: Searcher, path: string | undefined): Promise<Target> {
-    return targetOf(searcher.shell, searcher.folder, absolute(searcher, path));
+  #inspectTarget(searcher: Searcher, path: string | undefined): Promise<SearchTarget> {
+    return inspectTarget(searcher.shell, searcher.folder, absolute(searcher, path));
   }
 
-  /** Any other folder may have something hidden inside it, which the sandbox cannot be asked about. */
-  #refuseIfBeyond({ isConfined, folder: own }: Searcher, folder: string): void {
+  /** Limits a sandboxed agent to the project's folders. Any other may contain files that its sandbox hides. */
+  #requireAccess({ isConfined, folder: own }: Searcher, folder: string): void {
     const { project, userHome } = this.deps.locations;
     const isOwn = isUnder(folder, realPathOf(own)) || isUnder(folder, project);
     if (!isConfined || (isOwn && !isUnder(realPathOf(userHome), folder))) return;
@@ -142,13 +144,13 @@ export class SearchEngine {
     const { isConfined, registersWith, patienceMs, signal } = searcher;
     const scope = new SearchScope(locations, searcher.folder);
     const folders = scope.foldersOf(this.#roots.list());
-    const known = (await knowledge()).filter((each) => existsSync(each));
-    // A worktree lacks what git ignores, as memory may be.
+    const knowledgePaths = (await knowledge()).filter((each) => existsSync(each));
+    // Use the worktree's copy of a path if there is one. A worktree lacks git-ignored files, which memory may be.
     const ownOrShared = (each: string): string => (existsSync(scope.ownCopyOf(each)) ? scope.ownCopyOf(each) : each);
     const within = path === undefined ? '/' : realPathOf(ownOrShared(absolute(searcher, path)));
     const sources = [
       ...folders.map((folder) => ({ path: folder, isKnowledge: false })),
-      ...known.map((each) => ({ path: realPathOf(ownOrShared(each)), isKnowledge: true })),
+      ...knowledgePaths.map((each) => ({ path: realPathOf(ownOrShared(each)), isKnowledge: true })),
     ].filter((source) => isUnder(source.path, within) || isUnder(within, source.path));
     if (sources.length === 0) {
       const message = path === undefined ? 'No folder is registered.' : `${path} is not in a registered folder.`;
@@ -156,10 +158,10 @@ export class SearchEngine {
     }
 
     const except = scope.worktree && !isUnder(scope.worktree, locations.project) ? locations.project : undefined;
-    const limit = isConfined ? CANDIDATES : MOST_PASSAGES;
+    const limit = isConfined ? SANDBOX_CANDIDATES : MAX_PASSAGES;
     const ranked = await this.#process.api.rank({ mode, query, sources, within, except, limit, patienceMs }, signal);
-    const open = known.filter((each) => scope.isUsersOwn(each)).map(realPathOf);
-    const hits = isConfined ? await readableBy(searcher, ranked.hits, open) : ranked.hits;
+    const trusted = knowledgePaths.filter((each) => scope.isTrustedPath(each)).map(realPathOf);
+    const hits = isConfined ? await readableBy(searcher, ranked.hits, trusted) : ranked.hits;
 
     const isCovered = (place: string): boolean => sources.some((source) => isUnder(place, source.path));
     const notes = [
@@ -170,7 +172,7 @@ export class SearchEngine {
         `Only skills, instructions and memory were searched. Register a folder with ${registersWith}.`,
     ];
     return {
-      hits: hits.slice(0, MOST_PASSAGES).map((hit) => hitSchema.parse(hit)),
+      hits: hits.slice(0, MAX_PASSAGES).map((hit) => hitSchema.parse(hit)),
       notes: notes.filter((note) => note !== false),
     };
   }
@@ -181,17 +183,18 @@ function absolute({ folder, userHome }: Searcher, path = '.'): string {
 }
 
 /**
- * The index is made outside any sandbox, so a passage is shown only if the searcher can itself read the same bytes.
- * Going by the path would not do: a link can change, and a sandbox has a /tmp of its own.
+ * Keeps the hits whose files the searcher can read itself, with the same bytes, since the index is built outside any
+ * sandbox. Checking the path would not do: a symlink can change, and a sandbox has its own /tmp.
  */
-async function readableBy({ shell }: Searcher, hits: PassageHit[], open: string[]): Promise<PassageHit[]> {
-  const isOpen = (path: string): boolean => open.some((each) => isUnder(path, each));
-  const paths = [...new Set(hits.map(({ path }) => path))].filter((path) => !isOpen(path));
+async function readableBy({ shell }: Searcher, hits: PassageHit[], trusted: string[]): Promise<PassageHit[]> {
+  const isTrusted = (path: string): boolean => trusted.some((each) => isUnder(path, each));
+  const paths = [...new Set(hits.map(({ path }) => path))].filter((path) => !isTrusted(path));
   const digests = new Map<string, string>();
-  const readable = (): PassageHit[] => hits.filter(({ path, digest }) => isOpen(path) || digests.get(path) === digest);
+  const readable = (): PassageHit[] =>
+    hits.filter(({ path, digest }) => isTrusted(path) || digests.get(path) === digest);
   for await (const files of readFiles(shell, paths)) {
     for (const { path, text } of files) digests.set(path, digestOf(text));
-    if (readable().filter(({ path }) => !isOpen(path)).length >= MOST_PASSAGES) break;
+    if (readable().filter(({ path }) => !isTrusted(path)).length >= MAX_PASSAGES) break;
   }
   return readable();
 }

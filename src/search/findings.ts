@@ -1,3 +1,4 @@
+/* The results of a search, and their text for a model or a terminal. */
 import * as z from 'zod';
 
 export const SEARCH_MODES = ['text', 'files', 'symbols', 'indexed', 'semantic'] as const;
@@ -9,17 +10,17 @@ export const hitSchema = z.object({
   endLine: z.int().optional(),
   /** The line that matched, the first line of a definition, or a passage. */
   text: z.string().optional(),
-  /** Of a definition. The name is led by those of the definitions around it. */
+  /** For a definition: its kind, such as `method`, and its qualified name, such as `Parser.parse`. */
   kind: z.string().optional(),
   name: z.string().optional(),
-  /** The cosine, in a semantic search. */
+  /** Cosine similarity to the query. Set only by a semantic search. */
   score: z.number().optional(),
 });
 export type Hit = z.infer<typeof hitSchema>;
 
 export interface Findings {
   hits: Hit[];
-  /** What was left out, and what to do about it. */
+  /** Notes that say what the search left out, and what to do about that. */
   notes: string[];
 }
 
@@ -30,18 +31,18 @@ export function hitText({ path, line, endLine, text, kind, name, score }: Hit): 
   return `${path}:${line}-${endLine}${score === undefined ? '' : ` (cosine ${score.toFixed(2)})`}\n${text}\n`;
 }
 
-/** As many whole hits as fit in `bytes`, and the notes. */
+/** Renders the notes, and as many whole hits as fit in `bytes`. */
 export function findingsText({ hits, notes }: Findings, bytes: number): string {
-  const asides = notes.map((note) => `[${note}]`);
-  const cut = (shown: number): string =>
+  const noteLines = notes.map((note) => `[${note}]`);
+  const cutNotice = (shown: number): string =>
     `[Cut: ${shown} of ${hits.length} results are shown. Narrow the query or the path.]`;
-  let room = bytes - Buffer.byteLength([...asides, cut(hits.length)].join('\n'));
+  let room = bytes - Buffer.byteLength([...noteLines, cutNotice(hits.length)].join('\n'));
   const lines: string[] = [];
   for (const hit of hits) {
     const line = hitText(hit);
     room -= Buffer.byteLength(line) + 1;
-    if (room < 0) return [...lines, cut(lines.length), ...asides].join('\n');
+    if (room < 0) return [...lines, cutNotice(lines.length), ...noteLines].join('\n');
     lines.push(line);
   }
-  return [...(hits.length > 0 ? lines : ['Nothing was found.']), ...asides].join('\n').trimEnd();
+  return [...(hits.length > 0 ? lines : ['Nothing was found.']), ...noteLines].join('\n').trimEnd();
 }

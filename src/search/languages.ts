@@ -1,10 +1,10 @@
 import { posix } from 'node:path';
 
 export interface SourceLanguage {
-  /** As in `tree-sitter-GRAMMAR.wasm`. */
+  /** The grammar's name, as in the file name `tree-sitter-GRAMMAR.wasm`. */
   grammar: string;
   extensions: string[];
-  /** The kind of definition that each type of syntax node is. */
+  /** Maps tree-sitter node types to the kind of definition that a hit shows. */
   kinds: Record<string, string>;
 }
 
@@ -83,7 +83,7 @@ const LANGUAGES: SourceLanguage[] = [
   },
   { grammar: 'java', extensions: ['java'], kinds: { ...JAVA, variable_declarator: 'variable' } },
   {
-    // The package has no grammar for C, and this one reads nearly all of it.
+    // @vscode/tree-sitter-wasm has no grammar for C, and the C++ grammar parses nearly all C.
     grammar: 'cpp',
     extensions: ['c', 'h', 'cc', 'cpp', 'cxx', 'hh', 'hpp', 'hxx'],
     kinds: {

@@ -7,7 +7,7 @@ export function progressText({ stage, subject, done, total }: SearchProgress): s
   return `Embedding ${subject}: ${done} of ${total} passages`;
 }
 
-/** Passes on only the news that a piece of work has reached another of its `steps`. */
+/** Wraps `report` so that it is called only when a job passes another 1/`steps` of its total. */
 export function inSteps(steps: number, report: ReportProgress): ReportProgress {
   const reached = new Map<string, number>();
   return (progress) => {

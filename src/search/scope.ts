@@ -8,9 +8,9 @@ export function realPathOf(path: string): string {
   return orElse(path, () => realpathSync(path));
 }
 
-/** What the project's registered folders mean to a searcher in one folder, which may be a worker's worktree. */
+/** Maps the project's registered folders to those that one searcher sees, who may be working in a worktree. */
 export class SearchScope {
-  /** Absent for a searcher in the user's own checkout. */
+  /** The searcher's worktree. Undefined for a searcher in the user's checkout. */
   readonly worktree: string | undefined;
   readonly #sessions: string;
 
@@ -23,7 +23,7 @@ export class SearchScope {
     if (isUnder(cwd, this.#sessions)) this.worktree = isUnder(repository, this.#sessions) ? repository : cwd;
   }
 
-  /** A worker gets its own copy of a folder of the project, and nobody gets the worktree of another. */
+  /** The folders to search. A worker gets its worktree's copy of a project folder, and never another's worktree. */
   foldersOf(roots: string[]): string[] {
     const { worktree } = this;
     const { project } = this.locations;
@@ -32,7 +32,7 @@ export class SearchScope {
       if (!worktree) return [root];
       if (!isUnder(root, project)) return isUnder(project, root) ? [root, worktree] : [root];
       const copy = this.ownCopyOf(root);
-      // The worker may have put a link in its place.
+      // Skip the copy if the worker has replaced it with a symlink.
       return existsSync(copy) && realPathOf(copy) === copy ? [copy] : [];
     });
     return [...new Set(folders)];
@@ -44,8 +44,8 @@ export class SearchScope {
     return this.worktree && isInCheckout ? join(this.worktree, relative(project, path)) : path;
   }
 
-  /** Whether a path of skills, instructions or memory is one that no agent and no repository can make a link of. */
-  isUsersOwn(path: string): boolean {
+  /** Whether a path is outside the project and the sessions, so no agent or repository can make it a symlink. */
+  isTrustedPath(path: string): boolean {
     const { home, project } = this.locations;
     const inSessions = isUnder(path, this.#sessions) || isUnder(path, join(home, 'sessions'));
     return !inSessions && (!isUnder(path, project) || (isUnder(path, home) && !isUnder(project, home)));

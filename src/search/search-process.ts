@@ -19,23 +19,23 @@ export interface SearchProcessOptions {
   onProgress: ReportProgress;
 }
 
-interface Incarnation {
+interface RunningProcess {
   call: Call;
   stop(): Promise<void>;
 }
 
-class Stopped extends MycoError {}
+class ProcessStopped extends MycoError {}
 
-/** The search program as a child process. A call starts it if it is not running, and it ends when its stdin closes. */
+/** The search program as a child process. The first call starts it, and it exits when its stdin closes. */
 export class SearchProcess {
-  /** Every call is safe to repeat, so one that the process dies under gets a second try. */
+  /** Calls the program. Every call is safe to repeat, so a call is tried once more if the process dies during it. */
   readonly api: SearchApi = client(searchContract, (...call) =>
     this.#call(...call).catch((error: unknown) => {
-      if (error instanceof Stopped) return this.#call(...call);
+      if (error instanceof ProcessStopped) return this.#call(...call);
       throw error;
     }),
   );
-  #running: Incarnation | undefined;
+  #running: RunningProcess | undefined;
   #isClosed = false;
 
   constructor(private readonly options: SearchProcessOptions) {}
@@ -54,12 +54,12 @@ export class SearchProcess {
     return (this.#running ??= this.#start()).call(...call);
   };
 
-  #start(): Incarnation {
+  #start(): RunningProcess {
     const { program, env, setup, onProgress } = this.options;
-    // In a group of its own, it is spared a Ctrl-C that only interrupts a turn.
+    // Its own process group keeps the child from getting the Ctrl-C that only interrupts a chat turn.
     const child = spawn(process.execPath, [program, JSON.stringify(setup)], { env, cwd: '/', detached: true });
-    let printed = '';
-    child.stderr.on('data', (chunk: Buffer) => (printed = (printed + chunk.toString()).slice(-STDERR_KEPT)));
+    let stderrTail = '';
+    child.stderr.on('data', (chunk: Buffer) => (stderrTail = (stderrTail + chunk.toString()).slice(-STDERR_KEPT)));
     const exited = new Promise<string>((resolve) =>
       child
         .once('exit', (code, signal) => resolve(signal ?? `exit code ${code}`))
@@ -70,9 +70,9 @@ export class SearchProcess {
     const gone = Promise.race([ended, exited]).then(async () => {
       this.#running = undefined;
       child.kill('SIGKILL');
-      const message = `The search process stopped (${await exited}). ${printed}`.trim();
+      const message = `The search process stopped (${await exited}). ${stderrTail}`.trim();
       const hint = 'If it ran out of memory, register smaller folders, or add to `search.ignore`.';
-      peer.close(new Stopped('ToolExecutionFailed', message, { hint }));
+      peer.close(new ProcessStopped('ToolExecutionFailed', message, { hint }));
     });
     return {
       call: peer.call,

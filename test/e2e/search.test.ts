@@ -6,7 +6,7 @@ import { locate } from '../../src/config/locations.ts';
 import type { Findings } from '../../src/internal.ts';
 import { SearchEngine, type Searcher } from '../../src/search/engine.ts';
 import { localShell } from '../../src/search/live/shell.ts';
-import { Roots } from '../../src/search/roots.ts';
+import { Roots } from '../../src/search/registered-folders.ts';
 import { searchTool as tool } from '../../src/tools/search.ts';
 import { REPOSITORY } from '../support/build.ts';
 import { startSshd } from '../support/host.ts';

@@ -4,12 +4,12 @@ import { callsOf, text, textOf, type Content, type Message, type Reply } from '.
 import type { Model, ModelRequest } from '../model.ts';
 import { dataUrl, isBlank, wireArguments, wireContent, wireName } from './wire.ts';
 
-const LONGEST_CALL_ID = 40;
+const MAX_CALL_ID_LENGTH = 40;
 
 type ChatMessage = OpenAI.ChatCompletionMessageParam;
 
 export function chatRequest(model: Model, request: ModelRequest): OpenAI.ChatCompletionCreateParamsStreaming {
-  // Local servers know only the older name of the limit, and OpenAI's reasoning models only the newer.
+  // Local servers accept only `max_tokens`, and OpenAI's reasoning models only `max_completion_tokens`.
   const limit = model.provider?.name === 'openai' ? 'max_completion_tokens' : 'max_tokens';
   return {
     model: model.id,
@@ -78,5 +78,7 @@ function assistantMessage(reply: Reply, model: Model): ChatMessage {
 }
 
 function wireId(id: string): string {
-  return id.length > LONGEST_CALL_ID ? createHash('sha256').update(id).digest('hex').slice(0, LONGEST_CALL_ID) : id;
+  return id.length > MAX_CALL_ID_LENGTH
+    ? createHash('sha256').update(id).digest('hex').slice(0, MAX_CALL_ID_LENGTH)
+    : id;
 }

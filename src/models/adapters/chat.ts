@@ -11,28 +11,28 @@ import { tokenCountSchema } from './wire.ts';
 
 const STOPS: Record<string, Reply['stop']> = { length: 'cut', content_filter: 'refused' };
 
-const words = z.string().nullish();
+const optionalText = z.string().nullish();
 
 const callDeltaSchema = z.object({
   index: z.number().nullish(),
-  id: words,
+  id: optionalText,
   function: z
-    .object({ name: words, arguments: z.union([words, z.record(z.string(), z.unknown())]).optional() })
+    .object({ name: optionalText, arguments: z.union([optionalText, z.record(z.string(), z.unknown())]).optional() })
     .nullish(),
 });
 
 const deltaSchema = z.object({
-  content: words,
-  refusal: words,
-  reasoning: words,
-  reasoning_content: words,
+  content: optionalText,
+  refusal: optionalText,
+  reasoning: optionalText,
+  reasoning_content: optionalText,
   reasoning_details: z.array(z.unknown()).nullish(),
   tool_calls: z.array(callDeltaSchema).nullish(),
 });
 
 const chunkSchema = z.object({
   choices: z
-    .array(z.object({ delta: deltaSchema.nullish(), finish_reason: words, error: z.unknown().optional() }))
+    .array(z.object({ delta: deltaSchema.nullish(), finish_reason: optionalText, error: z.unknown().optional() }))
     .nullish(),
   usage: z
     .object({
@@ -43,12 +43,12 @@ const chunkSchema = z.object({
     .nullish(),
 });
 
-/** Chat Completions, as Ollama, llama.cpp and vLLM serve it. */
-export const adapter: Adapter = async (exchange) => {
-  const { model, provider, request, onProgress, onWords } = exchange;
+/** The adapter for OpenAI's Chat Completions protocol, which Ollama, llama.cpp and vLLM serve. */
+export const chatAdapter: Adapter = async (call) => {
+  const { model, provider, request, onProgress, onWords } = call;
   const body = chatRequest(model, request);
-  const stream = await openAiClientFor(provider).chat.completions.create(body, requestOptions(exchange));
-  const draft = new Draft();
+  const stream = await openAiClientFor(provider).chat.completions.create(body, requestOptions(call));
+  const reply = new ReplyBuilder();
   let finish: string | undefined;
   let tokens: TokenCounts | undefined;
 
@@ -57,21 +57,21 @@ export const adapter: Adapter = async (exchange) => {
     const [choice] = choices ?? [];
     if (choice?.finish_reason === 'error') throw new StreamFailure(choice.error);
     if (choice?.delta && Object.values(choice.delta).some(Boolean)) onProgress();
-    if (choice?.delta) draft.add(choice.delta);
+    if (choice?.delta) reply.add(choice.delta);
     onWords('reasoning', choice?.delta?.reasoning_content ?? choice?.delta?.reasoning ?? '');
     onWords('text', choice?.delta?.content ?? '');
     if (usage) tokens = tokenCounts(usage.prompt_tokens, usage.completion_tokens, usage.prompt_tokens_details);
     finish = choice?.finish_reason || finish;
   }
   if (!finish) throw endedEarly();
-  return { parts: draft.parts(), stop: draft.refused ? 'refused' : (STOPS[finish] ?? 'complete'), tokens };
+  return { parts: reply.parts(), stop: reply.refused ? 'refused' : (STOPS[finish] ?? 'complete'), tokens };
 };
 
-/** A reply as it arrives. */
-class Draft {
+/** Assembles a reply from streamed deltas. */
+class ReplyBuilder {
   refused = false;
   #text = '';
-  /** Servers differ in what they call it, and each wants it back under its own name. */
+  /** Servers use different field names for reasoning, and each needs it sent back under the name that it used. */
   readonly #reasoning: { reasoning?: string; reasoning_content?: string; reasoning_details?: unknown[] } = {};
   readonly #calls: ToolCall[] = [];
   readonly #callAt = new Map<number, ToolCall>();
@@ -88,15 +88,15 @@ class Draft {
 
   parts(): ReplyPart[] {
     const native = this.#reasoning;
-    const thought = native.reasoning_content ?? native.reasoning ?? '';
+    const reasoning = native.reasoning_content ?? native.reasoning ?? '';
     return [
-      ...(Object.keys(native).length > 0 ? [{ type: 'reasoning', text: thought, native } as const] : []),
+      ...(Object.keys(native).length > 0 ? [{ type: 'reasoning', text: reasoning, native } as const] : []),
       ...(this.#text ? [{ type: 'text', text: this.#text } as const] : []),
       ...this.#calls,
     ];
   }
 
-  /** Servers leave out the id or the index, or give every call index 0. A new id, or else a second name, is a new call. */
+  /** Some servers omit a call's id or index, or always send index 0. So a new id or a second name starts a new call. */
   #addToCall({ index, id, function: part }: z.infer<typeof callDeltaSchema>): void {
     let call = this.#callAt.get(index ?? 0);
     const another = id && call?.id ? id !== call.id : part?.name && call?.name && isWholeJson(call.arguments);

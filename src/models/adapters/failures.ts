@@ -1,3 +1,4 @@
+/* Turns provider failures into `ProviderError`s. Many have no code, so this file, and no other, reads their text. */
 import * as z from 'zod';
 import type { Provider } from '../../config/providers.ts';
 import { ConnectionError } from '../../core/connection-error.ts';
@@ -12,8 +13,6 @@ import {
 import { redactor } from '../../core/secrets.ts';
 import type { Model } from '../model.ts';
 
-/* Services give many failures no code of their own, so this file, and no other, reads their wording. */
-
 const OVERFLOW =
   /context_length_exceeded|exceed_context_size|request_too_large|prompt is too long|maximum (context|prompt) length|(longer|greater) than the context length|exceeds? (the )?(available )?context (size|window|limit)/i;
 const NO_CREDIT = /insufficient_quota|billing_error|spend_limit|credit[ _]balance/i;
@@ -21,35 +20,35 @@ const RATE_LIMITED = /rate_limit|slow_down/i;
 const INVALID = /invalid_request_error|invalid_prompt/i;
 const OVERLOADED = 529;
 const OVERLOADED_IN_WORDS = /overloaded/i;
-const LONGEST_QUOTE = 600;
+const MAX_QUOTE_LENGTH = 600;
 
-interface Circumstances {
-  overloaded: boolean;
-  wasTurnedAway: boolean;
-  retryAfterMs: number;
-  /** Whether only the user can mend it, whatever its code. */
+interface FailureDetails {
+  overloaded?: boolean;
+  wasRejected: boolean;
+  retryAfterMs?: number;
+  /** Set if only the user can fix the cause, so that the request is not retried whatever its error code. */
   isLasting?: boolean;
 }
 
 export class ProviderError extends MycoError {
   /** Whether the same request may succeed later. */
   readonly transient: boolean;
-  /** Whether the provider is asking everyone to slow down. */
+  /** Whether the provider is rate limiting or overloaded, so that all agents should slow down. */
   readonly throttled: boolean;
   readonly retryAfterMs: number;
-  /** Whether it was refused with a status, or reached no server: then no work was done on it. */
-  readonly wasTurnedAway: boolean;
+  /** Whether the request got an HTTP error status or reached no server. Such a request costs nothing. */
+  readonly wasRejected: boolean;
 
-  constructor(code: ErrorCode, message: string, details: ErrorDetails & Circumstances) {
+  constructor(code: ErrorCode, message: string, details: ErrorDetails & FailureDetails) {
     super(code, message, details);
     this.transient = !details.isLasting && (code === 'ProviderUnavailable' || code === 'RateLimited');
-    this.throttled = code === 'RateLimited' || details.overloaded;
-    this.retryAfterMs = details.retryAfterMs;
-    this.wasTurnedAway = details.wasTurnedAway;
+    this.throttled = code === 'RateLimited' || details.overloaded === true;
+    this.retryAfterMs = details.retryAfterMs ?? 0;
+    this.wasRejected = details.wasRejected;
   }
 }
 
-/** A failure that a stream reported after its HTTP 200, in the shape that the SDKs give their own errors. */
+/** An error that a stream reported after its HTTP 200. The body is in `error`, as in the SDKs' own errors. */
 export class StreamFailure extends Error {
   constructor(readonly error: unknown) {
     super('the stream reported a failure');
@@ -66,16 +65,16 @@ const sdkErrorSchema = z.object({
   error: z.unknown().optional(),
 });
 
-/** A failure to connect at all. */
-const unreachedSchema = z.union([
+/** Matches Node's errors for a failure to connect: DNS, TCP or a TLS certificate. */
+const connectFailureSchema = z.union([
   z.object({ syscall: z.enum(['connect', 'getaddrinfo']) }),
   z.object({ code: z.string().regex(/CERT/) }),
 ]);
 
-const wordingSchema: z.ZodType<string> = z.union([
+const errorTextSchema: z.ZodType<string> = z.union([
   z.string(),
   z.object({ message: z.string() }).transform(({ message }) => message),
-  z.object({ error: z.lazy(() => wordingSchema) }).transform(({ error }) => error),
+  z.object({ error: z.lazy(() => errorTextSchema) }).transform(({ error }) => error),
 ]);
 
 export function providerError(model: Model, provider: Provider, thrown: unknown): ProviderError {
@@ -84,23 +83,17 @@ export function providerError(model: Model, provider: Provider, thrown: unknown)
   const source = `${model.name} at ${new URL(provider.baseUrl).host}`;
   if (cause instanceof ConnectionError) {
     const { fix, isLasting, mayHaveArrived } = cause.advice;
-    const details = {
-      hint: fix && `${fix}.`,
-      isLasting,
-      wasTurnedAway: !mayHaveArrived,
-      overloaded: false,
-      retryAfterMs: 0,
-    };
+    const details = { hint: fix && `${fix}.`, isLasting, wasRejected: !mayHaveArrived };
     return new ProviderError('ProviderUnavailable', `${source} failed: ${cause.reason}`, details);
   }
-  const wording = wordingSchema.safeParse(body).data ?? describe(cause);
-  const evidence = `${JSON.stringify(body ?? '')} ${wording}`;
+  const errorText = errorTextSchema.safeParse(body).data ?? describe(cause);
+  const evidence = `${JSON.stringify(body ?? '')} ${errorText}`;
   const code = classify(status, evidence);
   const retryAfterMs = retryAfter(headers);
 
-  const quote = redactor([provider.apiKey ?? ''])(wording)
+  const quote = redactor([provider.apiKey ?? ''])(errorText)
     .replace(/\s+/g, ' ')
-    .slice(0, LONGEST_QUOTE);
+    .slice(0, MAX_QUOTE_LENGTH);
   const wait = retryAfterMs ? ` (it asks to wait ${Math.ceil(retryAfterMs / 1000)} s)` : '';
   const message = `${source} ${status ? `answered ${status}` : 'failed'}: ${quote}${wait}`;
   const keyHint = provider.keyVariable
@@ -109,8 +102,8 @@ export function providerError(model: Model, provider: Provider, thrown: unknown)
   const overloaded = status === OVERLOADED || OVERLOADED_IN_WORDS.test(evidence);
   const hint =
     code === 'AuthenticationFailed' ? keyHint : overloaded ? 'Wait until the provider is less busy.' : undefined;
-  const wasTurnedAway = status !== undefined || unreachedSchema.safeParse(cause).success;
-  return new ProviderError(code, message, { hint, overloaded, wasTurnedAway, retryAfterMs });
+  const wasRejected = status !== undefined || connectFailureSchema.safeParse(cause).success;
+  return new ProviderError(code, message, { hint, overloaded, wasRejected, retryAfterMs });
 }
 
 function classify(status: number | undefined, evidence: string): ErrorCode {

@@ -1,9 +1,10 @@
+/* The client and request options that the Anthropic and OpenAI SDKs share. */
 import type { Provider } from '../../config/providers.ts';
-import type { Exchange } from '../model.ts';
+import type { AdapterCall } from '../model.ts';
 import { modelFetch } from './fetch.ts';
 
-/** The idle limit is myco's to set. */
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+/** Turns the SDKs' timeout off in effect, because `complete` applies its own idle timeout. */
+const MAX_TIMER_MS = 2 ** 31 - 1;
 
 interface ClientOptions {
   apiKey: string;
@@ -15,8 +16,8 @@ interface ClientOptions {
 }
 
 /**
- * What both SDKs need in order to do nothing on their own. Left alone, each looks for credentials in the environment
- * and sends them to whatever host it is pointed at, so all that belongs to `vendor` is withheld from other providers.
+ * Options that turn off the SDK's own retries, timeout and logs. Each SDK also sends credentials from the environment
+ * to whatever host it is pointed at, so those of `vendor` are withheld from every other provider.
  */
 export function clientOptions(provider: Provider, vendor: 'anthropic' | 'openai'): ClientOptions {
   const ambient = provider.name === vendor ? '' : (process.env[`${vendor.toUpperCase()}_CUSTOM_HEADERS`] ?? '');
@@ -25,13 +26,13 @@ export function clientOptions(provider: Provider, vendor: 'anthropic' | 'openai'
     apiKey: provider.apiKey ?? 'unused',
     fetch: modelFetch,
     maxRetries: 0,
-    timeout: LONGEST_TIMER_MS,
+    timeout: MAX_TIMER_MS,
     logLevel: 'off',
     defaultHeaders: Object.fromEntries(withheld.map((name) => [name, null])),
   };
 }
 
-export function requestOptions({ provider, request, signal }: Exchange): {
+export function requestOptions({ provider, request, signal }: AdapterCall): {
   signal: AbortSignal;
   headers: Record<string, string | null>;
 } {
@@ -45,7 +46,7 @@ export function requestOptions({ provider, request, signal }: Exchange): {
   };
 }
 
-/** Builds one client a provider, on first use. */
+/** Wraps `create` so that each provider's client is built once, on first use. */
 export function clientCache<Client>(create: (provider: Provider) => Client): (provider: Provider) => Client {
   const clients = new Map<string, Client>();
   return (provider) => {

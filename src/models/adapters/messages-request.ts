@@ -4,11 +4,12 @@ import type { Model, ModelRequest } from '../model.ts';
 import { isBlank, wireArguments, wireContent, wireName } from './wire.ts';
 
 const UNKNOWN_OUTPUT_LIMIT = 8192;
-const SMALLEST_BUDGET = 1024;
+const MIN_THINKING_BUDGET = 1024;
 const THINKING_BUDGETS = { low: 2048, medium: 8192, high: 16_384, xhigh: 24_576, max: 32_768 };
 const CACHE = { type: 'ephemeral' } as const;
 
-type UserBlock = Anthropic.TextBlockParam | Anthropic.ImageBlockParam | Anthropic.ToolResultBlockParam;
+type TextOrImage = Anthropic.TextBlockParam | Anthropic.ImageBlockParam;
+type UserBlock = TextOrImage | Anthropic.ToolResultBlockParam;
 type Turn = { role: 'user'; content: UserBlock[] } | { role: 'assistant'; content: Anthropic.ContentBlockParam[] };
 
 export function messagesRequest(model: Model, request: ModelRequest): Anthropic.MessageCreateParamsStreaming {
@@ -35,14 +36,14 @@ function thinkingFor(
 ): Pick<Anthropic.MessageCreateParams, 'thinking' | 'output_config'> {
   if (model.thinking.by === 'none') return {};
   if (effort === 'none') return { thinking: { type: 'disabled' } };
-  // Newer models say in their thinking what they are doing, and leave it out unless a summary is asked for.
+  // Newer models describe their progress in their thinking, and omit that text unless a summary is requested.
   if (model.thinking.by === 'effort')
     return { thinking: { type: 'adaptive', display: 'summarized' }, output_config: { effort } };
   const budget = Math.min(THINKING_BUDGETS[effort], Math.floor(maxTokens / 2));
-  return budget < SMALLEST_BUDGET ? {} : { thinking: { type: 'enabled', budget_tokens: budget } };
+  return budget < MIN_THINKING_BUDGET ? {} : { thinking: { type: 'enabled', budget_tokens: budget } };
 }
 
-/** Tool results and the mail after them make one user turn. An empty reply makes no turn at all. */
+/** Converts messages to turns. Tool results and the mail after them form one user turn; an empty reply is left out. */
 function turnsOf(messages: readonly Message[], model: Model): Turn[] {
   const turns: Turn[] = [];
   for (const [index, message] of messages.entries()) {
@@ -73,10 +74,7 @@ function assistantBlocks(part: ReplyPart, ownModel: boolean): Anthropic.ContentB
   }
 }
 
-function userBlocks(
-  content: Content,
-  opensTranscript: boolean,
-): (Anthropic.TextBlockParam | Anthropic.ImageBlockParam)[] {
+function userBlocks(content: Content, opensTranscript: boolean): TextOrImage[] {
   const parts = wireContent(content);
   const lastShared = opensTranscript ? parts.findLastIndex((part) => part.type === 'text' && part.shared) : -1;
   return parts.map((part, index) =>
@@ -97,8 +95,8 @@ function resultBlock({ callId, content, isError }: Extract<Message, { role: 'too
 }
 
 /**
- * Four markers are allowed. The system block and the shared brief take two. The newest turn writes the cache, and the
- * one before it reads what the last request wrote, even when that lies beyond the service's look-back of 20 blocks.
+ * Puts cache markers on the last two user turns. Anthropic allows four; the system block and the shared prompt take
+ * two. The newest writes the cache; the other reads the last request's entry, even beyond the 20-block look-back.
  */
 function withCacheMarkers(turns: Turn[]): Turn[] {
   for (const turn of turns.filter((candidate) => candidate.role === 'user').slice(-2)) {

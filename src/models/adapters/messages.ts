@@ -16,7 +16,7 @@ const STOPS: Record<string, Reply['stop']> = {
   pause_turn: 'paused',
 };
 
-const words = z.string().default('');
+const textField = z.string().default('');
 
 const usageSchema = z.object({
   input_tokens: z.number().nullish(),
@@ -24,15 +24,16 @@ const usageSchema = z.object({
   cache_read_input_tokens: z.number().nullish(),
   cache_creation_input_tokens: z.number().nullish(),
 });
+type WireUsage = z.infer<typeof usageSchema>;
 
-/** The fields of every kind of block that myco reads. Deltas add to them. */
-const growingFields = { text: words, thinking: words, signature: words, partial_json: words };
+/** The text fields of a content block that streamed deltas append to. */
+const streamedFields = { text: textField, thinking: textField, signature: textField, partial_json: textField };
 const blockSchema = z.object({
   type: z.string(),
-  ...growingFields,
-  data: words,
-  id: words,
-  name: words,
+  ...streamedFields,
+  data: textField,
+  id: textField,
+  name: textField,
   input: z.unknown().optional(),
 });
 type Block = z.infer<typeof blockSchema>;
@@ -41,7 +42,7 @@ const readEvent = knownEvents(
   z.discriminatedUnion('type', [
     z.object({ type: z.literal('message_start'), message: z.object({ usage: usageSchema.nullish() }) }),
     z.object({ type: z.literal('content_block_start'), index: z.number(), content_block: blockSchema }),
-    z.object({ type: z.literal('content_block_delta'), index: z.number(), delta: z.object(growingFields) }),
+    z.object({ type: z.literal('content_block_delta'), index: z.number(), delta: z.object(streamedFields) }),
     z.object({
       type: z.literal('message_delta'),
       delta: z.object({ stop_reason: z.string().nullish() }),
@@ -60,10 +61,10 @@ const clientFor = clientCache(
     }),
 );
 
-/** Anthropic Messages. */
-export const adapter: Adapter = async (exchange) => {
-  const { model, provider, request, onProgress, onWords } = exchange;
-  const stream = await clientFor(provider).messages.create(messagesRequest(model, request), requestOptions(exchange));
+/** The adapter for Anthropic's Messages protocol. */
+export const messagesAdapter: Adapter = async (call) => {
+  const { model, provider, request, onProgress, onWords } = call;
+  const stream = await clientFor(provider).messages.create(messagesRequest(model, request), requestOptions(call));
   const blocks = new Map<number, Block>();
   let tokens: TokenCounts | undefined;
   let stop: Reply['stop'] = 'complete';
@@ -81,7 +82,7 @@ export const adapter: Adapter = async (exchange) => {
         blocks.set(event.index, event.content_block);
         break;
       case 'content_block_delta':
-        grow(blocks.get(event.index), event.delta);
+        appendDelta(blocks.get(event.index), event.delta);
         onWords('reasoning', event.delta.thinking);
         onWords('text', event.delta.text);
         break;
@@ -97,7 +98,7 @@ export const adapter: Adapter = async (exchange) => {
   return { parts: [...blocks.values()].flatMap(partsOf), stop, tokens };
 };
 
-function grow(block: Block | undefined, delta: Pick<Block, keyof typeof growingFields>): void {
+function appendDelta(block: Block | undefined, delta: Pick<Block, keyof typeof streamedFields>): void {
   if (!block) throw new Error('it sent a delta for a block that it never started');
   block.text += delta.text;
   block.thinking += delta.thinking;
@@ -121,11 +122,8 @@ function partsOf({ type, text, thinking, signature, data, id, name, input, parti
   }
 }
 
-/** Counts are totals so far, and a later event may leave some of them out. */
-function withUsage(
-  known: TokenCounts | undefined,
-  usage?: z.infer<typeof usageSchema> | null,
-): TokenCounts | undefined {
+/** Updates the token counts. Each event gives running totals, and may omit some of them. */
+function withUsage(known: TokenCounts | undefined, usage?: WireUsage | null): TokenCounts | undefined {
   if (!usage) return known;
   return {
     inputTokens: usage.input_tokens ?? known?.inputTokens ?? 0,

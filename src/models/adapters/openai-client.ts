@@ -1,10 +1,9 @@
+/* The OpenAI client and token counts that the Responses and Chat Completions adapters share. */
 import OpenAI from 'openai';
 import * as z from 'zod';
 import type { TokenCounts } from '../../core/usage.ts';
 import { clientCache, clientOptions } from './http.ts';
 import { tokenCountSchema } from './wire.ts';
-
-/* What Responses and Chat Completions share. */
 
 export const openAiClientFor = clientCache(
   (provider) =>
@@ -20,7 +19,7 @@ export const cacheDetailsSchema = z
   .object({ cached_tokens: tokenCountSchema, cache_write_tokens: tokenCountSchema })
   .nullish();
 
-/** These protocols count cached tokens as part of the input. */
+/** Converts OpenAI's counts, in which `input` includes cached tokens, to myco's, in which it does not. */
 export function tokenCounts(input: number, output: number, cache: z.infer<typeof cacheDetailsSchema>): TokenCounts {
   const { cached_tokens: read = 0, cache_write_tokens: written = 0 } = cache ?? {};
   const inputTokens = Math.max(0, input - read - written);

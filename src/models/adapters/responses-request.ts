@@ -3,7 +3,7 @@ import { textOf, type Content, type Message, type Reply, type ReplyPart } from '
 import type { Model, ModelRequest } from '../model.ts';
 import { dataUrl, isBlank, wireArguments, wireContent, wireName } from './wire.ts';
 
-const SMALLEST_OUTPUT_LIMIT = 16;
+const MIN_OUTPUT_LIMIT = 16;
 
 type Item = Responses.ResponseInputItem;
 
@@ -12,15 +12,15 @@ export function responsesRequest(model: Model, request: ModelRequest): Responses
   return {
     model: model.id,
     stream: true,
-    // The rollout is the only record, so reasoning has to come back as ciphertext.
+    // Nothing is stored at the provider, so ask for reasoning in encrypted form, to send back in later requests.
     store: false,
     include: ['reasoning.encrypted_content'],
     instructions: request.system,
-    // Left out, `strict` is on, and the model then fills every optional argument with something.
+    // `strict` defaults to true, which makes the model fill in every optional argument.
     tools: request.tools.map((tool) => ({ type: 'function', ...tool, strict: false })),
     input: request.messages.flatMap((message) => itemsOf(message, model)),
     prompt_cache_key: request.cacheKey,
-    ...(model.maxOutputTokens && { max_output_tokens: Math.max(model.maxOutputTokens, SMALLEST_OUTPUT_LIMIT) }),
+    ...(model.maxOutputTokens && { max_output_tokens: Math.max(model.maxOutputTokens, MIN_OUTPUT_LIMIT) }),
     ...(model.thinking.by !== 'none' && { reasoning: effort === 'none' ? { effort } : { effort, summary: 'auto' } }),
   };
 }
@@ -47,9 +47,9 @@ function inputParts(content: Content): (Responses.ResponseInputText | Responses.
   );
 }
 
-/** An item's id ties it to the reasoning before it. So a reply goes back whole, or else with no reasoning and no ids. */
+/** An item's id refers to the reasoning before it, so a reply goes back either whole or without reasoning and ids. */
 function replyItems(reply: Reply, model: Model): Item[] {
-  // Reasoning that nothing follows is refused.
+  // Drop trailing reasoning: the provider rejects a reasoning item that no other item follows.
   const parts = reply.parts.slice(0, reply.parts.findLastIndex((part) => part.type !== 'reasoning') + 1);
   const whole = reply.model === model.name && parts.every((part) => part.native);
   return parts.flatMap((part) =>

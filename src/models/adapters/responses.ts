@@ -7,14 +7,14 @@ import { cacheDetailsSchema, openAiClientFor, tokenCounts } from './openai-clien
 import { responsesRequest } from './responses-request.ts';
 import { tokenCountSchema, knownEvents } from './wire.ts';
 
-const passages = z.array(z.looseObject({ type: z.string().optional(), text: z.string().optional() })).nullish();
+const textParts = z.array(z.looseObject({ type: z.string().optional(), text: z.string().optional() })).nullish();
 
-/** Loose and with no defaults, because an item must go back just as it came. */
+/** An output item. The schema keeps unknown fields and adds no defaults, since items must be sent back unchanged. */
 const itemSchema = z.looseObject({
   type: z.string(),
   status: z.string().nullish(),
-  content: passages,
-  summary: passages,
+  content: textParts,
+  summary: textParts,
   encrypted_content: z.string().nullish(),
   call_id: z.string().nullish(),
   name: z.string().nullish(),
@@ -48,11 +48,11 @@ const readEvent = knownEvents(
   ]),
 );
 
-/** OpenAI Responses, which xAI and OpenRouter speak too. */
-export const adapter: Adapter = async (exchange) => {
-  const { model, provider, request, onProgress, onWords } = exchange;
+/** The adapter for OpenAI's Responses protocol, which xAI and OpenRouter serve too. */
+export const responsesAdapter: Adapter = async (call) => {
+  const { model, provider, request, onProgress, onWords } = call;
   const body = responsesRequest(model, request);
-  const stream = await openAiClientFor(provider).responses.create(body, requestOptions(exchange));
+  const stream = await openAiClientFor(provider).responses.create(body, requestOptions(call));
   const items: Item[] = [];
   let completion: Completion | undefined;
 
@@ -82,7 +82,7 @@ export const adapter: Adapter = async (exchange) => {
     }
   }
   if (!completion) throw endedEarly();
-  // llama.cpp calls a reply completed even when the limit ended it.
+  // llama.cpp reports a reply as completed even when the output limit cut it off.
   const atLimit = (completion.tokens?.outputTokens ?? 0) >= (body.max_output_tokens ?? Infinity);
   return atLimit && completion.stop === 'complete' ? { ...completion, stop: 'cut' } : completion;
 };
@@ -92,15 +92,12 @@ function completionOf(streamed: Item[], response: z.infer<typeof responseSchema>
   const items = [...streamed, ...(response.output ?? []).slice(streamed.length)];
   const { usage } = response;
   const tokens = usage ? tokenCounts(usage.input_tokens, usage.output_tokens, usage.input_tokens_details) : undefined;
-  return {
-    parts: items.flatMap(partsOf),
-    stop: stopOf(items, incomplete, response.incomplete_details?.reason),
-    tokens,
-  };
+  const stop = stopOf(items, incomplete, response.incomplete_details?.reason);
+  return { parts: items.flatMap(partsOf), stop, tokens };
 }
 
 function stopOf(items: Item[], incomplete: boolean, reason: string | null | undefined): Reply['stop'] {
-  const refused = items.some((item) => item.content?.some((passage) => passage.type === 'refusal'));
+  const refused = items.some((item) => item.content?.some((part) => part.type === 'refusal'));
   if (refused || reason === 'content_filter') return 'refused';
   return incomplete || items.some((item) => item.status === 'incomplete') ? 'cut' : 'complete';
 }
@@ -112,7 +109,7 @@ function partsOf(item: Item): ReplyPart[] {
       return [{ type: 'text', text: join(item.content, ''), native: item }];
     case 'reasoning': {
       const text = join(item.summary, '\n\n') || join(item.content, '\n\n');
-      // With nothing stored on the server, an id without its ciphertext is an error.
+      // With `store: false`, sending a reasoning item back without its encrypted content is an error.
       return [{ type: 'reasoning', text, native: item.encrypted_content ? item : undefined }];
     }
     case 'function_call':

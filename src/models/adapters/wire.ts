@@ -1,13 +1,12 @@
+/* Helpers for all adapters. Most clean up history, since a model can write things that its provider then rejects. */
 import * as z from 'zod';
 import type { Content, Image, ToolCall } from '../../core/messages.ts';
-
-/* What all three protocols need. A model can write things that its own service refuses to read back. */
 
 export function wireName({ name }: ToolCall): string {
   return name.replace(/[^\w-]/g, '_').slice(0, 64) || 'unnamed';
 }
 
-/** Arguments that were cut off or malformed go back as an empty object; the call's result says what was wrong. */
+/** A call's arguments to send as history. Cut or malformed ones become `{}`; the call's result explains the fault. */
 export function wireArguments(call: ToolCall): string {
   try {
     const input: unknown = JSON.parse(call.arguments, refuseLoneSurrogates);
@@ -28,7 +27,7 @@ export function isBlank(text: string): boolean {
   return text.trim() === '';
 }
 
-/** Content with no blank text and no lone surrogate, and never empty. */
+/** Content that providers accept: no blank text, no lone surrogate, and never empty. */
 export function wireContent(content: Content): Content {
   const parts = content
     .filter((part) => part.type === 'image' || !isBlank(part.text))
@@ -40,13 +39,13 @@ export function dataUrl({ mediaType, base64 }: Image): string {
   return `data:${mediaType};base64,${base64}`;
 }
 
-/** A token count that a service may leave out or send as null. */
+/** A token count that a provider may omit or send as null. Both read as 0. */
 export const tokenCountSchema = z
   .number()
   .nullish()
   .transform((value) => value ?? 0);
 
-/** Checks events of the types that `union` has. Services add new types, so any other gives undefined. */
+/** Builds a parser for the event types in `union`. Other types give undefined, since providers keep adding them. */
 export function knownEvents<
   Union extends z.ZodDiscriminatedUnion<readonly z.ZodObject<{ type: z.ZodLiteral<string> }>[]>,
 >(union: Union): (event: unknown) => z.output<Union> | undefined {

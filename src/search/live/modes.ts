@@ -1,44 +1,46 @@
+/* The search modes that need no index. They read files only through the searcher's shell, so its sandbox applies. */
 import { posix } from 'node:path';
 import { MycoError } from '../../core/errors.ts';
 import type { Findings, Hit } from '../findings.ts';
 import { languageOf, SOURCE_EXTENSIONS } from '../languages.ts';
 import type { SearchApi } from '../protocol.ts';
-import { LARGEST_READ_BYTES, readFiles } from './read-files.ts';
-import { shownFrom } from './target.ts';
-import type { Tree } from './tree.ts';
+import { MAX_READ_BYTES, readFiles } from './read-files.ts';
+import { relativeIfInside } from './target.ts';
+import type { FileTree } from './file-tree.ts';
 
-/* The modes that need no index. Every byte that they see has come through the searcher's shell. */
+const MAX_TEXT_BYTES = 1024 * 1024;
+const MAX_PATHS = 100;
+const MAX_PARSED_FILES = 400;
 
-const TEXT_BYTES = 1024 * 1024;
-const MOST_PATHS = 100;
-const MOST_PARSED = 400;
-
-export async function searchText(tree: Tree, query: string): Promise<Findings> {
-  const { items, isCut } = await tree.lines(query, TEXT_BYTES);
+export async function searchText(tree: FileTree, query: string): Promise<Findings> {
+  const { items, isCut } = await tree.lines(query, MAX_TEXT_BYTES);
   const hits = items.sort((a, b) => (a.path < b.path ? -1 : Number(a.path > b.path)));
   return { hits, notes: isCut ? ['The search stopped early, and there are more matches.'] : [] };
 }
 
-export async function searchFiles(tree: Tree, query: string, api: SearchApi, signal?: AbortSignal): Promise<Findings> {
+export async function searchFiles(
+  tree: FileTree,
+  query: string,
+  api: SearchApi,
+  signal?: AbortSignal,
+): Promise<Findings> {
   const { folder, base } = tree.target;
   const { items, isCut } = await tree.files();
-  // What all the paths start with would match almost any query.
-  const from = shownFrom(folder, tree.target.path).startsWith('/') ? base : folder;
-  const all = items.map((path) => shownFrom(from, path));
-  const { paths, total } = await api.fuzzy({ query, paths: all, limit: MOST_PATHS }, signal);
+  // Match on relative paths, since a prefix that all paths share would fuzzily match almost any query.
+  const from = relativeIfInside(folder, tree.target.path).startsWith('/') ? base : folder;
+  const all = items.map((path) => relativeIfInside(from, path));
+  const { paths, total } = await api.fuzzy({ query, paths: all, limit: MAX_PATHS }, signal);
   const notes = [
     total > paths.length && `These are the first ${paths.length} of ${total} paths. Narrow the query or the path.`,
     isCut && `Only ${items.length} files were looked at. Narrow the path.`,
   ];
-  return {
-    hits: paths.map((path) => ({ path: posix.resolve(from, path) })),
-    notes: notes.filter((note) => note !== false),
-  };
+  const hits = paths.map((path) => ({ path: posix.resolve(from, path) }));
+  return { hits, notes: notes.filter((note) => note !== false) };
 }
 
-/** With no query, it gives an outline. */
+/** Finds definitions by name. With an empty query, lists all definitions in the target. */
 export async function searchSymbols(
-  tree: Tree,
+  tree: FileTree,
   query: string,
   api: SearchApi,
   signal?: AbortSignal,
@@ -52,21 +54,21 @@ export async function searchSymbols(
   const name = query.trim().replaceAll('::', '.').toLowerCase();
   const candidates = (await filesThatMayDefine(tree, lastPartOf(name))).filter(languageOf);
   const notes: string[] = [];
-  if (candidates.length > MOST_PARSED)
-    notes.push(`Only ${MOST_PARSED} of ${candidates.length} files were parsed. Narrow the query or the path.`);
+  if (candidates.length > MAX_PARSED_FILES)
+    notes.push(`Only ${MAX_PARSED_FILES} of ${candidates.length} files were parsed. Narrow the query or the path.`);
 
   const hits: Hit[] = [];
-  for await (const files of readFiles(tree.shell, candidates.slice(0, MOST_PARSED))) {
+  for await (const files of readFiles(tree.shell, candidates.slice(0, MAX_PARSED_FILES))) {
     for (const hit of await api.definitions({ name, files }, signal)) hits.push(hit);
-    for (const file of files.filter(({ text }) => Buffer.byteLength(text) >= LARGEST_READ_BYTES))
-      notes.push(`Only the first ${LARGEST_READ_BYTES / 1024} KiB of ${posix.basename(file.path)} were parsed.`);
+    for (const file of files.filter(({ text }) => Buffer.byteLength(text) >= MAX_READ_BYTES))
+      notes.push(`Only the first ${MAX_READ_BYTES / 1024} KiB of ${posix.basename(file.path)} were parsed.`);
   }
   const isExact = (hit: Hit): number => Number(lastPartOf(hit.name ?? '').toLowerCase() === lastPartOf(name));
   return { hits: hits.sort((a, b) => isExact(b) - isExact(a)), notes: notes.slice(0, 3) };
 }
 
-/** The likeliest first. */
-async function filesThatMayDefine(tree: Tree, name: string): Promise<string[]> {
+/** The files that contain `name`, those with it as a whole word first. */
+async function filesThatMayDefine(tree: FileTree, name: string): Promise<string[]> {
   if (!name || tree.target.isFile) return (await tree.files()).items;
   return [...new Set((await Promise.all([tree.filesWith(name, true), tree.filesWith(name, false)])).flat())];
 }

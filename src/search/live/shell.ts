@@ -3,21 +3,21 @@ import { dirname } from 'node:path';
 import { fallBackTo, isNotBug, MycoError } from '../../core/errors.ts';
 
 export const SEARCH_SECONDS = 60;
-/** Under what a host will carry in one answer. */
-export const MOST_BYTES = 20 * 1024 * 1024;
+/** The limit on a script's output, chosen to fit in one reply of the host protocol. */
+export const MAX_OUTPUT_BYTES = 20 * 1024 * 1024;
 
-export interface Script {
-  /** Always a constant. Whatever came from a user or a model is in `args`, and so stays text. */
+export interface ShellScript {
+  /** Always a constant. Input from a user or a model goes in `args`, so that the shell never runs it as code. */
   script: string;
   args: string[];
   cwd: string;
   stdin?: string;
 }
 
-/** Runs `sh` where the searcher is, and with no more rights than it has. */
-export type Shell = (script: Script) => Promise<{ stdout: string; stderr: string }>;
+/** Runs a script with `sh` on the searcher's host, and inside its sandbox if it has one. */
+export type Shell = (script: ShellScript) => Promise<{ stdout: string; stderr: string }>;
 
-export function argvOf({ script, args }: Script): [string, ...string[]] {
+export function argvOf({ script, args }: ShellScript): [string, ...string[]] {
   return ['sh', '-c', script, 'sh', ...args];
 }
 
@@ -27,18 +27,18 @@ export function tookTooLong(): MycoError {
   });
 }
 
-/** With myco's own ripgrep first. A sandbox shows the folders of `PATH`, wherever myco is installed. */
+/** `PATH` with myco's bundled ripgrep first. A sandbox exposes the folders on `PATH`, so ripgrep runs there too. */
 export async function pathWithRipgrep({ PATH = '/usr/bin:/bin' }: NodeJS.ProcessEnv): Promise<string> {
-  // The package has no binary for some platforms, which then search as a remote host does.
+  // @vscode/ripgrep has no binary for some platforms. There, search uses an installed `rg`, or else grep.
   const ripgrep = await import('@vscode/ripgrep').catch(fallBackTo(undefined, isNotBug));
   return ripgrep ? `${dirname(ripgrep.rgPath)}:${PATH}` : PATH;
 }
 
-/** On this machine, with the user's rights. */
+/** A shell on the local host, with the user's rights and no sandbox. */
 export function localShell(env: NodeJS.ProcessEnv): Shell {
   return async (script) => {
     const [program, ...args] = argvOf(script);
-    const limits = { timeout: SEARCH_SECONDS * 1000, maxBuffer: 2 * MOST_BYTES };
+    const limits = { timeout: SEARCH_SECONDS * 1000, maxBuffer: 2 * MAX_OUTPUT_BYTES };
     const options = { ...limits, cwd: script.cwd, env: { ...env, PATH: await pathWithRipgrep(env) } };
     return new Promise((resolve, reject) => {
       const child = execFile(program, args, options, (error, stdout, stderr) => {

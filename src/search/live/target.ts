@@ -3,19 +3,20 @@ import { MycoError } from '../../core/errors.ts';
 import { isUnder } from '../../core/paths.ts';
 import type { Shell } from './shell.ts';
 
-/** A file or folder to search, as the searcher sees it. Links to folders are resolved. */
-export interface Target {
+/** A file or folder to search, as the searcher sees it. Symlinks to folders are resolved. */
+export interface SearchTarget {
   path: string;
   isFile: boolean;
-  /** The searcher's own folder. */
+  /** The searcher's working folder. */
   folder: string;
-  /** Where ignore globs start from: the repository around the target, if there is one. */
+  /** The folder that ignore globs are relative to: the root of the target's git repository, if it is in one. */
   base: string;
   inGit: boolean;
   hasRipgrep: boolean;
 }
 
-const LOOK = `
+/** Prints whether `$1` is a file, the working folder, the target's folder, its git root, and where `rg` is. */
+const INSPECT_SCRIPT = `
 own=$(pwd -P)
 [ -r "$1" ] || exit
 if [ -f "$1" ]; then kind=file; cd -P "\${1%/*}/" || exit; else kind=folder; cd -P "$1" || exit; fi
@@ -23,26 +24,26 @@ top=$PWD
 while [ -n "$top" ] && [ ! -e "$top/.git" ]; do top=\${top%/*}; done
 printf '%s\\0' "$kind" "$own" "$PWD" "$top" "$(command -v rg)"`;
 
-export async function targetOf(shell: Shell, cwd: string, wanted: string): Promise<Target> {
-  const { stdout } = await shell({ script: LOOK, args: [wanted], cwd });
-  const [kind, folder, around, repository, ripgrep] = stdout.split('\0');
-  if (!folder || !around) {
+export async function inspectTarget(shell: Shell, cwd: string, wanted: string): Promise<SearchTarget> {
+  const { stdout } = await shell({ script: INSPECT_SCRIPT, args: [wanted], cwd });
+  const [kind, folder, targetFolder, repository, ripgrep] = stdout.split('\0');
+  if (!folder || !targetFolder) {
     throw new MycoError('UsageInvalid', `${wanted} is not a file or folder that you can read.`, {
       hint: 'Check the path.',
     });
   }
   const isFile = kind === 'file';
   return {
-    path: isFile ? posix.join(around, posix.basename(wanted)) : around,
+    path: isFile ? posix.join(targetFolder, posix.basename(wanted)) : targetFolder,
     isFile,
     folder,
-    base: repository || (isUnder(around, folder) ? folder : around),
+    base: repository || (isUnder(targetFolder, folder) ? folder : targetFolder),
     inGit: Boolean(repository),
     hasRipgrep: Boolean(ripgrep),
   };
 }
 
-/** Relative, if it is inside `folder`. */
-export function shownFrom(folder: string, path: string): string {
+/** `path` relative to `folder` if it is inside that folder, and otherwise unchanged. */
+export function relativeIfInside(folder: string, path: string): string {
   return isUnder(path, folder) ? posix.relative(folder, path) || '.' : path;
 }

@@ -4,22 +4,22 @@ import type { Hit } from '../findings.ts';
 import { languageOf, type SourceLanguage } from '../languages.ts';
 import type { FileText } from '../live/read-files.ts';
 
-const LONGEST_LINE = 160;
+const MAX_LINE_LENGTH = 160;
 const FUNCTION_VALUES = ['arrow_function', 'function_expression', 'generator_function'];
-/** A variable inside one of these is local. */
+/** Node types inside which a variable is local, and so is not listed as a definition. */
 const BLOCKS = ['statement_block', 'block', 'constructor_body', 'for_statement'];
 
 await Parser.init();
 const parser = new Parser();
 const grammars = new Map<string, Promise<Language>>();
 
-/** `name` is in lower case. With a dot, it is matched against the definitions around each one too. */
+/** The definitions whose names contain `name`, which must be lower case. With a dot, it matches qualified names. */
 export async function definitionsIn(files: FileText[], name: string): Promise<Hit[]> {
   const found: Hit[][] = [];
   for (const file of files) {
     const language = languageOf(file.path);
     if (!language) continue;
-    const grammar = await grammarOf(language);
+    const grammar = await loadGrammar(language);
     const tree = parser.setLanguage(grammar).parse(file.text);
     if (!tree) continue;
     found.push(outlineOf(file, tree.rootNode, language));
@@ -31,7 +31,7 @@ export async function definitionsIn(files: FileText[], name: string): Promise<Hi
   });
 }
 
-function grammarOf({ grammar }: SourceLanguage): Promise<Language> {
+function loadGrammar({ grammar }: SourceLanguage): Promise<Language> {
   const file = `@vscode/tree-sitter-wasm/wasm/tree-sitter-${grammar}.wasm`;
   const loaded = grammars.get(grammar) ?? Language.load(createRequire(import.meta.url).resolve(file));
   grammars.set(grammar, loaded);
@@ -41,23 +41,23 @@ function grammarOf({ grammar }: SourceLanguage): Promise<Language> {
 function outlineOf({ path, text }: FileText, root: Node, { kinds }: SourceLanguage): Hit[] {
   const lines = text.split('\n');
   const hits: Hit[] = [];
-  let around: { name: string; end: number }[] = [];
+  let enclosing: { name: string; end: number }[] = [];
   for (const node of root.descendantsOfType(Object.keys(kinds))) {
     const kind = node.isNamed ? kindOf(node, kinds[node.type]) : undefined;
     const named = kind && nameOf(node);
     if (!named) continue;
-    around = around.filter(({ end }) => end > node.startIndex);
+    enclosing = enclosing.filter(({ end }) => end > node.startIndex);
     const receiver = node.childForFieldName('receiver')?.descendantsOfType('type_identifier')[0]?.text;
-    const parts = [around.at(-1)?.name ?? receiver, named.text.replaceAll('::', '.')];
-    const name = parts.filter(Boolean).join('.').slice(-LONGEST_LINE);
-    around.push({ name, end: node.endIndex });
+    const parts = [enclosing.at(-1)?.name ?? receiver, named.text.replaceAll('::', '.')];
+    const name = parts.filter(Boolean).join('.').slice(-MAX_LINE_LENGTH);
+    enclosing.push({ name, end: node.endIndex });
     const { row } = named.startPosition;
-    hits.push({ path, line: row + 1, kind, name, text: lines[row]?.trim().slice(0, LONGEST_LINE) });
+    hits.push({ path, line: row + 1, kind, name, text: lines[row]?.trim().slice(0, MAX_LINE_LENGTH) });
   }
   return hits;
 }
 
-/** Undefined for a node that only looks like a definition. */
+/** The kind of definition that a node is. Undefined if it only looks like one, as a local variable does. */
 function kindOf(node: Node, kind: string | undefined): string | undefined {
   if (kind === 'variable' || kind === 'field') {
     if (FUNCTION_VALUES.includes(node.childForFieldName('value')?.type ?? '')) return 'function';
@@ -78,7 +78,7 @@ function nameOf(node: Node): Node | undefined {
   return named && /pattern|^(attribute|subscript)$/.test(named.type) ? undefined : named;
 }
 
-/** C wraps a name in its pointers, brackets and parameters. */
+/** Finds the name inside a C declarator such as `*names[4]`. */
 function innermost(node: Node): Node {
   const inner = node.type.endsWith('_declarator') && (node.childForFieldName('declarator') ?? node.lastNamedChild);
   return inner ? innermost(inner) : node;

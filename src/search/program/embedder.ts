@@ -13,15 +13,15 @@ import { downloadModel, MODEL, MODEL_FILES } from './model-download.ts';
 import { DIMENSIONS, VectorCache } from './vector-cache.ts';
 
 const RUNTIME = 'onnxruntime-web';
-/** The most that the model was made to read. */
-const MOST_TOKENS = 256;
-/** The other half of the cores is for the agents' commands. */
+/** The longest input that the embedding model is made for. */
+const MAX_TOKENS = 256;
+/** At most half of the cores, to leave the rest for the agents' commands. */
 const THREADS = Math.max(1, Math.min(4, availableParallelism() >> 1));
 
-/** The package's own declarations do not resolve under Node's rules for ES modules. */
+/** The tokenizer package's type declarations do not resolve under Node's rules for ES modules, hence the cast. */
 const WordPieces = Tokenizer as new (tokenizer: object, config: object) => { encode(text: string): { ids: number[] } };
 
-/** all-MiniLM-L6-v2, in WebAssembly. */
+/** Turns text into vectors for semantic search, by running all-MiniLM-L6-v2 in WebAssembly. */
 export class Embedder {
   private constructor(
     private readonly runtime: typeof Runtime,
@@ -49,8 +49,8 @@ export class Embedder {
     }
   }
 
-  /** It looks in the cache first, where another process may just have put it. */
-  async embedOnce(text: string): Promise<Float32Array> {
+  /** Embeds text unless its vector is in the cache, where another process may just have put it. */
+  async embedCached(text: string): Promise<Float32Array> {
     const cached = this.cache.get(text);
     if (cached) return cached;
     const vector = await this.embed(text);
@@ -58,12 +58,12 @@ export class Embedder {
     return vector;
   }
 
-  /** The mean of the tokens' states, as a unit vector. */
+  /** The text's vector: the mean of the model's output for each token, scaled to length 1. */
   async embed(text: string): Promise<Float32Array> {
-    // The model ignores case, so it would not see the words in a name such as `retryDelay`.
+    // Split names such as `retryDelay` into words. The model ignores case, so it would not see them.
     const { ids } = this.tokenizer.encode(text.replace(/(?<=[a-z])(?=[A-Z])|_/g, ' '));
-    // The last token marks the end.
-    if (ids.length > MOST_TOKENS) ids.splice(MOST_TOKENS - 1, ids.length - MOST_TOKENS);
+    // Cut long input, but keep the last token, which is the end marker.
+    if (ids.length > MAX_TOKENS) ids.splice(MAX_TOKENS - 1, ids.length - MAX_TOKENS);
     const row = (values: number[]): Runtime.Tensor =>
       new this.runtime.Tensor('int64', BigInt64Array.from(values, BigInt), [1, values.length]);
     const { last_hidden_state: output } = await this.session.run({
@@ -81,7 +81,7 @@ export class Embedder {
   }
 }
 
-/** Node looks in the `node_modules` that holds myco, which is where npm puts other global packages too. */
+/** Loads the optional ONNX runtime. A global install works, since Node searches the `node_modules` that holds myco. */
 async function loadRuntime(): Promise<typeof Runtime> {
   if (!orElse('', () => createRequire(import.meta.url).resolve(RUNTIME), isNotBug)) {
     const command = `npm install --global --ignore-scripts ${RUNTIME}@${manifest.peerDependencies[RUNTIME]}`;

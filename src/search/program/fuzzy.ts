@@ -3,7 +3,7 @@ import picomatch from 'picomatch';
 import { MycoError } from '../../core/errors.ts';
 import { GLOB_LIMITS, isWithinGlobLimits } from '../../core/globs.ts';
 
-/** A query with a `*` is a glob, which is what a model that writes one means. */
+/** Matches paths fuzzily. A query with a `*` is taken as a glob, since that is what a model means by it. */
 export function matchPaths(query: string, paths: string[], limit: number): { paths: string[]; total: number } {
   if (query.includes('*')) {
     if (!isWithinGlobLimits(query))

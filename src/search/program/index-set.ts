@@ -3,31 +3,39 @@ import { waitAtMost } from '../../core/abort.ts';
 import { fallBackTo } from '../../core/errors.ts';
 import { isUnder } from '../../core/paths.ts';
 import { Semaphore } from '../../core/semaphore.ts';
-import type { IndexSize, PassageHit, Ranked, Ranking, ReportProgress, SearchSetup, SearchSource } from '../protocol.ts';
-import { takeBreakIfDue } from './yield.ts';
-import { Contents, type Content, type Passage } from './contents.ts';
+import type {
+  IndexSize,
+  PassageHit,
+  RankResult,
+  RankRequest,
+  ReportProgress,
+  SearchSetup,
+  SearchSource,
+} from '../protocol.ts';
+import { yieldIfDue } from './yield.ts';
+import { ContentStore, type FileContent, type Passage } from './content-store.ts';
 import type { Embedder } from './embedder.ts';
-import { Shelf } from './source-index.ts';
+import { SourceIndex } from './source-index.ts';
 
-const SETTLE_MS = 500;
-/** A source may have been dropped by another process, or absorbed. */
+const RESCAN_DELAY_MS = 500;
+/** An index unused for this long is closed, since another process may have unregistered its folder. */
 const UNUSED_MS = 3_600_000;
 
 interface Entry {
-  shelf: Shelf;
+  sourceIndex: SourceIndex;
   usedAt: number;
-  /** Set once a search by meaning has covered it. From then on, what changes is embedded too. */
+  /** Set by the first semantic search of this source. From then on, changed files are embedded in the background. */
   embedder?: Embedder;
   embedding?: Promise<void>;
-  settling?: NodeJS.Timeout;
+  rescanTimer?: NodeJS.Timeout;
 }
 
-/** Every source that has been searched, kept up to date. */
-export class Library {
+/** The indexes of all sources that have been searched, kept up to date as their files change. */
+export class IndexSet {
   readonly #entries = new Map<string, Entry>();
-  readonly #contents = new Contents();
-  /** Scans and single passages take turns, so that a search waits for one passage and not for all. */
-  readonly #turns = new Semaphore();
+  readonly #contents = new ContentStore();
+  /** Runs one scan or one embedding at a time, so a search waits for a single passage and not for a whole folder. */
+  readonly #mutex = new Semaphore();
   #embedder: Promise<Embedder> | undefined;
 
   constructor(
@@ -36,86 +44,87 @@ export class Library {
   ) {}
 
   async index(source: SearchSource, embeds: boolean, signal?: AbortSignal): Promise<IndexSize> {
-    const entry = await this.#scanned(source, signal);
+    const entry = await this.#scan(source, signal);
     if (embeds) await this.#embed(entry, await this.#loadEmbedder());
-    const { shelf } = entry;
-    return {
-      files: [...shelf.files.values()].filter(({ content }) => content).length,
-      passages: shelf.passages().length,
-    };
+    const files = [...entry.sourceIndex.files.values()].filter(({ content }) => content);
+    return { files: files.length, passages: entry.sourceIndex.passages().length };
   }
 
   forget(folder: string): void {
-    this.#closeWhere(({ shelf }) => !shelf.source.isKnowledge && isUnder(shelf.source.path, folder));
+    this.#closeWhere(({ sourceIndex }) => !sourceIndex.source.isKnowledge && isUnder(sourceIndex.source.path, folder));
   }
 
-  async rank(ranking: Ranking, signal?: AbortSignal): Promise<Ranked> {
-    const { mode, query, sources, patienceMs } = ranking;
-    this.#closeWhere(({ shelf, usedAt }) => !existsSync(shelf.source.path) || Date.now() - usedAt > UNUSED_MS);
+  async rank(request: RankRequest, signal?: AbortSignal): Promise<RankResult> {
+    const { mode, query, sources, patienceMs } = request;
+    this.#closeWhere(
+      ({ sourceIndex, usedAt }) => !existsSync(sourceIndex.source.path) || Date.now() - usedAt > UNUSED_MS,
+    );
     if (mode === 'semantic') await waitAtMost(undefined, this.#loadEmbedder(), signal);
     signal?.throwIfAborted();
-    const entries = await Promise.all(sources.map((source) => this.#scanned(source, signal)));
+    const entries = await Promise.all(sources.map((source) => this.#scan(source, signal)));
     if (mode === 'indexed') {
       const scores = this.#contents.scores(query);
-      const { hits, passages } = best(entries, ranking, ({ id }) => scores.get(id));
+      const { hits, passages } = bestHits(entries, request, ({ id }) => scores.get(id));
       return { hits: hits.map((hit) => ({ ...hit, score: undefined })), passages, unembedded: 0 };
     }
 
     const embedder = await this.#loadEmbedder();
     await waitAtMost(patienceMs, Promise.all(entries.map((entry) => this.#embed(entry, embedder))), signal);
-    const wanted = await this.#turns.run(() => embedder.embed(query), signal);
-    const { hits, passages, scored } = best(entries, ranking, ({ vector }) => vector && cosine(vector, wanted));
+    const wanted = await this.#mutex.run(() => embedder.embed(query), signal);
+    const { hits, passages, scored } = bestHits(entries, request, ({ vector }) => vector && cosine(vector, wanted));
     return { hits, passages, unembedded: passages - scored };
   }
 
-  async #scanned(source: SearchSource, signal?: AbortSignal): Promise<Entry> {
+  async #scan(source: SearchSource, signal?: AbortSignal): Promise<Entry> {
     const { setup, report } = this;
     const key = JSON.stringify(source);
-    const onChange = (): void => this.#catchUpSoon(entry);
+    const onChange = (): void => this.#scheduleRescan(entry);
     const entry: Entry = this.#entries.get(key) ?? {
-      shelf: new Shelf(source, { setup, contents: this.#contents, report, onChange }),
+      sourceIndex: new SourceIndex(source, { setup, contents: this.#contents, report, onChange }),
       usedAt: 0,
     };
     entry.usedAt = Date.now();
     this.#entries.set(key, entry);
-    // The watcher reports late, and an agent may search for what it has just written.
-    const scan = this.#turns.run(() => entry.shelf.scan());
+    // Always scan before a search: the file watcher lags, and an agent may search for what it has just written.
+    const scan = this.#mutex.run(() => entry.sourceIndex.scan());
     await waitAtMost(undefined, scan, signal);
     signal?.throwIfAborted();
     return entry;
   }
 
-  #catchUpSoon(entry: Entry): void {
-    const catchUp = async (): Promise<void> => {
-      await this.#turns.run(() => entry.shelf.scan()).finally(() => (entry.settling = undefined));
+  #scheduleRescan(entry: Entry): void {
+    const rescan = async (): Promise<void> => {
+      await this.#mutex.run(() => entry.sourceIndex.scan()).finally(() => (entry.rescanTimer = undefined));
       if (entry.embedder) await this.#embed(entry, entry.embedder);
     };
-    // The next search meets the same failure, and has someone to tell.
-    entry.settling ??= setTimeout(() => void catchUp().catch(fallBackTo(undefined)), SETTLE_MS);
+    // Ignore a background failure: the next search hits it too, and can report it to its caller.
+    entry.rescanTimer ??= setTimeout(() => void rescan().catch(fallBackTo(undefined)), RESCAN_DELAY_MS);
   }
 
   #embed(entry: Entry, embedder: Embedder): Promise<void> {
     entry.embedder = embedder;
-    return (entry.embedding ??= this.#fill(entry.shelf, embedder).finally(() => (entry.embedding = undefined)));
+    return (entry.embedding ??= this.#embedMissing(entry.sourceIndex, embedder).finally(
+      () => (entry.embedding = undefined),
+    ));
   }
 
-  async #fill(shelf: Shelf, embedder: Embedder): Promise<void> {
+  async #embedMissing(sourceIndex: SourceIndex, embedder: Embedder): Promise<void> {
     const missing: Passage[] = [];
-    for (const passage of shelf.passages().filter(({ vector }) => !vector)) {
-      await takeBreakIfDue();
+    for (const passage of sourceIndex.passages().filter(({ vector }) => !vector)) {
+      await yieldIfDue();
       passage.vector ??= embedder.cache.get(passage.text);
       if (!passage.vector) missing.push(passage);
     }
     for (const [index, passage] of missing.entries()) {
-      if (shelf.isClosed) return;
-      await takeBreakIfDue();
-      await this.#turns.run(async () => (passage.vector ??= await embedder.embedOnce(passage.text)));
-      this.report({ stage: 'embed', subject: shelf.source.path, done: index + 1, total: missing.length });
+      if (sourceIndex.isClosed) return;
+      await yieldIfDue();
+      await this.#mutex.run(async () => (passage.vector ??= await embedder.embedCached(passage.text)));
+      this.report({ stage: 'embed', subject: sourceIndex.source.path, done: index + 1, total: missing.length });
     }
-    if (shelf.passages().some(({ vector }) => !vector)) await this.#fill(shelf, embedder);
+    if (sourceIndex.passages().some(({ vector }) => !vector)) await this.#embedMissing(sourceIndex, embedder);
   }
 
-  /** A failure is not kept, since the user may mend its cause. */
+  /** Loads the embedder once. A failure is not cached, since the user may fix its cause. */
   #loadEmbedder(): Promise<Embedder> {
     return (this.#embedder ??= import('./embedder.ts')
       .then(({ Embedder }) => Embedder.load(this.setup, this.report))
@@ -128,22 +137,22 @@ export class Library {
   #closeWhere(isDone: (entry: Entry) => boolean): void {
     for (const [key, entry] of this.#entries) {
       if (!isDone(entry)) continue;
-      clearTimeout(entry.settling);
-      entry.shelf.close();
+      clearTimeout(entry.rescanTimer);
+      entry.sourceIndex.close();
       this.#entries.delete(key);
     }
   }
 }
 
-function best(
+function bestHits(
   entries: Entry[],
-  { within, except, limit }: Ranking,
+  { within, except, limit }: RankRequest,
   scoreOf: (passage: Passage) => number | undefined,
 ): { hits: PassageHit[]; passages: number; scored: number } {
-  const files = new Map<string, Content>();
-  for (const { shelf } of entries) {
-    for (const [path, { content }] of shelf.files) {
-      const isExcepted = except !== undefined && !shelf.source.isKnowledge && isUnder(path, except);
+  const files = new Map<string, FileContent>();
+  for (const { sourceIndex } of entries) {
+    for (const [path, { content }] of sourceIndex.files) {
+      const isExcepted = except !== undefined && !sourceIndex.source.isKnowledge && isUnder(path, except);
       if (content && isUnder(path, within) && !isExcepted) files.set(path, content);
     }
   }
@@ -161,7 +170,7 @@ function best(
   return { hits, passages, scored: scored.length };
 }
 
-/** Of two unit vectors. */
+/** Cosine similarity of two vectors of length 1. */
 function cosine(a: Float32Array, b: Float32Array): number {
   let sum = 0;
   for (let index = 0; index < a.length; index++) sum += (a[index] ?? 0) * (b[index] ?? 0);

@@ -1,20 +1,19 @@
+/* Entry point of the search program. Slow search work runs in this process, so it delays no agent or heartbeat. */
 import { setPriority } from 'node:os';
 import { asCallError, orElse } from '../../core/errors.ts';
 import { linkOver } from '../../core/ndjson.ts';
 import { serve } from '../../core/rpc.ts';
 import { inSteps } from '../progress.ts';
 import { searchContract, setupSchema } from '../protocol.ts';
-import { Library } from './index-set.ts';
-
-/* The search program. All that takes time is done here, so that it holds up no agent, shell call or heartbeat. */
+import { IndexSet } from './index-set.ts';
 
 const NICENESS = 5;
 
 orElse(undefined, () => setPriority(NICENESS));
-// stdout carries frames, and the runtimes may print.
+// stdout carries RPC frames, so send anything that the WebAssembly runtimes log to stderr.
 console.log = console.error;
 
-const library = new Library(
+const indexes = new IndexSet(
   setupSchema.parse(JSON.parse(process.argv[2] ?? '')),
   inSteps(100, (progress) => peer.notify('progress', progress)),
 );
@@ -25,13 +24,13 @@ const handle = serve(searchContract, {
     return (await import('./fuzzy.ts')).matchPaths(query, paths, limit);
   },
   definitions: async ({ name, files }) => (await import('./definitions.ts')).definitionsIn(files, name),
-  index: ({ source, embeds }, signal) => library.index(source, embeds, signal),
-  forget: async ({ folder }) => library.forget(folder),
-  rank: (ranking, signal) => library.rank(ranking, signal),
+  index: ({ source, embeds }, signal) => indexes.index(source, embeds, signal),
+  forget: async ({ folder }) => indexes.forget(folder),
+  rank: (ranking, signal) => indexes.rank(ranking, signal),
 });
 
 const { peer, ended } = linkOver(process.stdin, process.stdout, (...call) =>
   handle(...call).catch((error: unknown) => Promise.reject(asCallError(error))),
 );
-// Nothing here needs saving, and an orderly exit can wait on the watcher's threads.
+// Kill the process outright: it has nothing to save, and a normal exit can hang on the file watcher's threads.
 void ended.then(() => process.kill(process.pid, 'SIGKILL'));

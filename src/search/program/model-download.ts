@@ -11,38 +11,39 @@ export const MODEL_FILES = {
   weights: 'onnx/model_quantized.onnx',
 };
 
-const SILENCE_MS = 60_000;
+const IDLE_TIMEOUT_MS = 60_000;
 
-/** Fetches the files that the folder lacks. Each appears whole or not at all. */
+/** Downloads the embedding model's files that `folder` lacks. Each is renamed into place only when complete. */
 export async function downloadModel(folder: string, env: NodeJS.ProcessEnv, report: ReportProgress): Promise<void> {
   const hub = (env.HF_ENDPOINT || 'https://huggingface.co').replace(/\/+$/, '');
   for (const name of Object.values(MODEL_FILES).filter((each) => !existsSync(join(folder, each)))) {
     const file = join(folder, name);
-    const draft = `${file}.${process.pid}.part`;
+    const partial = `${file}.${process.pid}.part`;
     try {
       mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
-      await save(new URL(`${hub}/${MODEL}/resolve/main/${name}`), draft, (done, total) => {
+      await save(new URL(`${hub}/${MODEL}/resolve/main/${name}`), partial, (done, total) => {
         if (name === MODEL_FILES.weights) report({ stage: 'download', subject: MODEL, done, total });
       });
-      renameSync(draft, file);
+      renameSync(partial, file);
     } catch (error) {
-      if (existsSync(draft)) rmSync(draft);
+      if (existsSync(partial)) rmSync(partial);
       if (isBug(error)) throw error;
       const reason = messageOf(rootCause(error));
-      throw new MycoError(
-        'ToolExecutionFailed',
-        `Semantic search needs ${MODEL}, and its ${name} could not be downloaded: ${reason}.`,
-        {
-          hint: 'Try again, set HF_ENDPOINT to a mirror, or set `search.model_dir` to a copy of the model. The indexed mode works without it.',
-        },
-      );
+      const message = `Semantic search needs ${MODEL}, and its ${name} could not be downloaded: ${reason}.`;
+      throw new MycoError('ToolExecutionFailed', message, {
+        hint: 'Try again, set HF_ENDPOINT to a mirror, or set `search.model_dir` to a copy of the model. The indexed mode works without it.',
+      });
     }
   }
 }
 
 async function save(url: URL, file: string, onBytes: (done: number, total: number) => void): Promise<void> {
   const { webFetch } = await import('../../core/web-fetch.ts');
-  const { ok, status, headers, body } = await webFetch(url, { headers: { 'accept-encoding': 'identity' } }, SILENCE_MS);
+  const { ok, status, headers, body } = await webFetch(
+    url,
+    { headers: { 'accept-encoding': 'identity' } },
+    IDLE_TIMEOUT_MS,
+  );
   if (!ok || !body) throw new Error(`${url.host} answered ${status}`);
   const total = Number(headers.get('content-length'));
   async function* counted(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {

@@ -1,22 +1,22 @@
-/** About the 256 tokens that the model reads, in code. */
-const LONGEST = 800;
-/** Past this, a blank line or a heading ends a passage, so that an edit seldom moves the passages after it. */
-const ENOUGH = 300;
+/** In characters. For code, this is about the 256 tokens that the embedding model reads. */
+const MAX_LENGTH = 800;
+/** Past this length a blank line or heading ends a passage, so that an edit seldom shifts the passages after it. */
+const SOFT_LENGTH = 300;
 
-export interface Excerpt {
+export interface PassageText {
   line: number;
   endLine: number;
   text: string;
 }
 
-export function passagesOf(content: string): Excerpt[] {
-  const passages: Excerpt[] = [];
-  let open: Excerpt | undefined;
+export function passagesOf(content: string): PassageText[] {
+  const passages: PassageText[] = [];
+  let open: PassageText | undefined;
   for (const [index, whole] of content.split(/\r?\n/).entries()) {
     const line = index + 1;
-    if (open && open.text.length >= ENOUGH && /^(\s*$|#+ )/.test(whole)) open = undefined;
+    if (open && open.text.length >= SOFT_LENGTH && /^(\s*$|#+ )/.test(whole)) open = undefined;
     for (const text of piecesOf(whole.trimEnd())) {
-      if (open && open.text.length + text.length < LONGEST) {
+      if (open && open.text.length + text.length < MAX_LENGTH) {
         open.text += '\n'.repeat(Math.min(line - open.endLine, 2)) + text;
         open.endLine = line;
       } else passages.push((open = { line, endLine: line, text }));
@@ -25,11 +25,11 @@ export function passagesOf(content: string): Excerpt[] {
   return passages.filter(({ text }) => /[\p{L}\p{N}]/u.test(text));
 }
 
-/** Cuts a line that is too long, between words where it can. */
+/** Splits a line that is longer than a passage, at spaces where possible. */
 function* piecesOf(line: string): Generator<string> {
   for (let rest = line; rest !== '';) {
-    const space = rest.lastIndexOf(' ', LONGEST - 1);
-    const end = rest.length > LONGEST && space > ENOUGH ? space + 1 : LONGEST;
+    const space = rest.lastIndexOf(' ', MAX_LENGTH - 1);
+    const end = rest.length > MAX_LENGTH && space > SOFT_LENGTH ? space + 1 : MAX_LENGTH;
     yield rest.slice(0, end).toWellFormed();
     rest = rest.slice(end);
   }

@@ -5,15 +5,15 @@ import { fallBackTo, isNotBug, MycoError, orElse } from '../../core/errors.ts';
 import { isUnder } from '../../core/paths.ts';
 import { textIfReadable } from '../../core/project-file.ts';
 import { localShell } from '../live/shell.ts';
-import { targetOf } from '../live/target.ts';
-import { Tree } from '../live/tree.ts';
+import { inspectTarget } from '../live/target.ts';
+import { FileTree } from '../live/file-tree.ts';
 import type { ReportProgress, SearchSetup, SearchSource } from '../protocol.ts';
 import { realPathOf } from '../scope.ts';
-import { takeBreakIfDue } from './yield.ts';
-import type { Content, Contents, Passage } from './contents.ts';
+import { yieldIfDue } from './yield.ts';
+import type { FileContent, ContentStore, Passage } from './content-store.ts';
 
-const LARGEST_BYTES = 256 * 1024;
-const MOST_FILES = 50_000;
+const MAX_FILE_BYTES = 256 * 1024;
+const MAX_FILES = 50_000;
 const GENERATED = [
   '*.lock',
   'package-lock.json',
@@ -26,29 +26,29 @@ const GENERATED = [
 ];
 const UNWATCHED = ['**/.git/**', '**/node_modules/**'];
 
-export interface ShelfDeps {
+export interface SourceIndexDeps {
   setup: SearchSetup;
-  contents: Contents;
+  contents: ContentStore;
   report: ReportProgress;
   onChange: () => void;
 }
 
-/** The files of one source, as they were at the last scan. */
-export class Shelf {
-  /** A file that is binary or too large has no content. */
-  readonly files = new Map<string, { stamp: string; content: Content | undefined }>();
-  /** `$MYCO_HOME`, if it is inside the source. It has every rollout, and the vectors themselves. */
+/** The indexed files of one source (a registered folder, or a skills or memory path), as of the last scan. */
+export class SourceIndex {
+  /** By path. `stamp` changes whenever the file does. `content` is undefined for a binary or oversized file. */
+  readonly files = new Map<string, { stamp: string; content: FileContent | undefined }>();
+  /** `$MYCO_HOME`, if it is inside the source. It is never indexed, since it holds the rollouts and the vectors. */
   readonly #home: string[];
   readonly #watch: Promise<AsyncSubscription | undefined>;
   #isClosed = false;
 
   constructor(
     readonly source: SearchSource,
-    private readonly deps: ShelfDeps,
+    private readonly deps: SourceIndexDeps,
   ) {
     const home = realPathOf(deps.setup.home);
     this.#home = isUnder(home, source.path) ? [home] : [];
-    // Each search scans as well, so what cannot be watched is only indexed later.
+    // A failure to watch is harmless, since every search scans the source first.
     this.#watch = this.#startWatching().catch(fallBackTo(undefined, isNotBug));
   }
 
@@ -60,17 +60,17 @@ export class Shelf {
     return this.#isClosed;
   }
 
-  /** Reads what has changed. */
+  /** Indexes the files that are new or changed since the last scan, and drops those that are gone. */
   async scan(): Promise<void> {
     const { contents, report } = this.deps;
     const stamps = new Map((await this.#list()).map((path) => [path, stampOf(path)]));
     for (const path of this.files.keys()) if (!stamps.has(path)) this.#remove(path);
     const changed = [...stamps].filter(([path, stamp]) => this.files.get(path)?.stamp !== stamp);
     for (const [index, [path, stamp]] of changed.entries()) {
-      await takeBreakIfDue();
+      await yieldIfDue();
       if (this.#isClosed) return;
-      const text = textOf(path);
-      const content = text === undefined ? undefined : contents.hold(text);
+      const text = readText(path);
+      const content = text === undefined ? undefined : contents.retain(text);
       this.#remove(path);
       this.files.set(path, { stamp, content });
       report({ stage: 'index', subject: this.source.path, done: index + 1, total: changed.length });
@@ -80,7 +80,7 @@ export class Shelf {
   close(): void {
     this.#isClosed = true;
     for (const path of this.files.keys()) this.#remove(path);
-    // A folder that has gone has no watch to end.
+    // Unsubscribing fails if the folder has been deleted, which is harmless.
     this.#watch.then((watch) => watch?.unsubscribe()).catch(fallBackTo(undefined, isNotBug));
   }
 
@@ -94,19 +94,19 @@ export class Shelf {
     if (!existsSync(path)) return [];
     if (lstatSync(path).isFile()) return [path];
     const shell = localShell(process.env);
-    const target = await targetOf(shell, path, path);
+    const target = await inspectTarget(shell, path, path);
     const home = this.#home.map((folder) => `/${relative(target.base, folder).replace(/[*?[\]{}\\]/g, '\\$&')}/**`);
     const ignore = [...GENERATED, ...home, ...(isKnowledge ? ['node_modules'] : this.deps.setup.ignore)];
-    const { items, isCut } = await new Tree(shell, target, { ignore, isUnfiltered: isKnowledge }).files();
-    if (!isCut && items.length <= MOST_FILES) return items;
-    throw new MycoError('LimitReached', `${path} has over ${MOST_FILES} files, which is too many to index.`, {
+    const { items, isCut } = await new FileTree(shell, target, { ignore, includesIgnored: isKnowledge }).files();
+    if (!isCut && items.length <= MAX_FILES) return items;
+    throw new MycoError('LimitReached', `${path} has over ${MAX_FILES} files, which is too many to index.`, {
       hint: 'Register folders inside it instead, or add to `search.ignore`.',
     });
   }
 
   async #startWatching(): Promise<AsyncSubscription> {
     const { default: watcher } = await import('@parcel/watcher');
-    // Left to choose, it would start Watchman's daemon.
+    // Name the backend, or @parcel/watcher would start Watchman's daemon.
     const backend = process.platform === 'darwin' ? 'fs-events' : 'inotify';
     return watcher.subscribe(this.source.path, this.deps.onChange, { backend, ignore: [...UNWATCHED, ...this.#home] });
   }
@@ -119,9 +119,9 @@ function stampOf(path: string): string {
   });
 }
 
-/** A link is left out, since the file that it leads to is indexed by its own name, if it is in the source at all. */
-function textOf(path: string): string | undefined {
+/** Undefined for a binary file or a symlink. A symlink's target, if in the source, is indexed under its own path. */
+function readText(path: string): string | undefined {
   if (orElse('', () => realpathSync.native(path)) !== path) return undefined;
-  const text = textIfReadable(path, { root: dirname(path), maxBytes: LARGEST_BYTES });
+  const text = textIfReadable(path, { root: dirname(path), maxBytes: MAX_FILE_BYTES });
   return text?.includes('\0') ? undefined : text;
 }

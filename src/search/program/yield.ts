@@ -1,11 +1,11 @@
 import { setImmediate } from 'node:timers/promises';
 
-const STRETCH_MS = 50;
-let lastBreak = 0;
+const YIELD_EVERY_MS = 50;
+let lastYield = 0;
 
-/** For a long loop to await, so that the program still answers calls, and notices that myco has gone. */
-export async function takeBreakIfDue(): Promise<void> {
-  if (performance.now() - lastBreak < STRETCH_MS) return;
+/** Yields to the event loop every 50 ms, so that during a long loop the program answers calls and sees myco exit. */
+export async function yieldIfDue(): Promise<void> {
+  if (performance.now() - lastYield < YIELD_EVERY_MS) return;
   await setImmediate();
-  lastBreak = performance.now();
+  lastYield = performance.now();
 }

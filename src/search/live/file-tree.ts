@@ -2,43 +2,43 @@ import { posix } from 'node:path';
 import picomatch from 'picomatch';
 import { MycoError } from '../../core/errors.ts';
 import type { Hit } from '../findings.ts';
-import { MOST_BYTES, type Shell } from './shell.ts';
-import type { Target } from './target.ts';
+import { MAX_OUTPUT_BYTES, type Shell } from './shell.ts';
+import type { SearchTarget } from './target.ts';
 
-const LONGEST_LINE = 300;
+const MAX_LINE_LENGTH = 300;
 
-/** ripgrep reads ignore files itself, and one that is a link to a device would take all the memory. */
-const MOST_MEMORY_KB = 1024 * 1024;
-/** `head` ends a search that has printed enough. */
-const BOUNDED = `ulimit -d ${MOST_MEMORY_KB} 2>/dev/null; limit=$1; shift; "$@" | head -c "$limit"`;
-/** The first grep complains of a bad pattern just once. */
+/** ripgrep reads whole ignore files, so a `.gitignore` that links to /dev/zero would otherwise use all memory. */
+const MAX_MEMORY_KB = 1024 * 1024;
+/** Runs a command with the memory limit, and ends it once it has printed `$1` bytes. */
+const BOUNDED = `ulimit -d ${MAX_MEMORY_KB} 2>/dev/null; limit=$1; shift; "$@" | head -c "$limit"`;
+/** Checks the pattern on /dev/null first, so that a bad pattern is reported once and not for each batch of files. */
 const GREP = `grep -E -e "$1" /dev/null; [ $? = 2 ] || xargs -0 grep -snIHE $2 -e "$1" --`;
-/** git lists links too, which grep would follow out of the repository, so `find` keeps only the regular files. */
+/** Lists git's files. `find` drops symlinks, which grep would follow out of the repository. */
 const GIT_FILES = `git --literal-pathspecs -c core.fsmonitor=false ls-files -z --cached --others --exclude-standard -- "$1" |
   xargs -0 sh -c 'printf "./%s\\0" "$@"' sh | xargs -0 sh -c 'find "$@" -prune -type f -print0 2>/dev/null; true' sh`;
 
-/** Paths are absolute. */
+/** Results with absolute paths. `isCut` is set if the output limit was reached, so that there may be more. */
 export interface Listing<Item> {
   items: Item[];
   isCut: boolean;
 }
 
-export interface Filter {
+export interface FileFilter {
   /** Globs, as in a .gitignore. */
   ignore: string[];
-  /** Whether to take in what git ignores. */
-  isUnfiltered?: boolean;
+  /** Whether to include files that git ignores. */
+  includesIgnored?: boolean;
 }
 
-/** The files under a target as they are now, by ripgrep, or where there is none by git, find and grep. */
-export class Tree {
-  /** Led by `./`, so that no program takes it for an option. */
+/** Lists and greps the current files under a target, with ripgrep if there is one, or else git, find and grep. */
+export class FileTree {
+  /** The target's relative path. It starts with `./`, so that no program takes it for an option. */
   readonly #start: string;
 
   constructor(
     readonly shell: Shell,
-    readonly target: Target,
-    private readonly filter: Filter,
+    readonly target: SearchTarget,
+    private readonly filter: FileFilter,
   ) {
     this.#start = `./${posix.relative(target.base, target.path)}`;
   }
@@ -48,19 +48,19 @@ export class Tree {
     if (isFile) return { items: [path], isCut: false };
     if (hasRipgrep) return this.#paths(this.#ripgrep('--files'));
     const { items, isCut } = await this.#paths(
-      inGit && !this.filter.isUnfiltered
+      inGit && !this.filter.includesIgnored
         ? ['sh', '-c', GIT_FILES, 'sh', this.#start]
         : ['find', this.#start, '-type', 'f', '-print0'],
     );
-    const isIgnored = ignoring(['.git', ...this.filter.ignore]);
+    const isIgnored = ignoreMatcher(['.git', ...this.filter.ignore]);
     return { items: items.filter((file) => !isIgnored(posix.relative(base, file))), isCut };
   }
 
-  /** The lines that match a regular expression. One with no capitals ignores case. */
+  /** The lines that match a regular expression. A pattern with no capital letter ignores case. */
   async lines(pattern: string, bytes: number): Promise<Listing<Hit>> {
     const { base, hasRipgrep } = this.target;
     if (!hasRipgrep) return this.#grep(pattern, bytes);
-    const layout = ['--line-number', '--with-filename', `--max-columns=${LONGEST_LINE}`, '--max-columns-preview'];
+    const layout = ['--line-number', '--with-filename', `--max-columns=${MAX_LINE_LENGTH}`, '--max-columns-preview'];
     const { output, isCut } = await this.#run(this.#ripgrep(...layout, '--smart-case', '-e', pattern), bytes);
     const items = [...output.matchAll(/^([^\0]+)\0(\d+):([^\n]*)\n/gm)].map(([, path = '', line, text = '']) => ({
       path: posix.join(base, path),
@@ -70,12 +70,12 @@ export class Tree {
     return { items, isCut };
   }
 
-  /** The files that hold `text`, in any case. */
+  /** The files that contain `text`, ignoring case. */
   async filesWith(text: string, asWord: boolean): Promise<string[]> {
     const flags = asWord ? '-liFw' : '-liF';
     if (this.target.hasRipgrep) return (await this.#paths(this.#ripgrep(flags, '-e', text))).items;
     const stdin = (await this.files()).items.join('\0');
-    const { output } = await this.#run(['xargs', '-0', 'grep', '-s', flags, '-e', text, '--'], MOST_BYTES, stdin);
+    const { output } = await this.#run(['xargs', '-0', 'grep', '-s', flags, '-e', text, '--'], MAX_OUTPUT_BYTES, stdin);
     return output.split('\n').slice(0, -1).sort();
   }
 
@@ -86,18 +86,18 @@ export class Tree {
     const items = [...output.matchAll(/^([^\n]+?):(\d+):([^\n]*)\n/gm)].map(([, path = '', line, text = '']) => ({
       path,
       line: Number(line),
-      text: text.length > LONGEST_LINE ? `${text.slice(0, LONGEST_LINE)}…` : text.trimEnd(),
+      text: text.length > MAX_LINE_LENGTH ? `${text.slice(0, MAX_LINE_LENGTH)}…` : text.trimEnd(),
     }));
     return { items, isCut: isCut || files.isCut };
   }
 
   #ripgrep(...args: string[]): string[] {
-    const { ignore, isUnfiltered } = this.filter;
+    const { ignore, includesIgnored } = this.filter;
     return [
       ...'rg --no-config --no-messages --no-ignore-messages --hidden --null'.split(' '),
       // Inside a repository, this flag would also apply the .gitignore files above it.
       ...(this.target.inGit ? [] : ['--no-require-git']),
-      ...(isUnfiltered ? ['--no-ignore'] : []),
+      ...(includesIgnored ? ['--no-ignore'] : []),
       ...['.git', ...ignore].map((glob) => `--glob=!${glob}`),
       ...args,
       this.#start,
@@ -105,7 +105,7 @@ export class Tree {
   }
 
   async #paths(argv: string[]): Promise<Listing<string>> {
-    const { output, isCut } = await this.#run(argv, MOST_BYTES);
+    const { output, isCut } = await this.#run(argv, MAX_OUTPUT_BYTES);
     const names = output.split('\0').slice(0, -1);
     return { items: names.map((name) => posix.join(this.target.base, name)).sort(), isCut };
   }
@@ -124,8 +124,8 @@ export class Tree {
   }
 }
 
-/** As in a .gitignore, a glob with no inner slash matches at any depth, and one that matches a folder takes all in it. */
-function ignoring(globs: string[]): (path: string) => boolean {
+/** Builds a matcher with .gitignore rules: a glob with no inner slash matches at any depth, and covers subfolders. */
+function ignoreMatcher(globs: string[]): (path: string) => boolean {
   const patterns = globs.flatMap((glob) => {
     const bare = glob.replace(/\/$/, '');
     const anchored = bare.includes('/') ? bare.replace(/^\//, '') : `**/${bare}`;

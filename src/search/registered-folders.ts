@@ -8,7 +8,7 @@ import { digestOf } from './digest.ts';
 
 const SUFFIX = '.root';
 
-/** The folders that are registered in one project. Each has a file of its own, so processes share them with no lock. */
+/** The folders registered for indexing in one project. Each is stored in its own file, so processes need no lock. */
 export class Roots {
   readonly #folder: string;
 
@@ -16,22 +16,22 @@ export class Roots {
     this.#folder = join(home, 'search', 'roots', projectKey(project));
   }
 
-  /** It forgets a folder that has gone, or that another has absorbed. */
+  /** Lists the folders. Any that no longer exists, or is inside another registered folder, is unregistered. */
   list(): string[] {
     const recorded = orElse([], () => readdirSync(this.#folder))
       .filter((name) => name.endsWith(SUFFIX))
       .flatMap((name) => orElse('', () => readFileSync(join(this.#folder, name), 'utf8')) || []);
     const present = recorded.filter((root) => existsSync(root));
-    const kept = present.filter((root) => !present.some((other) => absorbs(other, root)));
+    const kept = present.filter((root) => !present.some((other) => contains(other, root)));
     for (const root of recorded) if (!kept.includes(root)) this.drop(root);
     return kept.sort();
   }
 
   add(folder: string): void {
     mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
-    const draft = join(this.#folder, randomUUID());
-    writeFileSync(draft, folder);
-    renameSync(draft, this.#fileOf(folder));
+    const temporary = join(this.#folder, randomUUID());
+    writeFileSync(temporary, folder);
+    renameSync(temporary, this.#fileOf(folder));
   }
 
   drop(folder: string): void {
@@ -43,6 +43,6 @@ export class Roots {
   }
 }
 
-function absorbs(parent: string, child: string): boolean {
+function contains(parent: string, child: string): boolean {
   return parent !== child && isUnder(child, parent);
 }
