@@ -3,7 +3,8 @@ import { basename, dirname, resolve } from 'node:path';
 import { locate } from '../config/locations.ts';
 import { MycoError } from '../core/errors.ts';
 import { ANYWHERE, readRequiredFile, UnreadableFile } from '../core/project-file.ts';
-import { ReadOnlyGit } from '../git/read-only-git.ts';
+import type { Git } from '../git/git.ts';
+import { gitWithoutHost } from '../git/without-host.ts';
 
 const MAX_FILE_BYTES = 64 * 1024 * 1024;
 
@@ -16,7 +17,7 @@ export interface BlamedCommit {
 export interface Blame {
   text: string;
   /** Absent if the line is not committed. `path` is that of the file in the commit, and `git` is in its repository. */
-  origin?: { commit: BlamedCommit; path: string; git: ReadOnlyGit };
+  origin?: { commit: BlamedCommit; path: string; git: Git };
 }
 
 /** The commit that last changed a line of the working tree. */
@@ -26,8 +27,8 @@ export async function blame(cwd: string, file: string, line: number, env: NodeJS
     const hint = 'myco finds the task behind a line through its commit. `myco report` shows a run that made none.';
     throw new MycoError('RepositoryUnfit', `${file} is not in a git repository.`, { hint });
   }
-  // From the file's own folder, which may be in a submodule.
-  const [git, name] = [new ReadOnlyGit(dirname(path), env), basename(path)];
+  // git runs in the file's own folder, which may be in a submodule.
+  const [git, name] = [gitWithoutHost(dirname(path), env), basename(path)];
   const isTracked = (await git.run(['ls-files', '--', name])) !== '';
   if (!isTracked || !(await git.query(['rev-parse', '--verify', '--quiet', 'HEAD']))) return { text };
 
@@ -41,7 +42,7 @@ export async function blame(cwd: string, file: string, line: number, env: NodeJS
 }
 
 function readLine(cwd: string, file: string, line: number): { path: string; text: string } {
-  const lines = readNamed(cwd, file).split(/\r?\n/);
+  const lines = readNamedFile(cwd, file).split(/\r?\n/);
   if (lines.at(-1) === '') lines.pop();
   const text = lines[line - 1];
   if (text !== undefined) return { path: realpathSync(resolve(cwd, file)), text };
@@ -50,10 +51,9 @@ function readLine(cwd: string, file: string, line: number): { path: string; text
   });
 }
 
-function readNamed(cwd: string, file: string): string {
+function readNamedFile(cwd: string, file: string): string {
   try {
-    const bytes = readRequiredFile(resolve(cwd, file), { root: ANYWHERE, maxBytes: MAX_FILE_BYTES });
-    return bytes.toString();
+    return readRequiredFile(resolve(cwd, file), { root: ANYWHERE, maxBytes: MAX_FILE_BYTES }).toString();
   } catch (error) {
     if (!(error instanceof UnreadableFile)) throw error;
     const hint = 'Name a file by its path from the current folder, as in `myco why src/api.ts:12`.';

@@ -1,7 +1,7 @@
 import type { Address } from '../core/address.ts';
 import type { TaskFacts } from '../rollout/plan-facts.ts';
-import type { Charge } from './charges.ts';
-import type { ReadOnlyGit } from '../git/read-only-git.ts';
+import type { PlannedTask } from './planned-tasks.ts';
+import type { Git } from '../git/git.ts';
 
 export interface Diffstat {
   files: number;
@@ -9,36 +9,38 @@ export interface Diffstat {
   deletions: number;
 }
 
-/** The same figures whatever the user's git is set to show, and no program of theirs is run. */
+/** Flags that give the same figures under any git config, and run no diff program of the user's. */
 const NUMSTAT = ['--numstat', '--find-renames', '--no-ext-diff', '--no-textconv', '--no-color'];
 
 /** What each task changed. A task is left out if that is not known. */
-export async function diffstatsOf(
-  git: ReadOnlyGit,
+export async function readDiffstats(
+  git: Git,
   tasks: TaskFacts[],
-  charges: Map<Address, Charge>,
+  planned: Map<Address, PlannedTask>,
 ): Promise<Map<Address, Diffstat>> {
-  const ofMarks = await diffstatsOfCommits(
-    git,
-    tasks.flatMap(({ mergedAs }) => mergedAs ?? []),
-  );
+  const commits = tasks.flatMap(({ mergedAs }) => mergedAs ?? []);
+  const byCommit = await readCommitDiffstats(git, commits);
   const diffstats = new Map<Address, Diffstat>();
   for (const task of tasks) {
     const { address, mergedAs, ending } = task;
-    const tip = charges.get(address)?.plan.tip;
-    const diffstat = ending?.empty ? sumOf('') : mergedAs ? ofMarks.get(mergedAs) : await ofKeptWork(git, task, tip);
+    const tip = planned.get(address)?.plan.tip;
+    const diffstat = ending?.empty
+      ? sumOf('')
+      : mergedAs
+        ? byCommit.get(mergedAs)
+        : await readUnmergedDiffstat(git, task, tip);
     if (diffstat) diffstats.set(address, diffstat);
   }
   return diffstats;
 }
 
-/** Each against its first parent, in one call however many there are. */
-async function diffstatsOfCommits(git: ReadOnlyGit, commits: string[]): Promise<Map<string, Diffstat>> {
+/** Compares each commit with its first parent, all in one git command. */
+async function readCommitDiffstats(git: Git, commits: string[]): Promise<Map<string, Diffstat>> {
   if (commits.length === 0) return new Map();
   const how = ['--no-walk', '--no-show-signature', '--diff-merges=first-parent', '--format=%x00%H %P', ...NUMSTAT];
-  const log = await git.query(['log', ...how, '--ignore-missing', '--stdin'], commits.join('\n'));
+  const log = await git.attempt(['log', ...how, '--ignore-missing', '--stdin'], { stdin: commits.join('\n') });
   return new Map(
-    (log ?? '').split('\0').flatMap((entry) => {
+    (log.ok ? log.stdout : '').split('\0').flatMap((entry) => {
       // At the edge of a shallow clone a commit has no parent, and would seem to add every file.
       const [, commit] = /^(\w+) \w/.exec(entry) ?? [];
       return commit ? [[commit, sumOf(entry)] as const] : [];
@@ -47,8 +49,8 @@ async function diffstatsOfCommits(git: ReadOnlyGit, commits: string[]): Promise<
 }
 
 /** After a conflict a branch also holds the work of others, so its base is where it last met the integration branch. */
-async function ofKeptWork(
-  git: ReadOnlyGit,
+async function readUnmergedDiffstat(
+  git: Git,
   { started, saved }: TaskFacts,
   tip: string | null | undefined,
 ): Promise<Diffstat | undefined> {

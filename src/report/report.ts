@@ -12,18 +12,19 @@ import { findRef } from '../session/store.ts';
 import type { RemoteControl } from '../session/control/handle.ts';
 import type { SessionQuery } from '../session/options.ts';
 import { tasksOf, type TaskView } from '../session/control/views.ts';
-import { chargesOf } from './charges.ts';
-import { chronicleOf, type CheckReport, type Chronicle, type RejectionReport } from './chronicle.ts';
+import { plannedTasksOf } from './planned-tasks.ts';
+import { readSessionHistory, type CheckReport, type SessionHistory, type RejectionReport } from './session-history.ts';
 import { criticalPathOf, type Step } from './critical-path.ts';
-import { diffstatsOf, type Diffstat } from './diffstats.ts';
-import { ReadOnlyGit } from '../git/read-only-git.ts';
+import { readDiffstats, type Diffstat } from './diffstats.ts';
+import type { Git } from '../git/git.ts';
+import { gitWithoutHost } from '../git/without-host.ts';
 import { secondsBetween } from './running-clock.ts';
 import type { Span } from './timeline.ts';
 
 export interface TaskReport extends Omit<TaskView, 'state' | 'subtasks'> {
-  /** Null when it is not known: nothing of it was committed, or git no longer has that. */
+  /** Null if none of the task's work was committed, or git no longer has the commits. */
   diffstat: Diffstat | null;
-  /** Why its work was sent back, each time. A conflict is among them, though it uses no attempt. */
+  /** Each rejection of the task's work. Conflicts are included, though they use no attempt. */
   setbacks: RejectionReport[];
   subtasks: TaskReport[];
 }
@@ -34,7 +35,7 @@ export interface AgentReport {
   role: string;
   model: string | null;
   turns: number;
-  /** Its own, without that of its children. */
+  /** The agent's own usage, without its children's. */
   usage: Usage;
   spans: Span[];
 }
@@ -52,11 +53,11 @@ export interface Report {
   /** Milliseconds since the epoch. */
   startedAt: number;
   seconds: number;
-  /** When it was resumed. */
+  /** The time of each resume. */
   resumes: number[];
   usage: Usage;
   tasks: TaskReport[];
-  /** Each is followed by those below it. */
+  /** In tree order: each agent is followed by its descendants. */
   agents: AgentReport[];
   checks: CheckReport[];
   criticalPath: Step[];
@@ -64,16 +65,16 @@ export interface Report {
 
 export async function reportSession(
   { cwd = process.cwd(), env = process.env, session }: SessionQuery = {},
-  visit?: RemoteControl,
+  remote?: RemoteControl,
 ): Promise<Report> {
   const locations = locate(cwd, env);
   const { id, folder } = await findRef(locations, session);
-  // Asked first, so that a session which ends meanwhile is not taken for a killed one.
-  const wasLive = (await isLive(folder)) || (await isLiveOnFleet({ id, folder }, visit));
-  const chronicle = await chronicleOf(folder, wasLive);
-  const { header, state, seconds, resumes, checks } = chronicle;
-  // A project that has moved may be this one.
-  const git = new ReadOnlyGit(existsSync(header.project) ? header.project : locations.project, env);
+  // Liveness is checked before the rollout is read, so that a session which ends meanwhile is not taken for a killed one.
+  const wasLive = (await isLive(folder)) || (await isLiveOnFleet({ id, folder }, remote));
+  const history = await readSessionHistory(folder, wasLive);
+  const { header, state, seconds, resumes, checks } = history;
+  // If the session's project folder is gone, it may have been moved to the current one.
+  const git = gitWithoutHost(existsSync(header.project) ? header.project : locations.project, env);
   const { status = wasLive ? 'live' : 'killed', text = '', error = null, landed = false } = state.ending ?? {};
   return {
     session: id,
@@ -87,24 +88,24 @@ export async function reportSession(
     seconds,
     resumes,
     usage: state.usage,
-    tasks: await taskReports(chronicle, git),
-    agents: agentReports(chronicle),
+    tasks: await taskReports(history, git),
+    agents: agentReports(history),
     checks,
-    criticalPath: criticalPathOf(chronicle),
+    criticalPath: criticalPathOf(history),
   };
 }
 
-/** Asking also brings its rollout up to date. */
-async function isLiveOnFleet(ref: SessionRef, visit: RemoteControl | undefined): Promise<boolean> {
-  return Boolean(readHeader(ref.folder)?.fleet && (await visit?.(ref, (control) => control.tree()))?.live);
+/** Asking the fleet also brings the local rollout up to date. */
+async function isLiveOnFleet(ref: SessionRef, remote: RemoteControl | undefined): Promise<boolean> {
+  return Boolean(readHeader(ref.folder)?.fleet && (await remote?.(ref, (control) => control.tree()))?.live);
 }
 
 async function taskReports(
-  { state, lanes, setbacks, seconds: now }: Chronicle,
-  git: ReadOnlyGit,
+  { state, lanes, rejections, seconds: now }: SessionHistory,
+  git: Git,
 ): Promise<TaskReport[]> {
-  const charges = chargesOf(state);
-  const diffstats = await diffstatsOf(git, [...state.tasks.values()], charges);
+  const planned = plannedTasksOf(state);
+  const diffstats = await readDiffstats(git, [...state.tasks.values()], planned);
   const reportOn = ({ state: _state, subtasks, ...view }: TaskView): TaskReport => {
     const { start, end = now } = lanes.get(view.path) ?? {};
     const diffstat = diffstats.get(view.path) ?? null;
@@ -113,22 +114,22 @@ async function taskReports(
       seconds: start === undefined ? null : secondsBetween(start, end),
       empty: view.empty || (view.status === 'done' && diffstat?.files === 0),
       diffstat,
-      setbacks: setbacks.get(view.path) ?? [],
+      setbacks: rejections.get(view.path) ?? [],
       subtasks: subtasks.map(reportOn),
     };
   };
   return tasksOf(state, state.lastTime, state.ending).map(reportOn);
 }
 
-function agentReports({ state, lanes }: Chronicle): AgentReport[] {
-  const families = new Map<Address | null, AgentReport[]>();
+function agentReports({ state, lanes }: SessionHistory): AgentReport[] {
+  const byParent = new Map<Address | null, AgentReport[]>();
   for (const { address: path, spawned, model, turns, usage } of state.agents.values()) {
     const [parent, { spans }] = [parentOf(path), known(lanes, path)];
-    const family = families.get(parent) ?? [];
-    family.push({ path, parent, role: spawned.role, model, turns: turns.total, usage, spans });
-    families.set(parent, family);
+    const siblings = byParent.get(parent) ?? [];
+    siblings.push({ path, parent, role: spawned.role, model, turns: turns.total, usage, spans });
+    byParent.set(parent, siblings);
   }
   const below = (parent: Address | null): AgentReport[] =>
-    (families.get(parent) ?? []).flatMap((agent) => [agent, ...below(agent.path)]);
+    (byParent.get(parent) ?? []).flatMap((agent) => [agent, ...below(agent.path)]);
   return below(null);
 }

@@ -10,19 +10,19 @@ export class RunningClock {
   /** The records of a fleet are copied a task at a time, and so are not in the order of their times. */
   #mayGoBack = false;
 
-  /** `seams` are the records after which a fork took over. */
-  private constructor(private readonly seams: Set<number>) {}
+  /** `forkPoints` has the `seq` of each record at which the session, or an ancestor, was forked. */
+  private constructor(private readonly forkPoints: Set<number>) {}
 
   static async of(sessionFolder: string): Promise<RunningClock> {
-    const seams = new Set<number>();
-    let origin = await originOf(sessionFolder);
+    const forkPoints = new Set<number>();
+    let origin = await readForkOrigin(sessionFolder);
     // A header names only the last fork, so the earlier ones are looked up in the sessions that it came from.
     for (const seen = new Set<string>(); origin && !seen.has(origin.session);) {
       seen.add(origin.session);
-      if (origin.seq < Math.min(...seams)) seams.add(origin.seq);
-      origin = await originOf(join(dirname(sessionFolder), origin.session)).catch(fallBackTo(undefined));
+      if (origin.seq < Math.min(...forkPoints)) forkPoints.add(origin.seq);
+      origin = await readForkOrigin(join(dirname(sessionFolder), origin.session)).catch(fallBackTo(undefined));
     }
-    return new RunningClock(seams);
+    return new RunningClock(forkPoints);
   }
 
   get seconds(): number {
@@ -33,9 +33,9 @@ export class RunningClock {
     const { type, seq, time } = record;
     if (type === 'session') this.#mayGoBack = record.fleet !== undefined;
     if (type === 'session.resumed') this.#lastTime = undefined;
-    // A fork's header is younger than its history, and a resume may give notice before it is itself on record.
+    // A fork's header is younger than its history, and a resume may record a notice before its `session.resumed`.
     if (type !== 'session' && type !== 'notice') this.advanceTo(time);
-    if (type === 'session.ended' || this.seams.has(seq)) this.#lastTime = undefined;
+    if (type === 'session.ended' || this.forkPoints.has(seq)) this.#lastTime = undefined;
   }
 
   advanceTo(time: number): void {
@@ -44,12 +44,12 @@ export class RunningClock {
   }
 }
 
-/** Without the dust that subtracting floats leaves. */
+/** Rounded to milliseconds, to drop floating-point error. */
 export function secondsBetween(start: number, end: number): number {
   return Math.round((end - start) * 1000) / 1000;
 }
 
-async function originOf(sessionFolder: string): Promise<RecordOf<'session'>['forkOf']> {
+async function readForkOrigin(sessionFolder: string): Promise<RecordOf<'session'>['forkOf']> {
   for await (const [first] of replay(sessionFolder)) return first.type === 'session' ? first.forkOf : undefined;
   return undefined;
 }

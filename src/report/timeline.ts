@@ -16,9 +16,9 @@ export interface Span {
 /** One agent's part of the run. */
 export interface Lane {
   spawned: number;
-  /** Unset until it, or its task, has begun. */
+  /** Unset until the agent, or its task, has begun. */
   start?: number;
-  /** Set while it is at rest. */
+  /** Set while the agent has nothing to do. */
   end?: number;
   spans: Span[];
 }
@@ -32,7 +32,7 @@ export class Timeline {
 
   constructor(private readonly state: SessionState) {}
 
-  /** `record` has been applied to the state. */
+  /** Call this after `record` has been applied to the state. */
   follow(record: RolloutRecord, now: number): void {
     switch (record.type) {
       case 'agent.spawned':
@@ -61,7 +61,7 @@ export class Timeline {
     }
   }
 
-  /** Draws out what is still under way. */
+  /** Extends the spans that are still open. */
   extendTo(now: number): void {
     for (const span of this.#open.values()) span.end = now;
   }

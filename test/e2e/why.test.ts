@@ -104,3 +104,13 @@ test('what myco did not merge gets a plain answer, and bad input an error', asyn
   for (const [place, cause] of Object.entries(refusals))
     expect(await project.run(['why', place])).toMatchObject({ code: 2, stderr: expect.stringMatching(cause) });
 });
+
+test('a name is not read as a pattern, and a failure of git says to ask again', async () => {
+  const project = await Project.create();
+  project.write({ 'READ*': 'x\n' });
+  expect((await why(project, 'READ*:1')).origin).toBe('uncommitted');
+
+  project.write({ '.git/index': 'damaged' });
+  const { code, stderr } = await project.run(['why', 'README.md:1']);
+  expect([code, stderr]).toEqual([1, expect.stringMatching(/`git ls-files` failed[^]*then ask again/)]);
+});

@@ -4,18 +4,18 @@ import { childOf, isValidName, type Address } from '../../core/address.ts';
 import { MycoError } from '../../core/errors.ts';
 import { someOf } from '../../core/text.ts';
 import type { PlanWarning, Task } from '../../plan/plan.ts';
-import { ReadOnlyGit } from '../../git/read-only-git.ts';
+import { gitWithoutHost } from '../../git/without-host.ts';
 import { readHeader } from '../../rollout/first-and-last.ts';
 import type { ResolvedPlan } from '../../rollout/plan-records.ts';
 import { replay } from '../../rollout/replay.ts';
 import { sessionRef } from '../../rollout/session-folder.ts';
 import type { PlanFile } from '../plan-file.ts';
-import { taskCommits, type TaskCommit } from './task-commits.ts';
+import { readTaskCommits, type TaskCommit } from './task-commits.ts';
 import { TaskHistory, type Match } from './task-history.ts';
 import { taskKey } from './task-key.ts';
 
 const MOST_NAMED = 10;
-const NEWS: Record<Match['verdict'], (names: string, ids: string) => string> = {
+const WARNINGS: Record<Match['verdict'], (names: string, ids: string) => string> = {
   landed: (names) => `already landed, and so skipped: ${names}. --again repeats what has landed.`,
   doubtful: (names, ids) =>
     `skipped, but not ticked: ${names}. The same id and title have landed, but the plan has changed since. ` +
@@ -31,31 +31,35 @@ export interface UserCheckout {
   env: NodeJS.ProcessEnv;
 }
 
-/** A task of a commission, or of a plan that it includes. */
+/** A task of a resolved plan, or of a plan that it includes. */
 export interface KeyedTask {
   address: Address;
   id: string;
   key: string;
-  /** As the plan has it, with the tasks that are not being run. */
+  /** The task's dependencies in the plan file, including tasks that are not being run. */
   after: string[];
   isPlan: boolean;
-  /** Whether its session looked for it in git's history, which older versions did not. */
+  /** Whether the session looked for this task in git's history, which older versions of myco did not. */
   wasLookedUp: boolean;
   resolvedPlan: ResolvedPlan;
 }
 
-/** The plan with its open tasks that have landed before read as done, and warnings that say what was decided. */
+/** Marks as done each open task that git's history shows to have landed, and adds warnings that say so. */
 export async function withoutLanded(file: PlanFile, checkout: UserCheckout): Promise<PlanFile> {
   const idsOf = ({ plan, included }: PlanFile): string[] => [
     ...plan.tasks.flatMap(({ id, done }) => (done ? [] : id)),
     ...[...included.values()].flatMap(idsOf),
   ];
-  return skipping(file, new TaskHistory(await keyedCommits(idsOf(file), checkout)), checkout.locations.project);
+  return markLandedDone(
+    file,
+    new TaskHistory(await readKeyedCommits(idsOf(file), checkout)),
+    checkout.locations.project,
+  );
 }
 
-function skipping(file: PlanFile, history: TaskHistory, project: string): PlanFile & { hasDoubts: boolean } {
+function markLandedDone(file: PlanFile, history: TaskHistory, project: string): PlanFile & { hasDoubts: boolean } {
   const { path, plan } = file;
-  const included = new Map([...file.included].map(([id, inner]) => [id, skipping(inner, history, project)]));
+  const included = new Map([...file.included].map(([id, inner]) => [id, markLandedDone(inner, history, project)]));
   const ids = new Set(plan.tasks.map(({ id }) => id));
   const matches = new Map<Task, Match>();
   for (const task of plan.tasks) {
@@ -66,25 +70,28 @@ function skipping(file: PlanFile, history: TaskHistory, project: string): PlanFi
     if (match)
       matches.set(task, inner?.hasDoubts && match.verdict === 'landed' ? { ...match, verdict: 'doubtful' } : match);
   }
-  const judged = (wanted: Match['verdict']): [Task, Match][] =>
+  const withVerdict = (wanted: Match['verdict']): [Task, Match][] =>
     [...matches].filter(([, { verdict }]) => verdict === wanted);
   const tasks = plan.tasks.map((task) => (isSkipped(matches.get(task)) ? { ...task, done: true } : task));
-  const warnings = [...plan.warnings, ...[judged('landed'), judged('doubtful'), judged('new')].flatMap(warningOf)];
-  const landed = new Map(judged('landed').map(([{ id }, { commit }]) => [id, commit.commit]));
-  return { path, plan: { ...plan, tasks, warnings }, included, landed, hasDoubts: judged('doubtful').length > 0 };
+  const warnings = [
+    ...plan.warnings,
+    ...[withVerdict('landed'), withVerdict('doubtful'), withVerdict('new')].flatMap(warningOf),
+  ];
+  const landed = new Map(withVerdict('landed').map(([{ id }, { commit }]) => [id, commit.commit]));
+  return { path, plan: { ...plan, tasks, warnings }, included, landed, hasDoubts: withVerdict('doubtful').length > 0 };
 }
 
 function isSkipped(match: Match | undefined): boolean {
   return match !== undefined && match.verdict !== 'new';
 }
 
-/** For matches that have one verdict. */
+/** All of `matches` must have the same verdict. */
 function warningOf(matches: [Task, Match][]): PlanWarning[] {
   if (!matches[0]) return [];
   const [{ line }, { verdict }] = matches[0];
   const names = matches.map(([{ id }, { commit }]) => `${id} (${commit.commit.slice(0, 7)})`);
   const ids = matches.length > MOST_NAMED ? 'IDS' : matches.map(([{ id }]) => id).join(',');
-  return [{ line, message: NEWS[verdict](someOf(names, MOST_NAMED), ids) }];
+  return [{ line, message: WARNINGS[verdict](someOf(names, MOST_NAMED), ids) }];
 }
 
 /** Refuses to go on with a plan if another run has landed any of its tasks since it was read. */
@@ -94,9 +101,9 @@ export async function refuseIfOvertaken(
   resolvedPlan: ResolvedPlan,
   checkout: UserCheckout,
 ): Promise<void> {
-  const news = await overtaking(session, owner, resolvedPlan, checkout);
-  if (!news) return;
-  throw new MycoError('UsageInvalid', `${news} Going on would do them twice.`, {
+  const message = await overtaking(session, owner, resolvedPlan, checkout);
+  if (!message) return;
+  throw new MycoError('UsageInvalid', `${message} Going on would do them twice.`, {
     hint: 'Run the plan again for what is still open. `myco orchestrate --again` repeats what has landed too.',
   });
 }
@@ -112,10 +119,8 @@ export async function overtaking(
   const { home, project } = checkout.locations;
   // An included plan may have landed before and have new tasks now, so only its tasks count.
   const tasks = keyedTasks(owner, resolvedPlan, project).filter(({ isPlan }) => !isPlan);
-  const commits = await keyedCommits(
-    tasks.map(({ id }) => id),
-    checkout,
-  );
+  const taskIds = tasks.map(({ id }) => id);
+  const commits = await readKeyedCommits(taskIds, checkout);
   const history = new TaskHistory(commits);
   const own = new Set(commits.flatMap((commit) => (commit.session === session ? `/${commit.task}` : [])));
   // To land both a fork and its original may be the point of the fork.
@@ -126,11 +131,11 @@ export async function overtaking(
   const overtaken = tasks.flatMap(({ address, id, key, after, wasLookedUp, resolvedPlan: plan }) => {
     const match = own.has(address) ? undefined : history.matchOf(key, after, ids.get(plan) ?? new Set());
     const counts = wasLookedUp ? isSkipped(match) : match?.verdict === 'landed';
-    return match && counts && !isOfFork(match.commit) ? [{ id, rival: match.commit.session }] : [];
+    return match && counts && !isOfFork(match.commit) ? [{ id, landedBy: match.commit.session }] : [];
   });
   const names = overtaken.map(({ id }) => id);
   return (
-    overtaken[0] && `Session ${overtaken[0].rival} has landed ${someOf(names, MOST_NAMED)} of ${resolvedPlan.name}.`
+    overtaken[0] && `Session ${overtaken[0].landedBy} has landed ${someOf(names, MOST_NAMED)} of ${resolvedPlan.name}.`
   );
 }
 
@@ -154,30 +159,38 @@ export function keyedTasks(owner: Address, resolvedPlan: ResolvedPlan, project: 
   });
 }
 
-/** A commit that has no key gets it from its session's rollout, if its task has one of these ids. */
-async function keyedCommits(ids: string[], { locations, env }: UserCheckout): Promise<TaskCommit[]> {
+/** A run checks the history when it reads its plan, when it claims its tasks and before it lands. HEAD has seldom moved between. */
+const lastRead = new WeakMap<Locations, { head: string; commits: TaskCommit[] }>();
+
+/** The task commits under HEAD. One with no key trailer gets its key from its session's rollout, if its task is among `ids`. */
+async function readKeyedCommits(ids: string[], { locations, env }: UserCheckout): Promise<TaskCommit[]> {
   if (!locations.inGit || ids.length === 0) return [];
-  const commits = await taskCommits(new ReadOnlyGit(locations.project, env));
+  const git = gitWithoutHost(locations.project, env);
+  const head = await git.query(['rev-parse', '--verify', '--quiet', 'HEAD']);
+  if (!head) return [];
+  const last = lastRead.get(locations);
+  const commits = last?.head === head ? last.commits : await readTaskCommits(git, head);
+  lastRead.set(locations, { head, commits });
   const wanted = new Set(ids);
   const keyless = commits.filter(({ key, task }) => !key && wanted.has(posix.basename(task)));
   const keys = new Map<string, Map<Address, string>>();
   for (const session of new Set(keyless.map((commit) => commit.session)))
-    keys.set(session, await recordedKeys(locations.home, session));
+    keys.set(session, await readRecordedKeys(locations.home, session));
   return commits.map((commit) => ({ ...commit, key: commit.key ?? keys.get(commit.session)?.get(`/${commit.task}`) }));
 }
 
-async function recordedKeys(home: string, session: string): Promise<Map<Address, string>> {
+async function readRecordedKeys(home: string, session: string): Promise<Map<Address, string>> {
   const keys = new Map<Address, string>();
   const { folder } = sessionRef(home, session);
   // Anyone can write a trailer, and it must not lead out of the folder of sessions.
-  const label = isValidName(session) ? readHeader(folder) : undefined;
-  if (!label) return keys;
+  const header = isValidName(session) ? readHeader(folder) : undefined;
+  if (!header) return keys;
   try {
     for await (const [record] of replay(folder)) {
       if (record.type !== 'plan.commissioned') continue;
-      for (const { address, key } of keyedTasks(record.plan, record.commission, label.project)) keys.set(address, key);
-      // A session that runs a plan has only that one.
-      if (label.plan) break;
+      for (const { address, key } of keyedTasks(record.plan, record.commission, header.project)) keys.set(address, key);
+      // A session that runs a plan has no other plan.
+      if (header.plan) break;
     }
   } catch (error) {
     if (!(error instanceof MycoError && error.code === 'RolloutUnreadable')) throw error;

@@ -10,7 +10,7 @@ import { errnoOf, fallBackTo, messageOf, MycoError } from '../../core/errors.ts'
 import { parseJson } from '../../core/json.ts';
 import { holderOf, tryLock, type Unlock } from '../../core/lock.ts';
 import { someOf } from '../../core/text.ts';
-import { ReadOnlyGit } from '../../git/read-only-git.ts';
+import { gitWithoutHost } from '../../git/without-host.ts';
 import type { ResolvedPlan } from '../../rollout/plan-records.ts';
 import type { Rollout } from '../../rollout/rollout.ts';
 import { lockFolderOf, sessionRef } from '../../rollout/session-folder.ts';
@@ -19,7 +19,7 @@ import { partsOf } from './task-key.ts';
 
 const RETRY_MS = 50;
 
-/** The tasks that a session has set out to land in a checkout. It counts while that process holds the session's lock. */
+/** The tasks that a session has set out to land in a checkout. A claim is valid while process `pid` holds the session's lock. */
 const claimSchema = z.object({ session: z.string(), lock: z.string(), pid: z.string(), keys: z.array(z.string()) });
 type Claim = z.infer<typeof claimSchema>;
 
@@ -55,10 +55,10 @@ async function claim(owner: Address, resolvedPlan: ResolvedPlan, claimant: Claim
   const lock = lockFolderOf(sessionRef(locations.home, session));
   const own: Claim = { session, lock, pid: String(process.pid), keys: tasks.map(({ key }) => key) };
   try {
-    await inTurn(folder, async () => {
-      // A resumed session may have the process id that it had before, and would take its old claim for a rival's.
+    await withClaimsLock(folder, async () => {
+      // A resumed session may have the process id that it had before, and would take its old claim for another session's.
       await rm(file, { force: true });
-      for (const other of await liveClaims(folder)) if (!resolvedPlan.again) refuseOverlap(tasks, other);
+      for (const other of await readLiveClaims(folder)) if (!resolvedPlan.again) refuseOverlap(tasks, other);
       writeAtomically(file, Buffer.from(JSON.stringify(own)));
     });
   } catch (error) {
@@ -69,13 +69,13 @@ async function claim(owner: Address, resolvedPlan: ResolvedPlan, claimant: Claim
   return () => rm(file, { force: true });
 }
 
-/** In git's folder where there is one, since sessions that share a checkout need not share `$MYCO_HOME`. */
+/** Claims are kept in git's folder if there is one, since sessions that share a checkout need not share `$MYCO_HOME`. */
 async function claimsFolder({ locations: { inGit, project, home }, env }: UserCheckout): Promise<string> {
-  const gitFolder = inGit && (await new ReadOnlyGit(project, env).query(['rev-parse', '--absolute-git-dir']));
-  return gitFolder ? join(gitFolder.replace(/\n$/, ''), 'myco-claims') : join(home, 'claims', projectKey(project));
+  const gitFolder = inGit && (await gitWithoutHost(project, env).query(['rev-parse', '--absolute-git-dir']));
+  return gitFolder ? join(gitFolder, 'myco-claims') : join(home, 'claims', projectKey(project));
 }
 
-async function inTurn(folder: string, work: () => Promise<void>): Promise<void> {
+async function withClaimsLock(folder: string, work: () => Promise<void>): Promise<void> {
   for (;;) {
     const lock = await tryLock(join(folder, 'turn'));
     if ('unlock' in lock) return work().finally(lock.unlock);
@@ -83,8 +83,8 @@ async function inTurn(folder: string, work: () => Promise<void>): Promise<void> 
   }
 }
 
-/** Removes the claims of sessions that have died. */
-async function liveClaims(folder: string): Promise<Claim[]> {
+/** Also removes the claims of sessions that have died. */
+async function readLiveClaims(folder: string): Promise<Claim[]> {
   const live: Claim[] = [];
   for (const name of (await readdir(folder)).filter((each) => each.endsWith('.json'))) {
     const found = await readClaim(join(folder, name));

@@ -1,4 +1,4 @@
-import type { ReadOnlyGit } from '../../git/read-only-git.ts';
+import type { Git } from '../../git/git.ts';
 import { KEY_TRAILER, SESSION_TRAILER, TASK_TRAILER } from '../../workspace/commit-messages.ts';
 
 /** Reading every message of a very long history would hold up each start. */
@@ -17,45 +17,44 @@ export interface TaskCommit {
   key?: string;
 }
 
-interface Logged {
+interface LogEntry {
   commit: string;
   message: string;
 }
 
-/** The commits of tasks in HEAD's history that have not been reverted, the newest first. */
-export async function taskCommits(git: ReadOnlyGit): Promise<TaskCommit[]> {
-  if (!(await git.query(['rev-parse', '--verify', '--quiet', 'HEAD']))) return [];
-  const recent = await git.run(['rev-list', '--topo-order', `--max-count=${MOST_COMMITS}`, 'HEAD', '--']);
+/** The task commits in the history of `head` that have not been reverted, the newest first. */
+export async function readTaskCommits(git: Git, head: string): Promise<TaskCommit[]> {
+  const recent = await git.run(['rev-list', '--topo-order', `--max-count=${MOST_COMMITS}`, head, '--']);
   const filter = ['--fixed-strings', `--grep=${TASK_TRAILER}:`, `--grep=${REVERTS}`];
-  const logged = loggedIn(await git.run([...LOG, ...filter, '--no-walk=unsorted', '--stdin'], recent));
+  const logged = parseLog(await git.run([...LOG, ...filter, '--no-walk=unsorted', '--stdin'], { stdin: recent }));
   // Nothing older than the first task's commit can have reverted one.
   const relevant = logged.slice(0, logged.findLastIndex((each) => tasksIn(each).length > 0) + 1);
 
-  const standing: TaskCommit[] = [];
+  const unreverted: TaskCommit[] = [];
   const revertedCommits = new Set<string>();
   // A rebase changes a commit's id but not the id in its revert, so a reverted task is known by its trailers.
   const revertedTasks = new Set<string>();
   const nameOf = ({ session, task }: TaskCommit): string => `${session} ${task}`;
   for (const each of relevant) {
     if (revertedCommits.has(each.commit)) continue;
-    standing.push(...tasksIn(each).filter((task) => !revertedTasks.has(nameOf(task))));
-    for (const undone of await revertedBy(each, git)) {
+    unreverted.push(...tasksIn(each).filter((task) => !revertedTasks.has(nameOf(task))));
+    for (const undone of await readRevertedBy(each, git)) {
       revertedCommits.add(undone.commit);
       for (const task of tasksIn(undone)) revertedTasks.add(nameOf(task));
     }
   }
-  return standing;
+  return unreverted;
 }
 
 /** The revert of a merge also takes back the commits that the merge brought in. */
-async function revertedBy({ message }: Logged, git: ReadOnlyGit): Promise<Logged[]> {
-  const reverted: Logged[] = [];
+async function readRevertedBy({ message }: LogEntry, git: Git): Promise<LogEntry[]> {
+  const reverted: LogEntry[] = [];
   for (const [, commit = ''] of message.matchAll(REVERTED_COMMIT))
-    reverted.push(...loggedIn((await git.query([...LOG, `${commit}^..${commit}`, '--'])) ?? ''));
+    reverted.push(...parseLog((await git.query([...LOG, `${commit}^..${commit}`, '--'])) ?? ''));
   return reverted;
 }
 
-function loggedIn(output: string): Logged[] {
+function parseLog(output: string): LogEntry[] {
   return output
     .split('\0')
     .filter(Boolean)
@@ -63,7 +62,7 @@ function loggedIn(output: string): Logged[] {
 }
 
 /** A squashed commit holds the trailers of several tasks in its body, where git's own reader does not look. */
-function tasksIn({ commit, message }: Logged): TaskCommit[] {
+function tasksIn({ commit, message }: LogEntry): TaskCommit[] {
   return message.split(new RegExp(`^(?= *${TASK_TRAILER}: )`, 'm')).flatMap((part) => {
     const [task, session, key] = [TASK_TRAILER, SESSION_TRAILER, KEY_TRAILER].map(
       (trailer) => new RegExp(`^ *${trailer}: (\\S+)`, 'm').exec(part)?.[1],

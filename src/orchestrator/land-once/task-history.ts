@@ -2,7 +2,7 @@ import { posix } from 'node:path';
 import type { TaskCommit } from './task-commits.ts';
 import { partsOf } from './task-key.ts';
 
-/** The best first. */
+/** In order of precedence, for a task that matches several commits. */
 const VERDICTS = ['landed', 'doubtful', 'new'] as const;
 
 /** What a commit with a task's path, id and title says of that task. */
@@ -23,28 +23,28 @@ export class TaskHistory {
     }
   }
 
-  /** `ids` are all those of the task's plan. A skipped task is easier to put right than one that lands twice, so doubt skips. */
+  /** `ids` lists every task of the plan. A doubtful task is skipped, which is easier to fix than a task that lands twice. */
   matchOf(key: string, after: string[], ids: ReadonlySet<string>): Match | undefined {
     const { name, command, text } = partsOf(key);
     const matches = (this.#byName.get(name) ?? []).map((commit): Match => {
       const landed = partsOf(commit.key ?? '');
       const isEdited = landed.text !== text;
-      const isRewritten = this.#isLastOfItsRun(commit, ids);
-      // A closing task such as "Update the changelog" is new work once the tasks before it are others.
+      const isRewritten = this.#isOnlySurvivor(commit, ids);
+      // A closing task such as "Update the changelog" is new work once the tasks before it have been replaced.
       const isNew = landed.command !== command || (isRewritten && (isEdited || after.length > 0));
       return { commit, verdict: isNew ? 'new' : isEdited || isRewritten ? 'doubtful' : 'landed' };
     });
     return VERDICTS.map((wanted) => matches.find(({ verdict }) => verdict === wanted)).find(Boolean);
   }
 
-  /** Whether other tasks landed with it, of which none is left in the plan. */
-  #isLastOfItsRun(commit: TaskCommit, ids: ReadonlySet<string>): boolean {
+  /** Whether other tasks landed in the same run as `commit`, and none of them is still in the plan. */
+  #isOnlySurvivor(commit: TaskCommit, ids: ReadonlySet<string>): boolean {
     const run = this.#byRun.get(runOf(commit)) ?? [];
     return run.length > 1 && !run.some((other) => other !== commit && ids.has(posix.basename(other.task)));
   }
 }
 
-/** The same for the commits of one plan in one session. */
+/** A key that the commits of one plan in one session share. */
 function runOf({ session, task }: TaskCommit): string {
   return `${session} ${posix.dirname(task)}`;
 }

@@ -7,19 +7,19 @@ export interface KeyParts {
   name: string;
   /** A hash of the task's `run`. */
   command: string;
-  /** A hash of the task's brief, and the plan's text outside the tasks. */
+  /** A hash of the task's body, and the plan's text outside the tasks. */
   text: string;
 }
 
-/** Names a task's work in git's history, alike in every clone. It has parts, so that an edit can be told from other work. */
+/** Identifies a task in git's history, the same in every clone. The key has three parts, to tell an edited task from a different one. */
 export function taskKey(
   project: string,
   { path, context }: Pick<ResolvedPlan, 'path' | 'context'>,
   { id, title, body, run = '' }: Pick<TaskSpec, 'id' | 'title' | 'body' | 'run'>,
 ): string {
-  const place = path.startsWith(project + sep) ? relative(project, path) : path;
-  const name = digest(16, place, id, steady(title));
-  return [name, digest(8, run), digest(8, steady(body), contextDigest(context))].join('.');
+  const planPath = path.startsWith(project + sep) ? relative(project, path) : path;
+  const name = digest(16, planPath, id, normalize(title));
+  return [name, digest(8, run), digest(8, normalize(body), contextDigest(context))].join('.');
 }
 
 export function partsOf(key: string): KeyParts {
@@ -31,12 +31,12 @@ let latest = { context: '', digest: digest(16, '') };
 
 /** The context may be megabytes long, and is the same for each of thousands of tasks. */
 function contextDigest(context: string): string {
-  if (context !== latest.context) latest = { context, digest: digest(16, steady(context)) };
+  if (context !== latest.context) latest = { context, digest: digest(16, normalize(context)) };
   return latest.digest;
 }
 
 /** Ticks and white space change while the work does not. */
-function steady(text: string): string {
+function normalize(text: string): string {
   return text.replace(/\[[xX]\]/g, '[ ]').replace(/\s+/g, ' ');
 }
 

@@ -4,10 +4,10 @@ import { known } from '../rollout/facts.ts';
 import { readHistory } from '../rollout/history.ts';
 import type { RecordOf, RolloutRecord } from '../rollout/records.ts';
 import { SessionState } from '../rollout/state.ts';
-import { taskGivenBy, writesLine, type Line } from './calls.ts';
-import { chargesOf, tasksCheckedBy } from './charges.ts';
+import { taskGivenBy, writesLine, type Line } from './tool-calls.ts';
+import { plannedTasksOf, tasksCheckedBy } from './planned-tasks.ts';
 
-/** A brief may have cut a long correction short. */
+/** How much of a steer is looked for in a task's prompt, which may have shortened it. */
 const QUOTED_CHARACTERS = 200;
 
 export interface Author {
@@ -25,40 +25,40 @@ interface PassedGate extends Pick<RecordOf<'check'>, 'stage' | 'command' | 'seco
 }
 
 /** What a rollout says of the task behind a line. */
-export interface Story {
+export interface LineOrigin {
   title: string;
   summary: string | null;
   attempts: number;
   /** The command of a `run` task. */
   run: string | null;
-  /** The commit that myco marked it with, which a rebase or a squash may since have replaced. */
+  /** The task commit that myco made, which a rebase or a squash may since have replaced. */
   mergedAs: string | null;
   agent: Author;
-  /** The agent below it that made the edit, if a tool call shows that one did. */
+  /** The worker's descendant that made the edit, if a tool call shows that one did. */
   editor: Author | null;
-  /** What the user said to it or to those below it, and what its brief passed on. `agent` is whom it was said to. */
+  /** The user's steers to the worker or its descendants, and the steers quoted in its prompt. `agent` is the recipient. */
   steering: { agent: Address; text: string }[];
   gated: boolean;
-  /** Those that passed on the work as it merged. */
+  /** The gates that passed on the version of the work that merged. */
   gates: PassedGate[];
 }
 
 /** Undefined if the session has no such task. */
-export async function storyOf(sessionFolder: string, task: Address, line: Line): Promise<Story | undefined> {
+export async function traceLine(sessionFolder: string, task: Address, line: Line): Promise<LineOrigin | undefined> {
   const state = new SessionState();
-  const witness = new Witness(state, task, line);
-  await readHistory(sessionFolder, { state, visit: (record) => witness.follow(record) });
-  return state.tasks.has(task) && state.agents.has(task) ? witness.story() : undefined;
+  const tracer = new LineTracer(state, task, line);
+  await readHistory(sessionFolder, { state, visit: (record) => tracer.follow(record) });
+  return state.tasks.has(task) && state.agents.has(task) ? tracer.origin() : undefined;
 }
 
-/** Keeps what bears on one line of one task as the records go by. */
-class Witness {
-  /** These two are kept for the task's agent and those below it, and the first for its parent too. */
+/** Collects, during a replay, what the records say about one line of one task. */
+class LineTracer {
+  /** The last reply of the task's agent, of its parent and of each of its descendants. */
   readonly #lastReplies = new Map<Address, { model: string; calls: ToolCall[] }>();
   readonly #assignments = new Map<Address, string>();
   readonly #edits: { agent: Address; model: string }[] = [];
-  readonly #steering: Story['steering'] = [];
-  #briefing: string | undefined;
+  readonly #steering: LineOrigin['steering'] = [];
+  #prompt: string | undefined;
   #gates: PassedGate[] = [];
 
   constructor(
@@ -81,9 +81,9 @@ class Witness {
       this.#lastReplies.set(record.agent, { model: record.model, calls: callsOf(record) });
   }
 
-  story(): Story {
+  origin(): LineOrigin {
     const { title, attempts, ending, submission, mergedAs = null } = this.state.task(this.task);
-    const charge = known(chargesOf(this.state), this.task);
+    const { spec } = known(plannedTasksOf(this.state), this.task);
     const edit = this.#edits.findLast(({ agent }) => this.#wasMerged(agent));
     const isOwn = edit?.agent === this.task;
     const agent = this.#author(this.task, (isOwn ? edit : this.#lastReplies.get(this.task))?.model);
@@ -91,11 +91,11 @@ class Witness {
       title,
       summary: ending?.summary ?? submission?.summary ?? null,
       attempts,
-      run: charge.order?.run ?? null,
+      run: spec?.run ?? null,
       mergedAs,
-      agent: charge.order ? { ...agent, brief: `${title}\n${charge.order.body}`.trim() } : agent,
+      agent: spec ? { ...agent, brief: `${title}\n${spec.body}`.trim() } : agent,
       editor: edit && !isOwn ? this.#author(edit.agent, edit.model) : null,
-      steering: this.#steeringHeard(),
+      steering: this.#steeringReceived(),
       gated: this.state.task(this.task).gated,
       gates: this.#gates,
     };
@@ -118,16 +118,16 @@ class Witness {
   #noteMail({ from, to, kind, content, callId }: RecordOf<'mail'>): void {
     if (kind === 'message' && from === USER) this.#steering.push({ agent: to, text: textOf(content) });
     if (kind !== 'assignment' || !isWithin(to, this.task)) return;
-    if (from === MYCO && to === this.task) this.#briefing ??= textOf(content);
+    if (from === MYCO && to === this.task) this.#prompt ??= textOf(content);
     const spawn = this.#lastReplies.get(from)?.calls.find(({ id }) => id === callId);
     if (spawn) this.#assignments.set(to, taskGivenBy(spawn) ?? textOf(content));
   }
 
-  /** A message to a whole plan is mail to each of its workers, so what the brief passed on may be a repeat. */
-  #steeringHeard(): Story['steering'] {
+  /** A steer to a whole plan is mailed to each worker, so a steer quoted in the prompt may be a duplicate. */
+  #steeringReceived(): LineOrigin['steering'] {
     const direct = this.#steering.filter(({ agent }) => isWithin(agent, this.task));
     const passedOn = this.#steering.filter(({ agent, text }) =>
-      this.#briefing?.includes(`${agent}: ${text.slice(0, QUOTED_CHARACTERS)}`),
+      this.#prompt?.includes(`${agent}: ${text.slice(0, QUOTED_CHARACTERS)}`),
     );
     return [...new Map([...passedOn, ...direct].map((steer) => [steer.text, steer])).values()];
   }

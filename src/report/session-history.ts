@@ -3,7 +3,7 @@ import type { ErrorInfo } from '../core/errors.ts';
 import { readHistory } from '../rollout/history.ts';
 import type { RecordOf, RolloutRecord } from '../rollout/records.ts';
 import { SessionState } from '../rollout/state.ts';
-import { tasksCheckedBy } from './charges.ts';
+import { tasksCheckedBy } from './planned-tasks.ts';
 import { RunningClock } from './running-clock.ts';
 import { Timeline, type Lane } from './timeline.ts';
 
@@ -18,23 +18,23 @@ export interface CheckReport extends Pick<
 
 export type RejectionReport = Pick<ErrorInfo, 'code' | 'message'>;
 
-/** A session's state, with the past that the state forgets. Every time is in seconds of running time. */
-export interface Chronicle {
+/** A session's final state, with the earlier events that the state does not keep. Every time is in seconds of running time. */
+export interface SessionHistory {
   header: RecordOf<'session'>;
   state: SessionState;
   seconds: number;
   lanes: Map<Address, Lane>;
   checks: CheckReport[];
   /** Why work went back to its worker, each time. */
-  setbacks: Map<Address, RejectionReport[]>;
+  rejections: Map<Address, RejectionReport[]>;
   resumes: number[];
 }
 
-export async function chronicleOf(sessionFolder: string, isLive: boolean): Promise<Chronicle> {
+export async function readSessionHistory(sessionFolder: string, isLive: boolean): Promise<SessionHistory> {
   const state = new SessionState();
   const [clock, timeline] = [await RunningClock.of(sessionFolder), new Timeline(state)];
   const checks: CheckReport[] = [];
-  const setbacks = new Map<Address, RejectionReport[]>();
+  const rejections = new Map<Address, RejectionReport[]>();
   const resumes: number[] = [];
   const visit = (record: RolloutRecord): void => {
     clock.follow(record);
@@ -42,7 +42,7 @@ export async function chronicleOf(sessionFolder: string, isLive: boolean): Promi
     if (record.type === 'session.resumed') resumes.push(clock.seconds);
     if (record.type === 'task.returned') {
       const { code, message } = record.error;
-      setbacks.set(record.task, [...(setbacks.get(record.task) ?? []), { code, message }]);
+      rejections.set(record.task, [...(rejections.get(record.task) ?? []), { code, message }]);
     }
     if (record.type !== 'check') return;
     const { stage, kind, command, passed, seconds, output } = record;
@@ -51,5 +51,5 @@ export async function chronicleOf(sessionFolder: string, isLive: boolean): Promi
   const { header } = await readHistory(sessionFolder, { state, visit });
   if (isLive) clock.advanceTo(Date.now());
   timeline.extendTo(clock.seconds);
-  return { header, state, seconds: clock.seconds, lanes: timeline.lanes, checks, setbacks, resumes };
+  return { header, state, seconds: clock.seconds, lanes: timeline.lanes, checks, rejections, resumes };
 }

@@ -1,14 +1,14 @@
 import { CHECKPOINT_TRAILER, SESSION_TRAILER, TASK_TRAILER } from '../workspace/commit-messages.ts';
-import type { ReadOnlyGit } from '../git/read-only-git.ts';
+import type { Git } from '../git/git.ts';
 
-/** The commit that marks a task as merged. */
-export interface Mark {
+/** A commit, with the values of its task and session trailers. */
+export interface Trailers {
   commit: string;
   task: string;
   session: string;
 }
 
-interface Logged extends Mark {
+interface LogEntry extends Trailers {
   firstParent: string;
   checkpoint: string;
 }
@@ -16,26 +16,26 @@ interface Logged extends Mark {
 const TRAILERS = [TASK_TRAILER, SESSION_TRAILER, CHECKPOINT_TRAILER];
 const FORMAT = ['%H', '%P', ...TRAILERS.map((key) => `%(trailers:key=${key},valueonly,unfold,separator=%x2C)`)];
 
-/** The innermost mark that brought `commit` in: the commit itself, or the first marked merge that has it on its side. */
-export async function markOver(git: ReadOnlyGit, commit: string): Promise<Mark | undefined> {
+/** The innermost task commit that brought `commit` in: `commit` itself, or the first task's merge that has it on the merged side. */
+export async function findTaskCommit(git: Git, commit: string): Promise<Trailers | undefined> {
   const [own] = await log(git, ['-1', commit]);
-  if (own && isMark(own)) return own;
+  if (own && isTaskCommit(own)) return own;
   const descendants = await log(git, ['--ancestry-path', '--topo-order', '--reverse', `${commit}..HEAD`]);
   const holders = new Set([commit, ...descendants.map((descendant) => descendant.commit)]);
-  // The first parent of a mark is the integration branch. What that already held is not the task's.
-  return descendants.find((descendant) => isMark(descendant) && !holders.has(descendant.firstParent));
+  // A task commit's first parent is the integration branch, so whatever that parent already had is not the task's work.
+  return descendants.find((descendant) => isTaskCommit(descendant) && !holders.has(descendant.firstParent));
 }
 
-/** Whether myco made `commit` in a worktree, of what a worker had left there. */
-export async function isCheckpoint(git: ReadOnlyGit, commit: string): Promise<boolean> {
+/** Whether `commit` is one that myco made of a worker's uncommitted changes. */
+export async function isCheckpoint(git: Git, commit: string): Promise<boolean> {
   return (await log(git, ['-1', commit])).some(({ checkpoint }) => checkpoint !== '');
 }
 
-function isMark({ task, session }: Logged): boolean {
+function isTaskCommit({ task, session }: LogEntry): boolean {
   return task !== '' && session !== '';
 }
 
-async function log(git: ReadOnlyGit, range: string[]): Promise<Logged[]> {
+async function log(git: Git, range: string[]): Promise<LogEntry[]> {
   const output = await git.run(['log', '-z', '--no-show-signature', `--format=${FORMAT.join('%n')}`, ...range, '--']);
   return output
     .split('\0')

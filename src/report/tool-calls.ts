@@ -1,3 +1,4 @@
+/* Reads the arguments of recorded tool calls, to find which call wrote a line. */
 import { posix } from 'node:path';
 import * as z from 'zod';
 import { parseJson } from '../core/json.ts';
@@ -6,10 +7,8 @@ import { bashTool } from '../tools/bash.ts';
 import { editTool } from '../tools/edit.ts';
 import { whatMayWrite } from '../tools/shell/read-only.ts';
 
-/* What the arguments of a recorded tool call tell of the work. */
-
 /** A shorter text turns up by chance in a command, or in another line. */
-const SHORTEST_TELLING_TEXT = 8;
+const SHORTEST_DISTINCTIVE_TEXT = 8;
 
 /** A line, and the path of its file from the root of the repository. */
 export interface Line {
@@ -28,7 +27,7 @@ const argumentsSchema = z.object({
 });
 type Arguments = z.infer<typeof argumentsSchema>;
 
-/** Whether a call spells the line out and writes it to its file. What a generator or a formatter wrote is not seen. */
+/** Whether a call's arguments contain the line, and write it to the line's file. What a generator or a formatter wrote is not seen. */
 export function writesLine(call: ToolCall, line: Line): boolean {
   const [input, text] = [argumentsOf(call), line.text.trim()];
   if (!input || text === '') return false;
@@ -50,13 +49,13 @@ function editsLine(input: Arguments, { path, text }: Line): boolean {
     passage
       .split('\n')
       .map((piece) => piece.trim())
-      .some((piece) => piece === text || (piece.length >= SHORTEST_TELLING_TEXT && text.includes(piece)));
+      .some((piece) => piece === text || (piece.length >= SHORTEST_DISTINCTIVE_TEXT && text.includes(piece)));
   return holdsIt(input.file_text ?? input.insert_text ?? input.new_str ?? '') && !holdsIt(input.old_str);
 }
 
 function echoesLine(command: string, { path, text }: Line): boolean {
   return (
-    text.length >= SHORTEST_TELLING_TEXT &&
+    text.length >= SHORTEST_DISTINCTIVE_TEXT &&
     command.includes(text) &&
     command.includes(posix.basename(path)) &&
     whatMayWrite(command) !== undefined
