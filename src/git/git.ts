@@ -1,3 +1,4 @@
+import { posix } from 'node:path';
 import { MycoError } from '../core/errors.ts';
 import type { HostApi } from '../hosts/protocol.ts';
 
@@ -12,7 +13,7 @@ export interface GitResult {
   ok: boolean;
   exitCode: number;
   stdout: string;
-  /** Both streams, for a person to read. */
+  /** stdout and stderr together, for a person to read. */
   output: string;
 }
 
@@ -21,7 +22,7 @@ export interface Identity {
   email: string;
 }
 
-/** git in one folder of a host. Arguments never pass through a shell. */
+/** Runs git in one folder of a host. Arguments never pass through a shell. */
 export class Git {
   constructor(
     readonly api: HostApi,
@@ -29,25 +30,25 @@ export class Git {
     readonly env: Record<string, string> = {},
   ) {}
 
-  /** The same git, with more variables. */
+  /** A copy of this runner with more environment variables. */
   with(env: Record<string, string>): Git {
     return new Git(this.api, this.folder, { ...this.env, ...env });
   }
 
-  /** For a command whose failure is an answer. */
+  /** Runs git and resolves with the result even if git fails, whereas `run` throws. */
   attempt(args: string[], options?: GitOptions): Promise<GitResult> {
-    // Without optional locks, looking at the user's checkout never gets in the way of the user's own git.
+    // Without optional locks, reading the user's checkout never blocks the user's own git commands.
     return this.#exec(['git', '--no-optional-locks', ...args], options);
   }
 
-  /** Runs a fixed script beside git, in its folder and environment. `args` are its `$1` and onwards, and so stay text. */
+  /** Runs a fixed shell script in git's folder and environment. `args` become `$1` and onwards, so they are never parsed as code. */
   shell(script: string, args: string[] = [], options?: GitOptions): Promise<GitResult> {
     return this.#exec(['sh', '-c', script, 'sh', ...args], options);
   }
 
   async #exec(argv: [string, ...string[]], { stdin, signal }: GitOptions = {}): Promise<GitResult> {
-    const launch = { argv, cwd: this.folder, env: this.env, stdin, timeoutSeconds: TIMEOUT_SECONDS };
-    const { exitCode, stdout, stderr } = await this.api.exec(launch, signal);
+    const spec = { argv, cwd: this.folder, env: this.env, stdin, timeoutSeconds: TIMEOUT_SECONDS };
+    const { exitCode, stdout, stderr } = await this.api.exec(spec, signal);
     signal?.throwIfAborted();
     return { ok: exitCode === 0, exitCode, stdout, output: `${stdout}${stderr}`.trim() };
   }
@@ -64,19 +65,38 @@ export class Git {
     return ok ? stdout.trim() : undefined;
   }
 
-  /** For a command that was given `-z`. */
+  /** The NUL-separated entries that a command given `-z` prints. */
   async list(args: string[]): Promise<string[]> {
     return (await this.run(args)).split('\0').filter(Boolean);
+  }
+
+  async lines(args: string[]): Promise<string[]> {
+    return (await this.run(args)).split('\n').filter(Boolean);
+  }
+
+  /** Whether a file or folder exists on git's host. `path` is absolute, or relative to git's folder. */
+  async exists(path: string): Promise<boolean> {
+    return (await this.api.changedAt({ path: posix.resolve(this.folder, path) })) !== null;
   }
 
   async succeeds(args: string[]): Promise<boolean> {
     return (await this.attempt(args)).ok;
   }
 
-  /** The paths that differ from HEAD, untracked files too. */
+  /** The paths that differ from HEAD, including untracked files. */
   async uncommitted(): Promise<string[]> {
     const entries = await this.list(['status', '--porcelain', '-z', '--no-renames', '--untracked-files=all']);
     return entries.map((entry) => entry.slice('XY '.length));
+  }
+
+  /** The commit of each branch whose name is under `prefix`, by the branch's name. */
+  async branchesUnder(prefix: string): Promise<Map<string, string>> {
+    const rows = await this.lines([
+      'for-each-ref',
+      '--format=%(refname:lstrip=2) %(objectname)',
+      `refs/heads/${prefix}`,
+    ]);
+    return new Map(rows.map((row) => row.split(' ') as [string, string]));
   }
 
   async identity(role: 'author' | 'committer'): Promise<Identity> {
@@ -85,7 +105,7 @@ export class Git {
     return { name, email };
   }
 
-  /** The tree of `commit`, with these paths as they are in the folder. It overwrites the index, so it is for a git with one of its own. */
+  /** Writes the tree of `commit` with `paths` as they are on disk. This overwrites the index, so set GIT_INDEX_FILE first. */
   async treeWith(commit: string, paths: string[]): Promise<string> {
     await this.run(['read-tree', commit]);
     await this.run(['update-index', '--add', '--remove', '--replace', '-z', '--stdin'], { stdin: paths.join('\0') });
@@ -97,7 +117,7 @@ export class Git {
   }
 }
 
-/** A pathspec for exactly this path, whatever characters it holds. */
+/** A pathspec that matches exactly this path, whatever characters are in it. */
 export function literal(path: string): string {
   return `:(literal)${path}`;
 }

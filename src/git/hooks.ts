@@ -2,22 +2,22 @@ import { posix } from 'node:path';
 import { isUnder } from '../core/paths.ts';
 import type { Git } from './git.ts';
 
-/** The hooks that judge a commit. */
-const JUDGES = ['pre-commit', 'commit-msg'] as const;
+/** The hooks that can refuse a commit. */
+const COMMIT_HOOKS = ['pre-commit', 'commit-msg'] as const;
 
 /**
- * How a worktree gets the user's git hooks. It has copies of its own, so that a hook manager which `setup` runs can write them, and
- * so that a hook which finds the project from its own path finds the worktree.
+ * The user's git hooks, as a worktree needs them. Each worktree gets its own copies, so that a hook manager run by `setup`
+ * can write to them, and so that a hook which locates the project from its own path finds the worktree.
  */
 export interface GitHooks {
-  /** For a worktree's config, as `git config -z` prints them. */
+  /** Entries to add to a worktree's config, as `git config -z` prints them. */
   settings: string[];
-  /** The hooks that are in `.git`. */
+  /** Paths of the hooks, if they are kept inside `.git`. */
   files: string[];
-  /** The folder of hooks, from the root, if it is among the project's files. Husky's is ignored, and so has to be copied. */
+  /** The hooks folder relative to the project's root, if inside the project. Husky's is ignored by git, and so has to be copied. */
   projectFolder?: string;
-  /** The text of each of the hooks that judge a commit, if there is one. */
-  scripts: Partial<Record<(typeof JUDGES)[number], string>>;
+  /** The script of each commit hook that is installed. */
+  scripts: Partial<Record<(typeof COMMIT_HOOKS)[number], string>>;
 }
 
 export async function readGitHooks(git: Git): Promise<GitHooks> {
@@ -27,7 +27,7 @@ export async function readGitHooks(git: Git): Promise<GitHooks> {
   const names = listed.stdout.split('\n').filter((name) => name && !name.endsWith('.sample'));
 
   const scripts: GitHooks['scripts'] = {};
-  for (const name of JUDGES.filter((judge) => names.includes(judge))) {
+  for (const name of COMMIT_HOOKS.filter((hook) => names.includes(hook))) {
     // Husky's hooks in `_` only call those in the folder above.
     const path = posix.join(folder, posix.basename(folder) === '_' ? '..' : '', name);
     const { ok, stdout } = await git.shell('test -x "$1" && head -c 65536 "$2"', [posix.join(folder, name), path]);
@@ -39,7 +39,7 @@ export async function readGitHooks(git: Git): Promise<GitHooks> {
   return { scripts, settings: [`core.hooksPath\n${projectFolder ?? folder}`], files: [], projectFolder };
 }
 
-/** A hook that is a link stays one if it leads somewhere from the worktree, as a link to a committed script does. */
+/** Copies hooks into a worktree. A symlink stays a symlink if its target exists from there, as a committed script does. */
 export async function copyHooks(worktree: Git, files: string[]): Promise<void> {
   const script = `mkdir -p .git/hooks && for hook; do
     copy=.git/hooks/$(basename "$hook")

@@ -4,8 +4,8 @@ import type { Git } from './git.ts';
 const LONGEST_HOOK_OUTPUT = 16_000;
 const LONGEST_SUBJECT = 72;
 
-/** The type of a Conventional Commit, by the word that a title starts with. */
-const TYPES: [RegExp, string][] = [
+/** The Conventional Commits type for a title, chosen by the title's first word. */
+const COMMIT_TYPES: [RegExp, string][] = [
   [/^(fix|mend|correct|repair|resolve)/i, 'fix'],
   [/^(add|implement|build|create|support|introduce)/i, 'feat'],
   [/^(document|describe)/i, 'docs'],
@@ -13,41 +13,43 @@ const TYPES: [RegExp, string][] = [
   [/^(refactor|rename|move|extract)/i, 'refactor'],
 ];
 
-/** The message as the hook has left it, or what the hook said against it. */
+/** The message as the `commit-msg` hook left it, or the hook's refusal. */
 export type Judged = { message: string } | { error: ErrorInfo };
 
 /** Finds a message that the user's `commit-msg` hook accepts. */
 export class MessageHook {
-  readonly #verdicts = new Map<string, Judged>();
+  readonly #accepted = new Map<string, Judged>();
 
-  /** `worktree` gives the git of one that is set up, and that no worker has touched. It is absent if there is no such hook. */
+  /** `worktree` gives git in a worktree that is set up and that no worker has touched. Undefined if there is no `commit-msg` hook. */
   constructor(private readonly worktree: ((signal: AbortSignal) => Promise<Git>) | undefined) {}
 
-  /** The first of the messages that passes, or else what the hook said of the first. */
+  /** The first message that the hook accepts, or else the hook's refusal of the first message. */
   async firstAccepted([first, ...others]: [string, ...string[]], signal: AbortSignal): Promise<Judged> {
     if (!this.worktree) return { message: first };
     let git: Git | undefined;
     let refusal: Judged | undefined;
     for (const message of new Set([first, ...others])) {
-      const verdict =
-        this.#verdicts.get(message) ?? (await judge((git ??= await this.worktree(signal)), message, signal));
-      if ('message' in verdict) this.#verdicts.set(message, verdict);
-      if ('message' in verdict) return verdict;
-      refusal ??= verdict;
+      const result =
+        this.#accepted.get(message) ?? (await runHook((git ??= await this.worktree(signal)), message, signal));
+      if ('message' in result) {
+        this.#accepted.set(message, result);
+        return result;
+      }
+      refusal ??= result;
     }
     return refusal ?? { message: first };
   }
 }
 
 /**
- * Ways to word a message of myco's, the nearest to it first. All keep its trailers, which are its last paragraph if it has several.
- * `examples` are the messages of the worker's own commits, the newest first.
+ * Variants of a commit message to offer the hook, starting with the message itself. Each keeps the trailers, which are the
+ * last of several paragraphs. `examples` are the messages of the worker's own commits, newest first.
  */
 export function wordingsOf(message: string, examples: string[]): [string, ...string[]] {
   const [title = '', ...rest] = message.trim().split('\n\n');
   const [body, trailers] = [rest.slice(0, -1), rest.slice(-1)];
   const description = title.replace(/^\w/, (letter) => letter.toLowerCase()).replace(/\.$/, '');
-  const types = [TYPES.find(([verb]) => verb.test(title))?.[1] ?? 'chore', 'feat'];
+  const types = [COMMIT_TYPES.find(([verb]) => verb.test(title))?.[1] ?? 'chore', 'feat'];
   const openings = [
     title,
     ...examples.map((example) => example.trim()),
@@ -60,7 +62,7 @@ export function wordingsOf(message: string, examples: string[]): [string, ...str
   return [message, ...wordings.map((paragraphs) => `${paragraphs.join('\n\n')}\n`)];
 }
 
-async function judge(git: Git, message: string, signal: AbortSignal): Promise<Judged> {
+async function runHook(git: Git, message: string, signal: AbortSignal): Promise<Judged> {
   const script = 'cat > "$1" && git hook run --ignore-missing commit-msg -- "$1" >&2 && cat "$1"';
   const { ok, stdout, output } = await git.shell(script, ['.git/COMMIT_EDITMSG'], { stdin: message, signal });
   if (!ok) return { error: hookRefusal('The commit-msg hook refuses the message of the commit.', output) };

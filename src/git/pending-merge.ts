@@ -3,27 +3,20 @@ import { literal, type Git } from './git.ts';
 
 export const CONFLICT_MARKER = '^(<{7}|>{7}) ';
 
-/** A merge that stopped on conflicts in a worktree, for its worker to finish. */
+/** A merge that stopped on conflicts in a worktree, and that the task's worker must finish. */
 export class PendingMerge {
   constructor(
     private readonly git: Git,
     readonly conflict: Conflict,
   ) {}
 
-  /** Merges `commit` into the worktree. Resolves with undefined if that went cleanly. */
+  /** Merges `commit` into the worktree. Resolves with undefined if there was no conflict. */
   static merge(git: Git, commit: string, message: string): Promise<PendingMerge | undefined> {
-    return PendingMerge.#start(git, [
-      'merge',
-      '--no-ff',
-      '--no-verify',
-      '--no-verify-signatures',
-      '-m',
-      message,
-      commit,
-    ]);
+    const flags = ['--no-ff', '--no-verify', '--no-verify-signatures'];
+    return PendingMerge.#start(git, ['merge', ...flags, '-m', message, commit]);
   }
 
-  /** Stages the change that `commit` made to its first parent. Resolves with undefined if that went cleanly. */
+  /** Stages the change that `commit` made to its first parent. Resolves with undefined if there was no conflict. */
   static cherryPick(git: Git, commit: string): Promise<PendingMerge | undefined> {
     return PendingMerge.#start(git, ['cherry-pick', '--no-commit', '--mainline', '1', commit]);
   }
@@ -39,9 +32,9 @@ export class PendingMerge {
   }
 
   async unresolved(): Promise<string[]> {
-    // A binary or deleted file shows no sign of its conflict, so silence must not count as choosing a side.
-    const unsettled = (await unmerged(this.git)).filter((path) => this.conflict.unmarked.includes(path));
-    return [...(await withMarkers(this.git, this.conflict.paths)), ...unsettled];
+    // A binary or deleted file has no conflict markers, so it is resolved only once it has been staged.
+    const unstaged = (await unmerged(this.git)).filter((path) => this.conflict.unmarked.includes(path));
+    return [...(await withMarkers(this.git, this.conflict.paths)), ...unstaged];
   }
 }
 

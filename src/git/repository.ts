@@ -6,7 +6,7 @@ import { Git } from './git.ts';
 /** `git merge-tree --write-tree` came in 2.38. */
 const OLDEST_GIT = { major: 2, minor: 38 };
 
-/** By the file in `.git` that shows that it is under way. */
+/** Git operations that can be left unfinished, keyed by the file in `.git` that exists while each is under way. */
 const OPERATIONS = {
   'rebase-merge/head-name': 'rebase',
   'rebase-apply/next': 'rebase',
@@ -24,72 +24,71 @@ export interface Head {
 
 export type Merge = { tree: string } | { conflicts: string[] };
 
-/** The repository that work comes home to. Nothing here touches its index or its files. */
+/** The repository that finished work lands in. No method here touches its index or its working files. */
 export class Repository {
   private constructor(
     readonly host: Host,
     readonly git: Git,
-    /** Where its git may write a bundle. */
+    /** A folder in which this repository's git may write a bundle. */
     readonly outbox: string,
     /** Whether the user's commits are signed. */
     readonly signs: boolean,
   ) {}
 
-  /** Refuses a repository in which the work could not be committed, before any is done. */
+  /** Throws `RepositoryUnfit` if work could not be committed in this repository, so that a run fails before any work is done. */
   static async open(
     { host, api, folder: root }: Pick<SandboxedFolder, 'host' | 'api' | 'folder'>,
     outbox: string,
   ): Promise<Repository> {
     const git = new Git(api, root);
-    const [version, inside, born, named, signs] = await Promise.all([
+    const [version, topLevel, hasCommit, hasIdentity, signs] = await Promise.all([
       git.run(['version']),
       git.attempt(['rev-parse', '--show-toplevel']),
       git.succeeds(['rev-parse', '--verify', '--quiet', 'HEAD']),
       git.succeeds(['var', 'GIT_COMMITTER_IDENT']),
       git.query(['config', '--type=bool', 'commit.gpgSign']),
     ]).catch((error: MycoError) => {
-      throw error.code === 'ToolExecutionFailed' ? unfit(error.message, 'Install git.') : error;
+      throw error.code === 'ToolExecutionFailed' ? unfitError(error.message, 'Install git.') : error;
     });
     refuseIfTooOld(version);
-    if (!inside.ok) throw new MycoError('RepositoryUnfit', `git cannot use ${root}.`, { output: inside.output });
-    if (!born) {
+    if (!topLevel.ok) throw new MycoError('RepositoryUnfit', `git cannot use ${root}.`, { output: topLevel.output });
+    if (!hasCommit) {
       const hint = 'Make the first one: `git add -A && git commit --allow-empty -m "Start"`.';
-      throw unfit(`${root} has no commits yet, so there is nothing to branch from.`, hint);
+      throw unfitError(`${root} has no commits yet, so there is nothing to branch from.`, hint);
     }
-    if (!named) {
+    if (!hasIdentity) {
       const hint = 'Run `git config --global user.name NAME` and `git config --global user.email ADDRESS`.';
-      throw unfit('git does not know who you are, so myco cannot commit.', hint);
+      throw unfitError('git does not know who you are, so myco cannot commit.', hint);
     }
     if (await git.succeeds(['show-ref', '--verify', '--quiet', 'refs/heads/myco'])) {
-      throw unfit(
-        'A branch called "myco" is in the way of the branches under myco/.',
-        'Rename it: `git branch -m myco NAME`.',
-      );
+      const hint = 'Rename it: `git branch -m myco NAME`.';
+      throw unfitError('A branch called "myco" is in the way of the branches under myco/.', hint);
     }
     return new Repository(host, git, outbox, signs === 'true');
   }
 
-  /** Where new work starts from. */
+  /** The HEAD that new work starts from. Throws during a rebase, merge or the like. */
   async startingPoint(): Promise<Head> {
     const [head, operation] = await Promise.all([this.head(), this.unfinishedOperation()]);
-    if (operation) throw unfit(`${this.git.folder} is in the middle of a ${operation}.`, 'Finish or abort it first.');
+    if (operation)
+      throw unfitError(`${this.git.folder} is in the middle of a ${operation}.`, 'Finish or abort it first.');
     return head;
   }
 
-  /** Work that landed in the middle of one of these would be thrown away by its `--abort`. */
+  /** The rebase, merge or the like that is under way, if any. Its `--abort` would throw away work that landed meanwhile. */
   async unfinishedOperation(): Promise<string | undefined> {
-    const located = await this.git.run([
-      'rev-parse',
-      '--path-format=absolute',
-      ...Object.keys(OPERATIONS).flatMap((sign) => ['--git-path', sign]),
-    ]);
-    const signs = await Promise.all(located.split('\n').map((path) => this.git.api.readFile({ path })));
-    return Object.values(OPERATIONS).find((_, index) => signs[index] !== null);
+    const found = await this.#hasGitFiles(Object.keys(OPERATIONS));
+    return Object.values(OPERATIONS).find((_, index) => found[index]);
   }
 
   async isLocked(): Promise<boolean> {
-    const path = await this.git.run(['rev-parse', '--path-format=absolute', '--git-path', 'index.lock']);
-    return (await this.git.api.readFile({ path })) !== null;
+    return (await this.#hasGitFiles(['index.lock'])).includes(true);
+  }
+
+  async #hasGitFiles(names: string[]): Promise<boolean[]> {
+    const args = names.flatMap((name) => ['--git-path', name]);
+    const paths = await this.git.lines(['rev-parse', '--path-format=absolute', ...args]);
+    return Promise.all(paths.map(async (path) => (await this.git.api.readFile({ path })) !== null));
   }
 
   async head(): Promise<Head> {
@@ -112,7 +111,7 @@ export class Repository {
     return result.ok ? { tree } : { conflicts };
   }
 
-  /** The author is the user, unless `author` gives git's variables for another. */
+  /** Makes a commit object and moves no ref. The author is the user, unless `author` has GIT_AUTHOR_* variables. */
   commit(tree: string, parents: string[], message: string, author: Record<string, string> = {}): Promise<string> {
     const args = ['commit-tree', tree, ...parents.flatMap((parent) => ['-p', parent]), ...(this.signs ? ['-S'] : [])];
     return this.git.with(author).run(args, { stdin: message });
@@ -130,7 +129,7 @@ export class Repository {
     await this.git.run(['update-ref', `refs/heads/${branch}`, commit]);
   }
 
-  /** A branch that cannot be deleted now, because the user's git holds a lock, does no harm. */
+  /** Ignores failure, such as a lock held by the user's git: a leftover branch does no harm. */
   async deleteBranch(branch: string): Promise<void> {
     await this.git.attempt(['update-ref', '-d', `refs/heads/${branch}`]);
   }
@@ -140,12 +139,12 @@ export class Repository {
 export function refuseIfTooOld(version: string): void {
   const [major = 0, minor = 0] = (version.match(/\d+/g) ?? []).map(Number);
   if (major > OLDEST_GIT.major || (major === OLDEST_GIT.major && minor >= OLDEST_GIT.minor)) return;
-  throw unfit(
+  throw unfitError(
     `myco needs git ${OLDEST_GIT.major}.${OLDEST_GIT.minor} or later, and this is ${version}.`,
     'Upgrade git.',
   );
 }
 
-function unfit(message: string, hint: string): MycoError {
+function unfitError(message: string, hint: string): MycoError {
   return new MycoError('RepositoryUnfit', message, { hint });
 }

@@ -1,20 +1,19 @@
+/* Rewrites commits with another tree, message or parents, signed if the user's commits are. No file or ref changes. */
 import type { Repository } from './repository.ts';
-
-/* Makes commits again, with another tree, message or parents, and signed if the user's are. No file or ref changes. */
 
 export interface Commit {
   id: string;
   tree: string;
   parents: string[];
-  /** As git's variables. */
+  /** The GIT_AUTHOR_* environment variables that keep the commit's author and date. */
   author: Record<string, string>;
   message: string;
 }
 
-/** The new id of each commit that was made again, by its old id. */
+/** Maps the old id of each rewritten commit to its new id. */
 export type Renamed = Map<string, string>;
 
-/** The commits that `git log` selects with these arguments, each after its parents. */
+/** The commits that `git log` selects with these arguments, parents first. */
 export async function commitsIn({ git }: Repository, selection: string[]): Promise<Commit[]> {
   const format = '--format=%H%n%T%n%P%n%an%n%ae%n%aI%n%B';
   const log = ['log', '-z', '--topo-order', '--reverse', '--no-show-signature', '--encoding=UTF-8', format];
@@ -25,7 +24,7 @@ export async function commitsIn({ git }: Repository, selection: string[]): Promi
   });
 }
 
-/** Makes each commit as it is given, on the new forms of its parents. Each must come after its parents. */
+/** Writes each commit again, on top of its rewritten parents. `commits` must list parents first. */
 export async function remake(
   repository: Repository,
   commits: Commit[],
@@ -38,12 +37,12 @@ export async function remake(
   return renamed;
 }
 
-/** Rebases all that is built on `from`, as far as `tip`, onto `onto`. Unlike `git rebase`, it keeps how each merge was resolved. */
+/** Rebases the commits from `from` (exclusive) to `tip` onto `onto`. Unlike `git rebase`, this keeps how each merge was resolved. */
 export async function rebase(
   repository: Repository,
   { from, onto, tip }: Record<'from' | 'onto' | 'tip', string>,
 ): Promise<{ tip: string; renamed: Renamed } | { conflicts: string[] }> {
-  // As a child of `from`, the new tree is a change that can be merged into each commit.
+  // Committing the tree of `onto` as a child of `from` turns the change of base into a commit that can be merged into each of the others.
   const change = await repository.git.run(['commit-tree', `${onto}^{tree}`, '-p', from, '-m', 'The new base']);
   const commits: Commit[] = [];
   for (const commit of await commitsIn(repository, ['--ancestry-path', `${from}..${tip}`])) {

@@ -3,15 +3,15 @@ import { settingOf, withoutCredentials } from './config.ts';
 import type { Git } from './git.ts';
 
 export interface Submodules {
-  /** The paths of those that the project declares. */
+  /** The paths of the submodules in `.gitmodules`. */
   declared: string[];
-  /** Those that are checked out, at any depth and the outer ones first, each with the folder of its objects. */
-  filled: { path: string; objects: string }[];
-  /** Their URLs for a worktree's config, as `git config -z` prints them. A worktree has no remote to resolve a relative one by. */
+  /** The submodules that the user has checked out, at any depth and outermost first, each with its objects folder. */
+  checkedOut: { path: string; objects: string }[];
+  /** The submodules' absolute URLs, as entries for a worktree's config. A worktree has no remote to resolve a relative URL against. */
   settings: string[];
 }
 
-/** Makes each submodule a private repository that borrows the user's objects. One whose commit the user lacks stays empty. */
+/** Makes each submodule a private repository that borrows the user's objects. A submodule stays empty if the user lacks its commit. */
 const CHECK_OUT = `while [ $# -gt 0 ]; do
   path=./$1 objects=$2; shift 2
   commit=$(git -C "$(dirname "$path")" rev-parse --quiet --verify ":./$(basename "$path")") || continue
@@ -22,12 +22,12 @@ const CHECK_OUT = `while [ $# -gt 0 ]; do
   git -C "$path" checkout --quiet --force --detach "$commit" && git -C "$path" clean --quiet -dff
 done`;
 
-/** `settings` is the project's config. */
-export async function submodulesOf(git: Git, settings: string[]): Promise<Submodules> {
+/** Reads a project's submodules. `settings` is the project's config, as `git config -z` prints it. */
+export async function readSubmodules(git: Git, settings: string[]): Promise<Submodules> {
   const listed = await git.query(['config', '--blob', 'HEAD:.gitmodules', '-z', '--list']);
   const entries = listed?.split('\0') ?? [];
   const names = entries.flatMap((entry) => /^submodule\.(.*)\.path\n/.exec(entry)?.[1] ?? []);
-  if (names.length === 0) return { declared: [], filled: [], settings: [] };
+  if (names.length === 0) return { declared: [], checkedOut: [], settings: [] };
 
   const origin = settingOf(settings, 'remote.origin.url') ?? git.folder;
   const urls = names.map((name) => {
@@ -36,27 +36,24 @@ export async function submodulesOf(git: Git, settings: string[]): Promise<Submod
   });
   const describe = String.raw`printf '%s\n%s\0' "$displaypath" "$(git rev-parse --path-format=absolute --git-path objects)"`;
   const { stdout } = await git.attempt(['submodule', '--quiet', 'foreach', '--recursive', describe]);
-  const filled = stdout.split('\0').flatMap((entry) => {
+  const checkedOut = stdout.split('\0').flatMap((entry) => {
     const [path, objects] = entry.split('\n');
     return path && objects ? [{ path, objects }] : [];
   });
   return {
     declared: names.flatMap((name) => settingOf(entries, `submodule.${name}.path`) ?? []),
-    filled,
+    checkedOut,
     settings: urls,
   };
 }
 
 /** Makes the submodules of a worktree exactly as its index says, apart from their ignored files. */
-export async function resetSubmodules(worktree: Git, { filled }: Submodules): Promise<void> {
-  if (filled.length > 0)
-    await worktree.shell(
-      CHECK_OUT,
-      filled.flatMap(({ path, objects }) => [path, objects]),
-    );
+export async function resetSubmodules(worktree: Git, { checkedOut }: Submodules): Promise<void> {
+  const args = checkedOut.flatMap(({ path, objects }) => [path, objects]);
+  if (args.length > 0) await worktree.shell(CHECK_OUT, args);
 }
 
-/** For just after `setup`, whose output in a submodule is no one's work. */
+/** Makes git ignore the untracked files in each submodule. Called right after `setup`, whose output is not a task's work. */
 export async function ignoreNewFilesInSubmodules(worktree: Git, { declared }: Submodules): Promise<void> {
   const ignore = `exclude=$(git rev-parse --git-path info/exclude); mkdir -p "$(dirname "$exclude")"
     git -c core.quotePath=false ls-files --others --exclude-standard --directory | sed 's|^|/|' >> "$exclude"`;
@@ -68,7 +65,7 @@ export async function removeIgnoredFilesInSubmodules(worktree: Git, { declared }
     await worktree.attempt(['submodule', '--quiet', 'foreach', '--recursive', 'git clean -qdffx']);
 }
 
-/** As git reads it: each `../` takes one part off the URL of the project's own remote. */
+/** Resolves a relative submodule URL as git does: each `../` removes one segment from the URL of the project's remote. */
 function resolvedUrl(url: string, origin: string): string {
   if (!/^\.\.?\//.test(url)) return url;
   const [, start = '', path = ''] = /^(\w+:\/\/[^/]*|[^/]*:)?(.*)$/.exec(origin) ?? [];

@@ -5,7 +5,6 @@ import { copyFileBetweenHosts } from '../hosts/copy-between-hosts.ts';
 import type { Host } from '../hosts/host.ts';
 import type { Git } from './git.ts';
 
-/** A repository on some machine. */
 export interface RepoOnHost {
   host: Host;
   git: Git;
@@ -13,17 +12,17 @@ export interface RepoOnHost {
 
 export interface Transfer {
   commit: string;
-  /** What the receiver has already. */
+  /** Commits that the receiver already has. Their history is left out of the bundle. */
   except: string[];
   /** More objects to send, with their history. */
   also?: string[];
-  /** No two shipments from one repository may have the same at once. */
+  /** Names a temporary ref in the sender, so concurrent transfers from one repository need different labels. */
   label: string;
   /** A folder that the sender's git may write to. */
   outbox: string;
 }
 
-/** Gives one repository the objects of another, as a bundle. No ref of the receiver changes, and no remote is needed. */
+/** Copies commits from one repository to another as a bundle. No ref of the receiver changes, and no remote is needed. */
 export async function transferCommits(
   from: RepoOnHost,
   to: RepoOnHost,
@@ -38,19 +37,17 @@ export async function transferCommits(
   await from.git.run(['update-ref', ref, commit]);
   try {
     const stdin = [...also, ...except.map((known) => `^${known}`)].map((line) => `${line}\n`).join('');
-    await from.git.run(['bundle', 'create', '--quiet', packed.path, ref, '--stdin'], {
-      stdin,
-    });
+    await from.git.run(['bundle', 'create', '--quiet', packed.path, ref, '--stdin'], { stdin });
     if (arrived !== packed) await copyFileBetweenHosts(packed, arrived, posix.dirname(outbox));
     await to.git.run(['bundle', 'unbundle', arrived.path]);
   } finally {
     const removals = [...new Set([packed, arrived])].map(({ api, path }) => api.remove({ path }));
-    const chores = [from.git.attempt(['update-ref', '-d', ref]), ...removals];
-    await Promise.all(chores.map((chore) => chore.catch(fallBackTo(undefined))));
+    const cleanups = [from.git.attempt(['update-ref', '-d', ref]), ...removals];
+    await Promise.all(cleanups.map((cleanup) => cleanup.catch(fallBackTo(undefined))));
   }
 }
 
-/** Those of the objects that a repository has. */
+/** Filters `objects` down to the ids that the repository has. */
 export async function presentIn(git: Git, objects: string[]): Promise<string[]> {
   if (objects.length === 0) return [];
   const listed = await git.run(['cat-file', '--batch-check=%(objectname)'], { stdin: `${objects.join('\n')}\n` });

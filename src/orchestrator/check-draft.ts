@@ -2,7 +2,7 @@ import { MycoError } from '../core/errors.ts';
 import { parsePlan } from '../plan/parse.ts';
 import type { Plan, Task } from '../plan/plan.ts';
 
-const NAME = 'draft';
+const DRAFT_NAME = 'draft';
 const FENCED = /^(`{3,}|~{3,})[^\n]*\n([^]*)^\1[ \t]*$/m;
 const TASK = /^\s*(?:[-*+]|\d+[.)])\s+\[.\]/m;
 
@@ -12,10 +12,10 @@ export interface CheckedDraft {
   warnings: string[];
 }
 
-/** The plan in a model's answer. Throws `PlanInvalid`, in words that the model can act on. */
+/** Extracts and validates the plan that a model drafted. Throws `PlanInvalid`, with a message that the model can act on. */
 export function checkDraft(answer: string, original: Plan | undefined): CheckedDraft {
-  const written = `${unwrapped(answer).trim()}\n`;
-  const drafted = parsePlan(NAME, Buffer.from(written));
+  const written = `${unwrap(answer).trim()}\n`;
+  const drafted = parsePlan(DRAFT_NAME, Buffer.from(written));
   if (drafted.dialect !== 'myco') {
     throw new MycoError('PlanInvalid', 'it is not in the form that was asked for.', {
       hint: 'Write each task as `- [ ] id: Title`.',
@@ -24,13 +24,17 @@ export function checkDraft(answer: string, original: Plan | undefined): CheckedD
   const ticked = new Map(original?.tasks.map(({ id, done }) => [id, done]));
   const wrong = drafted.tasks.find(({ id, done }) => done !== (ticked.get(id) ?? (original ? false : done)));
   if (wrong) {
-    throw new MycoError('PlanInvalid', `${NAME}:${wrong.line}: the box of "${wrong.id}" is not as in the original.`, {
-      hint: 'Keep each box as it is.',
-    });
+    throw new MycoError(
+      'PlanInvalid',
+      `${DRAFT_NAME}:${wrong.line}: the box of "${wrong.id}" is not as in the original.`,
+      {
+        hint: 'Keep each box as it is.',
+      },
+    );
   }
 
   const markdown = original ? withOriginal(written, drafted, original) : written;
-  const plan = parsePlan(NAME, Buffer.from(markdown));
+  const plan = parsePlan(DRAFT_NAME, Buffer.from(markdown));
   const kept = new Set(plan.tasks.map(({ id }) => id));
   const dropped = original?.tasks.filter(({ id, done, aside }) => !done && !aside && !kept.has(id)) ?? [];
   const warnings = plan.warnings.map(({ line, message }) => `Line ${line} of the draft: ${message}`);
@@ -39,8 +43,8 @@ export function checkDraft(answer: string, original: Plan | undefined): CheckedD
   return { markdown, plan, warnings };
 }
 
-/** Models like to put a document in a fence, or a sentence before its front matter. */
-function unwrapped(answer: string): string {
+/** Strips the code fence that a model may put around a plan, or a sentence before the front matter. */
+function unwrap(answer: string): string {
   const fenced = FENCED.exec(answer);
   const inner = fenced?.[2] ?? '';
   if (fenced && TASK.test(inner) && !TASK.test(answer.slice(0, fenced.index))) return inner;
@@ -48,7 +52,7 @@ function unwrapped(answer: string): string {
   return frontMatter > 0 && !TASK.test(answer.slice(0, frontMatter)) ? answer.slice(frontMatter) : answer;
 }
 
-/** Copies what the original says word for word, which a model cannot be relied on to do. */
+/** Copies the original plan's task bodies, fields, settings and context into the draft, since a model may not copy them exactly. */
 function withOriginal(markdown: string, drafted: Plan, original: Plan): string {
   const lines = markdown.split('\n');
   const sources = new Map(original.tasks.map((task) => [task.id, task]));
@@ -56,7 +60,7 @@ function withOriginal(markdown: string, drafted: Plan, original: Plan): string {
     const source = sources.get(task.id);
     if (!source || task.done) continue;
     const indent = ' '.repeat((lines[task.line - 1] ?? '').indexOf('['));
-    const carried = [...(source.body ? quoted(source.body) : []), ...missingFields(task, source)];
+    const carried = [...(source.body ? inFence(source.body) : []), ...missingFields(task, source)];
     lines.splice(task.line, 0, ...carried.map((each) => (each ? indent + each : '')));
   }
   const settings = (['setup', 'verify', 'copy', 'protect'] as const)
@@ -64,40 +68,29 @@ function withOriginal(markdown: string, drafted: Plan, original: Plan): string {
     .map((key) => `${key}: ${JSON.stringify(original.settings[key])}`);
   if (settings.length > 0 && lines[0]?.trim() === '---') lines.splice(1, 0, ...settings);
   else if (settings.length > 0) lines.unshift('---', ...settings, '---');
-  const context = original.context ? ['', `From ${original.file}:`, '', ...quoted(original.context), ''] : [];
+  const context = original.context ? ['', `From ${original.file}:`, '', ...inFence(original.context), ''] : [];
   return [...lines, ...context].join('\n');
 }
 
+function fieldsOf(task: Task): Record<string, string | undefined> {
+  const { run, plan, verify, role, model, host, timeoutSeconds, budgetUsd } = task;
+  const timeout = timeoutSeconds === undefined ? undefined : `${timeoutSeconds}s`;
+  return { run, plan, verify, role, model, host, timeout, budget: budgetUsd?.toString() };
+}
+
 function missingFields(drafted: Task, source: Task): string[] {
-  const fieldsOf = ({
-    run,
-    plan,
-    verify,
-    role,
-    model,
-    host,
-    timeoutSeconds,
-    budgetUsd,
-  }: Task): Record<string, string | undefined> => ({
-    run,
-    plan,
-    verify,
-    role,
-    model,
-    host,
-    timeout: timeoutSeconds === undefined ? undefined : `${timeoutSeconds}s`,
-    budget: budgetUsd?.toString(),
-  });
   const present = fieldsOf(drafted);
   return Object.entries(fieldsOf(source)).flatMap(([name, value]) => {
     if (value === undefined || present[name] !== undefined) return [];
-    return value.includes('\n') ? [`- ${name}:`, ...quoted(value).map((line) => `  ${line}`)] : [`- ${name}: ${value}`];
+    return value.includes('\n')
+      ? [`- ${name}:`, ...inFence(value).map((line) => `  ${line}`)]
+      : [`- ${name}: ${value}`];
   });
 }
 
-/** In a fence that nothing in it can close, so that none of it is read as a task or a field. */
-function quoted(words: string): string[] {
-  const longest = (words.match(/~+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 3);
+/** Wraps text in a fence that the text cannot close, so that no line of it is parsed as a task or a field. */
+function inFence(text: string): string[] {
+  const longest = (text.match(/~+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 3);
   const fence = '~'.repeat(longest + 1);
-  return [fence, ...words.split('\n'), fence];
+  return [fence, ...text.split('\n'), fence];
 }

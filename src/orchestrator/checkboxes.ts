@@ -2,50 +2,50 @@ import { childOf, type Address } from '../core/address.ts';
 import { errnoOf, messageOf, MycoError } from '../core/errors.ts';
 import type { ResolvedPlan, PlanTasks, TaskSpec } from '../rollout/plan-records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
-import { markTasks } from './plan-file.ts';
+import { writeCheckboxes } from './plan-file.ts';
 
-export interface Settlement {
+export interface PlanOutcome {
   /** Whether the work that passed has reached the user. */
   landed: boolean;
-  /** In a shared folder, a worker can reach the plan, and tick a box that it has not earned. */
+  /** Whether tasks shared the user's folder, where a worker can tick the box of a task that is not done. */
   shared: boolean;
 }
 
-/** Makes the boxes of a plan, and of the plans that it includes, say what has landed. */
+/** Updates the checkboxes of a plan, and of the plans that it includes, to show which tasks have landed. */
 export function syncCheckboxes(
   owner: Address,
   resolvedPlan: ResolvedPlan,
-  settlement: Settlement,
+  outcome: PlanOutcome,
   rollout: Rollout,
 ): void {
   const { name, path, tasks, landedBefore = [] } = resolvedPlan;
   const hasLanded = ({ id }: TaskSpec): boolean =>
-    settlement.landed && rollout.state.tasks.get(childOf(owner, id))?.status === 'done';
+    outcome.landed && rollout.state.tasks.get(childOf(owner, id))?.status === 'done';
 
-  for (const earlier of landedBefore) mark(earlier, true, rollout);
-  mark({ name, path, tasks: tasks.filter(hasLanded) }, true, rollout);
-  if (settlement.shared) mark({ name, path, tasks: tasks.filter((task) => !hasLanded(task)) }, false, rollout);
+  for (const earlier of landedBefore) writeOrWarn(earlier, true, rollout);
+  writeOrWarn({ name, path, tasks: tasks.filter(hasLanded) }, true, rollout);
+  if (outcome.shared) writeOrWarn({ name, path, tasks: tasks.filter((task) => !hasLanded(task)) }, false, rollout);
 
   for (const task of tasks) {
     const { subplan } = task;
-    // What a subplan did reaches the user only with the task that includes it, unless it was done in their own folder.
-    const landed = hasLanded(task) || (settlement.shared && settlement.landed);
-    if (subplan) syncCheckboxes(childOf(owner, task.id), subplan, { ...settlement, landed }, rollout);
+    // A subplan's work reaches the user only with the task that includes it, unless the work was done in the user's own folder.
+    const landed = hasLanded(task) || (outcome.shared && outcome.landed);
+    if (subplan) syncCheckboxes(childOf(owner, task.id), subplan, { ...outcome, landed }, rollout);
   }
 }
 
-/** The run is over by now, so a plan that cannot be read or written is a warning. */
-function mark(which: PlanTasks, ticked: boolean, rollout: Rollout): void {
-  if (which.tasks.length === 0) return;
+/** Only warns if the plan cannot be read or written, because the run is already over. */
+function writeOrWarn(planTasks: PlanTasks, ticked: boolean, rollout: Rollout): void {
+  if (planTasks.tasks.length === 0) return;
   const advise = (left: PlanTasks['tasks'], reason: string): void =>
     rollout.warn(
-      `${ticked ? 'Tick' : 'Clear'} ${left.map(({ id }) => id).join(', ')} in ${which.name} yourself: ${reason}`,
+      `${ticked ? 'Tick' : 'Clear'} ${left.map(({ id }) => id).join(', ')} in ${planTasks.name} yourself: ${reason}`,
     );
   try {
-    const missing = markTasks(which, ticked);
+    const missing = writeCheckboxes(planTasks, ticked);
     if (ticked && missing.length > 0) advise(missing, 'the plan changed during the run.');
   } catch (error) {
     if (!(error instanceof MycoError) && !errnoOf(error)) throw error;
-    advise(which.tasks, messageOf(error));
+    advise(planTasks.tasks, messageOf(error));
   }
 }

@@ -4,8 +4,8 @@ import { NO_GATE, type PlanWarning, type Task } from '../plan/plan.ts';
 
 const SEARCHED_BYTES = 256 * 1024;
 
-/** The first row whose file is there, and holds the pattern if it has one, gives the command. */
-const SIGNS: [file: string, command: string, pattern?: RegExp][] = [
+/** Files that suggest a test command. The first row applies whose file exists and matches the row's pattern, if it has one. */
+const TEST_COMMANDS: [file: string, command: string, pattern?: RegExp][] = [
   ['Makefile', 'make test', /^test\s*:/m],
   ['justfile', 'just test', /^test\b.*:/m],
   ['Cargo.toml', 'cargo test'],
@@ -45,15 +45,15 @@ export function noGateWarnings(tasks: Task[], planGate: string | undefined, proj
   return [{ line: 1, message: `the plan has no gate, so work is accepted unchecked. ${advice}` }];
 }
 
-/** A guess, from the files at the root of a project, to suggest to the user. It is never run unasked. */
+/** Guesses the test command from the files at the project's root. The guess is only suggested to the user, never run. */
 function likelyTestCommand(project: string): string | undefined {
-  const holds = (file: string, pattern?: RegExp): boolean => {
+  const hasFile = (file: string, pattern?: RegExp): boolean => {
     const text = textIfReadable(join(project, file), { root: project, maxBytes: SEARCHED_BYTES, cut: true });
     return text !== undefined && (pattern?.test(text) ?? true);
   };
   // `npm init` writes a test script that only fails.
-  if (holds('package.json', /"test"\s*:\s*"(?!echo \\"Error: no test)/)) {
-    return NODE_RUNNERS.find(([lockfile]) => holds(lockfile))?.[1] ?? 'npm test';
+  if (hasFile('package.json', /"test"\s*:\s*"(?!echo \\"Error: no test)/)) {
+    return NODE_RUNNERS.find(([lockfile]) => hasFile(lockfile))?.[1] ?? 'npm test';
   }
-  return SIGNS.find(([file, , pattern]) => holds(file, pattern))?.[1];
+  return TEST_COMMANDS.find(([file, , pattern]) => hasFile(file, pattern))?.[1];
 }

@@ -1,3 +1,4 @@
+/* Reads a plan file with the plans that it includes, and writes its checkboxes. */
 import { realpathSync } from 'node:fs';
 import { dirname, isAbsolute, join, resolve } from 'node:path';
 import { repositoryAround } from '../config/repository.ts';
@@ -15,47 +16,52 @@ const MAX_PLANS = 1000;
 const MAX_INCLUDE_DEPTH = 20;
 
 export interface PlanFile {
-  /** Absolute, with links resolved. */
+  /** The file's absolute path, with symlinks resolved. */
   path: string;
   plan: Plan;
-  /** The plans that its open tasks include, by task id. */
+  /** The plans that this plan's open tasks include, by task id. */
   included: Map<string, PlanFile>;
-  /** The commits of the tasks that are open in the file, and are read as done because they have landed. By task id. */
+  /** By task id, the commit of each task that is unticked in the file but counts as done because it has landed. */
   landed?: Map<string, string>;
 }
 
-/** Reads a plan and all that it includes. An included path is taken from the folder of the plan that names it. */
+/** Reads a plan and every plan that it includes. An included path is relative to the folder of the plan that names it. */
 export function readPlanFile(name: string, cwd: string, order?: TaskOrdering): PlanFile {
   const project = repositoryAround(resolve(cwd)) ?? resolve(cwd);
-  const reading: Reading = { cwd, project, plans: 0, bytes: 0 };
-  return readWithIncluded(name, reading, [], order);
+  const progress: ReadProgress = { cwd, project, plans: 0, bytes: 0 };
+  return readWithIncluded(name, progress, [], order);
 }
 
 /** What one call of `readPlanFile` has read so far. A plan that is included twice counts twice. */
-interface Reading {
+interface ReadProgress {
   cwd: string;
   project: string;
   plans: number;
   bytes: number;
 }
 
-function readWithIncluded(name: string, reading: Reading, includedBy: PlanFile[], order?: TaskOrdering): PlanFile {
-  const { cwd, project } = reading;
+function readWithIncluded(
+  name: string,
+  progress: ReadProgress,
+  includedBy: PlanFile[],
+  order?: TaskOrdering,
+): PlanFile {
+  const { cwd, project } = progress;
   // The user may name a plan anywhere, but a plan of the project may include only the project's files.
   const isNamedByProject = includedBy.some((outer) => rootFor(outer.path, project) === project);
   const named = resolve(cwd, name);
-  const { path, bytes } = load(name, named, isNamedByProject ? project : rootFor(named, project));
-  reading.plans++;
-  reading.bytes += bytes.length;
-  if (reading.plans > MAX_PLANS || reading.bytes > MAX_TOTAL_BYTES || includedBy.length > MAX_INCLUDE_DEPTH) {
+  const { path, bytes } = readPlanBytes(name, named, isNamedByProject ? project : rootFor(named, project));
+  progress.plans++;
+  progress.bytes += bytes.length;
+  if (progress.plans > MAX_PLANS || progress.bytes > MAX_TOTAL_BYTES || includedBy.length > MAX_INCLUDE_DEPTH) {
     const limits = `${MAX_PLANS} files, ${MAX_TOTAL_BYTES / 1024 / 1024} MB or ${MAX_INCLUDE_DEPTH} levels`;
     throw new MycoError('PlanInvalid', `a plan and those that it includes may not exceed ${limits}.`, {
       hint: 'Run some of the included plans by themselves.',
     });
   }
   if (includedBy.some((outer) => outer.path === path)) {
-    const ring = [...includedBy.map(({ plan }) => plan.file), name].join(' includes ');
-    throw new MycoError('PlanInvalid', `a plan includes itself, in a cycle: ${ring}.`, {
+    const cycle = [...includedBy.map(({ plan }) => plan.file), name].join(' includes ');
+    throw new MycoError('PlanInvalid', `a plan includes itself, in a cycle: ${cycle}.`, {
       hint: 'Remove one of those `plan` fields.',
     });
   }
@@ -64,7 +70,7 @@ function readWithIncluded(name: string, reading: Reading, includedBy: PlanFile[]
     if (!task.plan || task.done) continue;
     try {
       const inner = isAbsolute(task.plan) ? task.plan : join(dirname(name), task.plan);
-      file.included.set(task.id, readWithIncluded(inner, reading, [...includedBy, file]));
+      file.included.set(task.id, readWithIncluded(inner, progress, [...includedBy, file]));
     } catch (error) {
       throw blamedOn(task, name, error);
     }
@@ -72,7 +78,7 @@ function readWithIncluded(name: string, reading: Reading, includedBy: PlanFile[]
   return file;
 }
 
-/** What is wrong with something that a task names is said with the task's line. */
+/** Turns an error about something that a task names, such as a model or a plan, into `PlanInvalid` with the task's file and line. */
 export function blamedOn({ line }: Task, file: string, error: unknown): unknown {
   return error instanceof MycoError
     ? new MycoError('PlanInvalid', `${file}:${line}: ${error.message}`, { hint: error.hint })
@@ -80,10 +86,10 @@ export function blamedOn({ line }: Task, file: string, error: unknown): unknown 
 }
 
 /**
- * Marks tasks done or open in the file as it is now, since the user may have edited it. Returns those that it no longer
- * has. A task that has no mark in its dialect is left as it is.
+ * Ticks or clears tasks in the plan file, which is read again because the user may have edited it. Returns the tasks
+ * that the file no longer has. A task that has no checkbox in its dialect is left as it is.
  */
-export function markTasks({ path, name, tasks }: PlanTasks, ticked: boolean): PlanTasks['tasks'] {
+export function writeCheckboxes({ path, name, tasks }: PlanTasks, ticked: boolean): PlanTasks['tasks'] {
   const bytes = reload(name, path);
   const plan = parsePlan(name, bytes, 'declared');
   const titles = new Map(plan.tasks.map(({ id, title }) => [id, title]));
@@ -93,7 +99,7 @@ export function markTasks({ path, name, tasks }: PlanTasks, ticked: boolean): Pl
   return tasks.filter((task) => !isStillThere(task));
 }
 
-/** Those of its tasks that are ticked in the file as it is now; none, if that can no longer be read. */
+/** The plan's tasks that are ticked in the file now. Empty if the file can no longer be read. */
 export function tickedNow({ path, name, tasks }: ResolvedPlan): TaskSpec[] {
   try {
     const plan = parsePlan(name, reload(name, path), 'declared');
@@ -105,7 +111,7 @@ export function tickedNow({ path, name, tasks }: ResolvedPlan): TaskSpec[] {
   }
 }
 
-function load(name: string, path: string, root: string): { path: string; bytes: Buffer } {
+function readPlanBytes(name: string, path: string, root: string): { path: string; bytes: Buffer } {
   try {
     const bytes = readRequiredFile(path, { root, maxBytes: MAX_PLAN_BYTES });
     return { path: realpathSync(path), bytes };
@@ -117,7 +123,7 @@ function load(name: string, path: string, root: string): { path: string; bytes: 
   }
 }
 
-/** `path` had its links resolved when the run began, but may have become one since. */
+/** Reads a plan again. The location is checked again too, because `path` may have become a symlink since the run began. */
 export function reload(name: string, path: string): Buffer {
-  return load(name, path, repositoryAround(dirname(path)) ?? ANYWHERE).bytes;
+  return readPlanBytes(name, path, repositoryAround(dirname(path)) ?? ANYWHERE).bytes;
 }

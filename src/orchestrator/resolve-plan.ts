@@ -14,7 +14,7 @@ import { taskKey } from './land-once/task-key.ts';
 
 export const DEFAULT_ATTEMPTS = 3;
 
-/** What the user said on the command line. */
+/** The plan's options from the command line. */
 export interface PlanOverrides {
   only?: string[];
   setup?: string;
@@ -31,18 +31,21 @@ export interface ResolveContext {
   /** The folder that the plan is started in. */
   cwd: string;
   roles: Roles;
-  /** Gives the full name of that model, or of the session's own. Throws if it cannot be used. */
+  /** Resolves with the full name of the named model, or of the session's model. Throws if the model cannot be used. */
   chooseModel: (name: string | undefined, needsPrice: boolean) => Promise<string>;
-  /** How many levels of agents there is room for. */
+  /** How many more levels of agents `limits.depth` allows. */
   depth: number;
-  /** Whether a budget holds for all of it, so that every model must have a price. */
+  /** Whether a budget covers the whole plan, so that every model must have a price. */
   isBudgeted: boolean;
   warn: (message: string) => void;
   /** Throws if there is no such host, or whoever asks for the plan may not use it. */
   checkHost: (name: string) => void;
 }
 
-/** Wishes win over the front matter, and that over `defaults`: the config, or the rules of the including plan. */
+/**
+ * Validates a plan and decides each task's role, model and hosts. `overrides` win over the front
+ * matter, which wins over `defaults`: the config, or the rules of the including plan.
+ */
 export async function resolvePlan(
   file: PlanFile,
   overrides: PlanOverrides,
@@ -64,7 +67,7 @@ export async function resolvePlan(
   const { attempts = DEFAULT_ATTEMPTS, merge = true } = overrides;
   const pool = overrides.hosts && [...new Set(overrides.hosts)];
   for (const host of pool ?? []) context.checkHost(host);
-  const orders: TaskSpec[] = [];
+  const specs: TaskSpec[] = [];
   for (const task of tasks) {
     try {
       const own = { ...context, isBudgeted: context.isBudgeted || task.budgetUsd !== undefined };
@@ -73,12 +76,12 @@ export async function resolvePlan(
       const included = file.included.get(task.id);
       const subplan = included && (await resolvePlan(included, { attempts, hosts: allowed }, rules, oneLevelDown(own)));
       const { id, title, body, after, files, verify, run, timeoutSeconds, budgetUsd } = task;
-      const worker = await workerFor(task, subplan, own);
-      // The work of its own tasks comes together in its worktree, so that is not put where it could have to move.
+      const worker = await chooseWorker(task, subplan, own);
+      // A subplan's tasks merge into this task's worktree, so the task stays off the host pool, where it might have to move.
       const hosts = subplan && !task.host ? undefined : allowed;
       const key = taskKey(context.project, { path: file.path, context: plan.context }, task);
-      const order = { id, title, body, key, after, files, verify, run, timeoutSeconds, budgetUsd, hosts };
-      orders.push({ ...order, ...worker, subplan });
+      const spec = { id, title, body, key, after, files, verify, run, timeoutSeconds, budgetUsd, hosts };
+      specs.push({ ...spec, ...worker, subplan });
     } catch (error) {
       throw task.model || task.role || task.plan || task.budgetUsd || task.host
         ? blamedOn(task, plan.file, error)
@@ -96,7 +99,7 @@ export async function resolvePlan(
     context: plan.context,
     startedIn: relative(context.project, context.cwd) || undefined,
     listed,
-    tasks: orders,
+    tasks: specs,
     rules,
     attempts,
     hosts: pool,
@@ -106,7 +109,7 @@ export async function resolvePlan(
   };
 }
 
-/** A subplan that is `running` has a commission of its own, which lists what has landed of it. */
+/** The tasks of a plan and its subplans that landed in an earlier run. A `running` subplan is left out: its own resolved plan lists them. */
 function landedIn({ path, plan, included, landed }: PlanFile, running?: ReadonlySet<string>): PlanTasks[] {
   const tasks = plan.tasks.filter(({ id }) => landed?.has(id)).map(({ id, title }) => ({ id, title }));
   const inner = [...included].flatMap(([id, file]) => (running?.has(id) ? [] : landedIn(file)));
@@ -145,20 +148,20 @@ function oneLevelDown(context: ResolveContext): ResolveContext {
   throw new MycoError('PlanInvalid', 'the tasks of this plan would be deeper than limits.depth allows.', { hint });
 }
 
-async function workerFor(
+async function chooseWorker(
   task: Task,
   subplan: ResolvedPlan | undefined,
   { roles, chooseModel, isBudgeted }: ResolveContext,
 ): Promise<Pick<TaskSpec, 'role' | 'model'>> {
   if (task.run) return {};
   const role = roles.named(task.role);
-  // A task that is a plan gets a worker only if its result is sent back, and needs no model if its own tasks need none.
+  // A task that is a subplan gets a worker only if its result is rejected, and needs no model if none of its tasks does.
   if (subplan && !task.model && !task.role)
-    return { role: role.name, model: subplan.tasks.find((order) => order.model)?.model };
-  const ofRole = async (wanted: string): Promise<string | undefined> =>
+    return { role: role.name, model: subplan.tasks.find((spec) => spec.model)?.model };
+  const resolveFamily = async (wanted: string): Promise<string | undefined> =>
     wanted.includes('/') ? wanted : modelOfFamily(wanted, await chooseModel(undefined, false));
   return {
     role: role.name,
-    model: await chooseModel(task.model ?? (role.model && (await ofRole(role.model))), isBudgeted),
+    model: await chooseModel(task.model ?? (role.model && (await resolveFamily(role.model))), isBudgeted),
   };
 }

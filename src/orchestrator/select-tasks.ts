@@ -6,13 +6,13 @@ import type { Plan, PlanWarning, Task, Wait } from '../plan/plan.ts';
 const MOST_NAMED = 5;
 
 export interface Selection {
-  /** The tasks to run, each waiting only for others among them. */
+  /** The tasks to run. Their dependencies are limited to other tasks in this list. */
   tasks: Task[];
-  /** The plan's own, and those about this choice. */
+  /** The plan's own warnings, followed by those about this selection. */
   warnings: PlanWarning[];
 }
 
-/** The open tasks of a plan that are not set aside, or the open ones that `only` names. */
+/** Selects the open tasks that are not optional or set aside or, given `only`, the open tasks that it names. */
 export function selectTasks(plan: Plan, only?: string[]): Selection {
   const byId = new Map(plan.tasks.map((task) => [task.id, task]));
   const unknown = only?.find((id) => !byId.has(id));
@@ -24,17 +24,21 @@ export function selectTasks(plan: Plan, only?: string[]): Selection {
   const named = only && new Set(only);
   const isWanted = (task: Task): boolean => !task.done && (named?.has(task.id) ?? !task.aside);
   const tasks = subgraph(plan.tasks, isWanted);
-  const left = new Map(plan.tasks.filter((task) => !task.done && !isWanted(task)).map((task) => [task.id, task]));
-  const own = [...passedOver(plan.tasks.filter(isWanted), left), ...unmarkable(tasks)];
-  return { tasks, warnings: [...plan.warnings, ...own, ...(tasks.length === 0 && !only ? onlyAsides(plan) : [])] };
+  const unselected = new Map(plan.tasks.filter((task) => !task.done && !isWanted(task)).map((task) => [task.id, task]));
+  const own = [...skippedDependencyWarnings(plan.tasks.filter(isWanted), unselected), ...noCheckboxWarnings(tasks)];
+  return {
+    tasks,
+    warnings: [...plan.warnings, ...own, ...(tasks.length === 0 && !only ? allSetAsideWarnings(plan) : [])],
+  };
 }
 
-/** A task that is set aside holds up none, which is worth saying only where the plan states the dependency. */
-function passedOver(wanted: Task[], left: Map<string, Task>): PlanWarning[] {
+/** Warns of open dependencies that will not run. A dependency that is set aside counts only if the plan declares it explicitly. */
+function skippedDependencyWarnings(wanted: Task[], unselected: Map<string, Task>): PlanWarning[] {
   const missed = new Map<Wait, Task[]>();
   const missedIn = (wait: Wait): Task[] => {
     const tasks =
-      missed.get(wait) ?? wait.after.flatMap((id) => left.get(id) ?? []).filter(({ aside }) => wait.declared || !aside);
+      missed.get(wait) ??
+      wait.after.flatMap((id) => unselected.get(id) ?? []).filter(({ aside }) => wait.declared || !aside);
     missed.set(wait, tasks);
     return tasks.slice(0, MOST_NAMED);
   };
@@ -46,7 +50,7 @@ function passedOver(wanted: Task[], left: Map<string, Task>): PlanWarning[] {
   );
 }
 
-function unmarkable(tasks: Task[]): PlanWarning[] {
+function noCheckboxWarnings(tasks: Task[]): PlanWarning[] {
   const unmarked = tasks.filter(({ marks }) => marks.length === 0);
   if (!unmarked[0]) return [];
   const ids = unmarked.map(({ id }) => id);
@@ -54,7 +58,7 @@ function unmarkable(tasks: Task[]): PlanWarning[] {
   return [{ line: unmarked[0].line, message }];
 }
 
-function onlyAsides({ tasks }: Plan): PlanWarning[] {
+function allSetAsideWarnings({ tasks }: Plan): PlanWarning[] {
   const open = tasks.filter(({ done }) => !done);
   if (!open[0]) return [];
   const ids = open.slice(0, MOST_NAMED).map(({ id }) => id);

@@ -6,28 +6,28 @@ const LONGEST_BODY = 4000;
 
 export const TASK_TRAILER = 'Myco-Task';
 export const SESSION_TRAILER = 'Myco-Session';
-/** Its name starts with the task trailer's, so the checks against a forged one of those cover it too. */
+/** Starts with `TASK_TRAILER`, so the checks against a forged task trailer cover this trailer too. */
 export const KEY_TRAILER = 'Myco-Task-Key';
-/** On the commits that myco makes inside a worktree, to tell them from the worker's own. */
+/** The trailer of the commits that myco makes inside a worktree, which tells them from the worker's own. */
 export const CHECKPOINT_TRAILER = 'Myco-Checkpoint';
 
-/** For the one commit that marks a task as merged. A task below another is named by its path, as `api/tests`. */
-export function taskMessage(job: TaskRef, summary: string, session: string): string {
-  const key = job.key ? `\n${KEY_TRAILER}: ${job.key}` : '';
+/** The message of a task commit. A nested task is named by its path, such as `api/tests`. */
+export function taskMessage(task: TaskRef, summary: string, session: string): string {
+  const key = task.key ? `\n${KEY_TRAILER}: ${task.key}` : '';
   return message(
-    inert(job.title),
-    inert(summary).slice(0, LONGEST_BODY),
-    `${TASK_TRAILER}: ${job.address.slice(1)}\n${SESSION_TRAILER}: ${session}${key}`,
+    sanitize(task.title),
+    sanitize(summary).slice(0, LONGEST_BODY),
+    `${TASK_TRAILER}: ${task.address.slice(1)}\n${SESSION_TRAILER}: ${session}${key}`,
   );
 }
 
-export function checkpointMessage(job: TaskRef): string {
-  return message(inert(job.title), `${CHECKPOINT_TRAILER}: ${job.id}`);
+export function checkpointMessage(task: TaskRef): string {
+  return message(sanitize(task.title), `${CHECKPOINT_TRAILER}: ${task.id}`);
 }
 
-/** A model's words must not pass for one of myco's trailers, nor hide them behind a `---` line. */
-function inert(words: string): string {
-  const plain = stripVTControlCharacters(words).replace(/[^\P{Cc}\n\t]/gu, '');
+/** Sanitizes a model's text, so that it cannot forge one of myco's trailers or hide the trailers behind a `---` line. */
+function sanitize(text: string): string {
+  const plain = stripVTControlCharacters(text).replace(/[^\P{Cc}\n\t]/gu, '');
   return plain
     .replace(/(myco)-(task|session|checkpoint)/gi, '$1 $2')
     .trim()

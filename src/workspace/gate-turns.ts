@@ -1,25 +1,25 @@
 import { waitAtMost } from '../core/abort.ts';
 import { Semaphore } from '../core/semaphore.ts';
 
-interface Running {
+interface RunningGate {
   ended: Promise<unknown>;
-  hadCompany: boolean;
+  overlapped: boolean;
 }
 
-/** Lets gates run side by side, or one of them alone. They start in the order in which they ask. */
+/** Lets gates run concurrently, or one gate run alone, as a readers-writer lock does. Gates start in the order of their requests. */
 export class GateTurns {
-  readonly #door = new Semaphore();
-  readonly #running = new Set<Running>();
+  readonly #entry = new Semaphore();
+  readonly #running = new Set<RunningGate>();
 
-  /** `hadCompany` says whether another gate ran at any time during this one. */
-  async beside<T>(gate: () => Promise<T>, signal: AbortSignal): Promise<{ result: T; hadCompany: boolean }> {
-    const { result, running } = await this.#door.run(async () => this.#start(gate), signal);
-    return { result: await result, hadCompany: running.hadCompany };
+  /** Runs a gate alongside any others. `overlapped` says whether another gate ran at any time during this one. */
+  async concurrently<T>(gate: () => Promise<T>, signal: AbortSignal): Promise<{ result: T; overlapped: boolean }> {
+    const { result, running } = await this.#entry.run(async () => this.#start(gate), signal);
+    return { result: await result, overlapped: running.overlapped };
   }
 
-  /** Waits for the gates that are running, and keeps all others waiting until this one has ended. */
+  /** Waits for the running gates to end, and then runs this gate while all others wait. */
   alone<T>(gate: () => Promise<T>, signal: AbortSignal): Promise<T> {
-    return this.#door.run(async () => {
+    return this.#entry.run(async () => {
       const others = Promise.all([...this.#running].map(({ ended }) => ended));
       await waitAtMost(undefined, others, signal);
       signal.throwIfAborted();
@@ -27,11 +27,11 @@ export class GateTurns {
     }, signal);
   }
 
-  #start<T>(gate: () => Promise<T>): { result: Promise<T>; running: Running } {
+  #start<T>(gate: () => Promise<T>): { result: Promise<T>; running: RunningGate } {
     const result = gate();
     const leave = (): boolean => this.#running.delete(running);
-    const running: Running = { ended: result.then(leave, leave), hadCompany: this.#running.size > 0 };
-    for (const other of this.#running) other.hadCompany = true;
+    const running: RunningGate = { ended: result.then(leave, leave), overlapped: this.#running.size > 0 };
+    for (const other of this.#running) other.overlapped = true;
     this.#running.add(running);
     return { result, running };
   }

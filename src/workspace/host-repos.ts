@@ -7,7 +7,7 @@ import { RemoteRepoCache } from './remote-repo-cache.ts';
 import type { WorkspaceOptions } from './workspace.ts';
 import type { HostRepo, PlanRepo } from './worktree/worktree.ts';
 
-/** A plan's project on each machine that works on it, set up there when it is first needed. */
+/** Sets up a plan's repository on each host, when that host first needs it. */
 export class HostRepos {
   readonly #hostRepos = new Map<Host, { hostRepo: Promise<HostRepo>; wipes: number }>();
 
@@ -16,7 +16,7 @@ export class HostRepos {
     private readonly options: Pick<WorkspaceOptions, 'hostPool' | 'hosts' | 'scope'>,
   ) {}
 
-  /** The same one each time, until the machine loses its files. */
+  /** The plan's repository on `host`. The result is cached until the host loses its files. */
   on(host: Host): Promise<HostRepo> {
     const known = this.#hostRepos.get(host);
     const entry = known?.wipes === host.wipes ? known : { hostRepo: this.#open(host), wipes: host.wipes };
@@ -27,14 +27,14 @@ export class HostRepos {
     });
   }
 
-  /** For a gate that belongs to no task. */
+  /** Picks the host for a gate that belongs to no task: the first of the plan's hosts to answer, or else the repository's host. */
   async anyHost(signal: AbortSignal): Promise<Host> {
     const { hostPool, hosts } = this.options;
     const pool = hosts?.map((name) => hostPool.get(name));
     return pool ? firstToAnswer(pool, signal, (host) => this.on(host)) : this.project.repository.host;
   }
 
-  /** The machines that it has been set up on, in this run. */
+  /** The hosts that the repository has been set up on in this run. */
   get hosts(): Host[] {
     return [...this.#hostRepos.keys()];
   }
@@ -53,8 +53,8 @@ export class HostRepos {
     }
     if (host === repository.host) return { ...project, host, scratch, copiedFiles, fetch: async () => undefined };
 
-    const mirror = await RemoteRepoCache.open(host, repository, template, scratch);
-    const portable = await portableGitTemplate(repository.git, template, mirror.objects);
-    return { ...project, host, scratch, copiedFiles, template: portable, fetch: (commit) => mirror.fetch(commit) };
+    const cache = await RemoteRepoCache.open(host, repository, template, scratch);
+    const portable = await portableGitTemplate(repository.git, template, cache.objects);
+    return { ...project, host, scratch, copiedFiles, template: portable, fetch: (commit) => cache.fetch(commit) };
   }
 }

@@ -1,3 +1,4 @@
+/* Finds the branches and folders that sessions have left behind, and says which of them `myco clean` should keep. */
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Host } from '../hosts/host.ts';
@@ -5,11 +6,10 @@ import type { TaskFacts } from '../rollout/plan-facts.ts';
 import type { SessionState } from '../rollout/state.ts';
 import type { Git } from '../git/git.ts';
 
-/** Something that a session has left behind. */
 export interface Leftover {
   kind: 'branch' | 'folder';
   name: string;
-  /** Why it should be kept, if it should. */
+  /** The reason to keep this branch or folder. Absent if removing it is safe. */
   holds?: string;
 }
 
@@ -19,9 +19,7 @@ const NEEDED = 'its session needs it to resume';
 /** All of myco's branches in the repository, by the id of the session that made them. */
 export async function branchesBySession(git: Git): Promise<Map<string, string[]>> {
   const sessions = new Map<string, string[]>();
-  for (const branch of (await git.run(['for-each-ref', '--format=%(refname:lstrip=2)', 'refs/heads/myco/'])).split(
-    '\n',
-  )) {
+  for (const branch of (await git.branchesUnder('myco/')).keys()) {
     // A branch of the user's own may be under myco/ too.
     const id = /^myco\/([a-z0-9]{10})\/(?:in\+[^/]+\/)?(?:main(?:-[0-9a-f]+)?|tasks\/[^/]+)$/.exec(branch)?.[1];
     if (id) sessions.set(id, [...(sessions.get(id) ?? []), branch]);
@@ -29,19 +27,12 @@ export async function branchesBySession(git: Git): Promise<Map<string, string[]>
   return sessions;
 }
 
-/** With no `state`, the session is not on this machine, and only git can say what has merged. */
+/** Says whether a branch should be kept. `state` is undefined if the session is not on this host, and then only git is asked. */
 export async function branchLeftover(git: Git, name: string, state: SessionState | undefined): Promise<Leftover> {
   const commit = await git.run(['rev-parse', `refs/heads/${name}`]);
-  const holders = await git.run([
-    'for-each-ref',
-    '--format=%(refname)',
-    '--contains',
-    commit,
-    'refs/heads',
-    'refs/remotes',
-  ]);
-  const isMerged = holders.split('\n').some((ref) => ref && !/^refs\/(heads|remotes\/[^/]+)\/myco\//.test(ref));
-  // A task's commits are squashed as they merge, so its branch is judged by the commit that marks it.
+  const query = ['for-each-ref', '--format=%(refname)', '--contains', commit, 'refs/heads', 'refs/remotes'];
+  const isMerged = (await git.lines(query)).some((ref) => !/^refs\/(heads|remotes\/[^/]+)\/myco\//.test(ref));
+  // A task's commits are squashed when they merge, so look for its task commit instead of the branch's tip.
   const task = [...(state?.tasks.values() ?? [])].find(({ started }) => started?.branch === name);
   const hasLanded =
     task?.mergedAs &&
@@ -50,28 +41,29 @@ export async function branchLeftover(git: Git, name: string, state: SessionState
   return { kind: 'branch', name, holds: isMerged || hasLanded ? undefined : UNMERGED };
 }
 
-/** What is in a session's `work` folder. With no `state` its rollout cannot be read, and anything may be work. */
+/** Lists what is in a session's `work` folder. `state` is undefined if the rollout cannot be read, and then everything is kept. */
 export function folderLeftovers(work: string, state: SessionState | undefined): Leftover[] {
   const tasks = [...(state?.tasks.values() ?? [])];
   const isResumable = state?.ending?.resumable !== false;
-  const isAtWork = ({ started, ending }: TaskFacts, folder: string): boolean =>
+  const isWorkingIn = ({ started, ending }: TaskFacts, folder: string): boolean =>
     isResumable && !ending && started?.folder === folder;
   const reasonToKeep = (folder: string, name: string): string | undefined => {
-    // A plus marks what was set aside: edits to uncommitted documents, and folders that were no longer worktrees.
+    // A `+` in the name means that myco set the folder aside: it has edits to uncommitted documents, or is a broken worktree.
     if (!state || name.includes('+') || tasks.some(({ ending }) => ending?.folder === folder)) return UNMERGED;
-    if (tasks.some((task) => isAtWork(task, folder))) return UNMERGED;
+    if (tasks.some((task) => isWorkingIn(task, folder))) return UNMERGED;
+    // `loans` is the folder of copied files.
     return name === 'loans' && isResumable ? NEEDED : undefined;
   };
-  const visit = (parent: string): Leftover[] =>
+  const walk = (parent: string): Leftover[] =>
     readdirSync(parent).flatMap((name) => {
       const path = join(parent, name);
-      const isShelf = name === 'trees' || (parent === work && name.startsWith('in+'));
-      return isShelf ? visit(path) : [{ kind: 'folder' as const, name: path, holds: reasonToKeep(path, name) }];
+      const isContainer = name === 'trees' || (parent === work && name.startsWith('in+'));
+      return isContainer ? walk(path) : [{ kind: 'folder' as const, name: path, holds: reasonToKeep(path, name) }];
     });
-  return existsSync(work) ? visit(work) : [];
+  return existsSync(work) ? walk(work) : [];
 }
 
-/** Why a session's folder on another host should be kept, if it should. */
+/** The reason to keep a session's `work` folder on a remote host, or undefined if removing it is safe. */
 export async function reasonToKeepOn(
   { name, api }: Host,
   work: string,
@@ -80,10 +72,7 @@ export async function reasonToKeepOn(
   const isResumable = state.ending?.resumable !== false;
   const holdsWork = ({ started, ending }: TaskFacts): boolean =>
     started?.host === name && (ending ? ending.status !== 'done' && ending.folder !== undefined : isResumable);
-  const setAside = ['find', work, '-mindepth', '1', '-maxdepth', '3', '-name', '*+*', '!', '-name', 'in+*'] as [
-    string,
-    ...string[],
-  ];
-  const { stdout } = await api.exec({ argv: setAside, cwd: '/', timeoutSeconds: 60 });
+  const isSetAside = ['-mindepth', '1', '-maxdepth', '3', '-name', '*+*', '!', '-name', 'in+*'];
+  const { stdout } = await api.exec({ argv: ['find', work, ...isSetAside], cwd: '/', timeoutSeconds: 60 });
   return stdout || [...state.tasks.values()].some(holdsWork) ? UNMERGED : undefined;
 }

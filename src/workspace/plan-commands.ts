@@ -12,12 +12,12 @@ import type { EntryOf } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import { GateTurns } from './gate-turns.ts';
 
-type Check = EntryOf<'check'>;
+type CheckRecord = EntryOf<'check'>;
 
-/** After this long, the user is told how to watch a command. */
+/** After a command has run this long, the user is told how to watch its output. */
 const LONG_SECONDS = 10;
 
-const KINDS: Record<Check['kind'], { code: ErrorCode; noun: string }> = {
+const KINDS: Record<CheckRecord['kind'], { code: ErrorCode; noun: string }> = {
   setup: { code: 'SetupFailed', noun: 'The setup' },
   gate: { code: 'GateFailed', noun: 'The gate' },
   run: { code: 'CommandFailed', noun: 'The command' },
@@ -25,14 +25,14 @@ const KINDS: Record<Check['kind'], { code: ErrorCode; noun: string }> = {
 
 /** On whose behalf a command runs. */
 export interface CommandContext {
-  /** The machine that it must run on, where there is a choice. */
+  /** The host that the command must run on. Absent if any will do. */
   host?: Host;
   env: Record<string, string>;
-  stage: Check['stage'];
+  stage: CheckRecord['stage'];
   task?: Address;
-  /** In place of `task`, for a batch. */
+  /** Set instead of `task` when the command runs for a batch of tasks. */
   tasks?: Address[];
-  /** Set for the second run of a gate that has failed beside others. */
+  /** Set when a gate that failed while other gates were running is run again alone. */
   isRerun?: boolean;
 }
 
@@ -41,9 +41,9 @@ export interface CommandLimits {
   outputBytes: number;
 }
 
-/** Runs the commands that a plan names, and puts each on record. */
+/** Runs a plan's `setup`, gate and `run` commands, and writes a `check` record for each. */
 export class PlanCommands {
-  readonly #gates: Semaphore;
+  readonly #gateSlots: Semaphore;
   readonly #turns = new GateTurns();
 
   constructor(
@@ -51,15 +51,15 @@ export class PlanCommands {
     readonly limits: CommandLimits,
     /** How many gates may run at once. */
     gateJobs: number,
-    /** Told when a task's gate starts and stops waiting for its turn. */
+    /** Called when a task's gate starts or stops waiting for its turn. */
     private readonly onWait: (task: Address, isWaiting: boolean) => void,
   ) {
-    this.#gates = new Semaphore(gateJobs);
+    this.#gateSlots = new Semaphore(gateJobs);
   }
 
-  /** Resolves with the failure, if it is one. Throws the reason of `signal` if that stops it. */
+  /** Runs one command, and resolves with its failure if it fails. Throws the reason of `signal` if aborted. */
   async run(
-    kind: Check['kind'],
+    kind: CheckRecord['kind'],
     command: string,
     { env, stage, task, tasks, isRerun }: CommandContext,
     { host, api, folder, spillFolder }: SandboxedFolder,
@@ -68,15 +68,15 @@ export class PlanCommands {
   ): Promise<ErrorInfo | undefined> {
     const { code, noun } = KINDS[kind];
     const liveFile = posix.join(spillFolder, `${kind}-${randomUUID().slice(0, 8)}.log`);
-    const launch = { ...this.limits, command, cwd: folder, env, spillFolder, liveFile, timeoutSeconds };
+    const spec = { ...this.limits, command, cwd: folder, env, spillFolder, liveFile, timeoutSeconds };
     const timer = setTimeout(() => {
       const whose = task?.slice(1) ?? (stage === 'base' ? 'the base' : 'the merged work');
       const there = host.name === LOCAL ? '' : ` on ${host.name}`;
       const message = `${noun} of ${whose} is still running. To watch it${there}: tail -f ${shellWord(liveFile)}`;
       this.rollout.appendNoWait({ type: 'notice', level: 'info', message });
     }, LONG_SECONDS * 1000);
-    const start = (): ReturnType<HostApi['shell']> => api.shell(launch, signal);
-    // A gate that lost its host says nothing about the work, so it runs again on the next.
+    const start = (): ReturnType<HostApi['shell']> => api.shell(spec, signal);
+    // A gate or `setup` whose host process was lost says nothing about the work, so it runs again. A `run` command may not be safe to repeat.
     const running = kind === 'run' ? start() : retryOnHostLoss(start);
     const { ending, exitCode, seconds, output: printed } = await running.finally(() => clearTimeout(timer));
     signal.throwIfAborted();
@@ -92,40 +92,43 @@ export class PlanCommands {
     return failure(code, `${noun} \`${command}\` timed out${where} after ${timeoutSeconds} s.`, { output, hint });
   }
 
-  /** Runs each distinct gate in turn, as far as the first that fails. */
+  /** Runs each distinct gate in turn, and resolves with the first failure. */
   async gate(
     commands: (string | undefined)[],
     context: CommandContext,
-    at: SandboxedFolder,
+    sandboxed: SandboxedFolder,
     signal: AbortSignal,
-    /** Undoes what a gate has changed, before it is run again. */
+    /** Undoes what a gate has changed, before the gate is run again. */
     reset?: () => Promise<void>,
   ): Promise<ErrorInfo | undefined> {
     for (const command of new Set(commands)) {
-      const error = command && (await this.#inTurn(command, context, at, signal, reset));
+      const error = command && (await this.#runGate(command, context, sandboxed, signal, reset));
       if (error) return error;
     }
     return undefined;
   }
 
-  /** Gates that share a port or a database fail each other. Once one has passed alone after that, they all take turns. */
-  #inTurn(
+  /**
+   * Runs one gate. Concurrent gates that share a port or database can fail each other, so a gate that fails while
+   * others ran is run again alone. If it then passes, all later gates run one at a time.
+   */
+  #runGate(
     command: string,
     context: CommandContext,
-    at: SandboxedFolder,
+    sandboxed: SandboxedFolder,
     signal: AbortSignal,
     reset?: () => Promise<void>,
   ): Promise<ErrorInfo | undefined> {
     const setWaiting = (isWaiting: boolean): void => (context.task ? this.onWait(context.task, isWaiting) : undefined);
     const run = (isRerun?: boolean): Promise<ErrorInfo | undefined> => {
       setWaiting(false);
-      return this.run('gate', command, { ...context, isRerun }, at, signal);
+      return this.run('gate', command, { ...context, isRerun }, sandboxed, signal);
     };
     setWaiting(true);
-    return this.#gates.run(async () => {
+    return this.#gateSlots.run(async () => {
       if (this.rollout.state.flakyGates.size > 0) return this.#turns.alone(run, signal);
-      const { result: error, hadCompany } = await this.#turns.beside(run, signal);
-      if (!error || !hadCompany) return error;
+      const { result: error, overlapped } = await this.#turns.concurrently(run, signal);
+      if (!error || !overlapped) return error;
       await reset?.();
       setWaiting(true);
       return this.#turns.alone(() => run(true), signal);

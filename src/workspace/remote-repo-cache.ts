@@ -8,21 +8,21 @@ import { Git } from '../git/git.ts';
 import { presentIn, transferCommits, type RepoOnHost } from '../git/transfer.ts';
 
 /**
- * The project's history on a machine that does not have the project, for the worktrees there to borrow from. It is kept between
- * sessions, so that each commit travels once.
+ * A bare repository on a remote host, from which the worktrees there borrow objects. It
+ * is kept between sessions, so that each commit is sent only once.
  */
 export class RemoteRepoCache {
-  readonly #turns = new Semaphore();
-  readonly #held = new Set<string>();
+  readonly #fetches = new Semaphore();
+  readonly #fetched = new Set<string>();
 
   private constructor(
-    private readonly own: RepoOnHost,
+    private readonly cache: RepoOnHost,
     private readonly source: RepoOnHost & { outbox: string },
     private readonly label: string,
     private readonly template: GitTemplate,
   ) {}
 
-  /** `scratch` tells this workspace from all others. */
+  /** `scratch` is the workspace's folder. Its hash names the ref that keeps this workspace's latest commit in the cache. */
   static async open(
     host: Host,
     source: RepoOnHost & { outbox: string },
@@ -42,7 +42,7 @@ export class RemoteRepoCache {
     await new Git(api, '/').run(init).catch(async (error: MycoError) => {
       if (error.code === 'ToolExecutionFailed')
         throw new MycoError('RepositoryUnfit', `${name}: ${error.message}`, { hint: 'Install git there.' });
-      // Another workspace may have been making it at the same moment.
+      // Another workspace may have been creating the cache at the same moment.
       if (error.code !== 'GitFailed' || !(await git.succeeds(['rev-parse', '--git-dir']))) throw error;
     });
     const label = createHash('sha256').update(scratch).digest('hex').slice(0, 16);
@@ -50,32 +50,32 @@ export class RemoteRepoCache {
   }
 
   get objects(): string {
-    return posix.join(this.own.git.folder, 'objects');
+    return posix.join(this.cache.git.folder, 'objects');
   }
 
   fetch(commit: string): Promise<void> {
-    return this.#turns.run(async () => {
-      if (this.#held.has(commit)) return;
-      const { own, source, label } = this;
-      const { api, folder } = own.git;
+    return this.#fetches.run(async () => {
+      if (this.#fetched.has(commit)) return;
+      const { cache, source, label } = this;
+      const { api, folder } = cache.git;
       const { shallow = '' } = this.template.files;
       const shallowFile = { path: posix.join(folder, 'shallow') };
-      const isFirst = this.#held.size === 0;
-      const named = isFirst ? [...new Set(this.template.refs.values())] : [];
-      // A shallow clone that has been deepened has history behind the commits that the mirror holds.
+      const isFirst = this.#fetched.size === 0;
+      const refCommits = isFirst ? [...new Set(this.template.refs.values())] : [];
+      // If the user's shallow clone has been deepened, the cached commits have history that the cache lacks.
       const hasOtherDepth = isFirst && ((await api.readFile(shallowFile)) ?? '') !== shallow;
-      const wanted = [...new Set([commit, ...named])];
-      if (hasOtherDepth || (await presentIn(own.git, wanted)).length < wanted.length) {
-        const tips = hasOtherDepth ? '' : await own.git.run(['for-each-ref', '--format=%(objectname)']);
-        const except = await presentIn(source.git, tips.split('\n').filter(Boolean));
-        await transferCommits(source, own, { commit, except, also: named, label, outbox: source.outbox });
+      const wanted = [...new Set([commit, ...refCommits])];
+      if (hasOtherDepth || (await presentIn(cache.git, wanted)).length < wanted.length) {
+        const tips = hasOtherDepth ? [] : await cache.git.lines(['for-each-ref', '--format=%(objectname)']);
+        const except = await presentIn(source.git, tips);
+        await transferCommits(source, cache, { commit, except, also: refCommits, label, outbox: source.outbox });
         if (hasOtherDepth) await (shallow ? api.writeFile({ ...shallowFile, text: shallow }) : api.remove(shallowFile));
-        const refs = [[label, commit], ...named.map((id) => [id, id])];
-        await own.git.attempt(['update-ref', '--stdin'], {
+        const refs = [[label, commit], ...refCommits.map((id) => [id, id])];
+        await cache.git.attempt(['update-ref', '--stdin'], {
           stdin: refs.map(([ref, id]) => `update refs/held/${ref} ${id}\n`).join(''),
         });
       }
-      this.#held.add(commit);
+      this.#fetched.add(commit);
     });
   }
 }

@@ -19,6 +19,7 @@ import type { Run } from '../../session/run.ts';
 import { beginRollout } from '../../session/start.ts';
 import type { Git } from '../../git/git.ts';
 import { Repository, type Head } from '../../git/repository.ts';
+import { warnOfUncopied } from '../../workspace/worktree/copied-files.ts';
 import { documentsToSend, publishManifest } from '../git/manifest.ts';
 import { StagingRepo } from '../git/staging-repo.ts';
 import { connect, hasWorkers, type TemporalTarget } from '../temporal.ts';
@@ -96,8 +97,7 @@ async function publish(
     project.uncommitted(),
     documentsToSend(project, resolvedPlan),
   ]);
-  const unseen = uncommitted.filter((path) => !papers.includes(path));
-  if (unseen.length > 0) preflight.warn(`Workers will not see your uncommitted changes to ${someOf(unseen)}.`);
+  warnOfUncopied(uncommitted, papers, (message) => preflight.warn(message));
   if (papers.length > 0)
     preflight.say('info', `These go to the remote, though they are not committed: ${someOf(papers)}.`);
 

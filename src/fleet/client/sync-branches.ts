@@ -24,12 +24,7 @@ export async function settleBranches(
     else if (ending || !isRunning) wanted.set(started.branch, saved);
   }
 
-  const listed = await project.run([
-    'for-each-ref',
-    '--format=%(refname:lstrip=2) %(objectname)',
-    `refs/heads/${prefix}`,
-  ]);
-  const found = new Map(listed.split('\n').map((line) => line.split(' ') as [string, string | undefined]));
+  const found = await project.branchesUnder(prefix);
   const mayChange = (branch: string): boolean => !found.has(branch) || local.hasNamed(found.get(branch) ?? '');
   const stale = [...wanted].filter(([branch, commit]) => found.get(branch) !== commit && mayChange(branch));
   const commits = await staging.having([

@@ -12,15 +12,15 @@ import { hasProgram } from '../setup/setup-chooser.ts';
 import { gatesOf, type BaseResult } from '../workspace.ts';
 import type { Worktree } from '../worktree/worktree.ts';
 import { UncommittedNeeds } from './uncommitted-needs.ts';
-import { explained, faultShownBy, missingProgram, programNotFoundIn, type WorldFault } from './world-faults.ts';
+import { explained, faultShownBy, missingProgram, programNotFoundIn, type EnvironmentFault } from './world-faults.ts';
 
-/** The program that a command starts with, if the shell is to find it on PATH. */
+/** Captures the program that a command starts with, unless it is given by a path. */
 const FIRST_PROGRAM = /^\s*([a-z][\w.-]*)(?:\s|$)/i;
 const RUNS_PYTEST = /(^|[;&|(]\s*)pytest\b/m;
 
 /**
- * Tries in a fresh worktree, before any model is called, all that a task's work will have to pass. A failure that no worker could
- * mend stops the run. Only tests that are really red are left for one.
+ * The base check: runs `setup`, the plan's gate, commit signing and the git hooks in a fresh worktree, before any model is called. A
+ * failure that no worker could fix stops the run. A gate whose tests really fail is left for a worker to fix.
  */
 export class BaseCheck {
   constructor(
@@ -31,34 +31,38 @@ export class BaseCheck {
   ) {}
 
   async run(): Promise<BaseResult> {
-    const verdicts = await this.#verdicts();
-    const stop = verdicts.find(({ stops }) => stops);
-    for (const { error } of stop ? [] : verdicts.slice(1))
+    const results = await this.#results();
+    const stop = results.find(({ stops }) => stops);
+    for (const { error } of stop ? [] : results.slice(1))
       this.worktree.project.rollout.warn(
         `${error?.message} It does so before any task has run, so every worker will have to mend that. It said: ${error?.output?.trim().split('\n').at(-1) ?? 'nothing'}`,
       );
-    return stop ?? verdicts[0];
+    return stop ?? results[0];
   }
 
-  /** Every failure, with those that a run would leave to a worker. It runs the tasks' own gates too, though those may well be red. */
+  /** For `--check`: resolves with every failure, even those left to a worker. Also runs the tasks' own gates, for environment faults. */
   async rehearse(): Promise<BaseResult[]> {
-    const verdicts = await this.#verdicts();
-    for (const [command, task] of verdicts.some(({ stops }) => stops) ? [] : this.#taskGates()) {
+    const results = await this.#results();
+    for (const [command, task] of results.some(({ stops }) => stops) ? [] : this.#taskGates()) {
       const env = { ...this.context.env, MYCO_TASK: task.id };
       await this.worktree.reset();
       const error = await this.worktree.gate([command], { ...this.context, env }, this.signal);
-      const fault = error && (await this.#faultIn(error));
-      if (fault) verdicts.push({ error: explained(error, fault), stops: true });
+      const fault = error && (await this.#findFault(error));
+      if (fault) results.push({ error: explained(error, fault), stops: true });
     }
-    return verdicts.filter(({ error }) => error);
+    return results.filter(({ error }) => error);
   }
 
-  /** The verdict on `setup` and the plan's gate, followed by one for each other failure. */
-  async #verdicts(): Promise<[BaseResult, ...BaseResult[]]> {
-    const ofGate = await this.#setUpAndGate();
-    if (ofGate.stops) return [ofGate];
-    const errors = [await this.#needsOfTaskGates(), await this.#signing()];
-    return [ofGate, ...errors.flatMap((error) => (error ? { error, stops: true } : [])), ...(await this.#hooks())];
+  /** The result of `setup` and the plan's gate, followed by one result for each other failure. */
+  async #results(): Promise<[BaseResult, ...BaseResult[]]> {
+    const gateResult = await this.#setUpAndGate();
+    if (gateResult.stops) return [gateResult];
+    const errors = [await this.#checkTaskGates(), await this.#checkSigning()];
+    return [
+      gateResult,
+      ...errors.flatMap((error) => (error ? { error, stops: true } : [])),
+      ...(await this.#checkHooks()),
+    ];
   }
 
   async #setUpAndGate(): Promise<BaseResult> {
@@ -66,39 +70,43 @@ export class BaseCheck {
     const { rules, rollout } = worktree.project;
     const setupError = await worktree.setup.run(context, signal);
     if (setupError) {
-      // The first task of a new project is what gives its installer something to install.
+      // In a new project the package manager has nothing to install until the first task adds a manifest, so the run goes on.
       if (runsPackageManager(rules.setup ?? '') && (await this.#isNewProject())) return { error: setupError };
-      return { error: explained(setupError, await this.#faultIn(setupError)), stops: true };
+      return { error: explained(setupError, await this.#findFault(setupError)), stops: true };
     }
 
-    const foreign = await this.#foreignTestRunner();
+    const foreign = await this.#checkTestRunner();
     if (foreign) return { error: foreign, stops: true };
 
     const gates = gatesOf(rules, {});
     const error = await worktree.gate(gates, context, signal);
-    const guess = worktree.setup.failedGuess;
-    if (guess && (error || (gates.length === 0 && this.#taskGates().size > 0))) {
+    const inferredError = worktree.setup.inferredError;
+    if (inferredError && (error || (gates.length === 0 && this.#taskGates().size > 0))) {
       const fix =
         "myco inferred that command. Add the line `setup: COMMAND` to the plan's front matter, with one that works; or `setup: none`.";
-      const fault = await this.#faultIn(guess);
+      const fault = await this.#findFault(inferredError);
       return {
-        error: explained(guess, { cause: fault?.cause ?? '', fix: [fault?.fix, fix].filter(Boolean).join(' ') }),
+        error: explained(inferredError, {
+          cause: fault?.cause ?? '',
+          fix: [fault?.fix, fix].filter(Boolean).join(' '),
+        }),
         stops: true,
       };
     }
-    if (guess) rollout.warn(`${guess.message} The gate passes without it, so the run goes on with no setup.`);
-    return error ? this.#diagnose(error, gates) : { skipsSetup: guess && true };
+    if (inferredError)
+      rollout.warn(`${inferredError.message} The gate passes without it, so the run goes on with no setup.`);
+    return error ? this.#diagnose(error, gates) : { skipsSetup: inferredError && true };
   }
 
-  /** Finds out whether the gates fail for a reason of the world, by chance, or because they are really red. */
+  /** Finds out whether the gates fail because of the environment, by chance, or because the code is really broken. */
   async #diagnose(error: ErrorInfo, gates: string[]): Promise<BaseResult> {
     const { worktree, context, signal } = this;
     const { setup, project } = worktree;
     const rerun = (seesCheckout = false): Promise<ErrorInfo | undefined> =>
       worktree.gate(gates, context, signal, seesCheckout ? worktree.sandboxed : undefined);
-    const shown = await this.#faultIn(error);
+    const shown = await this.#findFault(error);
     if (!shown && error.message.includes(' timed out ')) return { error };
-    const needed = shown ?? (await (await this.#needs(error))?.tried(rerun));
+    const needed = shown ?? (await (await this.#uncommittedNeeds(error))?.findByRerunning(rerun));
 
     if (setup.isInferred && needed !== 'nothing') {
       await setup.undo();
@@ -111,15 +119,15 @@ export class BaseCheck {
     }
     if (needed && needed !== 'nothing') return { error: explained(error, needed), stops: true };
 
-    // A gate that passes only on what its first run left behind is not flaky, but red.
+    // Start from a clean setup: a gate that passes only on what its first run left behind is broken, not flaky.
     if (needed) await setup.undo();
     if ((await setup.run(context, signal)) || !needed || (await rerun())) return { error };
     project.rollout.warn(`${error.message} It then passed on the same files, so it is flaky.`);
     return {};
   }
 
-  /** A test runner from outside the worktree's virtual environment has an interpreter of its own, and would not import the task's code. */
-  async #foreignTestRunner(): Promise<ErrorInfo | undefined> {
+  /** Fails if a gate would run a pytest from outside the worktree's virtual environment, which would not import the task's code. */
+  async #checkTestRunner(): Promise<ErrorInfo | undefined> {
     const { git, folder, project } = this.worktree;
     const gate = [...gatesOf(project.rules, {}), ...this.#taskGates().keys()].find((each) => RUNS_PYTEST.test(each));
     const found = gate && (await git.shell('test -n "$VIRTUAL_ENV" && command -v pytest')).stdout.trim();
@@ -128,22 +136,22 @@ export class BaseCheck {
     return failure('SetupFailed', message, { hint: 'Have `setup` install pytest too.' });
   }
 
-  async #faultIn(error: ErrorInfo): Promise<WorldFault | undefined> {
+  async #findFault(error: ErrorInfo): Promise<EnvironmentFault | undefined> {
     const { git, project } = this.worktree;
     const hasSetup = project.rules.setup !== undefined;
     const program = programNotFoundIn(error);
     const isMissing = program !== undefined && !program.includes('/') && !(await hasProgram(git, program));
     const fault = isMissing ? missingProgram(program, hasSetup) : faultShownBy(error, hasSetup);
-    const isForLater = fault?.program && this.#isMentioned(fault.program) && (await this.#isNewProject());
-    return isForLater ? undefined : (fault ?? (await this.#needs(error))?.named());
+    const willBeInstalled = fault?.program && this.#isMentioned(fault.program) && (await this.#isNewProject());
+    return willBeInstalled ? undefined : (fault ?? (await this.#uncommittedNeeds(error))?.namedInOutput());
   }
 
-  async #needs(error: ErrorInfo): Promise<UncommittedNeeds | undefined> {
+  async #uncommittedNeeds(error: ErrorInfo): Promise<UncommittedNeeds | undefined> {
     return this.worktree.project.host.name === LOCAL ? UncommittedNeeds.of(this.worktree, error) : undefined;
   }
 
-  /** A task's own gate is meant to fail until its work is done, so it is not run. But what it starts with or reads must be there. */
-  async #needsOfTaskGates(): Promise<ErrorInfo | undefined> {
+  /** Checks that each task's own gate has its program and `.env` files. The gate is not run, as it should fail until the task is done. */
+  async #checkTaskGates(): Promise<ErrorInfo | undefined> {
     const { git, project } = this.worktree;
     const gateByProgram = new Map([...this.#taskGates().keys()].map((gate) => [FIRST_PROGRAM.exec(gate)?.[1], gate]));
     for (const [program, gate] of gateByProgram) {
@@ -153,35 +161,35 @@ export class BaseCheck {
     }
     const gates = [...this.#taskGates().keys()];
     const error = failure('GateFailed', "A task's own gate could not pass.", { output: gates.join('\n') });
-    const fault = gates.length > 0 ? (await this.#needs(error))?.settingsNamed() : undefined;
+    const fault = gates.length > 0 ? (await this.#uncommittedNeeds(error))?.envFilesNamed() : undefined;
     return fault && explained(error, fault);
   }
 
-  /** How the hooks fail with no change to judge. */
-  async #hooks(): Promise<BaseResult[]> {
+  /** Runs the `pre-commit` and `commit-msg` hooks with nothing changed, and resolves with their failures. */
+  async #checkHooks(): Promise<BaseResult[]> {
     const { worktree, signal } = this;
     const { scripts } = worktree.project.hooks;
-    const verdicts: BaseResult[] = [];
-    const judge = async (error: ErrorInfo, isAlwaysWrong: boolean): Promise<void> => {
-      const fault = await this.#faultIn(error);
-      if (fault) verdicts.push({ error: explained(error, fault), stops: true });
-      else if (isAlwaysWrong) verdicts.push({ error });
+    const results: BaseResult[] = [];
+    const report = async (error: ErrorInfo, countsWithoutFault: boolean): Promise<void> => {
+      const fault = await this.#findFault(error);
+      if (fault) results.push({ error: explained(error, fault), stops: true });
+      else if (countsWithoutFault) results.push({ error });
     };
     if (scripts['pre-commit'] !== undefined) {
       await worktree.reset();
       const { ok, output } = await worktree.git.attempt(['hook', 'run', '--ignore-missing', 'pre-commit'], { signal });
-      if (!ok) await judge(hookRefusal('The pre-commit hook failed.', output), true);
+      if (!ok) await report(hookRefusal('The pre-commit hook failed.', output), true);
     }
     if (scripts['commit-msg'] !== undefined) {
       const wordings = wordingsOf(`${this.tasks[0]?.title ?? 'Try the hook'}\n`, []);
-      const judged = await new MessageHook(async () => worktree.git).firstAccepted(wordings, signal);
-      // Where it only dislikes myco's words, each worker is asked for better ones.
-      if ('error' in judged) await judge(judged.error, false);
+      const answer = await new MessageHook(async () => worktree.git).firstAccepted(wordings, signal);
+      // A hook that only refuses myco's wording is not a failure: each worker will be asked for a message that it accepts.
+      if ('error' in answer) await report(answer.error, false);
     }
-    return verdicts;
+    return results;
   }
 
-  async #signing(): Promise<ErrorInfo | undefined> {
+  async #checkSigning(): Promise<ErrorInfo | undefined> {
     const { repository } = this.worktree.project;
     if (!repository.signs) return undefined;
     try {
@@ -197,7 +205,7 @@ export class BaseCheck {
     }
   }
 
-  /** The gates that tasks have besides the plan's, each with one of its tasks. Those of tasks on other hosts cannot be tried here. */
+  /** The tasks' own gates, each with one task that has it. Tasks that cannot run on this host are left out. */
   #taskGates(): Map<string, TaskSpec> {
     const { host, rules } = this.worktree.project;
     const here = this.tasks.filter(({ hosts = [host.name] }) => hosts.includes(host.name));
@@ -208,6 +216,7 @@ export class BaseCheck {
     );
   }
 
+  /** Whether any task names the program, and so may be the task that installs it. */
   #isMentioned(program: string): boolean {
     return this.tasks.some(({ title, body, run = '' }) =>
       `${title} ${body} ${run}`.toLowerCase().includes(program.toLowerCase()),

@@ -1,12 +1,11 @@
+/* Finds out whether a command fails in a fresh worktree only because it needs an uncommitted file or package from the user's checkout. */
 import { existsSync, lstatSync, readdirSync } from 'node:fs';
 import { posix } from 'node:path';
 import type { ErrorInfo } from '../../core/errors.ts';
 import { Git } from '../../git/git.ts';
 import { dependencyFolderOf } from '../setup/manifests.ts';
 import type { Worktree } from '../worktree/worktree.ts';
-import { missingFiles, type WorldFault } from './world-faults.ts';
-
-/* Finds out whether a command fails in a fresh worktree only because that lacks something which the user's checkout has. */
+import { missingFiles, type EnvironmentFault } from './world-faults.ts';
 
 const MOST_FILES = 50;
 const LARGEST_FILE_BYTES = 1024 * 1024;
@@ -15,7 +14,7 @@ const IS_MISSING =
 const NO_PACKAGE = /(?:Cannot find (?:module|package)|No module named) ['"]((?:@[\w.-]+\/)?[\w-]+)/g;
 const LOOKS_LIKE_SETTINGS = /(^|[/._-])(env|envrc|local|secrets?|credentials|config|settings)([._-]|$)/i;
 
-const READS_CHECKOUT: WorldFault = {
+const READS_CHECKOUT: EnvironmentFault = {
   cause: "It passes only if it can read your checkout, so it would judge the code there and not a task's.",
   fix: 'Add a `setup:` line that installs the project in the worktree, in place of a link or an editable install that leads to your checkout. `copy` brings in ignored files.',
 };
@@ -26,32 +25,24 @@ export type Rerun = (seesCheckout: boolean) => Promise<ErrorInfo | undefined>;
 export class UncommittedNeeds {
   private constructor(
     private readonly worktree: Worktree,
-    /** What git does not track in the checkout, and the worktree lacks. A folder ends with a slash. */
+    /** Untracked paths of the checkout that the worktree lacks, and folders of installed packages. A folder ends with a slash. */
     private readonly absent: string[],
     private readonly error: ErrorInfo,
   ) {}
 
-  /** For a worktree on this machine. */
+  /** The worktree must be on the local host, because the user's checkout is read directly. */
   static async of(worktree: Worktree, error: ErrorInfo): Promise<UncommittedNeeds> {
     const { host, checkout } = worktree.project;
-    const untracked = await new Git(host.api, checkout).list([
-      'ls-files',
-      '--others',
-      '--directory',
-      '--no-empty-directory',
-      '-z',
-    ]);
+    const args = ['ls-files', '--others', '--directory', '--no-empty-directory', '-z'];
+    const untracked = await new Git(host.api, checkout).list(args);
     const isAbsent = (path: string): boolean =>
       !existsSync(posix.join(worktree.folder, path)) && !path.startsWith('.myco/');
-    return new UncommittedNeeds(
-      worktree,
-      untracked.filter((path) => dependencyFolderOf(path) || isAbsent(path)),
-      error,
-    );
+    const absent = untracked.filter((path) => dependencyFolderOf(path) || isAbsent(path));
+    return new UncommittedNeeds(worktree, absent, error);
   }
 
-  /** A file or a package that the output says is missing, and that the checkout has. */
-  named(): WorldFault | undefined {
+  /** The fault, if the command's output reports a missing file or package that the user's checkout has. */
+  namedInOutput(): EnvironmentFault | undefined {
     const { output = '' } = this.error;
     const complaints = output
       .split('\n')
@@ -67,23 +58,21 @@ export class UncommittedNeeds {
     };
   }
 
-  /** An ignored settings file, such as `.env`, that is named anywhere in the output. */
-  settingsNamed(): WorldFault | undefined {
+  /** The fault, if the output names a `.env` file that only the user's checkout has. */
+  envFilesNamed(): EnvironmentFault | undefined {
     const files = this.#namedIn(this.error.output ?? '').filter((path) => /(^|\/)\.env[^/]*$/.test(path));
     return files.length > 0 ? missingFiles(files) : undefined;
   }
 
-  /** Lends the worktree what it may be missing, and runs the gates again. Resolves with what they needed to pass, or undefined if they are really red. */
-  async tried(rerun: Rerun): Promise<WorldFault | 'nothing' | undefined> {
+  /**
+   * Copies uncommitted files into the worktree and runs the gates again. Resolves with what the gates needed in order to
+   * pass, with 'nothing' if they passed with no extra file, or with undefined if they still fail.
+   */
+  async findByRerunning(rerun: Rerun): Promise<EnvironmentFault | 'nothing' | undefined> {
     const { checkout, copiedFiles } = this.worktree.project;
     const isSmall = (path: string): boolean => {
       const stats = lstatSync(posix.join(checkout, path), { throwIfNoEntry: false });
-      return (
-        stats !== undefined &&
-        stats.isFile() &&
-        stats.size <= LARGEST_FILE_BYTES &&
-        !copiedFiles.documents.includes(path)
-      );
+      return stats?.isFile() === true && stats.size <= LARGEST_FILE_BYTES && !copiedFiles.documents.includes(path);
     };
     const named = this.#namedIn(`${this.error.message}\n${this.error.output ?? ''}`);
     const small = this.absent.filter(isSmall);
@@ -106,8 +95,8 @@ export class UncommittedNeeds {
     return !error;
   }
 
-  #namedIn(words: string): string[] {
-    const mentioned = words.split(/[\s'"`:,()[\]]+/).map((word) => `/${word.replace(/\.$/, '')}/`);
+  #namedIn(text: string): string[] {
+    const mentioned = text.split(/[\s'"`:,()[\]]+/).map((word) => `/${word.replace(/\.$/, '')}/`);
     // A bare word such as "build" or "data" is more likely prose than a folder.
     const isNamed = (path: string): boolean =>
       mentioned.some((word) => word.includes(posix.join('/', path, '/')) && /[./]/.test(word.slice(1, -1)));
@@ -116,16 +105,14 @@ export class UncommittedNeeds {
 
   #isInstalled(name: string): boolean {
     const { checkout } = this.worktree.project;
-    const places = (folder: string): string[] => {
+    const packageFolders = (folder: string): string[] => {
       const lib = posix.join(folder, 'lib');
-      return [
-        folder,
-        ...(existsSync(lib) ? readdirSync(lib) : []).map((python) => posix.join(lib, python, 'site-packages')),
-      ];
+      const pythons = existsSync(lib) ? readdirSync(lib) : [];
+      return [folder, ...pythons.map((python) => posix.join(lib, python, 'site-packages'))];
     };
     return this.absent
       .filter((path) => /(node_modules|venv)\/$/.test(path))
-      .flatMap((path) => places(posix.join(checkout, path)))
-      .some((place) => existsSync(posix.join(place, name)) || existsSync(posix.join(place, `${name}.py`)));
+      .flatMap((path) => packageFolders(posix.join(checkout, path)))
+      .some((folder) => existsSync(posix.join(folder, name)) || existsSync(posix.join(folder, `${name}.py`)));
   }
 }

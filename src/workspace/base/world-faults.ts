@@ -1,18 +1,17 @@
+/* Recognises in a command's output a fault of the environment, which no worker could fix, and words the fix for the user. */
 import type { ErrorInfo } from '../../core/errors.ts';
 import { DENIAL_ENDING } from '../../hosts/sandbox/denials.ts';
 import { PYTHON_TOOLS } from '../setup/python.ts';
 
-/* Tells from its output that a command failed for a reason which no worker could mend. Each answer names the line to add. */
-
-export interface WorldFault {
-  /** One sentence. */
+export interface EnvironmentFault {
+  /** One sentence that says what is wrong. */
   cause: string;
   fix: string;
-  /** The program that is missing, if that is the cause. */
+  /** The name of the missing program, if that is the cause. */
   program?: string;
 }
 
-/** A test may print such words too, so only the end of the output counts. */
+/** A test may print "not found" too, so only this many lines at the end of the output are searched. */
 const LAST_LINES = 15;
 const NOT_FOUND = [
   /^\S+: (?:line )?\d+: (\S+): (?:command )?not found$/,
@@ -37,7 +36,7 @@ export function programNotFoundIn({ output = '' }: ErrorInfo): string | undefine
   return lines.flatMap((line) => NOT_FOUND.flatMap((pattern) => pattern.exec(line.trim())?.[1] ?? []))[0];
 }
 
-export function missingProgram(name: string, hasSetup: boolean): WorldFault {
+export function missingProgram(name: string, hasSetup: boolean): EnvironmentFault {
   const line = hasSetup
     ? 'have `setup` install it'
     : "add the line `setup: COMMAND` to the plan's front matter, with the command that does so";
@@ -48,7 +47,7 @@ export function missingProgram(name: string, hasSetup: boolean): WorldFault {
   };
 }
 
-export function missingFiles(paths: string[]): WorldFault {
+export function missingFiles(paths: string[]): EnvironmentFault {
   const patterns = paths.map((path) => (path.endsWith('/') ? `${path}**` : path));
   const list = patterns.map((pattern) => (/^[\w./-]+$/.test(pattern) ? pattern : JSON.stringify(pattern))).join(', ');
   return {
@@ -57,8 +56,8 @@ export function missingFiles(paths: string[]): WorldFault {
   };
 }
 
-/** The faults that the output alone shows. */
-export function faultShownBy({ output = '' }: ErrorInfo, hasSetup: boolean): WorldFault | undefined {
+/** Recognises a missing Python or cargo tool, a missing git remote, or a denial by the sandbox. */
+export function faultShownBy({ output = '' }: ErrorInfo, hasSetup: boolean): EnvironmentFault | undefined {
   const tool = NO_PYTHON_TOOL.exec(output)?.[1] ?? NO_CARGO_TOOL.exec(output)?.[1]?.replace(/^/, 'cargo-');
   if (tool) return missingProgram(tool, hasSetup);
   if (NO_REMOTE.test(output)) {
@@ -66,11 +65,11 @@ export function faultShownBy({ output = '' }: ErrorInfo, hasSetup: boolean): Wor
       'Leave out the command that needs one. Remote-tracking branches, such as origin/main, are there already.';
     return { cause: 'A worktree has no remotes.', fix };
   }
-  return output.includes(DENIAL_ENDING) ? denial(output) : undefined;
+  return output.includes(DENIAL_ENDING) ? sandboxFault(output) : undefined;
 }
 
-/** The sandbox has added a note to the output, which says what it refused and which setting would allow it. */
-function denial(output: string): WorldFault {
+/** Parses the note that the sandbox adds to the output, which says what was denied and which setting would allow it. */
+function sandboxFault(output: string): EnvironmentFault {
   const before = output.slice(0, output.lastIndexOf(DENIAL_ENDING));
   const [cause = '', ...advice] = before.slice(before.lastIndexOf('\n[') + 2).split(/(?<=\.) /);
   const refused = before.split('\n').find((line) => /read-only file system|operation not permitted/i.test(line));
@@ -82,8 +81,8 @@ function denial(output: string): WorldFault {
   return { cause, fix: advice.join(' ') + line };
 }
 
-/** The failure as the user is told it, when it stops the run. */
-export function explained(error: ErrorInfo, fault: WorldFault | undefined): ErrorInfo {
+/** Adds the fault's cause and fix to an error of the base check that stops the run. */
+export function explained(error: ErrorInfo, fault: EnvironmentFault | undefined): ErrorInfo {
   const message = [`${error.message.replace(/\.$/, '')} before any task had run.`, fault?.cause]
     .filter(Boolean)
     .join(' ');

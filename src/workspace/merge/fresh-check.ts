@@ -6,10 +6,10 @@ import { commitsIn, rebase, type Commit, type Renamed } from '../../git/rewrite.
 import { gatesOf, type TaskRef, type WorkspaceOptions } from '../workspace.ts';
 import type { PlanRepo } from '../worktree/worktree.ts';
 
-/** A task that is on the integration branch, with the commit that marks it. */
+/** A task that is on the integration branch, with its task commit. */
 export interface MergedTask extends Pick<TaskRef, 'address' | 'after' | 'verify'> {
   commit: string;
-  /** For its own gate. */
+  /** The context in which the task's own gate runs. */
   context: CommandContext;
 }
 
@@ -17,13 +17,13 @@ export interface MergedTask extends Pick<TaskRef, 'address' | 'after' | 'verify'
 export interface Remainder {
   tip: string;
   renamed: Renamed;
-  /** The tasks that are to run again, most of them because they have been taken off it. */
+  /** The tasks to run again: those taken off the branch, and any that were postponed. */
   takenBack: Address[];
-  /** Those of them that broke it. The others were built on their work, or waited for it. */
+  /** The `takenBack` tasks that caused a failure. The others only depended on them. */
   culprits: { task: Address; error: ErrorInfo }[];
 }
 
-/** One commit on the first-parent line of the branch, and the tasks that it brings in. */
+/** One commit on the first-parent line of the integration branch, and the tasks that it brings in. */
 interface Step {
   commit: Commit;
   tasks: MergedTask[];
@@ -39,20 +39,20 @@ export interface FreshCheckDeps {
 }
 
 /**
- * Runs `setup` and the gates in a fresh checkout, where old build output cannot make them pass. If they fail, it finds the task that
- * broke them and takes that off the branch, until what is left passes. It makes commits, but moves no ref and records no move.
+ * The fresh check: runs `setup` and the gates in a fresh checkout, where old build output cannot make them pass. On a failure it finds
+ * the task at fault and rebases its work away, until the rest passes. It makes commits, but moves no ref and records no move.
  */
 export class FreshCheck {
   constructor(private readonly deps: FreshCheckDeps) {}
 
   async run(tip: string): Promise<Remainder> {
     const { tasks, base } = this.deps;
-    if (tip === base) await this.#refuseIfBaseFailsToo(this.#sharedTrial());
+    if (tip === base) await this.#throwIfBaseFails(this.#sharedGates());
     const remainder: Remainder = { tip, renamed: new Map(), takenBack: [], culprits: [] };
     for (;;) {
       const left = tasks.filter(({ address }) => !remainder.takenBack.includes(address));
       const steps = await this.#stepsTo(remainder.tip, left, remainder.renamed);
-      const broken = (await this.#breakerOfPlanGate(steps)) ?? (await this.#breakerOfOwnGate(steps));
+      const broken = (await this.#bisectPlanGate(steps)) ?? (await this.#findOwnGateFailure(steps));
       if (!broken) return remainder;
       remainder.culprits.push(
         ...broken.step.tasks.slice(0, 1).map(({ address: task }) => ({ task, error: broken.error })),
@@ -61,30 +61,25 @@ export class FreshCheck {
     }
   }
 
-  /** How a commit fails the plan's gate, or a task's own gate that passes on the `earlier` commit. */
+  /** Verifies `commit`. Resolves with a failure of the plan's gate, or of a task's own gate that still passes on `earlier`. */
   async failureOn(commit: string, earlier: string | undefined): Promise<ErrorInfo | undefined> {
     const { project, tasks, context } = this.deps;
-    const withTree = async (id: string): Promise<Pick<Commit, 'id' | 'tree'>> => ({
-      id,
-      tree: await project.repository.treeOf(id),
-    });
-    const now = await withTree(commit);
-    const planError = await this.#prove(now, gatesOfPlan(project.rules, context));
+    const planError = await this.#verify({ id: commit }, gatesOfPlan(project.rules, context));
     if (planError || !earlier) return planError;
-    for (const gateSet of tasks.flatMap((task) => this.#ownTrial(task) ?? [])) {
-      const error = await this.#prove(now, gateSet);
-      if (error && !(await this.#prove(await withTree(earlier), gateSet))) return error;
+    for (const gateSet of tasks.flatMap((task) => this.#ownGates(task) ?? [])) {
+      const error = await this.#verify({ id: commit }, gateSet);
+      if (error && !(await this.#verify({ id: earlier }, gateSet))) return error;
     }
     return undefined;
   }
 
-  /** The plan's gate, unless that is a different one for each task. */
-  #sharedTrial(): GateSet {
+  /** The plan's gate, unless it uses MYCO_TASK and so has to run once for each task. */
+  #sharedGates(): GateSet {
     const { context, gates } = gatesOfPlan(this.deps.project.rules, this.deps.context);
     return { context, gates: gates.filter(({ command }) => !isPerTask(command)) };
   }
 
-  #ownTrial(task: MergedTask): GateSet | undefined {
+  #ownGates(task: MergedTask): GateSet | undefined {
     const { rules } = this.deps.project;
     const { context } = task;
     const commands = gatesOf(rules, task).filter((command) => command !== rules.verify || isPerTask(command));
@@ -92,62 +87,66 @@ export class FreshCheck {
   }
 
   /** Finds, by bisection, the first step that fails the plan's gate. */
-  async #breakerOfPlanGate(steps: Step[]): Promise<{ step: Step; error: ErrorInfo } | undefined> {
-    const gateSet = this.#sharedTrial();
+  async #bisectPlanGate(steps: Step[]): Promise<{ step: Step; error: ErrorInfo } | undefined> {
+    const gateSet = this.#sharedGates();
     let [good, bad] = [-1, steps.length - 1];
     let step = steps[bad];
-    let error = step && (await this.#prove(step.commit, gateSet));
+    let error = step && (await this.#verify(step.commit, gateSet));
     if (!step || !error) return undefined;
     while (bad - good > 1) {
       const middle = Math.floor((good + bad) / 2);
       const candidate: Step = steps[middle] ?? step;
-      const failure = await this.#prove(candidate.commit, gateSet);
+      const failure = await this.#verify(candidate.commit, gateSet);
       if (failure) [bad, step, error] = [middle, candidate, failure];
       else good = middle;
     }
-    if (bad === 0) await this.#refuseIfBaseFailsToo(gateSet);
+    if (bad === 0) await this.#throwIfBaseFails(gateSet);
     return { step, error };
   }
 
-  /** A later task may rightly undo what a task's own gate looks for, so that counts only if it fails on the task's own commit too. */
-  async #breakerOfOwnGate(steps: Step[]): Promise<{ step: Step; error: ErrorInfo } | undefined> {
+  /** Finds a step whose task's own gate fails both on the tip and on that step. A later task may rightly undo what the gate looks for. */
+  async #findOwnGateFailure(steps: Step[]): Promise<{ step: Step; error: ErrorInfo } | undefined> {
     const tip = steps.at(-1)?.commit;
     for (const step of steps) {
       for (const task of step.tasks) {
-        const gateSet = this.#ownTrial(task);
-        const error = tip && gateSet && (await this.#prove(tip, gateSet)) && (await this.#prove(step.commit, gateSet));
+        const gateSet = this.#ownGates(task);
+        const error =
+          tip && gateSet && (await this.#verify(tip, gateSet)) && (await this.#verify(step.commit, gateSet));
         if (error) return { step, error };
       }
     }
     return undefined;
   }
 
-  /** The base passed when the run began. If it fails now, the world has changed, and no task is to blame. */
-  async #refuseIfBaseFailsToo(gateSet: GateSet): Promise<void> {
+  /** Throws if the base, which passed when the run began, fails now. The environment has then changed, and no task is to blame. */
+  async #throwIfBaseFails(gateSet: GateSet): Promise<void> {
     const { project, mergeGate, base } = this.deps;
     if (project.rollout.state.plans.get(project.owner)?.checked?.error) return;
     mergeGate.forgetAll();
-    const error = await this.#prove({ id: base, tree: await project.repository.treeOf(base) }, gateSet);
+    const error = await this.#verify({ id: base }, gateSet);
     if (!error) return;
     const message = `The work has not landed, because even the commit that it began from now fails in a fresh checkout. ${error.message}`;
     throw new MycoError('LandingBlocked', message, { hint: 'Mend what it reports.', output: error.output });
   }
 
-  /** With it go the tasks that are `after` it. If the others cannot do without it either, all that came later goes. */
+  /** Takes the `broken` step and its dependents off the branch. If the remaining steps then conflict, every later step goes too. */
   async #takeOff(broken: Step, steps: Step[], remainder: Remainder): Promise<void> {
     const later = steps.slice(steps.indexOf(broken));
-    const doomed = [broken];
-    const isDoomed = (task: Address): boolean =>
-      doomed.some(({ tasks }) => tasks.some(({ address }) => address === task));
-    for (const step of later.slice(1)) if (step.tasks.some(({ after }) => after.some(isDoomed))) doomed.push(step);
+    const dropped = [broken];
+    const isDropped = (task: Address): boolean =>
+      dropped.some(({ tasks }) => tasks.some(({ address }) => address === task));
+    for (const step of later.slice(1)) if (step.tasks.some(({ after }) => after.some(isDropped))) dropped.push(step);
 
-    const rest = await this.#without(doomed, remainder);
-    remainder.takenBack.push(...(rest ? doomed : later).flatMap(({ tasks }) => tasks.map(({ address }) => address)));
+    const rest = await this.#rebaseWithout(dropped, remainder);
+    remainder.takenBack.push(...(rest ? dropped : later).flatMap(({ tasks }) => tasks.map(({ address }) => address)));
     Object.assign(remainder, rest ?? { tip: broken.commit.parents[0] });
   }
 
-  /** Undefined if what is left conflicts. The latest goes first, so that the others keep their ids until it is their turn. */
-  async #without(steps: Step[], { tip, renamed }: Remainder): Promise<Pick<Remainder, 'tip' | 'renamed'> | undefined> {
+  /** Rebases `steps` out of the branch, or resolves with undefined on a conflict. Goes newest first, so that the older ids stay valid. */
+  async #rebaseWithout(
+    steps: Step[],
+    { tip, renamed }: Remainder,
+  ): Promise<Pick<Remainder, 'tip' | 'renamed'> | undefined> {
     let rest = { tip, renamed };
     for (const { commit } of steps.toReversed()) {
       const rebased = await rebase(this.deps.project.repository, {
@@ -162,7 +161,7 @@ export class FreshCheck {
     return rest;
   }
 
-  /** The oldest first. A step's own task comes before any held work that it brings in. */
+  /** The steps from the base to `tip`, oldest first. A step's own task comes before any held work that the step brings in. */
   async #stepsTo(tip: string, tasks: MergedTask[], renamed: Renamed): Promise<Step[]> {
     const { project, base } = this.deps;
     const commits = new Map(
@@ -181,8 +180,10 @@ export class FreshCheck {
     });
   }
 
-  #prove({ id: commit, tree }: Pick<Commit, 'id' | 'tree'>, gateSet: GateSet): Promise<ErrorInfo | undefined> {
-    return this.deps.mergeGate.verify({ commit, tree }, gateSet, 'fresh', this.deps.signal);
+  async #verify({ id, tree }: { id: string; tree?: string }, gateSet: GateSet): Promise<ErrorInfo | undefined> {
+    const { mergeGate, project, signal } = this.deps;
+    const candidate = { commit: id, tree: tree ?? (await project.repository.treeOf(id)) };
+    return mergeGate.verify(candidate, gateSet, 'fresh', signal);
   }
 }
 

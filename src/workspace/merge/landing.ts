@@ -6,25 +6,25 @@ import type { MergeQueue } from './merge-queue.ts';
 import type { Head, Repository } from '../../git/repository.ts';
 import { commitsIn, rebase } from '../../git/rewrite.ts';
 
-/** Each commit that the user makes while their last is being gated takes another. */
+/** Limits the rounds of landing. Each commit that the user makes while the gates run costs another round. */
 const MAX_ROUNDS = 8;
-/** How long another git, such as the user's or another session's, is given to let go of the checkout. */
-const LOCK_PATIENCE_MS = 500;
+/** How long to wait for another git process, such as the user's, to release its lock on the checkout. */
+const LOCK_WAIT_MS = 500;
 
-const MARK = new RegExp(`^${TASK_TRAILER}: .*\\n${SESSION_TRAILER}: .*`, 'm');
+const TASK_TRAILERS = new RegExp(`^${TASK_TRAILER}: .*\\n${SESSION_TRAILER}: .*`, 'm');
 
 export interface Landing {
   repository: Repository;
   queue: MergeQueue;
-  /** Where the user was when the run began. */
+  /** The user's branch and commit when the run began. */
   start: Head;
-  /** Gates a commit in a fresh checkout, and resolves with the failure if there is one. */
+  /** Runs `setup` and the gates on a commit in a fresh checkout, and resolves with the failure if there is one. */
   prove: (commit: string) => Promise<ErrorInfo | undefined>;
-  /** Whether the result must have passed in a fresh checkout, as it must to reach the user. */
+  /** Whether the tip must have passed in a fresh checkout. True when landing in the user's checkout. */
   needsFreshPass: boolean;
 }
 
-/** Fast-forwards the user's branch to the integration branch, or throws `LandingBlocked` and changes nothing of theirs. It is safe to repeat. */
+/** Fast-forwards the user's branch to the integration branch, or throws `LandingBlocked` with the checkout unchanged. Safe to repeat. */
 export async function land(landing: Landing, signal: AbortSignal): Promise<void> {
   const { repository, queue, start } = landing;
   if (await repository.contains(start.branch ? `refs/heads/${start.branch}` : 'HEAD', queue.tip)) return;
@@ -46,9 +46,9 @@ export async function land(landing: Landing, signal: AbortSignal): Promise<void>
     const { unproven, freshTip, userCommit } = queue.facts ?? {};
     const isRewritten = !(await repository.contains(now.commit, userCommit ?? start.commit));
     if (isRewritten && (await wasRebasedByHand(landing, now))) return;
-    if (isRewritten) await followRewrite(landing, now);
-    else if (!(await repository.contains(queue.tip, now.commit))) await catchUp(landing, now, signal);
-    else if (unproven || (landing.needsFreshPass && freshTip !== queue.tip)) await proveTip(landing);
+    if (isRewritten) await rebaseOntoRewrite(landing, now);
+    else if (!(await repository.contains(queue.tip, now.commit))) await mergeUserCommits(landing, now, signal);
+    else if (unproven || (landing.needsFreshPass && freshTip !== queue.tip)) await verifyTip(landing);
     else if (await fastForward(landing, now)) return;
   }
   throw blocked(
@@ -62,8 +62,8 @@ export function nameOf({ branch }: Head): string {
   return branch ?? 'a detached HEAD';
 }
 
-/** Merges what the user committed meanwhile into the integration branch, through the gate. */
-async function catchUp(landing: Landing, now: Head, signal: AbortSignal): Promise<void> {
+/** Merges the user's new commits into the integration branch, if the gates pass on the result. */
+async function mergeUserCommits(landing: Landing, now: Head, signal: AbortSignal): Promise<void> {
   const { repository, queue, prove } = landing;
   const merge = await repository.merge(now.commit, queue.tip);
   if ('conflicts' in merge) {
@@ -84,16 +84,18 @@ async function catchUp(landing: Landing, now: Head, signal: AbortSignal): Promis
   await queue.advance(commit, { fresh: true, merges: now.commit });
 }
 
-/** Whether the user's rewritten history has every task already. A rebase keeps their trailers, which name the session. */
+/** Whether the user's rewritten history already has every task commit, recognised by the trailers, which a rebase keeps. */
 async function wasRebasedByHand({ repository, queue, start }: Landing, now: Head): Promise<boolean> {
-  const marksIn = async (tip: string): Promise<string[]> =>
-    (await commitsIn(repository, [`${start.commit}..${tip}`])).flatMap(({ message }) => MARK.exec(message)?.[0] ?? []);
-  const [ours, theirs] = await Promise.all([marksIn(queue.tip), marksIn(now.commit)]);
-  return ours.length > 0 && ours.every((mark) => theirs.includes(mark));
+  const trailersIn = async (tip: string): Promise<string[]> =>
+    (await commitsIn(repository, [`${start.commit}..${tip}`])).flatMap(
+      ({ message }) => TASK_TRAILERS.exec(message)?.[0] ?? [],
+    );
+  const [ours, theirs] = await Promise.all([trailersIn(queue.tip), trailersIn(now.commit)]);
+  return ours.length > 0 && ours.every((trailers) => theirs.includes(trailers));
 }
 
 /** Moves the tasks' commits onto history that the user has rebased, amended or reset. A merge would bring the old commits back. */
-async function followRewrite({ repository, queue, start }: Landing, now: Head): Promise<void> {
+async function rebaseOntoRewrite({ repository, queue, start }: Landing, now: Head): Promise<void> {
   const from = queue.facts?.work.base ?? start.commit;
   const tip = queue.facts?.work.tip ?? queue.tip;
   const rebased = await rebase(repository, { from, onto: now.commit, tip });
@@ -106,8 +108,8 @@ async function followRewrite({ repository, queue, start }: Landing, now: Head): 
   await queue.advance(rebased.tip, { rebasedOnto: now.commit, renamed: rebased.renamed, unproven: true });
 }
 
-/** For a tip that has been rebased, or that a crash has left in the middle of a batch. */
-async function proveTip(landing: Landing): Promise<void> {
+/** Verifies a tip that has not passed in a fresh checkout, such as one that was rebased or that a crash left in the middle of a batch. */
+async function verifyTip(landing: Landing): Promise<void> {
   const { queue, prove } = landing;
   const error = await prove(queue.tip);
   if (error) {
@@ -117,7 +119,7 @@ async function proveTip(landing: Landing): Promise<void> {
   await queue.advance(queue.tip, { fresh: true });
 }
 
-/** Resolves with false if someone else was at work in the checkout, so that it is worth looking again. */
+/** Resolves with false if another git process was using the checkout, so that the caller should try again. */
 async function fastForward(landing: Landing, now: Head): Promise<boolean> {
   const { repository, queue } = landing;
   const [uncommitted, incoming] = await Promise.all([
@@ -127,7 +129,7 @@ async function fastForward(landing: Landing, now: Head): Promise<boolean> {
   const overlap = incoming.filter((path) => uncommitted.has(path));
   const isContested = async (): Promise<boolean> => {
     const [{ commit }, lock] = await Promise.all([repository.head(), repository.isLocked()]);
-    if (lock) await sleep(LOCK_PATIENCE_MS);
+    if (lock) await sleep(LOCK_WAIT_MS);
     return lock || commit !== now.commit;
   };
   if (overlap.length > 0 && !(await stageIfLanded(landing, overlap))) {
@@ -142,12 +144,12 @@ async function fastForward(landing: Landing, now: Head): Promise<boolean> {
   const merge = ['merge', '--ff-only', '--quiet', '--no-overwrite-ignore', '--no-autostash', '--no-squash', queue.tip];
   const { ok, output } = await repository.git.attempt(merge);
   if (ok) return true;
-  if (/\.lock\b/.test(output)) return sleep(LOCK_PATIENCE_MS, false);
+  if (/\.lock\b/.test(output)) return sleep(LOCK_WAIT_MS, false);
   if (await isContested()) return false;
   throw blocked(landing, 'git refused to fast-forward', 'Mend what git reports, then run', output);
 }
 
-/** A fast-forward that is killed leaves some files as they were to become. Once those are staged, git can finish it. */
+/** Stages `paths` if each already has its landed content, as after a fast-forward that was killed, so that git can finish the job. */
 async function stageIfLanded({ repository: { git }, queue }: Landing, paths: string[]): Promise<boolean> {
   for (const path of paths) {
     const [here, wanted] = await Promise.all([

@@ -15,32 +15,32 @@ export interface Gate {
   context: CommandContext;
 }
 
-/** The gates that a commit is held to, and on whose behalf `setup` runs for them. */
+/** The gates that a commit must pass, and the context in which `setup` runs for them. */
 export interface GateSet {
   gates: Gate[];
   context: CommandContext;
 }
 
-/** A commit, with its tree, which is all that a gate's verdict depends on. */
+/** A commit to verify. Gate results are cached by its tree. */
 export interface Candidate {
   commit: string;
   tree: string;
 }
 
-/** A `fresh` checkout is as a new clone would be. A `warm` one keeps the ignored files of earlier gates, and so is quicker. */
+/** A `fresh` checkout is like a new clone. A `warm` checkout keeps the ignored files of earlier gates, and so is quicker. */
 export type Freshness = 'fresh' | 'warm';
 
 interface Checkout {
   worktree: Worktree;
-  /** The commit that it was made for, until it is moved to another. */
+  /** The commit that the worktree was created at. Undefined once the worktree has moved to another, and so is only warm. */
   madeFor: string | undefined;
 }
 
-/** On each machine, a checkout that no worker has touched, so that a gate which passes there leans on no worker's ignored files. */
+/** Verifies merged commits in a checkout that no worker has touched, one on each host, so that no gate relies on a worker's ignored files. */
 export class MergeGate {
   readonly #checkouts = new Map<Host, Checkout>();
   readonly #passed = new Map<string, Freshness>();
-  /** Kept only while one batch is bisected, since a gate may fail by chance. */
+  /** Failures are cached only while one batch is bisected, since a gate may fail by chance. */
   readonly #failed = new Map<string, { error: ErrorInfo; freshness: Freshness }>();
 
   constructor(
@@ -49,16 +49,18 @@ export class MergeGate {
     private readonly branch: string,
   ) {}
 
-  /** Runs `setup` if it is due, and those gates whose verdict on that tree is not known. Resolves with the first failure. */
+  /** Runs `setup` if needed, and each gate that has no cached result for this tree. Resolves with the first failure. */
   async verify(
     candidate: Candidate,
     { gates, context }: GateSet,
     freshness: Freshness,
     signal: AbortSignal,
   ): Promise<ErrorInfo | undefined> {
-    const counts = (known: Freshness | undefined): boolean => known === 'fresh' || known === freshness;
-    const due = gates.filter((gate) => !counts(this.#passed.get(keyOf(candidate, gate))));
-    const known = due.map((gate) => this.#failed.get(keyOf(candidate, gate))).find((each) => counts(each?.freshness));
+    const isFreshEnough = (known: Freshness | undefined): boolean => known === 'fresh' || known === freshness;
+    const due = gates.filter((gate) => !isFreshEnough(this.#passed.get(cacheKey(candidate, gate))));
+    const known = due
+      .map((gate) => this.#failed.get(cacheKey(candidate, gate)))
+      .find((each) => isFreshEnough(each?.freshness));
     if (known) return known.error;
     const { setup = NO_SETUP } = this.project.rules;
     if (due.length === 0 && (gates.length > 0 || setup === NO_SETUP)) return undefined;
@@ -70,9 +72,11 @@ export class MergeGate {
         if (setupError) return setupError;
         for (const gate of due.filter((each) => each.context.host === wanted)) {
           const gateError = await worktree.gate([gate.command], gate.context, signal);
-          if (gateError) this.#failed.set(keyOf(candidate, gate), { error: gateError, freshness: actual });
-          if (gateError) return gateError;
-          this.#passed.set(keyOf(candidate, gate), actual);
+          if (gateError) {
+            this.#failed.set(cacheKey(candidate, gate), { error: gateError, freshness: actual });
+            return gateError;
+          }
+          this.#passed.set(cacheKey(candidate, gate), actual);
         }
         return undefined;
       });
@@ -81,7 +85,7 @@ export class MergeGate {
     return undefined;
   }
 
-  /** Puts the machine's checkout at `commit` for `use`, which is told how fresh it really is. */
+  /** Moves the host's checkout to `commit` and calls `use`, which is told whether the checkout is really fresh or warm. */
   async inCheckout<T>(
     host: Host,
     commit: string,
@@ -89,7 +93,7 @@ export class MergeGate {
     use: (worktree: Worktree, actual: Freshness) => Promise<T>,
   ): Promise<T> {
     const hostRepo = await this.hostRepos.on(host);
-    // It is kept only if nothing is thrown, since a git that was killed in it may have left it in any state.
+    // The checkout is cached again only if nothing throws, since a git that was killed there may have left it in any state.
     const kept = this.#checkouts.get(host);
     this.#checkouts.delete(host);
     const isUsable = kept?.worktree.project === hostRepo && (freshness === 'warm' || kept.madeFor === commit);
@@ -103,9 +107,9 @@ export class MergeGate {
     return result;
   }
 
-  /** For gates that have passed on that tree somewhere as good as here. */
+  /** Caches a pass for gates that have passed on this tree in an equally clean checkout, so that they do not run again. */
   trust(candidate: Candidate, gates: Gate[], freshness: Freshness): void {
-    for (const key of gates.map((gate) => keyOf(candidate, gate)))
+    for (const key of gates.map((gate) => cacheKey(candidate, gate)))
       if (this.#passed.get(key) !== 'fresh') this.#passed.set(key, freshness);
   }
 
@@ -113,60 +117,57 @@ export class MergeGate {
     this.#failed.clear();
   }
 
-  /** Makes the next gates run, whatever is known of them. */
+  /** Drops all cached results and checkouts, so that the next gates really run. */
   forgetAll(): void {
     for (const known of [this.#passed, this.#failed, this.#checkouts]) known.clear();
   }
 
-  /** What `setup` and the gates make by themselves. */
+  /** The ignored paths in the host's checkout, which only `setup` and the gates can have made. */
   async ignoredPaths(host: Host): Promise<string[]> {
     const { worktree } = this.#checkouts.get(host) ?? {};
     return worktree?.project === (await this.hostRepos.on(host)) ? worktree.ignoredPaths() : [];
   }
 }
 
-/** Each distinct gate of these tasks, and the site of what is run for all of them. The plan's gate is run even for `verify: none`. */
-export function gatesOfBatch(rules: Rules, jobs: TaskRef[]): GateSet {
-  const sites = jobs.map(({ address, env, host }): Gate['context'] => ({
+/** The distinct gates of a batch of tasks. The plan's gate is included even for a task with `verify: none`. */
+export function gatesOfBatch(rules: Rules, tasks: TaskRef[]): GateSet {
+  const contexts = tasks.map(({ address, env, host }): CommandContext => ({
     stage: 'merged',
     task: address,
     env,
     host,
   }));
-  const [only, ...others] = sites;
+  const [only, ...others] = contexts;
   const context =
     only && others.length === 0
       ? only
       : {
           stage: 'merged' as const,
-          tasks: jobs.map(({ address }) => address),
+          tasks: tasks.map(({ address }) => address),
           env: only?.env ?? {},
           host: only?.host,
         };
   const gates = new Map<string, Gate>();
-  for (const [index, job] of jobs.entries()) {
-    for (const command of gatesOf(rules, job.verify === NO_GATE ? {} : job)) {
+  for (const [index, task] of tasks.entries()) {
+    for (const command of gatesOf(rules, task.verify === NO_GATE ? {} : task)) {
       const isShared = command === rules.verify && !isPerTask(command);
-      const whose = isPerTask(command) ? job.address : isShared ? '' : job.host.name;
-      gates.set(`${whose} ${command}`, {
-        command,
-        context: isShared ? context : (sites[index] ?? context),
-      });
+      const scope = isPerTask(command) ? task.address : isShared ? '' : task.host.name;
+      gates.set(`${scope} ${command}`, { command, context: isShared ? context : (contexts[index] ?? context) });
     }
   }
   return { context, gates: [...gates.values()] };
 }
 
-/** The plan's own gate, for a commit that is no one task's. */
+/** The plan's gate, for a commit that belongs to no single task. */
 export function gatesOfPlan(rules: Rules, context: CommandContext): GateSet {
   return { context, gates: gatesOf(rules, {}).map((command) => ({ command, context })) };
 }
 
-/** A command that asks which task it is run for is a different gate for each. */
+/** A command that reads MYCO_TASK counts as a different gate for each task. */
 export function isPerTask(command: string): boolean {
   return command.includes('MYCO_TASK');
 }
 
-function keyOf({ tree }: Candidate, { command, context }: Gate): string {
+function cacheKey({ tree }: Candidate, { command, context }: Gate): string {
   return [tree, command, isPerTask(command) ? context.task : '', context.host?.name ?? LOCAL].join('\0');
 }

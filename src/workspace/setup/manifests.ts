@@ -1,4 +1,5 @@
-/** The files that say what a project depends on. When one changes, `setup` runs again. */
+/* Recognises a project's dependency manifests, its folders of installed packages, and its build output. */
+/** The files that declare a project's dependencies. When any of them changes, `setup` runs again. */
 const MANIFESTS = `*.lock *.lockb *.lockfile *-lock.json *-lock.yaml
   package.json npm-shrinkwrap.json pnpm-workspace.yaml .npmrc .yarnrc.yml patches/*.patch deno.json
   pyproject.toml setup.py setup.cfg Pipfile environment.yml .python-version *requirements*.txt requirements/*.txt constraints*.txt
@@ -7,16 +8,16 @@ const MANIFESTS = `*.lock *.lockb *.lockfile *-lock.json *-lock.yaml
 
 export const MANIFEST_PATHSPECS = MANIFESTS.map((name) => `:(glob)**/${name}`);
 
-/** Matches a path as far as the end of the first folder in it that an installer fills. */
+/** Matches a path up to the end of its first folder of installed packages. */
 const DEPENDENCY_FOLDER =
   /^(?:.*?\/)?(?:node_modules|\.?venv|vendor\/bundle|\.bundle|\.husky\/_|\.yarn\/(?:cache|unplugged)|[^/]+\.egg-info|__pycache__)\//;
 
-/** The folder of installed packages that a path is in, if it is in one. It ends with a slash. */
+/** The folder of installed packages that contains `path`, with a trailing slash, or undefined. */
 export function dependencyFolderOf(path: string): string | undefined {
   return DEPENDENCY_FOLDER.exec(path)?.[0];
 }
 
-/** Reports, and the caches of tools that know when their sources have changed. */
+/** Ignored paths that cannot go stale: coverage reports, and the caches of tools that notice when sources change. */
 const NEVER_STALE = /(^|\/)(target|coverage|htmlcov|\.coverage|\.nyc_output|\.gradle|\.\w+_cache|\.eslintcache)(\/|$)/;
 
 /** Whether an ignored path may hold something that was built from the sources, and can be out of date. */

@@ -1,9 +1,10 @@
+/* Infers the `setup` command that installs a Node project's packages. */
 import * as z from 'zod';
 import { parseJson } from '../../core/json.ts';
 import { mentions, type Installer, type PackageFolder } from './package-folder.ts';
 
 export const NODE_PROGRAMS = 'node npm npx pnpm pnpx yarn bun bunx corepack node_modules'.split(' ');
-/** The common programs whose names are not those of their packages. */
+/** Common programs whose names differ from their packages' names. */
 const RENAMED_PROGRAMS = 'tsc playwright biome commitlint ng nest'.split(' ');
 
 const names = z.record(z.string(), z.string()).catch({});
@@ -17,7 +18,7 @@ const manifestSchema = z.object({
 });
 type Manifest = z.infer<typeof manifestSchema>;
 
-/** A package.json that cannot be read counts as empty. The gate will say what is wrong with it. */
+/** An invalid package.json counts as empty. The gate will report what is wrong with it. */
 export function parsePackageJson(text: string): Manifest {
   return parseJson(text.trim(), manifestSchema) ?? manifestSchema.parse({});
 }

@@ -1,16 +1,17 @@
+/* Infers the `setup` command that installs a Python project's packages. */
 import { parse, TomlError } from 'smol-toml';
 import * as z from 'zod';
 import { shellWord } from '../../core/shell-word.ts';
 import { mentions, type Installer, type PackageFolder } from './package-folder.ts';
 
-/** A gate may run one of these although the project does not declare it. */
+/** Tools that a gate may run even though the project does not declare them. */
 export const PYTHON_TOOLS = 'pytest ruff mypy pyright flake8 pylint black isort coverage tox nox'.split(' ');
 const RUNS_PYTHON = /\b(python[\d.]*|pip3?|uv|poetry)\b|\.py\b/;
 const RUNS_PIP = /(?<!\/)\bpip3? +(install|sync)\b|\bsetup\.py +(develop|install)\b/;
 const MAKES_ENVIRONMENT = /venv|virtualenv|\b(uv +(sync|run)|poetry|pipenv|pdm|hatch|conda|mamba|micromamba|pixi)\b/;
 const NEW_VENV = 'python3 -m venv .venv';
 
-/** The names of the extras, groups and requirements files that tests need. Those of the first row that a project has are taken. */
+/** Usual names of the extras, groups and requirements files that tests need. The first row that matches the project is used. */
 const FOR_TESTS = [
   ['test', 'tests', 'testing'],
   ['dev', 'develop', 'development'],
@@ -33,7 +34,7 @@ export const installPythonPackages: Installer = async (folder) => {
   const { commands, manifests } = folder;
   const isNeeded = RUNS_PYTHON.test(commands) || mentions(commands, PYTHON_TOOLS);
   if (!isNeeded || folder.isCopied('.venv') || folder.isCopied('venv')) return undefined;
-  const { pyproject, extras, groups } = await declaredIn(folder);
+  const { pyproject, extras, groups } = await readPyproject(folder);
   const uses = async (tool: string): Promise<boolean> =>
     (manifests.includes(`${tool}.lock`) || (manifests.includes('pyproject.toml') && mentions(commands, [tool]))) &&
     folder.hasProgram(tool);
@@ -52,14 +53,14 @@ export const installPythonPackages: Installer = async (folder) => {
 };
 
 /**
- * A `setup` that runs pip was written for an active environment. It gets one in the worktree, so that the user's stays as it is. It may
- * have counted on the test tools being there, so those are added if it leaves them out. `scripts` is `setup` with all that it runs.
+ * Gives a `setup` that runs pip a virtual environment in the worktree, so that the user's own is not changed. The command may assume that
+ * the test tools are installed, so any that it leaves out are added. `scripts` is the text of `setup` and its scripts.
  */
 export async function withOwnVenv(setup: string, scripts: string, folder: PackageFolder): Promise<string> {
   if (!RUNS_PIP.test(scripts) || MAKES_ENVIRONMENT.test(scripts)) return setup;
   const tools = toolsIn(folder.commands);
   if (tools.length === 0) return `${NEW_VENV} && ${setup}`;
-  const { pyproject, extras, groups } = await declaredIn(folder);
+  const { pyproject, extras, groups } = await readPyproject(folder);
   const files = requirementsFiles(folder.manifests).flatMap((path) => ['-r', path]);
   const wanted = [
     ...new Set([...packagesOfExtras(pyproject, extras), ...packagesOfGroups(pyproject, groups), ...tools]),
@@ -74,17 +75,17 @@ function toolsIn(commands: string): string[] {
 }
 
 /** A folder's pyproject.toml, with the names of the extras and groups that its tests need. */
-async function declaredIn(
+async function readPyproject(
   folder: PackageFolder,
 ): Promise<{ pyproject: Pyproject; extras: string[]; groups: string[] }> {
   const pyproject = parsePyproject(
     folder.manifests.includes('pyproject.toml') ? await folder.read('pyproject.toml') : '',
   );
-  const extras = forTests(Object.keys(pyproject.project?.['optional-dependencies'] ?? {}));
-  return { pyproject, extras, groups: forTests(Object.keys(pyproject['dependency-groups'])) };
+  const extras = namesForTests(Object.keys(pyproject.project?.['optional-dependencies'] ?? {}));
+  return { pyproject, extras, groups: namesForTests(Object.keys(pyproject['dependency-groups'])) };
 }
 
-/** A pyproject.toml that cannot be read counts as empty. The gate will say what is wrong with it. */
+/** An invalid pyproject.toml counts as empty. The gate will report what is wrong with it. */
 function parsePyproject(text: string): Pyproject {
   try {
     return pyprojectSchema.parse(parse(text.trim()));
@@ -94,22 +95,22 @@ function parsePyproject(text: string): Pyproject {
   }
 }
 
-function forTests(names: string[]): string[] {
+function namesForTests(names: string[]): string[] {
   return FOR_TESTS.map((row) => row.filter((name) => names.includes(name))).find((row) => row.length > 0) ?? [];
 }
 
 function requirementsFiles(manifests: string[]): string[] {
   const kindOf = (path: string): string | undefined =>
     /^(?:requirements[-_./](\w+)|(\w+)[-_]requirements)\.txt$/.exec(path)?.slice(1).find(Boolean);
-  const kinds = ['base', ...forTests(manifests.flatMap((path) => kindOf(path) ?? []))];
+  const kinds = ['base', ...namesForTests(manifests.flatMap((path) => kindOf(path) ?? []))];
   return manifests.filter((path) => path === 'requirements.txt' || kinds.includes(kindOf(path) ?? ''));
 }
 
-/** The arguments for pip that install the project itself, or only what it needs if it is an application. */
+/** The pip arguments that install the project itself or, for an application, only its dependencies. */
 async function ownPackages(folder: PackageFolder, pyproject: Pyproject, extras: string[]): Promise<string[]> {
   const { project, 'build-system': buildSystem } = pyproject;
   if (buildSystem || folder.manifests.includes('setup.py') || (project && (await folder.exists('src')))) {
-    // Only setuptools knows the extras of a `setup.py`, and pip passes over one that is not there.
+    // Only setuptools knows the extras of a `setup.py`, so ask for the usual ones: pip skips an extra that does not exist.
     const wanted = project ? extras : ['test', 'tests', 'testing'];
     return ['-e', wanted.length > 0 ? `.[${wanted.join(',')}]` : '.'];
   }
@@ -120,7 +121,7 @@ function packagesOfExtras({ project }: Pyproject, names: string[]): string[] {
   return names.flatMap((name) => project?.['optional-dependencies'][name] ?? []);
 }
 
-/** Only a recent pip reads dependency groups by itself. */
+/** Expands dependency groups into their packages, because only a recent pip can read groups itself. */
 function packagesOfGroups({ 'dependency-groups': groups }: Pyproject, names: string[]): string[] {
   const wanted = new Set(names);
   const packages: string[] = [];

@@ -12,20 +12,20 @@ import { filesNamedBy, stagedFiles, stagedText, withScripts } from './scripts.ts
 
 const LOCKFILE = /^[^/]*lock[^/]*$/;
 
-/** What prepares a worktree that is at some commit. */
+/** The `setup` command for a worktree at one commit. */
 export interface ChosenSetup {
   command: string;
   isInferred: boolean;
-  /** False if all that it does is known to be to install packages. */
+  /** False if the command is known to do nothing but install packages. */
   mayBuild: boolean;
-  /** The command, and the state of the files that it reads. While this is the same, it need not run again. */
+  /** A fingerprint of the command and the files that it reads. `setup` need not run again until this changes. */
   inputs: string;
 }
 
 interface SetupNeeds {
-  /** The plan's own. */
+  /** The plan's `setup`, if it has one. */
   setup: string | undefined;
-  /** All that will run in a worktree: gates, `run` commands and the text of hooks. */
+  /** Everything that will run in a worktree: gates, `run` commands and hook scripts. */
   commands: string[];
   /** The paths that `copy` brings in. */
   copies: string[];
@@ -33,13 +33,13 @@ interface SetupNeeds {
   base: string;
 }
 
-/** Gives each commit its `setup`: the plan's, or else one inferred from its manifests, which a task may have added or changed. */
+/** Chooses the `setup` for a commit: the plan's, or else one inferred from the commit's manifests, which a task may have changed. */
 export class SetupChooser {
   readonly #commandByManifests = new Map<string, string | undefined>();
 
   constructor(
     private readonly needs: SetupNeeds,
-    /** Told of each command that is inferred, the first time. */
+    /** Called once for each distinct command that is inferred. */
     private readonly onInferred: (command: string) => void,
   ) {}
 
@@ -71,11 +71,11 @@ export class SetupChooser {
     const { setup, copies, base } = this.needs;
     if (!setup && manifests.length === 0) return undefined;
     const commands = await withScripts(git, this.needs.commands.join('\n'));
-    // Copied packages are those of the base, and will not do once a manifest has changed.
-    const areCopiesGood =
+    // Copied packages were installed for the base commit, so they are out of date once a manifest has changed.
+    const areCopiesCurrent =
       copies.length > 0 && (await git.succeeds(['diff', '--cached', '--quiet', base, '--', ...MANIFEST_PATHSPECS]));
     const folderAt = (path: string): PackageFolder =>
-      packageFolder(git, path, { manifests, commands, copies: areCopiesGood ? copies : [] });
+      packageFolder(git, path, { manifests, commands, copies: areCopiesCurrent ? copies : [] });
     return setup ? withOwnVenv(setup, await withScripts(git, setup), folderAt('.')) : infer(folderAt);
   }
 }
@@ -92,7 +92,7 @@ async function infer(folderAt: (path: string) => PackageFolder): Promise<string 
     if (atRoot) steps.push(atRoot);
     for (const path of subfolders) {
       const folder = folderAt(path);
-      // A folder with no lockfile of its own is a member of the workspace at the root.
+      // A subfolder with no lockfile of its own belongs to the root's package workspace, so the root's install covers it.
       const step = atRoot && !folder.manifests.some((name) => LOCKFILE.test(name)) ? undefined : await install(folder);
       if (step) steps.push(`(cd ${shellWord(`./${path}`)} && ${step})`);
     }
@@ -105,14 +105,13 @@ function packageFolder(
   path: string,
   { manifests, commands, copies }: { manifests: string[]; commands: string; copies: string[] },
 ): PackageFolder {
-  const { api, folder: root } = git;
   return {
     commands,
     manifests: manifests
       .map((each) => posix.relative(`/${path}`, `/${each}`))
       .filter((each) => !each.startsWith('../')),
     read: (name) => stagedText(git, posix.join(path, name)),
-    exists: async (name) => (await api.changedAt({ path: posix.join(root, path, name) })) !== null,
+    exists: (name) => git.exists(posix.join(path, name)),
     isCopied: (name) => copies.some((copy) => `${copy}/`.startsWith(`${posix.join(path, name)}/`)),
     hasProgram: (name) => hasProgram(git, name),
   };
@@ -124,8 +123,8 @@ export function setupChooserFor(
   copies: string[],
   base: string,
 ): SetupChooser {
-  const ofTasks = tasks.flatMap(({ verify, run }) => [verify === NO_GATE ? undefined : verify, run]);
-  const commands = [...new Set([rules.verify, ...ofTasks, ...Object.values(hooks.scripts)])].filter(
+  const taskCommands = tasks.flatMap(({ verify, run }) => [verify === NO_GATE ? undefined : verify, run]);
+  const commands = [...new Set([rules.verify, ...taskCommands, ...Object.values(hooks.scripts)])].filter(
     (command) => command !== undefined,
   );
   const announce = (command: string): void => {

@@ -1,41 +1,43 @@
+/* Gathers the uncommitted files that each worktree gets a copy of: the plan, the documents beside it, and what `copy` names, such as `.env`. */
 import { existsSync, lstatSync } from 'node:fs';
 import { posix } from 'node:path';
 import * as z from 'zod';
 import { MycoError } from '../../core/errors.ts';
+import { someOf } from '../../core/text.ts';
 import type { HostApi } from '../../hosts/protocol.ts';
 import type { SandboxedFolder } from '../../hosts/sandbox/sandbox.ts';
 import { literal, type Git } from '../../git/git.ts';
-import { filesNaming, linksWithin } from './paths-to-checkout.ts';
+import { filesNamingCheckout, linksWithin } from './paths-to-checkout.ts';
 
-/** No file of a repository can have this name. */
-const LIST = '.git';
+/** The file that lists the copied files, in the folder that holds them. No file of a repository can have this name. */
+const LIST_FILE = '.git';
 const COPY_SECONDS = 600;
 
-const lentSchema = z.object({
-  /** The plan's path in the repository, if it is in it. */
+const listSchema = z.object({
+  /** The plan's path relative to the repository. Absent if the plan is outside it. */
   plan: z.string().optional(),
-  /** The plan, if it is tracked and has been edited. */
+  /** The plan's path, if the plan is tracked and has uncommitted edits. Otherwise empty. */
   editedPlan: z.array(z.string()),
   /** Untracked Markdown beside the plan, and the plan itself if it is untracked. */
   documents: z.array(z.string()),
-  /** What `copy` names. */
+  /** The files that the plan's `copy` names, and the untracked files in the project's hooks folder. */
   copies: z.array(z.string()),
-  /** Those of the copies that are links within the project, each with its relative target. They stay links. */
+  /** The `copies` that are symlinks within the project, each with its relative target. They stay symlinks in a worktree. */
   links: z.record(z.string(), z.string()).default({}),
-  /** Those of the copies whose text names the checkout, as the scripts of a virtual environment do. */
+  /** The `copies` that contain the path of the user's checkout, as the scripts of a virtual environment do. */
   namingCheckout: z.array(z.string()).default([]),
 });
 
 /** Files of the user's checkout that a worktree gets although they are not committed, and never commits. */
-export interface CopiedFiles extends z.infer<typeof lentSchema> {
-  /** Holds them as they were when the run began. */
+export interface CopiedFiles extends z.infer<typeof listSchema> {
+  /** The folder that holds the files as they were when the run began. */
   folder: string;
 }
 
-/** The loans that an earlier run gathered in `folder`, if they are still there. */
+/** The files that an earlier run of the session gathered in `folder`, if they are still there. */
 export async function readCopiedFiles(api: HostApi, folder: string): Promise<CopiedFiles | undefined> {
-  const list = await api.readFile({ path: posix.join(folder, LIST) });
-  return list ? { folder, ...lentSchema.parse(JSON.parse(list)) } : undefined;
+  const list = await api.readFile({ path: posix.join(folder, LIST_FILE) });
+  return list ? { folder, ...listSchema.parse(JSON.parse(list)) } : undefined;
 }
 
 export async function gatherCopiedFiles(
@@ -53,22 +55,22 @@ export async function gatherCopiedFiles(
   ]);
   const wanted = [...new Set([...named, ...hooks])];
   const links = await linksWithin(git, wanted);
-  const lend = (paths: string[]): Promise<string[]> => copyInto(into, git, paths, warn);
-  const copies = await lend(wanted.filter((path) => !(path in links)));
-  const namingCheckout = copies.length > 0 ? await filesNaming(git, folder) : [];
-  const lent = {
+  const gather = (paths: string[]): Promise<string[]> => copyInto(into, git, paths, warn);
+  const copies = await gather(wanted.filter((path) => !(path in links)));
+  const namingCheckout = copies.length > 0 ? await filesNamingCheckout(git, folder) : [];
+  const list = {
     plan,
-    editedPlan: await lend(editedPlan),
-    documents: await lend(documents.filter((path) => !wanted.includes(path))),
+    editedPlan: await gather(editedPlan),
+    documents: await gather(documents.filter((path) => !wanted.includes(path))),
     copies: [...copies, ...Object.keys(links)],
     links,
     namingCheckout,
   };
-  await git.api.writeFile({ path: posix.join(folder, LIST), text: JSON.stringify(lent) });
-  return { folder, ...lent };
+  await git.api.writeFile({ path: posix.join(folder, LIST_FILE), text: JSON.stringify(list) });
+  return { folder, ...list };
 }
 
-/** What workers are to see of a plan, besides what is committed. */
+/** Finds the uncommitted parts of a plan that workers should see: edits to the plan, and the documents beside it. */
 export async function planDocuments(
   git: Git,
   planFile: string | undefined,
@@ -82,7 +84,10 @@ export async function planDocuments(
   return { plan, editedPlan, documents };
 }
 
-/** Links are followed, but only as far as a worker could follow them itself. One that leads nowhere, such as an editor's lock, is left. */
+/**
+ * Copies `paths`, and resolves with those that were copied. A symlink is followed only as far as a sandboxed
+ * worker could follow it. A dangling symlink, such as an editor's lock, is skipped.
+ */
 async function copyInto(
   { api, folder, isConfined }: SandboxedFolder,
   from: Git,
@@ -90,10 +95,12 @@ async function copyInto(
   warn: (message: string) => void,
 ): Promise<string[]> {
   const source = (path: string): string => posix.join(from.folder, path);
-  const mayLead = paths.filter((path) => isConfined && existsSync(source(path)) && !lstatSync(source(path)).isFile());
-  const plain = paths.filter((path) => !mayLead.includes(path));
+  const mayBeLinks = paths.filter(
+    (path) => isConfined && existsSync(source(path)) && !lstatSync(source(path)).isFile(),
+  );
+  const plain = paths.filter((path) => !mayBeLinks.includes(path));
   const copied = await from.api.copy({ from: from.folder, to: folder, paths: plain, followLinks: true });
-  for (const path of mayLead) {
+  for (const path of mayBeLinks) {
     const target = posix.join(folder, path);
     await from.api.makeFolder({ path: posix.dirname(target) });
     const { exitCode } = await api.exec({
@@ -107,19 +114,26 @@ async function copyInto(
   return copied;
 }
 
+/** Warns of the user's uncommitted changes that workers get no copy of. */
+export function warnOfUncopied(uncommitted: string[], copied: string[], warn: (message: string) => void): void {
+  const known = new Set(copied);
+  const unseen = uncommitted.filter((path) => !known.has(path));
+  if (unseen.length > 0) warn(`Workers will not see your uncommitted changes to ${someOf(unseen)}.`);
+}
+
 /** The paths that no task's commit may change. */
 export function copiedPaths({ plan, documents, copies }: CopiedFiles): string[] {
   return [...(plan ? [plan] : []), ...documents, ...copies];
 }
 
-/** A plan with a folder of its own has its specs in subfolders too. At the top, those are the whole project. */
+/** Uncommitted Markdown in the plan's folder. Subfolders count too, unless the plan is at the root, where they are the whole project. */
 async function documentsBeside(git: Git, plan: string): Promise<string[]> {
   const folder = posix.dirname(plan);
   const within = folder === '.' ? '' : `${folder.replace(/[*?[\\]/g, '\\$&')}/**/`;
-  const specs = [literal(plan), `:(glob)${within}*.md`, `:(glob)${within}*.markdown`];
+  const pathspecs = [literal(plan), `:(glob)${within}*.md`, `:(glob)${within}*.markdown`];
   const found = await Promise.all([
-    git.list(['ls-files', '--others', '-z', '--exclude=node_modules', '--', ...specs]),
-    git.list(['diff', '--name-only', '-z', '--no-renames', '--diff-filter=A', 'HEAD', '--', ...specs]),
+    git.list(['ls-files', '--others', '-z', '--exclude=node_modules', '--', ...pathspecs]),
+    git.list(['diff', '--name-only', '-z', '--no-renames', '--diff-filter=A', 'HEAD', '--', ...pathspecs]),
   ]);
   return found.flat().filter((path) => !path.endsWith('/'));
 }

@@ -2,18 +2,20 @@ import { posix } from 'node:path';
 import { configSection, settingOf, withoutCredentials } from '../../git/config.ts';
 import type { Git } from '../../git/git.ts';
 import type { GitHooks } from '../../git/hooks.ts';
-import { submodulesOf, type Submodules } from '../../git/submodules.ts';
+import { readSubmodules, type Submodules } from '../../git/submodules.ts';
 
 /** Settings that describe the project's own checkout, or that would let a worker reach its remotes. */
 const NOT_INHERITED =
   /^(core\.(repositoryformatversion|bare|worktree|hookspath|fsmonitor|sparsecheckout\w*)$|(extensions|include|includeif|index|remote|branch|submodule|credential|http|url|safe|maintenance)\.)/;
 
-/** All that goes to another machine: the rest may hold a token, or name a file or a program that is only here. */
+/** The only settings that are sent to a remote host. Any other may contain a token, or name a local file or program. */
 const PORTABLE = String.raw`^(core\.(autocrlf|eol|safecrlf|whitespace)|merge\.(conflictstyle|renormalize)|i18n\..*)$`;
 
-/** A worktree cannot reach the user's keys, so its commits are signed as they merge. It keeps its LFS content to itself, and
- * has a pointer where the user has never fetched the content. myco resets its submodules by itself. */
-const OF_EVERY_WORKTREE = [
+/**
+ * Settings for every worktree. A worktree cannot reach the user's keys, so its commits are signed only when they merge. Its LFS content
+ * is private, and a file whose content the user never fetched stays a pointer. myco resets submodules itself.
+ */
+const WORKTREE_SETTINGS = [
   'gc.auto\n0',
   'maintenance.auto\nfalse',
   'commit.gpgSign\nfalse',
@@ -26,7 +28,7 @@ const OF_EVERY_WORKTREE = [
 /** The folders in `.git` in which git-crypt and transcrypt keep what their filters need. */
 const FILTER_FOLDERS = ['git-crypt', 'crypt'];
 
-/** What makes a private repository behave like the project's: its objects, identity, config, excludes, refs, hooks and submodules. */
+/** What a new worktree needs in order to behave like the project: objects, identity, config, excludes, refs, hooks and submodules. */
 export interface GitTemplate {
   objectFormat: string;
   /** Text to add to files of the new `.git`, by their paths in it. */
@@ -35,44 +37,44 @@ export interface GitTemplate {
   refs: Map<string, string>;
   /** Folders to copy into the new `.git`. */
   filterFolders: string[];
-  /** Files to copy into its `hooks`. */
+  /** Files to copy into the new `.git/hooks`. */
   hookFiles: string[];
-  /** Where the project keeps its Git LFS content. Absent on another machine. */
+  /** Where the project keeps its Git LFS content. Absent on a remote host. */
   lfsStorage?: string;
   submodules: Submodules;
 }
 
 export async function readGitTemplate(git: Git, hooks: GitHooks): Promise<GitTemplate> {
-  // Every scope, because a conditional include that holds for the project will not hold where the worktree is.
+  // Read every scope, because a conditional include that applies to the project's path will not apply to the worktree's.
   const settings = await git.list(['config', '--list', '-z']);
-  const ofPartialClone = partialCloneSettings(settings);
+  const partialClone = partialCloneSettings(settings);
   const inherited = [
     'info/exclude',
     'info/attributes',
     'shallow',
-    ...(ofPartialClone.length > 0 ? ['info/sparse-checkout'] : []),
+    ...(partialClone.length > 0 ? ['info/sparse-checkout'] : []),
   ];
   const wanted = ['objects', ...inherited].flatMap((name) => ['--git-path', name]);
   const [located, { refs, symbolicRefs }, counts, submodules] = await Promise.all([
     git.run(['rev-parse', '--show-object-format', '--path-format=absolute', '--git-common-dir', ...wanted]),
-    refsOf(git),
+    readRefs(git),
     git.run(['count-objects', '-v']),
-    submodulesOf(git, settings),
+    readSubmodules(git, settings),
   ]);
   const [objectFormat = 'sha1', gitFolder = '', objects, ...paths] = located.split('\n');
 
   const config = [
     ...settings.filter((entry) => !NOT_INHERITED.test(entry.split('\n', 1)[0] ?? '')),
-    ...ofPartialClone,
+    ...partialClone,
     ...submodules.settings,
     ...hooks.settings,
-    ...OF_EVERY_WORKTREE,
+    ...WORKTREE_SETTINGS,
   ];
-  // git follows only a few levels of borrowing, so what the project borrows is listed too.
-  const borrowed = counts.split('\n').flatMap((line) => /^alternate: (.*)/.exec(line)?.[1] ?? []);
+  // git follows only a few levels of alternates, so the project's own alternates are listed too.
+  const alternates = counts.split('\n').flatMap((line) => /^alternate: (.*)/.exec(line)?.[1] ?? []);
   const files: Record<string, string> = {
     config: config.map(configSection).join(''),
-    'objects/info/alternates': [objects, ...borrowed, ''].join('\n'),
+    'objects/info/alternates': [objects, ...alternates, ''].join('\n'),
     'packed-refs': [...refs].map(([name, id]) => `${id} ${name}\n`).join(''),
     ...symbolicRefs,
   };
@@ -82,12 +84,12 @@ export async function readGitTemplate(git: Git, hooks: GitHooks): Promise<GitTem
   }
   const filterFolders: string[] = [];
   for (const path of FILTER_FOLDERS.map((name) => posix.join(gitFolder, name)))
-    if ((await git.api.changedAt({ path })) !== null) filterFolders.push(path);
+    if (await git.exists(path)) filterFolders.push(path);
   const lfsStorage = posix.resolve(gitFolder, settingOf(settings, 'lfs.storage') ?? 'lfs');
   return { objectFormat, files, refs, filterFolders, hookFiles: hooks.files, lfsStorage, submodules };
 }
 
-/** For another machine, which borrows from `objects`. It has the user's identity, and no hooks. */
+/** The template for a remote host, whose worktrees borrow objects from the folder `objects`. Has the user's identity, and no hooks. */
 export async function portableGitTemplate(git: Git, template: GitTemplate, objects: string): Promise<GitTemplate> {
   const identityOf = async (role: 'author' | 'committer'): Promise<string[]> => {
     const { name, email } = await git.identity(role);
@@ -100,23 +102,22 @@ export async function portableGitTemplate(git: Git, template: GitTemplate, objec
   ]);
   const { objectFormat, files, refs, submodules } = template;
   const portable = stdout.split('\0').filter(Boolean);
-  const config = [...portable, ...committer, ...author, ...submodules.settings, ...OF_EVERY_WORKTREE];
+  const config = [...portable, ...committer, ...author, ...submodules.settings, ...WORKTREE_SETTINGS];
   return {
     objectFormat,
     files: { ...files, config: config.map(configSection).join(''), 'objects/info/alternates': `${objects}\n` },
     refs,
     filterFolders: [],
     hookFiles: [],
-    submodules: { ...submodules, filled: [] },
+    submodules: { ...submodules, checkedOut: [] },
   };
 }
 
-/** All but myco's own. A symbolic ref, such as `origin/HEAD`, is given as the text of its file. */
-async function refsOf(git: Git): Promise<{ refs: GitTemplate['refs']; symbolicRefs: Record<string, string> }> {
+/** Reads the project's refs, apart from myco's branches. A symbolic ref, such as `origin/HEAD`, is given as the text of its file. */
+async function readRefs(git: Git): Promise<{ refs: GitTemplate['refs']; symbolicRefs: Record<string, string> }> {
   const format = '--format=%(refname) %(objectname) %(symref)';
-  const rows = (await git.run(['for-each-ref', format, 'refs/heads', 'refs/remotes', 'refs/tags']))
-    .split('\n')
-    .filter((line) => line && !line.startsWith('refs/heads/myco/'))
+  const rows = (await git.lines(['for-each-ref', format, 'refs/heads', 'refs/remotes', 'refs/tags']))
+    .filter((line) => !line.startsWith('refs/heads/myco/'))
     .map((line) => line.split(' ') as [name: string, id: string, target: string]);
   return {
     refs: new Map(rows.flatMap(([name, id, target]) => (target ? [] : [[name, id]]))),
@@ -124,7 +125,7 @@ async function refsOf(git: Git): Promise<{ refs: GitTemplate['refs']; symbolicRe
   };
 }
 
-/** A partial clone lacks objects. So its worktrees may fetch from its remote, though not push, and are as sparse as it is. */
+/** A partial clone lacks objects, so its worktrees get settings that let them fetch (but not push), and share its sparse checkout. */
 function partialCloneSettings(settings: string[]): string[] {
   const remote =
     settings.flatMap((entry) => /^remote\.(.*)\.promisor\ntrue$/.exec(entry)?.[1] ?? [])[0] ??

@@ -1,11 +1,10 @@
+/* Finds the symlinks and absolute paths in copied files that lead to the user's checkout, so that they can be pointed at the worktree. */
 import { existsSync, lstatSync, realpathSync } from 'node:fs';
 import { posix } from 'node:path';
 import { isUnder } from '../../core/paths.ts';
 import { literal, type Git } from '../../git/git.ts';
 
-/* A copied environment leads back to the user's checkout by links and by absolute paths. In a worktree, both must lead to its own files. */
-
-/** Those of `paths` that are links to something which a worktree has too, each with its target as a relative path. */
+/** The symlinks among `paths` whose target a worktree has too, each with that target as a relative path. */
 export async function linksWithin(checkout: Git, paths: string[]): Promise<Record<string, string>> {
   const copied = new Set(paths.flatMap(withParents));
   const links: Record<string, string> = {};
@@ -22,7 +21,7 @@ export async function linksWithin(checkout: Git, paths: string[]): Promise<Recor
 }
 
 /** The text files under `folder` that mention the path of the user's checkout, and so could lead a gate back to it. */
-export async function filesNaming(checkout: Git, folder: string): Promise<string[]> {
+export async function filesNamingCheckout(checkout: Git, folder: string): Promise<string[]> {
   const { stdout } = await checkout.shell('cd "$1" && grep -rlIF --null -e "$2" .', [folder, checkout.folder]);
   return stdout.split('\0').flatMap((path) => (path ? posix.normalize(path) : []));
 }

@@ -8,11 +8,11 @@ import { cleanStateFolder } from './clean-state.ts';
 import { Worktree, type HostRepo } from './worktree.ts';
 
 /**
- * The worktrees of a plan on one machine. One whose task has merged goes to the next, so that `setup` and ignored build output are paid for
- * once. That of a task which failed does not, since nothing says what state its ignored files are in.
+ * The worktrees of a plan on one host. The worktree of a merged task is reused for the next, which saves `setup` and keeps ignored
+ * build output. The worktree of a failed task is not reused, since its ignored files could be in any state.
  */
 export class WorktreePool {
-  readonly #held = new Map<Address, Worktree>();
+  readonly #inUse = new Map<Address, Worktree>();
   readonly #idle: Worktree[] = [];
   readonly #folder: string;
   #lastNumber: number;
@@ -26,10 +26,10 @@ export class WorktreePool {
     this.#lastNumber = numbers.reduce((most, number) => Math.max(most, number), 0);
   }
 
-  /** A worktree at `commit`, for a task that has none here. */
+  /** Gives a worktree at `commit` to a task that has none on this host. */
   async take(task: Address, branch: string, commit: string): Promise<Worktree> {
-    // The task that this one waited for has often ended only a moment ago.
-    const merged = [...this.#held.keys()].filter((other) => this.project.rollout.state.task(other).status === 'done');
+    // This task's dependency has often only just merged, so release its worktree now in order to reuse it.
+    const merged = [...this.#inUse.keys()].filter((other) => this.project.rollout.state.task(other).status === 'done');
     if (merged.length > 0) await this.project.rollout.synced();
     await Promise.all(merged.map((other) => this.release(other)));
 
@@ -40,23 +40,23 @@ export class WorktreePool {
     });
     if (used && !isRecycled) await this.#remove(used.folder);
     const worktree = used && isRecycled ? used : await Worktree.create(this.project, this.#newFolder(), branch, commit);
-    this.#held.set(task, worktree);
+    this.#inUse.set(task, worktree);
     return worktree;
   }
 
-  /** For a task whose end is on disk. */
+  /** Reuses or removes a task's worktree, unless it has work to keep. Call this only once `task.ended` is on disk. */
   async release(task: Address): Promise<void> {
-    const worktree = this.#held.get(task);
+    const worktree = this.#inUse.get(task);
     const facts = this.project.rollout.state.task(task);
-    // What a task that has moved on left here is of no use to anyone.
+    // If the task has moved to another host, its worktree here is simply removed.
     const ending = this.#isHere(facts) ? facts.ending : undefined;
-    this.#held.delete(task);
+    this.#inUse.delete(task);
     if (!worktree || ending?.folder) return;
     if (ending?.status === 'done' && this.reuses) this.#idle.push(worktree);
     else await this.#remove(worktree.folder);
   }
 
-  /** Removes all but the folders that hold work, those of earlier runs of the session too. */
+  /** Removes every worktree, including those from earlier runs of the session, unless it has work to keep. */
   async close(): Promise<void> {
     const tasks = this.#tasks();
     const kept = tasks.flatMap(({ ending }) => ending?.folder ?? []);
@@ -71,7 +71,7 @@ export class WorktreePool {
     return posix.join(this.#folder, String(++this.#lastNumber));
   }
 
-  /** What cannot be removed now is tried again at the end, and is no reason to fail a task. */
+  /** Does not wait for a host that is down: `close` tries again, and a leftover folder is no reason to fail a task. */
   async #remove(folder: string): Promise<void> {
     const { host } = this.project;
     const removals = [folder, cleanStateFolder(folder)].map((path) => retryOnHostLoss(() => host.api.remove({ path })));

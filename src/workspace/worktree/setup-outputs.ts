@@ -2,8 +2,8 @@ import { posix } from 'node:path';
 import type { Git } from '../../git/git.ts';
 
 /**
- * Files that `setup` made and the project does not ignore. They are the work of no task until a worker changes one,
- * so their contents are remembered in an index of their own.
+ * The files that `setup` made and the project does not ignore. Such a file is not a task's work
+ * until a worker changes it, so its content is tracked in a separate git index.
  */
 export class SetupOutputs {
   readonly #index: Git;
@@ -13,8 +13,8 @@ export class SetupOutputs {
     this.#index = git.with({ GIT_INDEX_FILE: posix.join(git.folder, '.git', 'by-products') });
   }
 
-  /** In a worktree that an earlier run left. */
-  async recall(): Promise<void> {
+  /** Reads the paths back from the index, in a worktree that an earlier run left. */
+  async load(): Promise<void> {
     this.add(await this.#index.list(['ls-files', '-z']));
   }
 
@@ -22,7 +22,7 @@ export class SetupOutputs {
     for (const path of paths) if (!path.endsWith('/')) this.#paths.add(path);
   }
 
-  /** Takes them as they are now to be untouched. */
+  /** Records the files' current content as the state that `changed` and `areTouched` compare with. */
   async remember(): Promise<void> {
     if (this.#paths.size === 0) return;
     const stdin = [...this.#paths].join('\0');

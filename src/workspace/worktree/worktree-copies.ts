@@ -5,7 +5,7 @@ import type { HostRepo } from './worktree.ts';
 
 const MAKE_LINKS = `xargs -0 -n 2 sh -c 'mkdir -p "$(dirname "$0")" && ln -sfn -- "$1" "$0"'`;
 
-/** Puts the uncommitted files that a worktree is lent into it, and takes out again those that only its worker is to see. */
+/** Puts the copied files into one worktree, and removes the plan's documents whenever a gate or hook is to run. */
 export class WorktreeCopies {
   constructor(
     private readonly git: Git,
@@ -13,7 +13,7 @@ export class WorktreeCopies {
     private mayHaveDocuments: boolean,
   ) {}
 
-  /** Adds what `copy` names, with each link and path that led to the user's checkout leading to the worktree. */
+  /** Adds the files that `copy` names. Symlinks and paths in them that led to the user's checkout are pointed at the worktree. */
   async addCopies(): Promise<void> {
     const { copiedFiles, host, checkout } = this.project;
     const { folder } = this.git;
@@ -38,7 +38,7 @@ export class WorktreeCopies {
     if (editedPlan.length > 0) await this.git.run(['update-index', '--skip-worktree', '--', ...editedPlan]);
   }
 
-  /** A gate or a hook must see only what will land: a formatter would else find fault with the plan. */
+  /** A gate or hook must see only what will land. Otherwise a formatter could fail on the uncommitted plan. */
   async removeDocuments(): Promise<void> {
     const { editedPlan, documents } = this.project.copiedFiles;
     if (!this.mayHaveDocuments) return;

@@ -24,8 +24,8 @@ import { transferCommits } from '../../git/transfer.ts';
 import { ignoreNewFilesInSubmodules, removeIgnoredFilesInSubmodules, resetSubmodules } from '../../git/submodules.ts';
 import type { Rules } from '../workspace.ts';
 
-/** In `.git`, once a worktree is whole and set up. */
-const READY = 'myco-ready';
+/** A file in `.git` that exists once the worktree is fully created and set up. */
+const READY_FILE = 'myco-ready';
 
 /** What all the worktrees of a plan have in common. */
 export interface PlanRepo {
@@ -40,22 +40,22 @@ export interface PlanRepo {
   commands: PlanCommands;
   sandbox: Sandbox;
   rollout: Rollout;
-  /** The agent that the plan is for. */
+  /** The agent that the plan runs for. */
   owner: Address;
 }
 
-/** The project as the worktrees of one machine see it. */
+/** A plan's repository as set up on one host. */
 export interface HostRepo extends PlanRepo {
   host: Host;
-  /** Where they go. */
+  /** The folder on the host that contains the plan's worktrees. */
   scratch: string;
-  /** Lets them see a commit of the project's repository. */
+  /** Makes a commit of the project's repository available to the worktrees on this host. */
   fetch(commit: string): Promise<void>;
 }
 
 /**
- * A private repository that borrows the project's objects. Unlike one from `git worktree`, it shares no refs, stash,
- * config or locks with the user or with any other task. Its worker can change its config and hooks, so its git is confined too.
+ * A private repository that borrows the project's objects. Unlike a `git worktree`, it shares no refs, stash, config or locks with
+ * the user or any other task. A worker can change its config and hooks, so git runs there inside the sandbox.
  */
 export class Worktree {
   readonly folder: string;
@@ -63,15 +63,15 @@ export class Worktree {
   readonly setupOutputs: SetupOutputs;
   readonly copies: WorktreeCopies;
   readonly setup: WorktreeSetup;
-  /** Set from when it is marked ready until `setup` runs again. */
+  /** Set by `markReady`, and cleared when `setup` runs again. */
   #cleanState: CleanState | undefined;
   #isJustCheckedOut = false;
-  readonly #shipments = new Semaphore();
+  readonly #transfers = new Semaphore();
 
   private constructor(
     readonly project: HostRepo,
     readonly sandboxed: SandboxedFolder,
-    /** The same, but with the user's checkout hidden, so that a gate cannot pass on the code that is there. */
+    /** Like `sandboxed`, but with the user's checkout hidden, so that a gate cannot pass by using the code there. */
     private readonly sandboxedForGates: SandboxedFolder,
     isNew: boolean,
   ) {
@@ -88,17 +88,17 @@ export class Worktree {
     this.setup = new WorktreeSetup(this, isNew);
   }
 
-  static async #at(project: HostRepo, folder: string, isNew: boolean): Promise<Worktree> {
+  static async #open(project: HostRepo, folder: string, isNew: boolean): Promise<Worktree> {
     const { sandbox, host } = project;
     const scope = { folder, writes: true, owner: folder };
-    const ofGates = await sandbox.confine(host, { ...scope, hidesCheckout: true });
-    return new Worktree(project, await sandbox.confine(host, scope), ofGates, isNew);
+    const forGates = await sandbox.confine(host, { ...scope, hidesCheckout: true });
+    return new Worktree(project, await sandbox.confine(host, scope), forGates, isNew);
   }
 
-  /** Replaces whatever is in `folder`. It has none of the documents yet. */
+  /** Creates a worktree at `commit`, replacing whatever is in `folder`. The plan's documents are added later, by `markReady`. */
   static async create(project: HostRepo, folder: string, branch: string, commit: string): Promise<Worktree> {
     const { template, copiedFiles, host, sandbox } = project;
-    const worktree = await Worktree.#at(project, folder, true);
+    const worktree = await Worktree.#open(project, folder, true);
     const { git } = worktree;
     await Promise.all([
       host.api.remove({ path: folder }),
@@ -121,68 +121,71 @@ export class Worktree {
     return worktree;
   }
 
-  /** The worktree that an earlier run left in `folder`, if it got as far as `markReady`. All its processes have ended. */
+  /** Opens the worktree that an earlier run left in `folder`, if that run reached `markReady`. No process may still be using it. */
   static async reopen(project: HostRepo, folder: string, base: string): Promise<Worktree | undefined> {
-    if ((await project.host.api.changedAt({ path: posix.join(folder, '.git', READY) })) === null) return undefined;
-    const worktree = await Worktree.#at(project, folder, false);
-    // A host may have lost the objects that it borrows.
+    if ((await project.host.api.changedAt({ path: posix.join(folder, '.git', READY_FILE) })) === null) return undefined;
+    const worktree = await Worktree.#open(project, folder, false);
+    // A remote host may have lost the cached objects that the worktree borrows.
     if (project.host.name !== LOCAL && !(await worktree.git.succeeds(['cat-file', '-e', base]))) return undefined;
     await worktree.#removeLocks();
-    await worktree.setupOutputs.recall();
+    await worktree.setupOutputs.load();
     return worktree;
   }
 
-  /** Gives it the documents, for a worker. From here it can be reopened, and recycled back to. */
+  /** Saves the clean state that `recycle` returns to, adds the plan's documents, and lets a later run `reopen` the worktree. */
   async markReady(): Promise<void> {
     this.#cleanState ??= await CleanState.take(new Git(this.project.host.api, this.folder), await this.ignoredPaths());
     await this.copies.addDocuments();
-    await this.#addToGitFile(READY, '');
+    await this.#addToGitFile(READY_FILE, '');
   }
 
-  /** Makes it as good as new for another task, but with its ignored files. Resolves with false if that cannot be done. */
+  /** Resets the worktree for another task, keeping its ignored files. Resolves with false if reusing it is not safe. */
   async recycle(branch: string, commit: string): Promise<boolean> {
     const { copies } = this.project.copiedFiles;
-    if (!this.#cleanState || (await this.setupOutputs.areTouched()) || !(await this.#cleanState.stillHas(copies)))
+    if (!this.#cleanState || (await this.setupOutputs.areTouched()) || !(await this.#cleanState.isUnchanged(copies)))
       return false;
-    // A daemon that the last worker started would write into the next one's work.
+    // A daemon that the last worker started would write into the next task's work.
     if (await this.git.api.isInUse({ folder: this.folder })) return false;
     await this.copies.removeDocuments();
     await this.#cleanState.restoreGit();
     await this.git.run(['branch', '--move', branch]);
     await this.reset(commit);
-    await this.#cleanState.adoptIndex();
+    await this.#cleanState.saveIndexOnce();
     return true;
   }
 
   /**
-   * git distrusts each file that is from the same second as its index, and `git add` would store it afresh, since it cannot touch
-   * the borrowed object. To look them over first is far quicker.
+   * Speeds up the first `git add`. git distrusts each file from the same second as the index, and would store it
+   * again because it cannot touch the borrowed object. Refreshing the index first is far quicker.
    */
-  async settleIndex(): Promise<void> {
+  async refreshIndex(): Promise<void> {
     if (this.#isJustCheckedOut) await this.git.attempt(['update-index', '-q', '--refresh']);
     this.#isJustCheckedOut = false;
   }
 
-  async isMerging(): Promise<boolean> {
-    return (await this.git.api.changedAt({ path: posix.join(this.folder, '.git', 'MERGE_HEAD') })) !== null;
+  isMerging(): Promise<boolean> {
+    return this.git.exists('.git/MERGE_HEAD');
   }
 
-  /** A folder that is ignored whole counts as one. */
+  /** The ignored paths. A folder that is wholly ignored is listed as one path. */
   ignoredPaths(): Promise<string[]> {
     return this.git.list(['ls-files', '--others', '--ignored', '--exclude-standard', '--directory', '-z']);
   }
 
-  /** Whether, having had the `ignored` paths, it has nothing beyond its commit that a fresh checkout would lack. */
+  /**
+   * Whether a gate that passed here would also pass in a fresh checkout: `ignored`, the ignored paths at the time
+   * of the gate, are all `harmless` or as `setup` left them, and the index hides no change.
+   */
   async isHermetic(ignored: string[], harmless: string[]): Promise<boolean> {
     const cleanState = this.#cleanState;
     if (!cleanState || ignored.some((path) => !cleanState.ignored.includes(path) && !harmless.includes(path)))
       return false;
-    // With a flag in the index, a tracked file can differ from its commit unseen.
+    // With skip-worktree or assume-unchanged, a tracked file can differ from its commit without git showing it.
     const isFlagged = (await this.git.list(['ls-files', '-v', '-z'])).some((entry) => !entry.startsWith('H '));
-    return !isFlagged && cleanState.stillHas(cleanState.ignored);
+    return !isFlagged && cleanState.isUnchanged(cleanState.ignored);
   }
 
-  /** Makes the files exactly those of HEAD or of `commit`, apart from ignored ones, and takes the documents out. */
+  /** Resets the files to `commit` or HEAD, and removes the plan's documents. Ignored files stay. */
   async reset(commit?: string): Promise<void> {
     if (commit) await this.project.fetch(commit);
     await this.copies.removeDocuments();
@@ -203,7 +206,7 @@ export class Worktree {
     await this.copies.addCopies();
   }
 
-  /** For just after `setup`. What that made is no task's work, and what it changed is put back. */
+  /** Called after `setup`, so that its output is not taken for a task's work: ignores the files that it made, and reverts its edits. */
   async ignoreNewFiles(): Promise<void> {
     this.#cleanState = undefined;
     const made = await this.git.list(['ls-files', '--others', '--exclude-standard', '-z']);
@@ -213,20 +216,18 @@ export class Worktree {
     await this.reset();
   }
 
-  /** Runs each gate in turn on what is there, and resolves with the first failure. */
+  /** Runs each gate in turn on the files as they are, and resolves with the first failure. */
   gate(
     commands: string[],
     context: CommandContext,
     signal: AbortSignal,
-    at = this.sandboxedForGates,
+    sandboxed = this.sandboxedForGates,
   ): Promise<ErrorInfo | undefined> {
-    return this.project.commands.gate(
-      commands,
-      { ...context, env: { ...context.env, ...this.git.env } },
-      at,
-      signal,
-      () => this.reset(),
-    );
+    return this.project.commands.gate(commands, this.withGitEnv(context), sandboxed, signal, () => this.reset());
+  }
+
+  withGitEnv(context: CommandContext): CommandContext {
+    return { ...context, env: { ...context.env, ...this.git.env } };
   }
 
   /** Brings `commit` and its history since `since` into the project's repository, as `branch`. */
@@ -237,29 +238,23 @@ export class Worktree {
     await repository.setBranch(branch, commit);
   }
 
-  /** Brings home only the objects. */
+  /** Sends `commit` and its history to the project's repository, and moves no branch. `label` names the transfer's temporary ref. */
   async sendObjectsToProject(commit: string, since: string, label: 'work' | 'sketch'): Promise<void> {
     const { repository, host } = this.project;
     if (await repository.git.succeeds(['cat-file', '-e', commit])) return;
     const outbox = posix.join(this.folder, '.git');
-    await this.#shipments.run(() =>
+    await this.#transfers.run(() =>
       transferCommits({ host, git: this.git }, repository, { commit, except: [since], label, outbox }),
     );
   }
 
-  /** Brings home the branches on which tasks that landed here left work, which would otherwise go with the worktree. */
-  async forwardBranches(prefix: string, own: string, since: string): Promise<void> {
-    const listed = await this.git.run([
-      'for-each-ref',
-      '--format=%(objectname) %(refname:lstrip=2)',
-      `refs/heads/${prefix}`,
-    ]);
-    for (const [commit = '', branch] of listed.split('\n').map((line) => line.split(' '))) {
-      if (branch && branch !== own) await this.pushToProject(commit, since, branch);
-    }
+  /** Pushes to the project the branches that nested tasks left in this worktree, which would otherwise be deleted with it. */
+  async forwardBranches(prefix: string, ownBranch: string, since: string): Promise<void> {
+    for (const [branch, commit] of await this.git.branchesUnder(prefix))
+      if (branch !== ownBranch) await this.pushToProject(commit, since, branch);
   }
 
-  /** A git that was killed, with its gate or its host, leaves locks that would stop every later one. */
+  /** Removes the lock files left by a git that was killed with its gate or host, which would block every later git command. */
   async #removeLocks(): Promise<void> {
     await this.git.shell("find .git -name '*.lock' -type f -delete");
   }
