@@ -12,6 +12,8 @@ import { filesUnder } from './project-files.ts';
 const LARGEST_TEXT_BYTES = 256 * 1024;
 const LARGEST_SOURCE_BYTES = 8 * 1024 * 1024;
 const MOST_LISTED = 500;
+const DOWNLOAD_MS = 20_000;
+const MAX_REDIRECTS = 20;
 
 const MENTION = /(?<=^|[\s(])@(?:"([^"\n]+)"|(\S+))/g;
 const CODE = /```[^]*?(?:```|$)|`[^`\n]*`/g;
@@ -55,8 +57,7 @@ async function partsFor(
   { cwd, userHome, env }: AttachmentContext,
   signal?: AbortSignal,
 ): Promise<Content> {
-  if (WEB.test(name))
-    return partsOf(name, await (await import('./web-page.ts')).download(name, LARGEST_SOURCE_BYTES, signal));
+  if (WEB.test(name)) return readUrl(name, signal);
   const path = resolve(cwd, fromHome(name, userHome));
   const root = rootFor(path, repositoryAround(cwd, env) ?? cwd);
   if (statSync(path, { throwIfNoEntry: false })?.isDirectory()) {
@@ -69,13 +70,28 @@ async function partsFor(
   return partsOf(name, bytes);
 }
 
-function partsOf(name: string, bytes: Buffer): Content {
+/** HTML becomes the text that a reader sees. html-to-text does that, so that an attachment needs no lynx. */
+async function readUrl(url: string, stop?: AbortSignal): Promise<Content> {
+  const deadline = AbortSignal.any([AbortSignal.timeout(DOWNLOAD_MS), ...(stop ? [stop] : [])]);
+  const { download } = await import('../hosts/browse/download.ts');
+  const page = await download(url, { maxBytes: LARGEST_SOURCE_BYTES, maxRedirects: MAX_REDIRECTS, deadline });
+  if (page.status >= 300) throw new UnreadableFile(`its server answered ${page.status}`);
+  if (page.cut === 'time') throw deadline.reason;
+  if (page.cut) throw new UnreadableFile(`it is over ${LARGEST_SOURCE_BYTES / 1024 / 1024} MB`);
+  if (!page.type.includes('html')) return partsOf(url, page.bytes, page.text);
+  const { convert } = await import('html-to-text');
+  const skipped = ['nav', 'footer', 'svg', 'img'].map((selector) => ({ selector, format: 'skip' }));
+  const selectors = [...skipped, { selector: 'table', format: 'dataTable' }];
+  return partsOf(url, Buffer.from(convert(page.text, { wordwrap: false, selectors })));
+}
+
+function partsOf(name: string, bytes: Buffer, text = new TextDecoder().decode(bytes)): Content {
   const image = asImage(bytes);
   if (image) return [labelled(name, 'The image follows.'), image];
   if (isBinary(bytes) || bytes.toString('latin1', 0, 5) === '%PDF-')
     throw new UnreadableFile('it is binary, and not a PNG, JPEG, GIF or WebP image');
   if (bytes.length > LARGEST_TEXT_BYTES) throw tooLarge(bytes.length);
-  return [labelled(name, new TextDecoder().decode(bytes))];
+  return [labelled(name, text)];
 }
 
 function labelled(name: string, body: string): Content[number] {

@@ -4,7 +4,7 @@ import { codeOf, messageOf } from './errors.ts';
 import { ANYWHERE, textIfReadable } from './project-file.ts';
 
 /** The environment variables that name a PEM file of extra certificate authorities. Node itself reads only the first. */
-const CA_VARIABLES = ['NODE_EXTRA_CA_CERTS', 'SSL_CERT_FILE'];
+export const CA_VARIABLES = ['NODE_EXTRA_CA_CERTS', 'SSL_CERT_FILE'];
 const LARGEST_BUNDLE_BYTES = 16 * 1024 * 1024;
 const UNKNOWN_ISSUER =
   /SELF_SIGNED_CERT|^UNABLE_TO_(GET_ISSUER_CERT|VERIFY_LEAF_SIGNATURE)|^CERT_(UNTRUSTED|SIGNATURE_FAILURE)$/;

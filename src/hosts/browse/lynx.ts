@@ -3,16 +3,17 @@ import { tmpdir } from 'node:os';
 import { errnoOf } from '../../core/errors.ts';
 import type { PageRequest } from '../protocol.ts';
 import { webAddress } from './addresses.ts';
-import { decode } from './charset.ts';
-import { bodyOf, request } from './download.ts';
-import { browseFailure, notText } from './failures.ts';
-import { isTextType, type Page } from './page.ts';
+import { download } from './download.ts';
+import { browseFailure, notText, tooSlow } from './failures.ts';
+import { MAX_DOCUMENT_BYTES, type Page } from './page.ts';
 
 /*
  * lynx only lays the page out, from stdin. Left to fetch it, lynx would read an endless response, say nothing of an HTTP error,
  * and know a dozen other schemes.
  */
 
+const HEADERS = { 'user-agent': 'myco (Lynx; text only)', accept: 'text/html, text/*;q=0.9, */*;q=0.5' };
+const MAX_REDIRECTS = 10;
 const MAX_DUMP_BYTES = 128 * 1024 * 1024;
 /** `-dont_wrap_pre` keeps paragraphs whole too. Any wider, and a line can overflow lynx's 1 kB in the middle of a character. */
 const FLAGS = `-cfg=/dev/null -stdin -dump -force_html -width=240 -nomargins -dont_wrap_pre -hiddenlinks=ignore
@@ -22,17 +23,12 @@ const REFERENCES = '\nReferences\n\n';
 const OWN_COPY = /^file:[^#]*TMP\.html/;
 
 export async function readWithLynx(visit: PageRequest, deadline: AbortSignal): Promise<Page> {
-  const { url, response } = await request(visit, deadline);
-  const { status, headers } = response;
-  const contentType = headers.get('content-type') ?? '';
-  const type = contentType.replace(/;.*/, '').trim().toLowerCase();
-  // Servers give this type to any file that they do not know, text included.
-  const isUntyped = type === '' || type === 'application/octet-stream';
-  if (response.ok && !isUntyped && !isTextType(type)) throw notText(url, type);
-  const { bytes, cut } = await bodyOf(response, visit, deadline);
-  const isHtml = isUntyped ? /^\s*<(!doctype )?html/i.test(bytes.toString('utf8', 0, 100)) : type.includes('html');
-  const text = decode(bytes, contentType, isHtml || type.endsWith('xml'));
-  if (response.ok && text.slice(0, 8192).includes('\0')) throw notText(url, type);
+  const options = { maxBytes: MAX_DOCUMENT_BYTES, maxRedirects: MAX_REDIRECTS, headers: HEADERS, isTextOnly: true };
+  const page = await download(visit.url, { ...options, deadline }).catch((error: unknown) => {
+    throw deadline.aborted && error === deadline.reason ? tooSlow(visit) : error;
+  });
+  const { url, status, type, isHtml, text, cut } = page;
+  if (status < 300 && text.slice(0, 8192).includes('\0')) throw notText(url, type);
   return { url, status, cut, ...(isHtml ? parseDump(dump(prepare(text, url))) : { text, links: [] }) };
 }
 

@@ -2,6 +2,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import * as z from 'zod';
+import { CA_VARIABLES } from '../../core/certificates.ts';
 import { errorInfoSchema, MycoError } from '../../core/errors.ts';
 import { contentSchema, type Content } from '../../core/messages.ts';
 import { tooSlow } from '../browse/failures.ts';
@@ -38,7 +39,7 @@ export async function browse(
 
 function launchOf(program: string, visit: PageRequest, temp: string): Parameters<HostApi['exec']>[0] {
   const { timeoutSeconds, confinement } = visit;
-  const authorities = [process.env.NODE_EXTRA_CA_CERTS, process.env.SSL_CERT_FILE].flatMap((file) => file || []);
+  const authorities = CA_VARIABLES.flatMap((name) => process.env[name] || []);
   return {
     argv: [process.execPath, program, 'browse'],
     cwd: '/',

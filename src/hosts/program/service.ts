@@ -4,7 +4,6 @@ import { asCallError } from '../../core/errors.ts';
 import { serve, type Call } from '../../core/rpc.ts';
 import { hostContract, type SandboxState } from '../protocol.ts';
 import { probeSandbox } from '../sandbox/probe.ts';
-import { browse } from './browse.ts';
 import { exec, shell } from './commands.ts';
 import { editConfined } from './confined-edit.ts';
 import { edit } from './editor.ts';
@@ -25,7 +24,8 @@ export function hostService(processes: Processes, program: string): Call {
     instructions: async (query) => instructionsFor(query),
     shell: (params, signal) => shell(processes, params, signal),
     exec: (params, signal) => exec(processes, params, signal),
-    browse: (params, signal) => browse(processes, program, params, signal),
+    // Loaded late, so that the host starts without loading `node:tls`.
+    browse: async (params, signal) => (await import('./browse.ts')).browse(processes, program, params, signal),
     edit: async (params) =>
       params.confinement ? editConfined(processes, program, params, params.confinement) : edit(params),
   });
