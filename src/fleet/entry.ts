@@ -1,5 +1,6 @@
+/* The fleet's entry points. Temporal is an optional install, so each checks for Temporal's packages before it imports the real code. */
 import { createRequire } from 'node:module';
-import manifest from '../../package.json' with { type: 'json' };
+import packageJson from '../../package.json' with { type: 'json' };
 import { locate } from '../config/locations.ts';
 import { isNotBug, MycoError, orElse } from '../core/errors.ts';
 import { readEnding, readHeader } from '../rollout/first-and-last.ts';
@@ -10,40 +11,39 @@ import type { PlanOptions, ResumeOptions } from '../session/options.ts';
 import type { Run } from '../session/run.ts';
 import type { WorkerOptions } from './worker/worker.ts';
 
-/* The ways into this folder. Temporal is an optional install, so nothing that needs it is loaded until that is known to be there. */
-
-const PACKAGES = Object.entries(manifest.peerDependencies).filter(([name]) => name.startsWith('@temporalio/'));
+const PACKAGES = Object.entries(packageJson.peerDependencies).filter(([name]) => name.startsWith('@temporalio/'));
 
 export async function submitPlan(options: PlanOptions): Promise<Run> {
-  needTemporal('client', 'envconfig');
+  requireTemporal('client', 'envconfig');
   return (await import('./client/submit.ts')).submitPlan(options);
 }
 
-/** Resolves with undefined if the session is not one that a fleet may still have. */
+/** Resumes a fleet run. Resolves with undefined if the session is not a fleet run, or has ended for good. */
 export async function reattach(options: ResumeOptions): Promise<Run | undefined> {
   const { cwd = process.cwd(), env = process.env, session } = options;
   const ref = await findRef(locate(cwd, env), session);
   if (!readHeader(ref.folder)?.fleet || readEnding(ref.folder)?.resumable === false) return undefined;
-  needTemporal('client', 'envconfig');
+  requireTemporal('client', 'envconfig');
   return (await import('./client/reattach.ts')).reattach(ref, options);
 }
 
+/** Calls `use` with the controls of a fleet run. Resolves with undefined if the run has ended. */
 export async function visit<T>(
   ref: SessionRef,
   env: NodeJS.ProcessEnv,
   use: (control: Control) => Promise<T>,
 ): Promise<T | undefined> {
   if (readEnding(ref.folder)) return undefined;
-  needTemporal('client', 'envconfig');
+  requireTemporal('client', 'envconfig');
   return (await import('./client/reattach.ts')).visit(ref, env, use);
 }
 
 export async function runWorker(options: WorkerOptions): Promise<void> {
-  needTemporal('client', 'envconfig', 'worker', 'workflow', 'activity');
+  requireTemporal('client', 'envconfig', 'worker', 'workflow', 'activity');
   return (await import('./worker/worker.ts')).runWorker(options);
 }
 
-function needTemporal(...parts: string[]): void {
+function requireTemporal(...parts: string[]): void {
   const require = createRequire(import.meta.url);
   const wanted = PACKAGES.filter(([name]) => parts.includes(name.slice('@temporalio/'.length)));
   if (wanted.every(([name]) => orElse('', () => require.resolve(name), isNotBug))) return;

@@ -1,13 +1,13 @@
-/* What things are called in Temporal. The workflow's sandbox loads this too, so it imports nothing. */
-
+/* Names in Temporal, which recorded histories depend on. The workflow's sandbox loads this file too, so it imports nothing. */
 export const WORKFLOW = 'mycoPlan';
 
+/** The workflow's updates, signals and queries. The values are wire names, and must not change. */
 export const MESSAGES = {
-  giveOrder: 'giveOrder',
-  ordersAfter: 'ordersAfter',
+  sendCommand: 'giveOrder',
+  commandsAfter: 'ordersAfter',
   cancelTask: 'cancelTask',
-  changeTerms: 'changeTerms',
-  askForMoney: 'askForMoney',
+  changeSettings: 'changeTerms',
+  requestBudget: 'askForMoney',
   grantOf: 'grantOf',
 } as const;
 
@@ -15,7 +15,7 @@ export function workflowIdOf(session: string): string {
   return `myco-${session}`;
 }
 
-/** Merges have a queue of their own, so that they never wait behind tasks. */
-export function mergeQueueOf(taskQueue: string): string {
+/** The Temporal task queue for merges, which is separate so that merges never wait behind tasks. */
+export function mergeTaskQueueOf(taskQueue: string): string {
   return `${taskQueue}-merges`;
 }

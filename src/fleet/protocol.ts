@@ -1,37 +1,40 @@
+/*
+ * The payloads that pass through Temporal. Plans, steering and transcripts go through git, and only their commit ids come here. The keys
+ * are wire names: `charter` is the manifest, `terms` are settings, `orders` are user commands, and `bill` is spend.
+ */
 import * as z from 'zod';
 import { errorInfoSchema } from '../core/errors.ts';
 import { sessionSettingsSchema } from '../rollout/records.ts';
 
-/* All that passes through Temporal. The text of a plan, steering and transcripts go through git, and only the ids of their commits come here. */
-
 export const commitSchema = z.string().regex(/^([0-9a-f]{40}|[0-9a-f]{64})$/);
 
 const runRefSchema = z.object({
-  /** That of its session. */
+  /** The id of the run's session. */
   id: z.string().regex(/^[a-z0-9]+$/),
-  /** The URL of its git remote. */
+  /** The URL of the run's git remote. */
   remote: z.string().regex(/^[^-]/),
-  /** The commit there that says what to run. */
+  /** The commit on that remote which holds the run's manifest. */
   charter: commitSchema,
 });
 export type RunRef = z.infer<typeof runRefSchema>;
 
-/** What a resume may change. */
+/** The settings of a run that a resume may change. */
 const fleetSettingsSchema = sessionSettingsSchema.extend({ attended: z.boolean() });
 export type FleetSettings = z.infer<typeof fleetSettingsSchema>;
 
-/** It stands for something that the user has said, to one task or to all. */
+/** Points to a user command, whose content is in `commit` on the remote. With no `task`, the command is for every task. */
 export const commandRefSchema = z.object({
-  /** Later orders have higher ones. */
+  /** A later command has a higher number. */
   number: z.number(),
   task: z.string().optional(),
   commit: commitSchema,
-  /** Steering bears on the tasks that follow too. */
+  /** A steer is kept after its task has ended, because the tasks that depend on that task are told of it. */
   isSteering: z.boolean(),
 });
 export type CommandRef = z.infer<typeof commandRefSchema>;
+export type NewCommand = Omit<CommandRef, 'number'>;
 
-/** A plan's tasks. Many wait for the very same others, so each such list is there once. */
+/** A plan's task graph, packed small. A task's `after` is an index into `lists`, and each list holds indexes into `tasks`. */
 export interface PackedGraph {
   tasks: {
     id: string;
@@ -50,7 +53,7 @@ export interface RunInput {
   /** How many waiting tasks may be merged at once. */
   batch: number;
   heartbeatSeconds: number;
-  /** These two are carried over from earlier executions. */
+  /** `spentUsd` and `orders` are carried over from earlier executions of the workflow. */
   spentUsd: number;
   orders: CommandRef[];
 }
@@ -66,13 +69,13 @@ export const runOutcomeSchema = z.object({
 });
 export type RunOutcome = z.infer<typeof runOutcomeSchema>;
 
-/** The server can give it with no worker's help. */
+/** The workflow's memo, which lists the cancelled tasks. A client can read a memo even when no fleet worker is running. */
 export const memoSchema = z.object({ cancelled: z.array(z.string()).default([]) });
 
 export const taskRequestSchema = z.object({ run: runRefSchema, terms: fleetSettingsSchema, task: z.string() });
 export type TaskRequest = z.infer<typeof taskRequestSchema>;
 
-/** What one attempt at an activity has cost. `epoch` is when it was scheduled, so a later attempt has a higher one. */
+/** What one attempt at an activity has cost. `epoch` is the time the attempt was scheduled, so a later attempt has a higher epoch. */
 export interface Spend {
   epoch: number;
   usd: number;
@@ -95,22 +98,22 @@ export const baseRequestSchema = mergeRequestSchema.omit({ submissions: true });
 export type BaseRequest = z.infer<typeof baseRequestSchema>;
 
 export interface Activities {
-  /** Resolves with whether the base is red, and has yet to be mended. */
+  /** Runs the base check. Resolves with true if the base fails and no task has fixed it yet. */
   checkBase: (request: BaseRequest) => Promise<boolean>;
-  /** Takes a task from its last checkpoint as far as the merge queue. */
+  /** Runs a task from its last checkpoint until it is ready for the merge queue. */
   runTask: (request: TaskRequest) => Promise<TaskResult>;
-  /** Resolves with the tasks that have merged. The others have a reason waiting for them. */
+  /** Resolves with the tasks that have merged. Why the others were rejected is in the merge journal. */
   merge: (request: MergeRequest) => Promise<string[]>;
 }
 
-/** For a part of the budget. `usd` is what the attempt has committed so far, and it gives up whatever else it holds. */
+/** An attempt's request for more of the budget. `usd` is what the attempt has committed so far; the rest of its grant is given back. */
 export interface BudgetRequest extends Spend {
   task: string;
-  /** It counts the asks of one attempt. */
+  /** Numbers the requests of one attempt, so that a repeated or late request can be ignored. */
   serial: number;
   neededUsd: number;
 }
 
-/** The answer to an ask: all that its attempt may now spend. */
+/** The answer to a `BudgetRequest`. `usd` is the total that the attempt may now spend. */
 export const grantSchema = z.object({ epoch: z.number(), serial: z.number(), usd: z.number() });
 export type Grant = z.infer<typeof grantSchema>;

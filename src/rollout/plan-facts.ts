@@ -1,3 +1,4 @@
+/* Folds the rollout's plan and task records into the current state of each plan and task. */
 import type { Address } from '../core/address.ts';
 import { known, update } from './facts.ts';
 import type { Conflict, PlanEntry, TaskStatus } from './plan-records.ts';
@@ -6,61 +7,62 @@ import type { EntryOf, RecordOf } from './records.ts';
 export interface PlanFacts {
   started: RecordOf<'plan.started'>;
   checked?: RecordOf<'plan.checked'>;
-  /** Where the integration branch is, or is about to be. */
+  /** The commit that the integration branch is at, or is about to move to. */
   tip: string | null;
-  /** Set if the tip is in the middle of a batch, whose end a crash has cut off. */
+  /** Set if no gate has run on the tip, because it was rebased or a crash cut its batch short. */
   unproven?: boolean;
   /** The last tip that passed all the gates in a fresh checkout. */
   freshTip?: string;
-  /** The tasks' work without the user's later commits: the commit that it is built on, and its last. */
+  /** The tasks' commits, leaving out later merges of the user's commits: `base` is what they are built on, and `tip` is the last. */
   work: { base: string | null; tip: string | null };
-  /** The last commit of the user's that the tip holds. */
+  /** The user's latest commit that the tip contains. */
   userCommit: string | null;
-  /** Where the branch was before each move that was not forwards. */
+  /** The tip before each rebase or take-back, which are the moves that are not fast-forwards. */
   formerTips: string[];
   hasTakenBack?: boolean;
-  /** Whether it has commits that were made on other machines, with none of the user's hooks or keys. */
+  /** Whether the branch has commits made by fleet workers, which lack the user's hooks and signing keys. */
   hasForeignCommits?: boolean;
   ending?: RecordOf<'plan.ended'>;
 }
 
-/** All that it takes to pick a task up from where it was. */
+/** The recorded state of a task, which is enough to resume the task. */
 export interface TaskFacts {
   address: Address;
   id: string;
   title: string;
   after: string[];
-  /** Whether this session set out to run it. */
+  /** Whether this session set out to run the task. */
   open: boolean;
   gated: boolean;
   status: TaskStatus;
-  /** With the host and the folder that it has now. */
+  /** The `task.started` record, updated with the task's current host and folder. */
   started?: RecordOf<'task.started'>;
-  /** Set while it runs. */
+  /** Set while the task runs. */
   phase?: EntryOf<'task.phase'>['phase'];
   attempts: number;
 
   hasPrompt: boolean;
-  /** Whether its worker, in this attempt, has had to be asked a second time to do anything. */
+  /** Whether, in this attempt, the worker did nothing and has been asked a second time. */
   wasAskedAgain: boolean;
-  /** Why its work has come back, until its worker has been told. */
+  /** Why the task's work was sent back. Cleared once the worker has been told. */
   rejection?: RecordOf<'task.returned'>;
-  /** Of a `run` task. */
+  /** The record of a `run` task's command, once the command has ended. */
   command?: RecordOf<'check'>;
 
-  /** The work that is in the gate or the merge queue. It has a commit once its branch holds it. */
+  /** The work that is at the gate or in the merge queue. `commit` is set once the task's branch holds the work. */
   submission?: { summary: string; commit?: string };
-  /** The last commit that its branch was given. */
+  /** The last commit that was saved to the task's branch. */
   saved?: string;
+  /** The commit of the integration branch that the work last conflicted with. */
   clashedWith?: string;
   pendingMerge?: Conflict;
-  /** The commit that marks it on the integration branch. */
+  /** The task commit, once the task has merged or its work is held. */
   mergedAs?: string;
-  /** Whether that commit was red, and so gets there only with the work that mends it. */
+  /** Whether the task's work was held, and so reaches the integration branch only with the task that fixes it. */
   wasHeld?: boolean;
-  /** A task is postponed only once, so that a run ends. */
+  /** Whether the task has been postponed. That happens only once, so that every run ends. */
   wasPostponed?: boolean;
-  /** The commit that holds the work which was taken back, until its new worktree has that work. */
+  /** The commit with the work that was taken off the integration branch. Cleared once the task has submitted again or been rejected. */
   takenBackFrom?: string;
   ending?: RecordOf<'task.ended'>;
 }
@@ -70,9 +72,9 @@ export class PlanRecords {
   readonly resolvedPlans = new Map<Address, RecordOf<'plan.commissioned'>>();
   readonly plans = new Map<Address, PlanFacts>();
   readonly tasks = new Map<Address, TaskFacts>();
-  /** The commits that mark merged tasks. */
+  /** The task commits of merged and held tasks. */
   readonly taskCommits = new Set<string>();
-  /** The gates that have failed beside others, and then passed alone. */
+  /** The gates that failed while other gates were running, and then passed alone. */
   readonly flakyGates = new Set<string>();
 
   task(address: Address): TaskFacts {
@@ -142,12 +144,12 @@ export class PlanRecords {
   }
 }
 
-/** Whether its integration branch has work that is nowhere else. A child in a worktree has its own branch for that. */
+/** Whether a plan's integration branch has work that is nowhere else. False for a child in a worktree, whose own branch has the work. */
 export function holdsUnlandedWork({ started, tip, ending }: PlanFacts): boolean {
   return started.file !== null && tip !== started.base && !ending?.landed;
 }
 
-/** myco assigns a worker for three reasons: to brief it, to send its work back, and to ask again. */
+/** Notes a new assignment of a task's worker. One that is neither the first prompt nor a rejection is myco asking again. */
 export function noteAssignment(task: TaskFacts): void {
   update(task, { wasAskedAgain: task.hasPrompt && !task.rejection, hasPrompt: true, rejection: undefined });
 }
@@ -167,7 +169,7 @@ function advance(plan: PlanFacts, record: RecordOf<'plan.advanced'>): void {
   plan.hasTakenBack ||= takenBack !== undefined;
 }
 
-/** It starts again in a new worktree. If it has handed in work, it hands in the same again, with the same words. */
+/** Reopens a task, to start again in a new worktree. Work that was already submitted is resubmitted with the same summary. */
 function takeBack(task: TaskFacts): void {
   const { mergedAs, submission, saved, ending } = task;
   const takenBackFrom = mergedAs ?? (submission && saved);

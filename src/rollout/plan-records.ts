@@ -1,13 +1,14 @@
+/* The schemas of the rollout's records about plans and tasks. Their keys are stored, and so cannot be renamed. */
 import * as z from 'zod';
 import { errorInfoSchema } from '../core/errors.ts';
 import { entry } from './entry.ts';
 
-/** A task is known by its address, which is also its worker's if it has one. */
+/** A task is identified by its address, which is also the address of its worker, if it has one. */
 const task = z.string();
-/** A plan is known by the address of the agent that it runs for. */
+/** A plan is identified by the address of the agent that it runs for. */
 const plan = z.string();
 
-/** Absent for this machine. */
+/** A host's name. Absent for the local host. */
 const host = z.string().optional();
 
 const taskStatusSchema = z.enum(['done', 'failed', 'skipped', 'cancelled', 'pending']);
@@ -24,9 +25,9 @@ const listingSchema = z.object({
   id: z.string(),
   title: z.string(),
   after: z.array(z.string()),
-  /** `done` if its box was already ticked, `excluded` if it was not asked for. */
+  /** `done` if the task's box was already ticked, `excluded` if the task was not selected to run. */
   state: z.enum(['open', 'done', 'excluded']),
-  /** Whether its work has to pass any gate. The default is whether the plan has one. */
+  /** Whether the task's work must pass any gate. If absent, this is whether the plan has a gate. */
   gated: z.boolean().optional(),
 });
 
@@ -34,18 +35,18 @@ const taskSpecSchema = z.object({
   id: z.string(),
   title: z.string(),
   body: z.string(),
-  /** Names its work in git's history. Older sessions have none. */
+  /** Identifies the task in git's history, by its Myco-Task-Key trailer. Older sessions have none. */
   key: z.string().optional(),
-  /** Only the tasks that are being run. */
+  /** The task's dependencies, limited to the tasks that are being run. */
   after: z.array(z.string()),
   files: z.array(z.string()),
   verify: z.string().optional(),
   run: z.string().optional(),
   timeoutSeconds: z.number().optional(),
   budgetUsd: z.number().optional(),
-  /** The hosts that it may run on. With none, it runs where its work is to land. */
+  /** The hosts that the task may run on. If absent, the task runs on the host where its work lands. */
   hosts: z.array(z.string()).optional(),
-  /** Of its worker. A command has neither, and a plan of commands has no model. */
+  /** The role and model of the task's worker. A `run` task has neither, and a subplan of only `run` tasks has no model. */
   role: z.string().optional(),
   model: z.string().optional(),
   get subplan() {
@@ -64,13 +65,13 @@ const planTasksSchema = z.object({
 export type PlanTasks = z.infer<typeof planTasksSchema>;
 
 export const resolvedPlanSchema = z.object({
-  /** The plan's file: as the user named it, and absolute with links resolved. */
+  /** The plan's file: `name` as the user gave it, and `path` absolute with symlinks resolved. */
   name: z.string(),
   path: z.string(),
   context: z.string(),
-  /** The folder that it was started in, from the root of the repository. Absent for the root. */
+  /** The folder that the plan was started in, relative to the repository's root. Absent for the root itself. */
   startedIn: z.string().optional(),
-  /** Every task of the file, and those of them that are to be run. */
+  /** Every task in the file. `tasks` has only those that are to be run. */
   listed: z.array(listingSchema),
   get tasks() {
     return z.array(taskSpecSchema);
@@ -83,60 +84,60 @@ export const resolvedPlanSchema = z.object({
   merge: z.boolean(),
   /** Whether tasks that have landed before are repeated. */
   again: z.boolean().optional(),
-  /** The tasks that are skipped because they have landed before, and are only to be ticked. */
+  /** The tasks that landed in an earlier run. They are not run again, but their boxes are ticked. */
   landedBefore: z.array(planTasksSchema).optional(),
 });
 /** A plan that has been read and checked, with all the plans that it includes, and how to run it. */
 export type ResolvedPlan = z.infer<typeof resolvedPlanSchema>;
 
 const pendingMergeSchema = z.object({
-  /** The work as it was before the merge. */
+  /** The commit of the task's work before the merge. */
   ours: z.string(),
   paths: z.array(z.string()),
-  /** Those of the paths that show no sign of their conflict. */
+  /** The conflicted `paths` that have no conflict markers, such as binary or deleted files. */
   unmarked: z.array(z.string()),
 });
 
 export const planEntries = [
-  /** A resumed session runs this, whatever has become of the file. */
+  /** Stores the resolved plan, as `commission`. A resumed session runs this copy, even if the plan's file has changed. */
   entry('plan.commissioned', { plan, commission: resolvedPlanSchema, isolated: z.boolean() }),
   entry('plan.started', {
     plan,
-    /** Null for a child that was spawned into a worktree, which is a plan whose one task is itself. */
+    /** The plan's file. Null for a child agent in a worktree, which is recorded as a plan with that child as its only task. */
     file: z.string().nullable(),
     /** The integration branch and the commit that it starts from. Null when tasks share the folder. */
     branch: z.string().nullable(),
     base: z.string().nullable(),
-    /** The branch that it is to land on. Null also for a detached HEAD. */
+    /** The branch that the work is to land on. Null in a shared folder, and for a detached HEAD. */
     onto: z.string().nullable(),
     options: rulesSchema.extend({ attempts: z.number(), merge: z.boolean() }),
     tasks: z.array(listingSchema.extend({ task })),
   }),
   entry('plan.checked', {
     plan,
-    /** How the base fails its checks, if it does. */
+    /** The failure of the base check, if it failed. */
     error: errorInfoSchema.optional(),
-    /** The failure is not one that a worker could mend, so no task runs. */
+    /** Set if no worker could fix the failure, so that no task runs. */
     stops: z.boolean().optional(),
-    /** The inferred `setup` failed, and the gate passes without it. */
+    /** Set if the inferred `setup` is not to be used, because it fails or the gate passes only without it. */
     skipsSetup: z.boolean().optional(),
   }),
-  /** The integration branch is about to move. With a `task`, this record is what merges it. */
+  /** Written just before the integration branch moves. With a `task`, this record is what makes that task merged. */
   entry('plan.advanced', {
     plan,
     commit: z.string(),
     task: task.optional(),
-    /** It is in the middle of a batch, so no gate has run on this very commit. */
+    /** Set if no gate has run on this exact commit, because it is in the middle of a batch or has been rebased. */
     unproven: z.boolean().optional(),
-    /** `setup` and the gates have passed on this commit in a fresh checkout. */
+    /** Set if `setup` and the gates have passed on this commit in a fresh checkout. */
     fresh: z.boolean().optional(),
-    /** The commit of the user's that it merges in. */
+    /** The user's commit that this move merges in. */
     merges: z.string().optional(),
-    /** The commit of the user's that the work has been rebased onto. */
+    /** The user's commit that the work has been rebased onto. */
     rebasedOnto: z.string().optional(),
-    /** The new id of each task's commit that had to be made again, by its old id. */
+    /** Maps the old id of each rewritten task commit to its new id. */
     renamed: z.record(z.string(), z.string()).optional(),
-    /** The tasks that it opens again: those whose work it takes off the branch, and those that were postponed. */
+    /** The tasks that this record reopens: those whose work is taken off the branch, and those that were postponed. */
     takenBack: z.array(task).optional(),
   }),
   entry('plan.ended', {
@@ -147,42 +148,43 @@ export const planEntries = [
     error: errorInfoSchema.optional(),
   }),
 
-  /** `base` is the commit that it starts from, or the fingerprint of a shared folder. */
+  /** `base` is the commit that the task starts from, or the fingerprint of a shared folder. */
   entry('task.started', { task, folder: z.string(), branch: z.string().nullable(), base: z.string(), host }),
-  /** Its host stayed down, and it has a new worktree on another. */
+  /** The task's host stayed down, so the task has a new worktree on another host. */
   entry('task.moved', { task, folder: z.string(), host, from: z.string() }),
   entry('task.phase', {
     task,
     phase: z.enum(['setup', 'work', 'gate', 'merge']),
     attempt: z.number(),
-    /** At the gate: what its worker said of the work. */
+    /** The worker's summary of its work. Set for the `gate` phase. */
     summary: z.string().optional(),
   }),
-  /** Its branch holds its work: as it was `submitted` to the gate, or else as it was when it stopped. */
+  /** The task's branch now holds its work: as `submitted` to the gate, or else as it was when the task stopped. */
   entry('task.saved', { task, commit: z.string(), submitted: z.boolean() }),
-  /** It has `verify: none` and is red, so the commit that marks it waits on its branch for a task that mends it. */
+  /** Held work: the task has `verify: none` and fails the plan's gate, so its task commit waits on its branch for a task that fixes it. */
   entry('task.held', { task, commit: z.string() }),
+  /** A rejection: the task's work goes back to its worker. */
   entry('task.returned', {
     task,
-    /** The one that begins now. */
+    /** The number of the attempt that begins now. */
     attempt: z.number(),
     error: errorInfoSchema,
-    /** What the worker should know and do about it. */
+    /** Tells the worker what to do about the error. */
     advice: z.string(),
-    /** The commit of the integration branch that it conflicts with. */
+    /** The commit of the integration branch that the work conflicts with. */
     clashedWith: z.string().optional(),
-    /** A merge that has stopped on conflicts in its worktree. */
+    /** Set if a merge has stopped on conflicts in the task's worktree. */
     pendingMerge: pendingMergeSchema.optional(),
   }),
   entry('task.ended', {
     task,
     status: taskStatusSchema,
     summary: z.string().optional(),
-    /** The commit that marks it on the integration branch. */
+    /** The task commit on the integration branch. */
     commit: z.string().optional(),
-    /** It was accepted with no change to any file. */
+    /** Set if the task was accepted without changing any file. */
     empty: z.boolean().optional(),
-    /** It is `pending`, because what it was built on fails. It is opened again once that has been put right. */
+    /** Set if the task is `pending` because the commit that it was built on fails. The task is reopened once that is fixed. */
     postponed: z.boolean().optional(),
     /** The branch that keeps work which did not merge, and the folder too if the branch cannot hold all of it. */
     branch: z.string().optional(),
@@ -190,7 +192,7 @@ export const planEntries = [
     error: errorInfoSchema.optional(),
   }),
   entry('check', {
-    /** Absent for a check of the base, or of the result before it lands. */
+    /** Absent if the command ran for no single task: on the base, on the result that is to land, or for a batch of `tasks`. */
     task: task.optional(),
     tasks: z.array(task).optional(),
     stage: z.enum(['base', 'task', 'merged', 'landing']),
@@ -198,7 +200,7 @@ export const planEntries = [
     command: z.string(),
     host,
     passed: z.boolean(),
-    /** A gate that failed beside others, and has been run again alone. */
+    /** Set if this gate failed while other gates were running, and this is its rerun alone. */
     isRerun: z.boolean().optional(),
     seconds: z.number(),
     output: z.string(),

@@ -10,7 +10,7 @@ import type { HostApi } from '../hosts/protocol.ts';
 import type { SandboxedFolder } from '../hosts/sandbox/sandbox.ts';
 import type { EntryOf } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
-import { GateTurns } from './gate-turns.ts';
+import { GateLock } from './gate-lock.ts';
 
 type CheckRecord = EntryOf<'check'>;
 
@@ -44,7 +44,7 @@ export interface CommandLimits {
 /** Runs a plan's `setup`, gate and `run` commands, and writes a `check` record for each. */
 export class PlanCommands {
   readonly #gateSlots: Semaphore;
-  readonly #turns = new GateTurns();
+  readonly #lock = new GateLock();
 
   constructor(
     private readonly rollout: Rollout,
@@ -126,12 +126,12 @@ export class PlanCommands {
     };
     setWaiting(true);
     return this.#gateSlots.run(async () => {
-      if (this.rollout.state.flakyGates.size > 0) return this.#turns.alone(run, signal);
-      const { result: error, overlapped } = await this.#turns.concurrently(run, signal);
+      if (this.rollout.state.flakyGates.size > 0) return this.#lock.alone(run, signal);
+      const { result: error, overlapped } = await this.#lock.concurrently(run, signal);
       if (!error || !overlapped) return error;
       await reset?.();
       setWaiting(true);
-      return this.#turns.alone(() => run(true), signal);
+      return this.#lock.alone(() => run(true), signal);
     }, signal);
   }
 }

@@ -25,14 +25,14 @@ test('attempts that are lost, late or heard twice never spend more than the budg
       } else if (kind === 'ask') {
         Object.assign(attempt, { serial: attempt.serial + 1, neededUsd: usd, limitUsd: attempt.usd });
         sent.push({ ...attempt });
-        budget.hear({ ...attempt });
+        budget.receiveRequest({ ...attempt });
       } else if (kind === 'spend') {
         const grant = budget.grantOf(attempt.task);
         if (grant?.epoch === attempt.epoch && grant.serial === attempt.serial) attempt.limitUsd = grant.usd;
         const cost = Math.min(usd, attempt.limitUsd - attempt.usd);
         attempt.usd += cost;
         spent += cost;
-      } else if (kind === 'echo' && sent.length > 0) budget.hear(sent[pick % sent.length]!);
+      } else if (kind === 'echo' && sent.length > 0) budget.receiveRequest(sent[pick % sent.length]!);
       else if (
         kind === 'end' &&
         attempts.findLast(({ task }) => task === attempt.task) === attempt &&
@@ -52,7 +52,10 @@ test('attempts that are lost, late or heard twice never spend more than the budg
 
 test('a task waits while another may give money back, and then gets what is left', () => {
   const budget = new RunBudget(10, 0);
-  const ask = (task: string) => (budget.open(task), budget.hear({ task, epoch: 1, serial: 1, usd: 0, neededUsd: 8 }));
+  const ask = (task: string) => (
+    budget.open(task),
+    budget.receiveRequest({ task, epoch: 1, serial: 1, usd: 0, neededUsd: 8 })
+  );
   ask('a');
   ask('b');
   expect([budget.grantOf('a')?.usd, budget.grantOf('b')]).toEqual([8, undefined]);

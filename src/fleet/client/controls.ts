@@ -10,95 +10,90 @@ import { requestsToAnswer } from '../../supervisor/approvals.ts';
 import { noOneToSteer } from '../../supervisor/mail-router.ts';
 import type { Follower } from './follower.ts';
 
-/** Less than a caller waits for its answer. */
-const PATIENCE_MS = 20_000;
-const LOOK_EVERY_MS = 200;
+/** How long to wait for a command to take effect. Shorter than the caller's own timeout. */
+const EFFECT_TIMEOUT_MS = 20_000;
+const POLL_MS = 200;
 
-/** The controls of a session, for one whose agents are on a fleet. */
-export function fleetControls(session: string, follower: Follower, news: RecentEvents): Control {
+/** The control handlers (steer, pause, cancel and so on) for a session whose agents run on a fleet. */
+export function fleetControls(session: string, follower: Follower, recentEvents: RecentEvents): Control {
   const { rollout, redact } = follower;
   const { state } = rollout;
   const find = (name: string): Address => resolveAddress(name, state.agents);
-  const presenceOf = (address: Address): LiveState => ({
+  const liveStateOf = (address: Address): LiveState => ({
     address,
     model: undefined,
     assignment: !state.agent(address).outcome || undefined,
   });
   const registry = {
     has: (address: Address) => state.agents.has(address),
-    get: presenceOf,
-    find: (name: string) => presenceOf(find(name)),
+    get: liveStateOf,
+    find: (name: string) => liveStateOf(find(name)),
   };
 
-  /** The task that an agent is part of. The root is part of none. */
-  const reach = (agent: Address): string | undefined => {
+  /** The id of the task that an agent belongs to, or undefined for the root. Throws if that task or the run has ended. */
+  const runningTaskOf = (agent: Address): string | undefined => {
     if (!follower.status.isRunning) notRunning(session);
     const task = agent.split('/')[1] || undefined;
     if (task && state.task(childOf(ROOT, task)).ending) throw alreadyEnded(childOf(ROOT, task));
     return task;
   };
-  /** An order stands whether or not its effect is seen in time. */
-  const shows = async (effect: () => unknown): Promise<boolean> => {
-    for (
-      const deadline = Date.now() + PATIENCE_MS;
-      follower.status.isRunning && !effect();
-      await sleep(LOOK_EVERY_MS)
-    ) {
+  /** Polls until `effect` is truthy or the run stops. Resolves with false on a timeout, which does not undo the command. */
+  const waitFor = async (effect: () => unknown): Promise<boolean> => {
+    const deadline = Date.now() + EFFECT_TIMEOUT_MS;
+    while (follower.status.isRunning && !effect()) {
       if (Date.now() > deadline) return false;
-      await follower.look();
+      await follower.poll();
+      await sleep(POLL_MS);
     }
     return true;
   };
   const steer: Control['steer'] = async ({ agent: name, text, interrupt, attachments = [] }) => {
     if (attachments.length > 0) unavailable('An attachment');
     const agent = find(name);
-    const task = reach(agent);
+    const task = runningTaskOf(agent);
     const isReader = (address: Address): boolean =>
       state.agent(address).model !== null && !state.tasks.get(address)?.ending;
     const readers = task
       ? [agent].filter((address) => state.agent(address).model !== null)
       : [...state.tasks.keys()].filter((address) => state.agents.has(address) && isReader(address));
     if (readers.length === 0) throw noOneToSteer(agent);
-    await follower.order(task, { type: 'steer', agent, text, interrupt });
+    await follower.sendCommand(task, { type: 'steer', agent, text, interrupt });
     return readers;
   };
 
   return {
     steer,
     tree: async () => treeOf(session, state, follower.status.isRunning, Date.now()),
-    glance: (query) => buildViewUpdate(query, { rollout, registry, news, redact }),
+    glance: (query) => buildViewUpdate(query, { rollout, registry, news: recentEvents, redact }),
     async interrupt({ agent }) {
       await steer({ agent, text: INTERRUPT_MESSAGE, interrupt: true });
     },
     async pause({ agent: name, paused }) {
       const agent = find(name);
-      await follower.order(reach(agent), { type: 'pause', agent, paused });
-      // What a task's session records of its own root is not copied.
+      await follower.sendCommand(runningTaskOf(agent), { type: 'pause', agent, paused });
+      // Records about the root of a task's session are not copied here, so the root's pause is recorded directly.
       if (agent === ROOT) await rollout.append({ type: 'agent.paused', agent, paused });
       return agent;
     },
     async cancel({ agent: name }) {
       const agent = find(name);
-      const [task, execution] = [reach(agent), await follower.execution()];
-      if (!task) await execution.cancel();
-      else if (isWithin(childOf(ROOT, task), agent)) await execution.cancelTask(task);
-      else await follower.order(task, { type: 'cancel', agent });
-      if (await shows(() => state.agent(agent).outcome)) return agent;
+      const [task, workflow] = [runningTaskOf(agent), await follower.workflow()];
+      if (!task) await workflow.cancel();
+      else if (isWithin(childOf(ROOT, task), agent)) await workflow.cancelTask(task);
+      else await follower.sendCommand(task, { type: 'cancel', agent });
+      if (await waitFor(() => state.agent(agent).outcome)) return agent;
       throw new MycoError('FleetUnavailable', `${agent} is cancelled, but has yet to stop.`, {
         hint: 'It stops once a worker has heard of it. `myco tree` shows when.',
       });
     },
     async answer({ id, allowed, reason }) {
       const requests = requestsToAnswer(state, id);
-      for (const { id: full, agent } of requests)
-        await follower.order(reach(agent), {
-          type: 'answer',
-          agent,
-          id: full.slice(full.lastIndexOf('.') + 1),
-          allowed,
-          reason,
-        });
-      await shows(() => requests.every((request) => state.approvals.get(request.id)?.decision));
+      for (const { id: full, agent } of requests) {
+        // The local rollout puts the task's id and a dot before the id that the task's own session knows.
+        const ownId = full.slice(full.lastIndexOf('.') + 1);
+        await follower.sendCommand(runningTaskOf(agent), { type: 'answer', agent, id: ownId, allowed, reason });
+      }
+      await waitFor(() => requests.every((request) => state.approvals.get(request.id)?.decision));
       return requests.map((request) => request.id);
     },
     compact: async () => unavailable('Compacting by hand'),

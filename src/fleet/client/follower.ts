@@ -21,9 +21,9 @@ import { StagingRepo } from '../git/staging-repo.ts';
 import type { UserCommand } from '../git/journal-entries.ts';
 import type { RunOutcome, RunRef } from '../protocol.ts';
 import { connect } from '../temporal.ts';
-import { settleBranches } from './sync-branches.ts';
+import { syncBranches } from './sync-branches.ts';
 import { LocalRollout } from './local-rollout.ts';
-import { WorkflowClient, graphOf, type RunStatus } from './workflow-client.ts';
+import { WorkflowClient, packGraph, type RunStatus } from './workflow-client.ts';
 import { JournalSync } from './journal-sync.ts';
 
 interface Deps {
@@ -33,35 +33,39 @@ interface Deps {
   local: LocalRollout;
   project: Git;
   staging: StagingRepo;
-  /** Connects when it is first called, since a run that is over needs no server. */
-  execution: () => Promise<WorkflowClient>;
+  /** Connects on the first call, since a run that is over needs no Temporal server. */
+  workflow: () => Promise<WorkflowClient>;
   closers: (() => unknown)[];
 }
 
+/** Where a session on the user's side keeps its `StagingRepo`. */
 export function stagingRepoFolder({ folder }: SessionRef): string {
   return join(folder, 'depot.git');
 }
 
-/** The hold that one process of the user's has on a fleet run. The run needs none: this only copies its records, and passes orders on. */
+/**
+ * Follows a fleet run from the user's side: copies the run's records into the local
+ * session, and sends user commands. The run carries on without a follower.
+ */
 export class Follower {
   readonly rollout: Rollout;
   readonly redact: Redact;
-  readonly execution: Deps['execution'];
-  /** As of the last look. */
-  status: RunStatus = { isRunning: true, cancelled: [], troubles: [] };
-  readonly #turns = new Semaphore();
-  #mirror: JournalSync;
-  #charter: Promise<RunManifest> | undefined;
-  #settledAt = '';
+  readonly workflow: Deps['workflow'];
+  /** The workflow's status at the last `poll`. */
+  status: RunStatus = { isRunning: true, cancelled: [], retryReasons: [] };
+  readonly #polls = new Semaphore();
+  #journalSync: JournalSync;
+  #manifest: Promise<RunManifest> | undefined;
+  #syncedAt = '';
 
   private constructor(private readonly deps: Deps) {
     this.rollout = deps.local.rollout;
     this.redact = redactor(deps.config.secrets);
-    this.execution = deps.execution;
-    this.#mirror = this.#newMirror();
+    this.workflow = deps.workflow;
+    this.#journalSync = this.#newJournalSync();
   }
 
-  /** Throws `SessionBusy` if another process has it. */
+  /** Locks the session. Throws `SessionBusy` if another process has the lock. */
   static async open(
     ref: SessionRef,
     env: NodeJS.ProcessEnv,
@@ -89,11 +93,11 @@ export class Follower {
       const run = { id: ref.id, remote, charter };
       const project = new Git(hostPool.local.api, locations.project);
       let connected: Promise<WorkflowClient> | undefined;
-      const execution = (): Promise<WorkflowClient> =>
+      const workflow = (): Promise<WorkflowClient> =>
         (connected ??= connect(env, target).then((temporal) => new WorkflowClient(temporal, ref.id)));
       closers.push(() => connected?.then((each) => each.close(), fallBackTo(undefined)));
       const staging = await StagingRepo.open(stagingRepoFolder(ref), project, run);
-      return new Follower({ run, config, resolvedPlan, local, project, staging, execution, closers });
+      return new Follower({ run, config, resolvedPlan, local, project, staging, workflow, closers });
     } catch (error) {
       await closeAll(closers);
       throw error;
@@ -102,78 +106,78 @@ export class Follower {
 
   /** Whether every task has ended, so that only the landing is left. */
   get isOver(): boolean {
-    return this.#mirror.isOver;
+    return this.#journalSync.isOver;
   }
 
-  /** Brings the rollout and the branches up to date. */
-  look(): Promise<RunStatus> {
-    return this.#turns.run(async () => {
-      // Asked first, so that the journals have all that it speaks of.
-      const status = await (await this.execution()).status();
-      await this.#mirror.copy().catch((error: unknown) => {
-        // It may have read pages that it did not get to copy.
-        this.#mirror = this.#newMirror();
+  /** Brings the local rollout and branches up to date with the fleet. */
+  poll(): Promise<RunStatus> {
+    return this.#polls.run(async () => {
+      // Get the status first, so that the journals fetched next contain everything that the status reports.
+      const status = await (await this.workflow()).status();
+      await this.#journalSync.copy().catch((error: unknown) => {
+        // The failed copy may have read entries that it did not write, so start reading again from the beginning.
+        this.#journalSync = this.#newJournalSync();
         throw error;
       });
-      this.#mirror.conclude(status.cancelled, !status.isRunning && status.outcome?.status === 'finished');
-      await this.settleBranches(status.isRunning);
+      this.#journalSync.conclude(status.cancelled, !status.isRunning && status.outcome?.status === 'finished');
+      await this.syncBranches(status.isRunning);
       return (this.status = status);
     });
   }
 
-  async settleBranches(isRunning: boolean): Promise<void> {
+  async syncBranches(isRunning: boolean): Promise<void> {
     const { local, staging, project } = this.deps;
     const now = `${this.rollout.state.lastSeq} ${isRunning}`;
     await this.rollout.synced();
-    if (now !== this.#settledAt) await settleBranches(local, staging, project, isRunning);
-    this.#settledAt = now;
+    if (now !== this.#syncedAt) await syncBranches(local, staging, project, isRunning);
+    this.#syncedAt = now;
   }
 
-  /** Starts the workflow on the tasks that are left, or changes its terms if it is running. */
-  async goOn(terms: SessionSettings, attended: boolean, isResumed: boolean): Promise<void> {
+  /** Starts the workflow on the remaining tasks or, if it is running, changes its settings. */
+  async startOrUpdate(settings: SessionSettings, attended: boolean, isResumed: boolean): Promise<void> {
     const { run, config, resolvedPlan } = this.deps;
     const { status, rollout } = this;
     const { state } = rollout;
-    const execution = await this.execution();
-    const fleetTerms = { ...terms, attended: attended || config.settings.approvals.unattended === 'wait' };
-    const isChanged = Object.entries(terms).some(
+    const workflow = await this.workflow();
+    const fleetSettings = { ...settings, attended: attended || config.settings.approvals.unattended === 'wait' };
+    const isChanged = Object.entries(settings).some(
       ([name, value]) => value !== state.terms[name as keyof SessionSettings],
     );
-    if (status.isRunning && isChanged) await execution.changeTerms(fleetTerms);
+    if (status.isRunning && isChanged) await workflow.changeSettings(fleetSettings);
     if (isResumed && (isChanged || !status.isRunning || state.ending))
-      await rollout.append({ type: 'session.resumed', terms });
+      await rollout.append({ type: 'session.resumed', terms: settings });
     if (status.isRunning) return;
 
-    const { settings } = await this.#readCharter();
+    const { settings: runSettings } = await this.#readManifest();
     const endings = resolvedPlan.tasks.flatMap(({ id }) => {
       const { ending } = state.task(childOf(ROOT, id));
       return ending ? [[id, ending.status] as const] : [];
     });
-    const { spentUsd: billedUsd = 0, orders = [] } = status.outcome ?? {};
-    // With no budget, an attempt that was lost has sent no bill.
-    const spentUsd = Math.max(billedUsd, state.agent(ROOT).chargedUsd);
-    const graph = graphOf(resolvedPlan, new Map(endings));
-    await execution.start({
+    const { spentUsd: reportedUsd = 0, orders = [] } = status.outcome ?? {};
+    // With no budget, the workflow never learns what a lost attempt spent, but the records show it.
+    const spentUsd = Math.max(reportedUsd, state.agent(ROOT).chargedUsd);
+    const graph = packGraph(resolvedPlan, new Map(endings));
+    await workflow.start({
       run,
-      terms: fleetTerms,
+      terms: fleetSettings,
       graph,
-      batch: settings.orchestrate.batch,
-      heartbeatSeconds: settings.fleet.heartbeat_seconds,
+      batch: runSettings.orchestrate.batch,
+      heartbeatSeconds: runSettings.fleet.heartbeat_seconds,
       spentUsd,
       orders,
     });
-    this.status = { isRunning: true, cancelled: [], troubles: [] };
+    this.status = { isRunning: true, cancelled: [], retryReasons: [] };
   }
 
-  /** To one task, or to all. It is durable when this resolves. */
-  async order(task: string | undefined, instruction: UserCommand): Promise<void> {
+  /** Sends a user command to one task, or to all if `task` is undefined. The command is durable once this resolves. */
+  async sendCommand(task: string | undefined, command: UserCommand): Promise<void> {
     const { staging } = this.deps;
-    const commit = await staging.write(redacted(instruction, this.redact), [], (await this.#readCharter()).identity);
+    const commit = await staging.write(redacted(command, this.redact), [], (await this.#readManifest()).identity);
     await staging.push({ [`orders/${commit}`]: commit });
-    await (await this.execution()).giveOrder({ task, commit, isSteering: instruction.type === 'steer' });
+    await (await this.workflow()).sendCommand({ task, commit, isSteering: command.type === 'steer' });
   }
 
-  /** For a run whose workflow has closed. */
+  /** Writes `session.ended` for a run whose workflow has closed. */
   async recordEnding(): Promise<Ending> {
     const { status, rollout } = this;
     const { outcome, closedAt } = status.isRunning ? { outcome: undefined, closedAt: undefined } : status;
@@ -183,24 +187,24 @@ export class Follower {
       hint: `\`myco resume ${id}\` lands it.`,
     });
     const ending: Ending = this.isOver ? { ...stopped, status: 'paused', error: unlanded } : stopped;
-    if (!this.isOver) await this.#mirror.shutOutMerges((await this.#readCharter()).identity);
+    if (!this.isOver) await this.#journalSync.shutOutMerges((await this.#readManifest()).identity);
     this.deps.local.write({ type: 'session.ended', ...ending }, closedAt);
     await rollout.synced();
     return ending;
   }
 
   close(): Promise<void> {
-    return this.#turns.run(() => closeAll(this.deps.closers));
+    return this.#polls.run(() => closeAll(this.deps.closers));
   }
 
-  #newMirror(): JournalSync {
+  #newJournalSync(): JournalSync {
     const { local, staging, run, resolvedPlan } = this.deps;
     return new JournalSync(local, staging, run.charter, resolvedPlan.tasks);
   }
 
-  #readCharter(): Promise<RunManifest> {
+  #readManifest(): Promise<RunManifest> {
     const { staging, run } = this.deps;
-    return (this.#charter ??= readManifest(staging, run.charter));
+    return (this.#manifest ??= readManifest(staging, run.charter));
   }
 }
 
@@ -212,8 +216,9 @@ function stopOf(outcome: RunOutcome | undefined, { budgetUsd = 0 }: SessionSetti
     };
   const { status, pause, spentUsd } = outcome;
   if (status === 'cancelled' || !pause) return { status: 'cancelled', error: failure('Cancelled', CANCELLED_BY_USER) };
-  const ofBudget = `The budget of the session has run out: ${dollars(Math.max(0, budgetUsd - spentUsd))} of ${dollars(budgetUsd)} is left, which is too little for the next request.`;
-  return { status: 'paused', error: failure(pause.code, pause.code === 'BudgetExhausted' ? ofBudget : pause.message) };
+  const budgetMessage = `The budget of the session has run out: ${dollars(Math.max(0, budgetUsd - spentUsd))} of ${dollars(budgetUsd)} is left, which is too little for the next request.`;
+  const message = pause.code === 'BudgetExhausted' ? budgetMessage : pause.message;
+  return { status: 'paused', error: failure(pause.code, message) };
 }
 
 async function closeAll(closers: (() => unknown)[]): Promise<void> {

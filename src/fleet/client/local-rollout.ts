@@ -5,64 +5,65 @@ import { Rollout, type RolloutOptions } from '../../rollout/rollout.ts';
 
 type Origin = NonNullable<RolloutRecord['origin']>;
 
-/** What a copybook must know of the records that it has. */
-class Contents {
-  /** The number of the last record of each journal. */
-  readonly reach = new Map<string, number>();
+/** An index of the records that the local rollout already has. */
+class RecordIndex {
+  /** For each journal, the number of the last record that was copied. */
+  readonly lastCopied = new Map<string, number>();
+  /** The local `seq` of each mail record, by its origin. */
   readonly mail = new Map<string, number>();
-  /** Every task's session says what they all have to say. */
+  /** The text of each notice. Every task's session writes the same notices, and one copy is enough. */
   readonly notices = new Set<string>();
-  /** Those that a branch has been meant to hold. */
+  /** Every commit that a record names. A branch at any other commit was moved by the user. */
   readonly commits = new Set<string>();
 
   readonly add = (record: RolloutRecord): void => {
-    if (record.origin) this.reach.set(...record.origin);
+    if (record.origin) this.lastCopied.set(...record.origin);
     if (record.origin && record.type === 'mail') this.mail.set(record.origin.join(), record.seq);
     if (record.type === 'notice') this.notices.add(record.message);
     if ('commit' in record && record.commit) this.commits.add(record.commit);
   };
 }
 
-/** The rollout of a fleet run. Each copy says where it is from, so none is ever made twice, whenever myco is killed. */
+/** The user's copy of a fleet run's rollout. Each copied record stores its origin, so none is copied twice, even if myco is killed. */
 export class LocalRollout {
   private constructor(
     readonly rollout: Rollout,
-    private readonly contents: Contents,
+    private readonly index: RecordIndex,
     private readonly clock: { time?: number },
   ) {}
 
-  /** For the holder of the session's lock. */
+  /** The caller must hold the session's lock. */
   static async open(
     folder: string,
     options: Pick<RolloutOptions, 'onRecord'> & { redact: Redact },
   ): Promise<LocalRollout> {
-    const contents = new Contents();
+    const index = new RecordIndex();
     const clock: LocalRollout['clock'] = {};
-    const history = await readHistory(folder, { visit: contents.add });
-    // `synced` throws it.
+    const history = await readHistory(folder, { visit: index.add });
+    // A failed write is reported by `rollout.synced`.
     const onFailure = (): void => undefined;
     return new LocalRollout(
       await Rollout.reopen(folder, history, { ...options, onFailure, now: () => clock.time ?? Date.now() }),
-      contents,
+      index,
       clock,
     );
   }
 
   has([journal, number]: Origin): boolean {
-    return number <= (this.contents.reach.get(journal) ?? 0);
+    return number <= (this.index.lastCopied.get(journal) ?? 0);
   }
 
-  hasNamed(commit: string): boolean {
-    return this.contents.commits.has(commit);
+  mentionsCommit(commit: string): boolean {
+    return this.index.commits.has(commit);
   }
 
   seqOfMail(origin: Origin): number | undefined {
-    return this.contents.mail.get(origin.join());
+    return this.index.mail.get(origin.join());
   }
 
   copy(origin: Origin, time: number, entry: Entry): void {
     const isKnown =
-      (entry.type === 'notice' && this.contents.notices.has(entry.message)) ||
+      (entry.type === 'notice' && this.index.notices.has(entry.message)) ||
       (entry.type === 'prefix' && this.rollout.state.prefixes.has(entry.id));
     if (!isKnown && !this.has(origin)) this.write({ origin, ...entry }, time);
   }
@@ -71,6 +72,6 @@ export class LocalRollout {
     this.clock.time = time;
     this.rollout.appendNoWait(entry);
     this.clock.time = undefined;
-    this.contents.add({ ...entry, seq: this.rollout.state.lastSeq, time });
+    this.index.add({ ...entry, seq: this.rollout.state.lastSeq, time });
   }
 }

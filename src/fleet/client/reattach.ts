@@ -14,34 +14,34 @@ import { resultOf, tasksOf, treeOf, type Result } from '../../session/control/vi
 import { Follower } from './follower.ts';
 import { fleetControls } from './controls.ts';
 
-const [SHORTEST_REST_MS, LONGEST_REST_MS] = [300, 5000];
-/** It rests for this many times as long as a look has taken, which grows with the plan. */
-const REST_FACTOR = 4;
+const [MIN_DELAY_MS, MAX_DELAY_MS] = [300, 5000];
+/** The delay between polls is this many times the duration of a poll, which grows with the plan. */
+const DELAY_FACTOR = 4;
 const WORKER_CHECK_MS = 30_000;
-/** A visit has the session's lock only for as long as its command takes. */
-const LOCK_PATIENCE_MS = 60_000;
+/** How long to wait for the session's lock, which a one-off command such as `myco steer` holds until it has finished. */
+const LOCK_WAIT_MS = 60_000;
 const LOCK_RETRY_MS = 100;
 
-/** Follows a fleet run to its end, starting it again if it has stopped, and then lands its work. `opening` is given if it is new. */
-export async function reattach(ref: SessionRef, options: ResumeOptions, opening?: RolloutRecord[]): Promise<Run> {
+/** Follows a fleet run to its end, restarting it if it has stopped, and then lands its work. A new run passes its `firstRecords`. */
+export async function reattach(ref: SessionRef, options: ResumeOptions, firstRecords?: RolloutRecord[]): Promise<Run> {
   checkOptions(options);
   const { id, folder } = ref;
   const { env = process.env, prompt } = options;
-  const leaving = new AbortController();
-  const events = new Events(options.onEvent, (error) => leaving.abort(error));
-  const news = new RecentEvents();
+  const detach = new AbortController();
+  const events = new Events(options.onEvent, (error) => detach.abort(error));
+  const recentEvents = new RecentEvents();
   const onRecord = (record: RolloutRecord): void => {
-    news.add(record);
+    recentEvents.add(record);
     events.publish(record);
   };
-  opening?.forEach(onRecord);
-  const follower = await onceFree(ref, () => Follower.open(ref, env, onRecord));
+  firstRecords?.forEach(onRecord);
+  const follower = await whenUnlocked(ref, () => Follower.open(ref, env, onRecord));
   const { state } = follower.rollout;
-  const controls = fleetControls(id, follower, news);
+  const controls = fleetControls(id, follower, recentEvents);
   let stopServing: () => Promise<void>;
   try {
-    if (follower.isOver) await follower.settleBranches(false);
-    else await takeUp(id, follower, options, opening === undefined);
+    if (follower.isOver) await follower.syncBranches(false);
+    else await startRun(id, follower, options, firstRecords === undefined);
     if (prompt && !follower.isOver) await controls.steer({ agent: ROOT, text: prompt, interrupt: false });
     stopServing = await serveControl(folder, controls);
   } catch (error) {
@@ -51,13 +51,13 @@ export async function reattach(ref: SessionRef, options: ResumeOptions, opening?
   events.release();
 
   let landing: Run | undefined;
-  const toTheEnd = async (): Promise<Result> => {
-    const signal = AbortSignal.any([leaving.signal, ...(options.signal ? [options.signal] : [])]);
+  const followAndLand = async (): Promise<Result> => {
+    const signal = AbortSignal.any([detach.signal, ...(options.signal ? [options.signal] : [])]);
     const ending = await follow(id, follower, signal).finally(() => stopServing().then(() => follower.close()));
     if (state.ending && ending) return resultOf(id, state, ending);
-    // It has only been left, so its tasks are as they were.
+    // The user has only detached, so the tasks keep their live status.
     if (ending) return { ...resultOf(id, state, ending), tasks: tasksOf(state, Date.now()) };
-    landing = await onceFree(ref, () => resumeSession({ ...options, session: id, prompt: undefined }));
+    landing = await whenUnlocked(ref, () => resumeSession({ ...options, session: id, prompt: undefined }));
     return landing.result;
   };
   return {
@@ -67,24 +67,24 @@ export async function reattach(ref: SessionRef, options: ResumeOptions, opening?
     isOnFleet: true,
     tasks: () => landing?.tasks() ?? tasksOf(state, Date.now()),
     tree: () => landing?.tree() ?? treeOf(id, state, follower.status.isRunning, Date.now()),
-    result: toTheEnd(),
+    result: followAndLand(),
   };
 }
 
-/** For one command, on a run that no process is following. Resolves with undefined if it has ended. */
+/** Calls `use` with the controls of a fleet run, for a one-off command. Resolves with undefined if the run has ended. */
 export async function visit<T>(
   ref: SessionRef,
   env: NodeJS.ProcessEnv,
   use: (control: Control) => Promise<T>,
 ): Promise<T | undefined> {
-  const follower = await onceFree(ref, () => Follower.open(ref, env, () => undefined)).catch((error: unknown) => {
+  const follower = await whenUnlocked(ref, () => Follower.open(ref, env, () => undefined)).catch((error: unknown) => {
     if (isBusy(error)) return undefined;
     throw error;
   });
   if (!follower) return withControl(ref.folder, use);
   try {
     const mayRun = !follower.rollout.state.ending && !follower.isOver;
-    const isRunning = mayRun && (await follower.look()).isRunning;
+    const isRunning = mayRun && (await follower.poll()).isRunning;
     const answer = isRunning ? await use(fleetControls(ref.id, follower, new RecentEvents())) : undefined;
     if (!follower.rollout.state.ending && (follower.isOver || !follower.status.isRunning))
       await follower.recordEnding();
@@ -94,8 +94,9 @@ export async function visit<T>(
   }
 }
 
-async function takeUp(id: string, follower: Follower, options: ResumeOptions, isResumed: boolean): Promise<void> {
-  await follower.look();
+/** Starts the run's workflow with the settings in `options`, or gives them to the workflow if it is already running. */
+async function startRun(id: string, follower: Follower, options: ResumeOptions, isResumed: boolean): Promise<void> {
+  await follower.poll();
   if (follower.isOver) return;
   const { terms } = follower.rollout.state;
   const {
@@ -106,14 +107,14 @@ async function takeUp(id: string, follower: Follower, options: ResumeOptions, is
     sandbox = terms.sandbox,
   } = options;
   await follower
-    .goOn({ model, effort, jobs, budgetUsd, sandbox }, options.attended ?? false, isResumed)
+    .startOrUpdate({ model, effort, jobs, budgetUsd, sandbox }, options.attended ?? false, isResumed)
     .catch((error: unknown) => {
       const { code, message, hint } = MycoError.from(error);
       throw new MycoError(code, message, { hint: `${hint} Then \`myco resume ${id}\` goes on from here.` });
     });
 }
 
-/** Resolves with undefined once only the landing is left. */
+/** Polls until the run stops or the user detaches. Resolves with undefined if every task has ended and only the landing is left. */
 async function follow(id: string, follower: Follower, signal: AbortSignal): Promise<Ending | undefined> {
   const { rollout } = follower;
   let workersDueAt = 0;
@@ -122,29 +123,29 @@ async function follow(id: string, follower: Follower, signal: AbortSignal): Prom
     try {
       if (began > workersDueAt) {
         workersDueAt = began + WORKER_CHECK_MS;
-        const lack = await (await follower.execution()).lackOfWorkers();
-        if (lack) rollout.warnOnce(lack);
+        const warning = await (await follower.workflow()).noWorkersWarning();
+        if (warning) rollout.warnOnce(warning);
       }
-      const status = await follower.look();
-      for (const trouble of status.isRunning ? status.troubles : [])
-        rollout.warnOnce(`A worker has failed, and its work is being tried again. ${trouble}`);
+      const status = await follower.poll();
+      for (const reason of status.isRunning ? status.retryReasons : [])
+        rollout.warnOnce(`A worker has failed, and its work is being tried again. ${reason}`);
     } catch (error) {
       if (!(error instanceof MycoError) || error.code === 'RolloutUnwritable') throw error;
       rollout.warnOnce(`${error.message} Trying again; the run does not need this machine.`);
     }
-    const restMs = Math.min(Math.max(REST_FACTOR * (Date.now() - began), SHORTEST_REST_MS), LONGEST_REST_MS);
-    if (!follower.isOver) await sleep(restMs, undefined, { signal }).catch(fallBackTo(undefined));
+    const delayMs = Math.min(Math.max(DELAY_FACTOR * (Date.now() - began), MIN_DELAY_MS), MAX_DELAY_MS);
+    if (!follower.isOver) await sleep(delayMs, undefined, { signal }).catch(fallBackTo(undefined));
   }
-  if (follower.isOver) return follower.settleBranches(false).then(() => undefined);
+  if (follower.isOver) return follower.syncBranches(false).then(() => undefined);
   if (!follower.status.isRunning) return follower.recordEnding();
   const hint = `\`myco resume ${id}\` attaches again and lands the work, and \`myco cancel --session ${id}\` stops it.`;
   const error = failure('Cancelled', 'You have left the run, and its fleet carries on with it.', { hint });
   return { ...endingOfStop(id, rollout.state, { status: 'cancelled', error }), error };
 }
 
-/** Waits for a visit to end, but not for a process that is following the run. */
-async function onceFree<T>({ folder }: SessionRef, open: () => Promise<T>): Promise<T> {
-  for (const deadline = Date.now() + LOCK_PATIENCE_MS; ; await sleep(LOCK_RETRY_MS)) {
+/** Retries `open` while a one-off command has the session's lock. Does not wait for a process that is following the run. */
+async function whenUnlocked<T>({ folder }: SessionRef, open: () => Promise<T>): Promise<T> {
+  for (const deadline = Date.now() + LOCK_WAIT_MS; ; await sleep(LOCK_RETRY_MS)) {
     try {
       return await open();
     } catch (error) {

@@ -24,19 +24,20 @@ import { documentsToSend, publishManifest } from '../git/manifest.ts';
 import { StagingRepo } from '../git/staging-repo.ts';
 import { connect, hasWorkers, type TemporalTarget } from '../temporal.ts';
 import { stagingRepoFolder } from './follower.ts';
-import { graphOf } from './workflow-client.ts';
+import { packGraph } from './workflow-client.ts';
 import { reattach } from './reattach.ts';
 
-/** What the commission calls the run's own model, when that is left to each worker. */
-const WORKERS_OWN = 'default';
+/** The model name in the resolved plan when the user has chosen none, so that each fleet worker uses its own default. */
+const WORKER_DEFAULT_MODEL = 'default';
 
 interface Published {
   start: Head;
   remote: string;
+  /** The manifest's commit. */
   charter: string;
 }
 
-/** Pushes a plan and the code to the remote, puts the session on record, and goes on as a resume would. It needs no model key. */
+/** Pushes a plan and the code to the remote, writes the session's first records, and continues as a resume does. Needs no model key. */
 export async function submitPlan(options: PlanOptions): Promise<Run> {
   checkOptions(options);
   const file = readPlanFile(options.plan, options.cwd ?? process.cwd(), options.order);
@@ -46,27 +47,28 @@ export async function submitPlan(options: PlanOptions): Promise<Run> {
     const hint = 'Run it in a git repository, and without `--isolation none`.';
     throw new MycoError('UsageInvalid', 'Code reaches a fleet through git, so each task needs a worktree.', { hint });
   }
-  const ownModel = config.settings.model ?? WORKERS_OWN;
+  const ownModel = config.settings.model ?? WORKER_DEFAULT_MODEL;
   const resolvedPlan = await resolveUserPlan(file, options, preflight, {
     chooseModel: async (name = ownModel) => name,
     checkHost: refuseHost,
   });
   if (resolvedPlan.tasks.length === 0) return startPlan({ ...options, remote: undefined });
-  graphOf(resolvedPlan, new Map());
+  // Throws now, before anything is pushed, if the graph is too large for Temporal.
+  packGraph(resolvedPlan, new Map());
   if (resolvedPlan.rules.copy.length > 0)
     preflight.say('info', 'The files that `copy` names are not sent. Each worker takes them from its --copy-from.');
 
-  const target = await checkedVenue(options.env ?? process.env);
+  const target = await checkTemporal(options.env ?? process.env);
   const ref = sessionRef(locations.home, newSessionId());
-  const opening = await withHosts(locations, config, (hostPool) =>
+  const firstRecords = await withHosts(locations, config, (hostPool) =>
     publish({ ref, preflight, resolvedPlan, ownModel, hostPool }, options.remote),
   )
-    .then((published) => record(ref, preflight, resolvedPlan, { ...published, ...target }))
+    .then((published) => recordStart(ref, preflight, resolvedPlan, { ...published, ...target }))
     .catch(async (error: unknown) => {
       await rm(ref.folder, { recursive: true, force: true });
       throw error;
     });
-  return reattach(ref, options, opening);
+  return reattach(ref, options, firstRecords);
 }
 
 function refuseHost(name: string): never {
@@ -76,72 +78,66 @@ function refuseHost(name: string): never {
   });
 }
 
-async function checkedVenue(env: NodeJS.ProcessEnv): Promise<TemporalTarget> {
+async function checkTemporal(env: NodeJS.ProcessEnv): Promise<TemporalTarget> {
   const temporal = await connect(env);
   await hasWorkers(temporal).finally(() => temporal.client.connection.close());
   return temporal.target;
 }
 
 async function publish(
-  parts: { ref: SessionRef; preflight: Preflight; resolvedPlan: ResolvedPlan; ownModel: string; hostPool: HostPool },
+  deps: { ref: SessionRef; preflight: Preflight; resolvedPlan: ResolvedPlan; ownModel: string; hostPool: HostPool },
   remoteName = 'origin',
 ): Promise<Published> {
-  const { ref, preflight, resolvedPlan, ownModel } = parts;
+  const { ref, preflight, resolvedPlan, ownModel } = deps;
   const { locations, config } = preflight;
-  const { local } = parts.hostPool;
+  const { local } = deps.hostPool;
   const repository = await Repository.open({ host: local, api: local.api, folder: locations.project }, ref.folder);
   const { git: project } = repository;
-  const [start, remote, uncommitted, papers] = await Promise.all([
+  const [start, remote, uncommitted, documents] = await Promise.all([
     repository.startingPoint(),
-    urlOf(project, remoteName),
+    resolveRemoteUrl(project, remoteName),
     project.uncommitted(),
     documentsToSend(project, resolvedPlan),
   ]);
-  warnOfUncopied(uncommitted, papers, (message) => preflight.warn(message));
-  if (papers.length > 0)
-    preflight.say('info', `These go to the remote, though they are not committed: ${someOf(papers)}.`);
+  warnOfUncopied(uncommitted, documents, (message) => preflight.warn(message));
+  if (documents.length > 0)
+    preflight.say('info', `These go to the remote, though they are not committed: ${someOf(documents)}.`);
 
   await mkdir(ref.folder, { recursive: true, mode: 0o700 });
   const scratch = stagingRepoFolder(ref);
   const staging = await StagingRepo.open(scratch, project, { id: ref.id, remote });
-  const terms = {
+  const manifest = {
     commission: redacted(resolvedPlan, redactor(config.secrets)),
     base: start.commit,
     ownModel,
     settings: config.settings,
   };
-  const charter = await publishManifest(terms, papers, { project, staging, scratch }).catch((error: unknown) => {
+  const charter = await publishManifest(manifest, documents, { project, staging, scratch }).catch((error: unknown) => {
     if (!(error instanceof MycoError) || isBug(error)) throw error;
     throw new MycoError('RepositoryUnfit', error.message, error);
   });
   return { start, remote, charter };
 }
 
-/** As every worker is to reach it. It goes into Temporal's history, so it must hold no secret. */
-async function urlOf(project: Git, name: string): Promise<string> {
+/** The URL by which every fleet worker reaches the remote. It goes into Temporal's history, so it must contain no secret. */
+async function resolveRemoteUrl(project: Git, name: string): Promise<string> {
   const url = (await project.query(['remote', 'get-url', '--push', name])) ?? (/[/:]/.test(name) ? name : undefined);
   if (!url) {
     const hint =
       'Name one that every worker can push to, with `--remote NAME`, or add it with `git remote add NAME URL`.';
-    throw new MycoError(
-      'UsageInvalid',
-      `This repository has no remote "${name}", and a fleet shares its code through one.`,
-      { hint },
-    );
+    const message = `This repository has no remote "${name}", and a fleet shares its code through one.`;
+    throw new MycoError('UsageInvalid', message, { hint });
   }
   if (/^https?:\/\/[^/]*@/i.test(url)) {
     const hint = 'Take it out of the URL, and give each machine a git credential helper.';
-    throw new MycoError(
-      'UsageInvalid',
-      'The URL of the remote has a user or a token in it, which Temporal would keep.',
-      { hint },
-    );
+    const message = 'The URL of the remote has a user or a token in it, which Temporal would keep.';
+    throw new MycoError('UsageInvalid', message, { hint });
   }
   return /^[^/]*:/.test(url) ? url : resolve(project.folder, url);
 }
 
-/** As an embedded run begins, with every task in the tree. Resolves with the records. */
-async function record(
+/** Writes the records that a local run begins with, and an agent for every task. Resolves with those records. */
+async function recordStart(
   ref: SessionRef,
   preflight: Preflight,
   resolvedPlan: ResolvedPlan,
@@ -160,15 +156,10 @@ async function record(
   rollout.appendNoWait({ type: 'agent.spawned', agent: ROOT, role: 'plan', model: null, readOnly: [] });
   rollout.appendNoWait({ type: 'agent.state', agent: ROOT, state: 'waiting' });
   recordPlan(ROOT, resolvedPlan, { branch: `myco/${ref.id}/main`, base: start.commit, onto: start.branch }, rollout);
-  for (const { id: task, role = 'command', model = null } of resolvedPlan.tasks)
-    rollout.appendNoWait({
-      type: 'agent.spawned',
-      agent: childOf(ROOT, task),
-      role,
-      model,
-      readOnly: [],
-      ownPlace: true,
-    });
+  for (const { id, role = 'command', model = null } of resolvedPlan.tasks) {
+    const agent = childOf(ROOT, id);
+    rollout.appendNoWait({ type: 'agent.spawned', agent, role, model, readOnly: [], ownPlace: true });
+  }
   await rollout.synced().finally(() => rollout.close());
   return records;
 }

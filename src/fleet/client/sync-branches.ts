@@ -4,10 +4,10 @@ import type { StagingRepo } from '../git/staging-repo.ts';
 import type { LocalRollout } from './local-rollout.ts';
 
 /**
- * Gives the user's repository the branches that an embedded run would have left: the integration branch, and one for each task
- * whose work has not merged and that is not going on. A branch that the user has moved is left alone.
+ * Gives the user's repository the branches that a local run would have left: the integration branch, and a branch for
+ * each stopped task whose work has not merged. A branch that the user has moved is left alone.
  */
-export async function settleBranches(
+export async function syncBranches(
   local: LocalRollout,
   staging: StagingRepo,
   project: Git,
@@ -17,15 +17,15 @@ export async function settleBranches(
   const prefix = `myco/${header?.id}/`;
   const { started: plan, tip } = plans.get(ROOT) ?? {};
   const wanted = new Map(plan?.branch && tip && tip !== plan.base ? [[plan.branch, tip]] : []);
-  const spent = new Set<string>();
+  const merged = new Set<string>();
   for (const { started, saved, status, ending, wasHeld } of tasks.values()) {
     if (!started?.branch?.startsWith(prefix) || !saved) continue;
-    if (status === 'done' && !wasHeld) spent.add(started.branch);
+    if (status === 'done' && !wasHeld) merged.add(started.branch);
     else if (ending || !isRunning) wanted.set(started.branch, saved);
   }
 
   const found = await project.branchesUnder(prefix);
-  const mayChange = (branch: string): boolean => !found.has(branch) || local.hasNamed(found.get(branch) ?? '');
+  const mayChange = (branch: string): boolean => !found.has(branch) || local.mentionsCommit(found.get(branch) ?? '');
   const stale = [...wanted].filter(([branch, commit]) => found.get(branch) !== commit && mayChange(branch));
   const commits = await staging.having([
     ...stale.map(([, commit]) => commit),
@@ -36,7 +36,7 @@ export async function settleBranches(
     ...stale.flatMap(([branch, commit]) =>
       commits.includes(commit) ? [`update refs/heads/${branch} ${commit}\n`] : [],
     ),
-    ...[...spent].flatMap((branch) =>
+    ...[...merged].flatMap((branch) =>
       found.has(branch) && mayChange(branch) ? [`delete refs/heads/${branch}\n`] : [],
     ),
   ];

@@ -7,12 +7,12 @@ import {
   memoSchema,
   runOutcomeSchema,
   type FleetSettings,
-  type CommandRef,
+  type NewCommand,
   type PackedGraph,
   type RunInput,
   type RunOutcome,
 } from '../protocol.ts';
-import { detailsOf, hasWorkers, inTime, type Temporal } from '../temporal.ts';
+import { causeText, hasWorkers, withDeadline, type Temporal } from '../temporal.ts';
 import { pack } from '../workflow/graph.ts';
 
 /** Temporal refuses a payload of 2 MB, and the graph grows as its tasks end. */
@@ -20,12 +20,12 @@ const LARGEST_GRAPH_BYTES = 1_500_000;
 const WORKFLOW_TASK_MS = 20_000;
 
 export type RunStatus = { cancelled: string[] } & (
-  | { isRunning: true; /** Why attempts have failed that are to be made again. */ troubles: string[] }
-  /** It has no outcome if Temporal has lost it, or someone has ended it there. */
+  | { isRunning: true; /** Why each activity that is being retried has failed. */ retryReasons: string[] }
+  /** `outcome` is undefined if Temporal has lost the workflow, or someone terminated it there. */
   | { isRunning: false; outcome: RunOutcome | undefined; closedAt: number | undefined }
 );
 
-/** A run's workflow, as the user's machine sees it. */
+/** The user's client for the Temporal workflow of one run. */
 export class WorkflowClient {
   readonly #handle: WorkflowHandle;
 
@@ -49,7 +49,7 @@ export class WorkflowClient {
     );
   }
 
-  /** It needs no worker. */
+  /** Asks only the Temporal server, and so works when no fleet worker is running. */
   status(): Promise<RunStatus> {
     return this.#call(async () => {
       const seen = await this.#handle.describe().catch((error: unknown) => {
@@ -60,34 +60,31 @@ export class WorkflowClient {
       const status = seen?.status.name;
       if (status === 'RUNNING' || status === 'CONTINUED_AS_NEW') {
         const failures = seen?.raw.pendingActivities?.map(({ lastFailure }) => lastFailure) ?? [];
-        return {
-          isRunning: true,
-          cancelled,
-          troubles: failures.flatMap((failure) => (failure?.applicationFailureInfo && failure.message) || []),
-        };
+        const retryReasons = failures.flatMap((failure) => (failure?.applicationFailureInfo && failure.message) || []);
+        return { isRunning: true, cancelled, retryReasons };
       }
       const outcome = status === 'COMPLETED' ? runOutcomeSchema.parse(await this.#handle.result()) : undefined;
       return { isRunning: false, cancelled, outcome, closedAt: seen?.closeTime?.getTime() };
     });
   }
 
-  /** Resolves with what to tell the user, if it has none. */
-  async lackOfWorkers(): Promise<string | undefined> {
+  /** The warning to show if no fleet worker is polling the task queue. */
+  async noWorkersWarning(): Promise<string | undefined> {
     const { address, taskQueue } = this.temporal.target;
     if (await hasWorkers(this.temporal)) return undefined;
     return `No worker is taking tasks from the queue "${taskQueue}" at ${address}. The run waits until you start one, with \`myco worker\`.`;
   }
 
-  giveOrder(order: Omit<CommandRef, 'number'>): Promise<void> {
-    return this.#update(MESSAGES.giveOrder, order);
+  sendCommand(command: NewCommand): Promise<void> {
+    return this.#update(MESSAGES.sendCommand, command);
   }
 
   cancelTask(id: string): Promise<void> {
     return this.#update(MESSAGES.cancelTask, id);
   }
 
-  changeTerms(terms: FleetSettings): Promise<void> {
-    return this.#call(() => this.#handle.signal(MESSAGES.changeTerms, terms));
+  changeSettings(settings: FleetSettings): Promise<void> {
+    return this.#call(() => this.#handle.signal(MESSAGES.changeSettings, settings));
   }
 
   async cancel(): Promise<void> {
@@ -98,40 +95,32 @@ export class WorkflowClient {
     return this.temporal.client.connection.close();
   }
 
-  /** Only a worker can answer one. */
+  /** Sends a Temporal update. Only a fleet worker can answer an update, so this fails early if none is running. */
   async #update(name: string, value: unknown): Promise<void> {
-    const lack = await this.lackOfWorkers();
-    if (lack) throw new MycoError('FleetUnavailable', lack, { hint: 'Then try again.' });
+    const warning = await this.noWorkersWarning();
+    if (warning) throw new MycoError('FleetUnavailable', warning, { hint: 'Then try again.' });
     await this.#call(() => this.#handle.executeUpdate(name, { args: [value] }));
   }
 
   #call<T>(call: () => Promise<T>): Promise<T> {
-    return inTime(this.temporal, call).catch((error: unknown) => {
+    return withDeadline(this.temporal, call).catch((error: unknown) => {
       if (isBug(error)) throw error;
       if (error instanceof WorkflowUpdateFailedError)
-        throw new MycoError('UsageInvalid', `${detailsOf(error)}.`, { hint: '`myco tree` shows how it stands.' });
-      throw new MycoError(
-        'FleetUnavailable',
-        `Temporal at ${this.temporal.target.address} has not answered: ${detailsOf(error)}.`,
-        {
-          hint: 'Check that its server and a worker are running.',
-        },
-      );
+        throw new MycoError('UsageInvalid', `${causeText(error)}.`, { hint: '`myco tree` shows how it stands.' });
+      const message = `Temporal at ${this.temporal.target.address} has not answered: ${causeText(error)}.`;
+      throw new MycoError('FleetUnavailable', message, { hint: 'Check that its server and a worker are running.' });
     });
   }
 }
 
-/** Throws if it is more than Temporal can take. */
-export function graphOf({ tasks }: ResolvedPlan, progress: Progress): PackedGraph {
+/** Packs a plan's task graph for the workflow. Throws if the result is larger than Temporal accepts. */
+export function packGraph({ tasks }: ResolvedPlan, progress: Progress): PackedGraph {
   const graph = pack(
     tasks.map((task) => ({ ...task, files: filesOf(task) })),
     progress,
   );
   if (Buffer.byteLength(JSON.stringify(graph)) <= LARGEST_GRAPH_BYTES) return graph;
   const hint = 'Run it in parts with `--only`, or name folders in place of long lists of `files`.';
-  throw new MycoError(
-    'PlanInvalid',
-    'The ids, order and files of its tasks come to over 1.5 MB, which is more than a workflow can take.',
-    { hint },
-  );
+  const message = 'The ids, order and files of its tasks come to over 1.5 MB, which is more than a workflow can take.';
+  throw new MycoError('PlanInvalid', message, { hint });
 }

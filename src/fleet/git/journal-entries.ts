@@ -1,3 +1,4 @@
+/* The schemas of what a fleet run stores on its git remote, besides its manifest. The keys are stored names. docs/fleet.md lists the refs. */
 import * as z from 'zod';
 import { errorInfoSchema } from '../../core/errors.ts';
 import { entrySchema } from '../../rollout/records.ts';
@@ -5,46 +6,46 @@ import { commitSchema } from '../protocol.ts';
 import type { StagingRepo } from './staging-repo.ts';
 import { Journal } from './journal.ts';
 
-/* What a run keeps on its remote, besides its charter. docs/fleet.md lists the refs. */
-
+/** The folder of refs that holds each task's journal. */
 export const TASKS = 'tasks';
-/** The integration branch. */
+/** The ref of the integration branch. */
 export const MAIN = 'main';
 
-/** A record, whose number is its place in the journal. */
-const timedSchema = z.object({ time: z.number(), entry: entrySchema });
-export type Timed = z.infer<typeof timedSchema>;
+/** A rollout record without its `seq`, which is implied by its position in the journal. */
+const timedRecordSchema = z.object({ time: z.number(), entry: entrySchema });
+export type Timed = z.infer<typeof timedRecordSchema>;
 
 const submissionSchema = z.object({
   head: commitSchema,
   message: z.string(),
   summary: z.string(),
   isEmpty: z.boolean(),
-  /** Whether its gates could have leant on no ignored file. */
+  /** Whether the task's gates passed without relying on any ignored file. */
   isHermetic: z.boolean(),
-  /** The commits in it that mark tasks below its own. */
+  /** The task commits of the nested tasks that this work includes. */
   marks: z.array(commitSchema),
 });
 export type SubmittedWork = z.infer<typeof submissionSchema>;
 
-/** A checkpoint: what is new in the rollout of a task's session. With the commits that it keeps, any worker can go on from here. */
-const taskPageSchema = z.object({
+/** A checkpoint: the new records of a task's session. With these and the `kept` commits, any fleet worker can continue the task. */
+const taskEntrySchema = z.object({
   worker: z.string(),
-  /** The start of the paths of the session's worktrees on that worker. */
+  /** Path of the session's work folder on that fleet worker, which the paths in the records start with. */
   folder: z.string(),
-  records: z.array(timedSchema),
+  records: z.array(timedRecordSchema),
   kept: z.array(commitSchema),
-  /** The last of the user's orders that the records show. */
+  /** The number of the last user command that the records reflect. */
   lastOrder: z.number(),
   /** Set if the task has stopped to wait for its merge. */
   submission: submissionSchema.optional(),
 });
-export type TaskEntry = z.infer<typeof taskPageSchema>;
+export type TaskEntry = z.infer<typeof taskEntrySchema>;
 
 const verdictSchema = z.object({
   task: z.string(),
-  /** The page that submitted it. */
+  /** The commit of the task's journal entry that submitted the work. */
   checkpoint: commitSchema,
+  /** The result of the merge: the task commit, the conflicts, or the error of a gate or hook. */
   admission: z.union([
     z.object({ commit: commitSchema }),
     z.object({ tip: commitSchema, conflicts: z.array(z.string()) }),
@@ -53,11 +54,11 @@ const verdictSchema = z.object({
 });
 export type MergeVerdict = z.infer<typeof verdictSchema>;
 
-/** One turn of the merge queue, or the check of the base. */
-const mergePageSchema = z.object({ records: z.array(timedSchema), verdicts: z.array(verdictSchema) });
-export type MergeEntry = z.infer<typeof mergePageSchema>;
+/** What one batch of the merge queue did, or what the base check did. */
+const mergeEntrySchema = z.object({ records: z.array(timedRecordSchema), verdicts: z.array(verdictSchema) });
+export type MergeEntry = z.infer<typeof mergeEntrySchema>;
 
-/** What an order says. */
+/** The content of a user command. Temporal carries only a `CommandRef` to it. */
 export const userCommandSchema = z.discriminatedUnion('type', [
   z.object({ type: z.literal('steer'), agent: z.string(), text: z.string(), interrupt: z.boolean() }),
   z.object({ type: z.literal('pause'), agent: z.string(), paused: z.boolean() }),
@@ -72,10 +73,10 @@ export const userCommandSchema = z.discriminatedUnion('type', [
 ]);
 export type UserCommand = z.infer<typeof userCommandSchema>;
 
-export function taskJournal(staging: StagingRepo, charter: string, task: string): Journal<TaskEntry> {
-  return new Journal(staging, charter, `${TASKS}/${task}`, taskPageSchema);
+export function taskJournal(staging: StagingRepo, manifestCommit: string, task: string): Journal<TaskEntry> {
+  return new Journal(staging, manifestCommit, `${TASKS}/${task}`, taskEntrySchema);
 }
 
-export function mergeJournal(staging: StagingRepo, charter: string): Journal<MergeEntry> {
-  return new Journal(staging, charter, 'merges', mergePageSchema);
+export function mergeJournal(staging: StagingRepo, manifestCommit: string): Journal<MergeEntry> {
+  return new Journal(staging, manifestCommit, 'merges', mergeEntrySchema);
 }

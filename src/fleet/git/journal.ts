@@ -3,15 +3,15 @@ import { MycoError } from '../../core/errors.ts';
 import type { Identity } from '../../git/git.ts';
 import type { StagingRepo } from './staging-repo.ts';
 
-export interface StoredEntry<Page> {
+export interface StoredEntry<Entry> {
   commit: string;
-  page: Page;
+  page: Entry;
 }
 
-/** The right to add to a journal, until a later attempt takes it. */
-export interface Lease<Page> {
-  /** Keeps the `kept` commits on the remote with it, and moves the other `refs` in the same step. Throws `Superseded` if it is too late. */
-  append(page: Page, kept: string[], refs?: Record<string, string>): Promise<string>;
+/** The right to append to a journal, until a later attempt takes the journal over. */
+export interface Lease<Entry> {
+  /** Pushes an entry, the `kept` commits and the other `refs` atomically. Throws `Superseded` if the journal has been taken over. */
+  append(page: Entry, kept: string[], refs?: Record<string, string>): Promise<string>;
 }
 
 export class Superseded extends MycoError {
@@ -21,46 +21,46 @@ export class Superseded extends MycoError {
 }
 
 /**
- * A ref on the remote that only grows: a line of commits from the run's charter, each with a page. A push holds only if the ref is
- * where its writer left it. So to take a journal over is to add an empty commit, after which no earlier writer can add anything.
+ * An append-only log on the git remote: a chain of commits that starts at the run's manifest, each holding one entry under the stored key
+ * `page`. A push succeeds only if the ref is where the writer left it, so appending an empty entry locks out every earlier writer.
  */
-export class Journal<Page> {
-  readonly #schema: z.ZodType<{ epoch: number; page?: Page }>;
+export class Journal<Entry> {
+  readonly #schema: z.ZodType<{ epoch: number; page?: Entry }>;
   readonly #ref: string;
   #tip: string;
   #epoch = 0;
 
   constructor(
     private readonly staging: StagingRepo,
-    private readonly charter: string,
-    /** Its ref is the only one in this folder, since a pattern can be fetched whether or not anything matches it. */
+    private readonly manifestCommit: string,
+    /** The folder of refs that holds only the journal's ref. Unlike a missing ref, an empty folder can be fetched without an error. */
     readonly folder: string,
-    schema: z.ZodType<Page>,
+    schema: z.ZodType<Entry>,
   ) {
     this.#schema = z.object({ epoch: z.number(), page: schema.optional() });
     this.#ref = `${folder}/journal`;
-    this.#tip = charter;
+    this.#tip = manifestCommit;
   }
 
-  /** Where a fetch found it. */
+  /** The journal's tip among the refs that `StagingRepo.fetch` returned. */
   tipIn(fetched: Map<string, string>): string {
-    return fetched.get(this.#ref) ?? this.charter;
+    return fetched.get(this.#ref) ?? this.manifestCommit;
   }
 
-  /** The pages that have not been read, as far as `commit`. One call at a time. */
-  async readTo(commit: string): Promise<StoredEntry<Page>[]> {
+  /** Reads the entries not yet read, up to `commit`. Calls must not overlap. */
+  async readTo(commit: string): Promise<StoredEntry<Entry>[]> {
     const commits = await this.staging.between(this.#tip, commit);
     const entries = await this.staging.read(commits, this.#schema);
     this.#tip = commits.at(-1) ?? this.#tip;
     this.#epoch = entries.at(-1)?.epoch ?? this.#epoch;
-    return commits.flatMap((filed, index) => {
+    return commits.flatMap((id, index) => {
       const page = entries[index]?.page;
-      return page ? [{ commit: filed, page }] : [];
+      return page ? [{ commit: id, page }] : [];
     });
   }
 
-  /** The page of one commit, read or not. */
-  async pageAt(commit: string): Promise<Page | undefined> {
+  /** Reads the entry of one commit, without changing how far `readTo` has read. */
+  async pageAt(commit: string): Promise<Entry | undefined> {
     return (await this.staging.read([commit], this.#schema))[0]?.page;
   }
 
@@ -68,13 +68,13 @@ export class Journal<Page> {
     await this.lease(this.#epoch, true, identity);
   }
 
-  /** From where it has been read to. It `takesOver` if an earlier attempt may still be alive. */
-  async lease(epoch: number, takesOver: boolean, identity: Identity): Promise<Lease<Page>> {
+  /** Starts writing after the last entry read. Set `takesOver` if an earlier attempt may still be alive, to lock it out at once. */
+  async lease(epoch: number, takesOver: boolean, identity: Identity): Promise<Lease<Entry>> {
     if (epoch < this.#epoch) throw new Superseded();
     let tip = this.#tip;
-    const append = async (page: Page | undefined, kept: string[], refs?: Record<string, string>): Promise<string> => {
+    const append = async (page: Entry | undefined, kept: string[], refs?: Record<string, string>): Promise<string> => {
       const commit = await this.staging.write({ epoch, page }, [tip, ...kept], identity);
-      const expected = { name: this.#ref, commit: tip === this.charter ? undefined : tip };
+      const expected = { name: this.#ref, commit: tip === this.manifestCommit ? undefined : tip };
       if (!(await this.staging.push({ ...refs, [this.#ref]: commit }, expected))) throw new Superseded();
       return (tip = commit);
     };

@@ -5,12 +5,13 @@ import * as z from 'zod';
 import { describeIssues, MycoError } from '../../core/errors.ts';
 import { Semaphore } from '../../core/semaphore.ts';
 import { Git, type Identity } from '../../git/git.ts';
+import { presentIn } from '../../git/transfer.ts';
 import type { RunRef } from '../protocol.ts';
 
-const PAGE = 'page.json';
+const ENTRY_FILE = 'page.json';
 const READ_SECONDS = 600;
-/** How the project reaches its remotes. */
-const OF_REMOTES = String.raw`^(credential\.|http\.|url\.|core\.sshcommand$)`;
+/** Matches the git settings that the project needs in order to reach its remotes. */
+const REMOTE_SETTINGS = String.raw`^(credential\.|http\.|url\.|core\.sshcommand$)`;
 
 export const QUIET_FETCH = [
   'fetch',
@@ -21,15 +22,15 @@ export const QUIET_FETCH = [
   '--no-recurse-submodules',
 ];
 
-/** A ref must still be where it was seen. With no commit, it must not be there. */
+/** A condition for a push: the ref is still at `commit` or, if `commit` is undefined, does not exist. */
 export interface Expectation {
   name: string;
   commit: string | undefined;
 }
 
 /**
- * A bare repository through which all of a run's traffic with its remote goes. It borrows the project's objects, and keeps
- * transcripts out of the project, where agents could read them. Refs are named without the `refs/myco/RUN/` that they all start with.
+ * A bare repository through which a run fetches from and pushes to its remote. It borrows the project's objects, and keeps transcripts
+ * out of the project, where agents could read them. Its methods take ref names without the prefix `refs/myco/RUN/`.
  */
 export class StagingRepo {
   readonly #fetches = new Semaphore();
@@ -40,26 +41,18 @@ export class StagingRepo {
     private readonly run: Pick<RunRef, 'id' | 'remote'>,
   ) {}
 
-  /** It may be there already. */
+  /** Creates the repository in `folder`, or reopens it. */
   static async open(folder: string, project: Git, run: Pick<RunRef, 'id' | 'remote'>): Promise<StagingRepo> {
-    const [located, { stdout: ofRemotes }] = await Promise.all([
-      project.run([
-        'rev-parse',
-        '--show-object-format',
-        '--path-format=absolute',
-        '--git-path',
-        'objects',
-        '--git-path',
-        'shallow',
-      ]),
-      project.attempt(['config', '--local', '--includes', '-z', '--get-regexp', OF_REMOTES]),
+    const paths = ['--path-format=absolute', '--git-path', 'objects', '--git-path', 'shallow'];
+    const [[format, objects, shallow = ''], { stdout: remoteSettings }] = await Promise.all([
+      project.lines(['rev-parse', '--show-object-format', ...paths]),
+      project.attempt(['config', '--local', '--includes', '-z', '--get-regexp', REMOTE_SETTINGS]),
     ]);
-    const [format, objects, shallow = ''] = located.split('\n');
     await project.run(['init', '--quiet', '--bare', '--template=', `--object-format=${format}`, folder]);
     await writeFile(join(folder, 'objects/info/alternates'), `${objects}\n`);
-    const edge = await project.api.readFile({ path: shallow });
-    if (edge) await writeFile(join(folder, 'shallow'), edge);
-    const settings = ofRemotes.split('\0').flatMap((entry) => (entry ? [entry.split(/\n(.*)/s)] : []));
+    const shallowCommits = await project.api.readFile({ path: shallow });
+    if (shallowCommits) await writeFile(join(folder, 'shallow'), shallowCommits);
+    const settings = remoteSettings.split('\0').flatMap((entry) => (entry ? [entry.split(/\n(.*)/s)] : []));
     const config = settings.flatMap(([key = '', value = 'true'], index): [string, string][] => [
       [`GIT_CONFIG_KEY_${index}`, key],
       [`GIT_CONFIG_VALUE_${index}`, value],
@@ -72,71 +65,57 @@ export class StagingRepo {
     return new StagingRepo(new Git(project.api, folder, env), project, run);
   }
 
-  /** Brings up to date the refs below each of `folders`, and gives their commits. */
+  /** Fetches the refs under each of `folders`, and resolves with their commits by ref name. */
   fetch(...folders: string[]): Promise<Map<string, string>> {
-    const tops = folders.map((folder) => this.#ref(folder));
+    const prefixes = folders.map((folder) => this.#ref(folder));
     return this.#fetches.run(async () => {
-      await this.#reach([...QUIET_FETCH, this.run.remote, ...tops.map((top) => `+${top}/*:${top}/*`)]);
-      const listed = await this.git.run(['for-each-ref', '--format=%(refname:lstrip=3) %(objectname)', ...tops]);
-      return new Map(listed.split('\n').flatMap((line) => (line ? [line.split(' ') as [string, string]] : [])));
+      const refspecs = prefixes.map((prefix) => `+${prefix}/*:${prefix}/*`);
+      await this.#runOnRemote([...QUIET_FETCH, this.run.remote, ...refspecs]);
+      const rows = await this.git.lines(['for-each-ref', '--format=%(refname:lstrip=3) %(objectname)', ...prefixes]);
+      return new Map(rows.map((row) => row.split(' ') as [string, string]));
     });
   }
 
   async obtain(commits: string[]): Promise<void> {
-    if (commits.length > 0) await this.#reach([...QUIET_FETCH, '--stdin', this.run.remote], commits.join('\n'));
+    if (commits.length > 0) await this.#runOnRemote([...QUIET_FETCH, '--stdin', this.run.remote], commits.join('\n'));
   }
 
-  /** All or none. Resolves with false if `expected` does not hold. */
+  /** Pushes all the refs or none. Resolves with false if `expected` does not hold. */
   async push(refs: Record<string, string>, expected?: Expectation): Promise<boolean> {
     const lease = expected ? [`--force-with-lease=${this.#ref(expected.name)}:${expected.commit ?? ''}`] : [];
     const updates = Object.entries(refs).map(
       ([name, commit]) => `${name === expected?.name ? '' : '+'}${commit}:${this.#ref(name)}`,
     );
     const atomic = updates.length > 1 ? ['--atomic'] : [];
-    const args = [
-      'push',
-      '--porcelain',
-      '--no-verify',
-      '--no-follow-tags',
-      ...atomic,
-      ...lease,
-      this.run.remote,
-      ...updates,
-    ];
-    const { ok, stdout, output } = await this.git.attempt(args);
+    const flags = ['--porcelain', '--no-verify', '--no-follow-tags', ...atomic, ...lease];
+    const { ok, stdout, output } = await this.git.attempt(['push', ...flags, this.run.remote, ...updates]);
     if (ok || stdout.includes('(stale info)')) return ok;
     throw remoteUnreachable(this.run.remote, output);
   }
 
-  /** Makes a commit that holds `page`, and keeps its parents alive. */
-  async write(page: unknown, parents: string[], { name, email }: Identity): Promise<string> {
+  /** Makes a commit that holds `entry` as JSON. Its `parents` stay reachable, and so are pushed with it. */
+  async write(entry: unknown, parents: string[], { name, email }: Identity): Promise<string> {
     const blob = await this.#withFile(async (file) => {
-      await writeFile(file, JSON.stringify(page));
+      await writeFile(file, JSON.stringify(entry));
       return this.git.run(['hash-object', '-w', '--no-filters', file]);
     });
-    const tree = await this.git.run(['mktree'], { stdin: `100644 blob ${blob}\t${PAGE}\n` });
+    const tree = await this.git.run(['mktree'], { stdin: `100644 blob ${blob}\t${ENTRY_FILE}\n` });
     const signature = {
       GIT_AUTHOR_NAME: name,
       GIT_AUTHOR_EMAIL: email,
       GIT_COMMITTER_NAME: name,
       GIT_COMMITTER_EMAIL: email,
     };
-    const git = new Git(this.git.api, this.git.folder, { ...this.git.env, ...signature });
-    return git.run([
-      'commit-tree',
-      tree,
-      ...[...new Set(parents)].flatMap((parent) => ['-p', parent]),
-      '-m',
-      `myco run ${this.run.id}`,
-    ]);
+    const parentArgs = [...new Set(parents)].flatMap((parent) => ['-p', parent]);
+    return this.git.with(signature).run(['commit-tree', tree, ...parentArgs, '-m', `myco run ${this.run.id}`]);
   }
 
-  /** The page of each commit. They can be more than a host will print, so they go through a file. */
-  async read<Page>(commits: string[], schema: z.ZodType<Page>): Promise<Page[]> {
+  /** Reads the entry of each commit. The entries can exceed a host's limit on output, so they go through a file. */
+  async read<Entry>(commits: string[], schema: z.ZodType<Entry>): Promise<Entry[]> {
     if (commits.length === 0) return [];
     const { api, folder: cwd, env } = this.git;
     const lines = await this.#withFile(async (file) => {
-      const stdin = commits.map((commit) => `${commit}:${PAGE}\n`).join('');
+      const stdin = commits.map((commit) => `${commit}:${ENTRY_FILE}\n`).join('');
       await api.exec({
         argv: ['sh', '-c', 'git cat-file --batch= > "$0"', file],
         cwd,
@@ -146,38 +125,29 @@ export class StagingRepo {
       });
       return (await readFile(file, 'utf8')).split('\n').filter((line) => line.startsWith('{'));
     });
-    const pages = z
+    const entries = z
       .array(schema)
       .length(commits.length)
       .safeParse(lines.map((line): unknown => JSON.parse(line)));
-    if (pages.success) return pages.data;
-    throw new MycoError(
-      'FleetUnavailable',
-      `This myco cannot read run ${this.run.id}: ${describeIssues(pages.error)}.`,
-      {
-        hint: 'Install the same version of myco on every machine of the fleet.',
-      },
-    );
+    if (entries.success) return entries.data;
+    const message = `This myco cannot read run ${this.run.id}: ${describeIssues(entries.error)}.`;
+    throw new MycoError('FleetUnavailable', message, {
+      hint: 'Install the same version of myco on every machine of the fleet.',
+    });
   }
 
-  /** From the one after `since` to `tip`, by first parents. */
+  /** The first-parent commits after `since` up to `tip`, oldest first. */
   async between(since: string, tip: string): Promise<string[]> {
     if (since === tip) return [];
-    return (await this.git.run(['rev-list', '--first-parent', '--reverse', tip, `^${since}`, '--']))
-      .split('\n')
-      .filter(Boolean);
+    return this.git.lines(['rev-list', '--first-parent', '--reverse', tip, `^${since}`, '--']);
   }
 
-  /** Those of `commits` that it has. */
-  async having(commits: string[]): Promise<string[]> {
-    if (commits.length === 0) return [];
-    const listed = await this.git.run(['cat-file', '--batch-check=%(objectname)'], {
-      stdin: `${commits.join('\n')}\n`,
-    });
-    return listed.split('\n').filter((line) => /^[0-9a-f]+$/.test(line));
+  /** Filters `commits` down to those that this repository has. */
+  having(commits: string[]): Promise<string[]> {
+    return presentIn(this.git, commits);
   }
 
-  /** Gives the project commits of code, with their history. */
+  /** Copies commits of code, with their history, into the project's repository. */
   async handOver(commits: string[]): Promise<void> {
     if (commits.length === 0) return;
     const anyCommit = '--upload-pack=git -c uploadpack.allowAnySHA1InWant=true upload-pack';
@@ -188,7 +158,7 @@ export class StagingRepo {
     return refOf(this.run.id, name);
   }
 
-  async #reach(args: string[], stdin?: string): Promise<void> {
+  async #runOnRemote(args: string[], stdin?: string): Promise<void> {
     const { ok, output } = await this.git.attempt(args, { stdin });
     if (!ok) throw remoteUnreachable(this.run.remote, output);
   }

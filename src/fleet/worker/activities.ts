@@ -9,66 +9,66 @@ import type { Attempt, RunCheckout } from './run-checkout.ts';
 import type { RunCache } from './run-cache.ts';
 
 const HEARTBEAT_MS = 500;
-const [FIRST_REST_MS, LONGEST_REST_MS] = [250, 60_000];
+const [FIRST_BACKOFF_MS, MAX_BACKOFF_MS] = [250, 60_000];
 const LONGEST_GIT_OUTPUT = 400;
 
-/** Each is safe to repeat, on any machine, and while an earlier attempt is still alive. */
-export function activitiesIn(runs: RunCache): Activities {
-  /** Of tasks, in a row. */
-  let failures = 0;
+/** The fleet worker's Temporal activities. Each is safe to repeat on any fleet worker, even while an earlier attempt is still alive. */
+export function createActivities(runs: RunCache): Activities {
+  let consecutiveFailures = 0;
   return {
     checkBase(request) {
-      const { run, terms } = baseRequestSchema.parse(request);
-      return attempt(runs, run, (checkout, now) => checkout.merger.checkBase(terms, now));
+      const { run, terms: settings } = baseRequestSchema.parse(request);
+      return runAttempt(runs, run, (checkout, attempt) => checkout.merger.checkBase(settings, attempt));
     },
     merge(request) {
-      const { run, terms, submissions } = mergeRequestSchema.parse(request);
-      return attempt(runs, run, (checkout, now) => checkout.merger.merge(submissions, terms, now));
+      const { run, terms: settings, submissions } = mergeRequestSchema.parse(request);
+      return runAttempt(runs, run, (checkout, attempt) => checkout.merger.merge(submissions, settings, attempt));
     },
     runTask(request) {
-      const { run, terms, task } = taskRequestSchema.parse(request);
-      const tell = (status: string): void => runs.deps.options.onEvent({ type: 'task', session: run.id, task, status });
-      return attempt(runs, run, async (checkout, now) => {
-        tell('started');
-        const result = await new TaskActivity(checkout, task, terms, now).run().catch(async (error: unknown) => {
-          // A worker that fails at once always has a free slot, and would use up the tries of every task.
-          const restMs = Math.min(FIRST_REST_MS * 2 ** failures++, LONGEST_REST_MS);
-          await sleep(restMs, undefined, { signal: now.signal }).catch(fallBackTo(undefined));
+      const { run, terms: settings, task } = taskRequestSchema.parse(request);
+      const report = (status: string): void =>
+        runs.deps.options.onEvent({ type: 'task', session: run.id, task, status });
+      return runAttempt(runs, run, async (checkout, attempt) => {
+        report('started');
+        const result = await new TaskActivity(checkout, task, settings, attempt).run().catch(async (error: unknown) => {
+          // Back off: a fleet worker that fails at once always has a free slot, and would use up the retries of every task.
+          const backoffMs = Math.min(FIRST_BACKOFF_MS * 2 ** consecutiveFailures++, MAX_BACKOFF_MS);
+          await sleep(backoffMs, undefined, { signal: attempt.signal }).catch(fallBackTo(undefined));
           throw error;
         });
-        failures = 0;
-        tell(result.status);
+        consecutiveFailures = 0;
+        report(result.status);
         return result;
       });
     },
   };
 }
 
-/** Whatever is thrown is the machine's trouble and not the task's, so Temporal tries again, on whichever worker is free. */
-async function attempt<T>(
+/** Runs one attempt at an activity, with heartbeats. An error is blamed on this fleet worker and not the task, so Temporal retries it. */
+async function runAttempt<T>(
   runs: RunCache,
   run: RunRef,
   work: (checkout: RunCheckout, attempt: Attempt) => Promise<T>,
 ): Promise<T> {
   const context = Context.current();
   const { info, cancellationSignal: signal } = context;
-  // Each task of a batch listens to it.
+  // Every task of a merge batch listens to this signal.
   setMaxListeners(0, signal);
-  const heart = setInterval(() => context.heartbeat(), HEARTBEAT_MS);
+  const heartbeat = setInterval(() => context.heartbeat(), HEARTBEAT_MS);
   try {
-    const now = { epoch: info.currentAttemptScheduledTimestampMs, isRetry: info.attempt > 1, signal };
-    return await runs.atStationOf(run, (checkout) => work(checkout, now));
+    const attempt = { epoch: info.currentAttemptScheduledTimestampMs, isRetry: info.attempt > 1, signal };
+    return await runs.withCheckout(run, (checkout) => work(checkout, attempt));
   } catch (thrown) {
     if (context.cancellationDetails?.cancelRequested) throw new CancelledFailure('The run has stopped.');
     const { name, config, warn } = runs.deps;
     const { code, message, hint, output } = MycoError.from(thrown);
-    // What any other command has printed belongs to a transcript.
-    const ofGit =
+    // Only git's output goes to Temporal. The output of other commands belongs in a transcript.
+    const gitOutput =
       code === 'FleetUnavailable' || code === 'GitFailed' ? output?.slice(0, LONGEST_GIT_OUTPUT) : undefined;
-    const words = redactor(config.secrets)([message, ofGit, hint].filter(Boolean).join(' '));
-    warn(`${run.id}: ${words}`);
-    throw ApplicationFailure.retryable(`${name}: ${words}`, code);
+    const text = redactor(config.secrets)([message, gitOutput, hint].filter(Boolean).join(' '));
+    warn(`${run.id}: ${text}`);
+    throw ApplicationFailure.retryable(`${name}: ${text}`, code);
   } finally {
-    clearInterval(heart);
+    clearInterval(heartbeat);
   }
 }

@@ -6,39 +6,39 @@ import type { UserCommand } from '../git/journal-entries.ts';
 import type { Checkpoints } from './checkpoints.ts';
 import type { UserCommands } from './user-commands.ts';
 
-/** Carries out the orders that are new to a task. Each checkpoint says how far that has got, so none is carried out twice. */
+/** Applies the user commands that are new to a task. Each checkpoint stores the last number applied, so none is applied twice. */
 export function obey(
   task: string,
-  orders: UserCommands,
+  commands: UserCommands,
   { controls, rollout, stopped }: Session,
   checkpoints: Checkpoints,
 ): Promise<void> {
   return checkpoints.around(async () => {
-    for (const { number, instruction } of orders.to(task, checkpoints.lastOrder)) {
+    for (const { number, instruction: command } of commands.to(task, checkpoints.lastOrder)) {
       if (stopped.aborted) return;
       try {
-        await carryOut(instruction, controls);
+        await apply(command, controls);
       } catch (error) {
         if (isBug(error)) throw error;
         if (stopped.aborted) return;
-        // What is said to the whole plan need not suit each task.
-        if (instruction.agent !== ROOT)
-          rollout.warn(`What you sent to ${instruction.agent} came too late: ${messageOf(error)}`);
+        // A command sent to the whole plan may not apply to this task, and that is not worth a warning.
+        if (command.agent !== ROOT)
+          rollout.warn(`What you sent to ${command.agent} came too late: ${messageOf(error)}`);
       }
       checkpoints.lastOrder = number;
     }
   });
 }
 
-function carryOut(instruction: UserCommand, controls: ControlHandlers): Promise<unknown> {
-  switch (instruction.type) {
+function apply(command: UserCommand, controls: ControlHandlers): Promise<unknown> {
+  switch (command.type) {
     case 'steer':
-      return controls.steer(instruction);
+      return controls.steer(command);
     case 'pause':
-      return controls.pause(instruction);
+      return controls.pause(command);
     case 'cancel':
-      return controls.cancel(instruction);
+      return controls.cancel(command);
     case 'answer':
-      return controls.answer(instruction);
+      return controls.answer(command);
   }
 }

@@ -4,80 +4,78 @@ import type { Session } from '../../session/session.ts';
 import type { SharedBudget } from '../../limits/budget.ts';
 import { MESSAGES, workflowIdOf } from '../names.ts';
 import { grantSchema, type BudgetRequest } from '../protocol.ts';
-import { inTime, type Temporal } from '../temporal.ts';
+import { withDeadline, type Temporal } from '../temporal.ts';
 
 const [FIRST_POLL_MS, SLOWEST_POLL_MS] = [50, 2000];
-/** What it waits for may be held by a task whose machine has died, and which waits in turn for this one's slot. */
-const PATIENCE_MS = 10 * 60_000;
-/** More than floats lose, and less than a token costs. */
-const DUST_USD = 1e-10;
+/** The wait for a grant is limited, since the money may be held by a task whose fleet worker died, and which needs this task's slot. */
+const GRANT_TIMEOUT_MS = 10 * 60_000;
+/** A tolerance for comparing amounts: larger than floating-point error, and smaller than the price of a token. */
+const EPSILON_USD = 1e-10;
 
 /** The share of a run's budget that one attempt at a task holds. */
 export class BudgetLease implements SharedBudget {
   limitUsd: number;
-  #last: BudgetRequest;
-  #asking: Promise<void> | undefined;
+  #lastRequest: BudgetRequest;
+  #pendingGrant: Promise<void> | undefined;
 
   constructor(
     private readonly temporal: Temporal,
     private readonly run: string,
     holder: Pick<BudgetRequest, 'task' | 'epoch'>,
-    /** What earlier attempts have charged, which the run has counted already. */
+    /** What earlier attempts at the task have spent, which the run's budget has already counted. */
     private readonly earlierUsd: number,
     private readonly session: Pick<Session, 'stopped' | 'halt'>,
   ) {
     this.limitUsd = earlierUsd;
-    this.#last = { ...holder, serial: 0, usd: 0, neededUsd: 0 };
+    this.#lastRequest = { ...holder, serial: 0, usd: 0, neededUsd: 0 };
   }
 
   askFor(committedUsd: number, neededUsd: number): Promise<void> | undefined {
     const usd = committedUsd - this.earlierUsd;
-    const wasAnswered = Math.abs(usd - this.#last.usd) < DUST_USD && neededUsd <= this.#last.neededUsd;
-    if (this.#asking || wasAnswered) return this.#asking;
+    const wasAnswered = Math.abs(usd - this.#lastRequest.usd) < EPSILON_USD && neededUsd <= this.#lastRequest.neededUsd;
+    if (this.#pendingGrant || wasAnswered) return this.#pendingGrant;
     this.limitUsd = committedUsd;
-    return (this.#asking = this.#awaitGrant(this.#nextAsk(usd, neededUsd + DUST_USD)).finally(
-      () => (this.#asking = undefined),
+    return (this.#pendingGrant = this.#awaitGrant(this.#nextRequest(usd, neededUsd + EPSILON_USD)).finally(
+      () => (this.#pendingGrant = undefined),
     ));
   }
 
-  /** For an attempt that can send no bill. If this is lost, all that it held counts as spent. */
+  /** Returns the unspent grant when an attempt fails with no result. If this message is lost, the whole grant counts as spent. */
   async giveBack(chargedUsd: number): Promise<void> {
-    if (this.#last.serial > 0)
-      await this.#send(this.#nextAsk(chargedUsd - this.earlierUsd, 0)).catch(fallBackTo(undefined, isNotBug));
+    if (this.#lastRequest.serial > 0)
+      await this.#send(this.#nextRequest(chargedUsd - this.earlierUsd, 0)).catch(fallBackTo(undefined, isNotBug));
   }
 
-  #nextAsk(usd: number, neededUsd: number): BudgetRequest {
-    return (this.#last = { ...this.#last, serial: this.#last.serial + 1, usd, neededUsd });
+  #nextRequest(usd: number, neededUsd: number): BudgetRequest {
+    return (this.#lastRequest = { ...this.#lastRequest, serial: this.#lastRequest.serial + 1, usd, neededUsd });
   }
 
-  async #awaitGrant(ask: BudgetRequest): Promise<void> {
-    const deadline = Date.now() + PATIENCE_MS;
+  async #awaitGrant(request: BudgetRequest): Promise<void> {
+    const deadline = Date.now() + GRANT_TIMEOUT_MS;
     let isSent = false;
-    for (
-      let ms = FIRST_POLL_MS;
-      Date.now() < deadline && !this.session.stopped.aborted;
-      ms = Math.min(2 * ms, SLOWEST_POLL_MS)
-    ) {
+    let delayMs = FIRST_POLL_MS;
+    while (Date.now() < deadline && !this.session.stopped.aborted) {
       // Temporal may be down for a while.
-      isSent ||= await this.#send(ask).then(() => true, fallBackTo(false, isNotBug));
-      const answer = await inTime(this.temporal, () => this.#workflow().query(MESSAGES.grantOf, ask.task)).catch(
-        fallBackTo(undefined, isNotBug),
-      );
+      isSent ||= await this.#send(request).then(() => true, fallBackTo(false, isNotBug));
+      const answer = await withDeadline(this.temporal, () =>
+        this.#workflow().query(MESSAGES.grantOf, request.task),
+      ).catch(fallBackTo(undefined, isNotBug));
       const grant = grantSchema.safeParse(answer).data;
-      if (grant?.epoch === ask.epoch && grant.serial === ask.serial) {
+      if (grant?.epoch === request.epoch && grant.serial === request.serial) {
         this.limitUsd = this.earlierUsd + grant.usd;
         return;
       }
-      await sleep(ms, undefined, { ref: false });
+      await sleep(delayMs, undefined, { ref: false });
+      delayMs = Math.min(2 * delayMs, SLOWEST_POLL_MS);
     }
     const hint = 'Other tasks hold the rest, or Temporal is down.';
     this.session.halt(
-      new MycoError('FleetUnavailable', `${ask.task} has waited ten minutes for a share of the budget.`, { hint }),
+      new MycoError('FleetUnavailable', `${request.task} has waited ten minutes for a share of the budget.`, { hint }),
     );
   }
 
-  #send(ask: BudgetRequest): Promise<void> {
-    return inTime(this.temporal, () => this.#workflow().signal(MESSAGES.askForMoney, ask));
+  #send(request: BudgetRequest): Promise<void> {
+    return withDeadline(this.temporal, () => this.#workflow().signal(MESSAGES.requestBudget, request));
   }
 
   #workflow(): ReturnType<Temporal['client']['workflow']['getHandle']> {

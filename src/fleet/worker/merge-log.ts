@@ -5,28 +5,28 @@ import type { StagingRepo } from '../git/staging-repo.ts';
 import type { Journal } from '../git/journal.ts';
 import { mergeJournal, type MergeEntry, type MergeVerdict } from '../git/journal-entries.ts';
 
-/** What a run's merge queue has done, as a fold over its journal. */
+/** The state of a run's merge queue, folded from the merge journal. */
 export class MergeLog {
   readonly journal: Journal<MergeEntry>;
-  /** The last on each task, by its id. */
+  /** The latest merge result of each task, by task id. */
   readonly verdicts = new Map<string, MergeVerdict>();
-  /** What each task that was accepted has reported. */
+  /** The summary of each task that was accepted. */
   readonly summaries = new Map<Address, string>();
-  /** The commits of work that was accepted red. */
+  /** The commit of each task's held work. */
   readonly held = new Map<Address, string>();
   isBaseChecked = false;
-  /** Until a task has mended it. */
+  /** How the base fails its check. Cleared once a task has merged, which fixes the base. */
   redBase: ErrorInfo | undefined;
-  /** Whether the base fails in a way that no worker could mend. */
+  /** Whether the base fails in a way that no worker could fix. */
   isBaseUnfit = false;
 
   constructor(
     staging: StagingRepo,
-    charter: string,
-    /** Of the integration branch. */
+    manifestCommit: string,
+    /** The tip of the integration branch. */
     public tip: string,
   ) {
-    this.journal = mergeJournal(staging, charter);
+    this.journal = mergeJournal(staging, manifestCommit);
   }
 
   hasMerged(task: string): boolean {

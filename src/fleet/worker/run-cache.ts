@@ -11,20 +11,21 @@ import { processMarkOf } from '../../session/store.ts';
 import { standaloneHosts } from '../../session/standalone-hosts.ts';
 import { lockSession } from '../../session/lock.ts';
 import type { RunRef } from '../protocol.ts';
-import { KEEP, sessionsIn, RunCheckout, type WorkerDeps } from './run-checkout.ts';
+import { KEEP_FILE, sessionsIn, RunCheckout, type WorkerDeps } from './run-checkout.ts';
 
-/** A worker is not told when a run ends. */
+/** A run's checkout is removed after this long unused, because a fleet worker is not told when a run ends. */
 const IDLE_MS = 10 * 60_000;
 
-interface Berth {
-  station: Promise<RunCheckout>;
+interface CachedRun {
+  checkout: Promise<RunCheckout>;
   users: number;
   timer?: NodeJS.Timeout;
 }
 
-/** A worker's folder, with a station for each run that it has lately worked on. */
+/** A fleet worker's folder, with a checkout for each run that it has recently worked on. */
 export class RunCache {
-  readonly #berths = new Map<string, Berth>();
+  /** By the commit of each run's manifest. */
+  readonly #runs = new Map<string, CachedRun>();
   #opened = 0;
 
   private constructor(
@@ -44,21 +45,21 @@ export class RunCache {
     return new RunCache(deps, folder, standaloneHosts(locations, config), unlock);
   }
 
-  async atStationOf<T>(run: RunRef, work: (station: RunCheckout) => Promise<T>): Promise<T> {
-    const berth = this.#berths.get(run.charter) ?? { station: this.#open(run), users: 0 };
-    this.#berths.set(run.charter, berth);
-    clearTimeout(berth.timer);
-    berth.users++;
+  async withCheckout<T>(run: RunRef, work: (checkout: RunCheckout) => Promise<T>): Promise<T> {
+    const cached = this.#runs.get(run.charter) ?? { checkout: this.#open(run), users: 0 };
+    this.#runs.set(run.charter, cached);
+    clearTimeout(cached.timer);
+    cached.users++;
     try {
-      return await work(await berth.station);
+      return await work(await cached.checkout);
     } finally {
-      if (--berth.users === 0 && this.#berths.get(run.charter) === berth)
-        berth.timer = setTimeout(() => void this.#vacate(run.charter), IDLE_MS);
+      if (--cached.users === 0 && this.#runs.get(run.charter) === cached)
+        cached.timer = setTimeout(() => void this.#evict(run.charter), IDLE_MS);
     }
   }
 
   async close(): Promise<void> {
-    await Promise.all([...this.#berths.keys()].map((charter) => this.#vacate(charter)));
+    await Promise.all([...this.#runs.keys()].map((manifestCommit) => this.#evict(manifestCommit)));
     await this.hostPool.close();
     await this.unlock();
     await clearIfAbandoned(this.folder, this.deps.locations);
@@ -69,35 +70,35 @@ export class RunCache {
     try {
       return await RunCheckout.open(this.deps, run, folder, this.hostPool.local.api);
     } catch (error) {
-      this.#berths.delete(run.charter);
+      this.#runs.delete(run.charter);
       await rm(folder, { recursive: true, force: true });
       throw error;
     }
   }
 
-  async #vacate(charter: string): Promise<void> {
-    const berth = this.#berths.get(charter);
-    this.#berths.delete(charter);
-    clearTimeout(berth?.timer);
-    await berth?.station
-      .then((station) => station.close())
+  async #evict(manifestCommit: string): Promise<void> {
+    const cached = this.#runs.get(manifestCommit);
+    this.#runs.delete(manifestCommit);
+    clearTimeout(cached?.timer);
+    await cached?.checkout
+      .then((checkout) => checkout.close())
       .catch((error: unknown) => this.deps.warn(expectedMessage(error)));
   }
 }
 
-/** Removes what a worker that is no longer running has left, but for work that is nowhere else. It is only tidying, and so may fail. */
-async function clearIfAbandoned(yard: string, locations: Locations): Promise<void> {
-  // One that has no claim yet is only just starting.
-  if (!existsSync(join(yard, 'locks', '1'))) return;
-  const unlock = await lockSession({ id: basename(yard), folder: yard }).catch(fallBackTo(undefined));
+/** Removes the folder of a fleet worker that has exited, unless it has work that is nowhere else. Failures are ignored. */
+async function clearIfAbandoned(workerFolder: string, locations: Locations): Promise<void> {
+  // A folder with no lock file belongs to a fleet worker that is just starting.
+  if (!existsSync(join(workerFolder, 'locks', '1'))) return;
+  const unlock = await lockSession({ id: basename(workerFolder), folder: workerFolder }).catch(fallBackTo(undefined));
   if (!unlock) return;
   const clear = async (): Promise<void> => {
-    const stations = (await readdir(yard)).map((name) => join(yard, name));
-    const sessions = stations.flatMap(sessionsIn);
+    const checkouts = (await readdir(workerFolder)).map((name) => join(workerFolder, name));
+    const sessions = checkouts.flatMap(sessionsIn);
     for (const session of sessions) await terminate([], processMarkOf(session));
-    if (stations.some((station) => existsSync(join(station, KEEP)))) return;
+    if (checkouts.some((checkout) => existsSync(join(checkout, KEEP_FILE)))) return;
     const workFolders = sessions.map((session) => localWorkFolder({ ...locations, inGit: false }, session));
-    for (const folder of [...workFolders, yard]) await rm(folder, { recursive: true, force: true });
+    for (const folder of [...workFolders, workerFolder]) await rm(folder, { recursive: true, force: true });
   };
   await clear().catch(fallBackTo(undefined));
   await unlock();

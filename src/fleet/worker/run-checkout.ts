@@ -21,8 +21,8 @@ import { Merger } from './merge-activity.ts';
 import { UserCommands } from './user-commands.ts';
 import type { WorkerOptions } from './worker.ts';
 
-/** In the folder of a station that has work which no branch could hold. */
-export const KEEP = 'keep';
+/** A file in a checkout's folder that stops the folder from being removed, because it has work that no branch could hold. */
+export const KEEP_FILE = 'keep';
 
 /** Each task leaves a pack and some loose objects, and a thousand of those slow every git command. */
 const SESSIONS_BETWEEN_REPACKS = 50;
@@ -38,24 +38,25 @@ export interface WorkerDeps {
 
 /** One attempt at an activity. */
 export interface Attempt {
+  /** The time at which the attempt was scheduled, so that a later attempt has a higher epoch. */
   epoch: number;
   isRetry: boolean;
-  /** Aborts when it is cancelled, when it has been given to another, and when the worker stops. */
+  /** Aborts when the activity is cancelled or given to another fleet worker, and when this fleet worker stops. */
   signal: AbortSignal;
 }
 
-/** The folders of the sessions in a station's folder. */
-export function sessionsIn(station: string): string[] {
-  const folder = join(station, 'sessions');
+/** The session folders inside the folder of a `RunCheckout`. */
+export function sessionsIn(checkoutFolder: string): string[] {
+  const folder = join(checkoutFolder, 'sessions');
   return existsSync(folder) ? readdirSync(folder).map((name) => join(folder, name)) : [];
 }
 
-/** What a worker has of one run: a checkout of its base, which stands in for the user's, and what it has heard of the run since. */
+/** A fleet worker's copy of one run: a checkout of the base, in place of the user's, and the run's merges and user commands so far. */
 export class RunCheckout {
   readonly merges: MergeLog;
   readonly orders: UserCommands;
   readonly merger = new Merger(this);
-  readonly #readings = new Semaphore();
+  readonly #fetches = new Semaphore();
   #sessions = 0;
   #repacked: Promise<unknown> = Promise.resolve();
 
@@ -75,16 +76,12 @@ export class RunCheckout {
     await mkdir(join(path, 'project'), { recursive: true });
     const folder = await realpath(path);
     const project = new Git(api, join(folder, 'project'), { GIT_TERMINAL_PROMPT: '0' });
-    await project.run([
-      'init',
-      '--quiet',
-      '--template=',
-      `--object-format=${run.charter.length === 40 ? 'sha1' : 'sha256'}`,
-    ]);
+    const objectFormat = run.charter.length === 40 ? 'sha1' : 'sha256';
+    await project.run(['init', '--quiet', '--template=', `--object-format=${objectFormat}`]);
     const ref = refOf(run.id, MANIFEST_REF);
     const { ok, output } = await project.attempt([...QUIET_FETCH, '--update-shallow', run.remote, `${ref}:${ref}`]);
     if (!ok) throw remoteUnreachable(run.remote, output);
-    // The project's history may be large, and is never worth repacking.
+    // Mark the fetched packs with `.keep`, because the project's history may be large and is never worth repacking.
     const packs = join(project.folder, '.git/objects/pack');
     for (const name of await readdir(packs))
       if (name.endsWith('.pack')) await writeFile(join(packs, name.replace(/pack$/, 'keep')), '');
@@ -98,30 +95,30 @@ export class RunCheckout {
       'maintenance.auto': 'false',
     };
     for (const [key, value] of Object.entries(config)) await project.run(['config', '--', key, value]);
-    // That leaves the plan's papers uncommitted, as the user has them.
+    // Checking out the manifest's parent and resetting to the base leaves the plan's documents uncommitted, as the user has them.
     await project.run(['checkout', '--quiet', '--detach', `${run.charter}^`]);
     await project.run(['reset', '--quiet', charter.base]);
-    // Each session that finds it missing would make it, and two at once would clash.
+    // Create the integration branch now, or two sessions could race to create it.
     await project.run(['branch', `myco/${run.id}/main`]);
     const { copyFrom: from } = deps.options;
     if (from) {
-      const lender = new Git(api, from, { GIT_DIR: join(project.folder, '.git'), GIT_WORK_TREE: from });
-      const paths = await filesToCopy(lender, charter.commission.rules.copy, deps.warn);
+      const source = new Git(api, from, { GIT_DIR: join(project.folder, '.git'), GIT_WORK_TREE: from });
+      const paths = await filesToCopy(source, charter.commission.rules.copy, deps.warn);
       await api.copy({ from, to: project.folder, paths, followLinks: true });
     }
     return new RunCheckout(deps, run, charter, project, staging, folder);
   }
 
-  /** Reads the merges that are new, and gives the refs below `folders`. */
+  /** Reads the new entries of the merge journal. Also fetches the refs under `folders`, and resolves with all the fetched refs. */
   catchUp(...folders: string[]): Promise<Map<string, string>> {
-    return this.#readings.run(async () => {
+    return this.#fetches.run(async () => {
       const fetched = await this.staging.fetch(this.merges.journal.folder, ...folders);
       await this.merges.readTo(this.merges.journal.tipIn(fetched));
       return fetched;
     });
   }
 
-  /** A place for a session of its own, which to git and to commands is the run's. */
+  /** Allocates a folder for a new session. The id defaults to the run's, so that branch names and MYCO_SESSION name the run. */
   newSession(id = this.run.id): SessionRef {
     if (++this.#sessions % SESSIONS_BETWEEN_REPACKS === 0) this.#repacked = this.#repacked.then(() => this.#repack());
     return { id, folder: join(this.folder, 'sessions', String(this.#sessions)) };
@@ -131,7 +128,7 @@ export class RunCheckout {
     return localWorkFolder({ ...this.deps.locations, project: this.project.folder, inGit: true }, session);
   }
 
-  /** The run's terms over the worker's. A run can make the worker's sandbox and approvals stricter, but never looser. */
+  /** Applies the run's settings over the fleet worker's. A run can make the sandbox and approvals stricter, but never looser. */
   preflight({ model, effort, budgetUsd, sandbox: asked }: FleetSettings): Preflight {
     const { options, locations } = this.deps;
     const { sandbox, ...settings } = this.charter.settings;
@@ -143,7 +140,7 @@ export class RunCheckout {
       budget: budgetUsd,
       sandbox: (asked ?? sandbox.mode) === 'on' ? 'on' : options.sandbox,
     };
-    // A note would stay on this machine, under the name of a checkout that is about to go.
+    // Memory is off: a note would stay on this fleet worker, filed under a checkout that is about to be removed.
     return new Preflight(overrides, {
       ...settings,
       sandbox: { network: sandbox.network && undefined },
@@ -151,8 +148,8 @@ export class RunCheckout {
     });
   }
 
-  /** With the paths of this machine, and the model that the run's own is here. */
-  localised(resolvedPlan: ResolvedPlan, own: string): ResolvedPlan {
+  /** Rewrites a plan for this fleet worker: paths point into this checkout, and the run's default model becomes `defaultModel`. */
+  localised(resolvedPlan: ResolvedPlan, defaultModel: string): ResolvedPlan {
     const { project, ownModel } = this.charter;
     const { path, tasks } = resolvedPlan;
     return {
@@ -160,24 +157,24 @@ export class RunCheckout {
       path: path.startsWith(`${project}/`) ? this.project.folder + path.slice(project.length) : path,
       tasks: tasks.map((task) => ({
         ...task,
-        model: task.model === ownModel ? own : task.model,
-        subplan: task.subplan && this.localised(task.subplan, own),
+        model: task.model === ownModel ? defaultModel : task.model,
+        subplan: task.subplan && this.localised(task.subplan, defaultModel),
       })),
     };
   }
 
   keep(): Promise<void> {
-    return writeFile(join(this.folder, KEEP), '');
+    return writeFile(join(this.folder, KEEP_FILE), '');
   }
 
   async close(): Promise<void> {
     await Promise.all([this.merger.close(), this.#repacked]);
-    if (existsSync(join(this.folder, KEEP))) return;
+    if (existsSync(join(this.folder, KEEP_FILE))) return;
     for (const path of [...sessionsIn(this.folder).map((session) => this.workFolderOf(session)), this.folder])
       await this.project.api.remove({ path });
   }
 
-  /** Nothing is dropped, since worktrees borrow objects that no ref names. It is only tidying, and so may fail. */
+  /** Repacks but keeps unreachable objects, since worktrees borrow objects that no ref names. Failures are ignored. */
   #repack(): Promise<unknown> {
     const repack = ['repack', '--quiet', '-a', '-d', '-l', '-n', '--keep-unreachable', '--no-write-bitmap-index'];
     return Promise.all([this.project, this.staging.git].map((git) => git.run(repack).catch(fallBackTo(undefined))));

@@ -11,32 +11,26 @@ import type { TaskEntry, Timed } from '../git/journal-entries.ts';
 
 export interface WorkerSessionOptions
   extends Pick<SessionLaunch, 'ref' | 'preflight' | 'prepare'>, Pick<SessionOptions, 'signal' | 'attended'> {
-  /** What it goes on from. */
+  /** The checkpoints that the session continues from. Empty for a new session. */
   checkpoints: TaskEntry[];
-  /** For each record that those lack, once it is on disk. */
+  /** Called with each record that is not from `checkpoints`, once the record is on disk. */
   onRecord: (record: RolloutRecord) => void;
 }
 
-/** An ordinary session, in a folder that is the worker's alone. */
-export function launchOnWorker({
-  ref,
-  preflight,
-  prepare,
-  checkpoints,
-  onRecord,
-  ...options
-}: WorkerSessionOptions): Promise<Run> {
-  const openRollout: SessionLaunch['openRollout'] = async (usual) => {
-    const tapped: RolloutOptions = {
-      ...usual,
+/** Launches an ordinary session on a fleet worker. The session takes no lock, because no other process uses its folder. */
+export function launchOnWorker(launch: WorkerSessionOptions): Promise<Run> {
+  const { ref, preflight, prepare, checkpoints, onRecord, ...options } = launch;
+  const openRollout: SessionLaunch['openRollout'] = async (defaults) => {
+    const observed: RolloutOptions = {
+      ...defaults,
       onRecord(record) {
         onRecord(record);
-        usual.onRecord(record);
+        defaults.onRecord(record);
       },
     };
-    if (checkpoints.length === 0) return beginRollout(ref, preflight, { title: '' }, tapped);
-    await restore(ref.folder, localWorkFolder(preflight.locations, ref.folder), checkpoints, { ...usual, onRecord });
-    const rollout = await Rollout.reopen(ref.folder, await readHistory(ref.folder), tapped);
+    if (checkpoints.length === 0) return beginRollout(ref, preflight, { title: '' }, observed);
+    await restore(ref.folder, localWorkFolder(preflight.locations, ref.folder), checkpoints, { ...defaults, onRecord });
+    const rollout = await Rollout.reopen(ref.folder, await readHistory(ref.folder), observed);
     rollout.appendNoWait({ type: 'session.resumed', terms: preflight.terms });
     return rollout;
   };
@@ -55,16 +49,17 @@ export function timed({ seq: _seq, time, ...entry }: RolloutRecord): Timed {
   return { time, entry };
 }
 
+/** Writes a rollout from the records of `checkpoints`, with their paths moved to the work folder `work`. */
 async function restore(folder: string, work: string, checkpoints: TaskEntry[], options: RolloutOptions): Promise<void> {
   const count = checkpoints.reduce((sum, { records }) => sum + records.length, 0);
   let time = 0;
   const onRecord = (record: RolloutRecord): void => (record.seq > count ? options.onRecord(record) : undefined);
   const rollout = await Rollout.create(folder, { ...options, now: () => time, onRecord });
   try {
-    for (const page of checkpoints)
-      for (const record of page.records) {
+    for (const checkpoint of checkpoints)
+      for (const record of checkpoint.records) {
         time = record.time;
-        rollout.appendNoWait(relocated(record.entry, page.folder, work));
+        rollout.appendNoWait(relocated(record.entry, checkpoint.folder, work));
       }
     time = Date.now();
     const why = 'Your task has been taken up again from a checkpoint, without the files that git ignores';

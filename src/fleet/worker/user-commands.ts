@@ -5,17 +5,17 @@ import type { StagingRepo } from '../git/staging-repo.ts';
 import { userCommandSchema, type UserCommand } from '../git/journal-entries.ts';
 import { MESSAGES, workflowIdOf } from '../names.ts';
 import { commandRefSchema, type CommandRef } from '../protocol.ts';
-import { inTime, type Temporal } from '../temporal.ts';
+import { withDeadline, type Temporal } from '../temporal.ts';
 
 const POLL_MS = 1000;
 
-type Heard = CommandRef & { instruction: UserCommand };
+type ReceivedCommand = CommandRef & { instruction: UserCommand };
 
-/** What the user has said to a run. A workflow cannot call an activity that is under way, so each worker asks, once for all its tasks. */
+/** The user commands of one run. A workflow cannot call a running activity, so each fleet worker polls for them, once for all its tasks. */
 export class UserCommands {
-  readonly all: Heard[] = [];
+  readonly all: ReceivedCommand[] = [];
   readonly #listeners = new Set<() => void>();
-  readonly #turns = new Semaphore();
+  readonly #queries = new Semaphore();
   #next: Promise<void> | undefined;
   #timer: NodeJS.Timeout | undefined;
 
@@ -25,22 +25,22 @@ export class UserCommands {
     private readonly staging: StagingRepo,
   ) {}
 
-  /** Those after that number which are for a task, or for all. */
-  to(task: string, after: number): Heard[] {
-    return this.all.filter((order) => order.number > after && (order.task ?? task) === task);
+  /** The commands numbered above `after` that are for this task or for every task. */
+  to(task: string, after: number): ReceivedCommand[] {
+    return this.all.filter((ref) => ref.number > after && (ref.task ?? task) === task);
   }
 
-  /** Resolves with all that was said before the call. */
+  /** Resolves once `all` has every command that was sent before this call. */
   refresh(): Promise<void> {
-    return (this.#next ??= this.#turns.run(async () => {
-      // A turn can begin at once, before `#next` has been set.
+    return (this.#next ??= this.#queries.run(async () => {
+      // The semaphore may call this function at once, so yield until `#next` has been assigned.
       await Promise.resolve();
       this.#next = undefined;
-      await this.#ask();
+      await this.#query();
     }));
   }
 
-  /** Calls `listener` when there are new ones. Returns the way to stop. */
+  /** Polls for commands, and calls `listener` when there are new ones. Returns a function that unsubscribes. */
   follow(listener: () => void): () => void {
     this.#listeners.add(listener);
     // The next poll makes up for one that fails.
@@ -53,19 +53,17 @@ export class UserCommands {
     };
   }
 
-  async #ask(): Promise<void> {
+  async #query(): Promise<void> {
     const workflow = this.temporal.client.workflow.getHandle(workflowIdOf(this.run));
-    const answer = await inTime(this.temporal, () =>
-      workflow.query(MESSAGES.ordersAfter, this.all.at(-1)?.number ?? 0),
+    const answer = await withDeadline(this.temporal, () =>
+      workflow.query(MESSAGES.commandsAfter, this.all.at(-1)?.number ?? 0),
     );
-    const orders = z.array(commandRefSchema).parse(answer);
-    if (orders.length === 0) return;
-    const commits = orders.map(({ commit }) => commit);
+    const refs = z.array(commandRefSchema).parse(answer);
+    if (refs.length === 0) return;
+    const commits = refs.map(({ commit }) => commit);
     await this.staging.obtain(commits);
-    const instructions = await this.staging.read(commits, userCommandSchema);
-    this.all.push(
-      ...orders.flatMap((order, index) => (instructions[index] ? { ...order, instruction: instructions[index] } : [])),
-    );
+    const commands = await this.staging.read(commits, userCommandSchema);
+    this.all.push(...refs.flatMap((ref, index) => (commands[index] ? { ...ref, instruction: commands[index] } : [])));
     for (const listener of this.#listeners) listener();
   }
 }

@@ -14,16 +14,16 @@ import { MycoError } from '../../core/errors.ts';
 import type { SessionOptions } from '../../session/options.ts';
 import { Preflight } from '../../session/preflight.ts';
 import { WORKFLOW_PROGRAM } from '../../session/programs.ts';
-import { mergeQueueOf } from '../names.ts';
+import { mergeTaskQueueOf } from '../names.ts';
 import { connect, hasWorkers, type Temporal, type TemporalTarget } from '../temporal.ts';
-import { activitiesIn } from './activities.ts';
+import { createActivities } from './activities.ts';
 import { RunCache } from './run-cache.ts';
 
-/** Each run has one merge at a time, so this is how many runs can be merging here. */
+/** How many runs can be merging on this fleet worker at once. Each run has one merge at a time. */
 const MERGE_SLOTS = 4;
-/** A cancel comes with the answer to a heartbeat. */
+/** The longest gap between heartbeats. Temporal delivers a cancellation in its reply to a heartbeat. */
 const HEARTBEAT_EVERY_MS = 2000;
-/** How long a workflow waits for the worker that has it in memory, before it goes to another. */
+/** How long Temporal waits for the fleet worker that has a workflow cached, before it gives the workflow to another. */
 const STICKY_MS = 3000;
 
 export type WorkerEvent =
@@ -32,14 +32,14 @@ export type WorkerEvent =
   | { type: 'warning'; message: string };
 
 export interface WorkerOptions extends Pick<SessionOptions, 'cwd' | 'env' | 'jobs' | 'model' | 'effort' | 'sandbox'> {
-  /** The folder that has the files which plans `copy`. */
+  /** The folder from which the files named by a plan's `copy` are taken. */
   copyFrom?: string;
   onEvent: (event: WorkerEvent) => void;
-  /** Each task then leaves a checkpoint, for another worker. */
+  /** Stops the fleet worker. Each running task then writes a checkpoint, from which another fleet worker continues. */
   signal: AbortSignal;
 }
 
-/** Takes the tasks and merges of any run on its task queue, until it is told to stop. */
+/** Runs a fleet worker, which takes the tasks and merges of any run on its Temporal task queue until `signal` aborts. */
 export async function runWorker(options: WorkerOptions): Promise<void> {
   const { env = process.env, onEvent } = options;
   const { locations, config } = new Preflight({ ...options, onEvent: undefined });
@@ -53,14 +53,8 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
   try {
     await hasWorkers(temporal);
     const name = `${hostname()}.${process.pid}`;
-    const runs = await RunCache.open({
-      name,
-      options: { ...options, env, copyFrom },
-      locations,
-      config,
-      temporal,
-      warn,
-    });
+    const deps = { name, options: { ...options, env, copyFrom }, locations, config, temporal, warn };
+    const runs = await RunCache.open(deps);
     const jobs = config.settings.limits.concurrency;
     await poll(temporal, runs, jobs, options.signal, () =>
       onEvent({ type: 'ready', name, jobs, ...temporal.target }),
@@ -82,7 +76,7 @@ async function poll(
   const logging = { filter: makeTelemetryFilterString({ core: 'ERROR', other: 'ERROR' }), forward: {} };
   Runtime.install({ logger, shutdownSignals: [], telemetryOptions: { logging } });
 
-  const { runTask, ...ofMerges } = activitiesIn(runs);
+  const { runTask, ...mergeActivities } = createActivities(runs);
   const workflowBundle = await bundleWorkflowCode({ workflowsPath: WORKFLOW_PROGRAM, logger });
   const connection = await NativeConnection.connect(connectionOptions);
   const common = {
@@ -90,7 +84,7 @@ async function poll(
     identity,
     namespace: target.namespace,
     maxHeartbeatThrottleInterval: HEARTBEAT_EVERY_MS,
-    // Each poll that a frozen machine has open swallows a task, until that times out. These are the fewest that are allowed.
+    // A frozen fleet worker loses one task to each poll that it has open, until the task times out. These are Temporal's minimums.
     maxConcurrentActivityTaskPolls: 1,
     maxConcurrentWorkflowTaskPolls: 2,
   };
@@ -105,8 +99,8 @@ async function poll(
     }),
     Worker.create({
       ...common,
-      taskQueue: mergeQueueOf(target.taskQueue),
-      activities: ofMerges,
+      taskQueue: mergeTaskQueueOf(target.taskQueue),
+      activities: mergeActivities,
       maxConcurrentActivityTaskExecutions: MERGE_SLOTS,
     }),
   ]);

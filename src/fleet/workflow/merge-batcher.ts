@@ -3,13 +3,13 @@ import type { MergeRequest } from '../protocol.ts';
 interface Waiter {
   task: string;
   checkpoint: string;
-  answer: (hasMerged: boolean) => void;
+  resolve: (hasMerged: boolean) => void;
 }
 
-/** Hands the work that is waiting to one merge at a time. */
+/** Collects submitted work into batches, and runs one merge activity at a time. */
 export class MergeBatcher {
   #waiting: Waiter[] = [];
-  #inHand: Waiter[] = [];
+  #merging: Waiter[] = [];
 
   constructor(
     /** Resolves with the tasks that have merged, and never rejects. */
@@ -17,29 +17,29 @@ export class MergeBatcher {
     private readonly largestBatch: number,
   ) {}
 
-  /** Resolves with whether it has merged. */
+  /** Queues a task's work, and resolves with whether the work merged. */
   submit(task: string, checkpoint: string): Promise<boolean> {
-    return new Promise((answer) => {
-      this.#waiting.push({ task, checkpoint, answer });
-      if (this.#inHand.length === 0) void this.#drain();
+    return new Promise((resolve) => {
+      this.#waiting.push({ task, checkpoint, resolve });
+      if (this.#merging.length === 0) void this.#drain();
     });
   }
 
   isMerging(task: string): boolean {
-    return this.#inHand.some((waiter) => waiter.task === task);
+    return this.#merging.some((waiter) => waiter.task === task);
   }
 
-  /** Takes back the work of one task, or of all, unless it is being merged. */
+  /** Removes one task's work from the queue, or all work if `task` is undefined. Work that is already being merged stays. */
   withdraw(task: string | undefined): void {
-    const isMeant = (waiter: Waiter): boolean => task === undefined || waiter.task === task;
-    for (const { answer } of this.#waiting.filter(isMeant)) answer(false);
-    this.#waiting = this.#waiting.filter((waiter) => !isMeant(waiter));
+    const isWithdrawn = (waiter: Waiter): boolean => task === undefined || waiter.task === task;
+    for (const { resolve } of this.#waiting.filter(isWithdrawn)) resolve(false);
+    this.#waiting = this.#waiting.filter((waiter) => !isWithdrawn(waiter));
   }
 
   async #drain(): Promise<void> {
-    while ((this.#inHand = this.#waiting.splice(0, this.largestBatch)).length > 0) {
-      const merged = await this.merge(this.#inHand.map(({ task, checkpoint }) => ({ task, checkpoint })));
-      for (const { task, answer } of this.#inHand) answer(merged.includes(task));
+    while ((this.#merging = this.#waiting.splice(0, this.largestBatch)).length > 0) {
+      const merged = await this.merge(this.#merging.map(({ task, checkpoint }) => ({ task, checkpoint })));
+      for (const { task, resolve } of this.#merging) resolve(merged.includes(task));
     }
   }
 }

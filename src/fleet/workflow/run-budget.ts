@@ -1,27 +1,27 @@
 import type { BudgetRequest, Spend, Grant } from '../protocol.ts';
 
-/** With this many times its need still free, a task is given twice that, so that it need not ask for each request. */
+/** While the free budget is this many times a request, twice the request is granted, so that the task asks less often. */
 const PLENTY = 16;
 
-/** Of the latest attempt at a task that has asked for money. */
+/** The budget held by the latest attempt at one task. */
 interface Account extends Grant {
-  /** Set while it waits. */
+  /** The amount requested. Set only while the request waits for a grant. */
   neededUsd?: number;
-  /** Whether it was given something, of which it may yet give some back. */
+  /** Whether the attempt's last request was granted money, some of which it may still give back. */
   isSpending: boolean;
 }
 
 /**
- * The budget of a run. Money is handed out before it is spent, and what an attempt still held when it was lost counts as spent,
- * so the total holds whichever machines die.
+ * The budget of a fleet run. Money is granted before it is spent, and whatever a lost attempt
+ * held counts as spent, so the limit holds even when fleet workers die.
  */
 export class RunBudget {
-  /** Those that wait are in the order in which they asked. */
+  /** By task id. Accounts that are waiting for a grant are in the order of their requests. */
   readonly #accounts = new Map<string, Account>();
 
   constructor(
     private limitUsd: number,
-    /** By attempts that are over. */
+    /** The total spent by attempts that have ended. */
     public spentUsd: number,
   ) {}
 
@@ -29,13 +29,13 @@ export class RunBudget {
     this.#accounts.set(task, { epoch: 0, serial: 0, usd: 0, isSpending: false });
   }
 
-  hear({ task, epoch, serial, usd, neededUsd }: BudgetRequest): void {
+  receiveRequest({ task, epoch, serial, usd, neededUsd }: BudgetRequest): void {
     const account = this.#accounts.get(task);
     if (!account || epoch < account.epoch || (epoch === account.epoch && serial <= account.serial)) return;
     if (epoch > account.epoch) this.spentUsd += account.usd;
     this.#accounts.delete(task);
     this.#accounts.set(task, { epoch, serial, usd, neededUsd, isSpending: false });
-    this.#share();
+    this.#grantWaiting();
   }
 
   grantOf(task: string): Grant | undefined {
@@ -43,20 +43,20 @@ export class RunBudget {
     return account?.neededUsd === undefined ? account : undefined;
   }
 
-  close(task: string, bill: Spend | undefined): void {
+  close(task: string, spend: Spend | undefined): void {
     const account = this.#accounts.get(task);
-    this.spentUsd += (bill?.usd ?? 0) + (account && account.epoch !== bill?.epoch ? account.usd : 0);
+    this.spentUsd += (spend?.usd ?? 0) + (account && account.epoch !== spend?.epoch ? account.usd : 0);
     this.#accounts.delete(task);
-    this.#share();
+    this.#grantWaiting();
   }
 
   setLimit(usd: number): void {
     this.limitUsd = usd;
-    this.#share();
+    this.#grantWaiting();
   }
 
-  /** One that needs more than is free gets what there is, but only once no other can give any back. */
-  #share(): void {
+  /** Grants the waiting requests. A request for more than is free gets what is left, but only once no other attempt can give any back. */
+  #grantWaiting(): void {
     const accounts = [...this.#accounts.values()];
     let freeUsd = accounts.reduce((left, { usd }) => left - usd, this.limitUsd - this.spentUsd);
     let mayGetMore = accounts.some(({ isSpending }) => isSpending);

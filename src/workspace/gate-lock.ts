@@ -7,7 +7,7 @@ interface RunningGate {
 }
 
 /** Lets gates run concurrently, or one gate run alone, as a readers-writer lock does. Gates start in the order of their requests. */
-export class GateTurns {
+export class GateLock {
   readonly #entry = new Semaphore();
   readonly #running = new Set<RunningGate>();
 
