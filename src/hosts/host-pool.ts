@@ -8,12 +8,13 @@ import { isUnder } from '../core/paths.ts';
 import type { HostConfig } from './host-config.ts';
 import { LocalHost, type LocalHostOptions } from './local.ts';
 import { LOCAL, type HostLayout, type Host } from './host.ts';
+import type { HostApi } from './protocol.ts';
 import { RemoteHost } from './remote/remote-host.ts';
 import { localWorkFolder, workFolderOf } from './work-folder.ts';
 
 const TIDY_MS = 3000;
 /** The folders in a work folder that hold nothing once their worktrees are gone, the deepest first. */
-const EMPTIED = '"$0"/*/trees "$0"/* "$0"';
+const WORKTREE_PARENTS = '"$0"/*/trees "$0"/* "$0"';
 
 interface Remote {
   host: Host;
@@ -25,11 +26,13 @@ export interface HostPoolOptions extends Omit<LocalHostOptions, 'onRestart'> {
   locations: Locations;
   session: { id: string; folder: string };
   onRestart: (host: string, incarnation: number, reason: string) => void;
-  /** Of a remote host: with why it is down, or with undefined when it is up. */
+  /** Applied to each host's client, so that every call to a host can be logged. */
+  wrapApi?: (host: string, api: HostApi) => HostApi;
+  /** Called with the reason when a remote host goes down, and with undefined when it comes up. */
   onStatus: (host: string, error: MycoError | undefined) => void;
 }
 
-/** The machines of one session, each connected when it is first called. */
+/** The hosts of one session, each connected when it is first called. */
 export class HostPool {
   readonly local: Host;
   readonly config: HostConfig;
@@ -41,19 +44,18 @@ export class HostPool {
   constructor(private readonly options: HostPoolOptions) {
     const { directory, locations, session, onRestart } = options;
     this.config = directory;
-    this.#localHost = new LocalHost({ ...options, onRestart: (...news) => onRestart(LOCAL, ...news) });
-    const { api } = this.#localHost;
+    this.#localHost = new LocalHost({ ...options, onRestart: (...restart) => onRestart(LOCAL, ...restart) });
     const { userHome, home: mycoHome } = locations;
     const work = localWorkFolder(locations, session.folder);
     this.local = {
       name: LOCAL,
       slots: directory.settingsOf(LOCAL).slots,
-      api: api,
+      api: options.wrapApi?.(LOCAL, this.#localHost.api) ?? this.#localHost.api,
       isDown: false,
       onGone: () => () => undefined,
       wipes: 0,
       reach: async () => undefined,
-      whileUp: (chore) => chore.catch(fallBackTo(undefined)),
+      whileUp: (call) => call.catch(fallBackTo(undefined)),
       layout: async () => ({ ...this.#layoutOf({ userHome, mycoHome }, LOCAL), session: session.folder, work }),
     };
   }
@@ -81,29 +83,29 @@ export class HostPool {
 
   async close(): Promise<void> {
     this.windDown();
-    await Promise.all([this.#closeLocal(), ...[...this.#remotes.values()].map(leave)]);
+    await Promise.all([this.#closeLocal(), ...[...this.#remotes.values()].map(closeRemote)]);
   }
 
-  /** A work folder outside the session's own is in the user's sight, so it goes once it is empty. */
+  /** Also removes an empty work folder that is outside the session's folder, where the user would see it. */
   async #closeLocal(): Promise<void> {
     const { session, work } = await this.local.layout();
     if (!isUnder(work, session) && existsSync(work))
-      await waitAtMost(TIDY_MS, this.local.whileUp(removeEmptyFolders(this.local, EMPTIED, work)));
+      await waitAtMost(TIDY_MS, this.local.whileUp(removeEmptyFolders(this.local, WORKTREE_PARENTS, work)));
     await this.#localHost.close();
   }
 
   #addRemote(name: string): Remote {
-    const { directory, program, mark, onRestart, onStatus } = this.options;
+    const { directory, program, mark, onRestart, onStatus, wrapApi } = this.options;
     const { node, slots, lease_seconds: leaseSeconds } = directory.settingsOf(name);
     const remote = new RemoteHost({
       label: name,
-      // The same after a resume, which so finds the host that the last run left, and ends what that still runs.
+      // A resume computes the same name, so it finds the host process of the last run and ends its commands.
       name: digestOf(`${mark} ${name}`),
       transport: directory.transportOf(name),
       program,
       node,
       leaseSeconds,
-      onRestart: (...news) => onRestart(name, ...news),
+      onRestart: (...restart) => onRestart(name, ...restart),
       onStatus: (error) => {
         onStatus(name, error);
         for (const listener of this.#listeners) listener();
@@ -114,7 +116,7 @@ export class HostPool {
     const host: Host = {
       name,
       slots,
-      api: remote.api,
+      api: wrapApi?.(name, remote.api) ?? remote.api,
       get isDown() {
         return remote.isDown;
       },
@@ -123,7 +125,7 @@ export class HostPool {
         return remote.wipes;
       },
       reach: (how) => remote.reach(how),
-      whileUp: (chore) => remote.whileUp(chore),
+      whileUp: (call) => remote.whileUp(call),
       layout: async () => (layout ??= await this.#remoteLayout(remote, name)),
     };
     this.#remotes.set(name, { host, remote });
@@ -137,34 +139,34 @@ export class HostPool {
     return { ...layout, work: workFolderOf(layout, layout.session, hasWorkFolder) };
   }
 
-  /** Two hosts may share a home folder, so each has a part of it to itself. */
+  /** Two hosts may share a home folder, so each host gets its own subfolder there. */
   #layoutOf({ userHome, mycoHome }: Pick<HostLayout, 'userHome' | 'mycoHome'>, name: string): Omit<HostLayout, 'work'> {
     const { locations, session } = this.options;
     const own = posix.join(
       mycoHome,
       'remote',
-      name.replace(/[^\w-]/g, (sign) => `_${sign.charCodeAt(0)}`),
+      name.replace(/[^\w-]/g, (char) => `_${char.charCodeAt(0)}`),
     );
     const mirror = `${basename(locations.project).replace(/[^\w-]/g, '_')}-${digestOf(locations.project)}.git`;
     return { userHome, mycoHome, session: posix.join(own, session.id), mirror: posix.join(own, mirror) };
   }
 }
 
-/** Only what holds work or output is left in the session's folder. */
-async function leave({ host, remote }: Remote): Promise<void> {
+/** Removes the session's empty folders on a remote host, and disconnects. */
+async function closeRemote({ host, remote }: Remote): Promise<void> {
   const tidy = async (): Promise<void> => {
     const { session, work } = await host.layout();
-    await removeEmptyFolders(host, `${EMPTIED} "$1"/output/confined "$1"/output "$1"`, work, session);
+    await removeEmptyFolders(host, `${WORKTREE_PARENTS} "$1"/output/confined "$1"/output "$1"`, work, session);
   };
   if (remote.isUp) await waitAtMost(TIDY_MS, host.whileUp(tidy()));
   await remote.close();
 }
 
-/** Runs `rmdir` on a machine. `folders` is its arguments as shell text, in which `$0` and `$1` stand for the paths in `roots`. */
+/** Runs `rmdir` on a host. `folders` is its arguments as shell text, in which `$0` and `$1` stand for the paths in `roots`. */
 async function removeEmptyFolders(host: Host, folders: string, ...roots: string[]): Promise<void> {
   await host.api.exec({ argv: ['sh', '-c', `rmdir ${folders}`, ...roots], cwd: '/', timeoutSeconds: 10 });
 }
 
-function digestOf(words: string): string {
-  return createHash('sha256').update(words).digest('hex').slice(0, 16);
+function digestOf(text: string): string {
+  return createHash('sha256').update(text).digest('hex').slice(0, 16);
 }

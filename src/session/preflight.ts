@@ -4,6 +4,7 @@ import { locate, type Locations } from '../config/locations.ts';
 import { loadRoles } from '../context/role-files.ts';
 import type { Roles } from '../context/roles.ts';
 import { loadSkills, type Skills } from '../context/skills.ts';
+import { MycoError } from '../core/errors.ts';
 import { HostConfig } from '../hosts/host-config.ts';
 import { LOCAL } from '../hosts/host.ts';
 import { probeSandbox } from '../hosts/sandbox/probe.ts';
@@ -17,11 +18,14 @@ import type { SessionOptions } from './options.ts';
 
 type Notice = EntryOf<'notice'>;
 
+const LOG_LEVELS = ['error', 'warn', 'info', 'debug'] as const;
+
 /** What is settled before a session exists, so that a mistake in it starts nothing and leaves nothing behind. */
 export class Preflight {
   readonly locations: Locations;
   readonly config: Config;
   readonly hosts: HostConfig;
+  readonly logLevel: (typeof LOG_LEVELS)[number];
   /** To be said once the session has a rollout to say it in. */
   readonly #notices: Notice[] = [];
   #sink = (notice: Notice): void => void this.#notices.push(notice);
@@ -37,6 +41,12 @@ export class Preflight {
     imposed: Layer = {},
   ) {
     this.#wishes = { jobs, budgetUsd: budget, sandbox };
+    const logLevel = LOG_LEVELS.find((level) => level === (env.MYCO_LOG || 'info'));
+    if (!logLevel) {
+      const hint = `Set it to one of ${LOG_LEVELS.join(', ')}, or unset it.`;
+      throw new MycoError('ConfigInvalid', `$MYCO_LOG is "${env.MYCO_LOG}", which is not a log level.`, { hint });
+    }
+    this.logLevel = logLevel;
     this.locations = locate(cwd, env);
     this.config = loadConfig(this.locations, env, {
       ...imposed,

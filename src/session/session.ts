@@ -7,7 +7,7 @@ import { runtimeFolder } from '../core/runtime-folder.ts';
 import { redactor } from '../core/secrets.ts';
 import { HostPool } from '../hosts/host-pool.ts';
 import { Sandbox } from '../hosts/sandbox/sandbox.ts';
-import type { Ending, RolloutRecord } from '../rollout/records.ts';
+import type { Ending } from '../rollout/records.ts';
 import type { Rollout, RolloutOptions } from '../rollout/rollout.ts';
 import { Hooks } from '../tool-runtime/hooks.ts';
 import { Shards } from '../workers/builtin/shards.ts';
@@ -17,6 +17,7 @@ import { processMarkOf, USED_HOSTS } from './store.ts';
 import { loadExtensions } from './load-extensions.ts';
 import { Events } from './control/events.ts';
 import { RecentEvents } from './control/view-update.ts';
+import { ActivityLog } from './activity-log.ts';
 import { openLog } from './log.ts';
 import type { SessionOptions } from './options.ts';
 import type { Preflight } from './preflight.ts';
@@ -104,22 +105,19 @@ async function assemble(
   const redact = redactor(secrets);
   const roles = await preflight.roles();
   const news = new RecentEvents();
-  const onRecord = (record: RolloutRecord): void => {
-    news.add(record);
-    if (record.type === 'task.ended') hooks.taskEnded(record);
-    events.publish(record);
-  };
-  const rollout = await launch.openRollout({ now: Date.now, redact, onRecord, onFailure: halt });
+  events.subscribe({ onEvent: (event) => news.add(event) });
+  const rollout = await launch.openRollout({ now: Date.now, redact, onRecord: events.publish, onFailure: halt });
   closers.push(() => rollout.close());
   preflight.sayInto((notice) => rollout.appendNoWait(notice));
   // It holds compiled code too, from the next start on.
   orElse('', runtimeFolder);
-  const log = openLog(ref.folder, redact);
-  closers.push(() => log.close());
-  const { logger } = log;
+  const stallSeconds = settings.limits.stall_seconds;
+  const { logger, close: closeLog } = openLog(ref.folder, preflight.logLevel, redact);
+  const activityLog = new ActivityLog(logger, stallSeconds * 1000, redact);
+  events.subscribe(activityLog);
+  closers.push(closeLog, () => activityLog.close());
   logger.info({ session: ref.id, pid: process.pid, node: process.version, platform: process.platform }, 'started');
 
-  const stallSeconds = settings.limits.stall_seconds;
   const { locations, hosts: directory } = preflight;
   const hostPool = new HostPool({
     directory,
@@ -129,7 +127,8 @@ async function assemble(
     env: toolEnv,
     mark: processMarkOf(ref.folder),
     stallSeconds,
-    log: (message) => logger.info({ host: 'local' }, message),
+    log: (message) => logger.info({ part: 'host', host: 'local' }, message),
+    wrapApi: activityLog.watchHost,
     onRestart: (host, incarnation, reason) =>
       rollout.appendNoWait({ type: 'host.restarted', host, incarnation, reason }),
     onStatus(host, error) {
@@ -150,6 +149,7 @@ async function assemble(
     redact,
     warn: preflight.warn,
   });
+  events.subscribe({ onEvent: (event) => event.type === 'task.ended' && hooks.taskEnded(event) });
   const sandbox = new Sandbox({
     settings,
     locations,

@@ -1,14 +1,18 @@
 import type { Address } from '../../core/address.ts';
 import type { Entry, RolloutRecord } from '../../rollout/records.ts';
 
-/** Something that happened in a session: one record of its rollout, other than those that only hold bulk. */
+/** Something that happened in a session: one record of its rollout, except for the two bulky types that hold a system prompt or a whole plan. */
 export type SessionEvent = Exclude<RolloutRecord, { type: 'prefix' | 'plan.commissioned' }>;
+
+export interface Subscriber {
+  onEvent?: (event: SessionEvent) => void;
+}
 
 export function isEvent(record: RolloutRecord): record is SessionEvent {
   return record.type !== 'prefix' && record.type !== 'plan.commissioned';
 }
 
-/** The agent, task or plan that it is about, if there is one. */
+/** The agent, task or plan that an event is about, if there is one. */
 export function subjectOf(event: Entry): Address | undefined {
   if ('agent' in event) return event.agent;
   if ('task' in event) return event.task;
@@ -16,28 +20,47 @@ export function subjectOf(event: Entry): Address | undefined {
   return event.type !== 'session' && 'plan' in event ? event.plan : undefined;
 }
 
-/** Passes records on to whoever started the session, holding them back until it is sure to start. */
+/** Publishes a session's events to any number of subscribers, in the order in which they subscribed. */
 export class Events {
+  readonly #listeners = new Set<(event: SessionEvent) => void>();
+  readonly #onEvent: (event: SessionEvent) => void;
   #held: SessionEvent[] | undefined = [];
 
+  /** `onEvent` is the first subscriber. Its events are held back until `release`, so a session that fails to start sends it none. */
   constructor(
-    private readonly listener: ((event: SessionEvent) => void) | undefined,
-    private readonly onListenerError: (error: unknown) => void,
-  ) {}
+    onEvent: ((event: SessionEvent) => void) | undefined,
+    private readonly onSubscriberError: (error: unknown) => void,
+  ) {
+    this.#onEvent = this.#guard(onEvent);
+    this.#listeners.add((event) => (this.#held ? this.#held.push(event) : this.#onEvent(event)));
+  }
+
+  /** Returns the function that unsubscribes. */
+  readonly subscribe = ({ onEvent }: Subscriber): (() => void) => {
+    const listener = this.#guard(onEvent);
+    this.#listeners.add(listener);
+    return () => void this.#listeners.delete(listener);
+  };
 
   readonly publish = (record: RolloutRecord): void => {
     if (!isEvent(record)) return;
-    try {
-      if (this.#held) this.#held.push(record);
-      else this.listener?.(record);
-    } catch (error) {
-      this.onListenerError(error);
-    }
+    // A listener may subscribe or unsubscribe others.
+    for (const listener of Array.from(this.#listeners)) if (this.#listeners.has(listener)) listener(record);
   };
 
   release(): void {
     const held = this.#held ?? [];
     this.#held = undefined;
-    for (const event of held) this.publish(event);
+    for (const event of held) this.#onEvent(event);
+  }
+
+  #guard<T>(listener: ((value: T) => void) | undefined): (value: T) => void {
+    return (value) => {
+      try {
+        listener?.(value);
+      } catch (error) {
+        this.onSubscriberError(error);
+      }
+    };
   }
 }

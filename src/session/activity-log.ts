@@ -1,0 +1,144 @@
+import type { Logger } from 'pino';
+import type { Address } from '../core/address.ts';
+import { MycoError } from '../core/errors.ts';
+import type { AgentState } from '../core/outcome.ts';
+import type { Redact } from '../core/secrets.ts';
+import { shortened } from '../core/text.ts';
+import type { HostApi } from '../hosts/protocol.ts';
+import type { SessionEvent } from './control/events.ts';
+
+const LONGEST_COMMAND = 200;
+const LONGEST_REMINDER_GAP_MS = 8 * 3600 * 1000;
+
+const WAITS: Partial<Record<AgentState, string>> = {
+  queued: 'wait for a slot',
+  'await-approval': 'wait for approval',
+  waiting: 'wait for mail or children',
+  paused: 'pause',
+};
+
+/** The only parameters and results of a host call that are logged. The rest may hold secrets: `env`, `stdin`, files, output. */
+type HostParams = { argv?: string[]; command?: string; cwd?: string; path?: string; owner?: string } | undefined;
+type HostResult = { exitCode?: number } | null | undefined;
+
+type End = (outcome?: object) => void;
+
+/**
+ * Logs what a session is busy with. An activity gets a `began` and an `ended` line at `debug`. One that outlasts `slowMs` gets
+ * `continues` lines and its `ended` line at `info`, so a stall shows in the default log.
+ */
+export class ActivityLog {
+  /** Ends the activity that is under way in each sequence, such as one agent's waits or one task's phases. */
+  readonly #current = new Map<string, End>();
+  readonly #worktrees = new Map<Address, string>();
+  #lastId = 0;
+  #isClosed = false;
+
+  constructor(
+    private readonly logger: Logger,
+    private readonly slowMs: number,
+    private readonly redact: Redact,
+  ) {}
+
+  readonly onEvent = (event: SessionEvent): void => {
+    switch (event.type) {
+      case 'agent.state':
+        return this.#next('agent', event.agent, 'wait', WAITS[event.state]);
+      case 'tool.intent':
+        return this.#next('agent', event.agent, event.callId, `tool ${event.tool}`);
+      case 'tool.result':
+        return this.#next('agent', event.agent, event.callId);
+      case 'agent.ended':
+        this.#next('agent', event.agent, 'wait');
+        return this.#child('agent', event).debug({ status: event.outcome.status }, 'assignment ended');
+      case 'agent.retry': {
+        const { code, message: reason } = event.error;
+        return this.#child('retry', event).warn(
+          { code, reason, waitMs: event.waitMs },
+          'model request will be retried',
+        );
+      }
+      case 'agent.restarted':
+      case 'host.restarted':
+        return this.#child('agent' in event ? 'agent' : 'host', event).warn({ reason: event.reason }, 'restarted');
+      case 'host.status':
+        if (event.error) return this.#child('host', event).warn({ reason: event.error.message }, 'link is down');
+        return this.#child('host', event).info('link is up');
+      case 'task.started':
+      case 'task.moved':
+        // Tasks that have no branch share one folder.
+        if (event.type === 'task.moved' || event.branch) this.#worktrees.set(event.task, event.folder);
+        return;
+      case 'task.phase':
+        return this.#next('task', event.task, 'phase', event.phase === 'work' ? undefined : `${event.phase} phase`);
+      case 'task.ended':
+        this.#worktrees.delete(event.task);
+        return this.#next('task', event.task, 'phase');
+      case 'session.ended':
+        return this.logger.info({ status: event.status, code: event.error?.code }, 'ended');
+      default:
+    }
+  };
+
+  /** Wraps a host's client so that each call is an activity. */
+  readonly watchHost = (host: string, api: HostApi): HostApi => {
+    const methods = Object.entries(api).map(([method, call]) => [
+      method,
+      (params: HostParams, signal?: AbortSignal) => {
+        const end = this.#beginHostCall(host, method, params);
+        const answer = call(params as never, signal) as Promise<HostResult>;
+        answer.then(
+          (result) => end({ exitCode: result?.exitCode }),
+          (error: unknown) => end({ code: MycoError.from(error).code }),
+        );
+        return answer;
+      },
+    ]);
+    return Object.fromEntries(methods) as HostApi;
+  };
+
+  close(): void {
+    this.#isClosed = true;
+  }
+
+  #beginHostCall(host: string, method: string, { argv = [], command, cwd, path, owner }: HostParams = {}): End {
+    const agent = owner ?? [...this.#worktrees].find(([, folder]) => folder === cwd)?.[0];
+    const [program, ...args] = argv;
+    // Only the subcommand is named, since git's other arguments include the values of the user's config.
+    const subcommand = args.find((arg) => /^[a-z][a-z-]*$/.test(arg));
+    if (program === 'git') return this.#begin(this.#child('git', { agent, host }), `git ${subcommand}`, { cwd });
+    // Redacting comes first, since shortening could cut a key in two.
+    const fields = { program, command: command && shortened(this.redact(command), LONGEST_COMMAND), cwd, path };
+    return this.#begin(this.#child('host', { agent, host }), `host call ${method}`, fields);
+  }
+
+  #child(part: string, { agent, host }: { agent?: Address; host?: string }): Logger {
+    return this.logger.child({ part, agent, host });
+  }
+
+  /** Ends the current activity of one of an agent's sequences, and begins `name` if it is given. */
+  #next(part: string, agent: Address, sequence: string, name?: string): void {
+    const key = `${agent} ${sequence}`;
+    this.#current.get(key)?.();
+    if (name) this.#current.set(key, this.#begin(this.#child(part, { agent }), name));
+    else this.#current.delete(key);
+  }
+
+  #begin(logger: Logger, name: string, details?: object): End {
+    const [fields, startedAt] = [{ id: ++this.#lastId, ...details }, Date.now()];
+    let level: 'debug' | 'info' = 'debug';
+    const remindAfter = (ms: number): NodeJS.Timeout =>
+      setTimeout(() => {
+        if (this.#isClosed) return;
+        level = 'info';
+        logger.info({ ...fields, ms: Date.now() - startedAt }, `${name} continues`);
+        timer = remindAfter(Math.min(3 * ms, LONGEST_REMINDER_GAP_MS));
+      }, ms).unref();
+    let timer = remindAfter(this.slowMs);
+    logger.debug(fields, `${name} began`);
+    return (outcome) => {
+      clearTimeout(timer);
+      logger[level]({ ...fields, ...outcome, ms: Date.now() - startedAt }, `${name} ended`);
+    };
+  }
+}
