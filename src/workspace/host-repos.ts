@@ -2,6 +2,7 @@ import { posix } from 'node:path';
 import { copyFolderBetweenHosts } from '../hosts/copy-between-hosts.ts';
 import { firstToAnswer } from '../hosts/host-loss.ts';
 import { LOCAL, type Host } from '../hosts/host.ts';
+import { COPIES_FOLDER } from './worktree/copied-files.ts';
 import { portableGitTemplate } from './worktree/git-template.ts';
 import { RemoteRepoCache } from './remote-repo-cache.ts';
 import type { WorkspaceOptions } from './workspace.ts';
@@ -44,7 +45,7 @@ export class HostRepos {
     const { repository, template } = project;
     const scratch = posix.join((await host.layout()).work, this.options.scope);
     await project.sandbox.confines(host);
-    const copiedFiles = { ...project.copiedFiles, folder: posix.join(scratch, 'loans') };
+    const copiedFiles = { ...project.copiedFiles, folder: posix.join(scratch, COPIES_FOLDER) };
     if (host.name !== LOCAL) {
       await copyFolderBetweenHosts(
         { api: this.options.hostPool.local.api, path: project.copiedFiles.folder },

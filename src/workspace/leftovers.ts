@@ -5,6 +5,7 @@ import type { Host } from '../hosts/host.ts';
 import type { TaskFacts } from '../rollout/plan-facts.ts';
 import type { SessionState } from '../rollout/state.ts';
 import type { Git } from '../git/git.ts';
+import { COPIES_FOLDER } from './worktree/copied-files.ts';
 
 export interface Leftover {
   kind: 'branch' | 'folder';
@@ -51,8 +52,7 @@ export function folderLeftovers(work: string, state: SessionState | undefined): 
     // A `+` in the name means that myco set the folder aside: it has edits to uncommitted documents, or is a broken worktree.
     if (!state || name.includes('+') || tasks.some(({ ending }) => ending?.folder === folder)) return UNMERGED;
     if (tasks.some((task) => isWorkingIn(task, folder))) return UNMERGED;
-    // `loans` is the folder of copied files.
-    return name === 'loans' && isResumable ? NEEDED : undefined;
+    return name === COPIES_FOLDER && isResumable ? NEEDED : undefined;
   };
   const walk = (parent: string): Leftover[] =>
     readdirSync(parent).flatMap((name) => {

@@ -86,27 +86,27 @@ export class RunCheckout {
     for (const name of await readdir(packs))
       if (name.endsWith('.pack')) await writeFile(join(packs, name.replace(/pack$/, 'keep')), '');
     const staging = await StagingRepo.open(join(folder, 'depot.git'), project, run);
-    const charter = await readManifest(staging, run.charter);
+    const manifest = await readManifest(staging, run.charter);
 
     const config = {
-      'user.name': charter.identity.name,
-      'user.email': charter.identity.email,
+      'user.name': manifest.identity.name,
+      'user.email': manifest.identity.email,
       'gc.auto': '0',
       'maintenance.auto': 'false',
     };
     for (const [key, value] of Object.entries(config)) await project.run(['config', '--', key, value]);
     // Checking out the manifest's parent and resetting to the base leaves the plan's documents uncommitted, as the user has them.
     await project.run(['checkout', '--quiet', '--detach', `${run.charter}^`]);
-    await project.run(['reset', '--quiet', charter.base]);
+    await project.run(['reset', '--quiet', manifest.base]);
     // Create the integration branch now, or two sessions could race to create it.
     await project.run(['branch', `myco/${run.id}/main`]);
     const { copyFrom: from } = deps.options;
     if (from) {
       const source = new Git(api, from, { GIT_DIR: join(project.folder, '.git'), GIT_WORK_TREE: from });
-      const paths = await filesToCopy(source, charter.commission.rules.copy, deps.warn);
+      const paths = await filesToCopy(source, manifest.commission.rules.copy, deps.warn);
       await api.copy({ from, to: project.folder, paths, followLinks: true });
     }
-    return new RunCheckout(deps, run, charter, project, staging, folder);
+    return new RunCheckout(deps, run, manifest, project, staging, folder);
   }
 
   /** Reads the new entries of the merge journal. Also fetches the refs under `folders`, and resolves with all the fetched refs. */

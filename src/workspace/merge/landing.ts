@@ -64,7 +64,7 @@ export function nameOf({ branch }: Head): string {
 
 /** Merges the user's new commits into the integration branch, if the gates pass on the result. */
 async function mergeUserCommits(landing: Landing, now: Head, signal: AbortSignal): Promise<void> {
-  const { repository, queue, prove } = landing;
+  const { repository, queue } = landing;
   const merge = await repository.merge(now.commit, queue.tip);
   if ('conflicts' in merge) {
     const reason = `your new commits conflict with it in ${someOf(merge.conflicts)}`;
@@ -76,7 +76,7 @@ async function mergeUserCommits(landing: Landing, now: Head, signal: AbortSignal
     throw blocked(landing, reason, 'To word that yourself, run', merged.error.output);
   }
   const { commit } = merged;
-  const error = await prove(commit);
+  const error = await landing.prove(commit);
   if (error) {
     const reason = `it does not pass together with your new commits. ${error.message.replace(/\.$/, '')}`;
     throw blocked(landing, reason, 'To mend that yourself, run', error.output);
@@ -110,8 +110,8 @@ async function rebaseOntoRewrite({ repository, queue, start }: Landing, now: Hea
 
 /** Verifies a tip that has not passed in a fresh checkout, such as one that was rebased or that a crash left in the middle of a batch. */
 async function verifyTip(landing: Landing): Promise<void> {
-  const { queue, prove } = landing;
-  const error = await prove(queue.tip);
+  const { queue } = landing;
+  const error = await landing.prove(queue.tip);
   if (error) {
     const reason = `it does not pass as a whole. ${error.message.replace(/\.$/, '')}`;
     throw blocked(landing, reason, 'To mend that yourself, run', error.output);
@@ -149,7 +149,7 @@ async function fastForward(landing: Landing, now: Head): Promise<boolean> {
   throw blocked(landing, 'git refused to fast-forward', 'Mend what git reports, then run', output);
 }
 
-/** Stages `paths` if each already has its landed content, as after a fast-forward that was killed, so that git can finish the job. */
+/** Stages `paths` if each already has its landed content, as after a fast-forward that was killed, so that git can finish it. */
 async function stageIfLanded({ repository: { git }, queue }: Landing, paths: string[]): Promise<boolean> {
   for (const path of paths) {
     const [here, wanted] = await Promise.all([

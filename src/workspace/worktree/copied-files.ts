@@ -9,6 +9,8 @@ import type { SandboxedFolder } from '../../hosts/sandbox/sandbox.ts';
 import { literal, type Git } from '../../git/git.ts';
 import { filesNamingCheckout, linksWithin } from './paths-to-checkout.ts';
 
+/** The folder, in a workspace's scratch folder, that holds the copied files. Stored sessions have this name. */
+export const COPIES_FOLDER = 'loans';
 /** The file that lists the copied files, in the folder that holds them. No file of a repository can have this name. */
 const LIST_FILE = '.git';
 const COPY_SECONDS = 600;
