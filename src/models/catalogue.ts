@@ -25,7 +25,8 @@ function priced([input, cacheRead, output]: Prices, writeFactor: number): Pricin
   return { input, cacheRead, output, cacheWrite: input * writeFactor };
 }
 
-function withLongPromptRates(above: number, inputFactor: number, outputFactor: number, base: Pricing): Pricing {
+/** Adds the higher rates that apply to a prompt of more than `above` tokens. */
+function withLongRates(above: number, inputFactor: number, outputFactor: number, base: Pricing): Pricing {
   const input = base.input * inputFactor;
   const cacheRead = base.cacheRead * inputFactor;
   const cacheWrite = base.cacheWrite * inputFactor;
@@ -37,11 +38,11 @@ function claude(prices: Prices, thinking: Thinking): ModelTraits {
 }
 
 function gpt(prices: Prices, thinking: Thinking): ModelTraits {
-  return { thinking, pricing: withLongPromptRates(272_000, 2, 1.5, priced(prices, 1.25)) };
+  return { thinking, pricing: withLongRates(272_000, 2, 1.5, priced(prices, 1.25)) };
 }
 
 function grok(prices: Prices, contextWindow: number, thinking: Thinking): ModelTraits {
-  return { contextWindow, thinking, pricing: withLongPromptRates(200_000, 2, 2, priced(prices, 1)) };
+  return { contextWindow, thinking, pricing: withLongRates(200_000, 2, 2, priced(prices, 1)) };
 }
 
 const CATALOGUE = new Map<string, ModelTraits>([
@@ -52,10 +53,7 @@ const CATALOGUE = new Map<string, ModelTraits>([
   ['claude-sonnet-5-5', claude([2, 0.1, 10], LOW_TO_MAX)],
   [
     'claude-haiku-5-5',
-    {
-      ...claude([0.1, 0.01, 0.5], NONE_TO_MAX),
-      pricing: withLongPromptRates(100_000, 5, 5, priced([0.1, 0.01, 0.5], 1.25)),
-    },
+    { ...claude([0.1, 0.01, 0.5], NONE_TO_MAX), pricing: withLongRates(100_000, 5, 5, priced([0.1, 0.01, 0.5], 1.25)) },
   ],
   ['claude-opus-5', claude([5, 0.5, 25], NONE_TO_MAX)],
   ['claude-sonnet-5', claude([2, 0.2, 10], NONE_TO_MAX)],

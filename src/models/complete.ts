@@ -7,10 +7,10 @@ import { isBug, type MycoError } from '../core/errors.ts';
 import { callsOf, type Message, type Reply, type ReplyPart } from '../core/messages.ts';
 import { NO_USAGE, type Usage } from '../core/usage.ts';
 import { ProviderError, providerError } from './adapters/failures.ts';
-import type { Adapter, Completion, AdapterCall, Model, ModelRequest } from './model.ts';
+import type { Adapter, AdapterCall, Completion, Model, ModelRequest } from './model.ts';
 import { costOf } from './pricing.ts';
-import { scriptedReply } from './script.ts';
 import { sharedPrefixOf, type RateLimitClient, type RequestStatus } from './rate-limit-client.ts';
+import { scriptedReply } from './script.ts';
 
 const FIRST_BACKOFF_MS = 500;
 const MAX_BACKOFF_MS = 30_000;

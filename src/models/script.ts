@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
 import { describeIssues, MycoError } from '../core/errors.ts';
 import type { ReplyPart } from '../core/messages.ts';
-import { ANYWHERE, UnreadableFile, readRequiredFile } from '../core/project-file.ts';
+import { ANYWHERE, readRequiredFile, UnreadableFile } from '../core/project-file.ts';
 import { NO_USAGE } from '../core/usage.ts';
 import type { Completion, ModelRequest } from './model.ts';
 

@@ -6,7 +6,7 @@ const TOKENS_PER_IMAGE = 2500;
 /** Overhead of each part of a message: its role, ids and punctuation. */
 const TOKENS_PER_PART = 25;
 /** Text is tokenized in slices, because the time to encode an unbroken run grows with the square of its length. */
-const SLICE_LENGTH = 2000;
+const CHUNK = 2000;
 const CACHED_WORDS = 5000;
 
 /** Estimates a request's tokens: the provider's count for the prefix in `counted`, plus a tokenizer's for the rest. */
@@ -35,8 +35,7 @@ async function loadCounter(): Promise<(text: string) => number> {
   const asText = { disallowedSpecial: new Set<string>() };
   return (text) => {
     let tokens = 0;
-    for (let at = 0; at < text.length; at += SLICE_LENGTH)
-      tokens += countTokens(text.slice(at, at + SLICE_LENGTH), asText);
+    for (let at = 0; at < text.length; at += CHUNK) tokens += countTokens(text.slice(at, at + CHUNK), asText);
     return tokens;
   };
 }

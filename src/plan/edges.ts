@@ -1,6 +1,6 @@
-import type { ParsedTask, TaskLink } from './reader.ts';
 import { dependentsOf, findCycle, type GraphNode } from './graph.ts';
-import type { Diagnostics, TaskOrdering, Task, Wait } from './plan.ts';
+import type { Diagnostics, Task, TaskOrdering, Wait } from './plan.ts';
+import type { ParsedTask, TaskLink } from './reader.ts';
 
 const MAX_EDGES = 10_000_000;
 
@@ -99,10 +99,6 @@ function withLateOnesMoved<N extends GraphNode>(nodes: N[]): N[] {
 function refuseCycle(tasks: Edges[], diagnostics: Diagnostics): void {
   const cycle = findCycle(tasks);
   if (!cycle[0]) return;
-  const cycleText = [...cycle, cycle[0]].map((task) => task.id).join(' after ');
-  throw diagnostics.invalid(
-    cycle[0].line,
-    `these tasks form a cycle: ${cycleText}.`,
-    'Remove one of those dependencies.',
-  );
+  const path = [...cycle, cycle[0]].map((task) => task.id).join(' after ');
+  throw diagnostics.invalid(cycle[0].line, `these tasks form a cycle: ${path}.`, 'Remove one of those dependencies.');
 }

@@ -1,9 +1,9 @@
 /* Reads the `- name: value` fields under a task, such as `- verify: npm test` or `- timeout: 30m`. */
-import type { ParsedTask } from './reader.ts';
 import { splitList } from './front-matter.ts';
 import type { ListItem, Outline } from './outline.ts';
 import { cleanPath } from './paths-in-text.ts';
 import { NO_GATE, type Diagnostics } from './plan.ts';
+import type { ParsedTask } from './reader.ts';
 
 export const FIELD_NAMES = ['after', 'files', 'verify', 'run', 'model', 'timeout', 'role', 'host', 'budget', 'plan'];
 const FIELD = new RegExp(`^\\**(${FIELD_NAMES.join('|')})\\**\\s*:(?:\\*\\*)?\\s*(.*)$`, 'i');

@@ -1,4 +1,5 @@
 /* Algorithms on the graph of task dependencies. */
+
 /** A task, reduced to its id and the ids of the tasks that it waits for. */
 export interface GraphNode {
   id: string;

@@ -1,7 +1,7 @@
 /* Guesses dependencies from titles. The rules prefer waiting: a task run early fails, and one run late is only slow. */
+import { addLink } from './link-tasks.ts';
 import { plainText, withoutLinks } from './outline.ts';
 import type { ParsedTask } from './reader.ts';
-import { addLink } from './link-tasks.ts';
 import { wordPattern } from './vocabulary.ts';
 
 const MAKE = 'create|add|build|implement|write|define|design|generate|make|develop|introduce|extract|draft';

@@ -1,6 +1,6 @@
 import { isValidName } from '../core/address.ts';
-import type { ParsedTask } from './reader.ts';
 import type { Diagnostics } from './plan.ts';
+import type { ParsedTask } from './reader.ts';
 
 const MAX_SLUG_LENGTH = 40;
 

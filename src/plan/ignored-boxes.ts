@@ -1,5 +1,4 @@
 /* Lists the checkboxes and bullets that did not become tasks, and warns when real work may have been missed. */
-import { ownersOfLines, type ParsedTask, type ReaderResult, type PlanSource } from './reader.ts';
 import { isTodoFile } from './dialects/todo.ts';
 import {
   allCheckboxes,
@@ -11,17 +10,15 @@ import {
   type Outline,
 } from './outline.ts';
 import type { IgnoredBox, Task } from './plan.ts';
+import { ownersOfLines, type ParsedTask, type PlanSource, type ReaderResult } from './reader.ts';
 import { isCriterion } from './vocabulary.ts';
 
 const OUTSIDE = 'outside the list that the tasks were taken from';
 const SERIES_HEADING = /^(Task|Phase) (\d+) ?:/;
 
 /** Every line that looks like a checkbox and is neither a task nor a group, with the reason. */
-export function ignoredBoxes(
-  outline: Outline,
-  { groups = [] }: ReaderResult,
-  ids: Map<ParsedTask, string>,
-): IgnoredBox[] {
+export function ignoredBoxes(outline: Outline, result: ReaderResult, ids: Map<ParsedTask, string>): IgnoredBox[] {
+  const { groups = [] } = result;
   const used = new Set([...[...ids.keys()].map(({ start }) => start), ...groups.map(({ mark }) => mark.line - 1)]);
   const boxes = new Map(allCheckboxes(outline.items).map((item) => [item.start, item]));
   const owners = ownersOfLines(ids.keys(), outline);
@@ -57,7 +54,7 @@ export function plainBullets(tasks: ParsedTask[], source: PlanSource): IgnoredBo
     .map(({ start, text }) => ({ line: start + 1, text, reason: 'a plain bullet, with no box', plain: true }));
 }
 
-/** Warns that the wrong list may have been read, if open boxes remain outside it and outnumber or outlast its tasks. */
+/** Warns that the wrong list may have been read, if its tasks are all done or fewer than the open boxes outside it. */
 export function warnOfOpenBoxes(ignored: IgnoredBox[], tasks: Task[], { outline, diagnostics }: PlanSource): void {
   const open = new Set(allCheckboxes(outline.items).flatMap((box) => (isTicked(box) ? [] : box.start + 1)));
   const outside = ignored.filter(({ line, reason }) => reason === OUTSIDE && open.has(line));

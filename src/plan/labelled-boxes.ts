@@ -1,21 +1,21 @@
 /* Reads tasks from checkboxes that start with an id (a label), such as `- [ ] T001 …` or `- [ ] 2.1 …`. */
 import { paragraphs } from '../core/text.ts';
-import { optionalByTitle } from './optional-tasks.ts';
-import type { ParsedTask, ReaderResult, PlanSource } from './reader.ts';
 import { dedent } from './fields.ts';
-import { taskFromItem } from './task-from-item.ts';
-import { prefixOf, leadingLabel, parentLabels, type LabelledText } from './labels.ts';
+import { leadingLabel, parentLabels, prefixOf, type LabelledText } from './labels.ts';
+import { optionalByTitle } from './optional-tasks.ts';
 import {
   isTicked,
-  withAncestors,
   linesOutside,
   markOf,
   outermostCheckboxes,
+  sectionsAround,
   type ListItem,
   type Outline,
 } from './outline.ts';
+import type { ParsedTask, PlanSource, ReaderResult } from './reader.ts';
 import { referencesIn } from './references.ts';
-import { isCriterion, wordPattern } from './vocabulary.ts';
+import { taskFromItem } from './task-from-item.ts';
+import { isCriterion, nonCriteriaBoxes, wordPattern } from './vocabulary.ts';
 
 const TAG = /^(?:\[(?:P|US-?\d+)\]|\(P\))\s*/i;
 const ROADMAP = wordPattern('roadmap|timeline|schedule|sprint|milestones?|(?:execution|implementation) order|路线图');
@@ -44,9 +44,7 @@ export function labelledBoxes(outline: Outline): LabelledBox[] {
   const arePriorities = labels.size < work.length && [...labels].every((label) => /^P\d$/.test(label));
   if (arePriorities) return [];
   // Compare with the unlabelled boxes: "S3 upload" and "S3 download" in a checklist only look as if they had ids.
-  const others = outermostCheckboxes(outline.items).filter(
-    (item) => !leadingLabel(item.text) && !isCriterion(item, outline),
-  );
+  const others = nonCriteriaBoxes(outline).filter((item) => !leadingLabel(item.text));
   const isSeries =
     (prefixes.has('') ? work.length : labels.size) > others.length ||
     ([...prefixes.values()].some((count) => count >= 3) && MAX_OTHERS_PER_TASK * work.length >= others.length);
@@ -57,8 +55,7 @@ export function labelledBoxes(outline: Outline): LabelledBox[] {
 function withoutRepeats(boxes: LabelledBox[], outline: Outline): LabelledBox[] {
   const mayRepeat = ({ item, label }: LabelledBox): boolean =>
     isCriterion(item, outline) ||
-    (!/^\d+$/.test(label) &&
-      withAncestors(item.section).some((section) => section !== outline.title && ROADMAP.test(section.title)));
+    (!/^\d+$/.test(label) && sectionsAround(item.section, outline).some(({ title }) => ROADMAP.test(title)));
   const defined = new Set(boxes.filter((box) => !mayRepeat(box)).map(({ label }) => label));
   return boxes.filter((box) => !defined.has(box.label) || !mayRepeat(box));
 }
@@ -85,7 +82,7 @@ export function labelledTasks(boxes: LabelledBox[], source: PlanSource): Labelle
   }
   const tasks: ParsedTask[] = [];
   const parallel = new Set<ParsedTask>();
-  const shared = new Map<LabelledBox, Inherited>();
+  const inherited = new Map<LabelledBox, Inherited>();
   for (const box of boxes) {
     const { item, label, rest } = box;
     const own = groups.get(keyOf(item, label));
@@ -93,7 +90,7 @@ export function labelledTasks(boxes: LabelledBox[], source: PlanSource): Labelle
       own.boxes.push(box);
       const children = outermostCheckboxes(item.children);
       const notes = linesOutside(children, lines, { start: item.start + 1, end: item.end });
-      shared.set(box, {
+      inherited.set(box, {
         body: paragraphs(`It is part of ${label}: ${rest}`, dedent(notes)),
         references: referencesIn(prose.slice(item.start, children[0]?.start ?? item.end), item.start),
       });
@@ -103,7 +100,7 @@ export function labelledTasks(boxes: LabelledBox[], source: PlanSource): Labelle
     for (const group of parentLabels(label).flatMap((parent) => groups.get(keyOf(item, parent)) ?? [])) {
       group.subtasks.push(task);
       const parent = group.boxes.at(-1);
-      if (parent) inherit(task, parent, shared.get(parent), source);
+      if (parent) inherit(task, parent, inherited.get(parent), source);
     }
     if (PARALLEL_TAG.test(rest)) parallel.add(task);
     tasks.push(task);
@@ -111,20 +108,14 @@ export function labelledTasks(boxes: LabelledBox[], source: PlanSource): Labelle
   warnOfUnlabelled(boxes, source);
   const marked = [...groups.values()].flatMap(({ boxes: parents, subtasks }) => {
     const required = subtasks.filter(({ aside }) => !aside);
-    return parents.map(({ item }) => ({
-      mark: markOf(item, lines),
-      subtasks: required.length > 0 ? required : subtasks,
-    }));
+    const awaited = required.length > 0 ? required : subtasks;
+    return parents.map(({ item }) => ({ mark: markOf(item, lines), subtasks: awaited }));
   });
   return { tasks, groups: marked, parallel };
 }
 
-function inherit(
-  task: ParsedTask,
-  parent: LabelledBox,
-  shared: Inherited | undefined,
-  { diagnostics }: PlanSource,
-): void {
+function inherit(task: ParsedTask, parent: LabelledBox, shared: Inherited | undefined, source: PlanSource): void {
+  const { diagnostics } = source;
   task.body = paragraphs(task.body, shared?.body);
   task.references = task.references.concat(shared?.references ?? []);
   task.aside ??= parent.item.starred ? 'optional' : optionalByTitle(parent.rest);
@@ -135,9 +126,8 @@ function inherit(
 
 function warnOfUnlabelled(boxes: LabelledBox[], { outline, diagnostics }: PlanSource): void {
   const sections = new Set(boxes.map(({ item }) => item.section));
-  for (const item of outermostCheckboxes(outline.items)) {
-    if (isTicked(item) || !sections.has(item.section) || isCriterion(item, outline) || findLabelled([item]).length > 0)
-      continue;
+  for (const item of nonCriteriaBoxes(outline)) {
+    if (isTicked(item) || !sections.has(item.section) || findLabelled([item]).length > 0) continue;
     diagnostics.warn(item.start + 1, 'this box stands among the tasks but has no id, so it will not be run.');
   }
 }

@@ -1,8 +1,8 @@
 import { linkByTitles, makesSomething, startsProject } from './guessed-order.ts';
-import { withAncestors, linesOutside, plainText, type ListItem } from './outline.ts';
+import { groupAdjacent, linkInOrder, linkStages } from './link-tasks.ts';
+import { linesOutside, plainText, withAncestors, type ListItem } from './outline.ts';
 import type { ParsedTask, PlanSource } from './reader.ts';
 import { numberedName } from './task-from-section.ts';
-import { linkInOrder, linkStages, groupAdjacent } from './link-tasks.ts';
 import { PHASE_WORDS, saysParallel, saysSequential, SERIES_WORDS, STEP_WORDS, wordPattern } from './vocabulary.ts';
 
 const NUMBERED = numberedName(SERIES_WORDS);

@@ -47,17 +47,14 @@ const SAYS_OUT_OF_SCOPE = wordPattern(OUT_OF_SCOPE);
 
 /** Why a status such as "Blocked" or "Deferred" makes its task optional. Undefined for any other status. */
 export function optionalByStatus(status: string): string | undefined {
-  return /[⛔🚫]/u.test(status)
-    ? 'blocked'
-    : REASONS.find((patterns) => patterns.status.test(plainText(status)))?.reason;
+  if (/[⛔🚫]/u.test(status)) return 'blocked';
+  return REASONS.find((patterns) => patterns.status.test(plainText(status)))?.reason;
 }
 
 /** A keyword counts only if it describes the whole task, since a task wrongly taken as optional never gets done. */
 export function optionalByTitle(title: string): string | undefined {
-  const text = plainText(title.slice(0, 1000).replaceAll('【', '[').replace(/^（/, '(')).replace(
-    BLOCKED_BY_TASK,
-    'after',
-  );
+  const withAsciiBrackets = title.slice(0, 1000).replaceAll('【', '[').replace(/^（/, '(');
+  const text = plainText(withAsciiBrackets).replace(BLOCKED_BY_TASK, 'after');
   if (/^~~.*~~/.test(text)) return 'cancelled';
   if (/^optionally\b/i.test(text)) return 'optional';
   if (BY_HAND.test(text)) return 'manual';

@@ -1,8 +1,8 @@
 /* Reads dependencies from a plan's sections about order, such as "Dependencies" or "Execution order". */
-import type { ParsedTask } from './reader.ts';
-import type { Outline } from './outline.ts';
-import type { TaskIndex } from './references.ts';
 import { addLink, statedLink } from './link-tasks.ts';
+import type { Outline } from './outline.ts';
+import type { ParsedTask } from './reader.ts';
+import type { TaskIndex } from './references.ts';
 import { DEPENDS_WORDS, wordPattern } from './vocabulary.ts';
 
 const HEADING = wordPattern(

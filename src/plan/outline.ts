@@ -146,6 +146,11 @@ export function withAncestors(section: Section): Section[] {
   return section.parent ? [section, ...withAncestors(section.parent)] : [];
 }
 
+/** A section and its ancestors, without the document's title, which says nothing about any single task. */
+export function sectionsAround(section: Section, { title }: Outline): Section[] {
+  return withAncestors(section).filter((each) => each !== title);
+}
+
 /** Whether `section` is one of `sections`, or is nested in one. */
 export function isInside(section: Section, sections: Set<Section>): boolean {
   return withAncestors(section).some((each) => sections.has(each));

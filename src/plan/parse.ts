@@ -1,17 +1,17 @@
-import { READERS } from './dialects/index.ts';
-import { spansOf, type ParsedTask, type ReaderResult, type PlanSource } from './reader.ts';
-import { readDataFile } from './data-file.ts';
-import { resolveEdges, type Edges } from './edges.ts';
 import { decodeLines } from '../core/encoding.ts';
+import { readDataFile } from './data-file.ts';
+import { READERS } from './dialects/index.ts';
+import { resolveEdges, type Edges } from './edges.ts';
 import { leavesTestFailing } from './failing-test.ts';
 import { readFrontMatter } from './front-matter.ts';
 import { startsProject } from './guessed-order.ts';
 import { assignIds } from './ids.ts';
-import { warnOfHiddenHeadings, warnOfOpenBoxes, ignoredBoxes, plainBullets } from './ignored-boxes.ts';
+import { ignoredBoxes, plainBullets, warnOfHiddenHeadings, warnOfOpenBoxes } from './ignored-boxes.ts';
 import { linkOrderNotes, orderNotes } from './order-notes.ts';
 import { linesOutside, parseOutline } from './outline.ts';
-import { Diagnostics, NO_GATE, type TaskOrdering, type Plan, type Task } from './plan.ts';
-import { TaskIndex, linkReferences } from './references.ts';
+import { Diagnostics, NO_GATE, type Plan, type Task, type TaskOrdering } from './plan.ts';
+import { spansOf, type ParsedTask, type PlanSource, type ReaderResult } from './reader.ts';
+import { linkReferences, TaskIndex } from './references.ts';
 import { warnOfUnreadFields } from './unread-fields.ts';
 
 const MAX_LINES = 100_000;
@@ -48,10 +48,7 @@ export function parsePlan(file: string, bytes: Uint8Array, order?: TaskOrdering)
     settings: frontMatter.settings,
     context: result.context ?? textOutside(tasks, source),
     tasks: finalTasks,
-    groups: groups.map(({ mark, subtasks }) => ({
-      mark,
-      subtasks: subtasks.flatMap((subtask) => ids.get(subtask) ?? []),
-    })),
+    groups: groups.map(({ mark, subtasks }) => ({ mark, subtasks: subtasks.flatMap((task) => ids.get(task) ?? []) })),
     ignored: [...ignored, ...plainBullets(tasks, source)].sort((a, b) => a.line - b.line),
     warnings: diagnostics.warnings.toSorted((a, b) => a.line - b.line),
   };
@@ -71,7 +68,7 @@ function readSource(file: string, bytes: Uint8Array): PlanSource {
   return { file, frontMatter, data, diagnostics, outline: parseOutline(lines, diagnostics) };
 }
 
-/** Replaces no-break spaces around bullets, boxes and `#`. Text pasted from the web has them; Markdown rejects them. */
+/** Replaces no-break spaces around bullets, boxes and `#`. Pasted web text has them, and Markdown rejects them. */
 function withPlainSpaces(line: string): string {
   return line.replace(/^[\s>#*+\d.)-]+(?:\[\s\])?/, (markers) => markers.replaceAll('\u00a0', ' '));
 }
@@ -121,13 +118,8 @@ function warnOfUnstatedOrder({ dialect, tasks, guessed }: ReaderResult, diagnost
     return diagnostics.warn(first.start + 1, `the list does not state its order, so the order was guessed. ${advice}`);
 
   const [opening, second] = openIn(tasks);
-  if (
-    dialect === 'myco' &&
-    opening &&
-    second &&
-    startsProject(opening) &&
-    !tasks.some(({ links }) => links.some(({ to }) => to.includes(opening)))
-  )
+  if (dialect !== 'myco' || !opening || !second || !startsProject(opening)) return;
+  if (!tasks.some(({ links }) => links.some(({ to }) => to.includes(opening))))
     diagnostics.warn(
       opening.start + 1,
       `no task is \`after\` "${opening.id}", so others start beside it. If that is the wrong order: ${advice}`,

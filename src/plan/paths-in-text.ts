@@ -1,4 +1,5 @@
 /* Finds the file paths that a task's text mentions, which become the task's `files`. */
+
 const MAX_PATH_LENGTH = 500;
 const EXTENSIONS =
   'c|cc|cfg|conf|cpp|cs|csproj|css|dart|exs?|go|gradle|graphql|h|hpp|html|http|ini|java|jsonc?|[cm]?[jt]sx?|kts?|lock|' +

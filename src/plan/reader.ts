@@ -1,7 +1,7 @@
 /* What a dialect's reader is given, and what it returns. */
 import type { DataFile } from './data-file.ts';
 import type { FrontMatter } from './front-matter.ts';
-import type { Outline, Section, LineSpan } from './outline.ts';
+import type { LineSpan, Outline, Section } from './outline.ts';
 import type { Diagnostics, Dialect, DoneMark, Task } from './plan.ts';
 
 /** A task as a dialect's reader finds it. Ids are not final yet, so its links point at other `ParsedTask` objects. */

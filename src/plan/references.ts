@@ -1,9 +1,9 @@
 /* Resolves dependencies written as text, such as "depends on T1–T3 and Phase 2", to the tasks that they name. */
-import type { ParsedTask, Reference } from './reader.ts';
-import { prefixOf, parentLabels } from './labels.ts';
-import { withAncestors, plainText, withoutLinks } from './outline.ts';
-import type { Diagnostics } from './plan.ts';
+import { parentLabels, prefixOf } from './labels.ts';
 import { statedLink } from './link-tasks.ts';
+import { plainText, withAncestors, withoutLinks } from './outline.ts';
+import type { Diagnostics } from './plan.ts';
+import type { ParsedTask, Reference } from './reader.ts';
 import { DEPENDS_WORDS, PHASE_WORDS, TASK_WORDS, wordPattern } from './vocabulary.ts';
 
 const MAX_MENTIONS = 1_000_000;

@@ -1,5 +1,5 @@
-import { optionalByStatus } from './optional-tasks.ts';
 import { leadingLabel } from './labels.ts';
+import { optionalByStatus } from './optional-tasks.ts';
 import { plainText, withoutLinks, type TableSpan } from './outline.ts';
 import { DEPENDS_WORDS, saysDone, TASK_WORDS, wordPattern } from './vocabulary.ts';
 

@@ -1,10 +1,10 @@
 import { paragraphs } from '../core/text.ts';
-import { newParsedTask, type ParsedTask, type PlanSource } from './reader.ts';
 import { applyField, dedent, fieldsOf, meansNoGate, type Field } from './fields.ts';
-import { isTicked, withAncestors, linesOutside, markOf, outermostCheckboxes, type ListItem } from './outline.ts';
-import { pathsIn } from './paths-in-text.ts';
-import { referencesIn } from './references.ts';
 import { optionalBySection, optionalByTitle } from './optional-tasks.ts';
+import { isTicked, linesOutside, markOf, outermostCheckboxes, sectionsAround, type ListItem } from './outline.ts';
+import { pathsIn } from './paths-in-text.ts';
+import { newParsedTask, type ParsedTask, type PlanSource } from './reader.ts';
+import { referencesIn } from './references.ts';
 
 /** Builds a task from a list item, for every dialect but myco's own. */
 export function taskFromItem(item: ListItem, title: string, id: string | undefined, source: PlanSource): ParsedTask {
@@ -14,10 +14,8 @@ export function taskFromItem(item: ListItem, title: string, id: string | undefin
   const fieldItems = fields.map((field) => field.item);
   const below = linesOutside(fieldItems, outline.lines, { start: start + 1, end });
   const prose = [item.text, ...outline.prose.slice(start + 1, end)];
-  const place = withAncestors(section)
-    .filter((each) => each !== outline.title)
-    .map((each) => each.title)
-    .reverse();
+  const headings = sectionsAround(section, outline).map((each) => each.title);
+  const location = headings.length > 0 && `In the plan, this is under: ${headings.reverse().join(' > ')}`;
   const task = newParsedTask({
     start,
     end,
@@ -27,7 +25,7 @@ export function taskFromItem(item: ListItem, title: string, id: string | undefin
     done: isTicked(item),
     marks: item.mark === undefined ? [] : [markOf(item, outline.lines)],
     aside: item.starred ? 'optional' : (optionalByTitle(title) ?? optionalBySection(section, outline)),
-    body: paragraphs(dedent(below), place.length > 0 && `In the plan, this is under: ${place.join(' > ')}`),
+    body: paragraphs(dedent(below), location),
     files: pathsIn(prose),
     references: referencesIn(prose, start),
     fields: fieldItems,

@@ -1,18 +1,19 @@
 /* Builds tasks from whole sections, for the dialects in which a heading such as "Task 3: …" starts a task. */
-import { optionalBySection, optionalByStatus, optionalByTitle } from './optional-tasks.ts';
-import { newParsedTask, type ParsedTask, type PlanSource } from './reader.ts';
 import { leadingLabel, type LabelledText } from './labels.ts';
+import { optionalBySection, optionalByStatus, optionalByTitle } from './optional-tasks.ts';
 import {
   allCheckboxes,
   isInside,
-  withAncestors,
   markOf,
+  withAncestors,
   withoutLinks,
   type ListItem,
+  type Outline,
   type Section,
 } from './outline.ts';
 import { listedPaths, pathsIn } from './paths-in-text.ts';
 import { NO_GATE } from './plan.ts';
+import { newParsedTask, type ParsedTask, type PlanSource } from './reader.ts';
 import { referencesIn } from './references.ts';
 import { saysDone } from './vocabulary.ts';
 
@@ -85,29 +86,22 @@ export function withoutNested(headings: TaskHeading[]): TaskHeading[] {
 }
 
 /** Builds a task from each heading's section. A section's checkboxes are its steps; ticking them all makes it done. */
-export function tasksFromSections(headings: TaskHeading[], source: PlanSource): ParsedTask[] {
+export function sectionTasks(headings: TaskHeading[], source: PlanSource): ParsedTask[] {
   const steps = new Map(headings.map(({ section }) => [section, [] as ListItem[]]));
   for (const box of allCheckboxes(source.outline.items)) {
     for (const section of withAncestors(box.section)) steps.get(section)?.push(box);
   }
-  return headings.map((heading) => taskFromSection(heading, steps.get(heading.section) ?? [], source));
+  return headings.map((heading) => sectionTask(heading, steps.get(heading.section) ?? [], source.outline));
 }
 
-function taskFromSection(
-  { section, id, label, rest }: TaskHeading,
-  steps: ListItem[],
-  { outline }: PlanSource,
-): ParsedTask {
+function sectionTask({ section, id, label, rest }: TaskHeading, steps: ListItem[], outline: Outline): ParsedTask {
   const { start, end, parent = outline.root } = section;
   const heading = outline.lines[start] ?? '';
   const prose = outline.prose.slice(start + 1, end);
   const mark = BOX.exec(section.title)?.[1];
   const marks = (mark ? [{ start, mark }] : steps).map((box) => markOf(box, outline.lines));
   const status = prose.map((line) => STATUS.exec(line)?.[1]).find((said) => said && !DESCRIBES.test(said)) ?? '';
-  const body = outline.lines
-    .slice(start + 1, end)
-    .join('\n')
-    .trim();
+  const body = outline.lines.slice(start + 1, end).join('\n');
   const listed = listedPaths(prose);
   const title = withoutLinks(rest) || section.title.replace(BOX, '');
   return newParsedTask({
@@ -120,7 +114,10 @@ function taskFromSection(
     done: DONE_TAG.test(heading.trim()) || saysDone(status) || (marks.length > 0 && marks.every(({ done }) => done)),
     marks,
     aside: optionalByTitle(title) ?? optionalByStatus(status) ?? optionalBySection(parent, outline),
-    body: body.replace(/\n---$/, '').trim(),
+    body: body
+      .trim()
+      .replace(/\n---$/, '')
+      .trim(),
     files: listed.length > 0 ? listed : pathsIn([heading]),
     references: referencesIn([heading, ...prose], start),
     verify: prose.some((line) => /^[\s*_+-]*verify[\s*_]*:[\s*_`]*none[\s`]*$/i.test(line)) ? NO_GATE : undefined,

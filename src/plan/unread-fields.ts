@@ -1,6 +1,6 @@
 /* Warns of lines that look like a misspelled or misplaced field, such as `- verfy: npm test`, and so had no effect. */
-import { FIELD_NAMES } from './fields.ts';
 import { closestName } from './closest-name.ts';
+import { FIELD_NAMES } from './fields.ts';
 import { outermostCheckboxes, plainText } from './outline.ts';
 import { ownersOfLines, type ParsedTask, type PlanSource } from './reader.ts';
 
@@ -66,16 +66,11 @@ export function warnOfUnreadFields(ids: Map<ParsedTask, string>, source: PlanSou
   for (const { start, end } of [...outline.fences, ...[...ids.keys()].flatMap(({ fields = [] }) => fields)])
     lines.fill('', start, end);
   const referenced = new Set([...ids.keys()].flatMap(({ references }) => references.map(({ line }) => line - 1)));
-  const namesTask = (value: string): boolean =>
-    [value.split(',')[0] ?? '', /[\w.-]+/.exec(value)?.[0] ?? ''].some((name) =>
-      names.has(plainText(name).toLowerCase()),
-    );
+  const isName = (name = ''): boolean => names.has(plainText(name).toLowerCase());
+  const namesTask = (value: string): boolean => isName(value.split(',')[0]) || isName(/[\w.-]+/.exec(value)?.[0]);
 
-  const bullets = new Set(
-    isMycoDialect
-      ? outermostCheckboxes(outline.items).flatMap(({ children }) => children.map(({ start }) => start))
-      : [],
-  );
+  const mycoBoxes = isMycoDialect ? outermostCheckboxes(outline.items) : [];
+  const bullets = new Set(mycoBoxes.flatMap(({ children }) => children.map(({ start }) => start)));
   if (isMycoDialect) warnOfCapitalisedFields([...ids.keys()], source);
 
   const counts = new Map<string, number>();
@@ -96,11 +91,8 @@ export function warnOfUnreadFields(ids: Map<ParsedTask, string>, source: PlanSou
       (isMycoDialect && isInItem && isSpelling) ||
       (field === 'after' && (owner !== undefined || isSpelling)) ||
       (field === 'verify' && isSpelling && isInItem);
-    const isCostlyTypo =
-      isInItem &&
-      !isTitle &&
-      (isSpelling ? COSTLY.includes(field) : /^dep/i.test(key)) &&
-      (isLowerCase || isMycoDialect);
+    const isCostly = isSpelling ? COSTLY.includes(field) : /^dep/i.test(key);
+    const isCostlyTypo = isCostly && isInItem && !isTitle && (isLowerCase || isMycoDialect);
     const isTypoInFieldBullet = bullets.has(index) && isSpelling && hasColon;
     // Without a colon, warn only if the value suits the field: "Verify that it loads" is an ordinary sentence.
     if (!(isMeant && fits) && !(isCostlyTypo && (hasColon || WITHOUT_COLON.test(line))) && !isTypoInFieldBullet)
@@ -122,9 +114,8 @@ export function warnOfUnreadFields(ids: Map<ParsedTask, string>, source: PlanSou
 function warnOfCapitalisedFields(tasks: ParsedTask[], { outline, diagnostics }: PlanSource): void {
   const fields = tasks.flatMap(({ done, fields: spans = [] }) => (done ? [] : spans));
   const keys = fields.map(({ start }) => ({ start, key: NAMED_LINE.exec(outline.lines[start] ?? '')?.[1] ?? '' }));
-  for (const { start, key } of keys
-    .filter((each) => each.key !== each.key.toLowerCase())
-    .slice(0, MAX_WARNINGS_PER_FIELD))
+  const capitalised = keys.filter(({ key }) => key !== key.toLowerCase());
+  for (const { start, key } of capitalised.slice(0, MAX_WARNINGS_PER_FIELD))
     diagnostics.warn(
       start + 1,
       `"${key}" is read as the field "${key.toLowerCase()}". Write it in lower case if that is meant, or else reword it.`,

@@ -1,5 +1,5 @@
 /* The keywords, in several languages, that the dialects look for in headings and statuses. */
-import { withAncestors, plainText, type ListItem, type Outline, type Section } from './outline.ts';
+import { outermostCheckboxes, plainText, withAncestors, type ListItem, type Outline, type Section } from './outline.ts';
 
 /** A pattern that matches any of the alternatives as a whole word. `\b` would not do, since it knows only ASCII. */
 export function wordPattern(alternatives: string, anchor: '^' | '' = ''): RegExp {
@@ -58,6 +58,10 @@ export function holdsCriteria(section: Section, outline: Outline): boolean {
 export function isCriterion(item: ListItem, outline: Outline): boolean {
   const leadIn = plainText(item.leadIn.slice(0, 200));
   return (leadIn.length < 50 && CRITERIA.test(leadIn)) || holdsCriteria(item.section, outline);
+}
+
+export function nonCriteriaBoxes(outline: Outline): ListItem[] {
+  return outermostCheckboxes(outline.items).filter((box) => !isCriterion(box, outline));
 }
 
 export function saysDone(status: string): boolean {

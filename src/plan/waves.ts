@@ -1,6 +1,6 @@
 /* Predicts for `--dry-run` which tasks can run together, the critical path, and the files that force tasks to wait. */
 import { filesOverlap } from './file-claims.ts';
-import { topologicalSort, propagate, type GraphNode } from './graph.ts';
+import { propagate, topologicalSort, type GraphNode } from './graph.ts';
 
 /** Limits how many patterns the forecast compares in each folder. A real run compares them all. */
 const MAX_PATTERNS_PER_FOLDER = 50;

@@ -44,7 +44,7 @@ export class SearchScope {
     return this.worktree && isInCheckout ? join(this.worktree, relative(project, path)) : path;
   }
 
-  /** Whether a path is outside the project and the sessions, so no agent or repository can make it a symlink. */
+  /** Whether a skills or memory path is the user's own, which no agent or repository can replace with a symlink. */
   isTrustedPath(path: string): boolean {
     const { home, project } = this.locations;
     const inSessions = isUnder(path, this.#sessions) || isUnder(path, join(home, 'sessions'));

@@ -4,7 +4,7 @@ import { callsOf, text, textOf, type Content, type Message, type Reply } from '.
 import type { Model, ModelRequest } from '../model.ts';
 import { dataUrl, isBlank, wireArguments, wireContent, wireName } from './wire.ts';
 
-const MAX_CALL_ID_LENGTH = 40;
+const MAX_ID_LENGTH = 40;
 
 type ChatMessage = OpenAI.ChatCompletionMessageParam;
 
@@ -78,7 +78,5 @@ function assistantMessage(reply: Reply, model: Model): ChatMessage {
 }
 
 function wireId(id: string): string {
-  return id.length > MAX_CALL_ID_LENGTH
-    ? createHash('sha256').update(id).digest('hex').slice(0, MAX_CALL_ID_LENGTH)
-    : id;
+  return id.length > MAX_ID_LENGTH ? createHash('sha256').update(id).digest('hex').slice(0, MAX_ID_LENGTH) : id;
 }

@@ -5,7 +5,7 @@ import { endedEarly, StreamFailure } from './failures.ts';
 import { requestOptions } from './http.ts';
 import { cacheDetailsSchema, openAiClientFor, tokenCounts } from './openai-client.ts';
 import { responsesRequest } from './responses-request.ts';
-import { tokenCountSchema, knownEvents } from './wire.ts';
+import { knownEvents, tokenCountSchema } from './wire.ts';
 
 const textParts = z.array(z.looseObject({ type: z.string().optional(), text: z.string().optional() })).nullish();
 

@@ -1,7 +1,7 @@
-import type { ParsedTask, ReaderResult, PlanSource } from '../reader.ts';
-import { taskFromItem } from '../task-from-item.ts';
 import { linkList } from '../list-order.ts';
-import { isInside, withAncestors, outermostCheckboxes, type ListItem } from '../outline.ts';
+import { isInside, outermostCheckboxes, sectionsAround, type ListItem } from '../outline.ts';
+import type { ParsedTask, PlanSource, ReaderResult } from '../reader.ts';
+import { taskFromItem } from '../task-from-item.ts';
 import { labelledHeadings } from '../task-from-section.ts';
 import { enclosingTitles, isCriterion, isUnderDone, wordPattern } from '../vocabulary.ts';
 import { declaredId, declaredTitle } from './myco.ts';
@@ -53,7 +53,7 @@ export function orderedList(items: ListItem[], source: PlanSource): Pick<ReaderR
 
 export function listTasks(items: ListItem[], source: PlanSource): ParsedTask[] {
   const laterHeading = ({ section }: ListItem): string | undefined =>
-    withAncestors(section).find((each) => each !== source.outline.title && LATER.test(each.title))?.title;
+    sectionsAround(section, source.outline).find(({ title }) => LATER.test(title))?.title;
   // A heading such as "Backlog" or "v2" means later work only if the plan has current work under another heading.
   const firstCurrent = items.find((item) => !laterHeading(item) && !isUnderDone(item.section));
   const uses = new Map<string | undefined, number>();

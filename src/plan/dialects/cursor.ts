@@ -1,14 +1,14 @@
 import { isMap, isNode, isScalar, isSeq } from 'yaml';
 import * as z from 'zod';
 import { paragraphs } from '../../core/text.ts';
-import { optionalByStatus, optionalByTitle } from '../optional-tasks.ts';
-import { newParsedTask, type ParsedTask, type ReaderResult, type PlanSource } from '../reader.ts';
+import { closestName } from '../closest-name.ts';
 import { meansNoGate } from '../fields.ts';
 import { splitList, type Locate } from '../front-matter.ts';
-import { closestName } from '../closest-name.ts';
+import { inListedOrder, linkInOrder } from '../link-tasks.ts';
+import { optionalByStatus, optionalByTitle } from '../optional-tasks.ts';
 import { pathsIn } from '../paths-in-text.ts';
 import { NO_GATE, type DoneMark } from '../plan.ts';
-import { inListedOrder, linkInOrder } from '../link-tasks.ts';
+import { newParsedTask, type ParsedTask, type PlanSource, type ReaderResult } from '../reader.ts';
 import { saysDone } from '../vocabulary.ts';
 import { listTasks, workBoxes } from './checklist.ts';
 
@@ -19,6 +19,7 @@ const todoSchema = z.object({
   dependencies: z.union([z.array(z.string()), z.string().transform(splitList)]).default([]),
   verify: z.string().default(''),
 });
+const TODO_KEYS = Object.keys(todoSchema.shape);
 
 /** Reads a Cursor plan, whose tasks are the `todos` of its front matter. Every worker gets the body as context. */
 export function readCursor(source: PlanSource): ReaderResult | undefined {
@@ -46,7 +47,7 @@ export function readCursorList(source: PlanSource): ReaderResult | undefined {
 
 function taskFromTodo(node: unknown, locate: Locate, { outline, diagnostics }: PlanSource): ParsedTask | undefined {
   const { line } = locate((isNode(node) && node.range?.[0]) || 0);
-  const entries = Object.keys(todoSchema.shape).map((key) => {
+  const entries = TODO_KEYS.map((key) => {
     const value = entryOf(node, key);
     return [key, (isNode(value) && (value.toJSON() as unknown)) || undefined] as const;
   });
@@ -56,9 +57,7 @@ function taskFromTodo(node: unknown, locate: Locate, { outline, diagnostics }: P
     return undefined;
   }
   for (const key of isMap(node) ? node.items.flatMap((pair) => textOf(pair.key) ?? []) : []) {
-    const meant = /^(?:dep|after$|blocked)/i.test(key)
-      ? 'dependencies'
-      : closestName(key, Object.keys(todoSchema.shape));
+    const meant = /^(?:dep|after$|blocked)/i.test(key) ? 'dependencies' : closestName(key, TODO_KEYS);
     if (meant && meant !== key.toLowerCase()) diagnostics.warn(line, `"${key}" is ignored. Was "${meant}" meant?`);
   }
   const { id, content, status, dependencies, verify } = data;

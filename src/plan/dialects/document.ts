@@ -1,6 +1,6 @@
-import { newParsedTask, type ReaderResult, type PlanSource } from '../reader.ts';
 import { checkboxText } from '../outline.ts';
 import { listedPaths } from '../paths-in-text.ts';
+import { newParsedTask, type PlanSource, type ReaderResult } from '../reader.ts';
 
 /** The last resort: reads the whole document as one task, provided that it has any text besides headings. */
 export function readDocument({ outline, diagnostics }: PlanSource): ReaderResult | undefined {

@@ -1,8 +1,8 @@
 import { paragraphs } from '../../core/text.ts';
-import type { ReaderResult, PlanSource } from '../reader.ts';
-import { taskFromItem } from '../task-from-item.ts';
-import { withAncestors, outermostCheckboxes } from '../outline.ts';
 import { linkInOrder } from '../link-tasks.ts';
+import { outermostCheckboxes, withAncestors } from '../outline.ts';
+import type { PlanSource, ReaderResult } from '../reader.ts';
+import { taskFromItem } from '../task-from-item.ts';
 
 /** The date or placeholder in front of a Progress entry: "(2025-10-01 13:00Z)", "(pending)". */
 const TIMESTAMP =

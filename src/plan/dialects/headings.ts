@@ -1,14 +1,14 @@
-import type { ReaderResult, PlanSource } from '../reader.ts';
 import { prefixOf } from '../labels.ts';
+import { inListedOrder } from '../link-tasks.ts';
 import { withAncestors } from '../outline.ts';
+import type { PlanSource, ReaderResult } from '../reader.ts';
 import {
   boxedHeadings,
   labelledHeadings,
-  tasksFromSections,
+  sectionTasks,
   withoutNested,
   type TaskHeading,
 } from '../task-from-section.ts';
-import { inListedOrder } from '../link-tasks.ts';
 import { holdsCriteria } from '../vocabulary.ts';
 import { stepHeadings } from './plan-mode.ts';
 import { isPrd } from './ralph.ts';
@@ -17,7 +17,7 @@ import { isPrd } from './ralph.ts';
 export function readHeadings(source: PlanSource): ReaderResult | undefined {
   const boxed = boxedHeadings(source);
   const headings = boxed.length > 0 ? boxed : seriesHeadings(source);
-  return inListedOrder(isPrd(source) ? 'ralph' : 'headings', tasksFromSections(headings, source));
+  return inListedOrder(isPrd(source) ? 'ralph' : 'headings', sectionTasks(headings, source));
 }
 
 /** Picks the series that is the work: user stories, or else the longest. Requirements and risks have ids too. */

@@ -1,10 +1,10 @@
 import * as z from 'zod';
 import { parseJson } from '../../core/json.ts';
 import { paragraphs } from '../../core/text.ts';
-import type { ParsedTask, ReaderResult, PlanSource } from '../reader.ts';
 import { labelledBoxes, labelledTasks } from '../labelled-boxes.ts';
+import { addLink, groupAdjacent, linkStages } from '../link-tasks.ts';
+import type { ParsedTask, PlanSource, ReaderResult } from '../reader.ts';
 import { TaskIndex } from '../references.ts';
-import { addLink, linkStages, groupAdjacent } from '../link-tasks.ts';
 import { isPrd } from './ralph.ts';
 
 const wavesSchema = z.object({

@@ -1,17 +1,17 @@
 import { isValidName, NAME_RULE } from '../../core/address.ts';
 import { someOf } from '../../core/text.ts';
-import { newParsedTask, type ParsedTask, type ReaderResult, type PlanSource } from '../reader.ts';
+import { dropConflictingGuesses, statesOrder } from '../conflicting-guesses.ts';
 import { applyField, dedent, fieldsOf, splitIds, type Field } from '../fields.ts';
 import { assignIds } from '../ids.ts';
-import { warnOfOddMarks, isMeantForMyco } from '../task-from-item.ts';
 import { leadingLabel } from '../labels.ts';
+import { statedLink } from '../link-tasks.ts';
 import { linkList } from '../list-order.ts';
 import { isTicked, linesOutside, markOf, outermostCheckboxes, type ListItem } from '../outline.ts';
-import { statesOrder, dropConflictingGuesses } from '../conflicting-guesses.ts';
 import type { Diagnostics } from '../plan.ts';
+import { newParsedTask, type ParsedTask, type PlanSource, type ReaderResult } from '../reader.ts';
 import { referencesIn } from '../references.ts';
-import { statedLink } from '../link-tasks.ts';
-import { isCriterion } from '../vocabulary.ts';
+import { isMeantForMyco, warnOfOddMarks } from '../task-from-item.ts';
+import { isCriterion, nonCriteriaBoxes } from '../vocabulary.ts';
 
 const ID_AND_TITLE = /^[*`]*([\p{L}\p{M}\p{N}_.-]+)[*`]*:[*`]*(?:\s+(.*))?$/u;
 /** Words before a colon that may be a category and not an id: "fix: …", "Backend: …". */
@@ -20,7 +20,7 @@ const CATEGORY = /^(feat|fix|bug|chore|docs?|tests?|refactor|perf|style|todo|\p{
 /** Reads myco's own dialect, recognised by boxes such as `- [ ] api: Add the route`. */
 export function readMycoByIds(source: PlanSource): ReaderResult | undefined {
   const boxes = outermostCheckboxes(source.outline.items);
-  const work = boxes.filter((box) => !isCriterion(box, source.outline));
+  const work = nonCriteriaBoxes(source.outline);
   const ids = work.flatMap((box) => declaredId(box) ?? []);
   if (ids.length === 0) return undefined;
   const fields = boxes.flatMap((box) => fieldsOf(box, source.outline));

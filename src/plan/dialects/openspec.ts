@@ -1,6 +1,6 @@
-import type { ReaderResult, PlanSource } from '../reader.ts';
 import { labelledBoxes, labelledTasks } from '../labelled-boxes.ts';
 import { linkStages, stagesOf } from '../link-tasks.ts';
+import type { PlanSource, ReaderResult } from '../reader.ts';
 import { isPrd } from './ralph.ts';
 
 /** Reads OpenSpec's flat `1.1` boxes under numbered headings, which run in order, and any other boxes with ids. */

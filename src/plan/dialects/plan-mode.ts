@@ -1,14 +1,14 @@
-import type { ReaderResult, PlanSource } from '../reader.ts';
+import { inListedOrder } from '../link-tasks.ts';
 import { withAncestors } from '../outline.ts';
 import { pathsIn } from '../paths-in-text.ts';
+import type { PlanSource, ReaderResult } from '../reader.ts';
 import {
   labelledHeadings,
   numberedHeadings,
-  tasksFromSections,
+  sectionTasks,
   withoutNested,
   type TaskHeading,
 } from '../task-from-section.ts';
-import { inListedOrder } from '../link-tasks.ts';
 import { enclosingTitles, holdsCriteria, PHASE_WORDS, STEP_WORDS, wordPattern } from '../vocabulary.ts';
 
 const CHANGES = wordPattern(
@@ -21,7 +21,7 @@ const NOT_CHANGES = wordPattern(
 
 /** Reads plans like those of Claude Code's plan mode, which have a heading for each step, file or phase. */
 export function readPlanMode(source: PlanSource): ReaderResult | undefined {
-  return inListedOrder('plan-mode', tasksFromSections(stepHeadings(source), source));
+  return inListedOrder('plan-mode', sectionTasks(stepHeadings(source), source));
 }
 
 export function stepHeadings(source: PlanSource): TaskHeading[] {

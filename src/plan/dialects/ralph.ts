@@ -1,6 +1,6 @@
-import type { ReaderResult, PlanSource } from '../reader.ts';
-import { documentNames } from '../outline.ts';
 import { inListedOrder } from '../link-tasks.ts';
+import { documentNames } from '../outline.ts';
+import type { PlanSource, ReaderResult } from '../reader.ts';
 import { listTasks, workBoxes } from './checklist.ts';
 
 const PRD = /(?<![a-z])(?:prd|product requirements|ralphy?)(?![a-z])/i;

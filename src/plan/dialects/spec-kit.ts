@@ -1,9 +1,9 @@
-import type { ParsedTask, ReaderResult, PlanSource } from '../reader.ts';
 import { labelledBoxes, labelledTasks } from '../labelled-boxes.ts';
+import { addLink, groupAdjacent, linkStages, stagesOf } from '../link-tasks.ts';
 import { ARROW, orderNotes, type OrderNote } from '../order-notes.ts';
-import { withAncestors, type Section } from '../outline.ts';
+import { sectionsAround, type Section } from '../outline.ts';
+import type { ParsedTask, PlanSource, ReaderResult } from '../reader.ts';
 import { TaskIndex } from '../references.ts';
-import { addLink, linkStages, groupAdjacent, stagesOf } from '../link-tasks.ts';
 import { PHASE_WORDS, wordPattern } from '../vocabulary.ts';
 
 const PHASE = wordPattern(PHASE_WORDS);
@@ -31,7 +31,7 @@ export function readSpecKit(source: PlanSource): ReaderResult | undefined {
     return undefined;
   const { tasks, groups, parallel } = labelledTasks(boxes, source);
   const phaseOf = ({ section }: ParsedTask): Section =>
-    withAncestors(section).findLast((each) => each !== source.outline.title && PHASE.test(each.title)) ?? section;
+    sectionsAround(section, source.outline).findLast(({ title }) => PHASE.test(title)) ?? section;
   const phases = groupAdjacent(tasks, (a, b) => phaseOf(a) === phaseOf(b)).map((phaseTasks): Phase => {
     const mentions = [...(phaseTasks[0] ? phaseOf(phaseTasks[0]).title : '').matchAll(MENTION)];
     const [story, number] = [1, 2].map((group) => mentions.find((mention) => mention[group])?.[group]);
@@ -59,11 +59,8 @@ function linkPhases(phases: Phase[], stated: Map<Phase, Set<Phase>>): void {
 }
 
 /** Reads the Dependencies section. Maps each story that has its own line there to the earlier stories that it needs. */
-function statedStoryOrder(
-  phases: Phase[],
-  tasks: ParsedTask[],
-  { outline, diagnostics }: PlanSource,
-): Map<Phase, Set<Phase>> {
+function statedStoryOrder(phases: Phase[], tasks: ParsedTask[], source: PlanSource): Map<Phase, Set<Phase>> {
+  const { outline, diagnostics } = source;
   const taskIndex = new TaskIndex(tasks, diagnostics);
   const stories = phases.filter(({ story }) => story);
   const byStory = new Map(stories.map((phase) => [phase.story, phase]));

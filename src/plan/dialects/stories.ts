@@ -1,13 +1,13 @@
 import { isMap, isScalar, isSeq, stringify, type YAMLMap, type YAMLSeq } from 'yaml';
 import * as z from 'zod';
 import { paragraphs, someOf } from '../../core/text.ts';
-import { optionalByStatus, optionalByTitle } from '../optional-tasks.ts';
+import { closestName } from '../closest-name.ts';
 import type { DataFile } from '../data-file.ts';
 import { splitList } from '../front-matter.ts';
-import { closestName } from '../closest-name.ts';
-import type { DoneMark } from '../plan.ts';
-import { newParsedTask, type ParsedTask, type ReaderResult, type PlanSource } from '../reader.ts';
 import { addLink, linkInOrder, statedLink } from '../link-tasks.ts';
+import { optionalByStatus, optionalByTitle } from '../optional-tasks.ts';
+import type { DoneMark } from '../plan.ts';
+import { newParsedTask, type ParsedTask, type PlanSource, type ReaderResult } from '../reader.ts';
 import { saysDone } from '../vocabulary.ts';
 
 /* Keys that may hold the stories. All keys are compared in lower case and without `_` or `-`, as in `user_stories`. */
@@ -55,6 +55,8 @@ interface StoryGroup {
   stories: ParsedTask[];
 }
 
+type DataSource = PlanSource & Pick<DataFile, 'locate'>;
+
 /** Reads a JSON or YAML plan, such as Ralph's `prd.json`: stories with a done flag each, perhaps in groups. */
 export function readStories(source: PlanSource): ReaderResult | undefined {
   const { data, diagnostics } = source;
@@ -68,7 +70,7 @@ export function readStories(source: PlanSource): ReaderResult | undefined {
     [...named, ...lists.filter(({ key }) => key === '')].find(({ node }) => anyStoryHas(node, STATE_KEYS)) ??
     named.find(({ node, ancestors }) => ancestors.length === 1 && node.items.every(isMap));
   const groups: StoryGroup[] = [];
-  const tasks = list ? readStoryList(list.node, '', groups, data, source) : [];
+  const tasks = list ? readStoryList(list.node, '', groups, { ...source, locate: data.locate }) : [];
   if (!list || tasks.length === 0) {
     const keys = isMap(data.root) ? [...entriesOf(data.root).values()].map(({ key }) => key) : [];
     const problem = `it holds no list of stories.${keys.length > 0 ? ` Its keys are ${someOf(keys)}.` : ''}`;
@@ -89,20 +91,14 @@ export function readStories(source: PlanSource): ReaderResult | undefined {
 
 function listsIn(node: unknown, key: string, ancestors: YAMLMap[]): List[] {
   if (isSeq(node)) return [{ key, node, ancestors }];
-  return isMap(node)
-    ? [...entriesOf(node)].flatMap(([name, entry]) => listsIn(entry.node, name, [...ancestors, node]))
-    : [];
+  if (!isMap(node)) return [];
+  return [...entriesOf(node)].flatMap(([name, entry]) => listsIn(entry.node, name, [...ancestors, node]));
 }
 
 /** Whether any story in the list, or in a group within it, has one of `keys`. */
 function anyStoryHas(list: unknown, keys: string[]): boolean {
-  return (
-    isSeq(list) &&
-    list.items.some(
-      (item) =>
-        isMap(item) && (firstOf(entriesOf(item), keys) !== undefined || anyStoryHas(storiesOfGroup(item), keys)),
-    )
-  );
+  const stories = isSeq(list) ? list.items.filter(isMap) : [];
+  return stories.some((story) => firstOf(entriesOf(story), keys) || anyStoryHas(storiesOfGroup(story), keys));
 }
 
 /** The list of stories, if `map` is a group. A story with its own done flag and a list of steps is not a group. */
@@ -114,24 +110,18 @@ function storiesOfGroup(map: YAMLMap): unknown {
 }
 
 /** Builds the tasks of a list, sorted by numeric `priority` within each group. Appends each group to `groups`. */
-function readStoryList(
-  list: unknown,
-  group: string,
-  groups: StoryGroup[],
-  data: DataFile,
-  source: PlanSource,
-): ParsedTask[] {
+function readStoryList(list: unknown, group: string, groups: StoryGroup[], source: DataSource): ParsedTask[] {
   const nodes = isSeq(list) ? list.items : [];
   return nodes
     .map((node) => ({ node, rank: rankOf(node) }))
     .sort((a, b) => a.rank - b.rank)
     .flatMap(({ node }) => {
       const children = isMap(node) && storiesOfGroup(node);
-      if (!children) return readStory(node, group, data, source);
+      if (!children) return readStory(node, group, source);
       const about = [...entriesOf(node)].filter(([key, entry]) => entry.node !== children && !STATE_KEYS.includes(key));
-      const place = paragraphs(group, `It is part of:\n${asText(about.map(([, entry]) => entry))}`);
-      const stories = readStoryList(children, place, groups, data, source);
-      groups.push(readGroup(node, stories, data, source));
+      const innerGroup = paragraphs(group, `It is part of:\n${asText(about.map(([, entry]) => entry))}`);
+      const stories = readStoryList(children, innerGroup, groups, source);
+      groups.push(readGroup(node, stories, source));
       passStateDown(node, stories, source);
       return stories;
     });
@@ -139,15 +129,15 @@ function readStoryList(
 
 /** A story's numeric `priority`. A word such as "high" or "P1" gives importance and not order, so it sorts last. */
 function rankOf(node: unknown): number {
-  const priority = scalar.safeParse(isMap(node) ? entriesOf(node).get('priority')?.value : undefined).data ?? '';
+  const priority = scalarOf(isMap(node) ? entriesOf(node).get('priority') : undefined) ?? '';
   return /^-?\d+(?:\.\d+)?$/.test(priority) ? Number(priority) : Number.MAX_SAFE_INTEGER;
 }
 
-function readGroup(map: YAMLMap, stories: ParsedTask[], data: DataFile, { diagnostics }: PlanSource): StoryGroup {
+function readGroup(map: YAMLMap, stories: ParsedTask[], { locate, diagnostics }: DataSource): StoryGroup {
   const entries = entriesOf(map);
-  const { line } = data.locate(map.range?.[0] ?? 0);
+  const { line } = locate(map.range?.[0] ?? 0);
   const names = [entries.get('id'), firstOf(entries, TITLE_KEYS)].flatMap(
-    (entry) => scalar.safeParse(entry?.value).data?.toLowerCase() ?? [],
+    (entry) => scalarOf(entry)?.toLowerCase() ?? [],
   );
   const edges = firstOf(entries, AFTER_KEYS);
   const after = idsSchema.safeParse(edges?.value ?? null).data;
@@ -157,7 +147,7 @@ function readGroup(map: YAMLMap, stories: ParsedTask[], data: DataFile, { diagno
 
 function passStateDown(map: YAMLMap, stories: ParsedTask[], { diagnostics }: PlanSource): void {
   const entries = entriesOf(map);
-  const status = scalar.safeParse(entries.get('status')?.value).data ?? '';
+  const status = scalarOf(entries.get('status')) ?? '';
   const isDone = saysDone(status) || FLAG_KEYS.some((key) => entries.get(key)?.value === true);
   for (const story of stories) {
     story.aside ??= optionalByStatus(status);
@@ -190,9 +180,9 @@ function linkGroups(groups: StoryGroup[], tasks: ParsedTask[]): void {
       if (!linkTo(text, stories, line)) for (const story of stories) story.references.push({ text, line, exact: true });
 }
 
-function readStory(node: unknown, group: string, data: DataFile, source: PlanSource): ParsedTask {
-  const { outline, diagnostics } = source;
-  const { line } = data.locate(((isMap(node) || isScalar(node) || isSeq(node)) && node.range?.[0]) || 0);
+function readStory(node: unknown, group: string, source: DataSource): ParsedTask {
+  const { outline, diagnostics, locate } = source;
+  const { line } = locate(((isMap(node) || isScalar(node) || isSeq(node)) && node.range?.[0]) || 0);
   const entries = isMap(node) ? entriesOf(node) : new Map<string, Entry>();
   const named = TITLE_KEYS.map((key) => entries.get(key)).find(
     (entry) => typeof entry?.value === 'string' && entry.value.trim(),
@@ -212,8 +202,8 @@ function readStory(node: unknown, group: string, data: DataFile, source: PlanSou
       diagnostics.warn(line, `"${key}" is read as text. Was "${meant.replace('son', 'sOn')}" meant?`);
   }
 
-  const status = scalar.safeParse(entries.get('status')?.value).data ?? '';
-  const marks = state ? [markOf(state, data, line, source)] : [];
+  const status = scalarOf(entries.get('status')) ?? '';
+  const marks = state ? [markOf(state, line, source)] : [];
   const described = [...entries].filter(
     ([key, entry]) => ![...STATE_KEYS, 'id', 'priority'].includes(key) && entry !== edges && entry.value !== title,
   );
@@ -221,7 +211,7 @@ function readStory(node: unknown, group: string, data: DataFile, source: PlanSou
     start: line - 1,
     end: line,
     section: outline.root,
-    id: scalar.safeParse(entries.get('id')?.value).data || undefined,
+    id: scalarOf(entries.get('id')) || undefined,
     title,
     body: paragraphs(asText(described.map(([, entry]) => entry)), group),
     done: marks[0]?.done ?? false,
@@ -231,21 +221,16 @@ function readStory(node: unknown, group: string, data: DataFile, source: PlanSou
   });
 }
 
-function markOf(
-  { key, node, value }: Entry,
-  { locate }: DataFile,
-  line: number,
-  { diagnostics }: PlanSource,
-): DoneMark {
+function markOf({ key, node, value }: Entry, line: number, { locate, diagnostics }: DataSource): DoneMark {
   const [start = 0, end = 0] = (isScalar(node) && node.range) || [];
-  const place = { ...locate(start), length: end - start };
-  if (!isScalar(node) || end === start || locate(end).line !== place.line)
+  const position = { ...locate(start), length: end - start };
+  if (!isScalar(node) || end === start || locate(end).line !== position.line)
     throw diagnostics.invalid(line, `"${key}" must be true or false, or a word.`);
   const done = /^(?:true|yes|1|pass(?:ed|es|ing)?)$/i.test(String(value)) || saysDone(String(value));
   const words = key.toLowerCase() === 'status' ? ['done', 'pending'] : ['true', 'false'];
   const opposite = words[Number(done)] ?? '';
   const isQuoted = node.type !== 'PLAIN' || (value === null && words[0] === 'done');
-  return { ...place, done, opposite: isQuoted ? `"${opposite}"` : opposite };
+  return { ...position, done, opposite: isQuoted ? `"${opposite}"` : opposite };
 }
 
 function entriesOf(map: YAMLMap): Map<string, Entry> {
@@ -256,6 +241,10 @@ function entriesOf(map: YAMLMap): Map<string, Entry> {
       return [key.toLowerCase().replace(/[_ -]/g, ''), { key, node, value }];
     }),
   );
+}
+
+function scalarOf(entry: Entry | undefined): string | undefined {
+  return scalar.safeParse(entry?.value).data;
 }
 
 function firstOf(entries: Map<string, Entry>, keys: string[]): Entry | undefined {

@@ -1,27 +1,27 @@
 import { paragraphs } from '../../core/text.ts';
 import { fieldsOf } from '../fields.ts';
-import { isMeantForMyco, taskFromItem } from '../task-from-item.ts';
 import { labelledBoxes } from '../labelled-boxes.ts';
 import { leadingLabel } from '../labels.ts';
+import { linkInOrder } from '../link-tasks.ts';
 import {
   allCheckboxes,
   isInside,
   isTicked,
-  withAncestors,
   markOf,
   outermostCheckboxes,
   parseOutline,
   plainText,
+  withAncestors,
   withoutLinks,
   type ListItem,
   type Outline,
   type Section,
 } from '../outline.ts';
 import { Diagnostics } from '../plan.ts';
-import type { ParsedTask, ReaderResult, PlanSource } from '../reader.ts';
+import type { ParsedTask, PlanSource, ReaderResult } from '../reader.ts';
 import { referencesIn } from '../references.ts';
-import { numberedHeadings, numberedName, tasksFromSections, seriesId, type TaskHeading } from '../task-from-section.ts';
-import { linkInOrder } from '../link-tasks.ts';
+import { isMeantForMyco, taskFromItem } from '../task-from-item.ts';
+import { numberedHeadings, numberedName, sectionTasks, seriesId, type TaskHeading } from '../task-from-section.ts';
 import { isCriterion, PHASE_WORDS, SERIES_WORDS, TASK_WORDS, wordPattern } from '../vocabulary.ts';
 import { declaredId } from './myco.ts';
 
@@ -101,7 +101,7 @@ function readDescribedBoxes(described: Map<ListItem, Section>, source: PlanSourc
   if (!isWholePlan || isMycoDialect(matched, sections, source) || allHoldFinerTasks(sections, source)) return undefined;
 
   const headings = [...all].map(headingOf);
-  const details = new Map(tasksFromSections(headings, source).map((task) => [task.start, task]));
+  const details = new Map(sectionTasks(headings, source).map((task) => [task.start, task]));
   const bySectionOrBox = new Map<Section | ListItem, ParsedTask>();
   for (const box of outside) {
     const section = described.get(box);

@@ -1,14 +1,14 @@
 import { paragraphs } from '../../core/text.ts';
-import { optionalBySection, optionalByStatus, optionalByTitle } from '../optional-tasks.ts';
-import { identifyColumns, type Cell, type TaskTable, type Row } from '../table-columns.ts';
-import { newParsedTask, type ParsedTask, type ReaderResult, type PlanSource } from '../reader.ts';
 import { labelledBoxes } from '../labelled-boxes.ts';
 import { leadingLabel } from '../labels.ts';
+import { linkInOrder } from '../link-tasks.ts';
+import { optionalBySection, optionalByStatus, optionalByTitle } from '../optional-tasks.ts';
 import { plainText, withoutLinks } from '../outline.ts';
 import { pathsIn } from '../paths-in-text.ts';
 import type { DoneMark } from '../plan.ts';
-import { labelledHeadings, numberedHeadings, tasksFromSections, withoutNested } from '../task-from-section.ts';
-import { linkInOrder } from '../link-tasks.ts';
+import { newParsedTask, type ParsedTask, type PlanSource, type ReaderResult } from '../reader.ts';
+import { identifyColumns, type Cell, type Row, type TaskTable } from '../table-columns.ts';
+import { labelledHeadings, numberedHeadings, sectionTasks, withoutNested } from '../task-from-section.ts';
 import { holdsCriteria, saysDone, TASK_WORDS } from '../vocabulary.ts';
 import { stepHeadings } from './plan-mode.ts';
 
@@ -86,7 +86,7 @@ function readTables(tables: TaskTable[], source: PlanSource): ReaderResult | und
     ({ label, section }) =>
       byLabel.has(label) && !tables.some(({ table }) => section.start < table.start && table.start < section.end),
   );
-  for (const detail of tasksFromSections(withoutNested(headings), source)) {
+  for (const detail of sectionTasks(withoutNested(headings), source)) {
     const task = byLabel.get(detail.label);
     if (task) mergeInto(task, statesOrder ? { ...detail, references: [] } : detail);
   }

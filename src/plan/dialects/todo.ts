@@ -1,5 +1,5 @@
-import type { ReaderResult, PlanSource } from '../reader.ts';
-import { withAncestors, documentNames, type Section } from '../outline.ts';
+import { documentNames, withAncestors, type Section } from '../outline.ts';
+import type { PlanSource, ReaderResult } from '../reader.ts';
 import { isCriterion, isUnderDone, wordPattern } from '../vocabulary.ts';
 import { orderedList } from './checklist.ts';
 

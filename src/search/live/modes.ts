@@ -4,9 +4,9 @@ import { MycoError } from '../../core/errors.ts';
 import type { Findings, Hit } from '../findings.ts';
 import { languageOf, SOURCE_EXTENSIONS } from '../languages.ts';
 import type { SearchApi } from '../protocol.ts';
+import type { FileTree } from './file-tree.ts';
 import { MAX_READ_BYTES, readFiles } from './read-files.ts';
 import { relativeIfInside } from './target.ts';
-import type { FileTree } from './file-tree.ts';
 
 const MAX_TEXT_BYTES = 1024 * 1024;
 const MAX_PATHS = 100;

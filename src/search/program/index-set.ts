@@ -6,23 +6,23 @@ import { Semaphore } from '../../core/semaphore.ts';
 import type {
   IndexSize,
   PassageHit,
-  RankResult,
   RankRequest,
+  RankResult,
   ReportProgress,
   SearchSetup,
   SearchSource,
 } from '../protocol.ts';
-import { yieldIfDue } from './yield.ts';
 import { ContentStore, type FileContent, type Passage } from './content-store.ts';
 import type { Embedder } from './embedder.ts';
 import { SourceIndex } from './source-index.ts';
+import { yieldIfDue } from './yield.ts';
 
 const RESCAN_DELAY_MS = 500;
 /** An index unused for this long is closed, since another process may have unregistered its folder. */
 const UNUSED_MS = 3_600_000;
 
 interface Entry {
-  sourceIndex: SourceIndex;
+  index: SourceIndex;
   usedAt: number;
   /** Set by the first semantic search of this source. From then on, changed files are embedded in the background. */
   embedder?: Embedder;
@@ -46,19 +46,17 @@ export class IndexSet {
   async index(source: SearchSource, embeds: boolean, signal?: AbortSignal): Promise<IndexSize> {
     const entry = await this.#scan(source, signal);
     if (embeds) await this.#embed(entry, await this.#loadEmbedder());
-    const files = [...entry.sourceIndex.files.values()].filter(({ content }) => content);
-    return { files: files.length, passages: entry.sourceIndex.passages().length };
+    const files = [...entry.index.files.values()].filter(({ content }) => content);
+    return { files: files.length, passages: entry.index.passages().length };
   }
 
   forget(folder: string): void {
-    this.#closeWhere(({ sourceIndex }) => !sourceIndex.source.isKnowledge && isUnder(sourceIndex.source.path, folder));
+    this.#closeWhere(({ index }) => !index.source.isKnowledge && isUnder(index.source.path, folder));
   }
 
   async rank(request: RankRequest, signal?: AbortSignal): Promise<RankResult> {
     const { mode, query, sources, patienceMs } = request;
-    this.#closeWhere(
-      ({ sourceIndex, usedAt }) => !existsSync(sourceIndex.source.path) || Date.now() - usedAt > UNUSED_MS,
-    );
+    this.#closeWhere(({ index, usedAt }) => !existsSync(index.source.path) || Date.now() - usedAt > UNUSED_MS);
     if (mode === 'semantic') await waitAtMost(undefined, this.#loadEmbedder(), signal);
     signal?.throwIfAborted();
     const entries = await Promise.all(sources.map((source) => this.#scan(source, signal)));
@@ -80,13 +78,13 @@ export class IndexSet {
     const key = JSON.stringify(source);
     const onChange = (): void => this.#scheduleRescan(entry);
     const entry: Entry = this.#entries.get(key) ?? {
-      sourceIndex: new SourceIndex(source, { setup, contents: this.#contents, report, onChange }),
+      index: new SourceIndex(source, { setup, contents: this.#contents, report, onChange }),
       usedAt: 0,
     };
     entry.usedAt = Date.now();
     this.#entries.set(key, entry);
     // Always scan before a search: the file watcher lags, and an agent may search for what it has just written.
-    const scan = this.#mutex.run(() => entry.sourceIndex.scan());
+    const scan = this.#mutex.run(() => entry.index.scan());
     await waitAtMost(undefined, scan, signal);
     signal?.throwIfAborted();
     return entry;
@@ -94,7 +92,7 @@ export class IndexSet {
 
   #scheduleRescan(entry: Entry): void {
     const rescan = async (): Promise<void> => {
-      await this.#mutex.run(() => entry.sourceIndex.scan()).finally(() => (entry.rescanTimer = undefined));
+      await this.#mutex.run(() => entry.index.scan()).finally(() => (entry.rescanTimer = undefined));
       if (entry.embedder) await this.#embed(entry, entry.embedder);
     };
     // Ignore a background failure: the next search hits it too, and can report it to its caller.
@@ -103,25 +101,23 @@ export class IndexSet {
 
   #embed(entry: Entry, embedder: Embedder): Promise<void> {
     entry.embedder = embedder;
-    return (entry.embedding ??= this.#embedMissing(entry.sourceIndex, embedder).finally(
-      () => (entry.embedding = undefined),
-    ));
+    return (entry.embedding ??= this.#embedMissing(entry.index, embedder).finally(() => (entry.embedding = undefined)));
   }
 
-  async #embedMissing(sourceIndex: SourceIndex, embedder: Embedder): Promise<void> {
+  async #embedMissing(index: SourceIndex, embedder: Embedder): Promise<void> {
     const missing: Passage[] = [];
-    for (const passage of sourceIndex.passages().filter(({ vector }) => !vector)) {
+    for (const passage of index.passages().filter(({ vector }) => !vector)) {
       await yieldIfDue();
       passage.vector ??= embedder.cache.get(passage.text);
       if (!passage.vector) missing.push(passage);
     }
-    for (const [index, passage] of missing.entries()) {
-      if (sourceIndex.isClosed) return;
+    for (const [position, passage] of missing.entries()) {
+      if (index.isClosed) return;
       await yieldIfDue();
       await this.#mutex.run(async () => (passage.vector ??= await embedder.embedCached(passage.text)));
-      this.report({ stage: 'embed', subject: sourceIndex.source.path, done: index + 1, total: missing.length });
+      this.report({ stage: 'embed', subject: index.source.path, done: position + 1, total: missing.length });
     }
-    if (sourceIndex.passages().some(({ vector }) => !vector)) await this.#embedMissing(sourceIndex, embedder);
+    if (index.passages().some(({ vector }) => !vector)) await this.#embedMissing(index, embedder);
   }
 
   /** Loads the embedder once. A failure is not cached, since the user may fix its cause. */
@@ -138,7 +134,7 @@ export class IndexSet {
     for (const [key, entry] of this.#entries) {
       if (!isDone(entry)) continue;
       clearTimeout(entry.rescanTimer);
-      entry.sourceIndex.close();
+      entry.index.close();
       this.#entries.delete(key);
     }
   }
@@ -150,9 +146,9 @@ function bestHits(
   scoreOf: (passage: Passage) => number | undefined,
 ): { hits: PassageHit[]; passages: number; scored: number } {
   const files = new Map<string, FileContent>();
-  for (const { sourceIndex } of entries) {
-    for (const [path, { content }] of sourceIndex.files) {
-      const isExcepted = except !== undefined && !sourceIndex.source.isKnowledge && isUnder(path, except);
+  for (const { index } of entries) {
+    for (const [path, { content }] of index.files) {
+      const isExcepted = except !== undefined && !index.source.isKnowledge && isUnder(path, except);
       if (content && isUnder(path, within) && !isExcepted) files.set(path, content);
     }
   }

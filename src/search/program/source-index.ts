@@ -4,13 +4,13 @@ import type { AsyncSubscription } from '@parcel/watcher';
 import { fallBackTo, isNotBug, MycoError, orElse } from '../../core/errors.ts';
 import { isUnder } from '../../core/paths.ts';
 import { textIfReadable } from '../../core/project-file.ts';
+import { FileTree } from '../live/file-tree.ts';
 import { localShell } from '../live/shell.ts';
 import { inspectTarget } from '../live/target.ts';
-import { FileTree } from '../live/file-tree.ts';
 import type { ReportProgress, SearchSetup, SearchSource } from '../protocol.ts';
 import { realPathOf } from '../scope.ts';
+import type { ContentStore, FileContent, Passage } from './content-store.ts';
 import { yieldIfDue } from './yield.ts';
-import type { FileContent, ContentStore, Passage } from './content-store.ts';
 
 const MAX_FILE_BYTES = 256 * 1024;
 const MAX_FILES = 50_000;
