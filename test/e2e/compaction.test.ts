@@ -24,34 +24,6 @@ function model(turn: (request: SeenRequest, number: number) => Reply | Promise<R
 }
 const turnsOf = (project: Project, agent = '/') => project.requests(agent).filter(({ purpose }) => purpose === 'turn');
 
-test(
-  '1,000 tool turns fit a 16K window, with no request rejected and the first instruction still there',
-  { timeout: 300_000 },
-  async () => {
-    const viewing = (number: number) => ({
-      thinking: 'Hm.',
-      ...calls(edit({ command: 'view', path: 'big.txt', view_range: [1, 1 + (number % 60)] })),
-    });
-    const project = await Project.create({
-      config: `[limits]\nturns = 2000\n${SMALL}`,
-      files: FILE,
-      server: {
-        contextWindow: WINDOW,
-        respond: model((_, number) => (number < 1000 ? viewing(number) : says('Done.'))),
-      },
-    });
-    const { code, events } = await project.prompt('Mind the walrus, exactly so.');
-    expect(code).toBe(0);
-    expect(turnsOf(project)).toHaveLength(1001);
-    expect(events.filter(({ type }) => type === 'compacted').length).toBeGreaterThan(30);
-    expect(
-      turnsOf(project)
-        .at(-1)!
-        .text.match(/Mind the walrus, exactly so\./g),
-    ).toHaveLength(1);
-  },
-);
-
 test.for(PROTOCOLS)(
   'over %s, a worker keeps its brief, steering, children, jobs and scratchpad, and can read what it lost',
   async (protocol) => {

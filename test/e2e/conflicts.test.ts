@@ -39,7 +39,7 @@ test('workers that are heading for a conflict are each shown the hunk, once, whi
       '/c': [changes('seven', 'siete'), calls(report())],
     },
   });
-  const { printed, ended } = project.start(['orchestrate', 'plan.md']);
+  const { printed, ended } = project.runInBackground(['orchestrate', 'plan.md']);
   await expect.poll(() => printed.stderr).toMatch(/\/[ab] and \/[ab] are heading for a conflict in f/);
   writeFiles(project.out, { go: '' });
 

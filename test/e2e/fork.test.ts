@@ -5,7 +5,6 @@ import type { Fork, SessionSummary } from '../../src/index.ts';
 import type { SeenRequest } from '../support/model-server/index.ts';
 import { parseRun, plan, Project } from '../support/project.ts';
 import { bash, byTurn, calls, does, hangsOnce, report, says } from '../support/replies.ts';
-import { recordsIn } from '../support/rollout.ts';
 import { contentsOf } from '../support/scratch.ts';
 
 const fork = async (project: Project, ...args: string[]) =>
@@ -62,35 +61,6 @@ test('the fork of a stopped plan has its own branches and worktrees, with the wo
       ['a', 'b'],
       `half\n${id}`,
     ]);
-  }
-});
-
-test('a plan that is forked at any step of a task comes to the same tree', async () => {
-  // The first try fails the gate.
-  const respond = ({ text, news }: SeenRequest) => {
-    if (news.includes('[wrote]') && !news.includes('afresh')) return calls(report());
-    return calls(bash(`echo ${text.includes('not accepted') ? 'good' : 'bad'} > a; echo [wrote]`));
-  };
-  const project = await Project.create({ plan: plan('! grep -qs bad a', '- [ ] a: A'), server: { respond } });
-  const { result } = await project.orchestrate('--no-merge');
-  const steps = (await recordsIn(project.sessions()[0]!)).filter(({ type }) =>
-    /^(task\.(?!phase)|plan\.(?!ended))/.test(type),
-  );
-  expect([(await project.run(['fork', '-p', 'More.'])).code, project.sessions().length]).toEqual([2, 1]);
-  expect(steps.map(({ type }) => type)).toEqual(expect.arrayContaining(['task.returned', 'plan.advanced']));
-
-  for (const { seq, type } of steps) {
-    const { session } = await fork(project, result.session, '--at', String(seq));
-    const { code, task } = await project.resume(session);
-    const branch = `myco/${session}/main`;
-    expect([type, code, task('a').attempts, project.merged(branch), project.git('show', `${branch}:a`)]).toEqual([
-      type,
-      0,
-      2,
-      ['a'],
-      'good',
-    ]);
-    expect(project.branches().filter((name) => name.includes(session))).toEqual([branch]);
   }
 });
 

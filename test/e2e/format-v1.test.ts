@@ -53,7 +53,7 @@ test('what a session has landed is known from its rollout, and is not run again'
 
 test('a killed tree goes on, with its plan, its mail and its approval', async () => {
   const project = await restored();
-  const { printed, ended } = project.start(['resume', KILLED]);
+  const { printed, ended } = project.runInBackground(['resume', KILLED]);
   await expect.poll(() => printed.stderr).toContain('myco approve 1');
   await project.command('approve', '1');
   expect(await ended).toMatchObject({ code: 0, stdout: 'All in.\n' });

@@ -224,7 +224,7 @@ test("a long gate's output can be watched while it runs", async () => {
     plan: `- [ ] a: A\n  - verify: echo so far so good; ${until('go')}`,
     script: { '/a': [does('touch a')] },
   });
-  const { printed, ended } = project.start(['orchestrate', 'plan.md', '--json']);
+  const { printed, ended } = project.runInBackground(['orchestrate', 'plan.md', '--json']);
   await expect.poll(() => printed.stderr, { timeout: 60_000 }).toContain('The gate of a is still running');
   const file = /tail -f (\S+)/.exec(printed.stderr)![1]!;
   expect(readFileSync(file, 'utf8')).toBe('so far so good\n');

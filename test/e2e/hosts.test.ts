@@ -154,7 +154,7 @@ test('workers on two hosts are warned of a conflict, and the second resolves it 
     plan: plan('true', '- [ ] x: X', '  - host: a', '- [ ] y: Y', '  - host: b'),
     script: { '/x': clashing('x'), '/y': clashing('y') },
   });
-  const { printed, ended } = project.start(['orchestrate', 'plan.md']);
+  const { printed, ended } = project.runInBackground(['orchestrate', 'plan.md']);
   await expect.poll(() => printed.stderr).toContain('heading for a conflict in shared.txt');
   writeFiles(project.out, { warned: '' });
   expect((await ended).code, printed.stderr).toBe(0);
@@ -247,7 +247,7 @@ test('a task that becomes ready during a short outage waits for its host', async
       '  - run: touch z',
     ),
   });
-  const { printed, ended } = project.start(['orchestrate', 'plan.md']);
+  const { printed, ended } = project.runInBackground(['orchestrate', 'plan.md']);
   await begun('y');
   await a.stop();
   writeFiles(project.out, { go: '' });

@@ -201,7 +201,7 @@ test('a landing that waits can be stopped', async () => {
 test("a landing waits for the user's own git to let go of the index", async () => {
   const project = await Project.create({ plan: plan('true', '- [ ] a: A'), server: touchesItsName });
   project.write({ '.git/index.lock': '' });
-  const { printed, ended } = project.start(['orchestrate', 'plan.md']);
+  const { printed, ended } = project.runInBackground(['orchestrate', 'plan.md']);
   await expect.poll(() => printed.stderr).toContain('merged as');
   rmSync(join(project.dir, '.git/index.lock'));
   expect([(await ended).code, project.merged()]).toEqual([0, ['a']]);

@@ -73,7 +73,7 @@ test('children, unread mail, a pause and a pending approval all come back', asyn
     await project.command('pause', 'x');
   });
 
-  const { printed, ended } = project.start(['resume']);
+  const { printed, ended } = project.runInBackground(['resume']);
   await expect.poll(() => printed.stderr).toMatch(/myco approve 1[^]*still paused|still paused[^]*myco approve 1/);
   await project.command('approve', '1');
   await project.reaches({ '/b': 'done', '/a': 'waiting', '/a/x': 'paused' });

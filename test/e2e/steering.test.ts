@@ -194,8 +194,8 @@ test('a detached run is followed, cancelled and read from other processes', asyn
     if (isRunning(detached.pid)) process.kill(detached.pid, 'SIGKILL');
   });
 
-  const logs = project.start(['logs', 'a', '--follow']);
-  const watch = project.start(['tree', '--watch']);
+  const logs = project.runInBackground(['logs', 'a', '--follow']);
+  const watch = project.runInBackground(['tree', '--watch']);
   await expect.poll(() => logs.printed.stdout).toContain('Off to sleep.');
   await expect.poll(() => watch.printed.stdout).toMatch(/a +act +worker +lab\/claude-sonnet-5-6 +local .*exec sleep/);
   expect(await project.command('cancel')).toBe(`Cancelled session ${detached.session}.\n`);

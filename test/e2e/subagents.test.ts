@@ -190,7 +190,7 @@ test('agents that wake each other without end run out of turns', async () => {
     return calls(spawn('a'), spawn('b'), bash(`touch "$OUT/both"; ${until('spent')}`), wait());
   };
   const project = await Project.create({ server: { respond }, config: '[limits]\nturns = 8' });
-  const { printed, ended } = project.start(['-p', 'Go.', '--json']);
+  const { printed, ended } = project.runInBackground(['-p', 'Go.', '--json']);
   await expect.poll(() => printed.stdout).toContain('OutOfTurns');
   writeFiles(project.out, { spent: '' });
   await ended;

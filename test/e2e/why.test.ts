@@ -26,7 +26,7 @@ test("a line leads through a worker's own commit to its task, the child that wro
       '/next': [does('echo next > next')],
     },
   });
-  const run = project.start(['orchestrate', 'plan.md']);
+  const run = project.runInBackground(['orchestrate', 'plan.md']);
   await project.request('/api', 0);
   await project.command('steer', 'api', 'Use \x1b[2Jtabs.');
   first.release();

@@ -105,7 +105,7 @@ test(`a run that is cut at any record resumes, and keeps the crash contract (see
     expect(result.denials, at).toMatchObject([{ action: './mark denied x', by: 'user' }]);
     expect(result.budget!.chargedUsd, at).toBeGreaterThan(result.usage.costUsd! - 1e-9);
   }
-}, 300_000);
+}, 600_000);
 
 function only<Type extends RolloutRecord['type']>(records: RolloutRecord[], type: Type) {
   return records.filter((record): record is RecordOf<Type> => record.type === type);

@@ -1,5 +1,5 @@
 import { execFileSync, spawnSync } from 'node:child_process';
-import { existsSync, readdirSync, statSync } from 'node:fs';
+import { readdirSync, statSync } from 'node:fs';
 import { vi } from 'vitest';
 
 /*
@@ -11,7 +11,7 @@ const MARK_DESCRIPTOR = 7;
 
 /** A shell command that marks its shell with `$OUT/name`. */
 export function mark(name: string): string {
-  return `exec ${MARK_DESCRIPTOR}>"$OUT/${name}"`;
+  return `exec ${MARK_DESCRIPTOR}>"$OUT/${name}"; echo >&${MARK_DESCRIPTOR}`;
 }
 
 export class Marked {
@@ -19,7 +19,8 @@ export class Marked {
 
   /** Resolves once a command has marked itself with `file`. */
   static async by(file: string): Promise<Marked> {
-    await vi.waitUntil(() => existsSync(file), { timeout: 60_000, interval: 20 });
+    // The file exists a moment before the shell holds it by `MARK_DESCRIPTOR`, so the line in it is the sign.
+    await vi.waitUntil(() => statSync(file, { throwIfNoEntry: false })?.size, { timeout: 60_000, interval: 20 });
     return new Marked(file);
   }
 
