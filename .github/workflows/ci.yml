@@ -12,7 +12,7 @@ jobs:
   # The script runs the demo, the tests and every other check.
   linux:
     runs-on: ubuntu-latest
-    timeout-minutes: 90
+    timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4
@@ -26,7 +26,7 @@ jobs:
 
   macos:
     runs-on: macos-latest
-    timeout-minutes: 90
+    timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4
@@ -46,4 +46,5 @@ jobs:
       - run: node dist/myco.js demo
       - run: npm run fetch-model
       # One test fails unless Seatbelt passes the probe, so the others cannot pass merely by running unconfined.
-      - run: npm test
+      # The fleet's tests are left to Linux, which installs Temporal.
+      - run: npm run test:all -- --project '!fleet'
