@@ -12,7 +12,8 @@ import { TemporalServer } from './temporal.ts';
 export const ON_A_FLEET = ['orchestrate', 'plan.md', '--engine', 'temporal', '--json'];
 export const HISTORIES = join(REPOSITORY, 'test/fixtures/histories');
 
-export const eventually = <T>(look: () => T | Promise<T>) => vi.waitUntil(look, { timeout: 150_000, interval: 100 });
+/** Most looks start a process, so they are far apart. */
+export const eventually = <T>(look: () => T | Promise<T>) => vi.waitUntil(look, { timeout: 150_000, interval: 250 });
 
 /** A project with a bare remote and a Temporal server. The user has no model key; each worker has one, and a home of its own. */
 export class Fleet {
@@ -47,7 +48,7 @@ export class Fleet {
     return basename(this.project.sessions()[0]!);
   }
 
-  /** Commands know it as `$WORKER`. */
+  /** Starts `myco worker`, and resolves once it is ready. Its commands have `name` in `$WORKER`. */
   async worker(name: string, flags: string[] = [], more: NodeJS.ProcessEnv = {}) {
     const { project } = this;
     const cwd = join(project.out, name);
@@ -60,7 +61,7 @@ export class Fleet {
         .slice(0, -1)
         .map((line) => JSON.parse(line) as Record<string, string>);
     await eventually(() => (expect(started.child.exitCode, started.printed.stderr).toBeNull(), events().length > 0));
-    /** The tasks that it has in hand. */
+    /** The tasks that the worker has started and not ended. */
     const tasks = () =>
       [...new Map(events().map(({ task, status }) => [task, status]))].flatMap(([task, status]) =>
         status === 'started' ? [task!] : [],
@@ -72,7 +73,7 @@ export class Fleet {
     return parseRun(await this.project.run([...ON_A_FLEET, ...flags]));
   }
 
-  /** On the remote. */
+  /** Runs git in the bare remote. */
   git(...args: string[]): string {
     return execFileSync('git', args, { cwd: this.remote, encoding: 'utf8', stdio: 'pipe' }).trimEnd();
   }

@@ -23,16 +23,16 @@ git add .
 git -c maintenance.auto=false commit --quiet --no-verify --allow-empty -m 'Work of the user'`;
 
 export interface ProjectOptions {
-  /** Committed before the run. */
+  /** The files of the first commit. */
   files?: Files;
-  /** Written to `plan.md`, and not committed. */
+  /** The text of `plan.md`, which is not committed. */
   plan?: string;
   script?: Script;
   server?: Partial<ModelServerOptions>;
   protocol?: Protocol;
-  /** Added to the user's config. */
+  /** TOML that is added to the user's config. */
   config?: string;
-  /** The `[sandbox]` table. By default it only makes `$OUT` writable, so that commands can leave signs. */
+  /** The `[sandbox]` table. By default it only makes `$OUT` writable, so that commands can leave files for the test. */
   sandbox?: string;
   git?: boolean;
   /** Whether the test means the server to turn a request away. */
@@ -52,7 +52,7 @@ export class Project {
   readonly env: NodeJS.ProcessEnv;
 
   private constructor(
-    /** Outside the project, for commands to leave signs in. They know it as `$OUT`. */
+    /** A folder around the project, in which commands can leave files for the test. They have it in `$OUT`. */
     readonly out: string,
     readonly server: ModelServer,
   ) {
@@ -135,7 +135,7 @@ export class Project {
       expect(Object.fromEntries(tree.agents.map(({ path, state }) => [path, state]))).toMatchObject(states);
       return tree;
     };
-    return vi.waitFor(look, { timeout: 60_000, interval: 20 });
+    return vi.waitFor(look, { timeout: 60_000, interval: this.env.TEMPORAL_ADDRESS ? 250 : 25 });
   }
 
   /** Runs a command that must succeed, and resolves with what it printed. */

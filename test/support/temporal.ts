@@ -52,14 +52,14 @@ export class TemporalServer {
     if (this.#process?.kill('SIGKILL')) await once(this.#process, 'exit');
   }
 
-  /** Temporal's own CLI, against this server. */
+  /** Runs Temporal's own CLI against this server, and resolves with the JSON that it prints. */
   async run(...args: string[]): Promise<string> {
     const options = { env: this.#env, maxBuffer: Infinity };
     return (await promisify(execFile)('temporal', [...args, '--address', this.address, '--output', 'json'], options))
       .stdout;
   }
 
-  /** Of each execution of a workflow, the first one first. */
+  /** The history of each execution of a workflow, oldest first. */
   async histories(workflow: string): Promise<string[]> {
     const histories: string[] = [];
     for (let run: string | undefined = ''; run !== undefined;) {
