@@ -4,9 +4,9 @@ import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { seeded } from '../support/random.ts';
 import { violationsOf } from './contract.ts';
-import { BLOWS, Round, type Blow } from './round.ts';
+import { FAULTS, Round, type Fault } from './round.ts';
 
-const MOST_BLOWS_A_ROUND = 25;
+const MOST_FAULTS_A_ROUND = 25;
 
 const { values } = parseArgs({
   options: { seed: { type: 'string' }, kills: { type: 'string' }, 'break-write-ahead': { type: 'boolean' } },
@@ -16,19 +16,19 @@ const kills = Number(values.kills ?? 500);
 if (!Number.isInteger(seed) || !(kills > 0)) throw new Error('--seed and --kills take whole numbers.');
 if (process.platform !== 'linux') throw new Error('The process table is read from /proc, so this needs Linux.');
 const preloads = ['test/support/saboteur.cjs', ...(values['break-write-ahead'] ? ['test/chaos/write-behind.cjs'] : [])];
-console.log(`Seed ${seed}. It fixes the plans and the blows, but not what myco is doing when each one lands.`);
+console.log(`Seed ${seed}. It fixes the plans and the faults, but not what myco is doing when each one lands.`);
 
-const blows: Blow[] = [];
+const faults: Fault[] = [];
 let rounds = 0;
-while (blows.length < kills && !process.exitCode) {
+while (faults.length < kills && !process.exitCode) {
   const folder = realpathSync(mkdtempSync(join(tmpdir(), 'myco-chaos-')));
   const isRemote = rounds % 2 === 0;
   const round = new Round(folder, seeded(seed + rounds++), preloads, isRemote);
-  const result = await round.play(Math.min(MOST_BLOWS_A_ROUND, kills - blows.length));
+  const result = await round.play(Math.min(MOST_FAULTS_A_ROUND, kills - faults.length));
   const violations = result && round.violations.length === 0 ? [...violationsOf(round, result)] : round.violations;
-  blows.push(...round.blows);
+  faults.push(...round.faults);
   console.log(
-    `Plan ${rounds}${isRemote ? ', over SSH' : ''}: ${round.blows.length} kills, ${violations.length} violations.`,
+    `Plan ${rounds}${isRemote ? ', over SSH' : ''}: ${round.faults.length} kills, ${violations.length} violations.`,
   );
   if (violations.length === 0) {
     rmSync(folder, { recursive: true });
@@ -38,7 +38,7 @@ while (blows.length < kills && !process.exitCode) {
   }
 }
 
-const tally = BLOWS.map((kind) => `${blows.filter((blow) => blow === kind).length} ${kind}`).join(', ');
+const tally = FAULTS.map((kind) => `${faults.filter((fault) => fault === kind).length} ${kind}`).join(', ');
 console.log(
-  `${blows.length} kills (${tally}) in ${rounds} plans: ${process.exitCode ? 'the contract is broken' : 'no violation'}.`,
+  `${faults.length} kills (${tally}) in ${rounds} plans: ${process.exitCode ? 'the contract is broken' : 'no violation'}.`,
 );

@@ -14,29 +14,29 @@ const MYCO = resolve('dist/myco.js');
 const LONGEST_PAUSE_MS = 1600;
 const CLEAN_UP_MS = 5000;
 const HANG_MS = 120_000;
-/** More than these in one life of myco are past its supervisors' limits, and then it is right to fail. */
-const MOST_IN_A_LIFE: Partial<Record<Blow, number>> = { shard: 2, host: 2, 'remote host': 1 };
-const FATAL: Blow[] = ['myco', 'myco and host', 'SIGTERM'];
+/** The most faults of a kind in one myco process. More would pass its restart limits, and it would be right to fail. */
+const MOST_IN_ONE_PROCESS: Partial<Record<Fault, number>> = { shard: 2, host: 2, 'remote host': 1 };
+const FATAL: Fault[] = ['myco', 'myco and host', 'SIGTERM'];
 const LEASE_SECONDS = 15;
 export const HOSTS = ['a', 'b'];
 
-export const BLOWS = ['myco', 'myco and host', 'SIGTERM', 'host', 'shard', 'link', 'remote host'] as const;
-export type Blow = (typeof BLOWS)[number];
+export const FAULTS = ['myco', 'myco and host', 'SIGTERM', 'host', 'shard', 'link', 'remote host'] as const;
+export type Fault = (typeof FAULTS)[number];
 
 /** One plan in one repository, killed and resumed until it ends. It keeps all that can be seen of that from outside. */
 export class Round {
   readonly model = new Model();
-  readonly blows: Blow[] = [];
+  readonly faults: Fault[] = [];
   readonly violations: string[] = [];
   /** What myco acknowledged: each event that it printed, and each steer that it confirmed. */
   readonly events: SessionEvent[] = [];
   readonly steers: { agent: string; text: string }[] = [];
   readonly repository: string;
   server!: ModelServer;
-  /** Behind both hosts, if the plan runs on them. */
+  /** The SSH server of both hosts, if the plan runs on them. */
   sshd: Sshd | undefined;
   readonly #env: NodeJS.ProcessEnv;
-  readonly #errands: Promise<unknown>[] = [];
+  readonly #userCommands: Promise<unknown>[] = [];
 
   constructor(
     readonly folder: string,
@@ -57,13 +57,13 @@ export class Round {
     return execFileSync('git', args, { cwd: this.repository, env: this.#env, encoding: 'utf8' }).trim();
   }
 
-  /** Deals up to `blows` blows, and resolves with the result of the run that is left to finish. */
-  async play(blows: number): Promise<Result | undefined> {
+  /** Injects up to `mostFaults` faults, and resolves with the result of the run that is left to finish. */
+  async play(mostFaults: number): Promise<Result | undefined> {
     await this.#setUp();
     try {
       for (;;) {
-        const { result, wasStruck } = await this.#live(blows);
-        if (this.violations.length === 0 && wasStruck && result?.resumable !== false) continue;
+        const { result, wasKilled } = await this.#runMyco(mostFaults);
+        if (this.violations.length === 0 && wasKilled && result?.resumable !== false) continue;
         await this.#awaitNone(() => this.sshd?.processes() ?? [], LEASE_SECONDS * 1000 + CLEAN_UP_MS, 'its lease');
         return result;
       }
@@ -96,11 +96,11 @@ export class Round {
   }
 
   /** One myco process, from its start to its end or its death. */
-  async #live(mostBlows: number): Promise<{ result?: Result; wasStruck: boolean }> {
+  async #runMyco(mostFaults: number): Promise<{ result?: Result; wasKilled: boolean }> {
     const session = this.#sessionId();
     const hosts = this.isRemote ? ['--hosts', HOSTS.join(',')] : [];
     const command = session ? ['resume', session] : ['orchestrate', 'plan.md', '--budget', '1000', ...hosts];
-    const [leftOver, heardBefore] = [this.#processes(), this.events.length];
+    const [leftOver, eventsBefore] = [this.#processes(), this.events.length];
     const myco = spawn(process.execPath, [MYCO, ...command, '--json'], { cwd: this.repository, env: this.#env });
     const over = new AbortController();
     const closed = once(myco, 'close').then(() => over.abort());
@@ -110,60 +110,64 @@ export class Round {
     createInterface({ input: myco.stdout }).on('line', (line) => {
       const event = parsed(line);
       if (event?.type === 'result') result = event;
-      else if (event && 'seq' in event) this.#hear(event);
+      else if (event && 'seq' in event) this.#onEvent(event);
       if (event?.type !== 'session.resumed') return;
       const alive = this.#processes().filter(({ pid }) => leftOver.some((old) => old.pid === pid));
       for (const { command: name } of alive) this.violations.push(`A process outlived the resume: ${name}`);
     });
     createInterface({ input: myco.stderr }).on(
       'line',
-      (line) => line.includes('needs approval') && this.#errand(['approve', '--all']),
+      (line) => line.includes('needs approval') && this.#runAsUser(['approve', '--all']),
     );
 
-    const dealt: Blow[] = [];
+    const injected: Fault[] = [];
     const wait = (ms: number) => sleep(ms, true, { signal: over.signal }).catch(() => false);
-    const isFatal = (blow: Blow) => FATAL.includes(blow);
-    while (!dealt.some(isFatal) && this.blows.length < mostBlows && (await wait(this.random() * LONGEST_PAUSE_MS))) {
-      const blow = BLOWS[Math.floor(this.random() * BLOWS.length)]!;
-      const isAllowed = dealt.filter((other) => other === blow).length < (MOST_IN_A_LIFE[blow] ?? Infinity);
-      if (!isAllowed || !(await this.#strike(blow, myco.pid!))) continue;
-      dealt.push(blow);
-      this.blows.push(blow);
+    const isFatal = (fault: Fault) => FATAL.includes(fault);
+    while (
+      !injected.some(isFatal) &&
+      this.faults.length < mostFaults &&
+      (await wait(this.random() * LONGEST_PAUSE_MS))
+    ) {
+      const fault = FAULTS[Math.floor(this.random() * FAULTS.length)]!;
+      const isAllowed = injected.filter((other) => other === fault).length < (MOST_IN_ONE_PROCESS[fault] ?? Infinity);
+      if (!isAllowed || !(await this.#inject(fault, myco.pid!))) continue;
+      injected.push(fault);
+      this.faults.push(fault);
     }
     if (await wait(HANG_MS)) {
-      this.violations.push(`myco hung after ${dealt.join(', ') || 'no blow'}.`);
+      this.violations.push(`myco hung after ${injected.join(', ') || 'no fault'}.`);
       myco.kill('SIGKILL');
     }
     await closed;
-    await Promise.all(this.#errands.splice(0));
-    // If its host was killed too, and not yet replaced, nothing is left to end them until the resume.
+    await Promise.all(this.#userCommands.splice(0));
+    // If its host was killed too, and not yet replaced, nothing is left to end its commands until the resume.
     const hostsReplaced = this.events
-      .slice(heardBefore)
+      .slice(eventsBefore)
       .filter((event) => event.type === 'host.restarted' && event.host === 'local').length;
     const diedTogether =
-      dealt.includes('myco and host') ||
-      (dealt.includes('myco') && dealt.filter((blow) => blow === 'host').length > hostsReplaced);
-    // Those of an earlier life are the resume's to end, and it may have been killed before it got that far.
-    const hasResumed = this.events.slice(heardBefore).some(({ type }) => type === 'session.resumed');
+      injected.includes('myco and host') ||
+      (injected.includes('myco') && injected.filter((fault) => fault === 'host').length > hostsReplaced);
+    // The resume ends the processes that an earlier myco left, but may have been killed before it got that far.
+    const hasResumed = this.events.slice(eventsBefore).some(({ type }) => type === 'session.resumed');
     if (!diedTogether && (hasResumed || leftOver.length === 0))
       await this.#awaitNone(() => this.#processes(), CLEAN_UP_MS, 'its session');
-    if (!result && !dealt.some(isFatal)) this.violations.push(`myco ended with no result: ${stderr}`);
-    if (result?.resumable && !dealt.includes('SIGTERM'))
+    if (!result && !injected.some(isFatal)) this.violations.push(`myco ended with no result: ${stderr}`);
+    if (result?.resumable && !injected.includes('SIGTERM'))
       this.violations.push(`myco stopped: ${JSON.stringify(result.error)}`);
-    return { result, wasStruck: dealt.some(isFatal) };
+    return { result, wasKilled: injected.some(isFatal) };
   }
 
-  /** Resolves with whether there was anything to hit. */
-  async #strike(blow: Blow, myco: number): Promise<boolean> {
+  /** Injects one fault, and resolves with whether its target was there. */
+  async #inject(fault: Fault, myco: number): Promise<boolean> {
     const host = this.#processes().find(({ parent }) => parent === myco)?.pid;
-    if (blow === 'link') return this.sshd?.relay.cut() ?? false;
-    if (blow === 'remote host') {
+    if (fault === 'link') return this.sshd?.relay.cut() ?? false;
+    if (fault === 'remote host') {
       const remote = this.sshd?.processes().find(({ command }) => command === 'myco host');
       return remote !== undefined && kill(remote.pid);
     }
-    if (blow === 'host') return host !== undefined && kill(host);
-    if (blow === 'myco and host') return host !== undefined && [kill(myco), kill(host)].includes(true);
-    if (blow !== 'shard') return kill(myco, blow === 'SIGTERM' ? blow : 'SIGKILL');
+    if (fault === 'host') return host !== undefined && kill(host);
+    if (fault === 'myco and host') return host !== undefined && [kill(myco), kill(host)].includes(true);
+    if (fault !== 'shard') return kill(myco, fault === 'SIGTERM' ? fault : 'SIGKILL');
     // A shard that sees this file removes it, and dies.
     const cue = join(this.folder, 'fault');
     writeFileSync(cue, this.random() < 0.5 ? 'exits' : 'throws');
@@ -173,17 +177,17 @@ export class Round {
     return wasTaken;
   }
 
-  #hear(event: SessionEvent): void {
+  #onEvent(event: SessionEvent): void {
     this.events.push(event);
     if (event.type !== 'reply' || !['/plain', '/breaks'].includes(event.agent) || this.random() > 0.3) return;
     const steer = { agent: event.agent, text: `Steer ${event.seq}.` };
-    this.#errand(['steer', steer.agent, steer.text], () => this.steers.push(steer));
+    this.#runAsUser(['steer', steer.agent, steer.text], () => this.steers.push(steer));
   }
 
   /** Runs a command as the user would from another terminal. It fails if the session is killed under it. */
-  #errand(words: string[], onSuccess?: () => void): void {
-    const env = { ...this.#env, OUT: join(this.folder, 'errand') };
-    this.#errands.push(
+  #runAsUser(words: string[], onSuccess?: () => void): void {
+    const env = { ...this.#env, OUT: join(this.folder, 'user-command') };
+    this.#userCommands.push(
       new Promise((done) =>
         execFile(process.execPath, [MYCO, ...words], { cwd: this.repository, env }, (error) =>
           done(error ?? onSuccess?.()),
@@ -198,7 +202,7 @@ export class Round {
     for (const { command } of look()) this.violations.push(`A process outlived ${limit}: ${command}`);
   }
 
-  /** Those of this machine. */
+  /** The round's processes on the local host, without those started over SSH. */
   #processes(): Process[] {
     const local = new Set(processesWith('HOME', this.folder).map(({ pid }) => pid));
     return processesWith('OUT', this.folder).filter(({ pid }) => local.has(pid));
@@ -210,7 +214,7 @@ export class Round {
   }
 }
 
-/** A kill can cut a line short. */
+/** Parses a line of myco's output. Undefined if a kill has cut the line short. */
 function parsed(line: string): SessionEvent | Result | { type: 'error' } | undefined {
   try {
     return JSON.parse(line);

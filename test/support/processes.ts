@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { vi, type TestContext } from 'vitest';
 
-/** A process that has died but not been reaped does not count, since in a container nothing may ever reap it. */
+/** Whether a process is alive. One that has died but not been reaped does not count, since in a container nothing may ever reap it. */
 export function isRunning(pid: number): boolean {
   if (process.platform !== 'linux')
     return /^[^Z]/.test(spawnSync('ps', ['-o', 'stat=', '-p', String(pid)]).stdout.toString());

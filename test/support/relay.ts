@@ -3,9 +3,9 @@ import { connect, createServer, type AddressInfo, type Socket } from 'node:net';
 
 /** A TCP relay on loopback, as a network that can fail. */
 export class Relay {
-  /** How many connections it has passed on. */
+  /** How many connections the relay has passed on. */
   connections = 0;
-  /** While it is set, a new connection is dropped. */
+  /** While this is set, the relay drops each new connection. */
   isBlocked = false;
   readonly #pairs = new Set<[Socket, Socket]>();
   readonly #server = createServer((near) => this.#pass(near));
@@ -22,7 +22,7 @@ export class Relay {
     return (this.#server.address() as AddressInfo).port;
   }
 
-  /** Returns whether there was a connection to cut. */
+  /** Closes the open connections, and returns whether there were any. */
   cut(): boolean {
     const sockets = [...this.#pairs].flat();
     this.#pairs.clear();

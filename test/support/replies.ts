@@ -16,7 +16,7 @@ export const calls = (...list: Call[]): Reply => ({ calls: list });
 export const does = (command: string, summary?: string): Reply => calls(bash(command), report(summary));
 export const never = (): Promise<never> => new Promise(() => undefined);
 
-/** A request that the script has no reply for is rejected, which fails the test. */
+/** Answers requests from a script. A request that the script has no reply for is rejected, which fails the test. */
 export function follow(script: Script): (request: SeenRequest) => Reply | Promise<Reply> {
   return (request) => {
     const step = script[request.agent]?.[request.index];
@@ -30,7 +30,7 @@ export function byTurn(script: Script): (request: SeenRequest) => Reply | Promis
   return (request) => follow(script)({ ...request, index: request.turn });
 }
 
-/** Hangs the first time that it is asked, for the test to kill the session there. */
+/** A step that never answers its first request, so that the test can kill the session there. */
 export function hangsOnce(reply: Reply): Step {
   let asked = 0;
   return () => (asked++ === 0 ? never() : reply);

@@ -1,4 +1,4 @@
-// Loaded into every thread of myco. It makes a shard fail on cue, which no input can do to a sound one.
+// Loaded into every thread of myco. It makes a shard thread fail when a test asks, since no input makes one fail.
 const { existsSync, readFileSync, rmSync } = require('node:fs');
 const { isMainThread, MessagePort } = require('node:worker_threads');
 
@@ -16,7 +16,7 @@ const FAULTS = {
 };
 
 if (!isMainThread) {
-  // Once, when $OUT/fault names a fault.
+  // The shard fails once when the file $OUT/fault names one of FAULTS.
   const cue = `${process.env.OUT}/fault`;
   setInterval(() => {
     const fault = existsSync(cue) && FAULTS[readFileSync(cue, 'utf8')];
@@ -25,7 +25,7 @@ if (!isMainThread) {
     fault();
   }, 10).unref();
 
-  // Every time that an agent called "poison" is about to think, and just after a reply is recorded that says "FATAL".
+  // The shard exits each time that an agent called "poison" is about to think, and just after a reply is recorded that says "FATAL".
   const post = Reflect.get(MessagePort.prototype, 'postMessage');
   MessagePort.prototype.postMessage = function (message, ...rest) {
     const entries = Array.isArray(message) ? message.map((frame) => frame?.params?.params) : [];

@@ -22,7 +22,7 @@ export function scratch(files: Files = {}): string {
   return folder;
 }
 
-/** A file that starts with `#!` is made executable. */
+/** Writes files under `folder`. A file that starts with `#!` is made executable. */
 export function writeFiles(folder: string, files: Files): void {
   for (const [name, content] of Object.entries(files)) {
     const path = join(folder, name);

@@ -3,7 +3,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from 'node:ht
 import type { AddressInfo } from 'node:net';
 import { onTestFinished } from 'vitest';
 
-/** A string is a page of HTML, with no charset named. */
+/** What the site answers for a path. A string is a page of HTML, with no charset named. */
 export type Route = string | ((response: ServerResponse, request: IncomingMessage) => void);
 
 export function answer(status: number, headers: Record<string, string>, body: string | Buffer = ''): Route {

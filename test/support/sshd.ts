@@ -21,7 +21,7 @@ export class Sshd {
   readonly hostKey: string;
   readonly knownHosts: string;
   relay!: Relay;
-  /** All that it has logged. */
+  /** Everything that the server has logged. */
   log = '';
   #port = 0;
   #process: ChildProcess | undefined;
@@ -38,7 +38,7 @@ export class Sshd {
     this.authorize(this.userKey);
   }
 
-  /** `env` is for the commands that it runs. */
+  /** Starts a server, whose commands get the variables in `env`. */
   static async start(folder: string, env: Record<string, string> = {}): Promise<Sshd> {
     const sshd = new Sshd(folder, env);
     // Another process may take a port between its being found free and being used.
@@ -59,7 +59,7 @@ export class Sshd {
     return `${name} ${readFileSync(`${this.hostKey}.pub`, 'utf8')}`;
   }
 
-  /** Its part of an SSH config. */
+  /** The `Host` block of an SSH config that leads to this server. */
   entry(alias: string, ...more: string[]): string {
     const lines = [
       ...more,
@@ -102,19 +102,19 @@ export class Sshd {
     if (child?.kill()) await once(child, 'exit');
   }
 
-  /** All that was started through it. */
+  /** The living processes that were started through the server. */
   processes() {
     return processesWith('HOME', this.home);
   }
 
-  /** As when the machine loses power. */
+  /** Ends the server and every process started through it, as when its machine loses power. */
   async die(): Promise<void> {
     await this.stop();
     for (const { pid } of this.processes()) {
       try {
         process.kill(pid, 'SIGKILL');
       } catch {
-        // It has ended by itself.
+        // The process has ended by itself.
       }
     }
   }

@@ -27,7 +27,7 @@ export function inTerminal(project: Project, args: string[], { columns = 100, ro
     tmux,
     /** myco's process id. It is the only child of the pane's shell. */
     pid: () => Number(execFileSync('pgrep', ['-P', tmux('display-message', '-p', '#{pane_pid}').trim()])),
-    /** With the scrollback. */
+    /** The text on the screen, with the scrollback. */
     screen,
     type,
     press,
