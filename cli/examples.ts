@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 
-/** By command. A test holds every command to having some. */
+/** The examples that `--help` prints, by command. A test checks that every command has some. */
 const EXAMPLES: Record<string, string[] | undefined> = {
   myco: [
     'myco',

@@ -1,6 +1,6 @@
 import type { ErrorCode, MycoError, Result } from '../src/index.ts';
 
-const NOTHING_WAS_STARTED: ErrorCode[] = [
+const STARTUP_ERRORS: ErrorCode[] = [
   'UsageInvalid',
   'ConfigInvalid',
   'PlanInvalid',
@@ -10,19 +10,19 @@ const NOTHING_WAS_STARTED: ErrorCode[] = [
   'AgentNotFound',
 ];
 
-/** Nothing was started, because something has to be put right first. */
-export const UNFIT = 2;
+/** The exit code for bad usage, or a plan, config or repository that must be fixed first. */
+export const EXIT_NOT_STARTED = 2;
 
-const OF_STATUS: Record<Result['status'], number> = { done: 0, failed: 1, paused: 3, cancelled: 130 };
-const OF_SIGNAL = { SIGHUP: 129, SIGINT: 130, SIGTERM: 143 };
+const CODE_BY_STATUS: Record<Result['status'], number> = { done: 0, failed: 1, paused: 3, cancelled: 130 };
+const CODE_BY_SIGNAL = { SIGHUP: 129, SIGINT: 130, SIGTERM: 143 };
 
-export type StopSignal = keyof typeof OF_SIGNAL;
-export const STOP_SIGNALS = Object.keys(OF_SIGNAL) as StopSignal[];
+export type StopSignal = keyof typeof CODE_BY_SIGNAL;
+export const STOP_SIGNALS = Object.keys(CODE_BY_SIGNAL) as StopSignal[];
 
 export function exitCodeOfError({ code }: MycoError): number {
-  return NOTHING_WAS_STARTED.includes(code) ? UNFIT : 1;
+  return STARTUP_ERRORS.includes(code) ? EXIT_NOT_STARTED : 1;
 }
 
 export function exitCodeOfRun(status: Result['status'], signal: StopSignal | undefined): number {
-  return status === 'cancelled' && signal ? OF_SIGNAL[signal] : OF_STATUS[status];
+  return status === 'cancelled' && signal ? CODE_BY_SIGNAL[signal] : CODE_BY_STATUS[status];
 }

@@ -4,20 +4,26 @@ import { EFFORTS } from '../src/internal.ts';
 
 export type AgentFlags = Pick<SessionOptions, 'model' | 'effort' | 'budget' | 'sandbox'> & { json?: boolean };
 
-export const JSON_EVENTS = 'print one event a line, and last the result';
+export const JSON_EVENTS = 'print one JSON event a line, and then the result';
+export const AGENT_ARGUMENT = "the agent's address, such as /api/tests, or its end, such as tests";
 
 /** The flags of every command that starts agents. */
 export function withAgentFlags(command: Command): Command {
   return command
     .option('--model <provider/id>', 'the model (default: as before, from the config, or from the keys that are set)')
-    .addOption(new Option('--effort <level>', 'how hard it thinks (default: high)').choices(EFFORTS))
+    .addOption(oneOf('--effort <level>', 'how hard the model thinks (default: high)', EFFORTS))
     .option('--budget <usd>', 'the most that the whole session may spend', parseDollars)
-    .addOption(sandboxOption('auto: confine children where that can be done; on: every agent'))
+    .addOption(sandboxOption('auto: sandbox every agent but the root, if possible; on: the root too'))
     .option('--json', JSON_EVENTS);
 }
 
+/** An option whose value must be one of `choices`. */
+export function oneOf(flags: string, description: string, choices: readonly string[]): Option {
+  return new Option(flags, description).choices(choices);
+}
+
 export function sandboxOption(description: string): Option {
-  return new Option('--sandbox <mode>', description).choices(['auto', 'on', 'off']);
+  return oneOf('--sandbox <mode>', description, ['auto', 'on', 'off']);
 }
 
 export interface SessionFlags {
@@ -32,8 +38,8 @@ export function withSessionFlags(command: Command): Command {
     .option('--json', 'print JSON');
 }
 
-/** For a command that takes its session as an argument or as `--session`. */
-export function flagsFor<Flags extends SessionFlags>(id: string | undefined, flags: Flags): Flags {
+/** Merges a session id given as an argument into the flags, for commands that also take `--session`. */
+export function withSessionId<Flags extends SessionFlags>(id: string | undefined, flags: Flags): Flags {
   if (id !== undefined && flags.session !== undefined)
     throw new MycoError('UsageInvalid', 'Give an id or --session, not both.');
   return { ...flags, session: id ?? flags.session };
@@ -50,7 +56,7 @@ function parseDollars(value: string): number {
   throw new InvalidArgumentError('It must be an amount of US dollars above zero, such as 5 or 0.50.');
 }
 
-/** Takes `a,b`, and the flag given again. */
+/** Parses a list such as `a,b`, and adds it to the values from earlier uses of the same flag. */
 export function idList(value: string, earlier: string[] = []): string[] {
   return [...earlier, ...value.split(/[\s,]+/).filter(Boolean)];
 }

@@ -1,50 +1,50 @@
 import type { Result, Run, SessionEvent, SessionOptions } from '../src/index.ts';
 import { exitCodeOfRun, STOP_SIGNALS, type StopSignal } from './exit-codes.ts';
-import { explain, paint, print, printAside, printError, printJson } from './output.ts';
+import { explain, paintStderr, print, printStderr, printError, printJson } from './output.ts';
 import { approvalLines, denialLines } from './tui/approvals.ts';
-import { alertFor, lineFor } from './tui/event-lines.ts';
+import { alertLine, progressLine } from './tui/event-lines.ts';
 import { LiveRegion } from './tui/live-region.ts';
 import { hasTerminal, isInteractive, painter, printable } from './tui/text.ts';
 
 const STOPPING = 'Stopping, and saving the work. Ctrl-C again stops at once.';
 
-type Start = (hooks: Pick<SessionOptions, 'onEvent' | 'signal' | 'attended'>) => Promise<Run>;
+type StartRun = (hooks: Pick<SessionOptions, 'onEvent' | 'signal' | 'attended'>) => Promise<Run>;
 
 /**
- * Starts a run and shows it until it ends: as JSON; as the live tree, for a plan on a terminal; as a board where the keyboard is
- * not to be had; or as plain lines. Then says how it went. `where` is given if the run may be a plan.
+ * Starts a run, shows its progress until it ends, and prints its result. Progress is JSON with `--json`; the interactive screen for
+ * a plan on a terminal; a redrawn table of tasks if only stderr is a terminal; or plain lines. `where` is set if the run may be a plan.
  */
-export async function follow(
-  start: Start,
+export async function followRun(
+  start: StartRun,
   json: boolean,
   where?: Pick<SessionOptions, 'cwd' | 'env'>,
 ): Promise<Result> {
-  const hasTree =
+  const hasScreen =
     where !== undefined && !json && hasTerminal() && isInteractive(process.stdout) && process.stderr.isTTY;
-  const region = !json && !hasTree && isInteractive(process.stderr) ? new LiveRegion(process.stderr) : undefined;
-  const say = (line: string): void => (region ? region.printAbove(line) : printAside(line));
-  /** Set while the tree has the screen, for what it does not get to show. */
-  let held: { seq: number; line: string }[] | undefined = hasTree ? [] : undefined;
+  const region = !json && !hasScreen && isInteractive(process.stderr) ? new LiveRegion(process.stderr) : undefined;
+  const printLine = (line: string): void => (region ? region.printAbove(line) : printStderr(line));
+  /** Lines kept back while the interactive screen is open. Any that the screen did not show are printed when it closes. */
+  let deferred: { seq: number; line: string }[] | undefined = hasScreen ? [] : undefined;
   const onEvent = (event: SessionEvent): void => {
     if (json) printJson(event);
-    const line = json || held ? alertFor(event) : lineFor(event, region !== undefined || hasTree);
-    if (line && held) held.push({ seq: event.seq, line });
-    else if (line) say(line);
+    const line = json || deferred ? alertLine(event) : progressLine(event, region !== undefined || hasScreen);
+    if (line && deferred) deferred.push({ seq: event.seq, line });
+    else if (line) printLine(line);
   };
 
   const stop = new AbortController();
   let stoppedBy: StopSignal | undefined;
   let run: Run | undefined;
   const onSignal = (signal: StopSignal): void => {
-    // The host ends every process when its pipe closes, so even this leaves nothing behind.
+    // A second Ctrl-C exits at once. No command is left running: the host kills them all when its pipe closes.
     if (stoppedBy && signal === 'SIGINT') {
-      if (run) say(`Stopped. \`myco resume ${run.id}\` goes on from here.`);
+      if (run) printLine(`Stopped. \`myco resume ${run.id}\` goes on from here.`);
       process.exit(exitCodeOfRun('cancelled', signal));
     }
     stoppedBy ??= signal;
     const line = run?.isOnFleet ? 'Leaving the run.' : STOPPING;
-    if (held) held.push({ seq: Infinity, line });
-    else say(line);
+    if (deferred) deferred.push({ seq: Infinity, line });
+    else printLine(line);
     stop.abort();
   };
   for (const signal of STOP_SIGNALS) process.on(signal, onSignal);
@@ -52,19 +52,20 @@ export async function follow(
   try {
     const started = (run = await start({ onEvent, signal: stop.signal, attended: process.stderr.isTTY }));
     const tables = region || started.kind === 'plan' ? await import('./tui/task-table.ts') : undefined;
-    if (where && held) {
-      const { watchRun } = await import('./chat/show.ts');
+    if (where && deferred) {
+      const { watchRun } = await import('./chat/open-screen.ts');
       const shown = await watchRun(started, { cwd: where.cwd, env: where.env }, stop.signal, () => onSignal('SIGINT'));
-      for (const { seq, line } of held) if (seq > shown) say(line);
-      held = undefined;
+      for (const { seq, line } of deferred) if (seq > shown) printLine(line);
+      deferred = undefined;
     }
-    // Only a resumed session has any yet, and their events are long past.
-    for (const approval of hasTree ? [] : started.tree().approvals) say(approvalLines(approval, paint).join('\n'));
-    if (tables) region?.show((rows) => tables.taskBoard(started.tasks(), rows));
+    // A resumed session may already have requests waiting for approval, and emits no new event for them.
+    for (const approval of hasScreen ? [] : started.tree().approvals)
+      printLine(approvalLines(approval, paintStderr).join('\n'));
+    if (tables) region?.show((rows) => tables.liveTaskTable(started.tasks(), rows));
     const result = await started.result;
     region?.clear();
-    if (tables && started.kind === 'plan' && !json) print(tables.summary(result, painter(process.stdout)));
-    report(result, started.kind, json, started.isOnFleet && stoppedBy ? 'detached' : result.status);
+    if (tables && started.kind === 'plan' && !json) print(tables.planSummary(result, painter(process.stdout)));
+    printResult(result, started.kind, json, started.isOnFleet && stoppedBy ? 'detached' : result.status);
     process.exitCode = exitCodeOfRun(result.status, stoppedBy);
     return result;
   } finally {
@@ -73,11 +74,11 @@ export async function follow(
   }
 }
 
-function report(result: Result, kind: Run['kind'], json: boolean, howStopped: string): void {
+function printResult(result: Result, kind: Run['kind'], json: boolean, howStopped: string): void {
   if (json) printJson(result);
-  if (kind === 'prompt') for (const line of denialLines(result, paint)) printAside(line);
+  if (kind === 'prompt') for (const line of denialLines(result, paintStderr)) printStderr(line);
   if (result.error && (result.status === 'paused' || result.status === 'cancelled'))
-    printAside(`${paint('yellow', `${howStopped}:`)} ${explain(result.error)}`);
+    printStderr(`${paintStderr('yellow', `${howStopped}:`)} ${explain(result.error)}`);
   else if (result.error) printError(result.error);
   else if (kind === 'prompt' && !json) print(process.stdout.isTTY ? printable(result.text) : result.text);
 }

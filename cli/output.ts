@@ -3,8 +3,8 @@ import { painter, printable } from './tui/text.ts';
 
 const OUTPUT_LINES_SHOWN = 15;
 
-/** For what belongs on stderr: progress, warnings and errors. */
-export const paint = painter(process.stderr);
+/** Colours text for stderr, where progress, warnings and errors go. */
+export const paintStderr = painter(process.stderr);
 
 export function print(text: string): void {
   process.stdout.write(`${text}\n`);
@@ -14,15 +14,23 @@ export function printJson(value: object): void {
   print(JSON.stringify(value));
 }
 
-export function printAside(text: string): void {
+export function printStderr(text: string): void {
   process.stderr.write(`${text}\n`);
 }
 
-export function printError(error: ErrorInfo | MycoError): void {
-  printAside(`${paint('red', 'error:')} ${explain(error)}`);
+export function printHint(text: string): void {
+  printStderr(paintStderr('dim', text));
 }
 
-/** The cause, the end of what its command printed, and what to do next. */
+export function asWarning(text: string): string {
+  return `${paintStderr('yellow', 'warning:')} ${text}`;
+}
+
+export function printError(error: ErrorInfo | MycoError): void {
+  printStderr(`${paintStderr('red', 'error:')} ${explain(error)}`);
+}
+
+/** Formats an error: its message, the last lines of the failed command's output, and its hint. */
 export function explain({ message, output, hint }: ErrorInfo | MycoError): string {
   const lines = output?.trimEnd().split('\n') ?? [];
   const shown = lines.length > OUTPUT_LINES_SHOWN ? ['…', ...lines.slice(-OUTPUT_LINES_SHOWN)] : lines;

@@ -2,7 +2,7 @@ import hljs from 'highlight.js/lib/common';
 import type { Style } from '../tui/text.ts';
 import { paint } from './style.ts';
 
-const LONGEST_HIGHLIGHTED = 40_000;
+const MAX_HIGHLIGHTED_CHARS = 40_000;
 
 const STYLES: Record<string, Style | undefined> = {
   keyword: 'magenta',
@@ -24,10 +24,10 @@ const STYLES: Record<string, Style | undefined> = {
 };
 const ENTITIES: Record<string, string> = { '&lt;': '<', '&gt;': '>', '&amp;': '&', '&quot;': '"', '&#x27;': "'" };
 
-/** The lines of some code, each with its own colours. */
-export function highlighted(code: string, info = ''): string[] {
+/** Syntax-highlights a code block. Each line opens and closes its own colours, so lines can be printed separately. */
+export function highlightCode(code: string, info = ''): string[] {
   const [language = ''] = info.split(/\s/);
-  if (!hljs.getLanguage(language) || code.length > LONGEST_HIGHLIGHTED) return code.split('\n');
+  if (!hljs.getLanguage(language) || code.length > MAX_HIGHLIGHTED_CHARS) return code.split('\n');
   const scopes: (Style | undefined)[] = [];
   const pieces = hljs.highlight(code, { language, ignoreIllegals: true }).value.split(/(<[^>]*>|\n)/);
   const painted = pieces.map((piece) => {

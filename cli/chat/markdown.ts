@@ -1,34 +1,34 @@
 import { Markdown, setCapabilities, wrapTextWithAnsi, type MarkdownTheme } from '@earendil-works/pi-tui';
-import { highlighted } from './highlight.ts';
-import { brush, safe } from './style.ts';
+import { highlightCode } from './highlight.ts';
+import { styler, sanitize } from './style.ts';
 
 // A link is shown with its address, so that its text cannot hide where it leads.
 setCapabilities({ images: null, trueColor: false, hyperlinks: false });
 
 const THEME: MarkdownTheme = {
-  heading: brush('cyan'),
-  link: brush('blue'),
-  linkUrl: brush('dim'),
-  code: brush('cyan'),
+  heading: styler('cyan'),
+  link: styler('blue'),
+  linkUrl: styler('dim'),
+  code: styler('cyan'),
   codeBlock: (text) => text,
-  codeBlockBorder: brush('dim'),
-  quote: brush('italic'),
-  quoteBorder: brush('dim'),
-  hr: brush('dim'),
-  listBullet: brush('dim'),
-  bold: brush('bold'),
-  italic: brush('italic'),
-  strikethrough: brush('struck'),
-  underline: brush('underline'),
-  highlightCode: highlighted,
+  codeBlockBorder: styler('dim'),
+  quote: styler('italic'),
+  quoteBorder: styler('dim'),
+  hr: styler('dim'),
+  listBullet: styler('dim'),
+  bold: styler('bold'),
+  italic: styler('italic'),
+  strikethrough: styler('struck'),
+  underline: styler('underline'),
+  highlightCode,
 };
 
 export function markdownLines(source: string, width: number): string[] {
-  const lines = rendered(safe(source), width).map((line) => line.trimEnd());
+  const lines = renderMarkdown(sanitize(source), width).map((line) => line.trimEnd());
   return lines.slice(Math.max(0, lines.findIndex(Boolean)), lines.findLastIndex(Boolean) + 1);
 }
 
-function rendered(source: string, width: number): string[] {
+function renderMarkdown(source: string, width: number): string[] {
   try {
     return new Markdown(source, 0, 0, THEME).render(width);
   } catch (error) {
@@ -38,7 +38,7 @@ function rendered(source: string, width: number): string[] {
   }
 }
 
-/** How much of a text that is still arriving is whole blocks, which nothing that follows can change. */
+/** The length of the start of streaming Markdown that is complete blocks, which no later text can change. */
 export function settledLength(source: string): number {
   let [settled, at] = [0, 0];
   let fence: string | undefined;

@@ -1,10 +1,10 @@
 import { decodeKittyPrintable, matchesKey, SelectList } from '@earendil-works/pi-tui';
-import { fit, LIST_THEME, paint } from './style.ts';
+import { truncate, LIST_THEME, paint } from './style.ts';
 import type { Choice } from './view.ts';
 
-const MOST_VISIBLE = 10;
+const MAX_VISIBLE_ROWS = 10;
 
-/** Takes the place of the editor, and its keys, until it closes. */
+/** A widget that replaces the editor, and receives the keys, until it closes. */
 export interface Pane {
   render(width: number, rows: number): string[];
   onKey(key: string): void;
@@ -14,7 +14,7 @@ export function isEscape(key: string): boolean {
   return matchesKey(key, 'escape') || matchesKey(key, 'ctrl+c');
 }
 
-/** A list to choose from, which typing narrows. */
+/** A list to choose from, filtered by what the user types. */
 export class Picker implements Pane {
   #filter = '';
   #list: SelectList;
@@ -24,15 +24,15 @@ export class Picker implements Pane {
     private readonly choices: Choice[],
     private readonly onDone: (value: string | undefined) => void,
   ) {
-    this.#list = this.#narrowed();
+    this.#list = this.#filteredList();
   }
 
   render(width: number): string[] {
     const hint = paint('dim', '  ↑↓ · type to search · Enter chooses · Esc closes');
     return [
-      fit(`${paint('bold', this.title)} ${this.#filter}`, width),
+      truncate(`${paint('bold', this.title)} ${this.#filter}`, width),
       ...this.#list.render(width),
-      fit(hint, width - 1),
+      truncate(hint, width - 1),
     ];
   }
 
@@ -42,15 +42,15 @@ export class Picker implements Pane {
     const typed = decodeKittyPrintable(key) ?? (/^\P{C}+$/u.test(key) ? key : undefined);
     if (typed === undefined && !matchesKey(key, 'backspace')) return this.#list.handleInput(key);
     this.#filter = typed === undefined ? this.#filter.slice(0, -1) : this.#filter + typed;
-    this.#list = this.#narrowed();
+    this.#list = this.#filteredList();
   }
 
-  #narrowed(): SelectList {
+  #filteredList(): SelectList {
     const wanted = this.#filter.toLowerCase();
     const found = this.choices.filter(({ label, description }) =>
       `${label} ${description ?? ''}`.toLowerCase().includes(wanted),
     );
     const theme = { ...LIST_THEME, noMatch: () => paint('dim', '  Nothing matches.') };
-    return new SelectList(found, MOST_VISIBLE, theme, { minPrimaryColumnWidth: 12, maxPrimaryColumnWidth: 46 });
+    return new SelectList(found, MAX_VISIBLE_ROWS, theme, { minPrimaryColumnWidth: 12, maxPrimaryColumnWidth: 46 });
   }
 }

@@ -1,23 +1,23 @@
 import { createInterface, type Interface } from 'node:readline';
 import { printable } from '../tui/text.ts';
 import { treeLines } from '../tui/tree-table.ts';
-import { footerLines } from './status.ts';
+import { footerLines } from './status-lines.ts';
 import { paint } from './style.ts';
-import { stopsOnCtrlC, submit } from './submit.ts';
+import { stopsOnCtrlC, submit } from './user-input.ts';
 import type { Choice, Display, View } from './view.ts';
 
 const TREE_ROWS = 60;
-const MOST_CHOICES = 20;
+const MAX_CHOICES = 20;
 
-/** For a dumb terminal: lines go in, lines come out, and nothing is ever redrawn. */
+/** The display for a dumb terminal: reads and prints whole lines, and never redraws. */
 export class PlainDisplay implements Display {
   readonly isBehind = false;
-  #lines: Interface | undefined;
+  #readline: Interface | undefined;
   #submitted: Promise<unknown> = Promise.resolve();
-  /** Set while a list waits for its number. */
+  /** Set while `choose` waits for the user to type the number of a choice. */
   #onAnswer: ((line: string) => void) | undefined;
   #isPromptDue = true;
-  readonly #asked = new Set<string>();
+  readonly #announcedApprovals = new Set<string>();
   readonly #onInterrupt = (): void => {
     if (!stopsOnCtrlC(this.view)) this.view.leave();
   };
@@ -30,7 +30,7 @@ export class PlainDisplay implements Display {
 
   open(): void {
     process.on('SIGINT', this.#onInterrupt);
-    this.#lines = createInterface({ input: process.stdin, terminal: false })
+    this.#readline = createInterface({ input: process.stdin, terminal: false })
       .on('line', (line) => (this.#onAnswer ? this.#onAnswer(line) : this.enter(line.trim())))
       .on('close', () => {
         this.#onAnswer?.('');
@@ -40,7 +40,7 @@ export class PlainDisplay implements Display {
 
   async close(): Promise<void> {
     process.off('SIGINT', this.#onInterrupt);
-    this.#lines?.close();
+    this.#readline?.close();
   }
 
   enter(typed: string): void {
@@ -53,19 +53,19 @@ export class PlainDisplay implements Display {
   }
 
   refresh(): void {
-    const { glance, turn } = this.view;
-    for (const { id } of glance.approvals.filter((approval) => !this.#asked.has(approval.id))) {
-      this.#asked.add(id);
+    const { latest, turn } = this.view;
+    for (const { id } of latest.approvals.filter((approval) => !this.#announcedApprovals.has(approval.id))) {
+      this.#announcedApprovals.add(id);
       this.print([`Answer with /approve ${id} or /deny ${id} REASON.`]);
     }
-    if (!this.#isPromptDue || glance.agent.isAtWork || this.#onAnswer) return;
-    process.stdout.write(`\n${printable(footerLines(glance, turn.usage, this.width).join('\n'))}\n> `);
+    if (!this.#isPromptDue || latest.agent.isAtWork || this.#onAnswer) return;
+    process.stdout.write(`\n${printable(footerLines(latest, turn.usage, this.width).join('\n'))}\n> `);
     this.#isPromptDue = false;
   }
 
   async choose(title: string, choices: Choice[]): Promise<string | undefined> {
     const listed = choices
-      .slice(0, MOST_CHOICES)
+      .slice(0, MAX_CHOICES)
       .map(({ label, description = '' }, index) => `${index + 1}. ${label}  ${description}`);
     this.print(['', ...listed, `${title} Give its number.`]);
     const answer = await new Promise<string>((resolve) => (this.#onAnswer = resolve));
@@ -75,7 +75,7 @@ export class PlainDisplay implements Display {
 
   async showTree(): Promise<void> {
     const tree = await (await this.view.control()).tree();
-    this.view.say(
+    this.view.print(
       ...treeLines(tree, { rows: TREE_ROWS, columns: this.width }, paint),
       '`/tree AGENT` steps into one, and `/tree /` goes back.',
     );

@@ -1,41 +1,41 @@
-import { Editor, matchesKey, TUI, visibleWidth, wrapTextWithAnsi } from '@earendil-works/pi-tui';
-import { approvalLines } from '../tui/approvals.ts';
+import { Editor, matchesKey, TUI, visibleWidth } from '@earendil-works/pi-tui';
 import { oneLine } from '../tui/text.ts';
-import { completions } from './completion.ts';
+import { createAutocomplete } from './autocomplete.ts';
+import { wrappedRequestLines } from './session-events.ts';
 import { Picker, type Pane } from './panes.ts';
 import { Screen } from './screen.ts';
-import { activityLines, approvalNotice, crewLines, footerLines, spinning } from './status.ts';
-import { brush, fit, LIST_THEME, paint, safe, verbatim } from './style.ts';
-import { stopsOnCtrlC, stopTurn, submit } from './submit.ts';
+import { activityLines, approvalNotice, otherAgentLines, footerLines, spinnerLine } from './status-lines.ts';
+import { styler, truncate, LIST_THEME, paint, sanitize, revealControls } from './style.ts';
+import { stopsOnCtrlC, stopTurn, submit } from './user-input.ts';
 import { TreePane } from './tree-pane.ts';
 import type { Choice, Display, View } from './view.ts';
 
 const SECOND_PRESS_MS = 2000;
-const NARROWEST = 10;
-const MOST_CREW_LINES = 9;
+const MIN_EDITOR_WIDTH = 10;
+const MAX_OTHER_AGENT_LINES = 9;
 
-/** The editor, the status lines and the panes, under the transcript. */
+/** The display for a full terminal: an editor, status lines and panes, redrawn below the transcript. */
 export class RichDisplay implements Display {
   readonly #screen = new Screen(
-    (width, rows) => this.#live(width, rows),
+    (width, rows) => this.#liveLines(width, rows),
     (key) => this.#onKey(key),
   );
   readonly #editor: Editor;
   #pane: Pane | undefined;
-  /** What is typed is acted on in order. */
+  /** The latest submitted input. Each submission waits for the previous one, so that input is handled in order. */
   #submitted: Promise<unknown> = Promise.resolve();
-  #leavesUntil = 0;
+  #secondPressDeadline = 0;
 
   constructor(private readonly view: View) {
-    // The library's own screen would clear the scrollback on each resize, so it only passes the editor's requests on.
+    // pi-tui's renderer clears the scrollback on each resize, so its TUI is used only to pass on the editor's redraw requests.
     const tui = Object.assign(new TUI(this.#screen.terminal), { requestRender: () => this.refresh() });
     this.#editor = new Editor(
       tui,
-      { borderColor: brush('dim'), selectList: LIST_THEME },
+      { borderColor: styler('dim'), selectList: LIST_THEME },
       { paddingX: 2, autocompleteMaxVisible: 8 },
     );
-    this.#editor.setAutocompleteProvider(completions(view.composer));
-    for (const typed of view.composer.history()) this.#editor.addToHistory(safe(typed));
+    this.#editor.setAutocompleteProvider(createAutocomplete(view.composer));
+    for (const typed of view.composer.history()) this.#editor.addToHistory(sanitize(typed));
     this.#editor.onSubmit = (typed) => this.enter(typed);
   }
 
@@ -64,130 +64,125 @@ export class RichDisplay implements Display {
     this.#screen.refresh();
   }
 
-  /** A message that is refused goes back into the editor. */
+  /** Submits a line of input. A message that is refused goes back into the editor. */
   enter(typed: string): void {
     if (!typed) return;
     this.#editor.addToHistory(typed);
     this.view.composer.remember(typed);
     this.#submitted = this.#submitted.then(async () => {
-      const isTaken = await submit(this.view, typed);
-      if (!isTaken && !typed.startsWith('/') && !this.#editor.getText()) this.#editor.setText(typed);
+      const isAccepted = await submit(this.view, typed);
+      if (!isAccepted && !typed.startsWith('/') && !this.#editor.getText()) this.#editor.setText(typed);
       this.refresh();
     });
   }
 
   choose(title: string, choices: Choice[]): Promise<string | undefined> {
     return new Promise((resolve) =>
-      this.#show(new Picker(title, choices, (value) => resolve((this.#show(undefined), value)))),
+      this.#setPane(new Picker(title, choices, (value) => resolve((this.#setPane(undefined), value)))),
     );
   }
 
   async showTree(): Promise<void> {
     await this.view.control();
-    const pane = new TreePane(this.view, () => this.#show(undefined));
-    this.#show(pane);
+    const pane = new TreePane(this.view, () => this.#setPane(undefined));
+    this.#setPane(pane);
     void pane.follow();
   }
 
-  #show(pane: Pane | undefined): void {
+  #setPane(pane: Pane | undefined): void {
     this.#pane = pane;
     this.refresh();
   }
 
   #onKey(key: string): void {
     const { view } = this;
-    if (matchesKey(key, 'ctrl+z')) view.attempt(this.#suspend());
+    if (matchesKey(key, 'ctrl+z')) view.runInBackground(this.#suspend());
     else if (this.#pane) this.#pane.onKey(key);
-    else if (matchesKey(key, 'ctrl+t')) view.attempt(this.showTree());
-    else if (matchesKey(key, 'ctrl+o')) view.attempt(this.#answer());
+    else if (matchesKey(key, 'ctrl+t')) view.runInBackground(this.showTree());
+    else if (matchesKey(key, 'ctrl+o')) view.runInBackground(this.#answerApproval());
     else if (matchesKey(key, 'ctrl+c')) this.#onInterrupt();
     else if (matchesKey(key, 'ctrl+d') && !this.#editor.getText())
-      this.#leave(!view.glance.agent.isAtWork && view.glance.othersAtWork === 0);
+      this.#leave(!view.latest.agent.isAtWork && view.latest.othersAtWork === 0);
     else if (!matchesKey(key, 'escape') || this.#editor.isShowingAutocomplete()) this.#editor.handleInput(key);
-    else if (!stopTurn(view) && view.focus !== '/') view.attempt(view.stepInto('/'));
+    else if (!stopTurn(view) && view.focus !== '/') view.runInBackground(view.stepInto('/'));
     this.refresh();
   }
 
   #onInterrupt(): void {
     if (stopsOnCtrlC(this.view)) return;
     if (this.#editor.getText()) this.#editor.setText('');
-    else this.#leave(this.view.tether.kind === 'run');
+    else this.#leave(this.view.session.kind === 'run');
   }
 
-  /** Unless the user is known to mean it, or it stops nothing, it takes a second press. */
-  #leave(isMeant: boolean): void {
-    if (isMeant || this.view.tether.kind === 'visit' || Date.now() < this.#leavesUntil) return this.view.leave();
-    this.#leavesUntil = Date.now() + SECOND_PRESS_MS;
+  /** Leaves at once if `isConfirmed`, or if attached to another process's session. Otherwise asks for a second key press. */
+  #leave(isConfirmed: boolean): void {
+    if (isConfirmed || this.view.session.kind === 'attached' || Date.now() < this.#secondPressDeadline)
+      return this.view.leave();
+    this.#secondPressDeadline = Date.now() + SECOND_PRESS_MS;
   }
 
-  /** The whole call is shown again first, so that what is approved is what was seen last. */
-  async #answer(): Promise<void> {
+  /** Asks about the first waiting request. A long call is printed again first, so that the user approves what they last saw. */
+  async #answerApproval(): Promise<void> {
     const { view } = this;
-    const [approval, ...others] = view.glance.approvals;
+    const [approval, ...others] = view.latest.approvals;
     if (!approval) return;
     const { id, agent, action } = approval;
     if (others.length > 0 || visibleWidth(action) > this.width / 2 || oneLine(action) !== action)
-      view.say(
-        ...approvalLines(approval, paint)
-          .slice(0, -1)
-          .flatMap((line) => wrapTextWithAnsi(line, this.width)),
-      );
-    const choice = await this.choose(`Let ${agent} run ${oneLine(verbatim(action), 200)}?`, [
+      view.print(...wrappedRequestLines(approval, this.width));
+    const choice = await this.choose(`Let ${agent} run ${oneLine(revealControls(action), 200)}?`, [
       { value: 'yes', label: 'Yes' },
       { value: 'no', label: 'No' },
       { value: 'why', label: 'No, with a reason' },
     ]);
     if (choice === 'why') this.#editor.setText(`/deny ${id} ${this.#editor.getExpandedText()}`);
-    else if (choice) await view.tether.control.answer({ id, allowed: choice === 'yes' });
+    else if (choice) await view.session.control.answer({ id, allowed: choice === 'yes' });
   }
 
   async #suspend(): Promise<void> {
     await this.#screen.close();
-    // This returns when the shell lets the process go on.
+    // `kill` returns only when the shell resumes this process.
     process.kill(process.pid, 'SIGTSTP');
     this.#screen.open();
   }
 
-  #live(width: number, rows: number): string[] {
+  #liveLines(width: number, rows: number): string[] {
     const { view } = this;
-    const { glance, turn, errand, focus } = view;
+    const { latest, turn, localAction, focus } = view;
     const footer =
-      Date.now() < this.#leavesUntil
+      Date.now() < this.#secondPressDeadline
         ? [paint('yellow', ' Press it again to leave.')]
-        : footerLines(glance, turn.usage, width);
-    const asking = approvalNotice(glance, width);
+        : footerLines(latest, turn.usage, width);
+    const approvalPrompt = approvalNotice(latest, width);
     const input = this.#pane
-      ? [paint('dim', '─'.repeat(width)), ...this.#pane.render(width, rows - 3 - asking.length)]
+      ? [paint('dim', '─'.repeat(width)), ...this.#pane.render(width, rows - 3 - approvalPrompt.length)]
       : this.#editorLines(width);
-    const hint =
-      focus !== '/'
-        ? 'Esc goes back'
-        : glance.isChat
-          ? 'Esc stops it'
-          : view.tether.kind === 'run' && !view.tether.isOnFleet
-            ? 'Ctrl-C stops the run'
-            : 'Ctrl-C leaves';
-    const activity = errand
-      ? [spinning(errand.label, 'Esc stops it', width)]
-      : activityLines(glance, turn.seconds, hint, width);
-    const fixed = [...asking, ...input, ...(this.#pane ? [] : footer)];
-    const crew =
+    const activity = localAction
+      ? [spinnerLine(localAction.label, 'Esc stops it', width)]
+      : activityLines(latest, turn.seconds, stopKeyHint(view), width);
+    const fixed = [...approvalPrompt, ...input, ...(this.#pane ? [] : footer)];
+    const otherAgents =
       this.#pane || focus !== '/'
         ? []
-        : crewLines(glance, Math.min(MOST_CREW_LINES, Math.floor((rows - fixed.length) / 2)), width);
+        : otherAgentLines(latest, Math.min(MAX_OTHER_AGENT_LINES, Math.floor((rows - fixed.length) / 2)), width);
     const unsettled = view.feed.unsettled(width);
-    return [...(unsettled.length > 0 ? ['', ...unsettled] : []), '', ...activity, ...crew, ...fixed];
+    return [...(unsettled.length > 0 ? ['', ...unsettled] : []), '', ...activity, ...otherAgents, ...fixed];
   }
 
-  /** In another agent than the root, the top edge says who will get what is typed. */
+  /** Draws the editor. When the agent in view is not the root, the top border names the agent that gets the message. */
   #editorLines(width: number): string[] {
     const { focus } = this.view;
-    const [top = '', first = '', ...lines] = this.#editor.render(Math.max(width, NARROWEST));
-    const label = fit(`── to ${focus} `, width);
+    const [top = '', first = '', ...lines] = this.#editor.render(Math.max(width, MIN_EDITOR_WIDTH));
+    const label = truncate(`── to ${focus} `, width);
     return [
       focus === '/' ? top : paint('cyan', label + '─'.repeat(Math.max(0, width - visibleWidth(label)))),
       paint('cyan', '›') + first.slice(1),
       ...lines,
     ];
   }
+}
+
+function stopKeyHint({ focus, latest, session }: View): string {
+  if (focus !== '/') return 'Esc goes back';
+  if (latest.isChat) return 'Esc stops it';
+  return session.kind === 'run' && !session.isOnFleet ? 'Ctrl-C stops the run' : 'Ctrl-C leaves';
 }

@@ -9,13 +9,15 @@ import {
   type ViewUpdate,
 } from '../../src/internal.ts';
 import { oneLine } from '../tui/text.ts';
-import { Feed } from './feed.ts';
-import { errorLines } from './news.ts';
-import { usageSince } from './status.ts';
-import { fit, paint } from './style.ts';
-import { openChat, type Tether } from './tether.ts';
+import { TranscriptFeed } from './transcript-feed.ts';
+import { errorLines } from './session-events.ts';
+import { usageSince } from './status-lines.ts';
+import { truncate, paint } from './style.ts';
+import { openChat, type SessionConnection } from './session-connection.ts';
 
 const POLL_MS = { busy: 50, idle: 300 };
+/** Makes a query return an agent's current state, without any records. */
+const NO_RECORDS = { after: Number.MAX_SAFE_INTEGER, newsAfter: Number.MAX_SAFE_INTEGER };
 
 export interface Choice {
   value: string;
@@ -23,7 +25,7 @@ export interface Choice {
   description?: string;
 }
 
-/** What a terminal can do for a view. A dumb one can do little. */
+/** What a `View` needs from a terminal. `RichDisplay` and `PlainDisplay` implement this. */
 export interface Display {
   readonly width: number;
   readonly isBehind: boolean;
@@ -34,28 +36,29 @@ export interface Display {
   showTree(): Promise<void>;
 }
 
-/** One agent of one session, kept up to date on a display. */
+/** Polls a session, and shows one of its agents (the `focus`) on a display. */
 export class View {
   display!: Display;
-  glance!: ViewUpdate;
-  /** The `seq` up to which the news has been shown. */
-  newsAfter = 0;
-  /** Set while the user's own `!command` runs, or what they attach is fetched. */
-  errand: { label: string; stop: AbortController } | undefined;
+  /** The latest state of the session and of the agent in view. */
+  latest!: ViewUpdate;
+  /** The `seq` up to which session-wide events, such as notices and task results, have been shown. */
+  eventsShownUpTo = 0;
+  /** Set while the user's `!command` runs, or while their attachments are fetched. */
+  localAction: { label: string; stop: AbortController } | undefined;
   isLeaving = false;
   #focus: string;
-  #feeds = new Map<string, Feed>();
-  /** When each agent's latest turn began, and what it had used by then. For most, the first is the only one. */
+  #feeds = new Map<string, TranscriptFeed>();
+  /** When each agent's latest turn began, and its usage at that moment. */
   #turns = new Map<string, { since: number; usage: Usage }>();
-  /** Set for a chat whose session has stopped, as for an outage. The next thing that is asked of it resumes it. */
+  /** Set when a chat's session has stopped, as in a provider outage. The next call of `control()` resumes the session. */
   #isStopped = false;
   #lastWasTerse = false;
-  #hurry = new AbortController();
+  #pollDelay = new AbortController();
 
   constructor(
-    public tether: Tether,
+    public session: SessionConnection,
     readonly composer: Composer,
-    /** For the chats that it opens. */
+    /** Options for the chats that `/new`, `/resume` and `/fork` open. */
     readonly options: ChatOptions,
     focus = '/',
   ) {
@@ -66,154 +69,148 @@ export class View {
     return this.#focus;
   }
 
-  get feed(): Feed {
-    const feed = this.#feeds.get(this.#focus) ?? new Feed();
+  get feed(): TranscriptFeed {
+    const feed = this.#feeds.get(this.#focus) ?? new TranscriptFeed();
     this.#feeds.set(this.#focus, feed);
     return feed;
   }
 
-  /** How long the agent's present or last turn has taken, and what it has used. */
+  /** The time and usage of the current or last turn of the agent in view. */
   get turn(): { seconds: number; usage: Usage } {
-    const { path, subtreeUsage, seconds } = this.glance.agent;
+    const { path, subtreeUsage, seconds } = this.latest.agent;
     const turn = this.#turns.get(path);
     return turn
       ? { seconds: (Date.now() - turn.since) / 1000, usage: usageSince(subtreeUsage, turn.usage) }
       : { seconds, usage: subtreeUsage };
   }
 
-  /** Throws if there is no such agent, before the terminal is taken over. */
+  /** Loads the first state. Call this before taking over the terminal, since it throws if there is no such agent. */
   async prepare(): Promise<void> {
-    this.glance = await this.tether.control.glance({
-      agent: this.#focus,
-      after: Number.MAX_SAFE_INTEGER,
-      newsAfter: Number.MAX_SAFE_INTEGER,
-    });
-    this.#focus = this.glance.agent.path;
+    this.latest = await this.session.control.glance({ agent: this.#focus, ...NO_RECORDS });
+    this.#focus = this.latest.agent.path;
     this.#turns.clear();
-    if (this.glance.isChat && this.#focus === '/') this.#markTurn();
+    if (this.latest.isChat && this.#focus === '/') this.#recordTurnStart();
   }
 
-  /** Resolves when the user leaves, or a session that is not a chat ends. */
+  /** Polls and prints until the user leaves, or a session that is not a chat ends. */
   async follow(): Promise<void> {
     while (!this.isLeaving) {
-      const { tether } = this;
+      const { session } = this;
       try {
         if (!this.#isStopped && !this.display.isBehind) await this.#poll();
       } catch (error) {
         if (isBug(error)) throw error;
-        if (tether !== this.tether || this.#isStopped) continue;
-        if (tether.kind !== 'chat')
+        if (session !== this.session || this.#isStopped) continue;
+        if (session.kind !== 'chat')
           return error instanceof MycoError && error.code === 'SessionNotFound' ? undefined : Promise.reject(error);
-        await this.#noteStop();
+        await this.#handleSessionStop();
       }
-      const isBusy = this.glance.agent.isAtWork || this.glance.othersAtWork > 0 || this.errand;
-      await sleep(isBusy ? POLL_MS.busy : POLL_MS.idle, undefined, { signal: this.#hurry.signal }).catch(
+      const isBusy = this.latest.agent.isAtWork || this.latest.othersAtWork > 0 || this.localAction;
+      await sleep(isBusy ? POLL_MS.busy : POLL_MS.idle, undefined, { signal: this.#pollDelay.signal }).catch(
         fallBackTo(undefined),
       );
-      this.#hurry = new AbortController();
+      this.#pollDelay = new AbortController();
     }
   }
 
-  hurry(): void {
-    this.#hurry.abort();
+  pollNow(): void {
+    this.#pollDelay.abort();
   }
 
   leave(): void {
     this.isLeaving = true;
-    this.hurry();
+    this.pollNow();
   }
 
   async control(): Promise<ControlConnection> {
     if (this.#isStopped) {
-      // What was chosen in the session is on record, and must not be undone by the flags that it was started with.
-      this.tether = await openChat({ ...this.options, model: undefined, effort: undefined, session: this.tether.id });
+      // The rollout has any `/model` or `/effort` choice, which the original command-line flags must not override.
+      this.session = await openChat({ ...this.options, model: undefined, effort: undefined, session: this.session.id });
       this.#isStopped = false;
     }
-    return this.tether.control;
+    return this.session.control;
   }
 
-  /** Marks the start of a turn ahead of the poll that would see it, by when it may be over. */
+  /** Records the start of a turn now, because a short turn may be over before the next poll. */
   beginTurn(): void {
-    if (!this.glance.agent.isAtWork) this.#markTurn();
+    if (!this.latest.agent.isAtWork) this.#recordTurnStart();
   }
 
   async stepInto(name: string): Promise<void> {
-    const never = Number.MAX_SAFE_INTEGER;
-    const glance = await (await this.control()).glance({ agent: name, after: never, newsAfter: never });
-    const { path, role, state } = glance.agent;
+    const latest = await (await this.control()).glance({ agent: name, ...NO_RECORDS });
+    const { path, role, state } = latest.agent;
     if (path === this.#focus) return;
-    [this.#focus, this.glance] = [path, glance];
-    this.rule(path === '/' ? 'Back at the root' : `${path} · ${oneLine(role)} · ${state}`);
+    [this.#focus, this.latest] = [path, latest];
+    this.#printDivider(path === '/' ? 'Back at the root' : `${path} · ${oneLine(role)} · ${state}`);
   }
 
-  /** Leaves this chat for another, or with no id a new one. If that cannot be opened, this one stays. */
+  /** Switches to another chat, or with no id to a new one. If the other chat cannot be opened, the current one stays. */
   async switchTo(session: string | undefined): Promise<void> {
-    const { model, effort } = session === undefined ? this.glance.terms : {};
-    const [old, next] = [this.tether, await openChat({ ...this.options, model, effort, session })];
-    [this.tether, this.#focus, this.#feeds, this.newsAfter, this.#isStopped] = [
-      next,
-      '/',
-      new Map<string, Feed>(),
-      0,
-      true,
-    ];
+    const { model, effort } = session === undefined ? this.latest.terms : {};
+    const [old, next] = [this.session, await openChat({ ...this.options, model, effort, session })];
+    this.session = next;
+    this.#focus = '/';
+    this.#feeds = new Map();
+    this.eventsShownUpTo = 0;
+    // Suspend polling until the switch is complete.
+    this.#isStopped = true;
     await this.prepare();
     const { status } = (await old.leave()) ?? {};
     if (status === 'cancelled')
-      this.say(paint('dim', `Work was still under way. \`/resume ${old.id}\` goes on with it.`));
-    this.rule([`Session ${next.id}`, oneLine(this.glance.meta.title)].filter(Boolean).join(' · '));
+      this.print(paint('dim', `Work was still under way. \`/resume ${old.id}\` goes on with it.`));
+    this.#printDivider([`Session ${next.id}`, oneLine(this.latest.meta.title)].filter(Boolean).join(' · '));
     this.#isStopped = false;
   }
 
-  say(...lines: string[]): void {
+  print(...lines: string[]): void {
     if (lines.length === 0) return;
     this.display.print(['', ...lines]);
     this.#lastWasTerse = false;
   }
 
-  /** For what a key sets off, which nothing waits for. */
-  attempt(action: Promise<unknown>): void {
+  /** Lets an action that a key started run in the background, and prints its error if it fails. */
+  runInBackground(action: Promise<unknown>): void {
     action.then(
-      () => this.hurry(),
-      (error: unknown) => this.complain(error),
+      () => this.pollNow(),
+      (error: unknown) => this.printError(error),
     );
   }
 
-  complain(error: unknown): void {
-    this.say(...errorLines(MycoError.from(error), this.display.width));
+  printError(error: unknown): void {
+    this.print(...errorLines(MycoError.from(error), this.display.width));
   }
 
-  rule(words: string): void {
-    this.say(paint('cyan', fit(`── ${words} ──`, this.display.width)));
+  #printDivider(words: string): void {
+    this.print(paint('cyan', truncate(`── ${words} ──`, this.display.width)));
   }
 
-  #markTurn(): void {
-    const { path, subtreeUsage } = this.glance.agent;
+  #recordTurnStart(): void {
+    const { path, subtreeUsage } = this.latest.agent;
     this.#turns.set(path, { since: Date.now(), usage: subtreeUsage });
   }
 
   async #poll(): Promise<void> {
-    const { tether, feed, newsAfter } = this;
-    const glance = await tether.control.glance({ agent: this.#focus, after: feed.after, newsAfter });
-    if (tether !== this.tether || feed !== this.feed) return;
-    if (glance.agent.isAtWork) this.beginTurn();
-    [this.glance, this.newsAfter] = [glance, glance.seq];
-    for (const { lines, isTerse } of feed.take(glance, this.display.width)) {
+    const { session, feed, eventsShownUpTo: newsAfter } = this;
+    const latest = await session.control.glance({ agent: this.#focus, after: feed.after, newsAfter });
+    if (session !== this.session || feed !== this.feed) return;
+    if (latest.agent.isAtWork) this.beginTurn();
+    [this.latest, this.eventsShownUpTo] = [latest, latest.seq];
+    for (const { lines, isTerse } of feed.take(latest, this.display.width)) {
       this.display.print(isTerse && this.#lastWasTerse ? lines : ['', ...lines]);
       this.#lastWasTerse = isTerse;
     }
     this.display.refresh();
   }
 
-  async #noteStop(): Promise<void> {
+  async #handleSessionStop(): Promise<void> {
     this.#isStopped = true;
-    const { error } = (await this.tether.leave()) ?? {};
-    const { agent } = this.glance;
-    this.glance = { ...this.glance, agent: { ...agent, isAtWork: false }, others: [], othersAtWork: 0, approvals: [] };
+    const { error } = (await this.session.leave()) ?? {};
+    const { agent } = this.latest;
+    this.latest = { ...this.latest, agent: { ...agent, isAtWork: false }, others: [], othersAtWork: 0, approvals: [] };
     const hint =
       error?.code === 'BudgetExhausted'
         ? error.hint
         : `${error?.hint.replace(/(Then )?`myco resume.*/, '') ?? ''}Your next message goes on from here.`;
-    if (error) this.say(...errorLines({ ...error, hint }, this.display.width));
+    if (error) this.print(...errorLines({ ...error, hint }, this.display.width));
   }
 }

@@ -5,21 +5,21 @@ import { print, printJson } from '../output.ts';
 import { approvalLines } from '../tui/approvals.ts';
 import { painter } from '../tui/text.ts';
 
-const NONE = 'No request is waiting for approval.';
+const NONE_WAITING = 'No request is waiting for approval.';
 
 type Flags = SessionFlags & { all?: boolean; reason?: string };
 
 export function addApprovalCommands(program: Command): void {
   const add = (name: 'approve' | 'deny'): Command =>
     withSessionFlags(program.command(name))
-      .description(`${name} a tool call that is waiting; with no id, list those that are`)
+      .description(`${name} a tool call that is waiting; with no id, list the waiting calls`)
       .argument('[id]', 'the id of the request')
       .option('--all', 'every request that is waiting')
       .action((id: string | undefined, _flags: unknown, command: Command) =>
         answer(id, name === 'approve', command.optsWithGlobals<Flags>()),
       );
   add('approve');
-  add('deny').option('--reason <text>', 'what the agent is told');
+  add('deny').option('--reason <text>', 'the reason, which the agent is told');
 }
 
 async function answer(id: string | undefined, allowed: boolean, { session, json, all, reason }: Flags): Promise<void> {
@@ -30,9 +30,10 @@ async function answer(id: string | undefined, allowed: boolean, { session, json,
   if (id === undefined && !all) {
     const { approvals } = await handle.tree();
     if (json) return printJson(approvals);
-    return print(approvals.flatMap((approval) => approvalLines(approval, painter(process.stdout))).join('\n') || NONE);
+    const lines = approvals.flatMap((approval) => approvalLines(approval, painter(process.stdout)));
+    return print(lines.join('\n') || NONE_WAITING);
   }
   const ids = await handle.answer({ id, allowed, reason });
   if (json) printJson({ session: handle.id, ids, allowed });
-  else print(ids.length > 0 ? `${allowed ? 'Approved' : 'Denied'} ${ids.join(', ')}.` : NONE);
+  else print(ids.length > 0 ? `${allowed ? 'Approved' : 'Denied'} ${ids.join(', ')}.` : NONE_WAITING);
 }

@@ -1,7 +1,6 @@
+/* `myco completion`: the scripts are generated from the command definitions, so they never go out of date. */
 import { Argument, type Command, type Option } from 'commander';
 import { print } from '../output.ts';
-
-/* Each script is made from the commands themselves, so it cannot fall behind them. */
 
 const SCRIPTS = { bash, zsh, fish };
 
@@ -17,8 +16,8 @@ function flagsOf({ options }: Command): string[] {
   return [...options.flatMap(({ long }) => long ?? []), '--help'];
 }
 
-/** The arms of a `case` on "COMMAND PREVIOUS-WORD", which bash and zsh write alike. */
-function arms(program: Command): string {
+/** The arms of a shell `case` on "COMMAND PREVIOUS-WORD". The syntax is the same in bash and zsh. */
+function caseArms(program: Command): string {
   const choices = new Map(
     [program, ...program.commands]
       .flatMap(({ options }) => options)
@@ -40,7 +39,7 @@ function bash(program: Command): string {
   local offered command=
   [ "$COMP_CWORD" -gt 1 ] && command=\${COMP_WORDS[1]}
   case "$command \${COMP_WORDS[COMP_CWORD-1]}" in
-${arms(program)}
+${caseArms(program)}
   esac
   [[ $offered == -* && \${COMP_WORDS[COMP_CWORD]} != -* ]] || COMPREPLY=($(compgen -W "$offered" -- "\${COMP_WORDS[COMP_CWORD]}"))
 }
@@ -52,7 +51,7 @@ function zsh(program: Command): string {
   local offered command=
   (( CURRENT > 2 )) && command=$words[2]
   case "$command $words[CURRENT-1]" in
-${arms(program)}
+${caseArms(program)}
   esac
   if [[ $offered == -* && $PREFIX != -* ]]; then _files; else compadd -- \${=offered}; fi
 }

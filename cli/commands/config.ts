@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { describeConfig, trustProject, type Setting } from '../../src/internal.ts';
-import { print, printAside, printJson } from '../output.ts';
+import { print, printStderr, printJson } from '../output.ts';
 import { printable } from '../tui/text.ts';
 
 const COMMENT_COLUMN = 48;
@@ -14,29 +14,28 @@ export function addConfigCommands(program: Command): void {
       const configuration = await describeConfig();
       if (command.optsWithGlobals().json) return printJson(configuration);
       const { settings, ignored, warnings } = configuration;
-      print(linesOf(settings));
-      if (ignored.length > 0) print(`\n# Ignored until \`myco trust\`:\n${linesOf(ignored)}`);
-      for (const warning of warnings) printAside(printable(warning));
+      print(settingLines(settings));
+      if (ignored.length > 0) print(`\n# Ignored until \`myco trust\`:\n${settingLines(ignored)}`);
+      for (const warning of warnings) printStderr(printable(warning));
     });
 
   program
     .command('trust')
     .description('accept the settings of this project that can run commands, redirect keys or loosen guards')
-    .option('--revoke', 'ignore them again')
+    .option('--revoke', 'ignore those settings again')
     .option('--json', 'print JSON')
     .action(async (_flags: unknown, command: Command) => {
       const { revoke = false, json } = command.optsWithGlobals<{ revoke?: boolean; json?: boolean }>();
       const settings = await trustProject({ revoke });
       if (json) return printJson({ trusted: !revoke, settings });
       if (settings.length === 0) return print('This project has no settings that need trust.');
-      print(
-        `${linesOf(settings)}\n\n${revoke ? 'These are ignored from now on.' : 'These are trusted, until any of them changes.'}`,
-      );
+      const verdict = revoke ? 'These are ignored from now on.' : 'These are trusted, until any of them changes.';
+      print(`${settingLines(settings)}\n\n${verdict}`);
     });
 }
 
-function linesOf(settings: Setting[]): string {
-  const lineOf = ({ key, value, source }: Setting): string =>
+function settingLines(settings: Setting[]): string {
+  const settingLine = ({ key, value, source }: Setting): string =>
     `${`${key} = ${JSON.stringify(value)}`.padEnd(COMMENT_COLUMN)}  # ${source}`;
-  return printable(settings.map(lineOf).join('\n'));
+  return printable(settings.map(settingLine).join('\n'));
 }

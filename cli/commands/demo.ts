@@ -8,7 +8,7 @@ import type { Command } from 'commander';
 import { MycoError } from '../../src/index.ts';
 import { isBug } from '../../src/internal.ts';
 import { JSON_EVENTS } from '../flags.ts';
-import { paint, print, printAside } from '../output.ts';
+import { paintStderr, print, printStderr } from '../output.ts';
 import { orchestrate } from './orchestrate.ts';
 
 const EXAMPLE = fileURLToPath(new URL('../examples/demo/', import.meta.url));
@@ -37,10 +37,10 @@ async function demo(json: boolean): Promise<void> {
   await createProject(cwd, env);
   await cp(cwd, fresh, { recursive: true });
 
-  printAside(`${paint('bold', INTRODUCTION)}\n`);
+  printStderr(`${paintStderr('bold', INTRODUCTION)}\n`);
   const model = `script/${join(EXAMPLE, 'replies.json')}`;
   const { status } = await orchestrate({ plan: 'plan.md', cwd, env, model }, json);
-  if (status === 'done' && !json) print(whatNext(cwd, fresh, home));
+  if (status === 'done' && !json) print(nextSteps(cwd, fresh, home));
 }
 
 async function createProject(folder: string, env: NodeJS.ProcessEnv): Promise<void> {
@@ -62,20 +62,20 @@ async function createProject(folder: string, env: NodeJS.ProcessEnv): Promise<vo
   }
 }
 
-function whatNext(project: string, fresh: string, home: string): string {
+function nextSteps(project: string, fresh: string, home: string): string {
   // After `npm start` in a clone there is no `myco` on the PATH.
-  const myco = process.argv[1]?.endsWith('/myco') ? 'myco' : `node ${quoted(process.argv[1] ?? '')}`;
+  const myco = process.argv[1]?.endsWith('/myco') ? 'myco' : `node ${shellQuote(process.argv[1] ?? '')}`;
   return `
 See what happened:
-  cd ${quoted(project)} && git log --stat
-  MYCO_HOME=${quoted(home)} ${myco} tree
+  cd ${shellQuote(project)} && git log --stat
+  MYCO_HOME=${shellQuote(home)} ${myco} tree
 
 Run the same plan on a real model, in an untouched copy:
-  cd ${quoted(fresh)}
+  cd ${shellQuote(fresh)}
   export ANTHROPIC_API_KEY=...    # or OPENAI_API_KEY, XAI_API_KEY, OPENROUTER_API_KEY
   ${myco} orchestrate plan.md    # or, with no key, add --model ollama/qwen3-coder`;
 }
 
-function quoted(path: string): string {
+function shellQuote(path: string): string {
   return /^[\w./@-]+$/.test(path) ? path : `'${path.replaceAll("'", "'\\''")}'`;
 }

@@ -8,7 +8,7 @@ const STYLES: Record<Finding['status'], Style> = { ok: 'green', warning: 'yellow
 export function addDoctor(program: Command): void {
   program
     .command('doctor')
-    .description('check Node, git, the config, the keys, the sandbox and the hosts, and say how to mend each')
+    .description('check Node, git, the config, the keys, the sandbox and the hosts, and say how to fix each problem')
     .argument('[hosts...]', "the hosts to try (default: those in myco's config)")
     .option('--json', 'print JSON')
     .action(async (hosts: string[], _flags: unknown, command: Command) => {

@@ -4,7 +4,7 @@ import { withSessionFlags, type SessionFlags } from '../flags.ts';
 import { print, printJson } from '../output.ts';
 
 export function addHosts(program: Command): void {
-  const hosts = program.command('hosts').description('list the hosts, and whether each is up in a session');
+  const hosts = program.command('hosts').description('list the hosts, and whether a session has each one connected');
   withSessionFlags(hosts).action(async (_flags: unknown, command: Command) => {
     const { session, json } = command.optsWithGlobals<SessionFlags>();
     const views = await listHosts({ session });

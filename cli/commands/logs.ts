@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { findSession } from '../../src/index.ts';
-import { withSessionFlags, type SessionFlags } from '../flags.ts';
+import { AGENT_ARGUMENT, withSessionFlags, type SessionFlags } from '../flags.ts';
 import { print, printJson } from '../output.ts';
 import { painter } from '../tui/text.ts';
 import { transcriptEntry } from '../tui/transcript.ts';
@@ -8,8 +8,8 @@ import { transcriptEntry } from '../tui/transcript.ts';
 export function addLogs(program: Command): void {
   withSessionFlags(program.command('logs'))
     .description("show an agent's transcript")
-    .argument('[agent]', 'its address, or the end of it', '/')
-    .option('-f, --follow', 'go on until the agent ends')
+    .argument('[agent]', AGENT_ARGUMENT, '/')
+    .option('-f, --follow', 'keep printing until the agent ends')
     .action(async (agent: string, _flags: unknown, command: Command) => {
       const { session, json, follow } = command.optsWithGlobals<SessionFlags & { follow?: boolean }>();
       const paint = painter(process.stdout);

@@ -9,9 +9,9 @@ export function addMemory(program: Command): void {
     .description('print the notes that agents have kept, and the folders in which to edit them')
     .option('--json', 'print JSON')
     .action(async (_flags: unknown, command: Command) => {
-      const shelves = await readMemory();
-      if (command.optsWithGlobals().json) return printJson(shelves);
-      const parts = shelves.flatMap(({ scope, folder, notes }) => [
+      const folders = await readMemory();
+      if (command.optsWithGlobals().json) return printJson(folders);
+      const parts = folders.flatMap(({ scope, folder, notes }) => [
         `# Of the ${scope}, in ${folder}${notes.length === 0 ? ': none' : ''}`,
         ...notes.map(({ name, text }) => `## ${name}\n${text}`),
       ]);

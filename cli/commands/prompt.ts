@@ -1,14 +1,15 @@
+/* `myco` with no subcommand: opens a chat, or with `-p` runs one prompt. */
 import { fstatSync } from 'node:fs';
 import { text } from 'node:stream/consumers';
 import type { Command } from 'commander';
 import { MycoError, startPrompt } from '../../src/index.ts';
 import { openComposer } from '../../src/internal.ts';
 import { withAgentFlags, type AgentFlags } from '../flags.ts';
-import { follow } from '../follow.ts';
-import { printAside } from '../output.ts';
+import { followRun } from '../follow.ts';
+import { printStderr } from '../output.ts';
 import { hasTerminal } from '../tui/text.ts';
 
-/** A caller may leave stdin open and never write to it. */
+/** How long to wait for piped input, since a caller may leave stdin open and never write to it. */
 const SILENT_STDIN_MS = 3000;
 
 type Flags = AgentFlags & { print?: boolean; attach?: string[] };
@@ -30,27 +31,27 @@ export function addPrompt(program: Command): void {
           throw new MycoError('UsageInvalid', 'A chat needs a terminal, and prints no JSON.', {
             hint: 'To run a prompt, use `myco -p PROMPT`.',
           });
-        // As a mention, a path that does not exist would pass for plain words.
+        // Fail now on a path that does not exist: as an `@path` in the message, it would be taken for plain text.
         if (attach.length > 0) await (await openComposer()).attach(attach);
         const mentions = attach.map((name) => (/\s/.test(name) ? `@"${name}"` : `@${name}`));
-        return (await import('../chat/show.ts')).chat(flags, [typed, ...mentions].join(' ').trim());
+        return (await import('../chat/open-screen.ts')).runChat(flags, [typed, ...mentions].join(' ').trim());
       }
       const prompt = [typed, await pipedInput(words.length > 0)].filter((part) => part.trim()).join('\n\n');
-      // What is piped in is data, in which an @ means nothing.
+      // Look for `@path` only in the typed prompt. Piped input is data.
       const mentioned = typed.includes('@') ? (await openComposer()).mentionsIn(typed) : [];
-      await follow((hooks) => startPrompt({ prompt, attach: [...attach, ...mentioned], ...flags, ...hooks }), json);
+      await followRun((hooks) => startPrompt({ prompt, attach: [...attach, ...mentioned], ...flags, ...hooks }), json);
     });
 }
 
-/** A slip of one letter in a command must not become a prompt that a model acts on. */
+/** Refuses a first word that is one typo away from a command, so that it does not become a prompt that a model acts on. */
 function refuseIfMistyped(program: Command, [first = '']: string[]): void {
-  const slipsOf = (word: string): string[] => [
+  const withOneLetterDropped = (word: string): string[] => [
     word,
     ...word.split('').map((_, at) => word.slice(0, at) + word.slice(at + 1)),
   ];
-  const isNear = (name: string): boolean =>
-    name.length > 4 && slipsOf(name).some((slip) => slipsOf(first).includes(slip));
-  const meant = program.commands.map((command) => command.name()).find(isNear);
+  const isOneTypoAway = (name: string): boolean =>
+    name.length > 4 && withOneLetterDropped(name).some((variant) => withOneLetterDropped(first).includes(variant));
+  const meant = program.commands.map((command) => command.name()).find(isOneTypoAway);
   if (meant)
     throw new MycoError('UsageInvalid', `There is no command "${first}".`, {
       hint: `Did you mean \`myco ${meant}\`? To send it as a message, put all of it in quotes.`,
@@ -59,16 +60,16 @@ function refuseIfMistyped(program: Command, [first = '']: string[]): void {
 
 async function pipedInput(hasPrompt: boolean): Promise<string> {
   if (process.stdin.isTTY) return '';
-  // A shell's pipe always ends, however slow its writer. It is programs that hand down a socket and forget it.
-  if (hasPrompt && fstatSync(0).isSocket() && (await staysSilent())) {
-    printAside('Nothing came on stdin, so going on without it. `< /dev/null` skips this wait.');
+  // Wait without limit for a shell's pipe, which always ends. A socket may come from a parent program that never closes it.
+  if (hasPrompt && fstatSync(0).isSocket() && (await isStdinSilent())) {
+    printStderr('Nothing came on stdin, so going on without it. `< /dev/null` skips this wait.');
     process.stdin.destroy();
     return '';
   }
   return text(process.stdin);
 }
 
-function staysSilent(): Promise<boolean> {
+function isStdinSilent(): Promise<boolean> {
   return new Promise((resolve) => {
     const timer = setTimeout(resolve, SILENT_STDIN_MS, true);
     process.stdin.once('readable', () => {

@@ -2,8 +2,8 @@ import { writeFile } from 'node:fs/promises';
 import type { Command } from 'commander';
 import { MycoError, reportSession, type Report } from '../../src/index.ts';
 import { isExpected } from '../../src/internal.ts';
-import { flagsFor, withSessionFlags, type SessionFlags } from '../flags.ts';
-import { paint, print, printAside, printJson } from '../output.ts';
+import { withSessionId, withSessionFlags, type SessionFlags } from '../flags.ts';
+import { print, printHint, printJson } from '../output.ts';
 import { oneLine, painter } from '../tui/text.ts';
 
 type Flags = SessionFlags & { html?: string };
@@ -14,7 +14,7 @@ export function addReport(program: Command): void {
     .argument('[id]', 'the same as --session')
     .option('--html <file>', 'also write one page with the timeline, the critical path, costs and gate output')
     .action(async (id: string | undefined, _flags: unknown, command: Command) => {
-      const { session, json, html } = flagsFor(id, command.optsWithGlobals<Flags>());
+      const { session, json, html } = withSessionId(id, command.optsWithGlobals<Flags>());
       const report = await reportSession({ session });
       if (html !== undefined) await writePage(html, report);
       if (json) return printJson(report);
@@ -30,5 +30,5 @@ async function writePage(file: string, report: Report): Promise<void> {
     const hint = 'Give --html the name of a file, in a folder that exists and that you can write.';
     throw new MycoError('UsageInvalid', `Cannot write ${file}: ${error.message}.`, { hint });
   });
-  printAside(paint('dim', `Wrote ${oneLine(file)}.`));
+  printHint(`Wrote ${oneLine(file)}.`);
 }

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import { findSession, resumeSession, type ResumeOptions } from '../../src/index.ts';
 import { openComposer } from '../../src/internal.ts';
-import { flagsFor, positiveInteger, withAgentFlags, type AgentFlags } from '../flags.ts';
-import { follow } from '../follow.ts';
+import { withSessionId, positiveInteger, withAgentFlags, type AgentFlags } from '../flags.ts';
+import { followRun } from '../follow.ts';
 import { hasTerminal } from '../tui/text.ts';
 
 export type ResumeFlags = AgentFlags & Pick<ResumeOptions, 'session' | 'prompt' | 'jobs'>;
@@ -10,14 +10,14 @@ export type ResumeFlags = AgentFlags & Pick<ResumeOptions, 'session' | 'prompt' 
 export function addResume(program: Command): void {
   withResumeFlags(program.command('resume'))
     .description('go on with a chat, or with a run that was stopped, paused or killed')
-    .action((id: string | undefined, flags: ResumeFlags) => resume(flagsFor(id, { ...program.opts(), ...flags })));
+    .action((id: string | undefined, flags: ResumeFlags) => resume(withSessionId(id, { ...program.opts(), ...flags })));
 }
 
 export function withResumeFlags(command: Command): Command {
   return withAgentFlags(
     command
       .argument('[id]', "an id or the start of one (default: this project's latest session)")
-      .option('--session <id>', 'the same')
+      .option('--session <id>', 'the same as [id]')
       .option('-p, --prompt <text>', 'a message for the root, or for the unfinished workers of a plan')
       .option('-j, --jobs <n>', 'how many agents work at once', positiveInteger),
   );
@@ -26,7 +26,7 @@ export function withResumeFlags(command: Command): Command {
 export async function resume({ json = false, ...options }: ResumeFlags): Promise<void> {
   const isInteractive = !json && options.prompt === undefined && hasTerminal();
   const { id, kind } = isInteractive ? await (await findSession(options)).summary() : {};
-  if (kind === 'conversation') return (await import('../chat/show.ts')).chat({ ...options, session: id });
+  if (kind === 'conversation') return (await import('../chat/open-screen.ts')).runChat({ ...options, session: id });
   const attach = options.prompt?.includes('@') ? (await openComposer()).mentionsIn(options.prompt) : [];
-  await follow((hooks) => resumeSession({ ...options, attach, ...hooks }), json, kind === 'plan' ? {} : undefined);
+  await followRun((hooks) => resumeSession({ ...options, attach, ...hooks }), json, kind === 'plan' ? {} : undefined);
 }

@@ -11,7 +11,7 @@ import {
   type SearchMode,
   type SearchProgress,
 } from '../../src/internal.ts';
-import { explain, paint, print, printAside, printJson } from '../output.ts';
+import { asWarning, explain, print, printStderr, printJson } from '../output.ts';
 import { isInteractive, oneLine, printable } from '../tui/text.ts';
 
 const CLEAR_LINE = '\r\x1b[K';
@@ -26,7 +26,7 @@ export function addSearchCommands(program: Command): void {
   program
     .command('search')
     .description('search as agents do: text, paths, definitions, ranked words or meaning')
-    .argument('[query]', 'with none, files lists the paths and symbols gives an outline', '')
+    .argument('[query]', 'if left out, `--mode files` lists paths and `--mode symbols` outlines', '')
     .addOption(new Option('--mode <mode>', 'how to search').choices(SEARCH_MODES).default('text'))
     .option('--path <path>', 'only this file or folder')
     .option('--json', 'print JSON')
@@ -35,38 +35,38 @@ export function addSearchCommands(program: Command): void {
       const findings = await withProgress((onProgress) => search({ query, mode, path, onProgress }));
       if (json) return printJson(findings);
       if (findings.hits.length > 0) print(printable(findings.hits.map(hitText).join('\n').trimEnd()));
-      else printAside('Nothing was found.');
-      for (const note of findings.notes) printAside(printable(note));
+      else printStderr('Nothing was found.');
+      for (const note of findings.notes) printStderr(printable(note));
     });
 
   program
     .command('index')
     .description('list, add or drop the folders of indexed and semantic search')
-    .addArgument(new Argument('[action]', 'with none, it lists them').choices(['add', 'drop']))
+    .addArgument(new Argument('[action]', 'if left out, the folders are listed').choices(['add', 'drop']))
     .argument('[folder]', 'the default is the working folder')
     .option('--json', 'print JSON')
     .action(async (action: 'add' | 'drop' | undefined, path: string | undefined, _flags: unknown, command: Command) => {
       const { json } = command.optsWithGlobals<Flags>();
-      if (action === 'add') return add(path, json);
+      if (action === 'add') return addFolder(path, json);
       const folders = await (action === 'drop' ? dropFromIndex({ path }) : listIndexed());
       if (json) return printJson(folders);
       for (const folder of folders) print(oneLine(action === 'drop' ? `Dropped ${folder}.` : folder));
-      if (folders.length === 0) printAside('No folder is registered. `myco index add` registers this one.');
+      if (folders.length === 0) printStderr('No folder is registered. `myco index add` registers this one.');
     });
 }
 
-async function add(path: string | undefined, json: boolean | undefined): Promise<void> {
+async function addFolder(path: string | undefined, json: boolean | undefined): Promise<void> {
   const registration = await withProgress((onProgress) => addToIndex({ path, onProgress }));
   const { folder, files, passages, notEmbedded } = registration;
-  if (notEmbedded) printAside(`${paint('yellow', 'warning:')} ${explain(notEmbedded)}`);
+  if (notEmbedded) printStderr(asWarning(explain(notEmbedded)));
   if (json) printJson(registration);
   else print(oneLine(`${folder} is registered. Files: ${files}. Passages: ${passages}.`));
 }
 
-/** A terminal gets one line that is redrawn, and a log gets a few. */
+/** Shows the progress of `work` on stderr: one redrawn line on a terminal, and otherwise a few lines in all. */
 async function withProgress<T>(work: (onProgress: (progress: SearchProgress) => void) => Promise<T>): Promise<T> {
   const { stderr } = process;
-  if (!isInteractive(stderr)) return work(inSteps(4, (progress) => printAside(oneLine(progressText(progress)))));
+  if (!isInteractive(stderr)) return work(inSteps(4, (progress) => printStderr(oneLine(progressText(progress)))));
   try {
     return await work((progress) => stderr.write(CLEAR_LINE + oneLine(progressText(progress), stderr.columns - 1)));
   } finally {

@@ -6,7 +6,7 @@ export function addSessions(program: Command): void {
   program
     .command('sessions')
     .description("list this project's sessions, the newest first")
-    .option('--all', 'those of every project')
+    .option('--all', "list every project's sessions")
     .option('--json', 'print JSON')
     .action(async (_flags: unknown, command: Command) => {
       const { all, json } = command.optsWithGlobals<{ all?: boolean; json?: boolean }>();

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { findSession } from '../../src/index.ts';
-import { withSessionFlags, type SessionFlags } from '../flags.ts';
+import { AGENT_ARGUMENT, withSessionFlags, type SessionFlags } from '../flags.ts';
 import { print, printJson } from '../output.ts';
 
 const COMMANDS = [
@@ -17,7 +17,7 @@ export function addSubtreeCommands(program: Command): void {
   for (const { name, done, description } of COMMANDS) {
     withSessionFlags(program.command(name))
       .description(description)
-      .argument('[agent]', 'its address, or the end of it', '/')
+      .argument('[agent]', AGENT_ARGUMENT, '/')
       .action(async (wanted: string, _flags: unknown, command: Command) => {
         const { session, json } = command.optsWithGlobals<SessionFlags>();
         const handle = await findSession({ session });

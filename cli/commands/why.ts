@@ -11,18 +11,18 @@ export function addWhy(program: Command): void {
     .description('name the task, agent, brief, steering and gates behind a line')
     .argument('<file:line>', 'a line of the working tree, such as src/api.ts:12')
     .option('--json', 'print JSON')
-    .action(async (place: string, _flags: unknown, command: Command) => {
+    .action(async (location: string, _flags: unknown, command: Command) => {
       const { json } = command.optsWithGlobals<{ json?: boolean }>();
-      const provenance = await explainLine(lineAt(place));
+      const provenance = await explainLine(parseLocation(location));
       if (json) return printJson(provenance);
       print(provenanceText(provenance, painter(process.stdout)));
     });
 }
 
-/** A column may follow, as compilers print it. */
-function lineAt(place: string): LineQuery {
-  const [, file, line] = /^(.+?):(\d{1,9})(?::\d+)?$/s.exec(place) ?? [];
+/** Parses `file:line`. A trailing `:column`, as compilers print, is ignored. */
+function parseLocation(location: string): LineQuery {
+  const [, file, line] = /^(.+?):(\d{1,9})(?::\d+)?$/s.exec(location) ?? [];
   if (file !== undefined) return { file, line: Number(line) };
   const hint = 'Give a file, a colon and a line number, as in `myco why src/api.ts:12`.';
-  throw new MycoError('UsageInvalid', `"${place}" does not name a line.`, { hint });
+  throw new MycoError('UsageInvalid', `"${location}" does not name a line.`, { hint });
 }

@@ -2,7 +2,7 @@ import { Option, type Command } from 'commander';
 import { EFFORTS, runWorker, type WorkerEvent, type WorkerOptions } from '../../src/internal.ts';
 import { exitCodeOfRun, STOP_SIGNALS, type StopSignal } from '../exit-codes.ts';
 import { positiveInteger, sandboxOption } from '../flags.ts';
-import { paint, printAside, printJson } from '../output.ts';
+import { asWarning, printStderr, printJson } from '../output.ts';
 import { oneLine } from '../tui/text.ts';
 
 type Flags = Pick<WorkerOptions, 'jobs' | 'model' | 'effort' | 'sandbox' | 'copyFrom'> & { json?: boolean };
@@ -12,35 +12,35 @@ export function addWorker(program: Command): void {
     .command('worker')
     .description('take the tasks of plans that run with --engine temporal, from the server at TEMPORAL_ADDRESS')
     .option('-j, --jobs <n>', 'how many tasks it runs at once (default: 8)', positiveInteger)
-    .option('--model <provider/id>', 'the model of runs that name none')
-    .addOption(new Option('--effort <level>', 'the effort of runs that name none').choices(EFFORTS))
-    .addOption(sandboxOption('a run can make it stricter, but not looser'))
-    .option('--copy-from <folder>', 'where the files are that plans `copy`')
+    .option('--model <provider/id>', 'the model for runs that do not choose one')
+    .addOption(new Option('--effort <level>', 'the effort for runs that do not choose one').choices(EFFORTS))
+    .addOption(sandboxOption('a run can make the sandbox stricter, but not looser'))
+    .option('--copy-from <folder>', "the folder that has the files named by a plan's `copy`")
     .option('--json', 'print one event a line')
     .action(async (_flags: unknown, command: Command) => {
       const { json, ...options } = command.optsWithGlobals<Flags>();
       const stop = new AbortController();
       const onSignal = (signal: StopSignal): void => {
         if (stop.signal.aborted) process.exit(exitCodeOfRun('cancelled', signal));
-        printAside('Stopping, and leaving a checkpoint of each task for another worker. Ctrl-C again stops at once.');
+        printStderr('Stopping, and leaving a checkpoint of each task for another worker. Ctrl-C again stops at once.');
         stop.abort();
       };
       for (const signal of STOP_SIGNALS) process.on(signal, onSignal);
       await runWorker({
         ...options,
         signal: stop.signal,
-        onEvent: (event) => (json ? printJson(event) : printAside(lineOf(event))),
+        onEvent: (event) => (json ? printJson(event) : printStderr(workerEventLine(event))),
       });
     });
 }
 
-function lineOf(event: WorkerEvent): string {
+function workerEventLine(event: WorkerEvent): string {
   switch (event.type) {
     case 'ready':
       return `${event.name} is taking tasks from the queue "${event.taskQueue}" at ${event.address}, ${event.jobs} at a time.`;
     case 'task':
       return oneLine(`${event.session} ${event.task}: ${event.status}`);
     case 'warning':
-      return `${paint('yellow', 'warning:')} ${oneLine(event.message)}`;
+      return asWarning(oneLine(event.message));
   }
 }

@@ -1,8 +1,8 @@
 import { printable } from '../tui/text.ts';
 
-type Content = Markup | string | number | false | null | undefined | Content[];
+type Interpolated = Markup | string | number | false | null | undefined | Interpolated[];
 
-/** HTML that is safe to send. Only `markup` makes it, so text cannot pass for it. */
+/** Escaped HTML. Only `markup` can create an instance, so a plain string is never mistaken for HTML. */
 class Markup {
   readonly #source: string;
 
@@ -16,14 +16,14 @@ class Markup {
 }
 export type { Markup };
 
-/** The one way to write HTML: whatever is put in is escaped, unless this made it. Attributes must be in quotes. */
-export function markup(literals: TemplateStringsArray, ...contents: Content[]): Markup {
-  return new Markup(literals.map((literal, index) => literal + sourceOf(contents[index])).join(''));
+/** Template tag for all HTML. Escapes every interpolated value that is not already `Markup`. Attributes must be quoted. */
+export function markup(literals: TemplateStringsArray, ...contents: Interpolated[]): Markup {
+  return new Markup(literals.map((literal, index) => literal + toHtml(contents[index])).join(''));
 }
 
-function sourceOf(content: Content): string {
+function toHtml(content: Interpolated): string {
   if (content instanceof Markup) return content.toString();
-  if (Array.isArray(content)) return content.map(sourceOf).join('');
+  if (Array.isArray(content)) return content.map(toHtml).join('');
   if (content === false || content === null || content === undefined) return '';
   return printable(String(content)).replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
 }

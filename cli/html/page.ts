@@ -1,15 +1,15 @@
 import { createHash } from 'node:crypto';
 import type { Report } from '../../src/index.ts';
 import type { TaskReport } from '../../src/internal.ts';
-import { selectedTasks } from '../report-wording.ts';
-import { cost, duration, tokens } from '../tui/figures.ts';
+import { selectedTasks } from '../wording.ts';
+import { cost, duration, tokens } from '../tui/format-numbers.ts';
 import { checkList } from './checks.ts';
 import { markup, type Markup } from './markup.ts';
 import { STYLE } from './style.ts';
 import { agentTable, criticalPathTable, taskTable } from './tables.ts';
 import { timeline } from './timeline.ts';
 
-/** The page may use its own style sheet and nothing else, so even text that got past the escaping could do nothing. */
+/** The Content-Security-Policy allows only this style sheet, so text that escaped `markup` could still run or load nothing. */
 const STYLE_HASH = createHash('sha256').update(STYLE.toString()).digest('base64');
 const POLICY = markup`default-src 'none'; style-src 'sha256-${STYLE_HASH}'; base-uri 'none'; form-action 'none'`;
 

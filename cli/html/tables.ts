@@ -1,22 +1,22 @@
 import { posix } from 'node:path';
 import type { Report, Usage } from '../../src/index.ts';
 import { dollars, type Step, type TaskReport } from '../../src/internal.ts';
-import { caveatsOf, changesOf, outcomeOf } from '../report-wording.ts';
-import { cost, duration, tokens } from '../tui/figures.ts';
+import { taskCaveats, describeChanges, taskOutcome } from '../wording.ts';
+import { cost, duration, tokens } from '../tui/format-numbers.ts';
 import { markup, type Markup } from './markup.ts';
 
-const REASONS = { dependency: 'needed', turn: 'waited its turn behind', parent: 'was spawned after' };
+const WAIT_REASONS = { dependency: 'needed', turn: 'waited its turn behind', parent: 'was spawned after' };
 
 export function taskTable(tasks: TaskReport[], session: Report['status']): Markup {
-  const dearest = Math.max(0, ...tasks.map(({ usage }) => usage.costUsd ?? 0));
+  const highestCost = Math.max(0, ...tasks.map(({ usage }) => usage.costUsd ?? 0));
   const rows = tasks.map((task) => {
     const { path, attempts, seconds, usage } = task;
-    const outcome = outcomeOf(task, session);
-    const figures =
+    const outcome = taskOutcome(task, session);
+    const numbers =
       seconds === null
         ? markup`<td colspan="6"></td>`
-        : markup`${[String(attempts), changesOf(task), duration(seconds)].map(figure)}${spending(usage, dearest)}`;
-    return markup`<tr><th>${path.slice(1)}</th><td class="${outcome}">${outcome}</td><td class="wide">${account(task)}</td>${figures}</tr>`;
+        : markup`${[String(attempts), describeChanges(task), duration(seconds)].map(numberCell)}${usageCells(usage, highestCost)}`;
+    return markup`<tr><th>${path.slice(1)}</th><td class="${outcome}">${outcome}</td><td class="wide">${taskDetails(task)}</td>${numbers}</tr>`;
   });
   return table(['Task', 'Outcome', 'Title'], ['Tries', 'Changes', 'Time', 'Tokens', 'Cost', ''], rows);
 }
@@ -24,28 +24,30 @@ export function taskTable(tasks: TaskReport[], session: Report['status']): Marku
 export function criticalPathTable({ criticalPath, seconds }: Report): Markup {
   const row = ({ path, start, end, waitedFor }: Step): Markup => {
     const parent = posix.dirname(path);
-    const why = waitedFor ? `${REASONS[waitedFor.reason]} ${waitedFor.path}` : parent !== '/' && `is part of ${parent}`;
-    const figures = [duration(start), duration(end - start)].map(figure);
-    return markup`<tr><th>${path}</th><td class="wide quiet">${why}</td>${figures}${share(end - start, seconds)}</tr>`;
+    const why = waitedFor
+      ? `${WAIT_REASONS[waitedFor.reason]} ${waitedFor.path}`
+      : parent !== '/' && `is part of ${parent}`;
+    const numbers = [duration(start), duration(end - start)].map(numberCell);
+    return markup`<tr><th>${path}</th><td class="wide quiet">${why}</td>${numbers}${shareBar(end - start, seconds)}</tr>`;
   };
   return table(['Agent', 'Why it is here'], ['Began at', 'Took', ''], criticalPath.map(row));
 }
 
-/** The dearest first, after those whose cost is not known. */
+/** Cost by agent: agents of unknown cost first, then the most expensive. */
 export function agentTable({ agents }: Report): Markup {
   const rank = ({ costUsd }: Usage): number => costUsd ?? Number.MAX_VALUE;
   const callers = agents.filter(({ turns }) => turns > 0).sort((a, b) => rank(b.usage) - rank(a.usage));
-  const dearest = Math.max(0, ...callers.map(({ usage }) => usage.costUsd ?? 0));
+  const highestCost = Math.max(0, ...callers.map(({ usage }) => usage.costUsd ?? 0));
   const rows = callers.map(
     ({ path, role, model, turns, usage }) =>
-      markup`<tr><th>${path}</th><td>${role}</td><td class="wide quiet">${model}</td>${figure(String(turns))}${spending(usage, dearest)}</tr>`,
+      markup`<tr><th>${path}</th><td>${role}</td><td class="wide quiet">${model}</td>${numberCell(String(turns))}${usageCells(usage, highestCost)}</tr>`,
   );
   return table(['Agent', 'Role', 'Model'], ['Turns', 'Tokens', 'Cost', ''], rows);
 }
 
-function account(task: TaskReport): Markup {
+function taskDetails(task: TaskReport): Markup {
   const { title, summary, error, branch, commit, setbacks } = task;
-  const heading = markup`${title}${caveatsOf(task).map((caveat) => markup` <mark>${caveat}</mark>`)}`;
+  const heading = markup`${title}${taskCaveats(task).map((caveat) => markup` <mark>${caveat}</mark>`)}`;
   const lines = [
     ...setbacks.map(({ message }) => `Sent back: ${message}`),
     summary,
@@ -58,23 +60,23 @@ function account(task: TaskReport): Markup {
   return markup`<details${task.status === 'failed' && markup` open`}><summary>${heading}</summary><p class="prose quiet">${words}</p></details>`;
 }
 
-function table(names: string[], figures: string[], rows: Markup[]): Markup {
+function table(names: string[], numbers: string[], rows: Markup[]): Markup {
   const headings = [
     names.map((name) => markup`<th>${name}</th>`),
-    figures.map((name) => markup`<th class="figure">${name}</th>`),
+    numbers.map((name) => markup`<th class="figure">${name}</th>`),
   ];
   return markup`<div class="scroll"><table><thead><tr>${headings}</tr></thead><tbody>${rows}</tbody></table></div>`;
 }
 
-function spending(usage: Usage, dearest: number): Markup {
+function usageCells(usage: Usage, highestCost: number): Markup {
   const { costUsd } = usage;
-  return markup`${figure(tokens(usage))}<td class="figure" title="${costUsd !== null && dollars(costUsd)}">${cost(usage)}</td>${share(costUsd ?? 0, dearest)}`;
+  return markup`${numberCell(tokens(usage))}<td class="figure" title="${costUsd !== null && dollars(costUsd)}">${cost(usage)}</td>${shareBar(costUsd ?? 0, highestCost)}`;
 }
 
-function figure(text: string): Markup {
+function numberCell(text: string): Markup {
   return markup`<td class="figure">${text}</td>`;
 }
 
-function share(part: number, whole: number): Markup {
+function shareBar(part: number, whole: number): Markup {
   return markup`<td>${part > 0 && markup`<svg class="share"><rect width="${((100 * part) / whole).toFixed(1)}%" height="100%" rx="2"/></svg>`}</td>`;
 }

@@ -1,8 +1,8 @@
+/* string-width takes tens of milliseconds to load, so commands import this file, and its importers, only to print a table. */
 import stringWidth from 'string-width';
+import type { Paint } from './text.ts';
 
-/* string-width takes tens of milliseconds to load, so a command imports this, and whatever does, only when it has a table to print. */
-
-/** Lays rows out in columns, of which those in `right` are aligned to the right. */
+/** Lays rows out in columns. `right` has the indexes of the columns that are aligned to the right. */
 export function columns(rows: string[][], right: number[] = []): string[] {
   const widths: number[] = [];
   for (const row of rows)
@@ -14,4 +14,9 @@ export function columns(rows: string[][], right: number[] = []): string[] {
     });
     return cells.join('  ').trimEnd();
   });
+}
+
+export function headedTable(headings: string[], rows: string[][], paint: Paint, right?: number[]): string[] {
+  const [top = '', ...lines] = columns([headings, ...rows], right);
+  return [paint('dim', top), ...lines];
 }

@@ -3,11 +3,6 @@ import { columns } from './columns.ts';
 import { oneLine } from './text.ts';
 
 export function hostLines(views: HostView[]): string[] {
-  const rows = views.map(({ name, status, restarts, error }) => [
-    oneLine(name),
-    status,
-    String(restarts),
-    oneLine(error ?? ''),
-  ]);
+  const rows = views.map((host) => [oneLine(host.name), host.status, String(host.restarts), oneLine(host.error ?? '')]);
   return columns([['HOST', 'STATUS', 'RESTARTS', ''], ...rows]);
 }

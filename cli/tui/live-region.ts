@@ -1,9 +1,8 @@
 import type { WriteStream } from 'node:tty';
+import { NO_WRAP, WRAP } from './text.ts';
 
 const REDRAW_MS = 100;
-const NO_WRAP = '\x1b[?7l';
-const WRAP = '\x1b[?7h';
-/** Line by line, because tmux copies the screen into the scrollback when all of it is erased at once. */
+/** Lines are erased one at a time, because tmux copies a wholly erased screen into the scrollback. */
 const ERASE_LINE_ABOVE = '\x1b[A\x1b[2K';
 
 /** Lines at the bottom of a terminal that are redrawn in place, while all else scrolls by above them. */
@@ -31,14 +30,14 @@ export class LiveRegion {
     this.#draw();
   }
 
-  /** One write a frame, which leaves the terminal as it found it, so there is nothing to restore after a kill. */
+  /** Each frame is one write that leaves the terminal's modes unchanged, so a kill leaves nothing to restore. */
   #draw(above = ''): void {
     const rows = Math.max(1, (this.terminal.rows || 24) - 2);
     const lines = this.#render?.(rows).slice(0, rows) ?? [];
     if (!above && lines.join('\n') === this.#shown.join('\n')) return;
     const erase = `\r${ERASE_LINE_ABOVE.repeat(this.#shown.length)}`;
-    const board = lines.length > 0 ? `${NO_WRAP}${lines.join('\n')}\n${WRAP}` : '';
-    this.terminal.write(erase + above + board);
+    const live = lines.length > 0 ? `${NO_WRAP}${lines.join('\n')}\n${WRAP}` : '';
+    this.terminal.write(erase + above + live);
     this.#shown = lines;
   }
 }

@@ -1,9 +1,9 @@
 import type { PlanPreview } from '../../src/index.ts';
-import { stateOf } from './plan-explanation.ts';
+import { previewState } from './plan-explanation.ts';
 import { oneLine } from './text.ts';
 
-const LONGEST_TITLE = 60;
-const MOST_ARROWS_BETWEEN_STAGES = 64;
+const MAX_TITLE_CHARS = 60;
+const MAX_ARROWS_BETWEEN_STAGES = 64;
 const STYLES = {
   done: 'fill:#d8f0d8,stroke:#5a9e5a,color:#000',
   idle: 'stroke-dasharray:4 4',
@@ -20,10 +20,11 @@ export function planDiagram({ tasks, criticalPath }: PlanPreview): string[] {
       'to run': critical.has(task.id) && 'critical',
       'set aside': 'idle',
       'left out': 'idle',
-    }[stateOf(task)];
-    return `${nodes.get(task.id)}["${asText(task.id)}: ${asText(oneLine(task.title, LONGEST_TITLE))}"]${style ? `:::${style}` : ''}`;
+    }[previewState(task)];
+    return `${nodes.get(task.id)}["${escapeMermaid(task.id)}: ${escapeMermaid(oneLine(task.title, MAX_TITLE_CHARS))}"]${style ? `:::${style}` : ''}`;
   });
 
+  // A stage is the tasks that share one `after` array. Two large stages are joined through a junction, not by an arrow for each pair.
   const stages = new Map<string[], string[]>();
   for (const { id, after } of tasks) {
     const stage = stages.get(after) ?? [];
@@ -32,7 +33,7 @@ export function planDiagram({ tasks, criticalPath }: PlanPreview): string[] {
   }
   const arrows = [...stages].flatMap(([after, ids], index) => {
     const [from, to] = [after.map((id) => nodes.get(id)), ids.map((id) => nodes.get(id))];
-    if (to.length === 1 || from.length <= 1 || from.length * to.length <= MOST_ARROWS_BETWEEN_STAGES) {
+    if (to.length === 1 || from.length <= 1 || from.length * to.length <= MAX_ARROWS_BETWEEN_STAGES) {
       return to.flatMap((head) => from.map((tail) => `${tail} --> ${head}`));
     }
     const junction = `j${index}`;
@@ -46,7 +47,7 @@ export function planDiagram({ tasks, criticalPath }: PlanPreview): string[] {
   return ['flowchart TD', ...[...boxes, ...arrows, ...styles].map((line) => `  ${line}`)];
 }
 
-/** Anything that Mermaid, or the Markdown and HTML inside it, could act on becomes an entity. It sees `direction` even in quotes. */
-function asText(text: string): string {
+/** Escapes whatever Mermaid, or Markdown and HTML inside it, would interpret. `direction ` is a keyword even in quotes. */
+function escapeMermaid(text: string): string {
   return text.replace(/[^\p{L}\p{M}\p{N} .,/-]|(?<=direction) /gu, (character) => `#${character.codePointAt(0)};`);
 }

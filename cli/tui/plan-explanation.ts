@@ -1,73 +1,68 @@
 import type { PlanPreview } from '../../src/index.ts';
-import { plural } from '../report-wording.ts';
+import { plural } from '../wording.ts';
 import { columns } from './columns.ts';
 import { oneLine } from './text.ts';
 
 type Task = PlanPreview['tasks'][number];
 
-const LONGEST_TITLE = 80;
-const MOST_IDS = 12;
+const MAX_TITLE_CHARS = 80;
+const MAX_IDS = 12;
 
 /** What a dry run prints. */
 export function planExplanation(plan: PlanPreview): string[] {
   const { tasks, waves, criticalPath, sharedFiles, ignored } = plan;
-  const rows = tasks.map((task) => [task.id, String(task.line), stateOf(task), oneLine(task.title, LONGEST_TITLE)]);
+  const rows = tasks.map((task) => [
+    task.id,
+    String(task.line),
+    previewState(task),
+    oneLine(task.title, MAX_TITLE_CHARS),
+  ]);
   const edges = tasks
     .filter(({ done }) => !done)
-    .flatMap(({ id, edges: own }) => own.map(({ after, reason }) => `${id} after ${listOf(after)}: ${reason}`));
+    .flatMap(({ id, edges: own }) => own.map(({ after, reason }) => `${id} after ${shortList(after)}: ${reason}`));
+  const setAside = tasks.flatMap(({ id, done, reason }) => (reason && !done ? [`${id}: ${reason}`] : []));
+  const waveLines = waves.map((wave, index) => `${index + 1}: ${wave.join(', ')}`);
+  const pathLines = waves.length > 0 ? [criticalPath.join(' → ')] : [];
+  const sharing = sharedFiles.map(({ file, tasks: ids }) => `${shortList(ids)}: ${file}`);
+  const ignoredBoxes = ignored
+    .filter(({ plain }) => !plain)
+    .map(({ line, text, reason }) => `line ${line}: ${oneLine(text, 60)} (${reason})`);
+  const plainBullets = ignored
+    .filter(({ plain }) => plain)
+    .map(({ line, text }) => `line ${line}: ${oneLine(text, MAX_TITLE_CHARS)}`);
   return [
-    `Dialect: ${plan.dialect}. ${countsOf(tasks)}.`,
+    `Dialect: ${plan.dialect}. ${countsByState(tasks)}.`,
     `Gate: ${plan.verify ? oneLine(plan.verify) : 'none'}`,
     '',
     ...columns([['TASK', 'LINE', 'STATE', 'TITLE'], ...rows], [1]),
-    ...part('Edges', edges),
-    ...part(
-      'Set aside, and run only with --only',
-      tasks.flatMap(({ id, done, reason }) => (reason && !done ? [`${id}: ${reason}`] : [])),
-    ),
-    ...part(
-      'Waves',
-      waves.map((wave, index) => `${index + 1}: ${wave.join(', ')}`),
-    ),
-    ...part(
-      `Critical path (${criticalPath.length} of the tasks to run)`,
-      waves.length > 0 ? [criticalPath.join(' → ')] : [],
-    ),
-    ...part(
-      'These share a file, so they take turns',
-      sharedFiles.map(({ file, tasks: ids }) => `${listOf(ids)}: ${file}`),
-    ),
-    ...part(
-      'Ignored checkboxes',
-      ignored.flatMap(({ line, text, reason, plain }) =>
-        plain ? [] : `line ${line}: ${oneLine(text, 60)} (${reason})`,
-      ),
-    ),
-    ...part(
-      'Plain bullets, which are not run unless they get a box',
-      ignored.flatMap(({ line, text, plain }) => (plain ? `line ${line}: ${oneLine(text, LONGEST_TITLE)}` : [])),
-    ),
+    ...section('Edges', edges),
+    ...section('Set aside, and run only with --only', setAside),
+    ...section('Waves', waveLines),
+    ...section(`Critical path (${criticalPath.length} of the tasks to run)`, pathLines),
+    ...section('These share a file, so they take turns', sharing),
+    ...section('Ignored checkboxes', ignoredBoxes),
+    ...section('Plain bullets, which are not run unless they get a box', plainBullets),
   ];
 }
 
-function part(heading: string, lines: string[]): string[] {
+function section(heading: string, lines: string[]): string[] {
   return lines.length > 0 ? ['', `${heading}:`, ...lines.map((line) => `  ${oneLine(line)}`)] : [];
 }
 
-export function stateOf({ done, selected, optional }: Task): 'done' | 'to run' | 'set aside' | 'left out' {
+export function previewState({ done, selected, optional }: Task): 'done' | 'to run' | 'set aside' | 'left out' {
   if (done) return 'done';
   if (selected) return 'to run';
   return optional ? 'set aside' : 'left out';
 }
 
-function countsOf(tasks: Task[]): string {
+function countsByState(tasks: Task[]): string {
   const counts = new Map([['to run', 0]]);
-  for (const state of tasks.map(stateOf)) counts.set(state, (counts.get(state) ?? 0) + 1);
+  for (const state of tasks.map(previewState)) counts.set(state, (counts.get(state) ?? 0) + 1);
   const parts = [...counts].map(([state, number]) => `${number} ${state}`);
   return `${plural(tasks.length, 'task')}: ${parts.join(', ')}`;
 }
 
-function listOf(ids: string[]): string {
-  const more = ids.length > MOST_IDS ? ` and ${ids.length - MOST_IDS} more` : '';
-  return ids.slice(0, MOST_IDS).join(', ') + more;
+function shortList(ids: string[]): string {
+  const more = ids.length > MAX_IDS ? ` and ${ids.length - MAX_IDS} more` : '';
+  return ids.slice(0, MAX_IDS).join(', ') + more;
 }

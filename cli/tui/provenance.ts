@@ -1,18 +1,19 @@
 import type { Author, Provenance } from '../../src/internal.ts';
-import { plural, STAGES } from '../report-wording.ts';
-import { duration } from './figures.ts';
+import { plural, STAGE_LABELS } from '../wording.ts';
+import { duration } from './format-numbers.ts';
 import { oneLine, printable, type Paint } from './text.ts';
 
 const LABEL_COLUMNS = 11;
-const LONGEST_LINE = 160;
+const MAX_LINE_CHARS = 160;
 
-type Told = Extract<Provenance, { origin: 'task' }>;
+type TaskProvenance = Extract<Provenance, { origin: 'task' }>;
 
+/** What `myco why` prints. */
 export function provenanceText(provenance: Provenance, paint: Paint): string {
   const { file, line, text } = provenance;
-  const heading = `${paint('bold', oneLine(`${file}:${line}`))}  ${oneLine(text, LONGEST_LINE)}`;
-  if (provenance.origin !== 'task') return `${heading}\n\n${oneLine(plainAnswer(provenance))}`;
-  const fields = fieldsOf(provenance).flatMap(([label, words]) => {
+  const heading = `${paint('bold', oneLine(`${file}:${line}`))}  ${oneLine(text, MAX_LINE_CHARS)}`;
+  if (provenance.origin !== 'task') return `${heading}\n\n${oneLine(answerWithoutTask(provenance))}`;
+  const fields = taskFields(provenance).flatMap(([label, words]) => {
     const indented = printable(words ?? '')
       .trim()
       .replace(/\n(?=.)/g, `\n${' '.repeat(LABEL_COLUMNS)}`);
@@ -21,7 +22,7 @@ export function provenanceText(provenance: Provenance, paint: Paint): string {
   return [heading, '', ...fields].join('\n');
 }
 
-function plainAnswer(provenance: Exclude<Provenance, Told>): string {
+function answerWithoutTask(provenance: Exclude<Provenance, TaskProvenance>): string {
   if (provenance.origin === 'uncommitted') return 'This line is not committed, so no task is on record for it.';
   const { id, author, subject } = provenance.commit;
   const commit = `commit ${id.slice(0, 7)} by ${author}, "${subject}"`;
@@ -35,35 +36,36 @@ function plainAnswer(provenance: Exclude<Provenance, Told>): string {
   }
 }
 
-function fieldsOf(told: Told): [label: string, words: string | null][] {
-  const { task, title, session, attempts, run, agent, editor, steering, summary } = told;
+function taskFields(provenance: TaskProvenance): [label: string, words: string | null][] {
+  const { task, title, session, attempts, run, agent, editor, steering, summary } = provenance;
   return [
     ['Task', `${task}: ${title}`],
     ['Session', `${session}, ${plural(attempts, 'attempt')}`],
-    ['Commit', commitOf(told)],
-    ['Agent', run === null ? nameOf(agent) : `None: the task ran \`${run}\``],
+    ['Commit', describeCommit(provenance)],
+    ['Agent', run === null ? describeAuthor(agent) : `None: the task ran \`${run}\``],
     ['Brief', agent.brief],
-    ['Edited by', editor && `${nameOf(editor)}, which was asked:\n${editor.brief}`],
+    ['Edited by', editor && `${describeAuthor(editor)}, which was asked:\n${editor.brief}`],
     ['Steering', steering.map((steer) => `To ${steer.agent}: ${steer.text}`).join('\n') || 'None'],
-    ['Gates', gatesOf(told)],
+    ['Gates', describeGates(provenance)],
     ['Report', summary],
   ];
 }
 
-function nameOf({ path, role, model }: Author): string {
+function describeAuthor({ path, role, model }: Author): string {
   return `${path} (${role}, ${model ?? 'no model was called'})`;
 }
 
-function commitOf({ commit, mark, mergedAs }: Told): string {
-  const merge = mark === commit.id ? '' : `, merged by ${mark.slice(0, 7)}`;
-  const rewrite = mark === mergedAs ? '' : '\nThis is not the commit that myco made, so what was gated may differ.';
+function describeCommit({ commit, mark: taskCommit, mergedAs }: TaskProvenance): string {
+  const merge = taskCommit === commit.id ? '' : `, merged by ${taskCommit.slice(0, 7)}`;
+  const rewrite =
+    taskCommit === mergedAs ? '' : '\nThis is not the commit that myco made, so what was gated may differ.';
   return `${commit.id.slice(0, 7)} ${commit.subject}${merge}${rewrite}`;
 }
 
-function gatesOf({ gates, gated, agent }: Told): string {
+function describeGates({ gates, gated, agent }: TaskProvenance): string {
   const lines = gates.map(({ task, stage, command, seconds }) => {
     const whose = task === agent.path ? '' : `As part of ${task.slice(1)}: `;
-    return `${whose}\`${command}\` passed ${STAGES[stage]} (${duration(seconds)})`;
+    return `${whose}\`${command}\` passed ${STAGE_LABELS[stage]} (${duration(seconds)})`;
   });
   return [...(gated ? [] : ['The task had no gate']), ...lines].join('\n') || 'None is on record';
 }

@@ -15,6 +15,9 @@ const STYLES = {
   cyan: [36, 39],
 };
 
+/** Escape sequences that turn the terminal's line wrapping off and on. */
+export const [NO_WRAP, WRAP] = ['\x1b[?7l', '\x1b[?7h'];
+
 export type Style = keyof typeof STYLES;
 export type Paint = (style: Style, text: string) => string;
 
@@ -27,17 +30,17 @@ export function painter(stream: WriteStream): Paint {
   return (style, text) => `\x1b[${STYLES[style][0]}m${text}\x1b[${STYLES[style][1]}m`;
 }
 
-/** Text from a model, a tool or a plan, with nothing left in it that a terminal would act on. */
+/** Removes escape sequences, control characters and direction overrides from the text of a model, a tool or a plan. */
 export function printable(text: string): string {
   return stripVTControlCharacters(text).replace(/[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu, '');
 }
 
-export function oneLine(text: string, longest = Infinity): string {
+export function oneLine(text: string, maxLength = Infinity): string {
   const line = printable(text).replace(/\s+/g, ' ').trim();
-  return line.length > longest ? `${line.slice(0, longest - 1).toWellFormed()}…` : line;
+  return line.length > maxLength ? `${line.slice(0, maxLength - 1).toWellFormed()}…` : line;
 }
 
-/** Whether a person is at both ends, as a chat needs. */
+/** Whether both stdin and stdout are a terminal, as a chat needs. */
 export function hasTerminal(): boolean {
   return process.stdin.isTTY && process.stdout.isTTY;
 }

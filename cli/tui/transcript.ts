@@ -1,12 +1,12 @@
 import type { SessionEvent } from '../../src/index.ts';
 import { textOf } from '../../src/internal.ts';
 import { explain } from '../output.ts';
-import { duration } from './figures.ts';
+import { duration } from './format-numbers.ts';
 import { printable, type Paint, type Style } from './text.ts';
 
-const RESULT_LINES = 20;
+const MAX_RESULT_LINES = 20;
 
-/** An event as a passage of `myco logs`, if it is one. */
+/** Formats an event for `myco logs`. Undefined for events that the transcript does not show. */
 export function transcriptEntry(event: SessionEvent, paint: Paint): string | undefined {
   const passage = (style: Style, heading: string, body = ''): string => {
     const time = paint('dim', new Date(event.time).toTimeString().slice(0, 8));
@@ -23,21 +23,16 @@ export function transcriptEntry(event: SessionEvent, paint: Paint): string | und
     case 'reply': {
       const passages = event.parts.flatMap((part) => {
         if (part.type === 'call') return passage('bold', `calls ${part.name}`, part.arguments);
-        return part.text.trim()
-          ? passage(part.type === 'text' ? 'bold' : 'dim', part.type === 'text' ? 'says' : 'thinks', part.text)
-          : [];
+        if (!part.text.trim()) return [];
+        return part.type === 'text' ? passage('bold', 'says', part.text) : passage('dim', 'thinks', part.text);
       });
-      return [
-        ...passages,
-        ...(event.stop === 'complete' ? [] : [passage('yellow', `its reply was ${event.stop}`)]),
-      ].join('\n');
+      if (event.stop !== 'complete') passages.push(passage('yellow', `its reply was ${event.stop}`));
+      return passages.join('\n');
     }
-    case 'tool.result':
-      return passage(
-        event.isError ? 'red' : 'dim',
-        event.isError ? 'error' : 'result',
-        shortened(textOf(event.content)),
-      );
+    case 'tool.result': {
+      const output = elideMiddle(textOf(event.content));
+      return event.isError ? passage('red', 'error', output) : passage('dim', 'result', output);
+    }
     case 'approval.requested':
       return passage('yellow', `needs approval ${event.id}, because ${event.reason}`);
     case 'approval.decided':
@@ -46,12 +41,10 @@ export function transcriptEntry(event: SessionEvent, paint: Paint): string | und
       return passage('yellow', 'restarted', event.reason);
     case 'agent.retry':
       return passage('yellow', `tries again in ${duration(event.waitMs / 1000)}`, event.error.message);
-    case 'check':
-      return passage(
-        event.passed ? 'dim' : 'red',
-        `${event.kind} (${event.stage}) ${event.passed ? 'passed' : 'failed'}`,
-        event.command,
-      );
+    case 'check': {
+      const heading = `${event.kind} (${event.stage}) ${event.passed ? 'passed' : 'failed'}`;
+      return passage(event.passed ? 'dim' : 'red', heading, event.command);
+    }
     case 'task.started':
       return passage('dim', `${event.task} started`);
     case 'task.ended':
@@ -75,13 +68,10 @@ export function transcriptEntry(event: SessionEvent, paint: Paint): string | und
   }
 }
 
-function shortened(output: string): string {
+function elideMiddle(output: string): string {
   const lines = output.split('\n');
-  const half = RESULT_LINES / 2;
-  if (lines.length <= RESULT_LINES + 1) return output;
-  return [
-    ...lines.slice(0, half),
-    `… ${lines.length - RESULT_LINES} more lines; --json has them`,
-    ...lines.slice(-half),
-  ].join('\n');
+  const half = MAX_RESULT_LINES / 2;
+  if (lines.length <= MAX_RESULT_LINES + 1) return output;
+  const gap = `… ${lines.length - MAX_RESULT_LINES} more lines; --json has them`;
+  return [...lines.slice(0, half), gap, ...lines.slice(-half)].join('\n');
 }

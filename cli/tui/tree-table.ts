@@ -1,14 +1,15 @@
 import stringWidth from 'string-width';
 import type { AgentView, Tree } from '../../src/index.ts';
 import type { HostView } from '../../src/internal.ts';
+import { plural } from '../wording.ts';
 import { approvalLines } from './approvals.ts';
 import { columns } from './columns.ts';
-import { budgetNote, cost, duration, tokens } from './figures.ts';
+import { budgetNote, cost, duration, tokens } from './format-numbers.ts';
 import { oneLine, type Paint, type Style } from './text.ts';
 
 type State = AgentView['state'];
 
-export const STATE_STYLES: Partial<Record<State, Style>> = {
+const STATE_STYLES: Partial<Record<State, Style>> = {
   done: 'green',
   failed: 'red',
   cancelled: 'red',
@@ -17,7 +18,7 @@ export const STATE_STYLES: Partial<Record<State, Style>> = {
   'await-approval': 'yellow',
 };
 
-/** When not all fit, those that may need the user come first. */
+/** The order in which agents get a row when not all fit: first the states that may need the user. */
 const URGENCY: State[] = [
   'await-approval',
   'failed',
@@ -32,9 +33,9 @@ const URGENCY: State[] = [
   'done',
 ];
 
-const LONGEST_NOTE = 100;
-const SHORTEST_NOTE = 24;
-const FIGURES = ['TOKENS', 'COST', 'SUBTREE', 'AGE'];
+const MAX_NOTE_CHARS = 100;
+const MIN_NOTE_CHARS = 24;
+const NUMBER_COLUMNS = ['TOKENS', 'COST', 'SUBTREE', 'AGE'];
 
 const CELLS: Record<string, (agent: AgentView) => string> = {
   ROLE: ({ role }) => oneLine(role, 20),
@@ -46,13 +47,13 @@ const CELLS: Record<string, (agent: AgentView) => string> = {
   AGE: ({ seconds }) => duration(seconds),
 };
 
-/** In a narrow window these give way, in this order: after the host if all are on this machine, and otherwise before it. */
-const DISPENSABLE = ['MODEL', 'ROLE', 'TOKENS'];
+/** Columns that a narrow window drops, in this order. HOST is dropped first if every agent is local, and otherwise last. */
+const OPTIONAL_COLUMNS = ['MODEL', 'ROLE', 'TOKENS'];
 
-interface Row {
-  /** With the lines of the tree before it. */
+export interface TreeRow {
+  /** The agent's name, after the box-drawing characters that show its depth. */
   name: string;
-  /** Undefined for the line that stands for folded agents. */
+  /** Undefined for a row that counts the agents that were left out. */
   agent?: AgentView;
   note: string;
 }
@@ -63,9 +64,13 @@ export function treeLines(tree: Tree, room: { rows: number; columns: number }, p
     ...tree.approvals.flatMap((approval) => approvalLines(approval, paint)),
   ];
   const condition = tree.live ? 'live' : (tree.status ?? 'killed before it ended; these are the last known states');
-  const heading = `Session ${tree.session}: ${condition}. ${tally(tree.agents)}.${budgetNote(tree.budget)}`;
-  const rows = foldedRows(tree.agents, Math.max(room.rows / 2, room.rows - 2 - footer.length));
+  const heading = `Session ${tree.session}: ${condition}. ${countByState(tree.agents)}.${budgetNote(tree.budget)}`;
+  const rows = treeRows(tree.agents, Math.max(room.rows / 2, room.rows - 2 - footer.length));
   return [heading, ...table(rows, room.columns, paint), ...footer];
+}
+
+export function paintState(state: State, paint: Paint): string {
+  return paint(STATE_STYLES[state] ?? 'cyan', state);
 }
 
 function hostLine({ name, status, restarts, restartReason, error }: HostView, paint: Paint): string {
@@ -76,82 +81,80 @@ function hostLine({ name, status, restarts, restartReason, error }: HostView, pa
   return status === 'down' ? paint('red', line) : line;
 }
 
-function table(rows: Row[], width: number, paint: Paint): string[] {
+function table(rows: TreeRow[], width: number, paint: Paint): string[] {
   const layOut = (headings: string[]): string[] => {
     const cells = rows.map(({ name, agent }) => {
       if (!agent) return [name];
-      return [
-        name,
-        paint(STATE_STYLES[agent.state] ?? 'cyan', agent.state),
-        ...headings.map((heading) => CELLS[heading]?.(agent) ?? ''),
-      ];
+      return [name, paintState(agent.state, paint), ...headings.map((heading) => CELLS[heading]?.(agent) ?? '')];
     });
-    const figures = headings.flatMap((heading, index) => (FIGURES.includes(heading) ? [index + 2] : []));
-    return columns([['AGENT', 'STATE', ...headings], ...cells], figures);
+    const rightAligned = headings.flatMap((heading, index) => (NUMBER_COLUMNS.includes(heading) ? [index + 2] : []));
+    return columns([['AGENT', 'STATE', ...headings], ...cells], rightAligned);
   };
   let headings = Object.keys(CELLS);
-  const isSpread = rows.some(({ agent }) => agent && agent.host !== 'local');
-  for (const heading of isSpread ? [...DISPENSABLE, 'HOST'] : ['HOST', ...DISPENSABLE]) {
-    if (stringWidth(layOut(headings)[0] ?? '') + SHORTEST_NOTE > width)
+  const hasRemoteAgents = rows.some(({ agent }) => agent && agent.host !== 'local');
+  for (const heading of hasRemoteAgents ? [...OPTIONAL_COLUMNS, 'HOST'] : ['HOST', ...OPTIONAL_COLUMNS]) {
+    if (stringWidth(layOut(headings)[0] ?? '') + MIN_NOTE_CHARS > width)
       headings = headings.filter((other) => other !== heading);
   }
   const [top = '', ...lines] = layOut(headings);
   const withNote = (line: string, index: number): string => {
-    const note = oneLine(rows[index]?.note ?? '', Math.max(2, Math.min(LONGEST_NOTE, width - stringWidth(line) - 3)));
+    const note = oneLine(rows[index]?.note ?? '', Math.max(2, Math.min(MAX_NOTE_CHARS, width - stringWidth(line) - 3)));
     return note ? `${line}  ${paint('dim', note)}` : line;
   };
   return [paint('dim', top), ...lines.map(withNote)];
 }
 
-/** At most `most` rows: the most urgent agents with the way down to each, and a count of the rest under their parents. */
-function foldedRows(agents: AgentView[], most: number): Row[] {
+/** Lays the tree out in at most `maxRows` rows: the most urgent agents and their ancestors. The rest are counted under their parents. */
+export function treeRows(agents: AgentView[], maxRows: number): TreeRow[] {
   const byPath = new Map(agents.map((agent) => [agent.path, agent]));
   const children = new Map(agents.map(({ path }) => [path, [] as AgentView[]]));
   for (const agent of agents) children.get(agent.parent ?? '')?.push(agent);
-  const below = (agent: AgentView): AgentView[] =>
-    (children.get(agent.path) ?? []).flatMap((child) => [child, ...below(child)]);
+  const descendants = (agent: AgentView): AgentView[] =>
+    (children.get(agent.path) ?? []).flatMap((child) => [child, ...descendants(child)]);
 
-  const shown = new Set(agents.length <= most ? agents : []);
-  let spent = 0;
+  const shown = new Set(agents.length <= maxRows ? agents : []);
+  let rowsUsed = 0;
   for (const agent of agents.toSorted((a, b) => urgencyOf(a) - urgencyOf(b))) {
-    const way: AgentView[] = [];
-    for (let at: AgentView | undefined = agent; at && !shown.has(at); at = byPath.get(at.parent ?? '')) way.push(at);
-    // An agent with children may need a second row, for those of them that are folded.
-    const price = way.length + way.filter(({ path }) => children.get(path)?.length).length;
-    if (spent + price > most && shown.size > 0) continue;
-    spent += price;
-    for (const step of way) shown.add(step);
+    const hiddenAncestry: AgentView[] = [];
+    for (let at: AgentView | undefined = agent; at && !shown.has(at); at = byPath.get(at.parent ?? ''))
+      hiddenAncestry.push(at);
+    // An agent with children may need a second row, to count the children that are left out.
+    const rowsNeeded = hiddenAncestry.length + hiddenAncestry.filter(({ path }) => children.get(path)?.length).length;
+    if (rowsUsed + rowsNeeded > maxRows && shown.size > 0) continue;
+    rowsUsed += rowsNeeded;
+    for (const step of hiddenAncestry) shown.add(step);
   }
 
-  const rowsOf = (agent: AgentView, prefix: string, indent: string): Row[] => {
+  const subtreeRows = (agent: AgentView, prefix: string, indent: string): TreeRow[] => {
     const all = children.get(agent.path) ?? [];
     const visible = all.filter((child) => shown.has(child));
-    const folded = all.filter((child) => !shown.has(child)).flatMap((child) => [child, ...below(child)]);
-    const rest = folded.length > 0 ? [{ name: `${indent}└─ …`, note: `${tally(folded)}; --all shows them` }] : [];
+    const folded = all.filter((child) => !shown.has(child)).flatMap((child) => [child, ...descendants(child)]);
+    const rest =
+      folded.length > 0 ? [{ name: `${indent}└─ …`, note: `${countByState(folded)}; --all shows them` }] : [];
     const under = visible.flatMap((child) =>
       child === visible.at(-1) && rest.length === 0
-        ? rowsOf(child, `${indent}└─ `, `${indent}   `)
-        : rowsOf(child, `${indent}├─ `, `${indent}│  `),
+        ? subtreeRows(child, `${indent}└─ `, `${indent}   `)
+        : subtreeRows(child, `${indent}├─ `, `${indent}│  `),
     );
     const name = prefix ? prefix + agent.path.slice(agent.path.lastIndexOf('/') + 1) : agent.path;
-    return [{ name, agent, note: noteOn(agent) }, ...under, ...rest];
+    return [{ name, agent, note: agentNote(agent) }, ...under, ...rest];
   };
-  return agents[0] ? rowsOf(agents[0], '', '') : [];
+  return agents[0] ? subtreeRows(agents[0], '', '') : [];
 }
 
 function urgencyOf({ state, steering }: AgentView): number {
   return steering.length > 0 ? 0 : URGENCY.indexOf(state);
 }
 
-export function noteOn({ steering, restarts, restartReason, action, error }: AgentView): string {
+function agentNote({ steering, restarts, restartReason, action, error }: AgentView): string {
   const unread = steering.filter(({ read }) => !read).length;
   const steered = steering.length === 0 ? '' : unread > 0 ? `[steer: ${unread} unread] ` : '[steer: read] ';
   const restarted = restarts > 0 ? `[restarts: ${restarts}; ${restartReason}] ` : '';
   return steered + restarted + (action ?? error?.message ?? '');
 }
 
-export function tally(agents: AgentView[]): string {
+export function countByState(agents: AgentView[]): string {
   const counts = URGENCY.map((state) => [agents.filter((agent) => agent.state === state).length, state] as const);
   const parts = counts.filter(([count]) => count > 0).map(([count, state]) => `${count} ${state}`);
-  return `${agents.length} ${agents.length === 1 ? 'agent' : 'agents'}: ${parts.join(', ')}`;
+  return `${plural(agents.length, 'agent')}: ${parts.join(', ')}`;
 }

@@ -19,13 +19,13 @@ export function count(total: number): string {
   return total < 999_950 ? `${(total / 1e3).toFixed(1)}k` : `${(total / 1e6).toFixed(2)}M`;
 }
 
-/** Neither an unknown cost nor a small one may read as nothing. */
+/** Formats a cost. An unknown cost, or a tiny one, is never shown as $0.00. */
 export function cost({ costUsd }: Usage): string {
   if (costUsd === null) return 'unknown';
   return costUsd > 0 && costUsd < 0.005 ? '<$0.01' : `$${costUsd.toFixed(2)}`;
 }
 
-/** To follow another sentence. */
+/** A sentence on the budget, if there is one, with a leading space so that it can follow another sentence. */
 export function budgetNote(budget: Result['budget']): string {
   return budget ? ` Budget: ${dollars(budget.chargedUsd)} of ${dollars(budget.limitUsd)} is charged.` : '';
 }

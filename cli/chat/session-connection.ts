@@ -1,19 +1,19 @@
 import { findSession, type Result } from '../../src/index.ts';
 import { startChat, type ChatOptions, type ControlConnection } from '../../src/internal.ts';
 
-/** The live session that the screen shows. */
-export interface Tether {
-  /** A `chat` and a `run` are this process's own. A `visit` is to another's. */
-  kind: 'chat' | 'run' | 'visit';
-  /** Such a run goes on when it is left. */
+/** A connection to the live session that the screen shows. */
+export interface SessionConnection {
+  /** This process runs a `chat` or a `run`. Another process runs an `attached` session. */
+  kind: 'chat' | 'run' | 'attached';
+  /** A run on a fleet keeps going after the user leaves. */
   isOnFleet?: boolean;
   id: string;
   control: ControlConnection;
-  /** Stops it if it is this process's, and resolves with how it ended. */
+  /** Disconnects. A session of this process is stopped too, and the promise resolves with its result. */
   leave(): Promise<Result | undefined>;
 }
 
-export async function openChat(options: ChatOptions): Promise<Tether> {
+export async function openChat(options: ChatOptions): Promise<SessionConnection> {
   const stop = new AbortController();
   const { id, result } = await startChat({ ...options, signal: stop.signal });
   const leave = (): Promise<Result> => (stop.abort(), result);
@@ -21,10 +21,10 @@ export async function openChat(options: ChatOptions): Promise<Tether> {
   return { kind: 'chat', id, control, leave: () => leave().finally(() => control.close()) };
 }
 
-export async function visit(session: string | undefined): Promise<Tether> {
+export async function connectToExisting(session: string | undefined): Promise<SessionConnection> {
   const handle = await findSession({ session });
   const control = await handle.connect();
-  return { kind: 'visit', id: handle.id, control, leave: async () => (control.close(), undefined) };
+  return { kind: 'attached', id: handle.id, control, leave: async () => (control.close(), undefined) };
 }
 
 export async function connectTo(session: string, { cwd, env }: ChatOptions): Promise<ControlConnection> {

@@ -2,10 +2,10 @@ import type { AutocompleteItem, AutocompleteProvider } from '@earendil-works/pi-
 import fuzzysort from 'fuzzysort';
 import { EFFORTS, type Composer } from '../../src/internal.ts';
 import { oneLine, printable } from '../tui/text.ts';
-import { COMMANDS } from './commands.ts';
+import { SLASH_COMMANDS } from './slash-commands.ts';
 
-const MOST_SUGGESTIONS = 30;
-const FRESH_MS = 5000;
+const MAX_SUGGESTIONS = 30;
+const FILE_LIST_TTL_MS = 5000;
 
 /** What is being typed at the end of a line: a command, its argument, or a mention. */
 const TOKENS = {
@@ -15,42 +15,42 @@ const TOKENS = {
 };
 
 /** Completes commands, their arguments, and `@paths`. */
-export function completions(composer: Composer): AutocompleteProvider {
+export function createAutocomplete(composer: Composer): AutocompleteProvider {
   let listed: { at: number; paths: Promise<string[]> } | undefined;
   const paths = (): Promise<string[]> => {
-    if (!listed || Date.now() - listed.at > FRESH_MS)
+    if (!listed || Date.now() - listed.at > FILE_LIST_TTL_MS)
       listed = { at: Date.now(), paths: composer.files().then(withFolders) };
     return listed.paths;
   };
 
-  const suggest = async (before: string): Promise<AutocompleteItem[]> => {
-    if (TOKENS.command.test(before)) {
+  const suggest = async (beforeCursor: string): Promise<AutocompleteItem[]> => {
+    if (TOKENS.command.test(beforeCursor)) {
       const skills = (await composer.skills()).map(({ name, description }) => ({
         name: oneLine(name),
         argument: '',
         description: oneLine(description),
       }));
-      const starting = [...COMMANDS, ...skills]
-        .filter(({ name }) => `/${name}`.startsWith(before))
-        .sort((a, b) => Number(`/${b.name}` === before) - Number(`/${a.name}` === before));
+      const starting = [...SLASH_COMMANDS, ...skills]
+        .filter(({ name }) => `/${name}`.startsWith(beforeCursor))
+        .sort((a, b) => Number(`/${b.name}` === beforeCursor) - Number(`/${a.name}` === beforeCursor));
       return starting.map(({ name, argument = '', description }) => ({
         value: `/${name} `,
         label: `/${name} ${argument}`,
         description,
       }));
     }
-    const argument = TOKENS.argument.exec(before)?.[0];
+    const argument = TOKENS.argument.exec(beforeCursor)?.[0];
     if (argument !== undefined) {
-      const choices = before.startsWith('/model')
+      const choices = beforeCursor.startsWith('/model')
         ? composer.models
-        : before.startsWith('/effort')
+        : beforeCursor.startsWith('/effort')
           ? EFFORTS
           : (await paths()).filter((path) => path.endsWith('.md'));
-      return best(argument, choices).map((value) => ({ value, label: value }));
+      return bestMatches(argument, choices).map((value) => ({ value, label: value }));
     }
-    const mention = TOKENS.mention.exec(before)?.[0];
+    const mention = TOKENS.mention.exec(beforeCursor)?.[0];
     if (mention === undefined || /^@https?:/.test(mention)) return [];
-    return best(mention.replace(/^@"?/, ''), await paths()).map((path) => ({
+    return bestMatches(mention.replace(/^@"?/, ''), await paths()).map((path) => ({
       value: /\s/.test(path) ? `@"${path}" ` : `@${path}${path.endsWith('/') ? '' : ' '}`,
       label: oneLine(path),
     }));
@@ -58,14 +58,14 @@ export function completions(composer: Composer): AutocompleteProvider {
 
   return {
     async getSuggestions(lines, row, column) {
-      const before = lines[row]?.slice(0, column) ?? '';
-      const items = row > 0 && before.startsWith('/') ? [] : await suggest(before);
-      return items.length > 0 ? { items, prefix: tokenIn(before) } : null;
+      const beforeCursor = lines[row]?.slice(0, column) ?? '';
+      const items = row > 0 && beforeCursor.startsWith('/') ? [] : await suggest(beforeCursor);
+      return items.length > 0 ? { items, prefix: lastToken(beforeCursor) } : null;
     },
-    // The token is found afresh, since more may have been typed while the suggestions were being made.
+    // Find the token again, since the user may have typed more while the suggestions were computed.
     applyCompletion(lines, cursorLine, column, { value }) {
       const line = lines[cursorLine] ?? '';
-      const token = tokenIn(line.slice(0, column));
+      const token = lastToken(line.slice(0, column));
       if (value.startsWith('/') && !(token && value.startsWith(token))) return { lines, cursorLine, cursorCol: column };
       const head = line.slice(0, column - token.length) + value;
       return { lines: lines.with(cursorLine, head + line.slice(column)), cursorLine, cursorCol: head.length };
@@ -73,15 +73,15 @@ export function completions(composer: Composer): AutocompleteProvider {
   };
 }
 
-function tokenIn(before: string): string {
-  return Object.values(TOKENS).flatMap((pattern) => pattern.exec(before)?.[0] ?? [])[0] ?? '';
+function lastToken(beforeCursor: string): string {
+  return Object.values(TOKENS).flatMap((pattern) => pattern.exec(beforeCursor)?.[0] ?? [])[0] ?? '';
 }
 
-/** Nothing is suggested for what is already whole, so that Enter sends it. */
-function best(typed: string, choices: readonly string[]): string[] {
+/** Fuzzy matches. An exact match gets no suggestions, so that Enter sends the line. */
+function bestMatches(typed: string, choices: readonly string[]): string[] {
   if (choices.includes(typed) && !typed.endsWith('/')) return [];
-  if (typed === '') return choices.toSorted((a, b) => depthOf(a) - depthOf(b)).slice(0, MOST_SUGGESTIONS);
-  return fuzzysort.go(typed, choices, { limit: MOST_SUGGESTIONS }).map(({ target }) => target);
+  if (typed === '') return choices.toSorted((a, b) => depthOf(a) - depthOf(b)).slice(0, MAX_SUGGESTIONS);
+  return fuzzysort.go(typed, choices, { limit: MAX_SUGGESTIONS }).map(({ target }) => target);
 }
 
 function depthOf(path: string): number {

@@ -2,30 +2,30 @@ import { visibleWidth } from '@earendil-works/pi-tui';
 import type { AgentView, Usage } from '../../src/index.ts';
 import type { ViewUpdate } from '../../src/internal.ts';
 import { columns } from '../tui/columns.ts';
-import { cost, count, duration, tokens } from '../tui/figures.ts';
+import { cost, count, duration, tokens } from '../tui/format-numbers.ts';
 import { oneLine } from '../tui/text.ts';
-import { STATE_STYLES } from '../tui/tree-table.ts';
-import { gistOf } from './feed.ts';
-import { fit, paint, verbatim } from './style.ts';
+import { paintState } from '../tui/tree-table.ts';
+import { reasoningHeadline } from './transcript-feed.ts';
+import { truncate, paint, revealControls } from './style.ts';
 
 const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 const SPIN_MS = 100;
-const NEARLY_FULL = 0.7;
+const CONTEXT_WARNING_SHARE = 0.7;
 
-const DOINGS: Partial<Record<AgentView['state'], string>> = {
+const STATE_LABELS: Partial<Record<AgentView['state'], string>> = {
   queued: 'Waiting for a slot',
   'await-approval': 'Waiting for approval',
   waiting: 'Waiting for others',
   paused: 'Paused',
 };
 
-export function spinning(words: string, note: string, width: number): string {
+export function spinnerLine(words: string, note: string, width: number): string {
   const frame = SPINNER[Math.floor(Date.now() / SPIN_MS) % SPINNER.length] ?? '';
   const tail = width > 50 ? paint('dim', `  ${note}`) : '';
-  return fit(`${paint('cyan', frame)} ${oneLine(words)}`, width - visibleWidth(tail)) + tail;
+  return truncate(`${paint('cyan', frame)} ${oneLine(words)}`, width - visibleWidth(tail)) + tail;
 }
 
-/** What the agent in view is doing, and what it has been told and has yet to read. */
+/** A spinner with what the agent in view is doing, and below that the user's messages that the agent has not read yet. */
 export function activityLines({ agent, draft }: ViewUpdate, seconds: number, hint: string, width: number): string[] {
   const { calls, state, action, steering, isAtWork } = agent;
   if (!isAtWork) return [];
@@ -33,30 +33,30 @@ export function activityLines({ agent, draft }: ViewUpdate, seconds: number, hin
     ? 'Compacting'
     : draft?.text
       ? 'Writing'
-      : gistOf(draft?.reasoning ?? '', 'last') || 'Thinking';
+      : reasoningHeadline(draft?.reasoning ?? '', 'last') || 'Thinking';
   const doing =
     calls.length > 1
       ? `${calls[0]} (and ${calls.length - 1} more)`
-      : (calls[0] ?? action ?? (draft ? thinking : (DOINGS[state] ?? 'Working')));
+      : (calls[0] ?? action ?? (draft ? thinking : (STATE_LABELS[state] ?? 'Working')));
   const unread = steering.filter(({ read }) => !read).slice(-3);
   return [
-    spinning(doing, `${duration(Math.floor(seconds)).replace('.0', '')} · ${hint}`, width),
-    ...unread.map(({ text }) => fit(paint('dim', `  unread: ${oneLine(text)}`), width)),
+    spinnerLine(doing, `${wholeSeconds(seconds)} · ${hint}`, width),
+    ...unread.map(({ text }) => truncate(paint('dim', `  unread: ${oneLine(text)}`), width)),
   ];
 }
 
-/** The other agents that are at work, in at most `most` lines. */
-export function crewLines({ others, othersAtWork }: ViewUpdate, most: number, width: number): string[] {
+/** The other agents that are at work, in at most `maxLines` lines. */
+export function otherAgentLines({ others, othersAtWork }: ViewUpdate, maxLines: number, width: number): string[] {
   if (othersAtWork === 0) return [];
-  const shown = others.slice(0, Math.max(0, most - 1));
+  const shown = others.slice(0, Math.max(0, maxLines - 1));
   const rows = shown.map(({ path, state, action, seconds }) => [
     `  ${oneLine(path.slice(1), 32)}`,
-    paint(STATE_STYLES[state] ?? 'cyan', state),
-    paint('dim', duration(Math.floor(seconds)).replace('.0', '')),
+    paintState(state, paint),
+    paint('dim', wholeSeconds(seconds)),
     paint('dim', oneLine(action ?? '')),
   ]);
   const rest = othersAtWork > shown.length ? `${othersAtWork} agents at work · ` : '';
-  return [...columns(rows, [2]), paint('dim', `  ${rest}Ctrl-T steps into one`)].map((line) => fit(line, width));
+  return [...columns(rows, [2]), paint('dim', `  ${rest}Ctrl-T steps into one`)].map((line) => truncate(line, width));
 }
 
 export function approvalNotice({ approvals }: ViewUpdate, width: number): string[] {
@@ -64,13 +64,11 @@ export function approvalNotice({ approvals }: ViewUpdate, width: number): string
   if (!first) return [];
   const more = approvals.length > 1 ? ` (and ${approvals.length - 1} more)` : '';
   const key = '  Ctrl-O answers';
-  return [
-    fit(paint('yellow', `? ${first.agent} asks: ${oneLine(verbatim(first.action))}${more}`), width - key.length) +
-      paint('bold', key),
-  ];
+  const question = `? ${first.agent} asks: ${oneLine(revealControls(first.action))}${more}`;
+  return [truncate(paint('yellow', question), width - key.length) + paint('bold', key)];
 }
 
-/** In a narrow window it takes two lines, rather than lose a figure. */
+/** The model, the context used, and the cost of the turn and of the tree. Takes two lines in a narrow window. */
 export function footerLines({ agent, usage }: ViewUpdate, turn: Usage, width: number): string[] {
   const { model, effort, contextTokens, contextWindow } = agent;
   const share = contextWindow ? contextTokens / contextWindow : 0;
@@ -79,13 +77,17 @@ export function footerLines({ agent, usage }: ViewUpdate, turn: Usage, width: nu
     : `${count(contextTokens)} in context`;
   const name = oneLine([model ?? agent.role, effort].filter(Boolean).join(' '));
   const left =
-    paint('dim', name) + (model ? paint('dim', ' · ') + paint(share > NEARLY_FULL ? 'yellow' : 'dim', context) : '');
-  const right = paint(
-    'dim',
-    `${model ? `turn ${tokens(turn)} ${cost(turn)} · ` : ''}tree ${tokens(usage)} ${cost(usage)}`,
-  );
+    paint('dim', name) +
+    (model ? paint('dim', ' · ') + paint(share > CONTEXT_WARNING_SHARE ? 'yellow' : 'dim', context) : '');
+  const turnUsage = model ? `turn ${tokens(turn)} ${cost(turn)} · ` : '';
+  const right = paint('dim', `${turnUsage}tree ${tokens(usage)} ${cost(usage)}`);
   const gap = width - 2 - visibleWidth(left) - visibleWidth(right);
-  return gap >= 2 ? [` ${left}${' '.repeat(gap)}${right}`] : [left, right].map((line) => fit(` ${line}`, width - 1));
+  if (gap >= 2) return [` ${left}${' '.repeat(gap)}${right}`];
+  return [left, right].map((line) => truncate(` ${line}`, width - 1));
+}
+
+function wholeSeconds(seconds: number): string {
+  return duration(Math.floor(seconds)).replace('.0', '');
 }
 
 export function usageSince(now: Usage, then: Usage): Usage {

@@ -1,11 +1,10 @@
+/* Wording that the terminal output and the HTML report share. */
 import type { Report } from '../src/index.ts';
 import type { CheckReport, TaskReport } from '../src/internal.ts';
 
-/* What the report says in the same words on a terminal and on a page. */
+export type TaskOutcome = TaskReport['status'] | 'running' | 'stopped';
 
-export type Outcome = TaskReport['status'] | 'running' | 'stopped';
-
-export const STAGES: Record<CheckReport['stage'], string> = {
+export const STAGE_LABELS: Record<CheckReport['stage'], string> = {
   base: 'on the base',
   task: 'on its own work',
   merged: 'on the merged result',
@@ -17,20 +16,24 @@ export function selectedTasks<Task extends { selected: boolean; subtasks: Task[]
   return tasks.filter((task) => task.selected).flatMap((task) => [task, ...selectedTasks(task.subtasks)]);
 }
 
-export function outcomeOf({ status, seconds }: TaskReport, session: Report['status']): Outcome {
+export function taskOutcome({ status, seconds }: TaskReport, session: Report['status']): TaskOutcome {
   if (status !== 'pending' || seconds === null) return status;
   return session === 'live' ? 'running' : 'stopped';
 }
 
-export function changesOf({ diffstat, seconds }: TaskReport): string {
+export function describeChanges({ diffstat, seconds }: TaskReport): string {
   if (!diffstat) return seconds === null ? '' : 'unknown';
   const { files, insertions, deletions } = diffstat;
   return files === 0 ? 'none' : `${plural(files, 'file')} +${insertions} -${deletions}`;
 }
 
-/** Why "done" may mean less than it seems to. */
-export function caveatsOf({ empty, gated, seconds }: TaskReport): string[] {
+/** Notes that weaken a task's "done": the task changed nothing, or had no gate. */
+export function taskCaveats({ empty, gated, seconds }: TaskReport): string[] {
   return [...(empty ? ['changed nothing'] : []), ...(gated || seconds === null ? [] : ['no gate'])];
+}
+
+export function deliveredTo(agents: string[]): string {
+  return `Delivered to ${agents.length > 5 ? `${agents.length} agents` : agents.join(', ')}.`;
 }
 
 export function plural(number: number, noun: string): string {

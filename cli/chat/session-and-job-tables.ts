@@ -1,0 +1,44 @@
+import type { Tree } from '../../src/index.ts';
+import type { ViewUpdate } from '../../src/internal.ts';
+import { columns, headedTable } from '../tui/columns.ts';
+import { budgetNote, cost, count, tokens } from '../tui/format-numbers.ts';
+import { oneLine } from '../tui/text.ts';
+import { paint } from './style.ts';
+
+const MAX_AGENTS = 20;
+
+/** What `/session` prints: the session's title and links, its usage, and the agents that cost most. */
+export function sessionLines(id: string, { meta, usage, agent }: ViewUpdate, { agents, budget }: Tree): string[] {
+  const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens } = usage;
+  const cacheHitRate = (used: typeof usage): string => {
+    const sent = used.inputTokens + used.cacheReadTokens + used.cacheWriteTokens;
+    return sent > 0 ? `${Math.round((100 * used.cacheReadTokens) / sent)}%` : '-';
+  };
+  const facts = [
+    ['Session', id],
+    ['Title', meta.title],
+    ...meta.pullRequests.map((link) => ['Pull request', link]),
+    ...meta.worktrees.map((link) => ['Worktree', link]),
+    ['Scratchpad', agent.scratchpad],
+    [
+      'Tokens',
+      `${count(inputTokens)} in, ${count(outputTokens)} out, ${count(cacheReadTokens)} read from the cache, ${count(cacheWriteTokens)} written`,
+    ],
+    ['Cache hits', cacheHitRate(usage)],
+    ['Cost', `${cost(usage)}${budgetNote(budget)}`],
+  ].flatMap(([name = '', value]) => (value ? [[paint('dim', name), oneLine(value)]] : []));
+
+  const byCost = agents.filter(({ model }) => model).sort((a, b) => (b.usage.costUsd ?? 0) - (a.usage.costUsd ?? 0));
+  const rows = byCost
+    .slice(0, MAX_AGENTS)
+    .map(({ path, model, usage: used }) => [path, oneLine(model ?? ''), tokens(used), cacheHitRate(used), cost(used)]);
+  const table = headedTable(['AGENT', 'MODEL', 'TOKENS', 'CACHED', 'COST'], rows, paint, [2, 3, 4]);
+  const rest = byCost.length > MAX_AGENTS ? [paint('dim', `and ${byCost.length - MAX_AGENTS} more`)] : [];
+  return [...columns(facts), '', ...table, ...rest];
+}
+
+export function jobLines({ jobs }: ViewUpdate): string[] {
+  if (jobs.length === 0) return ['No job or shell is running.'];
+  const rows = jobs.map((job) => [job.agent, oneLine(job.id), oneLine(job.host), oneLine(job.command ?? 'a shell')]);
+  return headedTable(['AGENT', 'ID', 'HOST', 'COMMAND'], rows, paint);
+}

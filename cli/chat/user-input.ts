@@ -1,0 +1,78 @@
+import { MycoError } from '../../src/index.ts';
+import { deliveredTo } from '../wording.ts';
+import { outputLines } from './tool-calls.ts';
+import { SLASH_COMMANDS } from './slash-commands.ts';
+import { wrapWithBullet, paint, sanitize } from './style.ts';
+import type { View } from './view.ts';
+
+const MAX_SHELL_LINES = 40;
+
+/** Acts on what the user has typed: a command, a `!command`, or a message. Resolves with false if it was refused. */
+export async function submit(view: View, typed: string): Promise<boolean> {
+  try {
+    // Only `/name` followed by a space or the end is a command, since a message may start with a path such as /tmp/x.
+    const [, name, argument = ''] = /^\/([a-z][\w:-]*)(?:\s+(.*))?$/s.exec(typed) ?? [];
+    if (name !== undefined) await runCommand(view, name, argument.trim(), typed);
+    else if (/^!\s*\S/.test(typed)) runShell(view, typed.slice(1).trim());
+    else await sendMessage(view, typed);
+    return true;
+  } catch (error) {
+    view.printError(error);
+    return false;
+  } finally {
+    view.pollNow();
+  }
+}
+
+async function runCommand(view: View, name: string, argument: string, typed: string): Promise<void> {
+  const command = SLASH_COMMANDS.find((known) => known.name === (name === 'exit' ? 'quit' : name));
+  if (!command && (await view.composer.skills()).some((skill) => skill.name === name)) return sendMessage(view, typed);
+  if (!command) throw new MycoError('UsageInvalid', `There is no command /${name}.`, { hint: '/help lists them.' });
+  await command.run(view, argument);
+}
+
+async function sendMessage(view: View, text: string): Promise<void> {
+  const { composer, focus: agent } = view;
+  const names = composer.mentionsIn(text);
+  const attachments =
+    names.length > 0 ? await runLocalAction(view, 'Attaching', (signal) => composer.attach(names, signal)) : [];
+  view.beginTurn();
+  const readers = await (await view.control()).steer({ agent, text, interrupt: false, attachments });
+  if (!readers.includes(agent)) view.print(paint('dim', deliveredTo(readers)));
+}
+
+/** Runs the user's `!command` in the background, so that the user can keep typing. */
+function runShell(view: View, command: string): void {
+  runLocalAction(view, `! ${command}`, async (signal) => {
+    const { words, isError } = await (await view.control()).shell({ command }, signal);
+    const { width } = view.display;
+    view.print(
+      ...wrapWithBullet(paint('magenta', '!'), sanitize(command), width),
+      ...outputLines({ output: words, isError }, width, MAX_SHELL_LINES),
+    );
+  }).catch((error: unknown) => view.printError(error));
+}
+
+async function runLocalAction<T>(view: View, label: string, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  if (view.localAction)
+    throw new MycoError('UsageInvalid', 'Your last command is still running.', { hint: 'Esc stops it.' });
+  const stop = new AbortController();
+  view.localAction = { label, stop };
+  view.pollNow();
+  return work(stop.signal).finally(() => (view.localAction = undefined));
+}
+
+/** Handles Ctrl-C as `stopTurn` does, but never interrupts the agent of an attached session, where Ctrl-C means "leave". */
+export function stopsOnCtrlC(view: View): boolean {
+  return (view.localAction !== undefined || view.session.kind !== 'attached') && stopTurn(view);
+}
+
+/** Stops the user's `!command`, or else the turn of a chat's root. Returns whether there was anything to stop. */
+export function stopTurn(view: View): boolean {
+  const { localAction, latest, focus: agent } = view;
+  if (localAction) localAction.stop.abort();
+  else if (latest.isChat && agent === '/' && latest.agent.isAtWork)
+    view.session.control.interrupt({ agent }).catch((error: unknown) => view.printError(error));
+  else return false;
+  return true;
+}
