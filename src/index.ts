@@ -1,3 +1,4 @@
+/* The library. Each function loads its modules when it is called, so that a caller pays only for what it uses. */
 import type { Report } from './report/report.ts';
 import type { SessionSummary } from './session/store.ts';
 import type { Fork } from './session/fork.ts';
@@ -13,8 +14,6 @@ import type {
 } from './session/options.ts';
 import type { PlanPreview } from './commands/preview-plan.ts';
 import type { Run } from './session/run.ts';
-
-/* The library. Each function loads what it needs when it is called, so that a caller pays only for its own work. */
 
 export { type ErrorCode, type ErrorInfo, MycoError } from './core/errors.ts';
 export type { Effort } from './core/messages.ts';
@@ -50,10 +49,10 @@ export async function startPrompt(options: PromptOptions): Promise<Run> {
   return (await import('./session/prompt.ts')).startPrompt(options);
 }
 
-/** Goes on with a session that was stopped or killed, or gives one a further prompt. A finished one only reports its result. */
+/** Goes on with a session that was stopped or killed, or gives it a further prompt. A finished session only reports its result. */
 export async function resumeSession(options: ResumeOptions = {}): Promise<Run> {
-  const ofFleet = await (await import('./fleet/entry.ts')).reattach(options);
-  return ofFleet ?? (await import('./session/resume.ts')).resumeSession(options);
+  const fleetRun = await (await import('./fleet/entry.ts')).reattach(options);
+  return fleetRun ?? (await import('./session/resume.ts')).resumeSession(options);
 }
 
 /** Makes an independent session from any point of another. `resumeSession` runs it. */
@@ -66,9 +65,9 @@ export async function previewPlan(query: PlanQuery): Promise<PlanPreview> {
   return (await import('./commands/preview-plan.ts')).previewPlan(query);
 }
 
-/** A session of this or another process, live or ended: to look at, and while it is live to steer. */
+/** Finds a session of any process, live or ended. The handle can read it, and steer it while it is live. */
 export async function findSession(query?: SessionQuery): Promise<SessionHandle> {
-  return (await import('./session/control/handle.ts')).findHandle(query, visitFrom(query));
+  return (await import('./session/control/handle.ts')).findHandle(query, fleetControl(query));
 }
 
 /** This project's sessions, the newest first. */
@@ -78,9 +77,9 @@ export async function listSessions(query?: ListQuery): Promise<SessionSummary[]>
 
 /** What a session has done so far, and what that took. It only reads, so the session may be live. */
 export async function reportSession(query?: SessionQuery): Promise<Report> {
-  return (await import('./report/report.ts')).reportSession(query, visitFrom(query));
+  return (await import('./report/report.ts')).reportSession(query, fleetControl(query));
 }
 
-function visitFrom({ env = process.env }: Surroundings = {}): RemoteControl {
+function fleetControl({ env = process.env }: Surroundings = {}): RemoteControl {
   return async (ref, use) => (await import('./fleet/entry.ts')).visit(ref, env, use);
 }

@@ -1,3 +1,7 @@
+/*
+ * What the CLI needs besides the library. The package does not export this file, so it may change. Each function loads, when it is
+ * called, the module that implements and documents it.
+ */
 import type { MemoryFolder } from './context/memory.ts';
 import type { WorkerOptions } from './fleet/worker/worker.ts';
 import type { LineQuery, Provenance } from './report/why.ts';
@@ -10,8 +14,6 @@ import type { Run } from './session/run.ts';
 import type { Configuration, Setting } from './commands/config.ts';
 import type { IndexOptions, Registration, SearchOptions } from './commands/search.ts';
 import type { HostView } from './session/control/views.ts';
-
-/* What the CLI needs besides the library. The package does not export it, so it may change. */
 
 export type { MemoryFolder } from './context/memory.ts';
 export { fallBackTo, isBug, isExpected, isNotBug } from './core/errors.ts';
@@ -38,67 +40,54 @@ export type { Configuration, Setting } from './commands/config.ts';
 export type { IndexOptions, Registration, SearchOptions } from './commands/search.ts';
 export type { HostView } from './session/control/views.ts';
 
-/** Starts a chat, or goes on with one. It is talked to through `SessionHandle.connect`, and lasts until its `signal` aborts. */
 export async function startChat(options: ChatOptions = {}): Promise<Run> {
   return (await import('./session/chat.ts')).startChat(options);
 }
 
-/** For writing messages in a folder: its files, its history and attachments. */
 export async function openComposer(surroundings: Surroundings = {}): Promise<Composer> {
   return new (await import('./commands/composer.ts')).Composer(surroundings);
 }
 
-/** Has a model draft a plan for a goal, or find the real dependencies of a plan. The result's text is the draft, or says where it is. */
 export async function startDraft(options: DraftOptions): Promise<Run> {
   return (await import('./session/draft.ts')).startDraft(options);
 }
 
-/** Where a line of the working tree came from. */
 export async function explainLine(query: LineQuery): Promise<Provenance> {
   return (await import('./report/why.ts')).explainLine(query);
 }
 
-/** Searches as an agent does, with the user's rights. A semantic search waits until all that it covers is embedded. */
 export async function search(options: SearchOptions): Promise<Findings> {
   return (await import('./commands/search.ts')).search(options);
 }
 
-/** The folders that are registered in this project, for indexed and semantic search. */
 export async function listIndexed(surroundings: Surroundings = {}): Promise<string[]> {
   return (await import('./commands/search.ts')).listIndexed(surroundings);
 }
 
-/** Registers a folder and indexes it. If the embedding runtime is installed, it fetches the model and embeds the folder too. */
 export async function addToIndex(options: IndexOptions = {}): Promise<Registration> {
   return (await import('./commands/search.ts')).addToIndex(options);
 }
 
-/** Drops the registered folders at or under a path, and gives them. Their vectors stay in the cache. */
 export async function dropFromIndex(options: IndexOptions = {}): Promise<string[]> {
   return (await import('./commands/search.ts')).dropFromIndex(options);
 }
 
-/** Removes the worktrees and branches that this project's sessions have left, but no unmerged work unless it is forced. */
 export async function clean(options: CleanOptions = {}): Promise<Cleaning> {
   return (await import('./commands/clean.ts')).clean(options);
 }
 
-/** Every host that the user has, as this project's live or latest session sees it. It connects to none. */
 export async function listHosts(query?: SessionQuery): Promise<HostView[]> {
   return (await import('./commands/list-hosts.ts')).listHosts(query);
 }
 
-/** Checks Node, git, the config, the keys, the sandbox and the hosts, and says how to mend each. */
 export async function diagnose(query?: DoctorQuery): Promise<Finding[]> {
   return (await import('./commands/doctor.ts')).diagnose(query);
 }
 
-/** Each setting, and where it comes from. */
 export async function describeConfig(surroundings?: Surroundings): Promise<Configuration> {
   return (await import('./commands/config.ts')).describeConfig(surroundings);
 }
 
-/** Accepts the settings of the project that need trust, as they are now; or with `revoke`, no longer does. Resolves with them. */
 export async function trustProject(options?: Surroundings & { revoke?: boolean }): Promise<Setting[]> {
   return (await import('./commands/config.ts')).trustProject(options);
 }
@@ -111,13 +100,11 @@ export async function readMemory({ cwd = process.cwd(), env = process.env }: Sur
   return new Memory(locate(cwd, env)).list();
 }
 
-/** Turns this process into a host: it serves the host protocol on stdio, and exits when that closes. */
 export async function serveHost(): Promise<never> {
   const { HOST_PROGRAM } = await import('./session/programs.ts');
   return (await import('./hosts/program/serve.ts')).serveHost(HOST_PROGRAM);
 }
 
-/** Takes the tasks of a fleet, until its `signal` aborts. */
 export async function runWorker(options: WorkerOptions): Promise<void> {
   return (await import('./fleet/entry.ts')).runWorker(options);
 }

@@ -25,7 +25,7 @@ import { lockSession } from '../session/lock.ts';
 import type { Surroundings } from '../session/options.ts';
 
 export interface CleanOptions extends Surroundings {
-  /** An id, or the start of one. The default is every session of this project. */
+  /** A session id, or a prefix of one. The default is every session of this project. */
   session?: string;
   /** Also removes work that has not merged. */
   force?: boolean;
@@ -98,7 +98,7 @@ async function cleanSession(
     const leftovers = folderLeftovers(work, state);
     for (const branch of branches) leftovers.push(await branchLeftover(git, branch, state));
     for (const { holds, ...leftover } of leftovers) {
-      const reason = (!force && holds) || (!dryRun && (await whyNotRemoved(leftover, git)));
+      const reason = (!force && holds) || (!dryRun && (await tryRemove(leftover, git)));
       if (reason) cleaning.kept.push({ session, ...leftover, reason });
       else cleaning.removed.push({ session, ...leftover });
     }
@@ -115,14 +115,14 @@ async function cleanSession(
   }
 }
 
-/** Removes it, or resolves with why it could not. `git branch` refuses one that is checked out anywhere. */
-async function whyNotRemoved({ kind, name }: Leftover, git: Git): Promise<string | undefined> {
+/** Resolves with the reason if the removal fails, as it does for a branch that is checked out anywhere. */
+async function tryRemove({ kind, name }: Leftover, git: Git): Promise<string | undefined> {
   if (kind === 'folder') return git.api.remove({ path: name }).then(() => undefined, expectedMessage);
   const { ok, output } = await git.attempt(['branch', '--delete', '--force', name]);
   return ok ? undefined : output;
 }
 
-/** Removes the session's folders on a host, whole or not at all. */
+/** Removes the session's folders on a host, all of them or none. */
 async function cleanHost(
   hostPool: HostPool,
   hostName: string,

@@ -19,11 +19,11 @@ const LONGEST_REMEMBERED = 10_000;
 
 const entrySchema = z.object({ project: z.string(), text: z.string() });
 
-/** What it takes to write a message in one folder: its files, what was typed there before, and attachments. */
+/** What the chat's input box needs: files and skills to complete, input history, and attachments. */
 export class Composer {
   /** The models that have a key or are in the config. Others can be named too. */
   readonly models: string[];
-  readonly #whereabouts: AttachmentContext;
+  readonly #context: AttachmentContext;
   readonly #redact: Redact;
   #skills: Promise<Skills> | undefined;
   readonly #locations: Locations;
@@ -31,7 +31,7 @@ export class Composer {
   constructor({ cwd = process.cwd(), env = process.env }: Surroundings) {
     const locations = locate(cwd, env);
     const { toolEnv, secrets, settings, providers } = loadConfig(locations, env, {});
-    this.#whereabouts = { ...locations, env: toolEnv };
+    this.#context = { ...locations, env: toolEnv };
     this.#redact = redactor(secrets);
     this.#locations = locations;
     const usable = [...providers.values()].flatMap(({ name, apiKey }) => (apiKey ? knownModels(name) : []));
@@ -40,23 +40,23 @@ export class Composer {
     ];
   }
 
-  /** Those that are commands. The session warns of any that is broken. */
+  /** The skills that the user can invoke. Warnings about broken skills are left to the session. */
   async skills(): Promise<Skill[]> {
     this.#skills ??= loadSkills(this.#locations, () => undefined);
     return (await this.#skills).all.filter(({ isForUser }) => isForUser);
   }
 
   files(): Promise<string[]> {
-    return filesUnder(this.#whereabouts.cwd, this.#whereabouts.env);
+    return filesUnder(this.#context.cwd, this.#context.env);
   }
 
   /** The files, folders and URLs that a message names with `@`. */
   mentionsIn(words: string): string[] {
-    return mentionsIn(words, this.#whereabouts);
+    return mentionsIn(words, this.#context);
   }
 
   attach(names: string[], signal?: AbortSignal): Promise<Content> {
-    return readAttachments(names, this.#whereabouts, signal);
+    return readAttachments(names, this.#context, signal);
   }
 
   /** What has been typed in this project, the oldest first. */
@@ -70,18 +70,13 @@ export class Composer {
     return entries.filter(({ project }) => project === this.#locations.project).map(({ text }) => text);
   }
 
-  /** History is a convenience, so a failure to keep it is passed over. */
+  /** History is a convenience, so a failure to keep it is ignored. */
   remember(words: string): void {
     if (words.length > LONGEST_REMEMBERED) return;
     orElse(undefined, () => {
       mkdirSync(this.#locations.home, { recursive: true, mode: 0o700 });
-      appendFileSync(
-        this.#historyFile,
-        `${JSON.stringify({ project: this.#locations.project, text: this.#redact(words) })}\n`,
-        {
-          mode: 0o600,
-        },
-      );
+      const entry = JSON.stringify({ project: this.#locations.project, text: this.#redact(words) });
+      appendFileSync(this.#historyFile, `${entry}\n`, { mode: 0o600 });
     });
   }
 

@@ -41,7 +41,7 @@ export function describeConfig({ cwd = process.cwd(), env = process.env }: Surro
   };
 }
 
-/** Accepts the project's settings as they are now, or with `revoke` no longer does. Returns them. */
+/** Trusts the project's settings as they are now, or with `revoke` withdraws the trust. Returns the settings that need trust. */
 export function trustProject({
   cwd = process.cwd(),
   env = process.env,
@@ -54,7 +54,7 @@ export function trustProject({
 }
 
 function settingOf({ source, path, value }: Guarded): Setting {
-  // Its variables can change what it runs, so they are shown.
+  // An MCP server's `env` can change what it runs, so the user must see it unmasked before trusting it.
   return { key: path.join('.'), value: isAtom(path) ? masked(value, 'headers') : value, source: source.placeOf(path) };
 }
 
@@ -62,7 +62,7 @@ function withoutKeys(setting: Setting, { secrets }: Config): Setting {
   return { ...setting, value: redacted(setting.value, redactor(secrets)) };
 }
 
-/** A server's variables and headers often hold its token. One that only names a variable does not. */
+/** Hides the values of an MCP server's `env` or `headers`, which often hold a token. A value that refers to a variable is shown. */
 function masked(server: unknown, table: 'env' | 'headers'): unknown {
   const entries = Object.entries(valueAt(server, [table]) ?? {});
   const hidden = entries.map(([name, value]): [string, unknown] => [name, String(value).includes('${') ? value : '…']);

@@ -13,7 +13,7 @@ import type { Surroundings } from '../session/options.ts';
 const OLDEST_NODE = { major: 20, minor: 19 };
 
 export interface DoctorQuery extends Surroundings {
-  /** The hosts to try. The default is those in myco's config, and not every alias of the SSH config. */
+  /** The hosts to try. The default is the hosts in myco's config, without the SSH config's aliases. */
   hosts?: string[];
 }
 
@@ -23,20 +23,20 @@ export interface Finding {
   /** After a `warning` myco works, but not all of it. */
   status: 'ok' | 'warning' | 'failed';
   message: string;
-  /** How to mend it. */
+  /** How to fix the problem. */
   fix: string | null;
 }
 
-type Verdict = Omit<Finding, 'name'>;
+type CheckResult = Omit<Finding, 'name'>;
 
 /** Checks all that a session needs. It calls no model. */
 export async function diagnose({ cwd = process.cwd(), env = process.env, hosts }: DoctorQuery = {}): Promise<
   Finding[]
 > {
   const locations = locate(cwd, env);
-  const node = await finding('node', async () => checkNode());
+  const node = await runCheck('node', async () => checkNode());
   let config: Config | undefined;
-  const settings = await finding('config', async () => checkConfig((config = loadConfig(locations, env, {}))));
+  const settings = await runCheck('config', async () => checkConfig((config = loadConfig(locations, env, {}))));
   const loaded = config;
   if (!loaded) return [node, { ...settings, fix: `${settings.fix} The other checks need it, and were skipped.` }];
 
@@ -44,16 +44,16 @@ export async function diagnose({ cwd = process.cwd(), env = process.env, hosts }
     const names = (hosts ?? Object.keys(loaded.settings.hosts)).filter((name) => name !== LOCAL);
     return Promise.all([
       Promise.resolve(node),
-      finding('git', () => checkGit(new Git(hostPool.local.api, locations.cwd))),
+      runCheck('git', () => checkGit(new Git(hostPool.local.api, locations.cwd))),
       Promise.resolve(settings),
-      finding('keys', () => checkKeys(loaded, locations)),
-      finding('sandbox', () => checkSandbox(hostPool.local, loaded, locations)),
-      ...names.map((name) => finding(`host ${name}`, () => checkHost(hostPool, name, loaded, locations))),
+      runCheck('keys', () => checkKeys(loaded, locations)),
+      runCheck('sandbox', () => checkSandbox(hostPool.local, loaded, locations)),
+      ...names.map((name) => runCheck(`host ${name}`, () => checkHost(hostPool, name, loaded, locations))),
     ]);
   });
 }
 
-async function finding(name: string, check: () => Promise<Verdict>): Promise<Finding> {
+async function runCheck(name: string, check: () => Promise<CheckResult>): Promise<Finding> {
   try {
     return { name, ...(await check()) };
   } catch (thrown) {
@@ -62,11 +62,11 @@ async function finding(name: string, check: () => Promise<Verdict>): Promise<Fin
   }
 }
 
-function ok(message: string): Verdict {
+function ok(message: string): CheckResult {
   return { status: 'ok', message, fix: null };
 }
 
-function checkNode(): Verdict {
+function checkNode(): CheckResult {
   const [major = 0, minor = 0] = process.versions.node.split('.').map(Number);
   if (major > OLDEST_NODE.major || (major === OLDEST_NODE.major && minor >= OLDEST_NODE.minor))
     return ok(process.version);
@@ -74,13 +74,13 @@ function checkNode(): Verdict {
   return { status: 'failed', message: `${process.version} is too old.`, fix };
 }
 
-function checkConfig({ warnings }: Config): Verdict {
+function checkConfig({ warnings }: Config): CheckResult {
   if (warnings.length === 0) return ok('It is valid.');
   return { status: 'warning', message: warnings.join(' '), fix: 'Correct, remove or trust each of those settings.' };
 }
 
-async function checkGit(git: Git): Promise<Verdict> {
-  const version = await versionOf(git);
+async function checkGit(git: Git): Promise<CheckResult> {
+  const version = await readGitVersion(git);
   if (!version) return { status: 'failed', message: 'It is not installed, or not on PATH.', fix: 'Install git.' };
   refuseIfTooOld(version);
   if (await git.succeeds(['var', 'GIT_COMMITTER_IDENT'])) return ok(version);
@@ -88,7 +88,7 @@ async function checkGit(git: Git): Promise<Verdict> {
   return { status: 'failed', message: 'git does not know who you are, so myco cannot commit.', fix };
 }
 
-async function checkKeys(config: Config, { cwd }: Locations): Promise<Verdict> {
+async function checkKeys(config: Config, { cwd }: Locations): Promise<CheckResult> {
   const { name, provider } = await resolveModel(config.settings.model ?? pickModel(config).name, config, cwd);
   return ok(
     provider?.apiKey
@@ -97,7 +97,7 @@ async function checkKeys(config: Config, { cwd }: Locations): Promise<Verdict> {
   );
 }
 
-async function checkSandbox(host: Host, { settings }: Config, locations: Locations): Promise<Verdict> {
+async function checkSandbox(host: Host, { settings }: Config, locations: Locations): Promise<CheckResult> {
   const { mode } = settings.sandbox;
   const state = await probeOn(host, settings, locations);
   if ('kind' in state)
@@ -110,12 +110,12 @@ async function checkSandbox(host: Host, { settings }: Config, locations: Locatio
   };
 }
 
-async function checkHost(hostPool: HostPool, name: string, config: Config, locations: Locations): Promise<Verdict> {
+async function checkHost(hostPool: HostPool, name: string, config: Config, locations: Locations): Promise<CheckResult> {
   const host = hostPool.get(name);
   await host.reach();
   const [{ node }, git, sandbox] = await Promise.all([
     host.api.survey(),
-    versionOf(new Git(host.api, '/')),
+    readGitVersion(new Git(host.api, '/')),
     checkSandbox(host, config, locations),
   ]);
   const found = `Node ${node}, ${git ?? 'no git, so it cannot take the tasks of a plan'}. Sandbox: ${sandbox.message}`;
@@ -124,7 +124,7 @@ async function checkHost(hostPool: HostPool, name: string, config: Config, locat
   return { status: sandbox.status === 'failed' ? 'failed' : 'warning', message: found, fix };
 }
 
-function versionOf(git: Git): Promise<string | undefined> {
+function readGitVersion(git: Git): Promise<string | undefined> {
   return git.query(['version']).catch((error: unknown) => {
     if (error instanceof MycoError && error.code === 'ToolExecutionFailed') return undefined;
     throw error;

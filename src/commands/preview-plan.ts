@@ -18,16 +18,16 @@ export interface PlanPreview extends Forecast {
     title: string;
     line: number;
     done: boolean;
-    /** Its commit, if it is open in the file but has landed before, which makes it done. */
+    /** The task commit, if the task is open in the file but has already landed. It then counts as done. */
     landedAs?: string;
-    /** Whether it runs only when `only` names it. */
+    /** Whether the task runs only when `only` names it. */
     optional: boolean;
-    /** Why it is optional. */
+    /** Why the task is optional. */
     reason?: string;
-    /** Whether a run with the same options would start it. */
+    /** Whether a run with the same options would start the task. */
     selected: boolean;
     after: string[];
-    /** The same edges, by reason. */
+    /** The dependencies in `after`, grouped by reason. */
     edges: { after: string[]; reason: string }[];
     files: string[];
     verify?: string;

@@ -1,3 +1,4 @@
+/* `myco search` and `myco index`, which run outside any session. */
 import { loadConfig } from '../config/config.ts';
 import { locate } from '../config/locations.ts';
 import { asCallError, type ErrorInfo } from '../core/errors.ts';
@@ -9,8 +10,6 @@ import { defaultSearchRoots } from '../session/default-search-roots.ts';
 import type { Surroundings } from '../session/options.ts';
 import { SEARCH_PROGRAM } from '../session/programs.ts';
 
-/* Search for the user, outside any session. */
-
 export interface IndexOptions extends Surroundings {
   /** The default is the working folder. */
   path?: string;
@@ -20,12 +19,13 @@ export interface IndexOptions extends Surroundings {
 export type SearchOptions = IndexOptions & Query;
 
 export interface Registration extends IndexSize {
-  /** The folder that was asked for, or the registered one that it is in. */
+  /** The folder that was asked for, or the registered folder that contains it. */
   folder: string;
-  /** Why it is ready only for the indexed mode, if it is. */
+  /** Why the folder could not be embedded, which leaves it ready only for the indexed mode. */
   notEmbedded: ErrorInfo | null;
 }
 
+/** Searches as an agent does, with the user's rights. A semantic search waits until all that it covers is embedded. */
 export function search(options: SearchOptions): Promise<Findings> {
   return withEngine(options, (engine, user) => engine.search(user, options));
 }
@@ -34,6 +34,7 @@ export function listIndexed(options: Surroundings): Promise<string[]> {
   return withEngine(options, async (engine, user) => engine.folders(user));
 }
 
+/** Registers a folder and indexes it. If the embedding runtime is installed, also fetches the model and embeds the folder. */
 export function addToIndex(options: IndexOptions): Promise<Registration> {
   return withEngine(options, async (engine, user) => {
     const registered = await engine.register(user, options.path);
@@ -45,6 +46,7 @@ export function addToIndex(options: IndexOptions): Promise<Registration> {
   });
 }
 
+/** Drops the registered folders at or under a path, and gives them. Their vectors stay in the cache. */
 export function dropFromIndex(options: IndexOptions): Promise<string[]> {
   return withEngine(options, (engine, user) => engine.drop(user, options.path));
 }

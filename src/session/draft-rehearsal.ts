@@ -1,3 +1,4 @@
+/* The worktrees in which a planner, and then myco, try the commands of a draft plan. */
 import { resolve } from 'node:path';
 import { ROOT } from '../core/address.ts';
 import { MycoError, type ErrorInfo } from '../core/errors.ts';
@@ -6,8 +7,6 @@ import type { Orchestrator } from '../orchestrator/orchestrator.ts';
 import type { Plan } from '../plan/plan.ts';
 import { failureOf } from './plan-rehearsal.ts';
 import type { Session } from './session.ts';
-
-/* The worktrees in which a planner, and then myco, try the commands of a draft. */
 
 /** Undefined where there can be no worktree, as outside git or before the first commit. The planner then only reads. */
 export async function openScratch({
@@ -24,7 +23,7 @@ export async function openScratch({
   }
 }
 
-/** Resolves with what `--check` would find wrong. Throws `PlanInvalid` if the plan names a role or a host that there is not. */
+/** Resolves with what `--check` would find wrong. Throws `PlanInvalid` if the plan names an unknown role or host. */
 export async function rehearse(
   plan: Plan,
   output: string | undefined,

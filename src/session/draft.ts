@@ -28,7 +28,7 @@ import { startSession } from './start.ts';
 const MAX_CORRECTIONS = 3;
 const UNFINISHED: Ending = { status: 'failed', text: '', landed: false, resumable: false };
 
-type Brief = NonNullable<EntryOf<'session'>['draft']>;
+type DraftFiles = NonNullable<EntryOf<'session'>['draft']>;
 
 /** Has an agent draft a plan, and tries its commands. The result's text is the plan, or says where it was written. */
 export async function startDraft(options: DraftOptions): Promise<Run> {
@@ -46,10 +46,10 @@ export async function startDraft(options: DraftOptions): Promise<Run> {
   );
 }
 
-/** With no prompt, the agent goes on with the one that it has. */
+/** With no prompt, the planner continues its current assignment. */
 export async function prepareDraft(
   session: Session,
-  { source, output }: Brief,
+  { source, output }: DraftFiles,
   prompt: string | undefined,
 ): Promise<Work> {
   const { preflight, supervisor, rollout } = session;
@@ -57,15 +57,15 @@ export async function prepareDraft(
   const model = await preflight.model();
   const original = source === undefined ? undefined : readPlanFile(source, cwd).plan;
   const scratch = await openScratch(session);
-  const briefing = plannerPrompt(project, scratch?.place.folder, preflight.config.settings.sandbox);
-  const post = {
-    role: plannerRole(briefing, scratch !== undefined),
+  const systemPrompt = plannerPrompt(project, scratch?.place.folder, preflight.config.settings.sandbox);
+  const setup = {
+    role: plannerRole(systemPrompt, scratch !== undefined),
     model,
     place: scratch?.place ?? { folder: project },
   };
 
   const work: Work = async () => {
-    const root = await addressRoot(session, post, prompt);
+    const root = await addressRoot(session, setup, prompt);
     const sendBack = (words: string): Promise<unknown> =>
       supervisor.deliver({ to: ROOT, from: MYCO, kind: 'assignment', content: text(words) });
     let lastFailure: ErrorInfo | undefined;
@@ -83,10 +83,10 @@ export async function prepareDraft(
         }
         if (failure) rollout.warn(`The plan does not pass \`--check\`. ${failure.message} ${failure.hint}`);
         for (const warning of draft.warnings) rollout.warn(warning);
-        return deliver(draft, output, session);
+        return outputDraft(draft, output, session);
       } catch (error) {
         if (!(error instanceof MycoError) || error.code !== 'PlanInvalid') throw error;
-        if (corrections === MAX_CORRECTIONS) return { ...UNFINISHED, error: givenUp(error).toJSON() };
+        if (corrections === MAX_CORRECTIONS) return { ...UNFINISHED, error: stillInvalid(error).toJSON() };
         await sendBack(draftRefused(`${error.message} ${error.hint}`));
       }
     }
@@ -94,7 +94,7 @@ export async function prepareDraft(
   return () => work().finally(scratch?.close);
 }
 
-function deliver(
+function outputDraft(
   { markdown, plan }: CheckedDraft,
   output: string | undefined,
   { preflight, rollout }: Session,
@@ -140,7 +140,7 @@ function refuseIfTaken(output: string, cwd: string): void {
   if (lstatSync(path, { throwIfNoEntry: false })) throw refuse('already exists, and is never overwritten');
 }
 
-function givenUp({ message }: MycoError): MycoError {
+function stillInvalid({ message }: MycoError): MycoError {
   const hint = '`myco logs` shows its drafts. Try again, or with another `--model`.';
   return new MycoError(
     'PlanInvalid',

@@ -36,7 +36,7 @@ export interface Fork {
   at: number;
 }
 
-/** Makes a session that starts as another was at some record. It only reads the original, which may be live or damaged. */
+/** Makes a session that starts from one record of another. The original is only read, and so may be live or damaged. */
 export async function forkSession(options: ForkOptions): Promise<Fork> {
   checkOptions(options);
   const { cwd = process.cwd(), env = process.env } = options;
@@ -61,23 +61,23 @@ export async function forkSession(options: ForkOptions): Promise<Fork> {
   }
 
   const fork = sessionRef(locations.home, newSessionId());
-  // No one sees it until it is whole.
-  const draft = join(dirname(fork.folder), `.${fork.id}`);
+  // The folder stays hidden from the list of sessions until the copy is complete.
+  const staging = join(dirname(fork.folder), `.${fork.id}`);
   try {
-    const copy = await copyRollout(original, fork, draft, at);
+    const copy = await copyRollout(original, fork, staging, at);
     const work = localWorkFolder(locations, original.folder);
     // A worktree is only as the rollout describes it if nothing has happened since.
     const isLatest = !wasLive && (options.at === undefined || (await isLastRecord(original, at)));
     for (const { started, ending } of isLatest ? state.tasks.values() : []) {
       if (!started?.branch || started.host || ending || !isUnder(started.folder, work)) continue;
-      const target = started.folder.replaceAll(original.id, fork.id).replace(fork.folder, () => draft);
+      const target = started.folder.replaceAll(original.id, fork.id).replace(fork.folder, () => staging);
       await copyWorktree(started.folder, target, original.id, fork.id);
     }
-    if (existsSync(header.project)) await branchOff(copy, { ...locations, project: header.project }, env);
-    await rename(draft, fork.folder);
+    if (existsSync(header.project)) await createForkBranches(copy, { ...locations, project: header.project }, env);
+    await rename(staging, fork.folder);
     await syncFolder(dirname(fork.folder));
   } catch (error) {
-    for (const folder of [draft, localWorkFolder(locations, fork.folder)])
+    for (const folder of [staging, localWorkFolder(locations, fork.folder)])
       await rm(folder, { recursive: true, force: true });
     throw errnoOf(error) ? unwritable(fork.folder, error) : error;
   }
@@ -133,13 +133,13 @@ async function isLastRecord({ folder }: SessionRef, seq: number): Promise<boolea
   return last?.state.lastSeq === seq;
 }
 
-async function branchOff(state: SessionState, locations: Locations, env: NodeJS.ProcessEnv): Promise<void> {
-  const ofPlans = [...state.plans.values()]
+async function createForkBranches(state: SessionState, locations: Locations, env: NodeJS.ProcessEnv): Promise<void> {
+  const planBranches = [...state.plans.values()]
     .filter(holdsUnlandedWork)
     .flatMap(({ started: { branch }, tip }) => (branch && tip ? [[branch, tip] as const] : []));
-  const ofTasks = [...state.tasks.values()].flatMap(({ started, saved, status }) =>
+  const taskBranches = [...state.tasks.values()].flatMap(({ started, saved, status }) =>
     started?.branch && saved && status !== 'done' ? [[started.branch, saved] as const] : [],
   );
-  if (ofPlans.length + ofTasks.length === 0) return;
-  await withGit(locations, env, (git) => createBranches(git, [...ofPlans, ...ofTasks]));
+  if (planBranches.length + taskBranches.length === 0) return;
+  await withGit(locations, env, (git) => createBranches(git, [...planBranches, ...taskBranches]));
 }

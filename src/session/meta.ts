@@ -21,7 +21,7 @@ export interface MetaDeps {
   ref: SessionRef;
   locations: Locations;
   rollout: Rollout;
-  /** Under `on`, not even the root may read another session's rollout. */
+  /** With `sandbox.mode = "on"`, not even the root may read another session's rollout. */
   isRootConfined: boolean;
 }
 

@@ -3,10 +3,9 @@ import { describeIssues, MycoError } from '../core/errors.ts';
 import { EFFORTS, type Effort } from '../core/messages.ts';
 import type { SessionEvent } from './control/events.ts';
 
+/** The working folder and environment. Each defaults to the process's. */
 export interface Surroundings {
-  /** The default is the process's. */
   cwd?: string;
-  /** The default is the process's. */
   env?: NodeJS.ProcessEnv;
 }
 
@@ -29,12 +28,12 @@ export interface SessionOptions extends Surroundings {
 
 export interface PromptOptions extends SessionOptions {
   prompt: string;
-  /** Files, folders and URLs to send with it. */
+  /** Files, folders and URLs to send with the prompt. */
   attach?: string[];
 }
 
 export interface ChatOptions extends SessionOptions {
-  /** The id of a session to go on with, or the start of one. With none, it is a new one. */
+  /** The id, or an id prefix, of a session to continue. The default is a new session. */
   session?: string;
 }
 
@@ -46,7 +45,7 @@ export interface DraftOptions extends SessionOptions {
 }
 
 export interface SessionQuery extends Surroundings {
-  /** An id, or the start of one. The default is this project's live session, or else its latest. */
+  /** A session id, or a prefix of one. The default is this project's live session, or else its latest. */
   session?: string;
 }
 
@@ -61,35 +60,35 @@ export interface ResumeOptions extends SessionQuery, SessionOptions {
 export interface ForkOptions extends SessionQuery {
   /** The `seq` of the last record to take. The default is the last of all. */
   at?: number;
-  /** The prompt that the fork is going to be resumed with. If it could not take one, it is not made. */
+  /** The prompt that the fork is going to be resumed with. If the fork could not take a prompt, no fork is made. */
   prompt?: string;
 }
 
 export interface PlanQuery extends Surroundings {
   /** The path of the plan. */
   plan: string;
-  /** These two replace the plan's own. */
+  /** `order` and `verify` override the plan's settings. */
   order?: 'declared' | 'sequential';
   verify?: string;
-  /** The ids of the tasks to run. The default is every open one. */
+  /** The ids of the tasks to run. The default is every open task. */
   only?: string[];
   /** Runs open tasks even if git's history shows that they have landed. */
   again?: boolean;
 }
 
 export interface PlanOptions extends PlanQuery, SessionOptions {
-  /** Replaces the plan's own. */
+  /** Overrides the plan's `setup`. */
   setup?: string;
   /** Only rehearses `setup`, the gates and the hooks, with no model. The result is `done`, or `failed` with what is wrong. */
   check?: boolean;
-  /** How often a task's work may be refused. The default is 3. */
+  /** How often a task's work may be rejected. The default is 3. */
   attempts?: number;
   isolation?: 'worktree' | 'none';
-  /** The hosts that share the tasks which name none. */
+  /** The hosts for tasks that name no host. */
   hosts?: string[];
   /** False leaves the work on the integration branch. */
   merge?: boolean;
-  /** `temporal` runs it on a fleet. `signal` then only detaches from the run, which goes on. */
+  /** `temporal` runs the plan on a fleet. `signal` then only detaches from the run, which goes on. */
   engine?: 'embedded' | 'temporal';
   /** The git remote that a fleet shares, by name or URL. The default is `origin`. */
   remote?: string;
@@ -119,7 +118,7 @@ const optionsSchema = z
   })
   .partial();
 
-/** A caller in plain JavaScript has no compiler to do this. */
+/** Checks the options at run time, for callers in plain JavaScript. */
 export function checkOptions(options: PlanOptions | DraftOptions | ResumeOptions | ForkOptions): void {
   const { error } = optionsSchema.safeParse(options);
   if (error) throw new MycoError('UsageInvalid', `${describeIssues(error)}.`);

@@ -46,9 +46,9 @@ export async function startCheck(options: PlanOptions): Promise<Run> {
   return { ...run, result };
 }
 
-/** All that a rehearsal has found, as one failure. */
-export function failureOf(verdicts: BaseResult[]): ErrorInfo | undefined {
-  const [first, ...others] = verdicts.flatMap(({ error, stops }) => (error ? (stops ? error : asRedBase(error)) : []));
+/** Combines a rehearsal's failures into one error. */
+export function failureOf(results: BaseResult[]): ErrorInfo | undefined {
+  const [first, ...others] = results.flatMap(({ error, stops }) => (error ? (stops ? error : asRedBase(error)) : []));
   if (!first || others.length === 0) return first;
   const rest = others.map(({ message, output, hint }) => paragraphs(`Also: ${message} ${hint}`, output?.trim()));
   return { ...first, output: paragraphs(first.output?.trim(), ...rest) };
@@ -63,8 +63,8 @@ function asRedBase(error: ErrorInfo): ErrorInfo {
   };
 }
 
-function endingOf({ name, tasks }: ResolvedPlan, verdicts: BaseResult[]): Ending {
-  const error = failureOf(verdicts);
+function endingOf({ name, tasks }: ResolvedPlan, results: BaseResult[]): Ending {
+  const error = failureOf(results);
   if (error) return { ...ENDED, status: 'failed', error };
   const count = `${tasks.length} ${tasks.length === 1 ? 'task' : 'tasks'}`;
   return { ...ENDED, status: 'done', text: `${name} is ready to run, with ${count} to do. No model was called.` };

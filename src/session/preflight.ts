@@ -20,16 +20,16 @@ type Notice = EntryOf<'notice'>;
 
 const LOG_LEVELS = ['error', 'warn', 'info', 'debug'] as const;
 
-/** What is settled before a session exists, so that a mistake in it starts nothing and leaves nothing behind. */
+/** Resolves the config, hosts, roles and models before a session exists, so that a mistake in them starts nothing and leaves nothing behind. */
 export class Preflight {
   readonly locations: Locations;
   readonly config: Config;
   readonly hosts: HostConfig;
   readonly logLevel: (typeof LOG_LEVELS)[number];
-  /** To be said once the session has a rollout to say it in. */
+  /** Notices that wait for the session to have a rollout. */
   readonly #notices: Notice[] = [];
   #sink = (notice: Notice): void => void this.#notices.push(notice);
-  readonly #wishes: Pick<SessionSettings, 'jobs' | 'budgetUsd' | 'sandbox'>;
+  readonly #flags: Pick<SessionSettings, 'jobs' | 'budgetUsd' | 'sandbox'>;
   #pickedModel: string | undefined;
   #roles: Promise<Roles> | undefined;
   #skills: Promise<Skills> | undefined;
@@ -40,7 +40,7 @@ export class Preflight {
     { cwd = process.cwd(), env = process.env, model, effort, jobs, budget, sandbox }: SessionOptions,
     imposed: Layer = {},
   ) {
-    this.#wishes = { jobs, budgetUsd: budget, sandbox };
+    this.#flags = { jobs, budgetUsd: budget, sandbox };
     const logLevel = LOG_LEVELS.find((level) => level === (env.MYCO_LOG || 'info'));
     if (!logLevel) {
       const hint = `Set it to one of ${LOG_LEVELS.join(', ')}, or unset it.`;
@@ -66,7 +66,7 @@ export class Preflight {
 
   get terms(): SessionSettings {
     const { model = this.#pickedModel, effort } = this.config.settings;
-    return { model, effort, ...this.#wishes };
+    return { model, effort, ...this.#flags };
   }
 
   say(level: Notice['level'], message: string): void {
@@ -75,7 +75,7 @@ export class Preflight {
 
   readonly warn = (message: string): void => this.say('warning', message);
 
-  /** Passes on what has been said so far, and all that is said from now on. */
+  /** Sends `sink` the notices so far, and every later notice. */
   sayInto(sink: (notice: Notice) => void): void {
     this.#sink = sink;
     for (const notice of this.#notices) sink(notice);
@@ -96,7 +96,7 @@ export class Preflight {
     return model;
   };
 
-  /** Changes the session's own model or effort, and resolves with the model. If that cannot be had, nothing changes. */
+  /** Changes the session's own model or effort, and resolves with the model. If the model cannot be resolved, nothing changes. */
   async retune(overrides: Pick<SessionOptions, 'model' | 'effort'>): Promise<Model> {
     const { settings } = this.config;
     const before = { model: settings.model, effort: settings.effort };
@@ -119,7 +119,7 @@ export class Preflight {
       return this.model(picked.name);
     }
     const model = await resolveModel(name, this.config, this.locations.cwd);
-    if (this.#wishes.budgetUsd !== undefined) pricingFor(model);
+    if (this.#flags.budgetUsd !== undefined) pricingFor(model);
     const asked = this.config.settings.effort;
     const effort = effortFor(model, asked);
     if (asked && effort !== asked) this.say('warning', `${name} has no effort "${asked}", so it gets "${effort}".`);

@@ -1,6 +1,5 @@
+/* Paths of the programs that myco starts. The build puts them in the same folder as whichever chunk holds this module. */
 import { fileURLToPath } from 'node:url';
-
-/* The build puts every file in one folder, so these are beside whichever chunk this ends up in. */
 
 export const HOST_PROGRAM = fileURLToPath(new URL('host.js', import.meta.url));
 export const SEARCH_PROGRAM = fileURLToPath(new URL('search.js', import.meta.url));

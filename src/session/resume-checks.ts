@@ -1,3 +1,4 @@
+/* The checks that can refuse a resume. They run before anything is recorded, so a refusal leaves the session unchanged. */
 import { existsSync } from 'node:fs';
 import { childOf, ROOT, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
@@ -8,8 +9,6 @@ import type { ResolvedPlan, TaskSpec } from '../rollout/plan-records.ts';
 import type { SessionState } from '../rollout/state.ts';
 import { sessionsOfPlan } from './store.ts';
 import type { Preflight } from './preflight.ts';
-
-/* All that can refuse a resume. It comes before anything is recorded, so that the session is none the worse for it. */
 
 export function refuseIfUnfit({ header: { id, cwd, plan }, state }: History, prompt: string | undefined): void {
   if (!existsSync(cwd)) {
@@ -31,7 +30,7 @@ export function refuseIfUnfit({ header: { id, cwd, plan }, state }: History, pro
   }
 }
 
-/** A missing key, price or role would otherwise fail the agents one by one. */
+/** Throws for a missing key, price or role, which would otherwise fail the agents one by one. */
 export async function checkModelsAndRoles(state: SessionState, preflight: Preflight): Promise<void> {
   if (state.header?.fleet) return;
   const { model: own, budgetUsd } = preflight.terms;
@@ -41,9 +40,7 @@ export async function checkModelsAndRoles(state: SessionState, preflight: Prefli
       if (state.tasks.get(address)?.ending) return [];
       return [...(state.agents.has(address) ? [] : [task]), ...(task.subplan ? unspawned(address, task.subplan) : [])];
     });
-  const tasks = [...state.resolvedPlans].flatMap(([owner, { commission: resolvedPlan }]) =>
-    unspawned(owner, resolvedPlan),
-  );
+  const tasks = [...state.resolvedPlans].flatMap(([owner, { commission }]) => unspawned(owner, commission));
   const agents = [...state.agents.values()];
   for (const { role } of tasks) if (role) (await preflight.roles()).named(role);
   for (const name of new Set([...agents, ...tasks].map(({ model }) => model)))
@@ -54,23 +51,23 @@ export async function checkModelsAndRoles(state: SessionState, preflight: Prefli
     preflight.warn('Some earlier requests have no known cost, so the budget cannot count them.');
 }
 
-/** A plan that has been run again meanwhile would have its tasks merged twice. Between forks, that may be the point. */
+/** Throws if another run has landed the plan's tasks, which would then merge twice. A fork only gets a warning. */
 export async function checkNotOvertaken({ header, state }: History, preflight: Preflight): Promise<void> {
+  const { locations, config } = preflight;
   const resolvedPlan = state.resolvedPlans.get(ROOT)?.commission;
   if (!resolvedPlan?.merge || state.plans.get(ROOT)?.ending?.landed) return;
   if (!header.forkOf) {
-    const checkout = { locations: preflight.locations, env: preflight.config.toolEnv };
-    await (
-      await import('../orchestrator/land-once/landed-tasks.ts')
-    ).refuseIfOvertaken(header.id, ROOT, resolvedPlan, checkout);
+    const { refuseIfOvertaken } = await import('../orchestrator/land-once/landed-tasks.ts');
+    await refuseIfOvertaken(header.id, ROOT, resolvedPlan, { locations, env: config.toolEnv });
   }
-  // Work in a shared folder leaves no commit, so its ticks are the only sign of it.
-  const rival = (await sessionsOfPlan(preflight.locations, resolvedPlan.path)).find(({ landed }) => landed);
+  // Work in a shared folder leaves no commit, so ticked boxes are the only sign that it landed.
+  const rival = (await sessionsOfPlan(locations, resolvedPlan.path)).find(({ landed }) => landed);
   if (!rival || (rival.startedAt < header.time && !header.forkOf)) return;
   const ticked = (await import('../orchestrator/plan-file.ts')).tickedNow(resolvedPlan).map(({ id }) => id);
   if (ticked.length === 0) return;
-  const news = `Session ${rival.id} has landed this plan, and ${someOf(ticked, 10)} of ${resolvedPlan.name} are ticked.`;
-  if (header.forkOf || rival.forkOf) return preflight.warn(`${news} This session will merge its own work on them too.`);
+  const message = `Session ${rival.id} has landed this plan, and ${someOf(ticked, 10)} of ${resolvedPlan.name} are ticked.`;
+  if (header.forkOf || rival.forkOf)
+    return preflight.warn(`${message} This session will merge its own work on them too.`);
   const hint = 'Run the plan again for what is still open. To resume this session all the same, clear those boxes.';
-  throw new MycoError('UsageInvalid', `${news} Resuming ${header.id} would do them twice.`, { hint });
+  throw new MycoError('UsageInvalid', `${message} Resuming ${header.id} would do them twice.`, { hint });
 }

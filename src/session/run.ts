@@ -3,11 +3,11 @@ import type { Result, TaskView, Tree } from './control/views.ts';
 /** A session under way. */
 export interface Run {
   id: string;
-  /** Holds its rollout and its log. */
+  /** The session's folder, which holds its rollout and its log. */
   folder: string;
-  /** Whether it runs a plan or answers a prompt. */
+  /** Whether the session runs a plan or answers a prompt. */
   kind: 'plan' | 'prompt';
-  /** Whether it goes on, on a fleet, when its signal aborts. */
+  /** True for a run on a fleet, which continues there when `signal` aborts. */
   isOnFleet?: boolean;
   tasks(): TaskView[];
   tree(): Tree;

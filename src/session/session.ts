@@ -27,7 +27,7 @@ import { StopController, endingOfStop, outlastsStop } from './stop.ts';
 import { wireAgents, type AgentServices } from './wire-agents.ts';
 import { resultOf, tasksOf, treeOf, type Tree } from './control/views.ts';
 
-/** What the work of a session has to work with. */
+/** The parts of a running session. */
 export interface Session extends AgentServices {
   id: string;
   preflight: Preflight;
@@ -36,12 +36,12 @@ export interface Session extends AgentServices {
   hooks: Hooks;
   /** Stops the session, in a way that can be resumed. */
   halt: (reason: unknown) => void;
-  /** Aborts when it is stopped, for whatever reason. */
+  /** Aborts when the session is stopped, for whatever reason. */
   stopped: AbortSignal;
   onFault: (error: unknown) => void;
 }
 
-/** Before it first waits, it must have enlisted the root and set it to work. */
+/** What a session runs. Before its first `await`, the function must have registered the root and given it an assignment. */
 export type Work = () => Promise<Ending>;
 
 export interface SessionLaunch {
@@ -49,11 +49,11 @@ export interface SessionLaunch {
   preflight: Preflight;
   options: SessionOptions;
   isResumed: boolean;
-  /** Lets go of the session's lock. It is called once nothing more will be written, however the launch goes. */
+  /** Releases the session's lock. Called once nothing more will be written, even if the launch fails. */
   unlock: () => Promise<void>;
-  /** Creates or reopens the rollout, and notes that a run begins. */
+  /** Creates or reopens the rollout, and records that a run begins. */
   openRollout(options: RolloutOptions): Promise<Rollout>;
-  /** If it throws, nothing has started, and no event is sent. */
+  /** If this throws, nothing has started, and no event is sent. */
   prepare(session: Session): Promise<Work>;
 }
 
@@ -81,7 +81,7 @@ export async function launchSession(launch: SessionLaunch): Promise<Run> {
       await result;
       return ROOT;
     };
-    // It answers for as long as the session is seen to be running.
+    // The socket is closed last, because other processes take an open socket to mean that the session is live.
     closers.unshift(await serveControl(folder, { ...controls, cancel, tree: async () => tree() }));
     const ending = runToEnd(session, work, stopper, events);
     closers.push(onAbort(launch.options.signal, () => stopper.cancel('The run was interrupted.')));
@@ -109,7 +109,7 @@ async function assemble(
   const rollout = await launch.openRollout({ now: Date.now, redact, onRecord: events.publish, onFailure: halt });
   closers.push(() => rollout.close());
   preflight.sayInto((notice) => rollout.appendNoWait(notice));
-  // It holds compiled code too, from the next start on.
+  // Creates the runtime folder, in which later starts cache compiled code.
   orElse('', runtimeFolder);
   const stallSeconds = settings.limits.stall_seconds;
   const { logger, close: closeLog } = openLog(ref.folder, preflight.logLevel, redact);
@@ -167,7 +167,7 @@ async function assemble(
 
   const onFault = (error: unknown): void => logger.error({ err: error }, 'fault');
   const { attended = false } = launch.options;
-  const team = wireAgents({
+  const services = wireAgents({
     ref,
     preflight,
     roles,
@@ -185,10 +185,10 @@ async function assemble(
     onFault,
   });
   closers.push(
-    () => team.hostTools.close(),
-    () => team.requests.close(),
+    () => services.hostTools.close(),
+    () => services.requests.close(),
   );
-  return { ...team, id: ref.id, preflight, rollout, hostPool, hooks, halt, stopped: signal, onFault };
+  return { ...services, id: ref.id, preflight, rollout, hostPool, hooks, halt, stopped: signal, onFault };
 }
 
 async function runToEnd(
@@ -206,17 +206,17 @@ async function runToEnd(
     rollout.seal((entry) => outlastsStop(entry, rollout.state));
     supervisor.stop(new MycoError('Cancelled', 'The session has stopped.'));
   });
-  // The first event tells the user that the session exists, so what it is to do must be on disk by then.
+  // The first event tells the user that the session exists, so its prompt or plan must be on disk by then.
   await rollout.synced().catch(fallBackTo(undefined));
   events.release();
-  const own = await working;
+  const workEnding = await working;
   await supervisor.finish();
   await rollout.synced().then(() => hooks.settled(), fallBackTo(undefined));
   unhook();
-  return recordEnding(id, rollout, stopper.stop ? endingOfStop(id, rollout.state, stopper.stop) : own);
+  return recordEnding(id, rollout, stopper.stop ? endingOfStop(id, rollout.state, stopper.stop) : workEnding);
 }
 
-/** It is the last record, and if it cannot be written, the session has not ended but stopped. */
+/** Writes the last record. If that fails, the session is reported as stopped and resumable. */
 function recordEnding(session: string, rollout: Rollout, ending: Ending): Promise<Ending> {
   const recorded = rollout.append({ type: 'session.ended', ...ending });
   rollout.seal(() => false);

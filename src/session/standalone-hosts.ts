@@ -10,8 +10,8 @@ import { HOST_PROGRAM } from './programs.ts';
 const ignore = (): void => undefined;
 
 /**
- * The hosts, for a command that runs no session. They get no keys, as in a session. Given one that is not running, they have
- * its folders, and connecting to one ends whatever that has left running there.
+ * Hosts for a command that runs no session. As in a session, they get no keys. With the `id` of a stopped session they use its
+ * folders, and with its `mark`, connecting to a host ends whatever that session left running there.
  */
 export function standaloneHosts(
   locations: Locations,
@@ -36,16 +36,16 @@ export function standaloneHosts(
 export async function withHosts<T>(
   locations: Locations,
   config: Config,
-  errand: (hostPool: HostPool) => Promise<T>,
+  use: (hostPool: HostPool) => Promise<T>,
   session?: Parameters<typeof standaloneHosts>[2],
 ): Promise<T> {
   const hostPool = standaloneHosts(locations, config, session);
-  return errand(hostPool).finally(() => hostPool.close());
+  return use(hostPool).finally(() => hostPool.close());
 }
 
 /** git in the project. */
-export function withGit<T>(locations: Locations, env: NodeJS.ProcessEnv, errand: (git: Git) => Promise<T>): Promise<T> {
+export function withGit<T>(locations: Locations, env: NodeJS.ProcessEnv, use: (git: Git) => Promise<T>): Promise<T> {
   return withHosts(locations, loadConfig(locations, env, {}), ({ local }) =>
-    errand(new Git(local.api, locations.project)),
+    use(new Git(local.api, locations.project)),
   );
 }

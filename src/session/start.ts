@@ -31,7 +31,7 @@ export async function startSession(
   }
 }
 
-/** A new rollout, with its header. */
+/** Creates a rollout, and records its header. */
 export async function beginRollout(
   { id, folder }: SessionRef,
   preflight: Preflight,
@@ -40,7 +40,7 @@ export async function beginRollout(
 ): Promise<Rollout> {
   const { project, cwd } = preflight.locations;
   const rollout = await Rollout.create(folder, options);
-  const label = { project, cwd, title: options.redact(title).slice(0, LONGEST_TITLE), ...purpose };
-  rollout.appendNoWait({ type: 'session', version: FORMAT_VERSION, id, ...label, terms: preflight.terms });
+  const header = { project, cwd, title: options.redact(title).slice(0, LONGEST_TITLE), ...purpose };
+  rollout.appendNoWait({ type: 'session', version: FORMAT_VERSION, id, ...header, terms: preflight.terms });
   return rollout;
 }

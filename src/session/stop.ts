@@ -1,3 +1,7 @@
+/*
+ * Stopping a session. The rollout is sealed before anything is cancelled, so the cancellations are not recorded, and a resume
+ * works the same after Ctrl-C, a pause and `kill -9`.
+ */
 import { isUnrepeatable } from '../context/roles.ts';
 import { ROOT } from '../core/address.ts';
 import { MycoError, type ErrorInfo } from '../core/errors.ts';
@@ -5,27 +9,22 @@ import { holdsUnlandedWork } from '../rollout/plan-facts.ts';
 import type { Ending, Entry } from '../rollout/records.ts';
 import type { SessionState } from '../rollout/state.ts';
 
-/*
- * To stop a session is to crash it politely. Its rollout is sealed first, so that the cancelling which follows leaves no
- * mark there, and resuming is the same after Ctrl-C, a pause and `kill -9`.
- */
-
 export interface Stop {
   status: Exclude<Ending['status'], 'done'>;
   error: ErrorInfo;
 }
 
-/** The ways to stop a session. The first to be used is the one that counts. */
+/** The ways to stop a session. The first stop sets the session's status. */
 export class StopController {
   readonly #controller = new AbortController();
   readonly signal = this.#controller.signal;
   stop: Stop | undefined;
 
-  readonly halt = (reason: unknown): void => this.#pull('failed', MycoError.from(reason));
-  readonly pause = (reason: MycoError): void => this.#pull('paused', reason);
-  readonly cancel = (message: string): void => this.#pull('cancelled', new MycoError('Cancelled', message));
+  readonly halt = (reason: unknown): void => this.#abort('failed', MycoError.from(reason));
+  readonly pause = (reason: MycoError): void => this.#abort('paused', reason);
+  readonly cancel = (message: string): void => this.#abort('cancelled', new MycoError('Cancelled', message));
 
-  #pull(status: Stop['status'], reason: MycoError): void {
+  #abort(status: Stop['status'], reason: MycoError): void {
     this.stop ??= { status, error: reason.toJSON() };
     this.#controller.abort();
   }

@@ -1,3 +1,4 @@
+/* Lists and finds the sessions in `$MYCO_HOME/sessions`. */
 import { createHash } from 'node:crypto';
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -11,13 +12,13 @@ import { FORMAT_VERSION, type Ending, type Meta } from '../rollout/records.ts';
 import { sessionRef, type SessionRef } from '../rollout/session-folder.ts';
 import { isLive } from './control/socket.ts';
 
-/** Safe in a branch name and on any file system, and with nothing to misread. */
+/** Ids are safe in a branch name and on any file system, and have no look-alike characters. */
 export const newSessionId = customAlphabet('23456789abcdefghjkmnpqrstuvwxyz', 10);
 
-/** In the folder of a session that may have left files on other hosts, so that `myco clean` connects for no other. */
+/** An empty file in the folder of a session that may have left files on remote hosts. Without it, `myco clean` connects to none. */
 export const USED_HOSTS = 'used-hosts';
 
-/** On every process that is started for the session in that folder. */
+/** The tag in the environment of every process of a session, by which a later myco can find and end them. */
 export function processMarkOf(sessionFolder: string): string {
   return createHash('sha256').update(sessionFolder).digest('hex').slice(0, 16);
 }
@@ -32,35 +33,35 @@ export interface SessionSummary extends Meta {
   /** Milliseconds since the epoch. */
   startedAt: number;
   /**
-   * `killed` is one that is not running and has no end on record, unless it is on a fleet, and so only `detached`. Asking for an
-   * `unreadable` one says what is wrong.
+   * A session that is not running and has no recorded end is `killed`, or `detached` if it is on a fleet. Opening an
+   * `unreadable` session gives an error that says what is wrong.
    */
   status: 'live' | 'killed' | 'detached' | 'unreadable' | Ending['status'];
   /** Whether `myco resume` has anything left to do. */
   resumable: boolean;
   landed: boolean;
-  /** The id of the session that it was forked from. */
+  /** The id of the session that this one was forked from. */
   forkOf: string | null;
   /** The branch that holds work which has passed and not landed. */
   branch: string | null;
 }
 
-/** Whose first line is damaged. */
-const UNLABELLED: SessionHeader = { time: 0, version: Infinity, project: '', title: '' };
+/** Stands in for the header of a rollout whose first line is damaged. */
+const DAMAGED_HEADER: SessionHeader = { time: 0, version: Infinity, project: '', title: '' };
 
-/** The newest first. */
+/** The sessions of one project, or of all, the newest first. */
 export async function summariesIn(home: string, project?: string): Promise<SessionSummary[]> {
   const summaries: SessionSummary[] = [];
-  for (const [ref, label] of await labelsIn(home, project)) summaries.push(await summaryOf(ref, label));
-  // A chat that was killed before anything was said in it.
+  for (const [ref, header] of await readHeaders(home, project)) summaries.push(await summaryOf(ref, header));
+  // Leaves out chats that were killed before their first message.
   return summaries.filter(({ title, status }) => title !== '' || status !== 'killed');
 }
 
 /** The sessions of the plan in that file, the newest first, as far back as the last that landed work. */
 export async function sessionsOfPlan({ home, project }: Locations, plan: string): Promise<SessionSummary[]> {
   const summaries: SessionSummary[] = [];
-  for (const [ref, label] of await labelsIn(home, project)) {
-    if (label.plan === plan) summaries.push(await summaryOf(ref, label));
+  for (const [ref, header] of await readHeaders(home, project)) {
+    if (header.plan === plan) summaries.push(await summaryOf(ref, header));
     if (summaries.at(-1)?.landed) break;
   }
   return summaries;
@@ -72,7 +73,7 @@ export async function findRef({ home, project }: Locations, prefix?: string): Pr
     const matches = (await sessionIds(home)).filter((id) => id.startsWith(prefix));
     return sessionRef(
       home,
-      theOne(matches, `start with "${prefix}"`) ??
+      onlyOne(matches, `start with "${prefix}"`) ??
         notFound(`No session in ${home} starts with "${prefix}".`, '`myco sessions --all` lists them.'),
     );
   }
@@ -80,21 +81,21 @@ export async function findRef({ home, project }: Locations, prefix?: string): Pr
   const live = ours.filter(({ status }) => status === 'live').map(({ id }) => id);
   return sessionRef(
     home,
-    theOne(live, 'are live in this project') ?? ours[0]?.id ?? notFound(`No session has been started in ${project}.`),
+    onlyOne(live, 'are live in this project') ?? ours[0]?.id ?? notFound(`No session has been started in ${project}.`),
   );
 }
 
-async function labelsIn(home: string, project: string | undefined): Promise<[SessionRef, SessionHeader][]> {
+async function readHeaders(home: string, project: string | undefined): Promise<[SessionRef, SessionHeader][]> {
   return (await sessionIds(home))
     .map((id) => sessionRef(home, id))
-    .map((ref): [SessionRef, SessionHeader] => [ref, readHeader(ref.folder) ?? UNLABELLED])
-    .filter(([, label]) => project === undefined || label.project === project)
+    .map((ref): [SessionRef, SessionHeader] => [ref, readHeader(ref.folder) ?? DAMAGED_HEADER])
+    .filter(([, header]) => project === undefined || header.project === project)
     .sort(([, a], [, b]) => b.time - a.time);
 }
 
 export async function summaryOf(
   { id, folder }: SessionRef,
-  { project, title, time, version, forkOf, plan, draft, fleet }: SessionHeader = readHeader(folder) ?? UNLABELLED,
+  { project, title, time, version, forkOf, plan, draft, fleet }: SessionHeader = readHeader(folder) ?? DAMAGED_HEADER,
 ): Promise<SessionSummary> {
   const known = {
     id,
@@ -110,13 +111,13 @@ export async function summaryOf(
   if (version > FORMAT_VERSION) return { ...known, status: 'unreadable' };
   let ending = readEnding(folder);
   if (!ending && (await isLive(folder))) return { ...known, status: 'live' };
-  // It may have ended between the two looks.
+  // The session may have ended since its rollout was read.
   ending ??= readEnding(folder);
   const { status = fleet ? 'detached' : 'killed', resumable = true, landed = false, branch = null } = ending ?? {};
   return { ...known, status, resumable, landed, branch };
 }
 
-function theOne(ids: string[], predicate: string): string | undefined {
+function onlyOne(ids: string[], predicate: string): string | undefined {
   if (ids.length <= 1) return ids[0];
   throw new MycoError('UsageInvalid', `Several sessions ${predicate}: ${someOf(ids, 20)}.`, {
     hint: 'Name one by its id; most commands take `--session ID`.',

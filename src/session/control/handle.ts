@@ -14,22 +14,22 @@ import { isEvent, subjectOf, type SessionEvent } from './events.ts';
 import type { SessionQuery, Surroundings } from '../options.ts';
 import { treeOf, type Tree } from './views.ts';
 
-/** A follower reads the file, and so can never slow the session down. */
+/** `log` follows by polling the rollout file, so it can never slow the session down. */
 const FOLLOW_POLL_MS = 100;
 const LONGEST_STEER = 256_000;
 
-/** Reaches the controls of a session that goes on with no process here. Resolves with undefined if it is no such session. */
+/** Calls the controls of a fleet run that no local process is following. Resolves with undefined if the run has ended. */
 export type RemoteControl = <T>(ref: SessionRef, use: (control: Control) => Promise<T>) => Promise<T | undefined>;
 
 export async function findHandle(
   { cwd = process.cwd(), env = process.env, session }: SessionQuery = {},
-  visit?: RemoteControl,
+  remote?: RemoteControl,
 ): Promise<SessionHandle> {
-  return new SessionHandle(await findRef(locate(cwd, env), session), visit);
+  return new SessionHandle(await findRef(locate(cwd, env), session), remote);
 }
 
 export interface ListQuery extends Surroundings {
-  /** Those of every project, and not only this one. */
+  /** Lists the sessions of every project. */
   all?: boolean;
 }
 
@@ -47,13 +47,13 @@ export class SessionHandle {
 
   constructor(
     { id, folder }: SessionRef,
-    private readonly visit?: RemoteControl,
+    private readonly remote?: RemoteControl,
   ) {
     this.id = id;
     this.#folder = folder;
   }
 
-  /** From the session itself while it is live, and from its rollout afterwards. With `agent`, only its subtree. */
+  /** Asks the session while it is live, and reads its rollout afterwards. With `agent`, gives only that agent's subtree. */
   async tree(agent = ROOT): Promise<Tree> {
     const tree = (await this.#reach((control) => control.tree())) ?? (await this.#endedTree());
     if (agent === ROOT) return tree;
@@ -66,7 +66,7 @@ export class SessionHandle {
     return summaryOf({ id: this.id, folder: this.#folder });
   }
 
-  /** The events of one agent. With `follow`, they go on until it has ended, or the session has. */
+  /** The events of one agent. With `follow`, new events keep coming until the agent or the session has ended. */
   async *log(agent = ROOT, { follow = false } = {}): AsyncGenerator<SessionEvent> {
     const address = (await this.tree(agent)).agents[0]?.path;
     const state = new SessionState();
@@ -81,12 +81,12 @@ export class SessionHandle {
       state.apply(record);
       if (!isEvent(record)) continue;
       const subject = subjectOf(record);
-      // What is about no one in particular is the root's, and so are the tasks of its plan.
-      const isTaskNews = record.type.startsWith('task.') && parentOf(subject ?? ROOT) === address;
+      // An event with no subject belongs to the root, and a task's events belong also to the agent that runs its plan.
+      const isOfOwnTask = record.type.startsWith('task.') && parentOf(subject ?? ROOT) === address;
       const isInBatch = record.type === 'check' && record.tasks?.includes(address ?? '');
       const facts = state.agents.get(address ?? '');
       const isCutOff = record.type.startsWith('session.') && facts !== undefined && !facts.outcome;
-      if ((subject ?? ROOT) === address || isTaskNews || isInBatch || isCutOff) yield record;
+      if ((subject ?? ROOT) === address || isOfOwnTask || isInBatch || isCutOff) yield record;
     }
   }
 
@@ -99,7 +99,7 @@ export class SessionHandle {
     return this.#control((control) => control.steer({ agent, text, interrupt }));
   }
 
-  /** These three act on a subtree, and resolve with the address of its top. */
+  /** `pause`, `unpause` and `cancel` act on an agent and its descendants, and resolve with the agent's address. */
   pause(agent = ROOT): Promise<string> {
     return this.#control((control) => control.pause({ agent, paused: true }));
   }
@@ -108,7 +108,7 @@ export class SessionHandle {
     return this.#control((control) => control.pause({ agent, paused: false }));
   }
 
-  /** Resolves once all of it has stopped. */
+  /** Resolves once the whole subtree has stopped. */
   cancel(agent = ROOT): Promise<string> {
     return this.#control((control) => control.cancel({ agent }));
   }
@@ -118,7 +118,7 @@ export class SessionHandle {
     return this.#control((control) => control.answer(answer));
   }
 
-  /** For a viewer, which asks often and can do all that a chat can. */
+  /** Opens a lasting connection for a viewer, which polls often and has all of a chat's controls. */
   async connect(): Promise<ControlConnection> {
     return (await connectControl(this.#folder)) ?? notRunning(this.id);
   }
@@ -129,7 +129,7 @@ export class SessionHandle {
 
   async #reach<T>(use: (control: Control) => Promise<T>): Promise<T | undefined> {
     const answer = await withControl(this.#folder, use);
-    return answer ?? (readHeader(this.#folder)?.fleet && this.visit?.({ id: this.id, folder: this.#folder }, use));
+    return answer ?? (readHeader(this.#folder)?.fleet && this.remote?.({ id: this.id, folder: this.#folder }, use));
   }
 
   async #endedTree(): Promise<Tree> {

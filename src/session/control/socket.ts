@@ -17,7 +17,7 @@ const LAST_ANSWER_MS = 1000;
 /** What another process may ask of a live session. */
 const controlContract = {
   tree: { params: z.void(), result: treeSchema },
-  /** Gives the agents that will read it. */
+  /** Gives the agents that will read the message. */
   steer: {
     params: z.object({
       agent: z.string(),
@@ -27,19 +27,20 @@ const controlContract = {
     }),
     result: z.array(z.string()),
   },
-  /** These two give the address that `agent` meant. */
+  /** `pause` and `cancel` give the full address of `agent`. */
   pause: { params: z.object({ agent: z.string(), paused: z.boolean() }), result: z.string() },
   cancel: { params: z.object({ agent: z.string() }), result: z.string() },
+  /** A viewer's poll. */
   glance: { params: viewQuerySchema, result: viewUpdateSchema },
-  /** Cuts off what an agent is doing. The root of a chat then rests, and any other goes on. */
+  /** Cuts off what an agent is doing. The root of a chat then waits for the user, and any other agent goes on. */
   interrupt: { params: z.object({ agent: z.string() }), result: z.void() },
   compact: { params: z.object({ agent: z.string(), focus: z.string().optional() }), result: z.void() },
   retitle: { params: z.object({ title: z.string().min(1) }), result: z.void() },
-  /** These three are for a chat. */
+  /** `retune` (change the model or effort), `shell` and `orchestrate` are only for a chat. */
   retune: { params: z.object({ model: z.string().optional(), effort: z.enum(EFFORTS).optional() }), result: z.void() },
   shell: { params: z.object({ command: z.string() }), result: z.object({ words: z.string(), isError: z.boolean() }) },
   orchestrate: { params: z.object({ plan: z.string() }), result: z.string() },
-  /** With no id, every request that is waiting. Gives their ids. */
+  /** Answers one approval request, or with no id all that are waiting. Gives the ids that were answered. */
   answer: {
     params: z.object({ id: z.string().optional(), allowed: z.boolean(), reason: z.string().optional() }),
     result: z.array(z.string()),
@@ -47,7 +48,7 @@ const controlContract = {
 };
 export type Control = Api<typeof controlContract>;
 
-/** For the holder of the session's lock. Resolves with the way to stop. */
+/** The caller must hold the session's lock. Resolves with a function that stops serving. */
 export async function serveControl(sessionFolder: string, control: Control): Promise<() => Promise<void>> {
   const sockets = new Set<Socket>();
   const server = createServer((socket) => {
@@ -66,7 +67,7 @@ export async function serveControl(sessionFolder: string, control: Control): Pro
   if (listener.isElsewhere) await symlink(listener.path, usual);
 
   return async () => {
-    // Not ended at once: the cancel that stopped the session has yet to be answered.
+    // The sockets stay open for a moment, because the cancel that stopped the session has yet to be answered.
     for (const socket of sockets) {
       socket.unref();
       setTimeout(() => socket.end(), LAST_ANSWER_MS).unref();

@@ -1,3 +1,4 @@
+/* Answers a viewer's poll. Nothing is pushed to a viewer, so it can neither slow the session nor fall behind. */
 import * as z from 'zod';
 import { ROOT, type Address } from '../../core/address.ts';
 import { waitAtMost } from '../../core/abort.ts';
@@ -11,20 +12,18 @@ import type { Rollout } from '../../rollout/rollout.ts';
 import type { LiveAgent } from '../../supervisor/registry.ts';
 import { agentView, agentViewSchema, approvalView, approvalViewSchema } from './views.ts';
 
-/* A viewer asks for what is new whenever it is ready for it. Nothing is pushed, so it can neither slow the session nor fall behind. */
-
 const MOST_RECORDS = 300;
-const MOST_NEWS = 500;
+const MOST_RECENT_EVENTS = 500;
 const MOST_AT_WORK = 8;
 /** A thread that is blocked must not freeze the viewer too. */
 const PEEK_MS = 200;
 
-const NEWS =
+const SHOWN_EVENTS =
   /^(notice|host\.|approval\.|task\.(started|ended|moved|returned|held)|agent\.(retry|restarted|paused|ended))/;
 
 export const viewQuerySchema = z.object({
   agent: z.string(),
-  /** The `seq` up to which the viewer has that agent's transcript, and the news. */
+  /** The last `seq` that the viewer has of the agent's transcript (`after`), and of the recent events (`newsAfter`). */
   after: z.number(),
   newsAfter: z.number(),
 });
@@ -32,7 +31,7 @@ export type ViewQuery = z.infer<typeof viewQuerySchema>;
 
 export const viewUpdateSchema = z.object({
   seq: z.number(),
-  /** The agent's transcript and the session's news, in order. */
+  /** The agent's transcript and the session's recent events, in order. */
   records: z.array(recordSchema),
   /** Set if more of the transcript is new than is sent. */
   isCut: z.boolean(),
@@ -46,7 +45,7 @@ export const viewUpdateSchema = z.object({
     calls: z.array(z.string()),
     scratchpad: z.string(),
   }),
-  /** How many other agents have work, and a few of those that are busiest. */
+  /** How many other agents have work, and the first few that are not queued. */
   othersAtWork: z.number(),
   others: z.array(agentViewSchema),
   approvals: z.array(approvalViewSchema),
@@ -58,13 +57,13 @@ export const viewUpdateSchema = z.object({
 });
 export type ViewUpdate = z.infer<typeof viewUpdateSchema>;
 
-/** Keeps the latest of the events that are in no transcript. */
+/** Keeps the latest of the events that a viewer shows and that are in no transcript. */
 export class RecentEvents {
   readonly #records: RolloutRecord[] = [];
 
   add(record: RolloutRecord): void {
-    if (!NEWS.test(record.type) || (record.type === 'agent.ended' && record.outcome.status === 'done')) return;
-    if (this.#records.push(record) > MOST_NEWS) this.#records.shift();
+    if (!SHOWN_EVENTS.test(record.type) || (record.type === 'agent.ended' && record.outcome.status === 'done')) return;
+    if (this.#records.push(record) > MOST_RECENT_EVENTS) this.#records.shift();
   }
 
   between(after: number, upTo: number): RolloutRecord[] {
@@ -88,9 +87,9 @@ export async function buildViewUpdate(
 ): Promise<ViewUpdate> {
   const agent = registry.find(name);
   const { address } = agent;
-  const draft = await draftOf(agent);
+  const draft = await peekDraft(agent);
 
-  // All of this is as it was at one record.
+  // Nothing is awaited until the snapshot is complete, so all of it is as of one record.
   const { state } = rollout;
   const [seq, now, facts] = [state.lastSeq, Date.now(), state.agent(address)];
   const all = [...state.agents.values()];
@@ -101,7 +100,7 @@ export async function buildViewUpdate(
       registry.get(other.address).assignment &&
       other.address !== ROOT,
   );
-  const busiest = others.filter((other) => other.state !== 'queued').slice(0, MOST_AT_WORK);
+  const active = others.filter((other) => other.state !== 'queued').slice(0, MOST_AT_WORK);
   const snapshot = {
     seq,
     agent: {
@@ -114,7 +113,7 @@ export async function buildViewUpdate(
       scratchpad: facts.scratchpad,
     },
     othersAtWork: others.length,
-    others: busiest.map((other) => agentView(other, state, now)),
+    others: active.map((other) => agentView(other, state, now)),
     approvals: state.pendingApprovals().map(approvalView),
     jobs: all.flatMap(({ jobs }) => [...jobs.values()]).slice(0, MOST_RECORDS),
     usage: state.usage,
@@ -123,23 +122,23 @@ export async function buildViewUpdate(
     isChat: registry.get(ROOT).isChatRoot === true,
   };
 
-  const own = await rollout.latestOf(address, after, MOST_RECORDS);
-  const isForIt = (record: RolloutRecord): boolean =>
+  const transcript = await rollout.latestOf(address, after, MOST_RECORDS);
+  const isShown = (record: RolloutRecord): boolean =>
     !record.type.startsWith('agent.') || ('agent' in record && record.agent === address);
-  const records = [...own.map(withoutImages), ...news.between(newsAfter, seq).filter(isForIt)].sort(
+  const records = [...transcript.map(withoutImages), ...news.between(newsAfter, seq).filter(isShown)].sort(
     (a, b) => a.seq - b.seq,
   );
-  // The draft was seen first, and may be on record by now.
-  const isStale = own.some(({ type }) => type === 'reply' || type === 'compacted');
+  // The draft was read before the records, and its reply may have been recorded since.
+  const isStale = transcript.some(({ type }) => type === 'reply' || type === 'compacted');
   return {
     ...snapshot,
     records,
-    isCut: own.length === MOST_RECORDS,
+    isCut: transcript.length === MOST_RECORDS,
     draft: draft && !isStale ? { ...draft, text: redact(draft.text), reasoning: redact(draft.reasoning) } : undefined,
   };
 }
 
-async function draftOf({ actor }: LiveState): Promise<ReplyDraft | undefined> {
+async function peekDraft({ actor }: LiveState): Promise<ReplyDraft | undefined> {
   let draft: ReplyDraft | undefined;
   if (actor)
     await waitAtMost(
@@ -149,8 +148,8 @@ async function draftOf({ actor }: LiveState): Promise<ReplyDraft | undefined> {
   return draft;
 }
 
-/** Each part keeps its place, which is how its source is known. */
+/** Images become empty text, since a record's `sources` refer to its parts by index. */
 function withoutImages(record: RolloutRecord): RolloutRecord {
-  const asWords = (content: Content): Content => content.flatMap((part) => (part.type === 'image' ? text('') : [part]));
-  return 'content' in record ? { ...record, content: asWords(record.content) } : record;
+  const asText = (content: Content): Content => content.flatMap((part) => (part.type === 'image' ? text('') : [part]));
+  return 'content' in record ? { ...record, content: asText(record.content) } : record;
 }

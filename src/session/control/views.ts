@@ -1,3 +1,4 @@
+/* The shapes that scripts see. Each is a pure function of the session's state, live or replayed. */
 import * as z from 'zod';
 import { childOf, parentOf, ROOT, type Address } from '../../core/address.ts';
 import { errorInfoSchema, type ErrorInfo } from '../../core/errors.ts';
@@ -10,30 +11,28 @@ import type { TaskStatus } from '../../rollout/plan-records.ts';
 import type { Ending } from '../../rollout/records.ts';
 import type { SessionState } from '../../rollout/state.ts';
 
-/* The shapes that scripts see. Each is a pure function of the session's state, live or replayed. */
-
 export const agentViewSchema = z.object({
   path: z.string(),
   parent: z.string().nullable(),
   state: agentStateSchema,
-  /** True also while it finishes what it had begun. */
+  /** True from the moment of the pause, while the agent may still be finishing a step. */
   isPaused: z.boolean(),
   /** 0 is the main thread. Null until the agent first runs. */
   thread: z.number().nullable(),
   restarts: z.number(),
-  /** Why it was last restarted. */
+  /** Why the agent was last restarted. */
   restartReason: z.string().nullable(),
   usage: usageSchema,
-  /** Its own, and that of all below it. */
+  /** The usage of the agent and all its descendants. */
   subtreeUsage: usageSchema,
   role: z.string(),
   host: z.string(),
-  /** How much mail it has yet to read. */
+  /** The number of unread messages. */
   unread: z.number(),
-  /** What the user has said to it. */
+  /** The user's latest messages to the agent. */
   steering: z.array(z.object({ text: z.string(), read: z.boolean() })),
   model: z.string().nullable(),
-  /** What it is doing now, in a line. */
+  /** What the agent is doing now, in a line. */
   action: z.string().nullable(),
   seconds: z.number(),
   error: errorInfoSchema.nullable(),
@@ -58,10 +57,10 @@ const hostViewSchema = z.object({
   name: z.string(),
   /** A host is `idle` until it is called, and again when its session has ended. */
   status: z.enum(['idle', 'up', 'down']),
-  /** How often its link, or the local host's process, has been lost, and why the last was. */
+  /** How often the host's link, or the local host's process, has been lost. */
   restarts: z.number(),
   restartReason: z.string().nullable(),
-  /** Why it is down, and how to mend that. */
+  /** Why the host is down, and how to fix that. */
   error: z.string().nullable(),
 });
 export type HostView = z.infer<typeof hostViewSchema>;
@@ -69,7 +68,7 @@ export type HostView = z.infer<typeof hostViewSchema>;
 export const treeSchema = z.object({
   session: z.string(),
   live: z.boolean(),
-  /** Null while it runs, and for one that was killed. */
+  /** Null while the session runs, and if it was killed. */
   status: z.string().nullable(),
   budget: budgetSchema.nullable(),
   agents: z.array(agentViewSchema),
@@ -82,32 +81,32 @@ export type Tree = z.infer<typeof treeSchema>;
 
 export interface TaskView {
   id: string;
-  /** The address of its agent. */
+  /** The address of the task's agent. */
   path: string;
   title: string;
   status: TaskStatus;
-  /** Whether this run set out to do it: false if it was ticked before, or is not in `--only`. */
+  /** False if the task was ticked before this run, or is not in `--only`. */
   selected: boolean;
-  /** Set while it runs. */
+  /** Set while the task runs. */
   phase: NonNullable<TaskFacts['phase']> | null;
-  /** Null until it starts. */
+  /** Null until the task starts. */
   host: string | null;
   attempts: number;
-  /** The branch that keeps its work, if that did not merge. */
+  /** The branch that keeps the task's work, if the work did not merge. */
   branch: string | null;
-  /** The commit that marks it, if it did. */
+  /** The task commit, if the work merged. */
   commit: string | null;
-  /** Whether it was accepted with no change to any file. */
+  /** Whether the task was accepted with no change to any file. */
   empty: boolean;
-  /** False if neither it nor its plan has a `verify`, or if its own is `none`. */
+  /** False if neither the task nor its plan has a `verify`, or if the task has `verify: none`. */
   gated: boolean;
   summary: string | null;
   error: ErrorInfo | null;
   seconds: number | null;
   usage: Usage;
-  /** The state of its agent, which says whether it is paused or waits for approval. */
+  /** The state of the task's agent, which says whether it is paused or waits for approval. */
   state: AgentView['state'] | null;
-  /** The tasks of its plan, and its children that have worktrees. */
+  /** The tasks of any plan that this task runs, and its agent's children that have worktrees. */
   subtasks: TaskView[];
 }
 
@@ -234,10 +233,10 @@ function stateOf(
   task: TaskFacts | undefined,
   stop: Ending | undefined,
 ): AgentView['state'] {
-  // A session that stops ends none of its agents on record, so that each can go on from where it was.
+  // A stopping session records no end for its agents, so that a resume can continue each of them.
   if (stop && !outcome && task?.status === 'done') return 'done';
   if (stop && !outcome) return stop.status === 'paused' ? 'paused' : 'cancelled';
-  // An agent that was at rest when it was paused will not go on from there, though its machine has not moved.
+  // An agent that is paused while it is not working records no new state, so the pause is shown here.
   return paused && ['queued', 'waiting', 'idle'].includes(state) ? 'paused' : state;
 }
 
