@@ -43,12 +43,12 @@ export async function perform(self: AgentContext, call: ToolCall, signal: AbortS
 }
 
 export function approvalRequests(self: AgentContext, calls: ToolCall[]): ApprovalRequest[] {
-  const { approvals, place } = self.spec;
+  const { approvals, workFolder } = self.spec;
   return calls.flatMap((call) => {
     if (self.transcript.begun.has(call.id)) return [];
     const invocation = prepare(self, call);
     if (invocation instanceof MycoError) return [];
-    const reason = reasonToAsk(call.name, invocation.command, approvals, place.folder);
+    const reason = reasonToAsk(call.name, invocation.command, approvals, workFolder.folder);
     return reason
       ? [{ callId: call.id, tool: call.name, input: invocation.input, action: invocation.action, reason }]
       : [];
@@ -70,7 +70,7 @@ export async function seekApproval(self: AgentContext, calls: ToolCall[], signal
 
 async function outputOf(self: AgentContext, call: ToolCall, signal: AbortSignal): Promise<ToolOutput> {
   const { spec, port, transcript } = self;
-  const { address: agent, place, toolLimits: limits } = spec;
+  const { address: agent, workFolder, toolLimits: limits } = spec;
   const hasBegun = transcript.begun.has(call.id);
   // Any other call is harmless to repeat, or finds in the rollout whether it has taken effect.
   if (hasBegun && isUnrepeatable(call.name)) return { content: text(END_UNKNOWN), isError: true, cutShort: true };
@@ -79,7 +79,7 @@ async function outputOf(self: AgentContext, call: ToolCall, signal: AbortSignal)
   if (invocation instanceof MycoError) return failed(invocation);
 
   const event = { tool: call.name, input: invocation.input, command: invocation.command?.line };
-  const isHooked = coversCall(spec.hooked, event);
+  const isHooked = coversCall(spec.hookedTools, event);
   const objection = isHooked && !hasBegun && (await port.beforeTool(event, signal));
   if (objection) return { content: text(`Not run. ${objection}`), isError: true, cutShort: true };
 
@@ -88,11 +88,11 @@ async function outputOf(self: AgentContext, call: ToolCall, signal: AbortSignal)
     if (!hasBegun) await self.record({ type: 'tool.intent', agent, callId, tool: call.name, action });
     return invocation.run({
       callId,
-      place,
+      workFolder,
       limits,
       hostTools: port,
-      team: port,
-      project: port,
+      delegation: port,
+      extensions: port,
       stamps: transcript.stamps,
       signal,
     });

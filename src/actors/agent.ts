@@ -1,30 +1,20 @@
 import { createActor } from 'xstate';
 import { sharedController } from '../core/abort.ts';
 import { fallBackTo, MycoError } from '../core/errors.ts';
-import type { ReplyDraft } from '../core/messages.ts';
 import type { Outcome } from '../core/outcome.ts';
+import type { RunningWorker } from '../workers/worker.ts';
 import { act, perform, seekApproval } from './act.ts';
-import { agentMachine, type AgentEvent, type AgentSteps } from './machine.ts';
+import { compact } from './compact.ts';
+import { agentMachine, type AgentSteps } from './machine.ts';
 import type { AgentPort, AgentSpec } from './port.ts';
 import { recoverStep } from './recover.ts';
 import { AgentContext } from './context.ts';
 import { think } from './think.ts';
 
-/** An agent at work on one assignment, on this thread or another. */
-export interface Actor {
-  send(event: AgentEvent): void;
-  /** The reply that is arriving, if one is. */
-  peek(): Promise<ReplyDraft | undefined>;
-  /** Has it compact before its next model call. */
-  compactSoon(focus: string | undefined): void;
-  /** Rejects if the agent crashes. */
-  outcome: Promise<Outcome>;
-}
-
 /** Starts an agent on this thread, from where its history leaves off. */
-export function startAgent(spec: AgentSpec, port: AgentPort): Actor {
+export function startAgent(spec: AgentSpec, port: AgentPort): RunningWorker {
   const self = new AgentContext(spec, port);
-  const steps = stepsOf(self);
+  const steps = createSteps(self);
   const actor = createActor(agentMachine, {
     input: { steps, paused: spec.paused, recalled: spec.resumesFrom === undefined ? {} : recoverStep(self) },
   });
@@ -32,13 +22,13 @@ export function startAgent(spec: AgentSpec, port: AgentPort): Actor {
     let recorded: string | undefined;
     actor.subscribe({
       next({ value: state, status }) {
-        // The end is the supervisor's to record, together with the outcome.
-        if (status === 'active' && state !== recorded) self.note({ type: 'agent.state', agent: spec.address, state });
+        // The supervisor records a final state, together with the outcome.
+        if (status === 'active' && state !== recorded) port.setState(state).catch(fallBackTo(undefined));
         recorded = state;
       },
       complete() {
         const { outcome } = actor.getSnapshot().context;
-        if (outcome) resolve(self.standing(outcome));
+        if (outcome) resolve(self.withEarlierReport(outcome));
         else reject(new MycoError('Internal', `${spec.address} ended with no outcome.`));
       },
       error: reject,
@@ -50,16 +40,30 @@ export function startAgent(spec: AgentSpec, port: AgentPort): Actor {
       if (actor.getSnapshot().status === 'active') actor.send(event);
     },
     peek: async () => self.draft && { ...self.draft },
+    setStreaming: (isStreaming) => void (self.isStreaming = isStreaming),
     compactSoon: (focus) => void (self.compactionWanted = { focus }),
-    // A crash leaves the other calls of its reply running.
+    // After a crash in one tool call, the other calls of the same reply would go on running.
     outcome: ended.finally(() => steps.cancel()),
   };
 }
 
-function stepsOf(self: AgentContext): AgentSteps {
+/** Compacts an agent's transcript on this thread. It needs no machine, since it only asks for a summary. */
+export function startCompaction(spec: AgentSpec, port: AgentPort, focus: string | undefined): RunningWorker<void> {
+  const self = new AgentContext(spec, port);
+  const cancelled = sharedController();
+  return {
+    outcome: compact(self, 'asked', cancelled.signal, focus),
+    send: ({ type }) => void (type === 'cancel' && cancelled.abort()),
+    peek: async () => self.draft,
+    setStreaming: (isStreaming) => void (self.isStreaming = isStreaming),
+    compactSoon: () => undefined,
+  };
+}
+
+function createSteps(self: AgentContext): AgentSteps {
   const { port } = self;
   const life = new AbortController();
-  /** An interrupt spoils the rest of the turn. Reading the mail that came with it starts a new one. */
+  /** An interrupt aborts the rest of the turn. A new turn starts when the mail that came with the interrupt is read. */
   let turn = sharedController();
   return {
     takeSlot: () => port.takeSlot(undefined, life.signal),
@@ -73,7 +77,7 @@ function stepsOf(self: AgentContext): AgentSteps {
     seekApproval: (calls) => seekApproval(self, calls, turn.signal),
     act: (calls) => act(self, calls, turn.signal),
     async wait(calls) {
-      if (calls.length === 0) await port.awaitNews(undefined, turn.signal);
+      if (calls.length === 0) await port.awaitMail(undefined, turn.signal);
       for (const call of calls) await perform(self, call, turn.signal);
     },
     interrupt: () => turn.abort(),

@@ -1,5 +1,4 @@
 import { MCP } from '../context/roles.ts';
-import { fallBackTo } from '../core/errors.ts';
 import { text, type ReplyDraft, type ToolCall } from '../core/messages.ts';
 import { withAfterword, type Outcome } from '../core/outcome.ts';
 import type { AgentEntry } from '../rollout/records.ts';
@@ -11,13 +10,15 @@ import type { AgentPort, AgentSpec } from './port.ts';
 import { touchedPaths } from './touched-paths.ts';
 import { Transcript } from './transcript.ts';
 
-/** What an agent's steps work with. Nothing enters its transcript without being on record first. */
+/** The state that an agent's steps share. Nothing enters the transcript before it is recorded. */
 export class AgentContext {
   readonly transcript = new Transcript();
   readonly tools: Tool[];
-  /** The reply that is arriving, until it is on record. */
+  /** The reply that is arriving, until it is recorded. */
   draft: ReplyDraft | undefined;
-  /** Set when the user has asked for a compaction, until its next model call. */
+  /** Whether anyone subscribes to the reply as it arrives. */
+  isStreaming = false;
+  /** Set from when the user asks for a compaction until the next model call. */
   compactionWanted: { focus?: string } | undefined;
 
   constructor(
@@ -39,10 +40,6 @@ export class AgentContext {
     this.transcript.apply((await this.port.record(entry)) ?? entry);
   }
 
-  note(entry: AgentEntry): void {
-    this.port.note(entry).catch(fallBackTo(undefined));
-  }
-
   answer(call: ToolCall, output: ToolOutput): Promise<void> {
     const voidsReport = output.cutShort && this.transcript.calls.some(({ name }) => name === 'report');
     const content = voidsReport
@@ -59,7 +56,7 @@ export class AgentContext {
   }
 
   /** Mail can reopen an assignment after a report. A plain reply to that mail adds to the report, and cannot undo it. */
-  standing(outcome: Outcome): Outcome {
+  withEarlierReport(outcome: Outcome): Outcome {
     const { report } = this.transcript;
     if (!report || outcome.status !== 'done' || outcome.reported) return outcome;
     if (report.status === 'done') return { ...report, summary: `${report.summary}\n\n${outcome.summary}` };
@@ -71,7 +68,7 @@ export class AgentContext {
   }
 
   async observe(finishing: boolean): Promise<Observation> {
-    // These are left when an agent has crashed for good, or in a reply that was cut off. No provider takes mail before them.
+    // Calls are left unanswered when an agent runs out of restarts, or a reply is cut off. Providers want their results before any mail.
     for (const call of this.transcript.unanswered())
       await this.refuse(
         call,

@@ -2,12 +2,10 @@ import { assign, fromPromise, not, setup, type PromiseActorLogic } from 'xstate'
 import { failure, type ErrorInfo } from '../core/errors.ts';
 import type { ToolCall } from '../core/messages.ts';
 import { endedBy, type Outcome } from '../core/outcome.ts';
+import type { WorkerEvent } from '../workers/worker.ts';
 
 /** Replies in a row that may be refused, empty or cut off before the agent gives up. */
 const MAX_STUMBLES = 3;
-
-/** What the world can do to an agent at any moment. Mail is not among them: that waits to be read. */
-export type AgentEvent = { type: 'cancel' } | { type: 'interrupt' } | { type: 'pause' } | { type: 'unpause' };
 
 export interface Observation {
   hasMail: boolean;
@@ -76,7 +74,7 @@ export const agentMachine = setup({
   types: {
     context: {} as Context,
     input: {} as Pick<Context, 'steps' | 'paused'> & { recalled: ThinkResult },
-    events: {} as AgentEvent,
+    events: {} as WorkerEvent,
   },
   actors: {
     takeSlot: step(({ steps }) => steps.takeSlot()),

@@ -14,31 +14,35 @@ export function nextRequest({ spec, transcript }: AgentContext): ModelRequest {
   return { agent, purpose, system, tools, messages: transcript.messages, effort, cacheKey };
 }
 
-/** One request to the agent's model, in its turn and within its budget. Its words go into `self.draft` as they come. */
+/** Sends one request to the agent's model, within its rate limit and budget. The reply goes into `self.draft` as it arrives. */
 export function requestReply(
   self: AgentContext,
   request: ModelRequest,
   counted: Counted | undefined,
   signal: AbortSignal,
 ): ReturnType<typeof complete> {
-  const { address: agent, model, patience } = self.spec;
+  const { address: agent, model, retryPolicy } = self.spec;
   const inputTokens = mostInputTokens(request, counted);
-  const blank = (): ReplyDraft =>
+  const newDraft = (): ReplyDraft =>
     (self.draft = { id: nanoid(8), isCompacting: request.purpose === 'compact', reasoning: '', text: '' });
-  let draft = blank();
+  let draft = newDraft();
   const traffic: RateLimitClient = {
     enter: (sharedPrefix) => self.port.admitRequest({ sharedPrefix, inputTokens }, signal),
-    tell: (news) => void self.port.tellOfRequest(news).catch(fallBackTo(undefined)),
+    tell: (status) => void self.port.reportRequest(status).catch(fallBackTo(undefined)),
   };
   const onRetry = (error: MycoError, waitMs: number): void => {
-    draft = blank();
-    self.note({ type: 'agent.retry', agent, error: error.toJSON(), waitMs });
+    draft = newDraft();
+    self.port.record({ type: 'agent.retry', agent, error: error.toJSON(), waitMs }).catch(fallBackTo(undefined));
   };
   return complete(model, request, {
-    ...patience,
+    ...retryPolicy,
     signal,
     traffic,
     onRetry,
-    onWords: (kind, words) => void (draft[kind] += words),
+    onWords(kind, words) {
+      draft[kind] += words;
+      if (self.isStreaming)
+        self.port.pushDraft({ ...draft, reasoning: '', text: '', [kind]: words }).catch(fallBackTo(undefined));
+    },
   });
 }

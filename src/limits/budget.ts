@@ -9,18 +9,18 @@ import type { Rollout } from '../rollout/rollout.ts';
 
 /** A lower output limit than this would mostly buy replies that are cut off. */
 const USEFUL_OUTPUT_TOKENS = 1024;
-/** A lowered limit above this takes only half of what is left, so that one lost request does not take all of it. */
+/** Above this many tokens, a request takes only half of a nearly spent budget, so that one lost request does not cost all of it. */
 const AMPLE_OUTPUT_TOKENS = 4096;
-/** A request with no limit has no worst case, so under a budget a model whose own is not known gets this one. */
+/** The output limit under a budget for a model whose own limit is not known, since a request with none has no worst case. */
 const UNKNOWN_OUTPUT_TOKENS = 8192;
 
-/** The money is there, for that much output; or the budget of `payer` is too small for the request to be any use. */
+/** Either the output limit that the request can afford, or the `payer` whose budget is too small for a useful request. */
 export type BudgetDecision = { maxOutputTokens?: number } | { payer: Address; error: MycoError };
 
-/** In place of the session's budget: its share of a larger one, which others draw on too. */
+/** Replaces the session's budget with its share of a larger budget, which other sessions draw on too. */
 export interface SharedBudget {
   readonly limitUsd: number;
-  /** Resolves when the limit may have changed. Undefined if no more is to be had. */
+  /** Resolves when the limit may have changed. Returns undefined if no more money can be had. */
   askFor(committedUsd: number, neededUsd: number): Promise<void> | undefined;
 }
 
@@ -36,15 +36,15 @@ interface Claim {
   agent: Requester;
   model: Model;
   inputTokens: number;
-  decide: (verdict: BudgetDecision) => void;
+  decide: (decision: BudgetDecision) => void;
 }
 
-/** The budgets of a session. Each request draws on that of its agent and on every one above it. */
+/** The budgets of a session. Each request draws on its agent's budget and on the budget of every agent above. */
 export class Budget {
   shared: SharedBudget | undefined;
   readonly #waiting: Claim[] = [];
-  /** The requests that have money set aside. It is on record only once they are sent, so a kill in the queue costs nothing. */
-  readonly #granted = new Map<Address, { usd: number; isOnRecord: boolean }>();
+  /** Money set aside for each agent's request. It is recorded only when the request is sent, so a kill in the queue costs nothing. */
+  readonly #granted = new Map<Address, { usd: number; isRecorded: boolean }>();
 
   constructor(private readonly rollout: Rollout) {}
 
@@ -52,58 +52,55 @@ export class Budget {
     return this.#payersOf(agent.address).length > 0;
   }
 
-  /** Sets aside the worst case of a request, once it is known what can be afforded; or nothing, if `signal` aborts. */
+  /** Sets aside a request's worst-case cost, waiting if requests under way may yet free some money. Sets aside nothing if `signal` aborts. */
   async claim(agent: Requester, model: Model, inputTokens: number, signal?: AbortSignal): Promise<BudgetDecision> {
     if (!this.isBudgeted(agent) || signal?.aborted) return {};
     pricingFor(model);
     return new Promise((resolve) => {
-      const claim: Claim = { agent, model, inputTokens, decide: (verdict) => resolve((unhook(), verdict)) };
+      const claim: Claim = { agent, model, inputTokens, decide: (decision) => resolve((unhook(), decision)) };
       const unhook = onAbort(signal, () => {
         this.#waiting.splice(this.#waiting.indexOf(claim), 1);
         resolve({});
       });
-      this.#waiting.splice(
-        this.#waiting.findLastIndex((other) => other.agent.priority >= agent.priority) + 1,
-        0,
-        claim,
-      );
-      this.#decide();
+      const last = this.#waiting.findLastIndex((other) => other.agent.priority >= agent.priority);
+      this.#waiting.splice(last + 1, 0, claim);
+      this.#decideWaiting();
     });
   }
 
-  /** Resolves when the request may be sent: from then on it is charged in full, whatever dies, until it is settled. */
+  /** Records the money set aside. From then on it is charged in full, even after a crash, until the request is settled. */
   async reserve(agent: Address): Promise<void> {
     const grant = this.#granted.get(agent);
     if (!grant) return;
-    grant.isOnRecord = true;
+    grant.isRecorded = true;
     await this.rollout.append({ type: 'request.reserved', agent, usd: grant.usd });
   }
 
-  /** The request is over. If it had a reply, that is on record by now, and has settled it. */
+  /** Call this when the request is over. If there was a reply, its record has already settled the cost. */
   close(agent: Address, { mayHaveCost }: { mayHaveCost: boolean }): void {
     const grant = this.#granted.get(agent);
     if (!grant) return;
-    if (grant.isOnRecord && !mayHaveCost) this.rollout.appendNoWait({ type: 'request.released', agent });
+    if (grant.isRecorded && !mayHaveCost) this.rollout.appendNoWait({ type: 'request.released', agent });
     this.#granted.delete(agent);
-    this.#decide();
+    this.#decideWaiting();
   }
 
-  #decide(): void {
+  #decideWaiting(): void {
     for (const claim of this.#waiting.splice(0)) {
-      const verdict = this.#judge(claim);
-      if (verdict) claim.decide(verdict);
+      const decision = this.#tryToGrant(claim);
+      if (decision) claim.decide(decision);
       else this.#waiting.push(claim);
     }
   }
 
-  /** Undefined while requests that are under way may yet give back enough. */
-  #judge({ agent, model, inputTokens }: Claim): BudgetDecision | undefined {
+  /** Returns undefined while requests that are under way may yet give back enough money. */
+  #tryToGrant({ agent, model, inputTokens }: Claim): BudgetDecision | undefined {
     const { input, outputToken } = dearestPrices(pricingFor(model), inputTokens);
     const most = model.maxOutputTokens ?? UNKNOWN_OUTPUT_TOKENS;
     const least = Math.min(most, USEFUL_OUTPUT_TOKENS);
     const budgets = this.#payersOf(agent.address).map(({ payer, limitUsd }) => {
       const grants = [...this.#granted].filter(([holder]) => isWithin(holder, payer)).map(([, grant]) => grant);
-      const heldUsd = grants.reduce((sum, { usd, isOnRecord }) => sum + (isOnRecord ? 0 : usd), 0);
+      const heldUsd = grants.reduce((sum, { usd, isRecorded }) => sum + (isRecorded ? 0 : usd), 0);
       const leftUsd = limitUsd - this.rollout.state.agent(payer).chargedUsd - heldUsd;
       const affords = input + most * outputToken <= leftUsd ? most : Math.floor((leftUsd - input) / outputToken);
       return { payer, limitUsd, leftUsd, affords, isSettled: grants.length === 0 };
@@ -111,24 +108,24 @@ export class Budget {
 
     const short = budgets.find(({ payer, affords }) => payer === ROOT && affords < most);
     const asked = short && this.shared?.askFor(short.limitUsd - short.leftUsd, input + most * outputToken);
-    if (asked) return void asked.then(() => this.#decide());
+    if (asked) return void asked.then(() => this.#decideWaiting());
 
     const settled = budgets.filter(({ isSettled }) => isSettled);
     const spent = settled.find(({ affords }) => affords < least);
     if (spent)
       return {
         payer: spent.payer,
-        error: shortfall(this.rollout.state.agent(spent.payer), spent, input + least * outputToken),
+        error: budgetExhausted(this.rollout.state.agent(spent.payer), spent, input + least * outputToken),
       };
     const affordable = Math.min(most, ...settled.map(({ affords }) => affords));
     const share = Math.min(affordable, Math.max(AMPLE_OUTPUT_TOKENS, Math.floor(affordable / 2)));
     const maxOutputTokens = affordable === most ? most : share;
     if (budgets.some(({ affords }) => affords < maxOutputTokens)) return undefined;
-    this.#granted.set(agent.address, { usd: input + maxOutputTokens * outputToken, isOnRecord: false });
+    this.#granted.set(agent.address, { usd: input + maxOutputTokens * outputToken, isRecorded: false });
     return { maxOutputTokens };
   }
 
-  /** The nearest first. The root's budget is the session's. */
+  /** The budgets that an agent draws on, nearest first. The root's budget is the session's. */
   #payersOf(payer: Address | null): { payer: Address; limitUsd: number }[] {
     if (payer === null) return [];
     const { state } = this.rollout;
@@ -138,7 +135,7 @@ export class Budget {
   }
 }
 
-function shortfall(
+function budgetExhausted(
   { address, chargedUsd, subtreeUsage }: AgentFacts,
   { limitUsd, leftUsd }: { limitUsd: number; leftUsd: number },
   neededUsd: number,

@@ -3,38 +3,38 @@ import type { ErrorInfo } from '../core/errors.ts';
 import type { RequestStatus } from '../models/rate-limit-client.ts';
 
 interface Try {
-  /** How many replies the provider had completed when it ended. */
+  /** How many replies the provider had completed, for all agents, when this try ended. */
   replies: number;
-  /** Whether that is no more than when the try before it ended. */
+  /** Whether the provider had completed no reply since the agent's previous try. */
   wasSilent: boolean;
-  /** Whether the provider took it, and then lost it to something other than overload. */
+  /** Whether the provider accepted the request, and then failed for a reason other than overload. */
   brokeOff: boolean;
 }
 
-/** What bears on a request that has been given up. */
+/** A request that has failed and will not be retried. */
 export interface FailedRequest {
   agent: Address;
   model: string;
   error: ErrorInfo;
-  /** Whether it had used up its retries before the session was resumed, too. */
+  /** Whether the request also used up its retries before the session was resumed. */
   isRepeated: boolean;
   /** Whether the session was resumed, perhaps with a wrong key or a wrong `--model`, which another resume can put right. */
-  mayComeOfResume: boolean;
+  mayBeDueToResume: boolean;
 }
 
-/** Tells a failure that is one agent's own from one that any agent would meet, by all that one provider has done. */
+/** Tracks all requests to one provider, to tell one agent's own failure from a failure that any agent would meet. */
 export class ProviderHealth {
   #replies = 0;
   readonly #lastTries = new Map<Address, Try>();
-  readonly #provenModels = new Set<string>();
+  readonly #modelsThatReplied = new Set<string>();
   readonly #refusals = new Map<string, ErrorInfo>();
   /** The agents whose key has been refused since the last reply. */
   readonly #lockedOut = new Set<Address>();
 
-  hear(agent: Address, model: string, news: RequestStatus): void {
-    const { kind } = news;
+  report(agent: Address, model: string, status: RequestStatus): void {
+    const { kind } = status;
     if (kind === 'started') {
-      this.#provenModels.add(model);
+      this.#modelsThatReplied.add(model);
       return;
     }
     if (kind === 'succeeded') {
@@ -42,17 +42,17 @@ export class ProviderHealth {
       this.#lockedOut.clear();
     }
     const wasSilent = this.#replies === (this.#lastTries.get(agent)?.replies ?? 0);
-    const brokeOff = news.kind === 'failed' && news.mayHaveCost;
+    const brokeOff = status.kind === 'failed' && status.mayHaveCost;
     this.#lastTries.set(agent, { replies: this.#replies, wasSilent, brokeOff });
   }
 
-  /** Why there is no point in asking this model. */
+  /** The error with which the provider refused this model, unless the model has ever begun a reply. */
   refusalOf(model: string): ErrorInfo | undefined {
-    return this.#provenModels.has(model) ? undefined : this.#refusals.get(model);
+    return this.#modelsThatReplied.has(model) ? undefined : this.#refusals.get(model);
   }
 
   /** Whether the session should pause, which loses nothing, rather than the agent fail. */
-  shouldPause({ agent, model, error, isRepeated, mayComeOfResume }: FailedRequest): boolean {
+  shouldPause({ agent, model, error, isRepeated, mayBeDueToResume }: FailedRequest): boolean {
     const { wasSilent = false, brokeOff = false } = this.#lastTries.get(agent) ?? {};
     switch (error.code) {
       case 'CreditExhausted':
@@ -64,8 +64,8 @@ export class ProviderHealth {
       case 'AuthenticationFailed':
       case 'ModelNotFound': {
         this.#refusals.set(model, error);
-        const wasWithdrawn = this.#provenModels.has(model) && this.#lockedOut.add(agent).size > 1;
-        return wasWithdrawn || (mayComeOfResume && this.#replies === 0);
+        const wasWithdrawn = this.#modelsThatReplied.has(model) && this.#lockedOut.add(agent).size > 1;
+        return wasWithdrawn || (mayBeDueToResume && this.#replies === 0);
       }
       default:
         return false;

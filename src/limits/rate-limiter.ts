@@ -3,7 +3,7 @@ import type { Address } from '../core/address.ts';
 import { SYSTEM_CLOCK, type Clock } from '../core/supervision.ts';
 import type { RequestStatus } from '../models/rate-limit-client.ts';
 
-/** The first of a group of siblings may be slow to start, and a cache is not worth waiting longer than this for. */
+/** How long siblings wait for the first of them to fill the provider's cache. */
 const LONGEST_WARM_UP_MS = 10_000;
 
 interface Request {
@@ -13,16 +13,16 @@ interface Request {
   admit: () => void;
 }
 
-/** The requests of the whole tree to one provider. */
+/** Queues the requests of all agents to one provider, and sends fewer at once when the provider throttles them. */
 export class RateLimiter {
   readonly #queue: Request[] = [];
   readonly #inFlight = new Map<Address, Request & { epoch: number }>();
   /** Each prefix that has been sent, and whether the provider's cache can be expected to have it yet. */
   readonly #isWarm = new Map<string, boolean>();
   readonly #closed = sharedController();
-  /** How many may be in flight. There is no limit until the provider says that there is one. */
-  #width = Infinity;
-  /** Counts the narrowings, so that all the refusals of one burst narrow only once. */
+  /** How many requests may be in flight. There is no limit until the provider says that there is one. */
+  #mostInFlight = Infinity;
+  /** Counts the times that the limit was halved, so that all the refusals of one burst halve it only once. */
   #epoch = 0;
   #pausedUntil = 0;
 
@@ -43,18 +43,18 @@ export class RateLimiter {
   }
 
   /** Does nothing for an agent that has no request in flight. */
-  hear(agent: Address, news: RequestStatus): void {
+  report(agent: Address, status: RequestStatus): void {
     const request = this.#inFlight.get(agent);
     if (!request) return;
     const { sharedPrefix, epoch } = request;
-    if (sharedPrefix && news.kind === 'started') this.#isWarm.set(sharedPrefix, true);
-    // If the one that went first got nothing, another goes first.
+    if (sharedPrefix && status.kind === 'started') this.#isWarm.set(sharedPrefix, true);
+    // If the request that was to fill the cache got no reply, another takes its place.
     else if (sharedPrefix && !this.#isWarm.get(sharedPrefix)) this.#isWarm.delete(sharedPrefix);
 
-    if (news.kind === 'throttled') this.#slowDown(news.waitMs, epoch);
-    // One more for each full width of successes.
-    if (news.kind === 'succeeded') this.#width += 1 / this.#width;
-    if (news.kind !== 'started') this.#inFlight.delete(agent);
+    if (status.kind === 'throttled') this.#slowDown(status.waitMs, epoch);
+    // The limit grows by one after as many successes as the limit.
+    if (status.kind === 'succeeded') this.#mostInFlight += 1 / this.#mostInFlight;
+    if (status.kind !== 'started') this.#inFlight.delete(agent);
     this.#admit();
   }
 
@@ -65,7 +65,7 @@ export class RateLimiter {
   #slowDown(waitMs: number, epoch: number): void {
     if (epoch === this.#epoch) {
       this.#epoch++;
-      this.#width = Math.max(1, Math.floor(Math.min(this.#width, this.#inFlight.size) / 2));
+      this.#mostInFlight = Math.max(1, Math.floor(Math.min(this.#mostInFlight, this.#inFlight.size) / 2));
     }
     const until = this.clock.now() + waitMs;
     if (until <= this.#pausedUntil) return;
@@ -76,7 +76,7 @@ export class RateLimiter {
   }
 
   #admit(): void {
-    for (let index = 0; this.#pausedUntil === 0 && this.#inFlight.size + 1 <= this.#width;) {
+    for (let index = 0; this.#pausedUntil === 0 && this.#inFlight.size + 1 <= this.#mostInFlight;) {
       const request = this.#queue[index];
       if (!request) return;
       const { agent, sharedPrefix } = request;

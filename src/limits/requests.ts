@@ -14,76 +14,76 @@ export interface RequestDeps {
   state: SessionState;
   /** Resolves when the agent is not paused and holds a slot. */
   awaitTurn: (agent: Address, signal: AbortSignal) => Promise<void>;
-  /** Stops or restarts the time limits of the tasks that the agent works for, since a wait for money or a provider is not their fault. */
-  holdDeadlines: (agent: Address, held: boolean) => void;
+  /** Stops or restarts the time limits of the agent's tasks, since a wait for money or a provider is not their fault. */
+  holdClocks: (agent: Address, held: boolean) => void;
   budget: Budget;
   sessionPause: SessionPause;
   isResumed: boolean;
   maxRetries: number;
 }
 
-interface Petition {
+interface PendingRequest {
   sharedPrefix?: string;
   inputTokens: number;
 }
 
-interface Line {
-  admission: RateLimiter;
+interface Provider {
+  rateLimiter: RateLimiter;
   health: ProviderHealth;
 }
 
-/** The way of every request to a model: money is set aside, its turn comes, the money goes on record, and it is sent. */
+/** Admits every request to a model: the budget sets money aside, the rate limiter lets it through, and the money is recorded. */
 export class Requests {
-  readonly #lines = new Map<string | undefined, Line>();
+  readonly #providers = new Map<string | undefined, Provider>();
 
   constructor(private readonly deps: RequestDeps) {}
 
   /** Resolves when the request may be sent, or `signal` aborts. Throws if the agent is never to send it. */
-  admit(agent: Requester, request: Petition, signal: AbortSignal): Promise<{ maxOutputTokens?: number }> {
-    this.deps.holdDeadlines(agent.address, true);
-    return this.#admit(agent, request, signal).finally(() => this.deps.holdDeadlines(agent.address, false));
+  admit(agent: Requester, request: PendingRequest, signal: AbortSignal): Promise<{ maxOutputTokens?: number }> {
+    this.deps.holdClocks(agent.address, true);
+    return this.#admit(agent, request, signal).finally(() => this.deps.holdClocks(agent.address, false));
   }
 
   async #admit(
     agent: Requester,
-    { sharedPrefix, inputTokens }: Petition,
+    { sharedPrefix, inputTokens }: PendingRequest,
     signal: AbortSignal,
   ): Promise<{ maxOutputTokens?: number }> {
     const { state, awaitTurn, budget, sessionPause } = this.deps;
     const { address, priority } = agent;
-    const { admission, health } = this.#lineOf(agent);
+    const { rateLimiter, health } = this.#providerOf(agent);
     const facts = state.agent(address);
     while (!signal.aborted) {
-      const verdict = await budget.claim(agent, modelOf(agent), inputTokens, signal);
-      if ('error' in verdict && verdict.payer !== ROOT) throw verdict.error;
-      if ('error' in verdict) sessionPause.call(verdict.error);
-      if (!sessionPause.isCalled) await admission.enter(address, priority, sharedPrefix, signal);
+      const decision = await budget.claim(agent, modelOf(agent), inputTokens, signal);
+      if ('error' in decision && decision.payer !== ROOT) throw decision.error;
+      if ('error' in decision) sessionPause.begin(decision.error);
+      if (!sessionPause.isPending) await rateLimiter.enter(address, priority, sharedPrefix, signal);
 
-      // A request may have queued for minutes, and what has happened meanwhile holds it too.
+      // A request may have queued for minutes, and a pause or a refusal in that time applies to it too.
       const refusal = health.refusalOf(modelOf(agent).name);
-      if (!('error' in verdict || sessionPause.isCalled || facts.paused || refusal || signal.aborted)) {
+      if (!('error' in decision || sessionPause.isPending || facts.paused || refusal || signal.aborted)) {
         await budget.reserve(address);
-        return verdict;
+        return decision;
       }
-      this.#pass(agent, UNSENT);
-      if (sessionPause.isCalled) await sessionPause.strand(address, signal);
+      this.#updateLimits(agent, UNSENT);
+      if (sessionPause.isPending) await sessionPause.block(address, signal);
       else if (refusal) throw MycoError.fromJSON(refusal);
       else await awaitTurn(address, signal);
     }
     return {};
   }
 
-  hear(agent: Requester, news: RequestStatus): void {
-    this.#lineOf(agent).health.hear(agent.address, modelOf(agent).name, news);
-    // Until it is admitted again.
-    if (news.kind === 'throttled') this.deps.holdDeadlines(agent.address, true);
-    this.#pass(agent, news);
+  report(agent: Requester, status: RequestStatus): void {
+    this.#providerOf(agent).health.report(agent.address, modelOf(agent).name, status);
+    // The clocks run again when the retry is admitted.
+    if (status.kind === 'throttled') this.deps.holdClocks(agent.address, true);
+    this.#updateLimits(agent, status);
   }
 
-  /** Its reply is on record, or its agent has died, perhaps with a request in flight. */
+  /** Call this when the agent's reply is recorded, or its worker has ended, perhaps with a request in flight. */
   settle(agent: Requester): void {
-    this.deps.holdDeadlines(agent.address, false);
-    this.#pass(agent, { kind: 'failed', mayHaveCost: true });
+    this.deps.holdClocks(agent.address, false);
+    this.#updateLimits(agent, { kind: 'failed', mayHaveCost: true });
   }
 
   /** Resolves at once if the failure is the agent's own, and otherwise only when `signal` aborts. */
@@ -91,36 +91,33 @@ export class Requests {
     const { state, sessionPause, isResumed, maxRetries } = this.deps;
     const [address, model] = [agent.address, modelOf(agent).name];
     const isRepeated = state.agent(address).retries > maxRetries;
-    const mayComeOfResume = isResumed && (model === state.terms.model || error.code === 'AuthenticationFailed');
-    if (!this.#lineOf(agent).health.shouldPause({ agent: address, model, error, isRepeated, mayComeOfResume })) return;
-    sessionPause.call(MycoError.fromJSON(error));
-    this.deps.holdDeadlines(agent.address, true);
-    await sessionPause.strand(address, signal);
-    this.deps.holdDeadlines(agent.address, false);
+    const mayBeDueToResume = isResumed && (model === state.terms.model || error.code === 'AuthenticationFailed');
+    if (!this.#providerOf(agent).health.shouldPause({ agent: address, model, error, isRepeated, mayBeDueToResume }))
+      return;
+    sessionPause.begin(MycoError.fromJSON(error));
+    this.deps.holdClocks(agent.address, true);
+    await sessionPause.block(address, signal);
+    this.deps.holdClocks(agent.address, false);
   }
 
   close(): void {
-    for (const { admission } of this.#lines.values()) admission.close();
+    for (const { rateLimiter } of this.#providers.values()) rateLimiter.close();
   }
 
-  /** Passes news on to the queue and the ledger. */
-  #pass(agent: Requester, news: RequestStatus): void {
-    this.#lineOf(agent).admission.hear(agent.address, news);
-    if ('mayHaveCost' in news) this.deps.budget.close(agent.address, news);
+  #updateLimits(agent: Requester, status: RequestStatus): void {
+    this.#providerOf(agent).rateLimiter.report(agent.address, status);
+    if ('mayHaveCost' in status) this.deps.budget.close(agent.address, status);
   }
 
-  #lineOf({ model }: Requester): Line {
-    const provider = model?.provider?.name;
-    const line = this.#lines.get(provider) ?? {
-      admission: new RateLimiter(),
-      health: new ProviderHealth(),
-    };
-    this.#lines.set(provider, line);
-    return line;
+  #providerOf({ model }: Requester): Provider {
+    const name = model?.provider?.name;
+    const provider = this.#providers.get(name) ?? { rateLimiter: new RateLimiter(), health: new ProviderHealth() };
+    this.#providers.set(name, provider);
+    return provider;
   }
 }
 
-function modelOf({ address, model }: Requester): Model {
+export function modelOf({ address, model }: Requester): Model {
   if (model) return model;
   throw new MycoError('Internal', `${address} has no model to run on.`);
 }

@@ -4,41 +4,41 @@ import type { MycoError } from '../core/errors.ts';
 import type { Slots } from './slots.ts';
 
 /**
- * The pause of a whole session, for want of money or of a provider. No more requests are sent, but replies, tools and
- * gates that are under way have been paid for, so the session stops only when all who work are waiting for a request.
+ * Pauses a whole session that is out of money or has lost its provider. No more requests are sent. Replies, tools and gates
+ * that are under way have been paid for, so the session stops only when every agent with a slot is blocked on a request.
  */
 export class SessionPause {
-  readonly #stranded = new Set<Address>();
+  readonly #blocked = new Set<Address>();
   #reason: MycoError | undefined;
 
   constructor(
     private readonly slots: Slots,
-    private readonly onCalled: (reason: MycoError) => void,
-    private readonly onDue: (reason: MycoError) => void,
+    private readonly warn: (message: string) => void,
+    private readonly stopSession: (reason: MycoError) => void,
   ) {
-    slots.onRelease = () => this.#stopIfDue();
+    slots.onRelease = () => this.#stopIfAllBlocked();
   }
 
-  get isCalled(): boolean {
+  get isPending(): boolean {
     return this.#reason !== undefined;
   }
 
-  call(reason: MycoError): void {
-    if (!this.#reason) this.onCalled(reason);
+  begin(reason: MycoError): void {
+    if (!this.#reason) this.warn(`Pausing (${reason.code}), once what is under way has finished.`);
     this.#reason ??= reason;
   }
 
-  /** Resolves only when `signal` aborts. */
-  async strand(agent: Address, signal: AbortSignal): Promise<void> {
+  /** Holds back the agent's request. Resolves only when `signal` aborts. */
+  async block(agent: Address, signal: AbortSignal): Promise<void> {
     if (signal.aborted) return;
-    this.#stranded.add(agent);
-    this.#stopIfDue();
+    this.#blocked.add(agent);
+    this.#stopIfAllBlocked();
     await new Promise<void>((resolve) => onAbort(signal, resolve));
-    this.#stranded.delete(agent);
+    this.#blocked.delete(agent);
   }
 
-  #stopIfDue(): void {
-    if (!this.#reason || this.#stranded.size === 0) return;
-    if ([...this.slots.holders].every((agent) => this.#stranded.has(agent))) this.onDue(this.#reason);
+  #stopIfAllBlocked(): void {
+    if (!this.#reason || this.#blocked.size === 0) return;
+    if ([...this.slots.holders].every((agent) => this.#blocked.has(agent))) this.stopSession(this.#reason);
   }
 }

@@ -8,9 +8,9 @@ interface Waiter {
   resolve: () => void;
 }
 
-/** Who may work now. The highest priority goes first, and among equals the one that asked first. */
+/** Limits how many agents work at once. The highest priority goes first, and among equals the agent that asked first. */
 export class Slots {
-  /** Called once a slot has been given up, and passed on if anyone was waiting. */
+  /** Called after a slot has been released, and given to the next agent in the queue if there is one. */
   onRelease: (() => void) | undefined;
   readonly #capacity: number;
   readonly #holders = new Set<Address>();
@@ -24,7 +24,7 @@ export class Slots {
     return this.#holders;
   }
 
-  /** Resolves when `address` holds a slot, at once if it already does; or without one, if it leaves the queue. */
+  /** Resolves when the agent holds a slot, or without a slot if the agent leaves the queue. */
   take(address: Address, priority: number, signal?: AbortSignal): Promise<void> {
     if (this.#holders.has(address) || signal?.aborted) return Promise.resolve();
     return new Promise((resolve) => {
@@ -43,7 +43,7 @@ export class Slots {
     this.onRelease?.();
   }
 
-  /** Moves one that is queued to the front, where it may also have the one spare slot. */
+  /** Moves a queued agent to the front, and lets it use one slot beyond the capacity. */
   hurry(address: Address): void {
     const waiter = this.#leaveQueue(address);
     if (waiter) this.#enqueue({ ...waiter, priority: Infinity, isHurried: true });

@@ -1,8 +1,9 @@
 import { MYCO, USER, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
+import { text } from '../core/messages.ts';
 import type { EntryOf } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
-import { present, type Mail } from './envelope.ts';
+import { labelled, type Mail } from './envelope.ts';
 
 /** Mail lives in the rollout: it is unread from its `mail` record until a `prompt` record names it. */
 export class Mailboxes {
@@ -14,7 +15,7 @@ export class Mailboxes {
 
   /** The mail is in the mailbox when this returns, and durable when the promise resolves. Throws if there is no room. */
   put(mail: Mail): Promise<unknown> {
-    if (isChatter(mail) && this.unread(mail.to).filter(isChatter).length >= this.capacity) {
+    if (isAgentMessage(mail) && this.unread(mail.to).filter(isAgentMessage).length >= this.capacity) {
       const message = `The mailbox of ${mail.to} is full, with ${this.capacity} unread messages. Yours was not delivered.`;
       throw new MycoError('MailboxFull', message);
     }
@@ -35,29 +36,34 @@ export class Mailboxes {
 
   /**
    * Takes all unread mail. One record both delivers and removes it, so it is read exactly once.
-   * A briefing goes ahead of it, where siblings can share it in a cache. The mailbox is empty when this resolves, even if more came while that record was being written.
+   * A context update goes first, where siblings can share it in a cache. The mailbox is empty when this resolves,
+   * even if more mail came while the record was being written.
    */
   async take(
     agent: Address,
-    briefing?: { words: string; heard: Record<string, string> },
+    contextUpdate?: { words: string; heard: Record<string, string> },
   ): Promise<EntryOf<'prompt'>[]> {
     const prompts: EntryOf<'prompt'>[] = [];
     const facts = this.rollout.state.agent(agent);
-    for (let news = briefing?.words ? briefing : undefined; news || facts.unread.length > 0; news = undefined) {
+    for (
+      let update = contextUpdate?.words ? contextUpdate : undefined;
+      update || facts.unread.length > 0;
+      update = undefined
+    ) {
       // What was sent to an agent before it started makes sense only after its assignment.
       const rank = ({ kind }: Mail): number => (kind === 'assignment' ? 0 : 1);
       const batch = facts.unread.toSorted((a, b) => rank(a) - rank(b));
-      const opening: Mail[] = news
-        ? [{ to: agent, from: MYCO, kind: 'notice', content: [{ type: 'text', text: news.words, shared: true }] }]
+      const opening: Mail[] = update
+        ? [{ to: agent, from: MYCO, kind: 'notice', content: [{ type: 'text', text: update.words, shared: true }] }]
         : [];
-      const parts = [...opening, ...batch].flatMap((mail) => present(mail).map((part) => ({ part, mail })));
+      const parts = [...opening, ...batch].flatMap((mail) => labelled(mail).map((part) => ({ part, mail })));
       const prompt = {
         type: 'prompt' as const,
         agent,
         content: parts.map(({ part }) => part),
         mail: batch.map(({ seq }) => seq),
         sources: parts.map(({ mail: { from, kind } }) => ({ from, kind })),
-        heard: news?.heard,
+        heard: update?.heard,
       };
       prompts.push(await this.rollout.append(prompt));
     }
@@ -65,6 +71,11 @@ export class Mailboxes {
   }
 }
 
-function isChatter({ kind, from }: Mail): boolean {
+/** Leaves a notice from myco, which wakes no one and is read with the agent's next mail. */
+export function putNotice(rollout: Rollout, to: Address, words: string): Promise<unknown> {
+  return rollout.append({ type: 'mail', to, from: MYCO, kind: 'notice', content: text(words) });
+}
+
+function isAgentMessage({ kind, from }: Mail): boolean {
   return kind === 'message' && from !== USER && from !== MYCO;
 }

@@ -59,7 +59,7 @@ export interface AgentFacts {
   /** Its last end, even if it has been woken since. */
   lastEnd?: { seq: number; time: number };
   /** An outcome that its parent has yet to be sent. */
-  untold?: Outcome;
+  unsentOutcome?: Outcome;
 }
 
 export interface ApprovalFacts {
@@ -131,7 +131,7 @@ export function end(agent: AgentFacts, { outcome, tellsParent, seq, time }: Reco
     state: outcome.status,
     outcome,
     lastEnd: { seq, time },
-    untold: tellsParent ? outcome : undefined,
+    unsentOutcome: tellsParent ? outcome : undefined,
     runSince: undefined,
   });
   agent.calls.clear();

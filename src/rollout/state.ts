@@ -223,7 +223,7 @@ export class SessionState extends PlanRecords {
     receive(reader, mail);
     this.#carryOut(sender, callId, to, kind === 'assignment');
     if (reader.steering.length > 0) this.steered.add(reader);
-    if (sender && kind === 'outcome') sender.untold = undefined;
+    if (sender && kind === 'outcome') sender.unsentOutcome = undefined;
     if (task && from === MYCO && kind === 'assignment') noteAssignment(task);
   }
 

@@ -25,9 +25,8 @@ export async function startChat({ signal, ...options }: ChatOptions): Promise<Ru
     return async () => {
       const addressed = addressRoot(session, post, undefined);
       const root = supervisor.registry.get(ROOT);
-      root.isChatRoot = true;
-      if (!rollout.state.agent(ROOT).isAssigned)
-        rollout.appendNoWait({ type: 'agent.state', agent: ROOT, state: 'idle' });
+      supervisor.makeChatRoot(root);
+      if (!rollout.state.agent(ROOT).isAssigned) supervisor.recordState(ROOT, 'idle');
       await addressed;
       await new Promise<void>((resolve) => [signal, stopped].map((either) => onAbort(either, resolve)));
       // Leaving in the middle of work is a stop like any other, and can be resumed.

@@ -8,6 +8,7 @@ import { readPlanFile, type PlanFile } from '../orchestrator/plan-file.ts';
 import { factsOf, outcomeOfPlan, type PlanOutcome } from '../orchestrator/plan-run.ts';
 import type { ResolvedPlan } from '../rollout/plan-records.ts';
 import type { Ending, EntryOf } from '../rollout/records.ts';
+import { recordStart } from '../supervisor/agent-records.ts';
 import type { LiveAgent } from '../supervisor/registry.ts';
 import type { Assignment } from '../supervisor/supervisor.ts';
 import { sessionsOfPlan, type SessionSummary } from './store.ts';
@@ -70,10 +71,10 @@ export function beginRootAssignment(
   folder: string,
 ): Assignment & { root: LiveAgent } {
   const root = supervisor.register({ address: ROOT, role: modellessRole('plan') });
-  root.place = { folder };
+  supervisor.setWorkFolder(root, { folder });
   restorer.claim(root);
   const assignment = supervisor.beginAssignment(root);
-  rollout.appendNoWait({ type: 'agent.started', agent: ROOT, thread: 0, folder });
+  recordStart(rollout, { agent: ROOT, thread: 0, folder });
   return { ...assignment, root };
 }
 

@@ -70,7 +70,7 @@ export async function addressRoot(
 ): Promise<LiveAgent> {
   const root = supervisor.register({ address: ROOT, role, model, priority: Infinity });
   const { isAssigned, outcome } = rollout.state.agent(ROOT);
-  root.place = place;
+  supervisor.setWorkFolder(root, place);
   const kind = isAssigned && !outcome ? 'message' : 'assignment';
   const delivered =
     prompt && supervisor.deliver({ to: ROOT, from: USER, kind, content: [...text(prompt), ...attachments] });

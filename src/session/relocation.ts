@@ -1,6 +1,8 @@
 import { Transcript } from '../actors/transcript.ts';
-import { isWithin, MYCO } from '../core/address.ts';
+import { isWithin } from '../core/address.ts';
+import { fallBackTo } from '../core/errors.ts';
 import { text } from '../core/messages.ts';
+import { putNotice } from '../mailbox/mailboxes.ts';
 import type { Entry } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 
@@ -49,6 +51,6 @@ export async function redirectAgents(rollout: Rollout, from: string, why: string
         cutShort: true,
       });
     }
-    rollout.appendNoWait({ type: 'mail', to: agent, from: MYCO, kind: 'notice', content: text(words) });
+    putNotice(rollout, agent, words).catch(fallBackTo(undefined));
   }
 }

@@ -112,7 +112,8 @@ async function revive(session: Session, prepare: SessionLaunch['prepare']): Prom
   const { id, rollout, restorer, orchestrator } = session;
   const { state } = rollout;
   try {
-    await restorer.restore(orchestrator);
+    // A fleet's other agents ran on its workers, and only the landing is left to do.
+    await restorer.restore(orchestrator, (agent) => !state.header?.fleet || agent === ROOT);
     const paused = [...state.agents.values()].find((agent) => agent.paused && !agent.outcome)?.address;
     if (paused) rollout.warn(`${paused} is still paused. \`myco unpause ${paused}\` lets it go on.`);
     return await prepare(session);

@@ -1,3 +1,4 @@
+import type { Settings } from '../config/schema.ts';
 import { onAbort } from '../core/abort.ts';
 import type { Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
@@ -8,28 +9,24 @@ import type { SessionState } from '../rollout/state.ts';
 
 type Decision = Omit<EntryOf<'approval.decided'>, 'type' | 'id' | 'agent'>;
 
-export interface ApprovalTerms {
-  /** False when no one is there to ask, and the config says not to wait for someone. */
-  canAsk: boolean;
-  timeoutSeconds: number;
-}
-
 /** The one queue of requests for the user's approval, from agents at any depth. The queue itself is in the rollout. */
 export class Approvals {
-  /** By the id of the request that each is waiting on. */
+  /** Callers that wait for a decision, by the id of their request. */
   readonly #waiters = new Map<string, (decision: Promise<Decision>) => void>();
 
   constructor(
     private readonly rollout: Rollout,
-    private readonly terms: ApprovalTerms,
+    private readonly settings: Settings['approvals'],
+    private readonly isAttended: boolean,
   ) {}
 
   /**
    * Resolves, once the decision is durable, with null if the call may run, and otherwise with what to tell the model.
-   * An agent that asks again after a crash gets the request, or the answer, that it had.
+   * An agent that asks again after a crash waits on its earlier request, or gets the earlier answer.
    */
   async request(agent: Address, request: ApprovalRequest, signal?: AbortSignal): Promise<string | null> {
-    const { canAsk, timeoutSeconds } = this.terms;
+    const { unattended, timeout_seconds: timeoutSeconds } = this.settings;
+    const canAsk = this.isAttended || unattended === 'wait';
     const earlier = this.rollout.state.agent(agent).approvals.get(approvalKey(request));
     if (earlier?.decision && earlier.decision.by !== 'interrupt') {
       await this.rollout.synced();
@@ -71,7 +68,7 @@ export class Approvals {
   }
 }
 
-/** That one, or with no id all that are waiting. */
+/** The pending request with this id, or with no id every pending request. */
 export function requestsToAnswer(state: SessionState, id: string | undefined): EntryOf<'approval.requested'>[] {
   const waiting = state.pendingApprovals().map(({ request }) => request);
   const chosen = waiting.filter((request) => id === undefined || request.id === id);

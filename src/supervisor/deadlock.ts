@@ -1,14 +1,14 @@
 import type { Address } from '../core/address.ts';
 
-/** What one agent cannot go on without. */
+/** The agents that one agent is waiting for. */
 export interface Blockage {
-  /** Those of its targets that have not ended. */
+  /** Only agents that have not ended. */
   on: Address[];
   until: 'all' | 'any';
 }
 
 /**
- * The agents that `start` waits for, at any remove, and that can never end; none if `start` itself can go on.
+ * The agents that `start` waits for, directly or not, and that can never end. Empty if `start` itself can go on.
  * `blockageOf` gives undefined for an agent that is free to make progress.
  */
 export function findDeadlock(start: Address, blockageOf: (agent: Address) => Blockage | undefined): Address[] {
@@ -20,7 +20,7 @@ export function findDeadlock(start: Address, blockageOf: (agent: Address) => Blo
     for (const target of blockage?.on ?? []) reached.add(target);
   }
 
-  // Free whoever can be freed by those who are free already. What is left holds itself up.
+  // Remove each agent whose wait can end, until nothing changes. The agents that remain wait on each other.
   const isFree = (agent: Address): boolean => !stuck.has(agent);
   for (let before = Infinity; stuck.size < before;) {
     before = stuck.size;

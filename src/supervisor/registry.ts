@@ -1,46 +1,34 @@
-import type { Actor } from '../actors/agent.ts';
-import type { Role } from '../context/roles.ts';
 import { onAbort } from '../core/abort.ts';
-import type { Address } from '../core/address.ts';
+import { parentOf, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import { resolveAddress } from '../mailbox/addresses.ts';
-import type { Model } from '../models/model.ts';
 import type { WorkFolder } from '../tools/tool.ts';
+import type { RunningWorker, WorkerAgent } from '../workers/worker.ts';
 
-/** The live side of an agent: what cannot be put on record. */
-export interface LiveAgent {
-  readonly address: Address;
+/** The state of an agent that is not in the rollout. Only `src/supervisor/` changes it. */
+export interface LiveAgent extends WorkerAgent {
   readonly parent: LiveAgent | undefined;
-  readonly children: LiveAgent[];
-  readonly role: Role;
-  /** Undefined for one that only runs a plan or a command. */
-  model: Model | undefined;
-  /** Its role's limits and those of every agent above it. */
-  readonly readOnly: string[];
-  /** Its rank when it queues for a slot. */
-  readonly priority: number;
-  /** Whether it works in a place of its own, which it has only while it is at work there. */
-  readonly hasOwnPlace: boolean;
-  /** The hosts that it is granted, besides the one that it works on. */
-  readonly hosts: string[];
+  readonly children: readonly LiveAgent[];
+  /** The `kind` of the backend that does its work. Undefined for an agent that only runs a plan or a command. */
+  readonly workerKind: string | undefined;
   place?: WorkFolder;
-  /** Set from when it is given work until its outcome is on record. Aborting it cancels the work. */
-  assignment?: AbortController;
-  /** How many agents below it are engaged. */
-  assignedBelow: number;
-  /** Set while its machine runs. */
-  actor?: Omit<Actor, 'outcome'>;
-  /** Set while its task has a time limit. The clock stands still for as long as any reason holds it. */
+  /** Set from when the agent is given work until its outcome is recorded. The signal aborts when the work is cancelled. */
+  readonly assignment?: { readonly signal: AbortSignal };
+  /** How many agents below this one have an assignment. */
+  readonly assignedBelow: number;
+  /** Set while the agent's worker runs. */
+  readonly actor?: Omit<RunningWorker, 'outcome'>;
+  /** Set if the agent's task has a time limit, whose clock stops for as long as any reason holds it. */
   holdClock?: (reason: string, held: boolean) => void;
-  /** The tasks that must end before its own can start. */
-  blockedBy: Address[];
-  /** True while a plan runs in its name, so that it reads no mail. */
+  /** Tasks that must end before the agent's own can start. The search for deadlocks follows them. */
+  blockedBy: readonly Address[];
+  /** True while a plan runs in the agent's name. The agent reads no mail meanwhile. */
   isRunningPlan: boolean;
-  /** Set for the root of a chat, whose children, shells and jobs go on between its turns. */
-  isChatRoot?: boolean;
+  /** The root of a chat keeps its children, shells and jobs between its turns. */
+  readonly isChatRoot?: boolean;
 }
 
-/** The tree of a session's agents, and the way to wait for something to become true of it. */
+/** The tree of a session's agents, and a way to wait until something is true of it. */
 export class AgentRegistry {
   readonly #agents = new Map<Address, LiveAgent>();
   readonly #lowerCased = new Set<string>();
@@ -49,14 +37,14 @@ export class AgentRegistry {
   add(agent: LiveAgent): void {
     this.#agents.set(agent.address, agent);
     this.#lowerCased.add(agent.address.toLowerCase());
-    agent.parent?.children.push(agent);
+    if (agent.parent) (agent.parent.children as LiveAgent[]).push(agent);
   }
 
   has(address: Address): boolean {
     return this.#agents.has(address);
   }
 
-  /** Whatever its case, since addresses become the names of branches and folders. */
+  /** Ignores case, since addresses become the names of branches and folders. */
   isTaken(address: Address): boolean {
     return this.#lowerCased.has(address.toLowerCase());
   }
@@ -67,12 +55,17 @@ export class AgentRegistry {
     throw new MycoError('Internal', `There is no agent at ${address}.`);
   }
 
-  /** By whatever a user or an agent (`from`) may call it. */
+  parentOf(address: Address): LiveAgent | undefined {
+    const parent = parentOf(address);
+    return parent === null ? undefined : this.get(parent);
+  }
+
+  /** Looks an agent up by any name that the user, or the agent at `from`, may use for it. */
   find(name: string, from?: Address): LiveAgent {
     return this.get(resolveAddress(name, this.#agents, from));
   }
 
-  /** Resolves once `condition` holds, or `signal` aborts. It is tried again after each `changed`. */
+  /** Resolves once `condition` holds, or `signal` aborts. The condition is tested again at each call of `changed`. */
   until(condition: () => boolean, signal?: AbortSignal): Promise<void> {
     if (signal?.aborted || condition()) return Promise.resolve();
     return new Promise((resolve) => {
@@ -92,18 +85,18 @@ export class AgentRegistry {
   }
 }
 
-export function newLiveAgent(
-  traits: Pick<
-    LiveAgent,
-    'address' | 'parent' | 'role' | 'model' | 'readOnly' | 'priority' | 'hasOwnPlace' | 'hosts' | 'place'
-  >,
-): LiveAgent {
+export function newLiveAgent(traits: WorkerAgent & Pick<LiveAgent, 'parent' | 'workerKind'>): LiveAgent {
   return { ...traits, children: [], assignedBelow: 0, blockedBy: [], isRunningPlan: false };
 }
 
-/** Whether the agent can be given work and mail. An agent that only runs a plan or a command has no worker. */
-export function hasWorker({ model }: LiveAgent): boolean {
-  return model !== undefined;
+/** For `src/supervisor/` alone. */
+export function writable(agent: LiveAgent): { -readonly [Field in keyof LiveAgent]: LiveAgent[Field] } {
+  return agent;
+}
+
+/** Whether the agent can be given work and mail. */
+export function hasWorker({ workerKind }: LiveAgent): boolean {
+  return workerKind !== undefined;
 }
 
 export function readsMail(agent: LiveAgent): boolean {
@@ -116,4 +109,9 @@ export function descendantsOf(agent: LiveAgent): LiveAgent[] {
 
 export function ancestorsOf({ parent }: LiveAgent): LiveAgent[] {
   return parent ? [parent, ...ancestorsOf(parent)] : [];
+}
+
+/** Stops or restarts the clocks of the agent's task and of every task above it, around a wait for a request. */
+export function holdClocks(agent: LiveAgent, held: boolean): void {
+  for (const each of [agent, ...ancestorsOf(agent)]) each.holdClock?.(`request of ${agent.address}`, held);
 }

@@ -15,24 +15,24 @@ import type { WorkFolder } from '../tools/tool.ts';
 import type { Budget } from '../limits/budget.ts';
 import type { Environments } from '../tool-runtime/environments.ts';
 import { ancestorsOf, type LiveAgent } from './registry.ts';
-import { hostOf, placeOf, refuseIfNotGranted } from '../tool-runtime/caller.ts';
+import { hostOf, workFolderOf, refuseIfNotGranted } from '../tool-runtime/caller.ts';
 import type { Supervisor } from './supervisor.ts';
 
-/** Work that myco drives in an agent's name, once all that could refuse it has been checked. */
+/** A plan or a child in a worktree that has passed every check, and has yet to start. */
 export interface PreparedChild {
-  /** What the agent that asked should know. */
+  /** Warnings for the agent that asked. */
   cautions: string[];
-  /** `enlist` puts the agent in the tree, once what it is to do is on record. */
-  start(enlist: () => LiveAgent): void;
-  /** If it is not started after all. */
+  /** Calls `register`, which puts the agent in the tree, once its work is recorded. */
+  start(register: () => LiveAgent): void;
+  /** Frees what was prepared, for a child that is not started after all. */
   abandon(): Promise<void>;
 }
 
-/** What takes git and gates, and so is the orchestrator's to do. */
+/** Children that need git and gates. The orchestrator implements this. */
 export interface PlanService {
   isolate(parent: LiveAgent, child: Address, task: string): Promise<PreparedChild>;
   plan(parent: LiveAgent, child: Address, file: string): Promise<PreparedChild>;
-  /** Picks up either of those from where the rollout leaves it. */
+  /** Continues a restored plan or child in a worktree from where its records end. */
   resume(child: LiveAgent): void;
   /** Ends the task at `address`, if there is one: its restored agent was cancelled before its plan took it up. */
   endUnclaimedTask(address: Address, outcome: ReturnType<typeof endedBy>): void;
@@ -41,12 +41,12 @@ export interface PlanService {
 export interface SpawnerDeps {
   state: SessionState;
   budget: Budget;
-  places: Environments;
-  settings: Settings;
+  environments: Environments;
+  limits: Settings['limits'];
   roles: Roles;
   resolveModel: (name: string) => Promise<Model>;
   /** Loaded on first use. */
-  delegate: () => Promise<PlanService>;
+  orchestrator: () => Promise<PlanService>;
 }
 
 /** Turns an agent's request for a child into a child, within the session's limits. */
@@ -58,7 +58,7 @@ export class Spawner {
 
   async spawn(parent: LiveAgent, request: SpawnRequest, callId: string): Promise<string> {
     const { name, task, fork = false, budget_usd: budgetUsd } = request;
-    const address = this.#admit(parent, name);
+    const address = this.#checkLimitsAndName(parent, name);
     const role = fork && !request.role && parent.parent ? parent.role : this.deps.roles.named(request.role);
     const model = await this.#modelFor(parent, request.model ?? (role === parent.role ? undefined : role.model));
     if (model && (budgetUsd !== undefined || this.deps.budget.isBudgeted(parent))) pricingFor(model);
@@ -66,56 +66,57 @@ export class Spawner {
     if (isolated) refuseIfReadOnly(parent);
     const { host = hostOf(parent) } = request;
     refuseIfNotGranted(parent, host);
-    const away = host === hostOf(parent) ? undefined : await this.deps.places.placeOn(host, address);
-    // A worktree is made on the one host that its child is granted.
-    const where = isolated ? { hosts: away || host !== LOCAL ? [host] : [] } : { place: away };
-    const undertaking = isolated ? await (await this.deps.delegate()).isolate(parent, address, task) : undefined;
+    const otherHostFolder =
+      host === hostOf(parent) ? undefined : await this.deps.environments.folderForChild(host, address);
+    // The worktree is made on the one host that the child is granted.
+    const where = isolated ? { hosts: otherHostFolder || host !== LOCAL ? [host] : [] } : { place: otherHostFolder };
+    const prepared = isolated ? await (await this.deps.orchestrator()).isolate(parent, address, task) : undefined;
 
-    const content = text(assignment(request, address, role, parent, away));
-    await this.#confirmed(parent, name, undertaking, () => {
-      const enlist = (): LiveAgent =>
+    const content = text(assignmentText(request, address, role, parent, otherHostFolder));
+    await this.#startIfStillAllowed(parent, name, prepared, () => {
+      const register = (): LiveAgent =>
         this.supervisor.register({ address, role, model, fork, budgetUsd, hasOwnPlace: isolated, ...where });
-      // The undertaking engages the child first, or else the mail would wake it.
-      if (undertaking) undertaking.start(enlist);
-      else enlist();
+      // A child in a worktree must have its assignment begun first, or else the mail would wake it outside the worktree.
+      if (prepared) prepared.start(register);
+      else register();
       return this.supervisor.deliver({ to: address, from: parent.address, kind: 'assignment', content, callId });
     });
-    return [`Started ${address}.`, ...(undertaking?.cautions ?? [])].join(' ');
+    return [`Started ${address}.`, ...(prepared?.cautions ?? [])].join(' ');
   }
 
-  /** Runs a plan under a child that has no model. */
+  /** Runs a plan under a child that has no worker. */
   async plan(parent: LiveAgent, file: string, callId?: string): Promise<string> {
     const taken = new Set(parent.children.map(({ address }) => address));
     let name = 'plan';
     for (let count = 2; taken.has(childOf(parent.address, name)); count++) name = `plan-${count}`;
-    const address = this.#admit(parent, name);
+    const address = this.#checkLimitsAndName(parent, name);
     refuseIfReadOnly(parent);
-    const undertaking = await (await this.deps.delegate()).plan(parent, address, file);
-    await this.#confirmed(parent, name, undertaking, async () =>
-      undertaking.start(() => this.supervisor.register({ address, role: modellessRole('plan'), callId })),
+    const prepared = await (await this.deps.orchestrator()).plan(parent, address, file);
+    await this.#startIfStillAllowed(parent, name, prepared, async () =>
+      prepared.start(() => this.supervisor.register({ address, role: modellessRole('plan'), callId })),
     );
-    return [`Started ${address}, whose children are the tasks.`, ...undertaking.cautions].join(' ');
+    return [`Started ${address}, whose children are the tasks.`, ...prepared.cautions].join(' ');
   }
 
   /** Other spawns, or a cancel, may have come in while this one was being prepared. */
-  async #confirmed(
+  async #startIfStillAllowed(
     parent: LiveAgent,
     name: string,
-    undertaking: PreparedChild | undefined,
+    prepared: PreparedChild | undefined,
     start: () => Promise<unknown>,
   ): Promise<void> {
     try {
       parent.assignment?.signal.throwIfAborted();
-      this.#admit(parent, name);
+      this.#checkLimitsAndName(parent, name);
     } catch (error) {
-      await undertaking?.abandon();
+      await prepared?.abandon();
       throw error;
     }
     await start();
   }
 
-  #admit(parent: LiveAgent, name: string): Address {
-    const { depth, agents } = this.deps.settings.limits;
+  #checkLimitsAndName(parent: LiveAgent, name: string): Address {
+    const { depth, agents } = this.deps.limits;
     const address = childOf(parent.address, name);
     if (ancestorsOf(parent).length >= depth) {
       throw new MycoError(
@@ -142,25 +143,25 @@ export class Spawner {
   }
 }
 
-/** Merging, setup and gates all write. */
+/** A worktree or a plan needs write access, since merging, setup and gates all write. */
 function refuseIfReadOnly(parent: LiveAgent): void {
-  if (parent.readOnly.length === 0 && !placeOf(parent).isReadOnly) return;
+  if (parent.readOnly.length === 0 && !workFolderOf(parent).isReadOnly) return;
   throw new MycoError('PermissionDenied', 'You have read-only access, so no work can be merged for you.');
 }
 
-function assignment(
+function assignmentText(
   { task, fork, isolation }: SpawnRequest,
   address: Address,
   role: Role,
   parent: LiveAgent,
-  away: WorkFolder | undefined,
+  otherHostFolder: WorkFolder | undefined,
 ): string {
   const who = fork
     ? `You are now ${address}, a fork of ${parent.address}, which goes on with its own work. Do only what follows, in the folder named here, and finish by calling \`report\`.`
     : `You are ${address}.`;
-  const folder = away
-    ? ` You work on the host ${away.host}, in ${away.folder}.`
-    : ` Your folder is ${placeOf(parent).place.folder}, which you share with me.`;
+  const folder = otherHostFolder
+    ? ` You work on the host ${otherHostFolder.host}, in ${otherHostFolder.folder}.`
+    : ` Your folder is ${workFolderOf(parent).workFolder.folder}, which you share with me.`;
   const where = isolation === 'worktree' ? '' : folder;
   // A fork keeps its parent's system prompt, so its role has to be told here.
   return paragraphs(who + where, fork && role !== parent.role && role.prompt, task);

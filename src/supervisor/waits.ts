@@ -10,11 +10,11 @@ import { findDeadlock, type Blockage } from './deadlock.ts';
 import { statusLines } from './status-text.ts';
 import { descendantsOf, type LiveAgent, type AgentRegistry } from './registry.ts';
 
-/** After a first outcome, how long a parent holds on for others, so that news which arrives together costs one turn. */
+/** How long a parent waits after one child's outcome for more, so that outcomes which arrive together cost one turn. */
 const GATHER_MS = 150;
 
 interface Wait {
-  /** Undefined for an agent that ended its turn: that waits for news from anyone below. */
+  /** The call of the `wait` tool. Undefined for an agent that ended its turn, and so waits for any agent below it. */
   call?: { targets: LiveAgent[]; until: Blockage['until']; isTimed: boolean; stop: AbortController };
 }
 
@@ -29,14 +29,14 @@ export class Waits {
     private readonly hostTools: Pick<HostTools, 'jobsOf'>,
   ) {}
 
-  /** For an agent that ended its turn while others below it work. */
-  async forNews(agent: LiveAgent, signal?: AbortSignal): Promise<void> {
-    const hasNews = (): boolean => this.mailboxes.hasUnread(agent.address, 'message', 'outcome');
-    await this.#wait(agent, {}, () => hasNews() || agent.assignedBelow === 0, signal);
-    await this.#gather(agent);
+  /** The wait of an agent that ended its turn while agents below it still work. */
+  async forMail(agent: LiveAgent, signal?: AbortSignal): Promise<void> {
+    const hasMail = (): boolean => this.mailboxes.hasUnread(agent.address, 'message', 'outcome');
+    await this.#wait(agent, {}, () => hasMail() || agent.assignedBelow === 0, signal);
+    await this.#awaitMoreOutcomes(agent);
   }
 
-  /** The `wait` tool. */
+  /** Carries out the `wait` tool. */
   async forAgents(agent: LiveAgent, request: WaitRequest, signal?: AbortSignal): Promise<string> {
     const { until = 'all', timeout_seconds: seconds } = request;
     const { agents: names = [] } = request;
@@ -65,14 +65,14 @@ export class Waits {
       return stop.signal.reason as unknown;
     });
     if (stoppedBy instanceof MycoError && stoppedBy.code === 'Deadlock') throw stoppedBy;
-    if (isMet() && until === 'any') await this.#gather(agent);
+    if (isMet() && until === 'any') await this.#awaitMoreOutcomes(agent);
 
     const why = (): string => {
       if (signal?.aborted) return 'Interrupted.';
       if (isMet()) return 'The wait is over.';
       return stoppedBy ? `Timed out after ${seconds} s.` : 'You have mail.';
     };
-    // The outcomes of its own children come as mail.
+    // The outcomes of the agent's own children are left out, since they come as mail.
     return [why(), ...statusLines(targets, this.state, (target) => target.parent !== agent)].join('\n');
   }
 
@@ -82,13 +82,13 @@ export class Waits {
       throw new MycoError('Deadlock', 'You cannot wait for yourself: that would be a deadlock.');
     if (targets.length > 0) return targets;
     // A child that has just ended counts, or waiting for any would miss it.
-    const unheard = new Set(
+    const withUnreadOutcome = new Set(
       this.mailboxes
         .unread(agent.address)
         .filter(({ kind }) => kind === 'outcome')
         .map(({ from }) => from),
     );
-    return agent.children.filter((child) => child.assignment || unheard.has(child.address));
+    return agent.children.filter((child) => child.assignment || withUnreadOutcome.has(child.address));
   }
 
   async #wait(agent: LiveAgent, wait: Wait, isOver: () => boolean, signal: AbortSignal | undefined): Promise<void> {
@@ -99,7 +99,7 @@ export class Waits {
     this.#waits.delete(agent);
   }
 
-  /** Only a new wait can close a circle. It is a call of `wait` that is refused, since only that has a result to say so in. */
+  /** Only a new wait can close a cycle. The cycle is broken by failing a `wait` call, since only a call has a result to explain it in. */
   #breakDeadlocks(newcomer: LiveAgent): void {
     for (;;) {
       const stuck = findDeadlock(newcomer.address, (address) => this.#blockageOf(this.registry.get(address)));
@@ -111,29 +111,29 @@ export class Waits {
   }
 
   #blockageOf(agent: LiveAgent): Blockage | undefined {
-    const engaged = (members: LiveAgent[]): Address[] =>
-      members.filter((other) => other.assignment).map(({ address }) => address);
+    const working = (agents: LiveAgent[]): Address[] =>
+      agents.filter((other) => other.assignment).map(({ address }) => address);
     const wait = this.#waits.get(agent);
     if (!wait) {
       const tasks = [
         ...agent.blockedBy.map((address) => this.registry.get(address)),
         ...(agent.isRunningPlan ? agent.children : []),
       ];
-      return { on: engaged(tasks), until: 'all' };
+      return { on: working(tasks), until: 'all' };
     }
     if (this.mailboxes.hasUnread(agent.address, 'message')) return undefined;
     if (!wait.call)
       return this.mailboxes.hasUnread(agent.address, 'outcome')
         ? undefined
-        : { on: engaged(descendantsOf(agent)), until: 'any' };
+        : { on: working(descendantsOf(agent)), until: 'any' };
     const { targets, until, isTimed, stop } = wait.call;
-    const on = engaged(targets);
+    const on = working(targets);
     return isTimed || stop.signal.aborted || (until === 'any' && on.length < targets.length)
       ? undefined
       : { on, until };
   }
 
-  async #gather(agent: LiveAgent): Promise<void> {
+  async #awaitMoreOutcomes(agent: LiveAgent): Promise<void> {
     if (agent.assignedBelow === 0 || !this.mailboxes.hasUnread(agent.address, 'outcome')) return;
     await this.registry.until(
       () => agent.assignedBelow === 0 || this.mailboxes.hasUnread(agent.address, 'message'),

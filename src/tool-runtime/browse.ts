@@ -3,8 +3,8 @@ import type { Content } from '../core/messages.ts';
 import type { BrowseRequest } from '../tools/browse-contract.ts';
 import type { ExecEnvironment } from './environments.ts';
 
-/** Has the agent's host read a page, so that the page sees that host's network and is held by the agent's sandbox. */
-export function browse(
+/** Has the agent's host read a page, so that the page sees that host's network and is confined by the agent's sandbox. */
+export function browseFromHost(
   { api }: ExecEnvironment,
   { url, query = '', part = 1, scripts, screenshot = false, outputBytes }: BrowseRequest,
   { browse: settings }: Settings,

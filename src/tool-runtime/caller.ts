@@ -14,7 +14,7 @@ export interface ToolCaller {
   readonly model: Model | undefined;
   /** Tools that the agent may use only to read: its role's limits, and those of every agent above it. */
   readonly readOnly: string[];
-  /** True for a task or a child in a worktree, whose `place` is set only while its worker runs. */
+  /** True for a task or a child in a worktree, whose folder is set only while its worker runs. */
   readonly hasOwnPlace: boolean;
   /** Hosts that the agent may use besides the one that it works on. */
   readonly hosts: string[];
@@ -23,15 +23,15 @@ export interface ToolCaller {
 }
 
 /** The agent's own folder, or else its parent's. An agent whose own folder is gone may only read its parent's. */
-export function placeOf(agent: ToolCaller): { place: WorkFolder; isReadOnly: boolean } {
-  if (agent.place) return { place: agent.place, isReadOnly: false };
+export function workFolderOf(agent: ToolCaller): { workFolder: WorkFolder; isReadOnly: boolean } {
+  if (agent.place) return { workFolder: agent.place, isReadOnly: false };
   if (!agent.parent) throw new MycoError('Internal', 'The root has no folder.');
-  const above = placeOf(agent.parent);
-  return { place: above.place, isReadOnly: above.isReadOnly || agent.hasOwnPlace };
+  const above = workFolderOf(agent.parent);
+  return { workFolder: above.workFolder, isReadOnly: above.isReadOnly || agent.hasOwnPlace };
 }
 
 export function hostOf(agent: ToolCaller): string {
-  return placeOf(agent).place.host ?? LOCAL;
+  return workFolderOf(agent).workFolder.host ?? LOCAL;
 }
 
 /** The root may use any host. Any other agent may use only its own host and the hosts that it was granted. */

@@ -1,39 +1,38 @@
+/* The text that tells an agent how its commands, shells and jobs went. */
 import type { Exit, JobUpdate } from '../hosts/protocol.ts';
 import type { Answer } from '../tools/host-tool-contract.ts';
-
-/* What an agent is told of how its commands went. */
 
 export function answerOf(output: string, note: string | undefined, isError = note !== undefined): Answer {
   return { words: [output.trimEnd(), note].filter(Boolean).join('\n') || '(no output)', isError };
 }
 
-export function troubleOf({ ending, exitCode }: Exit, timeoutSeconds: number): string | undefined {
+export function failureNoteOf({ ending, exitCode }: Exit, timeoutSeconds: number): string | undefined {
   if (ending === 'timeout')
     return `[Timed out after ${timeoutSeconds} s, and was killed. timeout_seconds sets the limit.]`;
   if (ending === 'cancelled') return '[Interrupted, and killed before it finished.]';
   return exitCode === 0 ? undefined : `[Exit code ${exitCode}]`;
 }
 
-/** Of a command in a named shell, which was waited for that long. */
+/** The answer to a command in a named shell, after a wait of at most `seconds`. */
 export function shellAnswer({ output, state, exit }: JobUpdate, seconds: number): Answer {
   if (state === 'running') {
     const note = `[Timed out after ${seconds} s, and still running. \`job\` reads it and sends it input. The next command in this shell interrupts it.]`;
     return answerOf(output, note);
   }
-  const trouble = exit ? troubleOf(exit, seconds) : '[Not run.]';
-  if (state === 'idle') return answerOf(output, trouble);
+  const failureNote = exit ? failureNoteOf(exit, seconds) : '[Not run.]';
+  if (state === 'idle') return answerOf(output, failureNote);
   const note = '[The shell has ended, with its folder and variables. The next command starts a new one.]';
-  return answerOf(output, [trouble, note].filter(Boolean).join('\n'), trouble !== undefined);
+  return answerOf(output, [failureNote, note].filter(Boolean).join('\n'), failureNote !== undefined);
 }
 
-/** For the `job` tool, to which a job that has failed is no error. */
+/** The answer of the `job` tool. A job that has failed does not make the call an error. */
 export function jobAnswer(id: string, { output, state, exit }: JobUpdate): Answer {
   const idle = `is idle${exit ? `, after exit code ${exit.exitCode}` : ''}`;
   const status = state === 'ended' && exit ? howItEnded(exit) : state === 'idle' ? idle : 'is running';
   return answerOf(output, `[${id} ${status}.]`, false);
 }
 
-export function endOfJob(id: string, command: string, exit: Exit, tail: string): string {
+export function jobEndText(id: string, command: string, exit: Exit, tail: string): string {
   const output = tail.trim()
     ? `The end of its output:\n\n<output>\n${tail.trimEnd()}\n</output>`
     : 'It printed nothing.';

@@ -9,12 +9,12 @@ import { LOCAL } from '../hosts/host.ts';
 import { instructionIn, instructionsFor } from '../hosts/program/instructions.ts';
 import type { InstructionFile, InstructionQuery } from '../hosts/protocol.ts';
 import type { Hooks } from './hooks.ts';
-import { hostOf, placeOf, type ToolCaller } from './caller.ts';
+import { hostOf, workFolderOf, type ToolCaller } from './caller.ts';
 
-const LONGEST_BRIEFING = 32_000;
-/** In characters for each token of the window: about a sixth of it. */
+const LONGEST_UPDATE = 32_000;
+/** Characters of context update for each token of the window, which comes to about a sixth of the window. */
 const SHARE_OF_WINDOW = 0.5;
-const REMOTE_PATIENCE_MS = 10_000;
+const REMOTE_WAIT_MS = 10_000;
 const IN_FOLDER = 'instructions of ./';
 
 export interface ContextUpdaterDeps {
@@ -25,21 +25,25 @@ export interface ContextUpdaterDeps {
   warnOnce: (message: string) => void;
 }
 
-/** Finds what an agent has yet to hear of instructions, memory and the session's start. */
+/** Finds the instructions, notes and hook output that an agent has not been sent yet. */
 export class ContextUpdater {
   constructor(private readonly deps: ContextUpdaterDeps) {}
 
-  /** `paths` are those that it has just touched. */
-  async brief(agent: ToolCaller, heard: SeenStamps, paths: string[]): Promise<ContextUpdate> {
+  /** `paths` are the paths that the agent's last tool calls touched. */
+  async updateFor(agent: ToolCaller, heard: SeenStamps, paths: string[]): Promise<ContextUpdate> {
     const { locations, memory, hooks, warnOnce } = this.deps;
     const known = Object.keys(heard).flatMap((key) => (key.startsWith(IN_FOLDER) ? key.slice(IN_FOLDER.length) : []));
-    const instructions = await this.#instructions(agent, { folder: placeOf(agent).place.folder, paths, known });
+    const instructions = await this.#instructions(agent, {
+      folder: workFolderOf(agent).workFolder.folder,
+      paths,
+      known,
+    });
     if (!instructions) return { words: '', heard };
     const ofUser = instructionIn(locations.home, ANYWHERE, warnOnce);
     const topics: Topic[] = [
       ...(ofUser ? [topicOf({ ...ofUser, file: join('/', ofUser.file) }, 'instructions of the user')] : []),
       ...instructions.map((each) => topicOf(each, IN_FOLDER + each.scope)),
-      // These are told once. To tell every agent of every new note would drown a large run.
+      // Notes and hook output are sent once. Sending every new note to every agent would swamp a large run.
       ...once(
         'notes',
         'Notes from earlier sessions, which may be out of date',
@@ -47,30 +51,30 @@ export class ContextUpdater {
         heard,
         '`memory` reads the rest.',
       ),
-      ...once('opening', 'From the hooks that ran as the session started', hooks.opening, heard, ''),
+      ...once('opening', 'From the hooks that ran as the session started', hooks.startOutput, heard, ''),
     ];
-    const room = Math.min(LONGEST_BRIEFING, Math.floor((agent.model?.contextWindow ?? Infinity) * SHARE_OF_WINDOW));
-    const { cut, ...briefing } = buildContextUpdate(topics, heard, room);
+    const room = Math.min(LONGEST_UPDATE, Math.floor((agent.model?.contextWindow ?? Infinity) * SHARE_OF_WINDOW));
+    const { cut, ...update } = buildContextUpdate(topics, heard, room);
     for (const { title } of cut)
       warnOnce(
         `${title}: too long, so agents get only the start. All their instructions and notes must fit in ${room} characters.`,
       );
-    return briefing;
+    return update;
   }
 
-  /** Undefined while its host cannot be asked. */
+  /** Resolves with undefined while the agent's host cannot be reached. */
   async #instructions(agent: ToolCaller, query: InstructionQuery): Promise<InstructionFile[] | undefined> {
     const { hostPool, locations, warnOnce } = this.deps;
     const host = hostPool.get(hostOf(agent));
-    // Read here, so that the first request need not wait for the local host to start.
+    // Local files are read in this process, so that the first request need not wait for the local host to start.
     let found = host.name === LOCAL ? instructionsFor(query) : undefined;
     if (!found && !host.isDown)
       await waitAtMost(
-        REMOTE_PATIENCE_MS,
+        REMOTE_WAIT_MS,
         host.whileUp(host.api.instructions(query)).then((answer) => (found = answer)),
       );
     if (!found) return undefined;
-    // A worktree lacks a file that is not committed, and its worker starts at the root, wherever the user did.
+    // A worktree lacks uncommitted instruction files, and its worker starts at the root even if the user started in a subfolder.
     const ofUser = agent.parent && instructionsFor({ folder: locations.cwd, paths: [], known: [] });
     for (const warning of [...found.warnings, ...(ofUser?.warnings ?? [])]) warnOnce(warning);
     const scopes = new Set(found.instructions.map(({ scope }) => scope));

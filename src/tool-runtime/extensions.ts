@@ -1,3 +1,4 @@
+/* Carries out the calls that go to skills, memory, MCP servers and tool hooks. */
 import type { Memory } from '../context/memory.ts';
 import { BASH, EDIT } from '../context/roles.ts';
 import type { Skills } from '../context/skills.ts';
@@ -22,7 +23,7 @@ export interface ExtensionDeps extends Extensions {
   redact: Redact;
 }
 
-export function projectCalls(
+export function createExtensionApi(
   agent: ToolCaller,
   { skills, memory, mcp, hooks, rollout, redact }: ExtensionDeps,
 ): ExtensionApi {
@@ -52,8 +53,8 @@ export function projectCalls(
         if (lacks(above, name)) throw refusal(`${above.address} does not have ${name}, so none below it may use it.`);
       return mcp.call(name, input, outputBytes, signal);
     },
-    beforeTool: (event, signal) => hooks.aboutTool('before_tool', agent, event, signal),
-    afterTool: (event, signal) => hooks.aboutTool('after_tool', agent, event, signal),
+    beforeTool: (event, signal) => hooks.runForTool('before_tool', agent, event, signal),
+    afterTool: (event, signal) => hooks.runForTool('after_tool', agent, event, signal),
   };
 }
 

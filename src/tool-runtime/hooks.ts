@@ -8,7 +8,7 @@ import { paragraphs, shortened } from '../core/text.ts';
 import type { Redact } from '../core/secrets.ts';
 import type { HostApi } from '../hosts/protocol.ts';
 import type { RecordOf } from '../rollout/records.ts';
-import { hostOf, placeOf, type ToolCaller } from './caller.ts';
+import { hostOf, workFolderOf, type ToolCaller } from './caller.ts';
 
 const LONGEST_REASON = 4000;
 
@@ -16,7 +16,7 @@ const blockSchema = z.object({ decision: z.literal('block'), reason: z.string().
 
 type Event = keyof Settings['hooks'];
 
-interface Verdict {
+interface HookResult {
   printed: string;
   objection?: string;
 }
@@ -32,39 +32,39 @@ export interface HookDeps {
 
 /** Runs the user's hooks. They have the user's own rights, so they start in the project, and never in a worker's worktree. */
 export class Hooks {
-  /** What those of the session's start printed. */
-  opening = '';
+  /** What the `session_start` hooks printed. */
+  startOutput = '';
   #background: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly deps: HookDeps) {}
 
-  /** Whether one may run straight after a reply, with no record between. */
-  get followReplies(): boolean {
+  /** Whether a hook may run straight after a reply, with no record between. */
+  get mayRunAfterReply(): boolean {
     return this.deps.hooks.before_tool.length + this.deps.hooks.agent_end.length > 0;
   }
 
   async sessionStarts(resumed: boolean, signal?: AbortSignal): Promise<void> {
     const { printed, objection } = await this.#run('session_start', { resumed }, signal);
     if (objection) this.deps.warn(objection);
-    this.opening = paragraphs(printed, objection);
+    this.startOutput = paragraphs(printed, objection);
   }
 
   /** Resolves with what a hook objects to, or null. */
-  async aboutTool(
+  async runForTool(
     event: 'before_tool' | 'after_tool',
     agent: ToolCaller,
     call: { tool: string; command?: string },
     signal?: AbortSignal,
   ): Promise<string | null> {
     const applies = ({ tools = [] }: Hook): boolean => coversCall(tools, call);
-    return (await this.#run(event, { ...whoIs(agent), ...call }, signal, applies)).objection ?? null;
+    return (await this.#run(event, { ...describeAgent(agent), ...call }, signal, applies)).objection ?? null;
   }
 
   async agentEnds(agent: ToolCaller, outcome: Outcome, signal?: AbortSignal): Promise<string | undefined> {
-    return (await this.#run('agent_end', { ...whoIs(agent), ...outcome }, signal)).objection;
+    return (await this.#run('agent_end', { ...describeAgent(agent), ...outcome }, signal)).objection;
   }
 
-  /** One at a time, and holding up nothing but the session's own end. */
+  /** Runs the `task_end` hooks in the background, one task at a time. Only the end of the session waits for them. */
   taskEnded({ task, status, summary, commit, branch, error }: RecordOf<'task.ended'>): void {
     this.#background = this.#background.then(async () => {
       const { objection } = await this.#run('task_end', { task, status, summary, commit, branch, error });
@@ -76,18 +76,18 @@ export class Hooks {
     return this.#background;
   }
 
-  /** In order, as far as the first that objects. One that cannot run objects, so that a broken guard lets nothing through. */
+  /** Runs hooks in order until one objects. A hook that cannot run counts as objecting, so that a broken guard lets nothing through. */
   async #run(
     event: Event,
     facts: object,
     signal?: AbortSignal,
     applies: (hook: Hook) => boolean = () => true,
-  ): Promise<Verdict> {
+  ): Promise<HookResult> {
     const { hooks, session, project: cwd, api, redact } = this.deps;
     let printed = '';
     for (const { command, timeout_seconds: timeoutSeconds } of hooks[event].filter(applies)) {
       const stdin = `${redact(JSON.stringify({ event, session, project: cwd, ...facts }))}\n`;
-      const objects = (how: string, reason = ''): Verdict => ({
+      const objects = (how: string, reason = ''): HookResult => ({
         printed,
         objection: `The ${event} hook \`${command}\` ${how}${reason.trim() ? `: ${shortened(reason.trim(), LONGEST_REASON)}` : '.'}`,
       });
@@ -106,6 +106,11 @@ export class Hooks {
   }
 }
 
-function whoIs(agent: ToolCaller): object {
-  return { agent: agent.address, role: agent.role.name, host: hostOf(agent), folder: placeOf(agent).place.folder };
+function describeAgent(agent: ToolCaller): object {
+  return {
+    agent: agent.address,
+    role: agent.role.name,
+    host: hostOf(agent),
+    folder: workFolderOf(agent).workFolder.folder,
+  };
 }

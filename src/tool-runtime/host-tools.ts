@@ -1,79 +1,75 @@
-import type { Settings } from '../config/schema.ts';
 import type { Mail } from '../mailbox/envelope.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import { secondsAllowed, type HostToolApi } from '../tools/host-tool-contract.ts';
-import { browse } from './browse.ts';
-import { answerOf, troubleOf } from './command-output.ts';
+import { browseFromHost } from './browse.ts';
+import { answerOf, failureNoteOf } from './command-output.ts';
 import { Jobs } from './jobs.ts';
 import type { Environments } from './environments.ts';
 import type { ToolCaller } from './caller.ts';
 import type { Searches, SearchesDeps } from './search.ts';
 
-export interface HostToolsDeps {
-  rollout: Rollout;
-  environments: Environments;
-  settings: Settings;
-  searchDeps: SearchesDeps;
-}
-
-/** Carries the calls of agents' tools to their hosts. What an agent starts outlasts a restart of it, and ends when it does. */
+/** Carries the calls of agents' tools to their hosts. An agent's processes outlast a restart of its worker, and end with its assignment. */
 export class HostTools {
   /** Delivers the mail that says that a job or shell has ended. The supervisor sets it. */
   onMail: ((mail: Mail) => void) | undefined;
   readonly #jobs = new Map<ToolCaller, Jobs>();
   #searches: Promise<Searches> | undefined;
 
-  constructor(private readonly deps: HostToolsDeps) {}
+  constructor(
+    private readonly rollout: Rollout,
+    private readonly environments: Environments,
+    private readonly searchDeps: SearchesDeps,
+  ) {}
 
   jobsOf(agent: ToolCaller): Jobs['all'] {
     return this.#jobs.get(agent)?.all ?? new Map();
   }
 
-  of(agent: ToolCaller): HostToolApi {
-    const { rollout, environments, settings, searchDeps } = this.deps;
+  apiFor(agent: ToolCaller): HostToolApi {
+    const { rollout, environments, searchDeps } = this;
     const jobs = this.#jobs.get(agent) ?? new Jobs(agent, rollout, (mail) => this.onMail?.(mail));
     this.#jobs.set(agent, jobs);
     return {
       async bash(request, signal) {
         const { command, shell, background, limits } = request;
-        const environment = await environments.standOf(agent, request.host, signal);
+        const environment = await environments.open(agent, request.host, signal);
         if (shell !== undefined) return jobs.runInShell(environment, shell, request, signal);
         if (background) return jobs.startJob(environment, request);
         const { api, folder: cwd, env, spillFolder } = environment;
         const timeoutSeconds = secondsAllowed(request);
         const launch = { ...limits, command, cwd, env, spillFolder, timeoutSeconds, owner: agent.address };
         const { output, ...exit } = await api.shell(launch, signal);
-        return answerOf(output, troubleOf(exit, timeoutSeconds));
+        return answerOf(output, failureNoteOf(exit, timeoutSeconds));
       },
       job: (request, signal) => jobs.act(request, signal),
-      folderOn: async ({ host }, signal) => (await environments.standOf(agent, host, signal)).folder,
+      folderOn: async ({ host }, signal) => (await environments.open(agent, host, signal)).folder,
       async edit({ host: name, ...request }, signal) {
-        const { api, writeRoot } = await environments.standOf(agent, name, signal);
+        const { api, writeRoot } = await environments.open(agent, name, signal);
         return api.edit({ ...request, within: writeRoot }, signal);
       },
       search: async ({ host, ...request }, signal) => {
-        const environment = await environments.standOf(agent, host, signal);
+        const environment = await environments.open(agent, host, signal);
         // The search engine is slow to load, and most sessions never search.
         this.#searches ??= import('./search.ts').then((module) => new module.Searches(searchDeps));
         return (await this.#searches).answer(environment, request, signal);
       },
       browse: async ({ host, ...request }, signal) =>
-        browse(await environments.standOf(agent, host, signal), request, settings, signal),
+        browseFromHost(await environments.open(agent, host, signal), request, searchDeps.config.settings, signal),
     };
   }
 
-  /** For an agent that is being cancelled, and may yet have calls under way. */
+  /** Ends the processes of an agent that is being cancelled, and may still have calls under way. */
   stop(agent: ToolCaller): Promise<void> {
     this.#jobs.get(agent)?.abandon();
-    return this.deps.environments.endProcesses(agent);
+    return this.environments.endProcesses(agent);
   }
 
   release(agent: ToolCaller): Promise<void> {
     const unfinished = this.#jobs.get(agent)?.abandon() ?? [];
     if (unfinished.length > 0)
-      this.deps.rollout.warn(`${agent.address} has ended, so ${unfinished.join(', ')} was stopped unfinished.`);
+      this.rollout.warn(`${agent.address} has ended, so ${unfinished.join(', ')} was stopped unfinished.`);
     this.#jobs.delete(agent);
-    return this.deps.environments.vacate(agent);
+    return this.environments.release(agent);
   }
 
   async close(): Promise<void> {

@@ -1,28 +1,29 @@
-import { MYCO } from '../core/address.ts';
+import { MYCO, type Address } from '../core/address.ts';
 import { expectedMessage, MycoError } from '../core/errors.ts';
 import { text } from '../core/messages.ts';
 import type { HostApi } from '../hosts/protocol.ts';
 import type { Mail } from '../mailbox/envelope.ts';
+import { putNotice } from '../mailbox/mailboxes.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import { secondsAllowed, type Answer, type BashRequest, type JobRequest } from '../tools/host-tool-contract.ts';
-import { answerOf, endOfJob, jobAnswer, shellAnswer } from './command-output.ts';
+import { answerOf, jobEndText, jobAnswer, shellAnswer } from './command-output.ts';
 import type { ExecEnvironment } from './environments.ts';
 import { hostOf, type ToolCaller } from './caller.ts';
 
-/** Jobs and shells that one agent may have at once. */
+/** How many jobs and shells one agent may have at once. */
 const MOST_ALIVE = 32;
 
 interface Entry {
   api: HostApi;
-  /** What its host knows it by. */
+  /** The name by which the host knows the job or shell. */
   name: { owner: string; id: string };
   started: Promise<void>;
   hasEnded: boolean;
-  /** Set while the agent is owed mail for the end of a command in it. */
+  /** True while a background command runs whose end is to be mailed to the agent. */
   isAwaited: boolean;
 }
 
-/** One agent's background jobs and named shells, for as long as its machine runs. */
+/** One agent's background jobs and named shells, for as long as its worker runs. */
 export class Jobs {
   readonly #entries = new Map<string, Entry>();
 
@@ -45,7 +46,7 @@ export class Jobs {
     const ended = entry.api.awaitJob(entry.name).finally(() => this.#end(entry));
     return this.#mailWhenDone(
       entry,
-      ended.then(({ tail, ...exit }) => endOfJob(id, command, exit, tail)),
+      ended.then(({ tail, ...exit }) => jobEndText(id, command, exit, tail)),
     );
   }
 
@@ -67,13 +68,13 @@ export class Jobs {
     const waitSeconds = background && request.timeout_seconds === undefined ? undefined : secondsAllowed(request);
     const entered = entry.api
       .enter({ ...entry.name, command, waitSeconds, background }, background ? undefined : signal)
-      .then((news) => {
-        if (news.state === 'ended') this.#end(entry);
-        return news;
+      .then((update) => {
+        if (update.state === 'ended') this.#end(entry);
+        return update;
       });
     if (!background) return shellAnswer(await entered, secondsAllowed(request));
     const words = entered.then(({ exit, output }) =>
-      exit ? endOfJob(id, command, exit, output) : `${id} had ended, so \`${command}\` was not run.`,
+      exit ? jobEndText(id, command, exit, output) : `${id} had ended, so \`${command}\` was not run.`,
     );
     return this.#mailWhenDone(entry, words);
   }
@@ -87,14 +88,14 @@ export class Jobs {
       if (input === undefined) throw refusal('write needs `input`.');
       return jobAnswer(name.id, await api.writeJob({ ...name, input }, signal));
     }
-    this.#settle(entry);
+    this.#stopAwaiting(entry);
     this.#end(entry);
     return jobAnswer(name.id, await api.stopJob(name, signal));
   }
 
-  /** For an agent that is ending, and wants no more news of them. Returns the ids of those whose end it has not heard. */
+  /** Stops all mail about jobs, for an agent that is ending. Returns the ids of the background commands that were still running. */
   abandon(): string[] {
-    const unfinished = [...this.#entries.values()].filter((entry) => this.#settle(entry));
+    const unfinished = [...this.#entries.values()].filter((entry) => this.#stopAwaiting(entry));
     for (const entry of this.#entries.values()) this.#end(entry);
     return unfinished.map(({ name }) => name.id);
   }
@@ -139,15 +140,15 @@ export class Jobs {
     entry.isAwaited = true;
     void words
       .catch((error: unknown) => `${id} is lost, and how it ended is not known. ${expectedMessage(error)}`)
-      .then((news) => this.#settle(entry) && this.#mail('message', news));
+      .then((message) => this.#stopAwaiting(entry) && this.#mail('message', message));
     return answerOf(
       `Started ${id} in the background. Its end comes as mail, which \`wait\` waits for. It is killed if you finish first.`,
       undefined,
     );
   }
 
-  /** Returns whether its end was still awaited. */
-  #settle(entry: Entry): boolean {
+  /** Returns whether the entry was still awaited. */
+  #stopAwaiting(entry: Entry): boolean {
     if (!entry.isAwaited) return false;
     entry.isAwaited = false;
     return true;
@@ -162,16 +163,27 @@ export class Jobs {
     this.deliver({ to: this.agent.address, from: MYCO, kind, content: text(words) });
   }
 
-  /** A shell on another host goes by its name alone, unless several have it. */
+  /** A shell on another host can be named without its `@host`, unless shells on several hosts share the name. */
   #find(wanted: string): Entry {
     const ids = [...this.#entries.keys()];
-    const [away, ...others] = ids.filter((id) => id.startsWith(`${wanted}@`));
-    const entry = this.#entries.get(wanted) ?? this.#entries.get(away && others.length === 0 ? away : `job-${wanted}`);
+    const [onOtherHost, ...others] = ids.filter((id) => id.startsWith(`${wanted}@`));
+    const entry =
+      this.#entries.get(wanted) ??
+      this.#entries.get(onOtherHost && others.length === 0 ? onOtherHost : `job-${wanted}`);
     if (entry) return entry;
     throw refusal(
       `You have no job or shell "${wanted}". ${ids.length > 0 ? `Yours are ${ids.join(', ')}.` : ''}`.trim(),
     );
   }
+}
+
+/** Tells an agent of a resumed session that its jobs and shells died with the last run, and records their ends. */
+export async function endLostJobs(rollout: Rollout, agent: Address): Promise<void> {
+  const ids = [...rollout.state.agent(agent).jobs.keys()];
+  const words = `The session was stopped and resumed, so these shells and jobs of yours are gone: ${ids.join(', ')}. Start again those that you need.`;
+  const told = putNotice(rollout, agent, words);
+  for (const id of ids) rollout.appendNoWait({ type: 'job.ended', agent, id });
+  await told;
 }
 
 function refusal(message: string): MycoError {

@@ -10,11 +10,11 @@ import type { ExecEnvironment } from './environments.ts';
 import type { Answer } from '../tools/host-tool-contract.ts';
 import type { SearchRequest } from '../tools/search-contract.ts';
 
-/** Then an agent is answered from what has been embedded so far. */
-const PATIENCE_MS = 30_000;
-/** Less work than this many bytes or passages is over before the user would wonder. */
-const WORTH_TELLING = 200;
-/** What the agent can act on, or pass on to the user. */
+/** How long a search waits for embedding. After that, the agent is answered from what has been embedded so far. */
+const EMBEDDING_WAIT_MS = 30_000;
+/** Progress is shown only for at least this many bytes or passages, since less is over quickly. */
+const LEAST_FOR_PROGRESS = 200;
+/** Errors that the agent can act on, or pass on to the user. */
 const EXPECTED: ErrorCode[] = [
   'UsageInvalid',
   'ConfigInvalid',
@@ -39,7 +39,7 @@ export class Searches {
 
   constructor(private readonly deps: SearchesDeps) {
     const onProgress = inSteps(4, (progress) => {
-      if (progress.stage !== 'index' && progress.total >= WORTH_TELLING) deps.say('info', progressText(progress));
+      if (progress.stage !== 'index' && progress.total >= LEAST_FOR_PROGRESS) deps.say('info', progressText(progress));
     });
     this.#engine = new SearchEngine({ ...deps, onProgress });
   }
@@ -47,7 +47,7 @@ export class Searches {
   async answer(environment: ExecEnvironment, request: SearchRequest, signal?: AbortSignal): Promise<Answer> {
     try {
       refuseIfNotServed(environment, request);
-      return { words: await this.#wordsFor(await this.#searcherAt(environment, signal), request), isError: false };
+      return { words: await this.#run(await this.#searcherAt(environment, signal), request), isError: false };
     } catch (thrown) {
       const error = asCallError(thrown);
       if (!EXPECTED.includes(error.code)) throw error;
@@ -59,7 +59,7 @@ export class Searches {
     return this.#engine.close();
   }
 
-  async #wordsFor(searcher: Searcher, request: SearchRequest): Promise<string> {
+  async #run(searcher: Searcher, request: SearchRequest): Promise<string> {
     const engine = this.#engine;
     switch (request.index) {
       case undefined:
@@ -91,7 +91,7 @@ export class Searches {
     };
     const { userHome } = await host.layout();
     const registersWith = '`index: "add"` and its `path`';
-    return { folder, userHome, shell, isConfined, registersWith, patienceMs: PATIENCE_MS, signal };
+    return { folder, userHome, shell, isConfined, registersWith, patienceMs: EMBEDDING_WAIT_MS, signal };
   }
 }
 

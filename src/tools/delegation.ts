@@ -14,7 +14,7 @@ export const delegationTools = [
     input: delegationInputs.spawn,
     pace: 'grouped',
     action: ({ name }) => `spawn ${name}`,
-    run: (input, { team, callId }) => answer(team.spawn({ ...input, callId })),
+    run: (input, { delegation, callId }) => answer(delegation.spawn({ ...input, callId })),
   }),
   defineTool({
     name: 'send',
@@ -22,7 +22,7 @@ export const delegationTools = [
     input: delegationInputs.send,
     pace: 'ordered',
     action: ({ to }) => `send to ${to}`,
-    run: (input, { team, callId }) => answer(team.send({ ...input, callId })),
+    run: (input, { delegation, callId }) => answer(delegation.send({ ...input, callId })),
   }),
   defineTool({
     name: 'wait',
@@ -31,14 +31,14 @@ export const delegationTools = [
     input: delegationInputs.wait,
     pace: 'resting',
     action: ({ agents }) => `wait for ${agents?.join(', ') ?? 'its children'}`,
-    run: (input, { team, signal }) => answer(team.wait(input, signal)),
+    run: (input, { delegation, signal }) => answer(delegation.wait(input, signal)),
   }),
   defineTool({
     name: 'agents',
     description: 'Lists the agents of the session, with their states.',
     input: z.object({}),
     action: () => 'list agents',
-    run: (_input, { team }) => answer(team.agents()),
+    run: (_input, { delegation }) => answer(delegation.agents()),
   }),
   defineTool({
     name: 'stop',
@@ -46,7 +46,7 @@ export const delegationTools = [
     input: delegationInputs.stop,
     pace: 'ordered',
     action: ({ agent }) => `stop ${agent}`,
-    run: (input, { team }) => answer(team.stop(input)),
+    run: (input, { delegation }) => answer(delegation.stop(input)),
   }),
   defineTool({
     name: 'orchestrate',
@@ -56,6 +56,6 @@ export const delegationTools = [
     input: delegationInputs.orchestrate,
     pace: 'ordered',
     action: ({ plan }) => `orchestrate ${plan}`,
-    run: (input, { team, callId }) => answer(team.orchestrate({ ...input, callId })),
+    run: (input, { delegation, callId }) => answer(delegation.orchestrate({ ...input, callId })),
   }),
 ];

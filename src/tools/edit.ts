@@ -25,12 +25,12 @@ export const editTool = defineTool({
   pace: 'ordered',
   writes: ({ command }) => (command === 'view' ? undefined : command),
   action: ({ command, path, host }) => onHost(host, `${command} ${path}`),
-  async run({ host, ...input }, { place, limits: { outputBytes }, hostTools, stamps, signal }) {
+  async run({ host, ...input }, { workFolder, limits: { outputBytes }, hostTools, stamps, signal }) {
     const path = posix.resolve(
-      host === undefined ? place.folder : await hostTools.folderOn({ host }, signal),
+      host === undefined ? workFolder.folder : await hostTools.folderOn({ host }, signal),
       input.path,
     );
-    const file = pathOn(host ?? place.host, path);
+    const file = pathOn(host ?? workFolder.host, path);
     // Models that learnt an older form of this tool put the text to insert in new_str.
     const wanted = checkArguments(editSchema, { insert_text: input.new_str, ...input });
     const { content, stamp } = await hostTools.edit(

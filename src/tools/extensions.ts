@@ -9,8 +9,8 @@ export const memoryTool = defineTool({
   input: memoryInput,
   pace: 'ordered',
   action: ({ action }) => `${action} memory`,
-  run: async (input, { project, limits }) => ({
-    content: text(clipped(await project.memory(input), limits.outputBytes)),
+  run: async (input, { extensions, limits }) => ({
+    content: text(clipped(await extensions.memory(input), limits.outputBytes)),
   }),
 });
 
@@ -19,8 +19,8 @@ export const skillTool = defineTool({
   description: 'Reads a skill.',
   input: skillInput,
   action: ({ name }) => `read the skill ${name}`,
-  run: async (input, { project, limits }) => ({
-    content: text(clipped(await project.skill(input), 2 * limits.outputBytes)),
+  run: async (input, { extensions, limits }) => ({
+    content: text(clipped(await extensions.skill(input), 2 * limits.outputBytes)),
   }),
 });
 
@@ -31,6 +31,7 @@ export function mcpTool({ name, description }: ToolSpec): Tool {
     description,
     input: z.record(z.string(), z.unknown()),
     action: (input) => `${name} ${JSON.stringify(input)}`,
-    run: (input, { project, limits: { outputBytes }, signal }) => project.mcp({ name, input, outputBytes }, signal),
+    run: (input, { extensions, limits: { outputBytes }, signal }) =>
+      extensions.mcp({ name, input, outputBytes }, signal),
   });
 }

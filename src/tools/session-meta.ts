@@ -10,7 +10,7 @@ export const sessionMetaTool = defineTool({
   input: metaInput,
   pace: 'ordered',
   action: ({ action }) => `${action} session_meta`,
-  run: async (input, { team, limits }) => ({
-    content: text(await team.meta({ ...input, outputBytes: limits.outputBytes })),
+  run: async (input, { delegation, limits }) => ({
+    content: text(await delegation.meta({ ...input, outputBytes: limits.outputBytes })),
   }),
 });

@@ -19,11 +19,11 @@ export interface WorkFolder {
 
 export interface ToolContext {
   callId: string;
-  place: WorkFolder;
+  workFolder: WorkFolder;
   limits: ToolLimits;
   hostTools: HostToolApi;
-  team: DelegationApi;
-  project: ExtensionApi;
+  delegation: DelegationApi;
+  extensions: ExtensionApi;
   /** The stamp of each file as the agent last saw it, by path. */
   stamps: ReadonlyMap<string, string>;
   signal: AbortSignal;

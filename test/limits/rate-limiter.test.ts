@@ -18,7 +18,7 @@ test('a rate limit pauses everyone, halves the width once for its burst, and suc
   const burst = ['a', 'b', 'c', 'd'];
   for (const agent of burst) ask(agent);
   expect(await next()).toEqual(burst);
-  for (const agent of burst) admission.hear(agent, { kind: 'throttled', mayHaveCost: false, waitMs: 2000 });
+  for (const agent of burst) admission.report(agent, { kind: 'throttled', mayHaveCost: false, waitMs: 2000 });
   for (const agent of [...burst, 'e', 'f']) ask(agent);
   ask('critical', 5);
   ask('chat', Infinity);
@@ -26,7 +26,7 @@ test('a rate limit pauses everyone, halves the width once for its burst, and suc
 
   const widths = [];
   for (const agent of ['chat', 'critical', 'a']) {
-    admission.hear(agent, { kind: 'succeeded' });
+    admission.report(agent, { kind: 'succeeded' });
     widths.push(await next());
   }
   expect(widths).toEqual([['a'], ['b'], ['c', 'd']]);
@@ -37,9 +37,9 @@ test('one sibling goes first with a shared prefix, another if it fails, and the 
   for (const agent of ['a', 'b', 'c', 'd']) ask(agent, 0, 'shared');
   ask('stranger');
   expect(await next()).toEqual(['a', 'stranger']);
-  admission.hear('a', { kind: 'failed', mayHaveCost: false });
+  admission.report('a', { kind: 'failed', mayHaveCost: false });
   expect(await next()).toEqual(['b']);
-  admission.hear('b', { kind: 'started' });
+  admission.report('b', { kind: 'started' });
   expect(await next()).toEqual(['c', 'd']);
 });
 

@@ -1,8 +1,13 @@
-import { MYCO, ROOT, type Address } from '../../core/address.ts';
+import type { Skills } from '../../context/skills.ts';
+import { ROOT, type Address } from '../../core/address.ts';
 import { CANCELLED_BY_USER, MycoError } from '../../core/errors.ts';
-import { text } from '../../core/messages.ts';
-import type { PortDeps } from '../../supervisor/ports.ts';
+import { putNotice, type Mailboxes } from '../../mailbox/mailboxes.ts';
+import type { Approvals } from '../../supervisor/approvals.ts';
+import type { MailRouter } from '../../supervisor/mail-router.ts';
 import type { LiveAgent } from '../../supervisor/registry.ts';
+import type { Spawner } from '../../supervisor/spawner.ts';
+import type { Supervisor } from '../../supervisor/supervisor.ts';
+import type { HostTools } from '../../tool-runtime/host-tools.ts';
 import type { Control } from './socket.ts';
 import { buildViewUpdate, type ViewUpdateDeps } from './view-update.ts';
 import { LONGEST_TITLE } from '../store.ts';
@@ -15,15 +20,21 @@ export const INTERRUPT_MESSAGE = 'Stop what you are doing, and think again.';
 
 export type ControlHandlers = Omit<Control, 'tree'>;
 
+interface ControlDeps extends Omit<ViewUpdateDeps, 'registry'> {
+  supervisor: Supervisor;
+  mailboxes: Mailboxes;
+  mailRouter: MailRouter;
+  approvals: Approvals;
+  hostTools: HostTools;
+  spawner: Spawner;
+  skills: Skills;
+}
+
 /** What the user can do to the agents of a session. */
-export function createControlHandlers(
-  parts: PortDeps & Pick<ViewUpdateDeps, 'news'>,
-  preflight: Preflight,
-): ControlHandlers {
-  const { rollout, supervisor, mailboxes, post, approvals, hostTools, spawner } = parts;
+export function createControlHandlers(parts: ControlDeps, preflight: Preflight): ControlHandlers {
+  const { rollout, supervisor, mailboxes, mailRouter, approvals, hostTools, spawner } = parts;
   const { registry } = supervisor;
-  const tell = ({ address: to }: LiveAgent, words: string): Promise<unknown> =>
-    mailboxes.put({ to, from: MYCO, kind: 'notice', content: text(words) });
+  const tell = ({ address: to }: LiveAgent, words: string): Promise<unknown> => putNotice(rollout, to, words);
   const retitle = async (words: string): Promise<void> => {
     await rollout.append({ type: 'meta', agent: ROOT, title: parts.redact(words).slice(0, LONGEST_TITLE) });
   };
@@ -43,7 +54,7 @@ export function createControlHandlers(
       const agent = registry.find(name);
       const skill = await parts.skills.invokedBy(words);
       const [readers] = await Promise.all([
-        post.steer(agent, words, interrupt, [...skill, ...attachments]),
+        mailRouter.steer(agent, words, interrupt, [...skill, ...attachments]),
         rollout.state.meta.title || retitle(words),
       ]);
       return readers;
@@ -62,15 +73,13 @@ export function createControlHandlers(
     },
     async interrupt({ agent: name }) {
       const agent = registry.find(name);
-      const { assignment } = agent;
       if (!agent.isChatRoot) {
         refuseIfEnded(agent);
-        await post.steer(agent, INTERRUPT_MESSAGE, true);
+        await mailRouter.steer(agent, INTERRUPT_MESSAGE, true);
         return;
       }
-      if (!assignment) return;
-      assignment.abort(new MycoError('Cancelled', 'Interrupted by the user.'));
-      await registry.until(() => agent.assignment !== assignment);
+      if (!agent.assignment) return;
+      await supervisor.cancel(agent, new MycoError('Cancelled', 'Interrupted by the user.'), { alone: true });
       await tell(agent, 'The user interrupted your turn there.');
       // What was typed during the turn is the next one.
       if (!agent.assignment && mailboxes.hasUnreadSteering(ROOT)) supervisor.wake(agent);
@@ -81,12 +90,12 @@ export function createControlHandlers(
         throw new MycoError('UsageInvalid', 'The model cannot change in the middle of a turn.', {
           hint: 'Wait for its end, or press Esc.',
         });
-      root.model = await preflight.retune(overrides);
+      supervisor.setModel(root, await preflight.retune(overrides));
       await rollout.append({ type: 'session.retuned', terms: preflight.terms });
     },
     async shell({ command }, signal) {
       const root = chatRoot();
-      const answer = await hostTools.of(root).bash({ command, limits: SHELL_LIMITS }, signal);
+      const answer = await hostTools.apiFor(root).bash({ command, limits: SHELL_LIMITS }, signal);
       await tell(root, `The user ran this themselves: ${command}\n\n<output>\n${answer.words}\n</output>`);
       return { ...answer, words: parts.redact(answer.words) };
     },

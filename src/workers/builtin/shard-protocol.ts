@@ -5,16 +5,17 @@ import { replyDraftSchema } from '../../core/messages.ts';
 import { outcomeSchema } from '../../core/outcome.ts';
 import { Peer, type Call, type Frame } from '../../core/rpc.ts';
 
-/** What the main thread asks of a shard. */
+/** What the main thread asks of a shard. `key` names one start of one agent. */
 export const shardContract = {
   thread: { params: z.void(), result: z.number() },
-  /** These were built from checked parts by this same program, so they are taken as they are. Agents share a prefix, so it comes once. */
+  /** Agents share a prefix, so each is sent once. Prefixes and specs are not validated, since this program built them. */
   prefix: { params: z.custom<AgentSpec['prefix']>(), result: z.void() },
   run: {
     params: z.object({ key: z.number(), prefix: z.string(), spec: z.custom<Omit<AgentSpec, 'prefix'>>() }),
     result: outcomeSchema,
   },
   peek: { params: z.object({ key: z.number() }), result: replyDraftSchema.optional() },
+  setStreaming: { params: z.object({ key: z.number(), isStreaming: z.boolean() }), result: z.void() },
   compactSoon: { params: z.object({ key: z.number(), focus: z.string().optional() }), result: z.void() },
   event: {
     params: z.object({ key: z.number(), type: z.enum(['cancel', 'interrupt', 'pause', 'unpause']) }),
@@ -25,10 +26,10 @@ export const shardContract = {
 /** What a shard asks of the main thread: one call on the port of one of its agents. */
 export const portCallSchema = z.object({ key: z.number(), params: z.unknown().optional(), isCancellable: z.boolean() });
 
-/** The calls of a port whose answers no one waits for. */
-export const UNANSWERED = ['note', 'tellOfRequest', 'giveUpSlot'];
+/** Port methods that a shard sends without waiting for an answer. */
+export const UNANSWERED = ['setState', 'pushDraft', 'reportRequest', 'giveUpSlot'];
 
-/** The frames of one turn of the loop go as one message. */
+/** Sends all the frames of one turn of the event loop as one message. */
 export function peerOver(port: MessagePort, handle: Call): Peer {
   const unsent: Frame[] = [];
   const peer = new Peer(

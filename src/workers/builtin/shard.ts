@@ -1,14 +1,15 @@
 import { once } from 'node:events';
 import { threadId, type MessagePort } from 'node:worker_threads';
-import { startAgent, type Actor } from '../../actors/agent.ts';
+import { startAgent } from '../../actors/agent.ts';
 import { portContract, type AgentSpec } from '../../actors/port.ts';
 import { MycoError } from '../../core/errors.ts';
 import { client, serve, type Call, type Peer } from '../../core/rpc.ts';
+import type { RunningWorker } from '../worker.ts';
 import { peerOver, shardContract, UNANSWERED } from './shard-protocol.ts';
 
-/** The one long piscina task of a thread. It runs as many agents as it is given, until its port closes. */
+/** The one long piscina task of a thread, which runs as many agents as it is given, until its port closes. */
 export default async function shard(port: MessagePort): Promise<void> {
-  const actors = new Map<number, Actor>();
+  const actors = new Map<number, RunningWorker>();
   const prefixes = new Map<string, AgentSpec['prefix']>();
   const peer: Peer = peerOver(
     port,
@@ -27,7 +28,8 @@ export default async function shard(port: MessagePort): Promise<void> {
         return actor.outcome.finally(() => actors.delete(key));
       },
       peek: async ({ key }) => actors.get(key)?.peek(),
-      compactSoon: async ({ key, focus }) => actors.get(key)?.compactSoon(focus),
+      setStreaming: async ({ key, isStreaming }) => actors.get(key)?.setStreaming(isStreaming),
+      compactSoon: async ({ key, focus }) => actors.get(key)?.compactSoon?.(focus),
       event: async ({ key, type }) => actors.get(key)?.send({ type }),
     }),
   );

@@ -2,7 +2,6 @@ import module from 'node:module';
 import { availableParallelism } from 'node:os';
 import { MessageChannel } from 'node:worker_threads';
 import type { Piscina } from 'piscina';
-import type { Actor } from '../../actors/agent.ts';
 import { portContract, type AgentPort, type AgentSpec } from '../../actors/port.ts';
 import { withController } from '../../core/abort.ts';
 import type { Address } from '../../core/address.ts';
@@ -10,27 +9,28 @@ import { fallBackTo, messageOf, MycoError } from '../../core/errors.ts';
 import { client, serve, type Api, type Call, type Peer } from '../../core/rpc.ts';
 import { Supervision } from '../../core/supervision.ts';
 import { watchForStall } from '../../core/watchdog.ts';
+import type { RunningWorker } from '../worker.ts';
 import { peerOver, portCallSchema, shardContract, UNANSWERED } from './shard-protocol.ts';
 
 /** A thread costs as much memory as dozens of agents, so another starts only when each already has this many. */
 const AGENTS_BEFORE_ANOTHER_SHARD = 128;
-/** Only suspects get threads beyond the cores, and their number halves with each. piscina needs some limit, though. */
+/** piscina needs some limit. Threads beyond the cores start only for the suspects of a dead shard. */
 const MAX_THREADS = 1024;
-/** From 2,048, V8 lets a heap grow fourfold between collections, and not twofold. */
+/** With a limit of 2,048 MB or more, V8 lets a heap grow fourfold between collections instead of twofold. */
 const HEAP_MB = 2000;
 const YOUNG_HEAP_MB = 24;
 
 /** A thread on which one agent can be started. */
 export interface ThreadHandle {
   thread: number;
-  /** The actor's outcome rejects if it crashes, or with a `ShardDeath` if its shard does. */
-  start(spec: AgentSpec, port: AgentPort): Actor;
+  /** The worker's outcome rejects with a `ShardDeath` if the shard dies. */
+  start: (spec: AgentSpec, port: AgentPort) => RunningWorker;
 }
 
 export class ShardDeath extends MycoError {
   constructor(
     reason: string,
-    /** Whether there were other agents on it, any of which may have been the cause. */
+    /** Whether the shard had other agents, any of which may have been the cause. */
     readonly wasShared: boolean,
   ) {
     super('AgentCrashed', `its thread stopped: ${reason}`);
@@ -40,14 +40,14 @@ export class ShardDeath extends MycoError {
 interface Shard {
   peer: Peer;
   api: Api<typeof shardContract>;
-  /** The ids of those that it has been sent. */
+  /** Ids of the prefixes that the shard has been sent. */
   prefixes: Set<string>;
   thread: Promise<number>;
-  /** The port of each actor that lives on it, by a key that no other incarnation has. */
+  /** The port of each agent on the shard, by a key that is new for each start. */
   ports: Map<number, Call>;
-  /** Their agents, and the ones about to start. */
+  /** Agents that run on the shard, or are about to. */
   agents: Set<Address>;
-  /** Set if it is only for one group of suspects. */
+  /** Set if the shard is only for one group of suspects: agents whose last shard died. */
   group: symbol | undefined;
   stop: AbortController;
 }
@@ -58,10 +58,10 @@ interface Shard {
  */
 export class Shards {
   /** One core is left to the main thread and the host. */
-  readonly #most = Math.max(1, availableParallelism() - 1);
+  readonly #mostShards = Math.max(1, availableParallelism() - 1);
   readonly #shards = new Set<Shard>();
   readonly #suspects = new Map<Address, symbol>();
-  /** A shard is not restarted for its own sake. Its agents are, and each asks for a new one. */
+  /** A dead shard is not restarted. Its agents are, and each asks for a shard again. */
   readonly #supervision = new Supervision({ intensity: 0, periodMs: 0, backoffMs: 0 });
   #pool: Promise<Piscina> | undefined;
   #lastKey = 0;
@@ -94,6 +94,7 @@ export class Shards {
           outcome,
           send: ({ type }) => peer.notify('event', { key, type }),
           peek: () => api.peek({ key }),
+          setStreaming: (isStreaming) => peer.notify('setStreaming', { key, isStreaming }),
           compactSoon: (focus) => peer.notify('compactSoon', { key, focus }),
         };
       },
@@ -110,7 +111,7 @@ export class Shards {
       .filter((shard) => shard.group === group)
       .sort((a, b) => a.agents.size - b.agents.size);
     const [lightest] = fit;
-    const mayGrow = !group && fit.length < this.#most;
+    const mayGrow = !group && fit.length < this.#mostShards;
     return lightest && !(mayGrow && lightest.agents.size >= AGENTS_BEFORE_ANOTHER_SHARD)
       ? lightest
       : this.#start(group);
@@ -169,7 +170,7 @@ export class Shards {
 
   async #createPool(): Promise<Piscina> {
     const { Piscina } = await import('piscina');
-    // From Node 22. A thread does not inherit the compile cache of its process.
+    // A thread does not inherit the compile cache of its process, which Node has from version 22.
     const compiled = (module as { getCompileCacheDir?: () => string | undefined }).getCompileCacheDir?.();
     const pool = new Piscina({
       filename: this.program,

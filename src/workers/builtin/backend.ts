@@ -1,0 +1,106 @@
+import { createHash } from 'node:crypto';
+import { startAgent, startCompaction } from '../../actors/agent.ts';
+import type { AgentPort, AgentSpec } from '../../actors/port.ts';
+import type { Settings } from '../../config/schema.ts';
+import { grantsMcpTool, type Role, type Roles } from '../../context/roles.ts';
+import { systemPrompt } from '../../context/system-prompt.ts';
+import { ROOT, type Address } from '../../core/address.ts';
+import { modelOf } from '../../limits/requests.ts';
+import { effortFor } from '../../models/resolve.ts';
+import { approvalPolicyOf } from '../../tools/approval-policy.ts';
+import type { ToolLimits } from '../../tools/host-tool-contract.ts';
+import { toolsNamed } from '../../tools/toolbox.ts';
+import { revocable } from '../revocable.ts';
+import type { PreparedWorker, RunningWorker, WorkerAgent, WorkerBackend, WorkerPort, WorkerSpec } from '../worker.ts';
+import { BUILTIN } from '../worker.ts';
+import { createAgentPort, type AgentPortDeps } from './port.ts';
+import { ShardDeath, type Shards } from './shards.ts';
+
+export interface BuiltinBackendDeps extends AgentPortDeps {
+  settings: Settings;
+  roles: Roles;
+  toolLimits: ToolLimits;
+  shards: Shards;
+}
+
+/** Runs myco's own loop (`src/actors/`): the root on the main thread, and every other agent on a shard. */
+export class BuiltinBackend implements WorkerBackend {
+  readonly kind = BUILTIN;
+  readonly #prefixIds = new WeakMap<Role, string>();
+
+  constructor(private readonly deps: BuiltinBackendDeps) {}
+
+  describe(agent: WorkerAgent, forkOf: Address | undefined): { effort: AgentSpec['effort']; prefix: string } {
+    const { rollout, settings } = this.deps;
+    // Reasoning is bound to the prefix that it was written under, so a fork must keep its parent's.
+    const inherited = forkOf && rollout.state.agent(forkOf).spawned.prefix;
+    const effort = effortFor(modelOf(agent), agent.role.effort ?? settings.effort);
+    return { effort, prefix: inherited ?? this.#recordPrefix(agent.role) };
+  }
+
+  async prepare(agent: WorkerAgent): Promise<PreparedWorker> {
+    const { address } = agent;
+    const { thread, start } =
+      address === ROOT ? { thread: 0, start: startAgent } : await this.deps.shards.choose(address);
+    return { thread, start: (spec, port) => this.#start(agent, spec, port, start) };
+  }
+
+  isBlameless(cause: unknown): boolean {
+    return cause instanceof ShardDeath && cause.wasShared;
+  }
+
+  compact(agent: WorkerAgent, spec: WorkerSpec, port: WorkerPort, focus: string | undefined): RunningWorker<void> {
+    return this.#start(agent, spec, port, (...parts) => startCompaction(...parts, focus));
+  }
+
+  #start<Result>(
+    agent: WorkerAgent,
+    spec: WorkerSpec,
+    workerPort: WorkerPort,
+    start: (spec: AgentSpec, port: AgentPort) => RunningWorker<Result>,
+  ): RunningWorker<Result> {
+    const { port, revoke } = revocable(createAgentPort(agent, workerPort, this.deps));
+    const running = start(this.#buildSpec(agent, spec), port);
+    const outcome = running.outcome.finally(() => revoke().then(() => this.deps.requests.settle(agent)));
+    return { ...running, outcome };
+  }
+
+  #buildSpec(agent: WorkerAgent, spec: WorkerSpec): AgentSpec {
+    const { rollout, settings, toolLimits } = this.deps;
+    const { limits, hooks } = settings;
+    const { effort, spawned } = rollout.state.agent(agent.address);
+    const model = modelOf(agent);
+    // At three bytes a token or more, one result then fills at most a sixth of a small window.
+    const outputBytes = Math.min(toolLimits.outputBytes, Math.floor((model.contextWindow ?? Infinity) / 2));
+    return {
+      ...spec,
+      model,
+      effort: effortFor(model, effort),
+      purpose: rollout.state.header?.draft ? 'plan' : 'turn',
+      prefix: rollout.state.prefix(spawned.prefix ?? ''),
+      retryPolicy: { retries: limits.request_retries, idleSeconds: limits.stream_idle_seconds },
+      compactAt: limits.compact_at,
+      toolLimits: { ...toolLimits, outputBytes },
+      approvals: approvalPolicyOf(settings),
+      hookedTools: [...hooks.before_tool, ...hooks.after_tool].flatMap(({ tools }) => tools),
+    };
+  }
+
+  /** Returns the id of the role's system prompt and tool list, and records them if they are new. */
+  #recordPrefix(role: Role): string {
+    let id = this.#prefixIds.get(role);
+    if (id) return id;
+    const { rollout, roles, skills, memory, mcp } = this.deps;
+    const lacking = [skills.all.length === 0 && 'skill', !memory && 'memory'];
+    const builtIn = toolsNamed(role.tools.filter((name) => !lacking.includes(name))).map((tool) => tool.spec());
+    const served = mcp?.tools.filter((tool) => grantsMcpTool(role, tool)) ?? [];
+    const prefix = {
+      system: systemPrompt(role, roles, skills.catalogue()),
+      tools: [...builtIn, ...served.map(({ name, description, parameters }) => ({ name, description, parameters }))],
+    };
+    id = createHash('sha256').update(JSON.stringify(prefix)).digest('hex').slice(0, 16);
+    this.#prefixIds.set(role, id);
+    if (!rollout.state.prefixes.has(id)) rollout.appendNoWait({ type: 'prefix', id, ...prefix });
+    return id;
+  }
+}
