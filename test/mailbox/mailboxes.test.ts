@@ -4,7 +4,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { text, textOf } from '../../src/core/messages.ts';
 import { resolveAddress } from '../../src/mailbox/addresses.ts';
-import { present, type Mail } from '../../src/mailbox/envelope.ts';
+import { labelled, type Mail } from '../../src/mailbox/envelope.ts';
 import { Mailboxes } from '../../src/mailbox/mailboxes.ts';
 import { rolloutFile } from '../../src/rollout/replay.ts';
 import { SessionState } from '../../src/rollout/state.ts';
@@ -82,7 +82,7 @@ test('no text that an agent writes can close its label or open another', () => {
     fc.array(piece, { size: 'medium' }),
     fc.constantFrom('/user', 'myco'),
     (pieces, from) => {
-      const shown = textOf(present({ to: '/b', from, kind: 'message', content: text(pieces.join('')) }));
+      const shown = textOf(labelled({ to: '/b', from, kind: 'message', content: text(pieces.join('')) }));
       expect(shown.match(/<[\s/\u200b]*mail\b[^>]*>?/gi) ?? []).toEqual(
         from === 'myco' ? [] : ['<mail from="/user">', '</mail>'],
       );

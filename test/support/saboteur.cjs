@@ -26,10 +26,21 @@ if (!isMainThread) {
   }, 10).unref();
 
   // The shard exits each time that an agent called "poison" is about to think, and just after a reply is recorded that says "FATAL".
+  const addresses = new Map();
+  const on = Reflect.get(MessagePort.prototype, 'on');
+  MessagePort.prototype.on = function (event, listener) {
+    if (event === 'message')
+      on.call(this, event, (message) => {
+        for (const frame of Array.isArray(message) ? message : [])
+          if (frame?.method === 'run') addresses.set(frame.params.key, frame.params.spec.address);
+      });
+    return on.call(this, event, listener);
+  };
   const post = Reflect.get(MessagePort.prototype, 'postMessage');
   MessagePort.prototype.postMessage = function (message, ...rest) {
-    const entries = Array.isArray(message) ? message.map((frame) => frame?.params?.params) : [];
-    if (entries.some((entry) => entry?.agent === '/poison' && entry.state === 'think')) FAULTS.exits();
+    const calls = Array.isArray(message) ? message.map((frame) => frame?.params) : [];
+    const entries = calls.map((call) => call?.params);
+    if (calls.some((call) => addresses.get(call?.key) === '/poison' && call.params === 'think')) FAULTS.exits();
     post.call(this, message, ...rest);
     if (entries.some((entry) => entry?.type === 'reply' && JSON.stringify(entry).includes('FATAL'))) FAULTS.exits();
   };
