@@ -38,7 +38,7 @@ export function addOrchestrate(program: Command): void {
     .option('--no-merge', 'leave the work on the integration branch');
 
   withAgentFlags(command).action(async (plan: string, flags: Flags) => {
-    // Flags before the name of the command count too.
+    // `program.opts` has the flags that were given before the word `orchestrate`.
     const { dryRun, format, detach, json = false, ...options } = { ...program.opts<Flags>(), ...flags };
     if (format && (!dryRun || json)) {
       throw new MycoError('UsageInvalid', '--format needs --dry-run, and cannot go with --json.');

@@ -46,7 +46,7 @@ export function progressLine(event: SessionEvent, hasTable: boolean): string | u
     case 'task.returned':
       return labelled(event.task, 'yellow', `back to its worker: ${event.error.message}`);
     case 'task.held':
-      return labelled(event.task, 'yellow', 'red, as it may be; held until a later task makes the gate pass');
+      return labelled(event.task, 'yellow', 'fails the gate, as `verify: none` allows; held for a later task to fix');
     case 'task.started':
       return hasTable ? undefined : labelled(event.task, 'dim', event.host ? `started on ${event.host}` : 'started');
     case 'check':
