@@ -20,7 +20,7 @@ export type { Effort } from './core/messages.ts';
 export type { Usage } from './core/usage.ts';
 export type { Report } from './report/report.ts';
 export type { SessionSummary } from './session/store.ts';
-export type { SessionEvent } from './session/control/events.ts';
+export type { SessionEvent, Subscriber } from './session/control/events.ts';
 export type { Fork } from './session/fork.ts';
 export type { ListQuery, SessionHandle } from './session/control/handle.ts';
 export type {
@@ -35,6 +35,7 @@ export type {
 } from './session/options.ts';
 export type { PlanPreview } from './commands/preview-plan.ts';
 export type { Run } from './session/run.ts';
+export type { DraftDelta } from './supervisor/worker-runner.ts';
 export type { AgentView, ApprovalView, Result, TaskView, Tree } from './session/control/views.ts';
 
 /** Starts a plan. Rejects with a `MycoError`, having started nothing, if the plan, the config or the repository is unfit. */

@@ -10,6 +10,9 @@ import type { SessionPause } from './session-pause.ts';
 
 const UNSENT: RequestStatus = { kind: 'failed', mayHaveCost: false };
 
+/** What a request is waiting for, that it has been sent, or its status after that. */
+export type RequestStep = 'budget' | 'rate-limiter' | 'sent' | RequestStatus['kind'];
+
 export interface RequestDeps {
   state: SessionState;
   /** Resolves when the agent is not paused and holds a slot. */
@@ -20,6 +23,7 @@ export interface RequestDeps {
   sessionPause: SessionPause;
   isResumed: boolean;
   maxRetries: number;
+  onStep: (agent: Address, step: RequestStep) => void;
 }
 
 interface PendingRequest {
@@ -49,20 +53,23 @@ export class Requests {
     { sharedPrefix, inputTokens }: PendingRequest,
     signal: AbortSignal,
   ): Promise<{ maxOutputTokens?: number }> {
-    const { state, awaitTurn, budget, sessionPause } = this.deps;
+    const { state, awaitTurn, budget, sessionPause, onStep } = this.deps;
     const { address, priority } = agent;
     const { rateLimiter, health } = this.#providerOf(agent);
     const facts = state.agent(address);
     while (!signal.aborted) {
+      onStep(address, 'budget');
       const decision = await budget.claim(agent, modelOf(agent), inputTokens, signal);
       if ('error' in decision && decision.payer !== ROOT) throw decision.error;
       if ('error' in decision) sessionPause.begin(decision.error);
+      onStep(address, 'rate-limiter');
       if (!sessionPause.isPending) await rateLimiter.enter(address, priority, sharedPrefix, signal);
 
       // A request may have queued for minutes, and a pause or a refusal in that time applies to it too.
       const refusal = health.refusalOf(modelOf(agent).name);
       if (!('error' in decision || sessionPause.isPending || facts.paused || refusal || signal.aborted)) {
         await budget.reserve(address);
+        onStep(address, 'sent');
         return decision;
       }
       this.#updateLimits(agent, UNSENT);
@@ -105,6 +112,7 @@ export class Requests {
   }
 
   #updateLimits(agent: Requester, status: RequestStatus): void {
+    this.deps.onStep(agent.address, status.kind);
     this.#providerOf(agent).rateLimiter.report(agent.address, status);
     if ('mayHaveCost' in status) this.deps.budget.close(agent.address, status);
   }

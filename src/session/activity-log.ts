@@ -5,6 +5,7 @@ import type { AgentState } from '../core/outcome.ts';
 import type { Redact } from '../core/secrets.ts';
 import { shortened } from '../core/text.ts';
 import type { HostApi } from '../hosts/protocol.ts';
+import type { RequestStep } from '../limits/requests.ts';
 import type { SessionEvent } from './control/events.ts';
 
 const LONGEST_COMMAND = 200;
@@ -15,6 +16,13 @@ const WAITS: Partial<Record<AgentState, string>> = {
   'await-approval': 'wait for approval',
   waiting: 'wait for mail or children',
   paused: 'pause',
+};
+
+const REQUEST_STEPS: Partial<Record<RequestStep, string>> = {
+  budget: 'wait for the budget',
+  'rate-limiter': 'wait for the rate limiter',
+  sent: 'model request',
+  started: 'model reply',
 };
 
 /** The only parameters and results of a host call that are logged. The rest may hold secrets: `env`, `stdin`, files, output. */
@@ -74,11 +82,16 @@ export class ActivityLog {
       case 'task.ended':
         this.#worktrees.delete(event.task);
         return this.#next('task', event.task, 'phase');
+      case 'notice':
+        return this.logger.info({ part: 'notice' }, event.message);
       case 'session.ended':
         return this.logger.info({ status: event.status, code: event.error?.code }, 'ended');
       default:
     }
   };
+
+  readonly onRequestStep = (agent: Address, step: RequestStep): void =>
+    this.#next('agent', agent, 'request', REQUEST_STEPS[step]);
 
   /** Wraps a host's client so that each call is an activity. */
   readonly watchHost = (host: string, api: HostApi): HostApi => {

@@ -5,29 +5,29 @@ import { MycoError } from '../core/errors.ts';
 import type { History } from '../rollout/history.ts';
 import { checkOptions, type ChatOptions } from './options.ts';
 import { Preflight } from './preflight.ts';
-import { addressRoot, rootPostOf } from './prompt.ts';
+import { startRoot, resolveRootSetup } from './prompt.ts';
 import { reopenSession } from './resume.ts';
 import type { Run } from './run.ts';
 import type { Session, Work } from './session.ts';
 import { startSession } from './start.ts';
 
-/** A session whose root waits for the user between its turns, until `signal` ends it. One in which nothing was said is not kept. */
+/** Starts or continues a session whose root waits for the user between turns, until `signal` aborts. An empty chat is deleted. */
 export async function startChat({ signal, ...options }: ChatOptions): Promise<Run> {
   checkOptions(options);
   const interrupt = new AbortController();
-  const own = { attended: true, ...options, signal: interrupt.signal };
+  const chatOptions = { attended: true, ...options, signal: interrupt.signal };
   let isEmpty = (): boolean => false;
 
   const prepare = async (session: Session): Promise<Work> => {
     const { supervisor, rollout, stopped } = session;
-    const post = await rootPostOf(session);
+    const setup = await resolveRootSetup(session);
     isEmpty = () => rollout.state.agents.size <= 1 && !rollout.state.agents.get(ROOT)?.isAssigned;
     return async () => {
-      const addressed = addressRoot(session, post, undefined);
+      const started = startRoot(session, setup, undefined);
       const root = supervisor.registry.get(ROOT);
       supervisor.makeChatRoot(root);
       if (!rollout.state.agent(ROOT).isAssigned) supervisor.recordState(ROOT, 'idle');
-      await addressed;
+      await started;
       await new Promise<void>((resolve) => [signal, stopped].map((either) => onAbort(either, resolve)));
       // Leaving in the middle of work is a stop like any other, and can be resumed.
       if (root.assignment || root.assignedBelow > 0) interrupt.abort();
@@ -43,8 +43,8 @@ export async function startChat({ signal, ...options }: ChatOptions): Promise<Ru
   };
 
   const run = await (options.session === undefined
-    ? startNew(own, prepare)
-    : reopenSession(own, prepare, { check: refuseIfNoChat }));
+    ? startNew(chatOptions, prepare)
+    : reopenSession(chatOptions, prepare, { check: refuseIfNoChat }));
   return { ...run, result: run.result.finally(() => isEmpty() && rm(run.folder, { recursive: true, force: true })) };
 }
 

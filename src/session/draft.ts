@@ -20,7 +20,7 @@ import type { Ending, EntryOf } from '../rollout/records.ts';
 import { openScratch, rehearse } from './draft-rehearsal.ts';
 import { checkOptions, type DraftOptions } from './options.ts';
 import { Preflight } from './preflight.ts';
-import { addressRoot } from './prompt.ts';
+import { startRoot } from './prompt.ts';
 import type { Run } from './run.ts';
 import type { Session, Work } from './session.ts';
 import { startSession } from './start.ts';
@@ -65,7 +65,7 @@ export async function prepareDraft(
   };
 
   const work: Work = async () => {
-    const root = await addressRoot(session, setup, prompt);
+    const root = await startRoot(session, setup, prompt);
     const sendBack = (words: string): Promise<unknown> =>
       supervisor.deliver({ to: ROOT, from: MYCO, kind: 'assignment', content: text(words) });
     let lastFailure: ErrorInfo | undefined;

@@ -35,23 +35,23 @@ export async function startPlan(options: PlanOptions): Promise<Run> {
   });
 
   return startSession(preflight, options, { title: options.plan, plan: file.path }, (session) => {
-    const commissioned = { type: 'plan.commissioned', plan: ROOT, commission: resolvedPlan, isolated } as const;
-    session.rollout.appendNoWait(commissioned);
-    return preparePlan(session, commissioned);
+    const planRecord = { type: 'plan.commissioned', plan: ROOT, commission: resolvedPlan, isolated } as const;
+    session.rollout.appendNoWait(planRecord);
+    return preparePlan(session, planRecord);
   });
 }
 
-/** For a plan that the user has asked for. */
+/** Resolves a plan that the user started, without the tasks that have landed, and warns of earlier sessions of it. */
 export async function resolveUserPlan(
   file: PlanFile,
   options: PlanOptions,
   preflight: Preflight,
-  staffing: Pick<ResolveContext, 'chooseModel' | 'checkHost'>,
+  lookups: Pick<ResolveContext, 'chooseModel' | 'checkHost'>,
 ): Promise<ResolvedPlan> {
   const { locations, config, warn } = preflight;
   const open = options.again ? file : await withoutLanded(file, { locations, env: config.toolEnv });
   const resolvedPlan = await resolvePlan(open, options, config.settings.orchestrate, {
-    ...staffing,
+    ...lookups,
     project: locations.project,
     cwd: locations.cwd,
     roles: await preflight.roles(),
@@ -65,7 +65,7 @@ export async function resolveUserPlan(
   return resolvedPlan;
 }
 
-/** Puts the root of a plan to work, in `folder`. */
+/** Registers the modelless root of a plan, and begins its assignment in `folder`. */
 export function beginRootAssignment(
   { supervisor, restorer, rollout }: Session,
   folder: string,
@@ -78,7 +78,7 @@ export function beginRootAssignment(
   return { ...assignment, root };
 }
 
-/** `steer` is for each worker that has yet to finish. */
+/** Opens the plan's workspace. `steer` is a message for each worker that has yet to finish. */
 export async function preparePlan(
   session: Session,
   { commission: resolvedPlan, isolated }: EntryOf<'plan.commissioned'>,

@@ -11,18 +11,18 @@ import type { Run } from './run.ts';
 import type { Session, Work } from './session.ts';
 import { startSession } from './start.ts';
 
-/** Gives the root agent one prompt, to work on in the user's own folder until the whole tree is at rest. */
+/** Gives the root agent one prompt, to work on in the user's own folder until no agent has work left. */
 export async function startPrompt(options: PromptOptions): Promise<Run> {
   checkOptions(options);
   const preflight = new Preflight(options);
   await preflight.model();
-  const attachments = await attachmentsOf(options, preflight);
+  const attachments = await loadAttachments(options, preflight);
   return startSession(preflight, options, { title: options.prompt }, (session) =>
     preparePrompt(session, options.prompt, attachments),
   );
 }
 
-export async function attachmentsOf(
+export async function loadAttachments(
   { attach = [] }: Pick<PromptOptions, 'attach'>,
   { locations, config }: Preflight,
 ): Promise<Content> {
@@ -30,17 +30,17 @@ export async function attachmentsOf(
   return (await import('../context/attachments.ts')).readAttachments(attach, { ...locations, env: config.toolEnv });
 }
 
-/** With no prompt, the root goes on with the one that it has. */
+/** With no prompt, the root continues its current assignment. */
 export async function preparePrompt(
   session: Session,
   prompt: string | undefined,
   attachments: Content = [],
 ): Promise<Work> {
   const { supervisor, rollout } = session;
-  const post = await rootPostOf(session);
+  const setup = await resolveRootSetup(session);
   const skill = await (await session.preflight.skills()).invokedBy(prompt ?? '');
   return async () => {
-    await addressRoot(session, post, prompt, [...skill, ...attachments]);
+    await startRoot(session, setup, prompt, [...skill, ...attachments]);
     await supervisor.finish();
     const { outcome } = rollout.state.agent(ROOT);
     return outcome?.status === 'done'
@@ -49,22 +49,22 @@ export async function preparePrompt(
   };
 }
 
-interface RootPost {
+interface RootSetup {
   role: Role;
   model: Model;
   place: WorkFolder;
 }
 
-export async function rootPostOf({ preflight }: Session): Promise<RootPost> {
+export async function resolveRootSetup({ preflight }: Session): Promise<RootSetup> {
   const folder = preflight.locations.cwd;
   const otherHosts = preflight.hosts.names.filter((name) => name !== LOCAL);
   return { role: rootRole(folder, otherHosts), model: await preflight.model(), place: { folder } };
 }
 
-/** Sets the root to work, new or revived. Resolves once the prompt, if there is one, is on disk. */
-export async function addressRoot(
+/** Starts the root agent, in a new or resumed session. Resolves once the prompt, if there is one, is on disk. */
+export async function startRoot(
   { supervisor, restorer, rollout, hostPool }: Session,
-  { role, model, place }: RootPost,
+  { role, model, place }: RootSetup,
   prompt: string | undefined,
   attachments: Content = [],
 ): Promise<LiveAgent> {

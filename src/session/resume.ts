@@ -12,14 +12,14 @@ import { lockSession } from './lock.ts';
 import { checkOptions, type ResumeOptions } from './options.ts';
 import { Preflight } from './preflight.ts';
 import type { Content } from '../core/messages.ts';
-import { attachmentsOf, preparePrompt } from './prompt.ts';
+import { loadAttachments, preparePrompt } from './prompt.ts';
 import { checkNotOvertaken, checkModelsAndRoles, refuseIfUnfit } from './resume-checks.ts';
 import type { Run } from './run.ts';
 import { launchSession, type SessionLaunch, type Session, type Work } from './session.ts';
 import { endingOfStop } from './stop.ts';
 import { resultOf, tasksOf, treeOf } from './control/views.ts';
 
-/** Goes on with a session from its rollout. For one that has finished, it only reports the result. */
+/** Continues a session from its rollout. A finished session only reports its result. */
 export async function resumeSession(options: ResumeOptions): Promise<Run> {
   checkOptions(options);
   const { prompt } = options;
@@ -27,25 +27,25 @@ export async function resumeSession(options: ResumeOptions): Promise<Run> {
     const ending = prompt === undefined ? readEnding(ref.folder) : undefined;
     return ending?.resumable === false ? finishedRun(ref, await readHistory(ref.folder), ending) : undefined;
   };
-  const attachments = options.attach?.length ? await attachmentsOf(options, new Preflight(options)) : [];
-  return reopenSession(options, (session) => goOn(session, prompt, attachments), {
+  const attachments = options.attach?.length ? await loadAttachments(options, new Preflight(options)) : [];
+  return reopenSession(options, (session) => prepareResumed(session, prompt, attachments), {
     report,
     check: (history) => refuseIfUnfit(history, prompt),
   });
 }
 
-interface Reopening {
-  /** Resolves with a run if there is no need to reopen it. */
+interface ReopenHooks {
+  /** Resolves with a run if the session has finished, and so need not be reopened. */
   report?: (ref: SessionRef) => Promise<Run | undefined>;
-  /** Throws if it must not be. */
+  /** Throws if this session cannot be reopened. */
   check: (history: History) => void;
 }
 
-/** Takes a session's lock, brings back its tree, and launches it with the work that `prepare` gives. */
+/** Takes a session's lock, restores its agents, and launches the session with the work that `prepare` gives. */
 export async function reopenSession(
   options: ResumeOptions,
   prepare: SessionLaunch['prepare'],
-  { report, check }: Reopening,
+  { report, check }: ReopenHooks,
 ): Promise<Run> {
   const { cwd = process.cwd(), env = process.env } = options;
   const locations = locate(cwd, env);
@@ -56,7 +56,7 @@ export async function reopenSession(
   const unlock = await lockSession(ref);
   let launch: SessionLaunch;
   try {
-    // It may have finished while the lock was being taken.
+    // The session may have finished while the lock was being taken.
     const justFinished = await report?.(ref);
     if (justFinished) return await unlock().then(() => justFinished);
     const history = await readHistory(ref.folder);
@@ -65,7 +65,7 @@ export async function reopenSession(
     const preflight = new Preflight({
       sandbox: options.sandbox ?? sandbox,
       cwd: history.header.cwd,
-      // It may be relative to the folder that the user is in now.
+      // `MYCO_HOME` may be relative to the current folder, which need not be the session's.
       env: env.MYCO_HOME ? { ...env, MYCO_HOME: locations.home } : env,
       model: options.model ?? model,
       effort: options.effort ?? effort,
@@ -74,7 +74,7 @@ export async function reopenSession(
     });
     await checkModelsAndRoles(history.state, preflight);
     await checkNotOvertaken(history, preflight);
-    // Its host ends them when myco dies, unless both were killed at once.
+    // Ends the last run's processes, which survive only if myco and its host were killed at once.
     await terminate([], processMarkOf(ref.folder));
     const openRollout: SessionLaunch['openRollout'] = async (rolloutOptions) => {
       const rollout = await Rollout.reopen(ref.folder, history, rolloutOptions);
@@ -88,7 +88,7 @@ export async function reopenSession(
       isResumed: true,
       unlock,
       openRollout,
-      prepare: (session) => revive(session, prepare),
+      prepare: (session) => restoreAndPrepare(session, prepare),
     };
   } catch (error) {
     await unlock();
@@ -104,11 +104,12 @@ function finishedRun({ id, folder }: SessionRef, { header, state }: History, end
     kind: header.plan === undefined ? 'prompt' : 'plan',
     tasks: () => tasksOf(state, state.lastTime),
     tree: () => treeOf(id, state, false, state.lastTime),
+    subscribe: () => () => undefined,
     result: Promise.resolve(resultOf(id, state, ending)),
   };
 }
 
-async function revive(session: Session, prepare: SessionLaunch['prepare']): Promise<Work> {
+async function restoreAndPrepare(session: Session, prepare: SessionLaunch['prepare']): Promise<Work> {
   const { id, rollout, restorer, orchestrator } = session;
   const { state } = rollout;
   try {
@@ -126,10 +127,10 @@ async function revive(session: Session, prepare: SessionLaunch['prepare']): Prom
   }
 }
 
-async function goOn(session: Session, prompt: string | undefined, attachments: Content): Promise<Work> {
-  const { resolvedPlans: commissions, header } = session.rollout.state;
-  const commissioned = commissions.get(ROOT);
+async function prepareResumed(session: Session, prompt: string | undefined, attachments: Content): Promise<Work> {
+  const { resolvedPlans, header } = session.rollout.state;
+  const planRecord = resolvedPlans.get(ROOT);
   if (header?.draft) return (await import('./draft.ts')).prepareDraft(session, header.draft, prompt);
-  if (commissioned) return (await import('./plan.ts')).preparePlan(session, commissioned, prompt);
+  if (planRecord) return (await import('./plan.ts')).preparePlan(session, planRecord, prompt);
   return preparePrompt(session, prompt, attachments);
 }

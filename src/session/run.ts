@@ -1,3 +1,4 @@
+import type { Subscriber } from './control/events.ts';
 import type { Result, TaskView, Tree } from './control/views.ts';
 
 /** A session under way. */
@@ -11,6 +12,8 @@ export interface Run {
   isOnFleet?: boolean;
   tasks(): TaskView[];
   tree(): Tree;
-  /** Resolves when all has stopped, whether the run went well or not. */
+  /** Sends `subscriber` what happens from now on, until the returned function is called. If it throws, the run stops. */
+  subscribe(subscriber: Subscriber): () => void;
+  /** Resolves when everything has stopped, whether the run went well or not. */
   result: Promise<Result>;
 }

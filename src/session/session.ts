@@ -16,6 +16,7 @@ import type { SessionRef } from '../rollout/session-folder.ts';
 import { processMarkOf, USED_HOSTS } from './store.ts';
 import { loadExtensions } from './load-extensions.ts';
 import { Events } from './control/events.ts';
+import { redactedText } from './control/streamed-text.ts';
 import { RecentEvents } from './control/view-update.ts';
 import { ActivityLog } from './activity-log.ts';
 import { openLog } from './log.ts';
@@ -87,7 +88,15 @@ export async function launchSession(launch: SessionLaunch): Promise<Run> {
     closers.push(onAbort(launch.options.signal, () => stopper.cancel('The run was interrupted.')));
     const result = ending.finally(close).then((end) => resultOf(id, rollout.state, end));
     const kind = rollout.state.header?.plan === undefined ? 'prompt' : 'plan';
-    return { id, folder, kind, tree, tasks: () => tasksOf(rollout.state, Date.now()), result };
+    return {
+      id,
+      folder,
+      kind,
+      tree,
+      tasks: () => tasksOf(rollout.state, Date.now()),
+      subscribe: events.subscribe,
+      result,
+    };
   } catch (error) {
     await close();
     throw error;
@@ -166,12 +175,11 @@ async function assemble(
   closers.push(() => shards.close());
 
   const onFault = (error: unknown): void => logger.error({ err: error }, 'fault');
-  const { attended = false } = launch.options;
   const services = wireAgents({
     ref,
     preflight,
     roles,
-    attended,
+    attended: launch.options.attended ?? false,
     isResumed,
     rollout,
     hostPool,
@@ -181,9 +189,11 @@ async function assemble(
     shards,
     news,
     redact,
-    onRecess: pause,
+    onPaused: pause,
+    onRequestStep: activityLog.onRequestStep,
     onFault,
   });
+  events.textSource = redactedText(services.supervisor, events, secrets);
   closers.push(
     () => services.hostTools.close(),
     () => services.requests.close(),

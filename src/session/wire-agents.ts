@@ -4,7 +4,7 @@ import type { Redact } from '../core/secrets.ts';
 import type { HostPool } from '../hosts/host-pool.ts';
 import type { Sandbox } from '../hosts/sandbox/sandbox.ts';
 import { Budget } from '../limits/budget.ts';
-import { Requests } from '../limits/requests.ts';
+import { Requests, type RequestDeps } from '../limits/requests.ts';
 import { SessionPause } from '../limits/session-pause.ts';
 import { Mailboxes } from '../mailbox/mailboxes.ts';
 import type { Orchestrator } from '../orchestrator/orchestrator.ts';
@@ -49,7 +49,8 @@ export interface AgentServicesDeps {
   redact: Redact;
   isResumed: boolean;
   /** Called when the session is out of money or has lost its provider, and all work under way has finished. */
-  onRecess: (reason: MycoError) => void;
+  onPaused: (reason: MycoError) => void;
+  onRequestStep: RequestDeps['onStep'];
   onFault: (error: unknown) => void;
 }
 
@@ -93,8 +94,9 @@ export function wireAgents(deps: AgentServicesDeps): AgentServices {
   const requests = new Requests({
     state,
     budget,
-    sessionPause: new SessionPause(supervisor.slots, rollout.warn, deps.onRecess),
+    sessionPause: new SessionPause(supervisor.slots, rollout.warn, deps.onPaused),
     isResumed,
+    onStep: deps.onRequestStep,
     maxRetries: limits.request_retries,
     awaitTurn: (address, signal) => supervisor.awaitTurn(registry.get(address), signal),
     holdClocks: (address, held) => holdClocks(registry.get(address), held),

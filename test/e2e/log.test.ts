@@ -49,6 +49,10 @@ test('at debug, the log shows what each agent is held up by, and how long each t
   expect(linesOf(project)).toEqual(
     including(
       { part: 'git', host: 'local', agent: '/a', msg: 'git add ended', exitCode: 0, ms },
+      ...['wait for the rate limiter', 'model request', 'model reply'].map((name) => ({
+        agent: '/a',
+        msg: `${name} ended`,
+      })),
       { part: 'task', agent: '/b', msg: 'gate phase ended', ms },
       { msg: 'ended', status: 'done' },
     ),

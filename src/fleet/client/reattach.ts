@@ -28,14 +28,16 @@ export async function reattach(ref: SessionRef, options: ResumeOptions, firstRec
   const { id, folder } = ref;
   const { env = process.env, prompt } = options;
   const detach = new AbortController();
-  const events = new Events(options.onEvent, (error) => detach.abort(error));
+  let isLanding = false;
+  const events = new Events(options.onEvent, (error) => {
+    // The landing is a local session that publishes into `events`, and stops if that throws.
+    if (isLanding) throw error;
+    detach.abort(error);
+  });
   const recentEvents = new RecentEvents();
-  const onRecord = (record: RolloutRecord): void => {
-    recentEvents.add(record);
-    events.publish(record);
-  };
-  firstRecords?.forEach(onRecord);
-  const follower = await whenUnlocked(ref, () => Follower.open(ref, env, onRecord));
+  events.subscribe({ onEvent: (event) => recentEvents.add(event) });
+  firstRecords?.forEach(events.publish);
+  const follower = await whenUnlocked(ref, () => Follower.open(ref, env, events.publish));
   const { state } = follower.rollout;
   const controls = fleetControls(id, follower, recentEvents);
   let stopServing: () => Promise<void>;
@@ -57,7 +59,9 @@ export async function reattach(ref: SessionRef, options: ResumeOptions, firstRec
     if (state.ending && ending) return resultOf(id, state, ending);
     // The user has only detached, so the tasks keep their live status.
     if (ending) return { ...resultOf(id, state, ending), tasks: tasksOf(state, Date.now()) };
-    landing = await whenUnlocked(ref, () => resumeSession({ ...options, session: id, prompt: undefined }));
+    isLanding = true;
+    const landingOptions = { ...options, session: id, prompt: undefined, onEvent: events.publish };
+    landing = await whenUnlocked(ref, () => resumeSession(landingOptions));
     return landing.result;
   };
   return {
@@ -67,6 +71,7 @@ export async function reattach(ref: SessionRef, options: ResumeOptions, firstRec
     isOnFleet: true,
     tasks: () => landing?.tasks() ?? tasksOf(state, Date.now()),
     tree: () => landing?.tree() ?? treeOf(id, state, follower.status.isRunning, Date.now()),
+    subscribe: events.subscribe,
     result: followAndLand(),
   };
 }

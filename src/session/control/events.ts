@@ -1,12 +1,18 @@
 import type { Address } from '../../core/address.ts';
 import type { Entry, RolloutRecord } from '../../rollout/records.ts';
+import type { DraftDelta } from '../../supervisor/worker-runner.ts';
 
 /** Something that happened in a session: one record of its rollout, except for the two bulky types that hold a system prompt or a whole plan. */
 export type SessionEvent = Exclude<RolloutRecord, { type: 'prefix' | 'plan.commissioned' }>;
 
 export interface Subscriber {
   onEvent?: (event: SessionEvent) => void;
+  /** Gets each new piece of every agent's reply. While no subscriber has this, no text is sent between threads. */
+  onText?: (delta: DraftDelta) => void;
 }
+
+/** Starts sending streamed text to `listener`, and returns the function that stops it. */
+export type TextSource = (listener: (delta: DraftDelta) => void) => () => void;
 
 export function isEvent(record: RolloutRecord): record is SessionEvent {
   return record.type !== 'prefix' && record.type !== 'plan.commissioned';
@@ -20,8 +26,10 @@ export function subjectOf(event: Entry): Address | undefined {
   return event.type !== 'session' && 'plan' in event ? event.plan : undefined;
 }
 
-/** Publishes a session's events to any number of subscribers, in the order in which they subscribed. */
+/** Publishes a session's events and streamed text to any number of subscribers, in the order in which they subscribed. */
 export class Events {
+  /** Unset for a run on a fleet, whose agents are in other processes. */
+  textSource: TextSource | undefined;
   readonly #listeners = new Set<(event: SessionEvent) => void>();
   readonly #onEvent: (event: SessionEvent) => void;
   #held: SessionEvent[] | undefined = [];
@@ -36,10 +44,14 @@ export class Events {
   }
 
   /** Returns the function that unsubscribes. */
-  readonly subscribe = ({ onEvent }: Subscriber): (() => void) => {
+  readonly subscribe = ({ onEvent, onText }: Subscriber): (() => void) => {
+    const stopText = onText && this.textSource?.(this.#guard(onText));
     const listener = this.#guard(onEvent);
     this.#listeners.add(listener);
-    return () => void this.#listeners.delete(listener);
+    return () => {
+      this.#listeners.delete(listener);
+      stopText?.();
+    };
   };
 
   readonly publish = (record: RolloutRecord): void => {

@@ -15,7 +15,7 @@ import type { Preflight } from '../preflight.ts';
 
 const SHELL_LIMITS = { timeoutSeconds: 3600, outputBytes: 24_000 };
 
-/** What an interrupt says to an agent that is to go on. */
+/** The steer that an interrupt sends to any agent but the root of a chat. */
 export const INTERRUPT_MESSAGE = 'Stop what you are doing, and think again.';
 
 export type ControlHandlers = Omit<Control, 'tree'>;
@@ -31,12 +31,12 @@ interface ControlDeps extends Omit<ViewUpdateDeps, 'registry'> {
 }
 
 /** What the user can do to the agents of a session. */
-export function createControlHandlers(parts: ControlDeps, preflight: Preflight): ControlHandlers {
-  const { rollout, supervisor, mailboxes, mailRouter, approvals, hostTools, spawner } = parts;
+export function createControlHandlers(deps: ControlDeps, preflight: Preflight): ControlHandlers {
+  const { rollout, supervisor, mailboxes, mailRouter, approvals, hostTools, spawner } = deps;
   const { registry } = supervisor;
   const tell = ({ address: to }: LiveAgent, words: string): Promise<unknown> => putNotice(rollout, to, words);
   const retitle = async (words: string): Promise<void> => {
-    await rollout.append({ type: 'meta', agent: ROOT, title: parts.redact(words).slice(0, LONGEST_TITLE) });
+    await rollout.append({ type: 'meta', agent: ROOT, title: deps.redact(words).slice(0, LONGEST_TITLE) });
   };
   const chatRoot = (): LiveAgent => {
     const root = registry.get(ROOT);
@@ -46,13 +46,13 @@ export function createControlHandlers(parts: ControlDeps, preflight: Preflight):
     });
   };
   return {
-    glance: (query) => buildViewUpdate(query, { ...parts, registry }),
+    glance: (query) => buildViewUpdate(query, { ...deps, registry }),
     answer: ({ id, allowed, reason }) => approvals.answer(id, allowed, reason),
     compact: ({ agent, focus }) => supervisor.compact(registry.find(agent), focus),
     retitle: ({ title }) => retitle(title),
     async steer({ agent: name, text: words, interrupt, attachments = [] }) {
       const agent = registry.find(name);
-      const skill = await parts.skills.invokedBy(words);
+      const skill = await deps.skills.invokedBy(words);
       const [readers] = await Promise.all([
         mailRouter.steer(agent, words, interrupt, [...skill, ...attachments]),
         rollout.state.meta.title || retitle(words),
@@ -81,7 +81,7 @@ export function createControlHandlers(parts: ControlDeps, preflight: Preflight):
       if (!agent.assignment) return;
       await supervisor.cancel(agent, new MycoError('Cancelled', 'Interrupted by the user.'), { alone: true });
       await tell(agent, 'The user interrupted your turn there.');
-      // What was typed during the turn is the next one.
+      // Messages that were typed during the interrupted turn start the next turn.
       if (!agent.assignment && mailboxes.hasUnreadSteering(ROOT)) supervisor.wake(agent);
     },
     async retune(overrides) {
@@ -97,7 +97,7 @@ export function createControlHandlers(parts: ControlDeps, preflight: Preflight):
       const root = chatRoot();
       const answer = await hostTools.apiFor(root).bash({ command, limits: SHELL_LIMITS }, signal);
       await tell(root, `The user ran this themselves: ${command}\n\n<output>\n${answer.words}\n</output>`);
-      return { ...answer, words: parts.redact(answer.words) };
+      return { ...answer, words: deps.redact(answer.words) };
     },
     async orchestrate({ plan }) {
       const root = chatRoot();
@@ -111,8 +111,8 @@ export function createControlHandlers(parts: ControlDeps, preflight: Preflight):
   };
 }
 
-function refuseIfEnded({ address, assignment, assignedBelow: engagedBelow }: LiveAgent): void {
-  if (!assignment && engagedBelow === 0) throw alreadyEnded(address);
+function refuseIfEnded({ address, assignment, assignedBelow }: LiveAgent): void {
+  if (!assignment && assignedBelow === 0) throw alreadyEnded(address);
 }
 
 export function alreadyEnded(agent: Address): MycoError {
