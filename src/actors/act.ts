@@ -1,3 +1,4 @@
+/* The `act` and `await-approval` steps of the agent machine: running the tool calls of one reply. */
 import { coversCall, isUnrepeatable } from '../context/roles.ts';
 import { messageOf, MycoError, type ErrorCode } from '../core/errors.ts';
 import { text, textOf, type ToolCall } from '../core/messages.ts';
@@ -8,37 +9,37 @@ import type { ActResult } from './machine.ts';
 import type { AgentContext } from './context.ts';
 
 const LONGEST_ACTION = 200;
-/** A larger one would hold up the main thread. */
+/** How many `grouped` calls run together. More would hold up the main thread. */
 const LARGEST_GROUP = 25;
 const END_UNKNOWN = 'Interrupted by a crash, so how it ended is not known. Check what it did before you repeat it.';
 
-/** These mean that myco is broken, not the call, so they end the agent. */
+/** Errors that mean that myco is broken, not the call, and so crash the agent. */
 const FATAL: ErrorCode[] = ['Internal', 'RolloutUnwritable'];
 
-/** Runs the calls of one reply at once, except that each waits for the ordered ones before it, such as edits. */
+/** Runs the calls of one reply at once, except that each waits for the `ordered` calls before it, such as edits. */
 export async function act(self: AgentContext, calls: ToolCall[], signal: AbortSignal): Promise<ActResult> {
-  const paceOf = (call: ToolCall): Tool['pace'] | undefined => toolOf(self, call)?.pace;
-  const resting = calls.filter((call) => paceOf(call) === 'resting');
+  const schedulingOf = (call: ToolCall): Tool['scheduling'] | undefined => toolOf(self, call)?.scheduling;
+  const waits = calls.filter((call) => schedulingOf(call) === 'waiting');
   let ordered: Promise<unknown> = Promise.resolve();
   let group: Promise<unknown>[] = [];
   const running = calls
-    .filter((call) => paceOf(call) !== 'resting')
+    .filter((call) => schedulingOf(call) !== 'waiting')
     .map((call) => {
-      const pace = paceOf(call);
-      if (group.length === LARGEST_GROUP || (group.length > 0 && pace !== 'grouped'))
+      const scheduling = schedulingOf(call);
+      if (group.length === LARGEST_GROUP || (group.length > 0 && scheduling !== 'grouped'))
         [ordered, group] = [Promise.all(group), []];
-      const result = ordered.then(() => perform(self, call, signal));
-      if (pace === 'ordered') ordered = result;
-      if (pace === 'grouped') group.push(result);
+      const result = ordered.then(() => runAndRecord(self, call, signal));
+      if (scheduling === 'ordered') ordered = result;
+      if (scheduling === 'grouped') group.push(result);
       return result;
     });
   await Promise.all(running);
-  return { calls: resting, outcome: self.transcript.outcome };
+  return { calls: waits, outcome: self.transcript.outcome };
 }
 
-/** Gives a call its one result, whatever becomes of it. */
-export async function perform(self: AgentContext, call: ToolCall, signal: AbortSignal): Promise<void> {
-  const output = await outputOf(self, call, signal);
+/** Runs one call and records exactly one result, even if the call fails or is interrupted. */
+export async function runAndRecord(self: AgentContext, call: ToolCall, signal: AbortSignal): Promise<void> {
+  const output = await runCall(self, call, signal);
   await self.answer(call, signal.aborted && output.isError ? { ...output, cutShort: true } : output);
 }
 
@@ -55,7 +56,7 @@ export function approvalRequests(self: AgentContext, calls: ToolCall[]): Approva
   });
 }
 
-/** No call of a reply runs until each is decided, because the others may count on the one that is denied. */
+/** No call of a reply runs until each is decided, because a call may depend on another that is denied. */
 export async function seekApproval(self: AgentContext, calls: ToolCall[], signal: AbortSignal): Promise<ToolCall[]> {
   const asked = approvalRequests(self, calls).map(
     async (request) => [request.callId, await self.port.approve(request, signal)] as const,
@@ -68,7 +69,7 @@ export async function seekApproval(self: AgentContext, calls: ToolCall[], signal
   return calls.filter((call) => !refusals.get(call.id));
 }
 
-async function outputOf(self: AgentContext, call: ToolCall, signal: AbortSignal): Promise<ToolOutput> {
+async function runCall(self: AgentContext, call: ToolCall, signal: AbortSignal): Promise<ToolOutput> {
   const { spec, port, transcript } = self;
   const { address: agent, workFolder, toolLimits: limits } = spec;
   const hasBegun = transcript.begun.has(call.id);
@@ -86,26 +87,22 @@ async function outputOf(self: AgentContext, call: ToolCall, signal: AbortSignal)
   const [callId, action] = [call.id, invocation.action.slice(0, LONGEST_ACTION)];
   const run = async (): Promise<ToolOutput> => {
     if (!hasBegun) await self.record({ type: 'tool.intent', agent, callId, tool: call.name, action });
-    return invocation.run({
-      callId,
-      workFolder,
-      limits,
-      hostTools: port,
-      delegation: port,
-      extensions: port,
-      stamps: transcript.stamps,
-      signal,
-    });
+    return invocation.run({ callId, workFolder, limits, port, stamps: transcript.stamps, signal });
   };
   const output = await run().catch(failed);
   if (!isHooked || signal.aborted) return output;
 
-  const complaint = await port.afterTool(
+  const afterObjection = await port.afterTool(
     { ...event, output: textOf(output.content), isError: output.isError ?? false },
     signal,
   );
-  if (!complaint) return output;
-  return { ...output, content: [...output.content, ...text(`It ran. ${complaint}`)], isError: true, cutShort: true };
+  if (!afterObjection) return output;
+  return {
+    ...output,
+    content: [...output.content, ...text(`It ran. ${afterObjection}`)],
+    isError: true,
+    cutShort: true,
+  };
 }
 
 function failed(error: unknown): ToolOutput {
@@ -119,7 +116,7 @@ function toolOf(self: AgentContext, call: ToolCall): Tool | undefined {
   return self.tools.find(({ name }) => name === call.name);
 }
 
-/** The call, ready to run, or why it cannot be. */
+/** The call, ready to run, or the reason that it cannot run. */
 function prepare(self: AgentContext, call: ToolCall): Invocation | MycoError {
   const tool = toolOf(self, call);
   if (!tool) {

@@ -3,7 +3,7 @@ import { sharedController } from '../core/abort.ts';
 import { fallBackTo, MycoError } from '../core/errors.ts';
 import type { Outcome } from '../core/outcome.ts';
 import type { RunningWorker } from '../workers/worker.ts';
-import { act, perform, seekApproval } from './act.ts';
+import { act, runAndRecord, seekApproval } from './act.ts';
 import { compact } from './compact.ts';
 import { agentMachine, type AgentSteps } from './machine.ts';
 import type { AgentPort, AgentSpec } from './port.ts';
@@ -16,7 +16,7 @@ export function startAgent(spec: AgentSpec, port: AgentPort): RunningWorker {
   const self = new AgentContext(spec, port);
   const steps = createSteps(self);
   const actor = createActor(agentMachine, {
-    input: { steps, paused: spec.paused, recalled: spec.resumesFrom === undefined ? {} : recoverStep(self) },
+    input: { steps, paused: spec.paused, recovered: spec.resumesFrom === undefined ? {} : recoverStep(self) },
   });
   const ended = new Promise<Outcome>((resolve, reject) => {
     let recorded: string | undefined;
@@ -78,7 +78,7 @@ function createSteps(self: AgentContext): AgentSteps {
     act: (calls) => act(self, calls, turn.signal),
     async wait(calls) {
       if (calls.length === 0) await port.awaitMail(undefined, turn.signal);
-      for (const call of calls) await perform(self, call, turn.signal);
+      for (const call of calls) await runAndRecord(self, call, turn.signal);
     },
     interrupt: () => turn.abort(),
     cancel() {

@@ -1,3 +1,4 @@
+/* Compaction: replacing a long transcript with a summary. Sizes are in characters, at three a token. */
 import { askForSummary, carriedOver, opening, ordersThatFit, passageOf, SUMMARISER } from '../context/compaction.ts';
 import { MycoError } from '../core/errors.ts';
 import { text, textOf, type Message } from '../core/messages.ts';
@@ -9,22 +10,21 @@ import type { EntryOf } from '../rollout/records.ts';
 import { requestReply, nextRequest } from './model-request.ts';
 import type { AgentContext } from './context.ts';
 
-/* Sizes here are in characters, at three a token. Each part of a compaction has its share of the window. */
-
 const CHARACTERS_A_TOKEN = 3;
-const SHARES = { record: 0.55, orders: 0.2, summary: 0.12, unseen: 0.2 };
+/** The share of the context window that each part of a compaction may fill. */
+const SHARES = { history: 0.55, directives: 0.2, summary: 0.12, unseen: 0.2 };
 const LONGEST_SUMMARY = 24_000;
 const DETAIL = { words: 8000, tools: 1200 };
-/** For a model whose window is not known, until it overflows. */
+/** The window assumed for a model whose window is not known, until a request overflows. */
 const ASSUMED_WINDOW = 128_000;
 /** A transcript that has grown by less than this share since it was opened is not worth compacting again. */
 const LEAST_GROWTH = 0.1;
-/** Of a longer history, the start is dropped. */
+/** How many pieces of a history are summarised. Any earlier pieces are dropped. */
 const MOST_PIECES = 8;
-/** How often the record may be halved, for a provider that finds it too long. */
+/** How often the size of a piece may be halved, for a provider that finds it too long. */
 const MOST_HALVINGS = 4;
 
-export type Cause = EntryOf<'compacted'>['cause'];
+type Cause = EntryOf<'compacted'>['cause'];
 
 export function isOverflow(error: unknown): error is MycoError {
   return error instanceof MycoError && error.code === 'ContextWindowExceeded';
@@ -43,13 +43,13 @@ export async function isNearlyFull(self: AgentContext): Promise<boolean> {
   return mostInputTokens(request, counted) > limit && (await tokensOf(request, counted)) > limit;
 }
 
-/** Opens a new transcript from a summary of this one. Until that is on record, nothing has changed. */
+/** Opens a new transcript from a summary of this one. Nothing changes until the `compacted` record is written. */
 export async function compact(self: AgentContext, cause: Cause, signal: AbortSignal, focus?: string): Promise<void> {
   const { address: agent, model } = self.spec;
-  const { orders: allOrders, counted } = self.transcript;
+  const { directives: allDirectives, counted } = self.transcript;
   const request = nextRequest(self);
   const tokensBefore = await tokensOf(request, counted);
-  // What has overflowed says more of the real window than any catalogue.
+  // A request that overflowed bounds the real window, whatever the catalogue says.
   const window = Math.min(model.contextWindow ?? ASSUMED_WINDOW, cause === 'overflow' ? tokensBefore : Infinity);
   const room = (part: keyof typeof SHARES): number => Math.floor(window * SHARES[part] * CHARACTERS_A_TOKEN);
 
@@ -59,7 +59,7 @@ export async function compact(self: AgentContext, cause: Cause, signal: AbortSig
   const summary = await summarise(
     self,
     past,
-    { record: room('record'), summary: Math.min(room('summary'), LONGEST_SUMMARY) },
+    { history: room('history'), summary: Math.min(room('summary'), LONGEST_SUMMARY) },
     focus,
     signal,
   );
@@ -69,36 +69,46 @@ export async function compact(self: AgentContext, cause: Cause, signal: AbortSig
       await self.port.warn(
         `${part.attachment} is too long for the window of ${agent}, which gets only its start and end.`,
       );
-  const orders = ordersThatFit(
-    allOrders,
-    Math.floor((model.contextWindow ?? window) * SHARES.orders * CHARACTERS_A_TOKEN),
+  const directives = ordersThatFit(
+    allDirectives,
+    Math.floor((model.contextWindow ?? window) * SHARES.directives * CHARACTERS_A_TOKEN),
   );
-  const earlier = orders.filter((order, index) => index === 0 || !waiting.includes(order));
+  const earlier = directives.filter((directive, index) => index === 0 || !waiting.includes(directive));
   const { words: situation, heard } = await self.port.situation();
-  const words = opening(earlier, orders.length < allOrders.length, summary, situation);
+  const words = opening(earlier, directives.length < allDirectives.length, summary, situation);
   const content = [...text(words), ...carried];
   const tokens = await tokensOf({ ...request, messages: [{ role: 'user', content }] }, undefined);
-  await self.record({ type: 'compacted', agent, cause, content, orders, summary, heard, tokensBefore, tokens });
+  await self.record({
+    type: 'compacted',
+    agent,
+    cause,
+    content,
+    orders: directives,
+    summary,
+    heard,
+    tokensBefore,
+    tokens,
+  });
 }
 
-/** What came after the last reply is not history: the model has yet to see it. Results need their calls to make sense. */
+/** Splits off the messages after the last reply, which the model has yet to see. Tool results take that reply with them. */
 function split({ transcript: { messages, calls } }: AgentContext): { past: Message[]; unseen: Message[] } {
   const reply = messages.findLastIndex(({ role }) => role === 'assistant');
   const first = Math.max(1, reply + 1);
   return { past: messages.slice(0, first), unseen: messages.slice(calls.length > 0 ? reply : first) };
 }
 
-/** Reads the history a piece at a time, carrying the notes forward, so that it works on one that is too long to send. */
+/** Reads the history a piece at a time, carrying the notes forward, so that even a history that is too long to send is summarised. */
 async function summarise(
   self: AgentContext,
   past: Message[],
-  room: { record: number; summary: number },
+  room: { history: number; summary: number },
   focus: string | undefined,
   signal: AbortSignal,
 ): Promise<string> {
   const { address: agent, model } = self.spec;
   const { compaction } = self.transcript;
-  // An earlier summary is carried as the notes, and what went over with it is part of the record.
+  // An earlier summary becomes the first notes. The directives and messages that were kept beside it are summarised as history.
   const carried: Message[] = compaction
     ? [{ role: 'user', content: [...text(compaction.orders.join('\n\n')), ...compaction.content.slice(1)] }]
     : [];
@@ -107,7 +117,7 @@ async function summarise(
   let notes = compaction?.summary ?? '';
 
   for (let halvings = 0; passages.length > 0;) {
-    const [piece = [], ...rest] = piecesOf(passages, Math.floor(room.record / 2 ** halvings)).slice(-MOST_PIECES);
+    const [piece = [], ...rest] = piecesOf(passages, Math.floor(room.history / 2 ** halvings)).slice(-MOST_PIECES);
     const content = text(askForSummary(notes, piece.join('\n\n'), room.summary, focus));
     const request = {
       agent,

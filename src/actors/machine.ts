@@ -2,14 +2,14 @@ import { assign, fromPromise, not, setup, type PromiseActorLogic } from 'xstate'
 import { failure, type ErrorInfo } from '../core/errors.ts';
 import type { ToolCall } from '../core/messages.ts';
 import { endedBy, type Outcome } from '../core/outcome.ts';
-import type { WorkerEvent } from '../workers/worker.ts';
+import type { AgentEvent } from '../workers/worker.ts';
 
 /** Replies in a row that may be refused, empty or cut off before the agent gives up. */
-const MAX_STUMBLES = 3;
+const MAX_BAD_REPLIES = 3;
 
 export interface Observation {
   hasMail: boolean;
-  /** Whether agents below it are still at work. */
+  /** Whether agents below this one are still at work. */
   isAwaitingChildren: boolean;
   hasTurnsLeft: boolean;
 }
@@ -18,10 +18,10 @@ export interface Observation {
 export interface ThinkResult {
   calls?: ToolCall[];
   needsApproval?: boolean;
-  /** It answered, or the provider failed. */
+  /** Set if the model answered with no tool calls, or the provider failed. */
   outcome?: Outcome;
-  /** Its reply was no use, and it has been told so. */
-  stumble?: ErrorInfo;
+  /** Set if the reply was refused, empty or cut off. The model has been told so. */
+  badReply?: ErrorInfo;
 }
 
 export interface ActResult {
@@ -41,19 +41,19 @@ export interface AgentSteps {
   /** Answers the calls that are denied, and resolves with the rest. */
   seekApproval(calls: ToolCall[]): Promise<ToolCall[]>;
   act(calls: ToolCall[]): Promise<ActResult>;
-  /** Makes these calls of `wait`; with none, waits for news from below. */
+  /** Makes these calls of `wait`; with none, waits for mail from the agents below. */
   wait(calls: ToolCall[]): Promise<void>;
-  /** Both make the step under way finish soon. Leaving its state instead would abandon processes and unanswered calls. */
+  /** `interrupt` and `cancel` make the running step finish soon. Leaving its state instead would abandon processes and unanswered calls. */
   interrupt(): void;
   cancel(): void;
 }
 
 interface Context {
   steps: AgentSteps;
-  stumbles: number;
+  badReplies: number;
   /** The calls that still need a result. */
   calls: ToolCall[];
-  /** Set only at the start, if those calls were recalled from before a crash and have yet to be approved. */
+  /** Set only at the start, if `calls` were recovered after a crash and have yet to be approved. */
   needsApproval: boolean;
   /** How the assignment ends, unless mail comes first. */
   outcome: Outcome | undefined;
@@ -73,8 +73,8 @@ const CANCELLED = endedBy(failure('Cancelled', 'Cancelled.'));
 export const agentMachine = setup({
   types: {
     context: {} as Context,
-    input: {} as Pick<Context, 'steps' | 'paused'> & { recalled: ThinkResult },
-    events: {} as WorkerEvent,
+    input: {} as Pick<Context, 'steps' | 'paused'> & { recovered: ThinkResult },
+    events: {} as AgentEvent,
   },
   actors: {
     takeSlot: step(({ steps }) => steps.takeSlot()),
@@ -95,17 +95,17 @@ export const agentMachine = setup({
   },
   actions: {
     giveUpSlot: ({ context }) => context.steps.giveUpSlot(),
-    takeIn: assign(({ context }, { calls = [], outcome, stumble }: ThinkResult) => {
-      const stumbles = stumble ? context.stumbles + 1 : 0;
-      const givenUp = stumble && stumbles >= MAX_STUMBLES ? endedBy(stumble) : undefined;
-      return { stumbles, calls, outcome: outcome ?? givenUp };
+    applyThinkResult: assign(({ context }, { calls = [], outcome, badReply }: ThinkResult) => {
+      const badReplies = badReply ? context.badReplies + 1 : 0;
+      const givenUp = badReply && badReplies >= MAX_BAD_REPLIES ? endedBy(badReply) : undefined;
+      return { badReplies, calls, outcome: outcome ?? givenUp };
     }),
   },
 }).createMachine({
   id: 'agent',
-  context: ({ input: { steps, paused, recalled } }) => {
-    const { calls = [], needsApproval = false, outcome } = recalled;
-    return { steps, paused, calls, needsApproval, outcome, stumbles: 0, cancelled: false };
+  context: ({ input: { steps, paused, recovered } }) => {
+    const { calls = [], needsApproval = false, outcome } = recovered;
+    return { steps, paused, calls, needsApproval, outcome, badReplies: 0, cancelled: false };
   },
   initial: 'queued',
   on: {
@@ -155,15 +155,15 @@ export const agentMachine = setup({
           {
             guard: ({ event }) => event.output.needsApproval === true,
             target: 'await-approval',
-            actions: { type: 'takeIn', params: outputOf },
+            actions: { type: 'applyThinkResult', params: outputOf },
           },
-          { guard: 'isPaused', target: 'paused', actions: { type: 'takeIn', params: outputOf } },
+          { guard: 'isPaused', target: 'paused', actions: { type: 'applyThinkResult', params: outputOf } },
           {
             guard: ({ event }) => event.output.calls !== undefined,
             target: 'act',
-            actions: { type: 'takeIn', params: outputOf },
+            actions: { type: 'applyThinkResult', params: outputOf },
           },
-          { target: 'observe', actions: { type: 'takeIn', params: outputOf } },
+          { target: 'observe', actions: { type: 'applyThinkResult', params: outputOf } },
         ],
       },
     },
@@ -207,7 +207,7 @@ function outputOf<Output>({ event }: { event: { output: Output } }): Output {
   return event.output;
 }
 
-/** It ended its turn with plain text. `report` would have ended the assignment, children or not. */
+/** Whether the agent ended its turn with plain text. `report` would have ended the assignment, children or not. */
 function hasOnlyAnswered({ outcome }: Context): boolean {
   return outcome?.status === 'done' && !outcome.reported;
 }

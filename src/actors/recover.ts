@@ -4,7 +4,7 @@ import type { ThinkResult } from './machine.ts';
 import type { AgentContext } from './context.ts';
 import { wholeAnswer } from './think.ts';
 
-/** Where a crash cut the agent off: what its last reply still asks for, so that the reply is not requested again. */
+/** Finds what the agent's last reply before a crash still asks for, so that the reply is not requested again. */
 export function recoverStep(self: AgentContext): ThinkResult {
   const { messages, outcome } = self.transcript;
   const last = messages.findLast((message) => message.role !== 'tool');

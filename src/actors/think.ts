@@ -1,3 +1,4 @@
+/* The `think` step of the agent machine: one turn of the model. */
 import { MYCO } from '../core/address.ts';
 import { failure, MycoError, type ErrorInfo } from '../core/errors.ts';
 import { callsOf, text, textOf, type Message, type Reply } from '../core/messages.ts';
@@ -9,17 +10,17 @@ import { compact, isNearlyFull, isOverflow } from './compact.ts';
 import type { ThinkResult } from './machine.ts';
 import type { AgentContext } from './context.ts';
 
-/** For one request that the provider finds too long. */
+/** How often the transcript is compacted for one request that the provider finds too long. */
 const MOST_COMPACTIONS = 2;
 
-interface Stumble {
+interface BadReply {
   /** What the model is told. */
   nudge: string;
-  /** What the user is told if it keeps happening. */
+  /** What the user is told if such replies keep coming. */
   error: ErrorInfo;
 }
 
-const STUMBLES = {
+const BAD_REPLIES = {
   refused: {
     nudge: 'Your reply was refused, and discarded. Carry on another way, or say plainly why you cannot.',
     error: failure('ModelRefused', 'The model kept refusing to answer.'),
@@ -32,16 +33,16 @@ const STUMBLES = {
     nudge: 'Your reply was empty. Carry on with the work, or say how it ended.',
     error: failure('ReplyIncomplete', 'The model kept sending empty replies.', { hint: 'Choose another `--model`.' }),
   },
-} satisfies Record<string, Stumble>;
+} satisfies Record<string, BadReply>;
 
 const NOT_RUN = 'Not run: your reply was cut off, so this call may be incomplete. Send it again, smaller.';
 
 /** Asks the model, records the reply, and says what it amounts to. */
 export async function think(self: AgentContext, signal: AbortSignal): Promise<ThinkResult> {
-  // A crash can come between a reply that was no use and the nudge, without which no provider would go on.
+  // A crash can come between a bad reply and its nudge, and providers refuse a conversation that ends with a reply.
   const last = self.transcript.messages.at(-1);
-  const unmentioned = last?.role === 'assistant' && stumbleOf(last);
-  if (unmentioned) return stumble(self, unmentioned);
+  const awaitsNudge = last?.role === 'assistant' && badReplyOf(last);
+  if (awaitsNudge) return recordNudge(self, awaitsNudge);
 
   let reply;
   try {
@@ -54,10 +55,10 @@ export async function think(self: AgentContext, signal: AbortSignal): Promise<Th
   } finally {
     self.draft = undefined;
   }
-  return judge(self, reply);
+  return interpret(self, reply);
 }
 
-/** Compacts first if that is due, and again if the provider says so, but never for ever. */
+/** Compacts first if that is due, and again, a limited number of times, if the provider finds the request too long. */
 async function replyWithinWindow(self: AgentContext, signal: AbortSignal): Promise<Reply> {
   const wanted = self.compactionWanted;
   self.compactionWanted = undefined;
@@ -75,7 +76,7 @@ async function replyWithinWindow(self: AgentContext, signal: AbortSignal): Promi
         throw new MycoError(error.code, error.message, {
           hint: `${error.hint} If it takes no images, \`/compact\` in a chat takes them out.`,
         });
-      // A first message that is too long has no history to give up.
+      // A first message that is too long has no history to compact.
       if (!isOverflow(error) || (messages.length === 1 && !compaction)) throw error;
       if (compactions === MOST_COMPACTIONS) {
         const message = `The conversation still does not fit after ${compactions} compactions. ${error.message}`;
@@ -104,26 +105,26 @@ async function recordedReply(self: AgentContext, signal: AbortSignal): Promise<R
   return reply;
 }
 
-async function judge(self: AgentContext, reply: Reply): Promise<ThinkResult> {
+async function interpret(self: AgentContext, reply: Reply): Promise<ThinkResult> {
   const calls = callsOf(reply);
-  const misstep = stumbleOf(reply);
-  if (misstep) {
+  const badReply = badReplyOf(reply);
+  if (badReply) {
     await Promise.all(calls.map((call) => self.refuse(call, NOT_RUN)));
-    return stumble(self, misstep);
+    return recordNudge(self, badReply);
   }
   if (calls.length > 0) return { calls, needsApproval: approvalRequests(self, calls).length > 0 };
   if (reply.stop === 'paused') return {};
   return { outcome: { status: 'done', summary: wholeAnswer(self.transcript.messages), reported: false } };
 }
 
-function stumbleOf(reply: Reply): Stumble | undefined {
-  if (reply.stop === 'cut' || reply.stop === 'refused') return STUMBLES[reply.stop];
+function badReplyOf(reply: Reply): BadReply | undefined {
+  if (reply.stop === 'cut' || reply.stop === 'refused') return BAD_REPLIES[reply.stop];
   return reply.stop === 'complete' && callsOf(reply).length === 0 && !textOf(reply.parts).trim()
-    ? STUMBLES.empty
+    ? BAD_REPLIES.empty
     : undefined;
 }
 
-async function stumble(self: AgentContext, { nudge, error }: Stumble): Promise<ThinkResult> {
+async function recordNudge(self: AgentContext, { nudge, error }: BadReply): Promise<ThinkResult> {
   await self.record({
     type: 'prompt',
     agent: self.spec.address,
@@ -131,7 +132,7 @@ async function stumble(self: AgentContext, { nudge, error }: Stumble): Promise<T
     mail: [],
     sources: [{ from: MYCO, kind: 'notice' }],
   });
-  return { stumble: error };
+  return { badReply: error };
 }
 
 /** The last reply, after any pieces of it that the output limit cut off. */

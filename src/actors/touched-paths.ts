@@ -7,7 +7,7 @@ const PATH_LIKE = /[\p{L}\d_./@+-]{2,200}/gu;
 
 const inputSchema = z.object({ path: z.string().catch(''), command: z.string().catch('') });
 
-/** The paths that calls may have touched. It is a guess, in which a word that is no path does no harm. */
+/** The paths that calls may have touched. This is a guess, and a word that is not a path does no harm. */
 export function touchedPaths(calls: ToolCall[]): string[] {
   const paths = calls.flatMap((call) => {
     const { path = '', command = '' } = parseJson(call.arguments, inputSchema) ?? {};

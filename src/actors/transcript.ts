@@ -9,17 +9,17 @@ import type { AgentEntry, EntryOf } from '../rollout/records.ts';
 /** What an agent has seen and said: a fold over its records, the same whether they are new or replayed. */
 export class Transcript {
   readonly messages: Message[] = [];
-  /** What it has been assigned, and told by the user or its parent, word for word. */
-  orders: string[] = [];
-  /** Set if it opens with a summary. */
+  /** The agent's assignments, and messages from the user or its parent, word for word. */
+  directives: string[] = [];
+  /** Set if the transcript opens with a summary. */
   compaction: EntryOf<'compacted'> | undefined;
   heard: SeenStamps = {};
   readonly stamps = new Map<string, string>();
-  /** The calls of the last reply, and those of them that have been started and answered. */
+  /** The calls of the last reply, and the ids of the calls that have begun or have a result. */
   calls: ToolCall[] = [];
   readonly begun = new Set<string>();
   readonly #answered = new Set<string>();
-  /** How much of it a model has counted the tokens of. */
+  /** How many messages a model last counted the tokens of, and its count. */
   counted: (Counted & { model: string }) | undefined;
   #replyAt = -1;
   #positions = new Map<string, number>();
@@ -48,12 +48,12 @@ export class Transcript {
     switch (entry.type) {
       case 'prompt':
         this.messages.push({ role: 'user', content: entry.content });
-        this.orders.push(...ordersIn(entry));
+        this.directives.push(...directivesIn(entry));
         this.heard = entry.heard ?? this.heard;
         break;
       case 'compacted':
         this.messages.splice(0, Infinity, { role: 'user', content: entry.content });
-        this.orders = [...entry.orders];
+        this.directives = [...entry.orders];
         this.compaction = entry;
         this.heard = entry.heard ?? {};
         this.counted = undefined;
@@ -104,11 +104,11 @@ export class Transcript {
   }
 }
 
-/** A prompt from before its parts had sources is an order if it delivered any mail. */
-function ordersIn({ agent, content, mail, sources }: EntryOf<'prompt'>): string[] {
+/** A prompt with no `sources`, from an older myco, counts as a directive if it delivered any mail. */
+function directivesIn({ agent, content, mail, sources }: EntryOf<'prompt'>): string[] {
   return content.flatMap((part, index) => {
     const { from, kind } = sources?.[index] ?? { kind: mail.length > 0 ? 'assignment' : 'notice' };
-    const isOrder = kind === 'assignment' || (kind === 'message' && (from === USER || from === parentOf(agent)));
-    return isOrder && part.type === 'text' && !part.attachment ? [part.text] : [];
+    const isDirective = kind === 'assignment' || (kind === 'message' && (from === USER || from === parentOf(agent)));
+    return isDirective && part.type === 'text' && !part.attachment ? [part.text] : [];
   });
 }

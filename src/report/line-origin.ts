@@ -3,7 +3,7 @@ import { callsOf, textOf, type ToolCall } from '../core/messages.ts';
 import { known } from '../rollout/facts.ts';
 import { readHistory } from '../rollout/history.ts';
 import type { RecordOf, RolloutRecord } from '../rollout/records.ts';
-import { SessionState } from '../rollout/state.ts';
+import { SessionFold, type SessionState } from '../rollout/state.ts';
 import { taskGivenBy, writesLine, type Line } from './tool-calls.ts';
 import { plannedTasksOf, tasksCheckedBy } from './planned-tasks.ts';
 
@@ -45,7 +45,7 @@ export interface LineOrigin {
 
 /** Undefined if the session has no such task. */
 export async function traceLine(sessionFolder: string, task: Address, line: Line): Promise<LineOrigin | undefined> {
-  const state = new SessionState();
+  const state = new SessionFold();
   const tracer = new LineTracer(state, task, line);
   await readHistory(sessionFolder, { state, visit: (record) => tracer.follow(record) });
   return state.tasks.has(task) && state.agents.has(task) ? tracer.origin() : undefined;

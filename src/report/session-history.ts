@@ -2,7 +2,7 @@ import type { Address } from '../core/address.ts';
 import type { ErrorInfo } from '../core/errors.ts';
 import { readHistory } from '../rollout/history.ts';
 import type { RecordOf, RolloutRecord } from '../rollout/records.ts';
-import { SessionState } from '../rollout/state.ts';
+import { SessionFold, type SessionState } from '../rollout/state.ts';
 import { tasksCheckedBy } from './planned-tasks.ts';
 import { RunningClock } from './running-clock.ts';
 import { Timeline, type Lane } from './timeline.ts';
@@ -31,7 +31,7 @@ export interface SessionHistory {
 }
 
 export async function readSessionHistory(sessionFolder: string, isLive: boolean): Promise<SessionHistory> {
-  const state = new SessionState();
+  const state = new SessionFold();
   const [clock, timeline] = [await RunningClock.of(sessionFolder), new Timeline(state)];
   const checks: CheckReport[] = [];
   const rejections = new Map<Address, RejectionReport[]>();

@@ -2,63 +2,66 @@ import { parentOf, USER, type Address } from '../core/address.ts';
 import { textOf, type Effort } from '../core/messages.ts';
 import type { AgentState, Outcome } from '../core/outcome.ts';
 import { NO_USAGE, promptTokens, type Usage } from '../core/usage.ts';
-import { update } from './facts.ts';
+import { update, type ReadonlyFacts } from './facts.ts';
 import type { RecordOf } from './records.ts';
 
-export interface AgentFacts {
+export type AgentFacts = ReadonlyFacts<MutableAgentFacts>;
+
+/** What the records say about one agent. */
+export interface MutableAgentFacts {
   address: Address;
   spawned: RecordOf<'agent.spawned'>;
-  /** These two are as it was spawned, unless the session was resumed with others. */
+  /** `model` and `effort` are as at the spawn, unless the user has since changed the session's. */
   model: string | null;
   effort?: Effort;
   paused: boolean;
   state: AgentState;
-  /** 0 is the main thread. Null until it first runs. */
+  /** 0 is the main thread. Null until the agent's worker first runs. */
   thread: number | null;
-  /** The host that it last ran on, unless that is this machine. */
+  /** The host that the agent last ran on. Undefined for the local host. */
   host?: string;
-  /** Why it was restarted, each time. */
+  /** The reason for each restart. */
   restarts: string[];
   isAssigned: boolean;
-  /** The `seq` at which its machine began the run that it is in the middle of. */
+  /** The `seq` at which the worker began its unfinished run. A restart does not change it. */
   runSince?: number;
 
   usage: Usage;
-  /** Its own, and that of all below it. */
+  /** The usage of the agent and every agent below it. */
   subtreeUsage: Usage;
-  /** What counts against its budget: the known costs of its subtree, and the reservations that were never settled. */
+  /** What counts against the agent's budget: the known costs of its subtree, plus reservations that were never settled. */
   chargedUsd: number;
-  /** For its last request, until that is settled. */
+  /** The reservation for the agent's last request, until the request is settled. */
   reservedUsd: number;
-  /** Its model calls. Only the user, its parent and myco can assign, so agents that mail each other still run out. */
+  /** Model calls. Only the user, the parent and myco reset `sinceAssigned`, so agents that mail each other still run out. */
   turns: { total: number; sinceAssigned: number };
 
-  /** How often a request has been tried again since its last reply, other than for a rate limit. */
+  /** How often a request has been tried again since the last reply, other than for a rate limit. */
   retries: number;
 
-  /** How full its context window was, at the last count. */
+  /** Tokens in the context window at the last count. */
   contextTokens: number;
   compactions: number;
   scratchpad: string;
 
   toolCalls: number;
-  /** The tool calls that have begun and have no result, by id. `reached` is the agent that one has spawned or mailed. */
+  /** The tool calls that have begun and have no result, by id. `reached` is the agent that a call has spawned or mailed. */
   calls: Map<string, { tool: string; action: string; reached?: Address }>;
-  /** Its jobs and shells that have not ended, by id, and how many jobs it has ever started. */
+  /** Jobs and shells that have not ended, by id. `jobCount` counts every job ever started. */
   jobs: Map<string, RecordOf<'job.started'>>;
   jobCount: number;
-  /** Its requests for approval that still matter, by `approvalKey`. */
+  /** Requests for approval whose calls have no result yet, by `approvalKey`. */
   approvals: Map<string, ApprovalFacts>;
 
   unread: RecordOf<'mail'>[];
-  /** What the user has said to it since its assignment. */
+  /** The user's steers to the agent. */
   steering: { seq: number; text: string; read: boolean }[];
 
-  /** Set while it is at rest. */
+  /** Set from the end of an assignment until the next begins. */
   outcome?: Outcome;
-  /** Its last end, even if it has been woken since. */
+  /** The last `agent.ended` record, even if the agent has been woken since. */
   lastEnd?: { seq: number; time: number };
-  /** An outcome that its parent has yet to be sent. */
+  /** An outcome that has yet to be mailed to the parent. */
   unsentOutcome?: Outcome;
 }
 
@@ -67,12 +70,15 @@ export interface ApprovalFacts {
   decision?: RecordOf<'approval.decided'>;
 }
 
-/** A command of a plan is no call, and is known by its text. */
+/** A plan's command has no call id, so its text is the key. */
 export function approvalKey({ callId, action }: { callId?: string; action: string }): string {
   return callId ?? action;
 }
 
-export function newAgent(spawned: RecordOf<'agent.spawned'>, parent: AgentFacts | undefined): AgentFacts {
+export function newAgentFacts(
+  spawned: RecordOf<'agent.spawned'>,
+  parent: MutableAgentFacts | undefined,
+): MutableAgentFacts {
   return {
     address: spawned.agent,
     spawned,
@@ -103,7 +109,7 @@ export function newAgent(spawned: RecordOf<'agent.spawned'>, parent: AgentFacts 
   };
 }
 
-export function receive(agent: AgentFacts, mail: RecordOf<'mail'>): void {
+export function receiveMail(agent: MutableAgentFacts, mail: RecordOf<'mail'>): void {
   const { seq, from, kind } = mail;
   agent.unread.push(mail);
   if (kind === 'assignment') update(agent, { isAssigned: true, runSince: undefined });
@@ -111,7 +117,7 @@ export function receive(agent: AgentFacts, mail: RecordOf<'mail'>): void {
     agent.steering.push({ seq, text: textOf(mail.content.slice(0, 1)), read: false });
 }
 
-export function markRead(agent: AgentFacts, seqs: Set<number>): void {
+export function markRead(agent: MutableAgentFacts, seqs: Set<number>): void {
   const assigns = ({ seq, kind, from }: RecordOf<'mail'>): boolean =>
     seqs.has(seq) && (kind === 'assignment' || from === USER || from === parentOf(agent.address));
   if (agent.unread.some(assigns)) agent.turns.sinceAssigned = 0;
@@ -119,14 +125,17 @@ export function markRead(agent: AgentFacts, seqs: Set<number>): void {
   for (const steer of agent.steering) steer.read ||= seqs.has(steer.seq);
 }
 
-export function countTurn(agent: AgentFacts, usage: Usage): void {
+export function countTurn(agent: MutableAgentFacts, usage: Usage): void {
   agent.retries = 0;
   agent.turns.total++;
   agent.turns.sinceAssigned++;
   if (promptTokens(usage) > 0) agent.contextTokens = promptTokens(usage) + usage.outputTokens;
 }
 
-export function end(agent: AgentFacts, { outcome, tellsParent, seq, time }: RecordOf<'agent.ended'>): void {
+export function endAssignment(
+  agent: MutableAgentFacts,
+  { outcome, tellsParent, seq, time }: RecordOf<'agent.ended'>,
+): void {
   update(agent, {
     state: outcome.status,
     outcome,

@@ -1,9 +1,9 @@
+/* Payloads too large for a line of the rollout are stored in files beside it, each named by its SHA-256. */
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { mkdir, open, rename } from 'node:fs/promises';
 import { join } from 'node:path';
 
-/** Payloads too large for a line of the rollout: files beside it, each named by its SHA-256. */
 const FOLDER = 'blobs';
 
 export function blobName(content: string): string {
@@ -14,7 +14,7 @@ export function blobName(content: string): string {
 export async function writeBlob(sessionFolder: string, name: string, content: string): Promise<void> {
   const folder = join(sessionFolder, FOLDER);
   if (await mkdir(folder, { recursive: true, mode: 0o700 })) await syncFolder(sessionFolder);
-  // Under its name there is either all of it or nothing.
+  // Renaming makes the blob appear whole or not at all.
   const partial = join(folder, 'partial');
   await writeDurably(partial, content);
   await rename(partial, join(folder, name));

@@ -1,11 +1,10 @@
+/* `meta.json` caches the result of the `meta` records, so that listing sessions reads no whole rollout. It can be rebuilt. */
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { writeAtomically } from '../core/atomic-write.ts';
 import { orElse } from '../core/errors.ts';
 import { parseJson } from '../core/json.ts';
 import { metaSchema, type Meta } from './records.ts';
-
-/* A copy of what the `meta` records add up to, so that a list of sessions reads no rollout whole. It can always be made again. */
 
 const FILE = 'meta.json';
 

@@ -12,7 +12,7 @@ export const FORMAT_VERSION = 1;
 
 const agent = z.string();
 
-/** What a session was started with, and keeps when it is resumed unless the user says otherwise. */
+/** What a session was started with, and keeps when it is resumed unless the user says otherwise. Stored as `terms`. */
 export const sessionSettingsSchema = z.object({
   model: z.string().optional(),
   effort: z.enum(EFFORTS).optional(),
@@ -34,15 +34,15 @@ const sessionEntry = entry('session', {
   id: z.string(),
   project: z.string(),
   cwd: z.string(),
-  /** The start of its prompt, or the name of its plan. A chat has none until a `meta` record gives it one. */
+  /** The start of the prompt, or the name of the plan. Empty for a chat, whose title comes in a `meta` record. */
   title: z.string(),
-  /** The file of its plan. */
+  /** Path of the plan file. */
   plan: z.string().optional(),
-  /** Set if it drafts a plan: the file that it starts from, and the one to create. */
+  /** Set if the session drafts a plan: the file to start from, and the file to create. */
   draft: z.object({ source: z.string().optional(), output: z.string().optional() }).optional(),
   terms: sessionSettingsSchema,
   forkOf: z.object({ session: z.string(), seq: z.number() }).optional(),
-  /** Set if its plan runs on a fleet: where its workflow is, the URL of its git remote, and the commit there that says what to run. */
+  /** Set if the plan runs on a fleet: where its workflow is, the URL of its git remote, and the commit of its manifest (`charter`). */
   fleet: z
     .object({
       address: z.string(),
@@ -64,21 +64,21 @@ const spawnedEntry = entry('agent.spawned', {
   model: z.string().nullable(),
   effort: z.enum(EFFORTS).optional(),
   prefix: z.string().optional(),
-  /** The tools that it may use only to read. */
+  /** Tools that the agent may use only to read. */
   readOnly: z.array(z.string()),
-  /** Its transcript starts as that agent's is now, less the reply that asked for the fork. */
+  /** The agent whose transcript this agent starts with, without the reply that asked for the fork. */
   forkOf: agent.optional(),
-  /** Its rank in every queue. The root, which always goes first, has none. */
+  /** A higher priority goes first in every queue. The root has none, and always goes first. */
   priority: z.number().optional(),
-  /** Whether it works in a place of its own, as a task does. */
+  /** Whether the agent works in a folder of its own, as a task does. */
   ownPlace: z.boolean().optional(),
-  /** The hosts that it is granted, besides the one that it works on. */
+  /** Hosts that the agent may use besides the one that it works on. */
   hosts: z.array(z.string()).optional(),
-  /** Set if it was spawned onto another host, with no worktree. */
+  /** The folder of an agent that was spawned onto another host, with no worktree. */
   place: z.object({ host: z.string(), folder: z.string() }).optional(),
-  /** For it and all below it. */
+  /** The most that the agent and all below it may spend. */
   budgetUsd: z.number().optional(),
-  /** The `orchestrate` call of its parent that this record carries out. */
+  /** The `orchestrate` call of the parent that this record carries out. */
   callId: z.string().optional(),
 });
 
@@ -88,9 +88,9 @@ const mailEntry = entry('mail', {
   from: z.string(),
   /** A notice is read with the next mail, and wakes no one. */
   kind: z.enum(['assignment', 'message', 'outcome', 'notice']),
-  /** Whether it is to cut into what its reader is doing. */
+  /** Whether the mail interrupts what its reader is doing. */
   interrupt: z.boolean().optional(),
-  /** Of an outcome. */
+  /** Set for mail of the kind `outcome`. */
   status: z.enum(['done', 'failed', 'cancelled']).optional(),
   content: contentSchema,
   /** The `spawn` or `send` call of the sender that this record carries out. */
@@ -103,13 +103,13 @@ export const approvalRequestSchema = z.object({
   tool: z.string(),
   input: z.unknown(),
   action: z.string(),
-  /** Why it needs approval. */
+  /** Why the call needs approval. */
   reason: z.string(),
 });
 export type ApprovalRequest = z.infer<typeof approvalRequestSchema>;
 
 const approvalEntries = [
-  /** `waits` is false when policy denies it at once. */
+  /** `waits` is false when no one can be asked, and the request is denied at once. */
   entry('approval.requested', { id: z.string(), agent, ...approvalRequestSchema.shape, waits: z.boolean() }),
   entry('approval.decided', {
     id: z.string(),
@@ -120,7 +120,7 @@ const approvalEntries = [
   }),
 ] as const;
 
-/** Where a message opens with a briefing: a stamp for each topic that the agent has then been told of. */
+/** Set if a message opens with a context update: the stamp of each topic that the agent has then seen. */
 const heard = z.record(z.string(), z.string()).optional();
 
 /** What a transcript is made of. */
@@ -128,9 +128,9 @@ const transcriptEntries = [
   entry('prompt', {
     agent,
     content: contentSchema,
-    /** The `seq` of each piece of mail that it delivers. */
+    /** The `seq` of each mail that the prompt delivers. */
     mail: z.array(z.number()),
-    /** Of each part of the content. */
+    /** Where each part of `content` came from. */
     sources: z.array(z.object({ from: z.string(), kind: mailEntry.shape.kind })).optional(),
     heard,
   }),
@@ -139,11 +139,11 @@ const transcriptEntries = [
     agent,
     cause: z.enum(['asked', 'threshold', 'overflow']),
     content: contentSchema,
-    /** What the agent was assigned and told, which `content` holds word for word. */
+    /** The agent's directives: its assignments, and messages from the user or its parent. `content` quotes them in full. */
     orders: z.array(z.string()),
     summary: z.string(),
     heard,
-    /** The size of a request, before and after, as estimated. */
+    /** Estimated tokens in a request before and after the compaction. */
     tokensBefore: z.number(),
     tokens: z.number(),
   }),
@@ -161,10 +161,9 @@ const transcriptEntries = [
   }),
 ] as const;
 
-/** What an agent may record about itself. */
+/** What a worker may record about its own agent. */
 export const agentEntrySchema = z.discriminatedUnion('type', [
   ...transcriptEntries,
-  entry('agent.state', { agent, state: agentStateSchema }),
   /** The usage of a request for a summary. */
   entry('summarised', { agent, usage: usageSchema }),
   entry('agent.retry', { agent, error: errorInfoSchema, waitMs: z.number() }),
@@ -185,19 +184,20 @@ const endedEntry = entry('session.ended', {
 export const entrySchema = z.discriminatedUnion('type', [
   sessionEntry,
   entry('session.resumed', { terms: sessionSettingsSchema }),
-  /** The root, and whatever is started from now on, has another model or effort. */
+  /** Changes the model or effort of the root, and of agents that start later. */
   entry('session.retuned', { terms: sessionSettingsSchema }),
-  /** Replaces each field that it has. The scratchpad is that agent's own. */
+  /** Replaces each field that the record has. The scratchpad belongs to `agent`, and the rest to the session. */
   entry('meta', { agent, ...metaSchema.partial().shape, scratchpad: z.string().optional() }),
   prefixEntry,
   spawnedEntry,
   entry('agent.started', { agent, thread: z.number(), folder: z.string(), host: z.string().optional() }),
   ...agentEntrySchema.options,
+  entry('agent.state', { agent, state: agentStateSchema }),
   entry('agent.restarted', { agent, incarnation: z.number(), reason: z.string() }),
   entry('host.restarted', { host: z.string(), incarnation: z.number(), reason: z.string() }),
-  /** Of a remote host: down for this reason, or with none, up. */
+  /** A remote host went down with this error, or, with no error, came up. */
   entry('host.status', { host: z.string(), error: errorInfoSchema.optional() }),
-  /** Of a background job or a named shell. */
+  /** A background job or a named shell started. */
   entry('job.started', {
     agent,
     id: z.string(),
@@ -206,12 +206,12 @@ export const entrySchema = z.discriminatedUnion('type', [
     command: z.string().optional(),
   }),
   entry('job.ended', { agent, id: z.string() }),
-  /** If it `tellsParent`, mail with the outcome follows. */
+  /** If `tellsParent` is set, mail with the outcome follows. */
   entry('agent.ended', { agent, outcome: outcomeSchema, tellsParent: z.boolean() }),
   /** The most that the agent's next request can cost. It stays charged until a `reply` with a cost, or a release. */
   entry('request.reserved', { agent, usd: z.number() }),
   entry('request.released', { agent }),
-  /** Of the agent and all below it. */
+  /** Pauses or unpauses the agent and all below it. */
   entry('agent.paused', { agent, paused: z.boolean() }),
   mailEntry,
   ...approvalEntries,
@@ -229,7 +229,7 @@ export const stampSchema = z.object({
   seq: z.int(),
   /** Milliseconds since the epoch. */
   time: z.number(),
-  /** Of a record that was copied from a fleet: the journal that it is in, and its number there. */
+  /** Set for a record that was copied from a fleet: its journal, and its number there. */
   origin: z.tuple([z.string(), z.int()]).optional(),
 });
 

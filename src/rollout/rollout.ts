@@ -12,7 +12,7 @@ import {
   type TranscriptEntry,
 } from './records.ts';
 import { writeMeta } from './meta-file.ts';
-import { SessionState } from './state.ts';
+import { SessionFold, type SessionState } from './state.ts';
 import { Transcripts } from './transcripts.ts';
 import { RolloutWriter, unwritable } from './writer.ts';
 
@@ -21,30 +21,33 @@ export interface RolloutOptions {
   redact: Redact;
   /** Called in order, for each record once it is durable. */
   onRecord: (record: RolloutRecord) => void;
-  /** Nothing more can be recorded, so nothing more may be done. */
+  /** Called when a write fails. Nothing more can be recorded, so the session must stop. */
   onFailure: (error: MycoError) => void;
 }
 
 /** The log of a live session, and the state that is the fold of it. */
 export class Rollout {
+  readonly state: SessionState;
   readonly #warnings = new Set<string>();
   #admits: ((entry: Entry) => boolean) | undefined;
 
   private constructor(
     private readonly writer: RolloutWriter,
     private readonly options: RolloutOptions,
-    readonly state: SessionState,
+    private readonly fold: SessionFold,
     private readonly transcripts: Transcripts,
-  ) {}
+  ) {
+    this.state = fold;
+  }
 
   static async create(folder: string, options: RolloutOptions): Promise<Rollout> {
-    return new Rollout(await RolloutWriter.create(folder), options, new SessionState(), new Transcripts());
+    return new Rollout(await RolloutWriter.create(folder), options, new SessionFold(), new Transcripts());
   }
 
   /** The caller must have held the session's lock since before it read `history`. */
   static async reopen(
     folder: string,
-    { header, state, transcripts, bytes }: History,
+    { header, fold, transcripts, bytes }: History,
     options: RolloutOptions,
   ): Promise<Rollout> {
     if (header.version < FORMAT_VERSION) {
@@ -53,15 +56,15 @@ export class Rollout {
       return Rollout.reopen(folder, await readHistory(folder), options);
     }
     const { writer, torn } = await RolloutWriter.reopen(folder, bytes);
-    const rollout = new Rollout(writer, options, state, transcripts);
+    const rollout = new Rollout(writer, options, fold, transcripts);
     if (torn)
       rollout.warn(`The last line of the rollout was torn, and is set aside in ${torn}. All before it is whole.`);
     return rollout;
   }
 
   /**
-   * `state` shows the entry at once; the promise resolves when it is on disk. Await it before any effect. It need only be `written` if
-   * each effect that can follow waits for a later record.
+   * `state` shows the entry at once; the promise resolves when it is on disk. Await it before any effect.
+   * `written` does not wait for the fdatasync, and is enough if every effect that can follow waits for a later record.
    */
   async append<E extends Entry>(entry: E, until: 'written' | 'durable' = 'durable'): Promise<E> {
     if (this.#admits?.(entry) === false) throw stopped();
@@ -70,7 +73,7 @@ export class Rollout {
     const recorded = body === json ? entry : (JSON.parse(body) as E);
     const record: RolloutRecord = { seq: this.state.lastSeq + 1, time: this.options.now(), ...recorded };
     const { place, written, durable } = this.writer.append(record, body);
-    this.state.apply(record);
+    this.fold.apply(record);
     this.transcripts.add(record, place);
 
     const published = durable.then(
@@ -92,13 +95,13 @@ export class Rollout {
 
   readonly warn = (message: string): void => this.appendNoWait({ type: 'notice', level: 'warning', message });
 
-  /** For what many agents may find out. */
+  /** Warns only the first time, for a problem that many agents may find. */
   readonly warnOnce = (message: string): void => {
     if (!this.#warnings.has(message)) this.warn(message);
     this.#warnings.add(message);
   };
 
-  /** Resolves when all that has been noted is on disk, for an effect that counts on it. */
+  /** Resolves when every entry appended so far is on disk. */
   async synced(): Promise<void> {
     if (this.#admits) throw stopped();
     await this.writer.durable;
@@ -110,14 +113,14 @@ export class Rollout {
   }
 
   async transcriptOf(agent: Address): Promise<RecordOf<TranscriptEntry['type']>[]> {
-    return (await this.writer.read(this.transcripts.placesOf(agent))).filter((record) => isTranscriptEntry(record));
+    return (await this.writer.read(this.transcripts.positionsOf(agent))).filter((record) => isTranscriptEntry(record));
   }
 
-  /** Resolves once all that has been noted so far is on disk, and has been published. */
+  /** Up to `most` of the agent's transcript records after `after`. Resolves when all appended records are on disk and published. */
   async latestOf(agent: Address, after: number, most: number): Promise<RolloutRecord[]> {
-    const places = this.transcripts.placesAfter(agent, after, most);
+    const positions = this.transcripts.positionsAfter(agent, after, most);
     await this.writer.durable;
-    return this.writer.read(places);
+    return this.writer.read(positions);
   }
 
   close(): Promise<void> {

@@ -4,27 +4,37 @@ import { addUsage, NO_USAGE, type Usage } from '../core/usage.ts';
 import {
   approvalKey,
   countTurn,
-  end,
+  endAssignment,
   markRead,
-  newAgent,
-  receive,
+  newAgentFacts,
+  receiveMail,
   type AgentFacts,
+  type MutableAgentFacts,
   type ApprovalFacts,
 } from './agent-facts.ts';
-import { known, update } from './facts.ts';
+import { known, update, type ReadonlyFacts } from './facts.ts';
 import { noteAssignment, PlanRecords } from './plan-facts.ts';
 import type { EntryOf, Meta, RecordOf, RolloutRecord, SessionSettings } from './records.ts';
 
 export interface HostFacts {
   status: 'idle' | 'up' | 'down';
-  /** Why it is down. */
+  /** Why the host is down. */
   error?: ErrorInfo;
-  /** Why it was restarted, each time. */
+  /** The reason for each restart. */
   restarts: string[];
 }
 
-/** All that is known of a session, as a fold over its records. A live session and a replay use the same one. */
-export class SessionState extends PlanRecords {
+/** All that is known of a session. It is read-only, since only a record may change it. */
+export interface SessionState extends ReadonlyFacts<Omit<SessionFold, 'apply' | 'agents' | 'agent' | 'task'>> {
+  readonly agents: ReadonlyMap<Address, AgentFacts>;
+  /** A fleet's merge adds the task commits that other fleet workers made. */
+  readonly taskCommits: Set<string>;
+  agent(address: Address): AgentFacts;
+  task(address: Address): Readonly<ReturnType<SessionFold['task']>>;
+}
+
+/** Builds a session's state from its records, in the same way for a live session and for a replay. */
+export class SessionFold extends PlanRecords {
   header: RecordOf<'session'> | undefined;
   terms: SessionSettings = {};
   meta: Meta = { title: '', pullRequests: [], worktrees: [] };
@@ -36,16 +46,16 @@ export class SessionState extends PlanRecords {
   /** How many agents were spawned by models. */
   spawnCount = 0;
   readonly prefixes = new Map<string, EntryOf<'prefix'>>();
-  readonly agents = new Map<Address, AgentFacts>();
+  readonly agents = new Map<Address, MutableAgentFacts>();
   /** The agents that the user has steered. */
   readonly steered = new Set<AgentFacts>();
-  /** The remote hosts that have been called, and the local one if it has been restarted. */
+  /** The remote hosts that have been called, and the local host if it has been restarted. */
   readonly hosts = new Map<string, HostFacts>();
   readonly approvals = new Map<string, ApprovalFacts>();
-  /** Each model that has been the session's own. */
+  /** Each model that has been the session's default. */
   readonly #ownModels = new Set<string | undefined>();
 
-  agent(address: Address): AgentFacts {
+  agent(address: Address): MutableAgentFacts {
     return known(this.agents, address);
   }
 
@@ -53,7 +63,7 @@ export class SessionState extends PlanRecords {
     return known(this.prefixes, id);
   }
 
-  /** What was to run on the session's own model runs on `own`, whichever that has become. */
+  /** Maps a model that was once the session's default to `own`, the present default. Any other name is returned unchanged. */
   modelInPlaceOf(name: string, own = this.terms.model): string {
     return this.#ownModels.has(name) ? (own ?? name) : name;
   }
@@ -73,13 +83,13 @@ export class SessionState extends PlanRecords {
       case 'session':
         this.header = record;
         this.meta.title = record.title;
-        this.#adopt(record.terms);
+        this.#applySettings(record.terms);
         break;
       case 'session.resumed':
         this.ending = undefined;
         for (const agent of this.agents.values()) if (!agent.outcome) agent.state = 'queued';
         for (const host of this.hosts.values()) update(host, { status: 'idle', error: undefined });
-        this.#adopt(record.terms);
+        this.#applySettings(record.terms);
         break;
       case 'session.retuned':
         update(this.agent(ROOT), { model: record.terms.model ?? null, effort: record.terms.effort });
@@ -87,7 +97,7 @@ export class SessionState extends PlanRecords {
         this.#ownModels.add(record.terms.model);
         break;
       case 'meta':
-        this.#describe(record);
+        this.#applyMeta(record);
         break;
       case 'session.ended':
         this.ending = record;
@@ -98,8 +108,8 @@ export class SessionState extends PlanRecords {
 
       case 'agent.spawned': {
         const parent = this.agents.get(parentOf(record.agent) ?? '');
-        this.agents.set(record.agent, newAgent(record, parent));
-        this.#carryOut(parent, record.callId, record.agent, true);
+        this.agents.set(record.agent, newAgentFacts(record, parent));
+        this.#markCallCarriedOut(parent, record.callId, record.agent, true);
         break;
       }
       case 'agent.started':
@@ -131,18 +141,18 @@ export class SessionState extends PlanRecords {
           if (isWithin(agent.address, record.agent)) agent.paused = record.paused;
         break;
       case 'agent.ended':
-        end(this.agent(record.agent), record);
+        endAssignment(this.agent(record.agent), record);
         break;
 
       case 'mail':
-        this.#post(record);
+        this.#applyMail(record);
         break;
       case 'prompt':
         markRead(this.agent(record.agent), new Set(record.mail));
         break;
       case 'request.reserved':
         this.agent(record.agent).reservedUsd = record.usd;
-        for (const payer of this.#lineOf(record.agent)) payer.chargedUsd += record.usd;
+        for (const payer of this.#selfAndAncestors(record.agent)) payer.chargedUsd += record.usd;
         break;
       case 'request.released':
         this.#settle(record.agent, 0);
@@ -196,7 +206,7 @@ export class SessionState extends PlanRecords {
     }
   }
 
-  #describe(record: RecordOf<'meta'>): void {
+  #applyMeta(record: RecordOf<'meta'>): void {
     const { title = this.meta.title, pullRequests = this.meta.pullRequests, worktrees = this.meta.worktrees } = record;
     this.meta = { title, pullRequests, worktrees };
     if (record.scratchpad !== undefined) this.agent(record.agent).scratchpad = record.scratchpad;
@@ -208,7 +218,7 @@ export class SessionState extends PlanRecords {
     return host;
   }
 
-  #adopt(terms: SessionSettings): void {
+  #applySettings(terms: SessionSettings): void {
     for (const agent of this.agents.values()) {
       const model = agent.model && this.modelInPlaceOf(agent.model, terms.model);
       if (model !== agent.model || terms.effort !== this.terms.effort) update(agent, { model, effort: terms.effort });
@@ -217,17 +227,22 @@ export class SessionState extends PlanRecords {
     this.#ownModels.add(terms.model);
   }
 
-  #post(mail: RecordOf<'mail'>): void {
+  #applyMail(mail: RecordOf<'mail'>): void {
     const { from, to, kind, callId } = mail;
     const [sender, reader, task] = [this.agents.get(from), this.agent(to), this.tasks.get(to)];
-    receive(reader, mail);
-    this.#carryOut(sender, callId, to, kind === 'assignment');
+    receiveMail(reader, mail);
+    this.#markCallCarriedOut(sender, callId, to, kind === 'assignment');
     if (reader.steering.length > 0) this.steered.add(reader);
     if (sender && kind === 'outcome') sender.unsentOutcome = undefined;
     if (task && from === MYCO && kind === 'assignment') noteAssignment(task);
   }
 
-  #carryOut(caller: AgentFacts | undefined, callId: string | undefined, reached: Address, isSpawn: boolean): void {
+  #markCallCarriedOut(
+    caller: MutableAgentFacts | undefined,
+    callId: string | undefined,
+    reached: Address,
+    isSpawn: boolean,
+  ): void {
     const call = caller?.calls.get(callId ?? '');
     if (!call) return;
     call.reached = reached;
@@ -238,18 +253,17 @@ export class SessionState extends PlanRecords {
     const agent = this.agent(address);
     agent.usage = addUsage(agent.usage, usage);
     this.usage = addUsage(this.usage, usage);
-    for (const above of this.#lineOf(address)) above.subtreeUsage = addUsage(above.subtreeUsage, usage);
+    for (const above of this.#selfAndAncestors(address)) above.subtreeUsage = addUsage(above.subtreeUsage, usage);
     this.#settle(address, usage.costUsd ?? agent.reservedUsd);
   }
 
   #settle(address: Address, costUsd: number): void {
     const agent = this.agent(address);
-    for (const payer of this.#lineOf(address)) payer.chargedUsd += costUsd - agent.reservedUsd;
+    for (const payer of this.#selfAndAncestors(address)) payer.chargedUsd += costUsd - agent.reservedUsd;
     agent.reservedUsd = 0;
   }
 
-  /** An agent, and all above it. */
-  *#lineOf(address: Address): Generator<AgentFacts> {
+  *#selfAndAncestors(address: Address): Generator<MutableAgentFacts> {
     for (let at: Address | null = address; at !== null; at = parentOf(at)) yield this.agent(at);
   }
 }

@@ -7,9 +7,9 @@ export async function loadExtensions(preflight: Preflight): Promise<Extensions> 
   const { locations, config, warn } = preflight;
   const { settings, toolEnv } = config;
   const skills = await preflight.skills();
-  const ground = { cwd: locations.project, env: toolEnv };
+  const launch = { cwd: locations.project, env: toolEnv };
   const hasServers = Object.values(settings.mcp).some(({ enabled }) => enabled);
-  const mcp = hasServers ? new (await import('../mcp/servers.ts')).McpServers(settings.mcp, ground, warn) : undefined;
+  const mcp = hasServers ? new (await import('../mcp/servers.ts')).McpServers(settings.mcp, launch, warn) : undefined;
   await mcp?.open();
   return { skills, mcp, memory: settings.memory.enabled ? new Memory(locations, warn) : undefined };
 }

@@ -15,7 +15,7 @@ import type { WorkFolder } from '../tools/tool.ts';
 import type { Budget } from '../limits/budget.ts';
 import type { Environments } from '../tool-runtime/environments.ts';
 import { ancestorsOf, type LiveAgent } from './registry.ts';
-import { hostOf, workFolderOf, refuseIfNotGranted } from '../tool-runtime/caller.ts';
+import { hostOf, resolveWorkFolder, refuseIfNotGranted } from '../tool-runtime/caller.ts';
 import type { Supervisor } from './supervisor.ts';
 
 /** A plan or a child in a worktree that has passed every check, and has yet to start. */
@@ -145,7 +145,7 @@ export class Spawner {
 
 /** A worktree or a plan needs write access, since merging, setup and gates all write. */
 function refuseIfReadOnly(parent: LiveAgent): void {
-  if (parent.readOnly.length === 0 && !workFolderOf(parent).isReadOnly) return;
+  if (parent.readOnly.length === 0 && !resolveWorkFolder(parent).isReadOnly) return;
   throw new MycoError('PermissionDenied', 'You have read-only access, so no work can be merged for you.');
 }
 
@@ -161,7 +161,7 @@ function assignmentText(
     : `You are ${address}.`;
   const folder = otherHostFolder
     ? ` You work on the host ${otherHostFolder.host}, in ${otherHostFolder.folder}.`
-    : ` Your folder is ${workFolderOf(parent).workFolder.folder}, which you share with me.`;
+    : ` Your folder is ${resolveWorkFolder(parent).workFolder.folder}, which you share with me.`;
   const where = isolation === 'worktree' ? '' : folder;
   // A fork keeps its parent's system prompt, so its role has to be told here.
   return paragraphs(who + where, fork && role !== parent.role && role.prompt, task);

@@ -6,7 +6,7 @@ import { paragraphs } from '../core/text.ts';
 import type { Mail } from '../mailbox/envelope.ts';
 import type { SessionState } from '../rollout/state.ts';
 import type { LiveAgent } from './registry.ts';
-import { workFolderOf } from '../tool-runtime/caller.ts';
+import { resolveWorkFolder } from '../tool-runtime/caller.ts';
 
 const LONGEST_OUTCOME = 16_000;
 const LONGEST_OUTCOME_IN_LIST = 1000;
@@ -55,7 +55,7 @@ export function describeSituation(agent: LiveAgent, state: SessionState): string
   const children = statusLines(working, state);
   const running = [...jobs.values()].map(({ id, host, command }) => `${id} (on ${host}): ${command ?? 'a shell'}`);
   return paragraphs(
-    `# As things stand\n\nYou are ${agent.address}, and your folder is ${workFolderOf(agent).workFolder.folder}.`,
+    `# As things stand\n\nYou are ${agent.address}, and your folder is ${resolveWorkFolder(agent).workFolder.folder}.`,
     children.length > 0 && `Your children at work:\n${children.join('\n')}`,
     running.length > 0 && `Your jobs and shells:\n${running.join('\n')}`,
     scratchpad && `Your scratchpad:\n${scratchpad}`,

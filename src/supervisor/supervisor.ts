@@ -10,7 +10,7 @@ import type { Mail } from '../mailbox/envelope.ts';
 import { putNotice } from '../mailbox/mailboxes.ts';
 import type { Model } from '../models/model.ts';
 import type { AgentFacts } from '../rollout/agent-facts.ts';
-import { workFolderOf } from '../tool-runtime/caller.ts';
+import { resolveWorkFolder } from '../tool-runtime/caller.ts';
 import type { Hooks } from '../tool-runtime/hooks.ts';
 import type { HostTools } from '../tool-runtime/host-tools.ts';
 import type { WorkFolder } from '../tools/tool.ts';
@@ -245,7 +245,7 @@ export class Supervisor {
     this.runInBackground(agent, async (signal) => {
       await this.awaitTurn(agent, signal);
       signal.throwIfAborted();
-      const { workFolder, isReadOnly } = workFolderOf(agent);
+      const { workFolder, isReadOnly } = resolveWorkFolder(agent);
       const notice = `Your work is over, and your folder is gone. You can read ${workFolder.folder} and answer, but not write.`;
       if (isReadOnly && facts.runSince === undefined) await putNotice(rollout, address, notice);
       const outcome = await this.run(agent, signal);

@@ -8,7 +8,7 @@ import { Supervision } from '../core/supervision.ts';
 import type { Mailboxes } from '../mailbox/mailboxes.ts';
 import type { RecordOf, TranscriptEntry } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
-import { workFolderOf } from '../tool-runtime/caller.ts';
+import { resolveWorkFolder } from '../tool-runtime/caller.ts';
 import type { Hooks } from '../tool-runtime/hooks.ts';
 import { revocable } from '../workers/revocable.ts';
 import type { RunningWorker, WorkerBackend, WorkerPort, WorkerSpec } from '../workers/worker.ts';
@@ -136,7 +136,7 @@ export class WorkerRunner {
   #buildSpec(agent: LiveAgent, history: RecordOf<TranscriptEntry['type']>[]): WorkerSpec {
     const { address } = agent;
     const { paused, runSince } = this.deps.rollout.state.agent(address);
-    const { workFolder, isReadOnly } = workFolderOf(agent);
+    const { workFolder, isReadOnly } = resolveWorkFolder(agent);
     const resumesFrom = runSince === undefined ? undefined : history.findLastIndex(({ seq }) => seq < runSince) + 1;
     return { address, history, resumesFrom, workFolder, readOnly: isReadOnly ? HOST_TOOLS : agent.readOnly, paused };
   }

@@ -1,6 +1,6 @@
 import type { Settings } from '../config/schema.ts';
 import type { Content } from '../core/messages.ts';
-import type { BrowseRequest } from '../tools/browse-contract.ts';
+import type { BrowseRequest } from '../tools/host-tool-contract.ts';
 import type { ExecEnvironment } from './environments.ts';
 
 /** Has the agent's host read a page, so that the page sees that host's network and is confined by the agent's sandbox. */

@@ -23,15 +23,15 @@ export interface ToolCaller {
 }
 
 /** The agent's own folder, or else its parent's. An agent whose own folder is gone may only read its parent's. */
-export function workFolderOf(agent: ToolCaller): { workFolder: WorkFolder; isReadOnly: boolean } {
+export function resolveWorkFolder(agent: ToolCaller): { workFolder: WorkFolder; isReadOnly: boolean } {
   if (agent.place) return { workFolder: agent.place, isReadOnly: false };
   if (!agent.parent) throw new MycoError('Internal', 'The root has no folder.');
-  const above = workFolderOf(agent.parent);
+  const above = resolveWorkFolder(agent.parent);
   return { workFolder: above.workFolder, isReadOnly: above.isReadOnly || agent.hasOwnPlace };
 }
 
 export function hostOf(agent: ToolCaller): string {
-  return workFolderOf(agent).workFolder.host ?? LOCAL;
+  return resolveWorkFolder(agent).workFolder.host ?? LOCAL;
 }
 
 /** The root may use any host. Any other agent may use only its own host and the hosts that it was granted. */

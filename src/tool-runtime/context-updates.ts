@@ -9,7 +9,7 @@ import { LOCAL } from '../hosts/host.ts';
 import { instructionIn, instructionsFor } from '../hosts/program/instructions.ts';
 import type { InstructionFile, InstructionQuery } from '../hosts/protocol.ts';
 import type { Hooks } from './hooks.ts';
-import { hostOf, workFolderOf, type ToolCaller } from './caller.ts';
+import { hostOf, resolveWorkFolder, type ToolCaller } from './caller.ts';
 
 const LONGEST_UPDATE = 32_000;
 /** Characters of context update for each token of the window, which comes to about a sixth of the window. */
@@ -34,7 +34,7 @@ export class ContextUpdater {
     const { locations, memory, hooks, warnOnce } = this.deps;
     const known = Object.keys(heard).flatMap((key) => (key.startsWith(IN_FOLDER) ? key.slice(IN_FOLDER.length) : []));
     const instructions = await this.#instructions(agent, {
-      folder: workFolderOf(agent).workFolder.folder,
+      folder: resolveWorkFolder(agent).workFolder.folder,
       paths,
       known,
     });

@@ -8,7 +8,7 @@ import { isHostLoss } from '../hosts/host-loss.ts';
 import type { Host, ConnectOptions } from '../hosts/host.ts';
 import type { SandboxedFolder, Sandbox } from '../hosts/sandbox/sandbox.ts';
 import type { WorkFolder } from '../tools/tool.ts';
-import { hostOf, workFolderOf, refuseIfNotGranted, type ToolCaller } from './caller.ts';
+import { hostOf, resolveWorkFolder, refuseIfNotGranted, type ToolCaller } from './caller.ts';
 
 /** Where an agent's calls run on one host, and within what limits. */
 export type ExecEnvironment = SandboxedFolder & Pick<WorkFolder, 'env' | 'writeRoot'>;
@@ -61,7 +61,7 @@ export class Environments {
 
   async #create(agent: ToolCaller, host: Host, isOtherHost: boolean): Promise<ExecEnvironment> {
     const { address, parent, readOnly } = agent;
-    const { workFolder, isReadOnly } = workFolderOf(agent);
+    const { workFolder, isReadOnly } = resolveWorkFolder(agent);
     const isConfined = parent !== undefined || workFolder.writeRoot !== undefined || this.mode === 'on';
     const folder = isOtherHost ? await this.#folderOnOtherHost(host, address, isConfined) : workFolder.folder;
     const writes = !isReadOnly && !(readOnly.includes(BASH) && readOnly.includes(EDIT));

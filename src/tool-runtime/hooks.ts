@@ -8,7 +8,7 @@ import { paragraphs, shortened } from '../core/text.ts';
 import type { Redact } from '../core/secrets.ts';
 import type { HostApi } from '../hosts/protocol.ts';
 import type { RecordOf } from '../rollout/records.ts';
-import { hostOf, workFolderOf, type ToolCaller } from './caller.ts';
+import { hostOf, resolveWorkFolder, type ToolCaller } from './caller.ts';
 
 const LONGEST_REASON = 4000;
 
@@ -111,6 +111,6 @@ function describeAgent(agent: ToolCaller): object {
     agent: agent.address,
     role: agent.role.name,
     host: hostOf(agent),
-    folder: workFolderOf(agent).workFolder.folder,
+    folder: resolveWorkFolder(agent).workFolder.folder,
   };
 }

@@ -7,8 +7,7 @@ import { findingsText } from '../search/findings.ts';
 import { argvOf, pathWithRipgrep, SEARCH_SECONDS, tookTooLong, type Shell } from '../search/live/shell.ts';
 import { inSteps, progressText } from '../search/progress.ts';
 import type { ExecEnvironment } from './environments.ts';
-import type { Answer } from '../tools/host-tool-contract.ts';
-import type { SearchRequest } from '../tools/search-contract.ts';
+import type { Answer, SearchRequest } from '../tools/host-tool-contract.ts';
 
 /** How long a search waits for embedding. After that, the agent is answered from what has been embedded so far. */
 const EMBEDDING_WAIT_MS = 30_000;

@@ -6,7 +6,7 @@ import { readScript, UNKNOWN, writesFiles, type Program } from './shell/syntax.t
 export interface ApprovalPolicy {
   /** Tools that always need approval. */
   ask: string[];
-  /** Starts of commands that never do. */
+  /** Prefixes of commands that never need approval. */
   allowedCommands: string[];
 }
 
@@ -16,9 +16,9 @@ export function approvalPolicyOf({ approvals }: Settings): ApprovalPolicy {
 
 export interface ShellCommand {
   line: string;
-  /** False if there is no telling where it starts, as in a shell that has been used before. */
+  /** False if the command's starting folder is not known, as in a shell that has been used before. */
   isInFolder: boolean;
-  /** For input to a program, which need not be a script at all. */
+  /** True for input to a running program, which need not be a shell script at all. */
   mayBeData?: boolean;
 }
 

@@ -12,20 +12,20 @@ export const bashTool = defineTool({
   action: ({ command, host }) => onHost(host, command),
   command: ({ command, shell, host }) => ({ line: command, isInFolder: shell === undefined && host === undefined }),
   writes: ({ command }) => whatMayWrite(command),
-  run: (input, { limits, hostTools, signal }) => outputOf(hostTools.bash({ ...input, limits }, signal)),
+  run: (input, { limits, port, signal }) => outputOf(port.bash({ ...input, limits }, signal)),
 });
 
 export const jobTool = defineTool({
   name: 'job',
   description: 'Reads the new output of a job or a shell, writes to its input, or stops it. `wait` waits for a job.',
   input: jobInput,
-  pace: 'ordered',
+  scheduling: 'ordered',
   action: ({ action, id, input }) => (action === 'write' ? `write to ${id}: ${input}` : `${action} ${id}`),
-  // A shell would run it.
+  // Input that is written to a shell runs as a command.
   command: ({ action, input = '' }) =>
     action === 'write' ? { line: input, isInFolder: false, mayBeData: true } : undefined,
   writes: ({ action }) => (action === 'write' ? action : undefined),
-  run: (input, { hostTools, signal }) => outputOf(hostTools.job(input, signal)),
+  run: (input, { port, signal }) => outputOf(port.job(input, signal)),
 });
 
 async function outputOf(answer: Promise<Answer>): Promise<ToolOutput> {

@@ -1,5 +1,4 @@
-import { browseInput } from './browse-contract.ts';
-import { hostInput } from './host-tool-contract.ts';
+import { browseInput, hostInput } from './host-tool-contract.ts';
 import { defineTool, onHost } from './tool.ts';
 
 export const browseTool = defineTool({
@@ -10,7 +9,7 @@ export const browseTool = defineTool({
     .extend({ host: hostInput })
     .refine(({ url, query }) => Boolean(url) !== Boolean(query), 'give either `url` or `query`'),
   action: ({ host, url, query }) => onHost(host, url ? `browse ${url}` : `search the web for ${query}`),
-  async run(input, { hostTools, limits: { outputBytes }, signal }) {
-    return { content: await hostTools.browse({ ...input, outputBytes }, signal) };
+  async run(input, { port, limits: { outputBytes }, signal }) {
+    return { content: await port.browse({ ...input, outputBytes }, signal) };
   },
 });

@@ -64,17 +64,17 @@ export const delegationInputs = {
   orchestrate: orchestrateSchema,
 };
 
-/** The record that carries out such a call names it, so that asking again after a crash does nothing twice. */
-const once = { callId: z.string() };
+/** The record that carries out a call holds the call's id, so that a call repeated after a crash does nothing twice. */
+const withCallId = { callId: z.string() };
 
-/** What an agent may ask of the supervisor about other agents. Each answer is in words, for the model. */
+/** What an agent may ask of the supervisor about other agents. Each answer is text for the model. */
 export const delegationContract = {
-  spawn: { params: spawnSchema.extend(once), result: z.string() },
-  send: { params: sendSchema.extend(once), result: z.string() },
+  spawn: { params: spawnSchema.extend(withCallId), result: z.string() },
+  send: { params: sendSchema.extend(withCallId), result: z.string() },
   wait: { params: waitSchema, result: z.string() },
   agents: { params: z.void(), result: z.string() },
   stop: { params: stopSchema, result: z.string() },
   meta: { params: metaSchema, result: z.string() },
-  orchestrate: { params: orchestrateSchema.extend(once), result: z.string() },
+  orchestrate: { params: orchestrateSchema.extend(withCallId), result: z.string() },
 };
 export type DelegationApi = Api<typeof delegationContract>;

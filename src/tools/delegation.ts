@@ -1,3 +1,4 @@
+/* The tools with which an agent spawns, mails, waits for and stops other agents. */
 import * as z from 'zod';
 import { text } from '../core/messages.ts';
 import { delegationInputs } from './delegation-contract.ts';
@@ -12,41 +13,41 @@ export const delegationTools = [
     name: 'spawn',
     description: 'Starts a child agent in the background, and returns its address at once. Its outcome comes as mail.',
     input: delegationInputs.spawn,
-    pace: 'grouped',
+    scheduling: 'grouped',
     action: ({ name }) => `spawn ${name}`,
-    run: (input, { delegation, callId }) => answer(delegation.spawn({ ...input, callId })),
+    run: (input, { port, callId }) => answer(port.spawn({ ...input, callId })),
   }),
   defineTool({
     name: 'send',
     description: 'Sends mail to any agent, by its address. Mail wakes one that has finished, with its history.',
     input: delegationInputs.send,
-    pace: 'ordered',
+    scheduling: 'ordered',
     action: ({ to }) => `send to ${to}`,
-    run: (input, { delegation, callId }) => answer(delegation.send({ ...input, callId })),
+    run: (input, { port, callId }) => answer(port.send({ ...input, callId })),
   }),
   defineTool({
     name: 'wait',
     description:
       'Waits, at no cost, until agents have ended (all, by default) or you get a message, as when a job ends. Never poll.',
     input: delegationInputs.wait,
-    pace: 'resting',
+    scheduling: 'waiting',
     action: ({ agents }) => `wait for ${agents?.join(', ') ?? 'its children'}`,
-    run: (input, { delegation, signal }) => answer(delegation.wait(input, signal)),
+    run: (input, { port, signal }) => answer(port.wait(input, signal)),
   }),
   defineTool({
     name: 'agents',
     description: 'Lists the agents of the session, with their states.',
     input: z.object({}),
     action: () => 'list agents',
-    run: (_input, { delegation }) => answer(delegation.agents()),
+    run: (_input, { port }) => answer(port.agents()),
   }),
   defineTool({
     name: 'stop',
     description: 'Stops an agent below you, and all below it.',
     input: delegationInputs.stop,
-    pace: 'ordered',
+    scheduling: 'ordered',
     action: ({ agent }) => `stop ${agent}`,
-    run: (input, { delegation }) => answer(delegation.stop(input)),
+    run: (input, { port }) => answer(port.stop(input)),
   }),
   defineTool({
     name: 'orchestrate',
@@ -54,8 +55,8 @@ export const delegationTools = [
       'Runs a Markdown plan in the background: each `- [ ] id: task`, with optional `- after: ids` and `- verify: ' +
       'command` bullets under it, goes to a worker, and what passes is merged. The outcome comes as mail.',
     input: delegationInputs.orchestrate,
-    pace: 'ordered',
+    scheduling: 'ordered',
     action: ({ plan }) => `orchestrate ${plan}`,
-    run: (input, { delegation, callId }) => answer(delegation.orchestrate({ ...input, callId })),
+    run: (input, { port, callId }) => answer(port.orchestrate({ ...input, callId })),
   }),
 ];

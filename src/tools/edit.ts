@@ -22,18 +22,18 @@ export const editTool = defineTool({
     view_range: z.array(z.int()).optional().describe('For view: [first, last] from 1; -1 is the end.'),
     host: hostInput,
   }),
-  pace: 'ordered',
+  scheduling: 'ordered',
   writes: ({ command }) => (command === 'view' ? undefined : command),
   action: ({ command, path, host }) => onHost(host, `${command} ${path}`),
-  async run({ host, ...input }, { workFolder, limits: { outputBytes }, hostTools, stamps, signal }) {
+  async run({ host, ...input }, { workFolder, limits: { outputBytes }, port, stamps, signal }) {
     const path = posix.resolve(
-      host === undefined ? workFolder.folder : await hostTools.folderOn({ host }, signal),
+      host === undefined ? workFolder.folder : await port.folderOn({ host }, signal),
       input.path,
     );
     const file = pathOn(host ?? workFolder.host, path);
     // Models that learnt an older form of this tool put the text to insert in new_str.
     const wanted = checkArguments(editSchema, { insert_text: input.new_str, ...input });
-    const { content, stamp } = await hostTools.edit(
+    const { content, stamp } = await port.edit(
       { host, path, edit: wanted, stamp: stamps.get(file), outputBytes },
       signal,
     );

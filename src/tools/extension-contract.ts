@@ -18,7 +18,7 @@ export const skillInput = z.object({
 
 const toolEvent = { tool: z.string(), input: z.unknown(), command: z.string().optional() };
 
-/** What the user and the project have added to a session. */
+/** What an agent may ask of memory, skills, MCP servers and hooks. */
 export const extensionContract = {
   memory: { params: memoryInput, result: z.string() },
   skill: { params: skillInput, result: z.string() },
@@ -26,7 +26,7 @@ export const extensionContract = {
     params: z.object({ name: z.string(), input: z.record(z.string(), z.unknown()), outputBytes: z.number() }),
     result: z.object({ content: contentSchema, isError: z.boolean() }),
   },
-  /** These two resolve with what the hooks object to, or null. */
+  /** `beforeTool` and `afterTool` resolve with what the hooks object to, or null. */
   beforeTool: { params: z.object(toolEvent), result: z.string().nullable() },
   afterTool: {
     params: z.object({ ...toolEvent, output: z.string(), isError: z.boolean() }),

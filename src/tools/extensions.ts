@@ -1,3 +1,4 @@
+/* The tools for memory, skills and MCP servers. */
 import * as z from 'zod';
 import { clipped, text, type ToolSpec } from '../core/messages.ts';
 import { memoryInput, skillInput } from './extension-contract.ts';
@@ -7,10 +8,10 @@ export const memoryTool = defineTool({
   name: 'memory',
   description: 'Keeps short notes for later sessions: lasting facts and preferences that the code does not show.',
   input: memoryInput,
-  pace: 'ordered',
+  scheduling: 'ordered',
   action: ({ action }) => `${action} memory`,
-  run: async (input, { extensions, limits }) => ({
-    content: text(clipped(await extensions.memory(input), limits.outputBytes)),
+  run: async (input, { port, limits }) => ({
+    content: text(clipped(await port.memory(input), limits.outputBytes)),
   }),
 });
 
@@ -19,19 +20,18 @@ export const skillTool = defineTool({
   description: 'Reads a skill.',
   input: skillInput,
   action: ({ name }) => `read the skill ${name}`,
-  run: async (input, { extensions, limits }) => ({
-    content: text(clipped(await extensions.skill(input), 2 * limits.outputBytes)),
+  run: async (input, { port, limits }) => ({
+    content: text(clipped(await port.skill(input), 2 * limits.outputBytes)),
   }),
 });
 
-/** Its server checks its arguments. */
+/** A tool of an MCP server. The server, not myco, checks the arguments. */
 export function mcpTool({ name, description }: ToolSpec): Tool {
   return defineTool({
     name,
     description,
     input: z.record(z.string(), z.unknown()),
     action: (input) => `${name} ${JSON.stringify(input)}`,
-    run: (input, { extensions, limits: { outputBytes }, signal }) =>
-      extensions.mcp({ name, input, outputBytes }, signal),
+    run: (input, { port, limits: { outputBytes }, signal }) => port.mcp({ name, input, outputBytes }, signal),
   });
 }

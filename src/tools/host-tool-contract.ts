@@ -2,8 +2,7 @@ import * as z from 'zod';
 import { contentSchema } from '../core/messages.ts';
 import type { Api } from '../core/rpc.ts';
 import { editAnswerSchema, editRequestSchema } from '../hosts/protocol.ts';
-import { browseInput } from './browse-contract.ts';
-import { searchInput } from './search-contract.ts';
+import { SEARCH_MODES } from '../search/findings.ts';
 
 const LONGEST_TIMEOUT_SECONDS = 24 * 3600;
 
@@ -23,6 +22,23 @@ export const jobInput = z.object({
   input: z.string().optional().describe('For write. End a line with \\n, and all input with \\u0004.'),
 });
 
+export const searchInput = z.object({
+  query: z.string().default(''),
+  mode: z.enum(SEARCH_MODES).default('text'),
+  path: z.string().optional(),
+  index: z.enum(['add', 'drop', 'list']).optional().describe('Instead of searching: register or drop path.'),
+});
+export type SearchRequest = z.infer<typeof searchInput> & { outputBytes: number };
+
+export const browseInput = z.object({
+  url: z.string().optional(),
+  query: z.string().optional(),
+  part: z.int().min(1).optional().describe('Of a long page.'),
+  scripts: z.boolean().optional().describe('Run JavaScript. Slower.'),
+  screenshot: z.boolean().optional(),
+});
+export type BrowseRequest = z.infer<typeof browseInput> & { outputBytes: number };
+
 export interface ToolLimits {
   timeoutSeconds: number;
   outputBytes: number;
@@ -40,7 +56,7 @@ export function secondsAllowed({ timeout_seconds: asked, limits }: BashRequest):
   return Math.min(asked ?? limits.timeoutSeconds, LONGEST_TIMEOUT_SECONDS);
 }
 
-/** What an agent may ask of a host. Its folder, its sandbox and its grants are not the agent's to name. */
+/** What an agent may ask of a host. The main thread, not the agent, decides the folder, the sandbox and the grants. */
 export const hostToolContract = {
   bash: { params: bashSchema, result: answerSchema },
   job: { params: jobInput, result: answerSchema },

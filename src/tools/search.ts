@@ -1,6 +1,5 @@
 import { text } from '../core/messages.ts';
-import { hostInput } from './host-tool-contract.ts';
-import { searchInput } from './search-contract.ts';
+import { hostInput, searchInput } from './host-tool-contract.ts';
 import { defineTool, onHost } from './tool.ts';
 
 export const searchTool = defineTool({
@@ -11,8 +10,8 @@ export const searchTool = defineTool({
   input: searchInput.extend({ host: hostInput }),
   action: ({ host, query, mode, path, index }) =>
     onHost(host, [index ? `index ${index}` : `search ${mode}`, !index && query, path].filter(Boolean).join(' ')),
-  async run(input, { hostTools, limits: { outputBytes }, signal }) {
-    const { words, isError } = await hostTools.search({ ...input, outputBytes }, signal);
+  async run(input, { port, limits: { outputBytes }, signal }) {
+    const { words, isError } = await port.search({ ...input, outputBytes }, signal);
     return { content: text(words), isError };
   },
 });

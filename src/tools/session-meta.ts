@@ -8,9 +8,9 @@ export const sessionMetaTool = defineTool({
     "get or set the session's title and links, and your scratchpad, which outlasts compaction; list the project's " +
     'sessions; or read a transcript, such as your own from before a compaction.',
   input: metaInput,
-  pace: 'ordered',
+  scheduling: 'ordered',
   action: ({ action }) => `${action} session_meta`,
-  run: async (input, { delegation, limits }) => ({
-    content: text(await delegation.meta({ ...input, outputBytes: limits.outputBytes })),
+  run: async (input, { port, limits }) => ({
+    content: text(await port.meta({ ...input, outputBytes: limits.outputBytes })),
   }),
 });

@@ -9,7 +9,7 @@ import type { DelegationApi } from './delegation-contract.ts';
 
 /** Where an agent works. */
 export interface WorkFolder {
-  /** Absent for this machine. */
+  /** Absent for the local host. */
   host?: string;
   folder: string;
   /** Even with no sandbox, the edit tool changes nothing outside this folder. */
@@ -21,9 +21,8 @@ export interface ToolContext {
   callId: string;
   workFolder: WorkFolder;
   limits: ToolLimits;
-  hostTools: HostToolApi;
-  delegation: DelegationApi;
-  extensions: ExtensionApi;
+  /** Carries the call to the main thread, which knows the agent's hosts, sandbox and rights. */
+  port: HostToolApi & DelegationApi & ExtensionApi;
   /** The stamp of each file as the agent last saw it, by path. */
   stamps: ReadonlyMap<string, string>;
   signal: AbortSignal;
@@ -40,25 +39,25 @@ export interface ToolOutput {
 
 /** A call whose arguments have been checked. */
 export interface Invocation {
-  /** What it does, in a line. */
+  /** What the call does, in one line. */
   action: string;
   input: unknown;
-  /** The shell command, if it is one. */
+  /** The shell command that the call runs, if any. */
   command: ShellCommand | undefined;
-  /** What in it may change a file, if anything. */
+  /** Names the part of the call that may change a file, if any. */
   writes(): string | undefined;
   run(context: ToolContext): Promise<ToolOutput>;
 }
 
 /**
- * An `ordered` call runs before the calls that follow it. So do `grouped` calls, but together, so that they share their waits
- * for the disk. A `resting` one comes after all others, and needs no slot.
+ * An `ordered` call runs before the calls that follow it. So do `grouped` calls, but together, so that they share an
+ * fdatasync. A `waiting` call runs after all others, and needs no slot.
  */
-type Pace = 'concurrent' | 'ordered' | 'grouped' | 'resting';
+type Scheduling = 'concurrent' | 'ordered' | 'grouped' | 'waiting';
 
 export interface Tool {
   name: string;
-  pace: Pace;
+  scheduling: Scheduling;
   spec(): ToolSpec;
   prepare(input: unknown): Invocation;
 }
@@ -67,7 +66,7 @@ interface Definition<Input> {
   name: string;
   description: string;
   input: z.ZodType<Input>;
-  pace?: Pace;
+  scheduling?: Scheduling;
   action(input: Input): string;
   command?(input: Input): ShellCommand | undefined;
   writes?(input: Input): string | undefined;
@@ -75,10 +74,10 @@ interface Definition<Input> {
 }
 
 export function defineTool<Input>(definition: Definition<Input>): Tool {
-  const { name, description, pace = 'concurrent' } = definition;
+  const { name, description, scheduling = 'concurrent' } = definition;
   return {
     name,
-    pace,
+    scheduling,
     spec() {
       const { $schema: _, ...parameters } = z.toJSONSchema(definition.input, { io: 'input', override: dropSafeBounds });
       return { name, description, parameters };
@@ -96,7 +95,7 @@ export function defineTool<Input>(definition: Definition<Input>): Tool {
   };
 }
 
-/** An action, as it is shown for a call that names its host. */
+/** Prefixes an action with its host, if the call names one. */
 export function onHost(host: string | undefined, action: string): string {
   return host === undefined ? action : `[${host}] ${action}`;
 }

@@ -21,7 +21,7 @@ const TOOLS = [
   reportTool,
 ];
 
-/** In one fixed order, because the list is part of the prefix that providers cache. */
+/** Returns the tools in one fixed order, because the list is part of the prefix that providers cache. */
 export function toolsNamed(names: readonly string[]): Tool[] {
   return TOOLS.filter((tool) => names.includes(tool.name));
 }

@@ -48,12 +48,12 @@ export interface WorkerSpec {
 }
 
 /** Mail is not an event: it stays in the mailbox until the worker reads it. */
-export type WorkerEvent = { type: 'cancel' } | { type: 'interrupt' } | { type: 'pause' } | { type: 'unpause' };
+export type AgentEvent = { type: 'cancel' } | { type: 'interrupt' } | { type: 'pause' } | { type: 'unpause' };
 
 export interface RunningWorker<Result = Outcome> {
   /** Rejects if the worker crashes, after which the supervisor starts another. */
   outcome: Promise<Result>;
-  send(event: WorkerEvent): void;
+  send(event: AgentEvent): void;
   /** The reply that is arriving, if there is one. */
   peek(): Promise<ReplyDraft | undefined>;
   /** Turns calls of `pushDraft` on or off. They start off. */

@@ -26,7 +26,7 @@ const RESULTS = {
     { calls: [CALL], needsApproval: true },
     { outcome: done(false) },
     { outcome: endedBy(ERROR) },
-    { stumble: ERROR },
+    { badReply: ERROR },
   ],
   seekApproval: [[], [CALL]],
   act: [
@@ -46,10 +46,10 @@ const nameOf = (transition: AnyTransitionDefinition) =>
 /** Drives the real machine: a number finishes the step under way with one of its results, and an event is sent. */
 async function walk(moves: (number | AgentEvent['type'])[], taken: Set<string>, visited: Set<string>) {
   // One walk in four starts as if after a crash, with a call that has yet to be approved.
-  const recalled = moves.length % 4 === 1 ? { calls: [CALL], needsApproval: true } : {};
+  const recovered = moves.length % 4 === 1 ? { calls: [CALL], needsApproval: true } : {};
   const world = {
     holdsSlot: false,
-    unanswered: 'calls' in recalled,
+    unanswered: 'calls' in recovered,
     hasTurnsLeft: true,
     paused: false,
     cancelled: false,
@@ -85,7 +85,7 @@ async function walk(moves: (number | AgentEvent['type'])[], taken: Set<string>, 
   } as unknown as AgentSteps;
 
   const actor = createActor(agentMachine, {
-    input: { steps, paused: false, recalled },
+    input: { steps, paused: false, recovered },
     inspect(event) {
       if (event.type === '@xstate.microstep')
         for (const transition of event._transitions) taken.add(nameOf(transition));

@@ -7,7 +7,7 @@ import { resolveAddress } from '../../src/mailbox/addresses.ts';
 import { labelled, type Mail } from '../../src/mailbox/envelope.ts';
 import { Mailboxes } from '../../src/mailbox/mailboxes.ts';
 import { rolloutFile } from '../../src/rollout/replay.ts';
-import { SessionState } from '../../src/rollout/state.ts';
+import { SessionFold } from '../../src/rollout/state.ts';
 import { openRollout, recordsIn } from '../support/rollout.ts';
 
 const AGENTS = ['/a', '/b'];
@@ -62,7 +62,7 @@ test('under any interleaving, mail is durable when acknowledged, and is read onc
     await Promise.all([...pending, ...Object.values(reading)]);
 
     // Had it been killed here, a replay would find just what is still unread.
-    const replayed = new SessionState();
+    const replayed = new SessionFold();
     for (const record of await recordsIn(folder)) replayed.apply(record);
     for (const agent of AGENTS) {
       expect([...read[agent]!, ...replayed.agent(agent).unread.map(({ content }) => textOf(content))]).toEqual(

@@ -4,7 +4,7 @@ import { expect, test, vi } from 'vitest';
 import { text } from '../../src/core/messages.ts';
 import { redactor } from '../../src/core/secrets.ts';
 import { rolloutFile } from '../../src/rollout/replay.ts';
-import { SessionState } from '../../src/rollout/state.ts';
+import { SessionFold } from '../../src/rollout/state.ts';
 import { openRollout, recordsIn } from '../support/rollout.ts';
 
 const prompt = (agent: string, words: string) => ({ type: 'prompt' as const, agent, content: text(words), mail: [] });
@@ -22,7 +22,7 @@ test('an append is in the file when it resolves, and a replay gives the live sta
 
   const records = await recordsIn(folder);
   expect(records.map(({ seq }) => seq)).toEqual(records.map((_, index) => index + 1));
-  const replayed = new SessionState();
+  const replayed = new SessionFold();
   for (const record of records) replayed.apply(record);
   expect(replayed).toEqual(rollout.state);
   expect(await rollout.transcriptOf('/b')).toMatchObject(

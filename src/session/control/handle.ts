@@ -6,7 +6,7 @@ import { resolveAddress } from '../../mailbox/addresses.ts';
 import { readHeader } from '../../rollout/first-and-last.ts';
 import { readHistory } from '../../rollout/history.ts';
 import { replay } from '../../rollout/replay.ts';
-import { SessionState } from '../../rollout/state.ts';
+import { SessionFold } from '../../rollout/state.ts';
 import { connectControl, isLive, notRunning, withControl, type ControlConnection, type Control } from './socket.ts';
 import type { SessionRef } from '../../rollout/session-folder.ts';
 import { findRef, summariesIn, summaryOf, type SessionSummary } from '../store.ts';
@@ -69,7 +69,7 @@ export class SessionHandle {
   /** The events of one agent. With `follow`, new events keep coming until the agent or the session has ended. */
   async *log(agent = ROOT, { follow = false } = {}): AsyncGenerator<SessionEvent> {
     const address = (await this.tree(agent)).agents[0]?.path;
-    const state = new SessionState();
+    const state = new SessionFold();
     let wasLive = follow;
     const mayGrow = async (): Promise<boolean> => {
       if (!wasLive || state.agents.get(address ?? '')?.outcome) return false;

@@ -8,7 +8,7 @@ const INTERPRETER = /^(python[\d.]*|node|perl|ruby)$/;
 const DISK_TOOL = /^(mkfs(\..+)?|mkswap|wipefs|fdisk|sfdisk|parted|blkdiscard)$/;
 const HARMLESS_DEVICE = /^\/dev\/(null|zero|full|tty|std(in|out|err)|(fd|shm|tcp|udp)\/.*)$/;
 
-/** Why a script should not run unseen, if it should not. It starts in `start`. `isAllowed` exempts one program, and not those around it. */
+/** Why a script that starts in the folder `start` needs approval, if it does. `isAllowed` exempts one program, not the whole script. */
 export function dangerOf(
   script: Script,
   folder: string,
@@ -17,7 +17,7 @@ export function dangerOf(
 ): string | undefined {
   if (!script.understood) return 'it could not be parsed';
   if (script.writes.some(isDevice)) return 'it writes to a device';
-  // Which `cd` holds is known only when it runs, so a path must be safe from each.
+  // Which `cd` takes effect is known only when the script runs, so a path must be safe from every folder so far.
   const folders = [start];
   for (const program of script.programs) {
     const danger = isAllowed(program) ? undefined : dangerOfProgram(program, folder, folders);
@@ -54,7 +54,7 @@ function isForcedPush({ words }: Program): boolean {
 
 function runsItsInput({ name, words }: Program): boolean {
   if (SHELLS.has(name) || EVALUATORS.has(name)) return true;
-  // Given a script or a module, as in `curl … | python3 -m json.tool`, an interpreter only reads it.
+  // Given a script or a module, as in `curl … | python3 -m json.tool`, an interpreter treats its input as data.
   const script = words.slice(1).find((word) => word === '-' || !word.startsWith('-'));
   return INTERPRETER.test(name) && [undefined, '-', UNKNOWN].includes(script);
 }

@@ -28,7 +28,7 @@ const GIT_READERS = new Set(
   ),
 );
 
-/** What in a command is not known only to read, if anything. Where there is no sandbox, a list is the only way to be sure. */
+/** Names the first part of a command that is not known to be read-only. With no sandbox, only an allow-list can ensure that. */
 export function whatMayWrite(command: string): string | undefined {
   const script = readScript(command);
   if (!script.understood) return 'a command that cannot be parsed';
@@ -40,7 +40,7 @@ export function whatMayWrite(command: string): string | undefined {
 }
 
 function onlyReads({ words, variables }: Program): boolean {
-  // By the name as written: `./ls` is whatever the project says it is.
+  // The name is matched as written, since `./ls` could be any program.
   const [name = '', ...args] = words;
   if (variables.some((variable) => !/^(LC_\w+|LANG|TZ)$/.test(variable))) return false;
   if (READERS.has(name)) return true;

@@ -1,29 +1,30 @@
+/* Parses a shell command into the programs that it may run and the files that it may write. */
 import { posix } from 'node:path';
 import { forEachChild, parse, type Command, type SyntaxNode, type Word, type WordPart } from 'unbash';
 
-/** Stands in a word for a part that the shell will only know when it runs, such as a variable. */
+/** Replaces a part of a word that is known only when the shell runs, such as a variable. */
 export const UNKNOWN = '\ufffc';
 
 /** One program that a script may run. */
 export interface Program {
-  /** Without its folder. */
+  /** The program's name, without its folder. */
   name: string;
-  /** From the name on. */
+  /** The name as written, and the arguments. */
   words: string[];
-  /** The variables that are set in front of it. */
+  /** The variables that are set in front of the program. */
   variables: string[];
-  /** The programs whose output it gets, through a pipe or a substitution. */
+  /** The programs whose output this one gets, through a pipe or a substitution. */
   sources: Program[];
-  /** The program that it is an argument of, as `rm` is of `sudo`. */
+  /** The program that runs this one, such as `sudo` for `sudo rm`. */
   wrapper?: Program;
 }
 
 /** All that a script may do, at any depth: in chains, substitutions, wrappers and `bash -c`. */
 export interface Script {
   programs: Program[];
-  /** The targets of its output redirections. */
+  /** The targets of output redirections. */
   writes: string[];
-  /** False if some of it could not be parsed. */
+  /** False if part of the script could not be parsed. */
   understood: boolean;
 }
 
@@ -52,7 +53,7 @@ const WRAPPERS = new Map(
     busybox: '',
   }),
 );
-/** These take one operand of their own before the program. */
+/** Wrappers that take one operand of their own before the program. */
 const HAS_OPERAND = new Set(['timeout', 'flock', 'chroot']);
 
 const DEEPEST_NESTING = 8;
@@ -85,7 +86,7 @@ class Reader {
     else this.#visit(parse(source), sources);
   }
 
-  /** Returns the programs that it found. */
+  /** Returns the programs found under `node`. */
   #visit(node: SyntaxNode, sources: Program[]): Program[] {
     const { programs, writes } = this.script;
     const first = programs.length;

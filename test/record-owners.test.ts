@@ -1,0 +1,102 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { entrySchema, type Entry } from '../src/rollout/records.ts';
+import { REPOSITORY } from './support/build.ts';
+
+/** The files that may write each type of record. Other code calls one of them. */
+const OWNERS: Record<Entry['type'], string[]> = {
+  'agent.ended': ['src/fleet/client/journal-sync.ts', 'src/supervisor/agent-records.ts'],
+  'agent.paused': ['src/fleet/client/controls.ts', 'src/supervisor/agent-records.ts'],
+  'agent.restarted': ['src/supervisor/agent-records.ts'],
+  'agent.retry': ['src/actors/model-request.ts'],
+  'agent.spawned': ['src/fleet/client/submit.ts', 'src/supervisor/agent-records.ts'],
+  'agent.started': ['src/supervisor/agent-records.ts'],
+  'agent.state': [
+    'src/fleet/client/submit.ts',
+    'src/orchestrator/attempts.ts',
+    'src/orchestrator/orchestrator.ts',
+    'src/supervisor/agent-records.ts',
+  ],
+  'approval.decided': ['src/supervisor/approvals.ts'],
+  'approval.requested': ['src/supervisor/approvals.ts'],
+  check: ['src/workspace/plan-commands.ts'],
+  compacted: ['src/actors/compact.ts'],
+  'host.restarted': ['src/session/session.ts'],
+  'host.status': ['src/session/session.ts'],
+  'job.ended': ['src/tool-runtime/jobs.ts'],
+  'job.started': ['src/tool-runtime/jobs.ts'],
+  mail: ['src/mailbox/mailboxes.ts'],
+  meta: ['src/session/control/handlers.ts', 'src/session/meta.ts'],
+  notice: [
+    'src/orchestrator/conflict-watcher.ts',
+    'src/rollout/rollout.ts',
+    'src/session/preflight.ts',
+    'src/supervisor/supervisor.ts',
+    'src/workspace/plan-commands.ts',
+    'src/workspace/setup/setup-chooser.ts',
+  ],
+  'plan.advanced': ['src/workspace/merge/merge-queue.ts'],
+  'plan.checked': ['src/orchestrator/plan-run.ts'],
+  'plan.commissioned': ['src/fleet/client/submit.ts', 'src/orchestrator/orchestrator.ts', 'src/session/plan.ts'],
+  'plan.ended': ['src/orchestrator/plan-run.ts'],
+  'plan.started': ['src/orchestrator/plan-run.ts', 'src/orchestrator/worktree-child.ts'],
+  prefix: ['src/workers/builtin/backend.ts'],
+  prompt: ['src/actors/think.ts', 'src/mailbox/mailboxes.ts'],
+  reply: ['src/actors/think.ts'],
+  'request.released': ['src/limits/budget.ts'],
+  'request.reserved': ['src/limits/budget.ts'],
+  session: ['src/session/start.ts'],
+  'session.ended': [
+    'src/fleet/client/follower.ts',
+    'src/session/fork.ts',
+    'src/session/resume.ts',
+    'src/session/session.ts',
+  ],
+  'session.resumed': ['src/fleet/client/follower.ts', 'src/fleet/worker/sessions.ts', 'src/session/resume.ts'],
+  'session.retuned': ['src/session/control/handlers.ts'],
+  summarised: ['src/actors/compact.ts'],
+  'task.ended': [
+    'src/fleet/client/journal-sync.ts',
+    'src/fleet/worker/merge-activity.ts',
+    'src/fleet/worker/task-activity.ts',
+    'src/orchestrator/dispatcher.ts',
+    'src/orchestrator/orchestrator.ts',
+    'src/orchestrator/plan-run.ts',
+    'src/orchestrator/worktree-child.ts',
+  ],
+  'task.held': ['src/workspace/merge/merge-queue.ts'],
+  'task.moved': ['src/fleet/client/journal-sync.ts', 'src/orchestrator/local-runner.ts'],
+  'task.phase': ['src/fleet/worker/task-activity.ts', 'src/orchestrator/attempts.ts'],
+  'task.returned': ['src/orchestrator/attempts.ts'],
+  'task.saved': [
+    'src/fleet/worker/checkpoints.ts',
+    'src/fleet/worker/task-activity.ts',
+    'src/workspace/worktree/task-worktree.ts',
+  ],
+  'task.started': ['src/orchestrator/local-runner.ts'],
+  'tool.intent': ['src/actors/act.ts'],
+  'tool.result': ['src/actors/context.ts', 'src/session/relocation.ts'],
+};
+
+const sources = ['cli', 'src']
+  .flatMap((top) =>
+    readdirSync(join(REPOSITORY, top), { recursive: true, encoding: 'utf8' }).map((name) => join(top, name)),
+  )
+  .filter((file) => file.endsWith('.ts'))
+  .sort()
+  .map((file) => ({ file, code: readFileSync(join(REPOSITORY, file), 'utf8') }));
+
+const filesMatching = (pattern: RegExp) => sources.filter(({ code }) => pattern.test(code)).map(({ file }) => file);
+
+test('each type of record is written only by its owners', () => {
+  const types = entrySchema.options.map(({ shape }) => shape.type.value);
+  // An object literal with that `type`, but not a type such as `Extract<Entry, { type: 'mail' }>`.
+  const writers = types.map((type) => [type, filesMatching(new RegExp(`\\btype: '${type}'(,| as const| }(?![>)|]))`))]);
+  expect(Object.fromEntries(writers)).toEqual(OWNERS);
+});
+
+test('only the supervisor takes the writable view of a live agent', () => {
+  const folders = filesMatching(/\bwritable\b[^;]*from '[^']*\/registry\.ts'/).map((file) => join(file, '..'));
+  expect(new Set(folders)).toEqual(new Set(['src/supervisor']));
+});
