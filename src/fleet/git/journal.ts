@@ -5,6 +5,7 @@ import type { StagingRepo } from './staging-repo.ts';
 
 export interface StoredEntry<Entry> {
   commit: string;
+  /** The entry itself, under its stored key. */
   page: Entry;
 }
 

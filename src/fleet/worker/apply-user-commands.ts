@@ -14,16 +14,16 @@ export function obey(
   checkpoints: Checkpoints,
 ): Promise<void> {
   return checkpoints.around(async () => {
-    for (const { number, instruction: command } of commands.to(task, checkpoints.lastOrder)) {
+    for (const { number, instruction } of commands.to(task, checkpoints.lastOrder)) {
       if (stopped.aborted) return;
       try {
-        await apply(command, controls);
+        await apply(instruction, controls);
       } catch (error) {
         if (isBug(error)) throw error;
         if (stopped.aborted) return;
         // A command sent to the whole plan may not apply to this task, and that is not worth a warning.
-        if (command.agent !== ROOT)
-          rollout.warn(`What you sent to ${command.agent} came too late: ${messageOf(error)}`);
+        if (instruction.agent !== ROOT)
+          rollout.warn(`What you sent to ${instruction.agent} came too late: ${messageOf(error)}`);
       }
       checkpoints.lastOrder = number;
     }
