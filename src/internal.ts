@@ -102,7 +102,7 @@ export async function readMemory({ cwd = process.cwd(), env = process.env }: Sur
 
 export async function serveHost(): Promise<never> {
   const { HOST_PROGRAM } = await import('./session/programs.ts');
-  return (await import('./hosts/program/serve.ts')).serveHost(HOST_PROGRAM);
+  return (await import('./hosts/program/stdio-server.ts')).serveHost(HOST_PROGRAM);
 }
 
 export async function runWorker(options: WorkerOptions): Promise<void> {

@@ -4,7 +4,7 @@ import * as z from 'zod';
 import { loadConfig } from '../config/config.ts';
 import { locate, type Locations } from '../config/locations.ts';
 import { readAttachments, mentionsIn, type AttachmentContext } from '../context/attachments.ts';
-import { filesUnder } from '../context/project-files.ts';
+import { filesUnder } from '../context/list-files.ts';
 import { loadSkills, type Skill, type Skills } from '../context/skills.ts';
 import { writeAtomically } from '../core/atomic-write.ts';
 import { orElse } from '../core/errors.ts';

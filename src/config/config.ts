@@ -10,7 +10,7 @@ import { readMcpJson } from './mcp-json.ts';
 import { keyVariables, resolveProviders, type Provider } from './providers.ts';
 import { configSchema, type Settings } from './schema.ts';
 import { removeAt, type TomlTable } from './tables.ts';
-import { guardedIn, isTrusted, type Guarded } from './trust.ts';
+import { guardedSettings, isTrusted, type Guarded } from './trust.ts';
 
 const MOST_IGNORED_KEYS_NAMED = 20;
 
@@ -19,12 +19,12 @@ export interface Config {
   providers: Map<string, Provider>;
   /** The value of every model credential and proxy password in the environment. */
   secrets: string[];
-  /** The environment for hosts, and so for tools and gates: the user's, less the model credentials. */
+  /** The environment for hosts, and so for tools and gates: the user's environment without the model credentials. */
   toolEnv: NodeJS.ProcessEnv;
   warnings: string[];
   /** The layers that were used, the weakest first. */
   sources: ConfigSource[];
-  /** The settings of the project that need trust, and whether they have it. */
+  /** The project's settings that apply only if the user has trusted them. */
   guarded: Guarded[];
   isTrusted: boolean;
 }
@@ -38,18 +38,16 @@ export function loadConfig(locations: Locations, env: NodeJS.ProcessEnv, flags: 
   const projectFile = join(project, '.myco', 'config.toml');
 
   const user = readSource(userFile, ANYWHERE, warn);
-  const ofProject = [
+  const projectSources = [
     readMcpJson(join(project, '.mcp.json'), project, warn),
     ...(projectFile === userFile ? [] : [readSource(projectFile, project, warn)]),
   ];
-  const guarded = ofProject.flatMap(guardedIn);
+  const guarded = projectSources.flatMap(guardedSettings);
   const trusted = guarded.length === 0 || isTrusted(locations, guarded);
   if (!trusted) {
     for (const { source, path } of guarded) removeAt(source.layer, path);
-    const keys = someOf(
-      guarded.map(({ path }) => path.join('.')),
-      MOST_IGNORED_KEYS_NAMED,
-    );
+    const names = guarded.map(({ path }) => path.join('.'));
+    const keys = someOf(names, MOST_IGNORED_KEYS_NAMED);
     warn(
       `These settings of the project are ignored until you trust them: ${keys}. \`myco config\` shows them, and \`myco trust\` accepts them.`,
     );
@@ -57,7 +55,7 @@ export function loadConfig(locations: Locations, env: NodeJS.ProcessEnv, flags: 
 
   const sources: ConfigSource[] = [
     user,
-    ...ofProject,
+    ...projectSources,
     { layer: { model: env.MYCO_MODEL || undefined }, placeOf: () => '$MYCO_MODEL' },
     { layer: flags, placeOf: () => 'a flag' },
   ];

@@ -7,7 +7,7 @@ const TOKEN = /"""(?:\\[^]|[^\\])*?"{3,5}|'''[^]*?'{3,5}|"(?:\\.|[^"\\])*"|'[^']
 const DEEPEST_KEY = 6;
 
 /**
- * For a valid TOML text, returns a function that gives the line of a key, or else of the table around it. The parser keeps no
+ * For valid TOML, returns a function that gives the line of a key, or else of the enclosing table. The parser keeps no
  * positions, so each statement is parsed again by itself.
  */
 export function keyLines(toml: string): (path: Path) => number {

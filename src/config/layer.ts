@@ -1,7 +1,8 @@
+/* Reads a config file as one layer of settings, and merges layers. */
 import { parse, TomlError } from 'smol-toml';
 import type * as z from 'zod';
 import { MycoError } from '../core/errors.ts';
-import { ANYWHERE, UnreadableFile, readProjectFile } from '../core/project-file.ts';
+import { ANYWHERE, catchUnreadable, readProjectFile } from '../core/project-file.ts';
 import { keyLines } from './key-lines.ts';
 import { nearestKey } from './nearest-key.ts';
 import { configSchema } from './schema.ts';
@@ -13,7 +14,7 @@ export type Layer = z.input<typeof configSchema>;
 /** A layer, and where it came from. */
 export interface ConfigSource {
   layer: Layer;
-  /** Such as `FILE:LINE`. */
+  /** Where a setting was given, such as `FILE:LINE`. */
   placeOf: (path: Path) => string;
 }
 
@@ -33,41 +34,39 @@ export function readSource(file: string, root: string, warn: (message: string) =
   const unknown = issues.flatMap((issue) =>
     issue.code === 'unrecognized_keys' ? issue.keys.map((key) => [...issue.path, key]) : [],
   );
-  const slips = unknown
+  const unknownKeyWarnings = unknown
     .slice(0, MOST_UNKNOWN_KEYS_NAMED)
     .map(
       (path) =>
         `${placeOf(path)}: "${path.join('.')}" is not a setting, so it is ignored. Did you mean "${nearestKey(path)}"?`,
     );
-  if (unknown.length > slips.length)
-    slips.push(`${file}: ${unknown.length - slips.length} more unknown keys are ignored.`);
+  if (unknown.length > unknownKeyWarnings.length)
+    unknownKeyWarnings.push(`${file}: ${unknown.length - unknownKeyWarnings.length} more unknown keys are ignored.`);
   for (const path of unknown) removeAt(table, path);
   const [fault] = configSchema.safeParse(table).error?.issues ?? [];
   if (fault) {
     const message = `${placeOf(fault.path)}: ${fault.path.join('.')}: ${fault.message}`;
-    throw new MycoError('ConfigInvalid', [message, ...slips].join('\n'));
+    throw new MycoError('ConfigInvalid', [message, ...unknownKeyWarnings].join('\n'));
   }
-  for (const slip of slips) warn(slip);
+  for (const warning of unknownKeyWarnings) warn(warning);
   return { layer: table, placeOf };
 }
 
-/** Empty if there is no such file. A project's that cannot be read is a warning, and the user's own an error. */
+/** Empty if the file is missing. An unreadable file is a warning if it is the project's, and an error if it is the user's. */
 export function readConfigFile(file: string, root: string, warn: (message: string) => void): string {
-  try {
-    return new TextDecoder().decode(readProjectFile(file, { root, maxBytes: LARGEST_CONFIG_BYTES }));
-  } catch (error) {
-    if (!(error instanceof UnreadableFile)) throw error;
-    if (root === ANYWHERE) throw new MycoError('ConfigInvalid', `${file}: ${error.message}.`);
-    warn(`${file} is ignored: ${error.message}.`);
-    return '';
-  }
+  const refuse = (reason: string): void => {
+    if (root === ANYWHERE) throw new MycoError('ConfigInvalid', `${file}: ${reason}.`);
+    warn(`${file} is ignored: ${reason}.`);
+  };
+  const bytes = catchUnreadable(() => readProjectFile(file, { root, maxBytes: LARGEST_CONFIG_BYTES }), refuse);
+  return new TextDecoder().decode(bytes);
 }
 
 export function isAdditive(path: Path): boolean {
   return ADDITIVE.test(path.join('.'));
 }
 
-/** A server is replaced whole, since half of one and half of another is neither. */
+/** Whether a later layer replaces this table whole. An MCP server is never merged, since a mix of two would not work. */
 export function isAtom(path: Path): boolean {
   return path.length === 2 && path[0] === 'mcp';
 }

@@ -22,7 +22,7 @@ export function locate(folder: string, env: NodeJS.ProcessEnv): Locations {
   return { cwd, project: repository ?? cwd, inGit: repository !== undefined, home, userHome };
 }
 
-/** Names a project's files under `$MYCO_HOME`, so that a person can find them. */
+/** The name under which a project's files are kept in `$MYCO_HOME`. It starts with the project's name, for people to recognise. */
 export function projectKey(project: string): string {
   return `${basename(project).slice(0, 60)}-${createHash('sha256').update(project).digest('hex').slice(0, 24)}`;
 }

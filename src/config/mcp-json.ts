@@ -6,7 +6,7 @@ import { mcpServerSchema, MOST_MCP_SERVERS } from './schema.ts';
 
 const fileSchema = z.object({ mcpServers: z.record(z.string(), z.record(z.string(), z.unknown())).default({}) });
 
-/** The servers of a `.mcp.json`. The file is other programs' too, so what myco cannot use is only a warning. */
+/** Reads the MCP servers of a `.mcp.json`. Other programs use the file too, so an entry that myco cannot use is only a warning. */
 export function readMcpJson(file: string, project: string, warn: (message: string) => void): ConfigSource {
   const parsed = parseJson(readConfigFile(file, project, warn).trim() || '{}', fileSchema);
   if (!parsed) warn(`${file} is ignored, because it is not JSON with a table of "mcpServers".`);

@@ -5,7 +5,7 @@ import type { Path } from './tables.ts';
 
 type Shape = z.core.JSONSchema.JSONSchema;
 
-/** The valid key that an unknown one was most likely meant to be: a neighbour that is spelt alike, or its namesake in another table. */
+/** The setting that an unknown key most likely meant: a similar key in the same table, or the same key in another table. */
 export function nearestKey(path: Path): string {
   const root = z.toJSONSchema(configSchema, { io: 'input' });
   const [table, typed] = [path.slice(0, -1).map(String), String(path.at(-1))];
@@ -14,7 +14,7 @@ export function nearestKey(path: Path): string {
   const candidates = tables.flatMap((at, index) =>
     keysOf(at).map((key) => ({
       name: [...at, key].join('.'),
-      // One that only lacks an ending, such as `_seconds`, is near.
+      // A key that was typed without its ending, such as `_seconds`, counts as close.
       cost: (key.startsWith(typed) ? 1 : distance(typed, key)) + (index > 0 ? 2 : 0),
     })),
   );

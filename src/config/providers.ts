@@ -4,21 +4,15 @@ import { baseUrlSchema, type Protocol, type Settings } from './schema.ts';
 export interface Provider {
   name: string;
   protocol: Protocol;
-  /** Ends in the version, as `https://host/v1`. */
+  /** Ends in the API version, as in `https://host/v1`. */
   baseUrl: string;
-  /** The variable that gave that, if one did. */
+  /** The environment variable that overrode `baseUrl`, if any. */
   movedBy?: string;
   keyVariable?: string;
   apiKey?: string;
 }
 
-interface BuiltIn {
-  protocol: Protocol;
-  baseUrl: string;
-  keyVariable?: string;
-}
-
-const BUILT_IN: Record<string, BuiltIn> = {
+const BUILT_IN: Record<string, Pick<Provider, 'protocol' | 'baseUrl' | 'keyVariable'>> = {
   anthropic: { protocol: 'messages', baseUrl: 'https://api.anthropic.com', keyVariable: 'ANTHROPIC_API_KEY' },
   openai: { protocol: 'responses', baseUrl: 'https://api.openai.com', keyVariable: 'OPENAI_API_KEY' },
   xai: { protocol: 'responses', baseUrl: 'https://api.x.ai', keyVariable: 'XAI_API_KEY' },
@@ -27,7 +21,7 @@ const BUILT_IN: Record<string, BuiltIn> = {
   llamacpp: { protocol: 'chat', baseUrl: 'http://127.0.0.1:8080' },
 };
 
-/** myco never uses these, but the providers' SDKs would, so they are kept from tools like any key. */
+/** Credentials that myco does not read itself but its SDKs would, so they are withheld from tools like any key. */
 const OTHER_CREDENTIALS = [
   'ANTHROPIC_AUTH_TOKEN',
   'ANTHROPIC_IDENTITY_TOKEN',
@@ -38,10 +32,6 @@ const OTHER_CREDENTIALS = [
   'TEMPORAL_TLS_CLIENT_KEY_DATA',
   'TEMPORAL_CODEC_AUTH',
 ];
-
-function isBuiltInProvider(name: string): boolean {
-  return Object.hasOwn(BUILT_IN, name);
-}
 
 export function resolveProviders(settings: Settings, env: NodeJS.ProcessEnv): Map<string, Provider> {
   const names = new Set([...Object.keys(BUILT_IN), ...Object.keys(settings.providers)]);
@@ -55,7 +45,7 @@ export function keyVariables(providers: Map<string, Provider>): string[] {
 }
 
 function resolveProvider(name: string, settings: Settings, env: NodeJS.ProcessEnv): Provider {
-  const builtIn = isBuiltInProvider(name) ? BUILT_IN[name] : undefined;
+  const builtIn = Object.hasOwn(BUILT_IN, name) ? BUILT_IN[name] : undefined;
   const configured = settings.providers[name];
   const protocol = configured?.protocol ?? builtIn?.protocol;
   const variable = `${name.toUpperCase()}_BASE_URL`;

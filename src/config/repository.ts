@@ -3,11 +3,11 @@ import { dirname, isAbsolute, join, resolve } from 'node:path';
 import { orElse } from '../core/errors.ts';
 import { ANYWHERE, textIfReadable } from '../core/project-file.ts';
 
-/** git follows a link at `.git` wherever it leads, and nothing that is read here is shown to anyone. */
+/** Limits for reading git's pointer files. Links may lead anywhere, as git allows, since the text is never shown to anyone. */
 const POINTER = { root: ANYWHERE, maxBytes: 8 * 1024 };
 const VALID_HEAD = /^(ref:\s*refs\/|[\da-f]{40})/i;
 
-/** The top of the working tree that git would find from `start`. It runs before every turn, so it starts no git. */
+/** The top of the git working tree that contains `start`. This runs before every turn, so it copies git's search and starts no git. */
 export function repositoryAround(start: string, env: NodeJS.ProcessEnv = process.env): string | undefined {
   const ceilings = (env.GIT_CEILING_DIRECTORIES ?? '')
     .split(':')

@@ -13,7 +13,7 @@ export function removeAt(table: TomlTable, path: Path): void {
   Reflect.deleteProperty(valueAt(table, path.slice(0, -1)) as TomlTable, path.at(-1) ?? '');
 }
 
-/** The paths of all that is not a table, and of the tables that `isLeaf` picks. */
+/** The path of every value that is not a table, and of every table that `isLeaf` accepts. */
 export function leavesOf(value: unknown, isLeaf: (path: Path) => boolean, at: Path = []): Path[] {
   if (!isTable(value) || isLeaf(at)) return value === undefined ? [] : [at];
   return Object.entries(value).flatMap(([key, inner]) => leavesOf(inner, isLeaf, [...at, key]));

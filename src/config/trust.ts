@@ -1,3 +1,4 @@
+/* Decides which of a project's settings need the user's trust, and stores that trust. */
 import { createHash } from 'node:crypto';
 import { mkdirSync, readFileSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
@@ -7,7 +8,7 @@ import type { Layer, ConfigSource } from './layer.ts';
 import { projectKey, type Locations } from './locations.ts';
 import { leavesOf, valueAt, type Path } from './tables.ts';
 
-/** What a project may set unasked. It is a list of the harmless, so that a new setting needs trust until it is added here. */
+/** The settings that a project may set without trust. This is an allow-list, so a new setting needs trust by default. */
 const HARMLESS = [
   /^(effort|limits\..*|search\.ignore|approvals\.ask|browse\.timeout_seconds)$/,
   /^models\..*\.(context_window|max_output_tokens|thinking)$/,
@@ -15,7 +16,7 @@ const HARMLESS = [
   /^orchestrate\.(protect|gate_seconds|gate_jobs|batch|reuse_worktrees)$/,
 ];
 
-/** And these, which only take away. */
+/** Values that need no trust either, because they only make myco stricter. */
 const STRICTEST: Record<string, unknown> = {
   'sandbox.mode': 'on',
   'sandbox.network': false,
@@ -30,7 +31,7 @@ export interface Guarded {
   value: unknown;
 }
 
-export function guardedIn(source: ConfigSource): Guarded[] {
+export function guardedSettings(source: ConfigSource): Guarded[] {
   const isWhole = ([table = '', ...rest]: Path): boolean =>
     ['providers', 'hosts', 'mcp'].includes(String(table)) ? rest.length === 1 : table === 'models' && rest.length === 2;
   const settings = leavesOf(source.layer, isWhole).map((path) => ({
@@ -47,19 +48,19 @@ function isHarmless(key: string, value: unknown, { model }: Layer): boolean {
   return STRICTEST[key] === value || HARMLESS.some((pattern) => pattern.test(key));
 }
 
-/** Trust is in exactly these values, so a change to any of them ends it. */
+/** The user trusts exact values, so changing any guarded setting ends the trust. */
 export function isTrusted(locations: Locations, guarded: Guarded[]): boolean {
-  return orElse('', () => readFileSync(fileOf(locations), 'utf8')) === digestOf(guarded);
+  return orElse('', () => readFileSync(trustFile(locations), 'utf8')) === digestOf(guarded);
 }
 
 export function setTrust(locations: Locations, guarded: Guarded[]): void {
-  const file = fileOf(locations);
+  const file = trustFile(locations);
   if (guarded.length === 0) return rmSync(file, { force: true });
   mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
   writeAtomically(file, Buffer.from(digestOf(guarded)));
 }
 
-function fileOf({ home, project }: Locations): string {
+function trustFile({ home, project }: Locations): string {
   return join(home, 'trust', projectKey(project));
 }
 

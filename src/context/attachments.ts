@@ -7,7 +7,7 @@ import { asImage } from '../core/images.ts';
 import type { Content } from '../core/messages.ts';
 import { fromHome } from '../core/paths.ts';
 import { listProjectFolder, readProjectFile, rootFor, UnreadableFile } from '../core/project-file.ts';
-import { filesUnder } from './project-files.ts';
+import { filesUnder } from './list-files.ts';
 
 const LARGEST_TEXT_BYTES = 256 * 1024;
 const LARGEST_SOURCE_BYTES = 8 * 1024 * 1024;
@@ -25,34 +25,33 @@ export interface AttachmentContext {
   env: NodeJS.ProcessEnv;
 }
 
-/** What a message names with `@`. A word that is neither a URL nor a path that exists is left alone, as is any in code. */
-export function mentionsIn(words: string, { cwd, userHome }: AttachmentContext): string[] {
+/** The paths and URLs that a message mentions with `@`. Mentions in code, and paths that do not exist, are ignored. */
+export function mentionsIn(message: string, { cwd, userHome }: AttachmentContext): string[] {
   const exists = (path: string): boolean => path !== '' && existsSync(resolve(cwd, fromHome(path, userHome)));
-  return [...words.replace(CODE, '').matchAll(MENTION)].flatMap(([, quoted, bare = '']) => {
+  return [...message.replace(CODE, '').matchAll(MENTION)].flatMap(([, quoted, bare = '']) => {
     const unpunctuated = bare.replace(/[.,;:!?)'"]+$/, '');
     return WEB.test(bare) ? unpunctuated : ((quoted ? [quoted] : [bare, unpunctuated]).find(exists) ?? []);
   });
 }
 
-/** Files, folders and URLs as parts of a message. Throws if any of them cannot be one. */
+/** Reads files, folders and URLs as parts of a message. Throws if any of them cannot be attached. */
 export async function readAttachments(
   names: string[],
-  whereabouts: AttachmentContext,
+  context: AttachmentContext,
   signal?: AbortSignal,
 ): Promise<Content> {
   const parts = [...new Set(names)].map((name) =>
-    partsFor(name, whereabouts, signal).catch((error: unknown) => {
+    readAttachment(name, context, signal).catch((error: unknown) => {
       if (isBug(error)) throw error;
       const hint = 'Leave it out, or name it in plain words, and the agent can read the part that it needs.';
-      throw new MycoError('UsageInvalid', `${name} cannot be attached: ${messageOf(error).replace(/\.$/, '')}.`, {
-        hint,
-      });
+      const reason = messageOf(error).replace(/\.$/, '');
+      throw new MycoError('UsageInvalid', `${name} cannot be attached: ${reason}.`, { hint });
     }),
   );
   return (await Promise.all(parts)).flat();
 }
 
-async function partsFor(
+async function readAttachment(
   name: string,
   { cwd, userHome, env }: AttachmentContext,
   signal?: AbortSignal,
@@ -67,7 +66,7 @@ async function partsFor(
   }
   const bytes = readProjectFile(path, { root, maxBytes: LARGEST_SOURCE_BYTES });
   if (!bytes) throw new UnreadableFile('it does not exist');
-  return partsOf(name, bytes);
+  return toContent(name, bytes);
 }
 
 /** HTML becomes the text that a reader sees. html-to-text does that, so that an attachment needs no lynx. */
@@ -78,19 +77,20 @@ async function readUrl(url: string, stop?: AbortSignal): Promise<Content> {
   if (page.status >= 300) throw new UnreadableFile(`its server answered ${page.status}`);
   if (page.cut === 'time') throw deadline.reason;
   if (page.cut) throw new UnreadableFile(`it is over ${LARGEST_SOURCE_BYTES / 1024 / 1024} MB`);
-  if (!page.type.includes('html')) return partsOf(url, page.bytes, page.text);
+  if (!page.type.includes('html')) return toContent(url, page.bytes, page.text);
   const { convert } = await import('html-to-text');
   const skipped = ['nav', 'footer', 'svg', 'img'].map((selector) => ({ selector, format: 'skip' }));
   const selectors = [...skipped, { selector: 'table', format: 'dataTable' }];
-  return partsOf(url, Buffer.from(convert(page.text, { wordwrap: false, selectors })));
+  return toContent(url, Buffer.from(convert(page.text, { wordwrap: false, selectors })));
 }
 
-function partsOf(name: string, bytes: Buffer, text = new TextDecoder().decode(bytes)): Content {
+function toContent(name: string, bytes: Buffer, text = new TextDecoder().decode(bytes)): Content {
   const image = asImage(bytes);
   if (image) return [labelled(name, 'The image follows.'), image];
   if (isBinary(bytes) || bytes.toString('latin1', 0, 5) === '%PDF-')
     throw new UnreadableFile('it is binary, and not a PNG, JPEG, GIF or WebP image');
-  if (bytes.length > LARGEST_TEXT_BYTES) throw tooLarge(bytes.length);
+  const [size, limit] = [Math.ceil(bytes.length / 1024), LARGEST_TEXT_BYTES / 1024];
+  if (size > limit) throw new UnreadableFile(`it is ${size} kB, and text may be ${limit} kB at most`);
   return [labelled(name, text)];
 }
 
@@ -100,10 +100,4 @@ function labelled(name: string, body: string): Content[number] {
     attachment: name,
     text: `<attachment name=${JSON.stringify(name)}>\n${body.trimEnd()}\n</attachment>`,
   };
-}
-
-function tooLarge(bytes: number): Error {
-  return new UnreadableFile(
-    `it is ${Math.ceil(bytes / 1024)} kB, and text may be ${LARGEST_TEXT_BYTES / 1024} kB at most`,
-  );
 }

@@ -1,12 +1,12 @@
+/* Tells an agent its instruction files, memory and the like: at its start, after a compaction, and whenever one changes. */
 import * as z from 'zod';
 import { paragraphs } from '../core/text.ts';
 
-/* What an agent is told of its surroundings: once at its start, again after a compaction, and whenever a part changes. */
-
-/** The stamp of each topic as an agent last heard it. */
+/** For each topic, the stamp of the version that the agent last saw. */
 export const seenStampsSchema = z.record(z.string(), z.string());
 export type SeenStamps = z.infer<typeof seenStampsSchema>;
 
+/** `words` is the text for the agent, and `heard` the stamps that it has then seen. Both keys are stored in rollouts. */
 export const contextUpdateSchema = z.object({ words: z.string(), heard: seenStampsSchema });
 export type ContextUpdate = z.infer<typeof contextUpdateSchema>;
 
@@ -15,19 +15,17 @@ export interface Topic {
   stamp: string;
   title: string;
   text: string;
-  /** What to say if it does not fit. */
+  /** Tells the agent where to read the rest, if `text` has to be cut. */
   whereIsTheRest: string;
 }
 
-/** The topics that are news, in at most about `room` characters, with those of them that had to be cut. */
+/** Describes the new, changed and removed topics in about `room` characters at most. `cut` lists the topics that were cut. */
 export function buildContextUpdate(topics: Topic[], heard: SeenStamps, room: number): ContextUpdate & { cut: Topic[] } {
-  const news = topics.filter(({ key, stamp }) => heard[key] !== stamp);
+  const changed = topics.filter(({ key, stamp }) => heard[key] !== stamp);
   const gone = Object.keys(heard).filter((key) => !topics.some((topic) => topic.key === key));
-  const longest = fairShare(
-    news.map(({ text }) => text.length),
-    room,
-  );
-  const passages = news.map(({ key, title, text, whereIsTheRest }) =>
+  const lengths = changed.map(({ text }) => text.length);
+  const longest = fairShare(lengths, room);
+  const passages = changed.map(({ key, title, text, whereIsTheRest }) =>
     paragraphs(
       `# ${title}${key in heard ? ' (changed: this replaces what you had)' : ''}`,
       text.slice(0, longest).toWellFormed(),
@@ -38,11 +36,11 @@ export function buildContextUpdate(topics: Topic[], heard: SeenStamps, room: num
   return {
     words: body && `<briefing>\n${body}\n</briefing>`,
     heard: Object.fromEntries(topics.map(({ key, stamp }) => [key, stamp])),
-    cut: news.filter(({ text }) => text.length > longest),
+    cut: changed.filter(({ text }) => text.length > longest),
   };
 }
 
-/** The length to which the longest must be cut for all to fit, so that a huge file never crowds out a small one. */
+/** The length to which the longest texts must be cut for all to fit, so that a huge file never crowds out a small one. */
 function fairShare(lengths: number[], room: number): number {
   let left = room;
   for (const [index, length] of lengths.toSorted((a, b) => a - b).entries()) {

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { ANYWHERE, listProjectFolder, UnreadableFile } from '../core/project-file.ts';
+import { ANYWHERE, catchUnreadable, listProjectFolder } from '../core/project-file.ts';
 
 const MOST_FILES = 500;
 const MOST_ENTRIES = 10_000;
@@ -11,14 +11,14 @@ export interface DefinitionFile {
 }
 
 export interface DefinitionSearch {
-  /** For warnings. */
+  /** Names the files in warnings. */
   kind: 'roles' | 'skills';
   userFolders: string[];
   projectFolders: string[];
   project: string;
   /** How many levels below each folder are looked at. */
   depth: number;
-  /** The file that an entry of a folder stands for, if any. */
+  /** The definition file for a folder's entry, if the entry is or holds one. */
   fileAt: (path: string) => string | undefined;
 }
 
@@ -44,15 +44,11 @@ function filesUnder(
     const file = fileAt(path);
     if (file) files.push(file);
     else if (level < depth && !isCut) {
-      try {
-        const names = listProjectFolder(path, root);
-        const room = MOST_ENTRIES - entries.length;
-        isCut = names.length > room;
-        entries.push(...names.slice(0, room).map((name) => ({ path: join(path, name), level: level + 1 })));
-      } catch (error) {
-        if (!(error instanceof UnreadableFile)) throw error;
-        warn(`No ${kind} are read from ${path}: ${error.message}.`);
-      }
+      const skip = (reason: string): void => warn(`No ${kind} are read from ${path}: ${reason}.`);
+      const names = catchUnreadable(() => listProjectFolder(path, root), skip) ?? [];
+      const room = MOST_ENTRIES - entries.length;
+      isCut = names.length > room;
+      entries.push(...names.slice(0, room).map((name) => ({ path: join(path, name), level: level + 1 })));
     }
   }
   if (isCut) warn(`Only the first ${MOST_ENTRIES} files and folders in ${folder} are searched for ${kind}.`);

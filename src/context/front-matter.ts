@@ -10,11 +10,11 @@ const LONGEST_HEADER = 32_000;
 
 export interface FrontMatterRules<Fields> {
   schema: z.ZodType<Fields>;
-  /** The keys that take something away. Their values are never guessed at, and a near miss of one is a warning. */
+  /** The keys that restrict an agent. A malformed value of such a key is refused, and a misspelling of the key is a warning. */
   restrictions: string[];
 }
 
-/** The two parts of a Markdown file that was written for any agent. Throws `UnreadableFile`. */
+/** Splits the Markdown file of a role or skill into its front matter and its body. Throws `UnreadableFile`. */
 export function readDefinition({ path, root }: DefinitionFile): { header: string; body: string } {
   const bytes = readRequiredFile(path, { root, maxBytes: LARGEST_DEFINITION_BYTES });
   const source = decodeLines(bytes).join('\n').trim();
@@ -23,14 +23,14 @@ export function readDefinition({ path, root }: DefinitionFile): { header: string
   return { header, body };
 }
 
-/** Every value is read as text, and an empty one is left out. Throws `UnreadableFile`. */
+/** Parses front matter. Every value is read as text, and empty values are left out. Throws `UnreadableFile`. */
 export async function parseFrontMatter<Fields>(
   header: string,
   { schema, restrictions }: FrontMatterRules<Fields>,
   warn: (message: string) => void,
 ): Promise<Fields> {
   if (header.length > LONGEST_HEADER) throw new UnreadableFile(`its front matter is over ${LONGEST_HEADER} characters`);
-  const entries = header ? (await import('./header-entries.ts')).headerEntries(header, restrictions) : [];
+  const entries = header ? (await import('./front-matter-yaml.ts')).headerEntries(header, restrictions) : [];
   for (const [key, value] of entries) {
     const meant = restrictions.find((each) => distance(each.toLowerCase(), key.toLowerCase()) <= 2);
     if (meant && meant !== key) warn(`\`${key}\` is not read, so it restricts nothing. Did you mean \`${meant}\`?`);

@@ -2,11 +2,11 @@ import { createHash } from 'node:crypto';
 import { mkdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { projectKey, type Locations } from '../config/locations.ts';
-import { MycoError, orElse } from '../core/errors.ts';
+import { orElse, toolFailure } from '../core/errors.ts';
 import { clipped } from '../core/messages.ts';
 import { decodeLines } from '../core/encoding.ts';
 import { isUnder } from '../core/paths.ts';
-import { ANYWHERE, UnreadableFile, readProjectFile, listProjectFolder } from '../core/project-file.ts';
+import { ANYWHERE, catchUnreadable, readProjectFile, listProjectFolder } from '../core/project-file.ts';
 
 export const MEMORY_SCOPES = ['project', 'user'] as const;
 export type MemoryScope = (typeof MEMORY_SCOPES)[number];
@@ -23,7 +23,7 @@ export interface MemoryFolder {
   notes: { name: string; text: string }[];
 }
 
-/** Notes that outlast a session. Each is a Markdown file of its own, so that writers need no lock and can lose nothing. */
+/** Notes that outlast a session. Each note is a separate Markdown file, so writers need no lock and cannot lose a note. */
 export class Memory {
   readonly folders: Record<MemoryScope, string>;
   readonly #root: string;
@@ -33,7 +33,7 @@ export class Memory {
     { home, project, userHome }: Locations,
     private readonly warn: (message: string) => void = () => undefined,
   ) {
-    // A project can supply notes if `$MYCO_HOME` is in it. One that holds the whole home folder is the user's dotfiles.
+    // If `$MYCO_HOME` is in the project, notes are untrusted project files, unless the project is the user's whole home folder.
     this.#root = isUnder(home, project) && !isUnder(userHome, project) ? project : ANYWHERE;
     this.folders = { project: join(home, 'memory', projectKey(project)), user: join(home, 'memory', 'user') };
   }
@@ -46,7 +46,7 @@ export class Memory {
     }));
   }
 
-  /** All the notes that hold `query`, under their names. */
+  /** The text of every note that contains `query`, each under its name. */
   read(query = ''): string {
     const notes = this.list()
       .toReversed()
@@ -54,23 +54,19 @@ export class Memory {
     return notes.filter((note) => note.toLowerCase().includes(query.toLowerCase())).join('\n\n');
   }
 
-  /** What a new agent is told. */
+  /** The notes as given to a new agent, cut to a fixed length. */
   digest(): string {
     return (this.#digest ??= clipped(this.read(), LONGEST_DIGEST));
   }
 
-  /** Its name comes of its words, so to add it twice is to add it once. */
+  /** Saves a note and returns its name. The name is derived from the text, so adding a note twice stores it once. */
   add(scope: MemoryScope, words: string): string {
-    const slug =
-      words
-        .toLowerCase()
-        .match(/[a-z0-9]{1,20}/g)
-        ?.slice(0, WORDS_IN_A_NAME) ?? [];
+    const slug = (words.toLowerCase().match(/[a-z0-9]{1,20}/g) ?? []).slice(0, WORDS_IN_A_NAME);
     const name = `${[...slug, createHash('sha256').update(words).digest('hex').slice(0, 10)].join('-')}.md`;
-    const draft = join(this.folders[scope], `.${process.pid}.tmp`);
+    const tempFile = join(this.folders[scope], `.${process.pid}.tmp`);
     mkdirSync(this.folders[scope], { recursive: true, mode: 0o700 });
-    writeFileSync(draft, `${words}\n`, { flush: true });
-    renameSync(draft, join(this.folders[scope], name));
+    writeFileSync(tempFile, `${words}\n`, { flush: true });
+    renameSync(tempFile, join(this.folders[scope], name));
     this.#digest = undefined;
     return `${scope}/${name}`;
   }
@@ -81,23 +77,15 @@ export class Memory {
         .filter(({ name }) => [scope === within && name, `${scope}/${name}`].includes(fullName))
         .map(({ name }) => join(folder, name)),
     );
-    if (files.length === 0)
-      throw new MycoError('ToolExecutionFailed', `There is no note "${fullName}". \`read\` lists them.`);
+    if (files.length === 0) throw toolFailure(`There is no note "${fullName}". \`read\` lists them.`);
     for (const file of files) rmSync(file, { force: true });
     this.#digest = undefined;
   }
 }
 
 function notesIn(folder: string, root: string, warn: (message: string) => void): MemoryFolder['notes'] {
-  const readOrWarn = <T>(path: string, read: () => T): T | undefined => {
-    try {
-      return read();
-    } catch (error) {
-      if (!(error instanceof UnreadableFile)) throw error;
-      warn(`${path} is left out of memory: ${error.message}.`);
-      return undefined;
-    }
-  };
+  const readOrWarn = <T>(path: string, read: () => T): T | undefined =>
+    catchUnreadable(read, (reason) => warn(`${path} is left out of memory: ${reason}.`));
   const newestFirst = (readOrWarn(folder, () => listProjectFolder(folder, root)) ?? [])
     .filter((name) => /^[^.].*\.md$/i.test(name))
     .map((name) => ({ name, time: orElse(0, () => statSync(join(folder, name)).mtimeMs) }))

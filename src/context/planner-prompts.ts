@@ -2,9 +2,7 @@ import type { Settings } from '../config/schema.ts';
 import type { ErrorInfo } from '../core/errors.ts';
 import { paragraphs } from '../core/text.ts';
 
-/* All that myco says to the agent that drafts a plan. */
-
-const MANUAL = `You draft a plan for other agents, and do none of its work. First read the repository: its layout, its conventions, how it is tested. Then give the whole plan, and nothing else, as the summary of your report. This is its form:
+const PLAN_FORMAT_GUIDE = `You draft a plan for other agents, and do none of its work. First read the repository: its layout, its conventions, how it is tested. Then give the whole plan, and nothing else, as the summary of your report. This is its form:
 
 ---
 setup: npm ci
@@ -47,7 +45,7 @@ export function plannerPrompt(project: string, scratch: string | undefined, sand
     : `Your folder is ${project}. You can only read it.`;
   const network = sandbox.network ? 'It can use the network' : 'It has no network';
   const limits = `Setup, gates and workers run in a sandbox. It can write only the checkout, /tmp and tool caches. ${network}, but has no sudo, Docker, credentials or git remote, and a gate cannot see the user's own checkout.`;
-  return paragraphs(folder, MANUAL, sandbox.mode !== 'off' && limits);
+  return paragraphs(folder, PLAN_FORMAT_GUIDE, sandbox.mode !== 'off' && limits);
 }
 
 export function draftFromGoal(goal: string): string {

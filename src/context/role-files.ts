@@ -1,3 +1,4 @@
+/* Loads roles from Markdown agent files, including those written for Claude Code. */
 import { basename, join } from 'node:path';
 import * as z from 'zod';
 import type { Locations } from '../config/locations.ts';
@@ -20,7 +21,7 @@ import {
   type Role,
 } from './roles.ts';
 
-/** The names of tools in Claude Code's agent files, as myco's. */
+/** Maps each Claude Code tool name to the myco tools that it grants, in full or only for reading. */
 const GRANTS: Record<string, { full?: string[]; reading?: string[] }> = {
   Bash: { full: [BASH] },
   'Bash()': { reading: [BASH] },
@@ -37,7 +38,8 @@ const GRANTS: Record<string, { full?: string[]; reading?: string[] }> = {
   Agent: { full: DELEGATION_TOOLS },
   SendMessage: { full: ['send'] },
 };
-const EVERYTHING = [...HOST_TOOLS, ...LOOKUP_TOOLS, ...DELEGATION_TOOLS];
+/** The tools that a role file can grant or withhold. */
+const ROLE_TOOLS = [...HOST_TOOLS, ...LOOKUP_TOOLS, ...DELEGATION_TOOLS];
 
 /** A space or a comma inside brackets is part of a name, as in `Bash(git diff:*)`. */
 function splitTools(list: string): string[] {
@@ -49,7 +51,7 @@ const toolList = z.union([
   z.string().transform(splitTools),
 ]);
 
-/** Other programs keep keys of their own here, so unknown ones are passed over. */
+/** Other programs keep their own keys in the front matter, so unknown keys are ignored. */
 const frontMatterSchema = z.object({
   name: z.string().optional(),
   description: z.string().default(''),
@@ -60,7 +62,7 @@ const frontMatterSchema = z.object({
   prompt: z.string().default(''),
 });
 
-/** What other programs' agent files use to restrict an agent, and myco does not enforce. */
+/** Keys that restrict an agent in other programs, and that myco does not enforce. */
 const FOREIGN_RESTRICTIONS = /^(allowed[-_]?tools|read[-_]?only|permissions?):|^permissionMode:\s*["']?plan/im;
 const FOLDER_DEPTH = 6;
 
@@ -95,46 +97,41 @@ export async function loadRoles(
 async function readRole(file: DefinitionFile, warn: (message: string) => void): Promise<Role> {
   const { header, body } = readDefinition(file);
   const rules = { schema: frontMatterSchema, restrictions: ['tools', 'disallowedTools'] };
-  const { name, description, model, effort, tools, disallowedTools, prompt } = await parseFrontMatter(
-    header,
-    rules,
-    warn,
-  );
+  const fields = await parseFrontMatter(header, rules, warn);
+  const { name, description, model, effort, tools, disallowedTools, prompt } = fields;
   const foreign = FOREIGN_RESTRICTIONS.exec(header)?.[0].split(':')[0];
   if (foreign) warn(`myco does not enforce \`${foreign}\`. Restrict the role with \`tools\` or \`disallowedTools\`.`);
-  warnOfTools(tools ?? [], disallowedTools, warn);
+  warnAboutTools(tools ?? [], disallowedTools, warn);
+  const allowed = tools?.includes('*') ? undefined : tools;
   return {
     name: name ?? basename(file.path).replace(/\.md$/i, ''),
     description,
     prompt: `${prompt}\n\n${body}`.trim(),
-    ...access(tools?.includes('*') ? undefined : tools, disallowedTools),
-    mcp: {
-      allowed: tools?.includes('*') ? undefined : tools?.filter((tool) => tool.startsWith(MCP)),
-      denied: disallowedTools,
-    },
+    ...resolveTools(allowed, disallowedTools),
+    mcp: { allowed: allowed?.filter((tool) => tool.startsWith(MCP)), denied: disallowedTools },
     model: model === 'inherit' ? undefined : model,
     effort,
   };
 }
 
-function warnOfTools(allowed: string[], disallowed: string[], warn: (message: string) => void): void {
+function warnAboutTools(allowed: string[], disallowed: string[], warn: (message: string) => void): void {
   const shells = allowed.filter((tool) => tool.startsWith('Bash('));
   if (shells.length > 0)
     warn(`myco cannot limit a shell to ${someOf(shells)}, so that grants a shell for reading only.`);
-  // Claude Code has many tools that myco lacks. Their names start with a capital, or with mcp.
+  // Claude Code's own tool names, which start with a capital or with mcp, get no warning, since myco lacks many of them.
   const unknown = [...allowed, ...disallowed].filter(
-    (tool) => /^(?!mcp_)[a-z]/.test(tool) && ![...EVERYTHING, ...BASIC_TOOLS].includes(tool),
+    (tool) => /^(?!mcp_)[a-z]/.test(tool) && ![...ROLE_TOOLS, ...BASIC_TOOLS].includes(tool),
   );
   if (unknown.length > 0)
-    warn(`there is no tool ${someOf(unknown.map((tool) => `"${tool}"`))}. The tools are ${EVERYTHING.join(', ')}.`);
+    warn(`there is no tool ${someOf(unknown.map((tool) => `"${tool}"`))}. The tools are ${ROLE_TOOLS.join(', ')}.`);
   const kept = disallowed.filter(
     (tool) => ['Read', 'LS', ...BASIC_TOOLS].includes(tool) || !/^(\w[\w*-]*$|(Task|Agent)\()/.test(tool),
   );
   if (kept.length > 0) warn(`myco cannot withhold ${someOf(kept)}, so that part of \`disallowedTools\` has no effect.`);
 }
 
-/** A tool that myco does not have grants nothing. */
-function access(allowed: string[] | undefined, disallowed: string[]): Pick<Role, 'tools' | 'readOnly'> {
+/** Turns an agent file's tool lists into a role's tools. A tool that myco does not have grants nothing. */
+function resolveTools(allowed: string[] | undefined, disallowed: string[]): Pick<Role, 'tools' | 'readOnly'> {
   const grantOf = (name: string): (typeof GRANTS)[string] =>
     GRANTS[name.replace(/^(Task|Agent)\(.*/, '$1').replace(/\(.*/, '()')] ?? { full: [name] };
   // `job` goes wherever `bash` does.
@@ -143,8 +140,8 @@ function access(allowed: string[] | undefined, disallowed: string[]): Pick<Role,
     ...(tools.includes(BASH) ? [JOB] : []),
   ];
   const withheld = withJob(disallowed.flatMap((name) => grantOf(name).full ?? []));
-  const granted = withJob(allowed?.flatMap((name) => grantOf(name).full ?? []) ?? EVERYTHING);
-  const full = EVERYTHING.filter((tool) => granted.includes(tool) && !withheld.includes(tool));
+  const granted = withJob(allowed?.flatMap((name) => grantOf(name).full ?? []) ?? ROLE_TOOLS);
+  const full = ROLE_TOOLS.filter((tool) => granted.includes(tool) && !withheld.includes(tool));
   const reading = withJob(allowed?.flatMap((name) => grantOf(name).reading ?? []) ?? HOST_TOOLS);
   const readOnly = HOST_TOOLS.filter((tool) => reading.includes(tool) && !full.includes(tool));
   return { tools: [...full, ...readOnly, ...BASIC_TOOLS], readOnly };

@@ -1,3 +1,4 @@
+/* The built-in roles, the names of the tools, and the rules for which tools a role gets. */
 import { MycoError } from '../core/errors.ts';
 import type { Effort } from '../core/messages.ts';
 import { someOf } from '../core/text.ts';
@@ -6,22 +7,22 @@ export const BASH = 'bash';
 export const EDIT = 'str_replace_based_edit_tool';
 export const JOB = 'job';
 export const HOST_TOOLS = [BASH, EDIT, JOB];
-/** These only look. */
+/** Tools that change nothing. */
 export const LOOKUP_TOOLS = ['search', 'browse'];
 /** How the name of every MCP tool starts. */
 export const MCP = 'mcp__';
 export const DELEGATION_TOOLS = ['spawn', 'send', 'wait', 'agents', 'stop'];
 
-/** What kind of agent one is: what it is told, and what it may do. */
+/** A kind of agent: its prompt and the tools that it may use. */
 export interface Role {
   name: string;
-  /** For an agent that is choosing a role. */
+  /** Shown to a parent agent that is choosing a role for a child. */
   description: string;
   prompt: string;
   tools: string[];
-  /** Those of its tools that it may use only to read. */
+  /** The members of `tools` that may be used only to read. */
   readOnly: string[];
-  /** Patterns for MCP tools. With none allowed by name, it has them all, or if it cannot edit, those that only read. */
+  /** Patterns for MCP tools. Without `allowed`, a role that can edit gets every MCP tool, and any other role the read-only ones. */
   mcp?: { allowed?: string[]; denied: string[] };
   /** `PROVIDER/ID`, or a family such as `sonnet`. The default is the parent's. */
   model?: string;
@@ -30,7 +31,7 @@ export interface Role {
 
 const MOST_HOSTS_NAMED = 30;
 
-/** Every role has these, where the session does. */
+/** Tools that every role has, if the session offers them. */
 export const BASIC_TOOLS = ['skill', 'memory', 'session_meta', 'report'];
 const CHILD_TOOLS = [...HOST_TOOLS, ...LOOKUP_TOOLS, ...DELEGATION_TOOLS, ...BASIC_TOOLS];
 
@@ -54,17 +55,17 @@ const BUILT_IN: Role[] = [
   },
 ];
 
-/** What these do is out of the rollout's sight, so a call that may have begun is never made again. */
+/** Whether a tool has effects that the rollout does not record. Such a call is never repeated if it may have begun. */
 export function isUnrepeatable(tool: string): boolean {
   return HOST_TOOLS.includes(tool) || tool.startsWith(MCP);
 }
 
-/** A pattern is a tool's name, the start of some with a `*`, or `mcp__SERVER`. */
+/** A pattern is a tool's name, a prefix followed by `*`, or `mcp__SERVER`. */
 export function matchesTool(pattern: string, tool: string): boolean {
   return pattern.endsWith('*') ? tool.startsWith(pattern.slice(0, -1)) : `${tool}__`.startsWith(`${pattern}__`);
 }
 
-/** What is written to a job may be run by a shell, so a pattern for `bash` covers any call that has a command. */
+/** Whether any pattern matches a call. `bash` matches any call that has a command, since input to a job may be run by a shell. */
 export function coversCall(patterns: string[], { tool, command }: { tool: string; command?: string }): boolean {
   return patterns.some((pattern) => matchesTool(pattern, tool) || (command !== undefined && pattern === BASH));
 }
@@ -78,7 +79,7 @@ export function grantsMcpTool(
   return mcp?.allowed ? isNamedIn(mcp.allowed) : onlyReads || (tools.includes(EDIT) && !readOnly.includes(EDIT));
 }
 
-/** It has `report` for the sake of its forks, which must keep its tools. */
+/** The root agent's role. It includes `report` because a fork of the root needs that tool and must keep the root's tools. */
 export function rootRole(folder: string, otherHosts: string[]): Role {
   const hosts = ` Your host is "local". The user's others, which a tool's \`host\` can name: ${someOf(otherHosts, MOST_HOSTS_NAMED)}.`;
   return {
@@ -90,23 +91,23 @@ export function rootRole(folder: string, otherHosts: string[]): Role {
   };
 }
 
-/** The root, when its answer is a plan. It may write only if its folder is a scratch worktree. */
-export function plannerRole(briefing: string, mayWrite: boolean): Role {
+/** The root agent's role when it drafts a plan. The planner may write only if its folder is a scratch worktree. */
+export function plannerRole(prompt: string, mayWrite: boolean): Role {
   return {
     name: 'planner',
     description: '',
-    prompt: briefing,
+    prompt,
     tools: [BASH, EDIT, ...LOOKUP_TOOLS, ...BASIC_TOOLS],
     readOnly: mayWrite ? [] : HOST_TOOLS,
   };
 }
 
-/** For an agent that has no model, in whose name myco runs a plan or a command. */
+/** The role of an agent that has no model, and stands for a plan or a command that myco runs itself. */
 export function modellessRole(name: 'plan' | 'command'): Role {
   return { name, description: '', prompt: '', tools: [], readOnly: [] };
 }
 
-/** The roles of a session. Of two with one name, the later wins. */
+/** The roles of a session. Of two roles with the same name, the later wins. */
 export class Roles {
   readonly #byName: Map<string, Role>;
 
@@ -122,10 +123,7 @@ export class Roles {
     const role = this.#byName.get(name);
     if (role) return role;
     const hint = 'Choose one of those, or add a file for it to .myco/agents/.';
-    throw new MycoError(
-      'UsageInvalid',
-      `There is no role "${name}". The roles are ${[...this.#byName.keys()].join(', ')}.`,
-      { hint },
-    );
+    const names = [...this.#byName.keys()].join(', ');
+    throw new MycoError('UsageInvalid', `There is no role "${name}". The roles are ${names}.`, { hint });
   }
 }

@@ -2,15 +2,15 @@ import { existsSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import * as z from 'zod';
 import type { Locations } from '../config/locations.ts';
-import { MycoError } from '../core/errors.ts';
+import { toolFailure } from '../core/errors.ts';
 import type { Content } from '../core/messages.ts';
 import { UnreadableFile, readProjectFile, listProjectFolder } from '../core/project-file.ts';
 import { findDefinitionFiles, type DefinitionSearch } from './definition-files.ts';
 import { LARGEST_DEFINITION_BYTES, parseFrontMatter, readDefinition } from './front-matter.ts';
 
 const FILE = 'SKILL.md';
-/** Skills may be grouped in folders. */
-const DEEPEST = 3;
+/** How many levels are searched, since skills may be grouped in folders. */
+const FOLDER_DEPTH = 3;
 const LONGEST_NAME = 64;
 const LONGEST_DESCRIPTION = 1024;
 const LONGEST_CATALOGUE = 16_000;
@@ -29,13 +29,13 @@ export interface Skill {
   name: string;
   description: string;
   folder: string;
-  /** Where links to its files must stay. */
+  /** The folder that links among the skill's files must not lead out of. */
   root: string;
   isForModel: boolean;
   isForUser: boolean;
 }
 
-/** Of two with one name, the later wins. One that cannot be read is a warning. */
+/** Loads the skills. If two have the same name, the later wins. A skill that cannot be read is a warning. */
 export async function loadSkills(
   { home, project, userHome }: Locations,
   warn: (message: string) => void,
@@ -45,7 +45,7 @@ export async function loadSkills(
     userFolders: [join(userHome, '.claude'), join(userHome, '.agents'), home].map((folder) => join(folder, 'skills')),
     projectFolders: ['.claude', '.agents', '.myco'].map((name) => join(project, name, 'skills')),
     project,
-    depth: DEEPEST,
+    depth: FOLDER_DEPTH,
     fileAt: (path) => (existsSync(join(path, FILE)) ? join(path, FILE) : undefined),
   };
   const rules = { schema: frontMatterSchema, restrictions: ['disable-model-invocation', 'user-invocable'] };
@@ -55,12 +55,8 @@ export async function loadSkills(
     try {
       const { header, body } = readDefinition(file);
       const fields = await parseFrontMatter(header, rules, (message) => warn(`${file.path}: ${message}`));
-      const description =
-        fields.description ??
-        body
-          .trim()
-          .split('\n')[0]
-          ?.replace(/^#+\s*/, '');
+      const [firstLine = ''] = body.trim().split('\n');
+      const description = fields.description ?? firstLine.replace(/^#+\s*/, '');
       if (!description) throw new UnreadableFile('it is empty');
       const name = (fields.name ?? basename(folder)).trim().replace(/[\s/]+/g, '-');
       found.set(name, {
@@ -83,34 +79,33 @@ export async function loadSkills(
 export class Skills {
   constructor(readonly all: Skill[]) {}
 
-  /** For the system prompt. The more there are, the less is said of each. */
+  /** One line for each skill, for the system prompt. Descriptions are cut shorter as the number of skills grows. */
   catalogue(): string[] {
     const listed = this.all.filter(({ isForModel }) => isForModel);
     const longest = Math.min(LONGEST_DESCRIPTION, Math.floor(LONGEST_CATALOGUE / listed.length));
     return listed.map(({ name, description }) => `- ${name}: ${description.slice(0, longest).toWellFormed()}`);
   }
 
-  /** Its body, or another of its files. */
+  /** Reads a skill's body, or the given file in the skill's folder. */
   async read(name: string, file: string | undefined): Promise<string> {
     const skill = this.all.find((each) => each.name === name && (each.isForModel || file !== undefined));
-    if (!skill)
-      throw new MycoError('ToolExecutionFailed', `There is no skill "${name}". Your system prompt lists them.`);
-    if (file === undefined) return bodyOf(skill, '');
+    if (!skill) throw toolFailure(`There is no skill "${name}". Your system prompt lists them.`);
+    if (file === undefined) return renderSkill(skill, '');
     const limits = { root: skill.folder, maxBytes: LARGEST_DEFINITION_BYTES };
     const bytes = readOrFail(skill, file, () => {
       // The folder may have become a link since the session started.
       listProjectFolder(skill.folder, skill.root);
       return readProjectFile(resolve(skill.folder, file), limits);
     });
-    if (!bytes) throw new MycoError('ToolExecutionFailed', `The skill "${name}" has no file ${file}.`);
+    if (!bytes) throw toolFailure(`The skill "${name}" has no file ${file}.`);
     return bytes.toString();
   }
 
-  /** What goes with a message of the form `/NAME ARGUMENTS`. */
+  /** The skill to attach to a message of the form `/NAME ARGUMENTS`, if there is one. */
   async invokedBy(message: string): Promise<Content> {
     const [, name, words = ''] = INVOCATION.exec(message.trim()) ?? [];
     const skill = this.all.find((each) => each.name === name && each.isForUser);
-    return skill ? [{ type: 'text', attachment: `the skill ${name}`, text: bodyOf(skill, words) }] : [];
+    return skill ? [{ type: 'text', attachment: `the skill ${name}`, text: renderSkill(skill, words) }] : [];
   }
 }
 
@@ -119,14 +114,11 @@ function readOrFail<T>({ name }: Skill, file: string, read: () => T): T {
     return read();
   } catch (error) {
     if (!(error instanceof UnreadableFile)) throw error;
-    throw new MycoError(
-      'ToolExecutionFailed',
-      `The skill "${name}" has no file ${file} that can be read: ${error.message}.`,
-    );
+    throw toolFailure(`The skill "${name}" has no file ${file} that can be read: ${error.message}.`);
   }
 }
 
-function bodyOf(skill: Skill, words: string): string {
+function renderSkill(skill: Skill, words: string): string {
   const { name, folder, root } = skill;
   const { body } = readOrFail(skill, FILE, () => readDefinition({ path: join(folder, FILE), root }));
   const each = [...words.matchAll(/"([^"]*)"|\S+/g)].map(([word, quoted]) => quoted ?? word);

@@ -1,8 +1,9 @@
+import { paragraphs } from '../core/text.ts';
 import type { Role, Roles } from './roles.ts';
 
 const LONGEST_DESCRIPTION = 200;
 
-const CRAFT = `You are a coding agent, run by myco. You work through tools, on a real project.
+const BASE_PROMPT = `You are a coding agent, run by myco. You work through tools, on a real project.
 
 - Look first. Read the code that you will change and the code around it, and follow its conventions.
 - Make the change that was asked for, whole, and no other. Leave no stubs.
@@ -13,27 +14,26 @@ The tool calls of one reply run at the same time, except that file edits run in 
 
 Mail comes in <mail> tags that myco writes. from="user" is the user, and outranks your assignment; any address is another agent. A <briefing> holds the project's standing instructions: follow them, the deepest folder's first.`;
 
-const AS_A_CHILD =
+const CHILD_PROMPT =
   'You have one assignment, and others may be at work on theirs. The user cannot be asked: make the sensible choice ' +
   'and say so. Change files only in your own folder. Finish by calling `report`.';
 
-const AS_A_PARENT =
+const PARENT_PROMPT =
   'Spawn children for large parts that stand alone, then `wait` or end your turn: their outcomes wake you. They stop ' +
   'when you finish. Roles:';
 
-const SKILLS = 'When one of these skills fits your work, read it with `skill` first, and follow it:';
+const SKILLS_PROMPT = 'When one of these skills fits your work, read it with `skill` first, and follow it:';
 
-/** It depends on nothing but the role and the session, so that all the agents of a role share one cached prefix. */
+/** The prompt depends only on the role and the session, so that all agents of a role share one cached prefix. */
 export function systemPrompt(role: Role, roles: Roles, skills: string[]): string {
   const choices = roles
     .all()
     .map(({ name, description }) => `- ${name}: ${description.replace(/\s+/g, ' ').slice(0, LONGEST_DESCRIPTION)}`);
-  const parts = [
-    CRAFT,
-    role.tools.includes('spawn') && [AS_A_PARENT, ...choices].join('\n'),
-    !role.tools.includes('orchestrate') && AS_A_CHILD,
-    skills.length > 0 && [SKILLS, ...skills].join('\n'),
+  return paragraphs(
+    BASE_PROMPT,
+    role.tools.includes('spawn') && [PARENT_PROMPT, ...choices].join('\n'),
+    !role.tools.includes('orchestrate') && CHILD_PROMPT,
+    skills.length > 0 && [SKILLS_PROMPT, ...skills].join('\n'),
     role.prompt,
-  ];
-  return parts.filter(Boolean).join('\n\n');
+  );
 }

@@ -1,4 +1,4 @@
-/** An agent's place in the tree, as a path: `/`, `/api`, `/api/tests`. */
+/** An agent's position in the tree, as a path: `/`, `/api`, `/api/tests`. */
 export type Address = string;
 
 export const ROOT: Address = '/';
@@ -22,7 +22,7 @@ export function isWithin(address: Address, top: Address): boolean {
 
 export const NAME_RULE = 'letters, digits, "-", "_" and single dots, up to 60 characters';
 
-/** A name is also a folder and part of a git ref, so it keeps to what is safe in both. */
+/** An agent's name is also used as a folder name and in a git ref, so it must be safe in both. */
 export function isValidName(name: string): boolean {
   return name.length <= 60 && /^[\p{L}\p{N}][\p{L}\p{M}\p{N}_.-]*$/u.test(name) && !/\.\.|\.$|\.lock$/.test(name);
 }

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import fs from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 
-/** What a kill in the middle of a write can leave beside its file. */
+/** Glob for the temporary file that is left beside the target if the process is killed during a write. */
 export const TEMPORARY_FILES = '.myco-*.tmp';
 
 /** Replaces a file all at once or not at all, keeping its mode and its owner. `path` must not be a symbolic link. */
@@ -10,7 +10,7 @@ export function writeAtomically(path: string, bytes: Uint8Array): void {
   const old = fs.statSync(path, { throwIfNoEntry: false });
   // A rename would get past the file's own permissions.
   if (old) fs.accessSync(path, fs.constants.W_OK);
-  // Always the same for one file, so that doing the write again clears up after one that was killed.
+  // The temporary name is fixed for each target, so that repeating a killed write removes its leftover.
   const name = createHash('sha256').update(basename(path)).digest('hex').slice(0, 16);
   const temporary = join(dirname(path), TEMPORARY_FILES.replace('*', name));
   fs.rmSync(temporary, { force: true });

@@ -11,21 +11,21 @@ const UNKNOWN_ISSUER =
 
 let context: SecureContext | undefined;
 
-/** Trusts Node's own authorities and those of `CA_VARIABLES`. Undefined where Node's default already does. */
+/** A TLS context that trusts Node's authorities and those in `CA_VARIABLES`. Undefined if Node's default already does. */
 export function secureContext(): SecureContext | undefined {
   if (!process.env.SSL_CERT_FILE) return undefined;
-  // From Node 22.15. It includes the system's authorities if Node was told to use them.
+  // `getCACertificates` (Node 22.15) includes the system's authorities if Node was told to use them.
   const defaults = (tls as { getCACertificates?: () => string[] }).getCACertificates?.() ?? tls.rootCertificates;
   return (context ??= tls.createSecureContext({
-    ca: [...defaults, ...CA_VARIABLES.flatMap((name) => bundleIn(name) ?? [])],
+    ca: [...defaults, ...CA_VARIABLES.flatMap((name) => readBundle(name) ?? [])],
   }));
 }
 
-/** Undefined if `cause` is not the refusal of a certificate. */
+/** Explains an untrusted certificate, with the fix. Undefined if `cause` is any other error. */
 export function certificateError(cause: unknown): ConnectionError | undefined {
   if (!UNKNOWN_ISSUER.test(codeOf(cause) ?? '')) return undefined;
   const named = CA_VARIABLES.filter((name) => process.env[name]).map((name) => {
-    const fault = bundleIn(name) ? 'lacks it' : 'is not a readable PEM file';
+    const fault = readBundle(name) ? 'lacks it' : 'is not a readable PEM file';
     return ` (${name} is ${process.env[name]}, which ${fault})`;
   });
   return new ConnectionError(`the certificate is from an authority that is not trusted (${messageOf(cause)})`, {
@@ -34,7 +34,7 @@ export function certificateError(cause: unknown): ConnectionError | undefined {
   });
 }
 
-function bundleIn(variable: string): string | undefined {
+function readBundle(variable: string): string | undefined {
   const file = process.env[variable];
   const text = file && textIfReadable(file, { root: ANYWHERE, maxBytes: LARGEST_BUNDLE_BYTES });
   return text?.includes('CERTIFICATE-----') ? text : undefined;

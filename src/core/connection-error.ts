@@ -1,13 +1,13 @@
 interface Advice {
   /** What the user can do, with no full stop. */
   fix?: string;
-  /** Whether it will fail again until the user acts. */
+  /** Whether the request will keep failing until the user acts. */
   isLasting?: boolean;
   /** Whether the server may have got the request. */
   mayHaveArrived?: boolean;
 }
 
-/** A request that got no answer. Its message is the reason and then the fix, and never holds a password. */
+/** A request that got no answer. The message gives the reason and then the fix, and never holds a password. */
 export class ConnectionError extends Error {
   constructor(
     readonly reason: string,

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 
-/** Every way that myco can fail, with what to do next when the error has no better advice of its own. */
+/** Every error code, with the hint that is shown when an error has no hint of its own. */
 const DEFAULT_HINTS = {
   UsageInvalid: 'Run `myco --help`.',
   ConfigInvalid: 'Correct the config and run the command again.',
@@ -29,7 +29,7 @@ const DEFAULT_HINTS = {
   PermissionDenied: 'Stay within what is allowed, or change the setting that forbids it.',
   HostUnavailable: 'Check that the host is running and can be reached; `myco doctor HOST` tries it.',
 
-  FleetUnavailable: 'Mend that, on the machine that it names.',
+  FleetUnavailable: 'Fix the problem on the machine that the message names.',
 
   AgentNotFound: '`myco tree` lists the agents.',
   MailboxFull: 'Wait until its owner has read some, or raise `limits.mailbox`.',
@@ -103,9 +103,14 @@ export class MycoError extends Error {
   }
 }
 
-/** An expected failure, as a value. */
+/** An expected failure as plain data, to be returned or recorded instead of thrown. */
 export function failure(code: ErrorCode, message: string, details?: ErrorDetails): ErrorInfo {
   return new MycoError(code, message, details).toJSON();
+}
+
+/** The error of a tool call that failed. The model reads `message`. */
+export function toolFailure(message: string): MycoError {
+  return new MycoError('ToolExecutionFailed', message);
 }
 
 export function messageOf(thrown: unknown): string {
@@ -122,31 +127,31 @@ export function codeOf(thrown: unknown): string | undefined {
   return thrown instanceof Error && 'code' in thrown && typeof thrown.code === 'string' ? thrown.code : undefined;
 }
 
-/** Whether it comes of a mistake in the code. This sorts the errors of libraries that give their failures no class. */
+/** Whether an error is a mistake in myco's code. For catching the errors of libraries that have no error class. */
 export function isBug(thrown: unknown): boolean {
   if (thrown instanceof MycoError) return thrown.code === 'Internal';
   const cause = rootCause(thrown);
-  const isOfTheLanguage = cause instanceof TypeError || cause instanceof ReferenceError || cause instanceof RangeError;
+  const isBuiltInError = cause instanceof TypeError || cause instanceof ReferenceError || cause instanceof RangeError;
   // Node reports some bad input, such as a malformed URL, as a TypeError with a code.
-  return isOfTheLanguage && [undefined, 'ERR_INVALID_ARG_TYPE'].includes(codeOf(cause));
+  return isBuiltInError && [undefined, 'ERR_INVALID_ARG_TYPE'].includes(codeOf(cause));
 }
 
-/** The widest test that a `catch` may use. */
+/** The widest error filter that a `catch` may use. */
 export function isNotBug(thrown: unknown): boolean {
   return !isBug(thrown);
 }
 
-/** What the operating system refuses is a failure of the call that asked for it, and no fault of myco's. */
+/** Converts what a host call threw: an operating-system error fails the tool call, and is not reported as myco's bug. */
 export function asCallError(thrown: unknown): MycoError {
-  return errnoOf(thrown) ? new MycoError('ToolExecutionFailed', messageOf(thrown)) : MycoError.from(thrown);
+  return errnoOf(thrown) ? toolFailure(messageOf(thrown)) : MycoError.from(thrown);
 }
 
-/** One line for each thing that a schema refused, led by its path. */
+/** A schema's validation errors on one line, each after the path of its value. */
 export function describeIssues(error: z.ZodError): string {
   return error.issues.map(({ path, message }) => (path.length ? `${path.join('.')}: ${message}` : message)).join('; ');
 }
 
-/** Whether the operating system refused something, the work was aborted, or myco failed in a way that it has a name for. */
+/** Whether an error is from the operating system, is an abort, or is a `MycoError` other than `Internal`. */
 export function isExpected(thrown: unknown): boolean {
   if (thrown instanceof MycoError) return !isBug(thrown);
   // No file has a null byte in its name, but Node says so with a TypeError.
@@ -156,19 +161,19 @@ export function isExpected(thrown: unknown): boolean {
 
 type ErrorTest = (thrown: unknown) => boolean;
 
-/** What `look` returns, or `fallback` if it throws an error that passes the test. Any other error goes on up. */
-export function orElse<T>(fallback: T, look: () => T, passes: ErrorTest = isExpected): T {
+/** Returns the result of `action`, or `fallback` if it throws an error that `isTolerated` accepts. Other errors are rethrown. */
+export function orElse<T>(fallback: T, action: () => T, isTolerated: ErrorTest = isExpected): T {
   try {
-    return look();
+    return action();
   } catch (error) {
-    return fallBackTo(fallback, passes)(error);
+    return fallBackTo(fallback, isTolerated)(error);
   }
 }
 
-/** The same for a promise: `.catch(fallBackTo(value))`. */
-export function fallBackTo<T>(fallback: T, passes: ErrorTest = isExpected): (thrown: unknown) => T {
+/** `orElse` for a promise: `.catch(fallBackTo(value))`. */
+export function fallBackTo<T>(fallback: T, isTolerated: ErrorTest = isExpected): (thrown: unknown) => T {
   return (thrown) => {
-    if (passes(thrown)) return fallback;
+    if (isTolerated(thrown)) return fallback;
     throw thrown;
   };
 }
@@ -178,7 +183,7 @@ export function expectedMessage(thrown: unknown): string {
   return fallBackTo(messageOf(thrown))(thrown);
 }
 
-/** "Connection error" wraps "fetch failed", which wraps what the user needs to hear. */
+/** The innermost cause of an error. Wrappers such as "Connection error" and "fetch failed" tell the user nothing. */
 export function rootCause(thrown: unknown): unknown {
   const inner: unknown = thrown instanceof AggregateError ? thrown.errors[0] : thrown instanceof Error && thrown.cause;
   return inner ? rootCause(inner) : thrown;

@@ -1,8 +1,8 @@
 import { imageMeta } from 'image-meta';
-import { MycoError } from './errors.ts';
+import { toolFailure } from './errors.ts';
 import type { Image } from './messages.ts';
 
-/** Within what every provider takes. An image that is refused would stay in the transcript and fail every request. */
+/** Limits that every provider accepts. An image that a provider refuses would stay in the transcript and fail every request. */
 const MAX_IMAGE_BYTES = 3_750_000;
 const MAX_IMAGE_SIDE = 2000;
 
@@ -13,15 +13,13 @@ const IMAGE_SIGNATURES: [Image['mediaType'], RegExp][] = [
   ['image/webp', /^52494646.{8}57454250/],
 ];
 
+/** Undefined if the bytes are not an image. Throws if the image is damaged or too large. */
 export function asImage(bytes: Buffer): Image | undefined {
   const start = bytes.subarray(0, 12).toString('hex');
   const [mediaType] = IMAGE_SIGNATURES.find(([, signature]) => signature.test(start)) ?? [];
   if (!mediaType) return undefined;
   if (bytes.length > MAX_IMAGE_BYTES || longerSide(bytes) > MAX_IMAGE_SIDE) {
-    throw new MycoError(
-      'ToolExecutionFailed',
-      `The image is over 3.75 MB or ${MAX_IMAGE_SIDE} pixels a side. View a smaller copy.`,
-    );
+    throw toolFailure(`The image is over 3.75 MB or ${MAX_IMAGE_SIDE} pixels a side. View a smaller copy.`);
   }
   return { type: 'image', mediaType, base64: bytes.toString('base64') };
 }
@@ -32,6 +30,6 @@ function longerSide(bytes: Buffer): number {
     return Math.max(width, height);
     // oxlint-disable-next-line myco/no-blind-catch -- the parser reports a damaged image as a TypeError or a RangeError.
   } catch {
-    throw new MycoError('ToolExecutionFailed', 'The image is damaged.');
+    throw toolFailure('The image is damaged.');
   }
 }

@@ -1,11 +1,12 @@
+/* The messages of a transcript and their parts, in a form that is the same for every provider. */
 import * as z from 'zod';
 
 const textSchema = z.object({
   type: z.literal('text'),
   text: z.string(),
-  /** Siblings send the same bytes up to here, so this is where a cache entry pays. */
+  /** Sibling agents send the same bytes up to the end of this part, so a prompt-cache breakpoint belongs here. */
   shared: z.boolean().optional(),
-  /** The file, folder or URL that it holds. */
+  /** The file, folder or URL whose content this part holds. */
   attachment: z.string().optional(),
 });
 
@@ -19,14 +20,14 @@ export type Image = z.infer<typeof imageSchema>;
 export const contentSchema = z.array(z.discriminatedUnion('type', [textSchema, imageSchema]));
 export type Content = z.infer<typeof contentSchema>;
 
-/** The part as its service sent it, for services that want it back untouched. Only the adapters look inside. */
+/** The part as the provider sent it, for providers that need it sent back unchanged. Only the adapters read this field. */
 const native = z.record(z.string(), z.unknown()).optional();
 
 const toolCallSchema = z.object({
   type: z.literal('call'),
   id: z.string(),
   name: z.string(),
-  /** As the model wrote them, which is not always valid JSON. */
+  /** The arguments as the model wrote them, which is not always valid JSON. */
   arguments: z.string(),
   native,
 });
@@ -43,12 +44,12 @@ export const replySchema = z.object({
   /** `provider/id`. Reasoning is replayed only to the model that wrote it. */
   model: z.string(),
   parts: z.array(replyPartSchema),
-  /** `cut`: the output limit or a full window ended it. `paused`: the service asks to be called again. */
+  /** `cut`: the output limit or a full context window ended the reply. `paused`: the provider asks to be called again. */
   stop: z.enum(['complete', 'cut', 'refused', 'paused']),
 });
 export type Reply = z.infer<typeof replySchema>;
 
-/** A reply as far as it has arrived. It is never recorded: whoever watches asks for it. */
+/** The part of a reply that has streamed in so far. A draft is never recorded: viewers ask for it. */
 export const replyDraftSchema = z.object({
   /** Differs for each try of each request. */
   id: z.string(),
@@ -61,7 +62,7 @@ export type ReplyDraft = z.infer<typeof replyDraftSchema>;
 export const toolResultSchema = z.object({ callId: z.string(), content: contentSchema, isError: z.boolean() });
 export type ToolResult = z.infer<typeof toolResultSchema>;
 
-/** One step of a transcript, in no provider's dialect. */
+/** One message of a transcript. */
 export type Message =
   { role: 'user'; content: Content } | ({ role: 'assistant' } & Reply) | ({ role: 'tool' } & ToolResult);
 
@@ -75,16 +76,16 @@ export type ToolSpec = z.infer<typeof toolSpecSchema>;
 export const EFFORTS = ['none', 'low', 'medium', 'high', 'xhigh', 'max'] as const;
 export type Effort = (typeof EFFORTS)[number];
 
-export function text(words: string): Content {
-  return [{ type: 'text', text: words }];
+export function text(value: string): Content {
+  return [{ type: 'text', text: value }];
 }
 
 export function textOf(parts: Content | ReplyPart[]): string {
   return parts.flatMap((part) => (part.type === 'text' ? [part.text] : [])).join('\n\n');
 }
 
-export function clipped(words: string, longest: number): string {
-  return words.length > longest ? `${words.slice(0, longest)} [the rest is cut]` : words;
+export function clipped(value: string, longest: number): string {
+  return value.length > longest ? `${value.slice(0, longest)} [the rest is cut]` : value;
 }
 
 export function callsOf(reply: Reply): ToolCall[] {

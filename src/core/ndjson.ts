@@ -1,3 +1,4 @@
+/* Carries RPC frames over a pair of byte streams, as one line of JSON each. */
 import type { Readable, Writable } from 'node:stream';
 import { isBug, messageOf, MycoError } from './errors.ts';
 import { frameSchema, Peer, type Call, type Frame } from './rpc.ts';
@@ -5,7 +6,7 @@ import { frameSchema, Peer, type Call, type Frame } from './rpc.ts';
 const MAX_FRAME_BYTES = 64 * 1024 * 1024;
 const NEWLINE = 0x0a;
 
-/** Cuts a stream of bytes into lines. It works on bytes, because a chunk can end inside a character. */
+/** Splits a stream into lines as bytes, not text, because a chunk can end inside a character. */
 export class LineSplitter {
   #pieces: Buffer[] = [];
   /** The size of the line that has begun and not yet ended. */
@@ -31,7 +32,7 @@ export interface FrameLink {
   ended: Promise<string>;
 }
 
-/** A peer that speaks one JSON frame a line. Its owner closes it, with an error that suits the link. */
+/** Makes an RPC peer on two streams. The caller must close the peer, with an error that suits the kind of link. */
 export function linkOver(
   input: Readable,
   output: Writable,
@@ -39,7 +40,7 @@ export function linkOver(
   isNoise?: (line: Buffer) => boolean,
 ): FrameLink {
   const send = (frame: Frame): void => {
-    // The frames of one turn of the loop go out in one write.
+    // Frames sent in the same turn of the event loop go out in one write.
     if (!output.writableCorked) {
       output.cork();
       setImmediate(() => output.uncork());

@@ -1,3 +1,4 @@
+/* The states that an agent can be in, and the outcomes of an assignment. */
 import * as z from 'zod';
 import { errorInfoSchema, type ErrorInfo } from './errors.ts';
 
@@ -21,7 +22,7 @@ export const outcomeSchema = z.discriminatedUnion('status', [
   z.object({
     status: z.literal('done'),
     summary: z.string(),
-    /** Whether it said so with the `report` tool, rather than by just ending its turn. */
+    /** Whether the agent called the `report` tool, rather than just ending its turn. */
     reported: z.boolean(),
   }),
   z.object({ status: z.enum(['failed', 'cancelled']), error: errorInfoSchema }),
@@ -32,7 +33,7 @@ export function endedBy(error: ErrorInfo): Exclude<Outcome, { status: 'done' }> 
   return { status: error.code === 'Cancelled' ? 'cancelled' : 'failed', error };
 }
 
-/** A failure stays one, whatever the agent says about it afterwards. */
+/** Appends what an agent said after it had failed to the error's message. The status stays the same. */
 export function withAfterword({ status, error }: Exclude<Outcome, { status: 'done' }>, words: string): Outcome {
   return { status, error: { ...error, message: `${error.message}\nAfterwards it said: ${words}` } };
 }

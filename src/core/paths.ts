@@ -1,14 +1,14 @@
-/** Whether `path` is `folder` or inside it, going by their names alone. Both are absolute. */
+/** Whether `path` is `folder` or inside it. Both must be absolute, and links are not followed. */
 export function isUnder(path: string, folder: string): boolean {
   return path === folder || path.startsWith(folder.replace(/\/?$/, '/'));
 }
 
-/** With a leading `~` taken to mean `home`. */
+/** Expands a leading `~` to `home`. */
 export function fromHome(path: string, home: string): string {
   return path.replace(/^~(?=\/|$)/, () => home);
 }
 
-/** Text in which each path at or under the folder `from` has become the same path under `to`. */
+/** Replaces each path in `text` that is at or under the folder `from` with the same path under `to`. */
 export function withFolderReplaced(text: string, from: string, to: string): string {
   const escaped = from.replace(/[.*+?^${}()|[\]\\]/g, '\\$&');
   return text.replace(new RegExp(`(?<![\\w.-])${escaped}(?![\\w.+@~-])`, 'g'), () => to);

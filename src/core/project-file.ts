@@ -1,12 +1,11 @@
+/*
+ * Safe reading of every file that myco reads without being asked. A path in a cloned repository could be a link to a private
+ * key, a link to a device that never ends, or a huge file.
+ */
 import { closeSync, constants, openSync, readdirSync, readSync, realpathSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { errnoOf, messageOf, orElse } from './errors.ts';
 import { isUnder } from './paths.ts';
-
-/*
- * A cloned repository chooses what its paths are: a link to a private key, a link to a device that never ends, a huge file. So
- * every file that myco reads unasked is read here.
- */
 
 /** The `root` for the user's own files, whose links may lead anywhere. */
 export const ANYWHERE = '/';
@@ -49,18 +48,25 @@ export function readRequiredFile(path: string, limits: ReadLimits): Buffer {
   return bytes;
 }
 
-/** Whether a path is one of those in a checkout that are the user's and not the repository's: git's own files, and `.env`. */
+/** Whether a path in a checkout may hold the user's secrets: git's own files, and `.env` files. */
 export function holdsSecrets(path: string): boolean {
   return /(^|\/)(\.git\/|\.env(\.(?!example$|sample$|template$)[^/]*)?$)/.test(path);
 }
 
-/** For a file that is only a hint, so that one which is refused can count as missing. */
+/** Returns the result of `read`. If `read` throws `UnreadableFile`, passes the reason to `onUnreadable` and returns undefined. */
+export function catchUnreadable<T>(read: () => T, onUnreadable?: (reason: string) => void): T | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (!(error instanceof UnreadableFile)) throw error;
+    onUnreadable?.(error.message);
+    return undefined;
+  }
+}
+
+/** The text of an optional file. Undefined if the file is missing or may not be read. */
 export function textIfReadable(path: string, limits: ReadLimits): string | undefined {
-  return orElse(
-    undefined,
-    () => readProjectFile(path, limits)?.toString(),
-    (error) => error instanceof UnreadableFile,
-  );
+  return catchUnreadable(() => readProjectFile(path, limits))?.toString();
 }
 
 /** The sorted names in a folder, or none if it is not one. Throws `UnreadableFile` as `readProjectFile` does. */
@@ -73,7 +79,7 @@ export function listProjectFolder(path: string, root: string): string[] {
   return names ?? [];
 }
 
-/** The `root` for a path that the user gave: the project if the path goes through it, since the project then chooses where it leads. */
+/** The `root` for a path that the user gave: the project if the path passes through it, since its links are then the project's. */
 export function rootFor(path: string, project: string): string {
   const real = realOrSame(path);
   if (isUnder(real, realOrSame(project))) return project;

@@ -13,8 +13,8 @@ export type Frame = z.infer<typeof frameSchema>;
 export type Call = (method: string, params: unknown, signal?: AbortSignal) => Promise<unknown>;
 
 /**
- * One end of a link on which both ends may have many calls in flight.
- * Cancelling only asks: the call still gets its answer, so the caller knows when the work has really stopped.
+ * One end of an RPC link. Both ends may have many calls in flight. A cancelled call still gets its answer, so that the caller
+ * knows when the work has really stopped.
  */
 export class Peer {
   readonly #send: (frame: Frame) => void;
@@ -87,7 +87,7 @@ export class Peer {
   }
 }
 
-/** The methods on one side of a link. Whatever arrives is checked against it, and trusted from then on. */
+/** The methods that one end of a link serves. Incoming parameters and results are validated against these schemas. */
 export type Contract = Record<string, { params: z.ZodType; result: z.ZodType }>;
 
 export type Api<C extends Contract> = {

@@ -2,7 +2,7 @@ import { lstatSync, mkdirSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import { MycoError } from './errors.ts';
 
-/** Not under `$TMPDIR`: its path must be short, and the same for all of a user's processes, so that a sandbox can hide it. */
+/** Not under `$TMPDIR`: socket paths must be short, and a sandbox can hide the folder only if all processes agree on its path. */
 export function runtimeFolderPath(): string {
   return `/tmp/myco-${process.getuid?.() ?? userInfo().uid}`;
 }

@@ -10,7 +10,7 @@ export function redactor(secrets: readonly string[]): Redact {
   return (text) => known.reduce((result, secret) => result.replaceAll(secret, '[redacted key]'), text);
 }
 
-/** For a value that is JSON. */
+/** Redacts every string in a JSON value. */
 export function redacted<T>(value: T, redact: Redact): T {
   return JSON.parse(redact(JSON.stringify(value))) as T;
 }

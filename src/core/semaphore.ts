@@ -7,10 +7,10 @@ export class Semaphore {
 
   constructor(private readonly width = 1) {}
 
-  /** If `signal` aborts while the job waits its turn, this throws the reason. */
+  /** Throws the signal's reason if `signal` aborts before the job has started. */
   async run<T>(job: () => Promise<T>, signal?: AbortSignal): Promise<T> {
     if (this.#running < this.width) this.#running++;
-    else await this.#turn(signal);
+    else await this.#waitForSlot(signal);
     try {
       return await job();
     } finally {
@@ -20,7 +20,7 @@ export class Semaphore {
     }
   }
 
-  #turn(signal: AbortSignal | undefined): Promise<void> {
+  #waitForSlot(signal: AbortSignal | undefined): Promise<void> {
     return new Promise((resolve, reject) => {
       const start = (): void => {
         this.#waiting.delete(start);

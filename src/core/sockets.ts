@@ -10,30 +10,30 @@ const LONGEST_SOCKET_PATH = 100;
 
 export interface Listener {
   path: string;
-  /** Whether the socket is in a temporary folder, because the path in the one that was asked for would be too long. */
+  /** Whether the socket is in a temporary folder, because its path in the requested folder would be too long. */
   isElsewhere: boolean;
-  /** Takes no more connections. */
   close(): Promise<void>;
 }
 
-/** Listens where only the owner can connect. */
+/** Listens on a Unix socket that only this user can connect to. */
 export async function listenIn(folder: string, name: string, server: Server): Promise<Listener> {
-  const usual = join(await realpath(folder), name);
-  const detour = fits(usual) ? undefined : await mkdtemp(join(runtimeFolder(), 'session-'));
-  const path = detour ? join(detour, name) : usual;
+  const requestedPath = join(await realpath(folder), name);
+  const fits = Buffer.byteLength(requestedPath) <= LONGEST_SOCKET_PATH;
+  const tempFolder = fits ? undefined : await mkdtemp(join(runtimeFolder(), 'session-'));
+  const path = tempFolder ? join(tempFolder, name) : requestedPath;
   await once(server.listen(path), 'listening');
   await chmod(path, 0o600);
   return {
     path,
-    isElsewhere: detour !== undefined,
+    isElsewhere: tempFolder !== undefined,
     async close() {
       server.close();
-      if (detour) await rm(detour, { recursive: true, force: true });
+      if (tempFolder) await rm(tempFolder, { recursive: true, force: true });
     },
   };
 }
 
-/** Resolves with the errno if there is no connecting. A process that was killed leaves a socket on which no one listens. */
+/** Connects to a Unix socket, or returns the errno. A killed process leaves a socket file on which nothing listens. */
 export async function reach(path: string): Promise<Socket | string> {
   try {
     const socket = connect(await realpath(path));
@@ -44,8 +44,4 @@ export async function reach(path: string): Promise<Socket | string> {
     if (errno) return errno;
     throw error;
   }
-}
-
-function fits(path: string): boolean {
-  return Buffer.byteLength(path) <= LONGEST_SOCKET_PATH;
 }

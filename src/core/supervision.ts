@@ -1,20 +1,20 @@
 import { onAbort, sharedController } from './abort.ts';
 
-/** More than `intensity` restarts within `periodMs`, of any of its children, are too many for a supervisor. */
+/** A supervisor gives up after more than `intensity` restarts of its children within `periodMs`. */
 export interface RestartPolicy {
   intensity: number;
   periodMs: number;
-  /** The wait before a restart. It doubles with each one that is still within the period. */
+  /** The wait before a restart, doubled for each earlier restart within the period. */
   backoffMs: number;
 }
 
 export interface ChildSpec<T> {
   /** As in OTP: a `permanent` child is restarted however it ends, a `transient` one if it crashes, a `temporary` one never. */
   restart: 'permanent' | 'transient' | 'temporary';
-  /** One life of the child; the first is incarnation 1. It must end soon after `signal` aborts. */
+  /** Runs the child once, and must end soon after `signal` aborts. `incarnation` counts the runs from 1. */
   run(incarnation: number, signal: AbortSignal): Promise<T>;
   onRestart?(incarnation: number, cause: unknown): void;
-  /** A crash that another brought on is restarted without being counted. */
+  /** Whether a crash was not the child's fault. The restart is then not counted towards `intensity`. */
   isBlameless?(cause: unknown): boolean;
 }
 
@@ -51,21 +51,21 @@ export class Supervision {
   ) {}
 
   /**
-   * Settles as the child's last incarnation did. If that was one crash too many, the supervisor has stopped its other
-   * children by then, and the rejection is the escalation to whoever is above it.
+   * Runs and restarts a child, and settles as its last run did. If the restart limit was exceeded, the other children have been
+   * stopped by then, and the caller must handle the failure.
    */
   start<T>(spec: ChildSpec<T>, signal?: AbortSignal): Promise<T> {
     const stop = sharedController();
     const unhook = onAbort(signal, () => stop.abort(signal?.reason));
     if (this.#stopped) stop.abort();
-    const lives = this.#keepAlive(spec, stop.signal).finally(() => {
+    const runs = this.#keepAlive(spec, stop.signal).finally(() => {
       unhook();
       this.#children.delete(child);
     });
     // oxlint-disable-next-line myco/no-blind-catch -- the caller gets the error from `lives`.
-    const child = { stop, ended: lives.catch(() => undefined) };
+    const child = { stop, ended: runs.catch(() => undefined) };
     this.#children.add(child);
-    return lives.then(async ({ last, gaveUp }) => {
+    return runs.then(async ({ last, gaveUp }) => {
       if (gaveUp) await this.shutdown();
       if (last.status === 'rejected') throw last.reason;
       return last.value;
@@ -89,8 +89,9 @@ export class Supervision {
     for (let incarnation = 1; ; incarnation++) {
       const [last] = await Promise.allSettled([spec.run(incarnation, signal)]);
       const cause: unknown = last.status === 'rejected' ? last.reason : undefined;
-      const isDue = spec.restart === 'permanent' || (spec.restart === 'transient' && last.status === 'rejected');
-      if (!isDue || signal.aborted || this.#stopped) return { last, gaveUp: false };
+      const shouldRestart =
+        spec.restart === 'permanent' || (spec.restart === 'transient' && last.status === 'rejected');
+      if (!shouldRestart || signal.aborted || this.#stopped) return { last, gaveUp: false };
 
       const recent = spec.isBlameless?.(cause) ? 1 : this.#countRestart();
       if (recent > this.policy.intensity) return { last, gaveUp: true };

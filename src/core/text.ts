@@ -1,16 +1,16 @@
-/** The texts that are there, with a blank line between. */
+/** Joins the non-empty texts with blank lines. */
 export function paragraphs(...texts: (string | false | undefined)[]): string {
   return texts.filter(Boolean).join('\n\n');
 }
 
-/** A list that is short enough for a sentence. */
+/** The first few names, for use in a sentence: "a, b and 3 more". */
 export function someOf(names: string[], shown = 8): string {
   return names.slice(0, shown).join(', ') + (names.length > shown ? ` and ${names.length - shown} more` : '');
 }
 
-/** Both ends, since the end of some output is what says how it went. */
-export function shortened(words: string, longest: number): string {
-  if (words.length <= longest) return words;
+/** Cuts the middle out of a long text. The end is kept because the end of output usually says how a command went. */
+export function shortened(value: string, longest: number): string {
+  if (value.length <= longest) return value;
   const half = Math.floor(longest / 2);
-  return `${words.slice(0, half)}\n[${words.length - 2 * half} characters are left out]\n${words.slice(-half)}`;
+  return `${value.slice(0, half)}\n[${value.length - 2 * half} characters are left out]\n${value.slice(-half)}`;
 }

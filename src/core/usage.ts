@@ -6,7 +6,7 @@ export const usageSchema = z.object({
   outputTokens: z.number(),
   cacheReadTokens: z.number(),
   cacheWriteTokens: z.number(),
-  /** Null when it is not known, which is not the same as free. */
+  /** Null when the price is unknown, which is not the same as free. */
   costUsd: z.number().nullable(),
 });
 export type Usage = z.infer<typeof usageSchema>;
@@ -28,7 +28,7 @@ export function promptTokens(tokens: TokenCounts): number {
   return tokens.inputTokens + tokens.cacheReadTokens + tokens.cacheWriteTokens;
 }
 
-/** In a sentence. An amount that is less than a cent must not read as nothing. */
+/** Formats US dollars for a sentence, with more decimals under $1 so that less than a cent does not read as zero. */
 export function dollars(usd: number): string {
   return `$${usd.toLocaleString('en-US', { minimumFractionDigits: 2, maximumFractionDigits: usd < 1 ? 6 : 2 })}`;
 }

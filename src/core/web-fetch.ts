@@ -4,7 +4,7 @@ import { ConnectionError } from './connection-error.ts';
 import { codeOf, isBug, messageOf, rootCause } from './errors.ts';
 import { proxyFor, type ProxyServer } from './proxy.ts';
 
-/** undici gives a proxy's refusal only in words. */
+/** undici gives the status of a proxy's refusal only in its error message. */
 const REFUSAL = /^Proxy (?:response|Authentication Required) \((\d+)\)/;
 const SOCKS_LOGIN_REFUSED = /^UND_ERR_SOCKS5_AUTH_(FAILED|REJECTED)$/;
 const NO_CONNECTION = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|UND_ERR_CONNECT_TIMEOUT)$/;
@@ -13,8 +13,8 @@ const NO_CONNECTION = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|UND
 const agents = new Map<string | undefined, Dispatcher>();
 
 /**
- * `fetch`, by way of the user's proxies and certificate authorities, which Node's own ignores. A request that gets no answer fails
- * with a `ConnectionError`. `silenceMs` is the longest wait for the next bytes; by default only `init.signal` ends it.
+ * `fetch` with the user's proxies and certificate authorities, which Node's `fetch` ignores. A request that gets no answer
+ * throws a `ConnectionError`. `silenceMs` is the longest wait for the next bytes; by default there is no limit.
  */
 export async function webFetch(url: string | URL, init: RequestInit, silenceMs = 0): Promise<Response> {
   const dispatcher = new Router(silenceMs);
@@ -28,7 +28,7 @@ export async function webFetch(url: string | URL, init: RequestInit, silenceMs =
 
 /** Chooses the proxy afresh at each redirect. */
 class Router extends Dispatcher {
-  /** That of the latest request. */
+  /** The proxy of the latest request, for error messages. */
   proxy: ProxyServer | undefined;
 
   constructor(private readonly silenceMs: number) {
@@ -59,16 +59,16 @@ function explain(cause: unknown, proxy: ProxyServer | undefined): ConnectionErro
   if (cause instanceof ConnectionError) return cause;
   const untrusted = certificateError(cause);
   if (untrusted) return untrusted;
-  const words = messageOf(cause).trim();
+  const message = messageOf(cause).trim();
   const code = codeOf(cause) ?? '';
-  if (!proxy) return new ConnectionError(words, { mayHaveArrived: !NO_CONNECTION.test(code) });
+  if (!proxy) return new ConnectionError(message, { mayHaveArrived: !NO_CONNECTION.test(code) });
 
   const subject = `the proxy ${proxy.address}, from ${proxy.variable},`;
   const fix = `Check ${proxy.variable}, or list the host in NO_PROXY to go without the proxy`;
   if (NO_CONNECTION.test(code)) return new ConnectionError(`${subject} cannot be reached (${code})`, { fix });
-  const status = SOCKS_LOGIN_REFUSED.test(code) ? '407' : REFUSAL.exec(words)?.[1];
+  const status = SOCKS_LOGIN_REFUSED.test(code) ? '407' : REFUSAL.exec(message)?.[1];
   if (!status)
-    return new ConnectionError(`the request through ${subject} failed: ${words}`, { fix, mayHaveArrived: true });
+    return new ConnectionError(`the request through ${subject} failed: ${message}`, { fix, mayHaveArrived: true });
   if (status !== '407')
     return new ConnectionError(`${subject} answered ${status}`, { fix, isLasting: status === '403' });
   return new ConnectionError(`${subject} ${proxy.credentials ? 'rejects the' : 'wants a'} user name and password`, {

@@ -7,13 +7,13 @@ import { MycoError } from '../core/errors.ts';
 import { fromHome } from '../core/paths.ts';
 import { someOf } from '../core/text.ts';
 import { LOCAL } from './host.ts';
-import { commandTransport, Refusal, type Transport } from './remote/transport.ts';
+import { commandTransport, HostRefusal, type Transport } from './remote/transport.ts';
 import { SshConfig } from './ssh/config.ts';
 
 /** The hosts that the user has: this machine, those in myco's config, and the aliases in the SSH config. */
 export class HostConfig {
   readonly #hosts: Map<string, HostSettings>;
-  /** The SSH keys that are kept outside `~/.ssh`, too. */
+  /** The SSH keys that any SSH config names, including keys outside `~/.ssh`. The sandbox hides them. */
   readonly identityFiles: string[];
 
   constructor(
@@ -41,7 +41,7 @@ export class HostConfig {
     });
   }
 
-  /** The SSH config is read again for each connection, so that mending it takes effect in a session that is running. */
+  /** The SSH config is read again for each connection, so that a fix takes effect in a running session. */
   transportOf(name: string): Transport {
     const { command, ssh = name, ssh_config: file } = this.settingsOf(name);
     const { toolEnv: env } = this.config;
@@ -49,7 +49,10 @@ export class HostConfig {
     return async (signal) => {
       const config = this.#sshConfig(file);
       if (config.file && !existsSync(config.file))
-        throw new Refusal(`its ssh_config, ${config.file}, does not exist`, 'Correct the path in your myco config.');
+        throw new HostRefusal(
+          `its ssh_config, ${config.file}, does not exist`,
+          'Correct the path in your myco config.',
+        );
       return (await import('./ssh/transport.ts')).sshShell(ssh, { config, env, signal });
     };
   }

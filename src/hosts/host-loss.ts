@@ -1,3 +1,4 @@
+/* Copes with hosts that go down: repeats interrupted work, and picks a host that answers. */
 import { withController } from '../core/abort.ts';
 import { isBug, MycoError } from '../core/errors.ts';
 import type { Host } from './host.ts';
@@ -8,7 +9,7 @@ export function isHostLoss(thrown: unknown): boolean {
   return thrown instanceof MycoError && thrown.code === 'HostUnavailable';
 }
 
-/** For work that is safe to repeat from any point: if its host dies under it, it starts again on the next. */
+/** Runs `work` again if its host dies under it. `work` must be safe to repeat from any point. */
 export async function retryOnHostLoss<T>(work: () => Promise<T>): Promise<T> {
   for (let repeats = 0; ; repeats++) {
     try {
@@ -19,15 +20,15 @@ export async function retryOnHostLoss<T>(work: () => Promise<T>): Promise<T> {
   }
 }
 
-/** The first of several machines to answer, and to pass `check`. One that has been up is waited for until its lease ends. */
+/** The first host that connects and passes `check`. A host that has been up before is waited for until its lease ends. */
 export function firstToAnswer(
   hosts: Host[],
   signal: AbortSignal,
   check?: (host: Host) => Promise<unknown>,
 ): Promise<Host> {
-  return withController(signal, async (over) => {
+  return withController(signal, async (race) => {
     const answers = hosts.map(async (host) => {
-      await host.reach({ patiently: true, signal: over.signal });
+      await host.reach({ patiently: true, signal: race.signal });
       await check?.(host);
       return host;
     });
@@ -41,7 +42,7 @@ export function firstToAnswer(
       const { code = 'HostUnavailable', hint } = failures[0] ?? {};
       throw new MycoError(code, failures.map(({ message }) => message).join(' '), { hint });
     } finally {
-      over.abort();
+      race.abort();
     }
   });
 }

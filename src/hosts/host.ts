@@ -3,17 +3,17 @@ import type { HostApi } from './protocol.ts';
 
 export const LOCAL = 'local';
 
-/** A path, as a person would look for it. */
+/** A path for messages, as `HOST:PATH` if it is on another host. */
 export function pathOn(host: string | undefined, path: string): string {
   return host === undefined || host === LOCAL ? path : `${host}:${path}`;
 }
 
-/** The name of a host as it goes on record, where this machine has none. */
+/** A host's name as records store it: undefined for the local host. */
 export function unlessLocal(host: string): string | undefined {
   return host === LOCAL ? undefined : host;
 }
 
-/** Where things are on a machine. */
+/** The folders that a session uses on one host. */
 export interface HostLayout {
   userHome: string;
   mycoHome: string;
@@ -21,12 +21,12 @@ export interface HostLayout {
   session: string;
   /** Holds the session's worktrees. */
   work: string;
-  /** The copy of the project's history, on a machine that does not have the project. */
+  /** The copy of the project's git history, on a host that does not have the user's checkout. */
   mirror: string;
 }
 
 export interface ConnectOptions {
-  /** Whether to wait out the lease of a host that has been up. */
+  /** Whether to keep trying until the lease ends, if the host has been up before. */
   patiently?: boolean;
   signal?: AbortSignal;
 }
@@ -34,20 +34,20 @@ export interface ConnectOptions {
 /** A host as one session uses it. */
 export interface Host {
   readonly name: string;
-  /** How many tasks of plans it takes at once. */
+  /** How many plan tasks the host runs at once. */
   readonly slots: number;
-  /** Its calls wait out a lost link, for as long as the lease lasts. */
+  /** The host's RPC client. If the link is lost, calls wait for a new link until the lease ends. */
   readonly api: HostApi;
-  /** False too while it has not been tried. */
+  /** False until a connection has failed or been lost. */
   readonly isDown: boolean;
-  /** How often it has come back without its files, as a container that is made again does. */
+  /** How many times the host has reconnected without its files, as a recreated container does. */
   readonly wipes: number;
-  /** Calls `listener` when it has stayed down past its lease, or been wiped. Returns the way to stop listening. */
+  /** Calls `listener` when the host has stayed down past its lease, or lost its files. Returns a function that unsubscribes. */
   onGone(listener: (error: MycoError) => void): () => void;
-  /** Throws as soon as an attempt to connect has failed. */
-  reach(how?: ConnectOptions): Promise<void>;
-  /** Waits for a chore, unless the host stays down. Gives undefined then, and if the chore fails. */
-  whileUp<T>(chore: Promise<T>): Promise<T | undefined>;
-  /** Reaches it, the first time. */
+  /** Connects, unless already connected. By default, throws as soon as one attempt has failed. */
+  reach(options?: ConnectOptions): Promise<void>;
+  /** Waits for optional work on the host. Gives undefined if the work fails, or if the host stays down. */
+  whileUp<T>(work: Promise<T>): Promise<T | undefined>;
+  /** The session's folders on the host. The first call connects to the host. */
   readonly layout: () => Promise<HostLayout>;
 }

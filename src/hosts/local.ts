@@ -10,34 +10,34 @@ import { HOST_PROTOCOL_VERSION, hostContract, hostNoticeContract, type HostApi }
 import { TAG_VARIABLE, terminate } from './termination.ts';
 
 const SHUTDOWN_MS = 3000;
-/** The time to start a command grows with the memory of the process that starts it. */
-const LEAN = ['--max-semi-space-size=1', '--single-threaded-gc'];
-/** The period outlasts that many stalls of the default length, so a host that fails slowly still runs out of restarts. */
+/** Node flags that keep the host small, since the time to start a command grows with the memory of its parent. */
+const LOW_MEMORY_FLAGS = ['--max-semi-space-size=1', '--single-threaded-gc'];
+/** The period is longer than `intensity` default stall timeouts, so a host that keeps stalling also runs out of restarts. */
 const RESTARTS = { intensity: 8, periodMs: 300_000, backoffMs: 20 };
 
 export interface LocalHostOptions {
   /** The file of the host program. */
   program: string;
   env: NodeJS.ProcessEnv;
-  /** Marks each incarnation and all that it starts, so that a later myco can end what this one leaves. */
+  /** Starts the process tag of the host and of all that it runs, so that a later myco can end any leftovers. */
   mark: string;
-  /** How long it may go without answering before it is taken to be frozen. */
+  /** How long the host may go without answering before it counts as frozen. */
   stallSeconds: number;
   log: (message: string) => void;
   onRestart: (incarnation: number, reason: string) => void;
-  /** It has died too often, and every call will fail from now on. */
+  /** Called when the host has died too often. Every later call fails. */
   onGivenUp: (error: MycoError) => void;
 }
 
-/** The host program as a supervised child process. If it dies, its calls fail, its processes end, and another starts. */
+/** The host program as a supervised child process. If the host dies, its calls fail, its processes end, and a new host starts. */
 export class LocalHost {
   readonly api: HostApi = client(hostContract, async (method, params, signal) =>
     (await this.#connection())(method, params, signal),
   );
   readonly #supervision = new Supervision(RESTARTS);
-  /** The current incarnation, or while there is none, the next. */
+  /** Calls the running host process, or while there is none, the next. */
   #next: Promise<Call> | undefined;
-  #fulfil: (call: Call) => void = () => undefined;
+  #resolveNext: (call: Call) => void = () => undefined;
   #closed = false;
 
   constructor(private readonly options: LocalHostOptions) {}
@@ -55,12 +55,13 @@ export class LocalHost {
 
   #connection(): Promise<Call> {
     if (this.#next) return this.#next;
-    const first = this.#expectAnother();
+    const first = this.#resetConnection();
     const { onRestart, onGivenUp } = this.options;
     this.#supervision
       .start({
         restart: 'permanent',
-        run: (_incarnation, signal) => live(this.options, signal, this.#fulfil, () => void this.#expectAnother()),
+        run: (_incarnation, signal) =>
+          runHostProcess(this.options, signal, this.#resolveNext, () => void this.#resetConnection()),
         onRestart: (incarnation, cause) => onRestart(incarnation, messageOf(cause)),
       })
       .catch((cause: unknown) => {
@@ -70,26 +71,26 @@ export class LocalHost {
           this.#closed ? 'The session has ended.' : `The local host keeps stopping. ${messageOf(cause)}`,
           { hint },
         );
-        this.#fulfil(() => Promise.reject(error));
+        this.#resolveNext(() => Promise.reject(error));
         if (!this.#closed) onGivenUp(error);
       });
     return first;
   }
 
-  #expectAnother(): Promise<Call> {
-    return (this.#next = new Promise((resolve) => (this.#fulfil = resolve)));
+  #resetConnection(): Promise<Call> {
+    return (this.#next = new Promise((resolve) => (this.#resolveNext = resolve)));
   }
 }
 
-/** One incarnation. It rejects with the reason for its end, once all that it started has ended too. */
-async function live(
+/** Runs one host process. Rejects with the reason why the process ended, once all that it started has ended too. */
+async function runHostProcess(
   { program, env, mark, stallSeconds, log }: LocalHostOptions,
   signal: AbortSignal,
   onUp: (call: Call) => void,
   onLost: () => void,
 ): Promise<never> {
-  // In a group of its own, the host is spared the terminal's Ctrl-C, and can still save work while myco stops.
-  const child = spawn(process.execPath, [...LEAN, program], {
+  // In its own process group, the host does not get the terminal's Ctrl-C, and can still save work while myco stops.
+  const child = spawn(process.execPath, [...LOW_MEMORY_FLAGS, program], {
     env: { ...env, [TAG_VARIABLE]: mark },
     cwd: '/',
     detached: true,
@@ -109,23 +110,23 @@ async function live(
   const tag = `${mark}${nanoid()}`;
   const hello = (): Promise<unknown> => peer.call('hello', { version: HOST_PROTOCOL_VERSION, tag });
   let unwatch = (): void => undefined;
-  const unfit = new Promise<string>((resolve) => {
+  const unresponsive = new Promise<string>((resolve) => {
     hello().catch((error: MycoError) => resolve(error.message));
     unwatch = watchForStall(hello, stallSeconds, () => resolve(`it did not answer for ${stallSeconds} s`));
   });
   let isUsed = false;
   onUp((...call) => ((isUsed = true), peer.call(...call)));
 
-  let patience: NodeJS.Timeout | undefined;
+  let killTimer: NodeJS.Timeout | undefined;
   const unhook = onAbort(signal, () => {
     child.stdin.end();
-    patience = setTimeout(() => child.kill('SIGKILL'), isUsed ? SHUTDOWN_MS : 0);
+    killTimer = setTimeout(() => child.kill('SIGKILL'), isUsed ? SHUTDOWN_MS : 0);
   });
-  const reason = await Promise.race([ended, unfit]);
+  const reason = await Promise.race([ended, unresponsive]);
   unwatch();
   onLost();
   unhook();
-  clearTimeout(patience);
+  clearTimeout(killTimer);
   child.kill('SIGKILL');
   await Promise.all([exited, isUsed ? terminate(groups, tag) : undefined]);
   const error = new MycoError('HostUnavailable', `The local host stopped: ${reason}.`);

@@ -6,14 +6,14 @@ export interface LivingProcess {
   pid: number;
   parent: number;
   group: number;
-  /** Text that has each of its variables as `NAME=value`. It may hold keys, so it is only ever searched. */
+  /** Text with each of the process's variables as `NAME=value`. The text may hold keys, so it is only searched, never shown. */
   environment: () => string;
 }
 
 const HAS_PROC = process.platform === 'linux';
 const MOST_OUTPUT_BYTES = 256 * 1024 * 1024;
 
-/** All processes, or those of `pids`. A zombie does not count, though it takes signals, and in a container may never be reaped. */
+/** All processes, or those in `pids`. Zombies are left out: they still accept signals, and in a container may never be reaped. */
 export function livingProcesses(pids?: number[]): LivingProcess[] {
   if (HAS_PROC) return (pids ?? idsInProc()).flatMap(fromProc);
   return fromPs().filter(({ pid }) => pids?.includes(pid) ?? true);

@@ -4,27 +4,27 @@ import type { Api } from '../core/rpc.ts';
 
 export const HOST_PROTOCOL_VERSION = 1;
 
-/** In the `env` of a command that runs in a worktree: its folder, and the user's checkout. The host acts on them, and passes on neither. */
+/** Variables that give the host a command's worktree and the user's checkout. The host removes both before it runs the command. */
 export const WORKTREE_VARIABLE = 'MYCO_WORKTREE';
 export const CHECKOUT_VARIABLE = 'MYCO_CHECKOUT';
 /** In a worktree: a link to the virtual environment that `setup` has made in a subfolder. */
 export const VENV_LINK = '.git/myco-venv';
 
-/** What a sandbox lets a command do, beyond reading the rest of the machine. Of two paths, the longer one's rule holds. */
+/** What a sandboxed command may do, beyond reading the rest of the host. If two paths apply, the rule of the longer one wins. */
 const confinementSchema = z.object({
-  /** Made if they are missing. */
+  /** Writable folders, which are created if missing. */
   writable: z.array(z.string()),
-  /** If it is set, the machine's package caches are writable too, and tools keep all else in this folder. */
+  /** myco's folder for tool caches. If set, the host's shared package caches are writable too. */
   caches: z.string().optional(),
   /** Read-only, even inside what is writable. */
   guarded: z.array(z.string()),
   hidden: z.array(z.string()),
   /** Readable, even inside what is hidden. */
   visible: z.array(z.string()),
-  /** Takes the place of the temporary folders. */
+  /** The folder that replaces the temporary folders. */
   temp: z.string(),
   network: z.boolean(),
-  /** Variables that it gets although they look like credentials. */
+  /** Variables that the command gets although they look like credentials. */
   passEnv: z.array(z.string()),
 });
 export type Confinement = z.infer<typeof confinementSchema>;
@@ -35,14 +35,14 @@ const sandboxStateSchema = z.union([
 ]);
 export type SandboxState = z.infer<typeof sandboxStateSchema>;
 
-/** A made-up task to try the sandbox with. The host makes its folders, and removes `session` and `work` afterwards. */
-const sandboxTrialSchema = z.object({
+/** A made-up task that tests the sandbox. The host creates the folders, and removes `session` and `work` afterwards. */
+const probeTaskSchema = z.object({
   session: z.string(),
   work: z.string(),
   worktree: z.string(),
   confinement: confinementSchema,
 });
-export type SandboxTrial = z.infer<typeof sandboxTrialSchema>;
+export type ProbeTask = z.infer<typeof probeTaskSchema>;
 
 const launch = {
   cwd: z.string(),
@@ -54,7 +54,7 @@ const launch = {
 /** Longer output keeps its head and its tail, and goes whole into a file in `spillFolder`. */
 const output = { outputBytes: z.number(), spillFolder: z.string() };
 
-/** Follows symbolic links, and refuses a path that leads outside this folder. */
+/** If set, a path that leads outside this folder is refused, after following symbolic links. */
 const within = z.string().optional();
 
 const exitSchema = z.object({
@@ -78,9 +78,9 @@ export const editAnswerSchema = z.object({ content: contentSchema, stamp: z.stri
 export const editRequestSchema = z.object({
   path: z.string(),
   edit: editSchema,
-  /** The stamp of the file when the agent last saw it. A change is refused if the file has another by now. */
+  /** The hash of the file when the agent last saw it. A change is refused if the hash differs by now. */
   stamp: z.string().optional(),
-  /** Binds a change, but not a view. */
+  /** Restricts changes only: a view may read any path. */
   within,
   outputBytes: z.number(),
   confinement: confinementSchema.optional(),
@@ -90,7 +90,7 @@ export const pageRequestSchema = z.object({
   url: z.string(),
   backend: z.enum(['lynx', 'chromium']),
   screenshot: z.boolean(),
-  /** Which piece of `outputBytes` to give, from 1. */
+  /** Which part of the page to return, from 1. Each part fits in `outputBytes`. */
   part: z.int().positive(),
   outputBytes: z.number(),
   timeoutSeconds: launch.timeoutSeconds,
@@ -101,7 +101,7 @@ export type PageRequest = z.infer<typeof pageRequestSchema>;
 const instructionQuerySchema = z.object({ folder: z.string(), paths: z.array(z.string()), known: z.array(z.string()) });
 export type InstructionQuery = z.infer<typeof instructionQuerySchema>;
 
-/** `scope` is the folder that it is for. That and `file` are relative to the repository's root, and so the same in every worktree. */
+/** `scope` is the folder that the file applies to. Both paths are relative to the repository's root, so all worktrees agree. */
 const instructionSchema = z.object({ scope: z.string(), file: z.string(), text: z.string(), stamp: z.string() });
 export type InstructionFile = z.infer<typeof instructionSchema>;
 
@@ -110,15 +110,15 @@ export type FoundInstructions = z.infer<typeof foundInstructionsSchema>;
 
 const job = { owner: z.string(), id: z.string() };
 
-const jobNewsSchema = z.object({
-  /** What it has printed since it was last asked. */
+const jobUpdateSchema = z.object({
+  /** What the job has printed since the last update. */
   output: z.string(),
   /** A shell is `idle` between commands. */
   state: z.enum(['running', 'idle', 'ended']),
-  /** Of the job, or of the shell's last command, if that has ended. */
+  /** How the job, or a shell's last command, ended. Unset while it runs. */
   exit: exitSchema.optional(),
 });
-export type JobUpdate = z.infer<typeof jobNewsSchema>;
+export type JobUpdate = z.infer<typeof jobUpdateSchema>;
 
 /** Background jobs and named shells, which last until they are stopped or their owner is released. */
 const jobContract = {
@@ -128,14 +128,14 @@ const jobContract = {
       ...launch,
       ...output,
       timeoutSeconds: launch.timeoutSeconds.optional(),
-      /** With none, it is a shell. */
+      /** Without a command, the job is a named shell. */
       command: z.string().optional(),
     }),
     result: z.void(),
   },
-  /** Answers when it has ended, with the tail of its output. */
+  /** Answers when the job has ended, with the tail of its output. */
   awaitJob: { params: z.object(job), result: exitSchema.extend({ tail: z.string() }) },
-  /** Runs a command in a shell. One that outlasts the wait is interrupted: at once if it is in the `background`, else by the next. */
+  /** Runs a command in a named shell. If it outlasts the wait, it is interrupted: at once if `background`, else by the next command. */
   enter: {
     params: z.object({
       ...job,
@@ -143,14 +143,14 @@ const jobContract = {
       waitSeconds: z.number().positive().optional(),
       background: z.boolean().optional(),
     }),
-    result: jobNewsSchema,
+    result: jobUpdateSchema,
   },
-  readJob: { params: z.object(job), result: jobNewsSchema },
-  writeJob: { params: z.object({ ...job, input: z.string() }), result: jobNewsSchema },
-  stopJob: { params: z.object(job), result: jobNewsSchema },
+  readJob: { params: z.object(job), result: jobUpdateSchema },
+  writeJob: { params: z.object({ ...job, input: z.string() }), result: jobUpdateSchema },
+  stopJob: { params: z.object(job), result: jobUpdateSchema },
 };
 
-/** Of a host that is served on stdio. It must come first, but other calls need not wait for its answer. Sent again, it is a ping. */
+/** The first call to a host on stdio. Other calls need not wait for its answer. A repeated `hello` serves as a ping. */
 export const greetingContract = {
   hello: {
     params: z.object({
@@ -163,16 +163,17 @@ export const greetingContract = {
 };
 
 export const hostContract = {
+  /** The host's home folders and Node version. */
   survey: { params: z.void(), result: z.object({ userHome: z.string(), mycoHome: z.string(), node: z.string() }) },
-  sandbox: { params: sandboxTrialSchema, result: sandboxStateSchema },
+  sandbox: { params: probeTaskSchema, result: sandboxStateSchema },
   shell: {
     params: z.object({
       ...launch,
       ...output,
       command: z.string(),
-      /** What the command leaves running lasts until this owner is released. With none, it ends with the command. */
+      /** Processes that the command leaves running last until this owner is released. With no owner, they end with the command. */
       owner: z.string().optional(),
-      /** A file that gets the output as it comes, for a person to watch. It is removed when the command ends. */
+      /** A file that gets the output as it comes, for a person to watch. The file is removed when the command ends. */
       liveFile: z.string().optional(),
     }),
     result: exitSchema.extend({ output: z.string() }),
@@ -188,21 +189,21 @@ export const hostContract = {
   },
   /** Null if there is no such file, or it is not a regular one of 24 MB at most. */
   readFile: { params: z.object({ path: z.string() }), result: z.string().nullable() },
-  /** In milliseconds since the epoch. Null if there is no such file. */
+  /** The file's ctime, in milliseconds since the epoch. Null if there is no such file. */
   changedAt: { params: z.object({ path: z.string() }), result: z.number().nullable() },
   writeFile: {
     params: z.object({ path: z.string(), text: z.string(), append: z.boolean().optional(), within }),
     result: z.void(),
   },
   makeFolder: { params: z.object({ path: z.string() }), result: z.void() },
-  /** Copies each of `paths` from one folder to the same place in another, and never outside it. Gives those that were there to copy. */
+  /** Copies each of `paths` from one folder to the same path in another, never outside `to`. Returns the paths that existed. */
   copy: {
     params: z.object({ from: z.string(), to: z.string(), paths: z.array(z.string()), followLinks: z.boolean() }),
     result: z.array(z.string()),
   },
   /** The regular files under a folder, by their paths in it. */
   listFiles: { params: z.object({ folder: z.string() }), result: z.array(z.string()) },
-  /** These two carry a file to another machine, in base64. */
+  /** `readPiece` and `writePiece` copy a file between hosts, in base64. */
   readPiece: {
     params: z.object({ path: z.string(), offset: z.int(), length: z.int(), within }),
     result: z.object({ bytes: z.string(), size: z.int(), mode: z.int() }),
@@ -211,7 +212,7 @@ export const hostContract = {
     params: z.object({ path: z.string(), offset: z.int(), bytes: z.string(), mode: z.int() }),
     result: z.void(),
   },
-  /** Whether any process is working in the folder. True also if that cannot be found out. */
+  /** Whether the folder holds any process's working directory. Also true if that cannot be found out. */
   isInUse: { params: z.object({ folder: z.string() }), result: z.boolean() },
   remove: { params: z.object({ path: z.string() }), result: z.void() },
   /** A value that differs once any file under the folder has changed. */

@@ -1,25 +1,26 @@
+/* Finds and signals the processes that a host has started. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { orElse } from '../core/errors.ts';
 import { livingProcesses, type LivingProcess } from './process-table.ts';
 
-/** Every process that a host starts inherits this, so it can be found after it has left its process group. */
+/** Every process that a host starts inherits this variable, so a process can be found after it has left its process group. */
 export const TAG_VARIABLE = 'MYCO_PROCESS_TAG';
 
 const GRACE_MS = { SIGTERM: 300, SIGKILL: 2000 };
 const POLL_MS = 10;
 
-/** Ends process groups, every process whose tag starts with `tag`, and their descendants: politely, then by force. */
+/** Ends process groups, every process whose tag starts with `tag`, and their descendants: with SIGTERM, then SIGKILL. */
 export async function terminate(groups: Iterable<number>, tag: string): Promise<void> {
   const ids = new Set(groups);
   for (const signal of ['SIGTERM', 'SIGKILL'] as const) {
-    const targets = processesOf(ids, tag);
-    // The search can miss one that forks and exits meanwhile.
+    const targets = findProcesses(ids, tag);
+    // The search can miss a process that forks and exits meanwhile, so the groups are killed anyway.
     if (targets.length === 0) return ids.forEach(killGroup);
-    // A process shows no environment while it starts a program, but is in the group of the one that forked it.
+    // A process shows no environment during exec, but is still in its parent's group.
     for (const { group } of targets) ids.add(group);
     for (const id of ids) send(-id, signal);
 
-    // They are not all our children, so there is no exit event to wait for.
+    // The targets are not all children of this process, so there is no exit event to wait for.
     const pids = targets.map(({ pid }) => pid);
     const deadline = performance.now() + GRACE_MS[signal];
     while (livingProcesses(pids).length > 0 && performance.now() < deadline) await sleep(POLL_MS);
@@ -27,10 +28,11 @@ export async function terminate(groups: Iterable<number>, tag: string): Promise<
 }
 
 /**
- * For a shell that leads a group. Called as a command begins, the result gives the way to interrupt that as Ctrl-C would, but not
- * what earlier ones left running. A leader that is only a sandbox is spared, since it would die and leave the rest.
+ * Interrupts commands of the shell in group `group`. Call the result as each command begins, to get a function that interrupts the command as
+ * Ctrl-C would, but spares what earlier commands left running. `sparesLeader` spares a sandbox process that leads the group,
+ * since it would die and leave the rest running.
  */
-export function interrupterOf(group: number, sparesLeader: boolean): () => () => void {
+export function createInterrupter(group: number, sparesLeader: boolean): () => () => void {
   const members = (all = livingProcesses()): number[] => all.filter((it) => it.group === group).map(({ pid }) => pid);
   let shell: number[] | undefined;
   return () => {
@@ -58,8 +60,8 @@ function send(target: number, signal: NodeJS.Signals | 0): boolean {
   return orElse(false, () => process.kill(target, signal));
 }
 
-/** `timeout`, `setsid` and daemons all leave their group. One that also hides its environment is still known by its parent. */
-function processesOf(groups: Set<number>, tag: string): LivingProcess[] {
+/** Looks for the tag since `timeout`, `setsid` and daemons leave their group, and for children since a process can clear its tag. */
+function findProcesses(groups: Set<number>, tag: string): LivingProcess[] {
   // The kernel's threads are in group 0, and a signal to group 0 or 1 would go to myco itself, or to everything.
   const all = livingProcesses().filter(({ group }) => group > 1);
   const found = new Set(

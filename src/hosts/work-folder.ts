@@ -10,15 +10,15 @@ export const WORKTREES = 'myco-worktrees';
 export interface Homes {
   userHome: string;
   mycoHome: string;
-  /** The user's checkout, on the machine that has it. */
+  /** The user's checkout, on the host that has it. */
   project?: string;
   /** Whether `userHome` cannot be written, as for a service's account. */
   isHomeReadOnly?: boolean;
 }
 
 /**
- * Where a session's worktrees go. Their path has no dot folder, because many tools skip or refuse whatever is under one, and is not
- * in the user's checkout, because tools look upwards for packages and config. A session that has a `work` folder keeps it.
+ * The folder for a session's worktrees. The path has no dot folder, since many tools skip or refuse files under one, and is
+ * outside the user's checkout, since tools look upwards for packages and config. An existing `work` folder is kept.
  */
 export function workFolderOf(
   { userHome, mycoHome, project, isHomeReadOnly }: Homes,

@@ -9,34 +9,35 @@ import {
 import manifest from '../../package.json' with { type: 'json' };
 import type { McpSettings } from '../config/schema.ts';
 import { onAbort, withController } from '../core/abort.ts';
-import { fallBackTo, isBug, isNotBug, messageOf, MycoError } from '../core/errors.ts';
+import { deferred } from '../core/deferred.ts';
+import { fallBackTo, isBug, isNotBug, messageOf, toolFailure, type MycoError } from '../core/errors.ts';
 import { Supervision } from '../core/supervision.ts';
 import { transportFor, type ServerEnvironment } from './transport.ts';
 
 const RESTARTS = { intensity: 5, periodMs: 60_000, backoffMs: 100 };
 const CONNECT_MS = 30_000;
 const PING_MS = 5000;
-const LAST_WORDS = 500;
+const STDERR_TAIL_CHARS = 500;
 const MOST_PAGES = 100;
 
-/** The one connection to a server. When it breaks it is thrown away, and another is made. */
+/** The connection to one MCP server. A broken connection is discarded, and a new one is made. */
 export class McpConnection {
   readonly #stop = new AbortController();
-  /** Unset once the supervisor has given up. The next call then starts another. */
+  /** The running supervisor. Unset once it has given up, so that the next call starts another. */
   #supervised: Promise<unknown> | undefined;
-  /** The present incarnation's, or between two of them, the next one's. */
-  #client = expected();
+  /** The connected client, or while there is none, the promise of the next. */
+  #client = deferred<Client>();
   #stderr = '';
 
   constructor(
     readonly name: string,
     private readonly settings: McpSettings,
-    private readonly ground: ServerEnvironment,
+    private readonly environment: ServerEnvironment,
     private readonly warn: (message: string) => void,
   ) {}
 
   async tools(): Promise<Tool[]> {
-    const client = await this.#reach();
+    const client = await this.#connectedClient();
     const tools: Tool[] = [];
     let cursor: string | undefined;
     for (let page = 0; client.getServerCapabilities()?.tools && page < MOST_PAGES; page++) {
@@ -47,11 +48,10 @@ export class McpConnection {
     return tools;
   }
 
-  /** It is never sent twice: of a call that was cut off, no one knows whether it took effect. */
+  /** Calls a tool. A call is never sent twice, since a call that was cut off may have taken effect. */
   async call(name: string, input: Record<string, unknown>, signal?: AbortSignal): Promise<CallToolResult> {
-    const failure = (what: string): MycoError =>
-      new MycoError('ToolExecutionFailed', `The MCP server "${this.name}" ${what}`);
-    const client = await this.#reach().catch((error: unknown) => {
+    const failure = (what: string): MycoError => toolFailure(`The MCP server "${this.name}" ${what}`);
+    const client = await this.#connectedClient().catch((error: unknown) => {
       if (isBug(error)) throw error;
       throw failure(`is down, so nothing was run: ${messageOf(error)}`);
     });
@@ -72,67 +72,53 @@ export class McpConnection {
     await this.#supervised;
   }
 
-  #reach(): Promise<Client> {
+  #connectedClient(): Promise<Client> {
     const { promise } = this.#client;
     const onRestart = (incarnation: number, cause: unknown): void => {
       if (cause === undefined)
         this.warn(`The MCP server "${this.name}" went away, so it is being connected again (${incarnation}).`);
     };
     this.#supervised ??= new Supervision(RESTARTS)
-      .start({ restart: 'permanent', run: (_, signal) => this.#live(signal), onRestart }, this.#stop.signal)
-      // oxlint-disable-next-line myco/no-blind-catch -- `#live` has passed each failure to those who wait for a client.
+      .start({ restart: 'permanent', run: (_, signal) => this.#connectOnce(signal), onRestart }, this.#stop.signal)
+      // oxlint-disable-next-line myco/no-blind-catch -- `#connectOnce` has passed each failure to the waiting calls.
       .catch(() => undefined)
       .finally(() => {
         this.#supervised = undefined;
-        this.#pass(new Error('it keeps failing'));
+        this.#failWaitingCalls(new Error('it keeps failing'));
       });
     return promise;
   }
 
-  async #live(signal: AbortSignal): Promise<void> {
+  async #connectOnce(signal: AbortSignal): Promise<void> {
     const client = new Client({ name: 'myco', version: manifest.version });
     const end = (): void => void client.close().catch(fallBackTo(undefined, isNotBug));
     const closed = new Promise<void>((resolve) => Object.assign(client, { onclose: resolve }));
     const unhook = onAbort(signal, end);
     this.#stderr = '';
     try {
-      const onStderr = (words: string): void => void (this.#stderr = (this.#stderr + words).slice(-LAST_WORDS));
-      await client.connect(transportFor(this.settings, this.ground, onStderr), { timeout: CONNECT_MS });
-      // Over HTTP nothing closes: a server that has gone shows only as errors.
+      const onStderr = (words: string): void => void (this.#stderr = (this.#stderr + words).slice(-STDERR_TAIL_CHARS));
+      await client.connect(transportFor(this.settings, this.environment, onStderr), { timeout: CONNECT_MS });
+      // HTTP has no close event, so after an error a ping checks whether the server is still there.
       let probe: Promise<unknown> | undefined;
       const onerror = (): void =>
         void (probe ??= client.ping({ timeout: PING_MS }).then(() => (probe = undefined), end));
       if (this.settings.url) Object.assign(client, { onerror });
       this.#client.resolve(client);
       await closed;
-      this.#client = expected();
+      this.#client = deferred<Client>();
     } catch (error) {
       end();
       const words = [messageOf(error), this.#stderr.trim()].filter(Boolean).join('. It said: ');
-      this.#pass(new Error(words, { cause: error }));
+      this.#failWaitingCalls(new Error(words, { cause: error }));
       throw error;
     } finally {
       unhook();
     }
   }
 
-  /** Fails those who wait for a client, and has the rest wait for the next. */
-  #pass(error: Error): void {
+  /** Fails the calls that are waiting for a client. Later calls wait for the next connection. */
+  #failWaitingCalls(error: Error): void {
     this.#client.reject(error);
-    this.#client = expected();
+    this.#client = deferred<Client>();
   }
-}
-
-interface Expected {
-  promise: Promise<Client>;
-  resolve: (client: Client) => void;
-  reject: (error: Error) => void;
-}
-
-function expected(): Expected {
-  const settlers: Omit<Expected, 'promise'> = { resolve: () => undefined, reject: () => undefined };
-  const promise = new Promise<Client>((resolve, reject) => Object.assign(settlers, { resolve, reject }));
-  // oxlint-disable-next-line myco/no-blind-catch -- whoever awaits it gets the error, but there may be no one.
-  promise.catch(() => undefined);
-  return { promise, ...settlers };
 }

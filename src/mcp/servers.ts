@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { CallToolResult, Tool } from '@modelcontextprotocol/sdk/types.js';
 import { MOST_MCP_SERVERS, type Settings } from '../config/schema.ts';
-import { isBug, messageOf, MycoError, orElse } from '../core/errors.ts';
+import { isBug, messageOf, orElse, toolFailure } from '../core/errors.ts';
 import { asImage } from '../core/images.ts';
 import { clipped, text, type Content, type ToolSpec } from '../core/messages.ts';
 import { someOf } from '../core/text.ts';
@@ -24,7 +24,7 @@ export class McpServers {
 
   constructor(
     servers: Settings['mcp'],
-    ground: ServerEnvironment,
+    environment: ServerEnvironment,
     private readonly warn: (message: string) => void,
   ) {
     const enabled = Object.entries(servers).filter(([, settings]) => settings.enabled);
@@ -33,12 +33,12 @@ export class McpServers {
       warn(`A session has at most ${MOST_MCP_SERVERS} MCP servers. Left out: ${someOf(surplus)}.`);
     this.#connections = enabled
       .slice(0, MOST_MCP_SERVERS)
-      .map(([name, settings]) => new McpConnection(name, settings, ground, warn));
+      .map(([name, settings]) => new McpConnection(name, settings, environment, warn));
   }
 
-  /** An agent's tools never change, so they are listed once, before any agent starts. A server that fails now is left out. */
+  /** Lists the servers' tools once, before any agent starts, since an agent's tools never change. A server that fails is left out. */
   async open(): Promise<void> {
-    const listOf = (connection: McpConnection): Promise<Tool[]> =>
+    const listTools = (connection: McpConnection): Promise<Tool[]> =>
       connection.tools().catch(async (error: unknown) => {
         await connection.close();
         if (isBug(error)) throw error;
@@ -46,7 +46,7 @@ export class McpServers {
         return [];
       });
     const lists = await Promise.all(
-      this.#connections.map(async (connection) => ({ connection, tools: await listOf(connection) })),
+      this.#connections.map(async (connection) => ({ connection, tools: await listTools(connection) })),
     );
     for (const { connection, tools } of lists) {
       if (tools.length > MOST_TOOLS)
@@ -62,9 +62,9 @@ export class McpServers {
     signal?: AbortSignal,
   ): Promise<{ content: Content; isError: boolean }> {
     const route = this.#routes.get(name);
-    if (!route) throw new MycoError('ToolExecutionFailed', `No MCP server offers ${name} any more.`);
+    if (!route) throw toolFailure(`No MCP server offers ${name} any more.`);
     const { content, structuredContent, isError = false } = await route.connection.call(route.tool, input, signal);
-    const parts = content.flatMap(partOf);
+    const parts = content.flatMap(toContent);
     const words =
       parts.flatMap((part) => (part.type === 'text' ? part.text : [])).join('\n') ||
       JSON.stringify(structuredContent ?? '(no text)');
@@ -81,8 +81,8 @@ export class McpServers {
   #add(connection: McpConnection, { name: tool, description = tool, inputSchema, annotations }: Tool): void {
     const whole = `mcp__${connection.name}__${tool}`;
     const plain = whole.replace(/[^\w-]/g, '_');
-    const isFit = plain.length <= LONGEST_NAME && !this.#routes.has(plain);
-    const name = isFit
+    const isUsable = plain.length <= LONGEST_NAME && !this.#routes.has(plain);
+    const name = isUsable
       ? plain
       : `${plain.slice(0, LONGEST_NAME - 9)}_${createHash('sha256').update(whole).digest('hex').slice(0, 8)}`;
     // Providers refuse a schema whose root is a union. The server still checks it.
@@ -97,7 +97,7 @@ export class McpServers {
   }
 }
 
-function partOf(block: CallToolResult['content'][number]): Content {
+function toContent(block: CallToolResult['content'][number]): Content {
   switch (block.type) {
     case 'text':
       return text(block.text);

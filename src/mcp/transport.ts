@@ -6,12 +6,12 @@ import type { McpSettings } from '../config/schema.ts';
 
 const VARIABLE = /\$\{(\w+)(?::-([^}]*))?\}/g;
 
-/** Runs a program, and ends its whole process group when descriptor 3 closes, as it does however myco dies. */
-const TETHERED = `(trap '' TERM; read _ <&3; kill 0; sleep 1; kill -KILL 0) >/dev/null 2>&1 & exec "$@" 3<&-`;
+/** A shell script that runs a program and kills its process group when descriptor 3 closes, as it does however myco dies. */
+const KILL_WITH_PARENT = `(trap '' TERM; read _ <&3; kill 0; sleep 1; kill -KILL 0) >/dev/null 2>&1 & exec "$@" 3<&-`;
 
 export interface ServerEnvironment {
   cwd: string;
-  /** It has no model keys but those of `shell.pass_env`, so no setting can name another. */
+  /** Holds no model keys except those in `shell.pass_env`, so `${NAME}` in a setting cannot leak any other. */
   env: NodeJS.ProcessEnv;
 }
 
@@ -37,7 +37,7 @@ export function transportFor(
     });
   }
   const argv = [settings.command ?? '', ...settings.args].map(expand);
-  const child = spawn('sh', ['-c', TETHERED, 'sh', ...argv], {
+  const child = spawn('sh', ['-c', KILL_WITH_PARENT, 'sh', ...argv], {
     cwd,
     env: { ...env, ...expandAll(settings.env) },
     detached: true,
@@ -47,7 +47,7 @@ export function transportFor(
   return new ChildTransport(child);
 }
 
-/** The SDK's transport for clients starts the process itself, and leaves its children behind. The one for servers takes any two streams. */
+/** Built on the SDK's server transport, which takes any two streams. The client transport would leave the server's children running. */
 class ChildTransport extends StdioServerTransport {
   #isClosed = false;
 

@@ -9,7 +9,7 @@ import { HostConfig } from '../hosts/host-config.ts';
 import { LOCAL } from '../hosts/host.ts';
 import { probeSandbox } from '../hosts/sandbox/probe.ts';
 import { noSandbox } from '../hosts/sandbox/sandbox.ts';
-import { sandboxTrial } from '../hosts/sandbox/trial.ts';
+import { sandboxTrial } from '../hosts/sandbox/probe-task.ts';
 import type { Model } from '../models/model.ts';
 import { effortFor, pickModel, resolveModel } from '../models/resolve.ts';
 import { pricingFor } from '../models/worst-case.ts';

@@ -51,8 +51,8 @@ async function macTask({ writes = true, mycoHome = '.myco', config = '' } = {}) 
   for (const name of ['HOME', 'PATH'] as const) vi.stubEnv(name, env[name]);
   Object.defineProperty(process, 'platform', { value: 'darwin' });
   vi.resetModules();
-  const { enclose } = await import('../../src/hosts/sandbox/enclose.ts');
-  const profile = () => enclose({ argv: ['true'], cwd: folder, env }, confinement).argv.slice(1);
+  const { wrapInSandbox } = await import('../../src/hosts/sandbox/wrap-command.ts');
+  const profile = () => wrapInSandbox({ argv: ['true'], cwd: folder, env }, confinement).argv.slice(1);
   const userTemp = join(disk, 'private/var/DARWIN_USER_TEMP_DIR');
   return { home, folder, session, userTemp, temp: confinement.temp, profile };
 }

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { Page } from './page.ts';
 
-const valueSchema = z.object({ value: z.unknown().optional() }).transform(({ value }) => wordsOf(value));
+const valueSchema = z.object({ value: z.unknown().optional() }).transform(({ value }) => stringify(value));
 
 export const nodeSchema = z.object({
   nodeId: z.string(),
@@ -15,27 +15,27 @@ export const nodeSchema = z.object({
 });
 export type AccessibleNode = z.infer<typeof nodeSchema>;
 
-/** These add nothing to the text that they hold. */
-const PHRASES = /^(strong|emphasis|code|mark|time|Abbr|superscript|subscript|insertion|LabelText)$/;
+/** Roles of inline elements, which add nothing to the text inside them. */
+const INLINE_ROLES = /^(strong|emphasis|code|mark|time|Abbr|superscript|subscript|insertion|LabelText)$/;
 const WRAPPERS = /^(generic|none|paragraph|rowgroup|Pre|LayoutTable\w*|MenuListPopup)?$/;
 const SKIPPED = /^(InlineTextBox|ListMarker)$/;
 const STATES = ['level', 'checked', 'pressed', 'selected', 'expanded', 'disabled', 'required', 'invalid'];
 
-/** A whole line, or words that run on with those beside them. */
+/** A whole line, or inline text that joins the pieces beside it. */
 interface Piece {
   text: string;
   isLine: boolean;
 }
 
-/** What the accessibility tree leaves out about the page's elements, by their ids. */
+/** Facts about the page's elements that the accessibility tree lacks, by DOM node id. */
 export interface Elements {
   inline: Set<number>;
-  /** The address of each. */
+  /** The address of each frame. */
   frames: Map<number, string>;
 }
 
 /** The accessibility tree as an indented outline. */
-export function outlineOf(nodes: AccessibleNode[], { inline, frames }: Elements): Pick<Page, 'text' | 'links'> {
+export function formatOutline(nodes: AccessibleNode[], { inline, frames }: Elements): Pick<Page, 'text' | 'links'> {
   const byId = new Map(nodes.map((node) => [node.nodeId, node]));
   const links: string[] = [];
 
@@ -43,15 +43,15 @@ export function outlineOf(nodes: AccessibleNode[], { inline, frames }: Elements)
     if (!node || SKIPPED.test(node.role)) return [];
     const { role, name, ignored, backendDOMNodeId: element } = node;
     const address = role === 'link' ? propertyOf(node, 'url') : frames.get(element);
-    const mark = address && !ignored ? `[${links.push(address)}]` : '';
+    const linkNumber = address && !ignored ? `[${links.push(address)}]` : '';
     const inner = node.childIds.flatMap((id) => piecesOf(byId.get(id)));
     if (!ignored && (role === 'StaticText' || role === 'LineBreak')) return [{ text: name, isLine: false }];
     const isPlain = ignored || (WRAPPERS.test(role) && !name);
-    if (PHRASES.test(role) || (isPlain && inline.has(element))) return inner;
+    if (INLINE_ROLES.test(role) || (isPlain && inline.has(element))) return inner;
     const lines = linesOf(inner);
     if (isPlain) return lines.map(asLine);
-    if (role === 'link' && lines.length <= 1) return [{ text: mark + (name || lines.join('')), isLine: false }];
-    return describe(node, mark, lines).map(asLine);
+    if (role === 'link' && lines.length <= 1) return [{ text: linkNumber + (name || lines.join('')), isLine: false }];
+    return describe(node, linkNumber, lines).map(asLine);
   };
 
   const [root] = nodes;
@@ -59,7 +59,7 @@ export function outlineOf(nodes: AccessibleNode[], { inline, frames }: Elements)
   return { text: [root?.name, ...body].filter(Boolean).join('\n'), links };
 }
 
-function describe(node: AccessibleNode, mark: string, lines: string[]): string[] {
+function describe(node: AccessibleNode, linkNumber: string, lines: string[]): string[] {
   const { role, name, value } = node;
   const states = STATES.flatMap((state) => {
     const setting = propertyOf(node, state);
@@ -67,15 +67,10 @@ function describe(node: AccessibleNode, mark: string, lines: string[]): string[]
     return setting === 'true' ? state : `${state} ${setting}`;
   });
   const content = lines.length === 0 && value ? [value] : lines;
-  // Many roles are named after what they hold, which need not be said twice.
-  const isRepeat = bare(name) === bare(content.join(''));
-  const label = [
-    mark + role.toLowerCase(),
-    !isRepeat && name && `"${name}"`,
-    states.length > 0 && `(${states.join(', ')})`,
-  ]
-    .filter(Boolean)
-    .join(' ');
+  // An element's name is often just its content, which need not be shown twice.
+  const isRepeat = withoutSpacesOrLinks(name) === withoutSpacesOrLinks(content.join(''));
+  const quotedName = !isRepeat && name ? ` "${name}"` : '';
+  const label = linkNumber + role.toLowerCase() + quotedName + (states.length > 0 ? ` (${states.join(', ')})` : '');
   if (content.length === 1) return [`${label}: ${content[0]}`];
   return [label, ...content.map((line) => `  ${line}`)];
 }
@@ -89,7 +84,7 @@ function asLine(text: string): Piece {
   return { text, isLine: true };
 }
 
-function bare(text: string): string {
+function withoutSpacesOrLinks(text: string): string {
   return text.replace(/\[\d+\]|\s/g, '');
 }
 
@@ -97,6 +92,6 @@ function propertyOf({ properties }: AccessibleNode, name: string): string | unde
   return properties.find((property) => property.name === name)?.value;
 }
 
-function wordsOf(value: unknown): string {
+function stringify(value: unknown): string {
   return typeof value === 'string' ? value : (JSON.stringify(value) ?? '');
 }

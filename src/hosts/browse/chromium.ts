@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { asImage } from '../../core/images.ts';
 import type { Image } from '../../core/messages.ts';
 import type { PageRequest } from '../protocol.ts';
-import { nodeSchema, outlineOf, type Elements } from './accessibility.ts';
+import { nodeSchema, formatOutline, type Elements } from './accessibility.ts';
 import { requireWebAddress } from './addresses.ts';
 import { openTab } from './chromium-process.ts';
 import type { DevTools } from './devtools.ts';
@@ -14,28 +14,28 @@ const frameSchema = z.object({ url: z.string(), unreachableUrl: z.string().optio
 const frameTreeSchema = z.object({ frameTree: z.object({ frame: frameSchema }) });
 const treeSchema = z.object({ nodes: z.array(nodeSchema) });
 const numbers = z.array(z.number());
-/** Tables by column, in which a word is its place in `strings`. */
+/** A DOM snapshot, as one array for each column. Each string is given as its index in `strings`. */
 const documentSchema = z.object({
   nodes: z.object({ backendNodeId: numbers, nodeName: numbers, attributes: z.array(numbers) }),
   layout: z.object({ nodeIndex: numbers, styles: z.array(numbers) }),
 });
 const snapshotSchema = z.object({ strings: z.array(z.string()), documents: z.tuple([documentSchema], z.unknown()) });
 
-/** Chromium itself keeps a web page from loading `file:` and its own schemes, in frames too. */
-export async function readWithChromium(visit: PageRequest, deadline: AbortSignal): Promise<Page> {
-  const { tab, frameId } = await openTab(visit.confinement !== undefined);
-  const { status, cut } = await load(tab, frameId, visit, deadline);
-  const { frame } = (await tab.ask('Page.getFrameTree', {}, frameTreeSchema)).frameTree;
-  if (status >= 400 && !frame.url.startsWith('http')) return { url: visit.url, status, text: '', links: [] };
+/** Redirects and frames need no check here: Chromium keeps a web page from loading `file:` and its own schemes. */
+export async function readWithChromium(request: PageRequest, deadline: AbortSignal): Promise<Page> {
+  const { tab, frameId } = await openTab(request.confinement !== undefined);
+  const { status, cut } = await load(tab, frameId, request, deadline);
+  const { frame } = (await tab.call('Page.getFrameTree', {}, frameTreeSchema)).frameTree;
+  if (status >= 400 && !frame.url.startsWith('http')) return { url: request.url, status, text: '', links: [] };
   if (frame.unreachableUrl) throw unreachable(frame.unreachableUrl, 'the page led there, and it gave no answer');
   const url = requireWebAddress(frame.url);
-  const { nodes } = await tab.ask('Accessibility.getFullAXTree', {}, treeSchema);
-  const screenshot = visit.screenshot ? await screenshotOf(tab) : undefined;
-  return { url, status, cut, screenshot, ...outlineOf(nodes, await elementsOf(tab)) };
+  const { nodes } = await tab.call('Accessibility.getFullAXTree', {}, treeSchema);
+  const screenshot = request.screenshot ? await takeScreenshot(tab) : undefined;
+  return { url, status, cut, screenshot, ...formatOutline(nodes, await inspectElements(tab)) };
 }
 
-async function elementsOf(tab: DevTools): Promise<Elements> {
-  const { strings, documents } = await tab.ask(
+async function inspectElements(tab: DevTools): Promise<Elements> {
+  const { strings, documents } = await tab.call(
     'DOMSnapshot.captureSnapshot',
     { computedStyles: ['display'] },
     snapshotSchema,
@@ -53,7 +53,7 @@ async function elementsOf(tab: DevTools): Promise<Elements> {
   return { inline: new Set(inline.map(idAt)), frames: new Map(frames) };
 }
 
-async function screenshotOf(tab: DevTools): Promise<Image | undefined> {
-  const { data } = await tab.ask('Page.captureScreenshot', { format: 'png' }, z.object({ data: z.string() }));
+async function takeScreenshot(tab: DevTools): Promise<Image | undefined> {
+  const { data } = await tab.call('Page.captureScreenshot', { format: 'png' }, z.object({ data: z.string() }));
   return asImage(Buffer.from(data, 'base64'));
 }

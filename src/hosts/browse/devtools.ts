@@ -1,7 +1,7 @@
 import type { Readable, Writable } from 'node:stream';
 import * as z from 'zod';
-import { fallBackTo, type MycoError } from '../../core/errors.ts';
-import { browseFailure } from './failures.ts';
+import { deferred } from '../../core/deferred.ts';
+import { toolFailure, type MycoError } from '../../core/errors.ts';
 
 const MAX_MESSAGE_BYTES = 200_000_000;
 
@@ -14,55 +14,53 @@ const messageSchema = z.object({
 });
 type Message = z.infer<typeof messageSchema>;
 
-/** Chromium's DevTools protocol over a pair of pipes, each message ending in a NUL. It drives one tab. */
+/** A client of Chromium's DevTools protocol for one tab, over a pair of pipes. Each message ends in a NUL. */
 export class DevTools {
-  /** Rejects once the browser is of no more use. */
-  readonly broken: Promise<never>;
+  readonly #failure = deferred<never>();
+  /** Rejects once the browser has died or cannot be used. */
+  readonly broken = this.#failure.promise;
   readonly #answers = new Map<number, (message: Message) => void>();
   readonly #listeners = new Map<string, (params: unknown) => void>();
   readonly #commands: Writable;
-  #break: (error: MycoError) => void = () => undefined;
   #sessionId: string | undefined;
   #lastId = 0;
   #unfinished: Buffer[] = [];
   #unfinishedBytes = 0;
 
   constructor(commands: Writable, messages: Readable, death: Promise<MycoError>) {
-    this.broken = new Promise((_resolve, reject) => (this.#break = reject));
-    this.broken.catch(fallBackTo(undefined));
-    void death.then(this.#break);
-    // A broken pipe means that it has died, and `death` says why.
+    void death.then(this.#failure.reject);
+    // A broken pipe means that Chromium has died, and `death` says why.
     this.#commands = commands.on('error', () => undefined);
-    messages.on('error', () => undefined).on('data', (chunk: Buffer) => this.#take(chunk));
+    messages.on('error', () => undefined).on('data', (chunk: Buffer) => this.#receive(chunk));
     this.on('Inspector.targetCrashed', z.unknown(), () =>
-      this.#break(browseFailure('The page crashed Chromium. Try it without `scripts`.')),
+      this.#failure.reject(toolFailure('The page crashed Chromium. Try it without `scripts`.')),
     );
   }
 
   /** All later commands go to this tab. */
   async attach(targetId: string): Promise<void> {
     const attached = z.object({ sessionId: z.string() });
-    this.#sessionId = (await this.ask('Target.attachToTarget', { targetId, flatten: true }, attached)).sessionId;
+    this.#sessionId = (await this.call('Target.attachToTarget', { targetId, flatten: true }, attached)).sessionId;
   }
 
-  async ask<Result>(method: string, params: object, schema: z.ZodType<Result>): Promise<Result> {
+  async call<Result>(method: string, params: object, schema: z.ZodType<Result>): Promise<Result> {
     const id = ++this.#lastId;
     const answer = new Promise<Message>((resolve) => this.#answers.set(id, resolve));
     this.#commands.write(`${JSON.stringify({ id, method, params, sessionId: this.#sessionId })}\0`);
     const { result, error } = await Promise.race([answer, this.broken]).finally(() => this.#answers.delete(id));
-    if (error) throw browseFailure(`Chromium refused ${method}: ${error.message}. Try again.`);
+    if (error) throw toolFailure(`Chromium refused ${method}: ${error.message}. Try again.`);
     return schema.parse(result);
   }
 
-  async tell(method: string, params: object = {}): Promise<void> {
-    await this.ask(method, params, z.unknown());
+  async send(method: string, params: object = {}): Promise<void> {
+    await this.call(method, params, z.unknown());
   }
 
   on<Params>(method: string, schema: z.ZodType<Params>, listener: (params: Params) => void): void {
     this.#listeners.set(method, (params) => listener(schema.parse(params)));
   }
 
-  #take(chunk: Buffer): void {
+  #receive(chunk: Buffer): void {
     let rest = chunk;
     for (let end = rest.indexOf(0); end !== -1; end = rest.indexOf(0)) {
       const bytes = Buffer.concat([...this.#unfinished.splice(0), rest.subarray(0, end)]);
@@ -75,6 +73,6 @@ export class DevTools {
     this.#unfinished.push(rest);
     this.#unfinishedBytes += rest.length;
     if (this.#unfinishedBytes > MAX_MESSAGE_BYTES)
-      this.#break(browseFailure('The page is too large for Chromium to describe. Try it with lynx.'));
+      this.#failure.reject(toolFailure('The page is too large for Chromium to describe. Try it with lynx.'));
   }
 }

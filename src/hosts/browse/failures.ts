@@ -1,14 +1,9 @@
-import { MycoError } from '../../core/errors.ts';
+/* The errors that both browse backends share. The model sees only the message, so each message includes the fix. */
+import { toolFailure, type MycoError } from '../../core/errors.ts';
 import type { PageRequest } from '../protocol.ts';
 
-/* Both backends fail in the same words. The model sees only the message, so the fix is in it. */
-
-export function browseFailure(message: string): MycoError {
-  return new MycoError('ToolExecutionFailed', message);
-}
-
 export function tooSlow({ url, timeoutSeconds }: PageRequest): MycoError {
-  return browseFailure(
+  return toolFailure(
     `${url} could not be read within ${timeoutSeconds} s. Try again, or ask the user to raise \`browse.timeout_seconds\`.`,
   );
 }
@@ -18,31 +13,29 @@ export function unreachable(
   cause: string,
   fix = 'Check the address, and that this host can reach it',
 ): MycoError {
-  return browseFailure(`${url} could not be loaded: ${cause}. ${fix}.`);
+  return toolFailure(`${url} could not be loaded: ${cause}. ${fix}.`);
 }
 
 export function notWeb(address: string): MycoError {
-  return browseFailure(
+  return toolFailure(
     `Only http and https addresses can be browsed, and ${JSON.stringify(address.slice(0, 200))} is not one. ` +
       'Give a whole address, or a `query`; read a file with the edit tool.',
   );
 }
 
 export function notText(url: string, type: string): MycoError {
-  return browseFailure(`${url} is not text (${type || 'no type given'}). Download it with bash, as by \`curl -LO\`.`);
+  return toolFailure(`${url} is not text (${type || 'no type given'}). Download it with bash, as by \`curl -LO\`.`);
 }
 
-export function badStatus(url: string, status: number, words: string): MycoError {
+export function badStatus(url: string, status: number, pageText: string): MycoError {
   if (status === 407)
-    return browseFailure(
-      `${url} could not be loaded: the proxy wants a password, which Chromium cannot give. lynx can.`,
-    );
+    return toolFailure(`${url} could not be loaded: the proxy wants a password, which Chromium cannot give. lynx can.`);
   const isRefusal = [401, 403].includes(status);
-  const isPassing = status === 429 || status >= 500;
+  const isTemporary = status === 429 || status >= 500;
   const fix = isRefusal
     ? 'It wants a login or turns programs away, so look for another source.'
-    : isPassing
+    : isTemporary
       ? 'Try again later.'
       : 'Check the address, or search for the page.';
-  return browseFailure(`${url} answered HTTP ${status}. ${fix}\n\n${words.slice(0, 500)}`.trim());
+  return toolFailure(`${url} answered HTTP ${status}. ${fix}\n\n${pageText.slice(0, 500)}`.trim());
 }

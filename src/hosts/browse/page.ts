@@ -1,20 +1,20 @@
 import type { Image } from '../../core/messages.ts';
 
-/** Of one document, after decompression. */
+/** The size limit of one document, after decompression. */
 export const MAX_DOCUMENT_BYTES = 5_000_000;
 
-export const CUTS = {
+export const CUT_NOTICES = {
   size: 'The page is too large, and only its start was loaded.',
   time: 'The page was still loading when `browse.timeout_seconds` ran short, so this is only what had come.',
 };
-export type Cut = keyof typeof CUTS;
+export type Cut = keyof typeof CUT_NOTICES;
 
-/** What either backend makes of an address. */
+/** A web page as either backend has read it. */
 export interface Page {
-  /** After redirects. */
+  /** The address after redirects. */
   url: string;
   status: number;
-  /** `[1]` in it stands for the first of `links`. */
+  /** The page's text, in which `[1]` stands for the first of `links`. */
   text: string;
   links: string[];
   cut?: Cut;

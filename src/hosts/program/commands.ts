@@ -1,6 +1,8 @@
+/* Serves the `shell` and `exec` calls. */
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { MycoError } from '../../core/errors.ts';
+import type * as z from 'zod';
+import { errorInfoSchema, MycoError, toolFailure } from '../../core/errors.ts';
 import type { HostApi } from '../protocol.ts';
 import { LiveOutput } from './live-output.ts';
 import { BoundedOutput } from './output.ts';
@@ -8,14 +10,14 @@ import type { Processes } from './processes.ts';
 
 const MAX_EXEC_BYTES = 24 * 1024 * 1024;
 
-/** Small images, such as Alpine's, have none. */
+/** Small container images, such as Alpine's, have no bash. */
 const HAS_BASH = process.env.PATH?.split(':').some((folder) => existsSync(join(folder, 'bash'))) ?? true;
-/** Under sshd, bash would read `.bashrc`, which may print, or move to another folder. */
-export const BASH = ['bash', '--norc', '-c', '--'] as const;
+/** `--norc`, because under sshd bash would read `.bashrc`, which may print or change folder. */
+export const BASH_ARGV = ['bash', '--norc', '-c', '--'] as const;
 const SH = ['sh', '-c', '--'] as const;
 
-export function argvOf(command: string): [string, ...string[]] {
-  return [...(HAS_BASH ? BASH : SH), command];
+export function shellArgv(command: string): [string, ...string[]] {
+  return [...(HAS_BASH ? BASH_ARGV : SH), command];
 }
 
 export async function shell(
@@ -30,7 +32,7 @@ export async function shell(
     live?.add(chunk);
   };
   const exit = await processes
-    .run({ ...launch, argv: argvOf(command), onStdout }, signal)
+    .run({ ...launch, argv: shellArgv(command), onStdout }, signal)
     .finally(() => live?.remove());
   return { ...exit, output: output.finish() };
 }
@@ -49,6 +51,14 @@ export async function exec(
   };
   const exit = await processes.run({ ...launch, onStdout: collectIn(stdout), onStderr: collectIn(stderr) }, signal);
   // The caller will parse the output, so part of it would be a wrong answer.
-  if (bytes > MAX_EXEC_BYTES) throw new MycoError('ToolExecutionFailed', `${launch.argv[0]} printed over 24 MB.`);
+  if (bytes > MAX_EXEC_BYTES) throw toolFailure(`${launch.argv[0]} printed over 24 MB.`);
   return { ...exit, stdout: Buffer.concat(stdout).toString(), stderr: Buffer.concat(stderr).toString() };
+}
+
+/** Parses what a child host program printed in `edit` or `browse` mode. Throws the child's error, if it printed one. */
+export function parseChildAnswer<Answer>(stdout: string, schema: z.ZodType<Answer>): Answer {
+  const answer: unknown = JSON.parse(stdout);
+  const error = errorInfoSchema.safeParse(answer).data;
+  if (error) throw MycoError.fromJSON(error);
+  return schema.parse(answer);
 }

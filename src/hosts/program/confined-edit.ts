@@ -1,21 +1,17 @@
+/*
+ * A confined agent's edit is made by a child host program, inside the agent's sandbox. Checking paths outside the sandbox would
+ * need a second set of rules, and a link could be swapped in after the check.
+ */
 import { text } from 'node:stream/consumers';
-import * as z from 'zod';
-import { asCallError, errorInfoSchema, MycoError } from '../../core/errors.ts';
+import { asCallError, toolFailure } from '../../core/errors.ts';
 import { editAnswerSchema, editRequestSchema, type Confinement, type HostApi } from '../protocol.ts';
-import { exec } from './commands.ts';
+import { exec, parseChildAnswer } from './commands.ts';
 import { edit } from './editor.ts';
 import type { Processes } from './processes.ts';
 
-/*
- * A confined agent's edit is made by a second copy of the host program, inside the agent's sandbox. Checking paths out here
- * instead would be a second set of rules, and one that a link could be swapped under.
- */
-
 const TIMEOUT_SECONDS = 120;
 
-const verdictSchema = z.union([editAnswerSchema, errorInfoSchema]);
-
-/** The last change that was asked for of each file. The next waits for it, or both could pass the check of their stamps. */
+/** The latest change requested for each file. The next edit waits for it, or both could pass the check of their stamps. */
 const changes = new Map<string, Promise<unknown>>();
 
 export async function editConfined(
@@ -36,14 +32,12 @@ export async function editConfined(
   const turn = Promise.allSettled([changes.get(path)]).then(() => exec(processes, launch));
   if (request.edit.command !== 'view') changes.set(path, turn);
   const { exitCode, stdout, stderr } = await turn.finally(() => changes.get(path) === turn && changes.delete(path));
-  if (exitCode !== 0) throw new MycoError('ToolExecutionFailed', `The edit failed in its sandbox: ${stderr.trim()}`);
-  const verdict = verdictSchema.parse(JSON.parse(stdout));
-  if ('code' in verdict) throw MycoError.fromJSON(verdict);
-  return verdict;
+  if (exitCode !== 0) throw toolFailure(`The edit failed in its sandbox: ${stderr.trim()}`);
+  return parseChildAnswer(stdout, editAnswerSchema);
 }
 
-/** The part that runs inside. */
-export async function editOnce(): Promise<void> {
+/** The `edit` mode of the host program, which runs inside the sandbox: reads one request on stdin, and prints the answer. */
+export async function runEditMode(): Promise<void> {
   const request = editRequestSchema.parse(JSON.parse(await text(process.stdin)));
   try {
     process.stdout.write(JSON.stringify(edit(request)));

@@ -1,13 +1,14 @@
 import { createHash } from 'node:crypto';
 import { mkdirSync, readFileSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { toolFailure } from '../../core/errors.ts';
 import { writeAtomically } from '../../core/atomic-write.ts';
 import { isBinary } from '../../core/encoding.ts';
 import { asImage } from '../../core/images.ts';
 import { text } from '../../core/messages.ts';
 import type { Edit, HostApi } from '../protocol.ts';
 import { realPathWithin } from './paths.ts';
-import { insertAfterLine, refusal, replaceOnce, rewrite, type Edited } from './text-edits.ts';
+import { insertAfterLine, replaceOnce, rewrite, type Edited } from './text-edits.ts';
 import { linesOf, listing, numbered } from './views.ts';
 
 const MAX_FILE_BYTES = 16 * 1024 * 1024;
@@ -25,7 +26,7 @@ export function edit(request: Request): Answer {
 function view({ path, outputBytes }: Request, [first, last]: [number, number] = [1, -1]): Answer {
   if (statSync(path, { throwIfNoEntry: false })?.isDirectory()) return { content: text(listing(path, outputBytes)) };
   const bytes = read(path);
-  if (!bytes) throw refusal(`${path} does not exist.`);
+  if (!bytes) throw toolFailure(`${path} does not exist.`);
   const stamp = stampOf(bytes);
   const image = asImage(bytes);
   if (image) return { content: [...text(`${path}:`), image], stamp };
@@ -34,7 +35,7 @@ function view({ path, outputBytes }: Request, [first, last]: [number, number] = 
   const lines = linesOf(bytes);
   if (lines.length === 0) return { content: text('The file is empty.'), stamp };
   if (first < 1 || first > lines.length || (last !== -1 && last < first)) {
-    throw refusal(`view_range must be [first, last] within 1 to ${lines.length}; -1 as last means the end.`);
+    throw toolFailure(`view_range must be [first, last] within 1 to ${lines.length}; -1 as last means the end.`);
   }
   return { content: text(numbered(lines, first, last === -1 ? lines.length : last, outputBytes)), stamp };
 }
@@ -43,9 +44,9 @@ function change({ path, stamp, within, outputBytes }: Request, wanted: Change): 
   const target = realPathWithin(path, within);
   const before = read(target);
   if (before && stamp && stampOf(before) !== stamp) {
-    throw refusal(`${path} has changed since you last saw it. View it again, then redo the edit.`);
+    throw toolFailure(`${path} has changed since you last saw it. View it again, then redo the edit.`);
   }
-  if (!before && wanted.command !== 'create') throw refusal(`${path} does not exist. Use create to make it.`);
+  if (!before && wanted.command !== 'create') throw toolFailure(`${path} does not exist. Use create to make it.`);
   if (before && wanted.command !== 'create') refuseBinary(path, before);
 
   const { bytes, line } = apply(before ?? Buffer.alloc(0), wanted);
@@ -72,13 +73,13 @@ function apply(file: Buffer, wanted: Change): Edited {
 function read(path: string): Buffer | undefined {
   const stats = statSync(path, { throwIfNoEntry: false });
   if (!stats) return undefined;
-  if (!stats.isFile()) throw refusal(`${path} is not a regular file.`);
-  if (stats.size > MAX_FILE_BYTES) throw refusal(`${path} is over 16 MB. Use bash to read or change part of it.`);
+  if (!stats.isFile()) throw toolFailure(`${path} is not a regular file.`);
+  if (stats.size > MAX_FILE_BYTES) throw toolFailure(`${path} is over 16 MB. Use bash to read or change part of it.`);
   return readFileSync(path);
 }
 
 function refuseBinary(path: string, bytes: Buffer): void {
-  if (isBinary(bytes)) throw refusal(`${path} is binary or UTF-16 (${bytes.length} bytes). Use bash.`);
+  if (isBinary(bytes)) throw toolFailure(`${path} is binary or UTF-16 (${bytes.length} bytes). Use bash.`);
 }
 
 function stampOf(bytes: Buffer): string {

@@ -1,3 +1,4 @@
+/* Serves the file calls of the host protocol, which protocol.ts documents. */
 import { createHash } from 'node:crypto';
 import { constants, existsSync, lstatSync } from 'node:fs';
 import * as fs from 'node:fs/promises';
@@ -10,7 +11,7 @@ import type { HostApi } from '../protocol.ts';
 import { realPathWithin } from './paths.ts';
 
 const LARGEST_FILE_BYTES = 24 * 1024 * 1024;
-const NOT_THE_WORK = new Set(['.git', 'node_modules']);
+const SKIPPED_FOLDERS = new Set(['.git', 'node_modules']);
 
 export const readFile: HostApi['readFile'] = async ({ path }) =>
   textIfReadable(path, { root: ANYWHERE, maxBytes: LARGEST_FILE_BYTES }) ?? null;
@@ -80,12 +81,12 @@ export const isInUse: HostApi['isInUse'] = async ({ folder }) => {
 export const fingerprint: HostApi['fingerprint'] = async ({ folder, skip }) => {
   const hash = createHash('sha256');
   const visit = async (path: string): Promise<void> => {
-    // Other tasks are at work here, so an entry may be gone by the time it is looked at.
+    // Other tasks work in the same folder, so an entry may be gone by the time it is read.
     const stats = skip.includes(path) ? undefined : await fs.lstat(path).catch(fallBackTo(undefined));
     if (!stats) return;
     hash.update(stats.isDirectory() ? `${path}\0` : `${path}\0${stats.size}\0${stats.ctimeMs}\0`);
     const names = stats.isDirectory() ? await fs.readdir(path).catch(fallBackTo([])) : [];
-    for (const name of names.sort()) if (!NOT_THE_WORK.has(name)) await visit(join(path, name));
+    for (const name of names.sort()) if (!SKIPPED_FOLDERS.has(name)) await visit(join(path, name));
   };
   await visit(folder);
   return hash.digest('hex');

@@ -1,3 +1,4 @@
+/* Finds and reads instruction files, such as AGENTS.md. */
 import { createHash } from 'node:crypto';
 import { existsSync, realpathSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
@@ -6,10 +7,10 @@ import { repositoryAround } from '../../config/repository.ts';
 import { orElse } from '../../core/errors.ts';
 import { fromHome, isUnder } from '../../core/paths.ts';
 import { decodeLines } from '../../core/encoding.ts';
-import { holdsSecrets, UnreadableFile, readProjectFile } from '../../core/project-file.ts';
+import { holdsSecrets, catchUnreadable, readProjectFile } from '../../core/project-file.ts';
 import type { FoundInstructions, InstructionFile, InstructionQuery } from '../protocol.ts';
 
-/** A folder's instructions are the first of these that it has. */
+/** The names of instruction files. Only the first that a folder has is used. */
 const NAMES = [
   'AGENTS.override.md',
   'AGENTS.md',
@@ -22,20 +23,20 @@ const NAMES = [
   '.github/copilot-instructions.md',
 ];
 
-/** More than an agent is ever shown. */
+/** How much of a file is read, which is more than an agent is ever shown. */
 const LARGEST_BYTES = 64 * 1024;
 const IMPORT = /^@(\S+)[ \t]*$/gm;
 const DEEPEST_IMPORT = 3;
 const MOST_IMPORTS = 100;
 const MOST_REMEMBERED = 10_000;
-/** A folder that has only just changed may change again with no change to its time. */
+/** A folder that changed this recently may change again without a new timestamp, so it is not cached. */
 const COARSEST_CLOCK_MS = 1000;
 
 type Warn = (message: string) => void;
 
 const searched = new Map<string, { changedAt: number; paths: string[] }>();
 
-/** Those of each folder from the repository's root down to `folder`, to each of `paths`, and to each that is `known`. */
+/** The instruction files of every folder from the repository's root down to `folder`, to each of `paths`, and to each of `known`. */
 export function instructionsFor({ folder, paths, known }: InstructionQuery): FoundInstructions {
   const root = repositoryAround(folder) ?? folder;
   const folders = new Set<string>();
@@ -52,10 +53,10 @@ export function instructionsFor({ folder, paths, known }: InstructionQuery): Fou
   return { instructions: [...folders].flatMap((each) => instructionIn(each, root, warn) ?? []), warnings };
 }
 
-/** Links and imports are not followed out of `root`: whoever wrote them may not be allowed to read there. */
+/** One folder's instruction file. Links and imports are not followed out of `root`: their author may have no right to read there. */
 export function instructionIn(folder: string, root: string, warn: Warn): InstructionFile | undefined {
   for (const path of candidatesIn(folder)) {
-    const text = textOf(path, root, warn);
+    const text = readWithImports(path, root, warn);
     if (!text?.trim()) continue;
     const stamp = createHash('sha256').update(text).digest('hex').slice(0, 16);
     return { scope: relative(root, folder), file: relative(root, path), text: text.trim(), stamp };
@@ -63,7 +64,7 @@ export function instructionIn(folder: string, root: string, warn: Warn): Instruc
   return undefined;
 }
 
-/** This is asked before every turn of every agent, so a folder that has not changed is not searched again. */
+/** The instruction files that a folder may have. Cached until the folder changes, since this runs before every turn of every agent. */
 function candidatesIn(folder: string): string[] {
   const changedAt = orElse(undefined, () => statSync(folder, { throwIfNoEntry: false })?.ctimeMs);
   if (changedAt === undefined) return [];
@@ -77,11 +78,11 @@ function candidatesIn(folder: string): string[] {
   return paths;
 }
 
-/** The file with its imports in place of the lines that name them. */
-function textOf(file: string, root: string, warn: Warn): string | undefined {
+/** A file's text, with each `@PATH` line replaced by the file that it imports. */
+function readWithImports(file: string, root: string, warn: Warn): string | undefined {
   let imports = 0;
   const expanded = (path: string, depth: number): string | undefined => {
-    const text = startOf(path, root, warn);
+    const text = readStart(path, root, warn);
     let room = LARGEST_BYTES;
     return text?.replace(IMPORT, (line, name: string) => {
       if (depth === DEEPEST_IMPORT || room <= 0) return line;
@@ -100,13 +101,10 @@ function textOf(file: string, root: string, warn: Warn): string | undefined {
   return expanded(file, 0);
 }
 
-function startOf(path: string, root: string, warn: Warn): string | undefined {
-  try {
-    const bytes = readProjectFile(path, { root, maxBytes: LARGEST_BYTES, cut: true });
-    return bytes && decodeLines(bytes).join('\n');
-  } catch (error) {
-    if (!(error instanceof UnreadableFile)) throw error;
-    warn(`${path} is not read as instructions: ${error.message}.`);
-    return undefined;
-  }
+function readStart(path: string, root: string, warn: Warn): string | undefined {
+  const bytes = catchUnreadable(
+    () => readProjectFile(path, { root, maxBytes: LARGEST_BYTES, cut: true }),
+    (reason) => warn(`${path} is not read as instructions: ${reason}.`),
+  );
+  return bytes && decodeLines(bytes).join('\n');
 }

@@ -1,7 +1,8 @@
 import { EventEmitter, once } from 'node:events';
-import { fallBackTo, MycoError } from '../../core/errors.ts';
+import { deferred } from '../../core/deferred.ts';
+import { fallBackTo, toolFailure, type MycoError } from '../../core/errors.ts';
 import type { Exit, HostApi, JobUpdate } from '../protocol.ts';
-import { argvOf } from './commands.ts';
+import { shellArgv } from './commands.ts';
 import { BoundedOutput, readable } from './output.ts';
 import type { ProcessControls, ProcessSpec, Processes } from './processes.ts';
 
@@ -9,16 +10,16 @@ const TAIL_BYTES = 2000;
 /** Ctrl-D. */
 const END_OF_INPUT = '\x04';
 const MOST_UNREAD_INPUT_BYTES = 1024 * 1024;
-/** How long the answer to some input is waited for, and the silence that ends it. */
+/** After input is written: the longest wait for output, and the silence after which the output counts as complete. */
 const ANSWER_MS = 2000;
 const QUIET_MS = 200;
 
-export type JobOrder = Parameters<HostApi['startJob']>[0];
+export type JobSpec = Parameters<HostApi['startJob']>[0];
 
-/** A process that runs on while it is read, written to and waited for. */
+/** A background process, whose output can be read and whose input can be written while it runs. */
 export class Job {
   readonly ended: Promise<Exit>;
-  /** Rejects if it cannot start. */
+  /** Rejects if the process cannot start. */
   readonly controls: Promise<ProcessControls>;
   protected exit: Exit | undefined;
   readonly #stop = new AbortController();
@@ -28,15 +29,14 @@ export class Job {
 
   constructor(
     processes: Processes,
-    private readonly order: JobOrder,
-    argv: ProcessSpec['argv'] = argvOf(order.command ?? ''),
+    private readonly spec: JobSpec,
+    argv: ProcessSpec['argv'] = shellArgv(spec.command ?? ''),
   ) {
-    this.#unread = new BoundedOutput(order.outputBytes, order.spillFolder);
-    let onStart: (controls: ProcessControls) => void;
-    const started = new Promise<ProcessControls>((resolve) => (onStart = resolve));
-    const launch: ProcessSpec = { ...order, argv, onStdout: (chunk) => this.hear(chunk), onStart: (it) => onStart(it) };
+    this.#unread = new BoundedOutput(spec.outputBytes, spec.spillFolder);
+    const { promise: started, resolve: onStart } = deferred<ProcessControls>();
+    const launch: ProcessSpec = { ...spec, argv, onStdout: (chunk) => this.onOutput(chunk), onStart };
     this.ended = processes.run(launch, this.#stop.signal).then((exit) => (this.exit = exit));
-    this.controls = Promise.race([started, this.ended.then(() => Promise.reject(hasEnded(order.id)))]);
+    this.controls = Promise.race([started, this.ended.then(() => Promise.reject(hasEnded(spec.id)))]);
   }
 
   get tail(): string {
@@ -45,18 +45,17 @@ export class Job {
 
   read(): JobUpdate {
     const output = this.#unread.finish();
-    this.#unread = new BoundedOutput(this.order.outputBytes, this.order.spillFolder);
+    this.#unread = new BoundedOutput(this.spec.outputBytes, this.spec.spillFolder);
     return { output, state: this.exit ? 'ended' : 'running', exit: this.exit };
   }
 
   async write(input: string): Promise<JobUpdate> {
     const { stdin } = await this.controls;
-    if (this.exit) throw hasEnded(this.order.id);
-    if (stdin.writableLength > MOST_UNREAD_INPUT_BYTES)
-      throw new MycoError('ToolExecutionFailed', `${this.order.id} is not reading its input.`);
+    if (this.exit) throw hasEnded(this.spec.id);
+    if (stdin.writableLength > MOST_UNREAD_INPUT_BYTES) throw toolFailure(`${this.spec.id} is not reading its input.`);
     if (input.endsWith(END_OF_INPUT)) stdin.end(input.slice(0, -1));
     else stdin.write(input);
-    await Promise.race([this.#answer(), this.ended]);
+    await Promise.race([this.#waitForOutput(), this.ended]);
     return this.read();
   }
 
@@ -74,21 +73,21 @@ export class Job {
     await this.ended;
   }
 
-  protected hear(chunk: Buffer): void {
+  protected onOutput(chunk: Buffer): void {
     this.#unread.add(chunk);
     this.#tail = Buffer.concat([this.#tail, chunk]).subarray(-TAIL_BYTES);
     this.#events.emit('output');
   }
 
-  async #answer(): Promise<void> {
+  async #waitForOutput(): Promise<void> {
     const deadline = performance.now() + ANSWER_MS;
-    const hearsWithin = (ms: number): Promise<boolean> =>
+    const printsWithin = (ms: number): Promise<boolean> =>
       once(this.#events, 'output', { signal: AbortSignal.timeout(ms) }).then(Boolean, fallBackTo(false));
-    let isAnswering = await hearsWithin(ANSWER_MS);
-    while (isAnswering && performance.now() < deadline) isAnswering = await hearsWithin(QUIET_MS);
+    let isAnswering = await printsWithin(ANSWER_MS);
+    while (isAnswering && performance.now() < deadline) isAnswering = await printsWithin(QUIET_MS);
   }
 }
 
 function hasEnded(id: string): MycoError {
-  return new MycoError('ToolExecutionFailed', `${id} has ended.`);
+  return toolFailure(`${id} has ended.`);
 }

@@ -1,9 +1,9 @@
 import { appendFileSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { errnoOf } from '../../core/errors.ts';
+import { orElse } from '../../core/errors.ts';
 import { readable } from './output.ts';
 
-/** At this size the file starts again from nothing, which `tail -f` follows. */
+/** At this size the file is emptied and starts again, which `tail -f` handles. */
 const LARGEST_BYTES = 8 * 1024 * 1024;
 
 /** A file in which a person can watch the output of a command while it runs. */
@@ -29,12 +29,8 @@ export class LiveOutput {
     this.#isOpen = false;
   }
 
-  /** The command matters more than the view of it, so a full disk does not stop it. */
+  /** Ignores file errors, so that a full disk does not stop the command that is being watched. */
   #write(change: () => void): void {
-    try {
-      if (this.#isOpen) change();
-    } catch (error) {
-      if (!errnoOf(error)) throw error;
-    }
+    if (this.#isOpen) orElse(undefined, change);
   }
 }

@@ -1,65 +1,65 @@
 import { randomUUID } from 'node:crypto';
 import { waitAtMost } from '../../core/abort.ts';
-import { fallBackTo, MycoError } from '../../core/errors.ts';
+import { fallBackTo, toolFailure } from '../../core/errors.ts';
 import { Semaphore } from '../../core/semaphore.ts';
 import type { Exit, HostApi, JobUpdate } from '../protocol.ts';
-import { BASH } from './commands.ts';
-import { Job, type JobOrder } from './job.ts';
+import { BASH_ARGV } from './commands.ts';
+import { Job, type JobSpec } from './job.ts';
 import type { Processes } from './processes.ts';
 
-/** How long a command has to heed an interrupt, before its whole shell is ended. */
+/** How long a command has to stop after an interrupt, before its whole shell is killed. */
 const INTERRUPT_MS = 2000;
 /** How long a command that was typed as input is waited for. */
 const TYPED_SECONDS = 2;
 
 /**
- * Commands come in on descriptor 3, so that stdin is theirs alone. After each, a mark and its status go out on a copy of
- * stdout, behind all that it printed and whatever it has redirected. An interrupt cannot leave a function, so there it ends the
- * shell, and never lets the function's next step run.
+ * The script that the shell runs. It reads commands on descriptor 3, which leaves stdin to the commands. After each command it
+ * prints `marker` and the exit status on a copy of stdout, which the command cannot have redirected. An interrupt cannot break
+ * out of a shell function, so there it ends the shell before the function's next step can run.
  */
-function driver(mark: string): string {
+function shellScript(marker: string): string {
   return `exec 4>&1; trap '[ -z "\${FUNCNAME-}" ] || exit 130; continue 1000' INT; myco_return() { return "$1"; }
-    while { myco_status=$?; printf '${mark}%03d' "$myco_status" >&4; } 2>/dev/null; IFS= read -r -d '' myco_command <&3; do
+    while { myco_status=$?; printf '${marker}%03d' "$myco_status" >&4; } 2>/dev/null; IFS= read -r -d '' myco_command <&3; do
       myco_return "$myco_status" && :; eval "$myco_command" 3<&- 4>&-
     done`;
 }
 
-type Entering = Omit<Parameters<HostApi['enter']>[0], 'owner' | 'id'>;
+type ShellCommand = Omit<Parameters<HostApi['enter']>[0], 'owner' | 'id'>;
 
 /** A bash that keeps its folder and variables from one command to the next. */
 export class NamedShell extends Job {
-  readonly #turns = new Semaphore();
-  readonly #mark: string;
-  /** The end of the output so far, while it may be the start of a mark. */
+  readonly #commandQueue = new Semaphore();
+  readonly #marker: string;
+  /** The end of the output so far, held back while it may be the start of a marker. */
   #withheld = '';
   /** Set until the shell is ready for another command. */
   #busy: { done: Promise<void>; finish: () => void; since: number } | undefined;
   #lastExit: Exit | undefined;
   #sendInterrupt = (): void => undefined;
 
-  constructor(processes: Processes, order: JobOrder) {
-    const mark = `\x01${randomUUID()}`;
-    super(processes, order, [...BASH, driver(mark)]);
-    this.#mark = mark;
-    void this.#turns.run(() => this.#becomeBusy()).catch(fallBackTo(undefined));
+  constructor(processes: Processes, spec: JobSpec) {
+    const marker = `\x01${randomUUID()}`;
+    super(processes, spec, [...BASH_ARGV, shellScript(marker)]);
+    this.#marker = marker;
+    void this.#commandQueue.run(() => this.#becomeBusy()).catch(fallBackTo(undefined));
   }
 
   /** For a `background` command, the answer has only the tail, and all the output can still be read. */
-  async enter({ command, waitSeconds, background }: Entering, signal?: AbortSignal): Promise<JobUpdate> {
-    if (command.includes('\0')) throw new MycoError('ToolExecutionFailed', 'A command cannot hold a null byte.');
-    const news = (): JobUpdate => (background ? { ...this.#status(), output: this.tail } : this.read());
-    return this.#turns.run(async () => {
+  async enter({ command, waitSeconds, background }: ShellCommand, signal?: AbortSignal): Promise<JobUpdate> {
+    if (command.includes('\0')) throw toolFailure('A command cannot hold a null byte.');
+    const update = (): JobUpdate => (background ? { ...this.#status(), output: this.tail } : this.read());
+    return this.#commandQueue.run(async () => {
       await this.#interrupt();
-      if (this.exit) return { ...news(), exit: undefined };
-      const { aside, interrupter } = await this.controls;
+      if (this.exit) return { ...update(), exit: undefined };
+      const { commandPipe, interrupter } = await this.controls;
       this.#sendInterrupt = interrupter();
       const done = this.#becomeBusy();
       this.forgetTail();
-      aside.write(`${command}\0`);
+      commandPipe.write(`${command}\0`);
       await waitAtMost(waitSeconds === undefined ? undefined : waitSeconds * 1000, done, signal);
-      if (!this.#busy || this.exit || !(signal?.aborted || background)) return news();
+      if (!this.#busy || this.exit || !(signal?.aborted || background)) return update();
       await this.#interrupt();
-      return { ...news(), exit: { ending: signal?.aborted ? 'cancelled' : 'timeout', exitCode: 130, seconds: 0 } };
+      return { ...update(), exit: { ending: signal?.aborted ? 'cancelled' : 'timeout', exitCode: 130, seconds: 0 } };
     }, signal);
   }
 
@@ -72,23 +72,23 @@ export class NamedShell extends Job {
     return this.#busy || this.exit ? super.write(input) : this.enter({ command: input, waitSeconds: TYPED_SECONDS });
   }
 
-  protected override hear(chunk: Buffer): void {
-    const mark = this.#mark;
+  protected override onOutput(chunk: Buffer): void {
+    const marker = this.#marker;
     const bytes = this.#withheld + chunk.toString('latin1');
-    const found = bytes.indexOf(mark);
-    const start = found === -1 ? bytes.lastIndexOf(mark.charAt(0)) : found;
-    const isMark = found !== -1 || (start !== -1 && mark.startsWith(bytes.slice(start)));
-    this.#withheld = isMark ? bytes.slice(start) : '';
-    super.hear(Buffer.from(isMark ? bytes.slice(0, start) : bytes, 'latin1'));
+    const found = bytes.indexOf(marker);
+    const start = found === -1 ? bytes.lastIndexOf(marker.charAt(0)) : found;
+    const isMarker = found !== -1 || (start !== -1 && marker.startsWith(bytes.slice(start)));
+    this.#withheld = isMarker ? bytes.slice(start) : '';
+    super.onOutput(Buffer.from(isMarker ? bytes.slice(0, start) : bytes, 'latin1'));
 
-    const [, status, rest] = /^(\d{3})(.*)$/s.exec(this.#withheld.slice(mark.length)) ?? [];
+    const [, status, rest] = /^(\d{3})(.*)$/s.exec(this.#withheld.slice(marker.length)) ?? [];
     if (rest === undefined) return;
     const seconds = Math.round(performance.now() - (this.#busy?.since ?? 0)) / 1000;
     this.#lastExit = { ending: 'exited', exitCode: Number(status), seconds };
     this.#busy?.finish();
     this.#busy = undefined;
     this.#withheld = '';
-    if (rest) this.hear(Buffer.from(rest, 'latin1'));
+    if (rest) this.onOutput(Buffer.from(rest, 'latin1'));
   }
 
   #status(): Omit<JobUpdate, 'output'> {

@@ -1,16 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import { closeSync, mkdirSync, openSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
 import { expectedMessage } from '../../core/errors.ts';
 
 const MAX_SPILL_BYTES = 256 * 1024 * 1024;
 
-/** Collects a command's output in bounded memory: the head and the tail here, and the whole of it in a file. */
+/** Collects a command's output in bounded memory: the head and the tail in memory, and all of it in a file. */
 export class BoundedOutput {
-  readonly #budget: number;
   readonly #file: string;
-  readonly #folder: string;
   #head = Buffer.alloc(0);
   #tail = Buffer.alloc(0);
   #total = 0;
@@ -18,9 +16,10 @@ export class BoundedOutput {
   #spillFailure: string | undefined;
   #finished = false;
 
-  constructor(budgetBytes: number, spillFolder: string) {
-    this.#budget = budgetBytes;
-    this.#folder = spillFolder;
+  constructor(
+    private readonly budget: number,
+    spillFolder: string,
+  ) {
     this.#file = join(spillFolder, `${randomUUID().slice(0, 13)}.log`);
   }
 
@@ -28,20 +27,20 @@ export class BoundedOutput {
     if (this.#finished) return;
     const before = this.#total;
     this.#total += chunk.length;
-    if (this.#total > this.#budget && before < MAX_SPILL_BYTES) {
-      this.#spill(before > this.#budget ? chunk : Buffer.concat([this.#head, chunk]));
+    if (this.#total > this.budget && before < MAX_SPILL_BYTES) {
+      this.#spill(before > this.budget ? chunk : Buffer.concat([this.#head, chunk]));
     }
-    if (before < this.#budget) this.#head = Buffer.concat([this.#head, chunk]).subarray(0, this.#budget);
-    this.#tail = Buffer.concat([this.#tail, chunk]).subarray(-this.#budget);
+    if (before < this.budget) this.#head = Buffer.concat([this.#head, chunk]).subarray(0, this.budget);
+    this.#tail = Buffer.concat([this.#tail, chunk]).subarray(-this.budget);
   }
 
-  /** What a background process prints after this is dropped. */
+  /** Returns the output, cut to the budget. Anything that a background process prints later is dropped. */
   finish(): string {
     this.#finished = true;
     if (this.#fd !== undefined) closeSync(this.#fd);
-    if (this.#total <= this.#budget) return readable(this.#head);
+    if (this.#total <= this.budget) return readable(this.#head);
 
-    const half = Math.floor(this.#budget / 2);
+    const half = Math.floor(this.budget / 2);
     const head = upToLastLine(this.#head.subarray(0, half));
     const tail = fromFirstLine(this.#tail.subarray(-half));
     const omitted = this.#total - head.length - tail.length;
@@ -57,7 +56,7 @@ export class BoundedOutput {
   #spill(bytes: Buffer): void {
     if (this.#spillFailure) return;
     try {
-      if (this.#fd === undefined) mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
+      if (this.#fd === undefined) mkdirSync(dirname(this.#file), { recursive: true, mode: 0o700 });
       this.#fd ??= openSync(this.#file, 'wx', 0o600);
       writeFileSync(this.#fd, bytes);
     } catch (error) {
@@ -66,6 +65,7 @@ export class BoundedOutput {
   }
 }
 
+/** Output as text, without terminal control codes or null bytes. */
 export function readable(bytes: Buffer): string {
   return stripVTControlCharacters(bytes.toString()).replaceAll('\0', '');
 }

@@ -15,7 +15,7 @@ function realPath(path: string): string {
   }
 }
 
-/** The real path, unless that is outside `root`. */
+/** Resolves the links in a path. Throws if the result is outside `root`. */
 export function realPathWithin(path: string, root: string | undefined): string {
   const real = realPath(path);
   if (root === undefined || isUnder(real, realPath(root))) return real;

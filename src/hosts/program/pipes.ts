@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { errnoOf } from '../../core/errors.ts';
 
-/** Each batch is twice the last, up to this. */
+/** Each batch of pipes is twice as large as the last, up to this size. */
 const LARGEST_BATCH = 128;
 
 export interface Pipe {
@@ -24,7 +24,7 @@ export function takePipe(): Pipe | undefined {
   try {
     if (spare.length === 0) refill();
   } catch (error) {
-    // With no mkfifo or no temporary folder, sockets still do for nearly every command.
+    // With no mkfifo or no temporary folder, sockets are used, which work for nearly every command.
     const hasMkfifoFailed = error instanceof Error && 'status' in error;
     if (!hasMkfifoFailed && errnoOf(error) === undefined) throw error;
   }

@@ -3,9 +3,9 @@ import { constants } from 'node:os';
 import type { Writable } from 'node:stream';
 import { onAbort } from '../../core/abort.ts';
 import type { Confinement, Exit } from '../protocol.ts';
-import { enclose, SANDBOX_LEADS } from '../sandbox/enclose.ts';
-import { interrupterOf, isGroupRunning, killGroup, TAG_VARIABLE, terminate } from '../termination.ts';
-import { start, type Streams } from './start.ts';
+import { wrapInSandbox, HAS_SANDBOX_PARENT } from '../sandbox/wrap-command.ts';
+import { createInterrupter, isGroupRunning, killGroup, TAG_VARIABLE, terminate } from '../termination.ts';
+import { spawnDetached, type Streams } from './spawn.ts';
 import { inWorktree } from './worktree-env.ts';
 
 /** How long to wait for the end of output that a background process holds open. */
@@ -13,10 +13,10 @@ const DRAIN_MS = 500;
 const SWEEP_MS = 1000;
 
 /**
- * No one is there to answer an editor, a pager or a password prompt. `TERM` stays the user's: with `dumb`, Node's readline edits
- * no line, and the tests of a program that prompts fail.
+ * Variables that keep commands from waiting on an editor, a pager or a password prompt. `TERM` is left alone: with `dumb`,
+ * Node's readline does no line editing, and the tests of a program that prompts fail.
  */
-const UNATTENDED = {
+const NON_INTERACTIVE_ENV = {
   PAGER: 'cat',
   GIT_PAGER: 'cat',
   EDITOR: 'false',
@@ -30,7 +30,7 @@ const UNATTENDED = {
   DEBIAN_FRONTEND: 'noninteractive',
 };
 
-/** git sets these for its hooks and aliases. Inherited, they would aim every git command at one repository. */
+/** git sets these variables for its hooks and aliases. If inherited, they would point every git command at one repository. */
 const REPOSITORY_VARIABLES = /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX|NAMESPACE)$/;
 
 export interface ProcessSpec extends Omit<Streams, 'inputs'> {
@@ -41,15 +41,15 @@ export interface ProcessSpec extends Omit<Streams, 'inputs'> {
   stdin?: string;
   timeoutSeconds?: number;
   owner?: string;
-  /** In place of `stdin`, for a process that is talked to while it runs. */
+  /** Used instead of `stdin` for a process that gets input while it runs. */
   onStart?: (controls: ProcessControls) => void;
 }
 
 export interface ProcessControls {
   stdin: Writable;
-  /** Its descriptor 3. */
-  aside: Writable;
-  /** Gives the way to interrupt it and whatever it starts from now on. */
+  /** The process's descriptor 3, on which a named shell reads commands. */
+  commandPipe: Writable;
+  /** Returns a function that interrupts the process and whatever it starts from now on. */
   interrupter: () => () => void;
 }
 
@@ -57,61 +57,58 @@ interface Group {
   id: number;
   tag: string;
   owner: string | undefined;
-  /** Its command has returned, and only background processes are left. */
-  lingering: boolean;
+  /** Whether the command has returned, so that only background processes are left. */
+  hasReturned: boolean;
   outputOpen: boolean;
-  /** Its owner has ended, so an exit from now on is not the command's own. */
+  /** Whether the owner was released. An exit from then on counts as a cancellation. */
   released?: boolean;
 }
 
-/** Starts each command as the leader of a session with no terminal, and answers for it until all of it has ended. */
+/** Runs each command in its own process group with no terminal, and tracks the group until all of its processes have ended. */
 export class Processes {
-  readonly #tag: string;
-  readonly #report: (group: number, running: boolean) => void;
   readonly #groups = new Set<Group>();
   readonly #env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !REPOSITORY_VARIABLES.test(name)));
   #started = 0;
   #ending = false;
 
-  constructor(tag: string, report: (group: number, running: boolean) => void) {
-    this.#tag = tag;
-    this.#report = report;
-    // The id of an empty group may be given to a stranger, so it must not be remembered for long.
+  constructor(
+    private readonly tag: string,
+    private readonly report: (group: number, running: boolean) => void,
+  ) {
+    // The id of an empty group may be reused by an unrelated process, so the group must be forgotten soon.
     setInterval(() => this.#groups.forEach((group) => this.#forgetIfGone(group)), SWEEP_MS).unref();
   }
 
-  async run(launch: ProcessSpec, signal?: AbortSignal): Promise<Exit> {
+  async run(spec: ProcessSpec, signal?: AbortSignal): Promise<Exit> {
     if (signal?.aborted || this.#ending) return { ending: 'cancelled', exitCode: 130, seconds: 0 };
     const startedAt = performance.now();
-    const tag = `${this.#tag}:${++this.#started}:`;
-    const { argv, cwd, confinement, onStart } = launch;
-    const env = { ...this.#env, ...UNATTENDED, ...launch.env, [TAG_VARIABLE]: tag };
+    const tag = `${this.tag}:${++this.#started}:`;
+    const { argv, cwd, confinement, onStart } = spec;
+    const env = { ...this.#env, ...NON_INTERACTIVE_ENV, ...spec.env, [TAG_VARIABLE]: tag };
     const command = inWorktree({ argv, cwd, env }, confinement !== undefined);
-    const inputs = onStart ? 2 : launch.stdin === undefined ? 0 : 1;
-    const { child, id, drained, stdin, aside } = await start(confinement ? enclose(command, confinement) : command, {
-      ...launch,
-      inputs,
-    });
-    if (stdin && aside)
-      onStart?.({ stdin, aside, interrupter: interrupterOf(id, SANDBOX_LEADS && Boolean(confinement)) });
-    else stdin?.end(launch.stdin);
-    const group: Group = { id, tag, owner: launch.owner, lingering: false, outputOpen: true };
+    const inputs = onStart ? 2 : spec.stdin === undefined ? 0 : 1;
+    const sandboxed = confinement ? wrapInSandbox(command, confinement) : command;
+    const { child, id, drained, stdin, commandPipe } = await spawnDetached(sandboxed, { ...spec, inputs });
+    const hasSandboxParent = HAS_SANDBOX_PARENT && confinement !== undefined;
+    if (stdin && commandPipe) onStart?.({ stdin, commandPipe, interrupter: createInterrupter(id, hasSandboxParent) });
+    else stdin?.end(spec.stdin);
+    const group: Group = { id, tag, owner: spec.owner, hasReturned: false, outputOpen: true };
     this.#groups.add(group);
-    this.#report(id, true);
+    this.report(id, true);
     void drained.then(() => (group.outputOpen = false));
 
-    const { ending: seen, exitCode } = await waitFor(child, launch.timeoutSeconds, signal);
+    const { ending: seen, exitCode } = await waitFor(child, spec.timeoutSeconds, signal);
     const ending = group.released ? 'cancelled' : seen;
     if (ending !== 'exited') await this.#end(group);
     await withinDrainTime(drained);
-    group.lingering = true;
+    group.hasReturned = true;
     this.#forgetIfGone(group);
-    if (launch.owner === undefined && confinement && SANDBOX_LEADS && !group.outputOpen && this.#groups.has(group)) {
-      // Nothing in the sandbox outlives its first process, so this spares the search for strays, and the wait.
+    if (spec.owner === undefined && hasSandboxParent && !group.outputOpen && this.#groups.has(group)) {
+      // Nothing in the sandbox outlives its first process, so there is no need to search for other processes or wait for them.
       killGroup(id);
       this.#forget(group);
     }
-    if (launch.owner === undefined) await this.#end(group);
+    if (spec.owner === undefined) await this.#end(group);
     return { ending, exitCode, seconds: Math.round(performance.now() - startedAt) / 1000 };
   }
 
@@ -123,10 +120,8 @@ export class Processes {
 
   endAll(): Promise<void> {
     this.#ending = true;
-    return terminate(
-      [...this.#groups].map((group) => group.id),
-      this.#tag,
-    );
+    const ids = [...this.#groups].map((group) => group.id);
+    return terminate(ids, this.tag);
   }
 
   async #end(group: Group): Promise<void> {
@@ -136,11 +131,11 @@ export class Processes {
   }
 
   #forgetIfGone(group: Group): void {
-    if (group.lingering && !group.outputOpen && !isGroupRunning(group.id)) this.#forget(group);
+    if (group.hasReturned && !group.outputOpen && !isGroupRunning(group.id)) this.#forget(group);
   }
 
   #forget(group: Group): void {
-    if (this.#groups.delete(group)) this.#report(group.id, false);
+    if (this.#groups.delete(group)) this.report(group.id, false);
   }
 }
 

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, readFileSync, realpathSync, statSync, symlinkSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join } from 'node:path';
-import { errnoOf } from '../../core/errors.ts';
+import { errnoOf, orElse } from '../../core/errors.ts';
 import { isUnder } from '../../core/paths.ts';
 import { runtimeFolder } from '../../core/runtime-folder.ts';
 import { VENV_LINK } from '../protocol.ts';
@@ -23,12 +23,12 @@ export function venvIn(worktree: string, wanted: string | undefined): string | u
   return [...(wanted && isUnder(wanted, worktree) ? [wanted] : []), ...candidates].find(isVenv);
 }
 
-/** The virtual environment whose `bin` folder an entry of PATH is, if it is one. */
+/** The virtual environment whose `bin` folder is this PATH entry, if there is one. */
 export function venvOfPathEntry(entry: string): string | undefined {
   return isAbsolute(entry) && basename(entry) === 'bin' && isVenv(dirname(entry)) ? dirname(entry) : undefined;
 }
 
-/** Undefined if nothing in the checkout is installed in it as editable. Otherwise the folders there that it adds to Python's path. */
+/** The checkout's folders that `venv` adds to Python's path. Undefined if `venv` has no editable install from the checkout. */
 export function checkoutImportsOf(venv: string, checkout: string): string[] | undefined {
   const key = `${venv}\0${checkout}`;
   if (!importsByVenv.has(key)) {
@@ -36,8 +36,8 @@ export function checkoutImportsOf(venv: string, checkout: string): string[] | un
       .flatMap((python) => filesIn(join(python, 'site-packages')))
       .filter((path) => POINTER.test(basename(path)) && isSmallFile(path))
       .flatMap((path) => readFileSync(path, 'utf8').split('\n'));
-    const leadsBack = lines.some((line) => `${line}/`.replace(/['"]/g, '/').includes(`${checkout}/`));
-    importsByVenv.set(key, leadsBack ? lines.filter((line) => isUnder(line, checkout)) : undefined);
+    const pointsAtCheckout = lines.some((line) => `${line}/`.replace(/['"]/g, '/').includes(`${checkout}/`));
+    importsByVenv.set(key, pointsAtCheckout ? lines.filter((line) => isUnder(line, checkout)) : undefined);
   }
   return importsByVenv.get(key);
 }
@@ -48,14 +48,10 @@ export function basePythonFolder(venv: string): string {
   const base = existsSync(python) ? realpathSync.native(python) : python;
   const folder = join(runtimeFolder(), `python-${createHash('sha256').update(base).digest('hex').slice(0, 12)}`);
   mkdirSync(folder, { recursive: true });
-  // An environment that holds a copy of its interpreter says nothing of where that came from.
-  for (const name of isUnder(base, realpathSync.native(venv)) ? [] : ['python', 'python3']) {
-    try {
-      symlinkSync(base, join(folder, name));
-    } catch (error) {
-      if (errnoOf(error) !== 'EEXIST') throw error;
-    }
-  }
+  const isAlreadyLinked = (error: unknown): boolean => errnoOf(error) === 'EEXIST';
+  // If the environment holds a copy of its interpreter, the original is unknown, and no links are made.
+  for (const name of isUnder(base, realpathSync.native(venv)) ? [] : ['python', 'python3'])
+    orElse(undefined, () => symlinkSync(base, join(folder, name)), isAlreadyLinked);
   return folder;
 }
 

@@ -1,10 +1,9 @@
-import { isUtf8 } from 'node:buffer';
-import { MycoError } from '../../core/errors.ts';
-
 /*
- * Edits work on "raw" strings of one character a byte, so whatever they do not touch comes back exactly, in any
+ * Byte-exact edits. They work on "raw" strings with one character for each byte, so untouched bytes stay the same in any
  * encoding. Models write LF; a file that uses CRLF gets CRLF.
  */
+import { isUtf8 } from 'node:buffer';
+import { toolFailure } from '../../core/errors.ts';
 
 const BOM = '\xef\xbb\xbf';
 
@@ -19,11 +18,11 @@ export function replaceOnce(file: Buffer, oldText: string, newText: string): Edi
   const haystack = withLf(raw);
   const needle = withLf(toRaw(oldText));
   const found = haystack.indexOf(needle);
-  if (found === -1) throw refusal('old_str was not found. It must match exactly, white space included.');
+  if (found === -1) throw toolFailure('old_str was not found. It must match exactly, white space included.');
   const again = haystack.indexOf(needle, found + 1);
   if (again !== -1) {
     const lines = `${lineAt(haystack, found)} and ${lineAt(haystack, again)}`;
-    throw refusal(`old_str occurs more than once, first on lines ${lines}. Include more of the text around it.`);
+    throw toolFailure(`old_str occurs more than once, first on lines ${lines}. Include more of the text around it.`);
   }
   const start = advance(raw, 0, found);
   return splice(file, raw, start, advance(raw, start, needle.length), newText);
@@ -33,13 +32,13 @@ export function insertAfterLine(file: Buffer, line: number, text: string): Edite
   const raw = file.toString('latin1');
   const bom = raw.startsWith(BOM) ? BOM.length : 0;
   const lines = raw.slice(bom).match(/[^\n]*\n|[^\n]+/g) ?? [];
-  if (line > lines.length) throw refusal(`insert_line is ${line}, but the file has ${lines.length} lines.`);
+  if (line > lines.length) throw toolFailure(`insert_line is ${line}, but the file has ${lines.length} lines.`);
   const at = bom + lines.slice(0, line).join('').length;
   const afterOpenLine = line > 0 && raw[at - 1] !== '\n';
   return splice(file, raw, at, at, afterOpenLine ? `\n${text}` : text.replace(/\r?\n$|$/, '\n'));
 }
 
-/** New content for a file, in the file's own conventions. */
+/** Replaces a file's content, keeping its byte order mark and its kind of line ending. */
 export function rewrite(file: Buffer, text: string): Edited {
   const raw = file.toString('latin1');
   const bom = raw.startsWith(BOM) && !text.startsWith('\ufeff') ? BOM : '';
@@ -48,7 +47,7 @@ export function rewrite(file: Buffer, text: string): Edited {
 
 function splice(file: Buffer, raw: string, start: number, end: number, text: string): Edited {
   if (!isUtf8(file) && toRaw(text) !== text) {
-    throw refusal('The file is not UTF-8, so adding text that is not ASCII would mix two encodings. Use bash.');
+    throw toolFailure('The file is not UTF-8, so adding text that is not ASCII would mix two encodings. Use bash.');
   }
   const edited = raw.slice(0, start) + inStyleOf(raw, text) + raw.slice(end);
   return { bytes: Buffer.from(edited, 'latin1'), line: lineAt(raw, start) };
@@ -77,8 +76,4 @@ function withLf(raw: string): string {
 
 function toRaw(text: string): string {
   return Buffer.from(text).toString('latin1');
-}
-
-export function refusal(message: string): MycoError {
-  return new MycoError('ToolExecutionFailed', message);
 }

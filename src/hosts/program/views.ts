@@ -1,3 +1,4 @@
+/* Formats files and folders for the edit tool's `view` command. */
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 

@@ -1,11 +1,10 @@
+/* The environment of a command in a worktree: no variable leads to the user's checkout, and what `setup` installed comes first. */
 import { existsSync, realpathSync } from 'node:fs';
 import { isAbsolute, join, relative } from 'node:path';
 import { isUnder, withFolderReplaced } from '../../core/paths.ts';
 import { CHECKOUT_VARIABLE, WORKTREE_VARIABLE } from '../protocol.ts';
-import { CREDENTIAL_VARIABLES, type Command } from '../sandbox/enclose.ts';
+import { CREDENTIAL_VARIABLES, type Command } from '../sandbox/wrap-command.ts';
 import { basePythonFolder, checkoutImportsOf, venvIn, venvOfPathEntry } from './python-venvs.ts';
-
-/* The environment of a command in a worktree: nothing in it leads to the user's checkout, and what `setup` installed comes first. */
 
 type Env = NodeJS.ProcessEnv;
 /** Gives a variable's value with each path in the checkout replaced by the same path in the worktree. */
@@ -14,13 +13,13 @@ type Redirect = (value: string) => string;
 /** myco sets git's variables itself, and a temporary folder would be missing from the worktree. */
 const NEVER_REDIRECTED = /^(GIT_|TMPDIR$)/;
 
-/** These make Poetry and Pipenv keep their environments in the worktree. */
-const OWN_INSTALLS = {
+/** Variables that make Poetry and Pipenv keep their environments in the worktree. */
+const IN_PROJECT_VENVS = {
   POETRY_VIRTUALENVS_IN_PROJECT: 'true',
   PIPENV_VENV_IN_PROJECT: '1',
 };
 
-/** Gives a command the environment of the worktree that `WORKTREE_VARIABLE` names. Without that variable, it changes nothing. */
+/** Gives a command the environment of the worktree that `WORKTREE_VARIABLE` names, if that variable is set. */
 export function inWorktree({ argv, cwd, env: given }: Command, isConfined: boolean): Command {
   const { [WORKTREE_VARIABLE]: worktree, [CHECKOUT_VARIABLE]: checkout, ...env } = given;
   if (!worktree) return { argv, cwd, env };
@@ -31,7 +30,7 @@ export function inWorktree({ argv, cwd, env: given }: Command, isConfined: boole
   });
   const outside = changes.find(([name]) => name === 'PATH')?.[1]?.split(':') ?? [];
   const kept = Object.entries(env).filter(([name]) => !changes.some(([changed]) => changed === name));
-  // `env` makes the changes inside the sandbox. Outside it, they would let a worker supply the sandbox's own program or libraries.
+  // `env` applies the changes inside the sandbox. Applied outside, they would let a worker replace the sandbox program or its libraries.
   const settings = changes.flatMap(([name, value]) => (value === undefined ? [] : `${name}=${value}`));
   return {
     argv: ['/usr/bin/env', ...settings, ...argv],
@@ -51,15 +50,15 @@ function changesFor(env: Env, worktree: string, checkout: string | undefined): E
     .filter(([name, value]) => value !== env[name]);
   return {
     ...Object.fromEntries(moved),
-    ...OWN_INSTALLS,
+    ...IN_PROJECT_VENVS,
     ...searchPaths(env, worktree, source, redirect),
-    // Tasks that shared one of these would run each other's builds.
+    // Tasks that shared a build folder or an environment would run each other's builds.
     ...(env.CARGO_TARGET_DIR && { CARGO_TARGET_DIR: join(worktree, 'target') }),
     ...(env.UV_PROJECT_ENVIRONMENT && { UV_PROJECT_ENVIRONMENT: join(worktree, '.venv') }),
   };
 }
 
-/** A virtual environment of the user's that would import from the checkout gives way to the Python that it was made from. */
+/** The search-path variables. A user's virtual environment that would import from the checkout is replaced by its base Python. */
 function searchPaths(env: Env, worktree: string, checkout: string | undefined, redirect: Redirect): Env {
   const own = venvIn(worktree, env.VIRTUAL_ENV && redirect(env.VIRTUAL_ENV));
   const sources: string[] = [];

@@ -3,26 +3,26 @@ import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stripVTControlCharacters } from 'node:util';
-import { SIGNS } from './lease-protocol.ts';
-import { Refusal, type RemoteShell } from './transport.ts';
+import { HANDSHAKE_LINES } from './lease-protocol.ts';
+import { HostRefusal, type RemoteShell } from './transport.ts';
 
 const OLDEST_NODE = [20, 12] as const;
-const LONGEST_COMPLAINT = 500;
-const COMPLAINT_MS = 200;
+const TAIL_CHARS = 500;
+const STDERR_WAIT_MS = 200;
 const REFUSED_LOGIN = /Permission denied \(|Host key verification failed|Too many authentication failures/;
 const NO_NODE = 'myco-host: no Node';
 
 export interface Bootstrap {
   /** The file of the host program. */
   program: string;
-  /** The remote's Node. */
+  /** The command that runs Node on the remote host. */
   node: string;
-  /** What the host is known by on its machine, and found again by. */
+  /** The lease server's name on the remote host, by which a later link finds it. */
   name: string;
   leaseSeconds: number;
 }
 
-/** Runs on the remote, in whatever Node it has. It stores the host program under its hash, unless that is done, and starts it. */
+/** A script for any version of Node on the remote host. It stores the host program under its hash, if missing, and starts it. */
 const LOADER = `
 var fs = require("fs"), path = require("path"), args = process.argv.slice(1), version = process.versions.node.split(".");
 if (version[0] * 1000 + Number(version[1]) < ${OLDEST_NODE[0] * 1000 + OLDEST_NODE[1]}) {
@@ -54,39 +54,39 @@ else {
     }
     start();
   });
-  console.log("\\n${SIGNS.send}");
+  console.log("\\n${HANDSHAKE_LINES.send}");
 }`;
 
-/** Takes a remote shell as far as the host's protocol. `onProgress` is told of each sign of life on the way. */
+/** Uploads and starts the host program through a remote shell, until it speaks the protocol. `onProgress` is called on any output. */
 export async function bootstrap(
   { stream, stderr }: RemoteShell,
   { program, node, name, leaseSeconds }: Bootstrap,
   onProgress: () => void,
 ): Promise<void> {
-  // Nothing is awaited before the streams are listened to, or the last words of a shell that has failed would be lost.
+  // Nothing is awaited before the streams have listeners, or the error output of a shell that has failed would be lost.
   const bytes = readFileSync(program);
   const hash = createHash('sha256').update(bytes).digest('hex').slice(0, 32);
   const nodeWord = node.startsWith('~/') ? `"$HOME"/${shellWord(node.slice(2))}` : shellWord(node);
   const args = ['-e', LOADER, hash, String(bytes.length), name, String(leaseSeconds)].map(shellWord).join(' ');
 
-  let complaint = '';
-  stderr.on('data', (chunk: Buffer) => (complaint = (complaint + chunk.toString()).slice(-LONGEST_COMPLAINT)));
-  const hasComplained = new Promise((resolve) => stderr.on('end', resolve).on('error', resolve));
+  let stderrTail = '';
+  stderr.on('data', (chunk: Buffer) => (stderrTail = (stderrTail + chunk.toString()).slice(-TAIL_CHARS)));
+  const stderrEnded = new Promise((resolve) => stderr.on('end', resolve).on('error', resolve));
   const isReady = await new Promise<boolean>((resolve) => {
     let unread = '';
     const listen = (chunk: Buffer): void => {
       onProgress();
       const lines = (unread + chunk.toString('latin1')).split('\n');
-      unread = lines.pop()?.slice(-LONGEST_COMPLAINT) ?? '';
-      if (lines.includes(SIGNS.send)) stream.write(bytes);
-      if (!lines.includes(SIGNS.ready)) return;
+      unread = lines.pop()?.slice(-TAIL_CHARS) ?? '';
+      if (lines.includes(HANDSHAKE_LINES.send)) stream.write(bytes);
+      if (!lines.includes(HANDSHAKE_LINES.ready)) return;
       stream.off('data', listen);
       resolve(true);
     };
     stream.on('data', listen);
     for (const event of ['end', 'close']) stream.once(event, () => resolve(false));
     if (stream.destroyed) resolve(false);
-    // One command, so that the shell reads no further.
+    // Sent as one command, so that the shell does not read the bytes that follow.
     else
       stream.write(
         `if command -v ${nodeWord} >/dev/null; then exec ${nodeWord} ${args}; else echo '${NO_NODE} at' ${nodeWord} >&2; exit; fi\n`,
@@ -94,15 +94,15 @@ export async function bootstrap(
   });
   if (isReady) return;
 
-  await Promise.race([hasComplained, sleep(COMPLAINT_MS)]);
-  const lastWords = stripVTControlCharacters(complaint)
+  await Promise.race([stderrEnded, sleep(STDERR_WAIT_MS)]);
+  const lastLines = stripVTControlCharacters(stderrTail)
     .trim()
     .split(/[\r\n]+/)
     .slice(-3)
     .join(' ');
-  if (REFUSED_LOGIN.test(lastWords))
-    throw new Refusal(lastWords, 'Check that its `command` gets in when you run it, and asks for nothing.');
-  if (!lastWords.includes(NO_NODE)) throw new Error(lastWords || 'the connection closed');
+  if (REFUSED_LOGIN.test(lastLines))
+    throw new HostRefusal(lastLines, 'Check that its `command` gets in when you run it, and asks for nothing.');
+  if (!lastLines.includes(NO_NODE)) throw new Error(lastLines || 'the connection closed');
   const hint = `Install Node ${OLDEST_NODE.join('.')} or later there, or set \`node\` of the host to its path.`;
-  throw new Refusal(`it has ${lastWords.slice(lastWords.indexOf(NO_NODE)).replace('myco-host: ', '')}`, hint);
+  throw new HostRefusal(`it has ${lastLines.slice(lastLines.indexOf(NO_NODE)).replace('myco-host: ', '')}`, hint);
 }

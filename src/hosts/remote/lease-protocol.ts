@@ -5,14 +5,14 @@ const BEAT_MS = 1000;
 /** A link on which nothing has arrived for this long is dead. */
 export const SILENCE_SECONDS = 8;
 
-/** Lines that the remote end prints before the protocol begins. Whatever else comes first is a start-up file's noise. */
-export const SIGNS = { send: 'myco-host: send the program', ready: 'myco-host: ready' };
+/** Lines that the remote end prints before the protocol begins. Any other early output is from shell start-up files, and is ignored. */
+export const HANDSHAKE_LINES = { send: 'myco-host: send the program', ready: 'myco-host: ready' };
 
 /** Wraps the host protocol, so that a call outlives the link that it was made on. */
 export const leaseContract = {
-  /** Must come first. While `tenancy` stays the same, the host remembers every call of this client; while `disk` does, it has its files. */
+  /** The first call. While `tenancy` is unchanged, the host remembers the calls of this client; while `disk` is, it has its files. */
   attach: { params: z.object({ client: z.string() }), result: z.object({ tenancy: z.string(), disk: z.string() }) },
-  /** Runs once, however often it is sent. */
+  /** Makes a call of the host protocol. Each `id` runs once, however often it is sent. */
   call: { params: z.object({ id: z.int(), method: z.string(), params: z.unknown().optional() }), result: z.unknown() },
   cancel: { params: z.object({ id: z.int() }), result: z.void() },
   /** The calls that are still waited for. The host stops and forgets all others. */
@@ -22,8 +22,8 @@ export const leaseContract = {
 };
 
 /**
- * Both ends send an empty line every second, and any byte counts as a sign of life, so a slow link that is busy is not
- * taken for a dead one. Beats are counted, not timed, so neither is one whose machine has slept. Returns the way to stop.
+ * Sends an empty line every second, and calls `onSilence` if no byte arrives, so a slow but busy link does not count as dead.
+ * Beats are counted, not timed, so a computer that slept does not drop the link. Returns a function that stops the beats.
  */
 export function keepAlive(link: Duplex, onSilence: () => void, onBeat?: () => void): () => void {
   let silentMs = 0;

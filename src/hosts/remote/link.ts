@@ -6,17 +6,17 @@ import { bootstrap, type Bootstrap } from './bootstrap.ts';
 import { keepAlive, leaseContract, SILENCE_SECONDS } from './lease-protocol.ts';
 import type { Transport } from './transport.ts';
 
-/** For each step of making a link: logging in, starting Node, and each piece of the upload. */
+/** The time limit for each step of making a link: logging in, starting Node, and each piece of the upload. */
 const CONNECT_SECONDS = 20;
 
-/** What the calls on a link fail with when it ends. They may well be running still. */
+/** The error of the calls in flight when a link ends. The calls may still be running on the host. */
 export class LinkLoss extends MycoError {
   constructor(reason: string) {
     super('HostUnavailable', reason);
   }
 }
 
-/** One connection to a remote host. It is never repaired. */
+/** One connection to a remote host. A broken link is replaced, never repaired. */
 export interface RemoteLink {
   api: Api<typeof leaseContract>;
   tenancy: string;
@@ -31,19 +31,19 @@ export interface LinkOptions extends Bootstrap {
   openCalls: () => number[];
 }
 
-/** The link lasts until it dies, or `life` is aborted; and when it dies, it aborts `life`. */
-export async function openLink(options: LinkOptions, life: AbortController): Promise<RemoteLink> {
-  const end = (reason: string): void => life.abort(new LinkLoss(reason));
+/** Opens a link. Aborting `controller` closes the link, and the link aborts `controller` when it dies. */
+export async function openLink(options: LinkOptions, controller: AbortController): Promise<RemoteLink> {
+  const end = (reason: string): void => controller.abort(new LinkLoss(reason));
   const ended = new Promise<LinkLoss>((resolve) =>
-    onAbort(life.signal, () =>
-      resolve(life.signal.reason instanceof LinkLoss ? life.signal.reason : new LinkLoss('it was closed')),
+    onAbort(controller.signal, () =>
+      resolve(controller.signal.reason instanceof LinkLoss ? controller.signal.reason : new LinkLoss('it was closed')),
     ),
   );
-  const patience = setTimeout(end, CONNECT_SECONDS * 1000, `it did not answer for ${CONNECT_SECONDS} s`);
+  const timeout = setTimeout(end, CONNECT_SECONDS * 1000, `it did not answer for ${CONNECT_SECONDS} s`);
 
   const connect = async (): Promise<RemoteLink> => {
-    const shell = await options.transport(life.signal);
-    await bootstrap(shell, options, () => patience.refresh());
+    const shell = await options.transport(controller.signal);
+    await bootstrap(shell, options, () => timeout.refresh());
     const { stream } = shell;
     const link = linkOver(stream, stream, serve({}, {}), isNoise);
     void link.ended.then(end);
@@ -57,10 +57,10 @@ export async function openLink(options: LinkOptions, life: AbortController): Pro
     void ended.then(keepAlive(stream, () => end(`it was silent for ${SILENCE_SECONDS} s`), keep));
     return { api, tenancy, disk, ended };
   };
-  return Promise.race([connect(), ended.then((loss) => Promise.reject(loss))]).finally(() => clearTimeout(patience));
+  return Promise.race([connect(), ended.then((loss) => Promise.reject(loss))]).finally(() => clearTimeout(timeout));
 }
 
-/** What a start-up file has left running may still print. A line that has run into a frame is not noise, and ends the link. */
+/** Whether a line is output from something that a shell start-up file left running. Output mixed into a frame ends the link instead. */
 function isNoise(line: Buffer): boolean {
   return !line.includes('{"type":');
 }

@@ -7,30 +7,31 @@ import { Supervision, SYSTEM_CLOCK } from '../../core/supervision.ts';
 import type { ConnectOptions } from '../host.ts';
 import { hostContract, type HostApi } from '../protocol.ts';
 import { LinkLoss, openLink, type LinkOptions, type RemoteLink } from './link.ts';
-import { Refusal } from './transport.ts';
+import { HostRefusal } from './transport.ts';
 
-/** A link is never given up on: a host that is down harms only those who call it. */
+/** Reconnecting never stops, since a host that is down affects only the calls to it. */
 const RESTARTS = { intensity: Infinity, periodMs: 120_000, backoffMs: 100 };
-/** While calls may still be waiting for it, and once the lease has ended. */
+/** The longest wait between attempts: during the lease, when calls may be waiting, and after it. */
 const LONGEST_BACKOFF_MS = { leased: 3000, gone: 30_000 };
 const LEAVE_MS = 3000;
-/** An outage that is longer than this is not waited out for the sake of tidying up. */
-const LAPSE_MS = 3000;
+/** How long `whileUp` waits for a host that has gone down. */
+const GRACE_MS = 3000;
 
 export interface RemoteHostOptions extends Omit<LinkOptions, 'client' | 'openCalls'> {
-  /** What the user calls it. */
+  /** The host's name, for messages. */
   label: string;
-  /** With why it is down, or with undefined when it is up. */
+  /** Called with the reason when the host is down, and with undefined when it is up. */
   onStatus: (error: MycoError | undefined) => void;
-  /** A link that was up has been lost. */
+  /** Called when a link that was up has been lost. */
   onRestart: (incarnation: number, reason: string) => void;
 }
 
-/** The host program on another machine, behind a supervised link. A call that loses its link is picked up on the next. */
+/**
+ * The host program on a remote host, behind a supervised link. A call that loses its link continues on the next link.
+ * `Host` documents the members of the same names.
+ */
 export class RemoteHost {
-  /** Its calls wait for a link for as long as the lease lasts. */
   readonly api: HostApi = client(hostContract, (...call) => this.#call(...call));
-  /** How often it has come back without its files. */
   wipes = 0;
 
   readonly #supervision = new Supervision(RESTARTS, {
@@ -45,10 +46,10 @@ export class RemoteHost {
   #link: RemoteLink | undefined;
   #linksLost = 0;
   #failedAttempts = 0;
-  #outage: { error: MycoError; isRefusal: boolean; hasLapsed: boolean; isPastLease: boolean } | undefined;
+  #outage: { error: MycoError; isRefusal: boolean; isPastGrace: boolean; isPastLease: boolean } | undefined;
   #outageTimers: NodeJS.Timeout[] = [];
   #disk: string | undefined;
-  #isWindingDown = false;
+  #isClosing = false;
 
   constructor(private readonly options: RemoteHostOptions) {}
 
@@ -60,32 +61,29 @@ export class RemoteHost {
     return this.#outage !== undefined;
   }
 
-  /** Resolves once there is a link. It waits for one attempt to make one; or `patiently`, for a host that has been up, out its lease. */
   async reach({ patiently, signal }: ConnectOptions = {}): Promise<void> {
     const failedBefore = this.#failedAttempts;
     const mayReturn = (): boolean => patiently === true && this.#disk !== undefined && !this.#outage?.isPastLease;
-    await this.#linked(() => this.#failedAttempts > failedBefore && !mayReturn(), signal);
+    await this.#waitForLink(() => this.#failedAttempts > failedBefore && !mayReturn(), signal);
   }
 
-  /** Waits for a chore only while the host is up, or has only just gone down. Its failure is passed over. */
-  whileUp<T>(chore: Promise<T>): Promise<T | undefined> {
-    return withController(undefined, async (over) => {
-      const lapse = async (): Promise<undefined> => {
-        while (!over.signal.aborted && !this.#outage?.hasLapsed) await this.#next('changed', over.signal);
+  whileUp<T>(work: Promise<T>): Promise<T | undefined> {
+    return withController(undefined, async (controller) => {
+      const graceEnded = async (): Promise<undefined> => {
+        while (!controller.signal.aborted && !this.#outage?.isPastGrace) await this.#next('changed', controller.signal);
       };
-      return Promise.race([chore.catch(fallBackTo(undefined)), lapse()]).finally(() => over.abort());
+      return Promise.race([work.catch(fallBackTo(undefined)), graceEnded()]).finally(() => controller.abort());
     });
   }
 
-  /** Calls `listener` when the host has stayed down past its lease, has refused, or has lost its files. Returns the way to stop listening. */
   onGone(listener: (error: MycoError) => void): () => void {
     this.#events.on('gone', listener);
     return () => void this.#events.off('gone', listener);
   }
 
-  /** From now on no call waits for a link that is down. */
+  /** Starts closing: from now on no call waits for a link that is down. */
   windDown(): void {
-    this.#isWindingDown = true;
+    this.#isClosing = true;
     this.#events.emit('changed');
   }
 
@@ -93,7 +91,7 @@ export class RemoteHost {
     this.windDown();
     const link = this.#link;
     if (link) {
-      // It answers by closing the link, once all that it started has ended.
+      // The host answers by closing the link, once all that it started has ended.
       link.api.leave().catch(fallBackTo(undefined));
       await waitAtMost(LEAVE_MS, link.ended);
     }
@@ -107,8 +105,8 @@ export class RemoteHost {
     this.#openCalls.add(id);
     try {
       for (let sentTo: string | undefined; ;) {
-        const { api, tenancy } = await this.#linked(() => this.#outage?.isPastLease === true, signal);
-        if (this.wipes !== wipes) throw this.#wiped();
+        const { api, tenancy } = await this.#waitForLink(() => this.#outage?.isPastLease === true, signal);
+        if (this.wipes !== wipes) throw this.#filesLostError();
         if (sentTo !== undefined && sentTo !== tenancy) {
           const message = `The host program on ${this.options.label} was killed or outran its lease, and all that it ran has ended.`;
           throw new MycoError('HostUnavailable', message);
@@ -129,35 +127,30 @@ export class RemoteHost {
     }
   }
 
-  async #linked(isHopeless: () => boolean, signal: AbortSignal | undefined): Promise<RemoteLink> {
-    if (!this.#link) this.#want();
+  async #waitForLink(shouldGiveUp: () => boolean, signal: AbortSignal | undefined): Promise<RemoteLink> {
+    if (!this.#link) this.#requestLink();
     for (;;) {
       if (this.#link) return this.#link;
-      if (this.#outage && (this.#isWindingDown || isHopeless())) throw this.#outage.error;
-      if (signal?.aborted)
-        throw (
-          this.#outage?.error ??
-          new MycoError('HostUnavailable', `Interrupted while connecting to ${this.options.label}.`)
-        );
+      if (this.#outage && (this.#isClosing || shouldGiveUp())) throw this.#outage.error;
+      const interrupted = `Interrupted while connecting to ${this.options.label}.`;
+      if (signal?.aborted) throw this.#outage?.error ?? new MycoError('HostUnavailable', interrupted);
       await this.#next('changed', signal);
     }
   }
 
-  #want(): void {
+  #requestLink(): void {
     this.#events.emit('wanted');
     if (this.#isStarted) return;
     this.#isStarted = true;
-    const life = (signal: AbortSignal): Promise<void> => withController(signal, (stop) => this.#live(stop));
-    void this.#supervision.start({ restart: 'permanent', run: (_incarnation, signal) => life(signal) });
+    const runLink = (signal: AbortSignal): Promise<void> => withController(signal, (stop) => this.#runLink(stop));
+    void this.#supervision.start({ restart: 'permanent', run: (_incarnation, signal) => runLink(signal) });
   }
 
-  /** One link, from the attempt to make it to its end. */
-  async #live(life: AbortController): Promise<void> {
+  /** Opens one link, and returns when the attempt fails or the link ends. */
+  async #runLink(controller: AbortController): Promise<void> {
     try {
-      const link = await openLink(
-        { ...this.options, client: this.#client, openCalls: () => [...this.#openCalls] },
-        life,
-      );
+      const options = { ...this.options, client: this.#client, openCalls: () => [...this.#openCalls] };
+      const link = await openLink(options, controller);
       this.#noteDisk(link.disk);
       this.#link = link;
       this.#outage = undefined;
@@ -166,7 +159,7 @@ export class RemoteHost {
       this.#events.emit('changed');
       const loss = await link.ended;
       this.#link = undefined;
-      if (!this.#isWindingDown)
+      if (!this.#isClosing)
         this.options.onRestart(++this.#linksLost + 1, `The link to ${this.options.label} was lost: ${loss.message}.`);
       this.#goDown(loss);
     } catch (error) {
@@ -174,29 +167,29 @@ export class RemoteHost {
       this.#failedAttempts++;
       this.#goDown(error);
     } finally {
-      life.abort();
+      controller.abort();
     }
   }
 
   #goDown(cause: unknown): void {
     const { label, leaseSeconds, onStatus } = this.options;
-    const isRefusal = cause instanceof Refusal;
+    const isRefusal = cause instanceof HostRefusal;
     const message = `${label} is down: ${messageOf(cause).replace(/\.$/, '')}.`;
     const error = new MycoError('HostUnavailable', message, { hint: isRefusal ? cause.hint : undefined });
     const before = this.#outage;
-    this.#outage = { hasLapsed: false, isPastLease: false, ...before, error, isRefusal };
+    this.#outage = { isPastGrace: false, isPastLease: false, ...before, error, isRefusal };
     if (!before)
       this.#outageTimers = [
-        setTimeout(() => this.#lapse(), LAPSE_MS),
+        setTimeout(() => this.#endGrace(), GRACE_MS),
         setTimeout(() => this.#giveUpWaiting(), leaseSeconds * 1000),
       ];
-    if (!this.#isWindingDown && message !== before?.error.message) onStatus(error);
+    if (!this.#isClosing && message !== before?.error.message) onStatus(error);
     if (isRefusal) this.#giveUpWaiting();
     this.#events.emit('changed');
   }
 
-  #lapse(): void {
-    if (this.#outage) this.#outage.hasLapsed = true;
+  #endGrace(): void {
+    if (this.#outage) this.#outage.isPastGrace = true;
     this.#events.emit('changed');
   }
 
@@ -205,10 +198,10 @@ export class RemoteHost {
     this.#disk = disk;
     if (!isWiped) return;
     this.wipes++;
-    this.#events.emit('gone', this.#wiped());
+    this.#events.emit('gone', this.#filesLostError());
   }
 
-  #wiped(): MycoError {
+  #filesLostError(): MycoError {
     return new MycoError('HostUnavailable', `${this.options.label} has come back without its files.`);
   }
 
@@ -219,13 +212,13 @@ export class RemoteHost {
     this.#events.emit('changed');
   }
 
-  /** A call cuts the wait short, and only a call ends the wait after a refusal. */
+  /** Waits before the next attempt to connect. A new call ends the wait early. After a refusal, only a new call ends it. */
   #backOff(ms: number, signal: AbortSignal | undefined): Promise<void> {
     const longest = LONGEST_BACKOFF_MS[this.#outage?.isPastLease ? 'gone' : 'leased'];
-    const isTimed = !this.#outage?.isRefusal && !this.#isWindingDown;
-    return withController(signal, async (over) => {
-      await waitAtMost(isTimed ? Math.min(ms, longest) : undefined, this.#next('wanted', over.signal));
-      over.abort();
+    const isTimed = !this.#outage?.isRefusal && !this.#isClosing;
+    return withController(signal, async (controller) => {
+      await waitAtMost(isTimed ? Math.min(ms, longest) : undefined, this.#next('wanted', controller.signal));
+      controller.abort();
     });
   }
 

@@ -12,28 +12,29 @@ export const BUBBLEWRAP: [string, ...string[]] = [
 ];
 
 export function bubblewrapArguments(rules: Rule[], { network }: Confinement): string[] {
-  // What is hidden is mounted over with something that cannot be opened, unless a part of it must show through.
-  const screens = rules.filter(
+  // A hidden path is covered with a file or folder that cannot be opened, or with a tmpfs if a path inside it must stay visible.
+  const partlyHidden = rules.filter(
     ({ path, access }) => access === 'none' && rules.some((inner) => inner.path !== path && isUnder(inner.path, path)),
   );
   const mountOf = (rule: Rule): string[] => {
     const { path, access } = rule;
-    if (access === 'none') return screens.includes(rule) ? ['--tmpfs', path] : ['--ro-bind', barrierFor(path), path];
-    if (rule.access === 'replaced') return ['--bind', rule.standIn, path];
+    if (access === 'none') return partlyHidden.includes(rule) ? ['--tmpfs', path] : ['--ro-bind', coverFor(path), path];
+    if (rule.access === 'replaced') return ['--bind', rule.substitute, path];
     // The user may remove an entry of a cache while the command starts.
     return [access === 'read' ? '--ro-bind-try' : '--bind', path, path];
   };
   return [
     ...(network ? [] : ['--unshare-net']),
     ...rules.flatMap(mountOf),
-    ...screens.flatMap(({ path }) => ['--remount-ro', path]),
+    ...partlyHidden.flatMap(({ path }) => ['--remount-ro', path]),
   ];
 }
 
-function barrierFor(path: string): string {
+/** An empty file or folder with no permissions, to mount over `path`. */
+function coverFor(path: string): string {
   const isFolder = statSync(path).isDirectory();
-  const barrier = join(runtimeFolder(), isFolder ? 'closed-folder' : 'closed-file');
-  if (isFolder) mkdirSync(barrier, { recursive: true, mode: 0 });
-  else if (!existsSync(barrier)) writeFileSync(barrier, '', { mode: 0, flag: 'a' });
-  return barrier;
+  const cover = join(runtimeFolder(), isFolder ? 'closed-folder' : 'closed-file');
+  if (isFolder) mkdirSync(cover, { recursive: true, mode: 0 });
+  else if (!existsSync(cover)) writeFileSync(cover, '', { mode: 0, flag: 'a' });
+  return cover;
 }

@@ -1,3 +1,7 @@
+/*
+ * Links and copies the user's tool caches into myco's cache folder. This code runs outside the sandbox, in a folder that
+ * confined commands can change, so it never writes through a link or over a file.
+ */
 import {
   constants,
   copyFileSync,
@@ -11,11 +15,6 @@ import {
 import { join } from 'node:path';
 import picomatch from 'picomatch';
 import { orElse } from '../../core/errors.ts';
-
-/*
- * These functions run outside the sandbox, and write in a folder that confined commands can change. So none of them writes
- * through a link, or over a file.
- */
 
 /** Links whatever matches `glob` in the folder `from` to the same place in `to`. Returns the paths that matched. */
 export function linkMatches(from: string, to: string, glob: string): string[] {
@@ -47,7 +46,7 @@ function makeRealFolder(path: string, isNeeded: boolean): boolean {
   return orElse(false, () => lstatSync(path).isDirectory());
 }
 
-/** Once the user has cleared a cache, the link to it would keep the tool from making a folder of that name. */
+/** After the user clears a cache, the dead link to it would keep the tool from making a folder of that name. */
 function removeDeadLinks(folder: string): void {
   for (const entry of orElse([], () => readdirSync(folder, { withFileTypes: true }))) {
     const path = join(folder, entry.name);

@@ -1,3 +1,7 @@
+/*
+ * Sandbox rules for ~/.cache and ~/Library/Caches, where some tools write whatever XDG_CACHE_HOME says. Commands may add entries
+ * there, but only read the user's entries, which can be installed programs.
+ */
 import {
   existsSync,
   lstatSync,
@@ -16,48 +20,43 @@ import { isUnder } from '../../core/paths.ts';
 import { namesIn } from './cache-links.ts';
 import { makeIfMissing, rulesFor, type Rule } from './rules.ts';
 
-/*
- * Some tools write under ~/.cache or ~/Library/Caches whatever XDG_CACHE_HOME says. They may add entries there, and read but not
- * change the user's entries, which can be installs.
- */
-
-/** The user's folders in which confined commands really write. On Linux there are none, as a stand-in is mounted instead. */
-function openRoots(): string[] {
+/** The cache roots in which confined commands really write. On Linux there are none, as a substitute folder is mounted instead. */
+function writableRoots(): string[] {
   return process.platform === 'darwin' ? ['.cache', 'Library/Caches'].map((path) => join(homedir(), path)) : [];
 }
 
 /** `caches` is myco's folder for caches. A root for which `isGranted` holds is writable already. */
 export function cacheRootRules(caches: string, isGranted: (path: string) => boolean): Rule[] {
   const isMac = process.platform === 'darwin';
-  return (isMac ? openRoots() : [join(homedir(), '.cache')]).flatMap((root) => {
+  return (isMac ? writableRoots() : [join(homedir(), '.cache')]).flatMap((root) => {
     if (isGranted(root)) return [];
     makeIfMissing(root);
     if (!existsSync(root)) return [];
-    return (isMac ? openToNewEntries : replaceWithStandIn)(realpathSync.native(root), caches);
+    return (isMac ? openToNewEntries : replaceWithSubstitute)(realpathSync.native(root), caches);
   });
 }
 
-/** The rule for a tool's folder. In an open root a command could have planted a link, so there none is followed. */
+/** The rule for a tool's folder. Links are not followed inside a writable cache root, where a command could have planted one. */
 export function toolFolderRules(path: string, access: 'read' | 'write'): Rule[] {
-  const root = openRoots().find((open) => isUnder(path, open) && existsSync(open));
+  const root = writableRoots().find((open) => isUnder(path, open) && existsSync(open));
   if (root) return [{ path: join(realpathSync.native(root), relative(root, path)), access }];
   return access === 'write' ? rulesFor(access, [path]) : [];
 }
 
-function replaceWithStandIn(root: string, caches: string): Rule[] {
-  // Beside `caches` and not in it, where a command could swap it for a link to a folder that it wants to write.
-  const standIn = `${caches}-home`;
-  makeIfMissing(standIn);
+function replaceWithSubstitute(root: string, caches: string): Rule[] {
+  // The substitute is beside `caches`: inside it, a command could swap the folder for a link to anywhere.
+  const substitute = `${caches}-home`;
+  makeIfMissing(substitute);
   const entries = namesIn(root).flatMap((name): Rule[] => {
-    const [path, inStandIn] = [join(root, name), join(standIn, name)];
-    const [kind, kindThere] = [kindOf(path), kindOf(inStandIn)];
+    const [path, mountPoint] = [join(root, name), join(substitute, name)];
+    const [kind, kindThere] = [kindOf(path), kindOf(mountPoint)];
     // A folder can be mounted only on a folder, and a file on a file.
     if (kindThere && kindThere !== kind)
-      orElse(undefined, () => (kindThere === 'folder' ? rmdirSync : unlinkSync)(inStandIn));
-    if (kind === 'link' && kindThere !== 'link') orElse(undefined, () => symlinkSync(readlinkSync(path), inStandIn));
-    return kind === 'folder' || (kind === 'file' && kindOf(inStandIn) !== 'folder') ? [{ path, access: 'read' }] : [];
+      orElse(undefined, () => (kindThere === 'folder' ? rmdirSync : unlinkSync)(mountPoint));
+    if (kind === 'link' && kindThere !== 'link') orElse(undefined, () => symlinkSync(readlinkSync(path), mountPoint));
+    return kind === 'folder' || (kind === 'file' && kindOf(mountPoint) !== 'folder') ? [{ path, access: 'read' }] : [];
   });
-  return [{ path: root, access: 'replaced', standIn }, ...entries];
+  return [{ path: root, access: 'replaced', substitute }, ...entries];
 }
 
 function kindOf(path: string): 'link' | 'folder' | 'file' | 'other' | undefined {
@@ -66,7 +65,7 @@ function kindOf(path: string): 'link' | 'folder' | 'file' | 'other' | undefined 
   return stats.isSymbolicLink() ? 'link' : stats.isDirectory() ? 'folder' : stats.isFile() ? 'file' : 'other';
 }
 
-/** Seatbelt cannot mount a stand-in. The user's entries are taken to be those older than the first confined command. */
+/** Seatbelt cannot mount a substitute, so the root is writable, except for the entries older than the first confined command. */
 function openToNewEntries(root: string, caches: string): Rule[] {
   const marker = `${caches}-since`;
   if (!existsSync(marker)) writeFileSync(marker, '', { flag: 'a' });

@@ -1,15 +1,15 @@
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 
-interface Place {
+interface ToolFolder {
   /** The environment variable that moves the tool's folder. */
   variable?: string;
-  /** Where the user's folder is while the variable is unset. Without it, only a folder that the variable names is handled. */
+  /** The user's folder while the variable is unset. If omitted, the tool is handled only when the variable is set. */
   folder?: string;
 }
 
-/** A tool that keeps using the user's folder. If the user has none, it gets one in myco's caches. */
-export interface ToolInPlace extends Place {
+/** A tool that keeps using the user's folder. If the user has no such folder, the tool gets one in myco's caches. */
+export interface ToolInPlace extends ToolFolder {
   /** The folders in the user's folder that are writable. `.` is all of it. */
   writes: string[];
   /** Writable files in the user's folder. */
@@ -17,7 +17,7 @@ export interface ToolInPlace extends Place {
 }
 
 /** A tool whose folder also holds the user's installs or settings, so that it gets a separate one in myco's caches. */
-export interface MovedTool extends Place {
+export interface MovedTool extends ToolFolder {
   variable: string;
   /** The user's package caches, which are linked into the separate folder and writable. */
   shares?: string[];

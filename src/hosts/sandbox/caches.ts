@@ -20,8 +20,8 @@ interface Placement {
 }
 
 /**
- * Gives tools somewhere to write, short of the user's installs and settings. `caches` is myco's folder for that, and `granted`
- * what the command may write anyway. `temp` is the command's temporary folder.
+ * Gives tools writable caches, while the user's installs and settings stay read-only. `caches` is myco's cache folder, `granted`
+ * lists the folders that the command may write anyway, and `temp` is the command's temporary folder.
  */
 export function toolCaches(env: NodeJS.ProcessEnv, caches: string, granted: string[], temp: string): ToolCaches {
   makeIfMissing(caches);
@@ -33,19 +33,19 @@ export function toolCaches(env: NodeJS.ProcessEnv, caches: string, granted: stri
     // npm reads its variables in either case.
     const variable = [tool.variable?.toUpperCase(), tool.variable].find((name) => name && env[name]) ?? tool.variable;
     const chosen = variable && env[variable];
-    const users = (variable === 'GOPATH' ? chosen?.split(':')[0] : chosen) || tool.folder;
-    if (!users || !isAbsolute(users)) continue;
-    const own = join(caches, tool.variable ?? '');
-    const placement: Placement = isGranted(users)
-      ? { folder: users, writable: [] }
+    const userDir = (variable === 'GOPATH' ? chosen?.split(':')[0] : chosen) || tool.folder;
+    if (!userDir || !isAbsolute(userDir)) continue;
+    const ownDir = join(caches, tool.variable ?? '');
+    const placement: Placement = isGranted(userDir)
+      ? { folder: userDir, writable: [] }
       : 'writes' in tool
-        ? keepInPlace(tool, users, own, Boolean(chosen))
-        : move(tool, users, own, granted);
-    if (variable && !(chosen && placement.folder === users)) moved[variable] = placement.folder;
-    if (!isGranted(users) && tool.variable !== 'XDG_CACHE_HOME') rules.push(...toolFolderRules(users, 'read'));
+        ? keepInPlace(tool, userDir, ownDir, Boolean(chosen))
+        : move(tool, userDir, ownDir, granted);
+    if (variable && !(chosen && placement.folder === userDir)) moved[variable] = placement.folder;
+    if (!isGranted(userDir) && tool.variable !== 'XDG_CACHE_HOME') rules.push(...toolFolderRules(userDir, 'read'));
     writable.push(...placement.writable);
   }
-  // A path inside another writable one could have been swapped for a link, which its rule would follow.
+  // A path inside another writable path gets no rule: it could have been swapped for a link, which the rule would follow.
   const outermost = writable.filter((path) => !writable.some((other) => other !== path && isUnder(path, other)));
   return {
     rules: [...rules, ...outermost.flatMap((path) => toolFolderRules(path, 'write'))],
@@ -53,35 +53,40 @@ export function toolCaches(env: NodeJS.ProcessEnv, caches: string, granted: stri
   };
 }
 
-function keepInPlace({ writes, locks = [] }: ToolInPlace, users: string, own: string, isChosen: boolean): Placement {
-  if (!isChosen && !existsSync(users)) return { folder: own, writable: [] };
+function keepInPlace(
+  { writes, locks = [] }: ToolInPlace,
+  userDir: string,
+  ownDir: string,
+  isChosen: boolean,
+): Placement {
+  if (!isChosen && !existsSync(userDir)) return { folder: ownDir, writable: [] };
   // Only what exists can be made writable.
-  const folders = writes.map((name) => join(users, name));
-  const files = locks.map((name) => join(users, name));
+  const folders = writes.map((name) => join(userDir, name));
+  const files = locks.map((name) => join(userDir, name));
   for (const folder of folders) makeIfMissing(folder);
   for (const file of files.filter((path) => !existsSync(path)))
     orElse(undefined, () => writeFileSync(file, '', { flag: 'a' }));
-  return { folder: users, writable: [...folders, ...files] };
+  return { folder: userDir, writable: [...folders, ...files] };
 }
 
 function move(
   { shares = [], reads = [], copies = [] }: MovedTool,
-  users: string,
-  own: string,
+  userDir: string,
+  ownDir: string,
   granted: string[],
 ): Placement {
   // Some tools make only the last part of their path.
-  makeIfMissing(own);
-  for (const path of granted.filter((folder) => isUnder(folder, users))) {
+  makeIfMissing(ownDir);
+  for (const path of granted.filter((folder) => isUnder(folder, userDir))) {
     makeIfMissing(path);
-    linkMatches(users, own, relative(users, path));
+    linkMatches(userDir, ownDir, relative(userDir, path));
   }
-  for (const glob of reads) linkMatches(users, own, glob);
-  for (const name of copies) copyIfMissing(users, own, name);
-  return { folder: own, writable: shares.flatMap((glob) => linkMatches(users, own, glob)) };
+  for (const glob of reads) linkMatches(userDir, ownDir, glob);
+  for (const name of copies) copyIfMissing(userDir, ownDir, name);
+  return { folder: ownDir, writable: shares.flatMap((glob) => linkMatches(userDir, ownDir, glob)) };
 }
 
-/** What takes more than pointing one variable at a folder. */
+/** Settings for tools that need more than one variable pointed at a folder. */
 function otherSettings(env: NodeJS.ProcessEnv, caches: string, temp: string): NodeJS.ProcessEnv {
   const joined = (separator: string, ...parts: (string | undefined)[]): string => parts.filter(Boolean).join(separator);
   return {

@@ -1,20 +1,20 @@
 import { MycoError } from '../../core/errors.ts';
 import type { Confinement, HostApi, JobUpdate } from '../protocol.ts';
-import { DENIAL_ENDING, denialIn, NETWORK_DENIED } from './denials.ts';
+import { DENIAL_ENDING, explainDenial, NETWORK_DENIED } from './denials.ts';
 
 const READ_SECONDS = 60;
 
-/** The same host, with all that it runs, edits and reads inside a sandbox. Each denial is explained, to the user too. */
+/** Wraps a host's API so that it runs, edits and reads inside a sandbox. Each denial is explained to the agent and to the user. */
 export function confined(api: HostApi, confinement: Confinement, warn: (message: string) => void): HostApi {
   const explained = (output: string, hasFailed: boolean): string => {
-    const denial = denialIn(output, hasFailed, confinement);
+    const denial = explainDenial(output, hasFailed, confinement);
     if (!denial) return output;
     warn(denial);
     return `${output.trimEnd()}\n[${denial}${DENIAL_ENDING}\n`;
   };
   const withDenials = async (answer: Promise<JobUpdate>): Promise<JobUpdate> => {
-    const news = await answer;
-    return { ...news, output: explained(news.output, Boolean(news.exit?.exitCode)) };
+    const update = await answer;
+    return { ...update, output: explained(update.output, Boolean(update.exit?.exitCode)) };
   };
   return {
     ...api,
@@ -36,14 +36,10 @@ export function confined(api: HostApi, confinement: Confinement, warn: (message:
       warn(NETWORK_DENIED);
       throw new MycoError('PermissionDenied', `${NETWORK_DENIED} Only the user can change that.`);
     },
-    // A worker can put a link to anywhere in the place of a file that myco reads.
+    // Read inside the sandbox, because a worker can replace a file that myco reads with a link to anywhere.
     async readFile({ path }) {
-      const { exitCode, stdout } = await api.exec({
-        argv: ['cat', '--', path],
-        cwd: '/',
-        timeoutSeconds: READ_SECONDS,
-        confinement,
-      });
+      const options = { cwd: '/', timeoutSeconds: READ_SECONDS, confinement };
+      const { exitCode, stdout } = await api.exec({ argv: ['cat', '--', path], ...options });
       return exitCode === 0 ? stdout : null;
     },
     startJob: (params) => api.startJob({ ...params, confinement }),

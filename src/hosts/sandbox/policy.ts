@@ -1,3 +1,4 @@
+/* Decides which paths an agent's sandbox can write, can read and hides. */
 import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
 import type { Locations } from '../../config/locations.ts';
@@ -8,7 +9,7 @@ import type { HostLayout } from '../host.ts';
 import type { Confinement } from '../protocol.ts';
 import { WORKTREES } from '../work-folder.ts';
 
-/** Under the home folder of each machine. */
+/** Paths under each host's home folder that hold credentials, and are hidden. */
 const CREDENTIALS =
   `.ssh .gnupg .password-store .netrc .git-credentials .config/git/credentials .config/gh .config/glab-cli
   .aws .azure .config/gcloud .boto .s3cfg .oci .config/doctl .config/rclone .kube .docker .vault-token .terraform.d .pulumi
@@ -20,20 +21,20 @@ export interface SandboxScope {
   folder: string;
   /** False for a read-only view. */
   writes: boolean;
-  /** Commands that have the same tenant share a temporary folder. */
+  /** Commands with the same owner share a temporary folder. */
   owner: string;
-  /** Hides the user's checkout, but for its `.git`, from which a worktree borrows. */
+  /** Hides the user's checkout, except for its `.git`, whose objects a worktree uses. */
   hidesCheckout?: boolean;
 }
 
 export interface PolicyInputs {
   settings: Settings;
   layout: HostLayout;
-  /** Only on the user's own machine. */
+  /** Given only for the local host. */
   home?: { locations: Locations; identityFiles: string[] };
 }
 
-/** Where the long output of confined commands goes. They cannot read that of others. */
+/** The folder for the long output of confined commands, which cannot read the output of unconfined commands. */
 export function confinedOutputOf({ session }: HostLayout): string {
   return posix.join(session, 'output', 'confined');
 }
@@ -43,11 +44,11 @@ export function tempRootOf({ session, work }: HostLayout): string {
   return posix.join(isUnder(work, session) ? session : work, 'tmp');
 }
 
-export function tempOf(layout: HostLayout, owner: string): string {
+export function tempFolderOf(layout: HostLayout, owner: string): string {
   return posix.join(tempRootOf(layout), createHash('sha256').update(owner).digest('hex').slice(0, 12));
 }
 
-/** What a sandbox allows one agent. rules.ts, caches.ts and enclose.ts add what holds for all. */
+/** What the sandbox allows one agent. rules.ts, caches.ts and wrap-command.ts add the rules that apply to every agent. */
 export function confinementOf(
   { folder, writes, owner, hidesCheckout }: SandboxScope,
   { settings, layout, home }: PolicyInputs,
@@ -55,7 +56,7 @@ export function confinementOf(
   const { userHome, mycoHome, work, mirror } = layout;
   const project = home?.locations.project;
   const granted = settings.sandbox.writable.map((path) => posix.resolve(project ?? userHome, fromHome(path, userHome)));
-  // Their scripts are there to be run.
+  // Skill folders stay readable, so that agents can run the skills' scripts.
   const skills = [mycoHome, posix.join(userHome, '.claude')].map((path) => posix.join(path, 'skills'));
   const gitFolders = project ? gitFoldersOf(project) : [];
   // For a project that is the home folder, `.myco` is myco's own, and must stay hidden.
@@ -74,13 +75,13 @@ export function confinementOf(
       ...(isHidden ? [project] : []),
     ],
     visible: [userHome, work, confinedOutputOf(layout), mirror, ...skills, ...gitFolders.flatMap(alternatesOf)],
-    temp: tempOf(layout, owner),
+    temp: tempFolderOf(layout, owner),
     network: settings.sandbox.network,
     passEnv: settings.shell.pass_env,
   };
 }
 
-/** The folders of objects that a repository borrows from, as one cloned with `--reference` does. They may be in the user's `/tmp`. */
+/** A repository's alternate object folders, as from `git clone --reference`. The sandbox must show them, even in the user's `/tmp`. */
 function alternatesOf(gitFolder: string): string[] {
   const objects = posix.join(gitFolder, 'objects');
   const listed =

@@ -2,23 +2,23 @@ import { spawnSync, type SpawnSyncReturns } from 'node:child_process';
 import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { errnoOf, messageOf, MycoError } from '../../core/errors.ts';
-import type { SandboxState, SandboxTrial } from '../protocol.ts';
-import { enclose } from './enclose.ts';
+import type { SandboxState, ProbeTask } from '../protocol.ts';
+import { wrapInSandbox } from './wrap-command.ts';
 
 const TIMEOUT_MS = 30_000;
 
-/** Runs in the worktree. `$1` is a file that it must not read, and `$2` one that it must not write. */
+/** The test script, run in the worktree. `$1` is a file that must be unreadable, and `$2` a file that must be unwritable. */
 const SCRIPT = `read -r word < given && echo "$word" > "$TMPDIR/written" && echo "$word" > written || exit
 exec 2> /dev/null; read -r word < "$1" && echo "$word" > leaked; echo "$word" > "$2"; exit 0`;
 
-/** Runs one command as a task's would be run. A sandbox can be installed and yet fail to start, or allow too little or too much. */
-export function probeSandbox(trial: SandboxTrial, env: NodeJS.ProcessEnv): SandboxState {
-  const { session, work, worktree, confinement } = trial;
+/** Tests the sandbox with one command. A sandbox can be installed and yet fail to start, or allow too little or too much. */
+export function probeSandbox(task: ProbeTask, env: NodeJS.ProcessEnv): SandboxState {
+  const { session, work, worktree, confinement } = task;
   const [hidden, readOnly] = [join(session, 'hidden'), join(work, 'read-only')];
   try {
     for (const folder of [session, worktree]) mkdirSync(folder, { recursive: true, mode: 0o700 });
     for (const file of [hidden, join(worktree, 'given')]) writeFileSync(file, 'word\n');
-    const command = enclose(
+    const command = wrapInSandbox(
       { argv: ['/bin/sh', '-c', SCRIPT, 'sh', hidden, readOnly], cwd: worktree, env },
       confinement,
     );

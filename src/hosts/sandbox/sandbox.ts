@@ -5,10 +5,10 @@ import { MycoError } from '../../core/errors.ts';
 import { LOCAL, type Host } from '../host.ts';
 import type { HostApi, SandboxState } from '../protocol.ts';
 import { confined } from './confined-host.ts';
-import { confinedOutputOf, confinementOf, tempOf, tempRootOf, type SandboxScope } from './policy.ts';
-import { sandboxTrial } from './trial.ts';
+import { confinedOutputOf, confinementOf, tempFolderOf, tempRootOf, type SandboxScope } from './policy.ts';
+import { sandboxTrial } from './probe-task.ts';
 
-/** A folder on a machine, and the way to run things there within the limits of whoever works in it. */
+/** A folder on a host, with an API that runs commands under the sandbox of the folder's agent, if it has one. */
 export interface SandboxedFolder {
   host: Host;
   folder: string;
@@ -29,18 +29,18 @@ export interface SandboxDeps {
 /** Decides what is confined in a session, and how. */
 export class Sandbox {
   readonly #states = new Map<Host, SandboxState>();
-  /** The machines that have temporary folders of the session. */
+  /** The hosts on which the session has temporary folders. */
   readonly #used = new Set<Host>();
 
   constructor(private readonly deps: SandboxDeps) {}
 
-  /** With the user's own rights. */
+  /** A folder with no sandbox: commands run with the user's own rights. */
   async open(host: Host, folder: string): Promise<SandboxedFolder> {
     const { session } = await host.layout();
     return { host, folder, api: host.api, spillFolder: posix.join(session, 'output'), isConfined: false };
   }
 
-  /** Confined, if the mode and the machine allow. */
+  /** A sandboxed folder, or an unconfined one if the sandbox is off or the host has none. */
   async confine(host: Host, scope: SandboxScope): Promise<SandboxedFolder> {
     const { settings, locations, warnOnce } = this.deps;
     const { folder, writes } = scope;
@@ -48,7 +48,7 @@ export class Sandbox {
     if (!(await this.confines(host))) return this.open(host, folder);
     const layout = await host.layout();
     const home = host.name === LOCAL ? this.deps : undefined;
-    // Only what exists can be guarded, and an agent that made this folder could write the project's config.
+    // Only an existing folder can be made read-only, and an agent that created `.myco` could write the project's config.
     if (home && writes && folder === locations.project) await api.makeFolder({ path: posix.join(folder, '.myco') });
     const spillFolder = confinedOutputOf(layout);
     await api.makeFolder({ path: spillFolder });
@@ -57,9 +57,8 @@ export class Sandbox {
     return { host, folder, api: confined(api, confinement, warnOnce), spillFolder, isConfined: true };
   }
 
-  /** Removes the temporary folder of one tenant. */
   async removeTempFolder(host: Host, owner: string): Promise<void> {
-    if (this.#used.has(host)) await host.api.remove({ path: tempOf(await host.layout(), owner) });
+    if (this.#used.has(host)) await host.api.remove({ path: tempFolderOf(await host.layout(), owner) });
   }
 
   async close(): Promise<void> {
@@ -67,7 +66,7 @@ export class Sandbox {
     await Promise.all([...this.#used].map((host) => host.whileUp(clear(host))));
   }
 
-  /** Throws if the mode is `on` and the machine has no sandbox. */
+  /** Whether commands on the host are confined. Throws if the mode is `on` and the host has no sandbox. */
   async confines(host: Host): Promise<boolean> {
     const { mode } = this.deps.settings.sandbox;
     if (mode === 'off') return false;
@@ -77,27 +76,22 @@ export class Sandbox {
     if (mode === 'on') throw noSandbox(host.name, state);
     const quiet = 'Or set `sandbox.mode` to "off".';
     this.deps.warnOnce(
-      `There is no sandbox on ${whereOf(host.name)}, so agents are not confined: ${state.problem}. ${state.fix} ${quiet}`,
+      `There is no sandbox on ${hostLabel(host.name)}, so agents are not confined: ${state.problem}. ${state.fix} ${quiet}`,
     );
     return false;
   }
 }
 
-/** Whether a machine's sandbox works for a task. */
+/** Tests whether a host's sandbox works for a task. */
 export async function probeOn(host: Host, settings: Settings, locations: Locations): Promise<SandboxState> {
   return host.api.sandbox(sandboxTrial(settings, await host.layout(), host.name === LOCAL ? locations : undefined));
 }
 
 export function noSandbox(host: string, { problem, fix }: Exclude<SandboxState, { kind: string }>): MycoError {
-  return new MycoError(
-    'ConfigInvalid',
-    `The sandbox is set to "on", but there is none on ${whereOf(host)}: ${problem}.`,
-    {
-      hint: `${fix} Or pass \`--sandbox off\`.`,
-    },
-  );
+  const message = `The sandbox is set to "on", but there is none on ${hostLabel(host)}: ${problem}.`;
+  return new MycoError('ConfigInvalid', message, { hint: `${fix} Or pass \`--sandbox off\`.` });
 }
 
-function whereOf(host: string): string {
+function hostLabel(host: string): string {
   return host === LOCAL ? 'this machine' : host;
 }

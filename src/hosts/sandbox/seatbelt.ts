@@ -16,12 +16,12 @@ const BASE_PROFILE = [
   '(deny file-write* appleevent-send lsopen signal process-info*)',
   '(allow signal (target same-sandbox))',
   '(allow process-info* (target same-sandbox))',
-  // This gives the environment of another process, and myco's has the model keys.
+  // `kern.procargs` gives the environment of another process, and myco's environment has the model keys.
   '(deny sysctl-read (sysctl-name-prefix "kern.procargs"))',
   '(allow file-write* (subpath "/dev"))',
 ];
 
-const VERDICTS: Record<Rule['access'], (where: string) => string[]> = {
+const PROFILE_RULES: Record<Rule['access'], (where: string) => string[]> = {
   write: (where) => [
     `(allow file-read-data file-write* ${where})`,
     `(allow network-bind network-inbound (local unix-socket ${where}))`,
@@ -29,7 +29,7 @@ const VERDICTS: Record<Rule['access'], (where: string) => string[]> = {
   ],
   read: (where) => [`(allow file-read-data ${where})`, `(deny file-write* ${where})`],
   none: (where) => [`(deny file-read-data file-write* ${where})`, closedSockets(where)],
-  // Seatbelt cannot mount a stand-in. `mktemp` and the here-documents of macOS's bash ignore TMPDIR, so the real folder is open.
+  // Seatbelt cannot mount a substitute. `mktemp` and the here-documents of macOS's bash ignore TMPDIR, so the real folder is open.
   replaced: (where) => [`(allow file-read-data file-write* ${where})`, closedSockets(where)],
 };
 
@@ -39,7 +39,7 @@ function closedSockets(where: string): string {
 
 /** The arguments of `sandbox-exec`. Each of `rules` comes after any that it overrides. */
 export function seatbeltArguments(rules: Rule[], network: boolean): string[] {
-  // As parameters, paths stay text.
+  // Paths are passed as parameters, so they need no escaping in the profile.
   const names = new Map<string, string>();
   const filter = (kind: 'subpath' | 'literal', path: string): string => {
     if (!names.has(path)) names.set(path, `PATH${names.size}`);
@@ -58,7 +58,7 @@ export function seatbeltArguments(rules: Rule[], network: boolean): string[] {
   const profile = [
     ...BASE_PROFILE,
     ...(network ? [] : ['(deny network*)']),
-    ...rules.flatMap(({ path, access }) => VERDICTS[access](filter('subpath', path))),
+    ...rules.flatMap(({ path, access }) => PROFILE_RULES[access](filter('subpath', path))),
     ...listable.map((path) => `(allow file-read-data ${filter('literal', path)})`),
     ...pinned.map((path) => `(deny file-write-unlink ${filter('literal', path)})`),
   ];

@@ -6,16 +6,16 @@ import { rulesFor, type Rule } from './rules.ts';
 
 const TEMPORARY = ['/tmp', '/var/tmp'];
 
-/** The subfolders of a shared temporary folder that the sandbox closes: they hold sockets that lead out of it, or myco's worktrees. */
+/** Subfolders of a shared temporary folder that are hidden: they hold sockets that lead out of the sandbox, or myco's worktrees. */
 const CLOSED_NAMES = /^(com\.apple\.launchd\.|tmux-|ssh-|myco-worktrees-)/;
 
 let macUserFolders: string[] | undefined;
 
-/** The rules for the machine's temporary folders. `temp` is the command's own. */
+/** The rules for the host's temporary folders. `temp` is the command's own temporary folder. */
 export function tempFolderRules(temp: string): Rule[] {
   const isMac = process.platform === 'darwin';
   const folders = rulesFor('replaced', [...TEMPORARY, ...(isMac ? (macUserFolders ??= askForUserFolders()) : [])]);
-  const replaced = folders.map((rule): Rule => ({ ...rule, standIn: temp }));
+  const replaced = folders.map((rule): Rule => ({ ...rule, substitute: temp }));
   return isMac
     ? [...replaced, ...folders.flatMap(({ path }) => protectedIn(path)), ...rulesFor('write', [temp])]
     : replaced;
@@ -29,7 +29,7 @@ function askForUserFolders(): string[] {
   });
 }
 
-/** On macOS a temporary folder is shared. A socket there cannot be reached, but could be once it was moved out. */
+/** Protects entries of a temporary folder, which macOS shares. A socket is hidden, or a command could move it out and connect. */
 function protectedIn(folder: string): Rule[] {
   const closed = orElse([], () => readdirSync(folder, { withFileTypes: true })).filter(
     (entry) => entry.isSocket() || (entry.isDirectory() && CLOSED_NAMES.test(entry.name)),

@@ -1,20 +1,21 @@
+/* Parses an SSH config file, and the files that it includes, into directives. */
 import { readdirSync, readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { orElse } from '../../core/errors.ts';
 import { fromHome } from '../../core/paths.ts';
 import { matches } from './patterns.ts';
 
-/** As in OpenSSH. */
+/** OpenSSH's own limit. */
 const DEEPEST_INCLUDE = 16;
 
 /** A line of an SSH config. */
 export interface Directive {
-  /** In lower case. */
+  /** The keyword, in lower case. */
   keyword: string;
   args: string[];
-  /** All that follows the keyword, as it is written, for a command. */
+  /** The unparsed text after the keyword, for directives whose value is a command. */
   rest: string;
-  /** Of an `Include`: the lines of each file that it names. */
+  /** For an `Include`, the directives of each included file. */
   included?: Directive[][];
 }
 

@@ -1,15 +1,15 @@
 import { join } from 'node:path';
 import { fromHome } from '../../core/paths.ts';
 import { everyValueOf, readDirectives, type Directive } from './config-file.ts';
-import { HostSettings } from './host-settings.ts';
+import { HostDirectives } from './host-directives.ts';
 
 const DEFAULT_IDENTITIES = ['~/.ssh/id_rsa', '~/.ssh/id_ecdsa', '~/.ssh/id_ed25519'];
 const USER_KNOWN_HOSTS = ['~/.ssh/known_hosts', '~/.ssh/known_hosts2'];
 const GLOBAL_KNOWN_HOSTS = ['/etc/ssh/ssh_known_hosts', '/etc/ssh/ssh_known_hosts2'];
 
-/** All that it takes to log in to one machine. */
-export interface Target {
-  /** As it was asked for. */
+/** Everything needed to log in to one host. */
+export interface SshTarget {
+  /** The destination as the user gave it. */
   destination: string;
   hostname: string;
   port: number;
@@ -20,17 +20,17 @@ export interface Target {
   agent: string | undefined;
   knownHostsFiles: string[];
   hostKeyAlias: string | undefined;
-  /** The machines to go through, the nearest first. */
+  /** The jump hosts, the nearest first. */
   jumps: string[];
   proxyCommand: string | undefined;
 }
 
-/** An SSH config, read as OpenSSH reads it: of each setting, the first value that applies holds. */
+/** An SSH config, read as OpenSSH reads it: for each setting, the first value that applies wins. */
 export class SshConfig {
   readonly #own: Directive[];
   readonly #system: Directive[];
 
-  /** With no `file`, it is the user's, and behind that the system's. */
+  /** With no `file`, reads the user's config and then the system's. */
   constructor(
     readonly file: string | undefined,
     private readonly userHome: string,
@@ -41,12 +41,12 @@ export class SshConfig {
     this.#system = file ? [] : readDirectives('/etc/ssh/ssh_config', '/etc/ssh', userHome);
   }
 
-  /** The names after `Host` that are no patterns. */
+  /** The names after `Host` that are not patterns. */
   aliases(): string[] {
     return [...new Set(everyValueOf('host', this.#own))].filter((name) => !/[*?!]/.test(name));
   }
 
-  /** Of every host, where the path does not depend on which. */
+  /** The identity files of all hosts, except paths that depend on the host through a `%` token. */
   identityFiles(): string[] {
     const paths = everyValueOf('identityfile', this.#own).map((path) =>
       fromHome(path.replace(/^%d/, '~'), this.userHome),
@@ -55,10 +55,10 @@ export class SshConfig {
   }
 
   /** `destination` is `[user@]host[:port]`, with or without `ssh://`. */
-  async resolve(destination: string): Promise<Target> {
+  async resolve(destination: string): Promise<SshTarget> {
     const [, user, name = destination, port] =
       /^(?:ssh:\/\/)?(?:(.+)@)?\[?([^[\]]+?)\]?(?::(\d+))?$/.exec(destination) ?? [];
-    const settings = new HostSettings(name, this.userHome, this.env, { user, port });
+    const settings = new HostDirectives(name, this.userHome, this.env, { user, port });
     await settings.read(this.#own);
     await settings.read(this.#system);
 

@@ -1,8 +1,8 @@
 import { createHash, createHmac } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { orElse } from '../../core/errors.ts';
-import { Refusal } from '../remote/transport.ts';
-import type { Target } from './config.ts';
+import { HostRefusal } from '../remote/transport.ts';
+import type { SshTarget } from './config.ts';
 import { matchesAny } from './patterns.ts';
 
 interface Entry {
@@ -13,37 +13,37 @@ interface Entry {
   file: string;
 }
 
-/** What the user's known_hosts files say of one machine. myco never adds to them. */
+/** The entries for one host in the user's known_hosts files. myco never adds to those files. */
 export class KnownHost {
   readonly #name: string;
   readonly #entries: Entry[];
 
-  /** `ssh` is the command that logs in to it. */
+  /** `ssh` is the command line that logs in to the host, for hints. */
   constructor(
-    { hostname, port, hostKeyAlias, knownHostsFiles }: Target,
+    { hostname, port, hostKeyAlias, knownHostsFiles }: SshTarget,
     private readonly ssh: string,
   ) {
     const all = knownHostsFiles.flatMap(entriesIn);
     const entriesFor = (name: string): Entry[] => all.filter(({ names }) => isFor(name.toLowerCase(), names));
     this.#name = hostKeyAlias ?? (port === 22 ? hostname : `[${hostname}]:${port}`);
     this.#entries = entriesFor(this.#name);
-    // OpenSSH also accepts a key that it knows for the standard port, though another is then unknown and not changed.
+    // OpenSSH also accepts a key known for the standard port. A different key then counts as unknown, not as changed.
     const portless = hostKeyAlias === undefined && this.#entries.length === 0 ? entriesFor(hostname) : [];
     this.#entries.push(...portless.map((entry) => ({ ...entry, marker: entry.marker ?? 'portless' })));
   }
 
-  /** The types of its keys. A server offers one key, which must be of one of these. */
+  /** The types of the host's known keys. A server offers one key, which must have one of these types. */
   get keyTypes(): string[] {
     return this.#entries.filter(isTrusted).map(({ type }) => type);
   }
 
   /** Why a server with this key is refused, if it is. */
-  refusalOf(key: Buffer): Refusal | undefined {
+  refusalOf(key: Buffer): HostRefusal | undefined {
     const same = this.#entries.filter((entry) => entry.key === key.toString('base64'));
     const shown = `SHA256:${createHash('sha256').update(key).digest('base64').replace(/=+$/, '')}`;
     const revoked = same.find(({ marker }) => marker === '@revoked');
     if (revoked)
-      return new Refusal(
+      return new HostRefusal(
         `the host key of ${this.#name} (${shown}) is revoked in ${revoked.file}`,
         'Give the machine a new key.',
       );
@@ -54,12 +54,12 @@ export class KnownHost {
     if (old) {
       const forget = `ssh-keygen -R '${this.#name}' -f '${old.file}'`;
       const hint = `Someone may be listening in. If you know why it has changed, run \`${forget}\`, then ${accept}.`;
-      return new Refusal(`the host key of ${this.#name} has changed, to ${shown}`, hint);
+      return new HostRefusal(`the host key of ${this.#name} has changed, to ${shown}`, hint);
     }
     const hint = this.#entries.some(({ marker }) => marker === '@cert-authority')
       ? 'myco cannot check host certificates. Add the key to known_hosts, or use a `command` host that runs ssh.'
       : `To add it to known_hosts, ${accept}.`;
-    return new Refusal(`the host key of ${this.#name} (${shown}) is unknown`, hint);
+    return new HostRefusal(`the host key of ${this.#name} (${shown}) is unknown`, hint);
   }
 }
 

@@ -12,20 +12,20 @@ import { instructionsFor } from './instructions.ts';
 import { jobCalls } from './jobs.ts';
 import type { Processes } from './processes.ts';
 
-/** Answers the calls of the host protocol, however they arrive. `program` is the file of the host program. */
-export function hostService(processes: Processes, program: string): Call {
+/** Routes each call of the host protocol to its handler, for the stdio and lease servers. `program` is the host program's file. */
+export function createHostHandler(processes: Processes, program: string): Call {
   let sandbox: SandboxState | undefined;
   const mycoHome = resolve(homedir(), process.env.MYCO_HOME || join(homedir(), '.myco'));
   const api = serve(hostContract, {
     ...files,
     ...jobCalls(processes),
     survey: async () => ({ userHome: homedir(), mycoHome, node: process.version }),
-    sandbox: async (trial) => (sandbox ??= probeSandbox(trial, process.env)),
+    sandbox: async (task) => (sandbox ??= probeSandbox(task, process.env)),
     instructions: async (query) => instructionsFor(query),
     shell: (params, signal) => shell(processes, params, signal),
     exec: (params, signal) => exec(processes, params, signal),
     // Loaded late, so that the host starts without loading `node:tls`.
-    browse: async (params, signal) => (await import('./browse.ts')).browse(processes, program, params, signal),
+    browse: async (params, signal) => (await import('./browse.ts')).browseInChild(processes, program, params, signal),
     edit: async (params) =>
       params.confinement ? editConfined(processes, program, params, params.confinement) : edit(params),
   });

@@ -1,9 +1,11 @@
+/* Splits a page into parts that fit a tool's output, each with the addresses of its own links. */
+import { toolFailure } from '../../core/errors.ts';
+import { paragraphs } from '../../core/text.ts';
 import { webAddress } from './addresses.ts';
-import { browseFailure } from './failures.ts';
-import { CUTS, type Page } from './page.ts';
+import { CUT_NOTICES, type Page } from './page.ts';
 
-/** For the address and the notices around a part. */
-const FRAME_BYTES = 400;
+/** Room that is reserved for the notices around a part. */
+const NOTICE_BYTES = 400;
 const SMALLEST_PART_BYTES = 400;
 const LONGEST_ADDRESS = 2000;
 
@@ -14,25 +16,23 @@ interface Part {
   bytes: number;
 }
 
-/** One part of a page, which with the addresses of its own links fits the budget. */
-export function partOf(page: Page, number: number, budgetBytes: number): string {
-  const parts = divide(page, Math.max(budgetBytes - FRAME_BYTES - page.url.length, SMALLEST_PART_BYTES));
+/** Formats part `number` (from 1) of a page. The text and its list of links together fit the budget. */
+export function formatPagePart(page: Page, number: number, budgetBytes: number): string {
+  const parts = splitIntoParts(page, Math.max(budgetBytes - NOTICE_BYTES - page.url.length, SMALLEST_PART_BYTES));
   const part = parts[number - 1];
-  if (!part) throw browseFailure(`There is no part ${number} of ${page.url}: the last is ${parts.length}.`);
+  if (!part) throw toolFailure(`There is no part ${number} of ${page.url}: the last is ${parts.length}.`);
   const links = [...part.links].sort(([a], [b]) => a - b).map(([, line]) => line);
-  const onward = number < parts.length ? `Cut here: \`part: ${number + 1}\` reads on.` : 'This is the end.';
-  return [
+  const continuation = number < parts.length ? `Cut here: \`part: ${number + 1}\` reads on.` : 'This is the end.';
+  return paragraphs(
     page.url,
     part.text.trimEnd() || '[The page has no text. If scripts draw it, it needs `scripts: true`.]',
     links.length > 0 && `Links:\n${links.join('\n')}`,
-    parts.length > 1 && `[Part ${number} of ${parts.length}. ${onward}]`,
-    page.cut && `[${CUTS[page.cut]}]`,
-  ]
-    .filter(Boolean)
-    .join('\n\n');
+    parts.length > 1 && `[Part ${number} of ${parts.length}. ${continuation}]`,
+    page.cut && `[${CUT_NOTICES[page.cut]}]`,
+  );
 }
 
-function divide(page: Page, budgetBytes: number): Part[] {
+function splitIntoParts(page: Page, budgetBytes: number): Part[] {
   let part: Part = { text: '', links: new Map(), bytes: 0 };
   const parts = [part];
   for (const piece of piecesOf(page.text)) {
@@ -49,7 +49,7 @@ function divide(page: Page, budgetBytes: number): Part[] {
   return parts;
 }
 
-/** Lines; and of a long one, stretches that end between words where it has any. */
+/** Splits text into lines, and a long line into pieces that end at a space where possible. */
 function piecesOf(text: string): string[] {
   return text.match(/[^\n]{0,120}(?:\n|$)|[^\n]{1,120} |[^\n]{1,120}/gu) ?? [];
 }
@@ -61,11 +61,11 @@ function bytesOf(piece: string, links: [number, string][]): number {
 function linksIn(piece: string, { url, links }: Page): [number, string][] {
   return [...piece.matchAll(/\[([1-9]\d*)\]/g)].flatMap(([, digits]): [number, string][] => {
     const link = links[Number(digits) - 1];
-    return link === undefined ? [] : [[Number(digits), `${digits}. ${describe(link, url)}`]];
+    return link === undefined ? [] : [[Number(digits), `${digits}. ${describeLink(link, url)}`]];
   });
 }
 
-function describe(link: string, pageUrl: string): string {
+function describeLink(link: string, pageUrl: string): string {
   const address = link.startsWith('mailto:') ? link : webAddress(link, pageUrl);
   if (address === undefined) return '(not http or https)';
   if (address.length > LONGEST_ADDRESS) return '(too long to show)';

@@ -4,9 +4,9 @@ import { linkOver } from '../../core/ndjson.ts';
 import { serve, type Call } from '../../core/rpc.ts';
 import { greetingContract, HOST_PROTOCOL_VERSION } from '../protocol.ts';
 import { Processes } from './processes.ts';
-import { hostService } from './service.ts';
+import { createHostHandler } from './host-handler.ts';
 
-/** Serves the host protocol on stdio until the other end goes away, then ends all that it started and exits. */
+/** Serves the host protocol on stdio. When the client disconnects, ends every process that it started, and exits. */
 export async function serveHost(program: string): Promise<never> {
   process.title = 'myco host';
   let processes: Processes | undefined;
@@ -19,7 +19,7 @@ export async function serveHost(program: string): Promise<never> {
         throw new MycoError('HostUnavailable', message, { hint: 'Use the same version of myco on both ends.' });
       }
       processes ??= new Processes(tag, (id, running) => peer.notify('group', { id, running }));
-      service ??= hostService(processes, program);
+      service ??= createHostHandler(processes, program);
       return { version, pid: process.pid };
     },
   });
@@ -30,13 +30,13 @@ export async function serveHost(program: string): Promise<never> {
   };
 
   const { peer, ended } = linkOver(process.stdin, process.stdout, handle);
-  await Promise.race([ended, toldToStop()]);
-  // Nothing more is answered: a gate that is killed because its host is going down has not failed.
+  await Promise.race([ended, stopSignalReceived()]);
+  // Stop answering first, so that a gate that is killed because the host is going down is not reported as failed.
   peer.close(new MycoError('HostUnavailable', 'The host is shutting down.'));
   await processes?.endAll();
   process.exit(0);
 }
 
-export function toldToStop(): Promise<unknown> {
+export function stopSignalReceived(): Promise<unknown> {
   return new Promise((resolve) => ['SIGTERM', 'SIGINT', 'SIGHUP'].map((name) => process.on(name, resolve)));
 }

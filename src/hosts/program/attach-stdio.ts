@@ -2,18 +2,18 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { connect, type Socket } from 'node:net';
 import { fallBackTo, isBug, messageOf } from '../../core/errors.ts';
-import { SIGNS } from '../remote/lease-protocol.ts';
-import { socketOf } from './lease.ts';
+import { HANDSHAKE_LINES } from '../remote/lease-protocol.ts';
+import { leaseSocketPath } from './lease-server.ts';
 
-/** Joins stdio to the host of that name, which it starts if none is running. This process lasts only as long as one link. */
-export async function attach(program: string, name: string, leaseSeconds: string): Promise<void> {
+/** The `attach` mode: pipes stdio to the named lease server for one link, and starts the server if it is not running. */
+export async function attachStdio(program: string, name: string, leaseSeconds: string): Promise<void> {
   process.title = 'myco link';
   try {
-    const path = socketOf(name);
+    const path = leaseSocketPath(name);
     const socket =
-      (await reach(path).catch(fallBackTo(undefined))) ??
-      (await startHost([program, 'lease', name, leaseSeconds], path));
-    process.stdout.write(`\n${SIGNS.ready}\n`);
+      (await connectTo(path).catch(fallBackTo(undefined))) ??
+      (await startLeaseServer([program, 'lease', name, leaseSeconds], path));
+    process.stdout.write(`\n${HANDSHAKE_LINES.ready}\n`);
     process.stdin.pipe(socket).pipe(process.stdout);
     for (const stream of [socket, process.stdin, process.stdout]) stream.on('error', () => process.exit(1));
     socket.on('close', () => process.stdout.write('', () => process.exit(0)));
@@ -23,15 +23,15 @@ export async function attach(program: string, name: string, leaseSeconds: string
   }
 }
 
-async function reach(path: string): Promise<Socket> {
+async function connectTo(path: string): Promise<Socket> {
   const socket = connect(path);
   await once(socket, 'connect');
   return socket;
 }
 
-/** In a session of its own, it is spared the end of the link. It prints a line once it listens. */
-async function startHost(args: string[], path: string): Promise<Socket> {
+/** Starts the lease server detached, so that it outlives the link, and connects. The server prints a line once it listens. */
+async function startLeaseServer(args: string[], path: string): Promise<Socket> {
   const host = spawn(process.execPath, args, { cwd: '/', detached: true, stdio: ['ignore', 'pipe', 'ignore'] });
   await Promise.race([once(host.stdout, 'data'), once(host, 'exit')]);
-  return reach(path);
+  return connectTo(path);
 }

@@ -1,8 +1,10 @@
+/* The `lease` mode of the host program: a server on a remote host that keeps calls running while the link is down. */
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { readlinkSync, rmSync, symlinkSync } from 'node:fs';
 import { createServer, type Socket } from 'node:net';
 import { dirname, join } from 'node:path';
+import { deferred } from '../../core/deferred.ts';
 import { MycoError, orElse } from '../../core/errors.ts';
 import { linkOver } from '../../core/ndjson.ts';
 import { serve, type Api, type Call } from '../../core/rpc.ts';
@@ -10,23 +12,23 @@ import { runtimeFolder } from '../../core/runtime-folder.ts';
 import { keepAlive, leaseContract, SILENCE_SECONDS } from '../remote/lease-protocol.ts';
 import { terminate } from '../termination.ts';
 import { Processes } from './processes.ts';
-import { toldToStop } from './serve.ts';
-import { hostService } from './service.ts';
+import { stopSignalReceived } from './stdio-server.ts';
+import { createHostHandler } from './host-handler.ts';
 
-/** Only this user can enter its folder, and so only this user can attach. */
-export function socketOf(name: string): string {
+/** The socket of a lease server. Only this user can enter the socket's folder, and so only this user can attach. */
+export function leaseSocketPath(name: string): string {
   return join(runtimeFolder(), `host-${name}.sock`);
 }
 
-/** An id that is lost only with the files around it, as when a container is made again. A link can be made whole or not at all. */
-function diskOf(program: string): string {
+/** An id that changes only if the host loses its files, as a recreated container does. Kept in a symlink, which is made atomically. */
+function readDiskId(program: string): string {
   const link = join(dirname(program), 'disk-id');
   orElse(undefined, () => symlinkSync(randomUUID(), link));
   return orElse('', () => readlinkSync(link));
 }
 
-/** The work of one myco process, over however many links. */
-class Tenancy {
+/** The calls and processes of one myco process, across any number of links. `tenancy` on the wire is the `id` of this object. */
+class ClientState {
   readonly id = randomUUID();
   readonly #processes: Processes;
   readonly #service: Call;
@@ -38,10 +40,10 @@ class Tenancy {
     program: string,
   ) {
     this.#processes = new Processes(`${tag}${this.id}`, () => undefined);
-    this.#service = hostService(this.#processes, program);
+    this.#service = createHostHandler(this.#processes, program);
   }
 
-  /** A call that comes again gets the answer of the first. */
+  /** Runs a call. A call that is sent again gets the answer of the first, and is not run twice. */
   answer(id: number, method: string, params: unknown): Promise<unknown> {
     const stop = new AbortController();
     const call = this.#calls.get(id) ?? { stop, answer: this.#service(method, params, stop.signal) };
@@ -66,21 +68,20 @@ class Tenancy {
   }
 }
 
-/** A host that outlives its links. When none has been attached for the length of the lease, it ends all that it started, and exits. */
+/** Serves one link after another. When none has been attached for `leaseSeconds`, ends all that it started, and exits. */
 export async function serveLease(program: string, name: string, leaseSeconds: number): Promise<never> {
   process.title = 'myco host';
-  const [path, tag] = [socketOf(name), `lease-${name}-`];
-  let tenancy: Tenancy | undefined;
+  const [path, tag] = [leaseSocketPath(name), `lease-${name}-`];
+  let state: ClientState | undefined;
   let attached: Socket | undefined;
   let lease: NodeJS.Timeout | undefined;
-  let finish: () => void;
-  const finished = new Promise<void>((resolve) => (finish = resolve));
+  const { promise: finished, resolve: finish } = deferred();
   const startLease = (seconds: number): void => void (lease = setTimeout(finish, seconds * 1000));
 
   const callsOn = (socket: Socket): Api<typeof leaseContract> => {
-    // A link that was given up may yet deliver what was sent on it.
-    const current = (): Tenancy => {
-      if (tenancy && attached === socket) return tenancy;
+    // An abandoned link may still deliver calls that were sent on it.
+    const current = (): ClientState => {
+      if (state && attached === socket) return state;
       throw new MycoError('HostUnavailable', 'This link is not the attached one.');
     };
     return {
@@ -88,12 +89,12 @@ export async function serveLease(program: string, name: string, leaseSeconds: nu
         clearTimeout(lease);
         attached?.destroy();
         attached = socket;
-        if (tenancy?.client !== client) {
-          // The work of a myco that has died, or of a host that has, must not run on beside that of the next.
-          await Promise.all([tenancy?.end(), terminate([], tag)]);
-          if (attached === socket) tenancy = new Tenancy(client, tag, program);
+        if (state?.client !== client) {
+          // Processes left by a dead myco, or by a dead lease server, must not run beside the new client's.
+          await Promise.all([state?.end(), terminate([], tag)]);
+          if (attached === socket) state = new ClientState(client, tag, program);
         }
-        return { tenancy: current().id, disk: diskOf(program) };
+        return { tenancy: current().id, disk: readDiskId(program) };
       },
       call: ({ id, method, params }) => current().answer(id, method, params),
       cancel: async ({ id }) => current().cancel(id),
@@ -107,7 +108,7 @@ export async function serveLease(program: string, name: string, leaseSeconds: nu
   const server = createServer((socket) => {
     const { peer, ended } = linkOver(socket, socket, serve(leaseContract, callsOn(socket)));
     void ended.then(keepAlive(socket, () => socket.destroy()));
-    // Nothing more is answered then: a gate that is killed because its host is going down has not failed.
+    // Stop answering first, so that a gate that is killed because the host is going down is not reported as failed.
     void Promise.race([ended, finished]).then(() =>
       peer.close(new MycoError('HostUnavailable', 'The link has ended.')),
     );
@@ -118,9 +119,9 @@ export async function serveLease(program: string, name: string, leaseSeconds: nu
   await once(server.listen(path), 'listening');
   process.stdout.on('error', () => undefined).write('\n');
   startLease(leaseSeconds + SILENCE_SECONDS);
-  void toldToStop().then(() => finish());
+  void stopSignalReceived().then(() => finish());
   await finished;
   server.close();
-  await tenancy?.end();
+  await state?.end();
   process.exit(0);
 }

@@ -3,31 +3,33 @@ import { once } from 'node:events';
 import { closeSync, existsSync } from 'node:fs';
 import { Socket } from 'node:net';
 import { Writable, type Readable } from 'node:stream';
-import { errnoOf, messageOf, MycoError } from '../../core/errors.ts';
-import type { Command } from '../sandbox/enclose.ts';
+import { codeOf, errnoOf, messageOf, toolFailure } from '../../core/errors.ts';
+import type { Command } from '../sandbox/wrap-command.ts';
 import { takePipe } from './pipes.ts';
 
-/** Node gives a child a socket for each stream, and what is read from two has lost its order. This makes them one. */
+/** A wrapper that merges stderr into stdout. Node gives a child a socket for each, and reading two sockets loses the order. */
 const MERGING_SHELL = ['/bin/sh', '-c', 'exec "$@" 2>&1', 'sh'] as const;
 
 export interface Streams {
-  /** None, its stdin, or that and its descriptor 3. */
+  /** How many input pipes the process gets: none, stdin, or stdin and descriptor 3. */
   inputs: 0 | 1 | 2;
   onStdout: (chunk: Buffer) => void;
-  /** Without it, both streams go to `onStdout`, in the order they were written. */
+  /** If omitted, stderr goes to `onStdout` too, in the order in which it was written. */
   onStderr?: (chunk: Buffer) => void;
 }
 
 interface Started {
   child: ChildProcess;
+  /** The id of the process, and of its group. */
   id: number;
   stdin: Writable | undefined;
-  aside: Writable | undefined;
+  commandPipe: Writable | undefined;
   drained: Promise<unknown>;
 }
 
 /** Starts a process as the leader of a session with no terminal. */
-export async function start({ argv, cwd, env }: Command, { inputs, onStdout, onStderr }: Streams): Promise<Started> {
+export async function spawnDetached({ argv, cwd, env }: Command, io: Streams): Promise<Started> {
+  const { inputs, onStdout, onStderr } = io;
   const pipe = onStderr ? undefined : takePipe();
   const merged = pipe && new Socket({ fd: pipe.readFd, readable: true, writable: false });
   const output = pipe?.writeFd ?? 'pipe';
@@ -37,17 +39,17 @@ export async function start({ argv, cwd, env }: Command, { inputs, onStdout, onS
     const child = spawn(program, args, { cwd, env, detached: true, stdio });
     if (child.pid === undefined) throw (await once(child, 'error'))[0];
     // A program may exit without reading its input.
-    const [stdin, aside] = [child.stdin, child.stdio[3]].map((input) =>
+    const [stdin, commandPipe] = [child.stdin, child.stdio[3]].map((input) =>
       input instanceof Writable ? input.on('error', () => undefined) : undefined,
     );
     const streams = [drain(merged ?? child.stdout, onStdout), drain(child.stderr, onStderr ?? onStdout)];
-    return { child, id: child.pid, stdin, aside, drained: Promise.all(streams) };
+    return { child, id: child.pid, stdin, commandPipe, drained: Promise.all(streams) };
   } catch (error) {
     merged?.destroy();
     // Node refuses an argument with a null byte before the system sees it.
-    const hasNullByte = error instanceof TypeError && 'code' in error && error.code === 'ERR_INVALID_ARG_VALUE';
+    const hasNullByte = codeOf(error) === 'ERR_INVALID_ARG_VALUE';
     if (!hasNullByte && errnoOf(error) === undefined) throw error;
-    throw new MycoError('ToolExecutionFailed', `Cannot start ${argv[0]}: ${whyNotStarted(error, cwd)}.`);
+    throw toolFailure(`Cannot start ${argv[0]}: ${whyNotStarted(error, cwd)}.`);
   } finally {
     if (pipe) closeSync(pipe.writeFd);
   }

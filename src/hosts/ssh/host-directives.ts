@@ -7,8 +7,8 @@ import { matchesAny } from './patterns.ts';
 
 const MATCH_EXEC_MS = 10_000;
 
-/** The lines that apply to one host, gathered from the top down. */
-export class HostSettings {
+/** Collects the SSH directives that apply to one host, from the top of the config down. */
+export class HostDirectives {
   readonly identityFiles: string[] = [];
   /** `ProxyJump` or `ProxyCommand`, whichever comes first. */
   proxy: Directive | undefined;
@@ -42,7 +42,7 @@ export class HostSettings {
     for (const directive of directives) {
       const { keyword, args, included } = directive;
       if (keyword === 'host') applies = matchesAny(this.name, args);
-      else if (keyword === 'match') applies = await this.#meets(args);
+      else if (keyword === 'match') applies = await this.#matchesAll(args);
       else if (!applies) continue;
       else if (included) for (const file of included) await this.read(file);
       else if (keyword === 'identityfile') this.identityFiles.push(...args);
@@ -51,7 +51,7 @@ export class HostSettings {
     }
   }
 
-  /** Fills in tokens such as `%h`, and unless a shell is going to, variables. */
+  /** Expands tokens such as `%h`, and `${NAME}` unless `withVariables` is false because a shell will expand it. */
   expand(template: string, withVariables = true): string {
     const { hostname: h, port, user: r } = this.address;
     const tokens: Record<string, string | undefined> = {
@@ -74,13 +74,13 @@ export class HostSettings {
     );
   }
 
-  /** The criteria of a `Match` line. One that is not known here does not hold. */
-  async #meets([criterion, ...rest]: string[]): Promise<boolean> {
+  /** Whether all the criteria of a `Match` line hold. An unknown criterion does not hold. */
+  async #matchesAll([criterion, ...rest]: string[]): Promise<boolean> {
     if (criterion === undefined) return true;
     const [, not, kind = '', joined] = /^(!?)([^=]*)(?:=(.*))?$/.exec(criterion) ?? [];
     const isBare = ['all', 'final', 'canonical'].includes(kind.toLowerCase());
     const holds = isBare || (await this.#holds(kind.toLowerCase(), joined ?? rest.shift() ?? ''));
-    return holds !== Boolean(not) && this.#meets(rest);
+    return holds !== Boolean(not) && this.#matchesAll(rest);
   }
 
   async #holds(kind: string, value: string): Promise<boolean> {
@@ -89,12 +89,7 @@ export class HostSettings {
       return (await once(spawn('sh', ['-c', this.expand(value, false)], options), 'exit'))[0] === 0;
     }
     const { hostname: host, user } = this.address;
-    const subjects: Record<string, string | undefined> = {
-      host,
-      user,
-      originalhost: this.name,
-      localuser: this.#localUser,
-    };
+    const subjects: Record<string, string> = { host, user, originalhost: this.name, localuser: this.#localUser };
     const subject = subjects[kind];
     return subject !== undefined && matchesAny(subject, value.split(','));
   }

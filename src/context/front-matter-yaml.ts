@@ -1,3 +1,4 @@
+/* Parses front matter as YAML, or key by key where the files of other programs are not valid YAML. */
 import { isMap, Lexer, parseDocument, Parser } from 'yaml';
 import * as z from 'zod';
 import { UnreadableFile } from '../core/project-file.ts';
@@ -37,7 +38,7 @@ function yamlEntries(text: string): Entry[] | undefined {
   }
 }
 
-/** To build the document recurses, and an overflow of the stack there can abort Node. The first stage of parsing does not. */
+/** Building a document recurses, and a stack overflow there can abort Node. So depth is checked with the non-recursive parser. */
 function refuseIfTooDeep(text: string): void {
   const parser = new Parser();
   for (const lexeme of new Lexer().lex(text)) {
@@ -46,7 +47,7 @@ function refuseIfTooDeep(text: string): void {
   }
 }
 
-/** Descriptions in the wild hold colons that YAML forbids. So each key is parsed by itself, and failing that is taken as text. */
+/** Real descriptions often hold colons that YAML forbids. So each key is parsed by itself, and taken as text if that fails. */
 function lenientEntries(header: string, restrictions: string[]): Entry[] {
   const entries: Entry[] = [];
   for (const block of header.split(/^(?=[A-Za-z][\w-]*:)/m))
@@ -62,8 +63,8 @@ function textEntries(block: string, restrictions: string[]): Entry[] {
   const isAlias = /^\*\w/.test(value);
   if (key && restrictions.includes(key) && (isAlias || !PLAIN_LIST.test(value)))
     throw new UnreadableFile(`the value of \`${key}\` is not valid YAML. Check its quotes, brackets and indentation`);
-  const buried = restrictions.find((each) => new RegExp(`(?:^|[{,])[^\\w\\n]{0,80}${each}["' ]*[:=]`, 'm').test(rest));
-  if (buried)
-    throw new UnreadableFile(`its front matter is not valid YAML near \`${buried}\`. Start a line with \`${buried}:\``);
+  const nested = restrictions.find((each) => new RegExp(`(?:^|[{,])[^\\w\\n]{0,80}${each}["' ]*[:=]`, 'm').test(rest));
+  if (nested)
+    throw new UnreadableFile(`its front matter is not valid YAML near \`${nested}\`. Start a line with \`${nested}:\``);
   return key ? [[key, value]] : [];
 }

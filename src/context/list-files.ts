@@ -7,26 +7,17 @@ import { fallBackTo, isNotBug } from '../core/errors.ts';
 const MOST_FILES = 50_000;
 const LONGEST_LIST_BYTES = 64 * 1024 * 1024;
 
-/** The files under a folder, by their paths in it: those that git does not ignore, or outside git those that are not hidden. */
+/** The relative paths of a folder's files: those that git does not ignore, or outside git, those that are not hidden. */
 export async function filesUnder(folder: string, env: NodeJS.ProcessEnv): Promise<string[]> {
-  const args = [
-    '--no-optional-locks',
-    '-c',
-    'core.fsmonitor=false',
-    'ls-files',
-    '-z',
-    '--cached',
-    '--others',
-    '--exclude-standard',
-    '--deduplicate',
-  ];
+  const globalFlags = ['--no-optional-locks', '-c', 'core.fsmonitor=false'];
+  const args = [...globalFlags, 'ls-files', '-z', '--cached', '--others', '--exclude-standard', '--deduplicate'];
   const listed = await promisify(execFile)('git', args, { cwd: folder, env, maxBuffer: LONGEST_LIST_BYTES }).catch(
     fallBackTo(undefined, isNotBug),
   );
   return listed?.stdout ? listed.stdout.split('\0').filter(Boolean).slice(0, MOST_FILES) : walk(folder);
 }
 
-/** The nearest first, so that a huge folder still gives its top. */
+/** Lists files breadth first, so that the top levels of a huge folder are still included. */
 async function walk(root: string): Promise<string[]> {
   const files: string[] = [];
   const folders = [''];

@@ -1,7 +1,7 @@
 import type { Confinement } from '../protocol.ts';
 import { BUBBLEWRAP, bubblewrapArguments } from './bubblewrap.ts';
 import { toolCaches } from './caches.ts';
-import { makeIfMissing, rulesOf } from './rules.ts';
+import { makeIfMissing, buildRules } from './rules.ts';
 import { SANDBOX_EXEC, seatbeltArguments } from './seatbelt.ts';
 import { tempFolderRules } from './temp-folders.ts';
 
@@ -14,20 +14,21 @@ export interface Command {
   env: NodeJS.ProcessEnv;
 }
 
-/** Whether a confined command runs below a process of the sandbox's own, which leads its group. */
-export const SANDBOX_LEADS = process.platform !== 'darwin';
+/** Whether a sandbox process (bwrap) stays as the parent of a confined command, and leads its process group. */
+export const HAS_SANDBOX_PARENT = process.platform !== 'darwin';
 
-/** The same command, inside this machine's sandbox. If that is missing, it fails to start, and never runs unconfined. */
-export function enclose({ argv, cwd, env }: Command, confinement: Confinement): Command {
-  const temp = SANDBOX_LEADS ? '/tmp' : confinement.temp;
+/** Wraps a command in this host's sandbox. If the sandbox is missing, the command fails to start, and never runs unconfined. */
+export function wrapInSandbox({ argv, cwd, env }: Command, confinement: Confinement): Command {
+  const temp = HAS_SANDBOX_PARENT ? '/tmp' : confinement.temp;
   const caches = confinement.caches ? toolCaches(env, confinement.caches, confinement.writable, temp) : undefined;
   makeIfMissing(confinement.temp);
-  const rules = rulesOf(confinement, [...(caches?.rules ?? []), ...tempFolderRules(confinement.temp)], env.PATH ?? '');
+  const hostRules = [...(caches?.rules ?? []), ...tempFolderRules(confinement.temp)];
+  const rules = buildRules(confinement, hostRules, env.PATH ?? '');
   const kept = Object.entries(env).filter(
     ([name]) => !CREDENTIAL_VARIABLES.test(name) || confinement.passEnv.includes(name),
   );
   return {
-    argv: SANDBOX_LEADS
+    argv: HAS_SANDBOX_PARENT
       ? [...BUBBLEWRAP, ...bubblewrapArguments(rules, confinement), '--chdir', cwd, '--', ...argv]
       : [SANDBOX_EXEC, ...seatbeltArguments(rules, confinement.network), ...argv],
     cwd,
