@@ -60,6 +60,8 @@ test('the root works on any host, and one that is down fails only its own calls,
   expect(await project.command('tree')).toMatch(/^Host b: down\. \w/m);
   last.release();
   expect((await run).code).toBe(0);
+  const log = readFileSync(join(project.sessions()[0]!, 'myco.log'), 'utf8');
+  for (const line of [/"host":"a".*"restarted"/, /"host":"b".*"link is down"/]) expect(log).toMatch(line);
   await expect.poll(() => a.processes()).toEqual([]);
 });
 
