@@ -1,70 +1,59 @@
 import { onAbort } from '../core/abort.ts';
 import { childOf, isWithin, type Address } from '../core/address.ts';
-import { failure, messageOf, MycoError, type ErrorInfo } from '../core/errors.ts';
-import { chainLengths, dependentsOf } from '../plan/graph.ts';
-import type { TaskStatus } from '../rollout/plan-records.ts';
-import type { Rollout } from '../rollout/rollout.ts';
-import type { UpstreamContext } from './brief.ts';
-import { filesOf, chooseBaseFixer, readyTasks, tasksBehind, withoutSharedFiles } from './schedule.ts';
-import type { Seat, AssignedTask, TaskEnding, TaskRunner } from './task-runner.ts';
+import { messageOf, MycoError, type ErrorInfo } from '../core/errors.ts';
+import type { TaskSpec } from '../rollout/plan-records.ts';
+import type { SessionState } from '../rollout/state.ts';
+import type { TaskDriver } from '../task/driver.ts';
+import { skippedEnding } from '../task/ending.ts';
+import type { TaskEnding } from '../task/task.ts';
+import { PlanState, withSubplanFiles } from './plan-state.ts';
+import { upstreamContext, type PlanHistory } from './upstream.ts';
 
-/** It has no seat if it was over, with its agent, before the session was resumed. */
-type SeatedTask = AssignedTask & { address: Address; seat?: Seat };
-
-/** Starts each task of a graph when it is ready, until nothing more can run. */
+/** The embedded engine: starts each task's driver when `PlanState` says so, until nothing more can run. */
 export class Dispatcher {
-  readonly #tasks: SeatedTask[];
-  readonly #progress = new Map<string, TaskStatus | 'running'>();
+  readonly #plan: PlanState<TaskSpec>;
+  /** By task id. A task has none if its agent had already ended when the session was resumed. */
+  readonly #drivers = new Map<string, TaskDriver>();
   readonly #underWay = new Set<Promise<void>>();
-  readonly #chains: Map<string, number>;
-  readonly #dependents: Map<string, SeatedTask[]>;
-  #redBase: ErrorInfo | undefined;
-  #hasStartedAny = false;
+  #baseError: ErrorInfo | undefined;
   #fault: { cause: unknown } | undefined;
 
-  /** Every task is in the tree from here on, as a child of `owner`. */
+  /** From here on, every task is in the tree of agents, as a child of `owner`. */
   constructor(
     private readonly owner: Address,
-    tasks: AssignedTask[],
-    runner: TaskRunner,
-    private readonly rollout: Rollout,
+    tasks: TaskSpec[],
+    createDriver: (task: TaskSpec, priority: number) => TaskDriver,
+    private readonly state: SessionState,
     private readonly signal: AbortSignal,
   ) {
-    this.#chains = chainLengths(tasks);
-    this.#tasks = tasks.map((task) => {
-      const address = childOf(owner, task.id);
-      const { status, started, ending } = rollout.state.task(address);
-      if (ending) this.#progress.set(task.id, status);
-      this.#hasStartedAny ||= Boolean(started && ending);
-      const isOver = rollout.state.agents.get(address)?.lastEnd;
-      return {
-        ...task,
-        files: filesOf(task),
-        address,
-        seat: isOver ? undefined : runner.enlist(task, address, this.#chains.get(task.id) ?? 0),
-      };
+    const factsOf = ({ id }: TaskSpec): ReturnType<SessionState['task']> => state.task(childOf(owner, id));
+    this.#plan = new PlanState(tasks.map(withSubplanFiles), (task) => {
+      const { started, ending } = factsOf(task);
+      return { started: started !== undefined, ended: ending?.status };
     });
-    this.#dependents = dependentsOf(this.#tasks);
-    const endings = this.#tasks.map((task) => [task, rollout.state.task(task.address).ending] as const);
-    for (const [task, ending] of endings) if (ending) this.#followUp(task, ending);
-    for (const task of this.#tasks) onAbort(task.seat?.signal, () => this.#cancelIfUnstarted(task));
+    for (const task of this.#plan.tasks) {
+      const hasEnded = state.agents.get(factsOf(task).address)?.lastEnd;
+      if (!hasEnded) this.#drivers.set(task.id, createDriver(task, this.#plan.priorityOf(task.id)));
+    }
+    const endings = tasks.map((task) => [task.id, factsOf(task).ending] as const);
+    for (const [id, ending] of endings) if (ending) this.#afterEnd(id, ending);
+    for (const [id, driver] of this.#drivers) onAbort(driver.signal, () => this.#cancelIfWaiting(id, driver));
   }
 
-  /** `checkBase` resolves with how the base fails, if it does. */
+  /** `checkBase` resolves with how the base fails its gate, if it does. */
   async run(checkBase: () => Promise<ErrorInfo | undefined>): Promise<void> {
     const unhook = onAbort(this.signal, () => {
       const reason = new MycoError('Cancelled', messageOf(this.signal.reason));
-      for (const { seat } of this.#tasks) seat?.cancel(reason);
+      for (const driver of this.#drivers.values()) driver.cancel(reason);
     });
     try {
-      const redBase = await checkBase();
-      if (![...this.#progress.values()].includes('done')) this.#redBase = redBase;
+      this.#baseError = await checkBase();
+      if (this.#baseError) this.#plan.markBaseRed();
       this.#startReadyTasks();
       await this.#settle();
     } finally {
       unhook();
-      for (const task of this.#tasks.filter(({ id }) => !this.#progress.has(id)))
-        this.#end(task, { status: 'pending' });
+      for (const { id } of this.#plan.tasks) if (!this.#plan.progress.has(id)) this.#end(id, { status: 'pending' });
       await this.#settle();
     }
   }
@@ -74,7 +63,7 @@ export class Dispatcher {
     if (this.#fault) throw this.#fault.cause;
   }
 
-  /** A fault waits until every task has stopped, since each still has its work to save. */
+  /** An unexpected error is thrown only once every task has stopped, since each still has its work to save. */
   #track(work: Promise<void>): void {
     const tracked = work
       .catch((cause: unknown) => void (this.#fault ??= { cause }))
@@ -84,82 +73,43 @@ export class Dispatcher {
 
   #startReadyTasks(): void {
     if (this.signal.aborted) return;
-    const ready = readyTasks(this.#tasks, this.#progress, this.#chains);
-    for (const task of this.#redBase ? this.#toMendTheBase(ready) : this.#withFreeFiles(ready)) {
-      this.#hasStartedAny = true;
-      this.#progress.set(task.id, 'running');
-      const ended = task.seat?.run(() => this.#situationOf(task)).then((ending) => this.#end(task, ending));
-      if (ended) this.#track(ended);
+    const { started, blocked } = this.#plan.startReady();
+    for (const [task, rival] of blocked) this.#drivers.get(task.id)?.blockBehind(childOf(this.owner, rival.id));
+    for (const task of started) {
+      const running = this.#drivers.get(task.id)?.run(() => upstreamContext(task, this.#plan, this.#history()));
+      if (running) this.#track(running.then((ending) => this.#end(task.id, ending)));
     }
   }
 
-  #withFreeFiles(ready: SeatedTask[]): SeatedTask[] {
-    if (ready.every(({ files }) => files.length === 0)) return ready;
-    // One that was under way before a resume still has its files.
-    const rank = ({ address }: SeatedTask): number => (this.rollout.state.task(address).started ? 0 : 1);
-    const running = this.#tasks.filter(({ id }) => this.#progress.get(id) === 'running');
-    const { free, held } = withoutSharedFiles(
-      ready.toSorted((a, b) => rank(a) - rank(b)),
-      running,
-    );
-    for (const [task, rival] of held) task.seat?.holdBehind(rival.address);
-    return free;
+  /** When the whole plan is cancelled, `run` leaves the waiting tasks pending instead. */
+  #cancelIfWaiting(id: string, { signal }: TaskDriver): void {
+    if (this.#plan.progress.has(id) || this.signal.aborted) return;
+    this.#end(id, { status: 'cancelled', error: MycoError.from(signal.reason).toJSON() });
   }
 
-  #toMendTheBase(ready: SeatedTask[]): SeatedTask[] {
-    const first = chooseBaseFixer(ready);
-    if (!first || this.#hasStartedAny) return [];
-    for (const other of ready) if (other !== first) other.seat?.holdBehind(first.address);
-    return [first];
-  }
-
-  /** When the whole plan is cancelled, a task that never started stays pending. */
-  #cancelIfUnstarted(task: SeatedTask): void {
-    if (this.#progress.has(task.id) || this.signal.aborted) return;
-    this.#end(task, { status: 'cancelled', error: MycoError.from(task.seat?.signal.reason).toJSON() });
-  }
-
-  #end(task: SeatedTask, ending: TaskEnding): void {
-    const wasRunning = this.#progress.get(task.id) === 'running';
-    this.#progress.set(task.id, ending.status);
-    this.rollout.appendNoWait({ type: 'task.ended', task: task.address, ...ending });
-    if (ending.status === 'done') this.#redBase = undefined;
+  #end(id: string, ending: TaskEnding): void {
+    const wasRunning = this.#plan.progress.get(id) === 'running';
+    this.#plan.end(id, ending.status);
+    this.#drivers.get(id)?.end(ending);
     if (wasRunning) this.#startReadyTasks();
-    this.#followUp(task, ending);
+    this.#afterEnd(id, ending);
   }
 
-  /** All that comes after a task's end is on record, and so is done again for a crash in between. */
-  #followUp(task: SeatedTask, ending: TaskEnding): void {
-    const { status } = ending;
-    if ((status === 'failed' || status === 'cancelled') && !this.signal.aborted) {
-      const doomed = tasksBehind(task.id, this.#dependents).filter(({ id }) => !this.#progress.has(id));
-      for (const other of doomed) this.#end(other, skippedFor(task.id, status));
-    }
-    if (task.seat) this.#track(task.seat.end(ending));
+  /** Skips the tasks behind one that has ended, and releases it. A resume does this again, in case a crash came in between. */
+  #afterEnd(id: string, ending: TaskEnding): void {
+    if (!this.signal.aborted)
+      for (const other of this.#plan.skipBehind(id)) this.#end(other.id, skippedEnding(id, ending.status));
+    const driver = this.#drivers.get(id);
+    if (driver) this.#track(driver.release(ending));
   }
 
-  #situationOf(task: SeatedTask): UpstreamContext {
-    const { state } = this.rollout;
-    const reports = task.after.map((id) => {
-      const { title, ending } = state.task(childOf(this.owner, id));
-      return { id, title, summary: ending?.summary ?? '' };
+  #history(): PlanHistory {
+    const { owner, state } = this;
+    const steering = [...state.steered].flatMap(({ address: agent, steering: messages }) => {
+      const task = this.#plan.tasks.find(({ id }) => isWithin(agent, childOf(owner, id)))?.id;
+      return task !== undefined || isWithin(owner, agent) ? messages.map(({ text }) => ({ task, agent, text })) : [];
     });
-    const bearsOnTask = (steered: Address): boolean =>
-      isWithin(this.owner, steered) ||
-      this.#tasks.some(
-        ({ id, address }) => isWithin(steered, address) && tasksBehind(id, this.#dependents).includes(task),
-      );
-    const corrections = [...state.steered]
-      .filter(({ address }) => bearsOnTask(address))
-      .flatMap(({ address, steering }) => steering.map(({ text }) => ({ agent: address, text })));
-    return { reports, corrections, redBase: this.#redBase };
+    const summaryOf = (id: string): string | undefined => state.task(childOf(owner, id)).ending?.summary;
+    return { summaryOf, steering, redBase: this.#plan.isBaseRed ? this.#baseError : undefined };
   }
-}
-
-export function skippedFor(id: string, status: 'failed' | 'cancelled'): TaskEnding {
-  const error = failure(
-    'DependencyFailed',
-    `It waits for ${id}, which ${status === 'failed' ? 'failed' : 'was cancelled'}.`,
-  );
-  return { status: 'skipped', error };
 }

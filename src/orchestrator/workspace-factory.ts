@@ -5,127 +5,61 @@ import { ROOT, type Address } from '../core/address.ts';
 import { Semaphore } from '../core/semaphore.ts';
 import { retryOnHostLoss } from '../hosts/host-loss.ts';
 import type { Sandbox } from '../hosts/sandbox/sandbox.ts';
-import type { TaskSpec } from '../rollout/plan-records.ts';
-import { ancestorsOf, type LiveAgent } from '../supervisor/registry.ts';
-import { PlanCommands } from '../workspace/plan-commands.ts';
-import { Git } from '../git/git.ts';
+import type { TaskDeps } from '../task/task.ts';
 import { GitWorkspace, type Landings } from '../workspace/git-workspace.ts';
+import { PlanCommands } from '../workspace/plan-commands.ts';
 import { SharedFolder } from '../workspace/shared-folder.ts';
-import type { TaskCheckout, Destination, Rules, Workspace, WorkspaceOptions } from '../workspace/workspace.ts';
-import { LocalRunner, type RunnerDeps } from './local-runner.ts';
-import { ConflictWatcher } from './conflict-watcher.ts';
-import { Placement } from './placement.ts';
+import type { Destination, Rules, Workspace, WorkspaceOptions } from '../workspace/workspace.ts';
 
-export interface WorkspaceFactoryDeps extends Pick<
-  RunnerDeps,
-  'session' | 'rollout' | 'mailboxes' | 'supervisor' | 'restorer' | 'hostPool' | 'onFault'
-> {
+export interface WorkspaceFactoryDeps extends Pick<TaskDeps, 'session' | 'rollout' | 'supervisor' | 'hostPool'> {
   locations: Locations;
   settings: Settings;
   outputBytes: number;
   sandbox: Sandbox;
 }
 
-/** By what rules work is judged. */
-export interface PlanRules {
+/** The checkout that work is merged into, and the rules that it must meet. */
+export interface MergeTarget {
+  destination: Destination;
   rules: Rules;
   planFile?: string;
-  tasks?: TaskSpec[];
 }
 
-/** Where work that is done for an agent is merged, and by what rules. */
-export interface MergeTarget extends PlanRules {
-  destination: Destination;
-  /** Of the task whose worktree it is. */
-  checkout?: TaskCheckout;
-}
+/** What a workspace is opened for. */
+export type WorkspaceSpec = MergeTarget & Partial<Pick<WorkspaceOptions, 'tasks' | 'hosts' | 'startPoint'>>;
 
-/** The workspaces of a session, each standing on the user's checkout or on the worktree of a task. */
+/** Opens the workspaces of a session's plans and spawned children. */
 export class WorkspaceFactory {
-  readonly users: MergeTarget;
-  readonly #commands: PlanCommands;
-  readonly #placement: Placement;
-  /** Of each task that has a worktree. */
-  readonly #grounds = new Map<Address, MergeTarget>();
-  /** By the folder that the work is bound for. */
-  readonly #conflictWatchers = new WeakMap<Destination, ConflictWatcher>();
+  /** The user's checkout, with the rules from the config. */
+  readonly userTarget: MergeTarget;
+  readonly commands: PlanCommands;
 
   constructor(private readonly deps: WorkspaceFactoryDeps) {
     const { hostPool, rollout, outputBytes, settings, locations } = deps;
-    const {
-      gate_seconds: timeoutSeconds,
-      gate_jobs: gateJobs = Infinity,
-      setup,
-      verify,
-      copy,
-      protect,
-    } = settings.orchestrate;
+    const { gate_seconds: timeoutSeconds, gate_jobs: gateJobs = Infinity } = settings.orchestrate;
+    const { setup, verify, copy, protect } = settings.orchestrate;
     const { registry } = deps.supervisor;
     const onWait = (task: Address, isWaiting: boolean): void =>
       registry.has(task) ? registry.get(task).holdClock?.('gate queue', isWaiting) : undefined;
-    this.#commands = new PlanCommands(rollout, { outputBytes, timeoutSeconds }, gateJobs, onWait);
-    this.#placement = new Placement(hostPool, rollout.warnOnce);
-    this.users = {
-      destination: {
-        host: hostPool.local,
-        api: hostPool.local.api,
-        folder: locations.project,
-        landings: new Semaphore(),
-      },
+    this.commands = new PlanCommands(rollout, { outputBytes, timeoutSeconds }, gateJobs, onWait);
+    const { local } = hostPool;
+    this.userTarget = {
+      destination: { host: local, api: local.api, folder: locations.project, landings: new Semaphore() },
       rules: { setup, verify, copy, protect },
     };
   }
 
-  groundOf(agent: LiveAgent): MergeTarget {
-    return [agent, ...ancestorsOf(agent)].map(({ address }) => this.#grounds.get(address)).find(Boolean) ?? this.users;
+  worktrees(owner: Address, spec: WorkspaceSpec, landings: Landings): Promise<GitWorkspace> {
+    return retryOnHostLoss(() => GitWorkspace.open(this.#options(owner, spec), spec.destination, landings));
   }
 
-  checkoutOf(task: Address): TaskCheckout | undefined {
-    return this.#grounds.get(task)?.checkout;
+  sharedFolder(owner: Address, spec: WorkspaceSpec): Workspace {
+    return new SharedFolder(this.#options(owner, spec), this.deps.locations.cwd);
   }
 
-  worktrees(
-    owner: Address,
-    terms: PlanRules,
-    destination: Destination,
-    landings: Landings,
-    hosts?: string[],
-  ): Promise<GitWorkspace> {
-    return retryOnHostLoss(() => GitWorkspace.open(this.#options(owner, terms, hosts), destination, landings));
-  }
-
-  sharedFolder(owner: Address, terms: PlanRules): Workspace {
-    return new SharedFolder(this.#options(owner, terms), this.deps.locations.cwd);
-  }
-
-  runner(
-    { destination = this.users.destination, rules, planFile }: PlanRules & { destination?: Destination },
-    own: Pick<RunnerDeps, 'workspace' | 'background' | 'maxAttempts' | 'runSubplan'>,
-  ): LocalRunner {
-    const { rollout, mailboxes, hostPool, locations, onFault } = this.deps;
-    const conflictWatcher = this.#conflictWatchers.get(destination) ?? new ConflictWatcher(rollout, mailboxes, onFault);
-    this.#conflictWatchers.set(destination, conflictWatcher);
-    return new LocalRunner({
-      ...this.deps,
-      ...own,
-      conflictWatcher,
-      checkout: new Git(hostPool.local.api, locations.project),
-      home: destination.host,
-      placement: this.#placement,
-      commands: this.#commands,
-      onCheckout: (task, checkout) =>
-        this.#grounds.set(task, {
-          rules,
-          planFile,
-          checkout,
-          destination: checkout.destination ?? this.users.destination,
-        }),
-    });
-  }
-
-  #options(owner: Address, { rules, planFile, tasks = [] }: PlanRules, hosts?: string[]): WorkspaceOptions {
+  #options(owner: Address, { rules, planFile, tasks = [], hosts, startPoint }: WorkspaceSpec): WorkspaceOptions {
     const { session, hostPool, sandbox, locations, rollout, settings } = this.deps;
-    // No name holds a plus, so no two workspaces can meet in a ref or a folder.
+    // An agent's name cannot hold a plus, so no two workspaces get the same refs or folders.
     const scope = owner === ROOT ? '' : `in${owner.replaceAll('/', '+')}`;
     return {
       owner,
@@ -137,7 +71,8 @@ export class WorkspaceFactory {
       tasks,
       session,
       planFile,
-      commands: this.#commands,
+      startPoint,
+      commands: this.commands,
       batch: settings.orchestrate.batch,
       reusesWorktrees: settings.orchestrate.reuse_worktrees,
       checkout: locations.project,

@@ -5,7 +5,8 @@ import { endedBy } from '../core/outcome.ts';
 import { modelChooser, resolvePlan, type ResolveContext } from '../orchestrator/resolve-plan.ts';
 import { withoutLanded } from '../orchestrator/land-once/landed-tasks.ts';
 import { readPlanFile, type PlanFile } from '../orchestrator/plan-file.ts';
-import { factsOf, outcomeOfPlan, type PlanOutcome } from '../orchestrator/plan-run.ts';
+import { factsOf, outcomeOfPlan } from '../orchestrator/plan-outcome.ts';
+import { recordResolvedPlan, type PlanOutcome } from '../orchestrator/records.ts';
 import type { ResolvedPlan } from '../rollout/plan-records.ts';
 import type { Ending, EntryOf } from '../rollout/records.ts';
 import { recordStart } from '../supervisor/agent-records.ts';
@@ -35,9 +36,8 @@ export async function startPlan(options: PlanOptions): Promise<Run> {
   });
 
   return startSession(preflight, options, { title: options.plan, plan: file.path }, (session) => {
-    const planRecord = { type: 'plan.commissioned', plan: ROOT, commission: resolvedPlan, isolated } as const;
-    session.rollout.appendNoWait(planRecord);
-    return preparePlan(session, planRecord);
+    recordResolvedPlan(ROOT, resolvedPlan, isolated, session.rollout);
+    return preparePlan(session, { commission: resolvedPlan, isolated });
   });
 }
 
@@ -81,7 +81,7 @@ export function beginRootAssignment(
 /** Opens the plan's workspace. `steer` is a message for each worker that has yet to finish. */
 export async function preparePlan(
   session: Session,
-  { commission: resolvedPlan, isolated }: EntryOf<'plan.commissioned'>,
+  { commission: resolvedPlan, isolated }: Pick<EntryOf<'plan.commissioned'>, 'commission' | 'isolated'>,
   steer?: string,
 ): Promise<Work> {
   const { preflight, orchestrator, controls, rollout, halt } = session;

@@ -29,7 +29,7 @@ import type { PlanRepo, Worktree } from './worktree/worktree.ts';
 /** Whether work lands `together` when its plan ends, `each` piece as soon as it has passed, or `elsewhere`, by another session. */
 export type Landings = 'together' | 'each' | 'elsewhere';
 
-/** Each task in a worktree of its own, and an integration branch on which their work comes together. */
+/** Gives each task a worktree, and brings their work together on an integration branch. */
 export class GitWorkspace implements Workspace {
   readonly origin: { branch: string; base: string; onto: string | null };
   readonly documents: string[];
@@ -76,22 +76,22 @@ export class GitWorkspace implements Workspace {
     const cautions: string[] = [];
     const caution = (message: string): void => void cautions.push(message);
     if (!began) await destination.landings.run(async () => destination.checkpoint?.());
-    // A worktree's git can write only in the worktree, and nothing is put in the user's.
+    // Where git writes bundles: a worktree's sandboxed git can write only in that worktree, and the user's `.git` is left alone.
     const outbox = destination.checkpoint ? posix.join(destination.folder, '.git') : scratch;
     const repository = await Repository.open(destination, outbox);
     const copiesFolder = posix.join(scratch, 'loans');
-    const lending = await sandbox.confine(hostPool.local, { folder: copiesFolder, writes: true, owner: copiesFolder });
-    const recalled = began && (await readCopiedFiles(api, copiesFolder));
+    const copiesSandbox = await sandbox.confine(hostPool.local, { folder: copiesFolder, writes: true, owner: copiesFolder });
+    const earlierCopies = began && (await readCopiedFiles(api, copiesFolder));
     const hooks = await readGitHooks(repository.git);
     const wanted = { copy: rules.copy, hooksFolder: hooks.projectFolder };
     const [start, template, copiedFiles, uncommitted] = await Promise.all([
       began ?? repository.startingPoint(),
       readGitTemplate(repository.git, hooks),
-      recalled ?? gatherCopiedFiles(new Git(api, checkout), planFile, wanted, lending, caution),
+      earlierCopies ?? gatherCopiedFiles(new Git(api, checkout), planFile, wanted, copiesSandbox, caution),
       began ? [] : repository.git.uncommitted(),
     ]);
-    const lent = new Set(copiedPaths(copiedFiles));
-    const unseen = uncommitted.filter((path) => !lent.has(path) && !path.startsWith('.myco/'));
+    const copied = new Set(copiedPaths(copiedFiles));
+    const unseen = uncommitted.filter((path) => !copied.has(path) && !path.startsWith('.myco/'));
     if (unseen.length > 0) caution(`Workers will not see your uncommitted changes to ${someOf(unseen)}.`);
     const { declared } = template.submodules;
     if (declared.length > 0) caution(`No task can change a submodule: ${someOf(declared)}.`);
@@ -120,10 +120,10 @@ export class GitWorkspace implements Workspace {
     const context: CommandContext = { stage: 'base', env };
     await this.queue.restore();
     if (!setups.mayBeNeeded && !rules.verify && !repository.signs) return {};
-    const verdict = await this.#onBase(context, signal, (check) => check.run());
+    const result = await this.#onBase(context, signal, (check) => check.run());
     const candidate = { commit, tree: await repository.treeOf(commit) };
-    if (!verdict.error) this.#mergeGate.trust(candidate, gatesOfPlan(rules, context).gates, 'fresh');
-    return verdict;
+    if (!result.error) this.#mergeGate.trust(candidate, gatesOfPlan(rules, context).gates, 'fresh');
+    return result;
   }
 
   rehearse(signal: AbortSignal): Promise<BaseResult[]> {
@@ -142,27 +142,20 @@ export class GitWorkspace implements Workspace {
     await this.#hostRepos.on(host);
   }
 
-  /** With `elsewhere`, the work goes to that queue and not to this workspace's own. */
-  async open(job: TaskRef, elsewhere?: Queue): Promise<TaskCheckout> {
-    const pool = await this.#poolOn(job.host);
-    const each = this.landings === 'each';
-    const queue = elsewhere ?? (each ? this.#landingQueue() : this.queue);
-    const parts = {
-      project: pool.project,
-      queue,
-      pool,
-      session: this.options.session,
-      marksEmptyWork: !each,
-    };
-    return TaskWorktree.open(parts, job, `${this.options.branches}/tasks/${job.id}`);
+  async open(task: TaskRef): Promise<TaskCheckout> {
+    const { session, startPoint, branches } = this.options;
+    const pool = await this.#poolOn(task.host);
+    const queue = this.landings === 'each' ? this.#landingQueue() : this.queue;
+    const deps = { project: pool.project, queue, pool, session, startPoint };
+    return TaskWorktree.open(deps, task, `${branches}/tasks/${task.id}`);
   }
 
   /** A folder that cannot be removed, such as one that a tool made read-only, is no reason to fail the work. */
   async clear(task: Address): Promise<void> {
     const { repository, rollout } = this.project;
-    for (const pool of this.#pools.values()) await tidily(() => pool.release(task));
+    for (const pool of this.#pools.values()) await ignoringFailure(() => pool.release(task));
     if (rollout.state.task(task).ending?.folder) return;
-    for (const branch of spentBranches(rollout.state, task)) await tidily(() => repository.deleteBranch(branch));
+    for (const branch of spentBranches(rollout.state, task)) await ignoringFailure(() => repository.deleteBranch(branch));
   }
 
   async settleHeldWork(task: Address, signal: AbortSignal): Promise<ErrorInfo | undefined> {
@@ -177,7 +170,7 @@ export class GitWorkspace implements Workspace {
   async checkFresh(signal: AbortSignal): Promise<Remainder | undefined> {
     const { tip, facts } = this.queue;
     const { owner, tasks, rollout } = this.options;
-    // Once the user's later commits are in it, a failure may be theirs, so the landing gates it and blames no task.
+    // Once the branch has newer commits of the user's, a failure may be theirs. The landing then gates it, and blames no task.
     const hasUserCommits = facts?.userCommit !== this.start.commit;
     const all = tasks.map(({ id }) => rollout.state.task(childOf(owner, id)));
     const isAnyPostponed = all.some(({ ending }) => ending?.postponed);
@@ -211,16 +204,17 @@ export class GitWorkspace implements Workspace {
       if (tip === this.start.commit || (await repository.contains('HEAD', tip)))
         await repository.deleteBranch(this.origin.branch);
     };
-    // An earlier run of the session may have worked on machines that this one has not. Those of a fleet tidy up by themselves.
-    const tasks = rollout.state.header?.fleet ? [] : (rollout.state.plans.get(owner)?.started.tasks ?? []);
-    const earlier = tasks.flatMap(({ task }) => rollout.state.task(task).started ?? []).map(({ host = LOCAL }) => host);
+    // An earlier run of the session may have used other hosts. A record with an `origin` is of a session that tidied up by itself.
+    const tasks = rollout.state.plans.get(owner)?.started.tasks ?? [];
+    const starts = tasks.flatMap(({ task }) => rollout.state.task(task).started ?? []);
+    const earlier = starts.flatMap(({ host = LOCAL, origin }) => (origin ? [] : host));
     const names = new Set([...this.#hostRepos.hosts.map(({ name }) => name), ...earlier]);
     const used = [...names].map((name) => hostPool.get(name));
     await Promise.all([
-      tidily(dropBranchIfEmpty),
-      ...used.map((host) => host.whileUp(tidily(() => this.#clearOut(host)))),
+      ignoringFailure(dropBranchIfEmpty),
+      ...used.map((host) => host.whileUp(ignoringFailure(() => this.#clearOut(host)))),
     ]);
-    await tidily(() => hostPool.local.api.remove({ path: this.project.copiedFiles.folder }));
+    await ignoringFailure(() => hostPool.local.api.remove({ path: this.project.copiedFiles.folder }));
   }
 
   async #onBase<T>(context: CommandContext, signal: AbortSignal, use: (check: BaseCheck) => Promise<T>): Promise<T> {
@@ -244,7 +238,7 @@ export class GitWorkspace implements Workspace {
     });
   }
 
-  /** A hook may need what `setup` installs. */
+  /** git in a checkout that is set up, since a hook may need what `setup` installs. */
   #gitForHooks(signal: AbortSignal): Promise<Git> {
     return this.#mergeGate.inCheckout(this.project.repository.host, this.queue.tip, 'warm', async (worktree) => {
       await worktree.setup.run({ stage: 'merged', env: this.options.env }, signal);
@@ -252,7 +246,7 @@ export class GitWorkspace implements Workspace {
     });
   }
 
-  /** Until a task that was taken back has its work again, only this branch holds that. */
+  /** Puts the work of each taken-back task on the task's branch, since no other ref holds it until the task runs again. */
   async #keepTakenBackWork(): Promise<void> {
     const { owner, tasks, rollout, branches } = this.options;
     for (const { id } of tasks) {
@@ -261,7 +255,7 @@ export class GitWorkspace implements Workspace {
     }
   }
 
-  /** What is on a host that is down stays there, for `myco clean`. */
+  /** Removes the workspace's folders on a host. Those on a host that is down are left for `myco clean`. */
   async #clearOut(host: Host): Promise<void> {
     const pool = await this.#poolOn(host);
     const { scratch, copiedFiles } = pool.project;
@@ -277,20 +271,19 @@ export class GitWorkspace implements Workspace {
     return pool;
   }
 
-  /** Merges with the destination as it is at that moment, so that a conflict with it goes back to the worker. */
+  /** A queue that lands each merge at once. It merges with the destination's present HEAD, so that a conflict goes back to the worker. */
   #landingQueue(): Queue {
     return {
       tip: this.queue.tip,
-      baseFor: async () => this.queue.tip,
       restore: (signal) => this.destination.landings.run(() => this.#land(this.start, signal)),
       submit: (submission) =>
         this.destination.landings.run(async () => {
           await this.destination.checkpoint?.();
           const now = await this.project.repository.head();
           await this.queue.advance(now.commit, { rebasedOnto: now.commit });
-          const admission = await this.queue.submit(submission);
-          if ('commit' in admission) await this.#land({ ...now, branch: this.start.branch }, submission.signal);
-          return admission;
+          const result = await this.queue.submit(submission);
+          if ('commit' in result) await this.#land({ ...now, branch: this.start.branch }, submission.signal);
+          return result;
         }),
     };
   }
@@ -298,7 +291,7 @@ export class GitWorkspace implements Workspace {
   async #land(start: Head, signal: AbortSignal): Promise<void> {
     const prove = (commit: string): Promise<ErrorInfo | undefined> =>
       this.#freshCheck(signal).failureOn(commit, this.queue.facts?.freshTip);
-    // No other session lands in the worktree of a task.
+    // Only the user's checkout needs a lock, since no other session lands in a task's worktree.
     const unlock = this.#isForUser ? await lockCheckout(this.options, signal) : undefined;
     await land(
       { repository: this.project.repository, queue: this.queue, start, prove, needsFreshPass: this.#isForUser },
@@ -307,7 +300,7 @@ export class GitWorkspace implements Workspace {
   }
 }
 
-/** Of a task that has ended. Those of the work below it may have been brought home too, by a stop. */
+/** The branches that are no longer needed once the task `top` has ended: its own, and those of subplans and children below it. */
 function spentBranches({ plans, tasks }: SessionState, top: Address): string[] {
   const below = [...plans].filter(
     ([owner, { started }]) => isWithin(owner, top) && (owner !== top || started.file !== null),
@@ -321,7 +314,7 @@ function spentBranches({ plans, tasks }: SessionState, top: Address): string[] {
   ].filter((branch) => typeof branch === 'string');
 }
 
-/** Tidying up must not undo a result, so its failure is passed over. */
-function tidily(chore: () => Promise<void>): Promise<void> {
+/** Runs a clean-up, whose failure must not change the result of a task or a plan. */
+function ignoringFailure(chore: () => Promise<void>): Promise<void> {
   return retryOnHostLoss(chore).catch(fallBackTo(undefined));
 }

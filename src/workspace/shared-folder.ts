@@ -6,8 +6,6 @@ import { explained, faultShownBy, missingProgram, programNotFoundIn } from './ba
 import type { CommandContext } from './plan-commands.ts';
 import type { BaseResult, TaskCheckout, TaskRef, Workspace, WorkspaceOptions } from './workspace.ts';
 
-const ADVICE = 'Find the cause and mend it. Other tasks share this folder, so leave alone what is theirs.';
-
 /** Every task works in the user's own folder. Nothing is committed, and nothing can be taken back. */
 export class SharedFolder implements Workspace {
   readonly origin = { branch: null, base: null, onto: null };
@@ -42,31 +40,32 @@ export class SharedFolder implements Workspace {
     return [await this.checkBase(signal)].filter(({ error }) => error);
   }
 
-  async open(job: TaskRef): Promise<TaskCheckout> {
-    const { started } = this.options.rollout.state.task(job.address);
+  async open(task: TaskRef): Promise<TaskCheckout> {
+    const { started } = this.options.rollout.state.task(task.address);
     const before = started?.base ?? (await this.#fingerprint());
     const hasChanges = async (): Promise<boolean> => (await this.#fingerprint()) !== before;
+    let empty = false;
     return {
       folder: this.folder,
-      sandboxed: await this.#enclosure(),
+      sandboxed: await this.#confine(),
       branch: null,
       base: before,
-      isFresh: !started,
-      env: job.env,
+      isNew: !started,
+      env: task.env,
       setUp: async () => undefined,
       hasChanges,
-      submit: async (_summary, mayMerge, signal) => {
-        const empty = !(await hasChanges());
-        const context = { stage: 'task', task: job.address, env: job.env } as const;
-        const error = job.verify === NO_GATE ? undefined : await this.#gate(context, signal, job.verify);
-        if (error) return { accepted: false, rejection: { error, advice: ADVICE } };
-        return (await mayMerge()) ? { accepted: true, empty } : { accepted: false };
+      runGates: async (signal) => {
+        // Looked at before the gates, whose output would count as a change.
+        empty = !(await hasChanges());
+        const context = { stage: 'task', task: task.address, env: task.env } as const;
+        return task.verify === NO_GATE ? undefined : this.#gate(context, signal, task.verify);
       },
-      save: async () => ({}),
+      returnToWorker: async () => undefined,
+      accept: async () => ({ empty }),
     };
   }
 
-  /** A task's gate saw the folder as it was then, and others have worked in it since. */
+  /** Gates the folder once more, since other tasks have changed it after each task's own gate ran. */
   async land(signal: AbortSignal): Promise<string> {
     const { folder } = this;
     const { env } = this.options;
@@ -78,10 +77,10 @@ export class SharedFolder implements Workspace {
     throw new MycoError('LandingBlocked', message, { hint, output: error.output });
   }
 
-  /** Nothing can be held back here, so the gate before the landing has to do. */
+  /** Work in a shared folder cannot be held aside, so the gate in `land` judges it. */
   async settleHeldWork(): Promise<undefined> {}
 
-  /** There is no commit to check out afresh. */
+  /** A shared folder has no commit that could be checked out afresh. */
   async checkFresh(): Promise<undefined> {}
 
   async takeBack(): Promise<void> {}
@@ -92,7 +91,7 @@ export class SharedFolder implements Workspace {
 
   async close(): Promise<void> {}
 
-  #enclosure(): Promise<SandboxedFolder> {
+  #confine(): Promise<SandboxedFolder> {
     const { sandbox, hostPool } = this.options;
     return sandbox.confine(hostPool.local, { folder: this.folder, writes: true, owner: this.folder });
   }
@@ -100,7 +99,7 @@ export class SharedFolder implements Workspace {
   #gate(context: CommandContext, signal: AbortSignal, verify?: string): Promise<ErrorInfo | undefined> {
     const { rules, commands } = this.options;
     return this.#gates.run(async () => {
-      const at = await this.#enclosure();
+      const at = await this.#confine();
       const error =
         rules.setup && rules.setup !== NO_SETUP && !this.#isSetUp
           ? await commands.run('setup', rules.setup, context, at, signal)

@@ -1,3 +1,5 @@
+/* The interface to where a plan's tasks work. `GitWorkspace` gives each task a worktree, and `SharedFolder` has them all in one folder. */
+
 import type { Address } from '../core/address.ts';
 import type { ErrorInfo } from '../core/errors.ts';
 import type { Semaphore } from '../core/semaphore.ts';
@@ -10,7 +12,6 @@ import type { EntryOf } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import type { PlanCommands } from './plan-commands.ts';
 import type { Remainder } from './merge/fresh-check.ts';
-import type { WorkInProgress } from './worktree/work-in-progress.ts';
 
 /** How the work of a plan is prepared and judged. */
 export interface Rules {
@@ -23,7 +24,7 @@ export interface Rules {
 }
 
 export interface WorkspaceOptions {
-  /** The agent that the work is for. If the rollout has its plan, the workspace opens as that was left. */
+  /** The agent that the plan runs for. If the rollout already has that plan, the workspace opens as it was left. */
   owner: Address;
   rollout: Rollout;
   hostPool: HostPool;
@@ -32,30 +33,37 @@ export interface WorkspaceOptions {
   hosts: string[] | undefined;
   commands: PlanCommands;
   rules: Rules;
-  /** The tasks of the plan that the workspace is for. */
   tasks: TaskSpec[];
   session: string;
-  /** The root of the user's checkout, from which files are lent. */
+  /** The root of the user's checkout. */
   checkout: string;
   planFile: string | undefined;
-  /** The start of the names of its branches. */
+  /** The prefix of the names of the workspace's branches. */
   branches: string;
-  /** `$MYCO_HOME`, which may be inside the folder. */
+  /** `$MYCO_HOME`, which may be inside a shared folder. */
   home: string;
   /** How many waiting tasks the merge queue may gate at once. */
   batch: number;
   reusesWorktrees: boolean;
-  /** Its folder under the session's `work`, on each machine. */
+  /** The workspace's subfolder of the session's work folder, on each host. */
   scope: string;
-  /** For the commands that run on behalf of no task. */
+  /** Variables for the commands that belong to no task. */
   env: Record<string, string>;
+  /** Set if the integration branch is kept by another process. */
+  startPoint?: StartPoint;
 }
 
-/** A checkout that finished work lands in: the user's, or the worktree of a task that handed work on. */
+/** What a new task starts from: the tip of the integration branch, and the commits of any held work that the task is `after`. */
+export interface StartPoint {
+  tip: string;
+  held: string[];
+}
+
+/** A checkout that finished work lands in: the user's, or the worktree of a task that has a subplan or a child. */
 export interface Destination extends Pick<SandboxedFolder, 'host' | 'folder' | 'api'> {
-  /** One at a time. */
+  /** Makes landings in this checkout take turns. */
   landings: Semaphore;
-  /** Commits what is lying there, if it can. The user's files are never committed for them. */
+  /** Commits a worktree's uncommitted files, if it can. Absent for the user's checkout, where myco never does that. */
   checkpoint?: () => Promise<void>;
 }
 
@@ -64,11 +72,10 @@ export interface TaskRef {
   address: Address;
   id: string;
   title: string;
-  /** Goes into its commit, so that a later run of the plan knows that it has landed. */
+  /** Goes into the task's commit, so that a later run of the plan knows that the task has landed. */
   key?: string;
-  /** Where it is to be worked on. */
   host: Host;
-  /** The tasks that it builds on. */
+  /** The tasks that this one builds on. */
   after: Address[];
   verify?: string;
   env: Record<string, string>;
@@ -79,50 +86,36 @@ export function gatesOf(rules: Rules, { verify }: Pick<TaskRef, 'verify'>): stri
   return verify === NO_GATE ? [] : [...new Set([rules.verify, verify])].filter((command) => command !== undefined);
 }
 
-/** Why work was not accepted, and so goes back to its worker. */
-export interface Rejection extends Omit<EntryOf<'task.returned'>, 'type' | 'task' | 'attempt'> {
-  /** It came of other work landing first, so it does not use up an attempt. */
-  isFreeRetry?: boolean;
-}
-
-/** Work that is not accepted and has no setback was taken back before the merge. */
-export type SubmitResult =
-  { accepted: true; commit?: string; empty?: boolean } | { accepted: false; rejection?: Rejection };
-
-/** What is left of a task that did not merge. */
+/** Where the work of a task that did not merge is kept. */
 export interface SavedWork {
   branch?: string;
-  /** Set when the work could not be put on a branch, so its folder is kept. */
+  /** Set if the branch cannot hold all of the work, so that the worktree is kept too. */
   folder?: string;
 }
 
-/** Where one task is worked on. */
+/** Where one task is worked on: its own `TaskWorktree`, or a shared folder. */
 export interface TaskCheckout {
   folder: string;
   sandboxed: SandboxedFolder;
   /** Null in a shared folder. */
   branch: string | null;
-  /** What `hasChanges` compares with. */
+  /** What `hasChanges` compares with: a commit, or the fingerprint of a shared folder. */
   base: string;
-  /** False if it is as an earlier run of the task left it. */
-  isFresh: boolean;
-  /** For every command that runs in it. */
+  /** False if an earlier run of the task left this checkout, which is then already set up. */
+  isNew: boolean;
+  /** Variables for every command that runs in the checkout. */
   env: Record<string, string>;
-  /** For work that is done for this task by others. Absent in a shared folder. */
+  /** Where the work of the task's subplan and children lands. Absent in a shared folder. */
   destination?: Destination;
-  /** Runs `setup`, and resolves with its failure if it has one. From then on it is worth opening again. */
+  /** Runs `setup`, and resolves with its failure if it has one. */
   setUp(signal: AbortSignal): Promise<ErrorInfo | undefined>;
   hasChanges(): Promise<boolean>;
-  /** Its work in progress. Absent in a shared folder. */
-  wip?: WorkInProgress;
-  /** Commits what is there, gates it and merges it, if `mayMerge` still says so once it has passed on its own. */
-  submit(summary: string, mayMerge: () => Promise<boolean>, signal: AbortSignal): Promise<SubmitResult>;
-  /** Whether what the task is built on fails in that way without it. If so, its work is made one commit, to be taken back later. */
-  inheritsFailure?(error: ErrorInfo, signal: AbortSignal): Promise<boolean>;
-  /** Brings its files home as they are, while the work goes on. Resolves with their commit, unless it has none to add. */
-  backUp?(): Promise<string | undefined>;
-  /** Puts what has not been accepted where it will outlast the bench. The task could still go on afterwards. */
-  save(): Promise<SavedWork>;
+  /** Runs the task's gates, and resolves with the first failure. */
+  runGates(signal: AbortSignal): Promise<ErrorInfo | undefined>;
+  /** Makes the checkout ready for the worker again, after its work has been checked. */
+  returnToWorker(): Promise<void>;
+  /** Notes that the work is accepted. Resolves with the task's commit, and whether it changed no file. */
+  accept(): Promise<{ commit?: string; empty: boolean }>;
 }
 
 /** What has come of trying `setup`, the gate and the hooks before any task has run. */
@@ -134,25 +127,25 @@ export interface Workspace {
   origin: Pick<EntryOf<'plan.started'>, 'branch' | 'base' | 'onto'>;
   /** The plan and the documents beside it, by the paths at which a worker can read them. */
   documents: string[];
-  /** What whoever asked for the work should know before it starts. */
+  /** Warnings for whoever asked for the plan, to be shown before it starts. */
   cautions: string[];
-  /** Runs `setup` and the plan's gate before any task has. */
+  /** Runs `setup` and the plan's gate on the base, before any task starts. */
   checkBase(signal: AbortSignal): Promise<BaseResult>;
-  /** The same in place of a run, and more thoroughly. Resolves with each failure. */
+  /** A more thorough `checkBase`, for `--check`. Resolves with each failure. */
   rehearse(signal: AbortSignal): Promise<BaseResult[]>;
-  /** Makes a machine ready for its tasks. Throws if it cannot take them. */
+  /** Makes a host ready for the plan's tasks. Throws if it cannot take them. */
   prepare(host: Host): Promise<void>;
-  /** Opens it as it was left, if the task has been started on that machine before. */
-  open(job: TaskRef): Promise<TaskCheckout>;
-  /** Removes what is no longer needed of a task whose end is on disk. */
+  /** Opens the task's checkout, as it was left if the task has been started on that host before. */
+  open(task: TaskRef): Promise<TaskCheckout>;
+  /** Frees the worktree and branches that a task no longer needs. Its `task.ended` record must be on disk. */
   clear(task: Address): Promise<void>;
-  /** For a task that was red on purpose, once no other is left to mend it. Resolves with the failure if it still is. */
+  /** Tries to merge held work, once no task is left that could fix it. Resolves with the failure if it is still red. */
   settleHeldWork(task: Address, signal: AbortSignal): Promise<ErrorInfo | undefined>;
-  /** Gates all that has merged in a fresh checkout, if it is to go to the user. Resolves with what is left, if some task must run again. */
+  /** Runs the fresh check on work that is for the user. If some tasks must run again, resolves with the branch without them. */
   checkFresh(signal: AbortSignal): Promise<Remainder | undefined>;
-  /** Makes that the integration branch. The tasks that were taken off it are open again before this first waits. */
+  /** Moves the integration branch to `remainder`. The rollout shows its tasks as open again before this method first awaits. */
   takeBack(remainder: Remainder): Promise<void>;
-  /** Hands what was accepted to the user, and says where it is. Throws `LandingBlocked` if that is not safe. */
+  /** Lands the merged work, and resolves with a sentence that says where. Throws `LandingBlocked` if that is not safe. */
   land(signal: AbortSignal): Promise<string>;
   close(): Promise<void>;
 }

@@ -1,10 +1,9 @@
 import { childOf, isWithin, ROOT, type Address } from '../../core/address.ts';
 import { CANCELLED_BY_USER, failure, fallBackTo } from '../../core/errors.ts';
-import { skippedFor } from '../../orchestrator/dispatcher.ts';
-import { agentOutcome } from '../../orchestrator/local-runner.ts';
-import { tasksBehind } from '../../orchestrator/schedule.ts';
-import type { TaskEnding } from '../../orchestrator/task-runner.ts';
-import { dependentsOf } from '../../plan/graph.ts';
+import { PlanState } from '../../orchestrator/plan-state.ts';
+import { agentOutcome, skippedEnding } from '../../task/ending.ts';
+import { TaskRecorder } from '../../task/records.ts';
+import type { TaskEnding } from '../../task/task.ts';
 import type { TaskFacts } from '../../rollout/plan-facts.ts';
 import type { TaskSpec } from '../../rollout/plan-records.ts';
 import type { Entry } from '../../rollout/records.ts';
@@ -16,25 +15,25 @@ import { mergeJournal, taskJournal, TASKS, type MergeEntry, type TaskEntry } fro
 import type { LocalRollout } from './local-rollout.ts';
 
 /** A journal, and how many records have been read of it. */
-interface Source<Page> {
-  journal: Journal<Page>;
+interface Source<Content> {
+  journal: Journal<Content>;
   count: number;
 }
 
-/** Makes one rollout of a fleet's journals, as if the run had been embedded, so that all that reads a session reads this one too. */
+/** Copies a fleet's journals into one local rollout, as if the run had been embedded, so that `tree`, `report` and the rest work on it. */
 export class JournalSync {
   readonly #merges: Source<MergeEntry>;
   readonly #sources = new Map<string, Source<TaskEntry>>();
-  readonly #dependents: Map<string, TaskSpec[]>;
+  readonly #plan: PlanState<TaskSpec>;
 
   constructor(
     private readonly local: LocalRollout,
     private readonly staging: StagingRepo,
-    private readonly charter: string,
+    private readonly manifest: string,
     private readonly tasks: TaskSpec[],
   ) {
-    this.#merges = { journal: mergeJournal(staging, charter), count: 0 };
-    this.#dependents = dependentsOf(tasks);
+    this.#merges = { journal: mergeJournal(staging, manifest), count: 0 };
+    this.#plan = new PlanState(tasks);
   }
 
   get isOver(): boolean {
@@ -50,7 +49,7 @@ export class JournalSync {
     for (const { page } of await merges.journal.readTo(merges.journal.tipIn(fetched))) {
       const unended = page.verdicts.filter(({ task }) => !this.#facts(task).ending);
       const checkpoints = unended.map(({ checkpoint }) => checkpoint);
-      // The refs of one fetch are not all of one moment.
+      // A fetch reads the refs one by one, so a merge can name a checkpoint that the same fetch missed.
       if ((await this.staging.having(checkpoints)).length < checkpoints.length) await this.staging.obtain(checkpoints);
       for (const { task, checkpoint } of unended) await this.#copyTask(task, () => checkpoint);
       for (const { time, entry } of page.records) this.local.copy([merges.journal.folder, ++merges.count], time, entry);
@@ -59,49 +58,42 @@ export class JournalSync {
       if (!this.#facts(id).ending) await this.#copyTask(id, (journal) => journal.tipIn(fetched));
   }
 
-  /** Records the ends that no worker has seen. Once the run `hasFinished`, whatever has not ended never will. */
+  /** Records the endings that no journal has: cancelled and skipped tasks, and once the run `hasFinished`, those that never ran. */
   conclude(cancelled: string[], hasFinished: boolean): void {
     const error = failure('Cancelled', CANCELLED_BY_USER);
     for (const id of cancelled) {
       const { started, saved } = this.#facts(id);
       this.#end(id, { status: 'cancelled', error, branch: (saved && started?.branch) || undefined });
     }
-    for (const { id } of this.tasks) this.#followUp(id);
+    for (const { id } of this.tasks) this.#skipBehind(id);
     for (const { id } of hasFinished ? this.tasks : []) this.#end(id, { status: 'pending' });
-    for (const { id } of this.tasks) this.#followUp(id);
+    for (const { id } of this.tasks) this.#endAgents(id);
   }
 
-  /** A worker that froze in a merge has no successor once the run has stopped. If this fails, a resume finds whatever that one merges. */
+  /** Keeps a fleet worker that froze during a merge from pushing it after the run has stopped. If this fails, a resume finds that merge. */
   shutOutMerges(identity: Identity): Promise<void> {
     return this.#merges.journal.shutOutWriters(identity).catch(fallBackTo(undefined));
   }
 
   async #copyTask(id: string, upTo: (journal: Journal<TaskEntry>) => string): Promise<void> {
-    const source = this.#sources.get(id) ?? { journal: taskJournal(this.staging, this.charter, id), count: 0 };
+    const source = this.#sources.get(id) ?? { journal: taskJournal(this.staging, this.manifest, id), count: 0 };
     this.#sources.set(id, source);
     const task = childOf(ROOT, id);
     for (const { page } of await source.journal.readTo(upTo(source.journal))) {
       const { worker: host, records } = page;
       const { started } = this.#facts(id);
-      if (
-        started?.host &&
-        started.host !== host &&
-        !this.local.has([task, source.count + records.length]) &&
-        records.length > 0
-      )
-        this.local.write(
-          { type: 'task.moved', task, folder: started.folder, host, from: started.host },
-          records[0]?.time,
-        );
+      const isNew = records.length > 0 && !this.local.has([task, source.count + records.length]);
+      if (isNew && started?.host && started.host !== host)
+        this.#recorder(task, records[0]?.time).moved({ folder: started.folder, host, from: started.host });
       for (const { time, entry } of records) {
         source.count++;
-        if (isNewsOf(task, entry)) this.local.copy([task, source.count], time, this.#translated(task, host, entry));
+        if (isAboutTask(task, entry)) this.local.copy([task, source.count], time, this.#renumbered(task, host, entry));
       }
     }
   }
 
-  /** The session of each task numbers its own mail and approvals. */
-  #translated(task: Address, host: string, entry: Entry): Entry {
+  /** Each task's session numbers its own mail and approvals, so their ids are made unique here. Records also get their worker's name. */
+  #renumbered(task: Address, host: string, entry: Entry): Entry {
     switch (entry.type) {
       case 'prompt':
         return { ...entry, mail: entry.mail.flatMap((seq) => this.local.seqOfMail([task, seq]) ?? []) };
@@ -117,16 +109,25 @@ export class JournalSync {
   }
 
   #end(id: string, ending: TaskEnding): void {
-    if (!this.#facts(id).ending) this.local.write({ type: 'task.ended', task: childOf(ROOT, id), ...ending });
+    if (!this.#facts(id).ending) this.#recorder(childOf(ROOT, id)).ended(ending);
   }
 
-  #followUp(id: string): void {
+  #recorder(task: Address, time?: number): TaskRecorder {
+    return new TaskRecorder({ appendNoWait: (entry) => this.local.write(entry, time) }, task);
+  }
+
+  #skipBehind(id: string): void {
+    const { ending } = this.#facts(id);
+    if (!ending || this.#plan.progress.has(id)) return;
+    this.#plan.end(id, ending.status);
+    for (const other of this.#plan.skipBehind(id)) this.#end(other.id, skippedEnding(id, ending.status));
+  }
+
+  /** Ends the agents of a task that has ended. Its own session stopped at the merge queue, and so could not record that. */
+  #endAgents(id: string): void {
     const { state } = this.local.rollout;
     const { address, ending } = this.#facts(id);
-    if (!ending || (state.agent(address).lastEnd && !this.#hasUnskipped(id))) return;
-    const { status } = ending;
-    if (status === 'failed' || status === 'cancelled')
-      for (const other of tasksBehind(id, this.#dependents)) this.#end(other.id, skippedFor(id, status));
+    if (!ending || state.agent(address).lastEnd) return;
     const unended = [...state.agents.values()].filter((agent) => isWithin(agent.address, address) && !agent.outcome);
     for (const { address: agent } of unended.reverse())
       this.local.write(
@@ -141,20 +142,13 @@ export class JournalSync {
     this.#sources.delete(id);
   }
 
-  #hasUnskipped(id: string): boolean {
-    return (
-      this.#facts(id).status !== 'done' &&
-      (this.#dependents.get(id) ?? []).some((other) => !this.#facts(other.id).ending)
-    );
-  }
-
   #facts(id: string): TaskFacts {
     return this.local.rollout.state.task(childOf(ROOT, id));
   }
 }
 
-/** The rest is about the session that the task had to itself. */
-function isNewsOf(task: Address, entry: Entry): boolean {
+/** False for the records that are about the task's own session on the fleet worker, such as its header and its root agent. */
+function isAboutTask(task: Address, entry: Entry): boolean {
   const subject = subjectOf(entry);
   return subject === undefined ? ['prefix', 'notice', 'check'].includes(entry.type) : isWithin(subject, task);
 }

@@ -6,7 +6,7 @@ import { someOf } from '../../core/text.ts';
 import { redacted, redactor } from '../../core/secrets.ts';
 import type { HostPool } from '../../hosts/host-pool.ts';
 import { readPlanFile } from '../../orchestrator/plan-file.ts';
-import { recordPlan } from '../../orchestrator/plan-run.ts';
+import { recordPlan, recordResolvedPlan } from '../../orchestrator/records.ts';
 import type { ResolvedPlan } from '../../rollout/plan-records.ts';
 import type { RolloutRecord } from '../../rollout/records.ts';
 import { sessionRef, type SessionRef } from '../../rollout/session-folder.ts';
@@ -152,7 +152,7 @@ async function recordStart(
     onFailure: () => undefined,
   });
   preflight.sayInto((notice) => rollout.appendNoWait(notice));
-  rollout.appendNoWait({ type: 'plan.commissioned', plan: ROOT, commission: resolvedPlan, isolated: true });
+  recordResolvedPlan(ROOT, resolvedPlan, true, rollout);
   rollout.appendNoWait({ type: 'agent.spawned', agent: ROOT, role: 'plan', model: null, readOnly: [] });
   rollout.appendNoWait({ type: 'agent.state', agent: ROOT, state: 'waiting' });
   recordPlan(ROOT, resolvedPlan, { branch: `myco/${ref.id}/main`, base: start.commit, onto: start.branch }, rollout);

@@ -1,6 +1,6 @@
 import { WorkflowNotFoundError, WorkflowUpdateFailedError, type WorkflowHandle } from '@temporalio/client';
 import { isBug, MycoError } from '../../core/errors.ts';
-import { filesOf, type Progress } from '../../orchestrator/schedule.ts';
+import { withSubplanFiles, type Progress } from '../../orchestrator/plan-state.ts';
 import type { ResolvedPlan } from '../../rollout/plan-records.ts';
 import { MESSAGES, WORKFLOW, workflowIdOf } from '../names.ts';
 import {
@@ -115,10 +115,7 @@ export class WorkflowClient {
 
 /** Packs a plan's task graph for the workflow. Throws if the result is larger than Temporal accepts. */
 export function packGraph({ tasks }: ResolvedPlan, progress: Progress): PackedGraph {
-  const graph = pack(
-    tasks.map((task) => ({ ...task, files: filesOf(task) })),
-    progress,
-  );
+  const graph = pack(tasks.map(withSubplanFiles), progress);
   if (Buffer.byteLength(JSON.stringify(graph)) <= LARGEST_GRAPH_BYTES) return graph;
   const hint = 'Run it in parts with `--only`, or name folders in place of long lists of `files`.';
   const message = 'The ids, order and files of its tasks come to over 1.5 MB, which is more than a workflow can take.';

@@ -1,5 +1,5 @@
 import { Semaphore } from '../../core/semaphore.ts';
-import type { Piecework } from '../../orchestrator/orchestrator.ts';
+import type { Orchestrator } from '../../orchestrator/orchestrator.ts';
 import type { RolloutRecord } from '../../rollout/records.ts';
 import type { Rollout } from '../../rollout/rollout.ts';
 import type { SessionState } from '../../rollout/state.ts';
@@ -12,30 +12,31 @@ export interface CheckpointDeps {
   staging: StagingRepo;
   lease: Lease<TaskEntry>;
   place: Pick<TaskEntry, 'worker' | 'folder'>;
-  /** Those of earlier attempts. */
+  /** The checkpoints that earlier attempts at the task left. */
   earlier: TaskEntry[];
   intervalMs: number;
   onSuperseded: (error: Superseded) => void;
-  /** It will be tried again. */
+  /** Called when a checkpoint fails. It is tried again after the interval. */
   onFailure: (error: unknown) => void;
 }
 
-export interface Subject extends Pick<Piecework, 'checkoutOf'> {
+/** The session whose work is checkpointed. */
+export interface Subject {
   rollout: Rollout;
   stopped: AbortSignal;
-  /** The task, if it is a command. */
-  command: string | undefined;
+  orchestrator: Orchestrator;
 }
 
-/** Puts a task's records and files on the remote as it goes, without holding it up, and so that the two always agree. */
+/** Pushes a task's records and files to the remote while it works. The records and the files of a checkpoint always agree. */
 export class Checkpoints {
+  /** The number of the last user command that the task has carried out. */
   lastOrder: number;
   readonly #turns = new Semaphore();
   readonly #unsent: RolloutRecord[] = [];
   readonly #kept: Set<string>;
   #subject: Subject | undefined;
   #timer: NodeJS.Timeout | undefined;
-  /** How far the work had got when its files were last saved. */
+  /** The value of `progressOf` when the files were last backed up. */
   #savedAt = '';
 
   constructor(private readonly deps: CheckpointDeps) {
@@ -45,34 +46,34 @@ export class Checkpoints {
 
   readonly add = (record: RolloutRecord): void => {
     this.#unsent.push(record);
-    this.#takeIn(this.deps.intervalMs);
+    this.#schedule(this.deps.intervalMs);
   };
 
   watch(subject: Subject): void {
     this.#subject = subject;
-    this.#takeIn(this.deps.intervalMs);
+    this.#schedule(this.deps.intervalMs);
   }
 
   /** Runs `change` between two checkpoints, and then takes one at once. */
   async around(change: () => Promise<void>): Promise<void> {
     await this.#turns.run(change);
-    this.#disarm();
-    this.#takeIn(0);
+    this.#cancelTimer();
+    this.#schedule(0);
   }
 
-  /** For a session that has stopped, and so has saved its files itself. Resolves with the commit of the page. */
+  /** Pushes the last checkpoint of a session that has stopped, and so has saved its own files. Resolves with that journal entry's commit. */
   finish(state: SessionState, submission: SubmittedWork | undefined): Promise<string> {
     this.#subject = undefined;
-    this.#disarm();
+    this.#cancelTimer();
     return this.#turns.run(() => this.#send(Infinity, commitsOf(state), submission));
   }
 
-  #takeIn(ms: number): void {
+  #schedule(ms: number): void {
     if (!this.#subject || this.#subject.stopped.aborted) return;
     this.#timer ??= setTimeout(() => void this.#takeOrRetry(), ms);
   }
 
-  #disarm(): void {
+  #cancelTimer(): void {
     clearTimeout(this.#timer);
     this.#timer = undefined;
   }
@@ -85,8 +86,8 @@ export class Checkpoints {
         if (error instanceof Superseded) onSuperseded(error);
         else if (this.#subject?.stopped.aborted === false) onFailure(error);
       });
-    this.#disarm();
-    if (this.#unsent.length > 0) this.#takeIn(intervalMs);
+    this.#cancelTimer();
+    if (this.#unsent.length > 0) this.#schedule(intervalMs);
   }
 
   async #take(): Promise<void> {
@@ -96,9 +97,9 @@ export class Checkpoints {
     const { state } = rollout;
     const progress = progressOf(state);
     const backups = progress === this.#savedAt ? [] : await backUp(subject);
-    // A call that ended meanwhile may be in the records and not in the files. One that is still running is known to be in doubt.
+    // A tool call that ended during the backup may be in the records but not in the files, so this checkpoint is dropped.
     if (stopped.aborted || progressOf(state) !== progress) return;
-    for (const [task, commit] of backups) rollout.appendNoWait({ type: 'task.saved', task, commit, submitted: false });
+    for (const record of backups) record();
     this.#savedAt = progress;
     const [seq, commits] = [state.lastSeq, commitsOf(state)];
     await rollout.synced();
@@ -116,19 +117,18 @@ export class Checkpoints {
   }
 }
 
-/** The deepest first, since the work of each reaches the project through the worktree above it. */
-async function backUp({ rollout, checkoutOf, command }: Subject): Promise<[string, string][]> {
+/** Backs up each open task, the deepest first, since its work reaches the project through the worktree above it. */
+async function backUp({ rollout, orchestrator }: Subject): Promise<(() => void)[]> {
   const open = [...rollout.state.tasks.values()].filter(({ started, ending }) => started && !ending);
-  const backups: [string, string][] = [];
-  for (const { address, command: ran, saved } of open.toSorted((a, b) => b.address.length - a.address.length)) {
-    // A command that is cut off starts again, and must not find what it left half done.
-    const commit = address === command && !ran ? undefined : await checkoutOf(address)?.backUp?.();
-    if (commit && commit !== saved) backups.push([address, commit]);
+  const backups: (() => void)[] = [];
+  for (const { address } of open.toSorted((a, b) => b.address.length - a.address.length)) {
+    const record = await orchestrator.driverOf(address)?.backUp();
+    if (record) backups.push(record);
   }
   return backups;
 }
 
-/** It changes with whatever has changed files. */
+/** A value that changes after every step that may have changed files. */
 function progressOf({ agents, tasks, plans }: SessionState): string {
   return JSON.stringify([
     [...agents.values()].reduce((ended, { toolCalls, calls }) => ended + toolCalls - calls.size, 0),
@@ -142,7 +142,7 @@ function progressOf({ agents, tasks, plans }: SessionState): string {
   ]);
 }
 
-/** All that a resume would start from. */
+/** Every commit that a resume could need. */
 function commitsOf({ tasks, plans }: SessionState): string[] {
   const ofTasks = [...tasks.values()].flatMap(({ started, saved, submission }) => [
     started?.base,

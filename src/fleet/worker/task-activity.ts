@@ -1,61 +1,60 @@
 import { onAbort } from '../../core/abort.ts';
 import { childOf, ROOT, type Address } from '../../core/address.ts';
 import { fallBackTo, messageOf, MycoError } from '../../core/errors.ts';
-import type { UpstreamContext } from '../../orchestrator/brief.ts';
-import { tasksBehind } from '../../orchestrator/schedule.ts';
-import { dependentsOf } from '../../plan/graph.ts';
-import type { TaskFacts } from '../../rollout/plan-facts.ts';
+import { PlanState } from '../../orchestrator/plan-state.ts';
+import { upstreamContext } from '../../orchestrator/upstream.ts';
 import type { ResolvedPlan, TaskSpec } from '../../rollout/plan-records.ts';
-import type { Rollout } from '../../rollout/rollout.ts';
 import type { SessionState } from '../../rollout/state.ts';
 import { beginRootAssignment } from '../../session/plan.ts';
 import type { Session, Work } from '../../session/session.ts';
 import type { Result } from '../../session/control/views.ts';
+import type { HandOverOptions, TaskDriver } from '../../task/driver.ts';
+import type { UpstreamContext } from '../../task/prompt.ts';
+import type { StartPoint } from '../../workspace/workspace.ts';
 import type { StoredEntry } from '../git/journal.ts';
 import { taskJournal, type TaskEntry } from '../git/journal-entries.ts';
 import type { FleetSettings, TaskResult } from '../protocol.ts';
 import { Checkpoints } from './checkpoints.ts';
-import { Hatch, type Footing, type Refusal } from './hatch.ts';
 import { obey } from './apply-user-commands.ts';
 import { BudgetLease } from './budget-lease.ts';
 import { launchOnWorker } from './sessions.ts';
 import type { Attempt, RunCheckout } from './run-checkout.ts';
 
-/** One attempt at a task: a session with that task alone, which goes on from the last checkpoint as far as the merge queue. */
+/** The `runTask` activity: runs a session with one task alone, from that task's last checkpoint until its work is ready to merge. */
 export class TaskActivity {
   readonly #address: Address;
-  readonly #order: TaskSpec;
+  readonly #task: TaskSpec;
   readonly #stop = new AbortController();
-  #refusal: Refusal | undefined;
-  #hatch: Hatch | undefined;
+  #rejected: HandOverOptions['rejected'];
+  #submission: TaskEntry['submission'];
   #account: { state: SessionState; earlierUsd: number; budgetLease?: BudgetLease } | undefined;
 
   constructor(
     private readonly checkout: RunCheckout,
     id: string,
-    private readonly terms: FleetSettings,
+    private readonly settings: FleetSettings,
     private readonly attempt: Attempt,
   ) {
-    const order = checkout.charter.commission.tasks.find((task) => task.id === id);
-    if (!order) throw new MycoError('Internal', `The plan has no task "${id}".`);
-    this.#order = order;
+    const task = checkout.charter.commission.tasks.find((each) => each.id === id);
+    if (!task) throw new MycoError('Internal', `The plan has no task "${id}".`);
+    this.#task = task;
     this.#address = childOf(ROOT, id);
   }
 
   async run(): Promise<TaskResult> {
     const { checkout, attempt } = this;
     const { staging, merges, charter, deps } = checkout;
-    const journal = taskJournal(staging, checkout.run.charter, this.#order.id);
+    const journal = taskJournal(staging, checkout.run.charter, this.#task.id);
     const [fetched] = await Promise.all([checkout.catchUp(journal.folder), checkout.orders.refresh()]);
-    const filed = await journal.readTo(journal.tipIn(fetched));
-    const known = this.#resultOnRecord(filed);
+    const stored = await journal.readTo(journal.tipIn(fetched));
+    const known = this.#resultOnRecord(stored);
     if (known) return known;
 
-    const earlier = filed.map(({ page }) => page);
-    const lease = await journal.lease(attempt.epoch, attempt.isRetry || filed.length > 0, charter.identity);
-    const held = this.#order.after.flatMap((id) => merges.held.get(childOf(ROOT, id)) ?? []);
-    const footing = { tip: merges.tip, held };
-    await staging.handOver([footing.tip, ...held, ...earlier.flatMap(({ kept }) => kept)]);
+    const earlier = stored.map(({ page }) => page);
+    const lease = await journal.lease(attempt.epoch, attempt.isRetry || stored.length > 0, charter.identity);
+    const held = this.#task.after.flatMap((id) => merges.held.get(childOf(ROOT, id)) ?? []);
+    const startPoint = { tip: merges.tip, held };
+    await staging.handOver([startPoint.tip, ...held, ...earlier.flatMap(({ kept }) => kept)]);
     const ref = checkout.newSession();
     const checkpoints = new Checkpoints({
       staging,
@@ -64,18 +63,18 @@ export class TaskActivity {
       place: { worker: deps.name, folder: checkout.workFolderOf(ref.folder) },
       intervalMs: charter.settings.fleet.checkpoint_seconds * 1000,
       onSuperseded: () => this.#stop.abort(),
-      onFailure: (error) => deps.warn(`${this.#order.id} has missed a checkpoint: ${messageOf(error)}`),
+      onFailure: (error) => deps.warn(`${this.#task.id} has missed a checkpoint: ${messageOf(error)}`),
     });
     const unhook = onAbort(attempt.signal, () => this.#stop.abort());
     try {
       const { result } = await launchOnWorker({
         ref,
-        preflight: checkout.preflight(this.terms),
-        attended: this.terms.attended,
+        preflight: checkout.preflight(this.settings),
+        attended: this.settings.attended,
         signal: this.#stop.signal,
         checkpoints: earlier,
         onRecord: checkpoints.add,
-        prepare: (session) => this.#prepare(session, footing, checkpoints),
+        prepare: (session) => this.#prepare(session, startPoint, checkpoints),
       });
       return await this.#conclude(await result, checkpoints);
     } catch (error) {
@@ -87,62 +86,54 @@ export class TaskActivity {
     }
   }
 
-  /** An earlier attempt may have got there, and been lost before it could say so. */
-  #resultOnRecord(filed: StoredEntry<TaskEntry>[]): TaskResult | undefined {
+  /** The result, if the journals already show one: an earlier attempt may have finished, and died before Temporal heard of it. */
+  #resultOnRecord(stored: StoredEntry<TaskEntry>[]): TaskResult | undefined {
     const { merges, orders } = this.checkout;
-    const { id } = this.#order;
+    const { id } = this.#task;
     if (merges.hasMerged(id)) return { status: 'done' };
-    const last = filed.at(-1);
+    const last = stored.at(-1);
     if (!last) return undefined;
     const { submission, lastOrder } = last.page;
-    for (const { entry } of filed.flatMap(({ page }) => page.records))
+    for (const { entry } of stored.flatMap(({ page }) => page.records))
       if (entry.type === 'task.ended' && entry.task === this.#address)
         return { status: entry.status === 'failed' ? 'failed' : 'cancelled' };
     if (!submission) return undefined;
     const verdict = merges.verdicts.get(id);
-    if (verdict?.checkpoint === last.commit) this.#refusal = { head: submission.head, admission: verdict.admission };
+    if (verdict?.checkpoint === last.commit && 'tip' in verdict.admission)
+      this.#rejected = { head: submission.head, failure: verdict.admission };
     else if (orders.to(id, lastOrder).length === 0) return { status: 'submitted', checkpoint: last.commit, lastOrder };
     return undefined;
   }
 
-  async #prepare(session: Session, footing: Footing, checkpoints: Checkpoints): Promise<Work> {
+  async #prepare(session: Session, startPoint: StartPoint, checkpoints: Checkpoints): Promise<Work> {
     const { rollout, restorer, orchestrator, budget, preflight, stopped } = session;
     const { checkout, attempt } = this;
     const { state } = rollout;
-    const { id, run } = this.#order;
+    const { id } = this.#task;
     const earlierUsd = chargedIn(state);
     const holder = { task: id, epoch: attempt.epoch };
     const budgetLease =
-      this.terms.budgetUsd === undefined
+      this.settings.budgetUsd === undefined
         ? undefined
         : new BudgetLease(checkout.deps.temporal, checkout.run.id, holder, earlierUsd, session);
     this.#account = { state, earlierUsd, budgetLease };
     budget.shared = budgetLease;
 
-    const resolvedPlan = await this.#commissionIn(session);
+    const plan = await this.#localPlan(session);
     await restorer.restore(orchestrator);
-    const piecework = await (await orchestrator()).piecework(resolvedPlan);
-    for (const caution of piecework.workspace.cautions) preflight.warn(caution);
-    const hatch = (this.#hatch = new Hatch(piecework.workspace.project, footing, this.#refusal, () =>
-      this.#stop.abort(),
-    ));
-    if (run) restartIfCutOff(state.task(this.#address), rollout);
+    const { workspace, createDriver } = await (await orchestrator()).openUnscheduled(plan, startPoint);
+    for (const caution of workspace.cautions) preflight.warn(caution);
 
     return async () => {
       const { root, end } = beginRootAssignment(session, preflight.locations.project);
-      root.isRunningPlan = true;
+      session.supervisor.setRunningPlan(root, true);
       let unfollow: (() => void) | undefined;
       try {
-        const seat = await piecework.seat(resolvedPlan.tasks[0] ?? this.#order, hatch);
+        const driver = createDriver(plan.tasks[0] ?? this.#task, 0);
         await obey(id, checkout.orders, session, checkpoints);
         unfollow = checkout.orders.follow(() => void obey(id, checkout.orders, session, checkpoints));
-        checkpoints.watch({ rollout, stopped, checkoutOf: piecework.checkoutOf, command: run && this.#address });
-        const { isBaseUnfit, redBase } = checkout.merges;
-        const ending = isBaseUnfit
-          ? { status: 'failed' as const, error: redBase }
-          : await seat.run(() => this.#situation());
-        rollout.appendNoWait({ type: 'task.ended', task: this.#address, ...ending });
-        await seat.end(ending);
+        checkpoints.watch({ rollout, stopped, orchestrator: await orchestrator() });
+        await this.#drive(driver, state);
         return { status: 'done', text: '', landed: false, resumable: false };
       } catch (error) {
         session.halt(error);
@@ -154,54 +145,69 @@ export class TaskActivity {
     };
   }
 
-  /** A model that this machine cannot use fails the attempt here, and so leaves the task to another. */
-  async #commissionIn({ preflight }: Session): Promise<ResolvedPlan> {
-    const { commission: resolvedPlan, ownModel } = this.checkout.charter;
+  async #drive(driver: TaskDriver, state: SessionState): Promise<void> {
+    const { isBaseUnfit, redBase } = this.checkout.merges;
+    // Whether a command had begun may not have reached a checkpoint, so one that was cut off always starts again.
+    const handOver = { rejected: this.#rejected, restartsCommand: this.#task.run !== undefined };
+    const result = isBaseUnfit
+      ? { status: 'failed' as const, error: redBase }
+      : await driver.run(() => this.#upstream(), handOver);
+    if (result.status !== 'submitted') {
+      driver.end(result);
+      return driver.release(result);
+    }
+    // A message or a pause that came just now would have no effect once the work has merged.
+    const { unread, paused } = state.agent(this.#address);
+    if (!paused && !unread.some(({ kind }) => kind === 'message'))
+      this.#submission = { ...result.work, marks: [...state.taskCommits] };
+    // The session stops with the task still open, so that a later one can take it up if the merge queue rejects the work.
+    this.#stop.abort();
+    return driver.release({ status: 'pending' });
+  }
+
+  /** The plan cut down to this task. Throws if this machine cannot use one of its models, which leaves the task to another worker. */
+  async #localPlan({ preflight }: Session): Promise<ResolvedPlan> {
+    const { commission: plan, ownModel } = this.checkout.charter;
     const modelsOf = ({ model, subplan }: TaskSpec): (string | undefined)[] => [
       model,
       ...(subplan?.tasks.flatMap(modelsOf) ?? []),
     ];
-    const names = new Set(modelsOf(this.#order));
+    const names = new Set(modelsOf(this.#task));
     for (const name of names) if (name && name !== ownModel) await preflight.model(name);
     const own = names.has(ownModel) ? (await preflight.model()).name : ownModel;
-    const listed = resolvedPlan.listed.filter(({ id }) => id === this.#order.id);
-    return this.checkout.localised({ ...resolvedPlan, listed, tasks: [this.#order] }, own);
+    const listed = plan.listed.filter(({ id }) => id === this.#task.id);
+    return this.checkout.localised({ ...plan, listed, tasks: [this.#task] }, own);
   }
 
   async #conclude({ status, error }: Result, checkpoints: Checkpoints): Promise<TaskResult> {
     if (!this.#account) throw new MycoError('Internal', 'The session ended before it was prepared.');
     const { state, earlierUsd } = this.#account;
-    const handover = this.#hatch?.handover;
-    const checkpoint = await checkpoints.finish(state, handover);
+    const checkpoint = await checkpoints.finish(state, this.#submission);
     const bill = { epoch: this.attempt.epoch, usd: chargedIn(state) - earlierUsd };
     const { ending } = state.task(this.#address);
-    if (handover) return { status: 'submitted', checkpoint, lastOrder: checkpoints.lastOrder, bill };
+    if (this.#submission) return { status: 'submitted', checkpoint, lastOrder: checkpoints.lastOrder, bill };
     if (ending) return { status: ending.status === 'failed' ? 'failed' : 'cancelled', bill };
     if (status === 'cancelled' || !error) return { status: 'stopped', bill };
-    // A provider that is down, or a key that is wrong, may be so on this machine alone.
+    // An outage or a wrong key may affect only this machine, so the error is thrown for Temporal to try another.
     if (error.code !== 'BudgetExhausted' && error.code !== 'CreditExhausted') throw MycoError.fromJSON(error);
     return { status: 'paused', pause: { code: error.code, message: error.message }, bill };
   }
 
-  #situation(): UpstreamContext {
+  #upstream(): UpstreamContext {
     const { charter, merges, orders } = this.checkout;
-    const { tasks } = charter.commission;
-    const reports = tasks
-      .filter(({ id }) => this.#order.after.includes(id))
-      .map(({ id, title }) => ({ id, title, summary: merges.summaries.get(childOf(ROOT, id)) ?? '' }));
-    const dependents = dependentsOf(tasks);
-    const corrections = orders.all.flatMap(({ task, instruction }) =>
-      instruction.type === 'steer' && task && tasksBehind(task, dependents).includes(this.#order)
-        ? [{ agent: instruction.agent, text: instruction.text }]
-        : [],
+    // Steering for the whole plan is left out, since it reaches this task as mail.
+    const steering = orders.all.flatMap(({ task, instruction }) =>
+      instruction.type === 'steer' && task ? [{ task, agent: instruction.agent, text: instruction.text }] : [],
     );
-    return { reports, corrections, redBase: merges.redBase };
+    const summaryOf = (id: string): string | undefined => merges.summaries.get(childOf(ROOT, id));
+    const plan = new PlanState(charter.commission.tasks);
+    return upstreamContext(this.#task, plan, { summaryOf, steering, redBase: merges.redBase });
   }
 
-  /** It must not undo a result, so its failure is passed over. */
+  /** Removes the session's folders and branches. A failure here is ignored, since it must not change the task's result. */
   async #tidy(folder: string): Promise<void> {
     const { project, run } = this.checkout;
-    const branch = `refs/heads/myco/${run.id}/tasks/${this.#order.id}`;
+    const branch = `refs/heads/myco/${run.id}/tasks/${this.#task.id}`;
     const folders = [this.checkout.workFolderOf(folder), folder];
     const hasFiles = [...(this.#account?.state.tasks.values() ?? [])].some(({ ending }) => ending?.folder);
     const chores: Promise<unknown>[] = [
@@ -210,13 +216,6 @@ export class TaskActivity {
     ];
     await Promise.all(chores.map((chore) => chore.catch(fallBackTo(undefined))));
   }
-}
-
-/** Unlike on one machine, whether a command had begun is not always on record. So it always starts again, and from clean files. */
-function restartIfCutOff({ address: task, started, submission, command }: TaskFacts, rollout: Rollout): void {
-  if (!started || submission?.commit) return;
-  if (!command) rollout.appendNoWait({ type: 'task.saved', task, commit: started.base, submitted: false });
-  rollout.appendNoWait({ type: 'task.phase', task, phase: 'setup', attempt: 1 });
 }
 
 function chargedIn({ agents }: SessionState): number {

@@ -1,30 +1,24 @@
-import type { Progress } from '../../orchestrator/schedule.ts';
+/* Packs a plan's task graph for Temporal, whose payloads are limited in size. */
+
+import type { PlanNode, Progress } from '../../orchestrator/plan-state.ts';
 import type { PackedGraph } from '../protocol.ts';
 
-export interface GraphTask {
-  id: string;
-  after: string[];
-  files: string[];
-  /** Set if it is a command. */
-  run?: unknown;
-}
-
 /** A task that has not ended for good is packed as one that has not begun. */
-export function pack(tasks: readonly GraphTask[], progress: Progress): PackedGraph {
+export function pack(tasks: readonly PlanNode[], progress: Progress): PackedGraph {
   const indexes = new Map(tasks.map(({ id }, index) => [id, index]));
   const lists: number[][] = [];
-  const places = new Map<string, number>();
-  const placeOf = (after: string[]): number => {
+  const listIndexes = new Map<string, number>();
+  const listIndexOf = (after: readonly string[]): number => {
     const key = after.join('/');
-    const place = places.get(key) ?? lists.push(after.flatMap((id) => indexes.get(id) ?? [])) - 1;
-    places.set(key, place);
-    return place;
+    const index = listIndexes.get(key) ?? lists.push(after.flatMap((id) => indexes.get(id) ?? [])) - 1;
+    listIndexes.set(key, index);
+    return index;
   };
   const packed = tasks.map(({ id, after, files, run }): PackedGraph['tasks'][number] => {
     const status = progress.get(id);
     return {
       id,
-      after: placeOf(after),
+      after: listIndexOf(after),
       files: files.length > 0 ? files : undefined,
       run: run ? true : undefined,
       ended: status === 'running' || status === 'pending' ? undefined : status,
@@ -33,7 +27,7 @@ export function pack(tasks: readonly GraphTask[], progress: Progress): PackedGra
   return { tasks: packed, lists };
 }
 
-export function unpack({ tasks, lists }: PackedGraph): GraphTask[] {
+export function unpack({ tasks, lists }: PackedGraph): PlanNode[] {
   const named = lists.map((list) => list.flatMap((index) => tasks[index]?.id ?? []));
   return tasks.map(({ id, after, files = [], run }) => ({ id, after: named[after] ?? [], files, run }));
 }

@@ -2,211 +2,195 @@ import {
   CancellationScope,
   condition,
   isCancellation,
+  patched,
   rootCause,
   upsertMemo,
   workflowInfo,
 } from '@temporalio/workflow';
-import { chooseBaseFixer, readyTasks, tasksBehind, withoutSharedFiles } from '../../orchestrator/schedule.ts';
-import { chainLengths, dependentsOf } from '../../plan/graph.ts';
+import { PlanState, type PlanNode } from '../../orchestrator/plan-state.ts';
 import type { TaskStatus } from '../../rollout/plan-records.ts';
 import type { FleetSettings, CommandRef, Pause, RunInput, RunOutcome, TaskResult } from '../protocol.ts';
 import { activitiesWith, type Proxies } from './activities.ts';
-import { pack, unpack, type GraphTask } from './graph.ts';
+import { pack, unpack } from './graph.ts';
 import { MergeBatcher } from './merge-batcher.ts';
 import { RunBudget } from './run-budget.ts';
 
 /** Temporal allows 2,000 pending activities. */
 const MOST_UNDER_WAY = 1000;
-/** Temporal ends a workflow at 51,200. */
+/** Temporal ends a workflow whose history has 51,200 events. */
 const MOST_EVENTS = 20_000;
-/** Before it continues as new, it waits for the tasks under way, for as long as some are ending. */
+/** Before the workflow continues as new, it waits for running tasks, as long as one of them ends this often. */
 const DRAIN_PATIENCE = '10 minutes';
 
-/** One execution of a run: starts each task when it is ready, and has its work merged, until nothing more can be done. */
+/** The fleet's engine, for one Temporal execution: starts each task when `PlanState` says so, and has its work merged. */
 export class PlanWorkflow {
   readonly budget: RunBudget;
   readonly #activities: Proxies;
-  readonly #line: MergeBatcher;
-  readonly #tasks: GraphTask[];
-  readonly #chains: Map<string, number>;
-  readonly #dependents: Map<string, GraphTask[]>;
-  /** `pending` is a task that no worker could take further, and that this execution leaves alone. */
-  readonly #progress = new Map<string, TaskStatus | 'running'>();
+  readonly #merges: MergeBatcher;
+  /** A `pending` task is one that no worker could take further, and that this execution leaves alone. */
+  readonly #plan: PlanState<PlanNode>;
   readonly #underWay = new Map<string, CancellationScope>();
-  /** For the activities that belong to no task. */
-  readonly #chores = new CancellationScope();
+  /** Cancels the activities that belong to no task: the base check and the merges. */
+  readonly #sharedScope = new CancellationScope();
   /** The tasks that the user has cancelled, which may have yet to stop. */
-  readonly #unwanted = new Set<string>();
-  readonly #orders: CommandRef[];
-  #terms: FleetSettings;
-  #isBaseRed = false;
+  readonly #cancelling = new Set<string>();
+  readonly #commands: CommandRef[];
+  #settings: FleetSettings;
   #isCancelled = false;
   #isStopping = false;
-  /** Set if those that are scheduled have terms that no longer hold. */
+  /** Set if the scheduled activities carry settings that the user has since changed. */
   #areActivitiesStale = false;
   #pause: Pause | undefined;
-  /** How often a task has stopped being under way. */
-  #returns = 0;
+  /** How many times a running task has ended or been stopped. The main loop waits for this to rise. */
+  #stoppedCount = 0;
 
   constructor(private readonly input: RunInput) {
     const { terms, graph, batch, heartbeatSeconds, spentUsd, orders } = input;
-    this.#terms = terms;
-    this.#orders = [...orders];
+    this.#settings = terms;
+    this.#commands = [...orders];
     this.budget = new RunBudget(terms.budgetUsd ?? Infinity, spentUsd);
     this.#activities = activitiesWith(heartbeatSeconds);
-    this.#line = new MergeBatcher(
+    this.#merges = new MergeBatcher(
       (submissions) =>
-        this.#chore([], () => this.#activities.merge({ run: input.run, terms: this.#terms, submissions })),
+        this.#runShared([], () => this.#activities.merge({ run: input.run, terms: this.#settings, submissions })),
       batch,
     );
-    this.#tasks = unpack(graph);
-    this.#chains = chainLengths(this.#tasks);
-    this.#dependents = dependentsOf(this.#tasks);
-    for (const { id, ended } of graph.tasks) if (ended) this.#progress.set(id, ended);
+    const endings = new Map(graph.tasks.map(({ id, ended }) => [id, ended]));
+    this.#plan = new PlanState(unpack(graph), ({ id }) => {
+      const ended = endings.get(id);
+      return { ended, started: ended === 'done' || ended === 'failed' };
+    });
   }
 
-  /** Resolves with the input of the next execution, if its history has grown too long. */
+  /** Resolves with the run's outcome, or with the input of the next execution if this one's history has grown too long. */
   async run(): Promise<RunOutcome | RunInput> {
-    this.#isBaseRed = await this.#chore(false, () =>
-      this.#activities.checkBase({ run: this.input.run, terms: this.#terms }),
+    const isBaseRed = await this.#runShared(false, () =>
+      this.#activities.checkBase({ run: this.input.run, terms: this.#settings }),
     );
+    if (isBaseRed) this.#plan.markBaseRed();
     this.#publishCancelled();
-    const isDue = (): boolean => this.#mustHandOver || (workflowInfo().continueAsNewSuggested && this.#returns > 0);
+    const isDue = (): boolean =>
+      this.#mustContinueAsNew || (workflowInfo().continueAsNewSuggested && this.#stoppedCount > 0);
     for (this.#startReadyTasks(); this.#underWay.size > 0; this.#startReadyTasks()) {
-      const [returns, terms] = [this.#returns, this.#terms];
-      await condition(() => this.#returns > returns || this.#terms !== terms || this.#mustHandOver);
-      if (isDue() && !this.#isStopping) return this.#handOver();
+      const [count, terms] = [this.#stoppedCount, this.#settings];
+      await condition(() => this.#stoppedCount > count || this.#settings !== terms || this.#mustContinueAsNew);
+      if (isDue() && !this.#isStopping) return this.#drainForNextExecution();
     }
     return this.#outcome();
   }
 
   cancel(): void {
     this.#isCancelled = true;
-    this.#chores.cancel();
+    this.#sharedScope.cancel();
     this.#stop();
   }
 
   cancelTask(id: string): void {
-    this.#unwanted.add(id);
+    this.#cancelling.add(id);
     this.#underWay.get(id)?.cancel();
-    this.#line.withdraw(id);
+    this.#merges.withdraw(id);
     if (!this.#underWay.has(id)) this.#end(id, 'cancelled');
   }
 
   /** Why it is too late to say anything to a task, if it is. */
   whyOutOfReach(id: string): string | undefined {
-    if (this.#line.isMerging(id)) return 'is being merged';
+    if (this.#merges.isMerging(id)) return 'is being merged';
     return this.#hasEnded(id) ? 'has already ended' : undefined;
   }
 
-  /** Work that waits for its merge goes back to its worker, to hear it. */
-  giveOrder(order: Omit<CommandRef, 'number'>): void {
-    // By the clock, so that the numbers go on rising even if an execution is lost.
-    this.#orders.push({ ...order, number: Math.max(Date.now(), (this.#orders.at(-1)?.number ?? 0) + 1) });
-    this.#line.withdraw(order.task);
+  /** Stores a user command. Work that is waiting to merge goes back to its worker, so that the command reaches it. */
+  giveOrder(command: Omit<CommandRef, 'number'>): void {
+    // Numbered by the clock, so that the numbers go on rising even if an execution is lost.
+    this.#commands.push({ ...command, number: Math.max(Date.now(), (this.#commands.at(-1)?.number ?? 0) + 1) });
+    this.#merges.withdraw(command.task);
   }
 
   ordersAfter(number: number): CommandRef[] {
-    return this.#orders.filter((order) => order.number > number);
+    return this.#commands.filter((command) => command.number > number);
   }
 
   changeTerms(terms: FleetSettings): void {
-    this.#areActivitiesStale ||= ofActivities(terms) !== ofActivities(this.#terms);
-    this.#terms = terms;
+    this.#areActivitiesStale ||= activitySettings(terms) !== activitySettings(this.#settings);
+    this.#settings = terms;
     this.budget.setLimit(terms.budgetUsd ?? Infinity);
   }
 
-  /** At once, without waiting for the tasks under way. */
-  get #mustHandOver(): boolean {
+  /** Whether this execution must end at once, without waiting for the running tasks. */
+  get #mustContinueAsNew(): boolean {
     return !this.#isStopping && (this.#areActivitiesStale || workflowInfo().historyLength > MOST_EVENTS);
   }
 
   #startReadyTasks(): void {
     if (this.#isStopping) return;
-    const ready = readyTasks(this.#tasks, this.#progress, this.#chains);
-    const room = Math.min(this.#terms.jobs ?? Infinity, MOST_UNDER_WAY) - this.#underWay.size;
-    for (const { id } of this.#startable(ready).slice(0, Math.max(0, room))) {
+    const room = Math.min(this.#settings.jobs ?? Infinity, MOST_UNDER_WAY) - this.#underWay.size;
+    for (const { id } of this.#plan.startReady(room).started) {
       const scope = new CancellationScope();
       this.#underWay.set(id, scope);
-      this.#progress.set(id, 'running');
-      void scope.run(() => this.#carry(id)).then((status) => this.#return(id, status));
+      void scope.run(() => this.#runUntilMerged(id)).then((status) => this.#onStopped(id, status));
     }
   }
 
-  #startable(ready: GraphTask[]): GraphTask[] {
-    if (this.#isBaseRed) {
-      const hasHadItsChance = [...this.#progress.values()].some((status) => !['cancelled', 'skipped'].includes(status));
-      const mender = hasHadItsChance ? undefined : chooseBaseFixer(ready);
-      return mender ? [mender] : [];
-    }
-    return withoutSharedFiles(
-      ready,
-      this.#tasks.filter(({ id }) => this.#underWay.has(id)),
-    ).free;
-  }
-
-  /** To its merge or its failure. Resolves with undefined if it is stopped on the way. */
-  async #carry(id: string): Promise<TaskStatus | undefined> {
-    const isWanted = (): boolean => !this.#isStopping && !this.#unwanted.has(id);
-    const hasOrderAfter = (number: number): boolean => this.ordersAfter(number).some(({ task = id }) => task === id);
+  /** Runs a task until it has merged or failed. Resolves with undefined if it is stopped on the way. */
+  async #runUntilMerged(id: string): Promise<TaskStatus | undefined> {
+    const isWanted = (): boolean => !this.#isStopping && !this.#cancelling.has(id);
+    const hasCommandAfter = (number: number): boolean => this.ordersAfter(number).some(({ task = id }) => task === id);
     for (let work = this.#activities.runTask; isWanted(); work = this.#activities.resumeTask) {
       const result = await this.#attempt(id, work);
       if (!result) return 'pending';
       if (result.status === 'paused') this.#pauseFor(result.pause);
       else if (result.status === 'submitted') {
-        const mayMerge = isWanted() && !hasOrderAfter(result.lastOrder);
-        if (mayMerge && (await this.#line.submit(id, result.checkpoint))) return 'done';
+        const mayMerge = isWanted() && !hasCommandAfter(result.lastOrder);
+        if (mayMerge && (await this.#merges.submit(id, result.checkpoint))) return 'done';
       } else if (result.status !== 'stopped') return result.status;
     }
     return undefined;
   }
 
-  /** Resolves with undefined once Temporal has given up on it. */
+  /** Runs a task's activity once. Resolves with undefined if Temporal has used up its retries. */
   async #attempt(task: string, work: Proxies['runTask']): Promise<TaskResult | undefined> {
     this.budget.open(task);
-    const result = await work({ run: this.input.run, terms: this.#terms, task }).catch((error: unknown) => {
+    const result = await work({ run: this.input.run, terms: this.#settings, task }).catch((error: unknown) => {
       if (CancellationScope.current().consideredCancelled) return { status: 'stopped' } as TaskResult;
-      this.#pause ??= givenUp(task, error);
+      this.#pause ??= pauseForFailure(task, error);
       return undefined;
     });
     this.budget.close(task, result?.bill);
     return result;
   }
 
-  async #chore<T>(otherwise: T, work: () => Promise<T>): Promise<T> {
+  async #runShared<T>(otherwise: T, work: () => Promise<T>): Promise<T> {
     try {
-      return await this.#chores.run(work);
+      return await this.#sharedScope.run(work);
     } catch (error) {
-      if (!isCancellation(error)) this.#pauseFor(givenUp('the merge queue', error));
+      if (!isCancellation(error)) this.#pauseFor(pauseForFailure('the merge queue', error));
       return otherwise;
     }
   }
 
-  #return(id: string, status: TaskStatus | undefined): void {
+  #onStopped(id: string, status: TaskStatus | undefined): void {
     this.#underWay.delete(id);
-    this.#returns++;
-    const ending = status ?? (this.#unwanted.has(id) ? 'cancelled' : undefined);
+    this.#stoppedCount++;
+    const ending = status ?? (this.#cancelling.has(id) ? 'cancelled' : undefined);
+    // In histories without this patch, cancelling the task that was fixing a red base let another task try.
+    const mayTryAnother = ending === 'cancelled' && this.#plan.isBaseRed && !patched('one-base-fixer');
+    if (!ending || mayTryAnother) this.#plan.requeue(id);
     if (ending) this.#end(id, ending);
-    else this.#progress.delete(id);
   }
 
   #end(id: string, status: TaskStatus): void {
-    this.#progress.set(id, status);
-    if (status === 'done') this.#isBaseRed = false;
-    if (status === 'done' || status === 'pending') return;
-    for (const other of tasksBehind(id, this.#dependents))
-      if (!this.#progress.has(other.id)) this.#progress.set(other.id, 'skipped');
+    this.#plan.end(id, status);
+    this.#plan.skipBehind(id);
     if (status === 'cancelled') this.#publishCancelled();
   }
 
-  /** No journal says so, and a new execution does not inherit the memo. */
+  /** Lists the cancelled tasks in the workflow's memo, for the client: no journal has them. A new execution must do it again. */
   #publishCancelled(): void {
-    const cancelled = [...this.#progress].flatMap(([id, status]) => (status === 'cancelled' ? [id] : []));
+    const cancelled = [...this.#plan.progress].flatMap(([id, status]) => (status === 'cancelled' ? [id] : []));
     if (cancelled.length > 0) upsertMemo({ cancelled });
   }
 
   #hasEnded(id: string): boolean {
-    return !['running', 'pending'].includes(this.#progress.get(id) ?? 'pending');
+    return !['running', 'pending'].includes(this.#plan.progress.get(id) ?? 'pending');
   }
 
   #pauseFor(pause: Pause): void {
@@ -214,25 +198,31 @@ export class PlanWorkflow {
     this.#stop();
   }
 
-  /** Each task leaves a checkpoint. The work that waits for its merge still gets it, unless the run is cancelled. */
+  /** Stops the running tasks, each at a checkpoint. Work that is waiting to merge still merges, unless the run is cancelled. */
   #stop(): void {
     this.#isStopping = true;
     for (const scope of this.#underWay.values()) scope.cancel();
   }
 
-  /** An activity cannot outlast its execution. */
-  async #handOver(): Promise<RunOutcome | RunInput> {
+  /** Waits for the running tasks, and then stops those that are left, since an activity cannot outlast its execution. */
+  async #drainForNextExecution(): Promise<RunOutcome | RunInput> {
     const isQuiet = (): boolean => this.#underWay.size === 0;
-    for (let returns = -1; returns < this.#returns;) {
-      returns = this.#returns;
-      if (await condition(() => isQuiet() || this.#mustHandOver, DRAIN_PATIENCE)) break;
+    for (let count = -1; count < this.#stoppedCount;) {
+      count = this.#stoppedCount;
+      if (await condition(() => isQuiet() || this.#mustContinueAsNew, DRAIN_PATIENCE)) break;
     }
     const mustEnd = this.#isStopping;
     this.#stop();
     await condition(isQuiet);
     const { spentUsd, orders } = this.#outcome();
     if (mustEnd || this.#isCancelled) return this.#outcome();
-    return { ...this.input, terms: this.#terms, graph: pack(this.#tasks, this.#progress), spentUsd, orders };
+    return {
+      ...this.input,
+      terms: this.#settings,
+      graph: pack(this.#plan.tasks, this.#plan.progress),
+      spentUsd,
+      orders,
+    };
   }
 
   #outcome(): RunOutcome {
@@ -240,16 +230,18 @@ export class PlanWorkflow {
       status: this.#isCancelled ? 'cancelled' : this.#pause ? 'paused' : 'finished',
       pause: this.#pause,
       spentUsd: this.budget.spentUsd,
-      orders: this.#orders.filter(({ task, isSteering }) => isSteering || task === undefined || !this.#hasEnded(task)),
+      orders: this.#commands.filter(
+        ({ task, isSteering }) => isSteering || task === undefined || !this.#hasEnded(task),
+      ),
     };
   }
 }
 
-/** The terms that an activity keeps from when it was scheduled. */
-function ofActivities({ model, effort, sandbox, budgetUsd }: FleetSettings): string {
+/** The settings that an activity keeps from when it was scheduled, in a form that can be compared. */
+function activitySettings({ model, effort, sandbox, budgetUsd }: FleetSettings): string {
   return JSON.stringify([model, effort, sandbox, budgetUsd === undefined]);
 }
 
-function givenUp(what: string, error: unknown): Pause {
+function pauseForFailure(what: string, error: unknown): Pause {
   return { code: 'FleetUnavailable', message: `No worker could get on with ${what}: ${rootCause(error)}` };
 }

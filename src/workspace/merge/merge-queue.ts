@@ -7,47 +7,48 @@ import { NO_GATE } from '../../plan/plan.ts';
 import type { PlanFacts } from '../../rollout/plan-facts.ts';
 import type { EntryOf } from '../../rollout/records.ts';
 import type { CommandContext } from '../plan-commands.ts';
-import { checkpointMessage } from '../commit-messages.ts';
 import { adoptCommits, commitTask } from './task-commit.ts';
 import { wordingsOf, type MessageHook } from '../../git/message-hook.ts';
 import { gatesOfBatch, gatesOfPlan, type Candidate, type Freshness, type MergeGate } from './merge-gate.ts';
-import type { Repository } from '../../git/repository.ts';
 import { commitsIn, type Renamed } from '../../git/rewrite.ts';
 import { gatesOf, type TaskRef } from '../workspace.ts';
 import type { PlanRepo } from '../worktree/worktree.ts';
 
 /** Work that has passed its gates, if it has any, in its own worktree. */
 export interface Submission {
-  job: TaskRef;
+  task: TaskRef;
   head: string;
   message: string;
-  /** Whether that pass could have leant on no ignored file, other than those at these paths. */
+  /** Whether those gates passed with no ignored file to lean on, other than the `harmless` ones. */
   isHermetic: (harmless: string[]) => Promise<boolean>;
+  /** Task commits in this work that the session has no record of, because another session made them. */
+  taskCommits?: string[];
   signal: AbortSignal;
 }
 
-/** `tip` is what it was merged with. */
-export type MergeResult = { commit: string } | { tip: string; conflicts: string[] } | { tip: string; error: ErrorInfo };
+/** Why work did not merge. `tip` is the commit of the integration branch that it was merged with. */
+export type MergeFailure = { tip: string; conflicts: string[] } | { tip: string; error: ErrorInfo };
 
-/** What a bench needs of the queue. */
-export interface Queue extends Pick<MergeQueue, 'tip' | 'baseFor' | 'submit'> {
+/** `commit` is the task's commit. If it `isHeld`, it fails the gate, and so is not on the integration branch. */
+export type MergeResult = { commit: string; isHeld?: boolean } | MergeFailure;
+
+/** What a task needs of the merge queue. */
+export interface Queue extends Pick<MergeQueue, 'tip' | 'submit'> {
   /** Does whatever a crash has left undone of a merge that is on record. */
   restore(signal: AbortSignal): Promise<void>;
-  /** Whether it has an answer waiting for that commit, which has therefore passed its gates. */
-  hasJudged?(head: string): boolean;
-  /** Absent where no task could be run again afterwards. */
-  failsAfresh?: MergeQueue['failsAfresh'];
+  /** Absent for a spawned child, which cannot be postponed. */
+  failsFresh?: MergeQueue['failsFresh'];
 }
 
-interface Waiter extends Submission {
-  resolve: (admission: MergeResult) => void;
+interface Pending extends Submission {
+  resolve: (result: MergeResult) => void;
   reject: (reason: unknown) => void;
 }
 
 /** One task's work, merged on top of those before it in its batch. */
-type Link = Candidate & { waiter: Waiter; renamed: Renamed };
+type Merged = Candidate & { pending: Pending; renamed: Renamed };
 
-/** What there is to record of a move of the integration branch, besides where it goes. */
+/** The fields of a `plan.advanced` record, other than the new tip. */
 type Move = Omit<EntryOf<'plan.advanced'>, 'type' | 'plan' | 'commit' | 'renamed'> & { renamed?: Renamed };
 
 export interface QueueDeps {
@@ -57,22 +58,22 @@ export interface QueueDeps {
   branch: string;
   base: string;
   largestBatch: number;
-  /** `fresh` where no check of the whole will come before the work lands. */
+  /** The kind of checkout in which batches are gated: `fresh` if no fresh check will come before the work lands. */
   freshness: Freshness;
-  /** Whether such a check will come, and can open tasks again. */
+  /** Whether a fresh check will come, which can open tasks again. */
   endsWithFreshCheck: boolean;
 }
 
 /**
- * Owns the integration branch, which stays green. A batch of the work that is waiting is merged and gated at once; a batch that fails
- * is halved until the task that broke it stands alone. If that one has `verify: none`, it is held aside and not turned away.
+ * Owns the integration branch, and keeps it green. Waiting work is merged and gated in batches, and a batch that fails is halved
+ * until the task that broke it is alone. If that task has `verify: none`, its work is held aside and not rejected.
  */
 export class MergeQueue {
   readonly #turns = new Semaphore();
-  readonly #waiting: Waiter[] = [];
+  readonly #waiting: Pending[] = [];
   readonly branch: string;
   private readonly project: PlanRepo;
-  /** Set once old build output has made a gate fail. */
+  /** Set once a gate has failed only because of old build output. */
   #hasSeenStaleFailure = false;
 
   constructor(private readonly deps: QueueDeps) {
@@ -88,26 +89,18 @@ export class MergeQueue {
     return this.project.rollout.state.plans.get(this.project.owner);
   }
 
-  /** Once a warm checkout has given a wrong answer, none is used again. */
+  /** Once a reused checkout has given a wrong verdict, every gate runs in a fresh one. */
   get #freshness(): Freshness {
     return this.#hasSeenStaleFailure || this.facts?.hasTakenBack ? 'fresh' : this.deps.freshness;
   }
 
-  /** Where a task starts: the tip, with any red work that it follows, and so is to mend. */
-  baseFor(job: TaskRef): Promise<string> {
-    const { repository, rollout } = this.project;
-    const before = job.after.map((task) => rollout.state.task(task));
-    const held = before.flatMap(({ wasHeld, mergedAs }) => (wasHeld && mergedAs) || []);
-    return withHeldWork(repository, this.tip, held, job);
-  }
-
   submit(submission: Submission): Promise<MergeResult> {
     return new Promise((resolve, reject) => {
-      const waiter = { ...submission, resolve, reject };
-      this.#waiting.push(waiter);
+      const pending = { ...submission, resolve, reject };
+      this.#waiting.push(pending);
       onAbort(submission.signal, () => {
-        if (this.#waiting.includes(waiter))
-          this.#waiting.splice(this.#waiting.indexOf(waiter), 1)[0]?.reject(submission.signal.reason);
+        if (this.#waiting.includes(pending))
+          this.#waiting.splice(this.#waiting.indexOf(pending), 1)[0]?.reject(submission.signal.reason);
       });
       void this.#turns.run(() => this.#drain());
     });
@@ -132,7 +125,7 @@ export class MergeQueue {
     return error;
   }
 
-  /** For commits that a fleet has made. Resolves with what the `commit-msg` hook said, if no wording of one would pass. */
+  /** Rewrites commits made on other machines, to pass the user's `commit-msg` hook and be signed. Resolves with the hook's refusal, if any. */
   async adoptForeignCommits(signal: AbortSignal): Promise<ErrorInfo | undefined> {
     const { base, messageHook } = this.deps;
     const { tip, facts } = this;
@@ -144,7 +137,7 @@ export class MergeQueue {
     return undefined;
   }
 
-  /** A merge that is no task's. If the `commit-msg` hook refuses its subject, it may take that of a commit which it merges. */
+  /** Makes a merge commit that belongs to no task. If the `commit-msg` hook refuses `subject`, a parent's message is tried. */
   async commitMerge(
     tree: string,
     parents: string[],
@@ -159,7 +152,7 @@ export class MergeQueue {
     return 'error' in judged ? judged : { commit: await repository.commit(tree, parents, judged.message) };
   }
 
-  /** Holds a commit to `setup` and the plan's gate in a fresh checkout, and resolves with the failure if there is one. */
+  /** Runs `setup` and the plan's gate on a commit in a fresh checkout, and resolves with the failure if there is one. */
   async verify(commit: string, context: CommandContext, signal: AbortSignal): Promise<ErrorInfo | undefined> {
     const { repository, rules } = this.project;
     const candidate = { commit, tree: await repository.treeOf(commit) };
@@ -167,8 +160,8 @@ export class MergeQueue {
     return this.deps.mergeGate.verify(candidate, gatesOfPlan(rules, context), 'fresh', signal);
   }
 
-  /** Whether a commit of the branch fails its `setup`, or the plan's gate, in a fresh checkout. */
-  failsAfresh(
+  /** Whether a commit of the branch fails `setup`, or the plan's gate, in a fresh checkout. Always false if no fresh check will follow. */
+  failsFresh(
     commit: string,
     check: 'setup' | 'gate',
     context: CommandContext & { host: Host },
@@ -184,18 +177,18 @@ export class MergeQueue {
     return this.#turns.run(async () => endsWithFreshCheck && (await run()) !== undefined, signal);
   }
 
-  /** The record is what counts: a crash before it leaves no trace, and after it `restore` makes the branch follow. */
+  /** Moves the branch. The record is written first, so that after a crash in between, `restore` can finish the move. */
   async advance(commit: string, move: Move = {}): Promise<void> {
     await this.#record(commit, move);
     await this.project.repository.setBranch(this.branch, commit);
   }
 
-  /** Of the commits that were made again, only those that mark a task go on record. */
-  #record(commit: string, { renamed = new Map<string, string>(), ...move }: Move): Promise<unknown> {
+  /** Of the commits that were rewritten, only task commits go on record: the session's own, and the `foreign` ones. */
+  #record(commit: string, { renamed, ...move }: Move, foreign: string[] = []): Promise<unknown> {
     const { rollout, owner: plan } = this.project;
-    const marks = [...renamed].filter(([id]) => rollout.state.taskCommits.has(id));
-    const renamedMarks = marks.length > 0 ? Object.fromEntries(marks) : undefined;
-    return rollout.append({ type: 'plan.advanced', plan, commit, ...move, renamed: renamedMarks });
+    const ofTasks = [...(renamed ?? [])].filter(([id]) => rollout.state.taskCommits.has(id) || foreign.includes(id));
+    const newIds = ofTasks.length > 0 ? Object.fromEntries(ofTasks) : undefined;
+    return rollout.append({ type: 'plan.advanced', plan, commit, ...move, renamed: newIds });
   }
 
   /** Puts the branch where the rollout says it is. Commits that someone else has put on it are kept aside. */
@@ -216,86 +209,84 @@ export class MergeQueue {
     while (this.#waiting.length > 0) {
       const batch = this.#waiting.splice(0, this.deps.largestBatch);
       this.deps.mergeGate.forgetFailures();
-      await this.#admit(batch).catch((error: unknown) => {
-        for (const waiter of batch.filter((each) => !this.#waiting.includes(each))) waiter.reject(error);
+      await this.#mergeBatch(batch).catch((error: unknown) => {
+        for (const pending of batch.filter((each) => !this.#waiting.includes(each))) pending.reject(error);
       });
     }
   }
 
-  async #admit(batch: Waiter[]): Promise<void> {
-    const chain = await this.#chain(batch);
-    const waiters = chain.map(({ waiter }) => waiter);
-    const [first] = chain;
+  async #mergeBatch(batch: Pending[]): Promise<void> {
+    const stack = await this.#stack(batch);
+    const batched = stack.map(({ pending }) => pending);
+    const [first] = stack;
     if (!first) return;
 
-    let error = await this.#gate(chain, this.#freshness);
-    if (error && chain.length === 1 && (await this.#mayBeStale(first))) {
-      error = await this.#gate(chain, 'fresh');
-      this.#hasSeenStaleFailure = !error && !first.waiter.signal.aborted;
+    let error = await this.#gate(stack, this.#freshness);
+    if (error && stack.length === 1 && (await this.#mayBeStale(first))) {
+      error = await this.#gate(stack, 'fresh');
+      this.#hasSeenStaleFailure = !error && !first.pending.signal.aborted;
     }
-    if (waiters.some(({ signal }) => signal.aborted)) return this.#admit(waiters);
-    if (!error) return this.#accept(chain);
-    if (waiters.length > 1) {
-      await this.#admit(waiters.splice(0, Math.ceil(waiters.length / 2)));
-      return this.#admit(waiters);
+    if (batched.some(({ signal }) => signal.aborted)) return this.#mergeBatch(batched);
+    if (!error) return this.#accept(stack);
+    if (batched.length > 1) {
+      await this.#mergeBatch(batched.splice(0, Math.ceil(batched.length / 2)));
+      return this.#mergeBatch(batched);
     }
-    const { waiter, commit } = first;
-    if (waiter.job.verify !== NO_GATE) return waiter.resolve({ tip: this.tip, error });
-    await this.project.rollout.append({ type: 'task.held', task: waiter.job.address, commit });
-    waiter.resolve({ commit });
+    const { pending, commit } = first;
+    pending.resolve(pending.task.verify === NO_GATE ? { commit, isHeld: true } : { tip: this.tip, error });
   }
 
-  /** A worker could do nothing about old build output in the queue's checkout, so it is not blamed until that is ruled out. */
-  async #mayBeStale({ waiter }: Link): Promise<boolean> {
-    return this.#freshness === 'warm' && (await this.deps.mergeGate.ignoredPaths(waiter.job.host)).length > 0;
+  /** Whether the queue's checkout has ignored files that could have failed the gate. No worker is blamed until that is ruled out. */
+  async #mayBeStale({ pending }: Merged): Promise<boolean> {
+    return this.#freshness === 'warm' && (await this.deps.mergeGate.ignoredPaths(pending.task.host)).length > 0;
   }
 
-  /** Merges each on top of the last. Work that is cancelled, or conflicts, drops out. */
-  async #chain(batch: Waiter[]): Promise<Link[]> {
+  /** Merges each task's work on top of the one before, without moving the branch. Work that is cancelled, or conflicts, drops out. */
+  async #stack(batch: Pending[]): Promise<Merged[]> {
     const { repository } = this.project;
-    const chain: Link[] = [];
-    for (const waiter of batch) {
-      const { head, message, signal } = waiter;
-      const onto = chain.at(-1)?.commit ?? this.tip;
+    const stack: Merged[] = [];
+    for (const pending of batch) {
+      const { head, message, taskCommits = [], signal } = pending;
+      const onto = stack.at(-1)?.commit ?? this.tip;
       const merge = signal.aborted ? undefined : await repository.merge(onto, head);
-      if (!merge) waiter.reject(signal.reason);
+      if (!merge) pending.reject(signal.reason);
       else if ('tree' in merge) {
         const { tree } = merge;
-        const work = { head, onto, tree, message, signal };
+        const work = { head, onto, tree, message, taskCommits, signal };
         const made = await commitTask(this.project, this.deps.messageHook, work).catch((error: unknown) => {
           if (!signal.aborted || isBug(error)) throw error;
         });
-        if (!made) waiter.reject(signal.reason);
-        else if ('error' in made) waiter.resolve({ tip: this.tip, error: made.error });
-        else chain.push({ waiter, tree, ...made });
+        if (!made) pending.reject(signal.reason);
+        else if ('error' in made) pending.resolve({ tip: this.tip, error: made.error });
+        else stack.push({ pending, tree, ...made });
       }
-      // What it conflicts with may yet fail, so it is tried again when that is known.
-      else if (chain.length > 0) this.#waiting.unshift(waiter);
-      else waiter.resolve({ tip: onto, conflicts: merge.conflicts });
+      // The conflict may be with work earlier in this batch, which may yet fail. So this task is tried again in the next batch.
+      else if (stack.length > 0) this.#waiting.unshift(pending);
+      else pending.resolve({ tip: onto, conflicts: merge.conflicts });
     }
-    return chain;
+    return stack;
   }
 
-  /** Runs the gates of all on the result of all. It gives up, with no verdict, as soon as one of them is cancelled. */
-  async #gate(chain: Link[], freshness: Freshness): Promise<ErrorInfo | undefined> {
+  /** Runs every task's gates on the top of the stack. Resolves with no error as soon as one of the tasks is cancelled. */
+  async #gate(stack: Merged[], freshness: Freshness): Promise<ErrorInfo | undefined> {
     const { rules, repository } = this.project;
-    const last = chain.at(-1);
+    const last = stack.at(-1);
     if (!last) return undefined;
     const { mergeGate } = this.deps;
     const gateSet = gatesOfBatch(
       rules,
-      chain.map(({ waiter }) => waiter.job),
+      stack.map(({ pending }) => pending.task),
     );
-    const { job, head, isHermetic } = last.waiter;
+    const { task, head, isHermetic } = last.pending;
     const wasGatedAlone =
       freshness === 'warm' &&
-      chain.length === 1 &&
-      gatesOf(rules, job).length > 0 &&
+      stack.length === 1 &&
+      gatesOf(rules, task).length > 0 &&
       last.tree === (await repository.treeOf(head));
-    if (wasGatedAlone && (await isHermetic(await mergeGate.ignoredPaths(job.host))))
+    if (wasGatedAlone && (await isHermetic(await mergeGate.ignoredPaths(task.host))))
       mergeGate.trust(last, gateSet.gates, 'warm');
     return withController(undefined, async (stop) => {
-      const unhooks = chain.map(({ waiter }) => onAbort(waiter.signal, () => stop.abort()));
+      const unhooks = stack.map(({ pending }) => onAbort(pending.signal, () => stop.abort()));
       try {
         return await mergeGate.verify(last, gateSet, freshness, stop.signal);
       } catch (error) {
@@ -307,27 +298,15 @@ export class MergeQueue {
     });
   }
 
-  async #accept(chain: Link[]): Promise<void> {
+  async #accept(stack: Merged[]): Promise<void> {
     const { repository } = this.project;
-    const recorded = chain.map(({ commit, waiter, renamed }, index) => {
-      const isLast = index === chain.length - 1;
+    const recorded = stack.map(({ commit, pending, renamed }, index) => {
+      const isLast = index === stack.length - 1;
       const proof = isLast ? { fresh: this.deps.freshness === 'fresh' || undefined } : { unproven: true };
-      return this.#record(commit, { task: waiter.job.address, renamed, ...proof });
+      return this.#record(commit, { task: pending.task.address, renamed, ...proof }, pending.taskCommits);
     });
     await Promise.all(recorded);
     await repository.setBranch(this.branch, this.tip);
-    for (const { commit, waiter } of chain) waiter.resolve({ commit });
+    for (const { commit, pending } of stack) pending.resolve({ commit });
   }
-}
-
-export async function withHeldWork(repository: Repository, tip: string, held: string[], job: TaskRef): Promise<string> {
-  let base = tip;
-  for (const commit of held) {
-    if (await repository.contains(base, commit)) continue;
-    const merge = (await repository.contains(commit, base)) ? undefined : await repository.merge(base, commit);
-    // A conflict comes up again when the work is submitted, and then goes to the worker.
-    base =
-      merge && 'tree' in merge ? await repository.commit(merge.tree, [base, commit], checkpointMessage(job)) : commit;
-  }
-  return base;
 }

@@ -12,17 +12,19 @@ import type { PlanRepo } from '../worktree/worktree.ts';
 const MOST_EXAMPLES = 3;
 
 export interface MergedWork {
-  /** The work, what it is merged onto, and the tree that comes of that. */
+  /** The task's last commit, the commit that it is merged onto, and the tree that results. */
   head: string;
   onto: string;
   tree: string;
   message: string;
+  /** Task commits among the work that are genuine, though the session has no record of them. */
+  taskCommits: string[];
   signal: AbortSignal;
 }
 
 /**
- * Makes the commit that marks a task. If its worker or its subtasks made commits, that one is a merge, and they are kept. Every
- * commit that it brings in passes the user's `commit-msg` hook, and is signed if theirs are.
+ * Makes a task's commit. If its worker or its subtasks made commits, they are kept, and the task's commit is their merge. Every
+ * commit that comes in passes the user's `commit-msg` hook, and is signed if theirs are.
  */
 export async function commitTask(
   project: PlanRepo,
@@ -35,7 +37,7 @@ export async function commitTask(
     wasHeld && mergedAs && parentOf(address) === project.owner ? mergedAs : [],
   );
   const all = await commitsIn(repository, [head, `^${onto}`]);
-  // Work that was held has been through this already, and what a remote has is not the worker's.
+  // Held work has already been reworded and signed, and commits that a remote has are not the worker's.
   const isMerge = all.some(({ id, parents }) => parents.length > 1 || held.includes(id));
   const own = isMerge ? await commitsIn(repository, [head, '--not', onto, ...held, '--remotes']) : all;
   const examples = examplesIn(own);
@@ -49,7 +51,7 @@ export async function commitTask(
   return { commit: await repository.commit(tree, parents, judged.message), renamed };
 }
 
-/** Makes commits from elsewhere again, worded so that the user's `commit-msg` hook accepts them, and signed if theirs are. */
+/** Rewrites commits that were made on other machines, so that the user's `commit-msg` hook accepts them, and signs them if the user's are. */
 export async function adoptCommits(
   { repository }: PlanRepo,
   hook: MessageHook,
@@ -74,11 +76,12 @@ function examplesIn(commits: Commit[]): string[] {
     .slice(0, MOST_EXAMPLES);
 }
 
-/** A task's commits are not kept if all are myco's own, or if one imitates a task's trailer or holds a file on loan, such as `.env`. */
-async function isWorthKeeping(project: PlanRepo, commits: Commit[], { head, onto }: MergedWork): Promise<boolean> {
+/** A task's commits are not kept if all are myco's own, or if one imitates a task's trailer or holds a copied file, such as `.env`. */
+async function isWorthKeeping(project: PlanRepo, commits: Commit[], work: MergedWork): Promise<boolean> {
+  const { head, onto, taskCommits } = work;
   const { repository, copiedFiles, rollout } = project;
   const isForged = ({ id, message }: Commit): boolean =>
-    message.toLowerCase().includes(TASK_TRAILER.toLowerCase()) && !rollout.state.taskCommits.has(id);
+    message.toLowerCase().includes(TASK_TRAILER.toLowerCase()) && !rollout.state.taskCommits.has(id) && !taskCommits.includes(id);
   if (commits.every(isCheckpoint) || commits.some(isForged)) return false;
   const stdin = [head, `^${onto}`, '--', ...copiedPaths(copiedFiles).map(literal)].join('\n');
   return (
@@ -87,7 +90,7 @@ async function isWorthKeeping(project: PlanRepo, commits: Commit[], { head, onto
   );
 }
 
-/** The commits, with myco's own worded so that the hook accepts them. It is an error if it refuses one of the others. */
+/** The commits, with myco's own worded so that the hook accepts them. Resolves with an error if the hook refuses a commit of the worker's. */
 async function reworded(
   commits: Commit[],
   examples: string[],

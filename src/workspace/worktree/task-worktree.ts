@@ -1,126 +1,103 @@
 import { posix } from 'node:path';
-import { failure, isExpected, type ErrorInfo } from '../../core/errors.ts';
-import { someOf } from '../../core/text.ts';
+import { isExpected, type ErrorInfo } from '../../core/errors.ts';
 import { Semaphore } from '../../core/semaphore.ts';
+import { someOf } from '../../core/text.ts';
+import { commitStaged } from '../../git/commit-staged.ts';
+import type { Git } from '../../git/git.ts';
+import { PendingMerge } from '../../git/pending-merge.ts';
+import { snapshot } from '../../git/snapshot.ts';
+import { presentIn } from '../../git/transfer.ts';
 import { isHostLoss } from '../../hosts/host-loss.ts';
 import { LOCAL, pathOn } from '../../hosts/host.ts';
 import type { SandboxedFolder } from '../../hosts/sandbox/sandbox.ts';
 import { NO_GATE } from '../../plan/plan.ts';
 import type { TaskFacts } from '../../rollout/plan-facts.ts';
-import type { CommandContext } from '../plan-commands.ts';
+import type { Conflict } from '../../rollout/plan-records.ts';
 import { checkpointMessage, taskMessage } from '../commit-messages.ts';
-import { commitStaged } from '../../git/commit-staged.ts';
-import { WorkInProgress } from './work-in-progress.ts';
-import type { Git } from '../../git/git.ts';
-import type { MergeResult, Queue } from '../merge/merge-queue.ts';
-import { PendingMerge } from '../../git/pending-merge.ts';
-import { conflictMarkers, protectedChanges } from '../refusals.ts';
-import { presentIn } from '../../git/transfer.ts';
-import { editedDocuments, stage } from './staging.ts';
-import {
-  gatesOf,
-  type TaskCheckout,
-  type Destination,
-  type TaskRef,
-  type SavedWork,
-  type Rejection,
-  type SubmitResult,
-} from '../workspace.ts';
+import type { Queue, Submission } from '../merge/merge-queue.ts';
+import type { CommandContext } from '../plan-commands.ts';
+import { gatesOf } from '../workspace.ts';
+import type { Destination, SavedWork, StartPoint, TaskCheckout, TaskRef } from '../workspace.ts';
 import type { WorktreePool } from './pool.ts';
+import { editedDocuments, stage } from './staging.ts';
+import { startCommit } from './start-commit.ts';
+import { WorkInProgress } from './work-in-progress.ts';
 import { Worktree, type HostRepo } from './worktree.ts';
-
-const ADVICE = {
-  gate: 'Find the cause and mend it. Do not weaken the check.',
-  mergedGate:
-    'It passed in your folder, but not on a separate checkout of your work merged with that of other tasks. Theirs is ' +
-    'now merged into your folder. If it still passes for you, it depends on a file that git ignores, such as old build ' +
-    'output or a package that you installed by hand: run `git clean -fdX`, set the project up again, and see.',
-  conflict:
-    'Other work landed first, and is now merged into your folder. Resolve each conflict so that both changes survive, ' +
-    'and remove the markers. Where a file has no markers, settle it with `git add` or `git rm`. Do not abort the merge.',
-  cherryPick:
-    'The work that yours was built on has changed, and yours is now applied to it. Resolve each conflict so that both changes ' +
-    'survive, and remove the markers. Where a file has no markers, settle it with `git add` or `git rm`.',
-  commit: 'Mend what it complains of, without bypassing the hook.',
-  message:
-    'Make a commit yourself, with a message that the hook accepts; `--allow-empty` will do. myco then uses that message.',
-  nested: 'Leave submodules as they were. Of a repository that you made, remove the `.git` and add the files.',
-  aside: 'Only what is checked out in your folder is merged. Bring the work back there, or delete it.',
-  documents: 'Put the work in another file, or report that the task cannot be done.',
-};
 
 export interface TaskWorktreeDeps {
   project: HostRepo;
   queue: Queue;
   pool: WorktreePool;
-  /** Whether work that changed nothing still gets a commit to mark it. */
-  marksEmptyWork: boolean;
   session: string;
+  startPoint: StartPoint | undefined;
 }
 
-/** A task's own worktree and branch, and the way from there into the merge queue. */
+/** A task's own worktree and branch, with the git operations that its driver and its checks need. */
 export class TaskWorktree implements TaskCheckout {
   readonly folder: string;
   readonly sandboxed: SandboxedFolder;
   readonly env: Record<string, string>;
+  readonly git: Git;
+  readonly queue: Queue;
   readonly destination: Destination;
   readonly wip: WorkInProgress;
-  readonly #git: Git;
+  /** Set if the task had a conflict to resolve in a worktree that was lost, so that the conflict will come up again. */
+  hasLostConflict: boolean;
   readonly #context: CommandContext;
   readonly #facts: TaskFacts;
   #pendingMerge: PendingMerge | undefined;
-  /** Set if a conflict went with its last folder, and so has to be met again. */
-  #hasLostMerge: boolean;
-  #accepted = false;
+  /** The ignored paths that the gates found. Set from when the gates start until their output is discarded. */
+  #ignoredAtGates: string[] | undefined;
+  #isAccepted = false;
   #isSetUp: boolean;
 
   private constructor(
     private readonly deps: TaskWorktreeDeps,
-    private readonly job: TaskRef,
+    readonly task: TaskRef,
     private readonly worktree: Worktree,
     readonly branch: string,
     readonly base: string,
-    readonly isFresh: boolean,
+    readonly isNew: boolean,
   ) {
-    this.#facts = deps.project.rollout.state.task(job.address);
-    this.#isSetUp = !isFresh;
+    this.#facts = deps.project.rollout.state.task(task.address);
+    this.#isSetUp = !isNew;
     const { pendingMerge } = this.#facts;
-    if (pendingMerge && !isFresh) this.#pendingMerge = new PendingMerge(worktree.git, pendingMerge);
-    this.#hasLostMerge = pendingMerge !== undefined && isFresh;
+    if (pendingMerge && !isNew) this.#pendingMerge = new PendingMerge(worktree.git, pendingMerge);
+    this.hasLostConflict = pendingMerge !== undefined && isNew;
     this.folder = worktree.folder;
     this.sandboxed = worktree.sandboxed;
-    this.#git = worktree.git;
-    this.env = { ...job.env, ...worktree.git.env };
-    this.#context = { stage: 'task', task: job.address, env: this.env };
+    this.git = worktree.git;
+    this.queue = deps.queue;
+    this.env = { ...task.env, ...worktree.git.env };
+    this.#context = { stage: 'task', task: task.address, env: this.env };
     this.wip = new WorkInProgress(worktree, base);
     this.destination = { ...worktree.sandboxed, landings: new Semaphore(), checkpoint: () => this.#checkpoint() };
   }
 
-  /** A new task starts from the integration branch as it is now, and one whose folder is gone or elsewhere from what was last saved. */
-  static async open(deps: TaskWorktreeDeps, job: TaskRef, branch: string): Promise<TaskWorktree> {
-    const { project, queue, pool } = deps;
-    const { started, saved, submission, phase = 'setup' } = project.rollout.state.task(job.address);
-    const base = started?.base ?? (await queue.baseFor(job));
+  /** A new task starts from the integration branch. One whose worktree is gone, or on another host, starts from its last saved commit. */
+  static async open(deps: TaskWorktreeDeps, task: TaskRef, branch: string): Promise<TaskWorktree> {
+    const { project, queue, pool, startPoint } = deps;
+    const { started, saved, submission, phase = 'setup' } = project.rollout.state.task(task.address);
+    const base = started?.base ?? (await startCommit(project, task, startPoint ?? { tip: queue.tip }));
     const commit = submission?.commit ?? saved ?? base;
     if (!started || (started.host ?? LOCAL) !== project.host.name)
-      return new TaskWorktree(deps, job, await pool.take(job.address, branch, commit), branch, base, true);
+      return new TaskWorktree(deps, task, await pool.take(task.address, branch, commit), branch, base, true);
 
     const { folder } = started;
     const kept = await Worktree.reopen(project, folder, base);
-    // What a gate or a merge has done in it since is not the work.
+    // Whatever a gate or a merge did after the work was submitted is discarded.
     if (submission?.commit) await kept?.reset(submission.commit);
-    // The run that left it may have ended in a gate, which is not shown the documents.
+    // The plan's documents are taken out for the checks, so a run that was cut off there has left none.
     if (phase === 'gate' || phase === 'merge') await kept?.copies.addDocuments();
-    // A folder that was worked in and is no worktree any more may still hold work.
-    if (!kept && phase !== 'setup') {
-      await project.host.api.exec({
-        argv: ['mv', folder, `${folder}+${Date.now()}`],
-        cwd: '/',
-        timeoutSeconds: 60,
-      });
-    }
+    // A folder that is no longer a valid worktree may still hold work, so it is moved aside and not overwritten.
+    if (!kept && phase !== 'setup')
+      await project.host.api.exec({ argv: ['mv', folder, `${folder}+${Date.now()}`], cwd: '/', timeoutSeconds: 60 });
     const worktree = kept ?? (await Worktree.create(project, folder, branch, commit));
-    return new TaskWorktree(deps, job, worktree, branch, base, !kept);
+    return new TaskWorktree(deps, task, worktree, branch, base, !kept);
+  }
+
+  get submittedCommit(): string {
+    return this.#facts.submission?.commit ?? this.base;
   }
 
   async setUp(signal: AbortSignal): Promise<ErrorInfo | undefined> {
@@ -131,245 +108,190 @@ export class TaskWorktree implements TaskCheckout {
   }
 
   async hasChanges(): Promise<boolean> {
-    return this.#pendingMerge !== undefined || (await this.#stage()).length > 0 || this.#differsFromStart();
+    return this.#pendingMerge !== undefined || (await this.stage()).length > 0 || this.differsFromBase();
   }
 
-  async submit(summary: string, mayMerge: () => Promise<boolean>, signal: AbortSignal): Promise<SubmitResult> {
-    const verdict = await this.#submit(summary, mayMerge, signal);
-    if (!verdict.accepted) await this.worktree.copies.addDocuments();
-    return verdict;
-  }
-
-  async #submit(summary: string, mayMerge: () => Promise<boolean>, signal: AbortSignal): Promise<SubmitResult> {
-    const { queue, session, marksEmptyWork } = this.deps;
-    if (this.#facts.mergedAs) {
-      await queue.restore(signal);
-      return this.#accept();
-    }
-    const unfit =
-      (await this.#restoreTakenBackWork()) ??
-      (await this.#unresolvedConflicts()) ??
-      (await this.#workThatCannotTravel());
-    if (!unfit && !marksEmptyWork && !(await this.#differsFromStart())) return this.#accept();
-    if (!unfit) await this.worktree.copies.removeDocuments();
-    const refusal = unfit ?? (await this.#commit(signal)) ?? (await this.#forbiddenChanges());
-    if (refusal) return { accepted: false, rejection: refusal };
-
-    const head = await this.#git.run(['rev-parse', 'HEAD']);
-    await this.worktree.pushToProject(head, this.base, this.branch);
-    await this.deps.project.rollout.append({
-      type: 'task.saved',
-      task: this.job.address,
-      commit: head,
-      submitted: true,
-    });
-    // What a gate leaves behind is not the work, even if the gate is stopped. Work that is accepted has no more use for its folder.
-    const admission = await this.#gateAndQueue(head, taskMessage(this.job, summary, session), mayMerge, signal).catch(
-      (error: unknown) => this.worktree.reset().then(() => Promise.reject(error)),
-    );
-    await ('accepted' in admission || !('commit' in admission)
-      ? this.worktree.reset()
-      : this.worktree.setupOutputs.remember());
-    if ('accepted' in admission) return admission;
-    return 'commit' in admission ? this.#accept() : { accepted: false, rejection: await this.#catchUp(admission) };
-  }
-
-  async #gateAndQueue(
-    head: string,
-    message: string,
-    mayMerge: () => Promise<boolean>,
-    signal: AbortSignal,
-  ): Promise<MergeResult | SubmitResult> {
-    const ignored = await this.worktree.ignoredPaths();
-    const rejection = this.deps.queue.hasJudged?.(head) ? undefined : await this.#gate(signal);
-    if (rejection || !(await mayMerge())) return { accepted: false, rejection };
-    const isHermetic = (harmless: string[]): Promise<boolean> => this.worktree.isHermetic(ignored, harmless);
-    return this.deps.queue.submit({ job: this.job, head, message, isHermetic, signal });
-  }
-
-  async inheritsFailure({ code }: ErrorInfo, signal: AbortSignal): Promise<boolean> {
-    const { queue, project } = this.deps;
-    const mayBeStale = async (): Promise<boolean> => code === 'GateFailed' && this.worktree.setup.mayHaveBuildOutput();
-    if (!queue.failsAfresh || (code !== 'SetupFailed' && !(await mayBeStale()))) return false;
-    await project.fetch(queue.tip);
-    const foundation = await this.#git.run(['merge-base', 'HEAD', queue.tip]);
-    // Held work is red on purpose.
-    if (!(await project.repository.contains(foundation, this.base))) return false;
-    const context = { stage: 'merged', env: this.job.env, host: this.job.host } as const;
-    if (!(await queue.failsAfresh(foundation, code === 'SetupFailed' ? 'setup' : 'gate', context, signal)))
-      return false;
-    const work = await this.#git.run(['commit-tree', 'HEAD^{tree}', '-p', foundation], {
-      stdin: checkpointMessage(this.job),
-    });
-    await this.#git.run(['reset', '--quiet', '--soft', work]);
-    return true;
-  }
-
-  async backUp(): Promise<string | undefined> {
-    const { wip, worktree, branch, base } = this;
-    await worktree.forwardBranches(`myco/${this.deps.session}`, branch, base);
-    if (!this.#isSetUp || this.#facts.submission?.commit) return undefined;
-    const commit = await wip.snapshot(await wip.changedPaths(), checkpointMessage(this.job));
-    await worktree.pushToProject(commit, base, `${branch}+backup`);
-    return commit;
-  }
-
-  async save(): Promise<SavedWork> {
-    const { branch, folder, base } = this;
-    try {
-      await this.worktree.forwardBranches(`myco/${this.deps.session}`, branch, base);
-      const { wasHeld, mergedAs } = this.#facts;
-      if (wasHeld && mergedAs) await this.deps.project.repository.setBranch(branch, mergedAs);
-      if (this.#accepted) return {};
-      if (this.#facts.takenBackFrom) return { branch };
-      // Whatever is new in it was left by a `setup` that did not finish.
-      if (!this.#isSetUp) return this.#facts.saved ? { branch } : {};
-      const isConflicted = (await this.#unresolvedConflicts()) !== undefined;
-      const nested = isConflicted ? [] : await this.#stage();
-      const commit = (isConflicted && this.#pendingMerge?.conflict.ours) || (await this.#snapshot());
-      await this.worktree.pushToProject(commit, base, branch);
-      this.deps.project.rollout.appendNoWait({ type: 'task.saved', task: this.job.address, commit, submitted: false });
-      // The folder is kept too if the branch cannot hold all of it.
-      return isConflicted || nested.length > 0 || (await this.#hasCommitsAside()) ? { branch, folder } : { branch };
-    } catch (error) {
-      if (isExpected(error) && !isHostLoss(error)) return { folder };
-      throw error;
-    }
-  }
-
-  #accept(): SubmitResult {
-    this.#accepted = true;
-    const { mergedAs, submission } = this.#facts;
-    return { accepted: true, commit: mergedAs, empty: !mergedAs || submission?.commit === this.base };
-  }
-
-  /** Merges what the work was turned away by into the worktree, for the worker to mend. */
-  async #catchUp(admission: Exclude<MergeResult, { commit: string }>): Promise<Rejection> {
-    if ('error' in admission && admission.error.code === 'CommitRejected')
-      return { error: admission.error, advice: ADVICE.message };
-    await this.deps.project.fetch(admission.tip);
-    this.#pendingMerge = await PendingMerge.merge(this.#git, admission.tip, checkpointMessage(this.job));
-    const pendingMerge = this.#pendingMerge?.conflict;
-    if ('error' in admission) return { error: admission.error, advice: ADVICE.mergedGate, pendingMerge };
-    // Each blameless clash is with newer work than the last, so there can only be as many as there are tasks.
-    const isFreeRetry = admission.tip !== this.#facts.clashedWith || this.#hasLostMerge;
-    this.#hasLostMerge = false;
-    const error = failure('MergeConflict', `The work conflicts with other tasks in ${someOf(admission.conflicts)}.`);
-    return { error, advice: ADVICE.conflict, isFreeRetry, clashedWith: admission.tip, pendingMerge };
-  }
-
-  /** Work that was taken off the integration branch is handed in again as it was, with no call to a model unless it conflicts. */
-  async #restoreTakenBackWork(): Promise<Rejection | undefined> {
-    const { takenBackFrom } = this.#facts;
-    if (!takenBackFrom) return undefined;
-    await this.deps.project.fetch(takenBackFrom);
-    await this.worktree.reset(this.base);
-    this.#pendingMerge = await PendingMerge.cherryPick(this.#git, takenBackFrom);
-    const pendingMerge = this.#pendingMerge?.conflict;
-    if (!pendingMerge) return undefined;
-    const error = failure('MergeConflict', `The work conflicts with other tasks in ${someOf(pendingMerge.paths)}.`);
-    return { error, advice: ADVICE.cherryPick, isFreeRetry: true, pendingMerge };
-  }
-
-  /** If a hook or the worker's own git is in the way, the files just stay uncommitted. */
-  async #checkpoint(): Promise<void> {
-    try {
-      if (await this.#unresolvedConflicts()) return;
-      await this.#stage();
-      await this.#commit();
-    } catch (error) {
-      if (!isExpected(error) || isHostLoss(error)) throw error;
-    }
-  }
-
-  #stage(): Promise<string[]> {
+  /** Stages the work. Resolves with the nested repositories that hold work which cannot be staged. */
+  stage(): Promise<string[]> {
     return stage(this.worktree, this.deps.project, this.base);
   }
 
-  async #differsFromStart(): Promise<boolean> {
-    return !(await this.#git.succeeds(['diff', '--cached', '--quiet', this.base, '--']));
+  /** Whether what is staged differs from the task's base. */
+  async differsFromBase(): Promise<boolean> {
+    return !(await this.git.succeeds(['diff', '--cached', '--quiet', this.base, '--']));
   }
 
-  /** The user's own branches are in the worktree too, and are told apart by the project having their commits. */
-  async #hasCommitsAside(): Promise<boolean> {
+  async unresolvedPaths(): Promise<string[]> {
+    return (await this.#pendingMerge?.unresolved()) ?? [];
+  }
+
+  /** Whether the worker left commits on another branch or in a stash. The user's branches do not count: the project has their commits. */
+  async hasOtherCommits(): Promise<boolean> {
     const format = '--format=%(objectname) %(refname)';
-    const listed = await this.#git.run(['for-each-ref', '--no-merged=HEAD', format, 'refs/heads', 'refs/stash']);
+    const listed = await this.git.run(['for-each-ref', '--no-merged=HEAD', format, 'refs/heads', 'refs/stash']);
     const tips = listed
       .split('\n')
       .flatMap((line) => (line && !/ refs\/heads\/myco\/[^/]+\/in\+/.test(line) ? line.split(' ', 1) : []));
     return (await presentIn(this.deps.project.repository.git, tips)).length < tips.length;
   }
 
-  async #unresolvedConflicts(): Promise<Rejection | undefined> {
-    const paths = (await this.#pendingMerge?.unresolved()) ?? [];
-    if (paths.length === 0) return undefined;
-    return {
-      error: failure('MergeConflict', `The conflict in ${someOf(paths)} is not resolved.`),
-      advice: ADVICE.conflict,
-    };
-  }
-
-  /** Stages the work, and looks for any that a merge would leave behind, to be deleted with the worktree. */
-  async #workThatCannotTravel(): Promise<Rejection | undefined> {
-    const stranded = (where: string, advice: string): Rejection => ({
-      error: failure('WorkStranded', `The work is ${where}, so it cannot be merged.`),
-      advice,
-    });
-    const nested = await this.#stage();
-    if (nested.length > 0) return stranded(`in ${someOf(nested)}, a git repository of its own`, ADVICE.nested);
-
-    const documents = await this.#keepEditedDocuments();
-    if (await this.#differsFromStart()) return undefined;
-    if (documents.length > 0)
-      return stranded(`in ${someOf(documents)}, which the user has not committed`, ADVICE.documents);
-    return (await this.#hasCommitsAside()) ? stranded('on another branch or in a stash', ADVICE.aside) : undefined;
-  }
-
-  async #keepEditedDocuments(): Promise<string[]> {
-    const paths = await editedDocuments(this.#git, this.deps.project);
+  /** Copies aside the worker's edits to the user's uncommitted documents, which no commit can carry. Resolves with their paths. */
+  async keepEditedDocuments(): Promise<string[]> {
+    const paths = await editedDocuments(this.git, this.deps.project);
     if (paths.length === 0) return [];
-    const to = posix.join(this.folder, '..', `${this.job.id}+edits`);
-    await this.#git.api.copy({ from: this.folder, to, paths, followLinks: false });
+    const to = posix.join(this.folder, '..', `${this.task.id}+edits`);
+    await this.git.api.copy({ from: this.folder, to, paths, followLinks: false });
     this.deps.project.rollout.warn(
-      `${this.job.id} changed ${someOf(paths)}, which you have not committed. Yours stays; its version is in ${pathOn(this.job.host.name, to)}.`,
+      `${this.task.id} changed ${someOf(paths)}, which you have not committed. Yours stays; its version is in ${pathOn(this.task.host.name, to)}.`,
     );
     return paths;
   }
 
-  async #commit(signal?: AbortSignal): Promise<Rejection | undefined> {
-    const merging = await this.worktree.isMerging();
-    if (merging || !(await this.#git.succeeds(['diff', '--cached', '--quiet']))) {
-      const error = await commitStaged(this.#git, checkpointMessage(this.job), () => this.#stage(), signal);
-      if (error) return { error, advice: ADVICE.commit };
+  /** Commits what is staged, with the plan's documents out of the hooks' sight. Resolves with the hook's refusal, if there is one. */
+  async commit(signal: AbortSignal): Promise<ErrorInfo | undefined> {
+    await this.worktree.copies.removeDocuments();
+    return this.#commitStaged(signal);
+  }
+
+  /** Puts HEAD on the task's branch in the project's repository, and resolves with its id. */
+  async pushHead(): Promise<string> {
+    const head = await this.git.run(['rev-parse', 'HEAD']);
+    await this.worktree.pushToProject(head, this.base, this.branch);
+    return head;
+  }
+
+  /** A range for `git diff` with the task's own changes, and none that it has merged in from the integration branch. */
+  async changeRange(): Promise<string> {
+    return `${await this.#fetchTip()}...HEAD`;
+  }
+
+  async runGates(signal: AbortSignal): Promise<ErrorInfo | undefined> {
+    this.#ignoredAtGates = await this.worktree.ignoredPaths();
+    if (this.task.verify === NO_GATE) return undefined;
+    await this.worktree.reset();
+    return this.worktree.setup.runWithGates(gatesOf(this.deps.project.rules, this.task), this.#context, signal);
+  }
+
+  /** What the merge queue needs of the work that has passed its checks. */
+  submission(summary: string): Omit<Submission, 'signal'> {
+    const ignored = this.#ignoredAtGates;
+    return {
+      task: this.task,
+      head: this.submittedCommit,
+      message: taskMessage(this.task, summary, this.deps.session),
+      isHermetic: async (harmless) => ignored !== undefined && this.worktree.isHermetic(ignored, harmless),
+    };
+  }
+
+  /** Merges a commit of the integration branch into the worktree. Resolves with the conflict, if that leaves one. */
+  async mergeIn(commit: string): Promise<Conflict | undefined> {
+    await this.#reset();
+    await this.deps.project.fetch(commit);
+    this.#pendingMerge = await PendingMerge.merge(this.git, commit, checkpointMessage(this.task));
+    this.hasLostConflict = false;
+    return this.#pendingMerge?.conflict;
+  }
+
+  /** Replaces the work with the change that `commit` made. Resolves with the conflict, if that leaves one. */
+  async cherryPick(commit: string): Promise<Conflict | undefined> {
+    await this.deps.project.fetch(commit);
+    await this.worktree.reset(this.base);
+    this.#pendingMerge = await PendingMerge.cherryPick(this.git, commit);
+    return this.#pendingMerge?.conflict;
+  }
+
+  async returnToWorker(): Promise<void> {
+    if (this.#ignoredAtGates) await this.#reset();
+    await this.worktree.copies.addDocuments();
+  }
+
+  async accept(): Promise<{ commit?: string; empty: boolean }> {
+    // The next task to use this worktree must not take what the gates changed in `setup`'s output for its own work.
+    await this.worktree.setupOutputs.remember();
+    this.#isAccepted = true;
+    const { mergedAs } = this.#facts;
+    return { commit: mergedAs, empty: !mergedAs || this.#facts.submission?.commit === this.base };
+  }
+
+  mayHaveBuildOutput(): Promise<boolean> {
+    return this.worktree.setup.mayHaveBuildOutput();
+  }
+
+  /** The newest commit of the integration branch that the work has. Undefined if the work is built on held work too. */
+  async mergeBase(): Promise<string | undefined> {
+    const commit = await this.git.run(['merge-base', 'HEAD', await this.#fetchTip()]);
+    return (await this.deps.project.repository.contains(commit, this.base)) ? commit : undefined;
+  }
+
+  /** Replaces the commits since `parent` with one. */
+  async squashOnto(parent: string): Promise<void> {
+    const stdin = checkpointMessage(this.task);
+    const squashed = await this.git.run(['commit-tree', 'HEAD^{tree}', '-p', parent], { stdin });
+    await this.git.run(['reset', '--quiet', '--soft', squashed]);
+  }
+
+  /** Puts the files, as they are while the worker goes on, on a backup branch. Resolves with their commit, unless there is nothing to add. */
+  async backUp(): Promise<string | undefined> {
+    const { wip, worktree, branch, base } = this;
+    await worktree.forwardBranches(`myco/${this.deps.session}`, branch, base);
+    if (!this.#isSetUp || this.#facts.submission?.commit) return undefined;
+    const commit = await wip.snapshot(await wip.changedPaths(), checkpointMessage(this.task));
+    await worktree.pushToProject(commit, base, `${branch}+backup`);
+    return commit;
+  }
+
+  /** Puts work that has not been accepted on the task's branch, as `commit`. The task could still go on afterwards. */
+  async save(): Promise<{ kept: SavedWork; commit?: string }> {
+    const { branch, folder, base } = this;
+    const { wasHeld, mergedAs, takenBackFrom, saved } = this.#facts;
+    try {
+      await this.worktree.forwardBranches(`myco/${this.deps.session}`, branch, base);
+      if (wasHeld && mergedAs) await this.deps.project.repository.setBranch(branch, mergedAs);
+      if (this.#isAccepted) return { kept: {} };
+      // Before the worktree is set up, or has its taken-back work, the branch already holds all the work that there is.
+      if (takenBackFrom || !this.#isSetUp) return { kept: takenBackFrom || saved ? { branch } : {} };
+      if (this.#ignoredAtGates) await this.#reset();
+      const isConflicted = (await this.unresolvedPaths()).length > 0;
+      const isPartial = isConflicted || (await this.stage()).length > 0 || (await this.hasOtherCommits());
+      const commit =
+        (isConflicted && this.#pendingMerge?.conflict.ours) || (await snapshot(this.git, checkpointMessage(this.task)));
+      await this.worktree.pushToProject(commit, base, branch);
+      return { kept: isPartial ? { branch, folder } : { branch }, commit };
+    } catch (error) {
+      if (isExpected(error) && !isHostLoss(error)) return { kept: { folder } };
+      throw error;
+    }
+  }
+
+  async #fetchTip(): Promise<string> {
+    const { tip } = this.deps.startPoint ?? this.queue;
+    await this.deps.project.fetch(tip);
+    return tip;
+  }
+
+  /** Discards what the gates have left, which is no part of the work. */
+  async #reset(): Promise<void> {
+    await this.worktree.reset();
+    this.#ignoredAtGates = undefined;
+  }
+
+  /** Commits the worker's files so that a child's work can merge with them. If a conflict or a hook is in the way, they stay uncommitted. */
+  async #checkpoint(): Promise<void> {
+    try {
+      if ((await this.unresolvedPaths()).length > 0) return;
+      await this.stage();
+      await this.#commitStaged();
+    } catch (error) {
+      if (!isExpected(error) || isHostLoss(error)) throw error;
+    }
+  }
+
+  async #commitStaged(signal?: AbortSignal): Promise<ErrorInfo | undefined> {
+    if ((await this.worktree.isMerging()) || !(await this.git.succeeds(['diff', '--cached', '--quiet']))) {
+      const error = await commitStaged(this.git, checkpointMessage(this.task), () => this.stage(), signal);
+      if (error) return error;
     }
     this.#pendingMerge = undefined;
     return undefined;
-  }
-
-  async #forbiddenChanges(): Promise<Rejection | undefined> {
-    const { tip } = this.deps.queue;
-    await this.deps.project.fetch(tip);
-    const range = `${tip}...HEAD`;
-    return (
-      (await protectedChanges(this.#git, range, this.deps.project.rules.protect, this.base)) ??
-      conflictMarkers(this.#git, range)
-    );
-  }
-
-  async #gate(signal: AbortSignal): Promise<Rejection | undefined> {
-    if (this.job.verify === NO_GATE) return undefined;
-    const commands = gatesOf(this.deps.project.rules, this.job);
-    await this.worktree.reset();
-    const error = await this.worktree.setup.runWithGates(commands, this.#context, signal);
-    return error && { error, advice: ADVICE.gate };
-  }
-
-  /** A commit of what is staged, made without hooks or signing, because either may be why the task failed. */
-  async #snapshot(): Promise<string> {
-    const tree = await this.#git.run(['write-tree']);
-    const [head = '', headTree] = (await this.#git.run(['rev-parse', 'HEAD', 'HEAD^{tree}'])).split('\n');
-    return tree === headTree
-      ? head
-      : this.#git.run(['commit-tree', tree, '-p', head], { stdin: checkpointMessage(this.job) });
   }
 }

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { Deadline } from '../../src/orchestrator/deadline.ts';
+import { Deadline } from '../../src/task/deadline.ts';
 
 test('time while the clock is stopped does not count', () => {
   vi.useFakeTimers();

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { expect, test, type TestContext } from 'vitest';
-import { Placement } from '../../src/orchestrator/placement.ts';
+import { Placement } from '../../src/task/placement.ts';
 import { startMachines, startSshd } from '../support/host.ts';
 
 /** Two hosts of one slot each, both up. Only `own`, where the task has its work, is behind a link that can fail. */

@@ -1,3 +1,5 @@
+/* A worker's first prompt, and the messages that myco sends it later. */
+
 import type { Address } from '../core/address.ts';
 import type { ErrorInfo } from '../core/errors.ts';
 import { clipped, text, type Content } from '../core/messages.ts';
@@ -5,10 +7,9 @@ import { paragraphs } from '../core/text.ts';
 import { LOCAL } from '../hosts/host.ts';
 import { NO_GATE } from '../plan/plan.ts';
 import type { TaskSpec } from '../rollout/plan-records.ts';
+import type { EntryOf } from '../rollout/records.ts';
 import type { WipConflict } from '../workspace/worktree/work-in-progress.ts';
-import type { TaskCheckout, Rules, Rejection } from '../workspace/workspace.ts';
-
-/* A worker's brief, and the mail that its plan sends it. */
+import type { Rules, TaskCheckout } from '../workspace/workspace.ts';
 
 const LONGEST_REPORT = 6000;
 const LONGEST_HUNK = 2000;
@@ -20,25 +21,26 @@ export interface PlanContext {
   plan?: { context: string; startedIn?: string; documents: string[] };
 }
 
-/** What is true when one task starts. */
+/** What a task is told of the work before it. */
 export interface UpstreamContext {
-  /** From the tasks that it waited for. */
+  /** The reports of the tasks that this one is `after`. */
   reports: { id: string; title: string; summary: string }[];
   /** What the user said to those tasks, to any before them, or to the whole plan. */
   corrections: { agent: string; text: string }[];
-  /** Set while the base does not pass. */
+  /** How the base fails its gate, until a task has fixed that. */
   redBase: ErrorInfo | undefined;
 }
 
-/** What siblings share comes first, byte for byte the same, so that it is cached; the task's own text comes last. */
+/** The text that a plan's tasks share comes first, byte for byte the same, so that providers cache it. */
 export function taskPrompt(
-  background: PlanContext,
+  planContext: PlanContext,
   task: TaskSpec,
   address: Address,
   checkout: TaskCheckout,
   { reports, corrections, redBase }: UpstreamContext,
 ): Content {
-  if (!background.plan) return text(`Your folder is ${whereIs(checkout)}. ${houseRules(background.rules, checkout)}`);
+  if (!planContext.plan)
+    return text(`Your folder is ${whereIs(checkout)}. ${folderRules(planContext.rules, checkout)}`);
   const own = paragraphs(
     reports.length > 0 && '# Reports of the tasks before yours',
     ...reports.map(({ id, title, summary }) => `## ${id}: ${title}\n\n${clipped(summary, LONGEST_REPORT)}`),
@@ -55,12 +57,12 @@ export function taskPrompt(
     task.title,
     task.body,
   );
-  const { context, startedIn, documents } = background.plan;
+  const { context, startedIn, documents } = planContext.plan;
   const where =
     startedIn &&
     checkout.branch &&
     `The user started the plan in the subfolder ${startedIn}/, so its paths may be relative to that. Your folder is the root of the repository.`;
-  const how = `${houseRules(background.rules, checkout)} For reading only: ${documents.join(', ')}. myco ticks the boxes of the plan.`;
+  const how = `${folderRules(planContext.rules, checkout)} For reading only: ${documents.join(', ')}. myco ticks the boxes of the plan.`;
   return [
     {
       type: 'text',
@@ -71,7 +73,7 @@ export function taskPrompt(
   ];
 }
 
-/** For the worker of a task that is a plan, which is called in only when the result is sent back. */
+/** Added to the prompt of a task that includes a plan. Its worker starts only if the subplan's result is sent back. */
 export function subplanDone({ subplan }: TaskSpec): Content {
   return subplan
     ? text(`Other workers have done this task, by running ${subplan.name}. Their work is in your folder.`)
@@ -102,7 +104,7 @@ export function movedHost(from: string, checkout: TaskCheckout): Content {
   );
 }
 
-export function clashAhead(other: Address, { path, ours, theirs }: WipConflict): Content {
+export function conflictWarning(other: Address, { path, ours, theirs }: WipConflict): Content {
   const side = (lines: string): string => clipped(lines, LONGEST_HUNK).replace(/(?<=[^\n])$/, '\n');
   return text(
     paragraphs(
@@ -115,7 +117,7 @@ export function clashAhead(other: Address, { path, ours, theirs }: WipConflict):
   );
 }
 
-export function sentBack({ error, advice }: Rejection, attempt: number, attempts: number): Content {
+export function sentBack({ error, advice, attempt }: EntryOf<'task.returned'>, attempts: number): Content {
   return text(
     paragraphs(
       `Your work was not accepted. ${quoted(error)}`,
@@ -129,7 +131,7 @@ function whereIs({ folder, sandboxed: { host } }: TaskCheckout): string {
   return host.name === LOCAL ? folder : `${folder}, on the host ${host.name}`;
 }
 
-function houseRules(rules: Rules, checkout: TaskCheckout): string {
+function folderRules(rules: Rules, checkout: TaskCheckout): string {
   const how = [
     checkout.branch
       ? 'Your folder is a git worktree of your own. When you finish, myco commits what you leave and merges it.'

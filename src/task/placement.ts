@@ -4,7 +4,6 @@ import type { HostPool } from '../hosts/host-pool.ts';
 import { retryOnHostLoss, firstToAnswer, isHostLoss } from '../hosts/host-loss.ts';
 import type { Host } from '../hosts/host.ts';
 
-/** A machine that a task has a slot on. */
 export interface HostSlot {
   host: Host;
   release(): void;
@@ -12,9 +11,9 @@ export interface HostSlot {
 
 export interface SlotRequest {
   hosts: string[];
-  /** The host that it has work on, which it waits for until the lease ends. */
+  /** The host on which the task already has work. It is waited for until its lease ends. */
   current: string | undefined;
-  /** Throws if the machine cannot take the task, as one without git cannot. */
+  /** Throws if the host cannot take the task, as one without git cannot. */
   prepare: (host: Host) => Promise<unknown>;
   signal: AbortSignal;
 }
@@ -31,25 +30,25 @@ export class Placement {
     hostPool.onChange(() => this.#events.emit('changed'));
   }
 
-  /** Waits for a slot on whichever of the hosts has the most free. Throws when none of them is left to wait for. */
+  /** Waits for a slot on whichever of the hosts has the most free. Throws if no host can take the task. */
   async claim({ hosts: names, current, prepare, signal }: SlotRequest): Promise<HostSlot> {
     let hosts = names.map((name) => this.hostPool.get(name));
     for (;;) {
-      // A move loses work, so this is asked again after each outage, however short.
+      // A move loses unsaved work, so the task's own host is tried first again after each outage.
       const own = hosts.find(({ name }) => name === current);
       const candidates = own && (await answersWithinLease(own, signal)) ? [own] : hosts;
-      const berth = await this.#freeSlot(candidates, signal);
-      if (!berth) {
+      const slot = await this.#freeSlot(candidates, signal);
+      if (!slot) {
         await firstToAnswer(hosts, signal);
         continue;
       }
-      const { host } = berth;
+      const { host } = slot;
       try {
         await host.reach({ signal });
         await retryOnHostLoss(() => prepare(host));
-        return berth;
+        return slot;
       } catch (error) {
-        berth.release();
+        slot.release();
         signal.throwIfAborted();
         if (isHostLoss(error) && host.isDown) continue;
         hosts = hosts.filter((other) => other !== host);
@@ -60,7 +59,7 @@ export class Placement {
     }
   }
 
-  /** Resolves with undefined if all of them are down. */
+  /** Resolves with undefined if every host is down. */
   async #freeSlot(hosts: Host[], signal: AbortSignal): Promise<HostSlot | undefined> {
     const free = (host: Host): number => host.slots - (this.#taken.get(host) ?? 0);
     for (;;) {

@@ -3,7 +3,7 @@ import { fallBackTo } from '../core/errors.ts';
 import type { Mailboxes } from '../mailbox/mailboxes.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import type { WorkInProgress } from '../workspace/worktree/work-in-progress.ts';
-import { clashAhead } from './brief.ts';
+import { conflictWarning } from './prompt.ts';
 
 const INTERVAL_MS = 1500;
 /** A pass that has more pairs to merge than this leaves the rest for the next. */
@@ -12,17 +12,17 @@ const MERGES_A_PASS = 20;
 interface Worker {
   address: Address;
   wip: WorkInProgress;
-  /** The paths that it has been warned of. */
+  /** The paths whose conflicts this worker has been warned of. */
   warned: Set<string>;
-  /** What it had changed at the last look, and how many calls it had then made. */
+  /** The paths that had changed at the last pass, and how many tool calls the worker had made by then. */
   seen?: { paths: string[] | undefined; calls: number };
 }
 
-/** Trial-merges the work in progress of workers whose work is bound for one place, and warns those that will conflict. */
+/** Trial-merges the work in progress of workers that share a destination, and warns those whose work will conflict. */
 export class ConflictWatcher {
   readonly #workers = new Set<Worker>();
   readonly #warned = new Map<Address, Set<string>>();
-  /** The pairs of snapshots that the last pass had merged, or knew already. */
+  /** The pairs of snapshots that had been merged as of the last pass, and so need no merging again. */
   #seenBefore = new Set<string>();
   #timer: NodeJS.Timeout | undefined;
 
@@ -32,7 +32,7 @@ export class ConflictWatcher {
     private readonly onFault: (error: unknown) => void,
   ) {}
 
-  /** Returns the way to stop. */
+  /** Returns a function that stops watching. */
   watch(address: Address, wip: WorkInProgress): () => void {
     const worker: Worker = {
       address,
@@ -59,19 +59,20 @@ export class ConflictWatcher {
   }
 
   async #pass(): Promise<void> {
-    const touchers = new Map<string, Worker[]>();
+    const workersByPath = new Map<string, Worker[]>();
     for (const worker of this.#workers.size < 2 ? [] : this.#workers) {
-      if (!worker.wip.isInReach) continue;
-      for (const path of await this.#changedPaths(worker)) touchers.set(path, [...(touchers.get(path) ?? []), worker]);
+      if (!worker.wip.isHostUp) continue;
+      for (const path of await this.#changedPaths(worker))
+        workersByPath.set(path, [...(workersByPath.get(path) ?? []), worker]);
     }
-    const contested = [...touchers].filter(
+    const contested = [...workersByPath].filter(
       ([path, workers]) => workers.length > 1 && workers.some(({ warned }) => !warned.has(path)),
     );
 
     const snapshots = new Map<Worker, string | undefined>();
     for (const worker of new Set(contested.flatMap(([, workers]) => workers))) {
       const paths = contested.filter(([, workers]) => workers.includes(worker)).map(([path]) => path);
-      snapshots.set(worker, await unlessMoving(worker.wip.snapshot(paths)));
+      snapshots.set(worker, await unlessItFails(worker.wip.snapshot(paths)));
     }
 
     const seen = new Set<string>();
@@ -91,40 +92,40 @@ export class ConflictWatcher {
     this.#seenBefore = seen;
   }
 
-  /** A look reads the whole worktree, so one whose worker has only been thinking is spared it. */
+  /** Listing changes reads the whole worktree, so the last list is reused if the worker has run nothing since. */
   async #changedPaths(worker: Worker): Promise<string[]> {
     const { toolCalls, calls, jobs, usage, subtreeUsage } = this.rollout.state.agent(worker.address);
-    const isStill = calls.size + jobs.size === 0 && subtreeUsage.outputTokens === usage.outputTokens;
-    if (isStill && worker.seen?.calls === toolCalls && worker.seen.paths) return worker.seen.paths;
-    const paths = await unlessMoving(worker.wip.changedPaths());
-    worker.seen = isStill ? { paths, calls: toolCalls } : undefined;
+    const isIdle = calls.size + jobs.size === 0 && subtreeUsage.outputTokens === usage.outputTokens;
+    if (isIdle && worker.seen?.calls === toolCalls && worker.seen.paths) return worker.seen.paths;
+    const paths = await unlessItFails(worker.wip.changedPaths());
+    worker.seen = isIdle ? { paths, calls: toolCalls } : undefined;
     return paths ?? [];
   }
 
   async #merge(a: Worker, ours: string, b: Worker, theirs: string): Promise<void> {
-    for (const clash of (await unlessMoving(a.wip.conflictsWith(ours, b.wip, theirs))) ?? []) {
-      const { path } = clash;
+    for (const conflict of (await unlessItFails(a.wip.conflictsWith(ours, b.wip, theirs))) ?? []) {
+      const { path } = conflict;
       if (!this.#workers.has(a) || !this.#workers.has(b) || (a.warned.has(path) && b.warned.has(path))) continue;
       this.rollout.appendNoWait({
         type: 'notice',
         level: 'info',
         message: `${a.address} and ${b.address} are heading for a conflict in ${path}. Both are told.`,
       });
-      const news = [
-        [a, clashAhead(b.address, clash)],
-        [b, clashAhead(a.address, { path, ours: clash.theirs, theirs: clash.ours })],
+      const warnings = [
+        [a, conflictWarning(b.address, conflict)],
+        [b, conflictWarning(a.address, { path, ours: conflict.theirs, theirs: conflict.ours })],
       ] as const;
-      for (const [{ warned }] of news) warned.add(path);
+      for (const [{ warned }] of warnings) warned.add(path);
       await Promise.all(
-        news.map(([{ address: to }, content]) =>
-          unlessMoving(this.mailboxes.put({ to, from: MYCO, kind: 'notice', content })),
+        warnings.map(([{ address: to }, content]) =>
+          unlessItFails(this.mailboxes.put({ to, from: MYCO, kind: 'notice', content })),
         ),
       );
     }
   }
 }
 
-/** Workers change their folders, and end, while they are looked at. The next pass sees whatever this one could not. */
-function unlessMoving<T>(look: Promise<T>): Promise<T | undefined> {
+/** A git command can fail because its worker changes files, or ends, at that moment. The next pass tries again. */
+function unlessItFails<T>(look: Promise<T>): Promise<T | undefined> {
   return look.catch(fallBackTo(undefined));
 }

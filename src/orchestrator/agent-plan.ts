@@ -1,0 +1,80 @@
+/* A plan that an agent asks to run is held to that agent's own limits: what it may read, which hosts it may use, and what needs approval. */
+
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { BASH } from '../context/roles.ts';
+import type { Address } from '../core/address.ts';
+import { MycoError } from '../core/errors.ts';
+import type { ResolvedPlan } from '../rollout/plan-records.ts';
+import type { LiveAgent } from '../supervisor/registry.ts';
+import { refuseIfNotGranted } from '../tool-runtime/caller.ts';
+import { approvalPolicyOf, reasonToAsk } from '../tools/approval-policy.ts';
+import type { OrchestratorDeps } from './deps.ts';
+import { withoutLanded } from './land-once/landed-tasks.ts';
+import { readPlanFile, type PlanFile } from './plan-file.ts';
+import { commandsOf, modelChooser, resolvePlan } from './resolve-plan.ts';
+
+/** `depth` is how many levels of agents there is room for below `agent`. */
+export async function resolveAgentPlan(
+  agent: LiveAgent,
+  name: string,
+  depth: number,
+  deps: OrchestratorDeps,
+): Promise<{ plan: ResolvedPlan; cautions: string[] }> {
+  const { locations, settings, roles, resolveModel, hostPool, budget } = deps;
+  const cautions: string[] = [];
+  const file = await withoutLanded(await readAs(agent, name, deps), deps);
+  const plan = await resolvePlan(file, {}, settings.orchestrate, {
+    project: locations.project,
+    cwd: locations.cwd,
+    roles,
+    chooseModel: modelChooser(resolveModel),
+    depth,
+    isBudgeted: budget.isBudgeted(agent),
+    warn: (message) => void cautions.push(message),
+    checkHost(host) {
+      hostPool.config.settingsOf(host);
+      refuseIfNotGranted(agent, host);
+    },
+  });
+  return { plan, cautions };
+}
+
+/** A model may have written the plan, so its commands need the same approval as the model's own. Resolves with a refusal, if there is one. */
+export async function seekPlanApproval(
+  agent: Address,
+  plan: ResolvedPlan,
+  { settings, locations, approvals, supervisor }: OrchestratorDeps,
+  signal: AbortSignal,
+): Promise<string | null> {
+  const policy = approvalPolicyOf(settings);
+  for (const command of new Set(commandsOf(plan, settings.orchestrate))) {
+    const reason = reasonToAsk(BASH, { line: command, isInFolder: true }, policy, locations.project);
+    if (!reason) continue;
+    supervisor.recordState(agent, 'await-approval');
+    const refusal = await approvals.request(agent, { tool: BASH, input: { command }, action: command, reason }, signal);
+    if (refusal) return `\`${command}\`: ${refusal}`;
+  }
+  return null;
+}
+
+/** A plan's text goes to its workers, so a sandboxed agent may run only plans that it could read itself. */
+async function readAs(reader: LiveAgent, name: string, deps: OrchestratorDeps): Promise<PlanFile> {
+  const { locations, settings, sandbox, hostPool } = deps;
+  if (!reader.parent && settings.sandbox.mode !== 'on') return readPlanFile(name, locations.cwd);
+  const { api } = await sandbox.confine(hostPool.local, {
+    folder: locations.cwd,
+    writes: false,
+    owner: reader.address,
+  });
+  const refuseIfHidden = async (path: string): Promise<void> => {
+    if (!existsSync(path) || (await api.readFile({ path })) !== null) return;
+    const message = `The sandbox hides ${path}, so it cannot be run. Put the plan in your folder.`;
+    throw new MycoError('PermissionDenied', message);
+  };
+  const pathsOf = ({ path, included }: PlanFile): string[] => [path, ...[...included.values()].flatMap(pathsOf)];
+  await refuseIfHidden(resolve(locations.cwd, name));
+  const file = readPlanFile(name, locations.cwd);
+  await Promise.all(pathsOf(file).map(refuseIfHidden));
+  return file;
+}

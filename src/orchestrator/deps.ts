@@ -1,0 +1,14 @@
+import type { Roles } from '../context/roles.ts';
+import type { Budget } from '../limits/budget.ts';
+import type { Model } from '../models/model.ts';
+import type { Approvals } from '../supervisor/approvals.ts';
+import type { TaskDriversDeps } from './task-drivers.ts';
+import type { WorkspaceFactoryDeps } from './workspace-factory.ts';
+
+export interface OrchestratorDeps extends WorkspaceFactoryDeps, TaskDriversDeps {
+  roles: Roles;
+  resolveModel: (name?: string) => Promise<Model>;
+  approvals: Approvals;
+  budget: Budget;
+  env: NodeJS.ProcessEnv;
+}

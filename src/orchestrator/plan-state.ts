@@ -1,0 +1,174 @@
+import { FileClaims } from '../plan/file-claims.ts';
+import { chainLengths, dependentsOf } from '../plan/graph.ts';
+import type { TaskSpec, TaskStatus } from '../rollout/plan-records.ts';
+
+/** What scheduling needs to know of a task. */
+export interface PlanNode {
+  id: string;
+  after: readonly string[];
+  /** The paths and globs that the task expects to change. */
+  files: string[];
+  /** Set if the task is a command, and so has no worker. */
+  run?: unknown;
+}
+
+/** The status of each task, by id. A task with no entry is waiting to start. */
+export type Progress = ReadonlyMap<string, TaskStatus | 'running'>;
+
+/** What an earlier run of the plan did with a task. */
+export interface EarlierRun {
+  started: boolean;
+  ended: TaskStatus | undefined;
+}
+
+/**
+ * Decides which tasks of a plan start, wait or are skipped. It does no I/O and reads no clock, so the embedded engine's `Dispatcher`
+ * and the fleet's workflow both run on it. Temporal replays the workflow, so a change must keep its decisions for recorded histories.
+ */
+export class PlanState<Task extends PlanNode> {
+  readonly #tasks: Map<string, Task>;
+  readonly #progress = new Map<string, TaskStatus | 'running'>();
+  readonly #started = new Set<string>();
+  #graph: { chains: Map<string, number>; dependents: Map<string, Task[]> };
+  #isBaseRed = false;
+
+  constructor(tasks: readonly Task[], earlier?: (task: Task) => EarlierRun) {
+    this.#tasks = new Map(tasks.map((task) => [task.id, task]));
+    this.#graph = graphOf(tasks);
+    for (const task of tasks) {
+      const { started, ended } = earlier?.(task) ?? {};
+      if (started) this.#started.add(task.id);
+      if (ended) this.#progress.set(task.id, ended);
+    }
+  }
+
+  get tasks(): Task[] {
+    return [...this.#tasks.values()];
+  }
+
+  get progress(): Progress {
+    return this.#progress;
+  }
+
+  /** Whether the base fails its gate, and no task has fixed that yet. */
+  get isBaseRed(): boolean {
+    return this.#isBaseRed;
+  }
+
+  /** The length of the longest chain of tasks that starts with this one. Longer chains start first. */
+  priorityOf(id: string): number {
+    return this.#graph.chains.get(id) ?? 0;
+  }
+
+  /** The tasks that wait for `id`, directly or not. */
+  tasksBehind(id: string): Task[] {
+    const behind = new Set(this.#graph.dependents.get(id));
+    for (const task of behind) for (const next of this.#graph.dependents.get(task.id) ?? []) behind.add(next);
+    return [...behind];
+  }
+
+  /** Notes that the base fails its gate. A task that is already done has passed that gate, and so has fixed it. */
+  markBaseRed(): void {
+    this.#isBaseRed = ![...this.#progress.values()].includes('done');
+  }
+
+  /** Marks as running the tasks that may start now, `room` at most. `blocked` maps each other ready task to the task that it waits for. */
+  startReady(room = Infinity): { started: Task[]; blocked: Map<Task, Task> } {
+    const ready = this.tasks
+      .filter(
+        ({ id, after }) => !this.#progress.has(id) && after.every((other) => this.#progress.get(other) === 'done'),
+      )
+      .sort((a, b) => this.priorityOf(b.id) - this.priorityOf(a.id));
+    const { free, blocked } = this.#isBaseRed ? this.#chooseBaseFixer(ready) : this.#claimFiles(ready);
+    const started = free.slice(0, Math.max(0, room));
+    for (const { id } of started) {
+      this.#started.add(id);
+      this.#progress.set(id, 'running');
+    }
+    return { started, blocked };
+  }
+
+  end(id: string, status: TaskStatus): void {
+    this.#progress.set(id, status);
+    if (status === 'done') this.#isBaseRed = false;
+  }
+
+  /** If the task has failed or been cancelled, skips the waiting tasks behind it, and returns them. */
+  skipBehind(id: string): Task[] {
+    const status = this.#progress.get(id);
+    return status === 'failed' || status === 'cancelled' ? this.#skip(this.tasksBehind(id)) : [];
+  }
+
+  /** Makes a task that was stopped before it ended wait again, as if it had never started. */
+  requeue(id: string): void {
+    this.#started.delete(id);
+    this.#progress.delete(id);
+  }
+
+  /** Adds a task while the plan runs. Returns the tasks that this skips: the new one, if it waits for a task that cannot be done. */
+  addTask(task: Task): Task[] {
+    if (this.#tasks.has(task.id)) throw new RangeError(`The plan already has a task "${task.id}".`);
+    return this.#put(task);
+  }
+
+  /** Makes a waiting task wait for `other` too. Returns the tasks that this skips. */
+  addEdge(id: string, other: string): Task[] {
+    const task = this.#tasks.get(id);
+    if (!task || this.#progress.has(id)) throw new RangeError(`"${id}" is not a task that is waiting to start.`);
+    if (id === other || this.tasksBehind(id).some((behind) => behind.id === other))
+      throw new RangeError(`"${id}" cannot wait for "${other}", because that would make a cycle.`);
+    return this.#put({ ...task, after: [...task.after, other] });
+  }
+
+  #put(task: Task): Task[] {
+    const unknown = task.after.find((id) => !this.#tasks.has(id));
+    if (unknown !== undefined) throw new RangeError(`The plan has no task "${unknown}".`);
+    this.#tasks.set(task.id, task);
+    this.#graph = graphOf(this.tasks);
+    const isDoomed = task.after.some((id) => ['failed', 'cancelled', 'skipped'].includes(this.#progress.get(id) ?? ''));
+    return isDoomed ? this.#skip([task, ...this.tasksBehind(task.id)]) : [];
+  }
+
+  #skip(tasks: Task[]): Task[] {
+    const waiting = tasks.filter(({ id }) => !this.#progress.has(id));
+    for (const { id } of waiting) this.#progress.set(id, 'skipped');
+    return waiting;
+  }
+
+  /** Only one task gets to fix a red base. If it cannot, the gate itself may be broken, and would use up every task's attempts. */
+  #chooseBaseFixer(ready: Task[]): { free: Task[]; blocked: Map<Task, Task> } {
+    const hasBeenTried = [...this.#started].some((id) => this.#progress.has(id));
+    const fixer = hasBeenTried ? undefined : (ready.find((task) => !task.run) ?? ready[0]);
+    if (!fixer) return { free: [], blocked: new Map() };
+    return { free: [fixer], blocked: new Map(ready.filter((task) => task !== fixer).map((task) => [task, fixer])) };
+  }
+
+  /** Blocks each task that shares a file with one that is running, or that starts before it. */
+  #claimFiles(ready: Task[]): { free: Task[]; blocked: Map<Task, Task> } {
+    const blocked = new Map<Task, Task>();
+    if (ready.every(({ files }) => files.length === 0)) return { free: ready, blocked };
+    const claims = new FileClaims<Task>();
+    for (const task of this.#tasks.values())
+      if (this.#progress.get(task.id) === 'running') claims.add(task.files, task);
+    // A task that was under way before a resume keeps its claim.
+    const ordered = ready.toSorted((a, b) => Number(this.#started.has(b.id)) - Number(this.#started.has(a.id)));
+    for (const task of ordered) {
+      const rival = claims.rivalOf(task.files);
+      if (rival) blocked.set(task, rival);
+      else claims.add(task.files, task);
+    }
+    return { free: ordered.filter((task) => !blocked.has(task)), blocked };
+  }
+}
+
+/** The task with the files of the plan that it includes added to its own. */
+export function withSubplanFiles<Spec extends TaskSpec>(task: Spec): Spec {
+  const inner = task.subplan?.tasks.flatMap((each) => withSubplanFiles(each).files) ?? [];
+  return { ...task, files: [...task.files, ...inner] };
+}
+
+function graphOf<Task extends PlanNode>(
+  tasks: readonly Task[],
+): { chains: Map<string, number>; dependents: Map<string, Task[]> } {
+  return { chains: chainLengths(tasks), dependents: dependentsOf(tasks) };
+}

@@ -1,0 +1,39 @@
+/* Writes the `plan.*` records, apart from `plan.advanced`, which is the merge queue's. */
+
+import { childOf, type Address } from '../core/address.ts';
+import type { ResolvedPlan } from '../rollout/plan-records.ts';
+import type { EntryOf } from '../rollout/records.ts';
+import type { Rollout } from '../rollout/rollout.ts';
+import type { BaseResult, Workspace } from '../workspace/workspace.ts';
+
+export type PlanOutcome = Omit<EntryOf<'plan.ended'>, 'type' | 'plan'>;
+
+/** A resumed session runs the plan from this record, whatever has become of its file. */
+export function recordResolvedPlan(owner: Address, plan: ResolvedPlan, isolated: boolean, rollout: Rollout): void {
+  rollout.appendNoWait({ type: 'plan.commissioned', plan: owner, commission: plan, isolated });
+}
+
+/** Does nothing if the plan has started before. */
+export function recordPlan(owner: Address, plan: ResolvedPlan, origin: Workspace['origin'], rollout: Rollout): void {
+  const { path, rules, attempts, merge, listed } = plan;
+  const tasks = listed.map((listing) => ({ task: childOf(owner, listing.id), ...listing }));
+  if (!rollout.state.plans.has(owner))
+    recordPlanStart({ plan: owner, file: path, ...origin, options: { ...rules, attempts, merge }, tasks }, rollout);
+}
+
+export function recordPlanStart(fields: Omit<EntryOf<'plan.started'>, 'type'>, rollout: Rollout): void {
+  rollout.appendNoWait({ type: 'plan.started', ...fields });
+}
+
+export function recordBaseCheck(owner: Address, result: BaseResult, rollout: Rollout): void {
+  const { error, stops } = result;
+  rollout.appendNoWait({ type: 'plan.checked', plan: owner, ...result });
+  if (error && !stops)
+    rollout.warn(
+      `The base is red before any task has run. ${error.message} One task runs alone to mend it; if it cannot, the run stops.`,
+    );
+}
+
+export async function recordPlanEnd(owner: Address, outcome: PlanOutcome, rollout: Rollout): Promise<void> {
+  await rollout.append({ type: 'plan.ended', plan: owner, ...outcome });
+}

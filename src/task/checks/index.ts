@@ -1,0 +1,39 @@
+/* The checks of a task's work, in the order in which they run. The first rejection sends the work back to its worker. */
+
+import type { TaskWorktree } from '../../workspace/worktree/task-worktree.ts';
+import type { TaskCheckout } from '../../workspace/workspace.ts';
+import { hasWorktree, type OpenTask, type Rejection, type TaskCheck } from '../task.ts';
+import { conflictMarkers } from './conflict-markers.ts';
+import { gate } from './gate.ts';
+import { outsideWorktree } from './outside-worktree.ts';
+import { protectedPaths } from './protected-paths.ts';
+import { unmergeableWork } from './unmergeable-work.ts';
+import { unresolvedConflicts } from './unresolved-conflicts.ts';
+
+/** These see the files as the worker left them. `unmergeableWork` stages them for the commit, which would hide a conflict. */
+const BEFORE_COMMIT: TaskCheck<TaskWorktree>[] = [outsideWorktree, unresolvedConflicts, unmergeableWork];
+
+/** These see the commit that would be merged. The gate is last, since it is the slowest. */
+const AFTER_COMMIT: TaskCheck<TaskWorktree>[] = [protectedPaths, conflictMarkers, gate];
+
+/** A shared folder has no commit, and other tasks' changes are in it too. */
+const IN_SHARED_FOLDER: TaskCheck[] = [gate];
+
+export function checkUncommittedWork(task: OpenTask<TaskWorktree>): Promise<Rejection | undefined> {
+  return firstRejection(BEFORE_COMMIT, task);
+}
+
+export function checkCommittedWork(task: OpenTask): Promise<Rejection | undefined> {
+  return hasWorktree(task) ? firstRejection(AFTER_COMMIT, task) : firstRejection(IN_SHARED_FOLDER, task);
+}
+
+async function firstRejection<Checkout extends TaskCheckout>(
+  checks: TaskCheck<Checkout>[],
+  task: OpenTask<Checkout>,
+): Promise<Rejection | undefined> {
+  for (const check of checks) {
+    const rejection = await check(task);
+    if (rejection) return rejection;
+  }
+  return undefined;
+}

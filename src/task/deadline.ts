@@ -1,0 +1,60 @@
+import { MycoError } from '../core/errors.ts';
+import type { OpenTask } from './task.ts';
+
+/** Aborts `stop` when the task's `timeout` runs out, if it has one. Its clock stands still while the task is paused. */
+export function startDeadline({ spec, agent, deps }: OpenTask, stop: AbortController): Deadline | undefined {
+  const { timeoutSeconds: seconds } = spec;
+  if (seconds === undefined) return undefined;
+  const { rollout, supervisor } = deps;
+  const facts = rollout.state.agent(agent.address);
+  const expire = (): void => stop.abort(new MycoError('TaskTimedOut', `The task timed out after ${seconds} s.`));
+  const deadline = new Deadline(seconds, expire);
+  supervisor.setHoldClock(agent, (reason, held) => deadline.hold(reason, held));
+  const followPauses = async (): Promise<void> => {
+    while (!stop.signal.aborted) {
+      const { paused } = facts;
+      deadline.hold('paused', paused);
+      await supervisor.registry.until(() => facts.paused !== paused, stop.signal);
+    }
+    deadline.hold('over', true);
+  };
+  void followPauses();
+  return deadline;
+}
+
+/** A time limit whose clock can be held, for waits that are not the task's doing. */
+export class Deadline {
+  readonly #holds = new Set<string>();
+  #remainingMs: number;
+  #startedAt = 0;
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(
+    seconds: number,
+    private readonly onExpiry: () => void,
+  ) {
+    this.#remainingMs = seconds * 1000;
+    this.#run();
+  }
+
+  /** The clock runs only while nothing holds it. */
+  hold(reason: string, held: boolean): void {
+    if (held) this.#holds.add(reason);
+    else this.#holds.delete(reason);
+    if (this.#holds.size > 0) this.#stop();
+    else this.#run();
+  }
+
+  #run(): void {
+    if (this.#timer) return;
+    this.#startedAt = performance.now();
+    this.#timer = setTimeout(this.onExpiry, this.#remainingMs);
+  }
+
+  #stop(): void {
+    if (!this.#timer) return;
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    this.#remainingMs -= performance.now() - this.#startedAt;
+  }
+}

@@ -1,0 +1,335 @@
+import { initialTransition, transition, type StateValueFrom } from 'xstate';
+import { onAbort, sharedController } from '../core/abort.ts';
+import { MYCO, type Address } from '../core/address.ts';
+import { MycoError } from '../core/errors.ts';
+import { isHostLoss, retryOnHostLoss } from '../hosts/host-loss.ts';
+import { LOCAL, unlessLocal } from '../hosts/host.ts';
+import type { EntryOf } from '../rollout/records.ts';
+import { hasWorker } from '../supervisor/registry.ts';
+import type { Assignment } from '../supervisor/supervisor.ts';
+import type { MergeFailure } from '../workspace/merge/merge-queue.ts';
+import type { SavedWork, TaskCheckout } from '../workspace/workspace.ts';
+import { taskChart, type TaskEvent } from './chart.ts';
+import { checkCommittedWork } from './checks/index.ts';
+import { startDeadline, type Deadline } from './deadline.ts';
+import { agentOutcome, failedEnding, withdrawnEnding } from './ending.ts';
+import { mayFixSetup, shouldPostpone } from './inherited-failure.ts';
+import { folderRebuilt, movedHost, takenBack, type UpstreamContext } from './prompt.ts';
+import { TaskRecorder } from './records.ts';
+import { takeSlots, type TaskSlots } from './slots.ts';
+import { commitWork, rejectionByQueue, submittedWork } from './submission.ts';
+import { hasWorktree, siblingOf } from './task.ts';
+import type { AcceptedWork, OpenTask, Rejection, SubmittedWork, Task, TaskEnding } from './task.ts';
+import { doWork, interrupted } from './work.ts';
+
+/** How often in a row a task's checkout is opened again on a host that died under it. */
+const MOST_HOST_RESTARTS = 4;
+
+/** For a task whose merge queue is in another process. */
+export interface HandOverOptions {
+  /** How that queue rejected the commit that the task last submitted. */
+  rejected?: { head: string; failure: MergeFailure };
+  /** Whether a `run` command that was cut off starts again from clean files. Otherwise the task fails. */
+  restartsCommand?: boolean;
+}
+
+export type TaskResult = TaskEnding | { status: 'submitted'; work: SubmittedWork };
+
+/** What lasts from when a task's checkout is opened until the task ends or loses its host. */
+interface Opened {
+  task: OpenTask;
+  deadline: Deadline | undefined;
+  /** What the latest work says of itself. Undefined until some has been done. */
+  summary: string | undefined;
+}
+
+/** Takes one task through `taskChart`, and writes its records. The same code starts a task, resumes it and moves it to another host. */
+export class TaskDriver {
+  /** Aborts when the task is cancelled. */
+  readonly signal: AbortSignal;
+  readonly #assignment: Assignment;
+  readonly #records: TaskRecorder;
+  #handOver: HandOverOptions | undefined;
+  #slots: TaskSlots | undefined;
+  #opened: Opened | undefined;
+  /** Aborts the steps in the present checkout. */
+  #stop = new AbortController();
+  #hostRestarts = 0;
+
+  /** From here on the task's agent has its assignment, so it can be seen, steered and cancelled before it starts. */
+  constructor(private readonly task: Task) {
+    const { supervisor, restorer, rollout } = task.deps;
+    restorer.claim(task.agent);
+    this.#assignment = supervisor.beginAssignment(task.agent);
+    this.signal = this.#assignment.signal;
+    this.#records = new TaskRecorder(rollout, task.agent.address);
+  }
+
+  get checkout(): TaskCheckout | undefined {
+    return this.#opened?.task.checkout;
+  }
+
+  /** `upstream` is called when the work really starts. With `handOver`, the driver stops before the merge, and resolves with the work. */
+  run(upstream: () => UpstreamContext): Promise<TaskEnding>;
+  run(upstream: () => UpstreamContext, handOver: HandOverOptions): Promise<TaskResult>;
+  async run(upstream: () => UpstreamContext, handOver?: HandOverOptions): Promise<TaskResult> {
+    const steps: Partial<Record<StateValueFrom<typeof taskChart>, () => Promise<TaskEvent>>> = {
+      queued: () => this.#queue(),
+      opening: () => this.#open(upstream()),
+      settingUp: () => this.#setUp(present(this.#opened)),
+      working: () => this.#work(present(this.#opened)),
+      committing: () => this.#commit(present(this.#opened)),
+      checking: () => this.#check(present(this.#opened)),
+      merging: () => this.#merge(present(this.#opened)),
+      finishingMerge: () => this.#finishMerge(present(this.#opened)),
+    };
+    this.#handOver = handOver;
+    if (handOver?.restartsCommand) this.#restartCommand();
+    let [state] = initialTransition(taskChart, { facts: this.task.facts, rejectedCommit: handOver?.rejected?.head });
+    for (;;) {
+      const event = await present(steps[state.value])().catch((error: unknown) => this.#eventFor(error));
+      [state] = transition(taskChart, state, event);
+      if (state.status === 'done') return this.#finish(event).finally(() => this.#slots?.release());
+    }
+  }
+
+  /** Shows that the task is waiting for `other`, although it is not `after` it. */
+  blockBehind(other: Address): void {
+    const { agent, deps } = this.task;
+    deps.supervisor.setBlockedBy(agent, [...new Set([...agent.blockedBy, other])]);
+  }
+
+  cancel(reason: MycoError): void {
+    void this.task.deps.supervisor.cancel(this.task.agent, reason);
+  }
+
+  /** Records how the task ended, whether or not it ever ran. */
+  end(ending: TaskEnding): void {
+    this.#records.ended(ending);
+  }
+
+  /**
+   * Clears away an ended task, and ends its agent. That frees the agent's slot, so the tasks that waited for it should be queued first.
+   * Unless `quietly`, the parent gets mail with the outcome. A plan's owner is told of all its tasks at once instead.
+   */
+  async release(ending: TaskEnding, { quietly = true } = {}): Promise<void> {
+    const { agent, facts, deps } = this.task;
+    try {
+      if (facts.started) await deps.rollout.synced().then(() => deps.workspace.clear(agent.address));
+    } finally {
+      await this.#assignment.end(agentOutcome(ending), { quietly });
+    }
+  }
+
+  /** Commits the task's files to a backup branch while the work goes on. Resolves with a function that records the backup, if it is new. */
+  async backUp(): Promise<(() => void) | undefined> {
+    const task = this.#opened?.task;
+    // A command that will start again must not find what it left half done.
+    if (!task || !hasWorktree(task) || (this.#handOver?.restartsCommand && !task.facts.command)) return undefined;
+    const commit = await task.checkout.backUp();
+    return commit && commit !== task.facts.saved ? () => this.#records.saved({ commit, submitted: false }) : undefined;
+  }
+
+  async #queue(): Promise<TaskEvent> {
+    const { agent, facts, deps } = this.task;
+    // A task that is moving gives up its slots, since those that it is about to queue behind may be waiting for them.
+    if (this.#slots) deps.supervisor.slots.release(agent.address);
+    this.#slots?.release();
+    [this.#slots, this.#opened, this.#hostRestarts] = [undefined, undefined, 0];
+    deps.supervisor.setBlockedBy(agent, []);
+    // A cancelled task that was started before a resume goes on, because it has work to save.
+    const isWithdrawn = (): boolean => this.signal.aborted && !facts.started;
+    try {
+      this.#slots = await takeSlots(this.task, this.signal);
+    } catch (error) {
+      if (!isWithdrawn()) throw error;
+    }
+    return { type: isWithdrawn() ? 'withdrawn' : 'placed' };
+  }
+
+  async #open(upstream: UpstreamContext): Promise<TaskEvent> {
+    const { spec, agent, deps } = this.task;
+    const { host, number } = present(this.#slots);
+    const stop = (this.#stop = sharedController());
+    const unhooks = [onAbort(this.signal, () => stop.abort(this.signal.reason)), host.onGone((why) => stop.abort(why))];
+    onAbort(stop.signal, () => unhooks.forEach((unhook) => unhook()));
+
+    const { id, title, key, verify } = spec;
+    const env = { MYCO_TASK: id, MYCO_SESSION: deps.session, MYCO_SLOT: String(number) };
+    const after = spec.after.map((other) => siblingOf(agent, other));
+    const checkout = await deps.workspace.open({ address: agent.address, id, title, key, verify, host, after, env });
+    const task = { ...this.task, checkout, upstream, signal: stop.signal };
+    this.#opened = { task, deadline: undefined, summary: task.facts.submission?.summary };
+    await this.#recordCheckout(task);
+    this.#opened.deadline = startDeadline(task, stop);
+    return { type: 'opened', isNew: checkout.isNew };
+  }
+
+  async #setUp(opened: Opened): Promise<TaskEvent> {
+    const { task } = opened;
+    const { spec, agent, checkout, deps } = task;
+    const { phase = 'setup', submission, saved, takenBackFrom, hasPrompt } = task.facts;
+    if (phase === 'setup') this.#enter(opened, 'setup');
+    else if (!submission?.commit && !takenBackFrom) {
+      // The checkout had to be made again, without the work that was only there.
+      if (spec.run) throw interrupted(spec.run);
+      this.#enter(opened, 'work');
+      opened.summary = undefined;
+      const content = folderRebuilt(checkout);
+      if (hasPrompt) await deps.supervisor.deliver({ to: agent.address, from: MYCO, kind: 'message', content });
+    }
+    const error = await checkout.setUp(task.signal);
+    if (!error || mayFixSetup(task)) return { type: 'ready' };
+    const hasNoWork = phase === 'setup' && !saved && !takenBackFrom;
+    if (hasNoWork && (await shouldPostpone(task, error))) return { type: 'inheritedFailure' };
+    throw MycoError.fromJSON(error);
+  }
+
+  async #work(opened: Opened): Promise<TaskEvent> {
+    const begin = (): void => this.#enter(opened, 'work');
+    opened.summary = await doWork(opened.task, { isFirst: opened.summary === undefined, begin });
+    return { type: 'worked' };
+  }
+
+  async #commit(opened: Opened): Promise<TaskEvent> {
+    const { task } = opened;
+    const { supervisor, restorer, rollout } = task.deps;
+    restorer.restartBelow(task.agent);
+    supervisor.recordState(task.agent.address, 'idle');
+    await supervisor.awaitTurn(task.agent, task.signal);
+    this.#enter(opened, 'gate');
+    if (!hasWorktree(task)) return { type: 'committed' };
+    const result = await commitWork(task);
+    if (!result) return { type: 'unchanged', work: await accept(opened) };
+    if ('error' in result) return this.#sendBack(task, result);
+    this.#records.saved({ commit: result.commit, submitted: true });
+    await rollout.synced();
+    return { type: 'committed' };
+  }
+
+  async #check({ task }: Opened): Promise<TaskEvent> {
+    const rejection = await checkCommittedWork(task);
+    return rejection ? this.#sendBack(task, rejection) : { type: 'passed' };
+  }
+
+  async #merge(opened: Opened): Promise<TaskEvent> {
+    const { task, summary = '' } = opened;
+    const { supervisor, mailboxes, rollout } = task.deps;
+    await supervisor.awaitTurn(task.agent, task.signal);
+    if (mailboxes.hasUnread(task.agent.address, 'message')) {
+      await task.checkout.returnToWorker();
+      return { type: 'corrected' };
+    }
+    this.#enter(opened, 'merge');
+    if (!hasWorktree(task)) return { type: 'merged', work: await accept(opened) };
+
+    const { rejected } = this.#handOver ?? {};
+    const known = rejected?.head === task.checkout.submittedCommit ? rejected.failure : undefined;
+    if (this.#handOver && !known) return { type: 'handedOver', work: await submittedWork(task, summary) };
+    // A rejection counts once. If the same commit comes back, the queue judges it again.
+    this.#handOver &&= { ...this.#handOver, rejected: undefined };
+    const result =
+      known ?? (await task.checkout.queue.submit({ ...task.checkout.submission(summary), signal: task.signal }));
+    if ('tip' in result) return this.#sendBack(task, await rejectionByQueue(task, result));
+    if (result.isHeld) {
+      this.#records.held(result.commit);
+      await rollout.synced();
+    }
+    return { type: 'merged', work: await accept(opened) };
+  }
+
+  /** Nothing can take back a merge that is on record, not even a cancel. */
+  async #finishMerge(opened: Opened): Promise<TaskEvent> {
+    const { task } = opened;
+    task.deps.restorer.restartBelow(task.agent);
+    if (hasWorktree(task)) await task.checkout.queue.restore(task.signal);
+    return { type: 'merged', work: await accept(opened) };
+  }
+
+  /** Applies the retry policy to a rejection. Throws the rejection's error if the task has no attempt left. */
+  async #sendBack(task: OpenTask, { isFreeRetry, ...rejection }: Rejection): Promise<TaskEvent> {
+    await task.checkout.returnToWorker();
+    if (await shouldPostpone(task, rejection.error)) return { type: 'inheritedFailure' };
+    const attempt = task.facts.attempts + (isFreeRetry ? 0 : 1);
+    // A `run` task has no worker. Its command may have effects beyond its folder, so it is never run again.
+    if (attempt > task.deps.maxAttempts || !hasWorker(task.agent)) throw MycoError.fromJSON(rejection.error);
+    this.#records.returned({ attempt, ...rejection });
+    return { type: 'sentBack' };
+  }
+
+  /** Decides whether a step that threw has failed the task, or has only lost its host. */
+  #eventFor(thrown: unknown): TaskEvent {
+    const { spec, facts, deps } = this.task;
+    const host = this.#slots?.host;
+    // A step that is aborted because its host is gone may throw something else.
+    const error: unknown = host && isHostLoss(this.#stop.signal.reason) ? this.#stop.signal.reason : thrown;
+    this.#stop.abort();
+    if (!(error instanceof MycoError)) deps.onFault(error);
+    if (!host || !isHostLoss(error)) return { type: 'error', error };
+    if (this.#hostRestarts++ < MOST_HOST_RESTARTS) return { type: 'hostRestarted' };
+    const mayMove = (spec.hosts?.length ?? 0) > 1 || (facts.mergedAs !== undefined && host !== deps.landingHost);
+    return host.isDown && mayMove && !this.signal.aborted ? { type: 'hostDown' } : { type: 'error', error };
+  }
+
+  /** `last` is the event that took the chart to a final state. */
+  async #finish(last: TaskEvent): Promise<TaskResult> {
+    this.#stop.abort();
+    if (last.type === 'withdrawn') return withdrawnEnding(this.task.agent, this.signal.reason);
+    const saved = await this.#saveWork();
+    if (last.type === 'error') return failedEnding(last.error, saved, this.task.facts);
+    if (last.type === 'handedOver') return { status: 'submitted', work: last.work };
+    return 'work' in last
+      ? { status: 'done', ...last.work, ...saved }
+      : { status: 'pending', postponed: true, ...saved };
+  }
+
+  /** If the work cannot be saved, its folder is kept, and so is the branch with what was saved before. */
+  async #saveWork(): Promise<SavedWork> {
+    const { started, saved, mergedAs } = this.task.facts;
+    const task = this.#opened?.task;
+    if (!started?.branch) return {};
+    const unsaved = { folder: started.folder, branch: saved && !mergedAs ? started.branch : undefined };
+    if (!task || !hasWorktree(task)) return unsaved;
+    const result = await task.checkout.sandboxed.host.whileUp(retryOnHostLoss(() => task.checkout.save()));
+    if (result?.commit) this.#records.saved({ commit: result.commit, submitted: false });
+    return result?.kept ?? unsaved;
+  }
+
+  /** Records that the task has started or has moved, and tells a worker that has already begun where its folder is now. */
+  async #recordCheckout({ agent, facts: { started, hasPrompt }, checkout, deps }: OpenTask): Promise<void> {
+    const { folder, branch, base } = checkout;
+    const host = unlessLocal(checkout.sandboxed.host.name);
+    if (started && started.host === host) return;
+    const from = started?.host ?? LOCAL;
+    if (started) this.#records.moved({ folder, host, from });
+    else this.#records.started({ folder, branch, base, host });
+    const content = started ? movedHost(from, checkout) : takenBack(checkout);
+    if (hasPrompt) await deps.mailboxes.put({ to: agent.address, from: MYCO, kind: 'notice', content });
+    await deps.rollout.synced();
+  }
+
+  /** Takes a `run` task that was cut off back to its setup, and to its base commit if its command had not ended. */
+  #restartCommand(): void {
+    const { started, submission, command } = this.task.facts;
+    if (!started || submission?.commit) return;
+    if (!command) this.#records.saved({ commit: started.base, submitted: false });
+    this.#records.entered({ phase: 'setup', attempt: 1 });
+  }
+
+  #enter({ task, deadline, summary }: Opened, phase: EntryOf<'task.phase'>['phase']): void {
+    task.signal.throwIfAborted();
+    deadline?.hold('merging', phase === 'merge');
+    const attempt = Math.max(1, task.facts.attempts);
+    this.#records.entered({ phase, attempt, summary: phase === 'gate' ? summary : undefined });
+  }
+}
+
+async function accept({ task, summary }: Opened): Promise<AcceptedWork> {
+  return { summary, ...(await task.checkout.accept()) };
+}
+
+/** For what an earlier state of the chart has provided. */
+function present<T>(value: T | undefined): T {
+  if (value === undefined) throw new MycoError('Internal', 'A step of a task ran before the step that it needs.');
+  return value;
+}

@@ -1,0 +1,63 @@
+/* The ways in which a task ends without being done, and how an ending reads as the outcome of the task's agent. */
+
+import { failure, MycoError, type ErrorInfo } from '../core/errors.ts';
+import { endedBy, type Outcome } from '../core/outcome.ts';
+import { pathOn } from '../hosts/host.ts';
+import type { TaskFacts } from '../rollout/plan-facts.ts';
+import type { Rollout } from '../rollout/rollout.ts';
+import type { LiveAgent } from '../supervisor/registry.ts';
+import type { SavedWork } from '../workspace/workspace.ts';
+import { TaskRecorder } from './records.ts';
+import type { TaskEnding } from './task.ts';
+
+export function failedEnding(reason: unknown, saved: SavedWork, { started }: TaskFacts): TaskEnding {
+  const { status, error } = endedBy(MycoError.from(reason).toJSON());
+  const kept = saved.folder ? ` Its files are kept in ${pathOn(started?.host, saved.folder)}.` : '';
+  return { status, error: { ...error, hint: error.hint + kept }, ...saved };
+}
+
+/** A task that never started is cancelled, unless its whole plan is. Then it stays pending. */
+export function withdrawnEnding({ parent }: LiveAgent, reason: unknown): TaskEnding {
+  if (parent?.assignment?.signal.aborted) return { status: 'pending' };
+  return { status: 'cancelled', error: MycoError.from(reason).toJSON() };
+}
+
+/** For a task that waits, directly or not, for the task `id`, which ended with `status`. */
+export function skippedEnding(id: string, status: TaskEnding['status']): TaskEnding {
+  const how = status === 'failed' ? 'failed' : 'was cancelled';
+  return { status: 'skipped', error: failure('DependencyFailed', `It waits for ${id}, which ${how}.`) };
+}
+
+/** Fails a task that was accepted with `verify: none`, once it is clear that no other task will make its work pass. */
+export async function failHeldTask(
+  { address, started, ending }: TaskFacts,
+  cause: ErrorInfo,
+  rollout: Rollout,
+): Promise<void> {
+  const message = `It has \`verify: none\`, but no task has made its work pass, so that cannot land. ${cause.message}`;
+  const error = { ...cause, message, hint: 'Have a task that is `after` it make the gate pass.' };
+  const branch = started?.branch ?? undefined;
+  new TaskRecorder(rollout, address).ended({ status: 'failed', summary: ending?.summary, branch, error });
+  await rollout.synced();
+}
+
+/** Ends a resumed task that is cancelled before it has a driver again. Nothing has saved its work, so its worktree is kept. */
+export function endDriverlessTask(
+  { address, started, ending }: TaskFacts,
+  outcome: TaskEnding,
+  rollout: Rollout,
+): void {
+  if (!ending)
+    new TaskRecorder(rollout, address).ended({ ...outcome, folder: started?.branch ? started.folder : undefined });
+}
+
+/** A worker is done only when its work has been accepted, whatever it reported. */
+export function agentOutcome({ status, summary = '', commit, error, branch, postponed }: TaskEnding): Outcome {
+  if (status === 'done') {
+    return { status, summary: commit ? `${summary}\n\nMerged as ${commit.slice(0, 7)}.` : summary, reported: true };
+  }
+  const cause =
+    error ?? failure('Cancelled', postponed ? 'It waits until the work before it passes.' : 'It was never started.');
+  const message = branch ? `${cause.message} Its work is on ${branch}.` : cause.message;
+  return { status: status === 'failed' ? status : 'cancelled', error: { ...cause, message } };
+}

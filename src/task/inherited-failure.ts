@@ -1,0 +1,31 @@
+/* Tells a failure of a task's own work from one that it inherits from the commit that it is built on. */
+
+import type { ErrorInfo } from '../core/errors.ts';
+import { hasWorktree, siblingOf, type OpenTask } from './task.ts';
+
+/** On a red base, or on top of held work, it may be this very task that makes `setup` pass. */
+export function mayFixSetup({ spec, agent, upstream, deps }: OpenTask): boolean {
+  const isHeld = (id: string): boolean | undefined => deps.rollout.state.tasks.get(siblingOf(agent, id))?.wasHeld;
+  return upstream.redBase !== undefined || spec.after.some(isHeld);
+}
+
+/**
+ * Whether the commit that the task is built on fails in the same way in a fresh checkout. If so, the task's work is squashed into one
+ * commit, to be applied again once the task that broke the branch has been fixed. A task is postponed only once, so that a run ends.
+ */
+export async function shouldPostpone(task: OpenTask, error: ErrorInfo): Promise<boolean> {
+  if (task.facts.wasPostponed || !hasWorktree(task)) return false;
+  const { checkout, facts, deps, signal } = task;
+  const isSetup = error.code === 'SetupFailed';
+  // Only old build output can have let the tasks before this one pass a gate that their commits fail.
+  if (!isSetup && !(error.code === 'GateFailed' && (await checkout.mayHaveBuildOutput()))) return false;
+  const builtOn = await checkout.mergeBase();
+  const context = { stage: 'merged', env: checkout.task.env, host: checkout.task.host } as const;
+  if (!builtOn || !(await checkout.queue.failsFresh?.(builtOn, isSetup ? 'setup' : 'gate', context, signal)))
+    return false;
+  await checkout.squashOnto(builtOn);
+  deps.rollout.warn(
+    `${facts.id} is postponed, at no cost, since what it is built on fails without it too. ${error.message}`,
+  );
+  return true;
+}

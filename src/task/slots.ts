@@ -1,0 +1,40 @@
+/* What a task waits for before it starts: a slot on a host, a slot among the agents, and a number for `MYCO_SLOT`. */
+
+import { fallBackTo } from '../core/errors.ts';
+import type { Host } from '../hosts/host.ts';
+import type { HostSlot } from './placement.ts';
+import { takeSlotNumber } from './slot-numbers.ts';
+import type { Task } from './task.ts';
+
+/** `release` frees the host's slot and the number. The agent's slot is freed when the agent ends. */
+export interface TaskSlots extends HostSlot {
+  number: number;
+}
+
+export async function takeSlots(task: Task, signal: AbortSignal): Promise<TaskSlots> {
+  const onHost = await takeHostSlot(task, signal);
+  await task.deps.supervisor.awaitTurn(task.agent, signal);
+  const { number, release } = takeSlotNumber();
+  return {
+    host: onHost.host,
+    number,
+    release() {
+      release();
+      onHost.release();
+    },
+  };
+}
+
+async function takeHostSlot({ spec, facts, deps }: Task, signal: AbortSignal): Promise<HostSlot> {
+  const { placement, hostPool, landingHost, planContext, workspace } = deps;
+  const { hosts, subplan } = spec;
+  const current = facts.started && hostPool.get(facts.started.host);
+  const withoutSlot = (host: Host): HostSlot => ({ host, release: () => undefined });
+  // Work that has merged only has to be accepted, and that must not wait for a host.
+  if (current && facts.mergedAs)
+    return withoutSlot(await current.reach({ signal }).then(() => current, fallBackTo(landingHost)));
+  // Either would deadlock on a host's last slot: a subplan's own tasks need one, and a spawned child's parent may hold it.
+  if (!hosts || subplan || !planContext.plan) return withoutSlot(hosts ? hostPool.get(hosts[0]) : landingHost);
+  if (current && signal.aborted) return withoutSlot(current);
+  return placement.claim({ hosts, current: current?.name, prepare: (host) => workspace.prepare(host), signal });
+}

@@ -1,0 +1,62 @@
+/* Gets the work in a task's worktree to the merge queue, and words each way in which git or the queue can reject it. */
+
+import { failure } from '../core/errors.ts';
+import { someOf } from '../core/text.ts';
+import type { MergeFailure } from '../workspace/merge/merge-queue.ts';
+import type { TaskWorktree } from '../workspace/worktree/task-worktree.ts';
+import { checkUncommittedWork } from './checks/index.ts';
+import { CONFLICT_ADVICE } from './checks/unresolved-conflicts.ts';
+import type { OpenTask, Rejection, SubmittedWork } from './task.ts';
+
+const ADVICE = {
+  mergedGate:
+    'It passed in your folder, but not on a separate checkout of your work merged with that of other tasks. Theirs is ' +
+    'now merged into your folder. If it still passes for you, it depends on a file that git ignores, such as old build ' +
+    'output or a package that you installed by hand: run `git clean -fdX`, set the project up again, and see.',
+  cherryPick:
+    'The work that yours was built on has changed, and yours is now applied to it. Resolve each conflict so that both changes ' +
+    'survive, and remove the markers. Where a file has no markers, settle it with `git add` or `git rm`.',
+  commit: 'Mend what it complains of, without bypassing the hook.',
+  message:
+    'Make a commit yourself, with a message that the hook accepts; `--allow-empty` will do. myco then uses that message.',
+};
+
+/** Commits the work and puts it on the task's branch. Resolves with undefined for a spawned child that changed nothing. */
+export async function commitWork(task: OpenTask<TaskWorktree>): Promise<{ commit: string } | Rejection | undefined> {
+  const { checkout, deps, signal } = task;
+  const rejection = (await reapplyTakenBackWork(task)) ?? (await checkUncommittedWork(task));
+  if (rejection) return rejection;
+  // A plan's task gets a commit even if it is empty, so that a later run knows that it is done.
+  if (!deps.planContext.plan && !(await checkout.differsFromBase())) return undefined;
+  const error = await checkout.commit(signal);
+  return error ? { error, advice: ADVICE.commit } : { commit: await checkout.pushHead() };
+}
+
+export async function submittedWork({ checkout }: OpenTask<TaskWorktree>, summary: string): Promise<SubmittedWork> {
+  const { head, message, isHermetic } = checkout.submission(summary);
+  return { head, message, summary, isEmpty: head === checkout.base, isHermetic: await isHermetic([]) };
+}
+
+/** Merges the integration branch into the worktree, so that the worker can fix what the merge queue found. */
+export async function rejectionByQueue(
+  { checkout, facts }: OpenTask<TaskWorktree>,
+  result: MergeFailure,
+): Promise<Rejection> {
+  if ('error' in result && result.error.code === 'CommitRejected')
+    return { error: result.error, advice: ADVICE.message };
+  // A conflict with newer work than last time is no fault of the worker's. That can happen only once for each other task.
+  const isFreeRetry = result.tip !== facts.clashedWith || checkout.hasLostConflict;
+  const pendingMerge = await checkout.mergeIn(result.tip);
+  if ('error' in result) return { error: result.error, advice: ADVICE.mergedGate, pendingMerge };
+  return { ...conflictIn(result.conflicts, CONFLICT_ADVICE), isFreeRetry, clashedWith: result.tip, pendingMerge };
+}
+
+/** Work that was taken off the integration branch is submitted again as it was, with no call to a model unless it conflicts. */
+async function reapplyTakenBackWork({ checkout, facts }: OpenTask<TaskWorktree>): Promise<Rejection | undefined> {
+  const pendingMerge = facts.takenBackFrom ? await checkout.cherryPick(facts.takenBackFrom) : undefined;
+  return pendingMerge && { ...conflictIn(pendingMerge.paths, ADVICE.cherryPick), isFreeRetry: true, pendingMerge };
+}
+
+function conflictIn(paths: string[], advice: string): Rejection {
+  return { error: failure('MergeConflict', `The work conflicts with other tasks in ${someOf(paths)}.`), advice };
+}

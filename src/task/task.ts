@@ -1,0 +1,97 @@
+/* What the driver, the steps and the checks of a task share. */
+
+import { childOf, type Address } from '../core/address.ts';
+import type { Git } from '../git/git.ts';
+import type { Host } from '../hosts/host.ts';
+import type { HostPool } from '../hosts/host-pool.ts';
+import type { Mailboxes } from '../mailbox/mailboxes.ts';
+import type { TaskFacts } from '../rollout/plan-facts.ts';
+import type { ResolvedPlan, TaskSpec } from '../rollout/plan-records.ts';
+import type { EntryOf } from '../rollout/records.ts';
+import type { Rollout } from '../rollout/rollout.ts';
+import type { LiveAgent } from '../supervisor/registry.ts';
+import type { TreeRestorer } from '../supervisor/restore.ts';
+import type { Supervisor } from '../supervisor/supervisor.ts';
+import type { PlanCommands } from '../workspace/plan-commands.ts';
+import type { TaskCheckout, Workspace } from '../workspace/workspace.ts';
+import { TaskWorktree } from '../workspace/worktree/task-worktree.ts';
+import type { ConflictWatcher } from './conflict-watcher.ts';
+import type { Placement } from './placement.ts';
+import type { PlanContext, UpstreamContext } from './prompt.ts';
+
+/** What all the tasks of one plan share. */
+export interface TaskDeps {
+  session: string;
+  rollout: Rollout;
+  mailboxes: Mailboxes;
+  supervisor: Supervisor;
+  restorer: TreeRestorer;
+  hostPool: HostPool;
+  placement: Placement;
+  workspace: Workspace;
+  commands: PlanCommands;
+  conflictWatcher: ConflictWatcher;
+  /** git in the user's checkout. */
+  userGit: Git;
+  /** The host on which the work will land. A task that names no host runs there. */
+  landingHost: Host;
+  planContext: PlanContext;
+  maxAttempts: number;
+  /** Runs the plan that a task includes, in that task's checkout. Resolves with a summary, or throws why it failed. */
+  runSubplan: (subplan: ResolvedPlan, owner: LiveAgent, signal: AbortSignal) => Promise<string>;
+  /** Called with a bug in myco itself, so that its stack is not lost. */
+  onFault: (error: unknown) => void;
+}
+
+export interface Task {
+  spec: TaskSpec;
+  /** The task's node in the tree of agents, which is also its worker if it has one. */
+  agent: LiveAgent;
+  /** The task as the rollout shows it. It changes with each record. */
+  facts: Readonly<TaskFacts>;
+  deps: TaskDeps;
+}
+
+/** A task whose checkout is open. */
+export interface OpenTask<Checkout extends TaskCheckout = TaskCheckout> extends Task {
+  checkout: Checkout;
+  upstream: UpstreamContext;
+  /** Aborts when the task is cancelled, runs out of time or loses its host. */
+  signal: AbortSignal;
+}
+
+/** Judges a task's work. Resolves with a rejection to send the work back, and throws to fail the task at once. */
+export type TaskCheck<Checkout extends TaskCheckout = TaskCheckout> = (
+  task: OpenTask<Checkout>,
+) => Promise<Rejection | undefined>;
+
+/** Why work goes back to its worker: an `error` for the user, and `advice` for the worker. */
+export interface Rejection extends Omit<EntryOf<'task.returned'>, 'type' | 'task' | 'attempt'> {
+  /** Set if the cause is that other work merged first, so that trying again uses no attempt. */
+  isFreeRetry?: boolean;
+}
+
+export type TaskEnding = Omit<EntryOf<'task.ended'>, 'type' | 'task'>;
+
+export type AcceptedWork = Pick<TaskEnding, 'summary' | 'commit' | 'empty'>;
+
+/** Work that has passed its checks, for a merge queue in another process. */
+export interface SubmittedWork {
+  head: string;
+  /** The message for the task's commit. */
+  message: string;
+  summary: string;
+  isEmpty: boolean;
+  /** Whether the gates passed with no ignored file that a fresh checkout would lack. */
+  isHermetic: boolean;
+}
+
+/** False for a task that works in a shared folder, where nothing is committed or merged. */
+export function hasWorktree(task: OpenTask): task is OpenTask<TaskWorktree> {
+  return task.checkout instanceof TaskWorktree;
+}
+
+/** The address of another task of the same plan. */
+export function siblingOf({ parent }: LiveAgent, id: string): Address {
+  return childOf(parent?.address ?? '', id);
+}

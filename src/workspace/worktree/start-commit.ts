@@ -1,0 +1,24 @@
+import { checkpointMessage } from '../commit-messages.ts';
+import type { TaskRef } from '../workspace.ts';
+import type { PlanRepo } from './worktree.ts';
+
+/** The commit that a new task starts from: the integration branch's `tip`, merged with any held work that the task is `after` and so must fix. */
+export async function startCommit(
+  { repository, rollout }: PlanRepo,
+  task: TaskRef,
+  { tip, held }: { tip: string; held?: string[] },
+): Promise<string> {
+  const heldOnRecord = (): string[] =>
+    task.after
+      .map((other) => rollout.state.task(other))
+      .flatMap(({ wasHeld, mergedAs }) => (wasHeld && mergedAs) || []);
+  let start = tip;
+  for (const commit of held ?? heldOnRecord()) {
+    if (await repository.contains(start, commit)) continue;
+    const merge = (await repository.contains(commit, start)) ? undefined : await repository.merge(start, commit);
+    // A conflict comes up again when the work is submitted, and then goes to the worker.
+    start =
+      merge && 'tree' in merge ? await repository.commit(merge.tree, [start, commit], checkpointMessage(task)) : commit;
+  }
+  return start;
+}
