@@ -80,7 +80,11 @@ export class GitWorkspace implements Workspace {
     const outbox = destination.checkpoint ? posix.join(destination.folder, '.git') : scratch;
     const repository = await Repository.open(destination, outbox);
     const copiesFolder = posix.join(scratch, 'loans');
-    const copiesSandbox = await sandbox.confine(hostPool.local, { folder: copiesFolder, writes: true, owner: copiesFolder });
+    const copiesSandbox = await sandbox.confine(hostPool.local, {
+      folder: copiesFolder,
+      writes: true,
+      owner: copiesFolder,
+    });
     const earlierCopies = began && (await readCopiedFiles(api, copiesFolder));
     const hooks = await readGitHooks(repository.git);
     const wanted = { copy: rules.copy, hooksFolder: hooks.projectFolder };
@@ -155,7 +159,8 @@ export class GitWorkspace implements Workspace {
     const { repository, rollout } = this.project;
     for (const pool of this.#pools.values()) await ignoringFailure(() => pool.release(task));
     if (rollout.state.task(task).ending?.folder) return;
-    for (const branch of spentBranches(rollout.state, task)) await ignoringFailure(() => repository.deleteBranch(branch));
+    for (const branch of spentBranches(rollout.state, task))
+      await ignoringFailure(() => repository.deleteBranch(branch));
   }
 
   async settleHeldWork(task: Address, signal: AbortSignal): Promise<ErrorInfo | undefined> {

@@ -8,6 +8,7 @@ import { buildViewUpdate, type RecentEvents, type LiveState } from '../../sessio
 import { treeOf } from '../../session/control/views.ts';
 import { requestsToAnswer } from '../../supervisor/approvals.ts';
 import { noOneToSteer } from '../../supervisor/mail-router.ts';
+import { recordPause } from '../../supervisor/agent-records.ts';
 import type { Follower } from './follower.ts';
 
 /** How long to wait for a command to take effect. Shorter than the caller's own timeout. */
@@ -72,7 +73,7 @@ export function fleetControls(session: string, follower: Follower, recentEvents:
       const agent = find(name);
       await follower.sendCommand(runningTaskOf(agent), { type: 'pause', agent, paused });
       // Records about the root of a task's session are not copied here, so the root's pause is recorded directly.
-      if (agent === ROOT) await rollout.append({ type: 'agent.paused', agent, paused });
+      if (agent === ROOT) await recordPause(rollout, agent, paused);
       return agent;
     },
     async cancel({ agent: name }) {

@@ -1,6 +1,7 @@
 import { childOf, isWithin, ROOT, type Address } from '../../core/address.ts';
 import { CANCELLED_BY_USER, failure, fallBackTo } from '../../core/errors.ts';
 import { PlanState } from '../../orchestrator/plan-state.ts';
+import { recordEnd } from '../../supervisor/agent-records.ts';
 import { agentOutcome, skippedEnding } from '../../task/ending.ts';
 import { TaskRecorder } from '../../task/records.ts';
 import type { TaskEnding } from '../../task/task.ts';
@@ -129,16 +130,9 @@ export class JournalSync {
     const { address, ending } = this.#facts(id);
     if (!ending || state.agent(address).lastEnd) return;
     const unended = [...state.agents.values()].filter((agent) => isWithin(agent.address, address) && !agent.outcome);
+    const log = { append: (entry: Entry): void => this.local.write(entry, ending.time) };
     for (const { address: agent } of unended.reverse())
-      this.local.write(
-        {
-          type: 'agent.ended',
-          agent,
-          outcome: agentOutcome(agent === address ? ending : { status: 'cancelled' }),
-          tellsParent: false,
-        },
-        ending.time,
-      );
+      recordEnd(log, agent, agentOutcome(agent === address ? ending : { status: 'cancelled' }), false);
     this.#sources.delete(id);
   }
 

@@ -6,6 +6,7 @@ import { someOf } from '../../core/text.ts';
 import { redacted, redactor } from '../../core/secrets.ts';
 import type { HostPool } from '../../hosts/host-pool.ts';
 import { readPlanFile } from '../../orchestrator/plan-file.ts';
+import { recordSpawn, recordState } from '../../supervisor/agent-records.ts';
 import { recordPlan, recordResolvedPlan } from '../../orchestrator/records.ts';
 import type { ResolvedPlan } from '../../rollout/plan-records.ts';
 import type { RolloutRecord } from '../../rollout/records.ts';
@@ -153,12 +154,12 @@ async function recordStart(
   });
   preflight.sayInto((notice) => rollout.appendNoWait(notice));
   recordResolvedPlan(ROOT, resolvedPlan, true, rollout);
-  rollout.appendNoWait({ type: 'agent.spawned', agent: ROOT, role: 'plan', model: null, readOnly: [] });
-  rollout.appendNoWait({ type: 'agent.state', agent: ROOT, state: 'waiting' });
+  recordSpawn(rollout, { agent: ROOT, role: 'plan', model: null, readOnly: [] });
+  recordState(rollout, ROOT, 'waiting');
   recordPlan(ROOT, resolvedPlan, { branch: `myco/${ref.id}/main`, base: start.commit, onto: start.branch }, rollout);
   for (const { id, role = 'command', model = null } of resolvedPlan.tasks) {
     const agent = childOf(ROOT, id);
-    rollout.appendNoWait({ type: 'agent.spawned', agent, role, model, readOnly: [], ownPlace: true });
+    recordSpawn(rollout, { agent, role, model, readOnly: [], ownPlace: true });
   }
   await rollout.synced().finally(() => rollout.close());
   return records;

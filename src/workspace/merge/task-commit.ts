@@ -81,7 +81,9 @@ async function isWorthKeeping(project: PlanRepo, commits: Commit[], work: Merged
   const { head, onto, taskCommits } = work;
   const { repository, copiedFiles, rollout } = project;
   const isForged = ({ id, message }: Commit): boolean =>
-    message.toLowerCase().includes(TASK_TRAILER.toLowerCase()) && !rollout.state.taskCommits.has(id) && !taskCommits.includes(id);
+    message.toLowerCase().includes(TASK_TRAILER.toLowerCase()) &&
+    !rollout.state.taskCommits.has(id) &&
+    !taskCommits.includes(id);
   if (commits.every(isCheckpoint) || commits.some(isForged)) return false;
   const stdin = [head, `^${onto}`, '--', ...copiedPaths(copiedFiles).map(literal)].join('\n');
   return (
