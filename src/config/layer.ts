@@ -1,6 +1,7 @@
 /* Reads a config file as one layer of settings, and merges layers. */
 import { parse, TomlError } from 'smol-toml';
 import type * as z from 'zod';
+import { decodeText } from '../core/encoding.ts';
 import { MycoError } from '../core/errors.ts';
 import { ANYWHERE, catchUnreadable, readProjectFile } from '../core/project-file.ts';
 import { keyLines } from './key-lines.ts';
@@ -59,7 +60,7 @@ export function readConfigFile(file: string, root: string, warn: (message: strin
     warn(`${file} is ignored: ${reason}.`);
   };
   const bytes = catchUnreadable(() => readProjectFile(file, { root, maxBytes: LARGEST_CONFIG_BYTES }), refuse);
-  return new TextDecoder().decode(bytes);
+  return bytes ? decodeText(bytes) : '';
 }
 
 export function isAdditive(path: Path): boolean {

@@ -1,7 +1,7 @@
 import { existsSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { repositoryAround } from '../config/repository.ts';
-import { isBinary } from '../core/encoding.ts';
+import { decodeText, isBinary } from '../core/encoding.ts';
 import { isBug, messageOf, MycoError } from '../core/errors.ts';
 import { asImage } from '../core/images.ts';
 import type { Content } from '../core/messages.ts';
@@ -84,7 +84,7 @@ async function readUrl(url: string, stop?: AbortSignal): Promise<Content> {
   return toContent(url, Buffer.from(convert(page.text, { wordwrap: false, selectors })));
 }
 
-function toContent(name: string, bytes: Buffer, text = new TextDecoder().decode(bytes)): Content {
+function toContent(name: string, bytes: Buffer, text = decodeText(bytes)): Content {
   const image = asImage(bytes);
   if (image) return [labelled(name, 'The image follows.'), image];
   if (isBinary(bytes) || bytes.toString('latin1', 0, 5) === '%PDF-')

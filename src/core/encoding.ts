@@ -1,15 +1,20 @@
+import { getBOMEncoding, legacyHookDecode } from '@exodus/bytes/encoding.js';
+
 export type Encoding = 'utf-8' | 'utf-16le' | 'utf-16be';
 
-const LINE_BREAK = /\r\n|\r|\n/;
-
-export function encodingOf(bytes: Uint8Array): Encoding {
-  if (bytes[0] === 0xff && bytes[1] === 0xfe) return 'utf-16le';
-  return bytes[0] === 0xfe && bytes[1] === 0xff ? 'utf-16be' : 'utf-8';
+/** Turns bytes into text as the WHATWG Encoding Standard does: a byte order mark wins over `label`, and is dropped. */
+export function decodeText(bytes: Uint8Array, label = 'utf-8'): string {
+  return legacyHookDecode(bytes, label);
 }
 
-/** The lines of a text file, without a byte order mark or line ends. */
+/** The lines of a text file, without line ends. */
 export function decodeLines(bytes: Uint8Array): string[] {
-  return new TextDecoder(encodingOf(bytes)).decode(bytes).split(LINE_BREAK);
+  return decodeText(bytes).split(/\r\n|\r|\n/);
+}
+
+/** The encoding in which `decodeLines` reads a file, for code that writes into the file's bytes. */
+export function encodingOf(bytes: Uint8Array): Encoding {
+  return getBOMEncoding(bytes) ?? 'utf-8';
 }
 
 export function isBinary(bytes: Uint8Array): boolean {

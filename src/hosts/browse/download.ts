@@ -1,12 +1,16 @@
 /* Downloads and decodes a web page, for the lynx backend of the `browse` tool and for `@URL` attachments. */
+import { isUtf8 } from 'node:buffer';
+import { normalizeEncoding } from '@exodus/bytes/encoding.js';
 import { ConnectionError } from '../../core/connection-error.ts';
+import { decodeText } from '../../core/encoding.ts';
 import { isBug, messageOf, rootCause } from '../../core/errors.ts';
 import { requireWebAddress } from './addresses.ts';
-import { decode } from './charset.ts';
 import { notText, unreachable } from './failures.ts';
 import { isTextType, type Cut } from './page.ts';
 
 const REDIRECTS = [301, 302, 303, 307, 308];
+const CHARSET_IN_HEADER = /charset\s*=\s*["']?([\w:.-]+)/i;
+const CHARSET_IN_MARKUP = /(?:<meta\b[^>]*charset|^<\?xml[^>]*encoding)\s*=\s*["']?([\w:.-]+)/i;
 
 interface DownloadOptions {
   maxBytes: number;
@@ -39,8 +43,22 @@ export async function download(address: string, options: DownloadOptions): Promi
   if (options.isTextOnly && response.ok && !isUntyped && !isTextType(type)) throw notText(url, type);
   const { bytes, cut } = await readBody(response, options);
   const isHtml = isUntyped ? /^\s*<(!doctype )?html/i.test(bytes.toString('utf8', 0, 100)) : type.includes('html');
-  const text = decode(bytes, contentType, isHtml || type.endsWith('xml'));
+  const markup = isHtml || type.endsWith('xml') ? bytes.toString('latin1', 0, 4096) : '';
+  // A cut may fall inside a character, so the end of a cut page is not tested for UTF-8.
+  const tested = cut ? bytes.subarray(0, bytes.findLastIndex(startsCharacter)) : bytes;
+  const text = decodeText(bytes, declaredCharset(contentType, markup) ?? (isUtf8(tested) ? 'utf-8' : 'windows-1252'));
   return { url, status: response.status, type, isHtml, bytes, text, cut };
+}
+
+/** The first usable encoding that a page declares, in its `Content-Type` header or at the start of its markup. */
+function declaredCharset(contentType: string, markup: string): string | undefined {
+  const labels = [CHARSET_IN_HEADER.exec(contentType)?.[1], CHARSET_IN_MARKUP.exec(markup)?.[1]];
+  // The standard maps a few old labels to `replacement`, which would discard the whole page.
+  return labels.find((label) => label && (normalizeEncoding(label) ?? 'replacement') !== 'replacement');
+}
+
+function startsCharacter(utf8Byte: number): boolean {
+  return (utf8Byte & 0xc0) !== 0x80;
 }
 
 async function followRedirects(

@@ -1,11 +1,12 @@
 /* Formats files and folders for the edit tool's `view` command. */
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
+import { decodeText } from '../../core/encoding.ts';
 
 const LONGEST_LINE = 2000;
 
 export function linesOf(bytes: Buffer): string[] {
-  const lines = new TextDecoder().decode(bytes).split(/\r?\n/);
+  const lines = decodeText(bytes).split(/\r?\n/);
   return lines.at(-1) === '' ? lines.slice(0, -1) : lines;
 }
 
