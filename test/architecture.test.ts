@@ -1,10 +1,13 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
+import { findCycle } from '../src/plan/graph.ts';
 import { REPOSITORY } from './support/build.ts';
 
+const read = (file: string) => readFileSync(join(REPOSITORY, file), 'utf8');
+
 /** The folder table of the docs is the rule: each row's first cell names its folders. */
-const rows = readFileSync(join(REPOSITORY, 'docs/architecture.md'), 'utf8')
+const rows = read('docs/architecture.md')
   .split('\n')
   .filter((line) => /^\| `(cli|src)\//.test(line))
   .map((line) => [...line.split('|')[1]!.matchAll(/`([^`]+)`/g)].map((match) => match[1]!));
@@ -19,7 +22,7 @@ const folderOf = (file: string) => rows.flat().find((folder) => file.startsWith(
 const rowOf = (file: string) => rows.findIndex((row) => row.includes(folderOf(file) ?? ''));
 
 const imports = sources.flatMap((file) =>
-  [...readFileSync(join(REPOSITORY, file), 'utf8').matchAll(/(?:from |import\()'(\.[^']+\.ts)'/g)].map((match) => ({
+  [...read(file).matchAll(/(?:from |import\()'(\.[^']+\.ts)'/g)].map((match) => ({
     file,
     target: join(dirname(file), match[1]!),
   })),
@@ -39,4 +42,39 @@ test('a folder imports only from the rows below its own', () => {
 test('the CLI is built on those two files alone', () => {
   const used = imports.filter(({ file, target }) => file.startsWith('cli/') && target.startsWith('src/'));
   expect(new Set(used.map(({ target }) => target))).toEqual(new Set(['src/index.ts', 'src/internal.ts']));
+});
+
+test('no file imports itself, however indirectly, not even for a type', () => {
+  const targetsOf = (id: string) => [...new Set(imports.flatMap(({ file, target }) => (file === id ? target : [])))];
+  expect(findCycle(sources.map((id) => ({ id, after: targetsOf(id) }))).map(({ id }) => id)).toEqual([]);
+});
+
+test('no exported name is declared twice', () => {
+  // These only load a function of the same name when it is first called.
+  const wrappers = ['src/index.ts', 'src/internal.ts', 'src/fleet/entry.ts'];
+  const names = sources
+    .filter((file) => !wrappers.includes(file))
+    .flatMap((file) => [
+      ...new Set(read(file).match(/(?<=^export (?:async )?(?:function\*?|class|interface|type|const) )\w+/gm)),
+    ]);
+  expect(names.length).toBeGreaterThan(1000);
+  expect(names.filter((name, index) => names.indexOf(name) !== index)).toEqual([]);
+});
+
+test('no code below src/session asks whether it is on a fleet', () => {
+  const below = sources.filter((file) => rowOf(file) > rowOf('src/session/'));
+  // The rollout and the config only store that key.
+  const asking = below.filter(
+    (file) => !/^src\/(rollout|config)\//.test(file) && /\.fleet\b|isOnFleet/.test(read(file)),
+  );
+  expect(below.length).toBeGreaterThan(300);
+  expect(asking).toEqual([]);
+});
+
+test.each(['docs/architecture.md', 'CONTRIBUTING.md'])('every file that %s names exists', (page) => {
+  const named = [...read(page).matchAll(/`((?:[\w-]+\/)+[\w.-]+\.ts)`/g)].map(([, path]) => path!);
+  const examples = /NAME|no-focused-tests/;
+  const exists = (path: string) => [path, join('src', path)].some((each) => existsSync(join(REPOSITORY, each)));
+  expect(named.length).toBeGreaterThan(10);
+  expect(named.filter((path) => !examples.test(path) && !exists(path))).toEqual([]);
 });

@@ -4,7 +4,7 @@ import type { ResolvedPlan, PlanTasks, TaskSpec } from '../rollout/plan-records.
 import type { Rollout } from '../rollout/rollout.ts';
 import { writeCheckboxes } from './plan-file.ts';
 
-export interface PlanOutcome {
+export interface LandingResult {
   /** Whether the work that passed has reached the user. */
   landed: boolean;
   /** Whether tasks shared the user's folder, where a worker can tick the box of a task that is not done. */
@@ -15,7 +15,7 @@ export interface PlanOutcome {
 export function syncCheckboxes(
   owner: Address,
   resolvedPlan: ResolvedPlan,
-  outcome: PlanOutcome,
+  outcome: LandingResult,
   rollout: Rollout,
 ): void {
   const { name, path, tasks, landedBefore = [] } = resolvedPlan;

@@ -14,7 +14,13 @@ import { Git } from '../git/git.ts';
 import { readGitHooks } from '../git/hooks.ts';
 import { lockCheckout } from './merge/landing-lock.ts';
 import { land, nameOf } from './merge/landing.ts';
-import { gatherCopiedFiles, copiedPaths, readCopiedFiles } from './worktree/copied-files.ts';
+import {
+  COPIES_FOLDER,
+  copiedPaths,
+  gatherCopiedFiles,
+  readCopiedFiles,
+  warnOfUncopied,
+} from './worktree/copied-files.ts';
 import { MergeQueue, type Queue } from './merge/merge-queue.ts';
 import { MessageHook } from '../git/message-hook.ts';
 import { HostRepos } from './host-repos.ts';
@@ -79,7 +85,7 @@ export class GitWorkspace implements Workspace {
     // Where git writes bundles: a worktree's sandboxed git can write only in that worktree, and the user's `.git` is left alone.
     const outbox = destination.checkpoint ? posix.join(destination.folder, '.git') : scratch;
     const repository = await Repository.open(destination, outbox);
-    const copiesFolder = posix.join(scratch, 'loans');
+    const copiesFolder = posix.join(scratch, COPIES_FOLDER);
     const copiesSandbox = await sandbox.confine(hostPool.local, {
       folder: copiesFolder,
       writes: true,
@@ -94,9 +100,8 @@ export class GitWorkspace implements Workspace {
       earlierCopies ?? gatherCopiedFiles(new Git(api, checkout), planFile, wanted, copiesSandbox, caution),
       began ? [] : repository.git.uncommitted(),
     ]);
-    const copied = new Set(copiedPaths(copiedFiles));
-    const unseen = uncommitted.filter((path) => !copied.has(path) && !path.startsWith('.myco/'));
-    if (unseen.length > 0) caution(`Workers will not see your uncommitted changes to ${someOf(unseen)}.`);
+    const outsideMyco = uncommitted.filter((path) => !path.startsWith('.myco/'));
+    warnOfUncopied(outsideMyco, copiedPaths(copiedFiles), caution);
     const { declared } = template.submodules;
     if (declared.length > 0) caution(`No task can change a submodule: ${someOf(declared)}.`);
     const setups = setupChooserFor(options, hooks, copiedFiles.copies, start.commit);
