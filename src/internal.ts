@@ -3,7 +3,7 @@
  * called, the module that implements and documents it.
  */
 import type { MemoryFolder } from './context/memory.ts';
-import type { WorkerOptions } from './fleet/worker/worker.ts';
+import type { WorkerOptions } from './fleet/worker/options.ts';
 import type { LineQuery, Provenance } from './report/why.ts';
 import type { Findings } from './search/findings.ts';
 import type { CleanOptions, Cleaning } from './commands/clean.ts';
@@ -20,7 +20,7 @@ export { fallBackTo, isBug, isExpected, isNotBug } from './core/errors.ts';
 export { parseJson } from './core/json.ts';
 export { type ReplyDraft, EFFORTS, type ToolCall, textOf } from './core/messages.ts';
 export { dollars } from './core/usage.ts';
-export type { WorkerEvent, WorkerOptions } from './fleet/worker/worker.ts';
+export type { WorkerEvent, WorkerOptions } from './fleet/worker/options.ts';
 export type { CheckReport } from './report/session-history.ts';
 export type { Step } from './report/critical-path.ts';
 export type { AgentReport, TaskReport } from './report/report.ts';

@@ -9,7 +9,7 @@ import type { SessionRef } from '../rollout/session-folder.ts';
 import { findRef } from '../session/store.ts';
 import type { PlanOptions, ResumeOptions } from '../session/options.ts';
 import type { Run } from '../session/run.ts';
-import type { WorkerOptions } from './worker/worker.ts';
+import type { WorkerOptions } from './worker/options.ts';
 
 const PACKAGES = Object.entries(packageJson.peerDependencies).filter(([name]) => name.startsWith('@temporalio/'));
 

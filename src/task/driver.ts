@@ -19,7 +19,7 @@ import { TaskRecorder } from './records.ts';
 import { takeSlots, type TaskSlots } from './slots.ts';
 import { commitWork, rejectionByQueue, submittedWork } from './submission.ts';
 import { hasWorktree, siblingOf } from './task.ts';
-import type { AcceptedWork, OpenTask, Rejection, SubmittedWork, Task, TaskEnding } from './task.ts';
+import type { AcceptedWork, OpenTask, Rejection, SubmittedWork, LiveTask, TaskEnding } from './task.ts';
 import { doWork, interrupted } from './work.ts';
 
 /** How often in a row a task's checkout is opened again on a host that died under it. */
@@ -33,7 +33,7 @@ export interface HandOverOptions {
   restartsCommand?: boolean;
 }
 
-export type TaskResult = TaskEnding | { status: 'submitted'; work: SubmittedWork };
+export type DriverResult = TaskEnding | { status: 'submitted'; work: SubmittedWork };
 
 /** What lasts from when a task's checkout is opened until the task ends or loses its host. */
 interface Opened {
@@ -57,7 +57,7 @@ export class TaskDriver {
   #hostRestarts = 0;
 
   /** From here on the task's agent has its assignment, so it can be seen, steered and cancelled before it starts. */
-  constructor(private readonly task: Task) {
+  constructor(private readonly task: LiveTask) {
     const { supervisor, restorer, rollout } = task.deps;
     restorer.claim(task.agent);
     this.#assignment = supervisor.beginAssignment(task.agent);
@@ -71,8 +71,8 @@ export class TaskDriver {
 
   /** `upstream` is called when the work really starts. With `handOver`, the driver stops before the merge, and resolves with the work. */
   run(upstream: () => UpstreamContext): Promise<TaskEnding>;
-  run(upstream: () => UpstreamContext, handOver: HandOverOptions): Promise<TaskResult>;
-  async run(upstream: () => UpstreamContext, handOver?: HandOverOptions): Promise<TaskResult> {
+  run(upstream: () => UpstreamContext, handOver: HandOverOptions): Promise<DriverResult>;
+  async run(upstream: () => UpstreamContext, handOver?: HandOverOptions): Promise<DriverResult> {
     const steps: Partial<Record<StateValueFrom<typeof taskChart>, () => Promise<TaskEvent>>> = {
       queued: () => this.#queue(),
       opening: () => this.#open(upstream()),
@@ -272,7 +272,7 @@ export class TaskDriver {
   }
 
   /** `last` is the event that took the chart to a final state. */
-  async #finish(last: TaskEvent): Promise<TaskResult> {
+  async #finish(last: TaskEvent): Promise<DriverResult> {
     this.#stop.abort();
     if (last.type === 'withdrawn') return withdrawnEnding(this.task.agent, this.signal.reason);
     const saved = await this.#saveWork();

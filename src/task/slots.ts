@@ -4,14 +4,14 @@ import { fallBackTo } from '../core/errors.ts';
 import type { Host } from '../hosts/host.ts';
 import type { HostSlot } from './placement.ts';
 import { takeSlotNumber } from './slot-numbers.ts';
-import type { Task } from './task.ts';
+import type { LiveTask } from './task.ts';
 
 /** `release` frees the host's slot and the number. The agent's slot is freed when the agent ends. */
 export interface TaskSlots extends HostSlot {
   number: number;
 }
 
-export async function takeSlots(task: Task, signal: AbortSignal): Promise<TaskSlots> {
+export async function takeSlots(task: LiveTask, signal: AbortSignal): Promise<TaskSlots> {
   const onHost = await takeHostSlot(task, signal);
   await task.deps.supervisor.awaitTurn(task.agent, signal);
   const { number, release } = takeSlotNumber();
@@ -25,7 +25,7 @@ export async function takeSlots(task: Task, signal: AbortSignal): Promise<TaskSl
   };
 }
 
-async function takeHostSlot({ spec, facts, deps }: Task, signal: AbortSignal): Promise<HostSlot> {
+async function takeHostSlot({ spec, facts, deps }: LiveTask, signal: AbortSignal): Promise<HostSlot> {
   const { placement, hostPool, landingHost, planContext, workspace } = deps;
   const { hosts, subplan } = spec;
   const current = facts.started && hostPool.get(facts.started.host);

@@ -43,7 +43,7 @@ export interface TaskDeps {
   onFault: (error: unknown) => void;
 }
 
-export interface Task {
+export interface LiveTask {
   spec: TaskSpec;
   /** The task's node in the tree of agents, which is also its worker if it has one. */
   agent: LiveAgent;
@@ -53,7 +53,7 @@ export interface Task {
 }
 
 /** A task whose checkout is open. */
-export interface OpenTask<Checkout extends TaskCheckout = TaskCheckout> extends Task {
+export interface OpenTask<Checkout extends TaskCheckout = TaskCheckout> extends LiveTask {
   checkout: Checkout;
   upstream: UpstreamContext;
   /** Aborts when the task is cancelled, runs out of time or loses its host. */

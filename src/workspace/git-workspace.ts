@@ -9,7 +9,7 @@ import type { SessionState } from '../rollout/state.ts';
 import { BaseCheck } from './base/base-check.ts';
 import { readGitTemplate } from './worktree/git-template.ts';
 import type { CommandContext } from './plan-commands.ts';
-import { FreshCheck, mergedTasksOf, type Remainder } from './merge/fresh-check.ts';
+import { FreshCheck, mergedTasksOf } from './merge/fresh-check.ts';
 import { Git } from '../git/git.ts';
 import { readGitHooks } from '../git/hooks.ts';
 import { lockCheckout } from './merge/landing-lock.ts';
@@ -27,10 +27,11 @@ import { HostRepos } from './host-repos.ts';
 import { MERGE_GATE_FOLDER, MergeGate, gatesOfPlan } from './merge/merge-gate.ts';
 import { Repository, type Head } from '../git/repository.ts';
 import { setupChooserFor } from './setup/setup-chooser.ts';
-import type { BaseResult, TaskCheckout, Destination, TaskRef, Workspace, WorkspaceOptions } from './workspace.ts';
+import type { BaseResult, Destination, Remainder, TaskRef, Workspace, WorkspaceOptions } from './workspace.ts';
 import { TaskWorktree } from './worktree/task-worktree.ts';
 import { WorktreePool } from './worktree/pool.ts';
-import type { PlanRepo, Worktree } from './worktree/worktree.ts';
+import type { PlanRepo } from './plan-repo.ts';
+import type { Worktree } from './worktree/worktree.ts';
 
 /** Whether work lands `together` when its plan ends, `each` piece as soon as it has passed, or `elsewhere`, by another session. */
 export type Landings = 'together' | 'each' | 'elsewhere';
@@ -74,7 +75,7 @@ export class GitWorkspace implements Workspace {
   }
 
   static async open(options: WorkspaceOptions, destination: Destination, landings: Landings): Promise<GitWorkspace> {
-    const { owner, rollout, hostPool, sandbox, checkout, planFile, rules, commands, scope } = options;
+    const { owner, rollout, hostPool, sandbox, checkout, planFile, rules, scope } = options;
     const { api } = hostPool.local;
     const scratch = posix.join((await hostPool.local.layout()).work, scope);
     const { started } = rollout.state.plans.get(owner) ?? {};
@@ -105,19 +106,7 @@ export class GitWorkspace implements Workspace {
     const { declared } = template.submodules;
     if (declared.length > 0) caution(`No task can change a submodule: ${someOf(declared)}.`);
     const setups = setupChooserFor(options, hooks, copiedFiles.copies, start.commit);
-    const project = {
-      repository,
-      template,
-      copiedFiles,
-      hooks,
-      checkout,
-      rules,
-      setups,
-      commands,
-      sandbox,
-      rollout,
-      owner,
-    };
+    const project = { ...options, repository, template, copiedFiles, hooks, setups };
     const workspace = new GitWorkspace(options, destination, landings, project, start, cautions);
     if (began) await Promise.all([workspace.queue.restore(), workspace.#keepTakenBackWork()]);
     return workspace;
@@ -151,7 +140,7 @@ export class GitWorkspace implements Workspace {
     await this.#hostRepos.on(host);
   }
 
-  async open(task: TaskRef): Promise<TaskCheckout> {
+  async open(task: TaskRef): Promise<TaskWorktree> {
     const { session, startPoint, branches } = this.options;
     const pool = await this.#poolOn(task.host);
     const queue = this.landings === 'each' ? this.#landingQueue() : this.queue;

@@ -6,7 +6,7 @@ import { COPIES_FOLDER } from './worktree/copied-files.ts';
 import { portableGitTemplate } from './worktree/git-template.ts';
 import { RemoteRepoCache } from './remote-repo-cache.ts';
 import type { WorkspaceOptions } from './workspace.ts';
-import type { HostRepo, PlanRepo } from './worktree/worktree.ts';
+import type { HostRepo, PlanRepo } from './plan-repo.ts';
 
 /** Sets up a plan's repository on each host, when that host first needs it. */
 export class HostRepos {

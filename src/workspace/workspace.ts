@@ -3,6 +3,7 @@
 import type { Address } from '../core/address.ts';
 import type { ErrorInfo } from '../core/errors.ts';
 import type { Semaphore } from '../core/semaphore.ts';
+import type { Renamed } from '../git/rewrite.ts';
 import type { HostPool } from '../hosts/host-pool.ts';
 import type { Host } from '../hosts/host.ts';
 import type { SandboxedFolder, Sandbox } from '../hosts/sandbox/sandbox.ts';
@@ -11,7 +12,6 @@ import type { TaskSpec } from '../rollout/plan-records.ts';
 import type { EntryOf } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import type { PlanCommands } from './plan-commands.ts';
-import type { Remainder } from './merge/fresh-check.ts';
 
 /** How the work of a plan is prepared and judged. */
 export interface Rules {
@@ -120,6 +120,16 @@ export interface TaskCheckout {
 
 /** What has come of trying `setup`, the gate and the hooks before any task has run. */
 export type BaseResult = Omit<EntryOf<'plan.checked'>, 'type' | 'plan'>;
+
+/** The integration branch without the work that fails in a fresh checkout. */
+export interface Remainder {
+  tip: string;
+  renamed: Renamed;
+  /** The tasks to run again: those taken off the branch, and any that were postponed. */
+  takenBack: Address[];
+  /** The `takenBack` tasks that caused a failure. The others only depended on them. */
+  culprits: { task: Address; error: ErrorInfo }[];
+}
 
 /** Where the tasks of one plan are worked on and brought together. */
 export interface Workspace {

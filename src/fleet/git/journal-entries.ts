@@ -25,7 +25,7 @@ const submissionSchema = z.object({
   /** The task commits of the nested tasks that this work includes. */
   marks: z.array(commitSchema),
 });
-export type SubmittedWork = z.infer<typeof submissionSchema>;
+export type StoredSubmission = z.infer<typeof submissionSchema>;
 
 /** A checkpoint: the new records of a task's session. With these and the `kept` commits, any fleet worker can continue the task. */
 const taskEntrySchema = z.object({

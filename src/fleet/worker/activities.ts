@@ -5,8 +5,8 @@ import { fallBackTo, MycoError } from '../../core/errors.ts';
 import { redactor } from '../../core/secrets.ts';
 import { baseRequestSchema, mergeRequestSchema, taskRequestSchema, type Activities, type RunRef } from '../protocol.ts';
 import { TaskActivity } from './task-activity.ts';
-import type { Attempt, RunCheckout } from './run-checkout.ts';
-import type { RunCache } from './run-cache.ts';
+import type { Attempt } from './run-checkout.ts';
+import type { OpenRun, RunCache } from './run-cache.ts';
 
 const HEARTBEAT_MS = 500;
 const [FIRST_BACKOFF_MS, MAX_BACKOFF_MS] = [250, 60_000];
@@ -18,17 +18,17 @@ export function createActivities(runs: RunCache): Activities {
   return {
     checkBase(request) {
       const { run, terms: settings } = baseRequestSchema.parse(request);
-      return runAttempt(runs, run, (checkout, attempt) => checkout.merger.checkBase(settings, attempt));
+      return runAttempt(runs, run, ({ merger }, attempt) => merger.checkBase(settings, attempt));
     },
     merge(request) {
       const { run, terms: settings, submissions } = mergeRequestSchema.parse(request);
-      return runAttempt(runs, run, (checkout, attempt) => checkout.merger.merge(submissions, settings, attempt));
+      return runAttempt(runs, run, ({ merger }, attempt) => merger.merge(submissions, settings, attempt));
     },
     runTask(request) {
       const { run, terms: settings, task } = taskRequestSchema.parse(request);
       const report = (status: string): void =>
         runs.deps.options.onEvent({ type: 'task', session: run.id, task, status });
-      return runAttempt(runs, run, async (checkout, attempt) => {
+      return runAttempt(runs, run, async ({ checkout }, attempt) => {
         report('started');
         const result = await new TaskActivity(checkout, task, settings, attempt).run().catch(async (error: unknown) => {
           // Back off: a fleet worker that fails at once always has a free slot, and would use up the retries of every task.
@@ -48,7 +48,7 @@ export function createActivities(runs: RunCache): Activities {
 async function runAttempt<T>(
   runs: RunCache,
   run: RunRef,
-  work: (checkout: RunCheckout, attempt: Attempt) => Promise<T>,
+  work: (open: OpenRun, attempt: Attempt) => Promise<T>,
 ): Promise<T> {
   const context = Context.current();
   const { info, cancellationSignal: signal } = context;
@@ -57,7 +57,7 @@ async function runAttempt<T>(
   const heartbeat = setInterval(() => context.heartbeat(), HEARTBEAT_MS);
   try {
     const attempt = { epoch: info.currentAttemptScheduledTimestampMs, isRetry: info.attempt > 1, signal };
-    return await runs.withCheckout(run, (checkout) => work(checkout, attempt));
+    return await runs.withRun(run, (open) => work(open, attempt));
   } catch (thrown) {
     if (context.cancellationDetails?.cancelRequested) throw new CancelledFailure('The run has stopped.');
     const { name, config, warn } = runs.deps;

@@ -5,7 +5,7 @@ import type { Rollout } from '../../rollout/rollout.ts';
 import type { SessionState } from '../../rollout/state.ts';
 import type { StagingRepo } from '../git/staging-repo.ts';
 import { Superseded, type Lease } from '../git/journal.ts';
-import type { SubmittedWork, TaskEntry } from '../git/journal-entries.ts';
+import type { StoredSubmission, TaskEntry } from '../git/journal-entries.ts';
 import { timed } from './sessions.ts';
 
 export interface CheckpointDeps {
@@ -62,7 +62,7 @@ export class Checkpoints {
   }
 
   /** Pushes the last checkpoint of a session that has stopped, and so has saved its own files. Resolves with that journal entry's commit. */
-  finish(state: SessionState, submission: SubmittedWork | undefined): Promise<string> {
+  finish(state: SessionState, submission: StoredSubmission | undefined): Promise<string> {
     this.#subject = undefined;
     this.#cancelTimer();
     return this.#turns.run(() => this.#send(Infinity, commitsOf(state), submission));
@@ -106,7 +106,7 @@ export class Checkpoints {
     await this.#send(seq, commits, undefined);
   }
 
-  async #send(upTo: number, commits: string[], submission: SubmittedWork | undefined): Promise<string> {
+  async #send(upTo: number, commits: string[], submission: StoredSubmission | undefined): Promise<string> {
     const { staging, lease, place } = this.deps;
     const kept = await staging.having(commits.filter((commit) => !this.#kept.has(commit)));
     const records = this.#unsent.filter(({ seq }) => seq <= upTo).map(timed);

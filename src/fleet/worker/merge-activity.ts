@@ -9,7 +9,13 @@ import type { Session } from '../../session/session.ts';
 import { TaskRecorder } from '../../task/records.ts';
 import type { GitWorkspace } from '../../workspace/git-workspace.ts';
 import type { Lease } from '../git/journal.ts';
-import { MAIN, taskJournal, type SubmittedWork, type MergeEntry, type MergeVerdict } from '../git/journal-entries.ts';
+import {
+  MAIN,
+  taskJournal,
+  type StoredSubmission,
+  type MergeEntry,
+  type MergeVerdict,
+} from '../git/journal-entries.ts';
 import type { FleetSettings, MergeRequest } from '../protocol.ts';
 import { launchOnWorker, timed } from './sessions.ts';
 import type { Attempt, RunCheckout } from './run-checkout.ts';
@@ -110,7 +116,7 @@ export class Merger {
     return verdicts.filter(({ admission }) => 'commit' in admission).map(({ task }) => task);
   }
 
-  async #readSubmissions(due: Submitted[]): Promise<(Submitted & SubmittedWork)[]> {
+  async #readSubmissions(due: Submitted[]): Promise<(Submitted & StoredSubmission)[]> {
     const { staging, run } = this.checkout;
     await staging.obtain(due.map(({ checkpoint }) => checkpoint));
     return Promise.all(

@@ -11,13 +11,19 @@ import { processMarkOf } from '../../session/store.ts';
 import { standaloneHosts } from '../../session/standalone-hosts.ts';
 import { lockSession } from '../../session/lock.ts';
 import type { RunRef } from '../protocol.ts';
+import { Merger } from './merge-activity.ts';
 import { KEEP_FILE, sessionsIn, RunCheckout, type WorkerDeps } from './run-checkout.ts';
 
 /** A run's checkout is removed after this long unused, because a fleet worker is not told when a run ends. */
 const IDLE_MS = 10 * 60_000;
 
+export interface OpenRun {
+  checkout: RunCheckout;
+  merger: Merger;
+}
+
 interface CachedRun {
-  checkout: Promise<RunCheckout>;
+  open: Promise<OpenRun>;
   users: number;
   timer?: NodeJS.Timeout;
 }
@@ -45,13 +51,13 @@ export class RunCache {
     return new RunCache(deps, folder, standaloneHosts(locations, config), unlock);
   }
 
-  async withCheckout<T>(run: RunRef, work: (checkout: RunCheckout) => Promise<T>): Promise<T> {
-    const cached = this.#runs.get(run.charter) ?? { checkout: this.#open(run), users: 0 };
+  async withRun<T>(run: RunRef, work: (open: OpenRun) => Promise<T>): Promise<T> {
+    const cached = this.#runs.get(run.charter) ?? { open: this.#open(run), users: 0 };
     this.#runs.set(run.charter, cached);
     clearTimeout(cached.timer);
     cached.users++;
     try {
-      return await work(await cached.checkout);
+      return await work(await cached.open);
     } finally {
       if (--cached.users === 0 && this.#runs.get(run.charter) === cached)
         cached.timer = setTimeout(() => void this.#evict(run.charter), IDLE_MS);
@@ -65,10 +71,11 @@ export class RunCache {
     await clearIfAbandoned(this.folder, this.deps.locations);
   }
 
-  async #open(run: RunRef): Promise<RunCheckout> {
+  async #open(run: RunRef): Promise<OpenRun> {
     const folder = join(this.folder, `${run.id}-${++this.#opened}`);
     try {
-      return await RunCheckout.open(this.deps, run, folder, this.hostPool.local.api);
+      const checkout = await RunCheckout.open(this.deps, run, folder, this.hostPool.local.api);
+      return { checkout, merger: new Merger(checkout) };
     } catch (error) {
       this.#runs.delete(run.charter);
       await rm(folder, { recursive: true, force: true });
@@ -80,8 +87,8 @@ export class RunCache {
     const cached = this.#runs.get(manifestCommit);
     this.#runs.delete(manifestCommit);
     clearTimeout(cached?.timer);
-    await cached?.checkout
-      .then((checkout) => checkout.close())
+    await cached?.open
+      .then(({ checkout, merger }) => merger.close().then(() => checkout.close()))
       .catch((error: unknown) => this.deps.warn(expectedMessage(error)));
   }
 }

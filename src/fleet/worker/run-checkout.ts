@@ -17,9 +17,8 @@ import { StagingRepo, QUIET_FETCH, refOf, remoteUnreachable } from '../git/stagi
 import type { FleetSettings, RunRef } from '../protocol.ts';
 import type { Temporal } from '../temporal.ts';
 import { MergeLog } from './merge-log.ts';
-import { Merger } from './merge-activity.ts';
 import { UserCommands } from './user-commands.ts';
-import type { WorkerOptions } from './worker.ts';
+import type { WorkerOptions } from './options.ts';
 
 /** A file in a checkout's folder that stops the folder from being removed, because it has work that no branch could hold. */
 export const KEEP_FILE = 'keep';
@@ -55,7 +54,6 @@ export function sessionsIn(checkoutFolder: string): string[] {
 export class RunCheckout {
   readonly merges: MergeLog;
   readonly orders: UserCommands;
-  readonly merger = new Merger(this);
   readonly #fetches = new Semaphore();
   #sessions = 0;
   #repacked: Promise<unknown> = Promise.resolve();
@@ -168,7 +166,7 @@ export class RunCheckout {
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.merger.close(), this.#repacked]);
+    await this.#repacked;
     if (existsSync(join(this.folder, KEEP_FILE))) return;
     for (const path of [...sessionsIn(this.folder).map((session) => this.workFolderOf(session)), this.folder])
       await this.project.api.remove({ path });

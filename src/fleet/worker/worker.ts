@@ -11,12 +11,12 @@ import {
 } from '@temporalio/worker';
 import { onAbort } from '../../core/abort.ts';
 import { MycoError } from '../../core/errors.ts';
-import type { SessionOptions } from '../../session/options.ts';
 import { Preflight } from '../../session/preflight.ts';
 import { WORKFLOW_PROGRAM } from '../../session/programs.ts';
 import { mergeTaskQueueOf } from '../names.ts';
-import { connect, hasWorkers, type Temporal, type TemporalTarget } from '../temporal.ts';
+import { connect, hasWorkers, type Temporal } from '../temporal.ts';
 import { createActivities } from './activities.ts';
+import type { WorkerOptions } from './options.ts';
 import { RunCache } from './run-cache.ts';
 
 /** How many runs can be merging on this fleet worker at once. Each run has one merge at a time. */
@@ -25,19 +25,6 @@ const MERGE_SLOTS = 4;
 const HEARTBEAT_EVERY_MS = 2000;
 /** How long Temporal waits for the fleet worker that has a workflow cached, before it gives the workflow to another. */
 const STICKY_MS = 3000;
-
-export type WorkerEvent =
-  | ({ type: 'ready'; name: string; jobs: number } & TemporalTarget)
-  | { type: 'task'; session: string; task: string; status: string }
-  | { type: 'warning'; message: string };
-
-export interface WorkerOptions extends Pick<SessionOptions, 'cwd' | 'env' | 'jobs' | 'model' | 'effort' | 'sandbox'> {
-  /** The folder from which the files named by a plan's `copy` are taken. */
-  copyFrom?: string;
-  onEvent: (event: WorkerEvent) => void;
-  /** Stops the fleet worker. Each running task then writes a checkpoint, from which another fleet worker continues. */
-  signal: AbortSignal;
-}
 
 /** Runs a fleet worker, which takes the tasks and merges of any run on its Temporal task queue until `signal` aborts. */
 export async function runWorker(options: WorkerOptions): Promise<void> {

@@ -3,24 +3,14 @@ import { MycoError, type ErrorInfo } from '../../core/errors.ts';
 import type { CommandContext } from '../plan-commands.ts';
 import { isPerTask, gatesOfPlan, type MergeGate, type GateSet } from './merge-gate.ts';
 import { commitsIn, rebase, type Commit, type Renamed } from '../../git/rewrite.ts';
-import { gatesOf, type TaskRef, type WorkspaceOptions } from '../workspace.ts';
-import type { PlanRepo } from '../worktree/worktree.ts';
+import { gatesOf, type TaskRef, type WorkspaceOptions, type Remainder } from '../workspace.ts';
+import type { PlanRepo } from '../plan-repo.ts';
 
 /** A task that is on the integration branch, with its task commit. */
 export interface MergedTask extends Pick<TaskRef, 'address' | 'after' | 'verify'> {
   commit: string;
   /** The context in which the task's own gate runs. */
   context: CommandContext;
-}
-
-/** The integration branch without the work that fails in a fresh checkout. */
-export interface Remainder {
-  tip: string;
-  renamed: Renamed;
-  /** The tasks to run again: those taken off the branch, and any that were postponed. */
-  takenBack: Address[];
-  /** The `takenBack` tasks that caused a failure. The others only depended on them. */
-  culprits: { task: Address; error: ErrorInfo }[];
 }
 
 /** One commit on the first-parent line of the integration branch, and the tasks that it brings in. */

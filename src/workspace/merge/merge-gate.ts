@@ -5,7 +5,8 @@ import { NO_GATE, NO_SETUP } from '../../plan/plan.ts';
 import type { CommandContext } from '../plan-commands.ts';
 import type { HostRepos } from '../host-repos.ts';
 import { gatesOf, type TaskRef, type Rules } from '../workspace.ts';
-import { Worktree, type PlanRepo } from '../worktree/worktree.ts';
+import type { PlanRepo } from '../plan-repo.ts';
+import { Worktree } from '../worktree/worktree.ts';
 
 export const MERGE_GATE_FOLDER = 'merged';
 

@@ -12,7 +12,7 @@ import { wordingsOf, type MessageHook } from '../../git/message-hook.ts';
 import { gatesOfBatch, gatesOfPlan, type Candidate, type Freshness, type MergeGate } from './merge-gate.ts';
 import { commitsIn, type Renamed } from '../../git/rewrite.ts';
 import { gatesOf, type TaskRef } from '../workspace.ts';
-import type { PlanRepo } from '../worktree/worktree.ts';
+import type { PlanRepo } from '../plan-repo.ts';
 
 /** Work that has passed its gates, if it has any, in its own worktree. */
 export interface Submission {

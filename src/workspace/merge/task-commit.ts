@@ -6,7 +6,7 @@ import { copiedPaths } from '../worktree/copied-files.ts';
 import { wordingsOf, type MessageHook } from '../../git/message-hook.ts';
 import type { Repository } from '../../git/repository.ts';
 import { commitsIn, remake, type Commit, type Renamed } from '../../git/rewrite.ts';
-import type { PlanRepo } from '../worktree/worktree.ts';
+import type { PlanRepo } from '../plan-repo.ts';
 
 /** How many of a worker's own messages are tried on the `commit-msg` hook, in place of the task's title. */
 const MOST_EXAMPLES = 3;

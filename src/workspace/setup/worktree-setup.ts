@@ -1,10 +1,22 @@
 import { posix } from 'node:path';
 import type { ErrorInfo } from '../../core/errors.ts';
+import type { Git } from '../../git/git.ts';
 import { VENV_LINK } from '../../hosts/protocol.ts';
+import type { SandboxedFolder } from '../../hosts/sandbox/sandbox.ts';
 import type { CommandContext } from '../plan-commands.ts';
+import type { HostRepo } from '../plan-repo.ts';
 import { copiedPaths } from '../worktree/copied-files.ts';
-import type { Worktree } from '../worktree/worktree.ts';
 import { mayBeBuildOutput } from './manifests.ts';
+
+/** The part of `Worktree` that its setup uses. */
+interface Target extends Record<'reset' | 'removeIgnoredFiles' | 'ignoreNewFiles', () => Promise<void>> {
+  project: HostRepo;
+  git: Git;
+  sandboxed: SandboxedFolder;
+  ignoredPaths(): Promise<string[]>;
+  withGitEnv(context: CommandContext): CommandContext;
+  gate(commands: string[], context: CommandContext, signal: AbortSignal): Promise<ErrorInfo | undefined>;
+}
 
 /** Runs `setup` in one worktree whenever its inputs change, after removing the output of the previous run. */
 export class WorktreeSetup {
@@ -17,7 +29,7 @@ export class WorktreeSetup {
   #mayHaveBuilt = false;
 
   constructor(
-    private readonly worktree: Worktree,
+    private readonly worktree: Target,
     /** Whether the worktree has no ignored files yet. */
     private isClean: boolean,
   ) {}

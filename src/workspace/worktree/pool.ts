@@ -5,7 +5,8 @@ import { retryOnHostLoss, isHostLoss } from '../../hosts/host-loss.ts';
 import { LOCAL } from '../../hosts/host.ts';
 import type { TaskFacts } from '../../rollout/plan-facts.ts';
 import { cleanStateFolder } from './clean-state.ts';
-import { Worktree, type HostRepo } from './worktree.ts';
+import type { HostRepo } from '../plan-repo.ts';
+import { Worktree } from './worktree.ts';
 
 /**
  * The worktrees of a plan on one host. The worktree of a merged task is reused for the next, which saves `setup` and keeps ignored

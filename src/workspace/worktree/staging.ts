@@ -1,7 +1,8 @@
 import { posix } from 'node:path';
 import { literal, type Git } from '../../git/git.ts';
 import { copiedPaths } from './copied-files.ts';
-import type { PlanRepo, Worktree } from './worktree.ts';
+import type { PlanRepo } from '../plan-repo.ts';
+import type { Worktree } from './worktree.ts';
 
 /** The file mode that git gives a submodule or a nested repository. */
 const GITLINK = '160000';

@@ -1,6 +1,6 @@
 import { checkpointMessage } from '../commit-messages.ts';
 import type { TaskRef } from '../workspace.ts';
-import type { PlanRepo } from './worktree.ts';
+import type { PlanRepo } from '../plan-repo.ts';
 
 /** The commit that a new task starts from: the integration branch's `tip`, merged with any held work that the task is `after` and so must fix. */
 export async function startCommit(

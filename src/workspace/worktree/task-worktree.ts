@@ -22,7 +22,8 @@ import type { WorktreePool } from './pool.ts';
 import { editedDocuments, stage } from './staging.ts';
 import { startCommit } from './start-commit.ts';
 import { WorkInProgress } from './work-in-progress.ts';
-import { Worktree, type HostRepo } from './worktree.ts';
+import type { HostRepo } from '../plan-repo.ts';
+import { Worktree } from './worktree.ts';
 
 export interface TaskWorktreeDeps {
   project: HostRepo;

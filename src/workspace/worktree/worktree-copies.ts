@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import { withFolderReplaced } from '../../core/paths.ts';
 import { literal, type Git } from '../../git/git.ts';
-import type { HostRepo } from './worktree.ts';
+import type { HostRepo } from '../plan-repo.ts';
 
 const MAKE_LINKS = `xargs -0 -n 2 sh -c 'mkdir -p "$(dirname "$0")" && ln -sfn -- "$1" "$0"'`;
 

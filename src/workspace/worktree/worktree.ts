@@ -1,57 +1,25 @@
 import { posix } from 'node:path';
-import type { Address } from '../../core/address.ts';
 import { TEMPORARY_FILES } from '../../core/atomic-write.ts';
 import type { ErrorInfo } from '../../core/errors.ts';
 import { Semaphore } from '../../core/semaphore.ts';
-import { LOCAL, type Host } from '../../hosts/host.ts';
+import { LOCAL } from '../../hosts/host.ts';
 import { CHECKOUT_VARIABLE, WORKTREE_VARIABLE } from '../../hosts/protocol.ts';
-import type { SandboxedFolder, Sandbox } from '../../hosts/sandbox/sandbox.ts';
-import type { Rollout } from '../../rollout/rollout.ts';
-import type { GitTemplate } from './git-template.ts';
+import type { SandboxedFolder } from '../../hosts/sandbox/sandbox.ts';
 import { SetupOutputs } from './setup-outputs.ts';
-import type { PlanCommands, CommandContext } from '../plan-commands.ts';
+import type { CommandContext } from '../plan-commands.ts';
 import { Git } from '../../git/git.ts';
-import { copyHooks, type GitHooks } from '../../git/hooks.ts';
+import { copyHooks } from '../../git/hooks.ts';
 import { WorktreeCopies } from './worktree-copies.ts';
 import { borrowLfsContent, dropLfsCopies, sendLfsContent } from '../../git/lfs.ts';
-import type { CopiedFiles } from './copied-files.ts';
 import { CleanState } from './clean-state.ts';
-import type { Repository } from '../../git/repository.ts';
 import { dependencyFolderOf } from '../setup/manifests.ts';
-import type { SetupChooser } from '../setup/setup-chooser.ts';
 import { WorktreeSetup } from '../setup/worktree-setup.ts';
 import { transferCommits } from '../../git/transfer.ts';
 import { ignoreNewFilesInSubmodules, removeIgnoredFilesInSubmodules, resetSubmodules } from '../../git/submodules.ts';
-import type { Rules } from '../workspace.ts';
+import type { HostRepo } from '../plan-repo.ts';
 
 /** A file in `.git` that exists once the worktree is fully created and set up. */
 const READY_FILE = 'myco-ready';
-
-/** What all the worktrees of a plan have in common. */
-export interface PlanRepo {
-  repository: Repository;
-  template: GitTemplate;
-  copiedFiles: CopiedFiles;
-  hooks: GitHooks;
-  /** The root of the user's checkout. */
-  checkout: string;
-  rules: Rules;
-  setups: SetupChooser;
-  commands: PlanCommands;
-  sandbox: Sandbox;
-  rollout: Rollout;
-  /** The agent that the plan runs for. */
-  owner: Address;
-}
-
-/** A plan's repository as set up on one host. */
-export interface HostRepo extends PlanRepo {
-  host: Host;
-  /** The folder on the host that contains the plan's worktrees. */
-  scratch: string;
-  /** Makes a commit of the project's repository available to the worktrees on this host. */
-  fetch(commit: string): Promise<void>;
-}
 
 /**
  * A private repository that borrows the project's objects. Unlike a `git worktree`, it shares no refs, stash, config or locks with

@@ -1,0 +1,31 @@
+import { expect, test } from 'vitest';
+import { Fleet, ON_A_FLEET } from '../../support/fleet.ts';
+import { parseRun, plan, Project } from '../../support/project.ts';
+import { never } from '../../support/replies.ts';
+
+const RED_BASE = { plan: plan('test -e fixed', '- [ ] first: A', '- [ ] second: B'), script: { '/first': [never] } };
+
+async function cancelTheFirstTask(project: Project, args: string[]) {
+  const { ended } = project.start(args);
+  await project.request('/first', 0);
+  await project.command('cancel', 'first');
+  const { statuses, result } = parseRun(await ended);
+  return { statuses, message: result.error?.message, requests: project.server.requests.length };
+}
+
+test(
+  'cancelling the task that is fixing a red base stops the run, on both engines',
+  { timeout: 300_000 },
+  async (context) => {
+    const fleet = await Fleet.create(context, RED_BASE);
+    await fleet.worker('one');
+    const embedded = await cancelTheFirstTask(await Project.create(RED_BASE), ['orchestrate', 'plan.md', '--json']);
+    expect(embedded).toEqual({
+      statuses: { first: 'cancelled', second: 'pending' },
+      message: expect.stringContaining('the base is red'),
+      requests: 1,
+    });
+    expect(await cancelTheFirstTask(fleet.project, ON_A_FLEET)).toEqual(embedded);
+    await fleet.history('red-base');
+  },
+);
