@@ -53,7 +53,7 @@ export function startCompaction(spec: AgentSpec, port: AgentPort, focus: string 
   const cancelled = sharedController();
   return {
     outcome: compact(self, 'asked', cancelled.signal, focus),
-    send: ({ type }) => void (type === 'cancel' && cancelled.abort()),
+    send: ({ type }) => (type === 'cancel' ? cancelled.abort() : undefined),
     peek: async () => self.draft,
     setStreaming: (isStreaming) => void (self.isStreaming = isStreaming),
     compactSoon: () => undefined,

@@ -18,7 +18,7 @@ export interface History {
 interface ReadOptions {
   /** The last record to read. What follows it may be damaged. */
   last?: number;
-  /** For a reader that follows the state as it grows: `visit` is called with each record after `state` has applied it. */
+  /** Lets a reader follow the state as it grows: `visit` is called with each record after `state` has applied it. */
   state?: SessionFold;
   visit?: (record: RolloutRecord) => void;
 }

@@ -88,7 +88,7 @@ export class Rollout {
     return recorded;
   }
 
-  /** For an entry that no effect waits on. A failure still reaches `onFailure`. */
+  /** Appends an entry that no effect waits on. A failure still reaches `onFailure`. */
   appendNoWait(entry: Entry): void {
     this.append(entry).catch(fallBackTo(undefined));
   }

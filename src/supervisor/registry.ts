@@ -5,11 +5,11 @@ import { resolveAddress } from '../mailbox/addresses.ts';
 import type { WorkFolder } from '../tools/tool.ts';
 import type { RunningWorker, WorkerAgent } from '../workers/worker.ts';
 
-/** The state of an agent that is not in the rollout. Only `src/supervisor/` changes it. */
+/** The part of an agent's state that the rollout does not hold. Only `src/supervisor/` changes it. */
 export interface LiveAgent extends WorkerAgent {
   readonly parent: LiveAgent | undefined;
   readonly children: readonly LiveAgent[];
-  /** The `kind` of the backend that does its work. Undefined for an agent that only runs a plan or a command. */
+  /** The `kind` of the backend that does the agent's work. Undefined for an agent that only runs a plan or a command. */
   readonly workerKind: string | undefined;
   place?: WorkFolder;
   /** Set from when the agent is given work until its outcome is recorded. The signal aborts when the work is cancelled. */
@@ -89,7 +89,7 @@ export function newLiveAgent(traits: WorkerAgent & Pick<LiveAgent, 'parent' | 'w
   return { ...traits, children: [], assignedBelow: 0, blockedBy: [], isRunningPlan: false };
 }
 
-/** For `src/supervisor/` alone. */
+/** Lifts `readonly` from an agent's fields. A test allows its use only in `src/supervisor/`. */
 export function writable(agent: LiveAgent): { -readonly [Field in keyof LiveAgent]: LiveAgent[Field] } {
   return agent;
 }

@@ -141,7 +141,7 @@ export class Supervisor {
     writable(root).isChatRoot = true;
   }
 
-  /** For an agent whose worker is not running, such as a task's during its gate. */
+  /** Records the state of an agent whose worker is not running, such as `idle` during a task's gate. */
   recordState(address: Address, state: AgentState): void {
     recordState(this.deps.rollout, address, state);
   }

@@ -96,7 +96,10 @@ export class WorkerRunner {
     const refresh = (): void => this.#running.forEach((agent) => agent.actor?.setStreaming(this.#isWatched(agent)));
     this.#draftWatchers.add(watcher);
     refresh();
-    return () => void (this.#draftWatchers.delete(watcher) && refresh());
+    return () => {
+      this.#draftWatchers.delete(watcher);
+      refresh();
+    };
   }
 
   #isWatched({ address }: LiveAgent): boolean {

@@ -77,7 +77,7 @@ function scripted(script: Script): WorkerBackend {
         const read = async () => wordsOf((await port.readMail({ finishing: false })).prompts);
         return {
           outcome: script({ spec, port, read, signal: cancelled.signal }),
-          send: ({ type }) => void (type === 'cancel' && cancelled.abort()),
+          send: ({ type }) => (type === 'cancel' ? cancelled.abort() : undefined),
           peek: ignore,
           setStreaming: () => undefined,
         };
