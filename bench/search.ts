@@ -88,7 +88,7 @@ async function time(engine: SearchEngine, query: Query): Promise<void> {
   );
 }
 
-const user: Searcher = { folder, userHome: home, shell: localShell(env), isConfined: false, registersWith: '' };
+const user: Searcher = { folder, userHome: home, shell: localShell(env), isConfined: false, registerHint: '' };
 console.log(
   `${FILES} files, ${(plant() / 1e6).toFixed(1)} MB; ${cpus().length} cores of ${cpus()[0]?.model}; Node ${process.version}`,
 );

@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module';
 import { downloadModel } from '../src/search/program/model-download.ts';
-import { inSteps, progressText } from '../src/search/progress.ts';
+import { throttleProgress, progressText } from '../src/search/progress.ts';
 import { MODEL_FOLDER } from '../test/support/model-folder.ts';
 
 /* Fetches the embedding model for the tests and the benchmark, unless it is there already. */
@@ -11,6 +11,6 @@ Object.assign(globalThis, { require: createRequire(import.meta.url) });
 await downloadModel(
   MODEL_FOLDER,
   process.env,
-  inSteps(4, (progress) => console.error(progressText(progress))),
+  throttleProgress(4, (progress) => console.error(progressText(progress))),
 );
 console.log(MODEL_FOLDER);

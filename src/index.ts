@@ -82,5 +82,5 @@ export async function reportSession(query?: SessionQuery): Promise<Report> {
 }
 
 function fleetControl({ env = process.env }: Surroundings = {}): RemoteControl {
-  return async (ref, use) => (await import('./fleet/entry.ts')).visit(ref, env, use);
+  return async (ref, use) => (await import('./fleet/entry.ts')).withFleetControls(ref, env, use);
 }

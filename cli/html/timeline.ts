@@ -1,5 +1,5 @@
 import type { Report } from '../../src/index.ts';
-import type { Activity, AgentReport, CheckReport, Span } from '../../src/internal.ts';
+import type { Activity, AgentReport, CheckReport, ActivitySpan } from '../../src/internal.ts';
 import { duration } from '../tui/format-numbers.ts';
 import { markup, type Markup } from './markup.ts';
 
@@ -11,7 +11,7 @@ const MAX_TICKS = 8;
 const MAX_OPEN_LANES = 30;
 
 type Shade = Activity | 'red';
-type Bar = Omit<Span, 'activity'> & { activity: Shade };
+type Bar = Omit<ActivitySpan, 'activity'> & { activity: Shade };
 
 const LEGEND: Record<Shade, string> = {
   setup: 'setup',

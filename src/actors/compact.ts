@@ -1,11 +1,18 @@
 /* Compaction: replacing a long transcript with a summary. Sizes are in characters, at three a token. */
-import { askForSummary, carriedOver, opening, ordersThatFit, passageOf, SUMMARISER } from '../context/compaction.ts';
+import {
+  summaryRequest,
+  carriedOver,
+  compactedOpening,
+  fitInstructions,
+  messageAsText,
+  SUMMARISER,
+} from '../context/compaction.ts';
 import { MycoError } from '../core/errors.ts';
 import { text, textOf, type Message } from '../core/messages.ts';
 import { shortened } from '../core/text.ts';
 import { effortFor } from '../models/resolve.ts';
-import { tokensOf } from '../models/tokens.ts';
-import { mostInputTokens } from '../models/worst-case.ts';
+import { estimateTokens } from '../models/tokens.ts';
+import { maxInputTokens } from '../models/worst-case.ts';
 import type { EntryOf } from '../rollout/records.ts';
 import { requestReply, nextRequest } from './model-request.ts';
 import type { AgentContext } from './context.ts';
@@ -40,7 +47,7 @@ export async function isNearlyFull(self: AgentContext): Promise<boolean> {
     (compaction?.tokens ?? 0) + LEAST_GROWTH * model.contextWindow,
   );
   const request = nextRequest(self);
-  return mostInputTokens(request, counted) > limit && (await tokensOf(request, counted)) > limit;
+  return maxInputTokens(request, counted) > limit && (await estimateTokens(request, counted)) > limit;
 }
 
 /** Opens a new transcript from a summary of this one. Nothing changes until the `compacted` record is written. */
@@ -48,7 +55,7 @@ export async function compact(self: AgentContext, cause: Cause, signal: AbortSig
   const { address: agent, model } = self.spec;
   const { directives: allDirectives, counted } = self.transcript;
   const request = nextRequest(self);
-  const tokensBefore = await tokensOf(request, counted);
+  const tokensBefore = await estimateTokens(request, counted);
   // A request that overflowed bounds the real window, whatever the catalogue says.
   const window = Math.min(model.contextWindow ?? ASSUMED_WINDOW, cause === 'overflow' ? tokensBefore : Infinity);
   const room = (part: keyof typeof SHARES): number => Math.floor(window * SHARES[part] * CHARACTERS_A_TOKEN);
@@ -69,15 +76,15 @@ export async function compact(self: AgentContext, cause: Cause, signal: AbortSig
       await self.port.warn(
         `${part.attachment} is too long for the window of ${agent}, which gets only its start and end.`,
       );
-  const directives = ordersThatFit(
+  const directives = fitInstructions(
     allDirectives,
     Math.floor((model.contextWindow ?? window) * SHARES.directives * CHARACTERS_A_TOKEN),
   );
   const earlier = directives.filter((directive, index) => index === 0 || !waiting.includes(directive));
   const { words: situation, heard } = await self.port.situation();
-  const words = opening(earlier, directives.length < allDirectives.length, summary, situation);
+  const words = compactedOpening(earlier, directives.length < allDirectives.length, summary, situation);
   const content = [...text(words), ...carried];
-  const tokens = await tokensOf({ ...request, messages: [{ role: 'user', content }] }, undefined);
+  const tokens = await estimateTokens({ ...request, messages: [{ role: 'user', content }] }, undefined);
   await self.record({
     type: 'compacted',
     agent,
@@ -113,12 +120,12 @@ async function summarise(
     ? [{ role: 'user', content: [...text(compaction.orders.join('\n\n')), ...compaction.content.slice(1)] }]
     : [];
   const history = [...carried, ...past.slice(carried.length)];
-  let passages = history.map((message) => passageOf(message, DETAIL)).filter(Boolean);
+  let passages = history.map((message) => messageAsText(message, DETAIL)).filter(Boolean);
   let notes = compaction?.summary ?? '';
 
   for (let halvings = 0; passages.length > 0;) {
     const [piece = [], ...rest] = piecesOf(passages, Math.floor(room.history / 2 ** halvings)).slice(-MOST_PIECES);
-    const content = text(askForSummary(notes, piece.join('\n\n'), room.summary, focus));
+    const content = text(summaryRequest(notes, piece.join('\n\n'), room.summary, focus));
     const request = {
       agent,
       purpose: 'compact',

@@ -1,6 +1,6 @@
 import { MCP } from '../context/roles.ts';
 import { text, type ReplyDraft, type ToolCall } from '../core/messages.ts';
-import { withAfterword, type Outcome } from '../core/outcome.ts';
+import { withLaterRemark, type Outcome } from '../core/outcome.ts';
 import type { AgentEntry } from '../rollout/records.ts';
 import { mcpTool } from '../tools/extensions.ts';
 import type { Tool, ToolOutput } from '../tools/tool.ts';
@@ -60,7 +60,7 @@ export class AgentContext {
     const { report } = this.transcript;
     if (!report || outcome.status !== 'done' || outcome.reported) return outcome;
     if (report.status === 'done') return { ...report, summary: `${report.summary}\n\n${outcome.summary}` };
-    return withAfterword(report, outcome.summary);
+    return withLaterRemark(report, outcome.summary);
   }
 
   refuse(call: ToolCall, reason: string): Promise<void> {

@@ -4,7 +4,7 @@ import type { ReplyDraft } from '../core/messages.ts';
 import { complete } from '../models/complete.ts';
 import type { ModelRequest } from '../models/model.ts';
 import type { RateLimitClient } from '../models/rate-limit-client.ts';
-import { mostInputTokens, type Counted } from '../models/worst-case.ts';
+import { maxInputTokens, type CountedPrefix } from '../models/worst-case.ts';
 import type { AgentContext } from './context.ts';
 
 /** The request for the agent's next turn. */
@@ -18,17 +18,17 @@ export function nextRequest({ spec, transcript }: AgentContext): ModelRequest {
 export function requestReply(
   self: AgentContext,
   request: ModelRequest,
-  counted: Counted | undefined,
+  counted: CountedPrefix | undefined,
   signal: AbortSignal,
 ): ReturnType<typeof complete> {
   const { address: agent, model, retryPolicy } = self.spec;
-  const inputTokens = mostInputTokens(request, counted);
+  const inputTokens = maxInputTokens(request, counted);
   const newDraft = (): ReplyDraft =>
     (self.draft = { id: nanoid(8), isCompacting: request.purpose === 'compact', reasoning: '', text: '' });
   let draft = newDraft();
-  const traffic: RateLimitClient = {
+  const rateLimiter: RateLimitClient = {
     enter: (sharedPrefix) => self.port.admitRequest({ sharedPrefix, inputTokens }, signal),
-    tell: (status) => void self.port.reportRequest(status).catch(fallBackTo(undefined)),
+    report: (status) => void self.port.reportRequest(status).catch(fallBackTo(undefined)),
   };
   const onRetry = (error: MycoError, waitMs: number): void => {
     draft = newDraft();
@@ -37,7 +37,7 @@ export function requestReply(
   return complete(model, request, {
     ...retryPolicy,
     signal,
-    traffic,
+    rateLimiter,
     onRetry,
     onWords(kind, words) {
       draft[kind] += words;

@@ -3,7 +3,7 @@ import { parentOf, USER } from '../core/address.ts';
 import { callsOf, type Message, type ToolCall } from '../core/messages.ts';
 import type { Outcome } from '../core/outcome.ts';
 import { promptTokens } from '../core/usage.ts';
-import type { Counted } from '../models/worst-case.ts';
+import type { CountedPrefix } from '../models/worst-case.ts';
 import type { AgentEntry, EntryOf } from '../rollout/records.ts';
 
 /** What an agent has seen and said: a fold over its records, the same whether they are new or replayed. */
@@ -20,7 +20,7 @@ export class Transcript {
   readonly begun = new Set<string>();
   readonly #answered = new Set<string>();
   /** How many messages a model last counted the tokens of, and its count. */
-  counted: (Counted & { model: string }) | undefined;
+  counted: (CountedPrefix & { model: string }) | undefined;
   #replyAt = -1;
   #positions = new Map<string, number>();
   #results: EntryOf<'tool.result'>[] = [];

@@ -19,7 +19,7 @@ import {
   type Leftover,
 } from '../workspace/leftovers.ts';
 import { sessionRef, type SessionRef } from '../rollout/session-folder.ts';
-import { findRef, summariesIn, processMarkOf, USED_HOSTS } from '../session/store.ts';
+import { findSessionRef, listSummaries, processTagOf, USED_HOSTS } from '../session/store.ts';
 import { withHosts, withGit } from '../session/standalone-hosts.ts';
 import { lockSession } from '../session/lock.ts';
 import type { Surroundings } from '../session/options.ts';
@@ -47,10 +47,10 @@ export async function clean(options: CleanOptions): Promise<Cleaning> {
   const { cwd = process.cwd(), env = process.env, session } = options;
   const locations = locate(cwd, env);
   const config = loadConfig(locations, env, {});
-  const only = session === undefined ? undefined : await findRef(locations, session);
+  const only = session === undefined ? undefined : await findSessionRef(locations, session);
   return withGit(locations, env, async (git) => {
     const branches = locations.inGit ? await branchesBySession(git) : new Map<string, string[]>();
-    const ours = (await summariesIn(locations.home, locations.project)).map(({ id }) => id);
+    const ours = (await listSummaries(locations.home, locations.project)).map(({ id }) => id);
     const cleaning: Cleaning = { removed: [], kept: [] };
     for (const id of only ? [only.id] : new Set([...ours, ...branches.keys()])) {
       // Nothing here says whether a session of another checkout, or another MYCO_HOME, still needs its work.
@@ -61,7 +61,7 @@ export async function clean(options: CleanOptions): Promise<Cleaning> {
       // A dry run must not end what a killed session has left running on a host.
       await withHosts(locations, config, sweep, {
         id,
-        mark: options.dryRun ? undefined : processMarkOf(ref.folder),
+        mark: options.dryRun ? undefined : processTagOf(ref.folder),
       });
     }
     return cleaning;
@@ -94,10 +94,10 @@ async function cleanSession(
   }
   try {
     const { state } = (await readHistory(folder).catch(fallBackTo(undefined))) ?? {};
-    if (!dryRun) await terminate([], processMarkOf(folder));
+    if (!dryRun) await terminate([], processTagOf(folder));
     const leftovers = folderLeftovers(work, state);
     for (const branch of branches) leftovers.push(await branchLeftover(git, branch, state));
-    for (const { holds, ...leftover } of leftovers) {
+    for (const { reasonToKeep: holds, ...leftover } of leftovers) {
       const reason = (!force && holds) || (!dryRun && (await tryRemove(leftover, git)));
       if (reason) cleaning.kept.push({ session, ...leftover, reason });
       else cleaning.removed.push({ session, ...leftover });

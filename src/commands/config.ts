@@ -1,8 +1,8 @@
 import { loadConfig, type Config } from '../config/config.ts';
-import { isAdditive, isAtom } from '../config/layer.ts';
+import { isAdditive, isReplacedWhole } from '../config/layer.ts';
 import { locate } from '../config/locations.ts';
 import { leavesOf, valueAt, type Path } from '../config/tables.ts';
-import { setTrust, type Guarded } from '../config/trust.ts';
+import { setTrust, type GuardedSetting } from '../config/trust.ts';
 import { redacted, redactor } from '../core/secrets.ts';
 import type { Surroundings } from '../session/options.ts';
 
@@ -24,14 +24,21 @@ export function describeConfig({ cwd = process.cwd(), env = process.env }: Surro
   const config = loadConfig(locate(cwd, env), env, {});
   const sourceOf = (path: Path): string => {
     const setters = config.sources.filter(({ layer }) => valueAt(layer, path) !== undefined);
-    return (isAdditive(path) ? setters : setters.slice(-1)).map(({ placeOf }) => placeOf(path)).join(', ') || 'default';
+    return (
+      (isAdditive(path) ? setters : setters.slice(-1)).map(({ originOf: placeOf }) => placeOf(path)).join(', ') ||
+      'default'
+    );
   };
-  const moved = [...config.providers.values()].flatMap(({ name, baseUrl, movedBy }) =>
+  const moved = [...config.providers.values()].flatMap(({ name, baseUrl, baseUrlVariable: movedBy }) =>
     movedBy ? { key: `providers.${name}.base_url`, value: baseUrl, source: `$${movedBy}` } : [],
   );
-  const settings = leavesOf(config.settings, isAtom).map((path) => {
+  const settings = leavesOf(config.settings, isReplacedWhole).map((path) => {
     const [key, value] = [path.join('.'), valueAt(config.settings, path)];
-    return { key, value: isAtom(path) ? masked(masked(value, 'env'), 'headers') : value, source: sourceOf(path) };
+    return {
+      key,
+      value: isReplacedWhole(path) ? masked(masked(value, 'env'), 'headers') : value,
+      source: sourceOf(path),
+    };
   });
   const shown = [...settings.filter(({ key }) => !moved.some((other) => other.key === key)), ...moved];
   return {
@@ -53,9 +60,13 @@ export function trustProject({
   return config.guarded.map((guarded) => withoutKeys(settingOf(guarded), config));
 }
 
-function settingOf({ source, path, value }: Guarded): Setting {
+function settingOf({ source, path, value }: GuardedSetting): Setting {
   // An MCP server's `env` can change what it runs, so the user must see it unmasked before trusting it.
-  return { key: path.join('.'), value: isAtom(path) ? masked(value, 'headers') : value, source: source.placeOf(path) };
+  return {
+    key: path.join('.'),
+    value: isReplacedWhole(path) ? masked(value, 'headers') : value,
+    source: source.originOf(path),
+  };
 }
 
 function withoutKeys(setting: Setting, { secrets }: Config): Setting {

@@ -3,7 +3,7 @@ import { locate, type Locations } from '../config/locations.ts';
 import { MycoError } from '../core/errors.ts';
 import type { HostPool } from '../hosts/host-pool.ts';
 import { LOCAL, type Host } from '../hosts/host.ts';
-import { probeOn } from '../hosts/sandbox/sandbox.ts';
+import { probeHostSandbox } from '../hosts/sandbox/sandbox.ts';
 import { pickModel, resolveModel } from '../models/resolve.ts';
 import { Git } from '../git/git.ts';
 import { refuseIfTooOld } from '../git/repository.ts';
@@ -99,7 +99,7 @@ async function checkKeys(config: Config, { cwd }: Locations): Promise<CheckResul
 
 async function checkSandbox(host: Host, { settings }: Config, locations: Locations): Promise<CheckResult> {
   const { mode } = settings.sandbox;
-  const state = await probeOn(host, settings, locations);
+  const state = await probeHostSandbox(host, settings, locations);
   if ('kind' in state)
     return ok(mode === 'off' ? `${state.kind} works, but the mode is "off".` : `${state.kind} works.`);
   if (mode === 'off') return ok('It is "off".');
@@ -112,7 +112,7 @@ async function checkSandbox(host: Host, { settings }: Config, locations: Locatio
 
 async function checkHost(hostPool: HostPool, name: string, config: Config, locations: Locations): Promise<CheckResult> {
   const host = hostPool.get(name);
-  await host.reach();
+  await host.connect();
   const [{ node }, git, sandbox] = await Promise.all([
     host.api.survey(),
     readGitVersion(new Git(host.api, '/')),

@@ -5,7 +5,7 @@ import { withoutLanded } from '../orchestrator/land-once/landed-tasks.ts';
 import { noGateWarnings } from '../orchestrator/no-gate-warning.ts';
 import { readPlanFile } from '../orchestrator/plan-file.ts';
 import { selectTasks } from '../orchestrator/select-tasks.ts';
-import { forecast, type Forecast } from '../plan/waves.ts';
+import { forecastWaves, type Forecast } from '../plan/waves.ts';
 import type { Dialect, IgnoredBox, PlanWarning } from '../plan/plan.ts';
 import { checkOptions, type PlanQuery } from '../session/options.ts';
 
@@ -57,8 +57,8 @@ export async function previewPlan(query: PlanQuery): Promise<PlanPreview> {
       line: task.line,
       done: task.done,
       landedAs: landed?.get(task.id),
-      optional: task.aside !== undefined,
-      reason: task.aside,
+      optional: task.optionalReason !== undefined,
+      reason: task.optionalReason,
       selected: selected.has(task.id),
       after: task.after,
       edges: task.waits.map(({ after, reason }) => ({ after, reason })),
@@ -66,7 +66,7 @@ export async function previewPlan(query: PlanQuery): Promise<PlanPreview> {
       verify: task.verify,
       host: task.host,
     })),
-    ...forecast(tasks),
+    ...forecastWaves(tasks),
     verify,
     ignored: plan.ignored,
     warnings: [...warnings, ...noGateWarnings(tasks, verify, locations.project)],

@@ -71,7 +71,7 @@ async function withEngine<T>(
       userHome: locations.userHome,
       shell: localShell(config.toolEnv),
       isConfined: false,
-      registersWith: '`myco index add FOLDER`',
+      registerHint: '`myco index add FOLDER`',
     });
   } catch (error) {
     throw asCallError(error);

@@ -10,7 +10,7 @@ import { readMcpJson } from './mcp-json.ts';
 import { keyVariables, resolveProviders, type Provider } from './providers.ts';
 import { configSchema, type Settings } from './schema.ts';
 import { removeAt, type TomlTable } from './tables.ts';
-import { guardedSettings, isTrusted, type Guarded } from './trust.ts';
+import { guardedSettings, isTrusted, type GuardedSetting } from './trust.ts';
 
 const MOST_IGNORED_KEYS_NAMED = 20;
 
@@ -25,7 +25,7 @@ export interface Config {
   /** The layers that were used, the weakest first. */
   sources: ConfigSource[];
   /** The project's settings that apply only if the user has trusted them. */
-  guarded: Guarded[];
+  guarded: GuardedSetting[];
   isTrusted: boolean;
 }
 
@@ -56,8 +56,8 @@ export function loadConfig(locations: Locations, env: NodeJS.ProcessEnv, flags: 
   const sources: ConfigSource[] = [
     user,
     ...projectSources,
-    { layer: { model: env.MYCO_MODEL || undefined }, placeOf: () => '$MYCO_MODEL' },
-    { layer: flags, placeOf: () => 'a flag' },
+    { layer: { model: env.MYCO_MODEL || undefined }, originOf: () => '$MYCO_MODEL' },
+    { layer: flags, originOf: () => 'a flag' },
   ];
   const merged = configSchema.safeParse(sources.reduce((below: TomlTable, { layer }) => overlay(below, layer), {}));
   if (!merged.success) throw new MycoError('UsageInvalid', describeIssues(merged.error));

@@ -16,7 +16,7 @@ export type Layer = z.input<typeof configSchema>;
 export interface ConfigSource {
   layer: Layer;
   /** Where a setting was given, such as `FILE:LINE`. */
-  placeOf: (path: Path) => string;
+  originOf: (path: Path) => string;
 }
 
 /** A later layer adds to these lists, so that a project cannot take away what the user has asked for. */
@@ -50,7 +50,7 @@ export function readSource(file: string, root: string, warn: (message: string) =
     throw new MycoError('ConfigInvalid', [message, ...unknownKeyWarnings].join('\n'));
   }
   for (const warning of unknownKeyWarnings) warn(warning);
-  return { layer: table, placeOf };
+  return { layer: table, originOf: placeOf };
 }
 
 /** Empty if the file is missing. An unreadable file is a warning if it is the project's, and an error if it is the user's. */
@@ -68,7 +68,7 @@ export function isAdditive(path: Path): boolean {
 }
 
 /** Whether a later layer replaces this table whole. An MCP server is never merged, since a mix of two would not work. */
-export function isAtom(path: Path): boolean {
+export function isReplacedWhole(path: Path): boolean {
   return path.length === 2 && path[0] === 'mcp';
 }
 
@@ -77,7 +77,10 @@ export function overlay(below: TomlTable, above: TomlTable, at: Path = []): Toml
   const merged = Object.entries(above).map(([key, value]): [string, unknown] => {
     const [under, path] = [below[key], [...at, key]];
     if (Array.isArray(under) && isAdditive(path)) return [key, under.concat(value ?? [])];
-    return [key, isTable(under) && isTable(value) && !isAtom(path) ? overlay(under, value, path) : (value ?? under)];
+    return [
+      key,
+      isTable(under) && isTable(value) && !isReplacedWhole(path) ? overlay(under, value, path) : (value ?? under),
+    ];
   });
   return { ...below, ...Object.fromEntries(merged) };
 }

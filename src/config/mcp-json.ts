@@ -21,5 +21,5 @@ export function readMcpJson(file: string, project: string, warn: (message: strin
     warn(`${file}: the server "${name}" is ignored: ${why}.`);
     return [];
   });
-  return { layer: { mcp: Object.fromEntries(servers) }, placeOf: () => file };
+  return { layer: { mcp: Object.fromEntries(servers) }, originOf: () => file };
 }

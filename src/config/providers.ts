@@ -7,7 +7,7 @@ export interface Provider {
   /** Ends in the API version, as in `https://host/v1`. */
   baseUrl: string;
   /** The environment variable that overrode `baseUrl`, if any. */
-  movedBy?: string;
+  baseUrlVariable?: string;
   keyVariable?: string;
   apiKey?: string;
 }
@@ -58,7 +58,7 @@ function resolveProvider(name: string, settings: Settings, env: NodeJS.ProcessEn
   }
   const keyVariable = configured?.api_key_env ?? builtIn?.keyVariable;
   const apiKey = (keyVariable && env[keyVariable]?.trim()) || undefined;
-  return { name, protocol, baseUrl: withVersion(baseUrl), movedBy: moved && variable, keyVariable, apiKey };
+  return { name, protocol, baseUrl: withVersion(baseUrl), baseUrlVariable: moved && variable, keyVariable, apiKey };
 }
 
 function baseUrlFromEnv(variable: string, env: NodeJS.ProcessEnv): string | undefined {

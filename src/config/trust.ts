@@ -25,13 +25,13 @@ const STRICTEST: Record<string, unknown> = {
 };
 
 /** A setting of a project that could run a command, redirect a key or loosen a guard. */
-export interface Guarded {
+export interface GuardedSetting {
   source: ConfigSource;
   path: Path;
   value: unknown;
 }
 
-export function guardedSettings(source: ConfigSource): Guarded[] {
+export function guardedSettings(source: ConfigSource): GuardedSetting[] {
   const isWhole = ([table = '', ...rest]: Path): boolean =>
     ['providers', 'hosts', 'mcp'].includes(String(table)) ? rest.length === 1 : table === 'models' && rest.length === 2;
   const settings = leavesOf(source.layer, isWhole).map((path) => ({
@@ -49,11 +49,11 @@ function isHarmless(key: string, value: unknown, { model }: Layer): boolean {
 }
 
 /** The user trusts exact values, so changing any guarded setting ends the trust. */
-export function isTrusted(locations: Locations, guarded: Guarded[]): boolean {
+export function isTrusted(locations: Locations, guarded: GuardedSetting[]): boolean {
   return orElse('', () => readFileSync(trustFile(locations), 'utf8')) === digestOf(guarded);
 }
 
-export function setTrust(locations: Locations, guarded: Guarded[]): void {
+export function setTrust(locations: Locations, guarded: GuardedSetting[]): void {
   const file = trustFile(locations);
   if (guarded.length === 0) return rmSync(file, { force: true });
   mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
@@ -64,7 +64,7 @@ function trustFile({ home, project }: Locations): string {
   return join(home, 'trust', projectKey(project));
 }
 
-function digestOf(guarded: Guarded[]): string {
+function digestOf(guarded: GuardedSetting[]): string {
   const settings = guarded.map(({ path, value }) => JSON.stringify([path, value])).sort();
   return createHash('sha256').update(settings.join('\n')).digest('hex');
 }

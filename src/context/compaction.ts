@@ -20,7 +20,7 @@ export interface Detail {
 }
 
 /** A message as plain text that any model accepts, without reasoning or images. */
-export function passageOf(message: Message, { words, tools }: Detail): string {
+export function messageAsText(message: Message, { words, tools }: Detail): string {
   if (message.role === 'assistant') {
     const parts = message.parts.map((part) => {
       if (part.type === 'call') return `[agent calls ${part.name}] ${shortened(part.arguments, tools)}`;
@@ -34,7 +34,7 @@ export function passageOf(message: Message, { words, tools }: Detail): string {
   return `[${label}] ${shortened(textOf(message.content), isTool ? tools : words)}${images}`;
 }
 
-export function askForSummary(notes: string, record: string, longest: number, focus: string | undefined): string {
+export function summaryRequest(notes: string, record: string, longest: number, focus: string | undefined): string {
   return paragraphs(
     notes && `<notes>\n${notes}\n</notes>`,
     `<record>\n${record}\n</record>`,
@@ -44,7 +44,7 @@ export function askForSummary(notes: string, record: string, longest: number, fo
 }
 
 /** Fits an agent's instructions into `room` characters: keeps the first, shortens long ones, and then prefers the latest. */
-export function ordersThatFit(instructions: string[], room: number): string[] {
+export function fitInstructions(instructions: string[], room: number): string[] {
   const [first, ...rest] = instructions;
   if (first === undefined || instructions.join('').length <= room) return instructions;
   let left = Math.max(room - first.length, room / 2);
@@ -64,7 +64,7 @@ export function carriedOver(unseen: Message[], room: number, keepsImages: boolea
     if (message.role === 'user') return message.content;
     const images = message.role === 'tool' ? message.content.filter(({ type }) => type === 'image') : [];
     return [
-      ...text(passageOf(message, { words: Infinity, tools: message.role === 'tool' ? Infinity : 200 })),
+      ...text(messageAsText(message, { words: Infinity, tools: message.role === 'tool' ? Infinity : 200 })),
       ...images,
     ];
   });
@@ -79,7 +79,12 @@ export function carriedOver(unseen: Message[], room: number, keepsImages: boolea
   ].filter((part) => part.type !== 'text' || part.text !== '');
 }
 
-export function opening(instructions: string[], hasDropped: boolean, summary: string, situation: string): string {
+export function compactedOpening(
+  instructions: string[],
+  hasDropped: boolean,
+  summary: string,
+  situation: string,
+): string {
   return paragraphs(
     'Your conversation has been compacted, to make room. `session_meta` with action "read" has all of it.',
     `# What you were told, word for word and in order${hasDropped ? ' (some of the middle is left out)' : ''}`,

@@ -74,7 +74,7 @@ export function draftRefused(problem: string): string {
   return `The parser refused your draft: ${problem}\n\nCorrect that, and give the whole plan again.`;
 }
 
-export function rehearsalFailed({ message, output, hint }: ErrorInfo): string {
+export function draftCheckFailed({ message, output, hint }: ErrorInfo): string {
   return paragraphs(
     `myco tried your draft in a fresh checkout. ${message} ${hint}`,
     output && `<output>\n${output.trimEnd()}\n</output>`,

@@ -9,7 +9,7 @@ import { createServer } from 'node:net';
 import { join, resolve } from 'node:path';
 import { nanoid } from 'nanoid';
 import { errnoOf, fallBackTo } from './errors.ts';
-import { listenIn, reach } from './sockets.ts';
+import { listenIn, tryConnect } from './sockets.ts';
 
 const NO_ONE_LISTENS = ['ECONNREFUSED', 'ENOENT'];
 
@@ -63,7 +63,7 @@ async function livingHolder(folder: string, number: number): Promise<string | un
   const [pid, socket] = (await readFile(join(folder, String(number)), 'utf8')).split('\n');
   // A power cut can leave a claim empty.
   if (!socket) return undefined;
-  const answer = await reach(resolve(folder, socket));
+  const answer = await tryConnect(resolve(folder, socket));
   if (typeof answer !== 'string') answer.destroy();
   else if (NO_ONE_LISTENS.includes(answer)) return undefined;
   return pid;

@@ -33,7 +33,7 @@ export interface FrameLink {
 }
 
 /** Makes an RPC peer on two streams. The caller must close the peer, with an error that suits the kind of link. */
-export function linkOver(
+export function createFrameLink(
   input: Readable,
   output: Writable,
   handle: Call,

@@ -34,6 +34,6 @@ export function endedBy(error: ErrorInfo): Exclude<Outcome, { status: 'done' }> 
 }
 
 /** Appends what an agent said after it had failed to the error's message. The status stays the same. */
-export function withAfterword({ status, error }: Exclude<Outcome, { status: 'done' }>, words: string): Outcome {
+export function withLaterRemark({ status, error }: Exclude<Outcome, { status: 'done' }>, words: string): Outcome {
   return { status, error: { ...error, message: `${error.message}\nAfterwards it said: ${words}` } };
 }

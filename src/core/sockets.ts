@@ -34,7 +34,7 @@ export async function listenIn(folder: string, name: string, server: Server): Pr
 }
 
 /** Connects to a Unix socket, or returns the errno. A killed process leaves a socket file on which nothing listens. */
-export async function reach(path: string): Promise<Socket | string> {
+export async function tryConnect(path: string): Promise<Socket | string> {
   try {
     const socket = connect(await realpath(path));
     await once(socket, 'connect');

@@ -15,7 +15,7 @@ export interface ChildSpec<T> {
   run(incarnation: number, signal: AbortSignal): Promise<T>;
   onRestart?(incarnation: number, cause: unknown): void;
   /** Whether a crash was not the child's fault. The restart is then not counted towards `intensity`. */
-  isBlameless?(cause: unknown): boolean;
+  isFreeRestart?(cause: unknown): boolean;
 }
 
 export interface Clock {
@@ -93,7 +93,7 @@ export class Supervision {
         spec.restart === 'permanent' || (spec.restart === 'transient' && last.status === 'rejected');
       if (!shouldRestart || signal.aborted || this.#stopped) return { last, gaveUp: false };
 
-      const recent = spec.isBlameless?.(cause) ? 1 : this.#countRestart();
+      const recent = spec.isFreeRestart?.(cause) ? 1 : this.#countRestart();
       if (recent > this.policy.intensity) return { last, gaveUp: true };
       spec.onRestart?.(incarnation + 1, cause);
       await this.clock.sleep(this.policy.backoffMs * 2 ** (recent - 1), signal);

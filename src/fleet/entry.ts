@@ -6,7 +6,7 @@ import { isNotBug, MycoError, orElse } from '../core/errors.ts';
 import { readEnding, readHeader } from '../rollout/first-and-last.ts';
 import type { Control } from '../session/control/socket.ts';
 import type { SessionRef } from '../rollout/session-folder.ts';
-import { findRef } from '../session/store.ts';
+import { findSessionRef } from '../session/store.ts';
 import type { PlanOptions, ResumeOptions } from '../session/options.ts';
 import type { Run } from '../session/run.ts';
 import type { WorkerOptions } from './worker/options.ts';
@@ -21,21 +21,21 @@ export async function submitPlan(options: PlanOptions): Promise<Run> {
 /** Resumes a fleet run. Resolves with undefined if the session is not a fleet run, or has ended for good. */
 export async function reattach(options: ResumeOptions): Promise<Run | undefined> {
   const { cwd = process.cwd(), env = process.env, session } = options;
-  const ref = await findRef(locate(cwd, env), session);
+  const ref = await findSessionRef(locate(cwd, env), session);
   if (!readHeader(ref.folder)?.fleet || readEnding(ref.folder)?.resumable === false) return undefined;
   requireTemporal('client', 'envconfig');
   return (await import('./client/reattach.ts')).reattach(ref, options);
 }
 
 /** Calls `use` with the controls of a fleet run. Resolves with undefined if the run has ended. */
-export async function visit<T>(
+export async function withFleetControls<T>(
   ref: SessionRef,
   env: NodeJS.ProcessEnv,
   use: (control: Control) => Promise<T>,
 ): Promise<T | undefined> {
   if (readEnding(ref.folder)) return undefined;
   requireTemporal('client', 'envconfig');
-  return (await import('./client/reattach.ts')).visit(ref, env, use);
+  return (await import('./client/reattach.ts')).withFleetControls(ref, env, use);
 }
 
 export async function runWorker(options: WorkerOptions): Promise<void> {

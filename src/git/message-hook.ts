@@ -14,20 +14,20 @@ const COMMIT_TYPES: [RegExp, string][] = [
 ];
 
 /** The message as the `commit-msg` hook left it, or the hook's refusal. */
-export type Judged = { message: string } | { error: ErrorInfo };
+export type HookAnswer = { message: string } | { error: ErrorInfo };
 
 /** Finds a message that the user's `commit-msg` hook accepts. */
 export class MessageHook {
-  readonly #accepted = new Map<string, Judged>();
+  readonly #accepted = new Map<string, HookAnswer>();
 
   /** `worktree` gives git in a worktree that is set up and that no worker has touched. Undefined if there is no `commit-msg` hook. */
   constructor(private readonly worktree: ((signal: AbortSignal) => Promise<Git>) | undefined) {}
 
   /** The first message that the hook accepts, or else the hook's refusal of the first message. */
-  async firstAccepted([first, ...others]: [string, ...string[]], signal: AbortSignal): Promise<Judged> {
+  async firstAccepted([first, ...others]: [string, ...string[]], signal: AbortSignal): Promise<HookAnswer> {
     if (!this.worktree) return { message: first };
     let git: Git | undefined;
-    let refusal: Judged | undefined;
+    let refusal: HookAnswer | undefined;
     for (const message of new Set([first, ...others])) {
       const result =
         this.#accepted.get(message) ?? (await runHook((git ??= await this.worktree(signal)), message, signal));
@@ -45,7 +45,7 @@ export class MessageHook {
  * Variants of a commit message to offer the hook, starting with the message itself. Each keeps the trailers, which are the
  * last of several paragraphs. `examples` are the messages of the worker's own commits, newest first.
  */
-export function wordingsOf(message: string, examples: string[]): [string, ...string[]] {
+export function messageVariants(message: string, examples: string[]): [string, ...string[]] {
   const [title = '', ...rest] = message.trim().split('\n\n');
   const [body, trailers] = [rest.slice(0, -1), rest.slice(-1)];
   const description = title.replace(/^\w/, (letter) => letter.toLowerCase()).replace(/\.$/, '');
@@ -62,7 +62,7 @@ export function wordingsOf(message: string, examples: string[]): [string, ...str
   return [message, ...wordings.map((paragraphs) => `${paragraphs.join('\n\n')}\n`)];
 }
 
-async function runHook(git: Git, message: string, signal: AbortSignal): Promise<Judged> {
+async function runHook(git: Git, message: string, signal: AbortSignal): Promise<HookAnswer> {
   const script = 'cat > "$1" && git hook run --ignore-missing commit-msg -- "$1" >&2 && cat "$1"';
   const { ok, stdout, output } = await git.shell(script, ['.git/COMMIT_EDITMSG'], { stdin: message, signal });
   if (!ok) return { error: hookRefusal('The commit-msg hook refuses the message of the commit.', output) };

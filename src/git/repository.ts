@@ -32,7 +32,7 @@ export class Repository {
     /** A folder in which this repository's git may write a bundle. */
     readonly outbox: string,
     /** Whether the user's commits are signed. */
-    readonly signs: boolean,
+    readonly signsCommits: boolean,
   ) {}
 
   /** Throws `RepositoryUnfit` if work could not be committed in this repository, so that a run fails before any work is done. */
@@ -113,7 +113,12 @@ export class Repository {
 
   /** Makes a commit object and moves no ref. The author is the user, unless `author` has GIT_AUTHOR_* variables. */
   commit(tree: string, parents: string[], message: string, author: Record<string, string> = {}): Promise<string> {
-    const args = ['commit-tree', tree, ...parents.flatMap((parent) => ['-p', parent]), ...(this.signs ? ['-S'] : [])];
+    const args = [
+      'commit-tree',
+      tree,
+      ...parents.flatMap((parent) => ['-p', parent]),
+      ...(this.signsCommits ? ['-S'] : []),
+    ];
     return this.git.with(author).run(args, { stdin: message });
   }
 

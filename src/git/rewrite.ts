@@ -11,7 +11,7 @@ export interface Commit {
 }
 
 /** Maps the old id of each rewritten commit to its new id. */
-export type Renamed = Map<string, string>;
+export type RewrittenIds = Map<string, string>;
 
 /** The commits that `git log` selects with these arguments, parents first. */
 export async function commitsIn({ git }: Repository, selection: string[]): Promise<Commit[]> {
@@ -25,11 +25,11 @@ export async function commitsIn({ git }: Repository, selection: string[]): Promi
 }
 
 /** Writes each commit again, on top of its rewritten parents. `commits` must list parents first. */
-export async function remake(
+export async function rewriteCommits(
   repository: Repository,
   commits: Commit[],
-  renamed: Renamed = new Map(),
-): Promise<Renamed> {
+  renamed: RewrittenIds = new Map(),
+): Promise<RewrittenIds> {
   for (const { id, tree, parents, message, author } of commits) {
     const newParents = new Set(parents.map((parent) => renamed.get(parent) ?? parent));
     renamed.set(id, await repository.commit(tree, [...newParents], message, author));
@@ -41,7 +41,7 @@ export async function remake(
 export async function rebase(
   repository: Repository,
   { from, onto, tip }: Record<'from' | 'onto' | 'tip', string>,
-): Promise<{ tip: string; renamed: Renamed } | { conflicts: string[] }> {
+): Promise<{ tip: string; renamed: RewrittenIds } | { conflicts: string[] }> {
   // Committing the tree of `onto` as a child of `from` turns the change of base into a commit that can be merged into each of the others.
   const change = await repository.git.run(['commit-tree', `${onto}^{tree}`, '-p', from, '-m', 'The new base']);
   const commits: Commit[] = [];
@@ -50,7 +50,7 @@ export async function rebase(
     if ('conflicts' in merge) return merge;
     commits.push({ ...commit, tree: merge.tree });
   }
-  const renamed = await remake(repository, commits, new Map([[from, onto]]));
+  const renamed = await rewriteCommits(repository, commits, new Map([[from, onto]]));
   const newTip = renamed.get(tip) ?? tip;
   renamed.delete(from);
   return { tip: newTip, renamed };

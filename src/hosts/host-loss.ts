@@ -28,7 +28,7 @@ export function firstToAnswer(
 ): Promise<Host> {
   return withController(signal, async (race) => {
     const answers = hosts.map(async (host) => {
-      await host.reach({ patiently: true, signal: race.signal });
+      await host.connect({ untilLeaseEnds: true, signal: race.signal });
       await check?.(host);
       return host;
     });

@@ -22,7 +22,7 @@ interface Remote {
 }
 
 export interface HostPoolOptions extends Omit<LocalHostOptions, 'onRestart'> {
-  directory: HostConfig;
+  config: HostConfig;
   locations: Locations;
   session: { id: string; folder: string };
   onRestart: (host: string, incarnation: number, reason: string) => void;
@@ -42,7 +42,7 @@ export class HostPool {
   #isWindingDown = false;
 
   constructor(private readonly options: HostPoolOptions) {
-    const { directory, locations, session, onRestart } = options;
+    const { config: directory, locations, session, onRestart } = options;
     this.config = directory;
     this.#localHost = new LocalHost({ ...options, onRestart: (...restart) => onRestart(LOCAL, ...restart) });
     const { userHome, home: mycoHome } = locations;
@@ -53,8 +53,8 @@ export class HostPool {
       api: options.wrapApi?.(LOCAL, this.#localHost.api) ?? this.#localHost.api,
       isDown: false,
       onGone: () => () => undefined,
-      wipes: 0,
-      reach: async () => undefined,
+      diskResets: 0,
+      connect: async () => undefined,
       whileUp: (call) => call.catch(fallBackTo(undefined)),
       layout: async () => ({ ...this.#layoutOf({ userHome, mycoHome }, LOCAL), session: session.folder, work }),
     };
@@ -76,13 +76,13 @@ export class HostPool {
   }
 
   /** For a session that is stopping, which should not wait for a host that is down. */
-  windDown(): void {
+  beginClose(): void {
     this.#isWindingDown = true;
-    for (const { remote } of this.#remotes.values()) remote.windDown();
+    for (const { remote } of this.#remotes.values()) remote.beginClose();
   }
 
   async close(): Promise<void> {
-    this.windDown();
+    this.beginClose();
     await Promise.all([this.#closeLocal(), ...[...this.#remotes.values()].map(closeRemote)]);
   }
 
@@ -95,7 +95,7 @@ export class HostPool {
   }
 
   #addRemote(name: string): Remote {
-    const { directory, program, mark, onRestart, onStatus, wrapApi } = this.options;
+    const { config: directory, program, tagPrefix: mark, onRestart, onStatus, wrapApi } = this.options;
     const { node, slots, lease_seconds: leaseSeconds } = directory.settingsOf(name);
     const remote = new RemoteHost({
       label: name,
@@ -111,7 +111,7 @@ export class HostPool {
         for (const listener of this.#listeners) listener();
       },
     });
-    if (this.#isWindingDown) remote.windDown();
+    if (this.#isWindingDown) remote.beginClose();
     let layout: HostLayout | undefined;
     const host: Host = {
       name,
@@ -121,10 +121,10 @@ export class HostPool {
         return remote.isDown;
       },
       onGone: (listener) => remote.onGone(listener),
-      get wipes() {
-        return remote.wipes;
+      get diskResets() {
+        return remote.diskResets;
       },
-      reach: (how) => remote.reach(how),
+      connect: (how) => remote.connect(how),
       whileUp: (call) => remote.whileUp(call),
       layout: async () => (layout ??= await this.#remoteLayout(remote, name)),
     };
@@ -133,7 +133,7 @@ export class HostPool {
   }
 
   async #remoteLayout(remote: RemoteHost, name: string): Promise<HostLayout> {
-    await remote.reach({ patiently: true });
+    await remote.connect({ untilLeaseEnds: true });
     const layout = this.#layoutOf(await remote.api.survey(), name);
     const hasWorkFolder = (await remote.api.changedAt({ path: posix.join(layout.session, 'work') })) !== null;
     return { ...layout, work: workFolderOf(layout, layout.session, hasWorkFolder) };

@@ -27,7 +27,7 @@ export interface HostLayout {
 
 export interface ConnectOptions {
   /** Whether to keep trying until the lease ends, if the host has been up before. */
-  patiently?: boolean;
+  untilLeaseEnds?: boolean;
   signal?: AbortSignal;
 }
 
@@ -41,11 +41,11 @@ export interface Host {
   /** False until a connection has failed or been lost. */
   readonly isDown: boolean;
   /** How many times the host has reconnected without its files, as a recreated container does. */
-  readonly wipes: number;
+  readonly diskResets: number;
   /** Calls `listener` when the host has stayed down past its lease, or lost its files. Returns a function that unsubscribes. */
   onGone(listener: (error: MycoError) => void): () => void;
   /** Connects, unless already connected. By default, throws as soon as one attempt has failed. */
-  reach(options?: ConnectOptions): Promise<void>;
+  connect(options?: ConnectOptions): Promise<void>;
   /** Waits for optional work on the host. Gives undefined if the work fails, or if the host stays down. */
   whileUp<T>(work: Promise<T>): Promise<T | undefined>;
   /** The session's folders on the host. The first call connects to the host. */

@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { nanoid } from 'nanoid';
 import { onAbort } from '../core/abort.ts';
 import { messageOf, MycoError } from '../core/errors.ts';
-import { linkOver } from '../core/ndjson.ts';
+import { createFrameLink } from '../core/ndjson.ts';
 import { client, serve, type Call } from '../core/rpc.ts';
 import { Supervision } from '../core/supervision.ts';
 import { watchForStall } from '../core/watchdog.ts';
@@ -20,7 +20,7 @@ export interface LocalHostOptions {
   program: string;
   env: NodeJS.ProcessEnv;
   /** Starts the process tag of the host and of all that it runs, so that a later myco can end any leftovers. */
-  mark: string;
+  tagPrefix: string;
   /** How long the host may go without answering before it counts as frozen. */
   stallSeconds: number;
   log: (message: string) => void;
@@ -84,7 +84,7 @@ export class LocalHost {
 
 /** Runs one host process. Rejects with the reason why the process ended, once all that it started has ended too. */
 async function runHostProcess(
-  { program, env, mark, stallSeconds, log }: LocalHostOptions,
+  { program, env, tagPrefix: mark, stallSeconds, log }: LocalHostOptions,
   signal: AbortSignal,
   onUp: (call: Call) => void,
   onLost: () => void,
@@ -105,7 +105,7 @@ async function runHostProcess(
       else groups.delete(id);
     },
   });
-  const { peer, ended } = linkOver(child.stdout, child.stdin, notices);
+  const { peer, ended } = createFrameLink(child.stdout, child.stdin, notices);
 
   const tag = `${mark}${nanoid()}`;
   const hello = (): Promise<unknown> => peer.call('hello', { version: HOST_PROTOCOL_VERSION, tag });

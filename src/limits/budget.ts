@@ -3,7 +3,7 @@ import { onAbort } from '../core/abort.ts';
 import { MycoError } from '../core/errors.ts';
 import { dollars } from '../core/usage.ts';
 import type { Model } from '../models/model.ts';
-import { dearestPrices, pricingFor } from '../models/worst-case.ts';
+import { worstCasePrices, requirePricing } from '../models/worst-case.ts';
 import type { AgentFacts } from '../rollout/agent-facts.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 
@@ -55,7 +55,7 @@ export class Budget {
   /** Sets aside a request's worst-case cost, waiting if requests under way may yet free some money. Sets aside nothing if `signal` aborts. */
   async claim(agent: Requester, model: Model, inputTokens: number, signal?: AbortSignal): Promise<BudgetDecision> {
     if (!this.isBudgeted(agent) || signal?.aborted) return {};
-    pricingFor(model);
+    requirePricing(model);
     return new Promise((resolve) => {
       const claim: Claim = { agent, model, inputTokens, decide: (decision) => resolve((unhook(), decision)) };
       const unhook = onAbort(signal, () => {
@@ -95,7 +95,7 @@ export class Budget {
 
   /** Returns undefined while requests that are under way may yet give back enough money. */
   #tryToGrant({ agent, model, inputTokens }: Claim): BudgetDecision | undefined {
-    const { input, outputToken } = dearestPrices(pricingFor(model), inputTokens);
+    const { input, outputToken } = worstCasePrices(requirePricing(model), inputTokens);
     const most = model.maxOutputTokens ?? UNKNOWN_OUTPUT_TOKENS;
     const least = Math.min(most, USEFUL_OUTPUT_TOKENS);
     const budgets = this.#payersOf(agent.address).map(({ payer, limitUsd }) => {

@@ -32,7 +32,7 @@ export interface RetryPolicy {
 
 export interface CompleteOptions extends RetryPolicy {
   signal: AbortSignal;
-  traffic: RateLimitClient;
+  rateLimiter: RateLimitClient;
   onRetry: (error: MycoError, waitMs: number) => void;
   onWords?: AdapterCall['onWords'];
 }
@@ -53,17 +53,17 @@ export async function complete(
 }
 
 async function withRetries(model: Model, request: ModelRequest, options: CompleteOptions): Promise<Completion> {
-  const { traffic, signal } = options;
+  const { rateLimiter, signal } = options;
   const sharedPrefix = sharedPrefixOf(model, request);
   let failures = 0;
   let waitedMs = 0;
   for (;;) {
-    const { maxOutputTokens = model.maxOutputTokens } = await traffic.enter(sharedPrefix);
+    const { maxOutputTokens = model.maxOutputTokens } = await rateLimiter.enter(sharedPrefix);
     const isSent = !signal.aborted;
     try {
       signal.throwIfAborted();
       const completion = await tryOnce({ ...model, maxOutputTokens }, request, options);
-      traffic.tell({ kind: 'succeeded' });
+      rateLimiter.report({ kind: 'succeeded' });
       return completion;
     } catch (error) {
       const transient = !signal.aborted && error instanceof ProviderError && error.transient ? error : undefined;
@@ -75,11 +75,11 @@ async function withRetries(model: Model, request: ModelRequest, options: Complet
       const endOfTry = (waitMs: number): RequestStatus =>
         transient?.throttled ? { kind: 'throttled', mayHaveCost, waitMs } : { kind: 'failed', mayHaveCost };
       if (!transient || failures > options.retries || waitedMs + retryAfterMs > MAX_THROTTLE_MS) {
-        traffic.tell(endOfTry(0));
+        rateLimiter.report(endOfTry(0));
         throw error;
       }
       const leastMs = retryAfterMs || backoffMs / 2;
-      traffic.tell(endOfTry(leastMs));
+      rateLimiter.report(endOfTry(leastMs));
       const waitMs = Math.round(leastMs + (Math.random() * backoffMs) / 2);
       waitedMs += waitMs;
       options.onRetry(transient, waitMs);
@@ -100,7 +100,7 @@ async function tryOnce(model: Model, request: ModelRequest, options: CompleteOpt
     let hasStarted = false;
     const onProgress = (): void => {
       timer.refresh();
-      if (!hasStarted) options.traffic.tell({ kind: 'started' });
+      if (!hasStarted) options.rateLimiter.report({ kind: 'started' });
       hasStarted = true;
     };
     try {

@@ -18,7 +18,7 @@ export type RequestStatus = z.infer<typeof requestStatusSchema>;
 export interface RateLimitClient {
   /** Resolves when the request may be sent, or the caller's signal aborts. A budget may lower `maxOutputTokens`. */
   enter(sharedPrefix: string | undefined): Promise<{ maxOutputTokens?: number }>;
-  tell(status: RequestStatus): void;
+  report(status: RequestStatus): void;
 }
 
 /** A hash of the long prefix that an agent's first request shares with its siblings' requests, if there is one. */

@@ -1,6 +1,6 @@
 import type { Message } from '../core/messages.ts';
 import type { ModelRequest } from './model.ts';
-import type { Counted } from './worst-case.ts';
+import type { CountedPrefix } from './worst-case.ts';
 
 const TOKENS_PER_IMAGE = 2500;
 /** Overhead of each part of a message: its role, ids and punctuation. */
@@ -10,9 +10,9 @@ const CHUNK = 2000;
 const CACHED_WORDS = 5000;
 
 /** Estimates a request's tokens: the provider's count for the prefix in `counted`, plus a tokenizer's for the rest. */
-export async function tokensOf(
+export async function estimateTokens(
   { system, tools, messages }: Pick<ModelRequest, 'system' | 'tools' | 'messages'>,
-  counted: Counted | undefined,
+  counted: CountedPrefix | undefined,
 ): Promise<number> {
   const count = await loadCounter();
   const known = counted?.tokens ?? count(system) + count(JSON.stringify(tools));

@@ -11,13 +11,13 @@ const TOKENS_PER_IMAGE = 10_000;
 const toolBytes = new WeakMap<object, number>();
 
 /** The provider's count of `tokens` for the system prompt, the tools and the first `messages` of a transcript. */
-export interface Counted {
+export interface CountedPrefix {
   messages: number;
   tokens: number;
 }
 
 /** An upper bound on a request's input tokens. Uncounted text is taken at one token per byte, the worst case. */
-export function mostInputTokens({ system, tools, messages }: ModelRequest, counted: Counted | undefined): number {
+export function maxInputTokens({ system, tools, messages }: ModelRequest, counted: CountedPrefix | undefined): number {
   const known = counted?.tokens ?? Buffer.byteLength(system) + bytesOf(tools);
   return messages
     .slice(counted?.messages)
@@ -40,14 +40,14 @@ function maxTokensOf(message: Message): number {
 }
 
 /** The highest possible prices in USD: for the whole input, however it is cached, and for one token of output. */
-export function dearestPrices(pricing: Pricing, inputTokens: number): { input: number; outputToken: number } {
+export function worstCasePrices(pricing: Pricing, inputTokens: number): { input: number; outputToken: number } {
   const tiers = pricing.long && inputTokens > pricing.long.above ? [pricing, pricing.long] : [pricing];
   const input = Math.max(...tiers.flatMap((rates) => [rates.input, rates.cacheRead, rates.cacheWrite]));
   return { input: (input * inputTokens) / 1e6, outputToken: Math.max(...tiers.map(({ output }) => output)) / 1e6 };
 }
 
 /** A model's prices. Throws if they are unknown, since a budget cannot then be enforced. */
-export function pricingFor({ name, pricing }: Model): Pricing {
+export function requirePricing({ name, pricing }: Model): Pricing {
   if (pricing) return pricing;
   throw new MycoError('ConfigInvalid', `A budget cannot be kept on ${name}, because its price is not known.`, {
     hint: `Add \`price = { input = …, output = … }\`, in USD a million tokens, under [models."${name}"] in the config.`,

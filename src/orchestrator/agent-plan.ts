@@ -20,9 +20,9 @@ export async function resolveAgentPlan(
   name: string,
   depth: number,
   deps: OrchestratorDeps,
-): Promise<{ plan: ResolvedPlan; cautions: string[] }> {
+): Promise<{ plan: ResolvedPlan; warnings: string[] }> {
   const { locations, settings, roles, resolveModel, hostPool, budget } = deps;
-  const cautions: string[] = [];
+  const warnings: string[] = [];
   const file = await withoutLanded(await readAs(agent, name, deps), deps);
   const plan = await resolvePlan(file, {}, settings.orchestrate, {
     project: locations.project,
@@ -31,13 +31,13 @@ export async function resolveAgentPlan(
     chooseModel: modelChooser(resolveModel),
     depth,
     isBudgeted: budget.isBudgeted(agent),
-    warn: (message) => void cautions.push(message),
+    warn: (message) => void warnings.push(message),
     checkHost(host) {
       hostPool.config.settingsOf(host);
       refuseIfNotGranted(agent, host);
     },
   });
-  return { plan, cautions };
+  return { plan, warnings };
 }
 
 /** A model may have written the plan, so its commands need the same approval as the model's own. Resolves with a refusal, if there is one. */

@@ -36,7 +36,8 @@ export function checkDraft(answer: string, original: Plan | undefined): CheckedD
   const markdown = original ? withOriginal(written, drafted, original) : written;
   const plan = parsePlan(DRAFT_NAME, Buffer.from(markdown));
   const kept = new Set(plan.tasks.map(({ id }) => id));
-  const dropped = original?.tasks.filter(({ id, done, aside }) => !done && !aside && !kept.has(id)) ?? [];
+  const dropped =
+    original?.tasks.filter(({ id, done, optionalReason }) => !done && !optionalReason && !kept.has(id)) ?? [];
   const warnings = plan.warnings.map(({ line, message }) => `Line ${line} of the draft: ${message}`);
   if (dropped.length > 0)
     warnings.push(`The draft has no task called ${dropped.map(({ id }) => id).join(', ')}, which the original has.`);

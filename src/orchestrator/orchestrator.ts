@@ -14,9 +14,9 @@ import type { BaseResult, Destination, StartPoint, Workspace } from '../workspac
 import { resolveAgentPlan, seekPlanApproval } from './agent-plan.ts';
 import { syncCheckboxes } from './checkboxes.ts';
 import type { OrchestratorDeps } from './deps.ts';
-import { overtaking } from './land-once/landed-tasks.ts';
+import { describeIfOvertaken } from './land-once/landed-tasks.ts';
 import { reserveTasks } from './land-once/task-claims.ts';
-import { factsOf, outcomeOfPlan } from './plan-outcome.ts';
+import { taskFactsOf, outcomeOfPlan } from './plan-outcome.ts';
 import { PlanRun, type PlanDeps } from './plan-run.ts';
 import { recordPlan, recordResolvedPlan, type PlanOutcome } from './records.ts';
 import { hostsOf } from './resolve-plan.ts';
@@ -30,7 +30,7 @@ const REHEARSAL = childOf(ROOT, 'rehearsal');
 
 /** A plan whose workspace is open, and which is now either run or abandoned. */
 export interface PreparedPlan {
-  cautions: string[];
+  warnings: string[];
   run(owner: LiveAgent, signal: AbortSignal): Promise<PlanOutcome>;
   abandon(): Promise<void>;
 }
@@ -51,7 +51,9 @@ export class Orchestrator implements PlanService {
     const release = await reserveTasks(owner, plan, this.deps);
     // Work in a shared folder has no landing to refuse, and a fork may be meant to land beside its original.
     const overtaken =
-      isolated && !rollout.state.header?.forkOf ? () => overtaking(session, owner, plan, this.deps) : undefined;
+      isolated && !rollout.state.header?.forkOf
+        ? () => describeIfOvertaken(session, owner, plan, this.deps)
+        : undefined;
     const prepared = await this.#prepare(owner, this.#specOf(plan), plan, isolated, overtaken).catch((error: unknown) =>
       release().then(() => Promise.reject(error)),
     );
@@ -70,7 +72,7 @@ export class Orchestrator implements PlanService {
   /** Tries a plan's `setup`, gates and hooks as a run would, and starts no task. Resolves with each failure. */
   async rehearse(plan: ResolvedPlan, isolated: boolean, signal: AbortSignal): Promise<BaseResult[]> {
     const workspace = await this.#openWorkspace(REHEARSAL, this.#specOf(plan), isolated);
-    for (const caution of workspace.cautions) this.deps.rollout.warnOnce(caution);
+    for (const warning of workspace.warnings) this.deps.rollout.warnOnce(warning);
     const results = await workspace.rehearse(signal).finally(() => workspace.close());
     // An included plan starts from the work of the tasks before it, so only a failure that would stop the run counts here.
     for (const { subplan } of results.some(({ stops }) => stops) ? [] : plan.tasks)
@@ -113,14 +115,14 @@ export class Orchestrator implements PlanService {
       const message = 'A plan cannot be run from a worktree or another host, or this deep in the tree.';
       throw new MycoError('PermissionDenied', message);
     }
-    const { plan, cautions } = await resolveAgentPlan(parent, name, depth, this.deps);
+    const { plan, warnings } = await resolveAgentPlan(parent, name, depth, this.deps);
     const prepared = await this.prepare(child, plan, locations.inGit);
     const start: PreparedChild['start'] = (register) => {
       recordResolvedPlan(child, plan, locations.inGit, rollout);
       const agent = register();
       supervisor.runInBackground(agent, (signal) => this.#runOnceApproved(agent, plan, prepared, signal));
     };
-    return { ...prepared, cautions: [...cautions, ...prepared.cautions], start };
+    return { ...prepared, warnings: [...warnings, ...prepared.warnings], start };
   }
 
   async isolate(parent: LiveAgent, address: Address, prompt: string): Promise<PreparedChild> {
@@ -132,7 +134,7 @@ export class Orchestrator implements PlanService {
       child.record(address, prompt);
       child.run(agent).catch(this.deps.onFault);
     };
-    return { cautions: child.workspace.cautions, start, abandon: () => child.workspace.close() };
+    return { warnings: child.workspace.warnings, start, abandon: () => child.workspace.close() };
   }
 
   resume(agent: LiveAgent): void {
@@ -168,7 +170,7 @@ export class Orchestrator implements PlanService {
     const { address } = agent;
     const { rollout } = this.deps;
     const refusal = rollout.state.plans.has(address) ? null : await this.seekApproval(address, plan, signal);
-    if (!refusal) return outcomeOfPlan(await prepared.run(agent, signal), factsOf(address, plan, rollout));
+    if (!refusal) return outcomeOfPlan(await prepared.run(agent, signal), taskFactsOf(address, plan, rollout));
     await prepared.abandon();
     signal.throwIfAborted();
     throw new MycoError('PermissionDenied', `The plan was not started. ${refusal}`);
@@ -201,7 +203,7 @@ export class Orchestrator implements PlanService {
       const createDriver = this.#driverFactory(spec, plan, workspace, register);
       return new PlanRun({ agent, plan, workspace, createDriver, rollout, supervisor, overtaken }).run(signal);
     };
-    return { cautions: workspace?.cautions ?? [], run, abandon: async () => workspace?.close() };
+    return { warnings: workspace?.warnings ?? [], run, abandon: async () => workspace?.close() };
   }
 
   #driverFactory(
@@ -224,7 +226,7 @@ export class Orchestrator implements PlanService {
     const spec = this.#specOf(plan, this.#drivers.targetOf(owner).destination);
     const prepared = await this.#prepare(owner.address, spec, plan, isolated);
     const ended = await prepared.run(owner, signal).finally(() => supervisor.setRunningPlan(owner, false));
-    const outcome = outcomeOfPlan(ended, factsOf(owner.address, plan, rollout));
+    const outcome = outcomeOfPlan(ended, taskFactsOf(owner.address, plan, rollout));
     if (outcome.status === 'done') return outcome.summary;
     throw MycoError.fromJSON(outcome.error);
   }

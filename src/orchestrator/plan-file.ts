@@ -5,7 +5,7 @@ import { repositoryAround } from '../config/repository.ts';
 import { writeAtomically } from '../core/atomic-write.ts';
 import { MycoError } from '../core/errors.ts';
 import { ANYWHERE, UnreadableFile, readRequiredFile, rootFor } from '../core/project-file.ts';
-import { withMarks } from '../plan/write-checkboxes.ts';
+import { withTasksMarked } from '../plan/write-checkboxes.ts';
 import { parsePlan } from '../plan/parse.ts';
 import type { TaskOrdering, Plan, Task } from '../plan/plan.ts';
 import type { ResolvedPlan, PlanTasks, TaskSpec } from '../rollout/plan-records.ts';
@@ -72,14 +72,14 @@ function readWithIncluded(
       const inner = isAbsolute(task.plan) ? task.plan : join(dirname(name), task.plan);
       file.included.set(task.id, readWithIncluded(inner, progress, [...includedBy, file]));
     } catch (error) {
-      throw blamedOn(task, name, error);
+      throw atTaskLine(task, name, error);
     }
   }
   return file;
 }
 
 /** Turns an error about something that a task names, such as a model or a plan, into `PlanInvalid` with the task's file and line. */
-export function blamedOn({ line }: Task, file: string, error: unknown): unknown {
+export function atTaskLine({ line }: Task, file: string, error: unknown): unknown {
   return error instanceof MycoError
     ? new MycoError('PlanInvalid', `${file}:${line}: ${error.message}`, { hint: error.hint })
     : error;
@@ -90,11 +90,11 @@ export function blamedOn({ line }: Task, file: string, error: unknown): unknown 
  * that the file no longer has. A task that has no checkbox in its dialect is left as it is.
  */
 export function writeCheckboxes({ path, name, tasks }: PlanTasks, ticked: boolean): PlanTasks['tasks'] {
-  const bytes = reload(name, path);
+  const bytes = rereadPlan(name, path);
   const plan = parsePlan(name, bytes, 'declared');
   const titles = new Map(plan.tasks.map(({ id, title }) => [id, title]));
   const isStillThere = ({ id, title }: PlanTasks['tasks'][number]): boolean => titles.get(id) === title;
-  const marked = withMarks(bytes, plan, new Set(tasks.filter(isStillThere).map(({ id }) => id)), ticked);
+  const marked = withTasksMarked(bytes, plan, new Set(tasks.filter(isStillThere).map(({ id }) => id)), ticked);
   if (!marked.equals(bytes)) writeAtomically(path, marked);
   return tasks.filter((task) => !isStillThere(task));
 }
@@ -102,7 +102,7 @@ export function writeCheckboxes({ path, name, tasks }: PlanTasks, ticked: boolea
 /** The plan's tasks that are ticked in the file now. Empty if the file can no longer be read. */
 export function tickedNow({ path, name, tasks }: ResolvedPlan): TaskSpec[] {
   try {
-    const plan = parsePlan(name, reload(name, path), 'declared');
+    const plan = parsePlan(name, rereadPlan(name, path), 'declared');
     const ticked = new Set(plan.tasks.flatMap(({ id, done }) => (done ? [id] : [])));
     return tasks.filter(({ id }) => ticked.has(id));
   } catch (error) {
@@ -124,6 +124,6 @@ function readPlanBytes(name: string, path: string, root: string): { path: string
 }
 
 /** Reads a plan again. The location is checked again too, because `path` may have become a symlink since the run began. */
-export function reload(name: string, path: string): Buffer {
+export function rereadPlan(name: string, path: string): Buffer {
   return readPlanBytes(name, path, repositoryAround(dirname(path)) ?? ANYWHERE).bytes;
 }

@@ -24,6 +24,6 @@ export function outcomeOfPlan({ status, text, error }: PlanOutcome, tasks: TaskF
   );
 }
 
-export function factsOf(owner: Address, { tasks }: ResolvedPlan, rollout: Rollout): TaskFacts[] {
+export function taskFactsOf(owner: Address, { tasks }: ResolvedPlan, rollout: Rollout): TaskFacts[] {
   return tasks.map(({ id }) => rollout.state.task(childOf(owner, id)));
 }

@@ -8,9 +8,9 @@ import type { LiveAgent } from '../supervisor/registry.ts';
 import type { Supervisor } from '../supervisor/supervisor.ts';
 import type { TaskDriver } from '../task/driver.ts';
 import { failHeldTask } from '../task/ending.ts';
-import type { BaseResult, Remainder, Workspace } from '../workspace/workspace.ts';
+import type { BaseResult, FreshCheckResult, Workspace } from '../workspace/workspace.ts';
 import { Dispatcher } from './dispatcher.ts';
-import { factsOf } from './plan-outcome.ts';
+import { taskFactsOf } from './plan-outcome.ts';
 import { recordBaseCheck, recordPlan, recordPlanEnd, type PlanOutcome } from './records.ts';
 
 /** How often tasks may be taken back before the run gives up on a fresh check that will not pass. */
@@ -76,10 +76,10 @@ export class PlanRun {
     const { plan, workspace, rollout } = this.deps;
     await this.#runTasks(() => this.#checkBase(signal), signal);
     for (let round = 1; ; round++) {
-      const remainder = await retryOnHostLoss(() => workspace.checkFresh(signal));
-      if (!remainder) break;
-      if (round > MOST_ROUNDS) throw neverSettles(remainder);
-      await this.#runAgain(remainder, signal);
+      const result = await retryOnHostLoss(() => workspace.checkFresh(signal));
+      if (!result) break;
+      if (round > MOST_ROUNDS) throw neverSettles(result);
+      await this.#runAgain(result, signal);
     }
 
     const redBase = rollout.state.plans.get(this.#owner)?.checked?.error;
@@ -114,24 +114,24 @@ export class PlanRun {
   }
 
   /** Has the tasks that failed the fresh check submit their work again. Every gate is fresh from now on, so broken work goes back to its worker. */
-  async #runAgain(remainder: Remainder, signal: AbortSignal): Promise<void> {
+  async #runAgain(result: FreshCheckResult, signal: AbortSignal): Promise<void> {
     const { workspace, rollout } = this.deps;
     await this.#untilAgentsRest(signal);
     signal.throwIfAborted();
-    for (const { task, error } of remainder.culprits)
+    for (const { task, error } of result.culprits)
       rollout.warn(`The work of ${task.slice(1)} passed its gates, but fails in a fresh checkout. ${error.message}`);
     rollout.warn(
-      `Opened again, with every gate in a fresh checkout: ${someOf(remainder.takenBack.map((task) => task.slice(1)))}.`,
+      `Opened again, with every gate in a fresh checkout: ${someOf(result.takenBack.map((task) => task.slice(1)))}.`,
     );
     // Not awaited yet: the tasks get their drivers in the same tick that opens them, so that no mail can wake a worker in between.
-    const takingBack = workspace.takeBack(remainder);
+    const takingBack = workspace.takeBack(result);
     await this.#runTasks(() => takingBack.then(() => this.#checkBase(signal)), signal);
   }
 
   /** Fails each `verify: none` task whose work is still red, so that the rest can land. */
   async #settleHeldWork(signal: AbortSignal): Promise<void> {
     const { plan, workspace, rollout } = this.deps;
-    for (const task of factsOf(this.#owner, plan, rollout).filter(
+    for (const task of taskFactsOf(this.#owner, plan, rollout).filter(
       ({ wasHeld, status }) => wasHeld && status === 'done',
     )) {
       const cause = await retryOnHostLoss(() => workspace.settleHeldWork(task.address, signal));
@@ -160,7 +160,7 @@ export class PlanRun {
 
   #passed(): number {
     const { plan, rollout } = this.deps;
-    return factsOf(this.#owner, plan, rollout).filter(({ status }) => status === 'done').length;
+    return taskFactsOf(this.#owner, plan, rollout).filter(({ status }) => status === 'done').length;
   }
 
   #countDone(): string {
@@ -169,7 +169,7 @@ export class PlanRun {
   }
 }
 
-function neverSettles({ culprits: [culprit] }: Remainder): MycoError {
+function neverSettles({ culprits: [culprit] }: FreshCheckResult): MycoError {
   const message = `The work has not landed, because it keeps failing in a fresh checkout. ${culprit?.error.message ?? ''}`;
   return new MycoError('LandingBlocked', message.trim(), {
     hint: 'The gate may be flaky.',

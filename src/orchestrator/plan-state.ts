@@ -153,7 +153,7 @@ export class PlanState<Task extends PlanNode> {
     // A task that was under way before a resume keeps its claim.
     const ordered = ready.toSorted((a, b) => Number(this.#started.has(b.id)) - Number(this.#started.has(a.id)));
     for (const task of ordered) {
-      const rival = claims.rivalOf(task.files);
+      const rival = claims.overlappingOwner(task.files);
       if (rival) blocked.set(task, rival);
       else claims.add(task.files, task);
     }

@@ -3,12 +3,12 @@ import type { Roles } from '../context/roles.ts';
 import { MycoError } from '../core/errors.ts';
 import { modelOfFamily } from '../models/catalogue.ts';
 import type { Model } from '../models/model.ts';
-import { pricingFor } from '../models/worst-case.ts';
+import { requirePricing } from '../models/worst-case.ts';
 import { NO_GATE, NO_SETUP, type Task } from '../plan/plan.ts';
 import type { ResolvedPlan, PlanTasks, TaskSpec } from '../rollout/plan-records.ts';
 import { gatesOf, type Rules } from '../workspace/workspace.ts';
 import { noGateWarnings } from './no-gate-warning.ts';
-import { blamedOn, type PlanFile } from './plan-file.ts';
+import { atTaskLine, type PlanFile } from './plan-file.ts';
 import { selectTasks } from './select-tasks.ts';
 import { taskKey } from './land-once/task-key.ts';
 
@@ -84,7 +84,7 @@ export async function resolvePlan(
       specs.push({ ...spec, ...worker, subplan });
     } catch (error) {
       throw task.model || task.role || task.plan || task.budgetUsd || task.host
-        ? blamedOn(task, plan.file, error)
+        ? atTaskLine(task, plan.file, error)
         : error;
     }
   }
@@ -119,7 +119,7 @@ function landedIn({ path, plan, included, landed }: PlanFile, running?: Readonly
 export function modelChooser(resolve: (name?: string) => Promise<Model>): ResolveContext['chooseModel'] {
   return async (name, needsPrice) => {
     const model = await resolve(name);
-    if (needsPrice) pricingFor(model);
+    if (needsPrice) requirePricing(model);
     return model.name;
   };
 }

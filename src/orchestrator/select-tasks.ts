@@ -22,7 +22,7 @@ export function selectTasks(plan: Plan, only?: string[]): Selection {
   }
 
   const named = only && new Set(only);
-  const isWanted = (task: Task): boolean => !task.done && (named?.has(task.id) ?? !task.aside);
+  const isWanted = (task: Task): boolean => !task.done && (named?.has(task.id) ?? !task.optionalReason);
   const tasks = subgraph(plan.tasks, isWanted);
   const unselected = new Map(plan.tasks.filter((task) => !task.done && !isWanted(task)).map((task) => [task.id, task]));
   const own = [...skippedDependencyWarnings(plan.tasks.filter(isWanted), unselected), ...noCheckboxWarnings(tasks)];
@@ -38,14 +38,16 @@ function skippedDependencyWarnings(wanted: Task[], unselected: Map<string, Task>
   const missedIn = (wait: Wait): Task[] => {
     const tasks =
       missed.get(wait) ??
-      wait.after.flatMap((id) => unselected.get(id) ?? []).filter(({ aside }) => wait.declared || !aside);
+      wait.after
+        .flatMap((id) => unselected.get(id) ?? [])
+        .filter(({ optionalReason }) => wait.declared || !optionalReason);
     missed.set(wait, tasks);
     return tasks.slice(0, MOST_NAMED);
   };
   return wanted.flatMap(({ id, line, waits }) =>
     [...new Set(waits.flatMap(missedIn))].map((other) => ({
       line,
-      message: `"${id}" will run without "${other.id}", which is ${other.aside ? `set aside (${other.aside})` : 'open but not in --only'}.`,
+      message: `"${id}" will run without "${other.id}", which is ${other.optionalReason ? `set aside (${other.optionalReason})` : 'open but not in --only'}.`,
     })),
   );
 }

@@ -34,7 +34,7 @@ export async function prepareTaskAgents(
       ...worker,
       priority,
       budgetUsd,
-      hasOwnPlace: true,
+      hasOwnFolder: true,
       hosts: hostsOf(task),
     });
     supervisor.setBlockedBy(

@@ -32,7 +32,7 @@ export class FileClaims<Owner> {
   }
 
   /** An owner whose claimed files overlap `files`, if there is one. */
-  rivalOf(files: string[]): Owner | undefined {
+  overlappingOwner(files: string[]): Owner | undefined {
     for (const parsed of files.map(parsePattern)) {
       const { head, tail } = parsed;
       const pathOwner =

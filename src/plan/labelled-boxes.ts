@@ -107,7 +107,7 @@ export function labelledTasks(boxes: LabelledBox[], source: PlanSource): Labelle
   }
   warnOfUnlabelled(boxes, source);
   const marked = [...groups.values()].flatMap(({ boxes: parents, subtasks }) => {
-    const required = subtasks.filter(({ aside }) => !aside);
+    const required = subtasks.filter(({ optionalReason }) => !optionalReason);
     const awaited = required.length > 0 ? required : subtasks;
     return parents.map(({ item }) => ({ mark: markOf(item, lines), subtasks: awaited }));
   });
@@ -118,8 +118,8 @@ function inherit(task: ParsedTask, parent: LabelledBox, shared: Inherited | unde
   const { diagnostics } = source;
   task.body = paragraphs(task.body, shared?.body);
   task.references = task.references.concat(shared?.references ?? []);
-  task.aside ??= parent.item.starred ? 'optional' : optionalByTitle(parent.rest);
-  if (isTicked(parent.item) && !task.done && !task.aside) {
+  task.optionalReason ??= parent.item.starred ? 'optional' : optionalByTitle(parent.rest);
+  if (isTicked(parent.item) && !task.done && !task.optionalReason) {
     diagnostics.warn(task.start + 1, `"${task.id}" is open and will be run, although "${parent.label}" is ticked.`);
   }
 }

@@ -87,13 +87,13 @@ function readAnyDialect(source: PlanSource): ReaderResult {
 }
 
 function finishTask(task: ParsedTask, edges: Edges, source: PlanSource, isMycoDialect: boolean): Task {
-  const { title, done, aside, marks, body, run, plan, role, model, host, timeoutSeconds, budgetUsd } = task;
+  const { title, done, optionalReason, marks, body, run, plan, role, model, host, timeoutSeconds, budgetUsd } = task;
   if (run && plan)
     throw source.diagnostics.invalid(edges.line, `"${edges.id}" has both run and plan.`, 'Make them two tasks.');
   const files = [...new Set(task.files)];
   const verify = task.verify ?? (isMycoDialect ? undefined : impliedGate(task, edges.id, source));
   const fields = { files, verify, run, plan, role, model, host, timeoutSeconds, budgetUsd };
-  return { ...edges, title, done, aside, marks, body, ...fields };
+  return { ...edges, title, done, optionalReason, marks, body, ...fields };
 }
 
 /** `NO_GATE` for a task whose text says that it leaves a test failing, as the first step of test-first work does. */
@@ -109,7 +109,8 @@ function impliedGate(task: ParsedTask, id: string, { outline, diagnostics }: Pla
 }
 
 function warnOfUnstatedOrder({ dialect, tasks, guessed }: ReaderResult, diagnostics: Diagnostics): void {
-  const openIn = (list: ParsedTask[]): ParsedTask[] => list.filter(({ done, aside }) => !done && !aside);
+  const openIn = (list: ParsedTask[]): ParsedTask[] =>
+    list.filter(({ done, optionalReason }) => !done && !optionalReason);
   const advice =
     `\`myco plan ${diagnostics.file}\` has a model check it, \`--order sequential\` runs the tasks one by one, ` +
     'and `- after: ID` under each task that has to wait states it.';
@@ -127,7 +128,7 @@ function warnOfUnstatedOrder({ dialect, tasks, guessed }: ReaderResult, diagnost
 }
 
 function warnOfDoneTooSoon(tasks: Task[], diagnostics: Diagnostics): void {
-  const open = new Set(tasks.filter(({ done, aside }) => !done && !aside).map(({ id }) => id));
+  const open = new Set(tasks.filter(({ done, optionalReason }) => !done && !optionalReason).map(({ id }) => id));
   for (const { id, line, waits } of tasks.filter(({ done }) => done)) {
     const other = waits.flatMap(({ after, declared }) => (declared && after.find((each) => open.has(each))) || [])[0];
     if (other) diagnostics.warn(line, `"${id}" is done, but "${other}", which it depends on, is open.`);

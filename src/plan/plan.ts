@@ -53,7 +53,7 @@ export interface Task {
   line: number;
   done: boolean;
   /** Set if the task runs only when `--only` names it. Says why: "optional", "manual", "blocked" and so on. */
-  aside?: string;
+  optionalReason?: string;
   /** The marks to tick when the task is done. Empty if the dialect has none. */
   marks: DoneMark[];
   /** The text under the task's title, without the `- name: value` fields. */

@@ -24,7 +24,7 @@ export function taskFromItem(item: ListItem, title: string, id: string | undefin
     title: title || (id ?? ''),
     done: isTicked(item),
     marks: item.mark === undefined ? [] : [markOf(item, outline.lines)],
-    aside: item.starred ? 'optional' : (optionalByTitle(title) ?? optionalBySection(section, outline)),
+    optionalReason: item.starred ? 'optional' : (optionalByTitle(title) ?? optionalBySection(section, outline)),
     body: paragraphs(dedent(below), location),
     files: pathsIn(prose),
     references: referencesIn(prose, start),

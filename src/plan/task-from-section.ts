@@ -113,7 +113,7 @@ function sectionTask({ section, id, label, rest }: TaskHeading, steps: ListItem[
     title,
     done: DONE_TAG.test(heading.trim()) || saysDone(status) || (marks.length > 0 && marks.every(({ done }) => done)),
     marks,
-    aside: optionalByTitle(title) ?? optionalByStatus(status) ?? optionalBySection(parent, outline),
+    optionalReason: optionalByTitle(title) ?? optionalByStatus(status) ?? optionalBySection(parent, outline),
     body: body
       .trim()
       .replace(/\n---$/, '')

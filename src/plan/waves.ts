@@ -25,7 +25,7 @@ interface Chain {
 }
 
 /** Predicts a run, assuming that all tasks take equally long and that workers are unlimited. */
-export function forecast(tasks: TaskWithFiles[]): Forecast {
+export function forecastWaves(tasks: TaskWithFiles[]): Forecast {
   const chains = propagate(tasks, longestOf, ({ id }, previous): Chain => ({
     id,
     previous,

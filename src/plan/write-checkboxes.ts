@@ -5,7 +5,7 @@ const LF = 0x0a;
 const CR = 0x0d;
 
 /** Returns the plan file with the tasks `ids` marked done, or open. Every other byte stays as it was. */
-export function withMarks(bytes: Uint8Array, plan: Plan, ids: ReadonlySet<string>, done: boolean): Buffer {
+export function withTasksMarked(bytes: Uint8Array, plan: Plan, ids: ReadonlySet<string>, done: boolean): Buffer {
   const changed = plan.tasks.filter((task) => ids.has(task.id) && task.done !== done);
   const changedIds = new Set(changed.map(({ id }) => id));
   const finished = new Set(plan.tasks.filter((task) => (ids.has(task.id) ? done : task.done)).map(({ id }) => id));

@@ -8,7 +8,7 @@ import { known } from '../rollout/facts.ts';
 import type { Ending } from '../rollout/records.ts';
 import { isLive } from '../session/control/socket.ts';
 import type { SessionRef } from '../rollout/session-folder.ts';
-import { findRef } from '../session/store.ts';
+import { findSessionRef } from '../session/store.ts';
 import type { RemoteControl } from '../session/control/handle.ts';
 import type { SessionQuery } from '../session/options.ts';
 import { tasksOf, type TaskView } from '../session/control/views.ts';
@@ -19,7 +19,7 @@ import { readDiffstats, type Diffstat } from './diffstats.ts';
 import type { Git } from '../git/git.ts';
 import { gitWithoutHost } from '../git/without-host.ts';
 import { secondsBetween } from './running-clock.ts';
-import type { Span } from './timeline.ts';
+import type { ActivitySpan } from './timeline.ts';
 
 export interface TaskReport extends Omit<TaskView, 'state' | 'subtasks'> {
   /** Null if none of the task's work was committed, or git no longer has the commits. */
@@ -37,7 +37,7 @@ export interface AgentReport {
   turns: number;
   /** The agent's own usage, without its children's. */
   usage: Usage;
-  spans: Span[];
+  spans: ActivitySpan[];
 }
 
 /** Every time but `startedAt` is in seconds of running time, which leaves out the time that the session was stopped. */
@@ -68,7 +68,7 @@ export async function reportSession(
   remote?: RemoteControl,
 ): Promise<Report> {
   const locations = locate(cwd, env);
-  const { id, folder } = await findRef(locations, session);
+  const { id, folder } = await findSessionRef(locations, session);
   // Liveness is checked before the rollout is read, so that a session which ends meanwhile is not taken for a killed one.
   const wasLive = (await isLive(folder)) || (await isLiveOnFleet({ id, folder }, remote));
   const history = await readSessionHistory(folder, wasLive);

@@ -7,7 +7,7 @@ import type { SessionState } from '../rollout/state.ts';
 export type Activity = 'setup' | 'model' | 'tools' | 'gate' | 'merge' | 'waiting';
 
 /** In seconds of running time. */
-export interface Span {
+export interface ActivitySpan {
   activity: Activity;
   start: number;
   end: number;
@@ -20,7 +20,7 @@ export interface Lane {
   start?: number;
   /** Set while the agent has nothing to do. */
   end?: number;
-  spans: Span[];
+  spans: ActivitySpan[];
 }
 
 const ACTIVITIES: Partial<Record<AgentState, Activity>> = { think: 'model', observe: 'model', act: 'tools' };
@@ -28,7 +28,7 @@ const ACTIVITIES: Partial<Record<AgentState, Activity>> = { think: 'model', obse
 /** What each agent was doing, and when. */
 export class Timeline {
   readonly lanes = new Map<Address, Lane>();
-  readonly #open = new Map<Address, Span>();
+  readonly #open = new Map<Address, ActivitySpan>();
 
   constructor(private readonly state: SessionState) {}
 

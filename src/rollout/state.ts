@@ -27,8 +27,6 @@ export interface HostFacts {
 /** All that is known of a session. It is read-only, since only a record may change it. */
 export interface SessionState extends ReadonlyFacts<Omit<SessionFold, 'apply' | 'agents' | 'agent' | 'task'>> {
   readonly agents: ReadonlyMap<Address, AgentFacts>;
-  /** A fleet's merge adds the task commits that other fleet workers made. */
-  readonly taskCommits: Set<string>;
   agent(address: Address): AgentFacts;
   task(address: Address): Readonly<ReturnType<SessionFold['task']>>;
 }

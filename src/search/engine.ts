@@ -12,7 +12,7 @@ import { readFiles } from './live/read-files.ts';
 import type { Shell } from './live/shell.ts';
 import { inspectTarget, relativeIfInside, type SearchTarget } from './live/target.ts';
 import type { IndexSize, PassageHit, ReportProgress } from './protocol.ts';
-import { Roots } from './registered-folders.ts';
+import { RegisteredFolders } from './registered-folders.ts';
 import { realPathOf, SearchScope } from './scope.ts';
 import { SearchProcess } from './search-process.ts';
 
@@ -38,7 +38,7 @@ export interface Searcher {
   shell: Shell;
   isConfined: boolean;
   /** How this searcher can register a folder. Completes the hint "Register one with …". */
-  registersWith: string;
+  registerHint: string;
   patienceMs?: number;
   signal?: AbortSignal;
 }
@@ -52,7 +52,7 @@ export interface Query {
 /** Runs searches of every mode in one project, and manages the folders registered for indexing. */
 export class SearchEngine {
   readonly #process: SearchProcess;
-  readonly #roots: Roots;
+  readonly #roots: RegisteredFolders;
 
   constructor(private readonly deps: EngineDeps) {
     const { config, locations, program, onProgress } = deps;
@@ -60,7 +60,7 @@ export class SearchEngine {
     const modelDir = named && resolve(locations.project, fromHome(named, locations.userHome));
     const setup = { home: locations.home, ignore, modelDir };
     this.#process = new SearchProcess({ program, env: config.toolEnv, setup, onProgress });
-    this.#roots = new Roots(locations);
+    this.#roots = new RegisteredFolders(locations);
   }
 
   /** Runs a query. Paths of hits inside the searcher's folder are relative to that folder. */
@@ -141,7 +141,7 @@ export class SearchEngine {
 
   async #rank(searcher: Searcher, { query, mode, path }: Query & { mode: 'indexed' | 'semantic' }): Promise<Findings> {
     const { locations, knowledge } = this.deps;
-    const { isConfined, registersWith, patienceMs, signal } = searcher;
+    const { isConfined, registerHint, patienceMs, signal } = searcher;
     const scope = new SearchScope(locations, searcher.folder);
     const folders = scope.foldersOf(this.#roots.list());
     const knowledgePaths = (await knowledge()).filter((each) => existsSync(each));
@@ -154,7 +154,7 @@ export class SearchEngine {
     ].filter((source) => isUnder(source.path, within) || isUnder(within, source.path));
     if (sources.length === 0) {
       const message = path === undefined ? 'No folder is registered.' : `${path} is not in a registered folder.`;
-      throw new MycoError('UsageInvalid', message, { hint: `Register one with ${registersWith}.` });
+      throw new MycoError('UsageInvalid', message, { hint: `Register one with ${registerHint}.` });
     }
 
     const except = scope.worktree && !isUnder(scope.worktree, locations.project) ? locations.project : undefined;
@@ -169,7 +169,7 @@ export class SearchEngine {
         `${ranked.unembedded} of ${ranked.passages} passages are not embedded yet, and were not searched. Ask again later, or use the indexed mode.`,
       sources.every(({ isKnowledge }) => isKnowledge) &&
         !isCovered(within) &&
-        `Only skills, instructions and memory were searched. Register a folder with ${registersWith}.`,
+        `Only skills, instructions and memory were searched. Register a folder with ${registerHint}.`,
     ];
     return {
       hits: hits.slice(0, MAX_PASSAGES).map((hit) => hitSchema.parse(hit)),

@@ -8,7 +8,7 @@ export function progressText({ stage, subject, done, total }: SearchProgress): s
 }
 
 /** Wraps `report` so that it is called only when a job passes another 1/`steps` of its total. */
-export function inSteps(steps: number, report: ReportProgress): ReportProgress {
+export function throttleProgress(steps: number, report: ReportProgress): ReportProgress {
   const reached = new Map<string, number>();
   return (progress) => {
     const work = `${progress.stage} ${progress.subject}`;

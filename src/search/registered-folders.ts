@@ -9,7 +9,7 @@ import { digestOf } from './digest.ts';
 const SUFFIX = '.root';
 
 /** The folders registered for indexing in one project. Each is stored in its own file, so processes need no lock. */
-export class Roots {
+export class RegisteredFolders {
   readonly #folder: string;
 
   constructor({ home, project }: Locations) {

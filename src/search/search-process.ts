@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { MycoError } from '../core/errors.ts';
-import { linkOver } from '../core/ndjson.ts';
+import { createFrameLink } from '../core/ndjson.ts';
 import { client, serve, type Call } from '../core/rpc.ts';
 import {
   searchContract,
@@ -66,7 +66,7 @@ export class SearchProcess {
         .once('error', (e) => resolve(e.message)),
     );
     const notices = serve(searchNoticeContract, { progress: async (progress) => onProgress(progress) });
-    const { peer, ended } = linkOver(child.stdout, child.stdin, notices);
+    const { peer, ended } = createFrameLink(child.stdout, child.stdin, notices);
     const gone = Promise.race([ended, exited]).then(async () => {
       this.#running = undefined;
       child.kill('SIGKILL');

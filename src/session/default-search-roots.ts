@@ -4,16 +4,16 @@ import type { Locations } from '../config/locations.ts';
 import { Memory } from '../context/memory.ts';
 import { loadSkills } from '../context/skills.ts';
 import { ANYWHERE } from '../core/project-file.ts';
-import { instructionIn, instructionsFor } from '../hosts/program/instructions.ts';
+import { readInstructionFile, findInstructions } from '../hosts/program/instructions.ts';
 
 /** The paths of skills, instructions and memory, which are always indexed. */
 export async function defaultSearchRoots(locations: Locations, { settings }: Config): Promise<string[]> {
   const { home, project, cwd } = locations;
-  const ofUser = instructionIn(home, ANYWHERE, () => undefined);
+  const ofUser = readInstructionFile(home, ANYWHERE, () => undefined);
   return [
     ...(await loadSkills(locations, () => undefined)).all.map(({ folder }) => folder),
     ...(ofUser ? [join('/', ofUser.file)] : []),
-    ...instructionsFor({ folder: cwd, paths: [], known: [] }).instructions.map(({ file }) => join(project, file)),
+    ...findInstructions({ folder: cwd, paths: [], known: [] }).instructions.map(({ file }) => join(project, file)),
     ...(settings.memory.enabled ? Object.values(new Memory(locations).folders) : []),
   ];
 }

@@ -5,14 +5,14 @@ import {
   draftFromPlan,
   draftRefused,
   plannerPrompt,
-  rehearsalFailed,
+  draftCheckFailed,
 } from '../context/planner-prompts.ts';
 import { plannerRole } from '../context/roles.ts';
 import { MYCO, ROOT } from '../core/address.ts';
 import { expectedMessage, isExpected, MycoError, type ErrorInfo } from '../core/errors.ts';
 import { text } from '../core/messages.ts';
 import { checkDraft, type CheckedDraft } from '../orchestrator/check-draft.ts';
-import { readPlanFile, reload } from '../orchestrator/plan-file.ts';
+import { readPlanFile, rereadPlan } from '../orchestrator/plan-file.ts';
 import { decodeLines } from '../core/encoding.ts';
 import { chainLengths } from '../plan/graph.ts';
 import type { Plan } from '../plan/plan.ts';
@@ -78,7 +78,7 @@ export async function prepareDraft(
         const failure = scratch && (await rehearse(draft.plan, output, session));
         if (failure && failure.message !== lastFailure?.message && corrections < MAX_CORRECTIONS) {
           lastFailure = failure;
-          await sendBack(rehearsalFailed(failure));
+          await sendBack(draftCheckFailed(failure));
           continue;
         }
         if (failure) rollout.warn(`The plan does not pass \`--check\`. ${failure.message} ${failure.hint}`);
@@ -123,8 +123,8 @@ function isPlanFile(goal: string, cwd: string): boolean {
 }
 
 function assignmentFor({ path, plan }: { path: string; plan: Plan }): string {
-  const tasks = plan.tasks.filter(({ aside, done }) => done || !aside);
-  return draftFromPlan(plan.file, decodeLines(reload(plan.file, path)).join('\n'), tasks);
+  const tasks = plan.tasks.filter(({ optionalReason, done }) => done || !optionalReason);
+  return draftFromPlan(plan.file, decodeLines(rereadPlan(plan.file, path)).join('\n'), tasks);
 }
 
 function refuseIfTaken(output: string, cwd: string): void {

@@ -16,11 +16,11 @@ import { unwritable } from '../rollout/writer.ts';
 import { copyWorktree, createBranches } from '../workspace/fork-worktrees.ts';
 import { isLive } from './control/socket.ts';
 import { sessionRef, type SessionRef } from '../rollout/session-folder.ts';
-import { findRef, newSessionId } from './store.ts';
+import { findSessionRef, newSessionId } from './store.ts';
 import { withGit } from './standalone-hosts.ts';
 import { checkOptions, type ForkOptions } from './options.ts';
 import { redirectAgents, relocated } from './relocation.ts';
-import { refuseIfUnfit } from './resume-checks.ts';
+import { refuseIfNotResumable } from './resume-checks.ts';
 import { unlandedBranch } from './stop.ts';
 
 /** How much of a long rollout is copied between two waits for the disk. */
@@ -41,7 +41,7 @@ export async function forkSession(options: ForkOptions): Promise<Fork> {
   checkOptions(options);
   const { cwd = process.cwd(), env = process.env } = options;
   const locations = locate(cwd, env);
-  const original = await findRef(locations, options.session);
+  const original = await findSessionRef(locations, options.session);
   const wasLive = await isLive(original.folder);
   const history = await readHistory(original.folder, { last: options.at });
   const { state, header } = history;
@@ -49,7 +49,7 @@ export async function forkSession(options: ForkOptions): Promise<Fork> {
     const hint = 'Run its plan again, which starts from what has landed.';
     throw new MycoError('UsageInvalid', `Session ${original.id} ran on a fleet, so it cannot be forked.`, { hint });
   }
-  if (options.prompt !== undefined) refuseIfUnfit(history, options.prompt);
+  if (options.prompt !== undefined) refuseIfNotResumable(history, options.prompt);
   const { at = state.lastSeq } = options;
   if (at > state.lastSeq) {
     const hint = '`myco logs --json` shows the `seq` of each record.';

@@ -1,5 +1,5 @@
 import type { Locations } from '../config/locations.ts';
-import { passageOf } from '../context/compaction.ts';
+import { messageAsText } from '../context/compaction.ts';
 import { ROOT, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import { text, type Message } from '../core/messages.ts';
@@ -13,7 +13,7 @@ import type { SessionState } from '../rollout/state.ts';
 import type { LiveAgent } from '../supervisor/registry.ts';
 import type { MetaRequest } from '../tools/delegation-contract.ts';
 import type { SessionRef } from '../rollout/session-folder.ts';
-import { findRef, summariesIn } from './store.ts';
+import { findSessionRef, listSummaries } from './store.ts';
 
 const MOST_LISTED = 30;
 
@@ -44,7 +44,7 @@ export async function answerMeta(agent: LiveAgent, request: MetaRequest, deps: M
     return 'Set.';
   }
   if (action === 'list') {
-    const sessions = (await summariesIn(locations.home, locations.project)).slice(0, MOST_LISTED);
+    const sessions = (await listSummaries(locations.home, locations.project)).slice(0, MOST_LISTED);
     const lines = sessions.map((each) =>
       [
         each.id,
@@ -56,7 +56,7 @@ export async function answerMeta(agent: LiveAgent, request: MetaRequest, deps: M
     );
     return [`This is ${ref.id}.`, ...lines].join('\n');
   }
-  const session = looksElsewhere ? await findRef(locations, request.session) : ref;
+  const session = looksElsewhere ? await findSessionRef(locations, request.session) : ref;
   const state = looksElsewhere ? (await readHistory(session.folder)).state : rollout.state;
   const subject = resolveAddress(request.agent ?? agent.address, state.agents);
   return action === 'get' ? describe(session, state, subject) : transcriptPage(session, subject, request);
@@ -82,7 +82,7 @@ async function transcriptPage(
   let room = outputBytes;
   for await (const [record] of replay(folder)) {
     const message = record.seq >= from && 'agent' in record && record.agent === agent ? messageIn(record) : undefined;
-    const whole = message && passageOf(message, { words: Infinity, tools: Infinity });
+    const whole = message && messageAsText(message, { words: Infinity, tools: Infinity });
     const found = whole?.toLowerCase().indexOf(query?.toLowerCase() ?? '') ?? -1;
     if (!whole || found === -1) continue;
     // The record that a page starts at gets all the room that it needs.

@@ -5,7 +5,7 @@ import { endedBy } from '../core/outcome.ts';
 import { modelChooser, resolvePlan, type ResolveContext } from '../orchestrator/resolve-plan.ts';
 import { withoutLanded } from '../orchestrator/land-once/landed-tasks.ts';
 import { readPlanFile, type PlanFile } from '../orchestrator/plan-file.ts';
-import { factsOf, outcomeOfPlan } from '../orchestrator/plan-outcome.ts';
+import { taskFactsOf, outcomeOfPlan } from '../orchestrator/plan-outcome.ts';
 import { recordResolvedPlan, type PlanOutcome } from '../orchestrator/records.ts';
 import type { ResolvedPlan } from '../rollout/plan-records.ts';
 import type { Ending, EntryOf } from '../rollout/records.ts';
@@ -29,7 +29,7 @@ export async function startPlan(options: PlanOptions): Promise<Run> {
   const isolated = usesWorktrees(options, preflight);
   const { cwd, project } = preflight.locations;
   if (isolated && cwd !== project)
-    preflight.say('info', 'Workers and gates start at the root of the repository, not in this folder.');
+    preflight.notify('info', 'Workers and gates start at the root of the repository, not in this folder.');
   const resolvedPlan = await resolveUserPlan(file, options, preflight, {
     chooseModel: modelChooser(preflight.model),
     checkHost: (name) => void preflight.hosts.settingsOf(name),
@@ -86,7 +86,7 @@ export async function preparePlan(
 ): Promise<Work> {
   const { preflight, orchestrator, controls, rollout, halt } = session;
   const plan = await (await orchestrator()).prepare(ROOT, resolvedPlan, isolated);
-  for (const caution of plan.cautions) rollout.warn(caution);
+  for (const warning of plan.warnings) rollout.warn(warning);
   return async () => {
     const { root, signal, end } = beginRootAssignment(
       session,
@@ -100,7 +100,7 @@ export async function preparePlan(
     }
     try {
       const outcome = await running;
-      await end(outcomeOfPlan(outcome, factsOf(ROOT, resolvedPlan, rollout)));
+      await end(outcomeOfPlan(outcome, taskFactsOf(ROOT, resolvedPlan, rollout)));
       return endingOf(outcome, session);
     } catch (error) {
       halt(error);

@@ -9,10 +9,10 @@ import { HostConfig } from '../hosts/host-config.ts';
 import { LOCAL } from '../hosts/host.ts';
 import { probeSandbox } from '../hosts/sandbox/probe.ts';
 import { noSandbox } from '../hosts/sandbox/sandbox.ts';
-import { sandboxTrial } from '../hosts/sandbox/probe-task.ts';
+import { buildProbeTask } from '../hosts/sandbox/probe-task.ts';
 import type { Model } from '../models/model.ts';
 import { effortFor, pickModel, resolveModel } from '../models/resolve.ts';
-import { pricingFor } from '../models/worst-case.ts';
+import { requirePricing } from '../models/worst-case.ts';
 import type { EntryOf, SessionSettings } from '../rollout/records.ts';
 import type { SessionOptions } from './options.ts';
 
@@ -55,28 +55,28 @@ export class Preflight {
       limits: { ...imposed.limits, concurrency: jobs },
       sandbox: { ...imposed.sandbox, mode: sandbox },
     });
-    for (const warning of this.config.warnings) this.say('warning', warning);
+    for (const warning of this.config.warnings) this.notify('warning', warning);
     this.hosts = new HostConfig(this.config, this.locations);
     const { settings, toolEnv } = this.config;
     if (settings.sandbox.mode !== 'on') return;
     const { userHome, home: mycoHome } = this.locations;
-    const state = probeSandbox(sandboxTrial(settings, { userHome, mycoHome }, this.locations), toolEnv);
+    const state = probeSandbox(buildProbeTask(settings, { userHome, mycoHome }, this.locations), toolEnv);
     if ('problem' in state) throw noSandbox(LOCAL, state);
   }
 
-  get terms(): SessionSettings {
+  get sessionSettings(): SessionSettings {
     const { model = this.#pickedModel, effort } = this.config.settings;
     return { model, effort, ...this.#flags };
   }
 
-  say(level: Notice['level'], message: string): void {
+  notify(level: Notice['level'], message: string): void {
     this.#sink({ type: 'notice', level, message });
   }
 
-  readonly warn = (message: string): void => this.say('warning', message);
+  readonly warn = (message: string): void => this.notify('warning', message);
 
   /** Sends `sink` the notices so far, and every later notice. */
-  sayInto(sink: (notice: Notice) => void): void {
+  sendNoticesTo(sink: (notice: Notice) => void): void {
     this.#sink = sink;
     for (const notice of this.#notices) sink(notice);
   }
@@ -97,14 +97,14 @@ export class Preflight {
   };
 
   /** Changes the session's own model or effort, and resolves with the model. If the model cannot be resolved, nothing changes. */
-  async retune(overrides: Pick<SessionOptions, 'model' | 'effort'>): Promise<Model> {
+  async setModel(overrides: Pick<SessionOptions, 'model' | 'effort'>): Promise<Model> {
     const { settings } = this.config;
     const before = { model: settings.model, effort: settings.effort };
     const adopt = (choice: typeof overrides): void => {
       Object.assign(settings, choice);
       this.#models.clear();
     };
-    adopt({ model: overrides.model ?? this.terms.model, effort: overrides.effort ?? before.effort });
+    adopt({ model: overrides.model ?? this.sessionSettings.model, effort: overrides.effort ?? before.effort });
     return this.model().catch((error: unknown) => {
       adopt(before);
       throw error;
@@ -115,15 +115,15 @@ export class Preflight {
     if (name === undefined) {
       const picked = pickModel(this.config);
       this.#pickedModel = picked.name;
-      this.say('info', `Using ${picked.name}, because ${picked.because}. --model chooses another.`);
+      this.notify('info', `Using ${picked.name}, because ${picked.because}. --model chooses another.`);
       return this.model(picked.name);
     }
     const model = await resolveModel(name, this.config, this.locations.cwd);
-    if (this.#flags.budgetUsd !== undefined) pricingFor(model);
+    if (this.#flags.budgetUsd !== undefined) requirePricing(model);
     const asked = this.config.settings.effort;
     const effort = effortFor(model, asked);
-    if (asked && effort !== asked) this.say('warning', `${name} has no effort "${asked}", so it gets "${effort}".`);
-    if (!model.provider) this.say('info', `No model is called: the replies are scripted, in ${model.id}.`);
+    if (asked && effort !== asked) this.notify('warning', `${name} has no effort "${asked}", so it gets "${effort}".`);
+    if (!model.provider) this.notify('info', `No model is called: the replies are scripted, in ${model.id}.`);
     return model;
   }
 }

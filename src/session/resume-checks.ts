@@ -3,14 +3,14 @@ import { existsSync } from 'node:fs';
 import { childOf, ROOT, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import { someOf } from '../core/text.ts';
-import { pricingFor } from '../models/worst-case.ts';
+import { requirePricing } from '../models/worst-case.ts';
 import type { History } from '../rollout/history.ts';
 import type { ResolvedPlan, TaskSpec } from '../rollout/plan-records.ts';
 import type { SessionState } from '../rollout/state.ts';
 import { sessionsOfPlan } from './store.ts';
 import type { Preflight } from './preflight.ts';
 
-export function refuseIfUnfit({ header: { id, cwd, plan }, state }: History, prompt: string | undefined): void {
+export function refuseIfNotResumable({ header: { id, cwd, plan }, state }: History, prompt: string | undefined): void {
   if (!existsSync(cwd)) {
     const hint = 'Put the folder back, or make a link to it there.';
     throw new MycoError('RepositoryUnfit', `Session ${id} works in ${cwd}, which is gone.`, { hint });
@@ -33,7 +33,7 @@ export function refuseIfUnfit({ header: { id, cwd, plan }, state }: History, pro
 /** Throws for a missing key, price or role, which would otherwise fail the agents one by one. */
 export async function checkModelsAndRoles(state: SessionState, preflight: Preflight): Promise<void> {
   if (state.header?.fleet) return;
-  const { model: own, budgetUsd } = preflight.terms;
+  const { model: own, budgetUsd } = preflight.sessionSettings;
   const unspawned = (owner: Address, { tasks }: ResolvedPlan): TaskSpec[] =>
     tasks.flatMap((task) => {
       const address = childOf(owner, task.id);
@@ -46,7 +46,7 @@ export async function checkModelsAndRoles(state: SessionState, preflight: Prefli
   for (const name of new Set([...agents, ...tasks].map(({ model }) => model)))
     if (name) await preflight.model(state.modelInPlaceOf(name, own));
   if (own !== state.terms.model && agents.some(({ spawned }) => spawned.budgetUsd !== undefined))
-    pricingFor(await preflight.model());
+    requirePricing(await preflight.model());
   if (budgetUsd !== undefined && state.terms.budgetUsd === undefined && state.usage.costUsd === null)
     preflight.warn('Some earlier requests have no known cost, so the budget cannot count them.');
 }

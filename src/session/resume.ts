@@ -7,13 +7,13 @@ import { readHistory, type History } from '../rollout/history.ts';
 import type { Ending } from '../rollout/records.ts';
 import { Rollout } from '../rollout/rollout.ts';
 import type { SessionRef } from '../rollout/session-folder.ts';
-import { findRef, processMarkOf } from './store.ts';
+import { findSessionRef, processTagOf } from './store.ts';
 import { lockSession } from './lock.ts';
 import { checkOptions, type ResumeOptions } from './options.ts';
 import { Preflight } from './preflight.ts';
 import type { Content } from '../core/messages.ts';
 import { loadAttachments, preparePrompt } from './prompt.ts';
-import { checkNotOvertaken, checkModelsAndRoles, refuseIfUnfit } from './resume-checks.ts';
+import { checkNotOvertaken, checkModelsAndRoles, refuseIfNotResumable } from './resume-checks.ts';
 import type { Run } from './run.ts';
 import { launchSession, type SessionLaunch, type Session, type Work } from './session.ts';
 import { endingOfStop } from './stop.ts';
@@ -30,7 +30,7 @@ export async function resumeSession(options: ResumeOptions): Promise<Run> {
   const attachments = options.attach?.length ? await loadAttachments(options, new Preflight(options)) : [];
   return reopenSession(options, (session) => prepareResumed(session, prompt, attachments), {
     report,
-    check: (history) => refuseIfUnfit(history, prompt),
+    check: (history) => refuseIfNotResumable(history, prompt),
   });
 }
 
@@ -49,7 +49,7 @@ export async function reopenSession(
 ): Promise<Run> {
   const { cwd = process.cwd(), env = process.env } = options;
   const locations = locate(cwd, env);
-  const ref = await findRef(locations, options.session);
+  const ref = await findSessionRef(locations, options.session);
   const finished = await report?.(ref);
   if (finished) return finished;
 
@@ -75,10 +75,10 @@ export async function reopenSession(
     await checkModelsAndRoles(history.state, preflight);
     await checkNotOvertaken(history, preflight);
     // Ends the last run's processes, which survive only if myco and its host were killed at once.
-    await terminate([], processMarkOf(ref.folder));
+    await terminate([], processTagOf(ref.folder));
     const openRollout: SessionLaunch['openRollout'] = async (rolloutOptions) => {
       const rollout = await Rollout.reopen(ref.folder, history, rolloutOptions);
-      rollout.appendNoWait({ type: 'session.resumed', terms: preflight.terms });
+      rollout.appendNoWait({ type: 'session.resumed', terms: preflight.sessionSettings });
       return rollout;
     };
     launch = {

@@ -13,7 +13,7 @@ import { Hooks } from '../tool-runtime/hooks.ts';
 import { Shards } from '../workers/builtin/shards.ts';
 import { serveControl, type Control } from './control/socket.ts';
 import type { SessionRef } from '../rollout/session-folder.ts';
-import { processMarkOf, USED_HOSTS } from './store.ts';
+import { processTagOf, USED_HOSTS } from './store.ts';
 import { loadExtensions } from './load-extensions.ts';
 import { Events } from './control/events.ts';
 import { redactedText } from './control/streamed-text.ts';
@@ -113,11 +113,11 @@ async function assemble(
   const { secrets, toolEnv, settings } = preflight.config;
   const redact = redactor(secrets);
   const roles = await preflight.roles();
-  const news = new RecentEvents();
-  events.subscribe({ onEvent: (event) => news.add(event) });
+  const recentEvents = new RecentEvents();
+  events.subscribe({ onEvent: (event) => recentEvents.add(event) });
   const rollout = await launch.openRollout({ now: Date.now, redact, onRecord: events.publish, onFailure: halt });
   closers.push(() => rollout.close());
-  preflight.sayInto((notice) => rollout.appendNoWait(notice));
+  preflight.sendNoticesTo((notice) => rollout.appendNoWait(notice));
   // Creates the runtime folder, in which later starts cache compiled code.
   orElse('', runtimeFolder);
   const stallSeconds = settings.limits.stall_seconds;
@@ -129,12 +129,12 @@ async function assemble(
 
   const { locations, hosts: directory } = preflight;
   const hostPool = new HostPool({
-    directory,
+    config: directory,
     locations,
     session: ref,
     program: HOST_PROGRAM,
     env: toolEnv,
-    mark: processMarkOf(ref.folder),
+    tagPrefix: processTagOf(ref.folder),
     stallSeconds,
     log: (message) => logger.info({ part: 'host', host: 'local' }, message),
     wrapApi: activityLog.watchHost,
@@ -148,7 +148,7 @@ async function assemble(
   });
   closers.push(
     () => hostPool.close(),
-    onAbort(signal, () => hostPool.windDown()),
+    onAbort(signal, () => hostPool.beginClose()),
   );
   const hooks = new Hooks({
     hooks: settings.hooks,
@@ -167,7 +167,7 @@ async function assemble(
   });
   closers.push(
     () => sandbox.close(),
-    () => hostPool.windDown(),
+    () => hostPool.beginClose(),
   );
   const extensions = await loadExtensions(preflight);
   closers.push(() => extensions.mcp?.close());
@@ -187,7 +187,7 @@ async function assemble(
     extensions,
     hooks,
     shards,
-    news,
+    recentEvents,
     redact,
     onPaused: pause,
     onRequestStep: activityLog.onRequestStep,

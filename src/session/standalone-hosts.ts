@@ -19,12 +19,12 @@ export function standaloneHosts(
   { id = randomUUID(), mark = `errand-${id}` }: { id?: string; mark?: string } = {},
 ): HostPool {
   return new HostPool({
-    directory: new HostConfig(config, locations),
+    config: new HostConfig(config, locations),
     locations,
     session: sessionRef(locations.home, id),
     program: HOST_PROGRAM,
     env: config.toolEnv,
-    mark,
+    tagPrefix: mark,
     stallSeconds: config.settings.limits.stall_seconds,
     log: ignore,
     onRestart: ignore,

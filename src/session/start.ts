@@ -41,6 +41,6 @@ export async function beginRollout(
   const { project, cwd } = preflight.locations;
   const rollout = await Rollout.create(folder, options);
   const header = { project, cwd, title: options.redact(title).slice(0, LONGEST_TITLE), ...purpose };
-  rollout.appendNoWait({ type: 'session', version: FORMAT_VERSION, id, ...header, terms: preflight.terms });
+  rollout.appendNoWait({ type: 'session', version: FORMAT_VERSION, id, ...header, terms: preflight.sessionSettings });
   return rollout;
 }

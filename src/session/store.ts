@@ -19,7 +19,7 @@ export const newSessionId = customAlphabet('23456789abcdefghjkmnpqrstuvwxyz', 10
 export const USED_HOSTS = 'used-hosts';
 
 /** The tag in the environment of every process of a session, by which a later myco can find and end them. */
-export function processMarkOf(sessionFolder: string): string {
+export function processTagOf(sessionFolder: string): string {
   return createHash('sha256').update(sessionFolder).digest('hex').slice(0, 16);
 }
 
@@ -50,9 +50,9 @@ export interface SessionSummary extends Meta {
 const DAMAGED_HEADER: SessionHeader = { time: 0, version: Infinity, project: '', title: '' };
 
 /** The sessions of one project, or of all, the newest first. */
-export async function summariesIn(home: string, project?: string): Promise<SessionSummary[]> {
+export async function listSummaries(home: string, project?: string): Promise<SessionSummary[]> {
   const summaries: SessionSummary[] = [];
-  for (const [ref, header] of await readHeaders(home, project)) summaries.push(await summaryOf(ref, header));
+  for (const [ref, header] of await readHeaders(home, project)) summaries.push(await readSummary(ref, header));
   // Leaves out chats that were killed before their first message.
   return summaries.filter(({ title, status }) => title !== '' || status !== 'killed');
 }
@@ -61,14 +61,14 @@ export async function summariesIn(home: string, project?: string): Promise<Sessi
 export async function sessionsOfPlan({ home, project }: Locations, plan: string): Promise<SessionSummary[]> {
   const summaries: SessionSummary[] = [];
   for (const [ref, header] of await readHeaders(home, project)) {
-    if (header.plan === plan) summaries.push(await summaryOf(ref, header));
+    if (header.plan === plan) summaries.push(await readSummary(ref, header));
     if (summaries.at(-1)?.landed) break;
   }
   return summaries;
 }
 
 /** The session whose id starts with `prefix`; with none, this project's live session, or else its latest. */
-export async function findRef({ home, project }: Locations, prefix?: string): Promise<SessionRef> {
+export async function findSessionRef({ home, project }: Locations, prefix?: string): Promise<SessionRef> {
   if (prefix !== undefined) {
     const matches = (await sessionIds(home)).filter((id) => id.startsWith(prefix));
     return sessionRef(
@@ -77,7 +77,7 @@ export async function findRef({ home, project }: Locations, prefix?: string): Pr
         notFound(`No session in ${home} starts with "${prefix}".`, '`myco sessions --all` lists them.'),
     );
   }
-  const ours = await summariesIn(home, project);
+  const ours = await listSummaries(home, project);
   const live = ours.filter(({ status }) => status === 'live').map(({ id }) => id);
   return sessionRef(
     home,
@@ -93,7 +93,7 @@ async function readHeaders(home: string, project: string | undefined): Promise<[
     .sort(([, a], [, b]) => b.time - a.time);
 }
 
-export async function summaryOf(
+export async function readSummary(
   { id, folder }: SessionRef,
   { project, title, time, version, forkOf, plan, draft, fleet }: SessionHeader = readHeader(folder) ?? DAMAGED_HEADER,
 ): Promise<SessionSummary> {

@@ -45,7 +45,7 @@ export interface AgentServicesDeps {
   extensions: Extensions;
   hooks: Hooks;
   shards: Shards;
-  news: RecentEvents;
+  recentEvents: RecentEvents;
   redact: Redact;
   isResumed: boolean;
   /** Called when the session is out of money or has lost its provider, and all work under way has finished. */
@@ -80,7 +80,7 @@ export function wireAgents(deps: AgentServicesDeps): AgentServices {
     locations,
     program: SEARCH_PROGRAM,
     knowledge: () => defaultSearchRoots(locations, config),
-    say: (level, message) => preflight.say(level, message),
+    say: (level, message) => preflight.notify(level, message),
   });
 
   const mailboxes = new Mailboxes(rollout, limits.mailbox);

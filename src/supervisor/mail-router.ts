@@ -54,8 +54,8 @@ export class MailRouter {
   }
 
   /** Mail to a skipped task would start its worker with no task prompt and no folder. */
-  #refuseIfNeverStarted({ address, assignment, hasOwnPlace }: LiveAgent): void {
-    if (assignment || !hasOwnPlace || this.rollout.state.agent(address).turns.total > 0) return;
+  #refuseIfNeverStarted({ address, assignment, hasOwnFolder: hasOwnFolder }: LiveAgent): void {
+    if (assignment || !hasOwnFolder || this.rollout.state.agent(address).turns.total > 0) return;
     const hint = '`myco tree` shows the agents that have worked, and `myco logs` what they did.';
     throw new MycoError('UsageInvalid', `${address} ended without ever having a worker, so no one can answer for it.`, {
       hint,

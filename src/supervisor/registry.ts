@@ -2,7 +2,6 @@ import { onAbort } from '../core/abort.ts';
 import { parentOf, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import { resolveAddress } from '../mailbox/addresses.ts';
-import type { WorkFolder } from '../tools/tool.ts';
 import type { RunningWorker, WorkerAgent } from '../workers/worker.ts';
 
 /** The part of an agent's state that the rollout does not hold. Only `src/supervisor/` changes it. */
@@ -11,19 +10,18 @@ export interface LiveAgent extends WorkerAgent {
   readonly children: readonly LiveAgent[];
   /** The `kind` of the backend that does the agent's work. Undefined for an agent that only runs a plan or a command. */
   readonly workerKind: string | undefined;
-  place?: WorkFolder;
   /** Set from when the agent is given work until its outcome is recorded. The signal aborts when the work is cancelled. */
   readonly assignment?: { readonly signal: AbortSignal };
   /** How many agents below this one have an assignment. */
   readonly assignedBelow: number;
   /** Set while the agent's worker runs. */
-  readonly actor?: Omit<RunningWorker, 'outcome'>;
+  readonly runningWorker?: Omit<RunningWorker, 'outcome'>;
   /** Set if the agent's task has a time limit, whose clock stops for as long as any reason holds it. */
-  holdClock?: (reason: string, held: boolean) => void;
+  readonly holdClock?: (reason: string, held: boolean) => void;
   /** Tasks that must end before the agent's own can start. The search for deadlocks follows them. */
-  blockedBy: readonly Address[];
+  readonly blockedBy: readonly Address[];
   /** True while a plan runs in the agent's name. The agent reads no mail meanwhile. */
-  isRunningPlan: boolean;
+  readonly isRunningPlan: boolean;
   /** The root of a chat keeps its children, shells and jobs between its turns. */
   readonly isChatRoot?: boolean;
 }

@@ -88,7 +88,7 @@ export class TreeRestorer {
 
   #rebuild({ address, spawned }: AgentFacts, model: Model | undefined): LiveAgent {
     const { rollout, supervisor } = this.deps;
-    const { readOnly, prefix, priority = Infinity, ownPlace: hasOwnPlace = false, hosts = [], place } = spawned;
+    const { readOnly, prefix, priority = Infinity, ownPlace: hasOwnFolder = false, hosts = [], place } = spawned;
     // The role's file may have changed or gone, but the rollout has all of the role that still matters.
     const tools = prefix ? rollout.state.prefix(prefix).tools.map(({ name }) => name) : [];
     const role: Role = { name: spawned.role, description: '', prompt: '', tools, readOnly };
@@ -103,9 +103,9 @@ export class TreeRestorer {
       workerKind,
       readOnly,
       priority,
-      hasOwnPlace,
+      hasOwnFolder: hasOwnFolder,
       hosts,
-      place,
+      workFolder: place,
     });
     const plan = rollout.state.plans.get(address);
     supervisor.setRunningPlan(agent, plan !== undefined && plan.started.file !== null && !plan.ending);
@@ -114,7 +114,7 @@ export class TreeRestorer {
 
   /** Once a task or a plan has ended, mail wakes its agent like any other. */
   #isTaskOrPlan(agent: LiveAgent): boolean {
-    return (agent.hasOwnPlace || !hasWorker(agent)) && !this.deps.rollout.state.agent(agent.address).lastEnd;
+    return (agent.hasOwnFolder || !hasWorker(agent)) && !this.deps.rollout.state.agent(agent.address).lastEnd;
   }
 
   #makeDormant(agent: LiveAgent): void {

@@ -8,7 +8,7 @@ import { paragraphs } from '../core/text.ts';
 import { LOCAL } from '../hosts/host.ts';
 import { modelOfFamily } from '../models/catalogue.ts';
 import type { Model } from '../models/model.ts';
-import { pricingFor } from '../models/worst-case.ts';
+import { requirePricing } from '../models/worst-case.ts';
 import type { SessionState } from '../rollout/state.ts';
 import type { SpawnRequest } from '../tools/delegation-contract.ts';
 import type { WorkFolder } from '../tools/tool.ts';
@@ -21,7 +21,7 @@ import type { Supervisor } from './supervisor.ts';
 /** A plan or a child in a worktree that has passed every check, and has yet to start. */
 export interface PreparedChild {
   /** Warnings for the agent that asked. */
-  cautions: string[];
+  warnings: string[];
   /** Calls `register`, which puts the agent in the tree, once its work is recorded. */
   start(register: () => LiveAgent): void;
   /** Frees what was prepared, for a child that is not started after all. */
@@ -61,7 +61,7 @@ export class Spawner {
     const address = this.#checkLimitsAndName(parent, name);
     const role = fork && !request.role && parent.parent ? parent.role : this.deps.roles.named(request.role);
     const model = await this.#modelFor(parent, request.model ?? (role === parent.role ? undefined : role.model));
-    if (model && (budgetUsd !== undefined || this.deps.budget.isBudgeted(parent))) pricingFor(model);
+    if (model && (budgetUsd !== undefined || this.deps.budget.isBudgeted(parent))) requirePricing(model);
     const isolated = request.isolation === 'worktree';
     if (isolated) refuseIfReadOnly(parent);
     const { host = hostOf(parent) } = request;
@@ -75,13 +75,13 @@ export class Spawner {
     const content = text(assignmentText(request, address, role, parent, otherHostFolder));
     await this.#startIfStillAllowed(parent, name, prepared, () => {
       const register = (): LiveAgent =>
-        this.supervisor.register({ address, role, model, fork, budgetUsd, hasOwnPlace: isolated, ...where });
+        this.supervisor.register({ address, role, model, fork, budgetUsd, hasOwnFolder: isolated, ...where });
       // A child in a worktree must have its assignment begun first, or else the mail would wake it outside the worktree.
       if (prepared) prepared.start(register);
       else register();
       return this.supervisor.deliver({ to: address, from: parent.address, kind: 'assignment', content, callId });
     });
-    return [`Started ${address}.`, ...(prepared?.cautions ?? [])].join(' ');
+    return [`Started ${address}.`, ...(prepared?.warnings ?? [])].join(' ');
   }
 
   /** Runs a plan under a child that has no worker. */
@@ -95,7 +95,7 @@ export class Spawner {
     await this.#startIfStillAllowed(parent, name, prepared, async () =>
       prepared.start(() => this.supervisor.register({ address, role: modellessRole('plan'), callId })),
     );
-    return [`Started ${address}, whose children are the tasks.`, ...prepared.cautions].join(' ');
+    return [`Started ${address}, whose children are the tasks.`, ...prepared.warnings].join(' ');
   }
 
   /** Other spawns, or a cancel, may have come in while this one was being prepared. */

@@ -4,7 +4,7 @@ import { onAbort, sharedController } from '../core/abort.ts';
 import { MYCO, type Address } from '../core/address.ts';
 import { failure, fallBackTo, MycoError } from '../core/errors.ts';
 import { text } from '../core/messages.ts';
-import { endedBy, withAfterword, type AgentState, type Outcome } from '../core/outcome.ts';
+import { endedBy, withLaterRemark, type AgentState, type Outcome } from '../core/outcome.ts';
 import { Slots } from '../limits/slots.ts';
 import type { Mail } from '../mailbox/envelope.ts';
 import { putNotice } from '../mailbox/mailboxes.ts';
@@ -32,7 +32,7 @@ export interface SupervisorDeps extends WorkerRunnerDeps {
   hooks: Pick<Hooks, 'mayRunAfterReply' | 'agentEnds'>;
 }
 
-export interface AgentOptions extends Partial<Pick<LiveAgent, 'model' | 'hasOwnPlace' | 'hosts'>> {
+export interface AgentOptions extends Partial<Pick<LiveAgent, 'model' | 'hasOwnFolder' | 'hosts'>> {
   address: Address;
   role: Role;
   /** The default is the built-in worker for an agent with a model, and otherwise no worker. */
@@ -77,7 +77,15 @@ export class Supervisor {
 
   /** Adds an agent to the tree and records it. An agent that a resumed session has restored is returned unchanged. */
   register(options: AgentOptions): LiveAgent {
-    const { address, role, model, workerKind = model && BUILTIN, hasOwnPlace = false, hosts = [], place } = options;
+    const {
+      address,
+      role,
+      model,
+      workerKind = model && BUILTIN,
+      hasOwnFolder: hasOwnFolder = false,
+      hosts = [],
+      place,
+    } = options;
     if (this.registry.has(address)) return this.registry.get(address);
     if (this.#stoppedBy) throw this.#stoppedBy;
     const parent = this.registry.parentOf(address);
@@ -94,9 +102,9 @@ export class Supervisor {
       workerKind,
       readOnly,
       priority,
-      hasOwnPlace,
+      hasOwnFolder: hasOwnFolder,
       hosts,
-      place,
+      workFolder: place,
     });
     const forkOf = options.fork ? parent?.address : undefined;
     recordSpawn(this.deps.rollout, {
@@ -107,7 +115,7 @@ export class Supervisor {
       readOnly,
       forkOf,
       priority: parent && priority,
-      ownPlace: hasOwnPlace || undefined,
+      ownPlace: hasOwnFolder || undefined,
       hosts: hosts.length > 0 ? hosts : undefined,
       place,
       budgetUsd,
@@ -118,7 +126,7 @@ export class Supervisor {
   }
 
   setWorkFolder(agent: LiveAgent, workFolder: WorkFolder | undefined): void {
-    writable(agent).place = workFolder;
+    writable(agent).workFolder = workFolder;
   }
 
   setBlockedBy(agent: LiveAgent, blockedBy: readonly Address[]): void {
@@ -229,7 +237,7 @@ export class Supervisor {
     this.#refuseIfFinished();
     const agent = this.registry.get(mail.to);
     const durable = this.deps.mailboxes.put(mail);
-    if (mail.interrupt) agent.actor?.send({ type: 'interrupt' });
+    if (mail.interrupt) agent.runningWorker?.send({ type: 'interrupt' });
     if (!agent.assignment && isWokenBy(agent, this.#factsOf(agent), mail)) this.wake(agent);
     this.#hurryIfSteered(agent);
     this.registry.changed();
@@ -252,7 +260,7 @@ export class Supervisor {
       // An answer to later mail cannot turn a task that failed into a success.
       const { status, error } = rollout.state.tasks.get(address)?.ending ?? {};
       if (!error || outcome.status !== 'done') return outcome;
-      return withAfterword({ status: status === 'failed' ? status : 'cancelled', error }, outcome.summary);
+      return withLaterRemark({ status: status === 'failed' ? status : 'cancelled', error }, outcome.summary);
     });
   }
 
@@ -260,9 +268,9 @@ export class Supervisor {
   async compact(agent: LiveAgent, focus: string | undefined): Promise<void> {
     const facts = this.#factsOf(agent);
     const { compactions } = facts;
-    while (agent.actor?.compactSoon && agent.assignment) {
+    while (agent.runningWorker?.compactSoon && agent.assignment) {
       const { assignment } = agent;
-      agent.actor.compactSoon(focus);
+      agent.runningWorker.compactSoon(focus);
       await this.registry.until(() => agent.assignment !== assignment);
       // A turn of a chat may end with no further model call, and then the root is compacted while idle.
       if (facts.compactions > compactions || assignment.signal.aborted || !agent.isChatRoot) return;
@@ -297,7 +305,7 @@ export class Supervisor {
     this.#refuseIfFinished();
     const { rollout, mailboxes } = this.deps;
     const recorded = recordPause(rollout, agent.address, paused);
-    for (const { address, actor } of [agent, ...descendantsOf(agent)]) {
+    for (const { address, runningWorker: actor } of [agent, ...descendantsOf(agent)]) {
       // Calls that were held by the pause must not run ahead of a steer that came during it.
       const isStale =
         !paused && rollout.state.agent(address).state === 'paused' && mailboxes.hasUnreadSteering(address);

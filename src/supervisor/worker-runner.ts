@@ -69,7 +69,7 @@ export class WorkerRunner {
         {
           restart: 'transient',
           run: (_incarnation, stop) => this.#runOnce(agent, backend, stop),
-          isBlameless: (cause) => backend.isBlameless?.(cause) ?? false,
+          isFreeRestart: (cause) => backend.isFreeRestart?.(cause) ?? false,
           onRestart(incarnation, cause) {
             onFault(cause);
             recordRestart(rollout, agent.address, incarnation, messageOf(cause));
@@ -93,7 +93,8 @@ export class WorkerRunner {
   /** Streams the replies of one agent, or of all, until the returned function is called. An agent that no one watches sends nothing. */
   watchDrafts(listener: (delta: DraftDelta) => void, only?: Address): () => void {
     const watcher = { listener, only };
-    const refresh = (): void => this.#running.forEach((agent) => agent.actor?.setStreaming(this.#isWatched(agent)));
+    const refresh = (): void =>
+      this.#running.forEach((agent) => agent.runningWorker?.setStreaming(this.#isWatched(agent)));
     this.#draftWatchers.add(watcher);
     refresh();
     return () => {
@@ -123,7 +124,7 @@ export class WorkerRunner {
   }
 
   async #awaitOutcome<Result>(agent: LiveAgent, worker: RunningWorker<Result>, signal: AbortSignal): Promise<Result> {
-    writable(agent).actor = worker;
+    writable(agent).runningWorker = worker;
     this.#running.add(agent);
     if (this.#isWatched(agent)) worker.setStreaming(true);
     const unhook = onAbort(signal, () => worker.send({ type: 'cancel' }));
@@ -132,7 +133,7 @@ export class WorkerRunner {
     } finally {
       unhook();
       this.#running.delete(agent);
-      writable(agent).actor = undefined;
+      writable(agent).runningWorker = undefined;
     }
   }
 

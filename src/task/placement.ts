@@ -44,7 +44,7 @@ export class Placement {
       }
       const { host } = slot;
       try {
-        await host.reach({ signal });
+        await host.connect({ signal });
         await retryOnHostLoss(() => prepare(host));
         return slot;
       } catch (error) {

@@ -32,7 +32,7 @@ async function takeHostSlot({ spec, facts, deps }: LiveTask, signal: AbortSignal
   const withoutSlot = (host: Host): HostSlot => ({ host, release: () => undefined });
   // Work that has merged only has to be accepted, and that must not wait for a host.
   if (current && facts.mergedAs)
-    return withoutSlot(await current.reach({ signal }).then(() => current, fallBackTo(landingHost)));
+    return withoutSlot(await current.connect({ signal }).then(() => current, fallBackTo(landingHost)));
   // Either would deadlock on a host's last slot: a subplan's own tasks need one, and a spawned child's parent may hold it.
   if (!hosts || subplan || !planContext.plan) return withoutSlot(hosts ? hostPool.get(hosts[0]) : landingHost);
   if (current && signal.aborted) return withoutSlot(current);

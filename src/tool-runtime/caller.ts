@@ -15,19 +15,19 @@ export interface ToolCaller {
   /** Tools that the agent may use only to read: its role's limits, and those of every agent above it. */
   readonly readOnly: string[];
   /** True for a task or a child in a worktree, whose folder is set only while its worker runs. */
-  readonly hasOwnPlace: boolean;
+  readonly hasOwnFolder: boolean;
   /** Hosts that the agent may use besides the one that it works on. */
   readonly hosts: string[];
   /** Undefined for an agent that works in its parent's folder. */
-  readonly place?: WorkFolder;
+  readonly workFolder?: WorkFolder;
 }
 
 /** The agent's own folder, or else its parent's. An agent whose own folder is gone may only read its parent's. */
 export function resolveWorkFolder(agent: ToolCaller): { workFolder: WorkFolder; isReadOnly: boolean } {
-  if (agent.place) return { workFolder: agent.place, isReadOnly: false };
+  if (agent.workFolder) return { workFolder: agent.workFolder, isReadOnly: false };
   if (!agent.parent) throw new MycoError('Internal', 'The root has no folder.');
   const above = resolveWorkFolder(agent.parent);
-  return { workFolder: above.workFolder, isReadOnly: above.isReadOnly || agent.hasOwnPlace };
+  return { workFolder: above.workFolder, isReadOnly: above.isReadOnly || agent.hasOwnFolder };
 }
 
 export function hostOf(agent: ToolCaller): string {

@@ -6,7 +6,7 @@ import { waitAtMost } from '../core/abort.ts';
 import { ANYWHERE } from '../core/project-file.ts';
 import type { HostPool } from '../hosts/host-pool.ts';
 import { LOCAL } from '../hosts/host.ts';
-import { instructionIn, instructionsFor } from '../hosts/program/instructions.ts';
+import { readInstructionFile, findInstructions } from '../hosts/program/instructions.ts';
 import type { InstructionFile, InstructionQuery } from '../hosts/protocol.ts';
 import type { Hooks } from './hooks.ts';
 import { hostOf, resolveWorkFolder, type ToolCaller } from './caller.ts';
@@ -39,7 +39,7 @@ export class ContextUpdater {
       known,
     });
     if (!instructions) return { words: '', heard };
-    const ofUser = instructionIn(locations.home, ANYWHERE, warnOnce);
+    const ofUser = readInstructionFile(locations.home, ANYWHERE, warnOnce);
     const topics: Topic[] = [
       ...(ofUser ? [topicOf({ ...ofUser, file: join('/', ofUser.file) }, 'instructions of the user')] : []),
       ...instructions.map((each) => topicOf(each, IN_FOLDER + each.scope)),
@@ -67,7 +67,7 @@ export class ContextUpdater {
     const { hostPool, locations, warnOnce } = this.deps;
     const host = hostPool.get(hostOf(agent));
     // Local files are read in this process, so that the first request need not wait for the local host to start.
-    let found = host.name === LOCAL ? instructionsFor(query) : undefined;
+    let found = host.name === LOCAL ? findInstructions(query) : undefined;
     if (!found && !host.isDown)
       await waitAtMost(
         REMOTE_WAIT_MS,
@@ -75,7 +75,7 @@ export class ContextUpdater {
       );
     if (!found) return undefined;
     // A worktree lacks uncommitted instruction files, and its worker starts at the root even if the user started in a subfolder.
-    const ofUser = agent.parent && instructionsFor({ folder: locations.cwd, paths: [], known: [] });
+    const ofUser = agent.parent && findInstructions({ folder: locations.cwd, paths: [], known: [] });
     for (const warning of [...found.warnings, ...(ofUser?.warnings ?? [])]) warnOnce(warning);
     const scopes = new Set(found.instructions.map(({ scope }) => scope));
     const missed = ofUser?.instructions.filter(({ scope }) => !scopes.has(scope)) ?? [];

@@ -28,7 +28,7 @@ export class Environments {
     refuseIfNotGranted(agent, hostName);
     const host = this.hostPool.get(hostName);
     const isOtherHost = hostName !== hostOf(agent);
-    await reach(host, { patiently: !isOtherHost, signal });
+    await reach(host, { untilLeaseEnds: !isOtherHost, signal });
     const byHost = this.#environments.get(agent) ?? new Map<Host, ExecEnvironment>();
     this.#environments.set(agent, byHost);
     const environment = byHost.get(host) ?? (await this.#create(agent, host, isOtherHost));
@@ -82,7 +82,7 @@ export class Environments {
 }
 
 async function reach(host: Host, how?: ConnectOptions): Promise<void> {
-  await host.reach(how).catch((error: MycoError) => {
+  await host.connect(how).catch((error: MycoError) => {
     if (!isHostLoss(error)) throw error;
     throw new MycoError('ToolExecutionFailed', `${error.message} Nothing was run. For the user: ${error.hint}`);
   });

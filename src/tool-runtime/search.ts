@@ -4,8 +4,8 @@ import { asCallError, MycoError, type ErrorCode } from '../core/errors.ts';
 import { LOCAL } from '../hosts/host.ts';
 import { SearchEngine, type Searcher } from '../search/engine.ts';
 import { findingsText } from '../search/findings.ts';
-import { argvOf, pathWithRipgrep, SEARCH_SECONDS, tookTooLong, type Shell } from '../search/live/shell.ts';
-import { inSteps, progressText } from '../search/progress.ts';
+import { shellArgv, pathWithRipgrep, SEARCH_SECONDS, tookTooLong, type Shell } from '../search/live/shell.ts';
+import { throttleProgress, progressText } from '../search/progress.ts';
 import type { ExecEnvironment } from './environments.ts';
 import type { Answer, SearchRequest } from '../tools/host-tool-contract.ts';
 
@@ -37,7 +37,7 @@ export class Searches {
   readonly #engine: SearchEngine;
 
   constructor(private readonly deps: SearchesDeps) {
-    const onProgress = inSteps(4, (progress) => {
+    const onProgress = throttleProgress(4, (progress) => {
       if (progress.stage !== 'index' && progress.total >= LEAST_FOR_PROGRESS) deps.say('info', progressText(progress));
     });
     this.#engine = new SearchEngine({ ...deps, onProgress });
@@ -83,14 +83,17 @@ export class Searches {
     const env = host.name === LOCAL ? { PATH: await pathWithRipgrep(this.deps.config.toolEnv) } : undefined;
     const shell: Shell = async (script) => {
       const { cwd, stdin } = script;
-      const ended = await api.exec({ argv: argvOf(script), cwd, stdin, env, timeoutSeconds: SEARCH_SECONDS }, signal);
+      const ended = await api.exec(
+        { argv: shellArgv(script), cwd, stdin, env, timeoutSeconds: SEARCH_SECONDS },
+        signal,
+      );
       if (ended.ending === 'cancelled') throw new MycoError('Cancelled', 'The search was cancelled.');
       if (ended.ending === 'timeout') throw tookTooLong();
       return ended;
     };
     const { userHome } = await host.layout();
-    const registersWith = '`index: "add"` and its `path`';
-    return { folder, userHome, shell, isConfined, registersWith, patienceMs: EMBEDDING_WAIT_MS, signal };
+    const registerHint = '`index: "add"` and its `path`';
+    return { folder, userHome, shell, isConfined, registerHint, patienceMs: EMBEDDING_WAIT_MS, signal };
   }
 }
 

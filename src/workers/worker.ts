@@ -23,7 +23,7 @@ export interface WorkerBackend {
   /** Does all the waiting, so that no event can be lost between the building of a spec and the start of its worker. */
   prepare(agent: WorkerAgent): Promise<PreparedWorker>;
   /** Whether a crash may have been caused by another agent, and so is not counted against the limit on restarts. */
-  isBlameless?(cause: unknown): boolean;
+  isFreeRestart?(cause: unknown): boolean;
   /** Summarises the conversation of an agent that has no assignment under way. */
   compact?(agent: WorkerAgent, spec: WorkerSpec, port: WorkerPort, focus: string | undefined): RunningWorker<void>;
 }

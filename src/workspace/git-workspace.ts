@@ -13,7 +13,7 @@ import { FreshCheck, mergedTasksOf } from './merge/fresh-check.ts';
 import { Git } from '../git/git.ts';
 import { readGitHooks } from '../git/hooks.ts';
 import { lockCheckout } from './merge/landing-lock.ts';
-import { land, nameOf } from './merge/landing.ts';
+import { land, describeHead } from './merge/landing.ts';
 import {
   COPIES_FOLDER,
   copiedPaths,
@@ -26,8 +26,8 @@ import { MessageHook } from '../git/message-hook.ts';
 import { HostRepos } from './host-repos.ts';
 import { MERGE_GATE_FOLDER, MergeGate, gatesOfPlan } from './merge/merge-gate.ts';
 import { Repository, type Head } from '../git/repository.ts';
-import { setupChooserFor } from './setup/setup-chooser.ts';
-import type { BaseResult, Destination, Remainder, TaskRef, Workspace, WorkspaceOptions } from './workspace.ts';
+import { createSetupChooser } from './setup/setup-chooser.ts';
+import type { BaseResult, Destination, FreshCheckResult, TaskRef, Workspace, WorkspaceOptions } from './workspace.ts';
 import { TaskWorktree } from './worktree/task-worktree.ts';
 import { WorktreePool } from './worktree/pool.ts';
 import type { PlanRepo } from './plan-repo.ts';
@@ -53,7 +53,7 @@ export class GitWorkspace implements Workspace {
     private readonly landings: Landings,
     readonly project: PlanRepo,
     private readonly start: Head,
-    readonly cautions: string[],
+    readonly warnings: string[],
   ) {
     const { plan = options.planFile, documents } = project.copiedFiles;
     this.documents = [...new Set([...(plan ? [plan] : []), ...documents])];
@@ -80,8 +80,8 @@ export class GitWorkspace implements Workspace {
     const scratch = posix.join((await hostPool.local.layout()).work, scope);
     const { started } = rollout.state.plans.get(owner) ?? {};
     const began = started?.base ? { branch: started.onto, commit: started.base } : undefined;
-    const cautions: string[] = [];
-    const caution = (message: string): void => void cautions.push(message);
+    const warnings: string[] = [];
+    const caution = (message: string): void => void warnings.push(message);
     if (!began) await destination.landings.run(async () => destination.checkpoint?.());
     // Where git writes bundles: a worktree's sandboxed git can write only in that worktree, and the user's `.git` is left alone.
     const outbox = destination.checkpoint ? posix.join(destination.folder, '.git') : scratch;
@@ -105,9 +105,9 @@ export class GitWorkspace implements Workspace {
     warnOfUncopied(outsideMyco, copiedPaths(copiedFiles), caution);
     const { declared } = template.submodules;
     if (declared.length > 0) caution(`No task can change a submodule: ${someOf(declared)}.`);
-    const setups = setupChooserFor(options, hooks, copiedFiles.copies, start.commit);
+    const setups = createSetupChooser(options, hooks, copiedFiles.copies, start.commit);
     const project = { ...options, repository, template, copiedFiles, hooks, setups };
-    const workspace = new GitWorkspace(options, destination, landings, project, start, cautions);
+    const workspace = new GitWorkspace(options, destination, landings, project, start, warnings);
     if (began) await Promise.all([workspace.queue.restore(), workspace.#keepTakenBackWork()]);
     return workspace;
   }
@@ -117,7 +117,7 @@ export class GitWorkspace implements Workspace {
     const { commit } = this.start;
     const context: CommandContext = { stage: 'base', env };
     await this.queue.restore();
-    if (!setups.mayBeNeeded && !rules.verify && !repository.signs) return {};
+    if (!setups.mayBeNeeded && !rules.verify && !repository.signsCommits) return {};
     const result = await this.#onBase(context, signal, (check) => check.run());
     const candidate = { commit, tree: await repository.treeOf(commit) };
     if (!result.error) this.#mergeGate.trust(candidate, gatesOfPlan(rules, context).gates, 'fresh');
@@ -166,7 +166,7 @@ export class GitWorkspace implements Workspace {
     return error;
   }
 
-  async checkFresh(signal: AbortSignal): Promise<Remainder | undefined> {
+  async checkFresh(signal: AbortSignal): Promise<FreshCheckResult | undefined> {
     const { tip, facts } = this.queue;
     const { owner, tasks, rollout } = this.options;
     // Once the branch has newer commits of the user's, a failure may be theirs. The landing then gates it, and blames no task.
@@ -177,22 +177,22 @@ export class GitWorkspace implements Workspace {
     if (!this.#isForUser || hasUserCommits || !isDue) return undefined;
 
     if (isAnyPostponed) this.#mergeGate.forgetAll();
-    const remainder = await this.#freshCheck(signal).run(tip);
+    const result = await this.#freshCheck(signal).run(tip);
     const waiting = isAnyPostponed ? all.filter(({ status }) => status === 'pending') : [];
-    const takenBack = [...remainder.takenBack, ...waiting.map(({ address }) => address)];
-    if (takenBack.length > 0) return { ...remainder, takenBack };
+    const takenBack = [...result.takenBack, ...waiting.map(({ address }) => address)];
+    if (takenBack.length > 0) return { ...result, takenBack };
     await this.queue.advance(tip, { fresh: true });
     return undefined;
   }
 
-  async takeBack({ tip, renamed, takenBack }: Remainder): Promise<void> {
+  async takeBack({ tip, renamed, takenBack }: FreshCheckResult): Promise<void> {
     await this.queue.advance(tip, { fresh: true, renamed, takenBack });
     await this.#keepTakenBackWork();
   }
 
   async land(signal: AbortSignal): Promise<string> {
     await this.destination.landings.run(() => this.#land(this.start, signal));
-    return `Landed on ${nameOf(this.start)} at ${this.queue.tip.slice(0, 7)}.`;
+    return `Landed on ${describeHead(this.start)} at ${this.queue.tip.slice(0, 7)}.`;
   }
 
   async close(): Promise<void> {
@@ -288,12 +288,12 @@ export class GitWorkspace implements Workspace {
   }
 
   async #land(start: Head, signal: AbortSignal): Promise<void> {
-    const prove = (commit: string): Promise<ErrorInfo | undefined> =>
+    const verify = (commit: string): Promise<ErrorInfo | undefined> =>
       this.#freshCheck(signal).failureOn(commit, this.queue.facts?.freshTip);
     // Only the user's checkout needs a lock, since no other session lands in a task's worktree.
     const unlock = this.#isForUser ? await lockCheckout(this.options, signal) : undefined;
     await land(
-      { repository: this.project.repository, queue: this.queue, start, prove, needsFreshPass: this.#isForUser },
+      { repository: this.project.repository, queue: this.queue, start, verify, needsFreshPass: this.#isForUser },
       signal,
     ).finally(unlock);
   }

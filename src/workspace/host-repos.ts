@@ -20,7 +20,7 @@ export class HostRepos {
   /** The plan's repository on `host`. The result is cached until the host loses its files. */
   on(host: Host): Promise<HostRepo> {
     const known = this.#hostRepos.get(host);
-    const entry = known?.wipes === host.wipes ? known : { hostRepo: this.#open(host), wipes: host.wipes };
+    const entry = known?.wipes === host.diskResets ? known : { hostRepo: this.#open(host), wipes: host.diskResets };
     this.#hostRepos.set(host, entry);
     return entry.hostRepo.catch((error: unknown) => {
       if (this.#hostRepos.get(host) === entry) this.#hostRepos.delete(host);

@@ -11,7 +11,7 @@ export interface Leftover {
   kind: 'branch' | 'folder';
   name: string;
   /** The reason to keep this branch or folder. Absent if removing it is safe. */
-  holds?: string;
+  reasonToKeep?: string;
 }
 
 const UNMERGED = 'it holds work that has not merged';
@@ -39,7 +39,7 @@ export async function branchLeftover(git: Git, name: string, state: SessionState
     task?.mergedAs &&
     task.saved === commit &&
     (await git.succeeds(['merge-base', '--is-ancestor', task.mergedAs, 'HEAD']));
-  return { kind: 'branch', name, holds: isMerged || hasLanded ? undefined : UNMERGED };
+  return { kind: 'branch', name, reasonToKeep: isMerged || hasLanded ? undefined : UNMERGED };
 }
 
 /** Lists what is in a session's `work` folder. `state` is undefined if the rollout cannot be read, and then everything is kept. */
@@ -58,7 +58,9 @@ export function folderLeftovers(work: string, state: SessionState | undefined): 
     readdirSync(parent).flatMap((name) => {
       const path = join(parent, name);
       const isContainer = name === 'trees' || (parent === work && name.startsWith('in+'));
-      return isContainer ? walk(path) : [{ kind: 'folder' as const, name: path, holds: reasonToKeep(path, name) }];
+      return isContainer
+        ? walk(path)
+        : [{ kind: 'folder' as const, name: path, reasonToKeep: reasonToKeep(path, name) }];
     });
   return existsSync(work) ? walk(work) : [];
 }

@@ -2,7 +2,7 @@ import { MycoError, type ErrorInfo } from '../core/errors.ts';
 import { Semaphore } from '../core/semaphore.ts';
 import type { SandboxedFolder } from '../hosts/sandbox/sandbox.ts';
 import { NO_GATE, NO_SETUP } from '../plan/plan.ts';
-import { explained, faultShownBy, missingProgram, programNotFoundIn } from './base/world-faults.ts';
+import { explainBaseFailure, faultShownBy, missingProgram, programNotFoundIn } from './base/environment-faults.ts';
 import type { CommandContext } from './plan-commands.ts';
 import type { BaseResult, TaskCheckout, TaskRef, Workspace, WorkspaceOptions } from './workspace.ts';
 
@@ -10,7 +10,7 @@ import type { BaseResult, TaskCheckout, TaskRef, Workspace, WorkspaceOptions } f
 export class SharedFolder implements Workspace {
   readonly origin = { branch: null, base: null, onto: null };
   readonly documents: string[];
-  readonly cautions = ['Tasks share this folder, and nothing is committed.'];
+  readonly warnings = ['Tasks share this folder, and nothing is committed.'];
   /** Two gates in one folder would fight over its build output. */
   readonly #gates = new Semaphore();
   #isSetUp = false;
@@ -33,7 +33,7 @@ export class SharedFolder implements Workspace {
     const hasSetup = rules.setup !== undefined;
     const program = programNotFoundIn(error);
     const fault = program && !program.includes('/') ? missingProgram(program, hasSetup) : faultShownBy(error, hasSetup);
-    return fault || error.code === 'SetupFailed' ? { error: explained(error, fault), stops: true } : { error };
+    return fault || error.code === 'SetupFailed' ? { error: explainBaseFailure(error, fault), stops: true } : { error };
   }
 
   async rehearse(signal: AbortSignal): Promise<BaseResult[]> {

@@ -3,7 +3,7 @@
 import type { Address } from '../core/address.ts';
 import type { ErrorInfo } from '../core/errors.ts';
 import type { Semaphore } from '../core/semaphore.ts';
-import type { Renamed } from '../git/rewrite.ts';
+import type { RewrittenIds } from '../git/rewrite.ts';
 import type { HostPool } from '../hosts/host-pool.ts';
 import type { Host } from '../hosts/host.ts';
 import type { SandboxedFolder, Sandbox } from '../hosts/sandbox/sandbox.ts';
@@ -122,9 +122,9 @@ export interface TaskCheckout {
 export type BaseResult = Omit<EntryOf<'plan.checked'>, 'type' | 'plan'>;
 
 /** The integration branch without the work that fails in a fresh checkout. */
-export interface Remainder {
+export interface FreshCheckResult {
   tip: string;
-  renamed: Renamed;
+  renamed: RewrittenIds;
   /** The tasks to run again: those taken off the branch, and any that were postponed. */
   takenBack: Address[];
   /** The `takenBack` tasks that caused a failure. The others only depended on them. */
@@ -138,7 +138,7 @@ export interface Workspace {
   /** The plan and the documents beside it, by the paths at which a worker can read them. */
   documents: string[];
   /** Warnings for whoever asked for the plan, to be shown before it starts. */
-  cautions: string[];
+  warnings: string[];
   /** Runs `setup` and the plan's gate on the base, before any task starts. */
   checkBase(signal: AbortSignal): Promise<BaseResult>;
   /** A more thorough `checkBase`, for `--check`. Resolves with each failure. */
@@ -152,9 +152,9 @@ export interface Workspace {
   /** Tries to merge held work, once no task is left that could fix it. Resolves with the failure if it is still red. */
   settleHeldWork(task: Address, signal: AbortSignal): Promise<ErrorInfo | undefined>;
   /** Runs the fresh check on work that is for the user. If some tasks must run again, resolves with the branch without them. */
-  checkFresh(signal: AbortSignal): Promise<Remainder | undefined>;
+  checkFresh(signal: AbortSignal): Promise<FreshCheckResult | undefined>;
   /** Moves the integration branch to `remainder`. The rollout shows its tasks as open again before this method first awaits. */
-  takeBack(remainder: Remainder): Promise<void>;
+  takeBack(remainder: FreshCheckResult): Promise<void>;
   /** Lands the merged work, and resolves with a sentence that says where. Throws `LandingBlocked` if that is not safe. */
   land(signal: AbortSignal): Promise<string>;
   close(): Promise<void>;

@@ -2,10 +2,11 @@ import { setImmediate as settle } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { createActor, type AnyStateNode, type AnyTransitionDefinition } from 'xstate';
-import { agentMachine, type AgentEvent, type AgentSteps } from '../../src/actors/machine.ts';
+import { agentMachine, type AgentSteps } from '../../src/actors/machine.ts';
 import { failure } from '../../src/core/errors.ts';
 import type { ToolCall } from '../../src/core/messages.ts';
 import { endedBy } from '../../src/core/outcome.ts';
+import type { AgentEvent } from '../../src/workers/worker.ts';
 
 const CALL: ToolCall = { type: 'call', id: 'c', name: 'bash', arguments: '{}' };
 const ERROR = failure('ProviderUnavailable', 'Down.');

@@ -4,15 +4,15 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import * as z from 'zod';
 import { MycoError } from '../../src/core/errors.ts';
-import { LineSplitter, linkOver } from '../../src/core/ndjson.ts';
+import { LineSplitter, createFrameLink } from '../../src/core/ndjson.ts';
 import { client, serve, type Api } from '../../src/core/rpc.ts';
 
 const contract = { echo: { params: z.string(), result: z.string() } };
 
 function connected(api: Api<typeof contract>) {
   const [there, back] = [new PassThrough(), new PassThrough()];
-  const far = linkOver(there, back, serve(contract, api));
-  const near = linkOver(back, there, serve({}, {}));
+  const far = createFrameLink(there, back, serve(contract, api));
+  const near = createFrameLink(back, there, serve({}, {}));
   return { far, near, there, remote: client(contract, near.peer.call) };
 }
 

@@ -59,9 +59,9 @@ test.each([
 });
 
 test('a blameless crash is not counted', async () => {
-  expect(await setUp().supervision.start({ restart: 'transient', run: crashesUntil(9), isBlameless: () => true })).toBe(
-    9,
-  );
+  expect(
+    await setUp().supervision.start({ restart: 'transient', run: crashesUntil(9), isFreeRestart: () => true }),
+  ).toBe(9);
 });
 
 test('shutdown goes from the newest child to the oldest, one at a time', async () => {

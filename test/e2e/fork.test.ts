@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import type { Fork, SessionSummary } from '../../src/index.ts';
 import type { SeenRequest } from '../support/model-server/index.ts';
 import { parseRun, plan, Project } from '../support/project.ts';
-import { bash, byTurn, calls, does, hangsOnce, report, says } from '../support/replies.ts';
+import { bash, byTurn, calls, does, hangsOnce, says } from '../support/replies.ts';
 import { contentsOf } from '../support/scratch.ts';
 
 const fork = async (project: Project, ...args: string[]) =>

@@ -6,7 +6,7 @@ import { locate } from '../../src/config/locations.ts';
 import type { Findings } from '../../src/internal.ts';
 import { SearchEngine, type Searcher } from '../../src/search/engine.ts';
 import { localShell } from '../../src/search/live/shell.ts';
-import { Roots } from '../../src/search/registered-folders.ts';
+import { RegisteredFolders } from '../../src/search/registered-folders.ts';
 import { searchTool as tool } from '../../src/tools/search.ts';
 import { REPOSITORY } from '../support/build.ts';
 import { startSshd } from '../support/host.ts';
@@ -103,7 +103,7 @@ test("knowledge is searched unregistered, even if git ignores it, and a sandbox 
     onProgress: () => undefined,
   });
   onTestFinished(() => engine.close());
-  const user = { folder: project.dir, userHome: project.out, shell: localShell(project.env), registersWith: '' };
+  const user = { folder: project.dir, userHome: project.out, shell: localShell(project.env), registerHint: '' };
   const pathsFor = async (searcher: Searcher) =>
     (await engine.search(searcher, { mode: 'indexed', query: 'walrus' })).hits.map(({ path }) => path);
   const own = join(project.home, 'memory/a.md');
@@ -180,7 +180,7 @@ test('a confined worker searches its own worktree, and nothing that its sandbox 
     'open.md': 'public\n',
   });
   symlinkSync(join(project.out, '.ssh'), join(project.out, 'link'));
-  new Roots(locate(project.dir, project.env)).add(project.out);
+  new RegisteredFolders(locate(project.dir, project.env)).add(project.out);
   expect(await found(project, 'hunter', '--mode', 'indexed')).toHaveLength(2);
 
   expect((await project.orchestrate()).statuses).toEqual({ a: 'done' });
@@ -210,7 +210,7 @@ test('a worktree that a worker registered is forgotten with it', async () => {
   const [, registered = '', hit] = saidTo(project, '/a');
   expect(hit).toBe('a.md:1-1\nnarwhal');
   expect(existsSync(registered.split(' is registered')[0]!)).toBe(false);
-  expect(new Roots(locate(project.dir, project.env)).list()).toEqual([]);
+  expect(new RegisteredFolders(locate(project.dir, project.env)).list()).toEqual([]);
 });
 
 test('a remote host serves text, files and symbols, and says that it has no index', async (context) => {

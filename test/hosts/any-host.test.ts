@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { linkOver } from '../../src/core/ndjson.ts';
+import { createFrameLink } from '../../src/core/ndjson.ts';
 import { serve } from '../../src/core/rpc.ts';
 import { copyFolderBetweenHosts } from '../../src/hosts/copy-between-hosts.ts';
 import { KINDS, startHost } from '../support/host.ts';
@@ -188,7 +188,7 @@ describe.each(KINDS)('on a %s host', (kind) => {
 
 test('`myco host` serves only after a handshake of its own version, and exits when its pipe closes', async () => {
   const child = spawn(process.execPath, [MYCO, 'host']);
-  const { peer } = linkOver(child.stdout, child.stdin, serve({}, {}));
+  const { peer } = createFrameLink(child.stdout, child.stdin, serve({}, {}));
   await expect(peer.call('release', { owner: '' })).rejects.toThrow('must be `hello`');
   await expect(peer.call('hello', { version: 0 })).rejects.toMatchObject({ code: 'HostUnavailable' });
   expect(await peer.call('hello', { version: 1 })).toEqual({ version: 1, pid: child.pid });

@@ -127,7 +127,7 @@ test('a host key that changes under a session is refused, and not tried again un
   expect(await running).toMatchObject({ message: expect.stringMatching(/host key of .* has changed/) });
 
   writeFileSync(sshd.knownHosts, sshd.knownHostsLine());
-  await far.reach();
+  await far.connect();
   expect((await run('echo back')).output).toBe('back\n');
 });
 
@@ -142,7 +142,7 @@ test('the next myco of a session ends what the last one left running', async (co
   expect(isRunning(command)).toBe(true);
 
   sshd.relay.isBlocked = false;
-  await startMachines(files, {}, sshd.home).hostPool.get('far').reach();
+  await startMachines(files, {}, sshd.home).hostPool.get('far').connect();
   expect(isRunning(command)).toBe(false);
 });
 

@@ -44,7 +44,7 @@ async function macTask({ writes = true, mycoHome = '.myco', config = '' } = {}) 
     {
       settings: loadConfig(locations, env, {}).settings,
       layout: { userHome: home, mycoHome: locations.home, session, work, mirror: join(session, 'mirror') },
-      home: { locations, identityFiles: [] },
+      local: { locations, identityFiles: [] },
     },
   );
 

@@ -49,7 +49,7 @@ async function converse(
       idleSeconds,
       signal: new AbortController().signal,
       onRetry,
-      traffic: { enter: async () => ({}), tell: () => undefined },
+      rateLimiter: { enter: async () => ({}), report: () => undefined },
     });
     messages.push({ role: 'assistant', ...answer.reply });
     for (const { id } of callsOf(answer.reply))

@@ -2,9 +2,9 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { isValidName } from '../../src/core/address.ts';
 import { MycoError } from '../../src/core/errors.ts';
-import { forecast } from '../../src/plan/waves.ts';
+import { forecastWaves } from '../../src/plan/waves.ts';
 import { findCycle } from '../../src/plan/graph.ts';
-import { withMarks } from '../../src/plan/write-checkboxes.ts';
+import { withTasksMarked } from '../../src/plan/write-checkboxes.ts';
 import { parsePlan } from '../../src/plan/parse.ts';
 import { SAMPLES } from './samples.ts';
 
@@ -66,9 +66,9 @@ test('any input gives PlanInvalid, or a sound graph whose ids survive being mark
     expect(ids.length).toBeGreaterThan(0);
     expect(new Set(ids.filter(isValidName).map((id) => id.toLowerCase())).size).toBe(ids.length);
     expect(findCycle(plan.tasks)).toEqual([]);
-    expect(forecast(plan.tasks).waves.flat().sort()).toEqual(ids.toSorted());
+    expect(forecastWaves(plan.tasks).waves.flat().sort()).toEqual(ids.toSorted());
 
-    const marked = parsePlan('p', withMarks(bytes, plan, new Set(ids), true));
+    const marked = parsePlan('p', withTasksMarked(bytes, plan, new Set(ids), true));
     expect(marked.tasks.map(({ id, title, done }) => [id, title, done])).toEqual(
       plan.tasks.map(({ id, title, done, marks }) => [id, title, done || marks.length > 0]),
     );

@@ -37,7 +37,7 @@ test('claims find a rival exactly where files overlap', () => {
   const property = fc.property(files, files, (owned, wanted) => {
     const claims = new FileClaims<string>();
     claims.add(owned, 'owner');
-    expect(claims.rivalOf(wanted) !== undefined).toBe(filesOverlap(owned, wanted));
+    expect(claims.overlappingOwner(wanted) !== undefined).toBe(filesOverlap(owned, wanted));
   });
   fc.assert(property, { seed: 1, numRuns: 2000 });
 });

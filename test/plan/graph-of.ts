@@ -3,7 +3,7 @@ import type { Plan } from '../../src/plan/plan.ts';
 /** `b? < a` is an optional task that waits for `a`, and `a!` is done. */
 export function graphOf({ tasks }: Pick<Plan, 'tasks'>): string[] {
   return tasks.map(
-    ({ id, done, aside, after }) =>
-      `${id}${done ? '!' : ''}${aside ? '?' : ''}${after.length ? ` < ${after.join(' ')}` : ''}`,
+    ({ id, done, optionalReason, after }) =>
+      `${id}${done ? '!' : ''}${optionalReason ? '?' : ''}${after.length ? ` < ${after.join(' ')}` : ''}`,
   );
 }

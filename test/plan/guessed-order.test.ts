@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { forecast } from '../../src/plan/waves.ts';
+import { forecastWaves } from '../../src/plan/waves.ts';
 import { parsePlan } from '../../src/plan/parse.ts';
 
 const parse = (source: string) => parsePlan('plan.md', Buffer.from(source));
@@ -8,7 +8,7 @@ const list = (...titles: string[]) => titles.map((title) => `- [ ] ${title}\n`).
 /** The wave of each task, from 1. */
 function wavesOf(source: string): number[] {
   const { tasks } = parse(source);
-  const { waves } = forecast(tasks);
+  const { waves } = forecastWaves(tasks);
   return tasks.map(({ id }) => waves.findIndex((wave) => wave.includes(id)) + 1);
 }
 

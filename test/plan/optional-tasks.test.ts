@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { parsePlan } from '../../src/plan/parse.ts';
 
-const asideOf = (source: string) => parsePlan('plan.md', Buffer.from(source)).tasks.at(-1)?.aside;
+const asideOf = (source: string) => parsePlan('plan.md', Buffer.from(source)).tasks.at(-1)?.optionalReason;
 
 test.each([
   'Add props: title (required), subtitle (optional)',

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { withMarks } from '../../src/plan/write-checkboxes.ts';
+import { withTasksMarked } from '../../src/plan/write-checkboxes.ts';
 import { parsePlan } from '../../src/plan/parse.ts';
 import { graphOf } from './graph-of.ts';
 
@@ -120,6 +120,6 @@ test.each([
   ['в работе', 'готово'],
 ])('the status %j is marked %j', (open, done) => {
   const source = table('ID | Task | Done', `T1 | A | ${open}`);
-  const marked = withMarks(Buffer.from(source), parse(source), new Set(['T1']), true).toString();
+  const marked = withTasksMarked(Buffer.from(source), parse(source), new Set(['T1']), true).toString();
   expect([marked, graphOf(parse(marked))]).toEqual([source.replace(open, done), ['T1!']]);
 });

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { withMarks } from '../../src/plan/write-checkboxes.ts';
+import { withTasksMarked } from '../../src/plan/write-checkboxes.ts';
 import { parsePlan } from '../../src/plan/parse.ts';
 
 const parse = (source: string) => parsePlan('plan.md', Buffer.from(source));
@@ -82,7 +82,7 @@ describe.each<[string, (text: string) => Buffer]>([
   });
   test('a tick changes one character', () => {
     const bytes = save(INVOICES);
-    expect(withMarks(bytes, parsePlan('plan.md', bytes), new Set(['api']), true)).toEqual(
+    expect(withTasksMarked(bytes, parsePlan('plan.md', bytes), new Set(['api']), true)).toEqual(
       save(INVOICES.replace('[ ] api', '[x] api')),
     );
   });

@@ -1,11 +1,11 @@
 import { expect, test } from 'vitest';
-import { withMarks } from '../../src/plan/write-checkboxes.ts';
+import { withTasksMarked } from '../../src/plan/write-checkboxes.ts';
 import { parsePlan } from '../../src/plan/parse.ts';
 import { graphOf } from './graph-of.ts';
 
 const parse = (source: string, name = 'prd.json') => parsePlan(name, Buffer.from(source));
 const marked = (source: string, ids: string[], name?: string) =>
-  withMarks(Buffer.from(source), parse(source, name), new Set(ids), true).toString();
+  withTasksMarked(Buffer.from(source), parse(source, name), new Set(ids), true).toString();
 
 const PRD = {
   project: 'Marées',

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { withMarks } from '../../src/plan/write-checkboxes.ts';
+import { withTasksMarked } from '../../src/plan/write-checkboxes.ts';
 import { parsePlan } from '../../src/plan/parse.ts';
 import { graphOf } from './graph-of.ts';
 
@@ -32,7 +32,7 @@ test('each item of a summary is one task, with its section as its brief and its 
     expect.stringContaining('squares'),
   ]);
   expect(plan.context).not.toMatch(/Moves|squares/);
-  expect(withMarks(Buffer.from(ROADMAP), plan, new Set(['phase-1']), true).toString()).toBe(
+  expect(withTasksMarked(Buffer.from(ROADMAP), plan, new Set(['phase-1']), true).toString()).toBe(
     ROADMAP.replace('[ ] **Phase 1', '[x] **Phase 1').replace('[ ] Moves', '[x] Moves'),
   );
 });

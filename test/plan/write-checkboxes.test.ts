@@ -1,11 +1,11 @@
 import { describe, expect, test } from 'vitest';
 import { selectTasks } from '../../src/orchestrator/select-tasks.ts';
-import { withMarks } from '../../src/plan/write-checkboxes.ts';
+import { withTasksMarked } from '../../src/plan/write-checkboxes.ts';
 import { parsePlan } from '../../src/plan/parse.ts';
 import { SAMPLES } from './samples.ts';
 
 const mark = (bytes: Buffer, ids: string[], done = true) =>
-  withMarks(bytes, parsePlan('plan.md', bytes), new Set(ids), done);
+  withTasksMarked(bytes, parsePlan('plan.md', bytes), new Set(ids), done);
 const utf16le = (text: string) => Buffer.from(`\ufeff${text}`, 'utf16le');
 
 describe.each<[string, (text: string) => Buffer]>([

@@ -130,7 +130,7 @@ describe('a worker of another kind, with no model', () => {
       }),
     );
     const { agent, ended } = assign('/a', 'Wait.');
-    await expect.poll(() => agent.actor).toBeDefined();
+    await expect.poll(() => agent.runningWorker).toBeDefined();
     expect([...supervisor.slots.holders]).toEqual(['/a']);
     await supervisor.cancel(agent, new MycoError('Cancelled', 'Enough.'));
     expect(await ended()).toMatchObject({ status: 'cancelled', error: { message: 'Enough.' } });
@@ -179,7 +179,10 @@ test('a shard streams a reply to every subscriber of its agent, and sends nothin
         admitRequest: async () => ({}),
         reportRequest: ignore,
       });
-      return { thread, start: (spec, port) => start({ ...spec, ...rest } as AgentSpec, agentPort(port) as AgentPort) };
+      return {
+        thread,
+        start: (spec, port) => start({ ...spec, ...rest } as unknown as AgentSpec, agentPort(port) as AgentPort),
+      };
     },
   });
   const watch = (only?: string) => {
@@ -210,7 +213,7 @@ test('a shard streams a reply to every subscriber of its agent, and sends nothin
 
   // A subscriber may leave, or join, while a request is under way.
   // The shard answers `peek` after it has heard of the change.
-  const reachShard = (address: string) => supervisor.registry.get(address).actor?.peek();
+  const reachShard = (address: string) => supervisor.registry.get(address).runningWorker?.peek();
   stopBroken();
   onRequest = () => (all.stop(), reachShard('/d'));
   await assign('/d', 'Go.').ended();

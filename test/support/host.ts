@@ -25,12 +25,12 @@ export function startMachines(files: Files = {}, more: NodeJS.ProcessEnv = {}, m
   /** Each change of status, as `name: up` or as why it is down. */
   const statuses: string[] = [];
   const hostPool = new HostPool({
-    directory: new HostConfig(loadConfig(locations, env, {}), locations),
+    config: new HostConfig(loadConfig(locations, env, {}), locations),
     locations,
     session: { id: 'session', folder: join(home, '.myco', 'sessions', 'session') },
     program: join(REPOSITORY, 'dist', 'host.js'),
     env,
-    mark,
+    tagPrefix: mark,
     stallSeconds: 60,
     log: () => undefined,
     onRestart: () => undefined,

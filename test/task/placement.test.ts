@@ -11,7 +11,7 @@ async function setUp(context: TestContext, leaseSeconds = 120) {
     '.myco/config.toml': `[hosts.own]\nslots = 1\nlease_seconds = ${leaseSeconds}\n[hosts.other]\nslots = 1\ncommand = ["env"]`,
   });
   const own = hostPool.get('own');
-  await Promise.all([own.reach(), hostPool.get('other').reach()]);
+  await Promise.all([own.connect(), hostPool.get('other').connect()]);
   const placement = new Placement(hostPool, (warning) => expect.fail(warning));
   const stop = new AbortController();
   const claim = () =>
@@ -23,7 +23,7 @@ async function setUp(context: TestContext, leaseSeconds = 120) {
   };
   const comeBack = async () => {
     sshd.relay.isBlocked = false;
-    await own.reach({ patiently: true });
+    await own.connect({ untilLeaseEnds: true });
   };
   return { sshd, own, stop, claim, goDown, comeBack };
 }

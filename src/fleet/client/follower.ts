@@ -13,7 +13,7 @@ import type { Rollout } from '../../rollout/rollout.ts';
 import type { SessionRef } from '../../rollout/session-folder.ts';
 import { standaloneHosts } from '../../session/standalone-hosts.ts';
 import { lockSession } from '../../session/lock.ts';
-import { refuseIfUnfit } from '../../session/resume-checks.ts';
+import { refuseIfNotResumable } from '../../session/resume-checks.ts';
 import { endingOfStop, type Stop } from '../../session/stop.ts';
 import { Git } from '../../git/git.ts';
 import { readManifest, type RunManifest } from '../git/manifest.ts';
@@ -74,7 +74,7 @@ export class Follower {
     const closers: Deps['closers'] = [await lockSession(ref)];
     try {
       const history = await readHistory(ref.folder);
-      refuseIfUnfit(history, undefined);
+      refuseIfNotResumable(history, undefined);
       const { fleet, cwd } = history.header;
       const resolvedPlan = history.state.resolvedPlans.get(ROOT)?.commission;
       if (!fleet || !resolvedPlan?.tasks.every(({ id }) => history.state.agents.has(childOf(ROOT, id))))

@@ -51,7 +51,8 @@ export class JournalSync {
       const unended = page.verdicts.filter(({ task }) => !this.#facts(task).ending);
       const checkpoints = unended.map(({ checkpoint }) => checkpoint);
       // A fetch reads the refs one by one, so a merge can name a checkpoint that the same fetch missed.
-      if ((await this.staging.having(checkpoints)).length < checkpoints.length) await this.staging.obtain(checkpoints);
+      if ((await this.staging.present(checkpoints)).length < checkpoints.length)
+        await this.staging.fetchCommits(checkpoints);
       for (const { task, checkpoint } of unended) await this.#copyTask(task, () => checkpoint);
       for (const { time, entry } of page.records) this.local.copy([merges.journal.folder, ++merges.count], time, entry);
     }
@@ -73,7 +74,7 @@ export class JournalSync {
 
   /** Keeps a fleet worker that froze during a merge from pushing it after the run has stopped. If this fails, a resume finds that merge. */
   shutOutMerges(identity: Identity): Promise<void> {
-    return this.#merges.journal.shutOutWriters(identity).catch(fallBackTo(undefined));
+    return this.#merges.journal.lockOutWriters(identity).catch(fallBackTo(undefined));
   }
 
   async #copyTask(id: string, upTo: (journal: Journal<TaskEntry>) => string): Promise<void> {

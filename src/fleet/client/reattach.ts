@@ -77,7 +77,7 @@ export async function reattach(ref: SessionRef, options: ResumeOptions, firstRec
 }
 
 /** Calls `use` with the controls of a fleet run, for a one-off command. Resolves with undefined if the run has ended. */
-export async function visit<T>(
+export async function withFleetControls<T>(
   ref: SessionRef,
   env: NodeJS.ProcessEnv,
   use: (control: Control) => Promise<T>,

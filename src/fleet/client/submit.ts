@@ -57,7 +57,7 @@ export async function submitPlan(options: PlanOptions): Promise<Run> {
   // Throws now, before anything is pushed, if the graph is too large for Temporal.
   packGraph(resolvedPlan, new Map());
   if (resolvedPlan.rules.copy.length > 0)
-    preflight.say('info', 'The files that `copy` names are not sent. Each worker takes them from its --copy-from.');
+    preflight.notify('info', 'The files that `copy` names are not sent. Each worker takes them from its --copy-from.');
 
   const target = await checkTemporal(options.env ?? process.env);
   const ref = sessionRef(locations.home, newSessionId());
@@ -102,7 +102,7 @@ async function publish(
   ]);
   warnOfUncopied(uncommitted, documents, (message) => preflight.warn(message));
   if (documents.length > 0)
-    preflight.say('info', `These go to the remote, though they are not committed: ${someOf(documents)}.`);
+    preflight.notify('info', `These go to the remote, though they are not committed: ${someOf(documents)}.`);
 
   await mkdir(ref.folder, { recursive: true, mode: 0o700 });
   const scratch = stagingRepoFolder(ref);
@@ -152,7 +152,7 @@ async function recordStart(
     onRecord: (each) => records.push(each),
     onFailure: () => undefined,
   });
-  preflight.sayInto((notice) => rollout.appendNoWait(notice));
+  preflight.sendNoticesTo((notice) => rollout.appendNoWait(notice));
   recordResolvedPlan(ROOT, resolvedPlan, true, rollout);
   recordSpawn(rollout, { agent: ROOT, role: 'plan', model: null, readOnly: [] });
   recordState(rollout, ROOT, 'waiting');

@@ -27,11 +27,11 @@ export async function syncBranches(
   const found = await project.branchesUnder(prefix);
   const mayChange = (branch: string): boolean => !found.has(branch) || local.mentionsCommit(found.get(branch) ?? '');
   const stale = [...wanted].filter(([branch, commit]) => found.get(branch) !== commit && mayChange(branch));
-  const commits = await staging.having([
+  const commits = await staging.present([
     ...stale.map(([, commit]) => commit),
     ...(tip && tip !== found.get(plan?.branch ?? '') ? [tip] : []),
   ]);
-  await staging.handOver(commits);
+  await staging.copyToProject(commits);
   const changes = [
     ...stale.flatMap(([branch, commit]) =>
       commits.includes(commit) ? [`update refs/heads/${branch} ${commit}\n`] : [],

@@ -13,7 +13,7 @@ export const MAIN = 'main';
 
 /** A rollout record without its `seq`, which is implied by its position in the journal. */
 const timedRecordSchema = z.object({ time: z.number(), entry: entrySchema });
-export type Timed = z.infer<typeof timedRecordSchema>;
+export type TimedRecord = z.infer<typeof timedRecordSchema>;
 
 const submissionSchema = z.object({
   head: commitSchema,

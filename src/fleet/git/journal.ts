@@ -61,11 +61,11 @@ export class Journal<Entry> {
   }
 
   /** Reads the entry of one commit, without changing how far `readTo` has read. */
-  async pageAt(commit: string): Promise<Entry | undefined> {
+  async entryAt(commit: string): Promise<Entry | undefined> {
     return (await this.staging.read([commit], this.#schema))[0]?.page;
   }
 
-  async shutOutWriters(identity: Identity): Promise<void> {
+  async lockOutWriters(identity: Identity): Promise<void> {
     await this.lease(this.#epoch, true, identity);
   }
 

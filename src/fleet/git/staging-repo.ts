@@ -76,7 +76,7 @@ export class StagingRepo {
     });
   }
 
-  async obtain(commits: string[]): Promise<void> {
+  async fetchCommits(commits: string[]): Promise<void> {
     if (commits.length > 0) await this.#runOnRemote([...QUIET_FETCH, '--stdin', this.run.remote], commits.join('\n'));
   }
 
@@ -143,12 +143,12 @@ export class StagingRepo {
   }
 
   /** Filters `commits` down to those that this repository has. */
-  having(commits: string[]): Promise<string[]> {
+  present(commits: string[]): Promise<string[]> {
     return presentIn(this.git, commits);
   }
 
   /** Copies commits of code, with their history, into the project's repository. */
-  async handOver(commits: string[]): Promise<void> {
+  async copyToProject(commits: string[]): Promise<void> {
     if (commits.length === 0) return;
     const anyCommit = '--upload-pack=git -c uploadpack.allowAnySHA1InWant=true upload-pack';
     await this.project.run([...QUIET_FETCH, anyCommit, '--stdin', this.git.folder], { stdin: commits.join('\n') });

@@ -7,23 +7,23 @@ import type { Checkpoints } from './checkpoints.ts';
 import type { UserCommands } from './user-commands.ts';
 
 /** Applies the user commands that are new to a task. Each checkpoint stores the last number applied, so none is applied twice. */
-export function obey(
+export function applyUserCommands(
   task: string,
   commands: UserCommands,
   { controls, rollout, stopped }: Session,
   checkpoints: Checkpoints,
 ): Promise<void> {
   return checkpoints.around(async () => {
-    for (const { number, instruction } of commands.to(task, checkpoints.lastOrder)) {
+    for (const { number, command } of commands.forTask(task, checkpoints.lastOrder)) {
       if (stopped.aborted) return;
       try {
-        await apply(instruction, controls);
+        await apply(command, controls);
       } catch (error) {
         if (isBug(error)) throw error;
         if (stopped.aborted) return;
         // A command sent to the whole plan may not apply to this task, and that is not worth a warning.
-        if (instruction.agent !== ROOT)
-          rollout.warn(`What you sent to ${instruction.agent} came too late: ${messageOf(error)}`);
+        if (command.agent !== ROOT)
+          rollout.warn(`What you sent to ${command.agent} came too late: ${messageOf(error)}`);
       }
       checkpoints.lastOrder = number;
     }

@@ -6,7 +6,7 @@ import type { SessionState } from '../../rollout/state.ts';
 import type { StagingRepo } from '../git/staging-repo.ts';
 import { Superseded, type Lease } from '../git/journal.ts';
 import type { StoredSubmission, TaskEntry } from '../git/journal-entries.ts';
-import { timed } from './sessions.ts';
+import { toTimedRecord } from './sessions.ts';
 
 export interface CheckpointDeps {
   staging: StagingRepo;
@@ -108,8 +108,8 @@ export class Checkpoints {
 
   async #send(upTo: number, commits: string[], submission: StoredSubmission | undefined): Promise<string> {
     const { staging, lease, place } = this.deps;
-    const kept = await staging.having(commits.filter((commit) => !this.#kept.has(commit)));
-    const records = this.#unsent.filter(({ seq }) => seq <= upTo).map(timed);
+    const kept = await staging.present(commits.filter((commit) => !this.#kept.has(commit)));
+    const records = this.#unsent.filter(({ seq }) => seq <= upTo).map(toTimedRecord);
     const commit = await lease.append({ ...place, records, kept, lastOrder: this.lastOrder, submission }, kept);
     this.#unsent.splice(0, records.length);
     for (const each of kept) this.#kept.add(each);

@@ -17,7 +17,7 @@ import {
   type MergeVerdict,
 } from '../git/journal-entries.ts';
 import type { FleetSettings, MergeRequest } from '../protocol.ts';
-import { launchOnWorker, timed } from './sessions.ts';
+import { launchOnWorker, toTimedRecord } from './sessions.ts';
 import type { Attempt, RunCheckout } from './run-checkout.ts';
 
 /** The records of the merge session that belong to the run, and so go into the journal. */
@@ -35,7 +35,7 @@ interface MergeSession {
 }
 
 /** The `merge` and `checkBase` activities. Each call is one turn, which has no effect until its single push, so it can be lost or repeated. */
-export class Merger {
+export class MergeActivity {
   readonly #turns = new Semaphore();
   #mergeSession: MergeSession | undefined;
 
@@ -75,12 +75,12 @@ export class Merger {
 
   /** Resolves with the tasks that have merged. */
   async #mergeBatch(due: Submitted[], settings: FleetSettings, attempt: Attempt): Promise<string[]> {
-    const { staging, merges, charter, run } = this.checkout;
+    const { staging, merges, manifest: charter, run } = this.checkout;
     const { tip } = merges;
     const batch = await this.#readSubmissions(due);
     const [lease, mergeSession] = await this.#beginTurn(settings, attempt);
     const { session, workspace } = mergeSession;
-    await staging.handOver([tip, ...batch.map(({ head }) => head)]);
+    await staging.copyToProject([tip, ...batch.map(({ head }) => head)]);
     if (workspace.queue.tip !== tip) await workspace.queue.advance(tip);
 
     const endings: Entry[] = [];
@@ -118,10 +118,10 @@ export class Merger {
 
   async #readSubmissions(due: Submitted[]): Promise<(Submitted & StoredSubmission)[]> {
     const { staging, run } = this.checkout;
-    await staging.obtain(due.map(({ checkpoint }) => checkpoint));
+    await staging.fetchCommits(due.map(({ checkpoint }) => checkpoint));
     return Promise.all(
       due.map(async (submitted) => {
-        const page = await taskJournal(staging, run.charter, submitted.task).pageAt(submitted.checkpoint);
+        const page = await taskJournal(staging, run.charter, submitted.task).entryAt(submitted.checkpoint);
         if (!page?.submission) throw new MycoError('Internal', `${submitted.task} has submitted nothing.`);
         return { ...submitted, ...page.submission };
       }),
@@ -129,7 +129,7 @@ export class Merger {
   }
 
   async #beginTurn(settings: FleetSettings, { epoch, isRetry }: Attempt): Promise<[Lease<MergeEntry>, MergeSession]> {
-    const { merges, charter } = this.checkout;
+    const { merges, manifest: charter } = this.checkout;
     const lease = await merges.journal.lease(epoch, isRetry, charter.identity);
     if (this.#mergeSession?.session.stopped.aborted !== false) this.#mergeSession = await this.#open(settings);
     await this.#mergeSession.session.rollout.synced();
@@ -139,7 +139,7 @@ export class Merger {
 
   async #open({ sandbox }: FleetSettings): Promise<MergeSession> {
     const { checkout } = this;
-    const { commission: resolvedPlan, ownModel } = checkout.charter;
+    const { commission: resolvedPlan, ownModel } = checkout.manifest;
     const stop = new AbortController();
     const records: RolloutRecord[] = [];
     let opened: Pick<MergeSession, 'session' | 'workspace'> | undefined;
@@ -152,7 +152,7 @@ export class Merger {
       onRecord: (record) => records.push(record),
       async prepare(session) {
         const orchestrator = await session.orchestrator();
-        const { workspace } = await orchestrator.openUnscheduled(checkout.localised(resolvedPlan, ownModel));
+        const { workspace } = await orchestrator.openUnscheduled(checkout.localisePlan(resolvedPlan, ownModel));
         opened = { session, workspace };
         return async () => {
           await once(session.stopped, 'abort');
@@ -176,7 +176,7 @@ async function endTurn(
   const isShared = (record: RolloutRecord): boolean =>
     SHARED_RECORDS.includes(record.type) && (record.type !== 'plan.advanced' || record.task !== undefined);
   const page = {
-    records: [...records.filter(isShared).map(timed), ...endings.map((entry) => ({ time: Date.now(), entry }))],
+    records: [...records.filter(isShared).map(toTimedRecord), ...endings.map((entry) => ({ time: Date.now(), entry }))],
     verdicts,
   };
   const { tip } = workspace.queue;

@@ -7,11 +7,11 @@ import { expectedMessage, fallBackTo } from '../../core/errors.ts';
 import type { HostPool } from '../../hosts/host-pool.ts';
 import { terminate } from '../../hosts/termination.ts';
 import { localWorkFolder } from '../../hosts/work-folder.ts';
-import { processMarkOf } from '../../session/store.ts';
+import { processTagOf } from '../../session/store.ts';
 import { standaloneHosts } from '../../session/standalone-hosts.ts';
 import { lockSession } from '../../session/lock.ts';
 import type { RunRef } from '../protocol.ts';
-import { Merger } from './merge-activity.ts';
+import { MergeActivity } from './merge-activity.ts';
 import { KEEP_FILE, sessionsIn, RunCheckout, type WorkerDeps } from './run-checkout.ts';
 
 /** A run's checkout is removed after this long unused, because a fleet worker is not told when a run ends. */
@@ -19,7 +19,7 @@ const IDLE_MS = 10 * 60_000;
 
 export interface OpenRun {
   checkout: RunCheckout;
-  merger: Merger;
+  merger: MergeActivity;
 }
 
 interface CachedRun {
@@ -75,7 +75,7 @@ export class RunCache {
     const folder = join(this.folder, `${run.id}-${++this.#opened}`);
     try {
       const checkout = await RunCheckout.open(this.deps, run, folder, this.hostPool.local.api);
-      return { checkout, merger: new Merger(checkout) };
+      return { checkout, merger: new MergeActivity(checkout) };
     } catch (error) {
       this.#runs.delete(run.charter);
       await rm(folder, { recursive: true, force: true });
@@ -102,7 +102,7 @@ async function clearIfAbandoned(workerFolder: string, locations: Locations): Pro
   const clear = async (): Promise<void> => {
     const checkouts = (await readdir(workerFolder)).map((name) => join(workerFolder, name));
     const sessions = checkouts.flatMap(sessionsIn);
-    for (const session of sessions) await terminate([], processMarkOf(session));
+    for (const session of sessions) await terminate([], processTagOf(session));
     if (checkouts.some((checkout) => existsSync(join(checkout, KEEP_FILE)))) return;
     const workFolders = sessions.map((session) => localWorkFolder({ ...locations, inGit: false }, session));
     for (const folder of [...workFolders, workerFolder]) await rm(folder, { recursive: true, force: true });

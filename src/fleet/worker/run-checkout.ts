@@ -53,7 +53,7 @@ export function sessionsIn(checkoutFolder: string): string[] {
 /** A fleet worker's copy of one run: a checkout of the base, in place of the user's, and the run's merges and user commands so far. */
 export class RunCheckout {
   readonly merges: MergeLog;
-  readonly orders: UserCommands;
+  readonly userCommands: UserCommands;
   readonly #fetches = new Semaphore();
   #sessions = 0;
   #repacked: Promise<unknown> = Promise.resolve();
@@ -61,13 +61,13 @@ export class RunCheckout {
   private constructor(
     readonly deps: WorkerDeps,
     readonly run: RunRef,
-    readonly charter: RunManifest,
+    readonly manifest: RunManifest,
     readonly project: Git,
     readonly staging: StagingRepo,
     private readonly folder: string,
   ) {
-    this.merges = new MergeLog(staging, run.charter, charter.base);
-    this.orders = new UserCommands(deps.temporal, run.id, staging);
+    this.merges = new MergeLog(staging, run.charter, manifest.base);
+    this.userCommands = new UserCommands(deps.temporal, run.id, staging);
   }
 
   static async open(deps: WorkerDeps, run: RunRef, path: string, api: HostApi): Promise<RunCheckout> {
@@ -129,7 +129,7 @@ export class RunCheckout {
   /** Applies the run's settings over the fleet worker's. A run can make the sandbox and approvals stricter, but never looser. */
   preflight({ model, effort, budgetUsd, sandbox: asked }: FleetSettings): Preflight {
     const { options, locations } = this.deps;
-    const { sandbox, ...settings } = this.charter.settings;
+    const { sandbox, ...settings } = this.manifest.settings;
     const overrides = {
       cwd: this.project.folder,
       env: { ...options.env, MYCO_HOME: locations.home },
@@ -147,8 +147,8 @@ export class RunCheckout {
   }
 
   /** Rewrites a plan for this fleet worker: paths point into this checkout, and the run's default model becomes `defaultModel`. */
-  localised(resolvedPlan: ResolvedPlan, defaultModel: string): ResolvedPlan {
-    const { project, ownModel } = this.charter;
+  localisePlan(resolvedPlan: ResolvedPlan, defaultModel: string): ResolvedPlan {
+    const { project, ownModel } = this.manifest;
     const { path, tasks } = resolvedPlan;
     return {
       ...resolvedPlan,
@@ -156,7 +156,7 @@ export class RunCheckout {
       tasks: tasks.map((task) => ({
         ...task,
         model: task.model === ownModel ? defaultModel : task.model,
-        subplan: task.subplan && this.localised(task.subplan, defaultModel),
+        subplan: task.subplan && this.localisePlan(task.subplan, defaultModel),
       })),
     };
   }

@@ -7,7 +7,7 @@ import { redirectAgents, relocated } from '../../session/relocation.ts';
 import type { Run } from '../../session/run.ts';
 import { launchSession, type SessionLaunch } from '../../session/session.ts';
 import { beginRollout } from '../../session/start.ts';
-import type { TaskEntry, Timed } from '../git/journal-entries.ts';
+import type { TaskEntry, TimedRecord } from '../git/journal-entries.ts';
 
 export interface WorkerSessionOptions
   extends Pick<SessionLaunch, 'ref' | 'preflight' | 'prepare'>, Pick<SessionOptions, 'signal' | 'attended'> {
@@ -31,7 +31,7 @@ export function launchOnWorker(launch: WorkerSessionOptions): Promise<Run> {
     if (checkpoints.length === 0) return beginRollout(ref, preflight, { title: '' }, observed);
     await restore(ref.folder, localWorkFolder(preflight.locations, ref.folder), checkpoints, { ...defaults, onRecord });
     const rollout = await Rollout.reopen(ref.folder, await readHistory(ref.folder), observed);
-    rollout.appendNoWait({ type: 'session.resumed', terms: preflight.terms });
+    rollout.appendNoWait({ type: 'session.resumed', terms: preflight.sessionSettings });
     return rollout;
   };
   return launchSession({
@@ -45,7 +45,7 @@ export function launchOnWorker(launch: WorkerSessionOptions): Promise<Run> {
   });
 }
 
-export function timed({ seq: _seq, time, ...entry }: RolloutRecord): Timed {
+export function toTimedRecord({ seq: _seq, time, ...entry }: RolloutRecord): TimedRecord {
   return { time, entry };
 }
 

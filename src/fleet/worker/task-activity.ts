@@ -15,7 +15,7 @@ import type { StoredEntry } from '../git/journal.ts';
 import { taskJournal, type TaskEntry } from '../git/journal-entries.ts';
 import type { FleetSettings, TaskResult } from '../protocol.ts';
 import { Checkpoints } from './checkpoints.ts';
-import { obey } from './apply-user-commands.ts';
+import { applyUserCommands } from './apply-user-commands.ts';
 import { BudgetLease } from './budget-lease.ts';
 import { launchOnWorker } from './sessions.ts';
 import type { Attempt, RunCheckout } from './run-checkout.ts';
@@ -35,7 +35,7 @@ export class TaskActivity {
     private readonly settings: FleetSettings,
     private readonly attempt: Attempt,
   ) {
-    const task = checkout.charter.commission.tasks.find((each) => each.id === id);
+    const task = checkout.manifest.commission.tasks.find((each) => each.id === id);
     if (!task) throw new MycoError('Internal', `The plan has no task "${id}".`);
     this.#task = task;
     this.#address = childOf(ROOT, id);
@@ -43,9 +43,9 @@ export class TaskActivity {
 
   async run(): Promise<TaskResult> {
     const { checkout, attempt } = this;
-    const { staging, merges, charter, deps } = checkout;
+    const { staging, merges, manifest: charter, deps } = checkout;
     const journal = taskJournal(staging, checkout.run.charter, this.#task.id);
-    const [fetched] = await Promise.all([checkout.catchUp(journal.folder), checkout.orders.refresh()]);
+    const [fetched] = await Promise.all([checkout.catchUp(journal.folder), checkout.userCommands.refresh()]);
     const stored = await journal.readTo(journal.tipIn(fetched));
     const known = this.#resultOnRecord(stored);
     if (known) return known;
@@ -54,7 +54,7 @@ export class TaskActivity {
     const lease = await journal.lease(attempt.epoch, attempt.isRetry || stored.length > 0, charter.identity);
     const held = this.#task.after.flatMap((id) => merges.held.get(childOf(ROOT, id)) ?? []);
     const startPoint = { tip: merges.tip, held };
-    await staging.handOver([startPoint.tip, ...held, ...earlier.flatMap(({ kept }) => kept)]);
+    await staging.copyToProject([startPoint.tip, ...held, ...earlier.flatMap(({ kept }) => kept)]);
     const ref = checkout.newSession();
     const checkpoints = new Checkpoints({
       staging,
@@ -88,7 +88,7 @@ export class TaskActivity {
 
   /** The result, if the journals already show one: an earlier attempt may have finished, and died before Temporal heard of it. */
   #resultOnRecord(stored: StoredEntry<TaskEntry>[]): TaskResult | undefined {
-    const { merges, orders } = this.checkout;
+    const { merges, userCommands: orders } = this.checkout;
     const { id } = this.#task;
     if (merges.hasMerged(id)) return { status: 'done' };
     const last = stored.at(-1);
@@ -101,7 +101,8 @@ export class TaskActivity {
     const verdict = merges.verdicts.get(id);
     if (verdict?.checkpoint === last.commit && 'tip' in verdict.admission)
       this.#rejected = { head: submission.head, failure: verdict.admission };
-    else if (orders.to(id, lastOrder).length === 0) return { status: 'submitted', checkpoint: last.commit, lastOrder };
+    else if (orders.forTask(id, lastOrder).length === 0)
+      return { status: 'submitted', checkpoint: last.commit, lastOrder };
     return undefined;
   }
 
@@ -122,7 +123,7 @@ export class TaskActivity {
     const plan = await this.#localPlan(session);
     await restorer.restore(orchestrator);
     const { workspace, createDriver } = await (await orchestrator()).openUnscheduled(plan, startPoint);
-    for (const caution of workspace.cautions) preflight.warn(caution);
+    for (const warning of workspace.warnings) preflight.warn(warning);
 
     return async () => {
       const { root, end } = beginRootAssignment(session, preflight.locations.project);
@@ -130,8 +131,10 @@ export class TaskActivity {
       let unfollow: (() => void) | undefined;
       try {
         const driver = createDriver(plan.tasks[0] ?? this.#task, 0);
-        await obey(id, checkout.orders, session, checkpoints);
-        unfollow = checkout.orders.follow(() => void obey(id, checkout.orders, session, checkpoints));
+        await applyUserCommands(id, checkout.userCommands, session, checkpoints);
+        unfollow = checkout.userCommands.follow(
+          () => void applyUserCommands(id, checkout.userCommands, session, checkpoints),
+        );
         checkpoints.watch({ rollout, stopped, orchestrator: await orchestrator() });
         await this.#drive(driver, state);
         return { status: 'done', text: '', landed: false, resumable: false };
@@ -167,7 +170,7 @@ export class TaskActivity {
 
   /** The plan cut down to this task. Throws if this machine cannot use one of its models, which leaves the task to another worker. */
   async #localPlan({ preflight }: Session): Promise<ResolvedPlan> {
-    const { commission: plan, ownModel } = this.checkout.charter;
+    const { commission: plan, ownModel } = this.checkout.manifest;
     const modelsOf = ({ model, subplan }: TaskSpec): (string | undefined)[] => [
       model,
       ...(subplan?.tasks.flatMap(modelsOf) ?? []),
@@ -176,7 +179,7 @@ export class TaskActivity {
     for (const name of names) if (name && name !== ownModel) await preflight.model(name);
     const own = names.has(ownModel) ? (await preflight.model()).name : ownModel;
     const listed = plan.listed.filter(({ id }) => id === this.#task.id);
-    return this.checkout.localised({ ...plan, listed, tasks: [this.#task] }, own);
+    return this.checkout.localisePlan({ ...plan, listed, tasks: [this.#task] }, own);
   }
 
   async #conclude({ status, error }: Result, checkpoints: Checkpoints): Promise<TaskResult> {
@@ -194,10 +197,10 @@ export class TaskActivity {
   }
 
   #upstream(): UpstreamContext {
-    const { charter, merges, orders } = this.checkout;
+    const { manifest: charter, merges, userCommands: orders } = this.checkout;
     // Steering for the whole plan is left out, since it reaches this task as mail.
-    const steering = orders.all.flatMap(({ task, instruction }) =>
-      instruction.type === 'steer' && task ? [{ task, agent: instruction.agent, text: instruction.text }] : [],
+    const steering = orders.all.flatMap(({ task, command }) =>
+      command.type === 'steer' && task ? [{ task, agent: command.agent, text: command.text }] : [],
     );
     const summaryOf = (id: string): string | undefined => merges.summaries.get(childOf(ROOT, id));
     const plan = new PlanState(charter.commission.tasks);

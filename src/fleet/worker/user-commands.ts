@@ -9,7 +9,7 @@ import { withDeadline, type Temporal } from '../temporal.ts';
 
 const POLL_MS = 1000;
 
-type ReceivedCommand = CommandRef & { instruction: UserCommand };
+type ReceivedCommand = CommandRef & { command: UserCommand };
 
 /** The user commands of one run. A workflow cannot call a running activity, so each fleet worker polls for them, once for all its tasks. */
 export class UserCommands {
@@ -26,7 +26,7 @@ export class UserCommands {
   ) {}
 
   /** The commands numbered above `after` that are for this task or for every task. */
-  to(task: string, after: number): ReceivedCommand[] {
+  forTask(task: string, after: number): ReceivedCommand[] {
     return this.all.filter((ref) => ref.number > after && (ref.task ?? task) === task);
   }
 
@@ -61,9 +61,9 @@ export class UserCommands {
     const refs = z.array(commandRefSchema).parse(answer);
     if (refs.length === 0) return;
     const commits = refs.map(({ commit }) => commit);
-    await this.staging.obtain(commits);
+    await this.staging.fetchCommits(commits);
     const commands = await this.staging.read(commits, userCommandSchema);
-    this.all.push(...refs.flatMap((ref, index) => (commands[index] ? { ...ref, instruction: commands[index] } : [])));
+    this.all.push(...refs.flatMap((ref, index) => (commands[index] ? { ...ref, command: commands[index] } : [])));
     for (const listener of this.#listeners) listener();
   }
 }

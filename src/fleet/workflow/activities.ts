@@ -2,12 +2,12 @@ import { ActivityCancellationType, proxyActivities, workflowInfo, type ActivityO
 import { mergeTaskQueueOf } from '../names.ts';
 import type { Activities } from '../protocol.ts';
 
-export interface Proxies extends Activities {
+export interface ActivityProxies extends Activities {
   /** `runTask` at a higher priority, so that a task that has begun goes ahead of those that have not. */
   resumeTask: Activities['runTask'];
 }
 
-export function activitiesWith(heartbeatSeconds: number): Proxies {
+export function createActivityProxies(heartbeatSeconds: number): ActivityProxies {
   const options: ActivityOptions = {
     // A task enforces its own time limit. A missed heartbeat is what shows that its fleet worker has died.
     startToCloseTimeout: '365 days',

@@ -31,17 +31,17 @@ export async function mycoPlan(input: RunInput): Promise<RunOutcome> {
 function setHandlers(workflow: PlanWorkflow): void {
   const { budget } = workflow;
   const refuseIfLate = (task: string | undefined): void => {
-    const why = task && workflow.whyOutOfReach(task);
+    const why = task && workflow.whyTooLate(task);
     if (why) throw ApplicationFailure.nonRetryable(`/${task} ${why}.`);
   };
-  setHandler(defineUpdate<void, [NewCommand]>(MESSAGES.sendCommand), (command) => workflow.giveOrder(command), {
+  setHandler(defineUpdate<void, [NewCommand]>(MESSAGES.sendCommand), (command) => workflow.addCommand(command), {
     validator: ({ task }: NewCommand) => refuseIfLate(task),
   });
   setHandler(defineUpdate<void, [string]>(MESSAGES.cancelTask), (task) => workflow.cancelTask(task), {
     validator: refuseIfLate,
   });
-  setHandler(defineQuery<CommandRef[], [number]>(MESSAGES.commandsAfter), (number) => workflow.ordersAfter(number));
-  setHandler(defineSignal<[FleetSettings]>(MESSAGES.changeSettings), (settings) => workflow.changeTerms(settings));
+  setHandler(defineQuery<CommandRef[], [number]>(MESSAGES.commandsAfter), (number) => workflow.commandsAfter(number));
+  setHandler(defineSignal<[FleetSettings]>(MESSAGES.changeSettings), (settings) => workflow.changeSettings(settings));
   setHandler(defineSignal<[BudgetRequest]>(MESSAGES.requestBudget), (request) => budget.receiveRequest(request));
   setHandler(defineQuery<Grant | undefined, [string]>(MESSAGES.grantOf), (task) => budget.grantOf(task));
 }

@@ -10,7 +10,7 @@ import {
 import { PlanState, type PlanNode } from '../../orchestrator/plan-state.ts';
 import type { TaskStatus } from '../../rollout/plan-records.ts';
 import type { FleetSettings, CommandRef, Pause, RunInput, RunOutcome, TaskResult } from '../protocol.ts';
-import { activitiesWith, type Proxies } from './activities.ts';
+import { createActivityProxies, type ActivityProxies } from './activities.ts';
 import { pack, unpack } from './graph.ts';
 import { MergeBatcher } from './merge-batcher.ts';
 import { RunBudget } from './run-budget.ts';
@@ -25,7 +25,7 @@ const DRAIN_PATIENCE = '10 minutes';
 /** The fleet's engine, for one Temporal execution: starts each task when `PlanState` says so, and has its work merged. */
 export class PlanWorkflow {
   readonly budget: RunBudget;
-  readonly #activities: Proxies;
+  readonly #activities: ActivityProxies;
   readonly #merges: MergeBatcher;
   /** A `pending` task is one that no worker could take further, and that this execution leaves alone. */
   readonly #plan: PlanState<PlanNode>;
@@ -49,7 +49,7 @@ export class PlanWorkflow {
     this.#settings = terms;
     this.#commands = [...orders];
     this.budget = new RunBudget(terms.budgetUsd ?? Infinity, spentUsd);
-    this.#activities = activitiesWith(heartbeatSeconds);
+    this.#activities = createActivityProxies(heartbeatSeconds);
     this.#merges = new MergeBatcher(
       (submissions) =>
         this.#runShared([], () => this.#activities.merge({ run: input.run, terms: this.#settings, submissions })),
@@ -93,23 +93,23 @@ export class PlanWorkflow {
   }
 
   /** Why it is too late to say anything to a task, if it is. */
-  whyOutOfReach(id: string): string | undefined {
+  whyTooLate(id: string): string | undefined {
     if (this.#merges.isMerging(id)) return 'is being merged';
     return this.#hasEnded(id) ? 'has already ended' : undefined;
   }
 
   /** Stores a user command. Work that is waiting to merge goes back to its worker, so that the command reaches it. */
-  giveOrder(command: Omit<CommandRef, 'number'>): void {
+  addCommand(command: Omit<CommandRef, 'number'>): void {
     // Numbered by the clock, so that the numbers go on rising even if an execution is lost.
     this.#commands.push({ ...command, number: Math.max(Date.now(), (this.#commands.at(-1)?.number ?? 0) + 1) });
     this.#merges.withdraw(command.task);
   }
 
-  ordersAfter(number: number): CommandRef[] {
+  commandsAfter(number: number): CommandRef[] {
     return this.#commands.filter((command) => command.number > number);
   }
 
-  changeTerms(terms: FleetSettings): void {
+  changeSettings(terms: FleetSettings): void {
     this.#areActivitiesStale ||= activitySettings(terms) !== activitySettings(this.#settings);
     this.#settings = terms;
     this.budget.setLimit(terms.budgetUsd ?? Infinity);
@@ -133,7 +133,8 @@ export class PlanWorkflow {
   /** Runs a task until it has merged or failed. Resolves with undefined if it is stopped on the way. */
   async #runUntilMerged(id: string): Promise<TaskStatus | undefined> {
     const isWanted = (): boolean => !this.#isStopping && !this.#cancelling.has(id);
-    const hasCommandAfter = (number: number): boolean => this.ordersAfter(number).some(({ task = id }) => task === id);
+    const hasCommandAfter = (number: number): boolean =>
+      this.commandsAfter(number).some(({ task = id }) => task === id);
     for (let work = this.#activities.runTask; isWanted(); work = this.#activities.resumeTask) {
       const result = await this.#attempt(id, work);
       if (!result) return 'pending';
@@ -147,7 +148,7 @@ export class PlanWorkflow {
   }
 
   /** Runs a task's activity once. Resolves with undefined if Temporal has used up its retries. */
-  async #attempt(task: string, work: Proxies['runTask']): Promise<TaskResult | undefined> {
+  async #attempt(task: string, work: ActivityProxies['runTask']): Promise<TaskResult | undefined> {
     this.budget.open(task);
     const result = await work({ run: this.input.run, terms: this.#settings, task }).catch((error: unknown) => {
       if (CancellationScope.current().consideredCancelled) return { status: 'stopped' } as TaskResult;

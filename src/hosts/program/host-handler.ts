@@ -8,7 +8,7 @@ import { exec, shell } from './commands.ts';
 import { editConfined } from './confined-edit.ts';
 import { edit } from './editor.ts';
 import * as files from './files.ts';
-import { instructionsFor } from './instructions.ts';
+import { findInstructions } from './instructions.ts';
 import { jobCalls } from './jobs.ts';
 import type { Processes } from './processes.ts';
 
@@ -21,7 +21,7 @@ export function createHostHandler(processes: Processes, program: string): Call {
     ...jobCalls(processes),
     survey: async () => ({ userHome: homedir(), mycoHome, node: process.version }),
     sandbox: async (task) => (sandbox ??= probeSandbox(task, process.env)),
-    instructions: async (query) => instructionsFor(query),
+    instructions: async (query) => findInstructions(query),
     shell: (params, signal) => shell(processes, params, signal),
     exec: (params, signal) => exec(processes, params, signal),
     // Loaded late, so that the host starts without loading `node:tls`.

@@ -37,7 +37,7 @@ type Warn = (message: string) => void;
 const searched = new Map<string, { changedAt: number; paths: string[] }>();
 
 /** The instruction files of every folder from the repository's root down to `folder`, to each of `paths`, and to each of `known`. */
-export function instructionsFor({ folder, paths, known }: InstructionQuery): FoundInstructions {
+export function findInstructions({ folder, paths, known }: InstructionQuery): FoundInstructions {
   const root = repositoryAround(folder) ?? folder;
   const folders = new Set<string>();
   const descend = (path: string): void => {
@@ -50,11 +50,11 @@ export function instructionsFor({ folder, paths, known }: InstructionQuery): Fou
   for (const path of paths) descend(resolve(folder, path));
   const warnings: string[] = [];
   const warn: Warn = (message) => void warnings.push(message);
-  return { instructions: [...folders].flatMap((each) => instructionIn(each, root, warn) ?? []), warnings };
+  return { instructions: [...folders].flatMap((each) => readInstructionFile(each, root, warn) ?? []), warnings };
 }
 
 /** One folder's instruction file. Links and imports are not followed out of `root`: their author may have no right to read there. */
-export function instructionIn(folder: string, root: string, warn: Warn): InstructionFile | undefined {
+export function readInstructionFile(folder: string, root: string, warn: Warn): InstructionFile | undefined {
   for (const path of candidatesIn(folder)) {
     const text = readWithImports(path, root, warn);
     if (!text?.trim()) continue;

@@ -6,7 +6,7 @@ import { createServer, type Socket } from 'node:net';
 import { dirname, join } from 'node:path';
 import { deferred } from '../../core/deferred.ts';
 import { MycoError, orElse } from '../../core/errors.ts';
-import { linkOver } from '../../core/ndjson.ts';
+import { createFrameLink } from '../../core/ndjson.ts';
 import { serve, type Api, type Call } from '../../core/rpc.ts';
 import { runtimeFolder } from '../../core/runtime-folder.ts';
 import { keepAlive, leaseContract, SILENCE_SECONDS } from '../remote/lease-protocol.ts';
@@ -106,7 +106,7 @@ export async function serveLease(program: string, name: string, leaseSeconds: nu
     };
   };
   const server = createServer((socket) => {
-    const { peer, ended } = linkOver(socket, socket, serve(leaseContract, callsOn(socket)));
+    const { peer, ended } = createFrameLink(socket, socket, serve(leaseContract, callsOn(socket)));
     void ended.then(keepAlive(socket, () => socket.destroy()));
     // Stop answering first, so that a gate that is killed because the host is going down is not reported as failed.
     void Promise.race([ended, finished]).then(() =>

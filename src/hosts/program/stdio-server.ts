@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { MycoError } from '../../core/errors.ts';
-import { linkOver } from '../../core/ndjson.ts';
+import { createFrameLink } from '../../core/ndjson.ts';
 import { serve, type Call } from '../../core/rpc.ts';
 import { greetingContract, HOST_PROTOCOL_VERSION } from '../protocol.ts';
 import { Processes } from './processes.ts';
@@ -29,7 +29,7 @@ export async function serveHost(program: string): Promise<never> {
     throw new MycoError('HostUnavailable', 'The first call to a host must be `hello`.');
   };
 
-  const { peer, ended } = linkOver(process.stdin, process.stdout, handle);
+  const { peer, ended } = createFrameLink(process.stdin, process.stdout, handle);
   await Promise.race([ended, stopSignalReceived()]);
   // Stop answering first, so that a gate that is killed because the host is going down is not reported as failed.
   peer.close(new MycoError('HostUnavailable', 'The host is shutting down.'));

@@ -1,6 +1,6 @@
 import { onAbort } from '../../core/abort.ts';
 import { MycoError } from '../../core/errors.ts';
-import { linkOver } from '../../core/ndjson.ts';
+import { createFrameLink } from '../../core/ndjson.ts';
 import { client, serve, type Api } from '../../core/rpc.ts';
 import { bootstrap, type Bootstrap } from './bootstrap.ts';
 import { keepAlive, leaseContract, SILENCE_SECONDS } from './lease-protocol.ts';
@@ -45,7 +45,7 @@ export async function openLink(options: LinkOptions, controller: AbortController
     const shell = await options.transport(controller.signal);
     await bootstrap(shell, options, () => timeout.refresh());
     const { stream } = shell;
-    const link = linkOver(stream, stream, serve({}, {}), isNoise);
+    const link = createFrameLink(stream, stream, serve({}, {}), isNoise);
     void link.ended.then(end);
     void ended.then((loss) => {
       link.peer.close(loss);

@@ -32,7 +32,7 @@ export interface RemoteHostOptions extends Omit<LinkOptions, 'client' | 'openCal
  */
 export class RemoteHost {
   readonly api: HostApi = client(hostContract, (...call) => this.#call(...call));
-  wipes = 0;
+  diskResets = 0;
 
   readonly #supervision = new Supervision(RESTARTS, {
     ...SYSTEM_CLOCK,
@@ -61,7 +61,7 @@ export class RemoteHost {
     return this.#outage !== undefined;
   }
 
-  async reach({ patiently, signal }: ConnectOptions = {}): Promise<void> {
+  async connect({ untilLeaseEnds: patiently, signal }: ConnectOptions = {}): Promise<void> {
     const failedBefore = this.#failedAttempts;
     const mayReturn = (): boolean => patiently === true && this.#disk !== undefined && !this.#outage?.isPastLease;
     await this.#waitForLink(() => this.#failedAttempts > failedBefore && !mayReturn(), signal);
@@ -82,13 +82,13 @@ export class RemoteHost {
   }
 
   /** Starts closing: from now on no call waits for a link that is down. */
-  windDown(): void {
+  beginClose(): void {
     this.#isClosing = true;
     this.#events.emit('changed');
   }
 
   async close(): Promise<void> {
-    this.windDown();
+    this.beginClose();
     const link = this.#link;
     if (link) {
       // The host answers by closing the link, once all that it started has ended.
@@ -101,12 +101,12 @@ export class RemoteHost {
 
   async #call(method: string, params: unknown, signal?: AbortSignal): Promise<unknown> {
     const id = ++this.#lastCall;
-    const { wipes } = this;
+    const { diskResets: wipes } = this;
     this.#openCalls.add(id);
     try {
       for (let sentTo: string | undefined; ;) {
         const { api, tenancy } = await this.#waitForLink(() => this.#outage?.isPastLease === true, signal);
-        if (this.wipes !== wipes) throw this.#filesLostError();
+        if (this.diskResets !== wipes) throw this.#filesLostError();
         if (sentTo !== undefined && sentTo !== tenancy) {
           const message = `The host program on ${this.options.label} was killed or outran its lease, and all that it ran has ended.`;
           throw new MycoError('HostUnavailable', message);
@@ -197,7 +197,7 @@ export class RemoteHost {
     const isWiped = this.#disk !== undefined && disk !== this.#disk;
     this.#disk = disk;
     if (!isWiped) return;
-    this.wipes++;
+    this.diskResets++;
     this.#events.emit('gone', this.#filesLostError());
   }
 

@@ -31,7 +31,7 @@ export interface PolicyInputs {
   settings: Settings;
   layout: HostLayout;
   /** Given only for the local host. */
-  home?: { locations: Locations; identityFiles: string[] };
+  local?: { locations: Locations; identityFiles: string[] };
 }
 
 /** The folder for the long output of confined commands, which cannot read the output of unconfined commands. */
@@ -51,7 +51,7 @@ export function tempFolderOf(layout: HostLayout, owner: string): string {
 /** What the sandbox allows one agent. rules.ts, caches.ts and wrap-command.ts add the rules that apply to every agent. */
 export function confinementOf(
   { folder, writes, owner, hidesCheckout }: SandboxScope,
-  { settings, layout, home }: PolicyInputs,
+  { settings, layout, local: home }: PolicyInputs,
 ): Confinement {
   const { userHome, mycoHome, work, mirror } = layout;
   const project = home?.locations.project;

@@ -8,7 +8,7 @@ import { localWorkFolder, workFolderOf } from '../work-folder.ts';
 import { confinementOf } from './policy.ts';
 
 /** A made-up task for probe.ts, with its folders where a real task's would be. `locations` is given only for the local host. */
-export function sandboxTrial(
+export function buildProbeTask(
   settings: Settings,
   { userHome, mycoHome }: Pick<HostLayout, 'userHome' | 'mycoHome'>,
   locations?: Locations,
@@ -22,7 +22,7 @@ export function sandboxTrial(
       // The user's `sandbox.writable` is ignored, since it may include the paths where the probe expects to be refused.
       settings: { ...settings, sandbox: { ...settings.sandbox, writable: [] } },
       layout: { userHome, mycoHome, session, work, mirror: posix.join(session, 'mirror') },
-      home: locations && { locations, identityFiles: [] },
+      local: locations && { locations, identityFiles: [] },
     },
   );
   return { session, work, worktree, confinement };

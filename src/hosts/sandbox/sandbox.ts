@@ -6,7 +6,7 @@ import { LOCAL, type Host } from '../host.ts';
 import type { HostApi, SandboxState } from '../protocol.ts';
 import { confined } from './confined-host.ts';
 import { confinedOutputOf, confinementOf, tempFolderOf, tempRootOf, type SandboxScope } from './policy.ts';
-import { sandboxTrial } from './probe-task.ts';
+import { buildProbeTask } from './probe-task.ts';
 
 /** A folder on a host, with an API that runs commands under the sandbox of the folder's agent, if it has one. */
 export interface SandboxedFolder {
@@ -53,7 +53,7 @@ export class Sandbox {
     const spillFolder = confinedOutputOf(layout);
     await api.makeFolder({ path: spillFolder });
     this.#used.add(host);
-    const confinement = confinementOf(scope, { settings, layout, home });
+    const confinement = confinementOf(scope, { settings, layout, local: home });
     return { host, folder, api: confined(api, confinement, warnOnce), spillFolder, isConfined: true };
   }
 
@@ -70,7 +70,7 @@ export class Sandbox {
   async confines(host: Host): Promise<boolean> {
     const { mode } = this.deps.settings.sandbox;
     if (mode === 'off') return false;
-    const state = this.#states.get(host) ?? (await probeOn(host, this.deps.settings, this.deps.locations));
+    const state = this.#states.get(host) ?? (await probeHostSandbox(host, this.deps.settings, this.deps.locations));
     this.#states.set(host, state);
     if ('kind' in state) return true;
     if (mode === 'on') throw noSandbox(host.name, state);
@@ -83,8 +83,8 @@ export class Sandbox {
 }
 
 /** Tests whether a host's sandbox works for a task. */
-export async function probeOn(host: Host, settings: Settings, locations: Locations): Promise<SandboxState> {
-  return host.api.sandbox(sandboxTrial(settings, await host.layout(), host.name === LOCAL ? locations : undefined));
+export async function probeHostSandbox(host: Host, settings: Settings, locations: Locations): Promise<SandboxState> {
+  return host.api.sandbox(buildProbeTask(settings, await host.layout(), host.name === LOCAL ? locations : undefined));
 }
 
 export function noSandbox(host: string, { problem, fix }: Exclude<SandboxState, { kind: string }>): MycoError {

@@ -64,7 +64,7 @@ function markLandedDone(file: PlanFile, history: TaskHistory, project: string): 
   const matches = new Map<Task, Match>();
   for (const task of plan.tasks) {
     const inner = included.get(task.id);
-    if (task.done || inner?.plan.tasks.some(({ done, aside }) => !done && !aside)) continue;
+    if (task.done || inner?.plan.tasks.some(({ done, optionalReason }) => !done && !optionalReason)) continue;
     const match = history.matchOf(taskKey(project, { path, context: plan.context }, task), task.after, ids);
     // A tick here would hide the doubtful tasks of the included plan.
     if (match)
@@ -101,7 +101,7 @@ export async function refuseIfOvertaken(
   resolvedPlan: ResolvedPlan,
   checkout: UserCheckout,
 ): Promise<void> {
-  const message = await overtaking(session, owner, resolvedPlan, checkout);
+  const message = await describeIfOvertaken(session, owner, resolvedPlan, checkout);
   if (!message) return;
   throw new MycoError('UsageInvalid', `${message} Going on would do them twice.`, {
     hint: 'Run the plan again for what is still open. `myco orchestrate --again` repeats what has landed too.',
@@ -109,7 +109,7 @@ export async function refuseIfOvertaken(
 }
 
 /** Says which tasks of a plan another run has landed since it was read, if there are any. */
-export async function overtaking(
+export async function describeIfOvertaken(
   session: string,
   owner: Address,
   resolvedPlan: ResolvedPlan,

@@ -66,9 +66,9 @@ export function listTasks(items: ListItem[], source: PlanSource): ParsedTask[] {
     const later = firstCurrent && laterHeading(item);
     if (isUnderDone(item.section)) {
       if (item.mark === undefined) task.done = true;
-      else if (!task.done) task.aside ??= 'open, but under a heading that says done';
-    } else if (later) task.aside ??= `later work: it is under "${later}"`;
-    if (/[?？]$/.test(item.text)) task.aside ??= 'a question';
+      else if (!task.done) task.optionalReason ??= 'open, but under a heading that says done';
+    } else if (later) task.optionalReason ??= `later work: it is under "${later}"`;
+    if (/[?？]$/.test(item.text)) task.optionalReason ??= 'a question';
     return task;
   });
 }

@@ -71,7 +71,7 @@ function taskFromTodo(node: unknown, locate: Locate, { outline, diagnostics }: P
     body: rest.join('\n').trim(),
     done: saysDone(status),
     marks: statusMarks(entryOf(node, 'status'), locate),
-    aside: optionalByStatus(status) ?? optionalByTitle(title),
+    optionalReason: optionalByStatus(status) ?? optionalByTitle(title),
     files: pathsIn([title, ...rest]),
     references: dependencies.map((text) => ({ text, line, exact: true })),
     verify: meansNoGate(verify) ? NO_GATE : verify || undefined,

@@ -36,8 +36,8 @@ export function readExecPlan(source: PlanSource): ReaderResult | undefined {
     const task = taskFromItem(box, text, undefined, source);
     if (task.done && /[(;] ?remaining: (?!none|nothing)/i.test(text))
       source.diagnostics.warn(box.start + 1, 'this entry is ticked, so what it lists as remaining will not be run.');
-    const aside = /^(?:note|observation|decision)s?:/i.test(text) ? 'a diary entry' : task.aside;
-    return { ...task, aside, body: paragraphs(task.body, ONE_ENTRY_INSTRUCTION) };
+    const optionalReason = /^(?:note|observation|decision)s?:/i.test(text) ? 'a diary entry' : task.optionalReason;
+    return { ...task, optionalReason, body: paragraphs(task.body, ONE_ENTRY_INSTRUCTION) };
   });
   linkInOrder(tasks);
   return { dialect: 'execplan', tasks, context: lines.join('\n').trim() };

@@ -150,7 +150,7 @@ function passStateDown(map: YAMLMap, stories: ParsedTask[], { diagnostics }: Pla
   const status = scalarOf(entries.get('status')) ?? '';
   const isDone = saysDone(status) || FLAG_KEYS.some((key) => entries.get(key)?.value === true);
   for (const story of stories) {
-    story.aside ??= optionalByStatus(status);
+    story.optionalReason ??= optionalByStatus(status);
     if (isDone && story.marks[0] && !story.done)
       diagnostics.warn(
         story.start + 1,
@@ -216,7 +216,7 @@ function readStory(node: unknown, group: string, source: DataSource): ParsedTask
     body: paragraphs(asText(described.map(([, entry]) => entry)), group),
     done: marks[0]?.done ?? false,
     marks,
-    aside: optionalByStatus(status) ?? optionalByTitle(title),
+    optionalReason: optionalByStatus(status) ?? optionalByTitle(title),
     references: after.map((text) => ({ text, line, exact: true })),
   });
 }

@@ -137,7 +137,7 @@ function taskWithDetails(box: ListItem, detail: ParsedTask | undefined, source: 
     ...task,
     body: paragraphs(detail.body, task.body),
     marks: [...task.marks, ...steps, ...detail.marks],
-    aside: task.aside ?? detail.aside,
+    optionalReason: task.optionalReason ?? detail.optionalReason,
     verify: task.verify ?? detail.verify,
     files: [...task.files, ...detail.files],
     references: [...task.references, ...detail.references],

@@ -125,7 +125,8 @@ function readRow(
     title,
     done: status ? isDone(status.text) : [textAt(columns.id), title].some((text) => TICK.test(text)),
     marks: status ? [statusMark(status, start + 1, doneWord)] : [],
-    aside: optionalByStatus(status?.text ?? '') ?? optionalByTitle(title) ?? optionalBySection(section, outline),
+    optionalReason:
+      optionalByStatus(status?.text ?? '') ?? optionalByTitle(title) ?? optionalBySection(section, outline),
     body: others.map(([index, header]) => `${header}: ${textAt(index)}`).join('\n'),
     files: pathsIn([title, ...others.map(([index]) => textAt(index))]),
     references: columns.after === undefined ? [] : [{ text: textAt(columns.after), line: start + 1 }],
@@ -137,7 +138,7 @@ function mergeInto(task: ParsedTask, more: ParsedTask): void {
   if (task.marks.length === 0) Object.assign(task, { marks: more.marks, done: task.done || more.done });
   if (leadingLabel(`${task.title}:`)?.rest === '') task.title = more.title;
   task.body = paragraphs(task.body, more.body);
-  task.aside ??= more.aside;
+  task.optionalReason ??= more.optionalReason;
   task.verify ??= more.verify;
   task.files = task.files.concat(more.files);
   task.references = task.references.concat(more.references);

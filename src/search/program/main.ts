@@ -1,9 +1,9 @@
 /* Entry point of the search program. Slow search work runs in this process, so it delays no agent or heartbeat. */
 import { setPriority } from 'node:os';
 import { asCallError, orElse } from '../../core/errors.ts';
-import { linkOver } from '../../core/ndjson.ts';
+import { createFrameLink } from '../../core/ndjson.ts';
 import { serve } from '../../core/rpc.ts';
-import { inSteps } from '../progress.ts';
+import { throttleProgress } from '../progress.ts';
 import { searchContract, setupSchema } from '../protocol.ts';
 import { IndexSet } from './index-set.ts';
 
@@ -15,7 +15,7 @@ console.log = console.error;
 
 const indexes = new IndexSet(
   setupSchema.parse(JSON.parse(process.argv[2] ?? '')),
-  inSteps(100, (progress) => peer.notify('progress', progress)),
+  throttleProgress(100, (progress) => peer.notify('progress', progress)),
 );
 
 const handle = serve(searchContract, {
@@ -29,7 +29,7 @@ const handle = serve(searchContract, {
   rank: (ranking, signal) => indexes.rank(ranking, signal),
 });
 
-const { peer, ended } = linkOver(process.stdin, process.stdout, (...call) =>
+const { peer, ended } = createFrameLink(process.stdin, process.stdout, (...call) =>
   handle(...call).catch((error: unknown) => Promise.reject(asCallError(error))),
 );
 // Kill the process outright: it has nothing to save, and a normal exit can hang on the file watcher's threads.

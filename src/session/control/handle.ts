@@ -9,7 +9,7 @@ import { replay } from '../../rollout/replay.ts';
 import { SessionFold } from '../../rollout/state.ts';
 import { connectControl, isLive, notRunning, withControl, type ControlConnection, type Control } from './socket.ts';
 import type { SessionRef } from '../../rollout/session-folder.ts';
-import { findRef, summariesIn, summaryOf, type SessionSummary } from '../store.ts';
+import { findSessionRef, listSummaries, readSummary, type SessionSummary } from '../store.ts';
 import { isEvent, subjectOf, type SessionEvent } from './events.ts';
 import type { SessionQuery, Surroundings } from '../options.ts';
 import { treeOf, type Tree } from './views.ts';
@@ -25,7 +25,7 @@ export async function findHandle(
   { cwd = process.cwd(), env = process.env, session }: SessionQuery = {},
   remote?: RemoteControl,
 ): Promise<SessionHandle> {
-  return new SessionHandle(await findRef(locate(cwd, env), session), remote);
+  return new SessionHandle(await findSessionRef(locate(cwd, env), session), remote);
 }
 
 export interface ListQuery extends Surroundings {
@@ -37,7 +37,7 @@ export function listSessions({ cwd = process.cwd(), env = process.env, all }: Li
   SessionSummary[]
 > {
   const { home, project } = locate(cwd, env);
-  return summariesIn(home, all ? undefined : project);
+  return listSummaries(home, all ? undefined : project);
 }
 
 /** A session as another process sees it. An agent is named by its address, or by the unambiguous end of one. */
@@ -63,7 +63,7 @@ export class SessionHandle {
   }
 
   summary(): Promise<SessionSummary> {
-    return summaryOf({ id: this.id, folder: this.#folder });
+    return readSummary({ id: this.id, folder: this.#folder });
   }
 
   /** The events of one agent. With `follow`, new events keep coming until the agent or the session has ended. */

@@ -4,9 +4,9 @@ import { join } from 'node:path';
 import * as z from 'zod';
 import { MycoError } from '../../core/errors.ts';
 import { contentSchema, EFFORTS } from '../../core/messages.ts';
-import { linkOver } from '../../core/ndjson.ts';
+import { createFrameLink } from '../../core/ndjson.ts';
 import { client, serve, type Api } from '../../core/rpc.ts';
-import { listenIn, reach } from '../../core/sockets.ts';
+import { listenIn, tryConnect } from '../../core/sockets.ts';
 import { viewQuerySchema, viewUpdateSchema } from './view-update.ts';
 import { treeSchema } from './views.ts';
 
@@ -53,7 +53,7 @@ export async function serveControl(sessionFolder: string, control: Control): Pro
   const sockets = new Set<Socket>();
   const server = createServer((socket) => {
     sockets.add(socket);
-    const { peer, ended } = linkOver(socket, socket, serve(controlContract, control));
+    const { peer, ended } = createFrameLink(socket, socket, serve(controlContract, control));
     void ended.then((reason) => {
       peer.close(new MycoError('Cancelled', reason));
       sockets.delete(socket);
@@ -82,9 +82,9 @@ export async function withControl<T>(
   sessionFolder: string,
   use: (control: Control) => Promise<T>,
 ): Promise<T | undefined> {
-  const socket = await reach(join(sessionFolder, SOCKET));
+  const socket = await tryConnect(join(sessionFolder, SOCKET));
   if (typeof socket === 'string') return undefined;
-  const { peer, ended } = linkOver(socket, socket, serve({}, {}));
+  const { peer, ended } = createFrameLink(socket, socket, serve({}, {}));
   const hint = 'Its process may be stopped or overloaded. Try again.';
   const timer = setTimeout(
     () => peer.close(new MycoError('SessionNotFound', 'The session does not answer.', { hint })),
@@ -104,9 +104,9 @@ export interface ControlConnection extends Control {
 }
 
 export async function connectControl(sessionFolder: string): Promise<ControlConnection | undefined> {
-  const socket = await reach(join(sessionFolder, SOCKET));
+  const socket = await tryConnect(join(sessionFolder, SOCKET));
   if (typeof socket === 'string') return undefined;
-  const { peer, ended } = linkOver(socket, socket, serve({}, {}));
+  const { peer, ended } = createFrameLink(socket, socket, serve({}, {}));
   void ended.then(() =>
     peer.close(new MycoError('SessionNotFound', 'The session has ended.', { hint: '`myco resume` goes on with it.' })),
   );
@@ -114,7 +114,7 @@ export async function connectControl(sessionFolder: string): Promise<ControlConn
 }
 
 export async function isLive(sessionFolder: string): Promise<boolean> {
-  const socket = await reach(join(sessionFolder, SOCKET));
+  const socket = await tryConnect(join(sessionFolder, SOCKET));
   if (typeof socket !== 'string') socket.destroy();
   return typeof socket !== 'string';
 }

@@ -72,18 +72,20 @@ export class RecentEvents {
 }
 
 /** What is known of an agent besides its records. */
-export type LiveState = Pick<LiveAgent, 'address' | 'model' | 'actor' | 'isChatRoot'> & { assignment?: unknown };
+export type LiveState = Pick<LiveAgent, 'address' | 'model' | 'runningWorker' | 'isChatRoot'> & {
+  assignment?: unknown;
+};
 
 export interface ViewUpdateDeps {
   rollout: Rollout;
   registry: { has(address: Address): boolean; get(address: Address): LiveState; find(name: string): LiveState };
-  news: RecentEvents;
+  recentEvents: RecentEvents;
   redact: Redact;
 }
 
 export async function buildViewUpdate(
   { agent: name, after, newsAfter }: ViewQuery,
-  { rollout, registry, news, redact }: ViewUpdateDeps,
+  { rollout, registry, recentEvents, redact }: ViewUpdateDeps,
 ): Promise<ViewUpdate> {
   const agent = registry.find(name);
   const { address } = agent;
@@ -125,7 +127,7 @@ export async function buildViewUpdate(
   const transcript = await rollout.latestOf(address, after, MOST_RECORDS);
   const isShown = (record: RolloutRecord): boolean =>
     !record.type.startsWith('agent.') || ('agent' in record && record.agent === address);
-  const records = [...transcript.map(withoutImages), ...news.between(newsAfter, seq).filter(isShown)].sort(
+  const records = [...transcript.map(withoutImages), ...recentEvents.between(newsAfter, seq).filter(isShown)].sort(
     (a, b) => a.seq - b.seq,
   );
   // The draft was read before the records, and its reply may have been recorded since.
@@ -138,7 +140,7 @@ export async function buildViewUpdate(
   };
 }
 
-async function peekDraft({ actor }: LiveState): Promise<ReplyDraft | undefined> {
+async function peekDraft({ runningWorker: actor }: LiveState): Promise<ReplyDraft | undefined> {
   let draft: ReplyDraft | undefined;
   if (actor)
     await waitAtMost(

@@ -45,7 +45,7 @@ export class BuiltinBackend implements WorkerBackend {
     return { thread, start: (spec, port) => this.#start(agent, spec, port, start) };
   }
 
-  isBlameless(cause: unknown): boolean {
+  isFreeRestart(cause: unknown): boolean {
     return cause instanceof ShardDeath && cause.wasShared;
   }
 

@@ -4,7 +4,7 @@ import { LOCAL } from '../../hosts/host.ts';
 import { NO_GATE } from '../../plan/plan.ts';
 import type { TaskSpec } from '../../rollout/plan-records.ts';
 import type { CommandContext } from '../plan-commands.ts';
-import { hookRefusal, MessageHook, wordingsOf } from '../../git/message-hook.ts';
+import { hookRefusal, MessageHook, messageVariants } from '../../git/message-hook.ts';
 import { runsPackageManager } from '../setup/installers.ts';
 import { MANIFEST_PATHSPECS } from '../setup/manifests.ts';
 import { stagedFiles } from '../setup/scripts.ts';
@@ -12,7 +12,13 @@ import { hasProgram } from '../setup/setup-chooser.ts';
 import { gatesOf, type BaseResult } from '../workspace.ts';
 import type { Worktree } from '../worktree/worktree.ts';
 import { UncommittedNeeds } from './uncommitted-needs.ts';
-import { explained, faultShownBy, missingProgram, programNotFoundIn, type EnvironmentFault } from './world-faults.ts';
+import {
+  explainBaseFailure,
+  faultShownBy,
+  missingProgram,
+  programNotFoundIn,
+  type EnvironmentFault,
+} from './environment-faults.ts';
 
 /** Captures the program that a command starts with, unless it is given by a path. */
 const FIRST_PROGRAM = /^\s*([a-z][\w.-]*)(?:\s|$)/i;
@@ -48,7 +54,7 @@ export class BaseCheck {
       await this.worktree.reset();
       const error = await this.worktree.gate([command], { ...this.context, env }, this.signal);
       const fault = error && (await this.#findFault(error));
-      if (fault) results.push({ error: explained(error, fault), stops: true });
+      if (fault) results.push({ error: explainBaseFailure(error, fault), stops: true });
     }
     return results.filter(({ error }) => error);
   }
@@ -72,7 +78,7 @@ export class BaseCheck {
     if (setupError) {
       // In a new project the package manager has nothing to install until the first task adds a manifest, so the run goes on.
       if (runsPackageManager(rules.setup ?? '') && (await this.#isNewProject())) return { error: setupError };
-      return { error: explained(setupError, await this.#findFault(setupError)), stops: true };
+      return { error: explainBaseFailure(setupError, await this.#findFault(setupError)), stops: true };
     }
 
     const foreign = await this.#checkTestRunner();
@@ -86,7 +92,7 @@ export class BaseCheck {
         "myco inferred that command. Add the line `setup: COMMAND` to the plan's front matter, with one that works; or `setup: none`.";
       const fault = await this.#findFault(inferredError);
       return {
-        error: explained(inferredError, {
+        error: explainBaseFailure(inferredError, {
           cause: fault?.cause ?? '',
           fix: [fault?.fix, fix].filter(Boolean).join(' '),
         }),
@@ -117,7 +123,7 @@ export class BaseCheck {
         return { skipsSetup: true };
       }
     }
-    if (needed && needed !== 'nothing') return { error: explained(error, needed), stops: true };
+    if (needed && needed !== 'nothing') return { error: explainBaseFailure(error, needed), stops: true };
 
     // Start from a clean setup: a gate that passes only on what its first run left behind is broken, not flaky.
     if (needed) await setup.undo();
@@ -157,12 +163,12 @@ export class BaseCheck {
     for (const [program, gate] of gateByProgram) {
       if (!program || this.#isMentioned(program) || (await hasProgram(git, program))) continue;
       const error = failure('GateFailed', `The gate \`${gate}\` could not start.`);
-      return explained(error, missingProgram(program, project.rules.setup !== undefined));
+      return explainBaseFailure(error, missingProgram(program, project.rules.setup !== undefined));
     }
     const gates = [...this.#taskGates().keys()];
     const error = failure('GateFailed', "A task's own gate could not pass.", { output: gates.join('\n') });
     const fault = gates.length > 0 ? (await this.#uncommittedNeeds(error))?.envFilesNamed() : undefined;
-    return fault && explained(error, fault);
+    return fault && explainBaseFailure(error, fault);
   }
 
   /** Runs the `pre-commit` and `commit-msg` hooks with nothing changed, and resolves with their failures. */
@@ -172,7 +178,7 @@ export class BaseCheck {
     const results: BaseResult[] = [];
     const report = async (error: ErrorInfo, countsWithoutFault: boolean): Promise<void> => {
       const fault = await this.#findFault(error);
-      if (fault) results.push({ error: explained(error, fault), stops: true });
+      if (fault) results.push({ error: explainBaseFailure(error, fault), stops: true });
       else if (countsWithoutFault) results.push({ error });
     };
     if (scripts['pre-commit'] !== undefined) {
@@ -181,7 +187,7 @@ export class BaseCheck {
       if (!ok) await report(hookRefusal('The pre-commit hook failed.', output), true);
     }
     if (scripts['commit-msg'] !== undefined) {
-      const wordings = wordingsOf(`${this.tasks[0]?.title ?? 'Try the hook'}\n`, []);
+      const wordings = messageVariants(`${this.tasks[0]?.title ?? 'Try the hook'}\n`, []);
       const answer = await new MessageHook(async () => worktree.git).firstAccepted(wordings, signal);
       // A hook that only refuses myco's wording is not a failure: each worker will be asked for a message that it accepts.
       if ('error' in answer) await report(answer.error, false);
@@ -191,7 +197,7 @@ export class BaseCheck {
 
   async #checkSigning(): Promise<ErrorInfo | undefined> {
     const { repository } = this.worktree.project;
-    if (!repository.signs) return undefined;
+    if (!repository.signsCommits) return undefined;
     try {
       await repository.commit('HEAD^{tree}', [], 'Try signing\n');
       return undefined;

@@ -5,7 +5,7 @@ import type { ErrorInfo } from '../../core/errors.ts';
 import { Git } from '../../git/git.ts';
 import { dependencyFolderOf } from '../setup/manifests.ts';
 import type { Worktree } from '../worktree/worktree.ts';
-import { missingFiles, type EnvironmentFault } from './world-faults.ts';
+import { missingFiles, type EnvironmentFault } from './environment-faults.ts';
 
 const MOST_FILES = 50;
 const LARGEST_FILE_BYTES = 1024 * 1024;

@@ -2,8 +2,8 @@ import { childOf, type Address } from '../../core/address.ts';
 import { MycoError, type ErrorInfo } from '../../core/errors.ts';
 import type { CommandContext } from '../plan-commands.ts';
 import { isPerTask, gatesOfPlan, type MergeGate, type GateSet } from './merge-gate.ts';
-import { commitsIn, rebase, type Commit, type Renamed } from '../../git/rewrite.ts';
-import { gatesOf, type TaskRef, type WorkspaceOptions, type Remainder } from '../workspace.ts';
+import { commitsIn, rebase, type Commit, type RewrittenIds } from '../../git/rewrite.ts';
+import { gatesOf, type TaskRef, type WorkspaceOptions, type FreshCheckResult } from '../workspace.ts';
 import type { PlanRepo } from '../plan-repo.ts';
 
 /** A task that is on the integration branch, with its task commit. */
@@ -35,10 +35,10 @@ export interface FreshCheckDeps {
 export class FreshCheck {
   constructor(private readonly deps: FreshCheckDeps) {}
 
-  async run(tip: string): Promise<Remainder> {
+  async run(tip: string): Promise<FreshCheckResult> {
     const { tasks, base } = this.deps;
     if (tip === base) await this.#throwIfBaseFails(this.#sharedGates());
-    const remainder: Remainder = { tip, renamed: new Map(), takenBack: [], culprits: [] };
+    const remainder: FreshCheckResult = { tip, renamed: new Map(), takenBack: [], culprits: [] };
     for (;;) {
       const left = tasks.filter(({ address }) => !remainder.takenBack.includes(address));
       const steps = await this.#stepsTo(remainder.tip, left, remainder.renamed);
@@ -120,7 +120,7 @@ export class FreshCheck {
   }
 
   /** Takes the `broken` step and its dependents off the branch. If the remaining steps then conflict, every later step goes too. */
-  async #takeOff(broken: Step, steps: Step[], remainder: Remainder): Promise<void> {
+  async #takeOff(broken: Step, steps: Step[], remainder: FreshCheckResult): Promise<void> {
     const later = steps.slice(steps.indexOf(broken));
     const dropped = [broken];
     const isDropped = (task: Address): boolean =>
@@ -135,8 +135,8 @@ export class FreshCheck {
   /** Rebases `steps` out of the branch, or resolves with undefined on a conflict. Goes newest first, so that the older ids stay valid. */
   async #rebaseWithout(
     steps: Step[],
-    { tip, renamed }: Remainder,
-  ): Promise<Pick<Remainder, 'tip' | 'renamed'> | undefined> {
+    { tip, renamed }: FreshCheckResult,
+  ): Promise<Pick<FreshCheckResult, 'tip' | 'renamed'> | undefined> {
     let rest = { tip, renamed };
     for (const { commit } of steps.toReversed()) {
       const rebased = await rebase(this.deps.project.repository, {
@@ -152,7 +152,7 @@ export class FreshCheck {
   }
 
   /** The steps from the base to `tip`, oldest first. A step's own task comes before any held work that the step brings in. */
-  async #stepsTo(tip: string, tasks: MergedTask[], renamed: Renamed): Promise<Step[]> {
+  async #stepsTo(tip: string, tasks: MergedTask[], renamed: RewrittenIds): Promise<Step[]> {
     const { project, base } = this.deps;
     const commits = new Map(
       (await commitsIn(project.repository, [`${base}..${tip}`])).map((commit) => [commit.id, commit]),

@@ -19,7 +19,7 @@ export interface Landing {
   /** The user's branch and commit when the run began. */
   start: Head;
   /** Runs `setup` and the gates on a commit in a fresh checkout, and resolves with the failure if there is one. */
-  prove: (commit: string) => Promise<ErrorInfo | undefined>;
+  verify: (commit: string) => Promise<ErrorInfo | undefined>;
   /** Whether the tip must have passed in a fresh checkout. True when landing in the user's checkout. */
   needsFreshPass: boolean;
 }
@@ -41,7 +41,11 @@ export async function land(landing: Landing, signal: AbortSignal): Promise<void>
     if (operation) throw blocked(landing, `a ${operation} is under way`, 'Finish or abort it, then run');
     if (now.branch !== start.branch) {
       const back = `git switch ${start.branch ?? `--detach ${start.commit}`}`;
-      throw blocked(landing, `${nameOf(now)} is checked out now, not ${nameOf(start)}`, `Run \`${back}\`, then`);
+      throw blocked(
+        landing,
+        `${describeHead(now)} is checked out now, not ${describeHead(start)}`,
+        `Run \`${back}\`, then`,
+      );
     }
     const { unproven, freshTip, userCommit } = queue.facts ?? {};
     const isRewritten = !(await repository.contains(now.commit, userCommit ?? start.commit));
@@ -53,12 +57,12 @@ export async function land(landing: Landing, signal: AbortSignal): Promise<void>
   }
   throw blocked(
     landing,
-    `${nameOf(start)} keeps getting new commits, or another git holds its lock`,
+    `${describeHead(start)} keeps getting new commits, or another git holds its lock`,
     'When it is quiet, run',
   );
 }
 
-export function nameOf({ branch }: Head): string {
+export function describeHead({ branch }: Head): string {
   return branch ?? 'a detached HEAD';
 }
 
@@ -76,7 +80,7 @@ async function mergeUserCommits(landing: Landing, now: Head, signal: AbortSignal
     throw blocked(landing, reason, 'To word that yourself, run', merged.error.output);
   }
   const { commit } = merged;
-  const error = await landing.prove(commit);
+  const error = await landing.verify(commit);
   if (error) {
     const reason = `it does not pass together with your new commits. ${error.message.replace(/\.$/, '')}`;
     throw blocked(landing, reason, 'To mend that yourself, run', error.output);
@@ -100,7 +104,7 @@ async function rebaseOntoRewrite({ repository, queue, start }: Landing, now: Hea
   const tip = queue.facts?.work.tip ?? queue.tip;
   const rebased = await rebase(repository, { from, onto: now.commit, tip });
   if ('conflicts' in rebased) {
-    const message = `The work has not landed, because ${nameOf(now)} was rewritten, and now conflicts with it in ${someOf(rebased.conflicts)}.`;
+    const message = `The work has not landed, because ${describeHead(now)} was rewritten, and now conflicts with it in ${someOf(rebased.conflicts)}.`;
     const moved = `git rebase --rebase-merges --onto ${now.commit.slice(0, 12)} ${from.slice(0, 12)} ${tip.slice(0, 12)}`;
     const hint = `To resolve that yourself, run \`${moved}\`, and merge the result. The work is on ${queue.branch}.`;
     throw new MycoError('LandingBlocked', message, { hint });
@@ -111,7 +115,7 @@ async function rebaseOntoRewrite({ repository, queue, start }: Landing, now: Hea
 /** Verifies a tip that has not passed in a fresh checkout, such as one that was rebased or that a crash left in the middle of a batch. */
 async function verifyTip(landing: Landing): Promise<void> {
   const { queue } = landing;
-  const error = await landing.prove(queue.tip);
+  const error = await landing.verify(queue.tip);
   if (error) {
     const reason = `it does not pass as a whole. ${error.message.replace(/\.$/, '')}`;
     throw blocked(landing, reason, 'To mend that yourself, run', error.output);

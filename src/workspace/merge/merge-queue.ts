@@ -8,9 +8,9 @@ import type { PlanFacts } from '../../rollout/plan-facts.ts';
 import type { EntryOf } from '../../rollout/records.ts';
 import type { CommandContext } from '../plan-commands.ts';
 import { adoptCommits, commitTask } from './task-commit.ts';
-import { wordingsOf, type MessageHook } from '../../git/message-hook.ts';
+import { messageVariants, type MessageHook } from '../../git/message-hook.ts';
 import { gatesOfBatch, gatesOfPlan, type Candidate, type Freshness, type MergeGate } from './merge-gate.ts';
-import { commitsIn, type Renamed } from '../../git/rewrite.ts';
+import { commitsIn, type RewrittenIds } from '../../git/rewrite.ts';
 import { gatesOf, type TaskRef } from '../workspace.ts';
 import type { PlanRepo } from '../plan-repo.ts';
 
@@ -46,10 +46,10 @@ interface Pending extends Submission {
 }
 
 /** One task's work, merged on top of those before it in its batch. */
-type Merged = Candidate & { pending: Pending; renamed: Renamed };
+type Merged = Candidate & { pending: Pending; renamed: RewrittenIds };
 
 /** The fields of a `plan.advanced` record, other than the new tip. */
-type Move = Omit<EntryOf<'plan.advanced'>, 'type' | 'plan' | 'commit' | 'renamed'> & { renamed?: Renamed };
+type Move = Omit<EntryOf<'plan.advanced'>, 'type' | 'plan' | 'commit' | 'renamed'> & { renamed?: RewrittenIds };
 
 export interface QueueDeps {
   project: PlanRepo;
@@ -147,7 +147,7 @@ export class MergeQueue {
     const { repository } = this.project;
     const merged = await commitsIn(repository, ['--no-walk', ...parents]);
     const examples = merged.map(({ message }) => message.replace(/^Myco-.*\n?/gm, ''));
-    const [own, ...conventional] = wordingsOf(`${subject}\n`, []);
+    const [own, ...conventional] = messageVariants(`${subject}\n`, []);
     const judged = await this.deps.messageHook.firstAccepted([own, ...conventional, ...examples], signal);
     return 'error' in judged ? judged : { commit: await repository.commit(tree, parents, judged.message) };
   }

@@ -3,9 +3,9 @@ import type { ErrorInfo } from '../../core/errors.ts';
 import { CHECKPOINT_TRAILER, TASK_TRAILER } from '../commit-messages.ts';
 import { literal } from '../../git/git.ts';
 import { copiedPaths } from '../worktree/copied-files.ts';
-import { wordingsOf, type MessageHook } from '../../git/message-hook.ts';
+import { messageVariants, type MessageHook } from '../../git/message-hook.ts';
 import type { Repository } from '../../git/repository.ts';
-import { commitsIn, remake, type Commit, type Renamed } from '../../git/rewrite.ts';
+import { commitsIn, rewriteCommits, type Commit, type RewrittenIds } from '../../git/rewrite.ts';
 import type { PlanRepo } from '../plan-repo.ts';
 
 /** How many of a worker's own messages are tried on the `commit-msg` hook, in place of the task's title. */
@@ -30,7 +30,7 @@ export async function commitTask(
   project: PlanRepo,
   hook: MessageHook,
   work: MergedWork,
-): Promise<{ commit: string; renamed: Renamed } | { error: ErrorInfo }> {
+): Promise<{ commit: string; renamed: RewrittenIds } | { error: ErrorInfo }> {
   const { repository, rollout } = project;
   const { head, onto, tree, signal } = work;
   const held = [...rollout.state.tasks.values()].flatMap(({ wasHeld, mergedAs, address }) =>
@@ -42,7 +42,7 @@ export async function commitTask(
   const own = isMerge ? await commitsIn(repository, [head, '--not', onto, ...held, '--remotes']) : all;
   const examples = examplesIn(own);
 
-  const judged = await hook.firstAccepted(wordingsOf(work.message, examples), signal);
+  const judged = await hook.firstAccepted(messageVariants(work.message, examples), signal);
   if ('error' in judged) return judged;
   const accepted = (await isWorthKeeping(project, all, work)) ? await reworded(own, examples, hook, signal) : undefined;
   const kept = Array.isArray(accepted) ? accepted : undefined;
@@ -57,15 +57,15 @@ export async function adoptCommits(
   hook: MessageHook,
   range: string,
   signal: AbortSignal,
-): Promise<{ renamed: Renamed } | { error: ErrorInfo }> {
+): Promise<{ renamed: RewrittenIds } | { error: ErrorInfo }> {
   const commits = await commitsIn(repository, [range]);
   const accepted = await reworded(commits, examplesIn(commits), hook, signal);
   return 'error' in accepted ? accepted : { renamed: await remakeIfNeeded(repository, commits, accepted) };
 }
 
-async function remakeIfNeeded(repository: Repository, before: Commit[], after: Commit[]): Promise<Renamed> {
+async function remakeIfNeeded(repository: Repository, before: Commit[], after: Commit[]): Promise<RewrittenIds> {
   const hasChanged = after.some(({ message }, index) => message !== before[index]?.message);
-  return remake(repository, repository.signs || hasChanged ? after : []);
+  return rewriteCommits(repository, repository.signsCommits || hasChanged ? after : []);
 }
 
 /** The latest messages that a worker wrote itself. */
@@ -102,7 +102,7 @@ async function reworded(
   const accepted: Commit[] = [];
   for (const commit of commits) {
     const { message } = commit;
-    const judged = await hook.firstAccepted(isMycos(commit) ? wordingsOf(message, examples) : [message], signal);
+    const judged = await hook.firstAccepted(isMycos(commit) ? messageVariants(message, examples) : [message], signal);
     if ('error' in judged) return judged;
     accepted.push({ ...commit, message: judged.message });
   }

@@ -117,7 +117,7 @@ function packageFolder(
   };
 }
 
-export function setupChooserFor(
+export function createSetupChooser(
   { rules, tasks, rollout }: WorkspaceOptions,
   hooks: GitHooks,
   copies: string[],

@@ -234,7 +234,7 @@ export class TaskWorktree implements TaskCheckout {
   /** Puts the files, as they are while the worker goes on, on a backup branch. Resolves with their commit, unless there is nothing to add. */
   async backUp(): Promise<string | undefined> {
     const { wip, worktree, branch, base } = this;
-    await worktree.forwardBranches(`myco/${this.deps.session}`, branch, base);
+    await worktree.pushNestedBranches(`myco/${this.deps.session}`, branch, base);
     if (!this.#isSetUp || this.#facts.submission?.commit) return undefined;
     const commit = await wip.snapshot(await wip.changedPaths(), checkpointMessage(this.task));
     await worktree.pushToProject(commit, base, `${branch}+backup`);
@@ -246,7 +246,7 @@ export class TaskWorktree implements TaskCheckout {
     const { branch, folder, base } = this;
     const { wasHeld, mergedAs, takenBackFrom, saved } = this.#facts;
     try {
-      await this.worktree.forwardBranches(`myco/${this.deps.session}`, branch, base);
+      await this.worktree.pushNestedBranches(`myco/${this.deps.session}`, branch, base);
       if (wasHeld && mergedAs) await this.deps.project.repository.setBranch(branch, mergedAs);
       if (this.#isAccepted) return { kept: {} };
       // Before the worktree is set up, or has its taken-back work, the branch already holds all the work that there is.

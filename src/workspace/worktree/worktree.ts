@@ -217,7 +217,7 @@ export class Worktree {
   }
 
   /** Pushes to the project the branches that nested tasks left in this worktree, which would otherwise be deleted with it. */
-  async forwardBranches(prefix: string, ownBranch: string, since: string): Promise<void> {
+  async pushNestedBranches(prefix: string, ownBranch: string, since: string): Promise<void> {
     for (const [branch, commit] of await this.git.branchesUnder(prefix))
       if (branch !== ownBranch) await this.pushToProject(commit, since, branch);
   }

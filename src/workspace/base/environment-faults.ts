@@ -82,7 +82,7 @@ function sandboxFault(output: string): EnvironmentFault {
 }
 
 /** Adds the fault's cause and fix to an error of the base check that stops the run. */
-export function explained(error: ErrorInfo, fault: EnvironmentFault | undefined): ErrorInfo {
+export function explainBaseFailure(error: ErrorInfo, fault: EnvironmentFault | undefined): ErrorInfo {
   const message = [`${error.message.replace(/\.$/, '')} before any task had run.`, fault?.cause]
     .filter(Boolean)
     .join(' ');
