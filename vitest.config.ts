@@ -7,12 +7,12 @@ const e2e = (...names: string[]) => names.map((name) => `test/e2e/${name}.test.t
 const SLOW_SUITES = {
   fleet: ['test/fleet/e2e/*.test.ts'],
   soak: ['test/session/simulation.test.ts', ...e2e('soak')],
-  faults: e2e('crashes', 'traffic', 'damage', 'proxy', 'sandbox-probe'),
-  git: e2e('git-setups', 'repositories', 'landing-once'),
+  faults: e2e('crashes', 'resume-faults', 'traffic', 'damage', 'proxy', 'sandbox-probe'),
+  git: e2e('git-setups', 'repositories', 'landing-once', 'fork', 'clean'),
   installs: [...e2e('base-check', 'fresh-check', 'environments', 'caches'), 'test/replay/*.test.ts'],
-  ssh: [...e2e('hosts'), 'test/hosts/{ssh,link}.test.ts'],
-  browsers: [...e2e('browse'), 'test/hosts/browse.test.ts'],
-  embeddings: e2e('semantic-search'),
+  hosts: [...e2e('hosts'), 'test/hosts/{any-host,ssh,link}.test.ts'],
+  tools: [...e2e('browse', 'search', 'semantic-search', 'mcp'), 'test/hosts/browse.test.ts'],
+  screens: e2e('chat', 'report', 'why'),
 };
 
 function suite(name: string, include: string[], exclude: string[] = []): TestProjectConfiguration {
@@ -24,7 +24,7 @@ function suite(name: string, include: string[], exclude: string[] = []): TestPro
       // Nothing here is timed. This only ends a test that hangs, on however slow a machine.
       testTimeout: 120_000,
       hookTimeout: 30_000,
-      expect: { requireAssertions: true, poll: { timeout: 30_000, interval: 25 } },
+      expect: { requireAssertions: true, poll: { timeout: 30_000, interval: 50 } },
       // A worker keeps its modules, and its processes that run myco's commands, from one file to the next.
       isolate: false,
       unstubEnvs: true,

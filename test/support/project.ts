@@ -135,7 +135,7 @@ export class Project {
       expect(Object.fromEntries(tree.agents.map(({ path, state }) => [path, state]))).toMatchObject(states);
       return tree;
     };
-    return vi.waitFor(look, { timeout: 60_000, interval: this.env.TEMPORAL_ADDRESS ? 250 : 25 });
+    return vi.waitFor(look, { timeout: 60_000, interval: this.env.TEMPORAL_ADDRESS ? 250 : 50 });
   }
 
   /** Runs a command that must succeed, and resolves with what it printed. */
@@ -227,5 +227,5 @@ export function plan(verify: string, ...lines: string[]): string {
 
 /** A shell command that ends once `$OUT/name` exists. */
 export function until(name: string): string {
-  return `until [ -e "$OUT/${name}" ]; do sleep 0.02; done`;
+  return `until [ -e "$OUT/${name}" ]; do sleep 0.05; done`;
 }
