@@ -13,7 +13,9 @@ const NEVER_SETTLED = 13;
 await reuseShardThreads();
 const { main } = await import(new URL('cli.js', DIST).href);
 process.on('disconnect', () => process.exit());
-process.on('message', async ({ args, cwd, env, endMark }) => {
+process.on('message', (command) => void run(command));
+
+async function run({ args, cwd, env, endMark }) {
   process.argv = [process.execPath, fileURLToPath(new URL('myco.js', DIST)), ...args];
   process.chdir(cwd);
   for (const name of Object.keys(process.env)) delete process.env[name];
@@ -29,4 +31,4 @@ process.on('message', async ({ args, cwd, env, endMark }) => {
   process.chdir('/');
   const code = hasReturned ? (process.exitCode ?? 0) : NEVER_SETTLED;
   for (const stream of [process.stdout, process.stderr]) stream.write(`${endMark} ${code}\n`);
-});
+}
