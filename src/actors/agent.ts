@@ -7,16 +7,15 @@ import { act, runAndRecord, seekApproval } from './act.ts';
 import { compact } from './compact.ts';
 import { agentMachine, type AgentSteps } from './machine.ts';
 import type { AgentPort, AgentSpec } from './port.ts';
-import { recoverStep } from './recover.ts';
 import { AgentContext } from './context.ts';
-import { think } from './think.ts';
+import { recoverStep, think } from './think.ts';
 
 /** Starts an agent on this thread, from where its history leaves off. */
 export function startAgent(spec: AgentSpec, port: AgentPort): RunningWorker {
-  const self = new AgentContext(spec, port);
-  const steps = createSteps(self);
+  const context = new AgentContext(spec, port);
+  const steps = createSteps(context);
   const actor = createActor(agentMachine, {
-    input: { steps, paused: spec.paused, recovered: spec.resumesFrom === undefined ? {} : recoverStep(self) },
+    input: { steps, paused: spec.paused, recovered: spec.resumesFrom === undefined ? {} : recoverStep(context) },
   });
   const ended = new Promise<Outcome>((resolve, reject) => {
     let recorded: string | undefined;
@@ -28,7 +27,7 @@ export function startAgent(spec: AgentSpec, port: AgentPort): RunningWorker {
       },
       complete() {
         const { outcome } = actor.getSnapshot().context;
-        if (outcome) resolve(self.withEarlierReport(outcome));
+        if (outcome) resolve(context.withEarlierReport(outcome));
         else reject(new MycoError('Internal', `${spec.address} ended with no outcome.`));
       },
       error: reject,
@@ -39,9 +38,9 @@ export function startAgent(spec: AgentSpec, port: AgentPort): RunningWorker {
     send(event) {
       if (actor.getSnapshot().status === 'active') actor.send(event);
     },
-    peek: async () => self.draft && { ...self.draft },
-    setStreaming: (isStreaming) => void (self.isStreaming = isStreaming),
-    compactSoon: (focus) => void (self.compactionWanted = { focus }),
+    peek: async () => context.draft && { ...context.draft },
+    setStreaming: (isStreaming) => void (context.isStreaming = isStreaming),
+    compactSoon: (focus) => void (context.compactionWanted = { focus }),
     // After a crash in one tool call, the other calls of the same reply would go on running.
     outcome: ended.finally(() => steps.cancel()),
   };
@@ -49,19 +48,19 @@ export function startAgent(spec: AgentSpec, port: AgentPort): RunningWorker {
 
 /** Compacts an agent's transcript on this thread. It needs no machine, since it only asks for a summary. */
 export function startCompaction(spec: AgentSpec, port: AgentPort, focus: string | undefined): RunningWorker<void> {
-  const self = new AgentContext(spec, port);
+  const context = new AgentContext(spec, port);
   const cancelled = sharedController();
   return {
-    outcome: compact(self, 'asked', cancelled.signal, focus),
+    outcome: compact(context, 'asked', cancelled.signal, focus),
     send: ({ type }) => (type === 'cancel' ? cancelled.abort() : undefined),
-    peek: async () => self.draft,
-    setStreaming: (isStreaming) => void (self.isStreaming = isStreaming),
+    peek: async () => context.draft,
+    setStreaming: (isStreaming) => void (context.isStreaming = isStreaming),
     compactSoon: () => undefined,
   };
 }
 
-function createSteps(self: AgentContext): AgentSteps {
-  const { port } = self;
+function createSteps(context: AgentContext): AgentSteps {
+  const { port } = context;
   const life = new AbortController();
   /** An interrupt aborts the rest of the turn. A new turn starts when the mail that came with the interrupt is read. */
   let turn = sharedController();
@@ -69,16 +68,16 @@ function createSteps(self: AgentContext): AgentSteps {
     takeSlot: () => port.takeSlot(undefined, life.signal),
     giveUpSlot: () => void port.giveUpSlot().catch(fallBackTo(undefined)),
     async observe(finishing) {
-      const observation = await self.observe(finishing);
+      const observation = await context.observe(finishing);
       if (turn.signal.aborted && !life.signal.aborted) turn = sharedController();
       return observation;
     },
-    think: () => think(self, turn.signal),
-    seekApproval: (calls) => seekApproval(self, calls, turn.signal),
-    act: (calls) => act(self, calls, turn.signal),
+    think: () => think(context, turn.signal),
+    seekApproval: (calls) => seekApproval(context, calls, turn.signal),
+    act: (calls) => act(context, calls, turn.signal),
     async wait(calls) {
       if (calls.length === 0) await port.awaitMail(undefined, turn.signal);
-      for (const call of calls) await runAndRecord(self, call, turn.signal);
+      for (const call of calls) await runAndRecord(context, call, turn.signal);
     },
     interrupt: () => turn.abort(),
     cancel() {

@@ -10,6 +10,7 @@ import {
 import { MycoError } from '../core/errors.ts';
 import { text, textOf, type Message } from '../core/messages.ts';
 import { shortened } from '../core/text.ts';
+import type { ModelRequest } from '../models/model.ts';
 import { effortFor } from '../models/resolve.ts';
 import { estimateTokens } from '../models/tokens.ts';
 import { maxInputTokens } from '../models/worst-case.ts';
@@ -38,64 +39,46 @@ export function isOverflow(error: unknown): error is MycoError {
 }
 
 /** Whether the next request would pass the agent's share of its window. */
-export async function isNearlyFull(self: AgentContext): Promise<boolean> {
-  const { model, compactAt } = self.spec;
-  const { counted, compaction, messages } = self.transcript;
+export async function isNearlyFull(context: AgentContext): Promise<boolean> {
+  const { model, compactAt } = context.spec;
+  const { counted, compaction, messages } = context.transcript;
   if (!model.contextWindow || !messages.some(({ role }) => role === 'assistant')) return false;
-  const limit = Math.max(
-    compactAt * model.contextWindow,
-    (compaction?.tokens ?? 0) + LEAST_GROWTH * model.contextWindow,
-  );
-  const request = nextRequest(self);
+  const grown = (compaction?.tokens ?? 0) + LEAST_GROWTH * model.contextWindow;
+  const limit = Math.max(compactAt * model.contextWindow, grown);
+  const request = nextRequest(context);
   return maxInputTokens(request, counted) > limit && (await estimateTokens(request, counted)) > limit;
 }
 
 /** Opens a new transcript from a summary of this one. Nothing changes until the `compacted` record is written. */
-export async function compact(self: AgentContext, cause: Cause, signal: AbortSignal, focus?: string): Promise<void> {
-  const { address: agent, model } = self.spec;
-  const { directives: allDirectives, counted } = self.transcript;
-  const request = nextRequest(self);
+export async function compact(context: AgentContext, cause: Cause, signal: AbortSignal, focus?: string): Promise<void> {
+  const { address: agent, model } = context.spec;
+  const { directives: allDirectives, counted } = context.transcript;
+  const request = nextRequest(context);
   const tokensBefore = await estimateTokens(request, counted);
   // A request that overflowed bounds the real window, whatever the catalogue says.
   const window = Math.min(model.contextWindow ?? ASSUMED_WINDOW, cause === 'overflow' ? tokensBefore : Infinity);
   const room = (part: keyof typeof SHARES): number => Math.floor(window * SHARES[part] * CHARACTERS_A_TOKEN);
 
-  const { past, unseen } = split(self);
+  const { past, unseen } = split(context);
   // An image may be the very thing that the provider refuses.
   const carried = carriedOver(unseen, room('unseen'), cause === 'threshold');
-  const summary = await summarise(
-    self,
-    past,
-    { history: room('history'), summary: Math.min(room('summary'), LONGEST_SUMMARY) },
-    focus,
-    signal,
-  );
+  const sizes = { history: room('history'), summary: Math.min(room('summary'), LONGEST_SUMMARY) };
+  const summary = await summarise(context, past, sizes, focus, signal);
   const waiting = textOf(carried);
   for (const part of unseen.flatMap((message) => (message.role === 'user' ? message.content : [])))
     if (part.type === 'text' && part.attachment && !waiting.includes(part.text))
-      await self.port.warn(
+      await context.port.warn(
         `${part.attachment} is too long for the window of ${agent}, which gets only its start and end.`,
       );
-  const directives = fitInstructions(
-    allDirectives,
-    Math.floor((model.contextWindow ?? window) * SHARES.directives * CHARACTERS_A_TOKEN),
-  );
+  const directivesRoom = Math.floor((model.contextWindow ?? window) * SHARES.directives * CHARACTERS_A_TOKEN);
+  const directives = fitInstructions(allDirectives, directivesRoom);
   const earlier = directives.filter((directive, index) => index === 0 || !waiting.includes(directive));
-  const { words: situation, heard } = await self.port.situation();
+  const { words: situation, heard } = await context.port.situation();
   const words = compactedOpening(earlier, directives.length < allDirectives.length, summary, situation);
   const content = [...text(words), ...carried];
   const tokens = await estimateTokens({ ...request, messages: [{ role: 'user', content }] }, undefined);
-  await self.record({
-    type: 'compacted',
-    agent,
-    cause,
-    content,
-    orders: directives,
-    summary,
-    heard,
-    tokensBefore,
-    tokens,
-  });
+  const counts = { tokensBefore, tokens };
+  await context.record({ type: 'compacted', agent, cause, content, orders: directives, summary, heard, ...counts });
 }
 
 /** Splits off the messages after the last reply, which the model has yet to see. Tool results take that reply with them. */
@@ -107,14 +90,14 @@ function split({ transcript: { messages, calls } }: AgentContext): { past: Messa
 
 /** Reads the history a piece at a time, carrying the notes forward, so that even a history that is too long to send is summarised. */
 async function summarise(
-  self: AgentContext,
+  context: AgentContext,
   past: Message[],
   room: { history: number; summary: number },
   focus: string | undefined,
   signal: AbortSignal,
 ): Promise<string> {
-  const { address: agent, model } = self.spec;
-  const { compaction } = self.transcript;
+  const { address: agent, model } = context.spec;
+  const { compaction } = context.transcript;
   // An earlier summary becomes the first notes. The directives and messages that were kept beside it are summarised as history.
   const carried: Message[] = compaction
     ? [{ role: 'user', content: [...text(compaction.orders.join('\n\n')), ...compaction.content.slice(1)] }]
@@ -122,25 +105,16 @@ async function summarise(
   const history = [...carried, ...past.slice(carried.length)];
   let passages = history.map((message) => messageAsText(message, DETAIL)).filter(Boolean);
   let notes = compaction?.summary ?? '';
+  const effort = effortFor(model, 'low');
+  const common = { agent, purpose: 'compact', system: SUMMARISER, effort, cacheKey: 'compact' } as const;
 
   for (let halvings = 0; passages.length > 0;) {
     const [piece = [], ...rest] = piecesOf(passages, Math.floor(room.history / 2 ** halvings)).slice(-MOST_PIECES);
     const content = text(summaryRequest(notes, piece.join('\n\n'), room.summary, focus));
-    const request = {
-      agent,
-      purpose: 'compact',
-      system: SUMMARISER,
-      effort: effortFor(model, 'low'),
-      cacheKey: 'compact',
-    } as const;
+    const request: ModelRequest = { ...common, tools: [], messages: [{ role: 'user', content }] };
     try {
-      const { reply, usage } = await requestReply(
-        self,
-        { ...request, tools: [], messages: [{ role: 'user', content }] },
-        undefined,
-        signal,
-      );
-      await self.record({ type: 'summarised', agent, usage });
+      const { reply, usage } = await requestReply(context, request, undefined, signal);
+      await context.record({ type: 'summarised', agent, usage });
       const written = textOf(reply.parts).trim();
       if (!written)
         throw new MycoError('ReplyIncomplete', 'The model wrote no summary, so the conversation was not compacted.');

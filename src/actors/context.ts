@@ -45,14 +45,8 @@ export class AgentContext {
     const content = voidsReport
       ? [...output.content, ...text('So a report of success in this reply does not count.')]
       : output.content;
-    return this.record({
-      type: 'tool.result',
-      agent: this.spec.address,
-      callId: call.id,
-      isError: false,
-      ...output,
-      content,
-    });
+    const agent = this.spec.address;
+    return this.record({ type: 'tool.result', agent, callId: call.id, isError: false, ...output, content });
   }
 
   /** Mail can reopen an assignment after a report. A plain reply to that mail adds to the report, and cannot undo it. */
@@ -69,12 +63,13 @@ export class AgentContext {
 
   async observe(finishing: boolean): Promise<Observation> {
     // Calls are left unanswered when an agent runs out of restarts, or a reply is cut off. Providers want their results before any mail.
-    for (const call of this.transcript.unanswered())
+    const { transcript } = this;
+    for (const call of transcript.unanswered())
       await this.refuse(
         call,
-        `Interrupted by a crash. It ${this.transcript.begun.has(call.id) ? 'may have' : 'has not'} run.`,
+        `Interrupted by a crash. It ${transcript.begun.has(call.id) ? 'may have' : 'has not'} run.`,
       );
-    const { heard, calls } = this.transcript;
+    const { heard, calls } = transcript;
     const { prompts, ...situation } = await this.port.readMail({ finishing, heard, touched: touchedPaths(calls) });
     for (const prompt of prompts) this.transcript.apply(prompt);
     return { hasMail: prompts.length > 0, ...situation };

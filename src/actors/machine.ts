@@ -66,6 +66,7 @@ function step<Output>(run: (context: Context) => Promise<Output>): PromiseActorL
 }
 
 const input = ({ context }: { context: Context }): Context => context;
+const applyThinkResult = { type: 'applyThinkResult', params: outputOf<ThinkResult> } as const;
 const NOTHING: Observation = { hasMail: false, isAwaitingChildren: false, hasTurnsLeft: false };
 const OUT_OF_TURNS = endedBy(failure('OutOfTurns', 'Out of turns: it reached its limit of model calls unfinished.'));
 const CANCELLED = endedBy(failure('Cancelled', 'Cancelled.'));
@@ -155,15 +156,11 @@ export const agentMachine = setup({
           {
             guard: ({ event }) => event.output.needsApproval === true,
             target: 'await-approval',
-            actions: { type: 'applyThinkResult', params: outputOf },
+            actions: applyThinkResult,
           },
-          { guard: 'isPaused', target: 'paused', actions: { type: 'applyThinkResult', params: outputOf } },
-          {
-            guard: ({ event }) => event.output.calls !== undefined,
-            target: 'act',
-            actions: { type: 'applyThinkResult', params: outputOf },
-          },
-          { target: 'observe', actions: { type: 'applyThinkResult', params: outputOf } },
+          { guard: 'isPaused', target: 'paused', actions: applyThinkResult },
+          { guard: ({ event }) => event.output.calls !== undefined, target: 'act', actions: applyThinkResult },
+          { target: 'observe', actions: applyThinkResult },
         ],
       },
     },
@@ -193,10 +190,7 @@ export const agentMachine = setup({
       entry: 'giveUpSlot',
       invoke: { src: 'wait', input, onDone: { target: 'queued', actions: assign({ calls: [] }) } },
     },
-    paused: {
-      entry: 'giveUpSlot',
-      always: { guard: not('isPaused'), target: 'queued' },
-    },
+    paused: { entry: 'giveUpSlot', always: { guard: not('isPaused'), target: 'queued' } },
     done: { type: 'final' },
     failed: { type: 'final' },
     cancelled: { type: 'final', entry: assign({ outcome: CANCELLED }) },

@@ -14,25 +14,25 @@ export function nextRequest({ spec, transcript }: AgentContext): ModelRequest {
   return { agent, purpose, system, tools, messages: transcript.messages, effort, cacheKey };
 }
 
-/** Sends one request to the agent's model, within its rate limit and budget. The reply goes into `self.draft` as it arrives. */
+/** Sends one request to the agent's model, within its rate limit and budget. The reply goes into `context.draft` as it arrives. */
 export function requestReply(
-  self: AgentContext,
+  context: AgentContext,
   request: ModelRequest,
   counted: CountedPrefix | undefined,
   signal: AbortSignal,
 ): ReturnType<typeof complete> {
-  const { address: agent, model, retryPolicy } = self.spec;
+  const { address: agent, model, retryPolicy } = context.spec;
   const inputTokens = maxInputTokens(request, counted);
   const newDraft = (): ReplyDraft =>
-    (self.draft = { id: nanoid(8), isCompacting: request.purpose === 'compact', reasoning: '', text: '' });
+    (context.draft = { id: nanoid(8), isCompacting: request.purpose === 'compact', reasoning: '', text: '' });
   let draft = newDraft();
   const rateLimiter: RateLimitClient = {
-    enter: (sharedPrefix) => self.port.admitRequest({ sharedPrefix, inputTokens }, signal),
-    report: (status) => void self.port.reportRequest(status).catch(fallBackTo(undefined)),
+    enter: (sharedPrefix) => context.port.admitRequest({ sharedPrefix, inputTokens }, signal),
+    report: (status) => void context.port.reportRequest(status).catch(fallBackTo(undefined)),
   };
   const onRetry = (error: MycoError, waitMs: number): void => {
     draft = newDraft();
-    self.port.record({ type: 'agent.retry', agent, error: error.toJSON(), waitMs }).catch(fallBackTo(undefined));
+    context.port.record({ type: 'agent.retry', agent, error: error.toJSON(), waitMs }).catch(fallBackTo(undefined));
   };
   return complete(model, request, {
     ...retryPolicy,
@@ -41,8 +41,8 @@ export function requestReply(
     onRetry,
     onWords(kind, words) {
       draft[kind] += words;
-      if (self.isStreaming)
-        self.port.pushDraft({ ...draft, reasoning: '', text: '', [kind]: words }).catch(fallBackTo(undefined));
+      if (context.isStreaming)
+        context.port.pushDraft({ ...draft, reasoning: '', text: '', [kind]: words }).catch(fallBackTo(undefined));
     },
   });
 }

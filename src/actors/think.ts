@@ -1,7 +1,7 @@
 /* The `think` step of the agent machine: one turn of the model. */
 import { MYCO } from '../core/address.ts';
 import { failure, MycoError, type ErrorInfo } from '../core/errors.ts';
-import { callsOf, text, textOf, type Message, type Reply } from '../core/messages.ts';
+import { callsOf, text, textOf, type Message, type Reply, type ToolCall } from '../core/messages.ts';
 import { endedBy } from '../core/outcome.ts';
 import { truncationWarning } from '../models/truncation.ts';
 import { approvalRequests } from './act.ts';
@@ -38,38 +38,38 @@ const BAD_REPLIES = {
 const NOT_RUN = 'Not run: your reply was cut off, so this call may be incomplete. Send it again, smaller.';
 
 /** Asks the model, records the reply, and says what it amounts to. */
-export async function think(self: AgentContext, signal: AbortSignal): Promise<ThinkResult> {
+export async function think(context: AgentContext, signal: AbortSignal): Promise<ThinkResult> {
   // A crash can come between a bad reply and its nudge, and providers refuse a conversation that ends with a reply.
-  const last = self.transcript.messages.at(-1);
+  const last = context.transcript.messages.at(-1);
   const awaitsNudge = last?.role === 'assistant' && badReplyOf(last);
-  if (awaitsNudge) return recordNudge(self, awaitsNudge);
+  if (awaitsNudge) return recordNudge(context, awaitsNudge);
 
   let reply;
   try {
-    reply = await replyWithinWindow(self, signal);
+    reply = await replyWithinWindow(context, signal);
   } catch (error) {
     if (signal.aborted) return {};
     if (!(error instanceof MycoError) || error.code === 'RolloutUnwritable') throw error;
-    await self.port.giveUpRequest(error.toJSON(), signal);
+    await context.port.giveUpRequest(error.toJSON(), signal);
     return signal.aborted ? {} : { outcome: endedBy(error.toJSON()) };
   } finally {
-    self.draft = undefined;
+    context.draft = undefined;
   }
-  return interpret(self, reply);
+  return interpret(context, reply);
 }
 
 /** Compacts first if that is due, and again, a limited number of times, if the provider finds the request too long. */
-async function replyWithinWindow(self: AgentContext, signal: AbortSignal): Promise<Reply> {
-  const wanted = self.compactionWanted;
-  self.compactionWanted = undefined;
-  if (wanted) await compact(self, 'asked', signal, wanted.focus);
-  else if (await isNearlyFull(self)) await compact(self, 'threshold', signal);
+async function replyWithinWindow(context: AgentContext, signal: AbortSignal): Promise<Reply> {
+  const wanted = context.compactionWanted;
+  context.compactionWanted = undefined;
+  if (wanted) await compact(context, 'asked', signal, wanted.focus);
+  else if (await isNearlyFull(context)) await compact(context, 'threshold', signal);
 
   for (let compactions = 0; ; compactions++) {
     try {
-      return await recordedReply(self, signal);
+      return await recordedReply(context, signal);
     } catch (error) {
-      const { messages, compaction } = self.transcript;
+      const { messages, compaction } = context.transcript;
       const isImage = ({ type }: { type: string }): boolean => type === 'image';
       const hasImage = messages.some((message) => message.role !== 'assistant' && message.content.some(isImage));
       if (hasImage && error instanceof MycoError && error.code === 'RequestRejected')
@@ -80,69 +80,68 @@ async function replyWithinWindow(self: AgentContext, signal: AbortSignal): Promi
       if (!isOverflow(error) || (messages.length === 1 && !compaction)) throw error;
       if (compactions === MOST_COMPACTIONS) {
         const message = `The conversation still does not fit after ${compactions} compactions. ${error.message}`;
-        throw new MycoError(error.code, message, {
-          hint: 'Check the `context_window` of the model, or choose one with a larger one.',
-        });
+        const hint = 'Check the `context_window` of the model, or choose one with a larger one.';
+        throw new MycoError(error.code, message, { hint });
       }
-      await compact(self, 'overflow', signal);
+      await compact(context, 'overflow', signal);
     }
   }
 }
 
-async function recordedReply(self: AgentContext, signal: AbortSignal): Promise<Reply> {
-  const { address: agent, model } = self.spec;
-  const { counted } = self.transcript;
-  const request = nextRequest(self);
-  const { reply, usage } = await requestReply(
-    self,
-    request,
-    counted?.model === model.name ? counted : undefined,
-    signal,
-  );
+async function recordedReply(context: AgentContext, signal: AbortSignal): Promise<Reply> {
+  const { address: agent, model } = context.spec;
+  const { counted } = context.transcript;
+  const request = nextRequest(context);
+  const countedByThisModel = counted?.model === model.name ? counted : undefined;
+  const { reply, usage } = await requestReply(context, request, countedByThisModel, signal);
   const warning = truncationWarning(model, request, usage);
-  if (warning) await self.port.warn(warning);
-  await self.record({ type: 'reply', agent, ...reply, usage });
+  if (warning) await context.port.warn(warning);
+  await context.record({ type: 'reply', agent, ...reply, usage });
   return reply;
 }
 
-async function interpret(self: AgentContext, reply: Reply): Promise<ThinkResult> {
+async function interpret(context: AgentContext, reply: Reply): Promise<ThinkResult> {
   const calls = callsOf(reply);
   const badReply = badReplyOf(reply);
   if (badReply) {
-    await Promise.all(calls.map((call) => self.refuse(call, NOT_RUN)));
-    return recordNudge(self, badReply);
+    await Promise.all(calls.map((call) => context.refuse(call, NOT_RUN)));
+    return recordNudge(context, badReply);
   }
-  if (calls.length > 0) return { calls, needsApproval: approvalRequests(self, calls).length > 0 };
-  if (reply.stop === 'paused') return {};
-  return { outcome: { status: 'done', summary: wholeAnswer(self.transcript.messages), reported: false } };
+  if (calls.length > 0) return withApprovalNeed(context, calls);
+  return reply.stop === 'paused' ? {} : finalAnswer(context.transcript.messages);
 }
 
 function badReplyOf(reply: Reply): BadReply | undefined {
   if (reply.stop === 'cut' || reply.stop === 'refused') return BAD_REPLIES[reply.stop];
-  return reply.stop === 'complete' && callsOf(reply).length === 0 && !textOf(reply.parts).trim()
-    ? BAD_REPLIES.empty
-    : undefined;
+  const isEmpty = reply.stop === 'complete' && callsOf(reply).length === 0 && !textOf(reply.parts).trim();
+  return isEmpty ? BAD_REPLIES.empty : undefined;
 }
 
-async function recordNudge(self: AgentContext, { nudge, error }: BadReply): Promise<ThinkResult> {
-  await self.record({
-    type: 'prompt',
-    agent: self.spec.address,
-    content: text(nudge),
-    mail: [],
-    sources: [{ from: MYCO, kind: 'notice' }],
-  });
+async function recordNudge(context: AgentContext, { nudge, error }: BadReply): Promise<ThinkResult> {
+  const sources = [{ from: MYCO, kind: 'notice' as const }];
+  await context.record({ type: 'prompt', agent: context.spec.address, content: text(nudge), mail: [], sources });
   return { badReply: error };
 }
 
-/** The last reply, after any pieces of it that the output limit cut off. */
-export function wholeAnswer(messages: readonly Message[]): string {
+/** Finds what the agent's last reply before a crash still asks for, so that the reply is not requested again. */
+export function recoverStep(context: AgentContext): ThinkResult {
+  const { messages, outcome } = context.transcript;
+  const last = messages.findLast((message) => message.role !== 'tool');
+  const hasReplied = context.spec.history.slice(context.spec.resumesFrom).some(({ type }) => type === 'reply');
+  if (!hasReplied || last?.role !== 'assistant' || last.stop === 'cut' || last.stop === 'refused') return {};
+  if (callsOf(last).length > 0) return { ...withApprovalNeed(context, context.transcript.unanswered()), outcome };
+  return last.stop === 'complete' && textOf(last.parts).trim() ? finalAnswer(messages) : {};
+}
+
+function withApprovalNeed(context: AgentContext, calls: ToolCall[]): ThinkResult {
+  return { calls, needsApproval: approvalRequests(context, calls).length > 0 };
+}
+
+/** Ends the assignment with the last reply, joined to any earlier pieces of it that the output limit cut off. */
+function finalAnswer(messages: readonly Message[]): ThinkResult {
   const replies = messages.filter((message) => message.role === 'assistant');
   const isPiece = (reply: Reply): boolean => reply.stop === 'cut' && callsOf(reply).length === 0;
   const first = replies.slice(0, -1).findLastIndex((reply) => !isPiece(reply)) + 1;
-  return replies
-    .slice(first)
-    .map((reply) => textOf(reply.parts))
-    .join('')
-    .trim();
+  const pieces = replies.slice(first).map((reply) => textOf(reply.parts));
+  return { outcome: { status: 'done', summary: pieces.join('').trim(), reported: false } };
 }

@@ -14,8 +14,10 @@ const AMPLE_OUTPUT_TOKENS = 4096;
 /** The output limit under a budget for a model whose own limit is not known, since a request with none has no worst case. */
 const UNKNOWN_OUTPUT_TOKENS = 8192;
 
-/** Either the output limit that the request can afford, or the `payer` whose budget is too small for a useful request. */
-export type BudgetDecision = { maxOutputTokens?: number } | { payer: Address; error: MycoError };
+/** The output limit that a request can afford. */
+export type OutputLimit = { maxOutputTokens?: number };
+/** The `payer` is the agent whose budget is too small for a useful request. */
+type BudgetDecision = OutputLimit | { payer: Address; error: MycoError };
 
 /** Replaces the session's budget with its share of a larger budget, which other sessions draw on too. */
 export interface SharedBudget {
@@ -112,11 +114,10 @@ export class Budget {
 
     const settled = budgets.filter(({ isSettled }) => isSettled);
     const spent = settled.find(({ affords }) => affords < least);
-    if (spent)
-      return {
-        payer: spent.payer,
-        error: budgetExhausted(this.rollout.state.agent(spent.payer), spent, input + least * outputToken),
-      };
+    if (spent) {
+      const error = budgetExhausted(this.rollout.state.agent(spent.payer), spent, input + least * outputToken);
+      return { payer: spent.payer, error };
+    }
     const affordable = Math.min(most, ...settled.map(({ affords }) => affords));
     const share = Math.min(affordable, Math.max(AMPLE_OUTPUT_TOKENS, Math.floor(affordable / 2)));
     const maxOutputTokens = affordable === most ? most : share;
@@ -142,12 +143,7 @@ function budgetExhausted(
 ): MycoError {
   const left = `${dollars(Math.max(0, leftUsd))} of ${dollars(limitUsd)} is left`;
   const lostUsd = chargedUsd - (subtreeUsage.costUsd ?? chargedUsd);
-  const lost =
-    lostUsd > 1e-6
-      ? ` ${dollars(lostUsd)} is charged for requests that were cut off, and whose usage is not known.`
-      : '';
-  return new MycoError(
-    'BudgetExhausted',
-    `The budget of ${address === ROOT ? 'the session' : address} has run out: ${left}, and the next request could cost ${dollars(neededUsd)} even with a short reply.${lost}`,
-  );
+  const lost = ` ${dollars(lostUsd)} is charged for requests that were cut off, and whose usage is not known.`;
+  const message = `The budget of ${address === ROOT ? 'the session' : address} has run out: ${left}, and the next request could cost ${dollars(neededUsd)} even with a short reply.`;
+  return new MycoError('BudgetExhausted', lostUsd > 1e-6 ? message + lost : message);
 }

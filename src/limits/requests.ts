@@ -4,7 +4,7 @@ import type { Model } from '../models/model.ts';
 import type { RequestStatus } from '../models/rate-limit-client.ts';
 import type { SessionState } from '../rollout/state.ts';
 import { RateLimiter } from './rate-limiter.ts';
-import type { Budget, Requester } from './budget.ts';
+import type { Budget, OutputLimit, Requester } from './budget.ts';
 import { ProviderHealth } from './provider-health.ts';
 import type { SessionPause } from './session-pause.ts';
 
@@ -43,27 +43,23 @@ export class Requests {
   constructor(private readonly deps: RequestDeps) {}
 
   /** Resolves when the request may be sent, or `signal` aborts. Throws if the agent is never to send it. */
-  admit(agent: Requester, request: PendingRequest, signal: AbortSignal): Promise<{ maxOutputTokens?: number }> {
+  admit(agent: Requester, request: PendingRequest, signal: AbortSignal): Promise<OutputLimit> {
     this.deps.holdClocks(agent.address, true);
     return this.#admit(agent, request, signal).finally(() => this.deps.holdClocks(agent.address, false));
   }
 
-  async #admit(
-    agent: Requester,
-    { sharedPrefix, inputTokens }: PendingRequest,
-    signal: AbortSignal,
-  ): Promise<{ maxOutputTokens?: number }> {
+  async #admit(agent: Requester, request: PendingRequest, signal: AbortSignal): Promise<OutputLimit> {
     const { state, awaitTurn, budget, sessionPause, onStep } = this.deps;
     const { address, priority } = agent;
     const { rateLimiter, health } = this.#providerOf(agent);
     const facts = state.agent(address);
     while (!signal.aborted) {
       onStep(address, 'budget');
-      const decision = await budget.claim(agent, modelOf(agent), inputTokens, signal);
+      const decision = await budget.claim(agent, modelOf(agent), request.inputTokens, signal);
       if ('error' in decision && decision.payer !== ROOT) throw decision.error;
       if ('error' in decision) sessionPause.begin(decision.error);
       onStep(address, 'rate-limiter');
-      if (!sessionPause.isPending) await rateLimiter.enter(address, priority, sharedPrefix, signal);
+      if (!sessionPause.isPending) await rateLimiter.enter(address, priority, request.sharedPrefix, signal);
 
       // A request may have queued for minutes, and a pause or a refusal in that time applies to it too.
       const refusal = health.refusalOf(modelOf(agent).name);

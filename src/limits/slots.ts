@@ -12,13 +12,10 @@ interface Waiter {
 export class Slots {
   /** Called after a slot has been released, and given to the next agent in the queue if there is one. */
   onRelease: (() => void) | undefined;
-  readonly #capacity: number;
   readonly #holders = new Set<Address>();
   readonly #queue: Waiter[] = [];
 
-  constructor(capacity: number) {
-    this.#capacity = capacity;
-  }
+  constructor(private readonly capacity: number) {}
 
   get holders(): ReadonlySet<Address> {
     return this.#holders;
@@ -36,7 +33,7 @@ export class Slots {
     });
   }
 
-  /** Gives up the slot, or else the place in the queue. */
+  /** Gives up the slot, or else leaves the queue. */
   release(address: Address): void {
     if (!this.#holders.delete(address)) this.#leaveQueue(address)?.resolve();
     this.#admit();
@@ -63,7 +60,7 @@ export class Slots {
 
   #admit(): void {
     for (let [next] = this.#queue; next; [next] = this.#queue) {
-      if (this.#holders.size >= this.#capacity + (next.isHurried ? 1 : 0)) return;
+      if (this.#holders.size >= this.capacity + (next.isHurried ? 1 : 0)) return;
       this.#queue.shift();
       this.#holders.add(next.address);
       next.resolve();

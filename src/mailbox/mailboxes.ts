@@ -1,3 +1,4 @@
+import type { ContextUpdate } from '../context/context-update.ts';
 import { MYCO, USER, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import { text } from '../core/messages.ts';
@@ -39,17 +40,11 @@ export class Mailboxes {
    * A context update goes first, where siblings can share it in a cache. The mailbox is empty when this resolves,
    * even if more mail came while the record was being written.
    */
-  async take(
-    agent: Address,
-    contextUpdate?: { words: string; heard: Record<string, string> },
-  ): Promise<EntryOf<'prompt'>[]> {
+  async take(agent: Address, contextUpdate?: ContextUpdate): Promise<EntryOf<'prompt'>[]> {
     const prompts: EntryOf<'prompt'>[] = [];
     const facts = this.rollout.state.agent(agent);
-    for (
-      let update = contextUpdate?.words ? contextUpdate : undefined;
-      update || facts.unread.length > 0;
-      update = undefined
-    ) {
+    let update = contextUpdate?.words ? contextUpdate : undefined;
+    while (update || facts.unread.length > 0) {
       // What was sent to an agent before it started makes sense only after its assignment.
       const rank = ({ kind }: Mail): number => (kind === 'assignment' ? 0 : 1);
       const batch = facts.unread.toSorted((a, b) => rank(a) - rank(b));
@@ -66,6 +61,7 @@ export class Mailboxes {
         heard: update?.heard,
       };
       prompts.push(await this.rollout.append(prompt));
+      update = undefined;
     }
     return prompts;
   }

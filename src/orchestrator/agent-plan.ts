@@ -8,7 +8,7 @@ import { MycoError } from '../core/errors.ts';
 import type { ResolvedPlan } from '../rollout/plan-records.ts';
 import type { LiveAgent } from '../supervisor/registry.ts';
 import { refuseIfNotGranted } from '../tool-runtime/caller.ts';
-import { approvalPolicyOf, reasonToAsk } from '../tools/approval-policy.ts';
+import { reasonToAsk } from '../tools/approval-policy.ts';
 import type { OrchestratorDeps } from './deps.ts';
 import { withoutLanded } from './land-once/landed-tasks.ts';
 import { readPlanFile, type PlanFile } from './plan-file.ts';
@@ -47,7 +47,7 @@ export async function seekPlanApproval(
   { settings, locations, approvals, supervisor }: OrchestratorDeps,
   signal: AbortSignal,
 ): Promise<string | null> {
-  const policy = approvalPolicyOf(settings);
+  const policy = settings.approvals;
   for (const command of new Set(commandsOf(plan, settings.orchestrate))) {
     const reason = reasonToAsk(BASH, { line: command, isInFolder: true }, policy, locations.project);
     if (!reason) continue;

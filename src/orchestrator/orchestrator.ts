@@ -193,7 +193,7 @@ export class Orchestrator implements PlanService {
     const workspace = plan.tasks.length > 0 ? await this.#openWorkspace(owner, spec, isolated) : undefined;
 
     const run: PreparedPlan['run'] = async (agent, signal) => {
-      supervisor.setRunningPlan(agent, true);
+      supervisor.update(agent, { isRunningPlan: true });
       supervisor.recordState(owner, 'waiting');
       if (!workspace) {
         recordPlan(owner, plan, { branch: null, base: null, onto: null }, rollout);
@@ -225,7 +225,7 @@ export class Orchestrator implements PlanService {
     const { supervisor, rollout } = this.deps;
     const spec = this.#specOf(plan, this.#drivers.targetOf(owner).destination);
     const prepared = await this.#prepare(owner.address, spec, plan, isolated);
-    const ended = await prepared.run(owner, signal).finally(() => supervisor.setRunningPlan(owner, false));
+    const ended = await prepared.run(owner, signal).finally(() => supervisor.update(owner, { isRunningPlan: false }));
     const outcome = outcomeOfPlan(ended, taskFactsOf(owner.address, plan, rollout));
     if (outcome.status === 'done') return outcome.summary;
     throw MycoError.fromJSON(outcome.error);

@@ -37,11 +37,8 @@ export async function prepareTaskAgents(
       hasOwnFolder: true,
       hosts: hostsOf(task),
     });
-    supervisor.setBlockedBy(
-      agent,
-      after.map((other) => childOf(owner, other)),
-    );
-    supervisor.setRunningPlan(agent, subplan !== undefined && !state.plans.get(address)?.ending);
+    supervisor.update(agent, { blockedBy: after.map((other) => childOf(owner, other)) });
+    supervisor.update(agent, { isRunningPlan: subplan !== undefined && !state.plans.get(address)?.ending });
     return agent;
   };
 }

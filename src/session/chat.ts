@@ -25,7 +25,7 @@ export async function startChat({ signal, ...options }: ChatOptions): Promise<Ru
     return async () => {
       const started = startRoot(session, setup, undefined);
       const root = supervisor.registry.get(ROOT);
-      supervisor.makeChatRoot(root);
+      supervisor.update(root, { isChatRoot: true });
       if (!rollout.state.agent(ROOT).isAssigned) supervisor.recordState(ROOT, 'idle');
       await started;
       await new Promise<void>((resolve) => [signal, stopped].map((either) => onAbort(either, resolve)));

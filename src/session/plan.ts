@@ -71,7 +71,7 @@ export function beginRootAssignment(
   folder: string,
 ): Assignment & { root: LiveAgent } {
   const root = supervisor.register({ address: ROOT, role: modellessRole('plan') });
-  supervisor.setWorkFolder(root, { folder });
+  supervisor.update(root, { workFolder: { folder } });
   restorer.claim(root);
   const assignment = supervisor.beginAssignment(root);
   recordStart(rollout, { agent: ROOT, thread: 0, folder });

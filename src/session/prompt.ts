@@ -70,7 +70,7 @@ export async function startRoot(
 ): Promise<LiveAgent> {
   const root = supervisor.register({ address: ROOT, role, model, priority: Infinity });
   const { isAssigned, outcome } = rollout.state.agent(ROOT);
-  supervisor.setWorkFolder(root, place);
+  supervisor.update(root, { workFolder: place });
   const kind = isAssigned && !outcome ? 'message' : 'assignment';
   const delivered =
     prompt && supervisor.deliver({ to: ROOT, from: USER, kind, content: [...text(prompt), ...attachments] });

@@ -129,13 +129,7 @@ export function wireAgents(deps: AgentServicesDeps): AgentServices {
     requests,
     hostTools,
     toolLimits: { outputBytes, timeoutSeconds: shell.timeout_seconds },
-    contextUpdater: new ContextUpdater({
-      locations,
-      hostPool,
-      hooks,
-      memory: extensions.memory,
-      warnOnce: rollout.warnOnce,
-    }),
+    contextUpdater: new ContextUpdater({ ...extensions, locations, hostPool, hooks, warnOnce: rollout.warnOnce }),
     describeSituation: ({ address }) => describeSituation(registry.get(address), state),
     delegationApi: ({ address }) => ({
       ...createDelegationApi(registry.get(address), { state, supervisor, spawner, mailRouter }),

@@ -54,9 +54,8 @@ export class Approvals {
   /** Answers one request, or with no id all of them. Resolves with the ids, once the answers are durable. */
   async answer(id: string | undefined, allowed: boolean, reason?: string): Promise<string[]> {
     const chosen = requestsToAnswer(this.rollout.state, id);
-    await Promise.all(
-      chosen.map((request) => this.#decide(request.id, request.agent, { allowed, by: 'user', reason })),
-    );
+    const decision: Decision = { allowed, by: 'user', reason };
+    await Promise.all(chosen.map((request) => this.#decide(request.id, request.agent, decision)));
     return chosen.map((request) => request.id);
   }
 

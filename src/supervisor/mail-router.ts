@@ -22,13 +22,8 @@ export class MailRouter {
       throw refuse(`${to.address} was cancelled, and only its parent or the user can wake it`);
     }
     this.#refuseIfNeverStarted(to);
-    await this.supervisor.deliver({
-      to: to.address,
-      from: from.address,
-      kind: 'message',
-      content: text(words),
-      ...how,
-    });
+    const content = text(words);
+    await this.supervisor.deliver({ to: to.address, from: from.address, kind: 'message', content, ...how });
   }
 
   /** Sends mail from the user. Resolves with the addresses of the agents that will read it. */
@@ -54,12 +49,11 @@ export class MailRouter {
   }
 
   /** Mail to a skipped task would start its worker with no task prompt and no folder. */
-  #refuseIfNeverStarted({ address, assignment, hasOwnFolder: hasOwnFolder }: LiveAgent): void {
+  #refuseIfNeverStarted({ address, assignment, hasOwnFolder }: LiveAgent): void {
     if (assignment || !hasOwnFolder || this.rollout.state.agent(address).turns.total > 0) return;
     const hint = '`myco tree` shows the agents that have worked, and `myco logs` what they did.';
-    throw new MycoError('UsageInvalid', `${address} ended without ever having a worker, so no one can answer for it.`, {
-      hint,
-    });
+    const message = `${address} ended without ever having a worker, so no one can answer for it.`;
+    throw new MycoError('UsageInvalid', message, { hint });
   }
 }
 

@@ -9,7 +9,7 @@ export interface LiveAgent extends WorkerAgent {
   readonly parent: LiveAgent | undefined;
   readonly children: readonly LiveAgent[];
   /** The `kind` of the backend that does the agent's work. Undefined for an agent that only runs a plan or a command. */
-  readonly workerKind: string | undefined;
+  readonly workerKind?: string;
   /** Set from when the agent is given work until its outcome is recorded. The signal aborts when the work is cancelled. */
   readonly assignment?: { readonly signal: AbortSignal };
   /** How many agents below this one have an assignment. */
@@ -83,8 +83,11 @@ export class AgentRegistry {
   }
 }
 
-export function newLiveAgent(traits: WorkerAgent & Pick<LiveAgent, 'parent' | 'workerKind'>): LiveAgent {
-  return { ...traits, children: [], assignedBelow: 0, blockedBy: [], isRunningPlan: false };
+export function newLiveAgent(
+  traits: Partial<LiveAgent> & Pick<LiveAgent, 'address' | 'parent' | 'role' | 'model' | 'readOnly' | 'priority'>,
+): LiveAgent {
+  const { hasOwnFolder = false, hosts = [], isRunningPlan = false } = traits;
+  return { ...traits, hasOwnFolder, hosts, isRunningPlan, children: [], assignedBelow: 0, blockedBy: [] };
 }
 
 /** Lifts `readonly` from an agent's fields. A test allows its use only in `src/supervisor/`. */

@@ -88,28 +88,17 @@ export class TreeRestorer {
 
   #rebuild({ address, spawned }: AgentFacts, model: Model | undefined): LiveAgent {
     const { rollout, supervisor } = this.deps;
-    const { readOnly, prefix, priority = Infinity, ownPlace: hasOwnFolder = false, hosts = [], place } = spawned;
+    const { readOnly, prefix, priority = Infinity, ownPlace: hasOwnFolder, hosts, place: workFolder } = spawned;
     // The role's file may have changed or gone, but the rollout has all of the role that still matters.
     const tools = prefix ? rollout.state.prefix(prefix).tools.map(({ name }) => name) : [];
     const role: Role = { name: spawned.role, description: '', prompt: '', tools, readOnly };
     const parent = supervisor.registry.parentOf(address);
     // The record names no kind of worker, since the built-in one is the only kind that a session starts.
     const workerKind = model && BUILTIN;
-    const agent = newLiveAgent({
-      address,
-      parent,
-      role,
-      model,
-      workerKind,
-      readOnly,
-      priority,
-      hasOwnFolder: hasOwnFolder,
-      hosts,
-      workFolder: place,
-    });
     const plan = rollout.state.plans.get(address);
-    supervisor.setRunningPlan(agent, plan !== undefined && plan.started.file !== null && !plan.ending);
-    return agent;
+    const isRunningPlan = plan !== undefined && plan.started.file !== null && !plan.ending;
+    const traits = { address, parent, role, model, workerKind, readOnly, priority };
+    return newLiveAgent({ ...traits, hasOwnFolder, hosts, workFolder, isRunningPlan });
   }
 
   /** Once a task or a plan has ended, mail wakes its agent like any other. */

@@ -1,7 +1,7 @@
 import type { Settings } from '../config/schema.ts';
 import { modellessRole, type Role, type Roles } from '../context/roles.ts';
 import { childOf, isValidName, NAME_RULE, type Address } from '../core/address.ts';
-import { MycoError } from '../core/errors.ts';
+import { MycoError, toolFailure } from '../core/errors.ts';
 import { text } from '../core/messages.ts';
 import type { endedBy } from '../core/outcome.ts';
 import { paragraphs } from '../core/text.ts';
@@ -66,19 +66,17 @@ export class Spawner {
     if (isolated) refuseIfReadOnly(parent);
     const { host = hostOf(parent) } = request;
     refuseIfNotGranted(parent, host);
-    const otherHostFolder =
-      host === hostOf(parent) ? undefined : await this.deps.environments.folderForChild(host, address);
+    const workFolder = host === hostOf(parent) ? undefined : await this.deps.environments.folderForChild(host, address);
     // The worktree is made on the one host that the child is granted.
-    const where = isolated ? { hosts: otherHostFolder || host !== LOCAL ? [host] : [] } : { place: otherHostFolder };
+    const where = isolated ? { hosts: workFolder || host !== LOCAL ? [host] : [] } : { workFolder };
     const prepared = isolated ? await (await this.deps.orchestrator()).isolate(parent, address, task) : undefined;
 
-    const content = text(assignmentText(request, address, role, parent, otherHostFolder));
+    const content = text(assignmentText(request, address, role, parent, workFolder));
     await this.#startIfStillAllowed(parent, name, prepared, () => {
-      const register = (): LiveAgent =>
-        this.supervisor.register({ address, role, model, fork, budgetUsd, hasOwnFolder: isolated, ...where });
+      const options = { address, role, model, fork, budgetUsd, hasOwnFolder: isolated, ...where };
       // A child in a worktree must have its assignment begun first, or else the mail would wake it outside the worktree.
-      if (prepared) prepared.start(register);
-      else register();
+      if (prepared) prepared.start(() => this.supervisor.register(options));
+      else this.supervisor.register(options);
       return this.supervisor.deliver({ to: address, from: parent.address, kind: 'assignment', content, callId });
     });
     return [`Started ${address}.`, ...(prepared?.warnings ?? [])].join(' ');
@@ -118,22 +116,15 @@ export class Spawner {
   #checkLimitsAndName(parent: LiveAgent, name: string): Address {
     const { depth, agents } = this.deps.limits;
     const address = childOf(parent.address, name);
-    if (ancestorsOf(parent).length >= depth) {
-      throw new MycoError(
-        'LimitReached',
-        `Refused: agents may be at most ${depth} levels deep (limits.depth). Do the work yourself.`,
-      );
-    }
-    if (this.deps.state.spawnCount >= agents) {
-      throw new MycoError(
-        'LimitReached',
-        `Refused: the session has spawned its ${agents} agents (limits.agents). Do the work yourself.`,
-      );
-    }
-    if (!isValidName(name)) throw new MycoError('ToolExecutionFailed', `"${name}" cannot be a name. Use ${NAME_RULE}.`);
-    if (this.supervisor.registry.isTaken(address)) {
-      throw new MycoError('ToolExecutionFailed', `${address} already exists. Choose another name, or send it mail.`);
-    }
+    const overLimit = (why: string): MycoError =>
+      new MycoError('LimitReached', `Refused: ${why}. Do the work yourself.`);
+    if (ancestorsOf(parent).length >= depth)
+      throw overLimit(`agents may be at most ${depth} levels deep (limits.depth)`);
+    if (this.deps.state.spawnCount >= agents)
+      throw overLimit(`the session has spawned its ${agents} agents (limits.agents)`);
+    if (!isValidName(name)) throw toolFailure(`"${name}" cannot be a name. Use ${NAME_RULE}.`);
+    if (this.supervisor.registry.isTaken(address))
+      throw toolFailure(`${address} already exists. Choose another name, or send it mail.`);
     return address;
   }
 

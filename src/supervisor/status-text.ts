@@ -24,11 +24,9 @@ export function outcomeMail(from: Address, to: Address, outcome: Outcome): Mail 
 
 /** An error's code comes first, so that running out of turns or a provider's failure cannot be mistaken for anything else. */
 export function describeOutcome(outcome: Outcome, longest: number): string {
-  const words =
-    outcome.status === 'done'
-      ? outcome.summary
-      : [`${outcome.error.code}: ${outcome.error.message}`, outcome.error.output].filter(Boolean).join('\n');
-  return clipped(words, longest);
+  if (outcome.status === 'done') return clipped(outcome.summary, longest);
+  const { code, message, output } = outcome.error;
+  return clipped([`${code}: ${message}`, output].filter(Boolean).join('\n'), longest);
 }
 
 /** A line for each agent. If there are too many, working agents come first, and then those that did not end `done`. */

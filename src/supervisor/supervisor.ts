@@ -1,4 +1,3 @@
-import type { Settings } from '../config/schema.ts';
 import { HOST_TOOLS, type Role } from '../context/roles.ts';
 import { onAbort, sharedController } from '../core/abort.ts';
 import { MYCO, type Address } from '../core/address.ts';
@@ -8,12 +7,9 @@ import { endedBy, withLaterRemark, type AgentState, type Outcome } from '../core
 import { Slots } from '../limits/slots.ts';
 import type { Mail } from '../mailbox/envelope.ts';
 import { putNotice } from '../mailbox/mailboxes.ts';
-import type { Model } from '../models/model.ts';
 import type { AgentFacts } from '../rollout/agent-facts.ts';
 import { resolveWorkFolder } from '../tool-runtime/caller.ts';
-import type { Hooks } from '../tool-runtime/hooks.ts';
 import type { HostTools } from '../tool-runtime/host-tools.ts';
-import type { WorkFolder } from '../tools/tool.ts';
 import { BUILTIN } from '../workers/worker.ts';
 import { recordEnd, recordPause, recordSpawn, recordState } from './agent-records.ts';
 import { AgentRegistry, ancestorsOf, descendantsOf, hasWorker, newLiveAgent, readsMail, writable } from './registry.ts';
@@ -21,15 +17,13 @@ import type { LiveAgent } from './registry.ts';
 import { describeOutcome, outcomeMail } from './status-text.ts';
 import { Waits } from './waits.ts';
 import { hasMissedMail, isWokenBy } from './wake-rules.ts';
-import { WorkerRunner, type DraftDelta, type WorkerRunnerDeps } from './worker-runner.ts';
+import { WorkerRunner, type WorkerRunnerDeps } from './worker-runner.ts';
 
 /** How often an `agent_end` hook may send back an agent that says that it is done. */
 const MOST_OBJECTIONS = 3;
 
 export interface SupervisorDeps extends WorkerRunnerDeps {
-  limits: Pick<Settings['limits'], 'concurrency' | 'turns'>;
   hostTools: Pick<HostTools, 'onMail' | 'jobsOf' | 'stop' | 'release'>;
-  hooks: Pick<Hooks, 'mayRunAfterReply' | 'agentEnds'>;
 }
 
 export interface AgentOptions extends Partial<Pick<LiveAgent, 'model' | 'hasOwnFolder' | 'hosts'>> {
@@ -43,10 +37,12 @@ export interface AgentOptions extends Partial<Pick<LiveAgent, 'model' | 'hasOwnF
   fork?: boolean;
   budgetUsd?: number;
   /** The folder of an agent that is spawned onto another host, with no worktree. */
-  place?: { host: string; folder: string };
+  workFolder?: { host: string; folder: string };
   /** The parent's `orchestrate` call that this agent carries out. */
   callId?: string;
 }
+
+type UpdatableField = 'workFolder' | 'blockedBy' | 'isRunningPlan' | 'holdClock' | 'model' | 'isChatRoot';
 
 /** One piece of work of one agent, from its start to its outcome. The agent's worker may run several times within it. */
 export interface Assignment {
@@ -56,7 +52,7 @@ export interface Assignment {
   end: (outcome: Outcome, options?: { quietly: boolean }) => Promise<void>;
 }
 
-/** Owns the life of every agent of a session: registers, runs, wakes, pauses, cancels and ends it. */
+/** Takes each agent of a session through its assignments: decides when one begins, may run, pauses and ends. */
 export class Supervisor {
   readonly registry = new AgentRegistry();
   readonly slots: Slots;
@@ -77,15 +73,8 @@ export class Supervisor {
 
   /** Adds an agent to the tree and records it. An agent that a resumed session has restored is returned unchanged. */
   register(options: AgentOptions): LiveAgent {
-    const {
-      address,
-      role,
-      model,
-      workerKind = model && BUILTIN,
-      hasOwnFolder: hasOwnFolder = false,
-      hosts = [],
-      place,
-    } = options;
+    const { fork, budgetUsd, callId, ...traits } = options;
+    const { address, role, model, workerKind = model && BUILTIN } = traits;
     if (this.registry.has(address)) return this.registry.get(address);
     if (this.#stoppedBy) throw this.#stoppedBy;
     const parent = this.registry.parentOf(address);
@@ -93,20 +82,9 @@ export class Supervisor {
     const lacks = (tool: string): boolean =>
       role.readOnly.includes(tool) || (workerKind !== undefined && !role.tools.includes(tool));
     const readOnly = HOST_TOOLS.filter((tool) => lacks(tool) || parent?.readOnly.includes(tool));
-    const { priority = parent?.parent ? parent.priority : 0, budgetUsd, callId } = options;
-    const agent = newLiveAgent({
-      address,
-      parent,
-      role,
-      model,
-      workerKind,
-      readOnly,
-      priority,
-      hasOwnFolder: hasOwnFolder,
-      hosts,
-      workFolder: place,
-    });
-    const forkOf = options.fork ? parent?.address : undefined;
+    const { priority = parent?.parent ? parent.priority : 0 } = traits;
+    const agent = newLiveAgent({ ...traits, parent, model, workerKind, readOnly, priority });
+    const forkOf = fork ? parent?.address : undefined;
     recordSpawn(this.deps.rollout, {
       agent: address,
       role: role.name,
@@ -115,9 +93,9 @@ export class Supervisor {
       readOnly,
       forkOf,
       priority: parent && priority,
-      ownPlace: hasOwnFolder || undefined,
-      hosts: hosts.length > 0 ? hosts : undefined,
-      place,
+      ownPlace: agent.hasOwnFolder || undefined,
+      hosts: agent.hosts.length > 0 ? agent.hosts : undefined,
+      place: traits.workFolder,
       budgetUsd,
       callId,
     });
@@ -125,37 +103,14 @@ export class Supervisor {
     return agent;
   }
 
-  setWorkFolder(agent: LiveAgent, workFolder: WorkFolder | undefined): void {
-    writable(agent).workFolder = workFolder;
-  }
-
-  setBlockedBy(agent: LiveAgent, blockedBy: readonly Address[]): void {
-    writable(agent).blockedBy = blockedBy;
-  }
-
-  setRunningPlan(agent: LiveAgent, isRunningPlan: boolean): void {
-    writable(agent).isRunningPlan = isRunningPlan;
-  }
-
-  setHoldClock(agent: LiveAgent, holdClock: LiveAgent['holdClock']): void {
-    writable(agent).holdClock = holdClock;
-  }
-
-  setModel(agent: LiveAgent, model: Model): void {
-    writable(agent).model = model;
-  }
-
-  makeChatRoot(root: LiveAgent): void {
-    writable(root).isChatRoot = true;
+  /** The only way for code outside this folder to change an agent. */
+  update<Field extends UpdatableField>(agent: LiveAgent, changes: Pick<LiveAgent, Field>): void {
+    Object.assign(agent, changes);
   }
 
   /** Records the state of an agent whose worker is not running, such as `idle` during a task's gate. */
   recordState(address: Address, state: AgentState): void {
     recordState(this.deps.rollout, address, state);
-  }
-
-  watchDrafts(listener: (delta: DraftDelta) => void, only?: Address): () => void {
-    return this.workers.watchDrafts(listener, only);
   }
 
   /** An agent has one assignment at a time, so if it has one already, this returns it. */
@@ -167,8 +122,7 @@ export class Supervisor {
     writable(agent).assignment = controller;
     for (const ancestor of ancestorsOf(agent)) writable(ancestor).assignedBelow++;
     let ended: Promise<void> | undefined;
-    const end: Assignment['end'] = (outcome, options) =>
-      (ended ??= this.#end(agent, outcome, options?.quietly ?? false));
+    const end: Assignment['end'] = (outcome, options) => (ended ??= this.#end(agent, outcome, options?.quietly));
     this.#assignments.set(agent, { signal: controller.signal, end, abort: (reason) => controller.abort(reason) });
     return { signal: controller.signal, end };
   }
@@ -220,9 +174,8 @@ export class Supervisor {
     for (let objections = 0; ; objections++) {
       const own = await this.workers.run(agent, signal);
       const outcome = own.status !== 'done' && signal.aborted ? cancelled() : own;
-      const objection = this.#stoppedBy
-        ? undefined
-        : await hooks.agentEnds(agent, outcome, signal.aborted ? undefined : signal);
+      if (this.#stoppedBy) return outcome;
+      const objection = await hooks.agentEnds(agent, outcome, signal.aborted ? undefined : signal);
       if (!objection || outcome.status !== 'done') return outcome;
       if (signal.aborted) return cancelled();
       if (objections === MOST_OBJECTIONS)
@@ -305,12 +258,11 @@ export class Supervisor {
     this.#refuseIfFinished();
     const { rollout, mailboxes } = this.deps;
     const recorded = recordPause(rollout, agent.address, paused);
-    for (const { address, runningWorker: actor } of [agent, ...descendantsOf(agent)]) {
+    for (const { address, runningWorker } of [agent, ...descendantsOf(agent)]) {
       // Calls that were held by the pause must not run ahead of a steer that came during it.
-      const isStale =
-        !paused && rollout.state.agent(address).state === 'paused' && mailboxes.hasUnreadSteering(address);
-      if (isStale) actor?.send({ type: 'interrupt' });
-      actor?.send({ type: paused ? 'pause' : 'unpause' });
+      const isReleased = !paused && rollout.state.agent(address).state === 'paused';
+      if (isReleased && mailboxes.hasUnreadSteering(address)) runningWorker?.send({ type: 'interrupt' });
+      runningWorker?.send({ type: paused ? 'pause' : 'unpause' });
     }
     this.registry.changed();
     await recorded;
@@ -344,7 +296,7 @@ export class Supervisor {
     if (hasStarted && this.deps.mailboxes.hasUnreadSteering(agent.address)) this.slots.hurry(agent.address);
   }
 
-  async #end(agent: LiveAgent, outcome: Outcome, quietly: boolean): Promise<void> {
+  async #end(agent: LiveAgent, outcome: Outcome, quietly = false): Promise<void> {
     const { rollout } = this.deps;
     const { address, parent } = agent;
     if (!agent.isChatRoot) await this.stopBelow(agent);

@@ -13,14 +13,13 @@ import { descendantsOf, type LiveAgent, type AgentRegistry } from './registry.ts
 /** How long a parent waits after one child's outcome for more, so that outcomes which arrive together cost one turn. */
 const GATHER_MS = 150;
 
-interface Wait {
-  /** The call of the `wait` tool. Undefined for an agent that ended its turn, and so waits for any agent below it. */
-  call?: { targets: LiveAgent[]; until: Blockage['until']; isTimed: boolean; stop: AbortController };
-}
+/** A call of the `wait` tool. */
+type WaitCall = { targets: LiveAgent[]; until: Blockage['until']; isTimed: boolean; stop: AbortController };
 
 /** Agents that are waiting for other agents, and the deadlocks among them. */
 export class Waits {
-  readonly #waits = new Map<LiveAgent, Wait>();
+  /** Null for an agent that ended its turn, and so waits for any agent below it. */
+  readonly #waits = new Map<LiveAgent, WaitCall | null>();
 
   constructor(
     private readonly registry: AgentRegistry,
@@ -32,14 +31,13 @@ export class Waits {
   /** The wait of an agent that ended its turn while agents below it still work. */
   async forMail(agent: LiveAgent, signal?: AbortSignal): Promise<void> {
     const hasMail = (): boolean => this.mailboxes.hasUnread(agent.address, 'message', 'outcome');
-    await this.#wait(agent, {}, () => hasMail() || agent.assignedBelow === 0, signal);
+    await this.#wait(agent, null, () => hasMail() || agent.assignedBelow === 0, signal);
     await this.#awaitMoreOutcomes(agent);
   }
 
   /** Carries out the `wait` tool. */
   async forAgents(agent: LiveAgent, request: WaitRequest, signal?: AbortSignal): Promise<string> {
-    const { until = 'all', timeout_seconds: seconds } = request;
-    const { agents: names = [] } = request;
+    const { agents: names = [], until = 'all', timeout_seconds: seconds } = request;
     const allJobs = this.hostTools.jobsOf(agent);
     const jobs = [...allJobs].filter(([id]) => names.length === 0 || names.includes(id));
     const named = names.filter((name) => !allJobs.has(name));
@@ -55,12 +53,7 @@ export class Waits {
     const stoppedBy = await withController(signal, async (stop) => {
       const timer = seconds === undefined ? undefined : setTimeout(() => stop.abort(), seconds * 1000);
       const call = { targets, until, isTimed: timer !== undefined, stop };
-      await this.#wait(
-        agent,
-        { call },
-        () => isMet() || this.mailboxes.hasUnread(agent.address, 'message'),
-        stop.signal,
-      );
+      await this.#wait(agent, call, () => isMet() || this.#hasMessage(agent), stop.signal);
       clearTimeout(timer);
       return stop.signal.reason as unknown;
     });
@@ -82,18 +75,14 @@ export class Waits {
       throw new MycoError('Deadlock', 'You cannot wait for yourself: that would be a deadlock.');
     if (targets.length > 0) return targets;
     // A child that has just ended counts, or waiting for any would miss it.
-    const withUnreadOutcome = new Set(
-      this.mailboxes
-        .unread(agent.address)
-        .filter(({ kind }) => kind === 'outcome')
-        .map(({ from }) => from),
-    );
-    return agent.children.filter((child) => child.assignment || withUnreadOutcome.has(child.address));
+    const outcomes = this.mailboxes.unread(agent.address).filter(({ kind }) => kind === 'outcome');
+    const senders = new Set(outcomes.map(({ from }) => from));
+    return agent.children.filter((child) => child.assignment || senders.has(child.address));
   }
 
-  async #wait(agent: LiveAgent, wait: Wait, isOver: () => boolean, signal: AbortSignal | undefined): Promise<void> {
+  async #wait(agent: LiveAgent, call: WaitCall | null, isOver: () => boolean, signal?: AbortSignal): Promise<void> {
     if (isOver()) return;
-    this.#waits.set(agent, wait);
+    this.#waits.set(agent, call);
     this.#breakDeadlocks(agent);
     await this.registry.until(isOver, signal);
     this.#waits.delete(agent);
@@ -103,7 +92,7 @@ export class Waits {
   #breakDeadlocks(newcomer: LiveAgent): void {
     for (;;) {
       const stuck = findDeadlock(newcomer.address, (address) => this.#blockageOf(this.registry.get(address)));
-      const stop = stuck.map((address) => this.#waits.get(this.registry.get(address))?.call?.stop).find(Boolean);
+      const stop = stuck.map((address) => this.#waits.get(this.registry.get(address))?.stop).find(Boolean);
       if (!stop) return;
       const message = `Deadlock: ${someOf(stuck, 10)} would wait on each other for ever. Send a message, or carry on without.`;
       stop.abort(new MycoError('Deadlock', message));
@@ -113,31 +102,26 @@ export class Waits {
   #blockageOf(agent: LiveAgent): Blockage | undefined {
     const working = (agents: LiveAgent[]): Address[] =>
       agents.filter((other) => other.assignment).map(({ address }) => address);
-    const wait = this.#waits.get(agent);
-    if (!wait) {
-      const tasks = [
-        ...agent.blockedBy.map((address) => this.registry.get(address)),
-        ...(agent.isRunningPlan ? agent.children : []),
-      ];
-      return { on: working(tasks), until: 'all' };
+    const call = this.#waits.get(agent);
+    if (call === undefined) {
+      const tasks = agent.blockedBy.map((address) => this.registry.get(address));
+      return { on: working(agent.isRunningPlan ? [...tasks, ...agent.children] : tasks), until: 'all' };
     }
-    if (this.mailboxes.hasUnread(agent.address, 'message')) return undefined;
-    if (!wait.call)
-      return this.mailboxes.hasUnread(agent.address, 'outcome')
-        ? undefined
-        : { on: working(descendantsOf(agent)), until: 'any' };
-    const { targets, until, isTimed, stop } = wait.call;
+    if (this.#hasMessage(agent) || (!call && this.mailboxes.hasUnread(agent.address, 'outcome'))) return undefined;
+    if (!call) return { on: working(descendantsOf(agent)), until: 'any' };
+    const { targets, until, isTimed, stop } = call;
     const on = working(targets);
-    return isTimed || stop.signal.aborted || (until === 'any' && on.length < targets.length)
-      ? undefined
-      : { on, until };
+    const canEnd = isTimed || stop.signal.aborted || (until === 'any' && on.length < targets.length);
+    return canEnd ? undefined : { on, until };
   }
 
   async #awaitMoreOutcomes(agent: LiveAgent): Promise<void> {
     if (agent.assignedBelow === 0 || !this.mailboxes.hasUnread(agent.address, 'outcome')) return;
-    await this.registry.until(
-      () => agent.assignedBelow === 0 || this.mailboxes.hasUnread(agent.address, 'message'),
-      AbortSignal.timeout(GATHER_MS),
-    );
+    const isOver = (): boolean => agent.assignedBelow === 0 || this.#hasMessage(agent);
+    await this.registry.until(isOver, AbortSignal.timeout(GATHER_MS));
+  }
+
+  #hasMessage({ address }: LiveAgent): boolean {
+    return this.mailboxes.hasUnread(address, 'message');
   }
 }

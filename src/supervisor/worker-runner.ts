@@ -27,12 +27,13 @@ export interface WorkerRunnerDeps {
   rollout: Rollout;
   mailboxes: Mailboxes;
   approvals: Approvals;
-  hooks: Pick<Hooks, 'mayRunAfterReply'>;
-  limits: { turns: number };
+  hooks: Pick<Hooks, 'mayRunAfterReply' | 'agentEnds'>;
+  limits: { concurrency: number; turns: number };
   /** Logs a crash or a bug with its stack. */
   onFault: (error: unknown) => void;
 }
 
+/** The part of the supervisor that a worker's port calls. */
 interface Scheduler {
   waits: Waits;
   takeSlot(agent: LiveAgent, signal?: AbortSignal): Promise<void>;

@@ -9,7 +9,7 @@ export function startDeadline({ spec, agent, deps }: OpenTask, stop: AbortContro
   const facts = rollout.state.agent(agent.address);
   const expire = (): void => stop.abort(new MycoError('TaskTimedOut', `The task timed out after ${seconds} s.`));
   const deadline = new Deadline(seconds, expire);
-  supervisor.setHoldClock(agent, (reason, held) => deadline.hold(reason, held));
+  supervisor.update(agent, { holdClock: (reason, held) => deadline.hold(reason, held) });
   const followPauses = async (): Promise<void> => {
     while (!stop.signal.aborted) {
       const { paused } = facts;

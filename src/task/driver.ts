@@ -96,7 +96,7 @@ export class TaskDriver {
   /** Shows that the task is waiting for `other`, although it is not `after` it. */
   blockBehind(other: Address): void {
     const { agent, deps } = this.task;
-    deps.supervisor.setBlockedBy(agent, [...new Set([...agent.blockedBy, other])]);
+    deps.supervisor.update(agent, { blockedBy: [...new Set([...agent.blockedBy, other])] });
   }
 
   cancel(reason: MycoError): void {
@@ -136,7 +136,7 @@ export class TaskDriver {
     if (this.#slots) deps.supervisor.slots.release(agent.address);
     this.#slots?.release();
     [this.#slots, this.#opened, this.#hostRestarts] = [undefined, undefined, 0];
-    deps.supervisor.setBlockedBy(agent, []);
+    deps.supervisor.update(agent, { blockedBy: [] });
     // A cancelled task that was started before a resume goes on, because it has work to save.
     const isWithdrawn = (): boolean => this.signal.aborted && !facts.started;
     try {

@@ -85,11 +85,11 @@ async function runWorker(task: OpenTask, content: Content): Promise<{ summary: s
   const { folder, branch, env, sandboxed } = task.checkout;
   if (content.length > 0) await supervisor.deliver({ to: agent.address, from: MYCO, kind: 'assignment', content });
   const host = unlessLocal(sandboxed.host.name);
-  supervisor.setWorkFolder(agent, { host, folder, env, writeRoot: branch ? folder : undefined });
+  supervisor.update(agent, { workFolder: { host, folder, env, writeRoot: branch ? folder : undefined } });
   restorer.restartBelow(agent);
   const unwatch = hasWorktree(task) ? conflictWatcher.watch(agent.address, task.checkout.wip) : undefined;
   const outcome = await supervisor.run(agent, signal).finally(() => {
-    supervisor.setWorkFolder(agent, undefined);
+    supervisor.update(agent, { workFolder: undefined });
     unwatch?.();
   });
   if (outcome.status === 'done') return outcome;

@@ -39,7 +39,6 @@ export function refuseIfNotGranted(agent: ToolCaller, host: string): void {
   const granted = new Set([hostOf(agent), ...agent.hosts]);
   if (!agent.parent || granted.has(host)) return;
   const message = `The host "${host}" is not granted to ${agent.address}, which may use only ${[...granted].join(', ')}.`;
-  throw new MycoError('PermissionDenied', message, {
-    hint: "A task's `host`, `--hosts` or the `host` of a `spawn` grants one.",
-  });
+  const hint = "A task's `host`, `--hosts` or the `host` of a `spawn` grants one.";
+  throw new MycoError('PermissionDenied', message, { hint });
 }

@@ -16,6 +16,7 @@ const LONGEST_UPDATE = 32_000;
 const SHARE_OF_WINDOW = 0.5;
 const REMOTE_WAIT_MS = 10_000;
 const IN_FOLDER = 'instructions of ./';
+const NOTES_TITLE = 'Notes from earlier sessions, which may be out of date';
 
 export interface ContextUpdaterDeps {
   locations: Locations;
@@ -33,24 +34,15 @@ export class ContextUpdater {
   async updateFor(agent: ToolCaller, heard: SeenStamps, paths: string[]): Promise<ContextUpdate> {
     const { locations, memory, hooks, warnOnce } = this.deps;
     const known = Object.keys(heard).flatMap((key) => (key.startsWith(IN_FOLDER) ? key.slice(IN_FOLDER.length) : []));
-    const instructions = await this.#instructions(agent, {
-      folder: resolveWorkFolder(agent).workFolder.folder,
-      paths,
-      known,
-    });
+    const { folder } = resolveWorkFolder(agent).workFolder;
+    const instructions = await this.#instructions(agent, { folder, paths, known });
     if (!instructions) return { words: '', heard };
     const ofUser = readInstructionFile(locations.home, ANYWHERE, warnOnce);
     const topics: Topic[] = [
       ...(ofUser ? [topicOf({ ...ofUser, file: join('/', ofUser.file) }, 'instructions of the user')] : []),
       ...instructions.map((each) => topicOf(each, IN_FOLDER + each.scope)),
       // Notes and hook output are sent once. Sending every new note to every agent would swamp a large run.
-      ...once(
-        'notes',
-        'Notes from earlier sessions, which may be out of date',
-        memory?.digest() ?? '',
-        heard,
-        '`memory` reads the rest.',
-      ),
+      ...once('notes', NOTES_TITLE, memory?.digest() ?? '', heard, '`memory` reads the rest.'),
       ...once('opening', 'From the hooks that ran as the session started', hooks.startOutput, heard, ''),
     ];
     const room = Math.min(LONGEST_UPDATE, Math.floor((agent.model?.contextWindow ?? Infinity) * SHARE_OF_WINDOW));
@@ -68,11 +60,10 @@ export class ContextUpdater {
     const host = hostPool.get(hostOf(agent));
     // Local files are read in this process, so that the first request need not wait for the local host to start.
     let found = host.name === LOCAL ? findInstructions(query) : undefined;
-    if (!found && !host.isDown)
-      await waitAtMost(
-        REMOTE_WAIT_MS,
-        host.whileUp(host.api.instructions(query)).then((answer) => (found = answer)),
-      );
+    if (!found && !host.isDown) {
+      const answered = host.whileUp(host.api.instructions(query)).then((answer) => (found = answer));
+      await waitAtMost(REMOTE_WAIT_MS, answered);
+    }
     if (!found) return undefined;
     // A worktree lacks uncommitted instruction files, and its worker starts at the root even if the user started in a subfolder.
     const ofUser = agent.parent && findInstructions({ folder: locations.cwd, paths: [], known: [] });

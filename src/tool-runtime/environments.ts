@@ -2,7 +2,7 @@ import { posix } from 'node:path';
 import type { Settings } from '../config/schema.ts';
 import { BASH, EDIT } from '../context/roles.ts';
 import type { Address } from '../core/address.ts';
-import { MycoError } from '../core/errors.ts';
+import { toolFailure, type MycoError } from '../core/errors.ts';
 import type { HostPool } from '../hosts/host-pool.ts';
 import { isHostLoss } from '../hosts/host-loss.ts';
 import type { Host, ConnectOptions } from '../hosts/host.ts';
@@ -84,6 +84,6 @@ export class Environments {
 async function reach(host: Host, how?: ConnectOptions): Promise<void> {
   await host.connect(how).catch((error: MycoError) => {
     if (!isHostLoss(error)) throw error;
-    throw new MycoError('ToolExecutionFailed', `${error.message} Nothing was run. For the user: ${error.hint}`);
+    throw toolFailure(`${error.message} Nothing was run. For the user: ${error.hint}`);
   });
 }

@@ -23,10 +23,8 @@ export interface ExtensionDeps extends Extensions {
   redact: Redact;
 }
 
-export function createExtensionApi(
-  agent: ToolCaller,
-  { skills, memory, mcp, hooks, rollout, redact }: ExtensionDeps,
-): ExtensionApi {
+export function createExtensionApi(agent: ToolCaller, deps: ExtensionDeps): ExtensionApi {
+  const { skills, memory, mcp, hooks, rollout, redact } = deps;
   const lacks = ({ address }: ToolCaller, tool: string): boolean => {
     const { prefix } = rollout.state.agent(address).spawned;
     return Boolean(prefix) && !rollout.state.prefix(prefix ?? '').tools.some(({ name }) => name === tool);

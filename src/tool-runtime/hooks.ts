@@ -107,10 +107,6 @@ export class Hooks {
 }
 
 function describeAgent(agent: ToolCaller): object {
-  return {
-    agent: agent.address,
-    role: agent.role.name,
-    host: hostOf(agent),
-    folder: resolveWorkFolder(agent).workFolder.folder,
-  };
+  const { folder } = resolveWorkFolder(agent).workFolder;
+  return { agent: agent.address, role: agent.role.name, host: hostOf(agent), folder };
 }

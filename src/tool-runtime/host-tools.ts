@@ -1,7 +1,6 @@
 import type { Mail } from '../mailbox/envelope.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import { secondsAllowed, type HostToolApi } from '../tools/host-tool-contract.ts';
-import { browseFromHost } from './browse.ts';
 import { answerOf, failureNoteOf } from './command-output.ts';
 import { Jobs } from './jobs.ts';
 import type { Environments } from './environments.ts';
@@ -53,8 +52,15 @@ export class HostTools {
         this.#searches ??= import('./search.ts').then((module) => new module.Searches(searchDeps));
         return (await this.#searches).answer(environment, request, signal);
       },
-      browse: async ({ host, ...request }, signal) =>
-        browseFromHost(await environments.open(agent, host, signal), request, searchDeps.config.settings, signal),
+      // The agent's host reads the page, so that the page sees that host's network and is confined by the agent's sandbox.
+      async browse({ host, url, query = '', part = 1, scripts, screenshot = false, outputBytes }, signal) {
+        const { api } = await environments.open(agent, host, signal);
+        const settings = searchDeps.config.settings.browse;
+        const backend = scripts || screenshot ? 'chromium' : settings.backend;
+        const timeoutSeconds = settings.timeout_seconds;
+        url ||= settings.search_url.replaceAll('%s', encodeURIComponent(query));
+        return api.browse({ url, backend, screenshot, part, outputBytes, timeoutSeconds }, signal);
+      },
     };
   }
 

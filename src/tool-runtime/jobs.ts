@@ -1,12 +1,12 @@
 import { MYCO, type Address } from '../core/address.ts';
-import { expectedMessage, MycoError } from '../core/errors.ts';
+import { expectedMessage, MycoError, toolFailure } from '../core/errors.ts';
 import { text } from '../core/messages.ts';
 import type { HostApi } from '../hosts/protocol.ts';
 import type { Mail } from '../mailbox/envelope.ts';
 import { putNotice } from '../mailbox/mailboxes.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import { secondsAllowed, type Answer, type BashRequest, type JobRequest } from '../tools/host-tool-contract.ts';
-import { answerOf, jobEndText, jobAnswer, shellAnswer } from './command-output.ts';
+import { jobEndText, jobAnswer, shellAnswer } from './command-output.ts';
 import type { ExecEnvironment } from './environments.ts';
 import { hostOf, type ToolCaller } from './caller.ts';
 
@@ -44,10 +44,8 @@ export class Jobs {
     const entry = this.#start(id, environment, request, { command, timeoutSeconds: limit && secondsAllowed(request) });
     await entry.started;
     const ended = entry.api.awaitJob(entry.name).finally(() => this.#end(entry));
-    return this.#mailWhenDone(
-      entry,
-      ended.then(({ tail, ...exit }) => jobEndText(id, command, exit, tail)),
-    );
+    const words = ended.then(({ tail, ...exit }) => jobEndText(id, command, exit, tail));
+    return this.#mailWhenDone(entry, words);
   }
 
   async runInShell(
@@ -57,13 +55,13 @@ export class Jobs {
     signal?: AbortSignal,
   ): Promise<Answer> {
     const { command, background } = request;
-    if (/^job-\d+$|@/.test(shell)) throw refusal(`"${shell}" cannot be the name of a shell.`);
+    if (/^job-\d+$|@/.test(shell)) throw toolFailure(`"${shell}" cannot be the name of a shell.`);
     const id = environment.host.name === hostOf(this.agent) ? shell : `${shell}@${environment.host.name}`;
     const known = this.#entries.get(id);
     const entry = known && !known.hasEnded ? known : this.#startShell(id, environment, request);
     await entry.started;
     if (entry.isAwaited)
-      throw refusal(`${id} is running a command in the background. Wait for it, or use another shell.`);
+      throw toolFailure(`${id} is running a command in the background. Wait for it, or use another shell.`);
 
     const waitSeconds = background && request.timeout_seconds === undefined ? undefined : secondsAllowed(request);
     const entered = entry.api
@@ -85,7 +83,7 @@ export class Jobs {
     await entry.started;
     if (action === 'read') return jobAnswer(name.id, await api.readJob(name, signal));
     if (action === 'write') {
-      if (input === undefined) throw refusal('write needs `input`.');
+      if (input === undefined) throw toolFailure('write needs `input`.');
       return jobAnswer(name.id, await api.writeJob({ ...name, input }, signal));
     }
     this.#stopAwaiting(entry);
@@ -141,17 +139,15 @@ export class Jobs {
     void words
       .catch((error: unknown) => `${id} is lost, and how it ended is not known. ${expectedMessage(error)}`)
       .then((message) => this.#stopAwaiting(entry) && this.#mail('message', message));
-    return answerOf(
-      `Started ${id} in the background. Its end comes as mail, which \`wait\` waits for. It is killed if you finish first.`,
-      undefined,
-    );
+    const started = `Started ${id} in the background. Its end comes as mail, which \`wait\` waits for. It is killed if you finish first.`;
+    return { words: started, isError: false };
   }
 
   /** Returns whether the entry was still awaited. */
   #stopAwaiting(entry: Entry): boolean {
-    if (!entry.isAwaited) return false;
+    const { isAwaited } = entry;
     entry.isAwaited = false;
-    return true;
+    return isAwaited;
   }
 
   #end(entry: Entry): void {
@@ -167,13 +163,11 @@ export class Jobs {
   #find(wanted: string): Entry {
     const ids = [...this.#entries.keys()];
     const [onOtherHost, ...others] = ids.filter((id) => id.startsWith(`${wanted}@`));
-    const entry =
-      this.#entries.get(wanted) ??
-      this.#entries.get(onOtherHost && others.length === 0 ? onOtherHost : `job-${wanted}`);
+    const fullId = onOtherHost && others.length === 0 ? onOtherHost : `job-${wanted}`;
+    const entry = this.#entries.get(wanted) ?? this.#entries.get(fullId);
     if (entry) return entry;
-    throw refusal(
-      `You have no job or shell "${wanted}". ${ids.length > 0 ? `Yours are ${ids.join(', ')}.` : ''}`.trim(),
-    );
+    const yours = ids.length > 0 ? ` Yours are ${ids.join(', ')}.` : '';
+    throw toolFailure(`You have no job or shell "${wanted}".${yours}`);
   }
 }
 
@@ -184,8 +178,4 @@ export async function endLostJobs(rollout: Rollout, agent: Address): Promise<voi
   const told = putNotice(rollout, agent, words);
   for (const id of ids) rollout.appendNoWait({ type: 'job.ended', agent, id });
   await told;
-}
-
-function refusal(message: string): MycoError {
-  return new MycoError('ToolExecutionFailed', message);
 }

@@ -71,10 +71,8 @@ export class Searches {
         return `Dropped ${(await engine.drop(searcher, request.path)).join(', ')}.`;
       case 'list': {
         const hits = engine.folders(searcher).map((path) => ({ path }));
-        return findingsText(
-          { hits, notes: ['Skills, instructions and memory are always indexed.'] },
-          request.outputBytes,
-        );
+        const notes = ['Skills, instructions and memory are always indexed.'];
+        return findingsText({ hits, notes }, request.outputBytes);
       }
     }
   }
@@ -83,10 +81,8 @@ export class Searches {
     const env = host.name === LOCAL ? { PATH: await pathWithRipgrep(this.deps.config.toolEnv) } : undefined;
     const shell: Shell = async (script) => {
       const { cwd, stdin } = script;
-      const ended = await api.exec(
-        { argv: shellArgv(script), cwd, stdin, env, timeoutSeconds: SEARCH_SECONDS },
-        signal,
-      );
+      const argv = shellArgv(script);
+      const ended = await api.exec({ argv, cwd, stdin, env, timeoutSeconds: SEARCH_SECONDS }, signal);
       if (ended.ending === 'cancelled') throw new MycoError('Cancelled', 'The search was cancelled.');
       if (ended.ending === 'timeout') throw tookTooLong();
       return ended;

@@ -3,16 +3,8 @@ import { BASH, matchesTool } from '../context/roles.ts';
 import { dangerOf } from './shell/dangers.ts';
 import { readScript, UNKNOWN, writesFiles, type Program } from './shell/syntax.ts';
 
-export interface ApprovalPolicy {
-  /** Tools that always need approval. */
-  ask: string[];
-  /** Prefixes of commands that never need approval. */
-  allowedCommands: string[];
-}
-
-export function approvalPolicyOf({ approvals }: Settings): ApprovalPolicy {
-  return { ask: approvals.ask, allowedCommands: approvals.allowed_commands };
-}
+/** `ask` lists tools that always need approval, and `allowed_commands` prefixes of commands that never do. */
+export type ApprovalPolicy = Pick<Settings['approvals'], 'ask' | 'allowed_commands'>;
 
 export interface ShellCommand {
   line: string;
@@ -35,13 +27,12 @@ export function reasonToAsk(
 
   const script = readScript(command.line);
   if (command.mayBeData && !script.understood) return listed;
-  const prefixes = policy.allowedCommands.map((prefix) => prefix.trim().split(/\s+/));
+  const prefixes = policy.allowed_commands.map((prefix) => prefix.trim().split(/\s+/));
   const isAllowed = (program: Program): boolean => prefixes.some((prefix) => covers(prefix, program));
   const allAllowed =
     !writesFiles(script) && script.programs.every((program) => isAllowed(program) && program.variables.length === 0);
-  return (
-    dangerOf(script, folder, command.isInFolder ? folder : UNKNOWN, isAllowed) ?? (allAllowed ? undefined : listed)
-  );
+  const danger = dangerOf(script, folder, command.isInFolder ? folder : UNKNOWN, isAllowed);
+  return danger ?? (allAllowed ? undefined : listed);
 }
 
 /** `sudo apt` covers the `apt` in `sudo apt update`, but `timeout` does not cover whatever follows it. */

@@ -1,7 +1,6 @@
-import { text } from '../core/messages.ts';
-import { bashInput, jobInput, type Answer } from './host-tool-contract.ts';
+import { bashInput, jobInput } from './host-tool-contract.ts';
 import { whatMayWrite } from './shell/read-only.ts';
-import { defineTool, onHost, type ToolOutput } from './tool.ts';
+import { defineTool, onHost, textOutput } from './tool.ts';
 
 export const bashTool = defineTool({
   name: 'bash',
@@ -12,7 +11,7 @@ export const bashTool = defineTool({
   action: ({ command, host }) => onHost(host, command),
   command: ({ command, shell, host }) => ({ line: command, isInFolder: shell === undefined && host === undefined }),
   writes: ({ command }) => whatMayWrite(command),
-  run: (input, { limits, port, signal }) => outputOf(port.bash({ ...input, limits }, signal)),
+  run: (input, { limits, port, signal }) => textOutput(port.bash({ ...input, limits }, signal)),
 });
 
 export const jobTool = defineTool({
@@ -25,10 +24,5 @@ export const jobTool = defineTool({
   command: ({ action, input = '' }) =>
     action === 'write' ? { line: input, isInFolder: false, mayBeData: true } : undefined,
   writes: ({ action }) => (action === 'write' ? action : undefined),
-  run: (input, { port, signal }) => outputOf(port.job(input, signal)),
+  run: (input, { port, signal }) => textOutput(port.job(input, signal)),
 });
-
-async function outputOf(answer: Promise<Answer>): Promise<ToolOutput> {
-  const { words, isError } = await answer;
-  return { content: text(words), isError };
-}

@@ -8,7 +8,7 @@ const LONGEST_WAIT_SECONDS = 14 * 24 * 3600;
 const words = z.string().trim().min(1).max(LONGEST_MAIL);
 
 // Strict, so that a limit which this version cannot keep is refused and not ignored.
-const spawnSchema = z.strictObject({
+export const spawnInput = z.strictObject({
   name: z.string().describe('Short, and unique among your children.'),
   task: words.describe('All that it needs to know.'),
   role: z.string().optional(),
@@ -21,23 +21,23 @@ const spawnSchema = z.strictObject({
     .describe('worktree: its own checkout, gated and merged into yours.'),
   fork: z.boolean().optional().describe('Start it with your conversation so far.'),
 });
-export type SpawnRequest = z.infer<typeof spawnSchema>;
+export type SpawnRequest = z.infer<typeof spawnInput>;
 
-const sendSchema = z.object({
+export const sendInput = z.object({
   to: z.string(),
   message: words,
   interrupt: z.boolean().optional().describe('Cut into what it is doing.'),
 });
 
-const waitSchema = z.object({
+export const waitInput = z.object({
   agents: z.array(z.string()).optional().describe('The default is your running children.'),
   until: z.enum(['all', 'any']).optional(),
   timeout_seconds: z.number().nonnegative().max(LONGEST_WAIT_SECONDS).optional(),
 });
-export type WaitRequest = z.infer<typeof waitSchema>;
+export type WaitRequest = z.infer<typeof waitInput>;
 
-const stopSchema = z.object({ agent: z.string() });
-const orchestrateSchema = z.object({ plan: z.string().min(1).describe('The path of the plan.') });
+export const stopInput = z.object({ agent: z.string() });
+export const orchestrateInput = z.object({ plan: z.string().min(1).describe('The path of the plan.') });
 
 const links = z.array(z.string().max(500)).max(50).optional();
 
@@ -55,26 +55,17 @@ export const metaInput = z.object({
 const metaSchema = metaInput.extend({ outputBytes: z.number() });
 export type MetaRequest = z.infer<typeof metaSchema>;
 
-/** The arguments of each tool, as a model writes them. */
-export const delegationInputs = {
-  spawn: spawnSchema,
-  send: sendSchema,
-  wait: waitSchema,
-  stop: stopSchema,
-  orchestrate: orchestrateSchema,
-};
-
 /** The record that carries out a call holds the call's id, so that a call repeated after a crash does nothing twice. */
 const withCallId = { callId: z.string() };
 
 /** What an agent may ask of the supervisor about other agents. Each answer is text for the model. */
 export const delegationContract = {
-  spawn: { params: spawnSchema.extend(withCallId), result: z.string() },
-  send: { params: sendSchema.extend(withCallId), result: z.string() },
-  wait: { params: waitSchema, result: z.string() },
+  spawn: { params: spawnInput.extend(withCallId), result: z.string() },
+  send: { params: sendInput.extend(withCallId), result: z.string() },
+  wait: { params: waitInput, result: z.string() },
   agents: { params: z.void(), result: z.string() },
-  stop: { params: stopSchema, result: z.string() },
+  stop: { params: stopInput, result: z.string() },
   meta: { params: metaSchema, result: z.string() },
-  orchestrate: { params: orchestrateSchema.extend(withCallId), result: z.string() },
+  orchestrate: { params: orchestrateInput.extend(withCallId), result: z.string() },
 };
 export type DelegationApi = Api<typeof delegationContract>;

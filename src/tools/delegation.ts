@@ -1,62 +1,57 @@
 /* The tools with which an agent spawns, mails, waits for and stops other agents. */
 import * as z from 'zod';
-import { text } from '../core/messages.ts';
-import { delegationInputs } from './delegation-contract.ts';
-import { defineTool, type ToolOutput } from './tool.ts';
-
-async function answer(said: Promise<string>): Promise<ToolOutput> {
-  return { content: text(await said) };
-}
+import { orchestrateInput, sendInput, spawnInput, stopInput, waitInput } from './delegation-contract.ts';
+import { defineTool, textOutput } from './tool.ts';
 
 export const delegationTools = [
   defineTool({
     name: 'spawn',
     description: 'Starts a child agent in the background, and returns its address at once. Its outcome comes as mail.',
-    input: delegationInputs.spawn,
+    input: spawnInput,
     scheduling: 'grouped',
     action: ({ name }) => `spawn ${name}`,
-    run: (input, { port, callId }) => answer(port.spawn({ ...input, callId })),
+    run: (input, { port, callId }) => textOutput(port.spawn({ ...input, callId })),
   }),
   defineTool({
     name: 'send',
     description: 'Sends mail to any agent, by its address. Mail wakes one that has finished, with its history.',
-    input: delegationInputs.send,
+    input: sendInput,
     scheduling: 'ordered',
     action: ({ to }) => `send to ${to}`,
-    run: (input, { port, callId }) => answer(port.send({ ...input, callId })),
+    run: (input, { port, callId }) => textOutput(port.send({ ...input, callId })),
   }),
   defineTool({
     name: 'wait',
     description:
       'Waits, at no cost, until agents have ended (all, by default) or you get a message, as when a job ends. Never poll.',
-    input: delegationInputs.wait,
+    input: waitInput,
     scheduling: 'waiting',
     action: ({ agents }) => `wait for ${agents?.join(', ') ?? 'its children'}`,
-    run: (input, { port, signal }) => answer(port.wait(input, signal)),
+    run: (input, { port, signal }) => textOutput(port.wait(input, signal)),
   }),
   defineTool({
     name: 'agents',
     description: 'Lists the agents of the session, with their states.',
     input: z.object({}),
     action: () => 'list agents',
-    run: (_input, { port }) => answer(port.agents()),
+    run: (_input, { port }) => textOutput(port.agents()),
   }),
   defineTool({
     name: 'stop',
     description: 'Stops an agent below you, and all below it.',
-    input: delegationInputs.stop,
+    input: stopInput,
     scheduling: 'ordered',
     action: ({ agent }) => `stop ${agent}`,
-    run: (input, { port }) => answer(port.stop(input)),
+    run: (input, { port }) => textOutput(port.stop(input)),
   }),
   defineTool({
     name: 'orchestrate',
     description:
       'Runs a Markdown plan in the background: each `- [ ] id: task`, with optional `- after: ids` and `- verify: ' +
       'command` bullets under it, goes to a worker, and what passes is merged. The outcome comes as mail.',
-    input: delegationInputs.orchestrate,
+    input: orchestrateInput,
     scheduling: 'ordered',
     action: ({ plan }) => `orchestrate ${plan}`,
-    run: (input, { port, callId }) => answer(port.orchestrate({ ...input, callId })),
+    run: (input, { port, callId }) => textOutput(port.orchestrate({ ...input, callId })),
   }),
 ];

@@ -26,17 +26,12 @@ export const editTool = defineTool({
   writes: ({ command }) => (command === 'view' ? undefined : command),
   action: ({ command, path, host }) => onHost(host, `${command} ${path}`),
   async run({ host, ...input }, { workFolder, limits: { outputBytes }, port, stamps, signal }) {
-    const path = posix.resolve(
-      host === undefined ? workFolder.folder : await port.folderOn({ host }, signal),
-      input.path,
-    );
+    const folder = host === undefined ? workFolder.folder : await port.folderOn({ host }, signal);
+    const path = posix.resolve(folder, input.path);
     const file = pathOn(host ?? workFolder.host, path);
     // Models that learnt an older form of this tool put the text to insert in new_str.
-    const wanted = checkArguments(editSchema, { insert_text: input.new_str, ...input });
-    const { content, stamp } = await port.edit(
-      { host, path, edit: wanted, stamp: stamps.get(file), outputBytes },
-      signal,
-    );
+    const edit = checkArguments(editSchema, { insert_text: input.new_str, ...input });
+    const { content, stamp } = await port.edit({ host, path, edit, stamp: stamps.get(file), outputBytes }, signal);
     return { content, seen: stamp === undefined ? undefined : { path: file, stamp } };
   },
 });

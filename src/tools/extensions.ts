@@ -10,9 +10,7 @@ export const memoryTool = defineTool({
   input: memoryInput,
   scheduling: 'ordered',
   action: ({ action }) => `${action} memory`,
-  run: async (input, { port, limits }) => ({
-    content: text(clipped(await port.memory(input), limits.outputBytes)),
-  }),
+  run: async (input, { port, limits }) => ({ content: text(clipped(await port.memory(input), limits.outputBytes)) }),
 });
 
 export const skillTool = defineTool({
@@ -20,9 +18,7 @@ export const skillTool = defineTool({
   description: 'Reads a skill.',
   input: skillInput,
   action: ({ name }) => `read the skill ${name}`,
-  run: async (input, { port, limits }) => ({
-    content: text(clipped(await port.skill(input), 2 * limits.outputBytes)),
-  }),
+  run: async (input, { port, limits }) => ({ content: text(clipped(await port.skill(input), 2 * limits.outputBytes)) }),
 });
 
 /** A tool of an MCP server. The server, not myco, checks the arguments. */

@@ -37,14 +37,10 @@ export const browseInput = z.object({
   scripts: z.boolean().optional().describe('Run JavaScript. Slower.'),
   screenshot: z.boolean().optional(),
 });
-export type BrowseRequest = z.infer<typeof browseInput> & { outputBytes: number };
-
-export interface ToolLimits {
-  timeoutSeconds: number;
-  outputBytes: number;
-}
 
 const limitsSchema = z.object({ timeoutSeconds: z.number(), outputBytes: z.number() });
+export type ToolLimits = z.infer<typeof limitsSchema>;
+
 const answerSchema = z.object({ words: z.string(), isError: z.boolean() });
 export type Answer = z.infer<typeof answerSchema>;
 

@@ -1,6 +1,5 @@
-import { text } from '../core/messages.ts';
 import { hostInput, searchInput } from './host-tool-contract.ts';
-import { defineTool, onHost } from './tool.ts';
+import { defineTool, onHost, textOutput } from './tool.ts';
 
 export const searchTool = defineTool({
   name: 'search',
@@ -10,8 +9,5 @@ export const searchTool = defineTool({
   input: searchInput.extend({ host: hostInput }),
   action: ({ host, query, mode, path, index }) =>
     onHost(host, [index ? `index ${index}` : `search ${mode}`, !index && query, path].filter(Boolean).join(' ')),
-  async run(input, { port, limits: { outputBytes }, signal }) {
-    const { words, isError } = await port.search({ ...input, outputBytes }, signal);
-    return { content: text(words), isError };
-  },
+  run: (input, { port, limits: { outputBytes }, signal }) => textOutput(port.search({ ...input, outputBytes }, signal)),
 });

@@ -1,6 +1,5 @@
-import { text } from '../core/messages.ts';
 import { metaInput } from './delegation-contract.ts';
-import { defineTool } from './tool.ts';
+import { defineTool, textOutput } from './tool.ts';
 
 export const sessionMetaTool = defineTool({
   name: 'session_meta',
@@ -10,7 +9,5 @@ export const sessionMetaTool = defineTool({
   input: metaInput,
   scheduling: 'ordered',
   action: ({ action }) => `${action} session_meta`,
-  run: async (input, { port, limits }) => ({
-    content: text(await port.meta({ ...input, outputBytes: limits.outputBytes })),
-  }),
+  run: (input, { port, limits: { outputBytes } }) => textOutput(port.meta({ ...input, outputBytes })),
 });

@@ -1,9 +1,9 @@
 import * as z from 'zod';
-import { describeIssues, MycoError } from '../core/errors.ts';
-import type { Content, ToolSpec } from '../core/messages.ts';
+import { describeIssues, toolFailure } from '../core/errors.ts';
+import { text, type Content, type ToolSpec } from '../core/messages.ts';
 import type { Outcome } from '../core/outcome.ts';
 import type { ShellCommand } from './approval-policy.ts';
-import type { HostToolApi, ToolLimits } from './host-tool-contract.ts';
+import type { Answer, HostToolApi, ToolLimits } from './host-tool-contract.ts';
 import type { ExtensionApi } from './extension-contract.ts';
 import type { DelegationApi } from './delegation-contract.ts';
 
@@ -95,6 +95,11 @@ export function defineTool<Input>(definition: Definition<Input>): Tool {
   };
 }
 
+export async function textOutput(answer: Promise<Answer | string>): Promise<ToolOutput> {
+  const said = await answer;
+  return typeof said === 'string' ? { content: text(said) } : { content: text(said.words), isError: said.isError };
+}
+
 /** Prefixes an action with its host, if the call names one. */
 export function onHost(host: string | undefined, action: string): string {
   return host === undefined ? action : `[${host}] ${action}`;
@@ -103,7 +108,7 @@ export function onHost(host: string | undefined, action: string): string {
 export function checkArguments<Input>(schema: z.ZodType<Input>, raw: unknown): Input {
   const parsed = schema.safeParse(raw);
   if (parsed.success) return parsed.data;
-  throw new MycoError('ToolExecutionFailed', `Invalid arguments: ${describeIssues(parsed.error)}`);
+  throw toolFailure(`Invalid arguments: ${describeIssues(parsed.error)}`);
 }
 
 /** Models often write null for an argument that they mean to leave out. */

@@ -7,7 +7,8 @@ import type { DraftDelta } from '../../src/supervisor/worker-runner.ts';
 test('a key that streams a letter at a time is redacted, and a retry drops the start of one', () => {
   const key = 'sk-test-0123456789';
   let push = (_delta: DraftDelta): void => undefined;
-  const supervisor = { watchDrafts: (listener: typeof push) => ((push = listener), () => undefined) } as Supervisor;
+  const workers = { watchDrafts: (listener: typeof push) => ((push = listener), () => undefined) };
+  const supervisor = { workers } as Supervisor;
   let seen = '';
   redactedText(supervisor, new Events(undefined, () => undefined), [key])(({ text }) => (seen += text));
   const stream = (id: string, words: string) =>

@@ -45,7 +45,7 @@ async function supervise(backend: WorkerBackend) {
   });
   supervisor.workers.addBackend(backend);
   const role = modellessRole('plan');
-  supervisor.setWorkFolder(supervisor.register({ address: '/', role }), { folder: '/project' });
+  supervisor.update(supervisor.register({ address: '/', role }), { workFolder: { folder: '/project' } });
 
   /** Starts an agent. `ended` resolves with its outcome. */
   function assign(address: string, words: string) {
@@ -187,7 +187,7 @@ test('a shard streams a reply to every subscriber of its agent, and sends nothin
   });
   const watch = (only?: string) => {
     const deltas: DraftDelta[] = [];
-    const stop = supervisor.watchDrafts((delta) => deltas.push(delta), only);
+    const stop = supervisor.workers.watchDrafts((delta) => deltas.push(delta), only);
     return {
       stop,
       textOf: (agent: string) => deltas.flatMap((delta) => (delta.agent === agent ? delta.text : [])).join(''),
@@ -198,7 +198,7 @@ test('a shard streams a reply to every subscriber of its agent, and sends nothin
   await assign('/a', 'Go.').ended();
   expect(senders).toEqual([]);
 
-  const stopBroken = supervisor.watchDrafts(() => {
+  const stopBroken = supervisor.workers.watchDrafts(() => {
     throw new Error('A broken subscriber.');
   });
   const all = watch();

@@ -5,7 +5,7 @@ import { whatMayWrite } from '../../src/tools/shell/read-only.ts';
 /* These commands are only parsed. None is run. */
 
 const reason = (command: string, policy: Partial<ApprovalPolicy> = {}) =>
-  reasonToAsk('bash', { line: command, isInFolder: true }, { ask: [], allowedCommands: [], ...policy }, '/work/tree');
+  reasonToAsk('bash', { line: command, isInFolder: true }, { ask: [], allowed_commands: [], ...policy }, '/work/tree');
 
 const DANGEROUS = {
   'runs sudo': [
@@ -129,7 +129,7 @@ test.each([
 });
 
 test('an allowed command covers only its own part', () => {
-  const policy = { allowedCommands: ['sudo apt-get install', 'timeout', 'git push'] };
+  const policy = { allowed_commands: ['sudo apt-get install', 'timeout', 'git push'] };
   for (const command of ['sudo apt-get install x', 'git push -f', 'ls && sudo apt-get install x'])
     expect(reason(command, policy)).toBeUndefined();
   for (const command of [
@@ -145,7 +145,7 @@ test('an allowed command covers only its own part', () => {
 });
 
 test('with bash in approvals.ask, every part must be allowed', () => {
-  const policy = { ask: ['bash'], allowedCommands: ['npm test', 'ls', 'timeout 60 make'] };
+  const policy = { ask: ['bash'], allowed_commands: ['npm test', 'ls', 'timeout 60 make'] };
   for (const command of ['npm test -- api', 'ls && npm test 2>&1 > /dev/null', 'timeout 60 make'])
     expect(reason(command, policy)).toBeUndefined();
   for (const command of ['npm tests', 'ls; touch x', 'ls $(touch x)', 'ls > x', 'PATH=. ls', 'PATH=.; ls', './ls']) {

@@ -127,7 +127,7 @@ export class TaskActivity {
 
     return async () => {
       const { root, end } = beginRootAssignment(session, preflight.locations.project);
-      session.supervisor.setRunningPlan(root, true);
+      session.supervisor.update(root, { isRunningPlan: true });
       let unfollow: (() => void) | undefined;
       try {
         const driver = createDriver(plan.tasks[0] ?? this.#task, 0);

@@ -90,7 +90,7 @@ export function createControlHandlers(deps: ControlDeps, preflight: Preflight): 
         throw new MycoError('UsageInvalid', 'The model cannot change in the middle of a turn.', {
           hint: 'Wait for its end, or press Esc.',
         });
-      supervisor.setModel(root, await preflight.setModel(overrides));
+      supervisor.update(root, { model: await preflight.setModel(overrides) });
       await rollout.append({ type: 'session.retuned', terms: preflight.sessionSettings });
     },
     async shell({ command }, signal) {

@@ -21,7 +21,7 @@ export function redactedText(supervisor: Supervisor, events: Events, secrets: st
     const send = (delta: DraftDelta | undefined): void => {
       if (delta?.text || delta?.reasoning) listener(delta);
     };
-    const stopDeltas = supervisor.watchDrafts((delta) => {
+    const stopDeltas = supervisor.workers.watchDrafts((delta) => {
       const last = held.get(delta.agent);
       const before = last?.id === delta.id ? last : { text: '', reasoning: '' };
       const [text, reasoning] = [split(before.text + delta.text), split(before.reasoning + delta.reasoning)];

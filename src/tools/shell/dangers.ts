@@ -79,9 +79,8 @@ function treesDeletedBy(program: Program): string[] {
 function folderEnteredBy(program: Program): string | undefined {
   const { name, words } = program;
   if (name === 'cd' || name === 'pushd') return operandsOf(program)[0] ?? UNKNOWN;
-  return name === 'chroot' || (name === 'env' && words.some((word) => /^(-C|--chdir)/.test(word)))
-    ? UNKNOWN
-    : undefined;
+  const changesFolder = name === 'chroot' || (name === 'env' && words.some((word) => /^(-C|--chdir)/.test(word)));
+  return changesFolder ? UNKNOWN : undefined;
 }
 
 function operandsOf({ words }: Program): string[] {

@@ -128,21 +128,11 @@ function scriptsOf({ name, words: [, ...args], sources }: Program, input: string
   if (name === 'trap') return args.slice(0, 1);
   if (!SHELLS.has(name)) return [];
   const flag = args.findIndex((arg) => /^-[a-z]*c[a-z]*$/.test(arg));
-  if (flag !== -1)
-    return args
-      .slice(flag + 1)
-      .filter((arg) => !arg.startsWith('-'))
-      .slice(0, 1);
+  const operands = args.slice(flag + 1).filter((arg) => !arg.startsWith('-'));
+  if (flag !== -1) return operands.slice(0, 1);
   const echoes = sources.filter((source) => ['echo', 'printf'].includes(source.name));
-  return [
-    ...input,
-    ...echoes.map(({ words }) =>
-      words
-        .slice(1)
-        .filter((word) => !/^-[neE]+$/.test(word))
-        .join(' '),
-    ),
-  ];
+  const printed = echoes.map(({ words }) => words.slice(1).filter((word) => !/^-[neE]+$/.test(word)));
+  return [...input, ...printed.map((words) => words.join(' '))];
 }
 
 /** The words of each program that this one runs. */

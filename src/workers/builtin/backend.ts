@@ -7,7 +7,6 @@ import { systemPrompt } from '../../context/system-prompt.ts';
 import { ROOT, type Address } from '../../core/address.ts';
 import { modelOf } from '../../limits/requests.ts';
 import { effortFor } from '../../models/resolve.ts';
-import { approvalPolicyOf } from '../../tools/approval-policy.ts';
 import type { ToolLimits } from '../../tools/host-tool-contract.ts';
 import { toolsNamed } from '../../tools/toolbox.ts';
 import { revocable } from '../revocable.ts';
@@ -81,7 +80,7 @@ export class BuiltinBackend implements WorkerBackend {
       retryPolicy: { retries: limits.request_retries, idleSeconds: limits.stream_idle_seconds },
       compactAt: limits.compact_at,
       toolLimits: { ...toolLimits, outputBytes },
-      approvals: approvalPolicyOf(settings),
+      approvals: settings.approvals,
       hookedTools: [...hooks.before_tool, ...hooks.after_tool].flatMap(({ tools }) => tools),
     };
   }

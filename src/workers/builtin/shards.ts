@@ -107,14 +107,11 @@ export class Shards {
   }
 
   #shardFor(group: symbol | undefined): Shard {
-    const fit = [...this.#shards]
-      .filter((shard) => shard.group === group)
-      .sort((a, b) => a.agents.size - b.agents.size);
-    const [lightest] = fit;
+    const fit = [...this.#shards].filter((shard) => shard.group === group);
+    const [lightest] = fit.sort((a, b) => a.agents.size - b.agents.size);
     const mayGrow = !group && fit.length < this.#mostShards;
-    return lightest && !(mayGrow && lightest.agents.size >= AGENTS_BEFORE_ANOTHER_SHARD)
-      ? lightest
-      : this.#start(group);
+    if (!lightest || (mayGrow && lightest.agents.size >= AGENTS_BEFORE_ANOTHER_SHARD)) return this.#start(group);
+    return lightest;
   }
 
   #retire(shard: Shard): void {
@@ -132,15 +129,16 @@ export class Shards {
       return UNANSWERED.includes(method) ? answer.catch(fallBackTo(undefined)) : answer;
     });
     const api = client(shardContract, peer.call);
+    const stop = new AbortController();
     const shard: Shard = {
       peer,
       api,
       ports,
-      prefixes: new Set(),
       group,
+      stop,
+      prefixes: new Set(),
       agents: new Set(),
       thread: api.thread(),
-      stop: new AbortController(),
     };
     this.#shards.add(shard);
 
@@ -158,7 +156,7 @@ export class Shards {
           unwatch();
         }
       });
-    void this.#supervision.start({ restart: 'temporary', run }, shard.stop.signal).then((reason) => {
+    void this.#supervision.start({ restart: 'temporary', run }, stop.signal).then((reason) => {
       this.#shards.delete(shard);
       const halves = [Symbol('first half'), Symbol('second half')] as const;
       [...shard.agents].forEach((agent, index) => this.#suspects.set(agent, halves[index % 2 === 0 ? 0 : 1]));
