@@ -61,6 +61,12 @@ test('no exported name is declared twice', () => {
   expect(names.filter((name, index) => names.indexOf(name) !== index)).toEqual([]);
 });
 
+test('task records are written by the driver, and otherwise only for a task that has none in this process', () => {
+  const users = imports.filter(({ target }) => target === 'src/task/records.ts').map(({ file }) => file);
+  const driverless = ['src/fleet/client/journal-sync.ts', 'src/fleet/worker/merge-activity.ts', 'src/task/ending.ts'];
+  expect(new Set(users)).toEqual(new Set(['src/task/driver.ts', ...driverless]));
+});
+
 test('no code below src/session asks whether it is on a fleet', () => {
   const below = sources.filter((file) => rowOf(file) > rowOf('src/session/'));
   // The rollout and the config only store that key.

@@ -25,9 +25,9 @@ import { doWork, interrupted } from './work.ts';
 /** How often in a row a task's checkout is opened again on a host that died under it. */
 const MOST_HOST_RESTARTS = 4;
 
-/** For a task whose merge queue is in another process. */
+/** Options for a task whose merge queue is in another process. */
 export interface HandOverOptions {
-  /** How that queue rejected the commit that the task last submitted. */
+  /** How the queue rejected the commit that the task last submitted. */
   rejected?: { head: string; failure: MergeFailure };
   /** Whether a `run` command that was cut off starts again from clean files. Otherwise the task fails. */
   restartsCommand?: boolean;
@@ -39,7 +39,7 @@ export type DriverResult = TaskEnding | { status: 'submitted'; work: SubmittedWo
 interface Opened {
   task: OpenTask;
   deadline: Deadline | undefined;
-  /** What the latest work says of itself. Undefined until some has been done. */
+  /** The summary of the work that is being submitted. Undefined until some work has been done. */
   summary: string | undefined;
 }
 
@@ -238,7 +238,7 @@ export class TaskDriver {
     return { type: 'merged', work: await accept(opened) };
   }
 
-  /** Nothing can take back a merge that is on record, not even a cancel. */
+  /** Finishes a merge that was recorded before a crash. Not even a cancel can undo such a merge. */
   async #finishMerge(opened: Opened): Promise<TaskEvent> {
     const { task } = opened;
     task.deps.restorer.restartBelow(task.agent);
@@ -328,7 +328,7 @@ async function accept({ task, summary }: Opened): Promise<AcceptedWork> {
   return { summary, ...(await task.checkout.accept()) };
 }
 
-/** For what an earlier state of the chart has provided. */
+/** Unwraps a value that an earlier state of the chart must have set. */
 function present<T>(value: T | undefined): T {
   if (value === undefined) throw new MycoError('Internal', 'A step of a task ran before the step that it needs.');
   return value;

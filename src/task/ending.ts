@@ -22,7 +22,7 @@ export function withdrawnEnding({ parent }: LiveAgent, reason: unknown): TaskEnd
   return { status: 'cancelled', error: MycoError.from(reason).toJSON() };
 }
 
-/** For a task that waits, directly or not, for the task `id`, which ended with `status`. */
+/** The ending of a task that waited, directly or not, for the task `id`, which ended with `status`. */
 export function skippedEnding(id: string, status: TaskEnding['status']): TaskEnding {
   const how = status === 'failed' ? 'failed' : 'was cancelled';
   return { status: 'skipped', error: failure('DependencyFailed', `It waits for ${id}, which ${how}.`) };

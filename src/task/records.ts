@@ -5,7 +5,8 @@ type TaskRecordType = Extract<Entry['type'], `task.${string}`>;
 type Fields<Type extends TaskRecordType> = Omit<EntryOf<Type>, 'type' | 'task'>;
 
 /**
- * Writes the `task.*` records of one task, and is the only code that does. While a task has a driver, only the driver uses it.
+ * Writes the `task.*` records of one task, and is the only code that does. Only the task's driver uses it, unless the task has no
+ * driver in this process: `ending.ts` has those cases, and a fleet also records merges and moves that happen on other machines.
  * No method waits for the disk: await `rollout.synced()` before an effect that counts on a record.
  */
 export class TaskRecorder {

@@ -33,7 +33,7 @@ async function takeHostSlot({ spec, facts, deps }: LiveTask, signal: AbortSignal
   // Work that has merged only has to be accepted, and that must not wait for a host.
   if (current && facts.mergedAs)
     return withoutSlot(await current.connect({ signal }).then(() => current, fallBackTo(landingHost)));
-  // Either would deadlock on a host's last slot: a subplan's own tasks need one, and a spawned child's parent may hold it.
+  // A task with a subplan takes no slot, since its own tasks need them. Nor does a spawned child, whose parent may hold the last.
   if (!hosts || subplan || !planContext.plan) return withoutSlot(hosts ? hostPool.get(hosts[0]) : landingHost);
   if (current && signal.aborted) return withoutSlot(current);
   return placement.claim({ hosts, current: current?.name, prepare: (host) => workspace.prepare(host), signal });

@@ -5,7 +5,7 @@ import { CONFLICT_MARKER } from '../../git/pending-merge.ts';
 import type { TaskWorktree } from '../../workspace/worktree/task-worktree.ts';
 import type { OpenTask, Rejection } from '../task.ts';
 
-/** With `--text`, since a project may have told git not to diff its lockfiles. */
+/** The diff has `--text`, since a project may have told git not to diff its lockfiles. */
 const DIFF = ['diff', '--text', '--no-textconv', '--no-ext-diff', '--no-color'];
 const ADVICE =
   'Resolve the conflicts, and remove the markers. If a file is meant to hold such lines, as a test fixture may, give it ' +

@@ -10,13 +10,13 @@ import { protectedPaths } from './protected-paths.ts';
 import { unmergeableWork } from './unmergeable-work.ts';
 import { unresolvedConflicts } from './unresolved-conflicts.ts';
 
-/** These see the files as the worker left them. `unmergeableWork` stages them for the commit, which would hide a conflict. */
+/** Checks of the files as the worker left them. `unmergeableWork` stages them, and so must follow `unresolvedConflicts`. */
 const BEFORE_COMMIT: TaskCheck<TaskWorktree>[] = [outsideWorktree, unresolvedConflicts, unmergeableWork];
 
-/** These see the commit that would be merged. The gate is last, since it is the slowest. */
+/** Checks of the commit that would be merged. The gate is last, since it is the slowest. */
 const AFTER_COMMIT: TaskCheck<TaskWorktree>[] = [protectedPaths, conflictMarkers, gate];
 
-/** A shared folder has no commit, and other tasks' changes are in it too. */
+/** Only the gate can judge a shared folder, which has no commit, and has other tasks' changes in it too. */
 const IN_SHARED_FOLDER: TaskCheck[] = [gate];
 
 export function checkUncommittedWork(task: OpenTask<TaskWorktree>): Promise<Rejection | undefined> {
