@@ -13,7 +13,7 @@ import { taskChart, type TaskEvent } from './chart.ts';
 import { checkCommittedWork } from './checks/index.ts';
 import { startDeadline, type Deadline } from './deadline.ts';
 import { agentOutcome, failedEnding, withdrawnEnding } from './ending.ts';
-import { mayFixSetup, shouldPostpone } from './inherited-failure.ts';
+import { mayFixSetup, postponeIfInherited } from './inherited-failure.ts';
 import { folderRebuilt, movedHost, takenBack, type UpstreamContext } from './prompt.ts';
 import { TaskRecorder } from './records.ts';
 import { takeSlots, type TaskSlots } from './slots.ts';
@@ -22,7 +22,7 @@ import { hasWorktree, siblingOf } from './task.ts';
 import type { AcceptedWork, OpenTask, Rejection, SubmittedWork, LiveTask, TaskEnding } from './task.ts';
 import { doWork, interrupted } from './work.ts';
 
-/** How often in a row a task's checkout is opened again on a host that died under it. */
+/** How often a task's checkout is opened again on one host, when that host keeps dying under it. */
 const MOST_HOST_RESTARTS = 4;
 
 /** Options for a task whose merge queue is in another process. */
@@ -181,7 +181,7 @@ export class TaskDriver {
     const error = await checkout.setUp(task.signal);
     if (!error || mayFixSetup(task)) return { type: 'ready' };
     const hasNoWork = phase === 'setup' && !saved && !takenBackFrom;
-    if (hasNoWork && (await shouldPostpone(task, error))) return { type: 'inheritedFailure' };
+    if (hasNoWork && (await postponeIfInherited(task, error))) return { type: 'inheritedFailure' };
     throw MycoError.fromJSON(error);
   }
 
@@ -249,7 +249,7 @@ export class TaskDriver {
   /** Applies the retry policy to a rejection. Throws the rejection's error if the task has no attempt left. */
   async #sendBack(task: OpenTask, { isFreeRetry, ...rejection }: Rejection): Promise<TaskEvent> {
     await task.checkout.returnToWorker();
-    if (await shouldPostpone(task, rejection.error)) return { type: 'inheritedFailure' };
+    if (await postponeIfInherited(task, rejection.error)) return { type: 'inheritedFailure' };
     const attempt = task.facts.attempts + (isFreeRetry ? 0 : 1);
     // A `run` task has no worker. Its command may have effects beyond its folder, so it is never run again.
     if (attempt > task.deps.maxAttempts || !hasWorker(task.agent)) throw MycoError.fromJSON(rejection.error);

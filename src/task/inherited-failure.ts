@@ -10,10 +10,10 @@ export function mayFixSetup({ spec, agent, upstream, deps }: OpenTask): boolean 
 }
 
 /**
- * Whether the commit that the task is built on fails in the same way in a fresh checkout. If so, the task's work is squashed into one
- * commit, to be applied again once the task that broke the branch has been fixed. A task is postponed only once, so that a run ends.
+ * Resolves with true if the commit that the task is built on fails in the same way in a fresh checkout. The task's work is then squashed
+ * into one commit, to be applied again once the broken task is fixed. A task is postponed only once, so that a run ends.
  */
-export async function shouldPostpone(task: OpenTask, error: ErrorInfo): Promise<boolean> {
+export async function postponeIfInherited(task: OpenTask, error: ErrorInfo): Promise<boolean> {
   if (task.facts.wasPostponed || !hasWorktree(task)) return false;
   const { checkout, facts, deps, signal } = task;
   const isSetup = error.code === 'SetupFailed';

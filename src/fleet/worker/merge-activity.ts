@@ -83,6 +83,9 @@ export class MergeActivity {
     await staging.copyToProject([tip, ...batch.map(({ head }) => head)]);
     if (workspace.queue.tip !== tip) await workspace.queue.advance(tip);
 
+    // A task that fixes held work brings in that work's task commits, which must not be taken for forged ones.
+    const held = [...merges.verdicts.values()].filter(({ task }) => merges.held.has(childOf(ROOT, task)));
+    const heldCommits = [...merges.held.values(), ...(await this.#readSubmissions(held)).flatMap(({ marks }) => marks)];
     const endings: Entry[] = [];
     const verdicts = await withSlotNumber((slot) =>
       allOrFirstError(
@@ -90,7 +93,7 @@ export class MergeActivity {
           const { title = id, verify } = charter.commission.tasks.find((each) => each.id === id) ?? {};
           const env = { MYCO_TASK: id, MYCO_SESSION: run.id, MYCO_SLOT: String(slot) };
           const task = { address: childOf(ROOT, id), id, title, host: session.hostPool.local, after: [], verify, env };
-          const taskCommits = [...merges.held.values(), ...work.marks];
+          const taskCommits = [...heldCommits, ...work.marks];
           const isHermetic = async (): Promise<boolean> => work.isHermetic;
           const result = await workspace.queue.submit({
             task,

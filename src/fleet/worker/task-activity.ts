@@ -165,6 +165,7 @@ export class TaskActivity {
       this.#submission = { ...result.work, marks: [...state.taskCommits] };
     // The session stops with the task still open, so that a later one can take it up if the merge queue rejects the work.
     this.#stop.abort();
+    // This frees the task's agent, and then rejects with `Cancelled`, as any step of a stopped session does.
     return driver.release({ status: 'pending' });
   }
 

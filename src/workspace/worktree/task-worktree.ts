@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import { isExpected, type ErrorInfo } from '../../core/errors.ts';
+import { fallBackTo, isExpected, type ErrorInfo } from '../../core/errors.ts';
 import { Semaphore } from '../../core/semaphore.ts';
 import { someOf } from '../../core/text.ts';
 import { commitStaged } from '../../git/commit-staged.ts';
@@ -253,10 +253,11 @@ export class TaskWorktree implements TaskCheckout {
       if (takenBackFrom || !this.#isSetUp) return { kept: takenBackFrom || saved ? { branch } : {} };
       if (this.#ignoredAtGates) await this.#reset();
       const isConflicted = (await this.unresolvedPaths()).length > 0;
-      const isPartial = isConflicted || (await this.stage()).length > 0 || (await this.hasOtherCommits());
+      const nested = isConflicted ? [] : await this.stage();
       const commit =
         (isConflicted && this.#pendingMerge?.conflict.ours) || (await snapshot(this.git, checkpointMessage(this.task)));
       await this.worktree.pushToProject(commit, base, branch);
+      const isPartial = isConflicted || nested.length > 0 || (await this.hasOtherCommits().catch(fallBackTo(true)));
       return { kept: isPartial ? { branch, folder } : { branch }, commit };
     } catch (error) {
       if (isExpected(error) && !isHostLoss(error)) return { kept: { folder } };
