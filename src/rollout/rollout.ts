@@ -25,6 +25,8 @@ export interface RolloutOptions {
   onFailure: (error: MycoError) => void;
 }
 
+export type Notify = (level: RecordOf<'notice'>['level'], message: string) => void;
+
 /** The log of a live session, and the state that is the fold of it. */
 export class Rollout {
   readonly state: SessionState;
@@ -93,7 +95,10 @@ export class Rollout {
     this.append(entry).catch(fallBackTo(undefined));
   }
 
-  readonly warn = (message: string): void => this.appendNoWait({ type: 'notice', level: 'warning', message });
+  /** Records something that the user is told. */
+  readonly notify: Notify = (level, message) => this.appendNoWait({ type: 'notice', level, message });
+
+  readonly warn = (message: string): void => this.notify('warning', message);
 
   /** Warns only the first time, for a problem that many agents may find. */
   readonly warnOnce = (message: string): void => {

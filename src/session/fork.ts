@@ -22,6 +22,7 @@ import { checkOptions, type ForkOptions } from './options.ts';
 import { redirectAgents, relocated } from './relocation.ts';
 import { refuseIfNotResumable } from './resume-checks.ts';
 import { unlandedBranch } from './stop.ts';
+import { recordSessionEnd } from './records.ts';
 
 /** How much of a long rollout is copied between two waits for the disk. */
 const BYTES_IN_FLIGHT = 4 * 1024 * 1024;
@@ -105,15 +106,9 @@ async function copyRollout(original: SessionRef, fork: SessionRef, folder: strin
     time = Date.now();
     if (rollout.state.ending?.resumable !== false) {
       await redirectAgents(rollout, original.id, 'This session is now a fork');
-      const [note, branch] = [`Forked from ${original.id} at record ${at}.`, unlandedBranch(rollout.state)];
-      rollout.appendNoWait({
-        type: 'session.ended',
-        status: 'paused',
-        text: note,
-        landed: false,
-        branch,
-        resumable: true,
-      });
+      const text = `Forked from ${original.id} at record ${at}.`;
+      const branch = unlandedBranch(rollout.state);
+      await recordSessionEnd(rollout, { status: 'paused', text, landed: false, branch, resumable: true });
     }
     await rollout.synced();
     return rollout.state;

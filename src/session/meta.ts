@@ -14,6 +14,7 @@ import type { LiveAgent } from '../supervisor/registry.ts';
 import type { MetaRequest } from '../tools/delegation-contract.ts';
 import type { SessionRef } from '../rollout/session-folder.ts';
 import { findSessionRef, listSummaries } from './store.ts';
+import { recordMeta } from './records.ts';
 
 const MOST_LISTED = 30;
 
@@ -40,7 +41,7 @@ export async function answerMeta(agent: LiveAgent, request: MetaRequest, deps: M
 
   if (action === 'set') {
     if (looksElsewhere) throw refusal('Another session can only be read.');
-    await rollout.append({ type: 'meta', agent: agent.address, title, pullRequests, worktrees, scratchpad });
+    await recordMeta(rollout, { agent: agent.address, title, pullRequests, worktrees, scratchpad });
     return 'Set.';
   }
   if (action === 'list') {

@@ -13,10 +13,9 @@ import { buildProbeTask } from '../hosts/sandbox/probe-task.ts';
 import type { Model } from '../models/model.ts';
 import { effortFor, pickModel, resolveModel } from '../models/resolve.ts';
 import { requirePricing } from '../models/worst-case.ts';
-import type { EntryOf, SessionSettings } from '../rollout/records.ts';
+import type { SessionSettings } from '../rollout/records.ts';
 import type { SessionOptions } from './options.ts';
-
-type Notice = EntryOf<'notice'>;
+import type { Notify } from '../rollout/rollout.ts';
 
 const LOG_LEVELS = ['error', 'warn', 'info', 'debug'] as const;
 
@@ -27,8 +26,8 @@ export class Preflight {
   readonly hosts: HostConfig;
   readonly logLevel: (typeof LOG_LEVELS)[number];
   /** Notices that wait for the session to have a rollout. */
-  readonly #notices: Notice[] = [];
-  #sink = (notice: Notice): void => void this.#notices.push(notice);
+  readonly #notices: Parameters<Notify>[] = [];
+  #sink: Notify = (...notice) => this.#notices.push(notice);
   readonly #flags: Pick<SessionSettings, 'jobs' | 'budgetUsd' | 'sandbox'>;
   #pickedModel: string | undefined;
   #roles: Promise<Roles> | undefined;
@@ -69,16 +68,13 @@ export class Preflight {
     return { model, effort, ...this.#flags };
   }
 
-  notify(level: Notice['level'], message: string): void {
-    this.#sink({ type: 'notice', level, message });
-  }
-
+  readonly notify: Notify = (level, message) => this.#sink(level, message);
   readonly warn = (message: string): void => this.notify('warning', message);
 
   /** Sends `sink` the notices so far, and every later notice. */
-  sendNoticesTo(sink: (notice: Notice) => void): void {
+  sendNoticesTo(sink: Notify): void {
     this.#sink = sink;
-    for (const notice of this.#notices) sink(notice);
+    for (const notice of this.#notices) sink(...notice);
   }
 
   roles(): Promise<Roles> {

@@ -1,6 +1,6 @@
 import { locate } from '../config/locations.ts';
 import { ROOT } from '../core/address.ts';
-import { MycoError } from '../core/errors.ts';
+import { fallBackTo } from '../core/errors.ts';
 import { terminate } from '../hosts/termination.ts';
 import { readEnding } from '../rollout/first-and-last.ts';
 import { readHistory, type History } from '../rollout/history.ts';
@@ -16,8 +16,9 @@ import { loadAttachments, preparePrompt } from './prompt.ts';
 import { checkNotOvertaken, checkModelsAndRoles, refuseIfNotResumable } from './resume-checks.ts';
 import type { Run } from './run.ts';
 import { launchSession, type SessionLaunch, type Session, type Work } from './session.ts';
-import { endingOfStop } from './stop.ts';
+import { endingOfFailure } from './stop.ts';
 import { resultOf, tasksOf, treeOf } from './control/views.ts';
+import { recordResume, recordSessionEnd } from './records.ts';
 
 /** Continues a session from its rollout. A finished session only reports its result. */
 export async function resumeSession(options: ResumeOptions): Promise<Run> {
@@ -78,7 +79,7 @@ export async function reopenSession(
     await terminate([], processTagOf(ref.folder));
     const openRollout: SessionLaunch['openRollout'] = async (rolloutOptions) => {
       const rollout = await Rollout.reopen(ref.folder, history, rolloutOptions);
-      rollout.appendNoWait({ type: 'session.resumed', terms: preflight.sessionSettings });
+      recordResume(rollout, preflight.sessionSettings).catch(fallBackTo(undefined));
       return rollout;
     };
     launch = {
@@ -119,10 +120,7 @@ async function restoreAndPrepare(session: Session, prepare: SessionLaunch['prepa
     if (paused) rollout.warn(`${paused} is still paused. \`myco unpause ${paused}\` lets it go on.`);
     return await prepare(session);
   } catch (error) {
-    rollout.appendNoWait({
-      type: 'session.ended',
-      ...endingOfStop(id, state, { status: 'failed', error: MycoError.from(error).toJSON() }),
-    });
+    recordSessionEnd(rollout, endingOfFailure(id, state, error)).catch(fallBackTo(undefined));
     throw error;
   }
 }

@@ -24,9 +24,10 @@ import type { SessionOptions } from './options.ts';
 import type { Preflight } from './preflight.ts';
 import { HOST_PROGRAM, SHARD_PROGRAM } from './programs.ts';
 import type { Run } from './run.ts';
-import { StopController, endingOfStop, outlastsStop } from './stop.ts';
+import { StopController, endingOfFailure, endingOfStop, outlastsStop } from './stop.ts';
 import { wireAgents, type AgentServices } from './wire-agents.ts';
 import { resultOf, tasksOf, treeOf, type Tree } from './control/views.ts';
+import { recordSessionEnd } from './records.ts';
 
 /** The parts of a running session. */
 export interface Session extends AgentServices {
@@ -117,7 +118,7 @@ async function assemble(
   events.subscribe({ onEvent: (event) => recentEvents.add(event) });
   const rollout = await launch.openRollout({ now: Date.now, redact, onRecord: events.publish, onFailure: halt });
   closers.push(() => rollout.close());
-  preflight.sendNoticesTo((notice) => rollout.appendNoWait(notice));
+  preflight.sendNoticesTo(rollout.notify);
   // Creates the runtime folder, in which later starts cache compiled code.
   orElse('', runtimeFolder);
   const stallSeconds = settings.limits.stall_seconds;
@@ -210,7 +211,7 @@ async function runToEnd(
   const working = work().catch((error: unknown): Ending => {
     if (!stopper.stop) onFault(error);
     stopper.halt(error);
-    return endingOfStop(id, rollout.state, { status: 'failed', error: MycoError.from(error).toJSON() });
+    return endingOfFailure(id, rollout.state, error);
   });
   const unhook = onAbort(stopper.signal, () => {
     rollout.seal((entry) => outlastsStop(entry, rollout.state));
@@ -228,9 +229,7 @@ async function runToEnd(
 
 /** Writes the last record. If that fails, the session is reported as stopped and resumable. */
 function recordEnding(session: string, rollout: Rollout, ending: Ending): Promise<Ending> {
-  const recorded = rollout.append({ type: 'session.ended', ...ending });
+  const recorded = recordSessionEnd<Promise<Ending>>(rollout, ending);
   rollout.seal(() => false);
-  return recorded.catch((error: unknown) =>
-    endingOfStop(session, rollout.state, { status: 'failed', error: MycoError.from(error).toJSON() }),
-  );
+  return recorded.catch((error: unknown) => endingOfFailure(session, rollout.state, error));
 }

@@ -74,6 +74,10 @@ export function endingOfStop(session: string, state: SessionState, { status, err
   };
 }
 
+export function endingOfFailure(session: string, state: SessionState, error: unknown): Ending {
+  return endingOfStop(session, state, { status: 'failed', error: MycoError.from(error).toJSON() });
+}
+
 /** The integration branch of the session's plan, while it holds work that the user does not have. */
 export function unlandedBranch({ plans }: SessionState): string | undefined {
   const plan = plans.get(ROOT);

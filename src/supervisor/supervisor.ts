@@ -316,7 +316,7 @@ export class Supervisor {
       // The root of a chat that has had no prompt is not woken to read the outcome, so the user is shown it.
       if (parent.isChatRoot && !this.#factsOf(parent).isAssigned) {
         const message = `${address} is ${outcome.status}.\n${describeOutcome(outcome, 2000)}`;
-        rollout.appendNoWait({ type: 'notice', level: 'info', message });
+        rollout.notify('info', message);
       }
     }
     this.registry.changed();

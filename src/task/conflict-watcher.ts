@@ -106,11 +106,10 @@ export class ConflictWatcher {
     for (const conflict of (await unlessItFails(a.wip.conflictsWith(ours, b.wip, theirs))) ?? []) {
       const { path } = conflict;
       if (!this.#workers.has(a) || !this.#workers.has(b) || (a.warned.has(path) && b.warned.has(path))) continue;
-      this.rollout.appendNoWait({
-        type: 'notice',
-        level: 'info',
-        message: `${a.address} and ${b.address} are heading for a conflict in ${path}. Both are told.`,
-      });
+      this.rollout.notify(
+        'info',
+        `${a.address} and ${b.address} are heading for a conflict in ${path}. Both are told.`,
+      );
       const warnings = [
         [a, conflictWarning(b.address, conflict)],
         [b, conflictWarning(a.address, { path, ours: conflict.theirs, theirs: conflict.ours })],

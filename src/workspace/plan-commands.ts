@@ -73,7 +73,7 @@ export class PlanCommands {
       const whose = task?.slice(1) ?? (stage === 'base' ? 'the base' : 'the merged work');
       const there = host.name === LOCAL ? '' : ` on ${host.name}`;
       const message = `${noun} of ${whose} is still running. To watch it${there}: tail -f ${shellWord(liveFile)}`;
-      this.rollout.appendNoWait({ type: 'notice', level: 'info', message });
+      this.rollout.notify('info', message);
     }, LONG_SECONDS * 1000);
     const start = (): ReturnType<HostApi['shell']> => api.shell(spec, signal);
     // A gate or `setup` whose host process was lost says nothing about the work, so it runs again. A `run` command may not be safe to repeat.

@@ -25,6 +25,7 @@ import { syncBranches } from './sync-branches.ts';
 import { LocalRollout } from './local-rollout.ts';
 import { WorkflowClient, packGraph, type RunStatus } from './workflow-client.ts';
 import { JournalSync } from './journal-sync.ts';
+import { recordResume, recordSessionEnd } from '../../session/records.ts';
 
 interface Deps {
   run: RunRef;
@@ -144,8 +145,7 @@ export class Follower {
       ([name, value]) => value !== state.terms[name as keyof SessionSettings],
     );
     if (status.isRunning && isChanged) await workflow.changeSettings(fleetSettings);
-    if (isResumed && (isChanged || !status.isRunning || state.ending))
-      await rollout.append({ type: 'session.resumed', terms: settings });
+    if (isResumed && (isChanged || !status.isRunning || state.ending)) await recordResume(rollout, settings);
     if (status.isRunning) return;
 
     const { settings: runSettings } = await this.#readManifest();
@@ -188,7 +188,7 @@ export class Follower {
     });
     const ending: Ending = this.isOver ? { ...stopped, status: 'paused', error: unlanded } : stopped;
     if (!this.isOver) await this.#journalSync.shutOutMerges((await this.#readManifest()).identity);
-    this.deps.local.write({ type: 'session.ended', ...ending }, closedAt);
+    recordSessionEnd({ append: (entry) => this.deps.local.write(entry, closedAt) }, ending);
     await rollout.synced();
     return ending;
   }

@@ -152,7 +152,7 @@ async function recordStart(
     onRecord: (each) => records.push(each),
     onFailure: () => undefined,
   });
-  preflight.sendNoticesTo((notice) => rollout.appendNoWait(notice));
+  preflight.sendNoticesTo(rollout.notify);
   recordResolvedPlan(ROOT, resolvedPlan, true, rollout);
   recordSpawn(rollout, { agent: ROOT, role: 'plan', model: null, readOnly: [] });
   recordState(rollout, ROOT, 'waiting');

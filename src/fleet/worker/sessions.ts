@@ -8,6 +8,8 @@ import type { Run } from '../../session/run.ts';
 import { launchSession, type SessionLaunch } from '../../session/session.ts';
 import { beginRollout } from '../../session/start.ts';
 import type { TaskEntry, TimedRecord } from '../git/journal-entries.ts';
+import { recordResume } from '../../session/records.ts';
+import { fallBackTo } from '../../core/errors.ts';
 
 export interface WorkerSessionOptions
   extends Pick<SessionLaunch, 'ref' | 'preflight' | 'prepare'>, Pick<SessionOptions, 'signal' | 'attended'> {
@@ -31,7 +33,7 @@ export function launchOnWorker(launch: WorkerSessionOptions): Promise<Run> {
     if (checkpoints.length === 0) return beginRollout(ref, preflight, { title: '' }, observed);
     await restore(ref.folder, localWorkFolder(preflight.locations, ref.folder), checkpoints, { ...defaults, onRecord });
     const rollout = await Rollout.reopen(ref.folder, await readHistory(ref.folder), observed);
-    rollout.appendNoWait({ type: 'session.resumed', terms: preflight.sessionSettings });
+    recordResume(rollout, preflight.sessionSettings).catch(fallBackTo(undefined));
     return rollout;
   };
   return launchSession({

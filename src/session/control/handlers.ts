@@ -12,6 +12,7 @@ import type { Control } from './socket.ts';
 import { buildViewUpdate, type ViewUpdateDeps } from './view-update.ts';
 import { LONGEST_TITLE } from '../store.ts';
 import type { Preflight } from '../preflight.ts';
+import { recordMeta } from '../records.ts';
 
 const SHELL_LIMITS = { timeoutSeconds: 3600, outputBytes: 24_000 };
 
@@ -36,7 +37,7 @@ export function createControlHandlers(deps: ControlDeps, preflight: Preflight): 
   const { registry } = supervisor;
   const tell = ({ address: to }: LiveAgent, words: string): Promise<unknown> => putNotice(rollout, to, words);
   const retitle = async (words: string): Promise<void> => {
-    await rollout.append({ type: 'meta', agent: ROOT, title: deps.redact(words).slice(0, LONGEST_TITLE) });
+    await recordMeta(rollout, { agent: ROOT, title: deps.redact(words).slice(0, LONGEST_TITLE) });
   };
   const chatRoot = (): LiveAgent => {
     const root = registry.get(ROOT);

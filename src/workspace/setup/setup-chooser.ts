@@ -129,7 +129,7 @@ export function createSetupChooser(
   );
   const announce = (command: string): void => {
     const message = `The plan has no \`setup\`, so myco infers \`${command}\`. A \`setup:\` line replaces that, and \`setup: none\` turns it off.`;
-    rollout.appendNoWait({ type: 'notice', level: 'info', message });
+    rollout.notify('info', message);
   };
   return new SetupChooser({ setup: rules.setup, commands, copies, base }, announce);
 }
