@@ -59,10 +59,8 @@ export async function clean(options: CleanOptions): Promise<Cleaning> {
       const sweep = (hostPool: HostPool): Promise<void> =>
         cleanSession(ref, branches.get(id) ?? [], { git, hostPool }, { ...options, force }, cleaning);
       // A dry run must not end what a killed session has left running on a host.
-      await withHosts(locations, config, sweep, {
-        id,
-        mark: options.dryRun ? undefined : processTagOf(ref.folder),
-      });
+      const tagPrefix = options.dryRun ? undefined : processTagOf(ref.folder);
+      await withHosts(locations, config, sweep, { id, tagPrefix });
     }
     return cleaning;
   });

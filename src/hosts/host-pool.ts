@@ -39,17 +39,17 @@ export class HostPool {
   readonly #localHost: LocalHost;
   readonly #remotes = new Map<string, Remote>();
   readonly #listeners = new Set<() => void>();
-  #isWindingDown = false;
+  #isClosing = false;
 
   constructor(private readonly options: HostPoolOptions) {
-    const { config: directory, locations, session, onRestart } = options;
-    this.config = directory;
+    const { config, locations, session, onRestart } = options;
+    this.config = config;
     this.#localHost = new LocalHost({ ...options, onRestart: (...restart) => onRestart(LOCAL, ...restart) });
     const { userHome, home: mycoHome } = locations;
     const work = localWorkFolder(locations, session.folder);
     this.local = {
       name: LOCAL,
-      slots: directory.settingsOf(LOCAL).slots,
+      slots: config.settingsOf(LOCAL).slots,
       api: options.wrapApi?.(LOCAL, this.#localHost.api) ?? this.#localHost.api,
       isDown: false,
       onGone: () => () => undefined,
@@ -77,7 +77,7 @@ export class HostPool {
 
   /** For a session that is stopping, which should not wait for a host that is down. */
   beginClose(): void {
-    this.#isWindingDown = true;
+    this.#isClosing = true;
     for (const { remote } of this.#remotes.values()) remote.beginClose();
   }
 
@@ -95,13 +95,13 @@ export class HostPool {
   }
 
   #addRemote(name: string): Remote {
-    const { config: directory, program, tagPrefix: mark, onRestart, onStatus, wrapApi } = this.options;
-    const { node, slots, lease_seconds: leaseSeconds } = directory.settingsOf(name);
+    const { config, program, tagPrefix, onRestart, onStatus, wrapApi } = this.options;
+    const { node, slots, lease_seconds: leaseSeconds } = config.settingsOf(name);
     const remote = new RemoteHost({
       label: name,
       // A resume computes the same name, so it finds the host process of the last run and ends its commands.
-      name: digestOf(`${mark} ${name}`),
-      transport: directory.transportOf(name),
+      name: digestOf(`${tagPrefix} ${name}`),
+      transport: config.transportOf(name),
       program,
       node,
       leaseSeconds,
@@ -111,7 +111,7 @@ export class HostPool {
         for (const listener of this.#listeners) listener();
       },
     });
-    if (this.#isWindingDown) remote.beginClose();
+    if (this.#isClosing) remote.beginClose();
     let layout: HostLayout | undefined;
     const host: Host = {
       name,
@@ -142,11 +142,8 @@ export class HostPool {
   /** Two hosts may share a home folder, so each host gets its own subfolder there. */
   #layoutOf({ userHome, mycoHome }: Pick<HostLayout, 'userHome' | 'mycoHome'>, name: string): Omit<HostLayout, 'work'> {
     const { locations, session } = this.options;
-    const own = posix.join(
-      mycoHome,
-      'remote',
-      name.replace(/[^\w-]/g, (char) => `_${char.charCodeAt(0)}`),
-    );
+    const safeName = name.replace(/[^\w-]/g, (char) => `_${char.charCodeAt(0)}`);
+    const own = posix.join(mycoHome, 'remote', safeName);
     const mirror = `${basename(locations.project).replace(/[^\w-]/g, '_')}-${digestOf(locations.project)}.git`;
     return { userHome, mycoHome, session: posix.join(own, session.id), mirror: posix.join(own, mirror) };
   }

@@ -24,13 +24,8 @@ export function checkDraft(answer: string, original: Plan | undefined): CheckedD
   const ticked = new Map(original?.tasks.map(({ id, done }) => [id, done]));
   const wrong = drafted.tasks.find(({ id, done }) => done !== (ticked.get(id) ?? (original ? false : done)));
   if (wrong) {
-    throw new MycoError(
-      'PlanInvalid',
-      `${DRAFT_NAME}:${wrong.line}: the box of "${wrong.id}" is not as in the original.`,
-      {
-        hint: 'Keep each box as it is.',
-      },
-    );
+    const message = `${DRAFT_NAME}:${wrong.line}: the box of "${wrong.id}" is not as in the original.`;
+    throw new MycoError('PlanInvalid', message, { hint: 'Keep each box as it is.' });
   }
 
   const markdown = original ? withOriginal(written, drafted, original) : written;

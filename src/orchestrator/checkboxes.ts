@@ -12,13 +12,8 @@ export interface LandingResult {
 }
 
 /** Updates the checkboxes of a plan, and of the plans that it includes, to show which tasks have landed. */
-export function syncCheckboxes(
-  owner: Address,
-  resolvedPlan: ResolvedPlan,
-  outcome: LandingResult,
-  rollout: Rollout,
-): void {
-  const { name, path, tasks, landedBefore = [] } = resolvedPlan;
+export function syncCheckboxes(owner: Address, plan: ResolvedPlan, outcome: LandingResult, rollout: Rollout): void {
+  const { name, path, tasks, landedBefore = [] } = plan;
   const hasLanded = ({ id }: TaskSpec): boolean =>
     outcome.landed && rollout.state.tasks.get(childOf(owner, id))?.status === 'done';
 

@@ -28,8 +28,7 @@ export interface PlanFile {
 /** Reads a plan and every plan that it includes. An included path is relative to the folder of the plan that names it. */
 export function readPlanFile(name: string, cwd: string, order?: TaskOrdering): PlanFile {
   const project = repositoryAround(resolve(cwd)) ?? resolve(cwd);
-  const progress: ReadProgress = { cwd, project, plans: 0, bytes: 0 };
-  return readWithIncluded(name, progress, [], order);
+  return readWithIncluded(name, { cwd, project, plans: 0, bytes: 0 }, [], order);
 }
 
 /** What one call of `readPlanFile` has read so far. A plan that is included twice counts twice. */
@@ -40,27 +39,22 @@ interface ReadProgress {
   bytes: number;
 }
 
-function readWithIncluded(
-  name: string,
-  progress: ReadProgress,
-  includedBy: PlanFile[],
-  order?: TaskOrdering,
-): PlanFile {
+function readWithIncluded(name: string, progress: ReadProgress, parents: PlanFile[], order?: TaskOrdering): PlanFile {
   const { cwd, project } = progress;
   // The user may name a plan anywhere, but a plan of the project may include only the project's files.
-  const isNamedByProject = includedBy.some((outer) => rootFor(outer.path, project) === project);
+  const isNamedByProject = parents.some((outer) => rootFor(outer.path, project) === project);
   const named = resolve(cwd, name);
   const { path, bytes } = readPlanBytes(name, named, isNamedByProject ? project : rootFor(named, project));
   progress.plans++;
   progress.bytes += bytes.length;
-  if (progress.plans > MAX_PLANS || progress.bytes > MAX_TOTAL_BYTES || includedBy.length > MAX_INCLUDE_DEPTH) {
+  if (progress.plans > MAX_PLANS || progress.bytes > MAX_TOTAL_BYTES || parents.length > MAX_INCLUDE_DEPTH) {
     const limits = `${MAX_PLANS} files, ${MAX_TOTAL_BYTES / 1024 / 1024} MB or ${MAX_INCLUDE_DEPTH} levels`;
     throw new MycoError('PlanInvalid', `a plan and those that it includes may not exceed ${limits}.`, {
       hint: 'Run some of the included plans by themselves.',
     });
   }
-  if (includedBy.some((outer) => outer.path === path)) {
-    const cycle = [...includedBy.map(({ plan }) => plan.file), name].join(' includes ');
+  if (parents.some((outer) => outer.path === path)) {
+    const cycle = [...parents.map(({ plan }) => plan.file), name].join(' includes ');
     throw new MycoError('PlanInvalid', `a plan includes itself, in a cycle: ${cycle}.`, {
       hint: 'Remove one of those `plan` fields.',
     });
@@ -70,7 +64,7 @@ function readWithIncluded(
     if (!task.plan || task.done) continue;
     try {
       const inner = isAbsolute(task.plan) ? task.plan : join(dirname(name), task.plan);
-      file.included.set(task.id, readWithIncluded(inner, progress, [...includedBy, file]));
+      file.included.set(task.id, readWithIncluded(inner, progress, [...parents, file]));
     } catch (error) {
       throw atTaskLine(task, name, error);
     }

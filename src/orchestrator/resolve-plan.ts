@@ -129,12 +129,9 @@ export function commandsOf({ rules, tasks }: ResolvedPlan, configured: Rules): s
   const own = [rules.setup, rules.verify].filter(
     (command) => command !== NO_SETUP && command !== configured.setup && command !== configured.verify,
   );
-  return [
-    ...[...own, ...tasks.flatMap((task) => [task.run, task.verify === NO_GATE ? undefined : task.verify])].filter(
-      (command) => command !== undefined,
-    ),
-    ...tasks.flatMap(({ subplan }) => (subplan ? commandsOf(subplan, configured) : [])),
-  ];
+  const ofTasks = tasks.flatMap(({ run, verify }) => [run, verify === NO_GATE ? undefined : verify]);
+  const ofSubplans = tasks.flatMap(({ subplan }) => (subplan ? commandsOf(subplan, configured) : []));
+  return [...own, ...ofTasks, ...ofSubplans].filter((command) => command !== undefined);
 }
 
 /** The hosts that a task, or any task below it, may run on. */
@@ -158,10 +155,8 @@ async function chooseWorker(
   // A task that is a subplan gets a worker only if its result is rejected, and needs no model if none of its tasks does.
   if (subplan && !task.model && !task.role)
     return { role: role.name, model: subplan.tasks.find((spec) => spec.model)?.model };
-  const resolveFamily = async (wanted: string): Promise<string | undefined> =>
-    wanted.includes('/') ? wanted : modelOfFamily(wanted, await chooseModel(undefined, false));
-  return {
-    role: role.name,
-    model: await chooseModel(task.model ?? (role.model && (await resolveFamily(role.model))), isBudgeted),
-  };
+  const resolveFamily = async (name: string): Promise<string | undefined> =>
+    name.includes('/') ? name : modelOfFamily(name, await chooseModel(undefined, false));
+  const wanted = task.model ?? (role.model && (await resolveFamily(role.model)));
+  return { role: role.name, model: await chooseModel(wanted, isBudgeted) };
 }

@@ -26,10 +26,8 @@ export function selectTasks(plan: Plan, only?: string[]): Selection {
   const tasks = subgraph(plan.tasks, isWanted);
   const unselected = new Map(plan.tasks.filter((task) => !task.done && !isWanted(task)).map((task) => [task.id, task]));
   const own = [...skippedDependencyWarnings(plan.tasks.filter(isWanted), unselected), ...noCheckboxWarnings(tasks)];
-  return {
-    tasks,
-    warnings: [...plan.warnings, ...own, ...(tasks.length === 0 && !only ? allSetAsideWarnings(plan) : [])],
-  };
+  if (tasks.length === 0 && !only) own.push(...allSetAsideWarnings(plan));
+  return { tasks, warnings: [...plan.warnings, ...own] };
 }
 
 /** Warns of open dependencies that will not run. A dependency that is set aside counts only if the plan declares it explicitly. */

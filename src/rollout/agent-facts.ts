@@ -75,16 +75,13 @@ export function approvalKey({ callId, action }: { callId?: string; action: strin
   return callId ?? action;
 }
 
-export function newAgentFacts(
-  spawned: RecordOf<'agent.spawned'>,
-  parent: MutableAgentFacts | undefined,
-): MutableAgentFacts {
+export function newAgentFacts(spawned: RecordOf<'agent.spawned'>, paused: boolean): MutableAgentFacts {
   return {
     address: spawned.agent,
     spawned,
     model: spawned.model,
     effort: spawned.effort,
-    paused: parent?.paused ?? false,
+    paused,
     state: 'queued',
     thread: null,
     host: spawned.place?.host,
@@ -132,17 +129,10 @@ export function countTurn(agent: MutableAgentFacts, usage: Usage): void {
   if (promptTokens(usage) > 0) agent.contextTokens = promptTokens(usage) + usage.outputTokens;
 }
 
-export function endAssignment(
-  agent: MutableAgentFacts,
-  { outcome, tellsParent, seq, time }: RecordOf<'agent.ended'>,
-): void {
-  update(agent, {
-    state: outcome.status,
-    outcome,
-    lastEnd: { seq, time },
-    unsentOutcome: tellsParent ? outcome : undefined,
-    runSince: undefined,
-  });
+export function endAssignment(agent: MutableAgentFacts, record: RecordOf<'agent.ended'>): void {
+  const { outcome, tellsParent, seq, time } = record;
+  const unsentOutcome = tellsParent ? outcome : undefined;
+  update(agent, { state: outcome.status, outcome, lastEnd: { seq, time }, unsentOutcome, runSince: undefined });
   agent.calls.clear();
   agent.approvals.clear();
 }

@@ -9,7 +9,7 @@ import { decodeRecord, parsed, rolloutFile } from './replay.ts';
 const FIRST_GUESS_BYTES = 2048;
 
 /** As much of the first record as a later format can be expected to keep. */
-const labelSchema = z.object({
+const headerSchema = z.object({
   time: z.number(),
   version: z.number(),
   project: z.string(),
@@ -19,13 +19,13 @@ const labelSchema = z.object({
   fleet: z.object({}).optional(),
   forkOf: z.object({ session: z.string() }).optional(),
 });
-export type SessionHeader = z.infer<typeof labelSchema>;
+export type SessionHeader = z.infer<typeof headerSchema>;
 
 const lastLineSchema = stampSchema.extend({ type: z.literal('session.ended') });
 
 /** Undefined if the first line cannot be read. */
 export function readHeader(sessionFolder: string): SessionHeader | undefined {
-  return labelSchema.safeParse(lineAt(sessionFolder, 'start')).data;
+  return headerSchema.safeParse(lineAt(sessionFolder, 'start')).data;
 }
 
 /** Undefined unless the last line is whole, and is the end of the session. */

@@ -1,6 +1,6 @@
 import { isBug, messageOf } from '../core/errors.ts';
 import type { RecordOf, RolloutRecord } from './records.ts';
-import { damaged, stretchesOf } from './replay.ts';
+import { damaged, replayInBatches } from './replay.ts';
 import { SessionFold, type SessionState } from './state.ts';
 import { Transcripts } from './transcripts.ts';
 
@@ -29,8 +29,8 @@ export async function readHistory(
 ): Promise<History> {
   const transcripts = new Transcripts();
   let bytes = 0;
-  reading: for await (const stretch of stretchesOf(sessionFolder))
-    for (const [record, position] of stretch) {
+  reading: for await (const batch of replayInBatches(sessionFolder))
+    for (const [record, position] of batch) {
       try {
         state.apply(record);
       } catch (error) {

@@ -189,18 +189,8 @@ function takeBack(task: TaskFacts): void {
 function newTask(listing: EntryOf<'plan.started'>['tasks'][number], { options }: EntryOf<'plan.started'>): TaskFacts {
   const { task: address, id, title, after, state, gated = Boolean(options.verify) } = listing;
   const status = state === 'done' ? 'done' : 'pending';
-  return {
-    address,
-    id,
-    title,
-    after,
-    status,
-    open: state === 'open',
-    gated,
-    attempts: 0,
-    hasPrompt: false,
-    wasAskedAgain: false,
-  };
+  const open = state === 'open';
+  return { address, id, title, after, status, open, gated, attempts: 0, hasPrompt: false, wasAskedAgain: false };
 }
 
 function move(task: TaskFacts, { folder, host }: RecordOf<'task.moved'>): void {
@@ -220,13 +210,6 @@ function save(task: TaskFacts, { commit, submitted }: RecordOf<'task.saved'>): v
 }
 
 function sendBack(task: TaskFacts, rejection: RecordOf<'task.returned'>): void {
-  const { attempt, clashedWith = task.clashedWith, pendingMerge = task.pendingMerge } = rejection;
-  update(task, {
-    rejection: rejection,
-    attempts: attempt,
-    clashedWith,
-    pendingMerge,
-    submission: undefined,
-    takenBackFrom: undefined,
-  });
+  const { attempt: attempts, clashedWith = task.clashedWith, pendingMerge = task.pendingMerge } = rejection;
+  update(task, { rejection, attempts, clashedWith, pendingMerge, submission: undefined, takenBackFrom: undefined });
 }

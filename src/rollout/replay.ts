@@ -14,7 +14,7 @@ export interface RecordPosition {
   length: number;
 }
 
-type Placed = [RolloutRecord, RecordPosition];
+type RecordWithPosition = [RolloutRecord, RecordPosition];
 
 const CHUNK_BYTES = 1024 * 1024;
 
@@ -31,28 +31,31 @@ const lineSchema = stampSchema.extend({
 
 /**
  * Streams a session's records. A last line that has no end, or is not JSON, was torn by a crash and never acknowledged,
- * so it is not one of them. At the end of the file it asks `mayGrow`, and reads on if that resolves with true.
+ * so it is skipped. At the end of the file, reading continues if `mayGrow` resolves with true.
  */
-export async function* replay(sessionFolder: string, mayGrow?: () => Promise<boolean>): AsyncGenerator<Placed> {
-  for await (const stretch of stretchesOf(sessionFolder, mayGrow)) yield* stretch;
-}
-
-/** The same, for a reader that cannot spare a turn of the loop for each record. Each must be read to its end before the next. */
-export async function* stretchesOf(
+export async function* replay(
   sessionFolder: string,
   mayGrow?: () => Promise<boolean>,
-): AsyncGenerator<Iterable<Placed>> {
+): AsyncGenerator<RecordWithPosition> {
+  for await (const batch of replayInBatches(sessionFolder, mayGrow)) yield* batch;
+}
+
+/** Like `replay`, but faster, since there is no `await` for each record. Read each batch to its end before taking the next. */
+export async function* replayInBatches(
+  sessionFolder: string,
+  mayGrow?: () => Promise<boolean>,
+): AsyncGenerator<Iterable<RecordWithPosition>> {
   const lines = new LineSplitter();
   let [seq, offset, start] = [0, 0, 0];
   let torn: MycoError | undefined;
-  function* recordsIn(chunk: Buffer): Generator<Placed> {
+  function* recordsIn(chunk: Buffer): Generator<RecordWithPosition> {
     for (const line of lines.push(chunk)) {
       if (torn) throw torn;
-      const place = { seq: ++seq, offset, length: line.length + 1 };
-      offset += place.length;
+      const position = { seq: ++seq, offset, length: line.length + 1 };
+      offset += position.length;
       const json = parsed(line);
       if (json === undefined) torn = damaged(sessionFolder, seq, 'it is not JSON.');
-      else yield [decodeRecord(sessionFolder, json, seq), place];
+      else yield [decodeRecord(sessionFolder, json, seq), position];
     }
     if (torn && lines.pendingBytes > 0) throw torn;
   }
@@ -69,7 +72,7 @@ export function parsed(line: Buffer): unknown {
   return parseJson(line.toString(), z.unknown());
 }
 
-/** `number` is that of the line, which must be the record's own. */
+/** Throws if the record is damaged, or if its `seq` is not `number`, the number of its line. */
 export function decodeRecord(sessionFolder: string, json: unknown, number: number): RolloutRecord {
   if (number === 1) refuseNewerFormat(sessionFolder, json);
   try {
@@ -89,7 +92,7 @@ export function damaged(sessionFolder: string, number: number, reason: string): 
   return new MycoError('RolloutUnreadable', message, { hint: number > 1 ? rescue : undefined });
 }
 
-/** Nothing else can be assumed of a later format, so this is looked at first. */
+/** The version is checked first, because the rest of a newer format may not parse. */
 function refuseNewerFormat(sessionFolder: string, header: unknown): void {
   const version = z.object({ version: z.number() }).safeParse(header).data?.version ?? FORMAT_VERSION;
   if (version <= FORMAT_VERSION) return;

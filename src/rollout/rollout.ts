@@ -74,9 +74,9 @@ export class Rollout {
     const body = this.options.redact(json);
     const recorded = body === json ? entry : (JSON.parse(body) as E);
     const record: RolloutRecord = { seq: this.state.lastSeq + 1, time: this.options.now(), ...recorded };
-    const { place, written, durable } = this.writer.append(record, body);
+    const { position, written, durable } = this.writer.append(record, body);
     this.fold.apply(record);
-    this.transcripts.add(record, place);
+    this.transcripts.add(record, position);
 
     const published = durable.then(
       () => this.#publish(record),

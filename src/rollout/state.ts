@@ -106,8 +106,9 @@ export class SessionFold extends PlanRecords {
 
       case 'agent.spawned': {
         const parent = this.agents.get(parentOf(record.agent) ?? '');
-        this.agents.set(record.agent, newAgentFacts(record, parent));
-        this.#markCallCarriedOut(parent, record.callId, record.agent, true);
+        this.agents.set(record.agent, newAgentFacts(record, parent?.paused ?? false));
+        const call = parent?.calls.get(record.callId ?? '');
+        if (call) this.#markCarriedOut(call, record.agent, true);
         break;
       }
       case 'agent.started':
@@ -229,20 +230,14 @@ export class SessionFold extends PlanRecords {
     const { from, to, kind, callId } = mail;
     const [sender, reader, task] = [this.agents.get(from), this.agent(to), this.tasks.get(to)];
     receiveMail(reader, mail);
-    this.#markCallCarriedOut(sender, callId, to, kind === 'assignment');
+    const call = sender?.calls.get(callId ?? '');
+    if (call) this.#markCarriedOut(call, to, kind === 'assignment');
     if (reader.steering.length > 0) this.steered.add(reader);
     if (sender && kind === 'outcome') sender.unsentOutcome = undefined;
     if (task && from === MYCO && kind === 'assignment') noteAssignment(task);
   }
 
-  #markCallCarriedOut(
-    caller: MutableAgentFacts | undefined,
-    callId: string | undefined,
-    reached: Address,
-    isSpawn: boolean,
-  ): void {
-    const call = caller?.calls.get(callId ?? '');
-    if (!call) return;
+  #markCarriedOut(call: { reached?: Address }, reached: Address, isSpawn: boolean): void {
     call.reached = reached;
     if (isSpawn) this.spawnCount++;
   }

@@ -11,25 +11,22 @@ import type { RolloutRecord } from './records.ts';
 
 const LONGEST_INLINE_RECORD = 64 * 1024;
 
-/** Says when each record is `written` and `durable`, to whoever measures that. */
+/** Tells benchmarks when each record is `written` and `durable`. */
 const progress = channel('myco:rollout');
 
 /** Appends lines to a rollout with group commit: each is written at once, and all that are written during one fdatasync share the next. */
 export class RolloutWriter {
-  readonly folder: string;
-  readonly #file: FileHandle;
-  #size: number;
   /** Set while lines wait behind a blob. After a failure it stays set, so that every later line fails too and the file has no gap. */
   #backlog: Promise<void> | undefined;
   #synced: Promise<void> = Promise.resolve();
   #durable: Promise<void> = Promise.resolve();
   #isSyncDue = false;
 
-  private constructor(folder: string, file: FileHandle, size: number) {
-    this.folder = folder;
-    this.#size = size;
-    this.#file = file;
-  }
+  private constructor(
+    readonly folder: string,
+    private readonly file: FileHandle,
+    private size: number,
+  ) {}
 
   static async create(folder: string): Promise<RolloutWriter> {
     try {
@@ -53,7 +50,7 @@ export class RolloutWriter {
         await writeDurably(torn, rest);
         await file.truncate(size);
       }
-      // Its last writer may have died before it synced records that are now going to be acted on.
+      // The last writer may have died without syncing records that are about to be acted on.
       await file.datasync();
       return { writer: new RolloutWriter(folder, file, size), torn };
     } catch (error) {
@@ -71,18 +68,18 @@ export class RolloutWriter {
   append(
     { seq, time, origin, type }: RolloutRecord,
     body: string,
-  ): { place: RecordPosition; written: Promise<void>; durable: Promise<void> } {
+  ): { position: RecordPosition; written: Promise<void>; durable: Promise<void> } {
     const appendedAt = performance.now();
     const blob = body.length > LONGEST_INLINE_RECORD ? blobName(body) : undefined;
     const line = blob
       ? `${JSON.stringify({ seq, time, origin, type, blob })}\n`
       : `{"seq":${seq},"time":${time},${body.slice(1)}\n`;
-    const place = { seq, offset: this.#size, length: Buffer.byteLength(line) };
-    this.#size += place.length;
+    const position = { seq, offset: this.size, length: Buffer.byteLength(line) };
+    this.size += position.length;
 
     const write = (): void => {
       // To the page cache, which takes less time than handing it to another thread would.
-      appendFileSync(this.#file.fd, line);
+      appendFileSync(this.file.fd, line);
       progress.publish({ stage: 'written', appendedAt });
     };
     const written = this.#inOrder(write, blob ? () => writeBlob(this.folder, blob, body) : undefined);
@@ -92,24 +89,24 @@ export class RolloutWriter {
         () => progress.publish({ stage: 'durable', appendedAt }),
         (error: unknown) => Promise.reject(unwritable(this.folder, error)),
       );
-    return { place, written, durable: this.#durable };
+    return { position, written, durable: this.#durable };
   }
 
-  async read(places: readonly RecordPosition[]): Promise<RolloutRecord[]> {
-    if (places.length > 0) await this.#durable;
+  async read(positions: readonly RecordPosition[]): Promise<RolloutRecord[]> {
+    if (positions.length > 0) await this.#durable;
     return Promise.all(
-      places.map(async ({ seq, offset, length }) => {
+      positions.map(async ({ seq, offset, length }) => {
         const line = Buffer.alloc(length);
-        await this.#file.read(line, 0, length, offset);
+        await this.file.read(line, 0, length, offset);
         return decodeRecord(this.folder, parsed(line), seq);
       }),
     );
   }
 
-  /** Whoever appended has already been told of a failure. */
+  /** Does not throw for a failed write, which `append` has already reported. */
   async close(): Promise<void> {
     await Promise.allSettled([this.#durable]);
-    await this.#file.close();
+    await this.file.close();
   }
 
   /** Calls `write` now, unless it must wait for `first` or for an earlier line. */
@@ -136,7 +133,7 @@ export class RolloutWriter {
     return (this.#synced = this.#synced.then(async () => {
       await endOfTurn();
       this.#isSyncDue = false;
-      await this.#file.datasync().catch((error: Error) => {
+      await this.file.datasync().catch((error: Error) => {
         this.#backlog = this.#synced;
         throw error;
       });

@@ -61,10 +61,8 @@ export class ActivityLog {
         return this.#child('agent', event).debug({ status: event.outcome.status }, 'assignment ended');
       case 'agent.retry': {
         const { code, message: reason } = event.error;
-        return this.#child('retry', event).warn(
-          { code, reason, waitMs: event.waitMs },
-          'model request will be retried',
-        );
+        const fields = { code, reason, waitMs: event.waitMs };
+        return this.#child('retry', event).warn(fields, 'model request will be retried');
       }
       case 'agent.restarted':
       case 'host.restarted':

@@ -33,12 +33,8 @@ export async function startChat({ signal, ...options }: ChatOptions): Promise<Ru
       if (root.assignment || root.assignedBelow > 0) interrupt.abort();
       await supervisor.finish();
       const { outcome } = rollout.state.agent(ROOT);
-      return {
-        status: 'done',
-        text: outcome?.status === 'done' ? outcome.summary : '',
-        landed: false,
-        resumable: false,
-      };
+      const text = outcome?.status === 'done' ? outcome.summary : '';
+      return { status: 'done', text, landed: false, resumable: false };
     };
   };
 

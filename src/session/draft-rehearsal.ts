@@ -5,14 +5,14 @@ import { MycoError, type ErrorInfo } from '../core/errors.ts';
 import { resolvePlan } from '../orchestrator/resolve-plan.ts';
 import type { Orchestrator } from '../orchestrator/orchestrator.ts';
 import type { Plan } from '../plan/plan.ts';
+import { contextWithoutModels } from './plan.ts';
 import { failureOf } from './plan-rehearsal.ts';
 import type { Session } from './session.ts';
 
+type Scratch = Awaited<ReturnType<Orchestrator['scratch']>>;
+
 /** Undefined where there can be no worktree, as outside git or before the first commit. The planner then only reads. */
-export async function openScratch({
-  preflight,
-  orchestrator,
-}: Session): Promise<Awaited<ReturnType<Orchestrator['scratch']>> | undefined> {
+export async function openScratch({ preflight, orchestrator }: Session): Promise<Scratch | undefined> {
   if (!preflight.locations.inGit) return undefined;
   try {
     return await (await orchestrator()).scratch();
@@ -30,19 +30,9 @@ export async function rehearse(
   session: Session,
 ): Promise<ErrorInfo | undefined> {
   const { preflight, rollout, stopped } = session;
-  const { cwd, project } = preflight.locations;
-  const { settings } = preflight.config;
-  const file = { path: resolve(cwd, output ?? 'plan.md'), plan, included: new Map() };
-  const resolvedPlan = await resolvePlan(file, {}, settings.orchestrate, {
-    project,
-    cwd,
-    roles: await preflight.roles(),
-    chooseModel: async (name = '') => name,
-    depth: settings.limits.depth,
-    isBudgeted: false,
-    warn: () => undefined,
-    checkHost: (name) => void preflight.hosts.settingsOf(name),
-  });
+  const file = { path: resolve(preflight.locations.cwd, output ?? 'plan.md'), plan, included: new Map() };
+  const context = { ...(await contextWithoutModels(preflight)), warn: () => undefined };
+  const resolvedPlan = await resolvePlan(file, {}, preflight.config.settings.orchestrate, context);
   const orchestrator = await session.orchestrator();
   // A `run` command is not rehearsed, and so needs no approval yet.
   const tasks = resolvedPlan.tasks.map((task) => ({ ...task, run: undefined }));

@@ -9,13 +9,12 @@ import {
 } from '../context/planner-prompts.ts';
 import { plannerRole } from '../context/roles.ts';
 import { MYCO, ROOT } from '../core/address.ts';
-import { expectedMessage, isExpected, MycoError, type ErrorInfo } from '../core/errors.ts';
+import { expectedMessage, isExpected, MycoError, orElse, type ErrorInfo } from '../core/errors.ts';
 import { text } from '../core/messages.ts';
 import { checkDraft, type CheckedDraft } from '../orchestrator/check-draft.ts';
-import { readPlanFile, rereadPlan } from '../orchestrator/plan-file.ts';
+import { readPlanFile, rereadPlan, type PlanFile } from '../orchestrator/plan-file.ts';
 import { decodeLines } from '../core/encoding.ts';
 import { chainLengths } from '../plan/graph.ts';
-import type { Plan } from '../plan/plan.ts';
 import type { Ending, EntryOf } from '../rollout/records.ts';
 import { openScratch, rehearse } from './draft-rehearsal.ts';
 import { checkOptions, type DraftOptions } from './options.ts';
@@ -58,11 +57,8 @@ export async function prepareDraft(
   const original = source === undefined ? undefined : readPlanFile(source, cwd).plan;
   const scratch = await openScratch(session);
   const systemPrompt = plannerPrompt(project, scratch?.place.folder, preflight.config.settings.sandbox);
-  const setup = {
-    role: plannerRole(systemPrompt, scratch !== undefined),
-    model,
-    place: scratch?.place ?? { folder: project },
-  };
+  const role = plannerRole(systemPrompt, scratch !== undefined);
+  const setup = { role, model, place: scratch?.place ?? { folder: project } };
 
   const work: Work = async () => {
     const root = await startRoot(session, setup, prompt);
@@ -99,30 +95,26 @@ function outputDraft(
   output: string | undefined,
   { preflight, rollout }: Session,
 ): Ending {
-  const done = { status: 'done', landed: false, resumable: false } as const;
-  if (output === undefined) return { ...done, text: markdown.trimEnd() };
+  const printed: Ending = { status: 'done', landed: false, resumable: false, text: markdown.trimEnd() };
+  if (output === undefined) return printed;
   try {
     writeFileSync(resolve(preflight.locations.cwd, output), markdown, { flag: 'wx' });
   } catch (error) {
     rollout.warn(`The plan is printed, since ${output} could not be created: ${expectedMessage(error)}`);
-    return { ...done, text: markdown.trimEnd() };
+    return printed;
   }
   const longest = [...chainLengths(plan.tasks).values()].reduce((most, length) => Math.max(most, length), 0);
   const shape = `${plan.tasks.length} ${plan.tasks.length === 1 ? 'task' : 'tasks'}, with a longest chain of ${longest}`;
-  return { ...done, text: `Wrote ${output}: ${shape}. Read it; \`myco orchestrate --dry-run\` shows how it will run.` };
+  const report = `Wrote ${output}: ${shape}. Read it; \`myco orchestrate --dry-run\` shows how it will run.`;
+  return { ...printed, text: report };
 }
 
 /** One word that ends in `.md` is meant as a file even if there is none, and must not be taken for a goal. */
 function isPlanFile(goal: string, cwd: string): boolean {
-  try {
-    return /^\S+\.(md|markdown)$/i.test(goal) || statSync(resolve(cwd, goal)).isFile();
-  } catch (error) {
-    if (!isExpected(error)) throw error;
-    return false;
-  }
+  return /^\S+\.(md|markdown)$/i.test(goal) || orElse(false, () => statSync(resolve(cwd, goal)).isFile());
 }
 
-function assignmentFor({ path, plan }: { path: string; plan: Plan }): string {
+function assignmentFor({ path, plan }: PlanFile): string {
   const tasks = plan.tasks.filter(({ optionalReason, done }) => done || !optionalReason);
   return draftFromPlan(plan.file, decodeLines(rereadPlan(plan.file, path)).join('\n'), tasks);
 }
@@ -142,9 +134,6 @@ function refuseIfTaken(output: string, cwd: string): void {
 
 function stillInvalid({ message }: MycoError): MycoError {
   const hint = '`myco logs` shows its drafts. Try again, or with another `--model`.';
-  return new MycoError(
-    'PlanInvalid',
-    `The model's draft is still not valid after ${MAX_CORRECTIONS} corrections: ${message}`,
-    { hint },
-  );
+  const problem = `The model's draft is still not valid after ${MAX_CORRECTIONS} corrections: ${message}`;
+  return new MycoError('PlanInvalid', problem, { hint });
 }

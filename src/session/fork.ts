@@ -54,11 +54,8 @@ export async function forkSession(options: ForkOptions): Promise<Fork> {
   const { at = state.lastSeq } = options;
   if (at > state.lastSeq) {
     const hint = '`myco logs --json` shows the `seq` of each record.';
-    throw new MycoError(
-      'UsageInvalid',
-      `--at is ${at}, but session ${original.id} has only ${state.lastSeq} records.`,
-      { hint },
-    );
+    const message = `--at is ${at}, but session ${original.id} has only ${state.lastSeq} records.`;
+    throw new MycoError('UsageInvalid', message, { hint });
   }
 
   const fork = sessionRef(locations.home, newSessionId());
@@ -87,12 +84,8 @@ export async function forkSession(options: ForkOptions): Promise<Fork> {
 
 async function copyRollout(original: SessionRef, fork: SessionRef, folder: string, at: number): Promise<SessionState> {
   let time = Date.now();
-  const rollout = await Rollout.create(folder, {
-    now: () => time,
-    redact: (words) => words,
-    onRecord: ignore,
-    onFailure: ignore,
-  });
+  const redact = (words: string): string => words;
+  const rollout = await Rollout.create(folder, { now: () => time, redact, onRecord: ignore, onFailure: ignore });
   try {
     let unsynced = 0;
     for await (const [record, { length }] of replay(original.folder)) {

@@ -46,15 +46,10 @@ export async function answerMeta(agent: LiveAgent, request: MetaRequest, deps: M
   }
   if (action === 'list') {
     const sessions = (await listSummaries(locations.home, locations.project)).slice(0, MOST_LISTED);
-    const lines = sessions.map((each) =>
-      [
-        each.id,
-        new Date(each.startedAt).toISOString().slice(0, 16),
-        each.status,
-        each.title,
-        ...each.pullRequests,
-      ].join('  '),
-    );
+    const lines = sessions.map((each) => {
+      const started = new Date(each.startedAt).toISOString().slice(0, 16);
+      return [each.id, started, each.status, each.title, ...each.pullRequests].join('  ');
+    });
     return [`This is ${ref.id}.`, ...lines].join('\n');
   }
   const session = looksElsewhere ? await findSessionRef(locations, request.session) : ref;
@@ -65,13 +60,8 @@ export async function answerMeta(agent: LiveAgent, request: MetaRequest, deps: M
 
 function describe({ id }: SessionRef, state: SessionState, agent: Address): string {
   const { title, pullRequests, worktrees } = state.meta;
-  return JSON.stringify({
-    session: id,
-    title,
-    pull_requests: pullRequests,
-    worktrees,
-    scratchpad: state.agent(agent).scratchpad,
-  });
+  const { scratchpad } = state.agent(agent);
+  return JSON.stringify({ session: id, title, pull_requests: pullRequests, worktrees, scratchpad });
 }
 
 async function transcriptPage(

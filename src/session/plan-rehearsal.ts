@@ -20,10 +20,7 @@ export async function startCheck(options: PlanOptions): Promise<Run> {
   const file = readPlanFile(options.plan, options.cwd ?? process.cwd(), options.order);
   const preflight = new Preflight(options);
   const isolated = usesWorktrees(options, preflight);
-  const resolvedPlan = await resolveUserPlan(file, options, preflight, {
-    chooseModel: async (name = '') => name,
-    checkHost: (name) => void preflight.hosts.settingsOf(name),
-  });
+  const resolvedPlan = await resolveUserPlan(file, options, preflight);
 
   const run = await startSession(preflight, options, { title: `Check: ${options.plan}` }, async (session) => {
     const orchestrator = await session.orchestrator();
@@ -56,11 +53,9 @@ export function failureOf(results: BaseResult[]): ErrorInfo | undefined {
 
 function asRedBase(error: ErrorInfo): ErrorInfo {
   const message = `${error.message} It does so before any task has run.`;
-  return {
-    ...error,
-    message,
-    hint: 'A run would leave that to its first worker. If that is not what you want, mend it, or correct the command.',
-  };
+  const hint =
+    'A run would leave that to its first worker. If that is not what you want, mend it, or correct the command.';
+  return { ...error, message, hint };
 }
 
 function endingOf({ name, tasks }: ResolvedPlan, results: BaseResult[]): Ending {

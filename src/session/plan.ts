@@ -30,10 +30,7 @@ export async function startPlan(options: PlanOptions): Promise<Run> {
   const { cwd, project } = preflight.locations;
   if (isolated && cwd !== project)
     preflight.notify('info', 'Workers and gates start at the root of the repository, not in this folder.');
-  const resolvedPlan = await resolveUserPlan(file, options, preflight, {
-    chooseModel: modelChooser(preflight.model),
-    checkHost: (name) => void preflight.hosts.settingsOf(name),
-  });
+  const resolvedPlan = await resolveUserPlan(file, options, preflight, { chooseModel: modelChooser(preflight.model) });
 
   return startSession(preflight, options, { title: options.plan, plan: file.path }, (session) => {
     recordResolvedPlan(ROOT, resolvedPlan, isolated, session.rollout);
@@ -46,23 +43,31 @@ export async function resolveUserPlan(
   file: PlanFile,
   options: PlanOptions,
   preflight: Preflight,
-  lookups: Pick<ResolveContext, 'chooseModel' | 'checkHost'>,
+  lookups?: Partial<Pick<ResolveContext, 'chooseModel' | 'checkHost'>>,
 ): Promise<ResolvedPlan> {
   const { locations, config, warn } = preflight;
   const open = options.again ? file : await withoutLanded(file, { locations, env: config.toolEnv });
-  const resolvedPlan = await resolvePlan(open, options, config.settings.orchestrate, {
-    ...lookups,
-    project: locations.project,
-    cwd: locations.cwd,
-    roles: await preflight.roles(),
-    depth: config.settings.limits.depth,
-    warn,
-    isBudgeted: options.budget !== undefined,
-  });
+  const context = { ...(await contextWithoutModels(preflight)), ...lookups, isBudgeted: options.budget !== undefined };
+  const resolvedPlan = await resolvePlan(open, options, config.settings.orchestrate, context);
   const earlier = resolvedPlan.tasks.length > 0 ? await sessionsOfPlan(locations, file.path) : [];
   const reminder = earlier.map(reminderOf).find(Boolean);
   if (reminder) warn(reminder);
   return resolvedPlan;
+}
+
+/** A context for `resolvePlan` that takes each model's name as it is written, and so needs no key. */
+export async function contextWithoutModels(preflight: Preflight): Promise<ResolveContext> {
+  const { locations, config, hosts, warn } = preflight;
+  return {
+    project: locations.project,
+    cwd: locations.cwd,
+    roles: await preflight.roles(),
+    chooseModel: async (name = '') => name,
+    depth: config.settings.limits.depth,
+    isBudgeted: false,
+    warn,
+    checkHost: (name) => void hosts.settingsOf(name),
+  };
 }
 
 /** Registers the modelless root of a plan, and begins its assignment in `folder`. */
@@ -88,10 +93,8 @@ export async function preparePlan(
   const plan = await (await orchestrator()).prepare(ROOT, resolvedPlan, isolated);
   for (const warning of plan.warnings) rollout.warn(warning);
   return async () => {
-    const { root, signal, end } = beginRootAssignment(
-      session,
-      isolated ? preflight.locations.project : preflight.locations.cwd,
-    );
+    const { project, cwd } = preflight.locations;
+    const { root, signal, end } = beginRootAssignment(session, isolated ? project : cwd);
     const running = plan.run(root, signal);
     if (steer) {
       const undelivered = (error: unknown): void =>

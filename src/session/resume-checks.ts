@@ -20,9 +20,8 @@ export function refuseIfNotResumable({ header: { id, cwd, plan }, state }: Histo
   if (!hasWork) {
     const hint = plan === undefined ? 'Give it one with `-p PROMPT`.' : 'Run the plan again.';
     const what = plan === undefined ? 'prompt' : 'plan';
-    throw new MycoError('UsageInvalid', `Session ${id} ends before its ${what} is on record, so nothing was done.`, {
-      hint,
-    });
+    const message = `Session ${id} ends before its ${what} is on record, so nothing was done.`;
+    throw new MycoError('UsageInvalid', message, { hint });
   }
   if (prompt !== undefined && plan !== undefined && state.plans.get(ROOT)?.ending) {
     const hint = 'Leave out -p, or start a new session with `myco -p PROMPT`.';

@@ -29,10 +29,8 @@ export async function resumeSession(options: ResumeOptions): Promise<Run> {
     return ending?.resumable === false ? finishedRun(ref, await readHistory(ref.folder), ending) : undefined;
   };
   const attachments = options.attach?.length ? await loadAttachments(options, new Preflight(options)) : [];
-  return reopenSession(options, (session) => prepareResumed(session, prompt, attachments), {
-    report,
-    check: (history) => refuseIfNotResumable(history, prompt),
-  });
+  const check = (history: History): void => refuseIfNotResumable(history, prompt);
+  return reopenSession(options, (session) => prepareResumed(session, prompt, attachments), { report, check });
 }
 
 interface ReopenHooks {
@@ -82,15 +80,8 @@ export async function reopenSession(
       recordResume(rollout, preflight.sessionSettings).catch(fallBackTo(undefined));
       return rollout;
     };
-    launch = {
-      ref,
-      preflight,
-      options,
-      isResumed: true,
-      unlock,
-      openRollout,
-      prepare: (session) => restoreAndPrepare(session, prepare),
-    };
+    const restoreFirst = (session: Session): Promise<Work> => restoreAndPrepare(session, prepare);
+    launch = { ref, preflight, options, isResumed: true, unlock, openRollout, prepare: restoreFirst };
   } catch (error) {
     await unlock();
     throw error;

@@ -89,15 +89,8 @@ export async function launchSession(launch: SessionLaunch): Promise<Run> {
     closers.push(onAbort(launch.options.signal, () => stopper.cancel('The run was interrupted.')));
     const result = ending.finally(close).then((end) => resultOf(id, rollout.state, end));
     const kind = rollout.state.header?.plan === undefined ? 'prompt' : 'plan';
-    return {
-      id,
-      folder,
-      kind,
-      tree,
-      tasks: () => tasksOf(rollout.state, Date.now()),
-      subscribe: events.subscribe,
-      result,
-    };
+    const tasks: Run['tasks'] = () => tasksOf(rollout.state, Date.now());
+    return { id, folder, kind, tree, tasks, subscribe: events.subscribe, result };
   } catch (error) {
     await close();
     throw error;
@@ -111,6 +104,7 @@ async function assemble(
   closers: (() => unknown)[],
 ): Promise<Session> {
   const { ref, preflight, isResumed } = launch;
+  const { locations, hosts, warn } = preflight;
   const { secrets, toolEnv, settings } = preflight.config;
   const redact = redactor(secrets);
   const roles = await preflight.roles();
@@ -128,9 +122,8 @@ async function assemble(
   closers.push(closeLog, () => activityLog.close());
   logger.info({ session: ref.id, pid: process.pid, node: process.version, platform: process.platform }, 'started');
 
-  const { locations, hosts: directory } = preflight;
   const hostPool = new HostPool({
-    config: directory,
+    config: hosts,
     locations,
     session: ref,
     program: HOST_PROGRAM,
@@ -147,58 +140,32 @@ async function assemble(
     },
     onGivenUp: halt,
   });
-  closers.push(
-    () => hostPool.close(),
-    onAbort(signal, () => hostPool.beginClose()),
-  );
-  const hooks = new Hooks({
-    hooks: settings.hooks,
-    session: ref.id,
-    project: locations.project,
-    api: hostPool.local.api,
-    redact,
-    warn: preflight.warn,
-  });
+  closers.push(() => hostPool.close());
+  closers.push(onAbort(signal, () => hostPool.beginClose()));
+  const { api } = hostPool.local;
+  const hooks = new Hooks({ hooks: settings.hooks, session: ref.id, project: locations.project, api, redact, warn });
   events.subscribe({ onEvent: (event) => event.type === 'task.ended' && hooks.taskEnded(event) });
-  const sandbox = new Sandbox({
-    settings,
-    locations,
-    identityFiles: directory.identityFiles,
-    warnOnce: rollout.warnOnce,
-  });
-  closers.push(
-    () => sandbox.close(),
-    () => hostPool.beginClose(),
-  );
+  const sandbox = new Sandbox({ settings, locations, identityFiles: hosts.identityFiles, warnOnce: rollout.warnOnce });
+  closers.push(() => sandbox.close());
+  closers.push(() => hostPool.beginClose());
   const extensions = await loadExtensions(preflight);
   closers.push(() => extensions.mcp?.close());
   const shards = new Shards(SHARD_PROGRAM, stallSeconds);
   closers.push(() => shards.close());
 
   const onFault = (error: unknown): void => logger.error({ err: error }, 'fault');
+  const parts = { ref, preflight, roles, rollout, hostPool, sandbox, extensions, hooks, shards, recentEvents, redact };
   const services = wireAgents({
-    ref,
-    preflight,
-    roles,
+    ...parts,
     attended: launch.options.attended ?? false,
     isResumed,
-    rollout,
-    hostPool,
-    sandbox,
-    extensions,
-    hooks,
-    shards,
-    recentEvents,
-    redact,
     onPaused: pause,
     onRequestStep: activityLog.onRequestStep,
     onFault,
   });
   events.textSource = redactedText(services.supervisor, events, secrets);
-  closers.push(
-    () => services.hostTools.close(),
-    () => services.requests.close(),
-  );
+  closers.push(() => services.hostTools.close());
+  closers.push(() => services.requests.close());
   return { ...services, id: ref.id, preflight, rollout, hostPool, hooks, halt, stopped: signal, onFault };
 }
 
@@ -224,12 +191,9 @@ async function runToEnd(
   await supervisor.finish();
   await rollout.synced().then(() => hooks.settled(), fallBackTo(undefined));
   unhook();
-  return recordEnding(id, rollout, stopper.stop ? endingOfStop(id, rollout.state, stopper.stop) : workEnding);
-}
-
-/** Writes the last record. If that fails, the session is reported as stopped and resumable. */
-function recordEnding(session: string, rollout: Rollout, ending: Ending): Promise<Ending> {
+  const ending = stopper.stop ? endingOfStop(id, rollout.state, stopper.stop) : workEnding;
   const recorded = recordSessionEnd<Promise<Ending>>(rollout, ending);
   rollout.seal(() => false);
-  return recorded.catch((error: unknown) => endingOfFailure(session, rollout.state, error));
+  // If the last record cannot be written, the session is reported as stopped and resumable.
+  return recorded.catch((error: unknown) => endingOfFailure(id, rollout.state, error));
 }

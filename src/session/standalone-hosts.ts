@@ -11,12 +11,12 @@ const ignore = (): void => undefined;
 
 /**
  * Hosts for a command that runs no session. As in a session, they get no keys. With the `id` of a stopped session they use its
- * folders, and with its `mark`, connecting to a host ends whatever that session left running there.
+ * folders, and with its `tagPrefix`, connecting to a host ends whatever that session left running there.
  */
 export function standaloneHosts(
   locations: Locations,
   config: Config,
-  { id = randomUUID(), mark = `errand-${id}` }: { id?: string; mark?: string } = {},
+  { id = randomUUID(), tagPrefix = `errand-${id}` }: { id?: string; tagPrefix?: string } = {},
 ): HostPool {
   return new HostPool({
     config: new HostConfig(config, locations),
@@ -24,7 +24,7 @@ export function standaloneHosts(
     session: sessionRef(locations.home, id),
     program: HOST_PROGRAM,
     env: config.toolEnv,
-    tagPrefix: mark,
+    tagPrefix,
     stallSeconds: config.settings.limits.stall_seconds,
     log: ignore,
     onRestart: ignore,

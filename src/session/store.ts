@@ -4,7 +4,7 @@ import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { customAlphabet } from 'nanoid';
 import type { Locations } from '../config/locations.ts';
-import { errnoOf, MycoError } from '../core/errors.ts';
+import { errnoOf, fallBackTo, MycoError } from '../core/errors.ts';
 import { someOf } from '../core/text.ts';
 import { readEnding, readHeader, type SessionHeader } from '../rollout/first-and-last.ts';
 import { readMeta } from '../rollout/meta-file.ts';
@@ -71,18 +71,14 @@ export async function sessionsOfPlan({ home, project }: Locations, plan: string)
 export async function findSessionRef({ home, project }: Locations, prefix?: string): Promise<SessionRef> {
   if (prefix !== undefined) {
     const matches = (await sessionIds(home)).filter((id) => id.startsWith(prefix));
-    return sessionRef(
-      home,
-      onlyOne(matches, `start with "${prefix}"`) ??
-        notFound(`No session in ${home} starts with "${prefix}".`, '`myco sessions --all` lists them.'),
-    );
+    const id = onlyOne(matches, `start with "${prefix}"`);
+    if (!id) notFound(`No session in ${home} starts with "${prefix}".`, '`myco sessions --all` lists them.');
+    return sessionRef(home, id);
   }
   const ours = await listSummaries(home, project);
   const live = ours.filter(({ status }) => status === 'live').map(({ id }) => id);
-  return sessionRef(
-    home,
-    onlyOne(live, 'are live in this project') ?? ours[0]?.id ?? notFound(`No session has been started in ${project}.`),
-  );
+  const id = onlyOne(live, 'are live in this project') ?? ours[0]?.id;
+  return sessionRef(home, id ?? notFound(`No session has been started in ${project}.`));
 }
 
 async function readHeaders(home: string, project: string | undefined): Promise<[SessionRef, SessionHeader][]> {
@@ -129,11 +125,7 @@ function notFound(message: string, hint?: string): never {
 }
 
 async function sessionIds(home: string): Promise<string[]> {
-  try {
-    const entries = await readdir(join(home, 'sessions'), { withFileTypes: true });
-    return entries.filter((entry) => entry.isDirectory() && !entry.name.startsWith('.')).map((entry) => entry.name);
-  } catch (error) {
-    if (['ENOENT', 'ENOTDIR'].includes(errnoOf(error) ?? '')) return [];
-    throw error;
-  }
+  const isMissing = (error: unknown): boolean => ['ENOENT', 'ENOTDIR'].includes(errnoOf(error) ?? '');
+  const entries = await readdir(join(home, 'sessions'), { withFileTypes: true }).catch(fallBackTo([], isMissing));
+  return entries.filter((entry) => entry.isDirectory() && !entry.name.startsWith('.')).map((entry) => entry.name);
 }

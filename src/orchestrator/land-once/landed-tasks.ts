@@ -11,7 +11,7 @@ import { replay } from '../../rollout/replay.ts';
 import { sessionRef } from '../../rollout/session-folder.ts';
 import type { PlanFile } from '../plan-file.ts';
 import { readTaskCommits, type TaskCommit } from './task-commits.ts';
-import { TaskHistory, type Match } from './task-history.ts';
+import { TaskHistory, VERDICTS, type Match } from './task-history.ts';
 import { taskKey } from './task-key.ts';
 
 const MOST_NAMED = 10;
@@ -50,11 +50,8 @@ export async function withoutLanded(file: PlanFile, checkout: UserCheckout): Pro
     ...plan.tasks.flatMap(({ id, done }) => (done ? [] : id)),
     ...[...included.values()].flatMap(idsOf),
   ];
-  return markLandedDone(
-    file,
-    new TaskHistory(await readKeyedCommits(idsOf(file), checkout)),
-    checkout.locations.project,
-  );
+  const history = new TaskHistory(await readKeyedCommits(idsOf(file), checkout));
+  return markLandedDone(file, history, checkout.locations.project);
 }
 
 function markLandedDone(file: PlanFile, history: TaskHistory, project: string): PlanFile & { hasDoubts: boolean } {
@@ -73,10 +70,7 @@ function markLandedDone(file: PlanFile, history: TaskHistory, project: string): 
   const withVerdict = (wanted: Match['verdict']): [Task, Match][] =>
     [...matches].filter(([, { verdict }]) => verdict === wanted);
   const tasks = plan.tasks.map((task) => (isSkipped(matches.get(task)) ? { ...task, done: true } : task));
-  const warnings = [
-    ...plan.warnings,
-    ...[withVerdict('landed'), withVerdict('doubtful'), withVerdict('new')].flatMap(warningOf),
-  ];
+  const warnings = [...plan.warnings, ...VERDICTS.map(withVerdict).flatMap(warningOf)];
   const landed = new Map(withVerdict('landed').map(([{ id }, { commit }]) => [id, commit.commit]));
   return { path, plan: { ...plan, tasks, warnings }, included, landed, hasDoubts: withVerdict('doubtful').length > 0 };
 }
@@ -95,13 +89,8 @@ function warningOf(matches: [Task, Match][]): PlanWarning[] {
 }
 
 /** Refuses to go on with a plan if another run has landed any of its tasks since it was read. */
-export async function refuseIfOvertaken(
-  session: string,
-  owner: Address,
-  resolvedPlan: ResolvedPlan,
-  checkout: UserCheckout,
-): Promise<void> {
-  const message = await describeIfOvertaken(session, owner, resolvedPlan, checkout);
+export async function refuseIfOvertaken(...query: Parameters<typeof describeIfOvertaken>): Promise<void> {
+  const message = await describeIfOvertaken(...query);
   if (!message) return;
   throw new MycoError('UsageInvalid', `${message} Going on would do them twice.`, {
     hint: 'Run the plan again for what is still open. `myco orchestrate --again` repeats what has landed too.',
@@ -133,10 +122,9 @@ export async function describeIfOvertaken(
     const counts = wasLookedUp ? isSkipped(match) : match?.verdict === 'landed';
     return match && counts && !isOfFork(match.commit) ? [{ id, landedBy: match.commit.session }] : [];
   });
+  if (!overtaken[0]) return undefined;
   const names = overtaken.map(({ id }) => id);
-  return (
-    overtaken[0] && `Session ${overtaken[0].landedBy} has landed ${someOf(names, MOST_NAMED)} of ${resolvedPlan.name}.`
-  );
+  return `Session ${overtaken[0].landedBy} has landed ${someOf(names, MOST_NAMED)} of ${resolvedPlan.name}.`;
 }
 
 export function keyedTasks(owner: Address, resolvedPlan: ResolvedPlan, project: string): KeyedTask[] {
@@ -144,18 +132,10 @@ export function keyedTasks(owner: Address, resolvedPlan: ResolvedPlan, project: 
   return resolvedPlan.tasks.flatMap((task) => {
     const { id, key = taskKey(project, resolvedPlan, task), subplan } = task;
     const address = childOf(owner, id);
-    return [
-      {
-        address,
-        id,
-        key,
-        after: edges.get(id) ?? [],
-        isPlan: subplan !== undefined,
-        wasLookedUp: task.key !== undefined,
-        resolvedPlan,
-      },
-      ...(subplan ? keyedTasks(address, subplan, project) : []),
-    ];
+    const after = edges.get(id) ?? [];
+    const wasLookedUp = task.key !== undefined;
+    const keyed = { address, id, key, after, isPlan: subplan !== undefined, wasLookedUp, resolvedPlan };
+    return [keyed, ...(subplan ? keyedTasks(address, subplan, project) : [])];
   });
 }
 

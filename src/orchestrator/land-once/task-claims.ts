@@ -87,17 +87,14 @@ async function withClaimsLock(folder: string, work: () => Promise<void>): Promis
 async function readLiveClaims(folder: string): Promise<Claim[]> {
   const live: Claim[] = [];
   for (const name of (await readdir(folder)).filter((each) => each.endsWith('.json'))) {
-    const found = await readClaim(join(folder, name));
+    const file = join(folder, name);
+    // A claim is missing if its session has just given it up.
+    const text = await readFile(file, 'utf8').catch(fallBackTo('', (error) => errnoOf(error) === 'ENOENT'));
+    const found = parseJson(text, claimSchema);
     if (found && (await holderOf(found.lock)) === found.pid) live.push(found);
-    else await rm(join(folder, name), { force: true });
+    else await rm(file, { force: true });
   }
   return live;
-}
-
-async function readClaim(file: string): Promise<Claim | undefined> {
-  // A claim is missing if its session has just given it up.
-  const text = await readFile(file, 'utf8').catch(fallBackTo('', (error) => errnoOf(error) === 'ENOENT'));
-  return parseJson(text, claimSchema);
 }
 
 function refuseOverlap(tasks: KeyedTask[], { session, pid, keys }: Claim): void {
@@ -105,9 +102,7 @@ function refuseOverlap(tasks: KeyedTask[], { session, pid, keys }: Claim): void 
   const shared = tasks.filter(({ key }) => claimed.has(partsOf(key).name));
   if (!shared[0]) return;
   const ids = someOf(shared.map(({ id }) => id));
-  throw new MycoError(
-    'SessionBusy',
-    `Session ${session} is already running ${ids} of ${shared[0].resolvedPlan.name}, in process ${pid}.`,
-    { hint: `Let it finish, or stop it with \`myco cancel / --session ${session}\`. --again runs them a second time.` },
-  );
+  const message = `Session ${session} is already running ${ids} of ${shared[0].resolvedPlan.name}, in process ${pid}.`;
+  const hint = `Let it finish, or stop it with \`myco cancel / --session ${session}\`. --again runs them a second time.`;
+  throw new MycoError('SessionBusy', message, { hint });
 }

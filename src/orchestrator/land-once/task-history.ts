@@ -3,7 +3,7 @@ import type { TaskCommit } from './task-commits.ts';
 import { partsOf } from './task-key.ts';
 
 /** In order of precedence, for a task that matches several commits. */
-const VERDICTS = ['landed', 'doubtful', 'new'] as const;
+export const VERDICTS = ['landed', 'doubtful', 'new'] as const;
 
 /** What a commit with a task's path, id and title says of that task. */
 export interface Match {

@@ -33,9 +33,8 @@ export interface ListQuery extends Surroundings {
   all?: boolean;
 }
 
-export function listSessions({ cwd = process.cwd(), env = process.env, all }: ListQuery = {}): Promise<
-  SessionSummary[]
-> {
+export function listSessions(query: ListQuery = {}): Promise<SessionSummary[]> {
+  const { cwd = process.cwd(), env = process.env, all } = query;
   const { home, project } = locate(cwd, env);
   return listSummaries(home, all ? undefined : project);
 }
@@ -43,14 +42,14 @@ export function listSessions({ cwd = process.cwd(), env = process.env, all }: Li
 /** A session as another process sees it. An agent is named by its address, or by the unambiguous end of one. */
 export class SessionHandle {
   readonly id: string;
-  readonly #folder: string;
+  readonly #ref: SessionRef;
 
   constructor(
-    { id, folder }: SessionRef,
+    ref: SessionRef,
     private readonly remote?: RemoteControl,
   ) {
-    this.id = id;
-    this.#folder = folder;
+    this.id = ref.id;
+    this.#ref = ref;
   }
 
   /** Asks the session while it is live, and reads its rollout afterwards. With `agent`, gives only that agent's subtree. */
@@ -63,7 +62,7 @@ export class SessionHandle {
   }
 
   summary(): Promise<SessionSummary> {
-    return readSummary({ id: this.id, folder: this.#folder });
+    return readSummary(this.#ref);
   }
 
   /** The events of one agent. With `follow`, new events keep coming until the agent or the session has ended. */
@@ -74,10 +73,10 @@ export class SessionHandle {
     const mayGrow = async (): Promise<boolean> => {
       if (!wasLive || state.agents.get(address ?? '')?.outcome) return false;
       await sleep(FOLLOW_POLL_MS);
-      wasLive = await isLive(this.#folder);
+      wasLive = await isLive(this.#ref.folder);
       return true;
     };
-    for await (const [record] of replay(this.#folder, mayGrow)) {
+    for await (const [record] of replay(this.#ref.folder, mayGrow)) {
       state.apply(record);
       if (!isEvent(record)) continue;
       const subject = subjectOf(record);
@@ -120,7 +119,7 @@ export class SessionHandle {
 
   /** Opens a lasting connection for a viewer, which polls often and has all of a chat's controls. */
   async connect(): Promise<ControlConnection> {
-    return (await connectControl(this.#folder)) ?? notRunning(this.id);
+    return (await connectControl(this.#ref.folder)) ?? notRunning(this.id);
   }
 
   async #control<T>(use: (control: Control) => Promise<T>): Promise<T> {
@@ -128,12 +127,12 @@ export class SessionHandle {
   }
 
   async #reach<T>(use: (control: Control) => Promise<T>): Promise<T | undefined> {
-    const answer = await withControl(this.#folder, use);
-    return answer ?? (readHeader(this.#folder)?.fleet && this.remote?.({ id: this.id, folder: this.#folder }, use));
+    const answer = await withControl(this.#ref.folder, use);
+    return answer ?? (readHeader(this.#ref.folder)?.fleet && this.remote?.(this.#ref, use));
   }
 
   async #endedTree(): Promise<Tree> {
-    const { state } = await readHistory(this.#folder);
+    const { state } = await readHistory(this.#ref.folder);
     return treeOf(this.id, state, false, state.lastTime);
   }
 }

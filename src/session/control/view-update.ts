@@ -95,13 +95,8 @@ export async function buildViewUpdate(
   const { state } = rollout;
   const [seq, now, facts] = [state.lastSeq, Date.now(), state.agent(address)];
   const all = [...state.agents.values()];
-  const others = all.filter(
-    (other) =>
-      other.address !== address &&
-      registry.has(other.address) &&
-      registry.get(other.address).assignment &&
-      other.address !== ROOT,
-  );
+  const hasWork = (other: Address): boolean => registry.has(other) && Boolean(registry.get(other).assignment);
+  const others = all.filter((other) => other.address !== address && other.address !== ROOT && hasWork(other.address));
   const active = others.filter((other) => other.state !== 'queued').slice(0, MOST_AT_WORK);
   const snapshot = {
     seq,
@@ -127,9 +122,8 @@ export async function buildViewUpdate(
   const transcript = await rollout.latestOf(address, after, MOST_RECORDS);
   const isShown = (record: RolloutRecord): boolean =>
     !record.type.startsWith('agent.') || ('agent' in record && record.agent === address);
-  const records = [...transcript.map(withoutImages), ...recentEvents.between(newsAfter, seq).filter(isShown)].sort(
-    (a, b) => a.seq - b.seq,
-  );
+  const events = recentEvents.between(newsAfter, seq).filter(isShown);
+  const records = [...transcript.map(withoutImages), ...events].sort((a, b) => a.seq - b.seq);
   // The draft was read before the records, and its reply may have been recorded since.
   const isStale = transcript.some(({ type }) => type === 'reply' || type === 'compacted');
   return {
@@ -140,13 +134,10 @@ export async function buildViewUpdate(
   };
 }
 
-async function peekDraft({ runningWorker: actor }: LiveState): Promise<ReplyDraft | undefined> {
+async function peekDraft({ runningWorker }: LiveState): Promise<ReplyDraft | undefined> {
   let draft: ReplyDraft | undefined;
-  if (actor)
-    await waitAtMost(
-      PEEK_MS,
-      actor.peek().then((seen) => (draft = seen), fallBackTo(undefined)),
-    );
+  const peeked = runningWorker?.peek().then((seen) => (draft = seen), fallBackTo(undefined));
+  if (peeked) await waitAtMost(PEEK_MS, peeked);
   return draft;
 }
 

@@ -162,19 +162,10 @@ export function resultOf(session: string, state: SessionState, ending: Ending): 
     const { allowed, by } = approval.decision ?? {};
     return allowed || by === undefined || by === 'interrupt' ? [] : [{ ...approvalView(approval), by }];
   });
-  return {
-    type: 'result',
-    session,
-    status,
-    text,
-    landed,
-    resumable,
-    tasks: tasksOf(state, state.lastTime, ending),
-    usage: state.usage,
-    budget: budgetOf(state),
-    denials,
-    error,
-  };
+  const { usage } = state;
+  const tasks = tasksOf(state, state.lastTime, ending);
+  const budget = budgetOf(state);
+  return { type: 'result', session, status, text, landed, resumable, tasks, usage, budget, denials, error };
 }
 
 function budgetOf({ terms: { budgetUsd: limitUsd }, agents }: SessionState): Budget | null {
@@ -228,11 +219,8 @@ export function agentView(agent: AgentFacts, state: SessionState, now: number): 
   };
 }
 
-function stateOf(
-  { state, paused, outcome }: AgentFacts,
-  task: TaskFacts | undefined,
-  stop: Ending | undefined,
-): AgentView['state'] {
+function stateOf(agent: AgentFacts, task: TaskFacts | undefined, stop: Ending | undefined): AgentView['state'] {
+  const { state, paused, outcome } = agent;
   // A stopping session records no end for its agents, so that a resume can continue each of them.
   if (stop && !outcome && task?.status === 'done') return 'done';
   if (stop && !outcome) return stop.status === 'paused' ? 'paused' : 'cancelled';
