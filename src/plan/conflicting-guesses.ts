@@ -1,3 +1,4 @@
+import { getOrCreate } from '../core/maps.ts';
 import { findCycle } from './graph.ts';
 import type { ParsedTask, TaskLink } from './reader.ts';
 
@@ -26,11 +27,7 @@ export function dropConflictingGuesses(tasks: ParsedTask[]): void {
 function cycleIn(tasks: ParsedTask[]): ParsedTask[] {
   // Tasks that share a link must share its array of ids too, or `findCycle` is slow on wide stages.
   const lists = new Map<TaskLink, string[]>();
-  const idsOf = (link: TaskLink): string[] => {
-    const ids = lists.get(link) ?? link.to.map(({ start }) => String(start));
-    lists.set(link, ids);
-    return ids;
-  };
+  const idsOf = (link: TaskLink): string[] => getOrCreate(lists, link, () => link.to.map(({ start }) => String(start)));
   const nodes = tasks.map((task) => {
     const [first = [], ...rest] = task.links.map(idsOf);
     return { task, id: String(task.start), after: rest.length > 0 ? first.concat(...rest) : first };

@@ -44,10 +44,8 @@ function refuseInvalidJson(text: string, diagnostics: Diagnostics): void {
   } catch (error) {
     if (!(error instanceof SyntaxError)) throw error;
     const position = Number(/at position (\d+)/.exec(error.message)?.[1] ?? 0);
-    throw diagnostics.invalid(
-      text.slice(0, position).split('\n').length,
-      `this is not valid JSON: ${error.message.replace(/\s+/g, ' ')}.`,
-      'JSON allows no comment, and no comma before a closing bracket.',
-    );
+    const message = `this is not valid JSON: ${error.message.replace(/\s+/g, ' ')}.`;
+    const hint = 'JSON allows no comment, and no comma before a closing bracket.';
+    throw diagnostics.invalid(text.slice(0, position).split('\n').length, message, hint);
   }
 }

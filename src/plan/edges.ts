@@ -1,3 +1,4 @@
+import { getOrCreate } from '../core/maps.ts';
 import { dependentsOf, findCycle, type GraphNode } from './graph.ts';
 import type { Diagnostics, Task, TaskOrdering, Wait } from './plan.ts';
 import type { ParsedTask, TaskLink } from './reader.ts';
@@ -38,6 +39,10 @@ function buildEdges(
   diagnostics: Diagnostics,
 ): Map<ParsedTask, Edges> {
   const shared = new Map<TaskLink, Wait>();
+  const waitFor = ({ to, reason, origin }: TaskLink): Wait => {
+    const after = [...new Set(to)].map((other) => ids.get(other) ?? '');
+    return { after, reason, declared: origin === 'stated' };
+  };
   let count = 0;
   const edges = new Map<ParsedTask, Edges>();
   for (const [task, id] of ids) {
@@ -45,16 +50,7 @@ function buildEdges(
     const links = task.links.filter((link) => link.to.length > 0 && keeps(link));
     count += links.reduce((sum, { to }) => sum + to.length, 0);
     if (count > MAX_EDGES) throw diagnostics.tooLarge(line, '10 million edges');
-    const waits = links.map((link) => {
-      const { to, reason, origin } = link;
-      const wait = shared.get(link) ?? {
-        after: [...new Set(to)].map((other) => ids.get(other) ?? ''),
-        reason,
-        declared: origin === 'stated',
-      };
-      shared.set(link, wait);
-      return wait;
-    });
+    const waits = links.map((link) => getOrCreate(shared, link, () => waitFor(link)));
     edges.set(task, { id, line, waits, after: unionOf(waits) });
   }
   return edges;

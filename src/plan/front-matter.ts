@@ -89,14 +89,8 @@ function parseYaml(lines: string[], linesAbove: number, diagnostics: Diagnostics
   const lineCounter = new LineCounter();
   const locate = locatorOf(lineCounter, linesAbove);
   // The failsafe schema keeps every value a string, so `verify: true` is the command `true`.
-  const options = {
-    schema: 'failsafe',
-    logLevel: 'error',
-    lineCounter,
-    prettyErrors: false,
-    uniqueKeys: false,
-  } as const;
-  const document = parseDocument(text, options);
+  const options = { schema: 'failsafe', logLevel: 'error', prettyErrors: false, uniqueKeys: false } as const;
+  const document = parseDocument(text, { ...options, lineCounter });
   // YAML reads an unquoted glob such as `*.ts` as an alias, and would throw later. Report it as a parse error here.
   visit(document, {
     Alias(_, { range, source }) {

@@ -1,4 +1,5 @@
 /* Algorithms on the graph of task dependencies. */
+import { groupBy } from '../core/maps.ts';
 
 /** A task, reduced to its id and the ids of the tasks that it waits for. */
 export interface GraphNode {
@@ -15,14 +16,11 @@ export function dependentsOf<N extends GraphNode>(nodes: readonly N[]): Map<stri
 /** Sorts nodes so that each follows all that it waits for. Nodes in a cycle, or waiting for one, are left out. */
 export function topologicalSort<N extends GraphNode>(nodes: readonly N[]): N[] {
   // Nodes that share an `after` array are counted once. Otherwise M nodes that wait for N would cost M × N steps.
-  const stages = new Map<GraphNode['after'], { nodes: N[]; unmet: number }>();
-  for (const node of nodes) {
-    const stage = stages.get(node.after) ?? { nodes: [], unmet: node.after.length };
-    stage.nodes.push(node);
-    stages.set(node.after, stage);
-  }
   const waiting = new Map(nodes.map(({ id }) => [id, [] as { nodes: N[]; unmet: number }[]]));
-  for (const [after, stage] of stages) for (const id of after) waiting.get(id)?.push(stage);
+  for (const [after, sharing] of groupBy(nodes, (node) => node.after)) {
+    const stage = { nodes: sharing, unmet: after.length };
+    for (const id of after) waiting.get(id)?.push(stage);
+  }
 
   const ordered = nodes.filter((node) => node.after.length === 0);
   for (const { id } of ordered) {

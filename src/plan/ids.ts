@@ -27,10 +27,8 @@ export function assignIds(tasks: ParsedTask[], diagnostics: Diagnostics): Map<Pa
     if (!task.id || !owner) return uniqueId(task, slugOf(task.id ?? task.title));
     if (owner === task) return task.id;
     const id = uniqueId(task, task.id.length > MAX_SLUG_LENGTH ? slugOf(task.id) : task.id);
-    diagnostics.warn(
-      task.start + 1,
-      `the id "${task.id}" is already used on line ${owner.start + 1}, so this task is "${id}".`,
-    );
+    const message = `the id "${task.id}" is already used on line ${owner.start + 1}, so this task is "${id}".`;
+    diagnostics.warn(task.start + 1, message);
     return id;
   };
   return new Map(tasks.map((task) => [task, assignId(task)]));

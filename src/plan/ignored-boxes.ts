@@ -1,14 +1,6 @@
 /* Lists the checkboxes and bullets that did not become tasks, and warns when real work may have been missed. */
 import { isTodoFile } from './dialects/todo.ts';
-import {
-  allCheckboxes,
-  checkboxText,
-  isTicked,
-  outermostCheckboxes,
-  plainText,
-  type ListItem,
-  type Outline,
-} from './outline.ts';
+import { allCheckboxes, checkboxText, isTicked, outermostCheckboxes, plainText, type ListItem } from './outline.ts';
 import type { IgnoredBox, Task } from './plan.ts';
 import { ownersOfLines, type ParsedTask, type PlanSource, type ReaderResult } from './reader.ts';
 import { isCriterion } from './vocabulary.ts';
@@ -17,7 +9,8 @@ const OUTSIDE = 'outside the list that the tasks were taken from';
 const SERIES_HEADING = /^(Task|Phase) (\d+) ?:/;
 
 /** Every line that looks like a checkbox and is neither a task nor a group, with the reason. */
-export function ignoredBoxes(outline: Outline, result: ReaderResult, ids: Map<ParsedTask, string>): IgnoredBox[] {
+export function ignoredBoxes(source: PlanSource, result: ReaderResult, ids: Map<ParsedTask, string>): IgnoredBox[] {
+  const { outline } = source;
   const { groups = [] } = result;
   const used = new Set([...[...ids.keys()].map(({ start }) => start), ...groups.map(({ mark }) => mark.line - 1)]);
   const boxes = new Map(allCheckboxes(outline.items).map((item) => [item.start, item]));
@@ -58,14 +51,12 @@ export function plainBullets(tasks: ParsedTask[], source: PlanSource): IgnoredBo
 export function warnOfOpenBoxes(ignored: IgnoredBox[], tasks: Task[], { outline, diagnostics }: PlanSource): void {
   const open = new Set(allCheckboxes(outline.items).flatMap((box) => (isTicked(box) ? [] : box.start + 1)));
   const outside = ignored.filter(({ line, reason }) => reason === OUTSIDE && open.has(line));
-  if (!outside[0]) return;
+  const line = outside[0]?.line;
+  if (!line) return;
   if (tasks.every(({ done }) => done))
-    diagnostics.warn(outside[0].line, `every task is done, but this box is open. It is ${OUTSIDE}.`);
+    diagnostics.warn(line, `every task is done, but this box is open. It is ${OUTSIDE}.`);
   else if (outside.length > tasks.length)
-    diagnostics.warn(
-      outside[0].line,
-      `${outside.length} open boxes, from this one on, will not be run: they are ${OUTSIDE}.`,
-    );
+    diagnostics.warn(line, `${outside.length} open boxes, from this one on, will not be run: they are ${OUTSIDE}.`);
 }
 
 /** Warns of a heading such as "Task 3:" that is inside a code block, which suggests an unclosed fence above it. */

@@ -1,17 +1,10 @@
 /* Reads tasks from checkboxes that start with an id (a label), such as `- [ ] T001 …` or `- [ ] 2.1 …`. */
+import { groupBy } from '../core/maps.ts';
 import { paragraphs } from '../core/text.ts';
 import { dedent } from './fields.ts';
 import { leadingLabel, parentLabels, prefixOf, type LabelledText } from './labels.ts';
 import { optionalByTitle } from './optional-tasks.ts';
-import {
-  isTicked,
-  linesOutside,
-  markOf,
-  outermostCheckboxes,
-  sectionsAround,
-  type ListItem,
-  type Outline,
-} from './outline.ts';
+import { isTicked, linesOutside, markOf, outermostCheckboxes, sectionsAround, type ListItem } from './outline.ts';
 import type { ParsedTask, PlanSource, ReaderResult } from './reader.ts';
 import { referencesIn } from './references.ts';
 import { taskFromItem } from './task-from-item.ts';
@@ -35,24 +28,24 @@ export interface LabelledTasks extends Required<Pick<ReaderResult, 'tasks' | 'gr
 }
 
 /** The checkboxes that start with an id. Empty unless such boxes make up the plan's list of tasks. */
-export function labelledBoxes(outline: Outline): LabelledBox[] {
-  const all = withoutRepeats(findLabelled(outline.items), outline);
+export function labelledBoxes(source: PlanSource): LabelledBox[] {
+  const { outline } = source;
+  const all = withoutRepeats(findLabelled(outline.items), source);
   const work = all.filter(({ item }) => !isCriterion(item, outline));
   const labels = new Set(work.map(({ label }) => label));
-  const prefixes = new Map<string, number>();
-  for (const label of labels) prefixes.set(prefixOf(label), (prefixes.get(prefixOf(label)) ?? 0) + 1);
+  const prefixes = groupBy(labels, prefixOf);
   const arePriorities = labels.size < work.length && [...labels].every((label) => /^P\d$/.test(label));
   if (arePriorities) return [];
   // Compare with the unlabelled boxes: "S3 upload" and "S3 download" in a checklist only look as if they had ids.
   const others = nonCriteriaBoxes(outline).filter((item) => !leadingLabel(item.text));
   const isSeries =
     (prefixes.has('') ? work.length : labels.size) > others.length ||
-    ([...prefixes.values()].some((count) => count >= 3) && MAX_OTHERS_PER_TASK * work.length >= others.length);
+    ([...prefixes.values()].some(({ length }) => length >= 3) && MAX_OTHERS_PER_TASK * work.length >= others.length);
   return isSeries ? all.filter(({ label }) => prefixes.has(prefixOf(label))) : [];
 }
 
 /** Drops the boxes in a roadmap or in acceptance criteria that repeat the id of a task defined elsewhere. */
-function withoutRepeats(boxes: LabelledBox[], outline: Outline): LabelledBox[] {
+function withoutRepeats(boxes: LabelledBox[], { outline }: PlanSource): LabelledBox[] {
   const mayRepeat = ({ item, label }: LabelledBox): boolean =>
     isCriterion(item, outline) ||
     (!/^\d+$/.test(label) && sectionsAround(item.section, outline).some(({ title }) => ROADMAP.test(title)));

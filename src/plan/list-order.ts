@@ -3,7 +3,7 @@ import { groupAdjacent, linkInOrder, linkStages } from './link-tasks.ts';
 import { linesOutside, plainText, withAncestors, type ListItem } from './outline.ts';
 import type { ParsedTask, PlanSource } from './reader.ts';
 import { numberedName } from './task-from-section.ts';
-import { PHASE_WORDS, saysParallel, saysSequential, SERIES_WORDS, STEP_WORDS, wordPattern } from './vocabulary.ts';
+import { PHASE_WORDS, saysParallel, SEQUENTIAL, SERIES_WORDS, STEP_WORDS, wordPattern } from './vocabulary.ts';
 
 const NUMBERED = numberedName(SERIES_WORDS);
 const STAGE_OF_BUILD = wordPattern(`${PHASE_WORDS}|${STEP_WORDS}|steps|sprint|week|day|implementation|set-?up`);
@@ -15,12 +15,12 @@ const STAGE_OF_BUILD = wordPattern(`${PHASE_WORDS}|${STEP_WORDS}|steps|sprint|we
 export function linkList(tasks: ParsedTask[], items: ListItem[], { outline }: PlanSource): ParsedTask[][] {
   const headings = new Set(outline.sections.map(({ start }) => start));
   const prose = outline.prose.map((line, index) => (headings.has(index) ? '' : line));
-  const isSequential = linesOutside(items, prose, outline.root).some(saysSequential);
+  const isSequential = linesOutside(items, prose, outline.root).some((line) => SEQUENTIAL.test(line));
   const numbered = new Set(
     items.filter((item) => item.numbered || NUMBERED.test(plainText(item.text))).map(({ start }) => start),
   );
   const isOrdered = ({ start, section }: ParsedTask): boolean =>
-    isSequential || numbered.has(start) || withAncestors(section).some(({ title }) => saysSequential(title));
+    isSequential || numbered.has(start) || withAncestors(section).some(({ title }) => SEQUENTIAL.test(title));
   const together = (a: ParsedTask, b: ParsedTask): boolean =>
     a.section === b.section && (saysParallel(a.section.title) || !(isOrdered(a) || isOrdered(b)));
   const stages = groupAdjacent(tasks, together);

@@ -10,6 +10,7 @@ const HEADING = wordPattern(
 );
 const WAITS = wordPattern(`${DEPENDS_WORDS}|after|requires?|needs?|waits? (?:on|for)`);
 const PRECEDES = wordPattern('blocks|before');
+const REMARK_OR_PHASE = /\([^()]*\)|(?:phase|fase|stage|milestone|wave|section|阶段) ?\d+(?:\.\d+)?/gi;
 export const ARROW = /→|⇒|[-=─]{1,2}[>▶]/u;
 
 export interface OrderNote {
@@ -33,19 +34,13 @@ export function orderNotes({ sections, lines }: Outline, tasks: ParsedTask[]): O
 export function linkOrderNotes(notes: OrderNote[], taskIndex: TaskIndex): void {
   for (const { text, line } of withRowsAsSentences(notes)) {
     for (const clause of text.replace(/\*\*|`|^\s*(?:[-*+]|\d+[.)])\s/g, '').split(/[;；。]|\.\s/)) {
-      const steps = stepsOf(clause).map((step) =>
-        taskIndex.find(
-          step.replace(/\([^()]*\)|(?:phase|fase|stage|milestone|wave|section|阶段) ?\d+(?:\.\d+)?/gi, ' '),
-        ),
-      );
+      const steps = stepsOf(clause).map((step) => taskIndex.find(step.replace(REMARK_OR_PHASE, ' ')));
       const isExact = steps.every(({ hasProse }) => !hasProse);
       for (const [index, { tasks: later }] of steps.entries()) {
         const earliest = Math.min(...later.map(({ start }) => start));
         // Prose is easy to misread, so a dependency found in prose counts only if it agrees with the file's order.
-        const to = (steps[index - 1]?.tasks ?? []).filter(
-          (task) => task.start < earliest || (isExact && !later.includes(task)),
-        );
-        addLink(later, statedLink(to, line));
+        const counts = (task: ParsedTask): boolean => task.start < earliest || (isExact && !later.includes(task));
+        addLink(later, statedLink(steps[index - 1]?.tasks.filter(counts) ?? [], line));
       }
     }
   }

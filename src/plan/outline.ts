@@ -93,13 +93,10 @@ export function parseOutline(lines: string[], diagnostics: Diagnostics): Outline
     else if (type === 'table_open' && level === 0) result.tables.push({ start, end, section });
     else if (type === 'fence' || type === 'code_block' || (type === 'html_block' && /^\s*<!--/.test(content))) {
       result.prose.fill('', start, end);
-      if (type === 'fence') result.fences.push({ start, end });
-      if (
-        type === 'fence' &&
-        level === 0 &&
-        !/^\s*(```|~~~)/.test(lines[end - 1] ?? '') &&
-        /^(#+ |\s*[-*] \[)/m.test(content)
-      )
+      if (type !== 'fence') continue;
+      result.fences.push({ start, end });
+      const isUnclosed = level === 0 && !/^\s*(```|~~~)/.test(lines[end - 1] ?? '');
+      if (isUnclosed && /^(#+ |\s*[-*] \[)/m.test(content))
         diagnostics.warn(start + 1, 'this code block is never closed, so no heading or box below it is read.');
     }
   }

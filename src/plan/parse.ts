@@ -39,7 +39,7 @@ export function parsePlan(file: string, bytes: Uint8Array, order?: TaskOrdering)
   warnOfUnreadFields(ids, source, isMycoDialect);
   const finalTasks = [...edges].map(([task, taskEdges]) => finishTask(task, taskEdges, source, isMycoDialect));
   if (!isMycoDialect) warnOfDoneTooSoon(finalTasks, diagnostics);
-  const ignored = ignoredBoxes(source.outline, result, ids);
+  const ignored = ignoredBoxes(source, result, ids);
   warnOfOpenBoxes(ignored, finalTasks, source);
   warnOfHiddenHeadings(source);
   return {
@@ -101,38 +101,36 @@ function impliedGate(task: ParsedTask, id: string, { outline, diagnostics }: Pla
   if (task.done || task.run || task.plan) return undefined;
   const below = spansOf(task).flatMap(({ start, end }) => outline.prose.slice(start + 1, end));
   if (!leavesTestFailing([task.title, ...below].join('\n'))) return undefined;
-  diagnostics.warn(
-    task.start + 1,
-    `"${id}" leaves a test failing on purpose, so it skips the gates, as with "verify: none".`,
-  );
+  const message = `"${id}" leaves a test failing on purpose, so it skips the gates, as with "verify: none".`;
+  diagnostics.warn(task.start + 1, message);
   return NO_GATE;
 }
 
 function warnOfUnstatedOrder({ dialect, tasks, guessed }: ReaderResult, diagnostics: Diagnostics): void {
-  const openIn = (list: ParsedTask[]): ParsedTask[] =>
-    list.filter(({ done, optionalReason }) => !done && !optionalReason);
   const advice =
     `\`myco plan ${diagnostics.file}\` has a model check it, \`--order sequential\` runs the tasks one by one, ` +
     'and `- after: ID` under each task that has to wait states it.';
-  const [first] = guessed?.map(openIn).find((open) => open.length > 1) ?? [];
+  const [first] = guessed?.map((list) => list.filter(runsByDefault)).find((open) => open.length > 1) ?? [];
   if (first)
     return diagnostics.warn(first.start + 1, `the list does not state its order, so the order was guessed. ${advice}`);
 
-  const [opening, second] = openIn(tasks);
+  const [opening, second] = tasks.filter(runsByDefault);
   if (dialect !== 'myco' || !opening || !second || !startsProject(opening)) return;
-  if (!tasks.some(({ links }) => links.some(({ to }) => to.includes(opening))))
-    diagnostics.warn(
-      opening.start + 1,
-      `no task is \`after\` "${opening.id}", so others start beside it. If that is the wrong order: ${advice}`,
-    );
+  if (tasks.some(({ links }) => links.some(({ to }) => to.includes(opening)))) return;
+  const message = `no task is \`after\` "${opening.id}", so others start beside it. If that is the wrong order: ${advice}`;
+  diagnostics.warn(opening.start + 1, message);
 }
 
 function warnOfDoneTooSoon(tasks: Task[], diagnostics: Diagnostics): void {
-  const open = new Set(tasks.filter(({ done, optionalReason }) => !done && !optionalReason).map(({ id }) => id));
+  const open = new Set(tasks.filter(runsByDefault).map(({ id }) => id));
   for (const { id, line, waits } of tasks.filter(({ done }) => done)) {
     const other = waits.flatMap(({ after, declared }) => (declared && after.find((each) => open.has(each))) || [])[0];
     if (other) diagnostics.warn(line, `"${id}" is done, but "${other}", which it depends on, is open.`);
   }
+}
+
+function runsByDefault({ done, optionalReason }: Task | ParsedTask): boolean {
+  return !done && !optionalReason;
 }
 
 function textOutside(tasks: ParsedTask[], { outline: { lines, root } }: PlanSource): string {

@@ -1,4 +1,5 @@
 /* Resolves dependencies written as text, such as "depends on T1–T3 and Phase 2", to the tasks that they name. */
+import { getOrCreate } from '../core/maps.ts';
 import { parentLabels, prefixOf } from './labels.ts';
 import { statedLink } from './link-tasks.ts';
 import { plainText, withAncestors, withoutLinks } from './outline.ts';
@@ -71,9 +72,7 @@ export class TaskIndex {
   }
 
   #add(key: string, task: ParsedTask): void {
-    const named = this.#named.get(key) ?? [];
-    named.push(task);
-    this.#named.set(key, named);
+    getOrCreate(this.#named, key, () => []).push(task);
   }
 
   named(name: string): ParsedTask[] {
@@ -131,20 +130,16 @@ export class TaskIndex {
 
   #between([first]: ParsedTask[], last: ParsedTask[]): ParsedTask[] {
     const end = last.at(-1);
-    return first && end
-      ? this.#countMentions(this.tasks.slice(this.#positions.get(first), (this.#positions.get(end) ?? 0) + 1))
-      : [];
+    if (!first || !end) return [];
+    return this.#countMentions(this.tasks.slice(this.#positions.get(first), (this.#positions.get(end) ?? 0) + 1));
   }
 
   /** Counts the tasks found so far, and throws past a limit: a short range such as `T1-T9999` names thousands. */
   #countMentions(tasks: ParsedTask[]): ParsedTask[] {
     this.#mentions += tasks.length;
     if (this.#mentions <= MAX_MENTIONS) return tasks;
-    throw this.diagnostics.invalid(
-      1,
-      'the dependencies name over a million tasks in all.',
-      'Use fewer or shorter ranges.',
-    );
+    const hint = 'Use fewer or shorter ranges.';
+    throw this.diagnostics.invalid(1, 'the dependencies name over a million tasks in all.', hint);
   }
 }
 

@@ -54,8 +54,9 @@ export function identifyColumns(table: TableSpan, lines: string[]): TaskTable {
     return found;
   };
   const byHeader = (pattern: RegExp): number | undefined => take((index) => pattern.test(headers[index] ?? ''));
+  const textsIn = (index = -1): string[] => rows.map(({ cells }) => cells[index]?.text ?? '');
   const mostCellsAre = (index: number, fits: (text: string) => boolean): boolean => {
-    const filled = rows.map(({ cells }) => cells[index]?.text ?? '').filter((text) => /[^\s—–-]/.test(text));
+    const filled = textsIn(index).filter((text) => /[^\s—–-]/.test(text));
     return filled.length > 0 && 2 * filled.filter(fits).length >= filled.length;
   };
   const isId = (text: string): boolean =>
@@ -64,12 +65,10 @@ export function identifyColumns(table: TableSpan, lines: string[]): TaskTable {
     saysDone(text) || /^(?:todo|☐|⬜|\[ \])$/i.test(text) || optionalByStatus(text) === 'blocked';
 
   const id = byHeader(ID) ?? take((index) => index === 0 && mostCellsAre(0, isId));
-  const ids = new Set(
-    rows.map(({ cells }) => plainText(cells[id ?? -1]?.text ?? '')).filter((text) => /\D/.test(text)),
-  );
+  const ids = new Set(textsIn(id).map(plainText));
   const [namedAfter, namedStatus, task] = [byHeader(AFTER), byHeader(STATUS), byHeader(TASK)];
   const title = task ?? byHeader(TITLE) ?? take((index) => id !== undefined && index === id + 1);
-  const isIdList = (text: string): boolean => text.split(/[,、\s]+/).every((part) => ids.has(part));
+  const isIdList = (text: string): boolean => text.split(/[,、\s]+/).every((part) => ids.has(part) && /\D/.test(part));
   const after =
     namedAfter ?? take((index) => !/block|parallel/i.test(headers[index] ?? '') && mostCellsAre(index, isIdList));
   const status = namedStatus ?? take((index) => mostCellsAre(index, isStatus));

@@ -1,18 +1,9 @@
 /* Builds tasks from whole sections, for the dialects in which a heading such as "Task 3: …" starts a task. */
 import { leadingLabel, type LabelledText } from './labels.ts';
 import { optionalBySection, optionalByStatus, optionalByTitle } from './optional-tasks.ts';
-import {
-  allCheckboxes,
-  isInside,
-  markOf,
-  withAncestors,
-  withoutLinks,
-  type ListItem,
-  type Outline,
-  type Section,
-} from './outline.ts';
+import { allCheckboxes, isInside, markOf, withAncestors, withoutLinks, type Outline, type Section } from './outline.ts';
 import { listedPaths, pathsIn } from './paths-in-text.ts';
-import { NO_GATE } from './plan.ts';
+import { NO_GATE, type DoneMark } from './plan.ts';
 import { newParsedTask, type ParsedTask, type PlanSource } from './reader.ts';
 import { referencesIn } from './references.ts';
 import { saysDone } from './vocabulary.ts';
@@ -87,21 +78,22 @@ export function withoutNested(headings: TaskHeading[]): TaskHeading[] {
 
 /** Builds a task from each heading's section. A section's checkboxes are its steps; ticking them all makes it done. */
 export function sectionTasks(headings: TaskHeading[], source: PlanSource): ParsedTask[] {
-  const steps = new Map(headings.map(({ section }) => [section, [] as ListItem[]]));
+  const steps = new Map(headings.map(({ section }) => [section, [] as DoneMark[]]));
   for (const box of allCheckboxes(source.outline.items)) {
-    for (const section of withAncestors(box.section)) steps.get(section)?.push(box);
+    for (const section of withAncestors(box.section)) steps.get(section)?.push(markOf(box, source.outline.lines));
   }
   return headings.map((heading) => sectionTask(heading, steps.get(heading.section) ?? [], source.outline));
 }
 
-function sectionTask({ section, id, label, rest }: TaskHeading, steps: ListItem[], outline: Outline): ParsedTask {
+function sectionTask({ section, id, label, rest }: TaskHeading, steps: DoneMark[], outline: Outline): ParsedTask {
   const { start, end, parent = outline.root } = section;
   const heading = outline.lines[start] ?? '';
   const prose = outline.prose.slice(start + 1, end);
   const mark = BOX.exec(section.title)?.[1];
-  const marks = (mark ? [{ start, mark }] : steps).map((box) => markOf(box, outline.lines));
+  const marks = mark ? [markOf({ start, mark }, outline.lines)] : steps;
   const status = prose.map((line) => STATUS.exec(line)?.[1]).find((said) => said && !DESCRIBES.test(said)) ?? '';
-  const body = outline.lines.slice(start + 1, end).join('\n');
+  const below = outline.lines.slice(start + 1, end).join('\n');
+  const body = below.trim().replace(/\n---$/, '');
   const listed = listedPaths(prose);
   const title = withoutLinks(rest) || section.title.replace(BOX, '');
   return newParsedTask({
@@ -114,10 +106,7 @@ function sectionTask({ section, id, label, rest }: TaskHeading, steps: ListItem[
     done: DONE_TAG.test(heading.trim()) || saysDone(status) || (marks.length > 0 && marks.every(({ done }) => done)),
     marks,
     optionalReason: optionalByTitle(title) ?? optionalByStatus(status) ?? optionalBySection(parent, outline),
-    body: body
-      .trim()
-      .replace(/\n---$/, '')
-      .trim(),
+    body: body.trim(),
     files: listed.length > 0 ? listed : pathsIn([heading]),
     references: referencesIn([heading, ...prose], start),
     verify: prose.some((line) => /^[\s*_+-]*verify[\s*_]*:[\s*_`]*none[\s`]*$/i.test(line)) ? NO_GATE : undefined,

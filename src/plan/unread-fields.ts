@@ -103,10 +103,8 @@ export function warnOfUnreadFields(ids: Map<ParsedTask, string>, source: PlanSou
     counts.set(field, count);
     if (count > MAX_WARNINGS_PER_FIELD) continue;
     const more = count === MAX_WARNINGS_PER_FIELD ? ' Further lines like it are not named.' : '';
-    diagnostics.warn(
-      index + 1,
-      `"${key}" is read as text here. As a field, it is a bullet directly under a task's box: "- ${field}: …".${more}`,
-    );
+    const advice = `As a field, it is a bullet directly under a task's box: "- ${field}: …".`;
+    diagnostics.warn(index + 1, `"${key}" is read as text here. ${advice}${more}`);
   }
 }
 
@@ -115,11 +113,9 @@ function warnOfCapitalisedFields(tasks: ParsedTask[], { outline, diagnostics }: 
   const fields = tasks.flatMap(({ done, fields: spans = [] }) => (done ? [] : spans));
   const keys = fields.map(({ start }) => ({ start, key: NAMED_LINE.exec(outline.lines[start] ?? '')?.[1] ?? '' }));
   const capitalised = keys.filter(({ key }) => key !== key.toLowerCase());
+  const advice = 'Write it in lower case if that is meant, or else reword it.';
   for (const { start, key } of capitalised.slice(0, MAX_WARNINGS_PER_FIELD))
-    diagnostics.warn(
-      start + 1,
-      `"${key}" is read as the field "${key.toLowerCase()}". Write it in lower case if that is meant, or else reword it.`,
-    );
+    diagnostics.warn(start + 1, `"${key}" is read as the field "${key.toLowerCase()}". ${advice}`);
 }
 
 function candidateIn(line: string, patterns: RegExp[]): Candidate | undefined {
@@ -129,7 +125,6 @@ function candidateIn(line: string, patterns: RegExp[]): Candidate | undefined {
   if (!key || ORDINARY.test(key.toLowerCase())) return undefined;
   const synonym = SYNONYMS.find(([words]) => words.test(key.toLowerCase()))?.[1];
   const field = synonym ?? closestName(key, FIELD_NAMES);
-  return field
-    ? { key, field, value: value.trim(), isSpelling: !synonym, hasColon: pattern === NAMED_LINE }
-    : undefined;
+  if (!field) return undefined;
+  return { key, field, value: value.trim(), isSpelling: !synonym, hasColon: pattern === NAMED_LINE };
 }

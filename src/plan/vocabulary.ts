@@ -35,7 +35,7 @@ const DONE = wordPattern(
   '^',
 );
 const PARALLEL = wordPattern('parallel|paralelo|parallèle|параллельно|并行|並行|並列');
-const SEQUENTIAL = wordPattern(
+export const SEQUENTIAL = wordPattern(
   'sequential(?:ly)?|in (?:this |the listed )?order(?! to)|one (?:at a time|by one)|top to bottom|en orden|по порядку|' +
     'последовательно|串行|按顺序|順番に',
 );
@@ -79,8 +79,4 @@ export function isUnderDone(section: Section): boolean {
 export function saysParallel(heading: string): boolean {
   const tag = /[(（][^()（）]*[)）]/.exec(heading)?.[0] ?? '';
   return PARALLEL.test(tag) && !/\b(not?|with|to)\b|[与不]/i.test(tag);
-}
-
-export function saysSequential(text: string): boolean {
-  return SEQUENTIAL.test(text);
 }

@@ -1,4 +1,5 @@
 /* Predicts for `--dry-run` which tasks can run together, the critical path, and the files that force tasks to wait. */
+import { getOrCreate, groupBy } from '../core/maps.ts';
 import { filesOverlap } from './file-claims.ts';
 import { propagate, topologicalSort, type GraphNode } from './graph.ts';
 
@@ -26,11 +27,8 @@ interface Chain {
 
 /** Predicts a run, assuming that all tasks take equally long and that workers are unlimited. */
 export function forecastWaves(tasks: TaskWithFiles[]): Forecast {
-  const chains = propagate(tasks, longestOf, ({ id }, previous): Chain => ({
-    id,
-    previous,
-    length: 1 + (previous?.length ?? 0),
-  }));
+  const extend = ({ id }: GraphNode, to?: Chain): Chain => ({ id, previous: to, length: 1 + (to?.length ?? 0) });
+  const chains = propagate(tasks, longestOf, extend);
   const waves: string[][] = [];
   for (const { id } of tasks) (waves[(chains.get(id)?.length ?? 1) - 1] ??= []).push(id);
   const criticalPath: string[] = [];
@@ -69,26 +67,15 @@ function sharedFiles(tasks: TaskWithFiles[]): Forecast['sharedFiles'] {
 function usersOfFiles(tasks: TaskWithFiles[]): Map<string, Set<TaskWithFiles>> {
   const named = new Map<string, { file: string; users: TaskWithFiles[] }>();
   for (const task of tasks) {
-    for (const file of task.files) {
-      const entry = named.get(file.toLowerCase()) ?? { file, users: [] };
-      entry.users.push(task);
-      named.set(file.toLowerCase(), entry);
-    }
+    for (const file of task.files) getOrCreate(named, file.toLowerCase(), () => ({ file, users: [] })).users.push(task);
   }
   // Index patterns by the folder before their first wildcard: a pattern can match only paths under that folder.
-  const patternsIn = new Map<string, { file: string; users: TaskWithFiles[] }[]>();
-  for (const [key, entry] of named) {
-    const folder = key.replace(/[^/]*[*?[{].*$|^\.$/, '').replace(/\/$/, '');
-    const patterns = patternsIn.get(folder) ?? [];
-    if (patterns.length < MAX_PATTERNS_PER_FOLDER) patterns.push(entry);
-    patternsIn.set(folder, patterns);
-  }
+  const folderOf = (pattern: string): string => pattern.replace(/[^/]*[*?[{].*$|^\.$/, '').replace(/\/$/, '');
+  const patternsIn = groupBy(named.values(), ({ file }) => folderOf(file.toLowerCase()));
   return new Map(
     [...named].map(([key, { file, users }]) => {
-      const parts = key.split('/');
-      const around = ['', ...parts.map((_, index) => parts.slice(0, index + 1).join('/'))].flatMap(
-        (folder) => patternsIn.get(folder) ?? [],
-      );
+      const folders = ['', ...key.split('/').map((_, index, parts) => parts.slice(0, index + 1).join('/'))];
+      const around = folders.flatMap((folder) => patternsIn.get(folder)?.slice(0, MAX_PATTERNS_PER_FOLDER) ?? []);
       const overlapping = around.filter((other) => other.file !== file && filesOverlap([file], [other.file]));
       return [file, new Set([...users, ...overlapping.flatMap((other) => other.users)])];
     }),

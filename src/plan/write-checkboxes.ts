@@ -13,10 +13,8 @@ export function withTasksMarked(bytes: Uint8Array, plan: Plan, ids: ReadonlySet<
     ({ subtasks }) => subtasks.some((id) => changedIds.has(id)) && subtasks.every((id) => finished.has(id)) === done,
   );
   const marks = [...changed.flatMap((task) => task.marks), ...groups.map(({ mark }) => mark)];
-  return flip(
-    Buffer.from(bytes),
-    marks.filter((mark) => mark.done !== done),
-  );
+  const toFlip = marks.filter((mark) => mark.done !== done);
+  return flip(Buffer.from(bytes), toFlip);
 }
 
 /** Flips each mark by splicing bytes. The file is never re-encoded, since it may hold bytes that are not valid text. */

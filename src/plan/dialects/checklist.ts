@@ -1,3 +1,4 @@
+import { groupBy } from '../../core/maps.ts';
 import { linkList } from '../list-order.ts';
 import { isInside, outermostCheckboxes, sectionsAround, type ListItem } from '../outline.ts';
 import type { ParsedTask, PlanSource, ReaderResult } from '../reader.ts';
@@ -56,12 +57,11 @@ export function listTasks(items: ListItem[], source: PlanSource): ParsedTask[] {
     sectionsAround(section, source.outline).find(({ title }) => LATER.test(title))?.title;
   // A heading such as "Backlog" or "v2" means later work only if the plan has current work under another heading.
   const firstCurrent = items.find((item) => !laterHeading(item) && !isUnderDone(item.section));
-  const uses = new Map<string | undefined, number>();
-  for (const item of items) uses.set(declaredId(item), (uses.get(declaredId(item)) ?? 0) + 1);
+  const byId = groupBy(items, declaredId);
 
   return items.map((item) => {
     const id = declaredId(item);
-    const isNamed = id !== undefined && uses.get(id) === 1 && /^\p{Ll}/u.test(id);
+    const isNamed = id !== undefined && byId.get(id)?.length === 1 && /^\p{Ll}/u.test(id);
     const task = taskFromItem(item, isNamed ? declaredTitle(item) : item.text, isNamed ? id : undefined, source);
     const later = firstCurrent && laterHeading(item);
     if (isUnderDone(item.section)) {

@@ -29,13 +29,8 @@ export function readCursor(source: PlanSource): ReaderResult | undefined {
   const tasks = todos.items.flatMap((todo) => taskFromTodo(todo, yaml.locate, source) ?? []);
   if (tasks.length === 0) return undefined;
   if (tasks.every(({ references }) => references.length === 0)) linkInOrder(tasks);
-  const body = source.outline.lines.join('\n').trim();
-  return {
-    dialect: 'cursor',
-    tasks,
-    statesOrder: true,
-    context: paragraphs(textOf(entryOf(yaml.map, 'overview')), body),
-  };
+  const context = paragraphs(textOf(entryOf(yaml.map, 'overview')), source.outline.lines.join('\n').trim());
+  return { dialect: 'cursor', tasks, statesOrder: true, context };
 }
 
 /** Reads an older Cursor `*.plan.md`, which has no front matter and ends with checkboxes under "To-dos". */

@@ -1,3 +1,4 @@
+import { groupBy } from '../../core/maps.ts';
 import { prefixOf } from '../labels.ts';
 import { inListedOrder } from '../link-tasks.ts';
 import { withAncestors } from '../outline.ts';
@@ -22,13 +23,9 @@ export function readHeadings(source: PlanSource): ReaderResult | undefined {
 
 /** Picks the series that is the work: user stories, or else the longest. Requirements and risks have ids too. */
 function seriesHeadings(source: PlanSource): TaskHeading[] {
-  const series = new Map<string, TaskHeading[]>();
-  for (const heading of withoutNested(labelledHeadings(source).filter(({ label }) => prefixOf(label) !== ''))) {
-    if (holdsCriteria(heading.section, source.outline)) continue;
-    const inSeries = series.get(prefixOf(heading.label)) ?? [];
-    inSeries.push(heading);
-    series.set(prefixOf(heading.label), inSeries);
-  }
+  const labelled = withoutNested(labelledHeadings(source).filter(({ label }) => prefixOf(label) !== ''));
+  const work = labelled.filter(({ section }) => !holdsCriteria(section, source.outline));
+  const series = groupBy(work, ({ label }) => prefixOf(label));
   const longest = [...series.values()].reduce((best, next) => (next.length > best.length ? next : best), []);
   const headings = series.get('us-') ?? series.get('us') ?? (longest.length > 1 ? longest : []);
 

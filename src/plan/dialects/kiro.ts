@@ -19,7 +19,7 @@ interface Waves {
 
 /** Reads a Kiro task list: `1.` boxes with `1.1` boxes under them. Tasks run in order, unless it has JSON `waves`. */
 export function readKiro(source: PlanSource): ReaderResult | undefined {
-  const boxes = labelledBoxes(source.outline);
+  const boxes = labelledBoxes(source);
   const hasWaves = source.outline.lines.some((line) => line.includes('"waves"'));
   if (!boxes.some(({ label }) => /^\d+$/.test(label) || (hasWaves && /^\d/.test(label)))) return undefined;
   const { tasks, groups, parallel } = labelledTasks(boxes, source);

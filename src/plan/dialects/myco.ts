@@ -61,10 +61,9 @@ function readBoxes(boxes: ListItem[], source: PlanSource): ReaderResult {
   const tasks = pairs.map(({ task }) => task);
   // `after` may name an id that was made from a title.
   for (const [task, id] of assignIds(tasks, diagnostics)) task.id = id;
-  const byId = new Map(tasks.map((task) => [task.id, task]));
+  const byId = new Map(tasks.map((task) => [task.id ?? '', task]));
   for (const { box, task } of pairs) {
-    const fields = fieldsOf(box, source.outline);
-    for (const field of fields) {
+    for (const field of fieldsOf(box, source.outline)) {
       if (field.name === 'after') linkAfter(task, field, byId, diagnostics);
       else applyField(task, field, diagnostics);
     }
@@ -123,17 +122,13 @@ function readTask(item: ListItem, source: PlanSource): ParsedTask {
   return newParsedTask({ start, end, section, id: declaredId(item), title, done: isTicked(item), marks, body, fields });
 }
 
-function linkAfter(
-  task: ParsedTask,
-  { value, item }: Field,
-  byId: Map<ParsedTask['id'], ParsedTask>,
-  diagnostics: Diagnostics,
-): void {
-  const to = splitIds(value).map((id) => {
+function linkAfter(task: ParsedTask, field: Field, byId: Map<string, ParsedTask>, diagnostics: Diagnostics): void {
+  const line = field.item.start + 1;
+  const to = splitIds(field.value).map((id) => {
     const other = byId.get(id);
     if (other) return other;
-    const hint = `The ids of this plan are ${someOf([...byId.keys()].map(String), 20)}.`;
-    throw diagnostics.invalid(item.start + 1, `"${task.id}" is after "${id}", which is not a task.`, hint);
+    const hint = `The ids of this plan are ${someOf([...byId.keys()], 20)}.`;
+    throw diagnostics.invalid(line, `"${task.id}" is after "${id}", which is not a task.`, hint);
   });
-  task.links.push(statedLink(to, item.start + 1));
+  task.links.push(statedLink(to, line));
 }

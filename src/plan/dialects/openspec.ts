@@ -5,7 +5,7 @@ import { isPrd } from './ralph.ts';
 
 /** Reads OpenSpec's flat `1.1` boxes under numbered headings, which run in order, and any other boxes with ids. */
 export function readOpenSpec(source: PlanSource): ReaderResult | undefined {
-  const boxes = labelledBoxes(source.outline);
+  const boxes = labelledBoxes(source);
   if (boxes.length === 0) return undefined;
   const { tasks, groups, parallel } = labelledTasks(boxes, source);
   linkStages(stagesOf(tasks, parallel));

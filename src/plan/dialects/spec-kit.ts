@@ -26,7 +26,7 @@ interface Phase {
 
 /** Reads a spec-kit task list: boxes such as `T001 [P] [US1] …`, grouped in phases. */
 export function readSpecKit(source: PlanSource): ReaderResult | undefined {
-  const boxes = labelledBoxes(source.outline);
+  const boxes = labelledBoxes(source);
   if (!boxes.some(({ label, rest }) => /^T\d{3}/.test(label) || (/^\D/.test(label) && rest.startsWith('[P]'))))
     return undefined;
   const { tasks, groups, parallel } = labelledTasks(boxes, source);
@@ -65,11 +65,11 @@ function statedStoryOrder(phases: Phase[], tasks: ParsedTask[], source: PlanSour
   const stories = phases.filter(({ story }) => story);
   const byStory = new Map(stories.map((phase) => [phase.story, phase]));
   const byNumber = new Map(stories.map((phase) => [phase.number, phase]));
-  const byDraft = new Map(stories.flatMap((phase) => phase.tasks.map((task) => [task, phase] as const)));
+  const byTask = new Map(stories.flatMap((phase) => phase.tasks.map((task) => [task, phase] as const)));
   const storiesIn = (text: string): Phase[] =>
     [...text.matchAll(MENTION)].flatMap(([, story, number, id = '']) => {
       if (story || number) return (story ? byStory.get(story) : byNumber.get(number)) ?? [];
-      return taskIndex.named(id).flatMap((task) => byDraft.get(task) ?? []);
+      return taskIndex.named(id).flatMap((task) => byTask.get(task) ?? []);
     });
 
   const needs = new Map(stories.map((phase) => [phase, new Set<Phase>()]));

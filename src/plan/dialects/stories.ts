@@ -10,19 +10,9 @@ import type { DoneMark } from '../plan.ts';
 import { newParsedTask, type ParsedTask, type PlanSource, type ReaderResult } from '../reader.ts';
 import { saysDone } from '../vocabulary.ts';
 
+const GROUP_KEYS = ['epics', 'phases', 'milestones', 'sprints'];
 /* Keys that may hold the stories. All keys are compared in lower case and without `_` or `-`, as in `user_stories`. */
-const LIST_KEYS = [
-  'userstories',
-  'stories',
-  'tasks',
-  'features',
-  'items',
-  'todos',
-  'epics',
-  'phases',
-  'milestones',
-  'sprints',
-];
+const LIST_KEYS = ['userstories', 'stories', 'tasks', 'features', 'items', 'todos', ...GROUP_KEYS];
 const TITLE_KEYS = ['title', 'name', 'story', 'task', 'feature', 'content', 'summary', 'description'];
 const FLAG_KEYS = ['passes', 'passed', 'passing', 'done', 'completed', 'complete'];
 const STATE_KEYS = [...FLAG_KEYS, 'status'];
@@ -136,9 +126,8 @@ function rankOf(node: unknown): number {
 function readGroup(map: YAMLMap, stories: ParsedTask[], { locate, diagnostics }: DataSource): StoryGroup {
   const entries = entriesOf(map);
   const { line } = locate(map.range?.[0] ?? 0);
-  const names = [entries.get('id'), firstOf(entries, TITLE_KEYS)].flatMap(
-    (entry) => scalarOf(entry)?.toLowerCase() ?? [],
-  );
+  const nameEntries = [entries.get('id'), firstOf(entries, TITLE_KEYS)];
+  const names = nameEntries.flatMap((entry) => scalarOf(entry)?.toLowerCase() ?? []);
   const edges = firstOf(entries, AFTER_KEYS);
   const after = idsSchema.safeParse(edges?.value ?? null).data;
   if (!after) throw diagnostics.invalid(line, `"${edges?.key}" of this group must be a list of ids.`);
@@ -151,11 +140,8 @@ function passStateDown(map: YAMLMap, stories: ParsedTask[], { diagnostics }: Pla
   const isDone = saysDone(status) || FLAG_KEYS.some((key) => entries.get(key)?.value === true);
   for (const story of stories) {
     story.optionalReason ??= optionalByStatus(status);
-    if (isDone && story.marks[0] && !story.done)
-      diagnostics.warn(
-        story.start + 1,
-        `"${story.id ?? story.title}" is open but will not be run, because its group is done.`,
-      );
+    const message = `"${story.id ?? story.title}" is open but will not be run, because its group is done.`;
+    if (isDone && story.marks[0] && !story.done) diagnostics.warn(story.start + 1, message);
     story.done ||= isDone;
   }
 }
@@ -258,10 +244,8 @@ function asText(entries: Entry[]): string {
     const label = words.charAt(0).toUpperCase() + words.slice(1);
     const textOf = (part: unknown): string =>
       typeof part === 'string' ? part : stringify(isMap(part) ? part.toJSON() : part, { lineWidth: 0 }).trim();
-    if (Array.isArray(value))
-      return (
-        value.length > 0 && `${label}:\n${value.map((item) => `- ${textOf(item).replaceAll('\n', '\n  ')}`).join('\n')}`
-      );
+    const bulletOf = (item: unknown): string => `- ${textOf(item).replaceAll('\n', '\n  ')}`;
+    if (Array.isArray(value)) return value.length > 0 && `${label}:\n${value.map(bulletOf).join('\n')}`;
     return value !== null && value !== '' && `${label}:${isMap(value) ? '\n' : ' '}${textOf(value)}`;
   });
   return paragraphs(...texts);

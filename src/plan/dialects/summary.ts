@@ -51,12 +51,10 @@ export function warnOfRepeatedWork(tasks: ListItem[], source: PlanSource): void 
   const open = new Set(tasks.flatMap((box) => (isTicked(box) ? [] : box.start)));
   const holders = new Set(boxesOf(from).flatMap((box) => (open.has(box.start) ? withAncestors(box.section) : [])));
   const described = matchSections(boxesOf(from), from, (box, each) => !withAncestors(box.section).includes(each));
+  const advice = 'If they are the same work, indent those under it, or remove it.';
   for (const [{ start }, section] of described)
     if (open.has(start) && holders.has(section))
-      source.diagnostics.warn(
-        start + 1,
-        `this task and the boxes under "${section.title}" all run. If they are the same work, indent those under it, or remove it.`,
-      );
+      source.diagnostics.warn(start + 1, `this task and the boxes under "${section.title}" all run. ${advice}`);
 }
 
 function boxesOf({ outline }: PlanSource): ListItem[] {
@@ -72,10 +70,9 @@ function withBoldHeadings(source: PlanSource): Outline | undefined {
     const bold = BOLD_LINE.exec(prose[index] ?? '')?.[1];
     return bold && (NUMBERED.test(bold) || keysOf(bold).some((key) => keys.has(key))) ? `###### ${line}` : line;
   });
+  if (headed.every((line, index) => line === lines[index])) return undefined;
   // The new `Diagnostics` is discarded, because the first parse has already given the same warnings.
-  return headed.some((line, index) => line !== lines[index])
-    ? parseOutline(headed, new Diagnostics(source.file))
-    : undefined;
+  return parseOutline(headed, new Diagnostics(source.file));
 }
 
 function readDescribedBoxes(described: Map<ListItem, Section>, source: PlanSource): ReaderResult | undefined {
@@ -128,11 +125,8 @@ function taskWithDetails(box: ListItem, detail: ParsedTask | undefined, source: 
   if (!detail) return task;
   const steps = allCheckboxes(box.children).map((step) => markOf(step, source.outline.lines));
   const open = task.done ? detail.marks.find(({ done }) => !done) : undefined;
-  if (open)
-    source.diagnostics.warn(
-      open.line,
-      `this box is open but will not be run, because line ${box.start + 1} is ticked.`,
-    );
+  const message = `this box is open but will not be run, because line ${box.start + 1} is ticked.`;
+  if (open) source.diagnostics.warn(open.line, message);
   return {
     ...task,
     body: paragraphs(detail.body, task.body),
@@ -225,18 +219,15 @@ function isMycoDialect(boxes: ListItem[], sections: Set<Section>, { outline }: P
   const fields = named.flatMap((box) => fieldsOf(box, outline));
   if (fields.some(isMeantForMyco)) return true;
   const haveBoxes = outermostCheckboxes(outline.items).some((box) => isInside(box.section, sections));
-  const haveReferences = [...sections].some(
-    ({ start, end }) => referencesIn(outline.prose.slice(start, end), start)[0],
-  );
-  return 2 * named.length >= boxes.length && !haveBoxes && !haveReferences;
+  const refers = ({ start, end }: Section): boolean => referencesIn(outline.prose.slice(start, end), start).length > 0;
+  return 2 * named.length >= boxes.length && !haveBoxes && ![...sections].some(refers);
 }
 
 /** Whether every section is divided into tasks with ids, which another dialect reads one by one. */
 function allHoldFinerTasks(sections: Set<Section>, source: PlanSource): boolean {
+  const work = labelledBoxes(source).filter(({ item }) => !isCriterion(item, source.outline));
   const holders = new Set([
-    ...labelledBoxes(source.outline).flatMap(({ item }) =>
-      isCriterion(item, source.outline) ? [] : withAncestors(item.section),
-    ),
+    ...work.flatMap(({ item }) => withAncestors(item.section)),
     ...numberedHeadings(TASK_WORDS, source).flatMap(({ section }) => withAncestors(section).slice(1)),
   ]);
   return [...sections].every((section) => holders.has(section));

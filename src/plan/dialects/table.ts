@@ -3,7 +3,7 @@ import { labelledBoxes } from '../labelled-boxes.ts';
 import { leadingLabel } from '../labels.ts';
 import { linkInOrder } from '../link-tasks.ts';
 import { optionalBySection, optionalByStatus, optionalByTitle } from '../optional-tasks.ts';
-import { plainText, withoutLinks } from '../outline.ts';
+import { plainText, withoutLinks, type Outline } from '../outline.ts';
 import { pathsIn } from '../paths-in-text.ts';
 import type { DoneMark } from '../plan.ts';
 import { newParsedTask, type ParsedTask, type PlanSource, type ReaderResult } from '../reader.ts';
@@ -39,7 +39,7 @@ export function readTable(source: PlanSource): ReaderResult | undefined {
   if (tables.length === 0) return undefined;
   // Leave the plan to another dialect if the table only summarises a fuller list of boxes or headings.
   const rows = tables.reduce((sum, table) => sum + table.rows.length, 0);
-  const isSummary = labelledBoxes(source.outline).length >= rows || numberedHeadings(TASK_WORDS, source).length > rows;
+  const isSummary = labelledBoxes(source).length >= rows || numberedHeadings(TASK_WORDS, source).length > rows;
   return isSummary ? undefined : readTables(tables, source);
 }
 
@@ -62,9 +62,9 @@ function readTables(tables: TaskTable[], source: PlanSource): ReaderResult | und
   const earlier = new Map<string | undefined, ParsedTask>();
   for (const columns of tables) {
     const doneWord = columns.rows
-      .map((row) => statusOf(cellAt(row, columns.status)))
+      .map(({ cells }) => statusOf(cells[columns.status ?? -1]))
       .find((status) => isDone(status) && !/\d/.test(status));
-    const own = columns.rows.flatMap((row) => readRow(row, columns, doneWord, source) ?? []);
+    const own = columns.rows.flatMap((row) => readRow(row, columns, doneWord, source.outline) ?? []);
     // A second table with the same ids says more about the same tasks.
     const isRepeat =
       own.length > 0 &&
@@ -95,15 +95,10 @@ function readTables(tables: TaskTable[], source: PlanSource): ReaderResult | und
   return { dialect: 'table', tasks, statesOrder };
 }
 
-function readRow(
-  row: Row,
-  columns: TaskTable,
-  doneWord: string | undefined,
-  { outline }: PlanSource,
-): ParsedTask | undefined {
+function readRow(row: Row, columns: TaskTable, doneWord: string | undefined, outline: Outline): ParsedTask | undefined {
   const { start, cells } = row;
   const { section } = columns.table;
-  const textAt = (index: number | undefined): string => cellAt(row, index)?.text ?? '';
+  const textAt = (index = -1): string => cells[index]?.text ?? '';
   const written = plainText(withoutLinks(textAt(columns.id).replace(BOX, '')).replaceAll('~~', ''));
   const inTitle = columns.id === undefined ? leadingLabel(textAt(columns.title)) : undefined;
   const [firstWord = ''] = written.replace(/^step /i, '').split(' ');
@@ -113,7 +108,8 @@ function readRow(
   if (!title || cells.filter(({ text }) => text).length < (columns.id === undefined && !title.startsWith('**') ? 1 : 2))
     return undefined;
 
-  const status = cellAt(row, columns.status ?? (BOX.test(textAt(columns.id)) ? columns.id : undefined));
+  const statusColumn = columns.status ?? (BOX.test(textAt(columns.id)) ? columns.id : undefined);
+  const status = cells[statusColumn ?? -1];
   const others = [...columns.headers.entries()].filter(
     ([index]) => textAt(index) && ![columns.id, columns.title, columns.after, columns.status].includes(index),
   );
@@ -162,8 +158,4 @@ function statusOf(cell: Cell | undefined): string {
   const status = STATUS_ITSELF.exec(text)?.[0];
   // If the cell starts with emphasis, as in `**Done**`, take all of it, so that no stray `**` is left after a rewrite.
   return status && !/^[*`_]/.test(text) ? status : text;
-}
-
-function cellAt({ cells }: Row, index: number | undefined): Cell | undefined {
-  return index === undefined ? undefined : cells[index];
 }
