@@ -33,7 +33,7 @@ function withLongRates(above: number, inputFactor: number, outputFactor: number,
   return { ...base, long: { above, input, cacheRead, cacheWrite, output: base.output * outputFactor } };
 }
 
-function claude(prices: Prices, thinking: Thinking): ModelTraits {
+function claude(prices: Prices, thinking: Thinking): ModelTraits & { pricing: Pricing } {
   return { contextWindow: 1_000_000, maxOutputTokens: 128_000, thinking, pricing: priced(prices, 1.25) };
 }
 
@@ -45,16 +45,14 @@ function grok(prices: Prices, contextWindow: number, thinking: Thinking): ModelT
   return { contextWindow, thinking, pricing: withLongRates(200_000, 2, 2, priced(prices, 1)) };
 }
 
+const HAIKU = claude([0.1, 0.01, 0.5], NONE_TO_MAX);
 const CATALOGUE = new Map<string, ModelTraits>([
   ['claude-opus-5-6', claude([4, 0.2, 20], LOW_TO_MAX)],
   ['claude-sonnet-5-6', claude([2, 0.1, 10], LOW_TO_MAX)],
   ['claude-fable-5-2', claude([8, 0.2, 40], LOW_TO_MAX)],
   ['claude-opus-5-5', claude([4, 0.2, 20], LOW_TO_MAX)],
   ['claude-sonnet-5-5', claude([2, 0.1, 10], LOW_TO_MAX)],
-  [
-    'claude-haiku-5-5',
-    { ...claude([0.1, 0.01, 0.5], NONE_TO_MAX), pricing: withLongRates(100_000, 5, 5, priced([0.1, 0.01, 0.5], 1.25)) },
-  ],
+  ['claude-haiku-5-5', { ...HAIKU, pricing: withLongRates(100_000, 5, 5, HAIKU.pricing) }],
   ['claude-opus-5', claude([5, 0.5, 25], NONE_TO_MAX)],
   ['claude-sonnet-5', claude([2, 0.2, 10], NONE_TO_MAX)],
   ['claude-opus-4-8', claude([5, 0.5, 25], NONE_TO_MAX)],

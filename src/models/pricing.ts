@@ -36,9 +36,8 @@ export async function lookUpListPrice(provider: string, id: string): Promise<Pri
   const ratesAt = (tokens: number): Rates => {
     const rate = (key: string): number => {
       const price = prices[key] ?? prices.input_mtok ?? 0;
-      return typeof price === 'number'
-        ? price
-        : (price.tiers.findLast((tier) => tier.start < tokens)?.price ?? price.base);
+      if (typeof price === 'number') return price;
+      return price.tiers.findLast((tier) => tier.start < tokens)?.price ?? price.base;
     };
     const [input, output] = [rate('input_mtok'), rate('output_mtok')];
     return { input, output, cacheRead: rate('cache_read_mtok'), cacheWrite: rate('cache_write_mtok') };

@@ -26,7 +26,6 @@ export function sharedPrefixOf(model: Model, { messages, cacheKey }: ModelReques
   const [first] = messages;
   if (first?.role !== 'user' || messages.some(({ role }) => role === 'assistant')) return undefined;
   const shared = first.content.map((part) => (part.type === 'text' && part.shared ? part.text : '')).join('');
-  return shared.length < MIN_SHARED_PREFIX
-    ? undefined
-    : createHash('sha256').update(`${model.name}\0${cacheKey}\0${shared}`).digest('hex');
+  if (shared.length < MIN_SHARED_PREFIX) return undefined;
+  return createHash('sha256').update(`${model.name}\0${cacheKey}\0${shared}`).digest('hex');
 }

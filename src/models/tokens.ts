@@ -1,6 +1,5 @@
-import type { Message } from '../core/messages.ts';
 import type { ModelRequest } from './model.ts';
-import type { CountedPrefix } from './worst-case.ts';
+import { uncountedParts, type CountedPrefix } from './worst-case.ts';
 
 const TOKENS_PER_IMAGE = 2500;
 /** Overhead of each part of a message: its role, ids and punctuation. */
@@ -16,16 +15,10 @@ export async function estimateTokens(
 ): Promise<number> {
   const count = await loadCounter();
   const known = counted?.tokens ?? count(system) + count(JSON.stringify(tools));
-  const countParts = (message: Message): number[] =>
-    (message.role === 'assistant' ? message.parts : message.content).map((part) =>
-      part.type === 'image'
-        ? TOKENS_PER_IMAGE
-        : TOKENS_PER_PART + count(part.type === 'call' ? part.arguments : part.text),
-    );
-  return messages
-    .slice(counted?.messages)
-    .flatMap(countParts)
-    .reduce((sum, tokens) => sum + tokens, known);
+  return uncountedParts(messages, counted).reduce((sum, part) => {
+    if (part.type === 'image') return sum + TOKENS_PER_IMAGE;
+    return sum + TOKENS_PER_PART + count(part.type === 'call' ? part.arguments : part.text);
+  }, known);
 }
 
 /** The tokenizer's tables take time and memory, so they load on demand: only when a context window is nearly full. */

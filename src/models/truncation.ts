@@ -10,10 +10,8 @@ const MIN_CHARACTERS = 20_000;
 export function truncationWarning(model: Model, { messages }: ModelRequest, usage: Usage): string | undefined {
   const counted = promptTokens(usage);
   if (model.provider?.protocol !== 'chat' || counted === 0) return undefined;
-  const sent = messages.reduce(
-    (sum, message) => sum + (message.role === 'assistant' ? 0 : textOf(message.content).length),
-    0,
-  );
+  const inputs = messages.filter((message) => message.role !== 'assistant');
+  const sent = inputs.reduce((sum, { content }) => sum + textOf(content).length, 0);
   if (sent < MIN_CHARACTERS || sent < counted * MAX_CHARACTERS_PER_TOKEN) return undefined;
   return `${model.name} counts far fewer tokens than it is sent, so its server is probably dropping part of the conversation. Give the server a larger context window; for Ollama, set OLLAMA_CONTEXT_LENGTH.`;
 }

@@ -1,12 +1,14 @@
 /* Upper bounds on what a request can cost, so that a budget can be checked before the request is sent. */
 import { MycoError } from '../core/errors.ts';
-import type { Message } from '../core/messages.ts';
+import type { Content, Message, ReplyPart } from '../core/messages.ts';
 import type { Model, ModelRequest } from './model.ts';
 import type { Pricing } from './pricing.ts';
 
 /** Tokens that a provider adds to a request, such as its own instructions for using tools. */
 const OVERHEAD_TOKENS = 1000;
 const TOKENS_PER_IMAGE = 10_000;
+
+type Part = Content[number] | ReplyPart;
 
 const toolBytes = new WeakMap<object, number>();
 
@@ -19,9 +21,10 @@ export interface CountedPrefix {
 /** An upper bound on a request's input tokens. Uncounted text is taken at one token per byte, the worst case. */
 export function maxInputTokens({ system, tools, messages }: ModelRequest, counted: CountedPrefix | undefined): number {
   const known = counted?.tokens ?? Buffer.byteLength(system) + bytesOf(tools);
-  return messages
-    .slice(counted?.messages)
-    .reduce((sum, message) => sum + maxTokensOf(message), known + OVERHEAD_TOKENS);
+  const sizes = uncountedParts(messages, counted).map((part) =>
+    part.type === 'image' ? TOKENS_PER_IMAGE : Buffer.byteLength(JSON.stringify(part)),
+  );
+  return sizes.reduce((sum, size) => sum + size, known + OVERHEAD_TOKENS);
 }
 
 /** The size of the tool list as JSON. Cached, since many sibling agents share one list. */
@@ -31,12 +34,9 @@ function bytesOf(tools: ModelRequest['tools']): number {
   return bytes;
 }
 
-function maxTokensOf(message: Message): number {
-  const parts = message.role === 'assistant' ? message.parts : message.content;
-  const sizes = parts.map((part) =>
-    part.type === 'image' ? TOKENS_PER_IMAGE : Buffer.byteLength(JSON.stringify(part)),
-  );
-  return sizes.reduce((sum, size) => sum + size, 0);
+export function uncountedParts(messages: readonly Message[], counted: CountedPrefix | undefined): Part[] {
+  const rest = messages.slice(counted?.messages);
+  return rest.flatMap<Part>((message) => (message.role === 'assistant' ? message.parts : message.content));
 }
 
 /** The highest possible prices in USD: for the whole input, however it is cached, and for one token of output. */

@@ -10,7 +10,7 @@ import { FileTree } from './live/file-tree.ts';
 import { searchFiles, searchSymbols, searchText } from './live/modes.ts';
 import { readFiles } from './live/read-files.ts';
 import type { Shell } from './live/shell.ts';
-import { inspectTarget, relativeIfInside, type SearchTarget } from './live/target.ts';
+import { inspectTarget, relativeIfInside } from './live/target.ts';
 import type { IndexSize, PassageHit, ReportProgress } from './protocol.ts';
 import { RegisteredFolders } from './registered-folders.ts';
 import { realPathOf, SearchScope } from './scope.ts';
@@ -52,7 +52,7 @@ export interface Query {
 /** Runs searches of every mode in one project, and manages the folders registered for indexing. */
 export class SearchEngine {
   readonly #process: SearchProcess;
-  readonly #roots: RegisteredFolders;
+  readonly #registered: RegisteredFolders;
 
   constructor(private readonly deps: EngineDeps) {
     const { config, locations, program, onProgress } = deps;
@@ -60,7 +60,7 @@ export class SearchEngine {
     const modelDir = named && resolve(locations.project, fromHome(named, locations.userHome));
     const setup = { home: locations.home, ignore, modelDir };
     this.#process = new SearchProcess({ program, env: config.toolEnv, setup, onProgress });
-    this.#roots = new RegisteredFolders(locations);
+    this.#registered = new RegisteredFolders(locations);
   }
 
   /** Runs a query. Paths of hits inside the searcher's folder are relative to that folder. */
@@ -75,19 +75,19 @@ export class SearchEngine {
     if (mode === 'indexed' || mode === 'semantic')
       return relativeTo(realPathOf(searcher.folder), await this.#rank(searcher, { ...request, mode }));
 
-    const target = await this.#inspectTarget(searcher, path);
+    const target = await inspectTarget(searcher.shell, searcher.folder, absolute(searcher, path));
     const tree = new FileTree(searcher.shell, target, { ignore: this.deps.config.settings.search.ignore });
     const search = { text: searchText, files: searchFiles, symbols: searchSymbols }[mode];
     return relativeTo(target.folder, await search(tree, query, this.#process.api, searcher.signal));
   }
 
   folders({ folder }: Searcher): string[] {
-    return new SearchScope(this.deps.locations, folder).foldersOf(this.#roots.list());
+    return new SearchScope(this.deps.locations, folder).foldersOf(this.#registered.list());
   }
 
   /** Registers a folder and indexes its text. Returns it, or the registered folder that already contains it. */
   async register(searcher: Searcher, path?: string): Promise<IndexSize & { folder: string }> {
-    const target = await this.#inspectTarget(searcher, path);
+    const target = await inspectTarget(searcher.shell, searcher.folder, absolute(searcher, path));
     if (target.isFile)
       throw new MycoError('UsageInvalid', `${target.path} is a file.`, { hint: 'Register its folder.' });
     const folder = realPathOf(target.path);
@@ -97,7 +97,7 @@ export class SearchEngine {
     // Index before registering: a registered folder that is too large to index would fail every later search.
     const source = { path: covering, isKnowledge: false };
     const size = await this.#process.api.index({ source, embeds: false }, searcher.signal);
-    this.#roots.add(folder);
+    this.#registered.add(folder);
     return { folder: covering, ...size };
   }
 
@@ -109,24 +109,20 @@ export class SearchEngine {
   async drop(searcher: Searcher, path?: string): Promise<string[]> {
     const folder = realPathOf(absolute(searcher, path));
     this.#requireAccess(searcher, folder);
-    const dropped = this.#roots.list().filter((root) => isUnder(root, folder));
+    const dropped = this.#registered.list().filter((root) => isUnder(root, folder));
     if (dropped.length === 0) {
-      const around = this.#roots.list().find((root) => isUnder(folder, root));
+      const around = this.#registered.list().find((root) => isUnder(folder, root));
       throw new MycoError('UsageInvalid', `${folder} is not registered by itself.`, {
         hint: around ? `Drop ${around}, or add to \`search.ignore\`.` : 'List the folders that are.',
       });
     }
-    for (const root of dropped) this.#roots.drop(root);
+    for (const root of dropped) this.#registered.drop(root);
     if (this.#process.isRunning) await this.#process.api.forget({ folder });
     return dropped;
   }
 
   close(): Promise<void> {
     return this.#process.close();
-  }
-
-  #inspectTarget(searcher: Searcher, path: string | undefined): Promise<SearchTarget> {
-    return inspectTarget(searcher.shell, searcher.folder, absolute(searcher, path));
   }
 
   /** Limits a sandboxed agent to the project's folders. Any other may contain files that its sandbox hides. */
@@ -143,7 +139,7 @@ export class SearchEngine {
     const { locations, knowledge } = this.deps;
     const { isConfined, registerHint, patienceMs, signal } = searcher;
     const scope = new SearchScope(locations, searcher.folder);
-    const folders = scope.foldersOf(this.#roots.list());
+    const folders = scope.foldersOf(this.#registered.list());
     const knowledgePaths = (await knowledge()).filter((each) => existsSync(each));
     // Use the worktree's copy of a path if there is one. A worktree lacks git-ignored files, which memory may be.
     const ownOrShared = (each: string): string => (existsSync(scope.ownCopyOf(each)) ? scope.ownCopyOf(each) : each);
@@ -163,12 +159,10 @@ export class SearchEngine {
     const trusted = knowledgePaths.filter((each) => scope.isTrustedPath(each)).map(realPathOf);
     const hits = isConfined ? await readableBy(searcher, ranked.hits, trusted) : ranked.hits;
 
-    const isCovered = (place: string): boolean => sources.some((source) => isUnder(place, source.path));
     const notes = [
       ranked.unembedded > 0 &&
         `${ranked.unembedded} of ${ranked.passages} passages are not embedded yet, and were not searched. Ask again later, or use the indexed mode.`,
-      sources.every(({ isKnowledge }) => isKnowledge) &&
-        !isCovered(within) &&
+      sources.every((source) => source.isKnowledge && !isUnder(within, source.path)) &&
         `Only skills, instructions and memory were searched. Register a folder with ${registerHint}.`,
     ];
     return {

@@ -36,6 +36,49 @@ const CLASS_BASED = {
   method_declaration: 'method',
 };
 const JAVA = { ...CLASS_BASED, record_declaration: 'record', constructor_declaration: 'constructor' };
+const PYTHON = { function_definition: 'function', class_definition: 'class', assignment: 'variable' };
+
+const GO = {
+  function_declaration: 'function',
+  method_declaration: 'method',
+  method_elem: 'method',
+  type_spec: 'type',
+  type_alias: 'type',
+  const_spec: 'variable',
+  var_spec: 'variable',
+};
+
+const RUST = {
+  function_item: 'function',
+  function_signature_item: 'function',
+  struct_item: 'struct',
+  enum_item: 'enum',
+  union_item: 'union',
+  trait_item: 'trait',
+  impl_item: 'impl',
+  type_item: 'type',
+  mod_item: 'module',
+  const_item: 'variable',
+  static_item: 'variable',
+  macro_definition: 'macro',
+};
+
+const CPP = {
+  function_definition: 'function',
+  function_declarator: 'prototype',
+  class_specifier: 'class',
+  struct_specifier: 'struct',
+  union_specifier: 'union',
+  enum_specifier: 'enum',
+  namespace_definition: 'namespace',
+  type_definition: 'type',
+  alias_declaration: 'type',
+  preproc_def: 'macro',
+  preproc_function_def: 'macro',
+};
+
+const C_SHARP = { ...JAVA, struct_declaration: 'struct', property_declaration: 'property' };
+const RUBY = { class: 'class', module: 'module', method: 'method', singleton_method: 'method' };
 
 const LANGUAGES: SourceLanguage[] = [
   { grammar: 'typescript', extensions: ['ts', 'mts', 'cts'], kinds: TYPESCRIPT },
@@ -45,71 +88,14 @@ const LANGUAGES: SourceLanguage[] = [
     extensions: ['js', 'jsx', 'mjs', 'cjs'],
     kinds: { ...JAVASCRIPT, field_definition: 'field' },
   },
-  {
-    grammar: 'python',
-    extensions: ['py', 'pyi'],
-    kinds: { function_definition: 'function', class_definition: 'class', assignment: 'variable' },
-  },
-  {
-    grammar: 'go',
-    extensions: ['go'],
-    kinds: {
-      function_declaration: 'function',
-      method_declaration: 'method',
-      method_elem: 'method',
-      type_spec: 'type',
-      type_alias: 'type',
-      const_spec: 'variable',
-      var_spec: 'variable',
-    },
-  },
-  {
-    grammar: 'rust',
-    extensions: ['rs'],
-    kinds: {
-      function_item: 'function',
-      function_signature_item: 'function',
-      struct_item: 'struct',
-      enum_item: 'enum',
-      union_item: 'union',
-      trait_item: 'trait',
-      impl_item: 'impl',
-      type_item: 'type',
-      mod_item: 'module',
-      const_item: 'variable',
-      static_item: 'variable',
-      macro_definition: 'macro',
-    },
-  },
+  { grammar: 'python', extensions: ['py', 'pyi'], kinds: PYTHON },
+  { grammar: 'go', extensions: ['go'], kinds: GO },
+  { grammar: 'rust', extensions: ['rs'], kinds: RUST },
   { grammar: 'java', extensions: ['java'], kinds: { ...JAVA, variable_declarator: 'variable' } },
-  {
-    // @vscode/tree-sitter-wasm has no grammar for C, and the C++ grammar parses nearly all C.
-    grammar: 'cpp',
-    extensions: ['c', 'h', 'cc', 'cpp', 'cxx', 'hh', 'hpp', 'hxx'],
-    kinds: {
-      function_definition: 'function',
-      function_declarator: 'prototype',
-      class_specifier: 'class',
-      struct_specifier: 'struct',
-      union_specifier: 'union',
-      enum_specifier: 'enum',
-      namespace_definition: 'namespace',
-      type_definition: 'type',
-      alias_declaration: 'type',
-      preproc_def: 'macro',
-      preproc_function_def: 'macro',
-    },
-  },
-  {
-    grammar: 'c-sharp',
-    extensions: ['cs'],
-    kinds: { ...JAVA, struct_declaration: 'struct', property_declaration: 'property' },
-  },
-  {
-    grammar: 'ruby',
-    extensions: ['rb'],
-    kinds: { class: 'class', module: 'module', method: 'method', singleton_method: 'method' },
-  },
+  // @vscode/tree-sitter-wasm has no grammar for C, and the C++ grammar parses nearly all C.
+  { grammar: 'cpp', extensions: ['c', 'h', 'cc', 'cpp', 'cxx', 'hh', 'hpp', 'hxx'], kinds: CPP },
+  { grammar: 'c-sharp', extensions: ['cs'], kinds: C_SHARP },
+  { grammar: 'ruby', extensions: ['rb'], kinds: RUBY },
   { grammar: 'bash', extensions: ['sh', 'bash'], kinds: { function_definition: 'function' } },
 ];
 

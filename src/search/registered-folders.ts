@@ -22,7 +22,7 @@ export class RegisteredFolders {
       .filter((name) => name.endsWith(SUFFIX))
       .flatMap((name) => orElse('', () => readFileSync(join(this.#folder, name), 'utf8')) || []);
     const present = recorded.filter((root) => existsSync(root));
-    const kept = present.filter((root) => !present.some((other) => contains(other, root)));
+    const kept = present.filter((root) => !present.some((other) => other !== root && isUnder(root, other)));
     for (const root of recorded) if (!kept.includes(root)) this.drop(root);
     return kept.sort();
   }
@@ -41,8 +41,4 @@ export class RegisteredFolders {
   #fileOf(folder: string): string {
     return join(this.#folder, digestOf(folder) + SUFFIX);
   }
-}
-
-function contains(parent: string, child: string): boolean {
-  return parent !== child && isUnder(child, parent);
 }

@@ -60,11 +60,10 @@ export class SearchProcess {
     const child = spawn(process.execPath, [program, JSON.stringify(setup)], { env, cwd: '/', detached: true });
     let stderrTail = '';
     child.stderr.on('data', (chunk: Buffer) => (stderrTail = (stderrTail + chunk.toString()).slice(-STDERR_KEPT)));
-    const exited = new Promise<string>((resolve) =>
-      child
-        .once('exit', (code, signal) => resolve(signal ?? `exit code ${code}`))
-        .once('error', (e) => resolve(e.message)),
-    );
+    const exited = new Promise<string>((resolve) => {
+      child.once('exit', (code, signal) => resolve(signal ?? `exit code ${code}`));
+      child.once('error', (error) => resolve(error.message));
+    });
     const notices = serve(searchNoticeContract, { progress: async (progress) => onProgress(progress) });
     const { peer, ended } = createFrameLink(child.stdout, child.stdin, notices);
     const gone = Promise.race([ended, exited]).then(async () => {

@@ -52,14 +52,10 @@ function messagesOf(messages: readonly Message[], model: Model): ChatMessage[] {
 
 function userMessage(content: Content): ChatMessage {
   if (content.every((part) => part.type === 'text')) return { role: 'user', content: textOf(content) };
-  return {
-    role: 'user',
-    content: content.map((part) =>
-      part.type === 'text'
-        ? { type: 'text', text: part.text }
-        : { type: 'image_url', image_url: { url: dataUrl(part) } },
-    ),
-  };
+  const parts = content.map((part): OpenAI.ChatCompletionContentPart =>
+    part.type === 'text' ? { type: 'text', text: part.text } : { type: 'image_url', image_url: { url: dataUrl(part) } },
+  );
+  return { role: 'user', content: parts };
 }
 
 function assistantMessage(reply: Reply, model: Model): ChatMessage {

@@ -1,5 +1,6 @@
 /* The client and request options that the Anthropic and OpenAI SDKs share. */
 import type { Provider } from '../../config/providers.ts';
+import { getOrCreate } from '../../core/maps.ts';
 import type { AdapterCall } from '../model.ts';
 import { modelFetch } from './fetch.ts';
 
@@ -36,23 +37,16 @@ export function requestOptions({ provider, request, signal }: AdapterCall): {
   signal: AbortSignal;
   headers: Record<string, string | null>;
 } {
-  return {
-    signal,
-    headers: {
-      Authorization: provider.apiKey ? `Bearer ${provider.apiKey}` : null,
-      'X-Myco-Agent': encodeURI(request.agent),
-      'X-Myco-Purpose': request.purpose ?? 'turn',
-    },
+  const headers = {
+    Authorization: provider.apiKey ? `Bearer ${provider.apiKey}` : null,
+    'X-Myco-Agent': encodeURI(request.agent),
+    'X-Myco-Purpose': request.purpose ?? 'turn',
   };
+  return { signal, headers };
 }
 
 /** Wraps `create` so that each provider's client is built once, on first use. */
 export function clientCache<Client>(create: (provider: Provider) => Client): (provider: Provider) => Client {
   const clients = new Map<string, Client>();
-  return (provider) => {
-    const key = JSON.stringify(provider);
-    const client = clients.get(key) ?? create(provider);
-    clients.set(key, client);
-    return client;
-  };
+  return (provider) => getOrCreate(clients, JSON.stringify(provider), () => create(provider));
 }

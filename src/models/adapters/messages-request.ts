@@ -68,9 +68,7 @@ function assistantBlocks(part: ReplyPart, ownModel: boolean): Anthropic.ContentB
     case 'reasoning':
       return ownModel && part.native ? [part.native as unknown as Anthropic.ThinkingBlockParam] : [];
     case 'call':
-      return [
-        { type: 'tool_use', id: part.id, name: wireName(part), input: JSON.parse(wireArguments(part)) as unknown },
-      ];
+      return [{ type: 'tool_use', id: part.id, name: wireName(part), input: JSON.parse(wireArguments(part)) }];
   }
 }
 
@@ -85,13 +83,8 @@ function userBlocks(content: Content, opensTranscript: boolean): TextOrImage[] {
 }
 
 function resultBlock({ callId, content, isError }: Extract<Message, { role: 'tool' }>): UserBlock {
-  const allowed = isError ? content.filter((part) => part.type === 'text') : content;
-  return {
-    type: 'tool_result',
-    tool_use_id: callId,
-    content: userBlocks(allowed, false),
-    ...(isError && { is_error: true }),
-  };
+  const blocks = userBlocks(isError ? content.filter((part) => part.type === 'text') : content, false);
+  return { type: 'tool_result', tool_use_id: callId, content: blocks, ...(isError && { is_error: true }) };
 }
 
 /**

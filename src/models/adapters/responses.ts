@@ -34,17 +34,14 @@ const responseSchema = z.object({
     .nullish(),
 });
 
+const REASONING_DELTAS = ['response.reasoning_summary_text.delta', 'response.reasoning_text.delta'] as const;
 const readEvent = knownEvents(
   z.discriminatedUnion('type', [
     z.object({ type: z.literal('response.output_item.done'), item: itemSchema }),
     z.object({ type: z.literal(['response.completed', 'response.incomplete']), response: responseSchema }),
     z.object({ type: z.literal('response.failed'), response: z.object({ error: z.unknown().optional() }) }),
     z.looseObject({ type: z.literal('error') }),
-    z.object({ type: z.literal('response.output_text.delta'), delta: z.string().catch('') }),
-    z.object({
-      type: z.literal(['response.reasoning_summary_text.delta', 'response.reasoning_text.delta']),
-      delta: z.string().catch(''),
-    }),
+    z.object({ type: z.literal(['response.output_text.delta', ...REASONING_DELTAS]), delta: z.string().catch('') }),
   ]),
 );
 

@@ -1,5 +1,6 @@
 import { createRequire } from 'node:module';
 import { Language, Parser, type Node } from 'web-tree-sitter';
+import { getOrCreate } from '../../core/maps.ts';
 import type { Hit } from '../findings.ts';
 import { languageOf, type SourceLanguage } from '../languages.ts';
 import type { FileText } from '../live/read-files.ts';
@@ -33,9 +34,7 @@ export async function definitionsIn(files: FileText[], name: string): Promise<Hi
 
 function loadGrammar({ grammar }: SourceLanguage): Promise<Language> {
   const file = `@vscode/tree-sitter-wasm/wasm/tree-sitter-${grammar}.wasm`;
-  const loaded = grammars.get(grammar) ?? Language.load(createRequire(import.meta.url).resolve(file));
-  grammars.set(grammar, loaded);
-  return loaded;
+  return getOrCreate(grammars, grammar, () => Language.load(createRequire(import.meta.url).resolve(file)));
 }
 
 function outlineOf({ path, text }: FileText, root: Node, { kinds }: SourceLanguage): Hit[] {

@@ -39,11 +39,8 @@ export async function downloadModel(folder: string, env: NodeJS.ProcessEnv, repo
 
 async function save(url: URL, file: string, onBytes: (done: number, total: number) => void): Promise<void> {
   const { webFetch } = await import('../../core/web-fetch.ts');
-  const { ok, status, headers, body } = await webFetch(
-    url,
-    { headers: { 'accept-encoding': 'identity' } },
-    IDLE_TIMEOUT_MS,
-  );
+  const init = { headers: { 'accept-encoding': 'identity' } };
+  const { ok, status, headers, body } = await webFetch(url, init, IDLE_TIMEOUT_MS);
   if (!ok || !body) throw new Error(`${url.host} answered ${status}`);
   const total = Number(headers.get('content-length'));
   async function* counted(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {

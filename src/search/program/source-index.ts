@@ -14,16 +14,8 @@ import { yieldIfDue } from './yield.ts';
 
 const MAX_FILE_BYTES = 256 * 1024;
 const MAX_FILES = 50_000;
-const GENERATED = [
-  '*.lock',
-  'package-lock.json',
-  'pnpm-lock.yaml',
-  'go.sum',
-  '*.min.js',
-  '*.min.css',
-  '*.map',
-  '*.svg',
-];
+const LOCK_FILES = ['*.lock', 'package-lock.json', 'pnpm-lock.yaml', 'go.sum'];
+const GENERATED = [...LOCK_FILES, '*.min.js', '*.min.css', '*.map', '*.svg'];
 const UNWATCHED = ['**/.git/**', '**/node_modules/**'];
 
 export interface SourceIndexDeps {
@@ -40,7 +32,7 @@ export class SourceIndex {
   /** `$MYCO_HOME`, if it is inside the source. It is never indexed, since it holds the rollouts and the vectors. */
   readonly #home: string[];
   readonly #watch: Promise<AsyncSubscription | undefined>;
-  #isClosed = false;
+  isClosed = false;
 
   constructor(
     readonly source: SearchSource,
@@ -56,10 +48,6 @@ export class SourceIndex {
     return [...new Set([...this.files.values()].flatMap(({ content }) => content?.passages ?? []))];
   }
 
-  get isClosed(): boolean {
-    return this.#isClosed;
-  }
-
   /** Indexes the files that are new or changed since the last scan, and drops those that are gone. */
   async scan(): Promise<void> {
     const { contents, report } = this.deps;
@@ -68,7 +56,7 @@ export class SourceIndex {
     const changed = [...stamps].filter(([path, stamp]) => this.files.get(path)?.stamp !== stamp);
     for (const [index, [path, stamp]] of changed.entries()) {
       await yieldIfDue();
-      if (this.#isClosed) return;
+      if (this.isClosed) return;
       const text = readText(path);
       const content = text === undefined ? undefined : contents.retain(text);
       this.#remove(path);
@@ -78,7 +66,7 @@ export class SourceIndex {
   }
 
   close(): void {
-    this.#isClosed = true;
+    this.isClosed = true;
     for (const path of this.files.keys()) this.#remove(path);
     // Unsubscribing fails if the folder has been deleted, which is harmless.
     this.#watch.then((watch) => watch?.unsubscribe()).catch(fallBackTo(undefined, isNotBug));
