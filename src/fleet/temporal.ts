@@ -64,11 +64,9 @@ export function causeText(error: unknown): string {
 }
 
 function loadSettings(env: NodeJS.ProcessEnv): ClientConnectConfig {
-  const overrideEnvVars = Object.fromEntries(
-    Object.entries(env).flatMap(([name, value]) => (value ? [[name, value]] : [])),
-  );
+  const variables = Object.entries(env).flatMap(([name, value]) => (value ? [[name, value] as const] : []));
   try {
-    return loadClientConnectConfig({ overrideEnvVars });
+    return loadClientConnectConfig({ overrideEnvVars: Object.fromEntries(variables) });
   } catch (error) {
     if (isBug(error)) throw error;
     const hint = 'Check the TEMPORAL_ variables, and the profile in temporal.toml.';

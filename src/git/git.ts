@@ -91,11 +91,8 @@ export class Git {
 
   /** The commit of each branch whose name is under `prefix`, by the branch's name. */
   async branchesUnder(prefix: string): Promise<Map<string, string>> {
-    const rows = await this.lines([
-      'for-each-ref',
-      '--format=%(refname:lstrip=2) %(objectname)',
-      `refs/heads/${prefix}`,
-    ]);
+    const format = '--format=%(refname:lstrip=2) %(objectname)';
+    const rows = await this.lines(['for-each-ref', format, `refs/heads/${prefix}`]);
     return new Map(rows.map((row) => row.split(' ') as [string, string]));
   }
 
@@ -110,6 +107,14 @@ export class Git {
     await this.run(['read-tree', commit]);
     await this.run(['update-index', '--add', '--remove', '--replace', '-z', '--stdin'], { stdin: paths.join('\0') });
     return this.run(['write-tree']);
+  }
+
+  /** Merges two commits without touching any file. Exit code 1 means conflicts, and `tree` then has their markers. */
+  async mergeTree(ours: string, theirs: string): Promise<GitResult & { tree?: string; conflicts: string[] }> {
+    const args = ['merge-tree', '--write-tree', '--name-only', '--no-messages', '-z', ours, theirs];
+    const result = await this.attempt(args);
+    const [tree, ...conflicts] = result.stdout.split('\0').filter(Boolean);
+    return { ...result, tree, conflicts };
   }
 
   failure(args: string[], { output }: GitResult): MycoError {

@@ -22,8 +22,6 @@ export interface Head {
   commit: string;
 }
 
-export type Merge = { tree: string } | { conflicts: string[] };
-
 /** The repository that finished work lands in. No method here touches its index or its working files. */
 export class Repository {
   private constructor(
@@ -103,23 +101,16 @@ export class Repository {
     return this.git.succeeds(['merge-base', '--is-ancestor', ancestor, commit]);
   }
 
-  async merge(ours: string, theirs: string): Promise<Merge> {
-    const args = ['merge-tree', '--write-tree', '--name-only', '--no-messages', '-z', ours, theirs];
-    const result = await this.git.attempt(args);
-    const [tree, ...conflicts] = result.stdout.split('\0').filter(Boolean);
-    if (!tree || result.exitCode > 1) throw this.git.failure(args, result);
+  async merge(ours: string, theirs: string): Promise<{ tree: string } | { conflicts: string[] }> {
+    const { tree, conflicts, ...result } = await this.git.mergeTree(ours, theirs);
+    if (!tree || result.exitCode > 1) throw this.git.failure(['merge-tree'], result);
     return result.ok ? { tree } : { conflicts };
   }
 
   /** Makes a commit object and moves no ref. The author is the user, unless `author` has GIT_AUTHOR_* variables. */
   commit(tree: string, parents: string[], message: string, author: Record<string, string> = {}): Promise<string> {
-    const args = [
-      'commit-tree',
-      tree,
-      ...parents.flatMap((parent) => ['-p', parent]),
-      ...(this.signsCommits ? ['-S'] : []),
-    ];
-    return this.git.with(author).run(args, { stdin: message });
+    const flags = [...parents.flatMap((parent) => ['-p', parent]), ...(this.signsCommits ? ['-S'] : [])];
+    return this.git.with(author).run(['commit-tree', tree, ...flags], { stdin: message });
   }
 
   treeOf(commit: string): Promise<string> {
@@ -144,10 +135,8 @@ export class Repository {
 export function refuseIfTooOld(version: string): void {
   const [major = 0, minor = 0] = (version.match(/\d+/g) ?? []).map(Number);
   if (major > OLDEST_GIT.major || (major === OLDEST_GIT.major && minor >= OLDEST_GIT.minor)) return;
-  throw unfitError(
-    `myco needs git ${OLDEST_GIT.major}.${OLDEST_GIT.minor} or later, and this is ${version}.`,
-    'Upgrade git.',
-  );
+  const needed = `${OLDEST_GIT.major}.${OLDEST_GIT.minor}`;
+  throw unfitError(`myco needs git ${needed} or later, and this is ${version}.`, 'Upgrade git.');
 }
 
 function unfitError(message: string, hint: string): MycoError {

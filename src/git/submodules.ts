@@ -11,6 +11,8 @@ export interface Submodules {
   settings: string[];
 }
 
+const FOR_EACH = ['submodule', '--quiet', 'foreach', '--recursive'];
+
 /** Makes each submodule a private repository that borrows the user's objects. A submodule stays empty if the user lacks its commit. */
 const CHECK_OUT = `while [ $# -gt 0 ]; do
   path=./$1 objects=$2; shift 2
@@ -35,16 +37,13 @@ export async function readSubmodules(git: Git, settings: string[]): Promise<Subm
     return `${key}\n${withoutCredentials(settingOf(settings, key) ?? resolvedUrl(settingOf(entries, key) ?? '', origin))}`;
   });
   const describe = String.raw`printf '%s\n%s\0' "$displaypath" "$(git rev-parse --path-format=absolute --git-path objects)"`;
-  const { stdout } = await git.attempt(['submodule', '--quiet', 'foreach', '--recursive', describe]);
+  const { stdout } = await git.attempt([...FOR_EACH, describe]);
   const checkedOut = stdout.split('\0').flatMap((entry) => {
     const [path, objects] = entry.split('\n');
     return path && objects ? [{ path, objects }] : [];
   });
-  return {
-    declared: names.flatMap((name) => settingOf(entries, `submodule.${name}.path`) ?? []),
-    checkedOut,
-    settings: urls,
-  };
+  const declared = names.flatMap((name) => settingOf(entries, `submodule.${name}.path`) ?? []);
+  return { declared, checkedOut, settings: urls };
 }
 
 /** Makes the submodules of a worktree exactly as its index says, apart from their ignored files. */
@@ -57,12 +56,11 @@ export async function resetSubmodules(worktree: Git, { checkedOut }: Submodules)
 export async function ignoreNewFilesInSubmodules(worktree: Git, { declared }: Submodules): Promise<void> {
   const ignore = `exclude=$(git rev-parse --git-path info/exclude); mkdir -p "$(dirname "$exclude")"
     git -c core.quotePath=false ls-files --others --exclude-standard --directory | sed 's|^|/|' >> "$exclude"`;
-  if (declared.length > 0) await worktree.attempt(['submodule', '--quiet', 'foreach', '--recursive', ignore]);
+  if (declared.length > 0) await worktree.attempt([...FOR_EACH, ignore]);
 }
 
 export async function removeIgnoredFilesInSubmodules(worktree: Git, { declared }: Submodules): Promise<void> {
-  if (declared.length > 0)
-    await worktree.attempt(['submodule', '--quiet', 'foreach', '--recursive', 'git clean -qdffx']);
+  if (declared.length > 0) await worktree.attempt([...FOR_EACH, 'git clean -qdffx']);
 }
 
 /** Resolves a relative submodule URL as git does: each `../` removes one segment from the URL of the project's remote. */

@@ -14,15 +14,10 @@ export function gitWithoutHost(folder: string, userEnv: NodeJS.ProcessEnv): Git 
   const exec: HostApi['exec'] = ({ argv: [program, ...args], cwd, env, stdin }) =>
     new Promise((resolve) => {
       const options = { cwd, env: { ...userEnv, ...env }, timeout: TIMEOUT_MS, maxBuffer: LONGEST_OUTPUT_BYTES };
-      const child = execFile(program, args, options, (error, stdout, stderr) =>
-        resolve({
-          ending: 'exited',
-          exitCode: error ? 1 : 0,
-          seconds: 0,
-          stdout,
-          stderr: stderr || (error?.message ?? ''),
-        }),
-      );
+      const child = execFile(program, args, options, (error, stdout, stderr) => {
+        const complaint = stderr || (error?.message ?? '');
+        resolve({ ending: 'exited', exitCode: error ? 1 : 0, seconds: 0, stdout, stderr: complaint });
+      });
       // If git exits before it has read all of its input, its exit says why.
       child.stdin?.on('error', () => undefined).end(stdin);
     });

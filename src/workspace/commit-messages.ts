@@ -14,15 +14,12 @@ export const CHECKPOINT_TRAILER = 'Myco-Checkpoint';
 /** The message of a task commit. A nested task is named by its path, such as `api/tests`. */
 export function taskMessage(task: TaskRef, summary: string, session: string): string {
   const key = task.key ? `\n${KEY_TRAILER}: ${task.key}` : '';
-  return message(
-    sanitize(task.title),
-    sanitize(summary).slice(0, LONGEST_BODY),
-    `${TASK_TRAILER}: ${task.address.slice(1)}\n${SESSION_TRAILER}: ${session}${key}`,
-  );
+  const trailers = `${TASK_TRAILER}: ${task.address.slice(1)}\n${SESSION_TRAILER}: ${session}${key}\n`;
+  return paragraphs(sanitize(task.title), sanitize(summary).slice(0, LONGEST_BODY), trailers);
 }
 
 export function checkpointMessage(task: TaskRef): string {
-  return message(sanitize(task.title), `${CHECKPOINT_TRAILER}: ${task.id}`);
+  return paragraphs(sanitize(task.title), `${CHECKPOINT_TRAILER}: ${task.id}\n`);
 }
 
 /** Sanitizes a model's text, so that it cannot forge one of myco's trailers or hide the trailers behind a `---` line. */
@@ -32,8 +29,4 @@ function sanitize(text: string): string {
     .replace(/(myco)-(task|session|checkpoint)/gi, '$1 $2')
     .trim()
     .replace(/^(?=---|# -+ >8)/gm, ' ');
-}
-
-function message(...texts: string[]): string {
-  return `${paragraphs(...texts)}\n`;
 }

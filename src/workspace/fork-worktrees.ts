@@ -25,11 +25,8 @@ export async function copyWorktree(source: string, target: string, session: stri
   }
   const branches = join(target, '.git', 'refs', 'heads', 'myco');
   if (existsSync(join(branches, session))) await rename(join(branches, session), join(branches, fork));
-  for (const file of FILES_WITH_SESSION_ID.map((name) => join(target, '.git', name)).filter((path) =>
-    existsSync(path),
-  )) {
-    await writeFile(file, (await readFile(file, 'utf8')).replaceAll(session, fork));
-  }
+  for (const file of FILES_WITH_SESSION_ID.map((name) => join(target, '.git', name)))
+    if (existsSync(file)) await writeFile(file, (await readFile(file, 'utf8')).replaceAll(session, fork));
 }
 
 /** Creates each branch at its commit. A commit made in a nested task's worktree may not be in the repository, and is skipped. */

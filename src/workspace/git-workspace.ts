@@ -26,7 +26,7 @@ import { MessageHook } from '../git/message-hook.ts';
 import { HostRepos } from './host-repos.ts';
 import { MERGE_GATE_FOLDER, MergeGate, gatesOfPlan } from './merge/merge-gate.ts';
 import { Repository, type Head } from '../git/repository.ts';
-import { createSetupChooser } from './setup/setup-chooser.ts';
+import { SetupChooser } from './setup/setup-chooser.ts';
 import type { BaseResult, Destination, FreshCheckResult, TaskRef, Workspace, WorkspaceOptions } from './workspace.ts';
 import { TaskWorktree } from './worktree/task-worktree.ts';
 import { WorktreePool } from './worktree/pool.ts';
@@ -81,31 +81,28 @@ export class GitWorkspace implements Workspace {
     const { started } = rollout.state.plans.get(owner) ?? {};
     const began = started?.base ? { branch: started.onto, commit: started.base } : undefined;
     const warnings: string[] = [];
-    const caution = (message: string): void => void warnings.push(message);
+    const warn = (message: string): void => void warnings.push(message);
     if (!began) await destination.landings.run(async () => destination.checkpoint?.());
     // Where git writes bundles: a worktree's sandboxed git can write only in that worktree, and the user's `.git` is left alone.
     const outbox = destination.checkpoint ? posix.join(destination.folder, '.git') : scratch;
     const repository = await Repository.open(destination, outbox);
     const copiesFolder = posix.join(scratch, COPIES_FOLDER);
-    const copiesSandbox = await sandbox.confine(hostPool.local, {
-      folder: copiesFolder,
-      writes: true,
-      owner: copiesFolder,
-    });
+    const copiesScope = { folder: copiesFolder, writes: true, owner: copiesFolder };
+    const copiesSandbox = await sandbox.confine(hostPool.local, copiesScope);
     const earlierCopies = began && (await readCopiedFiles(api, copiesFolder));
     const hooks = await readGitHooks(repository.git);
     const wanted = { copy: rules.copy, hooksFolder: hooks.projectFolder };
     const [start, template, copiedFiles, uncommitted] = await Promise.all([
       began ?? repository.startingPoint(),
       readGitTemplate(repository.git, hooks),
-      earlierCopies ?? gatherCopiedFiles(new Git(api, checkout), planFile, wanted, copiesSandbox, caution),
+      earlierCopies ?? gatherCopiedFiles(new Git(api, checkout), planFile, wanted, copiesSandbox, warn),
       began ? [] : repository.git.uncommitted(),
     ]);
     const outsideMyco = uncommitted.filter((path) => !path.startsWith('.myco/'));
-    warnOfUncopied(outsideMyco, copiedPaths(copiedFiles), caution);
+    warnOfUncopied(outsideMyco, copiedPaths(copiedFiles), warn);
     const { declared } = template.submodules;
-    if (declared.length > 0) caution(`No task can change a submodule: ${someOf(declared)}.`);
-    const setups = createSetupChooser(options, hooks, copiedFiles.copies, start.commit);
+    if (declared.length > 0) warn(`No task can change a submodule: ${someOf(declared)}.`);
+    const setups = new SetupChooser(options, hooks, copiedFiles.copies, start.commit);
     const project = { ...options, repository, template, copiedFiles, hooks, setups };
     const workspace = new GitWorkspace(options, destination, landings, project, start, warnings);
     if (began) await Promise.all([workspace.queue.restore(), workspace.#keepTakenBackWork()]);
@@ -159,9 +156,8 @@ export class GitWorkspace implements Workspace {
 
   async settleHeldWork(task: Address, signal: AbortSignal): Promise<ErrorInfo | undefined> {
     const { mergedAs, started } = this.project.rollout.state.task(task);
-    const error = mergedAs
-      ? await this.queue.release(mergedAs, { stage: 'merged', task, env: this.options.env }, signal)
-      : undefined;
+    const context: CommandContext = { stage: 'merged', task, env: this.options.env };
+    const error = mergedAs ? await this.queue.release(mergedAs, context, signal) : undefined;
     if (!error && started?.branch) await this.project.repository.deleteBranch(started.branch);
     return error;
   }
@@ -226,15 +222,9 @@ export class GitWorkspace implements Workspace {
   #freshCheck(signal: AbortSignal): FreshCheck {
     const context: CommandContext = { stage: 'landing', env: this.options.env };
     const base = this.queue.facts?.work.base ?? this.start.commit;
+    const tasks = mergedTasksOf(this.options, context);
     this.#mergeGate.forgetFailures();
-    return new FreshCheck({
-      project: this.project,
-      mergeGate: this.#mergeGate,
-      base,
-      tasks: mergedTasksOf(this.options, context),
-      context,
-      signal,
-    });
+    return new FreshCheck({ project: this.project, mergeGate: this.#mergeGate, base, tasks, context, signal });
   }
 
   /** git in a checkout that is set up, since a hook may need what `setup` installs. */
@@ -292,10 +282,9 @@ export class GitWorkspace implements Workspace {
       this.#freshCheck(signal).failureOn(commit, this.queue.facts?.freshTip);
     // Only the user's checkout needs a lock, since no other session lands in a task's worktree.
     const unlock = this.#isForUser ? await lockCheckout(this.options, signal) : undefined;
-    await land(
-      { repository: this.project.repository, queue: this.queue, start, verify, needsFreshPass: this.#isForUser },
-      signal,
-    ).finally(unlock);
+    const { repository } = this.project;
+    const landing = { repository, queue: this.queue, start, verify, needsFreshPass: this.#isForUser };
+    await land(landing, signal).finally(unlock);
   }
 }
 

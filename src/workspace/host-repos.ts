@@ -10,7 +10,7 @@ import type { HostRepo, PlanRepo } from './plan-repo.ts';
 
 /** Sets up a plan's repository on each host, when that host first needs it. */
 export class HostRepos {
-  readonly #hostRepos = new Map<Host, { hostRepo: Promise<HostRepo>; wipes: number }>();
+  readonly #hostRepos = new Map<Host, { hostRepo: Promise<HostRepo>; diskResets: number }>();
 
   constructor(
     private readonly project: PlanRepo,
@@ -20,7 +20,8 @@ export class HostRepos {
   /** The plan's repository on `host`. The result is cached until the host loses its files. */
   on(host: Host): Promise<HostRepo> {
     const known = this.#hostRepos.get(host);
-    const entry = known?.wipes === host.diskResets ? known : { hostRepo: this.#open(host), wipes: host.diskResets };
+    const { diskResets } = host;
+    const entry = known?.diskResets === diskResets ? known : { hostRepo: this.#open(host), diskResets };
     this.#hostRepos.set(host, entry);
     return entry.hostRepo.catch((error: unknown) => {
       if (this.#hostRepos.get(host) === entry) this.#hostRepos.delete(host);
@@ -47,10 +48,8 @@ export class HostRepos {
     await project.sandbox.confines(host);
     const copiedFiles = { ...project.copiedFiles, folder: posix.join(scratch, COPIES_FOLDER) };
     if (host.name !== LOCAL) {
-      await copyFolderBetweenHosts(
-        { api: this.options.hostPool.local.api, path: project.copiedFiles.folder },
-        { api: host.api, path: copiedFiles.folder },
-      );
+      const source = { api: this.options.hostPool.local.api, path: project.copiedFiles.folder };
+      await copyFolderBetweenHosts(source, { api: host.api, path: copiedFiles.folder });
     }
     if (host === repository.host) return { ...project, host, scratch, copiedFiles, fetch: async () => undefined };
 

@@ -55,26 +55,20 @@ export function folderLeftovers(work: string, state: SessionState | undefined): 
     return name === COPIES_FOLDER && isResumable ? NEEDED : undefined;
   };
   const walk = (parent: string): Leftover[] =>
-    readdirSync(parent).flatMap((name) => {
+    readdirSync(parent).flatMap<Leftover>((name) => {
       const path = join(parent, name);
       const isContainer = name === 'trees' || (parent === work && name.startsWith('in+'));
-      return isContainer
-        ? walk(path)
-        : [{ kind: 'folder' as const, name: path, reasonToKeep: reasonToKeep(path, name) }];
+      return isContainer ? walk(path) : { kind: 'folder', name: path, reasonToKeep: reasonToKeep(path, name) };
     });
   return existsSync(work) ? walk(work) : [];
 }
 
 /** The reason to keep a session's `work` folder on a remote host, or undefined if removing it is safe. */
-export async function reasonToKeepOn(
-  { name, api }: Host,
-  work: string,
-  state: SessionState,
-): Promise<string | undefined> {
+export async function reasonToKeepOn(host: Host, work: string, state: SessionState): Promise<string | undefined> {
   const isResumable = state.ending?.resumable !== false;
   const holdsWork = ({ started, ending }: TaskFacts): boolean =>
-    started?.host === name && (ending ? ending.status !== 'done' && ending.folder !== undefined : isResumable);
+    started?.host === host.name && (ending ? ending.status !== 'done' && ending.folder !== undefined : isResumable);
   const isSetAside = ['-mindepth', '1', '-maxdepth', '3', '-name', '*+*', '!', '-name', 'in+*'];
-  const { stdout } = await api.exec({ argv: ['find', work, ...isSetAside], cwd: '/', timeoutSeconds: 60 });
+  const { stdout } = await host.api.exec({ argv: ['find', work, ...isSetAside], cwd: '/', timeoutSeconds: 60 });
   return stdout || [...state.tasks.values()].some(holdsWork) ? UNMERGED : undefined;
 }

@@ -36,11 +36,6 @@ export interface CommandContext {
   isRerun?: boolean;
 }
 
-export interface CommandLimits {
-  timeoutSeconds: number;
-  outputBytes: number;
-}
-
 /** Runs a plan's `setup`, gate and `run` commands, and writes a `check` record for each. */
 export class PlanCommands {
   readonly #gateSlots: Semaphore;
@@ -48,7 +43,7 @@ export class PlanCommands {
 
   constructor(
     private readonly rollout: Rollout,
-    readonly limits: CommandLimits,
+    readonly limits: { timeoutSeconds: number; outputBytes: number },
     /** How many gates may run at once. */
     gateJobs: number,
     /** Called when a task's gate starts or stops waiting for its turn. */

@@ -5,6 +5,7 @@ import { Semaphore } from '../core/semaphore.ts';
 import type { Host } from '../hosts/host.ts';
 import type { GitTemplate } from './worktree/git-template.ts';
 import { Git } from '../git/git.ts';
+import type { Repository } from '../git/repository.ts';
 import { presentIn, transferCommits, type RepoOnHost } from '../git/transfer.ts';
 
 /**
@@ -17,25 +18,19 @@ export class RemoteRepoCache {
 
   private constructor(
     private readonly cache: RepoOnHost,
-    private readonly source: RepoOnHost & { outbox: string },
+    private readonly source: Repository,
     private readonly label: string,
     private readonly template: GitTemplate,
   ) {}
 
   /** `scratch` is the workspace's folder. Its hash names the ref that keeps this workspace's latest commit in the cache. */
-  static async open(
-    host: Host,
-    source: RepoOnHost & { outbox: string },
-    template: GitTemplate,
-    scratch: string,
-  ): Promise<RemoteRepoCache> {
+  static async open(host: Host, source: Repository, template: GitTemplate, scratch: string): Promise<RemoteRepoCache> {
     const { api, name } = host;
     const { mirror: folder } = await host.layout();
     if ((await source.git.list(['ls-files', '-z', '--', ':(attr:filter=lfs)'])).length > 0) {
       const hint = 'Run the tasks of this repository on this machine.';
-      throw new MycoError('RepositoryUnfit', `The content of Git LFS files cannot travel to ${name} and back.`, {
-        hint,
-      });
+      const message = `The content of Git LFS files cannot travel to ${name} and back.`;
+      throw new MycoError('RepositoryUnfit', message, { hint });
     }
     const init = ['init', '--quiet', '--bare', '--template=', `--object-format=${template.objectFormat}`, folder];
     const git = new Git(api, folder, { GIT_DIR: folder });
@@ -71,9 +66,8 @@ export class RemoteRepoCache {
         await transferCommits(source, cache, { commit, except, also: refCommits, label, outbox: source.outbox });
         if (hasOtherDepth) await (shallow ? api.writeFile({ ...shallowFile, text: shallow }) : api.remove(shallowFile));
         const refs = [[label, commit], ...refCommits.map((id) => [id, id])];
-        await cache.git.attempt(['update-ref', '--stdin'], {
-          stdin: refs.map(([ref, id]) => `update refs/held/${ref} ${id}\n`).join(''),
-        });
+        const stdin = refs.map(([ref, id]) => `update refs/held/${ref} ${id}\n`).join('');
+        await cache.git.attempt(['update-ref', '--stdin'], { stdin });
       }
       this.#fetched.add(commit);
     });

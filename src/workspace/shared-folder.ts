@@ -2,7 +2,7 @@ import { MycoError, type ErrorInfo } from '../core/errors.ts';
 import { Semaphore } from '../core/semaphore.ts';
 import type { SandboxedFolder } from '../hosts/sandbox/sandbox.ts';
 import { NO_GATE, NO_SETUP } from '../plan/plan.ts';
-import { explainBaseFailure, faultShownBy, missingProgram, programNotFoundIn } from './base/environment-faults.ts';
+import { faultShownBy, stopWith } from './base/environment-faults.ts';
 import type { CommandContext } from './plan-commands.ts';
 import type { BaseResult, TaskCheckout, TaskRef, Workspace, WorkspaceOptions } from './workspace.ts';
 
@@ -30,10 +30,8 @@ export class SharedFolder implements Workspace {
     const { env, rules } = this.options;
     const error = await this.#gate({ stage: 'base', env }, signal);
     if (!error) return {};
-    const hasSetup = rules.setup !== undefined;
-    const program = programNotFoundIn(error);
-    const fault = program && !program.includes('/') ? missingProgram(program, hasSetup) : faultShownBy(error, hasSetup);
-    return fault || error.code === 'SetupFailed' ? { error: explainBaseFailure(error, fault), stops: true } : { error };
+    const fault = await faultShownBy(error, rules);
+    return fault || error.code === 'SetupFailed' ? stopWith(error, fault) : { error };
   }
 
   async rehearse(signal: AbortSignal): Promise<BaseResult[]> {
@@ -67,10 +65,8 @@ export class SharedFolder implements Workspace {
 
   /** Gates the folder once more, since other tasks have changed it after each task's own gate ran. */
   async land(signal: AbortSignal): Promise<string> {
-    const { folder } = this;
-    const { env } = this.options;
-    const error = await this.#gate({ stage: 'landing', env }, signal);
-    if (!error) return `The work is in ${folder}.`;
+    const error = await this.#gate({ stage: 'landing', env: this.options.env }, signal);
+    if (!error) return `The work is in ${this.folder}.`;
     const hint =
       'The changes of every task are in the folder. Mend it; then resuming checks it again, and ticks the boxes.';
     const message = `The folder does not pass at the end of the run. ${error.message}`;
@@ -99,13 +95,11 @@ export class SharedFolder implements Workspace {
   #gate(context: CommandContext, signal: AbortSignal, verify?: string): Promise<ErrorInfo | undefined> {
     const { rules, commands } = this.options;
     return this.#gates.run(async () => {
-      const at = await this.#confine();
-      const error =
-        rules.setup && rules.setup !== NO_SETUP && !this.#isSetUp
-          ? await commands.run('setup', rules.setup, context, at, signal)
-          : undefined;
+      const sandboxed = await this.#confine();
+      const setup = this.#isSetUp || rules.setup === NO_SETUP ? undefined : rules.setup;
+      const error = setup ? await commands.run('setup', setup, context, sandboxed, signal) : undefined;
       this.#isSetUp = !error;
-      return error ?? commands.gate([rules.verify, verify], context, at, signal);
+      return error ?? commands.gate([rules.verify, verify], context, sandboxed, signal);
     });
   }
 

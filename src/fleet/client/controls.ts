@@ -65,7 +65,7 @@ export function fleetControls(session: string, follower: Follower, recentEvents:
   return {
     steer,
     tree: async () => treeOf(session, state, follower.status.isRunning, Date.now()),
-    glance: (query) => buildViewUpdate(query, { rollout, registry, recentEvents: recentEvents, redact }),
+    glance: (query) => buildViewUpdate(query, { rollout, registry, recentEvents, redact }),
     async interrupt({ agent }) {
       await steer({ agent, text: INTERRUPT_MESSAGE, interrupt: true });
     },

@@ -36,7 +36,7 @@ interface Deps {
   staging: StagingRepo;
   /** Connects on the first call, since a run that is over needs no Temporal server. */
   workflow: () => Promise<WorkflowClient>;
-  closers: (() => unknown)[];
+  close: () => Promise<void>;
 }
 
 /** Where a session on the user's side keeps its `StagingRepo`. */
@@ -72,7 +72,10 @@ export class Follower {
     env: NodeJS.ProcessEnv,
     onRecord: (record: RolloutRecord) => void,
   ): Promise<Follower> {
-    const closers: Deps['closers'] = [await lockSession(ref)];
+    const closers: (() => unknown)[] = [await lockSession(ref)];
+    const close = async (): Promise<void> => {
+      for (const closer of closers.splice(0).reverse()) await closer();
+    };
     try {
       const history = await readHistory(ref.folder);
       refuseIfNotResumable(history, undefined);
@@ -86,11 +89,9 @@ export class Follower {
       const locations = locate(cwd, { ...env, MYCO_HOME: join(ref.folder, '..', '..') });
       const config = loadConfig(locations, env, {});
       const local = await LocalRollout.open(ref.folder, { redact: redactor(config.secrets), onRecord });
+      closers.push(() => local.rollout.close());
       const hostPool = standaloneHosts(locations, config);
-      closers.push(
-        () => local.rollout.close(),
-        () => hostPool.close(),
-      );
+      closers.push(() => hostPool.close());
       const run = { id: ref.id, remote, charter };
       const project = new Git(hostPool.local.api, locations.project);
       let connected: Promise<WorkflowClient> | undefined;
@@ -98,9 +99,9 @@ export class Follower {
         (connected ??= connect(env, target).then((temporal) => new WorkflowClient(temporal, ref.id)));
       closers.push(() => connected?.then((each) => each.close(), fallBackTo(undefined)));
       const staging = await StagingRepo.open(stagingRepoFolder(ref), project, run);
-      return new Follower({ run, config, resolvedPlan, local, project, staging, workflow, closers });
+      return new Follower({ run, config, resolvedPlan, local, project, staging, workflow, close });
     } catch (error) {
-      await closeAll(closers);
+      await close();
       throw error;
     }
   }
@@ -148,7 +149,7 @@ export class Follower {
     if (isResumed && (isChanged || !status.isRunning || state.ending)) await recordResume(rollout, settings);
     if (status.isRunning) return;
 
-    const { settings: runSettings } = await this.#readManifest();
+    const { orchestrate, fleet } = (await this.#readManifest()).settings;
     const endings = resolvedPlan.tasks.flatMap(({ id }) => {
       const { ending } = state.task(childOf(ROOT, id));
       return ending ? [[id, ending.status] as const] : [];
@@ -157,15 +158,8 @@ export class Follower {
     // With no budget, the workflow never learns what a lost attempt spent, but the records show it.
     const spentUsd = Math.max(reportedUsd, state.agent(ROOT).chargedUsd);
     const graph = packGraph(resolvedPlan, new Map(endings));
-    await workflow.start({
-      run,
-      terms: fleetSettings,
-      graph,
-      batch: runSettings.orchestrate.batch,
-      heartbeatSeconds: runSettings.fleet.heartbeat_seconds,
-      spentUsd,
-      orders,
-    });
+    const limits = { batch: orchestrate.batch, heartbeatSeconds: fleet.heartbeat_seconds };
+    await workflow.start({ run, terms: fleetSettings, graph, ...limits, spentUsd, orders });
     this.status = { isRunning: true, cancelled: [], retryReasons: [] };
   }
 
@@ -194,7 +188,7 @@ export class Follower {
   }
 
   close(): Promise<void> {
-    return this.#polls.run(() => closeAll(this.deps.closers));
+    return this.#polls.run(this.deps.close);
   }
 
   #newJournalSync(): JournalSync {
@@ -209,18 +203,11 @@ export class Follower {
 }
 
 function stopOf(outcome: RunOutcome | undefined, { budgetUsd = 0 }: SessionSettings): Stop {
-  if (!outcome)
-    return {
-      status: 'cancelled',
-      error: failure('Cancelled', 'Temporal does not have its workflow, or someone has ended it there.'),
-    };
+  const lost = 'Temporal does not have its workflow, or someone has ended it there.';
+  if (!outcome) return { status: 'cancelled', error: failure('Cancelled', lost) };
   const { status, pause, spentUsd } = outcome;
   if (status === 'cancelled' || !pause) return { status: 'cancelled', error: failure('Cancelled', CANCELLED_BY_USER) };
   const budgetMessage = `The budget of the session has run out: ${dollars(Math.max(0, budgetUsd - spentUsd))} of ${dollars(budgetUsd)} is left, which is too little for the next request.`;
   const message = pause.code === 'BudgetExhausted' ? budgetMessage : pause.message;
   return { status: 'paused', error: failure(pause.code, message) };
-}
-
-async function closeAll(closers: (() => unknown)[]): Promise<void> {
-  for (const close of closers.splice(0).reverse()) await close();
 }

@@ -1,4 +1,3 @@
-import type { Redact } from '../../core/secrets.ts';
 import { readHistory } from '../../rollout/history.ts';
 import type { Entry, RolloutRecord } from '../../rollout/records.ts';
 import { Rollout, type RolloutOptions } from '../../rollout/rollout.ts';
@@ -33,20 +32,14 @@ export class LocalRollout {
   ) {}
 
   /** The caller must hold the session's lock. */
-  static async open(
-    folder: string,
-    options: Pick<RolloutOptions, 'onRecord'> & { redact: Redact },
-  ): Promise<LocalRollout> {
+  static async open(folder: string, options: Pick<RolloutOptions, 'onRecord' | 'redact'>): Promise<LocalRollout> {
     const index = new RecordIndex();
     const clock: LocalRollout['clock'] = {};
     const history = await readHistory(folder, { visit: index.add });
     // A failed write is reported by `rollout.synced`.
     const onFailure = (): void => undefined;
-    return new LocalRollout(
-      await Rollout.reopen(folder, history, { ...options, onFailure, now: () => clock.time ?? Date.now() }),
-      index,
-      clock,
-    );
+    const now = (): number => clock.time ?? Date.now();
+    return new LocalRollout(await Rollout.reopen(folder, history, { ...options, onFailure, now }), index, clock);
   }
 
   has([journal, number]: Origin): boolean {

@@ -82,10 +82,8 @@ export async function withFleetControls<T>(
   env: NodeJS.ProcessEnv,
   use: (control: Control) => Promise<T>,
 ): Promise<T | undefined> {
-  const follower = await whenUnlocked(ref, () => Follower.open(ref, env, () => undefined)).catch((error: unknown) => {
-    if (isBusy(error)) return undefined;
-    throw error;
-  });
+  const open = (): Promise<Follower> => Follower.open(ref, env, () => undefined);
+  const follower = await whenUnlocked(ref, open).catch(fallBackTo(undefined, isBusy));
   if (!follower) return withControl(ref.folder, use);
   try {
     const mayRun = !follower.rollout.state.ending && !follower.isOver;
@@ -104,19 +102,12 @@ async function startRun(id: string, follower: Follower, options: ResumeOptions, 
   await follower.poll();
   if (follower.isOver) return;
   const { terms } = follower.rollout.state;
-  const {
-    model = terms.model,
-    effort = terms.effort,
-    jobs = terms.jobs,
-    budget: budgetUsd = terms.budgetUsd,
-    sandbox = terms.sandbox,
-  } = options;
-  await follower
-    .startOrUpdate({ model, effort, jobs, budgetUsd, sandbox }, options.attended ?? false, isResumed)
-    .catch((error: unknown) => {
-      const { code, message, hint } = MycoError.from(error);
-      throw new MycoError(code, message, { hint: `${hint} Then \`myco resume ${id}\` goes on from here.` });
-    });
+  const { model = terms.model, effort = terms.effort, jobs = terms.jobs, sandbox = terms.sandbox } = options;
+  const settings = { model, effort, jobs, budgetUsd: options.budget ?? terms.budgetUsd, sandbox };
+  await follower.startOrUpdate(settings, options.attended ?? false, isResumed).catch((error: unknown) => {
+    const { code, message, hint } = MycoError.from(error);
+    throw new MycoError(code, message, { hint: `${hint} Then \`myco resume ${id}\` goes on from here.` });
+  });
 }
 
 /** Polls until the run stops or the user detaches. Resolves with undefined if every task has ended and only the landing is left. */

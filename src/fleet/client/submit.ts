@@ -74,9 +74,8 @@ export async function submitPlan(options: PlanOptions): Promise<Run> {
 
 function refuseHost(name: string): never {
   const hint = 'Leave out the hosts, and start `myco worker` on each of them.';
-  throw new MycoError('UsageInvalid', `A fleet's tasks run on its workers, so none can be put on the host "${name}".`, {
-    hint,
-  });
+  const message = `A fleet's tasks run on its workers, so none can be put on the host "${name}".`;
+  throw new MycoError('UsageInvalid', message, { hint });
 }
 
 async function checkTemporal(env: NodeJS.ProcessEnv): Promise<TemporalTarget> {
@@ -105,15 +104,10 @@ async function publish(
     preflight.notify('info', `These go to the remote, though they are not committed: ${someOf(documents)}.`);
 
   await mkdir(ref.folder, { recursive: true, mode: 0o700 });
-  const scratch = stagingRepoFolder(ref);
-  const staging = await StagingRepo.open(scratch, project, { id: ref.id, remote });
-  const manifest = {
-    commission: redacted(resolvedPlan, redactor(config.secrets)),
-    base: start.commit,
-    ownModel,
-    settings: config.settings,
-  };
-  const charter = await publishManifest(manifest, documents, { project, staging, scratch }).catch((error: unknown) => {
+  const staging = await StagingRepo.open(stagingRepoFolder(ref), project, { id: ref.id, remote });
+  const commission = redacted(resolvedPlan, redactor(config.secrets));
+  const manifest = { commission, base: start.commit, ownModel, settings: config.settings };
+  const charter = await publishManifest(manifest, documents, project, staging).catch((error: unknown) => {
     if (!(error instanceof MycoError) || isBug(error)) throw error;
     throw new MycoError('RepositoryUnfit', error.message, error);
   });
@@ -157,10 +151,8 @@ async function recordStart(
   recordSpawn(rollout, { agent: ROOT, role: 'plan', model: null, readOnly: [] });
   recordState(rollout, ROOT, 'waiting');
   recordPlan(ROOT, resolvedPlan, { branch: `myco/${ref.id}/main`, base: start.commit, onto: start.branch }, rollout);
-  for (const { id, role = 'command', model = null } of resolvedPlan.tasks) {
-    const agent = childOf(ROOT, id);
-    recordSpawn(rollout, { agent, role, model, readOnly: [], ownPlace: true });
-  }
+  for (const { id, role = 'command', model = null } of resolvedPlan.tasks)
+    recordSpawn(rollout, { agent: childOf(ROOT, id), role, model, readOnly: [], ownPlace: true });
   await rollout.synced().finally(() => rollout.close());
   return records;
 }

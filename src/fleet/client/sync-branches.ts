@@ -27,18 +27,14 @@ export async function syncBranches(
   const found = await project.branchesUnder(prefix);
   const mayChange = (branch: string): boolean => !found.has(branch) || local.mentionsCommit(found.get(branch) ?? '');
   const stale = [...wanted].filter(([branch, commit]) => found.get(branch) !== commit && mayChange(branch));
-  const commits = await staging.present([
-    ...stale.map(([, commit]) => commit),
-    ...(tip && tip !== found.get(plan?.branch ?? '') ? [tip] : []),
-  ]);
+  const newTip = tip && tip !== found.get(plan?.branch ?? '') ? [tip] : [];
+  const commits = await staging.present([...stale.map(([, commit]) => commit), ...newTip]);
   await staging.copyToProject(commits);
+  const updated = stale.filter(([, commit]) => commits.includes(commit));
+  const deleted = [...merged].filter((branch) => found.has(branch) && mayChange(branch));
   const changes = [
-    ...stale.flatMap(([branch, commit]) =>
-      commits.includes(commit) ? [`update refs/heads/${branch} ${commit}\n`] : [],
-    ),
-    ...[...merged].flatMap((branch) =>
-      found.has(branch) && mayChange(branch) ? [`delete refs/heads/${branch}\n`] : [],
-    ),
+    ...updated.map(([branch, commit]) => `update refs/heads/${branch} ${commit}\n`),
+    ...deleted.map((branch) => `delete refs/heads/${branch}\n`),
   ];
   if (changes.length > 0) await project.run(['update-ref', '--stdin'], { stdin: changes.join('') });
 }

@@ -1,17 +1,10 @@
 import { WorkflowNotFoundError, WorkflowUpdateFailedError, type WorkflowHandle } from '@temporalio/client';
-import { isBug, MycoError } from '../../core/errors.ts';
+import { fallBackTo, isBug, MycoError } from '../../core/errors.ts';
 import { withSubplanFiles, type Progress } from '../../orchestrator/plan-state.ts';
 import type { ResolvedPlan } from '../../rollout/plan-records.ts';
 import { MESSAGES, WORKFLOW, workflowIdOf } from '../names.ts';
-import {
-  memoSchema,
-  runOutcomeSchema,
-  type FleetSettings,
-  type NewCommand,
-  type PackedGraph,
-  type RunInput,
-  type RunOutcome,
-} from '../protocol.ts';
+import { memoSchema, runOutcomeSchema } from '../protocol.ts';
+import type { FleetSettings, NewCommand, PackedGraph, RunInput, RunOutcome } from '../protocol.ts';
 import { causeText, hasWorkers, withDeadline, type Temporal } from '../temporal.ts';
 import { pack } from '../workflow/graph.ts';
 
@@ -52,10 +45,8 @@ export class WorkflowClient {
   /** Asks only the Temporal server, and so works when no fleet worker is running. */
   status(): Promise<RunStatus> {
     return this.#call(async () => {
-      const seen = await this.#handle.describe().catch((error: unknown) => {
-        if (error instanceof WorkflowNotFoundError) return undefined;
-        throw error;
-      });
+      const isLost = (error: unknown): boolean => error instanceof WorkflowNotFoundError;
+      const seen = await this.#handle.describe().catch(fallBackTo(undefined, isLost));
       const { cancelled } = memoSchema.parse(seen?.memo ?? {});
       const status = seen?.status.name;
       if (status === 'RUNNING' || status === 'CONTINUED_AS_NEW') {

@@ -45,18 +45,14 @@ export async function readManifest(staging: StagingRepo, commit: string): Promis
 export async function publishManifest(
   { settings, ...fields }: Pick<RunManifest, 'commission' | 'base' | 'ownModel'> & { settings: Settings },
   documents: string[],
-  { project, staging, scratch }: { project: Git; staging: StagingRepo; scratch: string },
+  project: Git,
+  staging: StagingRepo,
 ): Promise<string> {
   const identity = await project.identity('committer');
-  const manifest: RunManifest = {
-    version: VERSION,
-    ...fields,
-    project: project.folder,
-    identity,
-    settings: runSettingsSchema.parse(settings),
-  };
+  const shared = runSettingsSchema.parse(settings);
+  const manifest: RunManifest = { version: VERSION, ...fields, project: project.folder, identity, settings: shared };
 
-  const git = project.with({ GIT_INDEX_FILE: join(scratch, 'index') });
+  const git = project.with({ GIT_INDEX_FILE: join(staging.git.folder, 'index') });
   const tree = await git.treeWith(fields.base, documents);
   const withDocuments = await git.run(['commit-tree', tree, '-p', fields.base, '-m', 'Add the plan']);
 
@@ -69,10 +65,8 @@ export async function publishManifest(
 export async function documentsToSend(project: Git, resolvedPlan: ResolvedPlan): Promise<string[]> {
   const perPlan = await Promise.all(planPaths(resolvedPlan).map((plan) => planDocuments(project, plan)));
   const paths = new Set(perPlan.flatMap(({ editedPlan, documents }) => [...editedPlan, ...documents]));
-  const { stdout } = await project.attempt(['check-ignore', '-z', '--stdin'], {
-    stdin: [...paths].map((path) => `./${path}`).join('\0'),
-  });
-  const ignored = stdout.split('\0');
+  const stdin = [...paths].map((path) => `./${path}`).join('\0');
+  const ignored = (await project.attempt(['check-ignore', '-z', '--stdin'], { stdin })).stdout.split('\0');
   return [...paths].filter((path) => !ignored.includes(`./${path}`) || perPlan.some(({ plan }) => plan === path));
 }
 

@@ -22,12 +22,6 @@ export const QUIET_FETCH = [
   '--no-recurse-submodules',
 ];
 
-/** A condition for a push: the ref is still at `commit` or, if `commit` is undefined, does not exist. */
-export interface Expectation {
-  name: string;
-  commit: string | undefined;
-}
-
 /**
  * A bare repository through which a run fetches from and pushes to its remote. It borrows the project's objects, and keeps transcripts
  * out of the project, where agents could read them. Its methods take ref names without the prefix `refs/myco/RUN/`.
@@ -80,8 +74,8 @@ export class StagingRepo {
     if (commits.length > 0) await this.#runOnRemote([...QUIET_FETCH, '--stdin', this.run.remote], commits.join('\n'));
   }
 
-  /** Pushes all the refs or none. Resolves with false if `expected` does not hold. */
-  async push(refs: Record<string, string>, expected?: Expectation): Promise<boolean> {
+  /** Pushes all the refs or none. Resolves with false if the `expected` ref is not at its `commit` or, with no `commit`, exists. */
+  async push(refs: Record<string, string>, expected?: { name: string; commit?: string }): Promise<boolean> {
     const lease = expected ? [`--force-with-lease=${this.#ref(expected.name)}:${expected.commit ?? ''}`] : [];
     const updates = Object.entries(refs).map(
       ([name, commit]) => `${name === expected?.name ? '' : '+'}${commit}:${this.#ref(name)}`,
@@ -100,14 +94,10 @@ export class StagingRepo {
       return this.git.run(['hash-object', '-w', '--no-filters', file]);
     });
     const tree = await this.git.run(['mktree'], { stdin: `100644 blob ${blob}\t${ENTRY_FILE}\n` });
-    const signature = {
-      GIT_AUTHOR_NAME: name,
-      GIT_AUTHOR_EMAIL: email,
-      GIT_COMMITTER_NAME: name,
-      GIT_COMMITTER_EMAIL: email,
-    };
+    const author = { GIT_AUTHOR_NAME: name, GIT_AUTHOR_EMAIL: email };
+    const git = this.git.with({ ...author, GIT_COMMITTER_NAME: name, GIT_COMMITTER_EMAIL: email });
     const parentArgs = [...new Set(parents)].flatMap((parent) => ['-p', parent]);
-    return this.git.with(signature).run(['commit-tree', tree, ...parentArgs, '-m', `myco run ${this.run.id}`]);
+    return git.run(['commit-tree', tree, ...parentArgs, '-m', `myco run ${this.run.id}`]);
   }
 
   /** Reads the entry of each commit. The entries can exceed a host's limit on output, so they go through a file. */
@@ -116,24 +106,16 @@ export class StagingRepo {
     const { api, folder: cwd, env } = this.git;
     const lines = await this.#withFile(async (file) => {
       const stdin = commits.map((commit) => `${commit}:${ENTRY_FILE}\n`).join('');
-      await api.exec({
-        argv: ['sh', '-c', 'git cat-file --batch= > "$0"', file],
-        cwd,
-        env,
-        stdin,
-        timeoutSeconds: READ_SECONDS,
-      });
+      const argv: [string, ...string[]] = ['sh', '-c', 'git cat-file --batch= > "$0"', file];
+      await api.exec({ argv, cwd, env, stdin, timeoutSeconds: READ_SECONDS });
       return (await readFile(file, 'utf8')).split('\n').filter((line) => line.startsWith('{'));
     });
-    const entries = z
-      .array(schema)
-      .length(commits.length)
-      .safeParse(lines.map((line): unknown => JSON.parse(line)));
+    const values = lines.map((line): unknown => JSON.parse(line));
+    const entries = z.array(schema).length(commits.length).safeParse(values);
     if (entries.success) return entries.data;
     const message = `This myco cannot read run ${this.run.id}: ${describeIssues(entries.error)}.`;
-    throw new MycoError('FleetUnavailable', message, {
-      hint: 'Install the same version of myco on every machine of the fleet.',
-    });
+    const hint = 'Install the same version of myco on every machine of the fleet.';
+    throw new MycoError('FleetUnavailable', message, { hint });
   }
 
   /** The first-parent commits after `since` up to `tip`, oldest first. */

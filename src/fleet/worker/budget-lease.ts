@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { WorkflowHandle } from '@temporalio/client';
 import { fallBackTo, isNotBug, MycoError } from '../../core/errors.ts';
 import type { Session } from '../../session/session.ts';
 import type { SharedBudget } from '../../limits/budget.ts';
@@ -15,18 +16,20 @@ const EPSILON_USD = 1e-10;
 /** The share of a run's budget that one attempt at a task holds. */
 export class BudgetLease implements SharedBudget {
   limitUsd: number;
+  readonly #workflow: WorkflowHandle;
   #lastRequest: BudgetRequest;
   #pendingGrant: Promise<void> | undefined;
 
   constructor(
     private readonly temporal: Temporal,
-    private readonly run: string,
+    run: string,
     holder: Pick<BudgetRequest, 'task' | 'epoch'>,
     /** What earlier attempts at the task have spent, which the run's budget has already counted. */
     private readonly earlierUsd: number,
     private readonly session: Pick<Session, 'stopped' | 'halt'>,
   ) {
     this.limitUsd = earlierUsd;
+    this.#workflow = temporal.client.workflow.getHandle(workflowIdOf(run));
     this.#lastRequest = { ...holder, serial: 0, usd: 0, neededUsd: 0 };
   }
 
@@ -35,9 +38,8 @@ export class BudgetLease implements SharedBudget {
     const wasAnswered = Math.abs(usd - this.#lastRequest.usd) < EPSILON_USD && neededUsd <= this.#lastRequest.neededUsd;
     if (this.#pendingGrant || wasAnswered) return this.#pendingGrant;
     this.limitUsd = committedUsd;
-    return (this.#pendingGrant = this.#awaitGrant(this.#nextRequest(usd, neededUsd + EPSILON_USD)).finally(
-      () => (this.#pendingGrant = undefined),
-    ));
+    const request = this.#nextRequest(usd, neededUsd + EPSILON_USD);
+    return (this.#pendingGrant = this.#awaitGrant(request).finally(() => (this.#pendingGrant = undefined)));
   }
 
   /** Returns the unspent grant when an attempt fails with no result. If this message is lost, the whole grant counts as spent. */
@@ -58,7 +60,7 @@ export class BudgetLease implements SharedBudget {
       // Temporal may be down for a while.
       isSent ||= await this.#send(request).then(() => true, fallBackTo(false, isNotBug));
       const answer = await withDeadline(this.temporal, () =>
-        this.#workflow().query(MESSAGES.grantOf, request.task),
+        this.#workflow.query(MESSAGES.grantOf, request.task),
       ).catch(fallBackTo(undefined, isNotBug));
       const grant = grantSchema.safeParse(answer).data;
       if (grant?.epoch === request.epoch && grant.serial === request.serial) {
@@ -69,16 +71,11 @@ export class BudgetLease implements SharedBudget {
       delayMs = Math.min(2 * delayMs, SLOWEST_POLL_MS);
     }
     const hint = 'Other tasks hold the rest, or Temporal is down.';
-    this.session.halt(
-      new MycoError('FleetUnavailable', `${request.task} has waited ten minutes for a share of the budget.`, { hint }),
-    );
+    const message = `${request.task} has waited ten minutes for a share of the budget.`;
+    this.session.halt(new MycoError('FleetUnavailable', message, { hint }));
   }
 
   #send(request: BudgetRequest): Promise<void> {
-    return withDeadline(this.temporal, () => this.#workflow().signal(MESSAGES.requestBudget, request));
-  }
-
-  #workflow(): ReturnType<Temporal['client']['workflow']['getHandle']> {
-    return this.temporal.client.workflow.getHandle(workflowIdOf(this.run));
+    return withDeadline(this.temporal, () => this.#workflow.signal(MESSAGES.requestBudget, request));
   }
 }

@@ -11,7 +11,7 @@ import { toTimedRecord } from './sessions.ts';
 export interface CheckpointDeps {
   staging: StagingRepo;
   lease: Lease<TaskEntry>;
-  place: Pick<TaskEntry, 'worker' | 'folder'>;
+  location: Pick<TaskEntry, 'worker' | 'folder'>;
   /** The checkpoints that earlier attempts at the task left. */
   earlier: TaskEntry[];
   intervalMs: number;
@@ -107,10 +107,10 @@ export class Checkpoints {
   }
 
   async #send(upTo: number, commits: string[], submission: StoredSubmission | undefined): Promise<string> {
-    const { staging, lease, place } = this.deps;
+    const { staging, lease, location } = this.deps;
     const kept = await staging.present(commits.filter((commit) => !this.#kept.has(commit)));
     const records = this.#unsent.filter(({ seq }) => seq <= upTo).map(toTimedRecord);
-    const commit = await lease.append({ ...place, records, kept, lastOrder: this.lastOrder, submission }, kept);
+    const commit = await lease.append({ ...location, records, kept, lastOrder: this.lastOrder, submission }, kept);
     this.#unsent.splice(0, records.length);
     for (const each of kept) this.#kept.add(each);
     return commit;
@@ -132,24 +132,14 @@ async function backUp({ rollout, orchestrator }: Subject): Promise<(() => void)[
 function progressOf({ agents, tasks, plans }: SessionState): string {
   return JSON.stringify([
     [...agents.values()].reduce((ended, { toolCalls, calls }) => ended + toolCalls - calls.size, 0),
-    [...tasks.values()].map(({ phase, submission, rejection, command }) => [
-      phase,
-      submission?.commit,
-      rejection?.seq,
-      command?.seq,
-    ]),
+    [...tasks.values()].map((task) => [task.phase, task.submission?.commit, task.rejection?.seq, task.command?.seq]),
     [...plans.values()].map(({ tip, ending }) => [tip, ending?.seq]),
   ]);
 }
 
 /** Every commit that a resume could need. */
 function commitsOf({ tasks, plans }: SessionState): string[] {
-  const ofTasks = [...tasks.values()].flatMap(({ started, saved, submission }) => [
-    started?.base,
-    saved,
-    submission?.commit,
-  ]);
-  return [...new Set([...ofTasks, ...[...plans.values()].map(({ tip }) => tip)])].filter(
-    (commit) => typeof commit === 'string',
-  );
+  const ofTasks = [...tasks.values()].flatMap((task) => [task.started?.base, task.saved, task.submission?.commit]);
+  const tips = [...plans.values()].map(({ tip }) => tip);
+  return [...new Set([...ofTasks, ...tips])].filter((commit) => typeof commit === 'string');
 }

@@ -9,13 +9,8 @@ import type { Session } from '../../session/session.ts';
 import { TaskRecorder } from '../../task/records.ts';
 import type { GitWorkspace } from '../../workspace/git-workspace.ts';
 import type { Lease } from '../git/journal.ts';
-import {
-  MAIN,
-  taskJournal,
-  type StoredSubmission,
-  type MergeEntry,
-  type MergeVerdict,
-} from '../git/journal-entries.ts';
+import { MAIN, taskJournal } from '../git/journal-entries.ts';
+import type { MergeEntry, MergeVerdict, StoredSubmission } from '../git/journal-entries.ts';
 import type { FleetSettings, MergeRequest } from '../protocol.ts';
 import { launchOnWorker, toTimedRecord } from './sessions.ts';
 import type { Attempt, RunCheckout } from './run-checkout.ts';
@@ -75,8 +70,9 @@ export class MergeActivity {
 
   /** Resolves with the tasks that have merged. */
   async #mergeBatch(due: Submitted[], settings: FleetSettings, attempt: Attempt): Promise<string[]> {
-    const { staging, merges, manifest: charter, run } = this.checkout;
+    const { staging, merges, manifest, run } = this.checkout;
     const { tip } = merges;
+    const { signal } = attempt;
     const batch = await this.#readSubmissions(due);
     const [lease, mergeSession] = await this.#beginTurn(settings, attempt);
     const { session, workspace } = mergeSession;
@@ -90,19 +86,12 @@ export class MergeActivity {
     const verdicts = await withSlotNumber((slot) =>
       allOrFirstError(
         batch.map(async ({ task: id, checkpoint, head, message, ...work }): Promise<MergeVerdict> => {
-          const { title = id, verify } = charter.commission.tasks.find((each) => each.id === id) ?? {};
+          const { title = id, verify } = manifest.commission.tasks.find((each) => each.id === id) ?? {};
           const env = { MYCO_TASK: id, MYCO_SESSION: run.id, MYCO_SLOT: String(slot) };
           const task = { address: childOf(ROOT, id), id, title, host: session.hostPool.local, after: [], verify, env };
           const taskCommits = [...heldCommits, ...work.marks];
           const isHermetic = async (): Promise<boolean> => work.isHermetic;
-          const result = await workspace.queue.submit({
-            task,
-            head,
-            message,
-            isHermetic,
-            taskCommits,
-            signal: attempt.signal,
-          });
+          const result = await workspace.queue.submit({ task, head, message, isHermetic, taskCommits, signal });
           if ('tip' in result) return { task: id, checkpoint, admission: result };
           const { commit, isHeld } = result;
           if (isHeld) new TaskRecorder(session.rollout, task.address).held(commit);
@@ -112,7 +101,7 @@ export class MergeActivity {
         }),
       ),
     );
-    attempt.signal.throwIfAborted();
+    signal.throwIfAborted();
     await endTurn(lease, mergeSession, verdicts, endings);
     // The tasks are done only once the push has succeeded, so only now may a `task_end` hook hear of it.
     for (const ending of endings) session.rollout.appendNoWait(ending);
@@ -132,8 +121,8 @@ export class MergeActivity {
   }
 
   async #beginTurn(settings: FleetSettings, { epoch, isRetry }: Attempt): Promise<[Lease<MergeEntry>, MergeSession]> {
-    const { merges, manifest: charter } = this.checkout;
-    const lease = await merges.journal.lease(epoch, isRetry, charter.identity);
+    const { merges, manifest } = this.checkout;
+    const lease = await merges.journal.lease(epoch, isRetry, manifest.identity);
     if (this.#mergeSession?.session.stopped.aborted !== false) this.#mergeSession = await this.#open(settings);
     await this.#mergeSession.session.rollout.synced();
     this.#mergeSession.records.length = 0;
@@ -178,10 +167,8 @@ async function endTurn(
   // A `plan.advanced` with no task only caught this session's branch up with the remote.
   const isShared = (record: RolloutRecord): boolean =>
     SHARED_RECORDS.includes(record.type) && (record.type !== 'plan.advanced' || record.task !== undefined);
-  const page = {
-    records: [...records.filter(isShared).map(toTimedRecord), ...endings.map((entry) => ({ time: Date.now(), entry }))],
-    verdicts,
-  };
+  const timed = records.filter(isShared).map(toTimedRecord);
+  const page = { records: [...timed, ...endings.map((entry) => ({ time: Date.now(), entry }))], verdicts };
   const { tip } = workspace.queue;
   const held = records.flatMap((record) => (record.type === 'task.held' ? [record.commit] : []));
   await lease.append(page, [tip, ...held], { [MAIN]: tip });

@@ -81,17 +81,13 @@ export class RunCheckout {
     if (!ok) throw remoteUnreachable(run.remote, output);
     // Mark the fetched packs with `.keep`, because the project's history may be large and is never worth repacking.
     const packs = join(project.folder, '.git/objects/pack');
-    for (const name of await readdir(packs))
-      if (name.endsWith('.pack')) await writeFile(join(packs, name.replace(/pack$/, 'keep')), '');
+    for (const file of await readdir(packs))
+      if (file.endsWith('.pack')) await writeFile(join(packs, file.replace(/pack$/, 'keep')), '');
     const staging = await StagingRepo.open(join(folder, 'depot.git'), project, run);
     const manifest = await readManifest(staging, run.charter);
 
-    const config = {
-      'user.name': manifest.identity.name,
-      'user.email': manifest.identity.email,
-      'gc.auto': '0',
-      'maintenance.auto': 'false',
-    };
+    const { name, email } = manifest.identity;
+    const config = { 'user.name': name, 'user.email': email, 'gc.auto': '0', 'maintenance.auto': 'false' };
     for (const [key, value] of Object.entries(config)) await project.run(['config', '--', key, value]);
     // Checking out the manifest's parent and resetting to the base leaves the plan's documents uncommitted, as the user has them.
     await project.run(['checkout', '--quiet', '--detach', `${run.charter}^`]);

@@ -36,15 +36,8 @@ export function launchOnWorker(launch: WorkerSessionOptions): Promise<Run> {
     recordResume(rollout, preflight.sessionSettings).catch(fallBackTo(undefined));
     return rollout;
   };
-  return launchSession({
-    ref,
-    preflight,
-    prepare,
-    options,
-    openRollout,
-    isResumed: checkpoints.length > 0,
-    unlock: async () => undefined,
-  });
+  const isResumed = checkpoints.length > 0;
+  return launchSession({ ref, preflight, prepare, options, openRollout, isResumed, unlock: async () => undefined });
 }
 
 export function toTimedRecord({ seq: _seq, time, ...entry }: RolloutRecord): TimedRecord {

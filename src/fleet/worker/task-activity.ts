@@ -43,7 +43,7 @@ export class TaskActivity {
 
   async run(): Promise<TaskResult> {
     const { checkout, attempt } = this;
-    const { staging, merges, manifest: charter, deps } = checkout;
+    const { staging, merges, manifest, deps } = checkout;
     const journal = taskJournal(staging, checkout.run.charter, this.#task.id);
     const [fetched] = await Promise.all([checkout.catchUp(journal.folder), checkout.userCommands.refresh()]);
     const stored = await journal.readTo(journal.tipIn(fetched));
@@ -51,7 +51,7 @@ export class TaskActivity {
     if (known) return known;
 
     const earlier = stored.map(({ page }) => page);
-    const lease = await journal.lease(attempt.epoch, attempt.isRetry || stored.length > 0, charter.identity);
+    const lease = await journal.lease(attempt.epoch, attempt.isRetry || stored.length > 0, manifest.identity);
     const held = this.#task.after.flatMap((id) => merges.held.get(childOf(ROOT, id)) ?? []);
     const startPoint = { tip: merges.tip, held };
     await staging.copyToProject([startPoint.tip, ...held, ...earlier.flatMap(({ kept }) => kept)]);
@@ -60,8 +60,8 @@ export class TaskActivity {
       staging,
       lease,
       earlier,
-      place: { worker: deps.name, folder: checkout.workFolderOf(ref.folder) },
-      intervalMs: charter.settings.fleet.checkpoint_seconds * 1000,
+      location: { worker: deps.name, folder: checkout.workFolderOf(ref.folder) },
+      intervalMs: manifest.settings.fleet.checkpoint_seconds * 1000,
       onSuperseded: () => this.#stop.abort(),
       onFailure: (error) => deps.warn(`${this.#task.id} has missed a checkpoint: ${messageOf(error)}`),
     });
@@ -88,7 +88,7 @@ export class TaskActivity {
 
   /** The result, if the journals already show one: an earlier attempt may have finished, and died before Temporal heard of it. */
   #resultOnRecord(stored: StoredEntry<TaskEntry>[]): TaskResult | undefined {
-    const { merges, userCommands: orders } = this.checkout;
+    const { merges, userCommands } = this.checkout;
     const { id } = this.#task;
     if (merges.hasMerged(id)) return { status: 'done' };
     const last = stored.at(-1);
@@ -101,7 +101,7 @@ export class TaskActivity {
     const verdict = merges.verdicts.get(id);
     if (verdict?.checkpoint === last.commit && 'tip' in verdict.admission)
       this.#rejected = { head: submission.head, failure: verdict.admission };
-    else if (orders.forTask(id, lastOrder).length === 0)
+    else if (userCommands.forTask(id, lastOrder).length === 0)
       return { status: 'submitted', checkpoint: last.commit, lastOrder };
     return undefined;
   }
@@ -131,10 +131,9 @@ export class TaskActivity {
       let unfollow: (() => void) | undefined;
       try {
         const driver = createDriver(plan.tasks[0] ?? this.#task, 0);
-        await applyUserCommands(id, checkout.userCommands, session, checkpoints);
-        unfollow = checkout.userCommands.follow(
-          () => void applyUserCommands(id, checkout.userCommands, session, checkpoints),
-        );
+        const applyCommands = (): Promise<void> => applyUserCommands(id, checkout.userCommands, session, checkpoints);
+        await applyCommands();
+        unfollow = checkout.userCommands.follow(() => void applyCommands());
         checkpoints.watch({ rollout, stopped, orchestrator: await orchestrator() });
         await this.#drive(driver, state);
         return { status: 'done', text: '', landed: false, resumable: false };
@@ -198,13 +197,13 @@ export class TaskActivity {
   }
 
   #upstream(): UpstreamContext {
-    const { manifest: charter, merges, userCommands: orders } = this.checkout;
+    const { manifest, merges, userCommands } = this.checkout;
     // Steering for the whole plan is left out, since it reaches this task as mail.
-    const steering = orders.all.flatMap(({ task, command }) =>
+    const steering = userCommands.all.flatMap(({ task, command }) =>
       command.type === 'steer' && task ? [{ task, agent: command.agent, text: command.text }] : [],
     );
     const summaryOf = (id: string): string | undefined => merges.summaries.get(childOf(ROOT, id));
-    const plan = new PlanState(charter.commission.tasks);
+    const plan = new PlanState(manifest.commission.tasks);
     return upstreamContext(this.#task, plan, { summaryOf, steering, redBase: merges.redBase });
   }
 

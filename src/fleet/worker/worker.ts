@@ -14,7 +14,7 @@ import { MycoError } from '../../core/errors.ts';
 import { Preflight } from '../../session/preflight.ts';
 import { WORKFLOW_PROGRAM } from '../../session/programs.ts';
 import { mergeTaskQueueOf } from '../names.ts';
-import { connect, hasWorkers, type Temporal } from '../temporal.ts';
+import { connect, hasWorkers } from '../temporal.ts';
 import { createActivities } from './activities.ts';
 import type { WorkerOptions } from './options.ts';
 import { RunCache } from './run-cache.ts';
@@ -42,23 +42,16 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
     const name = `${hostname()}.${process.pid}`;
     const deps = { name, options: { ...options, env, copyFrom }, locations, config, temporal, warn };
     const runs = await RunCache.open(deps);
-    const jobs = config.settings.limits.concurrency;
-    await poll(temporal, runs, jobs, options.signal, () =>
-      onEvent({ type: 'ready', name, jobs, ...temporal.target }),
-    ).finally(() => runs.close());
+    await poll(runs).finally(() => runs.close());
   } finally {
     await temporal.client.connection.close();
   }
 }
 
-async function poll(
-  { target, connectionOptions }: Temporal,
-  runs: RunCache,
-  jobs: number,
-  signal: AbortSignal,
-  onReady: () => void,
-): Promise<void> {
-  const { name: identity, warn } = runs.deps;
+async function poll(runs: RunCache): Promise<void> {
+  const { name, options, config, temporal, warn } = runs.deps;
+  const { target, connectionOptions } = temporal;
+  const jobs = config.settings.limits.concurrency;
   const logger = new DefaultLogger('ERROR', ({ message }) => warn(`Temporal: ${message}`));
   const logging = { filter: makeTelemetryFilterString({ core: 'ERROR', other: 'ERROR' }), forward: {} };
   Runtime.install({ logger, shutdownSignals: [], telemetryOptions: { logging } });
@@ -68,7 +61,7 @@ async function poll(
   const connection = await NativeConnection.connect(connectionOptions);
   const common = {
     connection,
-    identity,
+    identity: name,
     namespace: target.namespace,
     maxHeartbeatThrottleInterval: HEARTBEAT_EVERY_MS,
     // A frozen fleet worker loses one task to each poll that it has open, until the task times out. These are Temporal's minimums.
@@ -93,8 +86,8 @@ async function poll(
   ]);
   const stop = (): void => workers.forEach((worker) => worker.getState() === 'RUNNING' && worker.shutdown());
   const running = workers.map((worker) => worker.run().finally(stop));
-  const unhook = onAbort(signal, stop);
-  onReady();
+  const unhook = onAbort(options.signal, stop);
+  options.onEvent({ type: 'ready', name, jobs, ...target });
   await Promise.allSettled(running);
   unhook();
   await connection.close();

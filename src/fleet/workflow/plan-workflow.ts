@@ -215,25 +215,20 @@ export class PlanWorkflow {
     const mustEnd = this.#isStopping;
     this.#stop();
     await condition(isQuiet);
-    const { spentUsd, orders } = this.#outcome();
     if (mustEnd || this.#isCancelled) return this.#outcome();
-    return {
-      ...this.input,
-      terms: this.#settings,
-      graph: pack(this.#plan.tasks, this.#plan.progress),
-      spentUsd,
-      orders,
-    };
+    const { spentUsd, orders } = this.#outcome();
+    const graph = pack(this.#plan.tasks, this.#plan.progress);
+    return { ...this.input, terms: this.#settings, graph, spentUsd, orders };
   }
 
   #outcome(): RunOutcome {
+    const isNeeded = ({ task, isSteering }: CommandRef): boolean =>
+      isSteering || task === undefined || !this.#hasEnded(task);
     return {
       status: this.#isCancelled ? 'cancelled' : this.#pause ? 'paused' : 'finished',
       pause: this.#pause,
       spentUsd: this.budget.spentUsd,
-      orders: this.#commands.filter(
-        ({ task, isSteering }) => isSteering || task === undefined || !this.#hasEnded(task),
-      ),
+      orders: this.#commands.filter(isNeeded),
     };
   }
 }

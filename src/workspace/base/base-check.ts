@@ -12,13 +12,7 @@ import { hasProgram } from '../setup/setup-chooser.ts';
 import { gatesOf, type BaseResult } from '../workspace.ts';
 import type { Worktree } from '../worktree/worktree.ts';
 import { UncommittedNeeds } from './uncommitted-needs.ts';
-import {
-  explainBaseFailure,
-  faultShownBy,
-  missingProgram,
-  programNotFoundIn,
-  type EnvironmentFault,
-} from './environment-faults.ts';
+import { faultShownBy, missingProgram, stopWith, type EnvironmentFault } from './environment-faults.ts';
 
 /** Captures the program that a command starts with, unless it is given by a path. */
 const FIRST_PROGRAM = /^\s*([a-z][\w.-]*)(?:\s|$)/i;
@@ -54,7 +48,7 @@ export class BaseCheck {
       await this.worktree.reset();
       const error = await this.worktree.gate([command], { ...this.context, env }, this.signal);
       const fault = error && (await this.#findFault(error));
-      if (fault) results.push({ error: explainBaseFailure(error, fault), stops: true });
+      if (fault) results.push(stopWith(error, fault));
     }
     return results.filter(({ error }) => error);
   }
@@ -63,12 +57,8 @@ export class BaseCheck {
   async #results(): Promise<[BaseResult, ...BaseResult[]]> {
     const gateResult = await this.#setUpAndGate();
     if (gateResult.stops) return [gateResult];
-    const errors = [await this.#checkTaskGates(), await this.#checkSigning()];
-    return [
-      gateResult,
-      ...errors.flatMap((error) => (error ? { error, stops: true } : [])),
-      ...(await this.#checkHooks()),
-    ];
+    const stops = [await this.#checkTaskGates(), await this.#checkSigning()].filter((result) => result !== undefined);
+    return [gateResult, ...stops, ...(await this.#checkHooks())];
   }
 
   async #setUpAndGate(): Promise<BaseResult> {
@@ -78,7 +68,7 @@ export class BaseCheck {
     if (setupError) {
       // In a new project the package manager has nothing to install until the first task adds a manifest, so the run goes on.
       if (runsPackageManager(rules.setup ?? '') && (await this.#isNewProject())) return { error: setupError };
-      return { error: explainBaseFailure(setupError, await this.#findFault(setupError)), stops: true };
+      return stopWith(setupError, await this.#findFault(setupError));
     }
 
     const foreign = await this.#checkTestRunner();
@@ -86,18 +76,12 @@ export class BaseCheck {
 
     const gates = gatesOf(rules, {});
     const error = await worktree.gate(gates, context, signal);
-    const inferredError = worktree.setup.inferredError;
+    const { inferredError } = worktree.setup;
     if (inferredError && (error || (gates.length === 0 && this.#taskGates().size > 0))) {
       const fix =
         "myco inferred that command. Add the line `setup: COMMAND` to the plan's front matter, with one that works; or `setup: none`.";
       const fault = await this.#findFault(inferredError);
-      return {
-        error: explainBaseFailure(inferredError, {
-          cause: fault?.cause ?? '',
-          fix: [fault?.fix, fix].filter(Boolean).join(' '),
-        }),
-        stops: true,
-      };
+      return stopWith(inferredError, { cause: fault?.cause ?? '', fix: fault?.fix ? `${fault.fix} ${fix}` : fix });
     }
     if (inferredError)
       rollout.warn(`${inferredError.message} The gate passes without it, so the run goes on with no setup.`);
@@ -123,7 +107,7 @@ export class BaseCheck {
         return { skipsSetup: true };
       }
     }
-    if (needed && needed !== 'nothing') return { error: explainBaseFailure(error, needed), stops: true };
+    if (needed && needed !== 'nothing') return stopWith(error, needed);
 
     // Start from a clean setup: a gate that passes only on what its first run left behind is broken, not flaky.
     if (needed) await setup.undo();
@@ -144,10 +128,7 @@ export class BaseCheck {
 
   async #findFault(error: ErrorInfo): Promise<EnvironmentFault | undefined> {
     const { git, project } = this.worktree;
-    const hasSetup = project.rules.setup !== undefined;
-    const program = programNotFoundIn(error);
-    const isMissing = program !== undefined && !program.includes('/') && !(await hasProgram(git, program));
-    const fault = isMissing ? missingProgram(program, hasSetup) : faultShownBy(error, hasSetup);
+    const fault = await faultShownBy(error, project.rules, (program) => hasProgram(git, program));
     const willBeInstalled = fault?.program && this.#isMentioned(fault.program) && (await this.#isNewProject());
     return willBeInstalled ? undefined : (fault ?? (await this.#uncommittedNeeds(error))?.namedInOutput());
   }
@@ -157,18 +138,18 @@ export class BaseCheck {
   }
 
   /** Checks that each task's own gate has its program and `.env` files. The gate is not run, as it should fail until the task is done. */
-  async #checkTaskGates(): Promise<ErrorInfo | undefined> {
+  async #checkTaskGates(): Promise<BaseResult | undefined> {
     const { git, project } = this.worktree;
-    const gateByProgram = new Map([...this.#taskGates().keys()].map((gate) => [FIRST_PROGRAM.exec(gate)?.[1], gate]));
+    const gates = [...this.#taskGates().keys()];
+    const gateByProgram = new Map(gates.map((gate) => [FIRST_PROGRAM.exec(gate)?.[1], gate]));
     for (const [program, gate] of gateByProgram) {
       if (!program || this.#isMentioned(program) || (await hasProgram(git, program))) continue;
       const error = failure('GateFailed', `The gate \`${gate}\` could not start.`);
-      return explainBaseFailure(error, missingProgram(program, project.rules.setup !== undefined));
+      return stopWith(error, missingProgram(program, project.rules));
     }
-    const gates = [...this.#taskGates().keys()];
     const error = failure('GateFailed', "A task's own gate could not pass.", { output: gates.join('\n') });
     const fault = gates.length > 0 ? (await this.#uncommittedNeeds(error))?.envFilesNamed() : undefined;
-    return fault && explainBaseFailure(error, fault);
+    return fault && stopWith(error, fault);
   }
 
   /** Runs the `pre-commit` and `commit-msg` hooks with nothing changed, and resolves with their failures. */
@@ -178,7 +159,7 @@ export class BaseCheck {
     const results: BaseResult[] = [];
     const report = async (error: ErrorInfo, countsWithoutFault: boolean): Promise<void> => {
       const fault = await this.#findFault(error);
-      if (fault) results.push({ error: explainBaseFailure(error, fault), stops: true });
+      if (fault) results.push(stopWith(error, fault));
       else if (countsWithoutFault) results.push({ error });
     };
     if (scripts['pre-commit'] !== undefined) {
@@ -195,7 +176,7 @@ export class BaseCheck {
     return results;
   }
 
-  async #checkSigning(): Promise<ErrorInfo | undefined> {
+  async #checkSigning(): Promise<BaseResult | undefined> {
     const { repository } = this.worktree.project;
     if (!repository.signsCommits) return undefined;
     try {
@@ -204,10 +185,8 @@ export class BaseCheck {
     } catch (error) {
       if (!(error instanceof MycoError) || error.code !== 'GitFailed') throw error;
       const hint = 'Unlock your key, or mend what git reports. Or turn signing off: `git config commit.gpgSign false`.';
-      return failure('CommitRejected', 'Your commits are signed, and git cannot sign one now.', {
-        hint,
-        output: error.output,
-      });
+      const message = 'Your commits are signed, and git cannot sign one now.';
+      return { error: failure('CommitRejected', message, { hint, output: error.output }), stops: true };
     }
   }
 
@@ -215,18 +194,14 @@ export class BaseCheck {
   #taskGates(): Map<string, TaskSpec> {
     const { host, rules } = this.worktree.project;
     const here = this.tasks.filter(({ hosts = [host.name] }) => hosts.includes(host.name));
-    return new Map(
-      here.flatMap((task) =>
-        task.verify && task.verify !== NO_GATE && task.verify !== rules.verify ? [[task.verify, task]] : [],
-      ),
-    );
+    const isOwn = (gate: string): boolean => gate !== NO_GATE && gate !== rules.verify;
+    return new Map(here.flatMap((task) => (task.verify && isOwn(task.verify) ? [[task.verify, task]] : [])));
   }
 
   /** Whether any task names the program, and so may be the task that installs it. */
   #isMentioned(program: string): boolean {
-    return this.tasks.some(({ title, body, run = '' }) =>
-      `${title} ${body} ${run}`.toLowerCase().includes(program.toLowerCase()),
-    );
+    const name = program.toLowerCase();
+    return this.tasks.some(({ title, body, run = '' }) => `${title} ${body} ${run}`.toLowerCase().includes(name));
   }
 
   async #isNewProject(): Promise<boolean> {

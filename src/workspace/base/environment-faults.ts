@@ -2,6 +2,7 @@
 import type { ErrorInfo } from '../../core/errors.ts';
 import { DENIAL_ENDING } from '../../hosts/sandbox/denials.ts';
 import { PYTHON_TOOLS } from '../setup/python.ts';
+import type { BaseResult, Rules } from '../workspace.ts';
 
 export interface EnvironmentFault {
   /** One sentence that says what is wrong. */
@@ -30,16 +31,9 @@ const NO_CARGO_TOOL = /^error: no such (?:sub)?command: `([^`]+)`/m;
 const NO_REMOTE = /'origin' does not appear to be a git repository|No such remote:? 'origin'/;
 const REFUSED_PATH = /(\/[^\s'"`:,]+)/;
 
-/** The program that a command could not find, if its output ends by saying so. */
-export function programNotFoundIn({ output = '' }: ErrorInfo): string | undefined {
-  const lines = output.trim().split('\n').slice(-LAST_LINES);
-  return lines.flatMap((line) => NOT_FOUND.flatMap((pattern) => pattern.exec(line.trim())?.[1] ?? []))[0];
-}
-
-export function missingProgram(name: string, hasSetup: boolean): EnvironmentFault {
-  const line = hasSetup
-    ? 'have `setup` install it'
-    : "add the line `setup: COMMAND` to the plan's front matter, with the command that does so";
+export function missingProgram(name: string, { setup }: Rules): EnvironmentFault {
+  const addSetup = "add the line `setup: COMMAND` to the plan's front matter, with the command that does so";
+  const line = setup === undefined ? addSetup : 'have `setup` install it';
   return {
     program: name,
     cause: `\`${name}\` is not installed there.`,
@@ -56,10 +50,17 @@ export function missingFiles(paths: string[]): EnvironmentFault {
   };
 }
 
-/** Recognises a missing Python or cargo tool, a missing git remote, or a denial by the sandbox. */
-export function faultShownBy({ output = '' }: ErrorInfo, hasSetup: boolean): EnvironmentFault | undefined {
+/** Recognises a missing program or tool, a missing git remote, or a denial by the sandbox. `isInstalled` can rule out a missing program. */
+export async function faultShownBy(
+  { output = '' }: ErrorInfo,
+  rules: Rules,
+  isInstalled?: (program: string) => Promise<boolean>,
+): Promise<EnvironmentFault | undefined> {
+  const lines = output.trim().split('\n').slice(-LAST_LINES);
+  const [program] = lines.flatMap((line) => NOT_FOUND.flatMap((pattern) => pattern.exec(line.trim())?.[1] ?? []));
+  if (program && !program.includes('/') && !(await isInstalled?.(program))) return missingProgram(program, rules);
   const tool = NO_PYTHON_TOOL.exec(output)?.[1] ?? NO_CARGO_TOOL.exec(output)?.[1]?.replace(/^/, 'cargo-');
-  if (tool) return missingProgram(tool, hasSetup);
+  if (tool) return missingProgram(tool, rules);
   if (NO_REMOTE.test(output)) {
     const fix =
       'Leave out the command that needs one. Remote-tracking branches, such as origin/main, are there already.';
@@ -81,10 +82,8 @@ function sandboxFault(output: string): EnvironmentFault {
   return { cause, fix: advice.join(' ') + line };
 }
 
-/** Adds the fault's cause and fix to an error of the base check that stops the run. */
-export function explainBaseFailure(error: ErrorInfo, fault: EnvironmentFault | undefined): ErrorInfo {
-  const message = [`${error.message.replace(/\.$/, '')} before any task had run.`, fault?.cause]
-    .filter(Boolean)
-    .join(' ');
-  return { ...error, message, hint: fault?.fix ?? error.hint };
+/** The result of a base check that stops the run: the error, with the fault's cause and fix added. */
+export function stopWith(error: ErrorInfo, fault: EnvironmentFault | undefined): BaseResult {
+  const sentences = [`${error.message.replace(/\.$/, '')} before any task had run.`, fault?.cause].filter(Boolean);
+  return { error: { ...error, message: sentences.join(' '), hint: fault?.fix ?? error.hint }, stops: true };
 }

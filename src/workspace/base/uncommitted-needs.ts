@@ -44,11 +44,8 @@ export class UncommittedNeeds {
   /** The fault, if the command's output reports a missing file or package that the user's checkout has. */
   namedInOutput(): EnvironmentFault | undefined {
     const { output = '' } = this.error;
-    const complaints = output
-      .split('\n')
-      .filter((line) => IS_MISSING.test(line))
-      .join('\n');
-    const files = this.#namedIn(complaints);
+    const complaints = output.split('\n').filter((line) => IS_MISSING.test(line));
+    const files = this.#namedIn(complaints.join('\n'));
     if (files.length > 0) return missingFiles(files);
     const name = [...output.matchAll(NO_PACKAGE)].map(([, each = '']) => each).find((each) => this.#isInstalled(each));
     if (!name) return undefined;

@@ -44,9 +44,8 @@ export class FreshCheck {
       const steps = await this.#stepsTo(remainder.tip, left, remainder.renamed);
       const broken = (await this.#bisectPlanGate(steps)) ?? (await this.#findOwnGateFailure(steps));
       if (!broken) return remainder;
-      remainder.culprits.push(
-        ...broken.step.tasks.slice(0, 1).map(({ address: task }) => ({ task, error: broken.error })),
-      );
+      const [culprit] = broken.step.tasks;
+      if (culprit) remainder.culprits.push({ task: culprit.address, error: broken.error });
       await this.#takeOff(broken.step, steps, remainder);
     }
   }
@@ -139,11 +138,8 @@ export class FreshCheck {
   ): Promise<Pick<FreshCheckResult, 'tip' | 'renamed'> | undefined> {
     let rest = { tip, renamed };
     for (const { commit } of steps.toReversed()) {
-      const rebased = await rebase(this.deps.project.repository, {
-        from: commit.id,
-        onto: commit.parents[0] ?? '',
-        tip: rest.tip,
-      });
+      const move = { from: commit.id, onto: commit.parents[0] ?? '', tip: rest.tip };
+      const rebased = await rebase(this.deps.project.repository, move);
       if ('conflicts' in rebased) return undefined;
       const earlier = [...rest.renamed].map(([first, last]) => [first, rebased.renamed.get(last) ?? last] as const);
       rest = { tip: rebased.tip, renamed: new Map([...rebased.renamed, ...earlier]) };
@@ -154,9 +150,8 @@ export class FreshCheck {
   /** The steps from the base to `tip`, oldest first. A step's own task comes before any held work that the step brings in. */
   async #stepsTo(tip: string, tasks: MergedTask[], renamed: RewrittenIds): Promise<Step[]> {
     const { project, base } = this.deps;
-    const commits = new Map(
-      (await commitsIn(project.repository, [`${base}..${tip}`])).map((commit) => [commit.id, commit]),
-    );
+    const all = await commitsIn(project.repository, [`${base}..${tip}`]);
+    const commits = new Map(all.map((commit) => [commit.id, commit]));
     const taskByCommit = new Map(tasks.map((task) => [renamed.get(task.commit) ?? task.commit, task]));
     const line: Commit[] = [];
     for (let commit = commits.get(tip); commit; commit = commits.get(commit.parents[0] ?? '')) line.push(commit);
@@ -177,10 +172,8 @@ export class FreshCheck {
   }
 }
 
-export function mergedTasksOf(
-  { owner, tasks, rollout, hostPool }: WorkspaceOptions,
-  context: CommandContext,
-): MergedTask[] {
+export function mergedTasksOf(options: WorkspaceOptions, context: CommandContext): MergedTask[] {
+  const { owner, tasks, rollout, hostPool } = options;
   return tasks.flatMap(({ id, after, verify, hosts = [] }) => {
     const { address, status, mergedAs: commit } = rollout.state.task(childOf(owner, id));
     if (status !== 'done' || !commit) return [];

@@ -10,10 +10,8 @@ const RETRY_MS = 100;
  * Waits until no other session is landing in the user's checkout. git's own locks are not enough: a fast-forward reads the
  * index before it locks it, so the one that loses a race still writes an index in which the winner's files are deleted.
  */
-export async function lockCheckout(
-  { home, checkout, rollout }: WorkspaceOptions,
-  signal: AbortSignal,
-): Promise<Unlock> {
+export async function lockCheckout(options: WorkspaceOptions, signal: AbortSignal): Promise<Unlock> {
+  const { home, checkout, rollout } = options;
   for (;;) {
     const lock = await tryLock(join(home, 'landings', projectKey(checkout)));
     if ('unlock' in lock) return lock.unlock;

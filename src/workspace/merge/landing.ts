@@ -29,23 +29,17 @@ export async function land(landing: Landing, signal: AbortSignal): Promise<void>
   const { repository, queue, start } = landing;
   if (await repository.contains(start.branch ? `refs/heads/${start.branch}` : 'HEAD', queue.tip)) return;
   const refusal = queue.facts?.hasForeignCommits && (await queue.adoptForeignCommits(signal));
-  if (refusal)
-    throw blocked(
-      landing,
-      'your commit-msg hook refuses one of its messages',
-      'To take it all the same, run',
-      refusal.output,
-    );
+  if (refusal) {
+    const reason = 'your commit-msg hook refuses one of its messages';
+    throw blocked(landing, reason, 'To take it all the same, run', refusal.output);
+  }
   for (let round = 0; round < MAX_ROUNDS; round++) {
     const [now, operation] = await Promise.all([repository.head(), repository.unfinishedOperation()]);
     if (operation) throw blocked(landing, `a ${operation} is under way`, 'Finish or abort it, then run');
     if (now.branch !== start.branch) {
       const back = `git switch ${start.branch ?? `--detach ${start.commit}`}`;
-      throw blocked(
-        landing,
-        `${describeHead(now)} is checked out now, not ${describeHead(start)}`,
-        `Run \`${back}\`, then`,
-      );
+      const reason = `${describeHead(now)} is checked out now, not ${describeHead(start)}`;
+      throw blocked(landing, reason, `Run \`${back}\`, then`);
     }
     const { unproven, freshTip, userCommit } = queue.facts ?? {};
     const isRewritten = !(await repository.contains(now.commit, userCommit ?? start.commit));
@@ -55,11 +49,8 @@ export async function land(landing: Landing, signal: AbortSignal): Promise<void>
     else if (unproven || (landing.needsFreshPass && freshTip !== queue.tip)) await verifyTip(landing);
     else if (await fastForward(landing, now)) return;
   }
-  throw blocked(
-    landing,
-    `${describeHead(start)} keeps getting new commits, or another git holds its lock`,
-    'When it is quiet, run',
-  );
+  const reason = `${describeHead(start)} keeps getting new commits, or another git holds its lock`;
+  throw blocked(landing, reason, 'When it is quiet, run');
 }
 
 export function describeHead({ branch }: Head): string {
@@ -79,13 +70,8 @@ async function mergeUserCommits(landing: Landing, now: Head, signal: AbortSignal
     const reason = 'your commit-msg hook refuses the message of its merge with your new commits';
     throw blocked(landing, reason, 'To word that yourself, run', merged.error.output);
   }
-  const { commit } = merged;
-  const error = await landing.verify(commit);
-  if (error) {
-    const reason = `it does not pass together with your new commits. ${error.message.replace(/\.$/, '')}`;
-    throw blocked(landing, reason, 'To mend that yourself, run', error.output);
-  }
-  await queue.advance(commit, { fresh: true, merges: now.commit });
+  await throwIfFails(landing, merged.commit, 'together with your new commits');
+  await queue.advance(merged.commit, { fresh: true, merges: now.commit });
 }
 
 /** Whether the user's rewritten history already has every task commit, recognised by the trailers, which a rebase keeps. */
@@ -115,12 +101,15 @@ async function rebaseOntoRewrite({ repository, queue, start }: Landing, now: Hea
 /** Verifies a tip that has not passed in a fresh checkout, such as one that was rebased or that a crash left in the middle of a batch. */
 async function verifyTip(landing: Landing): Promise<void> {
   const { queue } = landing;
-  const error = await landing.verify(queue.tip);
-  if (error) {
-    const reason = `it does not pass as a whole. ${error.message.replace(/\.$/, '')}`;
-    throw blocked(landing, reason, 'To mend that yourself, run', error.output);
-  }
+  await throwIfFails(landing, queue.tip, 'as a whole');
   await queue.advance(queue.tip, { fresh: true });
+}
+
+async function throwIfFails(landing: Landing, commit: string, how: string): Promise<void> {
+  const error = await landing.verify(commit);
+  if (!error) return;
+  const reason = `it does not pass ${how}. ${error.message.replace(/\.$/, '')}`;
+  throw blocked(landing, reason, 'To mend that yourself, run', error.output);
 }
 
 /** Resolves with false if another git process was using the checkout, so that the caller should try again. */
@@ -138,11 +127,8 @@ async function fastForward(landing: Landing, now: Head): Promise<boolean> {
   };
   if (overlap.length > 0 && !(await stageIfLanded(landing, overlap))) {
     if (await isContested()) return false;
-    throw blocked(
-      landing,
-      `it overlaps your uncommitted changes to ${someOf(overlap)}`,
-      'Commit or stash them, then run',
-    );
+    const reason = `it overlaps your uncommitted changes to ${someOf(overlap)}`;
+    throw blocked(landing, reason, 'Commit or stash them, then run');
   }
   // By default git overwrites ignored files, and it can be set to stash and reapply the user's changes.
   const merge = ['merge', '--ff-only', '--quiet', '--no-overwrite-ignore', '--no-autostash', '--no-squash', queue.tip];

@@ -59,9 +59,8 @@ export class MergeGate {
   ): Promise<ErrorInfo | undefined> {
     const isFreshEnough = (known: Freshness | undefined): boolean => known === 'fresh' || known === freshness;
     const due = gates.filter((gate) => !isFreshEnough(this.#passed.get(cacheKey(candidate, gate))));
-    const known = due
-      .map((gate) => this.#failed.get(cacheKey(candidate, gate)))
-      .find((each) => isFreshEnough(each?.freshness));
+    const failures = due.map((gate) => this.#failed.get(cacheKey(candidate, gate)));
+    const known = failures.find((each) => isFreshEnough(each?.freshness));
     if (known) return known.error;
     const { setup = NO_SETUP } = this.project.rules;
     if (due.length === 0 && (gates.length > 0 || setup === NO_SETUP)) return undefined;
@@ -132,28 +131,17 @@ export class MergeGate {
 
 /** The distinct gates of a batch of tasks. The plan's gate is included even for a task with `verify: none`. */
 export function gatesOfBatch(rules: Rules, tasks: TaskRef[]): GateSet {
-  const contexts = tasks.map(({ address, env, host }): CommandContext => ({
-    stage: 'merged',
-    task: address,
-    env,
-    host,
-  }));
-  const [only, ...others] = contexts;
-  const context =
-    only && others.length === 0
-      ? only
-      : {
-          stage: 'merged' as const,
-          tasks: tasks.map(({ address }) => address),
-          env: only?.env ?? {},
-          host: only?.host,
-        };
+  const contextOf = ({ address: task, env, host }: TaskRef): CommandContext => ({ stage: 'merged', task, env, host });
+  const [first] = tasks;
+  const addresses = tasks.map(({ address }) => address);
+  const ofBatch: CommandContext = { stage: 'merged', tasks: addresses, env: first?.env ?? {}, host: first?.host };
+  const context = first && tasks.length === 1 ? contextOf(first) : ofBatch;
   const gates = new Map<string, Gate>();
-  for (const [index, task] of tasks.entries()) {
+  for (const task of tasks) {
     for (const command of gatesOf(rules, task.verify === NO_GATE ? {} : task)) {
       const isShared = command === rules.verify && !isPerTask(command);
       const scope = isPerTask(command) ? task.address : isShared ? '' : task.host.name;
-      gates.set(`${scope} ${command}`, { command, context: isShared ? context : (contexts[index] ?? context) });
+      gates.set(`${scope} ${command}`, { command, context: isShared ? context : contextOf(task) });
     }
   }
   return { context, gates: [...gates.values()] };

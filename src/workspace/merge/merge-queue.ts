@@ -1,4 +1,4 @@
-import { onAbort, withController } from '../../core/abort.ts';
+import { onAbort, sharedController } from '../../core/abort.ts';
 import { failure, isBug, type ErrorInfo } from '../../core/errors.ts';
 import { someOf } from '../../core/text.ts';
 import { Semaphore } from '../../core/semaphore.ts';
@@ -99,8 +99,8 @@ export class MergeQueue {
       const pending = { ...submission, resolve, reject };
       this.#waiting.push(pending);
       onAbort(submission.signal, () => {
-        if (this.#waiting.includes(pending))
-          this.#waiting.splice(this.#waiting.indexOf(pending), 1)[0]?.reject(submission.signal.reason);
+        const index = this.#waiting.indexOf(pending);
+        if (index >= 0) this.#waiting.splice(index, 1)[0]?.reject(submission.signal.reason);
       });
       void this.#turns.run(() => this.#drain());
     });
@@ -113,12 +113,8 @@ export class MergeQueue {
     const merge = await repository.merge(this.tip, commit);
     if ('conflicts' in merge)
       return failure('MergeConflict', `It conflicts with other tasks in ${someOf(merge.conflicts)}.`);
-    const merged = await this.commitMerge(
-      merge.tree,
-      [this.tip, commit],
-      `Merge commit '${commit.slice(0, 7)}'`,
-      signal,
-    );
+    const subject = `Merge commit '${commit.slice(0, 7)}'`;
+    const merged = await this.commitMerge(merge.tree, [this.tip, commit], subject, signal);
     if ('error' in merged) return merged.error;
     const error = await this.verify(merged.commit, context, signal);
     if (!error) await this.advance(merged.commit, { fresh: this.deps.freshness === 'fresh' || undefined });
@@ -132,8 +128,8 @@ export class MergeQueue {
     const adopted = await adoptCommits(this.project, messageHook, `${base}..${tip}`, signal);
     if ('error' in adopted) return adopted.error;
     const { renamed } = adopted;
-    const proof = { fresh: facts?.freshTip === tip || undefined, unproven: facts?.unproven };
-    await this.advance(renamed.get(tip) ?? tip, { rebasedOnto: base, renamed, ...proof });
+    const verified = { fresh: facts?.freshTip === tip || undefined, unproven: facts?.unproven };
+    await this.advance(renamed.get(tip) ?? tip, { rebasedOnto: base, renamed, ...verified });
     return undefined;
   }
 
@@ -273,10 +269,8 @@ export class MergeQueue {
     const last = stack.at(-1);
     if (!last) return undefined;
     const { mergeGate } = this.deps;
-    const gateSet = gatesOfBatch(
-      rules,
-      stack.map(({ pending }) => pending.task),
-    );
+    const tasks = stack.map(({ pending }) => pending.task);
+    const gateSet = gatesOfBatch(rules, tasks);
     const { task, head, isHermetic } = last.pending;
     const wasGatedAlone =
       freshness === 'warm' &&
@@ -285,28 +279,26 @@ export class MergeQueue {
       last.tree === (await repository.treeOf(head));
     if (wasGatedAlone && (await isHermetic(await mergeGate.ignoredPaths(task.host))))
       mergeGate.trust(last, gateSet.gates, 'warm');
-    return withController(undefined, async (stop) => {
-      const unhooks = stack.map(({ pending }) => onAbort(pending.signal, () => stop.abort()));
-      try {
-        return await mergeGate.verify(last, gateSet, freshness, stop.signal);
-      } catch (error) {
-        if (stop.signal.aborted && !isBug(error)) return undefined;
-        throw error;
-      } finally {
-        for (const unhook of unhooks) unhook();
-      }
-    });
+    const stop = sharedController();
+    const unhooks = stack.map(({ pending }) => onAbort(pending.signal, () => stop.abort()));
+    try {
+      return await mergeGate.verify(last, gateSet, freshness, stop.signal);
+    } catch (error) {
+      if (stop.signal.aborted && !isBug(error)) return undefined;
+      throw error;
+    } finally {
+      for (const unhook of unhooks) unhook();
+    }
   }
 
   async #accept(stack: Merged[]): Promise<void> {
-    const { repository } = this.project;
     const recorded = stack.map(({ commit, pending, renamed }, index) => {
       const isLast = index === stack.length - 1;
-      const proof = isLast ? { fresh: this.deps.freshness === 'fresh' || undefined } : { unproven: true };
-      return this.#record(commit, { task: pending.task.address, renamed, ...proof }, pending.taskCommits);
+      const verified = isLast ? { fresh: this.deps.freshness === 'fresh' || undefined } : { unproven: true };
+      return this.#record(commit, { task: pending.task.address, renamed, ...verified }, pending.taskCommits);
     });
     await Promise.all(recorded);
-    await repository.setBranch(this.branch, this.tip);
+    await this.project.repository.setBranch(this.branch, this.tip);
     for (const { commit, pending } of stack) pending.resolve({ commit });
   }
 }

@@ -70,10 +70,8 @@ async function remakeIfNeeded(repository: Repository, before: Commit[], after: C
 
 /** The latest messages that a worker wrote itself. */
 function examplesIn(commits: Commit[]): string[] {
-  return commits
-    .flatMap((commit) => (isMycos(commit) ? [] : commit.message))
-    .reverse()
-    .slice(0, MOST_EXAMPLES);
+  const messages = commits.flatMap((commit) => (isMycos(commit) ? [] : commit.message));
+  return messages.slice(-MOST_EXAMPLES).reverse();
 }
 
 /** A task's commits are not kept if all are myco's own, or if one imitates a task's trailer or holds a copied file, such as `.env`. */
@@ -84,12 +82,10 @@ async function isWorthKeeping(project: PlanRepo, commits: Commit[], work: Merged
     message.toLowerCase().includes(TASK_TRAILER.toLowerCase()) &&
     !rollout.state.taskCommits.has(id) &&
     !taskCommits.includes(id);
-  if (commits.every(isCheckpoint) || commits.some(isForged)) return false;
-  const stdin = [head, `^${onto}`, '--', ...copiedPaths(copiedFiles).map(literal)].join('\n');
-  return (
-    copiedPaths(copiedFiles).length === 0 ||
-    !(await repository.git.run(['rev-list', '--full-history', '--stdin'], { stdin }))
-  );
+  if (commits.every(({ message }) => message.includes(CHECKPOINT_TRAILER)) || commits.some(isForged)) return false;
+  const copied = copiedPaths(copiedFiles).map(literal);
+  const stdin = [head, `^${onto}`, '--', ...copied].join('\n');
+  return copied.length === 0 || !(await repository.git.run(['rev-list', '--full-history', '--stdin'], { stdin }));
 }
 
 /** The commits, with myco's own worded so that the hook accepts them. Resolves with an error if the hook refuses a commit of the worker's. */
@@ -111,8 +107,4 @@ async function reworded(
 
 function isMycos({ message }: Commit): boolean {
   return /^Myco-/m.test(message);
-}
-
-function isCheckpoint({ message }: Commit): boolean {
-  return message.includes(CHECKPOINT_TRAILER);
 }

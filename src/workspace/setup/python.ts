@@ -34,7 +34,7 @@ export const installPythonPackages: Installer = async (folder) => {
   const { commands, manifests } = folder;
   const isNeeded = RUNS_PYTHON.test(commands) || mentions(commands, PYTHON_TOOLS);
   if (!isNeeded || folder.isCopied('.venv') || folder.isCopied('venv')) return undefined;
-  const { pyproject, extras, groups } = await readPyproject(folder);
+  const { toml, extras, groups } = await readPyproject(folder);
   const uses = async (tool: string): Promise<boolean> =>
     (manifests.includes(`${tool}.lock`) || (manifests.includes('pyproject.toml') && mentions(commands, [tool]))) &&
     folder.hasProgram(tool);
@@ -44,7 +44,7 @@ export const installPythonPackages: Installer = async (folder) => {
   if (await uses('poetry')) return ['poetry install', ...flags('--extras', extras)].join(' ');
 
   const files = flags('-r', requirementsFiles(manifests).map(shellWord));
-  const packages = [...(await ownPackages(folder, pyproject, extras)), ...packagesOfGroups(pyproject, groups)];
+  const packages = [...(await ownPackages(folder, toml, extras)), ...packagesOfGroups(toml, groups)];
   if (files.length + packages.length === 0) return undefined;
   const wanted = new Set([...packages, ...toolsIn(commands)].map(shellWord));
   // pip takes no other package beside a file that has hashes, so the files go first, by themselves.
@@ -60,11 +60,9 @@ export async function withOwnVenv(setup: string, scripts: string, folder: Packag
   if (!RUNS_PIP.test(scripts) || MAKES_ENVIRONMENT.test(scripts)) return setup;
   const tools = toolsIn(folder.commands);
   if (tools.length === 0) return `${NEW_VENV} && ${setup}`;
-  const { pyproject, extras, groups } = await readPyproject(folder);
+  const { toml, extras, groups } = await readPyproject(folder);
   const files = requirementsFiles(folder.manifests).flatMap((path) => ['-r', path]);
-  const wanted = [
-    ...new Set([...packagesOfExtras(pyproject, extras), ...packagesOfGroups(pyproject, groups), ...tools]),
-  ];
+  const wanted = new Set([...packagesOfExtras(toml, extras), ...packagesOfGroups(toml, groups), ...tools]);
   const hasTools = tools.map((tool) => `test -e .venv/bin/${tool}`).join(' && ');
   const install = `.venv/bin/pip install ${[...files, ...wanted].map(shellWord).join(' ')}`;
   return `${NEW_VENV} && (eval ${shellWord(setup)}) && { ${hasTools} || ${install}; }`;
@@ -75,14 +73,10 @@ function toolsIn(commands: string): string[] {
 }
 
 /** A folder's pyproject.toml, with the names of the extras and groups that its tests need. */
-async function readPyproject(
-  folder: PackageFolder,
-): Promise<{ pyproject: Pyproject; extras: string[]; groups: string[] }> {
-  const pyproject = parsePyproject(
-    folder.manifests.includes('pyproject.toml') ? await folder.read('pyproject.toml') : '',
-  );
-  const extras = namesForTests(Object.keys(pyproject.project?.['optional-dependencies'] ?? {}));
-  return { pyproject, extras, groups: namesForTests(Object.keys(pyproject['dependency-groups'])) };
+async function readPyproject(folder: PackageFolder): Promise<{ toml: Pyproject; extras: string[]; groups: string[] }> {
+  const toml = parsePyproject(folder.manifests.includes('pyproject.toml') ? await folder.read('pyproject.toml') : '');
+  const extras = namesForTests(Object.keys(toml.project?.['optional-dependencies'] ?? {}));
+  return { toml, extras, groups: namesForTests(Object.keys(toml['dependency-groups'])) };
 }
 
 /** An invalid pyproject.toml counts as empty. The gate will report what is wrong with it. */
@@ -107,14 +101,14 @@ function requirementsFiles(manifests: string[]): string[] {
 }
 
 /** The pip arguments that install the project itself or, for an application, only its dependencies. */
-async function ownPackages(folder: PackageFolder, pyproject: Pyproject, extras: string[]): Promise<string[]> {
-  const { project, 'build-system': buildSystem } = pyproject;
+async function ownPackages(folder: PackageFolder, toml: Pyproject, extras: string[]): Promise<string[]> {
+  const { project, 'build-system': buildSystem } = toml;
   if (buildSystem || folder.manifests.includes('setup.py') || (project && (await folder.exists('src')))) {
     // Only setuptools knows the extras of a `setup.py`, so ask for the usual ones: pip skips an extra that does not exist.
     const wanted = project ? extras : ['test', 'tests', 'testing'];
     return ['-e', wanted.length > 0 ? `.[${wanted.join(',')}]` : '.'];
   }
-  return [...(project?.dependencies ?? []), ...packagesOfExtras(pyproject, extras)];
+  return [...(project?.dependencies ?? []), ...packagesOfExtras(toml, extras)];
 }
 
 function packagesOfExtras({ project }: Pyproject, names: string[]): string[] {

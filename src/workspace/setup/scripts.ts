@@ -16,13 +16,10 @@ const LARGEST_FILE_BYTES = 1024 * 1024;
 
 /** The committed files that shell text names or runs, each with its blob id. */
 export async function filesNamedBy(git: Git, commands: string): Promise<Map<string, string>> {
-  const recipes = Object.entries(RECIPE_FILES).flatMap(([program, files]) =>
-    mentions(commands, [program]) ? files : [],
-  );
+  const recipes = Object.entries(RECIPE_FILES).flatMap(([name, files]) => (mentions(commands, [name]) ? files : []));
   const words = commands.match(/(?<![\w./$:-])[\w.-]+[./][\w./-]*\w/g) ?? [];
-  const paths = new Set(
-    [...recipes, ...words.map((word) => posix.normalize(word))].filter((path) => !path.startsWith('..')),
-  );
+  const named = words.map((word) => posix.normalize(word)).filter((path) => !path.startsWith('..'));
+  const paths = new Set([...recipes, ...named]);
   if (paths.size === 0) return new Map();
   const listed = await stagedFiles(git, [...paths].map(literal));
   return new Map([...listed].filter(([path]) => paths.has(path)).slice(0, MOST_SCRIPTS));
@@ -47,7 +44,6 @@ export async function withScripts(git: Git, commands: string): Promise<string> {
   const text = [commands, ...scripts].join('\n').replace(/^\s*#(?!!).*/gm, '');
   if (!mentions(text, NODE_PROGRAMS)) return text;
   const packageScripts = Object.entries(parsePackageJson(await read('package.json')).scripts);
-  return [text, ...packageScripts.flatMap(([name, script]) => (mentions(text, name.split(':')) ? script : []))].join(
-    '\n',
-  );
+  const called = packageScripts.flatMap(([name, script]) => (mentions(text, name.split(':')) ? script : []));
+  return [text, ...called].join('\n');
 }

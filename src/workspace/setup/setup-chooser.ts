@@ -1,4 +1,5 @@
 import { posix } from 'node:path';
+import { isUnder } from '../../core/paths.ts';
 import { shellWord } from '../../core/shell-word.ts';
 import { NO_GATE, NO_SETUP } from '../../plan/plan.ts';
 import type { Git } from '../../git/git.ts';
@@ -22,35 +23,33 @@ export interface ChosenSetup {
   inputs: string;
 }
 
-interface SetupNeeds {
-  /** The plan's `setup`, if it has one. */
-  setup: string | undefined;
-  /** Everything that will run in a worktree: gates, `run` commands and hook scripts. */
-  commands: string[];
-  /** The paths that `copy` brings in. */
-  copies: string[];
-  /** The commit that the plan starts from. */
-  base: string;
-}
-
 /** Chooses the `setup` for a commit: the plan's, or else one inferred from the commit's manifests, which a task may have changed. */
 export class SetupChooser {
   readonly #commandByManifests = new Map<string, string | undefined>();
+  /** Everything that will run in a worktree: gates, `run` commands and hook scripts. */
+  readonly #commands: string[];
 
   constructor(
-    private readonly needs: SetupNeeds,
-    /** Called once for each distinct command that is inferred. */
-    private readonly onInferred: (command: string) => void,
-  ) {}
+    private readonly options: WorkspaceOptions,
+    hooks: GitHooks,
+    /** The paths that `copy` brings in. */
+    private readonly copies: string[],
+    /** The commit that the plan starts from. */
+    private readonly base: string,
+  ) {
+    const ofTasks = options.tasks.flatMap(({ verify, run }) => [verify === NO_GATE ? undefined : verify, run]);
+    const commands = new Set([options.rules.verify, ...ofTasks, ...Object.values(hooks.scripts)]);
+    this.#commands = [...commands].filter((command) => command !== undefined);
+  }
 
   /** False if no commit could have a `setup`. */
   get mayBeNeeded(): boolean {
-    const { setup, commands } = this.needs;
-    return setup ? setup !== NO_SETUP : commands.length > 0;
+    const { setup } = this.options.rules;
+    return setup ? setup !== NO_SETUP : this.#commands.length > 0;
   }
 
   async choose(git: Git): Promise<ChosenSetup | undefined> {
-    const { setup } = this.needs;
+    const { setup } = this.options.rules;
     if (!this.mayBeNeeded) return undefined;
     const [manifests, named] = await Promise.all([
       stagedFiles(git, MANIFEST_PATHSPECS),
@@ -59,7 +58,10 @@ export class SetupChooser {
     const state = JSON.stringify([...manifests, ...named]);
     if (!this.#commandByManifests.has(state)) {
       const chosen = await this.#commandFor(git, [...manifests.keys()]);
-      if (chosen && !setup && ![...this.#commandByManifests.values()].includes(chosen)) this.onInferred(chosen);
+      if (chosen && !setup && ![...this.#commandByManifests.values()].includes(chosen)) {
+        const message = `The plan has no \`setup\`, so myco infers \`${chosen}\`. A \`setup:\` line replaces that, and \`setup: none\` turns it off.`;
+        this.options.rollout.notify('info', message);
+      }
       this.#commandByManifests.set(state, chosen);
     }
     const command = this.#commandByManifests.get(state);
@@ -68,14 +70,23 @@ export class SetupChooser {
   }
 
   async #commandFor(git: Git, manifests: string[]): Promise<string | undefined> {
-    const { setup, copies, base } = this.needs;
+    const { setup } = this.options.rules;
+    const { copies, base } = this;
     if (!setup && manifests.length === 0) return undefined;
-    const commands = await withScripts(git, this.needs.commands.join('\n'));
+    const commands = await withScripts(git, this.#commands.join('\n'));
     // Copied packages were installed for the base commit, so they are out of date once a manifest has changed.
     const areCopiesCurrent =
       copies.length > 0 && (await git.succeeds(['diff', '--cached', '--quiet', base, '--', ...MANIFEST_PATHSPECS]));
-    const folderAt = (path: string): PackageFolder =>
-      packageFolder(git, path, { manifests, commands, copies: areCopiesCurrent ? copies : [] });
+    const folderAt = (path: string): PackageFolder => ({
+      commands,
+      manifests: manifests
+        .map((each) => posix.relative(`/${path}`, `/${each}`))
+        .filter((each) => !each.startsWith('../')),
+      read: (name) => stagedText(git, posix.join(path, name)),
+      exists: (name) => git.exists(posix.join(path, name)),
+      isCopied: (name) => areCopiesCurrent && copies.some((copy) => isUnder(`/${copy}`, posix.join('/', path, name))),
+      hasProgram: (name) => hasProgram(git, name),
+    });
     return setup ? withOwnVenv(setup, await withScripts(git, setup), folderAt('.')) : infer(folderAt);
   }
 }
@@ -98,40 +109,6 @@ async function infer(folderAt: (path: string) => PackageFolder): Promise<string 
     }
   }
   return steps.join(' && ') || undefined;
-}
-
-function packageFolder(
-  git: Git,
-  path: string,
-  { manifests, commands, copies }: { manifests: string[]; commands: string; copies: string[] },
-): PackageFolder {
-  return {
-    commands,
-    manifests: manifests
-      .map((each) => posix.relative(`/${path}`, `/${each}`))
-      .filter((each) => !each.startsWith('../')),
-    read: (name) => stagedText(git, posix.join(path, name)),
-    exists: (name) => git.exists(posix.join(path, name)),
-    isCopied: (name) => copies.some((copy) => `${copy}/`.startsWith(`${posix.join(path, name)}/`)),
-    hasProgram: (name) => hasProgram(git, name),
-  };
-}
-
-export function createSetupChooser(
-  { rules, tasks, rollout }: WorkspaceOptions,
-  hooks: GitHooks,
-  copies: string[],
-  base: string,
-): SetupChooser {
-  const taskCommands = tasks.flatMap(({ verify, run }) => [verify === NO_GATE ? undefined : verify, run]);
-  const commands = [...new Set([rules.verify, ...taskCommands, ...Object.values(hooks.scripts)])].filter(
-    (command) => command !== undefined,
-  );
-  const announce = (command: string): void => {
-    const message = `The plan has no \`setup\`, so myco infers \`${command}\`. A \`setup:\` line replaces that, and \`setup: none\` turns it off.`;
-    rollout.notify('info', message);
-  };
-  return new SetupChooser({ setup: rules.setup, commands, copies, base }, announce);
 }
 
 /** Whether the shell finds a program, in the folder and the environment of `git`. */

@@ -83,9 +83,8 @@ export class WorktreeSetup {
   }
 
   #hasBuildOutput(ignored: string[]): boolean {
-    const copied = new Set(
-      copiedPaths(this.worktree.project.copiedFiles).flatMap((path) => [path, `${posix.dirname(path)}/`]),
-    );
+    const { copiedFiles } = this.worktree.project;
+    const copied = new Set(copiedPaths(copiedFiles).flatMap((path) => [path, `${posix.dirname(path)}/`]));
     return ignored.some((path) => mayBeBuildOutput(path) && !copied.has(path));
   }
 

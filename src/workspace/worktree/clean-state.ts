@@ -66,10 +66,6 @@ export class CleanState {
 /** Copies with modification times, because git uses the time of its index to decide which files to compare byte for byte. */
 async function copy({ api }: Git, from: string, to: string): Promise<void> {
   await api.remove({ path: to });
-  const { exitCode, stderr } = await api.exec({
-    argv: ['cp', '-pR', from, to],
-    cwd: '/',
-    timeoutSeconds: TIMEOUT_SECONDS,
-  });
-  if (exitCode !== 0) throw new MycoError('GitFailed', `Cannot copy ${from}.`, { output: stderr });
+  const result = await api.exec({ argv: ['cp', '-pR', from, to], cwd: '/', timeoutSeconds: TIMEOUT_SECONDS });
+  if (result.exitCode !== 0) throw new MycoError('GitFailed', `Cannot copy ${from}.`, { output: result.stderr });
 }

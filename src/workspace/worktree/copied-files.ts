@@ -97,20 +97,15 @@ async function copyInto(
   warn: (message: string) => void,
 ): Promise<string[]> {
   const source = (path: string): string => posix.join(from.folder, path);
-  const mayBeLinks = paths.filter(
-    (path) => isConfined && existsSync(source(path)) && !lstatSync(source(path)).isFile(),
-  );
+  const mayBeLink = (path: string): boolean => existsSync(source(path)) && !lstatSync(source(path)).isFile();
+  const mayBeLinks = isConfined ? paths.filter(mayBeLink) : [];
   const plain = paths.filter((path) => !mayBeLinks.includes(path));
   const copied = await from.api.copy({ from: from.folder, to: folder, paths: plain, followLinks: true });
   for (const path of mayBeLinks) {
     const target = posix.join(folder, path);
     await from.api.makeFolder({ path: posix.dirname(target) });
-    const { exitCode } = await api.exec({
-      argv: ['cp', '-RL', source(path), target],
-      cwd: '/',
-      timeoutSeconds: COPY_SECONDS,
-    });
-    if (exitCode === 0) copied.push(path);
+    const cp = await api.exec({ argv: ['cp', '-RL', source(path), target], cwd: '/', timeoutSeconds: COPY_SECONDS });
+    if (cp.exitCode === 0) copied.push(path);
     else warn(`${path} leads to something that the sandbox hides, so workers do not get it.`);
   }
   return copied;

@@ -48,12 +48,8 @@ export async function readGitTemplate(git: Git, hooks: GitHooks): Promise<GitTem
   // Read every scope, because a conditional include that applies to the project's path will not apply to the worktree's.
   const settings = await git.list(['config', '--list', '-z']);
   const partialClone = partialCloneSettings(settings);
-  const inherited = [
-    'info/exclude',
-    'info/attributes',
-    'shallow',
-    ...(partialClone.length > 0 ? ['info/sparse-checkout'] : []),
-  ];
+  const inherited = ['info/exclude', 'info/attributes', 'shallow'];
+  if (partialClone.length > 0) inherited.push('info/sparse-checkout');
   const wanted = ['objects', ...inherited].flatMap((name) => ['--git-path', name]);
   const [located, { refs, symbolicRefs }, counts, submodules] = await Promise.all([
     git.run(['rev-parse', '--show-object-format', '--path-format=absolute', '--git-common-dir', ...wanted]),

@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
 import type { Address } from '../../core/address.ts';
-import { isExpected } from '../../core/errors.ts';
+import { fallBackTo, isExpected } from '../../core/errors.ts';
 import { retryOnHostLoss, isHostLoss } from '../../hosts/host-loss.ts';
 import { LOCAL } from '../../hosts/host.ts';
 import type { TaskFacts } from '../../rollout/plan-facts.ts';
@@ -35,10 +35,8 @@ export class WorktreePool {
     await Promise.all(merged.map((other) => this.release(other)));
 
     const used = this.#idle.pop();
-    const isRecycled = await used?.recycle(branch, commit).catch((error: unknown) => {
-      if (isExpected(error) && !isHostLoss(error)) return false;
-      throw error;
-    });
+    const isWorktreeFault = (error: unknown): boolean => isExpected(error) && !isHostLoss(error);
+    const isRecycled = await used?.recycle(branch, commit).catch(fallBackTo(false, isWorktreeFault));
     if (used && !isRecycled) await this.#remove(used.folder);
     const worktree = used && isRecycled ? used : await Worktree.create(this.project, this.#newFolder(), branch, commit);
     this.#inUse.set(task, worktree);
@@ -61,9 +59,7 @@ export class WorktreePool {
   async close(): Promise<void> {
     const tasks = this.#tasks();
     const kept = tasks.flatMap(({ ending }) => ending?.folder ?? []);
-    const numbered = Array.from({ length: this.#lastNumber }, (_, index) =>
-      posix.join(this.#folder, String(index + 1)),
-    );
+    const numbered = Array.from({ length: this.#lastNumber }, (_, index) => posix.join(this.#folder, `${index + 1}`));
     const folders = new Set([...numbered, ...tasks.flatMap(({ started }) => started?.folder ?? [])]);
     await Promise.all([...folders].filter((folder) => !kept.includes(folder)).map((folder) => this.#remove(folder)));
   }

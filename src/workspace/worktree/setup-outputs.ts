@@ -25,10 +25,8 @@ export class SetupOutputs {
   /** Records the files' current content as the state that `changed` and `areTouched` compare with. */
   async remember(): Promise<void> {
     if (this.#paths.size === 0) return;
-    const stdin = [...this.#paths].join('\0');
-    await this.#index.run(['update-index', '--add', '--remove', '--replace', '--info-only', '-z', '--stdin'], {
-      stdin,
-    });
+    const args = ['update-index', '--add', '--remove', '--replace', '--info-only', '-z', '--stdin'];
+    await this.#index.run(args, { stdin: [...this.#paths].join('\0') });
   }
 
   async areTouched(): Promise<boolean> {

@@ -20,13 +20,9 @@ export async function stage(worktree: Worktree, project: PlanRepo, base: string)
   await git.run(['add', '--all', '--sparse', '--', '.', ...nested.map((path) => `:(exclude,literal)${path}`)]);
   await runOnPaths(git, ['add', '--force'], await worktree.setupOutputs.changed());
   await runOnPaths(git, ['reset', '--quiet', '--no-refresh', base], copiedPaths(project.copiedFiles));
-  return [
-    ...new Set([
-      ...nested,
-      ...(await changedGitlinks(git, base)),
-      ...(await touchedSubmodules(git, project.template.submodules.declared)),
-    ]),
-  ];
+  const gitlinks = await changedGitlinks(git, base);
+  const submodules = await touchedSubmodules(git, project.template.submodules.declared);
+  return [...new Set([...nested, ...gitlinks, ...submodules])];
 }
 
 /** The copied documents that the worker has changed. */

@@ -25,13 +25,10 @@ export class WorkInProgress {
     private readonly worktree: Worktree,
     private readonly base: string,
   ) {
-    const { git } = worktree;
-    this.#git = git;
+    this.#git = worktree.git;
+    const index = posix.join(worktree.folder, '.git', 'sketch');
     // With fixed dates, the same files give the same commit.
-    this.#withOwnIndex = git.with({
-      ...FIXED_DATES,
-      GIT_INDEX_FILE: posix.join(git.folder, '.git', 'sketch'),
-    });
+    this.#withOwnIndex = worktree.git.with({ ...FIXED_DATES, GIT_INDEX_FILE: index });
   }
 
   get isHostUp(): boolean {
@@ -59,9 +56,7 @@ export class WorkInProgress {
   /** Merges this worktree's snapshot `ours` with `theirs`, a snapshot of `other`, without touching any file. */
   async conflictsWith(ours: string, other: WorkInProgress, theirs: string): Promise<WipConflict[]> {
     const git = await this.#gitThatSees(other, theirs);
-    const args = ['merge-tree', '--write-tree', '--name-only', '--no-messages', '-z', ours, theirs];
-    const { exitCode, stdout } = await git.attempt(args);
-    const [tree, ...paths] = stdout.split('\0').filter(Boolean);
+    const { exitCode, tree, conflicts: paths } = await git.mergeTree(ours, theirs);
     const conflicts: WipConflict[] = [];
     for (const path of exitCode === 1 ? paths : []) {
       const [, mine, yours] = HUNK.exec((await git.attempt(['cat-file', 'blob', `${tree}:${path}`])).stdout) ?? [];

@@ -21,11 +21,8 @@ export class WorktreeCopies {
     const links = Object.entries(copiedFiles.links).map(([path, target]) => `./${path}\0${target}\0`);
     if (links.length > 0) await this.git.shell(MAKE_LINKS, [], { stdin: links.join('') });
     for (const path of copiedFiles.namingCheckout) {
-      const text = withFolderReplaced(
-        (await host.api.readFile({ path: posix.join(copiedFiles.folder, path) })) ?? '',
-        checkout,
-        folder,
-      );
+      const original = await host.api.readFile({ path: posix.join(copiedFiles.folder, path) });
+      const text = withFolderReplaced(original ?? '', checkout, folder);
       await host.api.writeFile({ path: posix.join(folder, path), text, within: folder });
     }
   }

@@ -233,11 +233,7 @@ export class Worktree {
   }
 
   #addToGitFile(name: string, text: string): Promise<void> {
-    return this.git.api.writeFile({
-      path: posix.join(this.folder, '.git', name),
-      text,
-      append: true,
-      within: this.folder,
-    });
+    const path = posix.join(this.folder, '.git', name);
+    return this.git.api.writeFile({ path, text, append: true, within: this.folder });
   }
 }
