@@ -66,22 +66,17 @@ export function loadConfig(locations: Locations, env: NodeJS.ProcessEnv, flags: 
   const providers = resolveProviders(settings, env);
   const variables = keyVariables(providers);
   const keys = variables.flatMap((name) => env[name]?.trim() || []);
-  const toolEnv = withoutKeys(env, variables, keys, settings);
+  const toolEnv = withoutKeys(env, variables, keys, settings.shell.pass_env);
   // Tools keep the proxy variables, which they need to reach a registry.
   const secrets = [...keys, ...proxySecrets(env)];
   return { settings, providers, secrets, toolEnv, warnings, sources, guarded, isTrusted: trusted };
 }
 
-function withoutKeys(
-  env: NodeJS.ProcessEnv,
-  variables: string[],
-  secrets: string[],
-  settings: Settings,
-): NodeJS.ProcessEnv {
-  const redact = redactor(secrets);
+function withoutKeys(env: NodeJS.ProcessEnv, variables: string[], keys: string[], kept: string[]): NodeJS.ProcessEnv {
+  const redact = redactor(keys);
   // A key that was copied into another variable is still a key.
   const holdsKey = (name: string, value = ''): boolean => variables.includes(name) || redact(value) !== value;
   return Object.fromEntries(
-    Object.entries(env).filter(([name, value]) => settings.shell.pass_env.includes(name) || !holdsKey(name, value)),
+    Object.entries(env).filter(([name, value]) => kept.includes(name) || !holdsKey(name, value)),
   );
 }

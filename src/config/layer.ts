@@ -2,7 +2,7 @@
 import { parse, TomlError } from 'smol-toml';
 import type * as z from 'zod';
 import { decodeText } from '../core/encoding.ts';
-import { MycoError } from '../core/errors.ts';
+import { MycoError, type Warn } from '../core/errors.ts';
 import { ANYWHERE, catchUnreadable, readProjectFile } from '../core/project-file.ts';
 import { keyLines } from './key-lines.ts';
 import { nearestKey } from './nearest-key.ts';
@@ -26,35 +26,32 @@ const LARGEST_CONFIG_BYTES = 256 * 1024;
 const MOST_UNKNOWN_KEYS_NAMED = 20;
 
 /** An unknown key is only a warning, so that one config can serve several versions of myco. */
-export function readSource(file: string, root: string, warn: (message: string) => void): ConfigSource {
+export function readSource(file: string, root: string, warn: Warn): ConfigSource {
   const toml = readConfigFile(file, root, warn);
   const table = parseTable(file, toml);
   let lineOf: ((path: Path) => number) | undefined;
-  const placeOf = (path: Path): string => `${file}:${(lineOf ??= keyLines(toml))(path)}`;
+  const originOf = (path: Path): string => `${file}:${(lineOf ??= keyLines(toml))(path)}`;
   const issues = configSchema.safeParse(table).error?.issues ?? [];
   const unknown = issues.flatMap((issue) =>
     issue.code === 'unrecognized_keys' ? issue.keys.map((key) => [...issue.path, key]) : [],
   );
-  const unknownKeyWarnings = unknown
-    .slice(0, MOST_UNKNOWN_KEYS_NAMED)
-    .map(
-      (path) =>
-        `${placeOf(path)}: "${path.join('.')}" is not a setting, so it is ignored. Did you mean "${nearestKey(path)}"?`,
-    );
-  if (unknown.length > unknownKeyWarnings.length)
-    unknownKeyWarnings.push(`${file}: ${unknown.length - unknownKeyWarnings.length} more unknown keys are ignored.`);
+  const describe = (path: Path): string =>
+    `${originOf(path)}: "${path.join('.')}" is not a setting, so it is ignored. Did you mean "${nearestKey(path)}"?`;
+  const warnings = unknown.slice(0, MOST_UNKNOWN_KEYS_NAMED).map(describe);
+  const unnamed = unknown.length - warnings.length;
+  if (unnamed > 0) warnings.push(`${file}: ${unnamed} more unknown keys are ignored.`);
   for (const path of unknown) removeAt(table, path);
   const [fault] = configSchema.safeParse(table).error?.issues ?? [];
   if (fault) {
-    const message = `${placeOf(fault.path)}: ${fault.path.join('.')}: ${fault.message}`;
-    throw new MycoError('ConfigInvalid', [message, ...unknownKeyWarnings].join('\n'));
+    const message = `${originOf(fault.path)}: ${fault.path.join('.')}: ${fault.message}`;
+    throw new MycoError('ConfigInvalid', [message, ...warnings].join('\n'));
   }
-  for (const warning of unknownKeyWarnings) warn(warning);
-  return { layer: table, originOf: placeOf };
+  for (const warning of warnings) warn(warning);
+  return { layer: table, originOf };
 }
 
 /** Empty if the file is missing. An unreadable file is a warning if it is the project's, and an error if it is the user's. */
-export function readConfigFile(file: string, root: string, warn: (message: string) => void): string {
+export function readConfigFile(file: string, root: string, warn: Warn): string {
   const refuse = (reason: string): void => {
     if (root === ANYWHERE) throw new MycoError('ConfigInvalid', `${file}: ${reason}.`);
     warn(`${file} is ignored: ${reason}.`);
@@ -77,10 +74,8 @@ export function overlay(below: TomlTable, above: TomlTable, at: Path = []): Toml
   const merged = Object.entries(above).map(([key, value]): [string, unknown] => {
     const [under, path] = [below[key], [...at, key]];
     if (Array.isArray(under) && isAdditive(path)) return [key, under.concat(value ?? [])];
-    return [
-      key,
-      isTable(under) && isTable(value) && !isReplacedWhole(path) ? overlay(under, value, path) : (value ?? under),
-    ];
+    if (isTable(under) && isTable(value) && !isReplacedWhole(path)) return [key, overlay(under, value, path)];
+    return [key, value ?? under];
   });
   return { ...below, ...Object.fromEntries(merged) };
 }

@@ -34,12 +34,9 @@ export interface GuardedSetting {
 export function guardedSettings(source: ConfigSource): GuardedSetting[] {
   const isWhole = ([table = '', ...rest]: Path): boolean =>
     ['providers', 'hosts', 'mcp'].includes(String(table)) ? rest.length === 1 : table === 'models' && rest.length === 2;
-  const settings = leavesOf(source.layer, isWhole).map((path) => ({
-    source,
-    path,
-    value: valueAt(source.layer, path),
-  }));
-  return settings.filter(({ path, value }) => !isHarmless(path.join('.'), value, source.layer));
+  return leavesOf(source.layer, isWhole)
+    .map((path) => ({ source, path, value: valueAt(source.layer, path) }))
+    .filter(({ path, value }) => !isHarmless(path.join('.'), value, source.layer));
 }
 
 function isHarmless(key: string, value: unknown, { model }: Layer): boolean {

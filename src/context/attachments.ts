@@ -51,11 +51,8 @@ export async function readAttachments(
   return (await Promise.all(parts)).flat();
 }
 
-async function readAttachment(
-  name: string,
-  { cwd, userHome, env }: AttachmentContext,
-  signal?: AbortSignal,
-): Promise<Content> {
+async function readAttachment(name: string, context: AttachmentContext, signal?: AbortSignal): Promise<Content> {
+  const { cwd, userHome, env } = context;
   if (WEB.test(name)) return readUrl(name, signal);
   const path = resolve(cwd, fromHome(name, userHome));
   const root = rootFor(path, repositoryAround(cwd, env) ?? cwd);
@@ -95,9 +92,6 @@ function toContent(name: string, bytes: Buffer, text = decodeText(bytes)): Conte
 }
 
 function labelled(name: string, body: string): Content[number] {
-  return {
-    type: 'text',
-    attachment: name,
-    text: `<attachment name=${JSON.stringify(name)}>\n${body.trimEnd()}\n</attachment>`,
-  };
+  const text = `<attachment name=${JSON.stringify(name)}>\n${body.trimEnd()}\n</attachment>`;
+  return { type: 'text', attachment: name, text };
 }

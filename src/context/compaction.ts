@@ -63,10 +63,8 @@ export function carriedOver(unseen: Message[], room: number, keepsImages: boolea
   const parts = unseen.flatMap((message): Content => {
     if (message.role === 'user') return message.content;
     const images = message.role === 'tool' ? message.content.filter(({ type }) => type === 'image') : [];
-    return [
-      ...text(messageAsText(message, { words: Infinity, tools: message.role === 'tool' ? Infinity : 200 })),
-      ...images,
-    ];
+    const detail = { words: Infinity, tools: message.role === 'tool' ? Infinity : 200 };
+    return [...text(messageAsText(message, detail)), ...images];
   });
   const fits = textOf(parts).length <= room;
   const longest = fits ? Infinity : Math.floor(room / parts.length);

@@ -11,9 +11,8 @@ const LONGEST_LIST_BYTES = 64 * 1024 * 1024;
 export async function filesUnder(folder: string, env: NodeJS.ProcessEnv): Promise<string[]> {
   const globalFlags = ['--no-optional-locks', '-c', 'core.fsmonitor=false'];
   const args = [...globalFlags, 'ls-files', '-z', '--cached', '--others', '--exclude-standard', '--deduplicate'];
-  const listed = await promisify(execFile)('git', args, { cwd: folder, env, maxBuffer: LONGEST_LIST_BYTES }).catch(
-    fallBackTo(undefined, isNotBug),
-  );
+  const options = { cwd: folder, env, maxBuffer: LONGEST_LIST_BYTES };
+  const listed = await promisify(execFile)('git', args, options).catch(fallBackTo(undefined, isNotBug));
   return listed?.stdout ? listed.stdout.split('\0').filter(Boolean).slice(0, MOST_FILES) : walk(folder);
 }
 

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { mkdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { projectKey, type Locations } from '../config/locations.ts';
-import { orElse, toolFailure } from '../core/errors.ts';
+import { orElse, toolFailure, type Warn } from '../core/errors.ts';
 import { clipped } from '../core/messages.ts';
 import { decodeLines } from '../core/encoding.ts';
 import { isUnder } from '../core/paths.ts';
@@ -31,7 +31,7 @@ export class Memory {
 
   constructor(
     { home, project, userHome }: Locations,
-    private readonly warn: (message: string) => void = () => undefined,
+    private readonly warn: Warn = () => undefined,
   ) {
     // If `$MYCO_HOME` is in the project, notes are untrusted project files, unless the project is the user's whole home folder.
     this.#root = isUnder(home, project) && !isUnder(userHome, project) ? project : ANYWHERE;
@@ -39,11 +39,10 @@ export class Memory {
   }
 
   list(): MemoryFolder[] {
-    return MEMORY_SCOPES.map((scope) => ({
-      scope,
-      folder: this.folders[scope],
-      notes: notesIn(this.folders[scope], this.#root, this.warn),
-    }));
+    return MEMORY_SCOPES.map((scope) => {
+      const folder = this.folders[scope];
+      return { scope, folder, notes: notesIn(folder, this.#root, this.warn) };
+    });
   }
 
   /** The text of every note that contains `query`, each under its name. */
@@ -83,7 +82,7 @@ export class Memory {
   }
 }
 
-function notesIn(folder: string, root: string, warn: (message: string) => void): MemoryFolder['notes'] {
+function notesIn(folder: string, root: string, warn: Warn): MemoryFolder['notes'] {
   const readOrWarn = <T>(path: string, read: () => T): T | undefined =>
     catchUnreadable(read, (reason) => warn(`${path} is left out of memory: ${reason}.`));
   const newestFirst = (readOrWarn(folder, () => listProjectFolder(folder, root)) ?? [])

@@ -2,24 +2,15 @@
 import { basename, join } from 'node:path';
 import * as z from 'zod';
 import type { Locations } from '../config/locations.ts';
+import type { Warn } from '../core/errors.ts';
 import { EFFORTS } from '../core/messages.ts';
 import { isUnder } from '../core/paths.ts';
 import { UnreadableFile } from '../core/project-file.ts';
 import { someOf } from '../core/text.ts';
-import { findDefinitionFiles, type DefinitionFile, type DefinitionSearch } from './definition-files.ts';
+import { loadDefinitions, type DefinitionFile, type DefinitionSearch } from './definition-files.ts';
 import { parseFrontMatter, readDefinition } from './front-matter.ts';
-import {
-  BASH,
-  BASIC_TOOLS,
-  EDIT,
-  LOOKUP_TOOLS,
-  HOST_TOOLS,
-  MCP,
-  JOB,
-  Roles,
-  DELEGATION_TOOLS,
-  type Role,
-} from './roles.ts';
+import { BASH, BASIC_TOOLS, DELEGATION_TOOLS, EDIT, HOST_TOOLS, JOB, MCP, ROLE_TOOLS, Roles } from './roles.ts';
+import type { Role } from './roles.ts';
 
 /** Maps each Claude Code tool name to the myco tools that it grants, in full or only for reading. */
 const GRANTS: Record<string, { full?: string[]; reading?: string[] }> = {
@@ -38,8 +29,6 @@ const GRANTS: Record<string, { full?: string[]; reading?: string[] }> = {
   Agent: { full: DELEGATION_TOOLS },
   SendMessage: { full: ['send'] },
 };
-/** The tools that a role file can grant or withhold. */
-const ROLE_TOOLS = [...HOST_TOOLS, ...LOOKUP_TOOLS, ...DELEGATION_TOOLS];
 
 /** A space or a comma inside brackets is part of a name, as in `Bash(git diff:*)`. */
 function splitTools(list: string): string[] {
@@ -66,35 +55,19 @@ const frontMatterSchema = z.object({
 const FOREIGN_RESTRICTIONS = /^(allowed[-_]?tools|read[-_]?only|permissions?):|^permissionMode:\s*["']?plan/im;
 const FOLDER_DEPTH = 6;
 
-/** A file that cannot be read is a warning, so that one broken role does not stop every session. */
-export async function loadRoles(
-  { home, project, userHome }: Locations,
-  warn: (message: string) => void,
-): Promise<Roles> {
+export async function loadRoles({ home, project, userHome }: Locations, warn: Warn): Promise<Roles> {
   const search: DefinitionSearch = {
-    kind: 'roles',
+    kind: 'role',
     userFolders: [join(userHome, '.claude', 'agents'), join(home, 'agents')],
     projectFolders: [join(project, '.claude', 'agents'), join(project, '.myco', 'agents')],
     project,
     depth: FOLDER_DEPTH,
     fileAt: (path) => (/\.md$/i.test(path) && !/^(readme\.md$|\.)/i.test(basename(path)) ? path : undefined),
   };
-  const roles: Role[] = [];
-  for (const file of findDefinitionFiles(search, warn)) {
-    try {
-      const role = await readRole(file, (message) => warn(`${file.path}: ${message}`));
-      if (role.model?.startsWith('script/') && !isUnder(file.path, home))
-        throw new UnreadableFile(`a scripted model runs commands, so only a role in ${home} may name one`);
-      roles.push(role);
-    } catch (error) {
-      if (!(error instanceof UnreadableFile)) throw error;
-      warn(`${file.path} is not used as a role: ${error.message}.`);
-    }
-  }
-  return new Roles(roles);
+  return new Roles(await loadDefinitions(search, (file, warnOfFile) => readRole(file, home, warnOfFile), warn));
 }
 
-async function readRole(file: DefinitionFile, warn: (message: string) => void): Promise<Role> {
+async function readRole(file: DefinitionFile, home: string, warn: Warn): Promise<Role> {
   const { header, body } = readDefinition(file);
   const rules = { schema: frontMatterSchema, restrictions: ['tools', 'disallowedTools'] };
   const fields = await parseFrontMatter(header, rules, warn);
@@ -102,6 +75,8 @@ async function readRole(file: DefinitionFile, warn: (message: string) => void): 
   const foreign = FOREIGN_RESTRICTIONS.exec(header)?.[0].split(':')[0];
   if (foreign) warn(`myco does not enforce \`${foreign}\`. Restrict the role with \`tools\` or \`disallowedTools\`.`);
   warnAboutTools(tools ?? [], disallowedTools, warn);
+  if (model?.startsWith('script/') && !isUnder(file.path, home))
+    throw new UnreadableFile(`a scripted model runs commands, so only a role in ${home} may name one`);
   const allowed = tools?.includes('*') ? undefined : tools;
   return {
     name: name ?? basename(file.path).replace(/\.md$/i, ''),
@@ -114,7 +89,7 @@ async function readRole(file: DefinitionFile, warn: (message: string) => void): 
   };
 }
 
-function warnAboutTools(allowed: string[], disallowed: string[], warn: (message: string) => void): void {
+function warnAboutTools(allowed: string[], disallowed: string[], warn: Warn): void {
   const shells = allowed.filter((tool) => tool.startsWith('Bash('));
   if (shells.length > 0)
     warn(`myco cannot limit a shell to ${someOf(shells)}, so that grants a shell for reading only.`);

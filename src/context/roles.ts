@@ -12,6 +12,8 @@ export const LOOKUP_TOOLS = ['search', 'browse'];
 /** How the name of every MCP tool starts. */
 export const MCP = 'mcp__';
 export const DELEGATION_TOOLS = ['spawn', 'send', 'wait', 'agents', 'stop'];
+/** The tools that a role file can grant or withhold. */
+export const ROLE_TOOLS = [...HOST_TOOLS, ...LOOKUP_TOOLS, ...DELEGATION_TOOLS];
 
 /** A kind of agent: its prompt and the tools that it may use. */
 export interface Role {
@@ -33,7 +35,7 @@ const MOST_HOSTS_NAMED = 30;
 
 /** Tools that every role has, if the session offers them. */
 export const BASIC_TOOLS = ['skill', 'memory', 'session_meta', 'report'];
-const CHILD_TOOLS = [...HOST_TOOLS, ...LOOKUP_TOOLS, ...DELEGATION_TOOLS, ...BASIC_TOOLS];
+const CHILD_TOOLS = [...ROLE_TOOLS, ...BASIC_TOOLS];
 
 const BUILT_IN: Role[] = [
   { name: 'worker', description: 'Makes changes. The default.', prompt: '', tools: CHILD_TOOLS, readOnly: [] },
@@ -70,36 +72,23 @@ export function coversCall(patterns: string[], { tool, command }: { tool: string
   return patterns.some((pattern) => matchesTool(pattern, tool) || (command !== undefined && pattern === BASH));
 }
 
-export function grantsMcpTool(
-  { mcp, tools, readOnly }: Role,
-  { name, onlyReads }: { name: string; onlyReads: boolean },
-): boolean {
-  const isNamedIn = (patterns: string[]): boolean => patterns.some((pattern) => matchesTool(pattern, name));
+export function grantsMcpTool({ mcp, tools, readOnly }: Role, tool: { name: string; onlyReads: boolean }): boolean {
+  const isNamedIn = (patterns: string[]): boolean => patterns.some((pattern) => matchesTool(pattern, tool.name));
   if (isNamedIn(mcp?.denied ?? [])) return false;
-  return mcp?.allowed ? isNamedIn(mcp.allowed) : onlyReads || (tools.includes(EDIT) && !readOnly.includes(EDIT));
+  return mcp?.allowed ? isNamedIn(mcp.allowed) : tool.onlyReads || (tools.includes(EDIT) && !readOnly.includes(EDIT));
 }
 
 /** The root agent's role. It includes `report` because a fork of the root needs that tool and must keep the root's tools. */
 export function rootRole(folder: string, otherHosts: string[]): Role {
   const hosts = ` Your host is "local". The user's others, which a tool's \`host\` can name: ${someOf(otherHosts, MOST_HOSTS_NAMED)}.`;
-  return {
-    name: 'root',
-    description: '',
-    prompt: `Your folder is ${folder}.${otherHosts.length > 0 ? hosts : ''}`,
-    tools: [...CHILD_TOOLS, 'orchestrate'],
-    readOnly: [],
-  };
+  const prompt = `Your folder is ${folder}.${otherHosts.length > 0 ? hosts : ''}`;
+  return { name: 'root', description: '', prompt, tools: [...CHILD_TOOLS, 'orchestrate'], readOnly: [] };
 }
 
 /** The root agent's role when it drafts a plan. The planner may write only if its folder is a scratch worktree. */
 export function plannerRole(prompt: string, mayWrite: boolean): Role {
-  return {
-    name: 'planner',
-    description: '',
-    prompt,
-    tools: [BASH, EDIT, ...LOOKUP_TOOLS, ...BASIC_TOOLS],
-    readOnly: mayWrite ? [] : HOST_TOOLS,
-  };
+  const tools = [BASH, EDIT, ...LOOKUP_TOOLS, ...BASIC_TOOLS];
+  return { name: 'planner', description: '', prompt, tools, readOnly: mayWrite ? [] : HOST_TOOLS };
 }
 
 /** The role of an agent that has no model, and stands for a plan or a command that myco runs itself. */

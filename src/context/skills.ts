@@ -2,10 +2,10 @@ import { existsSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import * as z from 'zod';
 import type { Locations } from '../config/locations.ts';
-import { toolFailure } from '../core/errors.ts';
+import { toolFailure, type Warn } from '../core/errors.ts';
 import type { Content } from '../core/messages.ts';
 import { UnreadableFile, readProjectFile, listProjectFolder } from '../core/project-file.ts';
-import { findDefinitionFiles, type DefinitionSearch } from './definition-files.ts';
+import { loadDefinitions, type DefinitionFile, type DefinitionSearch } from './definition-files.ts';
 import { LARGEST_DEFINITION_BYTES, parseFrontMatter, readDefinition } from './front-matter.ts';
 
 const FILE = 'SKILL.md';
@@ -16,13 +16,11 @@ const LONGEST_DESCRIPTION = 1024;
 const LONGEST_CATALOGUE = 16_000;
 const INVOCATION = /^\/([^\s/]+)(?:\s+(.*))?$/s;
 
-const flag = (fallback: boolean): z.ZodType<boolean> => z.stringbool().default(fallback);
-
 const frontMatterSchema = z.object({
   name: z.string().max(LONGEST_NAME).optional(),
   description: z.string().optional(),
-  'disable-model-invocation': flag(false),
-  'user-invocable': flag(true),
+  'disable-model-invocation': z.stringbool().default(false),
+  'user-invocable': z.stringbool().default(true),
 });
 
 export interface Skill {
@@ -36,43 +34,35 @@ export interface Skill {
 }
 
 /** Loads the skills. If two have the same name, the later wins. A skill that cannot be read is a warning. */
-export async function loadSkills(
-  { home, project, userHome }: Locations,
-  warn: (message: string) => void,
-): Promise<Skills> {
+export async function loadSkills({ home, project, userHome }: Locations, warn: Warn): Promise<Skills> {
   const search: DefinitionSearch = {
-    kind: 'skills',
+    kind: 'skill',
     userFolders: [join(userHome, '.claude'), join(userHome, '.agents'), home].map((folder) => join(folder, 'skills')),
     projectFolders: ['.claude', '.agents', '.myco'].map((name) => join(project, name, 'skills')),
     project,
     depth: FOLDER_DEPTH,
     fileAt: (path) => (existsSync(join(path, FILE)) ? join(path, FILE) : undefined),
   };
+  const skills = await loadDefinitions(search, readSkill, warn);
+  return new Skills([...new Map(skills.map((skill) => [skill.name, skill])).values()]);
+}
+
+async function readSkill(file: DefinitionFile, warn: Warn): Promise<Skill> {
+  const folder = dirname(file.path);
+  const { header, body } = readDefinition(file);
   const rules = { schema: frontMatterSchema, restrictions: ['disable-model-invocation', 'user-invocable'] };
-  const found = new Map<string, Skill>();
-  for (const file of findDefinitionFiles(search, warn)) {
-    const folder = dirname(file.path);
-    try {
-      const { header, body } = readDefinition(file);
-      const fields = await parseFrontMatter(header, rules, (message) => warn(`${file.path}: ${message}`));
-      const [firstLine = ''] = body.trim().split('\n');
-      const description = fields.description ?? firstLine.replace(/^#+\s*/, '');
-      if (!description) throw new UnreadableFile('it is empty');
-      const name = (fields.name ?? basename(folder)).trim().replace(/[\s/]+/g, '-');
-      found.set(name, {
-        name,
-        description: description.replace(/\s+/g, ' ').trim(),
-        folder,
-        root: file.root,
-        isForModel: !fields['disable-model-invocation'],
-        isForUser: fields['user-invocable'],
-      });
-    } catch (error) {
-      if (!(error instanceof UnreadableFile)) throw error;
-      warn(`${file.path} is not used as a skill: ${error.message}.`);
-    }
-  }
-  return new Skills([...found.values()]);
+  const fields = await parseFrontMatter(header, rules, warn);
+  const [firstLine = ''] = body.trim().split('\n');
+  const description = fields.description ?? firstLine.replace(/^#+\s*/, '');
+  if (!description) throw new UnreadableFile('it is empty');
+  return {
+    name: (fields.name ?? basename(folder)).trim().replace(/[\s/]+/g, '-'),
+    description: description.replace(/\s+/g, ' ').trim(),
+    folder,
+    root: file.root,
+    isForModel: !fields['disable-model-invocation'],
+    isForUser: fields['user-invocable'],
+  };
 }
 
 /** The skills of a session. Only their names and descriptions are kept, and the rest is read when it is asked for. */

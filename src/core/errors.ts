@@ -159,6 +159,9 @@ export function isExpected(thrown: unknown): boolean {
   return errnoOf(thrown) !== undefined || isNullInPath || (thrown instanceof Error && thrown.name === 'AbortError');
 }
 
+/** Reports a problem that does not stop the work. */
+export type Warn = (message: string) => void;
+
 type ErrorTest = (thrown: unknown) => boolean;
 
 /** Returns the result of `action`, or `fallback` if it throws an error that `isTolerated` accepts. Other errors are rethrown. */

@@ -40,26 +40,25 @@ export async function tryLock(folder: string): Promise<{ unlock: Unlock } | { ho
 
 /** The id of the process that holds the lock in `folder`, if any. */
 export async function holderOf(folder: string): Promise<string | undefined> {
-  const last = existsSync(folder) ? await lastClaim(folder) : 0;
-  return last > 0 ? livingHolder(folder, last) : undefined;
+  return existsSync(folder) ? livingHolder(folder, await lastClaim(folder)) : undefined;
 }
 
 /** Links `claimFile` as the next claim. If the holder of the last claim is still alive, returns its process id instead. */
 async function claim(folder: string, claimFile: string): Promise<string | undefined> {
   for (;;) {
     const last = await lastClaim(folder);
-    const holder = last > 0 ? await livingHolder(folder, last) : undefined;
+    const holder = await livingHolder(folder, last);
     if (holder || (await linkIfFree(claimFile, join(folder, String(last + 1))))) return holder;
   }
 }
 
 async function lastClaim(folder: string): Promise<number> {
-  return (await readdir(folder))
-    .filter((file) => /^\d+$/.test(file))
-    .reduce((most, file) => Math.max(most, Number(file)), 0);
+  const claims = (await readdir(folder)).filter((file) => /^\d+$/.test(file));
+  return claims.reduce((most, file) => Math.max(most, Number(file)), 0);
 }
 
 async function livingHolder(folder: string, number: number): Promise<string | undefined> {
+  if (number === 0) return undefined;
   const [pid, socket] = (await readFile(join(folder, String(number)), 'utf8')).split('\n');
   // A power cut can leave a claim empty.
   if (!socket) return undefined;

@@ -12,9 +12,11 @@ export class LineSplitter {
   /** The size of the line that has begun and not yet ended. */
   pendingBytes = 0;
 
+  constructor(private readonly separator = NEWLINE) {}
+
   *push(chunk: Buffer): Generator<Buffer> {
     let start = 0;
-    for (let end = chunk.indexOf(NEWLINE); end !== -1; end = chunk.indexOf(NEWLINE, start)) {
+    for (let end = chunk.indexOf(this.separator); end !== -1; end = chunk.indexOf(this.separator, start)) {
       const rest = chunk.subarray(start, end);
       const line = this.#pieces.length > 0 ? Buffer.concat([...this.#pieces.splice(0), rest]) : rest;
       this.pendingBytes = 0;

@@ -34,14 +34,9 @@ export const SYSTEM_CLOCK: Clock = {
     }),
 };
 
-interface Child {
-  stop: AbortController;
-  ended: Promise<unknown>;
-}
-
 /** A one-for-one supervisor, for agents, shards and hosts alike. */
 export class Supervision {
-  readonly #children = new Set<Child>();
+  readonly #children = new Set<{ stop: AbortController; ended: Promise<unknown> }>();
   #restartTimes: number[] = [];
   #stopped: Promise<void> | undefined;
 
@@ -62,7 +57,7 @@ export class Supervision {
       unhook();
       this.#children.delete(child);
     });
-    // oxlint-disable-next-line myco/no-blind-catch -- the caller gets the error from `lives`.
+    // oxlint-disable-next-line myco/no-blind-catch -- the caller gets the error from `runs`.
     const child = { stop, ended: runs.catch(() => undefined) };
     this.#children.add(child);
     return runs.then(async ({ last, gaveUp }) => {
@@ -88,9 +83,9 @@ export class Supervision {
   ): Promise<{ last: PromiseSettledResult<T>; gaveUp: boolean }> {
     for (let incarnation = 1; ; incarnation++) {
       const [last] = await Promise.allSettled([spec.run(incarnation, signal)]);
-      const cause: unknown = last.status === 'rejected' ? last.reason : undefined;
-      const shouldRestart =
-        spec.restart === 'permanent' || (spec.restart === 'transient' && last.status === 'rejected');
+      const hasCrashed = last.status === 'rejected';
+      const cause: unknown = hasCrashed ? last.reason : undefined;
+      const shouldRestart = spec.restart === 'permanent' || (spec.restart === 'transient' && hasCrashed);
       if (!shouldRestart || signal.aborted || this.#stopped) return { last, gaveUp: false };
 
       const recent = spec.isFreeRestart?.(cause) ? 1 : this.#countRestart();

@@ -48,11 +48,9 @@ export class HostConfig {
     if (command) return commandTransport(command, env);
     return async (signal) => {
       const config = this.#sshConfig(file);
+      const hint = 'Correct the path in your myco config.';
       if (config.file && !existsSync(config.file))
-        throw new HostRefusal(
-          `its ssh_config, ${config.file}, does not exist`,
-          'Correct the path in your myco config.',
-        );
+        throw new HostRefusal(`its ssh_config, ${config.file}, does not exist`, hint);
       return (await import('./ssh/transport.ts')).sshShell(ssh, { config, env, signal });
     };
   }

@@ -66,11 +66,8 @@ export class LocalHost {
       })
       .catch((cause: unknown) => {
         const hint = '`myco.log` in the folder of the session has what it printed.';
-        const error = new MycoError(
-          'HostUnavailable',
-          this.#closed ? 'The session has ended.' : `The local host keeps stopping. ${messageOf(cause)}`,
-          { hint },
-        );
+        const message = this.#closed ? 'The session has ended.' : `The local host keeps stopping. ${messageOf(cause)}`;
+        const error = new MycoError('HostUnavailable', message, { hint });
         this.#resolveNext(() => Promise.reject(error));
         if (!this.#closed) onGivenUp(error);
       });
@@ -84,17 +81,14 @@ export class LocalHost {
 
 /** Runs one host process. Rejects with the reason why the process ended, once all that it started has ended too. */
 async function runHostProcess(
-  { program, env, tagPrefix: mark, stallSeconds, log }: LocalHostOptions,
+  { program, env, tagPrefix, stallSeconds, log }: LocalHostOptions,
   signal: AbortSignal,
   onUp: (call: Call) => void,
   onLost: () => void,
 ): Promise<never> {
   // In its own process group, the host does not get the terminal's Ctrl-C, and can still save work while myco stops.
-  const child = spawn(process.execPath, [...LOW_MEMORY_FLAGS, program], {
-    env: { ...env, [TAG_VARIABLE]: mark },
-    cwd: '/',
-    detached: true,
-  });
+  const options = { env: { ...env, [TAG_VARIABLE]: tagPrefix }, cwd: '/', detached: true };
+  const child = spawn(process.execPath, [...LOW_MEMORY_FLAGS, program], options);
   const exited = new Promise((resolve) => child.once('exit', resolve).once('error', resolve));
   child.stderr.on('data', (chunk: Buffer) => log(chunk.toString()));
 
@@ -107,7 +101,7 @@ async function runHostProcess(
   });
   const { peer, ended } = createFrameLink(child.stdout, child.stdin, notices);
 
-  const tag = `${mark}${nanoid()}`;
+  const tag = `${tagPrefix}${nanoid()}`;
   const hello = (): Promise<unknown> => peer.call('hello', { version: HOST_PROTOCOL_VERSION, tag });
   let unwatch = (): void => undefined;
   const unresponsive = new Promise<string>((resolve) => {

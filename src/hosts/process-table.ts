@@ -25,9 +25,8 @@ export async function workingFolders(): Promise<string[] | undefined> {
   // lsof exits with 1 if any process ends while it looks, so only its output counts.
   const listed = await new Promise<string>((resolve) => {
     const options = { cwd: '/', encoding: 'latin1', maxBuffer: MOST_OUTPUT_BYTES } as const;
-    execFile('lsof', ['-a', '-d', 'cwd', '-u', String(process.getuid?.()), '-Fn'], options, (_, stdout) =>
-      resolve(stdout),
-    );
+    const args = ['-a', '-d', 'cwd', '-u', String(process.getuid?.()), '-Fn'];
+    execFile('lsof', args, options, (_, stdout) => resolve(stdout));
   });
   return listed.match(/(?<=^n).*/gm)?.map(decodeLsofName);
 }

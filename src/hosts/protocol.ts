@@ -54,6 +54,7 @@ const launch = {
 /** Longer output keeps its head and its tail, and goes whole into a file in `spillFolder`. */
 const output = { outputBytes: z.number(), spillFolder: z.string() };
 
+const path = z.string();
 /** If set, a path that leads outside this folder is refused, after following symbolic links. */
 const within = z.string().optional();
 
@@ -76,7 +77,7 @@ export type Edit = z.infer<typeof editSchema>;
 export const editAnswerSchema = z.object({ content: contentSchema, stamp: z.string().optional() });
 
 export const editRequestSchema = z.object({
-  path: z.string(),
+  path,
   edit: editSchema,
   /** The hash of the file when the agent last saw it. A change is refused if the hash differs by now. */
   stamp: z.string().optional(),
@@ -188,14 +189,14 @@ export const hostContract = {
     result: exitSchema.extend({ stdout: z.string(), stderr: z.string() }),
   },
   /** Null if there is no such file, or it is not a regular one of 24 MB at most. */
-  readFile: { params: z.object({ path: z.string() }), result: z.string().nullable() },
+  readFile: { params: z.object({ path }), result: z.string().nullable() },
   /** The file's ctime, in milliseconds since the epoch. Null if there is no such file. */
-  changedAt: { params: z.object({ path: z.string() }), result: z.number().nullable() },
+  changedAt: { params: z.object({ path }), result: z.number().nullable() },
   writeFile: {
-    params: z.object({ path: z.string(), text: z.string(), append: z.boolean().optional(), within }),
+    params: z.object({ path, text: z.string(), append: z.boolean().optional(), within }),
     result: z.void(),
   },
-  makeFolder: { params: z.object({ path: z.string() }), result: z.void() },
+  makeFolder: { params: z.object({ path }), result: z.void() },
   /** Copies each of `paths` from one folder to the same path in another, never outside `to`. Returns the paths that existed. */
   copy: {
     params: z.object({ from: z.string(), to: z.string(), paths: z.array(z.string()), followLinks: z.boolean() }),
@@ -205,16 +206,13 @@ export const hostContract = {
   listFiles: { params: z.object({ folder: z.string() }), result: z.array(z.string()) },
   /** `readPiece` and `writePiece` copy a file between hosts, in base64. */
   readPiece: {
-    params: z.object({ path: z.string(), offset: z.int(), length: z.int(), within }),
+    params: z.object({ path, offset: z.int(), length: z.int(), within }),
     result: z.object({ bytes: z.string(), size: z.int(), mode: z.int() }),
   },
-  writePiece: {
-    params: z.object({ path: z.string(), offset: z.int(), bytes: z.string(), mode: z.int() }),
-    result: z.void(),
-  },
+  writePiece: { params: z.object({ path, offset: z.int(), bytes: z.string(), mode: z.int() }), result: z.void() },
   /** Whether the folder holds any process's working directory. Also true if that cannot be found out. */
   isInUse: { params: z.object({ folder: z.string() }), result: z.boolean() },
-  remove: { params: z.object({ path: z.string() }), result: z.void() },
+  remove: { params: z.object({ path }), result: z.void() },
   /** A value that differs once any file under the folder has changed. */
   fingerprint: { params: z.object({ folder: z.string(), skip: z.array(z.string()) }), result: z.string() },
   release: { params: z.object({ owner: z.string() }), result: z.void() },

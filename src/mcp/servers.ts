@@ -68,10 +68,8 @@ export class McpServers {
     const words =
       parts.flatMap((part) => (part.type === 'text' ? part.text : [])).join('\n') ||
       JSON.stringify(structuredContent ?? '(no text)');
-    return {
-      content: [...text(clipped(words, outputBytes)), ...parts.filter(({ type }) => type === 'image')],
-      isError,
-    };
+    const images = parts.filter(({ type }) => type === 'image');
+    return { content: [...text(clipped(words, outputBytes)), ...images], isError };
   }
 
   async close(): Promise<void> {

@@ -1,7 +1,9 @@
 import * as z from 'zod';
 import type { Page } from './page.ts';
 
-const valueSchema = z.object({ value: z.unknown().optional() }).transform(({ value }) => stringify(value));
+const valueSchema = z
+  .object({ value: z.unknown().optional() })
+  .transform(({ value }) => (typeof value === 'string' ? value : (JSON.stringify(value) ?? '')));
 
 export const nodeSchema = z.object({
   nodeId: z.string(),
@@ -90,8 +92,4 @@ function withoutSpacesOrLinks(text: string): string {
 
 function propertyOf({ properties }: AccessibleNode, name: string): string | undefined {
   return properties.find((property) => property.name === name)?.value;
-}
-
-function stringify(value: unknown): string {
-  return typeof value === 'string' ? value : (JSON.stringify(value) ?? '');
 }

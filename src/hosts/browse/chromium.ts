@@ -35,11 +35,8 @@ export async function readWithChromium(request: PageRequest, deadline: AbortSign
 }
 
 async function inspectElements(tab: DevTools): Promise<Elements> {
-  const { strings, documents } = await tab.call(
-    'DOMSnapshot.captureSnapshot',
-    { computedStyles: ['display'] },
-    snapshotSchema,
-  );
+  const params = { computedStyles: ['display'] };
+  const { strings, documents } = await tab.call('DOMSnapshot.captureSnapshot', params, snapshotSchema);
   const [{ nodes, layout }] = documents;
   const idAt = (index: number): number => nodes.backendNodeId[index] ?? -1;
   const inline = layout.nodeIndex.filter((_index, box) => strings[layout.styles[box]?.[0] ?? -1] === 'inline');

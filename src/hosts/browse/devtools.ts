@@ -2,6 +2,7 @@ import type { Readable, Writable } from 'node:stream';
 import * as z from 'zod';
 import { deferred } from '../../core/deferred.ts';
 import { toolFailure, type MycoError } from '../../core/errors.ts';
+import { LineSplitter } from '../../core/ndjson.ts';
 
 const MAX_MESSAGE_BYTES = 200_000_000;
 
@@ -22,10 +23,9 @@ export class DevTools {
   readonly #answers = new Map<number, (message: Message) => void>();
   readonly #listeners = new Map<string, (params: unknown) => void>();
   readonly #commands: Writable;
+  readonly #splitter = new LineSplitter(0);
   #sessionId: string | undefined;
   #lastId = 0;
-  #unfinished: Buffer[] = [];
-  #unfinishedBytes = 0;
 
   constructor(commands: Writable, messages: Readable, death: Promise<MycoError>) {
     void death.then(this.#failure.reject);
@@ -61,18 +61,12 @@ export class DevTools {
   }
 
   #receive(chunk: Buffer): void {
-    let rest = chunk;
-    for (let end = rest.indexOf(0); end !== -1; end = rest.indexOf(0)) {
-      const bytes = Buffer.concat([...this.#unfinished.splice(0), rest.subarray(0, end)]);
+    for (const bytes of this.#splitter.push(chunk)) {
       const message = messageSchema.parse(JSON.parse(bytes.toString()));
       if (message.id === undefined) this.#listeners.get(message.method ?? '')?.(message.params);
       else this.#answers.get(message.id)?.(message);
-      this.#unfinishedBytes = 0;
-      rest = rest.subarray(end + 1);
     }
-    this.#unfinished.push(rest);
-    this.#unfinishedBytes += rest.length;
-    if (this.#unfinishedBytes > MAX_MESSAGE_BYTES)
+    if (this.#splitter.pendingBytes > MAX_MESSAGE_BYTES)
       this.#failure.reject(toolFailure('The page is too large for Chromium to describe. Try it with lynx.'));
   }
 }

@@ -35,7 +35,7 @@ interface Download {
 }
 
 export async function download(address: string, options: DownloadOptions): Promise<Download> {
-  const { url, response } = await followRedirects(address, options);
+  const [url, response] = await followRedirects(address, options);
   const contentType = response.headers.get('content-type') ?? '';
   const type = contentType.replace(/;.*/, '').trim().toLowerCase();
   // Servers give this type to any file that they do not know, text included.
@@ -61,10 +61,8 @@ function startsCharacter(utf8Byte: number): boolean {
   return (utf8Byte & 0xc0) !== 0x80;
 }
 
-async function followRedirects(
-  address: string,
-  { maxRedirects, deadline, headers }: DownloadOptions,
-): Promise<{ url: string; response: Response }> {
+async function followRedirects(address: string, options: DownloadOptions): Promise<[url: string, Response]> {
+  const { maxRedirects, deadline, headers } = options;
   // Loaded late, since the host program seldom needs undici.
   const { webFetch } = await import('../../core/web-fetch.ts');
   let url = address;
@@ -74,7 +72,7 @@ async function followRedirects(
       throw error instanceof ConnectionError ? unreachable(url, error.reason, error.advice.fix) : error;
     });
     const location = response.headers.get('location');
-    if (!REDIRECTS.includes(response.status) || location === null) return { url, response };
+    if (!REDIRECTS.includes(response.status) || location === null) return [url, response];
     await response.body?.cancel();
     // Headers are read as Latin-1, but servers write `Location` in UTF-8.
     url = requireWebAddress(Buffer.from(location, 'latin1').toString(), url);

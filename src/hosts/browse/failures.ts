@@ -8,12 +8,10 @@ export function tooSlow({ url, timeoutSeconds }: PageRequest): MycoError {
   );
 }
 
-export function unreachable(
-  url: string,
-  cause: string,
-  fix = 'Check the address, and that this host can reach it',
-): MycoError {
-  return toolFailure(`${url} could not be loaded: ${cause}. ${fix}.`);
+export function unreachable(url: string, cause: string, fix?: string): MycoError {
+  return toolFailure(
+    `${url} could not be loaded: ${cause}. ${fix ?? 'Check the address, and that this host can reach it'}.`,
+  );
 }
 
 export function notWeb(address: string): MycoError {
@@ -30,12 +28,8 @@ export function notText(url: string, type: string): MycoError {
 export function badStatus(url: string, status: number, pageText: string): MycoError {
   if (status === 407)
     return toolFailure(`${url} could not be loaded: the proxy wants a password, which Chromium cannot give. lynx can.`);
-  const isRefusal = [401, 403].includes(status);
-  const isTemporary = status === 429 || status >= 500;
-  const fix = isRefusal
-    ? 'It wants a login or turns programs away, so look for another source.'
-    : isTemporary
-      ? 'Try again later.'
-      : 'Check the address, or search for the page.';
+  let fix = 'Check the address, or search for the page.';
+  if (status === 401 || status === 403) fix = 'It wants a login or turns programs away, so look for another source.';
+  if (status === 429 || status >= 500) fix = 'Try again later.';
   return toolFailure(`${url} answered HTTP ${status}. ${fix}\n\n${pageText.slice(0, 500)}`.trim());
 }

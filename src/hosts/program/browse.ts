@@ -9,8 +9,8 @@ import { CA_VARIABLES } from '../../core/certificates.ts';
 import { toolFailure } from '../../core/errors.ts';
 import { contentSchema, type Content } from '../../core/messages.ts';
 import { tooSlow } from '../browse/failures.ts';
-import type { HostApi, PageRequest } from '../protocol.ts';
-import { exec, parseChildAnswer } from './commands.ts';
+import type { PageRequest } from '../protocol.ts';
+import { exec, parseChildAnswer, type ExecParams } from './commands.ts';
 import type { Processes } from './processes.ts';
 
 const folders = new Set<string>();
@@ -32,7 +32,7 @@ export async function browseInChild(
   return parseChildAnswer(result.stdout, contentSchema);
 }
 
-function childCommand(program: string, request: PageRequest, temp: string): Parameters<HostApi['exec']>[0] {
+function childCommand(program: string, request: PageRequest, temp: string): ExecParams {
   const { timeoutSeconds, confinement } = request;
   const caFiles = CA_VARIABLES.flatMap((name) => process.env[name] || []);
   return {

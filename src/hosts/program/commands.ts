@@ -37,11 +37,9 @@ export async function shell(
   return { ...exit, output: output.finish() };
 }
 
-export async function exec(
-  processes: Processes,
-  launch: Parameters<HostApi['exec']>[0],
-  signal?: AbortSignal,
-): ReturnType<HostApi['exec']> {
+export type ExecParams = Parameters<HostApi['exec']>[0];
+
+export async function exec(processes: Processes, spec: ExecParams, signal?: AbortSignal): ReturnType<HostApi['exec']> {
   const stdout: Buffer[] = [];
   const stderr: Buffer[] = [];
   let bytes = 0;
@@ -49,9 +47,9 @@ export async function exec(
     bytes += chunk.length;
     if (bytes <= MAX_EXEC_BYTES) chunks.push(chunk);
   };
-  const exit = await processes.run({ ...launch, onStdout: collectIn(stdout), onStderr: collectIn(stderr) }, signal);
+  const exit = await processes.run({ ...spec, onStdout: collectIn(stdout), onStderr: collectIn(stderr) }, signal);
   // The caller will parse the output, so part of it would be a wrong answer.
-  if (bytes > MAX_EXEC_BYTES) throw toolFailure(`${launch.argv[0]} printed over 24 MB.`);
+  if (bytes > MAX_EXEC_BYTES) throw toolFailure(`${spec.argv[0]} printed over 24 MB.`);
   return { ...exit, stdout: Buffer.concat(stdout).toString(), stderr: Buffer.concat(stderr).toString() };
 }
 

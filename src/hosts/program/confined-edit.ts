@@ -5,7 +5,7 @@
 import { text } from 'node:stream/consumers';
 import { asCallError, toolFailure } from '../../core/errors.ts';
 import { editAnswerSchema, editRequestSchema, type Confinement, type HostApi } from '../protocol.ts';
-import { exec, parseChildAnswer } from './commands.ts';
+import { exec, parseChildAnswer, type ExecParams } from './commands.ts';
 import { edit } from './editor.ts';
 import type { Processes } from './processes.ts';
 
@@ -21,7 +21,7 @@ export async function editConfined(
   confinement: Confinement,
 ): ReturnType<HostApi['edit']> {
   const { path } = request;
-  const launch: Parameters<HostApi['exec']>[0] = {
+  const launch: ExecParams = {
     argv: [process.execPath, program, 'edit'],
     cwd: '/',
     env: { NODE_OPTIONS: '' },

@@ -31,9 +31,7 @@ export const writeFile: HostApi['writeFile'] = async ({ path, text, append, with
 
 export const listFiles: HostApi['listFiles'] = async ({ folder }) => {
   const entries = await fs.readdir(folder, { recursive: true, withFileTypes: true });
-  return entries
-    .filter((entry) => entry.isFile())
-    .map(({ parentPath, name }) => relative(folder, join(parentPath, name)));
+  return entries.flatMap((entry) => (entry.isFile() ? relative(folder, join(entry.parentPath, entry.name)) : []));
 };
 
 export const readPiece: HostApi['readPiece'] = async ({ path, offset, length, within }) => {

@@ -4,7 +4,7 @@ import { existsSync, realpathSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join, relative, resolve } from 'node:path';
 import { repositoryAround } from '../../config/repository.ts';
-import { orElse } from '../../core/errors.ts';
+import { orElse, type Warn } from '../../core/errors.ts';
 import { fromHome, isUnder } from '../../core/paths.ts';
 import { decodeLines } from '../../core/encoding.ts';
 import { holdsSecrets, catchUnreadable, readProjectFile } from '../../core/project-file.ts';
@@ -31,8 +31,6 @@ const MOST_IMPORTS = 100;
 const MOST_REMEMBERED = 10_000;
 /** A folder that changed this recently may change again without a new timestamp, so it is not cached. */
 const COARSEST_CLOCK_MS = 1000;
-
-type Warn = (message: string) => void;
 
 const searched = new Map<string, { changedAt: number; paths: string[] }>();
 
@@ -70,9 +68,8 @@ function candidatesIn(folder: string): string[] {
   if (changedAt === undefined) return [];
   const known = searched.get(folder);
   if (known?.changedAt === changedAt) return known.paths;
-  const paths = NAMES.filter((name) => existsSync(join(folder, name.replace(/\/.*/, '')))).map((name) =>
-    join(folder, name),
-  );
+  const names = NAMES.filter((name) => existsSync(join(folder, name.replace(/\/.*/, ''))));
+  const paths = names.map((name) => join(folder, name));
   if (searched.size === MOST_REMEMBERED) searched.clear();
   if (Date.now() - changedAt > COARSEST_CLOCK_MS) searched.set(folder, { changedAt, paths });
   return paths;

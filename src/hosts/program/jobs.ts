@@ -35,9 +35,8 @@ export function jobCalls(processes: Processes): JobCalls {
     async release({ owner }) {
       const jobs = [...(owners.get(owner)?.values() ?? [])];
       owners.delete(owner);
-      await Promise.all(
-        [processes.release(owner), ...jobs.map((job) => job.stop())].map((end) => end.catch(fallBackTo(undefined))),
-      );
+      const ends = [processes.release(owner), ...jobs.map((job) => job.stop())];
+      await Promise.all(ends.map((end) => end.catch(fallBackTo(undefined))));
     },
   };
 }

@@ -139,11 +139,7 @@ export class Processes {
   }
 }
 
-function waitFor(
-  child: ChildProcess,
-  seconds: number | undefined,
-  signal?: AbortSignal,
-): Promise<Omit<Exit, 'seconds'>> {
+function waitFor(child: ChildProcess, seconds?: number, signal?: AbortSignal): Promise<Omit<Exit, 'seconds'>> {
   return new Promise((resolve) => {
     const timer = seconds && setTimeout(() => resolve({ ending: 'timeout', exitCode: 124 }), seconds * 1000);
     const unhook = onAbort(signal, () => resolve({ ending: 'cancelled', exitCode: 130 }));

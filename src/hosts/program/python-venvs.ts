@@ -16,11 +16,9 @@ const importsByVenv = new Map<string, string[] | undefined>();
 /** The virtual environment that `setup` or a worker has made in a worktree, if there is one. */
 export function venvIn(worktree: string, wanted: string | undefined): string | undefined {
   const link = join(worktree, VENV_LINK);
-  const candidates = [
-    ...USUAL_NAMES.map((name) => join(worktree, name)),
-    ...(existsSync(link) ? [realpathSync.native(link)] : []),
-  ];
-  return [...(wanted && isUnder(wanted, worktree) ? [wanted] : []), ...candidates].find(isVenv);
+  const usual = USUAL_NAMES.map((name) => join(worktree, name));
+  const linked = existsSync(link) ? [realpathSync.native(link)] : [];
+  return [...(wanted && isUnder(wanted, worktree) ? [wanted] : []), ...usual, ...linked].find(isVenv);
 }
 
 /** The virtual environment whose `bin` folder is this PATH entry, if there is one. */

@@ -14,10 +14,7 @@ type Redirect = (value: string) => string;
 const NEVER_REDIRECTED = /^(GIT_|TMPDIR$)/;
 
 /** Variables that make Poetry and Pipenv keep their environments in the worktree. */
-const IN_PROJECT_VENVS = {
-  POETRY_VIRTUALENVS_IN_PROJECT: 'true',
-  PIPENV_VENV_IN_PROJECT: '1',
-};
+const IN_PROJECT_VENVS = { POETRY_VIRTUALENVS_IN_PROJECT: 'true', PIPENV_VENV_IN_PROJECT: '1' };
 
 /** Gives a command the environment of the worktree that `WORKTREE_VARIABLE` names, if that variable is set. */
 export function inWorktree({ argv, cwd, env: given }: Command, isConfined: boolean): Command {
@@ -28,15 +25,12 @@ export function inWorktree({ argv, cwd, env: given }: Command, isConfined: boole
     // With no sandbox, nothing else keeps pip out of the user's own Python.
     ...(!isConfined && { PIP_REQUIRE_VIRTUALENV: 'true' }),
   });
-  const outside = changes.find(([name]) => name === 'PATH')?.[1]?.split(':') ?? [];
+  const searched = changes.find(([name]) => name === 'PATH')?.[1]?.split(':') ?? [];
+  const PATH = searched.filter((path) => isAbsolute(path) && !isUnder(path, worktree)).join(':');
   const kept = Object.entries(env).filter(([name]) => !changes.some(([changed]) => changed === name));
   // `env` applies the changes inside the sandbox. Applied outside, they would let a worker replace the sandbox program or its libraries.
   const settings = changes.flatMap(([name, value]) => (value === undefined ? [] : `${name}=${value}`));
-  return {
-    argv: ['/usr/bin/env', ...settings, ...argv],
-    cwd,
-    env: { ...Object.fromEntries(kept), PATH: outside.filter((path) => isOutside(path, worktree)).join(':') },
-  };
+  return { argv: ['/usr/bin/env', ...settings, ...argv], cwd, env: { ...Object.fromEntries(kept), PATH } };
 }
 
 /** An undefined value removes its variable. */
@@ -88,8 +82,4 @@ function redirected(value: string, checkout: string, worktree: string): string {
     return isUnder(entry, checkout) ? real : entry;
   };
   return value.includes('/') ? value.split(':').map(redirectEntry).join(':') : value;
-}
-
-function isOutside(path: string, worktree: string): boolean {
-  return isAbsolute(path) && !isUnder(path, worktree);
 }

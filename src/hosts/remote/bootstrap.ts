@@ -68,6 +68,7 @@ export async function bootstrap(
   const hash = createHash('sha256').update(bytes).digest('hex').slice(0, 32);
   const nodeWord = node.startsWith('~/') ? `"$HOME"/${shellWord(node.slice(2))}` : shellWord(node);
   const args = ['-e', LOADER, hash, String(bytes.length), name, String(leaseSeconds)].map(shellWord).join(' ');
+  const giveUp = `echo '${NO_NODE} at' ${nodeWord} >&2; exit`;
 
   let stderrTail = '';
   stderr.on('data', (chunk: Buffer) => (stderrTail = (stderrTail + chunk.toString()).slice(-TAIL_CHARS)));
@@ -87,10 +88,7 @@ export async function bootstrap(
     for (const event of ['end', 'close']) stream.once(event, () => resolve(false));
     if (stream.destroyed) resolve(false);
     // Sent as one command, so that the shell does not read the bytes that follow.
-    else
-      stream.write(
-        `if command -v ${nodeWord} >/dev/null; then exec ${nodeWord} ${args}; else echo '${NO_NODE} at' ${nodeWord} >&2; exit; fi\n`,
-      );
+    else stream.write(`if command -v ${nodeWord} >/dev/null; then exec ${nodeWord} ${args}; else ${giveUp}; fi\n`);
   });
   if (isReady) return;
 

@@ -61,9 +61,9 @@ export class RemoteHost {
     return this.#outage !== undefined;
   }
 
-  async connect({ untilLeaseEnds: patiently, signal }: ConnectOptions = {}): Promise<void> {
+  async connect({ untilLeaseEnds = false, signal }: ConnectOptions = {}): Promise<void> {
     const failedBefore = this.#failedAttempts;
-    const mayReturn = (): boolean => patiently === true && this.#disk !== undefined && !this.#outage?.isPastLease;
+    const mayReturn = (): boolean => untilLeaseEnds && this.#disk !== undefined && !this.#outage?.isPastLease;
     await this.#waitForLink(() => this.#failedAttempts > failedBefore && !mayReturn(), signal);
   }
 
@@ -101,12 +101,12 @@ export class RemoteHost {
 
   async #call(method: string, params: unknown, signal?: AbortSignal): Promise<unknown> {
     const id = ++this.#lastCall;
-    const { diskResets: wipes } = this;
+    const { diskResets } = this;
     this.#openCalls.add(id);
     try {
       for (let sentTo: string | undefined; ;) {
         const { api, tenancy } = await this.#waitForLink(() => this.#outage?.isPastLease === true, signal);
-        if (this.diskResets !== wipes) throw this.#filesLostError();
+        if (this.diskResets !== diskResets) throw this.#filesLostError();
         if (sentTo !== undefined && sentTo !== tenancy) {
           const message = `The host program on ${this.options.label} was killed or outran its lease, and all that it ran has ended.`;
           throw new MycoError('HostUnavailable', message);

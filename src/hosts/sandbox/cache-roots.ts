@@ -2,17 +2,7 @@
  * Sandbox rules for ~/.cache and ~/Library/Caches, where some tools write whatever XDG_CACHE_HOME says. Commands may add entries
  * there, but only read the user's entries, which can be installed programs.
  */
-import {
-  existsSync,
-  lstatSync,
-  readlinkSync,
-  realpathSync,
-  rmdirSync,
-  statSync,
-  symlinkSync,
-  unlinkSync,
-  writeFileSync,
-} from 'node:fs';
+import * as fs from 'node:fs';
 import { homedir } from 'node:os';
 import { join, relative } from 'node:path';
 import { orElse } from '../../core/errors.ts';
@@ -31,15 +21,15 @@ export function cacheRootRules(caches: string, isGranted: (path: string) => bool
   return (isMac ? writableRoots() : [join(homedir(), '.cache')]).flatMap((root) => {
     if (isGranted(root)) return [];
     makeIfMissing(root);
-    if (!existsSync(root)) return [];
-    return (isMac ? openToNewEntries : replaceWithSubstitute)(realpathSync.native(root), caches);
+    if (!fs.existsSync(root)) return [];
+    return (isMac ? openToNewEntries : replaceWithSubstitute)(fs.realpathSync.native(root), caches);
   });
 }
 
 /** The rule for a tool's folder. Links are not followed inside a writable cache root, where a command could have planted one. */
 export function toolFolderRules(path: string, access: 'read' | 'write'): Rule[] {
-  const root = writableRoots().find((open) => isUnder(path, open) && existsSync(open));
-  if (root) return [{ path: join(realpathSync.native(root), relative(root, path)), access }];
+  const root = writableRoots().find((open) => isUnder(path, open) && fs.existsSync(open));
+  if (root) return [{ path: join(fs.realpathSync.native(root), relative(root, path)), access }];
   return access === 'write' ? rulesFor(access, [path]) : [];
 }
 
@@ -52,15 +42,16 @@ function replaceWithSubstitute(root: string, caches: string): Rule[] {
     const [kind, kindThere] = [kindOf(path), kindOf(mountPoint)];
     // A folder can be mounted only on a folder, and a file on a file.
     if (kindThere && kindThere !== kind)
-      orElse(undefined, () => (kindThere === 'folder' ? rmdirSync : unlinkSync)(mountPoint));
-    if (kind === 'link' && kindThere !== 'link') orElse(undefined, () => symlinkSync(readlinkSync(path), mountPoint));
+      orElse(undefined, () => (kindThere === 'folder' ? fs.rmdirSync : fs.unlinkSync)(mountPoint));
+    if (kind === 'link' && kindThere !== 'link')
+      orElse(undefined, () => fs.symlinkSync(fs.readlinkSync(path), mountPoint));
     return kind === 'folder' || (kind === 'file' && kindOf(mountPoint) !== 'folder') ? [{ path, access: 'read' }] : [];
   });
   return [{ path: root, access: 'replaced', substitute }, ...entries];
 }
 
 function kindOf(path: string): 'link' | 'folder' | 'file' | 'other' | undefined {
-  const stats = orElse(undefined, () => lstatSync(path, { throwIfNoEntry: false }));
+  const stats = orElse(undefined, () => fs.lstatSync(path, { throwIfNoEntry: false }));
   if (!stats) return undefined;
   return stats.isSymbolicLink() ? 'link' : stats.isDirectory() ? 'folder' : stats.isFile() ? 'file' : 'other';
 }
@@ -68,10 +59,10 @@ function kindOf(path: string): 'link' | 'folder' | 'file' | 'other' | undefined 
 /** Seatbelt cannot mount a substitute, so the root is writable, except for the entries older than the first confined command. */
 function openToNewEntries(root: string, caches: string): Rule[] {
   const marker = `${caches}-since`;
-  if (!existsSync(marker)) writeFileSync(marker, '', { flag: 'a' });
-  const since = statSync(marker).mtimeMs;
+  if (!fs.existsSync(marker)) fs.writeFileSync(marker, '', { flag: 'a' });
+  const since = fs.statSync(marker).mtimeMs;
   const older = namesIn(root)
     .map((name) => join(root, name))
-    .filter((path) => orElse(0, () => lstatSync(path).birthtimeMs) <= since);
+    .filter((path) => orElse(0, () => fs.lstatSync(path).birthtimeMs) <= since);
   return [{ path: root, access: 'write' }, ...older.map((path): Rule => ({ path, access: 'read' }))];
 }

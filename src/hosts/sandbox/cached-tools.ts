@@ -34,6 +34,8 @@ export function cachedTools(env: NodeJS.ProcessEnv): (ToolInPlace | MovedTool)[]
   const xdg = env.XDG_CACHE_HOME || join(home, '.cache');
   const data = env.XDG_DATA_HOME || join(home, '.local/share');
   const native = isMac ? join(home, 'Library/Caches') : xdg;
+  const pnpmHome = isMac && !env.XDG_DATA_HOME ? `${home}/Library/pnpm` : `${data}/pnpm`;
+  const macCaches = isMac ? ['Yarn', 'pnpm', 'org.swift.swiftpm', 'CocoaPods'] : [];
   const whole = (variable?: string, folder?: string): ToolInPlace => ({ variable, folder, writes: ['.'] });
   return [
     {
@@ -45,18 +47,11 @@ export function cachedTools(env: NodeJS.ProcessEnv): (ToolInPlace | MovedTool)[]
 
     { variable: 'npm_config_cache', folder: `${home}/.npm`, shares: ['_cacache'], reads: ['_prebuilds/*'] },
     whole('npm_package_config_node_gyp_devdir', `${native}/node-gyp`),
-    {
-      variable: 'PNPM_HOME',
-      folder: isMac && !env.XDG_DATA_HOME ? `${home}/Library/pnpm` : `${data}/pnpm`,
-      shares: ['store'],
-      reads: ['.tools/*/*'],
-    },
+    { variable: 'PNPM_HOME', folder: pnpmHome, shares: ['store'], reads: ['.tools/*/*'] },
     { variable: 'pnpm_config_state_dir', folder: `${home}/.local/state/pnpm` },
     // Setting YARN_CACHE_FOLDER would take a Yarn 2+ project away from the cache that it has committed.
     whole('YARN_CACHE_FOLDER'),
-    ...(isMac
-      ? ['Yarn', 'pnpm', 'org.swift.swiftpm', 'CocoaPods'].map((name) => whole(undefined, `${native}/${name}`))
-      : []),
+    ...macCaches.map((name) => whole(undefined, `${native}/${name}`)),
     whole('YARN_GLOBAL_FOLDER', env.XDG_DATA_HOME ? `${data}/yarn/berry` : `${home}/.yarn/berry`),
     { variable: 'COREPACK_HOME', folder: `${xdg}/node/corepack`, reads: ['v1/*/*'], copies: ['lastKnownGood.json'] },
     whole('BUN_INSTALL_CACHE_DIR', `${env.BUN_INSTALL || `${home}/.bun`}/install/cache`),

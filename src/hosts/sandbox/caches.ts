@@ -36,11 +36,10 @@ export function toolCaches(env: NodeJS.ProcessEnv, caches: string, granted: stri
     const userDir = (variable === 'GOPATH' ? chosen?.split(':')[0] : chosen) || tool.folder;
     if (!userDir || !isAbsolute(userDir)) continue;
     const ownDir = join(caches, tool.variable ?? '');
-    const placement: Placement = isGranted(userDir)
-      ? { folder: userDir, writable: [] }
-      : 'writes' in tool
-        ? keepInPlace(tool, userDir, ownDir, Boolean(chosen))
-        : move(tool, userDir, ownDir, granted);
+    let placement: Placement;
+    if (isGranted(userDir)) placement = { folder: userDir, writable: [] };
+    else if ('writes' in tool) placement = keepInPlace(tool, userDir, ownDir, Boolean(chosen));
+    else placement = move(tool, userDir, ownDir, granted);
     if (variable && !(chosen && placement.folder === userDir)) moved[variable] = placement.folder;
     if (!isGranted(userDir) && tool.variable !== 'XDG_CACHE_HOME') rules.push(...toolFolderRules(userDir, 'read'));
     writable.push(...placement.writable);
@@ -53,28 +52,19 @@ export function toolCaches(env: NodeJS.ProcessEnv, caches: string, granted: stri
   };
 }
 
-function keepInPlace(
-  { writes, locks = [] }: ToolInPlace,
-  userDir: string,
-  ownDir: string,
-  isChosen: boolean,
-): Placement {
+function keepInPlace(tool: ToolInPlace, userDir: string, ownDir: string, isChosen: boolean): Placement {
   if (!isChosen && !existsSync(userDir)) return { folder: ownDir, writable: [] };
   // Only what exists can be made writable.
-  const folders = writes.map((name) => join(userDir, name));
-  const files = locks.map((name) => join(userDir, name));
+  const folders = tool.writes.map((name) => join(userDir, name));
+  const files = (tool.locks ?? []).map((name) => join(userDir, name));
   for (const folder of folders) makeIfMissing(folder);
   for (const file of files.filter((path) => !existsSync(path)))
     orElse(undefined, () => writeFileSync(file, '', { flag: 'a' }));
   return { folder: userDir, writable: [...folders, ...files] };
 }
 
-function move(
-  { shares = [], reads = [], copies = [] }: MovedTool,
-  userDir: string,
-  ownDir: string,
-  granted: string[],
-): Placement {
+function move(tool: MovedTool, userDir: string, ownDir: string, granted: string[]): Placement {
+  const { shares = [], reads = [], copies = [] } = tool;
   // Some tools make only the last part of their path.
   makeIfMissing(ownDir);
   for (const path of granted.filter((folder) => isUnder(folder, userDir))) {

@@ -51,10 +51,10 @@ export function tempFolderOf(layout: HostLayout, owner: string): string {
 /** What the sandbox allows one agent. rules.ts, caches.ts and wrap-command.ts add the rules that apply to every agent. */
 export function confinementOf(
   { folder, writes, owner, hidesCheckout }: SandboxScope,
-  { settings, layout, local: home }: PolicyInputs,
+  { settings, layout, local }: PolicyInputs,
 ): Confinement {
   const { userHome, mycoHome, work, mirror } = layout;
-  const project = home?.locations.project;
+  const project = local?.locations.project;
   const granted = settings.sandbox.writable.map((path) => posix.resolve(project ?? userHome, fromHome(path, userHome)));
   // Skill folders stay readable, so that agents can run the skills' scripts.
   const skills = [mycoHome, posix.join(userHome, '.claude')].map((path) => posix.join(path, 'skills'));
@@ -71,7 +71,7 @@ export function confinementOf(
       ...[...CREDENTIALS, WORKTREES].map((path) => posix.join(userHome, path)),
       mycoHome,
       ...(isUnder(tempRootOf(layout), work) ? [tempRootOf(layout)] : []),
-      ...(home?.identityFiles ?? []),
+      ...(local?.identityFiles ?? []),
       ...(isHidden ? [project] : []),
     ],
     visible: [userHome, work, confinedOutputOf(layout), mirror, ...skills, ...gitFolders.flatMap(alternatesOf)],

@@ -16,14 +16,12 @@ export function buildProbeTask(
   const session = posix.join(mycoHome, `probe-${randomUUID().slice(0, 8)}`);
   const work = locations ? localWorkFolder(locations, session) : workFolderOf({ userHome, mycoHome }, session, false);
   const worktree = posix.join(work, 'trees', '1');
-  const confinement = confinementOf(
-    { folder: worktree, writes: true, owner: 'probe' },
-    {
-      // The user's `sandbox.writable` is ignored, since it may include the paths where the probe expects to be refused.
-      settings: { ...settings, sandbox: { ...settings.sandbox, writable: [] } },
-      layout: { userHome, mycoHome, session, work, mirror: posix.join(session, 'mirror') },
-      local: locations && { locations, identityFiles: [] },
-    },
-  );
+  const inputs = {
+    // The user's `sandbox.writable` is ignored, since it may include the paths where the probe expects to be refused.
+    settings: { ...settings, sandbox: { ...settings.sandbox, writable: [] } },
+    layout: { userHome, mycoHome, session, work, mirror: posix.join(session, 'mirror') },
+    local: locations && { locations, identityFiles: [] },
+  };
+  const confinement = confinementOf({ folder: worktree, writes: true, owner: 'probe' }, inputs);
   return { session, work, worktree, confinement };
 }

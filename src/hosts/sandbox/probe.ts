@@ -24,10 +24,9 @@ export function probeSandbox(task: ProbeTask, env: NodeJS.ProcessEnv): SandboxSt
     );
     const [program, ...args] = command.argv;
     const ran = spawnSync(program, args, { cwd: worktree, env: command.env, encoding: 'utf8', timeout: TIMEOUT_MS });
-    return stateOf(ran, {
-      worked: ran.status === 0 && existsSync(join(worktree, 'written')),
-      escaped: existsSync(join(worktree, 'leaked')) || existsSync(readOnly),
-    });
+    const worked = ran.status === 0 && existsSync(join(worktree, 'written'));
+    const escaped = existsSync(join(worktree, 'leaked')) || existsSync(readOnly);
+    return stateOf(ran, worked, escaped);
   } catch (error) {
     if (errnoOf(error) === undefined) throw error;
     // A full disk says nothing of the sandbox, and must not turn it off.
@@ -37,10 +36,7 @@ export function probeSandbox(task: ProbeTask, env: NodeJS.ProcessEnv): SandboxSt
   }
 }
 
-function stateOf(
-  { status, stderr, error }: SpawnSyncReturns<string>,
-  { worked, escaped }: { worked: boolean; escaped: boolean },
-): SandboxState {
+function stateOf({ status, stderr, error }: SpawnSyncReturns<string>, worked: boolean, escaped: boolean): SandboxState {
   const isMac = process.platform === 'darwin';
   const kind = isMac ? 'Seatbelt' : 'bubblewrap';
   if (escaped) {

@@ -11,10 +11,7 @@ export type Rule =
   { path: string; access: 'read' | 'write' | 'none' } | { path: string; access: 'replaced'; substitute: string };
 
 /** A path that must be readable, and is writable if the folder around it is. */
-interface Visible {
-  path: string;
-  access: 'visible';
-}
+type Visible = { path: string; access: 'visible' };
 
 /** Paths with the sockets of Docker and D-Bus, through which a command could leave the sandbox. */
 const SOCKETS = ['/run', '/var/run/docker.sock'];

@@ -47,13 +47,13 @@ export class Sandbox {
     const { api } = host;
     if (!(await this.confines(host))) return this.open(host, folder);
     const layout = await host.layout();
-    const home = host.name === LOCAL ? this.deps : undefined;
+    const local = host.name === LOCAL ? this.deps : undefined;
     // Only an existing folder can be made read-only, and an agent that created `.myco` could write the project's config.
-    if (home && writes && folder === locations.project) await api.makeFolder({ path: posix.join(folder, '.myco') });
+    if (local && writes && folder === locations.project) await api.makeFolder({ path: posix.join(folder, '.myco') });
     const spillFolder = confinedOutputOf(layout);
     await api.makeFolder({ path: spillFolder });
     this.#used.add(host);
-    const confinement = confinementOf(scope, { settings, layout, local: home });
+    const confinement = confinementOf(scope, { settings, layout, local });
     return { host, folder, api: confined(api, confinement, warnOnce), spillFolder, isConfined: true };
   }
 

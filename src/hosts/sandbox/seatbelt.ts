@@ -50,9 +50,8 @@ export function seatbeltArguments(rules: Rule[], network: boolean): string[] {
   const leadingTo = (targets: Rule[]): string[] => [...new Set(targets.flatMap(({ path }) => withAncestors(path)))];
 
   // Some programs, such as Bun, list every folder above the one that they run in.
-  const listable = leadingTo(rules.filter(({ access }) => access !== 'none')).filter(
-    (path) => accessAt(path) === 'none',
-  );
+  const readable = rules.filter(({ access }) => access !== 'none');
+  const listable = leadingTo(readable).filter((path) => accessAt(path) === 'none');
   // A folder that was renamed would take its contents out of their rules, and could be replaced by a link.
   const pinned = leadingTo(rules).filter((path) => ['write', 'replaced'].includes(accessAt(path)));
   const profile = [

@@ -16,9 +16,8 @@ export function tempFolderRules(temp: string): Rule[] {
   const isMac = process.platform === 'darwin';
   const folders = rulesFor('replaced', [...TEMPORARY, ...(isMac ? (macUserFolders ??= askForUserFolders()) : [])]);
   const replaced = folders.map((rule): Rule => ({ ...rule, substitute: temp }));
-  return isMac
-    ? [...replaced, ...folders.flatMap(({ path }) => protectedIn(path)), ...rulesFor('write', [temp])]
-    : replaced;
+  if (!isMac) return replaced;
+  return [...replaced, ...folders.flatMap(({ path }) => protectedIn(path)), ...rulesFor('write', [temp])];
 }
 
 /** The user's folders under /var/folders, where `mktemp` and Apple's compilers write. */

@@ -57,10 +57,8 @@ function glob(pattern: string): string[] {
       .filter(isWanted)
       .sort();
   };
-  return pattern
-    .split('/')
-    .reduce(
-      (folders, part) => folders.flatMap((folder) => within(folder, part).map((name) => join(folder, name))),
-      ['/'],
-    );
+  let paths = ['/'];
+  for (const part of pattern.split('/'))
+    paths = paths.flatMap((folder) => within(folder, part).map((name) => join(folder, name)));
+  return paths;
 }

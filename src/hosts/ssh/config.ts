@@ -48,10 +48,9 @@ export class SshConfig {
 
   /** The identity files of all hosts, except paths that depend on the host through a `%` token. */
   identityFiles(): string[] {
-    const paths = everyValueOf('identityfile', this.#own).map((path) =>
-      fromHome(path.replace(/^%d/, '~'), this.userHome),
-    );
-    return paths.filter((path) => path.startsWith('/') && !path.includes('%'));
+    return everyValueOf('identityfile', this.#own)
+      .map((path) => fromHome(path.replace(/^%d/, '~'), this.userHome))
+      .filter((path) => path.startsWith('/') && !path.includes('%'));
   }
 
   /** `destination` is `[user@]host[:port]`, with or without `ssh://`. */

@@ -41,12 +41,9 @@ export class KnownHost {
   refusalOf(key: Buffer): HostRefusal | undefined {
     const same = this.#entries.filter((entry) => entry.key === key.toString('base64'));
     const shown = `SHA256:${createHash('sha256').update(key).digest('base64').replace(/=+$/, '')}`;
+    const subject = `the host key of ${this.#name} (${shown})`;
     const revoked = same.find(({ marker }) => marker === '@revoked');
-    if (revoked)
-      return new HostRefusal(
-        `the host key of ${this.#name} (${shown}) is revoked in ${revoked.file}`,
-        'Give the machine a new key.',
-      );
+    if (revoked) return new HostRefusal(`${subject} is revoked in ${revoked.file}`, 'Give the machine a new key.');
     if (same.some(isTrusted)) return undefined;
 
     const accept = `run \`${this.ssh}\` once, check the fingerprint, and accept it`;
@@ -59,7 +56,7 @@ export class KnownHost {
     const hint = this.#entries.some(({ marker }) => marker === '@cert-authority')
       ? 'myco cannot check host certificates. Add the key to known_hosts, or use a `command` host that runs ssh.'
       : `To add it to known_hosts, ${accept}.`;
-    return new HostRefusal(`the host key of ${this.#name} (${shown}) is unknown`, hint);
+    return new HostRefusal(`${subject} is unknown`, hint);
   }
 }
 

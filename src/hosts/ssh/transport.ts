@@ -37,16 +37,13 @@ export async function sshShell(destination: string, options: LoginOptions): Prom
 
 async function logIn(target: SshTarget, options: LoginOptions, depth: number): Promise<Client> {
   const { user, hostname, destination } = target;
-  const ssh = [
-    'ssh',
-    ...(options.config.file ? ['-F', `'${options.config.file}'`] : []),
-    destination.replace(/^(?!ssh:)(?=.*:\d+$)/, 'ssh://'),
-  ].join(' ');
+  const configFlag = options.config.file ? `-F '${options.config.file}' ` : '';
+  const ssh = `ssh ${configFlag}${destination.replace(/^(?!ssh:)(?=.*:\d+$)/, 'ssh://')}`;
   const known = new KnownHost(target, ssh);
   const { methods, locked } = identitiesFor(target);
   const isKnown = (algorithm: string): number =>
     Number(known.keyTypes.includes(algorithm.replace(/^rsa-.*/, 'ssh-rsa')));
-  const { stream: sock, lastError } = await openStream(target, options, depth);
+  const { stream, lastError } = await openStream(target, options, depth);
 
   const client = new ssh2.Client();
   onAbort(options.signal, () => client.destroy());
@@ -64,7 +61,7 @@ async function logIn(target: SshTarget, options: LoginOptions, depth: number): P
       reject(new HostRefusal(`${hostname} accepts none of your keys for the user ${user}`, hint));
     });
     client.connect({
-      sock,
+      sock: stream,
       username: user,
       authHandler: methods,
       readyTimeout: 0,
