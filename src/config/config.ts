@@ -48,9 +48,8 @@ export function loadConfig(locations: Locations, env: NodeJS.ProcessEnv, flags: 
     for (const { source, path } of guarded) removeAt(source.layer, path);
     const names = guarded.map(({ path }) => path.join('.'));
     const keys = someOf(names, MOST_IGNORED_KEYS_NAMED);
-    warn(
-      `These settings of the project are ignored until you trust them: ${keys}. \`myco config\` shows them, and \`myco trust\` accepts them.`,
-    );
+    const hint = '`myco config` shows them, and `myco trust` accepts them.';
+    warn(`These settings of the project are ignored until you trust them: ${keys}. ${hint}`);
   }
 
   const sources: ConfigSource[] = [
@@ -76,7 +75,6 @@ function withoutKeys(env: NodeJS.ProcessEnv, variables: string[], keys: string[]
   const redact = redactor(keys);
   // A key that was copied into another variable is still a key.
   const holdsKey = (name: string, value = ''): boolean => variables.includes(name) || redact(value) !== value;
-  return Object.fromEntries(
-    Object.entries(env).filter(([name, value]) => kept.includes(name) || !holdsKey(name, value)),
-  );
+  const safe = Object.entries(env).filter(([name, value]) => kept.includes(name) || !holdsKey(name, value));
+  return Object.fromEntries(safe);
 }

@@ -11,6 +11,8 @@ const seconds = z.number().positive().max(LONGEST_TIMER_SECONDS);
 const count = z.int().positive();
 const glob = z.string().refine(isWithinGlobLimits, GLOB_LIMITS);
 const price = z.number().nonnegative();
+const variableName = z.string().regex(/^[A-Za-z_]\w*$/, 'expected the name of a variable, not the key itself');
+const sshHost = z.string().regex(/^[^\s-]\S*$/, 'expected a destination, such as "build" or "me@build.example:2222"');
 
 const protocolSchema = z.enum(['messages', 'responses', 'chat']);
 export type Protocol = z.infer<typeof protocolSchema>;
@@ -20,10 +22,7 @@ export const baseUrlSchema = z.url({ protocol: /^https?$/, error: 'expected a UR
 const providerSchema = z.strictObject({
   protocol: protocolSchema.optional(),
   base_url: baseUrlSchema.optional(),
-  api_key_env: z
-    .string()
-    .regex(/^[A-Za-z_]\w*$/, 'expected the name of a variable, not the key itself')
-    .optional(),
+  api_key_env: variableName.optional(),
 });
 
 const modelSchema = z.strictObject({
@@ -40,10 +39,7 @@ export const sandboxModeSchema = z.enum(['auto', 'on', 'off']);
 
 export const hostSchema = z
   .strictObject({
-    ssh: z
-      .string()
-      .regex(/^[^\s-]\S*$/, 'expected a destination, such as "build" or "me@build.example:2222"')
-      .optional(),
+    ssh: sshHost.optional(),
     ssh_config: z.string().min(1).optional(),
     command: z
       .tuple([z.string().min(1)], z.string(), 'expected a list of words, such as ["docker", "exec", "-i", "dev"]')
@@ -52,10 +48,7 @@ export const hostSchema = z
     slots: count.default(4),
     lease_seconds: seconds.default(120),
   })
-  .refine(
-    ({ ssh, ssh_config, command }) => !command || !(ssh ?? ssh_config),
-    'a host has `ssh` or `command`, and not both',
-  );
+  .refine((host) => !host.command || !(host.ssh ?? host.ssh_config), 'a host has `ssh` or `command`, and not both');
 export type HostSettings = z.infer<typeof hostSchema>;
 
 const hookSchema = z.strictObject({ command: z.string().min(1), timeout_seconds: seconds.default(60) });

@@ -77,15 +77,10 @@ export function carriedOver(unseen: Message[], room: number, keepsImages: boolea
   ].filter((part) => part.type !== 'text' || part.text !== '');
 }
 
-export function compactedOpening(
-  instructions: string[],
-  hasDropped: boolean,
-  summary: string,
-  situation: string,
-): string {
+export function compactedOpening(instructions: string[], isCut: boolean, summary: string, situation: string): string {
   return paragraphs(
     'Your conversation has been compacted, to make room. `session_meta` with action "read" has all of it.',
-    `# What you were told, word for word and in order${hasDropped ? ' (some of the middle is left out)' : ''}`,
+    `# What you were told, word for word and in order${isCut ? ' (some of the middle is left out)' : ''}`,
     ...instructions.map((instruction) => `<order>\n${instruction}\n</order>`),
     '# Your notes on what has happened',
     summary,

@@ -1,18 +1,12 @@
 import { distance } from 'fastest-levenshtein';
 import * as z from 'zod';
 import { decodeLines } from '../core/encoding.ts';
-import { describeIssues } from '../core/errors.ts';
+import { describeIssues, type Warn } from '../core/errors.ts';
 import { readRequiredFile, UnreadableFile } from '../core/project-file.ts';
 import type { DefinitionFile } from './definition-files.ts';
 
 export const LARGEST_DEFINITION_BYTES = 1024 * 1024;
 const LONGEST_HEADER = 32_000;
-
-export interface FrontMatterRules<Fields> {
-  schema: z.ZodType<Fields>;
-  /** The keys that restrict an agent. A malformed value of such a key is refused, and a misspelling of the key is a warning. */
-  restrictions: string[];
-}
 
 /** Splits the Markdown file of a role or skill into its front matter and its body. Throws `UnreadableFile`. */
 export function readDefinition({ path, root }: DefinitionFile): { header: string; body: string } {
@@ -23,11 +17,15 @@ export function readDefinition({ path, root }: DefinitionFile): { header: string
   return { header, body };
 }
 
-/** Parses front matter. Every value is read as text, and empty values are left out. Throws `UnreadableFile`. */
+/**
+ * Parses front matter. Every value is read as text, and empty values are left out. Throws `UnreadableFile`.
+ * `restrictions` are the keys that restrict an agent: a malformed value of one is refused, and a misspelling is a warning.
+ */
 export async function parseFrontMatter<Fields>(
   header: string,
-  { schema, restrictions }: FrontMatterRules<Fields>,
-  warn: (message: string) => void,
+  schema: z.ZodType<Fields>,
+  restrictions: string[],
+  warn: Warn,
 ): Promise<Fields> {
   if (header.length > LONGEST_HEADER) throw new UnreadableFile(`its front matter is over ${LONGEST_HEADER} characters`);
   const entries = header ? (await import('./front-matter-yaml.ts')).headerEntries(header, restrictions) : [];

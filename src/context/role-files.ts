@@ -69,8 +69,7 @@ export async function loadRoles({ home, project, userHome }: Locations, warn: Wa
 
 async function readRole(file: DefinitionFile, home: string, warn: Warn): Promise<Role> {
   const { header, body } = readDefinition(file);
-  const rules = { schema: frontMatterSchema, restrictions: ['tools', 'disallowedTools'] };
-  const fields = await parseFrontMatter(header, rules, warn);
+  const fields = await parseFrontMatter(header, frontMatterSchema, ['tools', 'disallowedTools'], warn);
   const { name, description, model, effort, tools, disallowedTools, prompt } = fields;
   const foreign = FOREIGN_RESTRICTIONS.exec(header)?.[0].split(':')[0];
   if (foreign) warn(`myco does not enforce \`${foreign}\`. Restrict the role with \`tools\` or \`disallowedTools\`.`);

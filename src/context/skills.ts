@@ -50,8 +50,8 @@ export async function loadSkills({ home, project, userHome }: Locations, warn: W
 async function readSkill(file: DefinitionFile, warn: Warn): Promise<Skill> {
   const folder = dirname(file.path);
   const { header, body } = readDefinition(file);
-  const rules = { schema: frontMatterSchema, restrictions: ['disable-model-invocation', 'user-invocable'] };
-  const fields = await parseFrontMatter(header, rules, warn);
+  const restrictions = ['disable-model-invocation', 'user-invocable'];
+  const fields = await parseFrontMatter(header, frontMatterSchema, restrictions, warn);
   const [firstLine = ''] = body.trim().split('\n');
   const description = fields.description ?? firstLine.replace(/^#+\s*/, '');
   if (!description) throw new UnreadableFile('it is empty');

@@ -16,9 +16,8 @@ export function secureContext(): SecureContext | undefined {
   if (!process.env.SSL_CERT_FILE) return undefined;
   // `getCACertificates` (Node 22.15) includes the system's authorities if Node was told to use them.
   const defaults = (tls as { getCACertificates?: () => string[] }).getCACertificates?.() ?? tls.rootCertificates;
-  return (context ??= tls.createSecureContext({
-    ca: [...defaults, ...CA_VARIABLES.flatMap((name) => readBundle(name) ?? [])],
-  }));
+  context ??= tls.createSecureContext({ ca: [...defaults, ...CA_VARIABLES.flatMap((name) => readBundle(name) ?? [])] });
+  return context;
 }
 
 /** Explains an untrusted certificate, with the fix. Undefined if `cause` is any other error. */

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { onAbort } from './abort.ts';
 import { describeIssues, errorInfoSchema, MycoError } from './errors.ts';
 
 /** The one wire format between threads, to hosts and on the control socket. A call with no id expects no answer. */
@@ -33,14 +34,12 @@ export class Peer {
     if (this.#closedBy) throw this.#closedBy;
     const id = ++this.#lastId;
     const answer = new Promise((resolve, reject) => this.#outgoing.set(id, { resolve, reject }));
-    const cancel = (): void => this.#send({ type: 'cancel', id });
     this.#send({ type: 'call', id, method, params });
-    if (signal?.aborted) cancel();
-    signal?.addEventListener('abort', cancel);
+    const unhook = onAbort(signal, () => this.#send({ type: 'cancel', id }));
     try {
       return await answer;
     } finally {
-      signal?.removeEventListener('abort', cancel);
+      unhook();
       this.#outgoing.delete(id);
     }
   };

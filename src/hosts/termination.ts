@@ -64,9 +64,8 @@ function send(target: number, signal: NodeJS.Signals | 0): boolean {
 function findProcesses(groups: Set<number>, tag: string): LivingProcess[] {
   // The kernel's threads are in group 0, and a signal to group 0 or 1 would go to myco itself, or to everything.
   const all = livingProcesses().filter(({ group }) => group > 1);
-  const found = new Set(
-    all.filter((it) => groups.has(it.group) || it.environment().includes(`${TAG_VARIABLE}=${tag}`)),
-  );
+  const variable = `${TAG_VARIABLE}=${tag}`;
+  const found = new Set(all.filter((it) => groups.has(it.group) || it.environment().includes(variable)));
   // A loop over a set also visits what is added during it.
   for (const { pid } of found) for (const child of all) if (child.parent === pid) found.add(child);
   return [...found];

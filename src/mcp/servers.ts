@@ -65,9 +65,8 @@ export class McpServers {
     if (!route) throw toolFailure(`No MCP server offers ${name} any more.`);
     const { content, structuredContent, isError = false } = await route.connection.call(route.tool, input, signal);
     const parts = content.flatMap(toContent);
-    const words =
-      parts.flatMap((part) => (part.type === 'text' ? part.text : [])).join('\n') ||
-      JSON.stringify(structuredContent ?? '(no text)');
+    const texts = parts.flatMap((part) => (part.type === 'text' ? part.text : []));
+    const words = texts.join('\n') || JSON.stringify(structuredContent ?? '(no text)');
     const images = parts.filter(({ type }) => type === 'image');
     return { content: [...text(clipped(words, outputBytes)), ...images], isError };
   }
@@ -80,9 +79,8 @@ export class McpServers {
     const whole = `mcp__${connection.name}__${tool}`;
     const plain = whole.replace(/[^\w-]/g, '_');
     const isUsable = plain.length <= LONGEST_NAME && !this.#routes.has(plain);
-    const name = isUsable
-      ? plain
-      : `${plain.slice(0, LONGEST_NAME - 9)}_${createHash('sha256').update(whole).digest('hex').slice(0, 8)}`;
+    const hash = createHash('sha256').update(whole).digest('hex').slice(0, 8);
+    const name = isUsable ? plain : `${plain.slice(0, LONGEST_NAME - 9)}_${hash}`;
     // Providers refuse a schema whose root is a union. The server still checks it.
     const kept = Object.entries(inputSchema).filter(([key]) => !/^(\$schema|(one|any|all)Of)$/.test(key));
     this.#routes.set(name, { connection, tool });

@@ -23,12 +23,6 @@ const WRAPPERS = /^(generic|none|paragraph|rowgroup|Pre|LayoutTable\w*|MenuListP
 const SKIPPED = /^(InlineTextBox|ListMarker)$/;
 const STATES = ['level', 'checked', 'pressed', 'selected', 'expanded', 'disabled', 'required', 'invalid'];
 
-/** A whole line, or inline text that joins the pieces beside it. */
-interface Piece {
-  text: string;
-  isLine: boolean;
-}
-
 /** Facts about the page's elements that the accessibility tree lacks, by DOM node id. */
 export interface Elements {
   inline: Set<number>;
@@ -41,18 +35,19 @@ export function formatOutline(nodes: AccessibleNode[], { inline, frames }: Eleme
   const byId = new Map(nodes.map((node) => [node.nodeId, node]));
   const links: string[] = [];
 
-  const piecesOf = (node: AccessibleNode | undefined): Piece[] => {
+  // A piece is inline text that joins the pieces beside it, or a whole line, made by `asLine`.
+  const piecesOf = (node: AccessibleNode | undefined): string[] => {
     if (!node || SKIPPED.test(node.role)) return [];
     const { role, name, ignored, backendDOMNodeId: element } = node;
     const address = role === 'link' ? propertyOf(node, 'url') : frames.get(element);
     const linkNumber = address && !ignored ? `[${links.push(address)}]` : '';
     const inner = node.childIds.flatMap((id) => piecesOf(byId.get(id)));
-    if (!ignored && (role === 'StaticText' || role === 'LineBreak')) return [{ text: name, isLine: false }];
+    if (!ignored && (role === 'StaticText' || role === 'LineBreak')) return [name];
     const isPlain = ignored || (WRAPPERS.test(role) && !name);
     if (INLINE_ROLES.test(role) || (isPlain && inline.has(element))) return inner;
     const lines = linesOf(inner);
     if (isPlain) return lines.map(asLine);
-    if (role === 'link' && lines.length <= 1) return [{ text: linkNumber + (name || lines.join('')), isLine: false }];
+    if (role === 'link' && lines.length <= 1) return [linkNumber + (name || lines.join(''))];
     return describe(node, linkNumber, lines).map(asLine);
   };
 
@@ -77,13 +72,13 @@ function describe(node: AccessibleNode, linkNumber: string, lines: string[]): st
   return [label, ...content.map((line) => `  ${line}`)];
 }
 
-function linesOf(pieces: Piece[]): string[] {
-  const text = pieces.map((piece) => (piece.isLine ? `\n${piece.text}\n` : piece.text)).join('');
+function linesOf(pieces: string[]): string[] {
+  const text = pieces.join('');
   return text.split('\n').filter((line) => line.trim() !== '');
 }
 
-function asLine(text: string): Piece {
-  return { text, isLine: true };
+function asLine(text: string): string {
+  return `\n${text}\n`;
 }
 
 function withoutSpacesOrLinks(text: string): string {

@@ -1,4 +1,4 @@
-import { notWeb } from './failures.ts';
+import { toolFailure } from '../../core/errors.ts';
 
 /** Resolves `address` against `base`. Undefined unless the result is an http or https address. */
 export function webAddress(address: string, base?: string): string | undefined {
@@ -12,6 +12,9 @@ export function webAddress(address: string, base?: string): string | undefined {
 
 export function requireWebAddress(address: string, base?: string): string {
   const url = webAddress(address, base);
-  if (url === undefined) throw notWeb(address);
-  return url;
+  if (url !== undefined) return url;
+  throw toolFailure(
+    `Only http and https addresses can be browsed, and ${JSON.stringify(address.slice(0, 200))} is not one. ` +
+      'Give a whole address, or a `query`; read a file with the edit tool.',
+  );
 }

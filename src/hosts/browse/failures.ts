@@ -14,13 +14,6 @@ export function unreachable(url: string, cause: string, fix?: string): MycoError
   );
 }
 
-export function notWeb(address: string): MycoError {
-  return toolFailure(
-    `Only http and https addresses can be browsed, and ${JSON.stringify(address.slice(0, 200))} is not one. ` +
-      'Give a whole address, or a `query`; read a file with the edit tool.',
-  );
-}
-
 export function notText(url: string, type: string): MycoError {
   return toolFailure(`${url} is not text (${type || 'no type given'}). Download it with bash, as by \`curl -LO\`.`);
 }

@@ -79,7 +79,9 @@ function candidatesIn(folder: string): string[] {
 function readWithImports(file: string, root: string, warn: Warn): string | undefined {
   let imports = 0;
   const expanded = (path: string, depth: number): string | undefined => {
-    const text = readStart(path, root, warn);
+    const skip: Warn = (reason) => warn(`${path} is not read as instructions: ${reason}.`);
+    const bytes = catchUnreadable(() => readProjectFile(path, { root, maxBytes: LARGEST_BYTES, cut: true }), skip);
+    const text = bytes && decodeLines(bytes).join('\n');
     let room = LARGEST_BYTES;
     return text?.replace(IMPORT, (line, name: string) => {
       if (depth === DEEPEST_IMPORT || room <= 0) return line;
@@ -96,12 +98,4 @@ function readWithImports(file: string, root: string, warn: Warn): string | undef
     });
   };
   return expanded(file, 0);
-}
-
-function readStart(path: string, root: string, warn: Warn): string | undefined {
-  const bytes = catchUnreadable(
-    () => readProjectFile(path, { root, maxBytes: LARGEST_BYTES, cut: true }),
-    (reason) => warn(`${path} is not read as instructions: ${reason}.`),
-  );
-  return bytes && decodeLines(bytes).join('\n');
 }

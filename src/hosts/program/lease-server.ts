@@ -30,7 +30,7 @@ function readDiskId(program: string): string {
 /** The calls and processes of one myco process, across any number of links. `tenancy` on the wire is the `id` of this object. */
 class ClientState {
   readonly id = randomUUID();
-  readonly #processes: Processes;
+  readonly processes: Processes;
   readonly #service: Call;
   readonly #calls = new Map<number, { answer: Promise<unknown>; stop: AbortController }>();
 
@@ -39,8 +39,8 @@ class ClientState {
     tag: string,
     program: string,
   ) {
-    this.#processes = new Processes(`${tag}${this.id}`, () => undefined);
-    this.#service = createHostHandler(this.#processes, program);
+    this.processes = new Processes(`${tag}${this.id}`, () => undefined);
+    this.#service = createHostHandler(this.processes, program);
   }
 
   /** Runs a call. A call that is sent again gets the answer of the first, and is not run twice. */
@@ -61,10 +61,6 @@ class ClientState {
       this.cancel(id);
       this.#calls.delete(id);
     }
-  }
-
-  end(): Promise<void> {
-    return this.#processes.endAll();
   }
 }
 
@@ -91,7 +87,7 @@ export async function serveLease(program: string, name: string, leaseSeconds: nu
         attached = socket;
         if (state?.client !== client) {
           // Processes left by a dead myco, or by a dead lease server, must not run beside the new client's.
-          await Promise.all([state?.end(), terminate([], tag)]);
+          await Promise.all([state?.processes.endAll(), terminate([], tag)]);
           if (attached === socket) state = new ClientState(client, tag, program);
         }
         return { tenancy: current().id, disk: readDiskId(program) };
@@ -109,9 +105,8 @@ export async function serveLease(program: string, name: string, leaseSeconds: nu
     const { peer, ended } = createFrameLink(socket, socket, serve(leaseContract, callsOn(socket)));
     void ended.then(keepAlive(socket, () => socket.destroy()));
     // Stop answering first, so that a gate that is killed because the host is going down is not reported as failed.
-    void Promise.race([ended, finished]).then(() =>
-      peer.close(new MycoError('HostUnavailable', 'The link has ended.')),
-    );
+    const close = (): void => peer.close(new MycoError('HostUnavailable', 'The link has ended.'));
+    void Promise.race([ended, finished]).then(close);
     void ended.then(() => attached === socket && startLease(leaseSeconds));
   });
 
@@ -122,6 +117,6 @@ export async function serveLease(program: string, name: string, leaseSeconds: nu
   void stopSignalReceived().then(() => finish());
   await finished;
   server.close();
-  await state?.end();
+  await state?.processes.endAll();
   process.exit(0);
 }

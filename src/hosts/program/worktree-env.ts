@@ -25,8 +25,8 @@ export function inWorktree({ argv, cwd, env: given }: Command, isConfined: boole
     // With no sandbox, nothing else keeps pip out of the user's own Python.
     ...(!isConfined && { PIP_REQUIRE_VIRTUALENV: 'true' }),
   });
-  const searched = changes.find(([name]) => name === 'PATH')?.[1]?.split(':') ?? [];
-  const PATH = searched.filter((path) => isAbsolute(path) && !isUnder(path, worktree)).join(':');
+  const newPath = changes.find(([name]) => name === 'PATH')?.[1]?.split(':') ?? [];
+  const PATH = newPath.filter((path) => isAbsolute(path) && !isUnder(path, worktree)).join(':');
   const kept = Object.entries(env).filter(([name]) => !changes.some(([changed]) => changed === name));
   // `env` applies the changes inside the sandbox. Applied outside, they would let a worker replace the sandbox program or its libraries.
   const settings = changes.flatMap(([name, value]) => (value === undefined ? [] : `${name}=${value}`));

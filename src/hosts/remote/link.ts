@@ -34,15 +34,14 @@ export interface LinkOptions extends Bootstrap {
 /** Opens a link. Aborting `controller` closes the link, and the link aborts `controller` when it dies. */
 export async function openLink(options: LinkOptions, controller: AbortController): Promise<RemoteLink> {
   const end = (reason: string): void => controller.abort(new LinkLoss(reason));
+  const { signal } = controller;
   const ended = new Promise<LinkLoss>((resolve) =>
-    onAbort(controller.signal, () =>
-      resolve(controller.signal.reason instanceof LinkLoss ? controller.signal.reason : new LinkLoss('it was closed')),
-    ),
+    onAbort(signal, () => resolve(signal.reason instanceof LinkLoss ? signal.reason : new LinkLoss('it was closed'))),
   );
   const timeout = setTimeout(end, CONNECT_SECONDS * 1000, `it did not answer for ${CONNECT_SECONDS} s`);
 
   const connect = async (): Promise<RemoteLink> => {
-    const shell = await options.transport(controller.signal);
+    const shell = await options.transport(signal);
     await bootstrap(shell, options, () => timeout.refresh());
     const { stream } = shell;
     const link = createFrameLink(stream, stream, serve({}, {}), isNoise);

@@ -79,6 +79,7 @@ function move(tool: MovedTool, userDir: string, ownDir: string, granted: string[
 /** Settings for tools that need more than one variable pointed at a folder. */
 function otherSettings(env: NodeJS.ProcessEnv, caches: string, temp: string): NodeJS.ProcessEnv {
   const joined = (separator: string, ...parts: (string | undefined)[]): string => parts.filter(Boolean).join(separator);
+  const mavenRepository = `-Dmaven.repo.local=${join(caches, 'maven')}`;
   return {
     // A build server has the rights of whoever started it: the user, or another task. So none is shared.
     SCCACHE_SERVER_UDS: join(temp, 'sccache.sock'),
@@ -86,8 +87,6 @@ function otherSettings(env: NodeJS.ProcessEnv, caches: string, temp: string): No
     // New gems go to myco's folder. The user's stay in reach, and the last colon stands for Ruby's default folders.
     GEM_HOME: join(caches, 'GEM_HOME'),
     GEM_PATH: `${joined(':', join(caches, 'GEM_HOME'), env.GEM_HOME, env.GEM_PATH)}:`,
-    ...(!existsSync(join(homedir(), '.m2')) && {
-      MAVEN_OPTS: joined(' ', `-Dmaven.repo.local=${join(caches, 'maven')}`, env.MAVEN_OPTS),
-    }),
+    ...(!existsSync(join(homedir(), '.m2')) && { MAVEN_OPTS: joined(' ', mavenRepository, env.MAVEN_OPTS) }),
   };
 }

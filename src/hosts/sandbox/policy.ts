@@ -49,10 +49,8 @@ export function tempFolderOf(layout: HostLayout, owner: string): string {
 }
 
 /** What the sandbox allows one agent. rules.ts, caches.ts and wrap-command.ts add the rules that apply to every agent. */
-export function confinementOf(
-  { folder, writes, owner, hidesCheckout }: SandboxScope,
-  { settings, layout, local }: PolicyInputs,
-): Confinement {
+export function confinementOf(scope: SandboxScope, { settings, layout, local }: PolicyInputs): Confinement {
+  const { folder, writes, owner, hidesCheckout } = scope;
   const { userHome, mycoHome, work, mirror } = layout;
   const project = local?.locations.project;
   const granted = settings.sandbox.writable.map((path) => posix.resolve(project ?? userHome, fromHome(path, userHome)));

@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { errnoOf, messageOf, MycoError } from '../../core/errors.ts';
 import type { SandboxState, ProbeTask } from '../protocol.ts';
-import { wrapInSandbox } from './wrap-command.ts';
+import { wrapInSandbox, type Command } from './wrap-command.ts';
 
 const TIMEOUT_MS = 30_000;
 
@@ -18,10 +18,8 @@ export function probeSandbox(task: ProbeTask, env: NodeJS.ProcessEnv): SandboxSt
   try {
     for (const folder of [session, worktree]) mkdirSync(folder, { recursive: true, mode: 0o700 });
     for (const file of [hidden, join(worktree, 'given')]) writeFileSync(file, 'word\n');
-    const command = wrapInSandbox(
-      { argv: ['/bin/sh', '-c', SCRIPT, 'sh', hidden, readOnly], cwd: worktree, env },
-      confinement,
-    );
+    const argv: Command['argv'] = ['/bin/sh', '-c', SCRIPT, 'sh', hidden, readOnly];
+    const command = wrapInSandbox({ argv, cwd: worktree, env }, confinement);
     const [program, ...args] = command.argv;
     const ran = spawnSync(program, args, { cwd: worktree, env: command.env, encoding: 'utf8', timeout: TIMEOUT_MS });
     const worked = ran.status === 0 && existsSync(join(worktree, 'written'));

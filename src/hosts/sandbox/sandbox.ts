@@ -74,10 +74,8 @@ export class Sandbox {
     this.#states.set(host, state);
     if ('kind' in state) return true;
     if (mode === 'on') throw noSandbox(host.name, state);
-    const quiet = 'Or set `sandbox.mode` to "off".';
-    this.deps.warnOnce(
-      `There is no sandbox on ${hostLabel(host.name)}, so agents are not confined: ${state.problem}. ${state.fix} ${quiet}`,
-    );
+    const notice = `There is no sandbox on ${hostLabel(host.name)}, so agents are not confined: ${state.problem}.`;
+    this.deps.warnOnce(`${notice} ${state.fix} Or set \`sandbox.mode\` to "off".`);
     return false;
   }
 }

@@ -29,9 +29,7 @@ interface LoginOptions {
 export async function sshShell(destination: string, options: LoginOptions): Promise<RemoteShell> {
   const client = await logIn(await options.config.resolve(destination), options, 0);
   return new Promise((resolve, reject) => {
-    client.exec('sh', (error, channel) =>
-      error ? reject(error) : resolve({ stream: channel, stderr: channel.stderr }),
-    );
+    client.exec('sh', (error, stream) => (error ? reject(error) : resolve({ stream, stderr: stream.stderr })));
   });
 }
 
@@ -91,11 +89,10 @@ async function openStream(
     const jump = await options.config.resolve(lastJump);
     const client = await logIn(jumps.length > 1 ? { ...jump, jumps: jumps.slice(0, -1) } : jump, options, depth + 1);
     return new Promise((resolve, reject) => {
-      client.forwardOut('127.0.0.1', 0, hostname, port, (error, stream) =>
-        error
-          ? reject(new Error(`${lastJump} cannot reach ${hostname}:${port}: ${error.message}`))
-          : resolve({ stream }),
-      );
+      client.forwardOut('127.0.0.1', 0, hostname, port, (error, stream) => {
+        if (error) reject(new Error(`${lastJump} cannot reach ${hostname}:${port}: ${error.message}`));
+        else resolve({ stream });
+      });
     });
   }
   if (proxyCommand !== undefined) {
