@@ -1,4 +1,3 @@
-import type { ContextUpdate } from '../context/context-update.ts';
 import { MYCO, USER, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import { text } from '../core/messages.ts';
@@ -40,7 +39,10 @@ export class Mailboxes {
    * A context update goes first, where siblings can share it in a cache. The mailbox is empty when this resolves,
    * even if more mail came while the record was being written.
    */
-  async take(agent: Address, contextUpdate?: ContextUpdate): Promise<EntryOf<'prompt'>[]> {
+  async take(
+    agent: Address,
+    contextUpdate?: { words: string; heard: Record<string, string> },
+  ): Promise<EntryOf<'prompt'>[]> {
     const prompts: EntryOf<'prompt'>[] = [];
     const facts = this.rollout.state.agent(agent);
     let update = contextUpdate?.words ? contextUpdate : undefined;
