@@ -52,7 +52,7 @@ const DAMAGED_HEADER: SessionHeader = { time: 0, version: Infinity, project: '',
 /** The sessions of one project, or of all, the newest first. */
 export async function listSummaries(home: string, project?: string): Promise<SessionSummary[]> {
   const summaries: SessionSummary[] = [];
-  for (const [ref, header] of await readHeaders(home, project)) summaries.push(await readSummary(ref, header));
+  for (const [ref, header] of await readHeaders(home, project)) summaries.push(await readSessionSummary(ref, header));
   // Leaves out chats that were killed before their first message.
   return summaries.filter(({ title, status }) => title !== '' || status !== 'killed');
 }
@@ -61,7 +61,7 @@ export async function listSummaries(home: string, project?: string): Promise<Ses
 export async function sessionsOfPlan({ home, project }: Locations, plan: string): Promise<SessionSummary[]> {
   const summaries: SessionSummary[] = [];
   for (const [ref, header] of await readHeaders(home, project)) {
-    if (header.plan === plan) summaries.push(await readSummary(ref, header));
+    if (header.plan === plan) summaries.push(await readSessionSummary(ref, header));
     if (summaries.at(-1)?.landed) break;
   }
   return summaries;
@@ -89,7 +89,7 @@ async function readHeaders(home: string, project: string | undefined): Promise<[
     .sort(([, a], [, b]) => b.time - a.time);
 }
 
-export async function readSummary(
+export async function readSessionSummary(
   { id, folder }: SessionRef,
   { project, title, time, version, forkOf, plan, draft, fleet }: SessionHeader = readHeader(folder) ?? DAMAGED_HEADER,
 ): Promise<SessionSummary> {

@@ -9,7 +9,7 @@ import { replay } from '../../rollout/replay.ts';
 import { SessionFold } from '../../rollout/state.ts';
 import { connectControl, isLive, notRunning, withControl, type ControlConnection, type Control } from './socket.ts';
 import type { SessionRef } from '../../rollout/session-folder.ts';
-import { findSessionRef, listSummaries, readSummary, type SessionSummary } from '../store.ts';
+import { findSessionRef, listSummaries, readSessionSummary, type SessionSummary } from '../store.ts';
 import { isEvent, subjectOf, type SessionEvent } from './events.ts';
 import type { SessionQuery, Surroundings } from '../options.ts';
 import { treeOf, type Tree } from './views.ts';
@@ -62,7 +62,7 @@ export class SessionHandle {
   }
 
   summary(): Promise<SessionSummary> {
-    return readSummary(this.#ref);
+    return readSessionSummary(this.#ref);
   }
 
   /** The events of one agent. With `follow`, new events keep coming until the agent or the session has ended. */
