@@ -4,7 +4,7 @@ import { asCallError, MycoError, type ErrorCode } from '../core/errors.ts';
 import { LOCAL } from '../hosts/host.ts';
 import { SearchEngine, type Searcher } from '../search/engine.ts';
 import { findingsText } from '../search/findings.ts';
-import { shellArgv, pathWithRipgrep, SEARCH_SECONDS, tookTooLong, type Shell } from '../search/live/shell.ts';
+import { scriptArgv, pathWithRipgrep, SEARCH_SECONDS, tookTooLong, type Shell } from '../search/live/shell.ts';
 import { throttleProgress, progressText } from '../search/progress.ts';
 import type { ExecEnvironment } from './environments.ts';
 import type { Answer, SearchRequest } from '../tools/host-tool-contract.ts';
@@ -81,7 +81,7 @@ export class Searches {
     const env = host.name === LOCAL ? { PATH: await pathWithRipgrep(this.deps.config.toolEnv) } : undefined;
     const shell: Shell = async (script) => {
       const { cwd, stdin } = script;
-      const argv = shellArgv(script);
+      const argv = scriptArgv(script);
       const ended = await api.exec({ argv, cwd, stdin, env, timeoutSeconds: SEARCH_SECONDS }, signal);
       if (ended.ending === 'cancelled') throw new MycoError('Cancelled', 'The search was cancelled.');
       if (ended.ending === 'timeout') throw tookTooLong();

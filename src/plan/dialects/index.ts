@@ -11,7 +11,7 @@ import { readPlanMode } from './plan-mode.ts';
 import { readRalph } from './ralph.ts';
 import { readSpecKit } from './spec-kit.ts';
 import { readStories } from './stories.ts';
-import { readSummary } from './summary.ts';
+import { readSummaryList } from './summary.ts';
 import { readSuperpowers } from './superpowers.ts';
 import { readLooseTable, readTable } from './table.ts';
 import { readTodo } from './todo.ts';
@@ -21,7 +21,7 @@ export const READERS: DialectReader[] = [
   readStories,
   readCursor,
   readExecPlan,
-  readSummary,
+  readSummaryList,
   readMycoByIds,
   readTable,
   readSuperpowers,

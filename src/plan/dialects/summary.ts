@@ -37,7 +37,7 @@ interface Name extends Pick<TaskHeading, 'id' | 'rest'> {
 }
 
 /** Reads a checklist whose items each have a section of details. An item and its section make one task. */
-export function readSummary(source: PlanSource): ReaderResult | undefined {
+export function readSummaryList(source: PlanSource): ReaderResult | undefined {
   const read = (from: PlanSource): ReaderResult | undefined =>
     readDescribedBoxes(sectionsBelow(from), from) ?? readDescribedBoxes(sectionsAbove(from), from);
   const result = read(source);

@@ -17,7 +17,7 @@ export interface ShellScript {
 /** Runs a script with `sh` on the searcher's host, and inside its sandbox if it has one. */
 export type Shell = (script: ShellScript) => Promise<{ stdout: string; stderr: string }>;
 
-export function shellArgv({ script, args }: ShellScript): [string, ...string[]] {
+export function scriptArgv({ script, args }: ShellScript): [string, ...string[]] {
   return ['sh', '-c', script, 'sh', ...args];
 }
 
@@ -37,7 +37,7 @@ export async function pathWithRipgrep({ PATH = '/usr/bin:/bin' }: NodeJS.Process
 /** A shell on the local host, with the user's rights and no sandbox. */
 export function localShell(env: NodeJS.ProcessEnv): Shell {
   return async (script) => {
-    const [program, ...args] = shellArgv(script);
+    const [program, ...args] = scriptArgv(script);
     const limits = { timeout: SEARCH_SECONDS * 1000, maxBuffer: 2 * MAX_OUTPUT_BYTES };
     const options = { ...limits, cwd: script.cwd, env: { ...env, PATH: await pathWithRipgrep(env) } };
     return new Promise((resolve, reject) => {
