@@ -28,9 +28,8 @@ export async function runDetached(json: boolean): Promise<void> {
   } finally {
     child.stdout.destroy();
   }
-  throw new MycoError('Internal', 'The background process ended before the plan started.', {
-    hint: 'Run it without --detach to see why.',
-  });
+  const hint = 'Run it without --detach to see why.';
+  throw new MycoError('Internal', 'The background process ended before the plan started.', { hint });
 }
 
 function announce(session: string, pid: number | undefined, json: boolean): void {

@@ -1,6 +1,7 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { MycoError, type SessionOptions } from '../src/index.ts';
+import type { SessionOptions } from '../src/index.ts';
 import { EFFORTS } from '../src/internal.ts';
+import { usageError } from './output.ts';
 
 export type AgentFlags = Pick<SessionOptions, 'model' | 'effort' | 'budget' | 'sandbox'> & { json?: boolean };
 
@@ -40,8 +41,7 @@ export function withSessionFlags(command: Command): Command {
 
 /** Merges a session id given as an argument into the flags, for commands that also take `--session`. */
 export function withSessionId<Flags extends SessionFlags>(id: string | undefined, flags: Flags): Flags {
-  if (id !== undefined && flags.session !== undefined)
-    throw new MycoError('UsageInvalid', 'Give an id or --session, not both.');
+  if (id !== undefined && flags.session !== undefined) throw usageError('Give an id or --session, not both.');
   return { ...flags, session: id ?? flags.session };
 }
 

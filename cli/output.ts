@@ -1,4 +1,4 @@
-import type { ErrorInfo, MycoError } from '../src/index.ts';
+import { MycoError, type ErrorInfo } from '../src/index.ts';
 import { painter, printable } from './tui/text.ts';
 
 const OUTPUT_LINES_SHOWN = 15;
@@ -24,6 +24,10 @@ export function printHint(text: string): void {
 
 export function asWarning(text: string): string {
   return `${paintStderr('yellow', 'warning:')} ${text}`;
+}
+
+export function usageError(message: string, hint?: string): MycoError {
+  return new MycoError('UsageInvalid', message, { hint });
 }
 
 export function printError(error: ErrorInfo | MycoError): void {

@@ -23,6 +23,11 @@ export function createAutocomplete(composer: Composer): AutocompleteProvider {
     return listed.paths;
   };
 
+  const argumentChoices = async (line: string): Promise<readonly string[]> => {
+    if (line.startsWith('/model')) return composer.models;
+    return line.startsWith('/effort') ? EFFORTS : (await paths()).filter((path) => path.endsWith('.md'));
+  };
+
   const suggest = async (beforeCursor: string): Promise<AutocompleteItem[]> => {
     if (TOKENS.command.test(beforeCursor)) {
       const skills = (await composer.skills()).map(({ name, description }) => ({
@@ -41,12 +46,7 @@ export function createAutocomplete(composer: Composer): AutocompleteProvider {
     }
     const argument = TOKENS.argument.exec(beforeCursor)?.[0];
     if (argument !== undefined) {
-      const choices = beforeCursor.startsWith('/model')
-        ? composer.models
-        : beforeCursor.startsWith('/effort')
-          ? EFFORTS
-          : (await paths()).filter((path) => path.endsWith('.md'));
-      return bestMatches(argument, choices).map((value) => ({ value, label: value }));
+      return bestMatches(argument, await argumentChoices(beforeCursor)).map((value) => ({ value, label: value }));
     }
     const mention = TOKENS.mention.exec(beforeCursor)?.[0];
     if (mention === undefined || /^@https?:/.test(mention)) return [];

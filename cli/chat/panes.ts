@@ -29,11 +29,8 @@ export class Picker implements Pane {
 
   render(width: number): string[] {
     const hint = paint('dim', '  ↑↓ · type to search · Enter chooses · Esc closes');
-    return [
-      truncate(`${paint('bold', this.title)} ${this.#filter}`, width),
-      ...this.#list.render(width),
-      truncate(hint, width - 1),
-    ];
+    const heading = truncate(`${paint('bold', this.title)} ${this.#filter}`, width);
+    return [heading, ...this.#list.render(width), truncate(hint, width - 1)];
   }
 
   onKey(key: string): void {

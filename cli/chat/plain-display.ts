@@ -75,9 +75,7 @@ export class PlainDisplay implements Display {
 
   async showTree(): Promise<void> {
     const tree = await (await this.view.control()).tree();
-    this.view.print(
-      ...treeLines(tree, { rows: TREE_ROWS, columns: this.width }, paint),
-      '`/tree AGENT` steps into one, and `/tree /` goes back.',
-    );
+    const lines = treeLines(tree, { rows: TREE_ROWS, columns: this.width }, paint);
+    this.view.print(...lines, '`/tree AGENT` steps into one, and `/tree /` goes back.');
   }
 }

@@ -15,11 +15,7 @@ const MIN_EDITOR_WIDTH = 10;
 const MAX_OTHER_AGENT_LINES = 9;
 
 /** The display for a full terminal: an editor, status lines and panes, redrawn below the transcript. */
-export class RichDisplay implements Display {
-  readonly #screen = new Screen(
-    (width, rows) => this.#liveLines(width, rows),
-    (key) => this.#onKey(key),
-  );
+export class RichDisplay extends Screen implements Display {
   readonly #editor: Editor;
   #pane: Pane | undefined;
   /** The latest submitted input. Each submission waits for the previous one, so that input is handled in order. */
@@ -27,41 +23,19 @@ export class RichDisplay implements Display {
   #secondPressDeadline = 0;
 
   constructor(private readonly view: View) {
+    super();
     // pi-tui's renderer clears the scrollback on each resize, so its TUI is used only to pass on the editor's redraw requests.
-    const tui = Object.assign(new TUI(this.#screen.terminal), { requestRender: () => this.refresh() });
-    this.#editor = new Editor(
-      tui,
-      { borderColor: styler('dim'), selectList: LIST_THEME },
-      { paddingX: 2, autocompleteMaxVisible: 8 },
-    );
+    const tui = Object.assign(new TUI(this.terminal), { requestRender: () => this.refresh() });
+    const theme = { borderColor: styler('dim'), selectList: LIST_THEME };
+    this.#editor = new Editor(tui, theme, { paddingX: 2, autocompleteMaxVisible: 8 });
     this.#editor.setAutocompleteProvider(createAutocomplete(view.composer));
     for (const typed of view.composer.history()) this.#editor.addToHistory(sanitize(typed));
     this.#editor.onSubmit = (typed) => this.enter(typed);
   }
 
-  get width(): number {
-    return this.#screen.width;
-  }
-
-  get isBehind(): boolean {
-    return this.#screen.isBehind;
-  }
-
-  open(): void {
-    this.#screen.open();
+  override open(): void {
+    super.open();
     process.stdin.once('end', () => this.view.leave()).on('error', () => this.view.leave());
-  }
-
-  close(): Promise<void> {
-    return this.#screen.close();
-  }
-
-  print(lines: string[]): void {
-    this.#screen.print(lines);
-  }
-
-  refresh(): void {
-    this.#screen.refresh();
   }
 
   /** Submits a line of input. A message that is refused goes back into the editor. */
@@ -94,7 +68,7 @@ export class RichDisplay implements Display {
     this.refresh();
   }
 
-  #onKey(key: string): void {
+  protected onKey(key: string): void {
     const { view } = this;
     if (matchesKey(key, 'ctrl+z')) view.runInBackground(this.#suspend());
     else if (this.#pane) this.#pane.onKey(key);
@@ -139,13 +113,13 @@ export class RichDisplay implements Display {
   }
 
   async #suspend(): Promise<void> {
-    await this.#screen.close();
+    await this.close();
     // `kill` returns only when the shell resumes this process.
     process.kill(process.pid, 'SIGTSTP');
-    this.#screen.open();
+    super.open();
   }
 
-  #liveLines(width: number, rows: number): string[] {
+  protected liveLines(width: number, rows: number): string[] {
     const { view } = this;
     const { latest, turn, localAction, focus } = view;
     const footer =
@@ -160,10 +134,8 @@ export class RichDisplay implements Display {
       ? [spinnerLine(localAction.label, 'Esc stops it', width)]
       : activityLines(latest, turn.seconds, stopKeyHint(view), width);
     const fixed = [...approvalPrompt, ...input, ...(this.#pane ? [] : footer)];
-    const otherAgents =
-      this.#pane || focus !== '/'
-        ? []
-        : otherAgentLines(latest, Math.min(MAX_OTHER_AGENT_LINES, Math.floor((rows - fixed.length) / 2)), width);
+    const room = Math.min(MAX_OTHER_AGENT_LINES, Math.floor((rows - fixed.length) / 2));
+    const otherAgents = this.#pane || focus !== '/' ? [] : otherAgentLines(latest, room, width);
     const unsettled = view.feed.unsettled(width);
     return [...(unsettled.length > 0 ? ['', ...unsettled] : []), '', ...activity, ...otherAgents, ...fixed];
   }

@@ -19,8 +19,8 @@ const NOT_A_COLOUR = /\p{Cc}(?:(\[[\d;]*m)|[\]_][^\p{Cc}]*\p{Cc})?/gu;
  * Prints lines into the terminal's scrollback, above a few "live" lines that are redrawn. The cursor rests on the first live line,
  * so the live lines can be erased however the terminal has rewrapped them. Writes never block, so a slow terminal delays no agent.
  */
-export class Screen {
-  readonly terminal = new ProcessTerminal();
+export abstract class Screen {
+  protected readonly terminal = new ProcessTerminal();
   #unprinted: string[] = [];
   /** The live lines that are on the screen. Undefined when unknown, as after a resize. */
   #shown: string | undefined;
@@ -28,12 +28,12 @@ export class Screen {
   #needsRedraw = false;
   #drawing: Promise<void> | undefined;
 
-  constructor(
-    private readonly renderLive: (width: number, rows: number) => string[],
-    private readonly onKey: (key: string) => void,
-  ) {
+  constructor() {
     process.once('exit', () => this.#restore());
   }
+
+  protected abstract liveLines(width: number, rows: number): string[];
+  protected abstract onKey(key: string): void;
 
   get width(): number {
     return this.terminal.columns;
@@ -89,7 +89,7 @@ export class Screen {
       await sleep(FRAME_MS);
       this.#needsRedraw = false;
       const { columns, rows } = this.terminal;
-      await writeToStdout(this.#frame(this.renderLive(columns, rows - 1).slice(-Math.max(1, rows - 1))));
+      await writeToStdout(this.#frame(this.liveLines(columns, rows - 1).slice(-Math.max(1, rows - 1))));
     } while (this.#needsRedraw && this.#isOpen);
     this.#drawing = undefined;
   }

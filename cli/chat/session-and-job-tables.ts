@@ -1,5 +1,5 @@
 import type { Tree } from '../../src/index.ts';
-import type { ViewUpdate } from '../../src/internal.ts';
+import { promptTokens, type ViewUpdate } from '../../src/internal.ts';
 import { columns, headedTable } from '../tui/columns.ts';
 import { budgetNote, cost, count, tokens } from '../tui/format-numbers.ts';
 import { oneLine } from '../tui/text.ts';
@@ -11,19 +11,17 @@ const MAX_AGENTS = 20;
 export function sessionLines(id: string, { meta, usage, agent }: ViewUpdate, { agents, budget }: Tree): string[] {
   const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens } = usage;
   const cacheHitRate = (used: typeof usage): string => {
-    const sent = used.inputTokens + used.cacheReadTokens + used.cacheWriteTokens;
+    const sent = promptTokens(used);
     return sent > 0 ? `${Math.round((100 * used.cacheReadTokens) / sent)}%` : '-';
   };
+  const cached = `${count(cacheReadTokens)} read from the cache, ${count(cacheWriteTokens)} written`;
   const facts = [
     ['Session', id],
     ['Title', meta.title],
     ...meta.pullRequests.map((link) => ['Pull request', link]),
     ...meta.worktrees.map((link) => ['Worktree', link]),
     ['Scratchpad', agent.scratchpad],
-    [
-      'Tokens',
-      `${count(inputTokens)} in, ${count(outputTokens)} out, ${count(cacheReadTokens)} read from the cache, ${count(cacheWriteTokens)} written`,
-    ],
+    ['Tokens', `${count(inputTokens)} in, ${count(outputTokens)} out, ${cached}`],
     ['Cache hits', cacheHitRate(usage)],
     ['Cost', `${cost(usage)}${budgetNote(budget)}`],
   ].flatMap(([name = '', value]) => (value ? [[paint('dim', name), oneLine(value)]] : []));

@@ -1,5 +1,6 @@
-import { forkSession, listSessions, MycoError } from '../../src/index.ts';
+import { forkSession, listSessions, type MycoError } from '../../src/index.ts';
 import { EFFORTS, fallBackTo, listHosts } from '../../src/internal.ts';
+import { usageError } from '../output.ts';
 import { columns } from '../tui/columns.ts';
 import { hostLines } from '../tui/host-table.ts';
 import { localTime, sessionTable } from '../tui/session-table.ts';
@@ -34,11 +35,9 @@ export const SLASH_COMMANDS: SlashCommand[] = [
     description: 'Show the commands and the keys',
     async run(view) {
       const commands = SLASH_COMMANDS.map((each) => [`/${each.name} ${each.argument ?? ''}`, each.description]);
-      const skills = (await view.composer.skills()).map((each) => [
-        oneLine(`/${each.name}`),
-        oneLine(each.description),
-      ]);
-      const rows = [...commands, ...skills, [], ...KEY_HELP];
+      const skills = await view.composer.skills();
+      const skillRows = skills.map(({ name, description }) => [oneLine(`/${name}`), oneLine(description)]);
+      const rows = [...commands, ...skillRows, [], ...KEY_HELP];
       printTable(view, columns(rows.map(([what = '', does = '']) => [paint('cyan', what), does])));
     },
   },
@@ -48,9 +47,8 @@ export const SLASH_COMMANDS: SlashCommand[] = [
     argument: '[ID]',
     description: 'Go on with an earlier session',
     async run(view, id) {
-      const earlier = (await listSessions(requireOwnChat(view).options)).filter(
-        ({ kind, status }) => kind === 'conversation' && status !== 'live',
-      );
+      const sessions = await listSessions(requireOwnChat(view).options);
+      const earlier = sessions.filter(({ kind, status }) => kind === 'conversation' && status !== 'live');
       if (!id && earlier.length === 0) return view.print('This project has no earlier conversation.');
       const choices = earlier.map((each) => ({
         value: each.id,
@@ -210,10 +208,8 @@ export async function cancelSubtree(view: View, agent: string): Promise<void> {
 /** Approves or denies a request. The id may be left out only while exactly one request is waiting. */
 async function answerApproval(view: View, allowed: boolean, id: string, reason?: string): Promise<void> {
   const ids = view.latest.approvals.map((approval) => approval.id);
-  if (!id && ids.length !== 1)
-    throw ids.length === 0
-      ? usageError('No request is waiting.', 'One is shown when it comes.')
-      : usageError(`Requests ${ids.join(', ')} are waiting.`, 'Name one, or write `all`.');
+  if (!id && ids.length === 0) throw usageError('No request is waiting.', 'One is shown when it comes.');
+  if (!id && ids.length > 1) throw usageError(`Requests ${ids.join(', ')} are waiting.`, 'Name one, or write `all`.');
   const control = await view.control();
   for (const each of id && id !== 'all' ? [id] : ids) await control.answer({ id: each, allowed, reason });
 }
@@ -229,8 +225,4 @@ function printTable(view: View, lines: string[]): void {
 
 function toChoice(value: string): Choice {
   return { value, label: oneLine(value) };
-}
-
-function usageError(message: string, hint: string): MycoError {
-  return new MycoError('UsageInvalid', message, { hint });
 }

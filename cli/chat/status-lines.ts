@@ -1,12 +1,12 @@
 import { visibleWidth } from '@earendil-works/pi-tui';
 import type { AgentView, Usage } from '../../src/index.ts';
-import type { ViewUpdate } from '../../src/internal.ts';
+import type { ReplyDraft, ViewUpdate } from '../../src/internal.ts';
 import { columns } from '../tui/columns.ts';
 import { cost, count, duration, tokens } from '../tui/format-numbers.ts';
 import { oneLine } from '../tui/text.ts';
 import { paintState } from '../tui/tree-table.ts';
 import { reasoningHeadline } from './transcript-feed.ts';
-import { truncate, paint, revealControls } from './style.ts';
+import { dimLine, truncate, paint, revealControls } from './style.ts';
 
 const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 const SPIN_MS = 100;
@@ -29,19 +29,11 @@ export function spinnerLine(words: string, note: string, width: number): string 
 export function activityLines({ agent, draft }: ViewUpdate, seconds: number, hint: string, width: number): string[] {
   const { calls, state, action, steering, isAtWork } = agent;
   if (!isAtWork) return [];
-  const thinking = draft?.isCompacting
-    ? 'Compacting'
-    : draft?.text
-      ? 'Writing'
-      : reasoningHeadline(draft?.reasoning ?? '', 'last') || 'Thinking';
-  const doing =
-    calls.length > 1
-      ? `${calls[0]} (and ${calls.length - 1} more)`
-      : (calls[0] ?? action ?? (draft ? thinking : (STATE_LABELS[state] ?? 'Working')));
+  const doing = calls[0] ?? action ?? (draft ? draftLabel(draft) : (STATE_LABELS[state] ?? 'Working'));
   const unread = steering.filter(({ read }) => !read).slice(-3);
   return [
-    spinnerLine(doing, `${wholeSeconds(seconds)} · ${hint}`, width),
-    ...unread.map(({ text }) => truncate(paint('dim', `  unread: ${oneLine(text)}`), width)),
+    spinnerLine(doing + andMore(calls), `${wholeSeconds(seconds)} · ${hint}`, width),
+    ...unread.map(({ text }) => dimLine(`  unread: ${oneLine(text)}`, width)),
   ];
 }
 
@@ -62,9 +54,8 @@ export function otherAgentLines({ others, othersAtWork }: ViewUpdate, maxLines: 
 export function approvalNotice({ approvals }: ViewUpdate, width: number): string[] {
   const [first] = approvals;
   if (!first) return [];
-  const more = approvals.length > 1 ? ` (and ${approvals.length - 1} more)` : '';
   const key = '  Ctrl-O answers';
-  const question = `? ${first.agent} asks: ${oneLine(revealControls(first.action))}${more}`;
+  const question = `? ${first.agent} asks: ${oneLine(revealControls(first.action))}${andMore(approvals)}`;
   return [truncate(paint('yellow', question), width - key.length) + paint('bold', key)];
 }
 
@@ -84,6 +75,16 @@ export function footerLines({ agent, usage }: ViewUpdate, turn: Usage, width: nu
   const gap = width - 2 - visibleWidth(left) - visibleWidth(right);
   if (gap >= 2) return [` ${left}${' '.repeat(gap)}${right}`];
   return [left, right].map((line) => truncate(` ${line}`, width - 1));
+}
+
+function draftLabel({ isCompacting, text, reasoning }: ReplyDraft): string {
+  if (isCompacting) return 'Compacting';
+  return text ? 'Writing' : reasoningHeadline(reasoning, 'last') || 'Thinking';
+}
+
+/** What follows the first item of a list when the rest are not shown. */
+function andMore(items: unknown[]): string {
+  return items.length > 1 ? ` (and ${items.length - 1} more)` : '';
 }
 
 function wholeSeconds(seconds: number): string {

@@ -120,8 +120,6 @@ function editDiff(input: Input, width: number): { lines: string[]; diffstat: str
     );
   });
   const diffstat = Object.entries(counts).flatMap(([sign, count]) => (count > 0 ? `${sign}${count}` : []));
-  return {
-    lines: lines.map((line, index) => (index <= MAX_LINES.diff ? truncate(line, width) : line)),
-    diffstat: diffstat.join(' '),
-  };
+  const fitted = lines.map((line, index) => (index <= MAX_LINES.diff ? truncate(line, width) : line));
+  return { lines: fitted, diffstat: diffstat.join(' ') };
 }

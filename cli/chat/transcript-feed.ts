@@ -88,10 +88,10 @@ export class TranscriptFeed {
         this.#calls.delete(record.callId);
         return call ? [toolCallLines(call, { output: textOf(record.content), isError: record.isError }, width)] : [];
       }
-      case 'compacted':
-        return [
-          [paint('dim', `Compacted, from about ${count(record.tokensBefore)} tokens to ${count(record.tokens)}.`)],
-        ];
+      case 'compacted': {
+        const { tokensBefore, tokens } = record;
+        return [[paint('dim', `Compacted, from about ${count(tokensBefore)} tokens to ${count(tokens)}.`)]];
+      }
       case 'agent.retry':
       case 'agent.ended':
         return [...this.#flushPartialReply(width), sessionEventLines(record, width)];

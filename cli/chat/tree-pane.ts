@@ -62,11 +62,8 @@ export class TreePane implements Pane {
     const hint = this.#pendingCancel
       ? paint('yellow', `x again cancels ${this.#pendingCancel} and all below it`)
       : paint('dim', KEY_HELP);
-    const lines = [
-      paint('bold', countByState(this.#rows.map(({ agent }) => agent))),
-      ...columns(cells, [2, 3]),
-      `  ${hint}`,
-    ];
+    const heading = paint('bold', countByState(this.#rows.map(({ agent }) => agent)));
+    const lines = [heading, ...columns(cells, [2, 3]), `  ${hint}`];
     return this.#rows.length > 0 ? lines.map((line) => truncate(line, width - 1)) : [];
   }
 

@@ -1,4 +1,4 @@
-import { MycoError } from '../../src/index.ts';
+import { usageError } from '../output.ts';
 import { deliveredTo } from '../wording.ts';
 import { outputLines } from './tool-calls.ts';
 import { SLASH_COMMANDS } from './slash-commands.ts';
@@ -27,7 +27,7 @@ export async function submit(view: View, typed: string): Promise<boolean> {
 async function runCommand(view: View, name: string, argument: string, typed: string): Promise<void> {
   const command = SLASH_COMMANDS.find((known) => known.name === (name === 'exit' ? 'quit' : name));
   if (!command && (await view.composer.skills()).some((skill) => skill.name === name)) return sendMessage(view, typed);
-  if (!command) throw new MycoError('UsageInvalid', `There is no command /${name}.`, { hint: '/help lists them.' });
+  if (!command) throw usageError(`There is no command /${name}.`, '/help lists them.');
   await command.run(view, argument);
 }
 
@@ -54,8 +54,7 @@ function runShell(view: View, command: string): void {
 }
 
 async function runLocalAction<T>(view: View, label: string, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
-  if (view.localAction)
-    throw new MycoError('UsageInvalid', 'Your last command is still running.', { hint: 'Esc stops it.' });
+  if (view.localAction) throw usageError('Your last command is still running.', 'Esc stops it.');
   const stop = new AbortController();
   view.localAction = { label, stop };
   view.pollNow();

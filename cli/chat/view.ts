@@ -1,13 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MycoError, type Usage } from '../../src/index.ts';
-import {
-  fallBackTo,
-  isBug,
-  type ChatOptions,
-  type Composer,
-  type ControlConnection,
-  type ViewUpdate,
-} from '../../src/internal.ts';
+import { fallBackTo, isBug, type ChatOptions, type Composer, type ViewUpdate } from '../../src/internal.ts';
 import { oneLine } from '../tui/text.ts';
 import { TranscriptFeed } from './transcript-feed.ts';
 import { errorLines } from './session-events.ts';
@@ -46,7 +39,6 @@ export class View {
   /** Set while the user's `!command` runs, or while their attachments are fetched. */
   localAction: { label: string; stop: AbortController } | undefined;
   isLeaving = false;
-  #focus: string;
   #feeds = new Map<string, TranscriptFeed>();
   /** When each agent's latest turn began, and its usage at that moment. */
   #turns = new Map<string, { since: number; usage: Usage }>();
@@ -60,18 +52,12 @@ export class View {
     readonly composer: Composer,
     /** Options for the chats that `/new`, `/resume` and `/fork` open. */
     readonly options: ChatOptions,
-    focus = '/',
-  ) {
-    this.#focus = focus;
-  }
-
-  get focus(): string {
-    return this.#focus;
-  }
+    public focus = '/',
+  ) {}
 
   get feed(): TranscriptFeed {
-    const feed = this.#feeds.get(this.#focus) ?? new TranscriptFeed();
-    this.#feeds.set(this.#focus, feed);
+    const feed = this.#feeds.get(this.focus) ?? new TranscriptFeed();
+    this.#feeds.set(this.focus, feed);
     return feed;
   }
 
@@ -86,10 +72,10 @@ export class View {
 
   /** Loads the first state. Call this before taking over the terminal, since it throws if there is no such agent. */
   async prepare(): Promise<void> {
-    this.latest = await this.session.control.glance({ agent: this.#focus, ...NO_RECORDS });
-    this.#focus = this.latest.agent.path;
+    this.latest = await this.session.control.glance({ agent: this.focus, ...NO_RECORDS });
+    this.focus = this.latest.agent.path;
     this.#turns.clear();
-    if (this.latest.isChat && this.#focus === '/') this.#recordTurnStart();
+    if (this.latest.isChat && this.focus === '/') this.#recordTurnStart();
   }
 
   /** Polls and prints until the user leaves, or a session that is not a chat ends. */
@@ -106,9 +92,8 @@ export class View {
         await this.#handleSessionStop();
       }
       const isBusy = this.latest.agent.isAtWork || this.latest.othersAtWork > 0 || this.localAction;
-      await sleep(isBusy ? POLL_MS.busy : POLL_MS.idle, undefined, { signal: this.#pollDelay.signal }).catch(
-        fallBackTo(undefined),
-      );
+      const delayMs = isBusy ? POLL_MS.busy : POLL_MS.idle;
+      await sleep(delayMs, undefined, { signal: this.#pollDelay.signal }).catch(fallBackTo(undefined));
       this.#pollDelay = new AbortController();
     }
   }
@@ -122,7 +107,7 @@ export class View {
     this.pollNow();
   }
 
-  async control(): Promise<ControlConnection> {
+  async control(): Promise<SessionConnection['control']> {
     if (this.#isStopped) {
       // The rollout has any `/model` or `/effort` choice, which the original command-line flags must not override.
       this.session = await openChat({ ...this.options, model: undefined, effort: undefined, session: this.session.id });
@@ -139,8 +124,8 @@ export class View {
   async stepInto(name: string): Promise<void> {
     const latest = await (await this.control()).glance({ agent: name, ...NO_RECORDS });
     const { path, role, state } = latest.agent;
-    if (path === this.#focus) return;
-    [this.#focus, this.latest] = [path, latest];
+    if (path === this.focus) return;
+    [this.focus, this.latest] = [path, latest];
     this.#printDivider(path === '/' ? 'Back at the root' : `${path} · ${oneLine(role)} · ${state}`);
   }
 
@@ -149,7 +134,7 @@ export class View {
     const { model, effort } = session === undefined ? this.latest.terms : {};
     const [old, next] = [this.session, await openChat({ ...this.options, model, effort, session })];
     this.session = next;
-    this.#focus = '/';
+    this.focus = '/';
     this.#feeds = new Map();
     this.eventsShownUpTo = 0;
     // Suspend polling until the switch is complete.
@@ -191,7 +176,7 @@ export class View {
 
   async #poll(): Promise<void> {
     const { session, feed, eventsShownUpTo: newsAfter } = this;
-    const latest = await session.control.glance({ agent: this.#focus, after: feed.after, newsAfter });
+    const latest = await session.control.glance({ agent: this.focus, after: feed.after, newsAfter });
     if (session !== this.session || feed !== this.feed) return;
     if (latest.agent.isAtWork) this.beginTurn();
     [this.latest, this.eventsShownUpTo] = [latest, latest.seq];

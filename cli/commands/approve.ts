@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
-import { findSession, MycoError } from '../../src/index.ts';
+import { findSession } from '../../src/index.ts';
 import { withSessionFlags, type SessionFlags } from '../flags.ts';
-import { print, printJson } from '../output.ts';
+import { print, printJson, usageError } from '../output.ts';
 import { approvalLines } from '../tui/approvals.ts';
 import { painter } from '../tui/text.ts';
 
@@ -23,9 +23,8 @@ export function addApprovalCommands(program: Command): void {
 }
 
 async function answer(id: string | undefined, allowed: boolean, { session, json, all, reason }: Flags): Promise<void> {
-  if (id !== undefined && all) throw new MycoError('UsageInvalid', 'Give an id or --all, not both.');
-  if (reason !== undefined && id === undefined && !all)
-    throw new MycoError('UsageInvalid', '--reason needs an id, or --all.');
+  if (id !== undefined && all) throw usageError('Give an id or --all, not both.');
+  if (reason !== undefined && id === undefined && !all) throw usageError('--reason needs an id, or --all.');
   const handle = await findSession({ session });
   if (id === undefined && !all) {
     const { approvals } = await handle.tree();

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { MycoError } from '../../src/index.ts';
+import { usageError } from '../output.ts';
 import { hasTerminal } from '../tui/text.ts';
 
 export function addAttach(program: Command): void {
@@ -10,9 +10,7 @@ export function addAttach(program: Command): void {
     .option('--session <id>', "an id or the start of one (default: this project's live session)")
     .action(async (agent: string | undefined, { session }: { session?: string }) => {
       if (!hasTerminal())
-        throw new MycoError('UsageInvalid', '`myco attach` needs a terminal.', {
-          hint: '`myco logs --follow` and `myco tree --watch` do not.',
-        });
+        throw usageError('`myco attach` needs a terminal.', '`myco logs --follow` and `myco tree --watch` do not.');
       await (await import('../chat/open-screen.ts')).attachToSession(session, agent);
     });
 }

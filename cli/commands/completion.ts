@@ -1,5 +1,5 @@
 /* `myco completion`: the scripts are generated from the command definitions, so they never go out of date. */
-import { Argument, type Command, type Option } from 'commander';
+import { Argument, type Command } from 'commander';
 import { print } from '../output.ts';
 
 const SCRIPTS = { bash, zsh, fish };
@@ -18,11 +18,8 @@ function flagsOf({ options }: Command): string[] {
 
 /** The arms of a shell `case` on "COMMAND PREVIOUS-WORD". The syntax is the same in bash and zsh. */
 function caseArms(program: Command): string {
-  const choices = new Map(
-    [program, ...program.commands]
-      .flatMap(({ options }) => options)
-      .map(({ long, argChoices }: Option) => [long, argChoices]),
-  );
+  const allOptions = [program, ...program.commands].flatMap(({ options }) => options);
+  const choices = new Map(allOptions.map(({ long, argChoices }) => [long, argChoices]));
   const arm = (pattern: string, words: string[]): string => `    ${pattern}) offered='${words.join(' ')}' ;;`;
   return [
     ...[...choices].flatMap(([flag, words]) => (words ? arm(`*' ${flag}'`, words) : [])),

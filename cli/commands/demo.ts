@@ -55,9 +55,8 @@ async function createProject(folder: string, env: NodeJS.ProcessEnv): Promise<vo
   for (const args of steps) {
     await promisify(execFile)('git', args, { cwd: folder, env }).catch((error: Error) => {
       if (isBug(error)) throw error;
-      throw new MycoError('RepositoryUnfit', `The demo needs git: ${error.message}`, {
-        hint: 'Install git 2.38 or later.',
-      });
+      const hint = 'Install git 2.38 or later.';
+      throw new MycoError('RepositoryUnfit', `The demo needs git: ${error.message}`, { hint });
     });
   }
 }

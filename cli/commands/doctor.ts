@@ -12,7 +12,7 @@ export function addDoctor(program: Command): void {
     .argument('[hosts...]', "the hosts to try (default: those in myco's config)")
     .option('--json', 'print JSON')
     .action(async (hosts: string[], _flags: unknown, command: Command) => {
-      const findings = await diagnose({ hosts: hosts.length > 0 ? hosts : undefined });
+      const findings = await diagnose(hosts.length > 0 ? hosts : undefined);
       if (findings.some(({ status }) => status === 'failed')) process.exitCode = 1;
       if (command.optsWithGlobals<{ json?: boolean }>().json) return printJson(findings);
       const paint = painter(process.stdout);

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
-import { forkSession, MycoError } from '../../src/index.ts';
+import { forkSession } from '../../src/index.ts';
 import { withSessionId, positiveInteger } from '../flags.ts';
-import { print, printHint, printJson } from '../output.ts';
+import { print, printHint, printJson, usageError } from '../output.ts';
 import { resume, withResumeFlags, type ResumeFlags } from './resume.ts';
 
 type Flags = ResumeFlags & { at?: number };
@@ -19,9 +19,7 @@ async function fork({ at, ...flags }: Flags): Promise<void> {
   const uselessFlag = flags.prompt === undefined && FLAGS_THAT_NEED_A_PROMPT.find((name) => flags[name] !== undefined);
   if (uselessFlag) {
     const hint = `Add -p PROMPT, or fork first and then give --${uselessFlag} to \`myco resume\`.`;
-    throw new MycoError('UsageInvalid', `--${uselessFlag} has no effect, because without -p the fork is not run.`, {
-      hint,
-    });
+    throw usageError(`--${uselessFlag} has no effect, because without -p the fork is not run.`, hint);
   }
   const forked = await forkSession({ session: flags.session, at, prompt: flags.prompt });
   const { session } = forked;

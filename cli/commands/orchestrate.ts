@@ -1,27 +1,23 @@
 import { Option, type Command } from 'commander';
-import { MycoError, previewPlan, startPlan, type PlanOptions, type Result } from '../../src/index.ts';
+import { previewPlan, startPlan, type PlanOptions, type Result } from '../../src/index.ts';
 import { runDetached } from '../detach.ts';
 import { EXIT_NOT_STARTED } from '../exit-codes.ts';
 import { idList, oneOf, positiveInteger, withAgentFlags } from '../flags.ts';
 import { followRun } from '../follow.ts';
-import { asWarning, print, printStderr, printJson } from '../output.ts';
+import { asWarning, print, printStderr, printJson, usageError } from '../output.ts';
 import { oneLine } from '../tui/text.ts';
 
 type Format = 'text' | 'mermaid';
 type Flags = Omit<PlanOptions, 'plan'> & { dryRun?: boolean; format?: Format; detach?: boolean; json?: boolean };
 
 export function addOrchestrate(program: Command): void {
+  const check = new Option('--check', 'try setup, the gates and the hooks in a worktree, with no model');
   const command = program
     .command('orchestrate')
     .description('run a Markdown plan: each task in a worktree, gated, merged, and landed on your branch')
     .argument('<plan>', 'the plan file')
     .option('--dry-run', 'show how the plan is read, and start nothing')
-    .addOption(
-      new Option('--check', 'try setup, the gates and the hooks in a worktree, with no model').conflicts([
-        'dryRun',
-        'detach',
-      ]),
-    )
+    .addOption(check.conflicts(['dryRun', 'detach']))
     .addOption(oneOf('--format <format>', 'for --dry-run; mermaid draws the graph', ['text', 'mermaid']))
     .option('-j, --jobs <n>', 'how many tasks run at once (default: 8, or all that a fleet can take)', positiveInteger)
     .option('--verify <command>', "the command that every task must pass, in place of the plan's")
@@ -40,9 +36,7 @@ export function addOrchestrate(program: Command): void {
   withAgentFlags(command).action(async (plan: string, flags: Flags) => {
     // `program.opts` has the flags that were given before the word `orchestrate`.
     const { dryRun, format, detach, json = false, ...options } = { ...program.opts<Flags>(), ...flags };
-    if (format && (!dryRun || json)) {
-      throw new MycoError('UsageInvalid', '--format needs --dry-run, and cannot go with --json.');
-    }
+    if (format && (!dryRun || json)) throw usageError('--format needs --dry-run, and cannot go with --json.');
     if (dryRun) await preview({ plan, ...options }, json ? 'json' : (format ?? 'text'));
     else if (options.check) await preflight({ plan, ...options }, json);
     else if (detach) await runDetached(json);
@@ -62,9 +56,7 @@ async function preflight(options: PlanOptions, json: boolean): Promise<void> {
 async function preview(query: PlanOptions, format: Format | 'json'): Promise<void> {
   const plan = await previewPlan(query);
   if (format === 'json') return printJson(plan);
-  for (const { line, message } of plan.warnings) {
-    printStderr(asWarning(oneLine(`${query.plan}:${line}: ${message}`)));
-  }
+  for (const { line, message } of plan.warnings) printStderr(asWarning(oneLine(`${query.plan}:${line}: ${message}`)));
   const draw =
     format === 'mermaid'
       ? (await import('../tui/plan-diagram.ts')).planDiagram

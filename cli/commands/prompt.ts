@@ -2,11 +2,11 @@
 import { fstatSync } from 'node:fs';
 import { text } from 'node:stream/consumers';
 import type { Command } from 'commander';
-import { MycoError, startPrompt } from '../../src/index.ts';
+import { startPrompt } from '../../src/index.ts';
 import { openComposer } from '../../src/internal.ts';
 import { withAgentFlags, type AgentFlags } from '../flags.ts';
 import { followRun } from '../follow.ts';
-import { printStderr } from '../output.ts';
+import { printStderr, usageError } from '../output.ts';
 import { hasTerminal } from '../tui/text.ts';
 
 /** How long to wait for piped input, since a caller may leave stdin open and never write to it. */
@@ -28,9 +28,7 @@ export function addPrompt(program: Command): void {
         refuseIfMistyped(program, words);
         if (!hasTerminal() && words.length === 0) return program.outputHelp();
         if (!hasTerminal() || json)
-          throw new MycoError('UsageInvalid', 'A chat needs a terminal, and prints no JSON.', {
-            hint: 'To run a prompt, use `myco -p PROMPT`.',
-          });
+          throw usageError('A chat needs a terminal, and prints no JSON.', 'To run a prompt, use `myco -p PROMPT`.');
         // Fail now on a path that does not exist: as an `@path` in the message, it would be taken for plain text.
         if (attach.length > 0) await (await openComposer()).attach(attach);
         const mentions = attach.map((name) => (/\s/.test(name) ? `@"${name}"` : `@${name}`));
@@ -52,10 +50,9 @@ function refuseIfMistyped(program: Command, [first = '']: string[]): void {
   const isOneTypoAway = (name: string): boolean =>
     name.length > 4 && withOneLetterDropped(name).some((variant) => withOneLetterDropped(first).includes(variant));
   const meant = program.commands.map((command) => command.name()).find(isOneTypoAway);
-  if (meant)
-    throw new MycoError('UsageInvalid', `There is no command "${first}".`, {
-      hint: `Did you mean \`myco ${meant}\`? To send it as a message, put all of it in quotes.`,
-    });
+  if (!meant) return;
+  const hint = `Did you mean \`myco ${meant}\`? To send it as a message, put all of it in quotes.`;
+  throw usageError(`There is no command "${first}".`, hint);
 }
 
 async function pipedInput(hasPrompt: boolean): Promise<string> {

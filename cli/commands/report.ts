@@ -1,9 +1,9 @@
 import { writeFile } from 'node:fs/promises';
 import type { Command } from 'commander';
-import { MycoError, reportSession, type Report } from '../../src/index.ts';
+import { reportSession, type Report } from '../../src/index.ts';
 import { isExpected } from '../../src/internal.ts';
 import { withSessionId, withSessionFlags, type SessionFlags } from '../flags.ts';
-import { print, printHint, printJson } from '../output.ts';
+import { print, printHint, printJson, usageError } from '../output.ts';
 import { oneLine, painter } from '../tui/text.ts';
 
 type Flags = SessionFlags & { html?: string };
@@ -28,7 +28,7 @@ async function writePage(file: string, report: Report): Promise<void> {
   await writeFile(file, reportPage(report)).catch((error: Error) => {
     if (!isExpected(error)) throw error;
     const hint = 'Give --html the name of a file, in a folder that exists and that you can write.';
-    throw new MycoError('UsageInvalid', `Cannot write ${file}: ${error.message}.`, { hint });
+    throw usageError(`Cannot write ${file}: ${error.message}.`, hint);
   });
   printHint(`Wrote ${oneLine(file)}.`);
 }

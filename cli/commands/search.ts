@@ -3,11 +3,11 @@ import {
   addToIndex,
   dropFromIndex,
   hitText,
-  inSteps,
   listIndexed,
   progressText,
   search,
   SEARCH_MODES,
+  throttleProgress,
   type SearchMode,
   type SearchProgress,
 } from '../../src/internal.ts';
@@ -66,7 +66,8 @@ async function addFolder(path: string | undefined, json: boolean | undefined): P
 /** Shows the progress of `work` on stderr: one redrawn line on a terminal, and otherwise a few lines in all. */
 async function withProgress<T>(work: (onProgress: (progress: SearchProgress) => void) => Promise<T>): Promise<T> {
   const { stderr } = process;
-  if (!isInteractive(stderr)) return work(inSteps(4, (progress) => printStderr(oneLine(progressText(progress)))));
+  if (!isInteractive(stderr))
+    return work(throttleProgress(4, (progress) => printStderr(oneLine(progressText(progress)))));
   try {
     return await work((progress) => stderr.write(CLEAR_LINE + oneLine(progressText(progress), stderr.columns - 1)));
   } finally {

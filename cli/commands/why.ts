@@ -1,7 +1,6 @@
 import type { Command } from 'commander';
-import { MycoError } from '../../src/index.ts';
 import { explainLine, type LineQuery } from '../../src/internal.ts';
-import { print, printJson } from '../output.ts';
+import { print, printJson, usageError } from '../output.ts';
 import { provenanceText } from '../tui/provenance.ts';
 import { painter } from '../tui/text.ts';
 
@@ -24,5 +23,5 @@ function parseLocation(location: string): LineQuery {
   const [, file, line] = /^(.+?):(\d{1,9})(?::\d+)?$/s.exec(location) ?? [];
   if (file !== undefined) return { file, line: Number(line) };
   const hint = 'Give a file, a colon and a line number, as in `myco why src/api.ts:12`.';
-  throw new MycoError('UsageInvalid', `"${location}" does not name a line.`, { hint });
+  throw usageError(`"${location}" does not name a line.`, hint);
 }

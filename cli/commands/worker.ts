@@ -1,7 +1,7 @@
-import { Option, type Command } from 'commander';
+import type { Command } from 'commander';
 import { EFFORTS, runWorker, type WorkerEvent, type WorkerOptions } from '../../src/internal.ts';
 import { exitCodeOfRun, STOP_SIGNALS, type StopSignal } from '../exit-codes.ts';
-import { positiveInteger, sandboxOption } from '../flags.ts';
+import { oneOf, positiveInteger, sandboxOption } from '../flags.ts';
 import { asWarning, printStderr, printJson } from '../output.ts';
 import { oneLine } from '../tui/text.ts';
 
@@ -13,7 +13,7 @@ export function addWorker(program: Command): void {
     .description('take the tasks of plans that run with --engine temporal, from the server at TEMPORAL_ADDRESS')
     .option('-j, --jobs <n>', 'how many tasks it runs at once (default: 8)', positiveInteger)
     .option('--model <provider/id>', 'the model for runs that do not choose one')
-    .addOption(new Option('--effort <level>', 'the effort for runs that do not choose one').choices(EFFORTS))
+    .addOption(oneOf('--effort <level>', 'the effort for runs that do not choose one', EFFORTS))
     .addOption(sandboxOption('a run can make the sandbox stricter, but not looser'))
     .option('--copy-from <folder>', "the folder that has the files named by a plan's `copy`")
     .option('--json', 'print one event a line')
@@ -26,11 +26,8 @@ export function addWorker(program: Command): void {
         stop.abort();
       };
       for (const signal of STOP_SIGNALS) process.on(signal, onSignal);
-      await runWorker({
-        ...options,
-        signal: stop.signal,
-        onEvent: (event) => (json ? printJson(event) : printStderr(workerEventLine(event))),
-      });
+      const onEvent = (event: WorkerEvent): void => (json ? printJson(event) : printStderr(workerEventLine(event)));
+      await runWorker({ ...options, signal: stop.signal, onEvent });
     });
 }
 

@@ -4,14 +4,10 @@ type Interpolated = Markup | string | number | false | null | undefined | Interp
 
 /** Escaped HTML. Only `markup` can create an instance, so a plain string is never mistaken for HTML. */
 class Markup {
-  readonly #source: string;
-
-  constructor(source: string) {
-    this.#source = source;
-  }
+  constructor(private readonly source: string) {}
 
   toString(): string {
-    return this.#source;
+    return this.source;
   }
 }
 export type { Markup };

@@ -31,11 +31,12 @@ export function timeline(report: Report): Markup {
   const resumeMarks =
     resumes.length > 0 && markup`<path class="resume" d="${resumes.map((at) => `M${column(at)} 0v10`)}"/>`;
   const failures = checks.filter(({ passed }) => !passed);
+  // Checks that belong to no task, such as the gate on the base, go in the root's lane.
+  const rootChecks = checks.filter(({ tasks }) => tasks.length === 0);
 
   const lane = (agent: AgentReport): Markup => {
     const { path, parent, spans } = agent;
-    // Checks that belong to no task, such as the gate on the base, go in the root's lane.
-    const own = parent ? failures.filter(({ tasks }) => tasks.includes(path)) : checks.filter(hasNoTask);
+    const own = parent ? failures.filter(({ tasks }) => tasks.includes(path)) : rootChecks;
     return markup`<div class="lane${critical.has(path) && ' critical'}"><span title="${path}">${path}</span>
 <svg viewBox="0 0 ${COLUMNS} 10" preserveAspectRatio="none">${barPaths([...spans, ...own.map(checkBar)], column)}${resumeMarks}</svg>
 <span class="figure">${totalTime(agent)}</span></div>`;
@@ -51,10 +52,6 @@ export function timeline(report: Report): Markup {
   return markup`<p class="legend">${Object.entries(LEGEND).map(([shade, name]) => markup`<span><i class="${shade}"></i>${name}</span>`)}
 ${critical.size > 0 && markup`<span class="critical">critical path</span>`}${resumeMarks && markup`<span>┆ stopped and resumed</span>`}</p>
 ${charts}`;
-}
-
-function hasNoTask({ tasks }: CheckReport): boolean {
-  return tasks.length === 0;
 }
 
 function checkBar({ kind, passed, seconds, end }: CheckReport): Bar {

@@ -15,11 +15,8 @@ export function requestLines({ agent, tool, input, action, reason }: ApprovalVie
 
 /** A request for approval, followed by the commands that answer it. */
 export function approvalLines(approval: ApprovalView, paint: Paint): string[] {
-  const { id } = approval;
-  return [
-    ...requestLines(approval, paint),
-    paint('dim', `  myco approve ${id}    or    myco deny ${id} --reason TEXT`),
-  ];
+  const commands = `  myco approve ${approval.id}    or    myco deny ${approval.id} --reason TEXT`;
+  return [...requestLines(approval, paint), paint('dim', commands)];
 }
 
 export function denialLines({ denials }: Result, paint: Paint): string[] {

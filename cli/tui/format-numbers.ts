@@ -1,5 +1,5 @@
 import type { Result, Usage } from '../../src/index.ts';
-import { dollars } from '../../src/internal.ts';
+import { dollars, promptTokens } from '../../src/internal.ts';
 
 export function duration(seconds: number): string {
   if (seconds < 59.95) return `${seconds.toFixed(1)}s`;
@@ -10,8 +10,8 @@ export function duration(seconds: number): string {
     : `${Math.floor(whole / 3600)}h${twoDigits((whole / 60) % 60)}m`;
 }
 
-export function tokens({ inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens }: Usage): string {
-  return count(inputTokens + outputTokens + cacheReadTokens + cacheWriteTokens);
+export function tokens(usage: Usage): string {
+  return count(promptTokens(usage) + usage.outputTokens);
 }
 
 export function count(total: number): string {

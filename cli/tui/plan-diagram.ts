@@ -31,17 +31,14 @@ export function planDiagram({ tasks, criticalPath }: PlanPreview): string[] {
     stage.push(id);
     stages.set(after, stage);
   }
+  const arrowsBetween = (tails: (string | undefined)[], heads: (string | undefined)[]): string[] =>
+    heads.flatMap((head) => tails.map((tail) => `${tail} --> ${head}`));
   const arrows = [...stages].flatMap(([after, ids], index) => {
     const [from, to] = [after.map((id) => nodes.get(id)), ids.map((id) => nodes.get(id))];
-    if (to.length === 1 || from.length <= 1 || from.length * to.length <= MAX_ARROWS_BETWEEN_STAGES) {
-      return to.flatMap((head) => from.map((tail) => `${tail} --> ${head}`));
-    }
+    if (to.length === 1 || from.length <= 1 || from.length * to.length <= MAX_ARROWS_BETWEEN_STAGES)
+      return arrowsBetween(from, to);
     const junction = `j${index}`;
-    return [
-      `${junction}((" "))`,
-      ...from.map((tail) => `${tail} --> ${junction}`),
-      ...to.map((head) => `${junction} --> ${head}`),
-    ];
+    return [`${junction}((" "))`, ...arrowsBetween(from, [junction]), ...arrowsBetween([junction], to)];
   });
   const styles = Object.entries(STYLES).map(([name, style]) => `classDef ${name} ${style}`);
   return ['flowchart TD', ...[...boxes, ...arrows, ...styles].map((line) => `  ${line}`)];

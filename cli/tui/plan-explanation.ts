@@ -1,4 +1,5 @@
 import type { PlanPreview } from '../../src/index.ts';
+import { someOf } from '../../src/internal.ts';
 import { plural } from '../wording.ts';
 import { columns } from './columns.ts';
 import { oneLine } from './text.ts';
@@ -11,19 +12,17 @@ const MAX_IDS = 12;
 /** What a dry run prints. */
 export function planExplanation(plan: PlanPreview): string[] {
   const { tasks, waves, criticalPath, sharedFiles, ignored } = plan;
-  const rows = tasks.map((task) => [
-    task.id,
-    String(task.line),
-    previewState(task),
-    oneLine(task.title, MAX_TITLE_CHARS),
-  ]);
+  const titleOf = ({ title }: Task): string => oneLine(title, MAX_TITLE_CHARS);
+  const rows = tasks.map((task) => [task.id, String(task.line), previewState(task), titleOf(task)]);
   const edges = tasks
     .filter(({ done }) => !done)
-    .flatMap(({ id, edges: own }) => own.map(({ after, reason }) => `${id} after ${shortList(after)}: ${reason}`));
+    .flatMap(({ id, edges: own }) =>
+      own.map(({ after, reason }) => `${id} after ${someOf(after, MAX_IDS)}: ${reason}`),
+    );
   const setAside = tasks.flatMap(({ id, done, reason }) => (reason && !done ? [`${id}: ${reason}`] : []));
   const waveLines = waves.map((wave, index) => `${index + 1}: ${wave.join(', ')}`);
   const pathLines = waves.length > 0 ? [criticalPath.join(' → ')] : [];
-  const sharing = sharedFiles.map(({ file, tasks: ids }) => `${shortList(ids)}: ${file}`);
+  const sharing = sharedFiles.map(({ file, tasks: ids }) => `${someOf(ids, MAX_IDS)}: ${file}`);
   const ignoredBoxes = ignored
     .filter(({ plain }) => !plain)
     .map(({ line, text, reason }) => `line ${line}: ${oneLine(text, 60)} (${reason})`);
@@ -60,9 +59,4 @@ function countsByState(tasks: Task[]): string {
   for (const state of tasks.map(previewState)) counts.set(state, (counts.get(state) ?? 0) + 1);
   const parts = [...counts].map(([state, number]) => `${number} ${state}`);
   return `${plural(tasks.length, 'task')}: ${parts.join(', ')}`;
-}
-
-function shortList(ids: string[]): string {
-  const more = ids.length > MAX_IDS ? ` and ${ids.length - MAX_IDS} more` : '';
-  return ids.slice(0, MAX_IDS).join(', ') + more;
 }

@@ -35,10 +35,8 @@ function table(tasks: TaskReport[], session: Report['status'], paint: Paint): st
       seconds === null
         ? ['', '', '', '', '']
         : [String(attempts), describeChanges(task), duration(seconds), tokens(usage), cost(usage)];
-    const note = [
-      ...taskCaveats(task).map((caveat) => paint('yellow', `(${caveat})`)),
-      paint('dim', oneLine(title, 48)),
-    ];
+    const caveats = taskCaveats(task).map((caveat) => paint('yellow', `(${caveat})`));
+    const note = [...caveats, paint('dim', oneLine(title, 48))];
     return [oneLine(path.slice(1)), paint(OUTCOME_STYLES[outcome], outcome), ...numbers, note.join(' ')];
   });
   return headedTable(HEADINGS, rows, paint, NUMBER_COLUMNS);

@@ -10,10 +10,7 @@ const MAX_RESULT_LINES = 20;
 export function transcriptEntry(event: SessionEvent, paint: Paint): string | undefined {
   const passage = (style: Style, heading: string, body = ''): string => {
     const time = paint('dim', new Date(event.time).toTimeString().slice(0, 8));
-    const lines = printable(body)
-      .trimEnd()
-      .split('\n')
-      .filter((_, index) => index > 0 || body.trim());
+    const lines = body.trim() ? printable(body).trimEnd().split('\n') : [];
     return [`${time} ${paint(style, printable(heading))}`, ...lines.map((line) => `  ${line}`.trimEnd())].join('\n');
   };
 

@@ -75,9 +75,8 @@ export function paintState(state: State, paint: Paint): string {
 
 function hostLine({ name, status, restarts, restartReason, error }: HostView, paint: Paint): string {
   const restarted = restarts > 0 ? ` [restarts: ${restarts}]` : '';
-  const line = oneLine(
-    `Host ${name}: ${status}${restarted}. ${error?.replace(`${name} is down: `, '') ?? restartReason ?? ''}`,
-  );
+  const reason = error?.replace(`${name} is down: `, '') ?? restartReason ?? '';
+  const line = oneLine(`Host ${name}: ${status}${restarted}. ${reason}`);
   return status === 'down' ? paint('red', line) : line;
 }
 

@@ -33,7 +33,7 @@ export interface CleanOptions extends Surroundings {
   dryRun?: boolean;
 }
 
-interface Item extends Omit<Leftover, 'holds'> {
+interface Item extends Omit<Leftover, 'reasonToKeep'> {
   session: string;
 }
 
@@ -82,12 +82,8 @@ async function cleanSession(
   const lock = existsSync(folder) ? await lockSession(ref).catch((error: unknown) => MycoError.from(error)) : undefined;
   if (lock instanceof MycoError) {
     if (isBug(lock)) throw lock;
-    cleaning.kept.push({
-      session,
-      kind: 'folder',
-      name: work,
-      reason: lock.code === 'SessionBusy' ? 'its session is running' : lock.message,
-    });
+    const reason = lock.code === 'SessionBusy' ? 'its session is running' : lock.message;
+    cleaning.kept.push({ session, kind: 'folder', name: work, reason });
     return;
   }
   try {
@@ -95,8 +91,8 @@ async function cleanSession(
     if (!dryRun) await terminate([], processTagOf(folder));
     const leftovers = folderLeftovers(work, state);
     for (const branch of branches) leftovers.push(await branchLeftover(git, branch, state));
-    for (const { reasonToKeep: holds, ...leftover } of leftovers) {
-      const reason = (!force && holds) || (!dryRun && (await tryRemove(leftover, git)));
+    for (const { reasonToKeep, ...leftover } of leftovers) {
+      const reason = (!force && reasonToKeep) || (!dryRun && (await tryRemove(leftover, git)));
       if (reason) cleaning.kept.push({ session, ...leftover, reason });
       else cleaning.removed.push({ session, ...leftover });
     }

@@ -14,8 +14,8 @@ import { redactor, type Redact } from '../core/secrets.ts';
 import { knownModels } from '../models/catalogue.ts';
 import type { Surroundings } from '../session/options.ts';
 
-const MOST_REMEMBERED = 1000;
-const LONGEST_REMEMBERED = 10_000;
+const MAX_ENTRIES = 1000;
+const MAX_ENTRY_CHARS = 10_000;
 
 const entrySchema = z.object({ project: z.string(), text: z.string() });
 
@@ -27,6 +27,7 @@ export class Composer {
   readonly #redact: Redact;
   #skills: Promise<Skills> | undefined;
   readonly #locations: Locations;
+  readonly #historyFile: string;
 
   constructor({ cwd = process.cwd(), env = process.env }: Surroundings) {
     const locations = locate(cwd, env);
@@ -34,10 +35,10 @@ export class Composer {
     this.#context = { ...locations, env: toolEnv };
     this.#redact = redactor(secrets);
     this.#locations = locations;
+    this.#historyFile = join(locations.home, 'history.jsonl');
     const usable = [...providers.values()].flatMap(({ name, apiKey }) => (apiKey ? knownModels(name) : []));
-    this.models = [
-      ...new Set([...(settings.model ? [settings.model] : []), ...Object.keys(settings.models), ...usable]),
-    ];
+    const configured = [...(settings.model ? [settings.model] : []), ...Object.keys(settings.models)];
+    this.models = [...new Set([...configured, ...usable])];
   }
 
   /** The skills that the user can invoke. Warnings about broken skills are left to the session. */
@@ -62,25 +63,19 @@ export class Composer {
   /** What has been typed in this project, the oldest first. */
   history(): string[] {
     const lines = orElse('', () => readFileSync(this.#historyFile, 'utf8')).split('\n');
-    if (lines.length > 2 * MOST_REMEMBERED)
-      orElse(undefined, () =>
-        writeAtomically(this.#historyFile, Buffer.from(lines.slice(-MOST_REMEMBERED).join('\n'))),
-      );
+    if (lines.length > 2 * MAX_ENTRIES)
+      orElse(undefined, () => writeAtomically(this.#historyFile, Buffer.from(lines.slice(-MAX_ENTRIES).join('\n'))));
     const entries = lines.flatMap((line) => parseJson(line, entrySchema) ?? []);
     return entries.filter(({ project }) => project === this.#locations.project).map(({ text }) => text);
   }
 
   /** History is a convenience, so a failure to keep it is ignored. */
   remember(words: string): void {
-    if (words.length > LONGEST_REMEMBERED) return;
+    if (words.length > MAX_ENTRY_CHARS) return;
     orElse(undefined, () => {
       mkdirSync(this.#locations.home, { recursive: true, mode: 0o700 });
       const entry = JSON.stringify({ project: this.#locations.project, text: this.#redact(words) });
       appendFileSync(this.#historyFile, `${entry}\n`, { mode: 0o600 });
     });
-  }
-
-  get #historyFile(): string {
-    return join(this.#locations.home, 'history.jsonl');
   }
 }

@@ -4,7 +4,6 @@ import { locate } from '../config/locations.ts';
 import { leavesOf, valueAt, type Path } from '../config/tables.ts';
 import { setTrust, type GuardedSetting } from '../config/trust.ts';
 import { redacted, redactor } from '../core/secrets.ts';
-import type { Surroundings } from '../session/options.ts';
 
 export interface Setting {
   key: string;
@@ -20,56 +19,44 @@ export interface Configuration {
   warnings: string[];
 }
 
-export function describeConfig({ cwd = process.cwd(), env = process.env }: Surroundings = {}): Configuration {
-  const config = loadConfig(locate(cwd, env), env, {});
+export function describeConfig(): Configuration {
+  const config = loadConfig(locate(process.cwd(), process.env), process.env, {});
   const sourceOf = (path: Path): string => {
     const setters = config.sources.filter(({ layer }) => valueAt(layer, path) !== undefined);
-    return (
-      (isAdditive(path) ? setters : setters.slice(-1)).map(({ originOf: placeOf }) => placeOf(path)).join(', ') ||
-      'default'
-    );
+    const effective = isAdditive(path) ? setters : setters.slice(-1);
+    return effective.map(({ originOf }) => originOf(path)).join(', ') || 'default';
   };
-  const moved = [...config.providers.values()].flatMap(({ name, baseUrl, baseUrlVariable: movedBy }) =>
-    movedBy ? { key: `providers.${name}.base_url`, value: baseUrl, source: `$${movedBy}` } : [],
+  const fromEnv = [...config.providers.values()].flatMap(({ name, baseUrl, baseUrlVariable }) =>
+    baseUrlVariable ? { key: `providers.${name}.base_url`, value: baseUrl, source: `$${baseUrlVariable}` } : [],
   );
   const settings = leavesOf(config.settings, isReplacedWhole).map((path) => {
-    const [key, value] = [path.join('.'), valueAt(config.settings, path)];
-    return {
-      key,
-      value: isReplacedWhole(path) ? masked(masked(value, 'env'), 'headers') : value,
-      source: sourceOf(path),
-    };
+    const raw = valueAt(config.settings, path);
+    const value = isReplacedWhole(path) ? masked(masked(raw, 'env'), 'headers') : raw;
+    return { key: path.join('.'), value, source: sourceOf(path) };
   });
-  const shown = [...settings.filter(({ key }) => !moved.some((other) => other.key === key)), ...moved];
+  const shown = [...settings.filter(({ key }) => !fromEnv.some((other) => other.key === key)), ...fromEnv];
   return {
-    settings: shown.map((setting) => withoutKeys(setting, config)),
-    ignored: config.isTrusted ? [] : config.guarded.map((guarded) => withoutKeys(settingOf(guarded), config)),
+    settings: shown.map((setting) => withoutSecrets(setting, config)),
+    ignored: config.isTrusted ? [] : config.guarded.map((guarded) => withoutSecrets(settingOf(guarded), config)),
     warnings: config.warnings,
   };
 }
 
 /** Trusts the project's settings as they are now, or with `revoke` withdraws the trust. Returns the settings that need trust. */
-export function trustProject({
-  cwd = process.cwd(),
-  env = process.env,
-  revoke,
-}: Surroundings & { revoke?: boolean } = {}): Setting[] {
-  const locations = locate(cwd, env);
-  const config = loadConfig(locations, env, {});
+export function trustProject({ revoke }: { revoke: boolean }): Setting[] {
+  const locations = locate(process.cwd(), process.env);
+  const config = loadConfig(locations, process.env, {});
   setTrust(locations, revoke ? [] : config.guarded);
-  return config.guarded.map((guarded) => withoutKeys(settingOf(guarded), config));
+  return config.guarded.map((guarded) => withoutSecrets(settingOf(guarded), config));
 }
 
 function settingOf({ source, path, value }: GuardedSetting): Setting {
   // An MCP server's `env` can change what it runs, so the user must see it unmasked before trusting it.
-  return {
-    key: path.join('.'),
-    value: isReplacedWhole(path) ? masked(value, 'headers') : value,
-    source: source.originOf(path),
-  };
+  const shown = isReplacedWhole(path) ? masked(value, 'headers') : value;
+  return { key: path.join('.'), value: shown, source: source.originOf(path) };
 }
 
-function withoutKeys(setting: Setting, { secrets }: Config): Setting {
+function withoutSecrets(setting: Setting, { secrets }: Config): Setting {
   return { ...setting, value: redacted(setting.value, redactor(secrets)) };
 }
 

@@ -8,14 +8,8 @@ import { pickModel, resolveModel } from '../models/resolve.ts';
 import { Git } from '../git/git.ts';
 import { refuseIfTooOld } from '../git/repository.ts';
 import { withHosts } from '../session/standalone-hosts.ts';
-import type { Surroundings } from '../session/options.ts';
 
 const OLDEST_NODE = { major: 20, minor: 19 };
-
-export interface DoctorQuery extends Surroundings {
-  /** The hosts to try. The default is the hosts in myco's config, without the SSH config's aliases. */
-  hosts?: string[];
-}
 
 export interface Finding {
   /** `node`, `git`, `config`, `keys`, `sandbox`, or `host NAME`. */
@@ -29,14 +23,12 @@ export interface Finding {
 
 type CheckResult = Omit<Finding, 'name'>;
 
-/** Checks all that a session needs. It calls no model. */
-export async function diagnose({ cwd = process.cwd(), env = process.env, hosts }: DoctorQuery = {}): Promise<
-  Finding[]
-> {
-  const locations = locate(cwd, env);
+/** Checks all that a session needs, and calls no model. `hosts` defaults to those in myco's config, without the SSH config's aliases. */
+export async function diagnose(hosts?: string[]): Promise<Finding[]> {
+  const locations = locate(process.cwd(), process.env);
   const node = await runCheck('node', async () => checkNode());
   let config: Config | undefined;
-  const settings = await runCheck('config', async () => checkConfig((config = loadConfig(locations, env, {}))));
+  const settings = await runCheck('config', async () => checkConfig((config = loadConfig(locations, process.env, {}))));
   const loaded = config;
   if (!loaded) return [node, { ...settings, fix: `${settings.fix} The other checks need it, and were skipped.` }];
 
@@ -90,11 +82,8 @@ async function checkGit(git: Git): Promise<CheckResult> {
 
 async function checkKeys(config: Config, { cwd }: Locations): Promise<CheckResult> {
   const { name, provider } = await resolveModel(config.settings.model ?? pickModel(config).name, config, cwd);
-  return ok(
-    provider?.apiKey
-      ? `${name} has its key, in ${provider.keyVariable}. It has not been tried.`
-      : `${name} needs no key.`,
-  );
+  if (!provider?.apiKey) return ok(`${name} needs no key.`);
+  return ok(`${name} has its key, in ${provider.keyVariable}. It has not been tried.`);
 }
 
 async function checkSandbox(host: Host, { settings }: Config, locations: Locations): Promise<CheckResult> {
@@ -103,11 +92,8 @@ async function checkSandbox(host: Host, { settings }: Config, locations: Locatio
   if ('kind' in state)
     return ok(mode === 'off' ? `${state.kind} works, but the mode is "off".` : `${state.kind} works.`);
   if (mode === 'off') return ok('It is "off".');
-  return {
-    status: mode === 'on' ? 'failed' : 'warning',
-    message: `Agents cannot be confined: ${state.problem}.`,
-    fix: state.fix,
-  };
+  const message = `Agents cannot be confined: ${state.problem}.`;
+  return { status: mode === 'on' ? 'failed' : 'warning', message, fix: state.fix };
 }
 
 async function checkHost(hostPool: HostPool, name: string, config: Config, locations: Locations): Promise<CheckResult> {

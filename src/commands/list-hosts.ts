@@ -16,8 +16,7 @@ export async function listHosts(query: SessionQuery = {}): Promise<HostView[]> {
   const tree = hasSession ? await (await findHandle(query)).tree() : undefined;
   return names.map((name) => {
     const status = name === LOCAL && tree?.live ? 'up' : 'idle';
-    return (
-      tree?.hosts.find((host) => host.name === name) ?? { name, status, restarts: 0, restartReason: null, error: null }
-    );
+    const unused: HostView = { name, status, restarts: 0, restartReason: null, error: null };
+    return tree?.hosts.find((host) => host.name === name) ?? unused;
   });
 }

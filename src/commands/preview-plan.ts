@@ -1,6 +1,6 @@
 import { loadConfig } from '../config/config.ts';
 import { locate, type Locations } from '../config/locations.ts';
-import { MycoError } from '../core/errors.ts';
+import { MycoError, orElse } from '../core/errors.ts';
 import { withoutLanded } from '../orchestrator/land-once/landed-tasks.ts';
 import { noGateWarnings } from '../orchestrator/no-gate-warning.ts';
 import { readPlanFile } from '../orchestrator/plan-file.ts';
@@ -74,10 +74,6 @@ export async function previewPlan(query: PlanQuery): Promise<PlanPreview> {
 }
 
 function configuredGate(locations: Locations, env: NodeJS.ProcessEnv): string | undefined {
-  try {
-    return loadConfig(locations, env, {}).settings.orchestrate.verify;
-  } catch (error) {
-    if (error instanceof MycoError) return undefined;
-    throw error;
-  }
+  const read = (): string | undefined => loadConfig(locations, env, {}).settings.orchestrate.verify;
+  return orElse(undefined, read, (error) => error instanceof MycoError);
 }

@@ -16,8 +16,6 @@ export interface IndexOptions extends Surroundings {
   onProgress?: ReportProgress;
 }
 
-export type SearchOptions = IndexOptions & Query;
-
 export interface Registration extends IndexSize {
   /** The folder that was asked for, or the registered folder that contains it. */
   folder: string;
@@ -26,12 +24,12 @@ export interface Registration extends IndexSize {
 }
 
 /** Searches as an agent does, with the user's rights. A semantic search waits until all that it covers is embedded. */
-export function search(options: SearchOptions): Promise<Findings> {
+export function search(options: IndexOptions & Query): Promise<Findings> {
   return withEngine(options, (engine, user) => engine.search(user, options));
 }
 
-export function listIndexed(options: Surroundings): Promise<string[]> {
-  return withEngine(options, async (engine, user) => engine.folders(user));
+export function listIndexed(): Promise<string[]> {
+  return withEngine({}, async (engine, user) => engine.folders(user));
 }
 
 /** Registers a folder and indexes it. If the embedding runtime is installed, also fetches the model and embeds the folder. */
@@ -46,7 +44,7 @@ export function addToIndex(options: IndexOptions): Promise<Registration> {
   });
 }
 
-/** Drops the registered folders at or under a path, and gives them. Their vectors stay in the cache. */
+/** Drops the registered folders at or under a path, and returns them. Their vectors stay in the cache. */
 export function dropFromIndex(options: IndexOptions): Promise<string[]> {
   return withEngine(options, (engine, user) => engine.drop(user, options.path));
 }

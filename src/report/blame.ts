@@ -21,14 +21,14 @@ export interface Blame {
 }
 
 /** The commit that last changed a line of the working tree. */
-export async function blame(cwd: string, file: string, line: number, env: NodeJS.ProcessEnv): Promise<Blame> {
-  const { path, text } = readLine(cwd, file, line);
-  if (!locate(dirname(path), env).inGit) {
+export async function blame(file: string, line: number): Promise<Blame> {
+  const { path, text } = readLine(file, line);
+  if (!locate(dirname(path), process.env).inGit) {
     const hint = 'myco finds the task behind a line through its commit. `myco report` shows a run that made none.';
     throw new MycoError('RepositoryUnfit', `${file} is not in a git repository.`, { hint });
   }
   // git runs in the file's own folder, which may be in a submodule.
-  const [git, name] = [gitWithoutHost(dirname(path), env), basename(path)];
+  const [git, name] = [gitWithoutHost(dirname(path), process.env), basename(path)];
   const isTracked = (await git.run(['ls-files', '--', name])) !== '';
   if (!isTracked || !(await git.query(['rev-parse', '--verify', '--quiet', 'HEAD']))) return { text };
 
@@ -41,19 +41,19 @@ export async function blame(cwd: string, file: string, line: number, env: NodeJS
   return { text, origin: { commit, path: field('filename'), git } };
 }
 
-function readLine(cwd: string, file: string, line: number): { path: string; text: string } {
-  const lines = readNamedFile(cwd, file).split(/\r?\n/);
+function readLine(file: string, line: number): { path: string; text: string } {
+  const lines = readNamedFile(file).split(/\r?\n/);
   if (lines.at(-1) === '') lines.pop();
   const text = lines[line - 1];
-  if (text !== undefined) return { path: realpathSync(resolve(cwd, file)), text };
+  if (text !== undefined) return { path: realpathSync(resolve(file)), text };
   throw new MycoError('UsageInvalid', `${file} has no line ${line}.`, {
     hint: lines.length > 0 ? `Give a line from 1 to ${lines.length}.` : 'It is empty. Name another file.',
   });
 }
 
-function readNamedFile(cwd: string, file: string): string {
+function readNamedFile(file: string): string {
   try {
-    return readRequiredFile(resolve(cwd, file), { root: ANYWHERE, maxBytes: MAX_FILE_BYTES }).toString();
+    return readRequiredFile(resolve(file), { root: ANYWHERE, maxBytes: MAX_FILE_BYTES }).toString();
   } catch (error) {
     if (!(error instanceof UnreadableFile)) throw error;
     const hint = 'Name a file by its path from the current folder, as in `myco why src/api.ts:12`.';

@@ -20,16 +20,15 @@ export async function readDiffstats(
 ): Promise<Map<Address, Diffstat>> {
   const commits = tasks.flatMap(({ mergedAs }) => mergedAs ?? []);
   const byCommit = await readCommitDiffstats(git, commits);
+  const diffstatOf = async (task: TaskFacts): Promise<Diffstat | undefined> => {
+    if (task.ending?.empty) return sumOf('');
+    if (task.mergedAs) return byCommit.get(task.mergedAs);
+    return readUnmergedDiffstat(git, task, planned.get(task.address)?.plan.tip);
+  };
   const diffstats = new Map<Address, Diffstat>();
   for (const task of tasks) {
-    const { address, mergedAs, ending } = task;
-    const tip = planned.get(address)?.plan.tip;
-    const diffstat = ending?.empty
-      ? sumOf('')
-      : mergedAs
-        ? byCommit.get(mergedAs)
-        : await readUnmergedDiffstat(git, task, tip);
-    if (diffstat) diffstats.set(address, diffstat);
+    const diffstat = await diffstatOf(task);
+    if (diffstat) diffstats.set(task.address, diffstat);
   }
   return diffstats;
 }

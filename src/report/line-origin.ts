@@ -82,7 +82,7 @@ class LineTracer {
   }
 
   origin(): LineOrigin {
-    const { title, attempts, ending, submission, mergedAs = null } = this.state.task(this.task);
+    const { title, attempts, gated, ending, submission, mergedAs = null } = this.state.task(this.task);
     const { spec } = known(plannedTasksOf(this.state), this.task);
     const edit = this.#edits.findLast(({ agent }) => this.#wasMerged(agent));
     const isOwn = edit?.agent === this.task;
@@ -96,7 +96,7 @@ class LineTracer {
       agent: spec ? { ...agent, brief: `${title}\n${spec.body}`.trim() } : agent,
       editor: edit && !isOwn ? this.#author(edit.agent, edit.model) : null,
       steering: this.#steeringReceived(),
-      gated: this.state.task(this.task).gated,
+      gated,
       gates: this.#gates,
     };
   }

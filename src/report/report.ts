@@ -100,14 +100,11 @@ async function isLiveOnFleet(ref: SessionRef, remote: RemoteControl | undefined)
   return Boolean(readHeader(ref.folder)?.fleet && (await remote?.(ref, (control) => control.tree()))?.live);
 }
 
-async function taskReports(
-  { state, lanes, rejections, seconds: now }: SessionHistory,
-  git: Git,
-): Promise<TaskReport[]> {
+async function taskReports({ state, lanes, rejections, seconds }: SessionHistory, git: Git): Promise<TaskReport[]> {
   const planned = plannedTasksOf(state);
   const diffstats = await readDiffstats(git, [...state.tasks.values()], planned);
   const reportOn = ({ state: _state, subtasks, ...view }: TaskView): TaskReport => {
-    const { start, end = now } = lanes.get(view.path) ?? {};
+    const { start, end = seconds } = lanes.get(view.path) ?? {};
     const diffstat = diffstats.get(view.path) ?? null;
     return {
       ...view,

@@ -7,10 +7,9 @@ import { tasksCheckedBy } from './planned-tasks.ts';
 import { RunningClock } from './running-clock.ts';
 import { Timeline, type Lane } from './timeline.ts';
 
-export interface CheckReport extends Pick<
-  RecordOf<'check'>,
-  'stage' | 'kind' | 'command' | 'passed' | 'seconds' | 'output'
-> {
+type Check = RecordOf<'check'>;
+
+export interface CheckReport extends Pick<Check, 'stage' | 'kind' | 'command' | 'passed' | 'seconds' | 'output'> {
   /** Empty for a check of the base, or of the result before it lands. */
   tasks: Address[];
   end: number;

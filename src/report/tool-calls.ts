@@ -25,11 +25,10 @@ const argumentsSchema = z.object({
   insert_text: z.string().optional(),
   task: z.string().optional(),
 });
-type Arguments = z.infer<typeof argumentsSchema>;
 
 /** Whether a call's arguments contain the line, and write it to the line's file. What a generator or a formatter wrote is not seen. */
 export function writesLine(call: ToolCall, line: Line): boolean {
-  const [input, text] = [argumentsOf(call), line.text.trim()];
+  const [input, text] = [parseJson(call.arguments, argumentsSchema), line.text.trim()];
   if (!input || text === '') return false;
   if (call.name === editTool.name) return editsLine(input, { ...line, text });
   return call.name === bashTool.name && echoesLine(input.command, { ...line, text });
@@ -37,10 +36,10 @@ export function writesLine(call: ToolCall, line: Line): boolean {
 
 /** What a `spawn` call asked for, without the preamble that myco puts before it. */
 export function taskGivenBy(call: ToolCall): string | undefined {
-  return argumentsOf(call)?.task;
+  return parseJson(call.arguments, argumentsSchema)?.task;
 }
 
-function editsLine(input: Arguments, { path, text }: Line): boolean {
+function editsLine(input: z.infer<typeof argumentsSchema>, { path, text }: Line): boolean {
   const target = posix.normalize(input.path);
   if (input.command === 'view' || (posix.isAbsolute(target) ? !target.endsWith(`/${path}`) : target !== path))
     return false;
@@ -60,8 +59,4 @@ function echoesLine(command: string, { path, text }: Line): boolean {
     command.includes(posix.basename(path)) &&
     whatMayWrite(command) !== undefined
   );
-}
-
-function argumentsOf(call: ToolCall): Arguments | undefined {
-  return parseJson(call.arguments, argumentsSchema);
 }

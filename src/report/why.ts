@@ -4,13 +4,12 @@ import { childOf, isValidName, ROOT } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import { rolloutFile } from '../rollout/replay.ts';
 import { sessionRef } from '../rollout/session-folder.ts';
-import type { Surroundings } from '../session/options.ts';
 import { blame, type BlamedCommit } from './blame.ts';
 import { isCheckpoint, findTaskCommit } from './task-commits.ts';
 import { traceLine, type LineOrigin } from './line-origin.ts';
 
-export interface LineQuery extends Surroundings {
-  /** Absolute, or from `cwd`. */
+export interface LineQuery {
+  /** Absolute, or from the working folder. */
   file: string;
   /** Counted from 1, in the working tree's version of the file. */
   line: number;
@@ -36,8 +35,8 @@ export function explainLine(query: LineQuery): Promise<Provenance> {
   });
 }
 
-async function findProvenance({ cwd = process.cwd(), env = process.env, file, line }: LineQuery): Promise<Provenance> {
-  const { text, origin } = await blame(cwd, file, line, env);
+async function findProvenance({ file, line }: LineQuery): Promise<Provenance> {
+  const { text, origin } = await blame(file, line);
   const asked = { file, line, text };
   if (!origin) return { ...asked, origin: 'uncommitted' };
 
@@ -47,7 +46,7 @@ async function findProvenance({ cwd = process.cwd(), env = process.env, file, li
 
   const { session, task } = taskCommit;
   const info = { commit, mark: taskCommit.commit, session, task };
-  const { folder } = sessionRef(locate(cwd, env).home, session);
+  const { folder } = sessionRef(locate(process.cwd(), process.env).home, session);
   // Anyone can write a trailer, and it must not lead out of the folder of sessions.
   const isHere = isValidName(session) && existsSync(rolloutFile(folder));
   const traced = isHere ? await traceLine(folder, childOf(ROOT, task), { path, text }) : undefined;
