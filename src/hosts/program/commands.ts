@@ -16,7 +16,7 @@ const HAS_BASH = process.env.PATH?.split(':').some((folder) => existsSync(join(f
 export const BASH_ARGV = ['bash', '--norc', '-c', '--'] as const;
 const SH = ['sh', '-c', '--'] as const;
 
-export function shellArgv(command: string): [string, ...string[]] {
+export function commandArgv(command: string): [string, ...string[]] {
   return [...(HAS_BASH ? BASH_ARGV : SH), command];
 }
 
@@ -32,7 +32,7 @@ export async function shell(
     live?.add(chunk);
   };
   const exit = await processes
-    .run({ ...launch, argv: shellArgv(command), onStdout }, signal)
+    .run({ ...launch, argv: commandArgv(command), onStdout }, signal)
     .finally(() => live?.remove());
   return { ...exit, output: output.finish() };
 }

@@ -2,7 +2,7 @@ import { EventEmitter, once } from 'node:events';
 import { deferred } from '../../core/deferred.ts';
 import { fallBackTo, toolFailure, type MycoError } from '../../core/errors.ts';
 import type { Exit, HostApi, JobUpdate } from '../protocol.ts';
-import { shellArgv } from './commands.ts';
+import { commandArgv } from './commands.ts';
 import { BoundedOutput, readable } from './output.ts';
 import type { ProcessControls, ProcessSpec, Processes } from './processes.ts';
 
@@ -30,7 +30,7 @@ export class Job {
   constructor(
     processes: Processes,
     private readonly spec: JobSpec,
-    argv: ProcessSpec['argv'] = shellArgv(spec.command ?? ''),
+    argv: ProcessSpec['argv'] = commandArgv(spec.command ?? ''),
   ) {
     this.#unread = new BoundedOutput(spec.outputBytes, spec.spillFolder);
     const { promise: started, resolve: onStart } = deferred<ProcessControls>();
