@@ -2,7 +2,7 @@
  * Links and copies the user's tool caches into myco's cache folder. This code runs outside the sandbox, in a folder that
  * confined commands can change, so it never writes through a link or over a file.
  */
-import * as fs from 'node:fs';
+import fs from 'node:fs';
 import { join } from 'node:path';
 import picomatch from 'picomatch';
 import { orElse } from '../../core/errors.ts';

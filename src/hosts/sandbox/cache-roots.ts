@@ -2,7 +2,7 @@
  * Sandbox rules for ~/.cache and ~/Library/Caches, where some tools write whatever XDG_CACHE_HOME says. Commands may add entries
  * there, but only read the user's entries, which can be installed programs.
  */
-import * as fs from 'node:fs';
+import fs from 'node:fs';
 import { homedir } from 'node:os';
 import { join, relative } from 'node:path';
 import { orElse } from '../../core/errors.ts';
