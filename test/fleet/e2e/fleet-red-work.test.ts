@@ -29,3 +29,21 @@ test(
     await fleet.history('red-base');
   },
 );
+
+test(
+  'held work keeps the commits of its nested plan when a later task fixes it',
+  { timeout: 300_000 },
+  async (context) => {
+    const fleet = await Fleet.create(context, {
+      files: { 'inner.md': plan('true', '- [ ] inner: Break it', '  - run: echo broken > state') },
+      plan: plan(
+        '! grep -q broken state',
+        '- [ ] red: A plan\n  - plan: inner.md\n  - verify: none',
+        '- [ ] fix: Fix it\n  - after: red\n  - run: echo fixed > state',
+      ),
+    });
+    await fleet.worker('one');
+    expect((await fleet.orchestrate()).statuses).toMatchObject({ red: 'done', fix: 'done' });
+    expect(fleet.project.merged()).toEqual(['red/inner', 'red', 'fix']);
+  },
+);
