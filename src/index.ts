@@ -35,7 +35,7 @@ export type {
 } from './session/options.ts';
 export type { PlanPreview } from './commands/preview-plan.ts';
 export type { Run } from './session/run.ts';
-export type { DraftDelta } from './supervisor/worker-runner.ts';
+export type { DraftDelta } from './supervisor/run-and-restart.ts';
 export type { AgentView, ApprovalView, Result, TaskView, Tree } from './session/control/views.ts';
 
 /** Starts a plan. Rejects with a `MycoError`, having started nothing, if the plan, the config or the repository is unfit. */

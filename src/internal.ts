@@ -1,5 +1,5 @@
 /* What the CLI needs besides the library. The package does not export this file, so it may change. */
-import type { Composer } from './commands/composer.ts';
+import type { ChatInputSources } from './commands/chat-input-sources.ts';
 import type { MemoryFolder } from './context/memory.ts';
 import type { Surroundings } from './session/options.ts';
 
@@ -19,7 +19,7 @@ export { hitText, SEARCH_MODES, type Findings, type SearchMode } from './search/
 export { throttleProgress, progressText } from './search/progress.ts';
 export type { SearchProgress } from './search/protocol.ts';
 export type { CleanOptions, Cleaning } from './commands/clean.ts';
-export type { Composer } from './commands/composer.ts';
+export type { ChatInputSources } from './commands/chat-input-sources.ts';
 export type { ControlConnection } from './session/control/socket.ts';
 export type { Finding } from './commands/doctor.ts';
 export type { ViewUpdate } from './session/control/view-update.ts';
@@ -46,8 +46,8 @@ export const diagnose = lazy(async () => (await import('./commands/doctor.ts')).
 export const describeConfig = lazy(async () => (await import('./commands/config.ts')).describeConfig);
 export const trustProject = lazy(async () => (await import('./commands/config.ts')).trustProject);
 
-export async function openComposer(surroundings: Surroundings = {}): Promise<Composer> {
-  return new (await import('./commands/composer.ts')).Composer(surroundings);
+export async function openChatInputSources(surroundings: Surroundings = {}): Promise<ChatInputSources> {
+  return new (await import('./commands/chat-input-sources.ts')).ChatInputSources(surroundings);
 }
 
 /** The notes that agents have kept, of this project and of the user. */
@@ -57,6 +57,6 @@ export async function readMemory(): Promise<MemoryFolder[]> {
 }
 
 export async function serveHost(): Promise<never> {
-  const { HOST_PROGRAM } = await import('./session/programs.ts');
+  const { HOST_PROGRAM } = await import('./session/program-paths.ts');
   return (await import('./hosts/program/stdio-server.ts')).serveHost(HOST_PROGRAM);
 }

@@ -79,7 +79,7 @@ test('no code below src/session asks whether it is on a fleet', () => {
 
 test.each(['docs/architecture.md', 'CONTRIBUTING.md'])('every file that %s names exists', (page) => {
   const named = [...read(page).matchAll(/`((?:[\w-]+\/)+[\w.-]+\.ts)`/g)].map(([, path]) => path!);
-  const examples = /NAME|no-focused-tests/;
+  const examples = /NAME|focused-tests/;
   const exists = (path: string) => [path, join('src', path)].some((each) => existsSync(join(REPOSITORY, each)));
   expect(named.length).toBeGreaterThan(10);
   expect(named.filter((path) => !examples.test(path) && !exists(path))).toEqual([]);

@@ -1,6 +1,6 @@
 import type { AutocompleteItem, AutocompleteProvider } from '@earendil-works/pi-tui';
 import fuzzysort from 'fuzzysort';
-import { EFFORTS, type Composer } from '../../src/internal.ts';
+import { EFFORTS, type ChatInputSources } from '../../src/internal.ts';
 import { oneLine, printable } from '../tui/text.ts';
 import { SLASH_COMMANDS } from './slash-commands.ts';
 
@@ -15,22 +15,22 @@ const TOKENS = {
 };
 
 /** Completes commands, their arguments, and `@paths`. */
-export function createAutocomplete(composer: Composer): AutocompleteProvider {
+export function createAutocomplete(sources: ChatInputSources): AutocompleteProvider {
   let listed: { at: number; paths: Promise<string[]> } | undefined;
   const paths = (): Promise<string[]> => {
     if (!listed || Date.now() - listed.at > FILE_LIST_TTL_MS)
-      listed = { at: Date.now(), paths: composer.files().then(withFolders) };
+      listed = { at: Date.now(), paths: sources.files().then(withFolders) };
     return listed.paths;
   };
 
   const argumentChoices = async (line: string): Promise<readonly string[]> => {
-    if (line.startsWith('/model')) return composer.models;
+    if (line.startsWith('/model')) return sources.models;
     return line.startsWith('/effort') ? EFFORTS : (await paths()).filter((path) => path.endsWith('.md'));
   };
 
   const suggest = async (beforeCursor: string): Promise<AutocompleteItem[]> => {
     if (TOKENS.command.test(beforeCursor)) {
-      const skills = (await composer.skills()).map(({ name, description }) => ({
+      const skills = (await sources.skills()).map(({ name, description }) => ({
         name: oneLine(name),
         argument: '',
         description: oneLine(description),

@@ -2,7 +2,7 @@
 import { homedir } from 'node:os';
 import manifest from '../../package.json' with { type: 'json' };
 import { findSession, MycoError, type Run } from '../../src/index.ts';
-import { fallBackTo, openComposer, type ChatOptions } from '../../src/internal.ts';
+import { fallBackTo, openChatInputSources, type ChatOptions } from '../../src/internal.ts';
 import { exitCodeOfRun, type StopSignal } from '../exit-codes.ts';
 import { printStderr } from '../output.ts';
 import { isInteractive, oneLine } from '../tui/text.ts';
@@ -17,8 +17,8 @@ const LEAVING_SIGNALS = ['SIGTERM', 'SIGHUP', ...(isInteractive(process.stdout) 
 
 /** Shows a new or resumed chat until the user leaves. */
 export async function runChat(options: ChatOptions, firstMessage?: string): Promise<void> {
-  const composer = await openComposer(options);
-  const view = new View(await openChat(options), composer, { ...options, session: undefined });
+  const sources = await openChatInputSources(options);
+  const view = new View(await openChat(options), sources, { ...options, session: undefined });
   const onSignal = (signal: StopSignal): void => {
     process.exitCode = exitCodeOfRun('cancelled', signal);
     view.leave();
@@ -36,7 +36,7 @@ export async function runChat(options: ChatOptions, firstMessage?: string): Prom
 
 /** Shows a session that another process runs. The session keeps running when the user leaves. */
 export async function attachToSession(session: string | undefined, agent: string | undefined): Promise<void> {
-  const view = new View(await connectToExisting(session), await openComposer(), {}, agent);
+  const view = new View(await connectToExisting(session), await openChatInputSources(), {}, agent);
   for (const signal of LEAVING_SIGNALS) process.once(signal, () => view.leave());
   try {
     await runScreen(view, 'Ctrl-T for the tree · Ctrl-C leaves it running');
@@ -59,7 +59,7 @@ export async function watchRun(
   const control = await connectTo(id, options).catch(fallBackTo(undefined));
   if (!control) return 0;
   const session: SessionConnection = { kind: 'run', isOnFleet, id, control, leave: () => result };
-  const view = new View(session, await openComposer(options), options);
+  const view = new View(session, await openChatInputSources(options), options);
   stop.addEventListener('abort', () => view.leave());
   const close = (): void => control.close();
   void result.then(close, close);

@@ -28,8 +28,8 @@ export class RichDisplay extends Screen implements Display {
     const tui = Object.assign(new TUI(this.terminal), { requestRender: () => this.refresh() });
     const theme = { borderColor: styler('dim'), selectList: LIST_THEME };
     this.#editor = new Editor(tui, theme, { paddingX: 2, autocompleteMaxVisible: 8 });
-    this.#editor.setAutocompleteProvider(createAutocomplete(view.composer));
-    for (const typed of view.composer.history()) this.#editor.addToHistory(sanitize(typed));
+    this.#editor.setAutocompleteProvider(createAutocomplete(view.sources));
+    for (const typed of view.sources.history()) this.#editor.addToHistory(sanitize(typed));
     this.#editor.onSubmit = (typed) => this.enter(typed);
   }
 
@@ -42,7 +42,7 @@ export class RichDisplay extends Screen implements Display {
   enter(typed: string): void {
     if (!typed) return;
     this.#editor.addToHistory(typed);
-    this.view.composer.remember(typed);
+    this.view.sources.remember(typed);
     this.#submitted = this.#submitted.then(async () => {
       const isAccepted = await submit(this.view, typed);
       if (!isAccepted && !typed.startsWith('/') && !this.#editor.getText()) this.#editor.setText(typed);

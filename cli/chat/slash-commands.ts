@@ -35,7 +35,7 @@ export const SLASH_COMMANDS: SlashCommand[] = [
     description: 'Show the commands and the keys',
     async run(view) {
       const commands = SLASH_COMMANDS.map((each) => [`/${each.name} ${each.argument ?? ''}`, each.description]);
-      const skills = await view.composer.skills();
+      const skills = await view.sources.skills();
       const skillRows = skills.map(({ name, description }) => [oneLine(`/${name}`), oneLine(description)]);
       const rows = [...commands, ...skillRows, [], ...KEY_HELP];
       printTable(view, columns(rows.map(([what = '', does = '']) => [paint('cyan', what), does])));
@@ -107,7 +107,7 @@ export const SLASH_COMMANDS: SlashCommand[] = [
     argument: '[PROVIDER/ID]',
     description: 'Change the model',
     async run(view, name) {
-      const model = name || (await view.display.choose('Which model?', view.composer.models.map(toChoice)));
+      const model = name || (await view.display.choose('Which model?', view.sources.models.map(toChoice)));
       if (!model) return;
       await (await view.control()).retune({ model });
       view.print(`The root's model is now ${oneLine(model)}.`);

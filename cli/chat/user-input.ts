@@ -26,16 +26,16 @@ export async function submit(view: View, typed: string): Promise<boolean> {
 
 async function runCommand(view: View, name: string, argument: string, typed: string): Promise<void> {
   const command = SLASH_COMMANDS.find((known) => known.name === (name === 'exit' ? 'quit' : name));
-  if (!command && (await view.composer.skills()).some((skill) => skill.name === name)) return sendMessage(view, typed);
+  if (!command && (await view.sources.skills()).some((skill) => skill.name === name)) return sendMessage(view, typed);
   if (!command) throw usageError(`There is no command /${name}.`, '/help lists them.');
   await command.run(view, argument);
 }
 
 async function sendMessage(view: View, text: string): Promise<void> {
-  const { composer, focus: agent } = view;
-  const names = composer.mentionsIn(text);
+  const { sources, focus: agent } = view;
+  const names = sources.mentionsIn(text);
   const attachments =
-    names.length > 0 ? await runLocalAction(view, 'Attaching', (signal) => composer.attach(names, signal)) : [];
+    names.length > 0 ? await runLocalAction(view, 'Attaching', (signal) => sources.attach(names, signal)) : [];
   view.beginTurn();
   const readers = await (await view.control()).steer({ agent, text, interrupt: false, attachments });
   if (!readers.includes(agent)) view.print(paint('dim', deliveredTo(readers)));

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MycoError, type Usage } from '../../src/index.ts';
-import { fallBackTo, isBug, type ChatOptions, type Composer, type ViewUpdate } from '../../src/internal.ts';
+import { fallBackTo, isBug, type ChatOptions, type ChatInputSources, type ViewUpdate } from '../../src/internal.ts';
 import { oneLine } from '../tui/text.ts';
 import { TranscriptFeed } from './transcript-feed.ts';
 import { errorLines } from './session-events.ts';
@@ -49,7 +49,7 @@ export class View {
 
   constructor(
     public session: SessionConnection,
-    readonly composer: Composer,
+    readonly sources: ChatInputSources,
     /** Options for the chats that `/new`, `/resume` and `/fork` open. */
     readonly options: ChatOptions,
     public focus = '/',

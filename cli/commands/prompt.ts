@@ -3,7 +3,7 @@ import { fstatSync } from 'node:fs';
 import { text } from 'node:stream/consumers';
 import type { Command } from 'commander';
 import { startPrompt } from '../../src/index.ts';
-import { openComposer } from '../../src/internal.ts';
+import { openChatInputSources } from '../../src/internal.ts';
 import { withAgentFlags, type AgentFlags } from '../flags.ts';
 import { followRun } from '../follow.ts';
 import { printStderr, usageError } from '../output.ts';
@@ -30,13 +30,13 @@ export function addPrompt(program: Command): void {
         if (!hasTerminal() || json)
           throw usageError('A chat needs a terminal, and prints no JSON.', 'To run a prompt, use `myco -p PROMPT`.');
         // Fail now on a path that does not exist: as an `@path` in the message, it would be taken for plain text.
-        if (attach.length > 0) await (await openComposer()).attach(attach);
+        if (attach.length > 0) await (await openChatInputSources()).attach(attach);
         const mentions = attach.map((name) => (/\s/.test(name) ? `@"${name}"` : `@${name}`));
         return (await import('../chat/open-screen.ts')).runChat(flags, [typed, ...mentions].join(' ').trim());
       }
       const prompt = [typed, await pipedInput(words.length > 0)].filter((part) => part.trim()).join('\n\n');
       // Look for `@path` only in the typed prompt. Piped input is data.
-      const mentioned = typed.includes('@') ? (await openComposer()).mentionsIn(typed) : [];
+      const mentioned = typed.includes('@') ? (await openChatInputSources()).mentionsIn(typed) : [];
       await followRun((hooks) => startPrompt({ prompt, attach: [...attach, ...mentioned], ...flags, ...hooks }), json);
     });
 }

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { findSession, resumeSession, type ResumeOptions } from '../../src/index.ts';
-import { openComposer } from '../../src/internal.ts';
+import { openChatInputSources } from '../../src/internal.ts';
 import { withSessionId, positiveInteger, withAgentFlags, type AgentFlags } from '../flags.ts';
 import { followRun } from '../follow.ts';
 import { hasTerminal } from '../tui/text.ts';
@@ -27,6 +27,6 @@ export async function resume({ json = false, ...options }: ResumeFlags): Promise
   const isInteractive = !json && options.prompt === undefined && hasTerminal();
   const { id, kind } = isInteractive ? await (await findSession(options)).summary() : {};
   if (kind === 'conversation') return (await import('../chat/open-screen.ts')).runChat({ ...options, session: id });
-  const attach = options.prompt?.includes('@') ? (await openComposer()).mentionsIn(options.prompt) : [];
+  const attach = options.prompt?.includes('@') ? (await openChatInputSources()).mentionsIn(options.prompt) : [];
   await followRun((hooks) => resumeSession({ ...options, attach, ...hooks }), json, kind === 'plan' ? {} : undefined);
 }

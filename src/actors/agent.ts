@@ -6,7 +6,7 @@ import type { RunningWorker } from '../workers/worker.ts';
 import { act, runAndRecord, seekApproval } from './act.ts';
 import { compact } from './compact.ts';
 import { agentMachine, type AgentSteps } from './machine.ts';
-import type { AgentPort, AgentSpec } from './port.ts';
+import type { AgentPort, AgentSpec } from './agent-port-contract.ts';
 import { AgentContext } from './context.ts';
 import { recoverStep, think } from './think.ts';
 

@@ -6,7 +6,7 @@ import { mcpTool } from '../tools/extensions.ts';
 import type { Tool, ToolOutput } from '../tools/tool.ts';
 import { toolsNamed } from '../tools/toolbox.ts';
 import type { Observation } from './machine.ts';
-import type { AgentPort, AgentSpec } from './port.ts';
+import type { AgentPort, AgentSpec } from './agent-port-contract.ts';
 import { touchedPaths } from './touched-paths.ts';
 import { Transcript } from './transcript.ts';
 

@@ -1,7 +1,7 @@
 import { loadConfig, type Config } from '../config/config.ts';
 import { isAdditive, isReplacedWhole } from '../config/layer.ts';
 import { locate } from '../config/locations.ts';
-import { leavesOf, valueAt, type Path } from '../config/tables.ts';
+import { leavesOf, valueAt, type Path } from '../config/toml-tables.ts';
 import { setTrust, type GuardedSetting } from '../config/trust.ts';
 import { redacted, redactor } from '../core/secrets.ts';
 

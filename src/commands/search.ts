@@ -8,7 +8,7 @@ import { localShell } from '../search/live/shell.ts';
 import type { IndexSize, ReportProgress } from '../search/protocol.ts';
 import { defaultSearchRoots } from '../session/default-search-roots.ts';
 import type { Surroundings } from '../session/options.ts';
-import { SEARCH_PROGRAM } from '../session/programs.ts';
+import { SEARCH_PROGRAM } from '../session/program-paths.ts';
 
 export interface IndexOptions extends Surroundings {
   /** The default is the working folder. */

@@ -9,7 +9,7 @@ import type { Locations } from './locations.ts';
 import { readMcpJson } from './mcp-json.ts';
 import { keyVariables, resolveProviders, type Provider } from './providers.ts';
 import { configSchema, type Settings } from './schema.ts';
-import { removeAt, type TomlTable } from './tables.ts';
+import { removeAt, type TomlTable } from './toml-tables.ts';
 import { guardedSettings, isTrusted, type GuardedSetting } from './trust.ts';
 
 const MOST_IGNORED_KEYS_NAMED = 20;

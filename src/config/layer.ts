@@ -4,10 +4,10 @@ import type * as z from 'zod';
 import { decodeText } from '../core/encoding.ts';
 import { MycoError, type Warn } from '../core/errors.ts';
 import { ANYWHERE, catchUnreadable, readProjectFile } from '../core/project-file.ts';
-import { keyLines } from './key-lines.ts';
+import { keyLines } from './key-line-numbers.ts';
 import { nearestKey } from './nearest-key.ts';
 import { configSchema } from './schema.ts';
-import { isTable, removeAt, type Path, type TomlTable } from './tables.ts';
+import { isTable, removeAt, type Path, type TomlTable } from './toml-tables.ts';
 
 /** Settings that are known to be valid, with no defaults filled in. */
 export type Layer = z.input<typeof configSchema>;

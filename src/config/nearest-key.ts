@@ -1,7 +1,7 @@
 import { distance } from 'fastest-levenshtein';
 import * as z from 'zod';
 import { configSchema } from './schema.ts';
-import type { Path } from './tables.ts';
+import type { Path } from './toml-tables.ts';
 
 type Shape = z.core.JSONSchema.JSONSchema;
 

@@ -6,7 +6,7 @@ import { writeAtomically } from '../core/atomic-write.ts';
 import { orElse } from '../core/errors.ts';
 import type { Layer, ConfigSource } from './layer.ts';
 import { projectKey, type Locations } from './locations.ts';
-import { leavesOf, valueAt, type Path } from './tables.ts';
+import { leavesOf, valueAt, type Path } from './toml-tables.ts';
 
 /** The settings that a project may set without trust. This is an allow-list, so a new setting needs trust by default. */
 const HARMLESS = [

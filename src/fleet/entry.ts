@@ -3,7 +3,7 @@ import { createRequire } from 'node:module';
 import packageJson from '../../package.json' with { type: 'json' };
 import { locate } from '../config/locations.ts';
 import { isNotBug, MycoError, orElse } from '../core/errors.ts';
-import { readEnding, readHeader } from '../rollout/first-and-last.ts';
+import { readEnding, readHeader } from '../rollout/header-and-ending.ts';
 import type { Control } from '../session/control/socket.ts';
 import type { SessionRef } from '../rollout/session-folder.ts';
 import { findSessionRef } from '../session/store.ts';

@@ -10,7 +10,7 @@ import { ProviderError, providerError } from './adapters/failures.ts';
 import type { Adapter, AdapterCall, Completion, Model, ModelRequest } from './model.ts';
 import { costOf } from './pricing.ts';
 import { sharedPrefixOf, type RateLimitClient, type RequestStatus } from './rate-limit-client.ts';
-import { scriptedReply } from './script.ts';
+import { scriptedReply } from './scripted-model.ts';
 
 const FIRST_BACKOFF_MS = 500;
 const MAX_BACKOFF_MS = 30_000;

@@ -10,7 +10,7 @@ import { rootFor } from '../core/project-file.ts';
 import { DEFAULT_MODELS, traitsOf } from './catalogue.ts';
 import type { Model, Thinking } from './model.ts';
 import { FREE, lookUpListPrice, type Pricing } from './pricing.ts';
-import { readModelScript } from './script.ts';
+import { readModelScript } from './scripted-model.ts';
 
 const RUNS_LOCALLY = new Set(['ollama', 'llamacpp']);
 

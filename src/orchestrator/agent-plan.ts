@@ -9,7 +9,7 @@ import type { ResolvedPlan } from '../rollout/plan-records.ts';
 import type { LiveAgent } from '../supervisor/registry.ts';
 import { refuseIfNotGranted } from '../tool-runtime/caller.ts';
 import { reasonToAsk } from '../tools/approval-policy.ts';
-import type { OrchestratorDeps } from './deps.ts';
+import type { OrchestratorDeps } from './orchestrator-deps.ts';
 import { withoutLanded } from './land-once/landed-tasks.ts';
 import { readPlanFile, type PlanFile } from './plan-file.ts';
 import { commandsOf, modelChooser, resolvePlan } from './resolve-plan.ts';

@@ -7,7 +7,7 @@ import type { TaskDriver } from '../task/driver.ts';
 import { skippedEnding } from '../task/ending.ts';
 import type { TaskEnding } from '../task/task.ts';
 import { PlanState, withSubplanFiles } from './plan-state.ts';
-import { upstreamContext, type PlanHistory } from './upstream.ts';
+import { upstreamContext, type PlanHistory } from './upstream-context.ts';
 
 /** The embedded engine: starts each task's driver when `PlanState` says so, until nothing more can run. */
 export class Dispatcher {
@@ -100,7 +100,7 @@ export class Dispatcher {
     if (!this.signal.aborted)
       for (const other of this.#plan.skipBehind(id)) this.#end(other.id, skippedEnding(id, ending.status));
     const driver = this.#drivers.get(id);
-    if (driver) this.#track(driver.release(ending));
+    if (driver) this.#track(driver.cleanUp(ending));
   }
 
   #history(): PlanHistory {

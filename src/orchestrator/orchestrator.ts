@@ -13,7 +13,7 @@ import type { GitWorkspace } from '../workspace/git-workspace.ts';
 import type { BaseResult, Destination, StartPoint, Workspace } from '../workspace/workspace.ts';
 import { resolveAgentPlan, seekPlanApproval } from './agent-plan.ts';
 import { syncCheckboxes } from './checkboxes.ts';
-import type { OrchestratorDeps } from './deps.ts';
+import type { OrchestratorDeps } from './orchestrator-deps.ts';
 import { describeIfOvertaken } from './land-once/landed-tasks.ts';
 import { reserveTasks } from './land-once/task-claims.ts';
 import { taskFactsOf, outcomeOfPlan } from './plan-outcome.ts';
@@ -199,7 +199,7 @@ export class Orchestrator implements PlanService {
         recordPlan(owner, plan, { branch: null, base: null, onto: null }, rollout);
         return { status: 'done', landed: false, text: 'Nothing to do: every task is done or set aside.' };
       }
-      restorer.restartBelow(agent);
+      restorer.resumeChildren(agent);
       const createDriver = this.#driverFactory(spec, plan, workspace, register);
       return new PlanRun({ agent, plan, workspace, createDriver, rollout, supervisor, overtaken }).run(signal);
     };

@@ -3,7 +3,7 @@ import { childOf, type Address } from '../core/address.ts';
 import type { TaskSpec } from '../rollout/plan-records.ts';
 import type { LiveAgent } from '../supervisor/registry.ts';
 import type { AgentOptions } from '../supervisor/supervisor.ts';
-import type { OrchestratorDeps } from './deps.ts';
+import type { OrchestratorDeps } from './orchestrator-deps.ts';
 import { hostsOf } from './resolve-plan.ts';
 
 /**

@@ -75,7 +75,7 @@ export class WorkspaceFactory {
       commands: this.commands,
       batch: settings.orchestrate.batch,
       reusesWorktrees: settings.orchestrate.reuse_worktrees,
-      checkout: locations.project,
+      userCheckout: locations.project,
       home: locations.home,
       branches: posix.join('myco', session, scope),
       scope,

@@ -45,7 +45,7 @@ export class WorktreeChild {
       await rollout.synced();
       await workspace.close();
     } finally {
-      await driver.release(ending, { quietly: false });
+      await driver.cleanUp(ending, { quietly: false });
     }
   }
 }

@@ -2,7 +2,7 @@ import { decodeLines } from '../core/encoding.ts';
 import { readDataFile } from './data-file.ts';
 import { READERS } from './dialects/index.ts';
 import { resolveEdges, type Edges } from './edges.ts';
-import { leavesTestFailing } from './failing-test.ts';
+import { leavesTestFailing } from './leaves-test-failing.ts';
 import { readFrontMatter } from './front-matter.ts';
 import { startsProject } from './guessed-order.ts';
 import { assignIds } from './ids.ts';

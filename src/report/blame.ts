@@ -4,7 +4,7 @@ import { locate } from '../config/locations.ts';
 import { MycoError } from '../core/errors.ts';
 import { ANYWHERE, readRequiredFile, UnreadableFile } from '../core/project-file.ts';
 import type { Git } from '../git/git.ts';
-import { gitWithoutHost } from '../git/without-host.ts';
+import { gitWithoutHost } from '../git/in-process-git.ts';
 
 const MAX_FILE_BYTES = 64 * 1024 * 1024;
 

@@ -50,13 +50,14 @@ async function readCommitDiffstats(git: Git, commits: string[]): Promise<Map<str
 /** After a conflict a branch also holds the work of others, so its base is where it last met the integration branch. */
 async function readUnmergedDiffstat(
   git: Git,
-  { started, saved }: TaskFacts,
+  { started, savedCommit }: TaskFacts,
   tip: string | null | undefined,
 ): Promise<Diffstat | undefined> {
-  if (!started || !saved) return undefined;
+  if (!started || !savedCommit) return undefined;
   const diff = (range: string): Promise<string | undefined> =>
     git.query(['diff', ...NUMSTAT, '--end-of-options', range, '--']);
-  const numstat = (await diff(`${tip ?? started.base}...${saved}`)) ?? (await diff(`${started.base}..${saved}`));
+  const numstat =
+    (await diff(`${tip ?? started.base}...${savedCommit}`)) ?? (await diff(`${started.base}..${savedCommit}`));
   return numstat === undefined ? undefined : sumOf(numstat);
 }
 

@@ -1,6 +1,6 @@
 import { isWithin, MYCO, parentOf, USER, type Address } from '../core/address.ts';
 import { callsOf, textOf, type ToolCall } from '../core/messages.ts';
-import { known } from '../rollout/facts.ts';
+import { known } from '../rollout/facts-helpers.ts';
 import { readHistory } from '../rollout/history.ts';
 import type { RecordOf, RolloutRecord } from '../rollout/records.ts';
 import { SessionFold, type SessionState } from '../rollout/state.ts';

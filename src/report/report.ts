@@ -3,8 +3,8 @@ import { locate } from '../config/locations.ts';
 import { parentOf, type Address } from '../core/address.ts';
 import type { ErrorInfo } from '../core/errors.ts';
 import type { Usage } from '../core/usage.ts';
-import { readHeader } from '../rollout/first-and-last.ts';
-import { known } from '../rollout/facts.ts';
+import { readHeader } from '../rollout/header-and-ending.ts';
+import { known } from '../rollout/facts-helpers.ts';
 import type { Ending } from '../rollout/records.ts';
 import { isLive } from '../session/control/socket.ts';
 import type { SessionRef } from '../rollout/session-folder.ts';
@@ -17,8 +17,8 @@ import { readSessionHistory, type CheckReport, type SessionHistory, type Rejecti
 import { criticalPathOf, type Step } from './critical-path.ts';
 import { readDiffstats, type Diffstat } from './diffstats.ts';
 import type { Git } from '../git/git.ts';
-import { gitWithoutHost } from '../git/without-host.ts';
-import { secondsBetween } from './running-clock.ts';
+import { gitWithoutHost } from '../git/in-process-git.ts';
+import { secondsBetween } from './running-time.ts';
 import type { ActivitySpan } from './timeline.ts';
 
 export interface TaskReport extends Omit<TaskView, 'state' | 'subtasks'> {

@@ -4,7 +4,7 @@ import { readHistory } from '../rollout/history.ts';
 import type { RecordOf, RolloutRecord } from '../rollout/records.ts';
 import { SessionFold, type SessionState } from '../rollout/state.ts';
 import { tasksCheckedBy } from './planned-tasks.ts';
-import { RunningClock } from './running-clock.ts';
+import { RunningClock } from './running-time.ts';
 import { Timeline, type Lane } from './timeline.ts';
 
 type Check = RecordOf<'check'>;

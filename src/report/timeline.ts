@@ -1,6 +1,6 @@
 import { ROOT, type Address } from '../core/address.ts';
 import type { AgentState } from '../core/outcome.ts';
-import { known } from '../rollout/facts.ts';
+import { known } from '../rollout/facts-helpers.ts';
 import type { RolloutRecord } from '../rollout/records.ts';
 import type { SessionState } from '../rollout/state.ts';
 

@@ -2,7 +2,7 @@ import { parentOf, USER, type Address } from '../core/address.ts';
 import { textOf, type Effort } from '../core/messages.ts';
 import type { AgentState, Outcome } from '../core/outcome.ts';
 import { NO_USAGE, promptTokens, type Usage } from '../core/usage.ts';
-import { update, type ReadonlyFacts } from './facts.ts';
+import { update, type ReadonlyFacts } from './facts-helpers.ts';
 import type { RecordOf } from './records.ts';
 
 export type AgentFacts = ReadonlyFacts<MutableAgentFacts>;

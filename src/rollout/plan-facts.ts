@@ -1,6 +1,6 @@
 /* Folds the rollout's plan and task records into the current state of each plan and task. */
 import type { Address } from '../core/address.ts';
-import { known, update } from './facts.ts';
+import { known, update } from './facts-helpers.ts';
 import type { Conflict, PlanEntry, TaskStatus } from './plan-records.ts';
 import type { EntryOf, RecordOf } from './records.ts';
 
@@ -47,12 +47,12 @@ export interface TaskFacts {
   /** Why the task's work was sent back. Cleared once the worker has been told. */
   rejection?: RecordOf<'task.returned'>;
   /** The record of a `run` task's command, once the command has ended. */
-  command?: RecordOf<'check'>;
+  commandResult?: RecordOf<'check'>;
 
   /** The work that is at the gate or in the merge queue. `commit` is set once the task's branch holds the work. */
   submission?: { summary: string; commit?: string };
   /** The last commit that was saved to the task's branch. */
-  saved?: string;
+  savedCommit?: string;
   /** The commit of the integration branch that the work last conflicted with. */
   clashedWith?: string;
   pendingMerge?: Conflict;
@@ -62,7 +62,7 @@ export interface TaskFacts {
   wasHeld?: boolean;
   /** Whether the task has been postponed. That happens only once, so that every run ends. */
   wasPostponed?: boolean;
-  /** The commit with the work that was taken off the integration branch. Cleared once the task has submitted again or been rejected. */
+  /** The commit with the work of a task that was taken back, merged or not. Cleared once the task has submitted again or been rejected. */
   takenBackFrom?: string;
   ending?: RecordOf<'task.ended'>;
 }
@@ -118,7 +118,7 @@ export class PlanRecords {
         save(this.task(record.task), record);
         break;
       case 'task.held':
-        update(this.task(record.task), { mergedAs: record.commit, saved: record.commit, wasHeld: true });
+        update(this.task(record.task), { mergedAs: record.commit, savedCommit: record.commit, wasHeld: true });
         this.taskCommits.add(record.commit);
         break;
       case 'task.returned':
@@ -128,7 +128,7 @@ export class PlanRecords {
         update(this.task(record.task), { status: record.status, ending: record, phase: undefined });
         break;
       case 'check':
-        if (record.kind === 'run' && record.task) this.task(record.task).command = record;
+        if (record.kind === 'run' && record.task) this.task(record.task).commandResult = record;
         if (record.isRerun && record.passed) this.flakyGates.add(record.command);
         break;
     }
@@ -171,15 +171,15 @@ function advance(plan: PlanFacts, record: RecordOf<'plan.advanced'>): void {
 
 /** Reopens a task, to start again in a new worktree. Work that was already submitted is resubmitted with the same summary. */
 function takeBack(task: TaskFacts): void {
-  const { mergedAs, submission, saved, ending } = task;
-  const takenBackFrom = mergedAs ?? (submission && saved);
+  const { mergedAs, submission, savedCommit, ending } = task;
+  const takenBackFrom = mergedAs ?? (submission && savedCommit);
   update(task, {
     status: 'pending',
     takenBackFrom,
     submission: takenBackFrom ? { summary: ending?.summary ?? submission?.summary ?? '' } : undefined,
     wasPostponed: task.wasPostponed || ending?.postponed,
     started: undefined,
-    saved: undefined,
+    savedCommit: undefined,
     mergedAs: undefined,
     wasHeld: undefined,
     ending: undefined,
@@ -204,7 +204,7 @@ function enter(task: TaskFacts, { phase, attempt, summary }: RecordOf<'task.phas
 }
 
 function save(task: TaskFacts, { commit, submitted }: RecordOf<'task.saved'>): void {
-  task.saved = commit;
+  task.savedCommit = commit;
   if (submitted && task.submission)
     update(task, { submission: { ...task.submission, commit }, pendingMerge: undefined, takenBackFrom: undefined });
 }

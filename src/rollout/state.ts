@@ -12,7 +12,7 @@ import {
   type MutableAgentFacts,
   type ApprovalFacts,
 } from './agent-facts.ts';
-import { known, update, type ReadonlyFacts } from './facts.ts';
+import { known, update, type ReadonlyFacts } from './facts-helpers.ts';
 import { noteAssignment, PlanRecords } from './plan-facts.ts';
 import type { EntryOf, Meta, RecordOf, RolloutRecord, SessionSettings } from './records.ts';
 

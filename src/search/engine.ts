@@ -4,7 +4,7 @@ import type { Config } from '../config/config.ts';
 import type { Locations } from '../config/locations.ts';
 import { MycoError } from '../core/errors.ts';
 import { fromHome, isUnder } from '../core/paths.ts';
-import { digestOf } from './digest.ts';
+import { digestOf } from './content-hash.ts';
 import { hitSchema, type Findings, type SearchMode } from './findings.ts';
 import { FileTree } from './live/file-tree.ts';
 import { searchFiles, searchSymbols, searchText } from './live/modes.ts';

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { projectKey, type Locations } from '../config/locations.ts';
 import { orElse } from '../core/errors.ts';
 import { isUnder } from '../core/paths.ts';
-import { digestOf } from './digest.ts';
+import { digestOf } from './content-hash.ts';
 
 const SUFFIX = '.root';
 

@@ -4,7 +4,7 @@ import type { Locations } from '../config/locations.ts';
 import { Memory } from '../context/memory.ts';
 import { loadSkills } from '../context/skills.ts';
 import { ANYWHERE } from '../core/project-file.ts';
-import { readInstructionFile, findInstructions } from '../hosts/program/instructions.ts';
+import { readInstructionFile, findInstructions } from '../hosts/program/instruction-files.ts';
 
 /** The paths of skills, instructions and memory, which are always indexed. */
 export async function defaultSearchRoots(locations: Locations, { settings }: Config): Promise<string[]> {

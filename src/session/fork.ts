@@ -125,8 +125,8 @@ async function createForkBranches(state: SessionState, locations: Locations, env
   const planBranches = [...state.plans.values()]
     .filter(holdsUnlandedWork)
     .flatMap(({ started: { branch }, tip }) => (branch && tip ? [[branch, tip] as const] : []));
-  const taskBranches = [...state.tasks.values()].flatMap(({ started, saved, status }) =>
-    started?.branch && saved && status !== 'done' ? [[started.branch, saved] as const] : [],
+  const taskBranches = [...state.tasks.values()].flatMap(({ started, savedCommit, status }) =>
+    started?.branch && savedCommit && status !== 'done' ? [[started.branch, savedCommit] as const] : [],
   );
   if (planBranches.length + taskBranches.length === 0) return;
   await withGit(locations, env, (git) => createBranches(git, [...planBranches, ...taskBranches]));

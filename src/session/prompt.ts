@@ -74,7 +74,7 @@ export async function startRoot(
   const kind = isAssigned && !outcome ? 'message' : 'assignment';
   const delivered =
     prompt && supervisor.deliver({ to: ROOT, from: USER, kind, content: [...text(prompt), ...attachments] });
-  restorer.restart(root);
+  restorer.resume(root);
   await delivered;
   hostPool.warm();
   return root;

@@ -2,7 +2,7 @@ import { locate } from '../config/locations.ts';
 import { ROOT } from '../core/address.ts';
 import { fallBackTo } from '../core/errors.ts';
 import { terminate } from '../hosts/termination.ts';
-import { readEnding } from '../rollout/first-and-last.ts';
+import { readEnding } from '../rollout/header-and-ending.ts';
 import { readHistory, type History } from '../rollout/history.ts';
 import type { Ending } from '../rollout/records.ts';
 import { Rollout } from '../rollout/rollout.ts';

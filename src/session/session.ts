@@ -22,7 +22,7 @@ import { ActivityLog } from './activity-log.ts';
 import { openLog } from './log.ts';
 import type { SessionOptions } from './options.ts';
 import type { Preflight } from './preflight.ts';
-import { HOST_PROGRAM, SHARD_PROGRAM } from './programs.ts';
+import { HOST_PROGRAM, SHARD_PROGRAM } from './program-paths.ts';
 import type { Run } from './run.ts';
 import { StopController, endingOfFailure, endingOfStop, outlastsStop } from './stop.ts';
 import { wireAgents, type AgentServices } from './wire-agents.ts';

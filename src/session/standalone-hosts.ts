@@ -5,7 +5,7 @@ import { HostConfig } from '../hosts/host-config.ts';
 import { HostPool } from '../hosts/host-pool.ts';
 import { Git } from '../git/git.ts';
 import { sessionRef } from '../rollout/session-folder.ts';
-import { HOST_PROGRAM } from './programs.ts';
+import { HOST_PROGRAM } from './program-paths.ts';
 
 const ignore = (): void => undefined;
 

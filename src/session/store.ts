@@ -6,7 +6,7 @@ import { customAlphabet } from 'nanoid';
 import type { Locations } from '../config/locations.ts';
 import { errnoOf, fallBackTo, MycoError } from '../core/errors.ts';
 import { someOf } from '../core/text.ts';
-import { readEnding, readHeader, type SessionHeader } from '../rollout/first-and-last.ts';
+import { readEnding, readHeader, type SessionHeader } from '../rollout/header-and-ending.ts';
 import { readMeta } from '../rollout/meta-file.ts';
 import { FORMAT_VERSION, type Ending, type Meta } from '../rollout/records.ts';
 import { sessionRef, type SessionRef } from '../rollout/session-folder.ts';

@@ -29,7 +29,7 @@ import { createControlHandlers, type ControlHandlers } from './control/handlers.
 import type { RecentEvents } from './control/view-update.ts';
 import { defaultSearchRoots } from './default-search-roots.ts';
 import type { Preflight } from './preflight.ts';
-import { SEARCH_PROGRAM } from './programs.ts';
+import { SEARCH_PROGRAM } from './program-paths.ts';
 
 /** Code and logs run at three bytes a token or more, so a limit in bytes errs on the safe side. */
 const BYTES_PER_TOKEN = 3;
@@ -98,7 +98,7 @@ export function wireAgents(deps: AgentServicesDeps): AgentServices {
     isResumed,
     onStep: deps.onRequestStep,
     maxRetries: limits.request_retries,
-    awaitTurn: (address, signal) => supervisor.awaitTurn(registry.get(address), signal),
+    awaitTurn: (address, signal) => supervisor.takeSlotUnlessPaused(registry.get(address), signal),
     holdClocks: (address, held) => holdClocks(registry.get(address), held),
   });
 

@@ -54,12 +54,12 @@ export class TreeRestorer {
   }
 
   /** Starts a dormant agent again, unless it is a task of a plan, which the plan starts. */
-  restart(agent: LiveAgent): void {
+  resume(agent: LiveAgent): void {
     const { rollout, supervisor } = this.deps;
     const { address } = agent;
     if (!this.#isTaskOrPlan(agent)) {
       if (this.claim(agent)) supervisor.wake(agent);
-      return this.restartBelow(agent);
+      return this.resumeChildren(agent);
     }
     const wasStartedByAgent =
       rollout.state.resolvedPlans.has(address) || rollout.state.plans.get(address)?.started.file === null;
@@ -69,8 +69,8 @@ export class TreeRestorer {
   }
 
   /** Call this when the folder of `agent` is open again. */
-  restartBelow(agent: LiveAgent): void {
-    if (this.#dormant.size > 0) for (const child of agent.children) this.restart(child);
+  resumeChildren(agent: LiveAgent): void {
+    if (this.#dormant.size > 0) for (const child of agent.children) this.resume(child);
   }
 
   /** Makes the caller responsible for ending the agent's assignment. Returns whether the agent was dormant. */

@@ -17,7 +17,7 @@ import type { LiveAgent } from './registry.ts';
 import { describeOutcome, outcomeMail } from './status-text.ts';
 import { Waits } from './waits.ts';
 import { hasMissedMail, isWokenBy } from './wake-rules.ts';
-import { WorkerRunner, type WorkerRunnerDeps } from './worker-runner.ts';
+import { WorkerRunner, type WorkerRunnerDeps } from './run-and-restart.ts';
 
 /** How often an `agent_end` hook may send back an agent that says that it is done. */
 const MOST_OBJECTIONS = 3;
@@ -137,7 +137,7 @@ export class Supervisor {
   }
 
   /** Resolves when the agent is not paused and holds a slot, or when `signal` aborts. */
-  async awaitTurn(agent: LiveAgent, signal: AbortSignal): Promise<void> {
+  async takeSlotUnlessPaused(agent: LiveAgent, signal: AbortSignal): Promise<void> {
     const facts = this.#factsOf(agent);
     do {
       if (facts.paused) {
@@ -204,7 +204,7 @@ export class Supervisor {
     const facts = this.#factsOf(agent);
     if (facts.outcome) this.recordState(address, 'queued');
     this.runInBackground(agent, async (signal) => {
-      await this.awaitTurn(agent, signal);
+      await this.takeSlotUnlessPaused(agent, signal);
       signal.throwIfAborted();
       const { workFolder, isReadOnly } = resolveWorkFolder(agent);
       const notice = `Your work is over, and your folder is gone. You can read ${workFolder.folder} and answer, but not write.`;

@@ -15,7 +15,7 @@ interface Worker {
   /** The paths whose conflicts this worker has been warned of. */
   warned: Set<string>;
   /** The paths that had changed at the last pass, and how many tool calls the worker had made by then. */
-  seen?: { paths: string[] | undefined; calls: number };
+  listed?: { paths: string[] | undefined; toolCalls: number };
 }
 
 /** Trial-merges the work in progress of workers that share a destination, and warns those whose work will conflict. */
@@ -23,7 +23,7 @@ export class ConflictWatcher {
   readonly #workers = new Set<Worker>();
   readonly #warned = new Map<Address, Set<string>>();
   /** The pairs of snapshots that had been merged as of the last pass, and so need no merging again. */
-  #seenBefore = new Set<string>();
+  #mergedBefore = new Set<string>();
   #timer: NodeJS.Timeout | undefined;
 
   constructor(
@@ -37,7 +37,7 @@ export class ConflictWatcher {
     const worker: Worker = {
       address,
       wip,
-      seen: { paths: [], calls: 0 },
+      listed: { paths: [], toolCalls: 0 },
       warned: this.#warned.get(address) ?? new Set<string>(),
     };
     this.#warned.set(address, worker.warned);
@@ -75,7 +75,7 @@ export class ConflictWatcher {
       snapshots.set(worker, await unlessItFails(worker.wip.snapshot(paths)));
     }
 
-    const seen = new Set<string>();
+    const merged = new Set<string>();
     let merges = 0;
     for (const [path, workers] of contested) {
       for (const [a, b] of workers.flatMap((one, index) =>
@@ -83,22 +83,22 @@ export class ConflictWatcher {
       )) {
         const [ours, theirs] = [snapshots.get(a), snapshots.get(b)];
         const key = `${a.address} ${ours} ${b.address} ${theirs}`;
-        if (!ours || !theirs || seen.has(key) || (a.warned.has(path) && b.warned.has(path))) continue;
-        if (!this.#seenBefore.has(key) && ++merges > MERGES_A_PASS) continue;
-        if (!this.#seenBefore.has(key)) await this.#merge(a, ours, b, theirs);
-        seen.add(key);
+        if (!ours || !theirs || merged.has(key) || (a.warned.has(path) && b.warned.has(path))) continue;
+        if (!this.#mergedBefore.has(key) && ++merges > MERGES_A_PASS) continue;
+        if (!this.#mergedBefore.has(key)) await this.#merge(a, ours, b, theirs);
+        merged.add(key);
       }
     }
-    this.#seenBefore = seen;
+    this.#mergedBefore = merged;
   }
 
   /** Listing changes reads the whole worktree, so the last list is reused if the worker has run nothing since. */
   async #changedPaths(worker: Worker): Promise<string[]> {
-    const { toolCalls, calls, jobs, usage, subtreeUsage } = this.rollout.state.agent(worker.address);
-    const isIdle = calls.size + jobs.size === 0 && subtreeUsage.outputTokens === usage.outputTokens;
-    if (isIdle && worker.seen?.calls === toolCalls && worker.seen.paths) return worker.seen.paths;
+    const { toolCalls, calls: running, jobs, usage, subtreeUsage } = this.rollout.state.agent(worker.address);
+    const isIdle = running.size + jobs.size === 0 && subtreeUsage.outputTokens === usage.outputTokens;
+    if (isIdle && worker.listed?.toolCalls === toolCalls && worker.listed.paths) return worker.listed.paths;
     const paths = await unlessItFails(worker.wip.changedPaths());
-    worker.seen = isIdle ? { paths, calls: toolCalls } : undefined;
+    worker.listed = isIdle ? { paths, toolCalls } : undefined;
     return paths ?? [];
   }
 

@@ -9,24 +9,24 @@ import { hasWorker } from '../supervisor/registry.ts';
 import type { Assignment } from '../supervisor/supervisor.ts';
 import type { MergeFailure } from '../workspace/merge/merge-queue.ts';
 import type { SavedWork, TaskCheckout } from '../workspace/workspace.ts';
-import { taskChart, type TaskEvent } from './chart.ts';
+import { taskChart, type TaskEvent } from './lifecycle-chart.ts';
 import { checkCommittedWork } from './checks/index.ts';
 import { startDeadline, type Deadline } from './deadline.ts';
 import { agentOutcome, failedEnding, withdrawnEnding } from './ending.ts';
 import { mayFixSetup, postponeIfInherited } from './inherited-failure.ts';
-import { folderRebuilt, movedHost, takenBack, type UpstreamContext } from './prompt.ts';
+import { lostWorkMessage, movedHostMessage, takenBackMessage, type UpstreamContext } from './prompt.ts';
 import { TaskRecorder } from './records.ts';
 import { takeSlots, type TaskSlots } from './slots.ts';
 import { commitWork, rejectionByQueue, submittedWork } from './submission.ts';
 import { hasWorktree, siblingOf } from './task.ts';
 import type { AcceptedWork, OpenTask, Rejection, SubmittedWork, LiveTask, TaskEnding } from './task.ts';
-import { doWork, interrupted } from './work.ts';
+import { doWork, interruptedError } from './do-work.ts';
 
 /** How often a task's checkout is opened again on one host, when that host keeps dying under it. */
 const MOST_HOST_RESTARTS = 4;
 
 /** Options for a task whose merge queue is in another process. */
-export interface HandOverOptions {
+export interface RemoteQueueOptions {
   /** How the queue rejected the commit that the task last submitted. */
   rejected?: { head: string; failure: MergeFailure };
   /** Whether a `run` command that was cut off starts again from clean files. Otherwise the task fails. */
@@ -49,7 +49,7 @@ export class TaskDriver {
   readonly signal: AbortSignal;
   readonly #assignment: Assignment;
   readonly #records: TaskRecorder;
-  #handOver: HandOverOptions | undefined;
+  #remoteQueue: RemoteQueueOptions | undefined;
   #slots: TaskSlots | undefined;
   #opened: Opened | undefined;
   /** Aborts the steps in the present checkout. */
@@ -69,10 +69,10 @@ export class TaskDriver {
     return this.#opened?.task.checkout;
   }
 
-  /** `upstream` is called when the work really starts. With `handOver`, the driver stops before the merge, and resolves with the work. */
+  /** `upstream` is called when the work really starts. With `remoteQueue`, the driver stops before the merge, and resolves with the work. */
   run(upstream: () => UpstreamContext): Promise<TaskEnding>;
-  run(upstream: () => UpstreamContext, handOver: HandOverOptions): Promise<DriverResult>;
-  async run(upstream: () => UpstreamContext, handOver?: HandOverOptions): Promise<DriverResult> {
+  run(upstream: () => UpstreamContext, remoteQueue: RemoteQueueOptions): Promise<DriverResult>;
+  async run(upstream: () => UpstreamContext, remoteQueue?: RemoteQueueOptions): Promise<DriverResult> {
     const steps: Partial<Record<StateValueFrom<typeof taskChart>, () => Promise<TaskEvent>>> = {
       queued: () => this.#queue(),
       opening: () => this.#open(upstream()),
@@ -83,9 +83,9 @@ export class TaskDriver {
       merging: () => this.#merge(present(this.#opened)),
       finishingMerge: () => this.#finishMerge(present(this.#opened)),
     };
-    this.#handOver = handOver;
-    if (handOver?.restartsCommand) this.#restartCommand();
-    let [state] = initialTransition(taskChart, { facts: this.task.facts, rejectedCommit: handOver?.rejected?.head });
+    this.#remoteQueue = remoteQueue;
+    if (remoteQueue?.restartsCommand) this.#restartCommand();
+    let [state] = initialTransition(taskChart, { facts: this.task.facts, rejectedCommit: remoteQueue?.rejected?.head });
     for (;;) {
       const event = await present(steps[state.value])().catch((error: unknown) => this.#eventFor(error));
       [state] = transition(taskChart, state, event);
@@ -112,7 +112,7 @@ export class TaskDriver {
    * Clears away an ended task, and ends its agent. That frees the agent's slot, so the tasks that waited for it should be queued first.
    * Unless `quietly`, the parent gets mail with the outcome. A plan's owner is told of all its tasks at once instead.
    */
-  async release(ending: TaskEnding, { quietly = true } = {}): Promise<void> {
+  async cleanUp(ending: TaskEnding, { quietly = true } = {}): Promise<void> {
     const { agent, facts, deps } = this.task;
     try {
       if (facts.started) await deps.rollout.synced().then(() => deps.workspace.clear(agent.address));
@@ -125,9 +125,12 @@ export class TaskDriver {
   async backUp(): Promise<(() => void) | undefined> {
     const task = this.#opened?.task;
     // A command that will start again must not find what it left half done.
-    if (!task || !hasWorktree(task) || (this.#handOver?.restartsCommand && !task.facts.command)) return undefined;
+    if (!task || !hasWorktree(task) || (this.#remoteQueue?.restartsCommand && !task.facts.commandResult))
+      return undefined;
     const commit = await task.checkout.backUp();
-    return commit && commit !== task.facts.saved ? () => this.#records.saved({ commit, submitted: false }) : undefined;
+    return commit && commit !== task.facts.savedCommit
+      ? () => this.#records.saved({ commit, submitted: false })
+      : undefined;
   }
 
   async #queue(): Promise<TaskEvent> {
@@ -168,19 +171,21 @@ export class TaskDriver {
   async #setUp(opened: Opened): Promise<TaskEvent> {
     const { task } = opened;
     const { spec, agent, checkout, deps } = task;
-    const { phase = 'setup', submission, saved, takenBackFrom, hasPrompt } = task.facts;
+    const { phase = 'setup', submission, savedCommit, takenBackFrom, hasPrompt } = task.facts;
+    const isWorkCommitted = submission?.commit !== undefined || takenBackFrom !== undefined;
     if (phase === 'setup') this.#enter(opened, 'setup');
-    else if (!submission?.commit && !takenBackFrom) {
-      // The checkout had to be made again, without the work that was only there.
-      if (spec.run) throw interrupted(spec.run);
+    else if (!isWorkCommitted) {
+      // The task was past its setup, yet its checkout is new. So the old checkout was lost, with any work that had not been saved.
+      if (spec.run) throw interruptedError(spec.run);
       this.#enter(opened, 'work');
       opened.summary = undefined;
-      const content = folderRebuilt(checkout);
+      const content = lostWorkMessage(checkout);
       if (hasPrompt) await deps.supervisor.deliver({ to: agent.address, from: MYCO, kind: 'message', content });
     }
     const error = await checkout.setUp(task.signal);
     if (!error || mayFixSetup(task)) return { type: 'ready' };
-    const hasNoWork = phase === 'setup' && !saved && !takenBackFrom;
+    // With work of its own in the checkout, the task may have broken `setup` itself.
+    const hasNoWork = phase === 'setup' && !savedCommit && !takenBackFrom;
     if (hasNoWork && (await postponeIfInherited(task, error))) return { type: 'inheritedFailure' };
     throw MycoError.fromJSON(error);
   }
@@ -194,14 +199,14 @@ export class TaskDriver {
   async #commit(opened: Opened): Promise<TaskEvent> {
     const { task } = opened;
     const { supervisor, restorer, rollout } = task.deps;
-    restorer.restartBelow(task.agent);
+    restorer.resumeChildren(task.agent);
     supervisor.recordState(task.agent.address, 'idle');
-    await supervisor.awaitTurn(task.agent, task.signal);
+    await supervisor.takeSlotUnlessPaused(task.agent, task.signal);
     this.#enter(opened, 'gate');
     if (!hasWorktree(task)) return { type: 'committed' };
     const result = await commitWork(task);
     if (!result) return { type: 'unchanged', work: await accept(opened) };
-    if ('error' in result) return this.#sendBack(task, result);
+    if ('error' in result) return this.#reject(task, result);
     this.#records.saved({ commit: result.commit, submitted: true });
     await rollout.synced();
     return { type: 'committed' };
@@ -209,28 +214,29 @@ export class TaskDriver {
 
   async #check({ task }: Opened): Promise<TaskEvent> {
     const rejection = await checkCommittedWork(task);
-    return rejection ? this.#sendBack(task, rejection) : { type: 'passed' };
+    return rejection ? this.#reject(task, rejection) : { type: 'passed' };
   }
 
   async #merge(opened: Opened): Promise<TaskEvent> {
     const { task, summary = '' } = opened;
     const { supervisor, mailboxes, rollout } = task.deps;
-    await supervisor.awaitTurn(task.agent, task.signal);
+    await supervisor.takeSlotUnlessPaused(task.agent, task.signal);
     if (mailboxes.hasUnread(task.agent.address, 'message')) {
       await task.checkout.returnToWorker();
-      return { type: 'corrected' };
+      return { type: 'steered' };
     }
     this.#enter(opened, 'merge');
     if (!hasWorktree(task)) return { type: 'merged', work: await accept(opened) };
 
-    const { rejected } = this.#handOver ?? {};
-    const known = rejected?.head === task.checkout.submittedCommit ? rejected.failure : undefined;
-    if (this.#handOver && !known) return { type: 'handedOver', work: await submittedWork(task, summary) };
+    const { rejected } = this.#remoteQueue ?? {};
+    const earlierFailure = rejected?.head === task.checkout.submittedCommit ? rejected.failure : undefined;
+    if (this.#remoteQueue && !earlierFailure) return { type: 'submitted', work: await submittedWork(task, summary) };
     // A rejection counts once. If the same commit comes back, the queue judges it again.
-    this.#handOver &&= { ...this.#handOver, rejected: undefined };
+    this.#remoteQueue &&= { ...this.#remoteQueue, rejected: undefined };
     const result =
-      known ?? (await task.checkout.queue.submit({ ...task.checkout.submission(summary), signal: task.signal }));
-    if ('tip' in result) return this.#sendBack(task, await rejectionByQueue(task, result));
+      earlierFailure ??
+      (await task.checkout.queue.submit({ ...task.checkout.submission(summary), signal: task.signal }));
+    if (!('commit' in result)) return this.#reject(task, await rejectionByQueue(task, result));
     if (result.isHeld) {
       this.#records.held(result.commit);
       await rollout.synced();
@@ -241,20 +247,20 @@ export class TaskDriver {
   /** Finishes a merge that was recorded before a crash. Not even a cancel can undo such a merge. */
   async #finishMerge(opened: Opened): Promise<TaskEvent> {
     const { task } = opened;
-    task.deps.restorer.restartBelow(task.agent);
+    task.deps.restorer.resumeChildren(task.agent);
     if (hasWorktree(task)) await task.checkout.queue.restore(task.signal);
     return { type: 'merged', work: await accept(opened) };
   }
 
   /** Applies the retry policy to a rejection. Throws the rejection's error if the task has no attempt left. */
-  async #sendBack(task: OpenTask, { isFreeRetry, ...rejection }: Rejection): Promise<TaskEvent> {
+  async #reject(task: OpenTask, { isFreeRetry, ...rejection }: Rejection): Promise<TaskEvent> {
     await task.checkout.returnToWorker();
     if (await postponeIfInherited(task, rejection.error)) return { type: 'inheritedFailure' };
     const attempt = task.facts.attempts + (isFreeRetry ? 0 : 1);
     // A `run` task has no worker. Its command may have effects beyond its folder, so it is never run again.
     if (attempt > task.deps.maxAttempts || !hasWorker(task.agent)) throw MycoError.fromJSON(rejection.error);
     this.#records.returned({ attempt, ...rejection });
-    return { type: 'sentBack' };
+    return { type: 'rejected' };
   }
 
   /** Decides whether a step that threw has failed the task, or has only lost its host. */
@@ -277,18 +283,18 @@ export class TaskDriver {
     if (last.type === 'withdrawn') return withdrawnEnding(this.task.agent, this.signal.reason);
     const saved = await this.#saveWork();
     if (last.type === 'error') return failedEnding(last.error, saved, this.task.facts);
-    if (last.type === 'handedOver') return { status: 'submitted', work: last.work };
+    if (last.type === 'submitted') return { status: 'submitted', work: last.work };
     return 'work' in last
       ? { status: 'done', ...last.work, ...saved }
       : { status: 'pending', postponed: true, ...saved };
   }
 
-  /** If the work cannot be saved, its folder is kept, and so is the branch with what was saved before. */
+  /** Puts unmerged work on the task's branch. If that fails, the worktree is kept, and so is whatever the branch already has. */
   async #saveWork(): Promise<SavedWork> {
-    const { started, saved, mergedAs } = this.task.facts;
+    const { started, savedCommit, mergedAs } = this.task.facts;
     const task = this.#opened?.task;
     if (!started?.branch) return {};
-    const unsaved = { folder: started.folder, branch: saved && !mergedAs ? started.branch : undefined };
+    const unsaved = { folder: started.folder, branch: savedCommit && !mergedAs ? started.branch : undefined };
     if (!task || !hasWorktree(task)) return unsaved;
     const result = await task.checkout.sandboxed.host.whileUp(retryOnHostLoss(() => task.checkout.save()));
     if (result?.commit) this.#records.saved({ commit: result.commit, submitted: false });
@@ -303,16 +309,17 @@ export class TaskDriver {
     const from = started?.host ?? LOCAL;
     if (started) this.#records.moved({ folder, host, from });
     else this.#records.started({ folder, branch, base, host });
-    const content = started ? movedHost(from, checkout) : takenBack(checkout);
+    // A task with no start on record whose worker has already had its prompt was taken back.
+    const content = started ? movedHostMessage(from, checkout) : takenBackMessage(checkout);
     if (hasPrompt) await deps.mailboxes.put({ to: agent.address, from: MYCO, kind: 'notice', content });
     await deps.rollout.synced();
   }
 
   /** Takes a `run` task that was cut off back to its setup, and to its base commit if its command had not ended. */
   #restartCommand(): void {
-    const { started, submission, command } = this.task.facts;
+    const { started, submission, commandResult } = this.task.facts;
     if (!started || submission?.commit) return;
-    if (!command) this.#records.saved({ commit: started.base, submitted: false });
+    if (!commandResult) this.#records.saved({ commit: started.base, submitted: false });
     this.#records.entered({ phase: 'setup', attempt: 1 });
   }
 

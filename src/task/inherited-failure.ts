@@ -17,7 +17,7 @@ export async function postponeIfInherited(task: OpenTask, error: ErrorInfo): Pro
   if (task.facts.wasPostponed || !hasWorktree(task)) return false;
   const { checkout, facts, deps, signal } = task;
   const isSetup = error.code === 'SetupFailed';
-  // Only old build output can have let the tasks before this one pass a gate that their commits fail.
+  // Earlier tasks passed the gate before they merged. So their commits can fail it only if stale build output hid their fault.
   if (!isSetup && !(error.code === 'GateFailed' && (await checkout.mayHaveBuildOutput()))) return false;
   const builtOn = await checkout.mergeBase();
   const context = { stage: 'merged', env: checkout.task.env, host: checkout.task.host } as const;

@@ -74,7 +74,7 @@ export function taskPrompt(
 }
 
 /** Added to the prompt of a task that includes a plan. Its worker starts only if the subplan's result is sent back. */
-export function subplanDone({ subplan }: TaskSpec): Content {
+export function subplanNote({ subplan }: TaskSpec): Content {
   return subplan
     ? text(`Other workers have done this task, by running ${subplan.name}. Their work is in your folder.`)
     : [];
@@ -85,20 +85,20 @@ export const ASK_AGAIN = text(
     'call `report`: done if it truly needs no change, failed if it cannot be done.',
 );
 
-export function folderRebuilt({ folder }: TaskCheckout): Content {
+export function lostWorkMessage({ folder }: TaskCheckout): Content {
   return text(
     `Your folder is now ${folder}, and has been made afresh from the last commit that myco had of your work. What you ` +
       'changed after that is gone. Look at what is there, do again what is missing, and then report.',
   );
 }
 
-export function takenBack(checkout: TaskCheckout): Content {
+export function takenBackMessage(checkout: TaskCheckout): Content {
   return text(
     `The integration branch failed in a fresh checkout, so your work is being gated again. It is now in ${whereIs(checkout)}; never use your old folder.`,
   );
 }
 
-export function movedHost(from: string, checkout: TaskCheckout): Content {
+export function movedHostMessage(from: string, checkout: TaskCheckout): Content {
   return text(
     `The host ${from} has stayed down, so your task has moved, and your folder is now ${whereIs(checkout)}. Your shells and jobs were lost.`,
   );
@@ -117,7 +117,7 @@ export function conflictWarning(other: Address, { path, ours, theirs }: WipConfl
   );
 }
 
-export function sentBack({ error, advice, attempt }: EntryOf<'task.returned'>, attempts: number): Content {
+export function rejectionMessage({ error, advice, attempt }: EntryOf<'task.returned'>, attempts: number): Content {
   return text(
     paragraphs(
       `Your work was not accepted. ${quoted(error)}`,

@@ -13,7 +13,7 @@ export interface TaskSlots extends HostSlot {
 
 export async function takeSlots(task: LiveTask, signal: AbortSignal): Promise<TaskSlots> {
   const onHost = await takeHostSlot(task, signal);
-  await task.deps.supervisor.awaitTurn(task.agent, signal);
+  await task.deps.supervisor.takeSlotUnlessPaused(task.agent, signal);
   const { number, release } = takeSlotNumber();
   return {
     host: onHost.host,

@@ -44,7 +44,7 @@ export async function rejectionByQueue(
 ): Promise<Rejection> {
   if ('error' in result && result.error.code === 'CommitRejected')
     return { error: result.error, advice: ADVICE.message };
-  // A conflict with newer work than last time is no fault of the worker's. That can happen only once for each other task.
+  // A conflict with newer work than last time is no fault of the worker's. Each free retry needs another task to have merged, so they end.
   const isFreeRetry = result.tip !== facts.clashedWith || checkout.hasLostConflict;
   const pendingMerge = await checkout.mergeIn(result.tip);
   if ('error' in result) return { error: result.error, advice: ADVICE.mergedGate, pendingMerge };

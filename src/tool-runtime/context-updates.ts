@@ -6,7 +6,7 @@ import { waitAtMost } from '../core/abort.ts';
 import { ANYWHERE } from '../core/project-file.ts';
 import type { HostPool } from '../hosts/host-pool.ts';
 import { LOCAL } from '../hosts/host.ts';
-import { readInstructionFile, findInstructions } from '../hosts/program/instructions.ts';
+import { readInstructionFile, findInstructions } from '../hosts/program/instruction-files.ts';
 import type { InstructionFile, InstructionQuery } from '../hosts/protocol.ts';
 import type { Hooks } from './hooks.ts';
 import { hostOf, resolveWorkFolder, type ToolCaller } from './caller.ts';

@@ -60,7 +60,7 @@ export class GitWorkspace implements Workspace {
     this.origin = { branch: `${options.branches}/main`, base: start.commit, onto: start.branch };
     this.#hostRepos = new HostRepos(project, options);
     this.#mergeGate = new MergeGate(project, this.#hostRepos, this.origin.branch);
-    this.#isForUser = destination.folder === options.checkout;
+    this.#isForUser = destination.folder === options.userCheckout;
     const hasMessageHook = project.hooks.scripts['commit-msg'] !== undefined;
     this.queue = new MergeQueue({
       project,
@@ -75,7 +75,7 @@ export class GitWorkspace implements Workspace {
   }
 
   static async open(options: WorkspaceOptions, destination: Destination, landings: Landings): Promise<GitWorkspace> {
-    const { owner, rollout, hostPool, sandbox, checkout, planFile, rules, scope } = options;
+    const { owner, rollout, hostPool, sandbox, userCheckout, planFile, rules, scope } = options;
     const { api } = hostPool.local;
     const scratch = posix.join((await hostPool.local.layout()).work, scope);
     const { started } = rollout.state.plans.get(owner) ?? {};
@@ -95,7 +95,7 @@ export class GitWorkspace implements Workspace {
     const [start, template, copiedFiles, uncommitted] = await Promise.all([
       began ?? repository.startingPoint(),
       readGitTemplate(repository.git, hooks),
-      earlierCopies ?? gatherCopiedFiles(new Git(api, checkout), planFile, wanted, copiesSandbox, warn),
+      earlierCopies ?? gatherCopiedFiles(new Git(api, userCheckout), planFile, wanted, copiesSandbox, warn),
       began ? [] : repository.git.uncommitted(),
     ]);
     const outsideMyco = uncommitted.filter((path) => !path.startsWith('.myco/'));
@@ -157,7 +157,7 @@ export class GitWorkspace implements Workspace {
   async settleHeldWork(task: Address, signal: AbortSignal): Promise<ErrorInfo | undefined> {
     const { mergedAs, started } = this.project.rollout.state.task(task);
     const context: CommandContext = { stage: 'merged', task, env: this.options.env };
-    const error = mergedAs ? await this.queue.release(mergedAs, context, signal) : undefined;
+    const error = mergedAs ? await this.queue.mergeHeldWork(mergedAs, context, signal) : undefined;
     if (!error && started?.branch) await this.project.repository.deleteBranch(started.branch);
     return error;
   }

@@ -37,7 +37,7 @@ export async function branchLeftover(git: Git, name: string, state: SessionState
   const task = [...(state?.tasks.values() ?? [])].find(({ started }) => started?.branch === name);
   const hasLanded =
     task?.mergedAs &&
-    task.saved === commit &&
+    task.savedCommit === commit &&
     (await git.succeeds(['merge-base', '--is-ancestor', task.mergedAs, 'HEAD']));
   return { kind: 'branch', name, reasonToKeep: isMerged || hasLanded ? undefined : UNMERGED };
 }

@@ -9,7 +9,7 @@ import type { GitTemplate } from './worktree/git-template.ts';
 /** What all the worktrees of a plan have in common. */
 export interface PlanRepo extends Pick<
   WorkspaceOptions,
-  'owner' | 'checkout' | 'rules' | 'commands' | 'sandbox' | 'rollout'
+  'owner' | 'userCheckout' | 'rules' | 'commands' | 'sandbox' | 'rollout'
 > {
   repository: Repository;
   template: GitTemplate;

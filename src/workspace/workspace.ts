@@ -36,7 +36,7 @@ export interface WorkspaceOptions {
   tasks: TaskSpec[];
   session: string;
   /** The root of the user's checkout. */
-  checkout: string;
+  userCheckout: string;
   planFile: string | undefined;
   /** The prefix of the names of the workspace's branches. */
   branches: string;

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { Events } from '../../src/session/control/events.ts';
 import { redactedText } from '../../src/session/control/streamed-text.ts';
 import type { Supervisor } from '../../src/supervisor/supervisor.ts';
-import type { DraftDelta } from '../../src/supervisor/worker-runner.ts';
+import type { DraftDelta } from '../../src/supervisor/run-and-restart.ts';
 
 test('a key that streams a letter at a time is redacted, and a retry drops the start of one', () => {
   const key = 'sk-test-0123456789';

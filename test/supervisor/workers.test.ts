@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import type { AgentPort, AgentSpec } from '../../src/actors/port.ts';
+import type { AgentPort, AgentSpec } from '../../src/actors/agent-port-contract.ts';
 import { loadConfig } from '../../src/config/config.ts';
 import { locate } from '../../src/config/locations.ts';
 import { modellessRole } from '../../src/context/roles.ts';
@@ -15,7 +15,7 @@ import type { AgentEntry } from '../../src/rollout/records.ts';
 import { Approvals } from '../../src/supervisor/approvals.ts';
 import { MailRouter } from '../../src/supervisor/mail-router.ts';
 import { Supervisor } from '../../src/supervisor/supervisor.ts';
-import type { DraftDelta } from '../../src/supervisor/worker-runner.ts';
+import type { DraftDelta } from '../../src/supervisor/run-and-restart.ts';
 import { Shards } from '../../src/workers/builtin/shards.ts';
 import type { WorkerBackend, WorkerPort, WorkerSpec } from '../../src/workers/worker.ts';
 import { REPOSITORY } from '../support/build.ts';

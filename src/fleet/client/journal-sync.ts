@@ -64,8 +64,8 @@ export class JournalSync {
   conclude(cancelled: string[], hasFinished: boolean): void {
     const error = failure('Cancelled', CANCELLED_BY_USER);
     for (const id of cancelled) {
-      const { started, saved } = this.#facts(id);
-      this.#end(id, { status: 'cancelled', error, branch: (saved && started?.branch) || undefined });
+      const { started, savedCommit } = this.#facts(id);
+      this.#end(id, { status: 'cancelled', error, branch: (savedCommit && started?.branch) || undefined });
     }
     for (const { id } of this.tasks) this.#skipBehind(id);
     for (const { id } of hasFinished ? this.tasks : []) this.#end(id, { status: 'pending' });

@@ -18,10 +18,10 @@ export async function syncBranches(
   const { started: plan, tip } = plans.get(ROOT) ?? {};
   const wanted = new Map(plan?.branch && tip && tip !== plan.base ? [[plan.branch, tip]] : []);
   const merged = new Set<string>();
-  for (const { started, saved, status, ending, wasHeld } of tasks.values()) {
-    if (!started?.branch?.startsWith(prefix) || !saved) continue;
+  for (const { started, savedCommit, status, ending, wasHeld } of tasks.values()) {
+    if (!started?.branch?.startsWith(prefix) || !savedCommit) continue;
     if (status === 'done' && !wasHeld) merged.add(started.branch);
-    else if (ending || !isRunning) wanted.set(started.branch, saved);
+    else if (ending || !isRunning) wanted.set(started.branch, savedCommit);
   }
 
   const found = await project.branchesUnder(prefix);

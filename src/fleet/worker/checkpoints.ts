@@ -132,14 +132,23 @@ async function backUp({ rollout, orchestrator }: Subject): Promise<(() => void)[
 function progressOf({ agents, tasks, plans }: SessionState): string {
   return JSON.stringify([
     [...agents.values()].reduce((ended, { toolCalls, calls }) => ended + toolCalls - calls.size, 0),
-    [...tasks.values()].map((task) => [task.phase, task.submission?.commit, task.rejection?.seq, task.command?.seq]),
+    [...tasks.values()].map((task) => [
+      task.phase,
+      task.submission?.commit,
+      task.rejection?.seq,
+      task.commandResult?.seq,
+    ]),
     [...plans.values()].map(({ tip, ending }) => [tip, ending?.seq]),
   ]);
 }
 
 /** Every commit that a resume could need. */
 function commitsOf({ tasks, plans }: SessionState): string[] {
-  const ofTasks = [...tasks.values()].flatMap((task) => [task.started?.base, task.saved, task.submission?.commit]);
+  const ofTasks = [...tasks.values()].flatMap((task) => [
+    task.started?.base,
+    task.savedCommit,
+    task.submission?.commit,
+  ]);
   const tips = [...plans.values()].map(({ tip }) => tip);
   return [...new Set([...ofTasks, ...tips])].filter((commit) => typeof commit === 'string');
 }

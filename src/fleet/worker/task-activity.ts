@@ -2,13 +2,13 @@ import { onAbort } from '../../core/abort.ts';
 import { childOf, ROOT, type Address } from '../../core/address.ts';
 import { fallBackTo, messageOf, MycoError } from '../../core/errors.ts';
 import { PlanState } from '../../orchestrator/plan-state.ts';
-import { upstreamContext } from '../../orchestrator/upstream.ts';
+import { upstreamContext } from '../../orchestrator/upstream-context.ts';
 import type { ResolvedPlan, TaskSpec } from '../../rollout/plan-records.ts';
 import type { SessionState } from '../../rollout/state.ts';
 import { beginRootAssignment } from '../../session/plan.ts';
 import type { Session, Work } from '../../session/session.ts';
 import type { Result } from '../../session/control/views.ts';
-import type { HandOverOptions, TaskDriver } from '../../task/driver.ts';
+import type { RemoteQueueOptions, TaskDriver } from '../../task/driver.ts';
 import type { UpstreamContext } from '../../task/prompt.ts';
 import type { StartPoint } from '../../workspace/workspace.ts';
 import type { StoredEntry } from '../git/journal.ts';
@@ -25,7 +25,7 @@ export class TaskActivity {
   readonly #address: Address;
   readonly #task: TaskSpec;
   readonly #stop = new AbortController();
-  #rejected: HandOverOptions['rejected'];
+  #rejected: RemoteQueueOptions['rejected'];
   #submission: TaskEntry['submission'];
   #account: { state: SessionState; earlierUsd: number; budgetLease?: BudgetLease } | undefined;
 
@@ -150,13 +150,13 @@ export class TaskActivity {
   async #drive(driver: TaskDriver, state: SessionState): Promise<void> {
     const { isBaseUnfit, redBase } = this.checkout.merges;
     // Whether a command had begun may not have reached a checkpoint, so one that was cut off always starts again.
-    const handOver = { rejected: this.#rejected, restartsCommand: this.#task.run !== undefined };
+    const remoteQueue = { rejected: this.#rejected, restartsCommand: this.#task.run !== undefined };
     const result = isBaseUnfit
       ? { status: 'failed' as const, error: redBase }
-      : await driver.run(() => this.#upstream(), handOver);
+      : await driver.run(() => this.#upstream(), remoteQueue);
     if (result.status !== 'submitted') {
       driver.end(result);
-      return driver.release(result);
+      return driver.cleanUp(result);
     }
     // A message or a pause that came just now would have no effect once the work has merged.
     const { unread, paused } = state.agent(this.#address);
@@ -165,7 +165,7 @@ export class TaskActivity {
     // The session stops with the task still open, so that a later one can take it up if the merge queue rejects the work.
     this.#stop.abort();
     // This frees the task's agent, and then rejects with `Cancelled`, as any step of a stopped session does.
-    return driver.release({ status: 'pending' });
+    return driver.cleanUp({ status: 'pending' });
   }
 
   /** The plan cut down to this task. Throws if this machine cannot use one of its models, which leaves the task to another worker. */

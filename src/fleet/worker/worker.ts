@@ -12,7 +12,7 @@ import {
 import { onAbort } from '../../core/abort.ts';
 import { MycoError } from '../../core/errors.ts';
 import { Preflight } from '../../session/preflight.ts';
-import { WORKFLOW_PROGRAM } from '../../session/programs.ts';
+import { WORKFLOW_PROGRAM } from '../../session/program-paths.ts';
 import { mergeTaskQueueOf } from '../names.ts';
 import { connect, hasWorkers } from '../temporal.ts';
 import { createActivities } from './activities.ts';

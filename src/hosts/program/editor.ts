@@ -9,7 +9,7 @@ import { text } from '../../core/messages.ts';
 import type { Edit, HostApi } from '../protocol.ts';
 import { realPathWithin } from './paths.ts';
 import { insertAfterLine, replaceOnce, rewrite, type Edited } from './text-edits.ts';
-import { linesOf, listing, numbered } from './views.ts';
+import { linesOf, listing, numbered } from './file-views.ts';
 
 const MAX_FILE_BYTES = 16 * 1024 * 1024;
 const CONTEXT_LINES = 3;

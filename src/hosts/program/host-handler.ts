@@ -8,7 +8,7 @@ import { exec, shell } from './commands.ts';
 import { editConfined } from './confined-edit.ts';
 import { edit } from './editor.ts';
 import * as files from './files.ts';
-import { findInstructions } from './instructions.ts';
+import { findInstructions } from './instruction-files.ts';
 import { jobCalls } from './jobs.ts';
 import type { Processes } from './processes.ts';
 

@@ -10,7 +10,7 @@ import { errnoOf, fallBackTo, messageOf, MycoError } from '../../core/errors.ts'
 import { parseJson } from '../../core/json.ts';
 import { holderOf, tryLock, type Unlock } from '../../core/lock.ts';
 import { someOf } from '../../core/text.ts';
-import { gitWithoutHost } from '../../git/without-host.ts';
+import { gitWithoutHost } from '../../git/in-process-git.ts';
 import type { ResolvedPlan } from '../../rollout/plan-records.ts';
 import type { Rollout } from '../../rollout/rollout.ts';
 import { lockFolderOf, sessionRef } from '../../rollout/session-folder.ts';

@@ -1,6 +1,6 @@
 import { isValidName, NAME_RULE } from '../../core/address.ts';
 import { someOf } from '../../core/text.ts';
-import { dropConflictingGuesses, statesOrder } from '../conflicting-guesses.ts';
+import { dropConflictingGuesses, statesOrder } from '../drop-guessed-links.ts';
 import { applyField, dedent, fieldsOf, splitIds, type Field } from '../fields.ts';
 import { assignIds } from '../ids.ts';
 import { leadingLabel } from '../labels.ts';

@@ -1,5 +1,5 @@
 import MiniSearch from 'minisearch';
-import { digestOf } from '../digest.ts';
+import { digestOf } from '../content-hash.ts';
 import { passagesOf, type PassageText } from './passages.ts';
 
 const CJK = '[\\p{sc=Han}\\p{sc=Hiragana}\\p{sc=Katakana}]';

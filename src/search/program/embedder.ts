@@ -7,7 +7,7 @@ import type * as Runtime from 'onnxruntime-web';
 import * as z from 'zod';
 import manifest from '../../../package.json' with { type: 'json' };
 import { isNotBug, messageOf, MycoError, orElse } from '../../core/errors.ts';
-import { digestOf } from '../digest.ts';
+import { digestOf } from '../content-hash.ts';
 import type { ReportProgress, SearchSetup } from '../protocol.ts';
 import { downloadModel, MODEL, MODEL_FILES } from './model-download.ts';
 import { DIMENSIONS, VectorCache } from './vector-cache.ts';

@@ -15,7 +15,7 @@ import type {
 import { ContentStore, type FileContent, type Passage } from './content-store.ts';
 import type { Embedder } from './embedder.ts';
 import { SourceIndex } from './source-index.ts';
-import { yieldIfDue } from './yield.ts';
+import { yieldIfDue } from './yield-to-event-loop.ts';
 
 const RESCAN_DELAY_MS = 500;
 /** An index unused for this long is closed, since another process may have unregistered its folder. */

@@ -10,7 +10,7 @@ import { inspectTarget } from '../live/target.ts';
 import type { ReportProgress, SearchSetup, SearchSource } from '../protocol.ts';
 import { realPathOf } from '../scope.ts';
 import type { ContentStore, FileContent, Passage } from './content-store.ts';
-import { yieldIfDue } from './yield.ts';
+import { yieldIfDue } from './yield-to-event-loop.ts';
 
 const MAX_FILE_BYTES = 256 * 1024;
 const MAX_FILES = 50_000;

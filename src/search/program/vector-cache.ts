@@ -1,7 +1,7 @@
 import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { orElse } from '../../core/errors.ts';
-import { digestOf } from '../digest.ts';
+import { digestOf } from '../content-hash.ts';
 
 export const DIMENSIONS = 384;
 

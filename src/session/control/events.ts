@@ -1,6 +1,6 @@
 import type { Address } from '../../core/address.ts';
 import type { Entry, RolloutRecord } from '../../rollout/records.ts';
-import type { DraftDelta } from '../../supervisor/worker-runner.ts';
+import type { DraftDelta } from '../../supervisor/run-and-restart.ts';
 
 /** Something that happened in a session: one record of its rollout, except for the two bulky types that hold a system prompt or a whole plan. */
 export type SessionEvent = Exclude<RolloutRecord, { type: 'prefix' | 'plan.commissioned' }>;

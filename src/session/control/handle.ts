@@ -3,7 +3,7 @@ import { locate } from '../../config/locations.ts';
 import { isWithin, parentOf, ROOT } from '../../core/address.ts';
 import { MycoError } from '../../core/errors.ts';
 import { resolveAddress } from '../../mailbox/addresses.ts';
-import { readHeader } from '../../rollout/first-and-last.ts';
+import { readHeader } from '../../rollout/header-and-ending.ts';
 import { readHistory } from '../../rollout/history.ts';
 import { replay } from '../../rollout/replay.ts';
 import { SessionFold } from '../../rollout/state.ts';

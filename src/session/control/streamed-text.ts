@@ -1,7 +1,7 @@
 import type { Address } from '../../core/address.ts';
 import { redactor } from '../../core/secrets.ts';
 import type { Supervisor } from '../../supervisor/supervisor.ts';
-import type { DraftDelta } from '../../supervisor/worker-runner.ts';
+import type { DraftDelta } from '../../supervisor/run-and-restart.ts';
 import type { Events, TextSource } from './events.ts';
 
 /**

@@ -184,7 +184,7 @@ function taskView(task: TaskFacts, agent: AgentFacts | undefined, now: number, s
     phase: stop ? null : (task.phase ?? null),
     host: started ? (started.host ?? LOCAL) : null,
     attempts: task.attempts,
-    branch: (wasCutOff && task.saved ? started.branch : ending?.branch) ?? null,
+    branch: (wasCutOff && task.savedCommit ? started.branch : ending?.branch) ?? null,
     commit: ending?.commit ?? null,
     empty: ending?.empty ?? false,
     gated: task.gated,

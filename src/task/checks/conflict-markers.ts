@@ -12,7 +12,7 @@ const ADVICE =
   '`conflict-marker-size=32` in .gitattributes.';
 
 /** Rejects work that adds conflict markers. A worker's own merge or stash can leave them too. */
-export async function conflictMarkers({ checkout }: OpenTask<TaskWorktree>): Promise<Rejection | undefined> {
+export async function checkConflictMarkers({ checkout }: OpenTask<TaskWorktree>): Promise<Rejection | undefined> {
   const { git } = checkout;
   const range = await checkout.changeRange();
   const withMarkers = ['--name-only', '--diff-filter=d', '-z', `-G${CONFLICT_MARKER}`];

@@ -3,21 +3,21 @@
 import type { TaskWorktree } from '../../workspace/worktree/task-worktree.ts';
 import type { TaskCheckout } from '../../workspace/workspace.ts';
 import { hasWorktree, type OpenTask, type Rejection, type TaskCheck } from '../task.ts';
-import { conflictMarkers } from './conflict-markers.ts';
-import { gate } from './gate.ts';
-import { outsideWorktree } from './outside-worktree.ts';
-import { protectedPaths } from './protected-paths.ts';
-import { unmergeableWork } from './unmergeable-work.ts';
-import { unresolvedConflicts } from './unresolved-conflicts.ts';
+import { checkConflictMarkers } from './conflict-markers.ts';
+import { checkGates } from './gate.ts';
+import { checkOutsideWorktree } from './outside-worktree.ts';
+import { checkProtectedPaths } from './protected-paths.ts';
+import { checkUnmergeableWork } from './unmergeable-work.ts';
+import { checkUnresolvedConflicts } from './unresolved-conflicts.ts';
 
-/** Checks of the files as the worker left them. `unmergeableWork` stages them, and so must follow `unresolvedConflicts`. */
-const BEFORE_COMMIT: TaskCheck<TaskWorktree>[] = [outsideWorktree, unresolvedConflicts, unmergeableWork];
+/** Checks of the files as the worker left them. `checkUnmergeableWork` stages them, and so must follow `checkUnresolvedConflicts`. */
+const BEFORE_COMMIT: TaskCheck<TaskWorktree>[] = [checkOutsideWorktree, checkUnresolvedConflicts, checkUnmergeableWork];
 
 /** Checks of the commit that would be merged. The gate is last, since it is the slowest. */
-const AFTER_COMMIT: TaskCheck<TaskWorktree>[] = [protectedPaths, conflictMarkers, gate];
+const AFTER_COMMIT: TaskCheck<TaskWorktree>[] = [checkProtectedPaths, checkConflictMarkers, checkGates];
 
 /** Only the gate can judge a shared folder, which has no commit, and has other tasks' changes in it too. */
-const IN_SHARED_FOLDER: TaskCheck[] = [gate];
+const IN_SHARED_FOLDER: TaskCheck[] = [checkGates];
 
 export function checkUncommittedWork(task: OpenTask<TaskWorktree>): Promise<Rejection | undefined> {
   return firstRejection(BEFORE_COMMIT, task);

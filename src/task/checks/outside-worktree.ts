@@ -13,7 +13,7 @@ import type { OpenTask, Rejection } from '../task.ts';
  * Catches a worker that did its task in the user's checkout, by its absolute path, and not in its worktree. If it changed files there,
  * the task fails, since no worker should be asked to repair the user's files. If its edits were only refused, the work is rejected.
  */
-export async function outsideWorktree(task: OpenTask<TaskWorktree>): Promise<Rejection | undefined> {
+export async function checkOutsideWorktree(task: OpenTask<TaskWorktree>): Promise<Rejection | undefined> {
   const { checkout } = task;
   const { address, started } = task.facts;
   const { rollout, userGit } = task.deps;
@@ -66,22 +66,22 @@ function namesFolder(text: string, folder: string): boolean {
  * The files of the user's checkout that `commands` name, and that have been written since `since`, in milliseconds since the
  * epoch. Nothing else tells a worker's changes there from the user's own.
  */
-async function filesTouchedBy(checkout: Git, commands: string[], since: number): Promise<string[]> {
+async function filesTouchedBy(userGit: Git, commands: string[], since: number): Promise<string[]> {
   const seconds = Math.floor(since / 1000);
   const [uncommitted, committed] = await Promise.all([
-    checkout.uncommitted(),
-    checkout.list(['log', `--since=@${seconds} +0000`, '--format=', '--name-only', '--no-renames', '-z']),
+    userGit.uncommitted(),
+    userGit.list(['log', `--since=@${seconds} +0000`, '--format=', '--name-only', '--no-renames', '-z']),
   ]);
-  const mentions = new Set(commands.flatMap((command) => pathsIn(command, checkout.folder)));
+  const mentions = new Set(commands.flatMap((command) => pathsIn(command, userGit.folder)));
   const isNamed = (path: string): boolean =>
-    mentions.has(path) || commands.some((command) => command.includes(`${checkout.folder}/${path}`));
+    mentions.has(path) || commands.some((command) => command.includes(`${userGit.folder}/${path}`));
   const named = [...new Set([...uncommitted, ...committed])].filter(isNamed);
   const touched: string[] = [];
   for (const path of named) {
     // The time at which a file was deleted shows only on its folder.
     let changedAt: number | null = null;
-    for (let at = posix.join(checkout.folder, path); changedAt === null; at = posix.dirname(at))
-      changedAt = await checkout.api.changedAt({ path: at });
+    for (let at = posix.join(userGit.folder, path); changedAt === null; at = posix.dirname(at))
+      changedAt = await userGit.api.changedAt({ path: at });
     if (changedAt >= since) touched.push(path);
   }
   return touched;

@@ -4,7 +4,7 @@ import type { TaskWorktree } from '../../workspace/worktree/task-worktree.ts';
 import type { OpenTask, Rejection } from '../task.ts';
 
 /** Rejects work that changes a path which the plan's `protect` names. */
-export async function protectedPaths({ checkout, deps }: OpenTask<TaskWorktree>): Promise<Rejection | undefined> {
+export async function checkProtectedPaths({ checkout, deps }: OpenTask<TaskWorktree>): Promise<Rejection | undefined> {
   const globs = deps.planContext.rules.protect.map((glob) => `:(glob)${glob.replace(/^\/+/, '')}`);
   if (globs.length === 0) return undefined;
   const range = await checkout.changeRange();

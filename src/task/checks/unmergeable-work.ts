@@ -10,7 +10,7 @@ const ADVICE = {
 };
 
 /** Stages the work, and rejects any that a merge would leave behind, to be deleted with the worktree. */
-export async function unmergeableWork({ checkout }: OpenTask<TaskWorktree>): Promise<Rejection | undefined> {
+export async function checkUnmergeableWork({ checkout }: OpenTask<TaskWorktree>): Promise<Rejection | undefined> {
   const nested = await checkout.stage();
   if (nested.length > 0) return stranded(`in ${someOf(nested)}, a git repository of its own`, ADVICE.nested);
 

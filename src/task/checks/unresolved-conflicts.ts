@@ -8,7 +8,7 @@ export const CONFLICT_ADVICE =
   'and remove the markers. Where a file has no markers, settle it with `git add` or `git rm`. Do not abort the merge.';
 
 /** Rejects work that was sent back with a merge conflict, and still has it. */
-export async function unresolvedConflicts({ checkout }: OpenTask<TaskWorktree>): Promise<Rejection | undefined> {
+export async function checkUnresolvedConflicts({ checkout }: OpenTask<TaskWorktree>): Promise<Rejection | undefined> {
   const paths = await checkout.unresolvedPaths();
   if (paths.length === 0) return undefined;
   const error = failure('MergeConflict', `The conflict in ${someOf(paths)} is not resolved.`);

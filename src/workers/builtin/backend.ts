@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { startAgent, startCompaction } from '../../actors/agent.ts';
-import type { AgentPort, AgentSpec } from '../../actors/port.ts';
+import type { AgentPort, AgentSpec } from '../../actors/agent-port-contract.ts';
 import type { Settings } from '../../config/schema.ts';
 import { grantsMcpTool, type Role, type Roles } from '../../context/roles.ts';
 import { systemPrompt } from '../../context/system-prompt.ts';
@@ -9,10 +9,10 @@ import { modelOf } from '../../limits/requests.ts';
 import { effortFor } from '../../models/resolve.ts';
 import type { ToolLimits } from '../../tools/host-tool-contract.ts';
 import { toolsNamed } from '../../tools/toolbox.ts';
-import { revocable } from '../revocable.ts';
+import { revocable } from '../revocable-port.ts';
 import type { PreparedWorker, RunningWorker, WorkerAgent, WorkerBackend, WorkerPort, WorkerSpec } from '../worker.ts';
 import { BUILTIN } from '../worker.ts';
-import { createAgentPort, type AgentPortDeps } from './port.ts';
+import { createAgentPort, type AgentPortDeps } from './create-agent-port.ts';
 import { ShardDeath, type Shards } from './shards.ts';
 
 export interface BuiltinBackendDeps extends AgentPortDeps {

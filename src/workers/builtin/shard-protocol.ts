@@ -1,6 +1,6 @@
 import type { MessagePort } from 'node:worker_threads';
 import * as z from 'zod';
-import type { AgentSpec } from '../../actors/port.ts';
+import type { AgentSpec } from '../../actors/agent-port-contract.ts';
 import { replyDraftSchema } from '../../core/messages.ts';
 import { outcomeSchema } from '../../core/outcome.ts';
 import { Peer, type Call, type Frame } from '../../core/rpc.ts';

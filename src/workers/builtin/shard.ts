@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { threadId, type MessagePort } from 'node:worker_threads';
 import { startAgent } from '../../actors/agent.ts';
-import { portContract, type AgentSpec } from '../../actors/port.ts';
+import { portContract, type AgentSpec } from '../../actors/agent-port-contract.ts';
 import { MycoError } from '../../core/errors.ts';
 import { client, serve, type Call, type Peer } from '../../core/rpc.ts';
 import type { RunningWorker } from '../worker.ts';

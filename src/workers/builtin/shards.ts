@@ -2,7 +2,7 @@ import module from 'node:module';
 import { availableParallelism } from 'node:os';
 import { MessageChannel } from 'node:worker_threads';
 import type { Piscina } from 'piscina';
-import { portContract, type AgentPort, type AgentSpec } from '../../actors/port.ts';
+import { portContract, type AgentPort, type AgentSpec } from '../../actors/agent-port-contract.ts';
 import { withController } from '../../core/abort.ts';
 import type { Address } from '../../core/address.ts';
 import { fallBackTo, messageOf, MycoError } from '../../core/errors.ts';

@@ -11,7 +11,7 @@ import { stagedFiles } from '../setup/scripts.ts';
 import { hasProgram } from '../setup/setup-chooser.ts';
 import { gatesOf, type BaseResult } from '../workspace.ts';
 import type { Worktree } from '../worktree/worktree.ts';
-import { UncommittedNeeds } from './uncommitted-needs.ts';
+import { UncommittedNeeds } from './gate-needs-ignored-files.ts';
 import { faultShownBy, missingProgram, stopWith, type EnvironmentFault } from './environment-faults.ts';
 
 /** Captures the program that a command starts with, unless it is given by a path. */

@@ -11,11 +11,11 @@ const RETRY_MS = 100;
  * index before it locks it, so the one that loses a race still writes an index in which the winner's files are deleted.
  */
 export async function lockCheckout(options: WorkspaceOptions, signal: AbortSignal): Promise<Unlock> {
-  const { home, checkout, rollout } = options;
+  const { home, userCheckout, rollout } = options;
   for (;;) {
-    const lock = await tryLock(join(home, 'landings', projectKey(checkout)));
+    const lock = await tryLock(join(home, 'landings', projectKey(userCheckout)));
     if ('unlock' in lock) return lock.unlock;
-    rollout.warnOnce(`Waiting for another myco, process ${lock.holder}, which is landing in this checkout.`);
+    rollout.warnOnce(`Waiting for another myco, process ${lock.holder}, which is landing in this userCheckout.`);
     await sleep(RETRY_MS);
     signal.throwIfAborted();
   }

@@ -107,7 +107,7 @@ export class MergeQueue {
   }
 
   /** Merges a commit that was held, unless a task has brought it in since. Resolves with the failure if it is still red. */
-  async release(commit: string, context: CommandContext, signal: AbortSignal): Promise<ErrorInfo | undefined> {
+  async mergeHeldWork(commit: string, context: CommandContext, signal: AbortSignal): Promise<ErrorInfo | undefined> {
     const { repository } = this.project;
     if (await repository.contains(this.tip, commit)) return undefined;
     const merge = await repository.merge(this.tip, commit);

@@ -78,9 +78,9 @@ export class TaskWorktree implements TaskCheckout {
   /** A new task starts from the integration branch. One whose worktree is gone, or on another host, starts from its last saved commit. */
   static async open(deps: TaskWorktreeDeps, task: TaskRef, branch: string): Promise<TaskWorktree> {
     const { project, queue, pool, startPoint } = deps;
-    const { started, saved, submission, phase = 'setup' } = project.rollout.state.task(task.address);
+    const { started, savedCommit, submission, phase = 'setup' } = project.rollout.state.task(task.address);
     const base = started?.base ?? (await startCommit(project, task, startPoint ?? { tip: queue.tip }));
-    const commit = submission?.commit ?? saved ?? base;
+    const commit = submission?.commit ?? savedCommit ?? base;
     if (!started || (started.host ?? LOCAL) !== project.host.name)
       return new TaskWorktree(deps, task, await pool.take(task.address, branch, commit), branch, base, true);
 
@@ -207,7 +207,7 @@ export class TaskWorktree implements TaskCheckout {
   }
 
   async accept(): Promise<{ commit?: string; empty: boolean }> {
-    // The next task to use this worktree must not take what the gates changed in `setup`'s output for its own work.
+    // The gates may have changed files that `setup` made. Unless that is noted, the worktree would look edited, and not be reused.
     await this.worktree.setupOutputs.remember();
     this.#isAccepted = true;
     const { mergedAs } = this.#facts;
@@ -244,13 +244,13 @@ export class TaskWorktree implements TaskCheckout {
   /** Puts work that has not been accepted on the task's branch, as `commit`. The task could still go on afterwards. */
   async save(): Promise<{ kept: SavedWork; commit?: string }> {
     const { branch, folder, base } = this;
-    const { wasHeld, mergedAs, takenBackFrom, saved } = this.#facts;
+    const { wasHeld, mergedAs, takenBackFrom, savedCommit } = this.#facts;
     try {
       await this.worktree.pushNestedBranches(`myco/${this.deps.session}`, branch, base);
       if (wasHeld && mergedAs) await this.deps.project.repository.setBranch(branch, mergedAs);
       if (this.#isAccepted) return { kept: {} };
       // Before the worktree is set up, or has its taken-back work, the branch already holds all the work that there is.
-      if (takenBackFrom || !this.#isSetUp) return { kept: takenBackFrom || saved ? { branch } : {} };
+      if (takenBackFrom || !this.#isSetUp) return { kept: takenBackFrom || savedCommit ? { branch } : {} };
       if (this.#ignoredAtGates) await this.#reset();
       const isConflicted = (await this.unresolvedPaths()).length > 0;
       const nested = isConflicted ? [] : await this.stage();

@@ -15,14 +15,14 @@ export class WorktreeCopies {
 
   /** Adds the files that `copy` names. Symlinks and paths in them that led to the user's checkout are pointed at the worktree. */
   async addCopies(): Promise<void> {
-    const { copiedFiles, host, checkout } = this.project;
+    const { copiedFiles, host, userCheckout } = this.project;
     const { folder } = this.git;
     await this.#add(copiedFiles.copies);
     const links = Object.entries(copiedFiles.links).map(([path, target]) => `./${path}\0${target}\0`);
     if (links.length > 0) await this.git.shell(MAKE_LINKS, [], { stdin: links.join('') });
     for (const path of copiedFiles.namingCheckout) {
       const original = await host.api.readFile({ path: posix.join(copiedFiles.folder, path) });
-      const text = withFolderReplaced(original ?? '', checkout, folder);
+      const text = withFolderReplaced(original ?? '', userCheckout, folder);
       await host.api.writeFile({ path: posix.join(folder, path), text, within: folder });
     }
   }

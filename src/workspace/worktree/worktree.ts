@@ -49,7 +49,7 @@ export class Worktree {
       // If a worker deletes its `.git`, git must not go on to find some repository further up.
       GIT_CEILING_DIRECTORIES: posix.dirname(folder),
       [WORKTREE_VARIABLE]: folder,
-      ...(host.name === LOCAL && { [CHECKOUT_VARIABLE]: project.checkout }),
+      ...(host.name === LOCAL && { [CHECKOUT_VARIABLE]: project.userCheckout }),
     });
     this.setupOutputs = new SetupOutputs(this.git);
     this.copies = new WorktreeCopies(this.git, project, !isNew);

@@ -18,11 +18,11 @@ export type TaskEvent =
   | { type: 'passed' }
   | { type: 'merged'; work: AcceptedWork }
   /** The merge queue is in another process, which takes over from here. */
-  | { type: 'handedOver'; work: SubmittedWork }
+  | { type: 'submitted'; work: SubmittedWork }
   /** A check or the merge queue rejected the work, and the task has an attempt left. */
-  | { type: 'sentBack' }
-  /** Someone sent the worker a message while its work was being checked. */
-  | { type: 'corrected' }
+  | { type: 'rejected' }
+  /** The user or another agent sent the worker a message while its work was being checked. */
+  | { type: 'steered' }
   /** The commit that the task is built on fails in the same way without it. */
   | { type: 'inheritedFailure' }
   | { type: 'hostRestarted' }
@@ -76,9 +76,9 @@ export const taskChart = setup({
       ],
     },
     working: { on: { worked: 'committing' } },
-    committing: { on: { committed: 'checking', sentBack: 'working', unchanged: 'done' } },
-    checking: { on: { passed: 'merging', sentBack: 'working' } },
-    merging: { on: { merged: 'done', sentBack: 'working', corrected: 'working', handedOver: 'submitted' } },
+    committing: { on: { committed: 'checking', rejected: 'working', unchanged: 'done' } },
+    checking: { on: { passed: 'merging', rejected: 'working' } },
+    merging: { on: { merged: 'done', rejected: 'working', steered: 'working', submitted: 'submitted' } },
     finishingMerge: { on: { merged: 'done' } },
 
     done: { type: 'final' },

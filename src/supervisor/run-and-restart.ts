@@ -10,7 +10,7 @@ import type { RecordOf, TranscriptEntry } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import { resolveWorkFolder } from '../tool-runtime/caller.ts';
 import type { Hooks } from '../tool-runtime/hooks.ts';
-import { revocable } from '../workers/revocable.ts';
+import { revocable } from '../workers/revocable-port.ts';
 import type { RunningWorker, WorkerBackend, WorkerPort, WorkerSpec } from '../workers/worker.ts';
 import { recordRestart, recordStart, recordState } from './agent-records.ts';
 import type { Approvals } from './approvals.ts';

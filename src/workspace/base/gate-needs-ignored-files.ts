@@ -32,7 +32,7 @@ export class UncommittedNeeds {
 
   /** The worktree must be on the local host, because the user's checkout is read directly. */
   static async of(worktree: Worktree, error: ErrorInfo): Promise<UncommittedNeeds> {
-    const { host, checkout } = worktree.project;
+    const { host, userCheckout: checkout } = worktree.project;
     const args = ['ls-files', '--others', '--directory', '--no-empty-directory', '-z'];
     const untracked = await new Git(host.api, checkout).list(args);
     const isAbsent = (path: string): boolean =>
@@ -66,7 +66,7 @@ export class UncommittedNeeds {
    * pass, with 'nothing' if they passed with no extra file, or with undefined if they still fail.
    */
   async findByRerunning(rerun: Rerun): Promise<EnvironmentFault | 'nothing' | undefined> {
-    const { checkout, copiedFiles } = this.worktree.project;
+    const { userCheckout: checkout, copiedFiles } = this.worktree.project;
     const isSmall = (path: string): boolean => {
       const stats = lstatSync(posix.join(checkout, path), { throwIfNoEntry: false });
       return stats?.isFile() === true && stats.size <= LARGEST_FILE_BYTES && !copiedFiles.documents.includes(path);
@@ -86,7 +86,7 @@ export class UncommittedNeeds {
   async #passesWith(paths: string[], run: () => Promise<ErrorInfo | undefined>): Promise<boolean> {
     const { git, folder, project } = this.worktree;
     await this.worktree.reset();
-    await project.host.api.copy({ from: project.checkout, to: folder, paths, followLinks: false });
+    await project.host.api.copy({ from: project.userCheckout, to: folder, paths, followLinks: false });
     const error = await run();
     if (paths.length > 0) await git.shell('rm -rf -- "$@"', paths);
     return !error;
@@ -101,7 +101,7 @@ export class UncommittedNeeds {
   }
 
   #isInstalled(name: string): boolean {
-    const { checkout } = this.worktree.project;
+    const { userCheckout: checkout } = this.worktree.project;
     const packageFolders = (folder: string): string[] => {
       const lib = posix.join(folder, 'lib');
       const pythons = existsSync(lib) ? readdirSync(lib) : [];

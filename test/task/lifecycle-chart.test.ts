@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { initialTransition, transition } from 'xstate';
 import type { TaskFacts } from '../../src/rollout/plan-facts.ts';
-import { taskChart, type TaskEvent } from '../../src/task/chart.ts';
+import { taskChart, type TaskEvent } from '../../src/task/lifecycle-chart.ts';
 import { REPOSITORY } from '../support/build.ts';
 
 const SUBMITTED = { submission: { summary: 'Done.', commit: 'abc' } };
@@ -42,7 +42,7 @@ test('work is done only after it has been committed, checked and merged, each ti
   const start = ['placed', { type: 'opened', isNew: false }, 'worked'] as const;
   expect(stateAfter([...start, 'merged'])).toBe('committing');
   expect(stateAfter([...start, 'committed', 'merged'])).toBe('checking');
-  expect(stateAfter([...start, 'committed', 'passed', 'sentBack', 'worked', 'merged'])).toBe('committing');
+  expect(stateAfter([...start, 'committed', 'passed', 'rejected', 'worked', 'merged'])).toBe('committing');
   expect(stateAfter([...start, 'committed', 'passed', 'merged'])).toBe('done');
 });
 

@@ -20,7 +20,7 @@ const MAX_ENTRY_CHARS = 10_000;
 const entrySchema = z.object({ project: z.string(), text: z.string() });
 
 /** What the chat's input box needs: files and skills to complete, input history, and attachments. */
-export class Composer {
+export class ChatInputSources {
   /** The models that have a key or are in the config. Others can be named too. */
   readonly models: string[];
   readonly #context: AttachmentContext;

@@ -6,7 +6,7 @@ import { MycoError } from '../core/errors.ts';
 import type { Content } from '../core/messages.ts';
 import { unlessLocal } from '../hosts/host.ts';
 import type { ResolvedPlan } from '../rollout/plan-records.ts';
-import { ASK_AGAIN, sentBack, subplanDone, taskPrompt } from './prompt.ts';
+import { ASK_AGAIN, rejectionMessage, subplanNote, taskPrompt } from './prompt.ts';
 import { hasWorktree, type OpenTask } from './task.ts';
 
 const LONGEST_QUOTE = 500;
@@ -27,15 +27,15 @@ export function doWork(task: OpenTask, { isFirst, begin }: WorkOptions): Promise
   return isFirst && subplan && !hasPrompt && !rejection ? runSubplan(task, subplan) : promptWorker(task);
 }
 
-export function interrupted(command: string): MycoError {
+export function interruptedError(command: string): MycoError {
   return new MycoError('Interrupted', `The command \`${command}\` was interrupted, and is not run again unasked.`);
 }
 
 async function runCommand(task: OpenTask, command: string, begin: () => void): Promise<string> {
   const { spec, agent, checkout, deps, signal } = task;
-  const { phase, command: ran } = task.facts;
+  const { phase, commandResult: ran } = task.facts;
   if (ran?.passed === false) throw new MycoError('CommandFailed', `The command \`${command}\` failed.`, ran);
-  if (phase === 'work' && !ran) throw interrupted(command);
+  if (phase === 'work' && !ran) throw interruptedError(command);
   if (!ran) {
     begin();
     deps.supervisor.recordState(agent.address, 'act');
@@ -65,8 +65,8 @@ async function promptWorker(task: OpenTask): Promise<string> {
   const { hasPrompt, rejection } = facts;
   const prompt = hasPrompt
     ? []
-    : [...taskPrompt(planContext, spec, agent.address, checkout, upstream), ...subplanDone(spec)];
-  const feedback = rejection ? sentBack(rejection, maxAttempts) : [];
+    : [...taskPrompt(planContext, spec, agent.address, checkout, upstream), ...subplanNote(spec)];
+  const feedback = rejection ? rejectionMessage(rejection, maxAttempts) : [];
 
   for (let content = [...prompt, ...feedback]; ; content = ASK_AGAIN) {
     const { reported, summary } = await runWorker(task, content);
@@ -86,7 +86,7 @@ async function runWorker(task: OpenTask, content: Content): Promise<{ summary: s
   if (content.length > 0) await supervisor.deliver({ to: agent.address, from: MYCO, kind: 'assignment', content });
   const host = unlessLocal(sandboxed.host.name);
   supervisor.update(agent, { workFolder: { host, folder, env, writeRoot: branch ? folder : undefined } });
-  restorer.restartBelow(agent);
+  restorer.resumeChildren(agent);
   const unwatch = hasWorktree(task) ? conflictWatcher.watch(agent.address, task.checkout.wip) : undefined;
   const outcome = await supervisor.run(agent, signal).finally(() => {
     supervisor.update(agent, { workFolder: undefined });

@@ -1,5 +1,5 @@
 /* Adds what only myco's own loop needs to the port that every worker has: model requests, tools and context updates. */
-import type { AgentPort } from '../../actors/port.ts';
+import type { AgentPort } from '../../actors/agent-port-contract.ts';
 import { paragraphs } from '../../core/text.ts';
 import type { Requests } from '../../limits/requests.ts';
 import type { ContextUpdater } from '../../tool-runtime/context-updates.ts';

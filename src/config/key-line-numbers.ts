@@ -1,5 +1,5 @@
 import { parse } from 'smol-toml';
-import { leavesOf, valueAt, type Path } from './tables.ts';
+import { leavesOf, valueAt, type Path } from './toml-tables.ts';
 
 /** Strings and comments are matched whole, so that a bracket or a line break inside one is passed over. */
 const TOKEN = /"""(?:\\[^]|[^\\])*?"{3,5}|'''[^]*?'{3,5}|"(?:\\.|[^"\\])*"|'[^']*'|#.*|[[\]{}\n]|$/g;

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { gitWithoutHost } from '../../src/git/without-host.ts';
+import { gitWithoutHost } from '../../src/git/in-process-git.ts';
 import { Project } from '../support/project.ts';
 
 test("git with no host prints paths unquoted, keeps the user's own `-c` settings, and reads more than a host would", async () => {
