@@ -55,7 +55,10 @@ export function approvalRequests(context: AgentContext, calls: ToolCall[]): Appr
   });
 }
 
-/** No call of a reply runs until each is decided, because a call may depend on another that is denied. */
+/**
+ * Asks for the approvals that a reply's calls need, and returns the calls that may run. None runs until all are
+ * decided, since a call may depend on a denied one.
+ */
 export async function seekApproval(context: AgentContext, calls: ToolCall[], signal: AbortSignal): Promise<ToolCall[]> {
   const asked = approvalRequests(context, calls).map(
     async (request) => [request.callId, await context.port.approve(request, signal)] as const,
@@ -72,11 +75,11 @@ async function runCall(context: AgentContext, call: ToolCall, signal: AbortSigna
   const { spec, port, transcript } = context;
   const { address: agent, workFolder, toolLimits: limits } = spec;
   const hasBegun = transcript.begun.has(call.id);
-  // Any other call is harmless to repeat, or finds in the rollout whether it has taken effect.
+  // A repeatable call runs again: it is harmless, or finds in the rollout whether it has already taken effect.
   if (hasBegun && isUnrepeatable(call.name)) return { content: text(END_UNKNOWN), isError: true, cutShort: true };
   if (signal.aborted && !hasBegun) return { content: text('Interrupted before it started.'), isError: true };
   const invocation = prepare(context, call);
-  if (invocation instanceof MycoError) return failed(invocation);
+  if (invocation instanceof MycoError) return errorOutput(invocation);
 
   const event = { tool: call.name, input: invocation.input, command: invocation.command?.line };
   const isHooked = coversCall(spec.hookedTools, event);
@@ -88,7 +91,7 @@ async function runCall(context: AgentContext, call: ToolCall, signal: AbortSigna
     if (!hasBegun) await context.record({ type: 'tool.intent', agent, callId, tool: call.name, action });
     return invocation.run({ callId, workFolder, limits, port, stamps: transcript.stamps, signal });
   };
-  const output = await run().catch(failed);
+  const output = await run().catch(errorOutput);
   if (!isHooked || signal.aborted) return output;
 
   const result = { output: textOf(output.content), isError: output.isError ?? false };
@@ -98,7 +101,7 @@ async function runCall(context: AgentContext, call: ToolCall, signal: AbortSigna
   return { ...output, content, isError: true, cutShort: true };
 }
 
-function failed(error: unknown): ToolOutput {
+function errorOutput(error: unknown): ToolOutput {
   if (!(error instanceof MycoError) || FATAL.includes(error.code)) throw error;
   if (error.code !== 'HostUnavailable') return { content: text(error.message), isError: true };
   const content = text(`${error.message} The call may have run in part: check before you repeat it.`);

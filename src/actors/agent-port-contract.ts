@@ -31,7 +31,7 @@ export interface AgentSpec extends WorkerSpec {
 
 /** All that the built-in worker can do besides calling its model: direct calls on the main thread, messages on a shard. */
 export const portContract = {
-  // `WorkerPort` describes this first group.
+  // `WorkerPort` documents the methods from `record` to `approve`.
   record: { params: agentEntrySchema, result: agentEntrySchema.nullable() },
   setState: { params: agentStateSchema, result: z.void() },
   pushDraft: { params: replyDraftSchema, result: z.void() },
@@ -55,7 +55,7 @@ export const portContract = {
     result: z.object({ maxOutputTokens: z.number().optional() }),
   },
   reportRequest: { params: requestStatusSchema, result: z.void() },
-  /** Resolves at once if the failure is the agent's own. If it pauses the session, only a cancel ends the call. */
+  /** Gives up on a request. Resolves at once if only this agent fails. If the failure pauses the session, waits for a cancel. */
   giveUpRequest: { params: errorInfoSchema, result: z.void() },
   /** Warns the user, unless another agent has given the same warning. */
   warn: { params: z.string(), result: z.void() },

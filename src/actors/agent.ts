@@ -61,28 +61,28 @@ export function startCompaction(spec: AgentSpec, port: AgentPort, focus: string 
 
 function createSteps(context: AgentContext): AgentSteps {
   const { port } = context;
-  const life = new AbortController();
-  /** An interrupt aborts the rest of the turn. A new turn starts when the mail that came with the interrupt is read. */
-  let turn = sharedController();
+  const cancellation = new AbortController();
+  /** An interrupt aborts this controller, and so the current step. Reading the interrupt's mail makes a new controller. */
+  let interruption = sharedController();
   return {
-    takeSlot: () => port.takeSlot(undefined, life.signal),
+    takeSlot: () => port.takeSlot(undefined, cancellation.signal),
     giveUpSlot: () => void port.giveUpSlot().catch(fallBackTo(undefined)),
     async observe(finishing) {
       const observation = await context.observe(finishing);
-      if (turn.signal.aborted && !life.signal.aborted) turn = sharedController();
+      if (interruption.signal.aborted && !cancellation.signal.aborted) interruption = sharedController();
       return observation;
     },
-    think: () => think(context, turn.signal),
-    seekApproval: (calls) => seekApproval(context, calls, turn.signal),
-    act: (calls) => act(context, calls, turn.signal),
+    think: () => think(context, interruption.signal),
+    seekApproval: (calls) => seekApproval(context, calls, interruption.signal),
+    act: (calls) => act(context, calls, interruption.signal),
     async wait(calls) {
-      if (calls.length === 0) await port.awaitMail(undefined, turn.signal);
-      for (const call of calls) await runAndRecord(context, call, turn.signal);
+      if (calls.length === 0) await port.awaitMail(undefined, interruption.signal);
+      for (const call of calls) await runAndRecord(context, call, interruption.signal);
     },
-    interrupt: () => turn.abort(),
+    interrupt: () => interruption.abort(),
     cancel() {
-      life.abort();
-      turn.abort();
+      cancellation.abort();
+      interruption.abort();
     },
   };
 }

@@ -59,8 +59,8 @@ export async function compact(context: AgentContext, cause: Cause, signal: Abort
   const window = Math.min(model.contextWindow ?? ASSUMED_WINDOW, cause === 'overflow' ? tokensBefore : Infinity);
   const room = (part: keyof typeof SHARES): number => Math.floor(window * SHARES[part] * CHARACTERS_A_TOKEN);
 
-  const { past, unseen } = split(context);
-  // An image may be the very thing that the provider refuses.
+  const { past, unseen } = splitOffUnseen(context);
+  // Images are kept only at the threshold, since after an overflow an image may be what the provider refused.
   const carried = carriedOver(unseen, room('unseen'), cause === 'threshold');
   const sizes = { history: room('history'), summary: Math.min(room('summary'), LONGEST_SUMMARY) };
   const summary = await summarise(context, past, sizes, focus, signal);
@@ -82,7 +82,7 @@ export async function compact(context: AgentContext, cause: Cause, signal: Abort
 }
 
 /** Splits off the messages after the last reply, which the model has yet to see. Tool results take that reply with them. */
-function split({ transcript: { messages, calls } }: AgentContext): { past: Message[]; unseen: Message[] } {
+function splitOffUnseen({ transcript: { messages, calls } }: AgentContext): { past: Message[]; unseen: Message[] } {
   const reply = messages.findLastIndex(({ role }) => role === 'assistant');
   const first = Math.max(1, reply + 1);
   return { past: messages.slice(0, first), unseen: messages.slice(calls.length > 0 ? reply : first) };

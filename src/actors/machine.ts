@@ -25,7 +25,7 @@ export interface ThinkResult {
 }
 
 export interface ActResult {
-  /** The calls of `wait`, which are made once the others have their results. */
+  /** The reply's calls of `wait`, which are made once its other calls have their results. */
   calls: ToolCall[];
   /** Set if a call ends the assignment. */
   outcome: Outcome | undefined;
@@ -41,7 +41,7 @@ export interface AgentSteps {
   /** Answers the calls that are denied, and resolves with the rest. */
   seekApproval(calls: ToolCall[]): Promise<ToolCall[]>;
   act(calls: ToolCall[]): Promise<ActResult>;
-  /** Makes these calls of `wait`; with none, waits for mail from the agents below. */
+  /** Runs the given `wait` calls. If there are none, waits for mail from the agents below. */
   wait(calls: ToolCall[]): Promise<void>;
   /** `interrupt` and `cancel` make the running step finish soon. Leaving its state instead would abandon processes and unanswered calls. */
   interrupt(): void;
@@ -201,7 +201,7 @@ function outputOf<Output>({ event }: { event: { output: Output } }): Output {
   return event.output;
 }
 
-/** Whether the agent ended its turn with plain text. `report` would have ended the assignment, children or not. */
+/** Whether the agent finished with plain text and no `report`. Only `report` ends an assignment while children still work. */
 function hasOnlyAnswered({ outcome }: Context): boolean {
   return outcome?.status === 'done' && !outcome.reported;
 }

@@ -16,7 +16,7 @@ const MOST_COMPACTIONS = 2;
 interface BadReply {
   /** What the model is told. */
   nudge: string;
-  /** What the user is told if such replies keep coming. */
+  /** The error that the agent fails with after too many bad replies in a row. */
   error: ErrorInfo;
 }
 

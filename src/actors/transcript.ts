@@ -13,13 +13,14 @@ export class Transcript {
   directives: string[] = [];
   /** Set if the transcript opens with a summary. */
   compaction: EntryOf<'compacted'> | undefined;
+  /** The stamps of the context updates that the agent has seen. */
   heard: SeenStamps = {};
   readonly stamps = new Map<string, string>();
   /** The calls of the last reply, and the ids of the calls that have begun or have a result. */
   calls: ToolCall[] = [];
   readonly begun = new Set<string>();
   readonly #answered = new Set<string>();
-  /** How many messages a model last counted the tokens of, and its count. */
+  /** The provider's latest token count for the start of this transcript, and the model that it is for. */
   counted: (CountedPrefix & { model: string }) | undefined;
   #replyAt = -1;
   #positions = new Map<string, number>();
@@ -92,7 +93,7 @@ export class Transcript {
     this.counted = { model, messages: this.messages.length, tokens: promptTokens(usage) + usage.outputTokens };
   }
 
-  /** Results are recorded as calls finish, but some servers pair them with the calls by position. */
+  /** Inserts a tool result in the order of the calls, not of their ends, since some servers pair results with calls by position. */
   #addResult(result: Extract<Message, { role: 'tool' }>): void {
     const positionOf = (callId: string): number => this.#positions.get(callId) ?? -1;
     const before = this.messages.findLastIndex(
@@ -104,7 +105,7 @@ export class Transcript {
   }
 }
 
-/** A prompt with no `sources`, from an older myco, counts as a directive if it delivered any mail. */
+/** The directives in a prompt. A prompt with no `sources`, from an older myco, counts as one if it delivered any mail. */
 function directivesIn({ agent, content, mail, sources }: EntryOf<'prompt'>): string[] {
   return content.flatMap((part, index) => {
     const { from, kind } = sources?.[index] ?? { kind: mail.length > 0 ? 'assignment' : 'notice' };

@@ -29,7 +29,7 @@ export interface Config {
   isTrusted: boolean;
 }
 
-/** Later layers win: the user's file, the project's files, the environment, then `flags`. */
+/** Loads and merges the config. Later layers win: the user's file, the project's files, the environment, then `flags`. */
 export function loadConfig(locations: Locations, env: NodeJS.ProcessEnv, flags: Layer): Config {
   const { home, project } = locations;
   const warnings: string[] = [];

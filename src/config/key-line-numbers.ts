@@ -1,7 +1,7 @@
 import { parse } from 'smol-toml';
 import { leavesOf, valueAt, type Path } from './toml-tables.ts';
 
-/** Strings and comments are matched whole, so that a bracket or a line break inside one is passed over. */
+/** A TOML token. Strings and comments are matched whole, so that a bracket or a line break inside one is passed over. */
 const TOKEN = /"""(?:\\[^]|[^\\])*?"{3,5}|'''[^]*?'{3,5}|"(?:\\.|[^"\\])*"|'[^']*'|#.*|[[\]{}\n]|$/g;
 /** No setting is nested deeper. */
 const DEEPEST_KEY = 6;

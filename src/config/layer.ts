@@ -25,7 +25,7 @@ const ADDITIVE = /^(approvals\.ask|orchestrate\.protect|search\.ignore|hooks\.\w
 const LARGEST_CONFIG_BYTES = 256 * 1024;
 const MOST_UNKNOWN_KEYS_NAMED = 20;
 
-/** An unknown key is only a warning, so that one config can serve several versions of myco. */
+/** Reads and validates a config file. An unknown key is only a warning, so that one config can serve several versions of myco. */
 export function readSource(file: string, root: string, warn: Warn): ConfigSource {
   const toml = readConfigFile(file, root, warn);
   const table = parseTable(file, toml);
@@ -50,7 +50,7 @@ export function readSource(file: string, root: string, warn: Warn): ConfigSource
   return { layer: table, originOf };
 }
 
-/** Empty if the file is missing. An unreadable file is a warning if it is the project's, and an error if it is the user's. */
+/** A config file's text, or '' if it is missing. An unreadable file is a warning if it is the project's, and an error if the user's. */
 export function readConfigFile(file: string, root: string, warn: Warn): string {
   const refuse = (reason: string): void => {
     if (root === ANYWHERE) throw new MycoError('ConfigInvalid', `${file}: ${reason}.`);
@@ -69,7 +69,7 @@ export function isReplacedWhole(path: Path): boolean {
   return path.length === 2 && path[0] === 'mcp';
 }
 
-/** Tables merge key by key; most other values replace the one below. */
+/** Merges the layer `above` onto `below`. Tables merge key by key, and most other values are replaced. */
 export function overlay(below: TomlTable, above: TomlTable, at: Path = []): TomlTable {
   const merged = Object.entries(above).map(([key, value]): [string, unknown] => {
     const [under, path] = [below[key], [...at, key]];

@@ -9,7 +9,7 @@ type Shape = z.core.JSONSchema.JSONSchema;
 export function nearestKey(path: Path): string {
   const root = z.toJSONSchema(configSchema, { io: 'input' });
   const [table, typed] = [path.slice(0, -1).map(String), String(path.at(-1))];
-  const keysOf = (at: string[]): string[] => Object.keys(at.reduce(inside, root).properties ?? {});
+  const keysOf = (at: string[]): string[] => Object.keys(at.reduce(shapeOfKey, root).properties ?? {});
   const tables = [table, [], ...keysOf([]).map((name) => [name])];
   const candidates = tables.flatMap((at, index) =>
     keysOf(at).map((key) => ({
@@ -21,7 +21,7 @@ export function nearestKey(path: Path): string {
   return candidates.reduce((best, candidate) => (candidate.cost < best.cost ? candidate : best)).name;
 }
 
-function inside({ properties, items, additionalProperties }: Shape, key: string): Shape {
+function shapeOfKey({ properties, items, additionalProperties }: Shape, key: string): Shape {
   const inner = properties?.[key] ?? items ?? additionalProperties;
   return typeof inner === 'object' && !Array.isArray(inner) ? inner : {};
 }

@@ -17,7 +17,7 @@ export function repositoryAround(start: string, env: NodeJS.ProcessEnv = process
   for (let folder = start; ; folder = dirname(folder)) {
     const dotGit = join(folder, '.git');
     const stats = statOf(dotGit);
-    // git looks past a `.git` folder that is not valid, but gives up at a `.git` file that is not.
+    // git looks past an invalid `.git` folder, but gives up at an invalid `.git` file.
     if (stats?.isFile()) return leadsToGitFolder(dotGit) ? folder : undefined;
     if (stats && isGitFolder(dotGit)) return folder;
     const parent = dirname(folder);

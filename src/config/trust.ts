@@ -16,7 +16,7 @@ const HARMLESS = [
   /^orchestrate\.(protect|gate_seconds|gate_jobs|batch|reuse_worktrees)$/,
 ];
 
-/** Values that need no trust either, because they only make myco stricter. */
+/** Values that a project may set without trust, because they only make myco stricter. */
 const STRICTEST: Record<string, unknown> = {
   'sandbox.mode': 'on',
   'sandbox.network': false,
@@ -40,12 +40,12 @@ export function guardedSettings(source: ConfigSource): GuardedSetting[] {
 }
 
 function isHarmless(key: string, value: unknown, { model }: Layer): boolean {
-  // A scripted model's replies are commands.
+  // A `script/` model needs trust: its replies come from a file, so the project could make them run any command.
   if (key === 'model') return !model?.startsWith('script/');
   return STRICTEST[key] === value || HARMLESS.some((pattern) => pattern.test(key));
 }
 
-/** The user trusts exact values, so changing any guarded setting ends the trust. */
+/** Whether the user has trusted exactly these values. Changing any guarded setting ends the trust. */
 export function isTrusted(locations: Locations, guarded: GuardedSetting[]): boolean {
   return orElse('', () => readFileSync(trustFile(locations), 'utf8')) === digestOf(guarded);
 }

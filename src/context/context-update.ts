@@ -20,14 +20,18 @@ export interface Topic {
 }
 
 /** Describes the new, changed and removed topics in about `room` characters at most. `cut` lists the topics that were cut. */
-export function buildContextUpdate(topics: Topic[], heard: SeenStamps, room: number): ContextUpdate & { cut: Topic[] } {
-  const changed = topics.filter(({ key, stamp }) => heard[key] !== stamp);
-  const gone = Object.keys(heard).filter((key) => !topics.some((topic) => topic.key === key));
+export function buildContextUpdate(
+  topics: Topic[],
+  seenStamps: SeenStamps,
+  room: number,
+): ContextUpdate & { cut: Topic[] } {
+  const changed = topics.filter(({ key, stamp }) => seenStamps[key] !== stamp);
+  const gone = Object.keys(seenStamps).filter((key) => !topics.some((topic) => topic.key === key));
   const lengths = changed.map(({ text }) => text.length);
   const longest = fairShare(lengths, room);
   const passages = changed.map(({ key, title, text, whereIsTheRest }) =>
     paragraphs(
-      `# ${title}${key in heard ? ' (changed: this replaces what you had)' : ''}`,
+      `# ${title}${key in seenStamps ? ' (changed: this replaces what you had)' : ''}`,
       text.slice(0, longest).toWellFormed(),
       text.length > longest && `[This is cut after ${longest} characters. ${whereIsTheRest}]`,
     ),

@@ -15,7 +15,7 @@ export function headerEntries(header: string, restrictions: string[]): Entry[] {
   return yamlEntries(header) ?? lenientEntries(header, restrictions);
 }
 
-/** Undefined if the text is not a YAML mapping with distinct keys. */
+/** The entries of strict YAML. Undefined if the text is not a YAML mapping with distinct keys. */
 function yamlEntries(text: string): Entry[] | undefined {
   refuseIfTooDeep(text);
   const document = parseDocument(text, {
@@ -25,7 +25,7 @@ function yamlEntries(text: string): Entry[] | undefined {
     prettyErrors: false,
     uniqueKeys: false,
   });
-  // The library's own search for a repeated key takes quadratic time.
+  // Repeated keys are found here, because the `yaml` library's own search for them takes quadratic time.
   const keys = isMap(document.contents) ? document.contents.items.map(({ key }) => String(key)) : [];
   if (document.errors.length > 0 || new Set(keys).size < keys.length) return undefined;
   try {
@@ -47,7 +47,7 @@ function refuseIfTooDeep(text: string): void {
   }
 }
 
-/** Real descriptions often hold colons that YAML forbids. So each key is parsed by itself, and taken as text if that fails. */
+/** Parses each key by itself, and takes its value as text if that fails. Descriptions often hold colons that YAML forbids. */
 function lenientEntries(header: string, restrictions: string[]): Entry[] {
   const entries: Entry[] = [];
   for (const block of header.split(/^(?=[A-Za-z][\w-]*:)/m))

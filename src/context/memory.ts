@@ -19,7 +19,7 @@ const WORDS_IN_A_NAME = 6;
 export interface MemoryFolder {
   scope: MemoryScope;
   folder: string;
-  /** The newest first. */
+  /** The notes, the newest first. */
   notes: { name: string; text: string }[];
 }
 

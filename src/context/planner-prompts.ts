@@ -38,7 +38,7 @@ Under a task:
 
 Gates may run side by side, and each command has \`$MYCO_SLOT\`, a number that no other running task has, for a port or a database name. myco tries your \`setup\` and gates in a fresh checkout before it accepts the plan.`;
 
-/** `scratch` is the planner's own worktree, if it has one. */
+/** The prompt of the agent that drafts a plan. `scratch` is that agent's own worktree, if it has one. */
 export function plannerPrompt(project: string, scratch: string | undefined, sandbox: Settings['sandbox']): string {
   const folder = scratch
     ? `Your folder is ${scratch}, a scratch checkout of the last commit, with nothing installed. Try your setup and gates there; nothing that you change is kept. The user's own checkout, with their uncommitted files, is ${project}. Only read that.`

@@ -30,7 +30,7 @@ const GRANTS: Record<string, { full?: string[]; reading?: string[] }> = {
   SendMessage: { full: ['send'] },
 };
 
-/** A space or a comma inside brackets is part of a name, as in `Bash(git diff:*)`. */
+/** Splits a list of tool names at spaces and commas, except inside brackets, as in `Bash(git diff:*)`. */
 function splitTools(list: string): string[] {
   return list.match(/(?:\([^()]*\)|[^\s,[\]])+/g) ?? [];
 }
@@ -40,7 +40,7 @@ const toolList = z.union([
   z.string().transform(splitTools),
 ]);
 
-/** Other programs keep their own keys in the front matter, so unknown keys are ignored. */
+/** An agent file's front matter. Unknown keys are ignored, since other programs keep their own there. */
 const frontMatterSchema = z.object({
   name: z.string().optional(),
   description: z.string().default(''),
@@ -108,7 +108,7 @@ function warnAboutTools(allowed: string[], disallowed: string[], warn: Warn): vo
 function resolveTools(allowed: string[] | undefined, disallowed: string[]): Pick<Role, 'tools' | 'readOnly'> {
   const grantOf = (name: string): (typeof GRANTS)[string] =>
     GRANTS[name.replace(/^(Task|Agent)\(.*/, '$1').replace(/\(.*/, '()')] ?? { full: [name] };
-  // `job` goes wherever `bash` does.
+  // A list of tools has `job` exactly when it has `bash`.
   const withJob = (tools: string[]): string[] => [
     ...tools.filter((tool) => tool !== JOB),
     ...(tools.includes(BASH) ? [JOB] : []),

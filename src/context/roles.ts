@@ -22,7 +22,7 @@ export interface Role {
   description: string;
   prompt: string;
   tools: string[];
-  /** The members of `tools` that may be used only to read. */
+  /** The entries of `tools` that may be used only to read. */
   readOnly: string[];
   /** Patterns for MCP tools. Without `allowed`, a role that can edit gets every MCP tool, and any other role the read-only ones. */
   mcp?: { allowed?: string[]; denied: string[] };
@@ -62,7 +62,7 @@ export function isUnrepeatable(tool: string): boolean {
   return HOST_TOOLS.includes(tool) || tool.startsWith(MCP);
 }
 
-/** A pattern is a tool's name, a prefix followed by `*`, or `mcp__SERVER`. */
+/** Whether a tool matches a pattern: a tool's name, a prefix followed by `*`, or `mcp__SERVER`. */
 export function matchesTool(pattern: string, tool: string): boolean {
   return pattern.endsWith('*') ? tool.startsWith(pattern.slice(0, -1)) : `${tool}__`.startsWith(`${pattern}__`);
 }

@@ -83,7 +83,7 @@ export class Skills {
     if (file === undefined) return renderSkill(skill, '');
     const limits = { root: skill.folder, maxBytes: LARGEST_DEFINITION_BYTES };
     const bytes = readOrFail(skill, file, () => {
-      // The folder may have become a link since the session started.
+      // Throws if the skill's folder has become a link out of `skill.root` since the session started.
       listProjectFolder(skill.folder, skill.root);
       return readProjectFile(resolve(skill.folder, file), limits);
     });

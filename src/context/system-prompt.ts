@@ -24,7 +24,7 @@ const PARENT_PROMPT =
 
 const SKILLS_PROMPT = 'When one of these skills fits your work, read it with `skill` first, and follow it:';
 
-/** The prompt depends only on the role and the session, so that all agents of a role share one cached prefix. */
+/** Builds a role's system prompt. It says nothing of any one agent, so all agents of a role share one cached prefix. */
 export function systemPrompt(role: Role, roles: Roles, skills: string[]): string {
   const choices = roles
     .all()

@@ -22,7 +22,7 @@ export function isWithin(address: Address, top: Address): boolean {
 
 export const NAME_RULE = 'letters, digits, "-", "_" and single dots, up to 60 characters';
 
-/** An agent's name is also used as a folder name and in a git ref, so it must be safe in both. */
+/** Whether an agent may have this name, which must be safe as a folder name and in a git ref. */
 export function isValidName(name: string): boolean {
   return name.length <= 60 && /^[\p{L}\p{N}][\p{L}\p{M}\p{N}_.-]*$/u.test(name) && !/\.\.|\.$|\.lock$/.test(name);
 }

@@ -8,7 +8,7 @@ export const TEMPORARY_FILES = '.myco-*.tmp';
 /** Replaces a file all at once or not at all, keeping its mode and its owner. `path` must not be a symbolic link. */
 export function writeAtomically(path: string, bytes: Uint8Array): void {
   const old = fs.statSync(path, { throwIfNoEntry: false });
-  // A rename would get past the file's own permissions.
+  // Renaming over a read-only file would succeed, so check the file's own write permission first.
   if (old) fs.accessSync(path, fs.constants.W_OK);
   // The temporary name is fixed for each target, so that repeating a killed write removes its leftover.
   const name = createHash('sha256').update(basename(path)).digest('hex').slice(0, 16);

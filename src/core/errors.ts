@@ -92,7 +92,7 @@ export class MycoError extends Error {
     return new MycoError(info.code, info.message, info);
   }
 
-  /** Anything that is not already a `MycoError` was not expected, so it counts as myco's own fault. */
+  /** Converts any thrown value. What is not already a `MycoError` was not expected, so it gets the code `Internal`. */
   static from(thrown: unknown): MycoError {
     return thrown instanceof MycoError ? thrown : new MycoError('Internal', messageOf(thrown), { cause: thrown });
   }

@@ -1,6 +1,6 @@
 export const MOST_GLOBS = 1000;
 const LONGEST_GLOB = 1000;
-/** The time to match a glob grows as a power of the number of its wildcards. */
+/** The most wildcards in a glob. The time to match one grows as a power of their number. */
 const MOST_WILDCARDS = 8;
 
 export const GLOB_LIMITS = `a glob may have at most ${LONGEST_GLOB} characters, and ${MOST_WILDCARDS} wildcards and groups`;

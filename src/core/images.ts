@@ -13,7 +13,7 @@ const IMAGE_SIGNATURES: [Image['mediaType'], RegExp][] = [
   ['image/webp', /^52494646.{8}57454250/],
 ];
 
-/** Undefined if the bytes are not an image. Throws if the image is damaged or too large. */
+/** Converts a file's bytes to an image part. Undefined if they are no image. Throws if the image is damaged or too large. */
 export function asImage(bytes: Buffer): Image | undefined {
   const start = bytes.subarray(0, 12).toString('hex');
   const [mediaType] = IMAGE_SIGNATURES.find(([, signature]) => signature.test(start)) ?? [];

@@ -18,7 +18,7 @@ export interface ReadLimits {
   cut?: boolean;
 }
 
-/** The message gives the cause and leaves the file unnamed, as in "it is not a regular file". */
+/** A file that may not or cannot be read. The message gives only the cause, as in "it is not a regular file". */
 export class UnreadableFile extends Error {}
 
 /** The bytes of a file, or undefined if it is missing. Throws `UnreadableFile` if it may not or cannot be read. */
@@ -69,7 +69,7 @@ export function textIfReadable(path: string, limits: ReadLimits): string | undef
   return catchUnreadable(() => readProjectFile(path, limits))?.toString();
 }
 
-/** The sorted names in a folder, or none if it is not one. Throws `UnreadableFile` as `readProjectFile` does. */
+/** The sorted names in a folder. Empty if `path` is no folder. Throws `UnreadableFile` as `readProjectFile` does. */
 export function listProjectFolder(path: string, root: string): string[] {
   const names = ifPresent(path, (real) => {
     if (!statSync(real).isDirectory()) return [];

@@ -30,7 +30,7 @@ export function proxyFor(url: URL, env: NodeJS.ProcessEnv): ProxyServer | undefi
   return configuredProxy(isSecure ? 'https:' : 'http:', env);
 }
 
-/** Throws a `ConnectionError` if the variable cannot be understood. */
+/** The proxy that the environment sets for a protocol. Throws a `ConnectionError` if its variable cannot be understood. */
 export function configuredProxy(protocol: keyof typeof VARIABLES, env: NodeJS.ProcessEnv): ProxyServer | undefined {
   const variable = VARIABLES[protocol].find((name) => env[name]?.trim());
   if (!variable) return undefined;

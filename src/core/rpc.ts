@@ -97,19 +97,19 @@ export function serve<C extends Contract>(contract: C, api: Api<C>): Call {
   return async (method, params, signal) => {
     const schema = Object.hasOwn(contract, method) ? contract[method]?.params : undefined;
     if (!schema) throw new MycoError('Internal', `There is no method "${method}".`);
-    return api[method as keyof C](check(schema, params, method) as never, signal);
+    return api[method as keyof C](validate(schema, params, method) as never, signal);
   };
 }
 
 export function client<C extends Contract>(contract: C, call: Call): Api<C> {
   const methods = Object.entries(contract).map(([method, { result }]) => [
     method,
-    async (params: unknown, signal?: AbortSignal) => check(result, await call(method, params, signal), method),
+    async (params: unknown, signal?: AbortSignal) => validate(result, await call(method, params, signal), method),
   ]);
   return Object.fromEntries(methods) as Api<C>;
 }
 
-function check(schema: z.ZodType, value: unknown, method: string): unknown {
+function validate(schema: z.ZodType, value: unknown, method: string): unknown {
   const parsed = schema.safeParse(value);
   if (parsed.success) return parsed.data;
   throw new MycoError('Internal', `A "${method}" message is malformed: ${describeIssues(parsed.error)}`);

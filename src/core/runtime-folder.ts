@@ -2,7 +2,10 @@ import { lstatSync, mkdirSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import { MycoError } from './errors.ts';
 
-/** Not under `$TMPDIR`: socket paths must be short, and a sandbox can hide the folder only if all processes agree on its path. */
+/**
+ * The path of the user's folder for sockets. It ignores `$TMPDIR`, since socket paths must be short, and a sandbox can
+ * hide the folder only if all processes agree on its path.
+ */
 export function runtimeFolderPath(): string {
   return `/tmp/myco-${process.getuid?.() ?? userInfo().uid}`;
 }

@@ -1,4 +1,4 @@
-/** Shorter values are placeholders for servers that ignore the key, such as `not-needed`, and also ordinary words. */
+/** A shorter key is not redacted: it is a placeholder such as `not-needed`, which may also occur as ordinary text. */
 const SHORTEST_SECRET = 12;
 /** The placeholders in the manuals of llama.cpp and vLLM, which projects hold as ordinary text. */
 const PLACEHOLDERS = ['sk-no-key-required', 'token-abc123'];

@@ -7,7 +7,7 @@ export class Semaphore {
 
   constructor(private readonly width = 1) {}
 
-  /** Throws the signal's reason if `signal` aborts before the job has started. */
+  /** Runs `job` once fewer than `width` jobs are running. Throws the signal's reason if `signal` aborts before then. */
   async run<T>(job: () => Promise<T>, signal?: AbortSignal): Promise<T> {
     if (this.#running < this.width) this.#running++;
     else await this.#waitForSlot(signal);

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 
-/** The four counts never overlap: `inputTokens` is only what was neither read from nor written to the cache. */
+/** The tokens and cost of model calls. The counts never overlap: `inputTokens` leaves out cache reads and cache writes. */
 export const usageSchema = z.object({
   inputTokens: z.number(),
   outputTokens: z.number(),

@@ -4,7 +4,7 @@ import { ConnectionError } from './connection-error.ts';
 import { codeOf, isBug, messageOf, rootCause } from './errors.ts';
 import { proxyFor, type ProxyServer } from './proxy.ts';
 
-/** undici gives the status of a proxy's refusal only in its error message. */
+/** Matches undici's message for a proxy's refusal, the only place where undici gives the HTTP status. */
 const REFUSAL = /^Proxy (?:response|Authentication Required) \((\d+)\)/;
 const SOCKS_LOGIN_REFUSED = /^UND_ERR_SOCKS5_AUTH_(FAILED|REJECTED)$/;
 const NO_CONNECTION = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|UND_ERR_CONNECT_TIMEOUT)$/;
@@ -22,7 +22,7 @@ export async function webFetch(url: string | URL, init: RequestInit, silenceMs =
     return (await fetch(url, { ...(init as UndiciInit), dispatcher })) as unknown as Response;
   } catch (error) {
     if (init.signal?.aborted || isBug(error)) throw error;
-    throw explain(rootCause(error), dispatcher.proxy);
+    throw toConnectionError(rootCause(error), dispatcher.proxy);
   }
 }
 
@@ -55,7 +55,7 @@ function agentFor(proxy: ProxyServer | undefined): Dispatcher {
   return new ProxyAgent({ uri: address, token, proxyTunnel: false, requestTls: tls, proxyTls: tls });
 }
 
-function explain(cause: unknown, proxy: ProxyServer | undefined): ConnectionError {
+function toConnectionError(cause: unknown, proxy: ProxyServer | undefined): ConnectionError {
   if (cause instanceof ConnectionError) return cause;
   const untrusted = certificateError(cause);
   if (untrusted) return untrusted;

@@ -32,7 +32,7 @@ export class HostConfig {
     return [...this.#hosts.keys()];
   }
 
-  /** Throws if there is no such host. */
+  /** The settings of the named host. Throws if there is no such host. */
   settingsOf(name: string): HostSettings {
     const settings = this.#hosts.get(name);
     if (settings) return settings;
@@ -41,7 +41,7 @@ export class HostConfig {
     });
   }
 
-  /** The SSH config is read again for each connection, so that a fix takes effect in a running session. */
+  /** How to reach the named host. The SSH config is read again for each connection, so that a fix takes effect in a running session. */
   transportOf(name: string): Transport {
     const { command, ssh = name, ssh_config: file } = this.settingsOf(name);
     const { toolEnv: env } = this.config;

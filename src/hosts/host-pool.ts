@@ -60,7 +60,7 @@ export class HostPool {
     };
   }
 
-  /** Throws if there is no such host. */
+  /** The named host, or by default the local host. Throws if there is no such host. */
   get(name = LOCAL): Host {
     return name === LOCAL ? this.local : (this.#remotes.get(name) ?? this.#addRemote(name)).host;
   }
@@ -75,7 +75,7 @@ export class HostPool {
     this.#localHost.warm();
   }
 
-  /** For a session that is stopping, which should not wait for a host that is down. */
+  /** Makes calls stop waiting for hosts that are down, so that a stopping session is not held up. */
   beginClose(): void {
     this.#isClosing = true;
     for (const { remote } of this.#remotes.values()) remote.beginClose();
@@ -86,7 +86,7 @@ export class HostPool {
     await Promise.all([this.#closeLocal(), ...[...this.#remotes.values()].map(closeRemote)]);
   }
 
-  /** Also removes an empty work folder that is outside the session's folder, where the user would see it. */
+  /** Closes the local host, and removes its work folder if that is empty and outside the session's folder, where the user would see it. */
   async #closeLocal(): Promise<void> {
     const { session, work } = await this.local.layout();
     if (!isUnder(work, session) && existsSync(work))
@@ -139,7 +139,7 @@ export class HostPool {
     return { ...layout, work: workFolderOf(layout, layout.session, hasWorkFolder) };
   }
 
-  /** Two hosts may share a home folder, so each host gets its own subfolder there. */
+  /** The session's folders on a remote host. Two hosts may share a home folder, so each gets its own subfolder there. */
   #layoutOf({ userHome, mycoHome }: Pick<HostLayout, 'userHome' | 'mycoHome'>, name: string): Omit<HostLayout, 'work'> {
     const { locations, session } = this.options;
     const safeName = name.replace(/[^\w-]/g, (char) => `_${char.charCodeAt(0)}`);

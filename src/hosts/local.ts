@@ -12,14 +12,17 @@ import { TAG_VARIABLE, terminate } from './termination.ts';
 const SHUTDOWN_MS = 3000;
 /** Node flags that keep the host small, since the time to start a command grows with the memory of its parent. */
 const LOW_MEMORY_FLAGS = ['--max-semi-space-size=1', '--single-threaded-gc'];
-/** The period is longer than `intensity` default stall timeouts, so a host that keeps stalling also runs out of restarts. */
+/**
+ * The host's restart policy. `periodMs` is longer than `intensity` default stall timeouts, so a host that keeps
+ * stalling also runs out of restarts.
+ */
 const RESTARTS = { intensity: 8, periodMs: 300_000, backoffMs: 20 };
 
 export interface LocalHostOptions {
   /** The file of the host program. */
   program: string;
   env: NodeJS.ProcessEnv;
-  /** Starts the process tag of the host and of all that it runs, so that a later myco can end any leftovers. */
+  /** The start of the process tag of the host and of all that it runs, by which a later myco can end any leftovers. */
   tagPrefix: string;
   /** How long the host may go without answering before it counts as frozen. */
   stallSeconds: number;
@@ -35,9 +38,9 @@ export class LocalHost {
     (await this.#connection())(method, params, signal),
   );
   readonly #supervision = new Supervision(RESTARTS);
-  /** Calls the running host process, or while there is none, the next. */
-  #next: Promise<Call> | undefined;
-  #resolveNext: (call: Call) => void = () => undefined;
+  /** Resolves with the function that calls the host process, once one is running. */
+  #hostCall: Promise<Call> | undefined;
+  #resolveHostCall: (call: Call) => void = () => undefined;
   #closed = false;
 
   constructor(private readonly options: LocalHostOptions) {}
@@ -49,33 +52,35 @@ export class LocalHost {
 
   close(): Promise<void> {
     this.#closed = true;
-    this.#next ??= Promise.resolve(() => Promise.reject(new MycoError('HostUnavailable', 'The session has ended.')));
+    this.#hostCall ??= Promise.resolve(() =>
+      Promise.reject(new MycoError('HostUnavailable', 'The session has ended.')),
+    );
     return this.#supervision.shutdown();
   }
 
   #connection(): Promise<Call> {
-    if (this.#next) return this.#next;
+    if (this.#hostCall) return this.#hostCall;
     const first = this.#resetConnection();
     const { onRestart, onGivenUp } = this.options;
     this.#supervision
       .start({
         restart: 'permanent',
         run: (_incarnation, signal) =>
-          runHostProcess(this.options, signal, this.#resolveNext, () => void this.#resetConnection()),
+          runHostProcess(this.options, signal, this.#resolveHostCall, () => void this.#resetConnection()),
         onRestart: (incarnation, cause) => onRestart(incarnation, messageOf(cause)),
       })
       .catch((cause: unknown) => {
         const hint = '`myco.log` in the folder of the session has what it printed.';
         const message = this.#closed ? 'The session has ended.' : `The local host keeps stopping. ${messageOf(cause)}`;
         const error = new MycoError('HostUnavailable', message, { hint });
-        this.#resolveNext(() => Promise.reject(error));
+        this.#resolveHostCall(() => Promise.reject(error));
         if (!this.#closed) onGivenUp(error);
       });
     return first;
   }
 
   #resetConnection(): Promise<Call> {
-    return (this.#next = new Promise((resolve) => (this.#resolveNext = resolve)));
+    return (this.#hostCall = new Promise((resolve) => (this.#resolveHostCall = resolve)));
   }
 }
 

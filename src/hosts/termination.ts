@@ -60,7 +60,10 @@ function send(target: number, signal: NodeJS.Signals | 0): boolean {
   return orElse(false, () => process.kill(target, signal));
 }
 
-/** Looks for the tag since `timeout`, `setsid` and daemons leave their group, and for children since a process can clear its tag. */
+/**
+ * Finds the processes in `groups`, those with the tag (`setsid` and daemons leave their group), and their descendants
+ * (which can clear the tag).
+ */
 function findProcesses(groups: Set<number>, tag: string): LivingProcess[] {
   // The kernel's threads are in group 0, and a signal to group 0 or 1 would go to myco itself, or to everything.
   const all = livingProcesses().filter(({ group }) => group > 1);

@@ -9,7 +9,7 @@ import type { Rollout } from '../rollout/rollout.ts';
 
 /** A lower output limit than this would mostly buy replies that are cut off. */
 const USEFUL_OUTPUT_TOKENS = 1024;
-/** Above this many tokens, a request takes only half of a nearly spent budget, so that one lost request does not cost all of it. */
+/** On a nearly spent budget, a request gets half of the tokens that are left but at least this many, so one lost request does not cost all. */
 const AMPLE_OUTPUT_TOKENS = 4096;
 /** The output limit under a budget for a model whose own limit is not known, since a request with none has no worst case. */
 const UNKNOWN_OUTPUT_TOKENS = 8192;
@@ -78,7 +78,7 @@ export class Budget {
     await this.rollout.append({ type: 'request.reserved', agent, usd: grant.usd });
   }
 
-  /** Call this when the request is over. If there was a reply, its record has already settled the cost. */
+  /** Drops an ended request's grant, and refunds it if the request cost nothing. A reply's record has already settled its own cost. */
   close(agent: Address, { mayHaveCost }: { mayHaveCost: boolean }): void {
     const grant = this.#granted.get(agent);
     if (!grant) return;
@@ -95,7 +95,7 @@ export class Budget {
     }
   }
 
-  /** Returns undefined while requests that are under way may yet give back enough money. */
+  /** Grants or refuses a claim. Returns undefined if it must wait, for a shared budget or for requests under way to give money back. */
   #tryToGrant({ agent, model, inputTokens }: Claim): BudgetDecision | undefined {
     const { input, outputToken } = worstCasePrices(requirePricing(model), inputTokens);
     const most = model.maxOutputTokens ?? UNKNOWN_OUTPUT_TOKENS;

@@ -24,7 +24,7 @@ export interface FailedRequest {
 
 /** Tracks all requests to one provider, to tell one agent's own failure from a failure that any agent would meet. */
 export class ProviderHealth {
-  #replies = 0;
+  #replyCount = 0;
   readonly #lastTries = new Map<Address, Try>();
   readonly #modelsThatReplied = new Set<string>();
   readonly #refusals = new Map<string, ErrorInfo>();
@@ -38,12 +38,12 @@ export class ProviderHealth {
       return;
     }
     if (kind === 'succeeded') {
-      this.#replies++;
+      this.#replyCount++;
       this.#lockedOut.clear();
     }
-    const wasSilent = this.#replies === (this.#lastTries.get(agent)?.replies ?? 0);
+    const wasSilent = this.#replyCount === (this.#lastTries.get(agent)?.replies ?? 0);
     const brokeOff = status.kind === 'failed' && status.mayHaveCost;
-    this.#lastTries.set(agent, { replies: this.#replies, wasSilent, brokeOff });
+    this.#lastTries.set(agent, { replies: this.#replyCount, wasSilent, brokeOff });
   }
 
   /** The error with which the provider refused this model, unless the model has ever begun a reply. */
@@ -65,7 +65,7 @@ export class ProviderHealth {
       case 'ModelNotFound': {
         this.#refusals.set(model, error);
         const wasWithdrawn = this.#modelsThatReplied.has(model) && this.#lockedOut.add(agent).size > 1;
-        return wasWithdrawn || (mayBeDueToResume && this.#replies === 0);
+        return wasWithdrawn || (mayBeDueToResume && this.#replyCount === 0);
       }
       default:
         return false;

@@ -22,7 +22,7 @@ export class RateLimiter {
   readonly #closed = sharedController();
   /** How many requests may be in flight. There is no limit until the provider says that there is one. */
   #mostInFlight = Infinity;
-  /** Counts the times that the limit was halved, so that all the refusals of one burst halve it only once. */
+  /** Counts the times that `#mostInFlight` was halved, so that all the refusals of one burst halve it only once. */
   #epoch = 0;
   #pausedUntil = 0;
 
@@ -42,7 +42,7 @@ export class RateLimiter {
     });
   }
 
-  /** Does nothing for an agent that has no request in flight. */
+  /** Updates the limit and the queue from the status of the agent's request in flight, if it has one. */
   report(agent: Address, status: RequestStatus): void {
     const request = this.#inFlight.get(agent);
     if (!request) return;
@@ -52,7 +52,7 @@ export class RateLimiter {
     else if (sharedPrefix && !this.#isWarm.get(sharedPrefix)) this.#isWarm.delete(sharedPrefix);
 
     if (status.kind === 'throttled') this.#slowDown(status.waitMs, epoch);
-    // The limit grows by one after as many successes as the limit.
+    // Each success adds a fraction, so a limit of N grows by one after about N successes.
     if (status.kind === 'succeeded') this.#mostInFlight += 1 / this.#mostInFlight;
     if (status.kind !== 'started') this.#inFlight.delete(agent);
     this.#admit();
@@ -70,7 +70,7 @@ export class RateLimiter {
     const until = this.clock.now() + waitMs;
     if (until <= this.#pausedUntil) return;
     this.#pausedUntil = until;
-    this.#after(waitMs, () => {
+    this.#changeAfter(waitMs, () => {
       if (this.#pausedUntil === until) this.#pausedUntil = 0;
     });
   }
@@ -91,13 +91,13 @@ export class RateLimiter {
     }
   }
 
-  /** A cache entry can be read only once its reply has started, so siblings that go at once each pay to write it. */
+  /** Holds back other requests with this prefix until the first reply starts. Sent at once, each would pay to write the cache. */
   #beginWarmUp(prefix: string): void {
     this.#isWarm.set(prefix, false);
-    this.#after(LONGEST_WARM_UP_MS, () => this.#isWarm.set(prefix, true));
+    this.#changeAfter(LONGEST_WARM_UP_MS, () => this.#isWarm.set(prefix, true));
   }
 
-  #after(ms: number, change: () => void): void {
+  #changeAfter(ms: number, change: () => void): void {
     void this.clock.sleep(ms, this.#closed.signal).then(() => {
       change();
       this.#admit();

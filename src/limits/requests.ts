@@ -78,18 +78,18 @@ export class Requests {
 
   report(agent: Requester, status: RequestStatus): void {
     this.#providerOf(agent).health.report(agent.address, modelOf(agent).name, status);
-    // The clocks run again when the retry is admitted.
+    // A throttled wait does not count against the task's time limit, whose clock runs again when the retry is admitted.
     if (status.kind === 'throttled') this.deps.holdClocks(agent.address, true);
     this.#updateLimits(agent, status);
   }
 
-  /** Call this when the agent's reply is recorded, or its worker has ended, perhaps with a request in flight. */
+  /** Frees what the agent's request holds in the budget and the rate limiter, once its reply is recorded or its worker has ended. */
   settle(agent: Requester): void {
     this.deps.holdClocks(agent.address, false);
     this.#updateLimits(agent, { kind: 'failed', mayHaveCost: true });
   }
 
-  /** Resolves at once if the failure is the agent's own, and otherwise only when `signal` aborts. */
+  /** Handles a request that will not be retried. If any agent would fail the same way, pauses the session and waits until `signal` aborts. */
   async giveUp(agent: Requester, error: ErrorInfo, signal: AbortSignal): Promise<void> {
     const { state, sessionPause, isResumed, maxRetries } = this.deps;
     const [address, model] = [agent.address, modelOf(agent).name];

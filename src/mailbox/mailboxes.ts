@@ -5,7 +5,7 @@ import type { EntryOf } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import { labelled, type Mail } from './envelope.ts';
 
-/** Mail lives in the rollout: it is unread from its `mail` record until a `prompt` record names it. */
+/** Every agent's mailbox, kept in the rollout: mail is unread from its `mail` record until a `prompt` record names it. */
 export class Mailboxes {
   constructor(
     private readonly rollout: Rollout,
@@ -13,7 +13,7 @@ export class Mailboxes {
     private readonly capacity: number,
   ) {}
 
-  /** The mail is in the mailbox when this returns, and durable when the promise resolves. Throws if there is no room. */
+  /** Adds mail to a mailbox at once, and resolves when it is durable. Throws if there is no room. */
   put(mail: Mail): Promise<unknown> {
     if (isAgentMessage(mail) && this.unread(mail.to).filter(isAgentMessage).length >= this.capacity) {
       const message = `The mailbox of ${mail.to} is full, with ${this.capacity} unread messages. Yours was not delivered.`;

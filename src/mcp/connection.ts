@@ -23,9 +23,9 @@ const MOST_PAGES = 100;
 /** The connection to one MCP server. A broken connection is discarded, and a new one is made. */
 export class McpConnection {
   readonly #stop = new AbortController();
-  /** The running supervisor. Unset once it has given up, so that the next call starts another. */
+  /** The loop that connects and reconnects. Unset once it has given up, so that the next call starts another. */
   #supervised: Promise<unknown> | undefined;
-  /** The connected client, or while there is none, the promise of the next. */
+  /** Resolves with the client once it is connected. */
   #client = deferred<Client>();
   #stderr = '';
 

@@ -11,7 +11,7 @@ const KILL_WITH_PARENT = `(trap '' TERM; read _ <&3; kill 0; sleep 1; kill -KILL
 
 export interface ServerEnvironment {
   cwd: string;
-  /** Holds no model keys except those in `shell.pass_env`, so `${NAME}` in a setting cannot leak any other. */
+  /** The environment for servers. It has no model keys except those in `shell.pass_env`, so `${NAME}` in a setting cannot leak any other. */
   env: NodeJS.ProcessEnv;
 }
 
@@ -32,7 +32,7 @@ export function transportFor(
   if (settings.url) {
     return new StreamableHTTPClientTransport(new URL(expand(settings.url)), {
       requestInit: { headers: expandAll(settings.headers) },
-      // A redirect would take the headers to a host that the user did not name.
+      // Refuse redirects, which would take the headers to a host that the user did not name.
       fetch: async (url, init) => (await import('../core/web-fetch.ts')).webFetch(url, { ...init, redirect: 'error' }),
     });
   }
@@ -47,7 +47,10 @@ export function transportFor(
   return new ChildTransport(child);
 }
 
-/** Built on the SDK's server transport, which takes any two streams. The client transport would leave the server's children running. */
+/**
+ * A transport over a child's stdio. It extends the SDK's server transport, since the client transport would leave the
+ * child's own children running.
+ */
 class ChildTransport extends StdioServerTransport {
   #isClosed = false;
 

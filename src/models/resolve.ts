@@ -77,7 +77,10 @@ function usableProvider(name: string, config: Config): Provider {
   return provider;
 }
 
-/** An unknown model may reject a thinking parameter, so it is sent one only if the user sets `effort` or `thinking`. */
+/**
+ * How a model's reasoning is controlled. An unknown model may reject a thinking parameter, so it gets none unless the
+ * user sets `effort` or `thinking`.
+ */
 function thinkingOf(configured: ModelSettings, known: Thinking | undefined, effortWasAsked: boolean): Thinking {
   const by = configured.thinking ?? known?.by ?? (effortWasAsked ? 'effort' : 'none');
   if (by === known?.by) return known;

@@ -21,7 +21,7 @@ export async function estimateTokens(
   }, known);
 }
 
-/** The tokenizer's tables take time and memory, so they load on demand: only when a context window is nearly full. */
+/** Loads the tokenizer. Its tables take time and memory, so this happens only when a context window is nearly full. */
 async function loadCounter(): Promise<(text: string) => number> {
   const { countTokens, setMergeCacheSize } = await import('gpt-tokenizer/encoding/cl100k_base');
   setMergeCacheSize(CACHED_WORDS);

@@ -23,7 +23,7 @@ const SETTING_NAMES = Object.keys(settingsSchema.shape);
 const PROSE_ENTRY = /^( *(?:- +)?(?:name|overview|content|description): +)([^\s"'|>[{#].*)$/;
 const MAX_CHARACTERS = 1024 * 1024;
 const MAX_DEPTH = 40;
-/** Checked before parsing, because the YAML parser is very slow on deeply nested brackets. */
+/** The most brackets that may be open at once. It is checked before parsing, since the YAML parser is very slow on deep nesting. */
 const MAX_UNCLOSED_BRACKETS = 1000;
 
 export interface FrontMatter {

@@ -51,7 +51,7 @@ export function optionalByStatus(status: string): string | undefined {
   return REASONS.find((patterns) => patterns.status.test(plainText(status)))?.reason;
 }
 
-/** A keyword counts only if it describes the whole task, since a task wrongly taken as optional never gets done. */
+/** Why a title makes its task optional, if it does. A keyword must describe the whole task, since a task wrongly taken as optional never runs. */
 export function optionalByTitle(title: string): string | undefined {
   const withAsciiBrackets = title.slice(0, 1000).replaceAll('【', '[').replace(/^（/, '(');
   const text = plainText(withAsciiBrackets).replace(BLOCKED_BY_TASK, 'after');

@@ -21,7 +21,7 @@ export type Dialect =
   | 'todo'
   | 'document';
 
-/** A task's `verify: none`. No gate rejects the work, but the work lands only once the plan's gate passes. */
+/** A task's `verify: none`. No gate rejects the work, but the work merges only once the plan's gate passes. */
 export const NO_GATE = 'none';
 /** A plan's `setup: none`. No setup command runs, and none is inferred. */
 export const NO_SETUP = 'none';

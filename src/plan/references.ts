@@ -104,7 +104,7 @@ export class TaskIndex {
       const named = this.#lookUp(token);
       if (named.length === 0 && (FILLER.test(token) || ((!leadingOnly || this.#hasPhases) && PHASE.test(token))))
         continue;
-      for (const task of inRange ? [...this.#between(previous, named), ...named] : named) tasks.add(task);
+      for (const task of inRange ? [...this.#tasksBetween(previous, named), ...named] : named) tasks.add(task);
       inRange = named.length === 0 && RANGE.test(token);
       if (inRange) continue;
       previous = named;
@@ -122,13 +122,13 @@ export class TaskIndex {
     if (exact.length > 0 || token.length > 60) return exact;
     for (const { index } of token.matchAll(/-/g)) {
       const [first, last] = [token.slice(0, index), token.slice(index + 1)];
-      const range = this.#between(this.named(first), this.named(/^\d/.test(last) ? prefixOf(first) + last : last));
+      const range = this.#tasksBetween(this.named(first), this.named(/^\d/.test(last) ? prefixOf(first) + last : last));
       if (range.length > 0) return range;
     }
     return [];
   }
 
-  #between([first]: ParsedTask[], last: ParsedTask[]): ParsedTask[] {
+  #tasksBetween([first]: ParsedTask[], last: ParsedTask[]): ParsedTask[] {
     const end = last.at(-1);
     if (!first || !end) return [];
     return this.#countMentions(this.tasks.slice(this.#positions.get(first), (this.#positions.get(end) ?? 0) + 1));

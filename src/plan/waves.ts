@@ -25,7 +25,7 @@ interface Chain {
   previous: Chain | undefined;
 }
 
-/** Predicts a run, assuming that all tasks take equally long and that workers are unlimited. */
+/** Predicts a run, assuming that all tasks take equally long and that slots are unlimited. */
 export function forecastWaves(tasks: TaskWithFiles[]): Forecast {
   const extend = ({ id }: GraphNode, to?: Chain): Chain => ({ id, previous: to, length: 1 + (to?.length ?? 0) });
   const chains = propagate(tasks, longestOf, extend);

@@ -75,7 +75,7 @@ export class SearchEngine {
     if (mode === 'indexed' || mode === 'semantic')
       return relativeTo(realPathOf(searcher.folder), await this.#rank(searcher, { ...request, mode }));
 
-    const target = await inspectTarget(searcher.shell, searcher.folder, absolute(searcher, path));
+    const target = await inspectTarget(searcher.shell, searcher.folder, absolutePath(searcher, path));
     const tree = new FileTree(searcher.shell, target, { ignore: this.deps.config.settings.search.ignore });
     const search = { text: searchText, files: searchFiles, symbols: searchSymbols }[mode];
     return relativeTo(target.folder, await search(tree, query, this.#process.api, searcher.signal));
@@ -87,7 +87,7 @@ export class SearchEngine {
 
   /** Registers a folder and indexes its text. Returns it, or the registered folder that already contains it. */
   async register(searcher: Searcher, path?: string): Promise<IndexSize & { folder: string }> {
-    const target = await inspectTarget(searcher.shell, searcher.folder, absolute(searcher, path));
+    const target = await inspectTarget(searcher.shell, searcher.folder, absolutePath(searcher, path));
     if (target.isFile)
       throw new MycoError('UsageInvalid', `${target.path} is a file.`, { hint: 'Register its folder.' });
     const folder = realPathOf(target.path);
@@ -107,7 +107,7 @@ export class SearchEngine {
 
   /** Unregisters the folders at or under `path`, and returns them. */
   async drop(searcher: Searcher, path?: string): Promise<string[]> {
-    const folder = realPathOf(absolute(searcher, path));
+    const folder = realPathOf(absolutePath(searcher, path));
     this.#requireAccess(searcher, folder);
     const dropped = this.#registered.list().filter((root) => isUnder(root, folder));
     if (dropped.length === 0) {
@@ -143,7 +143,7 @@ export class SearchEngine {
     const knowledgePaths = (await knowledge()).filter((each) => existsSync(each));
     // Use the worktree's copy of a path if there is one. A worktree lacks git-ignored files, which memory may be.
     const ownOrShared = (each: string): string => (existsSync(scope.ownCopyOf(each)) ? scope.ownCopyOf(each) : each);
-    const within = path === undefined ? '/' : realPathOf(ownOrShared(absolute(searcher, path)));
+    const within = path === undefined ? '/' : realPathOf(ownOrShared(absolutePath(searcher, path)));
     const sources = [
       ...folders.map((folder) => ({ path: folder, isKnowledge: false })),
       ...knowledgePaths.map((each) => ({ path: realPathOf(ownOrShared(each)), isKnowledge: true })),
@@ -172,7 +172,7 @@ export class SearchEngine {
   }
 }
 
-function absolute({ folder, userHome }: Searcher, path = '.'): string {
+function absolutePath({ folder, userHome }: Searcher, path = '.'): string {
   return posix.resolve(folder, fromHome(path, userHome));
 }
 

@@ -8,7 +8,7 @@ export function realPathOf(path: string): string {
   return orElse(path, () => realpathSync(path));
 }
 
-/** Maps the project's registered folders to those that one searcher sees, who may be working in a worktree. */
+/** Maps the project's registered folders to the folders that one searcher sees, who may be working in a worktree. */
 export class SearchScope {
   /** The searcher's worktree. Undefined for a searcher in the user's checkout. */
   readonly worktree: string | undefined;

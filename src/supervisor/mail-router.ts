@@ -48,7 +48,7 @@ export class MailRouter {
     return readers.map(({ address }) => address);
   }
 
-  /** Mail to a skipped task would start its worker with no task prompt and no folder. */
+  /** Throws if the agent's task never started, since mail would start its worker with no task prompt and no folder. */
   #refuseIfNeverStarted({ address, assignment, hasOwnFolder }: LiveAgent): void {
     if (assignment || !hasOwnFolder || this.rollout.state.agent(address).turns.total > 0) return;
     const hint = '`myco tree` shows the agents that have worked, and `myco logs` what they did.';
@@ -57,7 +57,7 @@ export class MailRouter {
   }
 }
 
-/** A steer to a plan goes to each worker under it that has yet to finish. */
+/** The agents that read a steer to `agent`: the agent itself, or for a plan, each worker under it that has yet to finish. */
 function readersFor(agent: LiveAgent): LiveAgent[] {
   // A nested plan that has not begun keeps the steer for the prompts of its tasks.
   if (hasWorker(agent) && (!agent.isRunningPlan || agent.children.length === 0)) return [agent];

@@ -22,7 +22,7 @@ export interface LiveAgent extends WorkerAgent {
   readonly blockedBy: readonly Address[];
   /** True while a plan runs in the agent's name. The agent reads no mail meanwhile. */
   readonly isRunningPlan: boolean;
-  /** The root of a chat keeps its children, shells and jobs between its turns. */
+  /** True for the root of a chat, which keeps its children, shells and jobs between its turns. */
   readonly isChatRoot?: boolean;
 }
 
@@ -42,7 +42,7 @@ export class AgentRegistry {
     return this.#agents.has(address);
   }
 
-  /** Ignores case, since addresses become the names of branches and folders. */
+  /** Whether an agent has this address, ignoring case, since addresses become the names of branches and folders. */
   isTaken(address: Address): boolean {
     return this.#lowerCased.has(address.toLowerCase());
   }

@@ -35,12 +35,14 @@ export class TreeRestorer {
 
   constructor(private readonly deps: RestorerDeps) {}
 
-  /** `only` leaves out agents that this session is not to run. */
+  /** Puts the recorded agents back in the tree, and makes those with work left dormant. If given, `only` picks the agents to restore. */
   async restore(loadPlanService: () => Promise<PlanService>, only?: (agent: Address) => boolean): Promise<void> {
     const { rollout, mailboxes, supervisor, resolveModel } = this.deps;
     const { state } = rollout;
     if (state.plans.size + state.resolvedPlans.size > 0) this.#planService = await loadPlanService();
-    const agents = [...state.agents.values()].filter((facts) => this.#exists(facts) && (only?.(facts.address) ?? true));
+    const agents = [...state.agents.values()].filter(
+      (facts) => this.#shouldRestore(facts) && (only?.(facts.address) ?? true),
+    );
     for (const facts of agents)
       supervisor.registry.add(this.#rebuild(facts, facts.model === null ? undefined : await resolveModel(facts.model)));
     for (const { address, unsentOutcome, jobs } of agents) {
@@ -57,7 +59,7 @@ export class TreeRestorer {
   resume(agent: LiveAgent): void {
     const { rollout, supervisor } = this.deps;
     const { address } = agent;
-    if (!this.#isTaskOrPlan(agent)) {
+    if (!this.#isUnendedTaskOrPlan(agent)) {
       if (this.claim(agent)) supervisor.wake(agent);
       return this.resumeChildren(agent);
     }
@@ -68,7 +70,7 @@ export class TreeRestorer {
     this.#planService?.resume(agent);
   }
 
-  /** Call this when the folder of `agent` is open again. */
+  /** Resumes the dormant children of `agent`, once the folder of `agent` is open again. */
   resumeChildren(agent: LiveAgent): void {
     if (this.#dormant.size > 0) for (const child of agent.children) this.resume(child);
   }
@@ -79,8 +81,8 @@ export class TreeRestorer {
     return this.#dormant.delete(agent);
   }
 
-  /** A child whose spawn was cut off before its assignment is spawned afresh, when its parent repeats the call. */
-  #exists({ address, model, isAssigned }: AgentFacts): boolean {
+  /** Whether a recorded agent is restored. A child whose spawn was cut off before its assignment is not: its parent repeats the call. */
+  #shouldRestore({ address, model, isAssigned }: AgentFacts): boolean {
     const { tasks, plans } = this.deps.rollout.state;
     const isTaskOfPlan = tasks.has(address) && plans.get(address)?.started.file !== null;
     return isAssigned || model === null || address === ROOT || isTaskOfPlan;
@@ -101,8 +103,8 @@ export class TreeRestorer {
     return newLiveAgent({ ...traits, hasOwnFolder, hosts, workFolder, isRunningPlan });
   }
 
-  /** Once a task or a plan has ended, mail wakes its agent like any other. */
-  #isTaskOrPlan(agent: LiveAgent): boolean {
+  /** Whether the agent is a task or a plan that has never ended. Once it has ended, mail wakes it like any other agent. */
+  #isUnendedTaskOrPlan(agent: LiveAgent): boolean {
     return (agent.hasOwnFolder || !hasWorker(agent)) && !this.deps.rollout.state.agent(agent.address).lastEnd;
   }
 
@@ -120,7 +122,7 @@ export class TreeRestorer {
 
 function hasWorkLeft(agent: LiveAgent, facts: AgentFacts): boolean {
   const { outcome, lastEnd, unread, isAssigned } = facts;
-  // The root of a chat exists before its first prompt.
+  // The root of a chat is recorded before its first prompt, and has no work until then.
   if (!agent.parent && hasWorker(agent) && !isAssigned) return false;
   if (!outcome || !lastEnd) return true;
   const isWoken = unread.some((mail) => mail.seq > lastEnd.seq && isWokenBy(agent, facts, mail));

@@ -17,10 +17,10 @@ import type { Approvals } from './approvals.ts';
 import { writable, type LiveAgent } from './registry.ts';
 import type { Waits } from './waits.ts';
 
-/** The period is longer than three stalls of a shard, so an agent that crashes slowly still runs out of restarts. */
+/** A worker's restart policy. `periodMs` is longer than three stalls of a shard, so an agent that crashes slowly still runs out of restarts. */
 const RESTARTS = { intensity: 3, periodMs: 600_000, backoffMs: 100 };
 
-/** `text` and `reasoning` hold only what has arrived since the last delta with the same `id`. Secrets are not redacted. */
+/** A streamed part of a reply: `text` and `reasoning` hold only what is new since the last delta with this `id`. Secrets are not redacted. */
 export type DraftDelta = ReplyDraft & { agent: Address };
 
 export interface WorkerRunnerDeps {
@@ -61,7 +61,7 @@ export class WorkerRunner {
     throw new MycoError('Internal', `${address} has no worker to run.`);
   }
 
-  /** Restarts are counted for each agent, so an agent that keeps crashing fails alone. */
+  /** Runs the agent's worker to its outcome, restarting it after a crash. Restarts are counted for each agent, so it fails alone. */
   async run(agent: LiveAgent, signal: AbortSignal): Promise<Outcome> {
     const { rollout, onFault } = this.deps;
     try {

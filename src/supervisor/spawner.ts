@@ -28,7 +28,7 @@ export interface PreparedChild {
   abandon(): Promise<void>;
 }
 
-/** Children that need git and gates. The orchestrator implements this. */
+/** Starts and resumes the children that need git and gates: plans, and children in worktrees. The orchestrator implements this. */
 export interface PlanService {
   isolate(parent: LiveAgent, child: Address, task: string): Promise<PreparedChild>;
   plan(parent: LiveAgent, child: Address, file: string): Promise<PreparedChild>;
@@ -45,7 +45,7 @@ export interface SpawnerDeps {
   limits: Settings['limits'];
   roles: Roles;
   resolveModel: (name: string) => Promise<Model>;
-  /** Loaded on first use. */
+  /** Loads the plan service, on first use. */
   orchestrator: () => Promise<PlanService>;
 }
 
@@ -96,7 +96,7 @@ export class Spawner {
     return [`Started ${address}, whose children are the tasks.`, ...prepared.warnings].join(' ');
   }
 
-  /** Other spawns, or a cancel, may have come in while this one was being prepared. */
+  /** Checks the limits again and calls `start`. Other spawns, or a cancel, may have come in while the child was being prepared. */
   async #startIfStillAllowed(
     parent: LiveAgent,
     name: string,
@@ -134,7 +134,7 @@ export class Spawner {
   }
 }
 
-/** A worktree or a plan needs write access, since merging, setup and gates all write. */
+/** Throws if `parent` may only read. A worktree or a plan needs write access, since merging, setup and gates all write. */
 function refuseIfReadOnly(parent: LiveAgent): void {
   if (parent.readOnly.length === 0 && !resolveWorkFolder(parent).isReadOnly) return;
   throw new MycoError('PermissionDenied', 'You have read-only access, so no work can be merged for you.');

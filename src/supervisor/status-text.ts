@@ -22,7 +22,7 @@ export function outcomeMail(from: Address, to: Address, outcome: Outcome): Mail 
   };
 }
 
-/** An error's code comes first, so that running out of turns or a provider's failure cannot be mistaken for anything else. */
+/** An outcome as text. An error's code comes first, so that running out of turns or a provider's failure cannot be misread. */
 export function describeOutcome(outcome: Outcome, longest: number): string {
   if (outcome.status === 'done') return clipped(outcome.summary, longest);
   const { code, message, output } = outcome.error;

@@ -103,7 +103,7 @@ export class Supervisor {
     return agent;
   }
 
-  /** The only way for code outside this folder to change an agent. */
+  /** Sets fields of an agent. This is the only way for code outside `src/supervisor/` to change an agent. */
   update<Field extends UpdatableField>(agent: LiveAgent, changes: Pick<LiveAgent, Field>): void {
     Object.assign(agent, changes);
   }
@@ -113,7 +113,7 @@ export class Supervisor {
     recordState(this.deps.rollout, address, state);
   }
 
-  /** An agent has one assignment at a time, so if it has one already, this returns it. */
+  /** Begins an assignment for the agent, or returns its current one, since an agent has only one at a time. */
   beginAssignment(agent: LiveAgent): Assignment {
     const current = this.#assignments.get(agent);
     if (current) return current;
@@ -217,7 +217,7 @@ export class Supervisor {
     });
   }
 
-  /** A working agent compacts before its next model call. An idle agent compacts now, and keeps its outcome. */
+  /** Compacts an agent's transcript: before its next model call if it is working, and otherwise now, keeping its outcome. */
   async compact(agent: LiveAgent, focus: string | undefined): Promise<void> {
     const facts = this.#factsOf(agent);
     const { compactions } = facts;
@@ -253,7 +253,7 @@ export class Supervisor {
     while (agent.assignedBelow > 0) await Promise.all(agent.children.map((child) => this.cancel(child, reason)));
   }
 
-  /** A paused agent finishes the model call or the tools that it has begun, and starts nothing more. */
+  /** Pauses or unpauses an agent and all below it. A paused agent finishes the model call or tools under way, and starts no more. */
   async setPaused(agent: LiveAgent, paused: boolean): Promise<void> {
     this.#refuseIfFinished();
     const { rollout, mailboxes } = this.deps;

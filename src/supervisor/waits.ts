@@ -18,7 +18,7 @@ type WaitCall = { targets: LiveAgent[]; until: Blockage['until']; isTimed: boole
 
 /** Agents that are waiting for other agents, and the deadlocks among them. */
 export class Waits {
-  /** Null for an agent that ended its turn, and so waits for any agent below it. */
+  /** Each waiting agent's `wait` call. Null for an agent that gave a final reply, and so waits for any agent below it. */
   readonly #waits = new Map<LiveAgent, WaitCall | null>();
 
   constructor(
@@ -28,7 +28,7 @@ export class Waits {
     private readonly hostTools: Pick<HostTools, 'jobsOf'>,
   ) {}
 
-  /** The wait of an agent that ended its turn while agents below it still work. */
+  /** Waits for mail, for an agent that gave a final reply while agents below it still work. */
   async forMail(agent: LiveAgent, signal?: AbortSignal): Promise<void> {
     const hasMail = (): boolean => this.mailboxes.hasUnread(agent.address, 'message', 'outcome');
     await this.#wait(agent, null, () => hasMail() || agent.assignedBelow === 0, signal);
@@ -74,7 +74,7 @@ export class Waits {
     if (targets.includes(agent))
       throw new MycoError('Deadlock', 'You cannot wait for yourself: that would be a deadlock.');
     if (targets.length > 0) return targets;
-    // A child that has just ended counts, or waiting for any would miss it.
+    // A child whose outcome is still unread is a target too, or `until: 'any'` would miss a child that has just ended.
     const outcomes = this.mailboxes.unread(agent.address).filter(({ kind }) => kind === 'outcome');
     const senders = new Set(outcomes.map(({ from }) => from));
     return agent.children.filter((child) => child.assignment || senders.has(child.address));
@@ -88,7 +88,7 @@ export class Waits {
     this.#waits.delete(agent);
   }
 
-  /** Only a new wait can close a cycle. The cycle is broken by failing a `wait` call, since only a call has a result to explain it in. */
+  /** Breaks each deadlock that `newcomer`'s wait has made, by failing a `wait` call: only a call has a result to explain it in. */
   #breakDeadlocks(newcomer: LiveAgent): void {
     for (;;) {
       const stuck = findDeadlock(newcomer.address, (address) => this.#blockageOf(this.registry.get(address)));

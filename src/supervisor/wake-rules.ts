@@ -4,7 +4,7 @@ import type { Mail } from '../mailbox/envelope.ts';
 import type { AgentFacts } from '../rollout/agent-facts.ts';
 import { hasWorker, type LiveAgent } from './registry.ts';
 
-/** A child's outcome wakes only the root of a chat, or a parent that ended `done` and so may have more to say. */
+/** Whether mail wakes an agent. A child's outcome wakes only the root of a chat, or a parent that ended `done` and may have more to say. */
 export function isWokenBy(agent: LiveAgent, { state, isAssigned }: AgentFacts, { kind, status }: Mail): boolean {
   if (!hasWorker(agent) || kind === 'notice') return false;
   return kind !== 'outcome' || (status !== 'cancelled' && (state === 'done' || (isAssigned && !!agent.isChatRoot)));

@@ -34,7 +34,7 @@ export function hostOf(agent: ToolCaller): string {
   return resolveWorkFolder(agent).workFolder.host ?? LOCAL;
 }
 
-/** The root may use any host. Any other agent may use only its own host and the hosts that it was granted. */
+/** Throws unless the agent may use `host`. The root may use any host, and other agents only their own and those granted to them. */
 export function refuseIfNotGranted(agent: ToolCaller, host: string): void {
   const granted = new Set([hostOf(agent), ...agent.hosts]);
   if (!agent.parent || granted.has(host)) return;

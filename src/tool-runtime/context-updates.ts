@@ -13,9 +13,9 @@ import { hostOf, resolveWorkFolder, type ToolCaller } from './caller.ts';
 
 const LONGEST_UPDATE = 32_000;
 /** Characters of context update for each token of the window, which comes to about a sixth of the window. */
-const SHARE_OF_WINDOW = 0.5;
+const CHARACTERS_PER_WINDOW_TOKEN = 0.5;
 const REMOTE_WAIT_MS = 10_000;
-const IN_FOLDER = 'instructions of ./';
+const FOLDER_KEY_PREFIX = 'instructions of ./';
 const NOTES_TITLE = 'Notes from earlier sessions, which may be out of date';
 
 export interface ContextUpdaterDeps {
@@ -30,23 +30,28 @@ export interface ContextUpdaterDeps {
 export class ContextUpdater {
   constructor(private readonly deps: ContextUpdaterDeps) {}
 
-  /** `paths` are the paths that the agent's last tool calls touched. */
-  async updateFor(agent: ToolCaller, heard: SeenStamps, paths: string[]): Promise<ContextUpdate> {
+  /** Builds the agent's next context update. `paths` are the paths that its last tool calls touched. */
+  async updateFor(agent: ToolCaller, seenStamps: SeenStamps, paths: string[]): Promise<ContextUpdate> {
     const { locations, memory, hooks, warnOnce } = this.deps;
-    const known = Object.keys(heard).flatMap((key) => (key.startsWith(IN_FOLDER) ? key.slice(IN_FOLDER.length) : []));
+    const known = Object.keys(seenStamps).flatMap((key) =>
+      key.startsWith(FOLDER_KEY_PREFIX) ? key.slice(FOLDER_KEY_PREFIX.length) : [],
+    );
     const { folder } = resolveWorkFolder(agent).workFolder;
-    const instructions = await this.#instructions(agent, { folder, paths, known });
-    if (!instructions) return { words: '', heard };
-    const ofUser = readInstructionFile(locations.home, ANYWHERE, warnOnce);
+    const instructions = await this.#findInstructions(agent, { folder, paths, known });
+    if (!instructions) return { words: '', heard: seenStamps };
+    const userFile = readInstructionFile(locations.home, ANYWHERE, warnOnce);
     const topics: Topic[] = [
-      ...(ofUser ? [topicOf({ ...ofUser, file: join('/', ofUser.file) }, 'instructions of the user')] : []),
-      ...instructions.map((each) => topicOf(each, IN_FOLDER + each.scope)),
+      ...(userFile ? [topicOf({ ...userFile, file: join('/', userFile.file) }, 'instructions of the user')] : []),
+      ...instructions.map((each) => topicOf(each, FOLDER_KEY_PREFIX + each.scope)),
       // Notes and hook output are sent once. Sending every new note to every agent would swamp a large run.
-      ...once('notes', NOTES_TITLE, memory?.digest() ?? '', heard, '`memory` reads the rest.'),
-      ...once('opening', 'From the hooks that ran as the session started', hooks.startOutput, heard, ''),
+      ...oneTimeTopic('notes', NOTES_TITLE, memory?.digest() ?? '', seenStamps, '`memory` reads the rest.'),
+      ...oneTimeTopic('opening', 'From the hooks that ran as the session started', hooks.startOutput, seenStamps, ''),
     ];
-    const room = Math.min(LONGEST_UPDATE, Math.floor((agent.model?.contextWindow ?? Infinity) * SHARE_OF_WINDOW));
-    const { cut, ...update } = buildContextUpdate(topics, heard, room);
+    const room = Math.min(
+      LONGEST_UPDATE,
+      Math.floor((agent.model?.contextWindow ?? Infinity) * CHARACTERS_PER_WINDOW_TOKEN),
+    );
+    const { cut, ...update } = buildContextUpdate(topics, seenStamps, room);
     for (const { title } of cut)
       warnOnce(
         `${title}: too long, so agents get only the start. All their instructions and notes must fit in ${room} characters.`,
@@ -54,8 +59,8 @@ export class ContextUpdater {
     return update;
   }
 
-  /** Resolves with undefined while the agent's host cannot be reached. */
-  async #instructions(agent: ToolCaller, query: InstructionQuery): Promise<InstructionFile[] | undefined> {
+  /** The instruction files that apply to the agent. Undefined while its host cannot be reached. */
+  async #findInstructions(agent: ToolCaller, query: InstructionQuery): Promise<InstructionFile[] | undefined> {
     const { hostPool, locations, warnOnce } = this.deps;
     const host = hostPool.get(hostOf(agent));
     // Local files are read in this process, so that the first request need not wait for the local host to start.
@@ -65,11 +70,12 @@ export class ContextUpdater {
       await waitAtMost(REMOTE_WAIT_MS, answered);
     }
     if (!found) return undefined;
-    // A worktree lacks uncommitted instruction files, and its worker starts at the root even if the user started in a subfolder.
-    const ofUser = agent.parent && findInstructions({ folder: locations.cwd, paths: [], known: [] });
-    for (const warning of [...found.warnings, ...(ofUser?.warnings ?? [])]) warnOnce(warning);
+    // Also read the user's folder: a worktree lacks uncommitted instruction files, and its worker starts at the root,
+    // not in the user's subfolder.
+    const inUserFolder = agent.parent && findInstructions({ folder: locations.cwd, paths: [], known: [] });
+    for (const warning of [...found.warnings, ...(inUserFolder?.warnings ?? [])]) warnOnce(warning);
     const scopes = new Set(found.instructions.map(({ scope }) => scope));
-    const missed = ofUser?.instructions.filter(({ scope }) => !scopes.has(scope)) ?? [];
+    const missed = inUserFolder?.instructions.filter(({ scope }) => !scopes.has(scope)) ?? [];
     if (missed.length === 0) return found.instructions;
     return [...missed, ...found.instructions].sort((a, b) => a.scope.length - b.scope.length);
   }
@@ -79,6 +85,12 @@ function topicOf({ file, text, stamp }: InstructionFile, key: string): Topic {
   return { key, stamp, text, title: `Instructions in ${file}`, whereIsTheRest: 'Read the file for the rest.' };
 }
 
-function once(key: string, title: string, text: string, heard: SeenStamps, whereIsTheRest: string): Topic[] {
-  return key in heard || text ? [{ key, stamp: 'told', title, text, whereIsTheRest }] : [];
+function oneTimeTopic(
+  key: string,
+  title: string,
+  text: string,
+  seenStamps: SeenStamps,
+  whereIsTheRest: string,
+): Topic[] {
+  return key in seenStamps || text ? [{ key, stamp: 'told', title, text, whereIsTheRest }] : [];
 }

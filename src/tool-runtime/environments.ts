@@ -23,12 +23,12 @@ export class Environments {
     private readonly mode: Settings['sandbox']['mode'],
   ) {}
 
-  /** Waits for the agent's own host if that is down, but fails at once for any other host. */
+  /** Opens the agent's folder and sandbox on a host. If the host is down, waits if it is the agent's own, and otherwise fails at once. */
   async open(agent: ToolCaller, hostName = hostOf(agent), signal?: AbortSignal): Promise<ExecEnvironment> {
     refuseIfNotGranted(agent, hostName);
     const host = this.hostPool.get(hostName);
     const isOtherHost = hostName !== hostOf(agent);
-    await reach(host, { untilLeaseEnds: !isOtherHost, signal });
+    await connectOrExplain(host, { untilLeaseEnds: !isOtherHost, signal });
     const byHost = this.#environments.get(agent) ?? new Map<Host, ExecEnvironment>();
     this.#environments.set(agent, byHost);
     const environment = byHost.get(host) ?? (await this.#create(agent, host, isOtherHost));
@@ -39,7 +39,7 @@ export class Environments {
   /** The folder of a child that is to work on another host than its parent. */
   async folderForChild(hostName: string, child: Address): Promise<{ host: string; folder: string }> {
     const host = this.hostPool.get(hostName);
-    await reach(host);
+    await connectOrExplain(host);
     return { host: hostName, folder: await this.#folderOnOtherHost(host, child, true) };
   }
 
@@ -71,7 +71,10 @@ export class Environments {
     return isOtherHost ? sandboxed : { ...workFolder, ...sandboxed };
   }
 
-  /** The user's home, as with ssh. A sandboxed agent gets an empty folder instead, since it may write to its folder. */
+  /**
+   * An agent's folder on a host that is not its own: the user's home, as with ssh. A sandboxed agent may write to its
+   * folder, so it gets an empty one.
+   */
   async #folderOnOtherHost(host: Host, agent: Address, isConfined: boolean): Promise<string> {
     const { userHome, work } = await host.layout();
     if (!isConfined || !(await this.sandbox.confines(host))) return userHome;
@@ -81,7 +84,7 @@ export class Environments {
   }
 }
 
-async function reach(host: Host, how?: ConnectOptions): Promise<void> {
+async function connectOrExplain(host: Host, how?: ConnectOptions): Promise<void> {
   await host.connect(how).catch((error: MycoError) => {
     if (!isHostLoss(error)) throw error;
     throw toolFailure(`${error.message} Nothing was run. For the user: ${error.hint}`);

@@ -143,7 +143,7 @@ export class Jobs {
     return { words: started, isError: false };
   }
 
-  /** Returns whether the entry was still awaited. */
+  /** Marks the job's end as not to be mailed. Returns whether it was to be. */
   #stopAwaiting(entry: Entry): boolean {
     const { isAwaited } = entry;
     entry.isAwaited = false;
@@ -159,7 +159,7 @@ export class Jobs {
     this.deliver({ to: this.agent.address, from: MYCO, kind, content: text(words) });
   }
 
-  /** A shell on another host can be named without its `@host`, unless shells on several hosts share the name. */
+  /** Finds a job or shell by id. A shell's `@host` may be left out, unless shells on several hosts share the name. */
   #find(wanted: string): Entry {
     const ids = [...this.#entries.keys()];
     const [onOtherHost, ...others] = ids.filter((id) => id.startsWith(`${wanted}@`));

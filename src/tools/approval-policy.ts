@@ -35,7 +35,7 @@ export function reasonToAsk(
   return danger ?? (allAllowed ? undefined : listed);
 }
 
-/** `sudo apt` covers the `apt` in `sudo apt update`, but `timeout` does not cover whatever follows it. */
+/** Whether an allowed prefix covers a program. `sudo apt` covers the `apt` in `sudo apt update`, but `timeout` does not cover what it runs. */
 function covers(prefix: string[], { words, wrapper }: Program): boolean {
   if (prefix.every((word, index) => words[index] === word)) return true;
   return wrapper !== undefined && prefix.includes(words[0] ?? '') && covers(prefix, wrapper);

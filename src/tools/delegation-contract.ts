@@ -55,7 +55,7 @@ export const metaInput = z.object({
 const metaSchema = metaInput.extend({ outputBytes: z.number() });
 export type MetaRequest = z.infer<typeof metaSchema>;
 
-/** The record that carries out a call holds the call's id, so that a call repeated after a crash does nothing twice. */
+/** The tool call's id. It is recorded with the call's effect, so that a call repeated after a crash does nothing twice. */
 const withCallId = { callId: z.string() };
 
 /** What an agent may ask of the supervisor about other agents. Each answer is text for the model. */

@@ -10,7 +10,7 @@ export const editTool = defineTool({
   description:
     'Views a file, an image or a folder; creates or overwrites a file; replaces text that occurs exactly once; or ' +
     'inserts lines. A change is refused if the file has changed since you last viewed or edited it.',
-  // One flat object, because services refuse a schema whose root is a union.
+  // One flat object, because providers refuse a schema whose root is a union.
   input: z.object({
     command: z.enum(['view', 'create', 'str_replace', 'insert']),
     path: z.string().min(1).describe('Absolute, or relative to your folder.'),

@@ -111,13 +111,13 @@ export function checkArguments<Input>(schema: z.ZodType<Input>, raw: unknown): I
   throw toolFailure(`Invalid arguments: ${describeIssues(parsed.error)}`);
 }
 
-/** Models often write null for an argument that they mean to leave out. */
+/** Drops null arguments. Models often write null for an argument that they mean to leave out. */
 function withoutNulls(input: unknown): unknown {
   if (typeof input !== 'object' || input === null) return input;
   return Object.fromEntries(Object.entries(input).filter(([, value]) => value !== null));
 }
 
-/** zod spells out the range of a safe integer, which would cost tokens in every request. */
+/** Removes the bounds that zod gives every integer in a JSON schema, which would cost tokens in every request. */
 function dropSafeBounds({ jsonSchema }: { jsonSchema: { minimum?: number; maximum?: number } }): void {
   if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
   if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;

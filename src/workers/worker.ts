@@ -20,7 +20,7 @@ export interface WorkerBackend {
   readonly kind: string;
   /** Fields that this kind adds to a new agent's `agent.spawned` record. */
   describe?(agent: WorkerAgent, forkOf: Address | undefined): Pick<EntryOf<'agent.spawned'>, 'effort' | 'prefix'>;
-  /** Does all the waiting, so that no event can be lost between the building of a spec and the start of its worker. */
+  /** Gets ready to start a worker. All waiting happens here, so that no event is lost between building a spec and starting its worker. */
   prepare(agent: WorkerAgent): Promise<PreparedWorker>;
   /** Whether a crash may have been caused by another agent, and so is not counted against the limit on restarts. */
   isFreeRestart?(cause: unknown): boolean;
@@ -29,7 +29,7 @@ export interface WorkerBackend {
 }
 
 export interface PreparedWorker {
-  /** 0 is the main thread. */
+  /** The id of the thread that the worker runs on. 0 is the main thread. */
   thread: number;
   start(spec: WorkerSpec, port: WorkerPort): RunningWorker;
 }
@@ -47,7 +47,7 @@ export interface WorkerSpec {
   paused: boolean;
 }
 
-/** Mail is not an event: it stays in the mailbox until the worker reads it. */
+/** What the supervisor can tell a running worker. Mail is not an event: it stays in the mailbox until the worker reads it. */
 export type AgentEvent = { type: 'cancel' } | { type: 'interrupt' } | { type: 'pause' } | { type: 'unpause' };
 
 export interface RunningWorker<Result = Outcome> {
@@ -65,7 +65,7 @@ export interface RunningWorker<Result = Outcome> {
 /** What any kind of worker may ask of the supervisor, always as its own agent. A call that waits also resolves when `signal` aborts. */
 export interface WorkerPort {
   /**
-   * Resolves when it is safe to act on the entry: with null, or with the recorded entry if a secret was removed from it.
+   * Records an entry, and resolves when it is safe to act on: with null, or with the recorded entry if a secret was removed from it.
    * A `reply` counts as one turn, and its `usage` is charged to the agent's budgets.
    */
   record(entry: AgentEntry): Promise<AgentEntry | null>;

@@ -48,7 +48,7 @@ export function formatOutline(nodes: AccessibleNode[], { inline, frames }: Eleme
     const lines = linesOf(inner);
     if (isPlain) return lines.map(asLine);
     if (role === 'link' && lines.length <= 1) return [linkNumber + (name || lines.join(''))];
-    return describe(node, linkNumber, lines).map(asLine);
+    return describeNode(node, linkNumber, lines).map(asLine);
   };
 
   const [root] = nodes;
@@ -56,7 +56,7 @@ export function formatOutline(nodes: AccessibleNode[], { inline, frames }: Eleme
   return { text: [root?.name, ...body].filter(Boolean).join('\n'), links };
 }
 
-function describe(node: AccessibleNode, linkNumber: string, lines: string[]): string[] {
+function describeNode(node: AccessibleNode, linkNumber: string, lines: string[]): string[] {
   const { role, name, value } = node;
   const states = STATES.flatMap((state) => {
     const setting = propertyOf(node, state);

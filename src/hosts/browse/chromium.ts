@@ -21,7 +21,7 @@ const documentSchema = z.object({
 });
 const snapshotSchema = z.object({ strings: z.array(z.string()), documents: z.tuple([documentSchema], z.unknown()) });
 
-/** Redirects and frames need no check here: Chromium keeps a web page from loading `file:` and its own schemes. */
+/** Reads a page with Chromium. Redirects and frames need no check: a web page cannot load `file:` or Chromium's own schemes. */
 export async function readWithChromium(request: PageRequest, deadline: AbortSignal): Promise<Page> {
   const { tab, frameId } = await openTab(request.confinement !== undefined);
   const { status, cut } = await load(tab, frameId, request, deadline);

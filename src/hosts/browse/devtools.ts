@@ -37,7 +37,7 @@ export class DevTools {
     );
   }
 
-  /** All later commands go to this tab. */
+  /** Attaches to a tab, to which all later commands go. */
   async attach(targetId: string): Promise<void> {
     const attached = z.object({ sessionId: z.string() });
     this.#sessionId = (await this.call('Target.attachToTarget', { targetId, flatten: true }, attached)).sessionId;

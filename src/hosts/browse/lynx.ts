@@ -14,7 +14,10 @@ import { MAX_DOCUMENT_BYTES, type Page } from './page.ts';
 const HEADERS = { 'user-agent': 'myco (Lynx; text only)', accept: 'text/html, text/*;q=0.9, */*;q=0.5' };
 const MAX_REDIRECTS = 10;
 const MAX_DUMP_BYTES = 128 * 1024 * 1024;
-/** `-dont_wrap_pre` keeps paragraphs whole too. At a greater width, a line can overflow lynx's 1 kB buffer inside a character. */
+/**
+ * lynx's flags. `-dont_wrap_pre` also keeps paragraphs whole. At a greater `-width`, a line can overflow lynx's 1 kB
+ * buffer inside a character.
+ */
 const FLAGS = `-cfg=/dev/null -stdin -dump -force_html -width=240 -nomargins -dont_wrap_pre -hiddenlinks=ignore
   -list_decoded=off -assume_charset=utf-8 -assume_local_charset=utf-8 -display_charset=utf-8`.split(/\s+/);
 const REFERENCES = '\nReferences\n\n';
@@ -28,11 +31,11 @@ export async function readWithLynx(request: PageRequest, deadline: AbortSignal):
   });
   const { url, status, type, isHtml, text, cut } = page;
   if (status < 300 && text.slice(0, 8192).includes('\0')) throw notText(url, type);
-  return { url, status, cut, ...(isHtml ? parseDump(dump(prepare(text, url))) : { text, links: [] }) };
+  return { url, status, cut, ...(isHtml ? parseDump(dump(htmlForLynx(text, url))) : { text, links: [] }) };
 }
 
 /** Rewrites HTML for lynx: sets the base address, shows the title and any refresh target, and drops the charset, as lynx gets UTF-8. */
-function prepare(html: string, url: string): string {
+function htmlForLynx(html: string, url: string): string {
   const ownBase = /<base\s[^>]*?href\s*=\s*["']?([^"'\s>]+)/i.exec(html)?.[1];
   const base = (ownBase && webAddress(ownBase, url)) ?? url;
   const body = html
@@ -63,7 +66,7 @@ function parseDump(dumped: string): Pick<Page, 'text' | 'links'> {
   const at = dumped.lastIndexOf(REFERENCES);
   const lines = at === -1 ? [] : dumped.slice(at + REFERENCES.length).split('\n');
   const entries = lines.map((line) => /^ *(\d+)\. ([a-z][\w+.-]*:.*)/i.exec(line));
-  // A page with no links may end in its own section called "References".
+  // With no numbered links under it, a "References" heading is the page's own, and not lynx's list of links.
   if (!entries[0]) return { text: tidy(dumped), links: [] };
   const links: string[] = [];
   for (const [, number, address = ''] of entries.filter((entry) => entry !== null))

@@ -12,7 +12,7 @@ const MAX_EXEC_BYTES = 24 * 1024 * 1024;
 
 /** Small container images, such as Alpine's, have no bash. */
 const HAS_BASH = process.env.PATH?.split(':').some((folder) => existsSync(join(folder, 'bash'))) ?? true;
-/** `--norc`, because under sshd bash would read `.bashrc`, which may print or change folder. */
+/** The start of a command line for bash. Without `--norc`, bash under sshd reads `.bashrc`, which may print or change folder. */
 export const BASH_ARGV = ['bash', '--norc', '-c', '--'] as const;
 const SH = ['sh', '-c', '--'] as const;
 

@@ -11,7 +11,7 @@ import type { Processes } from './processes.ts';
 
 const TIMEOUT_SECONDS = 120;
 
-/** The latest change requested for each file. The next edit waits for it, or both could pass the check of their stamps. */
+/** The latest edit of each file. The next edit waits for it, or both could pass the stamp check and overwrite each other. */
 const changes = new Map<string, Promise<unknown>>();
 
 export async function editConfined(

@@ -18,7 +18,7 @@ type Request = Parameters<HostApi['edit']>[0];
 type Answer = Awaited<ReturnType<HostApi['edit']>>;
 type Change = Exclude<Edit, { command: 'view' }>;
 
-/** Synchronous on purpose: between checking a stamp and writing the file, no other agent's edit can run. */
+/** Views or changes a file. It is synchronous, so no other agent's edit can run between the stamp check and the write. */
 export function edit(request: Request): Answer {
   return request.edit.command === 'view' ? view(request, request.edit.view_range) : change(request, request.edit);
 }

@@ -29,7 +29,7 @@ export class LiveOutput {
     this.#isOpen = false;
   }
 
-  /** Ignores file errors, so that a full disk does not stop the command that is being watched. */
+  /** Runs `change` if the file is open. File errors are ignored, so that a full disk does not stop the watched command. */
   #write(change: () => void): void {
     if (this.#isOpen) orElse(undefined, change);
   }

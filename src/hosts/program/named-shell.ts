@@ -44,7 +44,7 @@ export class NamedShell extends Job {
     void this.#commandQueue.run(() => this.#becomeBusy()).catch(fallBackTo(undefined));
   }
 
-  /** For a `background` command, the answer has only the tail, and all the output can still be read. */
+  /** Runs a command, after interrupting any earlier one. A `background` command answers with only its tail, and leaves its output unread. */
   async enter({ command, waitSeconds, background }: ShellCommand, signal?: AbortSignal): Promise<JobUpdate> {
     if (command.includes('\0')) throw toolFailure('A command cannot hold a null byte.');
     const update = (): JobUpdate => (background ? { ...this.#status(), output: this.tail } : this.read());

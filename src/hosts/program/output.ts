@@ -70,7 +70,7 @@ export function readable(bytes: Buffer): string {
   return stripVTControlCharacters(bytes.toString()).replaceAll('\0', '');
 }
 
-/** Cuts fall between lines, unless that would give up more than half of the piece. */
+/** Drops an unfinished last line, unless that would lose more than half of the bytes. */
 function upToLastLine(bytes: Buffer): Buffer {
   const end = bytes.lastIndexOf('\n') + 1;
   return end > bytes.length / 2 ? bytes.subarray(0, end) : bytes;

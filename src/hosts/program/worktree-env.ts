@@ -10,7 +10,7 @@ type Env = NodeJS.ProcessEnv;
 /** Gives a variable's value with each path in the checkout replaced by the same path in the worktree. */
 type Redirect = (value: string) => string;
 
-/** myco sets git's variables itself, and a temporary folder would be missing from the worktree. */
+/** Variables that keep their paths in the checkout: myco sets git's itself, and the worktree has no copy of a temporary folder. */
 const NEVER_REDIRECTED = /^(GIT_|TMPDIR$)/;
 
 /** Variables that make Poetry and Pipenv keep their environments in the worktree. */
@@ -21,7 +21,7 @@ export function inWorktree({ argv, cwd, env: given }: Command, isConfined: boole
   const { [WORKTREE_VARIABLE]: worktree, [CHECKOUT_VARIABLE]: checkout, ...env } = given;
   if (!worktree) return { argv, cwd, env };
   const changes = Object.entries<string | undefined>({
-    ...changesFor(env, worktree, checkout),
+    ...envChangesFor(env, worktree, checkout),
     // With no sandbox, nothing else keeps pip out of the user's own Python.
     ...(!isConfined && { PIP_REQUIRE_VIRTUALENV: 'true' }),
   });
@@ -33,9 +33,9 @@ export function inWorktree({ argv, cwd, env: given }: Command, isConfined: boole
   return { argv: ['/usr/bin/env', ...settings, ...argv], cwd, env: { ...Object.fromEntries(kept), PATH } };
 }
 
-/** An undefined value removes its variable. */
-function changesFor(env: Env, worktree: string, checkout: string | undefined): Env {
-  // A checkout that holds the home folder holds all of the user's tools too.
+/** The variables to change for a command in a worktree. An undefined value removes its variable. */
+function envChangesFor(env: Env, worktree: string, checkout: string | undefined): Env {
+  // If the checkout holds the home folder, nothing is redirected: the user's tools are in it, and the worktree lacks them.
   const source = checkout && !isUnder(env.HOME ?? '/', checkout) ? checkout : undefined;
   const redirect: Redirect = (value) => (source ? redirected(value, source, worktree) : value);
   const moved = Object.entries(env)

@@ -9,7 +9,7 @@ import { hostContract, type HostApi } from '../protocol.ts';
 import { LinkLoss, openLink, type LinkOptions, type RemoteLink } from './link.ts';
 import { HostRefusal } from './transport.ts';
 
-/** Reconnecting never stops, since a host that is down affects only the calls to it. */
+/** The policy for reconnecting, which never gives up, since a host that is down affects only the calls to it. */
 const RESTARTS = { intensity: Infinity, periodMs: 120_000, backoffMs: 100 };
 /** The longest wait between attempts: during the lease, when calls may be waiting, and after it. */
 const LONGEST_BACKOFF_MS = { leased: 3000, gone: 30_000 };
@@ -70,7 +70,8 @@ export class RemoteHost {
   whileUp<T>(work: Promise<T>): Promise<T | undefined> {
     return withController(undefined, async (controller) => {
       const graceEnded = async (): Promise<undefined> => {
-        while (!controller.signal.aborted && !this.#outage?.isPastGrace) await this.#next('changed', controller.signal);
+        while (!controller.signal.aborted && !this.#outage?.isPastGrace)
+          await this.#nextEvent('changed', controller.signal);
       };
       return Promise.race([work.catch(fallBackTo(undefined)), graceEnded()]).finally(() => controller.abort());
     });
@@ -134,7 +135,7 @@ export class RemoteHost {
       if (this.#outage && (this.#isClosing || shouldGiveUp())) throw this.#outage.error;
       const interrupted = `Interrupted while connecting to ${this.options.label}.`;
       if (signal?.aborted) throw this.#outage?.error ?? new MycoError('HostUnavailable', interrupted);
-      await this.#next('changed', signal);
+      await this.#nextEvent('changed', signal);
     }
   }
 
@@ -217,12 +218,12 @@ export class RemoteHost {
     const longest = LONGEST_BACKOFF_MS[this.#outage?.isPastLease ? 'gone' : 'leased'];
     const isTimed = !this.#outage?.isRefusal && !this.#isClosing;
     return withController(signal, async (controller) => {
-      await waitAtMost(isTimed ? Math.min(ms, longest) : undefined, this.#next('wanted', controller.signal));
+      await waitAtMost(isTimed ? Math.min(ms, longest) : undefined, this.#nextEvent('wanted', controller.signal));
       controller.abort();
     });
   }
 
-  #next(event: 'changed' | 'wanted', signal: AbortSignal | undefined): Promise<void> {
+  #nextEvent(event: 'changed' | 'wanted', signal: AbortSignal | undefined): Promise<void> {
     return once(this.#events, event, { signal }).then(() => undefined, fallBackTo(undefined));
   }
 }

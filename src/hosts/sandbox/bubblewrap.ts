@@ -5,7 +5,7 @@ import { runtimeFolder } from '../../core/runtime-folder.ts';
 import type { Confinement } from '../protocol.ts';
 import type { Rule } from './rules.ts';
 
-/** With its own process ids, a command can neither signal myco nor read the keys in its environment. */
+/** The start of bwrap's command line. A command gets its own process ids, so it can neither signal myco nor read myco's keys. */
 export const BUBBLEWRAP: [string, ...string[]] = [
   'bwrap',
   ...'--unshare-user-try --unshare-pid --unshare-ipc --cap-drop ALL --ro-bind / / --dev /dev --proc /proc'.split(' '),
@@ -20,7 +20,7 @@ export function bubblewrapArguments(rules: Rule[], { network }: Confinement): st
     const { path, access } = rule;
     if (access === 'none') return partlyHidden.includes(rule) ? ['--tmpfs', path] : ['--ro-bind', coverFor(path), path];
     if (rule.access === 'replaced') return ['--bind', rule.substitute, path];
-    // The user may remove an entry of a cache while the command starts.
+    // `--ro-bind-try` skips a missing path, since the user may remove a cache entry while the command starts.
     return [access === 'read' ? '--ro-bind-try' : '--bind', path, path];
   };
   return [

@@ -31,13 +31,13 @@ export function namesIn(folder: string): string[] {
   return orElse([], () => fs.readdirSync(folder));
 }
 
-/** Whether `path` is now a folder, and not a link to one. */
+/** Creates the folder if `isNeeded`. Returns whether `path` is then a real folder, and not a link to one. */
 function makeRealFolder(path: string, isNeeded: boolean): boolean {
   if (isNeeded) orElse(undefined, () => fs.mkdirSync(path, { mode: 0o700 }));
   return orElse(false, () => fs.lstatSync(path).isDirectory());
 }
 
-/** After the user clears a cache, the dead link to it would keep the tool from making a folder of that name. */
+/** Removes links to caches that the user has cleared. A dead link would keep the tool from making a folder of that name. */
 function removeDeadLinks(folder: string): void {
   for (const entry of orElse([], () => fs.readdirSync(folder, { withFileTypes: true }))) {
     const path = join(folder, entry.name);

@@ -15,7 +15,7 @@ function writableRoots(): string[] {
   return process.platform === 'darwin' ? ['.cache', 'Library/Caches'].map((path) => join(homedir(), path)) : [];
 }
 
-/** `caches` is myco's folder for caches. A root for which `isGranted` holds is writable already. */
+/** The rules for the cache roots, except those that `isGranted` says are writable already. `caches` is myco's folder for caches. */
 export function cacheRootRules(caches: string, isGranted: (path: string) => boolean): Rule[] {
   const isMac = process.platform === 'darwin';
   return (isMac ? writableRoots() : [join(homedir(), '.cache')]).flatMap((root) => {

@@ -16,14 +16,14 @@ export interface ToolInPlace extends ToolFolder {
   locks?: string[];
 }
 
-/** A tool whose folder also holds the user's installs or settings, so that it gets a separate one in myco's caches. */
+/** A tool that gets a separate folder in myco's caches, because the user's folder also holds installs or settings. */
 export interface MovedTool extends ToolFolder {
   variable: string;
   /** The user's package caches, which are linked into the separate folder and writable. */
   shares?: string[];
-  /** The user's downloads and settings, which are linked into it and read-only. Each is a glob. */
+  /** Globs for the user's downloads and settings, which are linked into the separate folder and read-only. */
   reads?: string[];
-  /** The user's files that the tool rewrites, which are copied into it once. */
+  /** The user's files that the tool rewrites, which are copied into the separate folder once. */
   copies?: string[];
 }
 

@@ -39,7 +39,7 @@ export function toolCaches(env: NodeJS.ProcessEnv, caches: string, granted: stri
     let placement: Placement;
     if (isGranted(userDir)) placement = { folder: userDir, writable: [] };
     else if ('writes' in tool) placement = keepInPlace(tool, userDir, ownDir, Boolean(chosen));
-    else placement = move(tool, userDir, ownDir, granted);
+    else placement = placeInOwnFolder(tool, userDir, ownDir, granted);
     if (variable && !(chosen && placement.folder === userDir)) moved[variable] = placement.folder;
     if (!isGranted(userDir) && tool.variable !== 'XDG_CACHE_HOME') rules.push(...toolFolderRules(userDir, 'read'));
     writable.push(...placement.writable);
@@ -63,9 +63,9 @@ function keepInPlace(tool: ToolInPlace, userDir: string, ownDir: string, isChose
   return { folder: userDir, writable: [...folders, ...files] };
 }
 
-function move(tool: MovedTool, userDir: string, ownDir: string, granted: string[]): Placement {
+function placeInOwnFolder(tool: MovedTool, userDir: string, ownDir: string, granted: string[]): Placement {
   const { shares = [], reads = [], copies = [] } = tool;
-  // Some tools make only the last part of their path.
+  // Create the folder with its parents, since some tools fail if a parent is missing.
   makeIfMissing(ownDir);
   for (const path of granted.filter((folder) => isUnder(folder, userDir))) {
     makeIfMissing(path);
@@ -81,10 +81,10 @@ function otherSettings(env: NodeJS.ProcessEnv, caches: string, temp: string): No
   const joined = (separator: string, ...parts: (string | undefined)[]): string => parts.filter(Boolean).join(separator);
   const mavenRepository = `-Dmaven.repo.local=${join(caches, 'maven')}`;
   return {
-    // A build server has the rights of whoever started it: the user, or another task. So none is shared.
+    // A command shares no build server, which would run it with the rights of whoever started the server: the user, or another task.
     SCCACHE_SERVER_UDS: join(temp, 'sccache.sock'),
     GRADLE_OPTS: joined(' ', env.GRADLE_OPTS, '-Dorg.gradle.daemon=false'),
-    // New gems go to myco's folder. The user's stay in reach, and the last colon stands for Ruby's default folders.
+    // New gems go to myco's folder. GEM_PATH keeps the user's gems in reach, and ends in `:` so that Ruby adds its default folders.
     GEM_HOME: join(caches, 'GEM_HOME'),
     GEM_PATH: `${joined(':', join(caches, 'GEM_HOME'), env.GEM_HOME, env.GEM_PATH)}:`,
     ...(!existsSync(join(homedir(), '.m2')) && { MAVEN_OPTS: joined(' ', mavenRepository, env.MAVEN_OPTS) }),

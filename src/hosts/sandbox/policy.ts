@@ -39,7 +39,7 @@ export function confinedOutputOf({ session }: HostLayout): string {
   return posix.join(session, 'output', 'confined');
 }
 
-/** Holds the temporary folders of a session's sandboxes. On macOS a command sees this path, so it has no dot folder either. */
+/** The parent of a session's sandbox temporary folders. On macOS commands see this path, so it avoids dot folders, which some tools skip. */
 export function tempRootOf({ session, work }: HostLayout): string {
   return posix.join(isUnder(work, session) ? session : work, 'tmp');
 }
@@ -59,7 +59,7 @@ export function confinementOf(scope: SandboxScope, { settings, layout, local }: 
   const gitFolders = project ? gitFoldersOf(project) : [];
   // For a project that is the home folder, `.myco` is myco's own, and must stay hidden.
   const checkout = (project ? [project, posix.join(project, '.myco')] : []).filter((path) => path !== mycoHome);
-  // A checkout that holds the home folder holds the user's tools too.
+  // A checkout that holds the home folder is not hidden, since that would hide the user's tools too.
   const isHidden = hidesCheckout && project && !isUnder(userHome, project);
   return {
     writable: writes ? [folder, ...granted] : [],
@@ -87,7 +87,7 @@ function alternatesOf(gitFolder: string): string[] {
   return listed.split('\n').flatMap((line) => (line.endsWith('/objects') ? posix.resolve(objects, line) : []));
 }
 
-/** A checkout that is a linked worktree or a submodule keeps its repository elsewhere. */
+/** A checkout's git folders, including those outside it if it is a linked worktree or a submodule. */
 function gitFoldersOf(project: string): string[] {
   const dotGit = posix.join(project, '.git');
   const linked = /^gitdir: (.*)/.exec(textIfReadable(dotGit, { root: ANYWHERE, maxBytes: 8192 }) ?? '')?.[1];

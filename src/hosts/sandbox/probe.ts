@@ -27,7 +27,7 @@ export function probeSandbox(task: ProbeTask, env: NodeJS.ProcessEnv): SandboxSt
     return stateOf(ran, worked, escaped);
   } catch (error) {
     if (errnoOf(error) === undefined) throw error;
-    // A full disk says nothing of the sandbox, and must not turn it off.
+    // Throw, since reporting a file error such as a full disk as a broken sandbox would let commands run unconfined.
     throw new MycoError('RolloutUnwritable', `Cannot make a folder to try the sandbox in: ${messageOf(error)}`);
   } finally {
     for (const folder of [work, session]) if (existsSync(folder)) rmSync(folder, { recursive: true });

@@ -51,7 +51,7 @@ export function rulesFor<Access extends string>(access: Access, paths: string[])
   return paths.filter((path) => existsSync(path)).map((path) => ({ path: realpathSync.native(path), access }));
 }
 
-/** Failure is ignored: the folder is then not writable, and a command that writes there gets an error. */
+/** Creates a folder. A failure is ignored: the folder is then not writable, and a command that writes there gets an error. */
 export function makeIfMissing(folder: string): void {
   if (!existsSync(folder)) orElse(undefined, () => mkdirSync(folder, { recursive: true, mode: 0o700 }));
 }

@@ -30,7 +30,7 @@ export interface SandboxDeps {
 export class Sandbox {
   readonly #states = new Map<Host, SandboxState>();
   /** The hosts on which the session has temporary folders. */
-  readonly #used = new Set<Host>();
+  readonly #hostsWithTemp = new Set<Host>();
 
   constructor(private readonly deps: SandboxDeps) {}
 
@@ -52,18 +52,18 @@ export class Sandbox {
     if (local && writes && folder === locations.project) await api.makeFolder({ path: posix.join(folder, '.myco') });
     const spillFolder = confinedOutputOf(layout);
     await api.makeFolder({ path: spillFolder });
-    this.#used.add(host);
+    this.#hostsWithTemp.add(host);
     const confinement = confinementOf(scope, { settings, layout, local });
     return { host, folder, api: confined(api, confinement, warnOnce), spillFolder, isConfined: true };
   }
 
   async removeTempFolder(host: Host, owner: string): Promise<void> {
-    if (this.#used.has(host)) await host.api.remove({ path: tempFolderOf(await host.layout(), owner) });
+    if (this.#hostsWithTemp.has(host)) await host.api.remove({ path: tempFolderOf(await host.layout(), owner) });
   }
 
   async close(): Promise<void> {
     const clear = async ({ api, layout }: Host): Promise<void> => api.remove({ path: tempRootOf(await layout()) });
-    await Promise.all([...this.#used].map((host) => host.whileUp(clear(host))));
+    await Promise.all([...this.#hostsWithTemp].map((host) => host.whileUp(clear(host))));
   }
 
   /** Whether commands on the host are confined. Throws if the mode is `on` and the host has no sandbox. */

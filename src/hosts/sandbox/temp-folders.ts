@@ -17,7 +17,7 @@ export function tempFolderRules(temp: string): Rule[] {
   const folders = rulesFor('replaced', [...TEMPORARY, ...(isMac ? (macUserFolders ??= askForUserFolders()) : [])]);
   const replaced = folders.map((rule): Rule => ({ ...rule, substitute: temp }));
   if (!isMac) return replaced;
-  return [...replaced, ...folders.flatMap(({ path }) => protectedIn(path)), ...rulesFor('write', [temp])];
+  return [...replaced, ...folders.flatMap(({ path }) => protectionRules(path)), ...rulesFor('write', [temp])];
 }
 
 /** The user's folders under /var/folders, where `mktemp` and Apple's compilers write. */
@@ -29,13 +29,13 @@ function askForUserFolders(): string[] {
 }
 
 /** Protects entries of a temporary folder, which macOS shares. A socket is hidden, or a command could move it out and connect. */
-function protectedIn(folder: string): Rule[] {
+function protectionRules(folder: string): Rule[] {
   const closed = orElse([], () => readdirSync(folder, { withFileTypes: true })).filter(
     (entry) => entry.isSocket() || (entry.isDirectory() && CLOSED_NAMES.test(entry.name)),
   );
   return [
     ...closed.map(({ name }): Rule => ({ path: join(folder, name), access: 'none' })),
-    // The user's `git` and `cc` look up in this file which program to run.
+    // Apple's `git` and `cc` look up in this file which program to run, so a writer could run code outside the sandbox.
     { path: join(folder, 'xcrun_db'), access: 'read' },
   ];
 }

@@ -19,7 +19,7 @@ export interface Directive {
   included?: Directive[][];
 }
 
-/** A file that cannot be read has no lines. A relative `Include` is looked for in `base`. */
+/** Reads an SSH config file's directives. An unreadable file has none. A relative `Include` is looked for in `base`. */
 export function readDirectives(file: string, base: string, userHome: string, above: string[] = []): Directive[] {
   if (above.includes(file) || above.length > DEEPEST_INCLUDE) return [];
   return orElse('', () => readFileSync(file, 'utf8'))

@@ -27,8 +27,8 @@ export interface SshTarget {
 
 /** An SSH config, read as OpenSSH reads it: for each setting, the first value that applies wins. */
 export class SshConfig {
-  readonly #own: Directive[];
-  readonly #system: Directive[];
+  readonly #userDirectives: Directive[];
+  readonly #systemDirectives: Directive[];
 
   /** With no `file`, reads the user's config and then the system's. */
   constructor(
@@ -37,29 +37,29 @@ export class SshConfig {
     private readonly env: NodeJS.ProcessEnv,
   ) {
     const base = join(userHome, '.ssh');
-    this.#own = readDirectives(file ?? join(base, 'config'), base, userHome);
-    this.#system = file ? [] : readDirectives('/etc/ssh/ssh_config', '/etc/ssh', userHome);
+    this.#userDirectives = readDirectives(file ?? join(base, 'config'), base, userHome);
+    this.#systemDirectives = file ? [] : readDirectives('/etc/ssh/ssh_config', '/etc/ssh', userHome);
   }
 
   /** The names after `Host` that are not patterns. */
   aliases(): string[] {
-    return [...new Set(everyValueOf('host', this.#own))].filter((name) => !/[*?!]/.test(name));
+    return [...new Set(everyValueOf('host', this.#userDirectives))].filter((name) => !/[*?!]/.test(name));
   }
 
   /** The identity files of all hosts, except paths that depend on the host through a `%` token. */
   identityFiles(): string[] {
-    return everyValueOf('identityfile', this.#own)
+    return everyValueOf('identityfile', this.#userDirectives)
       .map((path) => fromHome(path.replace(/^%d/, '~'), this.userHome))
       .filter((path) => path.startsWith('/') && !path.includes('%'));
   }
 
-  /** `destination` is `[user@]host[:port]`, with or without `ssh://`. */
+  /** Looks up how to log in to `destination`, which is `[user@]host[:port]`, with or without `ssh://`. */
   async resolve(destination: string): Promise<SshTarget> {
     const [, user, name = destination, port] =
       /^(?:ssh:\/\/)?(?:(.+)@)?\[?([^[\]]+?)\]?(?::(\d+))?$/.exec(destination) ?? [];
     const settings = new HostDirectives(name, this.userHome, this.env, { user, port });
-    await settings.read(this.#own);
-    await settings.read(this.#system);
+    await settings.read(this.#userDirectives);
+    await settings.read(this.#systemDirectives);
 
     const paths = (args: string[]): string[] =>
       args.filter((path) => path !== 'none').map((path) => settings.expand(fromHome(path, this.userHome)));

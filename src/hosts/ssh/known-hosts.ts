@@ -24,7 +24,8 @@ export class KnownHost {
     private readonly ssh: string,
   ) {
     const all = knownHostsFiles.flatMap(entriesIn);
-    const entriesFor = (name: string): Entry[] => all.filter(({ names }) => isFor(name.toLowerCase(), names));
+    const entriesFor = (name: string): Entry[] =>
+      all.filter(({ names }) => matchesHostField(name.toLowerCase(), names));
     this.#name = hostKeyAlias ?? (port === 22 ? hostname : `[${hostname}]:${port}`);
     this.#entries = entriesFor(this.#name);
     // OpenSSH also accepts a key known for the standard port. A different key then counts as unknown, not as changed.
@@ -73,7 +74,7 @@ function entriesIn(file: string): Entry[] {
     });
 }
 
-function isFor(name: string, names: string): boolean {
+function matchesHostField(name: string, names: string): boolean {
   const [, salt, hash] = /^\|1\|(.+)\|(.+)$/.exec(names) ?? [];
   if (salt === undefined) return matchesAny(name, names.toLowerCase().split(','));
   return createHmac('sha1', Buffer.from(salt, 'base64')).update(name).digest('base64') === hash;

@@ -49,7 +49,7 @@ async function logIn(target: SshTarget, options: LoginOptions, depth: number): P
     const closed = (): Error => new Error(lastError?.() || `${hostname} closed the connection`);
     client.on('ready', () => resolve(client)).on('close', () => reject(closed()));
     client.on('error', (error: Error & ClientErrorExtensions) => {
-      // An agent that cannot be reached is passed over, as OpenSSH does.
+      // An ssh-agent that cannot be reached is passed over, as OpenSSH does.
       if (error.level === 'agent') return;
       const isRefused = error.level === 'client-authentication' || /authentication failures/i.test(error.message);
       if (!isRefused) return reject(lastError?.() ? closed() : error);

@@ -24,7 +24,7 @@ export function chatRequest(model: Model, request: ModelRequest): OpenAI.ChatCom
 }
 
 /**
- * A tool message cannot hold an image, and many chat templates refuse two user messages in a row.
+ * Converts a transcript. A tool message cannot hold an image, and many chat templates refuse two user messages in a row.
  * So images and mail are gathered into one user message, just before the next reply.
  */
 function messagesOf(messages: readonly Message[], model: Model): ChatMessage[] {

@@ -96,7 +96,7 @@ class ReplyBuilder {
     ];
   }
 
-  /** Some servers omit a call's id or index, or always send index 0. So a new id or a second name starts a new call. */
+  /** Adds a delta to its tool call. Some servers omit ids or indexes, or always send index 0, so a new id or a second name starts a new call. */
   #addToCall({ index, id, function: part }: z.infer<typeof callDeltaSchema>): void {
     let call = this.#callAt.get(index ?? 0);
     const another = id && call?.id ? id !== call.id : part?.name && call?.name && isWholeJson(call.arguments);

@@ -86,7 +86,7 @@ export function providerError(model: Model, provider: Provider, thrown: unknown)
     const details = { hint: fix && `${fix}.`, isLasting, wasRejected: !mayHaveArrived };
     return new ProviderError('ProviderUnavailable', `${source} failed: ${cause.reason}`, details);
   }
-  const errorText = errorTextSchema.safeParse(body).data ?? describe(cause);
+  const errorText = errorTextSchema.safeParse(body).data ?? describeCause(cause);
   const evidence = `${JSON.stringify(body ?? '')} ${errorText}`;
   const code = classify(status, evidence);
   const retryAfterMs = retryAfter(headers);
@@ -118,7 +118,7 @@ function classify(status: number | undefined, evidence: string): ErrorCode {
   return INVALID.test(evidence) ? 'RequestRejected' : 'ProviderUnavailable';
 }
 
-function describe(cause: unknown): string {
+function describeCause(cause: unknown): string {
   return cause instanceof z.ZodError
     ? `it sent an event that myco cannot read: ${describeIssues(cause)}`
     : messageOf(cause);

@@ -88,8 +88,8 @@ function resultBlock({ callId, content, isError }: Extract<Message, { role: 'too
 }
 
 /**
- * Puts cache markers on the last two user turns. Anthropic allows four; the system block and the shared prompt take
- * two. The newest writes the cache; the other reads the last request's entry, even beyond the 20-block look-back.
+ * Puts cache markers on the last two user turns. Anthropic allows four markers, and the system block and shared prompt take two.
+ * The last marker writes the cache. The earlier marker reads the previous request's entry, even beyond the 20-block look-back.
  */
 function withCacheMarkers(turns: Turn[]): Turn[] {
   for (const turn of turns.filter((candidate) => candidate.role === 'user').slice(-2)) {

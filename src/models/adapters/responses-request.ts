@@ -47,7 +47,7 @@ function inputParts(content: Content): (Responses.ResponseInputText | Responses.
   );
 }
 
-/** An item's id refers to the reasoning before it, so a reply goes back either whole or without reasoning and ids. */
+/** Converts a reply to input items. An item's id refers to the reasoning before it, so a reply goes back whole, or without reasoning and ids. */
 function replyItems(reply: Reply, model: Model): Item[] {
   // Drop trailing reasoning: the provider rejects a reasoning item that no other item follows.
   const parts = reply.parts.slice(0, reply.parts.findLastIndex((part) => part.type !== 'reasoning') + 1);

@@ -57,12 +57,12 @@ function linkWaves(tasks: ParsedTask[], { line, waves }: Waves, { diagnostics }:
     if (wave.length > 0) previous = wave;
   }
 
-  // The waves may omit setup tasks at the top of the file. Every task in a wave waits for the last of those.
+  // The waves may omit setup tasks at the top of the file, so every task in a wave waits for the last setup task.
   const firstInWave = tasks.findIndex((task) => inWaves.has(task));
   const opening = tasks.slice(0, Math.max(0, firstInWave));
   addLink([...inWaves], { to: opening.slice(-1), reason: 'above all the waves', origin: 'layout' });
 
-  // A task in no wave, usually a checkpoint, waits for the previous such task and for everything between the two.
+  // A task in no wave, usually a checkpoint, waits for the previous task in no wave and for every task between them.
   let since = 0;
   for (const [index, task] of tasks.entries()) {
     if (inWaves.has(task)) continue;

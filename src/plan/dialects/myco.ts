@@ -59,7 +59,7 @@ function readBoxes(boxes: ListItem[], source: PlanSource): ReaderResult {
   refuseBadIds(boxes, diagnostics);
   const pairs = boxes.map((box) => ({ box, task: readTask(box, source) }));
   const tasks = pairs.map(({ task }) => task);
-  // `after` may name an id that was made from a title.
+  // Assign ids before reading fields, since `after` may name an id that is made from a title.
   for (const [task, id] of assignIds(tasks, diagnostics)) task.id = id;
   const byId = new Map(tasks.map((task) => [task.id ?? '', task]));
   for (const { box, task } of pairs) {
@@ -72,7 +72,7 @@ function readBoxes(boxes: ListItem[], source: PlanSource): ReaderResult {
   return { dialect: 'myco', tasks, guessed: boxes.some(hasPlainId) ? undefined : guessOrder(tasks, boxes, source) };
 }
 
-/** Whether a box has a lower-case id (`api: …`) and not a label (`**Setup**: …`). With one, no order is guessed. */
+/** Whether a box has a lower-case id (`api: …`) and not a label (`**Setup**: …`). If any box has, no order is guessed. */
 function hasPlainId(box: ListItem): boolean {
   return declaredId(box) !== undefined && !/^(?:\*|`?[\p{Lu}\p{Lo}])/u.test(box.text);
 }

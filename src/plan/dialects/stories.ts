@@ -146,7 +146,7 @@ function passStateDown(map: YAMLMap, stories: ParsedTask[], { diagnostics }: Pla
   }
 }
 
-/** Links dependencies on groups. If a group and a story share an id, a group means the group, and a story the story. */
+/** Links dependencies on groups. An id that a group and a story share means the group if a group names it, and otherwise the story. */
 function linkGroups(groups: StoryGroup[], tasks: ParsedTask[]): void {
   const byName = new Map(groups.flatMap((group) => group.names.map((name) => [name, group] as const)));
   const linkTo = (name: string, stories: ParsedTask[], line: number): boolean => {

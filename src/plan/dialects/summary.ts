@@ -90,7 +90,7 @@ function readDescribedBoxes(described: Map<ListItem, Section>, source: PlanSourc
   const matched = [...described.keys()];
   const lists = new Set(matched.map(({ section }) => section));
   const numbered = matched.filter(({ text }) => NUMBERED.test(plainText(text)));
-  // A single box may match a heading by chance, and so may a few boxes of a long list, so require more than that.
+  // A single box may match a heading by chance, and so may a few boxes of a long list, so a few matches are not enough.
   const comparable = sections.size > 1 ? outside.filter(({ section }) => lists.has(section)) : outside;
   const isWholePlan =
     (sections.size > 1 && numbered.length > 1) ||
@@ -143,7 +143,7 @@ function sectionsBelow(source: PlanSource): Map<ListItem, Section> {
   return matchSections(boxesOf(source), source, (box, section) => section.start > box.start);
 }
 
-/** Matches a closing progress list to the sections above it. If those have no boxes, other dialects read the plan. */
+/** Matches a closing progress list to the sections above it. Empty if those sections have no boxes, so that another dialect reads the plan. */
 function sectionsAbove(source: PlanSource): Map<ListItem, Section> {
   const boxes = boxesOf(source);
   const listed = boxes.filter(({ section }) => !NUMBERED.test(section.title)).reverse();

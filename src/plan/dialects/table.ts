@@ -16,7 +16,7 @@ import { stepHeadings } from './plan-mode.ts';
 const STATUS_ITSELF = /^\[.?\]|^[^(（:：;,，—–<]*?(?=\s?[(（:：;,，—–<]| - |$)/u;
 const MAX_ID_LENGTH = 60;
 const TICK = /^[✅✔]|[✅✔]\ufe0f?$/u;
-/** The header of a column of files. Such a table may number its rows by step, but does not list tasks. */
+/** The header of a column of files. A table of files may number its rows by step, but does not list tasks. */
 const FILE = /^(?:files?|paths?|文件|archivos?|файлы?)$/i;
 const BOX = /^\[.\] */;
 /** For an open status, the done status in the same style or language. */

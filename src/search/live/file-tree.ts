@@ -7,7 +7,7 @@ import type { SearchTarget } from './target.ts';
 
 const MAX_LINE_LENGTH = 300;
 
-/** ripgrep reads whole ignore files, so a `.gitignore` that links to /dev/zero would otherwise use all memory. */
+/** The memory limit of a search command. ripgrep reads whole ignore files, so a `.gitignore` that links to /dev/zero would use all memory. */
 const MAX_MEMORY_KB = 1024 * 1024;
 /** Runs a command with the memory limit, and ends it once it has printed `$1` bytes. */
 const BOUNDED = `ulimit -d ${MAX_MEMORY_KB} 2>/dev/null; limit=$1; shift; "$@" | head -c "$limit"`;
@@ -46,8 +46,8 @@ export class FileTree {
   async files(): Promise<Listing<string>> {
     const { path, isFile, base, inGit, hasRipgrep } = this.target;
     if (isFile) return { items: [path], isCut: false };
-    if (hasRipgrep) return this.#paths(this.#ripgrep('--files'));
-    const { items, isCut } = await this.#paths(
+    if (hasRipgrep) return this.#runForPaths(this.#ripgrep('--files'));
+    const { items, isCut } = await this.#runForPaths(
       inGit && !this.filter.includesIgnored
         ? ['sh', '-c', GIT_FILES, 'sh', this.#start]
         : ['find', this.#start, '-type', 'f', '-print0'],
@@ -73,7 +73,7 @@ export class FileTree {
   /** The files that contain `text`, ignoring case. */
   async filesWith(text: string, asWord: boolean): Promise<string[]> {
     const flags = asWord ? '-liFw' : '-liF';
-    if (this.target.hasRipgrep) return (await this.#paths(this.#ripgrep(flags, '-e', text))).items;
+    if (this.target.hasRipgrep) return (await this.#runForPaths(this.#ripgrep(flags, '-e', text))).items;
     const stdin = (await this.files()).items.join('\0');
     const { output } = await this.#run(['xargs', '-0', 'grep', '-s', flags, '-e', text, '--'], MAX_OUTPUT_BYTES, stdin);
     return output.split('\n').slice(0, -1).sort();
@@ -95,7 +95,7 @@ export class FileTree {
     const { ignore, includesIgnored } = this.filter;
     return [
       ...'rg --no-config --no-messages --no-ignore-messages --hidden --null'.split(' '),
-      // Inside a repository, this flag would also apply the .gitignore files above it.
+      // `--no-require-git` applies .gitignore files outside git. Inside a repository, it would also apply those above the repository.
       ...(this.target.inGit ? [] : ['--no-require-git']),
       ...(includesIgnored ? ['--no-ignore'] : []),
       ...['.git', ...ignore].map((glob) => `--glob=!${glob}`),
@@ -104,7 +104,7 @@ export class FileTree {
     ];
   }
 
-  async #paths(argv: string[]): Promise<Listing<string>> {
+  async #runForPaths(argv: string[]): Promise<Listing<string>> {
     const { output, isCut } = await this.#run(argv, MAX_OUTPUT_BYTES);
     const names = output.split('\0').slice(0, -1);
     return { items: names.map((name) => posix.join(this.target.base, name)).sort(), isCut };

@@ -7,7 +7,7 @@ export const SEARCH_SECONDS = 60;
 export const MAX_OUTPUT_BYTES = 20 * 1024 * 1024;
 
 export interface ShellScript {
-  /** Always a constant. Input from a user or a model goes in `args`, so that the shell never runs it as code. */
+  /** The script's text, always a constant. Input from a user or a model goes in `args`, so that the shell never runs it as code. */
   script: string;
   args: string[];
   cwd: string;

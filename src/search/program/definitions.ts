@@ -70,7 +70,7 @@ function kindOf(node: Node, kind: string | undefined): string | undefined {
 
 function nameOf(node: Node): Node | undefined {
   const declarator = node.childForFieldName('declarator');
-  if (declarator) return innermost(declarator);
+  if (declarator) return declaredName(declarator);
   const fields = node.type === 'impl_item' ? ['type'] : ['name', 'property', 'left'];
   const named = fields.map((field) => node.childForFieldName(field)).find(Boolean) ?? undefined;
   if (named?.type === 'generic_type') return named.childForFieldName('type') ?? undefined;
@@ -78,9 +78,9 @@ function nameOf(node: Node): Node | undefined {
 }
 
 /** Finds the name inside a C declarator such as `*names[4]`. */
-function innermost(node: Node): Node {
+function declaredName(node: Node): Node {
   const inner = node.type.endsWith('_declarator') && (node.childForFieldName('declarator') ?? node.lastNamedChild);
-  return inner ? innermost(inner) : node;
+  return inner ? declaredName(inner) : node;
 }
 
 function hasAncestor(node: Node, types: string[]): boolean {

@@ -15,7 +15,7 @@ import { DIMENSIONS, VectorCache } from './vector-cache.ts';
 const RUNTIME = 'onnxruntime-web';
 /** The longest input that the embedding model is made for. */
 const MAX_TOKENS = 256;
-/** At most half of the cores, to leave the rest for the agents' commands. */
+/** Threads for embedding: at most half of the cores, to leave the rest for the agents' commands. */
 const THREADS = Math.max(1, Math.min(4, availableParallelism() >> 1));
 
 /** The tokenizer package's type declarations do not resolve under Node's rules for ES modules, hence the cast. */
@@ -60,7 +60,7 @@ export class Embedder {
 
   /** The text's vector: the mean of the model's output for each token, scaled to length 1. */
   async embed(text: string): Promise<Float32Array> {
-    // Split names such as `retryDelay` into words. The model ignores case, so it would not see them.
+    // Split names such as `retryDelay` into words. The model ignores case, so it would read `retrydelay`.
     const { ids } = this.tokenizer.encode(text.replace(/(?<=[a-z])(?=[A-Z])|_/g, ' '));
     // Cut long input, but keep the last token, which is the end marker.
     if (ids.length > MAX_TOKENS) ids.splice(MAX_TOKENS - 1, ids.length - MAX_TOKENS);

@@ -1,4 +1,4 @@
-/** In characters. For code, this is about the 256 tokens that the embedding model reads. */
+/** The most characters in a passage. For code, this is about the 256 tokens that the embedding model reads. */
 const MAX_LENGTH = 800;
 /** Past this length a blank line or heading ends a passage, so that an edit seldom shifts the passages after it. */
 const SOFT_LENGTH = 300;

@@ -27,7 +27,7 @@ export interface SourceIndexDeps {
 
 /** The indexed files of one source (a registered folder, or a skills or memory path), as of the last scan. */
 export class SourceIndex {
-  /** By path. `stamp` changes whenever the file does. `content` is undefined for a binary or oversized file. */
+  /** The files by path. `stamp` changes whenever the file does. `content` is undefined for a binary or oversized file. */
   readonly files = new Map<string, { stamp: string; content: FileContent | undefined }>();
   /** `$MYCO_HOME`, if it is inside the source. It is never indexed, since it holds the rollouts and the vectors. */
   readonly #home: string[];
@@ -107,7 +107,7 @@ function stampOf(path: string): string {
   });
 }
 
-/** Undefined for a binary file or a symlink. A symlink's target, if in the source, is indexed under its own path. */
+/** A file's text. Undefined for a binary file, or for a symlink, whose target is indexed under its own path if it is in the source. */
 function readText(path: string): string | undefined {
   if (orElse('', () => realpathSync.native(path)) !== path) return undefined;
   const text = textIfReadable(path, { root: dirname(path), maxBytes: MAX_FILE_BYTES });

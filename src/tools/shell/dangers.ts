@@ -28,7 +28,7 @@ export function dangerOf(
   return undefined;
 }
 
-/** Looks past git's own options, such as `-C folder`. */
+/** Splits a git command line into git's own options, such as `-C folder`, the subcommand and its arguments. */
 export function gitCommand(words: string[]): { options: string[]; command: string; args: string[] } {
   let at = 1;
   while (words[at]?.startsWith('-')) at += /^(-[cC]|--git-dir|--work-tree|--namespace)$/.test(words[at] ?? '') ? 2 : 1;
@@ -62,7 +62,7 @@ function runsItsInput({ name, words }: Program): boolean {
 function writesToDevice(program: Program): boolean {
   const { name, words } = program;
   const operands = operandsOf(program);
-  // For a tool that is made for disks, a target that is not known may well be one.
+  // A disk tool's target that is known only at run time, such as `$DISK`, counts as a device.
   const mayBeDevice = (path: string): boolean => path.startsWith(UNKNOWN) || isDevice(path);
   if (name === 'dd') return words.some((word) => word.startsWith('of=') && mayBeDevice(word.slice('of='.length)));
   if (DISK_TOOL.test(name)) return operands.some(mayBeDevice);
@@ -87,7 +87,7 @@ function operandsOf({ words }: Program): string[] {
   return words.slice(1).filter((word) => !word.startsWith('-'));
 }
 
-/** A path with an unknown part could be anywhere. */
+/** Resolves `path` against the folder `from`. Gives `UNKNOWN` if the result depends on an unknown part, and so could be anywhere. */
 function resolve(from: string, path: string): string {
   return path.includes(UNKNOWN) || (from === UNKNOWN && !posix.isAbsolute(path)) ? UNKNOWN : posix.resolve(from, path);
 }

@@ -19,7 +19,7 @@ const WRITING_OPTIONS = new Map(
   }),
 );
 
-/** `10,20p` or `/from/,/to/p`. Other commands of sed can write. */
+/** A sed script that only prints, such as `10,20p` or `/from/,/to/p`. Other commands of sed can write. */
 const SED_PRINT = /^((\d+|\$|\/[^/\ufffc\\]*\/),?){1,2}p$/;
 
 const GIT_READERS = new Set(
@@ -44,7 +44,7 @@ function onlyReads({ words, variables }: Program): boolean {
   const [name = '', ...args] = words;
   if (variables.some((variable) => !/^(LC_\w+|LANG|TZ)$/.test(variable))) return false;
   if (READERS.has(name)) return true;
-  // An argument that is not known could be the option that makes it write.
+  // An argument that is known only at run time could be an option that makes the program write.
   if (args.some((arg) => arg.startsWith(UNKNOWN) || (arg.startsWith('-') && arg.includes(UNKNOWN)))) return false;
   if (name === 'uniq') return args.every((arg) => arg.startsWith('-'));
   if (name === 'sed')

@@ -98,27 +98,27 @@ class Reader {
       node.commands.reduce((upstream: Program[], stage) => [...upstream, ...this.#visit(stage, upstream)], sources);
     } else {
       forEachChild(node, (child) => this.#visit(child, sources));
-      if (node.type === 'Command') this.#command(node, [...sources, ...programs.slice(first)]);
+      if (node.type === 'Command') this.#addCommand(node, [...sources, ...programs.slice(first)]);
     }
     return programs.slice(first);
   }
 
-  #command(node: Command, sources: Program[]): void {
+  #addCommand(node: Command, sources: Program[]): void {
     const variables = node.prefix.flatMap((part) => (part.type === 'Assignment' ? [part.name] : []));
     const args = node.args.map((arg) => (arg.type === 'Word' ? valueOf(arg) : arg.text));
     const input = node.redirects.flatMap((redirect) => {
       if (redirect.type === 'HereDoc') return [redirect.body.text];
       return redirect.type === 'HereString' && redirect.target ? [valueOf(redirect.target)] : [];
     });
-    this.#program({ words: [node.name ? valueOf(node.name) : '', ...args], variables, sources }, input);
+    this.#addProgram({ words: [node.name ? valueOf(node.name) : '', ...args], variables, sources }, input);
   }
 
-  #program(found: Omit<Program, 'name'>, input: string[]): void {
+  #addProgram(found: Omit<Program, 'name'>, input: string[]): void {
     const program = { ...found, name: posix.basename(found.words[0] ?? '') };
     this.script.programs.push(program);
     const nested = new Reader(this.script, this.depth + 1);
     for (const source of scriptsOf(program, input)) nested.read(source, program.sources);
-    for (const words of wrappedBy(program)) this.#program({ ...found, words, wrapper: program }, input);
+    for (const words of wrappedBy(program)) this.#addProgram({ ...found, words, wrapper: program }, input);
   }
 }
 
@@ -135,7 +135,7 @@ function scriptsOf({ name, words: [, ...args], sources }: Program, input: string
   return [...input, ...printed.map((words) => words.join(' '))];
 }
 
-/** The words of each program that this one runs. */
+/** The words of each program that the given program runs, such as `rm x` for `sudo rm x`. */
 function wrappedBy({ name, words }: Program): string[][] {
   if (name === 'find') return executedByFind(words);
   const valued = WRAPPERS.get(name)?.split(' ');

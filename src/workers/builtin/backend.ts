@@ -31,7 +31,7 @@ export class BuiltinBackend implements WorkerBackend {
 
   describe(agent: WorkerAgent, forkOf: Address | undefined): { effort: AgentSpec['effort']; prefix: string } {
     const { rollout, settings } = this.deps;
-    // Reasoning is bound to the prefix that it was written under, so a fork must keep its parent's.
+    // A fork keeps its parent's system prompt and tools, since the reasoning that it inherits is valid only with them.
     const inherited = forkOf && rollout.state.agent(forkOf).spawned.prefix;
     const effort = effortFor(modelOf(agent), agent.role.effort ?? settings.effort);
     return { effort, prefix: inherited ?? this.#recordPrefix(agent.role) };

@@ -8,7 +8,7 @@ import { Peer, type Call, type Frame } from '../../core/rpc.ts';
 /** What the main thread asks of a shard. `key` names one start of one agent. */
 export const shardContract = {
   thread: { params: z.void(), result: z.number() },
-  /** Agents share a prefix, so each is sent once. Prefixes and specs are not validated, since this program built them. */
+  /** Sends a system prompt and tool list, once for all agents that share them. Prefixes and specs are not validated, since myco built them. */
   prefix: { params: z.custom<AgentSpec['prefix']>(), result: z.void() },
   run: {
     params: z.object({ key: z.number(), prefix: z.string(), spec: z.custom<Omit<AgentSpec, 'prefix'>>() }),

@@ -14,9 +14,9 @@ import { peerOver, portCallSchema, shardContract, UNANSWERED } from './shard-pro
 
 /** A thread costs as much memory as dozens of agents, so another starts only when each already has this many. */
 const AGENTS_BEFORE_ANOTHER_SHARD = 128;
-/** piscina needs some limit. Threads beyond the cores start only for the suspects of a dead shard. */
+/** piscina needs some limit. Threads beyond the cores start only to separate the agents of a dead shard. */
 const MAX_THREADS = 1024;
-/** With a limit of 2,048 MB or more, V8 lets a heap grow fourfold between collections instead of twofold. */
+/** A shard's heap limit. At 2,048 MB or more, V8 would let the heap grow fourfold between collections instead of twofold. */
 const HEAP_MB = 2000;
 const YOUNG_HEAP_MB = 24;
 
@@ -57,11 +57,11 @@ interface Shard {
  * new ones, and again if one of those dies. The culprit ends up alone, and only then is a death counted against it.
  */
 export class Shards {
-  /** One core is left to the main thread and the host. */
+  /** The most ordinary shards. One core is left to the main thread and the host program. */
   readonly #mostShards = Math.max(1, availableParallelism() - 1);
   readonly #shards = new Set<Shard>();
   readonly #suspects = new Map<Address, symbol>();
-  /** A dead shard is not restarted. Its agents are, and each asks for a shard again. */
+  /** Runs shards and never restarts them. A dead shard's agents are restarted instead, and each asks for a shard again. */
   readonly #supervision = new Supervision({ intensity: 0, periodMs: 0, backoffMs: 0 });
   #pool: Promise<Piscina> | undefined;
   #lastKey = 0;
