@@ -29,7 +29,7 @@ import { addExamples } from './examples.ts';
 import { exitCodeOfError } from './exit-codes.ts';
 import { printError, printJson } from './output.ts';
 
-// A reader that goes away, as `head` does, is no reason to abandon a run.
+// Ignore write errors, so that a run goes on when the reader of its output exits, as `head` does.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
 
 /** Runs the command in `process.argv`, and sets `process.exitCode`. The tests call it many times in one process. */
@@ -50,7 +50,7 @@ function createProgram(): Command {
     .exitOverride();
 
   addPrompt(program);
-  // After -p, a word such as "tree" is a prompt.
+  // In `myco -p tree`, the word "tree" is a prompt, so no subcommand is registered for such a command line.
   const [, , ...words] = process.argv;
   if (!(words[0]?.startsWith('-') && words.some((word) => word === '-p' || word === '--print'))) {
     for (const add of [
@@ -89,7 +89,7 @@ function fail(thrown: unknown): void {
     thrown instanceof CommanderError
       ? new MycoError('UsageInvalid', thrown.message.replace(/^error: /, ''), { hint: hintFor(thrown) })
       : MycoError.from(thrown);
-  // The flags may be the very thing that could not be parsed.
+  // Look for `--json` in the raw arguments, since the error may be that the flags could not be parsed.
   if (process.argv.includes('--json')) printJson({ type: 'error', ...error.toJSON() });
   printError(error);
   process.exitCode = exitCodeOfError(error);

@@ -117,7 +117,7 @@ function stripAllButColours(line: string): string {
   );
 }
 
-/** Uses `fs.write`, which runs on the thread pool, because `process.stdout.write` blocks on a terminal. */
+/** Writes a frame to stdout with `fs.write`, which runs on the thread pool, because `process.stdout.write` blocks on a terminal. */
 async function writeToStdout(frame: string): Promise<void> {
   for (let bytes = Buffer.from(frame); bytes.length > 0;) {
     const written = await new Promise<number>((resolve) =>

@@ -24,7 +24,7 @@ export interface Display {
   readonly isBehind: boolean;
   print(lines: string[]): void;
   refresh(): void;
-  /** Resolves with undefined if nothing is chosen. */
+  /** Asks the user to pick from `choices`. Resolves with the chosen value, or with undefined if nothing is chosen. */
   choose(title: string, choices: Choice[]): Promise<string | undefined>;
   showTree(): Promise<void>;
 }

@@ -27,7 +27,7 @@ export function addDemo(program: Command): void {
 async function demo(json: boolean): Promise<void> {
   const scratch = await realpath(await mkdtemp(join(tmpdir(), 'myco-demo-')));
   const [cwd, fresh, home] = [join(scratch, 'project'), join(scratch, 'fresh'), join(scratch, 'home')];
-  // None of the user's own git or myco settings apply, so the demo runs the same everywhere and leaves them alone.
+  // The demo's environment shuts out the user's git and myco settings, so that the demo runs the same everywhere and changes none.
   const env = {
     PATH: [dirname(process.execPath), process.env.PATH].join(delimiter),
     HOME: home,

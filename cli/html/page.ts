@@ -9,7 +9,7 @@ import { STYLE } from './style.ts';
 import { agentTable, criticalPathTable, taskTable } from './tables.ts';
 import { timeline } from './timeline.ts';
 
-/** The Content-Security-Policy allows only this style sheet, so text that escaped `markup` could still run or load nothing. */
+/** The style sheet's hash. The Content-Security-Policy allows nothing else, so even HTML that was not escaped could run or load nothing. */
 const STYLE_HASH = createHash('sha256').update(STYLE.toString()).digest('base64');
 const POLICY = markup`default-src 'none'; style-src 'sha256-${STYLE_HASH}'; base-uri 'none'; form-action 'none'`;
 

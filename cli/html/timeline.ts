@@ -64,7 +64,7 @@ function totalTime({ spans }: AgentReport): string {
 
 /** One SVG path for each colour, in the order of the legend, with "waiting" drawn underneath the others. */
 function barPaths(bars: Bar[], column: (seconds: number) => number): Markup[] {
-  const runs = new Map<string, [from: number, to: number][]>(
+  const rangesByActivity = new Map<string, [from: number, to: number][]>(
     ['waiting', ...Object.keys(LEGEND)].map((shade) => [shade, []]),
   );
   for (const [index, { activity, start, end }] of bars.entries()) {
@@ -72,11 +72,11 @@ function barPaths(bars: Bar[], column: (seconds: number) => number): Markup[] {
     const minWidth = activity === 'red' ? 3 : Number(index === 0);
     const from = Math.min(column(start), COLUMNS - minWidth);
     const to = Math.max(column(end), from + minWidth);
-    const last = runs.get(activity)?.at(-1);
+    const last = rangesByActivity.get(activity)?.at(-1);
     if (last?.[1] === from) last[1] = to;
-    else if (to > from) runs.get(activity)?.push([from, to]);
+    else if (to > from) rangesByActivity.get(activity)?.push([from, to]);
   }
-  return [...runs]
+  return [...rangesByActivity]
     .filter(([, list]) => list.length > 0)
     .map(([shade, list]) => {
       const [top, height] = shade === 'waiting' ? [4, 2] : [1, 8];

@@ -13,7 +13,7 @@ export class LiveRegion {
 
   constructor(private readonly terminal: WriteStream) {}
 
-  /** `render` is given the number of rows that it may fill. */
+  /** Starts showing the lines that `render` returns. `render` is given the number of rows that it may fill. */
   show(render: (rows: number) => string[]): void {
     this.#render = render;
     this.#timer = setInterval(() => this.#draw(), REDRAW_MS).unref();
@@ -30,7 +30,7 @@ export class LiveRegion {
     this.#draw();
   }
 
-  /** Each frame is one write that leaves the terminal's modes unchanged, so a kill leaves nothing to restore. */
+  /** Prints `above` and redraws the region, in one write that leaves the terminal's modes unchanged, so a kill leaves nothing to restore. */
   #draw(above = ''): void {
     const rows = Math.max(1, (this.terminal.rows || 24) - 2);
     const lines = this.#render?.(rows).slice(0, rows) ?? [];

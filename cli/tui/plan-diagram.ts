@@ -10,7 +10,7 @@ const STYLES = {
   critical: 'stroke-width:3px',
 };
 
-/** The graph as a Mermaid flowchart. Nodes are numbered, since an id such as `end` is a keyword there. */
+/** A plan's task graph as a Mermaid flowchart. Nodes are numbered, since a task id such as `end` is a Mermaid keyword. */
 export function planDiagram({ tasks, criticalPath }: PlanPreview): string[] {
   const nodes = new Map(tasks.map(({ id }, index) => [id, `t${index + 1}`]));
   const critical = new Set(criticalPath);

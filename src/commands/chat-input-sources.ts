@@ -69,7 +69,7 @@ export class ChatInputSources {
     return entries.filter(({ project }) => project === this.#locations.project).map(({ text }) => text);
   }
 
-  /** History is a convenience, so a failure to keep it is ignored. */
+  /** Adds a typed message to the project's input history. A failure is ignored, since history is only a convenience. */
   remember(words: string): void {
     if (words.length > MAX_ENTRY_CHARS) return;
     orElse(undefined, () => {

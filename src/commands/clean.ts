@@ -53,12 +53,12 @@ export async function clean(options: CleanOptions): Promise<Cleaning> {
     const ours = (await listSummaries(locations.home, locations.project)).map(({ id }) => id);
     const cleaning: Cleaning = { removed: [], kept: [] };
     for (const id of only ? [only.id] : new Set([...ours, ...branches.keys()])) {
-      // Nothing here says whether a session of another checkout, or another MYCO_HOME, still needs its work.
+      // `force` skips a session of another checkout or MYCO_HOME unless it is named, since such a session may still need its work.
       const force = options.force && (only !== undefined || ours.includes(id));
       const ref = sessionRef(locations.home, id);
       const sweep = (hostPool: HostPool): Promise<void> =>
         cleanSession(ref, branches.get(id) ?? [], { git, hostPool }, { ...options, force }, cleaning);
-      // A dry run must not end what a killed session has left running on a host.
+      // Given a tag, connecting to a host ends the processes that the session left running there. A dry run must not, so it gives none.
       const tagPrefix = options.dryRun ? undefined : processTagOf(ref.folder);
       await withHosts(locations, config, sweep, { id, tagPrefix });
     }
@@ -109,7 +109,7 @@ async function cleanSession(
   }
 }
 
-/** Resolves with the reason if the removal fails, as it does for a branch that is checked out anywhere. */
+/** Removes a leftover folder or branch. Resolves with the reason if that fails, as it does for a branch that is checked out. */
 async function tryRemove({ kind, name }: Leftover, git: Git): Promise<string | undefined> {
   if (kind === 'folder') return git.api.remove({ path: name }).then(() => undefined, expectedMessage);
   const { ok, output } = await git.attempt(['branch', '--delete', '--force', name]);

@@ -8,7 +8,7 @@ import { redacted, redactor } from '../core/secrets.ts';
 export interface Setting {
   key: string;
   value: unknown;
-  /** `FILE:LINE`, a variable, or `default`. A list that layers add to has several. */
+  /** Where the value was set: `FILE:LINE`, a variable, or `default`. A list that several config layers add to names each source. */
   source: string;
 }
 

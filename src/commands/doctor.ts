@@ -14,7 +14,7 @@ const OLDEST_NODE = { major: 20, minor: 19 };
 export interface Finding {
   /** `node`, `git`, `config`, `keys`, `sandbox`, or `host NAME`. */
   name: string;
-  /** After a `warning` myco works, but not all of it. */
+  /** `warning` means that myco works, but some feature does not. */
   status: 'ok' | 'warning' | 'failed';
   message: string;
   /** How to fix the problem. */

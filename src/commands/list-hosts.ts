@@ -7,7 +7,7 @@ import { findHandle } from '../session/control/handle.ts';
 import type { SessionQuery } from '../session/options.ts';
 import type { HostView } from '../session/control/views.ts';
 
-/** Every host that the user has, as one session sees it. It connects to none. */
+/** Lists every host that the user has, with its status in one session. Connects to no host. */
 export async function listHosts(query: SessionQuery = {}): Promise<HostView[]> {
   const { cwd = process.cwd(), env = process.env } = query;
   const locations = locate(cwd, env);

@@ -9,10 +9,10 @@ import { forecastWaves, type Forecast } from '../plan/waves.ts';
 import type { Dialect, IgnoredBox, PlanWarning } from '../plan/plan.ts';
 import { checkOptions, type PlanQuery } from '../session/options.ts';
 
-/** The waves, the critical path and the shared files are those of the selected tasks. */
+/** What a dry run shows of a plan. The waves, the critical path and the shared files cover only the selected tasks. */
 export interface PlanPreview extends Forecast {
   dialect: Dialect;
-  /** In file order, done ones included. */
+  /** Every task of the plan in file order, including the tasks that are done. */
   tasks: {
     id: string;
     title: string;

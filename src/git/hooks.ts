@@ -28,7 +28,7 @@ export async function readGitHooks(git: Git): Promise<GitHooks> {
 
   const scripts: GitHooks['scripts'] = {};
   for (const name of COMMIT_HOOKS.filter((hook) => names.includes(hook))) {
-    // Husky's hooks in `_` only call those in the folder above.
+    // Husky's hooks in its `_` folder are stubs, so read the real script from the folder above.
     const path = posix.join(folder, posix.basename(folder) === '_' ? '..' : '', name);
     const { ok, stdout } = await git.shell('test -x "$1" && head -c 65536 "$2"', [posix.join(folder, name), path]);
     if (ok) scripts[name] = stdout;

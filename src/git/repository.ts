@@ -125,13 +125,13 @@ export class Repository {
     await this.git.run(['update-ref', `refs/heads/${branch}`, commit]);
   }
 
-  /** Ignores failure, such as a lock held by the user's git: a leftover branch does no harm. */
+  /** Deletes a branch. A failure, such as a lock held by the user's git, is ignored: a leftover branch does no harm. */
   async deleteBranch(branch: string): Promise<void> {
     await this.git.attempt(['update-ref', '-d', `refs/heads/${branch}`]);
   }
 }
 
-/** `version` is what `git version` prints. */
+/** Throws if git is older than `OLDEST_GIT`. `version` is what `git version` prints. */
 export function refuseIfTooOld(version: string): void {
   const [major = 0, minor = 0] = (version.match(/\d+/g) ?? []).map(Number);
   if (major > OLDEST_GIT.major || (major === OLDEST_GIT.major && minor >= OLDEST_GIT.minor)) return;

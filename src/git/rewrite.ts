@@ -42,7 +42,7 @@ export async function rebase(
   repository: Repository,
   { from, onto, tip }: Record<'from' | 'onto' | 'tip', string>,
 ): Promise<{ tip: string; renamed: RewrittenIds } | { conflicts: string[] }> {
-  // Committing the tree of `onto` as a child of `from` turns the change of base into a commit that can be merged into each of the others.
+  // Make one commit whose diff is the whole change from `from` to `onto`. Merging it into each commit gives that commit's rebased tree.
   const change = await repository.git.run(['commit-tree', `${onto}^{tree}`, '-p', from, '-m', 'The new base']);
   const commits: Commit[] = [];
   for (const commit of await commitsIn(repository, ['--ancestry-path', `${from}..${tip}`])) {

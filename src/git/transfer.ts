@@ -32,7 +32,7 @@ export async function transferCommits(
   const packed = { api: from.host.api, path: posix.join(outbox, name) };
   const { work } = await to.host.layout();
   const arrived = to.host === from.host ? packed : { api: to.host.api, path: posix.join(work, name) };
-  // A bundle holds only what a ref names.
+  // `git bundle` takes refs and not bare commit ids, so give the commit a temporary ref.
   const ref = `refs/myco/outgoing/${label}`;
   await from.git.run(['update-ref', ref, commit]);
   try {

@@ -14,7 +14,7 @@ import { withoutLanded } from './land-once/landed-tasks.ts';
 import { readPlanFile, type PlanFile } from './plan-file.ts';
 import { commandsOf, modelChooser, resolvePlan } from './resolve-plan.ts';
 
-/** `depth` is how many levels of agents there is room for below `agent`. */
+/** Reads and resolves a plan that `agent` asks to run. `depth` is how many levels of agents there is room for below `agent`. */
 export async function resolveAgentPlan(
   agent: LiveAgent,
   name: string,
@@ -40,7 +40,7 @@ export async function resolveAgentPlan(
   return { plan, warnings };
 }
 
-/** A model may have written the plan, so its commands need the same approval as the model's own. Resolves with a refusal, if there is one. */
+/** Seeks approval for a plan's commands, as for a model's own, since a model may have written the plan. Resolves with any refusal. */
 export async function seekPlanApproval(
   agent: Address,
   plan: ResolvedPlan,
@@ -58,7 +58,7 @@ export async function seekPlanApproval(
   return null;
 }
 
-/** A plan's text goes to its workers, so a sandboxed agent may run only plans that it could read itself. */
+/** Reads a plan with the rights of `reader`. A plan's text goes to its workers, so it could otherwise leak a file that the sandbox hides. */
 async function readAs(reader: LiveAgent, name: string, deps: OrchestratorDeps): Promise<PlanFile> {
   const { locations, settings, sandbox, hostPool } = deps;
   if (!reader.parent && settings.sandbox.mode !== 'on') return readPlanFile(name, locations.cwd);

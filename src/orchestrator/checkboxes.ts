@@ -29,7 +29,7 @@ export function syncCheckboxes(owner: Address, plan: ResolvedPlan, outcome: Land
   }
 }
 
-/** Only warns if the plan cannot be read or written, because the run is already over. */
+/** Ticks or clears the tasks' boxes in the plan file. Only warns if the file cannot be read or written, because the run is over. */
 function writeOrWarn(planTasks: PlanTasks, ticked: boolean, rollout: Rollout): void {
   if (planTasks.tasks.length === 0) return;
   const advise = (left: PlanTasks['tasks'], reason: string): void =>

@@ -12,13 +12,13 @@ import { upstreamContext, type PlanHistory } from './upstream-context.ts';
 /** The embedded engine: starts each task's driver when `PlanState` says so, until nothing more can run. */
 export class Dispatcher {
   readonly #plan: PlanState<TaskSpec>;
-  /** By task id. A task has none if its agent had already ended when the session was resumed. */
+  /** The drivers by task id. A task has no driver if its agent had already ended when the session was resumed. */
   readonly #drivers = new Map<string, TaskDriver>();
   readonly #underWay = new Set<Promise<void>>();
   #baseError: ErrorInfo | undefined;
   #fault: { cause: unknown } | undefined;
 
-  /** From here on, every task is in the tree of agents, as a child of `owner`. */
+  /** Creates the tasks' drivers, which puts every task in the tree of agents as a child of `owner`. */
   constructor(
     private readonly owner: Address,
     tasks: TaskSpec[],
@@ -40,7 +40,7 @@ export class Dispatcher {
     for (const [id, driver] of this.#drivers) onAbort(driver.signal, () => this.#cancelIfWaiting(id, driver));
   }
 
-  /** `checkBase` resolves with how the base fails its gate, if it does. */
+  /** Checks the base, and then runs tasks until no more can run. `checkBase` resolves with how the base fails its gate, if it does. */
   async run(checkBase: () => Promise<ErrorInfo | undefined>): Promise<void> {
     const unhook = onAbort(this.signal, () => {
       const reason = new MycoError('Cancelled', messageOf(this.signal.reason));
@@ -63,7 +63,7 @@ export class Dispatcher {
     if (this.#fault) throw this.#fault.cause;
   }
 
-  /** An unexpected error is thrown only once every task has stopped, since each still has its work to save. */
+  /** Adds `work` to what `#settle` waits for. An error in it is thrown only once every task has stopped, since each has work to save. */
   #track(work: Promise<void>): void {
     const tracked = work
       .catch((cause: unknown) => void (this.#fault ??= { cause }))
@@ -81,7 +81,7 @@ export class Dispatcher {
     }
   }
 
-  /** When the whole plan is cancelled, `run` leaves the waiting tasks pending instead. */
+  /** Ends a cancelled task that has not started. Does nothing if the whole plan is cancelled, since `run` then leaves such tasks pending. */
   #cancelIfWaiting(id: string, { signal }: TaskDriver): void {
     if (this.#plan.progress.has(id) || this.signal.aborted) return;
     this.#end(id, { status: 'cancelled', error: MycoError.from(signal.reason).toJSON() });
@@ -95,7 +95,7 @@ export class Dispatcher {
     this.#afterEnd(id, ending);
   }
 
-  /** Skips the tasks behind one that has ended, and releases it. A resume does this again, in case a crash came in between. */
+  /** Skips the tasks that an ended task leaves unable to run, and cleans it up. A resume repeats this, in case a crash cut it short. */
   #afterEnd(id: string, ending: TaskEnding): void {
     if (!this.signal.aborted)
       for (const other of this.#plan.skipBehind(id)) this.#end(other.id, skippedEnding(id, ending.status));

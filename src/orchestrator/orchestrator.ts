@@ -25,7 +25,7 @@ import { TaskDrivers } from './task-drivers.ts';
 import { WorkspaceFactory, type WorkspaceSpec } from './workspace-factory.ts';
 import { WorktreeChild } from './worktree-child.ts';
 
-/** No agent has this address. It gives the worktree of `--check` a folder of its own. */
+/** A made-up owner for the workspace of `--check`, which gives its worktree a folder of its own. No agent has this address. */
 const REHEARSAL = childOf(ROOT, 'rehearsal');
 
 /** A plan whose workspace is open, and which is now either run or abandoned. */
@@ -45,11 +45,12 @@ export class Orchestrator implements PlanService {
     this.#drivers = new TaskDrivers(deps, this.#workspaces);
   }
 
-  /** Prepares a plan whose work goes to the user, and whose boxes are ticked when it has. */
+  /** Prepares a plan whose work lands in the user's checkout, and whose boxes are ticked once it has landed. */
   async prepare(owner: Address, plan: ResolvedPlan, isolated: boolean): Promise<PreparedPlan> {
     const { session, rollout } = this.deps;
     const release = await reserveTasks(owner, plan, this.deps);
-    // Work in a shared folder has no landing to refuse, and a fork may be meant to land beside its original.
+    // Before landing, check that no other run has landed these tasks. Not in a shared folder, which has no landing
+    // to refuse, nor in a fork, which may be meant to land beside its original.
     const overtaken =
       isolated && !rollout.state.header?.forkOf
         ? () => describeIfOvertaken(session, owner, plan, this.deps)
@@ -110,7 +111,7 @@ export class Orchestrator implements PlanService {
   async plan(parent: LiveAgent, child: Address, name: string): Promise<PreparedChild> {
     const { locations, settings, supervisor, rollout } = this.deps;
     const depth = settings.limits.depth - ancestorsOf(parent).length - 1;
-    // A fork of the root has the `orchestrate` tool too, and must not use it to get work past its own worktree.
+    // A fork of the root has the `orchestrate` tool too. A plan lands in the user's checkout, which would bypass the fork's own worktree.
     if (this.#drivers.targetOf(parent) !== this.#workspaces.userTarget || hostOf(parent) !== LOCAL || depth < 1) {
       const message = 'A plan cannot be run from a worktree or another host, or this deep in the tree.';
       throw new MycoError('PermissionDenied', message);

@@ -41,13 +41,13 @@ export class PlanRun {
     recordPlan(this.#owner, plan, workspace.origin, rollout);
     const outcome = this.#finalOutcome() ?? (await this.#runToEnd(signal));
     await workspace.close();
-    await this.#untilAgentsRest(signal);
+    await this.#untilAgentsIdle(signal);
     await supervisor.stopBelow(agent);
     return outcome;
   }
 
-  /** A worker whose task has ended may have been woken by a question, and gets to answer it. */
-  #untilAgentsRest(signal: AbortSignal): Promise<void> {
+  /** Waits until no agent below the plan's owner is at work, since a worker whose task has ended may still be answering a question. */
+  #untilAgentsIdle(signal: AbortSignal): Promise<void> {
     const { agent, supervisor } = this.deps;
     return supervisor.registry.until(() => agent.assignedBelow === 0, signal);
   }
@@ -65,7 +65,7 @@ export class PlanRun {
   async #runToEnd(signal: AbortSignal): Promise<PlanOutcome> {
     const ended = await this.#runAndLand(signal).catch((thrown: unknown) => {
       if (!(thrown instanceof MycoError)) throw thrown;
-      return this.#unlanded(thrown.code === 'Cancelled' ? 'cancelled' : 'failed', thrown.toJSON());
+      return this.#unlandedOutcome(thrown.code === 'Cancelled' ? 'cancelled' : 'failed', thrown.toJSON());
     });
     const outcome = { ...ended, text: ended.text + flakyGateNote(this.deps.rollout) };
     await recordPlanEnd(this.#owner, outcome, this.deps.rollout);
@@ -83,17 +83,17 @@ export class PlanRun {
     }
 
     const redBase = rollout.state.plans.get(this.#owner)?.checked?.error;
-    const passed = this.#passed();
+    const passed = this.#passedCount();
     const status = passed === plan.tasks.length ? 'done' : 'failed';
     if (redBase && passed === 0) {
       const message = `The run stopped, because the base is red and its first task did not mend it. ${redBase.message}`;
-      return this.#unlanded(status, {
+      return this.#unlandedOutcome(status, {
         ...redBase,
         message,
         hint: 'Make it pass, or correct the command, then run the plan again.',
       });
     }
-    if (passed === 0 || !plan.merge) return this.#unlanded(status);
+    if (passed === 0 || !plan.merge) return this.#unlandedOutcome(status);
     await rollout.synced();
     const overtaken = await this.deps.overtaken?.();
     if (overtaken) throw wouldLandTwice(overtaken, workspace.origin.branch);
@@ -104,7 +104,7 @@ export class PlanRun {
     };
   }
 
-  /** `prepare` runs once the tasks are in the tree of agents, and resolves with how the base fails its gate, if it does. */
+  /** Runs the plan's tasks. `prepare` is called once they are in the tree of agents, and resolves with the base's gate failure, if any. */
   async #runTasks(prepare: () => Promise<ErrorInfo | undefined>, signal: AbortSignal): Promise<void> {
     const { agent, plan, createDriver, rollout, supervisor } = this.deps;
     await new Dispatcher(this.#owner, plan.tasks, createDriver, rollout.state, signal).run(prepare);
@@ -113,10 +113,13 @@ export class PlanRun {
     await this.#settleHeldWork(signal);
   }
 
-  /** Has the tasks that failed the fresh check submit their work again. Every gate is fresh from now on, so broken work goes back to its worker. */
+  /**
+   * Takes back the tasks that failed the fresh check, and runs them again. From now on every gate runs in a fresh
+   * checkout, so the broken work is rejected and goes back to its worker.
+   */
   async #runAgain(result: FreshCheckResult, signal: AbortSignal): Promise<void> {
     const { workspace, rollout } = this.deps;
-    await this.#untilAgentsRest(signal);
+    await this.#untilAgentsIdle(signal);
     signal.throwIfAborted();
     for (const { task, error } of result.culprits)
       rollout.warn(`The work of ${task.slice(1)} passed its gates, but fails in a fresh checkout. ${error.message}`);
@@ -139,7 +142,7 @@ export class PlanRun {
     }
   }
 
-  /** Throws if the base fails in a way that no worker could fix. */
+  /** Runs the base check unless its result is on record, and resolves with its failure. Throws if no worker could fix the failure. */
   async #checkBase(signal: AbortSignal): Promise<ErrorInfo | undefined> {
     const { workspace, rollout } = this.deps;
     let result: BaseResult | undefined = rollout.state.plans.get(this.#owner)?.checked;
@@ -152,20 +155,20 @@ export class PlanRun {
     return result.error;
   }
 
-  #unlanded(status: PlanOutcome['status'], error?: ErrorInfo): PlanOutcome {
-    const branch = this.#passed() > 0 ? this.deps.workspace.origin.branch : undefined;
+  #unlandedOutcome(status: PlanOutcome['status'], error?: ErrorInfo): PlanOutcome {
+    const branch = this.#passedCount() > 0 ? this.deps.workspace.origin.branch : undefined;
     const where = branch ? ` The work is on ${branch}, and no box is ticked. To take it: git merge ${branch}` : '';
     return { status, landed: false, text: this.#countDone() + where, error };
   }
 
-  #passed(): number {
+  #passedCount(): number {
     const { plan, rollout } = this.deps;
     return taskFactsOf(this.#owner, plan, rollout).filter(({ status }) => status === 'done').length;
   }
 
   #countDone(): string {
     const { length } = this.deps.plan.tasks;
-    return `${this.#passed()} of ${length} ${length === 1 ? 'task' : 'tasks'} done.`;
+    return `${this.#passedCount()} of ${length} ${length === 1 ? 'task' : 'tasks'} done.`;
   }
 }
 

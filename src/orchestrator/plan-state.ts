@@ -135,7 +135,7 @@ export class PlanState<Task extends PlanNode> {
     return waiting;
   }
 
-  /** Only one task gets to fix a red base. If it cannot, the gate itself may be broken, and would use up every task's attempts. */
+  /** Picks the one task that gets to fix a red base. If it fails, no other tries: a broken gate would use up every task's attempts. */
   #chooseBaseFixer(ready: Task[]): { free: Task[]; blocked: Map<Task, Task> } {
     const hasBeenTried = [...this.#started].some((id) => this.#progress.has(id));
     const fixer = hasBeenTried ? undefined : (ready.find((task) => !task.run) ?? ready[0]);
@@ -143,7 +143,7 @@ export class PlanState<Task extends PlanNode> {
     return { free: [fixer], blocked: new Map(ready.filter((task) => task !== fixer).map((task) => [task, fixer])) };
   }
 
-  /** Blocks each task that shares a file with one that is running, or that starts before it. */
+  /** Blocks each ready task that shares a file with a running task, or with a ready task that starts before it. */
   #claimFiles(ready: Task[]): { free: Task[]; blocked: Map<Task, Task> } {
     const blocked = new Map<Task, Task>();
     if (ready.every(({ files }) => files.length === 0)) return { free: ready, blocked };

@@ -8,12 +8,12 @@ import type { BaseResult, Workspace } from '../workspace/workspace.ts';
 
 export type PlanOutcome = Omit<EntryOf<'plan.ended'>, 'type' | 'plan'>;
 
-/** A resumed session runs the plan from this record, whatever has become of its file. */
+/** Records the resolved plan. A resumed session runs the plan from this record, even if the plan's file has changed. */
 export function recordResolvedPlan(owner: Address, plan: ResolvedPlan, isolated: boolean, rollout: Rollout): void {
   rollout.appendNoWait({ type: 'plan.commissioned', plan: owner, commission: plan, isolated });
 }
 
-/** Does nothing if the plan has started before. */
+/** Writes `plan.started`, unless the plan has started before. */
 export function recordPlan(owner: Address, plan: ResolvedPlan, origin: Workspace['origin'], rollout: Rollout): void {
   const { path, rules, attempts, merge, listed } = plan;
   const tasks = listed.map((listing) => ({ task: childOf(owner, listing.id), ...listing }));

@@ -77,7 +77,7 @@ export async function resolvePlan(
       const subplan = included && (await resolvePlan(included, { attempts, hosts: allowed }, rules, oneLevelDown(own)));
       const { id, title, body, after, files, verify, run, timeoutSeconds, budgetUsd } = task;
       const worker = await chooseWorker(task, subplan, own);
-      // A subplan's tasks merge into this task's worktree, so the task stays off the host pool, where it might have to move.
+      // A task with a subplan stays off the host pool: a pooled task may move to another host, but the subplan merges into its worktree.
       const hosts = subplan && !task.host ? undefined : allowed;
       const key = taskKey(context.project, { path: file.path, context: plan.context }, task);
       const spec = { id, title, body, key, after, files, verify, run, timeoutSeconds, budgetUsd, hosts };

@@ -27,7 +27,7 @@ export class WorktreeChild {
     recordPlanStart({ plan: child, file: null, ...this.workspace.origin, options, tasks }, this.rollout);
   }
 
-  /** The agent has its assignment before this method first awaits. */
+  /** Runs the child as a task, through to its merge. The agent has its assignment before this method first awaits. */
   async run(agent: LiveAgent): Promise<void> {
     const { drivers, rollout, target, workspace } = this;
     const { id, title, ending: recorded } = rollout.state.task(agent.address);

@@ -1,14 +1,14 @@
 import { childOf, parentOf, ROOT, type Address } from '../core/address.ts';
 import type { SessionHistory } from './session-history.ts';
 
-/** A task needs a moment to get its folder. A sibling that ends in that moment did not hold it up. */
+/** The time that a task may need to get its folder. A sibling that ends within this time of the task being ready did not hold it up. */
 const START_UP_SECONDS = 1;
 
 export interface Step {
   path: Address;
   start: number;
   end: number;
-  /** The sibling whose end let this step start: a dependency, a sibling that had the slot first, or one that the parent waited for. */
+  /** The sibling whose end let this step start: a `dependency`, the holder of the slot (`turn`), or a child that the `parent` waited for. */
   waitedFor: { path: Address; reason: 'dependency' | 'turn' | 'parent' } | null;
 }
 

@@ -47,7 +47,7 @@ async function readCommitDiffstats(git: Git, commits: string[]): Promise<Map<str
   );
 }
 
-/** After a conflict a branch also holds the work of others, so its base is where it last met the integration branch. */
+/** What an unmerged task changed. Measured from its merge base with `tip`, since after a conflict its branch holds other tasks' work too. */
 async function readUnmergedDiffstat(
   git: Git,
   { started, savedCommit }: TaskFacts,

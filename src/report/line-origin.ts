@@ -15,12 +15,12 @@ export interface Author {
   role: string;
   /** Null if no model was called, as for a `run` task. */
   model: string | null;
-  /** The text of its task, or what its parent asked of it. */
+  /** The text of the agent's task, or what the agent's parent asked of it. */
   brief: string;
 }
 
 interface PassedGate extends Pick<RecordOf<'check'>, 'stage' | 'command' | 'seconds'> {
-  /** The task itself, or one that it was merged into. */
+  /** The task whose gate passed: the line's task, or an outer task that its work was merged into. */
   task: Address;
 }
 
@@ -43,7 +43,7 @@ export interface LineOrigin {
   gates: PassedGate[];
 }
 
-/** Undefined if the session has no such task. */
+/** Replays a session to find how `task` came to write `line`. Resolves with undefined if the session has no such task. */
 export async function traceLine(sessionFolder: string, task: Address, line: Line): Promise<LineOrigin | undefined> {
   const state = new SessionFold();
   const tracer = new LineTracer(state, task, line);
@@ -69,7 +69,7 @@ class LineTracer {
 
   follow(record: RolloutRecord): void {
     if (record.type === 'check') this.#noteCheck(record);
-    // The work is about to change, or to be checked afresh.
+    // Forget the task's earlier gates: in any phase but `merge`, its work is about to change or to be checked again.
     if (record.type === 'task.phase' && record.phase !== 'merge')
       this.#gates = this.#gates.filter(({ task }) => task !== record.task);
     // Nothing that is said or done after the merge can be in the line.
@@ -123,7 +123,7 @@ class LineTracer {
     if (spawn) this.#assignments.set(to, taskGivenBy(spawn) ?? textOf(content));
   }
 
-  /** A steer to a whole plan is mailed to each worker, so a steer quoted in the prompt may be a duplicate. */
+  /** The steers sent to the task's agents or quoted in its prompt, without repeats: a steer to a whole plan can arrive both ways. */
   #steeringReceived(): LineOrigin['steering'] {
     const direct = this.#steering.filter(({ agent }) => isWithin(agent, this.task));
     const passedOn = this.#steering.filter(({ agent, text }) =>
@@ -132,7 +132,7 @@ class LineTracer {
     return [...new Map([...passedOn, ...direct].map((steer) => [steer.text, steer])).values()];
   }
 
-  /** False for an agent whose edits stayed in a worktree of a subtask that did not merge. */
+  /** Whether an agent's edits reached the task. False if they stayed in the worktree of a subtask that did not merge. */
   #wasMerged(agent: Address): boolean {
     for (let at: Address | null = agent; at !== null && at !== this.task; at = parentOf(at))
       if (this.state.tasks.has(at) && !this.state.task(at).mergedAs) return false;

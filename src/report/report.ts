@@ -40,7 +40,7 @@ export interface AgentReport {
   spans: ActivitySpan[];
 }
 
-/** Every time but `startedAt` is in seconds of running time, which leaves out the time that the session was stopped. */
+/** A session's report. Every time but `startedAt` is in seconds of running time, which leaves out the time that it was stopped. */
 export interface Report {
   session: string;
   title: string;
@@ -95,7 +95,7 @@ export async function reportSession(
   };
 }
 
-/** Asking the fleet also brings the local rollout up to date. */
+/** Whether the session is a fleet run that is still going. Asking the fleet also brings the local rollout up to date. */
 async function isLiveOnFleet(ref: SessionRef, remote: RemoteControl | undefined): Promise<boolean> {
   return Boolean(readHeader(ref.folder)?.fleet && (await remote?.(ref, (control) => control.tree()))?.live);
 }

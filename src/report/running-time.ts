@@ -7,7 +7,7 @@ import { replay } from '../rollout/replay.ts';
 export class RunningClock {
   #elapsedMs = 0;
   #lastTime: number | undefined;
-  /** The records of a fleet are copied a task at a time, and so are not in the order of their times. */
+  /** Set for a fleet run, whose records are copied a task at a time, and so are not in the order of their times. */
   #mayGoBack = false;
 
   /** `forkPoints` has the `seq` of each record at which the session, or an ancestor, was forked. */
@@ -16,7 +16,7 @@ export class RunningClock {
   static async of(sessionFolder: string): Promise<RunningClock> {
     const forkPoints = new Set<number>();
     let origin = await readForkOrigin(sessionFolder);
-    // A header names only the last fork, so the earlier ones are looked up in the sessions that it came from.
+    // A header names only the latest fork point, so the earlier fork points are read from the headers of the session's ancestors.
     for (const seen = new Set<string>(); origin && !seen.has(origin.session);) {
       seen.add(origin.session);
       if (origin.seq < Math.min(...forkPoints)) forkPoints.add(origin.seq);
@@ -33,7 +33,7 @@ export class RunningClock {
     const { type, seq, time } = record;
     if (type === 'session') this.#mayGoBack = record.fleet !== undefined;
     if (type === 'session.resumed') this.#lastTime = undefined;
-    // A fork's header is younger than its history, and a resume may record a notice before its `session.resumed`.
+    // Skip the times of two types: a fork's header is newer than the records after it, and a notice may precede `session.resumed`.
     if (type !== 'session' && type !== 'notice') this.advanceTo(time);
     if (type === 'session.ended' || this.forkPoints.has(seq)) this.#lastTime = undefined;
   }
@@ -44,7 +44,7 @@ export class RunningClock {
   }
 }
 
-/** Rounded to milliseconds, to drop floating-point error. */
+/** The seconds from `start` to `end`, rounded to milliseconds to drop floating-point error. */
 export function secondsBetween(start: number, end: number): number {
   return Math.round((end - start) * 1000) / 1000;
 }

@@ -10,7 +10,7 @@ import { Timeline, type Lane } from './timeline.ts';
 type Check = RecordOf<'check'>;
 
 export interface CheckReport extends Pick<Check, 'stage' | 'kind' | 'command' | 'passed' | 'seconds' | 'output'> {
-  /** Empty for a check of the base, or of the result before it lands. */
+  /** The tasks that the command ran for. Empty for a check of the base, or of the result before it lands. */
   tasks: Address[];
   end: number;
 }

@@ -26,7 +26,7 @@ export async function findTaskCommit(git: Git, commit: string): Promise<Trailers
   return descendants.find((descendant) => isTaskCommit(descendant) && !holders.has(descendant.firstParent));
 }
 
-/** Whether `commit` is one that myco made of a worker's uncommitted changes. */
+/** Whether myco made `commit` from a worker's uncommitted changes. */
 export async function isCheckpoint(git: Git, commit: string): Promise<boolean> {
   return (await log(git, ['-1', commit])).some(({ checkpoint }) => checkpoint !== '');
 }

@@ -6,7 +6,7 @@ import type { SessionState } from '../rollout/state.ts';
 
 export type Activity = 'setup' | 'model' | 'tools' | 'gate' | 'merge' | 'waiting';
 
-/** In seconds of running time. */
+/** A period in which an agent did one thing. The times are in seconds of running time. */
 export interface ActivitySpan {
   activity: Activity;
   start: number;
@@ -32,7 +32,7 @@ export class Timeline {
 
   constructor(private readonly state: SessionState) {}
 
-  /** Call this after `record` has been applied to the state. */
+  /** Updates the lanes for one record. Call this after `record` has been applied to the session state. */
   follow(record: RolloutRecord, now: number): void {
     switch (record.type) {
       case 'agent.spawned':

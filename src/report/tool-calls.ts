@@ -7,7 +7,7 @@ import { bashTool } from '../tools/bash.ts';
 import { editTool } from '../tools/edit.ts';
 import { whatMayWrite } from '../tools/shell/read-only.ts';
 
-/** A shorter text turns up by chance in a command, or in another line. */
+/** The shortest text that counts as a match. A shorter text can occur by chance in a command, or in another line. */
 const SHORTEST_DISTINCTIVE_TEXT = 8;
 
 /** A line, and the path of its file from the root of the repository. */
@@ -44,12 +44,12 @@ function editsLine(input: z.infer<typeof argumentsSchema>, { path, text }: Line)
   if (input.command === 'view' || (posix.isAbsolute(target) ? !target.endsWith(`/${path}`) : target !== path))
     return false;
   // A replacement may be only a part of the line.
-  const holdsIt = (passage: string): boolean =>
+  const containsLine = (passage: string): boolean =>
     passage
       .split('\n')
       .map((piece) => piece.trim())
       .some((piece) => piece === text || (piece.length >= SHORTEST_DISTINCTIVE_TEXT && text.includes(piece)));
-  return holdsIt(input.file_text ?? input.insert_text ?? input.new_str ?? '') && !holdsIt(input.old_str);
+  return containsLine(input.file_text ?? input.insert_text ?? input.new_str ?? '') && !containsLine(input.old_str);
 }
 
 function echoesLine(command: string, { path, text }: Line): boolean {

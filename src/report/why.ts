@@ -30,7 +30,7 @@ export type Provenance = { file: string; line: number; text: string } & (
 export function explainLine(query: LineQuery): Promise<Provenance> {
   return findProvenance(query).catch((error: unknown) => {
     if (!(error instanceof MycoError) || error.code !== 'GitFailed') throw error;
-    // The usual hint is to run the plan again.
+    // Replace the hint of `GitFailed`, which tells the user to run the plan again and makes no sense for `myco why`.
     throw MycoError.fromJSON({ ...error.toJSON(), hint: 'Mend what git reports, then ask again.' });
   });
 }
@@ -47,7 +47,7 @@ async function findProvenance({ file, line }: LineQuery): Promise<Provenance> {
   const { session, task } = taskCommit;
   const info = { commit, mark: taskCommit.commit, session, task };
   const { folder } = sessionRef(locate(process.cwd(), process.env).home, session);
-  // Anyone can write a trailer, and it must not lead out of the folder of sessions.
+  // The session id comes from a trailer, which anyone can write, so refuse an id such as `../x` that leads out of the sessions folder.
   const isHere = isValidName(session) && existsSync(rolloutFile(folder));
   const traced = isHere ? await traceLine(folder, childOf(ROOT, task), { path, text }) : undefined;
   return traced ? { ...asked, origin: 'task', ...info, ...traced } : { ...asked, origin: 'unrecorded', ...info };

@@ -16,7 +16,7 @@ export interface MutableAgentFacts {
   effort?: Effort;
   paused: boolean;
   state: AgentState;
-  /** 0 is the main thread. Null until the agent's worker first runs. */
+  /** The thread that runs the agent, where 0 is the main thread. Null until the agent's worker first runs. */
   thread: number | null;
   /** The host that the agent last ran on. Undefined for the local host. */
   host?: string;
@@ -33,7 +33,10 @@ export interface MutableAgentFacts {
   chargedUsd: number;
   /** The reservation for the agent's last request, until the request is settled. */
   reservedUsd: number;
-  /** Model calls. Only the user, the parent and myco reset `sinceAssigned`, so agents that mail each other still run out. */
+  /**
+   * Counts of model calls. `sinceAssigned` is reset only by an assignment, or mail from the user or the parent, so
+   * that agents which keep mailing each other still reach `limits.turns`.
+   */
   turns: { total: number; sinceAssigned: number };
 
   /** How often a request has been tried again since the last reply, other than for a rate limit. */
@@ -70,7 +73,7 @@ export interface ApprovalFacts {
   decision?: RecordOf<'approval.decided'>;
 }
 
-/** A plan's command has no call id, so its text is the key. */
+/** The key of a request for approval: its tool call's id or, for a plan's command, which has no call id, the command's text. */
 export function approvalKey({ callId, action }: { callId?: string; action: string }): string {
   return callId ?? action;
 }

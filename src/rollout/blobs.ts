@@ -10,7 +10,7 @@ export function blobName(content: string): string {
   return createHash('sha256').update(content).digest('hex');
 }
 
-/** Resolves once the blob is durable, so that no line ever names a file that a crash could lose. */
+/** Writes a blob, and resolves once it is durable, so that no line of the rollout names a file that a crash could lose. */
 export async function writeBlob(sessionFolder: string, name: string, content: string): Promise<void> {
   const folder = join(sessionFolder, FOLDER);
   if (await mkdir(folder, { recursive: true, mode: 0o700 })) await syncFolder(sessionFolder);
@@ -35,7 +35,7 @@ export async function writeDurably(path: string, content: string | Buffer): Prom
   }
 }
 
-/** A new file is not durable until the folder that names it is. */
+/** Syncs a folder to disk. A new file is not durable until its entry in the folder is. */
 export async function syncFolder(folder: string): Promise<void> {
   const handle = await open(folder, 'r');
   await handle.sync().finally(() => handle.close());

@@ -23,12 +23,12 @@ export type SessionHeader = z.infer<typeof headerSchema>;
 
 const lastLineSchema = stampSchema.extend({ type: z.literal('session.ended') });
 
-/** Undefined if the first line cannot be read. */
+/** Reads a session's header from the first line of its rollout. Undefined if that line cannot be read. */
 export function readHeader(sessionFolder: string): SessionHeader | undefined {
   return headerSchema.safeParse(lineAt(sessionFolder, 'start')).data;
 }
 
-/** Undefined unless the last line is whole, and is the end of the session. */
+/** Reads the `session.ended` record from the last line of a rollout. Undefined if that line is torn, or is another record. */
 export function readEnding(sessionFolder: string): RecordOf<'session.ended'> | undefined {
   const json = lineAt(sessionFolder, 'end');
   const seq = lastLineSchema.safeParse(json).data?.seq;

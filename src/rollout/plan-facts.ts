@@ -60,7 +60,7 @@ export interface TaskFacts {
   mergedAs?: string;
   /** Whether the task's work was held, and so reaches the integration branch only with the task that fixes it. */
   wasHeld?: boolean;
-  /** Whether the task has been postponed. That happens only once, so that every run ends. */
+  /** Whether the task has been postponed. A task is postponed at most once, so that a run cannot loop for ever. */
   wasPostponed?: boolean;
   /** The commit with the work of a task that was taken back, merged or not. Cleared once the task has submitted again or been rejected. */
   takenBackFrom?: string;
@@ -149,7 +149,7 @@ export function holdsUnlandedWork({ started, tip, ending }: PlanFacts): boolean 
   return started.file !== null && tip !== started.base && !ending?.landed;
 }
 
-/** Notes a new assignment of a task's worker. One that is neither the first prompt nor a rejection is myco asking again. */
+/** Notes a new assignment of a task's worker. If it is neither the first prompt nor a rejection, the worker did nothing and is asked again. */
 export function noteAssignment(task: TaskFacts): void {
   update(task, { wasAskedAgain: task.hasPrompt && !task.rejection, hasPrompt: true, rejection: undefined });
 }

@@ -67,12 +67,12 @@ export async function* replayInBatches(
   } while (await mayGrow?.());
 }
 
-/** The JSON of a line, or undefined if it is none. */
+/** Parses a line as JSON. Undefined if the line is not JSON. */
 export function parsed(line: Buffer): unknown {
   return parseJson(line.toString(), z.unknown());
 }
 
-/** Throws if the record is damaged, or if its `seq` is not `number`, the number of its line. */
+/** Turns a line's JSON into a record. Throws if the record is damaged, or if its `seq` is not `number`, the number of its line. */
 export function decodeRecord(sessionFolder: string, json: unknown, number: number): RolloutRecord {
   if (number === 1) refuseNewerFormat(sessionFolder, json);
   try {
@@ -92,7 +92,7 @@ export function damaged(sessionFolder: string, number: number, reason: string): 
   return new MycoError('RolloutUnreadable', message, { hint: number > 1 ? rescue : undefined });
 }
 
-/** The version is checked first, because the rest of a newer format may not parse. */
+/** Throws if a newer myco wrote the rollout. Reads only the header's version, because the rest of a newer format may not parse. */
 function refuseNewerFormat(sessionFolder: string, header: unknown): void {
   const version = z.object({ version: z.number() }).safeParse(header).data?.version ?? FORMAT_VERSION;
   if (version <= FORMAT_VERSION) return;

@@ -46,7 +46,7 @@ export class Rollout {
     return new Rollout(await RolloutWriter.create(folder), options, new SessionFold(), new Transcripts());
   }
 
-  /** The caller must have held the session's lock since before it read `history`. */
+  /** Reopens a rollout for appending. The caller must have held the session's lock since before it read `history`. */
   static async reopen(
     folder: string,
     { header, fold, transcripts, bytes }: History,
@@ -54,7 +54,7 @@ export class Rollout {
   ): Promise<Rollout> {
     if (header.version < FORMAT_VERSION) {
       await raiseVersion(folder).catch((error: unknown) => Promise.reject(unwritable(folder, error)));
-      // The first line may be longer now, which moves every other record.
+      // Read the history again: the new version may have lengthened the first line, which moves every other record in the file.
       return Rollout.reopen(folder, await readHistory(folder), options);
     }
     const { writer, torn } = await RolloutWriter.reopen(folder, bytes);
@@ -65,8 +65,8 @@ export class Rollout {
   }
 
   /**
-   * `state` shows the entry at once; the promise resolves when it is on disk. Await it before any effect.
-   * `written` does not wait for the fdatasync, and is enough if every effect that can follow waits for a later record.
+   * Appends an entry. `state` shows it at once; the promise resolves when it is on disk. Await it before any effect. `written` does
+   * not wait for the fdatasync, and is enough if every effect that can follow waits for a later record.
    */
   async append<E extends Entry>(entry: E, until: 'written' | 'durable' = 'durable'): Promise<E> {
     if (this.#admits?.(entry) === false) throw stopped();
@@ -112,7 +112,7 @@ export class Rollout {
     await this.writer.durable;
   }
 
-  /** From now on an entry that `admits` turns down is refused, and so is whatever effect was to follow it. */
+  /** Makes `append` throw from now on for each entry that `admits` turns down, which also stops any effect that awaits the entry. */
   seal(admits: (entry: Entry) => boolean): void {
     this.#admits = admits;
   }

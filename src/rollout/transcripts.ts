@@ -11,26 +11,26 @@ export class Transcripts {
   readonly #previous = new Map<Address, TranscriptPosition[]>();
 
   add(record: RolloutRecord, { seq, offset, length }: RecordPosition): void {
-    if (record.type === 'compacted') this.#previous.set(record.agent, this.#of(record.agent).splice(0));
+    if (record.type === 'compacted') this.#previous.set(record.agent, this.#currentPositions(record.agent).splice(0));
     if (isTranscriptEntry(record))
-      this.#of(record.agent).push({ seq, offset, length, isReply: record.type === 'reply' });
+      this.#currentPositions(record.agent).push({ seq, offset, length, isReply: record.type === 'reply' });
     if (record.type !== 'agent.spawned' || !record.forkOf) return;
-    const inherited = this.#of(record.forkOf);
+    const inherited = this.#currentPositions(record.forkOf);
     const forkingReply = inherited.findLastIndex(({ isReply }) => isReply);
     this.#positions.set(record.agent, inherited.slice(0, forkingReply));
   }
 
   positionsOf(agent: Address): readonly RecordPosition[] {
-    return this.#of(agent);
+    return this.#currentPositions(agent);
   }
 
   /** The last `most` positions after record `seq`, across a compaction too. */
   positionsAfter(agent: Address, seq: number, most: number): RecordPosition[] {
-    const recent = [...(this.#previous.get(agent)?.slice(-most) ?? []), ...this.#of(agent).slice(-most)];
+    const recent = [...(this.#previous.get(agent)?.slice(-most) ?? []), ...this.#currentPositions(agent).slice(-most)];
     return recent.filter((position) => position.seq > seq).slice(-most);
   }
 
-  #of(agent: Address): TranscriptPosition[] {
+  #currentPositions(agent: Address): TranscriptPosition[] {
     const positions = this.#positions.get(agent) ?? [];
     this.#positions.set(agent, positions);
     return positions;

@@ -64,7 +64,7 @@ export class RolloutWriter {
     return this.#durable;
   }
 
-  /** `body` is the entry of `record` as JSON. */
+  /** Appends a record's line to the file. `body` is the record's entry as JSON. */
   append(
     { seq, time, origin, type }: RolloutRecord,
     body: string,
@@ -78,7 +78,7 @@ export class RolloutWriter {
     this.size += position.length;
 
     const write = (): void => {
-      // To the page cache, which takes less time than handing it to another thread would.
+      // A synchronous write only reaches the page cache, and so takes less time than handing the line to the thread pool would.
       appendFileSync(this.file.fd, line);
       progress.publish({ stage: 'written', appendedAt });
     };
@@ -103,7 +103,7 @@ export class RolloutWriter {
     );
   }
 
-  /** Does not throw for a failed write, which `append` has already reported. */
+  /** Waits for pending writes, and closes the file. Does not throw for a failed write, which `append` has already reported. */
   async close(): Promise<void> {
     await Promise.allSettled([this.#durable]);
     await this.file.close();
@@ -126,7 +126,7 @@ export class RolloutWriter {
     return (this.#backlog = written);
   }
 
-  /** Resolves once an fdatasync that has yet to begin has ended. */
+  /** Schedules an fdatasync, or joins one that has not begun yet, and resolves when it has ended. */
   #sync(): Promise<void> {
     if (this.#isSyncDue) return this.#synced;
     this.#isSyncDue = true;

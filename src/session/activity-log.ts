@@ -51,35 +51,40 @@ export class ActivityLog {
   readonly onEvent = (event: SessionEvent): void => {
     switch (event.type) {
       case 'agent.state':
-        return this.#next('agent', event.agent, 'wait', WAITS[event.state]);
+        return this.#switchActivity('agent', event.agent, 'wait', WAITS[event.state]);
       case 'tool.intent':
-        return this.#next('agent', event.agent, event.callId, `tool ${event.tool}`);
+        return this.#switchActivity('agent', event.agent, event.callId, `tool ${event.tool}`);
       case 'tool.result':
-        return this.#next('agent', event.agent, event.callId);
+        return this.#switchActivity('agent', event.agent, event.callId);
       case 'agent.ended':
-        this.#next('agent', event.agent, 'wait');
-        return this.#child('agent', event).debug({ status: event.outcome.status }, 'assignment ended');
+        this.#switchActivity('agent', event.agent, 'wait');
+        return this.#loggerFor('agent', event).debug({ status: event.outcome.status }, 'assignment ended');
       case 'agent.retry': {
         const { code, message: reason } = event.error;
         const fields = { code, reason, waitMs: event.waitMs };
-        return this.#child('retry', event).warn(fields, 'model request will be retried');
+        return this.#loggerFor('retry', event).warn(fields, 'model request will be retried');
       }
       case 'agent.restarted':
       case 'host.restarted':
-        return this.#child('agent' in event ? 'agent' : 'host', event).warn({ reason: event.reason }, 'restarted');
+        return this.#loggerFor('agent' in event ? 'agent' : 'host', event).warn({ reason: event.reason }, 'restarted');
       case 'host.status':
-        if (event.error) return this.#child('host', event).warn({ reason: event.error.message }, 'link is down');
-        return this.#child('host', event).info('link is up');
+        if (event.error) return this.#loggerFor('host', event).warn({ reason: event.error.message }, 'link is down');
+        return this.#loggerFor('host', event).info('link is up');
       case 'task.started':
       case 'task.moved':
         // Tasks that have no branch share one folder.
         if (event.type === 'task.moved' || event.branch) this.#worktrees.set(event.task, event.folder);
         return;
       case 'task.phase':
-        return this.#next('task', event.task, 'phase', event.phase === 'work' ? undefined : `${event.phase} phase`);
+        return this.#switchActivity(
+          'task',
+          event.task,
+          'phase',
+          event.phase === 'work' ? undefined : `${event.phase} phase`,
+        );
       case 'task.ended':
         this.#worktrees.delete(event.task);
-        return this.#next('task', event.task, 'phase');
+        return this.#switchActivity('task', event.task, 'phase');
       case 'notice':
         return this.logger.info({ part: 'notice' }, event.message);
       case 'session.ended':
@@ -89,7 +94,7 @@ export class ActivityLog {
   };
 
   readonly onRequestStep = (agent: Address, step: RequestStep): void =>
-    this.#next('agent', agent, 'request', REQUEST_STEPS[step]);
+    this.#switchActivity('agent', agent, 'request', REQUEST_STEPS[step]);
 
   /** Wraps a host's client so that each call is an activity. */
   readonly watchHost = (host: string, api: HostApi): HostApi => {
@@ -117,21 +122,21 @@ export class ActivityLog {
     const [program, ...args] = argv;
     // Only the subcommand is named, since git's other arguments include the values of the user's config.
     const subcommand = args.find((arg) => /^[a-z][a-z-]*$/.test(arg));
-    if (program === 'git') return this.#begin(this.#child('git', { agent, host }), `git ${subcommand}`, { cwd });
+    if (program === 'git') return this.#begin(this.#loggerFor('git', { agent, host }), `git ${subcommand}`, { cwd });
     // Redacting comes first, since shortening could cut a key in two.
     const fields = { program, command: command && shortened(this.redact(command), LONGEST_COMMAND), cwd, path };
-    return this.#begin(this.#child('host', { agent, host }), `host call ${method}`, fields);
+    return this.#begin(this.#loggerFor('host', { agent, host }), `host call ${method}`, fields);
   }
 
-  #child(part: string, { agent, host }: { agent?: Address; host?: string }): Logger {
+  #loggerFor(part: string, { agent, host }: { agent?: Address; host?: string }): Logger {
     return this.logger.child({ part, agent, host });
   }
 
   /** Ends the current activity of one of an agent's sequences, and begins `name` if it is given. */
-  #next(part: string, agent: Address, sequence: string, name?: string): void {
+  #switchActivity(part: string, agent: Address, sequence: string, name?: string): void {
     const key = `${agent} ${sequence}`;
     this.#current.get(key)?.();
-    if (name) this.#current.set(key, this.#begin(this.#child(part, { agent }), name));
+    if (name) this.#current.set(key, this.#begin(this.#loggerFor(part, { agent }), name));
     else this.#current.delete(key);
   }
 

@@ -11,7 +11,7 @@ import type { Session } from './session.ts';
 
 type Scratch = Awaited<ReturnType<Orchestrator['scratch']>>;
 
-/** Undefined where there can be no worktree, as outside git or before the first commit. The planner then only reads. */
+/** Opens a worktree for the planner to try commands in. Undefined outside git or before the first commit; the planner then only reads. */
 export async function openScratch({ preflight, orchestrator }: Session): Promise<Scratch | undefined> {
   if (!preflight.locations.inGit) return undefined;
   try {
@@ -23,7 +23,7 @@ export async function openScratch({ preflight, orchestrator }: Session): Promise
   }
 }
 
-/** Resolves with what `--check` would find wrong. Throws `PlanInvalid` if the plan names an unknown role or host. */
+/** Rehearses a draft plan, and resolves with what `--check` would find wrong. Throws `PlanInvalid` for an unknown role or host. */
 export async function rehearse(
   plan: Plan,
   output: string | undefined,

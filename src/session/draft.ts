@@ -45,7 +45,7 @@ export async function startDraft(options: DraftOptions): Promise<Run> {
   );
 }
 
-/** With no prompt, the planner continues its current assignment. */
+/** Prepares the work of a session that drafts a plan. With no prompt, the planner continues its current assignment. */
 export async function prepareDraft(
   session: Session,
   { source, output }: DraftFiles,
@@ -109,7 +109,7 @@ function outputDraft(
   return { ...printed, text: report };
 }
 
-/** One word that ends in `.md` is meant as a file even if there is none, and must not be taken for a goal. */
+/** Whether `goal` names a plan file. One word that ends in `.md` does even if no such file exists, so that a typo is not taken for a goal. */
 function isPlanFile(goal: string, cwd: string): boolean {
   return /^\S+\.(md|markdown)$/i.test(goal) || orElse(false, () => statSync(resolve(cwd, goal)).isFile());
 }

@@ -64,7 +64,7 @@ export async function forkSession(options: ForkOptions): Promise<Fork> {
   try {
     const copy = await copyRollout(original, fork, staging, at);
     const work = localWorkFolder(locations, original.folder);
-    // A worktree is only as the rollout describes it if nothing has happened since.
+    // Copy the worktrees only when forking a stopped session at its last record. Otherwise their files are newer than the fork's records.
     const isLatest = !wasLive && (options.at === undefined || (await isLastRecord(original, at)));
     for (const { started, ending } of isLatest ? state.tasks.values() : []) {
       if (!started?.branch || started.host || ending || !isUnder(started.folder, work)) continue;

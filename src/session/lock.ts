@@ -3,7 +3,7 @@ import { tryLock, type Unlock } from '../core/lock.ts';
 import { lockFolderOf, type SessionRef } from '../rollout/session-folder.ts';
 import { unwritable } from '../rollout/writer.ts';
 
-/** Throws `SessionBusy` if another process is writing the session. */
+/** Takes a session's lock. Throws `SessionBusy` if another process is writing the session. */
 export async function lockSession({ id, folder }: SessionRef): Promise<Unlock> {
   const lock = await tryLock(lockFolderOf({ folder })).catch((error: unknown) => {
     throw errnoOf(error) ? unwritable(folder, error) : error;

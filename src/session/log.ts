@@ -10,7 +10,7 @@ const LARGEST_BYTES = 32 * 1024 * 1024;
 
 export function openLog(sessionFolder: string, level: Level, redact: Redact): { logger: Logger; close: () => void } {
   const dest = join(sessionFolder, 'myco.log');
-  // A full disk fails the rollout too, which is where the user hears of it.
+  // Errors in writing the log are ignored. A full disk fails the rollout too, and the user is told of that failure.
   const open = (): ReturnType<typeof pino.destination> =>
     pino.destination({ dest, sync: true, mode: 0o600 }).on('error', () => undefined);
   let file: ReturnType<typeof open> | undefined = open();

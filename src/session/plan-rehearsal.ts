@@ -29,7 +29,7 @@ export async function startCheck(options: PlanOptions): Promise<Run> {
       try {
         return endingOf(resolvedPlan, await orchestrator.rehearse(resolvedPlan, isolated, signal));
       } catch (error) {
-        // There will be nothing to resume, so this does not stop the session as a fault in a run would.
+        // Return the error as a failed result. Throwing would stop the session as resumable, but a rehearsal leaves nothing to resume.
         if (error instanceof MycoError) return { ...ENDED, status: 'failed', error: error.toJSON() };
         throw error;
       } finally {

@@ -30,7 +30,7 @@ export async function loadAttachments(
   return (await import('../context/attachments.ts')).readAttachments(attach, { ...locations, env: config.toolEnv });
 }
 
-/** With no prompt, the root continues its current assignment. */
+/** Prepares the work of a session that answers a prompt. With no prompt, the root continues its current assignment. */
 export async function preparePrompt(
   session: Session,
   prompt: string | undefined,

@@ -19,7 +19,7 @@ const RENAMED: Entry['type'][] = [
   'mail',
 ];
 
-/** Leaves transcripts unchanged, because providers bind a model's reasoning to the exact text before it. */
+/** Replaces `from` with `to` in a record. Transcripts stay unchanged, because providers bind a model's reasoning to the exact text before it. */
 export function relocated(entry: Entry, from: string, to: string): Entry {
   const escaped = (words: string): string => JSON.stringify(words).slice(1, -1);
   if (!RENAMED.includes(entry.type)) return entry;

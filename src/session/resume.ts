@@ -105,7 +105,7 @@ async function restoreAndPrepare(session: Session, prepare: SessionLaunch['prepa
   const { id, rollout, restorer, orchestrator } = session;
   const { state } = rollout;
   try {
-    // A fleet's other agents ran on its workers, and only the landing is left to do.
+    // For a fleet run, restore only the root: the other agents ran on fleet workers, and only the landing is left to do.
     await restorer.restore(orchestrator, (agent) => !state.header?.fleet || agent === ROOT);
     const paused = [...state.agents.values()].find((agent) => agent.paused && !agent.outcome)?.address;
     if (paused) rollout.warn(`${paused} is still paused. \`myco unpause ${paused}\` lets it go on.`);

@@ -55,7 +55,7 @@ export interface SessionLaunch {
   unlock: () => Promise<void>;
   /** Creates or reopens the rollout, and records that a run begins. */
   openRollout(options: RolloutOptions): Promise<Rollout>;
-  /** If this throws, nothing has started, and no event is sent. */
+  /** Prepares the work that the session will run. If this throws, nothing has started, and no event is sent. */
   prepare(session: Session): Promise<Work>;
 }
 

@@ -43,7 +43,7 @@ export async function withHosts<T>(
   return use(hostPool).finally(() => hostPool.close());
 }
 
-/** git in the project. */
+/** Calls `use` with git in the user's checkout, for a command that runs no session. */
 export function withGit<T>(locations: Locations, env: NodeJS.ProcessEnv, use: (git: Git) => Promise<T>): Promise<T> {
   return withHosts(locations, loadConfig(locations, env, {}), ({ local }) =>
     use(new Git(local.api, locations.project)),

@@ -31,7 +31,7 @@ import { defaultSearchRoots } from './default-search-roots.ts';
 import type { Preflight } from './preflight.ts';
 import { SEARCH_PROGRAM } from './program-paths.ts';
 
-/** Code and logs run at three bytes a token or more, so a limit in bytes errs on the safe side. */
+/** Converts a limit in tokens to bytes. Code and logs take three bytes a token or more, so output cut to the bytes fits the tokens. */
 const BYTES_PER_TOKEN = 3;
 
 export interface AgentServicesDeps {
@@ -60,12 +60,12 @@ export interface AgentServices {
   requests: Requests;
   hostTools: HostTools;
   budget: Budget;
-  /** Loaded on first use, since git and Markdown are slow to load and many sessions need neither. */
+  /** Gives the orchestrator. It is loaded on first use, since git and Markdown are slow to load and many sessions need neither. */
   orchestrator: () => Promise<Orchestrator>;
   controls: ControlHandlers;
 }
 
-/** Builds the services that run a session's agents. Each is built only from the ones above it. */
+/** Builds the services that run a session's agents. Each service depends only on services that are built before it. */
 export function wireAgents(deps: AgentServicesDeps): AgentServices {
   const { ref, preflight, roles, rollout, hostPool, sandbox, extensions, hooks, isResumed, onFault } = deps;
   const { config, locations, model: resolveModel } = preflight;

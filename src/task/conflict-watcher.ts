@@ -6,8 +6,8 @@ import type { WorkInProgress } from '../workspace/worktree/work-in-progress.ts';
 import { conflictWarning } from './prompt.ts';
 
 const INTERVAL_MS = 1500;
-/** A pass that has more pairs to merge than this leaves the rest for the next. */
-const MERGES_A_PASS = 20;
+/** The most pairs of workers that one pass trial-merges. The rest wait for the next pass. */
+const MOST_MERGES_PER_PASS = 20;
 
 interface Worker {
   address: Address;
@@ -32,7 +32,7 @@ export class ConflictWatcher {
     private readonly onFault: (error: unknown) => void,
   ) {}
 
-  /** Returns a function that stops watching. */
+  /** Starts watching a worker's files for conflicts. Returns a function that stops watching. */
   watch(address: Address, wip: WorkInProgress): () => void {
     const worker: Worker = {
       address,
@@ -72,7 +72,7 @@ export class ConflictWatcher {
     const snapshots = new Map<Worker, string | undefined>();
     for (const worker of new Set(contested.flatMap(([, workers]) => workers))) {
       const paths = contested.filter(([, workers]) => workers.includes(worker)).map(([path]) => path);
-      snapshots.set(worker, await unlessItFails(worker.wip.snapshot(paths)));
+      snapshots.set(worker, await undefinedOnFailure(worker.wip.snapshot(paths)));
     }
 
     const merged = new Set<string>();
@@ -84,7 +84,7 @@ export class ConflictWatcher {
         const [ours, theirs] = [snapshots.get(a), snapshots.get(b)];
         const key = `${a.address} ${ours} ${b.address} ${theirs}`;
         if (!ours || !theirs || merged.has(key) || (a.warned.has(path) && b.warned.has(path))) continue;
-        if (!this.#mergedBefore.has(key) && ++merges > MERGES_A_PASS) continue;
+        if (!this.#mergedBefore.has(key) && ++merges > MOST_MERGES_PER_PASS) continue;
         if (!this.#mergedBefore.has(key)) await this.#merge(a, ours, b, theirs);
         merged.add(key);
       }
@@ -92,18 +92,18 @@ export class ConflictWatcher {
     this.#mergedBefore = merged;
   }
 
-  /** Listing changes reads the whole worktree, so the last list is reused if the worker has run nothing since. */
+  /** The paths that a worker has changed. Listing them reads the whole worktree, so the last list is reused if the worker has run nothing since. */
   async #changedPaths(worker: Worker): Promise<string[]> {
     const { toolCalls, calls: running, jobs, usage, subtreeUsage } = this.rollout.state.agent(worker.address);
     const isIdle = running.size + jobs.size === 0 && subtreeUsage.outputTokens === usage.outputTokens;
     if (isIdle && worker.listed?.toolCalls === toolCalls && worker.listed.paths) return worker.listed.paths;
-    const paths = await unlessItFails(worker.wip.changedPaths());
+    const paths = await undefinedOnFailure(worker.wip.changedPaths());
     worker.listed = isIdle ? { paths, toolCalls } : undefined;
     return paths ?? [];
   }
 
   async #merge(a: Worker, ours: string, b: Worker, theirs: string): Promise<void> {
-    for (const conflict of (await unlessItFails(a.wip.conflictsWith(ours, b.wip, theirs))) ?? []) {
+    for (const conflict of (await undefinedOnFailure(a.wip.conflictsWith(ours, b.wip, theirs))) ?? []) {
       const { path } = conflict;
       if (!this.#workers.has(a) || !this.#workers.has(b) || (a.warned.has(path) && b.warned.has(path))) continue;
       this.rollout.notify(
@@ -117,14 +117,14 @@ export class ConflictWatcher {
       for (const [{ warned }] of warnings) warned.add(path);
       await Promise.all(
         warnings.map(([{ address: to }, content]) =>
-          unlessItFails(this.mailboxes.put({ to, from: MYCO, kind: 'notice', content })),
+          undefinedOnFailure(this.mailboxes.put({ to, from: MYCO, kind: 'notice', content })),
         ),
       );
     }
   }
 }
 
-/** A git command can fail because its worker changes files, or ends, at that moment. The next pass tries again. */
-function unlessItFails<T>(look: Promise<T>): Promise<T | undefined> {
+/** Turns a failure into undefined. git can fail because the worker changes files, or ends, at that moment, and the next pass tries again. */
+function undefinedOnFailure<T>(look: Promise<T>): Promise<T | undefined> {
   return look.catch(fallBackTo(undefined));
 }

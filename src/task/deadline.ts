@@ -37,7 +37,7 @@ export class Deadline {
     this.#run();
   }
 
-  /** The clock runs only while nothing holds it. */
+  /** Adds or removes one reason to stop the clock. The clock runs only while there is no such reason. */
   hold(reason: string, held: boolean): void {
     if (held) this.#holds.add(reason);
     else this.#holds.delete(reason);

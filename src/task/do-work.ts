@@ -12,13 +12,13 @@ import { hasWorktree, type OpenTask } from './task.ts';
 const LONGEST_QUOTE = 500;
 
 export interface WorkOptions {
-  /** False once work has come back from its checks. Only a worker can take that further. */
+  /** False once the work has come back from its checks. From then on the worker is prompted, and no command or subplan runs again. */
   isFirst: boolean;
   /** Records that the work begins. */
   begin: () => void;
 }
 
-/** Resolves with a summary of the work. Throws why it failed. */
+/** Does a task's work, and resolves with a summary of it. Throws if the work fails. */
 export function doWork(task: OpenTask, { isFirst, begin }: WorkOptions): Promise<string> {
   const { run, subplan } = task.spec;
   const { hasPrompt, rejection } = task.facts;
@@ -58,7 +58,7 @@ async function runSubplan({ agent, deps, signal }: OpenTask, subplan: ResolvedPl
   return deps.runSubplan(subplan, agent, signal);
 }
 
-/** A worker that neither reports nor changes anything is asked once more, and then fails. */
+/** Prompts the worker, and resolves with its summary. A worker that neither reports nor changes anything is asked once more, then fails. */
 async function promptWorker(task: OpenTask): Promise<string> {
   const { spec, agent, facts, checkout, upstream } = task;
   const { planContext, maxAttempts } = task.deps;
@@ -70,7 +70,7 @@ async function promptWorker(task: OpenTask): Promise<string> {
 
   for (let content = [...prompt, ...feedback]; ; content = ASK_AGAIN) {
     const { reported, summary } = await runWorker(task, content);
-    // A spawned child may have been asked only for an answer. Its parent can judge that.
+    // A spawned child need not change a file, since it may have been asked only for an answer, which its parent can judge.
     if (reported || !planContext.plan || (await hasWorked(task))) return summary;
     if (!facts.wasAskedAgain) continue;
     const quote = summary.slice(0, LONGEST_QUOTE);
@@ -78,7 +78,7 @@ async function promptWorker(task: OpenTask): Promise<string> {
   }
 }
 
-/** `content` is empty for a resumed worker that already has its assignment. */
+/** Runs the worker until its assignment ends. `content` is empty for a resumed worker that already has its assignment. */
 async function runWorker(task: OpenTask, content: Content): Promise<{ summary: string; reported: boolean }> {
   const { agent, signal } = task;
   const { supervisor, restorer, conflictWatcher } = task.deps;
@@ -96,7 +96,7 @@ async function runWorker(task: OpenTask, content: Content): Promise<{ summary: s
   throw MycoError.fromJSON(outcome.error);
 }
 
-/** In a shared folder a change may be another task's, so the worker must also have called a tool. */
+/** Whether the worker has changed files. It must also have called a tool, since in a shared folder a change may be another task's. */
 async function hasWorked({ spec, agent, checkout, deps }: OpenTask): Promise<boolean> {
   return (spec.subplan !== undefined || deps.rollout.state.agent(agent.address).toolCalls > 0) && checkout.hasChanges();
 }

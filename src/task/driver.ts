@@ -56,7 +56,7 @@ export class TaskDriver {
   #stop = new AbortController();
   #hostRestarts = 0;
 
-  /** From here on the task's agent has its assignment, so it can be seen, steered and cancelled before it starts. */
+  /** Gives the task's agent its assignment, so that the task can be seen, steered and cancelled before it starts. */
   constructor(private readonly task: LiveTask) {
     const { supervisor, restorer, rollout } = task.deps;
     restorer.claim(task.agent);
@@ -69,7 +69,10 @@ export class TaskDriver {
     return this.#opened?.task.checkout;
   }
 
-  /** `upstream` is called when the work really starts. With `remoteQueue`, the driver stops before the merge, and resolves with the work. */
+  /**
+   * Runs the task to its end. `upstream` is called when the work really starts. With `remoteQueue`, the driver
+   * stops before the merge, and resolves with the work.
+   */
   run(upstream: () => UpstreamContext): Promise<TaskEnding>;
   run(upstream: () => UpstreamContext, remoteQueue: RemoteQueueOptions): Promise<DriverResult>;
   async run(upstream: () => UpstreamContext, remoteQueue?: RemoteQueueOptions): Promise<DriverResult> {
@@ -124,7 +127,7 @@ export class TaskDriver {
   /** Commits the task's files to a backup branch while the work goes on. Resolves with a function that records the backup, if it is new. */
   async backUp(): Promise<(() => void) | undefined> {
     const task = this.#opened?.task;
-    // A command that will start again must not find what it left half done.
+    // Do not back up an unfinished `run` command that would be restarted, or its next run would find the half-done files.
     if (!task || !hasWorktree(task) || (this.#remoteQueue?.restartsCommand && !task.facts.commandResult))
       return undefined;
     const commit = await task.checkout.backUp();
@@ -135,7 +138,7 @@ export class TaskDriver {
 
   async #queue(): Promise<TaskEvent> {
     const { agent, facts, deps } = this.task;
-    // A task that is moving gives up its slots, since those that it is about to queue behind may be waiting for them.
+    // A task that is moving to another host first frees its slots. Otherwise it could queue behind tasks that wait for those slots.
     if (this.#slots) deps.supervisor.slots.release(agent.address);
     this.#slots?.release();
     [this.#slots, this.#opened, this.#hostRestarts] = [undefined, undefined, 0];
@@ -231,7 +234,7 @@ export class TaskDriver {
     const { rejected } = this.#remoteQueue ?? {};
     const earlierFailure = rejected?.head === task.checkout.submittedCommit ? rejected.failure : undefined;
     if (this.#remoteQueue && !earlierFailure) return { type: 'submitted', work: await submittedWork(task, summary) };
-    // A rejection counts once. If the same commit comes back, the queue judges it again.
+    // Forget the remote queue's rejection once it is used, so that the queue judges the commit again if the worker resubmits it unchanged.
     this.#remoteQueue &&= { ...this.#remoteQueue, rejected: undefined };
     const result =
       earlierFailure ??
@@ -277,7 +280,7 @@ export class TaskDriver {
     return host.isDown && mayMove && !this.signal.aborted ? { type: 'hostDown' } : { type: 'error', error };
   }
 
-  /** `last` is the event that took the chart to a final state. */
+  /** Produces the task's result once the chart is in a final state. `last` is the event that took it there. */
   async #finish(last: TaskEvent): Promise<DriverResult> {
     this.#stop.abort();
     if (last.type === 'withdrawn') return withdrawnEnding(this.task.agent, this.signal.reason);

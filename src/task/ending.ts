@@ -16,7 +16,7 @@ export function failedEnding(reason: unknown, saved: SavedWork, { started }: Tas
   return { status, error: { ...error, hint: error.hint + kept }, ...saved };
 }
 
-/** A task that never started is cancelled, unless its whole plan is. Then it stays pending. */
+/** The ending of a task that was cancelled before it started: `cancelled`, or `pending` if its whole plan was cancelled. */
 export function withdrawnEnding({ parent }: LiveAgent, reason: unknown): TaskEnding {
   if (parent?.assignment?.signal.aborted) return { status: 'pending' };
   return { status: 'cancelled', error: MycoError.from(reason).toJSON() };
@@ -51,7 +51,7 @@ export function endDriverlessTask(
     new TaskRecorder(rollout, address).ended({ ...outcome, folder: started?.branch ? started.folder : undefined });
 }
 
-/** A worker is done only when its work has been accepted, whatever it reported. */
+/** Turns a task's ending into its agent's outcome. The agent is `done` only if the work was accepted, whatever the worker reported. */
 export function agentOutcome({ status, summary = '', commit, error, branch, postponed }: TaskEnding): Outcome {
   if (status === 'done') {
     return { status, summary: commit ? `${summary}\n\nMerged as ${commit.slice(0, 7)}.` : summary, reported: true };

@@ -3,7 +3,7 @@
 import type { ErrorInfo } from '../core/errors.ts';
 import { hasWorktree, siblingOf, type OpenTask } from './task.ts';
 
-/** On a red base, or on top of held work, it may be this very task that makes `setup` pass. */
+/** Whether this task may be the one that is meant to fix a failing `setup`: true on a red base, or on top of held work. */
 export function mayFixSetup({ spec, agent, upstream, deps }: OpenTask): boolean {
   const isHeld = (id: string): boolean | undefined => deps.rollout.state.tasks.get(siblingOf(agent, id))?.wasHeld;
   return upstream.redBase !== undefined || spec.after.some(isHeld);
@@ -17,7 +17,8 @@ export async function postponeIfInherited(task: OpenTask, error: ErrorInfo): Pro
   if (task.facts.wasPostponed || !hasWorktree(task)) return false;
   const { checkout, facts, deps, signal } = task;
   const isSetup = error.code === 'SetupFailed';
-  // Earlier tasks passed the gate before they merged. So their commits can fail it only if stale build output hid their fault.
+  // Earlier tasks passed the gate before they merged. Their commits can still fail it in a fresh checkout only if leftover
+  // build output made it pass then. So with no build output, a gate failure is this task's own.
   if (!isSetup && !(error.code === 'GateFailed' && (await checkout.mayHaveBuildOutput()))) return false;
   const builtOn = await checkout.mergeBase();
   const context = { stage: 'merged', env: checkout.task.env, host: checkout.task.host } as const;

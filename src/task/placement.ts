@@ -20,7 +20,7 @@ export interface SlotRequest {
 
 /** Shares out the slots of hosts among the tasks of all a session's plans. */
 export class Placement {
-  readonly #taken = new Map<Host, number>();
+  readonly #slotsTaken = new Map<Host, number>();
   readonly #events = new EventEmitter<{ changed: [] }>().setMaxListeners(0);
 
   constructor(
@@ -59,9 +59,9 @@ export class Placement {
     }
   }
 
-  /** Resolves with undefined if every host is down. */
+  /** Waits for a free slot on one of `hosts`, and takes it. Resolves with undefined if every host is down. */
   async #freeSlot(hosts: Host[], signal: AbortSignal): Promise<HostSlot | undefined> {
-    const free = (host: Host): number => host.slots - (this.#taken.get(host) ?? 0);
+    const free = (host: Host): number => host.slots - (this.#slotsTaken.get(host) ?? 0);
     for (;;) {
       const [host] = hosts.filter(({ isDown }) => !isDown).sort((a, b) => free(b) - free(a));
       if (!host) return undefined;
@@ -75,7 +75,7 @@ export class Placement {
   }
 
   #count(host: Host, change: 1 | -1): void {
-    this.#taken.set(host, (this.#taken.get(host) ?? 0) + change);
+    this.#slotsTaken.set(host, (this.#slotsTaken.get(host) ?? 0) + change);
     if (change < 0) this.#events.emit('changed');
   }
 }

@@ -25,13 +25,13 @@ export interface PlanContext {
 export interface UpstreamContext {
   /** The reports of the tasks that this one is `after`. */
   reports: { id: string; title: string; summary: string }[];
-  /** What the user said to those tasks, to any before them, or to the whole plan. */
+  /** What the user said to the tasks that this task waits for, directly or not, or to the whole plan. */
   corrections: { agent: string; text: string }[];
   /** How the base fails its gate, until a task has fixed that. */
   redBase: ErrorInfo | undefined;
 }
 
-/** The text that a plan's tasks share comes first, byte for byte the same, so that providers cache it. */
+/** Builds a worker's first prompt. The text that a plan's tasks share comes first, byte for byte the same, so that providers cache it. */
 export function taskPrompt(
   planContext: PlanContext,
   task: TaskSpec,

@@ -1,4 +1,4 @@
-/** Shared by the whole process, since a fleet worker has one session for each task. */
+/** The `MYCO_SLOT` numbers in use. Shared by the whole process, since a fleet worker has one session for each task. */
 const inUse = new Set<number>();
 
 /** Reserves a value for `MYCO_SLOT`: the smallest number that no running task has. */

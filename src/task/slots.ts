@@ -6,7 +6,7 @@ import type { HostSlot } from './placement.ts';
 import { takeSlotNumber } from './slot-numbers.ts';
 import type { LiveTask } from './task.ts';
 
-/** `release` frees the host's slot and the number. The agent's slot is freed when the agent ends. */
+/** What a running task holds. `release` frees the host's slot and the `MYCO_SLOT` number. The agent's slot is freed when the agent ends. */
 export interface TaskSlots extends HostSlot {
   number: number;
 }
@@ -33,7 +33,8 @@ async function takeHostSlot({ spec, facts, deps }: LiveTask, signal: AbortSignal
   // Work that has merged only has to be accepted, and that must not wait for a host.
   if (current && facts.mergedAs)
     return withoutSlot(await current.connect({ signal }).then(() => current, fallBackTo(landingHost)));
-  // A task with a subplan takes no slot, since its own tasks need them. Nor does a spawned child, whose parent may hold the last.
+  // A task with a subplan takes no host slot, since its subtasks need the slots. Nor does a spawned child, since
+  // its parent may hold the host's last slot while it waits for the child.
   if (!hosts || subplan || !planContext.plan) return withoutSlot(hosts ? hostPool.get(hosts[0]) : landingHost);
   if (current && signal.aborted) return withoutSlot(current);
   return placement.claim({ hosts, current: current?.name, prepare: (host) => workspace.prepare(host), signal });

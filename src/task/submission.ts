@@ -26,7 +26,7 @@ export async function commitWork(task: OpenTask<TaskWorktree>): Promise<{ commit
   const { checkout, deps, signal } = task;
   const rejection = (await reapplyTakenBackWork(task)) ?? (await checkUncommittedWork(task));
   if (rejection) return rejection;
-  // A plan's task gets a commit even if it is empty, so that a later run knows that it is done.
+  // A plan's task gets a commit even with no change, since a later run recognises a landed task by its task commit.
   if (!deps.planContext.plan && !(await checkout.differsFromBase())) return undefined;
   const error = await checkout.commit(signal);
   return error ? { error, advice: ADVICE.commit } : { commit: await checkout.pushHead() };
@@ -44,14 +44,15 @@ export async function rejectionByQueue(
 ): Promise<Rejection> {
   if ('error' in result && result.error.code === 'CommitRejected')
     return { error: result.error, advice: ADVICE.message };
-  // A conflict with newer work than last time is no fault of the worker's. Each free retry needs another task to have merged, so they end.
+  // A conflict with a newer tip than last time is not the worker's fault, and uses no attempt. Such retries cannot
+  // go on for ever, since the tip moves only when another task merges.
   const isFreeRetry = result.tip !== facts.clashedWith || checkout.hasLostConflict;
   const pendingMerge = await checkout.mergeIn(result.tip);
   if ('error' in result) return { error: result.error, advice: ADVICE.mergedGate, pendingMerge };
   return { ...conflictIn(result.conflicts, CONFLICT_ADVICE), isFreeRetry, clashedWith: result.tip, pendingMerge };
 }
 
-/** Work that was taken off the integration branch is submitted again as it was, with no call to a model unless it conflicts. */
+/** Applies taken-back work to the worktree, so that it is submitted again with no model call. Resolves with a rejection if it conflicts. */
 async function reapplyTakenBackWork({ checkout, facts }: OpenTask<TaskWorktree>): Promise<Rejection | undefined> {
   const pendingMerge = facts.takenBackFrom ? await checkout.cherryPick(facts.takenBackFrom) : undefined;
   return pendingMerge && { ...conflictIn(pendingMerge.paths, ADVICE.cherryPick), isFreeRetry: true, pendingMerge };

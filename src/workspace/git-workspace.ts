@@ -145,7 +145,7 @@ export class GitWorkspace implements Workspace {
     return TaskWorktree.open(deps, task, `${branches}/tasks/${task.id}`);
   }
 
-  /** A folder that cannot be removed, such as one that a tool made read-only, is no reason to fail the work. */
+  /** Frees an ended task's worktree and branches. A failure, such as a folder that a tool made read-only, is ignored. */
   async clear(task: Address): Promise<void> {
     const { repository, rollout } = this.project;
     for (const pool of this.#pools.values()) await ignoringFailure(() => pool.release(task));
@@ -165,7 +165,7 @@ export class GitWorkspace implements Workspace {
   async checkFresh(signal: AbortSignal): Promise<FreshCheckResult | undefined> {
     const { tip, facts } = this.queue;
     const { owner, tasks, rollout } = this.options;
-    // Once the branch has newer commits of the user's, a failure may be theirs. The landing then gates it, and blames no task.
+    // Skip the fresh check once the branch has new commits of the user's, which may cause a failure. The landing runs the gates instead.
     const hasUserCommits = facts?.userCommit !== this.start.commit;
     const all = tasks.map(({ id }) => rollout.state.task(childOf(owner, id)));
     const isAnyPostponed = all.some(({ ending }) => ending?.postponed);
@@ -199,7 +199,7 @@ export class GitWorkspace implements Workspace {
       if (tip === this.start.commit || (await repository.contains('HEAD', tip)))
         await repository.deleteBranch(this.origin.branch);
     };
-    // An earlier run of the session may have used other hosts. A record with an `origin` is of a session that tidied up by itself.
+    // Also clear the hosts that earlier runs of the session used. A record with an `origin` came from a fleet worker, which clears its own.
     const tasks = rollout.state.plans.get(owner)?.started.tasks ?? [];
     const starts = tasks.flatMap(({ task }) => rollout.state.task(task).started ?? []);
     const earlier = starts.flatMap(({ host = LOCAL, origin }) => (origin ? [] : host));

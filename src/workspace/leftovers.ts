@@ -28,7 +28,7 @@ export async function branchesBySession(git: Git): Promise<Map<string, string[]>
   return sessions;
 }
 
-/** Says whether a branch should be kept. `state` is undefined if the session is not on this host, and then only git is asked. */
+/** Says whether a branch should be kept. `state` is undefined if the session is not on this machine, and then only git is asked. */
 export async function branchLeftover(git: Git, name: string, state: SessionState | undefined): Promise<Leftover> {
   const commit = await git.run(['rev-parse', `refs/heads/${name}`]);
   const query = ['for-each-ref', '--format=%(refname)', '--contains', commit, 'refs/heads', 'refs/remotes'];

@@ -46,7 +46,7 @@ export class PlanCommands {
     readonly limits: { timeoutSeconds: number; outputBytes: number },
     /** How many gates may run at once. */
     gateJobs: number,
-    /** Called when a task's gate starts or stops waiting for its turn. */
+    /** Called when a task's gate starts or stops waiting for other gates. */
     private readonly onWait: (task: Address, isWaiting: boolean) => void,
   ) {
     this.#gateSlots = new Semaphore(gateJobs);

@@ -23,7 +23,7 @@ export class RemoteRepoCache {
     private readonly template: GitTemplate,
   ) {}
 
-  /** `scratch` is the workspace's folder. Its hash names the ref that keeps this workspace's latest commit in the cache. */
+  /** Opens or creates the cache on `host`. A hash of `scratch`, the workspace's folder, names the ref that keeps its latest commit there. */
   static async open(host: Host, source: Repository, template: GitTemplate, scratch: string): Promise<RemoteRepoCache> {
     const { api, name } = host;
     const { mirror: folder } = await host.layout();

@@ -11,8 +11,8 @@ export class SharedFolder implements Workspace {
   readonly origin = { branch: null, base: null, onto: null };
   readonly documents: string[];
   readonly warnings = ['Tasks share this folder, and nothing is committed.'];
-  /** Two gates in one folder would fight over its build output. */
-  readonly #gates = new Semaphore();
+  /** Runs one gate at a time, since two gates in one folder would overwrite each other's build output. */
+  readonly #gateMutex = new Semaphore();
   #isSetUp = false;
 
   constructor(
@@ -28,7 +28,7 @@ export class SharedFolder implements Workspace {
 
   async checkBase(signal: AbortSignal): Promise<BaseResult> {
     const { env, rules } = this.options;
-    const error = await this.#gate({ stage: 'base', env }, signal);
+    const error = await this.#runGates({ stage: 'base', env }, signal);
     if (!error) return {};
     const fault = await faultShownBy(error, rules);
     return fault || error.code === 'SetupFailed' ? stopWith(error, fault) : { error };
@@ -53,10 +53,10 @@ export class SharedFolder implements Workspace {
       setUp: async () => undefined,
       hasChanges,
       runGates: async (signal) => {
-        // Looked at before the gates, whose output would count as a change.
+        // Look for changes before the gates run, since their output would count as a change.
         empty = !(await hasChanges());
         const context = { stage: 'task', task: task.address, env: task.env } as const;
-        return task.verify === NO_GATE ? undefined : this.#gate(context, signal, task.verify);
+        return task.verify === NO_GATE ? undefined : this.#runGates(context, signal, task.verify);
       },
       returnToWorker: async () => undefined,
       accept: async () => ({ empty }),
@@ -65,7 +65,7 @@ export class SharedFolder implements Workspace {
 
   /** Gates the folder once more, since other tasks have changed it after each task's own gate ran. */
   async land(signal: AbortSignal): Promise<string> {
-    const error = await this.#gate({ stage: 'landing', env: this.options.env }, signal);
+    const error = await this.#runGates({ stage: 'landing', env: this.options.env }, signal);
     if (!error) return `The work is in ${this.folder}.`;
     const hint =
       'The changes of every task are in the folder. Mend it; then resuming checks it again, and ticks the boxes.';
@@ -73,10 +73,10 @@ export class SharedFolder implements Workspace {
     throw new MycoError('LandingBlocked', message, { hint, output: error.output });
   }
 
-  /** Work in a shared folder cannot be held aside, so the gate in `land` judges it. */
+  /** Does nothing: work in a shared folder cannot be held, so the gate in `land` judges it. */
   async settleHeldWork(): Promise<undefined> {}
 
-  /** A shared folder has no commit that could be checked out afresh. */
+  /** Does nothing: a shared folder has no commit that could be checked out afresh. */
   async checkFresh(): Promise<undefined> {}
 
   async takeBack(): Promise<void> {}
@@ -92,9 +92,9 @@ export class SharedFolder implements Workspace {
     return sandbox.confine(hostPool.local, { folder: this.folder, writes: true, owner: this.folder });
   }
 
-  #gate(context: CommandContext, signal: AbortSignal, verify?: string): Promise<ErrorInfo | undefined> {
+  #runGates(context: CommandContext, signal: AbortSignal, verify?: string): Promise<ErrorInfo | undefined> {
     const { rules, commands } = this.options;
-    return this.#gates.run(async () => {
+    return this.#gateMutex.run(async () => {
       const sandboxed = await this.#confine();
       const setup = this.#isSetUp || rules.setup === NO_SETUP ? undefined : rules.setup;
       const error = setup ? await commands.run('setup', setup, context, sandboxed, signal) : undefined;

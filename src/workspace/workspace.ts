@@ -61,7 +61,7 @@ export interface StartPoint {
 
 /** A checkout that finished work lands in: the user's, or the worktree of a task that has a subplan or a child. */
 export interface Destination extends Pick<SandboxedFolder, 'host' | 'folder' | 'api'> {
-  /** Makes landings in this checkout take turns. */
+  /** Allows one landing at a time in this checkout. */
   landings: Semaphore;
   /** Commits a worktree's uncommitted files, if it can. Absent for the user's checkout, where myco never does that. */
   checkpoint?: () => Promise<void>;
@@ -97,7 +97,7 @@ export interface SavedWork {
 export interface TaskCheckout {
   folder: string;
   sandboxed: SandboxedFolder;
-  /** Null in a shared folder. */
+  /** The task's branch. Null in a shared folder. */
   branch: string | null;
   /** What `hasChanges` compares with: a commit, or the fingerprint of a shared folder. */
   base: string;

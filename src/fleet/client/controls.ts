@@ -90,7 +90,7 @@ export function fleetControls(session: string, follower: Follower, recentEvents:
     async answer({ id, allowed, reason }) {
       const requests = requestsToAnswer(state, id);
       for (const { id: full, agent } of requests) {
-        // The local rollout puts the task's id and a dot before the id that the task's own session knows.
+        // In the local rollout an approval's id is `TASK.ID`. The task's session on the fleet worker knows only the `ID` part.
         const ownId = full.slice(full.lastIndexOf('.') + 1);
         await follower.sendCommand(runningTaskOf(agent), { type: 'answer', agent, id: ownId, allowed, reason });
       }

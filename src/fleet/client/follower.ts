@@ -34,7 +34,7 @@ interface Deps {
   local: LocalRollout;
   project: Git;
   staging: StagingRepo;
-  /** Connects on the first call, since a run that is over needs no Temporal server. */
+  /** Gives the client for the run's workflow. Connects only on the first call, since a run that is over needs no Temporal server. */
   workflow: () => Promise<WorkflowClient>;
   close: () => Promise<void>;
 }
@@ -66,7 +66,7 @@ export class Follower {
     this.#journalSync = this.#newJournalSync();
   }
 
-  /** Locks the session. Throws `SessionBusy` if another process has the lock. */
+  /** Locks the session and opens a follower for it. Throws `SessionBusy` if another process has the lock. */
   static async open(
     ref: SessionRef,
     env: NodeJS.ProcessEnv,

@@ -50,7 +50,7 @@ export class JournalSync {
     for (const { page } of await merges.journal.readTo(merges.journal.tipIn(fetched))) {
       const unended = page.verdicts.filter(({ task }) => !this.#facts(task).ending);
       const checkpoints = unended.map(({ checkpoint }) => checkpoint);
-      // A fetch reads the refs one by one, so a merge can name a checkpoint that the same fetch missed.
+      // A fetch reads the refs one by one, so it may get a task's journal from before a checkpoint, and the merge journal from after its merge.
       if ((await this.staging.present(checkpoints)).length < checkpoints.length)
         await this.staging.fetchCommits(checkpoints);
       for (const { task, checkpoint } of unended) await this.#copyTask(task, () => checkpoint);
@@ -72,7 +72,10 @@ export class JournalSync {
     for (const { id } of this.tasks) this.#endAgents(id);
   }
 
-  /** Keeps a fleet worker that froze during a merge from pushing it after the run has stopped. If this fails, a resume finds that merge. */
+  /**
+   * Locks fleet workers out of the merge journal, so that a frozen worker cannot push a merge after the run has
+   * stopped. A failure is ignored, since a resume would find the late merge.
+   */
   shutOutMerges(identity: Identity): Promise<void> {
     return this.#merges.journal.lockOutWriters(identity).catch(fallBackTo(undefined));
   }
@@ -94,7 +97,7 @@ export class JournalSync {
     }
   }
 
-  /** Each task's session numbers its own mail and approvals, so their ids are made unique here. Records also get their worker's name. */
+  /** Adapts a task's record to the local rollout: makes mail and approval ids unique across tasks, and adds the fleet worker's name. */
   #renumbered(task: Address, host: string, entry: Entry): Entry {
     switch (entry.type) {
       case 'prompt':
@@ -125,7 +128,7 @@ export class JournalSync {
     for (const other of this.#plan.skipBehind(id)) this.#end(other.id, skippedEnding(id, ending.status));
   }
 
-  /** Ends the agents of a task that has ended. Its own session stopped at the merge queue, and so could not record that. */
+  /** Records the end of an ended task's agents. The task's own session stopped before the merge, and so never recorded their end. */
   #endAgents(id: string): void {
     const { state } = this.local.rollout;
     const { address, ending } = this.#facts(id);

@@ -31,7 +31,7 @@ export class LocalRollout {
     private readonly clock: { time?: number },
   ) {}
 
-  /** The caller must hold the session's lock. */
+  /** Opens the local rollout in `folder`, and indexes its records. The caller must hold the session's lock. */
   static async open(folder: string, options: Pick<RolloutOptions, 'onRecord' | 'redact'>): Promise<LocalRollout> {
     const index = new RecordIndex();
     const clock: LocalRollout['clock'] = {};

@@ -30,7 +30,7 @@ export async function reattach(ref: SessionRef, options: ResumeOptions, firstRec
   const detach = new AbortController();
   let isLanding = false;
   const events = new Events(options.onEvent, (error) => {
-    // The landing is a local session that publishes into `events`, and stops if that throws.
+    // A subscriber has thrown. During the landing, rethrowing stops the local session that lands. Before it, only detach from the run.
     if (isLanding) throw error;
     detach.abort(error);
   });

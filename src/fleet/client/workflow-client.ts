@@ -8,7 +8,7 @@ import type { FleetSettings, NewCommand, PackedGraph, RunInput, RunOutcome } fro
 import { causeText, hasWorkers, withDeadline, type Temporal } from '../temporal.ts';
 import { pack } from '../workflow/graph.ts';
 
-/** Temporal refuses a payload of 2 MB, and the graph grows as its tasks end. */
+/** The limit on a packed task graph. Temporal refuses a payload of 2 MB, and the graph needs room to grow as its tasks end. */
 const LARGEST_GRAPH_BYTES = 1_500_000;
 const WORKFLOW_TASK_MS = 20_000;
 
@@ -42,7 +42,7 @@ export class WorkflowClient {
     );
   }
 
-  /** Asks only the Temporal server, and so works when no fleet worker is running. */
+  /** The workflow's status. Asks only the Temporal server, and so works when no fleet worker is running. */
   status(): Promise<RunStatus> {
     return this.#call(async () => {
       const isLost = (error: unknown): boolean => error instanceof WorkflowNotFoundError;

@@ -34,7 +34,7 @@ export class Journal<Entry> {
   constructor(
     private readonly staging: StagingRepo,
     private readonly manifestCommit: string,
-    /** The folder of refs that holds only the journal's ref. Unlike a missing ref, an empty folder can be fetched without an error. */
+    /** The folder of refs that holds only the journal's ref. Fetching a missing ref is an error, but fetching an empty folder is not. */
     readonly folder: string,
     schema: z.ZodType<Entry>,
   ) {

@@ -8,7 +8,10 @@ import { grantSchema, type BudgetRequest } from '../protocol.ts';
 import { withDeadline, type Temporal } from '../temporal.ts';
 
 const [FIRST_POLL_MS, SLOWEST_POLL_MS] = [50, 2000];
-/** The wait for a grant is limited, since the money may be held by a task whose fleet worker died, and which needs this task's slot. */
+/**
+ * How long a task waits for more budget. Waiting for ever could deadlock: the money may be held by a task whose
+ * fleet worker died, and whose retry needs the slot that the waiting task has.
+ */
 const GRANT_TIMEOUT_MS = 10 * 60_000;
 /** A tolerance for comparing amounts: larger than floating-point error, and smaller than the price of a token. */
 const EPSILON_USD = 1e-10;
@@ -57,7 +60,7 @@ export class BudgetLease implements SharedBudget {
     let isSent = false;
     let delayMs = FIRST_POLL_MS;
     while (Date.now() < deadline && !this.session.stopped.aborted) {
-      // Temporal may be down for a while.
+      // A failed send is tried again on the next pass of this loop, since Temporal may be down for a while.
       isSent ||= await this.#send(request).then(() => true, fallBackTo(false, isNotBug));
       const answer = await withDeadline(this.temporal, () =>
         this.#workflow.query(MESSAGES.grantOf, request.task),

@@ -31,17 +31,17 @@ export interface Subject {
 export class Checkpoints {
   /** The number of the last user command that the task has carried out. */
   lastOrder: number;
-  readonly #turns = new Semaphore();
+  readonly #mutex = new Semaphore();
   readonly #unsent: RolloutRecord[] = [];
-  readonly #kept: Set<string>;
+  readonly #pushedCommits: Set<string>;
   #subject: Subject | undefined;
   #timer: NodeJS.Timeout | undefined;
   /** The value of `progressOf` when the files were last backed up. */
-  #savedAt = '';
+  #backedUpProgress = '';
 
   constructor(private readonly deps: CheckpointDeps) {
     this.lastOrder = deps.earlier.at(-1)?.lastOrder ?? 0;
-    this.#kept = new Set(deps.earlier.flatMap(({ kept }) => kept));
+    this.#pushedCommits = new Set(deps.earlier.flatMap(({ kept }) => kept));
   }
 
   readonly add = (record: RolloutRecord): void => {
@@ -56,7 +56,7 @@ export class Checkpoints {
 
   /** Runs `change` between two checkpoints, and then takes one at once. */
   async around(change: () => Promise<void>): Promise<void> {
-    await this.#turns.run(change);
+    await this.#mutex.run(change);
     this.#cancelTimer();
     this.#schedule(0);
   }
@@ -65,7 +65,7 @@ export class Checkpoints {
   finish(state: SessionState, submission: StoredSubmission | undefined): Promise<string> {
     this.#subject = undefined;
     this.#cancelTimer();
-    return this.#turns.run(() => this.#send(Infinity, commitsOf(state), submission));
+    return this.#mutex.run(() => this.#send(Infinity, commitsOf(state), submission));
   }
 
   #schedule(ms: number): void {
@@ -80,7 +80,7 @@ export class Checkpoints {
 
   async #takeOrRetry(): Promise<void> {
     const { onSuperseded, onFailure, intervalMs } = this.deps;
-    await this.#turns
+    await this.#mutex
       .run(() => this.#take())
       .catch((error: unknown) => {
         if (error instanceof Superseded) onSuperseded(error);
@@ -96,11 +96,11 @@ export class Checkpoints {
     const { rollout, stopped } = subject;
     const { state } = rollout;
     const progress = progressOf(state);
-    const backups = progress === this.#savedAt ? [] : await backUp(subject);
+    const backups = progress === this.#backedUpProgress ? [] : await backUp(subject);
     // A tool call that ended during the backup may be in the records but not in the files, so this checkpoint is dropped.
     if (stopped.aborted || progressOf(state) !== progress) return;
     for (const record of backups) record();
-    this.#savedAt = progress;
+    this.#backedUpProgress = progress;
     const [seq, commits] = [state.lastSeq, commitsOf(state)];
     await rollout.synced();
     await this.#send(seq, commits, undefined);
@@ -108,16 +108,16 @@ export class Checkpoints {
 
   async #send(upTo: number, commits: string[], submission: StoredSubmission | undefined): Promise<string> {
     const { staging, lease, location } = this.deps;
-    const kept = await staging.present(commits.filter((commit) => !this.#kept.has(commit)));
+    const kept = await staging.present(commits.filter((commit) => !this.#pushedCommits.has(commit)));
     const records = this.#unsent.filter(({ seq }) => seq <= upTo).map(toTimedRecord);
     const commit = await lease.append({ ...location, records, kept, lastOrder: this.lastOrder, submission }, kept);
     this.#unsent.splice(0, records.length);
-    for (const each of kept) this.#kept.add(each);
+    for (const each of kept) this.#pushedCommits.add(each);
     return commit;
   }
 }
 
-/** Backs up each open task, the deepest first, since its work reaches the project through the worktree above it. */
+/** Backs up each open task. The deepest go first, since a nested task's work reaches the project through its parent task's worktree. */
 async function backUp({ rollout, orchestrator }: Subject): Promise<(() => void)[]> {
   const open = [...rollout.state.tasks.values()].filter(({ started, ending }) => started && !ending);
   const backups: (() => void)[] = [];

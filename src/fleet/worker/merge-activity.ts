@@ -24,36 +24,36 @@ type Submitted = MergeRequest['submissions'][number];
 interface MergeSession {
   session: Session;
   workspace: GitWorkspace;
-  /** The records written since the turn began. */
+  /** The records that the session has written during the current `merge` or `checkBase` call. */
   records: RolloutRecord[];
   close(): Promise<unknown>;
 }
 
-/** The `merge` and `checkBase` activities. Each call is one turn, which has no effect until its single push, so it can be lost or repeated. */
+/** The `merge` and `checkBase` activities. A call has no effect until its single push at the end, so it is safe to lose or repeat. */
 export class MergeActivity {
-  readonly #turns = new Semaphore();
+  readonly #mutex = new Semaphore();
   #mergeSession: MergeSession | undefined;
 
   constructor(private readonly checkout: RunCheckout) {}
 
   checkBase(settings: FleetSettings, attempt: Attempt): Promise<boolean> {
-    return this.#turns.run(async () => {
+    return this.#mutex.run(async () => {
       const { merges, run } = this.checkout;
       await this.checkout.catchUp();
       if (merges.isBaseChecked) return merges.redBase !== undefined;
-      const [lease, mergeSession] = await this.#beginTurn(settings, attempt);
+      const [lease, mergeSession] = await this.#leaseAndOpenSession(settings, attempt);
       const result = await withSlotNumber((slot) => {
         const env = { MYCO_SESSION: run.id, MYCO_SLOT: String(slot) };
         return mergeSession.workspace.checkBase(attempt.signal, env);
       });
       recordBaseCheck(ROOT, result, mergeSession.session.rollout);
-      await endTurn(lease, mergeSession, [], []);
+      await pushResults(lease, mergeSession, [], []);
       return result.error !== undefined;
     }, attempt.signal);
   }
 
   merge(submissions: Submitted[], settings: FleetSettings, attempt: Attempt): Promise<string[]> {
-    return this.#turns.run(async () => {
+    return this.#mutex.run(async () => {
       const { merges } = this.checkout;
       await this.checkout.catchUp();
       const hasVerdict = ({ task, checkpoint }: Submitted): boolean =>
@@ -68,13 +68,13 @@ export class MergeActivity {
     await this.#mergeSession?.close();
   }
 
-  /** Resolves with the tasks that have merged. */
+  /** Merges a batch of submissions, and pushes the results to the merge journal. Resolves with the ids of the tasks that merged. */
   async #mergeBatch(due: Submitted[], settings: FleetSettings, attempt: Attempt): Promise<string[]> {
     const { staging, merges, manifest, run } = this.checkout;
     const { tip } = merges;
     const { signal } = attempt;
     const batch = await this.#readSubmissions(due);
-    const [lease, mergeSession] = await this.#beginTurn(settings, attempt);
+    const [lease, mergeSession] = await this.#leaseAndOpenSession(settings, attempt);
     const { session, workspace } = mergeSession;
     await staging.copyToProject([tip, ...batch.map(({ head }) => head)]);
     if (workspace.queue.tip !== tip) await workspace.queue.advance(tip);
@@ -102,7 +102,7 @@ export class MergeActivity {
       ),
     );
     signal.throwIfAborted();
-    await endTurn(lease, mergeSession, verdicts, endings);
+    await pushResults(lease, mergeSession, verdicts, endings);
     // The tasks are done only once the push has succeeded, so only now may a `task_end` hook hear of it.
     for (const ending of endings) session.rollout.appendNoWait(ending);
     return verdicts.filter(({ admission }) => 'commit' in admission).map(({ task }) => task);
@@ -120,7 +120,10 @@ export class MergeActivity {
     );
   }
 
-  async #beginTurn(settings: FleetSettings, { epoch, isRetry }: Attempt): Promise<[Lease<MergeEntry>, MergeSession]> {
+  async #leaseAndOpenSession(
+    settings: FleetSettings,
+    { epoch, isRetry }: Attempt,
+  ): Promise<[Lease<MergeEntry>, MergeSession]> {
     const { merges, manifest } = this.checkout;
     const lease = await merges.journal.lease(epoch, isRetry, manifest.identity);
     if (this.#mergeSession?.session.stopped.aborted !== false) this.#mergeSession = await this.#open(settings);
@@ -136,7 +139,7 @@ export class MergeActivity {
     const records: RolloutRecord[] = [];
     let opened: Pick<MergeSession, 'session' | 'workspace'> | undefined;
     const { result } = await launchOnWorker({
-      // This session moves its integration branch, so it needs another id, and so another branch, than the tasks' sessions.
+      // This session moves its integration branch, which is named after its id. So it needs a different id from the tasks' sessions.
       ref: checkout.newSession(`${checkout.run.id}-merges`),
       preflight: checkout.preflight({ sandbox, attended: false }),
       signal: stop.signal,
@@ -157,7 +160,7 @@ export class MergeActivity {
   }
 }
 
-async function endTurn(
+async function pushResults(
   lease: Lease<MergeEntry>,
   { session, workspace, records }: MergeSession,
   verdicts: MergeVerdict[],

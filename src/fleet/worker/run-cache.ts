@@ -30,9 +30,9 @@ interface CachedRun {
 
 /** A fleet worker's folder, with a checkout for each run that it has recently worked on. */
 export class RunCache {
-  /** By the commit of each run's manifest. */
+  /** The cached runs, by the commit of each run's manifest. */
   readonly #runs = new Map<string, CachedRun>();
-  #opened = 0;
+  #openedCount = 0;
 
   private constructor(
     readonly deps: WorkerDeps,
@@ -72,7 +72,7 @@ export class RunCache {
   }
 
   async #open(run: RunRef): Promise<OpenRun> {
-    const folder = join(this.folder, `${run.id}-${++this.#opened}`);
+    const folder = join(this.folder, `${run.id}-${++this.#openedCount}`);
     try {
       const checkout = await RunCheckout.open(this.deps, run, folder, this.hostPool.local.api);
       return { checkout, merger: new MergeActivity(checkout) };

@@ -23,7 +23,7 @@ import type { WorkerOptions } from './options.ts';
 /** A file in a checkout's folder that stops the folder from being removed, because it has work that no branch could hold. */
 export const KEEP_FILE = 'keep';
 
-/** Each task leaves a pack and some loose objects, and a thousand of those slow every git command. */
+/** How often to repack. Each task leaves a pack and some loose objects, and a thousand packs slow every git command. */
 const SESSIONS_BETWEEN_REPACKS = 50;
 
 export interface WorkerDeps {

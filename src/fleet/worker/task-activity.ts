@@ -149,7 +149,7 @@ export class TaskActivity {
 
   async #drive(driver: TaskDriver, state: SessionState): Promise<void> {
     const { isBaseUnfit, redBase } = this.checkout.merges;
-    // Whether a command had begun may not have reached a checkpoint, so one that was cut off always starts again.
+    // A `run` command that was cut off always starts again, since the last checkpoint may be too old to show whether it had begun.
     const remoteQueue = { rejected: this.#rejected, restartsCommand: this.#task.run !== undefined };
     const result = isBaseUnfit
       ? { status: 'failed' as const, error: redBase }
@@ -158,17 +158,17 @@ export class TaskActivity {
       driver.end(result);
       return driver.cleanUp(result);
     }
-    // A message or a pause that came just now would have no effect once the work has merged.
+    // Do not submit the work if a message or a pause has just arrived, since neither could take effect once the work has merged.
     const { unread, paused } = state.agent(this.#address);
     if (!paused && !unread.some(({ kind }) => kind === 'message'))
       this.#submission = { ...result.work, marks: [...state.taskCommits] };
-    // The session stops with the task still open, so that a later one can take it up if the merge queue rejects the work.
+    // Stop the session with the task still open, so that a later session can continue the task if the merge queue rejects the work.
     this.#stop.abort();
     // This frees the task's agent, and then rejects with `Cancelled`, as any step of a stopped session does.
     return driver.cleanUp({ status: 'pending' });
   }
 
-  /** The plan cut down to this task. Throws if this machine cannot use one of its models, which leaves the task to another worker. */
+  /** The plan cut down to this task. Throws if this machine cannot use one of its models, so that another fleet worker gets the task. */
   async #localPlan({ preflight }: Session): Promise<ResolvedPlan> {
     const { commission: plan, ownModel } = this.checkout.manifest;
     const modelsOf = ({ model, subplan }: TaskSpec): (string | undefined)[] => [
@@ -191,7 +191,7 @@ export class TaskActivity {
     if (this.#submission) return { status: 'submitted', checkpoint, lastOrder: checkpoints.lastOrder, bill };
     if (ending) return { status: ending.status === 'failed' ? 'failed' : 'cancelled', bill };
     if (status === 'cancelled' || !error) return { status: 'stopped', bill };
-    // An outage or a wrong key may affect only this machine, so the error is thrown for Temporal to try another.
+    // An outage or a wrong key may affect only this machine, so the error is thrown for Temporal to try another fleet worker.
     if (error.code !== 'BudgetExhausted' && error.code !== 'CreditExhausted') throw MycoError.fromJSON(error);
     return { status: 'paused', pause: { code: error.code, message: error.message }, bill };
   }

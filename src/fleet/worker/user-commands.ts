@@ -16,7 +16,7 @@ export class UserCommands {
   readonly all: ReceivedCommand[] = [];
   readonly #listeners = new Set<() => void>();
   readonly #queries = new Semaphore();
-  #next: Promise<void> | undefined;
+  #nextRefresh: Promise<void> | undefined;
   #timer: NodeJS.Timeout | undefined;
 
   constructor(
@@ -32,10 +32,10 @@ export class UserCommands {
 
   /** Resolves once `all` has every command that was sent before this call. */
   refresh(): Promise<void> {
-    return (this.#next ??= this.#queries.run(async () => {
-      // The semaphore may call this function at once, so yield until `#next` has been assigned.
+    return (this.#nextRefresh ??= this.#queries.run(async () => {
+      // The semaphore may call this function at once, so yield until `#nextRefresh` has been assigned.
       await Promise.resolve();
-      this.#next = undefined;
+      this.#nextRefresh = undefined;
       await this.#query();
     }));
   }
@@ -43,7 +43,7 @@ export class UserCommands {
   /** Polls for commands, and calls `listener` when there are new ones. Returns a function that unsubscribes. */
   follow(listener: () => void): () => void {
     this.#listeners.add(listener);
-    // The next poll makes up for one that fails.
+    // A failed poll is ignored, since the next poll fetches whatever it missed.
     this.#timer ??= setInterval(() => void this.refresh().catch(fallBackTo(undefined, isNotBug)), POLL_MS);
     return () => {
       this.#listeners.delete(listener);

@@ -64,7 +64,7 @@ async function poll(runs: RunCache): Promise<void> {
     identity: name,
     namespace: target.namespace,
     maxHeartbeatThrottleInterval: HEARTBEAT_EVERY_MS,
-    // A frozen fleet worker loses one task to each poll that it has open, until the task times out. These are Temporal's minimums.
+    // Keep as few polls open as Temporal allows: a frozen fleet worker is still handed one task for each, which is stuck until it times out.
     maxConcurrentActivityTaskPolls: 1,
     maxConcurrentWorkflowTaskPolls: 2,
   };

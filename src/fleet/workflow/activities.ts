@@ -3,7 +3,7 @@ import { mergeTaskQueueOf } from '../names.ts';
 import type { Activities } from '../protocol.ts';
 
 export interface ActivityProxies extends Activities {
-  /** `runTask` at a higher priority, so that a task that has begun goes ahead of those that have not. */
+  /** `runTask` at a higher priority, so that a task that has begun goes ahead of the tasks that have not. */
   resumeTask: Activities['runTask'];
 }
 

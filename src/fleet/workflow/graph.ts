@@ -3,7 +3,7 @@
 import type { PlanNode, Progress } from '../../orchestrator/plan-state.ts';
 import type { PackedGraph } from '../protocol.ts';
 
-/** A task that has not ended for good is packed as one that has not begun. */
+/** Packs tasks and their endings for Temporal. A task that is `running` or `pending` is packed as not yet begun. */
 export function pack(tasks: readonly PlanNode[], progress: Progress): PackedGraph {
   const indexes = new Map(tasks.map(({ id }, index) => [id, index]));
   const lists: number[][] = [];

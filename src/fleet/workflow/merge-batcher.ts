@@ -12,7 +12,7 @@ export class MergeBatcher {
   #merging: Waiter[] = [];
 
   constructor(
-    /** Resolves with the tasks that have merged, and never rejects. */
+    /** Merges one batch. Resolves with the tasks that have merged, and never rejects. */
     private readonly merge: (submissions: MergeRequest['submissions']) => Promise<string[]>,
     private readonly largestBatch: number,
   ) {}

@@ -15,11 +15,11 @@ import { pack, unpack } from './graph.ts';
 import { MergeBatcher } from './merge-batcher.ts';
 import { RunBudget } from './run-budget.ts';
 
-/** Temporal allows 2,000 pending activities. */
+/** The most tasks that run at once. Each is a pending activity, and Temporal allows 2,000. */
 const MOST_UNDER_WAY = 1000;
-/** Temporal ends a workflow whose history has 51,200 events. */
+/** The history length at which the workflow continues as new at once. Temporal ends a workflow whose history has 51,200 events. */
 const MOST_EVENTS = 20_000;
-/** Before the workflow continues as new, it waits for running tasks, as long as one of them ends this often. */
+/** Before the workflow continues as new, it waits for its running tasks, but gives up if none ends for this long. */
 const DRAIN_PATIENCE = '10 minutes';
 
 /** The fleet's engine, for one Temporal execution: starts each task when `PlanState` says so, and has its work merged. */
@@ -27,7 +27,7 @@ export class PlanWorkflow {
   readonly budget: RunBudget;
   readonly #activities: ActivityProxies;
   readonly #merges: MergeBatcher;
-  /** A `pending` task is one that no worker could take further, and that this execution leaves alone. */
+  /** The status of every task. Here `pending` means that no fleet worker could take the task further, so this execution leaves it alone. */
   readonly #plan: PlanState<PlanNode>;
   readonly #underWay = new Map<string, CancellationScope>();
   /** Cancels the activities that belong to no task: the base check and the merges. */
@@ -92,7 +92,7 @@ export class PlanWorkflow {
     if (!this.#underWay.has(id)) this.#end(id, 'cancelled');
   }
 
-  /** Why it is too late to say anything to a task, if it is. */
+  /** Why a task can no longer take a user command, or undefined if it still can. */
   whyTooLate(id: string): string | undefined {
     if (this.#merges.isMerging(id)) return 'is being merged';
     return this.#hasEnded(id) ? 'has already ended' : undefined;
@@ -184,7 +184,7 @@ export class PlanWorkflow {
     if (status === 'cancelled') this.#publishCancelled();
   }
 
-  /** Lists the cancelled tasks in the workflow's memo, for the client: no journal has them. A new execution must do it again. */
+  /** Lists the cancelled tasks in the workflow's memo for the client, since no journal has them. Each new execution must list them again. */
   #publishCancelled(): void {
     const cancelled = [...this.#plan.progress].flatMap(([id, status]) => (status === 'cancelled' ? [id] : []));
     if (cancelled.length > 0) upsertMemo({ cancelled });

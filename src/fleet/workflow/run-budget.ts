@@ -1,7 +1,7 @@
 import type { BudgetRequest, Spend, Grant } from '../protocol.ts';
 
 /** While the free budget is this many times a request, twice the request is granted, so that the task asks less often. */
-const PLENTY = 16;
+const DOUBLE_GRANT_RATIO = 16;
 
 /** The budget held by the latest attempt at one task. */
 interface Account extends Grant {
@@ -63,7 +63,7 @@ export class RunBudget {
     for (const account of accounts) {
       const { neededUsd } = account;
       if (neededUsd === undefined || (neededUsd > freeUsd && mayGetMore)) continue;
-      const usd = freeUsd >= PLENTY * neededUsd ? 2 * neededUsd : Math.max(0, Math.min(neededUsd, freeUsd));
+      const usd = freeUsd >= DOUBLE_GRANT_RATIO * neededUsd ? 2 * neededUsd : Math.max(0, Math.min(neededUsd, freeUsd));
       Object.assign(account, { usd: account.usd + usd, neededUsd: undefined, isSpending: usd > 0 });
       freeUsd -= usd;
       mayGetMore ||= usd > 0;

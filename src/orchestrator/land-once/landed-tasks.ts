@@ -63,7 +63,7 @@ function markLandedDone(file: PlanFile, history: TaskHistory, project: string): 
     const inner = included.get(task.id);
     if (task.done || inner?.plan.tasks.some(({ done, optionalReason }) => !done && !optionalReason)) continue;
     const match = history.matchOf(taskKey(project, { path, context: plan.context }, task), task.after, ids);
-    // A tick here would hide the doubtful tasks of the included plan.
+    // A task whose included plan has doubtful tasks is doubtful too. If its box were ticked, later runs would never look at that plan.
     if (match)
       matches.set(task, inner?.hasDoubts && match.verdict === 'landed' ? { ...match, verdict: 'doubtful' } : match);
   }
@@ -79,7 +79,7 @@ function isSkipped(match: Match | undefined): boolean {
   return match !== undefined && match.verdict !== 'new';
 }
 
-/** All of `matches` must have the same verdict. */
+/** One warning that names all the tasks in `matches`, which must have the same verdict. */
 function warningOf(matches: [Task, Match][]): PlanWarning[] {
   if (!matches[0]) return [];
   const [{ line }, { verdict }] = matches[0];
@@ -106,13 +106,13 @@ export async function describeIfOvertaken(
 ): Promise<string | undefined> {
   if (resolvedPlan.again || !resolvedPlan.merge) return undefined;
   const { home, project } = checkout.locations;
-  // An included plan may have landed before and have new tasks now, so only its tasks count.
+  // Check the tasks inside an included plan, and not the task that includes it: the plan may have landed before and have new tasks now.
   const tasks = keyedTasks(owner, resolvedPlan, project).filter(({ isPlan }) => !isPlan);
   const taskIds = tasks.map(({ id }) => id);
   const commits = await readKeyedCommits(taskIds, checkout);
   const history = new TaskHistory(commits);
   const own = new Set(commits.flatMap((commit) => (commit.session === session ? `/${commit.task}` : [])));
-  // To land both a fork and its original may be the point of the fork.
+  // Tasks landed by a fork of this session do not count, since the user may have forked in order to land both versions.
   const isOfFork = (commit: TaskCommit): boolean =>
     isValidName(commit.session) && readHeader(sessionRef(home, commit.session).folder)?.forkOf?.session === session;
   const plans = new Set(tasks.map((task) => task.resolvedPlan));
@@ -139,10 +139,10 @@ export function keyedTasks(owner: Address, resolvedPlan: ResolvedPlan, project: 
   });
 }
 
-/** A run checks the history when it reads its plan, when it claims its tasks and before it lands. HEAD has seldom moved between. */
+/** The task commits last read, with their HEAD. A run reads them to resolve its plan, to claim tasks and to land, mostly at one HEAD. */
 const lastRead = new WeakMap<Locations, { head: string; commits: TaskCommit[] }>();
 
-/** The task commits under HEAD. One with no key trailer gets its key from its session's rollout, if its task is among `ids`. */
+/** The task commits in HEAD's history. A commit with no key trailer gets its key from its session's rollout, if its task is in `ids`. */
 async function readKeyedCommits(ids: string[], { locations, env }: UserCheckout): Promise<TaskCommit[]> {
   if (!locations.inGit || ids.length === 0) return [];
   const git = gitWithoutHost(locations.project, env);
@@ -162,14 +162,14 @@ async function readKeyedCommits(ids: string[], { locations, env }: UserCheckout)
 async function readRecordedKeys(home: string, session: string): Promise<Map<Address, string>> {
   const keys = new Map<Address, string>();
   const { folder } = sessionRef(home, session);
-  // Anyone can write a trailer, and it must not lead out of the folder of sessions.
+  // The session id comes from a trailer, which anyone can write, so refuse an id such as `../x` that leads out of the sessions folder.
   const header = isValidName(session) ? readHeader(folder) : undefined;
   if (!header) return keys;
   try {
     for await (const [record] of replay(folder)) {
       if (record.type !== 'plan.commissioned') continue;
       for (const { address, key } of keyedTasks(record.plan, record.commission, header.project)) keys.set(address, key);
-      // A session that runs a plan has no other plan.
+      // A session that was started on a plan has only that plan, so the rest of its rollout need not be read.
       if (header.plan) break;
     }
   } catch (error) {

@@ -40,7 +40,7 @@ export async function reserveTasks(owner: Address, resolvedPlan: ResolvedPlan, c
   const willLand = resolvedPlan.merge && resolvedPlan.tasks.length > 0 && !plans.get(owner)?.ending?.landed;
   if (!willLand || header?.forkOf) return NO_CLAIM;
   const release = await claim(owner, resolvedPlan, claimant);
-  // A run that ended after this one read the plan has no claim any more, but has left its commits.
+  // Check git's history too: another run may have landed these tasks and dropped its claim since this run read the plan.
   await refuseIfOvertaken(session, owner, resolvedPlan, claimant).catch((error: unknown) =>
     release().then(() => Promise.reject(error)),
   );
@@ -69,7 +69,7 @@ async function claim(owner: Address, resolvedPlan: ResolvedPlan, claimant: Claim
   return () => rm(file, { force: true });
 }
 
-/** Claims are kept in git's folder if there is one, since sessions that share a checkout need not share `$MYCO_HOME`. */
+/** The folder of claims. It is inside git's folder if there is one, since sessions that share a checkout need not share `$MYCO_HOME`. */
 async function claimsFolder({ locations: { inGit, project, home }, env }: UserCheckout): Promise<string> {
   const gitFolder = inGit && (await gitWithoutHost(project, env).query(['rev-parse', '--absolute-git-dir']));
   return gitFolder ? join(gitFolder, 'myco-claims') : join(home, 'claims', projectKey(project));
@@ -83,7 +83,7 @@ async function withClaimsLock(folder: string, work: () => Promise<void>): Promis
   }
 }
 
-/** Also removes the claims of sessions that have died. */
+/** Reads the claims of live sessions, and removes the claims of sessions that have died. */
 async function readLiveClaims(folder: string): Promise<Claim[]> {
   const live: Claim[] = [];
   for (const name of (await readdir(folder)).filter((each) => each.endsWith('.json'))) {

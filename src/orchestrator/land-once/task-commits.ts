@@ -1,7 +1,7 @@
 import type { Git } from '../../git/git.ts';
 import { KEY_TRAILER, SESSION_TRAILER, TASK_TRAILER } from '../../workspace/commit-messages.ts';
 
-/** Reading every message of a very long history would hold up each start. */
+/** How far back the history is searched, since reading every message of a very long history would hold up each start. */
 const MOST_COMMITS = 100_000;
 const LOG = ['log', '-z', '--no-show-signature', '--format=%H%n%B'];
 const REVERTS = 'This reverts commit';
@@ -27,12 +27,12 @@ export async function readTaskCommits(git: Git, head: string): Promise<TaskCommi
   const recent = await git.run(['rev-list', '--topo-order', `--max-count=${MOST_COMMITS}`, head, '--']);
   const filter = ['--fixed-strings', `--grep=${TASK_TRAILER}:`, `--grep=${REVERTS}`];
   const logged = parseLog(await git.run([...LOG, ...filter, '--no-walk=unsorted', '--stdin'], { stdin: recent }));
-  // Nothing older than the first task's commit can have reverted one.
+  // Drop the commits older than the oldest task commit, since they cannot have reverted a task commit.
   const relevant = logged.slice(0, logged.findLastIndex((each) => tasksIn(each).length > 0) + 1);
 
   const unreverted: TaskCommit[] = [];
   const revertedCommits = new Set<string>();
-  // A rebase changes a commit's id but not the id in its revert, so a reverted task is known by its trailers.
+  // A rebase changes a commit's id but not the id that its revert's message quotes, so reverted tasks are matched by their trailers.
   const revertedTasks = new Set<string>();
   const nameOf = ({ session, task }: TaskCommit): string => `${session} ${task}`;
   for (const each of relevant) {
@@ -46,7 +46,7 @@ export async function readTaskCommits(git: Git, head: string): Promise<TaskCommi
   return unreverted;
 }
 
-/** The revert of a merge also takes back the commits that the merge brought in. */
+/** The commits that a revert commit undoes. The revert of a merge also undoes the commits that the merge brought in. */
 async function readRevertedBy({ message }: LogEntry, git: Git): Promise<LogEntry[]> {
   const reverted: LogEntry[] = [];
   for (const [, commit = ''] of message.matchAll(REVERTED_COMMIT))
@@ -61,7 +61,7 @@ function parseLog(output: string): LogEntry[] {
     .map((entry) => ({ commit: entry.slice(0, entry.indexOf('\n')), message: entry.slice(entry.indexOf('\n') + 1) }));
 }
 
-/** A squashed commit holds the trailers of several tasks in its body, where git's own reader does not look. */
+/** The tasks that a commit's trailers name. The whole message is searched, since a squashed commit has several tasks' trailers in its body. */
 function tasksIn({ commit, message }: LogEntry): TaskCommit[] {
   return message.split(new RegExp(`^(?= *${TASK_TRAILER}: )`, 'm')).flatMap((part) => {
     const [task, session, key] = [TASK_TRAILER, SESSION_TRAILER, KEY_TRAILER].map(

@@ -23,7 +23,10 @@ export class TaskHistory {
     }
   }
 
-  /** `ids` lists every task of the plan. A doubtful task is skipped, which is easier to fix than a task that lands twice. */
+  /**
+   * Finds the commit that matches a task's `key`, and judges whether the task has landed. `ids` lists every task of the
+   * plan. A `doubtful` task is skipped, which is easier to fix than a task that lands twice.
+   */
   matchOf(key: string, after: string[], ids: ReadonlySet<string>): Match | undefined {
     const { name, command, text } = partsOf(key);
     const matches = (this.#byName.get(name) ?? []).map((commit): Match => {

@@ -29,13 +29,13 @@ export function partsOf(key: string): KeyParts {
 
 let latest = { context: '', digest: digest(16, '') };
 
-/** The context may be megabytes long, and is the same for each of thousands of tasks. */
+/** Hashes a plan's context, and caches the last hash: the context may be megabytes long, and is the same for thousands of tasks. */
 function contextDigest(context: string): string {
   if (context !== latest.context) latest = { context, digest: digest(16, normalize(context)) };
   return latest.digest;
 }
 
-/** Ticks and white space change while the work does not. */
+/** Clears ticks and collapses white space, so that neither changes a task's key. */
 function normalize(text: string): string {
   return text.replace(/\[[xX]\]/g, '[ ]').replace(/\s+/g, ' ');
 }

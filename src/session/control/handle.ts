@@ -89,7 +89,7 @@ export class SessionHandle {
     }
   }
 
-  /** Resolves once the message is durable, with the agents that will read it. */
+  /** Sends a message to an agent. Resolves once the message is durable, with the agents that will read it. */
   async steer(agent: string, text: string, { interrupt = false } = {}): Promise<string[]> {
     if (!text.trim() || text.length > LONGEST_STEER) {
       const hint = 'Say what to do in up to 256,000 characters. For more, name a file.';
@@ -98,7 +98,7 @@ export class SessionHandle {
     return this.#control((control) => control.steer({ agent, text, interrupt }));
   }
 
-  /** `pause`, `unpause` and `cancel` act on an agent and its descendants, and resolve with the agent's address. */
+  /** Pauses an agent and its descendants, and resolves with the agent's address. */
   pause(agent = ROOT): Promise<string> {
     return this.#control((control) => control.pause({ agent, paused: true }));
   }
@@ -107,7 +107,7 @@ export class SessionHandle {
     return this.#control((control) => control.pause({ agent, paused: false }));
   }
 
-  /** Resolves once the whole subtree has stopped. */
+  /** Cancels an agent and its descendants, and resolves with the agent's address once they have all stopped. */
   cancel(agent = ROOT): Promise<string> {
     return this.#control((control) => control.cancel({ agent }));
   }

@@ -17,7 +17,7 @@ const LAST_ANSWER_MS = 1000;
 /** What another process may ask of a live session. */
 const controlContract = {
   tree: { params: z.void(), result: treeSchema },
-  /** Gives the agents that will read the message. */
+  /** Sends a message to an agent. The result lists the agents that will read the message. */
   steer: {
     params: z.object({
       agent: z.string(),
@@ -48,7 +48,7 @@ const controlContract = {
 };
 export type Control = Api<typeof controlContract>;
 
-/** The caller must hold the session's lock. Resolves with a function that stops serving. */
+/** Serves `control` on the session's control socket. The caller must hold the session's lock. Resolves with a function that stops serving. */
 export async function serveControl(sessionFolder: string, control: Control): Promise<() => Promise<void>> {
   const sockets = new Set<Socket>();
   const server = createServer((socket) => {

@@ -15,7 +15,7 @@ import { agentView, agentViewSchema, approvalView, approvalViewSchema } from './
 const MOST_RECORDS = 300;
 const MOST_RECENT_EVENTS = 500;
 const MOST_AT_WORK = 8;
-/** A thread that is blocked must not freeze the viewer too. */
+/** How long a poll waits for an agent's streaming reply, so that a blocked thread does not freeze the viewer too. */
 const PEEK_MS = 200;
 
 const SHOWN_EVENTS =
@@ -124,7 +124,7 @@ export async function buildViewUpdate(
     !record.type.startsWith('agent.') || ('agent' in record && record.agent === address);
   const events = recentEvents.between(newsAfter, seq).filter(isShown);
   const records = [...transcript.map(withoutImages), ...events].sort((a, b) => a.seq - b.seq);
-  // The draft was read before the records, and its reply may have been recorded since.
+  // Drop the streaming draft if a reply or compaction has been recorded since the draft was read, or the text would show twice.
   const isStale = transcript.some(({ type }) => type === 'reply' || type === 'compacted');
   return {
     ...snapshot,
@@ -141,7 +141,7 @@ async function peekDraft({ runningWorker }: LiveState): Promise<ReplyDraft | und
   return draft;
 }
 
-/** Images become empty text, since a record's `sources` refer to its parts by index. */
+/** Replaces each image in a record with empty text. Removing it would shift the indexes by which `sources` refers to the parts. */
 function withoutImages(record: RolloutRecord): RolloutRecord {
   const asText = (content: Content): Content => content.flatMap((part) => (part.type === 'image' ? text('') : [part]));
   return 'content' in record ? { ...record, content: asText(record.content) } : record;

@@ -17,7 +17,7 @@ export const agentViewSchema = z.object({
   state: agentStateSchema,
   /** True from the moment of the pause, while the agent may still be finishing a step. */
   isPaused: z.boolean(),
-  /** 0 is the main thread. Null until the agent first runs. */
+  /** The thread that runs the agent, where 0 is the main thread. Null until the agent first runs. */
   thread: z.number().nullable(),
   restarts: z.number(),
   /** Why the agent was last restarted. */

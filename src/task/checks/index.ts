@@ -16,7 +16,7 @@ const BEFORE_COMMIT: TaskCheck<TaskWorktree>[] = [checkOutsideWorktree, checkUnr
 /** Checks of the commit that would be merged. The gate is last, since it is the slowest. */
 const AFTER_COMMIT: TaskCheck<TaskWorktree>[] = [checkProtectedPaths, checkConflictMarkers, checkGates];
 
-/** Only the gate can judge a shared folder, which has no commit, and has other tasks' changes in it too. */
+/** The checks in a shared folder: only the gate, since there is no commit, and the folder has other tasks' changes in it too. */
 const IN_SHARED_FOLDER: TaskCheck[] = [checkGates];
 
 export function checkUncommittedWork(task: OpenTask<TaskWorktree>): Promise<Rejection | undefined> {

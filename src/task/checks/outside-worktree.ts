@@ -78,7 +78,7 @@ async function filesTouchedBy(userGit: Git, commands: string[], since: number): 
   const named = [...new Set([...uncommitted, ...committed])].filter(isNamed);
   const touched: string[] = [];
   for (const path of named) {
-    // The time at which a file was deleted shows only on its folder.
+    // A deleted file has no timestamp, so use that of the nearest folder above it that still exists.
     let changedAt: number | null = null;
     for (let at = posix.join(userGit.folder, path); changedAt === null; at = posix.dirname(at))
       changedAt = await userGit.api.changedAt({ path: at });

@@ -30,7 +30,7 @@ export class UncommittedNeeds {
     private readonly error: ErrorInfo,
   ) {}
 
-  /** The worktree must be on the local host, because the user's checkout is read directly. */
+  /** Lists what the user's checkout has and the worktree lacks. The worktree must be local, because the checkout is read directly. */
   static async of(worktree: Worktree, error: ErrorInfo): Promise<UncommittedNeeds> {
     const { host, userCheckout: checkout } = worktree.project;
     const args = ['ls-files', '--others', '--directory', '--no-empty-directory', '-z'];

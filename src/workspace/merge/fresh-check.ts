@@ -93,7 +93,10 @@ export class FreshCheck {
     return { step, error };
   }
 
-  /** Finds a step whose task's own gate fails both on the tip and on that step. A later task may rightly undo what the gate looks for. */
+  /**
+   * Finds a step whose task's own gate fails both on the tip and on that step. Failing on the tip alone is not
+   * enough, since a later task may rightly undo what the gate looks for.
+   */
   async #findOwnGateFailure(steps: Step[]): Promise<{ step: Step; error: ErrorInfo } | undefined> {
     const tip = steps.at(-1)?.commit;
     for (const step of steps) {

@@ -112,7 +112,7 @@ async function throwIfFails(landing: Landing, commit: string, how: string): Prom
   throw blocked(landing, reason, 'To mend that yourself, run', error.output);
 }
 
-/** Resolves with false if another git process was using the checkout, so that the caller should try again. */
+/** Fast-forwards the user's branch. Resolves with false if another git process was using the checkout, so the caller should try again. */
 async function fastForward(landing: Landing, now: Head): Promise<boolean> {
   const { repository, queue } = landing;
   const [uncommitted, incoming] = await Promise.all([

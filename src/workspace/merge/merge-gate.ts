@@ -33,7 +33,7 @@ export type Freshness = 'fresh' | 'warm';
 
 interface Checkout {
   worktree: Worktree;
-  /** The commit that the worktree was created at. Undefined once the worktree has moved to another, and so is only warm. */
+  /** The commit that the worktree was created at. Undefined once the worktree has moved to another commit, and so is only warm. */
   madeFor: string | undefined;
 }
 
@@ -41,7 +41,7 @@ interface Checkout {
 export class MergeGate {
   readonly #checkouts = new Map<Host, Checkout>();
   readonly #passed = new Map<string, Freshness>();
-  /** Failures are cached only while one batch is bisected, since a gate may fail by chance. */
+  /** The cached gate failures. They are kept only while one batch is bisected, since a gate may fail by chance. */
   readonly #failed = new Map<string, { error: ErrorInfo; freshness: Freshness }>();
 
   constructor(
@@ -152,7 +152,7 @@ export function gatesOfPlan(rules: Rules, context: CommandContext): GateSet {
   return { context, gates: gatesOf(rules, {}).map((command) => ({ command, context })) };
 }
 
-/** A command that reads MYCO_TASK counts as a different gate for each task. */
+/** Whether a command reads MYCO_TASK, and so counts as a different gate for each task. */
 export function isPerTask(command: string): boolean {
   return command.includes('MYCO_TASK');
 }

@@ -69,7 +69,7 @@ export interface QueueDeps {
  * until the task that broke it is alone. If that task has `verify: none`, its work is held aside and not rejected.
  */
 export class MergeQueue {
-  readonly #turns = new Semaphore();
+  readonly #mutex = new Semaphore();
   readonly #waiting: Pending[] = [];
   readonly branch: string;
   private readonly project: PlanRepo;
@@ -89,7 +89,7 @@ export class MergeQueue {
     return this.project.rollout.state.plans.get(this.project.owner);
   }
 
-  /** Once a reused checkout has given a wrong verdict, every gate runs in a fresh one. */
+  /** The kind of checkout that gates run in. Always `fresh` once a reused checkout has given a wrong result. */
   get #freshness(): Freshness {
     return this.#hasSeenStaleFailure || this.facts?.hasTakenBack ? 'fresh' : this.deps.freshness;
   }
@@ -102,7 +102,7 @@ export class MergeQueue {
         const index = this.#waiting.indexOf(pending);
         if (index >= 0) this.#waiting.splice(index, 1)[0]?.reject(submission.signal.reason);
       });
-      void this.#turns.run(() => this.#drain());
+      void this.#mutex.run(() => this.#drain());
     });
   }
 
@@ -166,11 +166,11 @@ export class MergeQueue {
     const { mergeGate, base, endsWithFreshCheck } = this.deps;
     const run = async (): Promise<ErrorInfo | undefined> => {
       if (check === 'gate') return commit === base ? undefined : this.verify(commit, context, signal);
-      // A setup that passed before may fail now, as in an outage of a registry.
+      // Drop the cached checkouts so that `setup` really runs: a `setup` that passed before may fail now, as in an outage of a registry.
       mergeGate.forgetAll();
       return mergeGate.inCheckout(context.host, commit, 'fresh', (worktree) => worktree.setup.run(context, signal));
     };
-    return this.#turns.run(async () => endsWithFreshCheck && (await run()) !== undefined, signal);
+    return this.#mutex.run(async () => endsWithFreshCheck && (await run()) !== undefined, signal);
   }
 
   /** Moves the branch. The record is written first, so that after a crash in between, `restore` can finish the move. */
@@ -179,7 +179,7 @@ export class MergeQueue {
     await this.project.repository.setBranch(this.branch, commit);
   }
 
-  /** Of the commits that were rewritten, only task commits go on record: the session's own, and the `foreign` ones. */
+  /** Writes `plan.advanced`. Of the rewritten commits, it lists only task commits: the session's own, and those in `foreign`. */
   #record(commit: string, { renamed, ...move }: Move, foreign: string[] = []): Promise<unknown> {
     const { rollout, owner: plan } = this.project;
     const ofTasks = [...(renamed ?? [])].filter(([id]) => rollout.state.taskCommits.has(id) || foreign.includes(id));
@@ -189,7 +189,7 @@ export class MergeQueue {
 
   /** Puts the branch where the rollout says it is. Commits that someone else has put on it are kept aside. */
   restore(): Promise<void> {
-    return this.#turns.run(async () => {
+    return this.#mutex.run(async () => {
       const { repository, rollout } = this.project;
       const found = await repository.commitOf(this.branch);
       if (found && !this.facts?.formerTips.includes(found) && !(await repository.contains(this.tip, found))) {
@@ -212,14 +212,14 @@ export class MergeQueue {
   }
 
   async #mergeBatch(batch: Pending[]): Promise<void> {
-    const stack = await this.#stack(batch);
+    const stack = await this.#stackBatch(batch);
     const batched = stack.map(({ pending }) => pending);
     const [first] = stack;
     if (!first) return;
 
-    let error = await this.#gate(stack, this.#freshness);
+    let error = await this.#runGates(stack, this.#freshness);
     if (error && stack.length === 1 && (await this.#mayBeStale(first))) {
-      error = await this.#gate(stack, 'fresh');
+      error = await this.#runGates(stack, 'fresh');
       this.#hasSeenStaleFailure = !error && !first.pending.signal.aborted;
     }
     if (batched.some(({ signal }) => signal.aborted)) return this.#mergeBatch(batched);
@@ -238,7 +238,7 @@ export class MergeQueue {
   }
 
   /** Merges each task's work on top of the one before, without moving the branch. Work that is cancelled, or conflicts, drops out. */
-  async #stack(batch: Pending[]): Promise<Merged[]> {
+  async #stackBatch(batch: Pending[]): Promise<Merged[]> {
     const { repository } = this.project;
     const stack: Merged[] = [];
     for (const pending of batch) {
@@ -264,7 +264,7 @@ export class MergeQueue {
   }
 
   /** Runs every task's gates on the top of the stack. Resolves with no error as soon as one of the tasks is cancelled. */
-  async #gate(stack: Merged[], freshness: Freshness): Promise<ErrorInfo | undefined> {
+  async #runGates(stack: Merged[], freshness: Freshness): Promise<ErrorInfo | undefined> {
     const { rules, repository } = this.project;
     const last = stack.at(-1);
     if (!last) return undefined;

@@ -70,11 +70,14 @@ async function remakeIfNeeded(repository: Repository, before: Commit[], after: C
 
 /** The latest messages that a worker wrote itself. */
 function examplesIn(commits: Commit[]): string[] {
-  const messages = commits.flatMap((commit) => (isMycos(commit) ? [] : commit.message));
+  const messages = commits.flatMap((commit) => (isMadeByMyco(commit) ? [] : commit.message));
   return messages.slice(-MOST_EXAMPLES).reverse();
 }
 
-/** A task's commits are not kept if all are myco's own, or if one imitates a task's trailer or holds a copied file, such as `.env`. */
+/**
+ * Whether a task's commits stay in the history. They are squashed if myco made them all, or if any commit
+ * imitates a task's trailer or holds a copied file, such as `.env`.
+ */
 async function isWorthKeeping(project: PlanRepo, commits: Commit[], work: MergedWork): Promise<boolean> {
   const { head, onto, taskCommits } = work;
   const { repository, copiedFiles, rollout } = project;
@@ -98,13 +101,16 @@ async function reworded(
   const accepted: Commit[] = [];
   for (const commit of commits) {
     const { message } = commit;
-    const judged = await hook.firstAccepted(isMycos(commit) ? messageVariants(message, examples) : [message], signal);
+    const judged = await hook.firstAccepted(
+      isMadeByMyco(commit) ? messageVariants(message, examples) : [message],
+      signal,
+    );
     if ('error' in judged) return judged;
     accepted.push({ ...commit, message: judged.message });
   }
   return accepted;
 }
 
-function isMycos({ message }: Commit): boolean {
+function isMadeByMyco({ message }: Commit): boolean {
   return /^Myco-/m.test(message);
 }

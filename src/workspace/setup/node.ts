@@ -18,7 +18,7 @@ const manifestSchema = z.object({
 });
 type Manifest = z.infer<typeof manifestSchema>;
 
-/** An invalid package.json counts as empty. The gate will report what is wrong with it. */
+/** Parses a package.json. An invalid file counts as empty, since the gate will report what is wrong with it. */
 export function parsePackageJson(text: string): Manifest {
   return parseJson(text.trim(), manifestSchema) ?? manifestSchema.parse({});
 }

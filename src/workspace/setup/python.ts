@@ -47,7 +47,7 @@ export const installPythonPackages: Installer = async (folder) => {
   const packages = [...(await ownPackages(folder, toml, extras)), ...packagesOfGroups(toml, groups)];
   if (files.length + packages.length === 0) return undefined;
   const wanted = new Set([...packages, ...toolsIn(commands)].map(shellWord));
-  // pip takes no other package beside a file that has hashes, so the files go first, by themselves.
+  // Install the requirements files in a separate pip command: if a file has hashes, pip refuses any other package that has none.
   const installs = [files, [...wanted]].filter((words) => words.length > 0);
   return [NEW_VENV, ...installs.map((words) => `.venv/bin/pip install ${words.join(' ')}`)].join(' && ');
 };
@@ -79,7 +79,7 @@ async function readPyproject(folder: PackageFolder): Promise<{ toml: Pyproject; 
   return { toml, extras, groups: namesForTests(Object.keys(toml['dependency-groups'])) };
 }
 
-/** An invalid pyproject.toml counts as empty. The gate will report what is wrong with it. */
+/** Parses a pyproject.toml. An invalid file counts as empty, since the gate will report what is wrong with it. */
 function parsePyproject(text: string): Pyproject {
   try {
     return pyprojectSchema.parse(parse(text.trim()));

@@ -68,7 +68,7 @@ export class WorktreePool {
     return posix.join(this.#folder, String(++this.#lastNumber));
   }
 
-  /** Does not wait for a host that is down: `close` tries again, and a leftover folder is no reason to fail a task. */
+  /** Removes a worktree's folder. Does not wait for a host that is down: `close` tries again, and a leftover folder fails no task. */
   async #remove(folder: string): Promise<void> {
     const { host } = this.project;
     const removals = [folder, cleanStateFolder(folder)].map((path) => retryOnHostLoss(() => host.api.remove({ path })));

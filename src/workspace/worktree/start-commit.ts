@@ -16,7 +16,7 @@ export async function startCommit(
   for (const commit of held ?? heldOnRecord()) {
     if (await repository.contains(start, commit)) continue;
     const merge = (await repository.contains(commit, start)) ? undefined : await repository.merge(start, commit);
-    // A conflict comes up again when the work is submitted, and then goes to the worker.
+    // If held work conflicts, start from that work alone. The conflict comes up again when the task submits, and then goes to the worker.
     start =
       merge && 'tree' in merge ? await repository.commit(merge.tree, [start, commit], checkpointMessage(task)) : commit;
   }

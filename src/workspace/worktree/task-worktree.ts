@@ -75,7 +75,10 @@ export class TaskWorktree implements TaskCheckout {
     this.destination = { ...worktree.sandboxed, landings: new Semaphore(), checkpoint: () => this.#checkpoint() };
   }
 
-  /** A new task starts from the integration branch. One whose worktree is gone, or on another host, starts from its last saved commit. */
+  /**
+   * Opens a task's worktree. A new task starts from the integration branch. A task whose worktree is gone, or on
+   * another host, starts from its last saved commit.
+   */
   static async open(deps: TaskWorktreeDeps, task: TaskRef, branch: string): Promise<TaskWorktree> {
     const { project, queue, pool, startPoint } = deps;
     const { started, savedCommit, submission, phase = 'setup' } = project.rollout.state.task(task.address);
@@ -88,7 +91,7 @@ export class TaskWorktree implements TaskCheckout {
     const kept = await Worktree.reopen(project, folder, base);
     // Whatever a gate or a merge did after the work was submitted is discarded.
     if (submission?.commit) await kept?.reset(submission.commit);
-    // The plan's documents are taken out for the checks, so a run that was cut off there has left none.
+    // Put the plan's documents back: they are removed during the checks, and a run that was cut off then never restored them.
     if (phase === 'gate' || phase === 'merge') await kept?.copies.addDocuments();
     // A folder that is no longer a valid worktree may still hold work, so it is moved aside and not overwritten.
     if (!kept && phase !== 'setup')
@@ -224,7 +227,7 @@ export class TaskWorktree implements TaskCheckout {
     return (await this.deps.project.repository.contains(commit, this.base)) ? commit : undefined;
   }
 
-  /** Replaces the commits since `parent` with one. */
+  /** Squashes the commits since `parent` into a single commit. */
   async squashOnto(parent: string): Promise<void> {
     const stdin = checkpointMessage(this.task);
     const squashed = await this.git.run(['commit-tree', 'HEAD^{tree}', '-p', parent], { stdin });

@@ -19,7 +19,7 @@ export interface WipConflict {
 export class WorkInProgress {
   readonly #git: Git;
   readonly #withOwnIndex: Git;
-  readonly #turns = new Semaphore();
+  readonly #indexMutex = new Semaphore();
 
   constructor(
     private readonly worktree: Worktree,
@@ -35,7 +35,7 @@ export class WorkInProgress {
     return !this.worktree.project.host.isDown;
   }
 
-  /** Empty while the worktree is in the middle of a merge, since conflict markers are no one's work. */
+  /** The paths that the worker has changed since the base. Empty in the middle of a merge, since conflict markers are no one's work. */
   async changedPaths(): Promise<string[]> {
     // `git diff` against the files would refresh the worker's index, and so take its lock.
     const [committed, uncommitted, merging] = await Promise.all([
@@ -50,7 +50,7 @@ export class WorkInProgress {
 
   /** A commit of the worktree's HEAD, with these paths as they are now. */
   snapshot(paths: string[], message = 'Work in progress'): Promise<string> {
-    return this.#turns.run(() => snapshot(this.#withOwnIndex, message, paths));
+    return this.#indexMutex.run(() => snapshot(this.#withOwnIndex, message, paths));
   }
 
   /** Merges this worktree's snapshot `ours` with `theirs`, a snapshot of `other`, without touching any file. */

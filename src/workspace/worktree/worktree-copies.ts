@@ -35,7 +35,7 @@ export class WorktreeCopies {
     if (editedPlan.length > 0) await this.git.run(['update-index', '--skip-worktree', '--', ...editedPlan]);
   }
 
-  /** A gate or hook must see only what will land. Otherwise a formatter could fail on the uncommitted plan. */
+  /** Removes the plan's documents, so that a gate or hook sees only what will land. A formatter could fail on the uncommitted plan. */
   async removeDocuments(): Promise<void> {
     const { editedPlan, documents } = this.project.copiedFiles;
     if (!this.mayHaveDocuments) return;
