@@ -16,7 +16,7 @@ export type RequestStep = 'budget' | 'rate-limiter' | 'sent' | RequestStatus['ki
 export interface RequestDeps {
   state: SessionState;
   /** Resolves when the agent is not paused and holds a slot. */
-  awaitTurn: (agent: Address, signal: AbortSignal) => Promise<void>;
+  awaitSlot: (agent: Address, signal: AbortSignal) => Promise<void>;
   /** Stops or restarts the time limits of the agent's tasks, since a wait for money or a provider is not their fault. */
   holdClocks: (agent: Address, held: boolean) => void;
   budget: Budget;
@@ -49,7 +49,7 @@ export class Requests {
   }
 
   async #admit(agent: Requester, request: PendingRequest, signal: AbortSignal): Promise<OutputLimit> {
-    const { state, awaitTurn, budget, sessionPause, onStep } = this.deps;
+    const { state, awaitSlot, budget, sessionPause, onStep } = this.deps;
     const { address, priority } = agent;
     const { rateLimiter, health } = this.#providerOf(agent);
     const facts = state.agent(address);
@@ -71,7 +71,7 @@ export class Requests {
       this.#updateLimits(agent, UNSENT);
       if (sessionPause.isPending) await sessionPause.block(address, signal);
       else if (refusal) throw MycoError.fromJSON(refusal);
-      else await awaitTurn(address, signal);
+      else await awaitSlot(address, signal);
     }
     return {};
   }

@@ -98,7 +98,7 @@ export function wireAgents(deps: AgentServicesDeps): AgentServices {
     isResumed,
     onStep: deps.onRequestStep,
     maxRetries: limits.request_retries,
-    awaitTurn: (address, signal) => supervisor.takeSlotUnlessPaused(registry.get(address), signal),
+    awaitSlot: (address, signal) => supervisor.takeSlotUnlessPaused(registry.get(address), signal),
     holdClocks: (address, held) => holdClocks(registry.get(address), held),
   });
 
