@@ -1,4 +1,5 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { findCycle } from '../src/plan/graph.ts';
@@ -77,10 +78,11 @@ test('no code below src/session asks whether it is on a fleet', () => {
   expect(asking).toEqual([]);
 });
 
-test.each(['docs/architecture.md', 'CONTRIBUTING.md'])('every file that %s names exists', (page) => {
-  const named = [...read(page).matchAll(/`((?:[\w-]+\/)+[\w.-]+\.ts)`/g)].map(([, path]) => path!);
-  const examples = /NAME|focused-tests/;
-  const exists = (path: string) => [path, join('src', path)].some((each) => existsSync(join(REPOSITORY, each)));
-  expect(named.length).toBeGreaterThan(10);
-  expect(named.filter((path) => !examples.test(path) && !exists(path))).toEqual([]);
+test('every source file that the docs name exists', () => {
+  const pages = readdirSync(join(REPOSITORY, 'docs')).flatMap((name) => (name.endsWith('.md') ? `docs/${name}` : []));
+  const files = execFileSync('git', ['ls-files', '-co', '--exclude-standard'], { cwd: REPOSITORY, encoding: 'utf8' });
+  const named = [...pages, 'CONTRIBUTING.md'].flatMap((page) => read(page).match(/(?<=`)[\w/.-]+\.ts(?=`)/g) ?? []);
+  const examples = /NAME|focused-tests|note\.test/;
+  expect(named.length).toBeGreaterThan(40);
+  expect(named.filter((path) => !examples.test(path) && !files.includes(`${path}\n`))).toEqual([]);
 });

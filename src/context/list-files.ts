@@ -1,19 +1,15 @@
-import { execFile } from 'node:child_process';
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
-import { fallBackTo, isNotBug } from '../core/errors.ts';
+import { fallBackTo } from '../core/errors.ts';
+import { gitWithoutHost } from '../git/in-process-git.ts';
 
 const MOST_FILES = 50_000;
-const LONGEST_LIST_BYTES = 64 * 1024 * 1024;
 
 /** The relative paths of a folder's files: those that git does not ignore, or outside git, those that are not hidden. */
 export async function filesUnder(folder: string, env: NodeJS.ProcessEnv): Promise<string[]> {
-  const globalFlags = ['--no-optional-locks', '-c', 'core.fsmonitor=false'];
-  const args = [...globalFlags, 'ls-files', '-z', '--cached', '--others', '--exclude-standard', '--deduplicate'];
-  const options = { cwd: folder, env, maxBuffer: LONGEST_LIST_BYTES };
-  const listed = await promisify(execFile)('git', args, options).catch(fallBackTo(undefined, isNotBug));
-  return listed?.stdout ? listed.stdout.split('\0').filter(Boolean).slice(0, MOST_FILES) : walk(folder);
+  const args = ['ls-files', '-z', '--cached', '--others', '--exclude-standard', '--deduplicate'];
+  const { ok, stdout } = await gitWithoutHost(folder, env).attempt(['-c', 'core.fsmonitor=false', ...args]);
+  return ok && stdout ? stdout.split('\0').filter(Boolean).slice(0, MOST_FILES) : walk(folder);
 }
 
 /** Lists files breadth first, so that the top levels of a huge folder are still included. */

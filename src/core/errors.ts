@@ -5,7 +5,7 @@ const DEFAULT_HINTS = {
   UsageInvalid: 'Run `myco --help`.',
   ConfigInvalid: 'Correct the config and run the command again.',
   PlanInvalid: 'Correct the plan; `myco orchestrate --dry-run` checks it without starting anything.',
-  RepositoryUnfit: 'Mend the repository, or pass `--isolation none` to work without git.',
+  RepositoryUnfit: 'Fix the repository, or pass `--isolation none` to work without git.',
   SessionNotFound: 'Start one with `myco orchestrate PLAN` or `myco -p PROMPT`.',
   SessionBusy: '`myco tree` shows it, `myco steer` talks to it, and `myco cancel` stops it.',
 
@@ -36,19 +36,19 @@ const DEFAULT_HINTS = {
   LimitReached: 'Raise the limit in the config, if the work really needs it.',
   Deadlock: 'One of them has to carry on without the others.',
 
-  GitFailed: 'Mend what git reports, then run the plan again.',
+  GitFailed: 'Fix what git reports, then run the plan again.',
   SetupFailed: 'Make the `setup` command pass on a fresh checkout; `copy` brings in ignored files that it needs.',
   GateFailed: 'Read the output of the gate, then refine the task or raise `--attempts`.',
   CommandFailed: 'Read the output of the command, then run the plan again.',
   Interrupted: 'Check what the command did, then run the plan again.',
-  CommitRejected: 'Mend what git or its hook reports, then run the plan again.',
+  CommitRejected: 'Fix what git or its hook reports, then run the plan again.',
   WorkStranded:
     'A task can change only committed or new files of this repository. Commit what it must change, or do it by hand.',
   MergeConflict: 'Merge the branch of the task by hand, or order the clashing tasks with `after`.',
   ProtectedPathChanged: 'Refine the task, or take the path out of `protect`.',
   TaskTimedOut: 'Raise the `timeout` of the task, or split it.',
-  DependencyFailed: 'Mend the task that it waits for, then run the plan again.',
-  TasksFailed: 'Mend what stopped them, then run the plan again: ticked tasks are not repeated.',
+  DependencyFailed: 'Fix the task that it waits for, then run the plan again.',
+  TasksFailed: 'Fix what stopped them, then run the plan again: ticked tasks are not repeated.',
   LandingBlocked: 'Merge the integration branch by hand.',
 
   Cancelled: '`myco tree` shows how far it got.',

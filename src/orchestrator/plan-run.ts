@@ -86,7 +86,7 @@ export class PlanRun {
     const passed = this.#passedCount();
     const status = passed === plan.tasks.length ? 'done' : 'failed';
     if (redBase && passed === 0) {
-      const message = `The run stopped, because the base is red and its first task did not mend it. ${redBase.message}`;
+      const message = `The run stopped, because the base is red and its first task did not fix it. ${redBase.message}`;
       return this.#unlandedOutcome(status, {
         ...redBase,
         message,

@@ -30,7 +30,7 @@ export function recordBaseCheck(owner: Address, result: BaseResult, rollout: Rol
   rollout.appendNoWait({ type: 'plan.checked', plan: owner, ...result });
   if (error && !stops)
     rollout.warn(
-      `The base is red before any task has run. ${error.message} One task runs alone to mend it; if it cannot, the run stops.`,
+      `The base is red before any task has run. ${error.message} One task runs alone to fix it; if it cannot, the run stops.`,
     );
 }
 

@@ -31,7 +31,7 @@ export function explainLine(query: LineQuery): Promise<Provenance> {
   return findProvenance(query).catch((error: unknown) => {
     if (!(error instanceof MycoError) || error.code !== 'GitFailed') throw error;
     // Replace the hint of `GitFailed`, which tells the user to run the plan again and makes no sense for `myco why`.
-    throw MycoError.fromJSON({ ...error.toJSON(), hint: 'Mend what git reports, then ask again.' });
+    throw MycoError.fromJSON({ ...error.toJSON(), hint: 'Fix what git reports, then ask again.' });
   });
 }
 

@@ -39,7 +39,7 @@ export interface Searcher {
   isConfined: boolean;
   /** How this searcher can register a folder. Completes the hint "Register one with …". */
   registerHint: string;
-  patienceMs?: number;
+  maxWaitMs?: number;
   signal?: AbortSignal;
 }
 
@@ -137,7 +137,7 @@ export class SearchEngine {
 
   async #rank(searcher: Searcher, { query, mode, path }: Query & { mode: 'indexed' | 'semantic' }): Promise<Findings> {
     const { locations, knowledge } = this.deps;
-    const { isConfined, registerHint, patienceMs, signal } = searcher;
+    const { isConfined, registerHint, maxWaitMs, signal } = searcher;
     const scope = new SearchScope(locations, searcher.folder);
     const folders = scope.foldersOf(this.#registered.list());
     const knowledgePaths = (await knowledge()).filter((each) => existsSync(each));
@@ -155,7 +155,7 @@ export class SearchEngine {
 
     const except = scope.worktree && !isUnder(scope.worktree, locations.project) ? locations.project : undefined;
     const limit = isConfined ? SANDBOX_CANDIDATES : MAX_PASSAGES;
-    const ranked = await this.#process.api.rank({ mode, query, sources, within, except, limit, patienceMs }, signal);
+    const ranked = await this.#process.api.rank({ mode, query, sources, within, except, limit, maxWaitMs }, signal);
     const trusted = knowledgePaths.filter((each) => scope.isTrustedPath(each)).map(realPathOf);
     const hits = isConfined ? await readableBy(searcher, ranked.hits, trusted) : ranked.hits;
 

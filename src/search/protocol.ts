@@ -24,7 +24,7 @@ const rankRequestSchema = z.object({
   except: z.string().optional(),
   limit: z.int(),
   /** How long to wait for passages to be embedded before ranking those that are. Unset means no limit. */
-  patienceMs: z.number().optional(),
+  maxWaitMs: z.number().optional(),
 });
 export type RankRequest = z.infer<typeof rankRequestSchema>;
 

@@ -54,7 +54,7 @@ export function failureOf(results: BaseResult[]): ErrorInfo | undefined {
 function asRedBase(error: ErrorInfo): ErrorInfo {
   const message = `${error.message} It does so before any task has run.`;
   const hint =
-    'A run would leave that to its first worker. If that is not what you want, mend it, or correct the command.';
+    'A run would leave that to its first worker. If that is not what you want, fix it, or correct the command.';
   return { ...error, message, hint };
 }
 

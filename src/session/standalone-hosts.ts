@@ -16,7 +16,7 @@ const ignore = (): void => undefined;
 export function standaloneHosts(
   locations: Locations,
   config: Config,
-  { id = randomUUID(), tagPrefix = `errand-${id}` }: { id?: string; tagPrefix?: string } = {},
+  { id = randomUUID(), tagPrefix = `standalone-${id}` }: { id?: string; tagPrefix?: string } = {},
 ): HostPool {
   return new HostPool({
     config: new HostConfig(config, locations),

@@ -89,7 +89,7 @@ export class Searches {
     };
     const { userHome } = await host.layout();
     const registerHint = '`index: "add"` and its `path`';
-    return { folder, userHome, shell, isConfined, registerHint, patienceMs: EMBEDDING_WAIT_MS, signal };
+    return { folder, userHome, shell, isConfined, registerHint, maxWaitMs: EMBEDDING_WAIT_MS, signal };
   }
 }
 

@@ -199,10 +199,10 @@ export class GitWorkspace implements Workspace {
       if (tip === this.start.commit || (await repository.contains('HEAD', tip)))
         await repository.deleteBranch(this.origin.branch);
     };
-    // Also clear the hosts that earlier runs of the session used. A record with an `origin` came from a fleet worker, which clears its own.
+    // Also clear the hosts that earlier runs of the session used, as far as they are among the user's hosts.
     const tasks = rollout.state.plans.get(owner)?.started.tasks ?? [];
     const starts = tasks.flatMap(({ task }) => rollout.state.task(task).started ?? []);
-    const earlier = starts.flatMap(({ host = LOCAL, origin }) => (origin ? [] : host));
+    const earlier = starts.map(({ host = LOCAL }) => host).filter((name) => hostPool.config.names.includes(name));
     const names = new Set([...this.#hostRepos.hosts.map(({ name }) => name), ...earlier]);
     const used = [...names].map((name) => hostPool.get(name));
     await Promise.all([

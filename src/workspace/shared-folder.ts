@@ -68,7 +68,7 @@ export class SharedFolder implements Workspace {
     const error = await this.#runGates({ stage: 'landing', env: this.options.env }, signal);
     if (!error) return `The work is in ${this.folder}.`;
     const hint =
-      'The changes of every task are in the folder. Mend it; then resuming checks it again, and ticks the boxes.';
+      'The changes of every task are in the folder. Fix it; then resuming checks it again, and ticks the boxes.';
     const message = `The folder does not pass at the end of the run. ${error.message}`;
     throw new MycoError('LandingBlocked', message, { hint, output: error.output });
   }

@@ -100,9 +100,9 @@ function* wrongHistory(round: Round, result: Result, effects: string[]): Generat
   const remote = sshd
     ? HOSTS.map((name) => join(sshd.home, 'myco-worktrees', `remote-${name}-${basename(sessionFolder)}`))
     : [];
-  const shelves = [join(sessionFolder, 'work'), ...remote].map((folder) => join(folder, 'trees'));
-  const left = shelves.flatMap((shelf) =>
-    existsSync(shelf) ? readdirSync(shelf).map((name) => join(shelf, name)) : [],
+  const parents = [join(sessionFolder, 'work'), ...remote].map((folder) => join(folder, 'trees'));
+  const left = parents.flatMap((parent) =>
+    existsSync(parent) ? readdirSync(parent).map((name) => join(parent, name)) : [],
   );
   if (left.length > 0) yield `Worktrees are left: ${left.join(', ')}.`;
 }

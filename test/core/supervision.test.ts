@@ -58,7 +58,7 @@ test.each([
   expect(await Promise.allSettled([supervision.start({ restart: 'transient', run })])).toMatchObject([{ status }]);
 });
 
-test('a blameless crash is not counted', async () => {
+test("a crash that is not the child's fault is not counted", async () => {
   expect(
     await setUp().supervision.start({ restart: 'transient', run: crashesUntil(9), isFreeRestart: () => true }),
   ).toBe(9);

@@ -18,7 +18,7 @@ test('a gate that has passed on a tree is run on it again only once, in a fresh 
 
 test.each([
   ['installed a package by hand', 'touch deps/extra'],
-  ['edited a file on loan', 'echo extra >> .env'],
+  ['edited a copied file', 'echo extra >> .env'],
   ['hid an edit from git', 'git update-index --skip-worktree README.md; echo extra >> README.md'],
 ])('a pass that came of a worker having %s does not count', async (_, command) => {
   const project = await Project.create({

@@ -111,7 +111,7 @@ test('a plan runs across two hosts by their slots, with its loans and tags, and 
     files: { '.gitignore': '.env\nmade\n' },
     plan: `---
 setup: echo $ON > made
-verify: test "$(cat made)" = "$ON" && test -n "$ON" && grep -q lent .env && git describe
+verify: test "$(cat made)" = "$ON" && test -n "$ON" && grep -q copied .env && git describe
 copy: [.env]
 ---
 - [ ] one: One
@@ -129,7 +129,7 @@ copy: [.env]
       '/last': [work('last', 'cat one.txt two.txt three.txt')],
     },
   });
-  project.write({ '.env': 'lent' });
+  project.write({ '.env': 'copied' });
   project.git('tag', '-a', 'v1', '-m', 'v1');
   const { code, stderr, task } = await project.orchestrate('--hosts', 'a,b');
 

@@ -29,12 +29,12 @@ test('a worktree is set up once and keeps its ignored files, and nothing else pa
       '/d': [does('ls . build > "$OUT/d"')],
     },
   });
-  project.write({ '.env': 'lent\n' });
+  project.write({ '.env': 'copied\n' });
   await project.orchestrate('-j', '1');
   expect(project.sign('b').trim().split('\n')).toEqual([
     'main',
     'b',
-    'lent',
+    'copied',
     'A project.',
     '.env',
     '.git',
@@ -56,7 +56,7 @@ test('a worktree is set up once and keeps its ignored files, and nothing else pa
 const DAEMON = `setsid sh -c '${mark('daemon')}; exec sleep 600' >/dev/null 2>&1 & ${until('daemon')}`;
 
 test.for([
-  ['changed a file on loan', 'echo changed > .env', ''],
+  ['changed a copied file', 'echo changed > .env', ''],
   // The sandbox ends a daemon with its worker.
   ['left a daemon in it', DAEMON, '', 'mode = "off"'],
   ['did nothing amiss, with reuse turned off', 'true', '[orchestrate]\nreuse_worktrees = false'],
@@ -69,9 +69,9 @@ test.for([
     plan: '---\ncopy: [.env]\nsetup: echo set >> .env\n---\n- [ ] a: A\n- [ ] b: B\n  - after: a',
     script: { '/a': [does(`pwd > a; ${command}`)], '/b': [does('pwd > b; cp .env seen')] },
   });
-  project.write({ '.env': 'lent\n' });
+  project.write({ '.env': 'copied\n' });
   await project.orchestrate();
-  expect([project.read('seen'), project.read('a') === project.read('b')]).toEqual(['lent\nset\n', false]);
+  expect([project.read('seen'), project.read('a') === project.read('b')]).toEqual(['copied\nset\n', false]);
 });
 
 test('in the sandbox, a daemon has ended before the next worker starts', async (context) => {

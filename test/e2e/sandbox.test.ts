@@ -251,7 +251,7 @@ describe('in bubblewrap', () => {
     expect([project.has('ran.txt'), existsSync(join(project.out, 'escaped'))]).toEqual([true, false]);
   });
 
-  test('nor does myco write through a link that a worker has left in the place of a lent document', async () => {
+  test('nor does myco write through a link that a worker has left in the place of a copied document', async () => {
     const victim = scratch({ 'plan.md': 'mine' });
     const project = await Project.create({
       sandbox: '',

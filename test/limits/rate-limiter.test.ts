@@ -4,21 +4,21 @@ import { RateLimiter } from '../../src/limits/rate-limiter.ts';
 function setUp() {
   vi.useFakeTimers();
   onTestFinished(() => void vi.useRealTimers());
-  const admission = new RateLimiter();
+  const limiter = new RateLimiter();
   const admitted: string[] = [];
   const ask = (agent: string, priority = 0, prefix?: string) =>
-    void admission.enter(agent, priority, prefix).then(() => admitted.push(agent));
+    void limiter.enter(agent, priority, prefix).then(() => admitted.push(agent));
   /** Those that were admitted since the last look, after `ms` more. */
   const next = async (ms = 0) => (await vi.advanceTimersByTimeAsync(ms), admitted.splice(0));
-  return { admission, ask, next };
+  return { limiter, ask, next };
 }
 
 test('a rate limit pauses everyone, halves the width once for its burst, and successes widen it again', async () => {
-  const { admission, ask, next } = setUp();
+  const { limiter, ask, next } = setUp();
   const burst = ['a', 'b', 'c', 'd'];
   for (const agent of burst) ask(agent);
   expect(await next()).toEqual(burst);
-  for (const agent of burst) admission.report(agent, { kind: 'throttled', mayHaveCost: false, waitMs: 2000 });
+  for (const agent of burst) limiter.report(agent, { kind: 'throttled', mayHaveCost: false, waitMs: 2000 });
   for (const agent of [...burst, 'e', 'f']) ask(agent);
   ask('critical', 5);
   ask('chat', Infinity);
@@ -26,20 +26,20 @@ test('a rate limit pauses everyone, halves the width once for its burst, and suc
 
   const widths = [];
   for (const agent of ['chat', 'critical', 'a']) {
-    admission.report(agent, { kind: 'succeeded' });
+    limiter.report(agent, { kind: 'succeeded' });
     widths.push(await next());
   }
   expect(widths).toEqual([['a'], ['b'], ['c', 'd']]);
 });
 
 test('one sibling goes first with a shared prefix, another if it fails, and the rest when a reply starts', async () => {
-  const { admission, ask, next } = setUp();
+  const { limiter, ask, next } = setUp();
   for (const agent of ['a', 'b', 'c', 'd']) ask(agent, 0, 'shared');
   ask('stranger');
   expect(await next()).toEqual(['a', 'stranger']);
-  admission.report('a', { kind: 'failed', mayHaveCost: false });
+  limiter.report('a', { kind: 'failed', mayHaveCost: false });
   expect(await next()).toEqual(['b']);
-  admission.report('b', { kind: 'started' });
+  limiter.report('b', { kind: 'started' });
   expect(await next()).toEqual(['c', 'd']);
 });
 

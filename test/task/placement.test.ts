@@ -43,19 +43,19 @@ test('a task keeps to the host that has its work through an outage while it wait
 test('a task keeps to the host that has its work when the program there is killed under it', async (context) => {
   const { sshd, claim } = await setUp(context);
   sshd.relay.freeze();
-  const berth = claim();
+  const slot = claim();
   await nextTurn();
   await sshd.die();
   await sshd.listen();
-  expect((await berth).host.name).toBe('own');
+  expect((await slot).host.name).toBe('own');
 });
 
 test('a task that is stopped while it waits for the host that has its work gets no other', async (context) => {
   const { stop, claim, goDown } = await setUp(context);
   await goDown();
-  const berth = claim();
+  const slot = claim();
   stop.abort(new Error('Stopped.'));
-  await expect(berth).rejects.toThrow('Stopped.');
+  await expect(slot).rejects.toThrow('Stopped.');
 });
 
 test('a task leaves the host that has its work once the lease has ended', async (context) => {

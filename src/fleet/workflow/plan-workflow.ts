@@ -20,7 +20,7 @@ const MOST_UNDER_WAY = 1000;
 /** The history length at which the workflow continues as new at once. Temporal ends a workflow whose history has 51,200 events. */
 const MOST_EVENTS = 20_000;
 /** Before the workflow continues as new, it waits for its running tasks, but gives up if none ends for this long. */
-const DRAIN_PATIENCE = '10 minutes';
+const DRAIN_TIMEOUT = '10 minutes';
 
 /** The fleet's engine, for one Temporal execution: starts each task when `PlanState` says so, and has its work merged. */
 export class PlanWorkflow {
@@ -210,7 +210,7 @@ export class PlanWorkflow {
     const isQuiet = (): boolean => this.#underWay.size === 0;
     for (let count = -1; count < this.#stoppedCount;) {
       count = this.#stoppedCount;
-      if (await condition(() => isQuiet() || this.#mustContinueAsNew, DRAIN_PATIENCE)) break;
+      if (await condition(() => isQuiet() || this.#mustContinueAsNew, DRAIN_TIMEOUT)) break;
     }
     const mustEnd = this.#isStopping;
     this.#stop();

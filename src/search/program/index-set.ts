@@ -55,7 +55,7 @@ export class IndexSet {
   }
 
   async rank(request: RankRequest, signal?: AbortSignal): Promise<RankResult> {
-    const { mode, query, sources, patienceMs } = request;
+    const { mode, query, sources, maxWaitMs } = request;
     this.#closeWhere(({ index, usedAt }) => !existsSync(index.source.path) || Date.now() - usedAt > UNUSED_MS);
     if (mode === 'semantic') await waitAtMost(undefined, this.#loadEmbedder(), signal);
     signal?.throwIfAborted();
@@ -67,7 +67,7 @@ export class IndexSet {
     }
 
     const embedder = await this.#loadEmbedder();
-    await waitAtMost(patienceMs, Promise.all(entries.map((entry) => this.#embed(entry, embedder))), signal);
+    await waitAtMost(maxWaitMs, Promise.all(entries.map((entry) => this.#embed(entry, embedder))), signal);
     const wanted = await this.#mutex.run(() => embedder.embed(query), signal);
     const { hits, passages, scored } = bestHits(entries, request, ({ vector }) => vector && cosine(vector, wanted));
     return { hits, passages, unembedded: passages - scored };

@@ -124,7 +124,7 @@ export class Shards {
     const ports = new Map<number, Call>();
     const peer = peerOver(near, async (method, call, signal) => {
       const { key, params, isCancellable } = portCallSchema.parse(call);
-      const ended = (): Promise<never> => Promise.reject(new MycoError('Cancelled', 'This incarnation has ended.'));
+      const ended = (): Promise<never> => Promise.reject(new MycoError('Cancelled', 'This worker has ended.'));
       const answer = ports.get(key)?.(method, params, isCancellable ? signal : undefined) ?? ended();
       return UNANSWERED.includes(method) ? answer.catch(fallBackTo(undefined)) : answer;
     });

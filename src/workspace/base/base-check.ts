@@ -35,7 +35,7 @@ export class BaseCheck {
     const stop = results.find(({ stops }) => stops);
     for (const { error } of stop ? [] : results.slice(1))
       this.worktree.project.rollout.warn(
-        `${error?.message} It does so before any task has run, so every worker will have to mend that. It said: ${error?.output?.trim().split('\n').at(-1) ?? 'nothing'}`,
+        `${error?.message} It does so before any task has run, so every worker will have to fix that. It said: ${error?.output?.trim().split('\n').at(-1) ?? 'nothing'}`,
       );
     return stop ?? results[0];
   }
@@ -184,7 +184,7 @@ export class BaseCheck {
       return undefined;
     } catch (error) {
       if (!(error instanceof MycoError) || error.code !== 'GitFailed') throw error;
-      const hint = 'Unlock your key, or mend what git reports. Or turn signing off: `git config commit.gpgSign false`.';
+      const hint = 'Unlock your key, or fix what git reports. Or turn signing off: `git config commit.gpgSign false`.';
       const message = 'Your commits are signed, and git cannot sign one now.';
       return { error: failure('CommitRejected', message, { hint, output: error.output }), stops: true };
     }

@@ -118,7 +118,7 @@ export class FreshCheck {
     const error = await this.#verify({ id: base }, gateSet);
     if (!error) return;
     const message = `The work has not landed, because even the commit that it began from now fails in a fresh checkout. ${error.message}`;
-    throw new MycoError('LandingBlocked', message, { hint: 'Mend what it reports.', output: error.output });
+    throw new MycoError('LandingBlocked', message, { hint: 'Fix what it reports.', output: error.output });
   }
 
   /** Takes the `broken` step and its dependents off the branch. If the remaining steps then conflict, every later step goes too. */

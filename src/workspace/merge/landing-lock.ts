@@ -15,7 +15,7 @@ export async function lockCheckout(options: WorkspaceOptions, signal: AbortSigna
   for (;;) {
     const lock = await tryLock(join(home, 'landings', projectKey(userCheckout)));
     if ('unlock' in lock) return lock.unlock;
-    rollout.warnOnce(`Waiting for another myco, process ${lock.holder}, which is landing in this userCheckout.`);
+    rollout.warnOnce(`Waiting for another myco, process ${lock.holder}, which is landing in this checkout.`);
     await sleep(RETRY_MS);
     signal.throwIfAborted();
   }

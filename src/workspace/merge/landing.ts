@@ -109,7 +109,7 @@ async function throwIfFails(landing: Landing, commit: string, how: string): Prom
   const error = await landing.verify(commit);
   if (!error) return;
   const reason = `it does not pass ${how}. ${error.message.replace(/\.$/, '')}`;
-  throw blocked(landing, reason, 'To mend that yourself, run', error.output);
+  throw blocked(landing, reason, 'To fix that yourself, run', error.output);
 }
 
 /** Fast-forwards the user's branch. Resolves with false if another git process was using the checkout, so the caller should try again. */
@@ -136,7 +136,7 @@ async function fastForward(landing: Landing, now: Head): Promise<boolean> {
   if (ok) return true;
   if (/\.lock\b/.test(output)) return sleep(LOCK_WAIT_MS, false);
   if (await isContested()) return false;
-  throw blocked(landing, 'git refused to fast-forward', 'Mend what git reports, then run', output);
+  throw blocked(landing, 'git refused to fast-forward', 'Fix what git reports, then run', output);
 }
 
 /** Stages `paths` if each already has its landed content, as after a fast-forward that was killed, so that git can finish it. */

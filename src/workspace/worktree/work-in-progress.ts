@@ -26,7 +26,7 @@ export class WorkInProgress {
     private readonly base: string,
   ) {
     this.#git = worktree.git;
-    const index = posix.join(worktree.folder, '.git', 'sketch');
+    const index = posix.join(worktree.folder, '.git', 'wip');
     // With fixed dates, the same files give the same commit.
     this.#withOwnIndex = worktree.git.with({ ...FIXED_DATES, GIT_INDEX_FILE: index });
   }
@@ -68,7 +68,7 @@ export class WorkInProgress {
   async #gitThatSees(other: WorkInProgress, commit: string): Promise<Git> {
     const { project } = this.worktree;
     if (other.worktree.project.host !== project.host) {
-      await other.worktree.sendObjectsToProject(commit, other.base, 'sketch');
+      await other.worktree.sendObjectsToProject(commit, other.base, 'wip');
       await project.fetch(commit);
       return this.#git;
     }

@@ -207,7 +207,7 @@ export class Worktree {
   }
 
   /** Sends `commit` and its history to the project's repository, and moves no branch. `label` names the transfer's temporary ref. */
-  async sendObjectsToProject(commit: string, since: string, label: 'work' | 'sketch'): Promise<void> {
+  async sendObjectsToProject(commit: string, since: string, label: 'work' | 'wip'): Promise<void> {
     const { repository, host } = this.project;
     if (await repository.git.succeeds(['cat-file', '-e', commit])) return;
     const outbox = posix.join(this.folder, '.git');
