@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { findSession } from '../../src/index.ts';
 import { AGENT_ARGUMENT, withSessionFlags, type SessionFlags } from '../flags.ts';
-import { print } from '../output.ts';
+import { print, printJson } from '../output.ts';
 import { painter } from '../tui/text.ts';
 import { transcriptEntry } from '../tui/transcript.ts';
 
@@ -15,8 +15,9 @@ export function addLogs(program: Command): void {
       const paint = painter(process.stdout);
       for await (const event of (await findSession({ session })).log(agent, { follow })) {
         if (!process.stdout.writable) return;
-        const entry = json ? JSON.stringify(event) : transcriptEntry(event, paint);
-        if (entry) print(entry);
+        const entry = json ? undefined : transcriptEntry(event, paint);
+        if (json) printJson(event);
+        else if (entry) print(entry);
       }
     });
 }

@@ -131,7 +131,7 @@ export const planEntries = [
     unproven: z.boolean().optional(),
     /** Set if `setup` and the gates have passed on this commit in a fresh checkout. */
     fresh: z.boolean().optional(),
-    /** The user's commit that this move merges in. */
+    /** The user's commit that the new tip merges in. */
     merges: z.string().optional(),
     /** The user's commit that the work has been rebased onto. */
     rebasedOnto: z.string().optional(),

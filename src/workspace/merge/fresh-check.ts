@@ -30,7 +30,7 @@ export interface FreshCheckDeps {
 
 /**
  * The fresh check: runs `setup` and the gates in a fresh checkout, where old build output cannot make them pass. On a failure it finds
- * the task at fault and rebases its work away, until the rest passes. It makes commits, but moves no ref and records no move.
+ * the task at fault and rebases its work away, until the rest passes. It makes commits, but moves no branch and writes no record of one.
  */
 export class FreshCheck {
   constructor(private readonly deps: FreshCheckDeps) {}
