@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os';
 import { defineConfig, type TestProjectConfiguration } from 'vitest/config';
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
@@ -10,6 +11,7 @@ const SLOW_SUITES = {
   faults: e2e('crashes', 'resume-faults', 'traffic', 'damage', 'proxy', 'sandbox-probe'),
   git: e2e('git-setups', 'repositories', 'landing-once', 'fork', 'clean'),
   installs: [...e2e('base-check', 'fresh-check', 'environments', 'caches'), 'test/replay/*.test.ts'],
+  plans: e2e('nesting', 'landing', 'dialects', 'conflicts', 'budgets', 'steering'),
   hosts: [...e2e('hosts'), 'test/hosts/{any-host,ssh,link}.test.ts'],
   tools: [...e2e('browse', 'search', 'semantic-search', 'mcp'), 'test/hosts/browse.test.ts'],
   screens: e2e('chat', 'report', 'why'),
@@ -51,7 +53,7 @@ export default defineConfig({
     ],
     globalSetup: 'test/support/build.ts',
     sequence: { sequencer: SlowSuitesFirst },
-    // Tests often wait, so there are more workers than cores.
-    maxWorkers: '200%',
+    // Tests often wait, so there are more workers than cores. Vitest would cap a percentage at 100.
+    maxWorkers: 2 * availableParallelism(),
   },
 });
