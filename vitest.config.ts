@@ -36,11 +36,15 @@ function suite(name: string, include: string[], exclude: string[] = []): TestPro
   };
 }
 
-/** Starts the suites in the order of `SLOW_SUITES`, and `core` last, so that its short files fill the cores at the end. */
+/**
+ * Starts the plan cuts first, which can take minutes. The suites follow in the order of `SLOW_SUITES`, and `core` comes last,
+ * so that its short files fill the cores at the end.
+ */
 class SlowSuitesFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
     const names = [...Object.keys(SLOW_SUITES), 'core'];
-    const rank = ({ project }: TestSpecification) => names.indexOf(project.name);
+    const rank = ({ project, moduleId }: TestSpecification) =>
+      moduleId.endsWith('/plan-cuts.test.ts') ? -1 : names.indexOf(project.name);
     return (await super.sort(files)).toSorted((a, b) => rank(a) - rank(b));
   }
 }
