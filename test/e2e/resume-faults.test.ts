@@ -1,11 +1,12 @@
 /* Resuming a session that was stopped at an awkward moment, or whose surroundings have changed since. */
-import { readFileSync, rmSync } from 'node:fs';
-import { basename, join } from 'node:path';
+import { readdirSync, readFileSync, rmSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { mark } from '../support/marks.ts';
 import { isRunning } from '../support/processes.ts';
 import { plan, Project, until, type ProjectOptions } from '../support/project.ts';
 import { bash, byTurn, calls, does, hangsOnce, report, says, spawn, wait, type Script } from '../support/replies.ts';
+import { recordsIn } from '../support/rollout.ts';
 import { writeFiles } from '../support/scratch.ts';
 
 const ORCHESTRATE = ['orchestrate', 'plan.md'];
@@ -46,6 +47,15 @@ test('a worker whose worktree has been deleted gets a new one, and is told', asy
   rmSync(join(project.sessions()[0]!, 'work'), { recursive: true });
   expect([(await project.resume()).code, project.has('a')]).toEqual([0, true]);
   expect(project.requests('/a')[2]?.news).toContain('made afresh');
+});
+
+test('a worktree that was made but never recorded is removed at the end, and work that was set aside is not', async () => {
+  const project = await create({ '/a': [hangsOnce(does('touch a'))] }, { plan: plan('true', '- [ ] a: A') });
+  await project.kill(ORCHESTRATE, () => project.request('/a', 0));
+  const started = (await recordsIn(project.sessions()[0]!)).find((record) => record.type === 'task.started');
+  const trees = dirname(started!.folder!);
+  writeFiles(trees, { '7/README.md': '', '7.git/HEAD': '', '8.git/HEAD': '', '9+broken/draft': 'Mine.' });
+  expect([(await project.resume()).code, project.has('a'), readdirSync(trees)]).toEqual([0, true, ['9+broken']]);
 });
 
 test('what outlives myco and its host together is ended by the resume', async () => {

@@ -59,9 +59,20 @@ export class WorktreePool {
   async close(): Promise<void> {
     const tasks = this.#tasks();
     const kept = tasks.flatMap(({ ending }) => ending?.folder ?? []);
-    const numbered = Array.from({ length: this.#lastNumber }, (_, index) => posix.join(this.#folder, `${index + 1}`));
-    const folders = new Set([...numbered, ...tasks.flatMap(({ started }) => started?.folder ?? [])]);
+    const folders = new Set([
+      ...(await this.#foldersOnDisk()),
+      ...tasks.flatMap(({ started }) => started?.folder ?? []),
+    ]);
     await Promise.all([...folders].filter((folder) => !kept.includes(folder)).map((folder) => this.#remove(folder)));
+  }
+
+  /** The pool's folders, as the host has them. The rollout lacks one whose run stopped before it recorded `task.started`. */
+  async #foldersOnDisk(): Promise<string[]> {
+    const argv: [string, ...string[]] = ['find', this.#folder, '-mindepth', '1', '-maxdepth', '1', '-print0'];
+    const { stdout } = await retryOnHostLoss(() => this.project.host.api.exec({ argv, cwd: '/', timeoutSeconds: 60 }));
+    // A worktree's clean state, `N.git`, can outlast it. Any other name is that of work which myco has set aside.
+    const numbers = stdout.split('\0').flatMap((path) => /\/(\d+)(?:\.git)?$/.exec(path)?.[1] ?? []);
+    return numbers.map((number) => posix.join(this.#folder, number));
   }
 
   #newFolder(): string {
