@@ -12,7 +12,7 @@ export interface RepoOnHost {
 
 export interface Transfer {
   commit: string;
-  /** Commits that the receiver already has. Their history is left out of the bundle. */
+  /** Commits that the receiving repository already has. The git bundle that is sent leaves out their history. */
   except: string[];
   /** More objects to send, with their history. */
   also?: string[];

@@ -9,7 +9,7 @@ import type { TaskEnding } from '../task/task.ts';
 import { PlanState, withSubplanFiles } from './plan-state.ts';
 import { upstreamContext, type PlanHistory } from './upstream-context.ts';
 
-/** The embedded engine: starts each task's driver when `PlanState` says so, until nothing more can run. */
+/** Schedules a plan in this process, with no fleet. Starts each task that `PlanState` finds ready, until none can run. */
 export class Dispatcher {
   readonly #plan: PlanState<TaskSpec>;
   /** The drivers by task id. A task has no driver if its agent had already ended when the session was resumed. */

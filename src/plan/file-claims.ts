@@ -1,6 +1,6 @@
 /* Decides whether the `files` of two tasks overlap, so that such tasks never run at the same time. */
 
-/** The fixed parts of a path, folder or glob. `src/a*.ts` has the head `src/a` and the tail `.ts`. */
+/** A path or glob that a task claims, without its wildcards. `src/a*.ts` has the head `src/a` and the tail `.ts`. */
 interface PathPattern {
   /** The text before the first wildcard, or the whole path if it has none. */
   head: string;

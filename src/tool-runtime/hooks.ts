@@ -38,7 +38,7 @@ export class Hooks {
 
   constructor(private readonly deps: HookDeps) {}
 
-  /** Whether a hook may run straight after a reply, with no record between. */
+  /** Whether a user's hook may be the next thing to run after a model's reply, which must then be on disk first. */
   get mayRunAfterReply(): boolean {
     return this.deps.hooks.before_tool.length + this.deps.hooks.agent_end.length > 0;
   }

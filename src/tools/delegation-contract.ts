@@ -1,3 +1,4 @@
+/* The inputs of the tools that start, message, wait for and stop other agents, and the supervisor's API for them. */
 import * as z from 'zod';
 import type { Api } from '../core/rpc.ts';
 

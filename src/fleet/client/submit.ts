@@ -1,3 +1,4 @@
+/* Starts a new run of a plan on a fleet. */
 import { mkdir, rm } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { childOf, ROOT } from '../../core/address.ts';

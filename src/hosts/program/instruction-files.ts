@@ -23,7 +23,7 @@ const NAMES = [
   '.github/copilot-instructions.md',
 ];
 
-/** How much of a file is read, which is more than an agent is ever shown. */
+/** How much of an instruction file, such as AGENTS.md, is read. It is more than an agent is ever shown. */
 const LARGEST_BYTES = 64 * 1024;
 const IMPORT = /^@(\S+)[ \t]*$/gm;
 const DEEPEST_IMPORT = 3;

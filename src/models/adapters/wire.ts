@@ -45,7 +45,7 @@ export const tokenCountSchema = z
   .nullish()
   .transform((value) => value ?? 0);
 
-/** Builds a parser for the event types in `union`. Other types give undefined, since providers keep adding them. */
+/** Builds a parser of a provider's stream events. A type not in `union` gives undefined, as providers keep adding types. */
 export function knownEvents<
   Union extends z.ZodDiscriminatedUnion<readonly z.ZodObject<{ type: z.ZodLiteral<string> }>[]>,
 >(union: Union): (event: unknown) => z.output<Union> | undefined {

@@ -7,7 +7,7 @@ export type SessionEvent = Exclude<RolloutRecord, { type: 'prefix' | 'plan.commi
 
 export interface Subscriber {
   onEvent?: (event: SessionEvent) => void;
-  /** Gets each new piece of every agent's reply. While no subscriber has this, no text is sent between threads. */
+  /** Receives every agent's reply text as it streams in. Threads send that text only while a subscriber has `onText`. */
   onText?: (delta: DraftDelta) => void;
 }
 

@@ -13,7 +13,7 @@ export interface MergedTask extends Pick<TaskRef, 'address' | 'after' | 'verify'
   context: CommandContext;
 }
 
-/** One commit on the first-parent line of the integration branch, and the tasks that it brings in. */
+/** One step in a run's merged history: a first-parent commit of the integration branch, and the tasks that it adds. */
 interface Step {
   commit: Commit;
   tasks: MergedTask[];

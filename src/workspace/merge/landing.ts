@@ -1,3 +1,4 @@
+/* Lands a run: brings its merged work onto the user's branch. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MycoError, type ErrorInfo } from '../../core/errors.ts';
 import { someOf } from '../../core/text.ts';
