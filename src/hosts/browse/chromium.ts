@@ -6,7 +6,7 @@ import { nodeSchema, formatOutline, type Elements } from './accessibility.ts';
 import { requireWebAddress } from './addresses.ts';
 import { openTab } from './chromium-process.ts';
 import type { DevTools } from './devtools.ts';
-import { unreachable } from './failures.ts';
+import { tooSlow, unreachable } from './failures.ts';
 import { load } from './loading.ts';
 import type { Page } from './page.ts';
 
@@ -27,6 +27,7 @@ export async function readWithChromium(request: PageRequest, deadline: AbortSign
   const { status, cut } = await load(tab, frameId, request, deadline);
   const { frame } = (await tab.call('Page.getFrameTree', {}, frameTreeSchema)).frameTree;
   if (status >= 400 && !frame.url.startsWith('http')) return { url: request.url, status, text: '', links: [] };
+  if (cut === 'time' && frame.url === 'about:blank') throw tooSlow(request);
   if (frame.unreachableUrl) throw unreachable(frame.unreachableUrl, 'the page led there, and it gave no answer');
   const url = requireWebAddress(frame.url);
   const { nodes } = await tab.call('Accessibility.getFullAXTree', {}, treeSchema);

@@ -45,7 +45,8 @@ export async function load(
   const { url, status, mimeType } = progress.document.response;
   if (status < 400 && !isTextType(mimeType)) throw notText(url, mimeType);
   if (status < 400 && problem) throw unreachable(url, problem);
-  if (cut) await tab.send('Page.stopLoading');
+  // Chromium refuses to stop a tab that is just changing pages. What has loaded is read all the same.
+  if (cut) await tab.send('Page.stopLoading').catch(fallBackTo(undefined));
   return { status, cut };
 }
 
