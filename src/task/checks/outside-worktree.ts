@@ -1,13 +1,12 @@
 import { posix } from 'node:path';
-import { HOST_TOOLS } from '../../context/roles.ts';
-import { failure, isExpected, MycoError } from '../../core/errors.ts';
-import { callsOf, textOf, type ToolCall } from '../../core/messages.ts';
+import { failure, MycoError } from '../../core/errors.ts';
+import { textOf } from '../../core/messages.ts';
 import { someOf } from '../../core/text.ts';
 import { WRITE_DENIED } from '../../hosts/sandbox/denials.ts';
 import type { Git } from '../../git/git.ts';
-import { toolsNamed } from '../../tools/toolbox.ts';
 import type { TaskWorktree } from '../../workspace/worktree/task-worktree.ts';
 import type { OpenTask, Rejection } from '../task.ts';
+import { writesOfWorker } from './worker-writes.ts';
 
 /**
  * Catches a worker that did its task in the user's checkout, by its absolute path, and not in its worktree. If it changed files there,
@@ -19,10 +18,11 @@ export async function checkOutsideWorktree(task: OpenTask<TaskWorktree>): Promis
   const { rollout, userGit } = task.deps;
   if (!started || started.host) return undefined;
   const transcript = await rollout.transcriptOf(address);
-  const writes = transcript
-    .flatMap((record) => (record.type === 'reply' && record.agent === address ? callsOf(record) : []))
-    .flatMap(describeWrite)
-    .map((write) => ({ ...write, text: write.text.replace(/['"\\]/g, '').replaceAll(checkout.folder, '.') }))
+  const writes = writesOfWorker(transcript, address)
+    .map(({ action, command }) => ({
+      text: action.replace(/['"\\]/g, '').replaceAll(checkout.folder, '.'),
+      isCommand: command !== undefined,
+    }))
     .filter(({ text }) => namesFolder(text, userGit.folder));
   if (writes.length === 0) return undefined;
 
@@ -40,20 +40,6 @@ export async function checkOutsideWorktree(task: OpenTask<TaskWorktree>): Promis
   if (!wasRefused || (await checkout.hasChanges())) return undefined;
   const message = "The worker's edits were aimed at your own checkout and refused, and it changed nothing else.";
   return { error: failure('WorkStranded', message), advice: `Make the changes under ${checkout.folder}.` };
-}
-
-/** The command or the edit of a tool call, as one line. Empty if the call cannot change a file. */
-function describeWrite(call: ToolCall): { text: string; isCommand: boolean }[] {
-  try {
-    const invocation = toolsNamed(HOST_TOOLS)
-      .find(({ name }) => name === call.name)
-      ?.prepare(JSON.parse(call.arguments));
-    return invocation?.writes() ? [{ text: invocation.action, isCommand: invocation.command !== undefined }] : [];
-  } catch (error) {
-    if (!isExpected(error) && !(error instanceof SyntaxError)) throw error;
-    // The call's arguments were invalid, so it never ran.
-    return [];
-  }
 }
 
 /** Whether `text` has the path of `folder` or of something in it, and not just a longer name that starts the same. */
