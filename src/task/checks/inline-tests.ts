@@ -1,0 +1,38 @@
+/* Parts a Rust file's tests from its code, which no path can do, since they share the file. */
+
+import type { ChangedFile } from '../change.ts';
+import { findBlocks } from '../test-cases/blocks.ts';
+import type { Language } from '../test-cases/language.ts';
+import { testLanguageOf } from '../test-cases/languages.ts';
+import { Source } from '../test-cases/source.ts';
+import { isTestFile } from '../test-files.ts';
+
+const FOR_TESTS = /#\[cfg\((?:all\()?test\b/;
+
+/** The file's old code with its new `#[cfg(test)]` modules. Undefined unless it is Rust, and those have changed. */
+export function withoutCodeChanges({ path, before, after }: ChangedFile): string | undefined {
+  const language = testLanguageOf(path);
+  if (!language?.hasInlineTests || isTestFile(path) || after?.text === undefined) return undefined;
+  if (before && before.text === undefined) return undefined;
+  const old = split(before?.text ?? '', language);
+  const { tests } = split(after.text, language);
+  return tests === old.tests ? undefined : `${old.code.trimEnd()}\n\n${tests}\n`.trimStart();
+}
+
+/** A module that is nested in another is left with the code, since it would mean something else at the file's end. */
+function split(text: string, language: Language): { code: string; tests: string } {
+  const source = new Source(text, language);
+  const code: string[] = [];
+  const tests: string[] = [];
+  let codeStart = 0;
+  let outerEnd = 0;
+  for (const { start, end, body } of findBlocks(source, language, language.group)) {
+    if (start < outerEnd) continue;
+    outerEnd = end;
+    if (!FOR_TESTS.test(source.codeOf({ start, end: body.start }))) continue;
+    code.push(source.text.slice(codeStart, start));
+    tests.push(source.text.slice(start, end));
+    codeStart = end;
+  }
+  return { code: code.join('') + source.text.slice(codeStart), tests: tests.join('\n\n') };
+}

@@ -1,0 +1,115 @@
+/* Works out what became of each test in a change, through renames, moves between files and merges into tables. */
+
+import { groupBy } from '../../core/maps.ts';
+import type { ChangedFile } from '../change.ts';
+import { isConstant, type Check } from './assertions.ts';
+import { readTests, type TestCase } from './read-tests.ts';
+
+export interface Comparison {
+  /** The tests that are still there in some form. Several that were merged share one `after`. */
+  kept: { before: TestCase; after: TestCase }[];
+  deleted: TestCase[];
+  added: TestCase[];
+  /** The checks that no test has any more, and those that no test had before. */
+  lostChecks: Set<Check>;
+  newChecks: Set<Check>;
+  /** The files in which no test could be read, before or after. */
+  unread: ChangedFile[];
+}
+
+/** What makes two tests the same, from the surest sign to the weakest. A test with no such key is left for the next. */
+const IDENTITIES: ((test: TestCase) => string | false)[] = [
+  ({ file, groups, name, key }) => [file, groups, name, key].join('\0'),
+  ({ name, key }) => [name, key].join('\0'),
+  ({ file, groups, name }) => [file, groups, name].join('\0'),
+  ({ key, isHollow }) => !isHollow && key,
+  ({ file, name }) => name !== '' && [file, name].join('\0'),
+];
+
+/** How much of a test's values, and of its names, must be found in another for that one to have taken its place. */
+const ENOUGH_SHARED = 0.7;
+/** The same, if the two tests have nearly the same name. */
+const ENOUGH_SHARED_BY_NAMESAKE = 0.4;
+
+export function compareTests(change: ChangedFile[]): Comparison {
+  const files = change.map((file) => {
+    const { path, before, after } = file;
+    // A file that has grown too large to read is not known to have lost anything.
+    if (after?.mode.startsWith('100') && after.text === undefined) return { file, old: [], now: [] };
+    return { file, old: (before && readTests(before, path)) ?? [], now: (after && readTests(after, path)) ?? [] };
+  });
+  const oldTests = files.flatMap(({ old }) => old);
+  const newTests = files.flatMap(({ now }) => now);
+  const [deleted, added] = [new Set(oldTests), new Set(newTests)];
+  const kept: Comparison['kept'] = [];
+  const keep = (before: TestCase, after: TestCase | undefined): void => {
+    if (!after) return;
+    kept.push({ before, after });
+    deleted.delete(before);
+    added.delete(after);
+  };
+
+  for (const identify of IDENTITIES) {
+    const candidates = groupBy(added, identify);
+    for (const test of deleted) {
+      const identity = identify(test);
+      if (identity !== false) keep(test, candidates.get(identity)?.shift());
+    }
+  }
+  const lostChecks = checksOnlyIn(oldTests, newTests);
+  const newChecks = checksOnlyIn(newTests, oldTests);
+  const grown = kept.filter(({ before, after }) => [...after.words].some((word) => !before.words.has(word)));
+  const heirs = [...added, ...grown.map(({ after }) => after)];
+  const rarity = rarityIn(oldTests);
+  for (const test of deleted) keep(test, findHeir(test, heirs, rarity));
+
+  const unread = files.filter(({ old, now }) => old.length + now.length === 0).map(({ file }) => file);
+  return { kept, deleted: [...deleted], added: [...added], lostChecks, newChecks, unread };
+}
+
+/** The new or grown test that has most of what `test` had, if one has enough of it. */
+function findHeir(test: TestCase, heirs: TestCase[], rarity: (word: string) => number): TestCase | undefined {
+  const values = [...test.words].filter(isConstant);
+  const names = [...test.words].filter((word) => !isConstant(word));
+  let best: { heir: TestCase; margin: number } | undefined;
+  for (const heir of heirs) {
+    const shared = Math.min(shareIn(values, heir.words, rarity), shareIn(names, heir.words, rarity));
+    const margin = shared - (areNamesakes(test.name, heir.name) ? ENOUGH_SHARED_BY_NAMESAKE : ENOUGH_SHARED);
+    if (margin >= 0 && (!best || margin > best.margin)) best = { heir, margin };
+  }
+  return best?.heir;
+}
+
+function areNamesakes(a: string, b: string): boolean {
+  const partsOf = (name: string): string[] =>
+    (name.match(/[A-Z]?[a-z]+|[A-Z]+|\d+/g) ?? []).map((part) => part.toLowerCase()).filter((part) => part !== 'test');
+  const [left, right] = [partsOf(a), partsOf(b)];
+  return (
+    left.length > 0 && right.length > 0 && Math.min(shareIn(left, new Set(right)), shareIn(right, new Set(left))) >= 0.7
+  );
+}
+
+/** The share of `words` that are in `others`, from 0 to 1. */
+export function shareIn(words: string[], others: Set<string>, weigh: (word: string) => number = () => 1): number {
+  const total = (some: string[]): number => some.reduce((sum, word) => sum + weigh(word), 0);
+  return words.length === 0 ? 1 : total(words.filter((word) => others.has(word))) / total(words);
+}
+
+/** A word that many tests have, such as one of their set-up, says little about any of them. */
+function rarityIn(tests: TestCase[]): (word: string) => number {
+  const uses = groupBy(
+    tests.flatMap(({ words }) => [...words]),
+    (word) => word,
+  );
+  return (word) => 1 / Math.sqrt(uses.get(word)?.length ?? 1);
+}
+
+/** The checks of which `tests` have more copies than `others`. */
+function checksOnlyIn(tests: TestCase[], others: TestCase[]): Set<Check> {
+  const byKey = (some: TestCase[]): Map<string, Check[]> =>
+    groupBy([...new Set(some.flatMap(({ checks }) => checks))], ({ key }) => key);
+  const theirs = byKey(others);
+  return new Set(
+    [...byKey(tests)].flatMap(([key, checks]) => (checks.length > (theirs.get(key)?.length ?? 0) ? checks : [])),
+  );
+}
