@@ -56,16 +56,13 @@ export function findWeakenedTests(change: ChangedFile[]): Finding[] {
         : [],
     ),
   );
-  return [...inKnownLanguages, ...comparison.unread.flatMap(judgeUnreadFile)];
+  return [...inKnownLanguages, ...comparison.unread.flatMap((file) => judgeUnreadFile(file, change))];
 }
 
 function judgeDeleted(test: TestCase, comparison: Comparison): Problem | undefined {
   if (test.isScript)
     return !SUPPORT.test(test.file) && droppedChecks(test, comparison).length > 0 ? 'deleted' : undefined;
-  if (test.isSkipped || (test.isHollow && !test.mayAssert)) return undefined;
-  // A test may have been split, with its assertions shared out among others.
-  const isSplit = test.checks.length > 0 && !test.checks.some((check) => comparison.lostChecks.has(check));
-  return isSplit ? undefined : 'deleted';
+  return test.isSkipped || (test.isHollow && !test.mayAssert) ? undefined : 'deleted';
 }
 
 function judgeKept(before: TestCase, after: TestCase, comparison: Comparison): Problem | undefined {
@@ -76,7 +73,7 @@ function judgeKept(before: TestCase, after: TestCase, comparison: Comparison): P
   if (after.isHollow && !before.isHollow && !(after.mayAssert && after.key !== '' && gainsWords(before, after)))
     return 'emptied';
   if (asserts(before) && !asserts(after)) return after.mayAssert && gainsWords(before, after) ? undefined : 'emptied';
-  const isThinner = before.isScript || after.checks.length < before.checks.length;
+  const isThinner = (before.isScript && !SUPPORT.test(before.file)) || after.checks.length < before.checks.length;
   return isThinner && droppedChecks(before, comparison, after).length > 0 ? 'thinned' : undefined;
 }
 
@@ -138,12 +135,13 @@ function listOf(tests: TestCase[]): string {
 }
 
 /** Of a test file whose tests cannot be read, only the loss of the whole is known. */
-function judgeUnreadFile({ path, before, after }: ChangedFile): Finding[] {
+function judgeUnreadFile({ path, before, after }: ChangedFile, change: ChangedFile[]): Finding[] {
   if (!before || before.bytes === 0 || !isTestFile(before.path) || dependencyFolderOf(before.path)) return [];
   const language = testLanguageOf(before.path);
   const isTest = language ? language.foundAt.test(before.path) : !DATA.test(before.path);
   if (!isTest || SUPPORT.test(before.path)) return [];
-  if (!after) return [{ path, problem: 'is deleted, and seems to be a test' }];
+  const isMoved = change.some((other) => isTestFile(other.path) && other.after?.text?.includes(before.text ?? '\0'));
+  if (!after) return isMoved ? [] : [{ path, problem: 'is deleted, and seems to be a test' }];
   if (!isTestFile(after.path)) return [{ path, problem: `was ${before.path}, and is no longer among the tests` }];
   return hasCode(before.text) && !hasCode(after.text) ? [{ path, problem: 'is emptied, and seems to be a test' }] : [];
 }

@@ -16,13 +16,20 @@ export interface Check {
 const KEYWORDS = new Set(
   `async await function def fn func fun void public var let const mut val new return pass do end if else for in of is not
   and or t self this it test testing pytest to be eq ok equal equals deep strict that _ T Assert Assertions require
-  Equal Error Errorf Fatal Fatalf strictEqual deepEqual deepStrictEqual`.split(/\s+/),
+  console log print println Log Logf Equal Error Errorf Fatal Fatalf strictEqual deepEqual deepStrictEqual`.split(
+    /\s+/,
+  ),
 );
-const MATCHER = /^(?:assert|expect|refute|should|must_|wont_|be_|to[A-Z]|is[A-Z])/;
+const MATCHER = /^(?:assert|expect(?!ed)|refute|should|must_|wont_|be_|to[A-Z]|is[A-Z])/;
 const CONSTANT = /^(?:["\d-]|(?:true|false|null|nil|none|undefined)$)/i;
 
 /** An assertion that always fails, and so means something wherever it is reached. */
 const FAILS = /^(?:\w+\.)?(?:fail|flunk|panic|unreachable|Error|Fatal|Fail)|^assert\w*!?[ (]+(?:false|False|0)\b/;
+/** The assertions of the usual frameworks. A project's own, such as `assertParses("1")`, may need only constants. */
+const STANDARD =
+  /^(?:assert|refute|expect|require|t)(?:\.\w+|_?(?:eq|ne|equals?|true|false|that|same|(?:is|not)?_?(?:not)?(?:null|nil|none)))?\b/i;
+/** The words of a comparison, which may stand beside constants. */
+const COMPARING = /\.\w+|\b(?:is|not|and|or|in|be\w{0,8}|eq|eql|t)\b/g;
 const ALWAYS_TRUE = /(?:\|\||\bor) [tT]rue\b|[( ][tT]rue (?:\|\||or\b)/;
 /** An assertion whose subject is what stands before it, as in `total.must_equal 3` and `.expect(200)`. */
 const FOLLOWS_SUBJECT = /^\.|^should/;
@@ -53,17 +60,46 @@ function readAssertion(source: Source, match: Span): Check | undefined {
   const end = isChained ? source.after(match.end - 1) : source.statementEnd(match.start);
   const code = source.codeOf({ start: match.start, end });
   const fails = FAILS.test(code);
-  const start = fails ? conditionStart(source, line) : isMethod && !isChained ? match.start - lead.length : match.start;
-  const check = checkOf(source, { start, end }, false);
-  const isVacuous =
-    !fails && !isMethod && (check.words.every(isConstant) || comparesWithItself(code) || ALWAYS_TRUE.test(code));
-  return isVacuous ? undefined : { ...check, at: match.start };
+  const start = fails
+    ? conditionStart(source, match.start)
+    : isMethod && !isChained
+      ? match.start - lead.length
+      : match.start;
+  if (!fails && !isMethod && cannotFail(code, source.text.slice(match.start, end))) return undefined;
+  return { ...checkOf(source, { start, end }, false), at: match.start };
+}
+
+function cannotFail(code: string, text: string): boolean {
+  if (!STANDARD.test(code)) return false;
+  const operands =
+    code
+      .replace(STANDARD, '')
+      .replace(COMPARING, '')
+      .match(/"_*"|[\p{L}\w$]+/gu) ?? [];
+  const isInterpolated = /[$#]\{/.test(text);
+  const lacksMatcher = code.startsWith('expect(') && !/\)\s*\./.test(code) && !/[=<>]/.test(code);
+  return (
+    (operands.every(isConstant) && !isInterpolated) ||
+    lacksMatcher ||
+    comparesWithItself(code) ||
+    ALWAYS_TRUE.test(code)
+  );
+}
+
+/** The failures that a plain script brings about by itself, as in `if (sum !== 3) throw new Error()`. */
+export function findOwnFailures(source: Source, deadCode: Span[]): Check[] {
+  return source
+    .find(/\b(?:throw|raise|abort)\b|\bexit[( ]1/g)
+    .filter(({ start }) => !deadCode.some((span) => contains(span, start)))
+    .map(({ start, end }) => checkOf(source, { start: conditionStart(source, start), end }, false));
 }
 
 /** A plain failure says nothing without the `if` above it. */
-function conditionStart(source: Source, line: Span): number {
+function conditionStart(source: Source, at: number): number {
+  const line = source.lineAt(at);
   const above = source.lineAt(Math.max(line.start - 1, 0));
-  return /^\s*if\b/.test(source.codeOf(above)) ? above.start : Math.max(line.start, line.end - 500);
+  const isBelowCondition = source.indentAt(above.start) < source.indentAt(at) && /\bif\b/.test(source.codeOf(above));
+  return Math.max(isBelowCondition ? above.start : line.start, at - 500);
 }
 
 function comparesWithItself(code: string): boolean {

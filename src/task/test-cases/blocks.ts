@@ -39,6 +39,19 @@ export function findBlocks(source: Source, language: Language, pattern: RegExp |
   });
 }
 
+/** The calls of the file's own macros that make tests. Each is named by its first word. */
+export function findMacroTests(source: Source, { testMacro }: Language): Block[] {
+  const macros = new Set([...(testMacro ? source.code.matchAll(testMacro) : [])].map(({ groups }) => groups?.name));
+  if (macros.size === 0) return [];
+  return [...source.code.matchAll(/\b(\w+)! ?(?=[({](\s*\w*))/g)]
+    .filter(([, macro]) => macros.has(macro))
+    .map(({ 0: head, 2: name = '', index: start }) => {
+      const open = start + head.length;
+      const end = source.after(open);
+      return { name: name.trim(), start, end, body: { start: open + 1 + name.length, end: end - 1 } };
+    });
+}
+
 const BODIES: Record<Language['blocks'], (source: Source, head: Span) => { body: Span; end: number }> = {
   /** The body is the arguments of the last call, as in `it.each(rows)(title, run)`. */
   call(source, head) {

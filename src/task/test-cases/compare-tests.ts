@@ -63,8 +63,16 @@ export function compareTests(change: ChangedFile[]): Comparison {
   const rarity = rarityIn(oldTests);
   for (const test of deleted) keep(test, findHeir(test, heirs, rarity));
 
+  const inherited = new Set(heirs.flatMap(({ words }) => [...words]));
+  for (const test of deleted) if (wasSplit(test, inherited, lostChecks)) deleted.delete(test);
+
   const unread = files.filter(({ old, now }) => old.length + now.length === 0).map(({ file }) => file);
   return { kept, deleted: [...deleted], added: [...added], lostChecks, newChecks, unread };
+}
+
+/** Whether all of a test's checks, names and values live on, though shared out among several others. */
+function wasSplit({ checks, words }: TestCase, inherited: Set<string>, lostChecks: Set<Check>): boolean {
+  return checks.length > 0 && !checks.some((check) => lostChecks.has(check)) && shareIn([...words], inherited) === 1;
 }
 
 /** The new or grown test that has most of what `test` had, if one has enough of it. */

@@ -8,6 +8,8 @@ export interface Language {
   foundAt: RegExp;
   /** Set if tests may stand in any source file. */
   hasInlineTests?: boolean;
+  /** Set if a test silently replaces an earlier one of the same name. */
+  redefinesTests?: boolean;
   comments: RegExp;
   strings: RegExp;
   /** What ends a test or a group: its call's last bracket, its closing brace, or a line that is indented no deeper. */
@@ -16,6 +18,8 @@ export interface Language {
   test: RegExp;
   /** What takes the place of `test` in the files of an older framework. */
   unmarkedTest?: { inFilesWith: RegExp; test: RegExp };
+  /** The definition of a macro, each call of which is a test. It has the group `name`. */
+  testMacro?: RegExp;
   /** The start of a suite, class or module. */
   group?: RegExp;
   /** The start of a function or a table that tests may use. It has the group `name`. */

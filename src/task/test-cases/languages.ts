@@ -16,7 +16,7 @@ const REGEX_LITERAL = inOrder(
 
 const NOT_A_MEMBER = /(?<![\w$.]|function )/;
 const NAMED_TABLE =
-  /\b(?:\w{0,30}(?:[cC]ases|CASES|[eE]xamples|EXAMPLES)|tests|TESTS|table)\b[^=\n(]{0,80}= (?:&|vec!)?\[/;
+  /\b(?:\w{0,30}(?:[cC]ases|CASES|[eE]xamples|EXAMPLES)|tests|TESTS|table)\b[^=\n(]{0,80}= (?:&|vec!)?\[/g;
 const JS_MODIFIERS = /(?:\.(?:only|skip|todo|each|for|concurrent|serial|sequential|failing|fails|fixme|skipIf|runIf))*/;
 /** What follows a key of the options in `test('name', { skip: true }, () => {})`. */
 const JS_IN_OPTIONS = /(?=[^{}]{0,200}\},\s*(?:async|function|\([^()]{0,80}\)\s*=>|\w+\s*=>))/;
@@ -64,6 +64,7 @@ const JAVASCRIPT: Language = {
 const PYTHON: Language = {
   extensions: /\.py$/,
   foundAt: /(^|\/)test[^/]*$|_test\.py$/,
+  redefinesTests: true,
   comments: HASH_COMMENT,
   strings: anyOf(TRIPLE_QUOTED, /'''(?:[^\\]|\\[^])*?(?:'''|\\?(?![^]))/, DOUBLE_QUOTED, SINGLE_QUOTED),
   blocks: 'indentation',
@@ -130,6 +131,7 @@ const RUST: Language = {
     /#\[(?:\w+::)?(?:test|rstest|test_case|quickcheck|wasm_bindgen_test)\b/,
     /[^{};]{0,2000}?\bfn (?<name>\w+)/,
   ),
+  testMacro: /\bmacro_rules! (?<name>\w+)[^#]{0,600}#\[test\]/g,
   group: /\b(?:pub )?mod (?<name>\w+)(?=\s*\{)/g,
   definition: /\b(?:fn|macro_rules!|const|static) (?<name>\w+)/g,
   table: anyOf(/\bfor [\w, ()&]{1,80} in &?\[/, NAMED_TABLE),

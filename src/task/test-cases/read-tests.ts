@@ -3,8 +3,8 @@
 import { getOrCreate } from '../../core/maps.ts';
 import type { FileVersion } from '../change.ts';
 import { isTestFile } from '../test-files.ts';
-import { findChecks, isConstant, wordsOf, type Check } from './assertions.ts';
-import { findBlocks, findDeadCode, leavesAtOnce, statementsOf, type Block } from './blocks.ts';
+import { findChecks, findOwnFailures, isConstant, wordsOf, type Check } from './assertions.ts';
+import { findBlocks, findDeadCode, findMacroTests, leavesAtOnce, statementsOf, type Block } from './blocks.ts';
 import type { Language } from './language.ts';
 import { testLanguageOf } from './languages.ts';
 import { contains, Source, type Span } from './source.ts';
@@ -61,8 +61,10 @@ export function readTests({ path, text }: FileVersion, file: string): TestCase[]
   const tests = findTests(source, language);
   const outline = outlineOf(source, language, tests, deadCode);
   const place = { file, isFound: language.foundAt.test(path) };
-  const live = tests.filter(({ start }) => !deadCode.some((span) => contains(span, start)));
-  const cases = live.map((test) => ({ ...place, ...describeTest(outline, test) }));
+  const live = tests.filter((test) => !deadCode.some((span) => contains(span, test.start)));
+  const described = live.map((test) => ({ ...place, ...describeTest(outline, test) }));
+  const lastOfName = new Map(described.map((test) => [`${test.groups} > ${test.name}`, test]));
+  const cases = language.redefinesTests ? [...lastOfName.values()] : described;
   const script = isTestFile(path) ? describeScript(outline, tests) : undefined;
   return script ? [...cases, { ...place, ...script }] : cases;
 }
@@ -70,7 +72,9 @@ export function readTests({ path, text }: FileVersion, file: string): TestCase[]
 /** A test within a test counts as a part of the outer one. */
 function findTests(source: Source, language: Language): Block[] {
   const { unmarkedTest } = language;
-  const marked = findBlocks(source, language, language.test);
+  const marked = [...findBlocks(source, language, language.test), ...findMacroTests(source, language)].sort(
+    (a, b) => a.start - b.start,
+  );
   const isOlder = marked.length === 0 && unmarkedTest?.inFilesWith.test(source.code);
   const tests: Block[] = [];
   for (const test of isOlder ? findBlocks(source, language, unmarkedTest?.test) : marked)
@@ -101,7 +105,10 @@ function outlineOf(source: Source, language: Language, tests: Block[], deadCode:
     language,
     groups,
     definitions,
-    checks: findChecks(source, language, deadCode),
+    checks: [
+      ...findChecks(source, language, deadCode),
+      ...(tests.length === 0 ? findOwnFailures(source, deadCode) : []),
+    ],
     marks,
     fileSkips: (language.fileSkips && source.text.match(language.fileSkips)) ?? [],
     importedHelpers: new Set(imports.flatMap((line) => line.match(/\w+/g) ?? [])),
@@ -124,11 +131,12 @@ function describeTest(outline: Outline, test: Block): Description {
   const statements = statementsOf(source, language, test.body);
   const tokens = source.tokensOf(statements);
   const ownWords = wordsOf(tokens);
+  const called = wordsOf(source.codeOf(statements).match(/\b\w+(?=[(.])|(?<=^[ \t]{0,80})\w+(?= [^=])/gm) ?? []);
   const parts = [test, ...definitionsUsedBy(outline, test)];
   const checks = outline.checks.filter(({ at }) => parts.some((part) => contains(part, at)));
   const mayAssert =
     parts.some((part) => source.find(language.implicitAssertion, part).length > 0) ||
-    ownWords.some((word) => importedHelpers.has(word) || (HELPER_NAME.test(word) && !definitions.has(word))) ||
+    called.some((name) => importedHelpers.has(name) || (HELPER_NAME.test(name) && !definitions.has(name))) ||
     // The test's function is given by its name, or is made by a call.
     (language.blocks === 'call' && statements.start === test.body.start && ownWords.length > 0);
   const hasAssertion = source.find(language.assertion, statements).length > 0;
