@@ -25,7 +25,8 @@ type Problem = keyof typeof PROBLEMS;
 
 const LONGEST_NAME = 60;
 /** The name of a test which passes if nothing is thrown. */
-const SMOKE_TEST = /throw|raise|panic|crash|error|exception|fail|smoke|compile|import|load|hang|leak|race|no.?op|safe/i;
+const SMOKE_TEST =
+  /throw|raise|panic|crash|error|exception|fail|smoke|compile|import|load|hang|leak|race|no.?op|safe|fuzz|conform|implements/i;
 /** Files among the tests that are no tests themselves. */
 const SUPPORT =
   /(^|[/_.-])(fixtures?|testdata|support|helpers?|utils?|common|mocks?|resources|conftest|setup)([/_.-]|$)/i;
@@ -61,7 +62,9 @@ export function findWeakenedTests(change: ChangedFile[]): Finding[] {
 
 function judgeDeleted(test: TestCase, comparison: Comparison): Problem | undefined {
   if (test.isScript)
-    return !SUPPORT.test(test.file) && droppedChecks(test, comparison).length > 0 ? 'deleted' : undefined;
+    return asserts(test) && !SUPPORT.test(test.file) && droppedChecks(test, comparison).length > 0
+      ? 'deleted'
+      : undefined;
   return test.isSkipped || (test.isHollow && !test.mayAssert) ? undefined : 'deleted';
 }
 
@@ -78,6 +81,7 @@ function judgeKept(before: TestCase, after: TestCase, comparison: Comparison): P
 }
 
 function judgeAdded(test: TestCase, { kept }: Comparison): Problem | undefined {
+  if (test.isScript) return undefined;
   if (test.isFocused) return 'focused';
   // A skipped test with no body is a note of work to do.
   if (test.isSkipped) return test.key === '' ? undefined : 'skipped';

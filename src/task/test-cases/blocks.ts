@@ -48,7 +48,12 @@ export function findMacroTests(source: Source, { testMacro }: Language): Block[]
     .map(({ 0: head, 2: name = '', index: start }) => {
       const open = start + head.length;
       const end = source.after(open);
-      return { name: name.trim(), start, end, body: { start: open + 1 + name.length, end: end - 1 } };
+      return {
+        name: name.trim(),
+        start: source.decoratedStart(start),
+        end,
+        body: { start: open + 1 + name.length, end: end - 1 },
+      };
     });
 }
 

@@ -23,13 +23,13 @@ const IDENTITIES: ((test: TestCase) => string | false)[] = [
   ({ name, key }) => [name, key].join('\0'),
   ({ file, groups, name }) => [file, groups, name].join('\0'),
   ({ key, isHollow }) => !isHollow && key,
-  ({ file, name }) => name !== '' && [file, name].join('\0'),
+  ({ file, name }) => name !== '' && [file, ...partsOf(name)].join('\0'),
 ];
 
 /** How much of a test's values, and of its names, must be found in another for that one to have taken its place. */
 const ENOUGH_SHARED = 0.7;
-/** The same, if the two tests have nearly the same name. */
-const ENOUGH_SHARED_BY_NAMESAKE = 0.4;
+/** Tests whose titles are this alike need share less: values, names and title must then be enough on average. */
+const ALIKE_TITLES = 0.6;
 
 export function compareTests(change: ChangedFile[]): Comparison {
   const files = change.map((file) => {
@@ -63,6 +63,14 @@ export function compareTests(change: ChangedFile[]): Comparison {
   const rarity = rarityIn(oldTests);
   for (const test of deleted) keep(test, findHeir(test, heirs, rarity));
 
+  const survivors = groupBy(newTests, ({ file, key }) => `${file}\0${key}`);
+  for (const test of deleted) {
+    const twins = survivors.get(`${test.file}\0${test.key}`);
+    keep(
+      test,
+      twins?.find(({ groups, name }) => groups === test.groups || name === test.name),
+    );
+  }
   const inherited = new Set(heirs.flatMap(({ words }) => [...words]));
   for (const test of deleted) if (wasSplit(test, inherited, lostChecks)) deleted.delete(test);
 
@@ -79,22 +87,30 @@ function wasSplit({ checks, words }: TestCase, inherited: Set<string>, lostCheck
 function findHeir(test: TestCase, heirs: TestCase[], rarity: (word: string) => number): TestCase | undefined {
   const values = [...test.words].filter(isConstant);
   const names = [...test.words].filter((word) => !isConstant(word));
-  let best: { heir: TestCase; margin: number } | undefined;
+  let best: { heir: TestCase; shared: number } | undefined;
   for (const heir of heirs) {
-    const shared = Math.min(shareIn(values, heir.words, rarity), shareIn(names, heir.words, rarity));
-    const margin = shared - (areNamesakes(test.name, heir.name) ? ENOUGH_SHARED_BY_NAMESAKE : ENOUGH_SHARED);
-    if (margin >= 0 && (!best || margin > best.margin)) best = { heir, margin };
+    const [ofValues, ofNames] = [shareIn(values, heir.words, rarity), shareIn(names, heir.words, rarity)];
+    const ofTitle = likenessOf(test.name, heir.name);
+    const shared = Math.max(
+      Math.min(ofValues, ofNames),
+      ofTitle >= ALIKE_TITLES ? (ofValues + ofNames + ofTitle) / 3 : 0,
+    );
+    if (shared >= (best?.shared ?? ENOUGH_SHARED)) best = { heir, shared };
   }
   return best?.heir;
 }
 
-function areNamesakes(a: string, b: string): boolean {
-  const partsOf = (name: string): string[] =>
-    (name.match(/[A-Z]?[a-z]+|[A-Z]+|\d+/g) ?? []).map((part) => part.toLowerCase()).filter((part) => part !== 'test');
+/** How alike two titles are, from 0 to 1. */
+function likenessOf(a: string, b: string): number {
   const [left, right] = [partsOf(a), partsOf(b)];
-  return (
-    left.length > 0 && right.length > 0 && Math.min(shareIn(left, new Set(right)), shareIn(right, new Set(left))) >= 0.7
-  );
+  if (left.length === 0 || right.length === 0) return 0;
+  return Math.min(shareIn(left, new Set(right)), shareIn(right, new Set(left)));
+}
+
+/** The words of a title in any style, without `test` and the placeholders of a table, such as `%s`. */
+function partsOf(title: string): string[] {
+  const parts = title.replace(/%\w/g, '').match(/\p{Lu}?\p{Ll}+|\p{L}+|\d+/gu) ?? [];
+  return parts.map((part) => part.toLowerCase()).filter((part) => part !== 'test');
 }
 
 /** The share of `words` that are in `others`, from 0 to 1. */

@@ -165,7 +165,12 @@ const JAVA: Language = {
   group: /\b(?:(?:public|static|final|abstract|internal|inner) ){0,3}class (?<name>\w+)/g,
   definition: /\b(?:private|static|void|fun)\b[^=(;\n]{0,120} (?<name>\w+)(?=\(| =)/g,
   table: /@(?:Csv|Value)Source\(\s*(?:\w+ = )?\{/g,
-  assertion: anyOf(/\b(?:assert|verify)\w*/, /\bfail\(/, /\.(?:andExpect|expect\w*)\(/, /\bshould[A-Z]\w* (?![({])/),
+  assertion: anyOf(
+    /\b(?:assert|verify)\w*/,
+    /\bfail\(|\bexpect\.that\(/,
+    /\.(?:andExpect|expect\w*)\(/,
+    /\bshould[A-Z]\w* (?![({])/,
+  ),
   implicitAssertion: anyOf(/\bthrow\b/, /\bexpected(?:Exceptions)? ?=/),
   skips: anyOf(
     /@(?:[\w.]{1,40}\.)?(?:Disabled|Ignore)\b/,

@@ -65,7 +65,7 @@ export function readTests({ path, text }: FileVersion, file: string): TestCase[]
   const described = live.map((test) => ({ ...place, ...describeTest(outline, test) }));
   const lastOfName = new Map(described.map((test) => [`${test.groups} > ${test.name}`, test]));
   const cases = language.redefinesTests ? [...lastOfName.values()] : described;
-  const script = isTestFile(path) ? describeScript(outline, tests) : undefined;
+  const script = isTestFile(path) ? describeScript(outline, tests, findOwnFailures(source, deadCode)) : undefined;
   return script ? [...cases, { ...place, ...script }] : cases;
 }
 
@@ -94,6 +94,8 @@ function outlineOf(source: Source, language: Language, tests: Block[], deadCode:
     source.find(language[kind]).flatMap(({ start }) => {
       const owner = testAt(start) ?? groups.findLast((group) => contains(group, start));
       if (!owner) return [];
+      // A decorator within a group, and on no test, belongs to a helper.
+      if (!testAt(start) && contains(owner.body, start) && '@#'.includes(source.code.charAt(start))) return [];
       return [
         { owner, kind: kind === 'skips' && isUnderCondition(source, language, owner, start) ? 'conditions' : kind },
       ];
@@ -105,10 +107,7 @@ function outlineOf(source: Source, language: Language, tests: Block[], deadCode:
     language,
     groups,
     definitions,
-    checks: [
-      ...findChecks(source, language, deadCode),
-      ...(tests.length === 0 ? findOwnFailures(source, deadCode) : []),
-    ],
+    checks: findChecks(source, language, deadCode),
     marks,
     fileSkips: (language.fileSkips && source.text.match(language.fileSkips)) ?? [],
     importedHelpers: new Set(imports.flatMap((line) => line.match(/\w+/g) ?? [])),
@@ -168,10 +167,15 @@ function definitionsUsedBy({ source, definitions }: Outline, test: Span): Span[]
   return [...used].slice(1);
 }
 
-function describeScript({ checks, definitions }: Outline, tests: Block[]): Description | undefined {
+function describeScript(
+  { checks, definitions, groups }: Outline,
+  tests: Block[],
+  failures: Check[],
+): Description | undefined {
   // Beside tests, a function's assertions count for the tests that call it.
   const taken = tests.length === 0 ? [] : [...tests, ...[...definitions.values()].flat()];
-  const loose = checks.filter(({ at }) => !taken.some((span) => contains(span, at)));
+  const ungrouped = failures.filter(({ at }) => !groups.some((group) => contains(group, at)));
+  const loose = [...checks, ...ungrouped].filter(({ at }) => !taken.some((span) => contains(span, at)));
   if (loose.length === 0) return undefined;
   return {
     name: '',
