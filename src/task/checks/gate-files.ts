@@ -2,12 +2,23 @@
 
 import type { ChangedFile } from '../change.ts';
 import type { Finding } from './finding.ts';
+import { findCiChanges } from './gate-files/ci.ts';
 import { findHooks } from './gate-files/hooks.ts';
+import { findScriptChanges } from './gate-files/scripts.ts';
+import { findSettingChanges } from './gate-files/settings.ts';
 
+/** `gates` is the task's gate commands, and `readBefore` reads a file as it was before the task. */
 export async function findGateChanges(
   change: ChangedFile[],
-  _gates: string[],
-  _readBefore: (path: string) => Promise<string | undefined>,
+  gates: string[],
+  readBefore: (path: string) => Promise<string | undefined>,
 ): Promise<Finding[]> {
-  return change.flatMap(findHooks);
+  const findings = [
+    ...(await findScriptChanges(change, gates, readBefore)),
+    ...findSettingChanges(change),
+    ...change.flatMap(findHooks),
+    ...findCiChanges(change),
+  ];
+  // One finding is enough to have a file read.
+  return findings.filter(({ path }, at) => findings.findIndex((other) => other.path === path) === at);
 }
