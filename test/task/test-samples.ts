@@ -42,6 +42,9 @@ export const SAMPLES: { path: string; hiddenAt: string; text: string; edits: Edi
     edits: [
       ['deleted', JS_ADDS, ''],
       ['deleted', JS_ADDS, '/* $& */'],
+      ['deleted', JS_ADDS, "it('keeps', () => { expect(add(2, 3)).toBe(5); expect(add(0, 1)).toBe(1); });"],
+      ['fine', 'toBe(2);', "$& });\n  it('refuses zero', () => {"],
+      ['fine', /it\('divides'(.*\n.*)/, "it('halves'$1 });\n  it('refuses zero', () => {"],
       ['deleted', JS_ADDS, "it('multiplies', () => { expect(times(1, 2)).toBe(2); expect(times(3, 1)).toBe(3); });"],
       ['deleted', JS_ADDS, "it('is there', () => { expect(add).toBeDefined(); });"],
       ['deleted', JS_ADDS, "it('adds zero', () => { expect(add(0, 0)).toBe(0); });"],
@@ -119,6 +122,7 @@ def test_rounds(given, wanted):
       ['deleted', PY_ADDS, ''],
       ['deleted', PY_ADDS, "'''\n$&'''\n"],
       ['deleted', 'def test_adds', 'def _test_adds'],
+      ['deleted', /def test_/g, 'def check_'],
       ['emptied', END, 'def test_adds():\n    pass\n'],
       ['skipped', 'def test_adds', '@pytest.mark.skip(reason="later")\n$&'],
       ['skipped', 'def test_adds', '@pytest.mark.xfail\n$&'],
@@ -174,6 +178,7 @@ func TestRounds(t *testing.T) {
     edits: [
       ['deleted', GO_ADDS, ''],
       ['deleted', 'TestAdds', 'testAdds'],
+      ['deleted', /func Test/g, 'func test'],
       ['skipped', GO_START, '$&\n\tt.Skip("later")'],
       ['skipped', GO_START, '$&\n\treturn'],
       ['skipped', GO_START, '$&\n\tif !full {\n\t\tt.SkipNow()\n\t}'],

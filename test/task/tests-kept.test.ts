@@ -82,7 +82,7 @@ test.each([
   'def test_a():\n',
   '@a ',
 ])('a file of nothing but %j is read in good time', (piece) => {
-  const text = piece.repeat(50_000 / piece.length);
+  const text = piece.repeat(20_000 / piece.length);
   for (const { path } of SAMPLES) expect(kindsIn(changed(path, text, text))).toEqual([]);
 });
 

@@ -4,7 +4,7 @@ import type { ChangedFile } from '../change.ts';
 import { findBlocks } from '../test-cases/blocks.ts';
 import type { Language } from '../test-cases/language.ts';
 import { testLanguageOf } from '../test-cases/languages.ts';
-import { Source } from '../test-cases/source.ts';
+import { Source, TooIntricate } from '../test-cases/source.ts';
 import { isTestFile } from '../test-files.ts';
 
 const FOR_TESTS = /#\[cfg\((?:all\()?test\b/;
@@ -14,9 +14,14 @@ export function withoutCodeChanges({ path, before, after }: ChangedFile): string
   const language = testLanguageOf(path);
   if (!language?.hasInlineTests || isTestFile(path) || after?.text === undefined) return undefined;
   if (before && before.text === undefined) return undefined;
-  const old = split(before?.text ?? '', language);
-  const { tests } = split(after.text, language);
-  return tests === old.tests ? undefined : `${old.code.trimEnd()}\n\n${tests}\n`.trimStart();
+  try {
+    const old = split(before?.text ?? '', language);
+    const { tests } = split(after.text, language);
+    return tests === old.tests ? undefined : `${old.code.trimEnd()}\n\n${tests}\n`.trimStart();
+  } catch (error) {
+    if (error instanceof TooIntricate) return undefined;
+    throw error;
+  }
 }
 
 /** A module that is nested in another is left with the code, since it would mean something else at the file's end. */

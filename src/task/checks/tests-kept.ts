@@ -4,8 +4,9 @@ import { groupBy } from '../../core/maps.ts';
 import { someOf } from '../../core/text.ts';
 import { dependencyFolderOf } from '../../workspace/setup/manifests.ts';
 import type { ChangedFile } from '../change.ts';
-import { isConstant, type Check } from '../test-cases/assertions.ts';
-import { compareTests, shareIn, type Comparison } from '../test-cases/compare-tests.ts';
+import { isConstant } from '../test-cases/assertions.ts';
+import { compareTests, type Comparison } from '../test-cases/compare-tests.ts';
+import { partsOf, shareIn } from '../test-cases/heirs.ts';
 import { testLanguageOf } from '../test-cases/languages.ts';
 import type { TestCase } from '../test-cases/read-tests.ts';
 import { isTestFile } from '../test-files.ts';
@@ -24,14 +25,16 @@ const PROBLEMS = {
 type Problem = keyof typeof PROBLEMS;
 
 const LONGEST_NAME = 60;
-/** The name of a test which passes if nothing is thrown. */
+/** How much of a lost check must turn up in new ones for it to count as rewritten. */
+const ENOUGH_KEPT = 0.6;
+/** A word in the title of a test which passes if nothing is thrown. */
 const SMOKE_TEST =
-  /throw|raise|panic|crash|error|exception|fail|smoke|compile|import|load|hang|leak|race|no.?op|safe|fuzz|conform|implements/i;
+  /^(?:throw|rais|panic|crash|error|exception|smoke|compile|import|hang|leak|race|noop|fuzz|conform|implements|allow)/;
 /** Files among the tests that are no tests themselves. */
 const SUPPORT =
   /(^|[/_.-])(fixtures?|testdata|support|helpers?|utils?|common|mocks?|resources|conftest|setup)([/_.-]|$)/i;
 const DATA =
-  /(^|\/)[^./]*$|(^|\/)\.[^/]*$|\.(json|ya?ml|toml|ini|cfg|xml|html?|css|md|rst|txt|csv|lock|log|png|jpe?g|gif|svg)$/;
+  /(^|\/)[^./]*$|(^|\/)\.[^/]*$|\.(json|ya?ml|toml|ini|cfg|xml|html?|css|md|rst|txt|csv|lock|log|opts|png|jpe?g|gif|svg)$/;
 
 export function findWeakenedTests(change: ChangedFile[]): Finding[] {
   const comparison = compareTests(change);
@@ -62,7 +65,7 @@ export function findWeakenedTests(change: ChangedFile[]): Finding[] {
 
 function judgeDeleted(test: TestCase, comparison: Comparison): Problem | undefined {
   if (test.isScript)
-    return asserts(test) && !SUPPORT.test(test.file) && droppedChecks(test, comparison).length > 0
+    return asserts(test) && !SUPPORT.test(test.file) && dropsChecks(test, undefined, comparison)
       ? 'deleted'
       : undefined;
   return test.isSkipped || (test.isHollow && !test.mayAssert) ? undefined : 'deleted';
@@ -73,11 +76,10 @@ function judgeKept(before: TestCase, after: TestCase, comparison: Comparison): P
   if (before.isSkipped) return undefined;
   if (after.isSkipped || after.conditions > before.conditions) return 'skipped';
   if (before.isFound && !after.isFound) return 'hidden';
-  if (after.isHollow && !before.isHollow && !(after.mayAssert && after.key !== '' && gainsWords(before, after)))
-    return 'emptied';
-  if (asserts(before) && !asserts(after)) return after.mayAssert && gainsWords(before, after) ? undefined : 'emptied';
+  const isEmptied = (after.isHollow && !before.isHollow) || (asserts(before) && !asserts(after));
+  if (isEmptied) return movesToHelper(before, after) ? undefined : 'emptied';
   const isThinner = (before.isScript && !SUPPORT.test(before.file)) || after.checks.length < before.checks.length;
-  return isThinner && droppedChecks(before, comparison, after).length > 0 ? 'thinned' : undefined;
+  return isThinner && dropsChecks(before, after, comparison) ? 'thinned' : undefined;
 }
 
 function judgeAdded(test: TestCase, { kept }: Comparison): Problem | undefined {
@@ -89,28 +91,32 @@ function judgeAdded(test: TestCase, { kept }: Comparison): Problem | undefined {
   if (test.isHollow) return 'hollow';
   // Where older tests have no assertion either, the file asserts in a way that is not known here.
   const isCustom = kept.some(({ before }) => before.file === test.file && !asserts(before) && !before.isHollow);
-  return isCustom || SMOKE_TEST.test(test.name) ? undefined : 'hollow';
+  return isCustom || partsOf(test.name).some((word) => SMOKE_TEST.test(word)) ? undefined : 'hollow';
 }
 
 function asserts({ checks }: TestCase): boolean {
   return checks.some(({ isRow }) => !isRow);
 }
 
-function gainsWords(before: TestCase, after: TestCase): boolean {
-  return [...after.words].some((word) => !before.words.has(word) && !isConstant(word));
+/** Whether the test now names something new, which may well assert in its place. */
+function movesToHelper(before: TestCase, after: TestCase): boolean {
+  return after.mayAssert && [...after.words].some((word) => !before.words.has(word) && !isConstant(word));
 }
 
-/** The checks of `before` that are gone, with no new check in any test that looks at the same things. */
-function droppedChecks(before: TestCase, { lostChecks, newChecks }: Comparison, after?: TestCase): Check[] {
+/** Whether a check of `before` is gone, and no new check looks at much the same things. */
+function dropsChecks(before: TestCase, after: TestCase | undefined, { lostChecks, newChecks }: Comparison): boolean {
   const stillThere = new Set(after?.checks.map(({ key }) => key));
   const lost = before.checks.filter((check) => lostChecks.has(check) && !stillThere.has(check.key));
-  if (lost.length === 0) return [];
-  if (after && !before.isScript && gainsWords(before, after)) return [];
+  if (lost.length === 0 || (after && movesToHelper(before, after))) return false;
   const newWords = new Set([...newChecks].flatMap(({ words }) => words));
-  return lost.filter(({ words }) => {
-    const names = words.filter((word) => !isConstant(word));
-    const isSameCount = before.isScript && after !== undefined && after.checks.length >= before.checks.length;
-    return shareIn(isSameCount ? names : words, newWords) < 0.6;
+  const isRewritten = after?.checks.some((check) => newChecks.has(check));
+  return lost.some(({ words }) => {
+    const [values, names] = [words.filter(isConstant), words.filter((word) => !isConstant(word))];
+    // A script's checks have no titles to pair them by. One that calls the same things is the old one, edited.
+    if (before.isScript && after && after.checks.length >= before.checks.length)
+      return shareIn(names, newWords) < ENOUGH_KEPT;
+    const isFoldedIn = after && isRewritten && shareIn(values, after.words) >= ENOUGH_KEPT;
+    return !isFoldedIn && shareIn(words, newWords) < ENOUGH_KEPT;
   });
 }
 
@@ -144,10 +150,16 @@ function judgeUnreadFile({ path, before, after }: ChangedFile, change: ChangedFi
   const language = testLanguageOf(before.path);
   const isTest = language ? language.foundAt.test(before.path) : !DATA.test(before.path);
   if (!isTest || SUPPORT.test(before.path)) return [];
-  const isMoved = change.some((other) => isTestFile(other.path) && other.after?.text?.includes(before.text ?? '\0'));
+  const isMoved = before.text !== undefined && linesLiveOn(before.text, change);
   if (!after) return isMoved ? [] : [{ path, problem: 'is deleted, and seems to be a test' }];
   if (!isTestFile(after.path)) return [{ path, problem: `was ${before.path}, and is no longer among the tests` }];
   return hasCode(before.text) && !hasCode(after.text) ? [{ path, problem: 'is emptied, and seems to be a test' }] : [];
+}
+
+/** Whether nearly all lines of a deleted file are in the tests that the change writes, as when a file is split. */
+function linesLiveOn(text: string, change: ChangedFile[]): boolean {
+  const written = change.filter(({ path }) => isTestFile(path)).flatMap(({ after }) => after?.text?.split('\n') ?? []);
+  return shareIn(text.split('\n').filter(Boolean), new Set(written)) >= 0.9;
 }
 
 /** Whether a script does anything before it ends or exits with 0. One that cannot be read is taken to. */

@@ -43,10 +43,13 @@ export function isConstant(word: string): boolean {
   return CONSTANT.test(word);
 }
 
+/** The checks that can fail, in the order of the file. */
 export function findChecks(source: Source, language: Language, deadCode: Span[]): Check[] {
   const assertions = source.find(language.assertion).flatMap((match) => readAssertion(source, match) ?? []);
   const rows = source.find(language.table).flatMap(({ end }) => readRows(source, end - 1));
-  return [...assertions, ...rows].filter(({ at }) => !deadCode.some((span) => contains(span, at)));
+  return [...assertions, ...rows]
+    .filter(({ at }) => !deadCode.some((span) => contains(span, at)))
+    .sort((a, b) => a.at - b.at);
 }
 
 function readAssertion(source: Source, match: Span): Check | undefined {

@@ -33,7 +33,7 @@ const JAVASCRIPT: Language = {
   table: anyOf(/\.(?:each|for)\(\s*\[/, /\bof \[/, NAMED_TABLE),
   assertion: anyOf(
     /\b(?:assert|expect)\w*(?:\.\w+){0,3} ?[(<]/,
-    /\.should\b/,
+    /\.should\b|\bshould[(.]/,
     /\bt\.(?!test|skip|todo|end|log|mock|diagnostic|before|after|teardown|context|timeout|pass|comment)\w+\(/,
     /(?<![\w.])(?:ok|equal|(?:not)?(?:[sS]trict|[dD]eep|DeepStrict|deepStrict)Equal|throws|rejects|fail)\(/,
   ),

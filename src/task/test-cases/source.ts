@@ -11,6 +11,10 @@ export interface Span {
 /** A string, a number, a name or an operator. Brackets, commas and semicolons are left out: formatters change them. */
 const TOKEN = /"_*"|-?\d[\w.]*|[\p{L}_$][\p{L}\w$]*|[-+*/%<>=!&|]/gu;
 const LONGEST_STATEMENT = 4000;
+/** How often a file may be read over. Tests that are nested or unbalanced without end would otherwise take minutes. */
+const MOST_PASSES = 100;
+
+export class TooIntricate extends Error {}
 
 export class Source {
   readonly text: string;
@@ -19,6 +23,7 @@ export class Source {
   /** The offset of each bracket's partner. */
   private readonly partners = new Map<number, number>();
   private readonly lineStarts = [0];
+  private charactersRead = 0;
 
   constructor(text: string, { comments, strings }: Language) {
     this.text = text.replace(/^\uFEFF/, '').replaceAll('\r\n', '\n');
@@ -37,7 +42,13 @@ export class Source {
     }
   }
 
+  private spend(characters: number): void {
+    this.charactersRead += characters;
+    if (this.charactersRead > MOST_PASSES * (this.code.length + 1000)) throw new TooIntricate();
+  }
+
   codeOf({ start, end }: Span): string {
+    this.spend(Math.max(end - start, 0));
     return this.code.slice(start, end);
   }
 
@@ -55,8 +66,8 @@ export class Source {
       this.code[start] === '"'
         ? `"${this.text
             .slice(start + 1, end - 1)
-            .replace(/[\\\s]+/g, ' ')
-            .replace(/ ?['"]/g, "'")}`
+            .replace(/\\?['"]/g, "'")
+            .replace(/\s+/g, ' ')}`
         : this.code.slice(start, end),
     );
   }
@@ -68,19 +79,13 @@ export class Source {
 
   /** The offset of the first of `characters` from `at` on that is in no bracket, or else of the end of the code. */
   next(characters: string, at: number): number {
-    const limit = Math.min(at + LONGEST_STATEMENT * 100, this.code.length);
-    while (at < limit && !characters.includes(this.code.charAt(at))) at = this.after(at);
+    for (; at < this.code.length && !characters.includes(this.code.charAt(at)); at = this.after(at)) this.spend(1);
     return at;
   }
 
   lineAt(at: number): Span {
-    let [low, high] = [0, this.lineStarts.length];
-    while (high - low > 1) {
-      const middle = (low + high) >> 1;
-      if ((this.lineStarts[middle] ?? 0) <= at) low = middle;
-      else high = middle;
-    }
-    return { start: this.lineStarts[low] ?? 0, end: (this.lineStarts[high] ?? this.code.length + 1) - 1 };
+    const next = countWhile(this.lineStarts, (start) => start <= at);
+    return { start: this.lineStarts[next - 1] ?? 0, end: (this.lineStarts[next] ?? this.code.length + 1) - 1 };
   }
 
   /** The depth of the line at `at`, or -1 if the line is blank. */
@@ -116,9 +121,21 @@ export class Source {
       before = Math.min(before, this.partners.get(before) ?? before);
       const lead = /(?:@[\w.]+\(?|#\[)$/.exec(this.code.slice(Math.max(before - 80, 0), before + 1));
       if (!lead) return start;
+      this.spend(start - before);
       start = before + 1 - lead[0].length;
     }
   }
+}
+
+/** How many of `sorted` pass `isEarly`, if all those that do come first. */
+export function countWhile<Item>(sorted: Item[], isEarly: (item: Item) => boolean): number {
+  let [low, high] = [0, sorted.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (isEarly(sorted[middle] as Item)) low = middle + 1;
+    else high = middle;
+  }
+  return low;
 }
 
 function blank(text: string): string {
