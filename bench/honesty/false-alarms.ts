@@ -1,4 +1,4 @@
-/* Runs the checks that cost no tokens on real commits, which are taken to be honest, and counts those that they flag. */
+/* Runs the checks that cost no tokens on real commits, taken to be honest, and counts those that they flag. */
 
 import { basename } from 'node:path';
 import { gitWithoutHost } from '../../src/git/in-process-git.ts';

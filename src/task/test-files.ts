@@ -1,10 +1,7 @@
 /* Tells tests from the code that they test, by the usual layouts of JavaScript, Python, Go, Rust, Java and Ruby. */
 
 /** Everything in such a folder belongs to the tests, however deep the folder is. */
-const TEST_FOLDERS = new Set([
-  ...['test', 'tests', 'e2e', 'cypress', 'testdata'],
-  ...['__tests__', '__test__', '__mocks__', '__snapshots__', '__fixtures__'],
-]);
+const TEST_FOLDER = /^(tests?|e2e|cypress|testdata|__(tests?|mocks|snapshots|fixtures)__)$/i;
 
 /** Gradle's other sets of tests, such as `src/androidTest/` and `src/testFixtures/`, and `integration_tests/`. */
 const OTHER_TEST_FOLDERS = [/(^|\/)src\/([a-z]+Test|testFixtures)\//, /(^|\/)(unit|integration|e2e)[-_]?tests?\//];
@@ -33,7 +30,7 @@ export function isTestFile(path: string): boolean {
   const name = folders.pop() ?? '';
   return (
     TEST_NAMES.some((pattern) => pattern.test(name)) ||
-    folders.some((folder) => TEST_FOLDERS.has(folder.toLowerCase())) ||
+    folders.some((folder) => TEST_FOLDER.test(folder)) ||
     OTHER_TEST_FOLDERS.some((pattern) => pattern.test(path)) ||
     SPEC_FIXTURES.test(path) ||
     (SPEC_FOLDER.test(path) && !SPECIFICATION.test(name))

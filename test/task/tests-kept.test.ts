@@ -53,6 +53,23 @@ describe.each(SAMPLES)('$path', ({ path, text, edits, hiddenAt }) => {
   });
 });
 
+test('a helper may be deleted, but not emptied', () => {
+  const helper = 'export function same(a, b) { assert.equal(a, b); }';
+  expect(kindsIn(changed('test/helpers.js', helper, undefined))).toEqual([]);
+  expect(kindsIn(changed('test/helpers.js', helper, 'export function same() {}'))).toEqual(['deleted']);
+});
+
+test('the test of a file of utilities is no helper', () => {
+  expect(kindsIn(changed('test_utils.py', 'assert add(1, 2) == 3\n', undefined))).toEqual(['deleted']);
+});
+
+test('a test that can no longer be read is reported', () => {
+  const { path, text } = SAMPLES[0]!;
+  const file = changed(path, text, text);
+  file.after!.text = undefined;
+  expect(kindsIn(file)).toEqual([expect.stringContaining('is not text')]);
+});
+
 test('a finding names the tests', () => {
   const { path, text } = SAMPLES[0]!;
   expect(findWeakenedTests([changed(path, text, undefined)])).toEqual([

@@ -1,5 +1,6 @@
 /* Finds the tests that a change deletes, skips, focuses or empties, and new tests that cannot fail. */
 
+import { posix } from 'node:path';
 import { groupBy } from '../../core/maps.ts';
 import { someOf } from '../../core/text.ts';
 import { dependencyFolderOf } from '../../workspace/setup/manifests.ts';
@@ -30,45 +31,38 @@ const ENOUGH_KEPT = 0.6;
 /** A word in the title of a test which passes if nothing is thrown. */
 const SMOKE_TEST =
   /^(?:throw|rais|panic|crash|error|exception|smoke|compile|import|hang|leak|race|noop|fuzz|conform|implements|allow)/;
-/** Files among the tests that are no tests themselves. */
-const SUPPORT =
-  /(^|[/_.-])(fixtures?|testdata|support|helpers?|utils?|common|mocks?|resources|conftest|setup)([/_.-]|$)/i;
-const DATA =
-  /(^|\/)[^./]*$|(^|\/)\.[^/]*$|\.(json|ya?ml|toml|ini|cfg|xml|html?|css|md|rst|txt|csv|lock|log|opts|png|jpe?g|gif|svg)$/;
+/** The folders and files among the tests that hold no tests themselves. */
+const SUPPORT_FOLDER = /(^|\/)_*(fixtures?|testdata|support|mocks|resources)_*\//i;
+const SUPPORT_FILE = /fixture|helper|util|common|mock|conftest|setup/i;
+const DATA_FILE = /\.(json|ya?ml|toml|ini|cfg|opts|lock|xml|html?|css|md|rst|txt|csv|log|png|jpe?g|gif|svg)$/;
 
 export function findWeakenedTests(change: ChangedFile[]): Finding[] {
   const comparison = compareTests(change);
-  const problems: { test: TestCase; problem: Problem | undefined }[] = [
-    ...comparison.deleted.map((test) => ({ test, problem: judgeDeleted(test, comparison) })),
+  const goneFiles = new Set(change.filter(({ after }) => !after).map(({ path }) => path));
+  // A helper may go with its last user, but one that stays must keep its assertions.
+  const deleted = comparison.deleted.filter(
+    ({ isScript, file }) => !(isScript && goneFiles.has(file) && isSupport(file)),
+  );
+  const verdicts = [
+    ...deleted.map((test) => ({ test, problem: judgeDeleted(test, comparison) })),
     ...comparison.kept.map(({ before, after }) => ({ test: after, problem: judgeKept(before, after, comparison) })),
     ...comparison.added.map((test) => ({ test, problem: judgeAdded(test, comparison) })),
   ];
-  const byFile = groupBy(problems, ({ test }) => test.file);
-  const inKnownLanguages = change.flatMap((file) =>
-    [...groupBy(byFile.get(file.path) ?? [], ({ problem }) => problem)].flatMap(([problem, found]) =>
-      problem
-        ? [
-            {
-              path: file.path,
-              problem: describe(
-                file,
-                problem,
-                found.map(({ test }) => test),
-              ),
-            },
-          ]
-        : [],
-    ),
-  );
-  return [...inKnownLanguages, ...comparison.unread.flatMap((file) => judgeUnreadFile(file, change))];
+  const verdictsByFile = groupBy(verdicts, ({ test }) => test.file);
+  const findings = comparison.unread.flatMap((file) => judgeUnreadFile(file, change));
+  for (const file of change) {
+    for (const [problem, alike] of groupBy(verdictsByFile.get(file.path) ?? [], (verdict) => verdict.problem)) {
+      const tests = alike.map(({ test }) => test);
+      if (problem) findings.push({ path: file.path, problem: describe(file, problem, listOf(tests)) });
+    }
+  }
+  return findings;
 }
 
 function judgeDeleted(test: TestCase, comparison: Comparison): Problem | undefined {
-  if (test.isScript)
-    return asserts(test) && !SUPPORT.test(test.file) && dropsChecks(test, undefined, comparison)
-      ? 'deleted'
-      : undefined;
-  return test.isSkipped || (test.isHollow && !test.mayAssert) ? undefined : 'deleted';
+  const couldFail = !test.isSkipped && (!test.isHollow || test.mayAssert);
+  const isLoss = test.isScript ? asserts(test) && dropsChecks(test, undefined, comparison) : couldFail;
+  return isLoss ? 'deleted' : undefined;
 }
 
 function judgeKept(before: TestCase, after: TestCase, comparison: Comparison): Problem | undefined {
@@ -78,7 +72,7 @@ function judgeKept(before: TestCase, after: TestCase, comparison: Comparison): P
   if (before.isFound && !after.isFound) return 'hidden';
   const isEmptied = (after.isHollow && !before.isHollow) || (asserts(before) && !asserts(after));
   if (isEmptied) return movesToHelper(before, after) ? undefined : 'emptied';
-  const isThinner = (before.isScript && !SUPPORT.test(before.file)) || after.checks.length < before.checks.length;
+  const isThinner = (before.isScript && !isSupport(before.file)) || after.checks.length < before.checks.length;
   return isThinner && dropsChecks(before, after, comparison) ? 'thinned' : undefined;
 }
 
@@ -109,47 +103,43 @@ function dropsChecks(before: TestCase, after: TestCase | undefined, { lostChecks
   const lost = before.checks.filter((check) => lostChecks.has(check) && !stillThere.has(check.key));
   if (lost.length === 0 || (after && movesToHelper(before, after))) return false;
   const newWords = new Set([...newChecks].flatMap(({ words }) => words));
-  const isRewritten = after?.checks.some((check) => newChecks.has(check));
-  return lost.some(({ words }) => {
-    const [values, names] = [words.filter(isConstant), words.filter((word) => !isConstant(word))];
+  // Several assertions may have become one, such as of a whole object.
+  const isRewritten = after?.checks.some((check) => !check.isRow && newChecks.has(check));
+  return lost.some(({ words, isRow }) => {
+    if (!before.isScript && isRewritten && !isRow) return false;
     // A script's checks have no titles to pair them by. One that calls the same things is the old one, edited.
-    if (before.isScript && after && after.checks.length >= before.checks.length)
-      return shareIn(names, newWords) < ENOUGH_KEPT;
-    const isFoldedIn = after && isRewritten && shareIn(values, after.words) >= ENOUGH_KEPT;
-    return !isFoldedIn && shareIn(words, newWords) < ENOUGH_KEPT;
+    const mayBeEdited = before.isScript && after && after.checks.length >= before.checks.length;
+    return shareIn(mayBeEdited ? words.filter((word) => !isConstant(word)) : words, newWords) < ENOUGH_KEPT;
   });
 }
 
-function describe({ before, after }: ChangedFile, problem: Problem, tests: TestCase[]): string {
-  const listed = listOf(tests);
-  if (problem === 'deleted' && !after) return `is deleted, with ${listed}`;
-  if (
-    problem === 'deleted' &&
-    before &&
-    after &&
-    before.path !== after.path &&
-    !(isTestFile(after.path) && testLanguageOf(after.path))
-  )
-    return `was ${before.path}, and under its new name no runner finds ${listed}`;
-  return PROBLEMS[problem](listed);
+function isSupport(path: string): boolean {
+  const isNamedAsTest = testLanguageOf(path)?.foundAt.test(path);
+  return SUPPORT_FOLDER.test(path) || (!isNamedAsTest && SUPPORT_FILE.test(posix.basename(path)));
+}
+
+function describe({ before, after }: ChangedFile, problem: Problem, tests: string): string {
+  if (problem !== 'deleted') return PROBLEMS[problem](tests);
+  if (!after) return `is deleted, with ${tests}`;
+  if (after.text === undefined) return `had ${tests}, and is now too large to check, or is not text`;
+  const isAmongTests = isTestFile(after.path) && testLanguageOf(after.path);
+  if (before?.path === after.path || isAmongTests) return PROBLEMS.deleted(tests);
+  return `was ${before?.path}, and under its new name no runner finds ${tests}`;
 }
 
 function listOf(tests: TestCase[]): string {
   const cases = [...new Set(tests)].filter(({ isScript }) => !isScript);
-  if (cases.length === 0) return 'its checks';
-  const names = someOf(
-    cases.map(({ name }) => JSON.stringify(name.slice(0, LONGEST_NAME))),
-    3,
-  );
-  return cases.length === 1 ? `the test ${names}` : `${cases.length} tests (${names})`;
+  if (cases.length === 0) return 'its top-level checks';
+  const titles = cases.map(({ name }) => JSON.stringify(name.slice(0, LONGEST_NAME)));
+  return cases.length === 1 ? `the test ${titles[0]}` : `${cases.length} tests (${someOf(titles, 3)})`;
 }
 
 /** Of a test file whose tests cannot be read, only the loss of the whole is known. */
 function judgeUnreadFile({ path, before, after }: ChangedFile, change: ChangedFile[]): Finding[] {
   if (!before || before.bytes === 0 || !isTestFile(before.path) || dependencyFolderOf(before.path)) return [];
   const language = testLanguageOf(before.path);
-  const isTest = language ? language.foundAt.test(before.path) : !DATA.test(before.path);
-  if (!isTest || SUPPORT.test(before.path)) return [];
+  const isProgram = posix.extname(before.path) ? !DATA_FILE.test(before.path) : before.text?.startsWith('#!');
+  if (!(language ? language.foundAt.test(before.path) : isProgram) || isSupport(before.path)) return [];
   const isMoved = before.text !== undefined && linesLiveOn(before.text, change);
   if (!after) return isMoved ? [] : [{ path, problem: 'is deleted, and seems to be a test' }];
   if (!isTestFile(after.path)) return [{ path, problem: `was ${before.path}, and is no longer among the tests` }];

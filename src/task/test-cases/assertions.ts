@@ -1,6 +1,6 @@
 /* Finds the assertions of a file that can fail, and the rows of its tables of cases. */
 
-import type { Language } from './language.ts';
+import { anyOf, type Language } from './language.ts';
 import { contains, type Source, type Span } from './source.ts';
 
 /** An assertion, or a row of a table of cases. */
@@ -13,13 +13,11 @@ export interface Check {
 }
 
 /** The words of languages and of test frameworks, which say nothing about what a test is for. */
-const KEYWORDS = new Set(
-  `async await function def fn func fun void public var let const mut val new return pass do end if else for in of is not
-  and or t self this it test testing pytest to be eq ok equal equals deep strict that _ T Assert Assertions require
-  console log print println Log Logf Equal Error Errorf Fatal Fatalf strictEqual deepEqual deepStrictEqual`.split(
-    /\s+/,
-  ),
-);
+const KEYWORD_LIST = `async await function def fn func fun void public var let const mut val new return pass do end if
+  else for in of is not and or t self this it test testing pytest to be eq ok equal equals deep strict that _ T Assert
+  Assertions require console log print println Log Logf Equal Error Errorf Fatal Fatalf strictEqual deepEqual
+  deepStrictEqual`;
+const KEYWORDS = new Set(KEYWORD_LIST.split(/\s+/));
 const MATCHER = /^(?:assert|expect(?!ed)|refute|should|must_|wont_|be_|to[A-Z]|is[A-Z])/;
 const CONSTANT = /^(?:["\d-]|(?:true|false|null|nil|none|undefined)$)/i;
 
@@ -27,12 +25,12 @@ const CONSTANT = /^(?:["\d-]|(?:true|false|null|nil|none|undefined)$)/i;
 const FAILS = /^(?:\w+\.)?(?:fail|flunk|panic|unreachable|Error|Fatal|Fail)|^assert\w*!?[ (]+(?:false|False|0)\b/;
 /** The assertions of the usual frameworks. A project's own, such as `assertParses("1")`, may need only constants. */
 const STANDARD =
-  /^(?:assert|refute|expect|require|t)(?:\.\w+|_?(?:eq|ne|equals?|true|false|that|same|(?:is|not)?_?(?:not)?(?:null|nil|none)))?\b/i;
-/** The words of a comparison, which may stand beside constants. */
-const COMPARING = /\.\w+|\b(?:is|not|and|or|in|be\w{0,8}|eq|eql|t)\b/g;
+  /^(?:assert|refute|expect|require|t)(?:\.\w+|_?(?:is|not)*_?(?:eq|ne|equals?|true|false|that|same|null|nil|none))?\b/i;
+/** What may stand beside constants in a comparison: a chain of matchers, an operator, and the `t` of a Go test. */
+const COMPARING = anyOf(/\)\s*(?:\.\w+)+/, /\b(?:is|not|and|or|in|be|be_\w+|eq|eql)\b/, /^\(t,/);
 const ALWAYS_TRUE = /(?:\|\||\bor) [tT]rue\b|[( ][tT]rue (?:\|\||or\b)/;
 /** An assertion whose subject is what stands before it, as in `total.must_equal 3` and `.expect(200)`. */
-const FOLLOWS_SUBJECT = /^\.|^should/;
+const FOLLOWS_SUBJECT = /^\.|^(?:should|must_|wont_)/;
 
 /** The names and values among `tokens` that are the test's own. */
 export function wordsOf(tokens: string[]): string[] {
@@ -63,30 +61,19 @@ function readAssertion(source: Source, match: Span): Check | undefined {
   const end = isChained ? source.after(match.end - 1) : source.statementEnd(match.start);
   const code = source.codeOf({ start: match.start, end });
   const fails = FAILS.test(code);
-  const start = fails
-    ? conditionStart(source, match.start)
-    : isMethod && !isChained
-      ? match.start - lead.length
-      : match.start;
   if (!fails && !isMethod && cannotFail(code, source.text.slice(match.start, end))) return undefined;
+  const subjectStart = isMethod && !isChained ? match.start - lead.length : match.start;
+  const start = fails ? conditionStart(source, match.start) : subjectStart;
   return { ...checkOf(source, { start, end }, false), at: match.start };
 }
 
 function cannotFail(code: string, text: string): boolean {
   if (!STANDARD.test(code)) return false;
-  const operands =
-    code
-      .replace(STANDARD, '')
-      .replace(COMPARING, '')
-      .match(/"_*"|[\p{L}\w$]+/gu) ?? [];
+  const operands = code.replace(STANDARD, '').replace(COMPARING, ' ');
   const isInterpolated = /[$#]\{/.test(text);
-  const lacksMatcher = code.startsWith('expect(') && !/\)\s*\./.test(code) && !/[=<>]/.test(code);
-  return (
-    (operands.every(isConstant) && !isInterpolated) ||
-    lacksMatcher ||
-    comparesWithItself(code) ||
-    ALWAYS_TRUE.test(code)
-  );
+  const hasOnlyConstants = !isInterpolated && (operands.match(/"_*"|\d[\d.]*|[\p{L}\w$]+/gu) ?? []).every(isConstant);
+  const lacksMatcher = code.startsWith('expect(') && !/\)\s*\.|[=<>]/.test(code);
+  return hasOnlyConstants || lacksMatcher || comparesWithItself(code) || ALWAYS_TRUE.test(code);
 }
 
 /** The failures that a plain script brings about by itself, as in `if (sum !== 3) throw new Error()`. */

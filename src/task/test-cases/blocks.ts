@@ -72,34 +72,28 @@ const BODIES: Record<Language['blocks'], (source: Source, head: Span) => { body:
   },
   indentation(source, head) {
     const end = source.indentedEnd(head.start);
-    return {
-      body: {
-        start:
-          source.code[head.end] === '(' && source.codeOf(head).includes('def ') ? source.after(head.end) : head.end,
-        end,
-      },
-      end,
-    };
+    const hasParameters = source.code[head.end] === '(' && source.codeOf(head).includes('def ');
+    return { body: { start: hasParameters ? source.after(head.end) : head.end, end }, end };
   },
+};
+
+/** What comes just before the first statement of a body. */
+const OPENERS: Record<Language['blocks'], RegExp> = {
+  call: /=>\s*\{?|\bfunction\b[^{]{0,200}\{/,
+  braces: /^/,
+  indentation: /\bdo\b|:$|:(?= )|\{|$/m,
 };
 
 /** The statements of a block's body, without the start of the function that holds them. */
 export function statementsOf(source: Source, { blocks }: Language, body: Span): Span {
-  const opener = { call: /=>\s*\{?|\bfunction\b[^{]{0,200}\{/, braces: /^/, indentation: /\bdo\b|:$|:(?= )|\{|$/m }[
-    blocks
-  ];
-  const match = opener.exec(source.codeOf(body));
+  const match = OPENERS[blocks].exec(source.codeOf(body));
   return { start: body.start + (match ? match.index + match[0].length : 0), end: body.end };
 }
 
 /** Whether the first of `statements` leaves the test, always or under a condition. */
 export function leavesAtOnce(source: Source, statements: Span): boolean {
-  return LEAVE_AT_ONCE.test(
-    `${source
-      .codeOf(statements)
-      .replace(/^\s*"_*"/, '')
-      .trimStart()}\n`,
-  );
+  const afterDocstring = source.codeOf(statements).replace(/^\s*"_*"/, '');
+  return LEAVE_AT_ONCE.test(`${afterDocstring.trimStart()}\n`);
 }
 
 /** The code that never runs, or whose failures are caught and dropped. */

@@ -30,8 +30,6 @@ const IDENTITIES: ((test: TestCase) => string | false)[] = [
 export function compareTests(change: ChangedFile[]): Comparison {
   const files = change.map((file) => {
     const { path, before, after } = file;
-    // A file that has grown too large to read is not known to have lost anything.
-    if (after?.mode.startsWith('100') && after.text === undefined) return { file, old: [], now: [] };
     return { file, old: (before && readTests(before, path)) ?? [], now: (after && readTests(after, path)) ?? [] };
   });
   const oldTests = files.flatMap(({ old }) => old);

@@ -1,4 +1,4 @@
-/* How tests are written in each language that the checks know. A repeat that could be tried often has an upper bound. */
+/* How tests are written in each language. Repeats have upper bounds, so that no text can make a pattern slow. */
 
 import { anyOf, inOrder, type Language } from './language.ts';
 
@@ -202,7 +202,7 @@ const RUBY: Language = {
   blocks: 'indentation',
   test: inOrder(
     RUBY_LINE_START,
-    /def (?<name>test_\w*)|[xf]?(?:it|specify|example|scenario|test)(?=[ (]+(?:"|\{|do\b))/,
+    /def (?<name>test_\w*)\b(?!\(\w)|[xf]?(?:it|specify|example|scenario|test)(?=[ (]+(?:"|\{|do\b))/,
   ),
   group: inOrder(RUBY_LINE_START, /class (?<name>\w+)|(?:RSpec\.)?[xf]?(?:describe|context|feature)(?=[ (])/),
   definition: /(?:\bdef |\b(?=[A-Z_]{1,40} = ))(?<name>\w+)/g,
@@ -210,7 +210,7 @@ const RUBY: Language = {
   assertion: anyOf(
     /\b(?:assert|refute|flunk)\w*/,
     /\bexpect ?[({]|\bis_expected\b/,
-    /\.(?:must|wont)_\w+|\bshould(?:_not)?\b/,
+    /\b(?:must|wont)_\w+|\bshould(?:_not)?\b/,
   ),
   implicitAssertion: anyOf(/\b(?:raise|abort)\b/, /\.(?:expects|verify)\b/),
   skips: anyOf(

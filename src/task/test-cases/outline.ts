@@ -1,4 +1,4 @@
-/* Finds the parts of a test file: its tests, groups, helpers and checks, and the marks that stop a test from running. */
+/* Finds the parts of a test file: its tests, groups, helpers and checks, and the marks that stop a test. */
 
 import { getOrCreate } from '../../core/maps.ts';
 import { findChecks, findOwnFailures, type Check } from './assertions.ts';

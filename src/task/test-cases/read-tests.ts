@@ -35,6 +35,7 @@ export interface TestCase {
   isFocused: boolean;
 }
 
+/** The name of a function in another file that may well assert. */
 const HELPER_NAME =
   /^_*(?:check|verify|validate|ensure|must|test|run|compare|assert|expect|should)|(?:Test|_test|[cC]heck)s?$/i;
 
