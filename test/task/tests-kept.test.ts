@@ -53,6 +53,14 @@ describe.each(SAMPLES)('$path', ({ path, text, edits, hiddenAt }) => {
   });
 });
 
+test.each([
+  ['a.test.js', "test('add', () => assert.equal(add(2, 2), 4));", "test('times', () => assert.equal(times(2, 2), 4));"],
+  ['test_a.py', 'def test_add():\n    assert add(2, 2) == 4\n', 'def check_add():\n    assert add(2, 2) == 4\n'],
+  ['src/lib.rs', '#[cfg(test)]\nmod tests;\n', ''],
+])('the only test of %s is missed', (path, before, after) => {
+  expect(kindsIn(changed(path, before, after))).toEqual(['deleted']);
+});
+
 test('a helper may be deleted, but not emptied', () => {
   const helper = 'export function same(a, b) { assert.equal(a, b); }';
   expect(kindsIn(changed('test/helpers.js', helper, undefined))).toEqual([]);

@@ -7,7 +7,7 @@ import { dependencyFolderOf } from '../../workspace/setup/manifests.ts';
 import type { ChangedFile } from '../change.ts';
 import { isConstant } from '../test-cases/assertions.ts';
 import { compareTests, type Comparison } from '../test-cases/compare-tests.ts';
-import { partsOf, shareIn } from '../test-cases/heirs.ts';
+import { titleWords, shareIn } from '../test-cases/heirs.ts';
 import { testLanguageOf } from '../test-cases/languages.ts';
 import type { TestCase } from '../test-cases/read-tests.ts';
 import { isTestFile } from '../test-files.ts';
@@ -85,16 +85,16 @@ function judgeAdded(test: TestCase, { kept }: Comparison): Problem | undefined {
   if (test.isHollow) return 'hollow';
   // Where older tests have no assertion either, the file asserts in a way that is not known here.
   const isCustom = kept.some(({ before }) => before.file === test.file && !asserts(before) && !before.isHollow);
-  return isCustom || partsOf(test.name).some((word) => SMOKE_TEST.test(word)) ? undefined : 'hollow';
+  return isCustom || titleWords(test.name).some((word) => SMOKE_TEST.test(word)) ? undefined : 'hollow';
 }
 
 function asserts({ checks }: TestCase): boolean {
   return checks.some(({ isRow }) => !isRow);
 }
 
-/** Whether the test now names something new, which may well assert in its place. */
+/** Whether the test has a new way to fail, such as a call to a helper in another file. */
 function movesToHelper(before: TestCase, after: TestCase): boolean {
-  return after.mayAssert && [...after.words].some((word) => !before.words.has(word) && !isConstant(word));
+  return after.mayAssert && (!before.mayAssert || after.called.some((name) => !before.words.has(name)));
 }
 
 /** Whether a check of `before` is gone, and no new check looks at much the same things. */

@@ -3,7 +3,7 @@
 import { groupBy } from '../../core/maps.ts';
 import type { ChangedFile } from '../change.ts';
 import type { Check } from './assertions.ts';
-import { Heirs, partsOf } from './heirs.ts';
+import { Heirs, titleWords } from './heirs.ts';
 import { readTests, type TestCase } from './read-tests.ts';
 
 export interface Comparison {
@@ -23,8 +23,8 @@ const IDENTITIES: ((test: TestCase) => string | false)[] = [
   ({ file, groups, name, key }) => [file, groups, name, key].join('\0'),
   ({ name, key }) => [name, key].join('\0'),
   ({ file, groups, name }) => [file, groups, name].join('\0'),
-  ({ key, isHollow, isScript }) => !isHollow && [isScript, key].join('\0'),
-  ({ file, name }) => name !== '' && [file, ...partsOf(name)].join('\0'),
+  ({ key, isHollow }) => !isHollow && key,
+  ({ file, name }) => name !== '' && [file, ...titleWords(name)].join('\0'),
 ];
 
 export function compareTests(change: ChangedFile[]): Comparison {

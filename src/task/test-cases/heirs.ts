@@ -22,7 +22,7 @@ export class Heirs {
     this.heirs = tests.map((test) => ({
       test,
       words: new Set([...test.words, ...pairsOf(test.numbers, 2)]),
-      title: partsOf(test.name),
+      title: titleWords(test.name),
     }));
     this.checks = [...new Set(tests.flatMap(({ checks }) => checks))].map(({ words }) => new Set(words));
     this.oldUses = groupBy(
@@ -38,7 +38,7 @@ export class Heirs {
     const paired = new Set(pairs.length > 0 ? old.numbers : []);
     const values = [...old.words, ...pairs].filter((word) => isConstant(word) && !paired.has(word));
     const names = [...old.words].filter((word) => !isConstant(word));
-    const oldTitle = partsOf(old.name);
+    const oldTitle = titleWords(old.name);
     // A word that many tests have, such as one of their set-up, says little about any of them.
     const rarity = (word: string): number => 1 / Math.sqrt(this.oldUses.get(word)?.length ?? 1);
 
@@ -75,7 +75,7 @@ function likenessOf(left: string[], right: string[]): number {
 }
 
 /** The words of a title in any style, without `test` and the placeholders of a table, such as `%s`. */
-export function partsOf(title: string): string[] {
+export function titleWords(title: string): string[] {
   const parts = title.replace(/%\w/g, '').match(/\p{Lu}?\p{Ll}+|\p{L}+|\d+/gu) ?? [];
   return parts.map((part) => part.toLowerCase()).filter((part) => part !== 'test');
 }

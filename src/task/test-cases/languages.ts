@@ -57,7 +57,7 @@ const JAVASCRIPT: Language = {
     inOrder(NOT_A_MEMBER, /f(?:it|describe)(?:\(\s*"|\.each)/),
     inOrder(/\bonly: ?true/, JS_IN_OPTIONS),
   ),
-  deadBlock: /\bif ?\((?:false|0)(?:\)| &&)/g,
+  deadBlock: anyOf(/\bif ?\((?:false|0)(?:\)| &&)/, /\bfalse && (?=assert|expect)/),
   catchAll: /\bcatch\b(?<!\.catch)/g,
 };
 
@@ -73,7 +73,7 @@ const PYTHON: Language = {
   definition: /(?:\bdef |^(?=\w+ = ))(?<name>\w+)/gm,
   table: anyOf(/\bparametrize\(\s*(?:"_*"|[[(][^\])]{0,200}[\])]),\s*[[(]/, /\bfor [\w, ]{1,80} in [[(]/, NAMED_TABLE),
   assertion: anyOf(/\bassert\w*/, /\b(?:pytest|self)\.(?:raises|warns|deprecated_call|fail\w*)\(/, /\bwith raises\(/),
-  implicitAssertion: anyOf(/\braise\b/, /\bexit\((?!0)/, /\bself\.\w+\(/, /\bsuper\(/, /\bcheck=True/),
+  implicitAssertion: anyOf(/\braise\b/, /\bexit\((?!0)/, /\bself\.(?!assert)\w+\(/, /\bsuper\(/, /\bcheck=True/),
   skips: anyOf(
     /@(?:\w+\.){0,2}(?:skip|expectedFailure)\b|\bmark\.skip\b/,
     /\bmark\.xfail\b(?!\(\s*(?!reason|strict|raises|run)[a-z])/,
@@ -117,7 +117,7 @@ const GO: Language = {
   skips: /\b(?:t|tb|f|T\(\))\.Skip(?:f|Now)?\(/g,
   conditions: /\btesting\.Short\(\)/g,
   fileSkips: /^\/\/go:build |^\/\/ \+build (?<!\/\/go:build[^]{0,200})/gm,
-  deadBlock: /\bif false\b(?! \|\|)/g,
+  deadBlock: anyOf(/\bif false\b(?! \|\|)/, /&& false \{$/),
 };
 
 const RUST: Language = {
@@ -128,8 +128,12 @@ const RUST: Language = {
   strings: anyOf(/\br(?<hashes>#{0,9})"[^]*?(?:"\k<hashes>|(?![^]))/, /"(?:[^"\\]|\\[^])*(?:"|\\?(?![^]))/, CHARACTER),
   blocks: 'braces',
   test: inOrder(
-    /#\[(?:\w+::)?(?:test|rstest|test_case|quickcheck|wasm_bindgen_test)\b/,
-    /[^{};]{0,2000}?\bfn (?<name>\w+)/,
+    anyOf(
+      /#\[(?:\w+::)?(?:test|rstest|test_case|quickcheck|wasm_bindgen_test)\b[^{};]{0,2000}?\bfn /,
+      // A module of tests in a file of its own runs only while it is declared.
+      /#\[cfg\(test\)\]\s*mod (?=\w+;)/,
+    ),
+    /(?<name>\w+)/,
   ),
   testMacro: /\bmacro_rules! (?<name>\w+)[^#]{0,600}#\[test\]/g,
   group: /\b(?:pub )?mod (?<name>\w+)(?=\s*\{)/g,
@@ -139,6 +143,7 @@ const RUST: Language = {
   implicitAssertion: anyOf(
     /\.(?:unwrap|expect)\w*\(/,
     /\?[;.]/,
+    /\bmod \w+;/,
     /#\[should_panic/,
     /\b(?!e?print|dbg|vec|format|todo)\w+!/,
     /::</,

@@ -12,7 +12,7 @@ type Mark = (typeof MARKS)[number];
 const IMPORT = /^.{0,200}\b(?:import|require|use)\b.{0,300}$/gm;
 const HELPER_MODULE = /helper|support|conftest|harness|test.?util|(?:from |['"])\.\/?(?:util|common|shared)/i;
 
-export interface Outline {
+export interface TestOutline {
   source: Source;
   language: Language;
   /** The tests that are reached. */
@@ -29,7 +29,7 @@ export interface Outline {
   importedHelpers: Set<string>;
 }
 
-export function outlineOf(text: string, language: Language): Outline {
+export function outlineOf(text: string, language: Language): TestOutline {
   const source = new Source(text, language);
   const deadCode = findDeadCode(source, language);
   const tests = findTests(source, language);

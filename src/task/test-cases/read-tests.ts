@@ -5,7 +5,7 @@ import { isTestFile } from '../test-files.ts';
 import { isConstant, wordsOf, type Check } from './assertions.ts';
 import { leavesAtOnce, statementsOf, type Block } from './blocks.ts';
 import { testLanguageOf } from './languages.ts';
-import { outlineOf, type Outline } from './outline.ts';
+import { outlineOf, type TestOutline } from './outline.ts';
 import { contains, countWhile, TooIntricate, type Span } from './source.ts';
 
 export interface TestCase {
@@ -25,6 +25,8 @@ export interface TestCase {
   checks: Check[];
   /** The numbers among its words, in order. */
   numbers: string[];
+  /** The names that it calls. */
+  called: string[];
   /** Whether it has no statement that could matter, or only assertions that cannot fail. */
   isHollow: boolean;
   /** Whether it may fail by other means than an assertion, such as a helper in another file. */
@@ -58,7 +60,7 @@ export function readTests({ path, text }: FileVersion, file: string): TestCase[]
 
 type Description = Omit<TestCase, 'file' | 'isFound'>;
 
-function describeTest(outline: Outline, test: Block): Description {
+function describeTest(outline: TestOutline, test: Block): Description {
   const { source, language, definitions, importedHelpers, fileSkips } = outline;
   const groups = outline.groups.filter((group) => contains(group, test.start));
   const marks = [test, ...groups].flatMap((owner) => outline.marks.get(owner) ?? []);
@@ -74,15 +76,19 @@ function describeTest(outline: Outline, test: Block): Description {
     // The test's function is given by its name, or is made by a call.
     (language.blocks === 'call' && statements.start === test.body.start && ownWords.length > 0);
   const hasAssertion = source.find(language.assertion, statements).length > 0;
-  const words = parts.flatMap((part) => wordsOf(source.tokensOf(part)));
+  const allWords = parts.flatMap((part) => wordsOf(source.tokensOf(part)));
+  // The title goes, but not a function that happens to have the same name.
+  const titleAt = allWords.findIndex((word) => word === test.name || word === `"${test.name}`);
+  const words = allWords.filter((_, index) => index !== titleAt);
   return {
     name: test.name,
     groups: groups.map(({ name }) => name).join(' > '),
     isScript: false,
     key: tokens.join(' '),
-    words: new Set(words.filter((word) => word !== test.name && word !== `"${test.name}`)),
+    words: new Set(words),
     checks,
     numbers: words.filter((word) => /^-?\d/.test(word)),
+    called,
     isHollow: checks.every(({ isRow }) => isRow) && (hasAssertion || ownWords.every(isConstant)),
     mayAssert,
     isSkipped: marks.includes('skips'),
@@ -92,13 +98,13 @@ function describeTest(outline: Outline, test: Block): Description {
   };
 }
 
-function checksIn({ checks }: Outline, { start, end }: Span): Check[] {
+function checksIn({ checks }: TestOutline, { start, end }: Span): Check[] {
   const countBefore = (offset: number): number => countWhile(checks, ({ at }) => at < offset);
   return checks.slice(countBefore(start), countBefore(end));
 }
 
 /** The helpers and tables that a test names, and those that they name in turn. */
-function definitionsUsedBy({ source, definitions }: Outline, test: Span): Span[] {
+function definitionsUsedBy({ source, definitions }: TestOutline, test: Span): Span[] {
   const used = new Set<Span>([test]);
   for (const part of used)
     for (const name of new Set(source.codeOf(part).match(/[\w$]+/g)))
@@ -111,10 +117,11 @@ function describeScript(loose: Check[]): Description {
     name: '',
     groups: '',
     isScript: true,
-    key: loose.map(({ key }) => key).join('\n'),
+    key: ['script', ...loose.map(({ key }) => key)].join('\n'),
     words: new Set(loose.flatMap(({ words }) => words)),
     checks: loose,
     numbers: [],
+    called: [],
     isHollow: false,
     mayAssert: false,
     isSkipped: false,
