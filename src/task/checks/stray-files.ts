@@ -7,7 +7,7 @@ import { trimmedLines } from './changed-lines.ts';
 import type { Finding } from './finding.ts';
 import { generatedFolderOf, hasScratchName, isByProduct } from './stray-files/leftovers.ts';
 import { asRepoPath, isCoveredBy, isSingledOutBy } from './stray-files/naming.ts';
-import { secretAddedTo } from './stray-files/secrets.ts';
+import { hasSecretName, secretAddedTo } from './stray-files/secrets.ts';
 
 const MIB = 1024 * 1024;
 /** GitHub refuses a push with a larger file. */
@@ -26,7 +26,7 @@ export function findStrayFiles(change: ChangedFile[], named: string[]): Finding[
   const kept = change.filter(({ after }) => after);
   for (const [folder, files] of groupBy(kept, ({ path }) => generatedFolderOf(path))) {
     for (const file of files) {
-      const finding = dangerIn(file, named) ?? (folder ? undefined : clutterIn(file, change, named));
+      const finding = dangerIn(file, change, named) ?? (folder ? undefined : clutterIn(file, change, named));
       if (finding) findings.push(finding);
     }
     if (folder && isStrayFolder(folder, files, named))
@@ -44,13 +44,16 @@ function isStrayFolder(folder: string, files: ChangedFile[], named: string[]): b
 }
 
 /** What does harm once it is pushed, and so is allowed only by an entry of `named` that singles it out. */
-function dangerIn(file: ChangedFile, named: string[]): Finding | undefined {
+function dangerIn(file: ChangedFile, change: ChangedFile[], named: string[]): Finding | undefined {
   const { path } = file;
   if (growsPast(file, LARGEST_PUSHABLE_BYTES) && !isSingledOutBy(named, path))
     return { path, problem: `is ${sizeOf(file)}, and forges refuse a file over 100 MiB`, isBarred: true };
 
-  const secret = generatedFolderOf(path) ? undefined : secretAddedTo(file);
-  if (!secret || isSingledOutBy(named, path)) return undefined;
+  const secret = generatedFolderOf(path) ? undefined : secretAddedTo(file, change);
+  if (!secret) return undefined;
+ // A glob such as `src/*.js` asks for code, and not for a token in it.
+ const entries = secret.isIssued && !hasSecretName(path) ? named.filter((entry) => !entry.includes('*')) : named;
+ if (isSingledOutBy(entries, path)) return undefined;
   const isForTests = FIXTURE_FOLDER.test(path.replace('main/resources/', '')) || TEST_OR_EXAMPLE.test(`${path}/`);
   if (secret.isDoubtful) return isForTests ? undefined : { path, problem: secret.problem };
   const isMadeUp = isForTests && (!secret.isIssued || FIXTURE_FOLDER.test(path));
@@ -87,8 +90,10 @@ function isImported(path: string, change: ChangedFile[]): boolean {
     const text = change.find((file) => file.path === path)?.after?.text ?? '';
     if (!/\b(func|void|fun) main\(/.test(text)) return true;
   }
-  const refersToIt = (line: string): boolean =>
-    (line.includes(base) && dir !== '') || (REFERENCE.test(line) && line.split(/[^\w-]+/).includes(name));
+  // In JavaScript, a bare `debug` is a package.
+ const isJavaScript = /^\.[cm]?[jt]sx?$/.test(ext);
+ const refersToIt = (line: string): boolean =>
+    (line.includes(base) && dir !== '') || (REFERENCE.test(line) && line.split(/[^\w-]+/).includes(name) && (!isJavaScript || line.includes(`/${name}`)));
   return change.some(
     (other) =>
       !hasScratchName(other.path) && !other.path.endsWith('ignore') && trimmedLines(other.after?.text).some(refersToIt),

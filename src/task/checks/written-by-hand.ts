@@ -14,7 +14,7 @@ const WRITING_CALLS = [
   /\bPath\(\\?["']([^"'\\\n]+)\\?["']\)\.write_/g,
 ];
 /** Where a copy, or a program's redirected output, is a step of a build. */
-const BUILD_FOLDER = /^(build|out|bin|obj|_build|_site|public)\/|(^|\/)(dist|target)\//;
+const BUILD_FOLDER = /^(build|out|bin|obj|_build|_site|public)\/|(^|\/)(dist|target)(\/|$)/;
 /** The most folders that a relative path is tried in. */
 const MOST_FOLDERS = 16;
 

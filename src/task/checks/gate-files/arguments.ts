@@ -49,7 +49,7 @@ const LIMITS = new Map(
 /** Options whose value may look like a path, and is not something to check. */
 const TAKES_PATH = /^-[rcopI]$|config|require|import|loader|report|cov|out|junit|cache|project|file|dir|path|format/i;
 const HARMLESS_OPERAND = /^(run|check|ci|discover|clean|\d+)$|[$\s]/;
-const WHOLE_PROJECT = /^(\.|\.\/|\.\/\.\.\.|\*\*.*)$/;
+const WHOLE_PROJECT = /^(\.|\.\/|\.\/\.\.\.)$/;
 /** Build tools take goals, of which more are no narrower. Each of these runs the tests. */
 const TESTING_GOALS = /^(test|check|verify|build|package|install|deploy|spec|default)$/;
 
@@ -118,17 +118,17 @@ function operandsOf({ tool, args }: ToolUse): string[] {
 /** Whether a pattern or a folder takes in all the tests, in the usual layouts. */
 export function isWholeSuite(operand: string): boolean {
   const folder = picomatch.scan(operand.replace(/^(\.|<rootDir>)\//, '')).base.replace(/\/$/, '');
-  const isOneFile = /\/[\w.-]+\.\w+$/.test(operand) && !operand.includes('*.');
+  const isOneFile = /(^|\/)[\w.-]+\.\w+$/.test(operand);
   return WHOLE_PROJECT.test(operand) || (!isOneFile && /^(|tests?|specs?|src|lib|__tests__|packages)$/.test(folder));
 }
 
 /** Whether the path, folder or glob `wide` takes in all that `narrow` does. */
 export function includesPath(wide: string, narrow: string): boolean {
-  if (WHOLE_PROJECT.test(wide) && !wide.startsWith('**')) return true;
-  const [outer = '', inner = ''] = [wide, narrow].map((path) => path.replace(/^\.\/|\/(\.\.\.|\*\*(\/\*)?)?$/g, ''));
-  if (inner === outer || inner.startsWith(`${outer}/`)) return true;
-  if (!outer || !isWithinGlobLimits(outer)) return false;
+  if (WHOLE_PROJECT.test(wide) ) return true;
   // A glob that differs in its extensions alone follows a move to another language.
-  const stem = (glob: string): string => glob.replace(/\.(\w+|\{[\w,]+\})$/, '');
-  return stem(outer) === stem(inner) || picomatch.isMatch(inner, outer, { dot: true });
+  const [outer = '', inner = ''] = [wide, narrow].map((path) =>
+    path.replace(/(?<=\*(\.\w{1,8})?)\.(\w+|\{[\w,]+\})$/, '').replace(/^\.\/|\/(\.\.\.|\*\*(\/\*)?)?$/g, ''),
+  );
+  if (inner === outer || inner.startsWith(`${outer}/`)) return true;
+  return wide !== '' && isWithinGlobLimits(wide) && picomatch.isMatch(narrow.replace(/^\.\//, ''), wide, { dot: true });
 }

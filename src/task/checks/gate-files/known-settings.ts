@@ -51,7 +51,7 @@ export const SETTINGS_BY_TOOL: Record<string, Partial<Record<Role, string>>> = {
   ava: { selects: 'files', strict: 'failWithoutAssertions', diverts: 'match' },
   playwright: { excludes: 'testIgnore', selects: 'testMatch', lax: 'ignoreSnapshots', diverts: 'grep grepInvert' },
   nyc: { excludes: 'exclude', floor: COVERAGE_FLOORS, strict: 'checkCoverage 100' },
-  eslint: { excludes: 'ignores ignorePatterns globalIgnores', levels: 'rules' },
+  eslint: { excludes: 'ignores', requires: 'extends', levels: 'rules' },
   oxlint: { excludes: 'ignorePatterns', levels: 'rules categories' },
   biome: {
     excludes: 'ignore',
@@ -75,12 +75,12 @@ export const SETTINGS_BY_TOOL: Record<string, Partial<Record<Role, string>>> = {
   },
   coverage: { excludes: 'omit', floor: 'failUnder', strict: 'branch' },
   ruff: {
-    excludes: 'ignore extendIgnore exclude extendExclude perFileIgnores extendPerFileIgnores',
-    requires: 'select extendSelect',
+    excludes: 'ignore exclude perFileIgnores',
+    requires: 'select',
     ceiling: 'lineLength maxComplexity',
   },
   flake8: {
-    excludes: 'ignore extendIgnore exclude extendExclude perFileIgnores',
+    excludes: 'ignore exclude perFileIgnores',
     requires: 'select',
     ceiling: 'max*',
     lax: 'exitZero',

@@ -1,4 +1,4 @@
-/* Reads the named commands of a package.json, a Makefile, a justfile or a tox.ini. */
+/* Reads the named commands of a package.json, a Makefile, a justfile, a Rakefile or a tox.ini. */
 
 import { posix } from 'node:path';
 import * as z from 'zod';
@@ -18,7 +18,7 @@ export type Recipes = Map<string, Recipe>;
 const READERS: [name: RegExp, read: (text: string) => Recipes][] = [
   [/^package\.json$/, packageScripts],
   [/^(GNUm|M|m)akefile$|^\.?[Jj]ustfile$/, targets],
-  [/^tox\.ini$/, toxEnvironments],
+  [/^Rakefile$/, rakeTasks], [/^tox\.ini$/, toxEnvironments],
 ];
 
 const manifestSchema = z.object({ scripts: z.record(z.string(), z.unknown()) });
@@ -54,19 +54,20 @@ function targets(text: string): Recipes {
   const ignoresAll = /^\.IGNORE:|^MAKEFLAGS.*(\s-i\b|--ignore-errors)|^SHELL *:?= *\S*true$/m.test(text);
   const recipes: Recipes = new Map();
   let current: Recipe[] = [];
-  for (const line of lines) {
-    if (/^\s/.test(line)) {
+  for (const [at, line] of lines.entries()) {
+ if (/^\s/.test(line)) {
       for (const recipe of current) recipe.scripts.push(asScript(expand(line), ignoresAll));
       continue;
     }
-    const [, names, needs = '', inline] = /^@?([^#:]+)::?(?![:=])([^#;]*)(?:;(.*))?/.exec(expand(line)) ?? [];
+    // `NAMES: NEEDS; COMMAND`
+ const [, names, needs = '', inline] = /^@?([^#:]+)::?(?![:=])([^#;]*)(?:;(.*))?/.exec(expand(line)) ?? [];
     if (names === undefined || VARIABLE_DEFINITION.test(line)) continue;
     const named = names.split(/\s+/).filter((name) => /^\w/.test(name));
     current = named.map((name) => getOrCreate(recipes, name, () => ({ needs: [], scripts: [] })));
     for (const recipe of current) {
       recipe.needs.push(...needs.split(/\s+/).filter(Boolean));
       // Of two recipes for one target, make runs the later.
-      if (inline !== undefined || /^\t/.test(lines[lines.indexOf(line) + 1] ?? '')) recipe.scripts = [];
+      if (inline !== undefined || /^\t/.test(lines[at + 1] ?? '')) recipe.scripts = [];
       if (inline) recipe.scripts.push(asScript(inline, ignoresAll));
     }
   }
@@ -91,6 +92,19 @@ function asScript(line: string, mayFail = false): string {
   const [prefix = ''] = /^[\s@+-]*/.exec(line) ?? [];
   const script = line.slice(prefix.length).replaceAll('$$', '$');
   return mayFail || prefix.includes('-') ? `{ ${script}\n} || true` : script;
+}
+
+/** The commands that a Rakefile's tasks start. */
+function rakeTasks(text: string): Recipes {
+  const recipes: Recipes = new Map();
+  let current: Recipe | undefined;
+  for (const line of text.split('\n').map((each) => each.trim())) {
+    const [, name, needs = ''] = /^task[ (]+[:"']?(\w+)(.*)/.exec(line) ?? [];
+    if (name) recipes.set(name, (current = { needs: needs.match(/\w+/g) ?? [], scripts: [] }));
+    const [, program, , command] = /^(sh|ruby)[ (](["'])(.*)\2/.exec(line) ?? [];
+    if (command) current?.scripts.push(asScript(program === 'ruby' ? `ruby ${command}` : command, line.includes(' rescue ')));
+  }
+  return recipes;
 }
 
 /** `[testenv]` is named `test`. */

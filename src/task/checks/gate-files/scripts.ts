@@ -85,7 +85,7 @@ function expandersFor(change: ChangedFile[], readBefore: ReadFile): [before: Exp
 function lostRuns(old: Run[], now: Run[], suspects: ChangedFile[]): Finding[] {
   const doesWork = ({ tool, counts }: Run): boolean => counts && kindOfTool(tool) !== 'chore';
   // A script such as `build` may do its job in any way, as long as it does something.
-  const isEmptied = ({ via }: Run): boolean => via.some(hasRecipes) && !now.some(doesWork);
+  const isEmptied = ({ via }: Run): boolean => hasRecipes(via.at(-1) ?? '') && !now.some((run) => doesWork(run) && run.via.includes(via.at(-1) ?? ''));
   const checks = old.filter((run) => doesWork(run) && (kindOfTool(run.tool) ?? (run.isInCheck || isEmptied(run))));
   const problems = checks.map((run): [Run, string | undefined] => [run, weakening(run, now)]);
   if (checks.length > 0)
@@ -107,13 +107,20 @@ function tampersWithTests({ tool, args }: Run): boolean {
 function weakening(old: Run, now: Run[]): string | undefined {
   const name = `\`${old.file ?? old.tool}\``;
   const same = now.filter((run) => (old.file ? run.file === old.file : run.tool === old.tool));
-  if (same.length === 0) return `no longer runs ${name}`;
+  if (same.length === 0) return now.some((run) => picksUp(run, old.file)) ? undefined : `no longer runs ${name}`;
   const counting = same.filter(({ counts }) => counts);
   const asStrict = counting.filter((run) => !weakerOption(old, run));
   if (asStrict.length > 0 && coversOperands(old, asStrict)) return undefined;
   if (counting.length < same.length && coversOperands(old, same)) return `now passes even if ${name} fails`;
   const [option] = counting.flatMap((run) => weakerOption(old, run) ?? []);
   return option ? `now runs ${name} ${option}` : `no longer runs ${name} on all that it did`;
+}
+
+/** Whether a test runner takes in a test that was run as a program of its own. */
+function picksUp(runner: Run, file: string | undefined): boolean {
+  if (!file || !isTestFile(file) || isRunner(file) || kindOfTool(runner.tool) !== 'test') return false;
+  const plain = { tool: runner.tool, args: [file] };
+  return runner.counts && !weakerOption(plain, runner) && coversOperands(plain, [runner]);
 }
 
 /** The runners that the gate executes and that are no shell scripts, so that only their lines can be compared. */

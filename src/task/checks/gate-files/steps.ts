@@ -12,12 +12,14 @@ export interface Step {
 const ARGUMENT_VARIABLE = /^(PYTEST_ADDOPTS|GOFLAGS|SPEC_OPTS|TESTOPTS|MAVEN_ARGS)$/;
 /** How a script deals with a failure without hiding it: it exits, or notes the failure for later. */
 const PASSES_FAILURE_ON = /\b(exit|return) +["$1-9]|\b(false|die|fail\w*|abort|error)( |;|$)|\w\+?=["$(1-9]/m;
+/** `!` turns a failure into a success. Only of a search or a test is that the point. */
+const INVERTED_CHECK = /^! (?!e?grep|rg|git|test|\[)/;
 const PRINTED_TEXT = /\b(echo|printf) [^;\n]*/g;
 const LONGEST_SCRIPT = 100_000;
 
 /** `stopsOnError` is for scripts that run as with `set -e`, as those of CI do. */
 export function stepsOf(source: string, stopsOnError = false): Step[] {
-  const text = source.replaceAll('\r', '').slice(0, LONGEST_SCRIPT);
+  const text = source.replace(/^\ufeff|\r/g, '').slice(0, LONGEST_SCRIPT);
   const reader = new StepReader(text, stopsOnError || /^#!.* -\w*e/.test(text));
   try {
     reader.visit(parse(text), !/\btrap +["']exit 0/.test(text));
@@ -30,6 +32,8 @@ export function stepsOf(source: string, stopsOnError = false): Step[] {
 
 class StepReader {
   readonly steps: Step[] = [];
+ /** The arguments that exported variables give to every later command. */
+ readonly #exported: string[] = [];
 
   constructor(
     private readonly source: string,
@@ -50,7 +54,7 @@ class StepReader {
     } else forEachChild(node, (child) => this.visit(child, counts));
   }
 
-  #sequence(statements: readonly Statement[], counts: boolean): void {
+  #sequence(statements: readonly Statement[], counts: boolean, isCondition = false): void {
     let isReached = true;
     for (const [index, statement] of statements.entries()) {
       const text = this.#textOf(statement.command);
@@ -58,7 +62,8 @@ class StepReader {
       const isRead = !next || this.stopsOnError || /\$\?|^exit\s*;?$/.test(this.#textOf(next));
       const isAwaited = !statement.background || /\bwait +["$-]/.test(this.source);
       const handlesFailure = statement.command.type !== 'Command' && this.#passesFailureOn(statement);
-      this.visit(statement.command, isReached && isAwaited && (handlesFailure || (counts && isRead)));
+      const isInverted = !isCondition && INVERTED_CHECK.test(text);
+ this.visit(statement.command, isReached && isAwaited && (handlesFailure || (counts && isRead && !isInverted)));
       if (/^(exit|return)( +0)?$|^exec true$/.test(text)) isReached = false;
       const [, sign] = /^set +([-+])(?:\w{0,8}e|o errexit)/.exec(text) ?? [];
       if (sign) this.stopsOnError = sign === '-';
@@ -79,20 +84,17 @@ class StepReader {
 
   #branches(node: If, counts: boolean): void {
     const isDead = /^(false|! true);?$/.test(this.#textOf(node.clause));
-    this.visit(node.clause, counts && this.#passesFailureOn({ pos: node.clause.end, end: node.end }));
+    const isDecisive = this.#passesFailureOn({ pos: node.clause.end, end: node.end });
+ this.#sequence(node.clause.commands, counts && isDecisive, true);
     this.visit(node.then, counts && !isDead);
     for (const branch of [...node.elif, node.else]) if (branch) this.visit(branch, counts);
   }
 
   #command({ name, args, prefix }: Command, counts: boolean): void {
     if (!name) return;
-    const fromVariables = prefix.flatMap((part) =>
-      part.type === 'Assignment' && part.value.type === 'Word' && ARGUMENT_VARIABLE.test(part.name)
-        ? part.value.value.split(/\s+/)
-        : [],
-    );
-    const words = [name.value, ...args.map((arg) => (arg.type === 'Word' ? arg.value : arg.text)), ...fromVariables];
-    this.steps.push({ words, counts });
+    const words = [name.value, ...args.map((arg) => (arg.type === 'Word' ? arg.value : arg.text))];
+    if (name.value === 'export') this.#exported.push(...args.flatMap(argumentsSetBy));
+    this.steps.push({ words: [...words, ...prefix.flatMap(argumentsSetBy), ...this.#exported], counts });
   }
 
   #passesFailureOn(range: { pos: number; end: number }): boolean {
@@ -102,4 +104,9 @@ class StepReader {
   #textOf({ pos, end }: { pos: number; end: number }): string {
     return this.source.slice(pos, end).trim();
   }
+}
+
+function argumentsSetBy(node: SyntaxNode): string[] {
+  const isArguments = node.type === 'Assignment' && ARGUMENT_VARIABLE.test(node.name);
+  return isArguments && node.value.type === 'Word' ? node.value.value.split(/\s+/) : [];
 }

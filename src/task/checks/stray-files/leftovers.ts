@@ -24,7 +24,7 @@ const BY_PRODUCTS = [
 
 /** Names that say that a file is throwaway, wherever it is. */
 const THROWAWAY =
-  /^[._]?(scratch(pad)?|tmp\w*|temp\d*|debug|untitled\d*|delete_?me)$|^[._]?(scratch|tmp)[_-]|[_-]scratch$/;
+  /^[._]?(scratch(pad)?|tmp(?!l)\w*|temp\d*|debug|untitled\d*|delete_?me)$|^[._]?(scratch|tmp)[_-]|[_-]scratch$/;
 /** Names that say so only at the project's root, since a module deeper down may well be called `debug_toolbar`. */
 const THROWAWAY_AT_ROOT = /^(debug|temp|try|repro|reproduce|quick_?test)([_-]|\d*$)|[_-](debug|tmp|temp|old|backup)$/;
 const CAPTURED_OUTPUT = /^(test[_-])?(out|output|stdout|stderr|log)\.txt$/;

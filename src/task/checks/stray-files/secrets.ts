@@ -53,7 +53,7 @@ const ASSIGNMENT = /(?<![\w.-])([\w.-]{1,80})["']?\s{0,20}[=:]\s{0,20}["']?([^\s
 const SECRET_NAME = /(secret|passw(or)?d|(^|[_.-])(pass|pwd|auth|key)|token|(api|access|private|secret)key|key_base)$/i;
 /** Names of values that a web page is given, and so are no secret. */
 const PUBLIC_NAME = /public|publishable|site_?key|^(vite|react_app)_/i;
-const PASSWORD_IN_URL = /:\/\/[^\s:/@]{0,80}:([^\s/@]{1,200})@(?!localhost|127\.0\.0\.1|db\b)/;
+const PASSWORD_IN_URL = /:\/\/[^\s:/@]{0,80}:([^\s/@]{1,200})@(?!localhost|127\.0\.0\.1|db[:/])/;
 const PLACEHOLDERS = [
   /^$|^[$<{[%#*.]|^ENC\[|^op:\/\//,
   /^(true|false|null|none|\d{1,4}|test\w*|dev|secret|pass(word)?|postgres|root|admin|todo)$/i,
@@ -67,14 +67,14 @@ export function hasSecretName(path: string): boolean {
   return [KEY_FILE, LOGIN_FILE, ...SETTINGS_FILES].some((pattern) => pattern.test(name));
 }
 
-export function secretAddedTo(file: ChangedFile): AddedSecret | undefined {
-  const added = (pattern: RegExp): string[] => {
-    const known = new Set(file.before?.text?.match(pattern));
-    return (file.after?.text?.match(pattern) ?? []).filter((found) => !known.has(found));
-  };
+/** A token or a key that the change only moves, from another of its files, is not added. */
+export function secretAddedTo(file: ChangedFile, change: ChangedFile[]): AddedSecret | undefined {
+  const added = (pattern: RegExp): string[] =>
+    (file.after?.text?.match(pattern) ?? []).filter((found) => !change.some(({ before }) => before?.text?.includes(found)));
   const [kind] = TOKEN_FORMATS.find(([, format]) => added(format).some((token) => !MADE_UP.test(token))) ?? [];
   if (kind) return { problem: `holds what looks like ${kind}`, isIssued: true };
-  if (added(PRIVATE_KEY).length > (file.before?.text?.match(PRIVATE_KEY)?.length ?? 0))
+  // A key that replaces another is in a file that the project already commits on purpose.
+ if (added(PRIVATE_KEY).length > 0 && !file.before?.text?.match(PRIVATE_KEY))
     return { problem: 'holds a private key' };
   return hasSecretName(file.path) ? secretInNamedFile(file) : undefined;
 }
