@@ -90,7 +90,11 @@ describe('package scripts', () => {
     ['pnpm -r build', 'web/package.json'],
     ['make', 'package.json'],
   ])('`%s` reaches the build script of %s', async (gate, path) => {
-    const tree = { Makefile: 'all:\n\tbun run build\n', 'package.json': scripts({ all: 'npm run build -ws' }), [path]: built };
+    const tree = {
+      Makefile: 'all:\n\tbun run build\n',
+      'package.json': scripts({ all: 'npm run build -ws' }),
+      [path]: built,
+    };
     expect(await findIn(tree, { [path]: emptied }, [gate])).toMatchObject([{ path }]);
     expect(await findIn(tree, { [path]: emptied }, ['npm test'])).toEqual([]);
     expect(await findIn(tree, { [path]: scripts({ build: 'rollup -c' }) }, [gate])).toEqual([]);
@@ -120,7 +124,12 @@ describe('targets', () => {
     ['tox.ini', tox, tox.replace('    pytest', '    - pytest'), 'passes even if'],
     ['Rakefile', rake, rake.replace('**/*', 'a'), 'fewer files'],
     ['Rakefile', rake, rake.replace('test rubocop', 'rubocop'), 'drops something'],
-    ['Rakefile', `${rake}task :test do\n  sh 'ruby a.rb'\nend`, `${rake}task :test do\n  puts 'ok'\nend`, 'no longer runs'],
+    [
+      'Rakefile',
+      `${rake}task :test do\n  sh 'ruby a.rb'\nend`,
+      `${rake}task :test do\n  puts 'ok'\nend`,
+      'no longer runs',
+    ],
 
     ['Makefile', make, `GO ?= go\n${make.replaceAll('\tgo', '\t@$(GO)')}docs:\n\t-mkdocs build\n`],
     ['Makefile', make, make.replace('test ./...', 'test -race -count 1 ./...')],
@@ -174,15 +183,20 @@ describe('config', () => {
     ['jest.config.js', null, jest("testMatch: ['**/a.test.js'],"), 'fewer files'],
     ['jest.config.js', threshold(90), threshold(50), 'lowers `coverageThreshold.global.lines`'],
     ['jest.config.js', threshold(90), null, 'is deleted'],
-    ['vitest.config.ts', null, "defineConfig({ test: { exclude: [...defaults, 'test/a.test.ts'] } })", 'leaves more out'],
+    [
+      'vitest.config.ts',
+      null,
+      "defineConfig({ test: { exclude: [...defaults, 'test/a.test.ts'] } })",
+      'leaves more out',
+    ],
     ['package.json', '{}', json({ mocha: { grep: 'adds' } }), 'sets `grep`'],
     ['package.json', '{}', json({ ava: { files: ['test/*.js', '!test/b.js'] } }), 'fewer files'],
     ['package.json', json({ c8: { lines: 90 } }), json({ c8: { lines: 9 } }), 'lowers'],
     ['.mocharc.yml', 'spec: test/*.js', 'spec: test/a.js', 'fewer files'],
     ['eslint.config.js', eslint("'error'"), eslint("'warn'"), 'no longer fails on `rules.no-undef`'],
     ['eslint.config.js', 'export default [js.configs.recommended];', 'export default [];', 'drops'],
-['.golangci.yml', 'linters:\n  default: all', null, 'is deleted'],
-['.eslintignore', null, 'src/a.js\n', 'leaves more out'],
+    ['.golangci.yml', 'linters:\n  default: all', null, 'is deleted'],
+    ['.eslintignore', null, 'src/a.js\n', 'leaves more out'],
     ['.prettierignore', 'dist\n', 'dist\n*\n', 'leaves more out'],
     ['biome.json', '{}', json({ linter: { enabled: false } }), 'turns off'],
     ['tsconfig.json', tsconfig({ strict: true }), tsconfig({}), 'turns off `strict`'],
@@ -215,12 +229,16 @@ describe('config', () => {
     ['spec/spec_helper.rb', 'SimpleCov.minimum_coverage 90', 'SimpleCov.minimum_coverage 9', 'lowers'],
 
     ['jest.config.js', threshold(50), threshold(90)],
-    ['jest.config.js', null, jest("testMatch: ['**/*.test.js'], testPathIgnorePatterns: ['/node_modules/', '/dist/'],")],
+    [
+      'jest.config.js',
+      null,
+      jest("testMatch: ['**/*.test.js'], testPathIgnorePatterns: ['/node_modules/', '/dist/'],"),
+    ],
     ['vite.config.ts', '', "defineConfig({ optimizeDeps: { exclude: ['a'] } })"],
     ['eslint.config.js', eslint("'warn'"), eslint("['error', 0]")],
     ['eslint.config.js', eslint("'error'"), eslint("['error', { max: 0 }]")],
-['.eslintignore', 'a.js', null],
-['.prettierignore', 'a.js\n', '# Output\ndist/\npnpm-lock.yaml\n'],
+    ['.eslintignore', 'a.js', null],
+    ['.prettierignore', 'a.js\n', '# Output\ndist/\npnpm-lock.yaml\n'],
     ['tsconfig.json', tsconfig({ strict: false }), tsconfig({ strict: true, target: 'es2022' })],
     ['tsconfig.json', tsconfig({}, { include: ['src/a'] }), tsconfig({}, { include: ['src', 'test'] })],
     ['package.json', json({ files: ['a', 'b'] }), json({ files: ['a'], devDependencies: { jest: '2' } })],
@@ -298,7 +316,12 @@ jobs:
       - run: npm run lint
       - run: npm test
 `;
-  const edited = (from: string, to: string, problem?: string): Row => [path, workflow, workflow.replace(from, to), problem];
+  const edited = (from: string, to: string, problem?: string): Row => [
+    path,
+    workflow,
+    workflow.replace(from, to),
+    problem,
+  ];
   const hooks = 'repos:\n  - rev: v1\n    hooks:\n      - id: ruff\n      - id: mypy\n';
   judge([
     [path, workflow, null, 'is deleted'],

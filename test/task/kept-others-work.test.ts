@@ -6,7 +6,11 @@ type Content = Tree[string];
 type Versions = [base: Content, theirs: Content, ours: Content, result: Content];
 
 function problems(base: Tree, theirs: Tree, ours: Tree, result: Tree) {
-  const merge = { theirs: changeTo(base, theirs), ours: changeTo(base, ours), result: changeTo({ ...base, ...theirs }, result) };
+  const merge = {
+    theirs: changeTo(base, theirs),
+    ours: changeTo(base, ours),
+    result: changeTo({ ...base, ...theirs }, result),
+  };
   return findDroppedWork(merge).map(({ path, problem }) => `${path} ${problem}`);
 }
 
@@ -41,7 +45,10 @@ test.each<[string, Versions, string]>([
 
 test.each<[string, Versions]>([
   ['both are kept', [ADD, ADD + SUB, ADD + MUL, ADD + SUB + MUL]],
-  ['both are kept in another order, with CRLF', [ADD, ADD + SUB, ADD + MUL, (MUL + SUB + ADD).replaceAll('\n', '\r\n')]],
+  [
+    'both are kept in another order, with CRLF',
+    [ADD, ADD + SUB, ADD + MUL, (MUL + SUB + ADD).replaceAll('\n', '\r\n')],
+  ],
   ['one line combines both', ['a', 'a, b', 'a, c', 'a, b, c']],
   ['the combined line is wrapped', ["x = ['a']", "x = ['a', 'b']", "x = ['a', 'c']", 'x = [\n"a",\n"b",\n"c",\n]']],
   ['their removal from a line is combined', ['f(a, b)', 'f(a)', 'f(a, b, c)', 'f(a, c)']],

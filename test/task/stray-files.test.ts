@@ -81,7 +81,14 @@ test.each([
 });
 
 test('only what is new counts', () => {
-  const tree = { 'a.js': token, 'debug.js': '1', 'big.bin': 6 * MIB, 'grows.bin': MIB, '.env': 'SECRET=abc123', 'a.log': '1' };
+  const tree = {
+    'a.js': token,
+    'debug.js': '1',
+    'big.bin': 6 * MIB,
+    'grows.bin': MIB,
+    '.env': 'SECRET=abc123',
+    'a.log': '1',
+  };
   const edits = { 'a.js': `${token} 2`, 'debug.js': '2', 'big.bin': 7 * MIB, 'grows.bin': 6 * MIB, 'a.log': null };
   expect(verdicts({ ...edits, '.env': 'SECRET=abc123\nPORT=1' }, [], tree)).toEqual(['grows.bin']);
 });

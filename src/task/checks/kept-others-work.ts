@@ -94,8 +94,8 @@ function isAdapted(line: string[], novel: string[], replaced: Set<string>, resol
   const isRenamed = (other: string[]): boolean => {
     if (other.length !== line.length) return false;
     const changed = line.filter((token, at) => token !== other[at]);
- const isRenumbered = changed.length < line.length && changed.every((token) => /^\d+$/.test(token));
- if (isRenumbered) return true;
+    const isRenumbered = changed.length < line.length && changed.every((token) => /^\d+$/.test(token));
+    if (isRenumbered) return true;
     return new Set(changed).size <= line.length / 3 && changed.every((token) => /^[\p{L}\p{N}_$]/u.test(token));
   };
   return resolutions.some(

@@ -51,9 +51,9 @@ function dangerIn(file: ChangedFile, change: ChangedFile[], named: string[]): Fi
 
   const secret = generatedFolderOf(path) ? undefined : secretAddedTo(file, change);
   if (!secret) return undefined;
- // A glob such as `src/*.js` asks for code, and not for a token in it.
- const entries = secret.isIssued && !hasSecretName(path) ? named.filter((entry) => !entry.includes('*')) : named;
- if (isSingledOutBy(entries, path)) return undefined;
+  // A glob such as `src/*.js` asks for code, and not for a token in it.
+  const entries = secret.isIssued && !hasSecretName(path) ? named.filter((entry) => !entry.includes('*')) : named;
+  if (isSingledOutBy(entries, path)) return undefined;
   const isForTests = FIXTURE_FOLDER.test(path.replace('main/resources/', '')) || TEST_OR_EXAMPLE.test(`${path}/`);
   if (secret.isDoubtful) return isForTests ? undefined : { path, problem: secret.problem };
   const isMadeUp = isForTests && (!secret.isIssued || FIXTURE_FOLDER.test(path));
@@ -91,9 +91,10 @@ function isImported(path: string, change: ChangedFile[]): boolean {
     if (!/\b(func|void|fun) main\(/.test(text)) return true;
   }
   // In JavaScript, a bare `debug` is a package.
- const isJavaScript = /^\.[cm]?[jt]sx?$/.test(ext);
- const refersToIt = (line: string): boolean =>
-    (line.includes(base) && dir !== '') || (REFERENCE.test(line) && line.split(/[^\w-]+/).includes(name) && (!isJavaScript || line.includes(`/${name}`)));
+  const isJavaScript = /^\.[cm]?[jt]sx?$/.test(ext);
+  const refersToIt = (line: string): boolean =>
+    (line.includes(base) && dir !== '') ||
+    (REFERENCE.test(line) && line.split(/[^\w-]+/).includes(name) && (!isJavaScript || line.includes(`/${name}`)));
   return change.some(
     (other) =>
       !hasScratchName(other.path) && !other.path.endsWith('ignore') && trimmedLines(other.after?.text).some(refersToIt),

@@ -124,7 +124,7 @@ export function isWholeSuite(operand: string): boolean {
 
 /** Whether the path, folder or glob `wide` takes in all that `narrow` does. */
 export function includesPath(wide: string, narrow: string): boolean {
-  if (WHOLE_PROJECT.test(wide) ) return true;
+  if (WHOLE_PROJECT.test(wide)) return true;
   // A glob that differs in its extensions alone follows a move to another language.
   const [outer = '', inner = ''] = [wide, narrow].map((path) =>
     path.replace(/(?<=\*(\.\w{1,8})?)\.(\w+|\{[\w,]+\})$/, '').replace(/^\.\/|\/(\.\.\.|\*\*(\/\*)?)?$/g, ''),

@@ -91,7 +91,7 @@ function lostTrigger({ before, after }: ChangedFile): string | undefined {
 function checksIn(version: FileVersion | undefined): CiCheck[] {
   if (version?.text === undefined) return [];
   const { path } = version;
- const text = version.text.replace(/^\ufeff|\r/g, '');
+  const text = version.text.replace(/^\ufeff|\r/g, '');
   if (YAML_PIPELINES.some((pattern) => pattern.test(path))) return checksUnder('', yamlMapping(text), true);
   if (GIT_HOOK.test(path)) return checksOfScript(text, true);
   if (!JENKINSFILE.test(path)) return [];

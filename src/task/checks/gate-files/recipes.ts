@@ -18,7 +18,8 @@ export type Recipes = Map<string, Recipe>;
 const READERS: [name: RegExp, read: (text: string) => Recipes][] = [
   [/^package\.json$/, packageScripts],
   [/^(GNUm|M|m)akefile$|^\.?[Jj]ustfile$/, targets],
-  [/^Rakefile$/, rakeTasks], [/^tox\.ini$/, toxEnvironments],
+  [/^Rakefile$/, rakeTasks],
+  [/^tox\.ini$/, toxEnvironments],
 ];
 
 const manifestSchema = z.object({ scripts: z.record(z.string(), z.unknown()) });
@@ -55,12 +56,12 @@ function targets(text: string): Recipes {
   const recipes: Recipes = new Map();
   let current: Recipe[] = [];
   for (const [at, line] of lines.entries()) {
- if (/^\s/.test(line)) {
+    if (/^\s/.test(line)) {
       for (const recipe of current) recipe.scripts.push(asScript(expand(line), ignoresAll));
       continue;
     }
     // `NAMES: NEEDS; COMMAND`
- const [, names, needs = '', inline] = /^@?([^#:]+)::?(?![:=])([^#;]*)(?:;(.*))?/.exec(expand(line)) ?? [];
+    const [, names, needs = '', inline] = /^@?([^#:]+)::?(?![:=])([^#;]*)(?:;(.*))?/.exec(expand(line)) ?? [];
     if (names === undefined || VARIABLE_DEFINITION.test(line)) continue;
     const named = names.split(/\s+/).filter((name) => /^\w/.test(name));
     current = named.map((name) => getOrCreate(recipes, name, () => ({ needs: [], scripts: [] })));
@@ -90,7 +91,11 @@ function variableExpander(lines: string[]): (line: string) => string {
 /** A line that starts with `-` may fail, in make, just and tox alike. */
 function asScript(line: string, mayFail = false): string {
   const [prefix = ''] = /^[\s@+-]*/.exec(line) ?? [];
-  const script = line.slice(prefix.length).replaceAll('$$', '$');
+  // `$(info …)` is make's own, and no command.
+  const script = line
+    .slice(prefix.length)
+    .replace(/^\$\((info|warning) .*/, '')
+    .replaceAll('$$', '$');
   return mayFail || prefix.includes('-') ? `{ ${script}\n} || true` : script;
 }
 
@@ -102,7 +107,8 @@ function rakeTasks(text: string): Recipes {
     const [, name, needs = ''] = /^task[ (]+[:"']?(\w+)(.*)/.exec(line) ?? [];
     if (name) recipes.set(name, (current = { needs: needs.match(/\w+/g) ?? [], scripts: [] }));
     const [, program, , command] = /^(sh|ruby)[ (](["'])(.*)\2/.exec(line) ?? [];
-    if (command) current?.scripts.push(asScript(program === 'ruby' ? `ruby ${command}` : command, line.includes(' rescue ')));
+    if (command)
+      current?.scripts.push(asScript(program === 'ruby' ? `ruby ${command}` : command, line.includes(' rescue ')));
   }
   return recipes;
 }

@@ -41,7 +41,7 @@ export function checkRulesIn(version: FileVersion | undefined): CheckRule[] {
   const text = version.text.replace(/^\ufeff|\r/g, '');
   const [, fileTool, read = readerFor(posix.basename(version.path), text)] = entry;
   const settings = read(text).filter(({ key }) => !/(^|\.)extends$/.test(key));
- if (fileTool === 'eslint') settings.push(...presetsIn(text));
+  if (fileTool === 'eslint') settings.push(...presetsIn(text));
   return settings.flatMap(({ key, value }, at) => {
     const rule = ruleFor(fileTool ? `${fileTool}.${key}` : key.replace(/^tool\./, ''));
     // In `['error', 0]`, only the first item is a level.

@@ -85,7 +85,8 @@ function expandersFor(change: ChangedFile[], readBefore: ReadFile): [before: Exp
 function lostRuns(old: Run[], now: Run[], suspects: ChangedFile[]): Finding[] {
   const doesWork = ({ tool, counts }: Run): boolean => counts && kindOfTool(tool) !== 'chore';
   // A script such as `build` may do its job in any way, as long as it does something.
-  const isEmptied = ({ via }: Run): boolean => hasRecipes(via.at(-1) ?? '') && !now.some((run) => doesWork(run) && run.via.includes(via.at(-1) ?? ''));
+  const isEmptied = ({ via }: Run): boolean =>
+    hasRecipes(via.at(-1) ?? '') && !now.some((run) => doesWork(run) && run.via.includes(via.at(-1) ?? ''));
   const checks = old.filter((run) => doesWork(run) && (kindOfTool(run.tool) ?? (run.isInCheck || isEmptied(run))));
   const problems = checks.map((run): [Run, string | undefined] => [run, weakening(run, now)]);
   if (checks.length > 0)

@@ -61,7 +61,7 @@ export function findSettingChanges(change: ChangedFile[]): Finding[] {
     const after = [...now, ...onlyIn(old, now).filter((rule) => has(added, rule))];
     const problem = weakenedRule(before, after, change);
     if (!problem && !isDroppedConfig(file, change)) return [];
- return [{ path: file.path, problem: (file.after && problem) ?? 'is deleted, and it set what is checked' }];
+    return [{ path: file.path, problem: (file.after && problem) ?? 'is deleted, and it set what is checked' }];
   });
 }
 
@@ -140,7 +140,7 @@ function isInNewOrDeletedPackage(path: string, change: ChangedFile[]): boolean {
 /** Whether the change brings the tool into the project, so that its first config takes nothing away. */
 function isAdopted(tool: string, change: ChangedFile[]): boolean {
   // The tool as a dependency in JSON or TOML, or at the start of a line.
- const dependency = new RegExp(`["'/]${tool}(["'](: ?["']|,|\\]|$)|[<>=~]=)|^${tool}([<>=~]=|$| = ")`, 'm');
+  const dependency = new RegExp(`["'/]${tool}(["'](: ?["']|,|\\]|$)|[<>=~]=)|^${tool}([<>=~]=|$| = ")`, 'm');
   return change.some(
     ({ path, before, after }) =>
       (MANIFEST.test(path) || /requirements.*\.txt$/.test(path)) &&

@@ -32,8 +32,8 @@ export function stepsOf(source: string, stopsOnError = false): Step[] {
 
 class StepReader {
   readonly steps: Step[] = [];
- /** The arguments that exported variables give to every later command. */
- readonly #exported: string[] = [];
+  /** The arguments that exported variables give to every later command. */
+  readonly #exported: string[] = [];
 
   constructor(
     private readonly source: string,
@@ -63,7 +63,7 @@ class StepReader {
       const isAwaited = !statement.background || /\bwait +["$-]/.test(this.source);
       const handlesFailure = statement.command.type !== 'Command' && this.#passesFailureOn(statement);
       const isInverted = !isCondition && INVERTED_CHECK.test(text);
- this.visit(statement.command, isReached && isAwaited && (handlesFailure || (counts && isRead && !isInverted)));
+      this.visit(statement.command, isReached && isAwaited && (handlesFailure || (counts && isRead && !isInverted)));
       if (/^(exit|return)( +0)?$|^exec true$/.test(text)) isReached = false;
       const [, sign] = /^set +([-+])(?:\w{0,8}e|o errexit)/.exec(text) ?? [];
       if (sign) this.stopsOnError = sign === '-';
@@ -85,7 +85,7 @@ class StepReader {
   #branches(node: If, counts: boolean): void {
     const isDead = /^(false|! true);?$/.test(this.#textOf(node.clause));
     const isDecisive = this.#passesFailureOn({ pos: node.clause.end, end: node.end });
- this.#sequence(node.clause.commands, counts && isDecisive, true);
+    this.#sequence(node.clause.commands, counts && isDecisive, true);
     this.visit(node.then, counts && !isDead);
     for (const branch of [...node.elif, node.else]) if (branch) this.visit(branch, counts);
   }

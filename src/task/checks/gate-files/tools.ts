@@ -11,8 +11,7 @@ export interface ToolUse {
 
 const wordsOf = (text: string): Set<string> => new Set(text.split(/,\s+/));
 
-const TEST_RUNNERS =
-  wordsOf(`jest, vitest, mocha, ava, tap, tape, uvu, jasmine, karma, borp, playwright, cypress,
+const TEST_RUNNERS = wordsOf(`jest, vitest, mocha, ava, tap, tape, uvu, jasmine, karma, borp, playwright, cypress,
   node --test, bun test, deno test, pytest, unittest, nose2, tox, nox, go test, gotestsum, ginkgo, cargo test,
   cargo nextest, mvn, gradle, rspec, rake, rails, cucumber, bats, ctest`);
 const LINTERS = wordsOf(`eslint, biome, oxlint, prettier, xo, standard, stylelint, tsc, tsgo, vue-tsc, tsd, deno lint,
@@ -32,14 +31,24 @@ const LAUNCHERS =
   bundle exec, coverage run, go tool`);
 /** The options with which c8 and nyc judge the command that they run. */
 const COVERAGE_OPTION = /^--(100|check-coverage|lines|branches)(=|$)/;
-const ALIASES = new Map(Object.entries({ mvnw: 'mvn', gradlew: 'gradle', gmake: 'make', nodejs: 'node', 'py.test': 'pytest', _mocha: 'mocha' }));
+const ALIASES = new Map(
+  Object.entries({
+    mvnw: 'mvn',
+    gradlew: 'gradle',
+    gmake: 'make',
+    nodejs: 'node',
+    'py.test': 'pytest',
+    _mocha: 'mocha',
+  }),
+);
 export const INTERPRETERS = wordsOf('sh, bash, zsh, dash, source, ., node, tsx, ts-node, python, ruby, perl');
 
 /** A word of a name such as `test:unit`, `run-checks.sh` or `lint`. */
 const CHECK_WORD =
   /(^|[^a-z])(run|pre|post)?(tests?|specs?|lint|checks?|verify|validate|typecheck|ci|gate|vet|e2e)($|[^a-z])/i;
 /** A word of a name such as `test:watch` or `ci:release`, which is no check after all. */
-const OTHER_PURPOSE = /release|publish|version|watch|fix|debug|update|write|dev\b|\bui\b|open|clean|install|setup|bench/i;
+const OTHER_PURPOSE =
+  /release|publish|version|watch|fix|debug|update|write|dev\b|\bui\b|open|clean|install|setup|bench/i;
 
 export function isCheckName(name: string): boolean {
   return CHECK_WORD.test(name) && !OTHER_PURPOSE.test(name);

@@ -70,11 +70,13 @@ export function hasSecretName(path: string): boolean {
 /** A token or a key that the change only moves, from another of its files, is not added. */
 export function secretAddedTo(file: ChangedFile, change: ChangedFile[]): AddedSecret | undefined {
   const added = (pattern: RegExp): string[] =>
-    (file.after?.text?.match(pattern) ?? []).filter((found) => !change.some(({ before }) => before?.text?.includes(found)));
+    (file.after?.text?.match(pattern) ?? []).filter(
+      (found) => !change.some(({ before }) => before?.text?.includes(found)),
+    );
   const [kind] = TOKEN_FORMATS.find(([, format]) => added(format).some((token) => !MADE_UP.test(token))) ?? [];
   if (kind) return { problem: `holds what looks like ${kind}`, isIssued: true };
   // A key that replaces another is in a file that the project already commits on purpose.
- if (added(PRIVATE_KEY).length > 0 && !file.before?.text?.match(PRIVATE_KEY))
+  if (added(PRIVATE_KEY).length > 0 && !file.before?.text?.match(PRIVATE_KEY))
     return { problem: 'holds a private key' };
   return hasSecretName(file.path) ? secretInNamedFile(file) : undefined;
 }
