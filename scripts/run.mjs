@@ -5,5 +5,16 @@ import { build } from 'esbuild';
 if (!process.env.SKIP_BUILD) await import('./build.mjs');
 const [source] = process.argv.splice(2, 1);
 const program = new URL(`../node_modules/.cache/myco/${source.replace(/\W/g, '-')}.mjs`, import.meta.url);
-await build({ entryPoints: [source], outfile: fileURLToPath(program), bundle: true, platform: 'node', format: 'esm' });
+// The CommonJS packages in the bundle call require for Node's own modules.
+const banner = {
+  js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
+};
+await build({
+  banner,
+  entryPoints: [source],
+  outfile: fileURLToPath(program),
+  bundle: true,
+  platform: 'node',
+  format: 'esm',
+});
 await import(program.href);
