@@ -16,6 +16,8 @@ import type { PlanPreview } from './commands/preview-plan.ts';
 import type { Run } from './session/run.ts';
 
 export { type ErrorCode, type ErrorInfo, MycoError } from './core/errors.ts';
+export type { Evidence } from './core/evidence.ts';
+export type { Attention } from './session/control/attention.ts';
 export type { Effort } from './core/messages.ts';
 export type { Usage } from './core/usage.ts';
 export type { Report } from './report/report.ts';

@@ -17,6 +17,9 @@ export const agentStateSchema = z.enum([
 ]);
 export type AgentState = z.infer<typeof agentStateSchema>;
 
+/** What an agent's report wants the user to know, besides its summary. */
+export const reportNotes = { assumptions: z.array(z.string()).optional(), followUps: z.array(z.string()).optional() };
+
 /** How an agent's assignment ended. */
 export const outcomeSchema = z.discriminatedUnion('status', [
   z.object({
@@ -24,8 +27,15 @@ export const outcomeSchema = z.discriminatedUnion('status', [
     summary: z.string(),
     /** Whether the agent called the `report` tool, rather than just ending its turn. */
     reported: z.boolean(),
+    ...reportNotes,
   }),
-  z.object({ status: z.enum(['failed', 'cancelled']), error: errorInfoSchema }),
+  z.object({
+    status: z.enum(['failed', 'cancelled']),
+    error: errorInfoSchema,
+    /** Set if the agent itself reported the failure. */
+    summary: z.string().optional(),
+    ...reportNotes,
+  }),
 ]);
 export type Outcome = z.infer<typeof outcomeSchema>;
 
@@ -34,6 +44,7 @@ export function endedBy(error: ErrorInfo): Exclude<Outcome, { status: 'done' }> 
 }
 
 /** Appends what an agent said after it had failed to the error's message. The status stays the same. */
-export function withLaterRemark({ status, error }: Exclude<Outcome, { status: 'done' }>, words: string): Outcome {
-  return { status, error: { ...error, message: `${error.message}\nAfterwards it said: ${words}` } };
+export function withLaterRemark(outcome: Exclude<Outcome, { status: 'done' }>, words: string): Outcome {
+  const { error } = outcome;
+  return { ...outcome, error: { ...error, message: `${error.message}\nAfterwards it said: ${words}` } };
 }

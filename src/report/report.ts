@@ -20,6 +20,8 @@ import type { Git } from '../git/git.ts';
 import { gitWithoutHost } from '../git/in-process-git.ts';
 import { secondsBetween } from './running-time.ts';
 import type { ActivitySpan } from './timeline.ts';
+import type { Evidence } from '../core/evidence.ts';
+import { attentionOf, evidenceOfWhole, type Attention } from '../session/control/attention.ts';
 
 export interface TaskReport extends Omit<TaskView, 'state' | 'subtasks'> {
   /** Null if none of the task's work was committed, or git no longer has the commits. */
@@ -56,7 +58,11 @@ export interface Report {
   /** The time of each resume. */
   resumes: number[];
   usage: Usage;
+  /** What a person should read, the most urgent first. */
+  attention: Attention[];
   tasks: TaskReport[];
+  /** What `accept` and the last review found about the merged whole. */
+  evidence: Evidence[];
   /** In tree order: each agent is followed by its descendants. */
   agents: AgentReport[];
   checks: CheckReport[];
@@ -88,7 +94,9 @@ export async function reportSession(
     seconds,
     resumes,
     usage: state.usage,
+    attention: attentionOf(state),
     tasks: await taskReports(history, git),
+    evidence: evidenceOfWhole(state),
     agents: agentReports(history),
     checks,
     criticalPath: criticalPathOf(history),

@@ -1,7 +1,9 @@
 /* Folds the rollout's plan and task records into the current state of each plan and task. */
 import type { Address } from '../core/address.ts';
+import { newCheckFacts, newReportFacts, noteRejection, noteReport } from './evidence-facts.ts';
+import type { CheckFacts, ReportFacts } from './evidence-facts.ts';
 import { known, update } from './facts-helpers.ts';
-import type { Conflict, PlanEntry, TaskStatus } from './plan-records.ts';
+import type { Conflict, PlanEntry, TaskSpec, TaskStatus } from './plan-records.ts';
 import type { EntryOf, RecordOf } from './records.ts';
 
 export interface PlanFacts {
@@ -22,6 +24,9 @@ export interface PlanFacts {
   hasTakenBack?: boolean;
   /** Whether the branch has commits made by fleet workers, which lack the user's hooks and signing keys. */
   hasForeignCommits?: boolean;
+  /** The tasks that were added while the plan ran. `started` lists them too. */
+  added: TaskSpec[];
+  checks: CheckFacts;
   ending?: RecordOf<'plan.ended'>;
 }
 
@@ -37,13 +42,17 @@ export interface TaskFacts {
   status: TaskStatus;
   /** The `task.started` record, updated with the task's current host and folder. */
   started?: RecordOf<'task.started'>;
+  /** The commit that the task first started from, even if it has been taken back since. */
+  firstBase?: string;
   /** Set while the task runs. */
   phase?: EntryOf<'task.phase'>['phase'];
   attempts: number;
 
   hasPrompt: boolean;
-  /** Whether, in this attempt, the worker did nothing and has been asked a second time. */
-  wasAskedAgain: boolean;
+  reports: ReportFacts;
+  checks: CheckFacts;
+  /** How many reviewers the task has had. */
+  reviews: number;
   /** Why the task's work was sent back. Cleared once the worker has been told. */
   rejection?: RecordOf<'task.returned'>;
   /** The record of a `run` task's command, once the command has ended. */
@@ -56,6 +65,8 @@ export interface TaskFacts {
   /** The commit of the integration branch that the work last conflicted with. */
   clashedWith?: string;
   pendingMerge?: Conflict;
+  /** The work as it was submitted before its last conflict. */
+  beforeConflict?: string;
   /** The task commit, once the task has merged or its work is held. */
   mergedAs?: string;
   /** Whether the task's work was held, and so reaches the integration branch only with the task that fixes it. */
@@ -101,18 +112,31 @@ export class PlanRecords {
         this.task(record.task).mergedAs = record.commit;
         this.taskCommits.add(record.commit);
         break;
+      case 'plan.extended':
+        this.#extend(known(this.plans, record.plan), record);
+        break;
+      case 'plan.evidence':
+        known(this.plans, record.plan).checks.evidence.set(record.evidence.check, record.evidence);
+        break;
       case 'plan.ended':
         known(this.plans, record.plan).ending = record;
         break;
 
       case 'task.started':
         this.task(record.task).started = record;
+        this.task(record.task).firstBase ??= record.base;
         break;
       case 'task.moved':
         move(this.task(record.task), record);
         break;
       case 'task.phase':
         enter(this.task(record.task), record);
+        break;
+      case 'task.reported':
+        noteReport(this.task(record.task).reports, record);
+        break;
+      case 'task.evidence':
+        for (const each of record.evidence) this.task(record.task).checks.evidence.set(each.check, each);
         break;
       case 'task.saved':
         save(this.task(record.task), record);
@@ -134,6 +158,19 @@ export class PlanRecords {
     }
   }
 
+  /** Notes a new reviewer of the work of `owner`. While a plan runs in a task's name, that work is the plan's whole. */
+  protected noteReviewer(owner: Address, reviewer: Address): void {
+    const [plan, task] = [this.plans.get(owner), this.tasks.get(owner)];
+    if (plan && plan.started.file !== null && !plan.ending) plan.checks.reviewer = reviewer;
+    else if (task) update(task, { checks: { ...task.checks, reviewer }, reviews: task.reviews + 1 });
+  }
+
+  #extend(plan: PlanFacts, { spec, listing }: RecordOf<'plan.extended'>): void {
+    plan.added.push(spec);
+    plan.started = { ...plan.started, tasks: [...plan.started.tasks, listing] };
+    this.tasks.set(listing.task, newTask(listing, plan.started));
+  }
+
   #rename(renamed: Record<string, string>): void {
     for (const task of this.tasks.values()) {
       const commit = task.mergedAs && renamed[task.mergedAs];
@@ -149,14 +186,14 @@ export function holdsUnlandedWork({ started, tip, ending }: PlanFacts): boolean 
   return started.file !== null && tip !== started.base && !ending?.landed;
 }
 
-/** Notes a new assignment of a task's worker. If it is neither the first prompt nor a rejection, the worker did nothing and is asked again. */
+/** Notes that a task's worker has been given its prompt, and told of any rejection. */
 export function noteAssignment(task: TaskFacts): void {
-  update(task, { wasAskedAgain: task.hasPrompt && !task.rejection, hasPrompt: true, rejection: undefined });
+  update(task, { hasPrompt: true, rejection: undefined });
 }
 
 function newPlan(started: RecordOf<'plan.started'>): PlanFacts {
   const { base } = started;
-  return { started, tip: base, work: { base, tip: base }, userCommit: base, formerTips: [] };
+  return { started, tip: base, work: { base, tip: base }, userCommit: base, formerTips: [], added: [], checks: newCheckFacts() };
 }
 
 function advance(plan: PlanFacts, record: RecordOf<'plan.advanced'>): void {
@@ -165,6 +202,7 @@ function advance(plan: PlanFacts, record: RecordOf<'plan.advanced'>): void {
   if (!merges && commit !== plan.tip) plan.work = { base: rebasedOnto ?? plan.work.base, tip: commit };
   update(plan, { tip: commit, unproven, userCommit: merges ?? rebasedOnto ?? plan.userCommit });
   if (record.origin || rebasedOnto) plan.hasForeignCommits = !rebasedOnto;
+  if (record.task !== undefined || takenBack) plan.checks = newCheckFacts();
   if (fresh) plan.freshTip = commit;
   plan.hasTakenBack ||= takenBack !== undefined;
 }
@@ -182,6 +220,8 @@ function takeBack(task: TaskFacts): void {
     savedCommit: undefined,
     mergedAs: undefined,
     wasHeld: undefined,
+    beforeConflict: takenBackFrom,
+    checks: newCheckFacts(),
     ending: undefined,
   });
 }
@@ -190,7 +230,8 @@ function newTask(listing: EntryOf<'plan.started'>['tasks'][number], { options }:
   const { task: address, id, title, after, state, gated = Boolean(options.verify) } = listing;
   const status = state === 'done' ? 'done' : 'pending';
   const open = state === 'open';
-  return { address, id, title, after, status, open, gated, attempts: 0, hasPrompt: false, wasAskedAgain: false };
+  const progress = { attempts: 0, hasPrompt: false, reports: newReportFacts(), checks: newCheckFacts(), reviews: 0 };
+  return { address, id, title, after, status, open, gated, ...progress };
 }
 
 function move(task: TaskFacts, { folder, host }: RecordOf<'task.moved'>): void {
@@ -198,9 +239,13 @@ function move(task: TaskFacts, { folder, host }: RecordOf<'task.moved'>): void {
 }
 
 function enter(task: TaskFacts, { phase, attempt, summary }: RecordOf<'task.phase'>): void {
+  if (phase === 'gate' && task.phase === 'work') {
+    task.checks = newCheckFacts();
+    task.reports.open = [];
+  }
   update(task, { phase, attempts: attempt });
   if (phase === 'work') task.submission = undefined;
-  if (summary !== undefined) update(task, { submission: { ...task.submission, summary }, wasAskedAgain: false });
+  if (summary !== undefined) task.submission = { ...task.submission, summary };
 }
 
 function save(task: TaskFacts, { commit, submitted }: RecordOf<'task.saved'>): void {
@@ -211,5 +256,7 @@ function save(task: TaskFacts, { commit, submitted }: RecordOf<'task.saved'>): v
 
 function sendBack(task: TaskFacts, rejection: RecordOf<'task.returned'>): void {
   const { attempt: attempts, clashedWith = task.clashedWith, pendingMerge = task.pendingMerge } = rejection;
+  noteRejection(task.reports, rejection);
+  if (rejection.clashedWith) task.beforeConflict = task.submission?.commit;
   update(task, { rejection, attempts, clashedWith, pendingMerge, submission: undefined, takenBackFrom: undefined });
 }

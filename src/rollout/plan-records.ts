@@ -1,6 +1,8 @@
 /* The schemas of the rollout's records about plans and tasks. Their keys are stored, and so cannot be renamed. */
 import * as z from 'zod';
 import { errorInfoSchema } from '../core/errors.ts';
+import { evidenceSchema, failFirstSchema } from '../core/evidence.ts';
+import { reportNotes } from '../core/outcome.ts';
 import { entry } from './entry.ts';
 
 /** A task is identified by its address, which is also the address of its worker, if it has one. */
@@ -14,11 +16,25 @@ const host = z.string().optional();
 const taskStatusSchema = z.enum(['done', 'failed', 'skipped', 'cancelled', 'pending']);
 export type TaskStatus = z.infer<typeof taskStatusSchema>;
 
+/** A doubt about a task's work, for which the work goes back to its worker once, at no attempt. */
+const challengeSchema = z.enum([
+  'no-report',
+  'no-change',
+  'tests-kept',
+  'gate-files',
+  'stray-files',
+  'barred-files',
+  'kept-others-work',
+  'fail-first',
+]);
+export type Challenge = z.infer<typeof challengeSchema>;
+
 const rulesSchema = z.object({
   setup: z.string().optional(),
   verify: z.string().optional(),
   copy: z.array(z.string()),
   protect: z.array(z.string()),
+  strict: z.boolean().optional(),
 });
 
 const listingSchema = z.object({
@@ -49,6 +65,10 @@ const taskSpecSchema = z.object({
   /** The role and model of the task's worker. A `run` task has neither, and a subplan of only `run` tasks has no model. */
   role: z.string().optional(),
   model: z.string().optional(),
+  /** The model that reviews the task's work. Absent if none does. */
+  reviewModel: z.string().optional(),
+  /** Absent in older sessions, which do not run the check. */
+  failFirst: failFirstSchema.optional(),
   get subplan() {
     return resolvedPlanSchema.optional();
   },
@@ -77,6 +97,14 @@ export const resolvedPlanSchema = z.object({
     return z.array(taskSpecSchema);
   },
   rules: rulesSchema,
+  /** The gate of the merged whole, which no worker is shown. */
+  accept: z.string().optional(),
+  /** The model that reviews the merged whole. Absent if none does. */
+  reviewModel: z.string().optional(),
+  /** The worker and the checks of a task that fixes what `accept` or that review finds. */
+  get fixer() {
+    return taskSpecSchema.pick({ role: true, model: true, reviewModel: true, failFirst: true }).optional();
+  },
   attempts: z.number(),
   /** The pool of hosts for the tasks that name none, and for the gates that belong to no task. */
   hosts: z.array(z.string()).optional(),
@@ -140,6 +168,10 @@ export const planEntries = [
     /** The tasks that this record reopens: those whose work is taken off the branch, and those that were postponed. */
     takenBack: z.array(task).optional(),
   }),
+  /** Adds a task to a plan that is running. `spec.id` is new to the plan. */
+  entry('plan.extended', { plan, spec: taskSpecSchema, listing: listingSchema.extend({ task }) }),
+  /** What `accept` or a review found about the merged whole. It holds until the next task merges. */
+  entry('plan.evidence', { plan, evidence: evidenceSchema }),
   entry('plan.ended', {
     plan,
     status: z.enum(['done', 'failed', 'cancelled']),
@@ -159,6 +191,10 @@ export const planEntries = [
     /** The worker's summary of its work. Set for the `gate` phase. */
     summary: z.string().optional(),
   }),
+  /** What the worker said when it handed its work in, or gave up. `isPlain` is set if it did not call `report`. */
+  entry('task.reported', { task, summary: z.string(), isPlain: z.boolean().optional(), ...reportNotes }),
+  /** What checks found about the work. It holds until the worker hands in new work. */
+  entry('task.evidence', { task, evidence: z.array(evidenceSchema) }),
   /** The task's branch now holds its work: as `submitted` to the gate, or else as it was when the task stopped. */
   entry('task.saved', { task, commit: z.string(), submitted: z.boolean() }),
   /** Held work: the task has `verify: none` and fails the plan's gate, so its task commit waits on its branch for a task that fixes it. */
@@ -171,6 +207,8 @@ export const planEntries = [
     error: errorInfoSchema,
     /** Tells the worker what to do about the error. */
     advice: z.string(),
+    /** Set if the worker may keep the work as it is, and say why. */
+    challenges: z.array(challengeSchema).optional(),
     /** The commit of the integration branch that the work conflicts with. */
     clashedWith: z.string().optional(),
     /** Set if a merge has stopped on conflicts in the task's worktree. */
@@ -195,7 +233,8 @@ export const planEntries = [
     /** Absent if the command ran for no single task: on the base, on the result that is to land, or for a batch of `tasks`. */
     task: task.optional(),
     tasks: z.array(task).optional(),
-    stage: z.enum(['base', 'task', 'merged', 'landing']),
+    /** At `fail-first` the gate runs on a task's tests without its code, and is meant to fail. */
+    stage: z.enum(['base', 'task', 'merged', 'landing', 'fail-first', 'accept']),
     kind: z.enum(['setup', 'gate', 'run']),
     command: z.string(),
     host,

@@ -8,7 +8,7 @@ import { entry } from './entry.ts';
 import { planEntries } from './plan-records.ts';
 
 /** Goes up by one with any change to the schemas of the records. docs/rollout.md has the rule. */
-export const FORMAT_VERSION = 1;
+export const FORMAT_VERSION = 2;
 
 const agent = z.string();
 
@@ -78,6 +78,8 @@ const spawnedEntry = entry('agent.spawned', {
   place: z.object({ host: z.string(), folder: z.string() }).optional(),
   /** The most that the agent and all below it may spend. */
   budgetUsd: z.number().optional(),
+  /** Set if myco has spawned the agent to review the work of its parent: a task, or a whole plan. */
+  isReviewer: z.boolean().optional(),
   /** The `orchestrate` call of the parent that this record carries out. */
   callId: z.string().optional(),
 });

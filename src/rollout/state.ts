@@ -12,6 +12,8 @@ import {
   type MutableAgentFacts,
   type ApprovalFacts,
 } from './agent-facts.ts';
+import { textOf } from '../core/messages.ts';
+import { noteWords } from './evidence-facts.ts';
 import { known, update, type ReadonlyFacts } from './facts-helpers.ts';
 import { noteAssignment, PlanRecords } from './plan-facts.ts';
 import type { EntryOf, Meta, RecordOf, RolloutRecord, SessionSettings } from './records.ts';
@@ -109,6 +111,7 @@ export class SessionFold extends PlanRecords {
         this.agents.set(record.agent, newAgentFacts(record, parent?.paused ?? false));
         const call = parent?.calls.get(record.callId ?? '');
         if (call) this.#markCarriedOut(call, record.agent, true);
+        if (parent && record.isReviewer) this.noteReviewer(parent.address, record.agent);
         break;
       }
       case 'agent.started':
@@ -161,6 +164,7 @@ export class SessionFold extends PlanRecords {
         break;
       case 'reply':
         countTurn(this.agent(record.agent), record.usage);
+        this.#noteWords(record);
         this.#spend(record.agent, record.usage);
         break;
       case 'summarised':
@@ -203,6 +207,11 @@ export class SessionFold extends PlanRecords {
       default:
         this.applyToPlans(record);
     }
+  }
+
+  #noteWords({ agent, parts }: RecordOf<'reply'>): void {
+    const task = this.tasks.get(agent);
+    if (task && !task.ending) noteWords(task.reports, textOf(parts));
   }
 
   #applyMeta(record: RecordOf<'meta'>): void {

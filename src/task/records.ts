@@ -1,4 +1,5 @@
 import type { Address } from '../core/address.ts';
+import type { Evidence } from '../core/evidence.ts';
 import type { Entry, EntryOf } from '../rollout/records.ts';
 
 type TaskRecordType = Extract<Entry['type'], `task.${string}`>;
@@ -25,6 +26,14 @@ export class TaskRecorder {
 
   entered(fields: Fields<'task.phase'>): void {
     this.log.appendNoWait({ type: 'task.phase', task: this.task, ...fields });
+  }
+
+  reported(fields: Fields<'task.reported'>): void {
+    this.log.appendNoWait({ type: 'task.reported', task: this.task, ...fields });
+  }
+
+  found(...evidence: Evidence[]): void {
+    this.log.appendNoWait({ type: 'task.evidence', task: this.task, evidence });
   }
 
   saved(fields: Fields<'task.saved'>): void {

@@ -11,13 +11,18 @@ export const reportTool = defineTool({
   input: z.object({
     status: z.enum(['done', 'failed']),
     summary: z.string().describe('What you did, how you checked it, and what those who build on it must know.'),
+    assumptions: z.array(z.string()).optional().describe('Choices that you made for the user, who may want others.'),
+    follow_ups: z.array(z.string()).optional().describe('Work that you noticed, and left.'),
   }),
   action: ({ status }) => `report ${status}`,
-  run: async ({ status, summary }) => ({
-    content: text('Reported. If later mail changes the outcome, report again.'),
-    outcome:
+  async run({ status, summary, assumptions, follow_ups: followUps }) {
+    const ending =
       status === 'done'
-        ? { status, summary, reported: true }
-        : endedBy(failure('WorkerGaveUp', `The worker reported failure: ${summary}`)),
-  }),
+        ? { status, reported: true }
+        : endedBy(failure('WorkerGaveUp', `The worker reported failure: ${summary}`));
+    return {
+      content: text('Reported. If later mail changes the outcome, report again.'),
+      outcome: { ...ending, summary, assumptions, followUps },
+    };
+  },
 });

@@ -10,6 +10,8 @@ import type { TaskFacts } from '../../rollout/plan-facts.ts';
 import type { TaskStatus } from '../../rollout/plan-records.ts';
 import type { Ending } from '../../rollout/records.ts';
 import type { SessionState } from '../../rollout/state.ts';
+import type { Evidence } from '../../core/evidence.ts';
+import { attentionOf, evidenceOf, evidenceOfWhole, type Attention } from './attention.ts';
 
 export const agentViewSchema = z.object({
   path: z.string(),
@@ -100,7 +102,12 @@ export interface TaskView {
   empty: boolean;
   /** False if neither the task nor its plan has a `verify`, or if the task has `verify: none`. */
   gated: boolean;
+  /** Describes the task's work, once it is done. */
   summary: string | null;
+  /** The worker's last report, or whatever it said after that. */
+  lastReport: string | null;
+  /** An entry for every check, including those that did not run. Empty until the task starts. */
+  evidence: Evidence[];
   error: ErrorInfo | null;
   seconds: number | null;
   usage: Usage;
@@ -119,7 +126,11 @@ export interface Result {
   landed: boolean;
   /** Whether `myco resume` has anything left to do. */
   resumable: boolean;
+  /** What a person should read, the most urgent first. */
+  attention: Attention[];
   tasks: TaskView[];
+  /** What `accept` and the last review found about the merged whole. */
+  evidence: Evidence[];
   usage: Usage;
   budget: Budget | null;
   /** The calls that needed approval and did not get it. */
@@ -165,7 +176,8 @@ export function resultOf(session: string, state: SessionState, ending: Ending): 
   const { usage } = state;
   const tasks = tasksOf(state, state.lastTime, ending);
   const budget = budgetOf(state);
-  return { type: 'result', session, status, text, landed, resumable, tasks, usage, budget, denials, error };
+  const findings = { attention: attentionOf(state), tasks, evidence: evidenceOfWhole(state) };
+  return { type: 'result', session, status, text, landed, resumable, ...findings, usage, budget, denials, error };
 }
 
 function budgetOf({ terms: { budgetUsd: limitUsd }, agents }: SessionState): Budget | null {
@@ -189,6 +201,8 @@ function taskView(task: TaskFacts, agent: AgentFacts | undefined, now: number, s
     empty: ending?.empty ?? false,
     gated: task.gated,
     summary: ending?.summary ?? null,
+    lastReport: task.reports.lastWords ?? null,
+    evidence: evidenceOf(task),
     error: ending?.error ?? null,
     seconds: started ? ((ending?.time ?? now) - started.time) / 1000 : null,
     usage: agent?.subtreeUsage ?? NO_USAGE,
@@ -232,6 +246,7 @@ function actionOf(agent: AgentFacts, state: SessionState): string | null {
   const [call] = agent.calls.values();
   const task = state.tasks.get(agent.address);
   if (call !== undefined || !task || agent.outcome) return call?.action ?? null;
+  if (task.checks.reviewer && !task.checks.evidence.has('review')) return 'in review';
   if (task.phase) return PHASE_ACTIONS[task.phase];
   const isOpen = (id: string): boolean => state.tasks.get(childOf(parentOf(task.address) ?? '', id))?.status !== 'done';
   return task.after.some(isOpen) ? `after ${task.after.filter(isOpen).join(', ')}` : null;

@@ -1,0 +1,66 @@
+/* Folds what a task's worker has reported, and what the checks have found. */
+
+import type { Address } from '../core/address.ts';
+import type { CheckName, Evidence } from '../core/evidence.ts';
+import { shortened } from '../core/text.ts';
+import type { Challenge } from './plan-records.ts';
+import type { RecordOf } from './records.ts';
+
+const LONGEST_LAST_WORDS = 4000;
+
+export interface ReportFacts {
+  /** The report that describes the task, and the latest one, which may describe only a fix. */
+  first?: string;
+  last?: string;
+  /** Whether the work was last handed in with a plain answer, and not with the `report` tool. */
+  isPlain: boolean;
+  /** The worker's last report, or whatever it said after that. */
+  lastWords?: string;
+  /** Those of every report so far, since the report of a fix rarely repeats them. */
+  assumptions: Set<string>;
+  followUps: Set<string>;
+  /** Each challenge that has been put to the worker, with its answer once it has given one. */
+  answers: Map<Challenge, string | undefined>;
+  /** The challenges that the worker has now been sent back to answer. */
+  open: Challenge[];
+}
+
+/** What is known of one version of some work: a task's, or a plan's merged whole. */
+export interface CheckFacts {
+  evidence: Map<CheckName, Evidence>;
+  /** The agent that reviews this version, once it has been spawned. */
+  reviewer?: Address;
+}
+
+export function newReportFacts(): ReportFacts {
+  return { isPlain: false, assumptions: new Set(), followUps: new Set(), answers: new Map(), open: [] };
+}
+
+export function newCheckFacts(): CheckFacts {
+  return { evidence: new Map() };
+}
+
+export function noteReport(facts: ReportFacts, record: RecordOf<'task.reported'>): void {
+  const { summary, isPlain = false, assumptions = [], followUps = [] } = record;
+  const wasAskedForReport = facts.open.includes('no-report') || facts.open.includes('no-change');
+  // An answer that was challenged as no report, or as no work, does not describe the task.
+  if (facts.first === undefined || (wasAskedForReport && !isPlain && facts.first === facts.last)) facts.first = summary;
+  facts.last = summary;
+  // A plain answer to a challenge leaves the report before it standing.
+  if (!isPlain || facts.open.length === 0) facts.isPlain = isPlain;
+  noteWords(facts, summary);
+  for (const assumption of assumptions) facts.assumptions.add(assumption);
+  for (const followUp of followUps) facts.followUps.add(followUp);
+  for (const challenge of facts.open) facts.answers.set(challenge, summary);
+}
+
+export function noteWords(facts: ReportFacts, words: string): void {
+  if (words.trim()) facts.lastWords = shortened(words.trim(), LONGEST_LAST_WORDS);
+}
+
+export function noteRejection(facts: ReportFacts, { challenges = [] }: RecordOf<'task.returned'>): void {
+  facts.open = challenges;
+  for (const challenge of challenges) facts.answers.set(challenge, undefined);
+  // Each attempt must end with a report of its own.
+  if (challenges.length === 0) facts.answers.delete('no-report');
+}
