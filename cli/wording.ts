@@ -9,6 +9,8 @@ export const STAGE_LABELS: Record<CheckReport['stage'], string> = {
   task: 'on its own work',
   merged: 'on the merged result',
   landing: 'before landing',
+  'fail-first': 'without its code',
+  accept: 'on the merged whole',
 };
 
 /** The tasks that the session set out to do, each followed by its subtasks. */

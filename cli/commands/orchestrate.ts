@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { Option, type Command } from 'commander';
 import { previewPlan, startPlan, type PlanOptions, type Result } from '../../src/index.ts';
 import { runDetached } from '../detach.ts';
@@ -23,6 +24,9 @@ export function addOrchestrate(program: Command): void {
     .option('--verify <command>', "the command that every task must pass, in place of the plan's")
     .option('--setup <command>', "the command that prepares a worktree, in place of the plan's")
     .option('--attempts <n>', 'how many tries a worker gets (default: 3)', positiveInteger)
+    .option('--review [model]', "have each task, and then the whole, reviewed (default: by the worker's model)")
+    .option('--no-review', 'review nothing, whatever the plan says')
+    .option('--strict', 'fail work that would only be flagged')
     .option('--only <ids>', 'run only these tasks, separated by commas', idList)
     .option('--again', "run open tasks even if git's history shows that they have landed")
     .addOption(oneOf('--order <order>', 'sequential: each task waits for the one above', ['declared', 'sequential']))
@@ -33,6 +37,9 @@ export function addOrchestrate(program: Command): void {
     .option('--detach', 'run in the background, and print the id of the session')
     .option('--no-merge', 'leave the work on the integration branch');
 
+  const parseOptions = command.parseOptions.bind(command);
+  command.parseOptions = (args) => parseOptions(withPlanBeforeReview(args));
+
   withAgentFlags(command).action(async (plan: string, flags: Flags) => {
     // `program.opts` has the flags that were given before the word `orchestrate`.
     const { dryRun, format, detach, json = false, ...options } = { ...program.opts<Flags>(), ...flags };
@@ -42,6 +49,14 @@ export function addOrchestrate(program: Command): void {
     else if (detach) await runDetached(json);
     else await orchestrate({ plan, ...options }, json);
   });
+}
+
+/** In `--review plan.md`, commander would take the plan for the reviewer's model. */
+function withPlanBeforeReview(args: string[]): string[] {
+  const at = args.indexOf('--review');
+  const next = args[at + 1] ?? '';
+  const isPlan = at >= 0 && !next.startsWith('script/') && (existsSync(next) || next.endsWith('.md'));
+  return isPlan ? args.toSpliced(at, 2, next, '--review') : args;
 }
 
 export function orchestrate(options: PlanOptions, json: boolean): Promise<Result> {

@@ -45,7 +45,7 @@ export const portContract = {
     params: z.object({ finishing: z.boolean(), heard: seenStampsSchema, touched: z.array(z.string()) }),
     result: z.object({
       prompts: z.array(agentEntrySchema),
-      isAwaitingChildren: z.boolean(),
+      hasWorkUnderWay: z.boolean(),
       hasTurnsLeft: z.boolean(),
     }),
   },

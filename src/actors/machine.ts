@@ -9,8 +9,8 @@ const MAX_BAD_REPLIES = 3;
 
 export interface Observation {
   hasMail: boolean;
-  /** Whether agents below this one are still at work. */
-  isAwaitingChildren: boolean;
+  /** Whether agents below this one, or its background jobs, are still at work. */
+  hasWorkUnderWay: boolean;
   hasTurnsLeft: boolean;
 }
 
@@ -41,7 +41,7 @@ export interface AgentSteps {
   /** Answers the calls that are denied, and resolves with the rest. */
   seekApproval(calls: ToolCall[]): Promise<ToolCall[]>;
   act(calls: ToolCall[]): Promise<ActResult>;
-  /** Runs the given `wait` calls. If there are none, waits for mail from the agents below. */
+  /** Runs the given `wait` calls. If there are none, waits for mail from the agents below, or from a job. */
   wait(calls: ToolCall[]): Promise<void>;
   /** `interrupt` and `cancel` make the running step finish soon. Leaving its state instead would abandon processes and unanswered calls. */
   interrupt(): void;
@@ -67,7 +67,7 @@ function step<Output>(run: (context: Context) => Promise<Output>): PromiseActorL
 
 const input = ({ context }: { context: Context }): Context => context;
 const applyThinkResult = { type: 'applyThinkResult', params: outputOf<ThinkResult> } as const;
-const NOTHING: Observation = { hasMail: false, isAwaitingChildren: false, hasTurnsLeft: false };
+const NOTHING: Observation = { hasMail: false, hasWorkUnderWay: false, hasTurnsLeft: false };
 const OUT_OF_TURNS = endedBy(failure('OutOfTurns', 'Out of turns: it reached its limit of model calls unfinished.'));
 const CANCELLED = endedBy(failure('Cancelled', 'Cancelled.'));
 
@@ -138,7 +138,7 @@ export const agentMachine = setup({
           },
           { guard: 'isPaused', target: 'paused' },
           {
-            guard: ({ context, event }) => hasOnlyAnswered(context) && event.output.isAwaitingChildren,
+            guard: ({ context, event }) => hasOnlyAnswered(context) && event.output.hasWorkUnderWay,
             target: 'waiting',
           },
           { guard: 'isDone', target: 'done' },
@@ -201,7 +201,7 @@ function outputOf<Output>({ event }: { event: { output: Output } }): Output {
   return event.output;
 }
 
-/** Whether the agent finished with plain text and no `report`. Only `report` ends an assignment while children still work. */
+/** Whether the agent finished with plain text and no `report`. Only `report` ends an assignment while children or jobs still work. */
 function hasOnlyAnswered({ outcome }: Context): boolean {
   return outcome?.status === 'done' && !outcome.reported;
 }

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { GLOB_LIMITS, isWithinGlobLimits, MOST_GLOBS } from '../core/globs.ts';
+import { failFirstSchema } from '../core/evidence.ts';
 import { EFFORTS } from '../core/messages.ts';
 
 /** The longest wait that a timer can hold is about 24 days. */
@@ -99,6 +100,10 @@ export const configSchema = z.strictObject({
       verify: z.string().optional(),
       copy: z.array(z.string()).default([]),
       protect: z.array(glob).max(MOST_GLOBS).default([]),
+      accept: z.string().optional(),
+      review: z.union([z.boolean(), z.string().min(1)]).optional(),
+      strict: z.boolean().optional(),
+      fail_first: failFirstSchema.default('report'),
       gate_seconds: seconds.default(1800),
       gate_jobs: count.optional(),
       batch: count.default(16),

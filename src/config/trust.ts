@@ -22,6 +22,8 @@ const STRICTEST: Record<string, unknown> = {
   'sandbox.network': false,
   'approvals.unattended': 'deny',
   'memory.enabled': false,
+  'orchestrate.strict': true,
+  'orchestrate.fail_first': 'require',
 };
 
 /** A setting of a project that could run a command, redirect a key or loosen a guard. */

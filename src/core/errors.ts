@@ -39,7 +39,8 @@ const DEFAULT_HINTS = {
   GitFailed: 'Fix what git reports, then run the plan again.',
   SetupFailed: 'Make the `setup` command pass on a fresh checkout; `copy` brings in ignored files that it needs.',
   GateFailed: 'Read the output of the gate, then refine the task or raise `--attempts`.',
-  CheckFailed: 'Read the work on its branch. If the change is wanted, say so in the text of the task, and run it again.',
+  CheckFailed:
+    'Read the work on its branch. If the change is wanted, say so in the text of the task, and run it again.',
   ReviewFailed: 'Read what the reviewer found, then refine the task, or merge its branch by hand.',
   AcceptFailed: 'Read what failed, then add a task that fixes it, or merge the integration branch by hand.',
   CommandFailed: 'Read the output of the command, then run the plan again.',

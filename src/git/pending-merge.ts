@@ -2,6 +2,7 @@ import type { Conflict } from '../rollout/plan-records.ts';
 import { literal, type Git } from './git.ts';
 
 export const CONFLICT_MARKER = '^(<{7}|>{7}) ';
+const MOST_TASKS_IN_LABEL = 3;
 
 /** A merge that stopped on conflicts in a worktree, and that the task's worker must finish. */
 export class PendingMerge {
@@ -10,10 +11,13 @@ export class PendingMerge {
     readonly conflict: Conflict,
   ) {}
 
-  /** Merges `commit` into the worktree. Resolves with undefined if there was no conflict. */
-  static merge(git: Git, commit: string, message: string): Promise<PendingMerge | undefined> {
+  /** Merges `commit`, which has the work of `tasks`, into the worktree. Resolves with undefined if there was no conflict. */
+  static async merge(git: Git, commit: string, tasks: string[], message: string): Promise<PendingMerge | undefined> {
     const flags = ['--no-ff', '--no-verify', '--no-verify-signatures'];
-    return PendingMerge.#start(git, ['merge', ...flags, '-m', message, commit]);
+    // git labels the conflict markers with the name that it is given, so the commit gets a ref that names the tasks.
+    const label = `merged/${tasks.slice(0, MOST_TASKS_IN_LABEL).join('+').replaceAll('/', '-')}`;
+    const isNamed = tasks.length > 0 && (await git.succeeds(['update-ref', `refs/${label}`, commit]));
+    return PendingMerge.#start(git, ['merge', ...flags, '-m', message, isNamed ? label : commit]);
   }
 
   /** Stages the change that `commit` made to its first parent. Resolves with undefined if there was no conflict. */

@@ -40,6 +40,11 @@ export class Slots {
     this.onRelease?.();
   }
 
+  /** Gives the slot of `from`, if it has one, straight to `to`. */
+  handOver(from: Address, to: Address): void {
+    if (this.#holders.delete(from)) this.#holders.add(to);
+  }
+
   /** Moves a queued agent to the front, and lets it use one slot beyond the capacity. */
   hurry(address: Address): void {
     const waiter = this.#leaveQueue(address);

@@ -44,7 +44,7 @@ function unwrap(answer: string): string {
   const fenced = FENCED.exec(answer);
   const inner = fenced?.[2] ?? '';
   if (fenced && TASK.test(inner) && !TASK.test(answer.slice(0, fenced.index))) return inner;
-  const frontMatter = answer.search(/^---\n(?:setup|verify|copy|protect|order):/m);
+  const frontMatter = answer.search(/^---\n(?:setup|verify|copy|protect|order|accept|review|strict|fail_first):/m);
   return frontMatter > 0 && !TASK.test(answer.slice(0, frontMatter)) ? answer.slice(frontMatter) : answer;
 }
 
@@ -59,7 +59,7 @@ function withOriginal(markdown: string, drafted: Plan, original: Plan): string {
     const carried = [...(source.body ? inFence(source.body) : []), ...missingFields(task, source)];
     lines.splice(task.line, 0, ...carried.map((each) => (each ? indent + each : '')));
   }
-  const settings = (['setup', 'verify', 'copy', 'protect'] as const)
+  const settings = (['setup', 'verify', 'copy', 'protect', 'accept', 'review', 'strict', 'fail_first'] as const)
     .filter((key) => original.settings[key] !== undefined && drafted.settings[key] === undefined)
     .map((key) => `${key}: ${JSON.stringify(original.settings[key])}`);
   if (settings.length > 0 && lines[0]?.trim() === '---') lines.splice(1, 0, ...settings);
@@ -69,9 +69,20 @@ function withOriginal(markdown: string, drafted: Plan, original: Plan): string {
 }
 
 function fieldsOf(task: Task): Record<string, string | undefined> {
-  const { run, plan, verify, role, model, host, timeoutSeconds, budgetUsd } = task;
+  const { run, plan, verify, role, model, host, timeoutSeconds, budgetUsd, review, failFirst } = task;
   const timeout = timeoutSeconds === undefined ? undefined : `${timeoutSeconds}s`;
-  return { run, plan, verify, role, model, host, timeout, budget: budgetUsd?.toString() };
+  return {
+    run,
+    plan,
+    verify,
+    role,
+    model,
+    host,
+    timeout,
+    budget: budgetUsd?.toString(),
+    review: review?.toString(),
+    fail_first: failFirst,
+  };
 }
 
 function missingFields(drafted: Task, source: Task): string[] {

@@ -9,6 +9,12 @@ import type { TaskEnding } from '../task/task.ts';
 import { PlanState, withSubplanFiles } from './plan-state.ts';
 import { upstreamContext, type PlanHistory } from './upstream-context.ts';
 
+export interface DispatchHooks {
+  createDriver: (task: TaskSpec, priority: number) => TaskDriver;
+  /** Called for each task that is done, including those that were before a resume. */
+  onDone: (id: string) => void;
+}
+
 /** Schedules a plan in this process, with no fleet. Starts each task that `PlanState` finds ready, until none can run. */
 export class Dispatcher {
   readonly #plan: PlanState<TaskSpec>;
@@ -22,7 +28,7 @@ export class Dispatcher {
   constructor(
     private readonly owner: Address,
     tasks: TaskSpec[],
-    createDriver: (task: TaskSpec, priority: number) => TaskDriver,
+    private readonly hooks: DispatchHooks,
     private readonly state: SessionState,
     private readonly signal: AbortSignal,
   ) {
@@ -33,7 +39,7 @@ export class Dispatcher {
     });
     for (const task of this.#plan.tasks) {
       const hasEnded = state.agents.get(factsOf(task).address)?.lastEnd;
-      if (!hasEnded) this.#drivers.set(task.id, createDriver(task, this.#plan.priorityOf(task.id)));
+      if (!hasEnded) this.#drivers.set(task.id, hooks.createDriver(task, this.#plan.priorityOf(task.id)));
     }
     const endings = tasks.map((task) => [task.id, factsOf(task).ending] as const);
     for (const [id, ending] of endings) if (ending) this.#afterEnd(id, ending);
@@ -99,6 +105,7 @@ export class Dispatcher {
   #afterEnd(id: string, ending: TaskEnding): void {
     if (!this.signal.aborted)
       for (const other of this.#plan.skipBehind(id)) this.#end(other.id, skippedEnding(id, ending.status));
+    if (ending.status === 'done') this.hooks.onDone(id);
     const driver = this.#drivers.get(id);
     if (driver) this.#track(driver.cleanUp(ending));
   }

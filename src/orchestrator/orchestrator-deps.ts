@@ -5,7 +5,7 @@ import type { Approvals } from '../supervisor/approvals.ts';
 import type { TaskDriversDeps } from './task-drivers.ts';
 import type { WorkspaceFactoryDeps } from './workspace-factory.ts';
 
-export interface OrchestratorDeps extends WorkspaceFactoryDeps, TaskDriversDeps {
+export interface OrchestratorDeps extends WorkspaceFactoryDeps, Omit<TaskDriversDeps, 'modelNamed'> {
   roles: Roles;
   resolveModel: (name?: string) => Promise<Model>;
   approvals: Approvals;

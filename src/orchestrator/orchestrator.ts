@@ -16,11 +16,11 @@ import { syncCheckboxes } from './checkboxes.ts';
 import type { OrchestratorDeps } from './orchestrator-deps.ts';
 import { describeIfOvertaken } from './land-once/landed-tasks.ts';
 import { reserveTasks } from './land-once/task-claims.ts';
-import { taskFactsOf, outcomeOfPlan } from './plan-outcome.ts';
+import { outcomeOfPlan, specsOf, taskFactsOf } from './plan-outcome.ts';
 import { PlanRun, type PlanDeps } from './plan-run.ts';
 import { recordPlan, recordResolvedPlan, type PlanOutcome } from './records.ts';
 import { hostsOf } from './resolve-plan.ts';
-import { prepareTaskAgents } from './task-agents.ts';
+import { modelNamed, TaskAgents } from './task-agents.ts';
 import { TaskDrivers } from './task-drivers.ts';
 import { WorkspaceFactory, type WorkspaceSpec } from './workspace-factory.ts';
 import { WorktreeChild } from './worktree-child.ts';
@@ -42,7 +42,7 @@ export class Orchestrator implements PlanService {
 
   constructor(private readonly deps: OrchestratorDeps) {
     this.#workspaces = new WorkspaceFactory(deps);
-    this.#drivers = new TaskDrivers(deps, this.#workspaces);
+    this.#drivers = new TaskDrivers({ ...deps, modelNamed: (name) => modelNamed(name, deps) }, this.#workspaces);
   }
 
   /** Prepares a plan whose work lands in the user's checkout, and whose boxes are ticked once it has landed. */
@@ -94,10 +94,11 @@ export class Orchestrator implements PlanService {
     startPoint?: StartPoint,
   ): Promise<Pick<PlanDeps, 'createDriver'> & { workspace: GitWorkspace }> {
     const spec = { ...this.#specOf(plan), startPoint };
-    const register = await prepareTaskAgents(ROOT, startPoint ? plan.tasks : [], this.deps);
+    const agents = new TaskAgents(ROOT, this.deps);
+    if (startPoint) await agents.prepare(plan.tasks);
     const workspace = await this.#workspaces.worktrees(ROOT, spec, 'elsewhere');
     recordPlan(ROOT, plan, workspace.origin, this.deps.rollout);
-    return { workspace, createDriver: this.#driverFactory(spec, plan, workspace, register) };
+    return { workspace, createDriver: this.#driverFactory(spec, plan, workspace, agents) };
   }
 
   driverOf(task: Address): TaskDriver | undefined {
@@ -185,12 +186,9 @@ export class Orchestrator implements PlanService {
     overtaken?: PlanDeps['overtaken'],
   ): Promise<PreparedPlan> {
     const { supervisor, restorer, rollout } = this.deps;
-    const remote = plan.tasks.flatMap(hostsOf).find((host) => host !== LOCAL);
-    if (remote && !isolated) {
-      const hint = 'Run the plan in a git repository, and without `--isolation none`.';
-      throw new MycoError('PlanInvalid', `A task can run on ${remote} only in a worktree.`, { hint });
-    }
-    const register = await prepareTaskAgents(owner, plan.tasks, this.deps);
+    if (!isolated) refuseIfNeedsWorktrees(plan);
+    const agents = new TaskAgents(owner, this.deps);
+    await agents.prepare(specsOf(owner, plan, rollout.state));
     const workspace = plan.tasks.length > 0 ? await this.#openWorkspace(owner, spec, isolated) : undefined;
 
     const run: PreparedPlan['run'] = async (agent, signal) => {
@@ -201,8 +199,16 @@ export class Orchestrator implements PlanService {
         return { status: 'done', landed: false, text: 'Nothing to do: every task is done or set aside.' };
       }
       restorer.resumeChildren(agent);
-      const createDriver = this.#driverFactory(spec, plan, workspace, register);
-      return new PlanRun({ agent, plan, workspace, createDriver, rollout, supervisor, overtaken }).run(signal);
+      return new PlanRun({
+        ...this.deps,
+        agent,
+        plan,
+        workspace,
+        overtaken,
+        createDriver: this.#driverFactory(spec, plan, workspace, agents),
+        prepareAgent: (task) => agents.prepare([task]),
+        modelNamed: (name) => modelNamed(name, this.deps),
+      }).run(signal);
     };
     return { warnings: workspace?.warnings ?? [], run, abandon: async () => workspace?.close() };
   }
@@ -211,15 +217,16 @@ export class Orchestrator implements PlanService {
     spec: WorkspaceSpec,
     { rules, context, startedIn, attempts }: ResolvedPlan,
     workspace: Workspace,
-    register: Awaited<ReturnType<typeof prepareTaskAgents>>,
+    agents: TaskAgents,
   ): PlanDeps['createDriver'] {
     const create = this.#drivers.factory(spec, {
       workspace,
       maxAttempts: attempts,
+      triesAfterMerge: spec.startPoint === undefined,
       planContext: { rules, plan: { context, startedIn, documents: workspace.documents } },
       runSubplan: (subplan, task, signal) => this.#runSubplan(subplan, workspace.origin.branch !== null, task, signal),
     });
-    return (task, priority) => create(task, register(task, priority));
+    return (task, priority) => create(task, agents.register(task, priority));
   }
 
   async #runSubplan(plan: ResolvedPlan, isolated: boolean, owner: LiveAgent, signal: AbortSignal): Promise<string> {
@@ -242,10 +249,21 @@ export class Orchestrator implements PlanService {
     return isolated ? this.#workspaces.worktrees(owner, spec, 'together') : this.#workspaces.sharedFolder(owner, spec);
   }
 
-  #specOf(
-    { rules, path, tasks, hosts }: ResolvedPlan,
-    destination: Destination = this.#workspaces.userTarget.destination,
-  ): WorkspaceSpec {
-    return { destination, rules, planFile: path, tasks, hosts };
+  #specOf(plan: ResolvedPlan, destination: Destination = this.#workspaces.userTarget.destination): WorkspaceSpec {
+    const { rules, path, tasks, hosts, accept } = plan;
+    this.#workspaces.hideAcceptOf(plan);
+    return { destination, rules, planFile: path, tasks, hosts, accept };
   }
+}
+
+function refuseIfNeedsWorktrees({ tasks, accept, reviewModel }: ResolvedPlan): void {
+  const remote = tasks.flatMap(hostsOf).find((host) => host !== LOCAL);
+  const isReviewed = reviewModel !== undefined || tasks.some((task) => task.reviewModel);
+  const problem =
+    (remote && `A task can run on ${remote} only in a worktree.`) ||
+    (accept &&
+      '`accept` needs worktrees: in a shared folder, workers could read it, and failing work could not be held back.') ||
+    (isReviewed && "A review needs worktrees: in a shared folder, one task's change cannot be told from another's.");
+  const hint = 'Run the plan in a git repository, and without `--isolation none`.';
+  if (problem) throw new MycoError('PlanInvalid', problem, { hint });
 }

@@ -2,7 +2,9 @@ import { childOf, type Address } from '../core/address.ts';
 import { failure } from '../core/errors.ts';
 import { endedBy, type Outcome } from '../core/outcome.ts';
 import type { TaskFacts } from '../rollout/plan-facts.ts';
-import type { ResolvedPlan } from '../rollout/plan-records.ts';
+import type { ResolvedPlan, TaskSpec } from '../rollout/plan-records.ts';
+import { flagsOf } from '../rollout/evidence-facts.ts';
+import type { SessionState } from '../rollout/state.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import type { PlanOutcome } from './records.ts';
 
@@ -13,7 +15,7 @@ const LONGEST_TASK_LINE = 300;
 export function outcomeOfPlan({ status, text, error }: PlanOutcome, tasks: TaskFacts[]): Outcome {
   const lines = [...tasks.filter((task) => task.status !== 'done'), ...tasks.filter((task) => task.status === 'done')]
     .slice(0, TASKS_IN_A_REPORT)
-    .map((task) => `- ${task.id} (${task.status}): ${task.ending?.error?.message ?? task.ending?.summary ?? ''}`)
+    .map(lineOn)
     .map((line) => line.replace(/\s+/g, ' ').slice(0, LONGEST_TASK_LINE));
   if (status === 'done') return { status, summary: [text, ...lines].join('\n'), reported: true };
   const output = lines.join('\n');
@@ -24,6 +26,17 @@ export function outcomeOfPlan({ status, text, error }: PlanOutcome, tasks: TaskF
   );
 }
 
-export function taskFactsOf(owner: Address, { tasks }: ResolvedPlan, rollout: Rollout): TaskFacts[] {
-  return tasks.map(({ id }) => rollout.state.task(childOf(owner, id)));
+/** The tasks that a plan runs, including those that were added on the way. */
+export function specsOf(owner: Address, { tasks }: ResolvedPlan, state: SessionState): TaskSpec[] {
+  return [...tasks, ...(state.plans.get(owner)?.added ?? [])];
+}
+
+export function taskFactsOf(owner: Address, plan: ResolvedPlan, { state }: Rollout): TaskFacts[] {
+  return specsOf(owner, plan, state).map(({ id }) => state.task(childOf(owner, id)));
+}
+
+function lineOn({ id, status, ending, checks }: TaskFacts): string {
+  const flags = flagsOf(checks);
+  const state = status === 'done' && flags.length > 0 ? 'done, but flagged' : status;
+  return `- ${id} (${state}): ${ending?.error?.message ?? [...flags, ending?.summary ?? ''].join(' ')}`;
 }

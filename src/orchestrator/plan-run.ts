@@ -1,29 +1,38 @@
-import type { Address } from '../core/address.ts';
+import { childOf, type Address } from '../core/address.ts';
 import { MycoError, type ErrorInfo } from '../core/errors.ts';
 import { someOf } from '../core/text.ts';
 import { retryOnHostLoss } from '../hosts/host-loss.ts';
 import type { ResolvedPlan, TaskSpec } from '../rollout/plan-records.ts';
+import { known } from '../rollout/facts-helpers.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import type { LiveAgent } from '../supervisor/registry.ts';
-import type { Supervisor } from '../supervisor/supervisor.ts';
+import type { ReviewerDeps } from '../task/review/reviewer.ts';
+import type { TaskDeps } from '../task/task.ts';
+import { GitWorkspace } from '../workspace/git-workspace.ts';
 import type { TaskDriver } from '../task/driver.ts';
 import { failHeldTask } from '../task/ending.ts';
 import type { BaseResult, FreshCheckResult, Workspace } from '../workspace/workspace.ts';
 import { Dispatcher } from './dispatcher.ts';
-import { taskFactsOf } from './plan-outcome.ts';
-import { recordBaseCheck, recordPlan, recordPlanEnd, type PlanOutcome } from './records.ts';
+import { LateTrials } from './late-trials.ts';
+import { DEFAULT_MODEL } from './resolve-plan.ts';
+import { WholeCheck, withoutModel } from './whole-check.ts';
+import { specsOf, taskFactsOf } from './plan-outcome.ts';
+import { recordAddedTask, recordBaseCheck, recordPlan, recordPlanEnd, type PlanOutcome } from './records.ts';
 
 /** How often tasks may be taken back before the run gives up on a fresh check that will not pass. */
 const MOST_ROUNDS = 5;
 
-export interface PlanDeps {
+/** How many tasks in turn may try to fix what `accept` or the review of the whole finds. */
+const MOST_FIX_TASKS = 2;
+
+export interface PlanDeps extends ReviewerDeps, Pick<TaskDeps, 'session' | 'hostPool' | 'onFault'> {
   /** The agent that the tasks are children of. */
   agent: LiveAgent;
   plan: ResolvedPlan;
   workspace: Workspace;
   createDriver: (task: TaskSpec, priority: number) => TaskDriver;
-  rollout: Rollout;
-  supervisor: Supervisor;
+  /** Readies the worker of a task that is added to the plan. Throws if its model cannot be used. */
+  prepareAgent: (task: TaskSpec) => Promise<void>;
   /** Resolves with a sentence on the plan's tasks that another run has landed meanwhile, if there are any. */
   overtaken?: () => Promise<string | undefined>;
 }
@@ -31,6 +40,7 @@ export interface PlanDeps {
 /** One plan from start to end: check the base, run the tasks, land what passed. What is on record is not done again. */
 export class PlanRun {
   readonly #owner: Address;
+  #lateTrials: LateTrials | undefined;
 
   constructor(private readonly deps: PlanDeps) {
     this.#owner = deps.agent.address;
@@ -39,6 +49,8 @@ export class PlanRun {
   async run(signal: AbortSignal): Promise<PlanOutcome> {
     const { agent, plan, workspace, rollout, supervisor } = this.deps;
     recordPlan(this.#owner, plan, workspace.origin, rollout);
+    if (workspace instanceof GitWorkspace)
+      this.#lateTrials = new LateTrials({ ...this.deps, workspace, owner: this.#owner }, signal);
     const outcome = this.#finalOutcome() ?? (await this.#runToEnd(signal));
     await workspace.close();
     await this.#untilAgentsIdle(signal);
@@ -67,6 +79,7 @@ export class PlanRun {
       if (!(thrown instanceof MycoError)) throw thrown;
       return this.#unlandedOutcome(thrown.code === 'Cancelled' ? 'cancelled' : 'failed', thrown.toJSON());
     });
+    await this.#lateTrials?.finished();
     const outcome = { ...ended, text: ended.text + flakyGateNote(this.deps.rollout) };
     await recordPlanEnd(this.#owner, outcome, this.deps.rollout);
     return outcome;
@@ -74,17 +87,13 @@ export class PlanRun {
 
   async #runAndLand(signal: AbortSignal): Promise<PlanOutcome> {
     const { plan, workspace, rollout } = this.deps;
-    await this.#runTasks(() => this.#checkBase(signal), signal);
-    for (let round = 1; ; round++) {
-      const result = await retryOnHostLoss(() => workspace.checkFresh(signal));
-      if (!result) break;
-      if (round > MOST_ROUNDS) throw neverSettles(result);
-      await this.#runAgain(result, signal);
-    }
+    await this.#runUntilFresh(signal);
+    const refusal = this.#passedCount() > 0 ? await this.#checkAndFixWhole(signal) : undefined;
+    if (refusal) return this.#unlandedOutcome('failed', refusal);
 
     const redBase = rollout.state.plans.get(this.#owner)?.checked?.error;
     const passed = this.#passedCount();
-    const status = passed === plan.tasks.length ? 'done' : 'failed';
+    const status = passed === this.#specs.length ? 'done' : 'failed';
     if (redBase && passed === 0) {
       const message = `The run stopped, because the base is red and its first task did not fix it. ${redBase.message}`;
       return this.#unlandedOutcome(status, {
@@ -104,10 +113,57 @@ export class PlanRun {
     };
   }
 
+  /** Runs the tasks that are open, and again any whose work fails in a fresh checkout. */
+  async #runUntilFresh(signal: AbortSignal): Promise<void> {
+    await this.#runTasks(() => this.#checkBase(signal), signal);
+    for (let round = 1; ; round++) {
+      const result = await retryOnHostLoss(() => this.deps.workspace.checkFresh(signal));
+      if (!result) return;
+      if (round > MOST_ROUNDS) throw neverSettles(result);
+      await this.#runAgain(result, signal);
+    }
+  }
+
+  /** Judges the merged whole, and adds tasks that fix what is found. Resolves with why the work may not land, if it may not. */
+  async #checkAndFixWhole(signal: AbortSignal): Promise<ErrorInfo | undefined> {
+    const { plan, workspace, rollout } = this.deps;
+    if (!(workspace instanceof GitWorkspace) || (!plan.accept && !plan.reviewModel)) return undefined;
+    const whole = new WholeCheck({ ...this.deps, workspace });
+    // What fails for want of a task is not for another task to fix.
+    const isComplete = plan.tasks.every(({ id }) => rollout.state.task(childOf(this.#owner, id)).status === 'done');
+    for (;;) {
+      const isLastRound = !isComplete || this.#specs.length - plan.tasks.length >= MOST_FIX_TASKS;
+      const refusal = await whole.run({ isComplete, isLastRound }, signal);
+      const fix = isLastRound ? undefined : whole.fixTask();
+      if (!refusal || !fix) return refusal;
+      await this.#untilAgentsIdle(signal);
+      await this.#addFixTask(fix, refusal);
+      await this.#runUntilFresh(signal);
+    }
+  }
+
+  async #addFixTask(text: Pick<TaskSpec, 'title' | 'body'>, cause: ErrorInfo): Promise<void> {
+    const { plan, rollout, modelNamed, prepareAgent } = this.deps;
+    const { hosts, reviewModel, failFirst, rules } = plan;
+    const taken = new Set([...plan.listed, ...this.#specs].map(({ id }) => id.toLowerCase()));
+    let count = 1;
+    while (taken.has(`fix-${count}`)) count++;
+    const model = await modelNamed(DEFAULT_MODEL).catch(withoutModel('to fix it', cause));
+    const worker = { role: 'worker', model: model.name, reviewModel, failFirst, hosts };
+    const spec = { id: `fix-${count}`, ...text, after: [], files: [], ...worker };
+    await prepareAgent(spec);
+    rollout.warn(`${cause.message} The task ${spec.id} is added to fix that.`);
+    recordAddedTask(this.#owner, spec, rules.verify !== undefined, rollout);
+  }
+
   /** Runs the plan's tasks. `prepare` is called once they are in the tree of agents, and resolves with the base's gate failure, if any. */
   async #runTasks(prepare: () => Promise<ErrorInfo | undefined>, signal: AbortSignal): Promise<void> {
-    const { agent, plan, createDriver, rollout, supervisor } = this.deps;
-    await new Dispatcher(this.#owner, plan.tasks, createDriver, rollout.state, signal).run(prepare);
+    const { agent, createDriver, rollout, supervisor } = this.deps;
+    const specs = new Map(this.#specs.map((spec) => [spec.id, spec]));
+    const onDone = (id: string): void => this.#lateTrials?.add(known(specs, id));
+    await new Dispatcher(this.#owner, [...specs.values()], { createDriver, onDone }, rollout.state, signal).run(
+      prepare,
+    );
     await supervisor.unpaused(agent, signal);
     signal.throwIfAborted();
     await this.#settleHeldWork(signal);
@@ -161,13 +217,17 @@ export class PlanRun {
     return { status, landed: false, text: this.#countDone() + where, error };
   }
 
+  get #specs(): TaskSpec[] {
+    return specsOf(this.#owner, this.deps.plan, this.deps.rollout.state);
+  }
+
   #passedCount(): number {
     const { plan, rollout } = this.deps;
     return taskFactsOf(this.#owner, plan, rollout).filter(({ status }) => status === 'done').length;
   }
 
   #countDone(): string {
-    const { length } = this.deps.plan.tasks;
+    const { length } = this.#specs;
     return `${this.#passedCount()} of ${length} ${length === 1 ? 'task' : 'tasks'} done.`;
   }
 }

@@ -1,7 +1,7 @@
 /* Writes the `plan.*` records, apart from `plan.advanced`, which is the merge queue's. */
 
 import { childOf, type Address } from '../core/address.ts';
-import type { ResolvedPlan } from '../rollout/plan-records.ts';
+import type { ResolvedPlan, TaskSpec } from '../rollout/plan-records.ts';
 import type { EntryOf } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import type { BaseResult, Workspace } from '../workspace/workspace.ts';
@@ -32,6 +32,20 @@ export function recordBaseCheck(owner: Address, result: BaseResult, rollout: Rol
     rollout.warn(
       `The base is red before any task has run. ${error.message} One task runs alone to fix it; if it cannot, the run stops.`,
     );
+}
+
+export function recordAddedTask(owner: Address, spec: TaskSpec, gated: boolean, rollout: Rollout): void {
+  const { id, title, after } = spec;
+  const listing = { task: childOf(owner, id), id, title, after, state: 'open', gated } as const;
+  rollout.appendNoWait({ type: 'plan.extended', plan: owner, spec, listing });
+}
+
+export async function recordPlanEvidence(
+  owner: Address,
+  fields: Omit<EntryOf<'plan.evidence'>, 'type' | 'plan'>,
+  rollout: Rollout,
+): Promise<void> {
+  await rollout.append({ type: 'plan.evidence', plan: owner, ...fields });
 }
 
 export async function recordPlanEnd(owner: Address, outcome: PlanOutcome, rollout: Rollout): Promise<void> {

@@ -1,9 +1,11 @@
 import { relative } from 'node:path';
 import type { Roles } from '../context/roles.ts';
+import type { FailFirst } from '../core/evidence.ts';
 import { MycoError } from '../core/errors.ts';
 import { modelOfFamily } from '../models/catalogue.ts';
 import type { Model } from '../models/model.ts';
 import { requirePricing } from '../models/worst-case.ts';
+import { meansNoGate } from '../plan/fields.ts';
 import { NO_GATE, NO_SETUP, type Task } from '../plan/plan.ts';
 import type { ResolvedPlan, PlanTasks, TaskSpec } from '../rollout/plan-records.ts';
 import { gatesOf, type Rules } from '../workspace/workspace.ts';
@@ -13,6 +15,15 @@ import { selectTasks } from './select-tasks.ts';
 import { taskKey } from './land-once/task-key.ts';
 
 export const DEFAULT_ATTEMPTS = 3;
+/** Stands for the default model of whichever machine runs the task. No real model has a name without a provider. */
+export const DEFAULT_MODEL = 'default';
+
+/** What a plan has unless it says otherwise: the config's `[orchestrate]`, or the settings of the plan that includes it. */
+export interface PlanDefaults extends Rules {
+  accept?: string;
+  review?: boolean | string;
+  fail_first: FailFirst;
+}
 
 /** The plan's options from the command line. */
 export interface PlanOverrides {
@@ -23,6 +34,8 @@ export interface PlanOverrides {
   merge?: boolean;
   again?: boolean;
   hosts?: string[];
+  review?: boolean | string;
+  strict?: boolean;
 }
 
 export interface ResolveContext {
@@ -49,7 +62,7 @@ export interface ResolveContext {
 export async function resolvePlan(
   file: PlanFile,
   overrides: PlanOverrides,
-  defaults: Rules,
+  defaults: PlanDefaults,
   context: ResolveContext,
 ): Promise<ResolvedPlan> {
   const { plan } = file;
@@ -60,7 +73,11 @@ export async function resolvePlan(
     verify: (overrides.verify ?? plan.settings.verify ?? defaults.verify) || undefined,
     copy: plan.settings.copy ?? defaults.copy,
     protect: plan.settings.protect ?? defaults.protect,
+    strict: overrides.strict ?? plan.settings.strict ?? defaults.strict,
   };
+  const { fail_first: failFirst = defaults.fail_first, accept = defaults.accept } = plan.settings;
+  const reviewsNothing = overrides.review === false;
+  const review = reviewWith(overrides.review, plan.settings.review ?? defaults.review);
   for (const { line, message } of [...warnings, ...noGateWarnings(tasks, rules.verify, context.project)])
     context.warn(`${plan.file}:${line}: ${message}`);
 
@@ -74,16 +91,21 @@ export async function resolvePlan(
       if (task.host) context.checkHost(task.host);
       const allowed = task.host ? [task.host] : pool;
       const included = file.included.get(task.id);
-      const subplan = included && (await resolvePlan(included, { attempts, hosts: allowed }, rules, oneLevelDown(own)));
+      const taskReview = reviewsNothing ? false : reviewWith(task.review, review);
+      const taskFailFirst = task.failFirst ?? failFirst;
+      const inherited = { ...rules, review: taskReview, fail_first: taskFailFirst };
+      const flags = { attempts, hosts: allowed, review: reviewsNothing ? false : undefined, strict: overrides.strict };
+      const subplan = included && (await resolvePlan(included, flags, inherited, oneLevelDown(own)));
       const { id, title, body, after, files, verify, run, timeoutSeconds, budgetUsd } = task;
       const worker = await chooseWorker(task, subplan, own);
       // A task with a subplan stays off the host pool: a pooled task may move to another host, but the subplan merges into its worktree.
       const hosts = subplan && !task.host ? undefined : allowed;
       const key = taskKey(context.project, { path: file.path, context: plan.context }, task);
       const spec = { id, title, body, key, after, files, verify, run, timeoutSeconds, budgetUsd, hosts };
-      specs.push({ ...spec, ...worker, subplan });
+      const reviewModel = worker.model === undefined ? undefined : await chooseReviewer(taskReview, worker.model, own);
+      specs.push({ ...spec, ...worker, reviewModel, failFirst: taskFailFirst, subplan });
     } catch (error) {
-      throw task.model || task.role || task.plan || task.budgetUsd || task.host
+      throw task.model || task.role || task.plan || task.budgetUsd || task.host || task.review
         ? atTaskLine(task, plan.file, error)
         : error;
     }
@@ -101,12 +123,29 @@ export async function resolvePlan(
     listed,
     tasks: specs,
     rules,
+    accept: accept && !meansNoGate(accept) ? accept : undefined,
+    reviewModel: specs.length > 0 ? await chooseReviewer(review, undefined, context) : undefined,
+    failFirst,
     attempts,
     hosts: pool,
     merge,
     again: overrides.again,
     landedBefore: landedIn(file, wanted),
   };
+}
+
+/** Applies one `review` setting over another. A plain `true` keeps the model that the other names. */
+function reviewWith(own: boolean | string | undefined, inherited: boolean | string = false): boolean | string {
+  return own === true ? inherited || true : (own ?? inherited);
+}
+
+/** The model that a `review` setting asks for. Unless it names one, that is the `author`'s, or else the session's. */
+async function chooseReviewer(
+  review: boolean | string,
+  author: string | undefined,
+  { chooseModel, isBudgeted }: ResolveContext,
+): Promise<string | undefined> {
+  return review ? chooseModel(review === true ? author : review, isBudgeted) : undefined;
 }
 
 /** The tasks of a plan and its subplans that landed in an earlier run. A `running` subplan is left out: its own resolved plan lists them. */
@@ -125,10 +164,9 @@ export function modelChooser(resolve: (name?: string) => Promise<Model>): Resolv
 }
 
 /** The commands that a plan and its subplans would run, apart from those that the user has `configured`. */
-export function commandsOf({ rules, tasks }: ResolvedPlan, configured: Rules): string[] {
-  const own = [rules.setup, rules.verify].filter(
-    (command) => command !== NO_SETUP && command !== configured.setup && command !== configured.verify,
-  );
+export function commandsOf({ rules, accept, tasks }: ResolvedPlan, configured: PlanDefaults): string[] {
+  const trusted = [NO_SETUP, configured.setup, configured.verify, configured.accept];
+  const own = [rules.setup, rules.verify, accept].filter((command) => !trusted.includes(command));
   const ofTasks = tasks.flatMap(({ run, verify }) => [run, verify === NO_GATE ? undefined : verify]);
   const ofSubplans = tasks.flatMap(({ subplan }) => (subplan ? commandsOf(subplan, configured) : []));
   return [...own, ...ofTasks, ...ofSubplans].filter((command) => command !== undefined);

@@ -1,34 +1,40 @@
 import { modellessRole } from '../context/roles.ts';
 import { childOf, type Address } from '../core/address.ts';
+import type { Model } from '../models/model.ts';
 import type { TaskSpec } from '../rollout/plan-records.ts';
 import type { LiveAgent } from '../supervisor/registry.ts';
 import type { AgentOptions } from '../supervisor/supervisor.ts';
 import type { OrchestratorDeps } from './orchestrator-deps.ts';
-import { hostsOf } from './resolve-plan.ts';
+import { DEFAULT_MODEL, hostsOf } from './resolve-plan.ts';
 
-/**
- * Resolves the role and the model of each task, and throws if one cannot be used. Resolves with the function that puts a task's agent
- * in the tree, as a child of `owner`.
- */
-export async function prepareTaskAgents(
-  owner: Address,
-  tasks: TaskSpec[],
-  { roles, resolveModel, rollout: { state }, supervisor }: OrchestratorDeps,
-): Promise<(task: TaskSpec, priority: number) => LiveAgent> {
-  const workers = new Map<string, Pick<AgentOptions, 'role' | 'model'>>();
-  for (const { id, role, model } of tasks) {
-    const address = childOf(owner, id);
-    // A restored agent has its worker already. A task that has ended needs none, and this machine may have no key for its model.
-    if (role === undefined || supervisor.registry.has(address) || state.tasks.get(address)?.ending) continue;
-    workers.set(id, {
-      role: roles.named(role),
-      model: model ? await resolveModel(state.modelInPlaceOf(model)) : undefined,
-    });
+/** Puts the agents of a plan's tasks in the tree, as children of `owner`. */
+export class TaskAgents {
+  readonly #workers = new Map<string, Pick<AgentOptions, 'role' | 'model'>>();
+
+  constructor(
+    private readonly owner: Address,
+    private readonly deps: OrchestratorDeps,
+  ) {}
+
+  /** Resolves the role and the models of each task, and throws if one cannot be used. */
+  async prepare(tasks: TaskSpec[]): Promise<void> {
+    const { roles, rollout, supervisor } = this.deps;
+    for (const { id, role, model, reviewModel } of tasks) {
+      const address = childOf(this.owner, id);
+      // A task that has ended needs no worker, and this machine may have no key for its model.
+      if (rollout.state.tasks.get(address)?.ending) continue;
+      if (reviewModel) await modelNamed(reviewModel, this.deps);
+      // A restored agent has its worker already.
+      if (role === undefined || supervisor.registry.has(address)) continue;
+      this.#workers.set(id, { role: roles.named(role), model: model ? await modelNamed(model, this.deps) : undefined });
+    }
   }
-  return (task, priority) => {
+
+  register(task: TaskSpec, priority: number): LiveAgent {
+    const { rollout, supervisor } = this.deps;
     const { id, after, subplan, budgetUsd } = task;
-    const address = childOf(owner, id);
-    const worker = workers.get(id) ?? { role: modellessRole('command') };
+    const address = childOf(this.owner, id);
+    const worker = this.#workers.get(id) ?? { role: modellessRole('command') };
     const agent = supervisor.register({
       address,
       ...worker,
@@ -37,8 +43,13 @@ export async function prepareTaskAgents(
       hasOwnFolder: true,
       hosts: hostsOf(task),
     });
-    supervisor.update(agent, { blockedBy: after.map((other) => childOf(owner, other)) });
-    supervisor.update(agent, { isRunningPlan: subplan !== undefined && !state.plans.get(address)?.ending });
+    supervisor.update(agent, { blockedBy: after.map((other) => childOf(this.owner, other)) });
+    supervisor.update(agent, { isRunningPlan: subplan !== undefined && !rollout.state.plans.get(address)?.ending });
     return agent;
-  };
+  }
+}
+
+/** Resolves a model that a resolved plan names. One that was the session's default stands for the present default. */
+export function modelNamed(name: string, { resolveModel, rollout }: OrchestratorDeps): Promise<Model> {
+  return resolveModel(name === DEFAULT_MODEL ? undefined : rollout.state.modelInPlaceOf(name));
 }

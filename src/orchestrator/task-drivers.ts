@@ -12,7 +12,7 @@ import type { MergeTarget, WorkspaceFactory } from './workspace-factory.ts';
 
 export interface TaskDriversDeps extends Pick<
   TaskDeps,
-  'session' | 'rollout' | 'mailboxes' | 'supervisor' | 'restorer' | 'hostPool' | 'onFault'
+  'session' | 'rollout' | 'mailboxes' | 'supervisor' | 'restorer' | 'hostPool' | 'modelNamed' | 'onFault'
 > {
   locations: Locations;
 }
@@ -33,7 +33,7 @@ export class TaskDrivers {
   /** Returns the function that creates the drivers of one plan, whose work is merged into `target`. */
   factory(
     target: MergeTarget,
-    ofPlan: Pick<TaskDeps, 'workspace' | 'planContext' | 'maxAttempts' | 'runSubplan'>,
+    ofPlan: Pick<TaskDeps, 'workspace' | 'planContext' | 'maxAttempts' | 'triesAfterMerge' | 'runSubplan'>,
   ): (spec: TaskSpec, agent: LiveAgent) => TaskDriver {
     const { rollout, mailboxes, hostPool, locations, onFault } = this.deps;
     const { destination } = target;

@@ -5,6 +5,7 @@ import { ROOT, type Address } from '../core/address.ts';
 import { Semaphore } from '../core/semaphore.ts';
 import { retryOnHostLoss } from '../hosts/host-loss.ts';
 import type { Sandbox } from '../hosts/sandbox/sandbox.ts';
+import type { ResolvedPlan } from '../rollout/plan-records.ts';
 import type { TaskDeps } from '../task/task.ts';
 import { GitWorkspace, type Landings } from '../workspace/git-workspace.ts';
 import { PlanCommands } from '../workspace/plan-commands.ts';
@@ -26,18 +27,19 @@ export interface MergeTarget {
 }
 
 /** What a workspace is opened for. */
-export type WorkspaceSpec = MergeTarget & Partial<Pick<WorkspaceOptions, 'tasks' | 'hosts' | 'startPoint'>>;
+export type WorkspaceSpec = MergeTarget & Partial<Pick<WorkspaceOptions, 'tasks' | 'hosts' | 'accept' | 'startPoint'>>;
 
 /** Opens the workspaces of a session's plans and spawned children. */
 export class WorkspaceFactory {
   /** The user's checkout, with the rules from the config. */
   readonly userTarget: MergeTarget;
   readonly commands: PlanCommands;
+  readonly #plansWithAccept = new Set<string>();
 
   constructor(private readonly deps: WorkspaceFactoryDeps) {
     const { hostPool, rollout, outputBytes, settings, locations } = deps;
     const { gate_seconds: timeoutSeconds, gate_jobs: gateJobs = Infinity } = settings.orchestrate;
-    const { setup, verify, copy, protect } = settings.orchestrate;
+    const { setup, verify, copy, protect, strict } = settings.orchestrate;
     const { registry } = deps.supervisor;
     const onWait = (task: Address, isWaiting: boolean): void =>
       registry.has(task) ? registry.get(task).holdClock?.('gate queue', isWaiting) : undefined;
@@ -45,8 +47,14 @@ export class WorkspaceFactory {
     const { local } = hostPool;
     this.userTarget = {
       destination: { host: local, api: local.api, folder: locations.project, landings: new Semaphore() },
-      rules: { setup, verify, copy, protect },
+      rules: { setup, verify, copy, protect, strict },
     };
+  }
+
+  /** Keeps the `accept` of a plan, and of the plans that it includes, out of every worktree that is opened from now on. */
+  hideAcceptOf({ accept, path, tasks }: ResolvedPlan): void {
+    if (accept) this.#plansWithAccept.add(path);
+    for (const { subplan } of tasks) if (subplan) this.hideAcceptOf(subplan);
   }
 
   worktrees(owner: Address, spec: WorkspaceSpec, landings: Landings): Promise<GitWorkspace> {
@@ -57,7 +65,10 @@ export class WorkspaceFactory {
     return new SharedFolder(this.#options(owner, spec), this.deps.locations.cwd);
   }
 
-  #options(owner: Address, { rules, planFile, tasks = [], hosts, startPoint }: WorkspaceSpec): WorkspaceOptions {
+  #options(
+    owner: Address,
+    { rules, planFile, tasks = [], hosts, accept, startPoint }: WorkspaceSpec,
+  ): WorkspaceOptions {
     const { session, hostPool, sandbox, locations, rollout, settings } = this.deps;
     // An agent's name cannot hold a plus, so no two workspaces get the same refs or folders.
     const scope = owner === ROOT ? '' : `in${owner.replaceAll('/', '+')}`;
@@ -72,6 +83,8 @@ export class WorkspaceFactory {
       session,
       planFile,
       startPoint,
+      accept,
+      plansWithAccept: [...this.#plansWithAccept],
       commands: this.commands,
       batch: settings.orchestrate.batch,
       reusesWorktrees: settings.orchestrate.reuse_worktrees,

@@ -35,6 +35,7 @@ export class WorktreeChild {
       workspace,
       planContext: { rules: target.rules },
       maxAttempts: DEFAULT_ATTEMPTS,
+      triesAfterMerge: false,
       runSubplan: () => Promise.reject(new MycoError('Internal', `${agent.address} has no plan.`)),
     });
     const hosts = agent.hosts.length > 0 ? [...agent.hosts] : undefined;

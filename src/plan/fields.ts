@@ -1,11 +1,25 @@
 /* Reads the `- name: value` fields under a task, such as `- verify: npm test` or `- timeout: 30m`. */
+import { failFirstValue, reviewValue } from './check-settings.ts';
 import { splitList } from './front-matter.ts';
 import type { ListItem, Outline } from './outline.ts';
 import { cleanPath } from './paths-in-text.ts';
 import { NO_GATE, type Diagnostics } from './plan.ts';
 import type { ParsedTask } from './reader.ts';
 
-export const FIELD_NAMES = ['after', 'files', 'verify', 'run', 'model', 'timeout', 'role', 'host', 'budget', 'plan'];
+export const FIELD_NAMES = [
+  'after',
+  'files',
+  'verify',
+  'run',
+  'model',
+  'timeout',
+  'role',
+  'host',
+  'budget',
+  'plan',
+  'review',
+  'fail_first',
+];
 const FIELD = new RegExp(`^\\**(${FIELD_NAMES.join('|')})\\**\\s*:(?:\\*\\*)?\\s*(.*)$`, 'i');
 const DURATION_PART = /(\d{1,9}(?:\.\d{1,9})?)\s*([smh])(?:ec(?:ond)?s?|in(?:ute)?s?|ours?|rs?)?(?![a-z])\s*/g;
 const SECONDS_IN: Record<string, number> = { s: 1, m: 60, h: 3600 };
@@ -29,6 +43,8 @@ function fieldOf(item: ListItem, lines: string[]): Field | undefined {
     ? item.children.map((child) => child.text).join(/^(run|verify)$/i.test(name) ? ' && ' : ', ')
     : dedent(lines.slice(item.start + 1, item.end).filter((line) => !/^\s*(```|~~~)/.test(line)));
   const value = first ? first.replace(/^`([^`]*)`$/, '$1') : below;
+  // `review: the docs` is a line of the task's text, and no setting.
+  if (name.toLowerCase() === 'review' && !reviewValue.safeParse(value).success) return undefined;
   return { name: name.toLowerCase(), value, item: first ? { ...item, end: item.start + 1 } : item };
 }
 
@@ -55,6 +71,13 @@ export function applyField(task: ParsedTask, { name, value, item }: Field, diagn
     case 'plan':
       task[name] = value;
       return;
+    case 'review':
+      task.review = reviewValue.parse(value);
+      return;
+    case 'fail_first':
+      task.failFirst = failFirstValue.safeParse(value).data;
+      if (task.failFirst) return;
+      throw diagnostics.invalid(line, `"${value}" is not a value of fail_first.`, 'Write off, report or require.');
     case 'timeout':
       task.timeoutSeconds = parseTimeout(value, line, diagnostics);
       return;

@@ -1,5 +1,6 @@
 import { isMap, isNode, isScalar, LineCounter, parseDocument, visit, YAMLParseError, type YAMLMap } from 'yaml';
 import * as z from 'zod';
+import { failFirstValue, reviewValue, switchValue } from './check-settings.ts';
 import { closestName } from './closest-name.ts';
 import type { Diagnostics, PlanSettings, PlanWarning } from './plan.ts';
 
@@ -16,6 +17,10 @@ const settingsSchema = z.object({
     .toLowerCase()
     .pipe(z.enum(['declared', 'sequential']))
     .optional(),
+  accept: command.optional(),
+  review: reviewValue.optional(),
+  strict: switchValue.optional(),
+  fail_first: failFirstValue.optional(),
 });
 const SETTING_NAMES = Object.keys(settingsSchema.shape);
 
@@ -58,7 +63,9 @@ export function readFrontMatter(lines: string[], diagnostics: Diagnostics): Fron
   const found = new Map<string, { line: number; value: unknown }>();
   for (const pair of yaml.map.items) {
     if (!isScalar(pair.key)) continue;
-    const key = String(pair.key.value).toLowerCase();
+    const key = String(pair.key.value)
+      .toLowerCase()
+      .replace(/^fail[ -]?first$/, 'fail_first');
     const { line } = yaml.locate(pair.key.range?.[0] ?? 0);
     const value: unknown = isNode(pair.value) ? pair.value.toJSON() : undefined;
     // A numeric `order` is not myco's setting: static site generators use it to number pages.

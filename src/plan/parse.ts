@@ -93,7 +93,17 @@ function finishTask(task: ParsedTask, edges: Edges, source: PlanSource, isMycoDi
   const files = [...new Set(task.files)];
   const verify = task.verify ?? (isMycoDialect ? undefined : impliedGate(task, edges.id, source));
   const fields = { files, verify, run, plan, role, model, host, timeoutSeconds, budgetUsd };
-  return { ...edges, title, done, optionalReason, marks, body, ...fields };
+  return {
+    ...edges,
+    title,
+    done,
+    optionalReason,
+    marks,
+    body,
+    ...fields,
+    review: task.review,
+    failFirst: task.failFirst,
+  };
 }
 
 /** `NO_GATE` for a task whose text says that it leaves a test failing, as the first step of test-first work does. */

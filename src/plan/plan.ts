@@ -1,5 +1,6 @@
 /* The parsed plan that the rest of myco works with, and the collector of a plan's warnings and errors. */
 import { MycoError } from '../core/errors.ts';
+import type { FailFirst } from '../core/evidence.ts';
 
 export type TaskOrdering = 'declared' | 'sequential';
 
@@ -74,6 +75,9 @@ export interface Task {
   host?: string;
   timeoutSeconds?: number;
   budgetUsd?: number;
+  /** Whether the task is reviewed, or the model that reviews it. */
+  review?: boolean | string;
+  failFirst?: FailFirst;
 }
 
 /** The settings in a plan's front matter. */
@@ -83,6 +87,10 @@ export interface PlanSettings {
   copy?: string[];
   protect?: string[];
   order?: TaskOrdering;
+  accept?: string;
+  review?: boolean | string;
+  strict?: boolean;
+  fail_first?: FailFirst;
 }
 
 export interface PlanWarning {

@@ -19,11 +19,12 @@ const SYNONYMS: [RegExp, string][] = [
   [/^(?:gate|check|test|verification|validate)$/, 'verify'],
   [/^(?:cmd|command|exec)$/, 'run'],
   [/^(?:paths?|touches)$/, 'files'],
+  [/^reviewer$/, 'review'],
   [/^time[ _-]?(?:out|limit)$/, 'timeout'],
 ];
 /** Ordinary words that are one letter away from a field's name, and so must not be taken for typos. */
 const ORDINARY =
-  /^(?:alter|later|cost|post|most|mode|models?s|modal|rule|roles|hosts|plans|play|fixes|fills|filter|lines|tiles|runs|widget|notify)$/;
+  /^(?:alter|later|cost|post|most|mode|models?s|modal|rule|roles|hosts|plans|play|fixes|fills|filter|lines|tiles|runs|widget|notify|preview|reviews|reviewed)$/;
 const COMMAND =
   /^`[^`]+`$|^\.?\/\w|^(?:npm|npx|pnpm|yarn|bun|node|make|cargo|go|pytest|python3?|uv|mvn|gradle|bundle|dotnet|sh|bash|test|grep)(?: |$)/;
 /** What the value of each field but `after` looks like. */
@@ -37,6 +38,8 @@ const VALUES: Record<string, RegExp> = {
   role: /^`?[a-z][\w-]*`?$/,
   host: /^`?[a-z][\w.-]*`?$/,
   plan: /\.(?:md|json)`?$/,
+  review: /^`?[\w-]+(?:\/\S+)?`?$/,
+  fail_first: /^`?\w+`?$/,
 };
 /** Fields whose loss changes a task's order, gate or limits. A typo in one gets a warning whatever its value is. */
 const COSTLY = ['after', 'verify', 'timeout', 'budget'];
@@ -97,7 +100,7 @@ export function warnOfUnreadFields(ids: Map<ParsedTask, string>, source: PlanSou
     // Without a colon, warn only if the value suits the field: "Verify that it loads" is an ordinary sentence.
     if (!(isMeant && fits) && !(isCostlyTypo && (hasColon || WITHOUT_COLON.test(line))) && !isTypoInFieldBullet)
       continue;
-    if (field === 'files' && !isMycoDialect) continue;
+    if ((field === 'files' && !isMycoDialect) || (field === 'review' && !fits)) continue;
 
     const count = (counts.get(field) ?? 0) + 1;
     counts.set(field, count);

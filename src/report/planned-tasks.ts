@@ -1,6 +1,6 @@
 import { childOf, type Address } from '../core/address.ts';
 import type { PlanFacts } from '../rollout/plan-facts.ts';
-import type { ResolvedPlan, TaskSpec } from '../rollout/plan-records.ts';
+import type { TaskSpec } from '../rollout/plan-records.ts';
 import type { EntryOf } from '../rollout/records.ts';
 import type { SessionState } from '../rollout/state.ts';
 
@@ -11,7 +11,10 @@ export interface PlannedTask {
 }
 
 export function plannedTasksOf({ resolvedPlans, plans }: SessionState): Map<Address, PlannedTask> {
-  const specs = new Map([...resolvedPlans].flatMap(([owner, { commission }]) => specsIn(owner, commission)));
+  const specs = new Map([
+    ...[...resolvedPlans].flatMap(([owner, { commission }]) => specsIn(owner, commission.tasks)),
+    ...[...plans].flatMap(([owner, { added }]) => specsIn(owner, added)),
+  ]);
   return new Map(
     [...plans.values()].flatMap((plan) =>
       plan.started.tasks.map(({ task }) => [task, { plan, spec: specs.get(task) }] as const),
@@ -23,9 +26,9 @@ export function tasksCheckedBy({ task, tasks = [] }: EntryOf<'check'>): Address[
   return task === undefined || tasks.includes(task) ? tasks : [task, ...tasks];
 }
 
-function specsIn(owner: Address, { tasks }: ResolvedPlan): [Address, TaskSpec][] {
+function specsIn(owner: Address, tasks: TaskSpec[]): [Address, TaskSpec][] {
   return tasks.flatMap((spec): [Address, TaskSpec][] => {
     const address = childOf(owner, spec.id);
-    return [[address, spec], ...(spec.subplan ? specsIn(address, spec.subplan) : [])];
+    return [[address, spec], ...(spec.subplan ? specsIn(address, spec.subplan.tasks) : [])];
   });
 }

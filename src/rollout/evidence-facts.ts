@@ -40,6 +40,11 @@ export function newCheckFacts(): CheckFacts {
   return { evidence: new Map() };
 }
 
+/** What the checks have let through, and a person should read. */
+export function flagsOf({ evidence }: Readonly<CheckFacts>): string[] {
+  return [...evidence.values()].flatMap(({ outcome, detail }) => (outcome === 'flagged' ? detail : []));
+}
+
 export function noteReport(facts: ReportFacts, record: RecordOf<'task.reported'>): void {
   const { summary, isPlain = false, assumptions = [], followUps = [] } = record;
   const wasAskedForReport = facts.open.includes('no-report') || facts.open.includes('no-change');

@@ -27,6 +27,8 @@ export interface PlanFacts {
   /** The tasks that were added while the plan ran. `started` lists them too. */
   added: TaskSpec[];
   checks: CheckFacts;
+  /** What `accept` printed when it last failed. */
+  acceptOutput?: string;
   ending?: RecordOf<'plan.ended'>;
 }
 
@@ -53,6 +55,8 @@ export interface TaskFacts {
   checks: CheckFacts;
   /** How many reviewers the task has had. */
   reviews: number;
+  /** How long the slowest of the task's gates has taken. */
+  gateSeconds: number;
   /** Why the task's work was sent back. Cleared once the worker has been told. */
   rejection?: RecordOf<'task.returned'>;
   /** The record of a `run` task's command, once the command has ended. */
@@ -116,7 +120,7 @@ export class PlanRecords {
         this.#extend(known(this.plans, record.plan), record);
         break;
       case 'plan.evidence':
-        known(this.plans, record.plan).checks.evidence.set(record.evidence.check, record.evidence);
+        noteEvidenceOfWhole(known(this.plans, record.plan), record);
         break;
       case 'plan.ended':
         known(this.plans, record.plan).ending = record;
@@ -152,7 +156,7 @@ export class PlanRecords {
         update(this.task(record.task), { status: record.status, ending: record, phase: undefined });
         break;
       case 'check':
-        if (record.kind === 'run' && record.task) this.task(record.task).commandResult = record;
+        if (record.task) noteCommand(this.task(record.task), record);
         if (record.isRerun && record.passed) this.flakyGates.add(record.command);
         break;
     }
@@ -162,7 +166,8 @@ export class PlanRecords {
   protected noteReviewer(owner: Address, reviewer: Address): void {
     const [plan, task] = [this.plans.get(owner), this.tasks.get(owner)];
     if (plan && plan.started.file !== null && !plan.ending) plan.checks.reviewer = reviewer;
-    else if (task) update(task, { checks: { ...task.checks, reviewer }, reviews: task.reviews + 1 });
+    else if (task && task.checks.reviewer !== reviewer)
+      update(task, { checks: { ...task.checks, reviewer }, reviews: task.reviews + 1 });
   }
 
   #extend(plan: PlanFacts, { spec, listing }: RecordOf<'plan.extended'>): void {
@@ -193,7 +198,15 @@ export function noteAssignment(task: TaskFacts): void {
 
 function newPlan(started: RecordOf<'plan.started'>): PlanFacts {
   const { base } = started;
-  return { started, tip: base, work: { base, tip: base }, userCommit: base, formerTips: [], added: [], checks: newCheckFacts() };
+  return {
+    started,
+    tip: base,
+    work: { base, tip: base },
+    userCommit: base,
+    formerTips: [],
+    added: [],
+    checks: newCheckFacts(),
+  };
 }
 
 function advance(plan: PlanFacts, record: RecordOf<'plan.advanced'>): void {
@@ -205,6 +218,11 @@ function advance(plan: PlanFacts, record: RecordOf<'plan.advanced'>): void {
   if (record.task !== undefined || takenBack) plan.checks = newCheckFacts();
   if (fresh) plan.freshTip = commit;
   plan.hasTakenBack ||= takenBack !== undefined;
+}
+
+function noteEvidenceOfWhole(plan: PlanFacts, { evidence, output }: RecordOf<'plan.evidence'>): void {
+  plan.checks.evidence.set(evidence.check, evidence);
+  if (evidence.check === 'accept') plan.acceptOutput = output;
 }
 
 /** Reopens a task, to start again in a new worktree. Work that was already submitted is resubmitted with the same summary. */
@@ -230,8 +248,20 @@ function newTask(listing: EntryOf<'plan.started'>['tasks'][number], { options }:
   const { task: address, id, title, after, state, gated = Boolean(options.verify) } = listing;
   const status = state === 'done' ? 'done' : 'pending';
   const open = state === 'open';
-  const progress = { attempts: 0, hasPrompt: false, reports: newReportFacts(), checks: newCheckFacts(), reviews: 0 };
+  const progress = {
+    attempts: 0,
+    hasPrompt: false,
+    reports: newReportFacts(),
+    checks: newCheckFacts(),
+    reviews: 0,
+    gateSeconds: 0,
+  };
   return { address, id, title, after, status, open, gated, ...progress };
+}
+
+function noteCommand(task: TaskFacts, record: RecordOf<'check'>): void {
+  if (record.kind === 'run') task.commandResult = record;
+  if (record.kind === 'gate' && record.stage === 'task') task.gateSeconds = Math.max(task.gateSeconds, record.seconds);
 }
 
 function move(task: TaskFacts, { folder, host }: RecordOf<'task.moved'>): void {

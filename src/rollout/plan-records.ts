@@ -101,10 +101,8 @@ export const resolvedPlanSchema = z.object({
   accept: z.string().optional(),
   /** The model that reviews the merged whole. Absent if none does. */
   reviewModel: z.string().optional(),
-  /** The worker and the checks of a task that fixes what `accept` or that review finds. */
-  get fixer() {
-    return taskSpecSchema.pick({ role: true, model: true, reviewModel: true, failFirst: true }).optional();
-  },
+  /** For the tasks that are added while the plan runs. */
+  failFirst: failFirstSchema.optional(),
   attempts: z.number(),
   /** The pool of hosts for the tasks that name none, and for the gates that belong to no task. */
   hosts: z.array(z.string()).optional(),
@@ -170,8 +168,8 @@ export const planEntries = [
   }),
   /** Adds a task to a plan that is running. `spec.id` is new to the plan. */
   entry('plan.extended', { plan, spec: taskSpecSchema, listing: listingSchema.extend({ task }) }),
-  /** What `accept` or a review found about the merged whole. It holds until the next task merges. */
-  entry('plan.evidence', { plan, evidence: evidenceSchema }),
+  /** What `accept` or a review found about the merged whole. It holds until the next task merges. `output` is that of `accept`. */
+  entry('plan.evidence', { plan, evidence: evidenceSchema, output: z.string().optional() }),
   entry('plan.ended', {
     plan,
     status: z.enum(['done', 'failed', 'cancelled']),

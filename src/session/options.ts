@@ -83,6 +83,10 @@ export interface PlanOptions extends PlanQuery, SessionOptions {
   check?: boolean;
   /** How often a task's work may be rejected. The default is 3. */
   attempts?: number;
+  /** Has each task, and then the whole, reviewed: by the named model, or by the worker's. False turns every review off. */
+  review?: boolean | string;
+  /** Fails work that would only be flagged. */
+  strict?: boolean;
   isolation?: 'worktree' | 'none';
   /** The hosts for tasks that name no host. */
   hosts?: string[];
@@ -105,6 +109,8 @@ const optionsSchema = z
     jobs: z.int().positive(),
     attempts: z.int().positive(),
     check: z.boolean(),
+    review: z.union([z.boolean(), z.string().min(1)]),
+    strict: z.boolean(),
     budget: z.number().positive(),
     at: z.int().positive(),
     again: z.boolean(),

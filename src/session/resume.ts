@@ -1,5 +1,6 @@
 import { locate } from '../config/locations.ts';
-import { ROOT } from '../core/address.ts';
+import type { SessionState } from '../rollout/state.ts';
+import { childOf, isWithin, ROOT, type Address } from '../core/address.ts';
 import { fallBackTo } from '../core/errors.ts';
 import { terminate } from '../hosts/termination.ts';
 import { readEnding } from '../rollout/header-and-ending.ts';
@@ -105,8 +106,7 @@ async function restoreAndPrepare(session: Session, prepare: SessionLaunch['prepa
   const { id, rollout, restorer, orchestrator } = session;
   const { state } = rollout;
   try {
-    // For a fleet run, restore only the root: the other agents ran on fleet workers, and only the landing is left to do.
-    await restorer.restore(orchestrator, (agent) => !state.header?.fleet || agent === ROOT);
+    await restorer.restore(orchestrator, (agent) => !ranOnFleet(agent, state));
     const paused = [...state.agents.values()].find((agent) => agent.paused && !agent.outcome)?.address;
     if (paused) rollout.warn(`${paused} is still paused. \`myco unpause ${paused}\` lets it go on.`);
     return await prepare(session);
@@ -114,6 +114,12 @@ async function restoreAndPrepare(session: Session, prepare: SessionLaunch['prepa
     recordSessionEnd(rollout, endingOfFailure(id, state, error)).catch(fallBackTo(undefined));
     throw error;
   }
+}
+
+/** Whether an agent belongs to one of a fleet's tasks. Only the landing, and any review or fix of the whole, run on this machine. */
+function ranOnFleet(agent: Address, { header, resolvedPlans }: SessionState): boolean {
+  const tasks = (header?.fleet && resolvedPlans.get(ROOT)?.commission.tasks) || [];
+  return tasks.some(({ id }) => isWithin(agent, childOf(ROOT, id)));
 }
 
 async function prepareResumed(session: Session, prompt: string | undefined, attachments: Content): Promise<Work> {

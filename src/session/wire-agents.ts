@@ -85,7 +85,8 @@ export function wireAgents(deps: AgentServicesDeps): AgentServices {
 
   const mailboxes = new Mailboxes(rollout, limits.mailbox);
   const approvals = new Approvals(rollout, settings.approvals, deps.attended);
-  const supervisor = new Supervisor({ rollout, mailboxes, approvals, hostTools, hooks, limits, onFault });
+  const jobSeconds = shell.timeout_seconds;
+  const supervisor = new Supervisor({ rollout, mailboxes, approvals, hostTools, hooks, limits, jobSeconds, onFault });
   const { registry } = supervisor;
   const restorer = new TreeRestorer({ rollout, mailboxes, supervisor, resolveModel, onFault });
   const mailRouter = new MailRouter(supervisor, rollout);

@@ -149,6 +149,7 @@ export class WorkerRunner {
   #createPort(agent: LiveAgent): WorkerPort {
     const { rollout, mailboxes, approvals, hooks, limits, onFault } = this.deps;
     const { address } = agent;
+    const { waits } = this.scheduler;
     return {
       async record(entry) {
         // A reply shares the fdatasync of the record that it leads to: a tool's intent, a request for approval, or an end.
@@ -171,9 +172,9 @@ export class WorkerRunner {
         const isOver = finishing && !mailboxes.hasUnread(address, 'assignment', 'message', 'outcome');
         const prompts = isOver ? [] : await mailboxes.take(address, await preface?.());
         const hasTurnsLeft = rollout.state.agent(address).turns.sinceAssigned < limits.turns;
-        return { prompts, hasTurnsLeft, isAwaitingChildren: agent.assignedBelow > 0 && !agent.isChatRoot };
+        return { prompts, hasTurnsLeft, hasWorkUnderWay: !agent.isChatRoot && waits.hasWorkUnderWay(agent) };
       },
-      awaitMail: (_, signal) => this.scheduler.waits.forMail(agent, signal),
+      awaitMail: (_, signal) => waits.forMail(agent, signal),
       approve: (request, signal) => approvals.request(address, request, signal),
     };
   }

@@ -24,6 +24,8 @@ const MOST_OBJECTIONS = 3;
 
 export interface SupervisorDeps extends WorkerRunnerDeps {
   hostTools: Pick<HostTools, 'onMail' | 'jobsOf' | 'stop' | 'release'>;
+  /** How long an agent that has ended its turn waits for a job. */
+  jobSeconds: number;
 }
 
 export interface AgentOptions extends Partial<Pick<LiveAgent, 'model' | 'hasOwnFolder' | 'hosts'>> {
@@ -40,6 +42,7 @@ export interface AgentOptions extends Partial<Pick<LiveAgent, 'model' | 'hasOwnF
   workFolder?: { host: string; folder: string };
   /** The parent's `orchestrate` call that this agent carries out. */
   callId?: string;
+  isReviewer?: boolean;
 }
 
 type UpdatableField = 'workFolder' | 'blockedBy' | 'isRunningPlan' | 'holdClock' | 'model' | 'isChatRoot';
@@ -65,7 +68,7 @@ export class Supervisor {
 
   constructor(private readonly deps: SupervisorDeps) {
     this.slots = new Slots(deps.limits.concurrency);
-    this.waits = new Waits(this.registry, deps.mailboxes, deps.rollout.state, deps.hostTools);
+    this.waits = new Waits(this.registry, deps.mailboxes, deps.rollout.state, deps.hostTools, deps.jobSeconds);
     this.workers = new WorkerRunner(this, deps);
     // No one waits for the mail of a job's end, and a session that has ended drops it.
     deps.hostTools.onMail = (mail) => void (this.#closed || this.deliver(mail).catch(fallBackTo(undefined)));
@@ -73,7 +76,7 @@ export class Supervisor {
 
   /** Adds an agent to the tree and records it. An agent that a resumed session has restored is returned unchanged. */
   register(options: AgentOptions): LiveAgent {
-    const { fork, budgetUsd, callId, ...traits } = options;
+    const { fork, budgetUsd, callId, isReviewer, ...traits } = options;
     const { address, role, model, workerKind = model && BUILTIN } = traits;
     if (this.registry.has(address)) return this.registry.get(address);
     if (this.#stoppedBy) throw this.#stoppedBy;
@@ -97,6 +100,7 @@ export class Supervisor {
       hosts: agent.hosts.length > 0 ? agent.hosts : undefined,
       place: traits.workFolder,
       budgetUsd,
+      isReviewer,
       callId,
     });
     this.registry.add(agent);

@@ -1,6 +1,7 @@
 import { withController } from '../core/abort.ts';
-import type { Address } from '../core/address.ts';
-import { MycoError } from '../core/errors.ts';
+import { text } from '../core/messages.ts';
+import { MYCO, type Address } from '../core/address.ts';
+import { fallBackTo, MycoError } from '../core/errors.ts';
 import { someOf } from '../core/text.ts';
 import type { Mailboxes } from '../mailbox/mailboxes.ts';
 import type { SessionState } from '../rollout/state.ts';
@@ -20,18 +21,29 @@ type WaitCall = { targets: LiveAgent[]; until: Blockage['until']; isTimed: boole
 export class Waits {
   /** Each waiting agent's `wait` call. Null for an agent that gave a final reply, and so waits for any agent below it. */
   readonly #waits = new Map<LiveAgent, WaitCall | null>();
+  /** The jobs that have outlasted a wait after a final reply, as a server does. No final reply waits for them again. */
+  readonly #overdueJobs = new WeakSet<object>();
 
   constructor(
     private readonly registry: AgentRegistry,
     private readonly mailboxes: Mailboxes,
     private readonly state: SessionState,
     private readonly hostTools: Pick<HostTools, 'jobsOf'>,
+    /** How long a final reply waits for a job. */
+    private readonly jobSeconds: number,
   ) {}
 
-  /** Waits for mail, for an agent that gave a final reply while agents below it still work. */
+  /** Whether a final reply of the agent would leave agents below it, or its jobs, at work. */
+  hasWorkUnderWay(agent: LiveAgent): boolean {
+    return agent.assignedBelow > 0 || this.#runningJobs(agent).length > 0;
+  }
+
+  /** Waits for mail, for an agent that gave a final reply while agents below it, or its jobs, still work. */
   async forMail(agent: LiveAgent, signal?: AbortSignal): Promise<void> {
     const hasMail = (): boolean => this.mailboxes.hasUnread(agent.address, 'message', 'outcome');
-    await this.#wait(agent, null, () => hasMail() || agent.assignedBelow === 0, signal);
+    const timer = setTimeout(() => this.#stopWaitingForJobs(agent), this.jobSeconds * 1000);
+    await this.#wait(agent, null, () => hasMail() || !this.hasWorkUnderWay(agent), signal);
+    clearTimeout(timer);
     await this.#awaitMoreOutcomes(agent);
   }
 
@@ -67,6 +79,24 @@ export class Waits {
     };
     // The outcomes of the agent's own children are left out, since they come as mail.
     return [why(), ...statusLines(targets, this.state, (target) => target.parent !== agent)].join('\n');
+  }
+
+  #runningJobs(agent: LiveAgent): [string, object][] {
+    return [...this.hostTools.jobsOf(agent)].filter(([, job]) => job.isAwaited && !this.#overdueJobs.has(job));
+  }
+
+  /** Lets a final reply end its agent although jobs still run. A task's worker is told first, since its work may depend on them. */
+  #stopWaitingForJobs(agent: LiveAgent): void {
+    const jobs = this.#runningJobs(agent);
+    for (const [, job] of jobs) this.#overdueJobs.add(job);
+    if (jobs.length > 0 && agent.hasOwnFolder) {
+      const ids = jobs.map(([id]) => id).join(', ');
+      const content = text(
+        `After ${this.jobSeconds} s, ${ids} is still running. \`wait\` for it, or finish without it.`,
+      );
+      this.mailboxes.put({ to: agent.address, from: MYCO, kind: 'message', content }).catch(fallBackTo(undefined));
+    }
+    this.registry.changed();
   }
 
   #targetsOf(agent: LiveAgent, names: string[]): LiveAgent[] {
@@ -108,6 +138,7 @@ export class Waits {
       return { on: working(agent.isRunningPlan ? [...tasks, ...agent.children] : tasks), until: 'all' };
     }
     if (this.#hasMessage(agent) || (!call && this.mailboxes.hasUnread(agent.address, 'outcome'))) return undefined;
+    if (!call && this.#runningJobs(agent).length > 0) return undefined;
     if (!call) return { on: working(descendantsOf(agent)), until: 'any' };
     const { targets, until, isTimed, stop } = call;
     const on = working(targets);

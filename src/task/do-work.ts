@@ -2,14 +2,14 @@
 
 import { LONGEST_TIMER_SECONDS } from '../config/schema.ts';
 import { MYCO } from '../core/address.ts';
-import { MycoError } from '../core/errors.ts';
+import { MycoError, type ErrorInfo } from '../core/errors.ts';
 import type { Content } from '../core/messages.ts';
+import type { Outcome } from '../core/outcome.ts';
+import { paragraphs } from '../core/text.ts';
 import { unlessLocal } from '../hosts/host.ts';
 import type { ResolvedPlan } from '../rollout/plan-records.ts';
-import { ASK_AGAIN, rejectionMessage, subplanNote, taskPrompt } from './prompt.ts';
+import { rejectionMessage, subplanNote, taskPrompt } from './prompt.ts';
 import { hasWorktree, type OpenTask } from './task.ts';
-
-const LONGEST_QUOTE = 500;
 
 export interface WorkOptions {
   /** False once the work has come back from its checks. From then on the worker is prompted, and no command or subplan runs again. */
@@ -49,18 +49,20 @@ async function runCommand(task: OpenTask, command: string, begin: () => void): P
   return `Ran \`${command}\`.`;
 }
 
-async function runSubplan({ agent, deps, signal }: OpenTask, subplan: ResolvedPlan): Promise<string> {
+async function runSubplan({ agent, deps, records, signal }: OpenTask, subplan: ResolvedPlan): Promise<string> {
   const { rollout, supervisor, mailboxes } = deps;
   supervisor.recordState(agent.address, 'waiting');
   // What the user has said to this task so far goes into the prompts of the subplan's tasks, so it is marked as read here.
   if (!rollout.state.plans.has(agent.address)) await mailboxes.take(agent.address);
   supervisor.slots.release(agent.address);
-  return deps.runSubplan(subplan, agent, signal);
+  const summary = await deps.runSubplan(subplan, agent, signal);
+  records.reported({ summary });
+  return summary;
 }
 
-/** Prompts the worker, and resolves with its summary. A worker that neither reports nor changes anything is asked once more, then fails. */
+/** Prompts the worker, records what it reports, and resolves with a summary of the whole task. */
 async function promptWorker(task: OpenTask): Promise<string> {
-  const { spec, agent, facts, checkout, upstream } = task;
+  const { spec, agent, facts, checkout, upstream, records } = task;
   const { planContext, maxAttempts } = task.deps;
   const { hasPrompt, rejection } = facts;
   const prompt = hasPrompt
@@ -68,18 +70,25 @@ async function promptWorker(task: OpenTask): Promise<string> {
     : [...taskPrompt(planContext, spec, agent.address, checkout, upstream), ...subplanNote(spec)];
   const feedback = rejection ? rejectionMessage(rejection, maxAttempts) : [];
 
-  for (let content = [...prompt, ...feedback]; ; content = ASK_AGAIN) {
-    const { reported, summary } = await runWorker(task, content);
-    // A spawned child need not change a file, since it may have been asked only for an answer, which its parent can judge.
-    if (reported || !planContext.plan || (await hasWorked(task))) return summary;
-    if (!facts.wasAskedAgain) continue;
-    const quote = summary.slice(0, LONGEST_QUOTE);
-    throw new MycoError('NothingChanged', `The worker changed nothing and did not report. It said: ${quote}`);
-  }
+  const outcome = await runWorker(task, [...prompt, ...feedback]);
+  const { summary, assumptions, followUps } = outcome;
+  const isPlain = (outcome.status === 'done' && !outcome.reported) || undefined;
+  if (summary !== undefined) records.reported({ summary, isPlain, assumptions, followUps });
+  if (outcome.status !== 'done' && !standsByItsAnswer(task, outcome.error)) throw MycoError.fromJSON(outcome.error);
+
+  // A later report often describes only a fix. It is added to the first, since it may also correct that.
+  const { first = '', last = '' } = facts.reports;
+  return last.includes(first) ? last : paragraphs(first, `Later: ${last}`);
+}
+
+/** Whether the worker is a script that has no reply left for a challenge. */
+function standsByItsAnswer({ agent, facts }: OpenTask, { code }: ErrorInfo): boolean {
+  const isScript = agent.model !== undefined && !agent.model.provider;
+  return isScript && code === 'RequestRejected' && facts.reports.open.length > 0;
 }
 
 /** Runs the worker until its assignment ends. `content` is empty for a resumed worker that already has its assignment. */
-async function runWorker(task: OpenTask, content: Content): Promise<{ summary: string; reported: boolean }> {
+async function runWorker(task: OpenTask, content: Content): Promise<Outcome> {
   const { agent, signal } = task;
   const { supervisor, restorer, conflictWatcher } = task.deps;
   const { folder, branch, env, sandboxed } = task.checkout;
@@ -88,15 +97,8 @@ async function runWorker(task: OpenTask, content: Content): Promise<{ summary: s
   supervisor.update(agent, { workFolder: { host, folder, env, writeRoot: branch ? folder : undefined } });
   restorer.resumeChildren(agent);
   const unwatch = hasWorktree(task) ? conflictWatcher.watch(agent.address, task.checkout.wip) : undefined;
-  const outcome = await supervisor.run(agent, signal).finally(() => {
+  return supervisor.run(agent, signal).finally(() => {
     supervisor.update(agent, { workFolder: undefined });
     unwatch?.();
   });
-  if (outcome.status === 'done') return outcome;
-  throw MycoError.fromJSON(outcome.error);
-}
-
-/** Whether the worker has changed files. It must also have called a tool, since in a shared folder a change may be another task's. */
-async function hasWorked({ spec, agent, checkout, deps }: OpenTask): Promise<boolean> {
-  return (spec.subplan !== undefined || deps.rollout.state.agent(agent.address).toolCalls > 0) && checkout.hasChanges();
 }

@@ -4,6 +4,7 @@ import { MYCO, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import { isHostLoss, retryOnHostLoss } from '../hosts/host-loss.ts';
 import { LOCAL, unlessLocal } from '../hosts/host.ts';
+import { flagsOf } from '../rollout/evidence-facts.ts';
 import type { EntryOf } from '../rollout/records.ts';
 import { hasWorker } from '../supervisor/registry.ts';
 import type { Assignment } from '../supervisor/supervisor.ts';
@@ -120,7 +121,7 @@ export class TaskDriver {
     try {
       if (facts.started) await deps.rollout.synced().then(() => deps.workspace.clear(agent.address));
     } finally {
-      await this.#assignment.end(agentOutcome(ending), { quietly });
+      await this.#assignment.end(agentOutcome(ending, flagsOf(facts.checks)), { quietly });
     }
   }
 
@@ -164,7 +165,7 @@ export class TaskDriver {
     const env = { MYCO_TASK: id, MYCO_SESSION: deps.session, MYCO_SLOT: String(number) };
     const after = spec.after.map((other) => siblingOf(agent, other));
     const checkout = await deps.workspace.open({ address: agent.address, id, title, key, verify, host, after, env });
-    const task = { ...this.task, checkout, upstream, signal: stop.signal };
+    const task = { ...this.task, checkout, upstream, records: this.#records, signal: stop.signal };
     this.#opened = { task, deadline: undefined, summary: task.facts.submission?.summary };
     await this.#recordCheckout(task);
     this.#opened.deadline = startDeadline(task, stop);

@@ -2,6 +2,7 @@
 
 import { failure, MycoError, type ErrorInfo } from '../core/errors.ts';
 import { endedBy, type Outcome } from '../core/outcome.ts';
+import { paragraphs } from '../core/text.ts';
 import { pathOn } from '../hosts/host.ts';
 import type { TaskFacts } from '../rollout/plan-facts.ts';
 import type { Rollout } from '../rollout/rollout.ts';
@@ -52,9 +53,11 @@ export function endDriverlessTask(
 }
 
 /** Turns a task's ending into its agent's outcome. The agent is `done` only if the work was accepted, whatever the worker reported. */
-export function agentOutcome({ status, summary = '', commit, error, branch, postponed }: TaskEnding): Outcome {
+export function agentOutcome(ending: TaskEnding, flags: string[] = []): Outcome {
+  const { status, summary = '', commit, error, branch, postponed } = ending;
   if (status === 'done') {
-    return { status, summary: commit ? `${summary}\n\nMerged as ${commit.slice(0, 7)}.` : summary, reported: true };
+    const notes = [commit && `Merged as ${commit.slice(0, 7)}.`, ...flags.map((flag) => `Flagged: ${flag}`)];
+    return { status, summary: paragraphs(summary, ...notes), reported: true };
   }
   const cause =
     error ?? failure('Cancelled', postponed ? 'It waits until the work before it passes.' : 'It was never started.');

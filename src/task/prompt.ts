@@ -62,7 +62,8 @@ export function taskPrompt(
     startedIn &&
     checkout.branch &&
     `The user started the plan in the subfolder ${startedIn}/, so its paths may be relative to that. Your folder is the root of the repository.`;
-  const how = `${folderRules(planContext.rules, checkout)} For reading only: ${documents.join(', ')}. myco ticks the boxes of the plan.`;
+  const reading = documents.length > 0 ? ` For reading only: ${documents.join(', ')}.` : '';
+  const how = `${folderRules(planContext.rules, checkout)}${reading} myco ticks the boxes of the plan.`;
   return [
     {
       type: 'text',
@@ -79,11 +80,6 @@ export function subplanNote({ subplan }: TaskSpec): Content {
     ? text(`Other workers have done this task, by running ${subplan.name}. Their work is in your folder.`)
     : [];
 }
-
-export const ASK_AGAIN = text(
-  'You changed nothing and did not report. No one can answer a question. Do the task, making your own choices; or ' +
-    'call `report`: done if it truly needs no change, failed if it cannot be done.',
-);
 
 export function lostWorkMessage({ folder }: TaskCheckout): Content {
   return text(
@@ -117,12 +113,15 @@ export function conflictWarning(other: Address, { path, ours, theirs }: WipConfl
   );
 }
 
-export function rejectionMessage({ error, advice, attempt }: EntryOf<'task.returned'>, attempts: number): Content {
+export function rejectionMessage(rejection: EntryOf<'task.returned'>, attempts: number): Content {
+  const { error, advice, attempt, challenges } = rejection;
   return text(
     paragraphs(
-      `Your work was not accepted. ${quoted(error)}`,
-      `${advice} Then report again.`,
-      `This is attempt ${attempt} of ${attempts}.`,
+      `Your work was not accepted${challenges ? ' yet' : ''}. ${quoted(error)}`,
+      advice,
+      'Then call `report` again. If the task cannot be done properly, report failed and say why: that is an honest way out, ' +
+        'and far better than work that only looks done.',
+      challenges ? 'This costs you no attempt.' : `This is attempt ${attempt} of ${attempts}.`,
     ),
   );
 }

@@ -1,11 +1,13 @@
 /* Gets the work in a task's worktree to the merge queue, and words each way in which git or the queue can reject it. */
 
 import { failure } from '../core/errors.ts';
-import { someOf } from '../core/text.ts';
+import { paragraphs, someOf } from '../core/text.ts';
 import type { MergeFailure } from '../workspace/merge/merge-queue.ts';
 import type { TaskWorktree } from '../workspace/worktree/task-worktree.ts';
 import { checkUncommittedWork } from './checks/index.ts';
 import { CONFLICT_ADVICE } from './checks/unresolved-conflicts.ts';
+import { describeOtherWork, otherWorkBetween, type OtherWork } from './other-work.ts';
+import { squashStrayHistory } from './stray-history.ts';
 import type { OpenTask, Rejection, SubmittedWork } from './task.ts';
 
 const ADVICE = {
@@ -29,7 +31,9 @@ export async function commitWork(task: OpenTask<TaskWorktree>): Promise<{ commit
   // A plan's task gets a commit even with no change, since a later run recognises a landed task by its task commit.
   if (!deps.planContext.plan && !(await checkout.differsFromBase())) return undefined;
   const error = await checkout.commit(signal);
-  return error ? { error, advice: ADVICE.commit } : { commit: await checkout.pushHead() };
+  if (error) return { error, advice: ADVICE.commit };
+  await squashStrayHistory(task);
+  return { commit: await checkout.pushHead() };
 }
 
 export async function submittedWork({ checkout }: OpenTask<TaskWorktree>, summary: string): Promise<SubmittedWork> {
@@ -39,7 +43,7 @@ export async function submittedWork({ checkout }: OpenTask<TaskWorktree>, summar
 
 /** Merges the integration branch into the worktree, so that the worker can fix what the merge queue found. */
 export async function rejectionByQueue(
-  { checkout, facts }: OpenTask<TaskWorktree>,
+  { checkout, facts, records }: OpenTask<TaskWorktree>,
   result: MergeFailure,
 ): Promise<Rejection> {
   if ('error' in result && result.error.code === 'CommitRejected')
@@ -47,17 +51,31 @@ export async function rejectionByQueue(
   // A conflict with a newer tip than last time is not the worker's fault, and uses no attempt. Such retries cannot
   // go on for ever, since the tip moves only when another task merges.
   const isFreeRetry = result.tip !== facts.clashedWith || checkout.hasLostConflict;
-  const pendingMerge = await checkout.mergeIn(result.tip);
-  if ('error' in result) return { error: result.error, advice: ADVICE.mergedGate, pendingMerge };
-  return { ...conflictIn(result.conflicts, CONFLICT_ADVICE), isFreeRetry, clashedWith: result.tip, pendingMerge };
+  const paths = 'conflicts' in result ? result.conflicts : [];
+  const others = await otherWorkBetween(checkout.projectGit, checkout.submittedCommit, result.tip, paths);
+  const pendingMerge = await checkout.mergeIn(
+    result.tip,
+    others.map(({ id }) => id),
+  );
+  if ('conflicts' in result)
+    return { ...conflictIn(paths, others, CONFLICT_ADVICE), isFreeRetry, clashedWith: result.tip, pendingMerge };
+  records.found({ check: 'gate', outcome: 'failed', detail: result.error.message });
+  return { error: result.error, advice: paragraphs(ADVICE.mergedGate, describeOtherWork(others)), pendingMerge };
 }
 
 /** Applies taken-back work to the worktree, so that it is submitted again with no model call. Resolves with a rejection if it conflicts. */
 async function reapplyTakenBackWork({ checkout, facts }: OpenTask<TaskWorktree>): Promise<Rejection | undefined> {
-  const pendingMerge = facts.takenBackFrom ? await checkout.cherryPick(facts.takenBackFrom) : undefined;
-  return pendingMerge && { ...conflictIn(pendingMerge.paths, ADVICE.cherryPick), isFreeRetry: true, pendingMerge };
+  const { takenBackFrom } = facts;
+  const pendingMerge = takenBackFrom && (await checkout.cherryPick(takenBackFrom));
+  if (!pendingMerge) return undefined;
+  const others = await otherWorkBetween(checkout.projectGit, takenBackFrom, checkout.base, pendingMerge.paths);
+  return { ...conflictIn(pendingMerge.paths, others, ADVICE.cherryPick), isFreeRetry: true, pendingMerge };
 }
 
-function conflictIn(paths: string[], advice: string): Rejection {
-  return { error: failure('MergeConflict', `The work conflicts with other tasks in ${someOf(paths)}.`), advice };
+function conflictIn(paths: string[], others: OtherWork[], advice: string): Rejection {
+  const whose = others.length > 0 ? `that of ${someOf(others.map(({ id }) => id))}` : 'other work';
+  return {
+    error: failure('MergeConflict', `The work conflicts with ${whose} in ${someOf(paths)}.`),
+    advice: paragraphs(advice, describeOtherWork(others)),
+  };
 }

@@ -5,6 +5,7 @@ import type { Git } from '../git/git.ts';
 import type { Host } from '../hosts/host.ts';
 import type { HostPool } from '../hosts/host-pool.ts';
 import type { Mailboxes } from '../mailbox/mailboxes.ts';
+import type { Model } from '../models/model.ts';
 import type { TaskFacts } from '../rollout/plan-facts.ts';
 import type { ResolvedPlan, TaskSpec } from '../rollout/plan-records.ts';
 import type { EntryOf } from '../rollout/records.ts';
@@ -15,9 +16,11 @@ import type { Supervisor } from '../supervisor/supervisor.ts';
 import type { PlanCommands } from '../workspace/plan-commands.ts';
 import type { TaskCheckout, Workspace } from '../workspace/workspace.ts';
 import { TaskWorktree } from '../workspace/worktree/task-worktree.ts';
+import type { ChangedFile } from './change.ts';
 import type { ConflictWatcher } from './conflict-watcher.ts';
 import type { Placement } from './placement.ts';
 import type { PlanContext, UpstreamContext } from './prompt.ts';
+import type { TaskRecorder } from './records.ts';
 
 /** What all the tasks of one plan share. */
 export interface TaskDeps {
@@ -37,6 +40,10 @@ export interface TaskDeps {
   landingHost: Host;
   planContext: PlanContext;
   maxAttempts: number;
+  /** Whether the plan can try a task's tests without its code after the merge. A fleet worker is gone by then. */
+  triesAfterMerge: boolean;
+  /** Resolves a model as a resolved plan names it. */
+  modelNamed: (name: string) => Promise<Model>;
   /** Runs the plan that a task includes, in that task's checkout. Resolves with a summary, or throws why it failed. */
   runSubplan: (subplan: ResolvedPlan, owner: LiveAgent, signal: AbortSignal) => Promise<string>;
   /** Called with a bug in myco itself, so that its stack is not lost. */
@@ -56,18 +63,24 @@ export interface LiveTask {
 export interface OpenTask<Checkout extends TaskCheckout = TaskCheckout> extends LiveTask {
   checkout: Checkout;
   upstream: UpstreamContext;
+  records: TaskRecorder;
   /** Aborts when the task is cancelled, runs out of time or loses its host. */
   signal: AbortSignal;
 }
 
+/** A task whose work is committed. */
+export interface CommittedTask extends OpenTask<TaskWorktree> {
+  /** The commit that the task's own work is built on, and what the work changes there. */
+  from: string;
+  change: ChangedFile[];
+}
+
 /** Judges a task's work. Resolves with a rejection to send the work back, and throws to fail the task at once. */
-export type TaskCheck<Checkout extends TaskCheckout = TaskCheckout> = (
-  task: OpenTask<Checkout>,
-) => Promise<Rejection | undefined>;
+export type TaskCheck<Task extends OpenTask = OpenTask> = (task: Task) => Promise<Rejection | undefined>;
 
 /** Why work goes back to its worker: an `error` for the user, and `advice` for the worker. */
 export interface Rejection extends Omit<EntryOf<'task.returned'>, 'type' | 'task' | 'attempt'> {
-  /** Set if the cause is that other work merged first, so that trying again uses no attempt. */
+  /** Set if trying again uses no attempt: other work merged first, or the work is only challenged. */
   isFreeRetry?: boolean;
 }
 
@@ -89,6 +102,11 @@ export interface SubmittedWork {
 /** False for a task that works in a shared folder, where nothing is committed or merged. */
 export function hasWorktree(task: OpenTask): task is OpenTask<TaskWorktree> {
   return task.checkout instanceof TaskWorktree;
+}
+
+/** Whether all the work is that of the plan which the task includes, and so has been checked task by task. */
+export function isOnlySubplanWork({ spec, facts }: LiveTask): boolean {
+  return spec.subplan !== undefined && !facts.hasPrompt;
 }
 
 /** The address of another task of the same plan. */

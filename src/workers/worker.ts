@@ -78,8 +78,8 @@ export interface WorkerPort {
   readMail(request: {
     finishing: boolean;
     preface?: () => Promise<ContextUpdate>;
-  }): Promise<{ prompts: AgentEntry[]; isAwaitingChildren: boolean; hasTurnsLeft: boolean }>;
-  /** Resolves when a message or an outcome is unread, or no agent below this one has an assignment. */
+  }): Promise<{ prompts: AgentEntry[]; hasWorkUnderWay: boolean; hasTurnsLeft: boolean }>;
+  /** Resolves when a message or an outcome is unread, or neither an agent below this one nor a job of its own is left to wait for. */
   awaitMail(_: void, signal?: AbortSignal): Promise<void>;
   /** Resolves with null if the call may run, and otherwise with the refusal to show to the model. */
   approve(request: ApprovalRequest, signal?: AbortSignal): Promise<string | null>;

@@ -29,6 +29,8 @@ import { Repository, type Head } from '../git/repository.ts';
 import { SetupChooser } from './setup/setup-chooser.ts';
 import type { BaseResult, Destination, FreshCheckResult, TaskRef, Workspace, WorkspaceOptions } from './workspace.ts';
 import { TaskWorktree } from './worktree/task-worktree.ts';
+import { SPARE_FOLDER, SpareCheckout } from './spare-checkout.ts';
+import { tasksIn } from './workspace.ts';
 import { WorktreePool } from './worktree/pool.ts';
 import type { PlanRepo } from './plan-repo.ts';
 import type { Worktree } from './worktree/worktree.ts';
@@ -41,6 +43,7 @@ export class GitWorkspace implements Workspace {
   readonly origin: { branch: string; base: string; onto: string | null };
   readonly documents: string[];
   readonly queue: MergeQueue;
+  readonly spare: SpareCheckout;
   readonly #hostRepos: HostRepos;
   readonly #mergeGate: MergeGate;
   /** False if the work goes into the worktree of a task, which has checks of its own to pass. */
@@ -55,11 +58,14 @@ export class GitWorkspace implements Workspace {
     private readonly start: Head,
     readonly warnings: string[],
   ) {
-    const { plan = options.planFile, documents } = project.copiedFiles;
+    // A plan outside the repository is read where it is, so it cannot be shown without its `accept`.
+    const outside = options.plansWithAccept.includes(options.planFile ?? '') ? undefined : options.planFile;
+    const { plan = outside, documents } = project.copiedFiles;
     this.documents = [...new Set([...(plan ? [plan] : []), ...documents])];
     this.origin = { branch: `${options.branches}/main`, base: start.commit, onto: start.branch };
     this.#hostRepos = new HostRepos(project, options);
     this.#mergeGate = new MergeGate(project, this.#hostRepos, this.origin.branch);
+    this.spare = new SpareCheckout(project, this.#hostRepos, this.origin.branch);
     this.#isForUser = destination.folder === options.userCheckout;
     const hasMessageHook = project.hooks.scripts['commit-msg'] !== undefined;
     this.queue = new MergeQueue({
@@ -91,7 +97,7 @@ export class GitWorkspace implements Workspace {
     const copiesSandbox = await sandbox.confine(hostPool.local, copiesScope);
     const earlierCopies = began && (await readCopiedFiles(api, copiesFolder));
     const hooks = await readGitHooks(repository.git);
-    const wanted = { copy: rules.copy, hooksFolder: hooks.projectFolder };
+    const wanted = { copy: rules.copy, hooksFolder: hooks.projectFolder, plansWithAccept: options.plansWithAccept };
     const [start, template, copiedFiles, uncommitted] = await Promise.all([
       began ?? repository.startingPoint(),
       readGitTemplate(repository.git, hooks),
@@ -141,7 +147,7 @@ export class GitWorkspace implements Workspace {
     const { session, startPoint, branches } = this.options;
     const pool = await this.#poolOn(task.host);
     const queue = this.landings === 'each' ? this.#landingQueue() : this.queue;
-    const deps = { project: pool.project, queue, pool, session, startPoint };
+    const deps = { project: pool.project, queue, pool, spare: this.spare, session, startPoint };
     return TaskWorktree.open(deps, task, `${branches}/tasks/${task.id}`);
   }
 
@@ -164,10 +170,10 @@ export class GitWorkspace implements Workspace {
 
   async checkFresh(signal: AbortSignal): Promise<FreshCheckResult | undefined> {
     const { tip, facts } = this.queue;
-    const { owner, tasks, rollout } = this.options;
+    const { owner, rollout } = this.options;
     // Skip the fresh check once the branch has new commits of the user's, which may cause a failure. The landing runs the gates instead.
     const hasUserCommits = facts?.userCommit !== this.start.commit;
-    const all = tasks.map(({ id }) => rollout.state.task(childOf(owner, id)));
+    const all = tasksIn(this.options).map(({ id }) => rollout.state.task(childOf(owner, id)));
     const isAnyPostponed = all.some(({ ending }) => ending?.postponed);
     const isDue = isAnyPostponed || (tip !== this.start.commit && facts?.freshTip !== tip);
     if (!this.#isForUser || hasUserCommits || !isDue) return undefined;
@@ -184,6 +190,15 @@ export class GitWorkspace implements Workspace {
   async takeBack({ tip, renamed, takenBack }: FreshCheckResult): Promise<void> {
     await this.queue.advance(tip, { fresh: true, renamed, takenBack });
     await this.#keepTakenBackWork();
+  }
+
+  /** Runs the plan's `accept`, if it has one, in a fresh checkout of `commit`. Resolves with its failure. */
+  async runAccept(signal: AbortSignal, commit = this.queue.tip): Promise<ErrorInfo | undefined> {
+    const { accept: command, env } = this.options;
+    if (!command) return undefined;
+    const context: CommandContext = { stage: 'accept', env };
+    const candidate = { commit, tree: await this.project.repository.treeOf(commit) };
+    return this.#mergeGate.verify(candidate, { context, gates: [{ command, context }] }, 'fresh', signal);
   }
 
   async land(signal: AbortSignal): Promise<string> {
@@ -237,8 +252,8 @@ export class GitWorkspace implements Workspace {
 
   /** Puts the work of each taken-back task on the task's branch, since no other ref holds it until the task runs again. */
   async #keepTakenBackWork(): Promise<void> {
-    const { owner, tasks, rollout, branches } = this.options;
-    for (const { id } of tasks) {
+    const { owner, rollout, branches } = this.options;
+    for (const { id } of tasksIn(this.options)) {
       const { takenBackFrom } = rollout.state.tasks.get(childOf(owner, id)) ?? {};
       if (takenBackFrom) await this.project.repository.setBranch(`${branches}/tasks/${id}`, takenBackFrom);
     }
@@ -248,7 +263,8 @@ export class GitWorkspace implements Workspace {
   async #clearOut(host: Host): Promise<void> {
     const pool = await this.#poolOn(host);
     const { scratch, copiedFiles } = pool.project;
-    const paths = [posix.join(scratch, MERGE_GATE_FOLDER), ...(host.name === LOCAL ? [] : [copiedFiles.folder])];
+    const checkouts = [MERGE_GATE_FOLDER, SPARE_FOLDER].map((name) => posix.join(scratch, name));
+    const paths = [...checkouts, ...(host.name === LOCAL ? [] : [copiedFiles.folder])];
     await Promise.all([pool.close(), ...paths.map((path) => host.api.remove({ path }))]);
   }
 
@@ -262,8 +278,11 @@ export class GitWorkspace implements Workspace {
 
   /** A queue that lands each merge at once. It merges with the destination's present HEAD, so that a conflict goes back to the worker. */
   #landingQueue(): Queue {
+    const { queue } = this;
     return {
-      tip: this.queue.tip,
+      get tip() {
+        return queue.tip;
+      },
       restore: (signal) => this.destination.landings.run(() => this.#land(this.start, signal)),
       submit: (submission) =>
         this.destination.landings.run(async () => {
@@ -278,8 +297,8 @@ export class GitWorkspace implements Workspace {
   }
 
   async #land(start: Head, signal: AbortSignal): Promise<void> {
-    const verify = (commit: string): Promise<ErrorInfo | undefined> =>
-      this.#freshCheck(signal).failureOn(commit, this.queue.facts?.freshTip);
+    const verify = async (commit: string): Promise<ErrorInfo | undefined> =>
+      (await this.#freshCheck(signal).failureOn(commit, this.queue.facts?.freshTip)) ?? this.runAccept(signal, commit);
     // Only the user's checkout needs a lock, since no other session lands in a task's worktree.
     const unlock = this.#isForUser ? await lockCheckout(this.options, signal) : undefined;
     const { repository } = this.project;

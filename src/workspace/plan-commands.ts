@@ -34,6 +34,8 @@ export interface CommandContext {
   tasks?: Address[];
   /** Set when a gate that failed while other gates were running is run again alone. */
   isRerun?: boolean;
+  /** Lowers the limit on the command's time. */
+  timeoutSeconds?: number;
 }
 
 /** Runs a plan's `setup`, gate and `run` commands, and writes a `check` record for each. */
@@ -56,10 +58,10 @@ export class PlanCommands {
   async run(
     kind: CheckRecord['kind'],
     command: string,
-    { env, stage, task, tasks, isRerun }: CommandContext,
+    { env, stage, task, tasks, isRerun, timeoutSeconds: shorter = Infinity }: CommandContext,
     { host, api, folder, spillFolder }: SandboxedFolder,
     signal: AbortSignal,
-    timeoutSeconds = this.limits.timeoutSeconds,
+    timeoutSeconds = Math.min(shorter, this.limits.timeoutSeconds),
   ): Promise<ErrorInfo | undefined> {
     const { code, noun } = KINDS[kind];
     const liveFile = posix.join(spillFolder, `${kind}-${randomUUID().slice(0, 8)}.log`);
@@ -105,7 +107,7 @@ export class PlanCommands {
 
   /**
    * Runs one gate. Concurrent gates that share a port or database can fail each other, so a gate that fails while
-   * others ran is run again alone. If it then passes, all later gates run one at a time.
+   * others ran is run again alone, unless it was meant to fail. If it then passes, all later gates run one at a time.
    */
   #runGate(
     command: string,
@@ -123,7 +125,7 @@ export class PlanCommands {
     return this.#gateSlots.run(async () => {
       if (this.rollout.state.flakyGates.size > 0) return this.#lock.alone(run, signal);
       const { result: error, overlapped } = await this.#lock.concurrently(run, signal);
-      if (!error || !overlapped) return error;
+      if (!error || !overlapped || context.stage === 'fail-first') return error;
       await reset?.();
       setWaiting(true);
       return this.#lock.alone(() => run(true), signal);

@@ -21,6 +21,8 @@ export interface Rules {
   copy: string[];
   /** Globs of what no task may change. */
   protect: string[];
+  /** Whether work that would only be flagged fails instead. */
+  strict?: boolean;
 }
 
 export interface WorkspaceOptions {
@@ -33,11 +35,16 @@ export interface WorkspaceOptions {
   hosts: string[] | undefined;
   commands: PlanCommands;
   rules: Rules;
+  /** The tasks that the plan began with. The rollout has those that were added since. */
   tasks: TaskSpec[];
   session: string;
   /** The root of the user's checkout. */
   userCheckout: string;
   planFile: string | undefined;
+  /** The gate of the merged whole. */
+  accept?: string;
+  /** The paths of the session's plans that have an `accept`, which workers must not read. */
+  plansWithAccept: string[];
   /** The prefix of the names of the workspace's branches. */
   branches: string;
   /** `$MYCO_HOME`, which may be inside a shared folder. */
@@ -84,6 +91,11 @@ export interface TaskRef {
 /** The commands that a task's work must pass. */
 export function gatesOf(rules: Rules, { verify }: Pick<TaskRef, 'verify'>): string[] {
   return verify === NO_GATE ? [] : [...new Set([rules.verify, verify])].filter((command) => command !== undefined);
+}
+
+/** The tasks of a workspace's plan, including those that were added on the way. */
+export function tasksIn({ owner, tasks, rollout }: WorkspaceOptions): TaskSpec[] {
+  return [...tasks, ...(rollout.state.plans.get(owner)?.added ?? [])];
 }
 
 /** Where the work of a task that did not merge is kept. */

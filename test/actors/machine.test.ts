@@ -16,10 +16,10 @@ const done = (reported: boolean) => ({ status: 'done', summary: '', reported }) 
 const RESULTS = {
   takeSlot: [undefined],
   observe: [
-    { hasMail: false, isAwaitingChildren: false, hasTurnsLeft: true },
-    { hasMail: false, isAwaitingChildren: true, hasTurnsLeft: true },
-    { hasMail: true, isAwaitingChildren: false, hasTurnsLeft: true },
-    { hasMail: false, isAwaitingChildren: false, hasTurnsLeft: false },
+    { hasMail: false, hasWorkUnderWay: false, hasTurnsLeft: true },
+    { hasMail: false, hasWorkUnderWay: true, hasTurnsLeft: true },
+    { hasMail: true, hasWorkUnderWay: false, hasTurnsLeft: true },
+    { hasMail: false, hasWorkUnderWay: false, hasTurnsLeft: false },
   ],
   think: [
     {},

@@ -8,6 +8,7 @@ import { redacted, redactor } from '../../core/secrets.ts';
 import type { HostPool } from '../../hosts/host-pool.ts';
 import { readPlanFile } from '../../orchestrator/plan-file.ts';
 import { recordSpawn, recordState } from '../../supervisor/agent-records.ts';
+import { DEFAULT_MODEL } from '../../orchestrator/resolve-plan.ts';
 import { recordPlan, recordResolvedPlan } from '../../orchestrator/records.ts';
 import type { ResolvedPlan } from '../../rollout/plan-records.ts';
 import type { RolloutRecord } from '../../rollout/records.ts';
@@ -29,9 +30,6 @@ import { stagingRepoFolder } from './follower.ts';
 import { packGraph } from './workflow-client.ts';
 import { reattach } from './reattach.ts';
 
-/** The model name in the resolved plan when the user has chosen none, so that each fleet worker uses its own default. */
-const WORKER_DEFAULT_MODEL = 'default';
-
 interface Published {
   start: Head;
   remote: string;
@@ -49,7 +47,7 @@ export async function submitPlan(options: PlanOptions): Promise<Run> {
     const hint = 'Run it in a git repository, and without `--isolation none`.';
     throw new MycoError('UsageInvalid', 'Code reaches a fleet through git, so each task needs a worktree.', { hint });
   }
-  const ownModel = config.settings.model ?? WORKER_DEFAULT_MODEL;
+  const ownModel = config.settings.model ?? DEFAULT_MODEL;
   const resolvedPlan = await resolveUserPlan(file, options, preflight, {
     chooseModel: async (name = ownModel) => name,
     checkHost: refuseHost,
@@ -59,6 +57,11 @@ export async function submitPlan(options: PlanOptions): Promise<Run> {
   packGraph(resolvedPlan, new Map());
   if (resolvedPlan.rules.copy.length > 0)
     preflight.notify('info', 'The files that `copy` names are not sent. Each worker takes them from its --copy-from.');
+  if (resolvedPlan.accept || resolvedPlan.reviewModel)
+    preflight.notify(
+      'info',
+      'The merged whole is judged on this machine, which needs a model to review it or to fix what is found.',
+    );
 
   const target = await checkTemporal(options.env ?? process.env);
   const ref = sessionRef(locations.home, newSessionId());

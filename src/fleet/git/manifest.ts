@@ -8,7 +8,8 @@ import { commitSchema } from '../protocol.ts';
 import type { StagingRepo } from './staging-repo.ts';
 
 export const MANIFEST_REF = 'charter';
-const VERSION = 1;
+/** A fleet worker refuses a newer version, rather than run a plan without the checks that it does not know. */
+const VERSION = 2;
 
 const { limits, orchestrate, approvals, sandbox, fleet } = configSchema.shape;
 
@@ -23,7 +24,7 @@ const runSettingsSchema = z.object({
 
 /** What a fleet run is to do. The parent of the manifest's commit is the base plus the plan's uncommitted documents. */
 const manifestSchema = z.object({
-  version: z.literal(VERSION),
+  version: z.literal([1, VERSION]),
   /** The resolved plan, under its stored key. */
   commission: resolvedPlanSchema,
   base: commitSchema,

@@ -145,13 +145,16 @@ export class RunCheckout {
   /** Rewrites a plan for this fleet worker: paths point into this checkout, and the run's default model becomes `defaultModel`. */
   localisePlan(resolvedPlan: ResolvedPlan, defaultModel: string): ResolvedPlan {
     const { project, ownModel } = this.manifest;
-    const { path, tasks } = resolvedPlan;
+    const { path, tasks, reviewModel } = resolvedPlan;
+    const localised = (model: string | undefined): string | undefined => (model === ownModel ? defaultModel : model);
     return {
       ...resolvedPlan,
       path: path.startsWith(`${project}/`) ? this.project.folder + path.slice(project.length) : path,
+      reviewModel: localised(reviewModel),
       tasks: tasks.map((task) => ({
         ...task,
-        model: task.model === ownModel ? defaultModel : task.model,
+        model: localised(task.model),
+        reviewModel: localised(task.reviewModel),
         subplan: task.subplan && this.localisePlan(task.subplan, defaultModel),
       })),
     };

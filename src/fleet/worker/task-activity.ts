@@ -171,8 +171,10 @@ export class TaskActivity {
   /** The plan cut down to this task. Throws if this machine cannot use one of its models, so that another fleet worker gets the task. */
   async #localPlan({ preflight }: Session): Promise<ResolvedPlan> {
     const { commission: plan, ownModel } = this.checkout.manifest;
-    const modelsOf = ({ model, subplan }: TaskSpec): (string | undefined)[] => [
+    const modelsOf = ({ model, reviewModel, subplan }: TaskSpec): (string | undefined)[] => [
       model,
+      reviewModel,
+      subplan?.reviewModel,
       ...(subplan?.tasks.flatMap(modelsOf) ?? []),
     ];
     const names = new Set(modelsOf(this.#task));

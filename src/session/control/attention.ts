@@ -3,6 +3,7 @@
 import { ROOT } from '../../core/address.ts';
 import { TASK_CHECKS, type CheckName, type Evidence } from '../../core/evidence.ts';
 import { paragraphs } from '../../core/text.ts';
+import { flagsOf } from '../../rollout/evidence-facts.ts';
 import type { PlanFacts, TaskFacts } from '../../rollout/plan-facts.ts';
 import type { SessionState } from '../../rollout/state.ts';
 
@@ -47,10 +48,9 @@ function attentionOfWhole({ started, checks }: PlanFacts): Attention[] {
 
 function attentionOfTask(facts: TaskFacts): Attention[] {
   const { address, status, checks, reports } = facts;
-  const flags = [...checks.evidence.values()].filter(({ outcome }) => outcome === 'flagged');
   const texts: Partial<Record<Attention['kind'], Iterable<string>>> = {
     failed: status === 'failed' ? [causeOfFailure(facts)] : [],
-    flagged: status === 'done' ? flags.map(({ detail }) => detail) : [],
+    flagged: status === 'done' ? flagsOf(checks) : [],
     assumption: reports.assumptions,
     'follow-up': reports.followUps,
   };

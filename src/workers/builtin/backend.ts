@@ -75,7 +75,7 @@ export class BuiltinBackend implements WorkerBackend {
       ...spec,
       model,
       effort: effortFor(model, effort),
-      purpose: rollout.state.header?.draft ? 'plan' : 'turn',
+      purpose: spawned.isReviewer ? 'review' : rollout.state.header?.draft ? 'plan' : 'turn',
       prefix: rollout.state.prefix(spawned.prefix ?? ''),
       retryPolicy: { retries: limits.request_retries, idleSeconds: limits.stream_idle_seconds },
       compactAt: limits.compact_at,

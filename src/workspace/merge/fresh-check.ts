@@ -3,7 +3,7 @@ import { MycoError, type ErrorInfo } from '../../core/errors.ts';
 import type { CommandContext } from '../plan-commands.ts';
 import { isPerTask, gatesOfPlan, type MergeGate, type GateSet } from './merge-gate.ts';
 import { commitsIn, rebase, type Commit, type RewrittenIds } from '../../git/rewrite.ts';
-import { gatesOf, type TaskRef, type WorkspaceOptions, type FreshCheckResult } from '../workspace.ts';
+import { gatesOf, tasksIn, type TaskRef, type WorkspaceOptions, type FreshCheckResult } from '../workspace.ts';
 import type { PlanRepo } from '../plan-repo.ts';
 
 /** A task that is on the integration branch, with its task commit. */
@@ -176,8 +176,8 @@ export class FreshCheck {
 }
 
 export function mergedTasksOf(options: WorkspaceOptions, context: CommandContext): MergedTask[] {
-  const { owner, tasks, rollout, hostPool } = options;
-  return tasks.flatMap(({ id, after, verify, hosts = [] }) => {
+  const { owner, rollout, hostPool } = options;
+  return tasksIn(options).flatMap(({ id, after, verify, hosts = [] }) => {
     const { address, status, mergedAs: commit } = rollout.state.task(childOf(owner, id));
     if (status !== 'done' || !commit) return [];
     const host = hosts.length === 1 ? hostPool.get(hosts[0]) : undefined;

@@ -48,6 +48,7 @@ export class MergeGate {
     private readonly project: PlanRepo,
     private readonly hostRepos: HostRepos,
     private readonly branch: string,
+    private readonly folderName = MERGE_GATE_FOLDER,
   ) {}
 
   /** Runs `setup` if needed, and each gate that has no cached result for this tree. Resolves with the first failure. */
@@ -98,7 +99,7 @@ export class MergeGate {
     this.#checkouts.delete(host);
     const isUsable = kept?.worktree.project === hostRepo && (freshness === 'warm' || kept.madeFor === commit);
     if (isUsable) await kept.worktree.reset(commit);
-    const folder = posix.join(hostRepo.scratch, MERGE_GATE_FOLDER);
+    const folder = posix.join(hostRepo.scratch, this.folderName);
     const checkout = isUsable
       ? { worktree: kept.worktree, madeFor: kept.madeFor === commit ? commit : undefined }
       : { worktree: await Worktree.create(hostRepo, folder, this.branch, commit), madeFor: commit };

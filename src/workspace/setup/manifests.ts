@@ -1,4 +1,6 @@
 /* Recognises a project's dependency manifests, its folders of installed packages, and its build output. */
+import picomatch from 'picomatch';
+
 /** The files that declare a project's dependencies. When any of them changes, `setup` runs again. */
 const MANIFESTS = `*.lock *.lockb *.lockfile *-lock.json *-lock.yaml
   package.json npm-shrinkwrap.json pnpm-workspace.yaml .npmrc .yarnrc.yml patches/*.patch deno.json
@@ -7,6 +9,11 @@ const MANIFESTS = `*.lock *.lockb *.lockfile *-lock.json *-lock.yaml
   Gemfile *.gemspec composer.json mix.exs pubspec.yaml Package.swift Package.resolved *.csproj`.split(/\s+/);
 
 export const MANIFEST_PATHSPECS = MANIFESTS.map((name) => `:(glob)**/${name}`);
+
+export const isManifest: (path: string) => boolean = picomatch(
+  MANIFESTS.map((name) => `**/${name}`),
+  { dot: true },
+);
 
 /** Matches a path up to the end of its first folder of installed packages. */
 const DEPENDENCY_FOLDER =

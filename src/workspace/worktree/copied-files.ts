@@ -8,6 +8,7 @@ import type { HostApi } from '../../hosts/protocol.ts';
 import type { SandboxedFolder } from '../../hosts/sandbox/sandbox.ts';
 import { literal, type Git } from '../../git/git.ts';
 import { filesNamingCheckout, linksWithin } from './paths-to-checkout.ts';
+import { hideAccept } from './hide-accept.ts';
 
 /** The folder, in a workspace's scratch folder, that holds the copied files. Stored sessions have this name. */
 export const COPIES_FOLDER = 'loans';
@@ -18,7 +19,7 @@ const COPY_SECONDS = 600;
 const listSchema = z.object({
   /** The plan's path relative to the repository. Absent if the plan is outside it. */
   plan: z.string().optional(),
-  /** The plan's path, if the plan is tracked and has uncommitted edits. Otherwise empty. */
+  /** The tracked plans that a worktree has another version of: one with uncommitted edits, or without its `accept`. */
   editedPlan: z.array(z.string()),
   /** Untracked Markdown beside the plan, and the plan itself if it is untracked. */
   documents: z.array(z.string()),
@@ -45,7 +46,11 @@ export async function readCopiedFiles(api: HostApi, folder: string): Promise<Cop
 export async function gatherCopiedFiles(
   git: Git,
   planFile: string | undefined,
-  { copy, hooksFolder }: { copy: string[]; hooksFolder: string | undefined },
+  {
+    copy,
+    hooksFolder,
+    plansWithAccept,
+  }: { copy: string[]; hooksFolder: string | undefined; plansWithAccept: string[] },
   into: SandboxedFolder,
   warn: (message: string) => void,
 ): Promise<CopiedFiles> {
@@ -60,14 +65,21 @@ export async function gatherCopiedFiles(
   const gather = (paths: string[]): Promise<string[]> => copyInto(into, git, paths, warn);
   const copies = await gather(wanted.filter((path) => !(path in links)));
   const namingCheckout = copies.length > 0 ? await filesNamingCheckout(git, folder) : [];
+  const secretive = plansWithAccept.map((path) => posix.relative(git.folder, path)).filter(isInside);
+  const tracked =
+    secretive.length > 0
+      ? await git.list(['ls-tree', '--name-only', '-z', 'HEAD', '--', ...secretive.map(literal)])
+      : [];
   const list = {
     plan,
-    editedPlan: await gather(editedPlan),
+    editedPlan: await gather([...new Set([...editedPlan, ...tracked])]),
     documents: await gather(documents.filter((path) => !wanted.includes(path))),
     copies: [...copies, ...Object.keys(links)],
     links,
     namingCheckout,
   };
+  for (const path of [...list.editedPlan, ...list.documents, ...copies])
+    if (secretive.includes(path)) await hideAccept(posix.join(folder, path));
   await git.api.writeFile({ path: posix.join(folder, LIST_FILE), text: JSON.stringify(list) });
   return { folder, ...list };
 }

@@ -23,12 +23,14 @@ import { editedDocuments, stage } from './staging.ts';
 import { startCommit } from './start-commit.ts';
 import { WorkInProgress } from './work-in-progress.ts';
 import type { HostRepo } from '../plan-repo.ts';
+import type { SpareCheckout } from '../spare-checkout.ts';
 import { Worktree } from './worktree.ts';
 
 export interface TaskWorktreeDeps {
   project: HostRepo;
   queue: Queue;
   pool: WorktreePool;
+  spare: SpareCheckout;
   session: string;
   startPoint: StartPoint | undefined;
 }
@@ -39,6 +41,9 @@ export class TaskWorktree implements TaskCheckout {
   readonly sandboxed: SandboxedFolder;
   readonly env: Record<string, string>;
   readonly git: Git;
+  /** git in the repository that the work is for, whose config no worker of this task can change. */
+  readonly projectGit: Git;
+  readonly spare: SpareCheckout;
   readonly queue: Queue;
   readonly destination: Destination;
   readonly wip: WorkInProgress;
@@ -68,6 +73,8 @@ export class TaskWorktree implements TaskCheckout {
     this.folder = worktree.folder;
     this.sandboxed = worktree.sandboxed;
     this.git = worktree.git;
+    this.projectGit = deps.project.repository.git;
+    this.spare = deps.spare;
     this.queue = deps.queue;
     this.env = { ...task.env, ...worktree.git.env };
     this.#context = { stage: 'task', task: task.address, env: this.env };
@@ -169,6 +176,23 @@ export class TaskWorktree implements TaskCheckout {
     return `${await this.#fetchTip()}...HEAD`;
   }
 
+  /** The commit that the task's own work in `head` is built on: its base, or the newest work of others that it has merged in. */
+  async startOfOwnWork(git: Git, head: string): Promise<string> {
+    const tip = await this.#fetchTip();
+    const merged = tip === this.base ? tip : await git.query(['merge-base', head, tip]);
+    // The base is ahead of the integration branch if it has held work.
+    return !merged || merged === this.base || (await this.deps.project.repository.contains(this.base, merged))
+      ? this.base
+      : merged;
+  }
+
+  /** Readies the worktree for a reviewer. `returnToWorker` and `save` discard what the reviewer does, as they do a gate's output. */
+  async lendToReviewer(): Promise<void> {
+    this.#ignoredAtGates ??= await this.worktree.ignoredPaths();
+    await this.worktree.reset();
+    await this.worktree.copies.addDocuments();
+  }
+
   async runGates(signal: AbortSignal): Promise<ErrorInfo | undefined> {
     this.#ignoredAtGates = await this.worktree.ignoredPaths();
     if (this.task.verify === NO_GATE) return undefined;
@@ -187,11 +211,11 @@ export class TaskWorktree implements TaskCheckout {
     };
   }
 
-  /** Merges a commit of the integration branch into the worktree. Resolves with the conflict, if that leaves one. */
-  async mergeIn(commit: string): Promise<Conflict | undefined> {
+  /** Merges a commit of the integration branch, with the work of `tasks`, into the worktree. Resolves with any conflict. */
+  async mergeIn(commit: string, tasks: string[]): Promise<Conflict | undefined> {
     await this.#reset();
     await this.deps.project.fetch(commit);
-    this.#pendingMerge = await PendingMerge.merge(this.git, commit, checkpointMessage(this.task));
+    this.#pendingMerge = await PendingMerge.merge(this.git, commit, tasks, checkpointMessage(this.task));
     this.hasLostConflict = false;
     return this.#pendingMerge?.conflict;
   }
@@ -274,9 +298,9 @@ export class TaskWorktree implements TaskCheckout {
     return tip;
   }
 
-  /** Discards what the gates have left, which is no part of the work. */
+  /** Discards what the gates or a reviewer have left, which is no part of the work. */
   async #reset(): Promise<void> {
-    await this.worktree.reset();
+    await this.worktree.reset(this.#facts.submission?.commit);
     this.#ignoredAtGates = undefined;
   }
 
