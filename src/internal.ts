@@ -21,7 +21,7 @@ export type { SearchProgress } from './search/protocol.ts';
 export type { CleanOptions, Cleaning } from './commands/clean.ts';
 export type { ChatInputSources } from './commands/chat-input-sources.ts';
 export type { ControlConnection } from './session/control/socket.ts';
-export type { Finding } from './commands/doctor.ts';
+export type { Diagnosis } from './commands/doctor.ts';
 export type { ViewUpdate } from './session/control/view-update.ts';
 export type { ChatOptions } from './session/options.ts';
 export type { Setting } from './commands/config.ts';

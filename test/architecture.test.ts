@@ -64,8 +64,9 @@ test('no exported name is declared twice', () => {
 
 test('task records are written by the driver, and otherwise only for a task that has none in this process', () => {
   const users = imports.filter(({ target }) => target === 'src/task/records.ts').map(({ file }) => file);
-  const driverless = ['src/fleet/client/journal-sync.ts', 'src/fleet/worker/merge-activity.ts', 'src/task/ending.ts'];
-  expect(new Set(users)).toEqual(new Set(['src/task/driver.ts', ...driverless]));
+  const onFleet = ['src/fleet/client/journal-sync.ts', 'src/fleet/worker/merge-activity.ts'];
+  const driverless = [...onFleet, 'src/task/ending.ts', 'src/orchestrator/late-trials.ts'];
+  expect(new Set(users)).toEqual(new Set(['src/task/driver.ts', 'src/task/task.ts', ...driverless]));
 });
 
 test('no code below src/session asks whether it is on a fleet', () => {

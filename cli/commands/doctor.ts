@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
-import { diagnose, type Finding } from '../../src/internal.ts';
+import { diagnose, type Diagnosis } from '../../src/internal.ts';
 import { print, printJson } from '../output.ts';
 import { oneLine, painter, type Style } from '../tui/text.ts';
 
-const STYLES: Record<Finding['status'], Style> = { ok: 'green', warning: 'yellow', failed: 'red' };
+const STYLES: Record<Diagnosis['status'], Style> = { ok: 'green', warning: 'yellow', failed: 'red' };
 
 export function addDoctor(program: Command): void {
   program

@@ -11,7 +11,7 @@ import { withHosts } from '../session/standalone-hosts.ts';
 
 const OLDEST_NODE = { major: 20, minor: 19 };
 
-export interface Finding {
+export interface Diagnosis {
   /** `node`, `git`, `config`, `keys`, `sandbox`, or `host NAME`. */
   name: string;
   /** `warning` means that myco works, but some feature does not. */
@@ -21,10 +21,10 @@ export interface Finding {
   fix: string | null;
 }
 
-type CheckResult = Omit<Finding, 'name'>;
+type CheckResult = Omit<Diagnosis, 'name'>;
 
 /** Checks all that a session needs, and calls no model. `hosts` defaults to those in myco's config, without the SSH config's aliases. */
-export async function diagnose(hosts?: string[]): Promise<Finding[]> {
+export async function diagnose(hosts?: string[]): Promise<Diagnosis[]> {
   const locations = locate(process.cwd(), process.env);
   const node = await runCheck('node', async () => checkNode());
   let config: Config | undefined;
@@ -45,7 +45,7 @@ export async function diagnose(hosts?: string[]): Promise<Finding[]> {
   });
 }
 
-async function runCheck(name: string, check: () => Promise<CheckResult>): Promise<Finding> {
+async function runCheck(name: string, check: () => Promise<CheckResult>): Promise<Diagnosis> {
   try {
     return { name, ...(await check()) };
   } catch (thrown) {

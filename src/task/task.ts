@@ -63,7 +63,8 @@ export interface LiveTask {
 export interface OpenTask<Checkout extends TaskCheckout = TaskCheckout> extends LiveTask {
   checkout: Checkout;
   upstream: UpstreamContext;
-  records: TaskRecorder;
+  /** The records that a step or a check may write. The driver writes those that move the task on. */
+  records: Pick<TaskRecorder, 'reported' | 'found'>;
   /** Aborts when the task is cancelled, runs out of time or loses its host. */
   signal: AbortSignal;
 }

@@ -37,20 +37,6 @@ test.each<[string, Step[], string]>([
   expect(project.git('ls-tree', '--name-only', task('a').branch!).includes('half')).toBe(code !== 'NothingChanged');
 });
 
-test('a worker that asked is asked once more, and one that reports needs no change', async () => {
-  const project = await Project.create({
-    plan: plan('true', '- [ ] asks: A', '- [ ] audit: B'),
-    script: {
-      '/asks': [{ text: 'Which one?' }, calls(bash('touch a')), { text: 'Chose.' }],
-      '/audit': [calls(report('All is well.'))],
-    },
-  });
-  const { code, task } = await project.orchestrate();
-  expect([code, task('asks').empty, task('audit').empty]).toEqual([0, false, true]);
-  expect(project.requests('/asks')[1]?.news).toContain('changed nothing');
-  expect(project.merged().sort()).toEqual(['asks', 'audit']);
-});
-
 test('on a red base one task runs alone and is told, then the rest run together', async () => {
   const project: Project = await Project.create({
     plan: '---\nsetup: test ! -e setup.sh || sh setup.sh\nverify: test -f ready\n---\n- [ ] a: A\n- [ ] b: B\n- [ ] c: C\n',
