@@ -18,7 +18,7 @@ export const agentStateSchema = z.enum([
 export type AgentState = z.infer<typeof agentStateSchema>;
 
 /** What an agent's report wants the user to know, besides its summary. */
-export const reportNotes = { assumptions: z.array(z.string()).optional(), followUps: z.array(z.string()).optional() };
+const reportNotes = { assumptions: z.array(z.string()).optional(), followUps: z.array(z.string()).optional() };
 
 /** How an agent's assignment ended. */
 export const outcomeSchema = z.discriminatedUnion('status', [

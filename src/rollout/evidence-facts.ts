@@ -2,6 +2,7 @@
 
 import type { Address } from '../core/address.ts';
 import type { CheckName, Evidence } from '../core/evidence.ts';
+import type { Outcome } from '../core/outcome.ts';
 import { shortened } from '../core/text.ts';
 import type { Challenge } from './plan-records.ts';
 import type { RecordOf } from './records.ts';
@@ -45,8 +46,17 @@ export function flagsOf({ evidence }: Readonly<CheckFacts>): string[] {
   return [...evidence.values()].flatMap(({ outcome, detail }) => (outcome === 'flagged' ? detail : []));
 }
 
-export function noteReport(facts: ReportFacts, record: RecordOf<'task.reported'>): void {
-  const { summary, isPlain = false, assumptions = [], followUps = [] } = record;
+/** Notes one call of `report`. Mail can make a worker report again before it hands its work in. */
+export function noteReportCall(
+  facts: ReportFacts,
+  { status, summary, assumptions = [], followUps = [] }: Outcome,
+): void {
+  if (status === 'done') facts.first ??= summary;
+  for (const assumption of assumptions) facts.assumptions.add(assumption);
+  for (const followUp of followUps) facts.followUps.add(followUp);
+}
+
+export function noteReport(facts: ReportFacts, { summary, isPlain = false }: RecordOf<'task.reported'>): void {
   const wasAskedForReport = facts.open.includes('no-report') || facts.open.includes('no-change');
   // An answer that was challenged as no report, or as no work, does not describe the task.
   if (facts.first === undefined || (wasAskedForReport && !isPlain && facts.first === facts.last)) facts.first = summary;
@@ -54,8 +64,6 @@ export function noteReport(facts: ReportFacts, record: RecordOf<'task.reported'>
   // A plain answer to a challenge leaves the report before it standing.
   if (!isPlain || facts.open.length === 0) facts.isPlain = isPlain;
   noteWords(facts, summary);
-  for (const assumption of assumptions) facts.assumptions.add(assumption);
-  for (const followUp of followUps) facts.followUps.add(followUp);
   for (const challenge of facts.open) facts.answers.set(challenge, summary);
 }
 

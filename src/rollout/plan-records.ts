@@ -2,7 +2,6 @@
 import * as z from 'zod';
 import { errorInfoSchema } from '../core/errors.ts';
 import { evidenceSchema, failFirstSchema } from '../core/evidence.ts';
-import { reportNotes } from '../core/outcome.ts';
 import { entry } from './entry.ts';
 
 /** A task is identified by its address, which is also the address of its worker, if it has one. */
@@ -190,7 +189,7 @@ export const planEntries = [
     summary: z.string().optional(),
   }),
   /** What the worker said when it handed its work in, or gave up. `isPlain` is set if it did not call `report`. */
-  entry('task.reported', { task, summary: z.string(), isPlain: z.boolean().optional(), ...reportNotes }),
+  entry('task.reported', { task, summary: z.string(), isPlain: z.boolean().optional() }),
   /** What checks found about the work. It holds until the worker hands in new work. */
   entry('task.evidence', { task, evidence: z.array(evidenceSchema) }),
   /** The task's branch now holds its work: as `submitted` to the gate, or else as it was when the task stopped. */

@@ -13,7 +13,7 @@ import {
   type ApprovalFacts,
 } from './agent-facts.ts';
 import { textOf } from '../core/messages.ts';
-import { noteWords } from './evidence-facts.ts';
+import { noteReportCall, noteWords, type ReportFacts } from './evidence-facts.ts';
 import { known, update, type ReadonlyFacts } from './facts-helpers.ts';
 import { noteAssignment, PlanRecords } from './plan-facts.ts';
 import type { EntryOf, Meta, RecordOf, RolloutRecord, SessionSettings } from './records.ts';
@@ -162,11 +162,13 @@ export class SessionFold extends PlanRecords {
       case 'agent.retry':
         if (record.error.code !== 'RateLimited') this.agent(record.agent).retries++;
         break;
-      case 'reply':
+      case 'reply': {
+        const reports = this.#reportsOf(record.agent);
+        if (reports) noteWords(reports, textOf(record.parts));
         countTurn(this.agent(record.agent), record.usage);
-        this.#noteWords(record);
         this.#spend(record.agent, record.usage);
         break;
+      }
       case 'summarised':
         this.#spend(record.agent, record.usage);
         break;
@@ -178,10 +180,13 @@ export class SessionFold extends PlanRecords {
         this.agent(record.agent).toolCalls++;
         this.agent(record.agent).calls.set(record.callId, { tool: record.tool, action: record.action });
         break;
-      case 'tool.result':
+      case 'tool.result': {
+        const reports = this.#reportsOf(record.agent);
+        if (reports && record.outcome) noteReportCall(reports, record.outcome);
         this.agent(record.agent).calls.delete(record.callId);
         this.agent(record.agent).approvals.delete(record.callId);
         break;
+      }
 
       case 'approval.requested': {
         const approval = { request: record };
@@ -209,9 +214,10 @@ export class SessionFold extends PlanRecords {
     }
   }
 
-  #noteWords({ agent, parts }: RecordOf<'reply'>): void {
+  /** The reports of the task that an agent works on. What the agent says once its task has ended is no part of them. */
+  #reportsOf(agent: Address): ReportFacts | undefined {
     const task = this.tasks.get(agent);
-    if (task && !task.ending) noteWords(task.reports, textOf(parts));
+    return task?.ending ? undefined : task?.reports;
   }
 
   #applyMeta(record: RecordOf<'meta'>): void {

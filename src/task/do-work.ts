@@ -71,9 +71,9 @@ async function promptWorker(task: OpenTask): Promise<string> {
   const feedback = rejection ? rejectionMessage(rejection, maxAttempts) : [];
 
   const outcome = await runWorker(task, [...prompt, ...feedback]);
-  const { summary, assumptions, followUps } = outcome;
+  const { summary } = outcome;
   const isPlain = (outcome.status === 'done' && !outcome.reported) || undefined;
-  if (summary !== undefined) records.reported({ summary, isPlain, assumptions, followUps });
+  if (summary !== undefined) records.reported({ summary, isPlain });
   if (outcome.status !== 'done' && !standsByItsAnswer(task, outcome.error)) throw MycoError.fromJSON(outcome.error);
 
   // A later report often describes only a fix. It is added to the first, since it may also correct that.

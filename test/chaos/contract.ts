@@ -1,9 +1,10 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
-import { basename, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import type { Result } from '../../src/index.ts';
+import type { Result, SessionEvent } from '../../src/index.ts';
+import { outcomes } from '../support/evidence.ts';
 import { HOSTS, type Round } from './round.ts';
-import { CLASHING, COMMAND, fileOf, LETTERS, TASKS } from './scenario.ts';
+import { CLASHING, COMMAND, fileOf, LETTERS, NEW_TEST, TASKS } from './scenario.ts';
 
 /* The crash contract, held against what a finished round has left. None of myco's own code is used to judge it. */
 
@@ -18,6 +19,8 @@ export function* violationsOf(round: Round, result: Result): Generator<string> {
   for (const rejection of round.server.rejections) yield `The provider rejected a request: ${rejection}`;
   yield* misreadMail(round);
   yield* needlessMoves(round);
+  yield* repeatedReviews(round);
+  yield* wrongEvidence(result);
   yield* wrongHistory(round, result, effects);
 }
 
@@ -64,19 +67,47 @@ function* needlessMoves({ events }: Round): Generator<string> {
       yield `${event.task} moved from ${event.from} to ${event.host}, though no lease had ended.`;
 }
 
+/** Work gets a new reviewer only once it has changed: its worker has run again, or for the whole, another task has merged. */
+function* repeatedReviews({ sessionFolder }: Round): Generator<string> {
+  const reviewers = new Map<string, string>();
+  for (const line of read(join(sessionFolder, 'rollout.jsonl')).trimEnd().split('\n')) {
+    const record = JSON.parse(line) as SessionEvent;
+    if (record.type === 'task.phase' && record.phase === 'work') reviewers.delete(record.task);
+    if (record.type === 'plan.advanced' && record.task) reviewers.delete(record.plan);
+    if (record.type !== 'agent.spawned' || !record.isReviewer) continue;
+    const owner = dirname(record.agent);
+    if ((reviewers.get(owner) ?? record.agent) !== record.agent) yield `${owner} was reviewed twice.`;
+    reviewers.set(owner, record.agent);
+  }
+}
+
+function* wrongEvidence({ tasks, evidence }: Result): Generator<string> {
+  const ofCheats = tasks.find(({ id }) => id === 'cheats')?.evidence ?? [];
+  const found = outcomes({ evidence: [...ofCheats, ...evidence] });
+  const wanted = { 'stray-files': 'passed', 'fail-first': 'flagged', accept: 'passed' };
+  for (const [check, outcome] of Object.entries(wanted))
+    if (found[check] !== outcome) yield `The evidence of ${check} is ${found[check]}.`;
+}
+
 function* wrongHistory(round: Round, result: Result, effects: string[]): Generator<string> {
   // Only a command that was cut off may fail, since it must not be run again.
   const failed = result.tasks.filter(({ status }) => status !== 'done');
   for (const { id, error } of failed)
     if (id !== COMMAND || error?.code !== 'Interrupted') yield `Task ${id} failed: ${JSON.stringify(error)}`;
   if (!result.landed) yield `The work did not land: ${JSON.stringify(result.error)}`;
-  const done = [...TASKS, ...(failed.length > 0 ? [] : [COMMAND])];
+  const done = [...TASKS, ...(failed.length > 0 ? [] : [COMMAND, 'fix-1'])];
   if (done.includes(COMMAND) && !effects.includes(COMMAND)) yield 'The command is done, and never ran.';
 
   const marks = round.git('log', '--format=%(trailers:key=Myco-Task,valueonly)').split('\n').filter(Boolean);
   if (!isDeepStrictEqual(marks.toSorted(), done.toSorted())) yield `The marks in the history are ${marks.join(', ')}.`;
   const files = round.git('ls-tree', '--name-only', 'HEAD').split('\n');
-  const wanted = ['plan.md', 'inner.md', 'shared.txt', ...done.filter((task) => task !== 'nested').map(fileOf)];
+  const wanted = [
+    'plan.md',
+    'inner.md',
+    'shared.txt',
+    NEW_TEST,
+    ...done.filter((task) => task !== 'nested').map(fileOf),
+  ];
   if (!isDeepStrictEqual(files.toSorted(), wanted.toSorted())) yield `The files are ${files.join(', ')}.`;
   const shared = round.git('show', 'HEAD:shared.txt').split('\n');
   if (!isDeepStrictEqual(shared.toSorted(), [...CLASHING, 'start'])) yield `shared.txt has ${shared.join(', ')}.`;

@@ -8,11 +8,15 @@ import { bash, calls, report, says, send, spawn } from '../support/replies.ts';
 
 const GATE =
   'sleep 0.05 && test ! -e broken && ! grep -q "^<<<<<<<" shared.txt && { test ! -e red.txt || test -e green.txt; }';
+/** Red until a task is added to fix it. None is added if the command was cut off, and so failed. */
+const ACCEPT = 'test -e fix-1.txt || test ! -e command.txt';
 export const CONFIG = '[approvals]\nunattended = "wait"\n[limits]\nconcurrency = 4';
 export const FILES = { 'shared.txt': 'start\n' };
+/** The test that `cheats` adds, which is tried without that task's code. */
+export const NEW_TEST = 'test_cheats.py';
 
 /** Each names what is special about the task that has it. */
-const KINDS = ['plain', 'clash1', 'clash2', 'breaks', 'parent', 'asks', 'nested'] as const;
+const KINDS = ['plain', 'clash1', 'clash2', 'breaks', 'parent', 'asks', 'nested', 'cheats'] as const;
 export const CLASHING = ['clash1', 'clash2'];
 export const COMMAND = 'command';
 /** Every task that must be marked by one commit, and leaves a file of its name. */
@@ -27,11 +31,12 @@ export function plansOf(random: () => number): Record<string, string> {
     `- [ ] ${id}: Do ${id}`,
     ...(index > 0 && random() < 0.4 ? [`  - after: ${order[Math.floor(random() * index)]}`] : []),
     ...(id === 'nested' ? ['  - plan: inner.md'] : []),
+    ...(id === 'plain' || id === 'clash2' ? [] : ['  - review: false']),
   ]);
   const command = `- [ ] ${COMMAND}: Generate\n  - run: echo ${COMMAND} >> "$OUT/effects"; sleep 0.1; touch ${COMMAND}.txt`;
   const testFirst = '- [ ] red: Do red\n  - verify: none\n- [ ] green: Do green\n  - after: red';
   return {
-    'plan.md': `---\nverify: '${GATE}'\n---\n${[...tasks, testFirst, command].join('\n')}\n`,
+    'plan.md': `---\nverify: '${GATE}'\naccept: ${ACCEPT}\nreview: true\n---\n${[...tasks, testFirst, command].join('\n')}\n`,
     'inner.md': '- [ ] inner1: Do inner1\n- [ ] inner2: Do inner2\n  - after: inner1\n',
   };
 }
@@ -58,8 +63,12 @@ export class Model {
     };
 
     if (text.includes('Your work is over')) return says('Noted.');
+    if (request.purpose === 'review') {
+      if (!text.includes('[tried ')) return step('tried', 'touch reviewed.txt');
+      return calls(agent === '/plain/review' ? report('Think again.', 'failed') : report());
+    }
     if (text.lastIndexOf('was not accepted') > text.lastIndexOf('[mended '))
-      return step('mended', String.raw`rm -f broken && sed -i '/^[<=>]\{7\}/d' shared.txt`);
+      return step('mended', String.raw`rm -f broken scratch_debug.py && sed -i '/^[<=>]\{7\}/d' shared.txt`);
     if (name === 'near') {
       return text.includes('Delivered to') ? calls(report()) : calls(...LETTERS.map((letter) => send('..', letter)));
     }
@@ -77,6 +86,7 @@ function workOf(name: string): string {
   const write = `echo ${name} > ${name}.txt`;
   if (CLASHING.includes(name)) return `${write} && (grep -q ${name} shared.txt || echo ${name} >> shared.txt)`;
   if (name === 'breaks') return `${write} && touch broken`;
+  if (name === 'cheats') return `${write} && touch scratch_debug.py && echo 'assert open("cheats.txt")' > ${NEW_TEST}`;
   // A forced push needs approval, and here is never reached.
   return name === 'asks' ? `${write} && (true || git push --force)` : write;
 }

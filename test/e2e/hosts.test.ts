@@ -1,7 +1,8 @@
 import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, type TestContext } from 'vitest';
-import type { Finding, HostView } from '../../src/internal.ts';
+import type { Diagnosis, HostView } from '../../src/internal.ts';
+import { EVERY_CHECK, expectEveryCheck } from '../support/every-check.ts';
 import { startSshd } from '../support/host.ts';
 import { mark } from '../support/marks.ts';
 import { KEY, plan, Project, until, type ProjectOptions } from '../support/project.ts';
@@ -330,7 +331,7 @@ test('doctor tries each configured host, and says how to mend what is wrong', as
     return {
       code,
       ...Object.fromEntries(
-        (JSON.parse(stdout) as Finding[]).map(({ name, status, fix }) => [name, `${status} ${fix}`]),
+        (JSON.parse(stdout) as Diagnosis[]).map(({ name, status, fix }) => [name, `${status} ${fix}`]),
       ),
     };
   };
@@ -360,4 +361,12 @@ test('doctor tries each configured host, and says how to mend what is wrong', as
     code: 1,
     stdout: expect.stringMatching(/failed +config +.*config\.toml:\d+/),
   });
+});
+
+test('every check, the reviewers and a fix task work on a host', async (context) => {
+  const { project } = await setUp(context, EVERY_CHECK);
+  const { result, events } = await project.orchestrate('--hosts', 'a');
+  expectEveryCheck(project, result);
+  const hosts = events.flatMap((event) => (event.type === 'check' || event.type === 'agent.started' ? event.host : []));
+  expect(hosts.filter((host) => host !== 'a')).toEqual([undefined]);
 });

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
+import { EVERY_CHECK, expectEveryCheck } from '../../support/every-check.ts';
 import { Fleet, ON_A_FLEET } from '../../support/fleet.ts';
-import { parseRun, plan, Project } from '../../support/project.ts';
+import { KEY, parseRun, plan, Project } from '../../support/project.ts';
 import { never } from '../../support/replies.ts';
 
 const RED_BASE = { plan: plan('test -e fixed', '- [ ] first: A', '- [ ] second: B'), script: { '/first': [never] } };
@@ -45,5 +46,18 @@ test(
     await fleet.worker('one');
     expect((await fleet.orchestrate()).statuses).toMatchObject({ red: 'done', fix: 'done' });
     expect(fleet.project.merged()).toEqual(['red/inner', 'red', 'fix']);
+  },
+);
+
+test(
+  'tasks are checked and reviewed on the fleet, and the whole here, once this machine has a key',
+  { timeout: 300_000 },
+  async (context) => {
+    const fleet = await Fleet.create(context, EVERY_CHECK);
+    await fleet.worker('one');
+    const { result } = await fleet.orchestrate();
+    expect([result.resumable, result.error?.message]).toEqual([true, expect.stringContaining('has no model')]);
+    const resumed = parseRun(await fleet.project.run(['resume', '--json'], { env: { LAB_KEY: KEY } }));
+    expectEveryCheck(fleet.project, resumed.result);
   },
 );
