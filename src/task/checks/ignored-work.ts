@@ -4,13 +4,13 @@ import { posix } from 'node:path';
 import picomatch from 'picomatch';
 import { fallBackTo } from '../../core/errors.ts';
 import { isWithinGlobLimits } from '../../core/globs.ts';
-import type { Git } from '../../git/git.ts';
+import { literal, type Git } from '../../git/git.ts';
 import type { TaskWorktree } from '../../workspace/worktree/task-worktree.ts';
 import type { OpenTask } from '../task.ts';
 import { trimmedLines } from './changed-lines.ts';
 import type { Finding } from './finding.ts';
 import { generatedFolderOf, hasScratchName, isByProduct } from './stray-files/leftovers.ts';
-import { asRepoPath } from './stray-files/naming.ts';
+import { asRepoPath, isCoveredBy } from './stray-files/naming.ts';
 import { hasSecretName } from './stray-files/secrets.ts';
 import { writesOfWorker } from './worker-writes.ts';
 import { pathsWrittenByHand } from './written-by-hand.ts';
@@ -21,16 +21,24 @@ const RIGHTLY_IGNORED = [
   /[._]local(\.\w+)?$|(^|\/)local[._]\w+(\.\w+)?$|\.(db|sqlite3?|out|lock|pem|key)$|-lock\.\w+$/,
 ];
 
-/** Prints each path that exists and is ignored, after the file, the line and the pattern of its rule. */
-const CHECK_IGNORE = `for path do if [ -f "$path" ]; then printf './%s\\0' "$path"; fi; done |
-  git check-ignore --verbose -z --stdin`;
+const LIST_IGNORED = ['ls-files', '--others', '--ignored', '--exclude-standard', '-z', '--'];
+/** The most files that are reported, since a folder that a task names may hold thousands. */
+const MOST_FILES = 20;
 
 export async function findIgnoredWork({ checkout, deps, facts, spec }: OpenTask<TaskWorktree>): Promise<Finding[]> {
   const { git, folder } = checkout;
   const writes = writesOfWorker(await deps.rollout.transcriptOf(facts.address), facts.address);
   const work = likelyWork(pathsWrittenByHand(writes, folder), spec.files);
   const suspects = mayBeIgnored(work, await ignoreFilesAbove(git, work));
-  return suspects.length === 0 ? [] : lostToRules((await git.shell(CHECK_IGNORE, suspects)).stdout);
+  if (suspects.length === 0) return [];
+
+  const named = suspects.filter((path) => spec.files.map(asRepoPath).includes(path));
+  const ignored = await git.list([...LIST_IGNORED, ...suspects.map(literal), ...named.map((glob) => `:(glob)${glob}`)]);
+  const paths = likelyWork([], ignored).filter((path) => suspects.includes(path) || isCoveredBy(named, path));
+  if (paths.length === 0) return [];
+  const stdin = paths.map((path) => `./${path}\0`).join('');
+  const { stdout } = await git.attempt(['check-ignore', '--verbose', '-z', '--stdin'], { stdin });
+  return lostToRules(stdout).slice(0, MOST_FILES);
 }
 
 /** Those of the paths that the worker wrote, or that the task names, which are meant to be committed. */

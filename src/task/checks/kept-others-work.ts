@@ -71,7 +71,10 @@ function textProblem(
   const [base, tip, result] = [codeOf(their.before), codeOf(their.after), codeOf(now.after)];
   const removed = surplusOf(base, tip);
   const oldTokens = new Set(removed.flatMap((line) => line.split(' ')));
-  const lost = common(surplusOf(tip, base), surplusOf(tip, result)).slice(0, MOST_LINES);
+  const [ourBefore, ourAfter] = [codeOf(our?.before), codeOf(our?.after)];
+  // A line such as `return null` may be both one that they added and, elsewhere, one that we removed.
+  const gone = surplusOf(surplusOf(tip, result), surplusOf(ourBefore, ourAfter));
+  const lost = common(surplusOf(tip, base), gone).slice(0, MOST_LINES);
   const isDropped = (line: string): boolean => {
     const tokens = line.split(' ');
     const novel = tokens.filter((token) => !oldTokens.has(token));
@@ -82,7 +85,7 @@ function textProblem(
   if (isReformatted) return undefined;
   if (lost.some(isDropped)) return now.after ? 'has lost lines that another task merged' : deletionProblem(their);
 
-  const addedByUs = surplusOf(codeOf(our?.after), codeOf(our?.before));
+  const addedByUs = surplusOf(ourAfter, ourBefore);
   const restored = common(removed, surplusOf(surplusOf(result, tip), addedByUs));
   const undoesRemoval = restored.some((line) => /[\p{L}\p{N}]/u.test(line) && !IMPORT.test(line));
   return undoesRemoval ? 'has lines back that another task removed' : undefined;

@@ -1,8 +1,9 @@
 /* Follows a command through package scripts, make targets and shell scripts, to the programs that it ends up running. */
 
 import { posix } from 'node:path';
+import { getOrCreate } from '../../../core/maps.ts';
 import { SHELLS } from '../../../tools/shell/syntax.ts';
-import { recipesOf } from './recipes.ts';
+import { recipesOf, type Recipes } from './recipes.ts';
 import { stepsOf } from './steps.ts';
 import { INTERPRETERS, isCheckName, kindOfTool, toolUseOf, type ToolUse } from './tools.ts';
 
@@ -24,6 +25,7 @@ interface Place extends Pick<Run, 'counts' | 'via' | 'isInCheck'> {
   callers: string[];
 }
 
+const START: Place = { folder: '.', counts: true, via: [], isInCheck: false, callers: [] };
 const PACKAGE_MANAGERS = new Set(['npm', 'pnpm', 'yarn', 'bun']);
 const SCRIPT_RUNNERS = new Set(['npm-run-all', 'npm-run-all2', 'run-s', 'run-p', 'concurrently']);
 const WORKSPACE_RUNNERS = new Set(['turbo', 'lerna', 'nx']);
@@ -40,6 +42,7 @@ const MOST_SCRIPTS = 2000;
 
 /** Expands commands against one version of the project. */
 export class Expander {
+  readonly #recipes = new Map<string, Promise<Recipes>>();
   #scriptsLeft = MOST_SCRIPTS;
 
   /** `workspaces` is the package.json files in which a command for all workspaces is followed. */
@@ -49,11 +52,15 @@ export class Expander {
   ) {}
 
   command(command: string): Promise<Run[]> {
-    return this.#script(command, { folder: '.', counts: true, via: [], isInCheck: false, callers: [] });
+    return this.#script(command, START);
   }
 
   recipe(path: string, name: string): Promise<Run[]> {
-    return this.#recipe(path, name, { folder: '.', counts: true, via: [], isInCheck: false, callers: [] });
+    return this.#recipe(path, name, START);
+  }
+
+  #recipesIn(path: string): Promise<Recipes> {
+    return getOrCreate(this.#recipes, path, async () => recipesOf(path, await this.read(path)));
   }
 
   async #script(script: string, place: Place, extraArgs: string[] = []): Promise<Run[]> {
@@ -89,7 +96,7 @@ export class Expander {
   }
 
   async #recipe(path: string, name: string, place: Place, extraArgs: string[] = []): Promise<Run[]> {
-    const recipe = recipesOf(path, await this.read(path)).get(name);
+    const recipe = (await this.#recipesIn(path)).get(name);
     if (!recipe || place.callers.includes(`${path} ${name}`) || this.#scriptsLeft-- <= 0) return [];
     const inside = { ...entering(place, path, name), folder: posix.dirname(path) };
     const runs: Run[] = [];
@@ -115,7 +122,7 @@ export class Expander {
       return runs;
     }
     // pnpm, yarn and bun also run an installed program by its name.
-    const isScript = recipesOf(manifest, await this.read(manifest)).has(name);
+    const isScript = (await this.#recipesIn(manifest)).has(name);
     if (!isScript && tool !== 'npm' && kindOfTool(name) !== 'chore' && (kindOfTool(name) || name.includes('.')))
       return this.#use(toolUseOf([name, ...rest]), place);
     const passedOn = tool === 'npm' && !args.includes('--') ? rest.filter((arg) => operands.includes(arg)) : rest;
@@ -124,7 +131,7 @@ export class Expander {
 
   async #severalScripts(args: string[], place: Place): Promise<Run[]> {
     const manifest = posix.join(place.folder, 'package.json');
-    const names = [...recipesOf(manifest, await this.read(manifest)).keys()];
+    const names = [...(await this.#recipesIn(manifest)).keys()];
     const runs: Run[] = [];
     for (const arg of args.filter((each) => !each.startsWith('-'))) {
       const [start = '', wildcard] = arg.replace(/^p?npm:/, '').split('*');
@@ -140,7 +147,7 @@ export class Expander {
     const counts = place.counts && !args.some((arg) => /^(-i|-n|--ignore-errors|--dry-run)$/.test(arg));
     for (const name of RECIPE_FILES.get(tool) ?? []) {
       const path = posix.join(folder, name);
-      const [first] = recipesOf(path, await this.read(path)).keys();
+      const [first] = (await this.#recipesIn(path)).keys();
       if (first === undefined) continue;
       const targets = operands.filter((operand) => !/=|^\d+$/.test(operand));
       const runs: Run[] = [];
