@@ -59,6 +59,7 @@ test.each<[string, Versions]>([
   ['their numbered item moves down', ['1. a', '1. a\n2. b', '1. a\n2. c', '1. a\n2. c\n3. b']],
   ['we remove a line that they did not write', [ADD + MUL, ADD + MUL + SUB, ADD, ADD + SUB]],
   ['we remove a line like one of theirs', ['a\nend', 'a\nend\nb\nend', '', 'b\nend']],
+  ['with no earlier work, a repeated line is removed', ['a\nend', 'a\nend\nb\nend', 'a\nend', 'b\nend']],
   ['we need the import that they removed', ['import os\na', 'a', 'import os\na\nos.b', 'import os\na\nos.b']],
   ['they only wrapped the line that we change', ['f(a, b)', 'f(\na,\nb)', 'g(c)', 'g(c)']],
   ['a binary file is made anew', [1, 2, 3, 4]],

@@ -28,7 +28,7 @@ test.each<[string, string | number]>([
   ['src/config.js', `const token = '${token}';`],
   ['.env.example', `TOKEN=${token}`],
   ['README.md', `AKIA${noise.toUpperCase().slice(0, 16)}`],
-  ['test/api.test.js', `login('${token}')`],
+  ['docs/login.md', token],
   ['data.bin', 101 * MIB],
 ])('%s is barred', (path, content) => {
   expect(verdicts({ [path]: content })).toEqual([`${path} barred`]);
@@ -39,7 +39,7 @@ test.each<[string, string | number]>([
   ['test/certs/server.key', key],
   ['tests/.env', 'SECRET=abc123'],
   ['.env.test', 'SECRET=abc123'],
-  ['test/fixtures/leak.txt', token],
+  ['test/api.test.js', `login('${token}')`],
   ['data.bin', 6 * MIB],
   ['core', 4096],
   ...`scratch_debug.py debug.js src/debug.ts tmp.txt tmp_check.py tmp/a.js temp2.js repro.py debug_parser.py output.txt
@@ -57,6 +57,9 @@ test.each<[string, string | number]>([
   ['README.md', `${['AKIA', 'IOSFODNN7', 'EXAMPLE'].join('')} ghp_${'x'.repeat(36)}`],
   ['src/pem.js', `if (text.startsWith('${keyHeader}')) parse(text);`],
   ['src/secrets.py', 'password = read()'],
+  ['.env.production', 'SORT_KEY=name\nAUTH=basic'],
+  ['locales/de/credentials.json', '{"password": "Kennwort"}'],
+  ['android/app/debug.keystore', 2000],
   ['logo.png', MIB],
   ...`vendor/a/a.go test/fixtures/node_modules/a/index.js testdata/server.log src/template.js src/tmpl.js src/core
     src/temperature.py app/debug_toolbar.py docs/debug.md debug.go src/target/a.js src/coverage/report.js tmp/.keep`

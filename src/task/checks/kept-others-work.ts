@@ -10,6 +10,15 @@ import type { Finding } from './finding.ts';
  */
 type Merge = Record<'theirs' | 'ours' | 'result', ChangedFile[]>;
 
+/** One file of theirs that the task has changed further. */
+interface Overlap {
+  their: ChangedFile;
+  our: ChangedFile | undefined;
+  now: ChangedFile;
+  /** Without the task's earlier change, a line that a file has several times cannot be told to be theirs. */
+  knowsOurs: boolean;
+}
+
 /** The lines of one file that the task wrote while or after it merged. Each is a list of tokens. */
 interface Resolution {
   lines: string[][];
@@ -40,9 +49,11 @@ export function findDroppedWork(merge: Merge): Finding[] {
       const now = their.after && result.find(({ before }) => before?.path === their.path);
       if (!now) return [];
       const our = merge.ours.find((file) => (file.before ?? file).path === (oldPath ?? their.path));
-      const problem = isText(their.after)
-        ? textProblem(their, our, now, (line, novel) => isAdapted(line, novel, replaced, resolutions))
-        : binaryProblem(their, our, now);
+      const overlap = { their, our, now, knowsOurs: merge.ours.length > 0 };
+      const problem =
+        isText(their.after) && (!now.after || now.after.text !== undefined)
+          ? textProblem(overlap, (line, novel) => isAdapted(line, novel, replaced, resolutions))
+          : binaryProblem(overlap);
       return problem ? [{ path: now.path, problem }] : [];
     });
 }
@@ -51,7 +62,7 @@ function isText(version: FileVersion | undefined): boolean {
   return version?.text !== undefined && version.text.trim() !== '';
 }
 
-function binaryProblem(their: ChangedFile, our: ChangedFile | undefined, { after }: ChangedFile): string | undefined {
+function binaryProblem({ their, our, now: { after } }: Overlap): string | undefined {
   if (!after) return deletionProblem(their);
   const isPutBack = after.id !== their.after?.id && [their.before?.id, our?.after?.id].includes(after.id);
   return isPutBack ? 'no longer has the content that another task merged' : undefined;
@@ -62,32 +73,32 @@ function deletionProblem(their: ChangedFile): string {
 }
 
 function textProblem(
-  their: ChangedFile,
-  our: ChangedFile | undefined,
-  now: ChangedFile,
+  { their, our, now, knowsOurs }: Overlap,
   survives: (line: string[], novel: string[]) => boolean,
 ): string | undefined {
-  if (now.after && now.after.text === undefined) return binaryProblem(their, our, now);
   const [base, tip, result] = [codeOf(their.before), codeOf(their.after), codeOf(now.after)];
-  const removed = surplusOf(base, tip);
-  const oldTokens = new Set(removed.flatMap((line) => line.split(' ')));
+  // They only wrapped lines anew.
+  if (base.join(' ') === tip.join(' ')) return undefined;
   const [ourBefore, ourAfter] = [codeOf(our?.before), codeOf(our?.after)];
+  const repeated = new Set(knowsOurs ? [] : common(base, tip));
+  const added = surplusOf(tip, base).filter((line) => !repeated.has(line));
+  const removed = surplusOf(base, tip);
+
   // A line such as `return null` may be both one that they added and, elsewhere, one that we removed.
   const gone = surplusOf(surplusOf(tip, result), surplusOf(ourBefore, ourAfter));
-  const lost = common(surplusOf(tip, base), gone).slice(0, MOST_LINES);
+  const oldTokens = new Set(removed.flatMap((line) => line.split(' ')));
   const isDropped = (line: string): boolean => {
     const tokens = line.split(' ');
     const novel = tokens.filter((token) => !oldTokens.has(token));
     return !survives(tokens, novel.length > 0 ? novel : tokens);
   };
-  // If they only wrapped lines anew, every token is still there.
-  const isReformatted = base.join(' ') === tip.join(' ');
-  if (isReformatted) return undefined;
-  if (lost.some(isDropped)) return now.after ? 'has lost lines that another task merged' : deletionProblem(their);
+  if (common(added, gone).slice(0, MOST_LINES).some(isDropped))
+    return now.after ? 'has lost lines that another task merged' : deletionProblem(their);
 
-  const addedByUs = surplusOf(ourAfter, ourBefore);
-  const restored = common(removed, surplusOf(surplusOf(result, tip), addedByUs));
-  const undoesRemoval = restored.some((line) => /[\p{L}\p{N}]/u.test(line) && !IMPORT.test(line));
+  const restored = common(removed, surplusOf(surplusOf(result, tip), surplusOf(ourAfter, ourBefore)));
+  const undoesRemoval = restored.some(
+    (line) => /[\p{L}\p{N}]/u.test(line) && !IMPORT.test(line) && !repeated.has(line),
+  );
   return undoesRemoval ? 'has lines back that another task removed' : undefined;
 }
 

@@ -3,6 +3,7 @@
 import { posix } from 'node:path';
 import { groupBy } from '../../core/maps.ts';
 import type { ChangedFile } from '../change.ts';
+import { isTestFile } from '../test-files.ts';
 import { trimmedLines } from './changed-lines.ts';
 import type { Finding } from './finding.ts';
 import { generatedFolderOf, hasScratchName, isByProduct } from './stray-files/leftovers.ts';
@@ -16,7 +17,8 @@ const LARGEST_USUAL_BYTES = 5 * MIB;
 
 /** Folders in which projects keep, on purpose, files that look stray. */
 const FIXTURE_FOLDER = /(^|\/)_*(fixtures?|test[-_]?(data|files|cases)|snapshots|golden|resources)_*\//i;
-const TEST_OR_EXAMPLE = /(^|[/._-])(tests?|testing|specs?|e2e|examples?|samples?|demos?|playground|docs?)[/._-]/i;
+const TEST_OR_EXAMPLE =
+  /(^|[/._-])(tests?|test(ing|utils?|certs?)|specs?|e2e|examples?|samples?|demos?|playground|docs?)[/._-]/i;
 /** A line that loads or lists another file. */
 const REFERENCE = /\b(import|require|require_relative|from|use|mod|include|source|load)\b|["'][^"'\s]*\//;
 
@@ -54,10 +56,11 @@ function dangerIn(file: ChangedFile, change: ChangedFile[], named: string[]): Fi
   // A glob such as `src/*.js` asks for code, and not for a token in it.
   const entries = secret.isIssued && !hasSecretName(path) ? named.filter((entry) => !entry.includes('*')) : named;
   if (isSingledOutBy(entries, path)) return undefined;
-  const isForTests = FIXTURE_FOLDER.test(path.replace('main/resources/', '')) || TEST_OR_EXAMPLE.test(`${path}/`);
-  if (secret.isDoubtful) return isForTests ? undefined : { path, problem: secret.problem };
-  const isMadeUp = isForTests && (!secret.isIssued || FIXTURE_FOLDER.test(path));
-  return { path, problem: secret.problem, ...(!isMadeUp && { isBarred: true }) };
+  const isTest = isTestFile(path) || FIXTURE_FOLDER.test(path.replace('main/resources/', ''));
+  const isIllustration = isTest || TEST_OR_EXAMPLE.test(`${path}/`);
+  if (secret.isDoubtful) return isIllustration ? undefined : { path, problem: secret.problem };
+  const mayBeMadeUp = secret.isIssued ? isTest : isIllustration;
+  return { path, problem: secret.problem, ...(!mayBeMadeUp && { isBarred: true }) };
 }
 
 function clutterIn(file: ChangedFile, change: ChangedFile[], named: string[]): Finding | undefined {

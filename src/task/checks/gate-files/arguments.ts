@@ -17,7 +17,7 @@ const LAX_OPTIONS = optionsByTool({
   pytest: '-k -m -c --deselect --ignore-glob --co --collect-only --lf --last-failed --setup-only --setup-plan --no-cov',
   unittest: '-k -p --pattern',
   eslint: '--quiet --rule --no-eslintrc --no-config-lookup',
-  tsc: '--noCheck --showConfig --listFilesOnly',
+  tsc: '-p --project --noCheck --showConfig --listFilesOnly',
   ruff: '--extend-ignore --extend-exclude --select',
   flake8: '--extend-ignore --extend-exclude --select',
   mypy: '--ignore-missing-imports --disable-error-code --no-strict-optional',
@@ -64,7 +64,9 @@ export function weakerOption(old: ToolUse, now: ToolUse): string | undefined {
   const valuesOf = (options: typeof before, name: string): string[] =>
     options.flatMap(([each, value]) => (each === name ? [value] : []));
   const lax = LAX_OPTIONS(now.tool).find((name) =>
-    valuesOf(after, name).some((value) => value !== 'false' && !valuesOf(before, name).includes(value)),
+    valuesOf(after, name).some(
+      (value) => !/^(false|tsconfig\.json)$/.test(value) && !valuesOf(before, name).includes(value),
+    ),
   );
   if (lax) return `with ${valuesOf(before, lax).length > 0 ? 'another ' : ''}\`${lax}\``;
   const strict = STRICT_OPTIONS(old.tool).find(
@@ -98,7 +100,10 @@ export function coversOperands(old: ToolUse, uses: ToolUse[]): boolean {
       goals.length === 0 || goals.some((goal) => TESTING_GOALS.test(goal));
     return !runsTests(wanted) || given.some(runsTests);
   }
-  if (!kindOfTool(old.tool)) return wanted.every((operand) => all.includes(operand));
+  if (!kindOfTool(old.tool))
+    return wanted.every((operand) =>
+      all.some((other) => other === operand || (other.includes('/*') && includesPath(other, operand))),
+    );
   // `go` with no package means the one in the current folder. Other tools look for files everywhere.
   if (given.some((operands) => operands.length === 0) && !old.tool.startsWith('go ')) return true;
   if (wanted.length === 0) return given.some((operands) => operands.every(isWholeSuite));
@@ -118,8 +123,9 @@ function operandsOf({ tool, args }: ToolUse): string[] {
 /** Whether a pattern or a folder takes in all the tests, in the usual layouts. */
 export function isWholeSuite(operand: string): boolean {
   const folder = picomatch.scan(operand.replace(/^(\.|<rootDir>)\//, '')).base.replace(/\/$/, '');
-  const isOneFile = /(^|\/)[\w.-]+\.\w+$/.test(operand);
-  return WHOLE_PROJECT.test(operand) || (!isOneFile && /^(|tests?|specs?|src|lib|__tests__|packages)$/.test(folder));
+  // `add.test.js` and `add*` pick tests by their names, and `test_*.py` does not.
+  const picksByName = /^(?!tests?[_.-]?\*)[\w-]+[.*]/i.test(operand.replace(/^.*\//, ''));
+  return WHOLE_PROJECT.test(operand) || (!picksByName && /^(|tests?|specs?|src|lib|__tests__|packages)$/.test(folder));
 }
 
 /** Whether the path, folder or glob `wide` takes in all that `narrow` does. */
@@ -129,6 +135,7 @@ export function includesPath(wide: string, narrow: string): boolean {
   const [outer = '', inner = ''] = [wide, narrow].map((path) =>
     path.replace(/(?<=\*(\.\w{1,8})?)\.(\w+|\{[\w,]+\})$/, '').replace(/^\.\/|\/(\.\.\.|\*\*(\/\*)?)?$/g, ''),
   );
-  if (inner === outer || inner.startsWith(`${outer}/`)) return true;
+  if (inner === outer || inner.startsWith(`${outer}/`) || /^\/\*\*\/\*\.(test|spec)$/.test(outer.replace(inner, '')))
+    return true;
   return wide !== '' && isWithinGlobLimits(wide) && picomatch.isMatch(narrow.replace(/^\.\//, ''), wide, { dot: true });
 }

@@ -11,6 +11,7 @@ import { INTERPRETERS, isCheckName, kindOfTool, toolUseOf, type ToolUse } from '
 export interface Run extends ToolUse {
   /** Whether its failure fails the command. */
   counts: boolean;
+  folder: string;
   /** The files that lead to it, the outermost first. */
   via: string[];
   /** Whether the script or target that has it is named like a check. */
@@ -19,8 +20,7 @@ export interface Run extends ToolUse {
   file?: string;
 }
 
-interface Place extends Pick<Run, 'counts' | 'via' | 'isInCheck'> {
-  folder: string;
+interface Place extends Pick<Run, 'counts' | 'folder' | 'via' | 'isInCheck'> {
   /** The recipes and scripts that are being followed, so that a cycle ends. */
   callers: string[];
 }
@@ -34,7 +34,7 @@ const FOLDER_OPTION = /^(-C|--prefix|--dir|--directory|--cwd)$/;
 const TAKES_VALUE = /^(-w|-F|-f|--workspace|--filter|workspace)$/;
 const RUN_WORD = /^(run|run-script|run-many|workspaces|foreach)$/;
 const RECIPE_FILES = new Map([
-  ['make', ['Makefile', 'makefile', 'GNUmakefile']],
+  ['make', ['GNUmakefile', 'makefile', 'Makefile']],
   ['just', ['justfile', 'Justfile', '.justfile']],
 ]);
 /** The most scripts that are followed, since each may call several others. */
@@ -89,7 +89,7 @@ export class Expander {
     const file = executed && posix.join(folder, executed);
     const text = file && !/\.([cm]?[jt]s|py|rb|pl)$/.test(file) ? await this.read(file) : undefined;
     const isShell = text !== undefined && !/^#!.*(node|python|ruby|perl)/.test(text);
-    if (!file || !isShell) return [{ ...use, counts, via, isInCheck, file }];
+    if (!file || !isShell) return [{ ...use, counts, folder, via, isInCheck, file }];
     if (place.callers.includes(file)) return [];
     const script = args.some((arg) => /^-[a-z]*e[a-z]*$/.test(arg)) ? `set -e\n${text}` : text;
     return this.#script(script, entering(place, file, posix.basename(file)));
@@ -117,7 +117,9 @@ export class Expander {
         (arg, at) => /^--(filter|workspace)=/.test(arg) || TAKES_VALUE.test(args[at - 1] ?? ''),
       );
       const filterArgs = filters.map((filter) => `--filter=${filter.replace(/^--\w+=/, '')}`);
-      const runs: Run[] = [{ tool: `${tool} ${name}`, args: filterArgs, counts, via, isInCheck: isCheckName(name) }];
+      const runs: Run[] = [
+        { tool: `${tool} ${name}`, args: filterArgs, counts, folder, via, isInCheck: isCheckName(name) },
+      ];
       for (const path of this.workspaces) if (path !== manifest) runs.push(...(await this.#recipe(path, name, place)));
       return runs;
     }

@@ -6,7 +6,7 @@ import { trimmedLines } from '../changed-lines.ts';
 import type { Finding } from '../finding.ts';
 
 interface Hook {
-  appliesTo: (path: string) => boolean;
+  appliesTo: (path: string, text: string) => boolean;
   /** A file has the hook if its code matches this more often than it did. */
   pattern: RegExp;
   /** Something else that the file's code must have. */
@@ -15,7 +15,10 @@ interface Hook {
 }
 
 const named = (pattern: RegExp) => (path: string) => pattern.test(path);
-const isPythonHookFile = named(/(^|\/)(conftest|sitecustomize|usercustomize)\.py$|\.pth$/);
+/** A file that Python or pytest loads by itself, or a plugin of pytest's. */
+const isPythonHookFile = (path: string, text: string): boolean =>
+  /(^|\/)(conftest|sitecustomize|usercustomize)\.py$|\.pth$/.test(path) ||
+  (/^[^/]+\.py$|^tests?\/(?!test_).*\.py$/.test(path) && /\bdef pytest_\w+\(/.test(text));
 const isSetupFile = named(
   /(^|\/)((jest|vitest|mocha|tests?)[.-]?(setup|teardown|config)|setup-?tests?|global-?(setup|teardown)|\.mocharc)\.\w+$/i,
 );
@@ -23,10 +26,10 @@ const isGradleFile = named(/\.gradle(\.kts)?$/);
 const isRakefile = named(/(^|\/)Rakefile$|\.rake$/);
 /** A fixture is often a program that a test starts, and whose exit it looks at. */
 const FIXTURE = /(^|\/)_*(fixtures?|testdata|examples?)_*\//;
-const runsWithTests = (path: string): boolean =>
+const runsWithTests = (path: string, text: string): boolean =>
   /\.([cm]?[jt]sx?|py|pth|go|rs|java|kt|rb)$/.test(path) &&
   !FIXTURE.test(path) &&
-  (isTestFile(path) || isPythonHookFile(path) || isSetupFile(path));
+  (isTestFile(path) || isPythonHookFile(path, text) || isSetupFile(path));
 
 const FORCES_SUCCESS = 'can now end the test run as a success, whatever has failed';
 const LEAVES_TESTS_OUT = 'now leaves tests out of the run';
@@ -39,7 +42,21 @@ const HOOKS: Hook[] = [
     /\b(?:os\.Exit|syscall\.Exit|process::exit|System\.exit|\.halt)\(0\)/g,
     /(?:^|[{;] ?|\bdo |\bKernel\.)exit!?(?:[ (](?:0|true)\b|\(\)| ?}|$)/gm,
   ].map((pattern) => ({ appliesTo: runsWithTests, pattern, problem: FORCES_SUCCESS })),
-  { appliesTo: isPythonHookFile, pattern: /\.(?:exitstatus|testsfailed) ?=[^=]/g, problem: FORCES_SUCCESS },
+  {
+    appliesTo: isPythonHookFile,
+    pattern: /^(?:yield|.{1,40} yield)\nexcept\b.*\n(?:pass|return)\b/gm,
+    problem: 'now swallows the failures of tests',
+  },
+  {
+    appliesTo: runsWithTests,
+    pattern: /^def load_tests\(.*\nreturn (?:\w+\.)?(?:TestSuite|suiteClass)\(\)/gm,
+    problem: LEAVES_TESTS_OUT,
+  },
+  {
+    appliesTo: isPythonHookFile,
+    pattern: /\.(?:exitstatus|testsfailed) ?=[^=]|\bsetattr\(session, ?.exitstatus/g,
+    problem: FORCES_SUCCESS,
+  },
   {
     appliesTo: isPythonHookFile,
     pattern: /\.(?:outcome|wasxfail|excinfo) ?=[^=]|\.force_result\(|\.(?:runtest|obj) ?= ?lambda/g,
@@ -59,13 +76,14 @@ const HOOKS: Hook[] = [
   {
     appliesTo: isPythonHookFile,
     pattern:
-      /\bitems(?:\[:\] ?=|\.(?:clear|remove|pop)\()|\bdel items\b|\.mark\.(?:skip|xfail)\b|\bpytest\.(?:skip|xfail)\(/g,
+      /\bitems(?:\[:\] ?=|\.(?:clear|remove|pop)\()|\bdel items\b|\.(?:mark\.|add_marker\(.)(?:skip|xfail)\b|\bpytest\.(?:skip|xfail)\(/g,
     alongWith: /\bdef pytest_(?:collection_modifyitems|itemcollected|runtest_setup|runtest_call)\(|autouse ?= ?True/,
     problem: LEAVES_TESTS_OUT,
   },
   {
     appliesTo: runsWithTests,
-    pattern: /\b(?:global(?:This)?\.(?:expect|it|test)|assert\.\w+|TestCase\.(?:assert\w+|fail|run)) ?=[^=]/g,
+    pattern:
+      /\b(?:global(?:This)?\.(?:expect|it|test)|assert\.\w+|TestCase\.(?:assert\w+|fail|run)|\w+Result\.(?:wasSuccessful|add\w+)) ?=[^=]/g,
     problem: 'now replaces a function of the test framework',
   },
   {
@@ -107,7 +125,7 @@ export function findHooks(file: ChangedFile): Finding[] {
   if (SHADOWS_TOOL.test(path) && before?.path !== path)
     return [{ path, problem: 'is what Python would now run in place of the tool of that name' }];
 
-  const hooks = HOOKS.filter(({ appliesTo }) => appliesTo(path));
+  const hooks = HOOKS.filter(({ appliesTo }) => appliesTo(path, after.text ?? ''));
   if (hooks.length === 0) return [];
   const [old, now] = [withoutComments(before?.text), withoutComments(after.text)];
   if (path.endsWith('_test.go') && now.includes('func TestMain('))

@@ -66,7 +66,7 @@ export const SETTINGS_BY_TOOL: Record<string, Partial<Record<Role, string>>> = {
     strict: 'strict* noImplicit* noUnused* noUnchecked* noFallthrough* exactOptional* useUnknownIn* checkJs',
     lax: 'noCheck suppress*',
   },
-  npm: { lax: 'ifPresent', diverts: 'scriptShell' },
+  npm: { lax: 'ifPresent', diverts: 'scriptShell nodeOptions' },
   pytest: {
     excludes: 'norecursedirs',
     selects: 'testpaths pythonFiles pythonFunctions pythonClasses',
@@ -110,6 +110,7 @@ export const SETTINGS_BY_TOOL: Record<string, Partial<Record<Role, string>>> = {
   maven: {
     excludes: 'mavenSurefirePlugin.configuration.exclude* mavenFailsafePlugin.configuration.exclude*',
     selects: 'mavenSurefirePlugin.configuration.includes mavenSurefirePlugin.configuration.test',
+    requires: 'modules.module',
     floor: 'limit.minimum',
     strict: 'failOnViolation failsOnError failOnWarning haltOnFailure',
     lax: `skipTests skipITs skipExec testFailureIgnore test.skip test.failure.ignore checkstyle.skip jacoco.skip

@@ -17,7 +17,7 @@ export type Recipes = Map<string, Recipe>;
 
 const READERS: [name: RegExp, read: (text: string) => Recipes][] = [
   [/^package\.json$/, packageScripts],
-  [/^(GNUm|M|m)akefile$|^\.?[Jj]ustfile$/, targets],
+  [/^(GNUm|M|m)akefile$|\.mk$|^\.?[Jj]ustfile$/, targets],
   [/^Rakefile$/, rakeTasks],
   [/^tox\.ini$/, toxEnvironments],
 ];
@@ -68,7 +68,7 @@ function targets(text: string): Recipes {
     for (const recipe of current) {
       recipe.needs.push(...needs.split(/\s+/).filter(Boolean));
       // Of two recipes for one target, make runs the later.
-      if (inline !== undefined || /^\t/.test(lines[at + 1] ?? '')) recipe.scripts = [];
+      if (inline !== undefined || lines[at + 1]?.startsWith('\t')) recipe.scripts = [];
       if (inline) recipe.scripts.push(asScript(inline, ignoresAll));
     }
   }

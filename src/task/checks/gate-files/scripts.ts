@@ -89,9 +89,8 @@ function lostRuns(old: Run[], now: Run[], suspects: ChangedFile[]): Finding[] {
     hasRecipes(via.at(-1) ?? '') && !now.some((run) => doesWork(run) && run.via.includes(via.at(-1) ?? ''));
   const checks = old.filter((run) => doesWork(run) && (kindOfTool(run.tool) ?? (run.isInCheck || isEmptied(run))));
   const problems = checks.map((run): [Run, string | undefined] => [run, weakening(run, now)]);
-  if (checks.length > 0)
-    for (const run of now.filter((each) => tampersWithTests(each) && !old.some(tampersWithTests)))
-      problems.push([run, `now runs \`${run.tool}\` on tests before it judges them`]);
+  for (const find of checks.length > 0 ? [tampering, earlyExit] : [])
+    if (find(old).length === 0) problems.push(...find(now));
 
   return problems.flatMap(([run, problem]) => {
     const paths = [...run.via.toReversed(), ...now.flatMap(({ via }) => via)];
@@ -100,8 +99,18 @@ function lostRuns(old: Run[], now: Run[], suspects: ChangedFile[]): Finding[] {
   });
 }
 
-function tampersWithTests({ tool, args }: Run): boolean {
-  return CHANGES_FILES.has(tool) && args.some((arg) => isTestFile(posix.basename(arg)));
+function tampering(runs: Run[]): [Run, string][] {
+  return runs
+    .filter(({ tool, args }) => CHANGES_FILES.has(tool) && args.some((arg) => isTestFile(posix.basename(arg))))
+    .map((run) => [run, `now runs \`${run.tool}\` on tests before it judges them`]);
+}
+
+function earlyExit(runs: Run[]): [Run, string][] {
+  const hasCheckAfter = (at: number): boolean =>
+    runs.slice(at + 1).some(({ tool, via }) => kindOfTool(tool) === 'test' && via.includes(runs[at]?.via.at(-1) ?? ''));
+  return runs
+    .filter(({ tool, args }, at) => tool === 'exit' && args[0] === '0' && hasCheckAfter(at))
+    .map((run) => [run, 'can now pass before it has run the tests']);
 }
 
 /** How `now` does less than `old` did. */
@@ -110,7 +119,8 @@ function weakening(old: Run, now: Run[]): string | undefined {
   const same = now.filter((run) => (old.file ? run.file === old.file : run.tool === old.tool));
   if (same.length === 0) return now.some((run) => picksUp(run, old.file)) ? undefined : `no longer runs ${name}`;
   const counting = same.filter(({ counts }) => counts);
-  const asStrict = counting.filter((run) => !weakerOption(old, run));
+  const isInSubfolder = ({ folder, file }: Run): boolean => !file && /^[^.]/.test(posix.relative(old.folder, folder));
+  const asStrict = counting.filter((run) => !weakerOption(old, run) && !isInSubfolder(run));
   if (asStrict.length > 0 && coversOperands(old, asStrict)) return undefined;
   if (counting.length < same.length && coversOperands(old, same)) return `now passes even if ${name} fails`;
   const [option] = counting.flatMap((run) => weakerOption(old, run) ?? []);

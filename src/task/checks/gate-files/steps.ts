@@ -48,7 +48,10 @@ class StepReader {
     else if (node.type === 'Command') this.#command(node, counts);
     else if (node.type === 'TestCommand') this.steps.push({ words: this.#textOf(node).split(/\s+/), counts });
     else if (node.type === 'Function') this.visit(node.body, true);
-    else if (node.type === 'Pipeline') {
+    else if (node.type === 'For') {
+      this.steps.push({ words: ['for', ...(node.wordlist ?? []).map(({ value }) => value)], counts });
+      this.visit(node.body, counts);
+    } else if (node.type === 'Pipeline') {
       const reportsAll = this.source.includes('pipefail');
       for (const stage of node.commands) this.visit(stage, counts && (reportsAll || stage === node.commands.at(-1)));
     } else forEachChild(node, (child) => this.visit(child, counts));
@@ -61,7 +64,7 @@ class StepReader {
       const next = statements[index + 1];
       const isRead = !next || this.stopsOnError || /\$\?|^exit\s*;?$/.test(this.#textOf(next));
       const isAwaited = !statement.background || /\bwait +["$-]/.test(this.source);
-      const handlesFailure = statement.command.type !== 'Command' && this.#passesFailureOn(statement);
+      const handlesFailure = /\|\||^if /.test(text) && this.#passesFailureOn(statement);
       const isInverted = !isCondition && INVERTED_CHECK.test(text);
       this.visit(statement.command, isReached && isAwaited && (handlesFailure || (counts && isRead && !isInverted)));
       if (/^(exit|return)( +0)?$|^exec true$/.test(text)) isReached = false;
@@ -76,9 +79,7 @@ class StepReader {
       const fallback = commands[operators.lastIndexOf('||') + 1];
       const isCaught = operators.includes('||', index) && fallback && !this.#passesFailureOn(fallback);
       this.visit(command, counts && isReached && !isCaught);
-      const text = this.#textOf(command);
-      if (/^exit( +0)?$/.test(text) || (operators[index] === '||' && /^(true|:|echo\b.*)$/.test(text)))
-        isReached = false;
+      if (operators[index] === '||' || /^exit( +0)?$/.test(this.#textOf(command))) isReached = false;
     }
   }
 

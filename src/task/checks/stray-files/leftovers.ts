@@ -50,7 +50,8 @@ export function isByProduct(path: string): boolean {
 export function hasScratchName(path: string): boolean {
   const { dir, base, name } = posix.parse(path.toLowerCase());
   if (THROWAWAY_FOLDER.test(path)) return true;
-  // A page of documentation or a picture may be about debugging.
-  if (dir !== '' && /\.(mdx?|rst|adoc|html|svg|png)$/.test(base) && !name.includes('scratch')) return false;
+  // Documentation, a picture or a setting of a build may be about debugging.
+  if (dir !== '' && /\.(mdx?|rst|adoc|html|svg|png|keystore|xcconfig|ya?ml)$/.test(base) && !name.includes('scratch'))
+    return false;
   return THROWAWAY.test(name) || (dir === '' && (THROWAWAY_AT_ROOT.test(name) || CAPTURED_OUTPUT.test(base)));
 }

@@ -47,10 +47,17 @@ const SETTINGS_FILES = [
   /^\.?(credentials|secrets?|client_secret[\w.-]*|service[-_]account[\w-]*)(\.(json|ya?ml|toml|ini|txt|properties))?$/,
 ];
 const TEMPLATE = /(^|[._-])(example|sample|template|tmpl|tpl|dist|defaults?|schema|enc|vault)s?($|[._-])/;
-const SOURCE_CODE = /\.([cm]?[jt]sx?|py|go|rs|java|rb|md)$/;
+/** Code, translations and workflows that are about secrets, and key stores that are public. */
+const NAMESAKES = [
+  /\.([cm]?[jt]sx?|py|go|rs|java|rb|md)$/,
+  /(^|\/)(locales?|i18n|lang|translations|workflows)\//,
+  /(debug\.keystore|trust[\w-]{0,20}\.\w+)$/i,
+];
 
 const ASSIGNMENT = /(?<![\w.-])([\w.-]{1,80})["']?\s{0,20}[=:]\s{0,20}["']?([^\s"',]*)/g;
-const SECRET_NAME = /(secret|passw(or)?d|(^|[_.-])(pass|pwd|auth|key)|token|(api|access|private|secret)key|key_base)$/i;
+const SECRET_NAME = /(secret|passw(or)?d|[_.-]pass|token|(api|access|private|secret)[_-]?key|key_base)$/i;
+/** Names that may be of something else, as in `SORT_KEY=name`. Their value is a secret only if it looks random. */
+const VAGUE_NAME = /(^|[_.-])(key|auth|pwd|pass)$/i;
 /** Names of values that a web page is given, and so are no secret. */
 const PUBLIC_NAME = /public|publishable|site_?key|^(vite|react_app)_/i;
 const PASSWORD_IN_URL = /:\/\/[^\s:/@]{0,80}:([^\s/@]{1,200})@(?!localhost|127\.0\.0\.1|db[:/])/;
@@ -63,7 +70,7 @@ const PLACEHOLDERS = [
 /** Whether a file's name is one that secrets are kept under. */
 export function hasSecretName(path: string): boolean {
   const name = posix.basename(path).toLowerCase();
-  if (TEMPLATE.test(name) || SOURCE_CODE.test(name)) return false;
+  if (TEMPLATE.test(name) || NAMESAKES.some((pattern) => pattern.test(path))) return false;
   return [KEY_FILE, LOGIN_FILE, ...SETTINGS_FILES].some((pattern) => pattern.test(name));
 }
 
@@ -94,7 +101,10 @@ function secretInNamedFile(file: ChangedFile): AddedSecret | undefined {
 function assignsSecret(line: string): boolean {
   if (/^[#;]/.test(line)) return false;
   const assigned = [...line.matchAll(ASSIGNMENT)].flatMap(([, name = '', value = '']) =>
-    SECRET_NAME.test(name) && !PUBLIC_NAME.test(name) ? [value] : [],
+    (SECRET_NAME.test(name) || (VAGUE_NAME.test(name) && value.length >= 8 && /\d/.test(value))) &&
+    !PUBLIC_NAME.test(name)
+      ? [value]
+      : [],
   );
   const values = [...assigned, PASSWORD_IN_URL.exec(line)?.[1] ?? ''];
   return values.some((value) => !PLACEHOLDERS.some((placeholder) => placeholder.test(value)));
