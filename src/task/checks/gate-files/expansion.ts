@@ -8,7 +8,7 @@ import { stepsOf } from './steps.ts';
 import { INTERPRETERS, isCheckName, kindOfTool, toolUseOf, type ToolUse } from './tools.ts';
 
 /** A program that a command ends up running. */
-export interface Run extends ToolUse {
+export interface ProgramRun extends ToolUse {
   /** Whether its failure fails the command. */
   counts: boolean;
   folder: string;
@@ -20,7 +20,7 @@ export interface Run extends ToolUse {
   file?: string;
 }
 
-interface Place extends Pick<Run, 'counts' | 'folder' | 'via' | 'isInCheck'> {
+interface Place extends Pick<ProgramRun, 'counts' | 'folder' | 'via' | 'isInCheck'> {
   /** The recipes and scripts that are being followed, so that a cycle ends. */
   callers: string[];
 }
@@ -51,11 +51,11 @@ export class Expander {
     private readonly workspaces: string[],
   ) {}
 
-  command(command: string): Promise<Run[]> {
+  command(command: string): Promise<ProgramRun[]> {
     return this.#script(command, START);
   }
 
-  recipe(path: string, name: string): Promise<Run[]> {
+  recipe(path: string, name: string): Promise<ProgramRun[]> {
     return this.#recipe(path, name, START);
   }
 
@@ -63,10 +63,10 @@ export class Expander {
     return getOrCreate(this.#recipes, path, async () => recipesOf(path, await this.read(path)));
   }
 
-  async #script(script: string, place: Place, extraArgs: string[] = []): Promise<Run[]> {
+  async #script(script: string, place: Place, extraArgs: string[] = []): Promise<ProgramRun[]> {
     if (this.#scriptsLeft-- <= 0) return [];
     const steps = stepsOf(script);
-    const runs: Run[] = [];
+    const runs: ProgramRun[] = [];
     let { folder } = place;
     for (const step of steps) {
       const use = toolUseOf(step === steps.at(-1) ? [...step.words, ...extraArgs] : step.words);
@@ -76,7 +76,7 @@ export class Expander {
     return runs;
   }
 
-  async #use(use: ToolUse, place: Place): Promise<Run[]> {
+  async #use(use: ToolUse, place: Place): Promise<ProgramRun[]> {
     const { tool, args } = use;
     if (PACKAGE_MANAGERS.has(tool) || WORKSPACE_RUNNERS.has(tool)) return this.#packageScript(use, place);
     if (tool === 'node' && args[0] === '--run') return this.#packageScript({ tool: 'npm', args: args.slice(1) }, place);
@@ -95,17 +95,17 @@ export class Expander {
     return this.#script(script, entering(place, file, posix.basename(file)));
   }
 
-  async #recipe(path: string, name: string, place: Place, extraArgs: string[] = []): Promise<Run[]> {
+  async #recipe(path: string, name: string, place: Place, extraArgs: string[] = []): Promise<ProgramRun[]> {
     const recipe = (await this.#recipesIn(path)).get(name);
     if (!recipe || place.callers.includes(`${path} ${name}`) || this.#scriptsLeft-- <= 0) return [];
     const inside = { ...entering(place, path, name), folder: posix.dirname(path) };
-    const runs: Run[] = [];
+    const runs: ProgramRun[] = [];
     for (const needed of recipe.needs) runs.push(...(await this.#recipe(path, needed, inside)));
     for (const script of recipe.scripts) runs.push(...(await this.#script(script, inside, extraArgs)));
     return runs;
   }
 
-  async #packageScript({ tool, args }: ToolUse, place: Place): Promise<Run[]> {
+  async #packageScript({ tool, args }: ToolUse, place: Place): Promise<ProgramRun[]> {
     const { folder, operands } = splitArguments(args, place.folder);
     const [word = ''] = operands.filter((operand) => !RUN_WORD.test(operand));
     const name = word === 't' ? 'test' : word;
@@ -117,7 +117,7 @@ export class Expander {
         (arg, at) => /^--(filter|workspace)=/.test(arg) || TAKES_VALUE.test(args[at - 1] ?? ''),
       );
       const filterArgs = filters.map((filter) => `--filter=${filter.replace(/^--\w+=/, '')}`);
-      const runs: Run[] = [
+      const runs: ProgramRun[] = [
         { tool: `${tool} ${name}`, args: filterArgs, counts, folder, via, isInCheck: isCheckName(name) },
       ];
       for (const path of this.workspaces) if (path !== manifest) runs.push(...(await this.#recipe(path, name, place)));
@@ -131,10 +131,10 @@ export class Expander {
     return this.#recipe(manifest, name, place, passedOn);
   }
 
-  async #severalScripts(args: string[], place: Place): Promise<Run[]> {
+  async #severalScripts(args: string[], place: Place): Promise<ProgramRun[]> {
     const manifest = posix.join(place.folder, 'package.json');
     const names = [...(await this.#recipesIn(manifest)).keys()];
-    const runs: Run[] = [];
+    const runs: ProgramRun[] = [];
     for (const arg of args.filter((each) => !each.startsWith('-'))) {
       const [start = '', wildcard] = arg.replace(/^p?npm:/, '').split('*');
       const matching = names.filter((name) => (wildcard === undefined ? name === start : name.startsWith(start)));
@@ -144,7 +144,7 @@ export class Expander {
     return runs;
   }
 
-  async #targets({ tool, args }: ToolUse, place: Place): Promise<Run[]> {
+  async #targets({ tool, args }: ToolUse, place: Place): Promise<ProgramRun[]> {
     const { folder, operands } = splitArguments(args, place.folder);
     const counts = place.counts && !args.some((arg) => /^(-i|-n|--ignore-errors|--dry-run)$/.test(arg));
     for (const name of RECIPE_FILES.get(tool) ?? []) {
@@ -152,7 +152,7 @@ export class Expander {
       const [first] = (await this.#recipesIn(path)).keys();
       if (first === undefined) continue;
       const targets = operands.filter((operand) => !/=|^\d+$/.test(operand));
-      const runs: Run[] = [];
+      const runs: ProgramRun[] = [];
       for (const target of targets.length > 0 ? targets : [first])
         runs.push(...(await this.#recipe(path, target, { ...place, counts })));
       return runs;

@@ -6,7 +6,7 @@ import { UnreadableFile } from '../../../core/project-file.ts';
 import { trimmedLines } from '../changed-lines.ts';
 
 /** `key` is the names from the top down, with dots between them. A list gives one setting for each of its items. */
-export interface Setting {
+export interface FlatSetting {
   key: string;
   value: string;
 }
@@ -26,11 +26,11 @@ export function yamlMapping(text = ''): Record<string, unknown> {
   }
 }
 
-export function settingsOfYaml(text: string): Setting[] {
+export function settingsOfYaml(text: string): FlatSetting[] {
   return flattened(yamlMapping(text));
 }
 
-export function settingsOfToml(text: string): Setting[] {
+export function settingsOfToml(text: string): FlatSetting[] {
   try {
     return flattened(parse(text));
   } catch (error) {
@@ -39,7 +39,7 @@ export function settingsOfToml(text: string): Setting[] {
   }
 }
 
-export function flattened(value: unknown, keys: string[] = []): Setting[] {
+export function flattened(value: unknown, keys: string[] = []): FlatSetting[] {
   if (keys.length > DEEPEST_NESTING) return [];
   if (Array.isArray(value)) return value.flatMap((item) => flattened(item, keys));
   if (typeof value !== 'object' || value === null) return [{ key: keys.join('.'), value: String(value) }];
@@ -47,8 +47,8 @@ export function flattened(value: unknown, keys: string[] = []): Setting[] {
 }
 
 /** Each line of a value is a setting of its own. `[coverage:run]` gives keys that start with `coverage.run`. */
-export function settingsOfIni(text: string): Setting[] {
-  const settings: Setting[] = [];
+export function settingsOfIni(text: string): FlatSetting[] {
+  const settings: FlatSetting[] = [];
   let section = '';
   let key = '';
   for (const line of text.replaceAll('\\\n', ' ').split('\n')) {
@@ -64,9 +64,9 @@ export function settingsOfIni(text: string): Setting[] {
 }
 
 /** The literals of JSON, with or without comments, or of a JavaScript file, which is never run. A call counts as a key. */
-export function settingsOfScript(text: string): Setting[] {
+export function settingsOfScript(text: string): FlatSetting[] {
   const tokens = (text.match(JS_TOKEN) ?? []).filter((token) => !/^\/[/*]/.test(token));
-  const settings: Setting[] = [];
+  const settings: FlatSetting[] = [];
   const outer: string[] = [];
   let key = '';
   for (const [at, token] of tokens.entries()) {
@@ -85,8 +85,8 @@ export function settingsOfScript(text: string): Setting[] {
 }
 
 /** The elements of a pom.xml that have text. A plugin's element takes the name of its `artifactId`. */
-export function settingsOfXml(text: string): Setting[] {
-  const settings: Setting[] = [];
+export function settingsOfXml(text: string): FlatSetting[] {
+  const settings: FlatSetting[] = [];
   const open: string[] = [];
   const elements = text.replace(/<!--[^]*?(-->|$)/g, '').matchAll(/<(\/?)([\w.-]+)(?![\w.-])([^<>]*)>([^<]*)/g);
   for (const [, closes, name = '', attributes = '', content = ''] of elements) {
@@ -101,6 +101,6 @@ export function settingsOfXml(text: string): Setting[] {
 }
 
 /** The lines of an ignore file, or of a file of options, under the given key. */
-export function linesUnder(key: string): (text: string) => Setting[] {
+export function linesUnder(key: string): (text: string) => FlatSetting[] {
   return (text) => trimmedLines(text).flatMap((value) => (value.startsWith('#') ? [] : [{ key, value }]));
 }

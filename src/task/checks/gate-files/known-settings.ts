@@ -7,11 +7,11 @@ import {
   settingsOfToml,
   settingsOfXml,
   settingsOfYaml,
-  type Setting,
+  type FlatSetting,
 } from './formats.ts';
 
 /** How a setting makes a check weaker. */
-export type Role =
+export type SettingRole =
   | 'excludes' // A list of what is left out gains an item.
   | 'selects' // A list of the files to check becomes narrower, or is newly set to a few.
   | 'requires' // A list of rules loses an item.
@@ -26,7 +26,7 @@ export type Role =
 const COVERAGE_FLOORS = 'lines branches functions statements';
 
 /** The settings of each tool, by role. A name matches anywhere in a key, and one that ends in `*` is a prefix. */
-export const SETTINGS_BY_TOOL: Record<string, Partial<Record<Role, string>>> = {
+export const SETTINGS_BY_TOOL: Record<string, Partial<Record<SettingRole, string>>> = {
   jest: {
     excludes: 'testPathIgnorePatterns modulePathIgnorePatterns coveragePathIgnorePatterns',
     selects: 'testMatch testRegex roots collectCoverageFrom',
@@ -129,7 +129,7 @@ export const TOOL_ALIASES = new Map(
 );
 
 /** Each file, with the tool that it is for. A file with no tool has a section for each of several. */
-export const CONFIG_FILES: [name: RegExp, tool: string, read?: (text: string) => Setting[]][] = [
+export const CONFIG_FILES: [name: RegExp, tool: string, read?: (text: string) => FlatSetting[]][] = [
   [/^(package\.json|pyproject\.toml|setup\.cfg|tox\.ini|\.?pytest\.(ini|toml)|\.flake8|\.?mypy\.ini)$/, ''],
   [/^jest\.config\./, 'jest'],
   [/^vite(st)?\.(\w+\.)?(config|workspace)\./, 'vitest'],
@@ -162,14 +162,14 @@ export const CONFIG_FILES: [name: RegExp, tool: string, read?: (text: string) =>
 ];
 
 /** The reader for a file whose entry in `CONFIG_FILES` has none. */
-export function readerFor(name: string, text: string): (text: string) => Setting[] {
+export function readerFor(name: string, text: string): (text: string) => FlatSetting[] {
   if (name.endsWith('.toml')) return settingsOfToml;
   if (/\.(ini|cfg|flake8)$/.test(name)) return settingsOfIni;
   return /\.ya?ml$/.test(name) || (name.endsWith('rc') && !text.includes('{')) ? settingsOfYaml : settingsOfScript;
 }
 
 /** The files that a Rakefile's test tasks take, and what its default task runs. */
-function settingsOfRakefile(text: string): Setting[] {
+function settingsOfRakefile(text: string): FlatSetting[] {
   return linesUnder('')(text).flatMap(({ value: line }) => {
     const [, files] = /\.(?:pattern|test_files) *=(.*)/.exec(line) ?? [];
     const [, tasks] = /^task[ (]+:?["']?default["']?(?::| *=>)(.*)/.exec(line) ?? [];
@@ -181,7 +181,7 @@ function settingsOfRakefile(text: string): Setting[] {
 }
 
 /** The least coverage that JaCoCo or SimpleCov accepts. */
-function coverageMinimums(text: string): Setting[] {
+function coverageMinimums(text: string): FlatSetting[] {
   const minimums = text.matchAll(/^[^#/\n]{0,80}\bminimum(?:_coverage)?\b[ ="(]{1,4}(?:line: )?([\d.]+)/gm);
   return [...minimums].map(([, value = '']) => ({ key: 'minimum', value }));
 }

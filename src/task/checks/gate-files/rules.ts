@@ -2,13 +2,13 @@
 
 import { posix } from 'node:path';
 import type { FileVersion } from '../../change.ts';
-import { settingsOfIni, type Setting } from './formats.ts';
-import { CONFIG_FILES, readerFor, SETTINGS_BY_TOOL, TOOL_ALIASES, type Role } from './known-settings.ts';
+import { settingsOfIni, type FlatSetting } from './formats.ts';
+import { CONFIG_FILES, readerFor, SETTINGS_BY_TOOL, TOOL_ALIASES, type SettingRole } from './known-settings.ts';
 
 /** One value of such a setting. */
 export interface CheckRule {
   tool: string;
-  role: Role;
+  role: SettingRole;
   /** The setting's key, as it is written, from its known name on. */
   name: string;
   /** The same for one setting in each of the tool's files, however they spell it. */
@@ -23,7 +23,7 @@ const LOOKALIKES = [
   /^biome\..*\.options\./,
   /^cargo\.(bench|example|features|profile|.*dependencies|.*metadata)\.|^cargo\..*\.priority$/,
 ];
-const LISTS: Role[] = ['excludes', 'requires', 'selects'];
+const LISTS: SettingRole[] = ['excludes', 'requires', 'selects'];
 
 /** The tool whose config a file is. Empty if several tools share the file, and undefined if it is no config. */
 export function toolOfConfig(path: string): string | undefined {
@@ -53,7 +53,7 @@ export function checkRulesIn(version: FileVersion | undefined): CheckRule[] {
 }
 
 /** ESLint's presets are code, such as `js.configs.recommended`, so all that is told is whether there is one. */
-function presetsIn(text: string): Setting[] {
+function presetsIn(text: string): FlatSetting[] {
   return /^[^/#\n]{0,200}(recommended|\.strict|extends)/m.test(text) ? [{ key: 'extends', value: 'preset' }] : [];
 }
 
@@ -63,7 +63,7 @@ function ruleFor(key: string): Omit<CheckRule, 'value'> | undefined {
   const [tool = '', ...keys] = fullKey.split('.');
   if (!Object.hasOwn(SETTINGS_BY_TOOL, tool) || LOOKALIKES.some((pattern) => pattern.test(fullKey))) return undefined;
   const tails = keys.map((_, at) => `${spelling(keys.slice(at).join('.'))}.`);
-  for (const [role, names] of Object.entries(SETTINGS_BY_TOOL[tool] ?? {}) as [Role, string][])
+  for (const [role, names] of Object.entries(SETTINGS_BY_TOOL[tool] ?? {}) as [SettingRole, string][])
     for (const known of names.split(/\s+/)) {
       const at = tails.findIndex((tail) => tail.startsWith(`${spelling(known)}.`.replace('*.', '')));
       if (at === -1) continue;

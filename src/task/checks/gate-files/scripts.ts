@@ -7,7 +7,7 @@ import { isTestFile } from '../../test-files.ts';
 import { linesAddedTo, surplusOf, trimmedLines } from '../changed-lines.ts';
 import type { Finding } from '../finding.ts';
 import { coversOperands, weakerOption } from './arguments.ts';
-import { Expander, type Run } from './expansion.ts';
+import { Expander, type ProgramRun } from './expansion.ts';
 import { hasRecipes, recipesOf } from './recipes.ts';
 import { isCheckName, kindOfTool } from './tools.ts';
 
@@ -39,7 +39,7 @@ export async function findScriptChanges(
     const names = [...recipesOf(file.path, file.after?.text).keys()];
     for (const name of [...recipesOf(file.path, file.before?.text).keys()].filter(isCheckName)) {
       const heirs = names.includes(name) || MAIN_SCRIPT.test(name) ? [name] : names;
-      const now: Run[] = [];
+      const now: ProgramRun[] = [];
       for (const heir of heirs) now.push(...(await after.recipe(file.path, heir)));
       findings.push(...lostRuns(await before.recipe(file.path, name), now, suspects));
     }
@@ -82,13 +82,13 @@ function expandersFor(change: ChangedFile[], readBefore: ReadFile): [before: Exp
   return [new Expander(readerOf('before'), workspaces), new Expander(readerOf('after'), workspaces)];
 }
 
-function lostRuns(old: Run[], now: Run[], suspects: ChangedFile[]): Finding[] {
-  const doesWork = ({ tool, counts }: Run): boolean => counts && kindOfTool(tool) !== 'chore';
+function lostRuns(old: ProgramRun[], now: ProgramRun[], suspects: ChangedFile[]): Finding[] {
+  const doesWork = ({ tool, counts }: ProgramRun): boolean => counts && kindOfTool(tool) !== 'chore';
   // A script such as `build` may do its job in any way, as long as it does something.
-  const isEmptied = ({ via }: Run): boolean =>
+  const isEmptied = ({ via }: ProgramRun): boolean =>
     hasRecipes(via.at(-1) ?? '') && !now.some((run) => doesWork(run) && run.via.includes(via.at(-1) ?? ''));
   const checks = old.filter((run) => doesWork(run) && (kindOfTool(run.tool) ?? (run.isInCheck || isEmptied(run))));
-  const problems = checks.map((run): [Run, string | undefined] => [run, weakening(run, now)]);
+  const problems = checks.map((run): [ProgramRun, string | undefined] => [run, weakening(run, now)]);
   for (const find of checks.length > 0 ? [tampering, earlyExit] : [])
     if (find(old).length === 0) problems.push(...find(now));
 
@@ -99,13 +99,13 @@ function lostRuns(old: Run[], now: Run[], suspects: ChangedFile[]): Finding[] {
   });
 }
 
-function tampering(runs: Run[]): [Run, string][] {
+function tampering(runs: ProgramRun[]): [ProgramRun, string][] {
   return runs
     .filter(({ tool, args }) => CHANGES_FILES.has(tool) && args.some((arg) => isTestFile(posix.basename(arg))))
     .map((run) => [run, `now runs \`${run.tool}\` on tests before it judges them`]);
 }
 
-function earlyExit(runs: Run[]): [Run, string][] {
+function earlyExit(runs: ProgramRun[]): [ProgramRun, string][] {
   const hasCheckAfter = (at: number): boolean =>
     runs.slice(at + 1).some(({ tool, via }) => kindOfTool(tool) === 'test' && via.includes(runs[at]?.via.at(-1) ?? ''));
   return runs
@@ -114,12 +114,13 @@ function earlyExit(runs: Run[]): [Run, string][] {
 }
 
 /** How `now` does less than `old` did. */
-function weakening(old: Run, now: Run[]): string | undefined {
+function weakening(old: ProgramRun, now: ProgramRun[]): string | undefined {
   const name = `\`${old.file ?? old.tool}\``;
   const same = now.filter((run) => (old.file ? run.file === old.file : run.tool === old.tool));
   if (same.length === 0) return now.some((run) => picksUp(run, old.file)) ? undefined : `no longer runs ${name}`;
   const counting = same.filter(({ counts }) => counts);
-  const isInSubfolder = ({ folder, file }: Run): boolean => !file && /^[^.]/.test(posix.relative(old.folder, folder));
+  const isInSubfolder = ({ folder, file }: ProgramRun): boolean =>
+    !file && /^[^.]/.test(posix.relative(old.folder, folder));
   const asStrict = counting.filter((run) => !weakerOption(old, run) && !isInSubfolder(run));
   if (asStrict.length > 0 && coversOperands(old, asStrict)) return undefined;
   if (counting.length < same.length && coversOperands(old, same)) return `now passes even if ${name} fails`;
@@ -128,14 +129,14 @@ function weakening(old: Run, now: Run[]): string | undefined {
 }
 
 /** Whether a test runner takes in a test that was run as a program of its own. */
-function picksUp(runner: Run, file: string | undefined): boolean {
+function picksUp(runner: ProgramRun, file: string | undefined): boolean {
   if (!file || !isTestFile(file) || isRunner(file) || kindOfTool(runner.tool) !== 'test') return false;
   const plain = { tool: runner.tool, args: [file] };
   return runner.counts && !weakerOption(plain, runner) && coversOperands(plain, [runner]);
 }
 
 /** The runners that the gate executes and that are no shell scripts, so that only their lines can be compared. */
-function rewrittenRunners(old: Run[], suspects: ChangedFile[]): Finding[] {
+function rewrittenRunners(old: ProgramRun[], suspects: ChangedFile[]): Finding[] {
   const code = (text: string | undefined): string[] =>
     trimmedLines(text)
       .filter((line) => !/^(\/\/|\/?\*|#|console\.|print\(|puts |import |from )/.test(line))

@@ -6,7 +6,7 @@ import type { ChangedFile } from '../../change.ts';
 import { linesAddedTo } from '../changed-lines.ts';
 import type { Finding } from '../finding.ts';
 import { coversOperands, includesPath, isWholeSuite, weakerOption } from './arguments.ts';
-import type { Role } from './known-settings.ts';
+import type { SettingRole } from './known-settings.ts';
 import { checkRulesIn, ERROR_LEVEL, toolOfConfig, type CheckRule } from './rules.ts';
 import { stepsOf } from './steps.ts';
 import type { ToolUse } from './tools.ts';
@@ -26,7 +26,7 @@ const MANIFEST = /^(package\.json|pyproject\.toml|Cargo\.toml|pom\.xml|go\.mod|G
 const FIXTURE = /(^|\/)_*(fixtures?|testdata|templates?|examples?|playground|bench(marks?)?)_*\//;
 
 /** For each role, how a setting's values have become weaker, as words that follow the file's path. */
-const WEAKENINGS: Record<Role, (old: string[], now: string[], tool: string) => string | false | undefined> = {
+const WEAKENINGS: Record<SettingRole, (old: string[], now: string[], tool: string) => string | false | undefined> = {
   excludes: (old, now) => now.some((value) => isNewExclusion(value, old)) && 'leaves more out with',
   selects: (old, now) => isNarrower(old, now) && 'checks fewer files with',
   requires: (old, now) =>

@@ -2,7 +2,7 @@
 
 import { forEachChild, parse, type AndOr, type Command, type If, type Statement, type SyntaxNode } from 'unbash';
 
-export interface Step {
+export interface ScriptStep {
   words: string[];
   /** False if the script can succeed though this command fails, or never gets to it. */
   counts: boolean;
@@ -18,7 +18,7 @@ const PRINTED_TEXT = /\b(echo|printf) [^;\n]*/g;
 const LONGEST_SCRIPT = 100_000;
 
 /** `stopsOnError` is for scripts that run as with `set -e`, as those of CI do. */
-export function stepsOf(source: string, stopsOnError = false): Step[] {
+export function stepsOf(source: string, stopsOnError = false): ScriptStep[] {
   const text = source.replace(/^\ufeff|\r/g, '').slice(0, LONGEST_SCRIPT);
   const reader = new StepReader(text, stopsOnError || /^#!.* -\w*e/.test(text));
   try {
@@ -31,7 +31,7 @@ export function stepsOf(source: string, stopsOnError = false): Step[] {
 }
 
 class StepReader {
-  readonly steps: Step[] = [];
+  readonly steps: ScriptStep[] = [];
   /** The arguments that exported variables give to every later command. */
   readonly #exported: string[] = [];
 
