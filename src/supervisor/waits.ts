@@ -14,6 +14,9 @@ import { descendantsOf, type LiveAgent, type AgentRegistry } from './registry.ts
 /** How long a parent waits after one child's outcome for more, so that outcomes which arrive together cost one turn. */
 const GATHER_MS = 150;
 
+/** How long a final reply waits for a job, unless its agent has a task. Someone is waiting for that reply, and the job may be a server. */
+const BRIEF_JOB_SECONDS = 30;
+
 /** A call of the `wait` tool. */
 type WaitCall = { targets: LiveAgent[]; until: Blockage['until']; isTimed: boolean; stop: AbortController };
 
@@ -29,7 +32,7 @@ export class Waits {
     private readonly mailboxes: Mailboxes,
     private readonly state: SessionState,
     private readonly hostTools: Pick<HostTools, 'jobsOf'>,
-    /** How long a final reply waits for a job. */
+    /** How long a task's worker that has ended its turn waits for a job. */
     private readonly jobSeconds: number,
   ) {}
 
@@ -41,7 +44,8 @@ export class Waits {
   /** Waits for mail, for an agent that gave a final reply while agents below it, or its jobs, still work. */
   async forMail(agent: LiveAgent, signal?: AbortSignal): Promise<void> {
     const hasMail = (): boolean => this.mailboxes.hasUnread(agent.address, 'message', 'outcome');
-    const timer = setTimeout(() => this.#stopWaitingForJobs(agent), this.jobSeconds * 1000);
+    const seconds = agent.hasOwnFolder ? this.jobSeconds : Math.min(this.jobSeconds, BRIEF_JOB_SECONDS);
+    const timer = setTimeout(() => this.#stopWaitingForJobs(agent), seconds * 1000);
     await this.#wait(agent, null, () => hasMail() || !this.hasWorkUnderWay(agent), signal);
     clearTimeout(timer);
     await this.#awaitMoreOutcomes(agent);

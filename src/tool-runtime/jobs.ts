@@ -139,7 +139,7 @@ export class Jobs {
     void words
       .catch((error: unknown) => `${id} is lost, and how it ended is not known. ${expectedMessage(error)}`)
       .then((message) => this.#stopAwaiting(entry) && this.#mail('message', message));
-    const started = `Started ${id} in the background. Its end comes as mail: \`wait\` for that, or end your turn. It is killed if you report first.`;
+    const started = `Started ${id} in the background. Its end comes as mail, which \`wait\` waits for. It is killed if you finish first.`;
     return { words: started, isError: false };
   }
 
