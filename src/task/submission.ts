@@ -73,9 +73,9 @@ async function reapplyTakenBackWork({ checkout, facts }: OpenTask<TaskWorktree>)
 }
 
 function conflictIn(paths: string[], others: OtherWork[], advice: string): Rejection {
-  const whose = others.length > 0 ? `that of ${someOf(others.map(({ id }) => id))}` : 'other work';
+  const byWhom = others.length > 0 ? `, which ${someOf(others.map(({ id }) => id))} changed too` : '';
   return {
-    error: failure('MergeConflict', `The work conflicts with ${whose} in ${someOf(paths)}.`),
+    error: failure('MergeConflict', `The work conflicts with other tasks in ${someOf(paths)}${byWhom}.`),
     advice: paragraphs(advice, describeOtherWork(others)),
   };
 }

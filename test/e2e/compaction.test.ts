@@ -46,7 +46,7 @@ test.for(PROTOCOLS)(
           if (number === 0) return project.command('steer', 'a', 'Use  cents.').then(() => opening);
           if (!text.includes('has been compacted')) return reads();
           return hasRead
-            ? calls(report())
+            ? calls(bash('touch a'), report())
             : ((hasRead = true), calls(meta({ action: 'read', query: 'early-42' }), meta({ action: 'list' })));
         }),
       },

@@ -183,7 +183,7 @@ test('a conflict names the other task and its report, and a resolution that drop
   });
   const { result, task } = await project.orchestrate();
   const [, conflict, dropped] = project.requests('/second').map(({ news }) => news);
-  expect(conflict).toMatch(/conflicts with that of first in list.txt[^]*Add apples\s+Apples are in/);
+  expect(conflict).toMatch(/in list.txt, which first changed too[^]*Add apples\s+Apples are in/);
   expect(project.sign('markers')).toContain('>>>>>>> merged/first');
   expect(dropped).toMatch(/drops what other tasks merged: list.txt[^]*Apples are in/);
   expect([result.attention, task('second').attempts, project.read('list.txt')]).toEqual([

@@ -96,6 +96,7 @@ test('a hook for bash sees what is written to a job, and one after a tool sees i
           call('job', { id: 'job-1', action: 'write', input: 'touch forbidden\n' }),
           edit({ command: 'view', path: 'none' }),
         ),
+        calls(call('job', { id: 'job-1', action: 'stop' })),
         says('Done.'),
       ],
     },

@@ -68,6 +68,6 @@ test('replay passes over a torn last line, and names damage and a newer format',
   expect(await recordsIn(folder)).toHaveLength(3);
   appendFileSync(file, '{');
   await expect(recordsIn(folder)).rejects.toThrow('rollout.jsonl:4: this record is damaged');
-  writeFileSync(file, readFileSync(file, 'utf8').replace('"version":1', '"version":99'));
+  writeFileSync(file, readFileSync(file, 'utf8').replace(/"version":\d+/, '"version":99'));
   await expect(recordsIn(folder)).rejects.toThrow('version 99');
 });

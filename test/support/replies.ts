@@ -6,6 +6,8 @@ export type Step = Reply | ((request: SeenRequest) => Reply | Promise<Reply>);
 /** Each agent's replies, in order, by address. */
 export type Script = Record<string, Step[]>;
 
+const CHALLENGE_OF_REPORT = /not accepted yet\. (It is reported done, but|The worker did not report)/;
+
 export const call = (name: string, input: object = {}): Call => ({ name, input });
 export const bash = (command: string, more: object = {}): Call => call('bash', { command, ...more });
 export const edit = (input: object): Call => call('str_replace_based_edit_tool', input);
@@ -16,10 +18,14 @@ export const calls = (...list: Call[]): Reply => ({ calls: list });
 export const does = (command: string, summary?: string): Reply => calls(bash(command), report(summary));
 export const never = (): Promise<never> => new Promise(() => undefined);
 
-/** Answers requests from a script. A request that the script has no reply for is rejected, which fails the test. */
+/**
+ * Answers requests from a script. A request that the script has no reply for is rejected, which fails the test. The exception is a
+ * challenge of the report, since many workers here have no need to change a file: they stand by their answer.
+ */
 export function follow(script: Script): (request: SeenRequest) => Reply | Promise<Reply> {
   return (request) => {
     const step = script[request.agent]?.[request.index];
+    if (!step && CHALLENGE_OF_REPORT.test(request.news)) return calls(report('It stands.'));
     if (!step) throw new Error(`no reply ${request.index + 1} for ${request.agent}, which sent: ${request.news}`);
     return typeof step === 'function' ? step(request) : step;
   };

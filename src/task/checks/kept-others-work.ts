@@ -112,9 +112,12 @@ function isAdapted(line: string[], novel: string[], replaced: Set<string>, resol
     if (isRenumbered) return true;
     return new Set(changed).size <= line.length / 3 && changed.every((token) => /^[\p{L}\p{N}_$]/u.test(token));
   };
+  // Two words may have been combined into one.
+  const isIn = (tokens: Set<string>, token: string): boolean =>
+    tokens.has(token) || (/^\p{L}/u.test(token) && [...tokens].some((other) => other.includes(token)));
   return resolutions.some(
     ({ lines, tokens }) =>
-      (needed.length > 0 ? needed : novel).every((token) => tokens.has(token)) || lines.some(isRenamed),
+      (needed.length > 0 ? needed : novel).every((token) => isIn(tokens, token)) || lines.some(isRenamed),
   );
 }
 

@@ -62,7 +62,9 @@ function runsInlineCode({ name, words: [, ...args] }: Program): boolean {
 
 function targetsOf(program: Program, line: string): string[] {
   const operands = operandsOf(program);
-  if (['tee', 'touch'].includes(program.name)) return operands;
+  if (program.name === 'tee') return operands;
+  // An empty file is only a marker, unless it is one such as `__init__.py` or `.gitkeep`.
+  if (program.name === 'touch') return operands.filter((path) => posix.basename(path).includes('.'));
   if (['cp', 'mv', 'install'].includes(program.name)) {
     // The last operand is either the new file, or the folder that it goes in.
     const to = operands.pop() ?? '';
