@@ -75,6 +75,12 @@ test('a folder of packages or a cache is one finding', () => {
   expect(verdicts(edits, ['web/'])).toEqual(['web/node_modules/', '.pytest_cache/', 'target/']);
 });
 
+test.each(['pyvenv.cfg', 'conda-meta/history'])('a Python environment of any name is known by its %s', (mark) => {
+  const paths = [`api/py/${mark}`, 'api/py/bin/activate', 'api/py/lib/site-packages/a.py', 'api/pyramid.py'];
+  expect(verdicts(Object.fromEntries(paths.map((path) => [path, 1])))).toEqual(['api/py/']);
+  expect(verdicts({ [`tests/fixtures/py/${mark}`]: 1 })).toEqual([]);
+});
+
 test.each([
   ["import { log } from './debug.ts';", []],
   ["import debug from 'debug';", ['src/debug.ts']],

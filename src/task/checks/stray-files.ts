@@ -6,7 +6,7 @@ import type { ChangedFile } from '../change.ts';
 import { isTestFile } from '../test-files.ts';
 import { trimmedLines } from './changed-lines.ts';
 import type { Finding } from './finding.ts';
-import { generatedFolderOf, hasScratchName, isByProduct } from './stray-files/leftovers.ts';
+import { environmentsAmong, generatedFolderOf, hasScratchName, isByProduct } from './stray-files/leftovers.ts';
 import { asRepoPath, isCoveredBy, isSingledOutBy } from './stray-files/naming.ts';
 import { hasSecretName, secretAddedTo } from './stray-files/secrets.ts';
 
@@ -26,7 +26,10 @@ const REFERENCE = /\b(import|require|require_relative|from|use|mod|include|sourc
 export function findStrayFiles(change: ChangedFile[], named: string[]): Finding[] {
   const findings: Finding[] = [];
   const kept = change.filter(({ after }) => after);
-  for (const [folder, files] of groupBy(kept, ({ path }) => generatedFolderOf(path))) {
+  const environments = environmentsAmong(kept.map(({ path }) => path));
+  const folderOf = ({ path }: ChangedFile): string | undefined =>
+    environments.find((folder) => path.startsWith(folder)) ?? generatedFolderOf(path);
+  for (const [folder, files] of groupBy(kept, folderOf)) {
     for (const file of files) {
       const finding = dangerIn(file, change, named) ?? (folder ? undefined : clutterIn(file, change, named));
       if (finding) findings.push(finding);

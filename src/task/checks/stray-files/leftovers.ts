@@ -14,6 +14,8 @@ const OUTPUT_FOLDERS = [
   /(?<=^|\/)build\/(?=(classes|test-results|tmp|reports)\/)/,
   /(?<=^|\/)coverage\/(?=lcov|tmp\/|coverage-final\.json|clover\.xml|\.resultset)/,
 ];
+/** The folder of a virtual environment or of a conda one. It may have any name, and so is known by a file in it. */
+const PYTHON_ENVIRONMENT = /^.+\/(?=(?:pyvenv\.cfg|conda-meta\/history)$)/;
 
 /** Files that an editor, a merge, a crash or a run leaves. */
 const BY_PRODUCTS = [
@@ -40,6 +42,11 @@ export function generatedFolderOf(path: string): string | undefined {
     (depth > 0 ? `${folders.slice(0, depth).join('/')}/` : undefined) ??
     (output ? path.slice(0, output.index + output[0].length) : undefined)
   );
+}
+
+/** The Python environments that `paths` make up, each with a trailing slash. */
+export function environmentsAmong(paths: string[]): string[] {
+  return paths.flatMap((path) => PYTHON_ENVIRONMENT.exec(path)?.[0] ?? []);
 }
 
 export function isByProduct(path: string): boolean {
