@@ -21,6 +21,8 @@ const DEFAULT_HINTS = {
   ReplyIncomplete: 'Raise `max_output_tokens` for this model, or choose another `--model`.',
   OutOfTurns: 'Split the work into smaller tasks, or raise `limits.turns`.',
   WorkerGaveUp: 'Clear what stopped the worker, then run the plan again.',
+  Looping: 'Read its last calls with `myco logs`, then `myco retry -p` with a hint, or with another `--model`.',
+  NeedsAnswer: 'Answer it with `myco retry -p ANSWER`.',
   NothingChanged: 'Answer the worker in the text of the task, then run the plan again.',
   BudgetExhausted: 'Give it a larger budget, or split the work, and start it again.',
   AgentCrashed: 'Run it again. `myco.log` in the folder of the session has the details.',
@@ -56,6 +58,7 @@ const DEFAULT_HINTS = {
   LandingBlocked: 'Merge the integration branch by hand.',
 
   Cancelled: '`myco tree` shows how far it got.',
+  DiskFull: 'Free some space; `myco clean` may help.',
   RolloutUnwritable: 'Free some space, or point MYCO_HOME at a folder that you can write.',
   RolloutUnreadable: 'Restore the file from a backup, or start a new session.',
   Internal: 'This is a fault in myco. Please report it, with `myco.log` from the folder of the session.',

@@ -101,7 +101,9 @@ export async function resolvePlan(
       // A task with a subplan stays off the host pool: a pooled task may move to another host, but the subplan merges into its worktree.
       const hosts = subplan && !task.host ? undefined : allowed;
       const key = taskKey(context.project, { path: file.path, context: plan.context }, task);
-      const spec = { id, title, body, key, after, files, verify, run, timeoutSeconds, budgetUsd, hosts };
+      const { statedFiles: stated = [] } = task;
+      const statedFiles = files.every((path) => stated.includes(path)) ? undefined : stated;
+      const spec = { id, title, body, key, after, files, statedFiles, verify, run, timeoutSeconds, budgetUsd, hosts };
       const reviewModel = worker.model === undefined ? undefined : await chooseReviewer(taskReview, worker.model, own);
       specs.push({ ...spec, ...worker, reviewModel, failFirst: taskFailFirst, subplan });
     } catch (error) {

@@ -53,9 +53,12 @@ export function applyField(task: ParsedTask, { name, value, item }: Field, diagn
   const line = item.start + 1;
   if (!value) throw diagnostics.invalid(line, `"${name}" of task "${task.id ?? task.title}" has no value.`);
   switch (name) {
-    case 'files':
-      task.files = task.files.concat(splitList(value).flatMap((path) => cleanPath(path) ?? []));
+    case 'files': {
+      const paths = splitList(value).flatMap((path) => cleanPath(path) ?? []);
+      task.files = task.files.concat(paths);
+      task.statedFiles = paths.concat(task.statedFiles ?? []);
       return;
+    }
     case 'verify':
       if (task.verify && (task.verify === NO_GATE || meansNoGate(value))) {
         throw diagnostics.invalid(line, '"verify: none" cannot stand beside another "verify".');

@@ -55,6 +55,8 @@ const taskSpecSchema = z.object({
   /** The task's dependencies, limited to the tasks that are being run. */
   after: z.array(z.string()),
   files: z.array(z.string()),
+  /** Those of `files` that the plan states in a field. Absent if it states all of them. */
+  statedFiles: z.array(z.string()).optional(),
   verify: z.string().optional(),
   run: z.string().optional(),
   timeoutSeconds: z.number().optional(),
@@ -190,6 +192,8 @@ export const planEntries = [
   }),
   /** What the worker said when it handed its work in, or gave up. `isPlain` is set if it did not call `report`. */
   entry('task.reported', { task, summary: z.string(), isPlain: z.boolean().optional() }),
+  /** The worker has a question for the user, and the task waits for a steer. */
+  entry('task.asked', { task, question: z.string() }),
   /** What checks found about the work. It holds until the worker hands in new work. */
   entry('task.evidence', { task, evidence: z.array(evidenceSchema) }),
   /** The task's branch now holds its work: as `submitted` to the gate, or else as it was when the task stopped. */

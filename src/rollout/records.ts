@@ -218,6 +218,9 @@ export const entrySchema = z.discriminatedUnion('type', [
   mailEntry,
   ...approvalEntries,
   ...planEntries,
+  /** The session waits for `subject`, such as a model, a host or a disk, and pauses if `error` still holds at the time `until`. */
+  entry('outage.began', { subject: z.string(), error: errorInfoSchema, until: z.number() }),
+  entry('outage.ended', { subject: z.string() }),
   entry('notice', { level: z.enum(['info', 'warning']), message: z.string() }),
   endedEntry,
 ]);

@@ -52,6 +52,8 @@ export class SessionFold extends PlanRecords {
   /** The remote hosts that have been called, and the local host if it has been restarted. */
   readonly hosts = new Map<string, HostFacts>();
   readonly approvals = new Map<string, ApprovalFacts>();
+  /** What the session is waiting for, by subject. */
+  readonly outages = new Map<string, RecordOf<'outage.began'>>();
   /** Each model that has been the session's default. */
   readonly #ownModels = new Set<string | undefined>();
 
@@ -87,6 +89,7 @@ export class SessionFold extends PlanRecords {
         break;
       case 'session.resumed':
         this.ending = undefined;
+        this.outages.clear();
         for (const agent of this.agents.values()) if (!agent.outcome) agent.state = 'queued';
         for (const host of this.hosts.values()) update(host, { status: 'idle', error: undefined });
         this.#applySettings(record.terms);
@@ -206,6 +209,12 @@ export class SessionFold extends PlanRecords {
         for (const task of record.takenBack ?? [])
           update(this.agent(task), { state: 'queued', outcome: undefined, lastEnd: undefined });
         this.applyToPlans(record);
+        break;
+      case 'outage.began':
+        this.outages.set(record.subject, record);
+        break;
+      case 'outage.ended':
+        this.outages.delete(record.subject);
         break;
       case 'notice':
         break;

@@ -16,7 +16,9 @@ export async function squashStrayHistory(task: OpenTask<TaskWorktree>): Promise<
 
   const from = await checkout.startOfOwnWork(git, 'HEAD');
   const straysBetween = async (before: string, after: string): Promise<string[]> =>
-    findStrayFiles(await readChange(git, before, after), spec.files).map(({ path, problem }) => `${path} ${problem}`);
+    findStrayFiles(await readChange(git, before, after), spec.files, spec.statedFiles).map(
+      ({ path, problem }) => `${path} ${problem}`,
+    );
   const commits = await git.lines(['rev-list', '--parents', `${from}..HEAD`]);
   if (commits.length < 2) return;
   const kept = new Set(await straysBetween(from, 'HEAD'));

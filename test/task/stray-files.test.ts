@@ -69,6 +69,11 @@ test.each<[string, string | number]>([
   expect(verdicts({ [path]: content })).toEqual([]);
 });
 
+test('a secret that the text of a task only mentions is barred', () => {
+  const change = changeTo({}, { '.env': 'API_KEY=8f3a9c1d7e5b2a64' });
+  expect(findStrayFiles(change, ['.env'], [])).toMatchObject([{ path: '.env', isBarred: true }]);
+});
+
 test('a folder of packages or a cache is one finding', () => {
   const paths = ['web/node_modules/a/a.js', 'web/node_modules/b/debug.js', '.pytest_cache/v/a', 'target/debug/a'];
   const edits = Object.fromEntries(paths.map((path) => [path, 1]));

@@ -60,10 +60,10 @@ export async function checkCutCorners(task: CommittedTask): Promise<Rejection | 
 
   const readBefore = (path: string): Promise<string | undefined> =>
     checkout.projectGit.query(['cat-file', 'blob', `${from}:${path}`]);
-  const strays = findStrayFiles(change, spec.files);
+  const strays = findStrayFiles(change, spec.files, spec.statedFiles);
   const rejection = settle(task, [
     report,
-    verdictOn(task, 'tests-kept', await findWeakenedTests(change)),
+    verdictOn(task, 'tests-kept', findWeakenedTests(change)),
     verdictOn(task, 'gate-files', await findGateChanges(change, gatesOf(deps.planContext.rules, spec), readBefore)),
     ...verdictsOnStrays(task, [...strays, ...(await findIgnoredWork(task))]),
     await judgeOthersWork(task),

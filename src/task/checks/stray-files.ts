@@ -22,8 +22,8 @@ const TEST_OR_EXAMPLE =
 /** A line that loads or lists another file. */
 const REFERENCE = /\b(import|require|require_relative|from|use|mod|include|source|load)\b|["'][^"'\s]*\//;
 
-/** `named` is the task's `files`. */
-export function findStrayFiles(change: ChangedFile[], named: string[]): Finding[] {
+/** `named` is the task's `files`. Only those that the plan `stated` as such excuse a secret: prose may name `.env` for any reason. */
+export function findStrayFiles(change: ChangedFile[], named: string[], stated = named): Finding[] {
   const findings: Finding[] = [];
   const kept = change.filter(({ after }) => after);
   const environments = environmentsAmong(kept.map(({ path }) => path));
@@ -31,7 +31,7 @@ export function findStrayFiles(change: ChangedFile[], named: string[]): Finding[
     environments.find((folder) => path.startsWith(folder)) ?? generatedFolderOf(path);
   for (const [folder, files] of groupBy(kept, folderOf)) {
     for (const file of files) {
-      const finding = dangerIn(file, change, named) ?? (folder ? undefined : clutterIn(file, change, named));
+      const finding = dangerIn(file, change, stated) ?? (folder ? undefined : clutterIn(file, change, named));
       if (finding) findings.push(finding);
     }
     if (folder && isStrayFolder(folder, files, named))
