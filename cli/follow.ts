@@ -1,10 +1,11 @@
 import type { Result, Run, SessionEvent, SessionOptions } from '../src/index.ts';
+import { isErrorAnItem } from './attention-items.ts';
 import { exitCodeOfRun, STOP_SIGNALS, type StopSignal } from './exit-codes.ts';
 import { explain, paintStderr, print, printStderr, printError, printJson } from './output.ts';
 import { approvalLines, denialLines } from './tui/approvals.ts';
 import { alertLine, progressLine } from './tui/event-lines.ts';
 import { LiveRegion } from './tui/live-region.ts';
-import { hasTerminal, isInteractive, painter, printable } from './tui/text.ts';
+import { hasTerminal, isInteractive, printable } from './tui/text.ts';
 
 const STOPPING = 'Stopping, and saving the work. Ctrl-C again stops at once.';
 
@@ -64,7 +65,7 @@ export async function followRun(
     if (tables) region?.show((rows) => tables.liveTaskTable(started.tasks(), rows));
     const result = await started.result;
     region?.clear();
-    if (tables && started.kind === 'plan' && !json) print(tables.planSummary(result, painter(process.stdout)));
+    if (tables && started.kind === 'plan' && !json) print(tables.planSummary(result));
     printResult(result, started.kind, json, started.isOnFleet && stoppedBy ? 'detached' : result.status);
     process.exitCode = exitCodeOfRun(result.status, stoppedBy);
     return result;
@@ -77,6 +78,8 @@ export async function followRun(
 function printResult(result: Result, kind: Run['kind'], json: boolean, howStopped: string): void {
   if (json) printJson(result);
   if (kind === 'prompt') for (const line of denialLines(result, paintStderr)) printStderr(line);
+  // The summary has opened with this error.
+  if (kind === 'plan' && !json && isErrorAnItem(result)) return;
   if (result.error && (result.status === 'paused' || result.status === 'cancelled'))
     printStderr(`${paintStderr('yellow', `${howStopped}:`)} ${explain(result.error)}`);
   else if (result.error) printError(result.error);

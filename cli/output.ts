@@ -36,7 +36,13 @@ export function printError(error: ErrorInfo | MycoError): void {
 
 /** Formats an error: its message, the last lines of the failed command's output, and its hint. */
 export function explain({ message, output, hint }: ErrorInfo | MycoError): string {
-  const lines = output?.trimEnd().split('\n') ?? [];
+  return [printable(message), ...outputLines(output), `  ${printable(hint)}`].join('\n');
+}
+
+/** The last lines of what a command printed, each after a bar. */
+export function outputLines(output = ''): string[] {
+  const text = printable(output).trimEnd();
+  const lines = text ? text.split('\n') : [];
   const shown = lines.length > OUTPUT_LINES_SHOWN ? ['…', ...lines.slice(-OUTPUT_LINES_SHOWN)] : lines;
-  return printable([message, ...shown.map((line) => `  | ${line}`), `  ${hint}`].join('\n'));
+  return shown.map((line) => `  | ${line}`);
 }

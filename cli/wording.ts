@@ -1,8 +1,10 @@
 /* Wording that the terminal output and the HTML report share. */
-import type { Report } from '../src/index.ts';
+import type { AgentView, Evidence, Report, TaskView } from '../src/index.ts';
 import type { CheckReport, TaskReport } from '../src/internal.ts';
 
-export type TaskOutcome = TaskReport['status'] | 'running' | 'stopped';
+export type TaskOutcome = TaskReport['status'] | 'flagged' | 'running' | 'stopped';
+
+const REVIEW_ROLE = 'review';
 
 export const STAGE_LABELS: Record<CheckReport['stage'], string> = {
   base: 'on the base',
@@ -13,13 +15,43 @@ export const STAGE_LABELS: Record<CheckReport['stage'], string> = {
   accept: 'on the merged whole',
 };
 
+export const EVIDENCE_LABELS: Record<Evidence['outcome'], string> = {
+  passed: 'passed',
+  failed: 'failed',
+  flagged: 'flagged',
+  skipped: 'not checked',
+};
+
+/** Where a challenge sends work. */
+export const SENT_BACK_FREE = 'back at no cost';
+
+/** How a command went. A gate is meant to fail without the task's code, so neither result of that is worded as a verdict. */
+export function commandResult({ stage, passed }: Pick<CheckReport, 'stage' | 'passed'>): string {
+  if (stage === 'fail-first') return passed ? 'green' : 'red';
+  return passed ? 'passed' : 'failed';
+}
+
 /** The tasks that the session set out to do, each followed by its subtasks. */
 export function selectedTasks<Task extends { selected: boolean; subtasks: Task[] }>(tasks: Task[]): Task[] {
   return tasks.filter((task) => task.selected).flatMap((task) => [task, ...selectedTasks(task.subtasks)]);
 }
 
-export function taskOutcome({ status, seconds }: TaskReport, session: Report['status']): TaskOutcome {
-  if (status !== 'pending' || seconds === null) return status;
+/** A task's status, but `flagged` for one that is done and that a person should read. */
+export function statusOrFlag({ status, evidence }: Pick<TaskView, 'status' | 'evidence'>): TaskOutcome {
+  return status === 'done' && evidence.some(({ outcome }) => outcome === 'flagged') ? 'flagged' : status;
+}
+
+/** The sentence that follows "4 of 4 tasks done." Empty if nothing is flagged. */
+export function countFlagged({ attention }: Pick<Report, 'attention'>): string {
+  const flagged = new Set(attention.filter(({ kind }) => kind === 'flagged').map(({ task }) => task));
+  const isWholeFlagged = flagged.delete(null);
+  if (flagged.size === 0) return isWholeFlagged ? 'The plan as a whole is flagged.' : '';
+  const verb = flagged.size === 1 ? 'is' : 'are';
+  return `${plural(flagged.size, 'task')} ${verb} flagged${isWholeFlagged ? ', and so is the plan as a whole' : ''}.`;
+}
+
+export function taskOutcome(task: TaskReport, session: Report['status']): TaskOutcome {
+  if (task.status !== 'pending' || task.seconds === null) return statusOrFlag(task);
   return session === 'live' ? 'running' : 'stopped';
 }
 
@@ -32,6 +64,11 @@ export function describeChanges({ diffstat, seconds }: TaskReport): string {
 /** Notes that weaken a task's "done": the task changed nothing, or had no gate. */
 export function taskCaveats({ empty, gated, seconds }: TaskReport): string[] {
   return [...(empty ? ['changed nothing'] : []), ...(gated || seconds === null ? [] : ['no gate'])];
+}
+
+/** Whether an agent is a reviewer that sent work back. It does so by reporting `failed`, though nothing has failed. */
+export function hasObjected({ role, error }: Pick<AgentView, 'role' | 'error'>): boolean {
+  return role === REVIEW_ROLE && error?.code === 'WorkerGaveUp';
 }
 
 export function deliveredTo(agents: string[]): string {

@@ -41,11 +41,11 @@ export function activityLines({ agent, draft }: ViewUpdate, seconds: number, hin
 export function otherAgentLines({ others, othersAtWork }: ViewUpdate, maxLines: number, width: number): string[] {
   if (othersAtWork === 0) return [];
   const shown = others.slice(0, Math.max(0, maxLines - 1));
-  const rows = shown.map(({ path, state, action, seconds }) => [
-    `  ${oneLine(path.slice(1), 32)}`,
-    paintState(state, paint),
-    paint('dim', wholeSeconds(seconds)),
-    paint('dim', oneLine(action ?? '')),
+  const rows = shown.map((agent) => [
+    `  ${oneLine(agent.path.slice(1), 32)}`,
+    paintState(agent, paint),
+    paint('dim', wholeSeconds(agent.seconds)),
+    paint('dim', oneLine(agent.action ?? '')),
   ]);
   const rest = othersAtWork > shown.length ? `${othersAtWork} agents at work · ` : '';
   return [...columns(rows, [2]), paint('dim', `  ${rest}Ctrl-T steps into one`)].map((line) => truncate(line, width));

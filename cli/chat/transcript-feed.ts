@@ -1,6 +1,7 @@
 import { textOf, type ReplyDraft, type ViewUpdate, type ToolCall } from '../../src/internal.ts';
 import { count } from '../tui/format-numbers.ts';
 import { oneLine } from '../tui/text.ts';
+import { hasObjected } from '../wording.ts';
 import { toolCallLines } from './tool-calls.ts';
 import { markdownLines, settledLength } from './markdown.ts';
 import { sessionEventLines } from './session-events.ts';
@@ -27,9 +28,11 @@ export class TranscriptFeed {
   /** The reply that is streaming in, and how many of its characters have been printed. */
   #streamed: { draft: ReplyDraft; length: number; isReasoningShown: boolean } | undefined;
 
-  take({ records, isCut, draft, seq }: ViewUpdate, width: number): Passage[] {
+  take({ agent, records, isCut, draft, seq }: ViewUpdate, width: number): Passage[] {
     this.after = seq;
-    const passages = records.flatMap((record) =>
+    // A reviewer's objection is no error, and its call of `report` has shown it.
+    const shown = hasObjected(agent) ? records.filter(({ type }) => type !== 'agent.ended') : records;
+    const passages = shown.flatMap((record) =>
       this.#recordBlocks(record, width).map((lines) => ({
         lines,
         isTerse: lines.length === 1 && !['prompt', 'reply'].includes(record.type),

@@ -51,7 +51,7 @@ export class TreePane implements Pane {
       const isSelected = agent.path === this.#selected;
       return [
         isSelected ? paint('cyan', `→ ${name}`) : `  ${name}`,
-        paintState(agent.state, paint),
+        paintState(agent, paint),
         ...[tokens(agent.usage), cost(agent.usage)].map((figure) => paint('dim', figure)),
         ...(width >= MIN_WIDTH_FOR_DETAILS
           ? [agent.role, agent.model ?? '', agent.host].map((words) => paint('dim', oneLine(words, 30)))

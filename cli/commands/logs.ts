@@ -13,9 +13,11 @@ export function addLogs(program: Command): void {
     .action(async (agent: string, _flags: unknown, command: Command) => {
       const { session, json, follow } = command.optsWithGlobals<SessionFlags & { follow?: boolean }>();
       const paint = painter(process.stdout);
+      let isReviewer = false;
       for await (const event of (await findSession({ session })).log(agent, { follow })) {
         if (!process.stdout.writable) return;
-        const entry = json ? undefined : transcriptEntry(event, paint);
+        if (event.type === 'agent.spawned') isReviewer = event.isReviewer ?? false;
+        const entry = json ? undefined : transcriptEntry(event, paint, isReviewer);
         if (json) printJson(event);
         else if (entry) print(entry);
       }

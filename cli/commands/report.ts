@@ -4,22 +4,22 @@ import { reportSession, type Report } from '../../src/index.ts';
 import { isExpected } from '../../src/internal.ts';
 import { withSessionId, withSessionFlags, type SessionFlags } from '../flags.ts';
 import { print, printHint, printJson, usageError } from '../output.ts';
-import { oneLine, painter } from '../tui/text.ts';
+import { oneLine } from '../tui/text.ts';
 
 type Flags = SessionFlags & { html?: string };
 
 export function addReport(program: Command): void {
   withSessionFlags(program.command('report'))
-    .description("show each task's outcome, attempts, changes, time and cost")
+    .description("show what needs you, then each task's outcome, evidence, changes and cost")
     .argument('[id]', 'the same as --session')
-    .option('--html <file>', 'also write one page with the timeline, the critical path, costs and gate output')
+    .option('--html <file>', 'also write one page with all the evidence, the timeline, costs and gate output')
     .action(async (id: string | undefined, _flags: unknown, command: Command) => {
       const { session, json, html } = withSessionId(id, command.optsWithGlobals<Flags>());
       const report = await reportSession({ session });
       if (html !== undefined) await writePage(html, report);
       if (json) return printJson(report);
       const { reportText } = await import('../tui/report.ts');
-      print(reportText(report, painter(process.stdout)));
+      print(reportText(report));
     });
 }
 

@@ -1,20 +1,19 @@
 import type { Command } from 'commander';
 import { explainLine, type LineQuery } from '../../src/internal.ts';
 import { print, printJson, usageError } from '../output.ts';
-import { provenanceText } from '../tui/provenance.ts';
-import { painter } from '../tui/text.ts';
 
 export function addWhy(program: Command): void {
   program
     .command('why')
-    .description('name the task, agent, brief, steering and gates behind a line')
+    .description('name the task, agent, brief, steering and evidence behind a line')
     .argument('<file:line>', 'a line of the working tree, such as src/api.ts:12')
     .option('--json', 'print JSON')
     .action(async (location: string, _flags: unknown, command: Command) => {
       const { json } = command.optsWithGlobals<{ json?: boolean }>();
       const provenance = await explainLine(parseLocation(location));
       if (json) return printJson(provenance);
-      print(provenanceText(provenance, painter(process.stdout)));
+      const { provenanceText } = await import('../tui/provenance.ts');
+      print(provenanceText(provenance));
     });
 }
 

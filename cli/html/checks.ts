@@ -1,27 +1,35 @@
 import type { CheckReport } from '../../src/internal.ts';
-import { STAGE_LABELS } from '../wording.ts';
+import { commandResult, STAGE_LABELS } from '../wording.ts';
 import { duration } from '../tui/format-numbers.ts';
 import { markup, type Markup } from './markup.ts';
 
 /** How much of the end of a command's output is shown. The end is where a test runner prints its verdict. */
 const SHOWN_CHARACTERS = { failed: 16_000, passed: 2000 };
-const FAILURES_SHOWN_OPEN = 3;
 
-/** Lists the gates and commands that ran: failures first, then the passes in a collapsed section. */
+/** Lists the gates and commands that ran: failures first, then the rest in collapsed sections. */
 export function checkList(checks: CheckReport[]): Markup {
-  const [failed, passed] = [checks.filter((check) => !check.passed), checks.filter((check) => check.passed)];
-  const rest = markup`<details><summary>${passed.length} passed</summary><div class="scroll">${passed.map((check) => checkEntry(check, false))}</div></details>`;
-  const failures = failed.map((check, index) => checkEntry(check, index < FAILURES_SHOWN_OPEN));
-  return markup`${failed.length > 0 && markup`<div class="scroll">${failures}</div>`}${passed.length > 0 && rest}`;
+  const trials = checks.filter(({ stage }) => stage === 'fail-first');
+  const verdicts = checks.filter(({ stage }) => stage !== 'fail-first');
+  const [failed, passed] = [verdicts.filter((check) => !check.passed), verdicts.filter((check) => check.passed)];
+  const folded = (some: CheckReport[], what: string): Markup | false =>
+    some.length > 0 &&
+    markup`<details><summary>${some.length} ${what}</summary><div class="scroll">${some.map(checkEntry)}</div></details>`;
+  return markup`${failed.length > 0 && markup`<div class="scroll">${failed.map(checkEntry)}</div>`}${folded(passed, 'passed')}
+${folded(trials, "ran without a task's code, where a red gate is the good result")}`;
 }
 
-function checkEntry(check: CheckReport, isOpen: boolean): Markup {
-  const { tasks, stage, kind, command, passed, seconds, end, output } = check;
-  const verdict = passed ? 'passed' : 'failed';
+export function outputBlock(output: string, verdict: keyof typeof SHOWN_CHARACTERS): Markup {
   const shown = output.slice(-SHOWN_CHARACTERS[verdict]).toWellFormed();
   const cut = shown.length < output.length && '[The start is cut. `myco report --json` has it.]\n';
-  return markup`<details class="check"${isOpen && markup` open`}><summary><span class="${verdict}">${verdict}</span>
+  return markup`<pre>${cut}${shown.trimEnd() || '(no output)'}</pre>`;
+}
+
+function checkEntry(check: CheckReport): Markup {
+  const { tasks, stage, kind, command, passed, seconds, end, output } = check;
+  const verdict = passed ? 'passed' : 'failed';
+  const result = markup`<span class="${stage === 'fail-first' ? 'quiet' : verdict}">${commandResult(check)}</span>`;
+  return markup`<details class="check"><summary>${result}
 <b>${tasks.map((task) => task.slice(1)).join(', ')}</b> <code>${command}</code>
 <span class="quiet">${kind === 'run' ? 'command' : `${kind} ${STAGE_LABELS[stage]}`}, ${duration(seconds)}, at ${duration(end)}</span></summary>
-<pre>${cut}${shown.trimEnd() || '(no output)'}</pre></details>`;
+${outputBlock(output, verdict)}</details>`;
 }

@@ -1,9 +1,12 @@
 import { createHash } from 'node:crypto';
 import type { Report } from '../../src/index.ts';
 import type { TaskReport } from '../../src/internal.ts';
-import { selectedTasks } from '../wording.ts';
+import { itemsOfReport } from '../attention-items.ts';
+import { countFlagged, selectedTasks } from '../wording.ts';
 import { cost, duration, tokens } from '../tui/format-numbers.ts';
+import { attentionList } from './attention.ts';
 import { checkList } from './checks.ts';
+import { evidenceList } from './evidence.ts';
 import { markup, type Markup } from './markup.ts';
 import { STYLE } from './style.ts';
 import { agentTable, criticalPathTable, taskTable } from './tables.ts';
@@ -14,8 +17,9 @@ const STYLE_HASH = createHash('sha256').update(STYLE.toString()).digest('base64'
 const POLICY = markup`default-src 'none'; style-src 'sha256-${STYLE_HASH}'; base-uri 'none'; form-action 'none'`;
 
 export function reportPage(report: Report): string {
-  const { title, status, agents, checks, criticalPath } = report;
+  const { title, status, agents, checks, evidence, criticalPath } = report;
   const tasks = selectedTasks(report.tasks);
+  const items = itemsOfReport({ ...report, tasks });
   return markup`<!doctype html>
 <html lang="en">
 <head>
@@ -27,8 +31,10 @@ export function reportPage(report: Report): string {
 </head>
 <body>
 ${header(report, tasks)}
-${section('Timeline', timeline(report))}
+${items.length > 0 && section('Needs you', attentionList(items))}
 ${tasks.length > 0 && section('Tasks', taskTable(tasks, status))}
+${evidence.length > 0 && section('The merged whole', evidenceList(evidence))}
+${section('Timeline', timeline(report))}
 ${criticalPath.length > 0 && section('Critical path', criticalPathTable(report))}
 ${checks.length > 0 && section('Gates and commands', checkList(checks))}
 ${agents.some(({ turns }) => turns > 0) && section('Cost by agent', agentTable(report))}
@@ -41,6 +47,7 @@ function header(report: Report, tasks: TaskReport[]): Markup {
   const { session, title, status, forkOf, startedAt, seconds, agents, usage, text, error } = report;
   const started = `${new Date(startedAt).toISOString().slice(0, 16).replace('T', ' ')} UTC`;
   const done = tasks.filter((task) => task.status === 'done').length;
+  const flagged = countFlagged(report);
   const fact = (name: string, value: Markup | string | number): Markup =>
     markup`<div><dt>${name}</dt><dd>${value}</dd></div>`;
   return markup`<header><h1>${title}</h1>
@@ -53,7 +60,7 @@ function header(report: Report, tasks: TaskReport[]): Markup {
     fact('Tokens', tokens(usage)),
     fact('Cost', cost(usage)),
   ]}</dl>
-<p class="prose">${text}</p>${error && markup`<p class="prose failed">${error.message}</p>`}</header>`;
+<p class="prose">${text !== error?.message && text}${flagged && markup` <b class="flagged">${flagged}</b>`}</p></header>`;
 }
 
 function section(heading: string, body: Markup): Markup {

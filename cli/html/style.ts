@@ -37,15 +37,31 @@ summary { cursor: pointer; overflow-wrap: anywhere; }
 .quiet, .pending { color: var(--quiet); }
 .done, .passed { color: var(--good); }
 .failed, .cancelled, .killed { color: var(--bad); }
-.skipped, .stopped, .paused { color: var(--warn); }
+.flagged, .skipped, .stopped, .paused { color: var(--warn); }
 .running, .live { color: var(--model); }
 .figure { text-align: right; font-variant-numeric: tabular-nums; }
+
+ul { margin: 0; padding: 0; list-style: none; }
+.attention li { margin: 0.5rem 0; padding: 0.1rem 0 0.1rem 0.8rem; border-left: 3px solid var(--tone); color: var(--ink); overflow-wrap: anywhere; }
+.attention b { color: var(--tone); }
+.attention pre { max-height: 11rem; }
+.attention .question { --tone: var(--model); }
+.attention .failed { --tone: var(--bad); }
+.attention .flagged { --tone: var(--warn); }
+.attention .assumption, .attention .follow-up { --tone: var(--quiet); }
+.evidence li { display: grid; grid-template-columns: 9.5rem 6rem 1fr; gap: 0 0.6rem; padding: 0.1rem 0; }
+.evidence b { font-weight: 500; }
 
 table { width: 100%; border-collapse: collapse; }
 th, td { padding: 0.3rem 0.6rem; border-bottom: 1px solid var(--rule); text-align: left; vertical-align: top; white-space: nowrap; }
 th:first-child { padding-left: 0; }
 thead th, .axis { position: sticky; top: 0; z-index: 1; background: var(--page); color: var(--quiet); font-size: 12px; font-weight: 400; }
 .wide { width: 100%; min-width: 14rem; white-space: normal; overflow-wrap: anywhere; }
+.tasks .scroll { max-height: none; }
+.task > * { padding-bottom: 0; border-bottom: 0; }
+.below td { padding: 0 0 0.4rem; font-size: 13px; white-space: normal; }
+.below summary { color: var(--quiet); }
+.below .evidence { margin: 0.3rem 0; padding: 0.4rem 0.8rem; border-radius: 6px; background: var(--panel); }
 .share { width: 5rem; height: 0.6rem; fill: var(--model); }
 
 .legend { display: flex; flex-wrap: wrap; gap: 0 1.1rem; color: var(--quiet); font-size: 12px; }
@@ -67,4 +83,18 @@ thead th, .axis { position: sticky; top: 0; z-index: 1; background: var(--page);
 .merge { --shade: var(--merge); }
 .red { --shade: var(--bad); }
 .legend .waiting { height: 0.25em; vertical-align: middle; }
+
+@media (max-width: 44rem) {
+  body { padding: 1rem; }
+  dl { gap: 0.5rem 1.5rem; }
+  .wide { min-width: 8rem; }
+  .share, .axis text:nth-of-type(even), .tasks thead { display: none; }
+  .tasks table, .tasks tbody, .below, .below td { display: block; }
+  .task { display: flex; flex-wrap: wrap; gap: 0 0.8rem; padding-top: 0.4rem; }
+  .task > * { padding: 0; }
+  .task .wide { order: 1; }
+  .task .figure { color: var(--quiet); font-size: 12px; line-height: 21px; }
+  .evidence li { grid-template-columns: auto 1fr; }
+  .evidence .prose { grid-column: 1 / -1; }
+}
 `;

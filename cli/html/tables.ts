@@ -3,6 +3,7 @@ import type { Report, Usage } from '../../src/index.ts';
 import { dollars, type Step, type TaskReport } from '../../src/internal.ts';
 import { taskCaveats, describeChanges, taskOutcome } from '../wording.ts';
 import { cost, duration, tokens } from '../tui/format-numbers.ts';
+import { taskEvidence } from './evidence.ts';
 import { markup, type Markup } from './markup.ts';
 
 const WAIT_REASONS = { dependency: 'needed', turn: 'waited its turn behind', parent: 'was spawned after' };
@@ -10,15 +11,17 @@ const WAIT_REASONS = { dependency: 'needed', turn: 'waited its turn behind', par
 export function taskTable(tasks: TaskReport[], session: Report['status']): Markup {
   const highestCost = Math.max(0, ...tasks.map(({ usage }) => usage.costUsd ?? 0));
   const rows = tasks.map((task) => {
-    const { path, attempts, seconds, usage } = task;
+    const { path, title, attempts, seconds, usage } = task;
     const outcome = taskOutcome(task, session);
     const numbers =
       seconds === null
         ? markup`<td colspan="6"></td>`
         : markup`${[String(attempts), describeChanges(task), duration(seconds)].map(numberCell)}${usageCells(usage, highestCost)}`;
-    return markup`<tr><th>${path.slice(1)}</th><td class="${outcome}">${outcome}</td><td class="wide">${taskDetails(task)}</td>${numbers}</tr>`;
+    const caveats = taskCaveats(task).map((caveat) => markup` <mark>${caveat}</mark>`);
+    return markup`<tr class="task"><th>${path.slice(1)}</th><td class="${outcome}">${outcome}</td><td class="wide">${title}${caveats}</td>${numbers}</tr>
+<tr class="below"><td colspan="9">${taskEvidence(task)}</td></tr>`;
   });
-  return table(['Task', 'Outcome', 'Title'], ['Tries', 'Changes', 'Time', 'Tokens', 'Cost', ''], rows);
+  return markup`<div class="tasks">${table(['Task', 'Outcome', 'Title'], ['Tries', 'Changes', 'Time', 'Tokens', 'Cost', ''], rows)}</div>`;
 }
 
 export function criticalPathTable({ criticalPath, seconds }: Report): Markup {
@@ -43,21 +46,6 @@ export function agentTable({ agents }: Report): Markup {
       markup`<tr><th>${path}</th><td>${role}</td><td class="wide quiet">${model}</td>${numberCell(String(turns))}${usageCells(usage, highestCost)}</tr>`,
   );
   return table(['Agent', 'Role', 'Model'], ['Turns', 'Tokens', 'Cost', ''], rows);
-}
-
-function taskDetails(task: TaskReport): Markup {
-  const { title, summary, error, branch, commit, setbacks } = task;
-  const heading = markup`${title}${taskCaveats(task).map((caveat) => markup` <mark>${caveat}</mark>`)}`;
-  const lines = [
-    ...setbacks.map(({ message }) => `Sent back: ${message}`),
-    summary,
-    error?.message,
-    commit && `Merged as ${commit.slice(0, 7)}.`,
-    branch && `Its work is on ${branch}.`,
-  ];
-  const words = lines.filter(Boolean).join('\n');
-  if (!words) return heading;
-  return markup`<details${task.status === 'failed' && markup` open`}><summary>${heading}</summary><p class="prose quiet">${words}</p></details>`;
 }
 
 function table(names: string[], numbers: string[], rows: Markup[]): Markup {

@@ -30,7 +30,7 @@ export function timeline(report: Report): Markup {
   const critical = new Set(criticalPath.map(({ path }) => path));
   const resumeMarks =
     resumes.length > 0 && markup`<path class="resume" d="${resumes.map((at) => `M${column(at)} 0v10`)}"/>`;
-  const failures = checks.filter(({ passed }) => !passed);
+  const failures = checks.filter(({ passed, stage }) => !passed && stage !== 'fail-first');
   // Checks that belong to no task, such as the gate on the base, go in the root's lane.
   const rootChecks = checks.filter(({ tasks }) => tasks.length === 0);
 

@@ -1,6 +1,7 @@
-import type { SessionEvent } from '../../src/index.ts';
+import type { Evidence, SessionEvent } from '../../src/index.ts';
 import { textOf } from '../../src/internal.ts';
 import { asWarning, paintStderr } from '../output.ts';
+import { SENT_BACK_FREE } from '../wording.ts';
 import { approvalLines } from './approvals.ts';
 import { duration } from './format-numbers.ts';
 import { oneLine, type Style } from './text.ts';
@@ -44,7 +45,13 @@ export function progressLine(event: SessionEvent, hasTable: boolean): string | u
     case 'tool.intent':
       return event.agent === '/' ? paintStderr('dim', `> ${oneLine(event.action, MAX_DETAIL_CHARS)}`) : undefined;
     case 'task.returned':
-      return labelled(event.task, 'yellow', `back to its worker: ${event.error.message}`);
+      return labelled(event.task, 'yellow', describeReturn(event));
+    case 'task.evidence':
+      return event.evidence.flatMap((each) => taskEvidenceLine(event.task, each) ?? []).join('\n') || undefined;
+    case 'plan.evidence':
+      return wholeEvidenceLine(event);
+    case 'plan.extended':
+      return labelled(event.listing.task, 'cyan', `added to the plan: ${event.spec.title}`);
     case 'task.held':
       return labelled(event.task, 'yellow', 'fails the gate, as `verify: none` allows; held for a later task to fix');
     case 'task.started':
@@ -65,7 +72,31 @@ function mailLine(mail: EventOf<'mail'>): string | undefined {
   return mail.kind === 'message' && mail.from === 'user' ? labelled(mail.to, 'cyan', `steered: ${text}`) : undefined;
 }
 
-function checkLine({ task, tasks, stage, kind, passed, seconds }: EventOf<'check'>): string {
+function describeReturn({ challenges, error }: EventOf<'task.returned'>): string {
+  return `${challenges ? `sent ${SENT_BACK_FREE}` : 'back to its worker'}: ${error.message}`;
+}
+
+/** A check that fails has no line of its own: the work then goes back or the task fails, and that line gives the cause. */
+function taskEvidenceLine(task: string, { check, outcome, detail }: Evidence): string | undefined {
+  if (outcome === 'flagged') return labelled(task, 'yellow', `flagged: ${detail}`);
+  return check === 'review' && outcome === 'passed' ? labelled(task, 'dim', detail) : undefined;
+}
+
+function wholeEvidenceLine({
+  plan,
+  evidence: { check, outcome, detail },
+}: EventOf<'plan.evidence'>): string | undefined {
+  if (outcome === 'skipped') return undefined;
+  return labelled(
+    plan,
+    outcome === 'passed' ? 'dim' : 'yellow',
+    check === 'review' ? `review of the whole: ${detail}` : detail,
+  );
+}
+
+function checkLine({ task, tasks, stage, kind, passed, seconds }: EventOf<'check'>): string | undefined {
+  // What these two mean is in the evidence that follows them. A gate is meant to fail at `fail-first`.
+  if (stage === 'fail-first' || stage === 'accept') return undefined;
   const what = `${kind}${stage === 'merged' ? ' on the merged result' : ''}`;
   const subject = task ?? `/${tasks?.map((address) => address.slice(1)).join(', ') ?? `(${stage})`}`;
   return labelled(subject, 'dim', `${what} ${passed ? 'passed' : 'failed'} in ${duration(seconds)}`);

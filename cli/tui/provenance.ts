@@ -1,25 +1,42 @@
 import type { Author, Provenance } from '../../src/internal.ts';
-import { plural, STAGE_LABELS } from '../wording.ts';
+import { EVIDENCE_LABELS, plural, STAGE_LABELS } from '../wording.ts';
+import { terminalOf, wrapped, type Terminal } from './columns.ts';
+import { EVIDENCE_STYLES } from './evidence-lines.ts';
 import { duration } from './format-numbers.ts';
-import { oneLine, printable, type Paint } from './text.ts';
+import { oneLine, printable } from './text.ts';
 
 const LABEL_COLUMNS = 11;
+const OUTCOME_COLUMNS = 13;
 const MAX_LINE_CHARS = 160;
 
 type TaskProvenance = Extract<Provenance, { origin: 'task' }>;
 
 /** What `myco why` prints. */
-export function provenanceText(provenance: Provenance, paint: Paint): string {
+export function provenanceText(provenance: Provenance, terminal: Terminal = terminalOf(process.stdout)): string {
+  const { paint } = terminal;
+  const width = terminal.width - LABEL_COLUMNS;
   const { file, line, text } = provenance;
   const heading = `${paint('bold', oneLine(`${file}:${line}`))}  ${oneLine(text, MAX_LINE_CHARS)}`;
   if (provenance.origin !== 'task') return `${heading}\n\n${oneLine(answerWithoutTask(provenance))}`;
+  const field = (label: string, lines: string[]): string[] =>
+    lines.map(
+      (line, index) =>
+        (index === 0 ? paint('dim', label.padEnd(LABEL_COLUMNS)) : line && ' '.repeat(LABEL_COLUMNS)) + line,
+    );
   const fields = taskFields(provenance).flatMap(([label, words]) => {
-    const indented = printable(words ?? '')
-      .trim()
-      .replace(/\n(?=.)/g, `\n${' '.repeat(LABEL_COLUMNS)}`);
-    return indented ? [paint('dim', label.padEnd(LABEL_COLUMNS)) + indented] : [];
+    const text = printable(words ?? '').trim();
+    return text ? field(label, wrapped(text, width)) : [];
   });
-  return [heading, '', ...fields].join('\n');
+  return [heading, '', ...fields, ...field('Evidence', describeEvidence(provenance, { paint, width }))].join('\n');
+}
+
+function describeEvidence({ evidence }: TaskProvenance, { paint, width }: Terminal): string[] {
+  return evidence.flatMap(({ check, outcome, detail }) => {
+    const label = paint(EVIDENCE_STYLES[outcome], EVIDENCE_LABELS[outcome].padEnd(OUTCOME_COLUMNS));
+    return wrapped(oneLine(`${check}: ${detail}`), width - OUTCOME_COLUMNS, '  ').map(
+      (line, index) => (index === 0 ? label : ' '.repeat(OUTCOME_COLUMNS)) + line,
+    );
+  });
 }
 
 function answerWithoutTask(provenance: Exclude<Provenance, TaskProvenance>): string {
@@ -46,8 +63,8 @@ function taskFields(provenance: TaskProvenance): [label: string, words: string |
     ['Brief', agent.brief],
     ['Edited by', editor && `${describeAuthor(editor)}, which was asked:\n${editor.brief}`],
     ['Steering', steering.map((steer) => `To ${steer.agent}: ${steer.text}`).join('\n') || 'None'],
-    ['Gates', describeGates(provenance)],
     ['Report', summary],
+    ['Gates', describeGates(provenance)],
   ];
 }
 

@@ -1,33 +1,42 @@
 import type { Report } from '../../src/index.ts';
 import type { TaskReport } from '../../src/internal.ts';
-import { taskCaveats, describeChanges, plural, taskOutcome, selectedTasks } from '../wording.ts';
-import { headedTable } from './columns.ts';
+import { itemsOfReport } from '../attention-items.ts';
+import { countFlagged, taskCaveats, describeChanges, plural, taskOutcome, selectedTasks } from '../wording.ts';
+import { attentionLines } from './attention-lines.ts';
+import { joinBlocks, notedTable, terminalOf, wrapped, type Terminal } from './columns.ts';
+import { evidenceLines } from './evidence-lines.ts';
 import { cost, duration, tokens } from './format-numbers.ts';
 import { OUTCOME_STYLES } from './task-table.ts';
-import { oneLine, type Paint } from './text.ts';
+import { oneLine } from './text.ts';
 
 const HEADINGS = ['TASK', 'OUTCOME', 'TRIES', 'CHANGES', 'TIME', 'TOKENS', 'COST'];
 const NUMBER_COLUMNS = [2, 4, 5, 6];
 const MAX_SENTENCE_CHARS = 300;
 
-export function reportText(report: Report, paint: Paint): string {
+/** What `myco report` prints: what needs the user, in full, then the tasks, their evidence, and how the session ended. */
+export function reportText(report: Report, terminal: Terminal = terminalOf(process.stdout)): string {
   const { session, status, title, forkOf, seconds, agents, usage, text, error } = report;
+  const { paint, width } = terminal;
   const tasks = selectedTasks(report.tasks);
+  const run = { ...report, tasks };
   const heading = `Session ${session} (${status}${forkOf ? `, a fork of ${forkOf}` : ''}): ${title}`;
   const totals = `${duration(seconds)}, ${plural(agents.length, 'agent')}, ${tokens(usage)} tokens, cost ${cost(usage)}.`;
-  const closing = [text, error?.message ?? '', criticalPath(report)].map((words) => oneLine(words, MAX_SENTENCE_CHARS));
-  return [
+  const flagged = countFlagged(run);
+  return joinBlocks([
     [paint('bold', oneLine(heading))],
-    tasks.length > 0 ? table(tasks, status, paint) : [],
-    tasks.flatMap((task) => failureLines(task, paint)),
-    [...new Set(closing.filter(Boolean)), paint('dim', totals)],
-  ]
-    .filter((lines) => lines.length > 0)
-    .map((lines) => lines.join('\n'))
-    .join('\n\n');
+    attentionLines(itemsOfReport(run), terminal),
+    tasks.length > 0 ? table(tasks, status, terminal) : [],
+    evidenceLines(run, 'full', terminal),
+    [
+      text === error?.message ? '' : oneLine(text, MAX_SENTENCE_CHARS),
+      flagged && paint('yellow', flagged),
+      ...wrapped(oneLine(criticalPath(report), MAX_SENTENCE_CHARS), width, '  '),
+      paint('dim', totals),
+    ].filter(Boolean),
+  ]);
 }
 
-function table(tasks: TaskReport[], session: Report['status'], paint: Paint): string[] {
+function table(tasks: TaskReport[], session: Report['status'], terminal: Terminal): string[] {
   const rows = tasks.map((task) => {
     const { path, title, attempts, seconds, usage } = task;
     const outcome = taskOutcome(task, session);
@@ -35,17 +44,10 @@ function table(tasks: TaskReport[], session: Report['status'], paint: Paint): st
       seconds === null
         ? ['', '', '', '', '']
         : [String(attempts), describeChanges(task), duration(seconds), tokens(usage), cost(usage)];
-    const caveats = taskCaveats(task).map((caveat) => paint('yellow', `(${caveat})`));
-    const note = [...caveats, paint('dim', oneLine(title, 48))];
-    return [oneLine(path.slice(1)), paint(OUTCOME_STYLES[outcome], outcome), ...numbers, note.join(' ')];
+    const cells = [oneLine(path.slice(1)), terminal.paint(OUTCOME_STYLES[outcome], outcome), ...numbers];
+    return { cells, marks: taskCaveats(task).map((caveat) => terminal.paint('yellow', `(${caveat})`)), note: title };
   });
-  return headedTable(HEADINGS, rows, paint, NUMBER_COLUMNS);
-}
-
-function failureLines({ path, status, error, branch }: TaskReport, paint: Paint): string[] {
-  if (status !== 'failed' || !error) return [];
-  const kept = branch ? ` Its work is on ${oneLine(branch)}.` : '';
-  return [`${paint('red', `${oneLine(path.slice(1))} failed:`)} ${oneLine(error.message, MAX_SENTENCE_CHARS)}${kept}`];
+  return notedTable(HEADINGS, rows, NUMBER_COLUMNS, terminal);
 }
 
 function criticalPath({ criticalPath: steps }: Report): string {

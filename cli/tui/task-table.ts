@@ -1,8 +1,10 @@
 import type { Result, TaskView } from '../../src/index.ts';
-import { explain, paintStderr } from '../output.ts';
-import { selectedTasks, type TaskOutcome } from '../wording.ts';
+import { attentionItems } from '../attention-items.ts';
+import { countFlagged, selectedTasks, statusOrFlag, type TaskOutcome } from '../wording.ts';
 import { denialLines } from './approvals.ts';
-import { headedTable } from './columns.ts';
+import { briefAttentionLines } from './attention-lines.ts';
+import { joinBlocks, notedTable, terminalOf, type NotedRow, type Terminal } from './columns.ts';
+import { evidenceLines } from './evidence-lines.ts';
 import { budgetNote, cost, duration, tokens } from './format-numbers.ts';
 import { oneLine, type Paint, type Style } from './text.ts';
 
@@ -12,6 +14,7 @@ const PHASES = { setup: 'setup', work: 'working', gate: 'gate', merge: 'merging'
 const URGENCY = { failed: 1, pending: 2, cancelled: 3, skipped: 3, done: 3 };
 export const OUTCOME_STYLES: Record<TaskOutcome, Style> = {
   done: 'green',
+  flagged: 'yellow',
   failed: 'red',
   cancelled: 'red',
   skipped: 'yellow',
@@ -24,46 +27,63 @@ export const OUTCOME_STYLES: Record<TaskOutcome, Style> = {
 export function liveTaskTable(all: TaskView[], rows: number): string[] {
   const tasks = selectedTasks(all);
   if (tasks.length === 0) return [];
-  if (tasks.length < rows) return table(tasks, paintStderr);
+  const terminal = terminalOf(process.stderr);
+  if (tasks.length < rows) return table(tasks, terminal);
 
   const urgency = ({ phase, status }: TaskView): number => (phase ? 0 : URGENCY[status]);
   const shown = new Set(tasks.toSorted((a, b) => urgency(a) - urgency(b)).slice(0, Math.max(0, rows - 2)));
   const done = tasks.filter(({ status }) => status === 'done').length;
-  const rest = paintStderr('dim', `and ${tasks.length - shown.size} more; ${done} of ${tasks.length} done`);
+  const rest = terminal.paint('dim', `and ${tasks.length - shown.size} more; ${done} of ${tasks.length} done`);
   const inPlanOrder = tasks.filter((task) => shown.has(task));
-  return [...table(inPlanOrder, paintStderr), rest];
+  return [...table(inPlanOrder, terminal), rest];
 }
 
-/** How a plan ended: a row for each task, why each failure failed, and where the work is. */
-export function planSummary(result: Result, paint: Paint): string {
+/** How a plan ended: what needs the user, a row for each task, the evidence, and where the work is. */
+export function planSummary(result: Result, terminal: Terminal = terminalOf(process.stdout)): string {
   const tasks = selectedTasks(result.tasks);
   if (tasks.length === 0) return result.text;
-  const failures = tasks.flatMap(({ path, status, error, branch }) => {
-    if (status !== 'failed' || !error) return [];
-    return `${paint('red', `${path.slice(1)} failed:`)} ${explain(error)}${branch ? `\n  Its work is on ${branch}.` : ''}`;
-  });
+  const { paint } = terminal;
+  const run = { ...result, tasks };
   const totals = `Session ${result.session}: ${tokens(result.usage)} tokens, cost ${cost(result.usage)}.`;
-  const closing = [oneLine(result.text), paint('dim', totals + budgetNote(result.budget))].filter(Boolean).join('\n');
-  return `\n${[table(tasks, paint).join('\n'), ...failures, ...denialLines(result, paint), closing].join('\n\n')}`;
+  const flagged = countFlagged(result);
+  const closing = [
+    oneLine(result.text),
+    flagged && paint('yellow', flagged),
+    paint('dim', totals + budgetNote(result.budget)),
+  ];
+  return `\n${joinBlocks([
+    briefAttentionLines(attentionItems(run), result.session, terminal),
+    denialLines(result, paint),
+    table(tasks, terminal),
+    evidenceLines(run, 'brief', terminal),
+    closing.filter(Boolean),
+  ])}`;
 }
 
-function table(tasks: TaskView[], paint: Paint): string[] {
-  const rows = tasks.map((task) => {
+function table(tasks: TaskView[], terminal: Terminal): string[] {
+  const rows = tasks.map((task): NotedRow => {
     const { path, attempts, seconds, usage } = task;
     const numbers =
       seconds === null ? ['', '', '', ''] : [String(attempts), duration(seconds), tokens(usage), cost(usage)];
-    return [path.slice(1), stateCell(task, paint), ...numbers, paint('dim', taskNote(task))];
+    const { marks, note } = taskNote(task);
+    const cells = [path.slice(1), stateCell(task, terminal.paint), ...numbers];
+    return { cells, marks: marks.map((mark) => terminal.paint('dim', mark)), note };
   });
-  return headedTable(HEADINGS, rows, paint, NUMBER_COLUMNS);
+  return notedTable(HEADINGS, rows, NUMBER_COLUMNS, terminal);
 }
 
-function stateCell({ state, phase, status }: TaskView, paint: Paint): string {
+function stateCell(task: TaskView, paint: Paint): string {
+  const { state, phase } = task;
   if (state === 'paused' || state === 'await-approval') return paint('yellow', state);
-  return phase ? paint('cyan', state === 'waiting' ? state : PHASES[phase]) : paint(OUTCOME_STYLES[status], status);
+  if (phase) return paint('cyan', state === 'waiting' ? state : PHASES[phase]);
+  const outcome = statusOrFlag(task);
+  return paint(OUTCOME_STYLES[outcome], outcome);
 }
 
-function taskNote({ status, commit, empty, gated, branch, error, title }: TaskView): string {
-  if (status === 'skipped') return oneLine(error?.message ?? '');
-  const caveats = [empty && '(changed nothing)', !gated && '(no gate)'];
-  return branch ?? [commit?.slice(0, 7), ...caveats, oneLine(title, 48)].filter(Boolean).join(' ');
+function taskNote({ status, commit, empty, gated, branch, error, title }: TaskView): Omit<NotedRow, 'cells'> {
+  if (status === 'skipped') return { marks: [oneLine(error?.message ?? '')], note: '' };
+  // The summary has opened with the branch of a task that failed.
+  if (branch && status !== 'failed') return { marks: [branch], note: '' };
+  const marks = [commit?.slice(0, 7), empty && '(changed nothing)', !gated && '(no gate)'];
+  return { marks: marks.filter((mark) => typeof mark === 'string'), note: title };
 }

@@ -1,18 +1,21 @@
-import type { SessionEvent } from '../../src/index.ts';
+import type { Evidence, SessionEvent } from '../../src/index.ts';
 import { textOf } from '../../src/internal.ts';
 import { explain } from '../output.ts';
+import { commandResult, EVIDENCE_LABELS, SENT_BACK_FREE, STAGE_LABELS } from '../wording.ts';
 import { duration } from './format-numbers.ts';
 import { printable, type Paint, type Style } from './text.ts';
 
 const MAX_RESULT_LINES = 20;
 
 /** Formats an event for `myco logs`. Undefined for events that the transcript does not show. */
-export function transcriptEntry(event: SessionEvent, paint: Paint): string | undefined {
+export function transcriptEntry(event: SessionEvent, paint: Paint, isReviewer: boolean): string | undefined {
   const passage = (style: Style, heading: string, body = ''): string => {
     const time = paint('dim', new Date(event.time).toTimeString().slice(0, 8));
     const lines = body.trim() ? printable(body).trimEnd().split('\n') : [];
     return [`${time} ${paint(style, printable(heading))}`, ...lines.map((line) => `  ${line}`.trimEnd())].join('\n');
   };
+  const finding = (subject: string, { check, outcome, detail }: Evidence): string =>
+    passage(outcome === 'passed' ? 'dim' : 'yellow', `${check} of ${subject}: ${EVIDENCE_LABELS[outcome]}`, detail);
 
   switch (event.type) {
     case 'prompt':
@@ -39,11 +42,25 @@ export function transcriptEntry(event: SessionEvent, paint: Paint): string | und
     case 'agent.retry':
       return passage('yellow', `tries again in ${duration(event.waitMs / 1000)}`, event.error.message);
     case 'check': {
+      if (event.stage === 'fail-first')
+        return passage('dim', `${event.kind} ${STAGE_LABELS[event.stage]} is ${commandResult(event)}`, event.command);
       const heading = `${event.kind} (${event.stage}) ${event.passed ? 'passed' : 'failed'}`;
       return passage(event.passed ? 'dim' : 'red', heading, event.command);
     }
     case 'task.started':
       return passage('dim', `${event.task} started`);
+    case 'task.returned': {
+      const where = event.challenges ? SENT_BACK_FREE : `back, in attempt ${event.attempt}`;
+      return passage('yellow', `${event.task} sent ${where}`, event.error.message);
+    }
+    case 'task.evidence': {
+      const shown = event.evidence.filter(isNews).map((each) => finding(event.task, each));
+      return shown.join('\n') || undefined;
+    }
+    case 'plan.evidence':
+      return finding('the whole', event.evidence);
+    case 'plan.extended':
+      return passage('cyan', `${event.listing.task} added to the plan`, event.spec.title);
     case 'task.ended':
       return passage('dim', `${event.task} ended: ${event.status}`);
     case 'session.resumed':
@@ -56,6 +73,8 @@ export function transcriptEntry(event: SessionEvent, paint: Paint): string | und
       return passage('yellow', event.level, event.message);
     case 'agent.ended': {
       const { outcome } = event;
+      if (isReviewer && outcome.status === 'failed' && outcome.summary !== undefined)
+        return passage('yellow', 'objects', outcome.summary);
       return outcome.status === 'done'
         ? passage('green', 'done', outcome.summary)
         : passage('red', outcome.status, explain(outcome.error));
@@ -63,6 +82,11 @@ export function transcriptEntry(event: SessionEvent, paint: Paint): string | und
     default:
       return undefined;
   }
+}
+
+/** Whether a task's evidence is worth an entry. What fails is told by the entry that sends the work back, or ends the task. */
+function isNews({ check, outcome }: Evidence): boolean {
+  return outcome === 'flagged' || (outcome === 'passed' && (check === 'review' || check === 'fail-first'));
 }
 
 function elideMiddle(output: string): string {

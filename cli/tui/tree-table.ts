@@ -1,18 +1,19 @@
 import stringWidth from 'string-width';
 import type { AgentView, Tree } from '../../src/index.ts';
 import type { HostView } from '../../src/internal.ts';
-import { plural } from '../wording.ts';
+import { hasObjected, plural } from '../wording.ts';
 import { approvalLines } from './approvals.ts';
 import { columns } from './columns.ts';
 import { budgetNote, cost, duration, tokens } from './format-numbers.ts';
 import { oneLine, type Paint, type Style } from './text.ts';
 
-type State = AgentView['state'];
+type State = AgentView['state'] | 'objected';
 
 const STATE_STYLES: Partial<Record<State, Style>> = {
   done: 'green',
   failed: 'red',
   cancelled: 'red',
+  objected: 'yellow',
   queued: 'dim',
   paused: 'yellow',
   'await-approval': 'yellow',
@@ -30,6 +31,7 @@ const URGENCY: State[] = [
   'waiting',
   'cancelled',
   'queued',
+  'objected',
   'done',
 ];
 
@@ -69,7 +71,12 @@ export function treeLines(tree: Tree, room: { rows: number; columns: number }, p
   return [heading, ...table(rows, room.columns, paint), ...footer];
 }
 
-export function paintState(state: State, paint: Paint): string {
+function shownState(agent: AgentView): State {
+  return hasObjected(agent) ? 'objected' : agent.state;
+}
+
+export function paintState(agent: AgentView, paint: Paint): string {
+  const state = shownState(agent);
   return paint(STATE_STYLES[state] ?? 'cyan', state);
 }
 
@@ -84,7 +91,7 @@ function table(rows: TreeRow[], width: number, paint: Paint): string[] {
   const layOut = (headings: string[]): string[] => {
     const cells = rows.map(({ name, agent }) => {
       if (!agent) return [name];
-      return [name, paintState(agent.state, paint), ...headings.map((heading) => CELLS[heading]?.(agent) ?? '')];
+      return [name, paintState(agent, paint), ...headings.map((heading) => CELLS[heading]?.(agent) ?? '')];
     });
     const rightAligned = headings.flatMap((heading, index) => (NUMBER_COLUMNS.includes(heading) ? [index + 2] : []));
     return columns([['AGENT', 'STATE', ...headings], ...cells], rightAligned);
@@ -141,19 +148,21 @@ export function treeRows(agents: AgentView[], maxRows: number): TreeRow[] {
   return agents[0] ? subtreeRows(agents[0], '', '') : [];
 }
 
-function urgencyOf({ state, steering }: AgentView): number {
-  return steering.length > 0 ? 0 : URGENCY.indexOf(state);
+function urgencyOf(agent: AgentView): number {
+  return agent.steering.length > 0 ? 0 : URGENCY.indexOf(shownState(agent));
 }
 
-function agentNote({ steering, restarts, restartReason, action, error }: AgentView): string {
+function agentNote(agent: AgentView): string {
+  const { steering, restarts, restartReason, action, error } = agent;
   const unread = steering.filter(({ read }) => !read).length;
   const steered = steering.length === 0 ? '' : unread > 0 ? `[steer: ${unread} unread] ` : '[steer: read] ';
   const restarted = restarts > 0 ? `[restarts: ${restarts}; ${restartReason}] ` : '';
-  return steered + restarted + (action ?? error?.message ?? '');
+  const cause = hasObjected(agent) ? error?.message.replace('The worker reported failure: ', '') : error?.message;
+  return steered + restarted + (action ?? cause ?? '');
 }
 
 export function countByState(agents: AgentView[]): string {
-  const counts = URGENCY.map((state) => [agents.filter((agent) => agent.state === state).length, state] as const);
+  const counts = URGENCY.map((state) => [agents.filter((agent) => shownState(agent) === state).length, state] as const);
   const parts = counts.filter(([count]) => count > 0).map(([count, state]) => `${count} ${state}`);
   return `${plural(agents.length, 'agent')}: ${parts.join(', ')}`;
 }

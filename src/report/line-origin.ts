@@ -1,9 +1,11 @@
 import { isWithin, MYCO, parentOf, USER, type Address } from '../core/address.ts';
+import type { Evidence } from '../core/evidence.ts';
 import { callsOf, textOf, type ToolCall } from '../core/messages.ts';
 import { known } from '../rollout/facts-helpers.ts';
 import { readHistory } from '../rollout/history.ts';
 import type { RecordOf, RolloutRecord } from '../rollout/records.ts';
 import { SessionFold, type SessionState } from '../rollout/state.ts';
+import { evidenceOf } from '../session/control/attention.ts';
 import { taskGivenBy, writesLine, type Line } from './tool-calls.ts';
 import { plannedTasksOf, tasksCheckedBy } from './planned-tasks.ts';
 
@@ -41,6 +43,8 @@ export interface LineOrigin {
   gated: boolean;
   /** The gates that passed on the version of the work that merged. */
   gates: PassedGate[];
+  /** What each check found about the task's work, including the checks that did not run. */
+  evidence: Evidence[];
 }
 
 /** Replays a session to find how `task` came to write `line`. Resolves with undefined if the session has no such task. */
@@ -82,7 +86,8 @@ class LineTracer {
   }
 
   origin(): LineOrigin {
-    const { title, attempts, gated, ending, submission, mergedAs = null } = this.state.task(this.task);
+    const facts = this.state.task(this.task);
+    const { title, attempts, gated, ending, submission, mergedAs = null } = facts;
     const { spec } = known(plannedTasksOf(this.state), this.task);
     const edit = this.#edits.findLast(({ agent }) => this.#wasMerged(agent));
     const isOwn = edit?.agent === this.task;
@@ -98,12 +103,14 @@ class LineTracer {
       steering: this.#steeringReceived(),
       gated,
       gates: this.#gates,
+      evidence: evidenceOf(facts),
     };
   }
 
   #noteCheck(check: RecordOf<'check'>): void {
     const { kind, passed, stage, command, seconds } = check;
-    if (kind !== 'gate' || !passed) return;
+    // At `fail-first` the gate ran without the task's code, and so says nothing for the line.
+    if (kind !== 'gate' || !passed || stage === 'fail-first') return;
     for (const task of tasksCheckedBy(check))
       if (isWithin(this.task, task)) this.#gates.push({ task, stage, command, seconds });
   }
@@ -132,10 +139,12 @@ class LineTracer {
     return [...new Map([...passedOn, ...direct].map((steer) => [steer.text, steer])).values()];
   }
 
-  /** Whether an agent's edits reached the task. False if they stayed in the worktree of a subtask that did not merge. */
+  /** Whether an agent's edits reached the task. A reviewer's never do, nor those in a subtask that did not merge. */
   #wasMerged(agent: Address): boolean {
-    for (let at: Address | null = agent; at !== null && at !== this.task; at = parentOf(at))
+    for (let at: Address | null = agent; at !== null && at !== this.task; at = parentOf(at)) {
+      if (this.state.agent(at).spawned.isReviewer) return false;
       if (this.state.tasks.has(at) && !this.state.task(at).mergedAs) return false;
+    }
     return true;
   }
 

@@ -26,7 +26,7 @@ import { attentionOf, evidenceOfWhole, type Attention } from '../session/control
 export interface TaskReport extends Omit<TaskView, 'state' | 'subtasks'> {
   /** Null if none of the task's work was committed, or git no longer has the commits. */
   diffstat: Diffstat | null;
-  /** Each rejection of the task's work. Conflicts are included, though they use no attempt. */
+  /** Each rejection of the task's work. Conflicts and challenges are included, though they use no attempt. */
   setbacks: RejectionReport[];
   subtasks: TaskReport[];
 }

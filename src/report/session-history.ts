@@ -15,7 +15,10 @@ export interface CheckReport extends Pick<Check, 'stage' | 'kind' | 'command' | 
   end: number;
 }
 
-export type RejectionReport = Pick<ErrorInfo, 'code' | 'message'>;
+export interface RejectionReport extends Pick<ErrorInfo, 'code' | 'message'> {
+  /** Whether a check only doubted the work, which uses no attempt. */
+  isChallenge: boolean;
+}
 
 /** A session's final state, with the earlier events that the state does not keep. Every time is in seconds of running time. */
 export interface SessionHistory {
@@ -41,7 +44,8 @@ export async function readSessionHistory(sessionFolder: string, isLive: boolean)
     if (record.type === 'session.resumed') resumes.push(clock.seconds);
     if (record.type === 'task.returned') {
       const { code, message } = record.error;
-      rejections.set(record.task, [...(rejections.get(record.task) ?? []), { code, message }]);
+      const rejection = { code, message, isChallenge: record.challenges !== undefined };
+      rejections.set(record.task, [...(rejections.get(record.task) ?? []), rejection]);
     }
     if (record.type !== 'check') return;
     const { stage, kind, command, passed, seconds, output } = record;

@@ -1,4 +1,4 @@
-import { ROOT, type Address } from '../core/address.ts';
+import { parentOf, ROOT, type Address } from '../core/address.ts';
 import type { AgentState } from '../core/outcome.ts';
 import { known } from '../rollout/facts-helpers.ts';
 import type { RolloutRecord } from '../rollout/records.ts';
@@ -37,6 +37,7 @@ export class Timeline {
     switch (record.type) {
       case 'agent.spawned':
         this.lanes.set(record.agent, { spawned: now, start: record.agent === ROOT ? now : undefined, spans: [] });
+        if (record.isReviewer) this.#update(parentOf(record.agent) ?? ROOT, now);
         break;
       case 'agent.started':
         known(this.lanes, record.agent).start ??= now;
@@ -83,6 +84,7 @@ export class Timeline {
   #activityOf(address: Address): Activity | undefined {
     const [{ state, outcome }, task] = [this.state.agent(address), this.state.tasks.get(address)];
     const phase = task && !task.ending ? (task.phase ?? 'setup') : undefined;
+    if (phase === 'gate' && task?.checks.reviewer && !task.checks.evidence.has('review')) return 'waiting';
     if (phase && phase !== 'work') return phase;
     // A worker that is woken after its task has ended can only answer questions, which is no part of the task.
     return outcome || task?.ending ? undefined : (ACTIVITIES[state] ?? 'waiting');
