@@ -4,8 +4,6 @@ import type { CheckReport, TaskReport } from '../src/internal.ts';
 
 export type TaskOutcome = TaskReport['status'] | 'flagged' | 'running' | 'stopped';
 
-const REVIEW_ROLE = 'review';
-
 export const STAGE_LABELS: Record<CheckReport['stage'], string> = {
   base: 'on the base',
   task: 'on its own work',
@@ -68,7 +66,7 @@ export function taskCaveats({ empty, gated, seconds }: TaskReport): string[] {
 
 /** Whether an agent is a reviewer that sent work back. It does so by reporting `failed`, though nothing has failed. */
 export function hasObjected({ role, error }: Pick<AgentView, 'role' | 'error'>): boolean {
-  return role === REVIEW_ROLE && error?.code === 'WorkerGaveUp';
+  return role === 'reviewer' && error?.code === 'WorkerGaveUp';
 }
 
 export function deliveredTo(agents: string[]): string {

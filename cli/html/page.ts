@@ -60,7 +60,7 @@ function header(report: Report, tasks: TaskReport[]): Markup {
     fact('Tokens', tokens(usage)),
     fact('Cost', cost(usage)),
   ]}</dl>
-<p class="prose">${text !== error?.message && text}${flagged && markup` <b class="flagged">${flagged}</b>`}</p></header>`;
+<p class="prose">${text !== error?.message && text}</p>${flagged && markup`<p class="flagged"><b>${flagged}</b></p>`}</header>`;
 }
 
 function section(heading: string, body: Markup): Markup {

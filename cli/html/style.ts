@@ -94,6 +94,8 @@ thead th, .axis { position: sticky; top: 0; z-index: 1; background: var(--page);
   .task > * { padding: 0; }
   .task .wide { order: 1; }
   .task .figure { color: var(--quiet); font-size: 12px; line-height: 21px; }
+  .task .figure:nth-child(4)::before { content: 'tries: '; }
+  .task .figure:nth-child(7)::after { content: ' tokens'; }
   .evidence li { grid-template-columns: auto 1fr; }
   .evidence .prose { grid-column: 1 / -1; }
 }

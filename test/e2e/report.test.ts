@@ -43,7 +43,7 @@ test('a plan is reported task by task, all text stays text, and what git has los
     ),
     script: {
       '/a': [does('touch bad'), does('rm bad; printf "1\\nb\\nc\\n" > f', HOSTILE)],
-      '/idle': [calls(report())],
+      '/idle': [calls(report()), calls(report('It was there already.'))],
       '/bad': [does('seq 3 > bad'), calls(report(`${HOSTILE}\x1b[2J`, 'failed'))],
     },
   });
@@ -52,11 +52,11 @@ test('a plan is reported task by task, all text stays text, and what git has los
   expect([status, usage]).toEqual(['failed', result.usage]);
   expect(at).toMatchObject({
     a: { status: 'done', attempts: 2, gated: true, empty: false, diffstat: { files: 1, insertions: 2, deletions: 1 } },
-    idle: { status: 'done', empty: true, diffstat: { files: 0 } },
+    idle: { status: 'done', attempts: 1, setbacks: [{ isChallenge: true }], empty: true, diffstat: { files: 0 } },
     bad: { status: 'failed', diffstat: { files: 1, insertions: 3, deletions: 0 } },
     never: { status: 'skipped', diffstat: null, seconds: null },
   });
-  expect(at.a?.setbacks).toMatchObject([{ code: 'GateFailed' }]);
+  expect(at.a?.setbacks).toMatchObject([{ code: 'GateFailed', isChallenge: false }]);
   expect(criticalPath).toMatchObject([
     { path: '/a' },
     { path: '/idle' },
@@ -65,7 +65,8 @@ test('a plan is reported task by task, all text stays text, and what git has los
   expect(checks.filter(({ passed }) => !passed).map(({ tasks }) => tasks)).toEqual([['/a'], ['/bad']]);
 
   const text = await project.command('report');
-  expect(text).toMatch(/^a +done +2 +1 file \+2 -1 [^]*^idle .*\(changed nothing\)[^]*^bad failed: .*Its work is on/m);
+  expect(text).toMatch(/^bad failed: [^]*Its work is on[^]*^idle is flagged: .*\n {2}Its worker said: It was there/m);
+  expect(text).toMatch(/^a +done +2 +1 file \+2 -1 .*\nidle +flagged +1 .*\(changed nothing\)/m);
   expect(text).not.toContain('\x1b');
 
   const page = await pageOf(project);
@@ -83,6 +84,41 @@ test('a plan is reported task by task, all text stays text, and what git has los
   expect((await reportOf(project)).at).toMatchObject({ a: { diffstat: { files: 1 } }, bad: { diffstat: null } });
   rmSync(join(project.dir, '.git'), { recursive: true });
   expect(await project.command('report', '--session', result.session)).toMatch(/^a +done +2 +unknown /m);
+});
+
+test('reviews, a trial without the code and an added task are told apart from failures', async () => {
+  const project = await Project.create({
+    files: { 'check.sh': 'for t in test/*.sh; do test ! -e "$t" || sh "$t" || exit 1; done' },
+    plan: '---\nverify: sh check.sh\naccept: test -e wired\nreview: true\n---\n- [ ] api: Build it\n',
+    script: {
+      '/api': [does('mkdir test; echo "test -e api.sh" > test/api.test.sh; touch api.sh'), does('echo 404 > api.sh')],
+      '/api/review': [calls(report('It gives 500.', 'failed'))],
+      '/api/review-2': [calls(report('It works.'))],
+      '/review': [calls(report('Fine.'))],
+      '/fix-1': [does('touch wired')],
+      '/fix-1/review': [calls(report('Wired.'))],
+      '/review-2': [calls(report('Fine now.'))],
+    },
+  });
+  const { code, stdout, stderr } = await project.run(['orchestrate', 'plan.md']);
+  expect([code, stdout]).toEqual([0, expect.stringMatching(/^\nTASK[^]*^ +accept, review \(the whole\)$/m)]);
+  expect(stderr).toMatch(/api: back to its worker: The reviewer objects[^]*accepted it: It works[^]*fix-1: added to/);
+  expect(stderr).not.toMatch(/gate failed|: failed/);
+
+  const { at, checks, criticalPath, agents } = await reportOf(project);
+  expect(checks).toContainEqual(expect.objectContaining({ stage: 'fail-first', passed: false }));
+  expect(at.api).toMatchObject({ attempts: 2, setbacks: [{ code: 'ReviewFailed' }] });
+  expect(criticalPath.map(({ path }) => path).join(' ')).toBe(
+    '/api /api/review /api/review-2 /review /fix-1 /fix-1/review /review-2',
+  );
+  const activities = agents.find(({ path }) => path === '/api')?.spans.map(({ activity }) => activity);
+  expect(activities?.slice(-3)).toEqual(['gate', 'waiting', 'merge']);
+
+  // The first run of `accept` is the only command that failed.
+  expect((await pageOf(project)).match(/<span class="failed">|<path class="red"/g)).toHaveLength(2);
+  expect(await project.command('tree')).toMatch(/review +objected .* It gives 500\./);
+  expect(await project.command('logs', 'api/review')).toMatch(/ objects\n {2}It gives 500\.\n$/);
+  expect(await project.command('logs', 'api')).toMatch(/gate without its code is red[^]*fail-first of \/api: passed/);
 });
 
 test('a session is reported while live, killed, forked and resumed, without the time that it was stopped', async () => {

@@ -85,6 +85,29 @@ test('the innermost task is named, with the gates of those around it, and a repo
   expect(await project.command('report')).toMatch(/^out +done +1 +2 files [^]*^out\/in\/kid +done +1 +1 file /m);
 });
 
+test("a line has its task's evidence, but no gate that ran without it and no reviewer as its editor", async () => {
+  const project = await Project.create({
+    plan: '---\nverify: "true"\nreview: true\n---\n- [ ] a: Add it\n',
+    script: {
+      '/a': [does(`echo "export const a = 1;" > a.js; echo "test('a', () => { expect(a).toBe(1); });" > a.test.js`)],
+      '/a/review': [calls(edit({ command: 'create', path: 'a.js', file_text: 'export const a = 1;\n' }), report())],
+      '/review': [calls(report())],
+    },
+  });
+  expect((await project.orchestrate()).code).toBe(0);
+  const provenance = await why(project, 'a.js:1');
+  expect(provenance).toMatchObject({
+    editor: null,
+    evidence: expect.arrayContaining([expect.objectContaining({ check: 'fail-first', outcome: 'flagged' })]),
+  });
+  expect(provenance).not.toMatchObject({
+    gates: expect.arrayContaining([expect.objectContaining({ stage: 'fail-first' })]),
+  });
+  expect(await project.command('why', 'a.js:1')).toMatch(
+    /^Evidence +passed +gate: [^]*^ +flagged +fail-first: Its new/m,
+  );
+});
+
 test('what myco did not merge gets a plain answer, and bad input an error', async () => {
   const project = await Project.create({ plan: '- [ ] a: A\n' });
   project.commit({ forged: 'x\n' }, 'Forged\n\nMyco-Task: a\nMyco-Session: ../..');
