@@ -88,6 +88,8 @@ thead th, .axis { position: sticky; top: 0; z-index: 1; background: var(--page);
   body { padding: 1rem; }
   dl { gap: 0.5rem 1.5rem; }
   .wide { min-width: 8rem; }
+  .lane { grid-template-columns: 30% 1fr 3rem; }
+  .axis svg { overflow: visible; }
   .share, .axis text:nth-of-type(even), .tasks thead { display: none; }
   .tasks table, .tasks tbody, .below, .below td { display: block; }
   .task { display: flex; flex-wrap: wrap; gap: 0 0.8rem; padding-top: 0.4rem; }
