@@ -55,7 +55,7 @@ export function notedTable(headings: string[], rows: NotedRow[], right: number[]
   return headedTable(headings, withNotes, paint, right);
 }
 
-/** Breaks plain text between words, with `indent` before all lines but the first. A word stays whole, so that it can be copied. */
+/** Breaks plain text into lines, indenting all but the first. A word stays whole, so that it can be copied. */
 export function wrapped(text: string, width: number, indent = ''): string[] {
   return text.split('\n').flatMap((paragraph, index) => {
     const lines: string[] = [];

@@ -76,7 +76,7 @@ function describeReturn({ challenges, error }: EventOf<'task.returned'>): string
   return `${challenges ? `sent ${SENT_BACK_FREE}` : 'back to its worker'}: ${error.message}`;
 }
 
-/** A check that fails has no line of its own: the work then goes back or the task fails, and that line gives the cause. */
+/** A check that fails has no line of its own, since the line that sends the work back or ends the task quotes it. */
 function taskEvidenceLine(task: string, { check, outcome, detail }: Evidence): string | undefined {
   if (outcome === 'flagged') return labelled(task, 'yellow', `flagged: ${detail}`);
   return check === 'review' && outcome === 'passed' ? labelled(task, 'dim', detail) : undefined;

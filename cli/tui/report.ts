@@ -13,7 +13,7 @@ const HEADINGS = ['TASK', 'OUTCOME', 'TRIES', 'CHANGES', 'TIME', 'TOKENS', 'COST
 const NUMBER_COLUMNS = [2, 4, 5, 6];
 const MAX_SENTENCE_CHARS = 300;
 
-/** What `myco report` prints: what needs the user, in full, then the tasks, their evidence, and how the session ended. */
+/** What `myco report` prints: all that needs the user, the tasks, their evidence, and how the session ended. */
 export function reportText(report: Report, terminal: Terminal = terminalOf(process.stdout)): string {
   const { session, status, title, forkOf, seconds, agents, usage, text, error } = report;
   const { paint, width } = terminal;

@@ -84,7 +84,7 @@ export function transcriptEntry(event: SessionEvent, paint: Paint, isReviewer: b
   }
 }
 
-/** Whether a task's evidence is worth an entry. What fails is told by the entry that sends the work back, or ends the task. */
+/** Whether a task's evidence is worth an entry. A failure is quoted where the work goes back or the task ends. */
 function isNews({ check, outcome }: Evidence): boolean {
   return outcome === 'flagged' || (outcome === 'passed' && (check === 'review' || check === 'fail-first'));
 }
