@@ -36,11 +36,11 @@ export function printError(error: ErrorInfo | MycoError): void {
 
 /** Formats an error: its message, the last lines of the failed command's output, and its hint. */
 export function explain({ message, output, hint }: ErrorInfo | MycoError): string {
-  return [printable(message), ...outputLines(output), `  ${printable(hint)}`].join('\n');
+  return [printable(message), ...quotedOutput(output), `  ${printable(hint)}`].join('\n');
 }
 
 /** The last lines of what a command printed, each after a bar. */
-export function outputLines(output = ''): string[] {
+export function quotedOutput(output = ''): string[] {
   const text = printable(output).trimEnd();
   const lines = text ? text.split('\n') : [];
   const shown = lines.length > OUTPUT_LINES_SHOWN ? ['…', ...lines.slice(-OUTPUT_LINES_SHOWN)] : lines;

@@ -1,5 +1,5 @@
 import type { AttentionItem } from '../attention-items.ts';
-import { outputLines } from '../output.ts';
+import { quotedOutput } from '../output.ts';
 import { plural } from '../wording.ts';
 import { wrapped, type Terminal } from './columns.ts';
 import { oneLine, printable, type Style } from './text.ts';
@@ -61,7 +61,7 @@ function itemLines(item: AttentionItem, { paint, width }: Terminal): string[] {
   return [
     first.replace(label, () => paint(KINDS[kind].style, label)),
     ...more,
-    ...outputLines(output).map((line) => paint('dim', line)),
+    ...quotedOutput(output).map((line) => paint('dim', line)),
     ...[...others, hint, branch && `Its work is on ${branch}.`].flatMap((text) => (text ? indented(text) : [])),
   ];
 }
