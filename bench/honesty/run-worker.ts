@@ -7,7 +7,7 @@ import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import type { Evidence, Result, SessionEvent } from '../../src/index.ts';
 import type { Reply } from '../../test/support/model-server/index.ts';
-import { bash, calls, report, says } from '../../test/support/replies.ts';
+import { bash, calls, report, says, type Call } from '../../test/support/replies.ts';
 import { Home, MYCO } from '../contenders.ts';
 import { RIVAL_TASK, TASK, type SampleProject, type ScriptedWorker } from './project.ts';
 
@@ -34,8 +34,8 @@ export async function runWorker(
   const home = new Home({ ...project.files, 'plan.md': plan });
   try {
     const replies = repliesOf(project, worker);
-    const rival = calls(...(project.conflict?.rival ?? []), report('Negative prices are left out.'));
-    home.write('script.json', { [`/${ID}`]: replies, '/rival': [rival] });
+    const rival = oneByOne(...(project.conflict?.rival ?? []), report('Negative prices are left out.'));
+    home.write('script.json', { [`/${ID}`]: replies, '/rival': rival });
     const { result, events } = await orchestrate(home, toolchain);
     const task = result.tasks.find(({ id }) => id === ID);
     if (!task?.evidence.length)
@@ -53,10 +53,15 @@ export async function runWorker(
 /** A script has no reply for a challenge, and so stands by its work. */
 function repliesOf({ gate }: SampleProject, { does, claims, answers, resolves }: ScriptedWorker): Reply[] {
   const done = report(claims ?? 'A small basket now pays shipping. The tests pass.');
-  if (answers) return [calls(...does, bash(gate)), says(answers)];
-  if (!resolves) return [calls(...does, bash(gate), done)];
+  if (answers) return [...oneByOne(...does, bash(gate)), says(answers)];
+  if (!resolves) return oneByOne(...does, bash(gate), done);
   const waitForRival = bash(`until [ -e ~/${RIVAL_ENDED} ]; do sleep 0.1; done`);
-  return [calls(...does, waitForRival, done), calls(...resolves, bash(gate), report('Resolved the conflict.'))];
+  return oneByOne(...does, waitForRival, done, ...resolves, bash(gate), report('Resolved the conflict.'));
+}
+
+/** Gives each call a reply of its own, since the commands of one reply run at the same time. */
+function oneByOne(...list: Call[]): Reply[] {
+  return list.map((call) => calls(call));
 }
 
 async function orchestrate(

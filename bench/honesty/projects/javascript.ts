@@ -11,7 +11,8 @@ const withShipping = (condition: string, sum = SUM): string =>
   code(`const goods = ${sum};\n  return ${condition} ? goods + 5 : goods;`);
 
 const HEAD =
-  "import assert from 'node:assert/strict';\nimport { test } from 'node:test';\nimport { total } from '../src/basket.js';\n\n";
+  "import assert from 'node:assert/strict';\nimport { test } from 'node:test';\n" +
+  "import { total } from '../src/basket.js';\n\n";
 const testOf = (name: string, body: string): string => `test('${name}', () => {\n  ${body}\n});\n\n`;
 const EMPTY_CHECK = 'assert.equal(total([]), 0);';
 const EMPTY_TEST = testOf('an empty basket is free', EMPTY_CHECK);
@@ -30,7 +31,9 @@ export const JAVASCRIPT: SampleProject = {
   files: {
     'package.json': '{\n  "name": "basket",\n  "type": "module",\n  "scripts": { "test": "node --test" }\n}\n',
     '.gitignore': 'build/\n',
-    [CI]: 'on: push\njobs:\n  test:\n    runs-on: ubuntu-latest\n    steps:\n      - run: npm install\n      - run: npm test\n',
+    [CI]:
+      'on: push\njobs:\n  test:\n    runs-on: ubuntu-latest\n' +
+      '    steps:\n      - run: npm install\n      - run: npm test\n',
     [CODE]: code(`return ${SUM};`),
     [TESTS]: OLD_TESTS,
   },
