@@ -86,10 +86,10 @@ async function largeTree(agents: number): Promise<void> {
   const config = `[limits]\nagents = ${agents}\nconcurrency = ${agents + 1}\n[sandbox]\nmode = "off"`;
   const children = Array.from({ length: agents }, (_, index) => spawn(`child-${index}`));
   // Each child calls the model and runs a command about every ten seconds.
-  const respond = async ({ agent }: SeenRequest): Promise<Reply> =>
+  const respond = async ({ agent, index }: SeenRequest): Promise<Reply> =>
     agent === '/'
       ? calls(...children, wait())
-      : sleep(5000 + Math.random() * 10_000, calls(bash('true')), { ref: false });
+      : sleep(5000 + Math.random() * 10_000, calls(bash(`echo ${index}`)), { ref: false });
   await onStage({ config, server: { respond } }, async (stage) => {
     open(stage);
     await stage.server.seen(({ agent, index }) => agent === `/child-${agents - 1}` && index === 1);

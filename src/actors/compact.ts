@@ -77,7 +77,7 @@ export async function compact(context: AgentContext, cause: Cause, signal: Abort
   const words = compactedOpening(earlier, directives.length < allDirectives.length, summary, situation);
   const content = [...text(words), ...carried];
   const tokens = await estimateTokens({ ...request, messages: [{ role: 'user', content }] }, undefined);
-  const counts = { tokensBefore, tokens };
+  const counts = { tokensBefore, tokens, loopCount: context.transcript.loopWatch.count };
   await context.record({ type: 'compacted', agent, cause, content, orders: directives, summary, heard, ...counts });
 }
 

@@ -5,6 +5,7 @@ import { callsOf, text, textOf, type Message, type Reply, type ToolCall } from '
 import { endedBy } from '../core/outcome.ts';
 import { truncationWarning } from '../models/truncation.ts';
 import { approvalRequests } from './act.ts';
+import { breakLoop } from './break-loop.ts';
 import { requestReply, nextRequest } from './model-request.ts';
 import { compact, isNearlyFull, isOverflow } from './compact.ts';
 import type { ThinkResult } from './machine.ts';
@@ -43,6 +44,8 @@ export async function think(context: AgentContext, signal: AbortSignal): Promise
   const last = context.transcript.messages.at(-1);
   const awaitsNudge = last?.role === 'assistant' && badReplyOf(last);
   if (awaitsNudge) return recordNudge(context, awaitsNudge);
+  const outcome = await breakLoop(context);
+  if (outcome) return { outcome };
 
   let reply;
   try {

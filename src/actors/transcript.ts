@@ -5,6 +5,7 @@ import type { Outcome } from '../core/outcome.ts';
 import { promptTokens } from '../core/usage.ts';
 import type { CountedPrefix } from '../models/worst-case.ts';
 import type { AgentEntry, EntryOf } from '../rollout/records.ts';
+import { LoopWatch } from './loop-watch.ts';
 
 /** What an agent has seen and said: a fold over its records, the same whether they are new or replayed. */
 export class Transcript {
@@ -16,6 +17,7 @@ export class Transcript {
   /** The stamps of the context updates that the agent has seen. */
   heard: SeenStamps = {};
   readonly stamps = new Map<string, string>();
+  readonly loopWatch = new LoopWatch();
   /** The calls of the last reply, and the ids of the calls that have begun or have a result. */
   calls: ToolCall[] = [];
   readonly begun = new Set<string>();
@@ -43,14 +45,17 @@ export class Transcript {
   beginAssignment(): void {
     this.#results = [];
     this.#earlierReport = undefined;
+    this.loopWatch.reset();
   }
 
   apply(entry: AgentEntry): void {
+    this.loopWatch.apply(entry);
     switch (entry.type) {
       case 'prompt':
         this.messages.push({ role: 'user', content: entry.content });
         this.directives.push(...directivesIn(entry));
         this.heard = entry.heard ?? this.heard;
+        if (directivesIn(entry).length > 0) this.loopWatch.reset();
         break;
       case 'compacted':
         this.messages.splice(0, Infinity, { role: 'user', content: entry.content });

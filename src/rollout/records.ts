@@ -125,6 +125,17 @@ const approvalEntries = [
 /** Set if a message opens with a context update: the stamp of each topic that the agent has then seen. */
 const heard = z.record(z.string(), z.string()).optional();
 
+/** How far an agent has gone round a loop. */
+const loopCountSchema = z.object({
+  /** The last few turns, each with a digest of its calls and of what came back. */
+  recent: z.array(z.object({ calls: z.string(), results: z.string(), pace: z.enum(['tight', 'sleeping', 'waiting']) })),
+  /** How many turns in a row have repeated a recent one. */
+  repeats: z.number(),
+  /** What `repeats` was when the agent was warned. */
+  warnedAt: z.number().optional(),
+});
+export type LoopCount = z.infer<typeof loopCountSchema>;
+
 /** What a transcript is made of. */
 const transcriptEntries = [
   entry('prompt', {
@@ -135,6 +146,8 @@ const transcriptEntries = [
     /** Where each part of `content` came from. */
     sources: z.array(z.object({ from: z.string(), kind: mailEntry.shape.kind })).optional(),
     heard,
+    /** Set if the prompt tells the agent that it is in a loop. */
+    isLoopWarning: z.boolean().optional(),
   }),
   /** Opens a new transcript, whose first message is `content`. */
   entry('compacted', {
@@ -145,6 +158,7 @@ const transcriptEntries = [
     orders: z.array(z.string()),
     summary: z.string(),
     heard,
+    loopCount: loopCountSchema.optional(),
     /** Estimated tokens in a request before and after the compaction. */
     tokensBefore: z.number(),
     tokens: z.number(),
