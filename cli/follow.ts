@@ -1,11 +1,12 @@
 import type { Result, Run, SessionEvent, SessionOptions } from '../src/index.ts';
 import { isErrorAnItem } from './attention-items.ts';
 import { exitCodeOfRun, STOP_SIGNALS, type StopSignal } from './exit-codes.ts';
-import { explain, paintStderr, print, printStderr, printError, printJson } from './output.ts';
+import { asWarning, explain, paintStderr, print, printStderr, printError, printJson } from './output.ts';
 import { approvalLines, denialLines } from './tui/approvals.ts';
+import { BellAndTitle } from './tui/bell-and-title.ts';
 import { alertLine, progressLine } from './tui/event-lines.ts';
 import { LiveRegion } from './tui/live-region.ts';
-import { hasTerminal, isInteractive, printable } from './tui/text.ts';
+import { hasTerminal, isInteractive, oneLine, printable } from './tui/text.ts';
 
 const STOPPING = 'Stopping, and saving the work. Ctrl-C again stops at once.';
 
@@ -26,7 +27,9 @@ export async function followRun(
   const printLine = (line: string): void => (region ? region.printAbove(line) : printStderr(line));
   /** Lines kept back while the interactive screen is open. Any that the screen did not show are printed when it closes. */
   let deferred: { seq: number; line: string }[] | undefined = hasScreen ? [] : undefined;
+  const bellAndTitle = new BellAndTitle(process.stderr);
   const onEvent = (event: SessionEvent): void => {
+    bellAndTitle.onEvent(event);
     if (json) printJson(event);
     const line = json || deferred ? alertLine(event) : progressLine(event, region !== undefined || hasScreen);
     if (line && deferred) deferred.push({ seq: event.seq, line });
@@ -53,6 +56,7 @@ export async function followRun(
   try {
     const started = (run = await start({ onEvent, signal: stop.signal, attended: process.stderr.isTTY }));
     const tables = region || started.kind === 'plan' ? await import('./tui/task-table.ts') : undefined;
+    bellAndTitle.show(started.tree().approvals, started.tasks);
     if (where && deferred) {
       const { watchRun } = await import('./chat/open-screen.ts');
       const shown = await watchRun(started, { cwd: where.cwd, env: where.env }, stop.signal, () => onSignal('SIGINT'));
@@ -64,12 +68,15 @@ export async function followRun(
       printLine(approvalLines(approval, paintStderr).join('\n'));
     if (tables) region?.show((rows) => tables.liveTaskTable(started.tasks(), rows));
     const result = await started.result;
+    if (started.kind === 'plan' && !stoppedBy) bellAndTitle.ring();
+    for (const warning of result.warnings ?? []) printLine(asWarning(oneLine(warning)));
     region?.clear();
     if (tables && started.kind === 'plan' && !json) print(tables.planSummary(result));
     printResult(result, started.kind, json, started.isOnFleet && stoppedBy ? 'detached' : result.status);
     process.exitCode = exitCodeOfRun(result.status, stoppedBy);
     return result;
   } finally {
+    bellAndTitle.close();
     region?.clear();
     for (const signal of STOP_SIGNALS) process.off(signal, onSignal);
   }

@@ -4,7 +4,8 @@ import manifest from '../../package.json' with { type: 'json' };
 import { findSession, MycoError, type Run } from '../../src/index.ts';
 import { fallBackTo, openChatInputSources, type ChatOptions } from '../../src/internal.ts';
 import { exitCodeOfRun, type StopSignal } from '../exit-codes.ts';
-import { printStderr } from '../output.ts';
+import { asWarning, printStderr } from '../output.ts';
+import { BellAndTitle } from '../tui/bell-and-title.ts';
 import { isInteractive, oneLine } from '../tui/text.ts';
 import { PlainDisplay } from './plain-display.ts';
 import { RichDisplay } from './rich-display.ts';
@@ -27,7 +28,7 @@ export async function runChat(options: ChatOptions, firstMessage?: string): Prom
   try {
     await runScreen(view, '/help for commands · @ attaches · Ctrl-T for the tree', firstMessage);
   } finally {
-    await view.session.leave();
+    for (const warning of (await view.session.leave())?.warnings ?? []) printStderr(asWarning(oneLine(warning)));
     for (const signal of LEAVING_SIGNALS) process.off(signal, onSignal);
   }
   const isSaved = await findSession({ ...options, session: view.session.id }).then(Boolean, fallBackTo(false));
@@ -77,6 +78,8 @@ async function runScreen(view: View, hint: string, firstMessage?: string): Promi
   const display = isInteractive(process.stdout) ? new RichDisplay(view) : new PlainDisplay(view);
   view.display = display;
   display.open();
+  // `followRun` has the bell and title of a run, which outlasts its screen.
+  const bellAndTitle = view.session.kind === 'run' ? undefined : openBellAndTitle(view);
   try {
     const homePrefix = new RegExp(`^${homedir().replace(/\W/g, '\\$&')}(?=/|$)`);
     const folder = oneLine((view.options.cwd ?? process.cwd()).replace(homePrefix, '~'));
@@ -86,5 +89,18 @@ async function runScreen(view: View, hint: string, firstMessage?: string): Promi
     await view.follow();
   } finally {
     await display.close();
+    bellAndTitle?.close();
   }
+}
+
+function openBellAndTitle(view: View): BellAndTitle {
+  const bellAndTitle = new BellAndTitle(process.stdout);
+  const { seq, approvals } = view.latest;
+  const { id } = view.session;
+  view.onRecord = (record) => {
+    const isOld = view.session.id === id && record.seq <= seq;
+    if (!isOld && record.type !== 'prefix' && record.type !== 'plan.commissioned') bellAndTitle.onEvent(record);
+  };
+  bellAndTitle.show(approvals);
+  return bellAndTitle;
 }

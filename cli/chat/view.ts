@@ -39,6 +39,8 @@ export class View {
   /** Set while the user's `!command` runs, or while their attachments are fetched. */
   localAction: { label: string; stop: AbortController } | undefined;
   isLeaving = false;
+  /** Called with each record that is shown. */
+  onRecord: ((record: ViewUpdate['records'][number]) => void) | undefined;
   #feeds = new Map<string, TranscriptFeed>();
   /** When each agent's latest turn began, and its usage at that moment. */
   #turns = new Map<string, { since: number; usage: Usage }>();
@@ -184,6 +186,7 @@ export class View {
       this.display.print(isTerse && this.#lastWasTerse ? lines : ['', ...lines]);
       this.#lastWasTerse = isTerse;
     }
+    for (const record of latest.records) this.onRecord?.(record);
     this.display.refresh();
   }
 

@@ -1,5 +1,5 @@
 import type { Evidence, SessionEvent } from '../../src/index.ts';
-import { textOf } from '../../src/internal.ts';
+import { localTime, textOf } from '../../src/internal.ts';
 import { asWarning, paintStderr } from '../output.ts';
 import { SENT_BACK_FREE } from '../wording.ts';
 import { approvalLines } from './approvals.ts';
@@ -7,16 +7,43 @@ import { duration } from './format-numbers.ts';
 import { oneLine, type Style } from './text.ts';
 
 const MAX_DETAIL_CHARS = 200;
+const MAX_ALERT_CHARS = 2000;
 
 type EventOf<Type extends SessionEvent['type']> = Extract<SessionEvent, { type: Type }>;
 
-/** The line for a notice or a request for approval, which the user must see on stderr even under `--json`. */
+/** The lines for what the user must see on stderr even under `--json`: a notice, an approval, a question or an outage. */
 export function alertLine(event: SessionEvent): string | undefined {
-  if (event.type === 'notice') {
-    const words = oneLine(event.message);
-    return event.level === 'warning' ? asWarning(words) : paintStderr('dim', words);
+  switch (event.type) {
+    case 'notice': {
+      const words = oneLine(event.message);
+      return event.level === 'warning' ? asWarning(words) : paintStderr('dim', words);
+    }
+    case 'approval.requested':
+      return event.waits ? approvalLines(event, paintStderr).join('\n') : undefined;
+    case 'task.asked': {
+      const question = oneLine(event.question, MAX_ALERT_CHARS);
+      const answer = paintStderr('dim', `  ${howToAnswer(event)}`);
+      return `${labelled(event.task, 'yellow', 'asks:')} ${question}\n${answer}`;
+    }
+    case 'outage.began':
+      return `${paintStderr('yellow', `${waitingFor(event)}:`)} ${oneLine(event.error.message, MAX_ALERT_CHARS)}`;
+    case 'outage.ended':
+      return paintStderr('dim', waitIsOver(event));
+    default:
+      return undefined;
   }
-  return event.type === 'approval.requested' && event.waits ? approvalLines(event, paintStderr).join('\n') : undefined;
+}
+
+export function howToAnswer({ task }: EventOf<'task.asked'>): string {
+  return `myco steer ${oneLine(task.slice(1))} "…" answers it.`;
+}
+
+export function waitingFor({ subject, until, time }: EventOf<'outage.began'>): string {
+  return `waiting for ${oneLine(subject)} until ${localTime(until, time)}`;
+}
+
+export function waitIsOver({ subject }: EventOf<'outage.ended'>): string {
+  return `the wait for ${oneLine(subject)} is over`;
 }
 
 /** The progress line for an event, if any. With `hasTable`, events that the live table of tasks shows are left out. */

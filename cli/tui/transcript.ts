@@ -2,6 +2,7 @@ import type { Evidence, SessionEvent } from '../../src/index.ts';
 import { textOf } from '../../src/internal.ts';
 import { explain } from '../output.ts';
 import { commandResult, EVIDENCE_LABELS, SENT_BACK_FREE, STAGE_LABELS } from '../wording.ts';
+import { howToAnswer, waitingFor, waitIsOver } from './event-lines.ts';
 import { duration } from './format-numbers.ts';
 import { printable, type Paint, type Style } from './text.ts';
 
@@ -61,6 +62,12 @@ export function transcriptEntry(event: SessionEvent, paint: Paint, isReviewer: b
       return finding('the whole', event.evidence);
     case 'plan.extended':
       return passage('cyan', `${event.listing.task} added to the plan`, event.spec.title);
+    case 'task.asked':
+      return passage('yellow', `${event.task} asks`, `${event.question}\n${howToAnswer(event)}`);
+    case 'outage.began':
+      return passage('yellow', waitingFor(event), event.error.message);
+    case 'outage.ended':
+      return passage('dim', waitIsOver(event));
     case 'task.ended':
       return passage('dim', `${event.task} ended: ${event.status}`);
     case 'session.resumed':

@@ -137,6 +137,8 @@ export const configSchema = z.strictObject({
       after_tool: z.array(toolHookSchema).default([]),
       agent_end: z.array(hookSchema).default([]),
       task_end: z.array(hookSchema).default([]),
+      attention: z.array(hookSchema).default([]),
+      session_end: z.array(hookSchema).default([]),
     })
     .prefault({}),
   mcp: z.record(z.string(), mcpServerSchema).default({}),

@@ -29,6 +29,7 @@ export async function startChat({ signal, ...options }: ChatOptions): Promise<Ru
       if (!rollout.state.agent(ROOT).isAssigned) supervisor.recordState(ROOT, 'idle');
       await started;
       await new Promise<void>((resolve) => [signal, stopped].map((either) => onAbort(either, resolve)));
+      if (isEmpty()) session.hooks.mute();
       // Leaving in the middle of work is a stop like any other, and can be resumed.
       if (root.assignment || root.assignedBelow > 0) interrupt.abort();
       await supervisor.finish();

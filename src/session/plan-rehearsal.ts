@@ -23,6 +23,7 @@ export async function startCheck(options: PlanOptions): Promise<Run> {
   const resolvedPlan = await resolveUserPlan(file, options, preflight);
 
   const run = await startSession(preflight, options, { title: `Check: ${options.plan}` }, async (session) => {
+    session.hooks.mute();
     const orchestrator = await session.orchestrator();
     return async () => {
       const { signal, end } = beginRootAssignment(session, preflight.locations.project);

@@ -87,7 +87,7 @@ export async function launchSession(launch: SessionLaunch): Promise<Run> {
     closers.unshift(await serveControl(folder, { ...controls, cancel, tree: async () => tree() }));
     const ending = runToEnd(session, work, stopper, events);
     closers.push(onAbort(launch.options.signal, () => stopper.cancel('The run was interrupted.')));
-    const result = ending.finally(close).then((end) => resultOf(id, rollout.state, end));
+    const result = ending.then((end) => session.hooks.sessionEnded(resultOf(id, rollout.state, end))).finally(close);
     const kind = rollout.state.header?.plan === undefined ? 'prompt' : 'plan';
     const tasks: Run['tasks'] = () => tasksOf(rollout.state, Date.now());
     return { id, folder, kind, tree, tasks, subscribe: events.subscribe, result };
@@ -143,7 +143,9 @@ async function assemble(
   closers.push(() => hostPool.close());
   closers.push(onAbort(signal, () => hostPool.beginClose()));
   const { api } = hostPool.local;
-  const hooks = new Hooks({ hooks: settings.hooks, session: ref.id, project: locations.project, api, redact, warn });
+  const about = { session: ref.id, project: locations.project, state: rollout.state };
+  const hooks = new Hooks({ hooks: settings.hooks, ...about, api, redact, warn });
+  events.subscribe({ onEvent: (event) => hooks.alertFor(event) });
   events.subscribe({ onEvent: (event) => event.type === 'task.ended' && hooks.taskEnded(event) });
   const sandbox = new Sandbox({ settings, locations, identityFiles: hosts.identityFiles, warnOnce: rollout.warnOnce });
   closers.push(() => sandbox.close());

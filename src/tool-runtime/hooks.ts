@@ -5,9 +5,12 @@ import { expectedMessage } from '../core/errors.ts';
 import { parseJson } from '../core/json.ts';
 import type { Outcome } from '../core/outcome.ts';
 import { paragraphs, shortened } from '../core/text.ts';
-import type { Redact } from '../core/secrets.ts';
+import { redacted, type Redact } from '../core/secrets.ts';
 import type { HostApi } from '../hosts/protocol.ts';
-import type { RecordOf } from '../rollout/records.ts';
+import type { RecordOf, RolloutRecord } from '../rollout/records.ts';
+import type { SessionState } from '../rollout/state.ts';
+import { alertOf, alertOfWait, factsOfEnd, type RunEnd, type Wait } from './alerts.ts';
+import { Notifier } from './notifier.ts';
 import { hostOf, resolveWorkFolder, type ToolCaller } from './caller.ts';
 
 const LONGEST_REASON = 4000;
@@ -25,6 +28,7 @@ export interface HookDeps {
   hooks: Settings['hooks'];
   session: string;
   project: string;
+  state: SessionState;
   api: HostApi;
   redact: Redact;
   warn: (message: string) => void;
@@ -35,8 +39,16 @@ export class Hooks {
   /** What the `session_start` hooks printed. */
   startOutput = '';
   #background: Promise<unknown> = Promise.resolve();
+  readonly #notifier: Notifier;
+  /** The subjects of the waits that the user has been told of, and that go on. */
+  readonly #waits = new Set<string>();
 
-  constructor(private readonly deps: HookDeps) {}
+  constructor(private readonly deps: HookDeps) {
+    this.#notifier = new Notifier(deps.hooks, deps.warn, async (...call) => {
+      const { objection } = await this.#runOne(...call);
+      return objection && deps.redact(objection);
+    });
+  }
 
   /** Whether a user's hook may be the next thing to run after a model's reply, which must then be on disk first. */
   get mayRunAfterReply(): boolean {
@@ -76,6 +88,43 @@ export class Hooks {
     return this.#background;
   }
 
+  /** Runs the `attention` hooks in the background, if a new record needs a person. */
+  alertFor(record: RolloutRecord): void {
+    const { state } = this.deps;
+    // A record of a fleet may come when its wait is over.
+    if (record.type === 'outage.began' && state.outages.has(record.subject)) this.waitBegan(record);
+    if (record.type === 'outage.ended') this.waitEnded(record.subject);
+    const alert = alertOf(record, state);
+    if (alert) this.#notifier.alert(alert);
+  }
+
+  /** Tells of a long wait, once until it has ended. Call it directly for a wait that cannot be recorded, as on a full disk. */
+  waitBegan(wait: Wait): void {
+    if (this.#waits.has(wait.subject)) return;
+    this.#waits.add(wait.subject);
+    this.#notifier.alert(alertOfWait(redacted(wait, this.deps.redact), this.deps.state));
+  }
+
+  waitEnded(subject: string): void {
+    this.#waits.delete(subject);
+  }
+
+  /** Waits, for a bounded time, for the `attention` hooks of a process that leaves a run which goes on. */
+  finishAlerts(): Promise<void> {
+    return this.#notifier.finishAlerts();
+  }
+
+  /** Runs the `session_end` hooks. Nothing can be recorded by then, so their failures are added to the result, as `warnings`. */
+  async sessionEnded<End extends RunEnd>(end: End): Promise<End & { warnings?: string[] }> {
+    const warnings = await this.#notifier.end(factsOfEnd(redacted(end, this.deps.redact), this.deps.state));
+    return warnings.length > 0 ? { ...end, warnings } : end;
+  }
+
+  /** Turns off `attention` and `session_end`, for a session that is not a run of the user's, such as a rehearsal. */
+  mute(): void {
+    this.#notifier.isMuted = true;
+  }
+
   /** Runs hooks in order until one objects. A hook that cannot run counts as objecting, so that a broken guard lets nothing through. */
   async #run(
     event: Event,
@@ -83,26 +132,34 @@ export class Hooks {
     signal?: AbortSignal,
     applies: (hook: Hook) => boolean = () => true,
   ): Promise<HookResult> {
-    const { hooks, session, project: cwd, api, redact } = this.deps;
     let printed = '';
-    for (const { command, timeout_seconds: timeoutSeconds } of hooks[event].filter(applies)) {
-      const stdin = `${redact(JSON.stringify({ event, session, project: cwd, ...facts }))}\n`;
-      const objects = (how: string, reason = ''): HookResult => ({
-        printed,
-        objection: `The ${event} hook \`${command}\` ${how}${reason.trim() ? `: ${shortened(reason.trim(), LONGEST_REASON)}` : '.'}`,
-      });
-      const result = await api
-        .exec({ argv: ['sh', '-c', command], cwd, stdin, timeoutSeconds }, signal)
-        .catch(expectedMessage);
-      if (typeof result === 'string') return objects('could not run', result);
-      const { ending, exitCode, stdout, stderr } = result;
-      if (ending !== 'exited')
-        return objects(ending === 'timeout' ? `timed out after ${timeoutSeconds} s` : 'was interrupted');
-      const block = parseJson(stdout, blockSchema);
-      if (block || exitCode !== 0) return objects('objects', block?.reason ?? `${stderr}\n${stdout}`);
-      printed = paragraphs(printed, stdout.trim());
+    for (const hook of this.deps.hooks[event].filter(applies)) {
+      const result = await this.#runOne(hook, event, facts, signal);
+      if (result.objection) return { printed, objection: `The ${event} hook \`${hook.command}\` ${result.objection}` };
+      printed = paragraphs(printed, result.printed);
     }
     return { printed };
+  }
+
+  /** Runs one hook. An objection is the rest of a sentence that starts with the hook's name. */
+  async #runOne(hook: Hook, event: Event, facts: object, signal?: AbortSignal): Promise<HookResult> {
+    const { session, project: cwd, api, redact } = this.deps;
+    const { command, timeout_seconds: timeoutSeconds } = hook;
+    const stdin = `${redact(JSON.stringify({ event, session, project: cwd, ...facts }))}\n`;
+    const objects = (how: string, reason = ''): HookResult => ({
+      printed: '',
+      objection: `${how}${reason.trim() ? `: ${shortened(reason.trim(), LONGEST_REASON)}` : '.'}`,
+    });
+    const result = await api
+      .exec({ argv: ['sh', '-c', command], cwd, stdin, timeoutSeconds }, signal)
+      .catch(expectedMessage);
+    if (typeof result === 'string') return objects('could not run', result);
+    const { ending, exitCode, stdout, stderr } = result;
+    if (ending !== 'exited')
+      return objects(ending === 'timeout' ? `timed out after ${timeoutSeconds} s` : 'was interrupted');
+    const block = parseJson(stdout, blockSchema);
+    if (block || exitCode !== 0) return objects('objects', block?.reason ?? `${stderr}\n${stdout}`);
+    return { printed: stdout.trim() };
   }
 }
 

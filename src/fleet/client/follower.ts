@@ -15,6 +15,7 @@ import { standaloneHosts } from '../../session/standalone-hosts.ts';
 import { lockSession } from '../../session/lock.ts';
 import { refuseIfNotResumable } from '../../session/resume-checks.ts';
 import { endingOfStop, type Stop } from '../../session/stop.ts';
+import { Hooks } from '../../tool-runtime/hooks.ts';
 import { Git } from '../../git/git.ts';
 import { readManifest, type RunManifest } from '../git/manifest.ts';
 import { StagingRepo } from '../git/staging-repo.ts';
@@ -34,6 +35,7 @@ interface Deps {
   local: LocalRollout;
   project: Git;
   staging: StagingRepo;
+  hooks: Hooks;
   /** Gives the client for the run's workflow. Connects only on the first call, since a run that is over needs no Temporal server. */
   workflow: () => Promise<WorkflowClient>;
   close: () => Promise<void>;
@@ -51,6 +53,8 @@ export function stagingRepoFolder({ folder }: SessionRef): string {
 export class Follower {
   readonly rollout: Rollout;
   readonly redact: Redact;
+  /** The user's own hooks, which run on this machine. */
+  readonly hooks: Hooks;
   readonly workflow: Deps['workflow'];
   /** The workflow's status at the last `poll`. */
   status: RunStatus = { isRunning: true, cancelled: [], retryReasons: [] };
@@ -62,6 +66,7 @@ export class Follower {
   private constructor(private readonly deps: Deps) {
     this.rollout = deps.local.rollout;
     this.redact = redactor(deps.config.secrets);
+    this.hooks = deps.hooks;
     this.workflow = deps.workflow;
     this.#journalSync = this.#newJournalSync();
   }
@@ -88,18 +93,23 @@ export class Follower {
       const { remote, charter, ...target } = fleet;
       const locations = locate(cwd, { ...env, MYCO_HOME: join(ref.folder, '..', '..') });
       const config = loadConfig(locations, env, {});
-      const local = await LocalRollout.open(ref.folder, { redact: redactor(config.secrets), onRecord });
+      const redact = redactor(config.secrets);
+      const local = await LocalRollout.open(ref.folder, { redact, onRecord });
       closers.push(() => local.rollout.close());
       const hostPool = standaloneHosts(locations, config);
       closers.push(() => hostPool.close());
       const run = { id: ref.id, remote, charter };
-      const project = new Git(hostPool.local.api, locations.project);
+      const { api } = hostPool.local;
+      const project = new Git(api, locations.project);
+      const { state, warn } = local.rollout;
+      const about = { session: ref.id, project: locations.project, state };
+      const hooks = new Hooks({ hooks: config.settings.hooks, ...about, api, redact, warn });
       let connected: Promise<WorkflowClient> | undefined;
       const workflow = (): Promise<WorkflowClient> =>
         (connected ??= connect(env, target).then((temporal) => new WorkflowClient(temporal, ref.id)));
       closers.push(() => connected?.then((each) => each.close(), fallBackTo(undefined)));
       const staging = await StagingRepo.open(stagingRepoFolder(ref), project, run);
-      return new Follower({ run, config, resolvedPlan, local, project, staging, workflow, close });
+      return new Follower({ run, config, resolvedPlan, local, project, staging, hooks, workflow, close });
     } catch (error) {
       await close();
       throw error;

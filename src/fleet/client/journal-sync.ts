@@ -148,5 +148,6 @@ export class JournalSync {
 /** False for the records that are about the task's own session on the fleet worker, such as its header and its root agent. */
 function isAboutTask(task: Address, entry: Entry): boolean {
   const subject = subjectOf(entry);
-  return subject === undefined ? ['prefix', 'notice', 'check'].includes(entry.type) : isWithin(subject, task);
+  const shared = ['prefix', 'notice', 'check', 'outage.began', 'outage.ended'];
+  return subject === undefined ? shared.includes(entry.type) : isWithin(subject, task);
 }

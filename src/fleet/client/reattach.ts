@@ -39,6 +39,7 @@ export async function reattach(ref: SessionRef, options: ResumeOptions, firstRec
   firstRecords?.forEach(events.publish);
   const follower = await whenUnlocked(ref, () => Follower.open(ref, env, events.publish));
   const { state } = follower.rollout;
+  const stopAlerts = events.subscribe({ onEvent: (event) => follower.hooks.alertFor(event) });
   const controls = fleetControls(id, follower, recentEvents);
   let stopServing: () => Promise<void>;
   try {
@@ -53,12 +54,20 @@ export async function reattach(ref: SessionRef, options: ResumeOptions, firstRec
   events.release();
 
   let landing: Run | undefined;
-  const followAndLand = async (): Promise<Result> => {
+  /** Resolves with undefined if only the landing is left, whose session has hooks of its own. */
+  const followToEnd = async (): Promise<Result | undefined> => {
     const signal = AbortSignal.any([detach.signal, ...(options.signal ? [options.signal] : [])]);
-    const ending = await follow(id, follower, signal).finally(() => stopServing().then(() => follower.close()));
-    if (state.ending && ending) return resultOf(id, state, ending);
+    const ending = await follow(id, follower, signal);
+    if (state.ending && ending) return follower.hooks.sessionEnded(resultOf(id, state, ending));
+    await follower.rollout.synced();
+    await follower.hooks.finishAlerts();
     // The user has only detached, so the tasks keep their live status.
-    if (ending) return { ...resultOf(id, state, ending), tasks: tasksOf(state, Date.now()) };
+    return ending && { ...resultOf(id, state, ending), tasks: tasksOf(state, Date.now()) };
+  };
+  const followAndLand = async (): Promise<Result> => {
+    const result = await followToEnd().finally(() => stopServing().then(() => follower.close()));
+    if (result) return result;
+    stopAlerts();
     isLanding = true;
     const landingOptions = { ...options, session: id, prompt: undefined, onEvent: events.publish };
     landing = await whenUnlocked(ref, () => resumeSession(landingOptions));

@@ -21,7 +21,12 @@ export interface WorkerSessionOptions
 
 /** Launches an ordinary session on a fleet worker. The session takes no lock, because no other process uses its folder. */
 export function launchOnWorker(launch: WorkerSessionOptions): Promise<Run> {
-  const { ref, preflight, prepare, checkpoints, onRecord, ...options } = launch;
+  const { ref, preflight, checkpoints, onRecord, ...options } = launch;
+  const prepare: SessionLaunch['prepare'] = (session) => {
+    // The user is told by the machine that follows the run.
+    session.hooks.mute();
+    return launch.prepare(session);
+  };
   const openRollout: SessionLaunch['openRollout'] = async (defaults) => {
     const observed: RolloutOptions = {
       ...defaults,

@@ -84,7 +84,8 @@ export class SessionHandle {
       const isOfOwnTask = record.type.startsWith('task.') && parentOf(subject ?? ROOT) === address;
       const isInBatch = record.type === 'check' && record.tasks?.includes(address ?? '');
       const facts = state.agents.get(address ?? '');
-      const isCutOff = record.type.startsWith('session.') && facts !== undefined && !facts.outcome;
+      const isOfSession = record.type.startsWith('session.') || record.type.startsWith('outage.');
+      const isCutOff = isOfSession && facts !== undefined && !facts.outcome;
       if ((subject ?? ROOT) === address || isOfOwnTask || isInBatch || isCutOff) yield record;
     }
   }

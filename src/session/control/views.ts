@@ -136,6 +136,8 @@ export interface Result {
   /** The calls that needed approval and did not get it. */
   denials: (ApprovalView & { by: 'user' | 'policy' | 'timeout' })[];
   error: ErrorInfo | null;
+  /** Set if a hook failed after the last event. */
+  warnings?: string[];
 }
 
 const MOST_STEERS = 50;
