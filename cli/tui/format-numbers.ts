@@ -19,6 +19,13 @@ export function count(total: number): string {
   return total < 999_950 ? `${(total / 1e3).toFixed(1)}k` : `${(total / 1e6).toFixed(2)}M`;
 }
 
+/** Formats a number of bytes, in units of 1,024. */
+export function diskSize(bytes: number): string {
+  const units = ['kB', 'MB', 'GB', 'TB'];
+  const power = units.findLastIndex((_, index) => bytes >= 1024 ** (index + 1));
+  return power === -1 ? `${bytes} bytes` : `${(bytes / 1024 ** (power + 1)).toFixed(1)} ${units[power]}`;
+}
+
 /** Formats a cost. An unknown cost, or a tiny one, is never shown as $0.00. */
 export function cost({ costUsd }: Usage): string {
   if (costUsd === null) return 'unknown';
@@ -27,5 +34,9 @@ export function cost({ costUsd }: Usage): string {
 
 /** A sentence on the budget, if there is one, with a leading space so that it can follow another sentence. */
 export function budgetNote(budget: Result['budget']): string {
-  return budget ? ` Budget: ${dollars(budget.chargedUsd)} of ${dollars(budget.limitUsd)} is charged.` : '';
+  if (!budget) return '';
+  const { limitUsd, chargedUsd, spentUsd, reservedUsd } = budget;
+  const share = ` Budget: ${dollars(chargedUsd)} of ${dollars(limitUsd)}`;
+  if (reservedUsd === 0) return `${share} is spent.`;
+  return `${share} is in use (${dollars(spentUsd)} spent, ${dollars(reservedUsd)} reserved).`;
 }

@@ -41,6 +41,8 @@ export class SessionFold extends PlanRecords {
   /** Unset again when the session is resumed. */
   ending: RecordOf<'session.ended'> | undefined;
   usage = NO_USAGE;
+  /** The sum of the costs that are known. The cost in `usage` is null once any is not. */
+  spentUsd = 0;
   lastSeq = 0;
   lastTime = 0;
   /** How many agents were spawned by models. */
@@ -270,6 +272,7 @@ export class SessionFold extends PlanRecords {
     const agent = this.agent(address);
     agent.usage = addUsage(agent.usage, usage);
     this.usage = addUsage(this.usage, usage);
+    this.spentUsd += usage.costUsd ?? 0;
     for (const above of this.#selfAndAncestors(address)) above.subtreeUsage = addUsage(above.subtreeUsage, usage);
     this.#settle(address, usage.costUsd ?? agent.reservedUsd);
   }

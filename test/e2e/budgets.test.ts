@@ -56,7 +56,12 @@ test('when money is short a request waits for others to settle, and only then lo
   const running = project.orchestrate('--budget', '0.5');
   await project.reaches({ '/a': 'think', '/b': 'think', '/c': 'think', '/d': 'think' });
   await project.server.seen(() => true);
-  expect((await project.tree()).budget).toEqual({ limitUsd: 0.5, chargedUsd: expect.closeTo(0.4) });
+  expect((await project.tree()).budget).toEqual({
+    limitUsd: 0.5,
+    chargedUsd: expect.closeTo(0.4),
+    spentUsd: 0,
+    reservedUsd: expect.closeTo(0.4),
+  });
   first.release();
 
   const { code, result, stderr } = await running;
@@ -82,6 +87,7 @@ test('a request whose usage is never learned stays charged, and one that was tur
   await project.kill(['-p', 'Go.', '--budget', '2'], () => project.request('/', 2));
   const { result } = await project.resume();
   expect([result.budget?.chargedUsd, result.usage.costUsd]).toEqual([expect.closeTo(0.81), expect.closeTo(0.01)]);
+  expect(result.budget).toMatchObject({ spentUsd: expect.closeTo(0.01), reservedUsd: expect.closeTo(0.8) });
 });
 
 test('a reply with no usage is charged at its reservation, and its cost is shown as unknown', async () => {
@@ -92,7 +98,7 @@ test('a reply with no usage is charged at its reservation, and its cost is shown
     script: { '/a': [{ ...does('touch a'), usage: null }] },
   });
   expect(await project.command('orchestrate', 'plan.md', '--budget', '1')).toContain(
-    'cost unknown. Budget: $0.8192 of $1.00',
+    'cost unknown. Budget: $0.8192 of $1.00 is in use ($0.00 spent, $0.8192 reserved).',
   );
   expect(limitOf(project.server.requests[0]!)).toBe(8192);
 });

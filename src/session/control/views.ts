@@ -51,8 +51,15 @@ export const approvalViewSchema = z.object({
 });
 export type ApprovalView = z.infer<typeof approvalViewSchema>;
 
-/** `chargedUsd` is the known cost, and the worst case of each request that is under way or was never accounted for. */
-const budgetSchema = z.object({ limitUsd: z.number(), chargedUsd: z.number() });
+const budgetSchema = z.object({
+  limitUsd: z.number(),
+  /** What counts against the limit: the sum of the two below. */
+  chargedUsd: z.number(),
+  /** The cost that providers have reported. */
+  spentUsd: z.number().default(0),
+  /** The worst case of the requests that are under way, or whose usage was never learned. */
+  reservedUsd: z.number().default(0),
+});
 type Budget = z.infer<typeof budgetSchema>;
 
 const hostViewSchema = z.object({
@@ -182,8 +189,12 @@ export function resultOf(session: string, state: SessionState, ending: Ending): 
   return { type: 'result', session, status, text, landed, resumable, ...findings, usage, budget, denials, error };
 }
 
-function budgetOf({ terms: { budgetUsd: limitUsd }, agents }: SessionState): Budget | null {
-  return limitUsd === undefined ? null : { limitUsd, chargedUsd: Math.max(0, agents.get(ROOT)?.chargedUsd ?? 0) };
+function budgetOf({ terms: { budgetUsd: limitUsd }, agents, spentUsd }: SessionState): Budget | null {
+  if (limitUsd === undefined) return null;
+  const chargedUsd = Math.max(0, agents.get(ROOT)?.chargedUsd ?? 0);
+  // Rounded, since reservations that have been added and taken away again leave a remainder in floating point.
+  const reservedUsd = Math.max(0, Number((chargedUsd - spentUsd).toFixed(9)));
+  return { limitUsd, chargedUsd, spentUsd, reservedUsd };
 }
 
 function taskView(task: TaskFacts, agent: AgentFacts | undefined, now: number, stop: Ending | undefined): TaskView {
