@@ -1,6 +1,7 @@
 import { existsSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { repositoryAround } from '../config/repository.ts';
+import { withTimeLimit } from '../core/abort.ts';
 import { decodeText, isBinary } from '../core/encoding.ts';
 import { isBug, messageOf, MycoError } from '../core/errors.ts';
 import { asImage } from '../core/images.ts';
@@ -68,11 +69,14 @@ async function readAttachment(name: string, context: AttachmentContext, signal?:
 
 /** HTML becomes the text that a reader sees. html-to-text does that, so that an attachment needs no lynx. */
 async function readUrl(url: string, stop?: AbortSignal): Promise<Content> {
-  const deadline = AbortSignal.any([AbortSignal.timeout(DOWNLOAD_MS), ...(stop ? [stop] : [])]);
   const { download } = await import('../hosts/browse/download.ts');
-  const page = await download(url, { maxBytes: LARGEST_SOURCE_BYTES, maxRedirects: MAX_REDIRECTS, deadline });
+  const downloadBy = async (deadline: AbortSignal): ReturnType<typeof download> => {
+    const loaded = await download(url, { maxBytes: LARGEST_SOURCE_BYTES, maxRedirects: MAX_REDIRECTS, deadline });
+    if (loaded.cut === 'time') throw deadline.reason;
+    return loaded;
+  };
+  const page = await withTimeLimit(DOWNLOAD_MS, downloadBy, stop);
   if (page.status >= 300) throw new UnreadableFile(`its server answered ${page.status}`);
-  if (page.cut === 'time') throw deadline.reason;
   if (page.cut) throw new UnreadableFile(`it is over ${LARGEST_SOURCE_BYTES / 1024 / 1024} MB`);
   if (!page.type.includes('html')) return toContent(url, page.bytes, page.text);
   const { convert } = await import('html-to-text');

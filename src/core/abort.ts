@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import { WakingTimer } from './waking-timer.ts';
 
 /** An AbortController whose signal may have any number of listeners without a leak warning from Node. */
 export function sharedController(): AbortController {
@@ -28,11 +29,29 @@ export async function withController<T>(
   }
 }
 
-/** Waits until `event` settles, `ms` have passed (if given), or `signal` aborts. */
+/** Runs `work` with a signal that aborts after `ms` of waking time, with a `TimeoutError`, or when `parent` does. */
+export function withTimeLimit<T>(
+  ms: number,
+  work: (signal: AbortSignal) => Promise<T>,
+  parent?: AbortSignal,
+): Promise<T> {
+  return withController(parent, async (controller) => {
+    const timer = new WakingTimer(ms, () =>
+      controller.abort(new DOMException('The operation was aborted due to timeout', 'TimeoutError')),
+    );
+    try {
+      return await work(controller.signal);
+    } finally {
+      timer.clear();
+    }
+  });
+}
+
+/** Waits until `event` settles, `ms` of waking time have passed (if given), or `signal` aborts. */
 export function waitAtMost(ms: number | undefined, event: Promise<unknown>, signal?: AbortSignal): Promise<void> {
   return withController(signal, async (controller) => {
-    const timer = ms === undefined ? undefined : setTimeout(() => controller.abort(), ms);
+    const timer = ms === undefined ? undefined : new WakingTimer(ms, () => controller.abort());
     const aborted = new Promise<void>((resolve) => onAbort(controller.signal, resolve));
-    await Promise.race([event, aborted]).finally(() => clearTimeout(timer));
+    await Promise.race([event, aborted]).finally(() => timer?.clear());
   });
 }

@@ -1,5 +1,6 @@
 import { execFile } from 'node:child_process';
 import { client, serve } from '../core/rpc.ts';
+import { WakingTimer } from '../core/waking-timer.ts';
 import { hostContract, type HostApi } from '../hosts/protocol.ts';
 import { Git } from './git.ts';
 
@@ -13,11 +14,13 @@ const LONGEST_OUTPUT_BYTES = 256 * 1024 * 1024;
 export function gitWithoutHost(folder: string, userEnv: NodeJS.ProcessEnv): Git {
   const exec: HostApi['exec'] = ({ argv: [program, ...args], cwd, env, stdin }) =>
     new Promise((resolve) => {
-      const options = { cwd, env: { ...userEnv, ...env }, timeout: TIMEOUT_MS, maxBuffer: LONGEST_OUTPUT_BYTES };
+      const options = { cwd, env: { ...userEnv, ...env }, maxBuffer: LONGEST_OUTPUT_BYTES };
       const child = execFile(program, args, options, (error, stdout, stderr) => {
+        timer.clear();
         const complaint = stderr || (error?.message ?? '');
         resolve({ ending: 'exited', exitCode: error ? 1 : 0, seconds: 0, stdout, stderr: complaint });
       });
+      const timer = new WakingTimer(TIMEOUT_MS, () => child.kill());
       // If git exits before it has read all of its input, its exit says why.
       child.stdin?.on('error', () => undefined).end(stdin);
     });

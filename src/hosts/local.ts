@@ -5,6 +5,7 @@ import { messageOf, MycoError } from '../core/errors.ts';
 import { createFrameLink } from '../core/ndjson.ts';
 import { client, serve, type Call } from '../core/rpc.ts';
 import { Supervision } from '../core/supervision.ts';
+import { WakingTimer } from '../core/waking-timer.ts';
 import { watchForStall } from '../core/watchdog.ts';
 import { HOST_PROTOCOL_VERSION, hostContract, hostNoticeContract, type HostApi } from './protocol.ts';
 import { TAG_VARIABLE, terminate } from './termination.ts';
@@ -116,16 +117,16 @@ async function runHostProcess(
   let isUsed = false;
   onUp((...call) => ((isUsed = true), peer.call(...call)));
 
-  let killTimer: NodeJS.Timeout | undefined;
+  let killTimer: WakingTimer | undefined;
   const unhook = onAbort(signal, () => {
     child.stdin.end();
-    killTimer = setTimeout(() => child.kill('SIGKILL'), isUsed ? SHUTDOWN_MS : 0);
+    killTimer = new WakingTimer(isUsed ? SHUTDOWN_MS : 0, () => child.kill('SIGKILL'));
   });
   const reason = await Promise.race([ended, unresponsive]);
   unwatch();
   onLost();
   unhook();
-  clearTimeout(killTimer);
+  killTimer?.clear();
   child.kill('SIGKILL');
   await Promise.all([exited, isUsed ? terminate(groups, tag) : undefined]);
   const error = new MycoError('HostUnavailable', `The local host stopped: ${reason}.`);

@@ -1,4 +1,5 @@
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
+import type { RequestOptions } from '@modelcontextprotocol/sdk/shared/protocol.js';
 import {
   CallToolResultSchema,
   ErrorCode,
@@ -12,6 +13,7 @@ import { onAbort, withController } from '../core/abort.ts';
 import { deferred } from '../core/deferred.ts';
 import { fallBackTo, isBug, isNotBug, messageOf, toolFailure, type MycoError } from '../core/errors.ts';
 import { Supervision } from '../core/supervision.ts';
+import { LONGEST_DELAY_MS, WakingTimer } from '../core/waking-timer.ts';
 import { transportFor, type ServerEnvironment } from './transport.ts';
 
 const RESTARTS = { intensity: 5, periodMs: 60_000, backoffMs: 100 };
@@ -19,6 +21,14 @@ const CONNECT_MS = 30_000;
 const PING_MS = 5000;
 const STDERR_TAIL_CHARS = 500;
 const MOST_PAGES = 100;
+
+/** Sends a request with a limit of `ms` of waking time, in place of the SDK's own timer. */
+function within<T>(ms: number, send: (limit: RequestOptions) => Promise<T>, signal?: AbortSignal): Promise<T> {
+  return withController(signal, (own) => {
+    const timer = new WakingTimer(ms, () => own.abort(new McpError(ErrorCode.RequestTimeout, 'Request timed out')));
+    return send({ signal: own.signal, timeout: LONGEST_DELAY_MS }).finally(() => timer.clear());
+  });
+}
 
 /** The connection to one MCP server. A broken connection is discarded, and a new one is made. */
 export class McpConnection {
@@ -41,7 +51,7 @@ export class McpConnection {
     const tools: Tool[] = [];
     let cursor: string | undefined;
     for (let page = 0; client.getServerCapabilities()?.tools && page < MOST_PAGES; page++) {
-      const listed = await client.listTools({ cursor }, { timeout: CONNECT_MS });
+      const listed = await within(CONNECT_MS, (limit) => client.listTools({ cursor }, limit));
       tools.push(...listed.tools);
       if (!(cursor = listed.nextCursor)) break;
     }
@@ -57,14 +67,16 @@ export class McpConnection {
     });
     const timeout = this.settings.timeout_seconds * 1000;
     const request = { method: 'tools/call', params: { name, arguments: input } } as const;
-    return withController(signal, (own) =>
-      client.request(request, CallToolResultSchema, { timeout, signal: own.signal }),
-    ).catch((error: unknown) => {
-      if (isBug(error)) throw error;
-      const unknown: number[] = [ErrorCode.ConnectionClosed, ErrorCode.RequestTimeout];
-      if (error instanceof McpError && !unknown.includes(error.code)) throw failure(`refused: ${error.message}`);
-      throw failure(`did not answer: ${messageOf(error)}. The call may have run in part: check before you repeat it.`);
-    });
+    return within(timeout, (limit) => client.request(request, CallToolResultSchema, limit), signal).catch(
+      (error: unknown) => {
+        if (isBug(error)) throw error;
+        const unknown: number[] = [ErrorCode.ConnectionClosed, ErrorCode.RequestTimeout];
+        if (error instanceof McpError && !unknown.includes(error.code)) throw failure(`refused: ${error.message}`);
+        throw failure(
+          `did not answer: ${messageOf(error)}. The call may have run in part: check before you repeat it.`,
+        );
+      },
+    );
   }
 
   async close(): Promise<void> {
@@ -97,11 +109,12 @@ export class McpConnection {
     this.#stderr = '';
     try {
       const onStderr = (words: string): void => void (this.#stderr = (this.#stderr + words).slice(-STDERR_TAIL_CHARS));
-      await client.connect(transportFor(this.settings, this.environment, onStderr), { timeout: CONNECT_MS });
+      const transport = transportFor(this.settings, this.environment, onStderr);
+      await within(CONNECT_MS, (limit) => client.connect(transport, limit));
       // HTTP has no close event, so after an error a ping checks whether the server is still there.
       let probe: Promise<unknown> | undefined;
       const onerror = (): void =>
-        void (probe ??= client.ping({ timeout: PING_MS }).then(() => (probe = undefined), end));
+        void (probe ??= within(PING_MS, (limit) => client.ping(limit)).then(() => (probe = undefined), end));
       if (this.settings.url) Object.assign(client, { onerror });
       this.#client.resolve(client);
       await closed;

@@ -6,6 +6,7 @@ import { withController } from '../core/abort.ts';
 import { isBug, type MycoError } from '../core/errors.ts';
 import { callsOf, type Message, type Reply, type ReplyPart } from '../core/messages.ts';
 import { NO_USAGE, type Usage } from '../core/usage.ts';
+import { WakingTimer } from '../core/waking-timer.ts';
 import { ProviderError, providerError } from './adapters/failures.ts';
 import type { Adapter, AdapterCall, Completion, Model, ModelRequest } from './model.ts';
 import { costOf } from './pricing.ts';
@@ -96,7 +97,7 @@ async function tryOnce(model: Model, request: ModelRequest, options: CompleteOpt
   return withController(options.signal, async (controller) => {
     const { signal } = controller;
     const stalled = (): void => controller.abort(new Error(`it sent nothing for ${options.idleSeconds} s`));
-    const timer = setTimeout(stalled, options.idleSeconds * 1000);
+    const timer = new WakingTimer(options.idleSeconds * 1000, stalled);
     let hasStarted = false;
     const onProgress = (): void => {
       timer.refresh();
@@ -109,7 +110,7 @@ async function tryOnce(model: Model, request: ModelRequest, options: CompleteOpt
       if (!signal.aborted && isBug(error)) throw error;
       throw providerError(model, provider, signal.aborted ? signal.reason : error);
     } finally {
-      clearTimeout(timer);
+      timer.clear();
     }
   });
 }

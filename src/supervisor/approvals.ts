@@ -2,6 +2,7 @@ import type { Settings } from '../config/schema.ts';
 import { onAbort } from '../core/abort.ts';
 import type { Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
+import { WakingTimer } from '../core/waking-timer.ts';
 import { approvalKey } from '../rollout/agent-facts.ts';
 import type { ApprovalRequest, EntryOf } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
@@ -41,12 +42,12 @@ export class Approvals {
       if (this.#waiters.has(id)) void this.#decide(id, agent, { allowed: false, by });
     };
     if (!waits) deny('policy');
-    const timer = setTimeout(deny, timeoutSeconds * 1000, 'timeout');
+    const timer = new WakingTimer(timeoutSeconds * 1000, () => deny('timeout'));
     const unhook = onAbort(signal, () => deny('interrupt'));
     try {
       return refusalOf(await decision, request, timeoutSeconds);
     } finally {
-      clearTimeout(timer);
+      timer.clear();
       unhook();
     }
   }

@@ -3,6 +3,7 @@ import { text } from '../core/messages.ts';
 import { MYCO, type Address } from '../core/address.ts';
 import { fallBackTo, MycoError } from '../core/errors.ts';
 import { someOf } from '../core/text.ts';
+import { WakingTimer } from '../core/waking-timer.ts';
 import type { Mailboxes } from '../mailbox/mailboxes.ts';
 import type { SessionState } from '../rollout/state.ts';
 import type { HostTools } from '../tool-runtime/host-tools.ts';
@@ -45,9 +46,9 @@ export class Waits {
   async forMail(agent: LiveAgent, signal?: AbortSignal): Promise<void> {
     const hasMail = (): boolean => this.mailboxes.hasUnread(agent.address, 'message', 'outcome');
     const seconds = agent.hasOwnFolder ? this.jobSeconds : Math.min(this.jobSeconds, BRIEF_JOB_SECONDS);
-    const timer = setTimeout(() => this.#stopWaitingForJobs(agent), seconds * 1000);
+    const timer = new WakingTimer(seconds * 1000, () => this.#stopWaitingForJobs(agent));
     await this.#wait(agent, null, () => hasMail() || !this.hasWorkUnderWay(agent), signal);
-    clearTimeout(timer);
+    timer.clear();
     await this.#awaitMoreOutcomes(agent);
   }
 
@@ -67,10 +68,10 @@ export class Waits {
       targets.length > 0 && (until === 'all' ? targets.every(hasEnded) : targets.some(hasEnded));
 
     const stoppedBy = await withController(signal, async (stop) => {
-      const timer = seconds === undefined ? undefined : setTimeout(() => stop.abort(), seconds * 1000);
+      const timer = seconds === undefined ? undefined : new WakingTimer(seconds * 1000, () => stop.abort());
       const call = { targets, until, isTimed: timer !== undefined, stop };
       await this.#wait(agent, call, () => isMet() || this.#hasMessage(agent), stop.signal);
-      clearTimeout(timer);
+      timer?.clear();
       return stop.signal.reason as unknown;
     });
     if (stoppedBy instanceof MycoError && stoppedBy.code === 'Deadlock') throw stoppedBy;

@@ -1,4 +1,5 @@
 import { MycoError } from '../core/errors.ts';
+import { WakingTimer } from '../core/waking-timer.ts';
 import type { OpenTask } from './task.ts';
 
 /** Aborts `stop` when the task's `timeout` runs out, if it has one. Its clock stands still while the task is paused. */
@@ -26,8 +27,7 @@ export function startDeadline({ spec, agent, deps }: OpenTask, stop: AbortContro
 export class Deadline {
   readonly #holds = new Set<string>();
   #remainingMs: number;
-  #startedAt = 0;
-  #timer: NodeJS.Timeout | undefined;
+  #timer: WakingTimer | undefined;
 
   constructor(
     seconds: number,
@@ -47,14 +47,13 @@ export class Deadline {
 
   #run(): void {
     if (this.#timer) return;
-    this.#startedAt = performance.now();
-    this.#timer = setTimeout(this.onExpiry, this.#remainingMs);
+    this.#timer = new WakingTimer(this.#remainingMs, this.onExpiry);
   }
 
   #stop(): void {
     if (!this.#timer) return;
-    clearTimeout(this.#timer);
+    this.#remainingMs = this.#timer.remainingMs;
+    this.#timer.clear();
     this.#timer = undefined;
-    this.#remainingMs -= performance.now() - this.#startedAt;
   }
 }

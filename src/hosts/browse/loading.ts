@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { onAbort } from '../../core/abort.ts';
 import { fallBackTo, toolFailure } from '../../core/errors.ts';
+import { WakingTimer } from '../../core/waking-timer.ts';
 import type { PageRequest } from '../protocol.ts';
 import type { DevTools } from './devtools.ts';
 import { notText, tooSlow, unreachable } from './failures.ts';
@@ -55,7 +56,7 @@ class LoadTracker {
   document: z.infer<typeof responseSchema> | undefined;
   readonly finished: Promise<Cut | undefined>;
   #end: (cut?: Cut) => void = () => undefined;
-  #settling: NodeJS.Timeout | undefined;
+  #settling: WakingTimer | undefined;
   #documentBytes = 0;
   #totalBytes = 0;
 
@@ -64,7 +65,7 @@ class LoadTracker {
     onAbort(deadline, () => this.#end('time'));
     tab.on('Network.responseReceived', responseSchema, (event) => {
       if (event.type !== 'Document' || event.frameId !== frameId) return;
-      clearTimeout(this.#settling);
+      this.#settling?.clear();
       this.document = event;
       this.#documentBytes = 0;
     });
@@ -75,7 +76,7 @@ class LoadTracker {
     });
     tab.on('Page.lifecycleEvent', lifecycleSchema, ({ loaderId, name }) => {
       if (loaderId !== this.document?.loaderId) return;
-      if (name === 'load') this.#settling = setTimeout(() => this.#end(), SETTLING_MS);
+      if (name === 'load') this.#settling = new WakingTimer(SETTLING_MS, () => this.#end());
       if (name === 'networkIdle') this.#end();
     });
     // A dialog blocks the page until it is answered. The answer fails harmlessly if the dialog has already closed.

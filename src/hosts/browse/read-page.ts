@@ -1,4 +1,5 @@
 import { text as readAll } from 'node:stream/consumers';
+import { withTimeLimit } from '../../core/abort.ts';
 import { ConnectionError } from '../../core/connection-error.ts';
 import { asCallError, toolFailure } from '../../core/errors.ts';
 import { text, type Content } from '../../core/messages.ts';
@@ -24,9 +25,10 @@ export async function runBrowseMode(): Promise<void> {
 
 async function readPage(request: PageRequest): Promise<Content> {
   const loadingMs = request.timeoutSeconds * 1000 * LOADING_SHARE - performance.now();
-  const deadline = AbortSignal.timeout(Math.max(Math.round(loadingMs), 0));
   const read = request.backend === 'lynx' ? readWithLynx : readWithChromium;
-  const raw = await read({ ...request, url: requireWebAddress(request.url) }, deadline);
+  const raw = await withTimeLimit(loadingMs, (deadline) =>
+    read({ ...request, url: requireWebAddress(request.url) }, deadline),
+  );
   // A page must not be able to drive the terminal of whoever reads the transcript.
   const page = { ...raw, text: readable(Buffer.from(raw.text)) };
   if (page.status >= 400) throw badStatus(page.url, page.status, page.text);

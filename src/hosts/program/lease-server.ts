@@ -9,6 +9,7 @@ import { MycoError, orElse } from '../../core/errors.ts';
 import { createFrameLink } from '../../core/ndjson.ts';
 import { serve, type Api, type Call } from '../../core/rpc.ts';
 import { runtimeFolder } from '../../core/runtime-folder.ts';
+import { WakingTimer } from '../../core/waking-timer.ts';
 import { keepAlive, leaseContract, SILENCE_SECONDS } from '../remote/lease-protocol.ts';
 import { terminate } from '../termination.ts';
 import { Processes } from './processes.ts';
@@ -70,9 +71,9 @@ export async function serveLease(program: string, name: string, leaseSeconds: nu
   const [path, tag] = [leaseSocketPath(name), `lease-${name}-`];
   let state: ClientState | undefined;
   let attached: Socket | undefined;
-  let lease: NodeJS.Timeout | undefined;
+  let lease: WakingTimer | undefined;
   const { promise: finished, resolve: finish } = deferred();
-  const startLease = (seconds: number): void => void (lease = setTimeout(finish, seconds * 1000));
+  const startLease = (seconds: number): void => void (lease = new WakingTimer(seconds * 1000, finish));
 
   const callsOn = (socket: Socket): Api<typeof leaseContract> => {
     // An abandoned link may still deliver calls that were sent on it.
@@ -82,7 +83,7 @@ export async function serveLease(program: string, name: string, leaseSeconds: nu
     };
     return {
       async attach({ client }) {
-        clearTimeout(lease);
+        lease?.clear();
         attached?.destroy();
         attached = socket;
         if (state?.client !== client) {

@@ -2,6 +2,7 @@ import type { ChildProcess } from 'node:child_process';
 import { constants } from 'node:os';
 import type { Writable } from 'node:stream';
 import { onAbort } from '../../core/abort.ts';
+import { WakingTimer } from '../../core/waking-timer.ts';
 import type { Confinement, Exit } from '../protocol.ts';
 import { wrapInSandbox, HAS_SANDBOX_PARENT } from '../sandbox/wrap-command.ts';
 import { createInterrupter, isGroupRunning, killGroup, TAG_VARIABLE, terminate } from '../termination.ts';
@@ -141,10 +142,11 @@ export class Processes {
 
 function waitFor(child: ChildProcess, seconds?: number, signal?: AbortSignal): Promise<Omit<Exit, 'seconds'>> {
   return new Promise((resolve) => {
-    const timer = seconds && setTimeout(() => resolve({ ending: 'timeout', exitCode: 124 }), seconds * 1000);
+    const timeOut = (): void => resolve({ ending: 'timeout', exitCode: 124 });
+    const timer = seconds ? new WakingTimer(seconds * 1000, timeOut) : undefined;
     const unhook = onAbort(signal, () => resolve({ ending: 'cancelled', exitCode: 130 }));
     child.once('exit', (code, killedBy) => {
-      clearTimeout(timer);
+      timer?.clear();
       unhook();
       resolve({ ending: 'exited', exitCode: killedBy ? 128 + constants.signals[killedBy] : (code ?? 1) });
     });
@@ -154,7 +156,7 @@ function waitFor(child: ChildProcess, seconds?: number, signal?: AbortSignal): P
 function withinDrainTime(drained: Promise<unknown>): Promise<void> {
   return new Promise((resolve) => {
     // Timers fire before pending reads, so on a busy host the output gets one more turn of the loop.
-    const timer = setTimeout(() => setImmediate(resolve), DRAIN_MS);
-    void drained.then(() => resolve(clearTimeout(timer)));
+    const timer = new WakingTimer(DRAIN_MS, () => setImmediate(resolve));
+    void drained.then(() => resolve(timer.clear()));
   });
 }

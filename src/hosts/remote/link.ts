@@ -2,6 +2,7 @@ import { onAbort } from '../../core/abort.ts';
 import { MycoError } from '../../core/errors.ts';
 import { createFrameLink } from '../../core/ndjson.ts';
 import { client, serve, type Api } from '../../core/rpc.ts';
+import { WakingTimer } from '../../core/waking-timer.ts';
 import { bootstrap, type Bootstrap } from './bootstrap.ts';
 import { keepAlive, leaseContract, SILENCE_SECONDS } from './lease-protocol.ts';
 import type { Transport } from './transport.ts';
@@ -38,7 +39,7 @@ export async function openLink(options: LinkOptions, controller: AbortController
   const ended = new Promise<LinkLoss>((resolve) =>
     onAbort(signal, () => resolve(signal.reason instanceof LinkLoss ? signal.reason : new LinkLoss('it was closed'))),
   );
-  const timeout = setTimeout(end, CONNECT_SECONDS * 1000, `it did not answer for ${CONNECT_SECONDS} s`);
+  const timeout = new WakingTimer(CONNECT_SECONDS * 1000, () => end(`it did not answer for ${CONNECT_SECONDS} s`));
 
   const connect = async (): Promise<RemoteLink> => {
     const shell = await options.transport(signal);
@@ -56,7 +57,7 @@ export async function openLink(options: LinkOptions, controller: AbortController
     void ended.then(keepAlive(stream, () => end(`it was silent for ${SILENCE_SECONDS} s`), keep));
     return { api, tenancy, disk, ended };
   };
-  return Promise.race([connect(), ended.then((loss) => Promise.reject(loss))]).finally(() => clearTimeout(timeout));
+  return Promise.race([connect(), ended.then((loss) => Promise.reject(loss))]).finally(() => timeout.clear());
 }
 
 /** Whether a line is output from something that a shell start-up file left running. Output mixed into a frame ends the link instead. */

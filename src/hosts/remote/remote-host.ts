@@ -4,6 +4,7 @@ import { onAbort, waitAtMost, withController } from '../../core/abort.ts';
 import { fallBackTo, isBug, messageOf, MycoError } from '../../core/errors.ts';
 import { client } from '../../core/rpc.ts';
 import { Supervision, SYSTEM_CLOCK } from '../../core/supervision.ts';
+import { WakingTimer } from '../../core/waking-timer.ts';
 import type { ConnectOptions } from '../host.ts';
 import { hostContract, type HostApi } from '../protocol.ts';
 import { LinkLoss, openLink, type LinkOptions, type RemoteLink } from './link.ts';
@@ -47,7 +48,7 @@ export class RemoteHost {
   #linksLost = 0;
   #failedAttempts = 0;
   #outage: { error: MycoError; isRefusal: boolean; isPastGrace: boolean; isPastLease: boolean } | undefined;
-  #outageTimers: NodeJS.Timeout[] = [];
+  #outageTimers: WakingTimer[] = [];
   #disk: string | undefined;
   #isClosing = false;
 
@@ -97,7 +98,7 @@ export class RemoteHost {
       await waitAtMost(LEAVE_MS, link.ended);
     }
     await this.#supervision.shutdown();
-    this.#outageTimers.splice(0).forEach(clearTimeout);
+    for (const timer of this.#outageTimers.splice(0)) timer.clear();
   }
 
   async #call(method: string, params: unknown, signal?: AbortSignal): Promise<unknown> {
@@ -155,7 +156,7 @@ export class RemoteHost {
       this.#noteDisk(link.disk);
       this.#link = link;
       this.#outage = undefined;
-      this.#outageTimers.splice(0).forEach(clearTimeout);
+      for (const timer of this.#outageTimers.splice(0)) timer.clear();
       this.options.onStatus(undefined);
       this.#events.emit('changed');
       const loss = await link.ended;
@@ -181,8 +182,8 @@ export class RemoteHost {
     this.#outage = { isPastGrace: false, isPastLease: false, ...before, error, isRefusal };
     if (!before)
       this.#outageTimers = [
-        setTimeout(() => this.#endGrace(), GRACE_MS),
-        setTimeout(() => this.#giveUpWaiting(), leaseSeconds * 1000),
+        new WakingTimer(GRACE_MS, () => this.#endGrace()),
+        new WakingTimer(leaseSeconds * 1000, () => this.#giveUpWaiting()),
       ];
     if (!this.#isClosing && message !== before?.error.message) onStatus(error);
     if (isRefusal) this.#giveUpWaiting();

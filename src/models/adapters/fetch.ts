@@ -4,6 +4,7 @@ import { text } from 'node:stream/consumers';
 import { onAbort } from '../../core/abort.ts';
 import { ConnectionError } from '../../core/connection-error.ts';
 import { proxyFor } from '../../core/proxy.ts';
+import { WakingTimer } from '../../core/waking-timer.ts';
 
 /*
  * The fetch that the SDKs are given. Without a proxy it uses node:http, because a real fetch's web streams take more
@@ -53,8 +54,8 @@ const fetchDirect: Fetch = async (url, { method, headers, body, signal }) => {
 function limitConnecting(socket: Socket, isSecure: boolean): void {
   const giveUp = (): void =>
     void socket.destroy(Object.assign(new Error('the connection timed out'), { syscall: 'connect' }));
-  const timer = setTimeout(giveUp, CONNECT_MS);
-  for (const event of [isSecure ? 'secureConnect' : 'connect', 'close']) socket.once(event, () => clearTimeout(timer));
+  const timer = new WakingTimer(CONNECT_MS, giveUp);
+  for (const event of [isSecure ? 'secureConnect' : 'connect', 'close']) socket.once(event, () => timer.clear());
 }
 
 /** The part of a `Response` that the SDKs use. Both accept any async iterable as its body. */

@@ -1,11 +1,9 @@
 /* The client and request options that the Anthropic and OpenAI SDKs share. */
 import type { Provider } from '../../config/providers.ts';
 import { getOrCreate } from '../../core/maps.ts';
+import { LONGEST_DELAY_MS } from '../../core/waking-timer.ts';
 import type { AdapterCall } from '../model.ts';
 import { modelFetch } from './fetch.ts';
-
-/** Turns the SDKs' timeout off in effect, because `complete` applies its own idle timeout. */
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 interface ClientOptions {
   apiKey: string;
@@ -27,7 +25,8 @@ export function clientOptions(provider: Provider, vendor: 'anthropic' | 'openai'
     apiKey: provider.apiKey ?? 'unused',
     fetch: modelFetch,
     maxRetries: 0,
-    timeout: MAX_TIMER_MS,
+    // Turns the SDKs' timeout off in effect, because `complete` applies its own idle timeout.
+    timeout: LONGEST_DELAY_MS,
     logLevel: 'off',
     defaultHeaders: Object.fromEntries(withheld.map((name) => [name, null])),
   };

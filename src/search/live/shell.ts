@@ -1,6 +1,7 @@
 import { execFile } from 'node:child_process';
 import { dirname } from 'node:path';
 import { fallBackTo, isNotBug, MycoError } from '../../core/errors.ts';
+import { WakingTimer } from '../../core/waking-timer.ts';
 
 export const SEARCH_SECONDS = 60;
 /** The limit on a script's output, chosen to fit in one reply of the host protocol. */
@@ -38,13 +39,18 @@ export async function pathWithRipgrep({ PATH = '/usr/bin:/bin' }: NodeJS.Process
 export function localShell(env: NodeJS.ProcessEnv): Shell {
   return async (script) => {
     const [program, ...args] = scriptArgv(script);
-    const limits = { timeout: SEARCH_SECONDS * 1000, maxBuffer: 2 * MAX_OUTPUT_BYTES };
-    const options = { ...limits, cwd: script.cwd, env: { ...env, PATH: await pathWithRipgrep(env) } };
+    const options = {
+      maxBuffer: 2 * MAX_OUTPUT_BYTES,
+      cwd: script.cwd,
+      env: { ...env, PATH: await pathWithRipgrep(env) },
+    };
     return new Promise((resolve, reject) => {
       const child = execFile(program, args, options, (error, stdout, stderr) => {
+        timer.clear();
         if (!error || typeof error.code === 'number') resolve({ stdout, stderr });
         else reject(error.killed ? tookTooLong() : new MycoError('ToolExecutionFailed', error.message));
       });
+      const timer = new WakingTimer(SEARCH_SECONDS * 1000, () => child.kill());
       child.stdin?.on('error', () => undefined).end(script.stdin);
     });
   };

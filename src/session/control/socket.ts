@@ -7,6 +7,7 @@ import { contentSchema, EFFORTS } from '../../core/messages.ts';
 import { createFrameLink } from '../../core/ndjson.ts';
 import { client, serve, type Api } from '../../core/rpc.ts';
 import { listenIn, tryConnect } from '../../core/sockets.ts';
+import { WakingTimer } from '../../core/waking-timer.ts';
 import { viewQuerySchema, viewUpdateSchema } from './view-update.ts';
 import { treeSchema } from './views.ts';
 
@@ -86,14 +87,13 @@ export async function withControl<T>(
   if (typeof socket === 'string') return undefined;
   const { peer, ended } = createFrameLink(socket, socket, serve({}, {}));
   const hint = 'Its process may be stopped or overloaded. Try again.';
-  const timer = setTimeout(
-    () => peer.close(new MycoError('SessionNotFound', 'The session does not answer.', { hint })),
-    ANSWER_MS,
+  const timer = new WakingTimer(ANSWER_MS, () =>
+    peer.close(new MycoError('SessionNotFound', 'The session does not answer.', { hint })),
   );
   try {
     return await Promise.race([use(client(controlContract, peer.call)), ended.then(() => undefined)]);
   } finally {
-    clearTimeout(timer);
+    timer.clear();
     socket.destroy();
   }
 }
