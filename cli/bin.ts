@@ -9,5 +9,9 @@ const stats = lstatSync(folder, { throwIfNoEntry: false });
 if (stats?.isDirectory() && stats.uid === process.getuid?.() && (stats.mode & 0o077) === 0)
   (module as { enableCompileCache?: (path: string) => unknown }).enableCompileCache?.(`${folder}/compiled`);
 
+// Before the rest is loaded, since `nohup myco … & exit` hangs up at once.
+const { prepareForHangUp } = await import('./hang-up.ts');
+prepareForHangUp();
+
 const { main } = await import('./main.ts');
 await main();

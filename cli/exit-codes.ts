@@ -1,4 +1,5 @@
 import type { ErrorCode, MycoError, Result } from '../src/index.ts';
+import { IGNORES_HANG_UP } from './hang-up.ts';
 
 const STARTUP_ERRORS: ErrorCode[] = [
   'UsageInvalid',
@@ -17,7 +18,7 @@ const CODE_BY_STATUS: Record<Result['status'], number> = { done: 0, failed: 1, p
 const CODE_BY_SIGNAL = { SIGHUP: 129, SIGINT: 130, SIGTERM: 143 };
 
 export type StopSignal = keyof typeof CODE_BY_SIGNAL;
-export const STOP_SIGNALS = Object.keys(CODE_BY_SIGNAL) as StopSignal[];
+export const STOP_SIGNALS: StopSignal[] = IGNORES_HANG_UP ? ['SIGINT', 'SIGTERM'] : ['SIGHUP', 'SIGINT', 'SIGTERM'];
 
 export function exitCodeOfError({ code }: MycoError): number {
   return STARTUP_ERRORS.includes(code) ? EXIT_NOT_STARTED : 1;

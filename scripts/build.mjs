@@ -1,4 +1,4 @@
-import { readFile, rm } from 'node:fs/promises';
+import { readFile, rm, writeFile } from 'node:fs/promises';
 import { relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
@@ -46,6 +46,13 @@ const common = {
   },
 };
 
+/**
+ * The first lines of the `myco` command, which sh runs and Node reads as a string and a comment. They tell cli/hang-up.ts
+ * whether SIGHUP is ignored, as under `nohup`: a shell cannot trap a signal that was ignored when it started.
+ */
+const LAUNCHER = `#!/bin/sh
+':' //; export MYCO_SIGHUP=ignored; trap MYCO_SIGHUP=default HUP; kill -HUP $$; exec node "$0" "$@"`;
+
 await rm(new URL('dist', root), { recursive: true, force: true });
 await Promise.all([
   // Split, so that each command loads only its own part. piscina starts threads from its own files, so it stays outside.
@@ -75,3 +82,7 @@ await Promise.all([
   // One file with no dependencies, so that it starts quickly and runs wherever Node does.
   build({ ...common, plugins: [lazyBuiltins], entryPoints: { host: 'src/hosts/program/main.ts' } }),
 ]);
+
+const command = new URL('dist/myco.js', root);
+const bundled = await readFile(command, 'utf8');
+await writeFile(command, LAUNCHER + bundled.slice(bundled.indexOf('\n')));

@@ -3,7 +3,7 @@ import { homedir } from 'node:os';
 import manifest from '../../package.json' with { type: 'json' };
 import { findSession, MycoError, type Run } from '../../src/index.ts';
 import { fallBackTo, openChatInputSources, type ChatOptions } from '../../src/internal.ts';
-import { exitCodeOfRun, type StopSignal } from '../exit-codes.ts';
+import { exitCodeOfRun, STOP_SIGNALS, type StopSignal } from '../exit-codes.ts';
 import { asWarning, printStderr } from '../output.ts';
 import { BellAndTitle } from '../tui/bell-and-title.ts';
 import { isInteractive, oneLine } from '../tui/text.ts';
@@ -14,7 +14,7 @@ import { connectTo, openChat, connectToExisting, type SessionConnection } from '
 import { View } from './view.ts';
 
 /** Signals that close the screen. Not SIGINT on a dumb terminal, where that is Ctrl-C and `PlainDisplay` handles it. */
-const LEAVING_SIGNALS = ['SIGTERM', 'SIGHUP', ...(isInteractive(process.stdout) ? ['SIGINT' as const] : [])] as const;
+const LEAVING_SIGNALS = STOP_SIGNALS.filter((signal) => signal !== 'SIGINT' || isInteractive(process.stdout));
 
 /** Shows a new or resumed chat until the user leaves. */
 export async function runChat(options: ChatOptions, firstMessage?: string): Promise<void> {
