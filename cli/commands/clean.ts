@@ -1,24 +1,32 @@
 import type { Command } from 'commander';
 import { clean, type CleanOptions } from '../../src/internal.ts';
 import { print, printHint, printJson } from '../output.ts';
+import { diskSize } from '../tui/format-numbers.ts';
 import { oneLine } from '../tui/text.ts';
 
 export function addClean(program: Command): void {
   program
     .command('clean')
-    .description("remove the worktrees and branches that this project's sessions have left, but no unmerged work")
+    .description('remove the worktrees, branches, long output and caches that sessions have left, but no unmerged work')
     .option('--session <id>', 'clean up after this session only')
     .option('--force', 'remove unmerged work too')
+    .option('--all', 'remove the caches that the next session would need again too')
     .option('--dry-run', 'only say what would be removed')
     .option('--json', 'print JSON')
     .action(async (_flags: unknown, command: Command) => {
-      const { json, session, force, dryRun } = command.optsWithGlobals<CleanOptions & { json?: boolean }>();
-      const { removed, kept } = await clean({ session, force, dryRun });
-      if (json) return printJson({ removed, kept });
-      for (const { kind, name } of removed) print(oneLine(`${dryRun ? 'Would remove' : 'Removed'} ${kind} ${name}`));
-      for (const { kind, name, reason } of kept) print(oneLine(`Kept ${kind} ${name}: ${reason}`));
+      const { json, session, force, all, dryRun } = command.optsWithGlobals<CleanOptions & { json?: boolean }>();
+      const { removed, kept, bytes } = await clean({ session, force, all, dryRun });
+      if (json) return printJson({ removed, kept, bytes });
+      for (const item of removed)
+        print(oneLine(`${dryRun ? 'Would remove' : 'Removed'} ${item.kind} ${item.name}${sizeNote(item)}`));
+      for (const item of kept) print(oneLine(`Kept ${item.kind} ${item.name}: ${item.reason}${sizeNote(item)}`));
+      if (bytes > 0) print(`${dryRun ? 'Would free' : 'Freed'} ${diskSize(bytes)}.`);
       if (removed.length + kept.length === 0) print('Nothing to clean.');
-      if (kept.length > 0 && !force)
+      if (kept.some(({ kind }) => kind !== 'cache') && !force)
         printHint('`myco resume ID` goes on with a session, and --force removes unmerged work too.');
     });
+}
+
+function sizeNote({ bytes }: { bytes: number }): string {
+  return bytes > 0 ? ` (${diskSize(bytes)})` : '';
 }

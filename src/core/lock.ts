@@ -1,17 +1,19 @@
 /*
  * A lock between processes. The holder listens on a socket, which the kernel closes however the holder dies, so no process id is
  * trusted. A claim is a numbered file that names the socket. A process takes over by creating the next number, which only one
- * can do. No claim is ever removed, so two processes can never both find the lock free.
+ * can do. The last claim is never removed, so two processes can never both find the lock free.
  */
 import { existsSync } from 'node:fs';
 import { link, mkdir, readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { createServer } from 'node:net';
-import { join, resolve } from 'node:path';
+import { basename, join, resolve } from 'node:path';
 import { nanoid } from 'nanoid';
 import { errnoOf, fallBackTo } from './errors.ts';
 import { listenIn, tryConnect } from './sockets.ts';
 
 const NO_ONE_LISTENS = ['ECONNREFUSED', 'ENOENT'];
+/** How many claims a lock keeps. Each new holder removes the older ones. */
+const CLAIMS_KEPT = 16;
 
 export type Unlock = () => Promise<void>;
 
@@ -48,19 +50,42 @@ async function claim(folder: string, claimFile: string): Promise<string | undefi
   for (;;) {
     const last = await lastClaim(folder);
     const holder = await livingHolder(folder, last);
-    if (holder || (await linkIfFree(claimFile, join(folder, String(last + 1))))) return holder;
+    if (holder) return holder;
+    if (!(await linkIfFree(claimFile, join(folder, String(last + 1))))) continue;
+    const claims = await claimsIn(folder);
+    // If this process was held up, its number may have been free only because that claim had come and been removed.
+    if (claims.at(-1) !== last + 1) continue;
+    for (const old of claims.slice(0, -CLAIMS_KEPT)) await removeClaim(folder, old).catch(fallBackTo(undefined));
+    return undefined;
   }
 }
 
+/** The numbers of the claims, in order. There are none until the lock has been taken once. */
+export async function claimsIn(folder: string): Promise<number[]> {
+  const names = (await readdir(folder)).filter((file) => /^\d+$/.test(file));
+  return names.map(Number).sort((a, b) => a - b);
+}
+
 async function lastClaim(folder: string): Promise<number> {
-  const claims = (await readdir(folder)).filter((file) => /^\d+$/.test(file));
-  return claims.reduce((most, file) => Math.max(most, Number(file)), 0);
+  return (await claimsIn(folder)).at(-1) ?? 0;
+}
+
+/** The process id and the socket that a claim names. A power cut can leave a claim empty, and an old one is removed. */
+async function readClaim(folder: string, number: number): Promise<string[]> {
+  const isGone = (error: unknown): boolean => errnoOf(error) === 'ENOENT';
+  return (await readFile(join(folder, String(number)), 'utf8').catch(fallBackTo('', isGone))).split('\n');
+}
+
+/** Removes a claim, and the socket file that its holder left in the folder if it was killed. */
+async function removeClaim(folder: string, number: number): Promise<void> {
+  const [, socket] = await readClaim(folder, number);
+  if (socket && !(await livingHolder(folder, number))) await rm(join(folder, basename(socket)), { force: true });
+  await rm(join(folder, String(number)), { force: true });
 }
 
 async function livingHolder(folder: string, number: number): Promise<string | undefined> {
   if (number === 0) return undefined;
-  const [pid, socket] = (await readFile(join(folder, String(number)), 'utf8')).split('\n');
-  // A power cut can leave a claim empty.
+  const [pid, socket] = await readClaim(folder, number);
   if (!socket) return undefined;
   const answer = await tryConnect(resolve(folder, socket));
   if (typeof answer !== 'string') answer.destroy();

@@ -65,6 +65,10 @@ export class HostPool {
     return name === LOCAL ? this.local : (this.#remotes.get(name) ?? this.#addRemote(name)).host;
   }
 
+  get connectedRemotes(): Host[] {
+    return [...this.#remotes.values()].flatMap(({ host, remote }) => (remote.isUp ? host : []));
+  }
+
   /** Calls `listener` whenever a host comes up or goes down. */
   onChange(listener: () => void): void {
     this.#listeners.add(listener);

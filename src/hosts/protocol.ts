@@ -212,6 +212,8 @@ export const hostContract = {
   writePiece: { params: z.object({ path, offset: z.int(), bytes: z.string(), mode: z.int() }), result: z.void() },
   /** Whether the folder holds any process's working directory. Also true if that cannot be found out. */
   isInUse: { params: z.object({ folder: z.string() }), result: z.boolean() },
+  /** The bytes in a file, or in all the files under a folder. 0 if there is none. */
+  sizeOf: { params: z.object({ path }), result: z.number() },
   remove: { params: z.object({ path }), result: z.void() },
   /** A value that differs once any file under the folder has changed. */
   fingerprint: { params: z.object({ folder: z.string(), skip: z.array(z.string()) }), result: z.string() },

@@ -1,5 +1,5 @@
 /* `myco.log`, the diagnostic log for whoever debugs a session. What happened is in the rollout. */
-import { renameSync, statSync } from 'node:fs';
+import { closeSync, openSync, renameSync, statSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
 import pino, { type Level, type Logger } from 'pino';
 import { orElse } from '../core/errors.ts';
@@ -10,24 +10,28 @@ const LARGEST_BYTES = 32 * 1024 * 1024;
 
 export function openLog(sessionFolder: string, level: Level, redact: Redact): { logger: Logger; close: () => void } {
   const dest = join(sessionFolder, 'myco.log');
-  // Errors in writing the log are ignored. A full disk fails the rollout too, and the user is told of that failure.
-  const open = (): ReturnType<typeof pino.destination> =>
-    pino.destination({ dest, sync: true, mode: 0o600 }).on('error', () => undefined);
-  let file: ReturnType<typeof open> | undefined = open();
-  let bytes = statSync(dest).size;
+  const open = (): number | undefined => orElse(undefined, () => openSync(dest, 'a', 0o600));
+  let fd = open();
+  let bytes = orElse(0, () => statSync(dest).size);
+  let isClosed = false;
+  const closeFile = (): void => {
+    orElse(undefined, () => fd !== undefined && closeSync(fd));
+    fd = undefined;
+  };
+  const append = (line: string): void => {
+    if (bytes >= LARGEST_BYTES) {
+      closeFile();
+      renameSync(dest, `${dest}.1`);
+      bytes = 0;
+    }
+    fd ??= open();
+    if (fd !== undefined) bytes += writeSync(fd, line);
+  };
+  // A line that cannot be written is dropped. pino's own file would keep every such line in memory, to try it again.
+  const write = (line: string): void => void (isClosed || orElse(undefined, () => append(redact(line))));
   const close = (): void => {
-    file?.end();
-    file = undefined;
-  };
-  const rotate = (): void => {
-    close();
-    renameSync(dest, `${dest}.1`);
-    [file, bytes] = [open(), 0];
-  };
-  const write = (line: string): void => {
-    if (file && bytes >= LARGEST_BYTES) orElse(undefined, rotate);
-    bytes += Buffer.byteLength(line);
-    file?.write(redact(line));
+    isClosed = true;
+    closeFile();
   };
   return { logger: pino({ base: undefined, level }, { write }), close };
 }

@@ -19,6 +19,7 @@ import { Events } from './control/events.ts';
 import { redactedText } from './control/streamed-text.ts';
 import { RecentEvents } from './control/view-update.ts';
 import { ActivityLog } from './activity-log.ts';
+import { trimCachesAfter } from './caches.ts';
 import { openLog } from './log.ts';
 import type { SessionOptions } from './options.ts';
 import type { Preflight } from './preflight.ts';
@@ -141,6 +142,7 @@ async function assemble(
     onGivenUp: halt,
   });
   closers.push(() => hostPool.close());
+  closers.push(() => signal.aborted || trimCachesAfter(locations.home, ref.folder, hostPool.connectedRemotes));
   closers.push(onAbort(signal, () => hostPool.beginClose()));
   const { api } = hostPool.local;
   const about = { session: ref.id, project: locations.project, state: rollout.state };

@@ -4,6 +4,7 @@ import { expect, test } from 'vitest';
 import type { Cleaning } from '../../src/internal.ts';
 import { plan, Project } from '../support/project.ts';
 import { bash, byTurn, calls, does, hangsOnce, never, report } from '../support/replies.ts';
+import { writeFiles } from '../support/scratch.ts';
 
 const clean = async (project: Project, ...flags: string[]) =>
   JSON.parse(await project.command('clean', '--json', ...flags)) as Cleaning;
@@ -54,4 +55,26 @@ test('not even force touches a session that is running', async () => {
   await ended;
   await clean(project, '--force');
   expect([existsSync(worktree), project.branches()]).toEqual([false, ['main']]);
+});
+
+test('long output and caches are freed and counted, but not from under a running session', async () => {
+  const noisy = calls(bash('head -c 3145728 /dev/zero | tr "\\0" x'));
+  const project = await Project.create({ script: { '/': [noisy, never] } });
+  const { child, ended } = project.start(['-p', 'Go.']);
+  await project.request('/', 1);
+  writeFiles(project.home, { 'caches/tool/a': 'x'.repeat(1024 ** 2), 'search/models/m/weights': 'x' });
+  const [output, caches] = [join(project.sessions()[0]!, 'output'), join(project.home, 'caches')];
+  expect(await clean(project, '--force')).toMatchObject({ removed: [], kept: [{ name: caches }], bytes: 0 });
+  child.kill('SIGKILL');
+  await ended;
+
+  expect(await project.command('clean', '--dry-run')).toContain(`${output} (3.0 MB)\nWould free 4.0 MB.`);
+  expect(await clean(project)).toMatchObject({
+    removed: [
+      { kind: 'cache', name: caches, bytes: 1024 ** 2 },
+      { kind: 'folder', name: output, bytes: 3 * 1024 ** 2 },
+    ],
+    bytes: 4 * 1024 ** 2,
+  });
+  expect([output, caches, join(project.home, 'search/models')].map(existsSync)).toEqual([false, false, true]);
 });

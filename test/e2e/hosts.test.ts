@@ -232,6 +232,8 @@ test('when a host dies, its pooled task moves and is told what was lost, and its
   expect(await project.command('clean')).toMatch(/Kept folder a:.*: it holds work that has not merged/);
   expect(await project.command('clean', '--force')).toMatch(/Removed folder a:/);
   expect(readdirSync(remote)).toEqual([expect.stringMatching(/\.git$/)]);
+  expect(await project.command('clean', '--all')).toMatch(/Removed cache a:.*\.git \(/);
+  expect(readdirSync(remote)).toEqual([]);
 });
 
 test('a task that becomes ready during a short outage waits for its host', async (context) => {

@@ -4,9 +4,12 @@ import { readdir, rm } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import type { Locations } from '../../config/locations.ts';
 import { expectedMessage, fallBackTo } from '../../core/errors.ts';
+import { claimsIn } from '../../core/lock.ts';
 import type { HostPool } from '../../hosts/host-pool.ts';
 import { terminate } from '../../hosts/termination.ts';
 import { localWorkFolder } from '../../hosts/work-folder.ts';
+import { lockFolderOf } from '../../rollout/session-folder.ts';
+import { localCaches, trimCaches } from '../../session/caches.ts';
 import { processTagOf } from '../../session/store.ts';
 import { standaloneHosts } from '../../session/standalone-hosts.ts';
 import { lockSession } from '../../session/lock.ts';
@@ -45,6 +48,7 @@ export class RunCache {
     const { locations, config } = deps;
     const id = randomUUID().slice(0, 8);
     const folder = join(locations.home, 'fleet', id);
+    await trimCaches(localCaches(locations.home));
     const unlock = await lockSession({ id, folder });
     const others = (await readdir(dirname(folder))).filter((name) => name !== id);
     for (const name of others) await clearIfAbandoned(join(dirname(folder), name), locations);
@@ -96,7 +100,7 @@ export class RunCache {
 /** Removes the folder of a fleet worker that has exited, unless it has work that is nowhere else. Failures are ignored. */
 async function clearIfAbandoned(workerFolder: string, locations: Locations): Promise<void> {
   // A folder with no lock file belongs to a fleet worker that is just starting.
-  if (!existsSync(join(workerFolder, 'locks', '1'))) return;
+  if ((await claimsIn(lockFolderOf({ folder: workerFolder })).catch(fallBackTo([]))).length === 0) return;
   const unlock = await lockSession({ id: basename(workerFolder), folder: workerFolder }).catch(fallBackTo(undefined));
   if (!unlock) return;
   const clear = async (): Promise<void> => {

@@ -8,6 +8,7 @@ import { isUnder } from '../../core/paths.ts';
 import { workingFolders } from '../process-table.ts';
 import { ANYWHERE, textIfReadable } from '../../core/project-file.ts';
 import type { HostApi } from '../protocol.ts';
+import { remove } from './disk-space.ts';
 import { realPathWithin } from './paths.ts';
 
 const LARGEST_FILE_BYTES = 24 * 1024 * 1024;
@@ -68,8 +69,6 @@ export const copy: HostApi['copy'] = async ({ from, to, paths, followLinks }) =>
   }
   return present;
 };
-
-export const remove: HostApi['remove'] = ({ path }) => fs.rm(path, { recursive: true, force: true, maxRetries: 2 });
 
 export const isInUse: HostApi['isInUse'] = async ({ folder }) => {
   const [real, folders] = await Promise.all([fs.realpath(folder), workingFolders()]);

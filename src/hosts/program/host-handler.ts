@@ -6,6 +6,7 @@ import { hostContract, type SandboxState } from '../protocol.ts';
 import { probeSandbox } from '../sandbox/probe.ts';
 import { exec, shell } from './commands.ts';
 import { editConfined } from './confined-edit.ts';
+import * as diskSpace from './disk-space.ts';
 import { edit } from './editor.ts';
 import * as files from './files.ts';
 import { findInstructions } from './instruction-files.ts';
@@ -18,6 +19,7 @@ export function createHostHandler(processes: Processes, program: string): Call {
   const mycoHome = resolve(homedir(), process.env.MYCO_HOME || join(homedir(), '.myco'));
   const api = serve(hostContract, {
     ...files,
+    ...diskSpace,
     ...jobCalls(processes),
     survey: async () => ({ userHome: homedir(), mycoHome, node: process.version }),
     sandbox: async (task) => (sandbox ??= probeSandbox(task, process.env)),

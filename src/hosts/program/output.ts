@@ -1,34 +1,32 @@
-import { randomUUID } from 'node:crypto';
-import { closeSync, mkdirSync, openSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
 import { expectedMessage } from '../../core/errors.ts';
+import { SpillFolder } from './spill-folder.ts';
 
-const MAX_SPILL_BYTES = 256 * 1024 * 1024;
+/** The most of one command's output that is saved. */
+const FILE_MB = 64;
+const FILE_BYTES = FILE_MB * 1024 * 1024;
 
 /** Collects a command's output in bounded memory: the head and the tail in memory, and all of it in a file. */
 export class BoundedOutput {
-  readonly #file: string;
   #head = Buffer.alloc(0);
   #tail = Buffer.alloc(0);
   #total = 0;
-  #fd: number | undefined;
+  #file: string | undefined;
   #spillFailure: string | undefined;
   #finished = false;
 
   constructor(
     private readonly budget: number,
-    spillFolder: string,
-  ) {
-    this.#file = join(spillFolder, `${randomUUID().slice(0, 13)}.log`);
-  }
+    private readonly spillFolder: string,
+  ) {}
 
   add(chunk: Buffer): void {
     if (this.#finished) return;
     const before = this.#total;
     this.#total += chunk.length;
-    if (this.#total > this.budget && before < MAX_SPILL_BYTES) {
-      this.#spill(before > this.budget ? chunk : Buffer.concat([this.#head, chunk]));
+    if (this.#total > this.budget && before < FILE_BYTES) {
+      const kept = chunk.subarray(0, FILE_BYTES - before);
+      this.#spill(before > this.budget ? kept : Buffer.concat([this.#head, kept]));
     }
     if (before < this.budget) this.#head = Buffer.concat([this.#head, chunk]).subarray(0, this.budget);
     this.#tail = Buffer.concat([this.#tail, chunk]).subarray(-this.budget);
@@ -37,7 +35,6 @@ export class BoundedOutput {
   /** Returns the output, cut to the budget. Anything that a background process prints later is dropped. */
   finish(): string {
     this.#finished = true;
-    if (this.#fd !== undefined) closeSync(this.#fd);
     if (this.#total <= this.budget) return readable(this.#head);
 
     const half = Math.floor(this.budget / 2);
@@ -50,17 +47,22 @@ export class BoundedOutput {
 
   #whereTheRestIs(): string {
     if (this.#spillFailure) return `They could not be saved: ${this.#spillFailure}`;
-    return `${this.#total > MAX_SPILL_BYTES ? 'The first 256 MB are' : 'The whole output is'} in ${this.#file} `;
+    if (!this.#file || !this.#folder.has(this.#file)) return 'They were saved, but have been removed to make room.';
+    return `${this.#total > FILE_BYTES ? `The first ${FILE_MB} MB are` : 'The whole output is'} in ${this.#file} `;
+  }
+
+  get #folder(): SpillFolder {
+    return SpillFolder.at(this.spillFolder);
   }
 
   #spill(bytes: Buffer): void {
-    if (this.#spillFailure) return;
     try {
-      if (this.#fd === undefined) mkdirSync(dirname(this.#file), { recursive: true, mode: 0o700 });
-      this.#fd ??= openSync(this.#file, 'wx', 0o600);
-      writeFileSync(this.#fd, bytes);
+      if (!this.#spillFailure) this.#file ??= this.#folder.add();
+      if (this.#file && this.#folder.has(this.#file)) this.#folder.append(this.#file, bytes);
     } catch (error) {
       this.#spillFailure = expectedMessage(error);
+      // The disk may be full, and the session needs the room more than it needs part of this output.
+      if (this.#file) this.#folder.remove(this.#file);
     }
   }
 }
