@@ -8,7 +8,7 @@ const e2e = (...names: string[]) => names.map((name) => `test/e2e/${name}.test.t
 const SLOW_SUITES = {
   fleet: ['test/fleet/e2e/*.test.ts'],
   soak: ['test/session/simulation.test.ts', ...e2e('soak')],
-  faults: e2e('loops', 'crashes', 'resume-faults', 'traffic', 'damage', 'proxy', 'sandbox-probe'),
+  faults: e2e('loops', 'crashes', 'resume-faults', 'traffic', 'damage', 'proxy', 'sandbox-probe', 'time-and-signals'),
   git: e2e('git-setups', 'repositories', 'landing-once', 'fork', 'clean'),
   installs: [...e2e('base-check', 'fresh-check', 'environments', 'caches'), 'test/replay/*.test.ts'],
   plans: e2e('nesting', 'landing', 'dialects', 'conflicts', 'budgets', 'steering'),
