@@ -30,21 +30,20 @@ export async function withController<T>(
 }
 
 /** Runs `work` with a signal that aborts after `ms` of waking time, with a `TimeoutError`, or when `parent` does. */
-export function withTimeLimit<T>(
+export async function withTimeLimit<T>(
   ms: number,
   work: (signal: AbortSignal) => Promise<T>,
   parent?: AbortSignal,
 ): Promise<T> {
-  return withController(parent, async (controller) => {
-    const timer = new WakingTimer(ms, () =>
-      controller.abort(new DOMException('The operation was aborted due to timeout', 'TimeoutError')),
-    );
-    try {
-      return await work(controller.signal);
-    } finally {
-      timer.clear();
-    }
-  });
+  // Not a `sharedController`, whose signal `fetch` refuses on Node 20.
+  const controller = new AbortController();
+  const timeout = new DOMException('The operation was aborted due to timeout', 'TimeoutError');
+  const timer = new WakingTimer(ms, () => controller.abort(timeout));
+  try {
+    return await work(parent ? AbortSignal.any([controller.signal, parent]) : controller.signal);
+  } finally {
+    timer.clear();
+  }
 }
 
 /** Waits until `event` settles, `ms` of waking time have passed (if given), or `signal` aborts. */
