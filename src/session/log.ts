@@ -21,14 +21,16 @@ export function openLog(sessionFolder: string, level: Level, redact: Redact): { 
   const append = (line: string): void => {
     if (bytes >= LARGEST_BYTES) {
       closeFile();
-      renameSync(dest, `${dest}.1`);
       bytes = 0;
+      renameSync(dest, `${dest}.1`);
     }
     fd ??= open();
     if (fd !== undefined) bytes += writeSync(fd, line);
   };
   // A line that cannot be written is dropped. pino's own file would keep every such line in memory, to try it again.
-  const write = (line: string): void => void (isClosed || orElse(undefined, () => append(redact(line))));
+  const write = (line: string): void => {
+    if (!isClosed) orElse(undefined, () => append(redact(line)));
+  };
   const close = (): void => {
     isClosed = true;
     closeFile();
