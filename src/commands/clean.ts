@@ -3,8 +3,8 @@ import { rm } from 'node:fs/promises';
 import { join, posix } from 'node:path';
 import { loadConfig } from '../config/config.ts';
 import { locate } from '../config/locations.ts';
-import { expectedMessage, fallBackTo, isBug, MycoError } from '../core/errors.ts';
-import { holderOf } from '../core/lock.ts';
+import { errnoOf, expectedMessage, fallBackTo, MycoError, rootCause } from '../core/errors.ts';
+import { holderOf, type Unlock } from '../core/lock.ts';
 import { isUnder } from '../core/paths.ts';
 import type { HostPool } from '../hosts/host-pool.ts';
 import { LOCAL, pathOn, type Host } from '../hosts/host.ts';
@@ -27,6 +27,8 @@ import { withHosts, withGit } from '../session/standalone-hosts.ts';
 import { lockSession } from '../session/lock.ts';
 import type { Surroundings } from '../session/options.ts';
 import { cleanCaches, cleanRemoteCaches } from './clean-caches.ts';
+
+const NO_ROOM = ['ENOSPC', 'EDQUOT'];
 
 export interface CleanOptions extends Surroundings {
   /** A session id, or a prefix of one. The default is every session of this project. */
@@ -64,7 +66,7 @@ export async function clean(options: CleanOptions): Promise<Cleaning> {
   const locations = locate(cwd, env);
   const config = loadConfig(locations, env, {});
   const only = session === undefined ? undefined : await findSessionRef(locations, session);
-  // Caches go first, since on a full disk no session's lock can be taken.
+  // Caches go first, since on a full disk git needs room even to delete a branch.
   const findings: Finding[] = only ? [] : await cleanCaches(localCaches(locations.home), options);
   await withGit(locations, env, async (git) => {
     const branches = locations.inGit ? await branchesBySession(git) : new Map<string, string[]>();
@@ -109,19 +111,20 @@ async function cleanSession(
   const { id: session, folder } = ref;
   const { work } = await hostPool.local.layout();
   const marker = join(folder, USED_HOSTS);
-  // Output goes without the lock, which a full disk would refuse. No session needs its old output to resume.
+  // Output goes without the lock, since no session needs its old output to resume.
   const isRunning = (await holderOf(lockFolderOf(ref))) !== undefined;
   const findings = isRunning ? [] : await cleanOutput(hostPool.local, session, dryRun);
   if (branches.length === 0 && folderLeftovers(work, undefined).length === 0 && !existsSync(marker)) return findings;
 
-  // The lock keeps a resume from starting on what is being removed.
-  const lock = existsSync(folder) ? await lockSession(ref).catch((error: unknown) => MycoError.from(error)) : undefined;
-  if (lock instanceof MycoError) {
-    if (isBug(lock)) throw lock;
-    const reason = lock.code === 'SessionBusy' ? 'its session is running' : lock.message;
-    return [...findings, { session, kind: 'folder', name: work, bytes: await sizeOf({ path: work }), reason }];
-  }
+  // The lock keeps a resume from starting on what is being removed. A full disk refuses it to a resume as well, so there
+  // the cleaning begins without it, and takes it as soon as there is room.
+  let unlock: Unlock | undefined;
+  const holdLock = async (): Promise<void> => {
+    const canGoOn = (error: unknown): boolean => !isRunning && NO_ROOM.includes(errnoOf(rootCause(error)) ?? '');
+    if (existsSync(folder)) unlock ??= await lockSession(ref).catch(fallBackTo(undefined, canGoOn));
+  };
   try {
+    await holdLock();
     const { state } = (await readHistory(folder).catch(fallBackTo(undefined))) ?? {};
     if (!dryRun) await terminate([], processTagOf(folder));
     const leftovers = folderLeftovers(work, state);
@@ -130,14 +133,19 @@ async function cleanSession(
       const bytes = leftover.kind === 'folder' ? await sizeOf({ path: leftover.name }) : 0;
       const reason = (!force && reasonToKeep) || (!dryRun && (await tryRemove(leftover, git)));
       findings.push({ session, ...leftover, bytes, reason: reason || undefined });
+      await holdLock();
     }
     if (!state || !existsSync(marker)) return findings;
     const hosts = [...state.hosts.keys()].filter((host) => host !== LOCAL);
     const found = (await Promise.all(hosts.map((host) => cleanHost(hostPool, host, session, state, options)))).flat();
     if (!dryRun && !found.some(({ reason }) => reason)) await rm(marker);
     return [...findings, ...found];
+  } catch (error) {
+    if (!(error instanceof MycoError && ['SessionBusy', 'RolloutUnwritable'].includes(error.code))) throw error;
+    const reason = error.code === 'SessionBusy' ? 'its session is running' : error.message;
+    return [...findings, { session, kind: 'folder', name: work, bytes: await sizeOf({ path: work }), reason }];
   } finally {
-    await lock?.();
+    await unlock?.();
   }
 }
 
