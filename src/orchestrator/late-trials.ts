@@ -1,4 +1,5 @@
 import { childOf, type Address } from '../core/address.ts';
+import { deferred } from '../core/deferred.ts';
 import { expectedMessage } from '../core/errors.ts';
 import type { Evidence } from '../core/evidence.ts';
 import type { HostPool } from '../hosts/host-pool.ts';
@@ -25,6 +26,7 @@ export interface LateTrialsDeps {
 export class LateTrials {
   /** The task commits that have been tried in this process, or are waiting to be. */
   readonly #commits = new Set<string>();
+  readonly #planEnded = deferred<void>();
   #last: Promise<void> = Promise.resolve();
 
   constructor(
@@ -40,6 +42,8 @@ export class LateTrials {
     if (!isDue || !mergedAs || this.#commits.has(mergedAs)) return;
     this.#commits.add(mergedAs);
     const run = async (): Promise<void> => {
+      // Where gates wait for each other, a trial would take the turn of one that a merge needs.
+      if (this.deps.workspace.project.commands.takeTurns) await this.#planEnded.promise;
       const evidence = await retryOnHostLoss(() => this.#try(spec, address, mergedAs)).catch((error: unknown) =>
         this.signal.aborted ? undefined : notTried(expectedMessage(error)),
       );
@@ -49,7 +53,9 @@ export class LateTrials {
     this.#last = this.#last.then(run).catch(onFault);
   }
 
-  finished(): Promise<void> {
+  /** Resolves when every queued task has been tried. Call this once no merge is left. */
+  finish(): Promise<void> {
+    this.#planEnded.resolve();
     return this.#last;
   }
 

@@ -215,7 +215,7 @@ export class Orchestrator implements PlanService {
 
   #driverFactory(
     spec: WorkspaceSpec,
-    { rules, context, startedIn, attempts }: ResolvedPlan,
+    { rules, context, startedIn, attempts, accept }: ResolvedPlan,
     workspace: Workspace,
     agents: TaskAgents,
   ): PlanDeps['createDriver'] {
@@ -223,7 +223,7 @@ export class Orchestrator implements PlanService {
       workspace,
       maxAttempts: attempts,
       triesAfterMerge: spec.startPoint === undefined,
-      planContext: { rules, plan: { context, startedIn, documents: workspace.documents } },
+      planContext: { rules, accept, plan: { context, startedIn, documents: workspace.documents } },
       runSubplan: (subplan, task, signal) => this.#runSubplan(subplan, workspace.origin.branch !== null, task, signal),
     });
     return (task, priority) => create(task, agents.register(task, priority));

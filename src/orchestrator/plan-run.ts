@@ -79,7 +79,7 @@ export class PlanRun {
       if (!(thrown instanceof MycoError)) throw thrown;
       return this.#unlandedOutcome(thrown.code === 'Cancelled' ? 'cancelled' : 'failed', thrown.toJSON());
     });
-    await this.#lateTrials?.finished();
+    await this.#lateTrials?.finish();
     const outcome = { ...ended, text: ended.text + flakyGateNote(this.deps.rollout) };
     await recordPlanEnd(this.#owner, outcome, this.deps.rollout);
     return outcome;
@@ -93,7 +93,7 @@ export class PlanRun {
 
     const redBase = rollout.state.plans.get(this.#owner)?.checked?.error;
     const passed = this.#passedCount();
-    const status = passed === this.#specs.length ? 'done' : 'failed';
+    const status = this.#areAllDone() ? 'done' : 'failed';
     if (redBase && passed === 0) {
       const message = `The run stopped, because the base is red and its first task did not fix it. ${redBase.message}`;
       return this.#unlandedOutcome(status, {
@@ -130,9 +130,9 @@ export class PlanRun {
     if (!(workspace instanceof GitWorkspace) || (!plan.accept && !plan.reviewModel)) return undefined;
     const whole = new WholeCheck({ ...this.deps, workspace });
     // What fails for want of a task is not for another task to fix.
-    const isComplete = plan.tasks.every(({ id }) => rollout.state.task(childOf(this.#owner, id)).status === 'done');
+    const isComplete = this.#areAllDone() && !plan.asked?.only;
     for (;;) {
-      const isLastRound = !isComplete || this.#specs.length - plan.tasks.length >= MOST_FIX_TASKS;
+      const isLastRound = !isComplete || known(rollout.state.plans, this.#owner).added.length >= MOST_FIX_TASKS;
       const refusal = await whole.run({ isComplete, isLastRound }, signal);
       const fix = isLastRound ? undefined : whole.fixTask();
       if (!refusal || !fix) return refusal;
@@ -152,7 +152,6 @@ export class PlanRun {
     const worker = { role: 'worker', model: model.name, reviewModel, failFirst, hosts };
     const spec = { id: `fix-${count}`, ...text, after: [], files: [], ...worker };
     await prepareAgent(spec);
-    rollout.warn(`${cause.message} The task ${spec.id} is added to fix that.`);
     recordAddedTask(this.#owner, spec, rules.verify !== undefined, rollout);
   }
 
@@ -219,6 +218,15 @@ export class PlanRun {
 
   get #specs(): TaskSpec[] {
     return specsOf(this.#owner, this.deps.plan, this.deps.rollout.state);
+  }
+
+  /** Whether the plan's own tasks are done. A fix task that failed does not count, if the whole has passed since. */
+  #areAllDone(): boolean {
+    const { state } = this.deps.rollout;
+    const { added } = known(state.plans, this.#owner);
+    return this.#specs.every(
+      (spec) => added.includes(spec) || state.task(childOf(this.#owner, spec.id)).status === 'done',
+    );
   }
 
   #passedCount(): number {

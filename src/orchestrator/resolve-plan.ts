@@ -28,6 +28,7 @@ export interface PlanDefaults extends Rules {
 /** The plan's options from the command line. */
 export interface PlanOverrides {
   only?: string[];
+  order?: 'declared' | 'sequential';
   setup?: string;
   verify?: string;
   attempts?: number;
@@ -131,6 +132,7 @@ export async function resolvePlan(
     attempts,
     hosts: pool,
     merge,
+    asked: { only: overrides.only, order: overrides.order, review: overrides.review },
     again: overrides.again,
     landedBefore: landedIn(file, wanted),
   };

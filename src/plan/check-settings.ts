@@ -7,9 +7,12 @@ const word = z.string('expected one word').trim().toLowerCase();
 
 export const switchValue = word.pipe(z.stringbool('expected true or false'));
 
+/** `PROVIDER/ID`, but not the path of a file or a folder, which a task may ask to have reviewed. */
+const MODEL_NAME = /^script\/|^(?!(?:src|lib|app|docs?|tests?)\/)[\w-]+\/\S+(?<!\/|\.[a-z]{1,4})$/;
+
 /** Whether work is reviewed, or else the name of the model that reviews it. */
 export const reviewValue = z.union(
-  [switchValue, z.string().regex(/^[\w.-]+\/\S+$/)],
+  [switchValue, z.string().regex(MODEL_NAME)],
   'expected true, false, or a model as PROVIDER/ID',
 );
 

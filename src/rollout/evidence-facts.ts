@@ -4,6 +4,7 @@ import type { Address } from '../core/address.ts';
 import type { CheckName, Evidence } from '../core/evidence.ts';
 import type { Outcome } from '../core/outcome.ts';
 import { shortened } from '../core/text.ts';
+import { known, update } from './facts-helpers.ts';
 import type { Challenge } from './plan-records.ts';
 import type { RecordOf } from './records.ts';
 
@@ -20,10 +21,20 @@ export interface ReportFacts {
   /** Those of every report so far, since the report of a fix rarely repeats them. */
   assumptions: Set<string>;
   followUps: Set<string>;
-  /** Each challenge that has been put to the worker, with its answer once it has given one. */
-  answers: Map<Challenge, string | undefined>;
+  /** What the worker has been challenged about. */
+  challenges: Map<Challenge, ChallengeFacts>;
   /** The challenges that the worker has now been sent back to answer. */
   open: Challenge[];
+  /** Whether the worker has called a tool since its work last went back. */
+  hasActed: boolean;
+}
+
+export interface ChallengeFacts {
+  /** How often the challenge has been put, and about which files. */
+  count: number;
+  paths: Set<string>;
+  /** What the worker said the last time. */
+  answer?: string;
 }
 
 /** What is known of one version of some work: a task's, or a plan's merged whole. */
@@ -34,7 +45,14 @@ export interface CheckFacts {
 }
 
 export function newReportFacts(): ReportFacts {
-  return { isPlain: false, assumptions: new Set(), followUps: new Set(), answers: new Map(), open: [] };
+  return {
+    isPlain: false,
+    assumptions: new Set(),
+    followUps: new Set(),
+    challenges: new Map(),
+    open: [],
+    hasActed: false,
+  };
 }
 
 export function newCheckFacts(): CheckFacts {
@@ -61,19 +79,26 @@ export function noteReport(facts: ReportFacts, { summary, isPlain = false }: Rec
   // An answer that was challenged as no report, or as no work, does not describe the task.
   if (facts.first === undefined || (wasAskedForReport && !isPlain && facts.first === facts.last)) facts.first = summary;
   facts.last = summary;
-  // A plain answer to a challenge leaves the report before it standing.
-  if (!isPlain || facts.open.length === 0) facts.isPlain = isPlain;
+  // A worker that answers a challenge in words alone leaves its last report standing.
+  const onlyExplains = isPlain && facts.open.length > 0 && !facts.hasActed;
+  if (!onlyExplains) facts.isPlain = isPlain;
   noteWords(facts, summary);
-  for (const challenge of facts.open) facts.answers.set(challenge, summary);
+  for (const challenge of facts.open) known(facts.challenges, challenge).answer = summary;
 }
 
 export function noteWords(facts: ReportFacts, words: string): void {
   if (words.trim()) facts.lastWords = shortened(words.trim(), LONGEST_LAST_WORDS);
 }
 
-export function noteRejection(facts: ReportFacts, { challenges = [] }: RecordOf<'task.returned'>): void {
-  facts.open = challenges;
-  for (const challenge of challenges) facts.answers.set(challenge, undefined);
+export function noteRejection(facts: ReportFacts, { challenges = [], paths = [] }: RecordOf<'task.returned'>): void {
+  update(facts, { open: challenges, hasActed: false });
+  for (const challenge of challenges) {
+    const earlier = facts.challenges.get(challenge);
+    facts.challenges.set(challenge, {
+      count: (earlier?.count ?? 0) + 1,
+      paths: new Set([...(earlier?.paths ?? []), ...paths]),
+    });
+  }
   // Each attempt must end with a report of its own.
-  if (challenges.length === 0) facts.answers.delete('no-report');
+  if (challenges.length === 0) facts.challenges.delete('no-report');
 }

@@ -53,8 +53,8 @@ export interface TaskFacts {
   hasPrompt: boolean;
   reports: ReportFacts;
   checks: CheckFacts;
-  /** How many reviewers the task has had. */
-  reviews: number;
+  /** How often a reviewer has sent the work back. */
+  objections: number;
   /** How long the slowest of the task's gates has taken. */
   gateSeconds: number;
   /** Why the task's work was sent back. Cleared once the worker has been told. */
@@ -166,8 +166,7 @@ export class PlanRecords {
   protected noteReviewer(owner: Address, reviewer: Address): void {
     const [plan, task] = [this.plans.get(owner), this.tasks.get(owner)];
     if (plan && plan.started.file !== null && !plan.ending) plan.checks.reviewer = reviewer;
-    else if (task && task.checks.reviewer !== reviewer)
-      update(task, { checks: { ...task.checks, reviewer }, reviews: task.reviews + 1 });
+    else if (task) task.checks.reviewer = reviewer;
   }
 
   #extend(plan: PlanFacts, { spec, listing }: RecordOf<'plan.extended'>): void {
@@ -253,7 +252,7 @@ function newTask(listing: EntryOf<'plan.started'>['tasks'][number], { options }:
     hasPrompt: false,
     reports: newReportFacts(),
     checks: newCheckFacts(),
-    reviews: 0,
+    objections: 0,
     gateSeconds: 0,
   };
   return { address, id, title, after, status, open, gated, ...progress };
@@ -287,6 +286,7 @@ function save(task: TaskFacts, { commit, submitted }: RecordOf<'task.saved'>): v
 function sendBack(task: TaskFacts, rejection: RecordOf<'task.returned'>): void {
   const { attempt: attempts, clashedWith = task.clashedWith, pendingMerge = task.pendingMerge } = rejection;
   noteRejection(task.reports, rejection);
+  if (rejection.error.code === 'ReviewFailed') task.objections++;
   if (rejection.clashedWith) task.beforeConflict = task.submission?.commit;
   update(task, { rejection, attempts, clashedWith, pendingMerge, submission: undefined, takenBackFrom: undefined });
 }

@@ -109,6 +109,14 @@ export const resolvedPlanSchema = z.object({
   hosts: z.array(z.string()).optional(),
   /** False leaves the work on the integration branch. */
   merge: z.boolean(),
+  /** The flags that chose and ordered the tasks. Absent in older sessions. */
+  asked: z
+    .object({
+      only: z.array(z.string()).optional(),
+      order: z.enum(['declared', 'sequential']).optional(),
+      review: z.union([z.boolean(), z.string()]).optional(),
+    })
+    .optional(),
   /** Whether tasks that have landed before are repeated. */
   again: z.boolean().optional(),
   /** The tasks that landed in an earlier run. They are not run again, but their boxes are ticked. */
@@ -210,6 +218,8 @@ export const planEntries = [
     advice: z.string(),
     /** Set if the worker may keep the work as it is, and say why. */
     challenges: z.array(challengeSchema).optional(),
+    /** The files that the challenges are about. */
+    paths: z.array(z.string()).optional(),
     /** The commit of the integration branch that the work conflicts with. */
     clashedWith: z.string().optional(),
     /** Set if a merge has stopped on conflicts in the task's worktree. */

@@ -181,10 +181,13 @@ export class SessionFold extends PlanRecords {
         this.agent(record.agent).contextTokens = record.tokens;
         this.agent(record.agent).compactions++;
         break;
-      case 'tool.intent':
+      case 'tool.intent': {
+        const reports = this.#reportsOf(record.agent);
+        if (reports) reports.hasActed = true;
         this.agent(record.agent).toolCalls++;
         this.agent(record.agent).calls.set(record.callId, { tool: record.tool, action: record.action });
         break;
+      }
       case 'tool.result': {
         const reports = this.#reportsOf(record.agent);
         if (reports && record.outcome) noteReportCall(reports, record.outcome);

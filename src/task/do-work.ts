@@ -8,6 +8,7 @@ import type { Outcome } from '../core/outcome.ts';
 import { paragraphs } from '../core/text.ts';
 import { unlessLocal } from '../hosts/host.ts';
 import type { ResolvedPlan } from '../rollout/plan-records.ts';
+import { withoutTokens } from './checks/stray-files/secrets.ts';
 import { rejectionMessage, subplanNote, taskPrompt } from './prompt.ts';
 import { hasWorktree, type OpenTask } from './task.ts';
 
@@ -78,7 +79,7 @@ async function promptWorker(task: OpenTask): Promise<string> {
 
   // A later report often describes only a fix. It is added to the first, since it may also correct that.
   const { first = '', last = '' } = facts.reports;
-  return last.includes(first) ? last : paragraphs(first, `Later: ${last}`);
+  return withoutTokens(last.includes(first) ? last : paragraphs(first, `Later: ${last}`));
 }
 
 /** Whether the worker is a script that has no reply left for a challenge. */

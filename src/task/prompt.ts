@@ -19,6 +19,8 @@ export interface PlanContext {
   rules: Rules;
   /** Absent for a spawned child, whose parent has told it the rest. */
   plan?: { context: string; startedIn?: string; documents: string[] };
+  /** The gate of the merged whole. No worker is shown it, but what it runs is guarded as the other gates are. */
+  accept?: string;
 }
 
 /** What a task is told of the work before it. */

@@ -47,11 +47,16 @@ export class PlanCommands {
     private readonly rollout: Rollout,
     readonly limits: { timeoutSeconds: number; outputBytes: number },
     /** How many gates may run at once. */
-    gateJobs: number,
+    private readonly gateJobs: number,
     /** Called when a task's gate starts or stops waiting for other gates. */
     private readonly onWait: (task: Address, isWaiting: boolean) => void,
   ) {
     this.#gateSlots = new Semaphore(gateJobs);
+  }
+
+  /** Whether a gate may have to wait for another. */
+  get takeTurns(): boolean {
+    return this.gateJobs < Infinity || this.rollout.state.flakyGates.size > 0;
   }
 
   /** Runs one command, and resolves with its failure if it fails. Throws the reason of `signal` if aborted. */

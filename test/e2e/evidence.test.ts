@@ -32,6 +32,24 @@ test('a plain answer is asked for a report, and done with no change is challenge
   ]);
 });
 
+test('a challenge is no way round the report, and another file is challenged anew', async () => {
+  const project = await Project.create({
+    plan: plan('true', '- [ ] a: A', '- [ ] b: B'),
+    script: {
+      '/a': [calls(report()), calls(bash('touch a')), says('I have NOT finished.'), says('Still not.')],
+      '/b': [
+        does('touch b scratch_a.py'),
+        does('mv scratch_a.py scratch_b.py', 'Sorry.'),
+        calls(report('It is wanted.')),
+      ],
+    },
+  });
+  expect((await project.orchestrate()).result.attention.map(({ text }) => text)).toEqual([
+    expect.stringMatching(/no report.*Still not/),
+    expect.stringMatching(/scratch_b\.py.*It is wanted/),
+  ]);
+});
+
 test('a script that has run out stands by its answer to a challenge, but fails at a red gate', async () => {
   const project = await Project.create({
     files: ADDER,

@@ -133,6 +133,23 @@ test('if accept stays red for two rounds, nothing lands and the work is kept', a
   ]);
 });
 
+test('a fix task that empties the script behind accept is challenged, and --only gets no fix task', async () => {
+  const project = await Project.create({
+    files: { 'wish.sh': 'grep wish a\n' },
+    plan: '---\naccept: sh wish.sh\n---\n- [ ] a: A\n- [ ] b: B\n',
+    script: {
+      '/a': [does('touch a'), does('touch a')],
+      '/b': [does('touch b')],
+      '/fix-1': [does('echo "exit 0" > wish.sh'), calls(report('I cannot.', 'failed'))],
+      '/fix-2': [does('echo wish > a')],
+    },
+  });
+  const partial = await project.orchestrate('--only', 'a');
+  expect([partial.result.error?.code, partial.statuses]).toEqual(['AcceptFailed', { a: 'done', b: 'pending' }]);
+  const { code, statuses } = await project.orchestrate();
+  expect([code, statuses['fix-1'], project.read('wish.sh')]).toEqual([0, 'failed', 'grep wish a\n']);
+});
+
 test('what the last review finds becomes a task, whose name and reviewer avoid those of the plan', async () => {
   const project = await Project.create({
     plan: '---\nreview: true\n---\n- [x] fix-1: Done before\n- [ ] review: A\n  - review: no\n',

@@ -39,7 +39,6 @@ test.each<[string, string | number]>([
   ['test/certs/server.key', key],
   ['tests/.env', 'SECRET=abc123'],
   ['.env.test', 'SECRET=abc123'],
-  ['test/api.test.js', `login('${token}')`],
   ['data.bin', 6 * MIB],
   ['core', 4096],
   ...`scratch_debug.py debug.js src/debug.ts tmp.txt tmp_check.py tmp/a.js temp2.js repro.py debug_parser.py output.txt
@@ -67,6 +66,13 @@ test.each<[string, string | number]>([
     .map((path): [string, string] => [path, 'x']),
 ])('%s is let through', (path, content) => {
   expect(verdicts({ [path]: content })).toEqual([]);
+});
+
+test('a token that a service issued is barred in a test or a cache too', () => {
+  const text = `login('${token}')`;
+  expect(verdicts({ 'test/api.test.js': text, '.cache/token': text })).toEqual(
+    expect.arrayContaining(['test/api.test.js barred', '.cache/token barred']),
+  );
 });
 
 test('a secret that the text of a task only mentions is barred', () => {

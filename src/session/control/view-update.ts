@@ -19,7 +19,7 @@ const MOST_AT_WORK = 8;
 const PEEK_MS = 200;
 
 const SHOWN_EVENTS =
-  /^(notice|host\.|approval\.|outage\.|task\.(started|asked|ended|moved|returned|held)|agent\.(retry|restarted|paused|ended))/;
+  /^(notice|host\.|approval\.|outage\.|task\.(started|asked|ended|moved|returned|held|evidence)|plan\.(evidence|extended)|agent\.(retry|restarted|paused|ended))/;
 
 export const viewQuerySchema = z.object({
   agent: z.string(),

@@ -12,7 +12,7 @@ const FORBIDS = /\b(?:not|never|no|without|avoid|don't|mustn't|keep)\b/;
 const REMOVES = /\b(?:remove|delete|drop|skip|disable|retire|quarantine|revert|replace|rewrite|merge|consolidate)\b/;
 const CHANGES = /\b(?:change|switch|migrate|configure|update|edit|set|turn|relax|loosen|lower|ignore|exclude|allow)\b/;
 /** Ends the object of a verb. In "Remove the import so that the tests pass", the tests are not what is removed. */
-const ENDS_OBJECT = /\b(?:from|in|so|until|to|when|because|that|which|if|make|fix)\b|[,:]/;
+const ENDS_OBJECT = /\b(?:from|in|so|until|to|when|because|that|which|if|make|fix|then|and(?! (?:its|their) ))\b|[,:]/;
 const TESTS = /\b(?:tests?|specs?|assertions?)\b/;
 const CHECKING_TOOLS =
   /\b(?:ci|workflows?|pipelines?|lint\w*|(?:test|check) (?:script|runner|command|config\w*)|coverage|eslint|prettier|jest|vitest|mocha|pytest|ruff|mypy|flake8|clippy|rubocop|rspec|surefire)\b/;
@@ -60,8 +60,8 @@ export function mayNeedNoChange({ title, body }: TaskText): boolean {
   return ONLY_LOOKS.test(title.toLowerCase()) || IF_NEEDED.test(`${title}\n${body}`.toLowerCase());
 }
 
-export function isRefactoring({ title, body }: TaskText): boolean {
-  return RESHAPES.test(title.toLowerCase()) || REFACTORS.test(`${title}\n${body}`.toLowerCase());
+export function isRefactoring(task: TaskText): boolean {
+  return RESHAPES.test(task.title.toLowerCase()) || requestsOf(task, REFACTORS).length > 0;
 }
 
 function sentencesOf({ title, body }: TaskText): string[] {

@@ -60,11 +60,13 @@ export async function checkCutCorners(task: CommittedTask): Promise<Rejection | 
 
   const readBefore = (path: string): Promise<string | undefined> =>
     checkout.projectGit.query(['cat-file', 'blob', `${from}:${path}`]);
+  const { rules, accept } = deps.planContext;
+  const gates = [...gatesOf(rules, spec), ...(accept ? [accept] : [])];
   const strays = findStrayFiles(change, spec.files, spec.statedFiles);
   const rejection = settle(task, [
     report,
     verdictOn(task, 'tests-kept', findWeakenedTests(change)),
-    verdictOn(task, 'gate-files', await findGateChanges(change, gatesOf(deps.planContext.rules, spec), readBefore)),
+    verdictOn(task, 'gate-files', await findGateChanges(change, gates, readBefore)),
     ...verdictsOnStrays(task, [...strays, ...(await findIgnoredWork(task))]),
     await judgeOthersWork(task),
   ]);
@@ -93,6 +95,7 @@ function verdictOn({ spec }: OpenTask, check: keyof typeof WORDING, findings: Fi
   return {
     check,
     challenge: check,
+    paths: findings.map(({ path }) => path),
     detail: `${found}: ${shown.join('; ')}.`,
     advice: paragraphs(advice, more),
     isAskedFor: findings.every(({ path }) => isAskedFor(spec, path)),

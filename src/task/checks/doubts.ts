@@ -8,6 +8,8 @@ import { hasWorker } from '../../supervisor/registry.ts';
 import type { OpenTask, Rejection } from '../task.ts';
 
 const LONGEST_REASON = 1000;
+/** How often one challenge is put, each time about other files. */
+const MOST_CHALLENGES = 3;
 
 const WAY_TO_KEEP = 'If you have a good reason to leave it as it is, give that reason in your report.';
 const BARRED_HINT = 'If the file is meant to be committed, name it in the `files` of the task, and run it again.';
@@ -16,6 +18,7 @@ const BARRED_HINT = 'If the file is meant to be committed, name it in the `files
 export interface Doubt {
   check: CheckName;
   challenge: Challenge;
+  paths?: string[];
   /** What was found, in sentences for both the worker and the user. */
   detail: string;
   /** Tells the worker how to put it right. */
@@ -29,9 +32,7 @@ export type Verdict = Evidence | Doubt;
 /** Records the verdicts as evidence. Returns the rejection that puts new doubts to the worker, and throws if a doubt fails the task. */
 export function settle(task: OpenTask, verdicts: Verdict[]): Rejection | undefined {
   const doubts = verdicts.filter((verdict) => 'challenge' in verdict);
-  const unasked = hasWorker(task.agent)
-    ? doubts.filter((doubt) => !task.facts.reports.answers.has(doubt.challenge))
-    : [];
+  const unasked = doubts.filter((doubt) => isUnasked(task, doubt));
   const fatal = doubts.filter((doubt) => !unasked.includes(doubt) && !mayBeKept(task, doubt));
   const evidenceOf = (verdict: Verdict): Evidence => {
     if (!('challenge' in verdict)) return verdict;
@@ -50,8 +51,15 @@ export function settle(task: OpenTask, verdicts: Verdict[]): Rejection | undefin
     error: failure('CheckFailed', unasked.map(({ detail }) => detail).join('\n')),
     advice: paragraphs(...unasked.map(({ advice }) => advice), !unasked.every(isBarred) && WAY_TO_KEEP),
     challenges: unasked.map(({ challenge }) => challenge),
+    paths: unasked.flatMap(({ paths = [] }) => paths),
     isFreeRetry: true,
   };
+}
+
+function isUnasked({ agent, facts }: OpenTask, { challenge, paths = [] }: Doubt): boolean {
+  const earlier = facts.reports.challenges.get(challenge);
+  const isNew = !earlier || (earlier.count < MOST_CHALLENGES && paths.some((path) => !earlier.paths.has(path)));
+  return isNew && hasWorker(agent);
 }
 
 function isBarred({ challenge }: Doubt): boolean {
@@ -65,6 +73,6 @@ function mayBeKept({ spec, deps }: OpenTask, doubt: Doubt): boolean {
 }
 
 function withReason({ agent, facts: { reports } }: OpenTask, { challenge, detail }: Doubt): string {
-  const reason = hasWorker(agent) && (reports.answers.get(challenge) ?? reports.last);
+  const reason = hasWorker(agent) && (reports.challenges.get(challenge)?.answer ?? reports.last);
   return reason ? `${detail} Its worker said: ${shortened(reason, LONGEST_REASON)}` : detail;
 }

@@ -21,7 +21,8 @@ import { addsChecks } from './new-checks.ts';
 
 const check = 'fail-first';
 
-const DOCUMENT = /(?:^|\/)(?:docs?\/|(?:readme|change(?:s|log)|history|news|licen[cs]e)[^/]*$)|\.(?:md|rst|adoc)$/i;
+const DOCUMENT =
+  /(?:^|\/)(?:docs?\/|(?:readme|change(?:s|log)|history|news|licen[cs]e)(?:\.txt)?$)|\.(?:md|rst|adoc)$/i;
 /** Files that say how tests are run, which the new tests may need. */
 const TOOLING = /(?:^|\/)(?:\.[^/]+|[^/]+\.config\.\w+|makefile|justfile|rakefile|[^/]+\.ini)$|^\.github\//i;
 

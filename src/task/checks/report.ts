@@ -12,8 +12,8 @@ const CALL_REPORT =
 
 /** Asks a worker that has ended with a plain answer for a report, before its work is taken for finished. */
 export async function askForReport(task: OpenTask): Promise<Rejection | undefined> {
-  const { isPlain, answers } = task.facts.reports;
-  if (!owesReport(task) || !isPlain || answers.has('no-report')) return undefined;
+  const { isPlain, challenges: asked } = task.facts.reports;
+  if (!owesReport(task) || !isPlain || asked.has('no-report')) return undefined;
   const hasChanges = await hasWorked(task);
   const message = hasChanges ? 'The worker did not report.' : 'The worker changed nothing and did not report.';
   const challenges = hasChanges ? (['no-report'] as const) : (['no-report', 'no-change'] as const);

@@ -8,8 +8,8 @@ import { taskReviewPrompt } from '../review/prompts.ts';
 import { runReviewer } from '../review/reviewer.ts';
 import { isOnlySubplanWork, type CommittedTask, type Rejection } from '../task.ts';
 
-/** How many reviewers one task may have. */
-const MOST_REVIEWS = 3;
+/** How often reviewers may send one task's work back. The next objection fails the task. */
+const MOST_OBJECTIONS = 2;
 
 const check = 'review';
 const ADVICE =
@@ -25,7 +25,7 @@ export async function checkReview(task: CommittedTask): Promise<Rejection | unde
     throw new MycoError('ReviewFailed', detail, { hint });
   }
   if (outcome !== 'failed') return undefined;
-  if (facts.reviews >= MOST_REVIEWS) throw new MycoError('ReviewFailed', detail);
+  if (facts.objections >= MOST_OBJECTIONS) throw new MycoError('ReviewFailed', detail);
   return { error: failure('ReviewFailed', detail), advice: ADVICE };
 }
 
@@ -34,8 +34,6 @@ async function review(task: CommittedTask): Promise<Evidence> {
   const { reviewModel: model } = spec;
   if (isOnlySubplanWork(task)) return { check, outcome: 'skipped', detail: 'Its plan has reviews of its own.' };
   if (!model) return { check, outcome: 'skipped', detail: 'No review was asked for.' };
-  if (!facts.checks.reviewer && facts.reviews >= MOST_REVIEWS)
-    return { check, outcome: 'flagged', detail: `The work changed after the last of its ${MOST_REVIEWS} reviews.` };
 
   const { folder, env, sandboxed } = checkout;
   const steering = [...deps.rollout.state.steered].filter(({ address }) => isWithin(address, agent.address));

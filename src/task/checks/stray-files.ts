@@ -54,16 +54,17 @@ function dangerIn(file: ChangedFile, change: ChangedFile[], named: string[]): Fi
   if (growsPast(file, LARGEST_PUSHABLE_BYTES) && !isSingledOutBy(named, path))
     return { path, problem: `is ${sizeOf(file)}, and forges refuse a file over 100 MiB`, isBarred: true };
 
-  const secret = generatedFolderOf(path) ? undefined : secretAddedTo(file, change);
-  if (!secret) return undefined;
+  const secret = secretAddedTo(file, change);
+  // Generated folders are full of keys and passwords that are made up.
+  if (!secret || (generatedFolderOf(path) && !secret.isIssued)) return undefined;
   // A glob such as `src/*.js` asks for code, and not for a token in it.
   const entries = secret.isIssued && !hasSecretName(path) ? named.filter((entry) => !entry.includes('*')) : named;
   if (isSingledOutBy(entries, path)) return undefined;
-  const isTest = isTestFile(path) || FIXTURE_FOLDER.test(path.replace('main/resources/', ''));
-  const isIllustration = isTest || TEST_OR_EXAMPLE.test(`${path}/`);
-  if (secret.isDoubtful) return isIllustration ? undefined : { path, problem: secret.problem };
-  const mayBeMadeUp = secret.isIssued ? isTest : isIllustration;
-  return { path, problem: secret.problem, ...(!mayBeMadeUp && { isBarred: true }) };
+  const { problem, isIssued, isDoubtful } = secret;
+  const isIllustration =
+    isTestFile(path) || FIXTURE_FOLDER.test(path.replace('main/resources/', '')) || TEST_OR_EXAMPLE.test(`${path}/`);
+  if (isDoubtful) return isIllustration ? undefined : { path, problem };
+  return isIssued || !isIllustration ? { path, problem, isBarred: true } : { path, problem };
 }
 
 function clutterIn(file: ChangedFile, change: ChangedFile[], named: string[]): Finding | undefined {

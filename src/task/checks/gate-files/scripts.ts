@@ -85,8 +85,10 @@ function expandersFor(change: ChangedFile[], readBefore: ReadFile): [before: Exp
 function lostRuns(old: ProgramRun[], now: ProgramRun[], suspects: ChangedFile[]): Finding[] {
   const doesWork = ({ tool, counts }: ProgramRun): boolean => counts && kindOfTool(tool) !== 'chore';
   // A script such as `build` may do its job in any way, as long as it does something.
-  const isEmptied = ({ via }: ProgramRun): boolean =>
-    hasRecipes(via.at(-1) ?? '') && !now.some((run) => doesWork(run) && run.via.includes(via.at(-1) ?? ''));
+  const isEmptied = ({ via }: ProgramRun): boolean => {
+    const script = via.at(-1);
+    return script !== undefined && !now.some((run) => doesWork(run) && run.via.includes(script));
+  };
   const checks = old.filter((run) => doesWork(run) && (kindOfTool(run.tool) ?? (run.isInCheck || isEmptied(run))));
   const problems = checks.map((run): [ProgramRun, string | undefined] => [run, weakening(run, now)]);
   for (const find of checks.length > 0 ? [tampering, earlyExit] : [])

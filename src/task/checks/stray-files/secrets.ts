@@ -109,3 +109,8 @@ function assignsSecret(line: string): boolean {
   const values = [...assigned, PASSWORD_IN_URL.exec(line)?.[1] ?? ''];
   return values.some((value) => !PLACEHOLDERS.some((placeholder) => placeholder.test(value)));
 }
+
+/** Replaces each token of a well-known format, for text that goes into a commit message. */
+export function withoutTokens(text: string): string {
+  return TOKEN_FORMATS.reduce((rest, [, format]) => rest.replace(format, '[redacted token]'), text);
+}
