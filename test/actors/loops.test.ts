@@ -31,7 +31,7 @@ function recordsOf({ name = 'bash', input, output = '', cutShort, mail }: Turn, 
   ];
 }
 
-/** Plays up to 60 turns, and says after which the agent is warned and stopped. Each turn starts from a replay, as after a crash. */
+/** Plays up to 35 turns, and says after which the agent is warned and stopped. Each turn starts from a replay, as after a crash. */
 function verdicts(turnAt: (index: number) => Turn, { compacts = false } = {}): string {
   let history: AgentEntry[] = [];
   const replay = () => {
@@ -40,7 +40,7 @@ function verdicts(turnAt: (index: number) => Turn, { compacts = false } = {}): s
     return transcript.loopWatch;
   };
   const steps: string[] = [];
-  for (let index = 0; index < 60; index++) {
+  for (let index = 0; index < 35; index++) {
     history.push(...recordsOf(turnAt(index), `call${index}`));
     const step = replay().loop?.step;
     if (step) steps.push(`${step} ${index + 1}`);

@@ -156,3 +156,29 @@ test(
     expect(result.usage.costUsd).toBeLessThanOrEqual(0.35);
   },
 );
+
+test('the user is told once of a failed task and of each end, and never by a worker', SLOW, async (context) => {
+  const tell = `command = '(printf %s "$WORKER"; cat) >> "$OUT/log"'`;
+  const fleet = await Fleet.create(context, {
+    config: `[[hooks.attention]]\n${tell}\n[[hooks.session_end]]\n${tell}`,
+    plan: plan('true', '- [ ] a: A', '- [ ] b: B'),
+    server: {
+      respond: ({ agent, index }) =>
+        agent === '/a' ? calls(report('No.', 'failed')) : index === 0 ? never() : does('touch b'),
+    },
+  });
+  const { project } = fleet;
+  await fleet.worker('one');
+  const run = fleet.orchestrate();
+  await project.request('/b', 0);
+  await project.reaches({ '/a': 'failed' });
+  await project.command('cancel');
+  await run;
+  await project.resume();
+  const lines = project.sign('log').trim().split('\n');
+  expect(lines.map((line) => JSON.parse(line))).toMatchObject([
+    { event: 'attention', kind: 'failed', task: 'a', session: fleet.session },
+    { event: 'session_end', status: 'cancelled' },
+    { event: 'session_end', status: 'failed', landed: true },
+  ]);
+});
