@@ -56,7 +56,7 @@ export async function followRun(
   try {
     const started = (run = await start({ onEvent, signal: stop.signal, attended: process.stderr.isTTY }));
     const tables = region || started.kind === 'plan' ? await import('./tui/task-table.ts') : undefined;
-    bellAndTitle.show(started.tree().approvals, started.tasks);
+    bellAndTitle.show(started.tree().approvals, () => started.tasks());
     if (where && deferred) {
       const { watchRun } = await import('./chat/open-screen.ts');
       const shown = await watchRun(started, { cwd: where.cwd, env: where.env }, stop.signal, () => onSignal('SIGINT'));

@@ -5,7 +5,7 @@ import type { Surroundings } from './session/options.ts';
 
 export { fallBackTo, isBug, isExpected, isNotBug } from './core/errors.ts';
 export { parseJson } from './core/json.ts';
-export { localTime } from './core/local-time.ts';
+export { clockTime } from './core/clock-time.ts';
 export { type ReplyDraft, EFFORTS, type ToolCall, textOf } from './core/messages.ts';
 export { someOf } from './core/text.ts';
 export { dollars, promptTokens } from './core/usage.ts';

@@ -32,8 +32,8 @@ const OWNERS: Record<Entry['type'], string[]> = {
   'plan.extended': ['src/orchestrator/records.ts'],
   'plan.started': ['src/orchestrator/records.ts'],
   prefix: ['src/workers/builtin/backend.ts'],
-  // The mailbox turns mail into a prompt. The nudge after a bad reply is not mail, and comes from the agent's thread.
-  prompt: ['src/actors/think.ts', 'src/mailbox/mailboxes.ts'],
+  // The mailbox turns mail into a prompt. A nudge or a warning of a loop is not mail, and comes from the agent's thread.
+  prompt: ['src/actors/break-loop.ts', 'src/actors/think.ts', 'src/mailbox/mailboxes.ts'],
   reply: ['src/actors/think.ts'],
   'request.released': ['src/limits/budget.ts'],
   'request.reserved': ['src/limits/budget.ts'],

@@ -10,8 +10,8 @@ const GATHER_MS = 200;
 type Need = 'question' | 'approval' | 'waiting';
 
 /**
- * Tells a user who is in another window how a run stands. It writes only to a terminal, and a title holds only counts and
- * myco's own words, so nothing from a model or a plan can get into an escape sequence.
+ * Tells a user who is in another window how a run stands. It writes only to a terminal, and a title holds only
+ * counts and myco's own words, so nothing from a model or a plan can get into an escape sequence.
  */
 export class BellAndTitle {
   /** What is open, by the task, request or subject that it is about. */

@@ -1,5 +1,5 @@
 import type { Evidence, SessionEvent } from '../../src/index.ts';
-import { localTime, textOf } from '../../src/internal.ts';
+import { clockTime, textOf } from '../../src/internal.ts';
 import { asWarning, paintStderr } from '../output.ts';
 import { SENT_BACK_FREE } from '../wording.ts';
 import { approvalLines } from './approvals.ts';
@@ -11,7 +11,7 @@ const MAX_ALERT_CHARS = 2000;
 
 type EventOf<Type extends SessionEvent['type']> = Extract<SessionEvent, { type: Type }>;
 
-/** The lines for what the user must see on stderr even under `--json`: a notice, an approval, a question or an outage. */
+/** What the user must see on stderr even under `--json`: a notice, an approval, a question or an outage. */
 export function alertLine(event: SessionEvent): string | undefined {
   switch (event.type) {
     case 'notice': {
@@ -39,7 +39,7 @@ export function howToAnswer({ task }: EventOf<'task.asked'>): string {
 }
 
 export function waitingFor({ subject, until, time }: EventOf<'outage.began'>): string {
-  return `waiting for ${oneLine(subject)} until ${localTime(until, time)}`;
+  return `waiting for ${oneLine(subject)} until ${clockTime(until, time)}`;
 }
 
 export function waitIsOver({ subject }: EventOf<'outage.ended'>): string {

@@ -1,6 +1,6 @@
 /*
- * Finds loops. A turn is a repeat if one of the last few made the same calls and got the same results, and a loop is a run of
- * repeats. So one rule covers a single call, a cycle, and a few calls in any order, and anything new ends the run.
+ * Finds loops. A turn is a repeat if one of the last few made the same calls and got the same results, and a loop is
+ * a run of repeats. So one rule covers a single call, a cycle, and a few calls in any order. Anything new ends it.
  */
 import { createHash } from 'node:crypto';
 import * as z from 'zod';

@@ -1,4 +1,4 @@
-/* What differs between two runs of a command that did the same thing. Every quantifier is bounded or cannot backtrack. */
+/* What differs between two runs of a command that did the same thing. Each pattern takes linear time. */
 
 const NUMBER = String.raw`\d{1,12}(?:[.,]\d{1,12})?`;
 const TIME_UNIT = '(?:[nµμum]?s|(?:milli)?sec(?:ond)?s?|m|min(?:ute)?s?|h|hours?)';
@@ -29,7 +29,7 @@ const NOISE = {
   randomSuffix: /-(?=[a-z\d]{0,5}[A-Z])[A-Za-z\d]{6}\b/g,
 };
 
-/** A tool's output with its times, process ids and made-up names blanked. Other numbers stay, as they may show progress. */
+/** A tool's output with its times, process ids and made-up names blanked. Other numbers may show progress. */
 export function withoutNoise(output: string): string {
   const blanked = Object.values(NOISE).reduce((rest, noise) => rest.replace(noise, '#'), output);
   // A column is padded to the width of the number in it.

@@ -1,9 +1,9 @@
-/* What the `attention` and `session_end` hooks are told. Each `text` stands alone, as it is read on a phone and not beside the run. */
+/* What the `attention` and `session_end` hooks are told. Each `text` stands alone, to be read on a phone. */
 import { basename } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
 import { ROOT } from '../core/address.ts';
 import type { ErrorInfo } from '../core/errors.ts';
-import { localTime } from '../core/local-time.ts';
+import { clockTime } from '../core/clock-time.ts';
 import { shellWord } from '../core/shell-word.ts';
 import type { Ending, EntryOf, RolloutRecord } from '../rollout/records.ts';
 import type { SessionState } from '../rollout/state.ts';
@@ -12,7 +12,7 @@ import type { SessionState } from '../rollout/state.ts';
 const LONGEST = { title: 60, item: 160, quote: 600 };
 const MOST_ITEMS = 5;
 
-export type Wait = Omit<EntryOf<'outage.began'>, 'type'>;
+export type LongWait = Omit<EntryOf<'outage.began'>, 'type'>;
 
 export interface Alert {
   kind: 'question' | 'approval' | 'failed' | 'wait';
@@ -28,7 +28,7 @@ export interface RunEnd extends Pick<Ending, 'status' | 'text' | 'landed' | 'res
   error: ErrorInfo | null;
 }
 
-/** The alert for a record, if it needs a person. Records of a fleet may come late, so what has since been settled is left out. */
+/** The alert for a record, if it needs a person. A fleet's record may come late, when its matter is settled. */
 export function alertOf(record: RolloutRecord, state: SessionState): Alert | undefined {
   switch (record.type) {
     case 'task.asked': {
@@ -65,10 +65,10 @@ export function alertOf(record: RolloutRecord, state: SessionState): Alert | und
   }
 }
 
-export function alertOfWait({ subject, error, until }: Wait, state: SessionState): Alert {
+export function alertOfWait({ subject, error, until }: LongWait, state: SessionState): Alert {
   const text = message(
     state,
-    `Waiting for ${quoted(subject)}, until ${localTime(until)}: ${quoted(error.message)}`,
+    `Waiting for ${quoted(subject)}, until ${clockTime(until)}: ${quoted(error.message)}`,
     quoted(error.hint),
     `If the wait is not over by then, the run pauses. To go on: myco resume ${idOf(state)}`,
   );
@@ -118,7 +118,7 @@ function idOf({ header }: SessionState): string {
   return header?.id ?? '';
 }
 
-/** Someone else's words as one plain line, so that they can neither control a terminal nor pass for a line of myco's. */
+/** Someone else's words as one plain line, which can neither control a terminal nor pass for a line of myco's. */
 function quoted(words: string, longest = LONGEST.quote): string {
   const line = stripVTControlCharacters(words)
     .replace(/[\s\p{Cc}\p{Bidi_Control}]+/gu, ' ')

@@ -9,7 +9,7 @@ import { redacted, type Redact } from '../core/secrets.ts';
 import type { HostApi } from '../hosts/protocol.ts';
 import type { RecordOf, RolloutRecord } from '../rollout/records.ts';
 import type { SessionState } from '../rollout/state.ts';
-import { alertOf, alertOfWait, factsOfEnd, type RunEnd, type Wait } from './alerts.ts';
+import { alertOf, alertOfWait, factsOfEnd, type RunEnd, type LongWait } from './alerts.ts';
 import { Notifier } from './notifier.ts';
 import { hostOf, resolveWorkFolder, type ToolCaller } from './caller.ts';
 
@@ -98,8 +98,8 @@ export class Hooks {
     if (alert) this.#notifier.alert(alert);
   }
 
-  /** Tells of a long wait, once until it has ended. Call it directly for a wait that cannot be recorded, as on a full disk. */
-  waitBegan(wait: Wait): void {
+  /** Tells of a long wait, once until it has ended. Call it directly if a full disk lets nothing be recorded. */
+  waitBegan(wait: LongWait): void {
     if (this.#waits.has(wait.subject)) return;
     this.#waits.add(wait.subject);
     this.#notifier.alert(alertOfWait(redacted(wait, this.deps.redact), this.deps.state));
@@ -114,7 +114,7 @@ export class Hooks {
     return this.#notifier.finishAlerts();
   }
 
-  /** Runs the `session_end` hooks. Nothing can be recorded by then, so their failures are added to the result, as `warnings`. */
+  /** Runs the `session_end` hooks. Nothing can be recorded by then, so failures go in the result's `warnings`. */
   async sessionEnded<End extends RunEnd>(end: End): Promise<End & { warnings?: string[] }> {
     const warnings = await this.#notifier.end(factsOfEnd(redacted(end, this.deps.redact), this.deps.state));
     return warnings.length > 0 ? { ...end, warnings } : end;

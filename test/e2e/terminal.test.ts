@@ -71,7 +71,7 @@ test('attach steps into a grandchild and steers it, and leaving it leaves the ru
 });
 
 test('a terminal that has stopped reading holds up no agent', async () => {
-  const chatty = (index: number) => ({ ...calls(bash('true')), text: `Reply ${index}.\n\n`.repeat(2000) });
+  const chatty = (index: number) => ({ ...calls(bash(`echo ${index}`)), text: `Reply ${index}.\n\n`.repeat(2000) });
   const replies = [
     calls(bash(until('go'))),
     ...Array.from({ length: 12 }, (_, index) => chatty(index)),

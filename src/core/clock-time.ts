@@ -1,5 +1,5 @@
 /** A moment on the user's own clock: "23:05", with its day if that is not today, as in "Dec 30 06:00". */
-export function localTime(time: number, now = Date.now()): string {
+export function clockTime(time: number, now = Date.now()): string {
   const date = new Date(time);
   const clock = date.toTimeString().slice(0, 5);
   const day = date.toDateString();
