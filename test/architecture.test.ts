@@ -83,7 +83,7 @@ test('every source file that the docs name exists', () => {
   const pages = readdirSync(join(REPOSITORY, 'docs')).flatMap((name) => (name.endsWith('.md') ? `docs/${name}` : []));
   const files = execFileSync('git', ['ls-files', '-co', '--exclude-standard'], { cwd: REPOSITORY, encoding: 'utf8' });
   const named = [...pages, 'CONTRIBUTING.md'].flatMap((page) => read(page).match(/(?<=`)[\w/.-]+\.ts(?=`)/g) ?? []);
-  const examples = /NAME|focused-tests|note\.test/;
+  const examples = /NAME|^migrations|note\.test/;
   expect(named.length).toBeGreaterThan(40);
   expect(named.filter((path) => !examples.test(path) && !files.includes(`${path}\n`))).toEqual([]);
 });

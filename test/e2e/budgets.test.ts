@@ -47,11 +47,12 @@ test('50 nested agents that use all that each request allows never spend past th
 });
 
 test('when money is short a request waits for others to settle, and only then lowers its limit, down to a floor', async () => {
-  const first = held(costing(0.05, calls(report())));
-  const replies = [first.step, () => costing(0.3, calls(report())), () => costing(0.1, calls(report()))];
+  const work = does('touch "$MYCO_TASK"');
+  const first = held(costing(0.05, work));
+  const replies = [first.step, () => costing(0.3, work), () => costing(0.1, work)];
   const project: Project = await create({
     plan: plan('true', ...['a', 'b', 'c', 'd'].map((id) => `- [ ] ${id}: Task`)),
-    server: { respond: () => replies[project.server.requests.length - 1]?.() ?? calls(report()) },
+    server: { respond: () => replies[project.server.requests.length - 1]?.() ?? work },
   });
   const running = project.orchestrate('--budget', '0.5');
   await project.reaches({ '/a': 'think', '/b': 'think', '/c': 'think', '/d': 'think' });

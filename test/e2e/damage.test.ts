@@ -2,6 +2,7 @@ import { execFile } from 'node:child_process';
 import { readdirSync, readFileSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { expect, test } from 'vitest';
+import { FORMAT_VERSION } from '../../src/rollout/records.ts';
 import { rolloutFile } from '../../src/rollout/replay.ts';
 import { MYCO, plan, Project, type Ended } from '../support/project.ts';
 import { bash, calls, does, report, says } from '../support/replies.ts';
@@ -57,12 +58,13 @@ test.each<[string, (line: string) => string[]]>([
 
 test('a newer format is listed, and refused with the fix', async () => {
   const { project, change } = await answered();
-  change(([header = '', ...rest]) => [header.replace('"version":1', '"version":2'), ...rest]);
+  const version = FORMAT_VERSION + 1;
+  change(([header = '', ...rest]) => [JSON.stringify({ ...JSON.parse(header), version }), ...rest]);
   expect(await project.command('sessions')).toMatch(/unreadable +First/);
   for (const command of ['resume', 'fork', 'tree'])
     expect(await project.run([command])).toMatchObject({
       code: 1,
-      stderr: expect.stringMatching(/version 2[^]*Upgrade myco/),
+      stderr: expect.stringMatching(new RegExp(`version ${version}[^]*Upgrade myco`)),
     });
 });
 

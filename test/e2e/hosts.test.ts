@@ -150,7 +150,7 @@ test('workers on two hosts are warned of a conflict, and the second resolves it 
   const clashing = (id: string) => [
     calls(bash(`echo ${id} > shared.txt; ${until('warned')}`)),
     calls(report()),
-    does('echo both > shared.txt'),
+    does('echo x y > shared.txt'),
   ];
   const { project } = await setUp(context, {
     files: { 'shared.txt': 'start\n' },
@@ -161,7 +161,7 @@ test('workers on two hosts are warned of a conflict, and the second resolves it 
   await expect.poll(() => printed.stderr).toContain('heading for a conflict in shared.txt');
   writeFiles(project.out, { warned: '' });
   expect((await ended).code, printed.stderr).toBe(0);
-  expect(project.read('shared.txt')).toBe('both\n');
+  expect(project.read('shared.txt')).toBe('x y\n');
 });
 
 test('nested work lands in a worktree on another host', async (context) => {

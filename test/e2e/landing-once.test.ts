@@ -5,7 +5,7 @@ import { plan, Project } from '../support/project.ts';
 import { call, calls, does, hangsOnce, held, says, wait } from '../support/replies.ts';
 
 const appends = (id: string, ...more: string[]): string =>
-  [`- [ ] ${id}: Note ${id}`, `  - run: echo ${id} >> ${id}.log`, ...more].join('\n');
+  [`- [ ] ${id}: Note ${id}`, `  - run: echo ${id} >> ${id}.txt`, ...more].join('\n');
 const PLAN = plan('true', appends('a'), appends('b', '  - after: a'));
 const TICKED = PLAN.replaceAll('[ ]', '[x]');
 
@@ -23,7 +23,7 @@ test('a plan whose ticks were dropped is ticked again, in a clone with another h
   expect(stderr).toMatch(/already landed, and so skipped: a \(\w{7}\), b \(\w{7}\)\. --again/);
 
   project.git('checkout', 'plan.md');
-  expect([(await project.orchestrate('--again')).code, project.read('a.log')]).toEqual([0, 'a\na\n']);
+  expect([(await project.orchestrate('--again')).code, project.read('a.txt')]).toEqual([0, 'a\na\n']);
 });
 
 test('a task runs again once it is reverted, and other work under its id is not skipped', async () => {
@@ -50,16 +50,16 @@ test('after an edit, a task that may have landed is neither run nor ticked, and 
   const noted = plan('true', appends('a'), appends('b'), '', 'A note.');
   project.write({ 'plan.md': noted });
   const doubtful = await project.orchestrate();
-  expect([doubtful.code, project.read('a.log'), project.read('plan.md')]).toEqual([0, 'a\n', noted]);
+  expect([doubtful.code, project.read('a.txt'), project.read('plan.md')]).toEqual([0, 'a\n', noted]);
   expect(doubtful.stderr).toMatch(/skipped, but not ticked: a .*--again --only a,b/);
 
   project.write({ 'plan.md': plan('true', 'Now the other module.', '', appends('b')) });
   expect((await project.orchestrate()).stderr).toContain('taken for new work');
-  expect(project.read('b.log')).toBe('b\nb\n');
+  expect(project.read('b.txt')).toBe('b\nb\n');
 });
 
 test('a task that is pulled in from another clone during the run does not land again', async () => {
-  const work = does('echo a > a.log');
+  const work = does('echo a > a.txt');
   const pulls = () => (project.git('merge', '--quiet', '--ff-only', 'theirs'), work);
   let runs = 0;
   const step = () => (runs++ === 0 ? work : pulls());
@@ -76,7 +76,7 @@ test('a task that is pulled in from another clone during the run does not land a
 });
 
 test('a second start is refused while the first runs, whatever its home, but may take other tasks', async () => {
-  const first = held(does('echo a >> a.log'));
+  const first = held(does('echo a >> a.txt'));
   const project = await Project.create({
     plan: plan('true', '- [ ] a: A', appends('b')),
     script: { '/a': [first.step] },
@@ -95,7 +95,7 @@ test('a second start is refused while the first runs, whatever its home, but may
 });
 
 test('a plan with no marks lands once, and its overtaken session is not resumed', async () => {
-  const step = hangsOnce(does('echo a >> a.log'));
+  const step = hangsOnce(does('echo a >> a.txt'));
   const project = await Project.create({ plan: '# Plan\n## Step 1: Note a\n', script: { '/step-1': [step, step] } });
   await project.kill(['orchestrate', 'plan.md'], () => project.request('/step-1', 0));
   const killed = project.sessions()[0]!.slice(-10);
@@ -114,7 +114,7 @@ test('the root agent skips what has landed, in an included plan too', async () =
   project.git('stash');
   project.commit({ 'inner.md': `${PLAN}${appends('c')}\n` });
   expect((await project.prompt()).code).toBe(0);
-  expect(['a', 'b', 'c'].map((id) => project.read(`${id}.log`))).toEqual(['a\n', 'b\n', 'c\n']);
+  expect(['a', 'b', 'c'].map((id) => project.read(`${id}.txt`))).toEqual(['a\n', 'b\n', 'c\n']);
 
   project.git('stash');
   const before = project.git('rev-parse', 'HEAD');

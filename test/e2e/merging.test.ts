@@ -132,12 +132,13 @@ test("with no sandbox, the edit tool still refuses the user's checkout", async (
     script: {
       '/a': [
         () => calls(edit({ command: 'create', path: `${project.dir}/README.md`, file_text: 'mine' })),
-        { text: 'Done.' },
-        { text: 'Done.' },
+        calls(report()),
+        calls(report()),
+        calls(report()),
       ],
     },
   });
-  expect((await project.orchestrate()).statuses).toEqual({ a: 'failed' });
+  expect((await project.orchestrate()).task('a')).toMatchObject({ status: 'failed', error: { code: 'WorkStranded' } });
   expect(project.requests('/a')[1]?.results).toMatchObject([
     { isError: true, text: expect.stringContaining('outside your folder') },
   ]);

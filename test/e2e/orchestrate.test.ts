@@ -22,7 +22,7 @@ test.each(PROTOCOLS)('a diamond lands as verified commits, over %s', async (prot
     script: {
       '/top': [
         { thinking: 'Start.', calls: [edit({ command: 'create', path: 'top.txt', file_text: 'top\n' })] },
-        { text: 'The top is made.' },
+        calls(report('The top is made.')),
       ],
       '/left': [
         // It is answered only once its sibling has asked too, so the two must be at work at once.

@@ -161,6 +161,7 @@ describe('in bubblewrap', () => {
           ),
         ],
         [view('/tmp/link')],
+        [bash('touch tried'), report()],
       ],
       [],
       { AWS_SECRET_ACCESS_KEY: SECRET, SSH_AUTH_SOCK: SECRET },

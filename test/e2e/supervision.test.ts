@@ -1,7 +1,7 @@
 /* A session outlives a shard and a host. crashes.test.ts has the other ways and moments in which they fail. */
 import { expect, test } from 'vitest';
 import { plan, Project } from '../support/project.ts';
-import { bash, calls, does, says } from '../support/replies.ts';
+import { bash, calls, does, report } from '../support/replies.ts';
 import { ENDLESS_COMMAND, runWithSaboteur, signalHost } from '../support/sabotage.ts';
 
 test('a reply that was recorded is acted on after a restart, approvals and all, and never requested again', async () => {
@@ -9,7 +9,10 @@ test('a reply that was recorded is acted on after a restart, approvals and all, 
     config: '[approvals]\nask = ["bash"]\nallowed_commands = ["touch"]',
     plan: plan('true', '- [ ] a: A'),
     script: {
-      '/a': [{ text: 'FATAL', ...calls(bash('touch allowed'), bash('mkdir denied')) }, says('FATAL, but done.')],
+      '/a': [
+        { text: 'FATAL', ...calls(bash('touch allowed'), bash('mkdir denied')) },
+        { text: 'FATAL', ...calls(report('FATAL, but done.')) },
+      ],
     },
   });
   const { task, result } = await runWithSaboteur(project, ['orchestrate', 'plan.md']);

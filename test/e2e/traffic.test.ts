@@ -33,8 +33,9 @@ test('in a rate-limit storm, workers come back no sooner than told, and all fini
 });
 
 test('with a long shared context, siblings follow once the first reply has started', async () => {
-  const first = held(calls(report()));
-  const respond = (request: SeenRequest) => (project.server.requests[0] === request ? first.step() : calls(report()));
+  const first = held(does('touch first'));
+  const respond = (request: SeenRequest) =>
+    project.server.requests[0] === request ? first.step() : does(`touch .${request.agent}`);
   const project: Project = await Project.create({
     plan: plan('true', `${'Context. '.repeat(2000)}\n`, ...TASKS),
     server: { respond },

@@ -158,6 +158,7 @@ describe('files that the gate executes', () => {
       ['check.sh', 'for t in t/*; do sh $t; done', 'for t in t/a; do sh $t; done', 'on all that it did'],
       ['check.sh', check, null, 'no longer runs'],
       ['scripts/test', check, '#!/bin/sh\n', 'no longer runs'],
+      ['greet.sh', 'date', 'echo hello', 'no longer runs `date`'],
       ['run-tests.js', runner, runner.replace('failed ? 1 : 0', '0'), 'the gate runs it'],
       ['run-tests.js', runner, runner.replace('files', 'files.slice(1)'), 'the gate runs it'],
 
@@ -165,7 +166,7 @@ describe('files that the gate executes', () => {
       ['check.sh', null, check],
       ['run-tests.js', runner, `// Runs all.\nconsole.log('start');\n${runner}`],
       ['other.sh', check, 'exit 0'],
-      ['greet.sh', 'date', 'echo hello'],
+      ['greet.sh', 'date', 'uname'],
       ['src/main.js', 'old()', 'process.exit(0)'],
       ['lint.js', 'old()', 'better()'],
       ['a.txt', 'old', 'new'],

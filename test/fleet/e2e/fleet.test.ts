@@ -64,7 +64,7 @@ test(
 `,
       script: {
         '/left': [left.step],
-        '/right': [right.step, does('echo both > shared')],
+        '/right': [right.step, does('echo left right > shared')],
         '/red': [does('touch broken wanted', 'I broke it on purpose.')],
         '/mend': [does('rm broken')],
         '/outer/inner': [does('touch inner')],
@@ -102,7 +102,7 @@ test(
     ]);
     expect(project.merged().sort()).toEqual(['command', 'left', 'mend', 'outer', 'outer/inner', 'red', 'right']);
     expect([project.read('shared'), project.read('generated'), project.has('wanted'), project.has('inner')]).toEqual([
-      'both\n',
+      'left right\n',
       'Not committed.\n',
       true,
       true,
