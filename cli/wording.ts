@@ -21,7 +21,7 @@ export const EVIDENCE_LABELS: Record<Evidence['outcome'], string> = {
 };
 
 /** Where a challenge sends work. */
-export const SENT_BACK_FREE = 'back at no cost';
+export const SENT_BACK_FREE = 'back, using no attempt';
 
 /** How a command went. A gate is meant to fail without the task's code, so that result is worded as no verdict. */
 export function commandResult({ stage, passed }: Pick<CheckReport, 'stage' | 'passed'>): string {

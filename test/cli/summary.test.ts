@@ -151,7 +151,7 @@ test.each([
   [{ type: 'task.returned', error: gateFailed }, 'a: back to its worker: The gate failed.'],
   [
     { type: 'task.returned', error: gateFailed, challenges: ['no-change'] },
-    'a: sent back at no cost: The gate failed.',
+    'a: sent back, using no attempt: The gate failed.',
   ],
   [{ type: 'task.evidence', evidence: [found('gate', 'passed'), found('report', 'flagged')] }, 'a: flagged: Detail.'],
   [{ type: 'task.evidence', evidence: [found('review', 'passed')] }, 'a: Detail.'],

@@ -11,5 +11,6 @@ test('the demo needs no key or identity, says that it is scripted, and meets a r
     'back to its worker: The work',
   ]);
   expect(stdout).toMatch(/6 of 6 tasks done\. Landed on main[^]*on a real model[^]*orchestrate plan\.md/);
+  expect(stdout + stderr).not.toMatch(/flagged/i);
   expect([project.server.requests, project.sessions()]).toEqual([[], []]);
 });

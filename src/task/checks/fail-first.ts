@@ -84,8 +84,9 @@ export async function tryWithoutCode(trial: Trial, signal: AbortSignal): Promise
   });
   if (error?.code === 'SetupFailed') return { check, outcome: 'skipped', detail: '`setup` fails without its code.' };
   if (error) return { check, outcome: 'passed', detail: 'Its tests fail without its code.' };
-  if (isRefactoring(spec) || !addsChecks(change))
+  if (isRefactoring(spec))
     return { check, outcome: 'skipped', detail: 'Its tests pass without its code, as those of a refactoring do.' };
+  if (!addsChecks(change)) return { check, outcome: 'skipped', detail: 'Its tests gain no case or assertion.' };
   return {
     check,
     outcome: 'flagged',
