@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import type { Reply, SeenRequest } from '../support/model-server/index.ts';
 import { plan, Project, type ProjectOptions } from '../support/project.ts';
-import { bash, calls, does, hangsOnce, held, report, says, spawn, wait } from '../support/replies.ts';
+import { bash, calls, does, hangsOnce, held, says, spawn, wait } from '../support/replies.ts';
 
 /** Input is free, and a token of output costs a hundredth of a cent: the worst case of a request is $0.40. */
 const PRICES = '[models."lab/claude-sonnet-5-6"]\nmax_output_tokens = 4000\nprice = { input = 0, output = 100 }';
