@@ -10,7 +10,7 @@ import { hasTerminal, isInteractive, oneLine, printable } from './tui/text.ts';
 
 const STOPPING = 'Stopping, and saving the work. Ctrl-C again stops at once.';
 
-type StartRun = (hooks: Pick<SessionOptions, 'onEvent' | 'signal' | 'attended'>) => Promise<Run>;
+type StartRun = (hooks: Pick<SessionOptions, 'onEvent' | 'onUnrecorded' | 'signal' | 'attended'>) => Promise<Run>;
 
 /**
  * Starts a run, shows its progress until it ends, and prints its result. Progress is JSON with `--json`; the interactive screen for
@@ -54,7 +54,12 @@ export async function followRun(
   for (const signal of STOP_SIGNALS) process.on(signal, onSignal);
 
   try {
-    const started = (run = await start({ onEvent, signal: stop.signal, attended: process.stderr.isTTY }));
+    const started = (run = await start({
+      onEvent,
+      onUnrecorded: (warning) => printLine(asWarning(warning)),
+      signal: stop.signal,
+      attended: process.stderr.isTTY,
+    }));
     const tables = region || started.kind === 'plan' ? await import('./tui/task-table.ts') : undefined;
     bellAndTitle.show(started.tree().approvals, () => started.tasks());
     if (where && deferred) {

@@ -18,6 +18,7 @@ import { addPlan } from './commands/plan.ts';
 import { addPrompt } from './commands/prompt.ts';
 import { addReport } from './commands/report.ts';
 import { addResume } from './commands/resume.ts';
+import { addRetry } from './commands/retry.ts';
 import { addSearchCommands } from './commands/search.ts';
 import { addSessions } from './commands/sessions.ts';
 import { addSteer } from './commands/steer.ts';
@@ -58,6 +59,7 @@ function createProgram(): Command {
       addPlan,
       addAttach,
       addResume,
+      addRetry,
       addFork,
       addTree,
       addLogs,

@@ -9,6 +9,7 @@ import type {
   PlanQuery,
   PromptOptions,
   ResumeOptions,
+  RetryOptions,
   SessionQuery,
   Surroundings,
 } from './session/options.ts';
@@ -31,6 +32,7 @@ export type {
   PlanQuery,
   PromptOptions,
   ResumeOptions,
+  RetryOptions,
   SessionOptions,
   SessionQuery,
   Surroundings,
@@ -56,6 +58,11 @@ export async function startPrompt(options: PromptOptions): Promise<Run> {
 export async function resumeSession(options: ResumeOptions = {}): Promise<Run> {
   const fleetRun = await (await import('./fleet/entry.ts')).reattach(options);
   return fleetRun ?? (await import('./session/resume.ts')).resumeSession(options);
+}
+
+/** Goes on with a session that is not running, with its failed tasks open again. For a live session, use its handle's `retry`. */
+export async function retrySession(options: RetryOptions = {}): Promise<Run> {
+  return (await import('./session/retry.ts')).retrySession(options);
 }
 
 /** Makes an independent session from any point of another. `resumeSession` runs it. */

@@ -6,7 +6,7 @@ import { agentStateSchema } from '../core/outcome.ts';
 import type { Api } from '../core/rpc.ts';
 import type { RetryPolicy } from '../models/complete.ts';
 import type { Model, ModelRequest } from '../models/model.ts';
-import { requestStatusSchema } from '../models/rate-limit-client.ts';
+import { givenUpSchema, requestStatusSchema } from '../models/rate-limit-client.ts';
 import { agentEntrySchema, approvalRequestSchema } from '../rollout/records.ts';
 import type { ApprovalPolicy } from '../tools/approval-policy.ts';
 import { hostToolContract, type ToolLimits } from '../tools/host-tool-contract.ts';
@@ -55,6 +55,8 @@ export const portContract = {
     result: z.object({ maxOutputTokens: z.number().optional() }),
   },
   reportRequest: { params: requestStatusSchema, result: z.void() },
+  /** Whether a request that has used up its retries goes on. `admitRequest` then holds it back until its turn. */
+  keepsTrying: { params: givenUpSchema, result: z.boolean() },
   /** Gives up on a request. Resolves at once if only this agent fails. If the failure pauses the session, waits for a cancel. */
   giveUpRequest: { params: errorInfoSchema, result: z.void() },
   /** Warns the user, unless another agent has given the same warning. */

@@ -29,6 +29,7 @@ export function requestReply(
   const rateLimiter: RateLimitClient = {
     enter: (sharedPrefix) => context.port.admitRequest({ sharedPrefix, inputTokens }, signal),
     report: (status) => void context.port.reportRequest(status).catch(fallBackTo(undefined)),
+    keepsTrying: (givenUp) => context.port.keepsTrying(givenUp, signal),
   };
   const onRetry = (error: MycoError, waitMs: number): void => {
     draft = newDraft();

@@ -71,6 +71,13 @@ export function loadConfig(locations: Locations, env: NodeJS.ProcessEnv, flags: 
   return { settings, providers, secrets, toolEnv, warnings, sources, guarded, isTrusted: trusted };
 }
 
+/** How long a plan waits for a provider. Undefined for a user who has set only `request_retries`, and so has said how long to try. */
+export function providerOutageMs({ settings, sources }: Config): number | undefined {
+  const isSet = (key: 'outage_minutes' | 'request_retries'): boolean =>
+    sources.some(({ layer }) => layer.limits?.[key] !== undefined);
+  return isSet('request_retries') && !isSet('outage_minutes') ? undefined : settings.limits.outage_minutes * 60_000;
+}
+
 function withoutKeys(env: NodeJS.ProcessEnv, variables: string[], keys: string[], kept: string[]): NodeJS.ProcessEnv {
   const redact = redactor(keys);
   // A key that was copied into another variable is still a key.

@@ -84,6 +84,11 @@ export const configSchema = z.strictObject({
       compact_at: z.number().min(0.1).max(1).default(0.8),
       stream_idle_seconds: seconds.default(180),
       stall_seconds: seconds.default(30),
+      outage_minutes: z
+        .number()
+        .nonnegative()
+        .max(LONGEST_TIMER_SECONDS / 60)
+        .default(30),
       request_retries: z.int().nonnegative().default(5),
     })
     .prefault({}),
@@ -104,6 +109,7 @@ export const configSchema = z.strictObject({
       review: z.union([z.boolean(), z.string().min(1)]).optional(),
       strict: z.boolean().optional(),
       fail_first: failFirstSchema.default('report'),
+      escalate: z.array(z.string().min(1)).optional(),
       gate_seconds: seconds.default(1800),
       gate_jobs: count.optional(),
       batch: count.default(16),

@@ -15,7 +15,7 @@ The tool calls of one reply run at the same time, except that file edits run in 
 Mail comes in <mail> tags that myco writes. from="user" is the user, and outranks your assignment; any address is another agent. A <briefing> holds the project's standing instructions: follow them, the deepest folder's first.`;
 
 const CHILD_PROMPT =
-  'You have one assignment, and others may be at work on theirs. The user cannot be asked: make the sensible choice ' +
+  'You have one assignment, and others may be at work on theirs. The user is away: make the sensible choice ' +
   'and say so. Change files only in your own folder. Finish by calling `report`.';
 
 const PARENT_PROMPT =

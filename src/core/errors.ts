@@ -129,6 +129,10 @@ export function errnoOf(thrown: unknown): string | undefined {
   return thrown instanceof Error && 'syscall' in thrown && 'code' in thrown ? String(thrown.code) : undefined;
 }
 
+export function isOutOfSpace(thrown: unknown): boolean {
+  return ['ENOSPC', 'EDQUOT'].includes(errnoOf(thrown) ?? '');
+}
+
 /** The code that Node or a library gave an error, such as `ECONNRESET` or `ERR_INVALID_URL`. */
 export function codeOf(thrown: unknown): string | undefined {
   return thrown instanceof Error && 'code' in thrown && typeof thrown.code === 'string' ? thrown.code : undefined;
@@ -150,6 +154,7 @@ export function isNotBug(thrown: unknown): boolean {
 
 /** Converts what a host call threw: an operating-system error fails the tool call, and is not reported as myco's bug. */
 export function asCallError(thrown: unknown): MycoError {
+  if (isOutOfSpace(thrown)) return new MycoError('DiskFull', messageOf(thrown));
   return errnoOf(thrown) ? toolFailure(messageOf(thrown)) : MycoError.from(thrown);
 }
 

@@ -34,6 +34,9 @@ export const outcomeSchema = z.discriminatedUnion('status', [
     error: errorInfoSchema,
     /** Set if the agent itself reported the failure. */
     summary: z.string().optional(),
+    /** Set if the agent is blocked: by a question for the user, or by the tasks that it needs. */
+    question: z.string().optional(),
+    needs: z.array(z.string()).optional(),
     ...reportNotes,
   }),
 ]);

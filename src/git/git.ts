@@ -1,8 +1,11 @@
 import { posix } from 'node:path';
 import { MycoError } from '../core/errors.ts';
+import { saysDiskIsFull } from '../core/full-disk.ts';
 import type { HostApi } from '../hosts/protocol.ts';
 
 const TIMEOUT_SECONDS = 1800;
+/** A line of git's own, and not of a hook that it runs. */
+const GIT_ERROR = /^(fatal|error|cp): |^\S*\.git\b/;
 
 export interface GitOptions {
   stdin?: string;
@@ -50,6 +53,8 @@ export class Git {
     const spec = { argv, cwd: this.folder, env: this.env, stdin, timeoutSeconds: TIMEOUT_SECONDS };
     const { exitCode, stdout, stderr } = await this.api.exec(spec, signal);
     signal?.throwIfAborted();
+    if (exitCode !== 0 && stderr.split('\n').some((line) => GIT_ERROR.test(line) && saysDiskIsFull(line)))
+      throw new MycoError('DiskFull', `git has no room on the disk of ${this.folder}.`, { output: stderr });
     return { ok: exitCode === 0, exitCode, stdout, output: `${stdout}${stderr}`.trim() };
   }
 

@@ -25,6 +25,11 @@ export class PendingMerge {
     return PendingMerge.#start(git, ['cherry-pick', '--no-commit', '--mainline', '1', commit]);
   }
 
+  /** Stages all that `commit` has and HEAD lacks. Resolves with undefined if there was no conflict. */
+  static squash(git: Git, commit: string): Promise<PendingMerge | undefined> {
+    return PendingMerge.#start(git, ['merge', '--squash', '--ff', '--no-verify-signatures', commit]);
+  }
+
   static async #start(git: Git, args: string[]): Promise<PendingMerge | undefined> {
     const result = await git.attempt(args);
     if (result.ok) return undefined;

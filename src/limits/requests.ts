@@ -1,14 +1,18 @@
 import { ROOT, type Address } from '../core/address.ts';
 import { MycoError, type ErrorInfo } from '../core/errors.ts';
 import type { Model } from '../models/model.ts';
-import type { RequestStatus } from '../models/rate-limit-client.ts';
+import type { GivenUp, RequestStatus } from '../models/rate-limit-client.ts';
 import type { SessionState } from '../rollout/state.ts';
 import { RateLimiter } from './rate-limiter.ts';
 import type { Budget, OutputLimit, Requester } from './budget.ts';
 import { ProviderHealth } from './provider-health.ts';
+import type { ProviderOutages } from './provider-outages.ts';
 import type { SessionPause } from './session-pause.ts';
 
 const UNSENT: RequestStatus = { kind: 'failed', mayHaveCost: false };
+
+/** How long a request waits for a Retry-After by itself. In a plan a longer wait is an outage, of which the user is told. */
+const LONGEST_WAIT_MS = { alone: 900_000, inPlan: 60_000 };
 
 /** What a request is waiting for, that it has been sent, or its status after that. */
 export type RequestStep = 'budget' | 'rate-limiter' | 'sent' | RequestStatus['kind'];
@@ -21,6 +25,7 @@ export interface RequestDeps {
   holdClocks: (agent: Address, held: boolean) => void;
   budget: Budget;
   sessionPause: SessionPause;
+  providerOutages: ProviderOutages;
   isResumed: boolean;
   maxRetries: number;
   onStep: (agent: Address, step: RequestStep) => void;
@@ -49,11 +54,13 @@ export class Requests {
   }
 
   async #admit(agent: Requester, request: PendingRequest, signal: AbortSignal): Promise<OutputLimit> {
-    const { state, awaitSlot, budget, sessionPause, onStep } = this.deps;
+    const { state, awaitSlot, budget, sessionPause, providerOutages, onStep } = this.deps;
     const { address, priority } = agent;
     const { rateLimiter, health } = this.#providerOf(agent);
     const facts = state.agent(address);
     while (!signal.aborted) {
+      await providerOutages.awaitTurn(agent, modelOf(agent), signal);
+      if (signal.aborted) break;
       onStep(address, 'budget');
       const decision = await budget.claim(agent, modelOf(agent), request.inputTokens, signal);
       if ('error' in decision && decision.payer !== ROOT) throw decision.error;
@@ -65,6 +72,7 @@ export class Requests {
       const refusal = health.refusalOf(modelOf(agent).name);
       if (!('error' in decision || sessionPause.isPending || facts.paused || refusal || signal.aborted)) {
         await budget.reserve(address);
+        providerOutages.noteSent(agent, modelOf(agent));
         onStep(address, 'sent');
         return decision;
       }
@@ -78,15 +86,28 @@ export class Requests {
 
   report(agent: Requester, status: RequestStatus): void {
     this.#providerOf(agent).health.report(agent.address, modelOf(agent).name, status);
-    // A throttled wait does not count against the task's time limit, whose clock runs again when the retry is admitted.
-    if (status.kind === 'throttled') this.deps.holdClocks(agent.address, true);
+    this.deps.providerOutages.report(agent, modelOf(agent), status);
+    // The wait for a retry does not count against the task's time limit, whose clock runs again when the retry is admitted.
+    if (status.kind === 'throttled' || status.kind === 'failed') this.deps.holdClocks(agent.address, true);
     this.#updateLimits(agent, status);
   }
 
   /** Frees what the agent's request holds in the budget and the rate limiter, once its reply is recorded or its worker has ended. */
   settle(agent: Requester): void {
     this.deps.holdClocks(agent.address, false);
+    this.deps.providerOutages.forget(agent, modelOf(agent));
     this.#updateLimits(agent, { kind: 'failed', mayHaveCost: true });
+  }
+
+  longestWaitOf({ address }: Requester): number {
+    const { state, providerOutages } = this.deps;
+    return providerOutages.isPatient && state.isInPlan(address) ? LONGEST_WAIT_MS.inPlan : LONGEST_WAIT_MS.alone;
+  }
+
+  /** Whether a request that has used up its retries waits for the provider. Only a plan does: elsewhere someone is waiting for the answer. */
+  async keepsTrying(agent: Requester, givenUp: GivenUp, signal: AbortSignal): Promise<boolean> {
+    const { state, providerOutages } = this.deps;
+    return state.isInPlan(agent.address) && providerOutages.keepsTrying(agent, modelOf(agent), givenUp, signal);
   }
 
   /** Handles a request that will not be retried. If any agent would fail the same way, pauses the session and waits until `signal` aborts. */
@@ -95,8 +116,15 @@ export class Requests {
     const [address, model] = [agent.address, modelOf(agent).name];
     const isRepeated = state.agent(address).retries > maxRetries;
     const mayBeDueToResume = isResumed && (model === state.terms.model || error.code === 'AuthenticationFailed');
-    if (!this.#providerOf(agent).health.shouldPause({ agent: address, model, error, isRepeated, mayBeDueToResume }))
-      return;
+    const isShared = this.#providerOf(agent).health.shouldPause({
+      agent: address,
+      model,
+      error,
+      isRepeated,
+      mayBeDueToResume,
+    });
+    // In a plan, `keepsTrying` has already found that the failure is the agent's own.
+    if (!isShared || state.isInPlan(address)) return;
     sessionPause.begin(MycoError.fromJSON(error));
     this.deps.holdClocks(agent.address, true);
     await sessionPause.block(address, signal);

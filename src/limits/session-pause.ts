@@ -4,10 +4,12 @@ import type { MycoError } from '../core/errors.ts';
 import type { Slots } from './slots.ts';
 
 /**
- * Pauses a whole session that is out of money or has lost its provider. No more requests are sent. Replies, tools and gates
+ * Pauses a whole session that is out of money or has waited too long for a provider, a host or a disk. No more requests are sent. Replies, tools and gates
  * that are under way have been paid for, so the session stops only when every agent with a slot is blocked on a request.
  */
 export class SessionPause {
+  /** Called when the pause begins. */
+  onBegin: (() => void) | undefined;
   readonly #blocked = new Set<Address>();
   #reason: MycoError | undefined;
 
@@ -26,6 +28,7 @@ export class SessionPause {
   begin(reason: MycoError): void {
     if (!this.#reason) this.warn(`Pausing (${reason.code}), once what is under way has finished.`);
     this.#reason ??= reason;
+    this.onBegin?.();
   }
 
   /** Holds back the agent's request. Resolves only when `signal` aborts. */

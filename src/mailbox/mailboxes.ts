@@ -74,6 +74,11 @@ export function putNotice(rollout: Rollout, to: Address, words: string): Promise
   return rollout.append({ type: 'mail', to, from: MYCO, kind: 'notice', content: text(words) });
 }
 
+/** Leaves a message from the user for an agent that is about to be started again, and wakes no one. */
+export function putSteer(rollout: Rollout, to: Address, words: string): void {
+  rollout.appendNoWait({ type: 'mail', to, from: USER, kind: 'message', content: text(words) });
+}
+
 function isAgentMessage({ kind, from }: Mail): boolean {
   return kind === 'message' && from !== USER && from !== MYCO;
 }

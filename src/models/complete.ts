@@ -15,8 +15,6 @@ import { scriptedReply } from './scripted-model.ts';
 
 const FIRST_BACKOFF_MS = 500;
 const MAX_BACKOFF_MS = 30_000;
-/** The longest total wait for a provider's Retry-After. A provider that asks for more is treated as down. */
-const MAX_THROTTLE_MS = 900_000;
 
 /** Adapters load on first use, because each provider's SDK is slow to load. */
 const ADAPTERS: Record<Protocol, () => Promise<Adapter>> = {
@@ -27,6 +25,8 @@ const ADAPTERS: Record<Protocol, () => Promise<Adapter>> = {
 
 export interface RetryPolicy {
   retries: number;
+  /** The longest total wait for a provider's Retry-After. A request that would wait longer is given up. */
+  longestWaitMs: number;
   /** How long a stream may make no progress before the try fails. */
   idleSeconds: number;
 }
@@ -75,9 +75,15 @@ async function withRetries(model: Model, request: ModelRequest, options: Complet
       if (!transient?.throttled || retryAfterMs === 0) failures++;
       const endOfTry = (waitMs: number): RequestStatus =>
         transient?.throttled ? { kind: 'throttled', mayHaveCost, waitMs } : { kind: 'failed', mayHaveCost };
-      if (!transient || failures > options.retries || waitedMs + retryAfterMs > MAX_THROTTLE_MS) {
+      const isWaitTooLong = retryAfterMs > 0 && waitedMs + retryAfterMs > options.longestWaitMs;
+      if (!transient || failures > options.retries || isWaitTooLong) {
         rateLimiter.report(endOfTry(0));
-        throw error;
+        if (signal.aborted || !(error instanceof ProviderError)) throw error;
+        const givenUp = { error: error.toJSON(), resetMs: error.retryAfterMs, wasReached: error.wasReached };
+        if (!(await rateLimiter.keepsTrying(givenUp))) throw error;
+        [failures, waitedMs] = [0, 0];
+        options.onRetry(error, 0);
+        continue;
       }
       const leastMs = retryAfterMs || backoffMs / 2;
       rateLimiter.report(endOfTry(leastMs));

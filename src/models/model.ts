@@ -24,7 +24,7 @@ export interface Model {
 export interface ModelRequest {
   agent: Address;
   /** Sent as the X-Myco-Purpose header, so that a gateway can attribute costs. The default is `turn`. */
-  purpose?: 'turn' | 'plan' | 'review' | 'compact';
+  purpose?: 'turn' | 'plan' | 'review' | 'compact' | 'probe';
   system: string;
   tools: ToolSpec[];
   messages: readonly Message[];

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import * as z from 'zod';
+import { errorInfoSchema } from '../core/errors.ts';
 import type { Model, ModelRequest } from './model.ts';
 
 /** In characters, about 4,000 tokens. Caching a shorter prefix saves too little to make sibling agents wait for it. */
@@ -14,11 +15,23 @@ export const requestStatusSchema = z.discriminatedUnion('kind', [
 ]);
 export type RequestStatus = z.infer<typeof requestStatusSchema>;
 
+/** A request that has used up its retries, or that no retry can help. */
+export const givenUpSchema = z.object({
+  error: errorInfoSchema,
+  /** How long the provider asks to wait. */
+  resetMs: z.number(),
+  /** Whether the request got as far as a server. */
+  wasReached: z.boolean(),
+});
+export type GivenUp = z.infer<typeof givenUpSchema>;
+
 /** An agent's handle on the rate limiter, which paces all agents' requests to a provider. */
 export interface RateLimitClient {
   /** Resolves when the request may be sent, or the caller's signal aborts. A budget may lower `maxOutputTokens`. */
   enter(sharedPrefix: string | undefined): Promise<{ maxOutputTokens?: number }>;
   report(status: RequestStatus): void;
+  /** Whether a request that has been given up starts its retries again, since its session waits out the fault. */
+  keepsTrying(givenUp: GivenUp): Promise<boolean>;
 }
 
 /** A hash of the long prefix that an agent's first request shares with its siblings' requests, if there is one. */

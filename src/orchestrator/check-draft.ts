@@ -59,7 +59,9 @@ function withOriginal(markdown: string, drafted: Plan, original: Plan): string {
     const carried = [...(source.body ? inFence(source.body) : []), ...missingFields(task, source)];
     lines.splice(task.line, 0, ...carried.map((each) => (each ? indent + each : '')));
   }
-  const settings = (['setup', 'verify', 'copy', 'protect', 'accept', 'review', 'strict', 'fail_first'] as const)
+  const settings = (
+    ['setup', 'verify', 'copy', 'protect', 'accept', 'review', 'strict', 'fail_first', 'escalate'] as const
+  )
     .filter((key) => original.settings[key] !== undefined && drafted.settings[key] === undefined)
     .map((key) => `${key}: ${JSON.stringify(original.settings[key])}`);
   if (settings.length > 0 && lines[0]?.trim() === '---') lines.splice(1, 0, ...settings);
@@ -82,6 +84,7 @@ function fieldsOf(task: Task): Record<string, string | undefined> {
     budget: budgetUsd?.toString(),
     review: review?.toString(),
     fail_first: failFirst,
+    escalate: task.escalate && (task.escalate.join(', ') || 'none'),
   };
 }
 

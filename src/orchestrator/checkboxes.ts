@@ -13,7 +13,9 @@ export interface LandingResult {
 
 /** Updates the checkboxes of a plan, and of the plans that it includes, to show which tasks have landed. */
 export function syncCheckboxes(owner: Address, plan: ResolvedPlan, outcome: LandingResult, rollout: Rollout): void {
-  const { name, path, tasks, landedBefore = [] } = plan;
+  const { name, path, landedBefore = [] } = plan;
+  const { fixTasks = [] } = rollout.state.plans.get(owner) ?? {};
+  const tasks = rollout.state.specsOf(owner, plan.tasks).filter(({ id }) => !fixTasks.includes(id));
   const hasLanded = ({ id }: TaskSpec): boolean =>
     outcome.landed && rollout.state.tasks.get(childOf(owner, id))?.status === 'done';
 

@@ -1,49 +1,53 @@
-import { onAbort } from '../core/abort.ts';
+import { onAbort, sharedController } from '../core/abort.ts';
 import { childOf, isWithin, type Address } from '../core/address.ts';
-import { messageOf, MycoError, type ErrorInfo } from '../core/errors.ts';
+import { failure, messageOf, MycoError, type ErrorInfo } from '../core/errors.ts';
 import type { TaskSpec } from '../rollout/plan-records.ts';
 import type { SessionState } from '../rollout/state.ts';
-import type { TaskDriver } from '../task/driver.ts';
+import type { Suspension, TaskDriver } from '../task/driver.ts';
 import { skippedEnding } from '../task/ending.ts';
 import type { TaskEnding } from '../task/task.ts';
 import { PlanState, withSubplanFiles } from './plan-state.ts';
 import { upstreamContext, type PlanHistory } from './upstream-context.ts';
 
+const REMOVED: TaskEnding = { status: 'cancelled', error: failure('Cancelled', 'It was taken out of the plan.') };
+
 export interface DispatchHooks {
+  /** The plan's tasks as they are now. */
+  specs: () => TaskSpec[];
   createDriver: (task: TaskSpec, priority: number) => TaskDriver;
+  /** Applies any edit of the plan's file that has not been seen yet. */
+  catchUp: () => Promise<void>;
   /** Called for each task that is done, including those that were before a resume. */
-  onDone: (id: string) => void;
+  onDone: (task: TaskSpec) => void;
 }
 
 /** Schedules a plan in this process, with no fleet. Starts each task that `PlanState` finds ready, until none can run. */
 export class Dispatcher {
-  readonly #plan: PlanState<TaskSpec>;
-  /** The drivers by task id. A task has no driver if its agent had already ended when the session was resumed. */
+  #plan: PlanState<TaskSpec>;
+  /** The drivers of the tasks whose agents have not ended, by task id. */
   readonly #drivers = new Map<string, TaskDriver>();
+  /** The tasks that wait for a slot or have one, and those of them that have one. */
+  readonly #running = new Set<string>();
+  readonly #begun = new Set<string>();
+  /** The tasks that wait for an answer, each with how it ends if none comes. */
+  readonly #asking = new Map<string, TaskEnding>();
+  /** The tasks that have ended, and whose agents are about to. */
+  readonly #retiring = new Set<string>();
   readonly #underWay = new Set<Promise<void>>();
+  readonly #finished = sharedController();
+  #isBaseChecked = false;
   #baseError: ErrorInfo | undefined;
   #fault: { cause: unknown } | undefined;
 
   /** Creates the tasks' drivers, which puts every task in the tree of agents as a child of `owner`. */
   constructor(
     private readonly owner: Address,
-    tasks: TaskSpec[],
     private readonly hooks: DispatchHooks,
     private readonly state: SessionState,
     private readonly signal: AbortSignal,
   ) {
-    const factsOf = ({ id }: TaskSpec): ReturnType<SessionState['task']> => state.task(childOf(owner, id));
-    this.#plan = new PlanState(tasks.map(withSubplanFiles), (task) => {
-      const { started, ending } = factsOf(task);
-      return { started: started !== undefined, ended: ending?.status };
-    });
-    for (const task of this.#plan.tasks) {
-      const hasEnded = state.agents.get(factsOf(task).address)?.lastEnd;
-      if (!hasEnded) this.#drivers.set(task.id, hooks.createDriver(task, this.#plan.priorityOf(task.id)));
-    }
-    const endings = tasks.map((task) => [task.id, factsOf(task).ending] as const);
-    for (const [id, ending] of endings) if (ending) this.#afterEnd(id, ending);
-    for (const [id, driver] of this.#drivers) onAbort(driver.signal, () => this.#cancelIfWaiting(id, driver));
+    this.#plan = this.#planNow();
+    this.refresh();
   }
 
   /** Checks the base, and then runs tasks until no more can run. `checkBase` resolves with how the base fails its gate, if it does. */
@@ -54,14 +58,60 @@ export class Dispatcher {
     });
     try {
       this.#baseError = await checkBase();
+      this.#isBaseChecked = true;
       if (this.#baseError) this.#plan.markBaseRed();
       this.#startReadyTasks();
-      await this.#settle();
+      do {
+        await this.#settle();
+        await this.hooks.catchUp();
+      } while (this.#underWay.size > 0);
     } finally {
       unhook();
-      for (const { id } of this.#plan.tasks) if (!this.#plan.progress.has(id)) this.#end(id, { status: 'pending' });
+      this.#finished.abort();
+      for (const [id, ending] of this.signal.aborted ? [] : this.#asking) this.#end(id, ending);
+      for (const id of this.#drivers.keys()) this.#end(id, { status: 'pending' });
       await this.#settle();
     }
+  }
+
+  /** Whether a task is at work on the text that it has, so that an edit would come too late. */
+  hasBegun(id: string): boolean {
+    return this.#begun.has(id);
+  }
+
+  /** Schedules by what the rollout says now. Call this after a task has been added, edited, removed or retried. */
+  refresh(): void {
+    if (this.#finished.signal.aborted) return;
+    this.#plan = this.#planNow();
+    const specs = new Map(this.hooks.specs().map((spec) => [spec.id, spec]));
+    for (const id of this.#drivers.keys()) if (!specs.has(id) && !this.#running.has(id)) this.#retire(id, REMOVED);
+    const created = [...specs.values()].filter(({ id }) => !this.#drivers.has(id) && this.#needsDriver(id));
+    for (const spec of created)
+      this.#drivers.set(spec.id, this.hooks.createDriver(spec, this.#plan.priorityOf(spec.id)));
+    for (const { id } of specs.values()) {
+      const { ending } = this.state.task(childOf(this.owner, id));
+      if (ending) this.#afterEnd(id, ending);
+    }
+    for (const { id } of created) {
+      const driver = this.#drivers.get(id);
+      if (driver) onAbort(driver.signal, () => this.#cancelIfWaiting(id, driver));
+    }
+    this.#startReadyTasks();
+  }
+
+  /** A task that has ended needs a driver only if a crash kept its agent from ending too. */
+  #needsDriver(id: string): boolean {
+    return !this.state.agents.get(childOf(this.owner, id))?.lastEnd && !this.#retiring.has(id);
+  }
+
+  #planNow(): PlanState<TaskSpec> {
+    const plan = new PlanState(this.hooks.specs().map(withSubplanFiles), ({ id }) => {
+      const { started, ending } = this.state.task(childOf(this.owner, id));
+      if (this.#running.has(id)) return { started: true, ended: 'running' };
+      return { started: started !== undefined, ended: this.#asking.has(id) ? 'pending' : ending?.status };
+    });
+    if (this.#baseError) plan.markBaseRed();
+    return plan;
   }
 
   async #settle(): Promise<void> {
@@ -78,26 +128,64 @@ export class Dispatcher {
   }
 
   #startReadyTasks(): void {
-    if (this.signal.aborted) return;
+    if (this.signal.aborted || !this.#isBaseChecked || this.#finished.signal.aborted) return;
     const { started, blocked } = this.#plan.startReady();
     for (const [task, rival] of blocked) this.#drivers.get(task.id)?.blockBehind(childOf(this.owner, rival.id));
-    for (const task of started) {
-      const running = this.#drivers.get(task.id)?.run(() => upstreamContext(task, this.#plan, this.#history()));
-      if (running) this.#track(running.then((ending) => this.#end(task.id, ending)));
+    for (const task of started) this.#start(task);
+  }
+
+  #start(task: TaskSpec): void {
+    const { id } = task;
+    const driver = this.#drivers.get(id);
+    if (!driver) return;
+    const edit = (): unknown => this.state.plans.get(this.owner)?.changed.get(id);
+    const editAtStart = edit();
+    const begin = async (): Promise<boolean> => {
+      await this.hooks.catchUp();
+      const isCurrent = edit() === editAtStart && this.state.task(childOf(this.owner, id)).open;
+      if (isCurrent) this.#begun.add(id);
+      return isCurrent;
+    };
+    this.#running.add(id);
+    driver.revise(task);
+    const running = driver.run({
+      begin,
+      upstream: () => upstreamContext(task, this.#plan, this.#history()),
+      whyNotWaitFor: (others) => this.#planNow().whyNotWaitFor(id, others),
+    });
+    this.#track(running.then((result) => this.#onStopped(id, driver, result)));
+  }
+
+  #onStopped(id: string, driver: TaskDriver, result: TaskEnding | Suspension): void {
+    this.#running.delete(id);
+    this.#begun.delete(id);
+    if (result.status !== 'asking' && result.status !== 'requeued') {
+      this.#end(id, result, () => this.#startReadyTasks());
+      return;
     }
+    if (result.status === 'asking') {
+      this.#asking.set(id, result.ending);
+      void driver.steered(this.#finished.signal).then(() => {
+        if (!this.#finished.signal.aborted && this.#asking.delete(id)) this.refresh();
+      });
+    }
+    if (driver.signal.aborted) this.#cancelIfWaiting(id, driver);
+    this.refresh();
   }
 
-  /** Ends a cancelled task that has not started. Does nothing if the whole plan is cancelled, since `run` then leaves such tasks pending. */
-  #cancelIfWaiting(id: string, { signal }: TaskDriver): void {
-    if (this.#plan.progress.has(id) || this.signal.aborted) return;
-    this.#end(id, { status: 'cancelled', error: MycoError.from(signal.reason).toJSON() });
+  /** Ends a cancelled task that is not running. Does nothing if the whole plan is cancelled, since `run` then leaves such tasks pending. */
+  #cancelIfWaiting(id: string, driver: TaskDriver): void {
+    if (this.#drivers.get(id) !== driver || this.#running.has(id) || this.signal.aborted) return;
+    const { branch } = this.#asking.get(id) ?? {};
+    this.#end(id, { status: 'cancelled', error: MycoError.from(driver.signal.reason).toJSON(), branch });
   }
 
-  #end(id: string, ending: TaskEnding): void {
-    const wasRunning = this.#plan.progress.get(id) === 'running';
+  /** `meanwhile` runs before the task's agent ends and frees its slot, so that the tasks which waited for it are in the queue by then. */
+  #end(id: string, ending: TaskEnding, meanwhile?: () => void): void {
+    this.#asking.delete(id);
     this.#plan.end(id, ending.status);
     this.#drivers.get(id)?.end(ending);
-    if (wasRunning) this.#startReadyTasks();
+    meanwhile?.();
     this.#afterEnd(id, ending);
   }
 
@@ -105,9 +193,17 @@ export class Dispatcher {
   #afterEnd(id: string, ending: TaskEnding): void {
     if (!this.signal.aborted)
       for (const other of this.#plan.skipBehind(id)) this.#end(other.id, skippedEnding(id, ending.status));
-    if (ending.status === 'done') this.hooks.onDone(id);
+    const task = this.#plan.task(id);
+    if (task && ending.status === 'done') this.hooks.onDone(task);
+    this.#retire(id, ending);
+  }
+
+  #retire(id: string, ending: TaskEnding): void {
     const driver = this.#drivers.get(id);
-    if (driver) this.#track(driver.cleanUp(ending));
+    if (!driver) return;
+    this.#drivers.delete(id);
+    this.#retiring.add(id);
+    this.#track(driver.cleanUp(ending).finally(() => this.#retiring.delete(id)));
   }
 
   #history(): PlanHistory {

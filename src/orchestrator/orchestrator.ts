@@ -16,10 +16,12 @@ import { syncCheckboxes } from './checkboxes.ts';
 import type { OrchestratorDeps } from './orchestrator-deps.ts';
 import { describeIfOvertaken } from './land-once/landed-tasks.ts';
 import { reserveTasks } from './land-once/task-claims.ts';
-import { outcomeOfPlan, specsOf, taskFactsOf } from './plan-outcome.ts';
+import { outcomeOfPlan, taskFactsOf } from './plan-outcome.ts';
+import { PlanEdits } from './plan-edits.ts';
+import type { RetryRequest } from './retry-tasks.ts';
 import { PlanRun, type PlanDeps } from './plan-run.ts';
 import { recordPlan, recordResolvedPlan, type PlanOutcome } from './records.ts';
-import { hostsOf } from './resolve-plan.ts';
+import { hostsOf, modelChooser } from './resolve-plan.ts';
 import { modelNamed, TaskAgents } from './task-agents.ts';
 import { TaskDrivers } from './task-drivers.ts';
 import { WorkspaceFactory, type WorkspaceSpec } from './workspace-factory.ts';
@@ -39,6 +41,7 @@ export interface PreparedPlan {
 export class Orchestrator implements PlanService {
   readonly #workspaces: WorkspaceFactory;
   readonly #drivers: TaskDrivers;
+  #rootRun: PlanRun | undefined;
 
   constructor(private readonly deps: OrchestratorDeps) {
     this.#workspaces = new WorkspaceFactory(deps);
@@ -99,6 +102,15 @@ export class Orchestrator implements PlanService {
     const workspace = await this.#workspaces.worktrees(ROOT, spec, 'elsewhere');
     recordPlan(ROOT, plan, workspace.origin, this.deps.rollout);
     return { workspace, createDriver: this.#driverFactory(spec, plan, workspace, agents) };
+  }
+
+  /** Retries failed tasks of the plan that the session was started on. */
+  retry(request: RetryRequest): Promise<string[]> {
+    if (this.#rootRun) return this.#rootRun.retry(request);
+    const hint = 'Name the session of a plan with --session; `myco sessions` lists them.';
+    throw new MycoError('UsageInvalid', 'This session was not started on a plan, so it has no tasks to retry.', {
+      hint,
+    });
   }
 
   driverOf(task: Address): TaskDriver | undefined {
@@ -188,7 +200,7 @@ export class Orchestrator implements PlanService {
     const { supervisor, restorer, rollout } = this.deps;
     if (!isolated) refuseIfNeedsWorktrees(plan);
     const agents = new TaskAgents(owner, this.deps);
-    await agents.prepare(specsOf(owner, plan, rollout.state));
+    await agents.prepare(rollout.state.specsOf(owner, plan.tasks));
     const workspace = plan.tasks.length > 0 ? await this.#openWorkspace(owner, spec, isolated) : undefined;
 
     const run: PreparedPlan['run'] = async (agent, signal) => {
@@ -199,7 +211,7 @@ export class Orchestrator implements PlanService {
         return { status: 'done', landed: false, text: 'Nothing to do: every task is done or set aside.' };
       }
       restorer.resumeChildren(agent);
-      return new PlanRun({
+      const planRun = new PlanRun({
         ...this.deps,
         agent,
         plan,
@@ -208,14 +220,32 @@ export class Orchestrator implements PlanService {
         createDriver: this.#driverFactory(spec, plan, workspace, agents),
         prepareAgent: (task) => agents.prepare([task]),
         modelNamed: (name) => modelNamed(name, this.deps),
-      }).run(signal);
+        // In a shared folder a worker could edit the file, and a plan that an agent started has had only its first commands approved.
+        edits: owner === ROOT && isolated && plan.asked ? this.#editsOf(plan, agents) : undefined,
+      });
+      if (owner === ROOT) this.#rootRun = planRun;
+      return planRun.run(signal);
     };
     return { warnings: workspace?.warnings ?? [], run, abandon: async () => workspace?.close() };
   }
 
+  #editsOf(plan: ResolvedPlan, agents: TaskAgents): PlanEdits {
+    const { locations, settings, roles, resolveModel, hostPool, rollout, onFault } = this.deps;
+    const context = {
+      project: locations.project,
+      cwd: locations.cwd,
+      roles,
+      chooseModel: modelChooser(resolveModel),
+      depth: settings.limits.depth,
+      isBudgeted: rollout.state.terms.budgetUsd !== undefined,
+      checkHost: (name: string): void => void hostPool.config.settingsOf(name),
+    };
+    return new PlanEdits({ owner: ROOT, plan, rollout, agents, context, onFault });
+  }
+
   #driverFactory(
     spec: WorkspaceSpec,
-    { rules, context, startedIn, attempts, accept }: ResolvedPlan,
+    { rules, context, startedIn, attempts, accept, earlierReports }: ResolvedPlan,
     workspace: Workspace,
     agents: TaskAgents,
   ): PlanDeps['createDriver'] {
@@ -223,7 +253,7 @@ export class Orchestrator implements PlanService {
       workspace,
       maxAttempts: attempts,
       triesAfterMerge: spec.startPoint === undefined,
-      planContext: { rules, accept, plan: { context, startedIn, documents: workspace.documents } },
+      planContext: { rules, accept, plan: { context, startedIn, earlierReports, documents: workspace.documents } },
       runSubplan: (subplan, task, signal) => this.#runSubplan(subplan, workspace.origin.branch !== null, task, signal),
     });
     return (task, priority) => create(task, agents.register(task, priority));

@@ -1,14 +1,15 @@
 /* Reads a plan file with the plans that it includes, and writes its checkboxes. */
-import { realpathSync } from 'node:fs';
+import { realpathSync, statSync } from 'node:fs';
 import { dirname, isAbsolute, join, resolve } from 'node:path';
 import { repositoryAround } from '../config/repository.ts';
 import { writeAtomically } from '../core/atomic-write.ts';
-import { MycoError } from '../core/errors.ts';
+import { MycoError, orElse } from '../core/errors.ts';
 import { ANYWHERE, UnreadableFile, readRequiredFile, rootFor } from '../core/project-file.ts';
 import { withTasksMarked } from '../plan/write-checkboxes.ts';
 import { parsePlan } from '../plan/parse.ts';
 import type { TaskOrdering, Plan, Task } from '../plan/plan.ts';
 import type { ResolvedPlan, PlanTasks, TaskSpec } from '../rollout/plan-records.ts';
+import type { OtherWork } from '../task/other-work.ts';
 
 const MAX_PLAN_BYTES = 8 * 1024 * 1024;
 const MAX_TOTAL_BYTES = 32 * 1024 * 1024;
@@ -19,6 +20,10 @@ export interface PlanFile {
   /** The file's absolute path, with symlinks resolved. */
   path: string;
   plan: Plan;
+  /** What `stampOf` gave when the file was read. */
+  stamp: string;
+  /** The reports of the tasks that are done, the most useful first. */
+  reports?: OtherWork[];
   /** The plans that this plan's open tasks include, by task id. */
   included: Map<string, PlanFile>;
   /** By task id, the commit of each task that is unticked in the file but counts as done because it has landed. */
@@ -44,6 +49,7 @@ function readWithIncluded(name: string, progress: ReadProgress, parents: PlanFil
   // The user may name a plan anywhere, but a plan of the project may include only the project's files.
   const isNamedByProject = parents.some((outer) => rootFor(outer.path, project) === project);
   const named = resolve(cwd, name);
+  const stamp = stampOf(named);
   const { path, bytes } = readPlanBytes(name, named, isNamedByProject ? project : rootFor(named, project));
   progress.plans++;
   progress.bytes += bytes.length;
@@ -59,7 +65,7 @@ function readWithIncluded(name: string, progress: ReadProgress, parents: PlanFil
       hint: 'Remove one of those `plan` fields.',
     });
   }
-  const file: PlanFile = { path, plan: parsePlan(name, bytes, order), included: new Map() };
+  const file: PlanFile = { path, stamp, plan: parsePlan(name, bytes, order), included: new Map() };
   for (const task of file.plan.tasks) {
     if (!task.plan || task.done) continue;
     try {
@@ -70,6 +76,12 @@ function readWithIncluded(name: string, progress: ReadProgress, parents: PlanFil
     }
   }
   return file;
+}
+
+/** A value that changes whenever the file does. */
+export function stampOf(path: string): string {
+  const { ino, size, ctimeMs } = orElse(undefined, () => statSync(path)) ?? {};
+  return `${ino} ${size} ${ctimeMs}`;
 }
 
 /** Turns an error about something that a task names, such as a model or a plan, into `PlanInvalid` with the task's file and line. */

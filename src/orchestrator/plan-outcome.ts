@@ -2,9 +2,8 @@ import { childOf, type Address } from '../core/address.ts';
 import { failure } from '../core/errors.ts';
 import { endedBy, type Outcome } from '../core/outcome.ts';
 import type { TaskFacts } from '../rollout/plan-facts.ts';
-import type { ResolvedPlan, TaskSpec } from '../rollout/plan-records.ts';
+import type { ResolvedPlan } from '../rollout/plan-records.ts';
 import { flagsOf } from '../rollout/evidence-facts.ts';
-import type { SessionState } from '../rollout/state.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import type { PlanOutcome } from './records.ts';
 
@@ -26,13 +25,8 @@ export function outcomeOfPlan({ status, text, error }: PlanOutcome, tasks: TaskF
   );
 }
 
-/** The tasks that a plan runs, including those that were added on the way. */
-export function specsOf(owner: Address, { tasks }: ResolvedPlan, state: SessionState): TaskSpec[] {
-  return [...tasks, ...(state.plans.get(owner)?.added ?? [])];
-}
-
 export function taskFactsOf(owner: Address, plan: ResolvedPlan, { state }: Rollout): TaskFacts[] {
-  return specsOf(owner, plan, state).map(({ id }) => state.task(childOf(owner, id)));
+  return state.specsOf(owner, plan.tasks).map(({ id }) => state.task(childOf(owner, id)));
 }
 
 function lineOn({ id, status, ending, checks }: TaskFacts): string {

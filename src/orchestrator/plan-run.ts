@@ -1,7 +1,8 @@
+import { setImmediate } from 'node:timers/promises';
 import { childOf, type Address } from '../core/address.ts';
 import { MycoError, type ErrorInfo } from '../core/errors.ts';
 import { someOf } from '../core/text.ts';
-import { retryOnHostLoss } from '../hosts/host-loss.ts';
+import type { TaskFacts } from '../rollout/plan-facts.ts';
 import type { ResolvedPlan, TaskSpec } from '../rollout/plan-records.ts';
 import { known } from '../rollout/facts-helpers.ts';
 import type { Rollout } from '../rollout/rollout.ts';
@@ -12,11 +13,13 @@ import { GitWorkspace } from '../workspace/git-workspace.ts';
 import type { TaskDriver } from '../task/driver.ts';
 import { failHeldTask } from '../task/ending.ts';
 import type { BaseResult, FreshCheckResult, Workspace } from '../workspace/workspace.ts';
-import { Dispatcher } from './dispatcher.ts';
+import { Dispatcher, type DispatchHooks } from './dispatcher.ts';
 import { LateTrials } from './late-trials.ts';
+import type { PlanEdits } from './plan-edits.ts';
+import { recordRetries, selectRetries, type RetryRequest, type RetrySelection } from './retry-tasks.ts';
 import { DEFAULT_MODEL } from './resolve-plan.ts';
 import { WholeCheck, withoutModel } from './whole-check.ts';
-import { specsOf, taskFactsOf } from './plan-outcome.ts';
+import { taskFactsOf } from './plan-outcome.ts';
 import { recordAddedTask, recordBaseCheck, recordPlan, recordPlanEnd, type PlanOutcome } from './records.ts';
 
 /** How often tasks may be taken back before the run gives up on a fresh check that will not pass. */
@@ -25,7 +28,7 @@ const MOST_ROUNDS = 5;
 /** How many tasks in turn may try to fix what `accept` or the review of the whole finds. */
 const MOST_FIX_TASKS = 2;
 
-export interface PlanDeps extends ReviewerDeps, Pick<TaskDeps, 'session' | 'hostPool' | 'onFault'> {
+export interface PlanDeps extends ReviewerDeps, Pick<TaskDeps, 'session' | 'hostPool' | 'hostFaults' | 'onFault'> {
   /** The agent that the tasks are children of. */
   agent: LiveAgent;
   plan: ResolvedPlan;
@@ -33,6 +36,8 @@ export interface PlanDeps extends ReviewerDeps, Pick<TaskDeps, 'session' | 'host
   createDriver: (task: TaskSpec, priority: number) => TaskDriver;
   /** Readies the worker of a task that is added to the plan. Throws if its model cannot be used. */
   prepareAgent: (task: TaskSpec) => Promise<void>;
+  /** Absent if the plan's file is not followed. */
+  edits?: PlanEdits;
   /** Resolves with a sentence on the plan's tasks that another run has landed meanwhile, if there are any. */
   overtaken?: () => Promise<string | undefined>;
 }
@@ -41,6 +46,9 @@ export interface PlanDeps extends ReviewerDeps, Pick<TaskDeps, 'session' | 'host
 export class PlanRun {
   readonly #owner: Address;
   #lateTrials: LateTrials | undefined;
+  #dispatcher: Dispatcher | undefined;
+  /** False once the plan is landing, or has ended. */
+  #takesTasks = true;
 
   constructor(private readonly deps: PlanDeps) {
     this.#owner = deps.agent.address;
@@ -52,10 +60,31 @@ export class PlanRun {
     if (workspace instanceof GitWorkspace)
       this.#lateTrials = new LateTrials({ ...this.deps, workspace, owner: this.#owner }, signal);
     const outcome = this.#finalOutcome() ?? (await this.#runToEnd(signal));
+    this.#takesTasks = false;
     await workspace.close();
     await this.#untilAgentsIdle(signal);
     await supervisor.stopBelow(agent);
     return outcome;
+  }
+
+  /** Opens failed tasks again while the plan runs, and resolves with the ids of all that it has opened. */
+  async retry(request: RetryRequest): Promise<string[]> {
+    const { plan, rollout, supervisor, modelNamed } = this.deps;
+    const { registry } = supervisor;
+    const select = (): RetrySelection => selectRetries(this.#owner, plan, request, rollout.state);
+    const all = ({ retried, unblocked }: RetrySelection): Readonly<TaskFacts>[] => [...retried, ...unblocked];
+    const model = request.model && (await modelNamed(request.model)).name;
+    // A task that has only just failed may still be clearing up.
+    const ending = all(select());
+    await registry.until(() => ending.every(({ address }) => !registry.get(address).assignment));
+    await setImmediate();
+    if (!this.#takesTasks)
+      throw new MycoError('SessionBusy', 'The run is just ending.', { hint: 'Run `myco retry` again when it has.' });
+    const selection = select();
+    recordRetries(selection, { ...request, model }, rollout);
+    this.#dispatcher?.refresh();
+    await rollout.synced();
+    return all(selection).map(({ id }) => id);
   }
 
   /** Waits until no agent below the plan's owner is at work, since a worker whose task has ended may still be answering a question. */
@@ -87,8 +116,7 @@ export class PlanRun {
 
   async #runAndLand(signal: AbortSignal): Promise<PlanOutcome> {
     const { plan, workspace, rollout } = this.deps;
-    await this.#runUntilFresh(signal);
-    const refusal = this.#passedCount() > 0 ? await this.#checkAndFixWhole(signal) : undefined;
+    const refusal = await this.#runWhileOpen(signal);
     if (refusal) return this.#unlandedOutcome('failed', refusal);
 
     const redBase = rollout.state.plans.get(this.#owner)?.checked?.error;
@@ -109,15 +137,35 @@ export class PlanRun {
     return {
       status,
       landed: true,
-      text: `${this.#countDone()} ${await retryOnHostLoss(() => workspace.land(signal))}`,
+      text: `${this.#countDone()} ${await this.#outlast(() => workspace.land(signal), signal)}`,
     };
+  }
+
+  /** Runs the tasks and judges the whole, and again if tasks have been added or retried meanwhile. Resolves with why the work may not land. */
+  async #runWhileOpen(signal: AbortSignal): Promise<ErrorInfo | undefined> {
+    const { plan, edits, rollout } = this.deps;
+    const unfollow = edits?.follow({
+      hasBegun: (id) => this.#dispatcher?.hasBegun(id) ?? false,
+      onChange: () => this.#dispatcher?.refresh(),
+    });
+    try {
+      for (;;) {
+        await this.#runUntilFresh(signal);
+        const refusal = this.#passedCount() > 0 ? await this.#checkAndFixWhole(signal) : undefined;
+        await edits?.catchUp();
+        if (taskFactsOf(this.#owner, plan, rollout).every(({ ending }) => ending)) return refusal;
+      }
+    } finally {
+      unfollow?.();
+      this.#takesTasks = false;
+    }
   }
 
   /** Runs the tasks that are open, and again any whose work fails in a fresh checkout. */
   async #runUntilFresh(signal: AbortSignal): Promise<void> {
     await this.#runTasks(() => this.#checkBase(signal), signal);
     for (let round = 1; ; round++) {
-      const result = await retryOnHostLoss(() => this.deps.workspace.checkFresh(signal));
+      const result = await this.#outlast(() => this.deps.workspace.checkFresh(signal), signal);
       if (!result) return;
       if (round > MOST_ROUNDS) throw neverSettles(result);
       await this.#runAgain(result, signal);
@@ -132,7 +180,7 @@ export class PlanRun {
     // What fails for want of a task is not for another task to fix.
     const isComplete = this.#areAllDone() && !plan.asked?.only;
     for (;;) {
-      const isLastRound = !isComplete || known(rollout.state.plans, this.#owner).added.length >= MOST_FIX_TASKS;
+      const isLastRound = !isComplete || known(rollout.state.plans, this.#owner).fixTasks.length >= MOST_FIX_TASKS;
       const refusal = await whole.run({ isComplete, isLastRound }, signal);
       const fix = isLastRound ? undefined : whole.fixTask();
       if (!refusal || !fix) return refusal;
@@ -144,7 +192,7 @@ export class PlanRun {
 
   async #addFixTask(text: Pick<TaskSpec, 'title' | 'body'>, cause: ErrorInfo): Promise<void> {
     const { plan, rollout, modelNamed, prepareAgent } = this.deps;
-    const { hosts, reviewModel, failFirst, rules } = plan;
+    const { hosts, reviewModel, failFirst } = plan;
     const taken = new Set([...plan.listed, ...this.#specs].map(({ id }) => id.toLowerCase()));
     let count = 1;
     while (taken.has(`fix-${count}`)) count++;
@@ -152,17 +200,20 @@ export class PlanRun {
     const worker = { role: 'worker', model: model.name, reviewModel, failFirst, hosts };
     const spec = { id: `fix-${count}`, ...text, after: [], files: [], ...worker };
     await prepareAgent(spec);
-    recordAddedTask(this.#owner, spec, rules.verify !== undefined, rollout);
+    recordAddedTask(this.#owner, spec, plan, rollout);
   }
 
   /** Runs the plan's tasks. `prepare` is called once they are in the tree of agents, and resolves with the base's gate failure, if any. */
   async #runTasks(prepare: () => Promise<ErrorInfo | undefined>, signal: AbortSignal): Promise<void> {
-    const { agent, createDriver, rollout, supervisor } = this.deps;
-    const specs = new Map(this.#specs.map((spec) => [spec.id, spec]));
-    const onDone = (id: string): void => this.#lateTrials?.add(known(specs, id));
-    await new Dispatcher(this.#owner, [...specs.values()], { createDriver, onDone }, rollout.state, signal).run(
-      prepare,
-    );
+    const { agent, createDriver, edits, rollout, supervisor } = this.deps;
+    const hooks: DispatchHooks = {
+      specs: () => this.#specs,
+      createDriver,
+      catchUp: async () => edits?.catchUp(),
+      onDone: (task) => this.#lateTrials?.add(task),
+    };
+    this.#dispatcher = new Dispatcher(this.#owner, hooks, rollout.state, signal);
+    await this.#dispatcher.run(prepare);
     await supervisor.unpaused(agent, signal);
     signal.throwIfAborted();
     await this.#settleHeldWork(signal);
@@ -192,7 +243,7 @@ export class PlanRun {
     for (const task of taskFactsOf(this.#owner, plan, rollout).filter(
       ({ wasHeld, status }) => wasHeld && status === 'done',
     )) {
-      const cause = await retryOnHostLoss(() => workspace.settleHeldWork(task.address, signal));
+      const cause = await this.#outlast(() => workspace.settleHeldWork(task.address, signal), signal);
       if (cause) await failHeldTask(task, cause, rollout);
     }
   }
@@ -203,11 +254,15 @@ export class PlanRun {
     let result: BaseResult | undefined = rollout.state.plans.get(this.#owner)?.checked;
     if (!result) {
       await rollout.synced();
-      result = await retryOnHostLoss(() => workspace.checkBase(signal));
+      result = await this.#outlast(() => workspace.checkBase(signal), signal);
       recordBaseCheck(this.#owner, result, rollout);
     }
     if (result.error && result.stops) throw MycoError.fromJSON(result.error);
     return result.error;
+  }
+
+  #outlast<T>(work: () => Promise<T>, signal: AbortSignal): Promise<T> {
+    return this.deps.hostFaults.outlast(this.#owner, work, signal);
   }
 
   #unlandedOutcome(status: PlanOutcome['status'], error?: ErrorInfo): PlanOutcome {
@@ -217,15 +272,15 @@ export class PlanRun {
   }
 
   get #specs(): TaskSpec[] {
-    return specsOf(this.#owner, this.deps.plan, this.deps.rollout.state);
+    return this.deps.rollout.state.specsOf(this.#owner, this.deps.plan.tasks);
   }
 
   /** Whether the plan's own tasks are done. A fix task that failed does not count, if the whole has passed since. */
   #areAllDone(): boolean {
     const { state } = this.deps.rollout;
-    const { added } = known(state.plans, this.#owner);
+    const { fixTasks } = known(state.plans, this.#owner);
     return this.#specs.every(
-      (spec) => added.includes(spec) || state.task(childOf(this.#owner, spec.id)).status === 'done',
+      (spec) => fixTasks.includes(spec.id) || state.task(childOf(this.#owner, spec.id)).status === 'done',
     );
   }
 

@@ -18,7 +18,7 @@ export type Progress = ReadonlyMap<string, TaskStatus | 'running'>;
 /** What an earlier run of the plan did with a task. */
 export interface EarlierRun {
   started: boolean;
-  ended: TaskStatus | undefined;
+  ended: TaskStatus | 'running' | undefined;
 }
 
 /**
@@ -44,6 +44,10 @@ export class PlanState<Task extends PlanNode> {
 
   get tasks(): Task[] {
     return [...this.#tasks.values()];
+  }
+
+  task(id: string): Task | undefined {
+    return this.#tasks.get(id);
   }
 
   get progress(): Progress {
@@ -105,28 +109,28 @@ export class PlanState<Task extends PlanNode> {
     this.#progress.delete(id);
   }
 
-  /** Adds a task while the plan runs. Returns the tasks that this skips: the new one, if it waits for a task that cannot be done. */
-  addTask(task: Task): Task[] {
-    if (this.#tasks.has(task.id)) throw new RangeError(`The plan already has a task "${task.id}".`);
-    return this.#put(task);
+  /** Why the task `id` cannot wait for `others`, if it cannot. */
+  whyNotWaitFor(id: string, others: string[]): string | undefined {
+    const behind = new Set([id, ...this.tasksBehind(id).map((task) => task.id)]);
+    const whyNot = (other: string): string | undefined => {
+      if (!this.#tasks.has(other)) return `${other} is not an open task of this plan`;
+      if (behind.has(other)) return `${other} waits for this task, so that would be a cycle`;
+      if (this.#tasks.get(id)?.after.includes(other))
+        return `${other} has merged, and its work is in the task's folder`;
+      return this.#isDoomed(other) ? `${other} has not been done, and will not be in this run` : undefined;
+    };
+    return others.map(whyNot).find(Boolean);
   }
 
-  /** Makes a waiting task wait for `other` too. Returns the tasks that this skips. */
-  addEdge(id: string, other: string): Task[] {
+  /** Makes a waiting task wait for `others` too, which `whyNotWaitFor` must allow. */
+  addEdges(id: string, others: string[]): void {
     const task = this.#tasks.get(id);
-    if (!task || this.#progress.has(id)) throw new RangeError(`"${id}" is not a task that is waiting to start.`);
-    if (id === other || this.tasksBehind(id).some((behind) => behind.id === other))
-      throw new RangeError(`"${id}" cannot wait for "${other}", because that would make a cycle.`);
-    return this.#put({ ...task, after: [...task.after, other] });
+    if (task) this.#tasks.set(id, { ...task, after: [...task.after, ...others] });
+    this.#graph = graphOf(this.tasks);
   }
 
-  #put(task: Task): Task[] {
-    const unknown = task.after.find((id) => !this.#tasks.has(id));
-    if (unknown !== undefined) throw new RangeError(`The plan has no task "${unknown}".`);
-    this.#tasks.set(task.id, task);
-    this.#graph = graphOf(this.tasks);
-    const isDoomed = task.after.some((id) => ['failed', 'cancelled', 'skipped'].includes(this.#progress.get(id) ?? ''));
-    return isDoomed ? this.#skip([task, ...this.tasksBehind(task.id)]) : [];
+  #isDoomed(id: string): boolean {
+    return ['failed', 'cancelled', 'skipped'].includes(this.#progress.get(id) ?? '');
   }
 
   #skip(tasks: Task[]): Task[] {

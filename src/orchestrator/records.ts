@@ -4,7 +4,7 @@ import { childOf, type Address } from '../core/address.ts';
 import type { ResolvedPlan, TaskSpec } from '../rollout/plan-records.ts';
 import type { EntryOf } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
-import type { BaseResult, Workspace } from '../workspace/workspace.ts';
+import { gatesOf, type BaseResult, type Workspace } from '../workspace/workspace.ts';
 
 export type PlanOutcome = Omit<EntryOf<'plan.ended'>, 'type' | 'plan'>;
 
@@ -34,10 +34,35 @@ export function recordBaseCheck(owner: Address, result: BaseResult, rollout: Rol
     );
 }
 
-export function recordAddedTask(owner: Address, spec: TaskSpec, gated: boolean, rollout: Rollout): void {
+export function recordAddedTask(owner: Address, spec: TaskSpec, plan: ResolvedPlan, rollout: Rollout): void {
+  rollout.appendNoWait({ type: 'plan.extended', plan: owner, ...withListing(owner, spec, plan) });
+}
+
+export function recordPlanChange(
+  owner: Address,
+  specs: TaskSpec[],
+  removed: string[],
+  plan: ResolvedPlan,
+  rollout: Rollout,
+): void {
+  const put = specs.map((spec) => withListing(owner, spec, plan));
+  rollout.appendNoWait({ type: 'plan.changed', plan: owner, put, removed });
+}
+
+export function recordReopening(fields: Omit<EntryOf<'plan.reopened'>, 'type'>, rollout: Rollout): void {
+  rollout.appendNoWait({ type: 'plan.reopened', ...fields });
+}
+
+function withListing(
+  owner: Address,
+  spec: TaskSpec,
+  { rules }: ResolvedPlan,
+): Pick<EntryOf<'plan.extended'>, 'spec' | 'listing'> {
   const { id, title, after } = spec;
-  const listing = { task: childOf(owner, id), id, title, after, state: 'open', gated } as const;
-  rollout.appendNoWait({ type: 'plan.extended', plan: owner, spec, listing });
+  return {
+    spec,
+    listing: { task: childOf(owner, id), id, title, after, state: 'open', gated: gatesOf(rules, spec).length > 0 },
+  };
 }
 
 export async function recordPlanEvidence(

@@ -1,5 +1,6 @@
 import { relative } from 'node:path';
 import type { Roles } from '../context/roles.ts';
+import type { Effort } from '../core/messages.ts';
 import type { FailFirst } from '../core/evidence.ts';
 import { MycoError } from '../core/errors.ts';
 import { modelOfFamily } from '../models/catalogue.ts';
@@ -23,6 +24,7 @@ export interface PlanDefaults extends Rules {
   accept?: string;
   review?: boolean | string;
   fail_first: FailFirst;
+  escalate?: string[];
 }
 
 /** The plan's options from the command line. */
@@ -37,6 +39,8 @@ export interface PlanOverrides {
   hosts?: string[];
   review?: boolean | string;
   strict?: boolean;
+  /** Gives a task that has no `escalate` one fresh try on its own model, at this effort. */
+  lastEffort?: Effort;
 }
 
 export interface ResolveContext {
@@ -76,7 +80,11 @@ export async function resolvePlan(
     protect: plan.settings.protect ?? defaults.protect,
     strict: overrides.strict ?? plan.settings.strict ?? defaults.strict,
   };
-  const { fail_first: failFirst = defaults.fail_first, accept = defaults.accept } = plan.settings;
+  const {
+    fail_first: failFirst = defaults.fail_first,
+    accept = defaults.accept,
+    escalate = defaults.escalate,
+  } = plan.settings;
   const reviewsNothing = overrides.review === false;
   const review = reviewWith(overrides.review, plan.settings.review ?? defaults.review);
   for (const { line, message } of [...warnings, ...noGateWarnings(tasks, rules.verify, context.project)])
@@ -94,8 +102,19 @@ export async function resolvePlan(
       const included = file.included.get(task.id);
       const taskReview = reviewsNothing ? false : reviewWith(task.review, review);
       const taskFailFirst = task.failFirst ?? failFirst;
-      const inherited = { ...rules, review: taskReview, fail_first: taskFailFirst };
-      const flags = { attempts, hosts: allowed, review: reviewsNothing ? false : undefined, strict: overrides.strict };
+      const inherited = {
+        ...rules,
+        review: taskReview,
+        fail_first: taskFailFirst,
+        escalate: task.escalate ?? escalate,
+      };
+      const flags = {
+        attempts,
+        hosts: allowed,
+        review: reviewsNothing ? false : undefined,
+        strict: overrides.strict,
+        lastEffort: overrides.lastEffort,
+      };
       const subplan = included && (await resolvePlan(included, flags, inherited, oneLevelDown(own)));
       const { id, title, body, after, files, verify, run, timeoutSeconds, budgetUsd } = task;
       const worker = await chooseWorker(task, subplan, own);
@@ -106,9 +125,10 @@ export async function resolvePlan(
       const statedFiles = files.every((path) => stated.includes(path)) ? undefined : stated;
       const spec = { id, title, body, key, after, files, statedFiles, verify, run, timeoutSeconds, budgetUsd, hosts };
       const reviewModel = worker.model === undefined ? undefined : await chooseReviewer(taskReview, worker.model, own);
-      specs.push({ ...spec, ...worker, reviewModel, failFirst: taskFailFirst, subplan });
+      const successors = await chooseSuccessors(inherited.escalate, worker.model, overrides.lastEffort, own);
+      specs.push({ ...spec, ...worker, escalate: successors, reviewModel, failFirst: taskFailFirst, subplan });
     } catch (error) {
-      throw task.model || task.role || task.plan || task.budgetUsd || task.host || task.review
+      throw task.model || task.role || task.plan || task.budgetUsd || task.host || task.review || task.escalate
         ? atTaskLine(task, plan.file, error)
         : error;
     }
@@ -129,10 +149,19 @@ export async function resolvePlan(
     accept: accept && !meansNoGate(accept) ? accept : undefined,
     reviewModel: specs.length > 0 ? await chooseReviewer(review, undefined, context) : undefined,
     failFirst,
+    review,
+    escalate,
+    earlierReports: file.reports?.length ? file.reports : undefined,
     attempts,
     hosts: pool,
     merge,
-    asked: { only: overrides.only, order: overrides.order, review: overrides.review },
+    asked: {
+      only: overrides.only,
+      order: overrides.order,
+      review: overrides.review,
+      lastEffort: overrides.lastEffort,
+      stamp: file.stamp,
+    },
     again: overrides.again,
     landedBefore: landedIn(file, wanted),
   };
@@ -150,6 +179,17 @@ async function chooseReviewer(
   { chooseModel, isBudgeted }: ResolveContext,
 ): Promise<string | undefined> {
   return review ? chooseModel(review === true ? author : review, isBudgeted) : undefined;
+}
+
+async function chooseSuccessors(
+  names: string[] | undefined,
+  author: string | undefined,
+  lastEffort: Effort | undefined,
+  { chooseModel, isBudgeted }: ResolveContext,
+): Promise<TaskSpec['escalate']> {
+  if (author === undefined) return undefined;
+  if (!names) return lastEffort && [{ model: author, effort: lastEffort }];
+  return Promise.all(names.map(async (name) => ({ model: await chooseModel(name, isBudgeted) })));
 }
 
 /** The tasks of a plan and its subplans that landed in an earlier run. A `running` subplan is left out: its own resolved plan lists them. */

@@ -12,7 +12,7 @@ import type { MergeTarget, WorkspaceFactory } from './workspace-factory.ts';
 
 export interface TaskDriversDeps extends Pick<
   TaskDeps,
-  'session' | 'rollout' | 'mailboxes' | 'supervisor' | 'restorer' | 'hostPool' | 'modelNamed' | 'onFault'
+  'session' | 'rollout' | 'mailboxes' | 'supervisor' | 'restorer' | 'hostPool' | 'hostFaults' | 'modelNamed' | 'onFault'
 > {
   locations: Locations;
 }

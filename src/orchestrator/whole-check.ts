@@ -4,7 +4,7 @@ import { childOf, isWithin } from '../core/address.ts';
 import { failure, isBug, MycoError, type ErrorInfo } from '../core/errors.ts';
 import type { Evidence } from '../core/evidence.ts';
 import { paragraphs } from '../core/text.ts';
-import { retryOnHostLoss } from '../hosts/host-loss.ts';
+import type { HostFaults } from '../limits/host-faults.ts';
 import { unlessLocal } from '../hosts/host.ts';
 import type { CheckFacts } from '../rollout/evidence-facts.ts';
 import { known } from '../rollout/facts-helpers.ts';
@@ -13,7 +13,6 @@ import type { LiveAgent } from '../supervisor/registry.ts';
 import { wholeReviewPrompt } from '../task/review/prompts.ts';
 import { runReviewer, type ReviewerDeps } from '../task/review/reviewer.ts';
 import type { GitWorkspace } from '../workspace/git-workspace.ts';
-import { specsOf } from './plan-outcome.ts';
 import { recordPlanEvidence } from './records.ts';
 
 export interface WholeCheckDeps extends ReviewerDeps {
@@ -21,6 +20,7 @@ export interface WholeCheckDeps extends ReviewerDeps {
   plan: ResolvedPlan;
   workspace: GitWorkspace;
   session: string;
+  hostFaults: HostFaults;
 }
 
 export class WholeCheck {
@@ -31,17 +31,19 @@ export class WholeCheck {
     options: { isComplete: boolean; isLastRound: boolean },
     signal: AbortSignal,
   ): Promise<ErrorInfo | undefined> {
-    const { plan, workspace } = this.deps;
+    const { agent, plan, workspace, hostFaults } = this.deps;
     const { accept, reviewModel, rules } = plan;
     if (accept && !this.#checks.evidence.has('accept'))
-      await this.#record(acceptEvidence(await retryOnHostLoss(() => workspace.runAccept(signal))));
+      await this.#record(
+        acceptEvidence(await hostFaults.outlast(agent.address, () => workspace.runAccept(signal), signal)),
+      );
     const rejected = this.#acceptFailure();
 
     if (reviewModel && !this.#checks.evidence.has('review')) {
       const skip = (detail: string): Evidence => ({ check: 'review', outcome: 'skipped', detail });
       if (!options.isComplete) await this.#record(skip('Not every task has merged.'));
       else if (rejected && options.isLastRound) await this.#record(skip('`accept` fails.'));
-      else await this.#record(await retryOnHostLoss(() => this.#review(reviewModel, signal)));
+      else await this.#record(await hostFaults.outlast(agent.address, () => this.#review(reviewModel, signal), signal));
     }
     const review = this.#checks.evidence.get('review');
     const isRefused = review?.outcome === 'failed' || (review?.outcome === 'flagged' && rules.strict);
@@ -91,7 +93,7 @@ export class WholeCheck {
     const { tip, facts } = workspace.queue;
     const whole = {
       context: plan.context,
-      tasks: specsOf(agent.address, plan, state).map((spec) => ({
+      tasks: state.specsOf(agent.address, plan.tasks).map((spec) => ({
         spec,
         facts: state.task(childOf(agent.address, spec.id)),
       })),

@@ -8,8 +8,14 @@ import { recordPlanStart } from './records.ts';
 import { DEFAULT_ATTEMPTS } from './resolve-plan.ts';
 import type { TaskDrivers } from './task-drivers.ts';
 import type { MergeTarget } from './workspace-factory.ts';
+import type { Schedule } from '../task/task.ts';
 
 const LONGEST_TITLE = 72;
+
+const ALONE: Schedule = {
+  upstream: () => ({ reports: [], corrections: [], redBase: undefined }),
+  whyNotWaitFor: () => 'there is no plan',
+};
 
 /** A child that was spawned into a worktree. It runs as a plan of one task, which is merged straight into its parent's folder. */
 export class WorktreeChild {
@@ -40,7 +46,9 @@ export class WorktreeChild {
     });
     const hosts = agent.hosts.length > 0 ? [...agent.hosts] : undefined;
     const driver = createDriver({ id, title, body: '', after: [], files: [], hosts }, agent);
-    const ending = recorded ?? (await driver.run(() => ({ reports: [], corrections: [], redBase: undefined })));
+    const ending = recorded ?? (await driver.run(ALONE));
+    if (ending.status === 'asking' || ending.status === 'requeued')
+      throw new MycoError('Internal', `${agent.address} has no plan to wait in.`);
     try {
       if (!recorded) driver.end(ending);
       await rollout.synced();

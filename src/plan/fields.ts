@@ -1,6 +1,6 @@
 /* Reads the `- name: value` fields under a task, such as `- verify: npm test` or `- timeout: 30m`. */
 import { failFirstValue, reviewValue } from './check-settings.ts';
-import { splitList } from './front-matter.ts';
+import { splitList, splitModels } from './front-matter.ts';
 import type { ListItem, Outline } from './outline.ts';
 import { cleanPath } from './paths-in-text.ts';
 import { NO_GATE, type Diagnostics } from './plan.ts';
@@ -19,6 +19,7 @@ export const FIELD_NAMES = [
   'plan',
   'review',
   'fail_first',
+  'escalate',
 ];
 const FIELD = new RegExp(`^\\**(${FIELD_NAMES.join('|')})\\**\\s*:(?:\\*\\*)?\\s*(.*)$`, 'i');
 const DURATION_PART = /(\d{1,9}(?:\.\d{1,9})?)\s*([smh])(?:ec(?:ond)?s?|in(?:ute)?s?|ours?|rs?)?(?![a-z])\s*/g;
@@ -43,8 +44,9 @@ function fieldOf(item: ListItem, lines: string[]): Field | undefined {
     ? item.children.map((child) => child.text).join(/^(run|verify)$/i.test(name) ? ' && ' : ', ')
     : dedent(lines.slice(item.start + 1, item.end).filter((line) => !/^\s*(```|~~~)/.test(line)));
   const value = first ? first.replace(/^`([^`]*)`$/, '$1') : below;
-  // `review: the docs` is a line of the task's text, and no setting.
+  // `review: the docs` and `escalate: to the team` are lines of the task's text, and no settings.
   if (name.toLowerCase() === 'review' && !reviewValue.safeParse(value).success) return undefined;
+  if (name.toLowerCase() === 'escalate' && splitModels(value).some((model) => /\s/.test(model))) return undefined;
   return { name: name.toLowerCase(), value, item: first ? { ...item, end: item.start + 1 } : item };
 }
 
@@ -76,6 +78,9 @@ export function applyField(task: ParsedTask, { name, value, item }: Field, diagn
       return;
     case 'review':
       task.review = reviewValue.parse(value);
+      return;
+    case 'escalate':
+      task.escalate = splitModels(value);
       return;
     case 'fail_first':
       task.failFirst = failFirstValue.safeParse(value).data;

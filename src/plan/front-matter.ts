@@ -21,6 +21,7 @@ const settingsSchema = z.object({
   review: reviewValue.optional(),
   strict: switchValue.optional(),
   fail_first: failFirstValue.optional(),
+  escalate: z.union([z.array(z.string()), z.string().transform(splitModels)], 'expected a list of models').optional(),
 });
 const SETTING_NAMES = Object.keys(settingsSchema.shape);
 
@@ -128,4 +129,9 @@ function withProseQuoted(line: string): string {
 export function splitList(value: string): string[] {
   const items = value.replace(/^\[(.*)\]$/, '$1').split(/,(?![^{]{0,200}\})/);
   return items.map((item) => item.trim().replace(/^([`"'])(.*)\1$/, '$2')).filter(Boolean);
+}
+
+/** Splits a list of models, which may be `none`. */
+export function splitModels(value: string): string[] {
+  return /^(none|false|no|off)$/i.test(value.trim()) ? [] : splitList(value);
 }

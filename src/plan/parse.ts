@@ -88,13 +88,13 @@ function readAnyDialect(source: PlanSource): ReaderResult {
 
 function finishTask(task: ParsedTask, edges: Edges, source: PlanSource, isMycoDialect: boolean): Task {
   const { title, done, optionalReason, marks, body, run, plan, role, model, host, timeoutSeconds, budgetUsd } = task;
-  const { statedFiles, review, failFirst } = task;
+  const { statedFiles, review, failFirst, escalate } = task;
   if (run && plan)
     throw source.diagnostics.invalid(edges.line, `"${edges.id}" has both run and plan.`, 'Make them two tasks.');
   const files = [...new Set(task.files)];
   const verify = task.verify ?? (isMycoDialect ? undefined : impliedGate(task, edges.id, source));
   const fields = { files, statedFiles, verify, run, plan, role, model, host, timeoutSeconds, budgetUsd };
-  return { ...edges, title, done, optionalReason, marks, body, ...fields, review, failFirst };
+  return { ...edges, title, done, optionalReason, marks, body, ...fields, review, failFirst, escalate };
 }
 
 /** `NO_GATE` for a task whose text says that it leaves a test failing, as the first step of test-first work does. */

@@ -80,6 +80,8 @@ export interface Task {
   /** Whether the task is reviewed, or the model that reviews it. */
   review?: boolean | string;
   failFirst?: FailFirst;
+  /** The models that try the task afresh, in turn, if it fails. */
+  escalate?: string[];
 }
 
 /** The settings in a plan's front matter. */
@@ -93,6 +95,7 @@ export interface PlanSettings {
   review?: boolean | string;
   strict?: boolean;
   fail_first?: FailFirst;
+  escalate?: string[];
 }
 
 export interface PlanWarning {

@@ -13,7 +13,7 @@ export interface PlannedTask {
 export function plannedTasksOf({ resolvedPlans, plans }: SessionState): Map<Address, PlannedTask> {
   const specs = new Map([
     ...[...resolvedPlans].flatMap(([owner, { commission }]) => specsIn(owner, commission.tasks)),
-    ...[...plans].flatMap(([owner, { added }]) => specsIn(owner, added)),
+    ...[...plans].flatMap(([owner, { changed }]) => specsIn(owner, [...changed.values()])),
   ]);
   return new Map(
     [...plans.values()].flatMap((plan) =>

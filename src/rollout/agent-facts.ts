@@ -139,3 +139,22 @@ export function endAssignment(agent: MutableAgentFacts, record: RecordOf<'agent.
   agent.calls.clear();
   agent.approvals.clear();
 }
+
+/** Takes back the end of a task's agent, so that the task can have a driver again. */
+export function reopenAgent(agent: MutableAgentFacts): void {
+  update(agent, { state: 'queued', outcome: undefined, lastEnd: undefined });
+}
+
+export function retryAgent(agent: MutableAgentFacts, record: RecordOf<'task.retried'>): void {
+  const { model = agent.model, effort = agent.effort } = record;
+  reopenAgent(agent);
+  update(agent, {
+    model,
+    effort,
+    runSince: undefined,
+    retries: 0,
+    unread: agent.unread.filter(({ from }) => from === USER),
+  });
+  agent.turns.sinceAssigned = 0;
+  agent.calls.clear();
+}

@@ -1,5 +1,5 @@
 /* Folds the rollout's plan and task records into the current state of each plan and task. */
-import type { Address } from '../core/address.ts';
+import { childOf, type Address } from '../core/address.ts';
 import { newCheckFacts, newReportFacts, noteRejection, noteReport } from './evidence-facts.ts';
 import type { CheckFacts, ReportFacts } from './evidence-facts.ts';
 import { known, update } from './facts-helpers.ts';
@@ -24,8 +24,10 @@ export interface PlanFacts {
   hasTakenBack?: boolean;
   /** Whether the branch has commits made by fleet workers, which lack the user's hooks and signing keys. */
   hasForeignCommits?: boolean;
-  /** The tasks that were added while the plan ran. `started` lists them too. */
-  added: TaskSpec[];
+  /** The tasks that have been added or edited while the plan ran, by id. `started` lists them too. */
+  changed: Map<string, TaskSpec>;
+  /** The ids of the tasks that myco has added, to fix what the checks of the whole found. */
+  fixTasks: string[];
   checks: CheckFacts;
   /** What `accept` printed when it last failed. */
   acceptOutput?: string;
@@ -49,6 +51,11 @@ export interface TaskFacts {
   /** Set while the task runs. */
   phase?: EntryOf<'task.phase'>['phase'];
   attempts: number;
+  /** Each time that the task has been started again, and the attempts that it had used before the last. */
+  retries: RecordOf<'task.retried'>[];
+  earlierAttempts: number;
+  /** What the worker has asked the user. Cleared when it goes on. */
+  question?: string;
 
   hasPrompt: boolean;
   reports: ReportFacts;
@@ -96,6 +103,21 @@ export class PlanRecords {
     return known(this.tasks, address);
   }
 
+  /** The tasks that a plan runs now: those that it began with, as the user has edited them, and any that were added. */
+  specsOf(owner: Address, original: TaskSpec[]): TaskSpec[] {
+    const plan = this.plans.get(owner);
+    if (!plan) return original;
+    const specs = new Map([...original.map((spec) => [spec.id, spec] as const), ...plan.changed]);
+    return [...specs.values()].flatMap((spec) => {
+      const { open, retries } = this.task(childOf(owner, spec.id));
+      const needs = retries
+        .flatMap((each) => each.needs ?? [])
+        .filter((id) => this.tasks.get(childOf(owner, id))?.open);
+      if (!open) return [];
+      return needs.length > 0 ? { ...spec, after: [...new Set([...spec.after, ...needs])] } : spec;
+    });
+  }
+
   protected applyToPlans(record: RecordOf<PlanEntry['type']>): void {
     switch (record.type) {
       case 'plan.commissioned':
@@ -117,7 +139,15 @@ export class PlanRecords {
         this.taskCommits.add(record.commit);
         break;
       case 'plan.extended':
-        this.#extend(known(this.plans, record.plan), record);
+        this.#put(known(this.plans, record.plan), record);
+        known(this.plans, record.plan).fixTasks.push(record.spec.id);
+        break;
+      case 'plan.changed':
+        for (const each of record.put) this.#put(known(this.plans, record.plan), each);
+        for (const id of record.removed) this.#remove(known(this.plans, record.plan), childOf(record.plan, id));
+        break;
+      case 'plan.reopened':
+        this.plans.set(record.plan, reopened(known(this.plans, record.plan), record));
         break;
       case 'plan.evidence':
         noteEvidenceOfWhole(known(this.plans, record.plan), record);
@@ -138,6 +168,12 @@ export class PlanRecords {
         break;
       case 'task.reported':
         noteReport(this.task(record.task).reports, record);
+        break;
+      case 'task.asked':
+        this.task(record.task).question = record.question;
+        break;
+      case 'task.retried':
+        retry(this.task(record.task), record);
         break;
       case 'task.evidence':
         for (const each of record.evidence) this.task(record.task).checks.evidence.set(each.check, each);
@@ -169,10 +205,21 @@ export class PlanRecords {
     else if (task) task.checks.reviewer = reviewer;
   }
 
-  #extend(plan: PlanFacts, { spec, listing }: RecordOf<'plan.extended'>): void {
-    plan.added.push(spec);
-    plan.started = { ...plan.started, tasks: [...plan.started.tasks, listing] };
-    this.tasks.set(listing.task, newTask(listing, plan.started));
+  #put(plan: PlanFacts, { spec, listing }: Pick<EntryOf<'plan.extended'>, 'spec' | 'listing'>): void {
+    const { task: address, title, after, gated = false } = listing;
+    plan.changed.set(spec.id, spec);
+    plan.started = { ...plan.started, tasks: [...plan.started.tasks.filter(({ task }) => task !== address), listing] };
+    const task = this.tasks.get(address);
+    if (task) update(task, { title, after, gated, open: true });
+    else this.tasks.set(address, newTask(listing, plan.started));
+  }
+
+  #remove(plan: PlanFacts, address: Address): void {
+    const tasks = plan.started.tasks.map((each) =>
+      each.task === address ? { ...each, state: 'excluded' as const } : each,
+    );
+    plan.started = { ...plan.started, tasks };
+    this.task(address).open = false;
   }
 
   #rename(renamed: Record<string, string>): void {
@@ -203,7 +250,8 @@ function newPlan(started: RecordOf<'plan.started'>): PlanFacts {
     work: { base, tip: base },
     userCommit: base,
     formerTips: [],
-    added: [],
+    changed: new Map(),
+    fixTasks: [],
     checks: newCheckFacts(),
   };
 }
@@ -243,6 +291,50 @@ function takeBack(task: TaskFacts): void {
   });
 }
 
+function reopened(plan: PlanFacts, { base, onto = null }: RecordOf<'plan.reopened'>): PlanFacts {
+  const { started, changed, fixTasks } = plan;
+  if (base) return { ...newPlan({ ...started, base, onto }), changed, fixTasks };
+  return { ...plan, ending: undefined, checked: plan.checked?.stops ? undefined : plan.checked };
+}
+
+/** Forgets all of a task's progress. A task that only waits for others keeps its count of attempts. */
+function retry(task: TaskFacts, record: RecordOf<'task.retried'>): void {
+  const {
+    address,
+    id,
+    title,
+    after,
+    open,
+    gated,
+    attempts,
+    earlierAttempts,
+    retries,
+    hasPrompt,
+    reports,
+    gateSeconds,
+  } = task;
+  const kept: TaskFacts = {
+    address,
+    id,
+    title,
+    open,
+    gated,
+    gateSeconds,
+    status: 'pending',
+    after: [...new Set([...after, ...(record.needs ?? [])])],
+    retries: [...retries, record],
+    ...(record.cause === 'needs'
+      ? { attempts, earlierAttempts }
+      : { attempts: 0, earlierAttempts: earlierAttempts + attempts }),
+    ...(record.keepsTranscript ? { hasPrompt, reports } : { hasPrompt: false, reports: newReportFacts() }),
+    checks: newCheckFacts(),
+    objections: 0,
+  };
+  // The task's driver holds this object, so it is emptied and not replaced.
+  for (const key of Object.keys(task)) Reflect.deleteProperty(task, key);
+  update(task, kept);
+}
+
 function newTask(listing: EntryOf<'plan.started'>['tasks'][number], { options }: EntryOf<'plan.started'>): TaskFacts {
   const { task: address, id, title, after, state, gated = Boolean(options.verify) } = listing;
   const status = state === 'done' ? 'done' : 'pending';
@@ -254,6 +346,8 @@ function newTask(listing: EntryOf<'plan.started'>['tasks'][number], { options }:
     checks: newCheckFacts(),
     objections: 0,
     gateSeconds: 0,
+    retries: [],
+    earlierAttempts: 0,
   };
   return { address, id, title, after, status, open, gated, ...progress };
 }
@@ -273,7 +367,7 @@ function enter(task: TaskFacts, { phase, attempt, summary }: RecordOf<'task.phas
     task.reports.open = [];
   }
   update(task, { phase, attempts: attempt });
-  if (phase === 'work') task.submission = undefined;
+  if (phase === 'work') update(task, { submission: undefined, question: undefined });
   if (summary !== undefined) task.submission = { ...task.submission, summary };
 }
 

@@ -2,6 +2,7 @@
 import * as z from 'zod';
 import { errorInfoSchema } from '../core/errors.ts';
 import { evidenceSchema, failFirstSchema } from '../core/evidence.ts';
+import { EFFORTS } from '../core/messages.ts';
 import { entry } from './entry.ts';
 
 /** A task is identified by its address, which is also the address of its worker, if it has one. */
@@ -25,8 +26,12 @@ const challengeSchema = z.enum([
   'barred-files',
   'kept-others-work',
   'fail-first',
+  'needs',
 ]);
 export type Challenge = z.infer<typeof challengeSchema>;
+
+/** Who tries a task afresh: a model, and an effort if that is to differ from the session's. */
+const successorSchema = z.object({ model: z.string(), effort: z.enum(EFFORTS).optional() });
 
 const rulesSchema = z.object({
   setup: z.string().optional(),
@@ -70,6 +75,8 @@ const taskSpecSchema = z.object({
   reviewModel: z.string().optional(),
   /** Absent in older sessions, which do not run the check. */
   failFirst: failFirstSchema.optional(),
+  /** Who tries the task afresh, in turn, when it has failed. */
+  escalate: z.array(successorSchema).optional(),
   get subplan() {
     return resolvedPlanSchema.optional();
   },
@@ -102,19 +109,25 @@ export const resolvedPlanSchema = z.object({
   accept: z.string().optional(),
   /** The model that reviews the merged whole. Absent if none does. */
   reviewModel: z.string().optional(),
-  /** For the tasks that are added while the plan runs. */
+  /** For the tasks that are added while the plan runs: its settings of those names. */
   failFirst: failFirstSchema.optional(),
+  review: z.union([z.boolean(), z.string()]).optional(),
+  escalate: z.array(z.string()).optional(),
+  /** The reports of tasks that were done before this run. */
+  earlierReports: z.array(z.object({ id: z.string(), report: z.string() })).optional(),
   attempts: z.number(),
   /** The pool of hosts for the tasks that name none, and for the gates that belong to no task. */
   hosts: z.array(z.string()).optional(),
   /** False leaves the work on the integration branch. */
   merge: z.boolean(),
-  /** The flags that chose and ordered the tasks. Absent in older sessions. */
+  /** How the plan's file was read: the flags that chose and ordered its tasks, and its `stamp` then. Absent in older sessions. */
   asked: z
     .object({
       only: z.array(z.string()).optional(),
       order: z.enum(['declared', 'sequential']).optional(),
       review: z.union([z.boolean(), z.string()]).optional(),
+      lastEffort: z.enum(EFFORTS).optional(),
+      stamp: z.string(),
     })
     .optional(),
   /** Whether tasks that have landed before are repeated. */
@@ -177,6 +190,14 @@ export const planEntries = [
   }),
   /** Adds a task to a plan that is running. `spec.id` is new to the plan. */
   entry('plan.extended', { plan, spec: taskSpecSchema, listing: listingSchema.extend({ task }) }),
+  /** The user has edited the plan's file. `put` has each task that is new or changed, and `removed` the ids of those that are gone. */
+  entry('plan.changed', {
+    plan,
+    put: z.array(z.object({ spec: taskSpecSchema, listing: listingSchema.extend({ task }) })),
+    removed: z.array(z.string()),
+  }),
+  /** A plan that had ended goes on. If it has no work that is yet to land, it starts from a new `base`, on the branch `onto`. */
+  entry('plan.reopened', { plan, base: z.string().optional(), onto: z.string().nullable().optional() }),
   /** What `accept` or a review found about the merged whole. It holds until the next task merges. `output` is that of `accept`. */
   entry('plan.evidence', { plan, evidence: evidenceSchema, output: z.string().optional() }),
   entry('plan.ended', {
@@ -202,6 +223,21 @@ export const planEntries = [
   entry('task.reported', { task, summary: z.string(), isPlain: z.boolean().optional() }),
   /** The worker has a question for the user, and the task waits for a steer. */
   entry('task.asked', { task, question: z.string() }),
+  /** The task starts again, in a new worktree on the latest work. A task that was only skipped is opened by this record too. */
+  entry('task.retried', {
+    task,
+    /** `escalate` or the user has asked for it, or the worker `needs` other tasks to merge first. */
+    cause: z.enum(['escalate', 'user', 'needs']),
+    needs: z.array(z.string()).optional(),
+    ...successorSchema.partial().shape,
+    /** Tells the new worker what was tried, and how it failed. */
+    account: z.string().optional(),
+    /** The commit with the work so far, and whether the task goes on from that. */
+    earlier: z.string().optional(),
+    keepsWork: z.boolean().optional(),
+    /** Set if the worker keeps its conversation, as after a question. Otherwise its transcript is new. */
+    keepsTranscript: z.boolean().optional(),
+  }),
   /** What checks found about the work. It holds until the worker hands in new work. */
   entry('task.evidence', { task, evidence: z.array(evidenceSchema) }),
   /** The task's branch now holds its work: as `submitted` to the gate, or else as it was when the task stopped. */

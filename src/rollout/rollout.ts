@@ -23,6 +23,7 @@ export interface RolloutOptions {
   onRecord: (record: RolloutRecord) => void;
   /** Called when a write fails. Nothing more can be recorded, so the session must stop. */
   onFailure: (error: MycoError) => void;
+  awaitRoom?: RolloutWriter['awaitRoom'];
 }
 
 export type Notify = (level: RecordOf<'notice'>['level'], message: string) => void;
@@ -40,6 +41,7 @@ export class Rollout {
     private readonly transcripts: Transcripts,
   ) {
     this.state = fold;
+    writer.awaitRoom = options.awaitRoom;
   }
 
   static async create(folder: string, options: RolloutOptions): Promise<Rollout> {

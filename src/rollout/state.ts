@@ -8,6 +8,8 @@ import {
   markRead,
   newAgentFacts,
   receiveMail,
+  reopenAgent,
+  retryAgent,
   type AgentFacts,
   type MutableAgentFacts,
   type ApprovalFacts,
@@ -20,6 +22,7 @@ import type { EntryOf, Meta, RecordOf, RolloutRecord, SessionSettings } from './
 
 export interface HostFacts {
   status: 'idle' | 'up' | 'down';
+  hasBeenUp?: boolean;
   /** Why the host is down. */
   error?: ErrorInfo;
   /** The reason for each restart. */
@@ -72,6 +75,11 @@ export class SessionFold extends PlanRecords {
     return this.#ownModels.has(name) ? (own ?? name) : name;
   }
 
+  /** Whether an agent works for a plan from a file. A child in a worktree is recorded as a plan too, and does not count. */
+  isInPlan(address: Address): boolean {
+    return [...this.#selfAndAncestors(address)].some((agent) => this.plans.get(agent.address)?.started.file);
+  }
+
   /** The requests for approval that the user can still answer. */
   pendingApprovals(): ApprovalFacts[] {
     return [...this.approvals.values()].filter(
@@ -112,8 +120,10 @@ export class SessionFold extends PlanRecords {
         break;
 
       case 'agent.spawned': {
-        const parent = this.agents.get(parentOf(record.agent) ?? '');
-        this.agents.set(record.agent, newAgentFacts(record, parent?.paused ?? false));
+        const [parent, earlier] = [this.agents.get(parentOf(record.agent) ?? ''), this.agents.get(record.agent)];
+        // An agent is spawned again if its task is edited, or moves from a fleet. It keeps its mail, and what it has spent.
+        if (earlier) update(earlier, { spawned: record, model: record.model, effort: record.effort });
+        else this.agents.set(record.agent, newAgentFacts(record, parent?.paused ?? false));
         const call = parent?.calls.get(record.callId ?? '');
         if (call) this.#markCarriedOut(call, record.agent, true);
         if (parent && record.isReviewer) this.noteReviewer(parent.address, record.agent);
@@ -132,6 +142,7 @@ export class SessionFold extends PlanRecords {
         break;
       case 'host.status':
         update(this.#host(record.host), { status: record.error ? 'down' : 'up', error: record.error });
+        this.#host(record.host).hasBeenUp ||= !record.error;
         break;
       case 'job.started':
         this.agent(record.agent).jobs.set(record.id, record);
@@ -211,8 +222,20 @@ export class SessionFold extends PlanRecords {
         this.applyToPlans(record);
         break;
       case 'plan.advanced':
-        for (const task of record.takenBack ?? [])
-          update(this.agent(task), { state: 'queued', outcome: undefined, lastEnd: undefined });
+        for (const task of record.takenBack ?? []) reopenAgent(this.agent(task));
+        this.applyToPlans(record);
+        break;
+      case 'plan.changed':
+        for (const { listing } of record.put)
+          if (this.agents.has(listing.task) && !this.task(listing.task).ending) reopenAgent(this.agent(listing.task));
+        this.applyToPlans(record);
+        break;
+      case 'task.asked':
+        this.agent(record.task).runSince = undefined;
+        this.applyToPlans(record);
+        break;
+      case 'task.retried':
+        retryAgent(this.agent(record.task), record);
         this.applyToPlans(record);
         break;
       case 'outage.began':

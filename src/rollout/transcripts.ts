@@ -7,11 +7,13 @@ type TranscriptPosition = RecordPosition & { isReply: boolean };
 /** Where each agent's transcript is in the file. Only the positions are kept, so memory does not grow with what was said. */
 export class Transcripts {
   readonly #positions = new Map<Address, TranscriptPosition[]>();
-  /** The transcript before each agent's last compaction, for a viewer that has not caught up. */
+  /** The transcript before each agent's last compaction or retry, for a viewer that has not caught up. */
   readonly #previous = new Map<Address, TranscriptPosition[]>();
 
   add(record: RolloutRecord, { seq, offset, length }: RecordPosition): void {
     if (record.type === 'compacted') this.#previous.set(record.agent, this.#currentPositions(record.agent).splice(0));
+    if (record.type === 'task.retried' && !record.keepsTranscript)
+      this.#previous.set(record.task, this.#currentPositions(record.task).splice(0));
     if (isTranscriptEntry(record))
       this.#currentPositions(record.agent).push({ seq, offset, length, isReply: record.type === 'reply' });
     if (record.type !== 'agent.spawned' || !record.forkOf) return;

@@ -1,10 +1,10 @@
 import { channel } from 'node:diagnostics_channel';
-import { appendFileSync } from 'node:fs';
+import { appendFileSync, ftruncateSync } from 'node:fs';
 import { mkdir, open, type FileHandle } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { setImmediate as endOfTurn } from 'node:timers/promises';
-import { isBug, messageOf, MycoError } from '../core/errors.ts';
+import { isBug, isOutOfSpace, messageOf, MycoError } from '../core/errors.ts';
 import { blobName, syncFolder, writeBlob, writeDurably } from './blobs.ts';
 import { decodeRecord, parsed, rolloutFile, type RecordPosition } from './replay.ts';
 import type { RolloutRecord } from './records.ts';
@@ -16,11 +16,13 @@ const progress = channel('myco:rollout');
 
 /** Appends lines to a rollout with group commit: each is written at once, and all that are written during one fdatasync share the next. */
 export class RolloutWriter {
-  /** Set while lines wait behind a blob. After a failure it stays set, so that every later line fails too and the file has no gap. */
+  /** Set while lines wait behind a blob, or for room on the disk. After a failure it stays set, so that every later line fails too and the file has no gap. */
   #backlog: Promise<void> | undefined;
   #synced: Promise<void> = Promise.resolve();
   #durable: Promise<void> = Promise.resolve();
   #isSyncDue = false;
+  /** Called when the disk is full, with how often that write has failed before. Resolves with whether to try it again. */
+  awaitRoom: ((failures: number) => Promise<boolean>) | undefined;
 
   private constructor(
     readonly folder: string,
@@ -77,7 +79,10 @@ export class RolloutWriter {
     const position = { seq, offset: this.size, length: Buffer.byteLength(line) };
     this.size += position.length;
 
+    let tries = 0;
     const write = (): void => {
+      // A full disk may have taken a part of the line.
+      if (tries++ > 0) ftruncateSync(this.file.fd, position.offset);
       // A synchronous write only reaches the page cache, and so takes less time than handing the line to the thread pool would.
       appendFileSync(this.file.fd, line);
       progress.publish({ stage: 'written', appendedAt });
@@ -116,14 +121,25 @@ export class RolloutWriter {
         write();
         return Promise.resolve();
       } catch (error) {
-        return (this.#backlog = Promise.reject(error));
+        if (!isOutOfSpace(error)) return (this.#backlog = Promise.reject(error));
       }
     }
-    const written = (this.#backlog ?? Promise.resolve()).then(first).then(() => {
-      write();
+    const written = (this.#backlog ?? Promise.resolve()).then(async () => {
+      if (first) await this.#whenThereIsRoom(first);
+      await this.#whenThereIsRoom(write);
       if (this.#backlog === written) this.#backlog = undefined;
     });
     return (this.#backlog = written);
+  }
+
+  async #whenThereIsRoom(write: () => void | Promise<void>): Promise<void> {
+    for (let failures = 0; ; failures++) {
+      try {
+        return await write();
+      } catch (error) {
+        if (!isOutOfSpace(error) || !(await this.awaitRoom?.(failures))) throw error;
+      }
+    }
   }
 
   /** Schedules an fdatasync, or joins one that has not begun yet, and resolves when it has ended. */

@@ -30,7 +30,7 @@ export async function rehearse(
   session: Session,
 ): Promise<ErrorInfo | undefined> {
   const { preflight, rollout, stopped } = session;
-  const file = { path: resolve(preflight.locations.cwd, output ?? 'plan.md'), plan, included: new Map() };
+  const file = { path: resolve(preflight.locations.cwd, output ?? 'plan.md'), plan, included: new Map(), stamp: '' };
   const context = { ...(await contextWithoutModels(preflight)), warn: () => undefined };
   const resolvedPlan = await resolvePlan(file, {}, preflight.config.settings.orchestrate, context);
   const orchestrator = await session.orchestrator();

@@ -22,6 +22,8 @@ export interface SessionOptions extends Surroundings {
   attended?: boolean;
   /** Called in order, for each event once it is on disk. */
   onEvent?: (event: SessionEvent) => void;
+  /** Called with a warning that cannot be an event, because the disk is too full to record it. */
+  onUnrecorded?: (warning: string) => void;
   /** Stops the run cleanly. Its result then says `cancelled`, and it can be resumed. */
   signal?: AbortSignal;
 }
@@ -55,6 +57,14 @@ export interface ResumeOptions extends SessionQuery, SessionOptions {
   prompt?: string;
   /** Files, folders and URLs to send with a message for the root. */
   attach?: string[];
+}
+
+/** `model` and `effort` are for the tasks that are retried, and leave the session's as they were. */
+export interface RetryOptions extends Omit<ResumeOptions, 'attach'> {
+  /** The ids of the tasks to retry. The default is every task that has failed. */
+  tasks?: string[];
+  /** Starts them from nothing, and not from the work that they left. */
+  fresh?: boolean;
 }
 
 export interface ForkOptions extends SessionQuery {
@@ -111,6 +121,8 @@ const optionsSchema = z
     check: z.boolean(),
     review: z.union([z.boolean(), z.string().min(1)]),
     strict: z.boolean(),
+    fresh: z.boolean(),
+    tasks: z.array(z.string().min(1)),
     budget: z.number().positive(),
     at: z.int().positive(),
     again: z.boolean(),

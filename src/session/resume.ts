@@ -39,13 +39,16 @@ interface ReopenHooks {
   report?: (ref: SessionRef) => Promise<Run | undefined>;
   /** Throws if this session cannot be reopened. */
   check: (history: History) => void;
+  /** A further model that must be usable, and what to record before the agents are restored. */
+  model?: string;
+  amend?: (session: Session) => Promise<void>;
 }
 
 /** Takes a session's lock, restores its agents, and launches the session with the work that `prepare` gives. */
 export async function reopenSession(
   options: ResumeOptions,
   prepare: SessionLaunch['prepare'],
-  { report, check }: ReopenHooks,
+  { report, check, amend, model: further }: ReopenHooks,
 ): Promise<Run> {
   const { cwd = process.cwd(), env = process.env } = options;
   const locations = locate(cwd, env);
@@ -73,6 +76,7 @@ export async function reopenSession(
       budget: options.budget ?? budgetUsd,
     });
     await checkModelsAndRoles(history.state, preflight);
+    if (further) await preflight.model(further);
     await checkNotOvertaken(history, preflight);
     // Ends the last run's processes, which survive only if myco and its host were killed at once.
     await terminate([], processTagOf(ref.folder));
@@ -81,7 +85,7 @@ export async function reopenSession(
       recordResume(rollout, preflight.sessionSettings).catch(fallBackTo(undefined));
       return rollout;
     };
-    const restoreFirst = (session: Session): Promise<Work> => restoreAndPrepare(session, prepare);
+    const restoreFirst = (session: Session): Promise<Work> => restoreAndPrepare(session, prepare, amend);
     launch = { ref, preflight, options, isResumed: true, unlock, openRollout, prepare: restoreFirst };
   } catch (error) {
     await unlock();
@@ -102,10 +106,15 @@ function finishedRun({ id, folder }: SessionRef, { header, state }: History, end
   };
 }
 
-async function restoreAndPrepare(session: Session, prepare: SessionLaunch['prepare']): Promise<Work> {
+async function restoreAndPrepare(
+  session: Session,
+  prepare: SessionLaunch['prepare'],
+  amend: ReopenHooks['amend'],
+): Promise<Work> {
   const { id, rollout, restorer, orchestrator } = session;
   const { state } = rollout;
   try {
+    await amend?.(session);
     await restorer.restore(orchestrator, (agent) => !ranOnFleet(agent, state));
     const paused = [...state.agents.values()].find((agent) => agent.paused && !agent.outcome)?.address;
     if (paused) rollout.warn(`${paused} is still paused. \`myco unpause ${paused}\` lets it go on.`);
@@ -116,10 +125,14 @@ async function restoreAndPrepare(session: Session, prepare: SessionLaunch['prepa
   }
 }
 
-/** Whether an agent belongs to one of a fleet's tasks. Only the landing, and any review or fix of the whole, run on this machine. */
-function ranOnFleet(agent: Address, { header, resolvedPlans }: SessionState): boolean {
-  const tasks = (header?.fleet && resolvedPlans.get(ROOT)?.commission.tasks) || [];
-  return tasks.some(({ id }) => isWithin(agent, childOf(ROOT, id)));
+/** Whether an agent is left as its fleet ended it. Only the landing, the checks of the whole and retries run on this machine. */
+function ranOnFleet(agent: Address, state: SessionState): boolean {
+  const tasks = (state.header?.fleet && state.resolvedPlans.get(ROOT)?.commission.tasks) || [];
+  const task = tasks.map(({ id }) => childOf(ROOT, id)).find((address) => isWithin(agent, address));
+  if (!task) return false;
+  const isRetried = state.task(task).retries.some(({ cause }) => cause === 'user');
+  // A task that never reached a fleet worker has an agent in name only, and is spawned again.
+  return !isRetried || state.agent(task).spawned.prefix === undefined;
 }
 
 async function prepareResumed(session: Session, prompt: string | undefined, attachments: Content): Promise<Work> {

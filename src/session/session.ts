@@ -20,6 +20,8 @@ import { redactedText } from './control/streamed-text.ts';
 import { RecentEvents } from './control/view-update.ts';
 import { ActivityLog } from './activity-log.ts';
 import { trimCachesAfter } from './caches.ts';
+import { isDiskFull } from '../core/full-disk.ts';
+import { RoomForRollout } from './room-for-rollout.ts';
 import { openLog } from './log.ts';
 import type { SessionOptions } from './options.ts';
 import type { Preflight } from './preflight.ts';
@@ -52,6 +54,7 @@ export interface SessionLaunch {
   preflight: Preflight;
   options: SessionOptions;
   isResumed: boolean;
+  isPartOfRun?: boolean;
   /** Releases the session's lock. Called once nothing more will be written, even if the launch fails. */
   unlock: () => Promise<void>;
   /** Creates or reopens the rollout, and records that a run begins. */
@@ -111,7 +114,21 @@ async function assemble(
   const roles = await preflight.roles();
   const recentEvents = new RecentEvents();
   events.subscribe({ onEvent: (event) => recentEvents.add(event) });
-  const rollout = await launch.openRollout({ now: Date.now, redact, onRecord: events.publish, onFailure: halt });
+  const room = new RoomForRollout(
+    ref.folder,
+    settings.limits.outage_minutes * 60_000,
+    launch.options.onUnrecorded,
+    signal,
+  );
+  // Only a plan that is under way waits for room, and pauses if none comes.
+  const isRunningPlan = (): boolean => room.hooks !== undefined && rollout.state.plans.size > 0;
+  const rollout: Rollout = await launch.openRollout({
+    now: Date.now,
+    redact,
+    onRecord: events.publish,
+    onFailure: (error) => (isDiskFull(error) && isRunningPlan() ? pause(error) : halt(error)),
+    awaitRoom: async (failures) => isRunningPlan() && room.wait(failures),
+  });
   closers.push(() => rollout.close());
   preflight.sendNoticesTo(rollout.notify);
   // Creates the runtime folder, in which later starts cache compiled code.
@@ -147,6 +164,7 @@ async function assemble(
   const { api } = hostPool.local;
   const about = { session: ref.id, project: locations.project, state: rollout.state };
   const hooks = new Hooks({ hooks: settings.hooks, ...about, api, redact, warn });
+  room.hooks = hooks;
   events.subscribe({ onEvent: (event) => hooks.alertFor(event) });
   events.subscribe({ onEvent: (event) => event.type === 'task.ended' && hooks.taskEnded(event) });
   const sandbox = new Sandbox({ settings, locations, identityFiles: hosts.identityFiles, warnOnce: rollout.warnOnce });
@@ -163,6 +181,7 @@ async function assemble(
     ...parts,
     attended: launch.options.attended ?? false,
     isResumed,
+    isPartOfRun: launch.isPartOfRun ?? false,
     onPaused: pause,
     onRequestStep: activityLog.onRequestStep,
     onFault,
@@ -170,6 +189,7 @@ async function assemble(
   events.textSource = redactedText(services.supervisor, events, secrets);
   closers.push(() => services.hostTools.close());
   closers.push(() => services.requests.close());
+  closers.push(() => services.outages.releaseAll());
   return { ...services, id: ref.id, preflight, rollout, hostPool, hooks, halt, stopped: signal, onFault };
 }
 
@@ -199,5 +219,7 @@ async function runToEnd(
   const recorded = recordSessionEnd<Promise<Ending>>(rollout, ending);
   rollout.seal(() => false);
   // If the last record cannot be written, the session is reported as stopped and resumable.
-  return recorded.catch((error: unknown) => endingOfFailure(id, rollout.state, error));
+  return recorded.catch((error: unknown) =>
+    ending.status === 'paused' ? ending : endingOfFailure(id, rollout.state, error),
+  );
 }

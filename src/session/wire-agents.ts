@@ -4,6 +4,11 @@ import type { Redact } from '../core/secrets.ts';
 import type { HostPool } from '../hosts/host-pool.ts';
 import type { Sandbox } from '../hosts/sandbox/sandbox.ts';
 import { Budget } from '../limits/budget.ts';
+import { providerOutageMs } from '../config/config.ts';
+import { HostFaults } from '../limits/host-faults.ts';
+import { Outages } from '../limits/outages.ts';
+import { ProviderOutages } from '../limits/provider-outages.ts';
+import { Slots } from '../limits/slots.ts';
 import { Requests, type RequestDeps } from '../limits/requests.ts';
 import { SessionPause } from '../limits/session-pause.ts';
 import { Mailboxes } from '../mailbox/mailboxes.ts';
@@ -48,6 +53,8 @@ export interface AgentServicesDeps {
   recentEvents: RecentEvents;
   redact: Redact;
   isResumed: boolean;
+  /** Whether the session does only a part of a run that another process has started. */
+  isPartOfRun: boolean;
   /** Called when the session is out of money or has lost its provider, and all work under way has finished. */
   onPaused: (reason: MycoError) => void;
   onRequestStep: RequestDeps['onStep'];
@@ -58,6 +65,7 @@ export interface AgentServices {
   supervisor: Supervisor;
   restorer: TreeRestorer;
   requests: Requests;
+  outages: Outages;
   hostTools: HostTools;
   budget: Budget;
   /** Gives the orchestrator. It is loaded on first use, since git and Markdown are slow to load and many sessions need neither. */
@@ -75,7 +83,11 @@ export function wireAgents(deps: AgentServicesDeps): AgentServices {
   const outputBytes = shell.output_tokens * BYTES_PER_TOKEN;
 
   const environments = new Environments(hostPool, sandbox, settings.sandbox.mode);
-  const hostTools = new HostTools(rollout, environments, {
+  const slots = new Slots(limits.concurrency);
+  const sessionPause = new SessionPause(slots, rollout.warn, deps.onPaused);
+  const outages = new Outages(rollout, sessionPause);
+  const hostFaults = new HostFaults(outages, state, limits.outage_minutes * 60_000);
+  const hostTools = new HostTools(rollout, environments, hostFaults, {
     config,
     locations,
     program: SEARCH_PROGRAM,
@@ -86,7 +98,17 @@ export function wireAgents(deps: AgentServicesDeps): AgentServices {
   const mailboxes = new Mailboxes(rollout, limits.mailbox);
   const approvals = new Approvals(rollout, settings.approvals, deps.attended);
   const jobSeconds = shell.timeout_seconds;
-  const supervisor = new Supervisor({ rollout, mailboxes, approvals, hostTools, hooks, limits, jobSeconds, onFault });
+  const supervisor = new Supervisor({
+    rollout,
+    mailboxes,
+    approvals,
+    hostTools,
+    hooks,
+    slots,
+    limits,
+    jobSeconds,
+    onFault,
+  });
   const { registry } = supervisor;
   const restorer = new TreeRestorer({ rollout, mailboxes, supervisor, resolveModel, onFault });
   const mailRouter = new MailRouter(supervisor, rollout);
@@ -95,7 +117,16 @@ export function wireAgents(deps: AgentServicesDeps): AgentServices {
   const requests = new Requests({
     state,
     budget,
-    sessionPause: new SessionPause(supervisor.slots, rollout.warn, deps.onPaused),
+    sessionPause,
+    providerOutages: new ProviderOutages({
+      state,
+      outages,
+      outageMs: providerOutageMs(config),
+      hasBegunElsewhere: isResumed || deps.isPartOfRun,
+      isUp: async (model, signal) => (await import('../models/probe.ts')).isProviderUp(model, signal),
+      // Tasks in a shared folder must keep to `--jobs`, or they would see each other's unfinished work.
+      lendSlot: ({ address }) => (registry.get(address).workFolder?.writeRoot ? slots.release(address) : undefined),
+    }),
     isResumed,
     onStep: deps.onRequestStep,
     maxRetries: limits.request_retries,
@@ -117,6 +148,7 @@ export function wireAgents(deps: AgentServicesDeps): AgentServices {
       supervisor,
       restorer,
       budget,
+      hostFaults,
     });
   let loaded: Promise<Orchestrator> | undefined;
   const orchestrator = (): Promise<Orchestrator> => (loaded ??= loadOrchestrator());
@@ -140,8 +172,18 @@ export function wireAgents(deps: AgentServicesDeps): AgentServices {
   supervisor.workers.addBackend(builtin);
 
   const controls = createControlHandlers(
-    { ...deps, skills: extensions.skills, supervisor, mailboxes, mailRouter, approvals, hostTools, spawner },
+    {
+      ...deps,
+      retry: async (request) => (await orchestrator()).retry(request),
+      skills: extensions.skills,
+      supervisor,
+      mailboxes,
+      mailRouter,
+      approvals,
+      hostTools,
+      spawner,
+    },
     preflight,
   );
-  return { supervisor, restorer, requests, hostTools, budget, orchestrator, controls };
+  return { supervisor, restorer, requests, outages, hostTools, budget, orchestrator, controls };
 }

@@ -28,7 +28,7 @@ export interface WorkerRunnerDeps {
   mailboxes: Mailboxes;
   approvals: Approvals;
   hooks: Pick<Hooks, 'mayRunAfterReply' | 'agentEnds'>;
-  limits: { concurrency: number; turns: number };
+  limits: { turns: number };
   /** Logs a crash or a bug with its stack. */
   onFault: (error: unknown) => void;
 }

@@ -4,7 +4,7 @@ import { MYCO, type Address } from '../core/address.ts';
 import { failure, fallBackTo, MycoError } from '../core/errors.ts';
 import { text } from '../core/messages.ts';
 import { endedBy, withLaterRemark, type AgentState, type Outcome } from '../core/outcome.ts';
-import { Slots } from '../limits/slots.ts';
+import type { Slots } from '../limits/slots.ts';
 import type { Mail } from '../mailbox/envelope.ts';
 import { putNotice } from '../mailbox/mailboxes.ts';
 import type { AgentFacts } from '../rollout/agent-facts.ts';
@@ -24,6 +24,7 @@ const MOST_OBJECTIONS = 3;
 
 export interface SupervisorDeps extends WorkerRunnerDeps {
   hostTools: Pick<HostTools, 'onMail' | 'jobsOf' | 'stop' | 'release'>;
+  slots: Slots;
   /** How long an agent that has ended its turn waits for a job. */
   jobSeconds: number;
 }
@@ -67,7 +68,7 @@ export class Supervisor {
   #stoppedBy: MycoError | undefined;
 
   constructor(private readonly deps: SupervisorDeps) {
-    this.slots = new Slots(deps.limits.concurrency);
+    this.slots = deps.slots;
     this.waits = new Waits(this.registry, deps.mailboxes, deps.rollout.state, deps.hostTools, deps.jobSeconds);
     this.workers = new WorkerRunner(this, deps);
     // No one waits for the mail of a job's end, and a session that has ended drops it.
@@ -76,9 +77,21 @@ export class Supervisor {
 
   /** Adds an agent to the tree and records it. An agent that a resumed session has restored is returned unchanged. */
   register(options: AgentOptions): LiveAgent {
+    if (this.registry.has(options.address)) return this.registry.get(options.address);
+    const agent = this.#spawn(options);
+    this.registry.add(agent);
+    return agent;
+  }
+
+  /** Changes what an agent is, before its worker has ever run. It keeps its place in the tree, and its mail. */
+  respawn(options: AgentOptions): void {
+    const { role, model, workerKind, readOnly, hosts } = this.#spawn(options);
+    Object.assign(this.registry.get(options.address), { role, model, workerKind, readOnly, hosts });
+  }
+
+  #spawn(options: AgentOptions): LiveAgent {
     const { fork, budgetUsd, callId, isReviewer, ...traits } = options;
     const { address, role, model, workerKind = model && BUILTIN } = traits;
-    if (this.registry.has(address)) return this.registry.get(address);
     if (this.#stoppedBy) throw this.#stoppedBy;
     const parent = this.registry.parentOf(address);
     // No agent can do through a child what it may not do itself.
@@ -103,7 +116,6 @@ export class Supervisor {
       isReviewer,
       callId,
     });
-    this.registry.add(agent);
     return agent;
   }
 

@@ -10,6 +10,7 @@ import { unlessLocal } from '../hosts/host.ts';
 import type { ResolvedPlan } from '../rollout/plan-records.ts';
 import { withoutTokens } from './checks/stray-files/secrets.ts';
 import { rejectionMessage, subplanNote, taskPrompt } from './prompt.ts';
+import { takeUpRetry } from './retry.ts';
 import { hasWorktree, type OpenTask } from './task.ts';
 
 export interface WorkOptions {
@@ -19,13 +20,19 @@ export interface WorkOptions {
   begin: () => void;
 }
 
-/** Does a task's work, and resolves with a summary of it. Throws if the work fails. */
-export function doWork(task: OpenTask, { isFirst, begin }: WorkOptions): Promise<string> {
+/** A summary of work that is done, or what its worker is blocked by. */
+export type WorkResult = { summary: string } | { question: string } | { needs: string[] };
+
+/** Does a task's work. Throws if the work fails. */
+export async function doWork(task: OpenTask, { isFirst, begin }: WorkOptions): Promise<WorkResult> {
   const { run, subplan } = task.spec;
-  const { hasPrompt, rejection } = task.facts;
-  if (isFirst && run) return runCommand(task, run, begin);
+  const { hasPrompt, rejection, retries } = task.facts;
+  if (isFirst && run) return { summary: await runCommand(task, run, begin) };
+  await takeUpRetry(task);
   begin();
-  return isFirst && subplan && !hasPrompt && !rejection ? runSubplan(task, subplan) : promptWorker(task);
+  // A plan that has failed is not run again: a worker takes up what it has left.
+  const hasRun = hasPrompt || rejection || retries.some(({ account }) => account);
+  return isFirst && subplan && !hasRun ? { summary: await runSubplan(task, subplan) } : promptWorker(task);
 }
 
 export function interruptedError(command: string): MycoError {
@@ -61,25 +68,32 @@ async function runSubplan({ agent, deps, records, signal }: OpenTask, subplan: R
   return summary;
 }
 
-/** Prompts the worker, records what it reports, and resolves with a summary of the whole task. */
-async function promptWorker(task: OpenTask): Promise<string> {
+/** Prompts the worker, and records what it reports. The summary that this resolves with is of the whole task. */
+async function promptWorker(task: OpenTask): Promise<WorkResult> {
   const { spec, agent, facts, checkout, upstream, records } = task;
   const { planContext, maxAttempts } = task.deps;
   const { hasPrompt, rejection } = facts;
   const prompt = hasPrompt
     ? []
-    : [...taskPrompt(planContext, spec, agent.address, checkout, upstream), ...subplanNote(spec)];
+    : [
+        ...taskPrompt(planContext, spec, agent.address, checkout, upstream),
+        ...(facts.retries.length > 0 ? [] : subplanNote(spec)),
+      ];
   const feedback = rejection ? rejectionMessage(rejection, maxAttempts) : [];
 
   const outcome = await runWorker(task, [...prompt, ...feedback]);
   const { summary } = outcome;
   const isPlain = (outcome.status === 'done' && !outcome.reported) || undefined;
+  // A spawned child's question goes to its parent, as its failure.
+  const { question, needs } = (outcome.status !== 'done' && planContext.plan && outcome) || {};
+  if (needs) return { needs };
+  if (question !== undefined) return { question };
   if (summary !== undefined) records.reported({ summary, isPlain });
   if (outcome.status !== 'done' && !standsByItsAnswer(task, outcome.error)) throw MycoError.fromJSON(outcome.error);
 
   // A later report often describes only a fix. It is added to the first, since it may also correct that.
   const { first = '', last = '' } = facts.reports;
-  return withoutTokens(last.includes(first) ? last : paragraphs(first, `Later: ${last}`));
+  return { summary: withoutTokens(last.includes(first) ? last : paragraphs(first, `Later: ${last}`)) };
 }
 
 /** Whether the worker is a script that has no reply left for a challenge. */

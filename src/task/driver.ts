@@ -1,10 +1,13 @@
 import { initialTransition, transition, type StateValueFrom } from 'xstate';
 import { onAbort, sharedController } from '../core/abort.ts';
 import { MYCO, type Address } from '../core/address.ts';
-import { MycoError } from '../core/errors.ts';
+import { failure, MycoError } from '../core/errors.ts';
 import { isHostLoss, retryOnHostLoss } from '../hosts/host-loss.ts';
 import { LOCAL, unlessLocal } from '../hosts/host.ts';
 import { flagsOf } from '../rollout/evidence-facts.ts';
+import type { Fault } from '../limits/outages.ts';
+import type { TaskSpec } from '../rollout/plan-records.ts';
+import { questionError } from '../tools/report.ts';
 import type { EntryOf } from '../rollout/records.ts';
 import { hasWorker } from '../supervisor/registry.ts';
 import type { Assignment } from '../supervisor/supervisor.ts';
@@ -15,16 +18,27 @@ import { checkCommittedWork } from './checks/index.ts';
 import { startDeadline, type Deadline } from './deadline.ts';
 import { agentOutcome, failedEnding, withdrawnEnding } from './ending.ts';
 import { mayFixSetup, postponeIfInherited } from './inherited-failure.ts';
-import { lostWorkMessage, movedHostMessage, takenBackMessage, type UpstreamContext } from './prompt.ts';
+import {
+  lostWorkMessage,
+  movedHostMessage,
+  newFolderMessage,
+  takenBackMessage,
+  type UpstreamContext,
+} from './prompt.ts';
 import { TaskRecorder } from './records.ts';
+import { earlierWorkOf, escalationAfter, type Retry } from './retry.ts';
 import { takeSlots, type TaskSlots } from './slots.ts';
 import { commitWork, rejectionByQueue, submittedWork } from './submission.ts';
 import { hasWorktree, siblingOf } from './task.ts';
-import type { AcceptedWork, OpenTask, Rejection, SubmittedWork, LiveTask, TaskEnding } from './task.ts';
+import type { AcceptedWork, OpenTask, Rejection, Schedule, SubmittedWork, LiveTask, TaskEnding } from './task.ts';
 import { doWork, interruptedError } from './do-work.ts';
 
 /** How often a task's checkout is opened again on one host, when that host keeps dying under it. */
 const MOST_HOST_RESTARTS = 4;
+/** How often a worker may name tasks that it cannot wait for, before that uses an attempt. */
+const MOST_FREE_REFUSALS = 2;
+
+const AFTER_LOOP = 'That has ended your attempt. Stop repeating those calls, and try another way.';
 
 /** Options for a task whose merge queue is in another process. */
 export interface RemoteQueueOptions {
@@ -34,7 +48,12 @@ export interface RemoteQueueOptions {
   restartsCommand?: boolean;
 }
 
-export type DriverResult = TaskEnding | { status: 'submitted'; work: SubmittedWork };
+/** A task that has not ended: it waits for the user's answer, or for its plan to schedule it anew. */
+export type Suspension = { status: 'asking'; ending: TaskEnding } | { status: 'requeued' };
+
+export type DriverResult = TaskEnding | Suspension | { status: 'submitted'; work: SubmittedWork };
+
+type State = StateValueFrom<typeof taskChart>;
 
 /** What lasts from when a task's checkout is opened until the task ends or loses its host. */
 interface Opened {
@@ -56,6 +75,8 @@ export class TaskDriver {
   /** Aborts the steps in the present checkout. */
   #stop = new AbortController();
   #hostRestarts = 0;
+  /** The fault that the task has waited for, until the step that met it has passed. */
+  #parked: { subject: string; state: State } | undefined;
 
   /** Gives the task's agent its assignment, so that the task can be seen, steered and cancelled before it starts. */
   constructor(private readonly task: LiveTask) {
@@ -70,31 +91,42 @@ export class TaskDriver {
     return this.#opened?.task.checkout;
   }
 
-  /**
-   * Runs the task to its end. `upstream` is called when the work really starts. With `remoteQueue`, the driver
-   * stops before the merge, and resolves with the work.
-   */
-  run(upstream: () => UpstreamContext): Promise<TaskEnding>;
-  run(upstream: () => UpstreamContext, remoteQueue: RemoteQueueOptions): Promise<DriverResult>;
-  async run(upstream: () => UpstreamContext, remoteQueue?: RemoteQueueOptions): Promise<DriverResult> {
-    const steps: Partial<Record<StateValueFrom<typeof taskChart>, () => Promise<TaskEvent>>> = {
-      queued: () => this.#queue(),
-      opening: () => this.#open(upstream()),
+  /** Runs the task until it ends or is suspended. With `remoteQueue`, the driver stops before the merge, and resolves with the work. */
+  run(schedule: Schedule): Promise<TaskEnding | Suspension>;
+  run(schedule: Schedule, remoteQueue: RemoteQueueOptions): Promise<DriverResult>;
+  async run(schedule: Schedule, remoteQueue?: RemoteQueueOptions): Promise<DriverResult> {
+    const steps: Partial<Record<State, (cause: TaskEvent | undefined) => Promise<TaskEvent>>> = {
+      queued: () => this.#queue(schedule),
+      opening: () => this.#open(schedule.upstream()),
       settingUp: () => this.#setUp(present(this.#opened)),
-      working: () => this.#work(present(this.#opened)),
+      working: () => this.#work(present(this.#opened), schedule),
       committing: () => this.#commit(present(this.#opened)),
       checking: () => this.#check(present(this.#opened)),
       merging: () => this.#merge(present(this.#opened)),
       finishingMerge: () => this.#finishMerge(present(this.#opened)),
+      parked: (cause) => this.#park(present(cause?.type === 'fault' ? cause.fault : undefined)),
+      startingOver: (cause) => this.#startOver(present(cause?.type === 'retry' ? cause.retry : undefined), schedule),
     };
     this.#remoteQueue = remoteQueue;
     if (remoteQueue?.restartsCommand) this.#restartCommand();
     let [state] = initialTransition(taskChart, { facts: this.task.facts, rejectedCommit: remoteQueue?.rejected?.head });
-    for (;;) {
-      const event = await present(steps[state.value])().catch((error: unknown) => this.#eventFor(error));
+    for (let event: TaskEvent | undefined; ;) {
+      event = await present(steps[state.value])(event).catch((error: unknown) => this.#eventFor(error));
+      this.#followFault(state.value, event);
       [state] = transition(taskChart, state, event);
-      if (state.status === 'done') return this.#finish(event).finally(() => this.#slots?.release());
+      if (state.status === 'done') return this.#finish(event).finally(() => this.#leave());
     }
+  }
+
+  /** Gives the task the text and the edges that its plan has for it now. */
+  revise(spec: TaskSpec): void {
+    this.task.spec = spec;
+  }
+
+  /** Resolves when the user has steered the task, or `signal` aborts. */
+  steered(signal: AbortSignal): Promise<void> {
+    const { agent, deps } = this.task;
+    return deps.supervisor.registry.until(() => deps.mailboxes.hasUnreadSteering(agent.address), signal);
   }
 
   /** Shows that the task is waiting for `other`, although it is not `after` it. */
@@ -137,12 +169,12 @@ export class TaskDriver {
       : undefined;
   }
 
-  async #queue(): Promise<TaskEvent> {
+  async #queue({ begin }: Schedule): Promise<TaskEvent> {
     const { agent, facts, deps } = this.task;
+    if (facts.question && !deps.mailboxes.hasUnreadSteering(agent.address)) return { type: 'asked' };
     // A task that is moving to another host first frees its slots. Otherwise it could queue behind tasks that wait for those slots.
-    if (this.#slots) deps.supervisor.slots.release(agent.address);
-    this.#slots?.release();
-    [this.#slots, this.#opened, this.#hostRestarts] = [undefined, undefined, 0];
+    this.#freeSlots();
+    [this.#opened, this.#hostRestarts] = [undefined, 0];
     deps.supervisor.update(agent, { blockedBy: [] });
     // A cancelled task that was started before a resume goes on, because it has work to save.
     const isWithdrawn = (): boolean => this.signal.aborted && !facts.started;
@@ -151,7 +183,8 @@ export class TaskDriver {
     } catch (error) {
       if (!isWithdrawn()) throw error;
     }
-    return { type: isWithdrawn() ? 'withdrawn' : 'placed' };
+    if (isWithdrawn()) return { type: 'withdrawn' };
+    return { type: (await begin?.()) === false ? 'edited' : 'placed' };
   }
 
   async #open(upstream: UpstreamContext): Promise<TaskEvent> {
@@ -194,10 +227,87 @@ export class TaskDriver {
     throw MycoError.fromJSON(error);
   }
 
-  async #work(opened: Opened): Promise<TaskEvent> {
+  async #work(opened: Opened, { whyNotWaitFor }: Schedule): Promise<TaskEvent> {
+    const { task } = opened;
     const begin = (): void => this.#enter(opened, 'work');
-    opened.summary = await doWork(opened.task, { isFirst: opened.summary === undefined, begin });
-    return { type: 'worked' };
+    const result = await doWork(task, { isFirst: opened.summary === undefined, begin }).catch((error: unknown) => {
+      if (!(error instanceof MycoError) || error.code !== 'Looping') throw error;
+      return { error: error.toJSON(), advice: AFTER_LOOP };
+    });
+    if ('error' in result) return this.#reject(task, result);
+    if ('summary' in result) {
+      opened.summary = result.summary;
+      return { type: 'worked' };
+    }
+    if ('question' in result) {
+      this.#records.asked(result.question);
+      return { type: 'asked' };
+    }
+    const { needs } = result;
+    const refusal = whyNotWaitFor(needs);
+    const account = `You began this task earlier, and reported that ${needs.join(', ')} had to merge first.`;
+    if (!refusal) return { type: 'retry', retry: { cause: 'needs', needs, account, keepsWork: true } };
+    const isFreeRetry = (task.facts.reports.challenges.get('needs')?.count ?? 0) < MOST_FREE_REFUSALS;
+    const error = failure('WorkerGaveUp', `The task cannot wait for ${needs.join(', ')}: ${refusal}.`);
+    return this.#reject(task, {
+      error,
+      advice: 'Do your task without that.',
+      isFreeRetry,
+      ...(isFreeRetry && { challenges: ['needs'] }),
+    });
+  }
+
+  async #park(fault: Fault): Promise<TaskEvent> {
+    const { agent, deps } = this.task;
+    this.#freeSlots();
+    deps.supervisor.recordState(agent.address, 'waiting');
+    await deps.hostFaults.park(fault, agent.address, this.signal);
+    this.signal.throwIfAborted();
+    return { type: 'ready' };
+  }
+
+  /** Ends the outage that the task has waited for, once the step that met it has passed. A worker's step is too long to wait for. */
+  #followFault(state: State, event: TaskEvent): void {
+    const { outages } = this.task.deps.hostFaults;
+    const { subject } = this.#parked ?? {};
+    if (subject && event.type === 'fault' && event.fault.subject !== subject)
+      outages.leave(subject, this.task.agent.address);
+    if (event.type === 'fault')
+      this.#parked = { subject: event.fault.subject, state: state === 'working' ? 'opening' : state };
+    else if (subject && state === this.#parked?.state && event.type !== 'error') {
+      outages.end(subject);
+      this.#parked = undefined;
+    }
+  }
+
+  /** Saves the work so far, records the retry, and drops the worktree. */
+  async #startOver(retry: Retry, { whyNotWaitFor }: Schedule): Promise<TaskEvent> {
+    const { agent, facts, deps } = this.task;
+    this.#stop.abort();
+    await this.#saveWork();
+    await deps.supervisor.stopBelow(agent);
+    this.signal.throwIfAborted();
+    // Another task may have begun to wait for this one while the work was being saved.
+    const refusal = retry.needs && whyNotWaitFor(retry.needs);
+    const refused = refusal && { needs: undefined, account: `${retry.account} That is refused: ${refusal}.` };
+    this.#records.retried({ ...retry, ...refused, earlier: earlierWorkOf(facts) });
+    await deps.rollout.synced();
+    await deps.workspace.clear(agent.address);
+    this.#opened = undefined;
+    return { type: retry.needs ? 'edited' : 'ready' };
+  }
+
+  #freeSlots(): void {
+    if (this.#slots) this.task.deps.supervisor.slots.release(this.task.agent.address);
+    this.#slots?.release();
+    this.#slots = undefined;
+  }
+
+  /** Gives up the host's slot, and any wait. The agent's own slot is freed when the agent ends. */
+  #leave(): void {
+    this.#slots?.release();
+    this.#slots = undefined;
+    if (this.#parked) this.task.deps.hostFaults.outages.leave(this.#parked.subject, this.task.agent.address);
   }
 
   async #commit(opened: Opened): Promise<TaskEvent> {
@@ -267,30 +377,45 @@ export class TaskDriver {
     return { type: 'rejected' };
   }
 
-  /** Decides whether a step that threw has failed the task, or has only lost its host. */
+  /** Decides whether a step that threw has failed the task, has only lost its host or its disk, or leaves the task to another model. */
   #eventFor(thrown: unknown): TaskEvent {
     const { spec, facts, deps } = this.task;
     const host = this.#slots?.host;
     // A step that is aborted because its host is gone may throw something else.
     const error: unknown = host && isHostLoss(this.#stop.signal.reason) ? this.#stop.signal.reason : thrown;
     this.#stop.abort();
-    if (!(error instanceof MycoError)) deps.onFault(error);
-    if (!host || !isHostLoss(error)) return { type: 'error', error };
-    if (this.#hostRestarts++ < MOST_HOST_RESTARTS) return { type: 'hostRestarted' };
+    if (host && isHostLoss(error) && this.#hostRestarts++ < MOST_HOST_RESTARTS) return { type: 'hostRestarted' };
     const mayMove = (spec.hosts?.length ?? 0) > 1 || (facts.mergedAs !== undefined && host !== deps.landingHost);
-    return host.isDown && mayMove && !this.signal.aborted ? { type: 'hostDown' } : { type: 'error', error };
+    if (this.signal.aborted) return { type: 'error', error };
+    if (host?.isDown && isHostLoss(error) && mayMove) return { type: 'hostDown' };
+    const fault = deps.planContext.plan && deps.hostFaults.faultOf(error, spec.hosts ?? [deps.landingHost.name]);
+    if (fault) return { type: 'fault', fault };
+    if (!(error instanceof MycoError)) deps.onFault(error);
+    const retry = escalationAfter(error, this.task);
+    return retry ? { type: 'retry', retry } : { type: 'error', error };
   }
 
   /** Produces the task's result once the chart is in a final state. `last` is the event that took it there. */
   async #finish(last: TaskEvent): Promise<DriverResult> {
     this.#stop.abort();
     if (last.type === 'withdrawn') return withdrawnEnding(this.task.agent, this.signal.reason);
-    const saved = await this.#saveWork();
+    const saved = last.type === 'edited' ? {} : await this.#saveWork();
+    if (last.type === 'edited' || last.type === 'asked') return this.#suspend(saved);
     if (last.type === 'error') return failedEnding(last.error, saved, this.task.facts);
     if (last.type === 'submitted') return { status: 'submitted', work: last.work };
     return 'work' in last
       ? { status: 'done', ...last.work, ...saved }
       : { status: 'pending', postponed: true, ...saved };
+  }
+
+  #suspend(saved: SavedWork): Suspension {
+    const { agent, facts, deps } = this.task;
+    const { question, savedCommit, started } = facts;
+    this.#freeSlots();
+    deps.supervisor.recordState(agent.address, question ? 'waiting' : 'queued');
+    if (!question) return { status: 'requeued' };
+    const kept = savedCommit && started?.branch ? { branch: started.branch } : saved;
+    return { status: 'asking', ending: failedEnding(MycoError.fromJSON(questionError(question)), kept, facts) };
   }
 
   /** Puts unmerged work on the task's branch. If that fails, the worktree is kept, and so is whatever the branch already has. */
@@ -306,15 +431,22 @@ export class TaskDriver {
   }
 
   /** Records that the task has started or has moved, and tells a worker that has already begun where its folder is now. */
-  async #recordCheckout({ agent, facts: { started, hasPrompt }, checkout, deps }: OpenTask): Promise<void> {
+  async #recordCheckout({
+    agent,
+    facts: { started, hasPrompt, takenBackFrom },
+    checkout,
+    deps,
+  }: OpenTask): Promise<void> {
     const { folder, branch, base } = checkout;
     const host = unlessLocal(checkout.sandboxed.host.name);
     if (started && started.host === host) return;
     const from = started?.host ?? LOCAL;
     if (started) this.#records.moved({ folder, host, from });
     else this.#records.started({ folder, branch, base, host });
-    // A task with no start on record whose worker has already had its prompt was taken back.
-    const content = started ? movedHostMessage(from, checkout) : takenBackMessage(checkout);
+    // A task with no start on record whose worker has already had its prompt was taken back, or is retried.
+    const content = started
+      ? movedHostMessage(from, checkout)
+      : (takenBackFrom ? takenBackMessage : newFolderMessage)(checkout);
     if (hasPrompt) await deps.mailboxes.put({ to: agent.address, from: MYCO, kind: 'notice', content });
     await deps.rollout.synced();
   }

@@ -1,7 +1,9 @@
 /* The lifecycle of a task. The chart does no I/O: `driver.ts` runs the step of each state, and sends the event that it ends with. */
 
 import { setup } from 'xstate';
+import type { Fault } from '../limits/outages.ts';
 import type { TaskFacts } from '../rollout/plan-facts.ts';
+import type { Retry } from './retry.ts';
 import type { AcceptedWork, SubmittedWork } from './task.ts';
 
 export type TaskEvent =
@@ -11,6 +13,10 @@ export type TaskEvent =
   /** `isNew` is false for a checkout that an earlier run of the task left, and that is already set up. */
   | { type: 'opened'; isNew: boolean }
   | { type: 'ready' }
+  /** The task's text or its edges have changed, so its plan must schedule it anew. */
+  | { type: 'edited' }
+  /** The worker has asked the user something, and has no answer yet. */
+  | { type: 'asked' }
   | { type: 'worked' }
   | { type: 'committed' }
   /** A spawned child changed no file, so there is nothing to merge. */
@@ -28,6 +34,10 @@ export type TaskEvent =
   | { type: 'hostRestarted' }
   /** The host has stayed down, and the task may run on another. */
   | { type: 'hostDown' }
+  /** A host or a disk has a fault that is to be waited out. */
+  | { type: 'fault'; fault: Fault }
+  /** The task has failed and another model is to try, or its worker needs other tasks first. */
+  | { type: 'retry'; retry: Retry }
   | { type: 'error'; error: unknown };
 
 interface Context {
@@ -54,10 +64,12 @@ export const taskChart = setup({
     hostRestarted: '.opening',
     hostDown: '.queued',
     inheritedFailure: '.postponed',
+    fault: '.parked',
+    retry: '.startingOver',
     error: '.failed',
   },
   states: {
-    queued: { on: { placed: 'opening', withdrawn: 'withdrawn' } },
+    queued: { on: { placed: 'opening', withdrawn: 'withdrawn', edited: 'requeued', asked: 'asking' } },
     opening: {
       on: {
         opened: [
@@ -75,16 +87,20 @@ export const taskChart = setup({
         { target: 'working' },
       ],
     },
-    working: { on: { worked: 'committing' } },
+    working: { on: { worked: 'committing', rejected: 'working', asked: 'asking' } },
     committing: { on: { committed: 'checking', rejected: 'working', unchanged: 'done' } },
     checking: { on: { passed: 'merging', rejected: 'working' } },
     merging: { on: { merged: 'done', rejected: 'working', steered: 'working', submitted: 'submitted' } },
     finishingMerge: { on: { merged: 'done' } },
+    parked: { on: { ready: 'queued' } },
+    startingOver: { on: { ready: 'queued', edited: 'requeued' } },
 
     done: { type: 'final' },
     failed: { type: 'final' },
     postponed: { type: 'final' },
     withdrawn: { type: 'final' },
     submitted: { type: 'final' },
+    asking: { type: 'final' },
+    requeued: { type: 'final' },
   },
 });

@@ -16,18 +16,23 @@ export interface OtherWork {
 
 /** The latest tasks that merged after `from`, up to `to`. With `paths`, only those that changed one of them. */
 export async function otherWorkBetween(git: Git, from: string, to: string, paths: string[] = []): Promise<OtherWork[]> {
-  const log = ['log', '--first-parent', '--no-show-signature', '-z', '--format=%B', `--max-count=${MOST_TASKS}`];
-  const messages = await git.list([...log, `${from}..${to}`, '--', ...paths.slice(0, MOST_PATHS).map(literal)]);
-  return messages.reverse().flatMap((message) => {
+  const range = ['--first-parent', `--max-count=${MOST_TASKS}`, `${from}..${to}`];
+  return (await workIn(git, [...range, '--', ...paths.slice(0, MOST_PATHS).map(literal)])).reverse();
+}
+
+/** The tasks whose commits `git log` finds with these arguments. */
+export async function workIn(git: Git, selection: string[]): Promise<OtherWork[]> {
+  const messages = await git.list(['log', '--no-show-signature', '-z', '--format=%B', ...selection]);
+  return messages.flatMap((message) => {
     const [report = '', trailers] = message.split(`\n${TASK_TRAILER}: `);
     const id = trailers?.split('\n', 1)[0];
-    return id ? [{ id, report: report.trim() }] : [];
+    return id ? [{ id, report: shortened(report.trim(), LONGEST_REPORT) }] : [];
   });
 }
 
 export function describeOtherWork(others: OtherWork[]): string {
   return paragraphs(
     others.length > 0 && 'These tasks are involved, and this is what they reported:',
-    ...others.map(({ id, report }) => `<task id="${id}">\n${shortened(report, LONGEST_REPORT)}\n</task>`),
+    ...others.map(({ id, report }) => `<task id="${id}">\n${report}\n</task>`),
   );
 }

@@ -10,15 +10,20 @@ import type { TaskSpec } from '../rollout/plan-records.ts';
 import type { EntryOf } from '../rollout/records.ts';
 import type { WipConflict } from '../workspace/worktree/work-in-progress.ts';
 import type { Rules, TaskCheckout } from '../workspace/workspace.ts';
+import type { OtherWork } from './other-work.ts';
 
 const LONGEST_REPORT = 6000;
 const LONGEST_HUNK = 2000;
+
+const ON_ASKING =
+  'Where a wrong guess is cheap to put right, make it, and list it in the `assumptions` of your report. Report blocked, with a ' +
+  '`question`, only if a wrong guess would waste the work or do harm; or with `needs`, if another open task must merge first.';
 
 /** What every worker of a plan is told. */
 export interface PlanContext {
   rules: Rules;
   /** Absent for a spawned child, whose parent has told it the rest. */
-  plan?: { context: string; startedIn?: string; documents: string[] };
+  plan?: { context: string; startedIn?: string; documents: string[]; earlierReports?: OtherWork[] };
   /** The gate of the merged whole. No worker is shown it, but what it runs is guarded as the other gates are. */
   accept?: string;
 }
@@ -59,7 +64,8 @@ export function taskPrompt(
     task.title,
     task.body,
   );
-  const { context, startedIn, documents } = planContext.plan;
+  const { context, startedIn, documents, earlierReports = [] } = planContext.plan;
+  const earlier = earlierReports.map(({ id, report }) => `## ${id}: ${report}`);
   const where =
     startedIn &&
     checkout.branch &&
@@ -69,7 +75,15 @@ export function taskPrompt(
   return [
     {
       type: 'text',
-      text: paragraphs('You are doing one task of a plan.', context, how, where || undefined),
+      text: paragraphs(
+        'You are doing one task of a plan.',
+        context,
+        earlier.length > 0 && '# Reports of tasks that were done in earlier runs',
+        ...earlier,
+        how,
+        where || undefined,
+        ON_ASKING,
+      ),
       shared: true,
     },
     ...text(own),
@@ -88,6 +102,10 @@ export function lostWorkMessage({ folder }: TaskCheckout): Content {
     `Your folder is now ${folder}, and has been made afresh from the last commit that myco had of your work. What you ` +
       'changed after that is gone. Look at what is there, do again what is missing, and then report.',
   );
+}
+
+export function newFolderMessage(checkout: TaskCheckout): Content {
+  return text(`Your task has been started again. Your folder is now ${whereIs(checkout)}; never use your old one.`);
 }
 
 export function takenBackMessage(checkout: TaskCheckout): Content {

@@ -32,6 +32,14 @@ export class TaskRecorder {
     this.log.appendNoWait({ type: 'task.reported', task: this.task, ...fields });
   }
 
+  asked(question: string): void {
+    this.log.appendNoWait({ type: 'task.asked', task: this.task, question });
+  }
+
+  retried(fields: Fields<'task.retried'>): void {
+    this.log.appendNoWait({ type: 'task.retried', task: this.task, ...fields });
+  }
+
   found(...evidence: Evidence[]): void {
     this.log.appendNoWait({ type: 'task.evidence', task: this.task, evidence });
   }

@@ -4,6 +4,7 @@ import { childOf, type Address } from '../core/address.ts';
 import type { Git } from '../git/git.ts';
 import type { Host } from '../hosts/host.ts';
 import type { HostPool } from '../hosts/host-pool.ts';
+import type { HostFaults } from '../limits/host-faults.ts';
 import type { Mailboxes } from '../mailbox/mailboxes.ts';
 import type { Model } from '../models/model.ts';
 import type { TaskFacts } from '../rollout/plan-facts.ts';
@@ -30,6 +31,7 @@ export interface TaskDeps {
   supervisor: Supervisor;
   restorer: TreeRestorer;
   hostPool: HostPool;
+  hostFaults: HostFaults;
   placement: Placement;
   workspace: Workspace;
   commands: PlanCommands;
@@ -57,6 +59,16 @@ export interface LiveTask {
   /** The task as the rollout shows it. It changes with each record. */
   facts: Readonly<TaskFacts>;
   deps: TaskDeps;
+}
+
+/** What a running task may ask of whoever schedules it. */
+export interface Schedule {
+  /** Called when the work really starts. */
+  upstream: () => UpstreamContext;
+  /** Why the task cannot wait for these other tasks, if it cannot. */
+  whyNotWaitFor: (ids: string[]) => string | undefined;
+  /** Called when the task has its slots. Resolves with false if the user has edited or removed it meanwhile. */
+  begin?: () => Promise<boolean>;
 }
 
 /** A task whose checkout is open. */

@@ -1,11 +1,19 @@
+import { fallBackTo, MycoError, toolFailure } from '../core/errors.ts';
+import { isDiskFull, saysDiskIsFull } from '../core/full-disk.ts';
+import { hasRoom } from '../hosts/disk-room.ts';
+import type { HostFaults } from '../limits/host-faults.ts';
 import type { Mail } from '../mailbox/envelope.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import { secondsAllowed, type HostToolApi } from '../tools/host-tool-contract.ts';
 import { answerOf, failureNoteOf } from './command-output.ts';
 import { Jobs } from './jobs.ts';
-import type { Environments } from './environments.ts';
+import type { Environments, ExecEnvironment } from './environments.ts';
 import type { ToolCaller } from './caller.ts';
 import type { Searches, SearchesDeps } from './search.ts';
+
+const NEVER = new AbortController().signal;
+const DISK_WAS_FULL =
+  'The disk was full, and myco has waited for room. Check what this call left undone, and repeat it.';
 
 /** Carries the calls of agents' tools to their hosts. An agent's processes outlast a restart of its worker, and end with its assignment. */
 export class HostTools {
@@ -17,6 +25,7 @@ export class HostTools {
   constructor(
     private readonly rollout: Rollout,
     private readonly environments: Environments,
+    private readonly hostFaults: HostFaults,
     private readonly searchDeps: SearchesDeps,
   ) {}
 
@@ -28,6 +37,8 @@ export class HostTools {
     const { rollout, environments, searchDeps } = this;
     const jobs = this.#jobs.get(agent) ?? new Jobs(agent, rollout, (mail) => this.onMail?.(mail));
     this.#jobs.set(agent, jobs);
+    const waitedForRoom = (environment: ExecEnvironment, signal = NEVER): Promise<boolean> =>
+      this.#waitIfDiskIsFull(agent, environment, signal);
     return {
       async bash(request, signal) {
         const { command, shell, background, limits } = request;
@@ -38,13 +49,19 @@ export class HostTools {
         const timeoutSeconds = secondsAllowed(request);
         const launch = { ...limits, command, cwd, env, spillFolder, timeoutSeconds, owner: agent.address };
         const { output, ...exit } = await api.shell(launch, signal);
-        return answerOf(output, failureNoteOf(exit, timeoutSeconds));
+        const wasFull = saysDiskIsFull(output) && (await waitedForRoom(environment, signal));
+        return answerOf(wasFull ? `${output}\n${DISK_WAS_FULL}` : output, failureNoteOf(exit, timeoutSeconds));
       },
       job: (request, signal) => jobs.act(request, signal),
       folderOn: async ({ host }, signal) => (await environments.open(agent, host, signal)).folder,
       async edit({ host: name, ...request }, signal) {
-        const { api, writeRoot } = await environments.open(agent, name, signal);
-        return api.edit({ ...request, within: writeRoot }, signal);
+        const environment = await environments.open(agent, name, signal);
+        return environment.api
+          .edit({ ...request, within: environment.writeRoot }, signal)
+          .catch(async (error: unknown) => {
+            const wasFull = isDiskFull(error) && (await waitedForRoom(environment, signal));
+            throw wasFull ? toolFailure(DISK_WAS_FULL) : error;
+          });
       },
       search: async ({ host, ...request }, signal) => {
         const environment = await environments.open(agent, host, signal);
@@ -76,6 +93,24 @@ export class HostTools {
       this.rollout.warn(`${agent.address} has ended, so ${unfinished.join(', ')} was stopped unfinished.`);
     this.#jobs.delete(agent);
     return this.environments.release(agent);
+  }
+
+  /** Holds back the result of a plan's call for as long as its disk is full, so that no model is paid to fight that. */
+  async #waitIfDiskIsFull(
+    { address }: ToolCaller,
+    { api, folder }: ExecEnvironment,
+    signal: AbortSignal,
+  ): Promise<boolean> {
+    let wasFull = false;
+    const requireRoom = async (): Promise<void> => {
+      if (await hasRoom(api, folder)) return;
+      wasFull = true;
+      throw new MycoError('DiskFull', `The disk of ${folder} is full.`);
+    };
+    // A cancel ends the wait, and the call still gets its result.
+    if (this.rollout.state.isInPlan(address))
+      await this.hostFaults.outlast(address, requireRoom, signal).catch(fallBackTo(undefined));
+    return wasFull;
   }
 
   async close(): Promise<void> {

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { failure } from '../core/errors.ts';
+import { failure, type ErrorInfo } from '../core/errors.ts';
 import { text } from '../core/messages.ts';
 import { endedBy } from '../core/outcome.ts';
 import { defineTool } from './tool.ts';
@@ -7,22 +7,50 @@ import { defineTool } from './tool.ts';
 export const reportTool = defineTool({
   name: 'report',
   description:
-    'Ends an assignment that another agent or a plan gave you. Say done only if the work is complete; otherwise say failed, and why.',
-  input: z.object({
-    status: z.enum(['done', 'failed']),
-    summary: z.string().describe('What you did, how you checked it, and what those who build on it must know.'),
-    assumptions: z.array(z.string()).optional().describe('Choices that you made for the user, who may want others.'),
-    follow_ups: z.array(z.string()).optional().describe('Work that you noticed, and left.'),
-  }),
+    'Ends an assignment that another agent or a plan gave you. Say done only if the work is complete; blocked if you must ' +
+    'wait for an answer or for another task; otherwise failed, and why.',
+  input: z
+    .object({
+      status: z.enum(['done', 'failed', 'blocked']),
+      summary: z
+        .string()
+        .optional()
+        .describe('Required. What you did, how you checked it, and what those who build on it must know.'),
+      assumptions: z.array(z.string()).optional().describe('Choices that you made for the user, who may want others.'),
+      follow_ups: z.array(z.string()).optional().describe('Work that you noticed, and left.'),
+      question: z.string().optional().describe('For blocked: what only the user can tell you.'),
+      needs: z
+        .array(z.string())
+        .optional()
+        .describe('For blocked: the ids of open tasks of the plan that must merge first.'),
+    })
+    .refine(
+      ({ status, summary, question, needs }) =>
+        status === 'blocked' ? summary || question || needs?.length : summary !== undefined,
+      {
+        path: ['summary'],
+        message: 'it is required',
+      },
+    ),
   action: ({ status }) => `report ${status}`,
-  async run({ status, summary, assumptions, follow_ups: followUps }) {
-    const ending =
-      status === 'done'
-        ? { status, reported: true }
-        : endedBy(failure('WorkerGaveUp', `The worker reported failure: ${summary}`));
+  async run({ status, question, needs = [], summary = question ?? '', assumptions, follow_ups: followUps }) {
+    const blockedBy = needs.length > 0 ? { needs } : { question: question || summary };
+    const endings = {
+      done: { status: 'done', reported: true } as const,
+      failed: endedBy(failure('WorkerGaveUp', `The worker reported failure: ${summary}`)),
+      blocked: { ...endedBy(needs.length > 0 ? needsError(needs) : questionError(question || summary)), ...blockedBy },
+    };
     return {
       content: text('Reported. If later mail changes the outcome, report again.'),
-      outcome: { ...ending, summary, assumptions, followUps },
+      outcome: { ...endings[status], summary, assumptions, followUps },
     };
   },
 });
+
+export function questionError(question: string): ErrorInfo {
+  return failure('NeedsAnswer', `The worker asks: ${question}`);
+}
+
+function needsError(needs: string[]): ErrorInfo {
+  return failure('WorkerGaveUp', `The worker is blocked until ${needs.join(', ')} has merged.`);
+}

@@ -35,6 +35,9 @@ import { WorktreePool } from './worktree/pool.ts';
 import type { PlanRepo } from './plan-repo.ts';
 import type { Worktree } from './worktree/worktree.ts';
 
+/** Ends the name of the branch that keeps the work of a task's earlier try. */
+const EARLIER = '+earlier';
+
 /** Whether work lands `together` when its plan ends, `each` piece as soon as it has passed, or `elsewhere`, by another session. */
 export type Landings = 'together' | 'each' | 'elsewhere';
 
@@ -148,7 +151,11 @@ export class GitWorkspace implements Workspace {
     const pool = await this.#poolOn(task.host);
     const queue = this.landings === 'each' ? this.#landingQueue() : this.queue;
     const deps = { project: pool.project, queue, pool, spare: this.spare, session, startPoint };
-    return TaskWorktree.open(deps, task, `${branches}/tasks/${task.id}`);
+    const branch = `${branches}/tasks/${task.id}`;
+    // The new try is about to take over the task's branch.
+    const { earlier } = this.project.rollout.state.task(task.address).retries.at(-1) ?? {};
+    if (earlier) await this.project.repository.setBranch(branch + EARLIER, earlier);
+    return TaskWorktree.open(deps, task, branch);
   }
 
   /** Frees an ended task's worktree and branches. A failure, such as a folder that a tool made read-only, is ignored. */
@@ -317,6 +324,12 @@ function spentBranches({ plans, tasks }: SessionState, top: Address): string[] {
     ...addresses
       .map((address) => tasks.get(address))
       .map((task) => task?.status === 'done' && (!task.wasHeld || task.address !== top) && task.started?.branch),
+    ...addresses
+      .map((address) => tasks.get(address))
+      .map(
+        (task) =>
+          task?.status === 'done' && task.retries.length > 0 && task.started?.branch && task.started.branch + EARLIER,
+      ),
     ...below.map(([, plan]) => !holdsUnlandedWork(plan) && plan.started.branch),
   ].filter((branch) => typeof branch === 'string');
 }

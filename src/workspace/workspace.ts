@@ -95,7 +95,7 @@ export function gatesOf(rules: Rules, { verify }: Pick<TaskRef, 'verify'>): stri
 
 /** The tasks of a workspace's plan, including those that were added on the way. */
 export function tasksIn({ owner, tasks, rollout }: WorkspaceOptions): TaskSpec[] {
-  return [...tasks, ...(rollout.state.plans.get(owner)?.added ?? [])];
+  return rollout.state.specsOf(owner, tasks);
 }
 
 /** Where the work of a task that did not merge is kept. */

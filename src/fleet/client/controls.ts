@@ -98,6 +98,7 @@ export function fleetControls(session: string, follower: Follower, recentEvents:
       return requests.map((request) => request.id);
     },
     compact: async () => unavailable('Compacting by hand'),
+    retry: async () => unavailable('A retry before the run has landed'),
     retitle: async () => unavailable('A new title'),
     retune: async () => unavailable('A change of model'),
     shell: async () => unavailable('A command'),

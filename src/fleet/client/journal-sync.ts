@@ -14,6 +14,7 @@ import type { StagingRepo } from '../git/staging-repo.ts';
 import type { Journal } from '../git/journal.ts';
 import { mergeJournal, taskJournal, TASKS, type MergeEntry, type TaskEntry } from '../git/journal-entries.ts';
 import type { LocalRollout } from './local-rollout.ts';
+import { questionError } from '../../tools/report.ts';
 
 /** A journal, and how many records have been read of it. */
 interface Source<Content> {
@@ -60,12 +61,21 @@ export class JournalSync {
       if (!this.#facts(id).ending) await this.#copyTask(id, (journal) => journal.tipIn(fetched));
   }
 
-  /** Records the endings that no journal has: cancelled and skipped tasks, and once the run `hasFinished`, those that never ran. */
+  /** Records the endings that no journal has: cancelled and skipped tasks, and once the run `hasFinished`, those that never ran or got no answer. */
   conclude(cancelled: string[], hasFinished: boolean): void {
     const error = failure('Cancelled', CANCELLED_BY_USER);
     for (const id of cancelled) {
       const { started, savedCommit } = this.#facts(id);
       this.#end(id, { status: 'cancelled', error, branch: (savedCommit && started?.branch) || undefined });
+    }
+    for (const { id } of hasFinished ? this.tasks : []) {
+      const { question, started, savedCommit } = this.#facts(id);
+      if (question)
+        this.#end(id, {
+          status: 'failed',
+          error: questionError(question),
+          branch: (savedCommit && started?.branch) || undefined,
+        });
     }
     for (const { id } of this.tasks) this.#skipBehind(id);
     for (const { id } of hasFinished ? this.tasks : []) this.#end(id, { status: 'pending' });

@@ -148,6 +148,7 @@ function commitsOf({ tasks, plans }: SessionState): string[] {
     task.started?.base,
     task.savedCommit,
     task.submission?.commit,
+    task.retries.at(-1)?.earlier,
   ]);
   const tips = [...plans.values()].map(({ tip }) => tip);
   return [...new Set([...ofTasks, ...tips])].filter((commit) => typeof commit === 'string');

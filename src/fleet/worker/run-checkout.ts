@@ -155,6 +155,7 @@ export class RunCheckout {
         ...task,
         model: localised(task.model),
         reviewModel: localised(task.reviewModel),
+        escalate: task.escalate?.map((each) => (each.model === ownModel ? { ...each, model: defaultModel } : each)),
         subplan: task.subplan && this.localisePlan(task.subplan, defaultModel),
       })),
     };

@@ -42,7 +42,16 @@ export function launchOnWorker(launch: WorkerSessionOptions): Promise<Run> {
     return rollout;
   };
   const isResumed = checkpoints.length > 0;
-  return launchSession({ ref, preflight, prepare, options, openRollout, isResumed, unlock: async () => undefined });
+  return launchSession({
+    ref,
+    preflight,
+    prepare,
+    options,
+    openRollout,
+    isResumed,
+    isPartOfRun: true,
+    unlock: async () => undefined,
+  });
 }
 
 export function toTimedRecord({ seq: _seq, time, ...entry }: RolloutRecord): TimedRecord {

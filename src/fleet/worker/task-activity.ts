@@ -8,7 +8,7 @@ import type { SessionState } from '../../rollout/state.ts';
 import { beginRootAssignment } from '../../session/plan.ts';
 import type { Session, Work } from '../../session/session.ts';
 import type { Result } from '../../session/control/views.ts';
-import type { RemoteQueueOptions, TaskDriver } from '../../task/driver.ts';
+import type { RemoteQueueOptions, Suspension, TaskDriver } from '../../task/driver.ts';
 import type { UpstreamContext } from '../../task/prompt.ts';
 import type { StartPoint } from '../../workspace/workspace.ts';
 import type { StoredEntry } from '../git/journal.ts';
@@ -19,6 +19,7 @@ import { applyUserCommands } from './apply-user-commands.ts';
 import { BudgetLease } from './budget-lease.ts';
 import { launchOnWorker } from './sessions.ts';
 import type { Attempt, RunCheckout } from './run-checkout.ts';
+import type { Schedule } from '../../task/task.ts';
 
 /** The `runTask` activity: runs a session with one task alone, from that task's last checkpoint until its work is ready to merge. */
 export class TaskActivity {
@@ -27,6 +28,7 @@ export class TaskActivity {
   readonly #stop = new AbortController();
   #rejected: RemoteQueueOptions['rejected'];
   #submission: TaskEntry['submission'];
+  #suspension: Suspension['status'] | undefined;
   #account: { state: SessionState; earlierUsd: number; budgetLease?: BudgetLease } | undefined;
 
   constructor(
@@ -153,7 +155,12 @@ export class TaskActivity {
     const remoteQueue = { rejected: this.#rejected, restartsCommand: this.#task.run !== undefined };
     const result = isBaseUnfit
       ? { status: 'failed' as const, error: redBase }
-      : await driver.run(() => this.#upstream(), remoteQueue);
+      : await driver.run(this.#schedule(state), remoteQueue);
+    if (result.status === 'asking' || result.status === 'requeued') {
+      this.#suspension = result.status;
+      this.#stop.abort();
+      return driver.cleanUp({ status: 'pending' });
+    }
     if (result.status !== 'submitted') {
       driver.end(result);
       return driver.cleanUp(result);
@@ -171,8 +178,9 @@ export class TaskActivity {
   /** The plan cut down to this task. Throws if this machine cannot use one of its models, so that another fleet worker gets the task. */
   async #localPlan({ preflight }: Session): Promise<ResolvedPlan> {
     const { commission: plan, ownModel } = this.checkout.manifest;
-    const modelsOf = ({ model, reviewModel, subplan }: TaskSpec): (string | undefined)[] => [
+    const modelsOf = ({ model, reviewModel, escalate = [], subplan }: TaskSpec): (string | undefined)[] => [
       model,
+      ...escalate.map((each) => each.model),
       reviewModel,
       subplan?.reviewModel,
       ...(subplan?.tasks.flatMap(modelsOf) ?? []),
@@ -191,22 +199,48 @@ export class TaskActivity {
     const bill = { epoch: this.attempt.epoch, usd: chargedIn(state) - earlierUsd };
     const { ending } = state.task(this.#address);
     if (this.#submission) return { status: 'submitted', checkpoint, lastOrder: checkpoints.lastOrder, bill };
+    if (this.#suspension === 'asking') return { status: 'asking', lastOrder: checkpoints.lastOrder, bill };
+    if (this.#suspension) return { status: 'requeued', needs: this.#needs(state), bill };
     if (ending) return { status: ending.status === 'failed' ? 'failed' : 'cancelled', bill };
     if (status === 'cancelled' || !error) return { status: 'stopped', bill };
     // An outage or a wrong key may affect only this machine, so the error is thrown for Temporal to try another fleet worker.
-    if (error.code !== 'BudgetExhausted' && error.code !== 'CreditExhausted') throw MycoError.fromJSON(error);
+    // An outage that has been waited out in vain pauses the run.
+    const hasWaited = state.outages.size > 0;
+    if (error.code !== 'BudgetExhausted' && error.code !== 'CreditExhausted' && !hasWaited)
+      throw MycoError.fromJSON(error);
     return { status: 'paused', pause: { code: error.code, message: error.message }, bill };
   }
 
-  #upstream(): UpstreamContext {
+  #needs(state: SessionState): string[] {
+    return state.task(this.#address).retries.flatMap(({ needs = [] }) => needs);
+  }
+
+  #schedule(state: SessionState): Schedule {
+    const { manifest, merges } = this.checkout;
+    const whyNotWaitFor = (others: string[]): string | undefined => {
+      const isRepeated = others.some((other) => this.#needs(state).includes(other) && !merges.hasMerged(other));
+      if (isRepeated) return 'that would be a cycle, or one of them has failed';
+      return new PlanState(
+        manifest.commission.tasks.map((task) => (task === this.#task ? this.#withNeeds(state) : task)),
+      ).whyNotWaitFor(this.#task.id, others);
+    };
+    return { upstream: () => this.#upstream(this.#withNeeds(state)), whyNotWaitFor };
+  }
+
+  #withNeeds(state: SessionState): TaskSpec {
+    const merged = this.#needs(state).filter((other) => this.checkout.merges.hasMerged(other));
+    return { ...this.#task, after: [...this.#task.after, ...merged] };
+  }
+
+  #upstream(task: TaskSpec): UpstreamContext {
     const { manifest, merges, userCommands } = this.checkout;
     // Steering for the whole plan is left out, since it reaches this task as mail.
-    const steering = userCommands.all.flatMap(({ task, command }) =>
-      command.type === 'steer' && task ? [{ task, agent: command.agent, text: command.text }] : [],
+    const steering = userCommands.all.flatMap(({ task: id, command }) =>
+      command.type === 'steer' && id ? [{ task: id, agent: command.agent, text: command.text }] : [],
     );
     const summaryOf = (id: string): string | undefined => merges.summaries.get(childOf(ROOT, id));
     const plan = new PlanState(manifest.commission.tasks);
-    return upstreamContext(this.#task, plan, { summaryOf, steering, redBase: merges.redBase });
+    return upstreamContext(task, plan, { summaryOf, steering, redBase: merges.redBase });
   }
 
   /** Removes the session's folders and branches. A failure here is ignored, since it must not change the task's result. */
@@ -217,7 +251,9 @@ export class TaskActivity {
     const hasFiles = [...(this.#account?.state.tasks.values() ?? [])].some(({ ending }) => ending?.folder);
     const chores: Promise<unknown>[] = [
       ...(hasFiles ? [this.checkout.keep()] : folders.map((path) => project.api.remove({ path }))),
-      project.attempt(['update-ref', '--stdin'], { stdin: `delete ${branch}\ndelete ${branch}+backup\n` }),
+      project.attempt(['update-ref', '--stdin'], {
+        stdin: ['', '+backup', '+earlier'].map((end) => `delete ${branch}${end}\n`).join(''),
+      }),
     ];
     await Promise.all(chores.map((chore) => chore.catch(fallBackTo(undefined))));
   }

@@ -34,6 +34,8 @@ export class PlanWorkflow {
   readonly #sharedScope = new CancellationScope();
   /** The tasks that the user has cancelled, which may have yet to stop. */
   readonly #cancelling = new Set<string>();
+  /** The tasks that wait for the answer to a question. */
+  readonly #asking = new Set<string>();
   readonly #commands: CommandRef[];
   #settings: FleetSettings;
   #isCancelled = false;
@@ -87,6 +89,7 @@ export class PlanWorkflow {
 
   cancelTask(id: string): void {
     this.#cancelling.add(id);
+    this.#asking.delete(id);
     this.#underWay.get(id)?.cancel();
     this.#merges.withdraw(id);
     if (!this.#underWay.has(id)) this.#end(id, 'cancelled');
@@ -103,6 +106,12 @@ export class PlanWorkflow {
     // Numbered by the clock, so that the numbers go on rising even if an execution is lost.
     this.#commands.push({ ...command, number: Math.max(Date.now(), (this.#commands.at(-1)?.number ?? 0) + 1) });
     this.#merges.withdraw(command.task);
+    for (const id of command.isSteering ? this.#asking : []) {
+      if (id !== (command.task ?? id)) continue;
+      this.#asking.delete(id);
+      this.#plan.requeue(id);
+      this.#stoppedCount++;
+    }
   }
 
   commandsAfter(number: number): CommandRef[] {
@@ -139,7 +148,17 @@ export class PlanWorkflow {
       const result = await this.#attempt(id, work);
       if (!result) return 'pending';
       if (result.status === 'paused') this.#pauseFor(result.pause);
-      else if (result.status === 'submitted') {
+      else if (result.status === 'asking') {
+        if (hasCommandAfter(result.lastOrder)) continue;
+        this.#asking.add(id);
+        return 'pending';
+      } else if (result.status === 'requeued') {
+        const needs = result.needs.filter((other) => this.#plan.progress.get(other) !== 'done');
+        // If the edges are refused, the task runs again at once, and finds that those tasks have not merged.
+        if (needs.length === 0 || this.#plan.whyNotWaitFor(id, needs)) continue;
+        this.#plan.addEdges(id, needs);
+        return undefined;
+      } else if (result.status === 'submitted') {
         const mayMerge = isWanted() && !hasCommandAfter(result.lastOrder);
         if (mayMerge && (await this.#merges.submit(id, result.checkpoint))) return 'done';
       } else if (result.status !== 'stopped') return result.status;

@@ -15,8 +15,17 @@ import type { Model } from '../model.ts';
 
 const OVERFLOW =
   /context_length_exceeded|exceed_context_size|request_too_large|prompt is too long|maximum (context|prompt) length|(longer|greater) than the context length|exceeds? (the )?(available )?context (size|window|limit)/i;
-const NO_CREDIT = /insufficient_quota|billing_error|spend_limit|credit[ _]balance/i;
-const RATE_LIMITED = /rate_limit|slow_down/i;
+/** OpenAI's 429 for a request that no wait would let through, and that only a shorter conversation can. */
+const LARGER_THAN_RATE_LIMIT = /request too large .{0,200}tokens per min/i;
+const NO_CREDIT =
+  /insufficient_quota|billing_error|spend_limit|credit[ _]balance|specified (workspace )?API usage limits|budget_exceeded/i;
+/** OpenRouter's 402 for too many requests at once, which passes by itself. */
+const TOO_MUCH_IN_FLIGHT = /in_flight_budget_exhausted/;
+/** A wait that is stated in the body, such as "try again in 1m34.5s". */
+const TRY_AGAIN_IN = /try again in ((?:[\d.]+ ?(?:h|ms|m|s)[a-z]* ?)+)/i;
+const RESETS_IN = /"resets_in_seconds":(\d+)/;
+const MS_IN: Record<string, number> = { h: 3_600_000, m: 60_000, s: 1000, ms: 1 };
+const RATE_LIMITED = /rate_limit|usage_limit|slow_down/i;
 const INVALID = /invalid_request_error|invalid_prompt/i;
 const OVERLOADED = 529;
 const OVERLOADED_IN_WORDS = /overloaded/i;
@@ -25,6 +34,7 @@ const MAX_QUOTE_LENGTH = 600;
 interface FailureDetails {
   overloaded?: boolean;
   wasRejected: boolean;
+  wasReached: boolean;
   retryAfterMs?: number;
   /** Set if only the user can fix the cause, so that the request is not retried whatever its error code. */
   isLasting?: boolean;
@@ -38,6 +48,8 @@ export class ProviderError extends MycoError {
   readonly retryAfterMs: number;
   /** Whether the request got an HTTP error status or reached no server. Such a request costs nothing. */
   readonly wasRejected: boolean;
+  /** Whether the request got as far as a server. */
+  readonly wasReached: boolean;
 
   constructor(code: ErrorCode, message: string, details: ErrorDetails & FailureDetails) {
     super(code, message, details);
@@ -45,6 +57,7 @@ export class ProviderError extends MycoError {
     this.throttled = code === 'RateLimited' || details.overloaded === true;
     this.retryAfterMs = details.retryAfterMs ?? 0;
     this.wasRejected = details.wasRejected;
+    this.wasReached = details.wasReached;
   }
 }
 
@@ -83,13 +96,18 @@ export function providerError(model: Model, provider: Provider, thrown: unknown)
   const source = `${model.name} at ${new URL(provider.baseUrl).host}`;
   if (cause instanceof ConnectionError) {
     const { fix, isLasting, mayHaveArrived } = cause.advice;
-    const details = { hint: fix && `${fix}.`, isLasting, wasRejected: !mayHaveArrived };
+    const details = {
+      hint: fix && `${fix}.`,
+      isLasting,
+      wasRejected: !mayHaveArrived,
+      wasReached: Boolean(mayHaveArrived),
+    };
     return new ProviderError('ProviderUnavailable', `${source} failed: ${cause.reason}`, details);
   }
   const errorText = errorTextSchema.safeParse(body).data ?? describeCause(cause);
   const evidence = `${JSON.stringify(body ?? '')} ${errorText}`;
   const code = classify(status, evidence);
-  const retryAfterMs = retryAfter(headers);
+  const retryAfterMs = retryAfter(headers) || (code === 'RateLimited' ? waitStatedIn(evidence) : 0);
 
   const quote = redactor([provider.apiKey ?? ''])(errorText)
     .replace(/\s+/g, ' ')
@@ -102,11 +120,14 @@ export function providerError(model: Model, provider: Provider, thrown: unknown)
   const overloaded = status === OVERLOADED || OVERLOADED_IN_WORDS.test(evidence);
   const hint =
     code === 'AuthenticationFailed' ? keyHint : overloaded ? 'Wait until the provider is less busy.' : undefined;
-  const wasRejected = status !== undefined || connectFailureSchema.safeParse(cause).success;
-  return new ProviderError(code, message, { hint, overloaded, wasRejected, retryAfterMs });
+  const wasReached = !connectFailureSchema.safeParse(cause).success;
+  const wasRejected = status !== undefined || !wasReached;
+  return new ProviderError(code, message, { hint, overloaded, wasRejected, wasReached, retryAfterMs });
 }
 
 function classify(status: number | undefined, evidence: string): ErrorCode {
+  if (TOO_MUCH_IN_FLIGHT.test(evidence)) return 'RateLimited';
+  if (LARGER_THAN_RATE_LIMIT.test(evidence)) return 'ContextWindowExceeded';
   if (status === 402 || NO_CREDIT.test(evidence)) return 'CreditExhausted';
   if (status === 429) return 'RateLimited';
   if (status === 413 || OVERFLOW.test(evidence)) return 'ContextWindowExceeded';
@@ -128,4 +149,10 @@ function retryAfter(headers: Headers | undefined): number {
   const value = headers?.get('retry-after') ?? '';
   const ms = Number(headers?.get('retry-after-ms')) || Number(value) * 1000 || Date.parse(value) - Date.now();
   return ms > 0 ? ms : 0;
+}
+
+function waitStatedIn(evidence: string): number {
+  const parts = [...(TRY_AGAIN_IN.exec(evidence)?.[1] ?? '').toLowerCase().matchAll(/([\d.]+) ?(h|ms|m|s)/g)];
+  const ms = parts.reduce((sum, [, amount, unit = '']) => sum + Number(amount) * (MS_IN[unit] ?? 0), 0);
+  return ms || Number(RESETS_IN.exec(evidence)?.[1] ?? 0) * 1000;
 }

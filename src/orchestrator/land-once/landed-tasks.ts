@@ -12,9 +12,11 @@ import { sessionRef } from '../../rollout/session-folder.ts';
 import type { PlanFile } from '../plan-file.ts';
 import { readTaskCommits, type TaskCommit } from './task-commits.ts';
 import { TaskHistory, VERDICTS, type Match } from './task-history.ts';
-import { taskKey } from './task-key.ts';
+import { partsOf, taskKey } from './task-key.ts';
+import { workIn, type OtherWork } from '../../task/other-work.ts';
 
 const MOST_NAMED = 10;
+const MOST_REPORTS = 20;
 const WARNINGS: Record<Match['verdict'], (names: string, ids: string) => string> = {
   landed: (names) => `already landed, and so skipped: ${names}. --again repeats what has landed.`,
   doubtful: (names, ids) =>
@@ -50,8 +52,28 @@ export async function withoutLanded(file: PlanFile, checkout: UserCheckout): Pro
     ...plan.tasks.flatMap(({ id, done }) => (done ? [] : id)),
     ...[...included.values()].flatMap(idsOf),
   ];
-  const history = new TaskHistory(await readKeyedCommits(idsOf(file), checkout));
-  return markLandedDone(file, history, checkout.locations.project);
+  const commits = await readKeyedCommits(idsOf(file), checkout);
+  const open = markLandedDone(file, new TaskHistory(commits), checkout.locations.project);
+  return { ...open, reports: await readReports(open, commits, checkout) };
+}
+
+/** The reports of a plan's tasks that are done, from their commits. Those that an open task waits for come first, and then the latest. */
+async function readReports(
+  { path, plan }: PlanFile,
+  commits: TaskCommit[],
+  { locations, env }: UserCheckout,
+): Promise<OtherWork[]> {
+  const nameOf = (key = ''): string => partsOf(key).name;
+  const byName = new Map(commits.toReversed().map(({ key, commit }) => [nameOf(key), commit]));
+  const awaited = new Set(plan.tasks.flatMap(({ done, after }) => (done ? [] : after)));
+  const done = plan.tasks.filter((task) => task.done).reverse();
+  const wanted = done
+    .sort((a, b) => Number(awaited.has(b.id)) - Number(awaited.has(a.id)))
+    .flatMap((task) => byName.get(nameOf(taskKey(locations.project, { path, context: plan.context }, task))) ?? [])
+    .slice(0, MOST_REPORTS);
+  return wanted.length > 0
+    ? workIn(gitWithoutHost(locations.project, env), ['--no-walk=unsorted', ...wanted, '--'])
+    : [];
 }
 
 function markLandedDone(file: PlanFile, history: TaskHistory, project: string): PlanFile & { hasDoubts: boolean } {
@@ -72,7 +94,13 @@ function markLandedDone(file: PlanFile, history: TaskHistory, project: string): 
   const tasks = plan.tasks.map((task) => (isSkipped(matches.get(task)) ? { ...task, done: true } : task));
   const warnings = [...plan.warnings, ...VERDICTS.map(withVerdict).flatMap(warningOf)];
   const landed = new Map(withVerdict('landed').map(([{ id }, { commit }]) => [id, commit.commit]));
-  return { path, plan: { ...plan, tasks, warnings }, included, landed, hasDoubts: withVerdict('doubtful').length > 0 };
+  return {
+    ...file,
+    plan: { ...plan, tasks, warnings },
+    included,
+    landed,
+    hasDoubts: withVerdict('doubtful').length > 0,
+  };
 }
 
 function isSkipped(match: Match | undefined): boolean {

@@ -47,9 +47,11 @@ function attentionOfWhole({ started, checks }: PlanFacts): Attention[] {
 }
 
 function attentionOfTask(facts: TaskFacts): Attention[] {
-  const { address, status, checks, reports } = facts;
+  const { address, open, status, question, checks, reports } = facts;
+  const isAsking = open && question !== undefined && status !== 'cancelled';
   const texts: Partial<Record<Attention['kind'], Iterable<string>>> = {
-    failed: status === 'failed' ? [causeOfFailure(facts)] : [],
+    question: isAsking ? [question] : [],
+    failed: open && status === 'failed' && !isAsking ? [causeOfFailure(facts)] : [],
     flagged: status === 'done' ? flagsOf(checks) : [],
     assumption: reports.assumptions,
     'follow-up': reports.followUps,

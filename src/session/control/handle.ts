@@ -113,6 +113,11 @@ export class SessionHandle {
     return this.#control((control) => control.cancel({ agent }));
   }
 
+  /** Opens failed tasks of a live run again, with those that were skipped for them. Resolves with the ids of all of them. */
+  retry(request: Parameters<Control['retry']>[0] = {}): Promise<string[]> {
+    return this.#control((control) => control.retry(request));
+  }
+
   /** Answers one request for approval, or with no id all that are waiting. Resolves with their ids. */
   answer(answer: { id?: string; allowed: boolean; reason?: string }): Promise<string[]> {
     return this.#control((control) => control.answer(answer));

@@ -29,6 +29,7 @@ interface ControlDeps extends Omit<ViewUpdateDeps, 'registry'> {
   hostTools: HostTools;
   spawner: Spawner;
   skills: Skills;
+  retry: Control['retry'];
 }
 
 /** What the user can do to the agents of a session. */
@@ -50,6 +51,7 @@ export function createControlHandlers(deps: ControlDeps, preflight: Preflight): 
     glance: (query) => buildViewUpdate(query, { ...deps, registry }),
     answer: ({ id, allowed, reason }) => approvals.answer(id, allowed, reason),
     compact: ({ agent, focus }) => supervisor.compact(registry.find(agent), focus),
+    retry: deps.retry,
     retitle: ({ title }) => retitle(title),
     async steer({ agent: name, text: words, interrupt, attachments = [] }) {
       const agent = registry.find(name);

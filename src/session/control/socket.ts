@@ -31,6 +31,19 @@ const controlContract = {
   /** `pause` and `cancel` give the full address of `agent`. */
   pause: { params: z.object({ agent: z.string(), paused: z.boolean() }), result: z.string() },
   cancel: { params: z.object({ agent: z.string() }), result: z.string() },
+  /** Opens failed tasks of the session's plan again. Gives the ids of all that it has opened. */
+  retry: {
+    params: z
+      .object({
+        tasks: z.array(z.string()),
+        prompt: z.string(),
+        model: z.string(),
+        effort: z.enum(EFFORTS),
+        fresh: z.boolean(),
+      })
+      .partial(),
+    result: z.array(z.string()),
+  },
   /** A viewer's poll. */
   glance: { params: viewQuerySchema, result: viewUpdateSchema },
   /** Cuts off what an agent is doing. The root of a chat then waits for the user, and any other agent goes on. */

@@ -208,7 +208,7 @@ function taskView(task: TaskFacts, agent: AgentFacts | undefined, now: number, s
     selected: task.open,
     phase: stop ? null : (task.phase ?? null),
     host: started ? (started.host ?? LOCAL) : null,
-    attempts: task.attempts,
+    attempts: task.earlierAttempts + task.attempts,
     branch: (wasCutOff && task.savedCommit ? started.branch : ending?.branch) ?? null,
     commit: ending?.commit ?? null,
     empty: ending?.empty ?? false,
@@ -259,6 +259,7 @@ function actionOf(agent: AgentFacts, state: SessionState): string | null {
   const [call] = agent.calls.values();
   const task = state.tasks.get(agent.address);
   if (call !== undefined || !task || agent.outcome) return call?.action ?? null;
+  if (task.question) return `asks: ${task.question}`;
   if (task.checks.reviewer && !task.checks.evidence.has('review')) return 'in review';
   if (task.phase) return PHASE_ACTIONS[task.phase];
   const isOpen = (id: string): boolean => state.tasks.get(childOf(parentOf(task.address) ?? '', id))?.status !== 'done';

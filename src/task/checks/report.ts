@@ -8,7 +8,7 @@ import type { Verdict } from './doubts.ts';
 const LONGEST_QUOTE = 500;
 
 const CALL_REPORT =
-  'Only a call of the `report` tool ends your task, and no one can answer a question. Finish what is left, making your own choices.';
+  'Only a call of the `report` tool ends your task, and no one reads a plain answer. Finish what is left, stating your assumptions.';
 
 /** Asks a worker that has ended with a plain answer for a report, before its work is taken for finished. */
 export async function askForReport(task: OpenTask): Promise<Rejection | undefined> {

@@ -85,7 +85,7 @@ function verdictOf(outcome: Outcome): Evidence {
   const check = 'review';
   if (outcome.status === 'done' && outcome.reported)
     return { check, outcome: 'passed', detail: `The reviewer accepted it: ${outcome.summary}` };
-  if (outcome.status === 'failed' && outcome.summary !== undefined)
+  if (outcome.status === 'failed' && outcome.summary !== undefined && !outcome.question && !outcome.needs)
     return { check, outcome: 'failed', detail: `The reviewer objects: ${outcome.summary}` };
   const why = outcome.status === 'done' ? `It only said: ${outcome.summary}` : outcome.error.message;
   return { check, outcome: 'flagged', detail: `The reviewer gave no verdict. ${why}` };

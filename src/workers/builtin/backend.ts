@@ -77,7 +77,11 @@ export class BuiltinBackend implements WorkerBackend {
       effort: effortFor(model, effort),
       purpose: spawned.isReviewer ? 'review' : rollout.state.header?.draft ? 'plan' : 'turn',
       prefix: rollout.state.prefix(spawned.prefix ?? ''),
-      retryPolicy: { retries: limits.request_retries, idleSeconds: limits.stream_idle_seconds },
+      retryPolicy: {
+        retries: limits.request_retries,
+        idleSeconds: limits.stream_idle_seconds,
+        longestWaitMs: this.deps.requests.longestWaitOf(agent),
+      },
       compactAt: limits.compact_at,
       toolLimits: { ...toolLimits, outputBytes },
       approvals: settings.approvals,

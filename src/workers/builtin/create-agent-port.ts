@@ -32,6 +32,7 @@ export function createAgentPort(agent: WorkerAgent, port: WorkerPort, deps: Agen
       port.readMail({ finishing, preface: () => contextUpdater.updateFor(agent, heard, touched) }),
     admitRequest: (request, signal = NEVER) => requests.admit(agent, request, signal),
     reportRequest: async (status) => requests.report(agent, status),
+    keepsTrying: (givenUp, signal = NEVER) => requests.keepsTrying(agent, givenUp, signal),
     giveUpRequest: (error, signal = NEVER) => requests.giveUp(agent, error, signal),
     warn: async (message) => rollout.warnOnce(message),
     async situation() {

@@ -220,6 +220,16 @@ export class TaskWorktree implements TaskCheckout {
     return this.#pendingMerge?.conflict;
   }
 
+  /** Makes the commit of an earlier try readable here, and if it `isKept`, the worktree's changes. Resolves with the paths that conflict. */
+  async bringIn(commit: string, isKept = false): Promise<string[]> {
+    await this.deps.project.fetch(commit);
+    if (!isKept) return [];
+    await this.worktree.reset(this.base);
+    const conflicts = await PendingMerge.squash(this.git, commit);
+    await this.worktree.copies.addDocuments();
+    return conflicts?.conflict.paths ?? [];
+  }
+
   /** Replaces the work with the change that `commit` made. Resolves with the conflict, if that leaves one. */
   async cherryPick(commit: string): Promise<Conflict | undefined> {
     await this.deps.project.fetch(commit);

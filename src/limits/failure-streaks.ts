@@ -1,0 +1,60 @@
+import type { Address } from '../core/address.ts';
+import type { RequestStatus } from '../models/rate-limit-client.ts';
+
+/** The failed tries of one request. The times are numbers in the order in which requests were sent. */
+interface Streak {
+  beganAt: number;
+  /** When the present round of retries began. */
+  roundBeganAt: number;
+  /** How many rounds have failed although the provider was working. */
+  strikes: number;
+}
+
+/** Whether the provider has served a request that was sent after another began to fail: in this round of retries, earlier, or never. */
+export type OthersServed = 'now' | 'earlier' | 'never';
+
+/** Follows the requests to one model, to tell a request that can never succeed from a provider that is down. */
+export class FailureStreaks {
+  #sent = 0;
+  /** When the latest request to succeed was sent. */
+  #lastServed = 0;
+  readonly #sentAt = new Map<Address, number>();
+  readonly #streaks = new Map<Address, Streak>();
+
+  noteSent(agent: Address): void {
+    this.#sentAt.set(agent, ++this.#sent);
+  }
+
+  report(agent: Address, { kind }: RequestStatus): void {
+    if (kind === 'succeeded') {
+      this.#lastServed = Math.max(this.#lastServed, this.#sentAt.get(agent) ?? 0);
+      this.forget(agent);
+    } else if (kind !== 'started' && !this.#streaks.has(agent))
+      this.#streaks.set(agent, { beganAt: this.#sent, roundBeganAt: this.#sent, strikes: 0 });
+  }
+
+  forget(agent: Address): void {
+    this.#sentAt.delete(agent);
+    this.#streaks.delete(agent);
+  }
+
+  /** Whether no request but the agent's is failing. */
+  isAlone(agent: Address): boolean {
+    return this.#streaks.size === 1 && this.#streaks.has(agent);
+  }
+
+  /** Ends the agent's round of retries, and says how the requests of others have fared. */
+  endRound(agent: Address): OthersServed {
+    const streak = this.#streaks.get(agent);
+    if (!streak || this.#lastServed <= streak.beganAt) return 'never';
+    const isInRound = this.#lastServed > streak.roundBeganAt;
+    streak.roundBeganAt = this.#sent;
+    return isInRound ? 'now' : 'earlier';
+  }
+
+  /** Counts a round against the agent's request, and returns how many have been. */
+  strike(agent: Address): number {
+    const streak = this.#streaks.get(agent);
+    return streak ? ++streak.strikes : 1;
+  }
+}

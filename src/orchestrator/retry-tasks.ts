@@ -1,0 +1,88 @@
+/* Opens failed tasks again at the user's request, with those that were skipped for them. */
+
+import { childOf, type Address } from '../core/address.ts';
+import { MycoError } from '../core/errors.ts';
+import type { Effort } from '../core/messages.ts';
+import { someOf } from '../core/text.ts';
+import { putSteer } from '../mailbox/mailboxes.ts';
+import type { TaskFacts } from '../rollout/plan-facts.ts';
+import type { ResolvedPlan } from '../rollout/plan-records.ts';
+import type { Rollout } from '../rollout/rollout.ts';
+import type { SessionState } from '../rollout/state.ts';
+import { TaskRecorder } from '../task/records.ts';
+import { accountOf, earlierWorkOf } from '../task/retry.ts';
+import { PlanState } from './plan-state.ts';
+
+const NO_ANSWER = 'The user has not answered your question. Make the sensible choice, and state it as an assumption.';
+
+export interface RetryRequest {
+  /** The ids of the tasks. The default is every task that has failed. */
+  tasks?: string[];
+  /** A message for their workers, such as the answer to a question. */
+  prompt?: string;
+  model?: string;
+  effort?: Effort;
+  /** Starts them from nothing, and not from the work that they left. */
+  fresh?: boolean;
+}
+
+export interface RetrySelection {
+  retried: Readonly<TaskFacts>[];
+  /** The tasks that never ran, and now can. */
+  unblocked: Readonly<TaskFacts>[];
+}
+
+/** Picks the tasks that a request opens again. Throws if it names one that has not failed, or if none has. */
+export function selectRetries(
+  owner: Address,
+  plan: ResolvedPlan,
+  { tasks: names = [] }: RetryRequest,
+  state: SessionState,
+): RetrySelection {
+  const specs = state.specsOf(owner, plan.tasks);
+  const { fixTasks = [] } = state.plans.get(owner) ?? {};
+  const all = specs.flatMap(({ id }) => state.tasks.get(childOf(owner, id)) ?? []);
+  const failed = all.filter(({ id, status }) => status === 'failed' && !fixTasks.includes(id));
+  const hint =
+    failed.length > 0
+      ? `These have failed: ${someOf(failed.map(({ id }) => id))}.`
+      : '`myco resume` goes on with a run that is unfinished.';
+  const named = names.map((name) => {
+    // A task of a nested plan is tried again through the task that includes it.
+    const [id] = name.replace(/^\//, '').split('/');
+    const task = all.find((each) => each.id === id);
+    if (task?.status === 'failed' || task?.status === 'cancelled') return task;
+    throw new MycoError(
+      'UsageInvalid',
+      task ? `${id} is ${task.status}, and has not failed.` : `The plan has no task "${name}".`,
+      { hint },
+    );
+  });
+  const retried = names.length > 0 ? [...new Set(named)] : failed;
+  if (retried.length === 0)
+    throw new MycoError('UsageInvalid', 'No task has failed, so there is nothing to retry.', { hint });
+
+  const graph = new PlanState(specs);
+  const stillFailed = all.filter((task) => ['failed', 'cancelled'].includes(task.status) && !retried.includes(task));
+  const stillBlocked = new Set(stillFailed.flatMap(({ id }) => graph.tasksBehind(id).map((task) => task.id)));
+  const neverRan = ({ ending }: TaskFacts): boolean =>
+    ending?.status === 'skipped' || (ending?.status === 'pending' && !ending.postponed);
+  return { retried, unblocked: all.filter((task) => neverRan(task) && !stillBlocked.has(task.id)) };
+}
+
+/** Records the retries. `request.model` must have been resolved. */
+export function recordRetries({ retried, unblocked }: RetrySelection, request: RetryRequest, rollout: Rollout): void {
+  const { prompt, model, effort, fresh } = request;
+  for (const task of retried) {
+    const { address, question, ending } = task;
+    const keepsTranscript = question !== undefined && !fresh && !model;
+    const failure = ending?.error && accountOf(task, ending.error);
+    const account = question !== undefined && !prompt ? NO_ANSWER : keepsTranscript ? undefined : failure;
+    // The message goes first, so that a crash cannot leave the retry without it.
+    if (prompt) putSteer(rollout, address, prompt);
+    const kept = { earlier: earlierWorkOf(task), keepsWork: !fresh, keepsTranscript };
+    new TaskRecorder(rollout, address).retried({ cause: 'user', model, effort, account, ...kept });
+  }
+  for (const task of unblocked)
+    new TaskRecorder(rollout, task.address).retried({ cause: 'user', earlier: earlierWorkOf(task), keepsWork: true });
+}

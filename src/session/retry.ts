@@ -1,0 +1,64 @@
+import { ROOT } from '../core/address.ts';
+import { MycoError } from '../core/errors.ts';
+import { gitWithoutHost } from '../git/in-process-git.ts';
+import { recordReopening } from '../orchestrator/records.ts';
+import { recordRetries, selectRetries, type RetryRequest } from '../orchestrator/retry-tasks.ts';
+import type { History } from '../rollout/history.ts';
+import { holdsUnlandedWork } from '../rollout/plan-facts.ts';
+import type { RecordOf } from '../rollout/records.ts';
+import type { SessionState } from '../rollout/state.ts';
+import { checkOptions, type RetryOptions } from './options.ts';
+import { preparePlan } from './plan.ts';
+import { refuseIfNotResumable } from './resume-checks.ts';
+import { reopenSession } from './resume.ts';
+import type { Run } from './run.ts';
+import type { Session } from './session.ts';
+
+/** Goes on with a session that is not running, with its failed tasks open again. `model` and `effort` are for those tasks alone. */
+export async function retrySession(options: RetryOptions): Promise<Run> {
+  checkOptions(options);
+  const { tasks, prompt, model, effort, fresh, ...rest } = options;
+  const request = { tasks, prompt, model, effort, fresh };
+  const check = (history: History): void => {
+    refuseIfNotResumable(history, undefined);
+    refuseIfOnFleet(history.state);
+    selectRetries(ROOT, planOf(history.state).commission, request, history.state);
+  };
+  const amend = (session: Session): Promise<void> => reopen(session, request);
+  return reopenSession(rest, (session) => preparePlan(session, planOf(session.rollout.state)), { check, amend, model });
+}
+
+function planOf({ resolvedPlans, header }: SessionState): RecordOf<'plan.commissioned'> {
+  const plan = resolvedPlans.get(ROOT);
+  if (!plan)
+    throw new MycoError(
+      'UsageInvalid',
+      `Session ${header?.id} was not started on a plan, so it has no tasks to retry.`,
+      {
+        hint: 'Name the session of a plan with --session; `myco sessions` lists them.',
+      },
+    );
+  return plan;
+}
+
+function refuseIfOnFleet({ header, plans }: SessionState): void {
+  if (header?.fleet && !plans.get(ROOT)?.ending)
+    throw new MycoError('UsageInvalid', `Session ${header.id} is on a fleet, and has not landed.`, {
+      hint: `\`myco resume ${header.id}\` sees it to its end. Retry its tasks then.`,
+    });
+}
+
+async function reopen({ rollout, preflight }: Session, request: RetryRequest): Promise<void> {
+  const { state } = rollout;
+  const { locations, config } = preflight;
+  const plan = state.plans.get(ROOT);
+  const model = request.model && (await preflight.model(request.model)).name;
+  const git = gitWithoutHost(locations.project, config.toolEnv);
+  // With no work left to land, the plan starts again from what the user has now, which may have put the cause right.
+  const startsAnew = plan?.ending && plan.started.base !== null && !holdsUnlandedWork(plan);
+  const base = startsAnew ? await git.run(['rev-parse', 'HEAD']) : undefined;
+  const onto = startsAnew ? (await git.run(['branch', '--show-current'])) || null : undefined;
+  const selection = selectRetries(ROOT, planOf(state).commission, request, state);
+  if (plan?.ending) recordReopening({ plan: ROOT, base, onto }, rollout);
+  recordRetries(selection, { ...request, model }, rollout);
+}

@@ -1,0 +1,70 @@
+/* Starting a task again: who tries next, what is kept, and what the new worker is told. */
+
+import { MycoError, type ErrorCode, type ErrorInfo } from '../core/errors.ts';
+import { paragraphs, shortened, someOf } from '../core/text.ts';
+import { putNotice } from '../mailbox/mailboxes.ts';
+import type { TaskFacts } from '../rollout/plan-facts.ts';
+import type { EntryOf } from '../rollout/records.ts';
+import { hasWorker } from '../supervisor/registry.ts';
+import { hasWorktree, type LiveTask, type OpenTask } from './task.ts';
+
+const LONGEST_QUOTE = 2000;
+
+/** Failures that another model would meet too. */
+const BEYOND_ANY_MODEL: ErrorCode[] = [
+  'Cancelled',
+  'BudgetExhausted',
+  'HostUnavailable',
+  'GitFailed',
+  'RolloutUnwritable',
+  'Internal',
+];
+
+export type Retry = Omit<EntryOf<'task.retried'>, 'type' | 'task' | 'earlier'>;
+
+/** The retry by the next model of the task's `escalate`, if it has one left and the failure is the worker's. */
+export function escalationAfter(thrown: unknown, { spec, agent, facts }: LiveTask): Retry | undefined {
+  const error = MycoError.from(thrown).toJSON();
+  const next = spec.escalate?.[facts.retries.filter(({ cause }) => cause === 'escalate').length];
+  if (!next || !hasWorker(agent) || !facts.hasPrompt || BEYOND_ANY_MODEL.includes(error.code)) return undefined;
+  return { cause: 'escalate', ...next, account: accountOf(facts, error) };
+}
+
+/** A short account of a failed try. The transcript is not passed on, since a strong model does worse when it continues a weak one's. */
+export function accountOf({ attempts, reports: { first, lastWords } }: Readonly<TaskFacts>, error: ErrorInfo): string {
+  const quote = (label: string, words: string | undefined): string | false =>
+    words !== undefined && !error.message.includes(words) && `${label}: ${shortened(words, LONGEST_QUOTE)}`;
+  return paragraphs(
+    `This task has been tried before, and failed${attempts > 1 ? ` after ${attempts} attempts` : ''}. ${shortened(error.message, LONGEST_QUOTE)}`,
+    error.output && `<output>\n${shortened(error.output.trimEnd(), LONGEST_QUOTE)}\n</output>`,
+    first !== lastWords && quote('That worker reported', first),
+    quote('Its last words were', lastWords),
+  );
+}
+
+/** The commit with the most that any try of the task has left. */
+export function earlierWorkOf({ savedCommit, started, retries }: Readonly<TaskFacts>): string | undefined {
+  return savedCommit && savedCommit !== started?.base ? savedCommit : retries.at(-1)?.earlier;
+}
+
+/** Gives a task that has been started again its model and its earlier work, and tells its worker. Safe to repeat until the work begins. */
+export async function takeUpRetry(task: OpenTask): Promise<void> {
+  const { agent, facts, deps } = task;
+  const retry = facts.retries.at(-1);
+  if (!retry || !hasWorker(agent) || facts.phase !== 'setup') return;
+  const { model, account, earlier, keepsWork, keepsTranscript } = retry;
+  if (model) deps.supervisor.update(agent, { model: await deps.modelNamed(model) });
+  const conflicts = earlier && hasWorktree(task) ? await task.checkout.bringIn(earlier, keepsWork) : undefined;
+
+  const steers = keepsTranscript ? [] : deps.rollout.state.agent(agent.address).steering.filter(({ read }) => read);
+  const words = paragraphs(
+    account,
+    conflicts && keepsWork && 'The work so far is in your folder, uncommitted, on top of all that has merged since.',
+    conflicts && conflicts.length > 0 && `It conflicts with that in ${someOf(conflicts)}: resolve this first.`,
+    conflicts &&
+      !keepsWork &&
+      `You start afresh. To see the earlier work, which may mislead: git diff HEAD...${earlier}`,
+    ...steers.map(({ text }) => `The user has said of this task: ${text}`),
+  );
+  if (words) await putNotice(deps.rollout, agent.address, words);
+}
