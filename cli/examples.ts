@@ -18,6 +18,7 @@ const EXAMPLES: Record<string, string[] | undefined> = {
   plan: ['myco plan "Add invoices" -o plan.md', 'myco plan tasks.md -o parallel.md'],
   attach: ['myco attach', 'myco attach api/tests'],
   resume: ['myco resume', 'myco resume k3x --budget 50', 'myco resume -p "Now add the tests"'],
+  retry: ['myco retry', 'myco retry api --model anthropic/claude-opus-5-5 --fresh', 'myco retry api -p "Use cents"'],
   fork: ['myco fork', 'myco fork k3x --at 120 -p "Try it with SQLite"'],
   tree: ['myco tree --watch', 'myco tree api --json'],
   logs: ['myco logs api --follow'],

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { failure, fallBackTo } from '../core/errors.ts';
-import { localTime } from '../core/local-time.ts';
+import { clockTime } from '../core/clock-time.ts';
 import type { Hooks } from '../tool-runtime/hooks.ts';
 
 const RETRY_MS = 2000;
@@ -25,7 +25,7 @@ export class RoomForRollout {
     if (failures * RETRY_MS >= this.limitMs) return false;
     if (failures === 0) {
       const [error, until] = [failure('DiskFull', `The disk of ${this.folder} is full.`), Date.now() + this.limitMs];
-      this.tell?.(`Waiting for disk space until ${localTime(until)}. ${error.message} ${error.hint}`);
+      this.tell?.(`Waiting for disk space until ${clockTime(until)}. ${error.message} ${error.hint}`);
       const wait = { subject: 'room for the rollout', error, until };
       this.hooks?.waitBegan(wait);
       this.hooks?.waitEnded(wait.subject);

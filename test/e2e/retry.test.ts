@@ -1,0 +1,128 @@
+import { expect, test } from 'vitest';
+import { parseRun, plan, Project } from '../support/project.ts';
+import { bash, call, calls, does, held, report } from '../support/replies.ts';
+
+const GATE = 'test ! -e broken';
+const LIGHT_AND_DARK = ['- [ ] light: Make light', '- [ ] dark: Make dark\n  - after: light'];
+const failsWithWork = calls(bash('echo half > half.txt'), report('The linker hates me.', 'failed'));
+const blocked = (more: object) => calls(call('report', { status: 'blocked', summary: 'I cannot go on.', ...more }));
+const retry = async (project: Project, ...args: string[]) => parseRun(await project.run(['retry', '--json', ...args]));
+
+test('escalate tries again with a fresh transcript, the next model and an account of the failure', async () => {
+  const project = await Project.create({
+    plan: `---\nverify: ${GATE}\nattempts: 1\nescalate: lab/claude-opus-5-5\n---\n- [ ] light: Make light\n`,
+    script: { '/light': [does('touch broken', 'I used a hammer.'), does('rm -f broken; echo on > light.txt')] },
+  });
+  const { code, statuses } = await project.orchestrate();
+  expect([code, statuses, project.read('light.txt')]).toEqual([0, { light: 'done' }, 'on\n']);
+  const second = project.requests('/light')[1]!;
+  expect([second.model, second.turn]).toEqual(['claude-opus-5-5', 0]);
+  expect(second.text).toContain('I used a hammer.');
+  expect(second.text).toContain(GATE);
+});
+
+test.each([
+  [[], true],
+  [['--fresh'], false],
+])('retry %j of an ended session runs the failed task and what was skipped, and lands them', async (flags, isKept) => {
+  const project = await Project.create({
+    plan: plan(GATE, '- [ ] other: Make other', ...LIGHT_AND_DARK),
+    script: {
+      '/other': [does('echo other > other.txt')],
+      '/light': [failsWithWork, does('echo on > light.txt')],
+      '/dark': [does('echo off > dark.txt')],
+    },
+  });
+  expect((await project.orchestrate()).statuses).toEqual({ other: 'done', light: 'failed', dark: 'skipped' });
+  const { code, statuses } = await retry(project, ...flags);
+  expect([code, statuses]).toEqual([0, { other: 'done', light: 'done', dark: 'done' }]);
+  expect([project.merged(), project.has('half.txt')]).toEqual([['other', 'light', 'dark'], isKept]);
+  expect(project.requests('/light')[1]?.text).toContain('The linker hates me.');
+  expect(project.read('plan.md')).not.toContain('[ ]');
+  expect((await project.run(['retry'])).code).toBe(2);
+});
+
+test('retry opens a failed task of a live session', async () => {
+  const slow = held(does('echo slow > slow.txt'));
+  const project = await Project.create({
+    plan: plan(GATE, '- [ ] slow: Make slow', ...LIGHT_AND_DARK),
+    script: {
+      '/slow': [slow.step],
+      '/light': [failsWithWork, does('echo on > light.txt')],
+      '/dark': [does('echo off > dark.txt')],
+    },
+  });
+  const run = project.orchestrate();
+  await project.request('/light', 0);
+  await project.reaches({ '/light': 'failed', '/dark': 'skipped' });
+  await project.command('retry', 'light', '-p', 'Use the other linker.');
+  expect((await project.request('/light', 1)).text).toContain('Use the other linker.');
+  await project.request('/dark', 0);
+  slow.release();
+  expect([(await run).code, project.merged().sort()]).toEqual([0, ['dark', 'light', 'slow']]);
+});
+
+test('a later run of the plan gives a worker the report of a task that is already done', async () => {
+  const project = await Project.create({
+    plan: plan(GATE, ...LIGHT_AND_DARK),
+    script: {
+      '/light': [does('echo on > light.txt', 'The switch is called flip.')],
+      '/dark': [calls(report('No.', 'failed')), does('echo off > dark.txt')],
+    },
+  });
+  await project.orchestrate();
+  expect((await project.orchestrate()).code).toBe(0);
+  expect(project.requests('/dark')[1]?.text).toContain('The switch is called flip.');
+});
+
+test('a question frees its slot, and steer answers it', async () => {
+  const other = held(does('echo other > other.txt'));
+  const project = await Project.create({
+    plan: plan(GATE, '- [ ] light: Make light', '- [ ] other: Make other', '- [ ] dark: Make dark\n  - after: light'),
+    script: {
+      '/light': [blocked({ question: 'Which colour?' }), does('echo on > light.txt')],
+      '/other': [other.step],
+      '/dark': [does('echo off > dark.txt')],
+    },
+  });
+  const run = project.orchestrate('-j', '1');
+  await project.request('/other', 0);
+  await project.command('steer', 'light', 'Amber.');
+  other.release();
+  const { code, task } = await run;
+  expect([code, task('light').attempts, task('dark').status]).toEqual([0, 1, 'done']);
+  expect(project.requests('/light')[1]?.news).toContain('Amber.');
+});
+
+test('when only a question is left, the rest lands, and retry -p answers it', async () => {
+  const project = await Project.create({
+    plan: plan(GATE, '- [ ] other: Make other', ...LIGHT_AND_DARK),
+    script: {
+      '/other': [does('echo other > other.txt')],
+      '/light': [blocked({ question: 'Which colour?' }), does('echo on > light.txt')],
+      '/dark': [does('echo off > dark.txt')],
+    },
+  });
+  const { code, task } = await project.orchestrate();
+  expect([code, task('light').error?.code, project.merged()]).toEqual([1, 'NeedsAnswer', ['other']]);
+  expect(await project.command('report')).toContain('Which colour?');
+  expect([(await retry(project, '-p', 'Amber.')).code, project.merged()]).toEqual([0, ['other', 'light', 'dark']]);
+  expect(project.requests('/light')[1]?.text).toMatch(/Which colour\?[^]*Amber\./);
+});
+
+test('a task that needs another starts again on top of it at no attempt, and a cycle is refused', async () => {
+  const project: Project = await Project.create({
+    plan: plan(GATE, ...LIGHT_AND_DARK, '- [ ] wire: Make wire'),
+    script: {
+      '/light': [blocked({ needs: ['dark'] }), blocked({ needs: ['wire'] }), does('cp wire.txt light.txt')],
+      '/wire': [() => project.request('/light', 1).then(() => does('echo on > wire.txt'))],
+      '/dark': [does('echo off > dark.txt')],
+    },
+  });
+  const { code, task } = await project.orchestrate();
+  expect([code, task('light').attempts, project.merged()]).toEqual([0, 1, ['wire', 'light', 'dark']]);
+  expect([project.requests('/light')[1]?.news, project.read('light.txt')]).toEqual([
+    expect.stringMatching(/cycle|waits for/),
+    'on\n',
+  ]);
+});
