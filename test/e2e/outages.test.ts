@@ -10,7 +10,6 @@ const IMPATIENT = '[limits]\nrequest_retries = 0\noutage_minutes = 0.02';
 
 const work = ({ agent, purpose }: SeenRequest): Reply =>
   purpose === 'probe' ? { text: 'OK' } : does(`echo made > ${agent.slice(1)}.txt`);
-const ofType = <T extends { type: string }>(events: T[], type: string) => events.filter((event) => event.type === type);
 
 /** A provider that answers the first task, then answers with `http` until `isOver`. */
 function failsAfterFirstTask(http: NonNullable<Reply['http']>, isOver: (refusals: number) => boolean) {
@@ -61,6 +60,7 @@ test('a request that always fails holds up no other task, and pauses nothing', a
 test('a key that has never worked fails at once, with its cause', async () => {
   const server = { respond: () => ({ http: { status: 401 } }) };
   const project = await Project.create({ plan: plan('true', ...TASKS), config: PATIENT, server });
-  const { code, result, events } = await project.orchestrate();
-  expect([code === 0, result.error?.code, ofType(events, 'outage.began')]).toEqual([false, 'AuthenticationFailed', []]);
+  const { code, task, events } = await project.orchestrate();
+  expect([code, task('a').error?.code]).toEqual([1, 'AuthenticationFailed']);
+  expect(events.filter(({ type }) => type === 'outage.began')).toEqual([]);
 });

@@ -54,7 +54,7 @@ test('retry opens a failed task of a live session', async () => {
   });
   const run = project.orchestrate();
   await project.request('/light', 0);
-  await project.reaches({ '/light': 'failed', '/dark': 'skipped' });
+  await project.reaches({ '/light': 'failed' });
   await project.command('retry', 'light', '-p', 'Use the other linker.');
   expect((await project.request('/light', 1)).text).toContain('Use the other linker.');
   await project.request('/dark', 0);
@@ -107,7 +107,7 @@ test('when only a question is left, the rest lands, and retry -p answers it', as
   expect([code, task('light').error?.code, project.merged()]).toEqual([1, 'NeedsAnswer', ['other']]);
   expect(await project.command('report')).toContain('Which colour?');
   expect([(await retry(project, '-p', 'Amber.')).code, project.merged()]).toEqual([0, ['other', 'light', 'dark']]);
-  expect(project.requests('/light')[1]?.text).toMatch(/Which colour\?[^]*Amber\./);
+  expect(project.requests('/light')[1]).toMatchObject({ turn: 1, news: expect.stringContaining('Amber.') });
 });
 
 test('a task that needs another starts again on top of it at no attempt, and a cycle is refused', async () => {
