@@ -65,7 +65,12 @@ test('no exported name is declared twice', () => {
 test('task records are written by the driver, and otherwise only for a task that has none in this process', () => {
   const users = imports.filter(({ target }) => target === 'src/task/records.ts').map(({ file }) => file);
   const onFleet = ['src/fleet/client/journal-sync.ts', 'src/fleet/worker/merge-activity.ts'];
-  const driverless = [...onFleet, 'src/task/ending.ts', 'src/orchestrator/late-trials.ts'];
+  const driverless = [
+    ...onFleet,
+    'src/task/ending.ts',
+    'src/orchestrator/late-trials.ts',
+    'src/orchestrator/retry-tasks.ts',
+  ];
   expect(new Set(users)).toEqual(new Set(['src/task/driver.ts', 'src/task/task.ts', ...driverless]));
 });
 

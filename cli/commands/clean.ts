@@ -15,14 +15,18 @@ export function addClean(program: Command): void {
     .option('--json', 'print JSON')
     .action(async (_flags: unknown, command: Command) => {
       const { json, session, force, all, dryRun } = command.optsWithGlobals<CleanOptions & { json?: boolean }>();
-      const { removed, kept, bytes } = await clean({ session, force, all, dryRun });
-      if (json) return printJson({ removed, kept, bytes });
-      for (const item of removed)
-        print(oneLine(`${dryRun ? 'Would remove' : 'Removed'} ${item.kind} ${item.name}${sizeNote(item)}`));
-      for (const item of kept) print(oneLine(`Kept ${item.kind} ${item.name}: ${item.reason}${sizeNote(item)}`));
+      const { removed, kept, caches, bytes } = await clean({ session, force, all, dryRun });
+      if (json) return printJson({ removed, kept, caches, bytes });
+      const items = [...caches, ...removed.map((item) => ({ ...item, reason: undefined })), ...kept];
+      for (const { kind, name, reason, ...item } of items) {
+        const line = reason
+          ? `Kept ${kind} ${name}: ${reason}`
+          : `${dryRun ? 'Would remove' : 'Removed'} ${kind} ${name}`;
+        print(oneLine(line + sizeNote(item)));
+      }
       if (bytes > 0) print(`${dryRun ? 'Would free' : 'Freed'} ${diskSize(bytes)}.`);
-      if (removed.length + kept.length === 0) print('Nothing to clean.');
-      if (kept.some(({ kind }) => kind !== 'cache') && !force)
+      if (items.length === 0) print('Nothing to clean.');
+      if (kept.length > 0 && !force)
         printHint('`myco resume ID` goes on with a session, and --force removes unmerged work too.');
     });
 }

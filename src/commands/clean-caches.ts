@@ -8,7 +8,7 @@ interface CacheOptions {
   dryRun?: boolean;
 }
 
-interface CacheItem {
+export interface CacheItem {
   kind: 'cache';
   name: string;
   bytes: number;

@@ -26,7 +26,7 @@ import { findSessionRef, listSummaries, processTagOf, USED_HOSTS } from '../sess
 import { withHosts, withGit } from '../session/standalone-hosts.ts';
 import { lockSession } from '../session/lock.ts';
 import type { Surroundings } from '../session/options.ts';
-import { cleanCaches, cleanRemoteCaches } from './clean-caches.ts';
+import { cleanCaches, cleanRemoteCaches, type CacheItem } from './clean-caches.ts';
 
 const NO_ROOM = ['ENOSPC', 'EDQUOT'];
 
@@ -42,9 +42,8 @@ export interface CleanOptions extends Surroundings {
 }
 
 interface Item {
-  /** Absent for a cache, which sessions share. */
-  session?: string;
-  kind: Leftover['kind'] | 'cache';
+  session: string;
+  kind: Leftover['kind'];
   name: string;
   /** The size of its files. A branch has none, since git frees its objects in its own time. */
   bytes: number;
@@ -56,6 +55,8 @@ type Finding = Item & { reason?: string };
 export interface Cleaning {
   removed: Item[];
   kept: (Item & { reason: string })[];
+  /** Listed apart, since they belong to no one session. */
+  caches: CacheItem[];
   /** The size of all that was removed. */
   bytes: number;
 }
@@ -67,7 +68,8 @@ export async function clean(options: CleanOptions): Promise<Cleaning> {
   const config = loadConfig(locations, env, {});
   const only = session === undefined ? undefined : await findSessionRef(locations, session);
   // Caches go first, since on a full disk git needs room even to delete a branch.
-  const findings: Finding[] = only ? [] : await cleanCaches(localCaches(locations.home), options);
+  const caches = only ? [] : await cleanCaches(localCaches(locations.home), options);
+  const findings: Finding[] = [];
   await withGit(locations, env, async (git) => {
     const branches = locations.inGit ? await branchesBySession(git) : new Map<string, string[]>();
     const ours = (await listSummaries(locations.home, locations.project)).map(({ id }) => id);
@@ -83,11 +85,12 @@ export async function clean(options: CleanOptions): Promise<Cleaning> {
       findings.push(...(await withHosts(locations, config, sweep, { id, tagPrefix })));
     }
     for (const host of usedHosts)
-      findings.push(...(await withHosts(locations, config, (pool) => cleanRemoteCaches(pool, host, options))));
+      caches.push(...(await withHosts(locations, config, (pool) => cleanRemoteCaches(pool, host, options))));
   });
   const removed = findings.flatMap(({ reason, ...item }) => (reason ? [] : item));
   const kept = findings.flatMap(({ reason, ...item }) => (reason ? { ...item, reason } : []));
-  return { removed, kept, bytes: removed.reduce((sum, { bytes }) => sum + bytes, 0) };
+  const freed = [...removed, ...caches.filter(({ reason }) => !reason)];
+  return { removed, kept, caches, bytes: freed.reduce((sum, { bytes }) => sum + bytes, 0) };
 }
 
 /** The other hosts on which these sessions may have left files, or with `all`, every host that they have used. */

@@ -87,7 +87,7 @@ export function wireAgents(deps: AgentServicesDeps): AgentServices {
   const sessionPause = new SessionPause(slots, rollout.warn, deps.onPaused);
   const outages = new Outages(rollout, sessionPause);
   const hostFaults = new HostFaults(outages, state, limits.outage_minutes * 60_000);
-  const hostTools = new HostTools(rollout, environments, hostFaults, {
+  const hostTools = new HostTools(rollout, environments, hostFaults.outlast.bind(hostFaults), {
     config,
     locations,
     program: SEARCH_PROGRAM,

@@ -1,7 +1,7 @@
+import type { Address } from '../core/address.ts';
 import { fallBackTo, MycoError, toolFailure } from '../core/errors.ts';
 import { isDiskFull, saysDiskIsFull } from '../core/full-disk.ts';
 import { hasRoom } from '../hosts/disk-room.ts';
-import type { HostFaults } from '../limits/host-faults.ts';
 import type { Mail } from '../mailbox/envelope.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import { secondsAllowed, type HostToolApi } from '../tools/host-tool-contract.ts';
@@ -25,7 +25,8 @@ export class HostTools {
   constructor(
     private readonly rollout: Rollout,
     private readonly environments: Environments,
-    private readonly hostFaults: HostFaults,
+    /** Runs `work` again after each fault of a host, until it passes. */
+    private readonly outlast: (agent: Address, work: () => Promise<void>, signal: AbortSignal) => Promise<void>,
     private readonly searchDeps: SearchesDeps,
   ) {}
 
@@ -109,7 +110,7 @@ export class HostTools {
     };
     // A cancel ends the wait, and the call still gets its result.
     if (this.rollout.state.isInPlan(address))
-      await this.hostFaults.outlast(address, requireRoom, signal).catch(fallBackTo(undefined));
+      await this.outlast(address, requireRoom, signal).catch(fallBackTo(undefined));
     return wasFull;
   }
 

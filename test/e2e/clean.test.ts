@@ -64,16 +64,18 @@ test('long output and caches are freed and counted, but not from under a running
   await project.request('/', 1);
   writeFiles(project.home, { 'caches/tool/a': 'x'.repeat(1024 ** 2), 'search/models/m/weights': 'x' });
   const [output, caches] = [join(project.sessions()[0]!, 'output'), join(project.home, 'caches')];
-  expect(await clean(project, '--force')).toMatchObject({ removed: [], kept: [{ name: caches }], bytes: 0 });
+  expect(await clean(project, '--force')).toMatchObject({
+    removed: [],
+    caches: [{ name: caches, reason: expect.any(String) }],
+    bytes: 0,
+  });
   child.kill('SIGKILL');
   await ended;
 
   expect(await project.command('clean', '--dry-run')).toContain(`${output} (3.0 MB)\nWould free 4.0 MB.`);
   expect(await clean(project)).toMatchObject({
-    removed: [
-      { kind: 'cache', name: caches, bytes: 1024 ** 2 },
-      { kind: 'folder', name: output, bytes: 3 * 1024 ** 2 },
-    ],
+    caches: [{ name: caches, bytes: 1024 ** 2 }],
+    removed: [{ kind: 'folder', name: output, bytes: 3 * 1024 ** 2 }],
     bytes: 4 * 1024 ** 2,
   });
   expect([output, caches, join(project.home, 'search/models')].map(existsSync)).toEqual([false, false, true]);

@@ -10,10 +10,10 @@ const retry = async (project: Project, ...args: string[]) => parseRun(await proj
 
 test('escalate tries again with a fresh transcript, the next model and an account of the failure', async () => {
   const project = await Project.create({
-    plan: `---\nverify: ${GATE}\nattempts: 1\nescalate: lab/claude-opus-5-5\n---\n- [ ] light: Make light\n`,
+    plan: `---\nverify: ${GATE}\nescalate: lab/claude-opus-5-5\n---\n- [ ] light: Make light\n`,
     script: { '/light': [does('touch broken', 'I used a hammer.'), does('rm -f broken; echo on > light.txt')] },
   });
-  const { code, statuses } = await project.orchestrate();
+  const { code, statuses } = await project.orchestrate('--attempts', '1');
   expect([code, statuses, project.read('light.txt')]).toEqual([0, { light: 'done' }, 'on\n']);
   const second = project.requests('/light')[1]!;
   expect([second.model, second.turn]).toEqual(['claude-opus-5-5', 0]);

@@ -47,9 +47,10 @@ async function converse(
     const answer = await complete(model, request, {
       retries,
       idleSeconds,
+      longestWaitMs: 600_000,
       signal: new AbortController().signal,
       onRetry,
-      rateLimiter: { enter: async () => ({}), report: () => undefined },
+      rateLimiter: { enter: async () => ({}), report: () => undefined, keepsTrying: async () => false },
     });
     messages.push({ role: 'assistant', ...answer.reply });
     for (const { id } of callsOf(answer.reply))

@@ -63,33 +63,27 @@ test('a resumed plan whose red base a task has already fixed runs in parallel', 
   expect(start(plan)).toEqual(['b', 'c']);
 });
 
-test('a running plan takes new tasks and edges, and they change what starts', () => {
-  const plan = new PlanState(graph({ a: [], b: ['a'], broken: [] }));
-  expect(start(plan)).toEqual(['a', 'broken']);
-  expect(plan.addTask(task('new'))).toEqual([]);
-  expect(plan.addEdge('b', 'new')).toEqual([]);
+test('a task that is queued again with a new edge starts once that task is done', () => {
+  const plan = new PlanState(graph({ a: [], b: [] }));
+  expect(start(plan)).toEqual(['a', 'b']);
+  expect(plan.whyNotWaitFor('b', ['a'])).toBeUndefined();
+  plan.requeue('b');
+  plan.addEdges('b', ['a']);
+  expect(start(plan)).toEqual([]);
   plan.end('a', 'done');
-  expect(start(plan)).toEqual(['new']);
-  plan.end('new', 'done');
   expect(start(plan)).toEqual(['b']);
-
-  plan.end('broken', 'failed');
-  plan.addTask(task('late', { after: ['b'] }));
-  plan.addTask(task('later', { after: ['late'] }));
-  expect(ids(plan.addEdge('late', 'broken'))).toEqual(['late', 'later']);
-  expect(ids(plan.addTask(task('last', { after: ['later'] })))).toEqual(['last']);
 });
 
-test('a change that would break the plan is refused, and changes nothing', () => {
-  const tasks = graph({ a: [], b: ['a'], c: ['b'] });
-  const plan = new PlanState(tasks);
+test.each([
+  ['nowhere', 'not an open task'],
+  ['a', 'cycle'],
+  ['c', 'cycle'],
+  ['broken', 'will not be'],
+])('a task cannot wait for %s', (other, reason) => {
+  const plan = new PlanState(graph({ a: [], b: ['a'], c: ['b'], broken: [] }));
   start(plan);
-  expect(() => plan.addTask(task('a'))).toThrow('already has a task "a"');
-  expect(() => plan.addTask(task('d', { after: ['nowhere'] }))).toThrow('no task "nowhere"');
-  expect(() => plan.addEdge('b', 'c')).toThrow('cycle');
-  expect(() => plan.addEdge('b', 'b')).toThrow('cycle');
-  expect(() => plan.addEdge('a', 'c')).toThrow('not a task that is waiting');
-  expect(plan.tasks).toEqual(tasks);
+  plan.end('broken', 'failed');
+  expect(plan.whyNotWaitFor('a', [other])).toContain(reason);
 });
 
 test('in any graph and any order of endings, a task runs once if all before it passed, and never beside one with its file', () => {

@@ -77,7 +77,7 @@ test.for([
 ] as const)('%j is drawn beside JSON, in the chat and in the logs', ([record, expected]) => {
   expect(alertLine(record)).toMatch(expected);
   expect(sessionEventLines(record, 100).join('\n')).toMatch(expected);
-  expect(transcriptEntry(record, (_, words) => words)).toMatch(expected);
+  expect(transcriptEntry(record, (_, words) => words, false)).toMatch(expected);
 });
 
 test.for([true, false])('the bell and the title follow questions and waits, if isTTY is %s', (isTTY) => {

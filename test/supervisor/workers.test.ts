@@ -9,6 +9,7 @@ import { failure, MycoError } from '../../src/core/errors.ts';
 import { text, textOf } from '../../src/core/messages.ts';
 import { endedBy, type Outcome } from '../../src/core/outcome.ts';
 import { NO_USAGE } from '../../src/core/usage.ts';
+import { Slots } from '../../src/limits/slots.ts';
 import { Mailboxes } from '../../src/mailbox/mailboxes.ts';
 import { resolveModel } from '../../src/models/resolve.ts';
 import type { AgentEntry } from '../../src/rollout/records.ts';
@@ -41,6 +42,8 @@ async function supervise(backend: WorkerBackend) {
     hostTools: { onMail: undefined, jobsOf: () => new Map(), stop: ignore, release: ignore },
     hooks: { mayRunAfterReply: false, agentEnds: ignore },
     limits: config.settings.limits,
+    slots: new Slots(8),
+    jobSeconds: 30,
     onFault,
   });
   supervisor.workers.addBackend(backend);
