@@ -10,7 +10,7 @@ import { processesWith, type Process } from '../support/process-table.ts';
 import { Sshd } from '../support/sshd.ts';
 import { CONFIG, FILES, Model, plansOf } from './scenario.ts';
 
-const MYCO = resolve('dist/myco.js');
+export const MYCO = resolve('dist/myco.js');
 const LONGEST_PAUSE_MS = 1600;
 const CLEAN_UP_MS = 5000;
 const HANG_MS = 120_000;
@@ -215,7 +215,7 @@ export class Round {
 }
 
 /** Parses a line of myco's output. Undefined if a kill has cut the line short. */
-function parsed(line: string): SessionEvent | Result | { type: 'error' } | undefined {
+export function parsed(line: string): SessionEvent | Result | { type: 'error' } | undefined {
   try {
     return JSON.parse(line);
   } catch {
@@ -223,7 +223,7 @@ function parsed(line: string): SessionEvent | Result | { type: 'error' } | undef
   }
 }
 
-function kill(pid: number, signal: NodeJS.Signals = 'SIGKILL'): boolean {
+export function kill(pid: number, signal: NodeJS.Signals = 'SIGKILL'): boolean {
   try {
     return process.kill(pid, signal);
   } catch {
