@@ -6,7 +6,6 @@ import type { ListQuery, SessionHandle, RemoteControl } from './session/control/
 import type {
   ForkOptions,
   PlanOptions,
-  PlanQuery,
   PromptOptions,
   ResumeOptions,
   RetryOptions,
@@ -45,8 +44,9 @@ export type { AgentView, ApprovalView, Result, TaskView, Tree } from './session/
 /** Starts a plan. Rejects with a `MycoError`, having started nothing, if the plan, the config or the repository is unfit. */
 export async function startPlan(options: PlanOptions): Promise<Run> {
   if (options.check) return (await import('./session/plan-rehearsal.ts')).startCheck(options);
-  if (options.engine === 'temporal') return (await import('./fleet/entry.ts')).submitPlan(options);
-  return (await import('./session/plan.ts')).startPlan(options);
+  const prepared = options.overnight ? await (await import('./session/overnight.ts')).prepareNight(options) : options;
+  if (options.engine === 'temporal') return (await import('./fleet/entry.ts')).submitPlan(prepared);
+  return (await import('./session/plan.ts')).startPlan(prepared);
 }
 
 /** Starts one agent on a prompt, in the working folder. */
@@ -70,8 +70,8 @@ export async function forkSession(options: ForkOptions = {}): Promise<Fork> {
   return (await import('./session/fork.ts')).forkSession(options);
 }
 
-/** Reads a plan without running it. */
-export async function previewPlan(query: PlanQuery): Promise<PlanPreview> {
+/** Reads a plan without running it. With `overnight`, it also says what a run with these options would do. */
+export async function previewPlan(query: PlanOptions): Promise<PlanPreview> {
   return (await import('./commands/preview-plan.ts')).previewPlan(query);
 }
 

@@ -3,7 +3,7 @@ import type { ChatInputSources } from './commands/chat-input-sources.ts';
 import type { MemoryFolder } from './context/memory.ts';
 import type { Surroundings } from './session/options.ts';
 
-export { fallBackTo, isBug, isExpected, isNotBug } from './core/errors.ts';
+export { fallBackTo, isBug, isExpected, isNotBug, NotStarted } from './core/errors.ts';
 export { parseJson } from './core/json.ts';
 export { clockTime } from './core/clock-time.ts';
 export { type ReplyDraft, EFFORTS, type ToolCall, textOf } from './core/messages.ts';

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { Option, type Command } from 'commander';
-import { previewPlan, startPlan, type PlanOptions, type Result } from '../../src/index.ts';
+import { previewPlan, startPlan, type PlanOptions, type PlanPreview, type Result } from '../../src/index.ts';
 import { runDetached } from '../detach.ts';
 import { EXIT_NOT_STARTED } from '../exit-codes.ts';
 import { idList, oneOf, positiveInteger, withAgentFlags } from '../flags.ts';
@@ -27,6 +27,10 @@ export function addOrchestrate(program: Command): void {
     .option('--review [model]', "have each task, and then the whole, reviewed (default: by the worker's model)")
     .option('--no-review', 'review nothing, whatever the plan says')
     .option('--strict', 'fail work that would only be flagged')
+    .option(
+      '--overnight',
+      'rehearse, then run with review, --strict, a fresh try, long waits and the machine kept awake',
+    )
     .option('--only <ids>', 'run only these tasks, separated by commas', idList)
     .option('--again', "run open tasks even if git's history shows that they have landed")
     .addOption(oneOf('--order <order>', 'sequential: each task waits for the one above', ['declared', 'sequential']))
@@ -44,6 +48,7 @@ export function addOrchestrate(program: Command): void {
     // `program.opts` has the flags that were given before the word `orchestrate`.
     const { dryRun, format, detach, json = false, ...options } = { ...program.opts<Flags>(), ...flags };
     if (format && (!dryRun || json)) throw usageError('--format needs --dry-run, and cannot go with --json.');
+    if (options.overnight && !dryRun && !options.check) printStderr(briefing(await previewPlan({ plan, ...options })));
     if (dryRun) await preview({ plan, ...options }, json ? 'json' : (format ?? 'text'));
     else if (options.check) await preflight({ plan, ...options }, json);
     else if (detach) await runDetached(json);
@@ -77,4 +82,10 @@ async function preview(query: PlanOptions, format: Format | 'json'): Promise<voi
       ? (await import('../tui/plan-diagram.ts')).planDiagram
       : (await import('../tui/plan-explanation.ts')).planExplanation;
   print(draw(plan).join('\n'));
+  // A diagram is piped to other programs, so nothing may follow it.
+  if (plan.overnight) (format === 'mermaid' ? printStderr : print)(`\n${briefing(plan)}`);
+}
+
+function briefing({ overnight = [] }: PlanPreview): string {
+  return ['Overnight:', ...overnight.map((sentence) => `  ${oneLine(sentence)}`)].join('\n');
 }

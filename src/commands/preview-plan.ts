@@ -7,7 +7,7 @@ import { readPlanFile } from '../orchestrator/plan-file.ts';
 import { selectTasks } from '../orchestrator/select-tasks.ts';
 import { forecastWaves, type Forecast } from '../plan/waves.ts';
 import type { Dialect, IgnoredBox, PlanWarning } from '../plan/plan.ts';
-import { checkOptions, type PlanQuery } from '../session/options.ts';
+import { checkOptions, type PlanOptions } from '../session/options.ts';
 
 /** What a dry run shows of a plan. The waves, the critical path and the shared files cover only the selected tasks. */
 export interface PlanPreview extends Forecast {
@@ -37,10 +37,12 @@ export interface PlanPreview extends Forecast {
   verify?: string;
   ignored: IgnoredBox[];
   warnings: PlanWarning[];
+  /** With `overnight`: what the run will do and the most that it can spend, in sentences. */
+  overnight?: string[];
 }
 
-/** How a plan will be read. It needs no config or model, and looks in git only for what has landed. */
-export async function previewPlan(query: PlanQuery): Promise<PlanPreview> {
+/** How a plan will be read. It needs no model, and no config unless `overnight` is set, and looks in git only for what has landed. */
+export async function previewPlan(query: PlanOptions): Promise<PlanPreview> {
   checkOptions(query);
   const { cwd = process.cwd(), env = process.env } = query;
   const file = readPlanFile(query.plan, cwd, query.order);
@@ -70,6 +72,7 @@ export async function previewPlan(query: PlanQuery): Promise<PlanPreview> {
     verify,
     ignored: plan.ignored,
     warnings: [...warnings, ...noGateWarnings(tasks, verify, locations.project)],
+    overnight: query.overnight ? await (await import('../session/overnight-briefing.ts')).briefNight(query) : undefined,
   };
 }
 

@@ -29,8 +29,8 @@ export interface Config {
   isTrusted: boolean;
 }
 
-/** Loads and merges the config. Later layers win: the user's file, the project's files, the environment, then `flags`. */
-export function loadConfig(locations: Locations, env: NodeJS.ProcessEnv, flags: Layer): Config {
+/** Loads and merges the config. Later layers win: `preset`, the user's file, the project's, the environment, `flags`. */
+export function loadConfig(locations: Locations, env: NodeJS.ProcessEnv, flags: Layer, preset?: ConfigSource): Config {
   const { home, project } = locations;
   const warnings: string[] = [];
   const warn = (message: string): void => void warnings.push(message);
@@ -53,6 +53,7 @@ export function loadConfig(locations: Locations, env: NodeJS.ProcessEnv, flags: 
   }
 
   const sources: ConfigSource[] = [
+    ...(preset ? [preset] : []),
     user,
     ...projectSources,
     { layer: { model: env.MYCO_MODEL || undefined }, originOf: () => '$MYCO_MODEL' },
@@ -72,10 +73,14 @@ export function loadConfig(locations: Locations, env: NodeJS.ProcessEnv, flags: 
 }
 
 /** How long a plan waits for a provider. Undefined for a user who has set only `request_retries`, and so has said how long to try. */
-export function providerOutageMs({ settings, sources }: Config): number | undefined {
-  const isSet = (key: 'outage_minutes' | 'request_retries'): boolean =>
-    sources.some(({ layer }) => layer.limits?.[key] !== undefined);
-  return isSet('request_retries') && !isSet('outage_minutes') ? undefined : settings.limits.outage_minutes * 60_000;
+export function providerOutageMs(config: Config): number | undefined {
+  const onlyRetries = setsLimit(config, 'request_retries') && !setsLimit(config, 'outage_minutes');
+  return onlyRetries ? undefined : config.settings.limits.outage_minutes * 60_000;
+}
+
+/** Whether a limit comes from some layer, and is not just the default. */
+export function setsLimit({ sources }: Config, key: keyof Settings['limits']): boolean {
+  return sources.some(({ layer }) => layer.limits?.[key] !== undefined);
 }
 
 function withoutKeys(env: NodeJS.ProcessEnv, variables: string[], keys: string[], kept: string[]): NodeJS.ProcessEnv {

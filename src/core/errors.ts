@@ -110,6 +110,9 @@ export class MycoError extends Error {
   }
 }
 
+/** An error that ended a run before it had a session, whatever the same code would mean later. */
+export class NotStarted extends MycoError {}
+
 /** An expected failure as plain data, to be returned or recorded instead of thrown. */
 export function failure(code: ErrorCode, message: string, details?: ErrorDetails): ErrorInfo {
   return new MycoError(code, message, details).toJSON();

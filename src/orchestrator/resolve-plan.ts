@@ -6,6 +6,7 @@ import { MycoError } from '../core/errors.ts';
 import { modelOfFamily } from '../models/catalogue.ts';
 import type { Model } from '../models/model.ts';
 import { requirePricing } from '../models/worst-case.ts';
+import { withCheckedOrder, type CheckedOrder } from '../plan/checked-order.ts';
 import { meansNoGate } from '../plan/fields.ts';
 import { NO_GATE, NO_SETUP, type Task } from '../plan/plan.ts';
 import type { ResolvedPlan, PlanTasks, TaskSpec } from '../rollout/plan-records.ts';
@@ -41,6 +42,8 @@ export interface PlanOverrides {
   strict?: boolean;
   /** Gives a task that has no `escalate` one fresh try on its own model, at this effort. */
   lastEffort?: Effort;
+  /** Replaces the order that the parser guessed. */
+  checkedOrder?: CheckedOrder;
 }
 
 export interface ResolveContext {
@@ -70,7 +73,7 @@ export async function resolvePlan(
   defaults: PlanDefaults,
   context: ResolveContext,
 ): Promise<ResolvedPlan> {
-  const { plan } = file;
+  const plan = (overrides.checkedOrder && withCheckedOrder(file.plan, overrides.checkedOrder)) ?? file.plan;
   const { tasks, warnings } = selectTasks(plan, overrides.only);
   const setup = overrides.setup ?? plan.settings.setup ?? defaults.setup;
   const rules = {
@@ -160,6 +163,7 @@ export async function resolvePlan(
       order: overrides.order,
       review: overrides.review,
       lastEffort: overrides.lastEffort,
+      checkedOrder: overrides.checkedOrder,
       stamp: file.stamp,
     },
     again: overrides.again,

@@ -4,6 +4,10 @@ import { plainText, withoutLinks } from './outline.ts';
 import type { ParsedTask } from './reader.ts';
 import { wordPattern } from './vocabulary.ts';
 
+/** How the reason of a guessed link starts, and how the warning about such links does. */
+export const GUESS_REASON = 'guessed: ';
+export const GUESS_WARNING = 'the list does not state its order, so the order was guessed.';
+
 const MAKE = 'create|add|build|implement|write|define|design|generate|make|develop|introduce|extract|draft';
 const START =
   'init|initiali[sz]e|scaffold|bootstrap|set ?up|install|provision|clone|inicializar|instalar|initialiser|installer';
@@ -66,7 +70,7 @@ export function linkByTitles(tasks: ParsedTask[]): void {
   const titles = new Map(tasks.map((task) => [task, untaggedTitle(task)]));
   const says = (pattern: RegExp, task: ParsedTask): boolean => pattern.test(titles.get(task) ?? '');
   const link = (task: ParsedTask, to: ParsedTask[], why: string): void =>
-    addLink([task], { to, reason: `guessed: ${why}`, origin: 'layout' });
+    addLink([task], { to, reason: `${GUESS_REASON}${why}`, origin: 'layout' });
 
   const isGroundwork = (task: ParsedTask): boolean =>
     [STARTS_PROJECT, MAKES_PROGRAM, LAYS_GROUNDWORK].some((pattern) => says(pattern, task)) ||

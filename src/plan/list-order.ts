@@ -1,4 +1,4 @@
-import { linkByTitles, makesSomething, startsProject } from './guessed-order.ts';
+import { GUESS_REASON, linkByTitles, makesSomething, startsProject } from './guessed-order.ts';
 import { groupAdjacent, linkInOrder, linkStages } from './link-tasks.ts';
 import { linesOutside, plainText, withAncestors, type ListItem } from './outline.ts';
 import type { ParsedTask, PlanSource } from './reader.ts';
@@ -27,7 +27,7 @@ export function linkList(tasks: ParsedTask[], items: ListItem[], { outline }: Pl
   linkStages(stages);
   const unordered = stages.filter(([first, second]) => second && !saysParallel(first?.section.title ?? ''));
   for (const stage of unordered) {
-    if (areSteps(stage)) linkInOrder(stage, 'guessed: steps of one stage');
+    if (areSteps(stage)) linkInOrder(stage, `${GUESS_REASON}steps of one stage`);
     else linkByTitles(stage);
   }
   return unordered;

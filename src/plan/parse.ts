@@ -4,7 +4,7 @@ import { READERS } from './dialects/index.ts';
 import { resolveEdges, type Edges } from './edges.ts';
 import { leavesTestFailing } from './leaves-test-failing.ts';
 import { readFrontMatter } from './front-matter.ts';
-import { startsProject } from './guessed-order.ts';
+import { GUESS_WARNING, startsProject } from './guessed-order.ts';
 import { assignIds } from './ids.ts';
 import { ignoredBoxes, plainBullets, warnOfHiddenHeadings, warnOfOpenBoxes } from './ignored-boxes.ts';
 import { linkOrderNotes, orderNotes } from './order-notes.ts';
@@ -112,8 +112,7 @@ function warnOfUnstatedOrder({ dialect, tasks, guessed }: ReaderResult, diagnost
     `\`myco plan ${diagnostics.file}\` has a model check it, \`--order sequential\` runs the tasks one by one, ` +
     'and `- after: ID` under each task that has to wait states it.';
   const [first] = guessed?.map((list) => list.filter(runsByDefault)).find((open) => open.length > 1) ?? [];
-  if (first)
-    return diagnostics.warn(first.start + 1, `the list does not state its order, so the order was guessed. ${advice}`);
+  if (first) return diagnostics.warn(first.start + 1, `${GUESS_WARNING} ${advice}`);
 
   const [opening, second] = tasks.filter(runsByDefault);
   if (dialect !== 'myco' || !opening || !second || !startsProject(opening)) return;

@@ -127,6 +127,9 @@ export const resolvedPlanSchema = z.object({
       order: z.enum(['declared', 'sequential']).optional(),
       review: z.union([z.boolean(), z.string()]).optional(),
       lastEffort: z.enum(EFFORTS).optional(),
+      checkedOrder: z
+        .array(z.object({ id: z.string(), after: z.array(z.string()), files: z.array(z.string()) }))
+        .optional(),
       stamp: z.string(),
     })
     .optional(),

@@ -19,6 +19,7 @@ export const sessionSettingsSchema = z.object({
   jobs: z.number().optional(),
   budgetUsd: z.number().optional(),
   sandbox: sandboxModeSchema.optional(),
+  overnight: z.boolean().optional(),
 });
 export type SessionSettings = z.infer<typeof sessionSettingsSchema>;
 

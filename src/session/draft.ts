@@ -29,8 +29,11 @@ const UNFINISHED: Ending = { status: 'failed', text: '', landed: false, resumabl
 
 type DraftFiles = NonNullable<EntryOf<'session'>['draft']>;
 
+/** `order` is a draft of which only the order will be used: its commands are not tried, and no hook tells of it. */
+type DraftUse = 'whole' | 'order';
+
 /** Has an agent draft a plan, and tries its commands. The result's text is the plan, or says where it was written. */
-export async function startDraft(options: DraftOptions): Promise<Run> {
+export async function startDraft(options: DraftOptions, use: DraftUse = 'whole'): Promise<Run> {
   checkOptions(options);
   const preflight = new Preflight(options);
   const { cwd } = preflight.locations;
@@ -41,7 +44,7 @@ export async function startDraft(options: DraftOptions): Promise<Run> {
   await preflight.model();
   const draft = { source, output };
   return startSession(preflight, options, { title: `Plan: ${goal}`, draft }, (session) =>
-    prepareDraft(session, draft, assignment),
+    prepareDraft(session, draft, assignment, use),
   );
 }
 
@@ -50,7 +53,9 @@ export async function prepareDraft(
   session: Session,
   { source, output }: DraftFiles,
   prompt: string | undefined,
+  use: DraftUse = 'whole',
 ): Promise<Work> {
+  if (use === 'order') session.hooks.mute();
   const { preflight, supervisor, rollout } = session;
   const { cwd, project } = preflight.locations;
   const model = await preflight.model();
@@ -71,7 +76,7 @@ export async function prepareDraft(
       if (outcome?.status !== 'done') return { ...UNFINISHED, error: outcome?.error };
       try {
         const draft = checkDraft(outcome.summary, original);
-        const failure = scratch && (await rehearse(draft.plan, output, session));
+        const failure = scratch && use === 'whole' ? await rehearse(draft.plan, output, session) : undefined;
         if (failure && failure.message !== lastFailure?.message && corrections < MAX_CORRECTIONS) {
           lastFailure = failure;
           await sendBack(draftCheckFailed(failure));

@@ -97,6 +97,11 @@ export interface PlanOptions extends PlanQuery, SessionOptions {
   review?: boolean | string;
   /** Fails work that would only be flagged. */
   strict?: boolean;
+  /**
+   * Rehearses the plan and has a guessed order checked. Then runs it with `review`, `strict`, a fresh try at the highest
+   * effort, waits of 12 hours and the machine kept awake. Other options, the front matter and the config win over these.
+   */
+  overnight?: boolean;
   isolation?: 'worktree' | 'none';
   /** The hosts for tasks that name no host. */
   hosts?: string[];
@@ -121,6 +126,7 @@ const optionsSchema = z
     check: z.boolean(),
     review: z.union([z.boolean(), z.string().min(1)]),
     strict: z.boolean(),
+    overnight: z.boolean(),
     fresh: z.boolean(),
     tasks: z.array(z.string().min(1)),
     budget: z.number().positive(),

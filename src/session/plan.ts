@@ -7,8 +7,10 @@ import { withoutLanded } from '../orchestrator/land-once/landed-tasks.ts';
 import { readPlanFile, type PlanFile } from '../orchestrator/plan-file.ts';
 import { taskFactsOf, outcomeOfPlan } from '../orchestrator/plan-outcome.ts';
 import { recordResolvedPlan, type PlanOutcome } from '../orchestrator/records.ts';
+import type { CheckedOrder } from '../plan/checked-order.ts';
 import type { ResolvedPlan } from '../rollout/plan-records.ts';
 import type { Ending, EntryOf } from '../rollout/records.ts';
+import type { Notify } from '../rollout/rollout.ts';
 import { recordStart } from '../supervisor/agent-records.ts';
 import type { LiveAgent } from '../supervisor/registry.ts';
 import type { Assignment } from '../supervisor/supervisor.ts';
@@ -20,8 +22,14 @@ import type { Session, Work } from './session.ts';
 import { startSession } from './start.ts';
 import { unlandedBranch } from './stop.ts';
 
+/** A plan's options, with what was found out before its session began. */
+export interface PreparedOptions extends PlanOptions {
+  checkedOrder?: CheckedOrder;
+  notices?: Parameters<Notify>[];
+}
+
 /** Runs a plan, with its tasks as the children of a root that calls no model. */
-export async function startPlan(options: PlanOptions): Promise<Run> {
+export async function startPlan(options: PreparedOptions): Promise<Run> {
   checkOptions(options);
   if (options.remote !== undefined) throw new MycoError('UsageInvalid', '--remote needs --engine temporal.');
   const file = readPlanFile(options.plan, options.cwd ?? process.cwd(), options.order);
@@ -41,14 +49,16 @@ export async function startPlan(options: PlanOptions): Promise<Run> {
 /** Resolves a plan that the user started, without the tasks that have landed, and warns of earlier sessions of it. */
 export async function resolveUserPlan(
   file: PlanFile,
-  options: PlanOptions,
+  options: PreparedOptions,
   preflight: Preflight,
   lookups?: Partial<Pick<ResolveContext, 'chooseModel' | 'checkHost'>>,
 ): Promise<ResolvedPlan> {
   const { locations, config, warn } = preflight;
+  for (const notice of options.notices ?? []) preflight.notify(...notice);
   const open = options.again ? file : await withoutLanded(file, { locations, env: config.toolEnv });
   const context = { ...(await contextWithoutModels(preflight)), ...lookups, isBudgeted: options.budget !== undefined };
-  const resolvedPlan = await resolvePlan(open, options, config.settings.orchestrate, context);
+  const overrides = { ...options, lastEffort: options.overnight ? ('max' as const) : undefined };
+  const resolvedPlan = await resolvePlan(open, overrides, config.settings.orchestrate, context);
   const earlier = resolvedPlan.tasks.length > 0 ? await sessionsOfPlan(locations, file.path) : [];
   const reminder = earlier.map(reminderOf).find(Boolean);
   if (reminder) warn(reminder);

@@ -1,6 +1,7 @@
 import { loadConfig, type Config } from '../config/config.ts';
 import type { Layer } from '../config/layer.ts';
 import { locate, type Locations } from '../config/locations.ts';
+import { OVERNIGHT_PRESET } from '../config/overnight-preset.ts';
 import { loadRoles } from '../context/role-files.ts';
 import type { Roles } from '../context/roles.ts';
 import { loadSkills, type Skills } from '../context/skills.ts';
@@ -28,7 +29,7 @@ export class Preflight {
   /** Notices that wait for the session to have a rollout. */
   readonly #notices: Parameters<Notify>[] = [];
   #sink: Notify = (...notice) => this.#notices.push(notice);
-  readonly #flags: Pick<SessionSettings, 'jobs' | 'budgetUsd' | 'sandbox'>;
+  readonly #flags: Pick<SessionSettings, 'jobs' | 'budgetUsd' | 'sandbox' | 'overnight'>;
   #pickedModel: string | undefined;
   #roles: Promise<Roles> | undefined;
   #skills: Promise<Skills> | undefined;
@@ -36,10 +37,19 @@ export class Preflight {
 
   /** `imposed` wins over the config, as flags do. */
   constructor(
-    { cwd = process.cwd(), env = process.env, model, effort, jobs, budget, sandbox }: SessionOptions,
+    {
+      cwd = process.cwd(),
+      env = process.env,
+      model,
+      effort,
+      jobs,
+      budget,
+      sandbox,
+      overnight,
+    }: SessionOptions & Pick<SessionSettings, 'overnight'>,
     imposed: Layer = {},
   ) {
-    this.#flags = { jobs, budgetUsd: budget, sandbox };
+    this.#flags = { jobs, budgetUsd: budget, sandbox, overnight };
     const logLevel = LOG_LEVELS.find((level) => level === (env.MYCO_LOG || 'info'));
     if (!logLevel) {
       const hint = `Set it to one of ${LOG_LEVELS.join(', ')}, or unset it.`;
@@ -47,13 +57,14 @@ export class Preflight {
     }
     this.logLevel = logLevel;
     this.locations = locate(cwd, env);
-    this.config = loadConfig(this.locations, env, {
+    const flags = {
       ...imposed,
       model,
       effort,
       limits: { ...imposed.limits, concurrency: jobs },
       sandbox: { ...imposed.sandbox, mode: sandbox },
-    });
+    };
+    this.config = loadConfig(this.locations, env, flags, overnight ? OVERNIGHT_PRESET : undefined);
     for (const warning of this.config.warnings) this.notify('warning', warning);
     this.hosts = new HostConfig(this.config, this.locations);
     const { settings, toolEnv } = this.config;

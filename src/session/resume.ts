@@ -64,7 +64,7 @@ export async function reopenSession(
     if (justFinished) return await unlock().then(() => justFinished);
     const history = await readHistory(ref.folder);
     check(history);
-    const { model, effort, jobs, budgetUsd, sandbox } = history.state.terms;
+    const { model, effort, jobs, budgetUsd, sandbox, overnight } = history.state.terms;
     const preflight = new Preflight({
       sandbox: options.sandbox ?? sandbox,
       cwd: history.header.cwd,
@@ -74,6 +74,7 @@ export async function reopenSession(
       effort: options.effort ?? effort,
       jobs: options.jobs ?? jobs,
       budget: options.budget ?? budgetUsd,
+      overnight,
     });
     await checkModelsAndRoles(history.state, preflight);
     if (further) await preflight.model(further);

@@ -22,6 +22,7 @@ import { ActivityLog } from './activity-log.ts';
 import { trimCachesAfter } from './caches.ts';
 import { isDiskFull } from '../core/full-disk.ts';
 import { RoomForRollout } from './room-for-rollout.ts';
+import { keepAwake } from './keep-awake.ts';
 import { openLog } from './log.ts';
 import type { SessionOptions } from './options.ts';
 import type { Preflight } from './preflight.ts';
@@ -131,6 +132,7 @@ async function assemble(
   });
   closers.push(() => rollout.close());
   preflight.sendNoticesTo(rollout.notify);
+  if (preflight.sessionSettings.overnight) closers.push(await keepAwake(toolEnv, warn));
   // Creates the runtime folder, in which later starts cache compiled code.
   orElse('', runtimeFolder);
   const stallSeconds = settings.limits.stall_seconds;

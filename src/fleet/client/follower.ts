@@ -53,6 +53,7 @@ export function stagingRepoFolder({ folder }: SessionRef): string {
 export class Follower {
   readonly rollout: Rollout;
   readonly redact: Redact;
+  readonly toolEnv: NodeJS.ProcessEnv;
   /** The user's own hooks, which run on this machine. */
   readonly hooks: Hooks;
   readonly workflow: Deps['workflow'];
@@ -66,6 +67,7 @@ export class Follower {
   private constructor(private readonly deps: Deps) {
     this.rollout = deps.local.rollout;
     this.redact = redactor(deps.config.secrets);
+    this.toolEnv = deps.config.toolEnv;
     this.hooks = deps.hooks;
     this.workflow = deps.workflow;
     this.#journalSync = this.#newJournalSync();

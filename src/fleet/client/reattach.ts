@@ -6,6 +6,7 @@ import { isLive, serveControl, withControl, type Control } from '../../session/c
 import type { SessionRef } from '../../rollout/session-folder.ts';
 import { Events } from '../../session/control/events.ts';
 import { RecentEvents } from '../../session/control/view-update.ts';
+import { keepAwake } from '../../session/keep-awake.ts';
 import { checkOptions, type ResumeOptions } from '../../session/options.ts';
 import { resumeSession } from '../../session/resume.ts';
 import type { Run } from '../../session/run.ts';
@@ -51,6 +52,8 @@ export async function reattach(ref: SessionRef, options: ResumeOptions, firstRec
     await follower.close();
     throw error;
   }
+  // The fleet needs nothing from this machine, but the landing does.
+  const letSleep = state.terms.overnight ? await keepAwake(follower.toolEnv, follower.rollout.warn) : undefined;
   events.release();
 
   let landing: Run | undefined;
@@ -65,7 +68,9 @@ export async function reattach(ref: SessionRef, options: ResumeOptions, firstRec
     return ending && { ...resultOf(id, state, ending), tasks: tasksOf(state, Date.now()) };
   };
   const followAndLand = async (): Promise<Result> => {
-    const result = await followToEnd().finally(() => stopServing().then(() => follower.close()));
+    const result = await followToEnd()
+      .finally(letSleep)
+      .finally(() => stopServing().then(() => follower.close()));
     if (result) return result;
     stopAlerts();
     isLanding = true;
@@ -112,7 +117,14 @@ async function startRun(id: string, follower: Follower, options: ResumeOptions, 
   if (follower.isOver) return;
   const { terms } = follower.rollout.state;
   const { model = terms.model, effort = terms.effort, jobs = terms.jobs, sandbox = terms.sandbox } = options;
-  const settings = { model, effort, jobs, budgetUsd: options.budget ?? terms.budgetUsd, sandbox };
+  const settings = {
+    model,
+    effort,
+    jobs,
+    budgetUsd: options.budget ?? terms.budgetUsd,
+    sandbox,
+    overnight: terms.overnight,
+  };
   await follower.startOrUpdate(settings, options.attended ?? false, isResumed).catch((error: unknown) => {
     const { code, message, hint } = MycoError.from(error);
     throw new MycoError(code, message, { hint: `${hint} Then \`myco resume ${id}\` goes on from here.` });

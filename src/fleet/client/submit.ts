@@ -110,7 +110,7 @@ async function publish(
   await mkdir(ref.folder, { recursive: true, mode: 0o700 });
   const staging = await StagingRepo.open(stagingRepoFolder(ref), project, { id: ref.id, remote });
   const commission = redacted(resolvedPlan, redactor(config.secrets));
-  const manifest = { commission, base: start.commit, ownModel, settings: config.settings };
+  const manifest = { commission, base: start.commit, ownModel, config };
   const charter = await publishManifest(manifest, documents, project, staging).catch((error: unknown) => {
     if (!(error instanceof MycoError) || isBug(error)) throw error;
     throw new MycoError('RepositoryUnfit', error.message, error);

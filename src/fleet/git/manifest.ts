@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import * as z from 'zod';
-import { configSchema, type Settings } from '../../config/schema.ts';
+import { setsLimit, type Config } from '../../config/config.ts';
+import { configSchema } from '../../config/schema.ts';
 import { resolvedPlanSchema, type ResolvedPlan } from '../../rollout/plan-records.ts';
 import type { Git } from '../../git/git.ts';
 import { planDocuments } from '../../workspace/worktree/copied-files.ts';
@@ -15,7 +16,11 @@ const { limits, orchestrate, approvals, sandbox, fleet } = configSchema.shape;
 
 /** The settings that belong to a run, and not to a fleet worker. */
 const runSettingsSchema = z.object({
-  limits: limits.unwrap().pick({ depth: true, agents: true, turns: true }).strip(),
+  limits: limits
+    .unwrap()
+    .pick({ depth: true, agents: true, turns: true })
+    .extend({ outage_minutes: z.number().optional() })
+    .strip(),
   orchestrate: orchestrate.unwrap().pick({ gate_seconds: true, batch: true }).strip(),
   approvals: approvals.unwrap().pick({ ask: true, timeout_seconds: true }).strip(),
   sandbox: sandbox.unwrap().pick({ mode: true, network: true }).strip(),
@@ -44,13 +49,15 @@ export async function readManifest(staging: StagingRepo, commit: string): Promis
 
 /** Pushes the manifest and the code to the remote, and resolves with the manifest's commit. */
 export async function publishManifest(
-  { settings, ...fields }: Pick<RunManifest, 'commission' | 'base' | 'ownModel'> & { settings: Settings },
+  { config, ...fields }: Pick<RunManifest, 'commission' | 'base' | 'ownModel'> & { config: Config },
   documents: string[],
   project: Git,
   staging: StagingRepo,
 ): Promise<string> {
   const identity = await project.identity('committer');
-  const shared = runSettingsSchema.parse(settings);
+  const shared = runSettingsSchema.parse(config.settings);
+  // Unless the run says how long to wait, each fleet worker goes by its own config.
+  if (!setsLimit(config, 'outage_minutes')) delete shared.limits.outage_minutes;
   const manifest: RunManifest = { version: VERSION, ...fields, project: project.folder, identity, settings: shared };
 
   const git = project.with({ GIT_INDEX_FILE: join(staging.git.folder, 'index') });
