@@ -78,7 +78,8 @@ export class World {
     void request.closed.then(() => (isGone = true));
     const due = request.purpose === 'probe' ? [] : (this.#due.get(request.agent) ?? []);
     const isEarly = () => (due.length > 0 && this.current) || (request.agent === `/${LAST}` && !this.#mayEnd());
-    while (isEarly() && !this.#refusal && !isGone && this.current !== 'long full disk') await sleep(POLL_MS);
+    // A refusal and a full disk strike only an agent that goes on, so they keep no request waiting.
+    while (isEarly() && !this.#refusal && !isGone && !this.current?.endsWith('full disk')) await sleep(POLL_MS);
     if (isGone) return { http: SERVER_ERROR };
 
     if (due.length > 0 && !this.current && this.#hasRecovered) this.#over = this.#strike(due.shift()!);
