@@ -49,7 +49,8 @@ export class Night {
     this.world = new World(this, random);
     this.repository = join(folder, 'project');
     this.signs = join(folder, 'signs');
-    this.budgetUsd = 0.5 + size / 50;
+    // The first dollar is for the reservations of requests that a kill cuts off, which stay charged.
+    this.budgetUsd = 1 + size / 50;
     this.#env = { PATH: process.env.PATH, HOME: folder, OUT: this.signs, GIT_CONFIG_NOSYSTEM: '1' };
   }
 

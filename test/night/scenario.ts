@@ -98,5 +98,5 @@ export function planOf(tasks: Task[], settings: string[], version: 'first' | 'ed
       `- [ ] ${id}: Write ${id}.txt${kind === 'edited' && version === 'edited' ? ` ${NEW_WORDING}` : ''}`,
       ...(after.length > 0 ? [`  - after: ${after.join(', ')}`] : []),
     ]);
-  return ['---', `verify: '${GATE}'`, 'attempts: 2', ...settings, '---', ...lines, ''].join('\n');
+  return ['---', `verify: '${GATE}'`, ...settings, '---', ...lines, ''].join('\n');
 }
