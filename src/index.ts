@@ -62,7 +62,8 @@ export async function resumeSession(options: ResumeOptions = {}): Promise<Run> {
 
 /** Goes on with a session that is not running, with its failed tasks open again. For a live session, use its handle's `retry`. */
 export async function retrySession(options: RetryOptions = {}): Promise<Run> {
-  return (await import('./session/retry.ts')).retrySession(options);
+  const fleetRun = await (await import('./fleet/entry.ts')).retryOnFleet(options);
+  return fleetRun ?? (await import('./session/retry.ts')).retrySession(options);
 }
 
 /** Makes an independent session from any point of another. `resumeSession` runs it. */

@@ -64,7 +64,11 @@ test('no exported name is declared twice', () => {
 
 test('task records are written by the driver, and otherwise only for a task that has none in this process', () => {
   const users = imports.filter(({ target }) => target === 'src/task/records.ts').map(({ file }) => file);
-  const onFleet = ['src/fleet/client/journal-sync.ts', 'src/fleet/worker/merge-activity.ts'];
+  const onFleet = [
+    'src/fleet/client/journal-sync.ts',
+    'src/fleet/worker/merge-activity.ts',
+    'src/fleet/worker/task-activity.ts',
+  ];
   const driverless = [
     ...onFleet,
     'src/task/ending.ts',

@@ -17,6 +17,7 @@ const OWNERS: Record<Entry['type'], string[]> = {
   'approval.requested': ['src/supervisor/approvals.ts'],
   check: ['src/workspace/plan-commands.ts'],
   compacted: ['src/actors/compact.ts'],
+  'fleet.ended': ['src/session/records.ts'],
   'host.restarted': ['src/session/session.ts'],
   'host.status': ['src/session/session.ts'],
   'job.ended': ['src/tool-runtime/jobs.ts'],

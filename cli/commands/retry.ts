@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { findSession, retrySession, type RetryOptions } from '../../src/index.ts';
 import { positiveInteger, withAgentFlags } from '../flags.ts';
 import { followRun } from '../follow.ts';
-import { print, printJson } from '../output.ts';
+import { print, printJson, usageError } from '../output.ts';
 
 type Flags = Omit<RetryOptions, 'tasks'> & { json?: boolean };
 
@@ -23,7 +23,9 @@ export function addRetry(program: Command): void {
       await followRun((hooks) => retrySession({ ...options, session: session.id, ...hooks }), json, {});
       return;
     }
-    const { prompt, model, effort, fresh } = options;
+    const { prompt, model, effort, fresh, jobs, budget, sandbox } = options;
+    if ([jobs, budget, sandbox].some((each) => each !== undefined))
+      throw usageError('A session that is running keeps its --jobs, --budget and --sandbox. Leave those out.');
     const opened = await session.retry({ tasks, prompt, model, effort, fresh });
     if (json) printJson({ session: session.id, tasks: opened });
     else print(`Opened again: ${opened.join(', ')}.`);

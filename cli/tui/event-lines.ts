@@ -79,6 +79,10 @@ export function progressLine(event: SessionEvent, hasTable: boolean): string | u
       return wholeEvidenceLine(event);
     case 'plan.extended':
       return labelled(event.listing.task, 'cyan', `added to the plan: ${event.spec.title}`);
+    case 'plan.changed':
+      return labelled(event.plan, 'cyan', describeChange(event));
+    case 'task.retried':
+      return labelled(event.task, 'yellow', describeRetry(event));
     case 'task.held':
       return labelled(event.task, 'yellow', 'fails the gate, as `verify: none` allows; held for a later task to fix');
     case 'task.started':
@@ -97,6 +101,19 @@ function mailLine(mail: EventOf<'mail'>): string | undefined {
   if (mail.kind === 'outcome')
     return labelled(mail.from, mail.status === 'done' ? 'dim' : 'red', `${mail.status}: ${text}`);
   return mail.kind === 'message' && mail.from === 'user' ? labelled(mail.to, 'cyan', `steered: ${text}`) : undefined;
+}
+
+function describeChange({ put, removed }: EventOf<'plan.changed'>): string {
+  const changes = [
+    ...put.map(({ spec }) => `${spec.id} is added or edited`),
+    ...removed.map((id) => `${id} is removed`),
+  ];
+  return `the plan has changed: ${changes.join(', ')}`;
+}
+
+function describeRetry({ needs, model, effort }: EventOf<'task.retried'>): string {
+  if (needs) return `starts again after ${needs.join(', ')}, using no attempt`;
+  return ['starts again', model && `on ${model}`, effort && `at ${effort} effort`].filter(Boolean).join(' ');
 }
 
 function describeReturn({ challenges, error }: EventOf<'task.returned'>): string {

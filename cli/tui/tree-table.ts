@@ -7,13 +7,14 @@ import { columns } from './columns.ts';
 import { budgetNote, cost, duration, tokens } from './format-numbers.ts';
 import { oneLine, type Paint, type Style } from './text.ts';
 
-type State = AgentView['state'] | 'objected';
+type State = AgentView['state'] | 'objected' | 'flagged';
 
 const STATE_STYLES: Partial<Record<State, Style>> = {
   done: 'green',
   failed: 'red',
   cancelled: 'red',
   objected: 'yellow',
+  flagged: 'yellow',
   queued: 'dim',
   paused: 'yellow',
   'await-approval': 'yellow',
@@ -31,6 +32,7 @@ const URGENCY: State[] = [
   'waiting',
   'cancelled',
   'queued',
+  'flagged',
   'objected',
   'done',
 ];
@@ -72,6 +74,7 @@ export function treeLines(tree: Tree, room: { rows: number; columns: number }, p
 }
 
 function shownState(agent: AgentView): State {
+  if (agent.flags.length > 0) return 'flagged';
   return hasObjected(agent) ? 'objected' : agent.state;
 }
 
@@ -153,12 +156,12 @@ function urgencyOf(agent: AgentView): number {
 }
 
 function agentNote(agent: AgentView): string {
-  const { steering, restarts, restartReason, action, error } = agent;
+  const { steering, restarts, restartReason, action, error, flags } = agent;
   const unread = steering.filter(({ read }) => !read).length;
   const steered = steering.length === 0 ? '' : unread > 0 ? `[steer: ${unread} unread] ` : '[steer: read] ';
   const restarted = restarts > 0 ? `[restarts: ${restarts}; ${restartReason}] ` : '';
   const cause = hasObjected(agent) ? error?.message.replace('The worker reported failure: ', '') : error?.message;
-  return steered + restarted + (action ?? cause ?? '');
+  return steered + restarted + (action ?? cause ?? flags.join(' '));
 }
 
 export function countByState(agents: AgentView[]): string {

@@ -2,12 +2,14 @@
 import { createRequire } from 'node:module';
 import packageJson from '../../package.json' with { type: 'json' };
 import { locate } from '../config/locations.ts';
+import { ROOT } from '../core/address.ts';
 import { isNotBug, MycoError, orElse } from '../core/errors.ts';
 import { readEnding, readHeader } from '../rollout/header-and-ending.ts';
+import { readHistory } from '../rollout/history.ts';
 import type { Control } from '../session/control/socket.ts';
 import type { SessionRef } from '../rollout/session-folder.ts';
 import { findSessionRef } from '../session/store.ts';
-import type { PlanOptions, ResumeOptions } from '../session/options.ts';
+import type { PlanOptions, ResumeOptions, RetryOptions } from '../session/options.ts';
 import type { Run } from '../session/run.ts';
 import type { WorkerOptions } from './worker/options.ts';
 
@@ -25,6 +27,26 @@ export async function reattach(options: ResumeOptions): Promise<Run | undefined>
   if (!readHeader(ref.folder)?.fleet || readEnding(ref.folder)?.resumable === false) return undefined;
   requireTemporal('client', 'envconfig');
   return (await import('./client/reattach.ts')).reattach(ref, options);
+}
+
+/** Retries tasks on their fleet, and follows the run. Resolves with undefined if the session has no fleet, or is done with it. */
+export async function retryOnFleet({
+  tasks,
+  prompt,
+  model,
+  effort,
+  fresh,
+  ...options
+}: RetryOptions): Promise<Run | undefined> {
+  const { cwd = process.cwd(), env = process.env, session } = options;
+  const ref = await findSessionRef(locate(cwd, env), session);
+  if (!readHeader(ref.folder)?.fleet) return undefined;
+  const { state } = await readHistory(ref.folder);
+  if (state.hasFleetEnded || state.plans.get(ROOT)?.ending) return undefined;
+  requireTemporal('client', 'envconfig');
+  return (await import('./client/reattach.ts')).reattach(ref, options, {
+    retry: { tasks, prompt, model, effort, fresh },
+  });
 }
 
 /** Calls `use` with the controls of a fleet run. Resolves with undefined if the run has ended. */

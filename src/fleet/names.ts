@@ -7,6 +7,8 @@ export const MESSAGES = {
   commandsAfter: 'ordersAfter',
   cancelTask: 'cancelTask',
   changeSettings: 'changeTerms',
+  hold: 'hold',
+  revise: 'revise',
   requestBudget: 'askForMoney',
   grantOf: 'grantOf',
 } as const;

@@ -46,10 +46,23 @@ export interface PackedGraph {
   lists: number[][];
 }
 
+/** Points to the plan as the user has last changed it, which is in `commit` on the remote. */
+export interface RevisionRef {
+  commit: string;
+  /** How often the user has retried each task. A count that has risen opens its task again. */
+  retries: [id: string, count: number][];
+}
+
+export interface PlanChange {
+  revision: RevisionRef;
+  graph: PackedGraph;
+}
+
 export interface RunInput {
   run: RunRef;
   terms: FleetSettings;
   graph: PackedGraph;
+  revision?: RevisionRef;
   /** How many waiting tasks may be merged at once. */
   batch: number;
   heartbeatSeconds: number;
@@ -72,7 +85,12 @@ export type RunOutcome = z.infer<typeof runOutcomeSchema>;
 /** The workflow's memo, which lists the cancelled tasks. A client can read a memo even when no fleet worker is running. */
 export const memoSchema = z.object({ cancelled: z.array(z.string()).default([]) });
 
-export const taskRequestSchema = z.object({ run: runRefSchema, terms: fleetSettingsSchema, task: z.string() });
+export const taskRequestSchema = z.object({
+  run: runRefSchema,
+  terms: fleetSettingsSchema,
+  revision: commitSchema.optional(),
+  task: z.string(),
+});
 export type TaskRequest = z.infer<typeof taskRequestSchema>;
 
 /** What one attempt at an activity has cost. `epoch` is the time the attempt was scheduled, so a later attempt has a higher epoch. */
@@ -93,6 +111,7 @@ export type TaskResult = { bill?: Spend } & (
 export const mergeRequestSchema = z.object({
   run: runRefSchema,
   terms: fleetSettingsSchema,
+  revision: commitSchema.optional(),
   submissions: z.array(z.object({ task: z.string(), checkpoint: commitSchema })),
 });
 export type MergeRequest = z.infer<typeof mergeRequestSchema>;

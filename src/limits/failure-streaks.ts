@@ -6,6 +6,7 @@ interface Streak {
   beganAt: number;
   /** When the present round of retries began. */
   roundBeganAt: number;
+  rounds: number;
   /** How many rounds have failed although the provider was working. */
   strikes: number;
 }
@@ -30,7 +31,7 @@ export class FailureStreaks {
       this.#lastServed = Math.max(this.#lastServed, this.#sentAt.get(agent) ?? 0);
       this.forget(agent);
     } else if (kind !== 'started' && !this.#streaks.has(agent))
-      this.#streaks.set(agent, { beganAt: this.#sent, roundBeganAt: this.#sent, strikes: 0 });
+      this.#streaks.set(agent, { beganAt: this.#sent, roundBeganAt: this.#sent, rounds: 0, strikes: 0 });
   }
 
   forget(agent: Address): void {
@@ -46,10 +47,15 @@ export class FailureStreaks {
   /** Ends the agent's round of retries, and says how the requests of others have fared. */
   endRound(agent: Address): OthersServed {
     const streak = this.#streaks.get(agent);
+    if (streak) streak.rounds++;
     if (!streak || this.#lastServed <= streak.beganAt) return 'never';
     const isInRound = this.#lastServed > streak.roundBeganAt;
     streak.roundBeganAt = this.#sent;
     return isInRound ? 'now' : 'earlier';
+  }
+
+  roundsOf(agent: Address): number {
+    return this.#streaks.get(agent)?.rounds ?? 0;
   }
 
   /** Counts a round against the agent's request, and returns how many have been. */

@@ -57,8 +57,9 @@ class Outage {
       this.leftMs -= gapMs;
       this.isAwaitingReset = false;
       this.#gapMs = Math.min(2 * this.#gapMs, PROBE_MS.longest);
+      if (this.leftMs <= 0) return this.end();
       this.#queue.shift()?.();
-      if (this.leftMs > 0) this.probeAfter();
+      this.probeAfter();
     }, gapMs);
   }
 

@@ -15,6 +15,8 @@ const REFUSALS: ErrorCode[] = ['AuthenticationFailed', 'ModelNotFound'];
 
 /** How many rounds of retries a request must fail, while the provider works, to count as one that never succeeds. */
 const MOST_STRIKES = 3;
+/** After this many rounds, which take some minutes, the only request that is left is compared with a probe. */
+const ROUNDS_BEFORE_DOUBT = 6;
 
 export interface ProviderOutageDeps {
   state: SessionState;
@@ -101,7 +103,8 @@ export class ProviderOutages {
     if (served === 'now' || (served === 'earlier' && streaks.isAlone(address) && this.deps.outageMs !== undefined))
       return true;
     // With no other request to compare it with, one that can never succeed would pause every resume.
-    const isInDoubt = !isRefusal && (served === 'earlier' || this.#failedEarlier.has(address));
+    const isLongAlone = streaks.isAlone(address) && streaks.roundsOf(address) >= ROUNDS_BEFORE_DOUBT;
+    const isInDoubt = !isRefusal && (served === 'earlier' || isLongAlone || this.#failedEarlier.has(address));
     return isInDoubt && this.deps.isUp(model, signal);
   }
 

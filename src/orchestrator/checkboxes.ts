@@ -26,7 +26,8 @@ export function syncCheckboxes(owner: Address, plan: ResolvedPlan, outcome: Land
   for (const task of tasks) {
     const { subplan } = task;
     // A subplan's work reaches the user only with the task that includes it, unless the work was done in the user's own folder.
-    const landed = hasLanded(task) || (outcome.shared && outcome.landed);
+    const isKept = rollout.state.tasks.get(childOf(owner, task.id))?.retries.every(({ keepsWork }) => keepsWork);
+    const landed = (hasLanded(task) && isKept === true) || (outcome.shared && outcome.landed);
     if (subplan) syncCheckboxes(childOf(owner, task.id), subplan, { ...outcome, landed }, rollout);
   }
 }

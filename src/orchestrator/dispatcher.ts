@@ -14,6 +14,8 @@ const REMOVED: TaskEnding = { status: 'cancelled', error: failure('Cancelled', '
 export interface DispatchHooks {
   /** The plan's tasks as they are now. */
   specs: () => TaskSpec[];
+  /** The tasks that the user has taken out of the plan. */
+  removed: () => TaskSpec[];
   createDriver: (task: TaskSpec, priority: number) => TaskDriver;
   /** Applies any edit of the plan's file that has not been seen yet. */
   catchUp: () => Promise<void>;
@@ -47,6 +49,10 @@ export class Dispatcher {
     private readonly signal: AbortSignal,
   ) {
     this.#plan = this.#planNow();
+    // A crash may have kept the agent of a removed task from ending. With a driver, `refresh` ends it.
+    for (const spec of hooks.removed())
+      if (state.agents.has(childOf(owner, spec.id)) && this.#needsDriver(spec.id))
+        this.#drivers.set(spec.id, hooks.createDriver(spec, 0));
     this.refresh();
   }
 

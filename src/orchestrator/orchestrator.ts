@@ -56,7 +56,8 @@ export class Orchestrator implements PlanService {
     // to refuse, nor in a fork, which may be meant to land beside its original.
     const overtaken =
       isolated && !rollout.state.header?.forkOf
-        ? () => describeIfOvertaken(session, owner, plan, this.deps)
+        ? () =>
+            describeIfOvertaken(session, owner, { ...plan, tasks: rollout.state.specsOf(owner, plan.tasks) }, this.deps)
         : undefined;
     const prepared = await this.#prepare(owner, this.#specOf(plan), plan, isolated, overtaken).catch((error: unknown) =>
       release().then(() => Promise.reject(error)),
@@ -230,7 +231,7 @@ export class Orchestrator implements PlanService {
   }
 
   #editsOf(plan: ResolvedPlan, agents: TaskAgents): PlanEdits {
-    const { locations, settings, roles, resolveModel, hostPool, rollout, onFault } = this.deps;
+    const { locations, settings, roles, resolveModel, hostPool, rollout } = this.deps;
     const context = {
       project: locations.project,
       cwd: locations.cwd,
@@ -240,7 +241,7 @@ export class Orchestrator implements PlanService {
       isBudgeted: rollout.state.terms.budgetUsd !== undefined,
       checkHost: (name: string): void => void hostPool.config.settingsOf(name),
     };
-    return new PlanEdits({ owner: ROOT, plan, rollout, agents, context, onFault });
+    return new PlanEdits({ owner: ROOT, plan, rollout, agents, context });
   }
 
   #driverFactory(

@@ -1,14 +1,16 @@
 /* Follows the user's edits to the file of a plan that is running. */
 
 import { childOf, type Address } from '../core/address.ts';
-import { expectedMessage } from '../core/errors.ts';
+import { expectedMessage, MycoError } from '../core/errors.ts';
 import { Semaphore } from '../core/semaphore.ts';
 import { someOf } from '../core/text.ts';
 import type { ResolvedPlan, TaskSpec } from '../rollout/plan-records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
+import { findRetitled, refuseIfCycle, refuseIfRenumbered } from './edit-checks.ts';
 import { readPlanFile, stampOf, type PlanFile } from './plan-file.ts';
 import { recordPlanChange } from './records.ts';
 import { resolvePlan, type ResolveContext } from './resolve-plan.ts';
+import { reopenUnblocked } from './retry-tasks.ts';
 import type { TaskAgents } from './task-agents.ts';
 
 const POLL_MS = 1000;
@@ -19,9 +21,8 @@ export interface PlanEditsDeps {
   owner: Address;
   plan: ResolvedPlan;
   rollout: Rollout;
-  agents: TaskAgents;
+  agents: Pick<TaskAgents, 'prepareEdited' | 'respawn'>;
   context: Omit<ResolveContext, 'warn'>;
-  onFault: (error: unknown) => void;
 }
 
 /** What the plan's scheduler is asked and told. */
@@ -34,19 +35,33 @@ export class PlanEdits {
   readonly #mutex = new Semaphore();
   #stamp: string | undefined;
   #listener: EditListener | undefined;
+  /** The tasks of the file, in its order, as they were when it was last followed. */
+  #listed: ResolvedPlan['listed'];
 
   constructor(private readonly deps: PlanEditsDeps) {
     this.#stamp = deps.plan.asked?.stamp;
+    this.#listed = deps.rollout.state.plans.get(deps.owner)?.started.tasks ?? deps.plan.listed;
+  }
+
+  /** Whether the file has been saved since the last look. */
+  get isStale(): boolean {
+    return stampOf(this.deps.plan.path) !== this.#stamp;
   }
 
   /** Looks at the file every second, until the returned function is called. */
-  follow(listener: EditListener): () => void {
+  follow(listener: EditListener, onFault: (error: unknown) => void): () => void {
     this.#listener = listener;
-    const timer = setInterval(() => void this.catchUp().catch(this.deps.onFault), POLL_MS);
+    const timer = setInterval(() => void this.catchUp().catch(onFault), POLL_MS);
     return () => {
       clearInterval(timer);
       this.#listener = undefined;
     };
+  }
+
+  /** Looks at the file once, for a scheduler that does not `follow` it. */
+  async lookOnce(listener: EditListener): Promise<void> {
+    this.#listener = listener;
+    await this.catchUp().finally(() => (this.#listener = undefined));
   }
 
   /** Applies the file if it has changed since the last look. A file that cannot be used changes nothing. */
@@ -74,20 +89,26 @@ export class PlanEdits {
     const isOpen = (id: string): boolean => state.tasks.get(childOf(owner, id))?.open ?? false;
     const differs = (spec: TaskSpec): boolean =>
       !isOpen(spec.id) || this.#textOf(spec) !== this.#textOf(written.get(spec.id));
-    const ids = new Set(edited.tasks.map(({ id }) => id));
-    const gone = [...written.keys()].filter((id) => isOpen(id) && !ids.has(id) && !fixTasks.includes(id));
+    const ids = new Set(edited.listed.map(({ id }) => id));
+    const isWanted = (id: string): boolean => edited.tasks.some((spec) => spec.id === id);
+    const gone = [...written.keys()].filter((id) => isOpen(id) && !isWanted(id) && !fixTasks.includes(id));
     const wanted = edited.tasks.filter(differs);
     await agents.prepareEdited(wanted);
 
     // Nothing is awaited from here on, so no task can begin in between.
     const late = [...wanted.map(({ id }) => id), ...gone].filter((id) => this.#hasBegun(id));
-    const isRenamed = this.#renamesOf(
-      gone.filter((id) => late.includes(id)),
-      edited,
-      written,
-    );
-    const put = wanted.filter((spec) => !late.includes(spec.id) && !isRenamed(spec));
+    const settled = this.#listed.filter(({ id, state: was }) => was === 'done' || this.#hasBegun(id));
+    refuseIfRenumbered(settled, edited.listed);
+    const vanished = settled.flatMap(({ id }) => (ids.has(id) ? [] : id));
+    const retitled = findRetitled(this.#listed, edited.listed, vanished);
+    for (const [id, old] of retitled)
+      rollout.warnOnce(`${id} stands where ${old} stood, and is taken for it. If it is a new task, give it an id.`);
+    const put = wanted.filter(({ id }) => !late.includes(id) && !retitled.has(id));
     const removed = gone.filter((id) => !late.includes(id));
+    const needsOf = (id: string): string[] =>
+      state.tasks.get(childOf(owner, id))?.retries.flatMap(({ needs = [] }) => needs) ?? [];
+    refuseIfCycle(edited.tasks, needsOf);
+    if (retitled.size === 0) this.#listed = edited.listed;
     if (late.length > 0)
       rollout.warn(
         `Your edit of ${someOf(late)} comes too late, since work on it has begun. \`myco steer\` reaches a worker.`,
@@ -102,6 +123,7 @@ export class PlanEdits {
     const specs = put.map((spec) => ({ ...spec, after: spec.after.filter(runs) }));
     for (const spec of specs) agents.respawn(spec);
     recordPlanChange(owner, specs, removed, edited, rollout);
+    reopenUnblocked(owner, plan, rollout);
     this.#listener.onChange();
   }
 
@@ -110,6 +132,8 @@ export class PlanEdits {
     const { plan, context } = this.deps;
     const { rules, attempts, hosts, review, escalate, failFirst: fail_first = 'off', asked } = plan;
     const file = readPlanFile(plan.path, context.cwd, asked?.order);
+    if (file.plan.dialect === 'document' && plan.listed.length > 1)
+      throw new MycoError('PlanInvalid', 'It has no list of tasks any more.');
     const doneBefore = new Set(plan.listed.filter(({ state }) => state === 'done').map(({ id }) => id));
     const tasks = file.plan.tasks.map((task) => ({
       ...task,
@@ -131,22 +155,6 @@ export class PlanEdits {
     const { owner, rollout } = this.deps;
     const { status, started, ending } = rollout.state.tasks.get(childOf(owner, id)) ?? {};
     return status === 'done' || (started !== undefined && !ending) || Boolean(this.#listener?.hasBegun(id));
-  }
-
-  /**
-   * Where an id is made from a title or a position, an edit can give a task that has begun a new one. Such a task must not be done
-   * twice. It is known by its title, or by standing where the old one stood.
-   */
-  #renamesOf(vanished: string[], edited: ResolvedPlan, written: Map<string, TaskSpec>): (spec: TaskSpec) => boolean {
-    const { listed } = this.deps.plan;
-    const begun = [...written.values()].filter(({ id }) => this.#hasBegun(id));
-    const standsIn = (id: string): boolean =>
-      vanished.includes(listed[edited.listed.findIndex((each) => each.id === id)]?.id ?? '');
-    const hasLostItsTitle = (old: TaskSpec): boolean =>
-      !edited.tasks.some(({ id, title }) => id === old.id && title === old.title);
-    return ({ id, title }) =>
-      (!written.has(id) && standsIn(id)) ||
-      begun.some((old) => old.id !== id && old.title === title && hasLostItsTitle(old));
   }
 
   /** All of a task that the user can edit. A model that was the session's default is the same as the present default. */

@@ -144,10 +144,13 @@ export class PlanRun {
   /** Runs the tasks and judges the whole, and again if tasks have been added or retried meanwhile. Resolves with why the work may not land. */
   async #runWhileOpen(signal: AbortSignal): Promise<ErrorInfo | undefined> {
     const { plan, edits, rollout } = this.deps;
-    const unfollow = edits?.follow({
-      hasBegun: (id) => this.#dispatcher?.hasBegun(id) ?? false,
-      onChange: () => this.#dispatcher?.refresh(),
-    });
+    const unfollow = edits?.follow(
+      {
+        hasBegun: (id) => this.#dispatcher?.hasBegun(id) ?? false,
+        onChange: () => this.#dispatcher?.refresh(),
+      },
+      this.deps.onFault,
+    );
     try {
       for (;;) {
         await this.#runUntilFresh(signal);
@@ -205,9 +208,14 @@ export class PlanRun {
 
   /** Runs the plan's tasks. `prepare` is called once they are in the tree of agents, and resolves with the base's gate failure, if any. */
   async #runTasks(prepare: () => Promise<ErrorInfo | undefined>, signal: AbortSignal): Promise<void> {
-    const { agent, createDriver, edits, rollout, supervisor } = this.deps;
+    const { agent, plan, createDriver, edits, rollout, supervisor } = this.deps;
+    const everListed = [...plan.tasks, ...(rollout.state.plans.get(this.#owner)?.changed.values() ?? [])];
     const hooks: DispatchHooks = {
       specs: () => this.#specs,
+      removed: () =>
+        [...new Map(everListed.map((spec) => [spec.id, spec])).values()].filter(
+          ({ id }) => !rollout.state.task(childOf(this.#owner, id)).open,
+        ),
       createDriver,
       catchUp: async () => edits?.catchUp(),
       onDone: (task) => this.#lateTrials?.add(task),

@@ -109,6 +109,17 @@ export class PlanState<Task extends PlanNode> {
     this.#progress.delete(id);
   }
 
+  /** The same progress, on a graph that has changed. What is skipped is worked out again. */
+  withTasks(tasks: readonly Task[]): PlanState<Task> {
+    const next = new PlanState(tasks, ({ id }) => {
+      const status = this.#progress.get(id);
+      return { started: this.#started.has(id), ended: status === 'skipped' ? undefined : status };
+    });
+    next.#isBaseRed = this.#isBaseRed;
+    for (const { id } of tasks) next.skipBehind(id);
+    return next;
+  }
+
   /** Why the task `id` cannot wait for `others`, if it cannot. */
   whyNotWaitFor(id: string, others: string[]): string | undefined {
     const behind = new Set([id, ...this.tasksBehind(id).map((task) => task.id)]);

@@ -3,17 +3,17 @@
 import { childOf, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import type { Effort } from '../core/messages.ts';
-import { someOf } from '../core/text.ts';
+import { paragraphs, someOf } from '../core/text.ts';
 import { putSteer } from '../mailbox/mailboxes.ts';
 import type { TaskFacts } from '../rollout/plan-facts.ts';
-import type { ResolvedPlan } from '../rollout/plan-records.ts';
+import type { ResolvedPlan, TaskSpec } from '../rollout/plan-records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import type { SessionState } from '../rollout/state.ts';
 import { TaskRecorder } from '../task/records.ts';
 import { accountOf, earlierWorkOf } from '../task/retry.ts';
 import { PlanState } from './plan-state.ts';
 
-const NO_ANSWER = 'The user has not answered your question. Make the sensible choice, and state it as an assumption.';
+const NO_ANSWER = 'The user has not answered the question. Make the sensible choice, and state it as an assumption.';
 
 export interface RetryRequest {
   /** The ids of the tasks. The default is every task that has failed. */
@@ -59,25 +59,46 @@ export function selectRetries(
     );
   });
   const retried = names.length > 0 ? [...new Set(named)] : failed;
-  if (retried.length === 0)
+  const unblocked = unblockedBy(retried, specs, all);
+  if (retried.length === 0 && !unblocked.some(({ status }) => status === 'skipped'))
     throw new MycoError('UsageInvalid', 'No task has failed, so there is nothing to retry.', { hint });
+  return { retried, unblocked };
+}
 
+/** Opens the skipped tasks that an edit of the plan has freed from the failure that they waited for. */
+export function reopenUnblocked(owner: Address, plan: ResolvedPlan, rollout: Rollout): void {
+  const specs = rollout.state.specsOf(owner, plan.tasks);
+  const all = specs.map(({ id }) => rollout.state.task(childOf(owner, id)));
+  const unblocked = unblockedBy([], specs, all).filter(({ status }) => status === 'skipped');
+  recordRetries({ retried: [], unblocked }, {}, rollout);
+}
+
+function unblockedBy(
+  retried: Readonly<TaskFacts>[],
+  specs: TaskSpec[],
+  all: Readonly<TaskFacts>[],
+): Readonly<TaskFacts>[] {
   const graph = new PlanState(specs);
   const stillFailed = all.filter((task) => ['failed', 'cancelled'].includes(task.status) && !retried.includes(task));
   const stillBlocked = new Set(stillFailed.flatMap(({ id }) => graph.tasksBehind(id).map((task) => task.id)));
   const neverRan = ({ ending }: TaskFacts): boolean =>
     ending?.status === 'skipped' || (ending?.status === 'pending' && !ending.postponed);
-  return { retried, unblocked: all.filter((task) => neverRan(task) && !stillBlocked.has(task.id)) };
+  return all.filter((task) => neverRan(task) && !stillBlocked.has(task.id));
 }
 
-/** Records the retries. `request.model` must have been resolved. */
-export function recordRetries({ retried, unblocked }: RetrySelection, request: RetryRequest, rollout: Rollout): void {
-  const { prompt, model, effort, fresh } = request;
+/** Records the retries. `model` must have been resolved. `isAnswered` says that the user's message reaches the tasks another way. */
+export function recordRetries(
+  { retried, unblocked }: RetrySelection,
+  request: RetryRequest & { isAnswered?: boolean },
+  rollout: Rollout,
+): void {
+  const { prompt, model, effort, fresh, isAnswered = Boolean(prompt) } = request;
   for (const task of retried) {
     const { address, question, ending } = task;
     const keepsTranscript = question !== undefined && !fresh && !model;
     const failure = ending?.error && accountOf(task, ending.error);
-    const account = question !== undefined && !prompt ? NO_ANSWER : keepsTranscript ? undefined : failure;
+    const account =
+      paragraphs(!keepsTranscript && failure, question !== undefined && !isAnswered && NO_ANSWER) || undefined;
     // The message goes first, so that a crash cannot leave the retry without it.
     if (prompt) putSteer(rollout, address, prompt);
     const kept = { earlier: earlierWorkOf(task), keepsWork: !fresh, keepsTranscript };

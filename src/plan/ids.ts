@@ -34,7 +34,7 @@ export function assignIds(tasks: ParsedTask[], diagnostics: Diagnostics): Map<Pa
   return new Map(tasks.map((task) => [task, assignId(task)]));
 }
 
-function slugOf(title: string): string {
+export function slugOf(title: string): string {
   const words = title.toLowerCase().match(/[\p{L}\p{N}][\p{L}\p{M}\p{N}]*/gu) ?? [];
   const whole = words.join('-');
   const slug = whole.length > MAX_SLUG_LENGTH ? whole.slice(0, MAX_SLUG_LENGTH + 1).replace(/-[^-]*$/, '') : whole;

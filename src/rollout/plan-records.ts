@@ -149,6 +149,22 @@ const pendingMergeSchema = z.object({
   unmarked: z.array(z.string()),
 });
 
+/** The task starts again, in a new worktree on the latest work. A task that was only skipped is opened by this record too. */
+export const retriedEntry = entry('task.retried', {
+  task,
+  /** `escalate` or the user has asked for it, or the worker `needs` other tasks to merge first. */
+  cause: z.enum(['escalate', 'user', 'needs']),
+  needs: z.array(z.string()).optional(),
+  ...successorSchema.partial().shape,
+  /** Tells the new worker what was tried, and how it failed. */
+  account: z.string().optional(),
+  /** The commit with the work so far, and whether the task goes on from that. */
+  earlier: z.string().optional(),
+  keepsWork: z.boolean().optional(),
+  /** Set if the worker keeps its conversation, as after a question. Otherwise its transcript is new. */
+  keepsTranscript: z.boolean().optional(),
+});
+
 export const planEntries = [
   /** Stores the resolved plan, as `commission`. A resumed session runs this copy, even if the plan's file has changed. */
   entry('plan.commissioned', { plan, commission: resolvedPlanSchema, isolated: z.boolean() }),
@@ -226,21 +242,7 @@ export const planEntries = [
   entry('task.reported', { task, summary: z.string(), isPlain: z.boolean().optional() }),
   /** The worker has a question for the user, and the task waits for a steer. */
   entry('task.asked', { task, question: z.string() }),
-  /** The task starts again, in a new worktree on the latest work. A task that was only skipped is opened by this record too. */
-  entry('task.retried', {
-    task,
-    /** `escalate` or the user has asked for it, or the worker `needs` other tasks to merge first. */
-    cause: z.enum(['escalate', 'user', 'needs']),
-    needs: z.array(z.string()).optional(),
-    ...successorSchema.partial().shape,
-    /** Tells the new worker what was tried, and how it failed. */
-    account: z.string().optional(),
-    /** The commit with the work so far, and whether the task goes on from that. */
-    earlier: z.string().optional(),
-    keepsWork: z.boolean().optional(),
-    /** Set if the worker keeps its conversation, as after a question. Otherwise its transcript is new. */
-    keepsTranscript: z.boolean().optional(),
-  }),
+  retriedEntry,
   /** What checks found about the work. It holds until the worker hands in new work. */
   entry('task.evidence', { task, evidence: z.array(evidenceSchema) }),
   /** The task's branch now holds its work: as `submitted` to the gate, or else as it was when the task stopped. */

@@ -201,6 +201,8 @@ const endedEntry = entry('session.ended', {
 export const entrySchema = z.discriminatedUnion('type', [
   sessionEntry,
   entry('session.resumed', { terms: sessionSettingsSchema }),
+  /** Every task on the fleet has ended. Whatever is added or retried after this runs on the user's machine. */
+  entry('fleet.ended', {}),
   /** Changes the model or effort of the root, and of agents that start later. */
   entry('session.retuned', { terms: sessionSettingsSchema }),
   /** Replaces each field that the record has. The scratchpad belongs to `agent`, and the rest to the session. */

@@ -59,6 +59,7 @@ export class SessionFold extends PlanRecords {
   readonly approvals = new Map<string, ApprovalFacts>();
   /** What the session is waiting for, by subject. */
   readonly outages = new Map<string, RecordOf<'outage.began'>>();
+  hasFleetEnded = false;
   /** Each model that has been the session's default. */
   readonly #ownModels = new Set<string | undefined>();
 
@@ -103,6 +104,9 @@ export class SessionFold extends PlanRecords {
         for (const agent of this.agents.values()) if (!agent.outcome) agent.state = 'queued';
         for (const host of this.hosts.values()) update(host, { status: 'idle', error: undefined });
         this.#applySettings(record.terms);
+        break;
+      case 'fleet.ended':
+        this.hasFleetEnded = true;
         break;
       case 'session.retuned':
         update(this.agent(ROOT), { model: record.terms.model ?? null, effort: record.terms.effort });

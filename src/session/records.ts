@@ -13,3 +13,7 @@ export function recordSessionEnd<T>(log: { append(entry: EntryOf<'session.ended'
 export function recordMeta(rollout: Rollout, changes: Omit<EntryOf<'meta'>, 'type'>): Promise<unknown> {
   return rollout.append({ type: 'meta', ...changes });
 }
+
+export function recordFleetEnd(rollout: Rollout): Promise<unknown> {
+  return rollout.append({ type: 'fleet.ended' });
+}

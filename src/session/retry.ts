@@ -1,5 +1,7 @@
 import { ROOT } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
+import type { Git } from '../git/git.ts';
+import { readTaskCommits } from '../orchestrator/land-once/task-commits.ts';
 import { gitWithoutHost } from '../git/in-process-git.ts';
 import { recordReopening } from '../orchestrator/records.ts';
 import { recordRetries, selectRetries, type RetryRequest } from '../orchestrator/retry-tasks.ts';
@@ -21,7 +23,6 @@ export async function retrySession(options: RetryOptions): Promise<Run> {
   const request = { tasks, prompt, model, effort, fresh };
   const check = (history: History): void => {
     refuseIfNotResumable(history, undefined);
-    refuseIfOnFleet(history.state);
     selectRetries(ROOT, planOf(history.state).commission, request, history.state);
   };
   const amend = (session: Session): Promise<void> => reopen(session, request);
@@ -41,13 +42,6 @@ function planOf({ resolvedPlans, header }: SessionState): RecordOf<'plan.commiss
   return plan;
 }
 
-function refuseIfOnFleet({ header, plans }: SessionState): void {
-  if (header?.fleet && !plans.get(ROOT)?.ending)
-    throw new MycoError('UsageInvalid', `Session ${header.id} is on a fleet, and has not landed.`, {
-      hint: `\`myco resume ${header.id}\` sees it to its end. Retry its tasks then.`,
-    });
-}
-
 async function reopen({ rollout, preflight }: Session, request: RetryRequest): Promise<void> {
   const { state } = rollout;
   const { locations, config } = preflight;
@@ -58,7 +52,21 @@ async function reopen({ rollout, preflight }: Session, request: RetryRequest): P
   const startsAnew = plan?.ending && plan.started.base !== null && !holdsUnlandedWork(plan);
   const base = startsAnew ? await git.run(['rev-parse', 'HEAD']) : undefined;
   const onto = startsAnew ? (await git.run(['branch', '--show-current'])) || null : undefined;
+  if (startsAnew && onto !== plan.started.onto) await refuseIfLandedElsewhere(git, state, plan.started.onto);
   const selection = selectRetries(ROOT, planOf(state).commission, request, state);
   if (plan?.ending) recordReopening({ plan: ROOT, base, onto }, rollout);
   recordRetries(selection, { ...request, model }, rollout);
+}
+
+/** On a branch without the session's landed work, a task would run without the tasks that it waits for. */
+async function refuseIfLandedElsewhere(
+  git: Git,
+  { header, tasks }: SessionState,
+  branch: string | null,
+): Promise<void> {
+  if (![...tasks.values()].some(({ ending }) => ending?.commit)) return;
+  if ((await readTaskCommits(git, 'HEAD')).some(({ session }) => session === header?.id)) return;
+  throw new MycoError('UsageInvalid', `The work that session ${header?.id} has landed is not in this checkout.`, {
+    hint: branch ? `Switch to ${branch}, and retry there.` : 'Check out that work, and retry there.',
+  });
 }

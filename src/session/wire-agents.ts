@@ -3,6 +3,7 @@ import type { MycoError } from '../core/errors.ts';
 import type { Redact } from '../core/secrets.ts';
 import type { HostPool } from '../hosts/host-pool.ts';
 import type { Sandbox } from '../hosts/sandbox/sandbox.ts';
+import type { Address } from '../core/address.ts';
 import { Budget } from '../limits/budget.ts';
 import { providerOutageMs } from '../config/config.ts';
 import { HostFaults } from '../limits/host-faults.ts';
@@ -87,7 +88,11 @@ export function wireAgents(deps: AgentServicesDeps): AgentServices {
   const sessionPause = new SessionPause(slots, rollout.warn, deps.onPaused);
   const outages = new Outages(rollout, sessionPause);
   const hostFaults = new HostFaults(outages, state, limits.outage_minutes * 60_000);
-  const hostTools = new HostTools(rollout, environments, hostFaults.outlast.bind(hostFaults), {
+  const outlast = (address: Address, work: () => Promise<void>, signal: AbortSignal): Promise<void> => {
+    holdClocks(registry.get(address), true);
+    return hostFaults.outlast(address, work, signal).finally(() => holdClocks(registry.get(address), false));
+  };
+  const hostTools: HostTools = new HostTools(rollout, environments, outlast, {
     config,
     locations,
     program: SEARCH_PROGRAM,

@@ -1,7 +1,7 @@
 /* The three ways to do a task's work: run its command, run the plan that it includes, or prompt its worker. */
 
 import { LONGEST_TIMER_SECONDS } from '../config/schema.ts';
-import { MYCO } from '../core/address.ts';
+import { childOf, MYCO } from '../core/address.ts';
 import { MycoError, type ErrorInfo } from '../core/errors.ts';
 import type { Content } from '../core/messages.ts';
 import type { Outcome } from '../core/outcome.ts';
@@ -9,7 +9,7 @@ import { paragraphs } from '../core/text.ts';
 import { unlessLocal } from '../hosts/host.ts';
 import type { ResolvedPlan } from '../rollout/plan-records.ts';
 import { withoutTokens } from './checks/stray-files/secrets.ts';
-import { rejectionMessage, subplanNote, taskPrompt } from './prompt.ts';
+import { rejectionMessage, subplanNote, taskPrompt, unfinishedSubplanNote } from './prompt.ts';
 import { takeUpRetry } from './retry.ts';
 import { hasWorktree, type OpenTask } from './task.ts';
 
@@ -72,12 +72,15 @@ async function runSubplan({ agent, deps, records, signal }: OpenTask, subplan: R
 async function promptWorker(task: OpenTask): Promise<WorkResult> {
   const { spec, agent, facts, checkout, upstream, records } = task;
   const { planContext, maxAttempts } = task.deps;
-  const { hasPrompt, rejection } = facts;
+  const { hasPrompt, rejection, retries } = facts;
+  const isDone = (id: string): boolean =>
+    retries.every(({ keepsWork }) => keepsWork) &&
+    task.deps.rollout.state.tasks.get(childOf(agent.address, id))?.status === 'done';
   const prompt = hasPrompt
     ? []
     : [
         ...taskPrompt(planContext, spec, agent.address, checkout, upstream),
-        ...(facts.retries.length > 0 ? [] : subplanNote(spec)),
+        ...(retries.some(({ account }) => account) ? unfinishedSubplanNote(spec, isDone) : subplanNote(spec)),
       ];
   const feedback = rejection ? rejectionMessage(rejection, maxAttempts) : [];
 

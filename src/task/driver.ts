@@ -2,6 +2,7 @@ import { initialTransition, transition, type StateValueFrom } from 'xstate';
 import { onAbort, sharedController } from '../core/abort.ts';
 import { MYCO, type Address } from '../core/address.ts';
 import { failure, MycoError } from '../core/errors.ts';
+import { requireRoom } from '../hosts/disk-room.ts';
 import { isHostLoss, retryOnHostLoss } from '../hosts/host-loss.ts';
 import { LOCAL, unlessLocal } from '../hosts/host.ts';
 import { flagsOf } from '../rollout/evidence-facts.ts';
@@ -201,6 +202,8 @@ export class TaskDriver {
     const task = { ...this.task, checkout, upstream, records: this.#records, signal: stop.signal };
     this.#opened = { task, deadline: undefined, summary: task.facts.submission?.summary };
     await this.#recordCheckout(task);
+    // Opening a checkout that exists needs no space, and so would not show that a full disk has room again.
+    if (this.#parked) await requireRoom(checkout.sandboxed.api, checkout.folder);
     this.#opened.deadline = startDeadline(task, stop);
     return { type: 'opened', isNew: checkout.isNew };
   }

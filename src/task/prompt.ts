@@ -97,6 +97,17 @@ export function subplanNote({ subplan }: TaskSpec): Content {
     : [];
 }
 
+/** Takes the place of `subplanNote` for a retry, whose worker does what the subplan has not: all of it, unless work was kept. */
+export function unfinishedSubplanNote({ subplan }: TaskSpec, isDone: (id: string) => boolean): Content {
+  if (!subplan) return [];
+  const left = subplan.tasks
+    .filter(({ id }) => !isDone(id))
+    .map(({ id, title, body }) => paragraphs(`## ${id}: ${title}`, body));
+  return text(
+    paragraphs(`This task is to carry out ${subplan.name}. These of its tasks are left, and are yours:`, ...left),
+  );
+}
+
 export function lostWorkMessage({ folder }: TaskCheckout): Content {
   return text(
     `Your folder is now ${folder}, and has been made afresh from the last commit that myco had of your work. What you ` +

@@ -1,7 +1,7 @@
 import type { Address } from '../core/address.ts';
 import { fallBackTo, MycoError, toolFailure } from '../core/errors.ts';
 import { isDiskFull, saysDiskIsFull } from '../core/full-disk.ts';
-import { hasRoom } from '../hosts/disk-room.ts';
+import { hasRoom, requireRoom } from '../hosts/disk-room.ts';
 import type { Mail } from '../mailbox/envelope.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import { secondsAllowed, type HostToolApi } from '../tools/host-tool-contract.ts';
@@ -102,16 +102,10 @@ export class HostTools {
     { api, folder }: ExecEnvironment,
     signal: AbortSignal,
   ): Promise<boolean> {
-    let wasFull = false;
-    const requireRoom = async (): Promise<void> => {
-      if (await hasRoom(api, folder)) return;
-      wasFull = true;
-      throw new MycoError('DiskFull', `The disk of ${folder} is full.`);
-    };
+    if (!this.rollout.state.isInPlan(address) || (await hasRoom(api, folder))) return false;
     // A cancel ends the wait, and the call still gets its result.
-    if (this.rollout.state.isInPlan(address))
-      await this.outlast(address, requireRoom, signal).catch(fallBackTo(undefined));
-    return wasFull;
+    await this.outlast(address, () => requireRoom(api, folder), signal).catch(fallBackTo(undefined));
+    return true;
   }
 
   async close(): Promise<void> {

@@ -79,7 +79,8 @@ export class PlanCommands {
     const timer = setTimeout(() => {
       const whose = task?.slice(1) ?? (stage === 'base' ? 'the base' : 'the merged work');
       const there = host.name === LOCAL ? '' : ` on ${host.name}`;
-      const message = `${noun} of ${whose} is still running. To watch it${there}: tail -f ${shellWord(liveFile)}`;
+      const trial = stage === 'fail-first' ? ', without its code,' : '';
+      const message = `${noun} of ${whose}${trial} is still running. To watch it${there}: tail -f ${shellWord(liveFile)}`;
       this.rollout.notify('info', message);
     }, LONG_SECONDS * 1000);
     const start = (): ReturnType<HostApi['shell']> => api.shell(spec, signal);

@@ -15,6 +15,7 @@ function agent(path: string, state: AgentView['state']): AgentView {
     subtreeUsage: NO_USAGE,
     seconds: 5,
     unread: 0,
+    flags: [],
   };
   const action = 'a long command '.repeat(20);
   return {

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { plan, Project } from '../support/project.ts';
-import { does, held, type Script } from '../support/replies.ts';
+import { calls, does, held, never, report, type Script } from '../support/replies.ts';
 
 const FIRST = '- [ ] first: Make first';
 const later = (id: string, title = `Make ${id}`) => `- [ ] ${id}: ${title}\n  - after: first`;
@@ -51,4 +51,58 @@ test("a worker's copy of the plan counts for nothing", async () => {
   const { events } = await project.orchestrate();
   expect([project.requests('/smuggled'), events.filter(({ type }) => type === 'plan.changed')]).toEqual([[], []]);
   expect(project.server.rejections.join()).not.toContain('smuggled,');
+});
+
+test('an edit that would renumber a task that has begun changes nothing, and warns', async () => {
+  const numbered = (...titles: string[]) =>
+    plan('true', ...titles.map((title, at) => `## Task ${at + 1}: ${title}\n\nDo it.\n`));
+  const first = held(does('echo made > one.txt'));
+  const project = await Project.create({
+    plan: numbered('Make one', 'Make two'),
+    script: { '/task-1': [first.step], '/task-2': makes('two') },
+  });
+  const run = project.orchestrate();
+  await project.request('/task-1', 0);
+  project.write({ 'plan.md': numbered('Make nought', 'Make one', 'Make two') });
+  first.release();
+  expect([(await run).stderr, project.merged()]).toEqual([
+    expect.stringContaining('the id task-2'),
+    ['task-1', 'task-2'],
+  ]);
+});
+
+test('a task that is taken out and put back runs, as does a skipped one that no longer waits', async () => {
+  const first = held(does('echo made > first.txt'));
+  const [broken, free] = ['- [ ] broken: Make broken', '- [ ] freed: Make freed'];
+  const project = await Project.create({
+    plan: plan('true', FIRST, later('back'), broken, `${free}\n  - after: broken`),
+    script: {
+      '/first': [first.step],
+      '/back': makes('back'),
+      '/broken': [calls(report('No.', 'failed'))],
+      '/freed': makes('freed'),
+    },
+  });
+  const run = project.orchestrate();
+  await project.request('/broken', 0);
+  await project.reaches({ '/broken': 'failed' });
+  project.write({ 'plan.md': plan('true', FIRST, broken, free) });
+  await project.request('/freed', 0);
+  project.write({ 'plan.md': plan('true', FIRST, later('back'), broken, free) });
+  first.release();
+  expect((await run).statuses).toEqual({ first: 'done', back: 'done', broken: 'failed', freed: 'done' });
+});
+
+test('a run that is killed after a task was taken out of its queue resumes to its end', async () => {
+  const project = await Project.create({
+    plan: plan('true', FIRST, '- [ ] queued: Make queued'),
+    script: { '/first': [never, does('echo made > first.txt')] },
+  });
+  const { child, printed, ended } = project.start(['orchestrate', 'plan.md', '--json', '-j', '1']);
+  await project.request('/first', 0);
+  project.write({ 'plan.md': plan('true', FIRST) });
+  await expect.poll(() => printed.stdout).toContain('"plan.changed"');
+  child.kill('SIGKILL');
+  await ended;
+  expect([(await project.resume()).code, project.merged()]).toEqual([0, ['first']]);
 });

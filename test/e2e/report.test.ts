@@ -66,6 +66,7 @@ test('a plan is reported task by task, all text stays text, and what git has los
 
   const text = await project.command('report');
   expect(text).toMatch(/^bad failed: [^]*Its work is on[^]*^idle is flagged: .*\n {2}Its worker said: It was there/m);
+  expect(await project.command('tree')).toMatch(/idle +flagged .* It is reported done/);
   expect(text).toMatch(/^a +done +2 +1 file \+2 -1 .*\nidle +flagged +1 .*\(changed nothing\)/m);
   expect(text).not.toContain('\x1b');
 

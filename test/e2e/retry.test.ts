@@ -126,3 +126,18 @@ test('a task that needs another starts again on top of it at no attempt, and a c
     'on\n',
   ]);
 });
+
+test('the worker of a retried subplan is told which of its tasks are left', async () => {
+  const project = await Project.create({
+    files: { 'inner.md': `${LIGHT_AND_DARK.join('\n')}\n` },
+    plan: plan(GATE, '- [ ] room: Make the room\n  - plan: inner.md'),
+    script: {
+      '/room/light': [does('echo on > light.txt')],
+      '/room/dark': [calls(report('No.', 'failed'))],
+      '/room': [does('echo off > dark.txt')],
+    },
+  });
+  await project.orchestrate();
+  expect([(await retry(project)).code, project.has('light.txt'), project.has('dark.txt')]).toEqual([0, true, true]);
+  expect(project.requests('/room')[0]?.text).toMatch(/are yours:\n\n## dark: Make dark/);
+});

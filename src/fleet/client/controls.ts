@@ -97,8 +97,8 @@ export function fleetControls(session: string, follower: Follower, recentEvents:
       await waitFor(() => requests.every((request) => state.approvals.get(request.id)?.decision));
       return requests.map((request) => request.id);
     },
+    retry: (request) => follower.retry(request),
     compact: async () => unavailable('Compacting by hand'),
-    retry: async () => unavailable('A retry before the run has landed'),
     retitle: async () => unavailable('A new title'),
     retune: async () => unavailable('A change of model'),
     shell: async () => unavailable('A command'),
@@ -108,6 +108,6 @@ export function fleetControls(session: string, follower: Follower, recentEvents:
 
 function unavailable(what: string): never {
   throw new MycoError('UsageInvalid', `${what} is not possible in a run on a fleet.`, {
-    hint: 'You can steer, pause and cancel its agents.',
+    hint: 'You can steer, pause, cancel and retry its agents.',
   });
 }

@@ -6,11 +6,14 @@ import { CANCELLED_BY_USER, failure, fallBackTo, MycoError } from '../../core/er
 import { redacted, redactor, type Redact } from '../../core/secrets.ts';
 import { Semaphore } from '../../core/semaphore.ts';
 import { dollars } from '../../core/usage.ts';
+import type { PlanEdits } from '../../orchestrator/plan-edits.ts';
+import { recordRetries, selectRetries, type RetryRequest } from '../../orchestrator/retry-tasks.ts';
 import { readHistory } from '../../rollout/history.ts';
 import type { ResolvedPlan } from '../../rollout/plan-records.ts';
 import type { Ending, RolloutRecord, SessionSettings } from '../../rollout/records.ts';
 import type { Rollout } from '../../rollout/rollout.ts';
 import type { SessionRef } from '../../rollout/session-folder.ts';
+import { Preflight } from '../../session/preflight.ts';
 import { standaloneHosts } from '../../session/standalone-hosts.ts';
 import { lockSession } from '../../session/lock.ts';
 import { refuseIfNotResumable } from '../../session/resume-checks.ts';
@@ -20,17 +23,20 @@ import { Git } from '../../git/git.ts';
 import { readManifest, type RunManifest } from '../git/manifest.ts';
 import { StagingRepo } from '../git/staging-repo.ts';
 import type { UserCommand } from '../git/journal-entries.ts';
-import type { RunOutcome, RunRef } from '../protocol.ts';
+import type { CommandRef, PackedGraph, PlanChange, RunOutcome, RunRef } from '../protocol.ts';
 import { connect } from '../temporal.ts';
 import { syncBranches } from './sync-branches.ts';
 import { LocalRollout } from './local-rollout.ts';
 import { WorkflowClient, packGraph, type RunStatus } from './workflow-client.ts';
 import { JournalSync } from './journal-sync.ts';
+import { editsOnFleet, revisionOf } from './revisions.ts';
 import { recordResume, recordSessionEnd } from '../../session/records.ts';
 
 interface Deps {
   run: RunRef;
   config: Config;
+  /** What the plan's file is read with, when it is edited. */
+  preflight: () => Preflight;
   resolvedPlan: ResolvedPlan;
   local: LocalRollout;
   project: Git;
@@ -62,6 +68,10 @@ export class Follower {
   readonly #polls = new Semaphore();
   #journalSync: JournalSync;
   #manifest: Promise<RunManifest> | undefined;
+  #edits: PlanEdits | undefined;
+  /** Set while the records may have a change that the workflow lacks, as they may after a kill. */
+  #owesRevision = true;
+  readonly #commandsForStart: CommandRef[] = [];
   #syncedAt = '';
 
   private constructor(private readonly deps: Deps) {
@@ -111,7 +121,8 @@ export class Follower {
         (connected ??= connect(env, target).then((temporal) => new WorkflowClient(temporal, ref.id)));
       closers.push(() => connected?.then((each) => each.close(), fallBackTo(undefined)));
       const staging = await StagingRepo.open(stagingRepoFolder(ref), project, run);
-      return new Follower({ run, config, resolvedPlan, local, project, staging, hooks, workflow, close });
+      const preflight = (): Preflight => new Preflight({ cwd, env: { ...env, MYCO_HOME: locations.home } });
+      return new Follower({ run, config, preflight, resolvedPlan, local, project, staging, hooks, workflow, close });
     } catch (error) {
       await close();
       throw error;
@@ -120,7 +131,7 @@ export class Follower {
 
   /** Whether every task has ended, so that only the landing is left. */
   get isOver(): boolean {
-    return this.#journalSync.isOver;
+    return this.rollout.state.hasFleetEnded || this.#journalSync.isOver;
   }
 
   /** Brings the local rollout and branches up to date with the fleet. */
@@ -149,7 +160,7 @@ export class Follower {
 
   /** Starts the workflow on the remaining tasks or, if it is running, changes its settings. */
   async startOrUpdate(settings: SessionSettings, attended: boolean, isResumed: boolean): Promise<void> {
-    const { run, config, resolvedPlan } = this.deps;
+    const { run, config } = this.deps;
     const { status, rollout } = this;
     const { state } = rollout;
     const workflow = await this.workflow();
@@ -162,17 +173,46 @@ export class Follower {
     if (status.isRunning) return;
 
     const { orchestrate, fleet } = (await this.#readManifest()).settings;
-    const endings = resolvedPlan.tasks.flatMap(({ id }) => {
-      const { ending } = state.task(childOf(ROOT, id));
-      return ending ? [[id, ending.status] as const] : [];
-    });
     const { spentUsd: reportedUsd = 0, orders = [] } = status.outcome ?? {};
     // With no budget, the workflow never learns what a lost attempt spent, but the records show it.
     const spentUsd = Math.max(reportedUsd, state.agent(ROOT).chargedUsd);
-    const graph = packGraph(resolvedPlan, new Map(endings));
+    const plan = (await this.#publishRevision()) ?? { graph: this.#graph() };
     const limits = { batch: orchestrate.batch, heartbeatSeconds: fleet.heartbeat_seconds };
-    await workflow.start({ run, terms: fleetSettings, graph, ...limits, spentUsd, orders });
+    await workflow.start({
+      run,
+      terms: fleetSettings,
+      ...plan,
+      ...limits,
+      spentUsd,
+      orders: [...orders, ...this.#commandsForStart.splice(0)],
+    });
+    this.#owesRevision = false;
     this.status = { isRunning: true, cancelled: [], retryReasons: [] };
+  }
+
+  /** Follows the edits of the plan's file since the last look. */
+  async followEdits(): Promise<void> {
+    const { resolvedPlan, preflight } = this.deps;
+    const { ownModel } = await this.#readManifest();
+    const edits = (this.#edits ??= await editsOnFleet(resolvedPlan, ownModel, preflight(), this.rollout));
+    const isOwed = this.#owesRevision && this.status.isRunning && revisionOf(resolvedPlan, this.rollout.state);
+    if (!edits.isStale && !isOwed) return;
+    await this.#changePlan((begun) =>
+      edits.lookOnce({ hasBegun: (id) => begun.includes(id), onChange: () => undefined }),
+    );
+  }
+
+  /** Opens failed tasks again, with those that were skipped for them. Resolves with their ids. */
+  async retry({ prompt, ...request }: RetryRequest): Promise<string[]> {
+    const { rollout } = this;
+    await this.poll();
+    const selection = selectRetries(ROOT, this.deps.resolvedPlan, request, rollout.state);
+    await this.#changePlan(async () => {
+      for (const { id, address: agent } of prompt ? selection.retried : [])
+        await this.sendCommand(id, { type: 'steer', agent, text: prompt ?? '', interrupt: false });
+      recordRetries(selection, { ...request, isAnswered: Boolean(prompt) }, rollout);
+    });
+    return [...selection.retried, ...selection.unblocked].map(({ id }) => id);
   }
 
   /** Sends a user command to one task, or to all if `task` is undefined. The command is durable once this resolves. */
@@ -180,7 +220,9 @@ export class Follower {
     const { staging } = this.deps;
     const commit = await staging.write(redacted(command, this.redact), [], (await this.#readManifest()).identity);
     await staging.push({ [`orders/${commit}`]: commit });
-    await (await this.workflow()).sendCommand({ task, commit, isSteering: command.type === 'steer' });
+    const sent = { task, commit, isSteering: command.type === 'steer' };
+    if (this.status.isRunning) await (await this.workflow()).sendCommand(sent);
+    else this.#commandsForStart.push({ ...sent, number: Date.now() + this.#commandsForStart.length });
   }
 
   /** Writes `session.ended` for a run whose workflow has closed. */
@@ -201,6 +243,40 @@ export class Follower {
 
   close(): Promise<void> {
     return this.#polls.run(this.deps.close);
+  }
+
+  /** Records a change while the workflow starts no task, and then hands the workflow the plan as it has become. */
+  #changePlan(record: (begun: string[]) => Promise<void>): Promise<void> {
+    return this.#polls.run(async () => {
+      const workflow = this.status.isRunning ? await this.workflow() : undefined;
+      const begun = (await workflow?.hold()) ?? [];
+      this.#owesRevision = true;
+      await record(begun);
+      if (!workflow) return;
+      await workflow.revise(await this.#publishRevision());
+      this.#owesRevision = false;
+    });
+  }
+
+  async #publishRevision(): Promise<PlanChange | undefined> {
+    const { resolvedPlan, staging } = this.deps;
+    const revision = revisionOf(resolvedPlan, this.rollout.state);
+    if (!revision) return undefined;
+    await this.rollout.synced();
+    const commit = await staging.write(redacted(revision, this.redact), [], (await this.#readManifest()).identity);
+    await staging.push({ [`revisions/${commit}`]: commit });
+    const counts = new Map<string, number>();
+    for (const id of revision.retries.map(({ task }) => task.slice(1))) counts.set(id, (counts.get(id) ?? 0) + 1);
+    return { revision: { commit, retries: [...counts] }, graph: this.#graph() };
+  }
+
+  #graph(): PackedGraph {
+    const { tasks } = this.#journalSync;
+    const endings = tasks.flatMap(({ id }) => {
+      const { ending } = this.rollout.state.task(childOf(ROOT, id));
+      return ending ? [[id, ending.status] as const] : [];
+    });
+    return packGraph({ ...this.deps.resolvedPlan, tasks }, new Map(endings));
   }
 
   #newJournalSync(): JournalSync {

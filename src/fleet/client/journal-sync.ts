@@ -26,16 +26,18 @@ interface Source<Content> {
 export class JournalSync {
   readonly #merges: Source<MergeEntry>;
   readonly #sources = new Map<string, Source<TaskEntry>>();
-  readonly #plan: PlanState<TaskSpec>;
 
   constructor(
     private readonly local: LocalRollout,
     private readonly staging: StagingRepo,
     private readonly manifest: string,
-    private readonly tasks: TaskSpec[],
+    private readonly firstTasks: TaskSpec[],
   ) {
     this.#merges = { journal: mergeJournal(staging, manifest), count: 0 };
-    this.#plan = new PlanState(tasks);
+  }
+
+  get tasks(): TaskSpec[] {
+    return this.local.rollout.state.specsOf(ROOT, this.firstTasks);
   }
 
   get isOver(): boolean {
@@ -77,7 +79,7 @@ export class JournalSync {
           branch: (savedCommit && started?.branch) || undefined,
         });
     }
-    for (const { id } of this.tasks) this.#skipBehind(id);
+    this.#skipBehindFailures();
     for (const { id } of hasFinished ? this.tasks : []) this.#end(id, { status: 'pending' });
     for (const { id } of this.tasks) this.#endAgents(id);
   }
@@ -131,11 +133,12 @@ export class JournalSync {
     return new TaskRecorder({ appendNoWait: (entry) => this.local.write(entry, time) }, task);
   }
 
-  #skipBehind(id: string): void {
-    const { ending } = this.#facts(id);
-    if (!ending || this.#plan.progress.has(id)) return;
-    this.#plan.end(id, ending.status);
-    for (const other of this.#plan.skipBehind(id)) this.#end(other.id, skippedEnding(id, ending.status));
+  #skipBehindFailures(): void {
+    const plan = new PlanState(this.tasks, ({ id }) => ({ started: false, ended: this.#facts(id).ending?.status }));
+    for (const { id } of plan.tasks) {
+      const { status } = this.#facts(id);
+      for (const other of plan.skipBehind(id)) this.#end(other.id, skippedEnding(id, status));
+    }
   }
 
   /** Records the end of an ended task's agents. The task's own session stopped before the merge, and so never recorded their end. */
@@ -157,6 +160,8 @@ export class JournalSync {
 
 /** False for the records that are about the task's own session on the fleet worker, such as its header and its root agent. */
 function isAboutTask(task: Address, entry: Entry): boolean {
+  // The user's own retries came from this rollout.
+  if (entry.type === 'task.retried' && entry.cause === 'user') return false;
   const subject = subjectOf(entry);
   const shared = ['prefix', 'notice', 'check', 'outage.began', 'outage.ended'];
   return subject === undefined ? shared.includes(entry.type) : isWithin(subject, task);

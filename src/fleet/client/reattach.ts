@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ROOT } from '../../core/address.ts';
 import { failure, fallBackTo, MycoError } from '../../core/errors.ts';
+import type { RetryRequest } from '../../orchestrator/retry-tasks.ts';
 import type { Ending, RolloutRecord } from '../../rollout/records.ts';
 import { isLive, serveControl, withControl, type Control } from '../../session/control/socket.ts';
 import type { SessionRef } from '../../rollout/session-folder.ts';
@@ -8,6 +9,7 @@ import { Events } from '../../session/control/events.ts';
 import { RecentEvents } from '../../session/control/view-update.ts';
 import { keepAwake } from '../../session/keep-awake.ts';
 import { checkOptions, type ResumeOptions } from '../../session/options.ts';
+import { recordFleetEnd } from '../../session/records.ts';
 import { resumeSession } from '../../session/resume.ts';
 import type { Run } from '../../session/run.ts';
 import { endingOfStop } from '../../session/stop.ts';
@@ -23,8 +25,19 @@ const WORKER_CHECK_MS = 30_000;
 const LOCK_WAIT_MS = 60_000;
 const LOCK_RETRY_MS = 100;
 
-/** Follows a fleet run to its end, restarting it if it has stopped, and then lands its work. A new run passes its `firstRecords`. */
-export async function reattach(ref: SessionRef, options: ResumeOptions, firstRecords?: RolloutRecord[]): Promise<Run> {
+interface Beginning {
+  /** The records of a run that is new. */
+  firstRecords?: RolloutRecord[];
+  /** The tasks to open again first. */
+  retry?: RetryRequest;
+}
+
+/** Follows a fleet run to its end, restarting it if it has stopped, and then lands its work. */
+export async function reattach(
+  ref: SessionRef,
+  options: ResumeOptions,
+  { firstRecords, retry }: Beginning = {},
+): Promise<Run> {
   checkOptions(options);
   const { id, folder } = ref;
   const { env = process.env, prompt } = options;
@@ -44,6 +57,8 @@ export async function reattach(ref: SessionRef, options: ResumeOptions, firstRec
   const controls = fleetControls(id, follower, recentEvents);
   let stopServing: () => Promise<void>;
   try {
+    if (retry) await follower.retry(retry);
+    else if (!follower.isOver) await follower.poll();
     if (follower.isOver) await follower.syncBranches(false);
     else await startRun(id, follower, options, firstRecords === undefined);
     if (prompt && !follower.isOver) await controls.steer({ agent: ROOT, text: prompt, interrupt: false });
@@ -113,8 +128,7 @@ export async function withFleetControls<T>(
 
 /** Starts the run's workflow with the settings in `options`, or gives them to the workflow if it is already running. */
 async function startRun(id: string, follower: Follower, options: ResumeOptions, isResumed: boolean): Promise<void> {
-  await follower.poll();
-  if (follower.isOver) return;
+  if (!follower.status.isRunning) await follower.followEdits();
   const { terms } = follower.rollout.state;
   const { model = terms.model, effort = terms.effort, jobs = terms.jobs, sandbox = terms.sandbox } = options;
   const settings = {
@@ -144,6 +158,7 @@ async function follow(id: string, follower: Follower, signal: AbortSignal): Prom
         if (warning) rollout.warnOnce(warning);
       }
       const status = await follower.poll();
+      if (status.isRunning && !follower.isOver) await follower.followEdits();
       for (const reason of status.isRunning ? status.retryReasons : [])
         rollout.warnOnce(`A worker has failed, and its work is being tried again. ${reason}`);
     } catch (error) {
@@ -153,7 +168,11 @@ async function follow(id: string, follower: Follower, signal: AbortSignal): Prom
     const delayMs = Math.min(Math.max(DELAY_FACTOR * (Date.now() - began), MIN_DELAY_MS), MAX_DELAY_MS);
     if (!follower.isOver) await sleep(delayMs, undefined, { signal }).catch(fallBackTo(undefined));
   }
-  if (follower.isOver) return follower.syncBranches(false).then(() => undefined);
+  if (follower.isOver) {
+    await follower.syncBranches(false);
+    if (!rollout.state.hasFleetEnded) await recordFleetEnd(rollout);
+    return undefined;
+  }
   if (!follower.status.isRunning) return follower.recordEnding();
   const hint = `\`myco resume ${id}\` attaches again and lands the work, and \`myco cancel --session ${id}\` stops it.`;
   const error = failure('Cancelled', 'You have left the run, and its fleet carries on with it.', { hint });

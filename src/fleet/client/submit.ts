@@ -1,7 +1,7 @@
 /* Starts a new run of a plan on a fleet. */
 import { mkdir, rm } from 'node:fs/promises';
 import { resolve } from 'node:path';
-import { childOf, ROOT } from '../../core/address.ts';
+import { ROOT } from '../../core/address.ts';
 import { isBug, MycoError } from '../../core/errors.ts';
 import { someOf } from '../../core/text.ts';
 import { redacted, redactor } from '../../core/secrets.ts';
@@ -29,6 +29,7 @@ import { connect, hasWorkers, type TemporalTarget } from '../temporal.ts';
 import { stagingRepoFolder } from './follower.ts';
 import { packGraph } from './workflow-client.ts';
 import { reattach } from './reattach.ts';
+import { fleetLookups, recordTaskAgent } from './revisions.ts';
 
 interface Published {
   start: Head;
@@ -48,10 +49,7 @@ export async function submitPlan(options: PlanOptions): Promise<Run> {
     throw new MycoError('UsageInvalid', 'Code reaches a fleet through git, so each task needs a worktree.', { hint });
   }
   const ownModel = config.settings.model ?? DEFAULT_MODEL;
-  const resolvedPlan = await resolveUserPlan(file, options, preflight, {
-    chooseModel: async (name = ownModel) => name,
-    checkHost: refuseHost,
-  });
+  const resolvedPlan = await resolveUserPlan(file, options, preflight, fleetLookups(ownModel));
   if (resolvedPlan.tasks.length === 0) return startPlan({ ...options, remote: undefined });
   // Throws now, before anything is pushed, if the graph is too large for Temporal.
   packGraph(resolvedPlan, new Map());
@@ -73,13 +71,7 @@ export async function submitPlan(options: PlanOptions): Promise<Run> {
       await rm(ref.folder, { recursive: true, force: true });
       throw error;
     });
-  return reattach(ref, options, firstRecords);
-}
-
-function refuseHost(name: string): never {
-  const hint = 'Leave out the hosts, and start `myco worker` on each of them.';
-  const message = `A fleet's tasks run on its workers, so none can be put on the host "${name}".`;
-  throw new MycoError('UsageInvalid', message, { hint });
+  return reattach(ref, options, { firstRecords });
 }
 
 async function checkTemporal(env: NodeJS.ProcessEnv): Promise<TemporalTarget> {
@@ -155,8 +147,7 @@ async function recordStart(
   recordSpawn(rollout, { agent: ROOT, role: 'plan', model: null, readOnly: [] });
   recordState(rollout, ROOT, 'waiting');
   recordPlan(ROOT, resolvedPlan, { branch: `myco/${ref.id}/main`, base: start.commit, onto: start.branch }, rollout);
-  for (const { id, role = 'command', model = null } of resolvedPlan.tasks)
-    recordSpawn(rollout, { agent: childOf(ROOT, id), role, model, readOnly: [], ownPlace: true });
+  for (const task of resolvedPlan.tasks) recordTaskAgent(task, rollout);
   await rollout.synced().finally(() => rollout.close());
   return records;
 }

@@ -1,10 +1,11 @@
 import { WorkflowNotFoundError, WorkflowUpdateFailedError, type WorkflowHandle } from '@temporalio/client';
+import * as z from 'zod';
 import { fallBackTo, isBug, MycoError } from '../../core/errors.ts';
 import { withSubplanFiles, type Progress } from '../../orchestrator/plan-state.ts';
 import type { ResolvedPlan } from '../../rollout/plan-records.ts';
 import { MESSAGES, WORKFLOW, workflowIdOf } from '../names.ts';
 import { memoSchema, runOutcomeSchema } from '../protocol.ts';
-import type { FleetSettings, NewCommand, PackedGraph, RunInput, RunOutcome } from '../protocol.ts';
+import type { FleetSettings, NewCommand, PackedGraph, PlanChange, RunInput, RunOutcome } from '../protocol.ts';
 import { causeText, hasWorkers, withDeadline, type Temporal } from '../temporal.ts';
 import { pack } from '../workflow/graph.ts';
 
@@ -66,12 +67,21 @@ export class WorkflowClient {
     return `No worker is taking tasks from the queue "${taskQueue}" at ${address}. The run waits until you start one, with \`myco worker\`.`;
   }
 
-  sendCommand(command: NewCommand): Promise<void> {
-    return this.#update(MESSAGES.sendCommand, command);
+  async sendCommand(command: NewCommand): Promise<void> {
+    await this.#update(MESSAGES.sendCommand, command);
   }
 
-  cancelTask(id: string): Promise<void> {
-    return this.#update(MESSAGES.cancelTask, id);
+  async cancelTask(id: string): Promise<void> {
+    await this.#update(MESSAGES.cancelTask, id);
+  }
+
+  /** Keeps the workflow from starting tasks until `revise`. Resolves with the tasks that have begun. */
+  async hold(): Promise<string[]> {
+    return z.array(z.string()).parse(await this.#update(MESSAGES.hold, null));
+  }
+
+  async revise(change: PlanChange | undefined): Promise<void> {
+    await this.#update(MESSAGES.revise, change ?? null);
   }
 
   changeSettings(settings: FleetSettings): Promise<void> {
@@ -87,10 +97,10 @@ export class WorkflowClient {
   }
 
   /** Sends a Temporal update. Only a fleet worker can answer an update, so this fails early if none is running. */
-  async #update(name: string, value: unknown): Promise<void> {
+  async #update(name: string, value: unknown): Promise<unknown> {
     const warning = await this.noWorkersWarning();
     if (warning) throw new MycoError('FleetUnavailable', warning, { hint: 'Then try again.' });
-    await this.#call(() => this.#handle.executeUpdate(name, { args: [value] }));
+    return this.#call(() => this.#handle.executeUpdate<unknown, [unknown]>(name, { args: [value] }));
   }
 
   #call<T>(call: () => Promise<T>): Promise<T> {

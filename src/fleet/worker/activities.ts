@@ -21,21 +21,24 @@ export function createActivities(runs: RunCache): Activities {
       return runAttempt(runs, run, ({ merger }, attempt) => merger.checkBase(settings, attempt));
     },
     merge(request) {
-      const { run, terms: settings, submissions } = mergeRequestSchema.parse(request);
-      return runAttempt(runs, run, ({ merger }, attempt) => merger.merge(submissions, settings, attempt));
+      const { run, ...batch } = mergeRequestSchema.parse(request);
+      return runAttempt(runs, run, ({ merger }, attempt) => merger.merge(batch, attempt));
     },
     runTask(request) {
-      const { run, terms: settings, task } = taskRequestSchema.parse(request);
+      const { run, terms: settings, revision: commit, task } = taskRequestSchema.parse(request);
       const report = (status: string): void =>
         runs.deps.options.onEvent({ type: 'task', session: run.id, task, status });
       return runAttempt(runs, run, async ({ checkout }, attempt) => {
         report('started');
-        const result = await new TaskActivity(checkout, task, settings, attempt).run().catch(async (error: unknown) => {
-          // Back off: a fleet worker that fails at once always has a free slot, and would use up the retries of every task.
-          const backoffMs = Math.min(FIRST_BACKOFF_MS * 2 ** consecutiveFailures++, MAX_BACKOFF_MS);
-          await sleep(backoffMs, undefined, { signal: attempt.signal }).catch(fallBackTo(undefined));
-          throw error;
-        });
+        const revision = await checkout.revisionAt(commit);
+        const result = await new TaskActivity(checkout, revision, task, settings, attempt)
+          .run()
+          .catch(async (error: unknown) => {
+            // Back off: a fleet worker that fails at once always has a free slot, and would use up the retries of every task.
+            const backoffMs = Math.min(FIRST_BACKOFF_MS * 2 ** consecutiveFailures++, MAX_BACKOFF_MS);
+            await sleep(backoffMs, undefined, { signal: attempt.signal }).catch(fallBackTo(undefined));
+            throw error;
+          });
         consecutiveFailures = 0;
         report(result.status);
         return result;

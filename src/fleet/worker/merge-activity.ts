@@ -18,7 +18,8 @@ import type { Attempt, RunCheckout } from './run-checkout.ts';
 /** The records of the merge session that belong to the run, and so go into the journal. */
 const SHARED_RECORDS = ['check', 'plan.checked', 'plan.advanced', 'task.held', 'notice'];
 
-type Submitted = MergeRequest['submissions'][number];
+type Batch = Omit<MergeRequest, 'run'>;
+type Submitted = Batch['submissions'][number];
 
 /** A session with no agents. It stays open between merges, so that the checkout in which their gates run stays set up. */
 interface MergeSession {
@@ -52,7 +53,7 @@ export class MergeActivity {
     }, attempt.signal);
   }
 
-  merge(submissions: Submitted[], settings: FleetSettings, attempt: Attempt): Promise<string[]> {
+  merge({ submissions, ...request }: Batch, attempt: Attempt): Promise<string[]> {
     return this.#mutex.run(async () => {
       const { merges } = this.checkout;
       await this.checkout.catchUp();
@@ -60,7 +61,7 @@ export class MergeActivity {
         merges.hasMerged(task) || merges.verdicts.get(task)?.checkpoint === checkpoint;
       const before = submissions.filter(({ task }) => merges.hasMerged(task)).map(({ task }) => task);
       const due = submissions.filter((submission) => !hasVerdict(submission));
-      return [...before, ...(due.length > 0 ? await this.#mergeBatch(due, settings, attempt) : [])];
+      return [...before, ...(due.length > 0 ? await this.#mergeBatch({ ...request, submissions: due }, attempt) : [])];
     }, attempt.signal);
   }
 
@@ -69,8 +70,9 @@ export class MergeActivity {
   }
 
   /** Merges a batch of submissions, and pushes the results to the merge journal. Resolves with the ids of the tasks that merged. */
-  async #mergeBatch(due: Submitted[], settings: FleetSettings, attempt: Attempt): Promise<string[]> {
-    const { staging, merges, manifest, run } = this.checkout;
+  async #mergeBatch({ submissions: due, terms: settings, revision }: Batch, attempt: Attempt): Promise<string[]> {
+    const { staging, merges, run } = this.checkout;
+    const { plan } = await this.checkout.revisionAt(revision);
     const { tip } = merges;
     const { signal } = attempt;
     const batch = await this.#readSubmissions(due);
@@ -86,7 +88,7 @@ export class MergeActivity {
     const verdicts = await withSlotNumber((slot) =>
       allOrFirstError(
         batch.map(async ({ task: id, checkpoint, head, message, ...work }): Promise<MergeVerdict> => {
-          const { title = id, verify } = manifest.commission.tasks.find((each) => each.id === id) ?? {};
+          const { title = id, verify } = plan.tasks.find((each) => each.id === id) ?? {};
           const env = { MYCO_TASK: id, MYCO_SESSION: run.id, MYCO_SLOT: String(slot) };
           const task = { address: childOf(ROOT, id), id, title, host: session.hostPool.local, after: [], verify, env };
           const taskCommits = [...heldCommits, ...work.marks];

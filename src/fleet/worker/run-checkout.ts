@@ -13,6 +13,7 @@ import { Preflight } from '../../session/preflight.ts';
 import { Git } from '../../git/git.ts';
 import { filesToCopy } from '../../workspace/worktree/copied-files.ts';
 import { MANIFEST_REF, readManifest, type RunManifest } from '../git/manifest.ts';
+import { readRevision, type Revision } from '../git/revision.ts';
 import { StagingRepo, QUIET_FETCH, refOf, remoteUnreachable } from '../git/staging-repo.ts';
 import type { FleetSettings, RunRef } from '../protocol.ts';
 import type { Temporal } from '../temporal.ts';
@@ -55,6 +56,7 @@ export class RunCheckout {
   readonly merges: MergeLog;
   readonly userCommands: UserCommands;
   readonly #fetches = new Semaphore();
+  #latest: { commit: string; revision: Revision } | undefined;
   #sessions = 0;
   #repacked: Promise<unknown> = Promise.resolve();
 
@@ -109,6 +111,16 @@ export class RunCheckout {
       const fetched = await this.staging.fetch(this.merges.journal.folder, ...folders);
       await this.merges.readTo(this.merges.journal.tipIn(fetched));
       return fetched;
+    });
+  }
+
+  /** The plan of a revision, or of the manifest if there is none. */
+  revisionAt(commit: string | undefined): Promise<Revision> {
+    if (commit === undefined) return Promise.resolve({ plan: this.manifest.commission, retries: [] });
+    return this.#fetches.run(async () => {
+      if (this.#latest?.commit !== commit)
+        this.#latest = { commit, revision: await readRevision(this.staging, commit) };
+      return this.#latest.revision;
     });
   }
 

@@ -4,15 +4,18 @@ import { fallBackTo, messageOf, MycoError } from '../../core/errors.ts';
 import { PlanState } from '../../orchestrator/plan-state.ts';
 import { upstreamContext } from '../../orchestrator/upstream-context.ts';
 import type { ResolvedPlan, TaskSpec } from '../../rollout/plan-records.ts';
+import type { Rollout } from '../../rollout/rollout.ts';
 import type { SessionState } from '../../rollout/state.ts';
 import { beginRootAssignment } from '../../session/plan.ts';
 import type { Session, Work } from '../../session/session.ts';
 import type { Result } from '../../session/control/views.ts';
 import type { RemoteQueueOptions, Suspension, TaskDriver } from '../../task/driver.ts';
 import type { UpstreamContext } from '../../task/prompt.ts';
+import { TaskRecorder } from '../../task/records.ts';
 import type { StartPoint } from '../../workspace/workspace.ts';
 import type { StoredEntry } from '../git/journal.ts';
 import { taskJournal, type TaskEntry } from '../git/journal-entries.ts';
+import type { Revision } from '../git/revision.ts';
 import type { FleetSettings, TaskResult } from '../protocol.ts';
 import { Checkpoints } from './checkpoints.ts';
 import { applyUserCommands } from './apply-user-commands.ts';
@@ -33,11 +36,12 @@ export class TaskActivity {
 
   constructor(
     private readonly checkout: RunCheckout,
+    private readonly revision: Revision,
     id: string,
     private readonly settings: FleetSettings,
     private readonly attempt: Attempt,
   ) {
-    const task = checkout.manifest.commission.tasks.find((each) => each.id === id);
+    const task = revision.plan.tasks.find((each) => each.id === id);
     if (!task) throw new MycoError('Internal', `The plan has no task "${id}".`);
     this.#task = task;
     this.#address = childOf(ROOT, id);
@@ -96,9 +100,11 @@ export class TaskActivity {
     const last = stored.at(-1);
     if (!last) return undefined;
     const { submission, lastOrder } = last.page;
-    for (const { entry } of stored.flatMap(({ page }) => page.records))
-      if (entry.type === 'task.ended' && entry.task === this.#address)
-        return { status: entry.status === 'failed' ? 'failed' : 'cancelled' };
+    const entries = stored.flatMap(({ page }) => page.records.map(({ entry }) => entry));
+    const own = entries.filter((entry) => 'task' in entry && entry.task === this.#address);
+    if (this.#retriesAfter(own.filter((entry) => entry.type === 'task.retried')).length > 0) return undefined;
+    const latest = own.findLast(({ type }) => type === 'task.ended' || type === 'task.retried');
+    if (latest?.type === 'task.ended') return { status: latest.status === 'failed' ? 'failed' : 'cancelled' };
     if (!submission) return undefined;
     const verdict = merges.verdicts.get(id);
     if (verdict?.checkpoint === last.commit && 'tip' in verdict.admission)
@@ -106,6 +112,18 @@ export class TaskActivity {
     else if (userCommands.forTask(id, lastOrder).length === 0)
       return { status: 'submitted', checkpoint: last.commit, lastOrder };
     return undefined;
+  }
+
+  /** The user's retries of this task that are not among those on its record. */
+  #retriesAfter(recorded: { cause: string }[]): Revision['retries'] {
+    const count = recorded.filter(({ cause }) => cause === 'user').length;
+    return this.revision.retries.filter(({ task }) => task === this.#address).slice(count);
+  }
+
+  #recordRetries(rollout: Rollout): void {
+    const facts = rollout.state.tasks.get(this.#address);
+    for (const retry of facts ? this.#retriesAfter(facts.retries) : [])
+      new TaskRecorder(rollout, this.#address).retried(retry);
   }
 
   async #prepare(session: Session, startPoint: StartPoint, checkpoints: Checkpoints): Promise<Work> {
@@ -123,6 +141,8 @@ export class TaskActivity {
     budget.shared = budgetLease;
 
     const plan = await this.#localPlan(session);
+    // A task that has run before is opened again before its agent is restored. One that has not, once it is on record.
+    this.#recordRetries(rollout);
     await restorer.restore(orchestrator);
     const { workspace, createDriver } = await (await orchestrator()).openUnscheduled(plan, startPoint);
     for (const warning of workspace.warnings) preflight.warn(warning);
@@ -133,6 +153,7 @@ export class TaskActivity {
       let unfollow: (() => void) | undefined;
       try {
         const driver = createDriver(plan.tasks[0] ?? this.#task, 0);
+        this.#recordRetries(rollout);
         const applyCommands = (): Promise<void> => applyUserCommands(id, checkout.userCommands, session, checkpoints);
         await applyCommands();
         unfollow = checkout.userCommands.follow(() => void applyCommands());
@@ -177,7 +198,7 @@ export class TaskActivity {
 
   /** The plan cut down to this task. Throws if this machine cannot use one of its models, so that another fleet worker gets the task. */
   async #localPlan({ preflight }: Session): Promise<ResolvedPlan> {
-    const { commission: plan, ownModel } = this.checkout.manifest;
+    const [{ plan }, { ownModel }] = [this.revision, this.checkout.manifest];
     const modelsOf = ({ model, reviewModel, escalate = [], subplan }: TaskSpec): (string | undefined)[] => [
       model,
       ...escalate.map((each) => each.model),
@@ -216,12 +237,12 @@ export class TaskActivity {
   }
 
   #schedule(state: SessionState): Schedule {
-    const { manifest, merges } = this.checkout;
+    const { merges } = this.checkout;
     const whyNotWaitFor = (others: string[]): string | undefined => {
       const isRepeated = others.some((other) => this.#needs(state).includes(other) && !merges.hasMerged(other));
       if (isRepeated) return 'that would be a cycle, or one of them has failed';
       return new PlanState(
-        manifest.commission.tasks.map((task) => (task === this.#task ? this.#withNeeds(state) : task)),
+        this.revision.plan.tasks.map((task) => (task === this.#task ? this.#withNeeds(state) : task)),
       ).whyNotWaitFor(this.#task.id, others);
     };
     return { upstream: () => this.#upstream(this.#withNeeds(state)), whyNotWaitFor };
@@ -229,17 +250,17 @@ export class TaskActivity {
 
   #withNeeds(state: SessionState): TaskSpec {
     const merged = this.#needs(state).filter((other) => this.checkout.merges.hasMerged(other));
-    return { ...this.#task, after: [...this.#task.after, ...merged] };
+    return { ...this.#task, after: [...new Set([...this.#task.after, ...merged])] };
   }
 
   #upstream(task: TaskSpec): UpstreamContext {
-    const { manifest, merges, userCommands } = this.checkout;
+    const { merges, userCommands } = this.checkout;
     // Steering for the whole plan is left out, since it reaches this task as mail.
     const steering = userCommands.all.flatMap(({ task: id, command }) =>
       command.type === 'steer' && id ? [{ task: id, agent: command.agent, text: command.text }] : [],
     );
     const summaryOf = (id: string): string | undefined => merges.summaries.get(childOf(ROOT, id));
-    const plan = new PlanState(manifest.commission.tasks);
+    const plan = new PlanState(this.revision.plan.tasks);
     return upstreamContext(task, plan, { summaryOf, steering, redBase: merges.redBase });
   }
 

@@ -12,7 +12,16 @@ import {
   setHandler,
 } from '@temporalio/workflow';
 import { MESSAGES } from '../names.ts';
-import type { BudgetRequest, FleetSettings, Grant, CommandRef, NewCommand, RunInput, RunOutcome } from '../protocol.ts';
+import type {
+  BudgetRequest,
+  FleetSettings,
+  Grant,
+  CommandRef,
+  NewCommand,
+  PlanChange,
+  RunInput,
+  RunOutcome,
+} from '../protocol.ts';
 import { PlanWorkflow } from './plan-workflow.ts';
 
 export async function mycoPlan(input: RunInput): Promise<RunOutcome> {
@@ -40,6 +49,8 @@ function setHandlers(workflow: PlanWorkflow): void {
   setHandler(defineUpdate<void, [string]>(MESSAGES.cancelTask), (task) => workflow.cancelTask(task), {
     validator: refuseIfLate,
   });
+  setHandler(defineUpdate<string[]>(MESSAGES.hold), () => workflow.hold());
+  setHandler(defineUpdate<void, [PlanChange | null]>(MESSAGES.revise), (change) => workflow.revise(change));
   setHandler(defineQuery<CommandRef[], [number]>(MESSAGES.commandsAfter), (number) => workflow.commandsAfter(number));
   setHandler(defineSignal<[FleetSettings]>(MESSAGES.changeSettings), (settings) => workflow.changeSettings(settings));
   setHandler(defineSignal<[BudgetRequest]>(MESSAGES.requestBudget), (request) => budget.receiveRequest(request));

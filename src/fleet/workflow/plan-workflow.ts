@@ -9,7 +9,17 @@ import {
 } from '@temporalio/workflow';
 import { PlanState, type PlanNode } from '../../orchestrator/plan-state.ts';
 import type { TaskStatus } from '../../rollout/plan-records.ts';
-import type { FleetSettings, CommandRef, Pause, RunInput, RunOutcome, TaskResult } from '../protocol.ts';
+import type {
+  BaseRequest,
+  FleetSettings,
+  CommandRef,
+  Pause,
+  PlanChange,
+  RevisionRef,
+  RunInput,
+  RunOutcome,
+  TaskResult,
+} from '../protocol.ts';
 import { createActivityProxies, type ActivityProxies } from './activities.ts';
 import { pack, unpack } from './graph.ts';
 import { MergeBatcher } from './merge-batcher.ts';
@@ -21,6 +31,8 @@ const MOST_UNDER_WAY = 1000;
 const MOST_EVENTS = 20_000;
 /** Before the workflow continues as new, it waits for its running tasks, but gives up if none ends for this long. */
 const DRAIN_TIMEOUT = '10 minutes';
+/** A hold ends by itself after this long, since the client that asked for it may have died. */
+const HOLD_TIMEOUT = '1 minute';
 
 /** The fleet's engine, for one Temporal execution: starts each task when `PlanState` says so, and has its work merged. */
 export class PlanWorkflow {
@@ -28,7 +40,11 @@ export class PlanWorkflow {
   readonly #activities: ActivityProxies;
   readonly #merges: MergeBatcher;
   /** The status of every task. Here `pending` means that no fleet worker could take the task further, so this execution leaves it alone. */
-  readonly #plan: PlanState<PlanNode>;
+  #plan: PlanState<PlanNode>;
+  #revision: RevisionRef | undefined;
+  /** The tasks that this execution has started, and that the user has not retried since. */
+  readonly #begun = new Set<string>();
+  #isHeld = false;
   readonly #underWay = new Map<string, CancellationScope>();
   /** Cancels the activities that belong to no task: the base check and the merges. */
   readonly #sharedScope = new CancellationScope();
@@ -43,18 +59,18 @@ export class PlanWorkflow {
   /** Set if the scheduled activities carry settings that the user has since changed. */
   #areActivitiesStale = false;
   #pause: Pause | undefined;
-  /** How many times a running task has ended or been stopped. The main loop waits for this to rise. */
-  #stoppedCount = 0;
+  /** How often a task has stopped, or may have become ready. The main loop waits for this to rise. */
+  #changeCount = 0;
 
   constructor(private readonly input: RunInput) {
     const { terms, graph, batch, heartbeatSeconds, spentUsd, orders } = input;
     this.#settings = terms;
+    this.#revision = input.revision;
     this.#commands = [...orders];
     this.budget = new RunBudget(terms.budgetUsd ?? Infinity, spentUsd);
     this.#activities = createActivityProxies(heartbeatSeconds);
     this.#merges = new MergeBatcher(
-      (submissions) =>
-        this.#runShared([], () => this.#activities.merge({ run: input.run, terms: this.#settings, submissions })),
+      (submissions) => this.#runShared([], () => this.#activities.merge({ ...this.#request, submissions })),
       batch,
     );
     const endings = new Map(graph.tasks.map(({ id, ended }) => [id, ended]));
@@ -66,16 +82,14 @@ export class PlanWorkflow {
 
   /** Resolves with the run's outcome, or with the input of the next execution if this one's history has grown too long. */
   async run(): Promise<RunOutcome | RunInput> {
-    const isBaseRed = await this.#runShared(false, () =>
-      this.#activities.checkBase({ run: this.input.run, terms: this.#settings }),
-    );
+    const isBaseRed = await this.#runShared(false, () => this.#activities.checkBase(this.#request));
     if (isBaseRed) this.#plan.markBaseRed();
     this.#publishCancelled();
     const isDue = (): boolean =>
-      this.#mustContinueAsNew || (workflowInfo().continueAsNewSuggested && this.#stoppedCount > 0);
-    for (this.#startReadyTasks(); this.#underWay.size > 0; this.#startReadyTasks()) {
-      const [count, terms] = [this.#stoppedCount, this.#settings];
-      await condition(() => this.#stoppedCount > count || this.#settings !== terms || this.#mustContinueAsNew);
+      this.#mustContinueAsNew || (workflowInfo().continueAsNewSuggested && this.#changeCount > 0);
+    for (this.#startReadyTasks(); this.#underWay.size > 0 || this.#isHeld; this.#startReadyTasks()) {
+      const [count, terms] = [this.#changeCount, this.#settings];
+      await condition(() => this.#changeCount > count || this.#settings !== terms || this.#mustContinueAsNew);
       if (isDue() && !this.#isStopping) return this.#drainForNextExecution();
     }
     return this.#outcome();
@@ -98,7 +112,8 @@ export class PlanWorkflow {
   /** Why a task can no longer take a user command, or undefined if it still can. */
   whyTooLate(id: string): string | undefined {
     if (this.#merges.isMerging(id)) return 'is being merged';
-    return this.#hasEnded(id) ? 'has already ended' : undefined;
+    // A held run takes the message for a task that is about to be retried.
+    return this.#hasEnded(id) && !this.#isHeld ? 'has already ended' : undefined;
   }
 
   /** Stores a user command. Work that is waiting to merge goes back to its worker, so that the command reaches it. */
@@ -110,7 +125,7 @@ export class PlanWorkflow {
       if (id !== (command.task ?? id)) continue;
       this.#asking.delete(id);
       this.#plan.requeue(id);
-      this.#stoppedCount++;
+      this.#changeCount++;
     }
   }
 
@@ -124,17 +139,48 @@ export class PlanWorkflow {
     this.budget.setLimit(terms.budgetUsd ?? Infinity);
   }
 
+  /** Starts no task, and does not end, until `revise`. Returns the tasks that have begun, which it is too late to change. */
+  hold(): string[] {
+    this.#isHeld = true;
+    void condition(() => !this.#isHeld, HOLD_TIMEOUT).then((isReleased) => isReleased || this.revise(null));
+    return [...this.#begun].filter((id) => this.#plan.progress.get(id) !== 'failed');
+  }
+
+  /** Ends a hold, and goes on with the changed plan if there is one. The same change may come twice. */
+  revise(change: PlanChange | null): void {
+    this.#isHeld = false;
+    this.#changeCount++;
+    if (!change) return;
+    const { revision, graph } = change;
+    const [before, known] = [this.#plan, new Map(this.#revision?.retries)];
+    for (const [id] of revision.retries.filter(([task, count]) => count > (known.get(task) ?? 0))) {
+      if (!this.#underWay.has(id)) before.requeue(id);
+      this.#begun.delete(id);
+      this.#cancelling.delete(id);
+    }
+    // A task that has begun keeps its edges, since the client may not know yet of those that its worker has asked for.
+    const nodes = unpack(graph).map((node) => (this.#begun.has(node.id) && before.task(node.id)) || node);
+    this.#revision = revision;
+    this.#plan = before.withTasks(nodes);
+    upsertMemo({ cancelled: this.#cancelledTasks });
+  }
+
+  get #request(): BaseRequest {
+    return { run: this.input.run, terms: this.#settings, revision: this.#revision?.commit };
+  }
+
   /** Whether this execution must end at once, without waiting for the running tasks. */
   get #mustContinueAsNew(): boolean {
     return !this.#isStopping && (this.#areActivitiesStale || workflowInfo().historyLength > MOST_EVENTS);
   }
 
   #startReadyTasks(): void {
-    if (this.#isStopping) return;
+    if (this.#isStopping || this.#isHeld) return;
     const room = Math.min(this.#settings.jobs ?? Infinity, MOST_UNDER_WAY) - this.#underWay.size;
     for (const { id } of this.#plan.startReady(room).started) {
       const scope = new CancellationScope();
       this.#underWay.set(id, scope);
+      this.#begun.add(id);
       void scope.run(() => this.#runUntilMerged(id)).then((status) => this.#onStopped(id, status));
     }
   }
@@ -169,7 +215,7 @@ export class PlanWorkflow {
   /** Runs a task's activity once. Resolves with undefined if Temporal has used up its retries. */
   async #attempt(task: string, work: ActivityProxies['runTask']): Promise<TaskResult | undefined> {
     this.budget.open(task);
-    const result = await work({ run: this.input.run, terms: this.#settings, task }).catch((error: unknown) => {
+    const result = await work({ ...this.#request, task }).catch((error: unknown) => {
       if (CancellationScope.current().consideredCancelled) return { status: 'stopped' } as TaskResult;
       this.#pause ??= pauseForFailure(task, error);
       return undefined;
@@ -189,7 +235,7 @@ export class PlanWorkflow {
 
   #onStopped(id: string, status: TaskStatus | undefined): void {
     this.#underWay.delete(id);
-    this.#stoppedCount++;
+    this.#changeCount++;
     const ending = status ?? (this.#cancelling.has(id) ? 'cancelled' : undefined);
     // In histories without this patch, cancelling the task that was fixing a red base let another task try.
     const mayTryAnother = ending === 'cancelled' && this.#plan.isBaseRed && !patched('one-base-fixer');
@@ -205,8 +251,12 @@ export class PlanWorkflow {
 
   /** Lists the cancelled tasks in the workflow's memo for the client, since no journal has them. Each new execution must list them again. */
   #publishCancelled(): void {
-    const cancelled = [...this.#plan.progress].flatMap(([id, status]) => (status === 'cancelled' ? [id] : []));
+    const cancelled = this.#cancelledTasks;
     if (cancelled.length > 0) upsertMemo({ cancelled });
+  }
+
+  get #cancelledTasks(): string[] {
+    return [...this.#plan.progress].flatMap(([id, status]) => (status === 'cancelled' ? [id] : []));
   }
 
   #hasEnded(id: string): boolean {
@@ -227,8 +277,8 @@ export class PlanWorkflow {
   /** Waits for the running tasks, and then stops those that are left, since an activity cannot outlast its execution. */
   async #drainForNextExecution(): Promise<RunOutcome | RunInput> {
     const isQuiet = (): boolean => this.#underWay.size === 0;
-    for (let count = -1; count < this.#stoppedCount;) {
-      count = this.#stoppedCount;
+    for (let count = -1; count < this.#changeCount;) {
+      count = this.#changeCount;
       if (await condition(() => isQuiet() || this.#mustContinueAsNew, DRAIN_TIMEOUT)) break;
     }
     const mustEnd = this.#isStopping;
@@ -237,7 +287,7 @@ export class PlanWorkflow {
     if (mustEnd || this.#isCancelled) return this.#outcome();
     const { spentUsd, orders } = this.#outcome();
     const graph = pack(this.#plan.tasks, this.#plan.progress);
-    return { ...this.input, terms: this.#settings, graph, spentUsd, orders };
+    return { ...this.input, terms: this.#settings, graph, revision: this.#revision, spentUsd, orders };
   }
 
   #outcome(): RunOutcome {

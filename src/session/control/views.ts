@@ -6,6 +6,7 @@ import { agentStateSchema } from '../../core/outcome.ts';
 import { NO_USAGE, usageSchema, type Usage } from '../../core/usage.ts';
 import { LOCAL } from '../../hosts/host.ts';
 import type { AgentFacts, ApprovalFacts } from '../../rollout/agent-facts.ts';
+import { flagsOf } from '../../rollout/evidence-facts.ts';
 import type { TaskFacts } from '../../rollout/plan-facts.ts';
 import type { TaskStatus } from '../../rollout/plan-records.ts';
 import type { Ending } from '../../rollout/records.ts';
@@ -37,6 +38,8 @@ export const agentViewSchema = z.object({
   /** What the agent is doing now, in a line. */
   action: z.string().nullable(),
   seconds: z.number(),
+  /** What the checks let through, if the agent's task is done. */
+  flags: z.array(z.string()).default([]),
   error: errorInfoSchema.nullable(),
 });
 export type AgentView = z.infer<typeof agentViewSchema>;
@@ -225,10 +228,11 @@ function taskView(task: TaskFacts, agent: AgentFacts | undefined, now: number, s
 }
 
 export function agentView(agent: AgentFacts, state: SessionState, now: number): AgentView {
+  const task = state.tasks.get(agent.address);
   return {
     path: agent.address,
     parent: parentOf(agent.address),
-    state: stateOf(agent, state.tasks.get(agent.address), state.ending),
+    state: stateOf(agent, task, state.ending),
     isPaused: agent.paused,
     thread: agent.thread,
     restarts: agent.restarts.length,
@@ -236,12 +240,13 @@ export function agentView(agent: AgentFacts, state: SessionState, now: number): 
     usage: agent.usage,
     subtreeUsage: agent.subtreeUsage,
     role: agent.spawned.role,
-    host: state.tasks.get(agent.address)?.started?.host ?? agent.host ?? LOCAL,
+    host: task?.started?.host ?? agent.host ?? LOCAL,
     unread: agent.unread.length,
     steering: agent.steering.slice(-MOST_STEERS).map(({ text, read }) => ({ text, read })),
     model: agent.model,
     action: state.ending ? null : actionOf(agent, state),
     seconds: (((agent.outcome && agent.lastEnd?.time) ?? now) - agent.spawned.time) / 1000,
+    flags: task?.status === 'done' ? flagsOf(task.checks) : [],
     error: agent.outcome && agent.outcome.status !== 'done' ? agent.outcome.error : null,
   };
 }
@@ -258,12 +263,19 @@ function stateOf(agent: AgentFacts, task: TaskFacts | undefined, stop: Ending | 
 function actionOf(agent: AgentFacts, state: SessionState): string | null {
   const [call] = agent.calls.values();
   const task = state.tasks.get(agent.address);
+  if (call === undefined && isFinishingPlan(agent, state)) return 'checking the merged work';
   if (call !== undefined || !task || agent.outcome) return call?.action ?? null;
   if (task.question) return `asks: ${task.question}`;
   if (task.checks.reviewer && !task.checks.evidence.has('review')) return 'in review';
   if (task.phase) return PHASE_ACTIONS[task.phase];
   const isOpen = (id: string): boolean => state.tasks.get(childOf(parentOf(task.address) ?? '', id))?.status !== 'done';
   return task.after.some(isOpen) ? `after ${task.after.filter(isOpen).join(', ')}` : null;
+}
+
+function isFinishingPlan({ address }: AgentFacts, { plans, tasks }: SessionState): boolean {
+  const plan = plans.get(address);
+  if (!plan || plan.ending) return false;
+  return plan.started.tasks.every(({ task }) => tasks.get(task)?.ending ?? !tasks.get(task)?.open);
 }
 
 export function approvalView({ request: { id, agent, tool, input, action, reason } }: ApprovalFacts): ApprovalView {

@@ -1,0 +1,62 @@
+/* The user's side of changing a plan that runs on a fleet. A change is recorded here first, and then told to the workflow. */
+
+import { childOf, ROOT } from '../../core/address.ts';
+import { MycoError } from '../../core/errors.ts';
+import { PlanEdits } from '../../orchestrator/plan-edits.ts';
+import type { ResolveContext } from '../../orchestrator/resolve-plan.ts';
+import type { ResolvedPlan, TaskSpec } from '../../rollout/plan-records.ts';
+import type { Rollout } from '../../rollout/rollout.ts';
+import type { SessionState } from '../../rollout/state.ts';
+import { contextWithoutModels } from '../../session/plan.ts';
+import type { Preflight } from '../../session/preflight.ts';
+import { recordSpawn } from '../../supervisor/agent-records.ts';
+import type { Revision } from '../git/revision.ts';
+
+/** How a plan is resolved for a fleet. Only its workers need the keys of the models, and it has no other hosts. */
+export function fleetLookups(ownModel: string): Pick<ResolveContext, 'chooseModel' | 'checkHost'> {
+  return {
+    chooseModel: async (name = ownModel) => name,
+    checkHost(name) {
+      const hint = 'Leave out the hosts, and start `myco worker` on each of them.';
+      const message = `A fleet's tasks run on its workers, so none can be put on the host "${name}".`;
+      throw new MycoError('UsageInvalid', message, { hint });
+    },
+  };
+}
+
+/** Records the agent of a task, which the journals of a fleet do not create. */
+export function recordTaskAgent({ id, role = 'command', model }: TaskSpec, rollout: Rollout): void {
+  recordSpawn(rollout, { agent: childOf(ROOT, id), role, model: model ?? null, readOnly: [], ownPlace: true });
+}
+
+export async function editsOnFleet(
+  plan: ResolvedPlan,
+  ownModel: string,
+  preflight: Preflight,
+  rollout: Rollout,
+): Promise<PlanEdits> {
+  const isBudgeted = rollout.state.terms.budgetUsd !== undefined;
+  const context = { ...(await contextWithoutModels(preflight)), ...fleetLookups(ownModel), isBudgeted };
+  const respawn = (spec: TaskSpec): void => {
+    if (!rollout.state.tasks.get(childOf(ROOT, spec.id))?.hasPrompt) recordTaskAgent(spec, rollout);
+  };
+  return new PlanEdits({
+    owner: ROOT,
+    plan,
+    rollout,
+    context,
+    agents: { prepareEdited: async () => undefined, respawn },
+  });
+}
+
+/** The plan as the records have it now, or undefined if the user has changed nothing. */
+export function revisionOf(first: ResolvedPlan, state: SessionState): Revision | undefined {
+  const tasks = state.specsOf(ROOT, first.tasks);
+  const facts = state.plans.get(ROOT);
+  const retries = tasks
+    .flatMap(({ id }) => state.task(childOf(ROOT, id)).retries)
+    .flatMap(({ seq: _seq, time: _time, ...entry }) => (entry.cause === 'user' ? entry : []));
+  if (!facts || (retries.length + facts.changed.size === 0 && tasks.length === first.tasks.length)) return undefined;
+  const listed = facts.started.tasks.map(({ task: _task, ...listing }) => listing);
+  return { plan: { ...first, tasks, listed }, retries };
+}

@@ -1,0 +1,40 @@
+/* Finds the edits of a running plan that cannot be followed safely. */
+
+import { MycoError } from '../core/errors.ts';
+import { slugOf } from '../plan/ids.ts';
+import type { TaskSpec } from '../rollout/plan-records.ts';
+import { PlanState } from './plan-state.ts';
+
+type Named = Pick<TaskSpec, 'id' | 'title'>;
+
+/** Where ids are positions, a task put in the middle shifts those below it. One that is done or has begun would then run twice. */
+export function refuseIfRenumbered(settled: Named[], edited: Named[]): void {
+  for (const { id, title } of settled) {
+    const namesakes = edited.filter((each) => each.title === title);
+    if (!namesakes[0] || namesakes.some((each) => each.id === id)) continue;
+    const message = `It gives ${id}, which has begun, the id ${namesakes[0].id}. Give it back its id, and add new tasks at the end.`;
+    throw new MycoError('PlanInvalid', message);
+  }
+}
+
+/** Pairs each new task with the one that it only retitles. An id that is made from a title changes with it, so the place must tell. */
+export function findRetitled(before: Named[], edited: Named[], vanished: string[]): Map<string, string> {
+  const known = new Set(before.map(({ id }) => id));
+  return new Map(
+    edited.flatMap(({ id, title }, place) => {
+      const old = before[place];
+      return old && vanished.includes(old.id) && !known.has(id) && id === slugOf(title) ? [[id, old.id]] : [];
+    }),
+  );
+}
+
+/** The file has no cycle, but it may close one with the edges that workers have asked for. */
+export function refuseIfCycle(tasks: TaskSpec[], needsOf: (id: string) => string[]): void {
+  const graph = new PlanState(tasks);
+  for (const { id } of tasks) {
+    const needs = needsOf(id).filter((other) => graph.task(other));
+    const [behind] = needs.length > 0 ? graph.tasksBehind(id).filter((task) => needs.includes(task.id)) : [];
+    if (behind) throw new MycoError('PlanInvalid', `${behind.id} cannot wait for ${id}, whose worker needs it first.`);
+    if (needs.length > 0) graph.addEdges(id, needs);
+  }
+}
