@@ -1,15 +1,13 @@
 import { onAbort, sharedController } from '../core/abort.ts';
 import { childOf, isWithin, type Address } from '../core/address.ts';
-import { failure, messageOf, MycoError, type ErrorInfo } from '../core/errors.ts';
+import { messageOf, MycoError, type ErrorInfo } from '../core/errors.ts';
 import type { TaskSpec } from '../rollout/plan-records.ts';
 import type { SessionState } from '../rollout/state.ts';
 import type { Suspension, TaskDriver } from '../task/driver.ts';
-import { skippedEnding } from '../task/ending.ts';
+import { REMOVED_ENDING, skippedEnding } from '../task/ending.ts';
 import type { TaskEnding } from '../task/task.ts';
 import { PlanState, withSubplanFiles } from './plan-state.ts';
 import { upstreamContext, type PlanHistory } from './upstream-context.ts';
-
-const REMOVED: TaskEnding = { status: 'cancelled', error: failure('Cancelled', 'It was taken out of the plan.') };
 
 export interface DispatchHooks {
   /** The plan's tasks as they are now. */
@@ -90,7 +88,7 @@ export class Dispatcher {
     if (this.#finished.signal.aborted) return;
     this.#plan = this.#planNow();
     const specs = new Map(this.hooks.specs().map((spec) => [spec.id, spec]));
-    for (const id of this.#drivers.keys()) if (!specs.has(id) && !this.#running.has(id)) this.#retire(id, REMOVED);
+    for (const id of this.#drivers.keys()) if (!specs.has(id) && !this.#running.has(id)) this.#retire(id, REMOVED_ENDING);
     const created = [...specs.values()].filter(({ id }) => !this.#drivers.has(id) && this.#needsDriver(id));
     for (const spec of created)
       this.#drivers.set(spec.id, this.hooks.createDriver(spec, this.#plan.priorityOf(spec.id)));

@@ -8,11 +8,13 @@ import { PlanState } from './plan-state.ts';
 type Named = Pick<TaskSpec, 'id' | 'title'>;
 
 /** Where ids are positions, a task put in the middle shifts those below it. One that is done or has begun would then run twice. */
-export function refuseIfRenumbered(settled: Named[], edited: Named[]): void {
-  for (const { id, title } of settled) {
-    const namesakes = edited.filter((each) => each.title === title);
-    if (!namesakes[0] || namesakes.some((each) => each.id === id)) continue;
-    const message = `It gives ${id}, which has begun, the id ${namesakes[0].id}. Give it back its id, and add new tasks at the end.`;
+export function refuseIfRenumbered(settled: Named[], before: Named[], edited: Named[]): void {
+  const has = (tasks: Named[], { id, title }: Named): boolean =>
+    tasks.some((each) => each.id === id && each.title === title);
+  for (const task of settled) {
+    const moved = edited.find((each) => each.title === task.title && !has(before, each));
+    if (!moved || has(edited, task)) continue;
+    const message = `It gives ${task.id}, which has begun, the id ${moved.id}. Give it back its id, and add new tasks at the end.`;
     throw new MycoError('PlanInvalid', message);
   }
 }

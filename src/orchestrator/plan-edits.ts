@@ -98,7 +98,7 @@ export class PlanEdits {
     // Nothing is awaited from here on, so no task can begin in between.
     const late = [...wanted.map(({ id }) => id), ...gone].filter((id) => this.#hasBegun(id));
     const settled = this.#listed.filter(({ id, state: was }) => was === 'done' || this.#hasBegun(id));
-    refuseIfRenumbered(settled, edited.listed);
+    refuseIfRenumbered(settled, this.#listed, edited.listed);
     const vanished = settled.flatMap(({ id }) => (ids.has(id) ? [] : id));
     const retitled = findRetitled(this.#listed, edited.listed, vanished);
     for (const [id, old] of retitled)

@@ -231,7 +231,8 @@ export class SessionFold extends PlanRecords {
         break;
       case 'plan.changed':
         for (const { listing } of record.put)
-          if (this.agents.has(listing.task) && !this.task(listing.task).ending) reopenAgent(this.agent(listing.task));
+          if (this.agents.has(listing.task) && !this.tasks.get(listing.task)?.ending)
+            reopenAgent(this.agent(listing.task));
         this.applyToPlans(record);
         break;
       case 'task.asked':

@@ -11,6 +11,11 @@ import type { SavedWork } from '../workspace/workspace.ts';
 import { TaskRecorder } from './records.ts';
 import type { TaskEnding } from './task.ts';
 
+export const REMOVED_ENDING: TaskEnding = {
+  status: 'cancelled',
+  error: failure('Cancelled', 'It was taken out of the plan.'),
+};
+
 export function failedEnding(reason: unknown, saved: SavedWork, { started }: TaskFacts): TaskEnding {
   const { status, error } = endedBy(MycoError.from(reason).toJSON());
   const kept = saved.folder ? ` Its files are kept in ${pathOn(started?.host, saved.folder)}.` : '';

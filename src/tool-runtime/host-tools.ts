@@ -1,5 +1,5 @@
 import type { Address } from '../core/address.ts';
-import { fallBackTo, MycoError, toolFailure } from '../core/errors.ts';
+import { fallBackTo, toolFailure } from '../core/errors.ts';
 import { isDiskFull, saysDiskIsFull } from '../core/full-disk.ts';
 import { hasRoom, requireRoom } from '../hosts/disk-room.ts';
 import type { Mail } from '../mailbox/envelope.ts';

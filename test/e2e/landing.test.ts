@@ -60,9 +60,9 @@ test('--no-merge leaves the work on the integration branch, and the printed comm
 });
 
 test('boxes are ticked in the plan as it is at the end', async () => {
-  const edited = `\ufeff${PLAN.replace('- [ ]', '- [ ] new: Added meanwhile\n- [ ]').replaceAll('\n', '\r\n')}`;
+  const edited = `\ufeff${PLAN.replace('- [ ]', '- [ ] new: Added meanwhile\n  - run: touch new\n- [ ]').replaceAll('\n', '\r\n')}`;
   const { project } = await meanwhile((project) => project.write({ 'plan.md': edited }));
-  expect(readFileSync(join(project.dir, 'plan.md'))).toEqual(Buffer.from(edited.replace('[ ] a', '[x] a')));
+  expect(readFileSync(join(project.dir, 'plan.md'))).toEqual(Buffer.from(edited.replaceAll('[ ]', '[x]')));
 });
 
 test('a task that was rewritten meanwhile is not ticked', async () => {

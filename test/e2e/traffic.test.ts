@@ -84,6 +84,7 @@ test("neither a rate limit nor a pause runs down a task's timeout, and a paused 
 test('a key that is withdrawn during a run pauses it', async () => {
   const project: Project = await Project.create({
     plan: plan('true', ...TASKS),
+    config: '[limits]\noutage_minutes = 0',
     server: { respond: () => (project.server.requests.length === 1 ? calls(report()) : { http: { status: 401 } }) },
   });
   const { code, result } = await project.orchestrate('-j', '1');

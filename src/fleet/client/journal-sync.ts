@@ -1,8 +1,8 @@
-import { childOf, isWithin, ROOT, type Address } from '../../core/address.ts';
+import { childOf, isWithin, parentOf, ROOT, type Address } from '../../core/address.ts';
 import { CANCELLED_BY_USER, failure, fallBackTo } from '../../core/errors.ts';
 import { PlanState } from '../../orchestrator/plan-state.ts';
 import { recordEnd } from '../../supervisor/agent-records.ts';
-import { agentOutcome, skippedEnding } from '../../task/ending.ts';
+import { agentOutcome, REMOVED_ENDING, skippedEnding } from '../../task/ending.ts';
 import { TaskRecorder } from '../../task/records.ts';
 import type { TaskEnding } from '../../task/task.ts';
 import type { TaskFacts } from '../../rollout/plan-facts.ts';
@@ -82,6 +82,7 @@ export class JournalSync {
     this.#skipBehindFailures();
     for (const { id } of hasFinished ? this.tasks : []) this.#end(id, { status: 'pending' });
     for (const { id } of this.tasks) this.#endAgents(id);
+    this.#endRemovedAgents();
   }
 
   /**
@@ -151,6 +152,14 @@ export class JournalSync {
     for (const { address: agent } of unended.reverse())
       recordEnd(log, agent, agentOutcome(agent === address ? ending : { status: 'cancelled' }), false);
     this.#sources.delete(id);
+  }
+
+  #endRemovedAgents(): void {
+    const { state } = this.local.rollout;
+    const log = { append: (entry: Entry): void => this.local.write(entry) };
+    for (const { address, open } of state.tasks.values())
+      if (!open && parentOf(address) === ROOT && state.agents.has(address) && !state.agent(address).lastEnd)
+        recordEnd(log, address, agentOutcome(REMOVED_ENDING), false);
   }
 
   #facts(id: string): TaskFacts {

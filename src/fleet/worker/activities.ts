@@ -17,8 +17,8 @@ export function createActivities(runs: RunCache): Activities {
   let consecutiveFailures = 0;
   return {
     checkBase(request) {
-      const { run, terms: settings } = baseRequestSchema.parse(request);
-      return runAttempt(runs, run, ({ merger }, attempt) => merger.checkBase(settings, attempt));
+      const { run, ...terms } = baseRequestSchema.parse(request);
+      return runAttempt(runs, run, ({ merger }, attempt) => merger.checkBase(terms, attempt));
     },
     merge(request) {
       const { run, ...batch } = mergeRequestSchema.parse(request);

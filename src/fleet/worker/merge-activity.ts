@@ -11,7 +11,7 @@ import type { GitWorkspace } from '../../workspace/git-workspace.ts';
 import type { Lease } from '../git/journal.ts';
 import { MAIN, taskJournal } from '../git/journal-entries.ts';
 import type { MergeEntry, MergeVerdict, StoredSubmission } from '../git/journal-entries.ts';
-import type { FleetSettings, MergeRequest } from '../protocol.ts';
+import type { MergeRequest } from '../protocol.ts';
 import { launchOnWorker, toTimedRecord } from './sessions.ts';
 import type { Attempt, RunCheckout } from './run-checkout.ts';
 
@@ -19,12 +19,14 @@ import type { Attempt, RunCheckout } from './run-checkout.ts';
 const SHARED_RECORDS = ['check', 'plan.checked', 'plan.advanced', 'task.held', 'notice'];
 
 type Batch = Omit<MergeRequest, 'run'>;
+type Terms = Omit<Batch, 'submissions'>;
 type Submitted = Batch['submissions'][number];
 
 /** A session with no agents. It stays open between merges, so that the checkout in which their gates run stays set up. */
 interface MergeSession {
   session: Session;
   workspace: GitWorkspace;
+  revision: string | undefined;
   /** The records that the session has written during the current `merge` or `checkBase` call. */
   records: RolloutRecord[];
   close(): Promise<unknown>;
@@ -37,12 +39,12 @@ export class MergeActivity {
 
   constructor(private readonly checkout: RunCheckout) {}
 
-  checkBase(settings: FleetSettings, attempt: Attempt): Promise<boolean> {
+  checkBase(request: Terms, attempt: Attempt): Promise<boolean> {
     return this.#mutex.run(async () => {
       const { merges, run } = this.checkout;
       await this.checkout.catchUp();
       if (merges.isBaseChecked) return merges.redBase !== undefined;
-      const [lease, mergeSession] = await this.#leaseAndOpenSession(settings, attempt);
+      const [lease, mergeSession] = await this.#leaseAndOpenSession(request, attempt);
       const result = await withSlotNumber((slot) => {
         const env = { MYCO_SESSION: run.id, MYCO_SLOT: String(slot) };
         return mergeSession.workspace.checkBase(attempt.signal, env);
@@ -70,13 +72,13 @@ export class MergeActivity {
   }
 
   /** Merges a batch of submissions, and pushes the results to the merge journal. Resolves with the ids of the tasks that merged. */
-  async #mergeBatch({ submissions: due, terms: settings, revision }: Batch, attempt: Attempt): Promise<string[]> {
+  async #mergeBatch({ submissions: due, ...request }: Batch, attempt: Attempt): Promise<string[]> {
     const { staging, merges, run } = this.checkout;
-    const { plan } = await this.checkout.revisionAt(revision);
+    const { plan } = await this.checkout.revisionAt(request.revision);
     const { tip } = merges;
     const { signal } = attempt;
     const batch = await this.#readSubmissions(due);
-    const [lease, mergeSession] = await this.#leaseAndOpenSession(settings, attempt);
+    const [lease, mergeSession] = await this.#leaseAndOpenSession(request, attempt);
     const { session, workspace } = mergeSession;
     await staging.copyToProject([tip, ...batch.map(({ head }) => head)]);
     if (workspace.queue.tip !== tip) await workspace.queue.advance(tip);
@@ -122,21 +124,20 @@ export class MergeActivity {
     );
   }
 
-  async #leaseAndOpenSession(
-    settings: FleetSettings,
-    { epoch, isRetry }: Attempt,
-  ): Promise<[Lease<MergeEntry>, MergeSession]> {
+  async #leaseAndOpenSession(request: Terms, { epoch, isRetry }: Attempt): Promise<[Lease<MergeEntry>, MergeSession]> {
     const { merges, manifest } = this.checkout;
     const lease = await merges.journal.lease(epoch, isRetry, manifest.identity);
-    if (this.#mergeSession?.session.stopped.aborted !== false) this.#mergeSession = await this.#open(settings);
+    // A session knows only the tasks of the revision that it was opened on.
+    if (this.#mergeSession?.revision !== request.revision) await this.close();
+    if (this.#mergeSession?.session.stopped.aborted !== false) this.#mergeSession = await this.#open(request);
     await this.#mergeSession.session.rollout.synced();
     this.#mergeSession.records.length = 0;
     return [lease, this.#mergeSession];
   }
 
-  async #open({ sandbox }: FleetSettings): Promise<MergeSession> {
+  async #open({ terms: { sandbox }, revision }: Terms): Promise<MergeSession> {
     const { checkout } = this;
-    const { commission: resolvedPlan, ownModel } = checkout.manifest;
+    const [{ plan: resolvedPlan }, { ownModel }] = [await checkout.revisionAt(revision), checkout.manifest];
     const stop = new AbortController();
     const records: RolloutRecord[] = [];
     let opened: Pick<MergeSession, 'session' | 'workspace'> | undefined;
@@ -158,7 +159,7 @@ export class MergeActivity {
       },
     });
     if (!opened) throw new MycoError('Internal', 'The session started before it was prepared.');
-    return { ...opened, records, close: () => (stop.abort(), result) };
+    return { ...opened, revision, records, close: () => (stop.abort(), result) };
   }
 }
 
