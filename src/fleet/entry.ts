@@ -42,7 +42,7 @@ export async function retryOnFleet({
   const ref = await findSessionRef(locate(cwd, env), session);
   if (!readHeader(ref.folder)?.fleet) return undefined;
   const { state } = await readHistory(ref.folder);
-  if (state.hasFleetEnded || state.plans.get(ROOT)?.ending) return undefined;
+  if (state.fleetEnd || state.plans.get(ROOT)?.ending) return undefined;
   requireTemporal('client', 'envconfig');
   return (await import('./client/reattach.ts')).reattach(ref, options, {
     retry: { tasks, prompt, model, effort, fresh },

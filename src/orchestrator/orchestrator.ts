@@ -21,7 +21,7 @@ import { PlanEdits } from './plan-edits.ts';
 import type { RetryRequest } from './retry-tasks.ts';
 import { PlanRun, type PlanDeps } from './plan-run.ts';
 import { recordPlan, recordResolvedPlan, type PlanOutcome } from './records.ts';
-import { hostsOf, modelChooser } from './resolve-plan.ts';
+import { hostsOf, modelChooser, modelsAsNamed } from './resolve-plan.ts';
 import { modelNamed, TaskAgents } from './task-agents.ts';
 import { TaskDrivers } from './task-drivers.ts';
 import { WorkspaceFactory, type WorkspaceSpec } from './workspace-factory.ts';
@@ -236,7 +236,8 @@ export class Orchestrator implements PlanService {
       project: locations.project,
       cwd: locations.cwd,
       roles,
-      chooseModel: modelChooser(resolveModel),
+      // The file of a fleet's run is read with no key, so that the tasks which have run there compare as equal.
+      chooseModel: rollout.state.header?.fleet ? modelsAsNamed(settings.model) : modelChooser(resolveModel),
       depth: settings.limits.depth,
       isBudgeted: rollout.state.terms.budgetUsd !== undefined,
       checkHost: (name: string): void => void hostPool.config.settingsOf(name),

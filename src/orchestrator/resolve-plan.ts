@@ -246,3 +246,8 @@ async function chooseWorker(
   const wanted = task.model ?? (role.model && (await resolveFamily(role.model)));
   return { role: role.name, model: await chooseModel(wanted, isBudgeted) };
 }
+
+/** Takes each model's name as it is written, for a plan whose models are resolved on other machines. */
+export function modelsAsNamed(ownModel = DEFAULT_MODEL): ResolveContext['chooseModel'] {
+  return async (name = ownModel) => name;
+}

@@ -59,7 +59,8 @@ export class SessionFold extends PlanRecords {
   readonly approvals = new Map<string, ApprovalFacts>();
   /** What the session is waiting for, by subject. */
   readonly outages = new Map<string, RecordOf<'outage.began'>>();
-  hasFleetEnded = false;
+  /** When the session's fleet was done, and the tasks that there were by then. */
+  fleetEnd: { seq: number; tasks: Set<Address> } | undefined;
   /** Each model that has been the session's default. */
   readonly #ownModels = new Set<string | undefined>();
 
@@ -106,7 +107,7 @@ export class SessionFold extends PlanRecords {
         this.#applySettings(record.terms);
         break;
       case 'fleet.ended':
-        this.hasFleetEnded = true;
+        this.fleetEnd = { seq: record.seq, tasks: new Set(this.tasks.keys()) };
         break;
       case 'session.retuned':
         update(this.agent(ROOT), { model: record.terms.model ?? null, effort: record.terms.effort });

@@ -1,6 +1,6 @@
 import { locate } from '../config/locations.ts';
 import type { SessionState } from '../rollout/state.ts';
-import { childOf, isWithin, ROOT, type Address } from '../core/address.ts';
+import { childOf, ROOT, type Address } from '../core/address.ts';
 import { fallBackTo } from '../core/errors.ts';
 import { terminate } from '../hosts/termination.ts';
 import { readEnding } from '../rollout/header-and-ending.ts';
@@ -128,10 +128,10 @@ async function restoreAndPrepare(
 
 /** Whether an agent is left as its fleet ended it. Only the landing, the checks of the whole and retries run on this machine. */
 function ranOnFleet(agent: Address, state: SessionState): boolean {
-  const tasks = (state.header?.fleet && state.resolvedPlans.get(ROOT)?.commission.tasks) || [];
-  const task = tasks.map(({ id }) => childOf(ROOT, id)).find((address) => isWithin(agent, address));
-  if (!task) return false;
-  const isRetried = state.task(task).retries.some(({ cause }) => cause === 'user');
+  const task = childOf(ROOT, agent.split('/')[1] ?? '');
+  const { fleetEnd } = state;
+  if (!fleetEnd?.tasks.has(task)) return false;
+  const isRetried = state.task(task).retries.some(({ seq }) => seq > fleetEnd.seq);
   // A task that never reached a fleet worker has an agent in name only, and is spawned again.
   return !isRetried || state.agent(task).spawned.prefix === undefined;
 }

@@ -11,6 +11,7 @@ import type { RecordOf } from '../rollout/records.ts';
 import type { SessionState } from '../rollout/state.ts';
 import { checkOptions, type RetryOptions } from './options.ts';
 import { preparePlan } from './plan.ts';
+import { recordFleetEnd } from './records.ts';
 import { refuseIfNotResumable } from './resume-checks.ts';
 import { reopenSession } from './resume.ts';
 import type { Run } from './run.ts';
@@ -54,6 +55,8 @@ async function reopen({ rollout, preflight }: Session, request: RetryRequest): P
   const onto = startsAnew ? (await git.run(['branch', '--show-current'])) || null : undefined;
   if (startsAnew && onto !== plan.started.onto) await refuseIfLandedElsewhere(git, state, plan.started.onto);
   const selection = selectRetries(ROOT, planOf(state).commission, request, state);
+  // Older sessions lack this record.
+  if (state.header?.fleet && !state.fleetEnd) await recordFleetEnd(rollout);
   if (plan?.ending) recordReopening({ plan: ROOT, base, onto }, rollout);
   recordRetries(selection, { ...request, model }, rollout);
 }

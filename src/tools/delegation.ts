@@ -6,7 +6,7 @@ import { defineTool, textOutput } from './tool.ts';
 export const delegationTools = [
   defineTool({
     name: 'spawn',
-    description: 'Starts a child agent in the background, and returns its address at once. Its outcome comes as mail.',
+    description: 'Starts a child agent in the background, and returns its address. Its outcome comes as mail.',
     input: spawnInput,
     scheduling: 'grouped',
     action: ({ name }) => `spawn ${name}`,

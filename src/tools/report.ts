@@ -7,22 +7,15 @@ import { defineTool } from './tool.ts';
 export const reportTool = defineTool({
   name: 'report',
   description:
-    'Ends an assignment that another agent or a plan gave you. Say done only if the work is complete; blocked if you must ' +
-    'wait for an answer or for another task; otherwise failed, and why.',
+    'Ends your assignment, if you have one. Say done only if the work is complete; blocked to wait; else failed, and why.',
   input: z
     .object({
       status: z.enum(['done', 'failed', 'blocked']),
-      summary: z
-        .string()
-        .optional()
-        .describe('Required. What you did, how you checked it, and what those who build on it must know.'),
-      assumptions: z.array(z.string()).optional().describe('Choices that you made for the user, who may want others.'),
+      summary: z.string().optional().describe('Required. What you did, how you checked it, and what others must know.'),
+      assumptions: z.array(z.string()).optional().describe('Choices that you made for the user.'),
       follow_ups: z.array(z.string()).optional().describe('Work that you noticed, and left.'),
-      question: z.string().optional().describe('For blocked: what only the user can tell you.'),
-      needs: z
-        .array(z.string())
-        .optional()
-        .describe('For blocked: the ids of open tasks of the plan that must merge first.'),
+      question: z.string().optional().describe('For blocked: what to ask the user.'),
+      needs: z.array(z.string()).optional().describe('For blocked: ids of tasks that must merge first.'),
     })
     .refine(
       ({ status, summary, question, needs }) =>

@@ -23,7 +23,7 @@ test.each<[string, Step[], string]>([
     'ReplyIncomplete',
   ],
   ['runs out of turns', Array(5).fill(calls(bash('touch half'))), 'OutOfTurns'],
-  ['loses its provider', [calls(bash('touch half')), { http: { status: 401 } }], 'AuthenticationFailed'],
+  ['has a request rejected', [calls(bash('touch half')), { http: { status: 400 } }], 'RequestRejected'],
 ])('a worker that %s is not done', async (_, steps, code) => {
   const source = plan('true', '- [ ] a: A', '- [ ] b: B\n  - after: a');
   const project = await Project.create({ plan: source, script: { '/a': steps }, config: '[limits]\nturns = 5' });

@@ -88,9 +88,9 @@ test('a batch that fails is bisected, on no tree twice, and only the task that b
 });
 
 test('of two in a batch that conflict, one merges and the other resolves it', async () => {
-  const writes = (id: string) => [does(`${until('held')}; echo ${id} > same`), does('echo both > same')];
+  const writes = (id: string) => [does(`${until('held')}; echo ${id} > same`), does('(echo a; echo b) > same')];
   const { project, code } = await queued(['a', 'b'], 'true', { '/a': writes('a'), '/b': writes('b') });
-  expect([code, project.read('same'), project.server.requests.length]).toEqual([0, 'both\n', 4]);
+  expect([code, project.read('same'), project.server.requests.length]).toEqual([0, 'a\nb\n', 4]);
 });
 
 /** Each test needs its code. */

@@ -192,7 +192,7 @@ test('nested work lands in a worktree on another host', async (context) => {
   ]);
 });
 
-test('when a host dies, its pooled task moves and is told what was lost, and its pinned task fails', async (context) => {
+test('when a host dies, its pooled task moves and is told what was lost, and its pinned task waits', async (context) => {
   const stuck = (id: string) => calls(bash(`touch lost.txt "$OUT/${id}"; sleep 600`));
   const { project, a, begun } = await setUp(context, {
     config: '[hosts.a]\nlease_seconds = 1\nslots = 9',
@@ -213,13 +213,12 @@ test('when a host dies, its pooled task moves and is told what was lost, and its
   const run = project.orchestrate('--hosts', 'a,b');
   await Promise.all([begun('pooled'), begun('pinned')]);
   await a.die();
-  const { statuses, task, events } = await run;
+  await project.reaches({ '/later': 'done', '/pinned': 'waiting' });
+  await project.command('cancel', 'pinned');
+  const { statuses, events } = await run;
 
-  expect(statuses).toEqual({ pooled: 'done', pinned: 'failed', later: 'done' });
-  expect(task('pinned').error).toMatchObject({
-    code: 'HostUnavailable',
-    hint: expect.stringContaining(`kept in a:${a.home}`),
-  });
+  expect(statuses).toEqual({ pooled: 'done', pinned: 'cancelled', later: 'done' });
+  expect(events.filter(({ type }) => type === 'outage.began')).toMatchObject([{ subject: 'the host a' }]);
   expect(events.filter(({ type }) => type === 'task.moved')).toMatchObject([{ task: '/pooled', from: 'a', host: 'b' }]);
   expect(project.requests('/pooled')[2]!.news).toMatch(
     /The host a has stayed down[^]*on the host b[^]*What you changed after that is gone/,
@@ -234,6 +233,20 @@ test('when a host dies, its pooled task moves and is told what was lost, and its
   expect(readdirSync(remote)).toEqual([expect.stringMatching(/\.git$/)]);
   expect(await project.command('clean', '--all')).toMatch(/Removed cache a:.*\.git \(/);
   expect(readdirSync(remote)).toEqual([]);
+});
+
+test('a pinned task outlasts its host being down for longer than the lease', async (context) => {
+  const { project, a, begun } = await setUp(context, {
+    config: '[hosts.a]\nlease_seconds = 1',
+    plan: plan('true', '- [ ] pinned: Pinned', '  - host: a'),
+    script: { '/pinned': [calls(bash('touch half.txt "$OUT/pinned"; sleep 600')), does('echo $ON > pinned.txt')] },
+  });
+  const { printed, ended } = project.runInBackground(['orchestrate', 'plan.md']);
+  await begun('pinned');
+  await a.die();
+  await expect.poll(() => printed.stderr, { timeout: 60_000 }).toContain('waiting for the host a');
+  await a.listen();
+  expect([(await ended).code, project.read('pinned.txt'), project.has('half.txt')]).toEqual([0, 'a\n', true]);
 });
 
 test('a task that becomes ready during a short outage waits for its host', async (context) => {

@@ -33,13 +33,12 @@ test.each([
   const id = basename(project.sessions()[0]!);
   expect(stderr.includes(`myco resume ${id}`)).toBe(signal !== 'SIGKILL');
 
-  // What is resumed is the plan as it was read.
-  project.write({ 'plan.md': `${project.read('plan.md')}- [ ] d: Added since\n` });
+  project.write({ 'plan.md': `${project.read('plan.md')}- [ ] d: Added since\n  - after: c\n  - run: touch d\n` });
   const { code, result } = await project.resume();
-  expect([code, result.session, project.merged(), project.branches()]).toEqual([0, id, ['a', 'b', 'c'], ['main']]);
+  expect([code, result.session, project.merged(), project.branches()]).toEqual([0, id, ['a', 'b', 'c', 'd'], ['main']]);
   expect([project.sign('runs'), project.read('b'), project.server.requests.length]).toEqual(['once\n', 'half\n', 4]);
   expect(project.requests('/b')[1]?.news).toMatch(told);
-  expect(project.read('plan.md').match(/\[.\]/g)).toEqual(['[x]', '[x]', '[x]', '[ ]']);
+  expect(project.read('plan.md').match(/\[.\]/g)).toEqual(['[x]', '[x]', '[x]', '[x]']);
 });
 
 test('children, unread mail, a pause and a pending approval all come back', async () => {

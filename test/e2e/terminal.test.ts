@@ -11,8 +11,8 @@ test('a plan on a terminal shows its workers, takes steering, and gives way to t
   const project = await Project.create({
     plan: plan('true', '- [ ] a: A', '- [ ] b: B\n  - after: a'),
     script: {
-      '/a': [{ ...calls(bash(until('go'))), usage: { input: 100_000, output: 1000 } }, calls(report())],
-      '/b': [does('true')],
+      '/a': [{ ...calls(bash(until('go'))), usage: { input: 100_000, output: 1000 } }, does('touch a.txt')],
+      '/b': [does('touch b.txt')],
     },
   });
   const { screen, shows, enter } = inTerminal(project, ['orchestrate', 'plan.md'], { columns: 60 });

@@ -131,7 +131,7 @@ export class Follower {
 
   /** Whether every task has ended, so that only the landing is left. */
   get isOver(): boolean {
-    return this.rollout.state.hasFleetEnded || this.#journalSync.isOver;
+    return this.rollout.state.fleetEnd !== undefined || this.#journalSync.isOver;
   }
 
   /** Brings the local rollout and branches up to date with the fleet. */

@@ -170,7 +170,7 @@ async function follow(id: string, follower: Follower, signal: AbortSignal): Prom
   }
   if (follower.isOver) {
     await follower.syncBranches(false);
-    if (!rollout.state.hasFleetEnded) await recordFleetEnd(rollout);
+    if (!rollout.state.fleetEnd) await recordFleetEnd(rollout);
     return undefined;
   }
   if (!follower.status.isRunning) return follower.recordEnding();

@@ -3,7 +3,7 @@
 import { childOf, ROOT } from '../../core/address.ts';
 import { MycoError } from '../../core/errors.ts';
 import { PlanEdits } from '../../orchestrator/plan-edits.ts';
-import type { ResolveContext } from '../../orchestrator/resolve-plan.ts';
+import { modelsAsNamed, type ResolveContext } from '../../orchestrator/resolve-plan.ts';
 import type { ResolvedPlan, TaskSpec } from '../../rollout/plan-records.ts';
 import type { Rollout } from '../../rollout/rollout.ts';
 import type { SessionState } from '../../rollout/state.ts';
@@ -15,7 +15,7 @@ import type { Revision } from '../git/revision.ts';
 /** How a plan is resolved for a fleet. Only its workers need the keys of the models, and it has no other hosts. */
 export function fleetLookups(ownModel: string): Pick<ResolveContext, 'chooseModel' | 'checkHost'> {
   return {
-    chooseModel: async (name = ownModel) => name,
+    chooseModel: modelsAsNamed(ownModel),
     checkHost(name) {
       const hint = 'Leave out the hosts, and start `myco worker` on each of them.';
       const message = `A fleet's tasks run on its workers, so none can be put on the host "${name}".`;

@@ -50,6 +50,7 @@ test(
     expect(project.requests('/stuck')[1]?.text).toMatch(/Try harder\./);
     expect(project.requests('/asker')[1]?.news).toContain('Amber.');
     expect(project.requests('/edited')[0]?.text).toContain('Make it green');
+    expect(stderr).not.toContain('warning');
     expect(events.filter(({ type }) => type === 'outage.began')).toHaveLength(1);
     expect(project.read('plan.md')).not.toContain('[ ]');
   },

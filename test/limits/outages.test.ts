@@ -1,0 +1,68 @@
+import { afterEach, expect, test, vi } from 'vitest';
+import { failure } from '../../src/core/errors.ts';
+import { Outages } from '../../src/limits/outages.ts';
+import { ProviderOutages } from '../../src/limits/provider-outages.ts';
+import { SessionPause } from '../../src/limits/session-pause.ts';
+import { Slots } from '../../src/limits/slots.ts';
+import type { Model } from '../../src/models/model.ts';
+import { openRollout } from '../support/rollout.ts';
+
+const [MINUTE, HOUR] = [60_000, 3_600_000];
+const error = failure('ProviderUnavailable', 'It is down.');
+const { signal } = new AbortController();
+
+afterEach(() => void vi.useRealTimers());
+
+async function setUp() {
+  const { rollout } = await openRollout(['/a', '/b']);
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+  const stop = vi.fn();
+  const outages = new Outages(rollout, new SessionPause(new Slots(2), () => undefined, stop));
+  const woken: string[] = [];
+  const park = (agent: string, limitMs: number, resetMs?: number) => {
+    outages.meet({ subject: 'lab', error, limitMs, resetMs }, agent);
+    void outages.awaitTurn('lab', agent, signal).then(() => woken.push(agent));
+  };
+  return { state: rollout.state, outages, park, woken, stop };
+}
+
+test('agents try one at a time, and all are let go when the wait runs out', async () => {
+  const { park, woken } = await setUp();
+  for (const agent of ['/a', '/b', '/c']) park(agent, 3000);
+  await vi.advanceTimersByTimeAsync(2000);
+  expect(woken).toEqual(['/a']);
+  await vi.advanceTimersByTimeAsync(1000);
+  expect(woken).toEqual(['/a', '/b', '/c']);
+});
+
+test('a stated reset is waited for beyond the limit, with no try before it', async () => {
+  const { park, woken, stop } = await setUp();
+  park('/a', 30 * MINUTE, 5 * HOUR);
+  await vi.advanceTimersByTimeAsync(5 * HOUR - 1);
+  expect(woken).toEqual([]);
+  await vi.advanceTimersByTimeAsync(1);
+  expect([woken, stop.mock.calls]).toEqual([['/a'], []]);
+});
+
+test('a reset that is days off pauses the session at once', async () => {
+  const { park, stop } = await setUp();
+  park('/a', 30 * MINUTE, 48 * HOUR);
+  expect(stop).toHaveBeenCalledOnce();
+});
+
+test.each([
+  [true, 8],
+  [false, undefined],
+])('if a probe is answered (%s), the only request left fails in round %s', async (isUp, lastRound) => {
+  const { state, outages } = await setUp();
+  const deps = { state, outages, outageMs: HOUR, lendSlot: vi.fn(), hasBegunElsewhere: false };
+  const providers = new ProviderOutages({ ...deps, isUp: async () => isUp });
+  const [agent, model] = [{ address: '/a' } as Parameters<typeof providers.report>[0], { name: 'lab' } as Model];
+  let failedIn: number | undefined;
+  for (let round = 1; round <= 20 && !failedIn; round++) {
+    providers.noteSent(agent, model);
+    providers.report(agent, model, { kind: 'failed', mayHaveCost: false });
+    if (!(await providers.keepsTrying(agent, model, { error, resetMs: 0, wasReached: true }, signal))) failedIn = round;
+  }
+  expect(failedIn).toBe(lastRound);
+});
