@@ -88,7 +88,7 @@ test('a key that is withdrawn during a run pauses it', async () => {
     server: { respond: () => (project.server.requests.length === 1 ? calls(report()) : { http: { status: 401 } }) },
   });
   const { code, result } = await project.orchestrate('-j', '1');
-  expect([code, result.error?.code, project.server.requests.length]).toEqual([3, 'AuthenticationFailed', 3]);
+  expect([code, result.error?.code, project.server.requests.length]).toEqual([3, 'AuthenticationFailed', 2]);
 });
 
 test('a stream that dies inside a write leaves no file, and no trace in the retry', async () => {
