@@ -6,6 +6,7 @@ import type { ListQuery, SessionHandle, RemoteControl } from './session/control/
 import type {
   ForkOptions,
   PlanOptions,
+  PlanQuery,
   PromptOptions,
   ResumeOptions,
   RetryOptions,
@@ -72,7 +73,7 @@ export async function forkSession(options: ForkOptions = {}): Promise<Fork> {
 }
 
 /** Reads a plan without running it. With `overnight`, it also says what a run with these options would do. */
-export async function previewPlan(query: PlanOptions): Promise<PlanPreview> {
+export async function previewPlan(query: PlanQuery | PlanOptions): Promise<PlanPreview> {
   return (await import('./commands/preview-plan.ts')).previewPlan(query);
 }
 

@@ -76,7 +76,8 @@ const filesMatching = (pattern: RegExp) => sources.filter(({ code }) => pattern.
 test('each type of record is written only by its owners', () => {
   const types = entrySchema.options.map(({ shape }) => shape.type.value);
   // An object literal with that `type`, but not a type such as `Extract<Entry, { type: 'mail' }>`.
-  const literal = (type: string) => new RegExp(`\\btype: '${type.replace('.', '\\.')}'(,| as const| }(?![>)|]))`);
+  const literal = (type: string) =>
+    new RegExp(`\\btype: '${type.replace('.', '\\.')}'(,| as const| }(?![>|]|\\)[^;]))`);
   const writers = types.map((type) => [type, filesMatching(literal(type))]);
   expect(Object.fromEntries(writers)).toEqual(OWNERS);
 });

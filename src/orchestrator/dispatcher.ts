@@ -88,7 +88,8 @@ export class Dispatcher {
     if (this.#finished.signal.aborted) return;
     this.#plan = this.#planNow();
     const specs = new Map(this.hooks.specs().map((spec) => [spec.id, spec]));
-    for (const id of this.#drivers.keys()) if (!specs.has(id) && !this.#running.has(id)) this.#retire(id, REMOVED_ENDING);
+    for (const id of this.#drivers.keys())
+      if (!specs.has(id) && !this.#running.has(id)) this.#retire(id, REMOVED_ENDING);
     const created = [...specs.values()].filter(({ id }) => !this.#drivers.has(id) && this.#needsDriver(id));
     for (const spec of created)
       this.#drivers.set(spec.id, this.hooks.createDriver(spec, this.#plan.priorityOf(spec.id)));

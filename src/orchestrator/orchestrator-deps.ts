@@ -2,12 +2,15 @@ import type { Roles } from '../context/roles.ts';
 import type { Budget } from '../limits/budget.ts';
 import type { Model } from '../models/model.ts';
 import type { Approvals } from '../supervisor/approvals.ts';
+import type { ResolveContext } from './resolve-plan.ts';
 import type { TaskDriversDeps } from './task-drivers.ts';
 import type { WorkspaceFactoryDeps } from './workspace-factory.ts';
 
 export interface OrchestratorDeps extends WorkspaceFactoryDeps, Omit<TaskDriversDeps, 'modelNamed'> {
   roles: Roles;
   resolveModel: (name?: string) => Promise<Model>;
+  /** Names the models of an edited plan, in the way that they were named when it was first read. */
+  chooseModel: ResolveContext['chooseModel'];
   approvals: Approvals;
   budget: Budget;
   env: NodeJS.ProcessEnv;

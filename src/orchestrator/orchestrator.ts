@@ -21,7 +21,7 @@ import { PlanEdits } from './plan-edits.ts';
 import type { RetryRequest } from './retry-tasks.ts';
 import { PlanRun, type PlanDeps } from './plan-run.ts';
 import { recordPlan, recordResolvedPlan, type PlanOutcome } from './records.ts';
-import { hostsOf, modelChooser, modelsAsNamed } from './resolve-plan.ts';
+import { hostsOf } from './resolve-plan.ts';
 import { modelNamed, TaskAgents } from './task-agents.ts';
 import { TaskDrivers } from './task-drivers.ts';
 import { WorkspaceFactory, type WorkspaceSpec } from './workspace-factory.ts';
@@ -231,13 +231,12 @@ export class Orchestrator implements PlanService {
   }
 
   #editsOf(plan: ResolvedPlan, agents: TaskAgents): PlanEdits {
-    const { locations, settings, roles, resolveModel, hostPool, rollout } = this.deps;
+    const { locations, settings, roles, chooseModel, hostPool, rollout } = this.deps;
     const context = {
       project: locations.project,
       cwd: locations.cwd,
       roles,
-      // The file of a fleet's run is read with no key, so that the tasks which have run there compare as equal.
-      chooseModel: rollout.state.header?.fleet ? modelsAsNamed(settings.model) : modelChooser(resolveModel),
+      chooseModel,
       depth: settings.limits.depth,
       isBudgeted: rollout.state.terms.budgetUsd !== undefined,
       checkHost: (name: string): void => void hostPool.config.settingsOf(name),

@@ -139,9 +139,11 @@ export function wireAgents(deps: AgentServicesDeps): AgentServices {
     holdClocks: (address, held) => holdClocks(registry.get(address), held),
   });
 
-  const loadOrchestrator = async (): Promise<Orchestrator> =>
-    new (await import('../orchestrator/orchestrator.ts')).Orchestrator({
+  const loadOrchestrator = async (): Promise<Orchestrator> => {
+    const { modelChooser, modelsAsNamed } = await import('../orchestrator/resolve-plan.ts');
+    return new (await import('../orchestrator/orchestrator.ts')).Orchestrator({
       ...deps,
+      chooseModel: state.header?.fleet ? modelsAsNamed(settings.model) : modelChooser(resolveModel),
       session: ref.id,
       locations,
       settings,
@@ -155,6 +157,7 @@ export function wireAgents(deps: AgentServicesDeps): AgentServices {
       budget,
       hostFaults,
     });
+  };
   let loaded: Promise<Orchestrator> | undefined;
   const orchestrator = (): Promise<Orchestrator> => (loaded ??= loadOrchestrator());
   const spawner = new Spawner(supervisor, { state, budget, environments, limits, roles, resolveModel, orchestrator });

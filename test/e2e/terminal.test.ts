@@ -1,7 +1,7 @@
 import { beforeEach, expect, test } from 'vitest';
 import { needs } from '../support/processes.ts';
 import { plan, Project, until } from '../support/project.ts';
-import { bash, calls, does, never, report, says, spawn, wait } from '../support/replies.ts';
+import { bash, calls, does, never, says, spawn, wait } from '../support/replies.ts';
 import { writeFiles } from '../support/scratch.ts';
 import { inTerminal } from '../support/terminal.ts';
 
