@@ -6,6 +6,8 @@ import type { HostApi } from '../hosts/protocol.ts';
 const TIMEOUT_SECONDS = 1800;
 /** A line of git's own, and not of a hook that it runs. */
 const GIT_ERROR = /^(fatal|error|cp): |^\S*\.git\b/;
+/** Git gives no cause when it has made the lock file of a ref and cannot write to it, which is what a full disk does. */
+const UNWRITTEN_LOCK = /: couldn't write '.*\.lock'$/;
 
 export interface GitOptions {
   stdin?: string;
@@ -53,7 +55,7 @@ export class Git {
     const spec = { argv, cwd: this.folder, env: this.env, stdin, timeoutSeconds: TIMEOUT_SECONDS };
     const { exitCode, stdout, stderr } = await this.api.exec(spec, signal);
     signal?.throwIfAborted();
-    if (exitCode !== 0 && stderr.split('\n').some((line) => GIT_ERROR.test(line) && saysDiskIsFull(line)))
+    if (exitCode !== 0 && stderr.split('\n').some(isLackOfRoom))
       throw new MycoError('DiskFull', `git has no room on the disk of ${this.folder}.`, { output: stderr });
     return { ok: exitCode === 0, exitCode, stdout, output: `${stdout}${stderr}`.trim() };
   }
@@ -130,4 +132,8 @@ export class Git {
 /** A pathspec that matches exactly this path, whatever characters are in it. */
 export function literal(path: string): string {
   return `:(literal)${path}`;
+}
+
+function isLackOfRoom(line: string): boolean {
+  return GIT_ERROR.test(line) && (saysDiskIsFull(line) || UNWRITTEN_LOCK.test(line));
 }
