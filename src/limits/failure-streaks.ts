@@ -7,6 +7,8 @@ interface Streak {
   /** When the present round of retries began. */
   roundBeganAt: number;
   rounds: number;
+  /** Whether another request has failed and then succeeded since this one's last strike, as they do in a brown-out. */
+  hasOtherRecovered: boolean;
   /** How many rounds have failed although the provider was working. */
   strikes: number;
 }
@@ -29,9 +31,16 @@ export class FailureStreaks {
   report(agent: Address, { kind }: RequestStatus): void {
     if (kind === 'succeeded') {
       this.#lastServed = Math.max(this.#lastServed, this.#sentAt.get(agent) ?? 0);
+      if (this.#streaks.has(agent)) for (const streak of this.#streaks.values()) streak.hasOtherRecovered = true;
       this.forget(agent);
     } else if (kind !== 'started' && !this.#streaks.has(agent))
-      this.#streaks.set(agent, { beganAt: this.#sent, roundBeganAt: this.#sent, rounds: 0, strikes: 0 });
+      this.#streaks.set(agent, {
+        beganAt: this.#sent,
+        roundBeganAt: this.#sent,
+        rounds: 0,
+        hasOtherRecovered: false,
+        strikes: 0,
+      });
   }
 
   forget(agent: Address): void {
@@ -58,9 +67,12 @@ export class FailureStreaks {
     return this.#streaks.get(agent)?.rounds ?? 0;
   }
 
-  /** Counts a round against the agent's request, and returns how many have been. */
+  /** Counts a round against the agent's request, unless a brown-out explains it. Returns how many have been counted. */
   strike(agent: Address): number {
     const streak = this.#streaks.get(agent);
-    return streak ? ++streak.strikes : 1;
+    if (!streak) return 1;
+    if (!streak.hasOtherRecovered) streak.strikes++;
+    streak.hasOtherRecovered = false;
+    return streak.strikes;
   }
 }

@@ -84,7 +84,7 @@ export class ProviderOutages {
     if (!isRefusal && error.code !== 'ProviderUnavailable' && !ALWAYS_SHARED.includes(error.code)) return false;
     if (isRefusal && !this.#answered.has(model.name) && !this.#mayBeThisProcess(model, error)) return false;
     if (!isShared && (await this.#worksForOthers(agent, model, isRefusal, signal)))
-      return this.#streaksOf(model).strike(agent.address) < (outageMs === undefined ? 1 : MOST_STRIKES);
+      return outageMs !== undefined && this.#streaksOf(model).strike(agent.address) < MOST_STRIKES;
 
     const limitMs = this.#isWorthWaitingFor(model, givenUp) ? (outageMs ?? 0) : 0;
     outages.meet({ subject: model.name, error, limitMs, resetMs }, agent.address);

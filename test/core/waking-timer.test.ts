@@ -1,5 +1,9 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { WakingTimer } from '../../src/core/waking-timer.ts';
+import type * as wakingTimer from '../../src/core/waking-timer.ts';
+
+// Test files share their modules. A copy of its own has a clock that no real timer of another file has moved.
+const OWN_COPY = '../../src/core/waking-timer.ts?own-clock';
+const { WakingTimer } = (await import(OWN_COPY)) as typeof wakingTimer;
 
 beforeEach(() => void vi.useFakeTimers());
 afterEach(() => void vi.useRealTimers());

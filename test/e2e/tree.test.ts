@@ -10,7 +10,7 @@ import { writeFiles } from '../support/scratch.ts';
 test('tree shows a live session with its queue and threads, then the ended one', async () => {
   const project = await Project.create({
     plan: plan('true', '- [ ] a: A', '- [ ] b: B'),
-    script: { '/a': [does(`${mark('begun')}; ${until('go')}`)], '/b': [does('true')] },
+    script: { '/a': [does(`${mark('begun')}; ${until('go')}; touch a`)], '/b': [does('touch b')] },
   });
   const run = project.orchestrate('-j', '1');
   await project.marked('begun');

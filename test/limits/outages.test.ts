@@ -1,5 +1,6 @@
 import { afterEach, expect, test, vi } from 'vitest';
 import { failure } from '../../src/core/errors.ts';
+import type { Requester } from '../../src/limits/budget.ts';
 import { Outages } from '../../src/limits/outages.ts';
 import { ProviderOutages } from '../../src/limits/provider-outages.ts';
 import { SessionPause } from '../../src/limits/session-pause.ts';
@@ -51,17 +52,25 @@ test('a reset that is days off pauses the session at once', async () => {
 });
 
 test.each([
-  [true, 8],
-  [false, undefined],
-])('if a probe is answered (%s), the only request left fails in round %s', async (isUp, lastRound) => {
+  ['is alone, and a probe is answered', { isUp: true, other: [] }, 8],
+  ['is alone, and the provider is down', { isUp: false, other: [] }, undefined],
+  ['fails while others succeed', { isUp: true, other: ['succeeded'] }, 3],
+  ['fails in a brown-out', { isUp: true, other: ['failed', 'succeeded'] }, undefined],
+] as const)('the round in which a request is given up, if it %s', async (_, { isUp, other }, lastRound) => {
   const { state, outages } = await setUp();
   const deps = { state, outages, outageMs: HOUR, lendSlot: vi.fn(), hasBegunElsewhere: false };
   const providers = new ProviderOutages({ ...deps, isUp: async () => isUp });
-  const [agent, model] = [{ address: '/a' } as Parameters<typeof providers.report>[0], { name: 'lab' } as Model];
+  const model = { name: 'lab' } as Model;
+  const send = (address: string, kind: 'failed' | 'succeeded') => {
+    const agent = { address } as Requester;
+    providers.noteSent(agent, model);
+    providers.report(agent, model, kind === 'failed' ? { kind, mayHaveCost: false } : { kind });
+    return agent;
+  };
   let failedIn: number | undefined;
   for (let round = 1; round <= 20 && !failedIn; round++) {
-    providers.noteSent(agent, model);
-    providers.report(agent, model, { kind: 'failed', mayHaveCost: false });
+    const agent = send('/a', 'failed');
+    for (const kind of other) send('/b', kind);
     if (!(await providers.keepsTrying(agent, model, { error, resetMs: 0, wasReached: true }, signal))) failedIn = round;
   }
   expect(failedIn).toBe(lastRound);
