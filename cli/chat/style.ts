@@ -1,4 +1,5 @@
 import { truncateToWidth, wrapTextWithAnsi, type SelectListTheme } from '@earendil-works/pi-tui';
+import { startOf } from '../../src/internal.ts';
 import { painter, printable, type Style } from '../tui/text.ts';
 
 export const paint = painter(process.stdout);
@@ -27,7 +28,7 @@ export function revealControls(text: string): string {
 }
 
 export function truncate(line: string, width: number): string {
-  const fitted = truncateToWidth(line.slice(0, width * 20), Math.max(1, width), '…');
+  const fitted = truncateToWidth(startOf(line, width * 20), Math.max(1, width), '…');
   // pi-tui appends a style reset when it truncates, even to a line with no style.
   return line.includes('\x1b') ? fitted : printable(fitted);
 }

@@ -1,6 +1,6 @@
 import { diffLines } from 'diff';
 import * as z from 'zod';
-import { parseJson, type ToolCall } from '../../src/internal.ts';
+import { parseJson, startOf, type ToolCall } from '../../src/internal.ts';
 import { oneLine } from '../tui/text.ts';
 import { markdownLines } from './markdown.ts';
 import { truncate, wrapWithBullet, paint, sanitize, firstLines, revealControls } from './style.ts';
@@ -92,7 +92,7 @@ export function outputLines(
   // An error's last line says what to do, so wrap that line and do not cut it.
   return shown.flatMap((line, index) =>
     isError && index === shown.length - 1
-      ? wrapWithBullet(bar, paint('red', line.slice(0, width * 4)), width, '    ')
+      ? wrapWithBullet(bar, paint('red', startOf(line, width * 4)), width, '    ')
       : truncate(`${bar} ${paint('dim', line)}`, width),
   );
 }

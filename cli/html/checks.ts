@@ -1,4 +1,5 @@
 import type { CheckReport } from '../../src/internal.ts';
+import { endOf } from '../../src/internal.ts';
 import { commandResult, STAGE_LABELS } from '../wording.ts';
 import { duration } from '../tui/format-numbers.ts';
 import { markup, type Markup } from './markup.ts';
@@ -19,7 +20,7 @@ ${folded(trials, "ran without a task's code, where a red gate is the good result
 }
 
 export function outputBlock(output: string, verdict: keyof typeof SHOWN_CHARACTERS): Markup {
-  const shown = output.slice(-SHOWN_CHARACTERS[verdict]).toWellFormed();
+  const shown = endOf(output, SHOWN_CHARACTERS[verdict]).toWellFormed();
   const cut = shown.length < output.length && '[The start is cut. `myco report --json` has it.]\n';
   return markup`<pre>${cut}${shown.trimEnd() || '(no output)'}</pre>`;
 }

@@ -1,5 +1,6 @@
 import type { WriteStream } from 'node:tty';
 import { stripVTControlCharacters } from 'node:util';
+import { startOf } from '../../src/internal.ts';
 
 const STYLES = {
   bold: [1, 22],
@@ -37,7 +38,7 @@ export function printable(text: string): string {
 
 export function oneLine(text: string, maxLength = Infinity): string {
   const line = printable(text).replace(/\s+/g, ' ').trim();
-  return line.length > maxLength ? `${line.slice(0, maxLength - 1).toWellFormed()}…` : line;
+  return line.length > maxLength ? `${startOf(line, maxLength - 1).toWellFormed()}…` : line;
 }
 
 /** Whether both stdin and stdout are a terminal, as a chat needs. */

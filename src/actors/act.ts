@@ -1,5 +1,6 @@
 /* The `act` and `await-approval` steps of the agent machine: running the tool calls of one reply. */
 import { coversCall, isUnrepeatable } from '../context/roles.ts';
+import { startOf } from '../core/cuts.ts';
 import { messageOf, MycoError, toolFailure, type ErrorCode } from '../core/errors.ts';
 import { text, textOf, type ToolCall } from '../core/messages.ts';
 import type { ApprovalRequest } from '../rollout/records.ts';
@@ -86,7 +87,7 @@ async function runCall(context: AgentContext, call: ToolCall, signal: AbortSigna
   const objection = isHooked && !hasBegun && (await port.beforeTool(event, signal));
   if (objection) return { content: text(`Not run. ${objection}`), isError: true, cutShort: true };
 
-  const [callId, action] = [call.id, invocation.action.slice(0, LONGEST_ACTION)];
+  const [callId, action] = [call.id, startOf(invocation.action, LONGEST_ACTION)];
   const run = async (): Promise<ToolOutput> => {
     if (!hasBegun) await context.record({ type: 'tool.intent', agent, callId, tool: call.name, action });
     return invocation.run({ callId, workFolder, limits, port, stamps: transcript.stamps, signal });

@@ -1,5 +1,6 @@
 /* Tells an agent its instruction files, memory and the like: at its start, after a compaction, and whenever one changes. */
 import * as z from 'zod';
+import { startOf } from '../core/cuts.ts';
 import { paragraphs } from '../core/text.ts';
 
 /** For each topic, the stamp of the version that the agent last saw. */
@@ -32,7 +33,7 @@ export function buildContextUpdate(
   const passages = changed.map(({ key, title, text, whereIsTheRest }) =>
     paragraphs(
       `# ${title}${key in seenStamps ? ' (changed: this replaces what you had)' : ''}`,
-      text.slice(0, longest).toWellFormed(),
+      startOf(text, longest).toWellFormed(),
       text.length > longest && `[This is cut after ${longest} characters. ${whereIsTheRest}]`,
     ),
   );

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import * as z from 'zod';
 import type { Locations } from '../config/locations.ts';
+import { startOf } from '../core/cuts.ts';
 import { toolFailure, type Warn } from '../core/errors.ts';
 import type { Content } from '../core/messages.ts';
 import { UnreadableFile, readProjectFile, listProjectFolder } from '../core/project-file.ts';
@@ -73,7 +74,7 @@ export class Skills {
   catalogue(): string[] {
     const listed = this.all.filter(({ isForModel }) => isForModel);
     const longest = Math.min(LONGEST_DESCRIPTION, Math.floor(LONGEST_CATALOGUE / listed.length));
-    return listed.map(({ name, description }) => `- ${name}: ${description.slice(0, longest).toWellFormed()}`);
+    return listed.map(({ name, description }) => `- ${name}: ${startOf(description, longest).toWellFormed()}`);
   }
 
   /** Reads a skill's body, or the given file in the skill's folder. */

@@ -1,3 +1,4 @@
+import { startOf } from '../core/cuts.ts';
 import { paragraphs } from '../core/text.ts';
 import type { Role, Roles } from './roles.ts';
 
@@ -28,7 +29,7 @@ const SKILLS_PROMPT = 'When one of these skills fits your work, read it with `sk
 export function systemPrompt(role: Role, roles: Roles, skills: string[]): string {
   const choices = roles
     .all()
-    .map(({ name, description }) => `- ${name}: ${description.replace(/\s+/g, ' ').slice(0, LONGEST_DESCRIPTION)}`);
+    .map(({ name, description }) => `- ${name}: ${startOf(description.replace(/\s+/g, ' '), LONGEST_DESCRIPTION)}`);
   return paragraphs(
     BASE_PROMPT,
     role.tools.includes('spawn') && [PARENT_PROMPT, ...choices].join('\n'),

@@ -1,5 +1,6 @@
 /* The messages of a transcript and their parts, in a form that is the same for every provider. */
 import * as z from 'zod';
+import { startOf } from './cuts.ts';
 
 const textSchema = z.object({
   type: z.literal('text'),
@@ -85,7 +86,7 @@ export function textOf(parts: Content | ReplyPart[]): string {
 }
 
 export function clipped(value: string, longest: number): string {
-  return value.length > longest ? `${value.slice(0, longest)} [the rest is cut]` : value;
+  return value.length > longest ? `${startOf(value, longest)} [the rest is cut]` : value;
 }
 
 export function callsOf(reply: Reply): ToolCall[] {

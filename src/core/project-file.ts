@@ -4,6 +4,7 @@
  */
 import { closeSync, constants, openSync, readdirSync, readSync, realpathSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { finishedLength } from './cuts.ts';
 import { errnoOf, messageOf, orElse } from './errors.ts';
 import { isUnder } from './paths.ts';
 
@@ -33,8 +34,9 @@ export function readProjectFile(path: string, { root, maxBytes, cut }: ReadLimit
     // The flags keep a link or a FIFO that has just replaced the file from being followed or waited for.
     const descriptor = openSync(real, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
     try {
-      const bytes = Buffer.alloc(Math.min(stats.size, maxBytes));
-      return bytes.subarray(0, readSync(descriptor, bytes));
+      const room = Buffer.alloc(Math.min(stats.size, maxBytes));
+      const bytes = room.subarray(0, readSync(descriptor, room));
+      return stats.size > maxBytes ? bytes.subarray(0, finishedLength(bytes)) : bytes;
     } finally {
       closeSync(descriptor);
     }

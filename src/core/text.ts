@@ -1,3 +1,5 @@
+import { endOf, startOf } from './cuts.ts';
+
 /** Joins the non-empty texts with blank lines. */
 export function paragraphs(...texts: (string | false | undefined)[]): string {
   return texts.filter(Boolean).join('\n\n');
@@ -12,5 +14,6 @@ export function someOf(names: string[], shown = 8): string {
 export function shortened(value: string, longest: number): string {
   if (value.length <= longest) return value;
   const half = Math.floor(longest / 2);
-  return `${value.slice(0, half)}\n[${value.length - 2 * half} characters are left out]\n${value.slice(-half)}`;
+  const [start, end] = [startOf(value, half), endOf(value, half)];
+  return `${start}\n[${value.length - start.length - end.length} characters are left out]\n${end}`;
 }

@@ -1,3 +1,4 @@
+import { endOf, startOf } from '../core/cuts.ts';
 import { failure, type ErrorInfo } from '../core/errors.ts';
 import type { Git } from './git.ts';
 
@@ -53,7 +54,7 @@ export function messageVariants(message: string, examples: string[]): [string, .
   const openings = [
     title,
     ...examples.map((example) => example.trim()),
-    ...types.map((type) => `${type}: ${description}`.slice(0, LONGEST_SUBJECT).trimEnd()),
+    ...types.map((type) => startOf(`${type}: ${description}`, LONGEST_SUBJECT).trimEnd()),
   ];
   const wordings = openings.flatMap((opening) => [
     [opening, ...body, ...trailers],
@@ -72,5 +73,5 @@ async function runHook(git: Git, message: string, signal: AbortSignal): Promise<
 }
 
 export function hookRefusal(message: string, output: string): ErrorInfo {
-  return failure('CommitRejected', message, { output: output.slice(-LONGEST_HOOK_OUTPUT) });
+  return failure('CommitRejected', message, { output: endOf(output, LONGEST_HOOK_OUTPUT) });
 }

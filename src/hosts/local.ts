@@ -96,7 +96,7 @@ async function runHostProcess(
   const options = { env: { ...env, [TAG_VARIABLE]: tagPrefix }, cwd: '/', detached: true };
   const child = spawn(process.execPath, [...LOW_MEMORY_FLAGS, program], options);
   const exited = new Promise((resolve) => child.once('exit', resolve).once('error', resolve));
-  child.stderr.on('data', (chunk: Buffer) => log(chunk.toString()));
+  child.stderr.setEncoding('utf8').on('data', (words: string) => log(words));
 
   const groups = new Set<number>();
   const notices = serve(hostNoticeContract, {

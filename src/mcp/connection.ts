@@ -10,6 +10,7 @@ import {
 import manifest from '../../package.json' with { type: 'json' };
 import type { McpSettings } from '../config/schema.ts';
 import { onAbort, withController } from '../core/abort.ts';
+import { endOf } from '../core/cuts.ts';
 import { deferred } from '../core/deferred.ts';
 import { fallBackTo, isBug, isNotBug, messageOf, toolFailure, type MycoError } from '../core/errors.ts';
 import { Supervision } from '../core/supervision.ts';
@@ -108,7 +109,7 @@ export class McpConnection {
     const unhook = onAbort(signal, end);
     this.#stderr = '';
     try {
-      const onStderr = (words: string): void => void (this.#stderr = (this.#stderr + words).slice(-STDERR_TAIL_CHARS));
+      const onStderr = (words: string): void => void (this.#stderr = endOf(this.#stderr + words, STDERR_TAIL_CHARS));
       const transport = transportFor(this.settings, this.environment, onStderr);
       await within(CONNECT_MS, (limit) => client.connect(transport, limit));
       // HTTP has no close event, so after an error a ping checks whether the server is still there.

@@ -43,7 +43,7 @@ export function transportFor(
     detached: true,
     stdio: ['pipe', 'pipe', 'pipe', 'pipe'],
   });
-  child.stderr.on('data', (chunk: Buffer) => onStderr(chunk.toString()));
+  child.stderr.setEncoding('utf8').on('data', onStderr);
   return new ChildTransport(child);
 }
 

@@ -1,4 +1,5 @@
 import { childOf, type Address } from '../core/address.ts';
+import { startOf } from '../core/cuts.ts';
 import { failure } from '../core/errors.ts';
 import { endedBy, type Outcome } from '../core/outcome.ts';
 import type { TaskFacts } from '../rollout/plan-facts.ts';
@@ -15,7 +16,7 @@ export function outcomeOfPlan({ status, text, error }: PlanOutcome, tasks: TaskF
   const lines = [...tasks.filter((task) => task.status !== 'done'), ...tasks.filter((task) => task.status === 'done')]
     .slice(0, TASKS_IN_A_REPORT)
     .map(lineOn)
-    .map((line) => line.replace(/\s+/g, ' ').slice(0, LONGEST_TASK_LINE));
+    .map((line) => startOf(line.replace(/\s+/g, ' '), LONGEST_TASK_LINE));
   if (status === 'done') return { status, summary: [text, ...lines].join('\n'), reported: true };
   const output = lines.join('\n');
   return endedBy(

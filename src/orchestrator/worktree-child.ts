@@ -1,5 +1,6 @@
 import { posix } from 'node:path';
 import type { Address } from '../core/address.ts';
+import { startOf } from '../core/cuts.ts';
 import { MycoError } from '../core/errors.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import type { LiveAgent } from '../supervisor/registry.ts';
@@ -27,7 +28,7 @@ export class WorktreeChild {
   ) {}
 
   record(child: Address, prompt: string): void {
-    const [id, title] = [posix.basename(child), (prompt.split('\n', 1)[0] ?? '').slice(0, LONGEST_TITLE)];
+    const [id, title] = [posix.basename(child), startOf(prompt.split('\n', 1)[0] ?? '', LONGEST_TITLE)];
     const options = { ...this.target.rules, attempts: DEFAULT_ATTEMPTS, merge: true };
     const tasks = [{ task: child, id, title, after: [], state: 'open' as const }];
     recordPlanStart({ plan: child, file: null, ...this.workspace.origin, options, tasks }, this.rollout);

@@ -1,4 +1,5 @@
 /* Reads dependencies from a plan's sections about order, such as "Dependencies" or "Execution order". */
+import { startOf } from '../core/cuts.ts';
 import { addLink, statedLink } from './link-tasks.ts';
 import type { Outline } from './outline.ts';
 import type { ParsedTask } from './reader.ts';
@@ -24,7 +25,7 @@ export function orderNotes({ sections, lines }: Outline, tasks: ParsedTask[]): O
   const notes = new Map<number, OrderNote>();
   for (const { title, start, end, parent } of sections) {
     if (!HEADING.test(title) || (parent && starts.has(parent.start) && parent.parent)) continue;
-    const own = lines.slice(start, end).map((text, index) => ({ text: text.slice(0, 1000), line: start + index + 1 }));
+    const own = lines.slice(start, end).map((text, index) => ({ text: startOf(text, 1000), line: start + index + 1 }));
     if (!own.some(({ line }) => starts.has(line - 1))) for (const note of own.slice(1)) notes.set(note.line, note);
   }
   return [...notes.values()];

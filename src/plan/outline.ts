@@ -1,5 +1,6 @@
 /* Parses a plan's Markdown into sections, list items, tables and code fences, and has helpers to query them. */
 import MarkdownIt from 'markdown-it';
+import { startOf } from '../core/cuts.ts';
 import { widenNestedFences } from './nested-fences.ts';
 import type { Diagnostics, DoneMark } from './plan.ts';
 
@@ -116,7 +117,7 @@ function readItem(line: string): Pick<ListItem, 'mark' | 'starred' | 'text'> {
 function openSection(current: Section, start: number, level: number, heading: string): Section {
   let parent = current;
   for (; parent.parent && parent.level >= level; parent = parent.parent) parent.end = start;
-  return { start, end: start, level, title: plainText(heading.slice(0, MAX_HEADING_LENGTH)), parent };
+  return { start, end: start, level, title: plainText(startOf(heading, MAX_HEADING_LENGTH)), parent };
 }
 
 /** Strips bold, backticks, repeated spaces and leading symbols: "✅ **Set  up**" gives "Set up". */

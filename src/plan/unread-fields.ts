@@ -1,4 +1,5 @@
 /* Warns of lines that look like a misspelled or misplaced field, such as `- verfy: npm test`, and so had no effect. */
+import { startOf } from '../core/cuts.ts';
 import { closestName } from './closest-name.ts';
 import { FIELD_NAMES } from './fields.ts';
 import { outermostCheckboxes, plainText } from './outline.ts';
@@ -81,7 +82,7 @@ export function warnOfUnreadFields(ids: Map<ParsedTask, string>, source: PlanSou
     const owner = owners[index];
     const isTitle = owner?.start === index;
     const patterns = isTitle ? [IN_TITLE] : [NAMED_LINE, WITHOUT_COLON, ...(bullets.has(index) ? [FIRST_WORD] : [])];
-    const candidate = owner?.done ? undefined : candidateIn(line.slice(0, 500), patterns);
+    const candidate = owner?.done ? undefined : candidateIn(startOf(line, 500), patterns);
     if (!candidate) continue;
     const { key, field, value, isSpelling, hasColon } = candidate;
     const fits = field === 'after' ? namesTask(value) : (VALUES[field]?.test(value) ?? false);

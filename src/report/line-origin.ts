@@ -1,4 +1,5 @@
 import { isWithin, MYCO, parentOf, USER, type Address } from '../core/address.ts';
+import { startOf } from '../core/cuts.ts';
 import type { Evidence } from '../core/evidence.ts';
 import { callsOf, textOf, type ToolCall } from '../core/messages.ts';
 import { known } from '../rollout/facts-helpers.ts';
@@ -134,7 +135,7 @@ class LineTracer {
   #steeringReceived(): LineOrigin['steering'] {
     const direct = this.#steering.filter(({ agent }) => isWithin(agent, this.task));
     const passedOn = this.#steering.filter(({ agent, text }) =>
-      this.#prompt?.includes(`${agent}: ${text.slice(0, QUOTED_CHARACTERS)}`),
+      this.#prompt?.includes(`${agent}: ${startOf(text, QUOTED_CHARACTERS)}`),
     );
     return [...new Map([...passedOn, ...direct].map((steer) => [steer.text, steer])).values()];
   }

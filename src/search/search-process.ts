@@ -1,4 +1,5 @@
 import { spawn } from 'node:child_process';
+import { endOf } from '../core/cuts.ts';
 import { MycoError } from '../core/errors.ts';
 import { createFrameLink } from '../core/ndjson.ts';
 import { client, serve, type Call } from '../core/rpc.ts';
@@ -59,7 +60,9 @@ export class SearchProcess {
     // Its own process group keeps the child from getting the Ctrl-C that only interrupts a chat turn.
     const child = spawn(process.execPath, [program, JSON.stringify(setup)], { env, cwd: '/', detached: true });
     let stderrTail = '';
-    child.stderr.on('data', (chunk: Buffer) => (stderrTail = (stderrTail + chunk.toString()).slice(-STDERR_KEPT)));
+    child.stderr
+      .setEncoding('utf8')
+      .on('data', (words: string) => (stderrTail = endOf(stderrTail + words, STDERR_KEPT)));
     const exited = new Promise<string>((resolve) => {
       child.once('exit', (code, signal) => resolve(signal ?? `exit code ${code}`));
       child.once('error', (error) => resolve(error.message));

@@ -1,6 +1,7 @@
 /* Keeps the machine from sleeping while a run is under way. */
 import { spawn } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { startOf } from '../core/cuts.ts';
 import type { Warn } from '../core/errors.ts';
 
 /** How long to wait for a refusal, so that it is reported before the run starts. A later one is reported too. */
@@ -34,7 +35,7 @@ export async function keepAwake(env: NodeJS.ProcessEnv, warn: Warn): Promise<() 
   // Detached, since the hang-up that myco ignores under `nohup` would otherwise end the program.
   const child = spawn(program, args, { env, cwd: '/', detached: true, stdio: ['pipe', 'ignore', 'pipe'] });
   let said = '';
-  child.stderr?.on('data', (chunk: Buffer) => (said = (said + chunk.toString()).slice(0, MAX_REASON_CHARS)));
+  child.stderr?.setEncoding('utf8').on('data', (words: string) => (said = startOf(said + words, MAX_REASON_CHARS)));
   const ended = new Promise<string>((resolve) => {
     child.on('error', ({ code }: NodeJS.ErrnoException) =>
       resolve(code === 'ENOENT' ? `${program} is not installed` : `${program} could not start (${code})`),

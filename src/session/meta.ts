@@ -1,6 +1,7 @@
 import type { Locations } from '../config/locations.ts';
 import { messageAsText } from '../context/compaction.ts';
 import { ROOT, type Address } from '../core/address.ts';
+import { endOf } from '../core/cuts.ts';
 import { MycoError } from '../core/errors.ts';
 import { text, type Message } from '../core/messages.ts';
 import { shortened } from '../core/text.ts';
@@ -79,7 +80,7 @@ async function transcriptPage(
     // The record that a page starts at gets all the room that it needs.
     const longest = record.seq === from ? outputBytes : Math.floor(outputBytes / 8);
     const start = Math.max(0, found - Math.floor(longest / 4));
-    const passage = `#${record.seq} ${start > 0 ? '…' : ''}${shortened(whole.slice(start), longest)}`;
+    const passage = `#${record.seq} ${start > 0 ? '…' : ''}${shortened(endOf(whole, whole.length - start), longest)}`;
     if ((room -= passage.length) < 0 && passages.length > 0)
       return [...passages, `[There is more, from ${record.seq}.]`].join('\n\n');
     passages.push(passage);

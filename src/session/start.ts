@@ -1,4 +1,5 @@
 import { rm } from 'node:fs/promises';
+import { startOf } from '../core/cuts.ts';
 import { fallBackTo } from '../core/errors.ts';
 import { FORMAT_VERSION, type EntryOf } from '../rollout/records.ts';
 import { Rollout, type RolloutOptions } from '../rollout/rollout.ts';
@@ -40,7 +41,7 @@ export async function beginRollout(
 ): Promise<Rollout> {
   const { project, cwd } = preflight.locations;
   const rollout = await Rollout.create(folder, options);
-  const header = { project, cwd, title: options.redact(title).slice(0, LONGEST_TITLE), ...purpose };
+  const header = { project, cwd, title: startOf(options.redact(title), LONGEST_TITLE), ...purpose };
   rollout.appendNoWait({ type: 'session', version: FORMAT_VERSION, id, ...header, terms: preflight.sessionSettings });
   return rollout;
 }

@@ -2,6 +2,7 @@
 import { basename } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
 import { ROOT } from '../core/address.ts';
+import { startOf } from '../core/cuts.ts';
 import type { ErrorInfo } from '../core/errors.ts';
 import { clockTime } from '../core/clock-time.ts';
 import { shellWord } from '../core/shell-word.ts';
@@ -123,5 +124,5 @@ function quoted(words: string, longest = LONGEST.quote): string {
   const line = stripVTControlCharacters(words)
     .replace(/[\s\p{Cc}\p{Bidi_Control}]+/gu, ' ')
     .trim();
-  return (line.length > longest ? `${line.slice(0, longest - 1)}…` : line).toWellFormed();
+  return (line.length > longest ? `${startOf(line, longest - 1)}…` : line).toWellFormed();
 }

@@ -1,4 +1,5 @@
 /* The text that tells an agent how its commands, shells and jobs went. */
+import { startOf } from '../core/cuts.ts';
 import type { Exit, JobUpdate } from '../hosts/protocol.ts';
 import type { Answer } from '../tools/host-tool-contract.ts';
 
@@ -36,7 +37,7 @@ export function jobEndText(id: string, command: string, exit: Exit, tail: string
   const output = tail.trim()
     ? `The end of its output:\n\n<output>\n${tail.trimEnd()}\n</output>`
     : 'It printed nothing.';
-  return `${id}, \`${command.slice(0, 200)}\`, ${howItEnded(exit)}. ${output}`;
+  return `${id}, \`${startOf(command, 200)}\`, ${howItEnded(exit)}. ${output}`;
 }
 
 function howItEnded({ ending, exitCode }: Exit): string {

@@ -1,4 +1,5 @@
 import { MYCO, type Address } from '../core/address.ts';
+import { startOf } from '../core/cuts.ts';
 import { expectedMessage, MycoError, toolFailure } from '../core/errors.ts';
 import { text } from '../core/messages.ts';
 import type { HostApi } from '../hosts/protocol.ts';
@@ -124,7 +125,14 @@ export class Jobs {
     const name = { owner: agent, id };
     const kind = what.command === undefined ? 'shell' : 'job';
     const started = this.rollout
-      .append({ type: 'job.started', agent, id, host: host.name, kind, command: what.command?.slice(0, 200) })
+      .append({
+        type: 'job.started',
+        agent,
+        id,
+        host: host.name,
+        kind,
+        command: what.command && startOf(what.command, 200),
+      })
       .then(() => api.startJob({ ...name, ...what, cwd, env, outputBytes: limits.outputBytes, spillFolder }));
     const entry = { api, name, started, hasEnded: false, isAwaited: false };
     // oxlint-disable-next-line myco/no-blind-catch -- the call that started the job gets the error.

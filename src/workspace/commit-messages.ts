@@ -1,4 +1,5 @@
 import { stripVTControlCharacters } from 'node:util';
+import { startOf } from '../core/cuts.ts';
 import { paragraphs } from '../core/text.ts';
 import type { TaskRef } from './workspace.ts';
 
@@ -15,7 +16,7 @@ export const CHECKPOINT_TRAILER = 'Myco-Checkpoint';
 export function taskMessage(task: TaskRef, summary: string, session: string): string {
   const key = task.key ? `\n${KEY_TRAILER}: ${task.key}` : '';
   const trailers = `${TASK_TRAILER}: ${task.address.slice(1)}\n${SESSION_TRAILER}: ${session}${key}\n`;
-  return paragraphs(sanitize(task.title), sanitize(summary).slice(0, LONGEST_BODY), trailers);
+  return paragraphs(sanitize(task.title), startOf(sanitize(summary), LONGEST_BODY), trailers);
 }
 
 export function checkpointMessage(task: TaskRef): string {

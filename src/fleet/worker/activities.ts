@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ApplicationFailure, CancelledFailure, Context } from '@temporalio/activity';
+import { startOf } from '../../core/cuts.ts';
 import { fallBackTo, MycoError } from '../../core/errors.ts';
 import { redactor } from '../../core/secrets.ts';
 import { baseRequestSchema, mergeRequestSchema, taskRequestSchema, type Activities, type RunRef } from '../protocol.ts';
@@ -67,7 +68,7 @@ async function runAttempt<T>(
     const { code, message, hint, output } = MycoError.from(thrown);
     // Only git's output goes to Temporal. The output of other commands belongs in a transcript.
     const gitOutput =
-      code === 'FleetUnavailable' || code === 'GitFailed' ? output?.slice(0, LONGEST_GIT_OUTPUT) : undefined;
+      code === 'FleetUnavailable' || code === 'GitFailed' ? output && startOf(output, LONGEST_GIT_OUTPUT) : undefined;
     const text = redactor(config.secrets)([message, gitOutput, hint].filter(Boolean).join(' '));
     warn(`${run.id}: ${text}`);
     throw ApplicationFailure.retryable(`${name}: ${text}`, code);

@@ -1,3 +1,4 @@
+import { startOf } from '../../core/cuts.ts';
 import { toolFailure } from '../../core/errors.ts';
 
 /** Resolves `address` against `base`. Undefined unless the result is an http or https address. */
@@ -14,7 +15,7 @@ export function requireWebAddress(address: string, base?: string): string {
   const url = webAddress(address, base);
   if (url !== undefined) return url;
   throw toolFailure(
-    `Only http and https addresses can be browsed, and ${JSON.stringify(address.slice(0, 200))} is not one. ` +
+    `Only http and https addresses can be browsed, and ${JSON.stringify(startOf(address, 200))} is not one. ` +
       'Give a whole address, or a `query`; read a file with the edit tool.',
   );
 }

@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Readable, Writable } from 'node:stream';
 import * as z from 'zod';
+import { endOf } from '../../core/cuts.ts';
 import { toolFailure, type MycoError } from '../../core/errors.ts';
 import { configuredProxy, noProxyEntries } from '../../core/proxy.ts';
 import { DevTools } from './devtools.ts';
@@ -63,7 +64,7 @@ function start(isConfined: boolean): DevTools {
     stdio: ['ignore', 'ignore', 'pipe', 'pipe', 'pipe'],
   });
   let stderr = '';
-  browser.stderr?.on('data', (chunk: Buffer) => (stderr = (stderr + chunk.toString()).slice(-8000)));
+  browser.stderr?.setEncoding('utf8').on('data', (words: string) => (stderr = endOf(stderr + words, 8000)));
   const death = new Promise<MycoError>((resolve) => {
     browser.on('error', ({ message }) => resolve(stoppedError(message)));
     browser.on('close', () => resolve(stoppedError(stderr)));
@@ -72,7 +73,7 @@ function start(isConfined: boolean): DevTools {
 }
 
 function stoppedError(stderr: string): MycoError {
-  const cause = /FATAL.*/.exec(stderr)?.[0] ?? stderr.trim().slice(-600);
+  const cause = /FATAL.*/.exec(stderr)?.[0] ?? endOf(stderr.trim(), 600);
   return toolFailure(`Chromium stopped. The user can check that \`chromium --headless\` runs on this host.\n${cause}`);
 }
 

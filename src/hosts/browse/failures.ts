@@ -1,4 +1,5 @@
 /* The errors that both browse backends share. The model sees only the message, so each message includes the fix. */
+import { startOf } from '../../core/cuts.ts';
 import { toolFailure, type MycoError } from '../../core/errors.ts';
 import type { PageRequest } from '../protocol.ts';
 
@@ -24,5 +25,5 @@ export function badStatus(url: string, status: number, pageText: string): MycoEr
   let fix = 'Check the address, or search for the page.';
   if (status === 401 || status === 403) fix = 'It wants a login or turns programs away, so look for another source.';
   if (status === 429 || status >= 500) fix = 'Try again later.';
-  return toolFailure(`${url} answered HTTP ${status}. ${fix}\n\n${pageText.slice(0, 500)}`.trim());
+  return toolFailure(`${url} answered HTTP ${status}. ${fix}\n\n${startOf(pageText, 500)}`.trim());
 }

@@ -1,4 +1,5 @@
 /* Splits a page into parts that fit a tool's output, each with the addresses of its own links. */
+import { startOf } from '../../core/cuts.ts';
 import { toolFailure } from '../../core/errors.ts';
 import { paragraphs } from '../../core/text.ts';
 import { webAddress } from './addresses.ts';
@@ -7,6 +8,7 @@ import { CUT_NOTICES, type Page } from './page.ts';
 /** Room that is reserved for the notices around a part. */
 const NOTICE_BYTES = 400;
 const SMALLEST_PART_BYTES = 400;
+const LONGEST_PIECE = 120;
 const LONGEST_ADDRESS = 2000;
 
 interface Part {
@@ -51,7 +53,15 @@ function splitIntoParts(page: Page, budgetBytes: number): Part[] {
 
 /** Splits text into lines, and a long line into pieces that end at a space where possible. */
 function piecesOf(text: string): string[] {
-  return text.match(/[^\n]{0,120}(?:\n|$)|[^\n]{1,120} |[^\n]{1,120}/gu) ?? [];
+  const pieces: string[] = [];
+  for (let at = 0; at < text.length;) {
+    const ahead = startOf(text.slice(at, at + 2 * LONGEST_PIECE), LONGEST_PIECE);
+    const isLast = at + ahead.length === text.length;
+    const end = ahead.indexOf('\n') + 1 || (!isLast && ahead.lastIndexOf(' ') + 1) || ahead.length;
+    pieces.push(ahead.slice(0, end));
+    at += end;
+  }
+  return pieces;
 }
 
 function bytesOf(piece: string, links: [number, string][]): number {

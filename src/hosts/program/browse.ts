@@ -6,6 +6,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { CA_VARIABLES } from '../../core/certificates.ts';
+import { startOf } from '../../core/cuts.ts';
 import { toolFailure } from '../../core/errors.ts';
 import { contentSchema, type Content } from '../../core/messages.ts';
 import { tooSlow } from '../browse/failures.ts';
@@ -28,7 +29,7 @@ export async function browseInChild(
   const result = await exec(processes, childCommand(program, request, temp), signal).finally(() => remove(temp));
   if (result.ending === 'timeout') throw tooSlow(request);
   if (result.ending === 'cancelled') throw toolFailure('Browsing was cancelled.');
-  if (result.exitCode !== 0) throw toolFailure(`Browsing failed: ${result.stderr.trim().slice(0, 1000)}`);
+  if (result.exitCode !== 0) throw toolFailure(`Browsing failed: ${startOf(result.stderr.trim(), 1000)}`);
   return parseChildAnswer(result.stdout, contentSchema);
 }
 

@@ -1,6 +1,7 @@
 /* Formats files and folders for the edit tool's `view` command. */
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
+import { startOf } from '../../core/cuts.ts';
 import { decodeText } from '../../core/encoding.ts';
 
 const LONGEST_LINE = 2000;
@@ -14,7 +15,7 @@ export function linesOf(bytes: Buffer): string[] {
 export function numbered(lines: string[], first: number, last: number, budgetBytes: number): string {
   const shown = lines.slice(first - 1, last).map((line, index) => {
     const rest = line.length - LONGEST_LINE;
-    const clipped = rest > 0 ? `${line.slice(0, LONGEST_LINE)} [${rest} more characters]` : line;
+    const clipped = rest > 0 ? `${startOf(line, LONGEST_LINE)} [${rest} more characters]` : line;
     return `${String(first + index).padStart(6)}\t${clipped}`;
   });
   const notice = (kept: number): string => `[Cut after line ${first + kept - 1} of ${lines.length}. Use view_range.]`;

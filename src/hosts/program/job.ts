@@ -1,9 +1,10 @@
 import { EventEmitter, once } from 'node:events';
+import { characterStart } from '../../core/cuts.ts';
 import { deferred } from '../../core/deferred.ts';
 import { fallBackTo, toolFailure, type MycoError } from '../../core/errors.ts';
 import type { Exit, HostApi, JobUpdate } from '../protocol.ts';
 import { commandArgv } from './commands.ts';
-import { BoundedOutput, readable } from './output.ts';
+import { BoundedOutput, readable, WholeCharacters } from './output.ts';
 import type { ProcessControls, ProcessSpec, Processes } from './processes.ts';
 
 const TAIL_BYTES = 2000;
@@ -24,6 +25,7 @@ export class Job {
   protected exit: Exit | undefined;
   readonly #stop = new AbortController();
   readonly #events = new EventEmitter();
+  readonly #whole = new WholeCharacters();
   #unread: BoundedOutput;
   #tail = Buffer.alloc(0);
 
@@ -74,8 +76,10 @@ export class Job {
   }
 
   protected onOutput(chunk: Buffer): void {
-    this.#unread.add(chunk);
-    this.#tail = Buffer.concat([this.#tail, chunk]).subarray(-TAIL_BYTES);
+    const whole = this.#whole.next(chunk);
+    this.#unread.add(whole);
+    const recent = Buffer.concat([this.#tail, whole]);
+    this.#tail = recent.subarray(characterStart(recent, recent.length - TAIL_BYTES));
     this.#events.emit('output');
   }
 

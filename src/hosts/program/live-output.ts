@@ -1,13 +1,14 @@
 import { appendFileSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { orElse } from '../../core/errors.ts';
-import { readable } from './output.ts';
+import { readable, WholeCharacters } from './output.ts';
 
 /** At this size the file is emptied and starts again, which `tail -f` handles. */
 const LARGEST_BYTES = 8 * 1024 * 1024;
 
 /** A file in which a person can watch the output of a command while it runs. */
 export class LiveOutput {
+  readonly #whole = new WholeCharacters();
   #bytes = 0;
   #isOpen = true;
 
@@ -21,7 +22,7 @@ export class LiveOutput {
   add(chunk: Buffer): void {
     const isFull = this.#bytes > LARGEST_BYTES;
     this.#bytes = (isFull ? 0 : this.#bytes) + chunk.length;
-    this.#write(() => (isFull ? writeFileSync : appendFileSync)(this.file, readable(chunk)));
+    this.#write(() => (isFull ? writeFileSync : appendFileSync)(this.file, readable(this.#whole.next(chunk))));
   }
 
   remove(): void {

@@ -1,4 +1,5 @@
 import { stripVTControlCharacters } from 'node:util';
+import { characterStart, finishedLength } from '../../core/cuts.ts';
 import { expectedMessage } from '../../core/errors.ts';
 import { SpillFolder } from './spill-folder.ts';
 
@@ -25,7 +26,7 @@ export class BoundedOutput {
     const before = this.#total;
     this.#total += chunk.length;
     if (this.#total > this.budget && before < FILE_BYTES) {
-      const kept = chunk.subarray(0, FILE_BYTES - before);
+      const kept = chunk.subarray(0, characterStart(chunk, FILE_BYTES - before));
       this.#spill(before > this.budget ? kept : Buffer.concat([this.#head, kept]));
     }
     if (before < this.budget) this.#head = Buffer.concat([this.#head, chunk]).subarray(0, this.budget);
@@ -38,8 +39,8 @@ export class BoundedOutput {
     if (this.#total <= this.budget) return readable(this.#head);
 
     const half = Math.floor(this.budget / 2);
-    const head = upToLastLine(this.#head.subarray(0, half));
-    const tail = fromFirstLine(this.#tail.subarray(-half));
+    const head = upToLastLine(this.#head.subarray(0, characterStart(this.#head, half)));
+    const tail = fromFirstLine(this.#tail.subarray(characterStart(this.#tail, this.#tail.length - half)));
     const omitted = this.#total - head.length - tail.length;
     const notice = `[Output truncated: ${omitted} of ${this.#total} bytes are omitted here. ${this.#whereTheRestIs()}]`;
     return `${readable(head).replace(/\n?$/, '\n')}${notice}\n${readable(tail)}`;
@@ -64,6 +65,18 @@ export class BoundedOutput {
       // The disk may be full, and the session needs the room more than it needs part of this output.
       if (this.#file) this.#folder.remove(this.#file);
     }
+  }
+}
+
+/** Regroups a stream's chunks so that none ends inside a UTF-8 sequence, and each can be decoded by itself. */
+export class WholeCharacters {
+  #unfinished: Buffer = Buffer.alloc(0);
+
+  next(chunk: Buffer): Buffer {
+    const bytes = this.#unfinished.length > 0 ? Buffer.concat([this.#unfinished, chunk]) : chunk;
+    const length = finishedLength(bytes);
+    this.#unfinished = bytes.subarray(length);
+    return bytes.subarray(0, length);
   }
 }
 

@@ -1,3 +1,4 @@
+import { endOf } from '../../core/cuts.ts';
 import { shellWord } from '../../core/shell-word.ts';
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
@@ -71,7 +72,7 @@ export async function bootstrap(
   const giveUp = `echo '${NO_NODE} at' ${nodeWord} >&2; exit`;
 
   let stderrTail = '';
-  stderr.on('data', (chunk: Buffer) => (stderrTail = (stderrTail + chunk.toString()).slice(-TAIL_CHARS)));
+  stderr.setEncoding('utf8').on('data', (words: string) => (stderrTail = endOf(stderrTail + words, TAIL_CHARS)));
   const stderrEnded = new Promise((resolve) => stderr.on('end', resolve).on('error', resolve));
   const isReady = await new Promise<boolean>((resolve) => {
     let unread = '';

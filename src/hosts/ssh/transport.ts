@@ -98,7 +98,7 @@ async function openStream(
   if (proxyCommand !== undefined) {
     const { stream, stderr } = await spawnStream(['sh', '-c', `exec ${proxyCommand}`], options.env, options.signal);
     let lastError = '';
-    stderr.on('data', (chunk: Buffer) => (lastError = chunk.toString().trim().split('\n').at(-1) ?? ''));
+    stderr.setEncoding('utf8').on('data', (words: string) => (lastError = words.trim().split('\n').at(-1) ?? ''));
     return { stream, lastError: () => lastError };
   }
   const socket = connect({ host: hostname, port, noDelay: true }).on('error', () => undefined);

@@ -2,6 +2,7 @@
 import * as z from 'zod';
 import type { Provider } from '../../config/providers.ts';
 import { ConnectionError } from '../../core/connection-error.ts';
+import { startOf } from '../../core/cuts.ts';
 import {
   describeIssues,
   messageOf,
@@ -109,9 +110,7 @@ export function providerError(model: Model, provider: Provider, thrown: unknown)
   const code = classify(status, evidence);
   const retryAfterMs = retryAfter(headers) || (code === 'RateLimited' ? waitStatedIn(evidence) : 0);
 
-  const quote = redactor([provider.apiKey ?? ''])(errorText)
-    .replace(/\s+/g, ' ')
-    .slice(0, MAX_QUOTE_LENGTH);
+  const quote = startOf(redactor([provider.apiKey ?? ''])(errorText).replace(/\s+/g, ' '), MAX_QUOTE_LENGTH);
   const wait = retryAfterMs ? ` (it asks to wait ${Math.ceil(retryAfterMs / 1000)} s)` : '';
   const message = `${source} ${status ? `answered ${status}` : 'failed'}: ${quote}${wait}`;
   const keyHint = provider.keyVariable

@@ -1,3 +1,4 @@
+import { startOf } from '../../core/cuts.ts';
 import { checkboxText } from '../outline.ts';
 import { listedPaths } from '../paths-in-text.ts';
 import { newParsedTask, type PlanSource, type ReaderResult } from '../reader.ts';
@@ -9,7 +10,7 @@ export function readDocument({ outline, diagnostics }: PlanSource): ReaderResult
   const first = prose.find((line, index) => !headings.has(index) && /\p{L}/u.test(checkboxText(line) ?? line));
   if (first === undefined) return undefined;
   diagnostics.warn(1, 'no list of tasks was found, so the whole document is one task. `myco plan` can split it.');
-  const title = sections[0]?.title || first.trim().slice(0, 100).toWellFormed();
+  const title = sections[0]?.title || startOf(first.trim(), 100).toWellFormed();
   const body = lines.join('\n').trim();
   const files = listedPaths(prose);
   const task = newParsedTask({ start: 0, end: root.end, section: root, id: 'plan', title, body, files });

@@ -1,5 +1,6 @@
 import { isMap, isScalar, isSeq, stringify, type YAMLMap, type YAMLSeq } from 'yaml';
 import * as z from 'zod';
+import { startOf } from '../../core/cuts.ts';
 import { paragraphs, someOf } from '../../core/text.ts';
 import { closestName } from '../closest-name.ts';
 import type { DataFile } from '../data-file.ts';
@@ -174,7 +175,7 @@ function readStory(node: unknown, group: string, source: DataSource): ParsedTask
     (entry) => typeof entry?.value === 'string' && entry.value.trim(),
   );
   if (!named) throw diagnostics.invalid(line, 'this story has no "title" or "description".', 'Say what is to be done.');
-  const [title = ''] = String(named.value).trim().slice(0, MAX_TITLE_LENGTH).toWellFormed().split('\n');
+  const [title = ''] = startOf(String(named.value).trim(), MAX_TITLE_LENGTH).toWellFormed().split('\n');
   // Prefer a boolean flag, then `passes` or `status`: next to a status, `completed` may hold a date.
   const flag = FLAG_KEYS.map((key) => entries.get(key)).find((entry) => typeof entry?.value === 'boolean');
   const state = flag ?? entries.get('passes') ?? entries.get('status') ?? firstOf(entries, FLAG_KEYS);

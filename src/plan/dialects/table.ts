@@ -1,3 +1,4 @@
+import { startOf } from '../../core/cuts.ts';
 import { paragraphs } from '../../core/text.ts';
 import { labelledBoxes } from '../labelled-boxes.ts';
 import { leadingLabel } from '../labels.ts';
@@ -102,7 +103,7 @@ function readRow(row: Row, columns: TaskTable, doneWord: string | undefined, out
   const written = plainText(withoutLinks(textAt(columns.id).replace(BOX, '')).replaceAll('~~', ''));
   const inTitle = columns.id === undefined ? leadingLabel(textAt(columns.title)) : undefined;
   const [firstWord = ''] = written.replace(/^step /i, '').split(' ');
-  const id = inTitle?.label ?? leadingLabel(`${written}:`)?.label ?? (firstWord.slice(0, MAX_ID_LENGTH) || undefined);
+  const id = inTitle?.label ?? leadingLabel(`${written}:`)?.label ?? (startOf(firstWord, MAX_ID_LENGTH) || undefined);
   const title = inTitle?.rest || textAt(columns.title) || written;
   // A row with one cell filled is a heading inside the table.
   if (!title || cells.filter(({ text }) => text).length < (columns.id === undefined && !title.startsWith('**') ? 1 : 2))

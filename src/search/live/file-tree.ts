@@ -1,5 +1,6 @@
 import { posix } from 'node:path';
 import picomatch from 'picomatch';
+import { startOf } from '../../core/cuts.ts';
 import { MycoError } from '../../core/errors.ts';
 import type { Hit } from '../findings.ts';
 import { MAX_OUTPUT_BYTES, type Shell } from './shell.ts';
@@ -86,7 +87,7 @@ export class FileTree {
     const items = [...output.matchAll(/^([^\n]+?):(\d+):([^\n]*)\n/gm)].map(([, path = '', line, text = '']) => ({
       path,
       line: Number(line),
-      text: text.length > MAX_LINE_LENGTH ? `${text.slice(0, MAX_LINE_LENGTH)}…` : text.trimEnd(),
+      text: text.length > MAX_LINE_LENGTH ? `${startOf(text, MAX_LINE_LENGTH)}…` : text.trimEnd(),
     }));
     return { items, isCut: isCut || files.isCut };
   }
@@ -114,7 +115,7 @@ export class FileTree {
     const args = [String(bytes), ...argv];
     const { stdout, stderr } = await this.shell({ script: BOUNDED, args, cwd: this.target.base, stdin });
     if (stderr && !stdout) {
-      throw new MycoError('UsageInvalid', `The search failed: ${stderr.trim().slice(0, 1000)}`, {
+      throw new MycoError('UsageInvalid', `The search failed: ${startOf(stderr.trim(), 1000)}`, {
         hint: stderr.includes('memory allocation')
           ? 'Look for a `.gitignore` or `.ignore` that is huge, or is a link to a device.'
           : 'A text query is a regular expression: put a backslash before a bracket that is meant as itself.',

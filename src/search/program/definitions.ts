@@ -1,5 +1,6 @@
 import { createRequire } from 'node:module';
 import { Language, Parser, type Node } from 'web-tree-sitter';
+import { endOf, startOf } from '../../core/cuts.ts';
 import { getOrCreate } from '../../core/maps.ts';
 import type { Hit } from '../findings.ts';
 import { languageOf, type SourceLanguage } from '../languages.ts';
@@ -48,10 +49,10 @@ function outlineOf({ path, text }: FileText, root: Node, { kinds }: SourceLangua
     enclosing = enclosing.filter(({ end }) => end > node.startIndex);
     const receiver = node.childForFieldName('receiver')?.descendantsOfType('type_identifier')[0]?.text;
     const parts = [enclosing.at(-1)?.name ?? receiver, named.text.replaceAll('::', '.')];
-    const name = parts.filter(Boolean).join('.').slice(-MAX_LINE_LENGTH);
+    const name = endOf(parts.filter(Boolean).join('.'), MAX_LINE_LENGTH);
     enclosing.push({ name, end: node.endIndex });
     const { row } = named.startPosition;
-    hits.push({ path, line: row + 1, kind, name, text: lines[row]?.trim().slice(0, MAX_LINE_LENGTH) });
+    hits.push({ path, line: row + 1, kind, name, text: startOf(lines[row]?.trim() ?? '', MAX_LINE_LENGTH) });
   }
   return hits;
 }

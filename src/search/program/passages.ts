@@ -1,3 +1,5 @@
+import { startOf } from '../../core/cuts.ts';
+
 /** The most characters in a passage. For code, this is about the 256 tokens that the embedding model reads. */
 const MAX_LENGTH = 800;
 /** Past this length a blank line or heading ends a passage, so that an edit seldom shifts the passages after it. */
@@ -30,7 +32,8 @@ function* piecesOf(line: string): Generator<string> {
   for (let rest = line; rest !== '';) {
     const space = rest.lastIndexOf(' ', MAX_LENGTH - 1);
     const end = rest.length > MAX_LENGTH && space > SOFT_LENGTH ? space + 1 : MAX_LENGTH;
-    yield rest.slice(0, end).toWellFormed();
-    rest = rest.slice(end);
+    const piece = startOf(rest, end);
+    yield piece;
+    rest = rest.slice(piece.length);
   }
 }

@@ -1,5 +1,6 @@
 import type { Skills } from '../../context/skills.ts';
 import { ROOT, type Address } from '../../core/address.ts';
+import { startOf } from '../../core/cuts.ts';
 import { CANCELLED_BY_USER, MycoError } from '../../core/errors.ts';
 import { putNotice, type Mailboxes } from '../../mailbox/mailboxes.ts';
 import type { Approvals } from '../../supervisor/approvals.ts';
@@ -38,7 +39,7 @@ export function createControlHandlers(deps: ControlDeps, preflight: Preflight): 
   const { registry } = supervisor;
   const tell = ({ address: to }: LiveAgent, words: string): Promise<unknown> => putNotice(rollout, to, words);
   const retitle = async (words: string): Promise<void> => {
-    await recordMeta(rollout, { agent: ROOT, title: deps.redact(words).slice(0, LONGEST_TITLE) });
+    await recordMeta(rollout, { agent: ROOT, title: startOf(deps.redact(words), LONGEST_TITLE) });
   };
   const chatRoot = (): LiveAgent => {
     const root = registry.get(ROOT);

@@ -1,5 +1,6 @@
 /* Checks that a task ends with a report, and that work which is reported done has changed something. */
 
+import { startOf } from '../../core/cuts.ts';
 import { failure, MycoError } from '../../core/errors.ts';
 import type { OpenTask, Rejection } from '../task.ts';
 import { mayNeedNoChange } from './asked-for.ts';
@@ -47,7 +48,7 @@ export function judgeReport(task: OpenTask, hasChanges: boolean): Verdict {
 export function failIfNothingDone(task: OpenTask, hasChanges: boolean): void {
   const { isPlain, last = '' } = task.facts.reports;
   if (hasChanges || !isPlain || !owesReport(task)) return;
-  const message = `The worker changed nothing and did not report. It said: ${last.slice(0, LONGEST_QUOTE)}`;
+  const message = `The worker changed nothing and did not report. It said: ${startOf(last, LONGEST_QUOTE)}`;
   task.records.found({ check: 'report', outcome: 'failed', detail: message });
   throw new MycoError('NothingChanged', message);
 }

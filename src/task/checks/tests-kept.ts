@@ -1,6 +1,7 @@
 /* Finds the tests that a change deletes, skips, focuses or empties, and new tests that cannot fail. */
 
 import { posix } from 'node:path';
+import { startOf } from '../../core/cuts.ts';
 import { groupBy } from '../../core/maps.ts';
 import { someOf } from '../../core/text.ts';
 import { dependencyFolderOf } from '../../workspace/setup/manifests.ts';
@@ -130,7 +131,7 @@ function describe({ before, after }: ChangedFile, problem: Problem, tests: strin
 function listOf(tests: TestCase[]): string {
   const cases = [...new Set(tests)].filter(({ isScript }) => !isScript);
   if (cases.length === 0) return 'its top-level checks';
-  const titles = cases.map(({ name }) => JSON.stringify(name.slice(0, LONGEST_NAME)));
+  const titles = cases.map(({ name }) => JSON.stringify(startOf(name, LONGEST_NAME)));
   return cases.length === 1 ? `the test ${titles[0]}` : `${cases.length} tests (${someOf(titles, 3)})`;
 }
 

@@ -1,5 +1,6 @@
 /* What a reviewer is given: the brief, the steering, the reports, the flags and the diff. */
 
+import { characterStart } from '../../core/cuts.ts';
 import { text, type Content } from '../../core/messages.ts';
 import { paragraphs, shortened } from '../../core/text.ts';
 import type { Git } from '../../git/git.ts';
@@ -96,7 +97,9 @@ async function diffSection(git: Git, from: string, to: string): Promise<string> 
   // Piped through `head`, since a host refuses to return very long output.
   const diff = async (format: string, bytes: number): Promise<string> => {
     const script = 'git diff-tree -r --find-renames "$1" "$2" "$3" | head -c "$4"';
-    return (await git.shell(script, [format, from, to, String(bytes)])).stdout.trimEnd();
+    const printed = Buffer.from((await git.shell(script, [format, from, to, String(2 * bytes)])).stdout);
+    // `head` may end inside a character, so it is asked for more than is kept.
+    return printed.toString('utf8', 0, characterStart(printed, bytes)).trimEnd();
   };
   const [files, patch] = await Promise.all([diff('--numstat', LONGEST_FILE_LIST), diff('--patch', LONGEST_DIFF)]);
   const how = `The diff is cut at ${LONGEST_DIFF} bytes. \`git diff ${from} HEAD\` shows all of it.`;
