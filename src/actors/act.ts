@@ -74,7 +74,10 @@ export async function seekApproval(context: AgentContext, calls: ToolCall[], sig
 
 async function runCall(context: AgentContext, call: ToolCall, signal: AbortSignal): Promise<ToolOutput> {
   const { spec, port, transcript } = context;
-  const { address: agent, workFolder, toolLimits: limits } = spec;
+  const { address: agent, workFolder, toolLimits, model } = spec;
+  // At three bytes a token or more, one result then fills at most a sixth of a small window.
+  const outputBytes = Math.min(toolLimits.outputBytes, Math.floor((model.contextWindow ?? Infinity) / 2));
+  const limits = { ...toolLimits, outputBytes };
   const hasBegun = transcript.begun.has(call.id);
   // A repeatable call runs again: it is harmless, or finds in the rollout whether it has already taken effect.
   if (hasBegun && isUnrepeatable(call.name)) return { content: text(END_UNKNOWN), isError: true, cutShort: true };

@@ -5,6 +5,7 @@ import { replyDraftSchema, type Effort, type ToolSpec } from '../core/messages.t
 import { agentStateSchema } from '../core/outcome.ts';
 import type { Api } from '../core/rpc.ts';
 import type { RetryPolicy } from '../models/complete.ts';
+import { serverReportSchema } from '../models/local/servers.ts';
 import type { Model, ModelRequest } from '../models/model.ts';
 import { givenUpSchema, requestStatusSchema } from '../models/rate-limit-client.ts';
 import { agentEntrySchema, approvalRequestSchema } from '../rollout/records.ts';
@@ -52,7 +53,7 @@ export const portContract = {
   /** Resolves when a request of up to `inputTokens` may be sent to the agent's model, or when the call is cancelled. */
   admitRequest: {
     params: z.object({ sharedPrefix: z.string().optional(), inputTokens: z.number() }),
-    result: z.object({ maxOutputTokens: z.number().optional() }),
+    result: z.object({ maxOutputTokens: z.number().optional(), server: serverReportSchema.optional() }),
   },
   reportRequest: { params: requestStatusSchema, result: z.void() },
   /** Whether a request that has used up its retries goes on. `admitRequest` then holds it back until its turn. */

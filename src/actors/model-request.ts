@@ -2,6 +2,8 @@ import { nanoid } from 'nanoid';
 import { fallBackTo, type MycoError } from '../core/errors.ts';
 import type { ReplyDraft } from '../core/messages.ts';
 import { complete } from '../models/complete.ts';
+import type { ServerReport } from '../models/local/servers.ts';
+import { adoptReport, foreseenOverflow, windowProblem } from '../models/local/window.ts';
 import type { ModelRequest } from '../models/model.ts';
 import type { RateLimitClient } from '../models/rate-limit-client.ts';
 import { maxInputTokens, type CountedPrefix } from '../models/worst-case.ts';
@@ -12,6 +14,22 @@ export function nextRequest({ spec, transcript }: AgentContext): ModelRequest {
   const { address: agent, effort, purpose, prefix } = spec;
   const { system, tools, id: cacheKey } = prefix;
   return { agent, purpose, system, tools, messages: transcript.messages, effort, cacheKey };
+}
+
+/** Takes on the window that a local server reports. Gives up an admitted request that the server would cut down. */
+async function fitToServer(
+  { spec: { model }, port }: AgentContext,
+  report: ServerReport,
+  request: ModelRequest,
+  counted: CountedPrefix | undefined,
+): Promise<void> {
+  adoptReport(model, report);
+  const problem = windowProblem(model);
+  if (problem) await port.warn(`${problem.message} ${problem.fix}`);
+  const overflow = await foreseenOverflow(model, request, counted);
+  if (!overflow) return;
+  await port.reportRequest({ kind: 'failed', mayHaveCost: false });
+  throw overflow;
 }
 
 /** Sends one request to the agent's model, within its rate limit and budget. The reply goes into `context.draft` as it arrives. */
@@ -27,7 +45,11 @@ export function requestReply(
     (context.draft = { id: nanoid(8), isCompacting: request.purpose === 'compact', reasoning: '', text: '' });
   let draft = newDraft();
   const rateLimiter: RateLimitClient = {
-    enter: (sharedPrefix) => context.port.admitRequest({ sharedPrefix, inputTokens }, signal),
+    async enter(sharedPrefix) {
+      const { server, ...limit } = await context.port.admitRequest({ sharedPrefix, inputTokens }, signal);
+      if (server) await fitToServer(context, server, request, counted);
+      return limit;
+    },
     report: (status) => void context.port.reportRequest(status).catch(fallBackTo(undefined)),
     keepsTrying: (givenUp) => context.port.keepsTrying(givenUp, signal),
   };

@@ -3,6 +3,7 @@ import { MYCO } from '../core/address.ts';
 import { failure, MycoError, type ErrorInfo } from '../core/errors.ts';
 import { callsOf, text, textOf, type Message, type Reply, type ToolCall } from '../core/messages.ts';
 import { endedBy } from '../core/outcome.ts';
+import { withServerFix } from '../models/local/window.ts';
 import { truncationWarning } from '../models/truncation.ts';
 import { approvalRequests } from './act.ts';
 import { breakLoop } from './break-loop.ts';
@@ -53,8 +54,9 @@ export async function think(context: AgentContext, signal: AbortSignal): Promise
   } catch (error) {
     if (signal.aborted) return {};
     if (!(error instanceof MycoError) || error.code === 'RolloutUnwritable') throw error;
-    await context.port.giveUpRequest(error.toJSON(), signal);
-    return signal.aborted ? {} : { outcome: endedBy(error.toJSON()) };
+    const cause = withServerFix(context.spec.model, error.toJSON());
+    await context.port.giveUpRequest(cause, signal);
+    return signal.aborted ? {} : { outcome: endedBy(cause) };
   } finally {
     context.draft = undefined;
   }
@@ -97,7 +99,7 @@ async function recordedReply(context: AgentContext, signal: AbortSignal): Promis
   const request = nextRequest(context);
   const countedByThisModel = counted?.model === model.name ? counted : undefined;
   const { reply, usage } = await requestReply(context, request, countedByThisModel, signal);
-  const warning = truncationWarning(model, request, usage);
+  const warning = truncationWarning(model, request, usage, countedByThisModel);
   if (warning) await context.port.warn(warning);
   await context.record({ type: 'reply', agent, ...reply, usage });
   return reply;

@@ -19,6 +19,8 @@ const BUILT_IN: Record<string, Pick<Provider, 'protocol' | 'baseUrl' | 'keyVaria
   openrouter: { protocol: 'responses', baseUrl: 'https://openrouter.ai/api', keyVariable: 'OPENROUTER_API_KEY' },
   ollama: { protocol: 'chat', baseUrl: 'http://127.0.0.1:11434' },
   llamacpp: { protocol: 'chat', baseUrl: 'http://127.0.0.1:8080' },
+  lmstudio: { protocol: 'chat', baseUrl: 'http://127.0.0.1:1234' },
+  vllm: { protocol: 'chat', baseUrl: 'http://127.0.0.1:8000' },
 };
 
 /** Credentials that myco does not read itself but its SDKs would, so they are withheld from tools like any key. */

@@ -25,6 +25,8 @@ export class RateLimiter {
   /** Counts the times that `#mostInFlight` was halved, so that all the refusals of one burst halve it only once. */
   #epoch = 0;
   #pausedUntil = 0;
+  /** How many requests the server works on at once. More would only wait there, in silence and in no order. */
+  #serverSlots = Infinity;
 
   constructor(private readonly clock: Clock = SYSTEM_CLOCK) {}
 
@@ -58,6 +60,11 @@ export class RateLimiter {
     this.#admit();
   }
 
+  setServerSlots(slots: number): void {
+    this.#serverSlots = slots;
+    this.#admit();
+  }
+
   close(): void {
     this.#closed.abort();
   }
@@ -75,8 +82,12 @@ export class RateLimiter {
     });
   }
 
+  #hasRoom(): boolean {
+    return this.#pausedUntil === 0 && this.#inFlight.size + 1 <= Math.min(this.#mostInFlight, this.#serverSlots);
+  }
+
   #admit(): void {
-    for (let index = 0; this.#pausedUntil === 0 && this.#inFlight.size + 1 <= this.#mostInFlight;) {
+    for (let index = 0; this.#hasRoom();) {
       const request = this.#queue[index];
       if (!request) return;
       const { agent, sharedPrefix } = request;

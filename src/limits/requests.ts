@@ -1,10 +1,14 @@
 import { ROOT, type Address } from '../core/address.ts';
 import { MycoError, type ErrorInfo } from '../core/errors.ts';
+import { getOrCreate } from '../core/maps.ts';
 import type { Model } from '../models/model.ts';
+import type { ServerReport } from '../models/local/servers.ts';
+import { isServerToBlame } from '../models/local/window.ts';
 import type { GivenUp, RequestStatus } from '../models/rate-limit-client.ts';
 import type { SessionState } from '../rollout/state.ts';
 import { RateLimiter } from './rate-limiter.ts';
 import type { Budget, OutputLimit, Requester } from './budget.ts';
+import { LocalServer } from './local-server.ts';
 import { ProviderHealth } from './provider-health.ts';
 import type { ProviderOutages } from './provider-outages.ts';
 import type { SessionPause } from './session-pause.ts';
@@ -39,7 +43,11 @@ interface PendingRequest {
 interface Provider {
   rateLimiter: RateLimiter;
   health: ProviderHealth;
+  localServer: LocalServer;
 }
+
+/** The terms on which a request may be sent. `server` is what a local server has just said of the model. */
+type Admission = OutputLimit & { server?: ServerReport };
 
 /** Admits every request to a model: the budget sets money aside, the rate limiter lets it through, and the money is recorded. */
 export class Requests {
@@ -48,15 +56,15 @@ export class Requests {
   constructor(private readonly deps: RequestDeps) {}
 
   /** Resolves when the request may be sent, or `signal` aborts. Throws if the agent is never to send it. */
-  admit(agent: Requester, request: PendingRequest, signal: AbortSignal): Promise<OutputLimit> {
+  admit(agent: Requester, request: PendingRequest, signal: AbortSignal): Promise<Admission> {
     this.deps.holdClocks(agent.address, true);
     return this.#admit(agent, request, signal).finally(() => this.deps.holdClocks(agent.address, false));
   }
 
-  async #admit(agent: Requester, request: PendingRequest, signal: AbortSignal): Promise<OutputLimit> {
+  async #admit(agent: Requester, request: PendingRequest, signal: AbortSignal): Promise<Admission> {
     const { state, awaitSlot, budget, sessionPause, providerOutages, onStep } = this.deps;
     const { address, priority } = agent;
-    const { rateLimiter, health } = this.#providerOf(agent);
+    const { rateLimiter, health, localServer } = this.#providerOf(agent);
     const facts = state.agent(address);
     while (!signal.aborted) {
       await providerOutages.awaitTurn(agent, modelOf(agent), signal);
@@ -66,7 +74,8 @@ export class Requests {
       if ('error' in decision && decision.payer !== ROOT) throw decision.error;
       if ('error' in decision) sessionPause.begin(decision.error);
       onStep(address, 'rate-limiter');
-      if (!sessionPause.isPending) await rateLimiter.enter(address, priority, request.sharedPrefix, signal);
+      const enter = (): Promise<void> => rateLimiter.enter(address, priority, request.sharedPrefix, signal);
+      const server = sessionPause.isPending ? undefined : await localServer.enter(modelOf(agent), enter, signal);
 
       // A request may have queued for minutes, and a pause or a refusal in that time applies to it too.
       const refusal = health.refusalOf(modelOf(agent).name);
@@ -74,7 +83,7 @@ export class Requests {
         await budget.reserve(address);
         providerOutages.noteSent(agent, modelOf(agent));
         onStep(address, 'sent');
-        return decision;
+        return { ...decision, server };
       }
       this.#updateLimits(agent, UNSENT);
       if (sessionPause.isPending) await sessionPause.block(address, signal);
@@ -123,8 +132,8 @@ export class Requests {
       isRepeated,
       mayBeDueToResume,
     });
-    // In a plan, `keepsTrying` has already found that the failure is the agent's own.
-    if (!isShared || state.isInPlan(address)) return;
+    // In a plan, `keepsTrying` has already found that the provider is not failing.
+    if (!(state.isInPlan(address) ? isServerToBlame(modelOf(agent), error) : isShared)) return;
     sessionPause.begin(MycoError.fromJSON(error));
     this.deps.holdClocks(agent.address, true);
     await sessionPause.block(address, signal);
@@ -142,10 +151,10 @@ export class Requests {
   }
 
   #providerOf({ model }: Requester): Provider {
-    const name = model?.provider?.name;
-    const provider = this.#providers.get(name) ?? { rateLimiter: new RateLimiter(), health: new ProviderHealth() };
-    this.#providers.set(name, provider);
-    return provider;
+    return getOrCreate(this.#providers, model?.provider?.name, () => {
+      const rateLimiter = new RateLimiter();
+      return { rateLimiter, health: new ProviderHealth(), localServer: new LocalServer(rateLimiter) };
+    });
   }
 }
 

@@ -2,6 +2,7 @@ import type { Provider } from '../config/providers.ts';
 import type { Address } from '../core/address.ts';
 import type { Effort, Message, Reply, ToolSpec } from '../core/messages.ts';
 import type { TokenCounts } from '../core/usage.ts';
+import type { LocalModel } from './local/local-model.ts';
 import type { Pricing } from './pricing.ts';
 
 /** How a model's reasoning is controlled: by a named effort level, by a token budget, or not at all. */
@@ -19,6 +20,8 @@ export interface Model {
   maxOutputTokens: number | undefined;
   thinking: Thinking;
   pricing: Pricing | undefined;
+  /** Set if it runs on a server of the user's own, which is asked for `contextWindow` before each request. */
+  local?: LocalModel;
 }
 
 export interface ModelRequest {

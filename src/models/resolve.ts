@@ -8,11 +8,12 @@ import { MycoError } from '../core/errors.ts';
 import { EFFORTS, type Effort } from '../core/messages.ts';
 import { rootFor } from '../core/project-file.ts';
 import { DEFAULT_MODELS, traitsOf } from './catalogue.ts';
+import { localModelOf } from './local/local-model.ts';
 import type { Model, Thinking } from './model.ts';
 import { FREE, lookUpListPrice, type Pricing } from './pricing.ts';
 import { readModelScript } from './scripted-model.ts';
 
-const RUNS_LOCALLY = new Set(['ollama', 'llamacpp']);
+const RUNS_LOCALLY = new Set(['ollama', 'llamacpp', 'lmstudio', 'vllm']);
 
 /** Picks the default model of the first provider whose key is set, for when the user has chosen none. */
 export function pickModel(config: Config): { name: string; because: string } {
@@ -48,6 +49,7 @@ export async function resolveModel(name: string, config: Config, cwd: string): P
     maxOutputTokens: configured.max_output_tokens ?? known.maxOutputTokens,
     thinking: thinkingOf(configured, known.thinking, config.settings.effort !== undefined),
     pricing: configuredPricing(configured) ?? (await listed()),
+    local: localModelOf(provider, id, known.contextWindow !== undefined || known.pricing !== undefined, config),
   };
 }
 

@@ -12,6 +12,7 @@ import {
   type ErrorDetails,
 } from '../../core/errors.ts';
 import { redactor } from '../../core/secrets.ts';
+import { localServerHint } from '../local/hints.ts';
 import type { Model } from '../model.ts';
 
 const OVERFLOW =
@@ -120,8 +121,15 @@ export function providerError(model: Model, provider: Provider, thrown: unknown)
   const hint =
     code === 'AuthenticationFailed' ? keyHint : overloaded ? 'Wait until the provider is less busy.' : undefined;
   const wasReached = !connectFailureSchema.safeParse(cause).success;
+  const localHint = localServerHint(model, { code, wasReached, words: errorText });
   const wasRejected = status !== undefined || !wasReached;
-  return new ProviderError(code, message, { hint, overloaded, wasRejected, wasReached, retryAfterMs });
+  return new ProviderError(code, message, {
+    hint: localHint ?? hint,
+    overloaded,
+    wasRejected,
+    wasReached,
+    retryAfterMs,
+  });
 }
 
 function classify(status: number | undefined, evidence: string): ErrorCode {

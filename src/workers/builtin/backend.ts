@@ -69,8 +69,6 @@ export class BuiltinBackend implements WorkerBackend {
     const { limits, hooks } = settings;
     const { effort, spawned } = rollout.state.agent(agent.address);
     const model = modelOf(agent);
-    // At three bytes a token or more, one result then fills at most a sixth of a small window.
-    const outputBytes = Math.min(toolLimits.outputBytes, Math.floor((model.contextWindow ?? Infinity) / 2));
     return {
       ...spec,
       model,
@@ -83,7 +81,7 @@ export class BuiltinBackend implements WorkerBackend {
         longestWaitMs: this.deps.requests.longestWaitOf(agent),
       },
       compactAt: limits.compact_at,
-      toolLimits: { ...toolLimits, outputBytes },
+      toolLimits,
       approvals: settings.approvals,
       hookedTools: [...hooks.before_tool, ...hooks.after_tool].flatMap(({ tools }) => tools),
     };
