@@ -1,61 +1,58 @@
 import { loadConfig, type Config } from '../config/config.ts';
 import { locate, type Locations } from '../config/locations.ts';
 import { MycoError } from '../core/errors.ts';
+import type { Effort } from '../core/messages.ts';
 import type { HostPool } from '../hosts/host-pool.ts';
 import { LOCAL, type Host } from '../hosts/host.ts';
 import { probeHostSandbox } from '../hosts/sandbox/sandbox.ts';
+import type { Model } from '../models/model.ts';
 import { pickModel, resolveModel } from '../models/resolve.ts';
 import { Git } from '../git/git.ts';
 import { refuseIfTooOld } from '../git/repository.ts';
 import { withHosts } from '../session/standalone-hosts.ts';
+import { ok, runCheck, type CheckResult, type Diagnosis } from './diagnosis.ts';
 
 const OLDEST_NODE = { major: 20, minor: 19 };
 
-export interface Diagnosis {
-  /** `node`, `git`, `config`, `keys`, `sandbox`, or `host NAME`. */
-  name: string;
-  /** `warning` means that myco works, but some feature does not. */
-  status: 'ok' | 'warning' | 'failed';
-  message: string;
-  /** How to fix the problem. */
-  fix: string | null;
+export interface DoctorOptions {
+  /** By default those in myco's config, without the SSH config's aliases. */
+  hosts?: string[];
+  model?: string;
+  effort?: Effort;
+  /** Whether to try the model too, which costs a little. */
+  live?: boolean;
 }
 
-type CheckResult = Omit<Diagnosis, 'name'>;
-
-/** Checks all that a session needs, and calls no model. `hosts` defaults to those in myco's config, without the SSH config's aliases. */
-export async function diagnose(hosts?: string[]): Promise<Diagnosis[]> {
+/** Checks all that a session needs. It calls no model unless `live` is set. */
+export async function diagnose({ hosts, live = false, ...flags }: DoctorOptions = {}): Promise<Diagnosis[]> {
   const locations = locate(process.cwd(), process.env);
   const node = await runCheck('node', async () => checkNode());
   let config: Config | undefined;
-  const settings = await runCheck('config', async () => checkConfig((config = loadConfig(locations, process.env, {}))));
+  const settings = await runCheck('config', async () =>
+    checkConfig((config = loadConfig(locations, process.env, flags))),
+  );
   const loaded = config;
   if (!loaded) return [node, { ...settings, fix: `${settings.fix} The other checks need it, and were skipped.` }];
 
-  return withHosts(locations, loaded, (hostPool) => {
+  let model: Model | undefined;
+  const keys = async (): Promise<CheckResult> => {
+    model = await resolveModel(loaded.settings.model ?? pickModel(loaded).name, loaded, locations.cwd);
+    return checkKeys(model, live);
+  };
+  const findings = await withHosts(locations, loaded, (hostPool) => {
     const names = (hosts ?? Object.keys(loaded.settings.hosts)).filter((name) => name !== LOCAL);
     return Promise.all([
       Promise.resolve(node),
       runCheck('git', () => checkGit(new Git(hostPool.local.api, locations.cwd))),
       Promise.resolve(settings),
-      runCheck('keys', () => checkKeys(loaded, locations)),
+      runCheck('keys', keys),
       runCheck('sandbox', () => checkSandbox(hostPool.local, loaded, locations)),
       ...names.map((name) => runCheck(`host ${name}`, () => checkHost(hostPool, name, loaded, locations))),
     ]);
   });
-}
-
-async function runCheck(name: string, check: () => Promise<CheckResult>): Promise<Diagnosis> {
-  try {
-    return { name, ...(await check()) };
-  } catch (thrown) {
-    const { message, hint } = MycoError.from(thrown);
-    return { name, status: 'failed', message, fix: hint };
-  }
-}
-
-function ok(message: string): CheckResult {
-  return { status: 'ok', message, fix: null };
+  if (!live || !model) return findings;
+  const { diagnoseModel } = await import('./doctor-live.ts');
+  return [...findings, ...(await diagnoseModel(model, loaded))];
 }
 
 function checkNode(): CheckResult {
@@ -80,10 +77,10 @@ async function checkGit(git: Git): Promise<CheckResult> {
   return { status: 'failed', message: 'git does not know who you are, so myco cannot commit.', fix };
 }
 
-async function checkKeys(config: Config, { cwd }: Locations): Promise<CheckResult> {
-  const { name, provider } = await resolveModel(config.settings.model ?? pickModel(config).name, config, cwd);
+function checkKeys({ name, provider }: Model, isTried: boolean): CheckResult {
   if (!provider?.apiKey) return ok(`${name} needs no key.`);
-  return ok(`${name} has its key, in ${provider.keyVariable}. It has not been tried.`);
+  const untried = isTried ? '' : ' It has not been tried: `myco doctor --live` does that.';
+  return ok(`${name} has its key, in ${provider.keyVariable}.${untried}`);
 }
 
 async function checkSandbox(host: Host, { settings }: Config, locations: Locations): Promise<CheckResult> {
