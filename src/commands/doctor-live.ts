@@ -20,8 +20,9 @@ export async function diagnoseModel(model: Model, config: Config): Promise<Diagn
 async function checkRoundTrip(model: Model, { settings }: Config): Promise<CheckResult> {
   if (!model.provider) return ok(`No model is called: the replies are scripted, in ${model.id}.`);
   const tools = toolsNamed(['bash']).map((tool) => tool.spec());
+  const idleSeconds = model.local?.idleSeconds ?? settings.limits.stream_idle_seconds;
   const started = performance.now();
-  const usage = await roundTrip(model, tools, effortFor(model, settings.effort), settings.limits.stream_idle_seconds);
+  const usage = await roundTrip(model, tools, effortFor(model, settings.effort), idleSeconds);
   const seconds = ((performance.now() - started) / 1000).toFixed(1);
   return ok(`${model.name} called a tool and took its result, in ${seconds} s. ${describeCost(usage)}`);
 }

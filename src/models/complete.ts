@@ -44,8 +44,7 @@ export async function complete(
   request: ModelRequest,
   options: CompleteOptions,
 ): Promise<{ reply: Reply; usage: Usage }> {
-  const { idleSeconds } = model.local ?? options;
-  const { parts, stop, tokens } = await withRetries(model, request, { ...options, idleSeconds });
+  const { parts, stop, tokens } = await withRetries(model, request, options);
   const costUsd = tokens && model.pricing ? costOf(tokens, model.pricing) : null;
   return {
     // Drop the parts of a refused reply, so that none of its tool calls is run.

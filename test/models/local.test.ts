@@ -114,7 +114,14 @@ describe('the queue', () => {
     const server = new LocalServer(limiter);
     let admitted = 0;
     const entries = ['/a', '/b', '/c', '/d', '/e'].map((agent) =>
-      server.enter(model, () => limiter.enter(agent, 0, undefined).then(() => void admitted++), signal),
+      server.enter(
+        model,
+        () =>
+          limiter.enter(agent, 0, undefined).then(() => {
+            admitted++;
+          }),
+        signal,
+      ),
     );
     await Promise.all(entries.slice(0, atOnce));
     expect(admitted).toBe(atOnce);

@@ -44,6 +44,6 @@ function serverApi({ baseUrl, apiKey }: Provider, loadingMs: number, parent: Abo
     );
   return {
     get: async (path, schema) => parseJson(await send(path, ANSWER_MS, { method: 'GET' }), schema),
-    post: async (path, body) => void (await send(path, loadingMs, { method: 'POST', body: JSON.stringify(body) })),
+    post: (path, body) => send(path, loadingMs, { method: 'POST', body: JSON.stringify(body) }),
   };
 }

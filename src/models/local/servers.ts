@@ -18,8 +18,8 @@ export type ServerReport = z.infer<typeof serverReportSchema>;
 export interface ServerApi {
   /** Resolves with undefined if the server has no such path, or answers in another shape. */
   get<T>(path: string, schema: z.ZodType<T>): Promise<T | undefined>;
-  /** Waits as long as a model may take to load, and ignores the answer. */
-  post(path: string, body: object): Promise<void>;
+  /** Waits as long as a model may take to load. */
+  post(path: string, body: object): Promise<unknown>;
 }
 
 interface Server {

@@ -77,7 +77,7 @@ export class BuiltinBackend implements WorkerBackend {
       prefix: rollout.state.prefix(spawned.prefix ?? ''),
       retryPolicy: {
         retries: limits.request_retries,
-        idleSeconds: limits.stream_idle_seconds,
+        idleSeconds: model.local?.idleSeconds ?? limits.stream_idle_seconds,
         longestWaitMs: this.deps.requests.longestWaitOf(agent),
       },
       compactAt: limits.compact_at,
