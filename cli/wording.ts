@@ -1,6 +1,6 @@
 /* Wording that the terminal output and the HTML report share. */
 import type { AgentView, Evidence, Report, TaskView } from '../src/index.ts';
-import type { CheckReport, TaskReport } from '../src/internal.ts';
+import { plural, type CheckReport, type TaskReport } from '../src/internal.ts';
 
 export type TaskOutcome = TaskReport['status'] | 'flagged' | 'running' | 'stopped';
 
@@ -71,8 +71,4 @@ export function hasObjected({ role, error }: Pick<AgentView, 'role' | 'error'>):
 
 export function deliveredTo(agents: string[]): string {
   return `Delivered to ${agents.length > 5 ? `${agents.length} agents` : agents.join(', ')}.`;
-}
-
-export function plural(number: number, noun: string): string {
-  return `${number} ${noun}${number === 1 ? '' : 's'}`;
 }

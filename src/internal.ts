@@ -8,7 +8,7 @@ export { parseJson } from './core/json.ts';
 export { clockTime } from './core/clock-time.ts';
 export { type ReplyDraft, EFFORTS, type ToolCall, textOf } from './core/messages.ts';
 export { endOf, startOf } from './core/cuts.ts';
-export { someOf } from './core/text.ts';
+export { plural, someOf } from './core/text.ts';
 export { dollars, promptTokens } from './core/usage.ts';
 export type { WorkerEvent, WorkerOptions } from './fleet/worker/options.ts';
 export type { CheckReport } from './report/session-history.ts';

@@ -1,6 +1,6 @@
+import { plural } from '../../src/internal.ts';
 import type { AttentionItem } from '../attention-items.ts';
 import { quotedOutput } from '../output.ts';
-import { plural } from '../wording.ts';
 import { wrapped, type Terminal } from './columns.ts';
 import { oneLine, printable, type Style } from './text.ts';
 

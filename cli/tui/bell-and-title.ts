@@ -1,5 +1,6 @@
 import type { WriteStream } from 'node:tty';
 import type { SessionEvent, TaskView } from '../../src/index.ts';
+import { plural } from '../../src/internal.ts';
 import { isInteractive } from './text.ts';
 
 const BELL = '\x07';
@@ -91,8 +92,7 @@ export class BellAndTitle {
     const [done, failed = 0] = ['done', 'failed'].map(
       (wanted) => tasks.filter(({ status }) => status === wanted).length,
     );
-    const counted = ({ size }: Set<string>, noun: string): string | false =>
-      size > 0 && `${size} ${noun}${size === 1 ? '' : 's'}`;
+    const counted = ({ size }: Set<string>, noun: string): string | false => size > 0 && plural(size, noun);
     const needs = [failed > 0 && `${failed} failed`, counted(question, 'question'), counted(approval, 'approval')];
     const parts = [tasks.length > 0 ? `myco ${done}/${tasks.length}` : 'myco', ...needs, waiting.size > 0 && 'waiting'];
     return (needs.some(Boolean) ? '(!) ' : '') + parts.filter(Boolean).join(', ');

@@ -1,6 +1,5 @@
 import type { PlanPreview } from '../../src/index.ts';
-import { someOf } from '../../src/internal.ts';
-import { plural } from '../wording.ts';
+import { plural, someOf } from '../../src/internal.ts';
 import { columns } from './columns.ts';
 import { oneLine } from './text.ts';
 

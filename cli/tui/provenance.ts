@@ -1,5 +1,5 @@
-import type { Author, Provenance } from '../../src/internal.ts';
-import { EVIDENCE_LABELS, plural, STAGE_LABELS } from '../wording.ts';
+import { plural, type Author, type Provenance } from '../../src/internal.ts';
+import { EVIDENCE_LABELS, STAGE_LABELS } from '../wording.ts';
 import { terminalOf, wrapped, type Terminal } from './columns.ts';
 import { EVIDENCE_STYLES } from './evidence-lines.ts';
 import { duration } from './format-numbers.ts';

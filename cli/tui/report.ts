@@ -1,7 +1,7 @@
 import type { Report } from '../../src/index.ts';
-import type { TaskReport } from '../../src/internal.ts';
+import { plural, type TaskReport } from '../../src/internal.ts';
 import { itemsOfReport } from '../attention-items.ts';
-import { countFlagged, taskCaveats, describeChanges, plural, taskOutcome, selectedTasks } from '../wording.ts';
+import { countFlagged, taskCaveats, describeChanges, taskOutcome, selectedTasks } from '../wording.ts';
 import { attentionLines } from './attention-lines.ts';
 import { joinBlocks, notedTable, terminalOf, wrapped, type Terminal } from './columns.ts';
 import { evidenceLines } from './evidence-lines.ts';

@@ -1,7 +1,7 @@
 import stringWidth from 'string-width';
 import type { AgentView, Tree } from '../../src/index.ts';
-import type { HostView } from '../../src/internal.ts';
-import { hasObjected, plural } from '../wording.ts';
+import { plural, type HostView } from '../../src/internal.ts';
+import { hasObjected } from '../wording.ts';
 import { approvalLines } from './approvals.ts';
 import { columns } from './columns.ts';
 import { budgetNote, cost, duration, tokens } from './format-numbers.ts';

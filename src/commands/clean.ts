@@ -3,7 +3,7 @@ import { rm } from 'node:fs/promises';
 import { join, posix } from 'node:path';
 import { loadConfig } from '../config/config.ts';
 import { locate } from '../config/locations.ts';
-import { errnoOf, expectedMessage, fallBackTo, MycoError, rootCause } from '../core/errors.ts';
+import { expectedMessage, fallBackTo, isOutOfSpace, MycoError, rootCause } from '../core/errors.ts';
 import { holderOf, type Unlock } from '../core/lock.ts';
 import { isUnder } from '../core/paths.ts';
 import type { HostPool } from '../hosts/host-pool.ts';
@@ -27,8 +27,6 @@ import { withHosts, withGit } from '../session/standalone-hosts.ts';
 import { lockSession } from '../session/lock.ts';
 import type { Surroundings } from '../session/options.ts';
 import { cleanCaches, cleanRemoteCaches, type CacheItem } from './clean-caches.ts';
-
-const NO_ROOM = ['ENOSPC', 'EDQUOT'];
 
 export interface CleanOptions extends Surroundings {
   /** A session id, or a prefix of one. The default is every session of this project. */
@@ -123,7 +121,7 @@ async function cleanSession(
   // the cleaning begins without it, and takes it as soon as there is room.
   let unlock: Unlock | undefined;
   const holdLock = async (): Promise<void> => {
-    const canGoOn = (error: unknown): boolean => !isRunning && NO_ROOM.includes(errnoOf(rootCause(error)) ?? '');
+    const canGoOn = (error: unknown): boolean => !isRunning && isOutOfSpace(rootCause(error));
     if (existsSync(folder)) unlock ??= await lockSession(ref).catch(fallBackTo(undefined, canGoOn));
   };
   try {

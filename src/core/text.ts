@@ -17,3 +17,7 @@ export function shortened(value: string, longest: number): string {
   const [start, end] = [startOf(value, half), endOf(value, half)];
   return `${start}\n[${value.length - start.length - end.length} characters are left out]\n${end}`;
 }
+
+export function plural(number: number, noun: string): string {
+  return `${number} ${noun}${number === 1 ? '' : 's'}`;
+}

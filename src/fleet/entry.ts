@@ -29,7 +29,7 @@ export async function reattach(options: ResumeOptions): Promise<Run | undefined>
   return (await import('./client/reattach.ts')).reattach(ref, options);
 }
 
-/** Retries tasks on their fleet, and follows the run. Resolves with undefined if the session has no fleet, or is done with it. */
+/** `myco retry` for a fleet run. Resolves with undefined if the session is not a fleet run, or has come back to this machine to land. */
 export async function retryOnFleet({
   tasks,
   prompt,

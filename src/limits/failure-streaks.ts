@@ -7,7 +7,7 @@ interface Streak {
   /** When the present round of retries began. */
   roundBeganAt: number;
   rounds: number;
-  /** Whether another request has failed and then succeeded since this one's last strike, as they do in a brown-out. */
+  /** The sign of a brown-out: some other request has failed and then succeeded, since this request's last round was judged. */
   hasOtherRecovered: boolean;
   /** How many rounds have failed although the provider was working. */
   strikes: number;

@@ -1,5 +1,6 @@
 import { childOf, type Address } from '../core/address.ts';
 import { errnoOf, messageOf, MycoError } from '../core/errors.ts';
+import { hasKeptItsWork } from '../rollout/plan-facts.ts';
 import type { ResolvedPlan, PlanTasks, TaskSpec } from '../rollout/plan-records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import { writeCheckboxes } from './plan-file.ts';
@@ -26,8 +27,9 @@ export function syncCheckboxes(owner: Address, plan: ResolvedPlan, outcome: Land
   for (const task of tasks) {
     const { subplan } = task;
     // A subplan's work reaches the user only with the task that includes it, unless the work was done in the user's own folder.
-    const isKept = rollout.state.tasks.get(childOf(owner, task.id))?.retries.every(({ keepsWork }) => keepsWork);
-    const landed = (hasLanded(task) && isKept === true) || (outcome.shared && outcome.landed);
+    const landed =
+      (hasLanded(task) && hasKeptItsWork(rollout.state.task(childOf(owner, task.id)))) ||
+      (outcome.shared && outcome.landed);
     if (subplan) syncCheckboxes(childOf(owner, task.id), subplan, { ...outcome, landed }, rollout);
   }
 }

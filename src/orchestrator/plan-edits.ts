@@ -4,6 +4,7 @@ import { childOf, type Address } from '../core/address.ts';
 import { expectedMessage, MycoError } from '../core/errors.ts';
 import { Semaphore } from '../core/semaphore.ts';
 import { someOf } from '../core/text.ts';
+import { needsOf } from '../rollout/plan-facts.ts';
 import type { ResolvedPlan, TaskSpec } from '../rollout/plan-records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import { findRetitled, refuseIfCycle, refuseIfRenumbered } from './edit-checks.ts';
@@ -83,15 +84,14 @@ export class PlanEdits {
     const { owner, plan, rollout, agents } = this.deps;
     const { state } = rollout;
     const { edited, warnings } = await this.#read();
-    const { fixTasks = [], changed } = state.plans.get(owner) ?? {};
-    // Edges that workers have added are left out, since the file cannot have them.
-    const written = new Map([...plan.tasks.map((spec) => [spec.id, spec] as const), ...(changed ?? [])]);
+    const { fixTasks = [] } = state.plans.get(owner) ?? {};
+    const written = state.writtenSpecsOf(owner, plan.tasks);
     const isOpen = (id: string): boolean => state.tasks.get(childOf(owner, id))?.open ?? false;
     const differs = (spec: TaskSpec): boolean =>
       !isOpen(spec.id) || this.#textOf(spec) !== this.#textOf(written.get(spec.id));
     const ids = new Set(edited.listed.map(({ id }) => id));
-    const isWanted = (id: string): boolean => edited.tasks.some((spec) => spec.id === id);
-    const gone = [...written.keys()].filter((id) => isOpen(id) && !isWanted(id) && !fixTasks.includes(id));
+    const toRun = new Set(edited.tasks.map(({ id }) => id));
+    const gone = [...written.keys()].filter((id) => isOpen(id) && !toRun.has(id) && !fixTasks.includes(id));
     const wanted = edited.tasks.filter(differs);
     await agents.prepareEdited(wanted);
 
@@ -105,9 +105,7 @@ export class PlanEdits {
       rollout.warnOnce(`${id} stands where ${old} stood, and is taken for it. If it is a new task, give it an id.`);
     const put = wanted.filter(({ id }) => !late.includes(id) && !retitled.has(id));
     const removed = gone.filter((id) => !late.includes(id));
-    const needsOf = (id: string): string[] =>
-      state.tasks.get(childOf(owner, id))?.retries.flatMap(({ needs = [] }) => needs) ?? [];
-    refuseIfCycle(edited.tasks, needsOf);
+    refuseIfCycle(edited.tasks, (id) => needsOf(state.tasks.get(childOf(owner, id)) ?? { retries: [] }));
     if (retitled.size === 0) this.#listed = edited.listed;
     if (late.length > 0)
       rollout.warn(

@@ -209,11 +209,10 @@ export class PlanRun {
   /** Runs the plan's tasks. `prepare` is called once they are in the tree of agents, and resolves with the base's gate failure, if any. */
   async #runTasks(prepare: () => Promise<ErrorInfo | undefined>, signal: AbortSignal): Promise<void> {
     const { agent, plan, createDriver, edits, rollout, supervisor } = this.deps;
-    const everListed = [...plan.tasks, ...(rollout.state.plans.get(this.#owner)?.changed.values() ?? [])];
     const hooks: DispatchHooks = {
       specs: () => this.#specs,
       removed: () =>
-        [...new Map(everListed.map((spec) => [spec.id, spec])).values()].filter(
+        [...rollout.state.writtenSpecsOf(this.#owner, plan.tasks).values()].filter(
           ({ id }) => !rollout.state.task(childOf(this.#owner, id)).open,
         ),
       createDriver,

@@ -16,7 +16,7 @@ import { PlanState } from './plan-state.ts';
 const NO_ANSWER = 'The user has not answered the question. Make the sensible choice, and state it as an assumption.';
 
 export interface RetryRequest {
-  /** The ids of the tasks. The default is every task that has failed. */
+  /** The ids of the tasks to retry. The default is every task that has failed. */
   tasks?: string[];
   /** A message for their workers, such as the answer to a question. */
   prompt?: string;
@@ -32,7 +32,7 @@ export interface RetrySelection {
   unblocked: Readonly<TaskFacts>[];
 }
 
-/** Picks the tasks that a request opens again. Throws if it names one that has not failed, or if none has. */
+/** Picks the tasks that `myco retry` opens again. Throws if the user names a task that has not failed, or if no task has. */
 export function selectRetries(
   owner: Address,
   plan: ResolvedPlan,

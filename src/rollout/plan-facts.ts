@@ -105,17 +105,18 @@ export class PlanRecords {
 
   /** The tasks that a plan runs now: those that it began with, as the user has edited them, and any that were added. */
   specsOf(owner: Address, original: TaskSpec[]): TaskSpec[] {
-    const plan = this.plans.get(owner);
-    if (!plan) return original;
-    const specs = new Map([...original.map((spec) => [spec.id, spec] as const), ...plan.changed]);
-    return [...specs.values()].flatMap((spec) => {
-      const { open, retries } = this.task(childOf(owner, spec.id));
-      const needs = retries
-        .flatMap((each) => each.needs ?? [])
-        .filter((id) => this.tasks.get(childOf(owner, id))?.open);
-      if (!open) return [];
+    if (!this.plans.has(owner)) return original;
+    return [...this.writtenSpecsOf(owner, original).values()].flatMap((spec) => {
+      const task = this.task(childOf(owner, spec.id));
+      const needs = needsOf(task).filter((id) => this.tasks.get(childOf(owner, id))?.open);
+      if (!task.open) return [];
       return needs.length > 0 ? { ...spec, after: [...new Set([...spec.after, ...needs])] } : spec;
     });
+  }
+
+  /** Every task that a plan has had, by id, as it was last written: removed ones too, and with no edges that workers have added. */
+  writtenSpecsOf(owner: Address, original: TaskSpec[]): Map<string, TaskSpec> {
+    return new Map([...original.map((spec) => [spec.id, spec] as const), ...(this.plans.get(owner)?.changed ?? [])]);
   }
 
   protected applyToPlans(record: RecordOf<PlanEntry['type']>): void {
@@ -289,6 +290,16 @@ function takeBack(task: TaskFacts): void {
     checks: newCheckFacts(),
     ending: undefined,
   });
+}
+
+/** The ids of the tasks that a task's workers have said must merge first. */
+export function needsOf({ retries }: Pick<TaskFacts, 'retries'>): string[] {
+  return retries.flatMap(({ needs = [] }) => needs);
+}
+
+/** Whether every retry of a task, if it has had any, went on from the work so far. */
+export function hasKeptItsWork({ retries }: Pick<TaskFacts, 'retries'>): boolean {
+  return retries.every(({ keepsWork }) => keepsWork);
 }
 
 function reopened(plan: PlanFacts, { base, onto = null }: RecordOf<'plan.reopened'>): PlanFacts {

@@ -1,6 +1,8 @@
 /* Says what an overnight run will do, and the most that it can spend. It needs no key, and starts nothing. */
+import { plural } from '../core/text.ts';
 import { dollars } from '../core/usage.ts';
 import { readPlanFile } from '../orchestrator/plan-file.ts';
+import { modelsAsNamed } from '../orchestrator/resolve-plan.ts';
 import { isGuessWarning } from '../plan/checked-order.ts';
 import type { ResolvedPlan, TaskSpec } from '../rollout/plan-records.ts';
 import { keepAwakeProgram } from './keep-awake.ts';
@@ -20,7 +22,7 @@ export async function surveyNight(options: PlanOptions): Promise<Night> {
   const file = readPlanFile(options.plan, options.cwd ?? process.cwd(), options.order);
   const preflight = new Preflight(options);
   const ownModel = preflight.config.settings.model ?? 'the default model';
-  const plan = await resolveUserPlan(file, options, preflight, { chooseModel: async (name = ownModel) => name });
+  const plan = await resolveUserPlan(file, options, preflight, { chooseModel: modelsAsNamed(ownModel) });
   return { preflight, plan, needsOrderCheck: plan.tasks.length > 1 && file.plan.warnings.some(isGuessWarning) };
 }
 
@@ -37,11 +39,11 @@ export async function briefNight(options: PlanOptions): Promise<string[]> {
   return [
     'It first tries setup, the gates and the hooks with no model, and stops if they fail.',
     ...(needsOrderCheck ? ['The order of the tasks is only a guess, so a planner checks it.'] : []),
-    `It runs ${counted(tasks.length, 'task')} of ${plan.name}${options.engine === 'temporal' ? ' on the fleet' : ''}, ${destination}.`,
+    `It runs ${plural(tasks.length, 'task')} of ${plan.name}${options.engine === 'temporal' ? ' on the fleet' : ''}, ${destination}.`,
     describeReview(withWorkers, plan),
     plan.rules.strict ? 'Work that a check flags is sent back, and fails if that stays.' : 'Flagged work still merges.',
-    `A worker gets ${counted(plan.attempts, 'attempt')}. ${describeEscalation(withWorkers)}`,
-    `It waits up to ${wait >= 60 && wait % 60 === 0 ? counted(wait / 60, 'hour') : counted(wait, 'minute')} for an outage to end, and then pauses.`,
+    `A worker gets ${plural(plan.attempts, 'attempt')}. ${describeEscalation(withWorkers)}`,
+    `It waits up to ${wait >= 60 && wait % 60 === 0 ? plural(wait / 60, 'hour') : plural(wait, 'minute')} for an outage to end, and then pauses.`,
     program ? `It asks ${program} to keep this machine awake.` : 'It cannot keep this machine awake.',
     options.budget === undefined
       ? 'There is no budget, so there is no limit to what it can spend. --budget USD sets one.'
@@ -56,7 +58,7 @@ function tasksIn({ tasks }: ResolvedPlan): TaskSpec[] {
 
 function describeReview(tasks: TaskSpec[], { reviewModel }: ResolvedPlan): string {
   const reviewed = tasks.filter((task) => task.reviewModel).length;
-  const subjects = [...(reviewed > 0 ? [counted(reviewed, 'task')] : []), ...(reviewModel ? ['the whole'] : [])];
+  const subjects = [...(reviewed > 0 ? [plural(reviewed, 'task')] : []), ...(reviewModel ? ['the whole'] : [])];
   return subjects.length > 0 ? `A reviewer judges ${subjects.join(', and then ')}.` : 'Nothing is reviewed.';
 }
 
@@ -66,8 +68,4 @@ function describeEscalation(tasks: TaskSpec[]): string {
   if (ways.size === 0) return 'A task that fails is not tried again.';
   const helped = tasks.every(({ escalate }) => escalate?.length) ? 'A task that fails is' : 'Some tasks that fail are';
   return `${helped} then tried afresh, ${[...ways].join(', or ')}.`;
-}
-
-function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }

@@ -7,6 +7,7 @@ import type { Content } from '../core/messages.ts';
 import type { Outcome } from '../core/outcome.ts';
 import { paragraphs } from '../core/text.ts';
 import { unlessLocal } from '../hosts/host.ts';
+import { hasKeptItsWork } from '../rollout/plan-facts.ts';
 import type { ResolvedPlan } from '../rollout/plan-records.ts';
 import { withoutTokens } from './checks/stray-files/secrets.ts';
 import { rejectionMessage, subplanNote, taskPrompt, unfinishedSubplanNote } from './prompt.ts';
@@ -74,8 +75,7 @@ async function promptWorker(task: OpenTask): Promise<WorkResult> {
   const { planContext, maxAttempts } = task.deps;
   const { hasPrompt, rejection, retries } = facts;
   const isDone = (id: string): boolean =>
-    retries.every(({ keepsWork }) => keepsWork) &&
-    task.deps.rollout.state.tasks.get(childOf(agent.address, id))?.status === 'done';
+    hasKeptItsWork(facts) && task.deps.rollout.state.tasks.get(childOf(agent.address, id))?.status === 'done';
   const prompt = hasPrompt
     ? []
     : [

@@ -26,6 +26,7 @@ import {
   takenBackMessage,
   type UpstreamContext,
 } from './prompt.ts';
+import { Parking } from './parking.ts';
 import { TaskRecorder } from './records.ts';
 import { earlierWorkOf, escalationAfter, type Retry } from './retry.ts';
 import { takeSlots, type TaskSlots } from './slots.ts';
@@ -70,22 +71,22 @@ export class TaskDriver {
   readonly signal: AbortSignal;
   readonly #assignment: Assignment;
   readonly #records: TaskRecorder;
+  readonly #parking: Parking;
   #remoteQueue: RemoteQueueOptions | undefined;
   #slots: TaskSlots | undefined;
   #opened: Opened | undefined;
   /** Aborts the steps in the present checkout. */
   #stop = new AbortController();
   #hostRestarts = 0;
-  /** The fault that the task has waited for, until the step that met it has passed. */
-  #parked: { subject: string; state: State } | undefined;
 
   /** Gives the task's agent its assignment, so that the task can be seen, steered and cancelled before it starts. */
   constructor(private readonly task: LiveTask) {
-    const { supervisor, restorer, rollout } = task.deps;
+    const { supervisor, restorer, rollout, hostFaults } = task.deps;
     restorer.claim(task.agent);
     this.#assignment = supervisor.beginAssignment(task.agent);
     this.signal = this.#assignment.signal;
     this.#records = new TaskRecorder(rollout, task.agent.address);
+    this.#parking = new Parking(hostFaults.outages, task.agent.address);
   }
 
   get checkout(): TaskCheckout | undefined {
@@ -113,7 +114,7 @@ export class TaskDriver {
     let [state] = initialTransition(taskChart, { facts: this.task.facts, rejectedCommit: remoteQueue?.rejected?.head });
     for (let event: TaskEvent | undefined; ;) {
       event = await present(steps[state.value])(event).catch((error: unknown) => this.#eventFor(error));
-      this.#followFault(state.value, event);
+      this.#parking.follow(state.value, event);
       [state] = transition(taskChart, state, event);
       if (state.status === 'done') return this.#finish(event).finally(() => this.#leave());
     }
@@ -203,7 +204,7 @@ export class TaskDriver {
     this.#opened = { task, deadline: undefined, summary: task.facts.submission?.summary };
     await this.#recordCheckout(task);
     // Opening a checkout that exists needs no space, and so would not show that a full disk has room again.
-    if (this.#parked) await requireRoom(checkout.sandboxed.api, checkout.folder);
+    if (this.#parking.isParked) await requireRoom(checkout.sandboxed.api, checkout.folder);
     this.#opened.deadline = startDeadline(task, stop);
     return { type: 'opened', isNew: checkout.isNew };
   }
@@ -269,20 +270,6 @@ export class TaskDriver {
     return { type: 'ready' };
   }
 
-  /** Ends the outage that the task has waited for, once the step that met it has passed. A worker's step is too long to wait for. */
-  #followFault(state: State, event: TaskEvent): void {
-    const { outages } = this.task.deps.hostFaults;
-    const { subject } = this.#parked ?? {};
-    if (subject && event.type === 'fault' && event.fault.subject !== subject)
-      outages.leave(subject, this.task.agent.address);
-    if (event.type === 'fault')
-      this.#parked = { subject: event.fault.subject, state: state === 'working' ? 'opening' : state };
-    else if (subject && state === this.#parked?.state && event.type !== 'error') {
-      outages.end(subject);
-      this.#parked = undefined;
-    }
-  }
-
   /** Saves the work so far, records the retry, and drops the worktree. */
   async #startOver(retry: Retry, { whyNotWaitFor }: Schedule): Promise<TaskEvent> {
     const { agent, facts, deps } = this.task;
@@ -310,7 +297,7 @@ export class TaskDriver {
   #leave(): void {
     this.#slots?.release();
     this.#slots = undefined;
-    if (this.#parked) this.task.deps.hostFaults.outages.leave(this.#parked.subject, this.task.agent.address);
+    this.#parking.leave();
   }
 
   async #commit(opened: Opened): Promise<TaskEvent> {

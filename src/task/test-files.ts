@@ -3,7 +3,7 @@
 /** Everything in such a folder belongs to the tests, however deep the folder is. */
 const TEST_FOLDER = /^(tests?|e2e|cypress|testdata|__(tests?|mocks|snapshots|fixtures)__)$/i;
 
-/** Gradle's other sets of tests, such as `src/androidTest/` and `src/testFixtures/`, and `integration_tests/`. */
+/** Test folders with longer names: Gradle's `src/androidTest/` and `src/testFixtures/`, and the likes of `integration_tests/`. */
 const OTHER_TEST_FOLDERS = [/(^|\/)src\/([a-z]+Test|testFixtures)\//, /(^|\/)(unit|integration|e2e)[-_]?tests?\//];
 
 /** RSpec and Jasmine keep tests in `spec/`. Other projects keep their specifications there, which are no tests. */

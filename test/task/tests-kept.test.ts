@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { withoutCodeChanges } from '../../src/task/checks/inline-tests.ts';
-import { addsChecks } from '../../src/task/checks/new-checks.ts';
+import { addsTests } from '../../src/task/test-cases/added-tests.ts';
 import { findWeakenedTests } from '../../src/task/checks/tests-kept.ts';
 import { isTestFile } from '../../src/task/test-files.ts';
 import { changed, SAMPLES, type Edit } from './test-samples.ts';
@@ -47,9 +47,9 @@ describe.each(SAMPLES)('$path', ({ path, text, edits, hiddenAt }) => {
   test('may be added, or moved to another folder', () => {
     const [added, deleted] = [changed(`core/${path}`, undefined, text), changed(path, text, undefined)];
     expect(kindsIn(added)).toEqual([]);
-    expect(addsChecks([added])).toBe(true);
+    expect(addsTests([added])).toBe(true);
     expect(kindsIn(added, deleted)).toEqual([]);
-    expect(addsChecks([added, deleted])).toBe(false);
+    expect(addsTests([added, deleted])).toBe(false);
   });
 });
 
@@ -111,7 +111,7 @@ test.each([
   for (const { path } of SAMPLES) expect(kindsIn(changed(path, text, text))).toEqual([]);
 });
 
-describe('addsChecks', () => {
+describe('addsTests', () => {
   const { path, text } = SAMPLES[0]!;
   test.each<[boolean, string | RegExp, string]>([
     [true, /$/, "it('negates', () => { expect(negate(4)).toBe(-4); });"],
@@ -123,13 +123,13 @@ describe('addsChecks', () => {
     [false, /$/, '// expect(add(7, 0)).toBe(7);'],
     [false, 'expect(add(1, 2)).toBe(3);', ''],
   ])('is %s if %s becomes %j', (expected, from, to) => {
-    expect(addsChecks([changed(path, text, text.replace(from, to))])).toBe(expected);
+    expect(addsTests([changed(path, text, text.replace(from, to))])).toBe(expected);
   });
 
   test('counts any new line of a test in an unknown language', () => {
-    expect(addsChecks([changed('test/a.sh', 'a\n', 'a\nb\n')])).toBe(true);
-    expect(addsChecks([changed('test/a.sh', 'a\n', '\n  a\n')])).toBe(false);
-    expect(addsChecks([changed('a.sh', 'a\n', 'a\nb\n')])).toBe(false);
+    expect(addsTests([changed('test/a.sh', 'a\n', 'a\nb\n')])).toBe(true);
+    expect(addsTests([changed('test/a.sh', 'a\n', '\n  a\n')])).toBe(false);
+    expect(addsTests([changed('a.sh', 'a\n', 'a\nb\n')])).toBe(false);
   });
 });
 

@@ -66,22 +66,15 @@ export class JournalSync {
   /** Records the endings that no journal has: cancelled and skipped tasks, and once the run `hasFinished`, those that never ran or got no answer. */
   conclude(cancelled: string[], hasFinished: boolean): void {
     const error = failure('Cancelled', CANCELLED_BY_USER);
-    for (const id of cancelled) {
-      const { started, savedCommit } = this.#facts(id);
-      this.#end(id, { status: 'cancelled', error, branch: (savedCommit && started?.branch) || undefined });
+    const { tasks } = this;
+    for (const id of cancelled) this.#end(id, { status: 'cancelled', error, branch: this.#savedBranch(id) });
+    for (const { id } of hasFinished ? tasks : []) {
+      const { question } = this.#facts(id);
+      if (question) this.#end(id, { status: 'failed', error: questionError(question), branch: this.#savedBranch(id) });
     }
-    for (const { id } of hasFinished ? this.tasks : []) {
-      const { question, started, savedCommit } = this.#facts(id);
-      if (question)
-        this.#end(id, {
-          status: 'failed',
-          error: questionError(question),
-          branch: (savedCommit && started?.branch) || undefined,
-        });
-    }
-    this.#skipBehindFailures();
-    for (const { id } of hasFinished ? this.tasks : []) this.#end(id, { status: 'pending' });
-    for (const { id } of this.tasks) this.#endAgents(id);
+    this.#skipBehindFailures(tasks);
+    for (const { id } of hasFinished ? tasks : []) this.#end(id, { status: 'pending' });
+    for (const { id } of tasks) this.#endAgents(id);
     this.#endRemovedAgents();
   }
 
@@ -134,8 +127,13 @@ export class JournalSync {
     return new TaskRecorder({ appendNoWait: (entry) => this.local.write(entry, time) }, task);
   }
 
-  #skipBehindFailures(): void {
-    const plan = new PlanState(this.tasks, ({ id }) => ({ started: false, ended: this.#facts(id).ending?.status }));
+  #savedBranch(id: string): string | undefined {
+    const { started, savedCommit } = this.#facts(id);
+    return (savedCommit && started?.branch) || undefined;
+  }
+
+  #skipBehindFailures(tasks: TaskSpec[]): void {
+    const plan = new PlanState(tasks, ({ id }) => ({ started: false, ended: this.#facts(id).ending?.status }));
     for (const { id } of plan.tasks) {
       const { status } = this.#facts(id);
       for (const other of plan.skipBehind(id)) this.#end(other.id, skippedEnding(id, status));

@@ -3,6 +3,7 @@ import { childOf, ROOT, type Address } from '../../core/address.ts';
 import { fallBackTo, messageOf, MycoError } from '../../core/errors.ts';
 import { PlanState } from '../../orchestrator/plan-state.ts';
 import { upstreamContext } from '../../orchestrator/upstream-context.ts';
+import { needsOf } from '../../rollout/plan-facts.ts';
 import type { ResolvedPlan, TaskSpec } from '../../rollout/plan-records.ts';
 import type { Rollout } from '../../rollout/rollout.ts';
 import type { SessionState } from '../../rollout/state.ts';
@@ -233,7 +234,7 @@ export class TaskActivity {
   }
 
   #needs(state: SessionState): string[] {
-    return state.task(this.#address).retries.flatMap(({ needs = [] }) => needs);
+    return needsOf(state.task(this.#address));
   }
 
   #schedule(state: SessionState): Schedule {

@@ -16,7 +16,7 @@ const ENDS_OBJECT = /\b(?:from|in|so|until|to|when|because|that|which|if|make|fi
 const TESTS = /\b(?:tests?|specs?|assertions?)\b/;
 const CHECKING_TOOLS =
   /\b(?:ci|workflows?|pipelines?|lint\w*|(?:test|check) (?:script|runner|command|config\w*)|coverage|eslint|prettier|jest|vitest|mocha|pytest|ruff|mypy|flake8|clippy|rubocop|rspec|surefire)\b/;
-/** Files that hold much besides the settings of checks, so that naming one says nothing about those. */
+/** Manifests and build files. A task that names one may mean any part of it, and so has not asked to change the test settings there. */
 const MANY_PURPOSES =
   /^(?:package\.json|pyproject\.toml|setup\.cfg|cargo\.toml|pom\.xml|build\.gradle(?:\.kts)?|makefile)$/;
 const ONLY_LOOKS = /^\W*(?:check|verify|confirm|audit|review|investigate|inspect|look|find out|ensure|make sure)\b/;

@@ -24,3 +24,8 @@ export function surplusOf(items: string[], others: string[]): string[] {
 export function linesAddedTo({ before, after }: ChangedFile): string[] {
   return surplusOf(trimmedLines(after?.text), trimmedLines(before?.text));
 }
+
+/** A file's text as a Unix editor would have saved it. */
+export function withoutBomOrCr(text: string): string {
+  return text.replace(/^\ufeff|\r/g, '');
+}

@@ -17,7 +17,7 @@ import { isTestFile } from '../test-files.ts';
 import { isRefactoring } from './asked-for.ts';
 import { settle } from './doubts.ts';
 import { withoutCodeChanges } from './inline-tests.ts';
-import { addsChecks } from './new-checks.ts';
+import { addsTests } from '../test-cases/added-tests.ts';
 
 const check = 'fail-first';
 
@@ -86,7 +86,7 @@ export async function tryWithoutCode(trial: Trial, signal: AbortSignal): Promise
   if (error) return { check, outcome: 'passed', detail: 'Its tests fail without its code.' };
   if (isRefactoring(spec))
     return { check, outcome: 'skipped', detail: 'Its tests pass without its code, as those of a refactoring do.' };
-  if (!addsChecks(change)) return { check, outcome: 'skipped', detail: 'Its tests gain no case or assertion.' };
+  if (!addsTests(change)) return { check, outcome: 'skipped', detail: 'Its tests gain no case or assertion.' };
   return {
     check,
     outcome: 'flagged',

@@ -2,6 +2,7 @@
 
 import type { ChangedFile, FileVersion } from '../../change.ts';
 import type { Finding } from '../finding.ts';
+import { withoutBomOrCr } from '../changed-lines.ts';
 import { weakerOption } from './arguments.ts';
 import { flattened, yamlMapping } from './formats.ts';
 import { stepsOf } from './steps.ts';
@@ -91,7 +92,7 @@ function lostTrigger({ before, after }: ChangedFile): string | undefined {
 function checksIn(version: FileVersion | undefined): CiCheck[] {
   if (version?.text === undefined) return [];
   const { path } = version;
-  const text = version.text.replace(/^\ufeff|\r/g, '');
+  const text = withoutBomOrCr(version.text);
   if (YAML_PIPELINES.some((pattern) => pattern.test(path))) return checksUnder('', yamlMapping(text), true);
   if (GIT_HOOK.test(path)) return checksOfScript(text, true);
   if (!JENKINSFILE.test(path)) return [];

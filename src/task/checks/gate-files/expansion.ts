@@ -16,7 +16,7 @@ export interface ProgramRun extends ToolUse {
   via: string[];
   /** Whether the script or target that has it is named like a check. */
   isInCheck: boolean;
-  /** The file of the project that it executes, if any. */
+  /** The project's own script that this program run executes, if any. */
   file?: string;
 }
 

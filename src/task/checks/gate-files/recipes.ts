@@ -4,6 +4,7 @@ import { posix } from 'node:path';
 import * as z from 'zod';
 import { parseJson } from '../../../core/json.ts';
 import { getOrCreate } from '../../../core/maps.ts';
+import { withoutBomOrCr } from '../changed-lines.ts';
 import { settingsOfIni } from './formats.ts';
 
 export interface Recipe {
@@ -35,7 +36,7 @@ export function hasRecipes(path: string): boolean {
 
 export function recipesOf(path: string, text = ''): Recipes {
   const [, read] = READERS.find(([name]) => name.test(posix.basename(path))) ?? [];
-  return read?.(text.replace(/^\ufeff|\r/g, '')) ?? new Map<string, Recipe>();
+  return read?.(withoutBomOrCr(text)) ?? new Map<string, Recipe>();
 }
 
 function packageScripts(text: string): Recipes {

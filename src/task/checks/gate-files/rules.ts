@@ -2,6 +2,7 @@
 
 import { posix } from 'node:path';
 import type { FileVersion } from '../../change.ts';
+import { withoutBomOrCr } from '../changed-lines.ts';
 import { settingsOfIni, type FlatSetting } from './formats.ts';
 import { CONFIG_FILES, readerFor, SETTINGS_BY_TOOL, TOOL_ALIASES, type SettingRole } from './known-settings.ts';
 
@@ -38,7 +39,7 @@ function entryFor(path: string): (typeof CONFIG_FILES)[number] | undefined {
 export function checkRulesIn(version: FileVersion | undefined): CheckRule[] {
   const entry = version && entryFor(version.path);
   if (!entry || version.text === undefined) return [];
-  const text = version.text.replace(/^\ufeff|\r/g, '');
+  const text = withoutBomOrCr(version.text);
   const [, fileTool, read = readerFor(posix.basename(version.path), text)] = entry;
   const settings = read(text).filter(({ key }) => !/(^|\.)extends$/.test(key));
   if (fileTool === 'eslint') settings.push(...presetsIn(text));

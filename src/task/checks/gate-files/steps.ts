@@ -1,6 +1,7 @@
 /* Reads a shell script as the commands that it runs, and works out for each whether its failure fails the script. */
 
 import { forEachChild, parse, type AndOr, type Command, type If, type Statement, type SyntaxNode } from 'unbash';
+import { withoutBomOrCr } from '../changed-lines.ts';
 
 export interface ScriptStep {
   words: string[];
@@ -19,7 +20,7 @@ const LONGEST_SCRIPT = 100_000;
 
 /** `stopsOnError` is for scripts that run as with `set -e`, as those of CI do. */
 export function stepsOf(source: string, stopsOnError = false): ScriptStep[] {
-  const text = source.replace(/^\ufeff|\r/g, '').slice(0, LONGEST_SCRIPT);
+  const text = withoutBomOrCr(source).slice(0, LONGEST_SCRIPT);
   const reader = new StepReader(text, stopsOnError || /^#!.* -\w*e/.test(text));
   try {
     reader.visit(parse(text), !/\btrap +["']exit 0/.test(text));

@@ -1,10 +1,10 @@
 import type { ChangedFile } from '../change.ts';
-import { compareTests } from '../test-cases/compare-tests.ts';
-import { testLanguageOf } from '../test-cases/languages.ts';
+import { compareTests } from './compare-tests.ts';
+import { testLanguageOf } from './languages.ts';
 import { isTestFile } from '../test-files.ts';
 
 /** Whether the change adds a test or an assertion. One that is only moved, renamed or reformatted does not count. */
-export function addsChecks(change: ChangedFile[]): boolean {
+export function addsTests(change: ChangedFile[]): boolean {
   const { kept, added, newChecks, unread } = compareTests(change);
   const oldKeys = new Set(kept.flatMap(({ before }) => before.checks.map(({ key }) => key)));
   return (
