@@ -36,7 +36,7 @@ export function printError(error: ErrorInfo | MycoError): void {
 
 /** Formats an error: its message, the last lines of the failed command's output, and its hint. */
 export function explain({ message, output, hint }: ErrorInfo | MycoError): string {
-  return [printable(message), ...quotedOutput(output), `  ${printable(hint)}`].join('\n');
+  return [printable(message), ...quotedOutput(output), ...(hint ? [`  ${printable(hint)}`] : [])].join('\n');
 }
 
 /** The last lines of what a command printed, each after a bar. */

@@ -27,7 +27,7 @@ export function transcriptEntry(event: SessionEvent, paint: Paint, isReviewer: b
         if (!part.text.trim()) return [];
         return part.type === 'text' ? passage('bold', 'says', part.text) : passage('dim', 'thinks', part.text);
       });
-      if (event.stop !== 'complete') passages.push(passage('yellow', `its reply was ${event.stop}`));
+      if (event.stop !== 'complete') passages.push(passage('yellow', `its reply was ${event.stop}`, event.reason));
       return passages.join('\n');
     }
     case 'tool.result': {

@@ -62,6 +62,7 @@ export function requestReply(
     signal,
     rateLimiter,
     onRetry,
+    warn: (message) => void context.port.warn(message).catch(fallBackTo(undefined)),
     onWords(kind, words) {
       draft[kind] += words;
       if (context.isStreaming)

@@ -1,19 +1,31 @@
 /* The `think` step of the agent machine: one turn of the model. */
 import { MYCO } from '../core/address.ts';
 import { failure, MycoError, type ErrorInfo } from '../core/errors.ts';
-import { callsOf, text, textOf, type Message, type Reply, type ToolCall } from '../core/messages.ts';
+import {
+  callsOf,
+  clipped,
+  text,
+  textOf,
+  type Message,
+  type Omission,
+  type Reply,
+  type ToolCall,
+} from '../core/messages.ts';
 import { endedBy } from '../core/outcome.ts';
 import { withServerFix } from '../models/local/window.ts';
+import { ProviderError } from '../models/adapters/failures.ts';
 import { truncationWarning } from '../models/truncation.ts';
 import { approvalRequests } from './act.ts';
 import { breakLoop } from './break-loop.ts';
 import { requestReply, nextRequest } from './model-request.ts';
 import { compact, isNearlyFull, isOverflow } from './compact.ts';
+import { describeOmissions, nextOmission, omissionsAfterRefusals, withOmissions } from './omissions.ts';
 import type { ThinkResult } from './machine.ts';
 import type { AgentContext } from './context.ts';
 
 /** How often the transcript is compacted for one request that the provider finds too long. */
 const MOST_COMPACTIONS = 2;
+const LONGEST_REASON = 600;
 
 interface BadReply {
   /** What the model is told. */
@@ -34,6 +46,12 @@ const BAD_REPLIES = {
   empty: {
     nudge: 'Your reply was empty. Carry on with the work, or say how it ended.',
     error: failure('ReplyIncomplete', 'The model kept sending empty replies.', { hint: 'Choose another `--model`.' }),
+  },
+  malformed: {
+    nudge: 'Your tool call could not be read, so your reply was discarded. Send it again, with valid JSON arguments.',
+    error: failure('ReplyIncomplete', 'The model kept writing tool calls that its server could not read.', {
+      hint: 'Choose another `--model`.',
+    }),
   },
 } satisfies Record<string, BadReply>;
 
@@ -63,7 +81,7 @@ export async function think(context: AgentContext, signal: AbortSignal): Promise
   return interpret(context, reply);
 }
 
-/** Compacts first if that is due, and again, a limited number of times, if the provider finds the request too long. */
+/** Compacts first if that is due, and again, a limited number of times, if the provider finds the request too long or malformed. */
 async function replyWithinWindow(context: AgentContext, signal: AbortSignal): Promise<Reply> {
   const wanted = context.compactionWanted;
   context.compactionWanted = undefined;
@@ -72,18 +90,18 @@ async function replyWithinWindow(context: AgentContext, signal: AbortSignal): Pr
 
   for (let compactions = 0; ; compactions++) {
     try {
-      return await recordedReply(context, signal);
+      return await replyDespiteRefusals(context, signal);
     } catch (error) {
       const { messages, compaction } = context.transcript;
-      const isImage = ({ type }: { type: string }): boolean => type === 'image';
-      const hasImage = messages.some((message) => message.role !== 'assistant' && message.content.some(isImage));
-      if (hasImage && error instanceof MycoError && error.code === 'RequestRejected')
-        throw new MycoError(error.code, error.message, {
-          hint: `${error.hint} If it takes no images, \`/compact\` in a chat takes them out.`,
-        });
+      // A summary is plain text, so it has none of the calls and results whose form the provider objects to.
+      const isHistoryRefused = error instanceof ProviderError && error.objection === 'history';
+      if (isHistoryRefused && messages.some(({ role }) => role === 'assistant')) {
+        await compact(context, 'refused', signal);
+        continue;
+      }
       // A first message that is too long has no history to compact.
       if (!isOverflow(error) || (messages.length === 1 && !compaction)) throw error;
-      if (compactions === MOST_COMPACTIONS) {
+      if (compactions >= MOST_COMPACTIONS) {
         const message = `The conversation still does not fit after ${compactions} compactions. ${error.message}`;
         const hint = 'Check the `context_window` of the model, or choose one with a larger one.';
         throw new MycoError(error.code, message, { hint });
@@ -93,15 +111,35 @@ async function replyWithinWindow(context: AgentContext, signal: AbortSignal): Pr
   }
 }
 
-async function recordedReply(context: AgentContext, signal: AbortSignal): Promise<Reply> {
+/** Leaves out more and more of what the provider objects to, until it replies. Nothing is lost unless that helps. */
+async function replyDespiteRefusals(context: AgentContext, signal: AbortSignal): Promise<Reply> {
+  const { messages } = context.transcript;
+  const leftOut = omissionsAfterRefusals(messages);
+  for (;;) {
+    try {
+      return await recordedReply(context, leftOut, signal);
+    } catch (error) {
+      const omission = nextOmission(withOmissions(messages, leftOut), error);
+      if (!omission) throw error;
+      leftOut.push(omission);
+    }
+  }
+}
+
+async function recordedReply(context: AgentContext, leftOut: Omission[], signal: AbortSignal): Promise<Reply> {
   const { address: agent, model } = context.spec;
-  const { counted } = context.transcript;
-  const request = nextRequest(context);
+  const { counted, messages } = context.transcript;
+  const request = { ...nextRequest(context), messages: withOmissions(messages, leftOut) };
   const countedByThisModel = counted?.model === model.name ? counted : undefined;
   const { reply, usage } = await requestReply(context, request, countedByThisModel, signal);
   const warning = truncationWarning(model, request, usage, countedByThisModel);
   if (warning) await context.port.warn(warning);
-  await context.record({ type: 'reply', agent, ...reply, usage });
+  const hasHelped = leftOut.length > 0 && reply.stop !== 'refused';
+  if (hasHelped)
+    await context.port.warn(
+      `${model.name} refused a request of ${agent}, which goes on without ${describeOmissions(leftOut)}.`,
+    );
+  await context.record({ type: 'reply', agent, ...reply, usage, ...(hasHelped && { leftOut }) });
   return reply;
 }
 
@@ -117,9 +155,15 @@ async function interpret(context: AgentContext, reply: Reply): Promise<ThinkResu
 }
 
 function badReplyOf(reply: Reply): BadReply | undefined {
-  if (reply.stop === 'cut' || reply.stop === 'refused') return BAD_REPLIES[reply.stop];
-  const isEmpty = reply.stop === 'complete' && callsOf(reply).length === 0 && !textOf(reply.parts).trim();
-  return isEmpty ? BAD_REPLIES.empty : undefined;
+  const { stop, reason } = reply;
+  if (stop === 'cut' || stop === 'refused') return withReason(BAD_REPLIES[stop], reason);
+  const isEmpty = stop === 'complete' && callsOf(reply).length === 0 && !textOf(reply.parts).trim();
+  return isEmpty ? withReason(BAD_REPLIES[reason ? 'malformed' : 'empty'], reason) : undefined;
+}
+
+function withReason({ nudge, error }: BadReply, reason: string | undefined): BadReply {
+  const said = reason ? ` The provider said: ${clipped(reason, LONGEST_REASON)}` : '';
+  return { nudge: nudge + said, error: { ...error, message: error.message + said } };
 }
 
 async function recordNudge(context: AgentContext, { nudge, error }: BadReply): Promise<ThinkResult> {

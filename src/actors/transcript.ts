@@ -6,6 +6,7 @@ import { promptTokens } from '../core/usage.ts';
 import type { CountedPrefix } from '../models/worst-case.ts';
 import type { AgentEntry, EntryOf } from '../rollout/records.ts';
 import { LoopWatch } from './loop-watch.ts';
+import { withOmissions } from './omissions.ts';
 
 /** What an agent has seen and said: a fold over its records, the same whether they are new or replayed. */
 export class Transcript {
@@ -66,8 +67,15 @@ export class Transcript {
         this.calls = [];
         break;
       case 'reply':
+        if (entry.leftOut) this.messages.splice(0, Infinity, ...withOmissions(this.messages, entry.leftOut));
         this.#replyAt = this.messages.length;
-        this.messages.push({ role: 'assistant', model: entry.model, parts: entry.parts, stop: entry.stop });
+        this.messages.push({
+          role: 'assistant',
+          model: entry.model,
+          parts: entry.parts,
+          stop: entry.stop,
+          reason: entry.reason,
+        });
         this.#count(entry);
         this.calls = callsOf(entry);
         this.#positions = new Map(this.calls.map(({ id }, index) => [id, index]));

@@ -31,7 +31,8 @@ export function describeConfig(): Configuration {
   );
   const settings = leavesOf(config.settings, isReplacedWhole).map((path) => {
     const raw = valueAt(config.settings, path);
-    const value = isReplacedWhole(path) ? masked(masked(raw, 'env'), 'headers') : raw;
+    const isHeader = path[0] === 'providers' && path[2] === 'headers' && typeof raw === 'string';
+    const value = isReplacedWhole(path) ? masked(masked(raw, 'env'), 'headers') : isHeader ? maskedValue(raw) : raw;
     return { key: path.join('.'), value, source: sourceOf(path) };
   });
   const shown = [...settings.filter(({ key }) => !fromEnv.some((other) => other.key === key)), ...fromEnv];
@@ -52,7 +53,8 @@ export function trustProject({ revoke }: { revoke: boolean }): Setting[] {
 
 function settingOf({ source, path, value }: GuardedSetting): Setting {
   // An MCP server's `env` can change what it runs, so the user must see it unmasked before trusting it.
-  const shown = isReplacedWhole(path) ? masked(value, 'headers') : value;
+  const hasHeaders = isReplacedWhole(path) || valueAt(value, ['headers']) !== undefined;
+  const shown = hasHeaders ? masked(value, 'headers') : value;
   return { key: path.join('.'), value: shown, source: source.originOf(path) };
 }
 
@@ -60,9 +62,14 @@ function withoutSecrets(setting: Setting, { secrets }: Config): Setting {
   return { ...setting, value: redacted(setting.value, redactor(secrets)) };
 }
 
-/** Hides the values of an MCP server's `env` or `headers`, which often hold a token. A value that refers to a variable is shown. */
+/** Hides the values of the `env` or `headers` of an MCP server or a provider, which often hold a token. */
 function masked(server: unknown, table: 'env' | 'headers'): unknown {
   const entries = Object.entries(valueAt(server, [table]) ?? {});
-  const hidden = entries.map(([name, value]): [string, unknown] => [name, String(value).includes('${') ? value : '…']);
+  const hidden = entries.map(([name, value]): [string, unknown] => [name, maskedValue(value)]);
   return Object.assign({}, server, { [table]: Object.fromEntries(hidden) });
+}
+
+/** A value that refers to a variable is shown. */
+function maskedValue(value: unknown): unknown {
+  return String(value).includes('${') ? value : '…';
 }

@@ -78,6 +78,7 @@ async function checkGit(git: Git): Promise<CheckResult> {
 }
 
 function checkKeys({ name, provider }: Model, isTried: boolean): CheckResult {
+  if (provider?.cloud && !provider.apiKey) return ok(`${name} needs no key: it uses the credentials of its cloud.`);
   if (!provider?.apiKey) return ok(`${name} needs no key.`);
   const untried = isTried ? '' : ' It has not been tried: `myco doctor --live` does that.';
   return ok(`${name} has its key, in ${provider.keyVariable}.${untried}`);

@@ -65,7 +65,8 @@ export function loadConfig(locations: Locations, env: NodeJS.ProcessEnv, flags: 
   const settings = merged.data;
   const providers = resolveProviders(settings, env);
   const variables = keyVariables(providers);
-  const keys = variables.flatMap((name) => env[name]?.trim() || []);
+  const inEnv = variables.flatMap((name) => env[name]?.trim() || []);
+  const keys = [...new Set([...inEnv, ...[...providers.values()].flatMap((provider) => provider.secrets)])];
   const toolEnv = withoutKeys(env, variables, keys, settings.shell.pass_env);
   // Tools keep the proxy variables, which they need to reach a registry.
   const secrets = [...keys, ...proxySecrets(env)];

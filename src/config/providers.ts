@@ -1,4 +1,10 @@
+/* Works out how to reach each provider, from the built-in list, the config and the environment. */
 import { MycoError } from '../core/errors.ts';
+import { providerAddress } from './base-url.ts';
+import { BUILT_IN_PROVIDERS, type BuiltInProvider, type Quirks } from './built-in-providers.ts';
+import type { Cloud } from './clouds.ts';
+import { resolveHeaders } from './provider-headers.ts';
+import type { Problem } from './provider-problem.ts';
 import { baseUrlSchema, type Protocol, type Settings } from './schema.ts';
 
 export interface Provider {
@@ -8,24 +14,21 @@ export interface Provider {
   baseUrl: string;
   /** The environment variable that overrode `baseUrl`, if any. */
   baseUrlVariable?: string;
+  query: Record<string, string>;
+  headers: Record<string, string>;
   keyVariable?: string;
   apiKey?: string;
+  /** The variables, besides the key's, that hold its credentials. */
+  secretVariables: string[];
+  /** The value of each of its credentials. */
+  secrets: string[];
+  quirks: Quirks;
+  cloud?: Cloud;
+  problem?: Problem;
 }
-
-const BUILT_IN: Record<string, Pick<Provider, 'protocol' | 'baseUrl' | 'keyVariable'>> = {
-  anthropic: { protocol: 'messages', baseUrl: 'https://api.anthropic.com', keyVariable: 'ANTHROPIC_API_KEY' },
-  openai: { protocol: 'responses', baseUrl: 'https://api.openai.com', keyVariable: 'OPENAI_API_KEY' },
-  xai: { protocol: 'responses', baseUrl: 'https://api.x.ai', keyVariable: 'XAI_API_KEY' },
-  openrouter: { protocol: 'responses', baseUrl: 'https://openrouter.ai/api', keyVariable: 'OPENROUTER_API_KEY' },
-  ollama: { protocol: 'chat', baseUrl: 'http://127.0.0.1:11434' },
-  llamacpp: { protocol: 'chat', baseUrl: 'http://127.0.0.1:8080' },
-  lmstudio: { protocol: 'chat', baseUrl: 'http://127.0.0.1:1234' },
-  vllm: { protocol: 'chat', baseUrl: 'http://127.0.0.1:8000' },
-};
 
 /** Credentials that myco does not read itself but its SDKs would, so they are withheld from tools like any key. */
 const OTHER_CREDENTIALS = [
-  'ANTHROPIC_AUTH_TOKEN',
   'ANTHROPIC_IDENTITY_TOKEN',
   'ANTHROPIC_CUSTOM_HEADERS',
   'OPENAI_ADMIN_KEY',
@@ -35,41 +38,82 @@ const OTHER_CREDENTIALS = [
   'TEMPORAL_CODEC_AUTH',
 ];
 
+const NO_ADDRESS: ReturnType<typeof providerAddress> = { baseUrl: '', query: {}, protocol: undefined };
+
 export function resolveProviders(settings: Settings, env: NodeJS.ProcessEnv): Map<string, Provider> {
-  const names = new Set([...Object.keys(BUILT_IN), ...Object.keys(settings.providers)]);
+  const names = new Set([...BUILT_IN_PROVIDERS.keys(), ...Object.keys(settings.providers)]);
   return new Map([...names].map((name) => [name, resolveProvider(name, settings, env)]));
 }
 
 /** The name of every variable that holds a model credential. */
 export function keyVariables(providers: Map<string, Provider>): string[] {
-  const all = [...Object.values(BUILT_IN), ...providers.values()];
-  return [...new Set([...all.flatMap(({ keyVariable }) => keyVariable ?? []), ...OTHER_CREDENTIALS])];
+  const builtIn = [...BUILT_IN_PROVIDERS.values()].flatMap((provider) => provider.keyVariables ?? []);
+  const inUse = [...providers.values()].flatMap(({ keyVariable = [], secretVariables }) =>
+    secretVariables.concat(keyVariable),
+  );
+  return [...new Set([...builtIn, ...inUse, ...OTHER_CREDENTIALS])];
+}
+
+/** The provider as it serves one model. A gateway may serve each vendor's models best in another protocol. */
+export function providerServing(id: string, provider: Provider): Provider {
+  const [, protocol = provider.protocol] =
+    Object.entries(provider.quirks.protocolByPrefix ?? {}).find(([prefix]) => id.startsWith(prefix)) ?? [];
+  return { ...provider, protocol };
 }
 
 function resolveProvider(name: string, settings: Settings, env: NodeJS.ProcessEnv): Provider {
-  const builtIn = Object.hasOwn(BUILT_IN, name) ? BUILT_IN[name] : undefined;
-  const configured = settings.providers[name];
-  const protocol = configured?.protocol ?? builtIn?.protocol;
-  const variable = `${name.toUpperCase()}_BASE_URL`;
-  const moved = builtIn && baseUrlFromEnv(variable, env);
-  const baseUrl = moved ?? configured?.base_url ?? builtIn?.baseUrl;
-  if (!protocol || !baseUrl) {
+  const builtIn = BUILT_IN_PROVIDERS.get(name);
+  const configured = settings.providers[name] ?? {};
+  const valueOf = (variable = ''): string | undefined => env[variable]?.trim() || undefined;
+  // Under a built-in name, the user may have described a server of their own.
+  const isOwnServer = Boolean(configured.protocol && configured.base_url);
+  const access = isOwnServer ? undefined : builtIn?.cloudAccess?.(env);
+
+  const urlVariables = builtIn ? [`${name.toUpperCase()}_BASE_URL`, ...(builtIn.baseUrlVariables ?? [])] : [];
+  const baseUrlVariable = urlVariables.find(valueOf);
+  const url = valueOf(baseUrlVariable) ?? configured.base_url ?? access?.baseUrl ?? builtIn?.baseUrl;
+  const address = url && baseUrlSchema.safeParse(url).success ? providerAddress(url, builtIn?.basePath) : NO_ADDRESS;
+  const protocol = configured.protocol ?? address.protocol ?? builtIn?.protocol;
+  if (!protocol || !(url ?? builtIn)) {
     throw new MycoError('ConfigInvalid', `[providers.${name}] has no ${protocol ? 'base_url' : 'protocol'}.`, {
       hint: 'A provider needs `protocol` ("messages", "responses" or "chat") and `base_url`.',
     });
   }
-  const keyVariable = configured?.api_key_env ?? builtIn?.keyVariable;
-  const apiKey = (keyVariable && env[keyVariable]?.trim()) || undefined;
-  return { name, protocol, baseUrl: withVersion(baseUrl), baseUrlVariable: moved && variable, keyVariable, apiKey };
+
+  const { headers, variables, secrets, problem } = resolveHeaders(name, configured.headers ?? {}, env);
+  const quirks = (builtIn ?? builtInAt(address.baseUrl))?.quirks ?? {};
+  const candidates = configured.api_key_env ? [configured.api_key_env] : (builtIn?.keyVariables ?? []);
+  const signsInOtherwise = Boolean(access ?? headers[quirks.keyHeader ?? ''] ?? headers.authorization);
+  const needsKey = configured.api_key_env ?? !(isOwnServer || signsInOtherwise);
+  const keyVariable = candidates.find(valueOf) ?? (needsKey ? candidates[0] : undefined);
+  const cloudVariables = access?.credentialVariables ?? [];
+  // Tools lose a cloud's credentials only in a session that runs on that cloud.
+  const secretVariables = settings.model?.startsWith(`${name}/`) ? [...variables, ...cloudVariables] : variables;
+  return {
+    name,
+    ...address,
+    protocol,
+    baseUrlVariable,
+    headers,
+    keyVariable,
+    apiKey: valueOf(keyVariable),
+    secretVariables,
+    secrets: [...secrets, ...[keyVariable, ...secretVariables].flatMap((variable) => valueOf(variable) ?? [])],
+    quirks: (configured.protocol ?? address.protocol) ? { ...quirks, protocolByPrefix: undefined } : quirks,
+    cloud: access?.cloud,
+    problem: access?.problem ?? (address.baseUrl ? problem : addressProblem(name, baseUrlVariable, urlVariables)),
+  };
 }
 
-function baseUrlFromEnv(variable: string, env: NodeJS.ProcessEnv): string | undefined {
-  const url = env[variable];
-  if (!url || baseUrlSchema.safeParse(url).success) return url || undefined;
-  throw new MycoError('ConfigInvalid', `${variable} is not a URL.`, { hint: 'Start it with http:// or https://.' });
+/** The hosted provider at this URL, whose quirks hold whatever name the user gives it. */
+function builtInAt(url: string): BuiltInProvider | undefined {
+  return [...BUILT_IN_PROVIDERS.values()].find(
+    ({ baseUrl, keyVariables: keys }) => keys && baseUrl && url.startsWith(`${new URL(baseUrl).origin}/`),
+  );
 }
 
-function withVersion(url: string): string {
-  const bare = url.replace(/\/+$/, '');
-  return /\/v\d\w*(\/|$)/.test(new URL(bare).pathname) ? bare : `${bare}/v1`;
+function addressProblem(name: string, variable: string | undefined, variables: string[]): Problem {
+  if (variable) return { message: `${variable} is not a URL.`, hint: 'Start it with http:// or https://.' };
+  const hint = `Set ${variables.at(-1)}, or \`base_url\` under [providers.${name}].`;
+  return { message: `The provider "${name}" needs the address of your resource.`, hint };
 }

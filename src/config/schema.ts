@@ -13,6 +13,7 @@ const count = z.int().positive();
 const glob = z.string().refine(isWithinGlobLimits, GLOB_LIMITS);
 const price = z.number().nonnegative();
 const variableName = z.string().regex(/^[A-Za-z_]\w*$/, 'expected the name of a variable, not the key itself');
+const headerName = z.string().regex(/^[\w.-]+$/, 'expected the name of a header');
 const sshHost = z.string().regex(/^[^\s-]\S*$/, 'expected a destination, such as "build" or "me@build.example:2222"');
 
 const protocolSchema = z.enum(['messages', 'responses', 'chat']);
@@ -24,6 +25,7 @@ const providerSchema = z.strictObject({
   protocol: protocolSchema.optional(),
   base_url: baseUrlSchema.optional(),
   api_key_env: variableName.optional(),
+  headers: z.record(headerName, z.string()).optional(),
 });
 
 const modelSchema = z.strictObject({
@@ -33,6 +35,7 @@ const modelSchema = z.strictObject({
     .strictObject({ input: price, output: price, cache_read: price.optional(), cache_write: price.optional() })
     .optional(),
   thinking: z.enum(['effort', 'budget', 'none']).optional(),
+  images: z.boolean().optional(),
 });
 export type ModelSettings = z.infer<typeof modelSchema>;
 

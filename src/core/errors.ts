@@ -1,6 +1,6 @@
 import * as z from 'zod';
 
-/** Every error code, with the hint that is shown when an error has no hint of its own. */
+/** Every error code, with the hint for an error that has none of its own. A code with many causes has no hint. */
 const DEFAULT_HINTS = {
   UsageInvalid: 'Run `myco --help`.',
   ConfigInvalid: 'Correct the config and run the command again.',
@@ -9,12 +9,12 @@ const DEFAULT_HINTS = {
   SessionNotFound: 'Start one with `myco orchestrate PLAN` or `myco -p PROMPT`.',
   SessionBusy: '`myco tree` shows it, `myco steer` talks to it, and `myco cancel` stops it.',
 
-  ProviderUnavailable: 'Check the network and the base URL of the provider, then try again.',
+  ProviderUnavailable: '',
   RateLimited: 'Try again later, or with fewer `--jobs`.',
   AuthenticationFailed: 'Check the key of the provider.',
   CreditExhausted: 'Add credit with the provider, or choose another `--model`.',
   ModelNotFound: 'Check the model id and the base URL of the provider.',
-  RequestRejected: 'Check `--effort` and the `[models]` entry of this model in the config.',
+  RequestRejected: '',
   ContextWindowExceeded: 'Split the work into smaller tasks, or choose a model with a larger window.',
 
   ModelRefused: 'Reword the task, or choose another `--model`.',

@@ -41,12 +41,18 @@ const replyPartSchema = z.discriminatedUnion('type', [
 ]);
 export type ReplyPart = z.infer<typeof replyPartSchema>;
 
+/** What can be left out of a transcript that a provider refuses. actors/omissions.ts says what each means. */
+export const omissionSchema = z.enum(['new-images', 'images', 'reasoning', 'new-results', 'new-messages']);
+export type Omission = z.infer<typeof omissionSchema>;
+
 export const replySchema = z.object({
   /** `provider/id`. Reasoning is replayed only to the model that wrote it. */
   model: z.string(),
   parts: z.array(replyPartSchema),
   /** `cut`: the output limit or a full context window ended the reply. `paused`: the provider asks to be called again. */
   stop: z.enum(['complete', 'cut', 'refused', 'paused']),
+  /** The provider's words on why it refused the reply, or could not read the model's tool call. */
+  reason: z.string().optional(),
 });
 export type Reply = z.infer<typeof replySchema>;
 
@@ -91,4 +97,16 @@ export function clipped(value: string, longest: number): string {
 
 export function callsOf(reply: Reply): ToolCall[] {
   return reply.parts.filter((part) => part.type === 'call');
+}
+
+export function hasImages(messages: readonly Message[]): boolean {
+  return messages.some(
+    (message) => message.role !== 'assistant' && message.content.some(({ type }) => type === 'image'),
+  );
+}
+
+/** The message with `note` in place of each image. */
+export function withImagesAs(note: string, message: Message): Message {
+  if (message.role === 'assistant') return message;
+  return { ...message, content: message.content.flatMap((part) => (part.type === 'image' ? text(note) : part)) };
 }

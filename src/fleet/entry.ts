@@ -1,9 +1,7 @@
 /* The fleet's entry points. Temporal is an optional install, so each checks for Temporal's packages before it imports the real code. */
-import { createRequire } from 'node:module';
-import packageJson from '../../package.json' with { type: 'json' };
 import { locate } from '../config/locations.ts';
 import { ROOT } from '../core/address.ts';
-import { isNotBug, MycoError, orElse } from '../core/errors.ts';
+import { requireInstalled } from '../core/optional-packages.ts';
 import { readEnding, readHeader } from '../rollout/header-and-ending.ts';
 import { readHistory } from '../rollout/history.ts';
 import type { Control } from '../session/control/socket.ts';
@@ -12,8 +10,6 @@ import { findSessionRef } from '../session/store.ts';
 import type { PlanOptions, ResumeOptions, RetryOptions } from '../session/options.ts';
 import type { Run } from '../session/run.ts';
 import type { WorkerOptions } from './worker/options.ts';
-
-const PACKAGES = Object.entries(packageJson.peerDependencies).filter(([name]) => name.startsWith('@temporalio/'));
 
 export async function submitPlan(options: PlanOptions): Promise<Run> {
   requireTemporal('client', 'envconfig');
@@ -66,11 +62,6 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
 }
 
 function requireTemporal(...parts: string[]): void {
-  const require = createRequire(import.meta.url);
-  const wanted = PACKAGES.filter(([name]) => parts.includes(name.slice('@temporalio/'.length)));
-  if (wanted.every(([name]) => orElse('', () => require.resolve(name), isNotBug))) return;
-  const command = `npm install --global --ignore-scripts ${wanted.map(([name, version]) => `${name}@${version}`).join(' ')}`;
-  throw new MycoError('ConfigInvalid', "A fleet needs Temporal's packages, which are not installed.", {
-    hint: `Add them with \`${command}\`, leaving out --global if myco is installed in a project.`,
-  });
+  const names = parts.map((part) => `@temporalio/${part}`);
+  requireInstalled(names, "A fleet needs Temporal's packages, which are not installed.");
 }

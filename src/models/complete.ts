@@ -3,11 +3,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { nanoid } from 'nanoid';
 import type { Protocol } from '../config/schema.ts';
 import { withController } from '../core/abort.ts';
-import { isBug, type MycoError } from '../core/errors.ts';
+import { isBug, type MycoError, type Warn } from '../core/errors.ts';
 import { callsOf, type Message, type Reply, type ReplyPart } from '../core/messages.ts';
 import { NO_USAGE, type Usage } from '../core/usage.ts';
-import { WakingTimer } from '../core/waking-timer.ts';
 import { ProviderError, providerError } from './adapters/failures.ts';
+import { concession, withKnownLacks, withoutUnseenImages } from './concessions.ts';
+import { IdleWatch } from './idle-watch.ts';
 import type { Adapter, AdapterCall, Completion, Model, ModelRequest } from './model.ts';
 import { costOf } from './pricing.ts';
 import { sharedPrefixOf, type RateLimitClient, type RequestStatus } from './rate-limit-client.ts';
@@ -27,7 +28,7 @@ export interface RetryPolicy {
   retries: number;
   /** The longest total wait for a provider's Retry-After. A request that would wait longer is given up. */
   longestWaitMs: number;
-  /** How long a stream may make no progress before the try fails. */
+  /** How long a stream may be silent before the try fails. */
   idleSeconds: number;
 }
 
@@ -36,6 +37,7 @@ export interface CompleteOptions extends RetryPolicy {
   rateLimiter: RateLimitClient;
   onRetry: (error: MycoError, waitMs: number) => void;
   onWords?: AdapterCall['onWords'];
+  warn?: Warn;
 }
 
 /** Gets one whole reply. A failed try is discarded entirely, so a retry cannot duplicate text or tool calls. */
@@ -44,11 +46,16 @@ export async function complete(
   request: ModelRequest,
   options: CompleteOptions,
 ): Promise<{ reply: Reply; usage: Usage }> {
-  const { parts, stop, tokens } = await withRetries(model, request, options);
+  const { parts, stop, reason, tokens } = await withRetries(model, request, options);
   const costUsd = tokens && model.pricing ? costOf(tokens, model.pricing) : null;
   return {
     // Drop the parts of a refused reply, so that none of its tool calls is run.
-    reply: { model: model.name, parts: stop === 'refused' ? [] : withValidCallIds(parts, request.messages), stop },
+    reply: {
+      model: model.name,
+      parts: stop === 'refused' ? [] : withValidCallIds(parts, request.messages),
+      stop,
+      ...(reason && { reason }),
+    },
     usage: { ...NO_USAGE, ...tokens, costUsd },
   };
 }
@@ -58,17 +65,27 @@ async function withRetries(model: Model, request: ModelRequest, options: Complet
   const sharedPrefix = sharedPrefixOf(model, request);
   let failures = 0;
   let waitedMs = 0;
+  let affordable = Infinity;
   for (;;) {
     const { maxOutputTokens = model.maxOutputTokens } = await rateLimiter.enter(sharedPrefix);
     const isSent = !signal.aborted;
+    const limit = affordable < (maxOutputTokens ?? Infinity) ? affordable : maxOutputTokens;
+    const asked = withKnownLacks({ ...model, maxOutputTokens: limit });
     try {
       signal.throwIfAborted();
-      const completion = await tryOnce({ ...model, maxOutputTokens }, request, options);
+      const completion = await tryOnce(asked, withoutUnseenImages(request, asked), options);
       rateLimiter.report({ kind: 'succeeded' });
       return completion;
     } catch (error) {
       const transient = !signal.aborted && error instanceof ProviderError && error.transient ? error : undefined;
       const mayHaveCost = isSent && !(error instanceof ProviderError && error.wasRejected);
+      const conceded = !signal.aborted && error instanceof ProviderError && concession(asked, request, error);
+      if (conceded) {
+        rateLimiter.report({ kind: 'failed', mayHaveCost });
+        affordable = conceded.maxOutputTokens ?? affordable;
+        if (conceded.warning) options.warn?.(conceded.warning);
+        continue;
+      }
       const retryAfterMs = transient?.retryAfterMs ?? 0;
       const backoffMs = Math.min(FIRST_BACKOFF_MS * 2 ** failures, MAX_BACKOFF_MS);
       // A rate limit that says how long to wait does not use up a retry.
@@ -102,21 +119,23 @@ async function tryOnce(model: Model, request: ModelRequest, options: CompleteOpt
   const { onWords = () => undefined } = options;
   return withController(options.signal, async (controller) => {
     const { signal } = controller;
-    const stalled = (): void => controller.abort(new Error(`it sent nothing for ${options.idleSeconds} s`));
-    const timer = new WakingTimer(options.idleSeconds * 1000, stalled);
+    const watch = new IdleWatch(options.idleSeconds, (error) => controller.abort(error));
     let hasStarted = false;
     const onProgress = (): void => {
-      timer.refresh();
+      watch.noteProgress();
       if (!hasStarted) options.rateLimiter.report({ kind: 'started' });
       hasStarted = true;
     };
     try {
-      return await adapter({ model, provider, request, signal, onProgress, onWords });
+      return await adapter({ model, provider, request, signal, onProgress, onBytes: () => watch.noteBytes(), onWords });
     } catch (error) {
       if (!signal.aborted && isBug(error)) throw error;
-      throw providerError(model, provider, signal.aborted ? signal.reason : error);
+      const failure = providerError(model, provider, signal.aborted ? signal.reason : error);
+      if (failure.objection !== 'tool-call') throw failure;
+      // The model is at fault, not the request. It gets an empty reply in its transcript, and is told why.
+      return { parts: [], stop: 'complete', reason: failure.quote, tokens: undefined };
     } finally {
-      timer.clear();
+      watch.clear();
     }
   });
 }

@@ -8,6 +8,16 @@ import type { Pricing } from './pricing.ts';
 /** How a model's reasoning is controlled: by a named effort level, by a token budget, or not at all. */
 export type Thinking = { by: 'effort'; levels: readonly Effort[] } | { by: 'budget' } | { by: 'none' };
 
+/** What a request can do without, if the model or its provider lacks it. */
+export type Feature =
+  | 'images'
+  | 'reasoning summaries'
+  | 'encrypted reasoning'
+  | 'eager_input_streaming'
+  | 'prompt_cache_breakpoint'
+  | 'prompt_cache_key'
+  | 'stream_options';
+
 /** Everything needed to call a model. Plain data, so it can be sent to a shard. Never recorded: it holds the key. */
 export interface Model {
   /** The full name, `provider/id`. */
@@ -22,6 +32,7 @@ export interface Model {
   pricing: Pricing | undefined;
   /** Set if it runs on a server of the user's own, which is asked for `contextWindow` before each request. */
   local?: LocalModel;
+  lacks?: readonly Feature[];
 }
 
 export interface ModelRequest {
@@ -47,8 +58,10 @@ export interface AdapterCall {
   provider: Provider;
   request: ModelRequest;
   signal: AbortSignal;
-  /** The adapter calls this for each event that shows progress, but not for pings. It resets the idle timeout. */
+  /** The adapter calls this for each event that shows progress, but not for pings. */
   onProgress: () => void;
+  /** The adapter calls this whenever any bytes arrive, even a ping. */
+  onBytes: () => void;
   /** The adapter calls this with each streamed piece of text or reasoning, for live display. */
   onWords: (kind: 'text' | 'reasoning', text: string) => void;
 }

@@ -1,3 +1,4 @@
+import { BUILT_IN_PROVIDERS } from '../config/built-in-providers.ts';
 import { promptTokens, type TokenCounts } from '../core/usage.ts';
 
 /** Prices in USD per million tokens. */
@@ -15,6 +16,16 @@ export interface Pricing extends Rates {
 
 export const FREE: Pricing = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
 
+export function scaled({ long, ...base }: Pricing, factor: number): Pricing {
+  const times = ({ input, output, cacheRead, cacheWrite }: Rates): Rates => ({
+    input: input * factor,
+    output: output * factor,
+    cacheRead: cacheRead * factor,
+    cacheWrite: cacheWrite * factor,
+  });
+  return { ...times(base), long: long && { ...long, ...times(long) } };
+}
+
 export function costOf(tokens: TokenCounts, pricing: Pricing): number {
   const rates = pricing.long && promptTokens(tokens) > pricing.long.above ? pricing.long : pricing;
   const microdollars =
@@ -27,7 +38,7 @@ export function costOf(tokens: TokenCounts, pricing: Pricing): number {
 
 /** Looks up a model that the catalogue lacks in @pydantic/genai-prices, which is large and so loads on demand. */
 export async function lookUpListPrice(provider: string, id: string): Promise<Pricing | undefined> {
-  const providerId = { anthropic: 'anthropic', openai: 'openai', xai: 'x-ai', openrouter: 'openrouter' }[provider];
+  const providerId = BUILT_IN_PROVIDERS.get(provider)?.priceList;
   if (!providerId) return undefined;
   const { calcPrice } = await import('@pydantic/genai-prices');
   const prices = calcPrice({}, id, { providerId })?.model_price;

@@ -1,15 +1,17 @@
 /* Turns a name such as `anthropic/claude-…` into a `Model`, from the config and the catalogue. */
 import { resolve } from 'node:path';
+import { BUILT_IN_PROVIDERS } from '../config/built-in-providers.ts';
 import type { Config } from '../config/config.ts';
-import type { Provider } from '../config/providers.ts';
+import { providerServing, type Provider } from '../config/providers.ts';
 import { repositoryAround } from '../config/repository.ts';
 import type { ModelSettings } from '../config/schema.ts';
 import { MycoError } from '../core/errors.ts';
 import { EFFORTS, type Effort } from '../core/messages.ts';
+import { requireInstalled } from '../core/optional-packages.ts';
 import { rootFor } from '../core/project-file.ts';
-import { DEFAULT_MODELS, traitsOf } from './catalogue.ts';
+import { traitsOf } from './catalogue.ts';
 import { localModelOf } from './local/local-model.ts';
-import type { Model, Thinking } from './model.ts';
+import type { Feature, Model, Thinking } from './model.ts';
 import { FREE, lookUpListPrice, type Pricing } from './pricing.ts';
 import { readModelScript } from './scripted-model.ts';
 
@@ -17,11 +19,12 @@ const RUNS_LOCALLY = new Set(['ollama', 'llamacpp', 'lmstudio', 'vllm']);
 
 /** Picks the default model of the first provider whose key is set, for when the user has chosen none. */
 export function pickModel(config: Config): { name: string; because: string } {
-  for (const [provider, id] of Object.entries(DEFAULT_MODELS)) {
+  const candidates = [...BUILT_IN_PROVIDERS].filter(([, { defaultModel }]) => defaultModel);
+  for (const [provider, { defaultModel: id }] of candidates) {
     const { apiKey, keyVariable } = config.providers.get(provider) ?? {};
     if (apiKey) return { name: `${provider}/${id}`, because: `${keyVariable} is set` };
   }
-  const variables = Object.keys(DEFAULT_MODELS).map((provider) => config.providers.get(provider)?.keyVariable);
+  const variables = candidates.flatMap(([provider]) => config.providers.get(provider)?.keyVariable ?? []);
   throw new MycoError('ConfigInvalid', 'No model is chosen, and no key is set.', {
     hint: `Set one of ${variables.join(', ')}; or name a local model, as in \`--model ollama/qwen3-coder\`. \`myco demo\` needs neither.`,
   });
@@ -31,12 +34,12 @@ export function pickModel(config: Config): { name: string; because: string } {
 export async function resolveModel(name: string, config: Config, cwd: string): Promise<Model> {
   const [, providerName, id] = /^([^/]+)\/(.+)$/.exec(name) ?? [];
   if (!providerName || !id) {
-    const hint = `Write it as PROVIDER/ID, such as anthropic/${DEFAULT_MODELS.anthropic}.`;
+    const hint = `Write it as PROVIDER/ID, such as anthropic/${BUILT_IN_PROVIDERS.get('anthropic')?.defaultModel}.`;
     throw new MycoError('ConfigInvalid', `The model "${name}" names no provider.`, { hint });
   }
   if (providerName === 'script') return scriptModel(name, resolve(cwd, id), repositoryAround(cwd) ?? cwd);
 
-  const provider = usableProvider(providerName, config);
+  const provider = providerServing(id, usableProvider(providerName, config));
   const known = traitsOf(id);
   const configured = config.settings.models[name] ?? {};
   const listed = async (): Promise<Pricing | undefined> =>
@@ -46,11 +49,21 @@ export async function resolveModel(name: string, config: Config, cwd: string): P
     id,
     provider,
     contextWindow: configured.context_window ?? known.contextWindow,
-    maxOutputTokens: configured.max_output_tokens ?? known.maxOutputTokens,
+    maxOutputTokens: configured.max_output_tokens ?? defaultOutputLimit(known.maxOutputTokens, provider),
     thinking: thinkingOf(configured, known.thinking, config.settings.effort !== undefined),
     pricing: configuredPricing(configured) ?? (await listed()),
     local: localModelOf(provider, id, known.contextWindow !== undefined || known.pricing !== undefined, config),
+    lacks: lackedFeatures(configured, known.lacks),
   };
+}
+
+function defaultOutputLimit(most: number | undefined, { quirks: { outputLimit } }: Provider): number | undefined {
+  return most && outputLimit ? Math.min(most, outputLimit) : most;
+}
+
+function lackedFeatures({ images }: ModelSettings, known: readonly Feature[] = []): readonly Feature[] {
+  if (images === undefined) return known;
+  return images ? known.filter((feature) => feature !== 'images') : [...known, 'images'];
 }
 
 /** The wanted effort if the model supports it, or else the nearest supported level below, or else its lowest. */
@@ -66,7 +79,9 @@ function usableProvider(name: string, config: Config): Provider {
     const hint = `Use one of ${[...config.providers.keys(), 'script'].join(', ')}; or add [providers.${name}] to the config.`;
     throw new MycoError('ConfigInvalid', `There is no provider called "${name}".`, { hint });
   }
-  const { keyVariable, apiKey } = provider;
+  const { keyVariable, apiKey, problem, cloud } = provider;
+  if (problem) throw new MycoError('ConfigInvalid', problem.message, problem);
+  if (cloud) requireInstalled([cloud.sdk], `The provider "${name}" needs ${cloud.sdk}, which is not installed.`);
   if (keyVariable && !apiKey) {
     const hint = `Set ${keyVariable}, or choose another \`--model\`.`;
     const message = `The provider "${name}" needs a key, and ${keyVariable} is not set.`;

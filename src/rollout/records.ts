@@ -1,7 +1,14 @@
 import * as z from 'zod';
 import { sandboxModeSchema } from '../config/schema.ts';
 import { errorInfoSchema } from '../core/errors.ts';
-import { contentSchema, EFFORTS, replySchema, toolResultSchema, toolSpecSchema } from '../core/messages.ts';
+import {
+  contentSchema,
+  EFFORTS,
+  omissionSchema,
+  replySchema,
+  toolResultSchema,
+  toolSpecSchema,
+} from '../core/messages.ts';
 import { agentStateSchema, outcomeSchema } from '../core/outcome.ts';
 import { usageSchema } from '../core/usage.ts';
 import { entry } from './entry.ts';
@@ -153,7 +160,7 @@ const transcriptEntries = [
   /** Opens a new transcript, whose first message is `content`. */
   entry('compacted', {
     agent,
-    cause: z.enum(['asked', 'threshold', 'overflow']),
+    cause: z.enum(['asked', 'threshold', 'overflow', 'refused']),
     content: contentSchema,
     /** The agent's directives: its assignments, and messages from the user or its parent. `content` quotes them in full. */
     orders: z.array(z.string()),
@@ -164,7 +171,13 @@ const transcriptEntries = [
     tokensBefore: z.number(),
     tokens: z.number(),
   }),
-  entry('reply', { agent, ...replySchema.shape, usage: usageSchema }),
+  entry('reply', {
+    agent,
+    ...replySchema.shape,
+    usage: usageSchema,
+    /** What was left out of the transcript to get this reply. It stays out. */
+    leftOut: z.array(omissionSchema).optional(),
+  }),
   entry('tool.intent', { agent, callId: z.string(), tool: z.string(), action: z.string() }),
   entry('tool.result', {
     agent,

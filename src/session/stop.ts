@@ -63,7 +63,7 @@ export function endingOfStop(session: string, state: SessionState, { status, err
   const hint =
     status === 'cancelled' || error.code === 'BudgetExhausted'
       ? `${resume} goes on from here${status === 'paused' ? ', with USD as the new total' : ''}.`
-      : `${error.hint} Then ${resume} goes on from here.`;
+      : `${error.hint && `${error.hint} Then `}${resume} goes on from here.`;
   return {
     status,
     text: plan ? `${done} of ${tasks.length} ${tasks.length === 1 ? 'task' : 'tasks'} done.${where}` : '',

@@ -19,7 +19,7 @@ export const REMOVED_ENDING: TaskEnding = {
 export function failedEnding(reason: unknown, saved: SavedWork, { started }: TaskFacts): TaskEnding {
   const { status, error } = endedBy(MycoError.from(reason).toJSON());
   const kept = saved.folder ? ` Its files are kept in ${pathOn(started?.host, saved.folder)}.` : '';
-  return { status, error: { ...error, hint: error.hint + kept }, ...saved };
+  return { status, error: { ...error, hint: (error.hint + kept).trimStart() }, ...saved };
 }
 
 /** The ending of a task that was cancelled before it started: `cancelled`, or `pending` if its whole plan was cancelled. */

@@ -50,7 +50,6 @@ test('with a long shared context, siblings follow once the first reply has start
 
 test.each([
   ['stall', 1],
-  ['pings', 1],
   ['error-event', 3],
 ] as const)(
   'streams that keep ending in "%s" pause the session after their retries, and then exit %i',

@@ -1,69 +1,11 @@
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { loadConfig } from '../../src/config/config.ts';
-import { locate } from '../../src/config/locations.ts';
-import { callsOf, EFFORTS, text, textOf, type Effort, type Message } from '../../src/core/messages.ts';
-import { complete } from '../../src/models/complete.ts';
-import { effortFor, pickModel, resolveModel } from '../../src/models/resolve.ts';
-import { toolsNamed } from '../../src/tools/toolbox.ts';
-import { startModelServer, type Fault, type Quirk, type Reply } from '../support/model-server/index.ts';
+import { EFFORTS, text, textOf } from '../../src/core/messages.ts';
+import { pickModel, resolveModel } from '../../src/models/resolve.ts';
+import type { Fault, Quirk, Reply } from '../support/model-server/index.ts';
 import { bash, PIXEL } from '../support/replies.ts';
-import { scratch } from '../support/scratch.ts';
+import { configWith, converse, KEYS } from './conversation.ts';
 
-const KEYS = {
-  ANTHROPIC_API_KEY: 'key-of-anthropic',
-  OPENAI_API_KEY: 'key-of-openai-1',
-  XAI_API_KEY: 'key-of-xai-12345',
-};
 const MODELS = ['anthropic/claude-sonnet-5-6', 'openai/gpt-6.2-sol', 'ollama/coder'];
-const tools = toolsNamed(['bash', 'str_replace_based_edit_tool', 'report']).map((tool) => tool.spec());
-
-function configWith(env: NodeJS.ProcessEnv, flags = {}) {
-  return loadConfig(locate(scratch(), { MYCO_HOME: scratch() }), env, flags);
-}
-
-/** A conversation with the strict server, which every built-in provider is pointed at. */
-async function converse(
-  replies: Reply[],
-  { retries = 0, idleSeconds = 60, contextWindow = undefined as number | undefined } = {},
-) {
-  const server = await startModelServer({ respond: ({ index }) => replies[index] ?? { text: 'End.' }, contextWindow });
-  onTestFinished(() => server.close());
-  const urls = ['ANTHROPIC', 'OPENAI', 'XAI', 'OLLAMA'].map((name) => [`${name}_BASE_URL`, server.url]);
-  const config = configWith({ ...KEYS, ...Object.fromEntries(urls) });
-  const messages: Message[] = [{ role: 'user', content: text('Go.') }];
-  const onRetry = vi.fn();
-
-  /** Gets one reply, and answers it as an agent would. */
-  async function turn(name: string, effort?: Effort) {
-    const model = await resolveModel(name, config, '/');
-    const request = {
-      agent: '/任务',
-      system: 'Be brief.',
-      tools,
-      messages,
-      effort: effortFor(model, effort),
-      cacheKey: 'k',
-    };
-    const answer = await complete(model, request, {
-      retries,
-      idleSeconds,
-      longestWaitMs: 600_000,
-      signal: new AbortController().signal,
-      onRetry,
-      rateLimiter: { enter: async () => ({}), report: () => undefined, keepsTrying: async () => false },
-    });
-    messages.push({ role: 'assistant', ...answer.reply });
-    for (const { id } of callsOf(answer.reply))
-      messages.push({ role: 'tool', callId: id, content: text('ok'), isError: false });
-    if (callsOf(answer.reply).length === 0) messages.push({ role: 'user', content: text('More.') });
-    return {
-      ...answer,
-      commands: callsOf(answer.reply).map((call) => call.arguments),
-      body: server.requests.at(-1)!.body,
-    };
-  }
-  return { server, messages, turn, onRetry };
-}
 
 describe.each(MODELS)('%s', (model) => {
   test('reasoning, text and parallel calls make the round trip', async () => {
@@ -126,15 +68,26 @@ describe.each(MODELS)('%s', (model) => {
   test.each<Fault>(['reset', 'eof', 'malformed', 'error-event', 'flat-error', 'failed', 'stall', 'pings'])(
     'a stream that ends in "%s" is dropped whole and tried again',
     async (fault) => {
-      const idleSeconds = ['stall', 'pings'].includes(fault) ? 1 : 60;
+      const idleSeconds = { stall: 1, pings: 0.4 }[fault as string] ?? 60;
       const { turn, onRetry } = await converse([{ text: 'Lost.', calls: [bash('lost')], fault }], {
         retries: 3,
         idleSeconds,
       });
       expect((await turn(model)).reply.parts).toMatchObject([{ type: 'text', text: 'End.' }]);
-      expect(onRetry.mock.calls[0]?.[0].code).toBe('ProviderUnavailable');
+      expect(onRetry.mock.calls[0]?.[0]).toMatchObject({
+        code: 'ProviderUnavailable',
+        hint:
+          idleSeconds < 60
+            ? expect.stringContaining('limits.stream_idle_seconds')
+            : expect.not.stringContaining('network'),
+      });
     },
   );
+
+  test('a reply that only pings for longer than the idle limit is not cut off', async () => {
+    const { turn } = await converse([{ calls: [bash('slow')], pingsForMs: 1300 }], { idleSeconds: 1 });
+    expect((await turn(model)).commands).toEqual(['{"command":"slow"}']);
+  });
 
   test.each<[Reply, string, number]>([
     [{ http: { status: 400 } }, 'RequestRejected', 1],
@@ -253,6 +206,7 @@ test.each([
   'openai/gpt-6-luna',
   'xai/grok-4.7',
   'xai/grok-4.3',
+  'openrouter/anthropic/claude-sonnet-5.6',
 ])('%s accepts every --effort', async (model) => {
   const { turn } = await converse([]);
   const bodies = [];

@@ -1,37 +1,58 @@
 import { createHash } from 'node:crypto';
 import type OpenAI from 'openai';
-import { callsOf, text, textOf, type Content, type Message, type Reply } from '../../core/messages.ts';
+import type { Quirks } from '../../config/built-in-providers.ts';
+import {
+  callsOf,
+  text,
+  textOf,
+  type Content,
+  type Effort,
+  type Message,
+  type Reply,
+  type ReplyPart,
+} from '../../core/messages.ts';
 import type { Model, ModelRequest } from '../model.ts';
-import { dataUrl, isBlank, wireArguments, wireContent, wireName } from './wire.ts';
+import { dataUrl, isBlank, supports, wireArguments, wireContent, wireName } from './wire.ts';
 
 const MAX_ID_LENGTH = 40;
+/** Goes between a tool result and a user's message, for a provider that needs a reply there. */
+const FILLER_REPLY = 'I have the results.';
 
 type ChatMessage = OpenAI.ChatCompletionMessageParam;
 
 export function chatRequest(model: Model, request: ModelRequest): OpenAI.ChatCompletionCreateParamsStreaming {
-  // Local servers accept only `max_tokens`, and OpenAI's reasoning models only `max_completion_tokens`.
-  const limit = model.provider?.name === 'openai' ? 'max_completion_tokens' : 'max_tokens';
+  const quirks = model.provider?.quirks ?? {};
+  const asksForUsage = !quirks.refusesStreamOptions && supports(model, 'stream_options');
   return {
     model: model.id,
     stream: true,
-    stream_options: { include_usage: true },
-    messages: [{ role: 'system', content: request.system }, ...messagesOf(request.messages, model)],
+    ...(asksForUsage && { stream_options: { include_usage: true } }),
+    messages: [{ role: 'system', content: request.system }, ...messagesOf(request.messages, model, quirks)],
     // OpenAI refuses an empty list.
     ...(request.tools.length > 0 && { tools: request.tools.map((tool) => ({ type: 'function', function: tool })) }),
-    ...(model.maxOutputTokens && { [limit]: model.maxOutputTokens }),
-    ...(model.thinking.by !== 'none' && { reasoning_effort: request.effort }),
+    ...(model.maxOutputTokens && { [quirks.outputLimitField ?? 'max_tokens']: model.maxOutputTokens }),
+    ...(model.thinking.by !== 'none' && effortFields(request.effort, quirks)),
   };
+}
+
+function effortFields(effort: Effort, { hasThinkingSwitch }: Quirks): object {
+  if (!hasThinkingSwitch) return { reasoning_effort: effort };
+  if (effort === 'none') return { thinking: { type: 'disabled' } };
+  return { thinking: { type: 'enabled' }, reasoning_effort: effort };
 }
 
 /**
  * Converts a transcript. A tool message cannot hold an image, and many chat templates refuse two user messages in a row.
  * So images and mail are gathered into one user message, just before the next reply.
  */
-function messagesOf(messages: readonly Message[], model: Model): ChatMessage[] {
+function messagesOf(messages: readonly Message[], model: Model, quirks: Quirks): ChatMessage[] {
   const sent: ChatMessage[] = [];
   let gathered: Content = [];
   const flush = (): void => {
-    if (gathered.length > 0) sent.push(userMessage(wireContent(gathered)));
+    if (gathered.length === 0) return;
+    if (quirks.needsReplyAfterResults && sent.at(-1)?.role === 'tool')
+      sent.push({ role: 'assistant', content: FILLER_REPLY });
+    sent.push(userMessage(wireContent(gathered)));
     gathered = [];
   };
   for (const message of messages) {
@@ -39,11 +60,15 @@ function messagesOf(messages: readonly Message[], model: Model): ChatMessage[] {
       gathered.push(...message.content);
     } else if (message.role === 'tool') {
       const images = message.content.filter((part) => part.type === 'image');
-      sent.push({ role: 'tool', tool_call_id: wireId(message.callId), content: textOf(wireContent(message.content)) });
+      sent.push({
+        role: 'tool',
+        tool_call_id: wireId(message.callId, quirks),
+        content: textOf(wireContent(message.content)),
+      });
       if (images.length > 0) gathered.push(...text('From the tool result above:'), ...images);
     } else if (callsOf(message).length > 0 || !isBlank(textOf(message.parts))) {
       flush();
-      sent.push(assistantMessage(message, model));
+      sent.push(assistantMessage(message, message.model === model.name, quirks));
     }
   }
   flush();
@@ -58,21 +83,40 @@ function userMessage(content: Content): ChatMessage {
   return { role: 'user', content: parts };
 }
 
-function assistantMessage(reply: Reply, model: Model): ChatMessage {
-  const calls = callsOf(reply).map((call) => ({
-    id: wireId(call.id),
+/** What a server attached to its own reply goes back where it came: on the message, in the content or on a call. */
+function assistantMessage(reply: Reply, isOwn: boolean, quirks: Quirks): ChatMessage {
+  // What the other protocols attach has a `type`. The same model may have been reached by one of them before a resume.
+  const attachedTo = (part: ReplyPart | undefined): Record<string, unknown> =>
+    isOwn && part?.native && !part.native.type ? part.native : {};
+  const { thinking, ...reasoning } = attachedTo(reply.parts.find((part) => part.type === 'reasoning'));
+  const words = textOf(reply.parts).toWellFormed();
+  const chunks = [{ type: 'thinking', thinking: [{ type: 'text', text: thinking }] }, ...(words ? text(words) : [])];
+  const standIn = quirks.standInSignature && {
+    extra_content: { google: { thought_signature: quirks.standInSignature } },
+  };
+  const calls = callsOf(reply).map((call, index) => ({
+    ...(index === 0 && standIn),
+    ...attachedTo(call),
+    id: wireId(call.id, quirks),
     type: 'function' as const,
     function: { name: wireName(call), arguments: wireArguments(call) },
   }));
-  const reasoning = reply.model === model.name ? reply.parts.find((part) => part.type === 'reasoning') : undefined;
   return {
     role: 'assistant',
-    content: textOf(reply.parts).toWellFormed() || null,
-    ...reasoning?.native,
+    content: thinking ? (chunks as OpenAI.ChatCompletionContentPartText[]) : words || null,
+    ...(quirks.hasThinkingSwitch && { reasoning_content: '' }),
+    ...reasoning,
     ...(calls.length > 0 && { tool_calls: calls }),
   };
 }
 
-function wireId(id: string): string {
-  return id.length > MAX_ID_LENGTH ? createHash('sha256').update(id).digest('hex').slice(0, MAX_ID_LENGTH) : id;
+/** The id itself if the provider takes it, or else a hash of it. */
+function wireId(id: string, { callIdLength }: Quirks): string {
+  const isTaken = callIdLength ? id.length === callIdLength && /^[a-z\d]+$/i.test(id) : id.length <= MAX_ID_LENGTH;
+  return isTaken
+    ? id
+    : createHash('sha256')
+        .update(id)
+        .digest('hex')
+        .slice(0, callIdLength ?? MAX_ID_LENGTH);
 }

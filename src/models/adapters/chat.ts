@@ -1,117 +1,78 @@
 import * as z from 'zod';
-import { parseJson } from '../../core/json.ts';
-import type { Reply, ReplyPart, ToolCall } from '../../core/messages.ts';
+import type { Reply } from '../../core/messages.ts';
 import type { TokenCounts } from '../../core/usage.ts';
 import type { Adapter } from '../model.ts';
+import { chatDeltaSchema, ChatReplyBuilder } from './chat-reply.ts';
 import { chatRequest } from './chat-request.ts';
 import { endedEarly, StreamFailure } from './failures.ts';
 import { requestOptions } from './http.ts';
 import { cacheDetailsSchema, openAiClientFor, tokenCounts } from './openai-client.ts';
 import { tokenCountSchema } from './wire.ts';
 
-const STOPS: Record<string, Reply['stop']> = { length: 'cut', content_filter: 'refused' };
+/** By how a finish reason starts, since Gemini adds its own cause, as in `content_filter: RECITATION`. */
+const STOPS: [start: string, Reply['stop']][] = [
+  ['length', 'cut'],
+  ['model_length', 'cut'],
+  ['model_context_window_exceeded', 'cut'],
+  ['content_filter', 'refused'],
+  ['sensitive', 'refused'],
+];
+/** The finish reasons of a server that has failed. The last two are DeepSeek's and z.ai's. */
+const FAILURES = ['error', 'insufficient_system_resource', 'network_error'];
+const MALFORMED_CALL = /malformed_function_call/i;
 
-const optionalText = z.string().nullish();
-
-const callDeltaSchema = z.object({
-  index: z.number().nullish(),
-  id: optionalText,
-  function: z
-    .object({ name: optionalText, arguments: z.union([optionalText, z.record(z.string(), z.unknown())]).optional() })
-    .nullish(),
-});
-
-const deltaSchema = z.object({
-  content: optionalText,
-  refusal: optionalText,
-  reasoning: optionalText,
-  reasoning_content: optionalText,
-  reasoning_details: z.array(z.unknown()).nullish(),
-  tool_calls: z.array(callDeltaSchema).nullish(),
+const usageSchema = z.object({
+  prompt_tokens: tokenCountSchema,
+  completion_tokens: tokenCountSchema,
+  total_tokens: tokenCountSchema,
+  prompt_tokens_details: cacheDetailsSchema,
+  /** DeepSeek's name for `cached_tokens`. */
+  prompt_cache_hit_tokens: tokenCountSchema,
 });
 
 const chunkSchema = z.object({
   choices: z
-    .array(z.object({ delta: deltaSchema.nullish(), finish_reason: optionalText, error: z.unknown().optional() }))
+    .array(
+      z.object({
+        delta: chatDeltaSchema.nullish(),
+        finish_reason: z.string().nullish(),
+        error: z.unknown().optional(),
+      }),
+    )
     .nullish(),
-  usage: z
-    .object({
-      prompt_tokens: tokenCountSchema,
-      completion_tokens: tokenCountSchema,
-      prompt_tokens_details: cacheDetailsSchema,
-    })
-    .nullish(),
+  usage: usageSchema.nullish(),
 });
 
-/** The adapter for OpenAI's Chat Completions protocol, which Ollama, llama.cpp and vLLM serve. */
+/** The adapter for OpenAI's Chat Completions protocol, which Gemini, DeepSeek, Mistral and local servers serve. */
 export const chatAdapter: Adapter = async (call) => {
   const { model, provider, request, onProgress, onWords } = call;
   const body = chatRequest(model, request);
   const stream = await openAiClientFor(provider).chat.completions.create(body, requestOptions(call));
-  const reply = new ReplyBuilder();
-  let finish: string | undefined;
+  const reply = new ChatReplyBuilder();
+  let finish = '';
   let tokens: TokenCounts | undefined;
 
   for await (const raw of stream) {
     const { choices, usage } = chunkSchema.parse(raw);
     const [choice] = choices ?? [];
-    if (choice?.finish_reason === 'error') throw new StreamFailure(choice.error);
-    if (choice?.delta && Object.values(choice.delta).some(Boolean)) onProgress();
-    if (choice?.delta) reply.add(choice.delta);
-    onWords('reasoning', choice?.delta?.reasoning_content ?? choice?.delta?.reasoning ?? '');
-    onWords('text', choice?.delta?.content ?? '');
-    if (usage) tokens = tokenCounts(usage.prompt_tokens, usage.completion_tokens, usage.prompt_tokens_details);
     finish = choice?.finish_reason || finish;
+    if (FAILURES.includes(finish)) throw new StreamFailure(choice?.error ?? `the reply ended with "${finish}"`);
+    if (usage) tokens = tokensOf(usage);
+    if (!choice?.delta) continue;
+    if (Object.values(choice.delta).some(Boolean)) onProgress();
+    const words = reply.add(choice.delta);
+    onWords('reasoning', words.reasoning);
+    onWords('text', words.text);
   }
   if (!finish) throw endedEarly();
-  return { parts: reply.parts(), stop: reply.refused ? 'refused' : (STOPS[finish] ?? 'complete'), tokens };
+  if (MALFORMED_CALL.test(finish)) return { parts: [], stop: 'complete', reason: finish, tokens };
+  const stop = reply.refusal ? 'refused' : (STOPS.find(([start]) => finish.startsWith(start))?.[1] ?? 'complete');
+  return { parts: reply.parts(), stop, reason: stop === 'refused' ? reply.refusal || finish : undefined, tokens };
 };
 
-/** Assembles a reply from streamed deltas. */
-class ReplyBuilder {
-  refused = false;
-  #text = '';
-  /** Servers use different field names for reasoning, and each needs it sent back under the name that it used. */
-  readonly #reasoning: { reasoning?: string; reasoning_content?: string; reasoning_details?: unknown[] } = {};
-  readonly #calls: ToolCall[] = [];
-  readonly #callAt = new Map<number, ToolCall>();
-
-  add(delta: z.infer<typeof deltaSchema>): void {
-    this.#text += delta.content ?? '';
-    this.refused ||= Boolean(delta.refusal);
-    for (const field of ['reasoning', 'reasoning_content'] as const) {
-      if (delta[field]) this.#reasoning[field] = (this.#reasoning[field] ?? '') + delta[field];
-    }
-    if (delta.reasoning_details?.length) (this.#reasoning.reasoning_details ??= []).push(...delta.reasoning_details);
-    for (const call of delta.tool_calls ?? []) this.#addToCall(call);
-  }
-
-  parts(): ReplyPart[] {
-    const native = this.#reasoning;
-    const reasoning = native.reasoning_content ?? native.reasoning ?? '';
-    return [
-      ...(Object.keys(native).length > 0 ? [{ type: 'reasoning', text: reasoning, native } as const] : []),
-      ...(this.#text ? [{ type: 'text', text: this.#text } as const] : []),
-      ...this.#calls,
-    ];
-  }
-
-  /** Adds a delta to its tool call. Some servers omit ids or indexes, or always send index 0, so a new id or a second name starts a new call. */
-  #addToCall({ index, id, function: part }: z.infer<typeof callDeltaSchema>): void {
-    let call = this.#callAt.get(index ?? 0);
-    const another = id && call?.id ? id !== call.id : part?.name && call?.name && isWholeJson(call.arguments);
-    if (!call || another) {
-      call = { type: 'call', id: '', name: '', arguments: '' };
-      this.#calls.push(call);
-      this.#callAt.set(index ?? 0, call);
-    }
-    const more = part?.arguments ?? '';
-    call.id ||= id ?? '';
-    call.name ||= part?.name ?? '';
-    call.arguments += typeof more === 'string' ? more : JSON.stringify(more);
-  }
-}
-
-function isWholeJson(json: string): boolean {
-  return parseJson(json, z.unknown()) !== undefined;
+function tokensOf(usage: z.infer<typeof usageSchema>): TokenCounts {
+  // Gemini counts thinking, which is billed as output, only in the total.
+  const output = Math.max(usage.completion_tokens, usage.total_tokens - usage.prompt_tokens);
+  const cache = usage.prompt_tokens_details ?? { cached_tokens: usage.prompt_cache_hit_tokens, cache_write_tokens: 0 };
+  return tokenCounts(usage.prompt_tokens, output, cache);
 }

@@ -1,9 +1,10 @@
-/* Turns provider failures into `ProviderError`s. Many have no code, so this file, and no other, reads their text. */
+/* Turns provider failures into `ProviderError`s. Only this file reads their text, by error-wordings.ts. */
 import * as z from 'zod';
 import type { Provider } from '../../config/providers.ts';
 import { ConnectionError } from '../../core/connection-error.ts';
 import { startOf } from '../../core/cuts.ts';
 import {
+  codeOf,
   describeIssues,
   messageOf,
   MycoError,
@@ -13,27 +14,46 @@ import {
 } from '../../core/errors.ts';
 import { redactor } from '../../core/secrets.ts';
 import { localServerHint } from '../local/hints.ts';
-import type { Model } from '../model.ts';
+import type { Feature, Model } from '../model.ts';
+import {
+  CAN_AFFORD,
+  FIELD_WORDINGS,
+  LIMIT_WORDINGS,
+  NO_CLOUD_CREDENTIALS,
+  REFUSAL_WORDINGS,
+  RESETS_IN,
+  STATUS_IN_WORDS,
+  TRY_AGAIN_IN,
+  type Meaning,
+  type Objection,
+} from './error-wordings.ts';
 
-const OVERFLOW =
-  /context_length_exceeded|exceed_context_size|request_too_large|prompt is too long|maximum (context|prompt) length|(longer|greater) than the context length|exceeds? (the )?(available )?context (size|window|limit)/i;
-/** OpenAI's 429 for a request that no wait would let through, and that only a shorter conversation can. */
-const LARGER_THAN_RATE_LIMIT = /request too large .{0,200}tokens per min/i;
-const NO_CREDIT =
-  /insufficient_quota|billing_error|spend_limit|credit[ _]balance|specified (workspace )?API usage limits|budget_exceeded/i;
-/** OpenRouter's 402 for too many requests at once, which passes by itself. */
-const TOO_MUCH_IN_FLIGHT = /in_flight_budget_exhausted/;
-/** A wait that is stated in the body, such as "try again in 1m34.5s". */
-const TRY_AGAIN_IN = /try again in ((?:[\d.]+ ?(?:h|ms|m|s)[a-z]* ?)+)/i;
-const RESETS_IN = /"resets_in_seconds":(\d+)/;
 const MS_IN: Record<string, number> = { h: 3_600_000, m: 60_000, s: 1000, ms: 1 };
-const RATE_LIMITED = /rate_limit|usage_limit|slow_down/i;
-const INVALID = /invalid_request_error|invalid_prompt/i;
 const OVERLOADED = 529;
 const OVERLOADED_IN_WORDS = /overloaded/i;
 const MAX_QUOTE_LENGTH = 600;
+/** Some servers go on to quote the whole request, whose words say nothing of the fault. */
+const MAX_EVIDENCE_LENGTH = 2000;
 
-interface FailureDetails {
+const CLOUD_SIGN_IN = {
+  bedrock: 'Sign in to AWS as a user who may invoke this model: set AWS_PROFILE, or AWS_BEARER_TOKEN_BEDROCK.',
+  vertex: 'Run `gcloud auth application-default login` as a user who may use this model, or set VERTEX_ACCESS_TOKEN.',
+};
+
+const CODE_OF_STATUS: Record<number, ErrorCode> = {
+  401: 'AuthenticationFailed',
+  402: 'CreditExhausted',
+  403: 'AuthenticationFailed',
+  404: 'ModelNotFound',
+  408: 'ProviderUnavailable',
+  409: 'ProviderUnavailable',
+  413: 'ContextWindowExceeded',
+  429: 'RateLimited',
+};
+
+interface FailureDetails extends Pick<Meaning, 'lacks' | 'objection'> {
+  quote?: string;
+  affordableTokens?: number;
   overloaded?: boolean;
   wasRejected: boolean;
   wasReached: boolean;
@@ -52,6 +72,12 @@ export class ProviderError extends MycoError {
   readonly wasRejected: boolean;
   /** Whether the request got as far as a server. */
   readonly wasReached: boolean;
+  /** The provider's own words. */
+  readonly quote: string;
+  readonly lacks: Feature | undefined;
+  readonly objection: Objection | undefined;
+  /** The output limit that the user's balance would cover, if the provider says. */
+  readonly affordableTokens: number | undefined;
 
   constructor(code: ErrorCode, message: string, details: ErrorDetails & FailureDetails) {
     super(code, message, details);
@@ -60,6 +86,10 @@ export class ProviderError extends MycoError {
     this.retryAfterMs = details.retryAfterMs ?? 0;
     this.wasRejected = details.wasRejected;
     this.wasReached = details.wasReached;
+    this.quote = details.quote ?? '';
+    this.lacks = details.lacks;
+    this.objection = details.objection;
+    this.affordableTokens = details.affordableTokens;
   }
 }
 
@@ -86,11 +116,22 @@ const connectFailureSchema = z.union([
   z.object({ code: z.string().regex(/CERT/) }),
 ]);
 
-const errorTextSchema: z.ZodType<string> = z.union([
-  z.string(),
-  z.object({ message: z.string() }).transform(({ message }) => message),
-  z.object({ error: z.lazy(() => errorTextSchema) }).transform(({ error }) => error),
-]);
+const errorTextSchema: z.ZodType<string> = z.lazy(() =>
+  z.union([
+    z.string(),
+    // OpenRouter's own message is only "Provider returned error".
+    z.object({ metadata: z.object({ raw: z.string() }) }).transform(({ metadata }) => metadata.raw),
+    z.object({ message: errorTextSchema }).transform(({ message }) => message),
+    z.object({ error: errorTextSchema }).transform(({ error }) => error),
+    // Gemini wraps its error in a list. Mistral and vLLM list the fields that fail validation.
+    z.array(errorTextSchema).transform((errors) => errors.join('; ')),
+    z.object({ detail: errorTextSchema }).transform(({ detail }) => detail),
+    z.object({ loc: z.array(z.unknown()), msg: z.string() }).transform(({ loc, msg }) => `${loc.join('.')}: ${msg}`),
+  ]),
+);
+
+/** OpenRouter and llama.cpp give the status of an error inside a stream as its code. */
+const statusAsCodeSchema = z.object({ code: z.int().min(400).max(599) });
 
 export function providerError(model: Model, provider: Provider, thrown: unknown): ProviderError {
   const { status, headers, error: body } = sdkErrorSchema.safeParse(thrown).data ?? {};
@@ -107,43 +148,67 @@ export function providerError(model: Model, provider: Provider, thrown: unknown)
     return new ProviderError('ProviderUnavailable', `${source} failed: ${cause.reason}`, details);
   }
   const errorText = errorTextSchema.safeParse(body).data ?? describeCause(cause);
-  const evidence = `${JSON.stringify(body ?? '')} ${errorText}`;
-  const code = classify(status, evidence);
+  const evidence = [JSON.stringify(body ?? ''), errorText].map((text) => startOf(text, MAX_EVIDENCE_LENGTH)).join(' ');
+  const isSignedOut = NO_CLOUD_CREDENTIALS.test(messageOf(thrown));
+  const meaning = meaningOf(isSignedOut ? 401 : (status ?? statusInStream(body, evidence)), evidence);
+  const { code } = meaning;
   const retryAfterMs = retryAfter(headers) || (code === 'RateLimited' ? waitStatedIn(evidence) : 0);
 
-  const quote = startOf(redactor([provider.apiKey ?? ''])(errorText).replace(/\s+/g, ' '), MAX_QUOTE_LENGTH);
+  const quote = startOf(redactor(secretsOf(provider))(errorText).replace(/\s+/g, ' '), MAX_QUOTE_LENGTH);
   const wait = retryAfterMs ? ` (it asks to wait ${Math.ceil(retryAfterMs / 1000)} s)` : '';
   const message = `${source} ${status ? `answered ${status}` : 'failed'}: ${quote}${wait}`;
-  const keyHint = provider.keyVariable
-    ? `Check the key in ${provider.keyVariable}.`
-    : `Set \`api_key_env\` under [providers.${provider.name}] to the variable that holds its key.`;
   const overloaded = status === OVERLOADED || OVERLOADED_IN_WORDS.test(evidence);
-  const hint =
-    code === 'AuthenticationFailed' ? keyHint : overloaded ? 'Wait until the provider is less busy.' : undefined;
   const wasReached = !connectFailureSchema.safeParse(cause).success;
   const localHint = localServerHint(model, { code, wasReached, words: errorText });
-  const wasRejected = status !== undefined || !wasReached;
-  return new ProviderError(code, message, {
-    hint: localHint ?? hint,
-    overloaded,
-    wasRejected,
-    wasReached,
-    retryAfterMs,
-  });
+  const wasRejected = status !== undefined || !wasReached || isSignedOut;
+  const affordableTokens = Number(CAN_AFFORD.exec(evidence)?.[1]?.replaceAll(',', '')) || undefined;
+  const hint =
+    localHint ??
+    meaning.hint?.replace(/PROVIDER|MODEL/, (name) => (name === 'MODEL' ? model.name : provider.name)) ??
+    (code === 'AuthenticationFailed' ? keyHint(provider, status) : undefined) ??
+    (overloaded ? 'Wait until the provider is less busy.' : undefined) ??
+    (wasReached ? undefined : connectionHint(provider, cause));
+  const details = { overloaded, wasRejected, wasReached, retryAfterMs, quote, affordableTokens };
+  return new ProviderError(code, message, { ...meaning, ...details, hint });
 }
 
-function classify(status: number | undefined, evidence: string): ErrorCode {
-  if (TOO_MUCH_IN_FLIGHT.test(evidence)) return 'RateLimited';
-  if (LARGER_THAN_RATE_LIMIT.test(evidence)) return 'ContextWindowExceeded';
-  if (status === 402 || NO_CREDIT.test(evidence)) return 'CreditExhausted';
-  if (status === 429) return 'RateLimited';
-  if (status === 413 || OVERFLOW.test(evidence)) return 'ContextWindowExceeded';
-  if (status === 401 || status === 403) return 'AuthenticationFailed';
-  if (status === 404) return 'ModelNotFound';
-  if (status !== undefined)
-    return status >= 500 || status === 408 || status === 409 ? 'ProviderUnavailable' : 'RequestRejected';
-  if (RATE_LIMITED.test(evidence)) return 'RateLimited';
-  return INVALID.test(evidence) ? 'RequestRejected' : 'ProviderUnavailable';
+/** All that a server might echo. AWS quotes a request's session token when it finds the signature wrong. */
+function secretsOf({ secrets, headers, cloud }: Provider): string[] {
+  const cloudKeys = cloud?.name === 'bedrock' ? Object.values(cloud.keys ?? {}) : [];
+  return [...secrets, ...Object.values(headers), ...cloudKeys.filter(Boolean)];
+}
+
+function meaningOf(status: number, evidence: string): Meaning {
+  const isSaid = ({ says }: { says: RegExp[] }): boolean => says.some((words) => words.test(evidence));
+  const code = CODE_OF_STATUS[status] ?? (status >= 500 ? 'ProviderUnavailable' : 'RequestRejected');
+  const isLimit = code === 'CreditExhausted' || code === 'RateLimited';
+  return (
+    LIMIT_WORDINGS.find(isSaid) ??
+    (isLimit ? undefined : REFUSAL_WORDINGS.find(isSaid)) ??
+    (code === 'RequestRejected' ? FIELD_WORDINGS.find(isSaid) : undefined) ?? { code }
+  );
+}
+
+/** The status that an error would have had, had it come before the stream began. */
+function statusInStream(body: unknown, evidence: string): number {
+  const inWords = STATUS_IN_WORDS.find(([words]) => words.test(evidence))?.[1];
+  return statusAsCodeSchema.safeParse(body).data?.code ?? inWords ?? 500;
+}
+
+function keyHint({ name, keyVariable, headers, cloud }: Provider, status: number | undefined): string {
+  if (keyVariable && status === 403) return `Check that the key in ${keyVariable} is valid, and may use this model.`;
+  if (keyVariable) return `Check the key in ${keyVariable}.`;
+  if (cloud) return CLOUD_SIGN_IN[cloud.name];
+  if (Object.keys(headers).length > 0) return `Check \`headers\` under [providers.${name}].`;
+  return `Set \`api_key_env\` under [providers.${name}] to the variable that holds its key.`;
+}
+
+function connectionHint({ name, baseUrlVariable }: Provider, cause: unknown): string | undefined {
+  const setting = baseUrlVariable ?? `\`base_url\` under [providers.${name}]`;
+  if (codeOf(cause)?.includes('CERT')) return undefined;
+  if (codeOf(cause) === 'ECONNREFUSED')
+    return `Nothing listens at that address. Start the server, or change ${setting}.`;
+  return `That host cannot be reached. Check the network, and ${setting}.`;
 }
 
 function describeCause(cause: unknown): string {

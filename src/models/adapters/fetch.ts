@@ -16,9 +16,15 @@ const POOL = { keepAlive: true, timeout: 4000, maxFreeSockets: 1024 };
 
 const CONNECT_MS = 10_000;
 
+/** What a request may pass to `modelFetch`, through the SDKs' `fetchOptions`. */
+export interface FetchExtras {
+  /** Called for each piece of the response. The SDKs hide pings and comments, which show that a server is at work. */
+  onBytes?: () => void;
+}
+
 type Fetch = (
   url: string,
-  init: { method: string; headers: Headers; body: string; signal?: AbortSignal },
+  init: { method: string; headers: Headers; body: string; signal?: AbortSignal } & FetchExtras,
 ) => Promise<unknown>;
 
 let httpAgent: Agent | undefined;
@@ -27,22 +33,33 @@ let httpsAgent: Agent | undefined;
 export const modelFetch = (async (url, init) => {
   if (!proxyFor(new URL(url), process.env)) return fetchDirect(url, init);
   const { webFetch } = await import('../../core/web-fetch.ts');
-  return webFetch(url, { ...init, headers: [...init.headers], redirect: 'manual' }).catch((error: unknown) => {
-    // The SDKs replace any error that mentions a timeout with their own, which would not name the proxy. They do not
-    // look inside an AggregateError.
-    throw error instanceof ConnectionError ? new AggregateError([error]) : error;
+  const response = await webFetch(url, { ...init, headers: [...init.headers], redirect: 'manual' }).catch(
+    (error: unknown) => {
+      // The SDKs replace any error that mentions a timeout with their own, which would not name the proxy. They do not
+      // look inside an AggregateError.
+      throw error instanceof ConnectionError ? new AggregateError([error]) : error;
+    },
+  );
+  const watched = new TransformStream<Uint8Array, Uint8Array>({
+    transform(bytes, output) {
+      init.onBytes?.();
+      output.enqueue(bytes);
+    },
   });
+  return new Response(response.body?.pipeThrough(watched), response);
 }) satisfies Fetch as unknown as typeof fetch;
 
-const fetchDirect: Fetch = async (url, { method, headers, body, signal }) => {
+const fetchDirect: Fetch = async (url, { method, headers, body, signal, onBytes }) => {
   const certificates = url.startsWith('https:') ? await import('../../core/certificates.ts') : undefined;
   const agent = certificates
     ? (httpsAgent ??= new (await import('node:https')).Agent({ ...POOL, secureContext: certificates.secureContext() }))
     : (httpAgent ??= new Agent(POOL));
   return new Promise((resolve, reject) => {
-    const sent = request(url, { agent, method, headers: Object.fromEntries(headers) }, (response) =>
-      resolve(asResponse(response)),
-    );
+    const sent = request(url, { agent, method, headers: Object.fromEntries(headers) }, (response) => {
+      // A paused stream emits `data` only as its reader takes it, so this listener takes nothing from the SDK.
+      if (onBytes) response.pause().on('data', onBytes);
+      resolve(asResponse(response));
+    });
     const unhook = onAbort(signal, () => sent.destroy(signal?.reason as Error));
     sent.on('socket', (socket) => socket.connecting && limitConnecting(socket, agent === httpsAgent));
     sent.on('error', (error) => reject(certificates?.certificateError(error) ?? error));

@@ -3,7 +3,9 @@ import type { Provider } from '../../config/providers.ts';
 import { getOrCreate } from '../../core/maps.ts';
 import { LONGEST_DELAY_MS } from '../../core/waking-timer.ts';
 import type { AdapterCall } from '../model.ts';
-import { modelFetch } from './fetch.ts';
+import { modelFetch, type FetchExtras } from './fetch.ts';
+
+const JWT = /^eyJ[\w-]+\./;
 
 interface ClientOptions {
   apiKey: string;
@@ -12,6 +14,7 @@ interface ClientOptions {
   timeout: number;
   logLevel: 'off';
   defaultHeaders: Record<string, null>;
+  defaultQuery: Record<string, string>;
 }
 
 /**
@@ -29,23 +32,41 @@ export function clientOptions(provider: Provider, vendor: 'anthropic' | 'openai'
     timeout: LONGEST_DELAY_MS,
     logLevel: 'off',
     defaultHeaders: Object.fromEntries(withheld.map((name) => [name, null])),
+    defaultQuery: provider.query,
   };
 }
 
-export function requestOptions({ provider, request, signal }: AdapterCall): {
+export function requestOptions({ provider, request, signal, onBytes }: AdapterCall): {
   signal: AbortSignal;
   headers: Record<string, string | null>;
+  fetchOptions: object;
 } {
+  const { cacheRoutingHeader } = provider.quirks;
   const headers = {
-    Authorization: provider.apiKey ? `Bearer ${provider.apiKey}` : null,
-    'X-Myco-Agent': encodeURI(request.agent),
-    'X-Myco-Purpose': request.purpose ?? 'turn',
+    authorization: null,
+    ...keyHeaderOf(provider),
+    ...(cacheRoutingHeader && { [cacheRoutingHeader]: request.cacheKey }),
+    'x-myco-agent': encodeURI(request.agent),
+    'x-myco-purpose': request.purpose ?? 'turn',
+    ...provider.headers,
   };
-  return { signal, headers };
+  return { signal, headers, fetchOptions: { onBytes } satisfies FetchExtras };
+}
+
+function keyHeaderOf({ apiKey, quirks: { keyHeader } }: Provider): Record<string, string> {
+  if (!apiKey) return {};
+  // A token from a sign-in, such as Microsoft Entra's, is a bearer token everywhere.
+  return keyHeader && !JWT.test(apiKey) ? { [keyHeader]: apiKey } : { authorization: `Bearer ${apiKey}` };
 }
 
 /** Wraps `create` so that each provider's client is built once, on first use. */
-export function clientCache<Client>(create: (provider: Provider) => Client): (provider: Provider) => Client {
+export function clientCache<Client>(create: (provider: Provider) => Client): {
+  get: (provider: Provider) => Client;
+  forget: (provider: Provider) => void;
+} {
   const clients = new Map<string, Client>();
-  return (provider) => getOrCreate(clients, JSON.stringify(provider), () => create(provider));
+  return {
+    get: (provider) => getOrCreate(clients, JSON.stringify(provider), () => create(provider)),
+    forget: (provider) => void clients.delete(JSON.stringify(provider)),
+  };
 }

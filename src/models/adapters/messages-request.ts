@@ -1,11 +1,12 @@
 import type Anthropic from '@anthropic-ai/sdk';
 import type { Content, Effort, Message, ReplyPart } from '../../core/messages.ts';
 import type { Model, ModelRequest } from '../model.ts';
-import { isBlank, wireArguments, wireContent, wireName } from './wire.ts';
+import { endOfShared, isBlank, supports, wireArguments, wireContent, wireName } from './wire.ts';
 
 const UNKNOWN_OUTPUT_LIMIT = 8192;
 const MIN_THINKING_BUDGET = 1024;
 const THINKING_BUDGETS = { low: 2048, medium: 8192, high: 16_384, xhigh: 24_576, max: 32_768 };
+const THINKING_TYPES: unknown[] = ['thinking', 'redacted_thinking'];
 const CACHE = { type: 'ephemeral' } as const;
 
 type TextOrImage = Anthropic.TextBlockParam | Anthropic.ImageBlockParam;
@@ -23,6 +24,8 @@ export function messagesRequest(model: Model, request: ModelRequest): Anthropic.
       name,
       description,
       input_schema: { type: 'object', ...parameters },
+      // Without this, an argument is held back until it is whole, and a long file comes after minutes of silence.
+      ...(supports(model, 'eager_input_streaming') && { eager_input_streaming: true }),
     })),
     messages: withCacheMarkers(turnsOf(request.messages, model)),
     ...thinkingFor(model, request.effort, maxTokens),
@@ -37,8 +40,8 @@ function thinkingFor(
   if (model.thinking.by === 'none') return {};
   if (effort === 'none') return { thinking: { type: 'disabled' } };
   // Newer models describe their progress in their thinking, and omit that text unless a summary is requested.
-  if (model.thinking.by === 'effort')
-    return { thinking: { type: 'adaptive', display: 'summarized' }, output_config: { effort } };
+  const summary = supports(model, 'reasoning summaries') && ({ display: 'summarized' } as const);
+  if (model.thinking.by === 'effort') return { thinking: { type: 'adaptive', ...summary }, output_config: { effort } };
   const budget = Math.min(THINKING_BUDGETS[effort], Math.floor(maxTokens / 2));
   return budget < MIN_THINKING_BUDGET ? {} : { thinking: { type: 'enabled', budget_tokens: budget } };
 }
@@ -66,7 +69,10 @@ function assistantBlocks(part: ReplyPart, ownModel: boolean): Anthropic.ContentB
     case 'text':
       return isBlank(part.text) ? [] : [{ type: 'text', text: part.text.toWellFormed() }];
     case 'reasoning':
-      return ownModel && part.native ? [part.native as unknown as Anthropic.ThinkingBlockParam] : [];
+      // The same model may have been reached by another protocol before a resume.
+      return ownModel && THINKING_TYPES.includes(part.native?.type)
+        ? [part.native as unknown as Anthropic.ThinkingBlockParam]
+        : [];
     case 'call':
       return [{ type: 'tool_use', id: part.id, name: wireName(part), input: JSON.parse(wireArguments(part)) }];
   }
@@ -74,7 +80,7 @@ function assistantBlocks(part: ReplyPart, ownModel: boolean): Anthropic.ContentB
 
 function userBlocks(content: Content, opensTranscript: boolean): TextOrImage[] {
   const parts = wireContent(content);
-  const lastShared = opensTranscript ? parts.findLastIndex((part) => part.type === 'text' && part.shared) : -1;
+  const lastShared = opensTranscript ? endOfShared(parts) : -1;
   return parts.map((part, index) =>
     part.type === 'text'
       ? { type: 'text', text: part.text, ...(index === lastShared && { cache_control: CACHE }) }

@@ -1,11 +1,9 @@
-import Anthropic from '@anthropic-ai/sdk';
 import * as z from 'zod';
 import type { Reply, ReplyPart } from '../../core/messages.ts';
 import type { TokenCounts } from '../../core/usage.ts';
 import type { Adapter } from '../model.ts';
 import { endedEarly } from './failures.ts';
-import { clientCache, clientOptions, requestOptions } from './http.ts';
-import { messagesRequest } from './messages-request.ts';
+import { openMessageStream } from './messages-client.ts';
 import { knownEvents } from './wire.ts';
 
 const STOPS: Record<string, Reply['stop']> = {
@@ -38,6 +36,11 @@ const blockSchema = z.object({
 });
 type Block = z.infer<typeof blockSchema>;
 
+const stopDetailsSchema = z
+  .object({ category: z.string().nullish(), explanation: z.string().nullish() })
+  .nullish()
+  .catch(null);
+
 const readEvent = knownEvents(
   z.discriminatedUnion('type', [
     z.object({ type: z.literal('message_start'), message: z.object({ usage: usageSchema.nullish() }) }),
@@ -45,29 +48,21 @@ const readEvent = knownEvents(
     z.object({ type: z.literal('content_block_delta'), index: z.number(), delta: z.object(streamedFields) }),
     z.object({
       type: z.literal('message_delta'),
-      delta: z.object({ stop_reason: z.string().nullish() }),
+      delta: z.object({ stop_reason: z.string().nullish(), stop_details: stopDetailsSchema }),
       usage: usageSchema.nullish(),
     }),
     z.object({ type: z.literal('message_stop') }),
   ]),
 );
 
-const clientFor = clientCache(
-  (provider) =>
-    new Anthropic({
-      ...clientOptions(provider, 'anthropic'),
-      baseURL: provider.baseUrl.replace(/\/v1$/, ''),
-      streamIdleTimeout: null,
-    }),
-);
-
 /** The adapter for Anthropic's Messages protocol. */
 export const messagesAdapter: Adapter = async (call) => {
-  const { model, provider, request, onProgress, onWords } = call;
-  const stream = await clientFor(provider).messages.create(messagesRequest(model, request), requestOptions(call));
+  const { onProgress, onWords } = call;
+  const stream = await openMessageStream(call);
   const blocks = new Map<number, Block>();
   let tokens: TokenCounts | undefined;
   let stop: Reply['stop'] = 'complete';
+  let reason: string | undefined;
   let ended = false;
 
   for await (const raw of stream) {
@@ -89,14 +84,19 @@ export const messagesAdapter: Adapter = async (call) => {
       case 'message_delta':
         tokens = withUsage(tokens, event.usage);
         stop = STOPS[event.delta.stop_reason ?? ''] ?? stop;
+        reason ??= reasonOf(event.delta.stop_details);
         break;
       case 'message_stop':
         ended = true;
     }
   }
   if (!ended) throw endedEarly();
-  return { parts: [...blocks.values()].flatMap(partsOf), stop, tokens };
+  return { parts: [...blocks.values()].flatMap(partsOf), stop, reason, tokens };
 };
+
+function reasonOf(details: z.infer<typeof stopDetailsSchema>): string | undefined {
+  return [details?.category, details?.explanation].filter(Boolean).join(': ') || undefined;
+}
 
 function appendDelta(block: Block | undefined, delta: Pick<Block, keyof typeof streamedFields>): void {
   if (!block) throw new Error('it sent a delta for a block that it never started');

@@ -7,15 +7,19 @@ import { cacheDetailsSchema, openAiClientFor, tokenCounts } from './openai-clien
 import { responsesRequest } from './responses-request.ts';
 import { knownEvents, tokenCountSchema } from './wire.ts';
 
-const textParts = z.array(z.looseObject({ type: z.string().optional(), text: z.string().optional() })).nullish();
+const textParts = z
+  .array(z.looseObject({ type: z.string().optional(), text: z.string().optional(), refusal: z.string().optional() }))
+  .nullish();
 
 /** An output item. The schema keeps unknown fields and adds no defaults, since items must be sent back unchanged. */
 const itemSchema = z.looseObject({
   type: z.string(),
+  id: z.string().nullish(),
   status: z.string().nullish(),
   content: textParts,
   summary: textParts,
   encrypted_content: z.string().nullish(),
+  signature: z.string().nullish(),
   call_id: z.string().nullish(),
   name: z.string().nullish(),
   arguments: z.string().nullish(),
@@ -85,12 +89,19 @@ export const responsesAdapter: Adapter = async (call) => {
 };
 
 function completionOf(streamed: Item[], response: z.infer<typeof responseSchema>, incomplete: boolean): Completion {
-  // An item that was cut off may appear only in the closing event.
-  const items = [...streamed, ...(response.output ?? []).slice(streamed.length)];
+  const closing = response.output ?? [];
+  // Azure may give `encrypted_content` only in the closing event. So may any provider give an item that was cut off.
+  const completed = streamed.map((item) => {
+    const late = closing.find(({ id }) => id === item.id)?.encrypted_content;
+    return late && item.type === 'reasoning' && !item.encrypted_content ? { ...item, encrypted_content: late } : item;
+  });
+  const items = [...completed, ...closing.slice(streamed.length)];
   const { usage } = response;
   const tokens = usage ? tokenCounts(usage.input_tokens, usage.output_tokens, usage.input_tokens_details) : undefined;
   const stop = stopOf(items, incomplete, response.incomplete_details?.reason);
-  return { parts: items.flatMap(partsOf), stop, tokens };
+  const refusal = items.flatMap((item) => item.content ?? []).find((part) => part.refusal)?.refusal;
+  const reason = stop === 'refused' ? (refusal ?? response.incomplete_details?.reason ?? undefined) : undefined;
+  return { parts: items.flatMap(partsOf), stop, reason, tokens };
 }
 
 function stopOf(items: Item[], incomplete: boolean, reason: string | null | undefined): Reply['stop'] {
@@ -106,8 +117,9 @@ function partsOf(item: Item): ReplyPart[] {
       return [{ type: 'text', text: join(item.content, ''), native: item }];
     case 'reasoning': {
       const text = join(item.summary, '\n\n') || join(item.content, '\n\n');
-      // With `store: false`, sending a reasoning item back without its encrypted content is an error.
-      return [{ type: 'reasoning', text, native: item.encrypted_content ? item : undefined }];
+      // With `store: false`, an item that holds only a summary is refused. Other vendors' reasoning is whole, or signed.
+      const isWhole = item.encrypted_content || item.signature || item.content?.length;
+      return [{ type: 'reasoning', text, native: isWhole ? item : undefined }];
     }
     case 'function_call':
       return [

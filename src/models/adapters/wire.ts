@@ -1,6 +1,11 @@
 /* Helpers for all adapters. Most clean up history, since a model can write things that its provider then rejects. */
 import * as z from 'zod';
 import type { Content, Image, ToolCall } from '../../core/messages.ts';
+import type { Feature, Model } from '../model.ts';
+
+export function supports({ lacks }: Model, feature: Feature): boolean {
+  return !lacks?.includes(feature);
+}
 
 export function wireName({ name }: ToolCall): string {
   return name.replace(/[^\w-]/g, '_').slice(0, 64) || 'unnamed';
@@ -33,6 +38,11 @@ export function wireContent(content: Content): Content {
     .filter((part) => part.type === 'image' || !isBlank(part.text))
     .map((part) => (part.type === 'text' ? { ...part, text: part.text.toWellFormed() } : part));
   return parts.length > 0 ? parts : [{ type: 'text', text: '(empty)' }];
+}
+
+/** The index of the part that ends what sibling agents share, or -1. */
+export function endOfShared(content: Content): number {
+  return content.findLastIndex((part) => part.type === 'text' && part.shared);
 }
 
 export function dataUrl({ mediaType, base64 }: Image): string {

@@ -161,7 +161,7 @@ export function treeOf(session: string, state: SessionState, live: boolean, now:
     status: status === 'up' && !live ? 'idle' : status,
     restarts: restarts.length,
     restartReason: restarts.at(-1) ?? null,
-    error: error ? `${error.message} ${error.hint}` : null,
+    error: error ? `${error.message} ${error.hint}`.trimEnd() : null,
   }));
   return { session, live, status: state.ending?.status ?? null, budget: budgetOf(state), agents, hosts, approvals };
 }

@@ -3,7 +3,7 @@ import { tokensIn } from './transcript.ts';
 import type { Protocol, Quirk, Reply, Usage } from './types.ts';
 
 /** A scripted reply with its defaults filled in. */
-export interface Answer extends Pick<Reply, 'thinking' | 'redactedThinking' | 'text' | 'stop'> {
+export interface Answer extends Pick<Reply, 'thinking' | 'redactedThinking' | 'text' | 'stop' | 'hasStaleSignature'> {
   calls: Call[];
   usage: Required<Usage>;
   reportsUsage: boolean;
@@ -19,8 +19,8 @@ export interface Call {
 
 const MESSAGES_ONLY_STOPS: Reply['stop'][] = ['pause', 'window', 'schema'];
 
-export function completeReply(reply: Reply, protocol: Protocol, promptTokens: number): Answer {
-  const { thinking, redactedThinking, text, stop } = reply;
+export function completeReply(reply: Reply, protocol: Protocol, prompt: Omit<Usage, 'output'>): Answer {
+  const { thinking, redactedThinking, text, stop, hasStaleSignature } = reply;
   if (protocol !== 'messages' && MESSAGES_ONLY_STOPS.includes(stop)) {
     throw new Error(`The script asks for the stop reason '${stop}', which ${protocol} does not have`);
   }
@@ -35,12 +35,13 @@ export function completeReply(reply: Reply, protocol: Protocol, promptTokens: nu
     };
   });
   const output = [thinking, text, ...calls.map((call) => call.name + call.json)].join('');
-  const usage = reply.usage ?? { input: promptTokens, output: Math.max(1, tokensIn(Buffer.byteLength(output))) };
+  const usage = reply.usage ?? { ...prompt, output: Math.max(1, tokensIn(Buffer.byteLength(output))) };
   return {
     thinking,
     redactedThinking,
     text,
     stop,
+    hasStaleSignature,
     calls,
     usage: { ...usage, cacheRead: usage.cacheRead ?? 0, cacheWrite: usage.cacheWrite ?? 0 },
     reportsUsage: reply.usage !== null,
@@ -50,6 +51,11 @@ export function completeReply(reply: Reply, protocol: Protocol, promptTokens: nu
 
 export function newId(prefix: string): string {
   return `${prefix}_${randomBytes(12).toString('hex')}`;
+}
+
+/** A signature or a ciphertext, as this answer gives it. */
+export function asIssued(signature: string, { hasStaleSignature }: Answer): string {
+  return hasStaleSignature ? `${signature}0` : signature;
 }
 
 function firstHalf(text: string): string {

@@ -1,6 +1,7 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import type { Answer } from './answer.ts';
 import type { EventStream } from './event-stream.ts';
+import type { CacheBlock } from './prompt-cache.ts';
 import type { Rejection } from './rejection.ts';
 import type { Transcript } from './transcript.ts';
 import type { Protocol } from './types.ts';
@@ -10,7 +11,7 @@ export interface Endpoint {
   protocol: Protocol;
   /** Throws a `Rejection` for a request that the real service would refuse. */
   accept(body: Record<string, unknown>, headers: IncomingHttpHeaders): Accepted;
-  errorBody(rejection: Rejection): unknown;
+  errorBody(rejection: Rejection, model?: unknown): unknown;
 }
 
 export interface Accepted {
@@ -19,5 +20,6 @@ export interface Accepted {
   window: number;
   /** How this service words a prompt that is too long. */
   overflow(tokens: number, window: number): Rejection;
+  cacheBlocks(): CacheBlock[];
   stream(answer: Answer): EventStream;
 }

@@ -1,5 +1,5 @@
 import type { ServerResponse } from 'node:http';
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import type { AnnouncedFault, Reply } from './types.ts';
 
 export interface Frame {
@@ -32,11 +32,18 @@ export function deltasOf(text: string): string[] {
   return deltas;
 }
 
-export async function sendStream(response: ServerResponse, stream: EventStream, reply: Reply): Promise<void> {
-  const { fault, quirks = [] } = reply;
+export async function sendStream(
+  response: ServerResponse,
+  stream: EventStream,
+  reply: Reply,
+  encodeBinary?: (frame: Frame) => Buffer,
+): Promise<void> {
+  const { fault, pingsForMs, quirks = [] } = reply;
   const send = async (frames: Frame[]) => {
     for (const frame of frames) {
-      const bytes = Buffer.from(encode(frame) + (quirks.includes('unknown-events') ? unknownAfter(frame, stream) : ''));
+      const bytes =
+        encodeBinary?.(frame) ??
+        Buffer.from(encode(frame) + (quirks.includes('unknown-events') ? unknownAfter(frame, stream) : ''));
       for (const chunk of quirks.includes('split-bytes') ? splitAwkwardly(bytes) : [bytes]) {
         response.write(chunk);
         // Lets each chunk leave on its own instead of in one packet with its neighbours.
@@ -45,11 +52,18 @@ export async function sendStream(response: ServerResponse, stream: EventStream, 
     }
   };
 
-  response.writeHead(200, { 'content-type': 'text/event-stream; charset=utf-8', 'cache-control': 'no-cache' });
+  const type = encodeBinary ? 'application/vnd.amazon.eventstream' : 'text/event-stream; charset=utf-8';
+  response.writeHead(200, { 'content-type': type, 'cache-control': 'no-cache' });
   response.flushHeaders();
-  const cut = fault ? midpoint(stream.frames) : stream.frames.length;
+  const cut = fault || pingsForMs ? midpoint(stream.frames) : stream.frames.length;
   await send(stream.frames.slice(0, cut));
   if (response.destroyed) return;
+  if (pingsForMs) {
+    const timer = pingUntilClosed(response, stream.ping);
+    await sleep(pingsForMs);
+    clearInterval(timer);
+    await send(stream.frames.slice(cut));
+  }
 
   switch (fault) {
     case undefined:
@@ -58,7 +72,7 @@ export async function sendStream(response: ServerResponse, stream: EventStream, 
     case 'stall':
       return;
     case 'pings':
-      return pingUntilClosed(response, stream.ping);
+      return void pingUntilClosed(response, stream.ping);
     case 'reset':
       response.socket?.resetAndDestroy();
       return;
@@ -97,7 +111,8 @@ function splitAwkwardly(bytes: Buffer): Buffer[] {
   return starts.map((start, index) => bytes.subarray(start, starts[index + 1]));
 }
 
-function pingUntilClosed(response: ServerResponse, ping: Frame | undefined): void {
+function pingUntilClosed(response: ServerResponse, ping: Frame | undefined): NodeJS.Timeout {
   const timer = setInterval(() => response.write(ping ? encode(ping) : ': keep-alive\n\n'), PING_INTERVAL_MS);
   response.once('close', () => clearInterval(timer));
+  return timer;
 }

@@ -11,6 +11,19 @@ export interface ModelServerOptions {
   contextWindow?: number;
   /** Larger bodies get a 413. The default is 32 MB. */
   maxBodyBytes?: number;
+  /** Counts input as the protocol's prompt cache would. Otherwise none of it is cached. */
+  caches?: boolean;
+  /** Fields that are refused wherever they occur, as by a gateway that is older than they are. */
+  unknownFields?: string[];
+  /** Refuses reasoning summaries, as OpenAI does to an organization that is not verified. */
+  isUnverified?: boolean;
+  isTextOnly?: boolean;
+  /** The base64 of an image that is refused. */
+  refusedImage?: string;
+  /** A request that has this text is refused under a policy. */
+  flaggedText?: string;
+  /** A higher output limit gets a 402, as on OpenRouter. */
+  affordableTokens?: number;
 }
 
 export interface ModelServer {
@@ -29,6 +42,8 @@ export interface ModelServer {
 export interface SeenRequest {
   protocol: Protocol;
   model: string;
+  /** The path and the query. */
+  url: string;
   headers: IncomingHttpHeaders;
   body: Record<string, unknown>;
   bytes: number;
@@ -69,6 +84,10 @@ export interface Reply {
   http?: { status: number; headers?: Record<string, string>; body?: unknown };
   /** Strikes halfway through the last call's JSON, or else halfway through the text. */
   fault?: Fault;
+  /** For this long, at the same point, the server sends only pings. Then the reply goes on. */
+  pingsForMs?: number;
+  /** Spoils the signature or the ciphertext of the thinking, as a change of key or of route does. */
+  hasStaleSignature?: boolean;
   quirks?: Quirk[];
 }
 
@@ -85,10 +104,12 @@ export type AnnouncedFault = 'error-event' | 'flat-error' | 'failed' | 'overflow
 
 export type Fault = 'reset' | 'stall' | 'pings' | 'eof' | 'malformed' | AnnouncedFault;
 
-/** Odd streams that a client must still read. All but the first two are habits of Chat Completions servers. */
+/** Odd streams that a client must still read. All but the first four are habits of Chat Completions servers. */
 export type Quirk =
   | 'split-bytes'
   | 'unknown-events'
+  | 'late-ciphertext'
+  | 'signed-reasoning'
   | 'no-ids'
   | 'no-index'
   | 'index-zero'

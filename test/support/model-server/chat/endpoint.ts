@@ -1,5 +1,4 @@
 import type { Endpoint } from '../endpoint.ts';
-import { errorBody } from '../openai/errors.ts';
 import { openAiModel } from '../openai/models.ts';
 import { checkEffort, checkFunction } from '../openai/rules.ts';
 import { Rejection } from '../rejection.ts';
@@ -7,21 +6,25 @@ import { joinText, type Entry, type Transcript } from '../transcript.ts';
 import { overflow } from './errors.ts';
 import { parseRequest, type ChatRequest, type Message } from './request.ts';
 import { streamCompletion } from './stream.ts';
+import { VENDOR_RULES, vendorErrorBody, vendorOf } from './vendors.ts';
 
 export const chatEndpoint: Endpoint = {
   protocol: 'chat',
-  errorBody,
+  errorBody: (rejection, model) => vendorErrorBody(rejection, vendorOf(model)),
   accept(body) {
     const request = parseRequest(body);
     const model = openAiModel(request.model);
     checkEffort(request.reasoning_effort, model);
     for (const tool of request.tools) checkFunction(tool.function);
     checkCallPairing(request.messages);
+    const vendor = vendorOf(request.model);
+    if (vendor) VENDOR_RULES[vendor](request, body);
     return {
       model: request.model,
       transcript: transcriptOf(request),
       window: model.window,
       overflow,
+      cacheBlocks: () => [{ content: body, isWritten: false, isRead: false }],
       stream: (answer) => streamCompletion(answer, request, model),
     };
   },

@@ -8,12 +8,14 @@ import { parseOrReject } from '../rejection.ts';
 const callId = boundedString(40);
 const text = z.object({ type: z.literal('text'), text: z.string() });
 const image = z.object({ type: z.literal('image_url'), image_url: z.object({ url: z.string() }) });
+const thinking = z.object({ type: z.literal('thinking'), thinking: z.array(text) });
 const textParts = partsOf('text', text);
 
 const toolCall = z.object({
   id: callId,
   type: z.literal('function'),
   function: z.object({ name: functionName, arguments: z.string() }),
+  extra_content: z.object({ google: z.object({ thought_signature: z.string() }) }).optional(),
 });
 
 const message = z.discriminatedUnion('role', [
@@ -22,7 +24,11 @@ const message = z.discriminatedUnion('role', [
   z
     .object({
       role: z.literal('assistant'),
-      content: textParts.nullish(),
+      content: partsOf('text', z.discriminatedUnion('type', [text, thinking])).nullish(),
+      reasoning_content: z.string().optional(),
+      reasoning_details: z
+        .array(z.object({ text: z.string().optional(), signature: z.string().optional() }))
+        .optional(),
       tool_calls: z.array(toolCall).min(1).optional(),
     })
     .refine(({ content, tool_calls }) => content ?? tool_calls, "an assistant message needs 'content' or 'tool_calls'"),
@@ -36,6 +42,7 @@ const request = z.object({
   max_tokens: z.int().min(1).nullish(),
   max_completion_tokens: z.int().min(1).nullish(),
   reasoning_effort: z.string().nullish(),
+  thinking: z.object({ type: z.enum(['enabled', 'disabled']) }).optional(),
   prompt_cache_key: boundedString(64).nullish(),
   stream_options: z.object({ include_usage: z.boolean().optional() }).nullish(),
 });

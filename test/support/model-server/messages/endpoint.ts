@@ -1,6 +1,7 @@
 import type { Endpoint } from '../endpoint.ts';
 import { Rejection } from '../rejection.ts';
 import { joinText, type Entry, type Transcript } from '../transcript.ts';
+import { cacheBlocks } from './cache.ts';
 import { checkContent } from './content-rules.ts';
 import { errorBody, overflow } from './errors.ts';
 import { claudeModel } from './models.ts';
@@ -31,6 +32,7 @@ export function createMessagesEndpoint(): Endpoint {
         transcript: transcriptOf(request),
         window: model.window,
         overflow,
+        cacheBlocks: () => cacheBlocks(request),
         stream(answer) {
           if (answer.stop === 'pause') pausedTurns.add((prefill ?? '') + (answer.text ?? ''));
           return streamMessage(answer, request, model, chain);

@@ -71,5 +71,6 @@ const MODELS = new Map<string, ClaudeModel>([
 ]);
 
 export function claudeModel(id: string): ClaudeModel {
-  return MODELS.get(id.replace(/-\d{8}$/, '')) ?? GENERIC;
+  // Gateways and clouds put their own words around the id.
+  return MODELS.get(/claude-[a-z]+-\d([-.]\d\b)?/.exec(id)?.[0].replace('.', '-') ?? '') ?? GENERIC;
 }

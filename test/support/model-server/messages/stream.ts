@@ -1,4 +1,4 @@
-import { newId, type Answer, type Call } from '../answer.ts';
+import { asIssued, newId, type Answer, type Call } from '../answer.ts';
 import { deltasOf, type EventStream, type Frame } from '../event-stream.ts';
 import { Rejection } from '../rejection.ts';
 import type { AnnouncedFault } from '../types.ts';
@@ -29,7 +29,7 @@ export function streamMessage(
 ): EventStream {
   const showsThinking = (thinkingOptionsOf(request)?.display ?? model.defaultDisplay) === 'summarized';
   const blocks: StreamedBlock[] = [];
-  if (answer.thinking !== undefined) blocks.push(thinkingBlock(showsThinking ? answer.thinking : '', chain));
+  if (answer.thinking !== undefined) blocks.push(thinkingBlock(showsThinking ? answer.thinking : '', chain, answer));
   if (answer.redactedThinking) blocks.push({ start: { type: 'redacted_thinking', data: chain.sign() }, deltas: [] });
   if (answer.text !== undefined) blocks.push(textBlock(answer.text));
   blocks.push(...answer.calls.map(toolUseBlock));
@@ -51,12 +51,12 @@ function event(type: string, fields: object = {}): Frame {
   return { event: type, data: { type, ...fields } };
 }
 
-function thinkingBlock(text: string, chain: ThinkingChain): StreamedBlock {
+function thinkingBlock(text: string, chain: ThinkingChain, answer: Answer): StreamedBlock {
   return {
     start: { type: 'thinking', thinking: '', signature: '' },
     deltas: [
       ...deltasOf(text).map((thinking) => ({ type: 'thinking_delta', thinking })),
-      { type: 'signature_delta', signature: chain.sign(text) },
+      { type: 'signature_delta', signature: asIssued(chain.sign(text), answer) },
     ],
   };
 }

@@ -4,6 +4,7 @@ import { openAiModel } from '../openai/models.ts';
 import { checkEffort, checkFunction } from '../openai/rules.ts';
 import { Rejection } from '../rejection.ts';
 import { joinText, type Entry, type Transcript } from '../transcript.ts';
+import { cacheBlocks, checkBreakpoints } from './cache.ts';
 import { overflow } from './errors.ts';
 import { checkReasoning } from './reasoning.ts';
 import { isFromModel, parseRequest, type InputPart, type Item, type ResponsesRequest } from './request.ts';
@@ -19,11 +20,13 @@ export const responsesEndpoint: Endpoint = {
     request.tools.forEach(checkFunction);
     checkReasoning(request, model);
     checkCallPairing(request.input);
+    checkBreakpoints(request, model);
     return {
       model: request.model,
       transcript: transcriptOf(request),
       window: model.window,
       overflow: (tokens, window) => overflow(model, tokens, window),
+      cacheBlocks: () => cacheBlocks(request, model),
       stream: (answer) => streamResponse(answer, request, model),
     };
   },

@@ -36,7 +36,8 @@ export function checkReasoning({ input, store }: ResponsesRequest, model: OpenAi
 }
 
 /** The id that a replayed reasoning item was issued under. */
-function identify({ id, encrypted_content }: Extract<Item, { type: 'reasoning' }>, isStored: boolean): string {
+function identify(item: Extract<Item, { type: 'reasoning' }>, isStored: boolean): string {
+  const { id, encrypted_content = item.signature } = item;
   if (typeof encrypted_content !== 'string') {
     if (id && isStored) return id;
     throw new Rejection(`Item with id '${id}' not found. Items are not persisted when \`store\` is set to false.`, {

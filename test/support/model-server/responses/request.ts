@@ -10,7 +10,9 @@ const itemFields = {
   id: boundedString(64).nullish(),
   status: z.enum(['in_progress', 'completed', 'incomplete']).nullish(),
 };
-const cacheable = { prompt_cache_breakpoint: jsonObject.nullish() };
+const cacheable = {
+  prompt_cache_breakpoint: z.strictObject({ mode: z.literal('explicit'), ttl: z.string().optional() }).nullish(),
+};
 
 const inputParts = partsOf(
   'input_text',
@@ -54,6 +56,7 @@ const item = z.discriminatedUnion('type', [
     summary: z.array(z.strictObject({ type: z.literal('summary_text'), text: z.string() })),
     content: z.array(jsonObject).nullish(),
     encrypted_content: z.string().nullish(),
+    signature: z.string().optional(),
   }),
   z.strictObject({
     type: z.literal('function_call'),

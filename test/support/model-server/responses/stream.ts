@@ -1,4 +1,4 @@
-import { newId, type Answer, type Call } from '../answer.ts';
+import { asIssued, newId, type Answer, type Call } from '../answer.ts';
 import { deltasOf, type EventStream, type Frame } from '../event-stream.ts';
 import { errorBody, SERVER_ERROR } from '../openai/errors.ts';
 import type { OpenAiModel } from '../openai/models.ts';
@@ -19,6 +19,8 @@ interface StreamedItem {
   added: object;
   events: StreamEvent[];
   done: object;
+  /** Fields that only the closing event has. */
+  late?: object;
 }
 
 export function streamResponse(answer: Answer, request: ResponsesRequest, model: OpenAiModel): EventStream {
@@ -37,7 +39,7 @@ export function streamResponse(answer: Answer, request: ResponsesRequest, model:
   const finished = {
     ...pending,
     status: answer.stop ? 'incomplete' : 'completed',
-    output: items.map((item) => item.done),
+    output: items.map((item) => ({ ...item.done, ...item.late })),
     incomplete_details: answer.stop
       ? { reason: answer.stop === 'length' ? 'max_output_tokens' : 'content_filter' }
       : null,
@@ -64,8 +66,9 @@ function toFrame({ type, fields, carries }: StreamEvent, sequence_number: number
   return { event: type, data: { type, sequence_number, ...fields }, carries };
 }
 
-function itemsOf({ thinking, text, calls, stop }: Answer, sendsCiphertext: boolean): StreamedItem[] {
-  const reasoning = thinking === undefined ? undefined : reasoningItem(thinking, sendsCiphertext);
+function itemsOf(answer: Answer, sendsCiphertext: boolean): StreamedItem[] {
+  const { thinking, text, calls, stop } = answer;
+  const reasoning = thinking === undefined ? undefined : reasoningItem(thinking, sendsCiphertext, answer);
   const statusOf = (isLast: boolean) => (stop && isLast ? 'incomplete' : 'completed');
   const items = reasoning ? [reasoning] : [];
   if (text !== undefined) {
@@ -77,9 +80,11 @@ function itemsOf({ thinking, text, calls, stop }: Answer, sendsCiphertext: boole
   return [...items, ...calls.map((call) => callItem(newItemId('fc', reasoning?.id), call, statusOf(call.isLast)))];
 }
 
-function reasoningItem(text: string, sendsCiphertext: boolean): StreamedItem {
+function reasoningItem(text: string, sendsCiphertext: boolean, answer: Answer): StreamedItem {
   const id = newId('rs');
-  const ciphertext = sendsCiphertext ? encryptReasoning(id) : undefined;
+  const ciphertext = sendsCiphertext ? asIssued(encryptReasoning(id), answer) : undefined;
+  // Azure may hold the ciphertext back until the end. OpenRouter passes on another vendor's signature in its place.
+  const proof = { [answer.quirks.has('signed-reasoning') ? 'signature' : 'encrypted_content']: ciphertext };
   const part = { type: 'summary_text', text };
   const at = { summary_index: 0 };
   const summaryEvents = [
@@ -93,7 +98,8 @@ function reasoningItem(text: string, sendsCiphertext: boolean): StreamedItem {
     // The ciphertext is incomplete until the item is done, so a client that keeps this one is caught on replay.
     added: { id, type: 'reasoning', summary: [], encrypted_content: ciphertext?.slice(0, 16) },
     events: text ? summaryEvents : [],
-    done: { id, type: 'reasoning', summary: text ? [part] : [], encrypted_content: ciphertext },
+    done: { id, type: 'reasoning', summary: text ? [part] : [], ...(!answer.quirks.has('late-ciphertext') && proof) },
+    late: proof,
   };
 }
 

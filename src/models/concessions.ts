@@ -1,0 +1,50 @@
+/* What a request gives up when its provider refuses it for something that it can do without. */
+import { getOrCreate } from '../core/maps.ts';
+import { hasImages, withImagesAs } from '../core/messages.ts';
+import type { ProviderError } from './adapters/failures.ts';
+import { supports } from './adapters/wire.ts';
+import type { Feature, Model, ModelRequest } from './model.ts';
+
+/** With a lower output limit than this, replies would keep being cut off, so the credit counts as spent. */
+const LEAST_USEFUL_OUTPUT_TOKENS = 4096;
+/** Other agents draw on the same balance while the request is sent again. */
+const SHARE_OF_AFFORDABLE = 0.9;
+
+const UNSEEN_IMAGE = '[An image is left out: you cannot see images. Work from text, and say so if the task needs one.]';
+
+/** The features that each model has been refused in this thread. It takes one request, which is free, to learn one again. */
+const learned = new Map<string, Set<Feature>>();
+
+export interface Concession {
+  maxOutputTokens?: number;
+  /** What the user is told, if they would notice the difference. */
+  warning?: string;
+}
+
+/** What to give up so that a refused request is worth sending again. Undefined if there is nothing more. */
+export function concession(asked: Model, request: ModelRequest, error: ProviderError): Concession | undefined {
+  const { lacks, affordableTokens = 0 } = error;
+  const maxOutputTokens = Math.floor(affordableTokens * SHARE_OF_AFFORDABLE);
+  if (maxOutputTokens >= LEAST_USEFUL_OUTPUT_TOKENS && affordableTokens < (asked.maxOutputTokens ?? Infinity))
+    return { maxOutputTokens, warning: `The credit for ${asked.name} is low, so its replies are kept shorter.` };
+
+  if (!lacks || !supports(asked, lacks) || (lacks === 'images' && !hasImages(request.messages))) return undefined;
+  getOrCreate(learned, keyOf(asked), () => new Set()).add(lacks);
+  const isNoticed = lacks === 'images' || lacks === 'reasoning summaries';
+  return isNoticed ? { warning: `${asked.name} refuses ${lacks}, so its requests go without them.` } : {};
+}
+
+export function withKnownLacks(model: Model): Model {
+  const more = learned.get(keyOf(model));
+  return more ? { ...model, lacks: [...(model.lacks ?? []), ...more] } : model;
+}
+
+/** Puts a note in place of each image, for a model that sees none. The transcript keeps them, for a model that does. */
+export function withoutUnseenImages(request: ModelRequest, model: Model): ModelRequest {
+  if (supports(model, 'images')) return request;
+  return { ...request, messages: request.messages.map((message) => withImagesAs(UNSEEN_IMAGE, message)) };
+}
+
+function keyOf({ name, provider }: Model): string {
+  return `${name} ${provider?.baseUrl}`;
+}
