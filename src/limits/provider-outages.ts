@@ -18,6 +18,13 @@ const MOST_STRIKES = 3;
 /** After this many rounds, which take some minutes, the only request that is left is compared with a probe. */
 const ROUNDS_BEFORE_DOUBT = 6;
 
+/** What is known from the other sessions of a run, for a session that does only a part of it. */
+export interface OtherSessions {
+  /** The models that have answered any of them in this process, and so with this key. */
+  answeredHere: Set<string>;
+  hasAnsweredAnywhere(model: string): Promise<boolean>;
+}
+
 export interface ProviderOutageDeps {
   state: SessionState;
   outages: Outages;
@@ -29,19 +36,18 @@ export interface ProviderOutageDeps {
   lendSlot: (agent: Requester) => void;
   /** Whether the run began in another process, which may have had another key or `--model`. */
   hasBegunElsewhere: boolean;
+  otherSessions?: OtherSessions;
 }
 
 export class ProviderOutages {
   readonly #streaks = new Map<string, FailureStreaks>();
-  /** The models that have answered in this process, and in earlier runs of the session. */
+  /** The models that have answered this session since it was started or resumed. */
   readonly #answered = new Set<string>();
-  readonly #answeredEarlier: Set<string | null>;
   /** The agents whose request was already failing when the session last stopped. */
   readonly #failedEarlier: Set<string>;
 
   constructor(private readonly deps: ProviderOutageDeps) {
     const agents = [...deps.state.agents.values()];
-    this.#answeredEarlier = new Set(agents.filter(({ turns }) => turns.total > 0).map(({ model }) => model));
     this.#failedEarlier = new Set(agents.filter(({ retries }) => retries > 0).map(({ address }) => address));
   }
 
@@ -66,6 +72,7 @@ export class ProviderOutages {
     this.#streaksOf(model).report(address, status);
     if (status.kind !== 'succeeded') return;
     this.#answered.add(model.name);
+    this.deps.otherSessions?.answeredHere.add(model.name);
     this.#failedEarlier.delete(address);
     this.deps.outages.end(model.name);
   }
@@ -82,11 +89,13 @@ export class ProviderOutages {
     const isShared = ALWAYS_SHARED.includes(error.code) || !givenUp.wasReached;
     const isRefusal = REFUSALS.includes(error.code);
     if (!isRefusal && error.code !== 'ProviderUnavailable' && !ALWAYS_SHARED.includes(error.code)) return false;
-    if (isRefusal && !this.#answered.has(model.name) && !this.#mayBeThisProcess(model, error)) return false;
+    if (isRefusal && !this.#hasAnsweredHere(model) && !this.#mayBeThisProcess(model, error)) return false;
     if (!isShared && (await this.#worksForOthers(agent, model, isRefusal, signal)))
       return outageMs !== undefined && this.#streaksOf(model).strike(agent.address) < MOST_STRIKES;
 
-    const limitMs = this.#isWorthWaitingFor(model, givenUp) ? (outageMs ?? 0) : 0;
+    const limitMs = outageMs && (await this.#isWorthWaitingFor(model, givenUp)) ? outageMs : 0;
+    // An outage that an agent met after it had stopped would never be left.
+    if (signal.aborted) return true;
     outages.meet({ subject: model.name, error, limitMs, resetMs }, agent.address);
     if (!isShared && limitMs > 0 && outages.agentsAt(model.name).size === 1) lendSlot(agent);
     return true;
@@ -117,10 +126,18 @@ export class ProviderOutages {
   }
 
   /** False for what looks like a mistake in the set-up, since the user who has just started the run can put that right. */
-  #isWorthWaitingFor({ name }: Model, { error: { code }, wasReached }: GivenUp): boolean {
-    if (this.#answered.has(name)) return true;
-    if (code === 'ProviderUnavailable') return wasReached || this.#answeredEarlier.has(name);
-    return code === 'RateLimited';
+  async #isWorthWaitingFor(model: Model, { error: { code }, wasReached }: GivenUp): Promise<boolean> {
+    const { state, otherSessions } = this.deps;
+    if (this.#hasAnsweredHere(model) || code === 'RateLimited') return true;
+    const hasAnsweredEarlier = state.answeredModels.has(model.name);
+    if (code === 'ProviderUnavailable') return wasReached || hasAnsweredEarlier;
+    // Credit belongs to an account, so an answer to any process counts. A refused key may be wrong only in this one.
+    if (code !== 'CreditExhausted') return false;
+    return hasAnsweredEarlier || ((await otherSessions?.hasAnsweredAnywhere(model.name)) ?? false);
+  }
+
+  #hasAnsweredHere({ name }: Model): boolean {
+    return this.#answered.has(name) || (this.deps.otherSessions?.answeredHere.has(name) ?? false);
   }
 
   #streaksOf({ name }: Model): FailureStreaks {

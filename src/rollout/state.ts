@@ -59,6 +59,8 @@ export class SessionFold extends PlanRecords {
   readonly approvals = new Map<string, ApprovalFacts>();
   /** What the session is waiting for, by subject. */
   readonly outages = new Map<string, RecordOf<'outage.began'>>();
+  /** The models that have given a reply. */
+  readonly answeredModels = new Set<string>();
   /** When the session's fleet was done, and the tasks that there were by then. */
   fleetEnd: { seq: number; tasks: Set<Address> } | undefined;
   /** Each model that has been the session's default. */
@@ -187,6 +189,7 @@ export class SessionFold extends PlanRecords {
         const reports = this.#reportsOf(record.agent);
         if (reports) noteWords(reports, textOf(record.parts));
         countTurn(this.agent(record.agent), record.usage);
+        this.answeredModels.add(record.model);
         this.#spend(record.agent, record.usage);
         break;
       }

@@ -7,6 +7,7 @@ import { runtimeFolder } from '../core/runtime-folder.ts';
 import { redactor } from '../core/secrets.ts';
 import { HostPool } from '../hosts/host-pool.ts';
 import { Sandbox } from '../hosts/sandbox/sandbox.ts';
+import type { OtherSessions } from '../limits/provider-outages.ts';
 import type { Ending } from '../rollout/records.ts';
 import type { Rollout, RolloutOptions } from '../rollout/rollout.ts';
 import { Hooks } from '../tool-runtime/hooks.ts';
@@ -55,7 +56,7 @@ export interface SessionLaunch {
   preflight: Preflight;
   options: SessionOptions;
   isResumed: boolean;
-  isPartOfRun?: boolean;
+  otherSessions?: OtherSessions;
   /** Releases the session's lock. Called once nothing more will be written, even if the launch fails. */
   unlock: () => Promise<void>;
   /** Creates or reopens the rollout, and records that a run begins. */
@@ -183,7 +184,7 @@ async function assemble(
     ...parts,
     attended: launch.options.attended ?? false,
     isResumed,
-    isPartOfRun: launch.isPartOfRun ?? false,
+    otherSessions: launch.otherSessions,
     onPaused: pause,
     onRequestStep: activityLog.onRequestStep,
     onFault,

@@ -8,7 +8,7 @@ import { Budget } from '../limits/budget.ts';
 import { providerOutageMs } from '../config/config.ts';
 import { HostFaults } from '../limits/host-faults.ts';
 import { Outages } from '../limits/outages.ts';
-import { ProviderOutages } from '../limits/provider-outages.ts';
+import { ProviderOutages, type OtherSessions } from '../limits/provider-outages.ts';
 import { Slots } from '../limits/slots.ts';
 import { Requests, type RequestDeps } from '../limits/requests.ts';
 import { SessionPause } from '../limits/session-pause.ts';
@@ -54,8 +54,8 @@ export interface AgentServicesDeps {
   recentEvents: RecentEvents;
   redact: Redact;
   isResumed: boolean;
-  /** Whether the session does only a part of a run that another process has started. */
-  isPartOfRun: boolean;
+  /** Set if the session does only a part of a run that another process has started. */
+  otherSessions: OtherSessions | undefined;
   /** Called when the session is out of money or has lost its provider, and all work under way has finished. */
   onPaused: (reason: MycoError) => void;
   onRequestStep: RequestDeps['onStep'];
@@ -127,7 +127,8 @@ export function wireAgents(deps: AgentServicesDeps): AgentServices {
       state,
       outages,
       outageMs: providerOutageMs(config),
-      hasBegunElsewhere: isResumed || deps.isPartOfRun,
+      hasBegunElsewhere: isResumed || deps.otherSessions !== undefined,
+      otherSessions: deps.otherSessions,
       isUp: async (model, signal) => (await import('../models/probe.ts')).isProviderUp(model, signal),
       // Tasks in a shared folder must keep to `--jobs`, or they would see each other's unfinished work.
       lendSlot: ({ address }) => (registry.get(address).workFolder?.writeRoot ? slots.release(address) : undefined),

@@ -1,11 +1,13 @@
 import { afterEach, expect, test, vi } from 'vitest';
 import { failure } from '../../src/core/errors.ts';
+import { NO_USAGE } from '../../src/core/usage.ts';
 import type { Requester } from '../../src/limits/budget.ts';
 import { Outages } from '../../src/limits/outages.ts';
 import { ProviderOutages } from '../../src/limits/provider-outages.ts';
 import { SessionPause } from '../../src/limits/session-pause.ts';
 import { Slots } from '../../src/limits/slots.ts';
 import type { Model } from '../../src/models/model.ts';
+import { agentView } from '../../src/session/control/views.ts';
 import { openRollout } from '../support/rollout.ts';
 
 const [MINUTE, HOUR] = [60_000, 3_600_000];
@@ -24,7 +26,7 @@ async function setUp() {
     outages.meet({ subject: 'lab', error, limitMs, resetMs }, agent);
     void outages.awaitTurn('lab', agent, signal).then(() => woken.push(agent));
   };
-  return { state: rollout.state, outages, park, woken, stop };
+  return { rollout, state: rollout.state, outages, park, woken, stop };
 }
 
 test('agents try one at a time, and all are let go when the wait runs out', async () => {
@@ -74,4 +76,40 @@ test.each([
     if (!(await providers.keepsTrying(agent, model, { error, resetMs: 0, wasReached: true }, signal))) failedIn = round;
   }
   expect(failedIn).toBe(lastRound);
+});
+
+test.each([
+  ['CreditExhausted', 'nowhere', false],
+  ['CreditExhausted', 'before the resume', true],
+  ['CreditExhausted', 'on this fleet worker', true],
+  ['CreditExhausted', 'on another fleet worker', true],
+  ['AuthenticationFailed', 'before the resume', false],
+  ['AuthenticationFailed', 'on this fleet worker', true],
+  ['AuthenticationFailed', 'on another fleet worker', false],
+] as const)('whether %s is waited for, if the model has answered %s: %s', async (code, where, isWaitedFor) => {
+  const { rollout, state, outages } = await setUp();
+  const [agent, model] = [{ address: '/b' } as Requester, { name: 'lab' } as Model];
+  const answerer = where === 'before the resume' ? 'lab' : 'another';
+  rollout.appendNoWait({ type: 'reply', agent: '/a', model: answerer, parts: [], stop: 'complete', usage: NO_USAGE });
+  const otherSessions = {
+    answeredHere: new Set<string>(),
+    hasAnsweredAnywhere: async () => where === 'on another fleet worker',
+  };
+  const deps = { state, outages, outageMs: HOUR, lendSlot: vi.fn(), hasBegunElsewhere: true, isUp: async () => false };
+  const newSession = () => new ProviderOutages({ ...deps, otherSessions });
+  if (where === 'on this fleet worker') newSession().report(agent, model, { kind: 'succeeded' });
+  await newSession().keepsTrying(agent, model, { error: failure(code, 'No.'), resetMs: 0, wasReached: true }, signal);
+  expect(state.outages.has('lab')).toBe(isWaitedFor);
+});
+
+test('the tree shows what an agent waits for, and shows nothing of it once the wait is over', async () => {
+  const { rollout, state, outages, park } = await setUp();
+  rollout.appendNoWait({ type: 'agent.spawned', agent: '/a', role: 'worker', model: 'lab', readOnly: [] });
+  for (const agent of ['/a', '/b']) rollout.appendNoWait({ type: 'agent.state', agent, state: 'think' });
+  const shown = (agent: string) => agentView(state.agent(agent), state, Date.now());
+  park('/a', HOUR);
+  expect(shown('/a')).toMatchObject({ state: 'waiting', action: expect.stringMatching(/^waiting for lab until /) });
+  expect(shown('/b').state).toBe('think');
+  outages.end('lab');
+  expect(shown('/a')).toMatchObject({ state: 'think', action: null });
 });

@@ -18,6 +18,7 @@ import { StagingRepo, QUIET_FETCH, refOf, remoteUnreachable } from '../git/stagi
 import type { FleetSettings, RunRef } from '../protocol.ts';
 import type { Temporal } from '../temporal.ts';
 import { MergeLog } from './merge-log.ts';
+import { RunAnswers } from './run-answers.ts';
 import { UserCommands } from './user-commands.ts';
 import type { WorkerOptions } from './options.ts';
 
@@ -55,6 +56,7 @@ export function sessionsIn(checkoutFolder: string): string[] {
 export class RunCheckout {
   readonly merges: MergeLog;
   readonly userCommands: UserCommands;
+  readonly answers: RunAnswers = new RunAnswers(this);
   readonly #fetches = new Semaphore();
   #latest: { commit: string; revision: Revision } | undefined;
   #sessions = 0;

@@ -12,7 +12,9 @@ import { recordResume } from '../../session/records.ts';
 import { fallBackTo } from '../../core/errors.ts';
 
 export interface WorkerSessionOptions
-  extends Pick<SessionLaunch, 'ref' | 'preflight' | 'prepare'>, Pick<SessionOptions, 'signal' | 'attended'> {
+  extends
+    Pick<SessionLaunch, 'ref' | 'preflight' | 'prepare' | 'otherSessions'>,
+    Pick<SessionOptions, 'signal' | 'attended'> {
   /** The checkpoints that the session continues from. Empty for a new session. */
   checkpoints: TaskEntry[];
   /** Called with each record that is not from `checkpoints`, once the record is on disk. */
@@ -21,7 +23,7 @@ export interface WorkerSessionOptions
 
 /** Launches an ordinary session on a fleet worker. The session takes no lock, because no other process uses its folder. */
 export function launchOnWorker(launch: WorkerSessionOptions): Promise<Run> {
-  const { ref, preflight, checkpoints, onRecord, ...options } = launch;
+  const { ref, preflight, checkpoints, onRecord, otherSessions, ...options } = launch;
   const prepare: SessionLaunch['prepare'] = (session) => {
     // The user is told by the machine that follows the run.
     session.hooks.mute();
@@ -49,7 +51,7 @@ export function launchOnWorker(launch: WorkerSessionOptions): Promise<Run> {
     options,
     openRollout,
     isResumed,
-    isPartOfRun: true,
+    otherSessions,
     unlock: async () => undefined,
   });
 }

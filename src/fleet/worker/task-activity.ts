@@ -80,6 +80,7 @@ export class TaskActivity {
         attended: this.settings.attended,
         signal: this.#stop.signal,
         checkpoints: earlier,
+        otherSessions: checkout.answers,
         onRecord: checkpoints.add,
         prepare: (session) => this.#prepare(session, startPoint, checkpoints),
       });

@@ -1,0 +1,30 @@
+import { fallBackTo } from '../../core/errors.ts';
+import type { OtherSessions } from '../../limits/provider-outages.ts';
+import { taskJournal, TASKS } from '../git/journal-entries.ts';
+import type { RunCheckout } from './run-checkout.ts';
+
+/** Which models have answered a run. Each task has a session of its own, which alone cannot tell a fault from a wrong set-up. */
+export class RunAnswers implements OtherSessions {
+  readonly answeredHere = new Set<string>();
+  readonly #onRecord = new Set<string>();
+
+  constructor(private readonly checkout: RunCheckout) {}
+
+  /** Reads the tasks' journals, until one has a reply of the model. A remote that cannot be read shows none. */
+  async hasAnsweredAnywhere(model: string): Promise<boolean> {
+    if (!this.#onRecord.has(model)) await this.#lookFor(model).catch(fallBackTo(undefined));
+    return this.#onRecord.has(model);
+  }
+
+  async #lookFor(model: string): Promise<void> {
+    const { staging, run } = this.checkout;
+    const fetched = await this.checkout.catchUp(TASKS);
+    for (const ref of fetched.keys()) {
+      const [folder, id] = ref.split('/');
+      if (folder !== TASKS || !id || this.#onRecord.has(model)) continue;
+      const journal = taskJournal(staging, run.charter, id);
+      for (const { page } of await journal.readTo(journal.tipIn(fetched)))
+        for (const { entry } of page.records) if (entry.type === 'reply') this.#onRecord.add(entry.model);
+    }
+  }
+}
