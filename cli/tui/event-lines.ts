@@ -1,5 +1,5 @@
 import type { Evidence, SessionEvent } from '../../src/index.ts';
-import { clockTime, textOf } from '../../src/internal.ts';
+import { clockTime, someOf, textOf } from '../../src/internal.ts';
 import { asWarning, paintStderr } from '../output.ts';
 import { SENT_BACK_FREE } from '../wording.ts';
 import { approvalLines } from './approvals.ts';
@@ -65,10 +65,9 @@ export function progressLine(event: SessionEvent, hasTable: boolean): string | u
         : labelled('/', 'dim', `${event.host} is up.`);
     case 'task.moved':
       return labelled(event.task, 'yellow', `moved from ${event.from} to ${event.host ?? 'local'}`);
-    case 'agent.retry': {
-      const wait = duration(event.waitMs / 1000);
-      return labelled(event.agent, 'yellow', `${event.error.message}; trying again in ${wait}`);
-    }
+    case 'agent.retry':
+      // The provider's words come last, since a long line is cut at its end.
+      return labelled(event.agent, 'yellow', `${describeNextTry(event)}: ${event.error.message}`);
     case 'tool.intent':
       return event.agent === '/' ? paintStderr('dim', `> ${oneLine(event.action, MAX_DETAIL_CHARS)}`) : undefined;
     case 'task.returned':
@@ -103,15 +102,20 @@ function mailLine(mail: EventOf<'mail'>): string | undefined {
   return mail.kind === 'message' && mail.from === 'user' ? labelled(mail.to, 'cyan', `steered: ${text}`) : undefined;
 }
 
-function describeChange({ put, removed }: EventOf<'plan.changed'>): string {
-  const changes = [
-    ...put.map(({ spec }) => `${spec.id} is added or edited`),
-    ...removed.map((id) => `${id} is removed`),
-  ];
-  return `the plan has changed: ${changes.join(', ')}`;
+/** A request with no wait of its own has used up its retries. Its outage decides whether it is sent again, and when. */
+export function describeNextTry({ waitMs }: EventOf<'agent.retry'>): string {
+  return waitMs > 0 ? `trying again in ${duration(waitMs / 1000)}` : 'held up';
 }
 
-function describeRetry({ needs, model, effort }: EventOf<'task.retried'>): string {
+/** Removals come first: a file that is saved half written makes them, and the user does not expect it. */
+export function describeChange({ put, removed }: EventOf<'plan.changed'>): string {
+  const listed = (ids: string[], what: string): string[] =>
+    ids.length === 0 ? [] : [`${someOf(ids)} ${ids.length === 1 ? 'is' : 'are'} ${what}`];
+  const putIds = put.map(({ spec }) => spec.id);
+  return `the plan has changed: ${[...listed(removed, 'removed'), ...listed(putIds, 'added or edited')].join('; ')}`;
+}
+
+export function describeRetry({ needs, model, effort }: EventOf<'task.retried'>): string {
   if (needs) return `starts again after ${needs.join(', ')}, using no attempt`;
   return ['starts again', model && `on ${model}`, effort && `at ${effort} effort`].filter(Boolean).join(' ');
 }

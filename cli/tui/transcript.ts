@@ -2,8 +2,7 @@ import type { Evidence, SessionEvent } from '../../src/index.ts';
 import { textOf } from '../../src/internal.ts';
 import { explain } from '../output.ts';
 import { commandResult, EVIDENCE_LABELS, SENT_BACK_FREE, STAGE_LABELS } from '../wording.ts';
-import { howToAnswer, waitingFor, waitIsOver } from './event-lines.ts';
-import { duration } from './format-numbers.ts';
+import { describeChange, describeNextTry, describeRetry, howToAnswer, waitingFor, waitIsOver } from './event-lines.ts';
 import { printable, type Paint, type Style } from './text.ts';
 
 const MAX_RESULT_LINES = 20;
@@ -41,7 +40,7 @@ export function transcriptEntry(event: SessionEvent, paint: Paint, isReviewer: b
     case 'agent.restarted':
       return passage('yellow', 'restarted', event.reason);
     case 'agent.retry':
-      return passage('yellow', `tries again in ${duration(event.waitMs / 1000)}`, event.error.message);
+      return passage('yellow', describeNextTry(event), event.error.message);
     case 'check': {
       if (event.stage === 'fail-first')
         return passage('dim', `${event.kind} ${STAGE_LABELS[event.stage]} is ${commandResult(event)}`, event.command);
@@ -62,6 +61,10 @@ export function transcriptEntry(event: SessionEvent, paint: Paint, isReviewer: b
       return finding('the whole', event.evidence);
     case 'plan.extended':
       return passage('cyan', `${event.listing.task} added to the plan`, event.spec.title);
+    case 'plan.changed':
+      return passage('cyan', describeChange(event));
+    case 'task.retried':
+      return passage('yellow', `${event.task} ${describeRetry(event)}`);
     case 'task.asked':
       return passage('yellow', `${event.task} asks`, `${event.question}\n${howToAnswer(event)}`);
     case 'outage.began':

@@ -18,8 +18,16 @@ const MOST_AT_WORK = 8;
 /** How long a poll waits for an agent's streaming reply, so that a blocked thread does not freeze the viewer too. */
 const PEEK_MS = 200;
 
-const SHOWN_EVENTS =
-  /^(notice|host\.|approval\.|outage\.|task\.(started|asked|ended|moved|returned|held|evidence)|plan\.(evidence|extended)|agent\.(retry|restarted|paused|ended))/;
+/** The types of the events that a viewer shows, or how those types begin. */
+const SHOWN_EVENTS = [
+  'notice',
+  'host.',
+  'approval.',
+  'outage.',
+  ...['started', 'asked', 'retried', 'ended', 'moved', 'returned', 'held', 'evidence'].map((name) => `task.${name}`),
+  ...['evidence', 'extended', 'changed'].map((name) => `plan.${name}`),
+  ...['retry', 'restarted', 'paused', 'ended'].map((name) => `agent.${name}`),
+];
 
 export const viewQuerySchema = z.object({
   agent: z.string(),
@@ -62,7 +70,8 @@ export class RecentEvents {
   readonly #records: RolloutRecord[] = [];
 
   add(record: RolloutRecord): void {
-    if (!SHOWN_EVENTS.test(record.type) || (record.type === 'agent.ended' && record.outcome.status === 'done')) return;
+    const isShown = SHOWN_EVENTS.some((start) => record.type.startsWith(start));
+    if (!isShown || (record.type === 'agent.ended' && record.outcome.status === 'done')) return;
     if (this.#records.push(record) > MOST_RECENT_EVENTS) this.#records.shift();
   }
 

@@ -1,6 +1,7 @@
 /* The shapes that scripts see. Each is a pure function of the session's state, live or replayed. */
 import * as z from 'zod';
 import { childOf, parentOf, ROOT, type Address } from '../../core/address.ts';
+import { clockTime } from '../../core/clock-time.ts';
 import { errorInfoSchema, type ErrorInfo } from '../../core/errors.ts';
 import { agentStateSchema } from '../../core/outcome.ts';
 import { NO_USAGE, usageSchema, type Usage } from '../../core/usage.ts';
@@ -9,7 +10,7 @@ import type { AgentFacts, ApprovalFacts } from '../../rollout/agent-facts.ts';
 import { flagsOf } from '../../rollout/evidence-facts.ts';
 import type { TaskFacts } from '../../rollout/plan-facts.ts';
 import type { TaskStatus } from '../../rollout/plan-records.ts';
-import type { Ending } from '../../rollout/records.ts';
+import type { Ending, RecordOf } from '../../rollout/records.ts';
 import type { SessionState } from '../../rollout/state.ts';
 import type { Evidence } from '../../core/evidence.ts';
 import { attentionOf, evidenceOf, evidenceOfWhole, type Attention } from './attention.ts';
@@ -229,10 +230,12 @@ function taskView(task: TaskFacts, agent: AgentFacts | undefined, now: number, s
 
 export function agentView(agent: AgentFacts, state: SessionState, now: number): AgentView {
   const task = state.tasks.get(agent.address);
+  const outage = state.ending ? undefined : outageOf(agent, state);
+  const wait = outage && `waiting for ${outage.subject} until ${clockTime(outage.until, now)}`;
   return {
     path: agent.address,
     parent: parentOf(agent.address),
-    state: stateOf(agent, task, state.ending),
+    state: outage && !agent.paused ? 'waiting' : stateOf(agent, task, state.ending),
     isPaused: agent.paused,
     thread: agent.thread,
     restarts: agent.restarts.length,
@@ -244,7 +247,7 @@ export function agentView(agent: AgentFacts, state: SessionState, now: number): 
     unread: agent.unread.length,
     steering: agent.steering.slice(-MOST_STEERS).map(({ text, read }) => ({ text, read })),
     model: agent.model,
-    action: state.ending ? null : actionOf(agent, state),
+    action: state.ending ? null : (wait ?? actionOf(agent, state)),
     seconds: (((agent.outcome && agent.lastEnd?.time) ?? now) - agent.spawned.time) / 1000,
     flags: task?.status === 'done' ? flagsOf(task.checks) : [],
     error: agent.outcome && agent.outcome.status !== 'done' ? agent.outcome.error : null,
@@ -258,6 +261,15 @@ function stateOf(agent: AgentFacts, task: TaskFacts | undefined, stop: Ending | 
   if (stop && !outcome) return stop.status === 'paused' ? 'paused' : 'cancelled';
   // An agent that is paused while it is not working records no new state, so the pause is shown here.
   return paused && ['queued', 'waiting', 'idle'].includes(state) ? 'paused' : state;
+}
+
+/** The outage that holds an agent up: that of its model, or for a parked task that of a disk or a host. */
+function outageOf(agent: AgentFacts, { outages, tasks, plans }: SessionState): RecordOf<'outage.began'> | undefined {
+  if (agent.state === 'think') return outages.get(agent.model ?? '');
+  const task = tasks.get(agent.address);
+  const waitsForOthers = agent.calls.size > 0 || task?.question !== undefined || plans.has(agent.address);
+  if (agent.state !== 'waiting' || !task || waitsForOthers) return undefined;
+  return [...outages.values()].find(({ error }) => error.code === 'DiskFull' || error.code === 'HostUnavailable');
 }
 
 function actionOf(agent: AgentFacts, state: SessionState): string | null {
