@@ -1,6 +1,9 @@
 import * as z from 'zod';
 
-/** Every error code, with the hint for an error that has none of its own. A code with many causes has no hint. */
+/**
+ * Every error code, with the hint for an error that has none of its own. A code with many causes has no hint.
+ * A hint says only what to put right. How to go on is added when a task fails or a session stops.
+ */
 const DEFAULT_HINTS = {
   UsageInvalid: 'Run `myco --help`.',
   ConfigInvalid: 'Correct the config and run the command again.',
@@ -20,12 +23,12 @@ const DEFAULT_HINTS = {
   ModelRefused: 'Reword the task, or choose another `--model`.',
   ReplyIncomplete: 'Raise `max_output_tokens` for this model, or choose another `--model`.',
   OutOfTurns: 'Split the work into smaller tasks, or raise `limits.turns`.',
-  WorkerGaveUp: 'Clear what stopped the worker, then run the plan again.',
-  Looping: 'Read its last calls with `myco logs`, then `myco retry -p` with a hint, or with another `--model`.',
-  NeedsAnswer: 'Answer it with `myco retry -p ANSWER`.',
-  NothingChanged: 'Answer the worker in the text of the task, then run the plan again.',
+  WorkerGaveUp: 'Clear what stopped the worker.',
+  Looping: 'Read its last calls with `myco logs`, then give it a hint with `-p`, or another `--model`.',
+  NeedsAnswer: 'It needs an answer.',
+  NothingChanged: 'Answer the worker in the text of the task.',
   BudgetExhausted: 'Give it a larger budget, or split the work, and start it again.',
-  AgentCrashed: 'Run it again. `myco.log` in the folder of the session has the details.',
+  AgentCrashed: '`myco.log` in the folder of the session has the details.',
 
   ToolExecutionFailed: 'Correct the call and try again.',
   PermissionDenied: 'Stay within what is allowed, or change the setting that forbids it.',
@@ -38,23 +41,22 @@ const DEFAULT_HINTS = {
   LimitReached: 'Raise the limit in the config, if the work really needs it.',
   Deadlock: 'One of them has to carry on without the others.',
 
-  GitFailed: 'Fix what git reports, then run the plan again.',
+  GitFailed: 'Fix what git reports.',
   SetupFailed: 'Make the `setup` command pass on a fresh checkout; `copy` brings in ignored files that it needs.',
   GateFailed: 'Read the output of the gate, then refine the task or raise `--attempts`.',
-  CheckFailed:
-    'Read the work on its branch. If the change is wanted, say so in the text of the task, and run it again.',
+  CheckFailed: 'Read the work on its branch. If the change is wanted, say so in the text of the task.',
   ReviewFailed: 'Read what the reviewer found, then refine the task, or merge its branch by hand.',
   AcceptFailed: 'Read what failed, then add a task that fixes it, or merge the integration branch by hand.',
-  CommandFailed: 'Read the output of the command, then run the plan again.',
-  Interrupted: 'Check what the command did, then run the plan again.',
-  CommitRejected: 'Fix what git or its hook reports, then run the plan again.',
+  CommandFailed: 'Read the output of the command.',
+  Interrupted: 'Check what the command did.',
+  CommitRejected: 'Fix what git or its hook reports.',
   WorkStranded:
     'A task can change only committed or new files of this repository. Commit what it must change, or do it by hand.',
   MergeConflict: 'Merge the branch of the task by hand, or order the clashing tasks with `after`.',
   ProtectedPathChanged: 'Refine the task, or take the path out of `protect`.',
   TaskTimedOut: 'Raise the `timeout` of the task, or split it.',
-  DependencyFailed: 'Fix the task that it waits for, then run the plan again.',
-  TasksFailed: 'Fix what stopped them, then run the plan again: ticked tasks are not repeated.',
+  DependencyFailed: 'Fix the task that it waits for. When that is tried again, so is this one.',
+  TasksFailed: 'Fix what stopped them.',
   LandingBlocked: 'Merge the integration branch by hand.',
 
   Cancelled: '`myco tree` shows how far it got.',

@@ -30,7 +30,7 @@ export type Provenance = { file: string; line: number; text: string } & (
 export function explainLine(query: LineQuery): Promise<Provenance> {
   return findProvenance(query).catch((error: unknown) => {
     if (!(error instanceof MycoError) || error.code !== 'GitFailed') throw error;
-    // Replace the hint of `GitFailed`, which tells the user to run the plan again and makes no sense for `myco why`.
+    // The hint of `GitFailed` does not say how to go on.
     throw MycoError.fromJSON({ ...error.toJSON(), hint: 'Fix what git reports, then ask again.' });
   });
 }

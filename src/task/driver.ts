@@ -8,7 +8,6 @@ import { LOCAL, unlessLocal } from '../hosts/host.ts';
 import { flagsOf } from '../rollout/evidence-facts.ts';
 import type { Fault } from '../limits/outages.ts';
 import type { TaskSpec } from '../rollout/plan-records.ts';
-import { questionError } from '../tools/report.ts';
 import type { EntryOf } from '../rollout/records.ts';
 import { hasWorker } from '../supervisor/registry.ts';
 import type { Assignment } from '../supervisor/supervisor.ts';
@@ -17,7 +16,7 @@ import type { SavedWork, TaskCheckout } from '../workspace/workspace.ts';
 import { taskChart, type TaskEvent } from './lifecycle-chart.ts';
 import { checkCommittedWork } from './checks/index.ts';
 import { startDeadline, type Deadline } from './deadline.ts';
-import { agentOutcome, failedEnding, withdrawnEnding } from './ending.ts';
+import { agentOutcome, failedEnding, unansweredEnding, withdrawnEnding } from './ending.ts';
 import { mayFixSetup, postponeIfInherited } from './inherited-failure.ts';
 import {
   lostWorkMessage,
@@ -391,7 +390,7 @@ export class TaskDriver {
     if (last.type === 'withdrawn') return withdrawnEnding(this.task.agent, this.signal.reason);
     const saved = last.type === 'edited' ? {} : await this.#saveWork();
     if (last.type === 'edited' || last.type === 'asked') return this.#suspend(saved);
-    if (last.type === 'error') return failedEnding(last.error, saved, this.task.facts);
+    if (last.type === 'error') return failedEnding(last.error, saved, this.task.facts, this.task.deps.rollout.state);
     if (last.type === 'submitted') return { status: 'submitted', work: last.work };
     return 'work' in last
       ? { status: 'done', ...last.work, ...saved }
@@ -405,7 +404,7 @@ export class TaskDriver {
     deps.supervisor.recordState(agent.address, question ? 'waiting' : 'queued');
     if (!question) return { status: 'requeued' };
     const kept = savedCommit && started?.branch ? { branch: started.branch } : saved;
-    return { status: 'asking', ending: failedEnding(MycoError.fromJSON(questionError(question)), kept, facts) };
+    return { status: 'asking', ending: unansweredEnding(question, kept, facts, deps.rollout.state) };
   }
 
   /** Puts unmerged work on the task's branch. If that fails, the worktree is kept, and so is whatever the branch already has. */

@@ -1,12 +1,16 @@
 /* The ways in which a task ends without being done, and how an ending reads as the outcome of the task's agent. */
 
+import { parentOf, ROOT, type Address } from '../core/address.ts';
 import { failure, MycoError, type ErrorInfo } from '../core/errors.ts';
 import { endedBy, type Outcome } from '../core/outcome.ts';
+import { shellWord } from '../core/shell-word.ts';
 import { paragraphs } from '../core/text.ts';
 import { pathOn } from '../hosts/host.ts';
 import type { TaskFacts } from '../rollout/plan-facts.ts';
 import type { Rollout } from '../rollout/rollout.ts';
+import type { SessionState } from '../rollout/state.ts';
 import type { LiveAgent } from '../supervisor/registry.ts';
+import { questionError } from '../tools/report.ts';
 import type { SavedWork } from '../workspace/workspace.ts';
 import { TaskRecorder } from './records.ts';
 import type { TaskEnding } from './task.ts';
@@ -16,10 +20,33 @@ export const REMOVED_ENDING: TaskEnding = {
   error: failure('Cancelled', 'It was taken out of the plan.'),
 };
 
-export function failedEnding(reason: unknown, saved: SavedWork, { started }: TaskFacts): TaskEnding {
+export function failedEnding(reason: unknown, saved: SavedWork, task: TaskFacts, state: SessionState): TaskEnding {
   const { status, error } = endedBy(MycoError.from(reason).toJSON());
-  const kept = saved.folder ? ` Its files are kept in ${pathOn(started?.host, saved.folder)}.` : '';
-  return { status, error: { ...error, hint: (error.hint + kept).trimStart() }, ...saved };
+  const next = status === 'failed' && howToGoOn(task.address, error, saved, state);
+  const kept = saved.folder && `Its files are kept in ${pathOn(task.started?.host, saved.folder)}.`;
+  return { status, error: { ...error, hint: [error.hint, next, kept].filter(Boolean).join(' ') }, ...saved };
+}
+
+/** The ending of a task whose question has had no answer. */
+export function unansweredEnding(question: string, saved: SavedWork, task: TaskFacts, state: SessionState): TaskEnding {
+  return failedEnding(MycoError.fromJSON(questionError(question)), saved, task, state);
+}
+
+/** The user's next step for a failed task. The command names the task, since without a name it retries all that have failed. */
+function howToGoOn(
+  task: Address,
+  { code, hint }: ErrorInfo,
+  saved: SavedWork,
+  state: SessionState,
+): string | undefined {
+  const isPlanFromFile = (owner: Address | null): boolean => Boolean(state.plans.get(owner ?? '')?.started.file);
+  // A spawned child is its parent's to deal with.
+  if (!isPlanFromFile(parentOf(task)) || hint.includes('myco retry')) return undefined;
+  // Only a session that was started on a plan can be retried.
+  if (!isPlanFromFile(ROOT)) return 'Then run the plan again.';
+  const command = `myco retry ${shellWord(task.slice(1))}`;
+  if (code === 'NeedsAnswer') return `Give it with \`${command} -p ANSWER\`.`;
+  return `\`${command}\` tries it again${saved.branch ? ', from the work that it left' : ''}.`;
 }
 
 /** The ending of a task that was cancelled before it started: `cancelled`, or `pending` if its whole plan was cancelled. */

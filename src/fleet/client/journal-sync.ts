@@ -2,7 +2,7 @@ import { childOf, isWithin, parentOf, ROOT, type Address } from '../../core/addr
 import { CANCELLED_BY_USER, failure, fallBackTo } from '../../core/errors.ts';
 import { PlanState } from '../../orchestrator/plan-state.ts';
 import { recordEnd } from '../../supervisor/agent-records.ts';
-import { agentOutcome, REMOVED_ENDING, skippedEnding } from '../../task/ending.ts';
+import { agentOutcome, REMOVED_ENDING, skippedEnding, unansweredEnding } from '../../task/ending.ts';
 import { TaskRecorder } from '../../task/records.ts';
 import type { TaskEnding } from '../../task/task.ts';
 import type { TaskFacts } from '../../rollout/plan-facts.ts';
@@ -14,7 +14,6 @@ import type { StagingRepo } from '../git/staging-repo.ts';
 import type { Journal } from '../git/journal.ts';
 import { mergeJournal, taskJournal, TASKS, type MergeEntry, type TaskEntry } from '../git/journal-entries.ts';
 import type { LocalRollout } from './local-rollout.ts';
-import { questionError } from '../../tools/report.ts';
 
 /** A journal, and how many records have been read of it. */
 interface Source<Content> {
@@ -69,8 +68,8 @@ export class JournalSync {
     const { tasks } = this;
     for (const id of cancelled) this.#end(id, { status: 'cancelled', error, branch: this.#savedBranch(id) });
     for (const { id } of hasFinished ? tasks : []) {
-      const { question } = this.#facts(id);
-      if (question) this.#end(id, { status: 'failed', error: questionError(question), branch: this.#savedBranch(id) });
+      const [task, saved] = [this.#facts(id), { branch: this.#savedBranch(id) }];
+      if (task.question) this.#end(id, unansweredEnding(task.question, saved, task, this.local.rollout.state));
     }
     this.#skipBehindFailures(tasks);
     for (const { id } of hasFinished ? tasks : []) this.#end(id, { status: 'pending' });

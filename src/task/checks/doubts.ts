@@ -12,7 +12,7 @@ const LONGEST_REASON = 1000;
 const MOST_CHALLENGES = 3;
 
 const WAY_TO_KEEP = 'If you have a good reason to leave it as it is, give that reason in your report.';
-const BARRED_HINT = 'If the file is meant to be committed, name it in the `files` of the task, and run it again.';
+const BARRED_HINT = 'If the file is meant to be committed, name it in the `files` of the task.';
 
 /** Something in the work that looks like a cut corner, and may yet have a good reason. */
 export interface Doubt {

@@ -30,7 +30,7 @@ export async function checkOutsideWorktree(task: OpenTask<TaskWorktree>): Promis
   const mayHaveWritten = commands.length > 0 && !checkout.sandboxed.isConfined;
   const touched = mayHaveWritten ? await filesTouchedBy(userGit, commands, started.time) : [];
   if (touched.length > 0) {
-    const hint = 'Look at those files, which myco has left as they are, then run the plan again.';
+    const hint = 'Look at those files, which myco has left as they are.';
     const message = `The worker seems to have changed ${someOf(touched)} in your own checkout.`;
     throw new MycoError('WorkStranded', message, { hint });
   }
