@@ -161,7 +161,7 @@ export class PlanWorkflow {
     // A task that has begun keeps its edges, since the client may not know yet of those that its worker has asked for.
     const nodes = unpack(graph).map((node) => (this.#begun.has(node.id) && before.task(node.id)) || node);
     this.#revision = revision;
-    this.#plan = before.withTasks(nodes);
+    this.#plan = before.withTasks(withoutLostEdges(nodes));
     upsertMemo({ cancelled: this.#cancelledTasks });
   }
 
@@ -300,6 +300,14 @@ export class PlanWorkflow {
       orders: this.#commands.filter(isNeeded),
     };
   }
+}
+
+/** Drops each edge to a task that has been taken out of the plan, which would otherwise be waited for without end. */
+function withoutLostEdges(nodes: PlanNode[]): PlanNode[] {
+  const ids = new Set(nodes.map(({ id }) => id));
+  const hasLostEdge = nodes.some(({ after }) => after.some((id) => !ids.has(id)));
+  if (!hasLostEdge || !patched('drop-lost-edges')) return nodes;
+  return nodes.map((node) => ({ ...node, after: node.after.filter((id) => ids.has(id)) }));
 }
 
 /** The settings that an activity keeps from when it was scheduled, in a form that can be compared. */
