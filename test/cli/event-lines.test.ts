@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { progressLine } from '../../cli/tui/event-lines.ts';
 import { transcriptEntry } from '../../cli/tui/transcript.ts';
+import { lengthOfWait } from '../../src/core/clock-time.ts';
 import { failure } from '../../src/core/errors.ts';
 import type { SessionEvent } from '../../src/index.ts';
 import { RecentEvents } from '../../src/session/control/view-update.ts';
@@ -20,4 +21,12 @@ test.each([
   expect(recent.between(0, 1)).toEqual([event]);
   expect(progressLine(event, true)).toContain(words);
   expect(transcriptEntry(event, (_, text) => text, false)).toContain(words);
+});
+
+test.each([
+  [29_500, '30 s'],
+  [3_600_000, 'until 23:00'],
+  [50_000_000, 'until Mar 02 11:53'],
+])('a wait of %i ms reads "%s"', (ms, words) => {
+  expect(lengthOfWait(ms, new Date(2027, 2, 1, 22).getTime())).toBe(words);
 });

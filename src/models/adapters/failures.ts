@@ -1,6 +1,7 @@
 /* Turns provider failures into `ProviderError`s. Only this file reads their text, by error-wordings.ts. */
 import * as z from 'zod';
 import type { Provider } from '../../config/providers.ts';
+import { lengthOfWait } from '../../core/clock-time.ts';
 import { ConnectionError } from '../../core/connection-error.ts';
 import { startOf } from '../../core/cuts.ts';
 import {
@@ -155,7 +156,7 @@ export function providerError(model: Model, provider: Provider, thrown: unknown)
   const retryAfterMs = retryAfter(headers) || (code === 'RateLimited' ? waitStatedIn(evidence) : 0);
 
   const quote = startOf(redactor(secretsOf(provider))(errorText).replace(/\s+/g, ' '), MAX_QUOTE_LENGTH);
-  const wait = retryAfterMs ? ` (it asks to wait ${Math.ceil(retryAfterMs / 1000)} s)` : '';
+  const wait = retryAfterMs ? ` (it asks to wait ${lengthOfWait(retryAfterMs)})` : '';
   const message = `${source} ${status ? `answered ${status}` : 'failed'}: ${quote}${wait}`;
   const overloaded = status === OVERLOADED || OVERLOADED_IN_WORDS.test(evidence);
   const wasReached = !connectFailureSchema.safeParse(cause).success;
