@@ -12,6 +12,7 @@ import { addFork } from './commands/fork.ts';
 import { addHost } from './commands/host.ts';
 import { addHosts } from './commands/hosts.ts';
 import { addLogs } from './commands/logs.ts';
+import { addMcp } from './commands/mcp.ts';
 import { addMemory } from './commands/memory.ts';
 import { addOrchestrate } from './commands/orchestrate.ts';
 import { addPlan } from './commands/plan.ts';
@@ -74,6 +75,7 @@ function createProgram(): Command {
       addHosts,
       addWorker,
       addMemory,
+      addMcp,
       addConfigCommands,
       addDoctor,
       addCompletion,

@@ -48,6 +48,8 @@ export const listHosts = lazy(async () => (await import('./commands/list-hosts.t
 export const diagnose = lazy(async () => (await import('./commands/doctor.ts')).diagnose);
 export const describeConfig = lazy(async () => (await import('./commands/config.ts')).describeConfig);
 export const trustProject = lazy(async () => (await import('./commands/config.ts')).trustProject);
+export const signInToMcp = lazy(async () => (await import('./commands/mcp-sign-in.ts')).signInToMcp);
+export const signOutOfMcp = lazy(async () => (await import('./commands/mcp-sign-in.ts')).signOutOfMcp);
 
 export async function openChatInputSources(surroundings: Surroundings = {}): Promise<ChatInputSources> {
   return new (await import('./commands/chat-input-sources.ts')).ChatInputSources(surroundings);

@@ -1,21 +1,25 @@
 import type { AutocompleteItem, AutocompleteProvider } from '@earendil-works/pi-tui';
 import fuzzysort from 'fuzzysort';
-import { EFFORTS, type ChatInputSources } from '../../src/internal.ts';
+import { EFFORTS, fallBackTo } from '../../src/internal.ts';
 import { oneLine, printable } from '../tui/text.ts';
-import { SLASH_COMMANDS } from './slash-commands.ts';
+import { messageCommands, SLASH_COMMANDS } from './slash-commands.ts';
+import type { View } from './view.ts';
 
 const MAX_SUGGESTIONS = 30;
 const FILE_LIST_TTL_MS = 5000;
+const MCP_PROMPT = '/mcp__';
 
-/** What is being typed at the end of a line: a command, its argument, or a mention. */
+/** What is being typed at the end of a line: a command, its argument, a mention, or any other word. */
 const TOKENS = {
   command: /^\/[\w:-]*$/,
   argument: /(?<=^\/(?:model|effort|orchestrate) +)[^\s@]*$/,
   mention: /(?<=^|\s)@(?:"[^"]*|[^\s"]*)$/,
+  word: /(?<= )\S*$/,
 };
 
 /** Completes commands, their arguments, and `@paths`. */
-export function createAutocomplete(sources: ChatInputSources): AutocompleteProvider {
+export function createAutocomplete(view: Pick<View, 'sources' | 'session'>): AutocompleteProvider {
+  const { sources } = view;
   let listed: { at: number; paths: Promise<string[]> } | undefined;
   const paths = (): Promise<string[]> => {
     if (!listed || Date.now() - listed.at > FILE_LIST_TTL_MS)
@@ -28,14 +32,16 @@ export function createAutocomplete(sources: ChatInputSources): AutocompleteProvi
     return line.startsWith('/effort') ? EFFORTS : (await paths()).filter((path) => path.endsWith('.md'));
   };
 
+  const promptArguments = async (line: string): Promise<AutocompleteItem[]> => {
+    const values = await view.session.control.completePrompt({ line }).catch(fallBackTo<string[]>([]));
+    // An exact match gets no suggestions, so that Enter sends the line.
+    if (values.includes(lastToken(line))) return [];
+    return values.filter((value) => oneLine(value) === value).map((value) => ({ value, label: value }));
+  };
+
   const suggest = async (beforeCursor: string): Promise<AutocompleteItem[]> => {
     if (TOKENS.command.test(beforeCursor)) {
-      const skills = (await sources.skills()).map(({ name, description }) => ({
-        name: oneLine(name),
-        argument: '',
-        description: oneLine(description),
-      }));
-      const starting = [...SLASH_COMMANDS, ...skills]
+      const starting = [...SLASH_COMMANDS, ...(await messageCommands(view))]
         .filter(({ name }) => `/${name}`.startsWith(beforeCursor))
         .sort((a, b) => Number(`/${b.name}` === beforeCursor) - Number(`/${a.name}` === beforeCursor));
       return starting.map(({ name, argument = '', description }) => ({
@@ -49,7 +55,8 @@ export function createAutocomplete(sources: ChatInputSources): AutocompleteProvi
       return bestMatches(argument, await argumentChoices(beforeCursor)).map((value) => ({ value, label: value }));
     }
     const mention = TOKENS.mention.exec(beforeCursor)?.[0];
-    if (mention === undefined || /^@https?:/.test(mention)) return [];
+    if (mention === undefined) return beforeCursor.startsWith(MCP_PROMPT) ? promptArguments(beforeCursor) : [];
+    if (/^@https?:/.test(mention)) return [];
     return bestMatches(mention.replace(/^@"?/, ''), await paths()).map((path) => ({
       value: /\s/.test(path) ? `@"${path}" ` : `@${path}${path.endsWith('/') ? '' : ' '}`,
       label: oneLine(path),
@@ -66,7 +73,8 @@ export function createAutocomplete(sources: ChatInputSources): AutocompleteProvi
     applyCompletion(lines, cursorLine, column, { value }) {
       const line = lines[cursorLine] ?? '';
       const token = lastToken(line.slice(0, column));
-      if (value.startsWith('/') && !(token && value.startsWith(token))) return { lines, cursorLine, cursorCol: column };
+      const isCommand = value.startsWith('/') && value.endsWith(' ');
+      if (isCommand && !(token && value.startsWith(token))) return { lines, cursorLine, cursorCol: column };
       const head = line.slice(0, column - token.length) + value;
       return { lines: lines.with(cursorLine, head + line.slice(column)), cursorLine, cursorCol: head.length };
     },

@@ -28,7 +28,7 @@ export class RichDisplay extends Screen implements Display {
     const tui = Object.assign(new TUI(this.terminal), { requestRender: () => this.refresh() });
     const theme = { borderColor: styler('dim'), selectList: LIST_THEME };
     this.#editor = new Editor(tui, theme, { paddingX: 2, autocompleteMaxVisible: 8 });
-    this.#editor.setAutocompleteProvider(createAutocomplete(view.sources));
+    this.#editor.setAutocompleteProvider(createAutocomplete(view));
     for (const typed of view.sources.history()) this.#editor.addToHistory(sanitize(typed));
     this.#editor.onSubmit = (typed) => this.enter(typed);
   }

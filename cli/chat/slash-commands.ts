@@ -34,10 +34,12 @@ export const SLASH_COMMANDS: SlashCommand[] = [
     name: 'help',
     description: 'Show the commands and the keys',
     async run(view) {
-      const commands = SLASH_COMMANDS.map((each) => [`/${each.name} ${each.argument ?? ''}`, each.description]);
-      const skills = await view.sources.skills();
-      const skillRows = skills.map(({ name, description }) => [oneLine(`/${name}`), oneLine(description)]);
-      const rows = [...commands, ...skillRows, [], ...KEY_HELP];
+      const commands = [...SLASH_COMMANDS, ...(await messageCommands(view))];
+      const rows = [
+        ...commands.map((each) => [`/${each.name} ${each.argument ?? ''}`, each.description]),
+        [],
+        ...KEY_HELP,
+      ];
       printTable(view, columns(rows.map(([what = '', does = '']) => [paint('cyan', what), does])));
     },
   },
@@ -195,6 +197,22 @@ export const SLASH_COMMANDS: SlashCommand[] = [
   },
   { name: 'quit', description: 'Leave', run: async (view) => view.leave() },
 ];
+
+/** The commands that are sent as messages, to which the session attaches a skill or the prompt of an MCP server. */
+export async function messageCommands({
+  sources,
+  session,
+}: Pick<View, 'sources' | 'session'>): Promise<Omit<SlashCommand, 'run'>[]> {
+  // A session that has stopped cannot be asked.
+  const [skills, prompts] = await Promise.all([sources.skills(), session.control.prompts().catch(fallBackTo([]))]);
+  return [...skills.map((skill) => ({ ...skill, argument: '' })), ...prompts].map(
+    ({ name, argument, description }) => ({
+      name: oneLine(name),
+      argument: oneLine(argument),
+      description: oneLine(description),
+    }),
+  );
+}
 
 /** Cancels an agent and its subtree. A chat's root is only interrupted, and its children cancelled, so the chat stays open. */
 export async function cancelSubtree(view: View, agent: string): Promise<void> {

@@ -1,7 +1,7 @@
 import { usageError } from '../output.ts';
 import { deliveredTo } from '../wording.ts';
 import { outputLines } from './tool-calls.ts';
-import { SLASH_COMMANDS } from './slash-commands.ts';
+import { messageCommands, SLASH_COMMANDS } from './slash-commands.ts';
 import { wrapWithBullet, paint, sanitize } from './style.ts';
 import type { View } from './view.ts';
 
@@ -24,11 +24,13 @@ export async function submit(view: View, typed: string): Promise<boolean> {
   }
 }
 
-async function runCommand(view: View, name: string, argument: string, typed: string): Promise<void> {
+async function runCommand(view: View, name: string, argument: string, typed: string): Promise<unknown> {
   const command = SLASH_COMMANDS.find((known) => known.name === (name === 'exit' ? 'quit' : name));
-  if (!command && (await view.sources.skills()).some((skill) => skill.name === name)) return sendMessage(view, typed);
-  if (!command) throw usageError(`There is no command /${name}.`, '/help lists them.');
-  await command.run(view, argument);
+  if (command) return command.run(view, argument);
+  // Only a session that runs knows the prompts of its MCP servers.
+  await view.control();
+  if ((await messageCommands(view)).some((known) => known.name === name)) return sendMessage(view, typed);
+  throw usageError(`There is no command /${name}.`, '/help lists them.');
 }
 
 async function sendMessage(view: View, text: string): Promise<void> {

@@ -6,6 +6,15 @@ import { mcpServerSchema, MOST_MCP_SERVERS } from './schema.ts';
 
 const fileSchema = z.object({ mcpServers: z.record(z.string(), z.record(z.string(), z.unknown())).default({}) });
 
+/** Claude Code's keys for a client that is already registered. */
+const oauthSchema = z
+  .object({ clientId: z.string().optional(), callbackPort: z.number().optional(), scopes: z.string().optional() })
+  .transform(({ clientId, callbackPort, scopes }) => ({
+    client_id: clientId,
+    callback_port: callbackPort,
+    scopes: scopes?.split(' ').filter(Boolean),
+  }));
+
 /** Reads the MCP servers of a `.mcp.json`. Other programs use the file too, so an entry that myco cannot use is only a warning. */
 export function readMcpJson(file: string, project: string, warn: (message: string) => void): ConfigSource {
   const parsed = parseJson(readConfigFile(file, project, warn).trim() || '{}', fileSchema);
@@ -15,7 +24,8 @@ export function readMcpJson(file: string, project: string, warn: (message: strin
   const servers = listed.slice(0, MOST_MCP_SERVERS).flatMap(([name, server]) => {
     const { command, args, env, url, headers, type, disabled } = server;
     if (disabled === true) return [];
-    const { data, error } = mcpServerSchema.safeParse({ command, args, env, url, headers });
+    const oauth = oauthSchema.safeParse(server.oauth).data;
+    const { data, error } = mcpServerSchema.safeParse({ command, args, env, url, headers, ...(oauth && { oauth }) });
     if (data && type !== 'sse') return [[name, data] as const];
     const why = error ? describeIssues(error) : 'myco speaks stdio and streamable HTTP, and not "sse"';
     warn(`${file}: the server "${name}" is ignored: ${why}.`);

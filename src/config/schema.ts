@@ -59,6 +59,13 @@ const hookSchema = z.strictObject({ command: z.string().min(1), timeout_seconds:
 const toolHookSchema = hookSchema.extend({ tools: z.array(z.string()).default(['*']) });
 export type Hook = z.infer<typeof hookSchema> & { tools?: string[] };
 
+const mcpOauthSchema = z.strictObject({
+  client_id: z.string().min(1).optional(),
+  client_secret_env: variableName.optional(),
+  callback_port: z.int().min(1).max(65_535).optional(),
+  scopes: z.array(z.string().min(1)).optional(),
+});
+
 export const mcpServerSchema = z
   .strictObject({
     command: z.string().min(1).optional(),
@@ -66,6 +73,9 @@ export const mcpServerSchema = z
     env: z.record(z.string(), z.string()).default({}),
     url: z.string().min(1).optional(),
     headers: z.record(z.string(), z.string()).default({}),
+    oauth: mcpOauthSchema.optional(),
+    enabled_tools: z.array(z.string()).optional(),
+    disabled_tools: z.array(z.string()).optional(),
     timeout_seconds: seconds.default(300),
     enabled: z.boolean().default(true),
   })

@@ -5,9 +5,11 @@ const PLACEHOLDERS = ['sk-no-key-required', 'token-abc123'];
 
 export type Redact = (text: string) => string;
 
+/** `secrets` is read at each call, since a session gains the tokens of MCP servers as it runs. */
 export function redactor(secrets: readonly string[]): Redact {
-  const known = secrets.filter((secret) => secret.length >= SHORTEST_SECRET && !PLACEHOLDERS.includes(secret));
-  return (text) => known.reduce((result, secret) => result.replaceAll(secret, '[redacted key]'), text);
+  const isSecret = (secret: string): boolean => secret.length >= SHORTEST_SECRET && !PLACEHOLDERS.includes(secret);
+  return (text) =>
+    secrets.filter(isSecret).reduce((result, secret) => result.replaceAll(secret, '[redacted key]'), text);
 }
 
 /** Redacts every string in a JSON value. */

@@ -1,12 +1,6 @@
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import type { RequestOptions } from '@modelcontextprotocol/sdk/shared/protocol.js';
-import {
-  CallToolResultSchema,
-  ErrorCode,
-  McpError,
-  type CallToolResult,
-  type Tool,
-} from '@modelcontextprotocol/sdk/types.js';
+import { ErrorCode, McpError, ResultSchema, type Request } from '@modelcontextprotocol/sdk/types.js';
 import manifest from '../../package.json' with { type: 'json' };
 import type { McpSettings } from '../config/schema.ts';
 import { onAbort, withController } from '../core/abort.ts';
@@ -15,7 +9,9 @@ import { deferred } from '../core/deferred.ts';
 import { fallBackTo, isBug, isNotBug, messageOf, toolFailure, type MycoError } from '../core/errors.ts';
 import { Supervision } from '../core/supervision.ts';
 import { LONGEST_DELAY_MS, WakingTimer } from '../core/waking-timer.ts';
-import { transportFor, type ServerEnvironment } from './transport.ts';
+import { NotAuthorized } from './oauth/authorized-fetch.ts';
+import type { ServerEnvironment } from './server-environment.ts';
+import { transportFor } from './transport.ts';
 
 const RESTARTS = { intensity: 5, periodMs: 60_000, backoffMs: 100 };
 const CONNECT_MS = 30_000;
@@ -42,35 +38,51 @@ export class McpConnection {
 
   constructor(
     readonly name: string,
-    private readonly settings: McpSettings,
+    readonly settings: McpSettings,
     private readonly environment: ServerEnvironment,
     private readonly warn: (message: string) => void,
   ) {}
 
-  async tools(): Promise<Tool[]> {
-    const client = await this.#connectedClient();
-    const tools: Tool[] = [];
-    let cursor: string | undefined;
-    for (let page = 0; client.getServerCapabilities()?.tools && page < MOST_PAGES; page++) {
-      const listed = await within(CONNECT_MS, (limit) => client.listTools({ cursor }, limit));
-      tools.push(...listed.tools);
-      if (!(cursor = listed.nextCursor)) break;
-    }
-    return tools;
+  /** What the server says about how to use it. */
+  async instructions(): Promise<string> {
+    return (await this.#connectedClient()).getInstructions() ?? '';
   }
 
-  /** Calls a tool. A call is never sent twice, since a call that was cut off may have taken effect. */
-  async call(name: string, input: Record<string, unknown>, signal?: AbortSignal): Promise<CallToolResult> {
+  /** The server's tools or prompts, unchecked. The SDK's own methods would fail the whole list for one bad entry. */
+  async list(kind: 'tools' | 'prompts'): Promise<unknown[]> {
+    const client = await this.#connectedClient();
+    const pages: unknown[][] = [];
+    const cursors: string[] = [];
+    while (client.getServerCapabilities()?.[kind] && pages.length < MOST_PAGES) {
+      const request = { method: `${kind}/list`, params: { cursor: cursors.at(-1) } };
+      const { [kind]: page, nextCursor } = await within(CONNECT_MS, (limit) =>
+        client.request(request, ResultSchema, limit),
+      );
+      pages.push(Array.isArray(page) ? page : []);
+      if (typeof nextCursor !== 'string' || !nextCursor || cursors.includes(nextCursor)) break;
+      cursors.push(nextCursor);
+    }
+    return pages.flat();
+  }
+
+  /** Sends a request, and gives its result unchecked. It is never sent twice, since one that was cut off may have taken effect. */
+  async request(
+    request: Request,
+    signal?: AbortSignal,
+    timeoutMs = this.settings.timeout_seconds * 1000,
+  ): Promise<Record<string, unknown>> {
     const failure = (what: string): MycoError => toolFailure(`The MCP server "${this.name}" ${what}`);
     const client = await this.#connectedClient().catch((error: unknown) => {
       if (isBug(error)) throw error;
       throw failure(`is down, so nothing was run: ${messageOf(error)}`);
     });
-    const timeout = this.settings.timeout_seconds * 1000;
-    const request = { method: 'tools/call', params: { name, arguments: input } } as const;
-    return within(timeout, (limit) => client.request(request, CallToolResultSchema, limit), signal).catch(
+    return within(timeoutMs, (limit) => client.request(request, ResultSchema, limit), signal).catch(
       (error: unknown) => {
         if (isBug(error)) throw error;
+        if (error instanceof NotAuthorized) {
+          this.warn(`The MCP server "${this.name}" has refused a call: ${error.message}`);
+          throw failure(`ran nothing, and only the user can mend that: ${error.message}`);
+        }
         const unknown: number[] = [ErrorCode.ConnectionClosed, ErrorCode.RequestTimeout];
         if (error instanceof McpError && !unknown.includes(error.code)) throw failure(`refused: ${error.message}`);
         throw failure(
@@ -110,12 +122,14 @@ export class McpConnection {
     this.#stderr = '';
     try {
       const onStderr = (words: string): void => void (this.#stderr = endOf(this.#stderr + words, STDERR_TAIL_CHARS));
-      const transport = transportFor(this.settings, this.environment, onStderr);
+      const transport = transportFor(this.name, this.settings, this.environment, onStderr);
       await within(CONNECT_MS, (limit) => client.connect(transport, limit));
       // HTTP has no close event, so after an error a ping checks whether the server is still there.
       let probe: Promise<unknown> | undefined;
-      const onerror = (): void =>
-        void (probe ??= within(PING_MS, (limit) => client.ping(limit)).then(() => (probe = undefined), end));
+      const onerror = (error: Error): void => {
+        if (error instanceof NotAuthorized) return;
+        probe ??= within(PING_MS, (limit) => client.ping(limit)).then(() => (probe = undefined), end);
+      };
       if (this.settings.url) Object.assign(client, { onerror });
       this.#client.resolve(client);
       await closed;

@@ -1,31 +1,44 @@
-import { createHash } from 'node:crypto';
-import type { CallToolResult, Tool } from '@modelcontextprotocol/sdk/types.js';
 import { MOST_MCP_SERVERS, type Settings } from '../config/schema.ts';
-import { isBug, messageOf, orElse, toolFailure } from '../core/errors.ts';
-import { asImage } from '../core/images.ts';
-import { clipped, text, type Content, type ToolSpec } from '../core/messages.ts';
+import { isBug, messageOf, toolFailure, type Warn } from '../core/errors.ts';
+import { clipped, type Content, type ToolSpec } from '../core/messages.ts';
 import { someOf } from '../core/text.ts';
 import { McpConnection } from './connection.ts';
-import type { ServerEnvironment } from './transport.ts';
+import { contentOfResult } from './content.ts';
+import { readTools, type ListedTool } from './listed-tools.ts';
+import { qualifiedName } from './names.ts';
+import { McpPrompts } from './prompts.ts';
+import type { ServerEnvironment } from './server-environment.ts';
 
-const MOST_TOOLS = 500;
-const LONGEST_NAME = 64;
-const LONGEST_DESCRIPTION = 2000;
+/** With myco's own tools, this comes near the 128 that OpenAI's Chat Completions takes. */
+const MANY_TOOLS = 110;
+/** The characters of instructions that an agent is given from one server, and from all together. */
+const INSTRUCTIONS_ROOM = { each: 4000, all: 12_000 };
 
 export interface McpTool extends ToolSpec {
+  server: string;
   onlyReads: boolean;
+}
+
+/** What a server offers, as it said so. */
+interface Offer {
+  connection: McpConnection;
+  instructions: string;
+  tools: unknown[];
+  prompts: unknown[];
 }
 
 /** The MCP servers of a session, which all its agents share. */
 export class McpServers {
   readonly tools: McpTool[] = [];
+  readonly prompts = new McpPrompts();
   readonly #connections: McpConnection[];
-  readonly #routes = new Map<string, { connection: McpConnection; tool: string }>();
+  readonly #routes = new Map<string, { connection: McpConnection; tool: ListedTool }>();
+  readonly #instructions = new Map<string, string>();
 
   constructor(
     servers: Settings['mcp'],
     environment: ServerEnvironment,
-    private readonly warn: (message: string) => void,
+    private readonly warn: Warn,
   ) {
     const enabled = Object.entries(servers).filter(([, settings]) => settings.enabled);
     const surplus = enabled.slice(MOST_MCP_SERVERS).map(([name]) => name);
@@ -36,23 +49,23 @@ export class McpServers {
       .map(([name, settings]) => new McpConnection(name, settings, environment, warn));
   }
 
-  /** Lists the servers' tools once, before any agent starts, since an agent's tools never change. A server that fails is left out. */
+  /** Lists what the servers offer once, before any agent starts, since an agent's tools never change. A server that fails is left out. */
   async open(): Promise<void> {
-    const listTools = (connection: McpConnection): Promise<Tool[]> =>
-      connection.tools().catch(async (error: unknown) => {
-        await connection.close();
-        if (isBug(error)) throw error;
-        this.warn(`The MCP server "${connection.name}" is left out of this session: ${messageOf(error)}`);
-        return [];
-      });
-    const lists = await Promise.all(
-      this.#connections.map(async (connection) => ({ connection, tools: await listTools(connection) })),
-    );
-    for (const { connection, tools } of lists) {
-      if (tools.length > MOST_TOOLS)
-        this.warn(`Only the first ${MOST_TOOLS} tools of the MCP server "${connection.name}" are used.`);
-      for (const tool of tools.slice(0, MOST_TOOLS)) this.#add(connection, tool);
-    }
+    const offers = await Promise.all(this.#connections.map((connection) => this.#offerOf(connection)));
+    for (const offer of offers) if (offer) this.#add(offer);
+    if (this.tools.length > MANY_TOOLS)
+      this.warn(
+        `The MCP servers have ${this.tools.length} tools, and some providers take at most 128, with myco's own. ` +
+          "A server's `enabled_tools` chooses among them.",
+      );
+  }
+
+  /** The instructions of the servers that have a tool for which `isGranted` holds. */
+  instructionsFor(isGranted: (tool: McpTool) => boolean): { server: string; words: string }[] {
+    const servers = new Set(this.tools.filter(isGranted).map(({ server }) => server));
+    const given = [...this.#instructions].filter(([server]) => servers.has(server));
+    const room = Math.min(INSTRUCTIONS_ROOM.each, Math.floor(INSTRUCTIONS_ROOM.all / given.length));
+    return given.map(([server, words]) => ({ server, words: clipped(words, room) }));
   }
 
   async call(
@@ -63,49 +76,48 @@ export class McpServers {
   ): Promise<{ content: Content; isError: boolean }> {
     const route = this.#routes.get(name);
     if (!route) throw toolFailure(`No MCP server offers ${name} any more.`);
-    const { content, structuredContent, isError = false } = await route.connection.call(route.tool, input, signal);
-    const parts = content.flatMap(toContent);
-    const texts = parts.flatMap((part) => (part.type === 'text' ? part.text : []));
-    const words = texts.join('\n') || JSON.stringify(structuredContent ?? '(no text)');
-    const images = parts.filter(({ type }) => type === 'image');
-    return { content: [...text(clipped(words, outputBytes)), ...images], isError };
+    const params = { name: route.tool.name, arguments: route.tool.restore(input) };
+    const result = await route.connection.request({ method: 'tools/call', params }, signal);
+    return { content: contentOfResult(result, outputBytes), isError: result.isError === true };
   }
 
   async close(): Promise<void> {
     await Promise.all(this.#connections.map((connection) => connection.close()));
   }
 
-  #add(connection: McpConnection, { name: tool, description = tool, inputSchema, annotations }: Tool): void {
-    const whole = `mcp__${connection.name}__${tool}`;
-    const plain = whole.replace(/[^\w-]/g, '_');
-    const isUsable = plain.length <= LONGEST_NAME && !this.#routes.has(plain);
-    const hash = createHash('sha256').update(whole).digest('hex').slice(0, 8);
-    const name = isUsable ? plain : `${plain.slice(0, LONGEST_NAME - 9)}_${hash}`;
-    // Providers refuse a schema whose root is a union. The server still checks it.
-    const kept = Object.entries(inputSchema).filter(([key]) => !/^(\$schema|(one|any|all)Of)$/.test(key));
-    this.#routes.set(name, { connection, tool });
-    this.tools.push({
-      name,
-      description: clipped(description, LONGEST_DESCRIPTION),
-      parameters: { properties: {}, ...Object.fromEntries(kept) },
-      onlyReads: annotations?.readOnlyHint === true,
-    });
-  }
-}
-
-function toContent(block: CallToolResult['content'][number]): Content {
-  switch (block.type) {
-    case 'text':
-      return text(block.text);
-    case 'image': {
-      const image = orElse(undefined, () => asImage(Buffer.from(block.data, 'base64')));
-      return image ? [image] : text('[An image that is too large, or of a kind that models do not take.]');
+  async #offerOf(connection: McpConnection): Promise<Offer | undefined> {
+    const [instructions, tools, prompts] = await Promise.allSettled([
+      connection.instructions(),
+      connection.list('tools'),
+      connection.list('prompts'),
+    ]);
+    const report = (what: string, error: unknown): void => {
+      if (isBug(error)) throw error;
+      this.warn(`The MCP server "${connection.name}" ${what}: ${messageOf(error)}`);
+    };
+    if (tools.status === 'rejected') {
+      await connection.close();
+      report('is left out of this session', tools.reason);
+      return undefined;
     }
-    case 'resource':
-      return text('text' in block.resource ? block.resource.text : `[Binary data: ${block.resource.uri}]`);
-    case 'resource_link':
-      return text(`${block.name}: ${block.uri}`);
-    default:
-      return text('[Audio, which is left out.]');
+    if (prompts.status === 'rejected') report('cannot list its prompts', prompts.reason);
+    return {
+      connection,
+      instructions: instructions.status === 'fulfilled' ? instructions.value.trim() : '',
+      tools: tools.value,
+      prompts: prompts.status === 'fulfilled' ? prompts.value : [],
+    };
+  }
+
+  #add({ connection, instructions, tools, prompts }: Offer): void {
+    const server = connection.name;
+    for (const tool of readTools(server, tools, connection.settings, this.warn)) {
+      const { description, parameters, onlyReads } = tool;
+      const name = qualifiedName(server, tool.name, this.#routes);
+      this.#routes.set(name, { connection, tool });
+      this.tools.push({ name, description, parameters, server, onlyReads });
+    }
+    this.prompts.add(connection, prompts, this.warn);
+    if (instructions) this.#instructions.set(server, instructions);
   }
 }

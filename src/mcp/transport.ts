@@ -3,48 +3,45 @@ import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/
 import { StdioServerTransport } from '@modelcontextprotocol/sdk/server/stdio.js';
 import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js';
 import type { McpSettings } from '../config/schema.ts';
-
-const VARIABLE = /\$\{(\w+)(?::-([^}]*))?\}/g;
+import { authorizedFetch } from './oauth/authorized-fetch.ts';
+import { SignInStore } from './oauth/store.ts';
+import { expandTable, expandVariables, hasOwnAuthorization, type ServerEnvironment } from './server-environment.ts';
 
 /** A shell script that runs a program and kills its process group when descriptor 3 closes, as it does however myco dies. */
 const KILL_WITH_PARENT = `(trap '' TERM; read _ <&3; kill 0; sleep 1; kill -KILL 0) >/dev/null 2>&1 & exec "$@" 3<&-`;
 
-export interface ServerEnvironment {
-  cwd: string;
-  /** The environment for servers. It has no model keys except those in `shell.pass_env`, so `${NAME}` in a setting cannot leak any other. */
-  env: NodeJS.ProcessEnv;
-}
-
 export function transportFor(
+  name: string,
   settings: McpSettings,
-  { cwd, env }: ServerEnvironment,
+  environment: ServerEnvironment,
   onStderr: (words: string) => void,
 ): Transport {
-  const expand = (value: string): string =>
-    value.replace(VARIABLE, (_, name: string, fallback?: string) => {
-      const found = env[name] || fallback;
-      if (found === undefined) throw new Error(`$${name} is not set, or holds a model key`);
-      return found;
-    });
-  const expandAll = (table: Record<string, string>): Record<string, string> =>
-    Object.fromEntries(Object.entries(table).map(([name, value]) => [name, expand(value)]));
+  const { cwd, env } = environment;
+  const expand = (value: string): string => expandVariables(value, env);
 
   if (settings.url) {
-    return new StreamableHTTPClientTransport(new URL(expand(settings.url)), {
-      requestInit: { headers: expandAll(settings.headers) },
-      // Refuse redirects, which would take the headers to a host that the user did not name.
-      fetch: async (url, init) => (await import('../core/web-fetch.ts')).webFetch(url, { ...init, redirect: 'error' }),
+    const url = new URL(expand(settings.url));
+    return new StreamableHTTPClientTransport(url, {
+      requestInit: { headers: expandTable(settings.headers, env) },
+      fetch: hasOwnAuthorization(settings)
+        ? fetchWithoutRedirects
+        : authorizedFetch(name, new SignInStore(url, environment), fetchWithoutRedirects),
     });
   }
   const argv = [settings.command ?? '', ...settings.args].map(expand);
   const child = spawn('sh', ['-c', KILL_WITH_PARENT, 'sh', ...argv], {
     cwd,
-    env: { ...env, ...expandAll(settings.env) },
+    env: { ...env, ...expandTable(settings.env, env) },
     detached: true,
     stdio: ['pipe', 'pipe', 'pipe', 'pipe'],
   });
   child.stderr.setEncoding('utf8').on('data', onStderr);
   return new ChildTransport(child);
+}
+
+/** Refuses redirects, which would take the headers to a host that the user did not name. */
+async function fetchWithoutRedirects(url: string | URL, init?: RequestInit): Promise<Response> {
+  return (await import('../core/web-fetch.ts')).webFetch(url, { ...init, redirect: 'error' });
 }
 
 /**

@@ -4,6 +4,7 @@ import { text, type Content } from '../core/messages.ts';
 import { LOCAL } from '../hosts/host.ts';
 import type { Model } from '../models/model.ts';
 import type { LiveAgent } from '../supervisor/registry.ts';
+import { invokedBy } from '../tool-runtime/extensions.ts';
 import type { WorkFolder } from '../tools/tool.ts';
 import { checkOptions, type PromptOptions } from './options.ts';
 import { Preflight } from './preflight.ts';
@@ -38,9 +39,9 @@ export async function preparePrompt(
 ): Promise<Work> {
   const { supervisor, rollout } = session;
   const setup = await resolveRootSetup(session);
-  const skill = await (await session.preflight.skills()).invokedBy(prompt ?? '');
+  const invoked = await invokedBy(prompt ?? '', session.extensions, session.stopped);
   return async () => {
-    await startRoot(session, setup, prompt, [...skill, ...attachments]);
+    await startRoot(session, setup, prompt, [...invoked, ...attachments]);
     await supervisor.finish();
     const { outcome } = rollout.state.agent(ROOT);
     return outcome?.status === 'done'

@@ -10,6 +10,7 @@ import { Sandbox } from '../hosts/sandbox/sandbox.ts';
 import type { OtherSessions } from '../limits/provider-outages.ts';
 import type { Ending } from '../rollout/records.ts';
 import type { Rollout, RolloutOptions } from '../rollout/rollout.ts';
+import type { Extensions } from '../tool-runtime/extensions.ts';
 import { Hooks } from '../tool-runtime/hooks.ts';
 import { Shards } from '../workers/builtin/shards.ts';
 import { serveControl, type Control } from './control/socket.ts';
@@ -41,6 +42,7 @@ export interface Session extends AgentServices {
   rollout: Rollout;
   hostPool: HostPool;
   hooks: Hooks;
+  extensions: Extensions;
   /** Stops the session, in a way that can be resumed. */
   halt: (reason: unknown) => void;
   /** Aborts when the session is stopped, for whatever reason. */
@@ -193,7 +195,7 @@ async function assemble(
   closers.push(() => services.hostTools.close());
   closers.push(() => services.requests.close());
   closers.push(() => services.outages.releaseAll());
-  return { ...services, id: ref.id, preflight, rollout, hostPool, hooks, halt, stopped: signal, onFault };
+  return { ...services, id: ref.id, preflight, rollout, hostPool, hooks, extensions, halt, stopped: signal, onFault };
 }
 
 async function runToEnd(

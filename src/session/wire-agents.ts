@@ -184,7 +184,6 @@ export function wireAgents(deps: AgentServicesDeps): AgentServices {
     {
       ...deps,
       retry: async (request) => (await orchestrator()).retry(request),
-      skills: extensions.skills,
       supervisor,
       mailboxes,
       mailRouter,

@@ -8,7 +8,9 @@ import type { HostPool } from '../hosts/host-pool.ts';
 import { LOCAL } from '../hosts/host.ts';
 import { readInstructionFile, findInstructions } from '../hosts/program/instruction-files.ts';
 import type { InstructionFile, InstructionQuery } from '../hosts/protocol.ts';
+import type { McpServers } from '../mcp/servers.ts';
 import type { Hooks } from './hooks.ts';
+import { serverTopics } from './mcp-instructions.ts';
 import { hostOf, resolveWorkFolder, type ToolCaller } from './caller.ts';
 
 const LONGEST_UPDATE = 32_000;
@@ -22,6 +24,7 @@ export interface ContextUpdaterDeps {
   locations: Locations;
   hostPool: HostPool;
   memory: Memory | undefined;
+  mcp: McpServers | undefined;
   hooks: Hooks;
   warnOnce: (message: string) => void;
 }
@@ -43,6 +46,7 @@ export class ContextUpdater {
     const topics: Topic[] = [
       ...(userFile ? [topicOf({ ...userFile, file: join('/', userFile.file) }, 'instructions of the user')] : []),
       ...instructions.map((each) => topicOf(each, FOLDER_KEY_PREFIX + each.scope)),
+      ...serverTopics(this.deps.mcp, agent.role),
       // Notes and hook output are sent once. Sending every new note to every agent would swamp a large run.
       ...oneTimeTopic('notes', NOTES_TITLE, memory?.digest() ?? '', seenStamps, '`memory` reads the rest.'),
       ...oneTimeTopic('opening', 'From the hooks that ran as the session started', hooks.startOutput, seenStamps, ''),

@@ -3,6 +3,7 @@ import type { Memory } from '../context/memory.ts';
 import { BASH, EDIT } from '../context/roles.ts';
 import type { Skills } from '../context/skills.ts';
 import { asCallError, MycoError } from '../core/errors.ts';
+import type { Content } from '../core/messages.ts';
 import type { Redact } from '../core/secrets.ts';
 import type { McpServers } from '../mcp/servers.ts';
 import type { Rollout } from '../rollout/rollout.ts';
@@ -21,6 +22,12 @@ export interface ExtensionDeps extends Extensions {
   rollout: Rollout;
   hooks: Hooks;
   redact: Redact;
+}
+
+/** The skill or the MCP prompt to attach to a message of the form `/NAME ARGUMENTS`, if there is one. */
+export async function invokedBy(message: string, { skills, mcp }: Extensions, signal?: AbortSignal): Promise<Content> {
+  const skill = await skills.invokedBy(message);
+  return skill.length > 0 || !mcp ? skill : mcp.prompts.invokedBy(message, signal);
 }
 
 export function createExtensionApi(agent: ToolCaller, deps: ExtensionDeps): ExtensionApi {

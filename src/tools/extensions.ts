@@ -2,7 +2,7 @@
 import * as z from 'zod';
 import { clipped, text, type ToolSpec } from '../core/messages.ts';
 import { memoryInput, skillInput } from './extension-contract.ts';
-import { defineTool, type Tool } from './tool.ts';
+import { checkArguments, defineTool, type Tool } from './tool.ts';
 
 export const memoryTool = defineTool({
   name: 'memory',
@@ -21,13 +21,22 @@ export const skillTool = defineTool({
   run: async (input, { port, limits }) => ({ content: text(clipped(await port.skill(input), 2 * limits.outputBytes)) }),
 });
 
-/** A tool of an MCP server. The server, not myco, checks the arguments. */
-export function mcpTool({ name, description }: ToolSpec): Tool {
-  return defineTool({
+/** A tool of an MCP server. Its arguments go on as the model wrote them, since only `src/mcp/` has the server's schema. */
+export function mcpTool(spec: ToolSpec): Tool {
+  const { name } = spec;
+  return {
     name,
-    description,
-    input: z.record(z.string(), z.unknown()),
-    action: (input) => `${name} ${JSON.stringify(input)}`,
-    run: (input, { port, limits: { outputBytes }, signal }) => port.mcp({ name, input, outputBytes }, signal),
-  });
+    scheduling: 'concurrent',
+    spec: () => spec,
+    prepare(raw) {
+      const input = checkArguments(z.record(z.string(), z.unknown()), raw);
+      return {
+        input,
+        action: `${name} ${JSON.stringify(input)}`,
+        command: undefined,
+        writes: () => undefined,
+        run: ({ port, limits: { outputBytes }, signal }) => port.mcp({ name, input, outputBytes }, signal),
+      };
+    },
+  };
 }

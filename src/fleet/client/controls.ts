@@ -97,6 +97,9 @@ export function fleetControls(session: string, follower: Follower, recentEvents:
       await waitFor(() => requests.every((request) => state.approvals.get(request.id)?.decision));
       return requests.map((request) => request.id);
     },
+    // The MCP servers of a run on a fleet are those of its workers.
+    prompts: async () => [],
+    completePrompt: async () => [],
     retry: (request) => follower.retry(request),
     compact: async () => unavailable('Compacting by hand'),
     retitle: async () => unavailable('A new title'),

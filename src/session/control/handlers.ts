@@ -1,4 +1,3 @@
-import type { Skills } from '../../context/skills.ts';
 import { ROOT, type Address } from '../../core/address.ts';
 import { startOf } from '../../core/cuts.ts';
 import { CANCELLED_BY_USER, MycoError } from '../../core/errors.ts';
@@ -8,6 +7,7 @@ import type { MailRouter } from '../../supervisor/mail-router.ts';
 import type { LiveAgent } from '../../supervisor/registry.ts';
 import type { Spawner } from '../../supervisor/spawner.ts';
 import type { Supervisor } from '../../supervisor/supervisor.ts';
+import { invokedBy, type Extensions } from '../../tool-runtime/extensions.ts';
 import type { HostTools } from '../../tool-runtime/host-tools.ts';
 import type { Control } from './socket.ts';
 import { buildViewUpdate, type ViewUpdateDeps } from './view-update.ts';
@@ -29,7 +29,7 @@ interface ControlDeps extends Omit<ViewUpdateDeps, 'registry'> {
   approvals: Approvals;
   hostTools: HostTools;
   spawner: Spawner;
-  skills: Skills;
+  extensions: Extensions;
   retry: Control['retry'];
 }
 
@@ -54,11 +54,13 @@ export function createControlHandlers(deps: ControlDeps, preflight: Preflight): 
     compact: ({ agent, focus }) => supervisor.compact(registry.find(agent), focus),
     retry: deps.retry,
     retitle: ({ title }) => retitle(title),
-    async steer({ agent: name, text: words, interrupt, attachments = [] }) {
+    prompts: async () => deps.extensions.mcp?.prompts.commands() ?? [],
+    completePrompt: async ({ line }) => deps.extensions.mcp?.prompts.complete(line) ?? [],
+    async steer({ agent: name, text: words, interrupt, attachments = [] }, signal) {
       const agent = registry.find(name);
-      const skill = await deps.skills.invokedBy(words);
+      const invoked = await invokedBy(words, deps.extensions, signal);
       const [readers] = await Promise.all([
-        mailRouter.steer(agent, words, interrupt, [...skill, ...attachments]),
+        mailRouter.steer(agent, words, interrupt, [...invoked, ...attachments]),
         rollout.state.meta.title || retitle(words),
       ]);
       return readers;

@@ -54,6 +54,12 @@ const controlContract = {
   retune: { params: z.object({ model: z.string().optional(), effort: z.enum(EFFORTS).optional() }), result: z.void() },
   shell: { params: z.object({ command: z.string() }), result: z.object({ words: z.string(), isError: z.boolean() }) },
   orchestrate: { params: z.object({ plan: z.string() }), result: z.string() },
+  /** The prompts of the MCP servers, as commands, and what may take the place of the last word of one that is being typed. */
+  prompts: {
+    params: z.void(),
+    result: z.array(z.object({ name: z.string(), argument: z.string(), description: z.string() })),
+  },
+  completePrompt: { params: z.object({ line: z.string() }), result: z.array(z.string()) },
   /** Answers one approval request, or with no id all that are waiting. Gives the ids that were answered. */
   answer: {
     params: z.object({ id: z.string().optional(), allowed: z.boolean(), reason: z.string().optional() }),

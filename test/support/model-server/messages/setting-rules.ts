@@ -1,6 +1,7 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { subschemas } from '../json.ts';
 import { Rejection } from '../rejection.ts';
+import { anthropicSchemaFault } from '../tool-schema-rules.ts';
 import type { ClaudeModel } from './models.ts';
 import { thinkingOptionsOf, type MessagesRequest } from './request.ts';
 
@@ -48,9 +49,8 @@ function checkTools({ tools }: MessagesRequest, model: ClaudeModel): void {
   }
   for (const [index, { input_schema: schema }] of tools.entries()) {
     const path = `tools.${index}.input_schema`;
-    if (schema.anyOf || schema.oneOf || schema.allOf) {
-      throw new Rejection(`${path}: does not support oneOf, allOf, or anyOf at the top level`);
-    }
+    const fault = anthropicSchemaFault(schema);
+    if (fault) throw new Rejection(`${path}: ${fault}`);
     if (!model.allowsNullable && subschemas(schema).some((nested) => 'nullable' in nested)) {
       throw new Rejection(`${path}: 'nullable' is not a JSON Schema keyword`);
     }

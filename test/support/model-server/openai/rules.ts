@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { isJsonObject, subschemas } from '../json.ts';
 import { Rejection } from '../rejection.ts';
+import { openAiSchemaFault } from '../tool-schema-rules.ts';
 import type { OpenAiModel } from './models.ts';
 
 // What Responses and Chat Completions have in common.
@@ -31,6 +32,8 @@ export function checkFunction({ name, parameters, strict }: z.infer<typeof funct
   const invalid = (cause: string) =>
     new Rejection(`Invalid schema for function '${name}': ${cause}.`, { code: 'invalid_function_parameters' });
   if (parameters.type !== 'object') throw invalid("the root must have type 'object'");
+  const fault = openAiSchemaFault(parameters);
+  if (fault) throw invalid(fault);
   if (!strict) return;
   for (const { type, properties, required, additionalProperties } of subschemas(parameters)) {
     if (![type].flat().includes('object')) continue;
