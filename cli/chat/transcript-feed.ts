@@ -127,7 +127,7 @@ function promptBlocks({ content, sources }: Extract<SessionRecord, { type: 'prom
     else if (from === 'user') {
       const lines = wrapWithBullet(paint('cyan', '›'), paint('bold', sanitize(words)), width);
       blocks.push(firstLines(lines, MAX_USER_LINES));
-    } else if (words.startsWith('<briefing>')) {
+    } else if (/^<(briefing|surroundings)>/.test(words)) {
       const titles = [...words.matchAll(/^# (Instructions in .*)/gm)].map(([, title = '']) => oneLine(title));
       blocks.push(titles.map((title) => dimLine(title, width)));
     } else if (!(kind === 'notice' && /^(The user|For your information)/.test(words))) {

@@ -7,8 +7,14 @@ import { paragraphs } from '../core/text.ts';
 export const seenStampsSchema = z.record(z.string(), z.string());
 export type SeenStamps = z.infer<typeof seenStampsSchema>;
 
-/** `words` is the text for the agent, and `heard` the stamps that it has then seen. Both keys are stored in rollouts. */
-export const contextUpdateSchema = z.object({ words: z.string(), heard: seenStampsSchema });
+export const contextUpdateSchema = z.object({
+  /** The text that the agent's siblings get too. */
+  words: z.string(),
+  /** The text that is for this agent alone. */
+  ownWords: z.string().optional(),
+  /** The stamps that the agent has seen once it has read both. */
+  heard: seenStampsSchema,
+});
 export type ContextUpdate = z.infer<typeof contextUpdateSchema>;
 
 export interface Topic {

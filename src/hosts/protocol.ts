@@ -164,8 +164,11 @@ export const greetingContract = {
 };
 
 export const hostContract = {
-  /** The host's home folders and Node version. */
-  survey: { params: z.void(), result: z.object({ userHome: z.string(), mycoHome: z.string(), node: z.string() }) },
+  /** The host's home folders, Node version and system. The `myco host` of an older release gives no system. */
+  survey: {
+    params: z.void(),
+    result: z.object({ userHome: z.string(), mycoHome: z.string(), node: z.string(), system: z.string().optional() }),
+  },
   sandbox: { params: probeTaskSchema, result: sandboxStateSchema },
   shell: {
     params: z.object({

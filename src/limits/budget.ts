@@ -54,6 +54,15 @@ export class Budget {
     return this.#payersOf(agent.address).length > 0;
   }
 
+  /** The budget with the least left to spend, of those that an agent draws on. A share of a fleet's budget is not its end. */
+  tightestOf(agent: Address): { limitUsd: number; leftUsd: number; isOwn: boolean } | undefined {
+    const budgets = this.#payersOf(agent).flatMap(({ payer, limitUsd }) => {
+      const spentUsd = this.rollout.state.agent(payer).subtreeUsage.costUsd ?? 0;
+      return payer === ROOT && this.shared ? [] : { limitUsd, leftUsd: limitUsd - spentUsd, isOwn: payer === agent };
+    });
+    return budgets.sort((a, b) => a.leftUsd - b.leftUsd)[0];
+  }
+
   /** Sets aside a request's worst-case cost, waiting if requests under way may yet free some money. Sets aside nothing if `signal` aborts. */
   async claim(agent: Requester, model: Model, inputTokens: number, signal?: AbortSignal): Promise<BudgetDecision> {
     if (!this.isBudgeted(agent) || signal?.aborted) return {};

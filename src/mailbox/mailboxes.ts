@@ -1,6 +1,6 @@
 import { MYCO, USER, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
-import { text } from '../core/messages.ts';
+import { text, type Content } from '../core/messages.ts';
 import type { EntryOf } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import { labelled, type Mail } from './envelope.ts';
@@ -36,24 +36,25 @@ export class Mailboxes {
 
   /**
    * Takes all unread mail. One record both delivers and removes it, so it is read exactly once.
-   * A context update goes first, where siblings can share it in a cache. The mailbox is empty when this resolves,
-   * even if more mail came while the record was being written.
+   * A context update's `words` go first, where siblings can share them in a cache, and its `ownWords` after all that is
+   * shared. The mailbox is empty when this resolves, even if more mail came while the record was being written.
    */
   async take(
     agent: Address,
-    contextUpdate?: { words: string; heard: Record<string, string> },
+    contextUpdate?: { words: string; ownWords?: string; heard: Record<string, string> },
   ): Promise<EntryOf<'prompt'>[]> {
     const prompts: EntryOf<'prompt'>[] = [];
     const facts = this.rollout.state.agent(agent);
-    let update = contextUpdate?.words ? contextUpdate : undefined;
+    const noticeOf = (words: string | undefined, shared?: true): Mail[] =>
+      words ? [{ to: agent, from: MYCO, kind: 'notice', content: [{ type: 'text', text: words, shared }] }] : [];
+    let update = contextUpdate?.words || contextUpdate?.ownWords ? contextUpdate : undefined;
     while (update || facts.unread.length > 0) {
       // What was sent to an agent before it started makes sense only after its assignment.
       const rank = ({ kind }: Mail): number => (kind === 'assignment' ? 0 : 1);
       const batch = facts.unread.toSorted((a, b) => rank(a) - rank(b));
-      const opening: Mail[] = update
-        ? [{ to: agent, from: MYCO, kind: 'notice', content: [{ type: 'text', text: update.words, shared: true }] }]
-        : [];
-      const parts = [...opening, ...batch].flatMap((mail) => labelled(mail).map((part) => ({ part, mail })));
+      const parts = [...noticeOf(update?.words, true), ...batch].flatMap(partsOf);
+      const sharedEnd = parts.findLastIndex(({ part }) => part.type === 'text' && part.shared) + 1;
+      parts.splice(sharedEnd, 0, ...noticeOf(update?.ownWords).flatMap(partsOf));
       const prompt = {
         type: 'prompt' as const,
         agent,
@@ -77,6 +78,10 @@ export function putNotice(rollout: Rollout, to: Address, words: string): Promise
 /** Leaves a message from the user for an agent that is about to be started again, and wakes no one. */
 export function putSteer(rollout: Rollout, to: Address, words: string): void {
   rollout.appendNoWait({ type: 'mail', to, from: USER, kind: 'message', content: text(words) });
+}
+
+function partsOf(mail: Mail): { part: Content[number]; mail: Mail }[] {
+  return labelled(mail).map((part) => ({ part, mail }));
 }
 
 function isAgentMessage({ kind, from }: Mail): boolean {

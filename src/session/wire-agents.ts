@@ -27,6 +27,7 @@ import { Supervisor } from '../supervisor/supervisor.ts';
 import { ContextUpdater } from '../tool-runtime/context-updates.ts';
 import { Environments } from '../tool-runtime/environments.ts';
 import type { Extensions } from '../tool-runtime/extensions.ts';
+import { FactFinder } from '../tool-runtime/fact-finder.ts';
 import type { Hooks } from '../tool-runtime/hooks.ts';
 import { HostTools } from '../tool-runtime/host-tools.ts';
 import { BuiltinBackend } from '../workers/builtin/backend.ts';
@@ -163,6 +164,17 @@ export function wireAgents(deps: AgentServicesDeps): AgentServices {
   const orchestrator = (): Promise<Orchestrator> => (loaded ??= loadOrchestrator());
   const spawner = new Spawner(supervisor, { state, budget, environments, limits, roles, resolveModel, orchestrator });
 
+  const factFinder = new FactFinder({
+    settings,
+    locations,
+    env: config.toolEnv,
+    hostPool,
+    sandbox,
+    allowanceOf(agent) {
+      const { total, sinceAssigned: used } = state.agent(agent).turns;
+      return { turns: { limit: limits.turns, used, before: total - used }, budget: budget.tightestOf(agent) };
+    },
+  });
   const metaDeps = { ref, rollout, locations, isRootConfined: settings.sandbox.mode === 'on' };
   const builtin = new BuiltinBackend({
     ...deps,
@@ -171,7 +183,14 @@ export function wireAgents(deps: AgentServicesDeps): AgentServices {
     requests,
     hostTools,
     toolLimits: { outputBytes, timeoutSeconds: shell.timeout_seconds },
-    contextUpdater: new ContextUpdater({ ...extensions, locations, hostPool, hooks, warnOnce: rollout.warnOnce }),
+    contextUpdater: new ContextUpdater({
+      ...extensions,
+      locations,
+      hostPool,
+      hooks,
+      factFinder,
+      warnOnce: rollout.warnOnce,
+    }),
     describeSituation: ({ address }) => describeSituation(registry.get(address), state),
     delegationApi: ({ address }) => ({
       ...createDelegationApi(registry.get(address), { state, supervisor, spawner, mailRouter }),

@@ -14,6 +14,7 @@ import type { OtherWork } from './other-work.ts';
 
 const LONGEST_REPORT = 6000;
 const LONGEST_HUNK = 2000;
+const SHORT_COMMIT = 12;
 
 const ON_ASKING =
   'Where a wrong guess is cheap to put right, make it, and list it in the `assumptions` of your report. Report blocked, with a ' +
@@ -47,7 +48,9 @@ export function taskPrompt(
   { reports, corrections, redBase }: UpstreamContext,
 ): Content {
   if (!planContext.plan)
-    return text(`Your folder is ${whereIs(checkout)}. ${folderRules(planContext.rules, checkout)}`);
+    return text(
+      paragraphs(`Your folder is ${whereIs(checkout)}. ${folderRules(planContext.rules, checkout)}`, stateOf(checkout)),
+    );
   const own = paragraphs(
     reports.length > 0 && '# Reports of the tasks before yours',
     ...reports.map(({ id, title, summary }) => `## ${id}: ${title}\n\n${clipped(summary, LONGEST_REPORT)}`),
@@ -56,6 +59,7 @@ export function taskPrompt(
     redBase && `# The project fails its checks before you start\n\n${quoted(redBase)}`,
     redBase && 'Your work is accepted only when they pass, so making them pass is part of your task.',
     `You are ${address}, and your folder is ${whereIs(checkout)}.`,
+    stateOf(checkout),
     task.files.length > 0 && `Your task is expected to touch ${task.files.join(', ')}.`,
     task.verify === NO_GATE
       ? 'Your task alone is exempt from the checks: it may leave them failing, if that is what it asks for.'
@@ -159,6 +163,16 @@ export function rejectionMessage(rejection: EntryOf<'task.returned'>, attempts: 
 
 function whereIs({ folder, sandboxed: { host } }: TaskCheckout): string {
   return host.name === LOCAL ? folder : `${folder}, on the host ${host.name}`;
+}
+
+/** What a worker would otherwise spend a turn to find out. */
+function stateOf({ branch, base, setupCommand }: TaskCheckout): string {
+  const commit = base.slice(0, SHORT_COMMIT);
+  const facts = [
+    branch && `Its branch is ${branch}, from ${commit}: \`git diff ${commit}\` shows your changes to tracked files.`,
+    setupCommand && `\`${setupCommand}\` has already run there.`,
+  ];
+  return facts.filter(Boolean).join(' ');
 }
 
 function folderRules(rules: Rules, checkout: TaskCheckout): string {

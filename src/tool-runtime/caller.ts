@@ -1,5 +1,6 @@
 /* What the tool runtime knows about the agent that calls a tool, and which folder and hosts follow from that. */
-import type { Role } from '../context/roles.ts';
+import type { Settings } from '../config/schema.ts';
+import { BASH, EDIT, type Role } from '../context/roles.ts';
 import type { Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import { LOCAL } from '../hosts/host.ts';
@@ -28,6 +29,17 @@ export function resolveWorkFolder(agent: ToolCaller): { workFolder: WorkFolder; 
   if (!agent.parent) throw new MycoError('Internal', 'The root has no folder.');
   const above = resolveWorkFolder(agent.parent);
   return { workFolder: above.workFolder, isReadOnly: above.isReadOnly || agent.hasOwnFolder };
+}
+
+/** Whether the agent's commands run in the sandbox, on a host that has one. */
+export function isToBeConfined(agent: ToolCaller, mode: Settings['sandbox']['mode']): boolean {
+  return agent.parent !== undefined || resolveWorkFolder(agent).workFolder.writeRoot !== undefined || mode === 'on';
+}
+
+/** Whether the agent's sandbox lets it change its folder. */
+export function mayWrite(agent: ToolCaller): boolean {
+  const { readOnly } = agent;
+  return !resolveWorkFolder(agent).isReadOnly && !(readOnly.includes(BASH) && readOnly.includes(EDIT));
 }
 
 export function hostOf(agent: ToolCaller): string {

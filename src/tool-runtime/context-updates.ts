@@ -2,13 +2,16 @@ import { join } from 'node:path';
 import type { Locations } from '../config/locations.ts';
 import { buildContextUpdate, type ContextUpdate, type SeenStamps, type Topic } from '../context/context-update.ts';
 import type { Memory } from '../context/memory.ts';
+import { describeNewFacts, FACT_KEY_PREFIX } from '../context/surroundings.ts';
 import { waitAtMost } from '../core/abort.ts';
 import { ANYWHERE } from '../core/project-file.ts';
+import { paragraphs } from '../core/text.ts';
 import type { HostPool } from '../hosts/host-pool.ts';
 import { LOCAL } from '../hosts/host.ts';
 import { readInstructionFile, findInstructions } from '../hosts/program/instruction-files.ts';
 import type { InstructionFile, InstructionQuery } from '../hosts/protocol.ts';
 import type { McpServers } from '../mcp/servers.ts';
+import type { FactFinder } from './fact-finder.ts';
 import type { Hooks } from './hooks.ts';
 import { serverTopics } from './mcp-instructions.ts';
 import { hostOf, resolveWorkFolder, type ToolCaller } from './caller.ts';
@@ -26,15 +29,26 @@ export interface ContextUpdaterDeps {
   memory: Memory | undefined;
   mcp: McpServers | undefined;
   hooks: Hooks;
+  factFinder: FactFinder;
   warnOnce: (message: string) => void;
 }
 
-/** Finds the instructions, notes and hook output that an agent has not been sent yet. */
+/** Finds the instructions, notes, hook output and facts about its surroundings that an agent has not been sent yet. */
 export class ContextUpdater {
   constructor(private readonly deps: ContextUpdaterDeps) {}
 
   /** Builds the agent's next context update. `paths` are the paths that its last tool calls touched. */
   async updateFor(agent: ToolCaller, seenStamps: SeenStamps, paths: string[]): Promise<ContextUpdate> {
+    const seenTopics = Object.entries(seenStamps).filter(([key]) => !key.startsWith(FACT_KEY_PREFIX));
+    const [briefing, facts] = await Promise.all([
+      this.#briefingFor(agent, Object.fromEntries(seenTopics), paths),
+      this.deps.factFinder.factsOf(agent, seenStamps),
+    ]);
+    const { shared, own, heard } = describeNewFacts(facts, seenStamps);
+    return { words: paragraphs(briefing.words, shared), ownWords: own, heard: { ...briefing.heard, ...heard } };
+  }
+
+  async #briefingFor(agent: ToolCaller, seenStamps: SeenStamps, paths: string[]): Promise<ContextUpdate> {
     const { locations, memory, hooks, warnOnce } = this.deps;
     const known = Object.keys(seenStamps).flatMap((key) =>
       key.startsWith(FOLDER_KEY_PREFIX) ? key.slice(FOLDER_KEY_PREFIX.length) : [],

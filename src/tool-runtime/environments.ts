@@ -1,6 +1,5 @@
 import { posix } from 'node:path';
 import type { Settings } from '../config/schema.ts';
-import { BASH, EDIT } from '../context/roles.ts';
 import type { Address } from '../core/address.ts';
 import { toolFailure, type MycoError } from '../core/errors.ts';
 import type { HostPool } from '../hosts/host-pool.ts';
@@ -8,7 +7,7 @@ import { isHostLoss } from '../hosts/host-loss.ts';
 import type { Host, ConnectOptions } from '../hosts/host.ts';
 import type { SandboxedFolder, Sandbox } from '../hosts/sandbox/sandbox.ts';
 import type { WorkFolder } from '../tools/tool.ts';
-import { hostOf, resolveWorkFolder, refuseIfNotGranted, type ToolCaller } from './caller.ts';
+import { hostOf, isToBeConfined, mayWrite, resolveWorkFolder, refuseIfNotGranted, type ToolCaller } from './caller.ts';
 
 /** Where an agent's calls run on one host, and within what limits. */
 export type ExecEnvironment = SandboxedFolder & Pick<WorkFolder, 'env' | 'writeRoot'>;
@@ -60,13 +59,12 @@ export class Environments {
   }
 
   async #create(agent: ToolCaller, host: Host, isOtherHost: boolean): Promise<ExecEnvironment> {
-    const { address, parent, readOnly } = agent;
-    const { workFolder, isReadOnly } = resolveWorkFolder(agent);
-    const isConfined = parent !== undefined || workFolder.writeRoot !== undefined || this.mode === 'on';
+    const { address } = agent;
+    const { workFolder } = resolveWorkFolder(agent);
+    const isConfined = isToBeConfined(agent, this.mode);
     const folder = isOtherHost ? await this.#folderOnOtherHost(host, address, isConfined) : workFolder.folder;
-    const writes = !isReadOnly && !(readOnly.includes(BASH) && readOnly.includes(EDIT));
     const sandboxed = await (isConfined
-      ? this.sandbox.confine(host, { folder, writes, owner: address })
+      ? this.sandbox.confine(host, { folder, writes: mayWrite(agent), owner: address })
       : this.sandbox.open(host, folder));
     return isOtherHost ? sandboxed : { ...workFolder, ...sandboxed };
   }

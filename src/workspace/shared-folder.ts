@@ -50,6 +50,7 @@ export class SharedFolder implements Workspace {
       base: before,
       isNew: !started,
       env: task.env,
+      setupCommand: this.#setup,
       setUp: async () => undefined,
       hasChanges,
       runGates: async (signal) => {
@@ -87,6 +88,11 @@ export class SharedFolder implements Workspace {
 
   async close(): Promise<void> {}
 
+  get #setup(): string | undefined {
+    const { setup } = this.options.rules;
+    return setup === NO_SETUP ? undefined : setup;
+  }
+
   #confine(): Promise<SandboxedFolder> {
     const { sandbox, hostPool } = this.options;
     return sandbox.confine(hostPool.local, { folder: this.folder, writes: true, owner: this.folder });
@@ -96,7 +102,7 @@ export class SharedFolder implements Workspace {
     const { rules, commands } = this.options;
     return this.#gateMutex.run(async () => {
       const sandboxed = await this.#confine();
-      const setup = this.#isSetUp || rules.setup === NO_SETUP ? undefined : rules.setup;
+      const setup = this.#isSetUp ? undefined : this.#setup;
       const error = setup ? await commands.run('setup', setup, context, sandboxed, signal) : undefined;
       this.#isSetUp = !error;
       return error ?? commands.gate([rules.verify, verify], context, sandboxed, signal);

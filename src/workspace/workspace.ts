@@ -119,6 +119,8 @@ export interface TaskCheckout {
   env: Record<string, string>;
   /** Where the work of the task's subplan and children lands. Absent in a shared folder. */
   destination?: Destination;
+  /** The `setup` that has run in the checkout, if this process knows of one. */
+  readonly setupCommand?: string;
   /** Runs `setup`, and resolves with its failure if it has one. */
   setUp(signal: AbortSignal): Promise<ErrorInfo | undefined>;
   hasChanges(): Promise<boolean>;

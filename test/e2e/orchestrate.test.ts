@@ -71,10 +71,13 @@ test('siblings send the same bytes up to their own part', async () => {
   const [a, b] = project.server.requests.map(({ body }) => [
     body.tools,
     body.system,
-    (body.messages as { content: unknown[] }[])[0]?.content[0],
+    (body.messages as { content: unknown[] }[])[0]?.content.slice(0, 2),
   ]);
   expect(a).toEqual(b);
-  expect(a?.[2]).toMatchObject({ text: expect.stringContaining('Context.'), cache_control: { type: 'ephemeral' } });
+  expect(a?.[2]).toMatchObject([
+    { text: expect.stringContaining('README.md') },
+    { text: expect.stringContaining('Context.'), cache_control: { type: 'ephemeral' } },
+  ]);
 });
 
 test('the rollout has each step ahead of its effect, and no key reaches it, the log or a tool', async () => {

@@ -1,23 +1,20 @@
 /* Serves the `shell` and `exec` calls. */
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import type * as z from 'zod';
 import { errorInfoSchema, MycoError, toolFailure } from '../../core/errors.ts';
 import type { HostApi } from '../protocol.ts';
 import { LiveOutput } from './live-output.ts';
 import { BoundedOutput } from './output.ts';
 import type { Processes } from './processes.ts';
+import { BASH_PATH } from './system.ts';
 
 const MAX_EXEC_BYTES = 24 * 1024 * 1024;
 
-/** Small container images, such as Alpine's, have no bash. */
-const HAS_BASH = process.env.PATH?.split(':').some((folder) => existsSync(join(folder, 'bash'))) ?? true;
 /** The start of a command line for bash. Without `--norc`, bash under sshd reads `.bashrc`, which may print or change folder. */
 export const BASH_ARGV = ['bash', '--norc', '-c', '--'] as const;
 const SH = ['sh', '-c', '--'] as const;
 
 export function commandArgv(command: string): [string, ...string[]] {
-  return [...(HAS_BASH ? BASH_ARGV : SH), command];
+  return [...(BASH_PATH ? BASH_ARGV : SH), command];
 }
 
 export async function shell(

@@ -12,6 +12,7 @@ import * as files from './files.ts';
 import { findInstructions } from './instruction-files.ts';
 import { jobCalls } from './jobs.ts';
 import type { Processes } from './processes.ts';
+import { describeSystem } from './system.ts';
 
 /** Routes each call of the host protocol to its handler, for the stdio and lease servers. `program` is the host program's file. */
 export function createHostHandler(processes: Processes, program: string): Call {
@@ -21,7 +22,7 @@ export function createHostHandler(processes: Processes, program: string): Call {
     ...files,
     ...diskSpace,
     ...jobCalls(processes),
-    survey: async () => ({ userHome: homedir(), mycoHome, node: process.version }),
+    survey: async () => ({ userHome: homedir(), mycoHome, node: process.version, system: describeSystem() }),
     sandbox: async (task) => (sandbox ??= probeSandbox(task, process.env)),
     instructions: async (query) => findInstructions(query),
     shell: (params, signal) => shell(processes, params, signal),

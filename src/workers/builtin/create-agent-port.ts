@@ -36,8 +36,8 @@ export function createAgentPort(agent: WorkerAgent, port: WorkerPort, deps: Agen
     giveUpRequest: (error, signal = NEVER) => requests.giveUp(agent, error, signal),
     warn: async (message) => rollout.warnOnce(message),
     async situation() {
-      const { words, heard } = await contextUpdater.updateFor(agent, {}, []);
-      return { words: paragraphs(words, deps.describeSituation(agent)), heard };
+      const { words, ownWords, heard } = await contextUpdater.updateFor(agent, {}, []);
+      return { words: paragraphs(words, ownWords, deps.describeSituation(agent)), heard };
     },
     ...hostTools.apiFor(agent),
     ...createExtensionApi(agent, deps),

@@ -24,6 +24,8 @@ export class WorktreeSetup {
   inferredError: ErrorInfo | undefined;
   /** Whether the last `setup` that ran was inferred. */
   isInferred = false;
+  /** The command of the last run, if it succeeded. */
+  command: string | undefined;
   /** The `ChosenSetup.inputs` of the last run that counted as done. */
   #lastInputs: string | undefined;
   #mayHaveBuilt = false;
@@ -49,6 +51,7 @@ export class WorktreeSetup {
     // A half-built environment would shadow the tools that the user has installed.
     if (error) await worktree.removeIgnoredFiles();
     await worktree.ignoreNewFiles();
+    this.command = error ? undefined : setup.command;
     this.isInferred = setup.isInferred;
     this.inferredError = setup.isInferred && !checked ? error : undefined;
     if (error && !this.inferredError) return error;

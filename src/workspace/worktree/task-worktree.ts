@@ -111,6 +111,10 @@ export class TaskWorktree implements TaskCheckout {
     return this.#facts.submission?.commit ?? this.base;
   }
 
+  get setupCommand(): string | undefined {
+    return this.worktree.setup.command;
+  }
+
   async setUp(signal: AbortSignal): Promise<ErrorInfo | undefined> {
     const error = await this.worktree.setup.run(this.#context, signal);
     await this.worktree.markReady();

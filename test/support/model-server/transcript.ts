@@ -13,10 +13,11 @@ export type Entry =
   | { kind: 'result'; id: string; text: string; isError: boolean }
   | { kind: 'image'; data: string };
 
-type Summary = Pick<SeenRequest, 'system' | 'tools' | 'turn' | 'text' | 'news' | 'results' | 'images'>;
+type Summary = Pick<SeenRequest, 'system' | 'tools' | 'turn' | 'text' | 'news' | 'surroundings' | 'results' | 'images'>;
 
 const BYTES_PER_TOKEN = 4;
 const TOKENS_PER_IMAGE = 1600;
+const SURROUNDINGS = /<surroundings>[^]*?<\/surroundings>\s*/g;
 
 export function summarize({ system, tools, entries }: Transcript): Summary {
   const latest = entries.slice(entries.findLastIndex((entry) => entry.kind === 'assistant') + 1);
@@ -24,11 +25,20 @@ export function summarize({ system, tools, entries }: Transcript): Summary {
     system,
     tools,
     turn: entries.filter(({ kind }, at) => kind === 'assistant' && entries[at - 1]?.kind !== 'assistant').length,
-    text: joinText(entries),
-    news: joinText(latest),
+    text: joinText(withoutSurroundings(entries)),
+    news: joinText(withoutSurroundings(latest)),
+    surroundings: joinText(latest).match(SURROUNDINGS)?.join('\n') ?? '',
     results: latest.filter((entry) => entry.kind === 'result').map(({ id, text, isError }) => ({ id, text, isError })),
     images: entries.filter((entry) => entry.kind === 'image').length,
   };
+}
+
+function withoutSurroundings(entries: Entry[]): Entry[] {
+  return entries.flatMap((entry) => {
+    if (entry.kind !== 'text' || !entry.text.includes('<surroundings>')) return entry;
+    const text = entry.text.replace(SURROUNDINGS, '');
+    return text ? { ...entry, text } : [];
+  });
 }
 
 /** The text of those parts that have any, one a line. */

@@ -57,10 +57,12 @@ export interface SeenRequest {
   index: number;
   /** How many replies the conversation holds. Unlike `index`, it is the same when a request is sent again. */
   turn: number;
-  /** All user text and tool results, in order, joined by newlines. */
+  /** All user text and tool results, in order, joined by newlines, apart from `surroundings`. */
   text: string;
   /** The part of `text` that follows the last assistant message. */
   news: string;
+  /** What follows the last assistant message about the date, the system and so on, which differs from run to run. */
+  surroundings: string;
   /** The tool results that follow the last assistant message. Only Messages can express `isError`. */
   results: { id: string; text: string; isError: boolean }[];
   /** The number of images anywhere in the conversation. */

@@ -1,0 +1,70 @@
+/* Tells an agent where it is and what it has left: at its start, after a compaction, and whenever a fact changes. */
+import { createHash } from 'node:crypto';
+import { dollars } from '../core/usage.ts';
+import type { SeenStamps } from './context-update.ts';
+
+/** How the key of each fact begins, among an agent's stamps. */
+export const FACT_KEY_PREFIX = 'fact: ';
+
+/** An agent is warned when a tenth of its turns is left, and at no fewer than this many. */
+const FEWEST_TURNS_TO_FINISH = 3;
+const BUDGET_SHARE_TO_FINISH = 0.2;
+const FINISH = 'Start nothing new. Leave the work in a sound state, and say what is done and what is not.';
+
+export interface Fact {
+  name: string;
+  /** Empty if there is nothing to say. */
+  text: string;
+  /** The agent is told the fact again when this changes. The default is the text. */
+  stamp?: string;
+  /** Whether siblings are told the same, so that the fact belongs in the prefix that they share. */
+  isShared?: boolean;
+}
+
+export interface Allowance {
+  /** `used` counts the turns of this assignment, and `before` those of all earlier ones. */
+  turns: { limit: number; used: number; before: number };
+  /** The budget with the least left, of those that the agent draws on. */
+  budget: { limitUsd: number; leftUsd: number; isOwn: boolean } | undefined;
+}
+
+export function hasSeen(seenStamps: SeenStamps, name: string): boolean {
+  return FACT_KEY_PREFIX + name in seenStamps;
+}
+
+/** The facts that the agent has not seen, as two texts, and its stamps of facts once it has read them. */
+export function describeNewFacts(
+  facts: Fact[],
+  seenStamps: SeenStamps,
+): { shared: string; own: string; heard: SeenStamps } {
+  const fresh = facts
+    .map((fact) => ({ ...fact, key: FACT_KEY_PREFIX + fact.name, stamp: digestOf(fact.stamp ?? fact.text) }))
+    .filter(({ key, stamp, text }) => text && seenStamps[key] !== stamp);
+  const block = (areShared: boolean): string => {
+    const lines = fresh.flatMap(({ text, isShared = false }) => (isShared === areShared ? text : []));
+    return lines.length > 0 ? `<surroundings>\n${lines.join('\n')}\n</surroundings>` : '';
+  };
+  const earlier = Object.entries(seenStamps).filter(([key]) => key.startsWith(FACT_KEY_PREFIX));
+  const heard = Object.fromEntries([...earlier, ...fresh.map(({ key, stamp }) => [key, stamp] as const)]);
+  return { shared: block(true), own: block(false), heard };
+}
+
+/** The agent's limits, and a warning for each that is near its end. */
+export function allowanceFacts({ turns, budget }: Allowance): Fact[] {
+  const turnsLeft = turns.limit - turns.used;
+  const isShortOfTurns = turnsLeft > 0 && turnsLeft <= Math.max(FEWEST_TURNS_TO_FINISH, turns.limit / 10);
+  const facts: Fact[] = [{ name: 'turns', text: `You have ${turns.limit} turns for an assignment.`, isShared: true }];
+  if (isShortOfTurns && turns.used > 0)
+    facts.push({ name: 'few turns', text: `Turns left: ${turnsLeft}. ${FINISH}`, stamp: String(turns.before) });
+  if (!budget) return facts;
+
+  const { limitUsd, leftUsd, isOwn } = budget;
+  const left = `${isOwn ? 'Your budget' : 'The budget that you share with others'} has ${dollars(Math.max(0, leftUsd))} left of ${dollars(limitUsd)}.`;
+  const isShort = leftUsd <= limitUsd * BUDGET_SHARE_TO_FINISH;
+  const warning = isOwn ? FINISH : 'Waste no turn, and cut no corner: the work can go on with a higher budget.';
+  return [...facts, { name: 'budget', text: isShort ? `${left} ${warning}` : left, stamp: `${limitUsd} ${isShort}` }];
+}
+
+function digestOf(text: string): string {
+  return createHash('sha256').update(text).digest('hex').slice(0, 8);
+}
