@@ -96,7 +96,7 @@ export function grantsMcpTool({ mcp, tools, readOnly }: Role, tool: { name: stri
 
 /** The root agent's role. It includes `report` because a fork of the root needs that tool and must keep the root's tools. */
 export function rootRole(folder: string, otherHosts: string[]): Role {
-  const hosts = ` Your host is "local". The user's others, which a tool's \`host\` can name: ${someOf(otherHosts, MOST_HOSTS_NAMED)}.`;
+  const hosts = ` Your host is "local". The user's others, which a tool's optional \`host\` can name: ${someOf(otherHosts, MOST_HOSTS_NAMED)}.`;
   const rule = 'Unless the user asks, do not commit, push, or discard uncommitted work.';
   const prompt = `${rule} Your folder is ${folder}.${otherHosts.length > 0 ? hosts : ''}`;
   return { name: 'root', description: '', prompt, tools: [...CHILD_TOOLS, 'orchestrate'], readOnly: [] };

@@ -53,7 +53,7 @@ export function describeNewFacts(
 export function allowanceFacts({ turns, budget }: Allowance): Fact[] {
   const turnsLeft = turns.limit - turns.used;
   const isShortOfTurns = turnsLeft > 0 && turnsLeft <= Math.max(FEWEST_TURNS_TO_FINISH, turns.limit / 10);
-  const facts: Fact[] = [{ name: 'turns', text: `You have ${turns.limit} turns for an assignment.`, isShared: true }];
+  const facts: Fact[] = [{ name: 'turns', text: `An assignment has ${turns.limit} turns.`, isShared: true }];
   if (isShortOfTurns && turns.used > 0)
     facts.push({ name: 'few turns', text: `Turns left: ${turnsLeft}. ${FINISH}`, stamp: String(turns.before) });
   if (!budget) return facts;

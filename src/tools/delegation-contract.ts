@@ -14,7 +14,7 @@ export const spawnInput = z.strictObject({
   task: words.describe('All that it needs to know.'),
   role: z.string().optional(),
   model: z.string().optional().describe('PROVIDER/ID. The default is yours.'),
-  host: z.string().optional().describe('Where it works. The default is yours.'),
+  host: z.string().optional(),
   budget_usd: z.number().positive().optional().describe('The most that its subtree may spend, out of yours.'),
   isolation: z
     .enum(['none', 'worktree'])

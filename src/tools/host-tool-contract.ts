@@ -6,7 +6,7 @@ import { SEARCH_MODES } from '../search/findings.ts';
 
 const LONGEST_TIMEOUT_SECONDS = 24 * 3600;
 
-export const hostInput = z.string().optional().describe('The default is yours.');
+export const hostInput = z.string().optional();
 
 export const bashInput = z.object({
   command: z.string().min(1),

@@ -79,7 +79,7 @@ export function defineTool<Input>(definition: Definition<Input>): Tool {
     name,
     scheduling,
     spec() {
-      const { $schema: _, ...parameters } = z.toJSONSchema(definition.input, { io: 'input', override: dropSafeBounds });
+      const { $schema: _, ...parameters } = z.toJSONSchema(definition.input, { io: 'input', override: dropBounds });
       return { name, description, parameters };
     },
     prepare(raw) {
@@ -117,8 +117,9 @@ function withoutNulls(input: unknown): unknown {
   return Object.fromEntries(Object.entries(input).filter(([, value]) => value !== null));
 }
 
-/** Removes the bounds that zod gives every integer in a JSON schema, which would cost tokens in every request. */
-function dropSafeBounds({ jsonSchema }: { jsonSchema: { minimum?: number; maximum?: number } }): void {
-  if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
-  if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
+/** Bounds cost tokens in every request, and no ordinary call comes near them. One that does is told the bound. */
+function dropBounds({ jsonSchema }: { jsonSchema: Record<string, unknown> }): void {
+  for (const bound of ['minimum', 'exclusiveMinimum', 'maximum', 'minLength', 'maxLength', 'maxItems'])
+    delete jsonSchema[bound];
+  if (jsonSchema.default === '') delete jsonSchema.default;
 }
