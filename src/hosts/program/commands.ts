@@ -5,6 +5,7 @@ import type { HostApi } from '../protocol.ts';
 import { LiveOutput } from './live-output.ts';
 import { BoundedOutput } from './output.ts';
 import type { Processes } from './processes.ts';
+import type { ReusedSandboxes } from './reused-sandboxes.ts';
 import { BASH_PATH } from './system.ts';
 
 const MAX_EXEC_BYTES = 24 * 1024 * 1024;
@@ -36,7 +37,11 @@ export async function shell(
 
 export type ExecParams = Parameters<HostApi['exec']>[0];
 
-export async function exec(processes: Processes, spec: ExecParams, signal?: AbortSignal): ReturnType<HostApi['exec']> {
+export async function exec(
+  runner: Processes | ReusedSandboxes,
+  spec: ExecParams,
+  signal?: AbortSignal,
+): ReturnType<HostApi['exec']> {
   const stdout: Buffer[] = [];
   const stderr: Buffer[] = [];
   let bytes = 0;
@@ -44,7 +49,7 @@ export async function exec(processes: Processes, spec: ExecParams, signal?: Abor
     bytes += chunk.length;
     if (bytes <= MAX_EXEC_BYTES) chunks.push(chunk);
   };
-  const exit = await processes.run({ ...spec, onStdout: collectIn(stdout), onStderr: collectIn(stderr) }, signal);
+  const exit = await runner.run({ ...spec, onStdout: collectIn(stdout), onStderr: collectIn(stderr) }, signal);
   // The caller will parse the output, so part of it would be a wrong answer.
   if (bytes > MAX_EXEC_BYTES) throw toolFailure(`${spec.argv[0]} printed over 24 MB.`);
   return { ...exit, stdout: Buffer.concat(stdout).toString(), stderr: Buffer.concat(stderr).toString() };

@@ -12,11 +12,13 @@ import * as files from './files.ts';
 import { findInstructions } from './instruction-files.ts';
 import { jobCalls } from './jobs.ts';
 import type { Processes } from './processes.ts';
+import { ReusedSandboxes } from './reused-sandboxes.ts';
 import { describeSystem } from './system.ts';
 
 /** Routes each call of the host protocol to its handler, for the stdio and lease servers. `program` is the host program's file. */
 export function createHostHandler(processes: Processes, program: string): Call {
   let sandbox: SandboxState | undefined;
+  const sandboxes = new ReusedSandboxes(processes);
   const mycoHome = resolve(homedir(), process.env.MYCO_HOME || join(homedir(), '.myco'));
   const api = serve(hostContract, {
     ...files,
@@ -26,7 +28,7 @@ export function createHostHandler(processes: Processes, program: string): Call {
     sandbox: async (task) => (sandbox ??= probeSandbox(task, process.env)),
     instructions: async (query) => findInstructions(query),
     shell: (params, signal) => shell(processes, params, signal),
-    exec: (params, signal) => exec(processes, params, signal),
+    exec: (params, signal) => exec(sandboxes.canRun(params) ? sandboxes : processes, params, signal),
     // Loaded late, so that the host starts without loading `node:tls`.
     browse: async (params, signal) => (await import('./browse.ts')).browseInChild(processes, program, params, signal),
     edit: async (params) =>

@@ -4,7 +4,7 @@ import type { Writable } from 'node:stream';
 import { onAbort } from '../../core/abort.ts';
 import { WakingTimer } from '../../core/waking-timer.ts';
 import type { Confinement, Exit } from '../protocol.ts';
-import { wrapInSandbox, HAS_SANDBOX_PARENT } from '../sandbox/wrap-command.ts';
+import { wrapInSandbox, HAS_SANDBOX_PARENT, type Command } from '../sandbox/wrap-command.ts';
 import { createInterrupter, isGroupRunning, killGroup, TAG_VARIABLE, terminate } from '../termination.ts';
 import { spawnDetached, type Streams } from './spawn.ts';
 import { inWorktree } from './worktree-env.ts';
@@ -84,12 +84,10 @@ export class Processes {
     if (signal?.aborted || this.#ending) return { ending: 'cancelled', exitCode: 130, seconds: 0 };
     const startedAt = performance.now();
     const tag = `${this.tag}:${++this.#started}:`;
-    const { argv, cwd, confinement, onStart } = spec;
-    const env = { ...this.#env, ...NON_INTERACTIVE_ENV, ...spec.env, [TAG_VARIABLE]: tag };
-    const command = inWorktree({ argv, cwd, env }, confinement !== undefined);
+    const { confinement, onStart } = spec;
+    const command = this.commandFor({ ...spec, env: { ...spec.env, [TAG_VARIABLE]: tag } });
     const inputs = onStart ? 2 : spec.stdin === undefined ? 0 : 1;
-    const sandboxed = confinement ? wrapInSandbox(command, confinement) : command;
-    const { child, id, drained, stdin, commandPipe } = await spawnDetached(sandboxed, { ...spec, inputs });
+    const { child, id, drained, stdin, commandPipe } = await spawnDetached(command, { ...spec, inputs });
     const hasSandboxParent = HAS_SANDBOX_PARENT && confinement !== undefined;
     if (stdin && commandPipe) onStart?.({ stdin, commandPipe, interrupter: createInterrupter(id, hasSandboxParent) });
     else stdin?.end(spec.stdin);
@@ -111,6 +109,13 @@ export class Processes {
     }
     if (spec.owner === undefined) await this.#end(group);
     return { ending, exitCode, seconds: Math.round(performance.now() - startedAt) / 1000 };
+  }
+
+  /** What is really started for a process: its command, with its whole environment, inside any sandbox. */
+  commandFor({ argv, cwd, env, confinement }: Pick<ProcessSpec, 'argv' | 'cwd' | 'env' | 'confinement'>): Command {
+    const whole = { ...this.#env, ...NON_INTERACTIVE_ENV, ...env };
+    const command = inWorktree({ argv, cwd, env: whole }, confinement !== undefined);
+    return confinement ? wrapInSandbox(command, confinement) : command;
   }
 
   async release(owner: string): Promise<void> {
