@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import type { Report, Result } from '../../src/index.ts';
 import type { SeenRequest } from '../support/model-server/index.ts';
 import type { Night } from './night.ts';
-import { ENDINGS, FAULTS, type Kind } from './scenario.ts';
+import { ENDINGS, FAULTS, TASK_BUDGET_USD, type Kind } from './scenario.ts';
 import { MISSING, MODELS, questionOf, REJECTED } from './workers.ts';
 
 const wasEscalated = ({ model }: SeenRequest) => model === MODELS.stronger;
@@ -78,7 +78,11 @@ function* wrongAttention(night: Night, { attention }: Report): Generator<string>
   }
 }
 
-function* overspending({ billUsd, budgetUsd }: Night, { usage: { costUsd } }: Report): Generator<string> {
+function* overspending({ tasks, bills, billUsd, budgetUsd }: Night, { usage: { costUsd } }: Report): Generator<string> {
+  for (const { id } of tasks.filter(({ kind }) => kind === 'wasteful')) {
+    const usd = bills.get(`/${id}`) ?? 0;
+    if (usd === 0 || usd > TASK_BUDGET_USD) yield `${id} was billed $${usd}, and its budget was $${TASK_BUDGET_USD}.`;
+  }
   if (billUsd > budgetUsd) yield `The provider billed $${billUsd}, and the budget was $${budgetUsd}.`;
   if (!costUsd || costUsd > budgetUsd) yield `The report gives a cost of ${costUsd}, and the budget was $${budgetUsd}.`;
 }

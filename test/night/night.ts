@@ -11,7 +11,7 @@ import { planOf, tasksOf, type Task } from './scenario.ts';
 import { MODELS } from './workers.ts';
 import { PATIENCE_SECONDS, World } from './world.ts';
 
-export const PROTECTIONS = ['waiting', 'escalation', 'strictness'] as const;
+export const PROTECTIONS = ['waiting', 'escalation', 'strictness', 'budgets'] as const;
 export type Protection = (typeof PROTECTIONS)[number];
 
 /** Every reply has the same usage and price, so the provider's bill is known without asking myco. */
@@ -32,7 +32,8 @@ export class Night {
   readonly violations: string[] = [];
   /** All that myco printed, and when each fault began and ended. */
   readonly log: string[] = [];
-  billUsd = 0;
+  /** What the provider has billed, by agent. */
+  readonly bills = new Map<string, number>();
   pauses = 0;
   server!: ModelServer;
   /** The latest process. Undefined once the night is over. */
@@ -52,6 +53,10 @@ export class Night {
     // The first dollar is for the reservations of requests that a kill cuts off, which stay charged.
     this.budgetUsd = 1 + size / 50;
     this.#env = { PATH: process.env.PATH, HOME: folder, OUT: this.signs, GIT_CONFIG_NOSYSTEM: '1' };
+  }
+
+  get billUsd(): number {
+    return [...this.bills.values()].reduce((sum, usd) => sum + usd, 0);
   }
 
   /** Resolves with the result of the run that ends the plan, or with nothing if a violation came first. */
@@ -93,7 +98,7 @@ export class Night {
     ];
     writeFileSync(
       join(this.repository, 'plan.md'),
-      planOf(this.tasks, settings, version === 'edited' ? version : 'first'),
+      planOf(this.tasks, settings, version === 'edited' ? version : 'first', this.without !== 'budgets'),
     );
   }
 
@@ -106,7 +111,7 @@ export class Night {
     this.server = await startModelServer({
       respond: async (request) => {
         const reply = await this.world.respond(request);
-        if (!reply.http) this.billUsd += USD_A_REPLY;
+        if (!reply.http) this.bills.set(request.agent, (this.bills.get(request.agent) ?? 0) + USD_A_REPLY);
         return { ...reply, usage: USAGE };
       },
     });

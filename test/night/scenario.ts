@@ -10,6 +10,7 @@ export const ENDINGS = {
   needs: 'lands',
   idle: 'failed',
   hopeless: 'failed',
+  wasteful: 'failed',
   asks: 'question',
   stranded: 'never starts',
   last: 'lands',
@@ -45,8 +46,10 @@ export interface Task {
 export const LAST = 'last-0';
 export const FEWEST_TASKS = 15;
 export const NEW_WORDING = 'in green';
+/** The budget of each wasteful task, whose worker never stops. */
+export const TASK_BUDGET_USD = 0.05;
 
-const AWKWARD: Kind[] = ['flaky', 'lazy', 'loops', 'hard', 'needs', 'idle', 'hopeless', 'asks'];
+const AWKWARD: Kind[] = ['flaky', 'lazy', 'loops', 'hard', 'needs', 'idle', 'hopeless', 'wasteful', 'asks'];
 /** The kinds that other tasks may come after, and that may set off a fault. */
 const DEPENDABLE: Kind[] = ['plain', 'flaky'];
 /** Each awkward kind, and each fault but the edit, comes once for so many tasks. */
@@ -91,12 +94,13 @@ export function tasksOf(size: number, random: () => number): Task[] {
 }
 
 /** The plan's file, as it is at first or after the user's edit. `settings` are lines of its front matter. */
-export function planOf(tasks: Task[], settings: string[], version: 'first' | 'edited'): string {
+export function planOf(tasks: Task[], settings: string[], version: 'first' | 'edited', hasBudgets: boolean): string {
   const lines = tasks
     .filter(({ kind }) => kind !== (version === 'first' ? 'added' : 'removed'))
     .flatMap(({ id, kind, after }) => [
       `- [ ] ${id}: Write ${id}.txt${kind === 'edited' && version === 'edited' ? ` ${NEW_WORDING}` : ''}`,
       ...(after.length > 0 ? [`  - after: ${after.join(', ')}`] : []),
+      ...(kind === 'wasteful' && hasBudgets ? [`  - budget: $${TASK_BUDGET_USD}`] : []),
     ]);
   return ['---', `verify: '${GATE}'`, ...settings, '---', ...lines, ''].join('\n');
 }

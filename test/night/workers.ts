@@ -1,5 +1,6 @@
 /* The model's part. Like a real one, it keeps no memory of an agent, and reads what is left to do from the transcript. */
 
+import { randomUUID } from 'node:crypto';
 import type { Reply, SeenRequest } from '../support/model-server/index.ts';
 import { bash, call, calls, report, says } from '../support/replies.ts';
 import { kindOf, LAST, NEW_WORDING, type Kind } from './scenario.ts';
@@ -38,6 +39,7 @@ const WORKERS: Partial<Record<Kind, Worker>> = {
       : runs(`{ test -e ${LAST}.txt || ! echo "${MISSING}"; } && echo ${id} > ${id}.txt`, request),
   idle: claimsDone,
   hopeless: breaksTheGate,
+  wasteful: (id) => calls(bash(`echo ${randomUUID()} > ${id}.txt`)),
   asks: (id) => blocked({ question: questionOf(id) }),
   edited: (id, request) => runs(`echo ${request.text.includes(NEW_WORDING) ? id : 'stale'} > ${id}.txt`, request),
 };
