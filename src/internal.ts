@@ -1,10 +1,11 @@
 /* What the CLI needs besides the library. The package does not export this file, so it may change. */
 import type { ChatInputSources } from './commands/chat-input-sources.ts';
 import type { MemoryFolder } from './context/memory.ts';
+import type { ToolCall } from './core/messages.ts';
 import type { Surroundings } from './session/options.ts';
+import type { PlainCall } from './tools/recorded-calls.ts';
 
 export { fallBackTo, isBug, isExpected, isNotBug, NotStarted } from './core/errors.ts';
-export { parseJson } from './core/json.ts';
 export { clockTime } from './core/clock-time.ts';
 export { type ReplyDraft, EFFORTS, type ToolCall, textOf } from './core/messages.ts';
 export { endOf, startOf } from './core/cuts.ts';
@@ -28,6 +29,7 @@ export type { DoctorOptions } from './commands/doctor.ts';
 export type { ViewUpdate } from './session/control/view-update.ts';
 export type { ChatOptions } from './session/options.ts';
 export type { Setting } from './commands/config.ts';
+export type { PlainCall } from './tools/recorded-calls.ts';
 export type { HostView } from './session/control/views.ts';
 
 /** Wraps a function so that its module is loaded only when the function is called. */
@@ -50,6 +52,10 @@ export const describeConfig = lazy(async () => (await import('./commands/config.
 export const trustProject = lazy(async () => (await import('./commands/config.ts')).trustProject);
 export const signInToMcp = lazy(async () => (await import('./commands/mcp-sign-in.ts')).signInToMcp);
 export const signOutOfMcp = lazy(async () => (await import('./commands/mcp-sign-in.ts')).signOutOfMcp);
+
+/** Loads the reader of recorded tool calls, which needs every tool. */
+export const loadCallReader = async (): Promise<(call: ToolCall) => PlainCall[]> =>
+  (await import('./tools/recorded-calls.ts')).plainCallsOf;
 
 export async function openChatInputSources(surroundings: Surroundings = {}): Promise<ChatInputSources> {
   return new (await import('./commands/chat-input-sources.ts')).ChatInputSources(surroundings);

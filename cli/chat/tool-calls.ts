@@ -1,13 +1,16 @@
 import { diffLines } from 'diff';
 import * as z from 'zod';
-import { parseJson, startOf, type ToolCall } from '../../src/internal.ts';
+import { loadCallReader, startOf, type PlainCall, type ToolCall } from '../../src/internal.ts';
 import { oneLine } from '../tui/text.ts';
 import { markdownLines } from './markdown.ts';
 import { truncate, wrapWithBullet, paint, sanitize, firstLines, revealControls } from './style.ts';
 
 const MAX_LINES = { command: 4, output: 5, error: 8, diff: 30, created: 10 };
+const NO_OUTPUT = '(no output)';
 const CONTEXT_LINES = 2;
 const DIFF_TIMEOUT_MS = 200;
+
+const plainCallsOf = await loadCallReader();
 
 const optionalText = z.string().optional().catch(undefined);
 const inputSchema = z.object({
@@ -35,7 +38,15 @@ export interface CallResult {
 
 /** Draws a tool call and its result in a few lines. */
 export function toolCallLines(call: ToolCall, result: CallResult, width: number): string[] {
-  const input: Input = parseJson(call.arguments, inputSchema) ?? {};
+  // A patch is drawn a file at a time, and its error once.
+  return plainCallsOf(call).flatMap((plain, index, { length }) => {
+    const output = index === length - 1 ? result.output : NO_OUTPUT;
+    return plainCallLines(plain, call.arguments, { ...result, output }, width);
+  });
+}
+
+function plainCallLines(call: PlainCall, written: string, result: CallResult, width: number): string[] {
+  const input: Input = inputSchema.safeParse(call.input).data ?? {};
   const bullet = paint(result.isError ? 'red' : 'green', '●');
   const where = [input.host && `on ${input.host}`, input.shell && `in ${input.shell}`].filter(Boolean).join(' ');
   const heading = (verb: string, object = '', note = ''): string =>
@@ -52,6 +63,7 @@ export function toolCallLines(call: ToolCall, result: CallResult, width: number)
     case 'str_replace_based_edit_tool': {
       const path = input.path?.replace(`${process.cwd()}/`, '');
       if (input.command === 'view') return [heading('Read', path), ...errorOutput];
+      if (input.command === 'delete') return [heading('Delete', path), ...errorOutput];
       const verb = input.command === 'create' ? 'Write' : 'Edit';
       if (result.isError) return [heading(verb, path), ...output];
       const { lines, diffstat } = editDiff(input, width);
@@ -69,7 +81,7 @@ export function toolCallLines(call: ToolCall, result: CallResult, width: number)
       ];
     default: {
       const name = oneLine(call.name).replace(/^./, (first) => first.toUpperCase());
-      return [heading(name, '', call.arguments.replace(/^\{(.*)\}$/s, '$1').replaceAll('"', '')), ...output];
+      return [heading(name, '', written.replace(/^\{(.*)\}$/s, '$1').replaceAll('"', '')), ...output];
     }
   }
 }
@@ -85,7 +97,7 @@ export function outputLines(
     .trimEnd()
     .split('\n')
     .filter((line, index) => line.trim() !== '' || index > 0);
-  if (output === '(no output)') return [];
+  if (output === NO_OUTPUT) return [];
   const shown =
     lines.length > maxLines + 1 ? [`… ${lines.length - maxLines} more lines`, ...lines.slice(-maxLines)] : lines;
   const bar = paint('dim', '  │');

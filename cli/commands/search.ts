@@ -11,6 +11,7 @@ import {
   type SearchMode,
   type SearchProgress,
 } from '../../src/internal.ts';
+import { positiveInteger } from '../flags.ts';
 import { asWarning, explain, print, printStderr, printJson } from '../output.ts';
 import { isInteractive, oneLine, printable } from '../tui/text.ts';
 
@@ -19,6 +20,9 @@ const CLEAR_LINE = '\r\x1b[K';
 interface Flags {
   mode: SearchMode;
   path?: string;
+  glob?: string;
+  ignoreCase?: boolean;
+  context?: number;
   json?: boolean;
 }
 
@@ -29,10 +33,15 @@ export function addSearchCommands(program: Command): void {
     .argument('[query]', 'if left out, `--mode files` lists paths and `--mode symbols` outlines', '')
     .addOption(new Option('--mode <mode>', 'how to search').choices(SEARCH_MODES).default('text'))
     .option('--path <path>', 'only this file or folder')
+    .option('--glob <globs>', 'only files that match, such as "*.ts,!*.test.ts"')
+    .option('--ignore-case', 'ignore case, even if the query has a capital')
+    .option('--context <lines>', 'show this many lines around each match', positiveInteger)
     .option('--json', 'print JSON')
     .action(async (query: string, _flags: unknown, command: Command) => {
-      const { mode, path, json } = command.optsWithGlobals<Flags>();
-      const findings = await withProgress((onProgress) => search({ query, mode, path, onProgress }));
+      const { mode, path, glob, ignoreCase, context, json } = command.optsWithGlobals<Flags>();
+      const findings = await withProgress((onProgress) =>
+        search({ query, mode, path, glob, ignoreCase, context, onProgress }),
+      );
       if (json) return printJson(findings);
       if (findings.hits.length > 0) print(printable(findings.hits.map(hitText).join('\n').trimEnd()));
       else printStderr('Nothing was found.');

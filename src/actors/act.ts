@@ -1,11 +1,13 @@
 /* The `act` and `await-approval` steps of the agent machine: running the tool calls of one reply. */
-import { coversCall, isUnrepeatable } from '../context/roles.ts';
+import { coversCall, governingTool, isUnrepeatable } from '../context/roles.ts';
 import { startOf } from '../core/cuts.ts';
 import { messageOf, MycoError, toolFailure, type ErrorCode } from '../core/errors.ts';
 import { text, textOf, type ToolCall } from '../core/messages.ts';
+import { paragraphs } from '../core/text.ts';
 import type { ApprovalRequest } from '../rollout/records.ts';
 import { reasonToAsk } from '../tools/approval-policy.ts';
-import type { Invocation, Tool, ToolOutput } from '../tools/tool.ts';
+import { limitsWithin } from '../tools/host-tool-contract.ts';
+import { parseArguments, type Invocation, type ToolOutput } from '../tools/tool.ts';
 import type { ActResult } from './machine.ts';
 import type { AgentContext } from './context.ts';
 
@@ -19,7 +21,10 @@ const FATAL: ErrorCode[] = ['Internal', 'RolloutUnwritable'];
 
 /** Runs the calls of one reply at once, except that each waits for the `ordered` calls before it, such as edits. */
 export async function act(context: AgentContext, calls: ToolCall[], signal: AbortSignal): Promise<ActResult> {
-  const schedulingOf = (call: ToolCall): Tool['scheduling'] | undefined => toolOf(context, call)?.scheduling;
+  const schedulingOf = (call: ToolCall): Invocation['scheduling'] | undefined => {
+    const invocation = prepare(context, call);
+    return invocation instanceof MycoError ? undefined : invocation.scheduling;
+  };
   const waits = calls.filter((call) => schedulingOf(call) === 'waiting');
   let ordered: Promise<unknown> = Promise.resolve();
   let group: Promise<unknown>[] = [];
@@ -50,9 +55,9 @@ export function approvalRequests(context: AgentContext, calls: ToolCall[]): Appr
     if (context.transcript.begun.has(call.id)) return [];
     const invocation = prepare(context, call);
     if (invocation instanceof MycoError) return [];
-    const reason = reasonToAsk(call.name, invocation.command, approvals, workFolder.folder);
-    const { input, action } = invocation;
-    return reason ? [{ callId: call.id, tool: call.name, input, action, reason }] : [];
+    const { tool, input, action, command } = invocation;
+    const reason = reasonToAsk(tool, command, approvals, workFolder.folder);
+    return reason ? [{ callId: call.id, tool, input, action, reason }] : [];
   });
 }
 
@@ -75,9 +80,7 @@ export async function seekApproval(context: AgentContext, calls: ToolCall[], sig
 async function runCall(context: AgentContext, call: ToolCall, signal: AbortSignal): Promise<ToolOutput> {
   const { spec, port, transcript } = context;
   const { address: agent, workFolder, toolLimits, model } = spec;
-  // At three bytes a token or more, one result then fills at most a sixth of a small window.
-  const outputBytes = Math.min(toolLimits.outputBytes, Math.floor((model.contextWindow ?? Infinity) / 2));
-  const limits = { ...toolLimits, outputBytes };
+  const limits = limitsWithin(model.contextWindow, toolLimits);
   const hasBegun = transcript.begun.has(call.id);
   // A repeatable call runs again: it is harmless, or finds in the rollout whether it has already taken effect.
   if (hasBegun && isUnrepeatable(call.name)) return { content: text(END_UNKNOWN), isError: true, cutShort: true };
@@ -85,23 +88,30 @@ async function runCall(context: AgentContext, call: ToolCall, signal: AbortSigna
   const invocation = prepare(context, call);
   if (invocation instanceof MycoError) return errorOutput(invocation);
 
-  const event = { tool: call.name, input: invocation.input, command: invocation.command?.line };
-  const isHooked = coversCall(spec.hookedTools, event);
-  const objection = isHooked && !hasBegun && (await port.beforeTool(event, signal));
-  if (objection) return { content: text(`Not run. ${objection}`), isError: true, cutShort: true };
+  const subject = { tool: invocation.tool, command: invocation.command?.line };
+  const events = coversCall(spec.hookedTools, subject)
+    ? invocation.hookInputs.map((input) => ({ ...subject, input }))
+    : [];
+  for (const event of hasBegun ? [] : events) {
+    const objection = await port.beforeTool(event, signal);
+    if (objection) return { content: text(`Not run. ${objection}`), isError: true, cutShort: true };
+  }
 
   const [callId, action] = [call.id, startOf(invocation.action, LONGEST_ACTION)];
   const run = async (): Promise<ToolOutput> => {
     if (!hasBegun) await context.record({ type: 'tool.intent', agent, callId, tool: call.name, action });
     return invocation.run({ callId, workFolder, limits, port, stamps: transcript.stamps, signal });
   };
-  const output = await run().catch(errorOutput);
-  if (!isHooked || signal.aborted) return output;
+  const ran = await run().catch(errorOutput);
+  const output = invocation.note ? { ...ran, content: [...ran.content, ...text(invocation.note)] } : ran;
+  if (events.length === 0 || signal.aborted) return output;
 
   const result = { output: textOf(output.content), isError: output.isError ?? false };
-  const afterObjection = await port.afterTool({ ...event, ...result }, signal);
-  if (!afterObjection) return output;
-  const content = [...output.content, ...text(`It ran. ${afterObjection}`)];
+  const objections = new Set<string>();
+  for (const event of events) objections.add((await port.afterTool({ ...event, ...result }, signal)) ?? '');
+  const objected = paragraphs(...objections);
+  if (!objected) return output;
+  const content = [...output.content, ...text(`It ran. ${objected}`)];
   return { ...output, content, isError: true, cutShort: true };
 }
 
@@ -112,20 +122,22 @@ function errorOutput(error: unknown): ToolOutput {
   return { content, isError: true, cutShort: true };
 }
 
-function toolOf(context: AgentContext, call: ToolCall): Tool | undefined {
-  return context.tools.find(({ name }) => name === call.name);
+/** The call, ready to run, or the reason that it cannot run. It is worked out once, so that what is approved is what runs. */
+function prepare(context: AgentContext, call: ToolCall): Invocation | MycoError {
+  const invocation = context.invocations.get(call) ?? understandCall(context, call);
+  context.invocations.set(call, invocation);
+  return invocation;
 }
 
-/** The call, ready to run, or the reason that it cannot run. */
-function prepare(context: AgentContext, call: ToolCall): Invocation | MycoError {
-  const tool = toolOf(context, call);
+function understandCall(context: AgentContext, call: ToolCall): Invocation | MycoError {
+  const tool = context.tools.find(({ name }) => name === call.name);
   if (!tool) {
     const names = context.tools.map(({ name }) => name).join(', ');
     return toolFailure(`Unknown tool "${call.name}". The tools are ${names}.`);
   }
   try {
-    const invocation = tool.prepare(JSON.parse(call.arguments.trim() || '{}'));
-    const write = context.spec.readOnly.includes(tool.name) && invocation.writes();
+    const invocation = tool.prepare(parseArguments(call));
+    const write = context.spec.readOnly.includes(governingTool(invocation.tool)) && invocation.writes();
     return write ? new MycoError('PermissionDenied', `You have read-only access, so ${write} is refused.`) : invocation;
   } catch (error) {
     if (error instanceof SyntaxError) return toolFailure(`The arguments are not valid JSON: ${messageOf(error)}`);

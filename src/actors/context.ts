@@ -1,9 +1,10 @@
 import { MCP } from '../context/roles.ts';
+import type { MycoError } from '../core/errors.ts';
 import { text, type ReplyDraft, type ToolCall } from '../core/messages.ts';
 import { withLaterRemark, type Outcome } from '../core/outcome.ts';
 import type { AgentEntry } from '../rollout/records.ts';
 import { mcpTool } from '../tools/extensions.ts';
-import type { Tool, ToolOutput } from '../tools/tool.ts';
+import type { Invocation, Tool, ToolOutput } from '../tools/tool.ts';
 import { toolsNamed } from '../tools/toolbox.ts';
 import type { Observation } from './machine.ts';
 import type { AgentPort, AgentSpec } from './agent-port-contract.ts';
@@ -14,6 +15,8 @@ import { Transcript } from './transcript.ts';
 export class AgentContext {
   readonly transcript = new Transcript();
   readonly tools: Tool[];
+  /** What each call of the last reply was understood as, or why it cannot run. */
+  readonly invocations = new Map<ToolCall, Invocation | MycoError>();
   /** The reply that is arriving, until it is recorded. */
   draft: ReplyDraft | undefined;
   /** Whether anyone subscribes to the reply as it arrives. */
@@ -69,6 +72,7 @@ export class AgentContext {
         call,
         `Interrupted by a crash. It ${transcript.begun.has(call.id) ? 'may have' : 'has not'} run.`,
       );
+    this.invocations.clear();
     const { heard, calls } = transcript;
     const { prompts, ...situation } = await this.port.readMail({ finishing, heard, touched: touchedPaths(calls) });
     for (const prompt of prompts) this.transcript.apply(prompt);

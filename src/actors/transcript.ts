@@ -90,7 +90,7 @@ export class Transcript {
       case 'tool.result':
         this.#addResult({ role: 'tool', callId: entry.callId, content: entry.content, isError: entry.isError });
         this.#results.push(entry);
-        if (entry.seen) this.stamps.set(entry.seen.path, entry.seen.stamp);
+        for (const { path, stamp } of entry.seen ? [entry.seen] : (entry.seenFiles ?? [])) this.stamps.set(path, stamp);
         break;
       default:
     }

@@ -9,7 +9,7 @@ import { UnreadableFile } from '../core/project-file.ts';
 import { someOf } from '../core/text.ts';
 import { loadDefinitions, type DefinitionFile, type DefinitionSearch } from './definition-files.ts';
 import { parseFrontMatter, readDefinition } from './front-matter.ts';
-import { BASH, BASIC_TOOLS, DELEGATION_TOOLS, EDIT, HOST_TOOLS, JOB, MCP, ROLE_TOOLS, Roles } from './roles.ts';
+import { BASH, BASIC_TOOLS, DELEGATION_TOOLS, EDIT, HOST_TOOLS, JOB, MCP, PATCH, ROLE_TOOLS, Roles } from './roles.ts';
 import type { Role } from './roles.ts';
 
 /** Maps each Claude Code tool name to the myco tools that it grants, in full or only for reading. */
@@ -19,6 +19,7 @@ const GRANTS: Record<string, { full?: string[]; reading?: string[] }> = {
   Write: { full: [EDIT] },
   Edit: { full: [EDIT] },
   MultiEdit: { full: [EDIT] },
+  [PATCH]: { full: [EDIT] },
   Read: { reading: [EDIT] },
   Grep: { full: ['search'], reading: [BASH] },
   Glob: { full: ['search'], reading: [BASH] },
@@ -94,7 +95,7 @@ function warnAboutTools(allowed: string[], disallowed: string[], warn: Warn): vo
     warn(`myco cannot limit a shell to ${someOf(shells)}, so that grants a shell for reading only.`);
   // Claude Code's own tool names, which start with a capital or with mcp, get no warning, since myco lacks many of them.
   const unknown = [...allowed, ...disallowed].filter(
-    (tool) => /^(?!mcp_)[a-z]/.test(tool) && ![...ROLE_TOOLS, ...BASIC_TOOLS].includes(tool),
+    (tool) => /^(?!mcp_)[a-z]/.test(tool) && ![...ROLE_TOOLS, ...BASIC_TOOLS, PATCH].includes(tool),
   );
   if (unknown.length > 0)
     warn(`there is no tool ${someOf(unknown.map((tool) => `"${tool}"`))}. The tools are ${ROLE_TOOLS.join(', ')}.`);

@@ -5,6 +5,8 @@ import { someOf } from '../core/text.ts';
 
 export const BASH = 'bash';
 export const EDIT = 'str_replace_based_edit_tool';
+/** A second form of the edit tool. It has no rights of its own: every rule for the edit tool holds for it. */
+export const PATCH = 'apply_patch';
 export const JOB = 'job';
 export const HOST_TOOLS = [BASH, EDIT, JOB];
 /** Tools that change nothing. */
@@ -73,14 +75,21 @@ Give your verdict with \`report\`. done accepts the work. failed sends it back, 
   readOnly: [EDIT],
 };
 
+/** The tool whose rights and rules hold for a tool. */
+export function governingTool(tool: string): string {
+  return tool === PATCH ? EDIT : tool;
+}
+
 /** Whether a tool has effects that the rollout does not record. Such a call is never repeated if it may have begun. */
 export function isUnrepeatable(tool: string): boolean {
-  return HOST_TOOLS.includes(tool) || tool.startsWith(MCP);
+  return HOST_TOOLS.includes(governingTool(tool)) || tool.startsWith(MCP);
 }
 
 /** Whether a tool matches a pattern: a tool's name, a prefix followed by `*`, or `mcp__SERVER`. */
 export function matchesTool(pattern: string, tool: string): boolean {
-  return pattern.endsWith('*') ? tool.startsWith(pattern.slice(0, -1)) : `${tool}__`.startsWith(`${pattern}__`);
+  return [tool, governingTool(tool)].some((name) =>
+    pattern.endsWith('*') ? name.startsWith(pattern.slice(0, -1)) : `${name}__`.startsWith(`${pattern}__`),
+  );
 }
 
 /** Whether any pattern matches a call. `bash` matches any call that has a command, since input to a job may be run by a shell. */

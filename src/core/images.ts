@@ -3,8 +3,8 @@ import { toolFailure } from './errors.ts';
 import type { Image } from './messages.ts';
 
 /** Limits that every provider accepts. An image that a provider refuses would stay in the transcript and fail every request. */
-const MAX_IMAGE_BYTES = 3_750_000;
-const MAX_IMAGE_SIDE = 2000;
+export const MAX_IMAGE_BYTES = 3_750_000;
+export const MAX_IMAGE_SIDE = 2000;
 
 const IMAGE_SIGNATURES: [Image['mediaType'], RegExp][] = [
   ['image/png', /^89504e470d0a1a0a/],
@@ -15,19 +15,23 @@ const IMAGE_SIGNATURES: [Image['mediaType'], RegExp][] = [
 
 /** Converts a file's bytes to an image part. Undefined if they are no image. Throws if the image is damaged or too large. */
 export function asImage(bytes: Buffer): Image | undefined {
-  const start = bytes.subarray(0, 12).toString('hex');
-  const [mediaType] = IMAGE_SIGNATURES.find(([, signature]) => signature.test(start)) ?? [];
-  if (!mediaType) return undefined;
-  if (bytes.length > MAX_IMAGE_BYTES || longerSide(bytes) > MAX_IMAGE_SIDE) {
-    throw toolFailure(`The image is over 3.75 MB or ${MAX_IMAGE_SIDE} pixels a side. View a smaller copy.`);
-  }
-  return { type: 'image', mediaType, base64: bytes.toString('base64') };
+  const image = asImageOfAnySize(bytes);
+  if (!image || fitsProviders(bytes)) return image;
+  throw toolFailure(`The image is over 3.75 MB or ${MAX_IMAGE_SIDE} pixels a side.`);
 }
 
-function longerSide(bytes: Buffer): number {
+/** An image part that must pass through `withImagesScaled` before a model gets it. */
+export function asImageOfAnySize(bytes: Buffer): Image | undefined {
+  const start = bytes.subarray(0, 12).toString('hex');
+  const [mediaType] = IMAGE_SIGNATURES.find(([, signature]) => signature.test(start)) ?? [];
+  return mediaType && { type: 'image', mediaType, base64: bytes.toString('base64') };
+}
+
+/** Throws if the image is damaged. */
+export function fitsProviders(bytes: Buffer): boolean {
   try {
     const { width, height } = imageMeta(bytes);
-    return Math.max(width, height);
+    return bytes.length <= MAX_IMAGE_BYTES && Math.max(width, height) <= MAX_IMAGE_SIDE;
     // oxlint-disable-next-line myco/no-blind-catch -- the parser reports a damaged image as a TypeError or a RangeError.
   } catch {
     throw toolFailure('The image is damaged.');

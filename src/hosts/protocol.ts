@@ -66,24 +66,66 @@ const exitSchema = z.object({
 });
 export type Exit = z.infer<typeof exitSchema>;
 
+/** One run of a patch's lines, which is found in the file by its context. */
+const hunkSchema = z.object({
+  /** Lines that come before the hunk, such as the heads of its class and its method. */
+  anchors: z.array(z.string()),
+  /** The line number that a header in the style of a unified diff gave. It only chooses among equal matches. */
+  nearLine: z.int().optional(),
+  lines: z.array(z.object({ sign: z.enum([' ', '-', '+']), text: z.string() })),
+  isAtEnd: z.boolean(),
+  /** Set if the hunk says whether the file is to end with a newline. */
+  endsWithNewline: z.boolean().optional(),
+});
+export type Hunk = z.infer<typeof hunkSchema>;
+
+const filePatchSchema = z.discriminatedUnion('action', [
+  z.object({ action: z.literal('add'), path, text: z.string() }),
+  z.object({ action: z.literal('delete'), path }),
+  z.object({ action: z.literal('update'), path, moveTo: path.optional(), hunks: z.array(hunkSchema) }),
+]);
+export type FilePatch = z.infer<typeof filePatchSchema>;
+
+export function pathsOfPatch(patch: FilePatch): string[] {
+  return patch.action === 'update' && patch.moveTo !== undefined ? [patch.path, patch.moveTo] : [patch.path];
+}
+
+/** The hash of each file, by its path. A file that has been deleted has "". */
+const stampsSchema = z.record(z.string(), z.string());
+
 export const editSchema = z.discriminatedUnion('command', [
   z.object({ command: z.literal('view'), view_range: z.tuple([z.int(), z.int()]).optional() }),
   z.object({ command: z.literal('create'), file_text: z.string() }),
-  z.object({ command: z.literal('str_replace'), old_str: z.string().min(1), new_str: z.string().default('') }),
+  z.object({
+    command: z.literal('str_replace'),
+    old_str: z.string().min(1),
+    new_str: z.string().default(''),
+    replace_all: z.boolean().optional(),
+  }),
   z.object({ command: z.literal('insert'), insert_line: z.int().nonnegative(), insert_text: z.string() }),
+  z.object({ command: z.literal('patch'), files: z.array(filePatchSchema), stamps: stampsSchema }),
 ]);
 export type Edit = z.infer<typeof editSchema>;
 
-export const editAnswerSchema = z.object({ content: contentSchema, stamp: z.string().optional() });
+export const editAnswerSchema = z.object({
+  content: contentSchema,
+  stamp: z.string().optional(),
+  stamps: stampsSchema.optional(),
+});
 
 export const editRequestSchema = z.object({
+  /** For a patch, which names its own files: the agent's folder. */
   path,
+  /** The agent's folder, in which a file that is missing is looked for. */
+  folder: z.string().optional(),
   edit: editSchema,
   /** The hash of the file when the agent last saw it. A change is refused if the hash differs by now. */
   stamp: z.string().optional(),
   /** Restricts changes only: a view may read any path. */
   within,
   outputBytes: z.number(),
+  /** Replaces `outputBytes` for the view of a file. */
+  viewBytes: z.number().optional(),
   confinement: confinementSchema.optional(),
 });
 

@@ -5,6 +5,7 @@ import { resolve } from 'node:path';
 import { BASH } from '../context/roles.ts';
 import type { Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
+import { fromHome } from '../core/paths.ts';
 import type { ResolvedPlan } from '../rollout/plan-records.ts';
 import type { LiveAgent } from '../supervisor/registry.ts';
 import { refuseIfNotGranted } from '../tool-runtime/caller.ts';
@@ -23,7 +24,7 @@ export async function resolveAgentPlan(
 ): Promise<{ plan: ResolvedPlan; warnings: string[] }> {
   const { locations, settings, roles, resolveModel, hostPool, budget } = deps;
   const warnings: string[] = [];
-  const file = await withoutLanded(await readAs(agent, name, deps), deps);
+  const file = await withoutLanded(await readAs(agent, fromHome(name, deps.locations.userHome), deps), deps);
   const plan = await resolvePlan(file, {}, settings.orchestrate, {
     project: locations.project,
     cwd: locations.cwd,

@@ -1,10 +1,9 @@
 /* Reads the arguments of recorded tool calls, to find which call wrote a line. */
 import { posix } from 'node:path';
 import * as z from 'zod';
-import { parseJson } from '../core/json.ts';
+import { BASH, EDIT } from '../context/roles.ts';
 import type { ToolCall } from '../core/messages.ts';
-import { bashTool } from '../tools/bash.ts';
-import { editTool } from '../tools/edit.ts';
+import { plainCallsOf } from '../tools/recorded-calls.ts';
 import { whatMayWrite } from '../tools/shell/read-only.ts';
 
 /** The shortest text that counts as a match. A shorter text can occur by chance in a command, or in another line. */
@@ -28,19 +27,22 @@ const argumentsSchema = z.object({
 
 /** Whether a call's arguments contain the line, and write it to the line's file. What a generator or a formatter wrote is not seen. */
 export function writesLine(call: ToolCall, line: Line): boolean {
-  const [input, text] = [parseJson(call.arguments, argumentsSchema), line.text.trim()];
-  if (!input || text === '') return false;
-  if (call.name === editTool.name) return editsLine(input, { ...line, text });
-  return call.name === bashTool.name && echoesLine(input.command, { ...line, text });
+  const text = line.text.trim();
+  return plainCallsOf(call).some(({ name, input: understood }) => {
+    const input = argumentsSchema.safeParse(understood).data;
+    if (!input || text === '') return false;
+    if (name === EDIT) return editsLine(input, { ...line, text });
+    return name === BASH && echoesLine(input.command, { ...line, text });
+  });
 }
 
 /** What a `spawn` call asked for, without the preamble that myco puts before it. */
 export function taskGivenBy(call: ToolCall): string | undefined {
-  return parseJson(call.arguments, argumentsSchema)?.task;
+  return argumentsSchema.safeParse(plainCallsOf(call)[0]?.input).data?.task;
 }
 
 function editsLine(input: z.infer<typeof argumentsSchema>, { path, text }: Line): boolean {
-  const target = posix.normalize(input.path);
+  const target = posix.normalize(input.path.replace(/^~\//, '/'));
   if (input.command === 'view' || (posix.isAbsolute(target) ? !target.endsWith(`/${path}`) : target !== path))
     return false;
   // A replacement may be only a part of the line.

@@ -184,6 +184,8 @@ const transcriptEntries = [
     ...toolResultSchema.shape,
     /** The state of the file that the call showed to the agent. */
     seen: z.object({ path: z.string(), stamp: z.string() }).optional(),
+    /** The same for each file of a patch. */
+    seenFiles: z.array(z.object({ path: z.string(), stamp: z.string() })).optional(),
     /** Set when the call was denied, interrupted or lost, which voids a report of success in the same reply. */
     cutShort: z.boolean().optional(),
     /** Set when the call ends the assignment. */

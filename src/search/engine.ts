@@ -3,9 +3,11 @@ import { posix, resolve } from 'node:path';
 import type { Config } from '../config/config.ts';
 import type { Locations } from '../config/locations.ts';
 import { MycoError } from '../core/errors.ts';
+import { didYouMean } from '../core/nearest-path.ts';
 import { fromHome, isUnder } from '../core/paths.ts';
 import { digestOf } from './content-hash.ts';
 import { hitSchema, type Findings, type SearchMode } from './findings.ts';
+import { globFilter } from './glob-filter.ts';
 import { FileTree } from './live/file-tree.ts';
 import { searchFiles, searchSymbols, searchText } from './live/modes.ts';
 import { readFiles } from './live/read-files.ts';
@@ -17,8 +19,8 @@ import { realPathOf, SearchScope } from './scope.ts';
 import { SearchProcess } from './search-process.ts';
 
 const MAX_PASSAGES = 10;
-/** How many passages to rank for a sandboxed searcher, so that enough remain once unreadable ones are removed. */
-const SANDBOX_CANDIDATES = 200;
+/** How many passages to rank so that enough remain once a sandbox or a glob has removed some. */
+const FILTERED_CANDIDATES = 200;
 
 export interface EngineDeps {
   config: Config;
@@ -47,6 +49,10 @@ export interface Query {
   query: string;
   mode: SearchMode;
   path?: string;
+  glob?: string;
+  /** `ignoreCase` and `context` are for the text mode. */
+  ignoreCase?: boolean;
+  context?: number;
 }
 
 /** Runs searches of every mode in one project, and manages the folders registered for indexing. */
@@ -65,7 +71,7 @@ export class SearchEngine {
 
   /** Runs a query. Paths of hits inside the searcher's folder are relative to that folder. */
   async search(searcher: Searcher, request: Query): Promise<Findings> {
-    const { query, mode, path } = request;
+    const { query, mode, path, glob, ignoreCase, context = 0 } = request;
     if (mode === 'text' ? query === '' : mode !== 'files' && mode !== 'symbols' && query.trim() === '')
       throw new MycoError('UsageInvalid', `The ${mode} mode needs a query.`, { hint: 'Say what to look for.' });
     const relativeTo = (folder: string, { hits, notes }: Findings): Findings => ({
@@ -75,9 +81,14 @@ export class SearchEngine {
     if (mode === 'indexed' || mode === 'semantic')
       return relativeTo(realPathOf(searcher.folder), await this.#rank(searcher, { ...request, mode }));
 
-    const target = await inspectTarget(searcher.shell, searcher.folder, absolutePath(searcher, path));
-    const tree = new FileTree(searcher.shell, target, { ignore: this.deps.config.settings.search.ignore });
-    const search = { text: searchText, files: searchFiles, symbols: searchSymbols }[mode];
+    const wanted = absolutePath(searcher, path);
+    const suggest = path === undefined ? undefined : (): Promise<string> => this.#suggestFor(searcher, wanted);
+    const target = await inspectTarget(searcher.shell, searcher.folder, wanted, suggest);
+    const accepts = glob ? globFilter(glob, [target.folder, target.path]) : undefined;
+    const tree = new FileTree(searcher.shell, target, { ignore: this.deps.config.settings.search.ignore, accepts });
+    if (mode === 'text')
+      return relativeTo(target.folder, await searchText(tree, { pattern: query, ignoreCase, context }));
+    const search = { files: searchFiles, symbols: searchSymbols }[mode];
     return relativeTo(target.folder, await search(tree, query, this.#process.api, searcher.signal));
   }
 
@@ -125,6 +136,16 @@ export class SearchEngine {
     return this.#process.close();
   }
 
+  /** Names the files and folders, among those that the searcher can list in its own folder, that are most like `wanted`. */
+  async #suggestFor({ shell, folder }: Searcher, wanted: string): Promise<string> {
+    const target = await inspectTarget(shell, folder, folder);
+    const { items } = await new FileTree(shell, target, { ignore: this.deps.config.settings.search.ignore }).files();
+    const paths = new Set(items);
+    // A set's loop also visits what is added during it, and so climbs from each file to the top.
+    for (const path of paths) if (path !== target.folder) paths.add(posix.dirname(path));
+    return didYouMean(wanted, paths, target.folder);
+  }
+
   /** Limits a sandboxed agent to the project's folders. Any other may contain files that its sandbox hides. */
   #requireAccess({ isConfined, folder: own }: Searcher, folder: string): void {
     const { project, userHome } = this.deps.locations;
@@ -135,7 +156,10 @@ export class SearchEngine {
     });
   }
 
-  async #rank(searcher: Searcher, { query, mode, path }: Query & { mode: 'indexed' | 'semantic' }): Promise<Findings> {
+  async #rank(
+    searcher: Searcher,
+    { query, mode, path, glob }: Query & { mode: 'indexed' | 'semantic' },
+  ): Promise<Findings> {
     const { locations, knowledge } = this.deps;
     const { isConfined, registerHint, maxWaitMs, signal } = searcher;
     const scope = new SearchScope(locations, searcher.folder);
@@ -154,10 +178,12 @@ export class SearchEngine {
     }
 
     const except = scope.worktree && !isUnder(scope.worktree, locations.project) ? locations.project : undefined;
-    const limit = isConfined ? SANDBOX_CANDIDATES : MAX_PASSAGES;
+    const limit = isConfined || glob ? FILTERED_CANDIDATES : MAX_PASSAGES;
     const ranked = await this.#process.api.rank({ mode, query, sources, within, except, limit, maxWaitMs }, signal);
     const trusted = knowledgePaths.filter((each) => scope.isTrustedPath(each)).map(realPathOf);
-    const hits = isConfined ? await readableBy(searcher, ranked.hits, trusted) : ranked.hits;
+    const accepts = glob ? globFilter(glob, [realPathOf(searcher.folder), ...(path ? [within] : [])]) : undefined;
+    const accepted = ranked.hits.filter((hit) => accepts?.(hit.path) ?? true);
+    const hits = isConfined ? await readableBy(searcher, accepted, trusted) : accepted;
 
     const notes = [
       ranked.unembedded > 0 &&

@@ -10,6 +10,8 @@ export const hitSchema = z.object({
   endLine: z.int().optional(),
   /** The line that matched, the first line of a definition, or a passage. */
   text: z.string().optional(),
+  /** Set for a line that does not match, and is shown because it is near one that does. */
+  isContext: z.boolean().optional(),
   /** For a definition: its kind, such as `method`, and its qualified name, such as `Parser.parse`. */
   kind: z.string().optional(),
   name: z.string().optional(),
@@ -24,9 +26,10 @@ export interface Findings {
   notes: string[];
 }
 
-export function hitText({ path, line, endLine, text, kind, name, score }: Hit): string {
+export function hitText({ path, line, endLine, text, kind, name, score, isContext }: Hit): string {
   if (line === undefined) return path;
   if (kind !== undefined) return `${path}:${line}: [${kind} ${name}] ${text}`;
+  if (isContext) return `${path}-${line}- ${text}`;
   if (endLine === undefined) return `${path}:${line}: ${text}`;
   return `${path}:${line}-${endLine}${score === undefined ? '' : ` (cosine ${score.toFixed(2)})`}\n${text}\n`;
 }

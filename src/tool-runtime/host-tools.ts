@@ -1,6 +1,7 @@
 import type { Address } from '../core/address.ts';
 import { fallBackTo, toolFailure } from '../core/errors.ts';
 import { isDiskFull, saysDiskIsFull } from '../core/full-disk.ts';
+import { withImagesScaled } from '../core/scale-images.ts';
 import { hasRoom, requireRoom } from '../hosts/disk-room.ts';
 import type { Mail } from '../mailbox/envelope.ts';
 import type { Rollout } from '../rollout/rollout.ts';
@@ -54,15 +55,19 @@ export class HostTools {
         return answerOf(wasFull ? `${output}\n${DISK_WAS_FULL}` : output, failureNoteOf(exit, timeoutSeconds));
       },
       job: (request, signal) => jobs.act(request, signal),
-      folderOn: async ({ host }, signal) => (await environments.open(agent, host, signal)).folder,
+      async foldersOn({ host: name }, signal) {
+        const { folder, host } = await environments.open(agent, name, signal);
+        return { folder, home: (await host.layout()).userHome };
+      },
       async edit({ host: name, ...request }, signal) {
         const environment = await environments.open(agent, name, signal);
-        return environment.api
+        const answer = await environment.api
           .edit({ ...request, within: environment.writeRoot }, signal)
           .catch(async (error: unknown) => {
             const wasFull = isDiskFull(error) && (await waitedForRoom(environment, signal));
             throw wasFull ? toolFailure(DISK_WAS_FULL) : error;
           });
+        return { ...answer, content: await withImagesScaled(answer.content) };
       },
       search: async ({ host, ...request }, signal) => {
         const environment = await environments.open(agent, host, signal);

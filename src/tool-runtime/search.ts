@@ -62,7 +62,10 @@ export class Searches {
     const engine = this.#engine;
     switch (request.index) {
       case undefined:
-        return findingsText(await engine.search(searcher, request), request.outputBytes);
+        return findingsText(
+          await engine.search(searcher, { ...request, ignoreCase: request.ignore_case }),
+          request.outputBytes,
+        );
       case 'add': {
         const { folder, files } = await engine.register(searcher, request.path);
         return `${folder} is registered. Files indexed: ${files}.`;

@@ -1,22 +1,31 @@
+import { toolFailure } from '../core/errors.ts';
 import { bashInput, jobInput } from './host-tool-contract.ts';
+import { patchTool } from './patch/apply-patch.ts';
+import { patchInCommand } from './patch/in-shell.ts';
 import { whatMayWrite } from './shell/read-only.ts';
 import { defineTool, onHost, textOutput } from './tool.ts';
 
 export const bashTool = defineTool({
   name: 'bash',
   description:
-    'Runs a command in a fresh bash in your folder, and returns its output and exit code. There is no terminal. Long ' +
-    'output is cut in the middle and saved to a file. Shells, jobs and what you start with `&` end when you finish.',
+    'Runs a command in a fresh bash in your folder, with no terminal. Long output is cut in the middle and saved to a ' +
+    'file. Shells, jobs and what you start with `&` end when you finish.',
   input: bashInput,
   action: ({ command, host }) => onHost(host, command),
   command: ({ command, shell, host }) => ({ line: command, isInFolder: shell === undefined && host === undefined }),
   writes: ({ command }) => whatMayWrite(command),
+  isHarmless: ({ command }) => whatMayWrite(command) === undefined,
+  standsFor({ command, shell, host }) {
+    const patch = patchInCommand(command);
+    if (patch && shell !== undefined) throw toolFailure('Nothing was run. Send a patch without `shell`.');
+    return patch && patchTool.prepare({ ...patch, host });
+  },
   run: (input, { limits, port, signal }) => textOutput(port.bash({ ...input, limits }, signal)),
 });
 
 export const jobTool = defineTool({
   name: 'job',
-  description: 'Reads the new output of a job or a shell, writes to its input, or stops it. `wait` waits for a job.',
+  description: 'Reads the new output of a job or shell, writes to its input, or stops it. `wait` waits for a job.',
   input: jobInput,
   scheduling: 'ordered',
   action: ({ action, id, input }) => (action === 'write' ? `write to ${id}: ${input}` : `${action} ${id}`),
@@ -24,5 +33,7 @@ export const jobTool = defineTool({
   command: ({ action, input = '' }) =>
     action === 'write' ? { line: input, isInFolder: false, mayBeData: true } : undefined,
   writes: ({ action }) => (action === 'write' ? action : undefined),
+  isHarmless: ({ action }) => action === 'read',
+  unused: ({ action, input }) => (input && action !== 'write' ? ['input'] : []),
   run: (input, { port, signal }) => textOutput(port.job(input, signal)),
 });

@@ -9,6 +9,7 @@ export const browseTool = defineTool({
     .extend({ host: hostInput })
     .refine(({ url, query }) => Boolean(url) !== Boolean(query), 'give either `url` or `query`'),
   action: ({ host, url, query }) => onHost(host, url ? `browse ${url}` : `search the web for ${query}`),
+  isHarmless: () => true,
   async run(input, { port, limits: { outputBytes }, signal }) {
     return { content: await port.browse({ ...input, outputBytes }, signal) };
   },

@@ -8,19 +8,18 @@ const LONGEST_WAIT_SECONDS = 14 * 24 * 3600;
 
 const words = z.string().trim().min(1).max(LONGEST_MAIL);
 
-// Strict, so that a limit which this version cannot keep is refused and not ignored.
-export const spawnInput = z.strictObject({
-  name: z.string().describe('Short, and unique among your children.'),
+export const spawnInput = z.object({
+  name: z.string().describe('Short and unique.'),
   task: words.describe('All that it needs to know.'),
   role: z.string().optional(),
-  model: z.string().optional().describe('PROVIDER/ID. The default is yours.'),
+  model: z.string().optional().describe('PROVIDER/ID, if not yours.'),
   host: z.string().optional(),
-  budget_usd: z.number().positive().optional().describe('The most that its subtree may spend, out of yours.'),
+  budget_usd: z.number().positive().optional().describe('For its subtree, out of yours.'),
   isolation: z
     .enum(['none', 'worktree'])
     .optional()
     .describe('worktree: its own checkout, gated and merged into yours.'),
-  fork: z.boolean().optional().describe('Start it with your conversation so far.'),
+  fork: z.boolean().optional().describe('Give it your conversation so far.'),
 });
 export type SpawnRequest = z.infer<typeof spawnInput>;
 
@@ -31,14 +30,14 @@ export const sendInput = z.object({
 });
 
 export const waitInput = z.object({
-  agents: z.array(z.string()).optional().describe('The default is your running children.'),
+  agents: z.array(z.string()).optional().describe('Default: your running children.'),
   until: z.enum(['all', 'any']).optional(),
   timeout_seconds: z.number().nonnegative().max(LONGEST_WAIT_SECONDS).optional(),
 });
 export type WaitRequest = z.infer<typeof waitInput>;
 
 export const stopInput = z.object({ agent: z.string() });
-export const orchestrateInput = z.object({ plan: z.string().min(1).describe('The path of the plan.') });
+export const orchestrateInput = z.object({ plan: z.string().min(1).describe('Its path.') });
 
 const links = z.array(z.string().max(500)).max(50).optional();
 
@@ -48,7 +47,7 @@ export const metaInput = z.object({
   pull_requests: links,
   worktrees: links,
   scratchpad: z.string().max(LONGEST_SCRATCHPAD).optional().describe('set replaces each field that it is given.'),
-  session: z.string().optional().describe('The default is this one.'),
+  session: z.string().optional().describe('If not this one.'),
   agent: z.string().optional(),
   query: z.string().optional().describe('For read: only what holds this text.'),
   from: z.int().optional().describe('For read: the record to start at.'),

@@ -14,7 +14,7 @@ export const delegationTools = [
   }),
   defineTool({
     name: 'send',
-    description: 'Sends mail to any agent, by its address. Mail wakes one that has finished, with its history.',
+    description: 'Mails any agent, by its address. One that has finished wakes, with its history.',
     input: sendInput,
     scheduling: 'ordered',
     action: ({ to }) => `send to ${to}`,
@@ -27,13 +27,15 @@ export const delegationTools = [
     input: waitInput,
     scheduling: 'waiting',
     action: ({ agents }) => `wait for ${agents?.join(', ') ?? 'its children'}`,
+    isHarmless: () => true,
     run: (input, { port, signal }) => textOutput(port.wait(input, signal)),
   }),
   defineTool({
     name: 'agents',
-    description: 'Lists the agents of the session, with their states.',
+    description: "Lists the session's agents and their states.",
     input: z.object({}),
     action: () => 'list agents',
+    isHarmless: () => true,
     run: (_input, { port }) => textOutput(port.agents()),
   }),
   defineTool({

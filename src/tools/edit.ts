@@ -1,37 +1,53 @@
-import { posix } from 'node:path';
 import * as z from 'zod';
-import { pathOn } from '../hosts/host.ts';
+import { EDIT } from '../context/roles.ts';
 import { editSchema } from '../hosts/protocol.ts';
 import { hostInput } from './host-tool-contract.ts';
+import { locatorFor } from './locate-files.ts';
 import { checkArguments, defineTool, onHost } from './tool.ts';
 
+/** The arguments that only one command reads. */
+const ARGUMENTS_OF_COMMAND = {
+  view: ['view_range'],
+  create: ['file_text'],
+  str_replace: ['old_str', 'new_str', 'replace_all'],
+  insert: ['insert_line', 'insert_text'],
+} as const;
+
 export const editTool = defineTool({
-  name: 'str_replace_based_edit_tool',
+  name: EDIT,
   description:
-    'Views a file, an image or a folder; creates or overwrites a file; replaces text that occurs exactly once; or ' +
-    'inserts lines. A change is refused if the file has changed since you last viewed or edited it.',
+    'Views a file, image or folder; creates or overwrites a file; replaces text that occurs once; or inserts lines. ' +
+    'Refuses to change a file that has changed since you saw it.',
   // One flat object, because providers refuse a schema whose root is a union.
   input: z.object({
     command: z.enum(['view', 'create', 'str_replace', 'insert']),
-    path: z.string().min(1).describe('Absolute, or relative to your folder.'),
-    file_text: z.string().optional().describe('For create.'),
-    old_str: z.string().optional().describe('For str_replace: the exact text, without line numbers.'),
-    new_str: z.string().optional().describe('For str_replace.'),
-    insert_line: z.int().optional().describe('For insert: the line to insert after, or 0 for the top.'),
-    insert_text: z.string().optional().describe('For insert.'),
-    view_range: z.array(z.int()).optional().describe('For view: [first, last] from 1; -1 is the end.'),
+    path: z.string().min(1).describe('Absolute, or from your folder.'),
+    file_text: z.string().optional(),
+    old_str: z.string().optional().describe('The exact text, without line numbers.'),
+    new_str: z.string().optional(),
+    replace_all: z.boolean().optional(),
+    insert_line: z.int().optional().describe('The line to insert after, or 0 for the top.'),
+    insert_text: z.string().optional(),
+    view_range: z.array(z.int()).optional().describe('[first, last] from 1; -1 is the end.'),
     host: hostInput,
   }),
   scheduling: 'ordered',
   writes: ({ command }) => (command === 'view' ? undefined : command),
+  isHarmless: ({ command }) => command === 'view',
   action: ({ command, path, host }) => onHost(host, `${command} ${path}`),
-  async run({ host, ...input }, { workFolder, limits: { outputBytes }, port, stamps, signal }) {
-    const folder = host === undefined ? workFolder.folder : await port.folderOn({ host }, signal);
-    const path = posix.resolve(folder, input.path);
-    const file = pathOn(host ?? workFolder.host, path);
-    // Models that learnt an older form of this tool put the text to insert in new_str.
-    const edit = checkArguments(editSchema, { insert_text: input.new_str, ...input });
-    const { content, stamp } = await port.edit({ host, path, edit, stamp: stamps.get(file), outputBytes }, signal);
-    return { content, seen: stamp === undefined ? undefined : { path: file, stamp } };
+  paths: ({ path }) => [path],
+  unused: (input) =>
+    Object.entries(ARGUMENTS_OF_COMMAND)
+      .flatMap(([command, names]) => (command === input.command ? [] : [...names]))
+      .filter((name) => [input[name]].flat().some(Boolean)),
+  async run({ host, ...input }, context) {
+    const { limits, port, stamps, signal } = context;
+    const edit = checkArguments(editSchema, input);
+    const { folder, resolve, keyOf } = await locatorFor([input.path], host, context);
+    const path = resolve(input.path);
+    const { outputBytes, viewBytes } = limits;
+    const request = { host, path, folder, edit, stamp: stamps.get(keyOf(path)), outputBytes, viewBytes };
+    const { content, stamp } = await port.edit(request, signal);
+    return { content, seen: stamp === undefined ? undefined : { path: keyOf(path), stamp } };
   },
 });

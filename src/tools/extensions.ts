@@ -10,6 +10,7 @@ export const memoryTool = defineTool({
   input: memoryInput,
   scheduling: 'ordered',
   action: ({ action }) => `${action} memory`,
+  isHarmless: ({ action }) => action === 'read',
   run: async (input, { port, limits }) => ({ content: text(clipped(await port.memory(input), limits.outputBytes)) }),
 });
 
@@ -18,6 +19,7 @@ export const skillTool = defineTool({
   description: 'Reads a skill.',
   input: skillInput,
   action: ({ name }) => `read the skill ${name}`,
+  isHarmless: () => true,
   run: async (input, { port, limits }) => ({ content: text(clipped(await port.skill(input), 2 * limits.outputBytes)) }),
 });
 
@@ -26,12 +28,15 @@ export function mcpTool(spec: ToolSpec): Tool {
   const { name } = spec;
   return {
     name,
-    scheduling: 'concurrent',
     spec: () => spec,
     prepare(raw) {
       const input = checkArguments(z.record(z.string(), z.unknown()), raw);
       return {
+        tool: name,
+        scheduling: 'concurrent',
         input,
+        hookInputs: [input],
+        paths: [],
         action: `${name} ${JSON.stringify(input)}`,
         command: undefined,
         writes: () => undefined,

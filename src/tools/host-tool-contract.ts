@@ -5,6 +5,8 @@ import { editAnswerSchema, editRequestSchema } from '../hosts/protocol.ts';
 import { SEARCH_MODES } from '../search/findings.ts';
 
 const LONGEST_TIMEOUT_SECONDS = 24 * 3600;
+/** How many times more a view may hold than other results. Five is, by default, a source file of 2,000 lines. */
+const VIEW_FACTORS = { knownWindow: 5, unknownWindow: 2 };
 
 export const hostInput = z.string().optional();
 
@@ -17,7 +19,7 @@ export const bashInput = z.object({
 });
 
 export const jobInput = z.object({
-  id: z.string().describe('Of a job, or the name of a shell.'),
+  id: z.string().describe("A job's id, or a shell's name."),
   action: z.enum(['read', 'write', 'stop']),
   input: z.string().optional().describe('For write. End a line with \\n, and all input with \\u0004.'),
 });
@@ -26,6 +28,9 @@ export const searchInput = z.object({
   query: z.string().default(''),
   mode: z.enum(SEARCH_MODES).default('text'),
   path: z.string().optional(),
+  glob: z.string().optional(),
+  ignore_case: z.boolean().optional(),
+  context: z.int().nonnegative().optional().describe('Lines around a match.'),
   index: z.enum(['add', 'drop', 'list']).optional().describe('Instead of searching: register or drop path.'),
 });
 export type SearchRequest = z.infer<typeof searchInput> & { outputBytes: number };
@@ -38,8 +43,20 @@ export const browseInput = z.object({
   screenshot: z.boolean().optional(),
 });
 
-const limitsSchema = z.object({ timeoutSeconds: z.number(), outputBytes: z.number() });
+const limitsSchema = z.object({
+  timeoutSeconds: z.number(),
+  outputBytes: z.number(),
+  viewBytes: z.number().optional(),
+});
 export type ToolLimits = z.infer<typeof limitsSchema>;
+
+/** The limits for a model with that context window, in tokens. */
+export function limitsWithin(window: number | undefined, limits: ToolLimits): ToolLimits {
+  // At three bytes a token or more, one result then fills at most a sixth of a small window.
+  const room = Math.floor((window ?? Infinity) / 2);
+  const viewBytes = limits.outputBytes * VIEW_FACTORS[window ? 'knownWindow' : 'unknownWindow'];
+  return { ...limits, outputBytes: Math.min(limits.outputBytes, room), viewBytes: Math.min(viewBytes, room) };
+}
 
 const answerSchema = z.object({ words: z.string(), isError: z.boolean() });
 export type Answer = z.infer<typeof answerSchema>;
@@ -56,8 +73,8 @@ export function secondsAllowed({ timeout_seconds: asked, limits }: BashRequest):
 export const hostToolContract = {
   bash: { params: bashSchema, result: answerSchema },
   job: { params: jobInput, result: answerSchema },
-  /** Where the agent's relative paths start from on that host. */
-  folderOn: { params: z.object({ host: z.string() }), result: z.string() },
+  /** Where the agent's relative paths, and those that start with `~`, start from on that host. */
+  foldersOn: { params: z.object({ host: hostInput }), result: z.object({ folder: z.string(), home: z.string() }) },
   edit: {
     params: editRequestSchema.omit({ within: true, confinement: true }).extend({ host: hostInput }),
     result: editAnswerSchema,

@@ -9,5 +9,12 @@ export const searchTool = defineTool({
   input: searchInput.extend({ host: hostInput }),
   action: ({ host, query, mode, path, index }) =>
     onHost(host, [index ? `index ${index}` : `search ${mode}`, !index && query, path].filter(Boolean).join(' ')),
+  paths: ({ path }) => (path === undefined ? [] : [path]),
+  isHarmless: ({ index = 'list' }) => index === 'list',
+  unused(input) {
+    const forText = ['ignore_case', 'context'] as const;
+    const idle = input.index ? (['query', 'glob', ...forText] as const) : input.mode === 'text' ? [] : forText;
+    return idle.filter((name) => input[name]);
+  },
   run: (input, { port, limits: { outputBytes }, signal }) => textOutput(port.search({ ...input, outputBytes }, signal)),
 });

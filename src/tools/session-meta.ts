@@ -9,5 +9,10 @@ export const sessionMetaTool = defineTool({
   input: metaInput,
   scheduling: 'ordered',
   action: ({ action }) => `${action} session_meta`,
+  isHarmless: ({ action }) => action !== 'set',
+  unused: (input) =>
+    input.action === 'set'
+      ? []
+      : (['title', 'scratchpad', 'pull_requests', 'worktrees'] as const).filter((name) => input[name]?.length),
   run: (input, { port, limits: { outputBytes } }) => textOutput(port.meta({ ...input, outputBytes })),
 });

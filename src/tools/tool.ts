@@ -1,8 +1,13 @@
 import * as z from 'zod';
+import { PATCH } from '../context/roles.ts';
 import { describeIssues, toolFailure } from '../core/errors.ts';
-import { text, type Content, type ToolSpec } from '../core/messages.ts';
+import { text, type Content, type ToolCall, type ToolSpec } from '../core/messages.ts';
 import type { Outcome } from '../core/outcome.ts';
+import { paragraphs, someOf } from '../core/text.ts';
 import type { ShellCommand } from './approval-policy.ts';
+import { TOOL_DIALECTS } from './arguments/dialects.ts';
+import { understand } from './arguments/understand.ts';
+import type { ValueSchema } from './arguments/values.ts';
 import type { Answer, HostToolApi, ToolLimits } from './host-tool-contract.ts';
 import type { ExtensionApi } from './extension-contract.ts';
 import type { DelegationApi } from './delegation-contract.ts';
@@ -33,17 +38,28 @@ export interface ToolOutput {
   isError?: boolean;
   cutShort?: boolean;
   seen?: { path: string; stamp: string };
+  /** `seen`, for a call that changes several files. */
+  seenFiles?: { path: string; stamp: string }[];
   /** Ends the agent's assignment. */
   outcome?: Outcome;
 }
 
-/** A call whose arguments have been checked. */
+/** A call whose arguments have been understood and checked. Approvals, hooks and the run all see these. */
 export interface Invocation {
+  /** The tool that carries out the call. For a patch that was sent to `bash`, it is `apply_patch`. */
+  tool: string;
+  scheduling: Scheduling;
   /** What the call does, in one line. */
   action: string;
   input: unknown;
+  /** The hooks run once with each of these. */
+  hookInputs: unknown[];
   /** The shell command that the call runs, if any. */
   command: ShellCommand | undefined;
+  /** The files and folders that the call names. */
+  paths: string[];
+  /** Tells the model which of its arguments have no effect, if any. */
+  note?: string;
   /** Names the part of the call that may change a file, if any. */
   writes(): string | undefined;
   run(context: ToolContext): Promise<ToolOutput>;
@@ -57,7 +73,6 @@ type Scheduling = 'concurrent' | 'ordered' | 'grouped' | 'waiting';
 
 export interface Tool {
   name: string;
-  scheduling: Scheduling;
   spec(): ToolSpec;
   prepare(input: unknown): Invocation;
 }
@@ -69,30 +84,78 @@ interface Definition<Input> {
   scheduling?: Scheduling;
   action(input: Input): string;
   command?(input: Input): ShellCommand | undefined;
+  paths?(input: Input): string[];
+  hookInputs?(input: Input): unknown[];
   writes?(input: Input): string | undefined;
+  /** A call that changes nothing runs even if it has an unknown argument. Any other is refused. */
+  isHarmless?(input: Input): boolean;
+  /** The tool's own arguments that this call has, and that mean nothing beside its others. */
+  unused?(input: Input): string[];
+  /** The call of another tool that this call amounts to, if any. */
+  standsFor?(input: Input): Invocation | undefined;
   run(input: Input, context: ToolContext): Promise<ToolOutput>;
 }
 
 export function defineTool<Input>(definition: Definition<Input>): Tool {
   const { name, description, scheduling = 'concurrent' } = definition;
+  let schema: ToolSpec['parameters'] | undefined;
+  const parameters = (): ToolSpec['parameters'] => (schema ??= jsonSchemaOf(definition.input));
   return {
     name,
-    scheduling,
-    spec() {
-      const { $schema: _, ...parameters } = z.toJSONSchema(definition.input, { io: 'input', override: dropBounds });
-      return { name, description, parameters };
-    },
+    spec: () => ({ name, description, parameters: parameters() }),
     prepare(raw) {
-      const input = checkArguments(definition.input, withoutNulls(raw));
+      const { input, note } = readArguments(definition, parameters(), raw);
+      const command = definition.command?.(input);
+      const other = definition.standsFor?.(input);
+      if (other) return { ...other, command, note };
       return {
+        tool: name,
+        scheduling,
         input,
+        note,
+        command,
         action: definition.action(input),
-        command: definition.command?.(input),
+        hookInputs: definition.hookInputs?.(input) ?? [input],
+        paths: definition.paths?.(input) ?? [],
         writes: () => definition.writes?.(input),
         run: (context) => definition.run(input, context),
       };
     },
   };
+}
+
+function readArguments<Input>(
+  definition: Definition<Input>,
+  parameters: ToolSpec['parameters'],
+  raw: unknown,
+): { input: Input; note: string | undefined } {
+  const own = parameters.properties as Record<string, ValueSchema>;
+  const dialect = TOOL_DIALECTS[definition.name];
+  const { input: understood, unknown } = understand(raw, own, dialect);
+  const lacks = `${definition.name} does not take ${someOf(unknown)}. It takes ${Object.keys(own).join(', ') || 'nothing'}.`;
+
+  const { data: input, error } = definition.input.safeParse(understood);
+  if (error) throw toolFailure(`Invalid arguments: ${describeIssues(error)}${unknown.length > 0 ? `. ${lacks}` : ''}`);
+  const matters = unknown.some((argument) => !dialect?.needless?.includes(argument));
+  if (matters && !definition.isHarmless?.(input)) throw toolFailure(`Not run, since ${lacks}`);
+  const unused = definition.unused?.(input) ?? [];
+  const notes = [
+    unknown.length > 0 && `[Ignored: ${lacks}]`,
+    unused.length > 0 && `[Ignored, as of no use in this call: ${unused.join(', ')}.]`,
+  ];
+  return { input, note: paragraphs(...notes) || undefined };
+}
+
+function jsonSchemaOf(schema: z.ZodType): ToolSpec['parameters'] {
+  const { $schema: _, ...parameters } = z.toJSONSchema(schema, { io: 'input', override: dropBounds });
+  return parameters;
+}
+
+/** Parses a call's arguments. A model that was trained to send a patch as free text may send it with no JSON around it. */
+export function parseArguments(call: ToolCall): unknown {
+  const written = call.arguments.trim() || '{}';
+  const input: unknown = written.startsWith('***') ? written : JSON.parse(written);
+  return call.name === PATCH && typeof input === 'string' && input.startsWith('***') ? { patch: input } : input;
 }
 
 export async function textOutput(answer: Promise<Answer | string>): Promise<ToolOutput> {
@@ -109,12 +172,6 @@ export function checkArguments<Input>(schema: z.ZodType<Input>, raw: unknown): I
   const parsed = schema.safeParse(raw);
   if (parsed.success) return parsed.data;
   throw toolFailure(`Invalid arguments: ${describeIssues(parsed.error)}`);
-}
-
-/** Drops null arguments. Models often write null for an argument that they mean to leave out. */
-function withoutNulls(input: unknown): unknown {
-  if (typeof input !== 'object' || input === null) return input;
-  return Object.fromEntries(Object.entries(input).filter(([, value]) => value !== null));
 }
 
 /** Bounds cost tokens in every request, and no ordinary call comes near them. One that does is told the bound. */

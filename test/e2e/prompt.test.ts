@@ -53,7 +53,7 @@ test('calls run at once, edits in order and before what follows, and each gets o
           edit({ command: 'str_replace', path: 'f', old_str: 'one', new_str: 'two', view_range: null }),
           bash('cat f; touch "$OUT/second"'),
           call('nonsense'),
-          call('bash', { cmd: 'ls' }),
+          call('bash', { run: 'ls' }),
           { ...bash(''), rawArguments: '{"command":' },
           edit({ command: 'insert', path: 'f' }),
           edit({ command: 'view', path: 'f/g' }),

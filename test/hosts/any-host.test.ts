@@ -118,6 +118,9 @@ describe.each(KINDS)('on a %s host', (kind) => {
     const path = join(cwd, 'a.txt');
     await api.edit({ path, edit: { command: 'create', file_text: 'é\n' }, outputBytes: 1000 });
     expect(await api.readFile({ path })).toBe('é\n');
+    const files = [{ action: 'update' as const, path, moveTo: `${path}.moved`, hunks: [] }];
+    await api.edit({ path: cwd, edit: { command: 'patch', files, stamps: {} }, outputBytes: 1000 });
+    expect([await api.readFile({ path }), await api.readFile({ path: `${path}.moved` })]).toEqual([null, 'é\n']);
 
     const bytes = randomBytes(3_000_001);
     writeFiles(cwd, { 'from/deep/bytes': bytes, 'from/run': '#!/bin/sh\n', 'from/empty': '' });

@@ -1,5 +1,14 @@
 import { execFileSync } from 'node:child_process';
-import { chmodSync, lstatSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  linkSync,
+  lstatSync,
+  readdirSync,
+  readFileSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { textOf } from '../../src/core/messages.ts';
@@ -101,4 +110,58 @@ test('view shows a range, a folder and an image, within the budget', () => {
   });
   execFileSync('mkfifo', [at('fifo')]);
   expect(() => seen('fifo')).toThrow('not a regular file');
+});
+
+test('an edit of a file with hard links changes it under every name', () => {
+  const { at, apply, raw } = setUp({ f: 'one two' });
+  linkSync(at('f'), at('twin'));
+  apply('f', replace('two', 'two three'));
+  expect(raw('twin')).toBe('one two three');
+  apply('twin', create('1'));
+  expect(raw('f')).toBe('1');
+});
+
+test('replace_all replaces each occurrence, and keeps the line ends between them', () => {
+  const { apply, raw } = setUp({ f: 'a\r\nb\na\nb\n' });
+  const { content } = apply('f', { command: 'str_replace', old_str: 'a', new_str: 'x', replace_all: true });
+  expect([raw('f'), textOf(content)]).toEqual(['x\r\nb\nx\nb\n', expect.stringContaining('in 2 places')]);
+});
+
+const SOURCE = `${'// filler\n'.repeat(20)}function total(items) {\n\tlet sum = 0;\n\treturn sum + fee(items, "EUR");\n}\n`;
+
+test.each([
+  ['function total(items) {\n  let sum = 0;', /Line 22 differs, in white space only: the file has "\\tlet sum = 0;"/],
+  ['function total(items) {\n\tlet sum = 1;\n', /Line 22 differs: [^]*21\tfunction total/],
+  ["fee(items, 'EUR')", /Line 23 differs: [^]*23\t\treturn sum/],
+  ['    22\t\tlet sum = 0;', /Leave out the line numbers[^]*22\t\tlet sum/],
+  ['quite another matter', /Nothing in the file is like it/],
+])('a replacement of %j shows the nearest match', (wanted, shown) => {
+  expect(() => setUp({ f: SOURCE }).apply('f', replace(wanted, ''))).toThrow(shown);
+});
+
+test.each([
+  ['src/prase.ts', ' Did you mean src/parse.ts?'],
+  ['src/parse.js', ' Did you mean src/parse.ts?'],
+  ['scr/parse.ts', ' Did you mean src/parse.ts?'],
+  ['readme.md', ' Did you mean README.md?'],
+  ['deep.ts', ' Did you mean src/a/b/deep.ts?'],
+  ['src/unrelated.ts', ''],
+])('the missing file %s gets the hint "%s"', (name, hint) => {
+  const { folder, at, apply } = setUp({ 'src/parse.ts': '', 'src/a/b/deep.ts': '', 'README.md': '' });
+  expect(() => apply(name, VIEW, { folder })).toThrow(
+    expect.objectContaining({ message: `${at(name)} does not exist.${hint}` }),
+  );
+});
+
+test('a name is found although its accents and spaces are encoded otherwise', () => {
+  const { apply, raw } = setUp({ 'cafe\u0301/1\u202fPM': 'a' });
+  apply('café/1 PM', replace('a', 'b'));
+  expect(raw('cafe\u0301/1\u202fPM')).toBe('b');
+});
+
+test('a very long line is cut between characters, and a view of that line alone shows more of it', () => {
+  const { apply } = setUp({ f: `a${'😀'.repeat(5000)}\nb\n` });
+  const seen = (wanted: Edit) => textOf(apply('f', wanted, { viewBytes: 120_000 }).content);
+  expect(seen(VIEW)).toMatch(/😀 \[2002 more characters\]\n/u);
+  expect(seen({ command: 'view', view_range: [1, 1] })).toMatch(/😀$/u);
 });

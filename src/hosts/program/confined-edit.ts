@@ -4,7 +4,7 @@
  */
 import { text } from 'node:stream/consumers';
 import { asCallError, toolFailure } from '../../core/errors.ts';
-import { editAnswerSchema, editRequestSchema, type Confinement, type HostApi } from '../protocol.ts';
+import { editAnswerSchema, editRequestSchema, pathsOfPatch, type Confinement, type HostApi } from '../protocol.ts';
 import { exec, parseChildAnswer, type ExecParams } from './commands.ts';
 import { edit } from './editor.ts';
 import type { Processes } from './processes.ts';
@@ -20,7 +20,7 @@ export async function editConfined(
   request: Parameters<HostApi['edit']>[0],
   confinement: Confinement,
 ): ReturnType<HostApi['edit']> {
-  const { path } = request;
+  const paths = request.edit.command === 'patch' ? request.edit.files.flatMap(pathsOfPatch) : [request.path];
   const launch: ExecParams = {
     argv: [process.execPath, program, 'edit'],
     cwd: '/',
@@ -29,9 +29,11 @@ export async function editConfined(
     timeoutSeconds: TIMEOUT_SECONDS,
     confinement: { ...confinement, visible: [...confinement.visible, program] },
   };
-  const turn = Promise.allSettled([changes.get(path)]).then(() => exec(processes, launch));
-  if (request.edit.command !== 'view') changes.set(path, turn);
-  const { exitCode, stdout, stderr } = await turn.finally(() => changes.get(path) === turn && changes.delete(path));
+  const turn = Promise.allSettled(paths.flatMap((path) => changes.get(path) ?? [])).then(() => exec(processes, launch));
+  if (request.edit.command !== 'view') for (const path of paths) changes.set(path, turn);
+  const { exitCode, stdout, stderr } = await turn.finally(() => {
+    for (const path of paths) if (changes.get(path) === turn) changes.delete(path);
+  });
   if (exitCode !== 0) throw toolFailure(`The edit failed in its sandbox: ${stderr.trim()}`);
   return parseChildAnswer(stdout, editAnswerSchema);
 }

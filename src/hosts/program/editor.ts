@@ -1,34 +1,37 @@
-import { createHash } from 'node:crypto';
-import { mkdirSync, readFileSync, statSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { statSync } from 'node:fs';
 import { toolFailure } from '../../core/errors.ts';
-import { writeAtomically } from '../../core/atomic-write.ts';
-import { isBinary } from '../../core/encoding.ts';
-import { asImage } from '../../core/images.ts';
+import { asImageOfAnySize } from '../../core/images.ts';
 import { text } from '../../core/messages.ts';
+import { spelledAsOnDisk } from '../../core/nearest-path.ts';
 import type { Edit, HostApi } from '../protocol.ts';
-import { realPathWithin } from './paths.ts';
-import { insertAfterLine, replaceOnce, rewrite, type Edited } from './text-edits.ts';
+import { missingFile, readEditable, refuseBinary, refuseIfStale, fileStamp } from './editable-files.ts';
+import { changeAllOrNone } from './file-changes.ts';
 import { linesOf, listing, numbered } from './file-views.ts';
+import { patchFiles } from './patch-files.ts';
+import { realPathWithin } from './paths.ts';
+import { insertAfterLine, replaceText, rewrite, type Edited } from './text-edits.ts';
 
-const MAX_FILE_BYTES = 16 * 1024 * 1024;
 const CONTEXT_LINES = 3;
 
 type Request = Parameters<HostApi['edit']>[0];
 type Answer = Awaited<ReturnType<HostApi['edit']>>;
-type Change = Exclude<Edit, { command: 'view' }>;
+type Change = Exclude<Edit, { command: 'view' | 'patch' }>;
 
-/** Views or changes a file. It is synchronous, so no other agent's edit can run between the stamp check and the write. */
+/** Views or changes files. It is synchronous, so no other agent's edit can run between the stamp check and the write. */
 export function edit(request: Request): Answer {
-  return request.edit.command === 'view' ? view(request, request.edit.view_range) : change(request, request.edit);
+  const { edit: wanted, path, within } = request;
+  if (wanted.command === 'patch') return patchFiles(wanted.files, { folder: path, within, stamps: wanted.stamps });
+  const found = { ...request, path: spelledAsOnDisk(path) };
+  return wanted.command === 'view' ? view(found, wanted.view_range) : change(found, wanted);
 }
 
-function view({ path, outputBytes }: Request, [first, last]: [number, number] = [1, -1]): Answer {
+function view(request: Request, [first, last]: [number, number] = [1, -1]): Answer {
+  const { path, folder, outputBytes, viewBytes = outputBytes } = request;
   if (statSync(path, { throwIfNoEntry: false })?.isDirectory()) return { content: text(listing(path, outputBytes)) };
-  const bytes = read(path);
-  if (!bytes) throw toolFailure(`${path} does not exist.`);
-  const stamp = stampOf(bytes);
-  const image = asImage(bytes);
+  const bytes = readEditable(path);
+  if (!bytes) throw missingFile(path, folder);
+  const stamp = fileStamp(bytes);
+  const image = asImageOfAnySize(bytes);
   if (image) return { content: [...text(`${path}:`), image], stamp };
   refuseBinary(path, bytes);
 
@@ -37,26 +40,24 @@ function view({ path, outputBytes }: Request, [first, last]: [number, number] = 
   if (first < 1 || first > lines.length || (last !== -1 && last < first)) {
     throw toolFailure(`view_range must be [first, last] within 1 to ${lines.length}; -1 as last means the end.`);
   }
-  return { content: text(numbered(lines, first, last === -1 ? lines.length : last, outputBytes)), stamp };
+  return { content: text(numbered(lines, first, last === -1 ? lines.length : last, viewBytes)), stamp };
 }
 
-function change({ path, stamp, within, outputBytes }: Request, wanted: Change): Answer {
+function change({ path, folder, stamp, within, outputBytes }: Request, wanted: Change): Answer {
   const target = realPathWithin(path, within);
-  const before = read(target);
-  if (before && stamp && stampOf(before) !== stamp) {
-    throw toolFailure(`${path} has changed since you last saw it. View it again, then redo the edit.`);
-  }
-  if (!before && wanted.command !== 'create') throw toolFailure(`${path} does not exist. Use create to make it.`);
+  const before = readEditable(target);
+  refuseIfStale(path, before, stamp);
+  if (!before && wanted.command !== 'create') throw missingFile(path, folder, ' Use create to make it.');
   if (before && wanted.command !== 'create') refuseBinary(path, before);
 
-  const { bytes, line } = apply(before ?? Buffer.alloc(0), wanted);
-  mkdirSync(dirname(target), { recursive: true });
-  writeAtomically(target, bytes);
+  const { bytes, line, count = 1 } = apply(before ?? Buffer.alloc(0), wanted);
+  changeAllOrNone([{ path: target, before, after: bytes }]);
 
-  if (wanted.command === 'create') return { content: text(`Wrote ${path}.`), stamp: stampOf(bytes) };
+  if (wanted.command === 'create') return { content: text(`Wrote ${path}.`), stamp: fileStamp(bytes) };
   const added = (wanted.command === 'insert' ? wanted.insert_text : wanted.new_str).split('\n').length - 1;
   const around = numbered(linesOf(bytes), Math.max(1, line - CONTEXT_LINES), line + added + CONTEXT_LINES, outputBytes);
-  return { content: text(`Edited ${path}:\n${around}`), stamp: stampOf(bytes) };
+  const where = count > 1 ? ` in ${count} places. The first` : '';
+  return { content: text(`Edited ${path}${where}:\n${around}`), stamp: fileStamp(bytes) };
 }
 
 function apply(file: Buffer, wanted: Change): Edited {
@@ -64,24 +65,8 @@ function apply(file: Buffer, wanted: Change): Edited {
     case 'create':
       return rewrite(file, wanted.file_text);
     case 'str_replace':
-      return replaceOnce(file, wanted.old_str, wanted.new_str);
+      return replaceText(file, wanted.old_str, wanted.new_str, wanted.replace_all);
     case 'insert':
       return insertAfterLine(file, wanted.insert_line, wanted.insert_text);
   }
-}
-
-function read(path: string): Buffer | undefined {
-  const stats = statSync(path, { throwIfNoEntry: false });
-  if (!stats) return undefined;
-  if (!stats.isFile()) throw toolFailure(`${path} is not a regular file.`);
-  if (stats.size > MAX_FILE_BYTES) throw toolFailure(`${path} is over 16 MB. Use bash to read or change part of it.`);
-  return readFileSync(path);
-}
-
-function refuseBinary(path: string, bytes: Buffer): void {
-  if (isBinary(bytes)) throw toolFailure(`${path} is binary or UTF-16 (${bytes.length} bytes). Use bash.`);
-}
-
-function stampOf(bytes: Buffer): string {
-  return createHash('sha256').update(bytes).digest('base64url').slice(0, 22);
 }

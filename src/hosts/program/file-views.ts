@@ -4,21 +4,27 @@ import { join } from 'node:path';
 import { startOf } from '../../core/cuts.ts';
 import { decodeText } from '../../core/encoding.ts';
 
-const LONGEST_LINE = 2000;
+const LONGEST_LINE = 8000;
+/** The most bytes of UTF-8 that one UTF-16 unit takes. */
+const MOST_BYTES_A_UNIT = 3;
 
 export function linesOf(bytes: Buffer): string[] {
   const lines = decodeText(bytes).split(/\r?\n/);
   return lines.at(-1) === '' ? lines.slice(0, -1) : lines;
 }
 
-/** Lines `first` to `last`, from 1, or as many of them as fit. */
+/** Lines `first` to `last`, from 1, or as many of them as fit. A very long line is cut, less so if it is the only one. */
 export function numbered(lines: string[], first: number, last: number, budgetBytes: number): string {
-  const shown = lines.slice(first - 1, last).map((line, index) => {
-    const rest = line.length - LONGEST_LINE;
-    const clipped = rest > 0 ? `${startOf(line, LONGEST_LINE)} [${rest} more characters]` : line;
-    return `${String(first + index).padStart(6)}\t${clipped}`;
+  const selected = lines.slice(first - 1, last);
+  const room = Math.floor(budgetBytes / MOST_BYTES_A_UNIT);
+  const longest = selected.length === 1 ? room : Math.min(room, LONGEST_LINE);
+  const shown = selected.map((line, index) => {
+    const kept = startOf(line, longest);
+    const rest = kept === line ? '' : ` [${line.length - kept.length} more characters]`;
+    return `${String(first + index).padStart(6)}\t${kept}${rest}`;
   });
-  const notice = (kept: number): string => `[Cut after line ${first + kept - 1} of ${lines.length}. Use view_range.]`;
+  const notice = (kept: number): string =>
+    `[Cut after line ${first + kept - 1} of ${lines.length}. view_range [${first + kept}, -1] reads on.]`;
   return withinBudget(shown, budgetBytes, notice);
 }
 

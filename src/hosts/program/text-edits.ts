@@ -4,6 +4,9 @@
  */
 import { isUtf8 } from 'node:buffer';
 import { toolFailure } from '../../core/errors.ts';
+import { linesOf } from './file-views.ts';
+import { describeNearMiss } from './near-miss.ts';
+import type { PlacedHunk } from './patch-hunks.ts';
 
 const BOM = '\xef\xbb\xbf';
 
@@ -11,31 +14,74 @@ export interface Edited {
   bytes: Buffer;
   /** The first line that changed, from 1. */
   line: number;
+  /** How many places changed, if that can be more than one. */
+  count?: number;
 }
 
-export function replaceOnce(file: Buffer, oldText: string, newText: string): Edited {
+/** Replaces the one occurrence of `oldText`, or with `everywhere` each of them. */
+export function replaceText(file: Buffer, oldText: string, newText: string, everywhere = false): Edited {
   const raw = file.toString('latin1');
   const haystack = withLf(raw);
   const needle = withLf(toRaw(oldText));
   const found = haystack.indexOf(needle);
-  if (found === -1) throw toolFailure('old_str was not found. It must match exactly, white space included.');
+  if (found === -1) {
+    const nearest = describeNearMiss(linesOf(file), oldText.replace(/\r?\n$/, '').split(/\r?\n/));
+    throw toolFailure(`old_str was not found. ${nearest}`);
+  }
   const again = haystack.indexOf(needle, found + 1);
-  if (again !== -1) {
+  if (again !== -1 && !everywhere) {
     const lines = `${lineAt(haystack, found)} and ${lineAt(haystack, again)}`;
     throw toolFailure(`old_str occurs more than once, first on lines ${lines}. Include more of the text around it.`);
   }
-  const start = advance(raw, 0, found);
-  return splice(file, raw, start, advance(raw, start, needle.length), newText);
+  let at = 0;
+  const kept = haystack.split(needle).map(({ length }) => {
+    const [start, end] = [at, advance(raw, at, length)];
+    at = advance(raw, end, needle.length);
+    return raw.slice(start, end);
+  });
+  refuseMixedEncodings(file, newText);
+  const bytes = Buffer.from(kept.join(inStyleOf(raw, newText)), 'latin1');
+  return { bytes, line: lineAt(haystack, found), count: kept.length - 1 };
+}
+
+/** Removes and adds the lines of a patch's hunks. Lines of context keep the file's own bytes. */
+export function applyHunks(file: Buffer, placed: PlacedHunk[]): Buffer {
+  if (placed.length === 0) return file;
+  const raw = file.toString('latin1');
+  const { bom, lines } = rawLinesOf(raw);
+  const newline = inStyleOf(raw, '\n');
+  const removed = new Set<number>();
+  const addedBefore = new Map<number, string[]>();
+  for (const { hunk, start } of placed) {
+    let at = start;
+    for (const { sign, text } of hunk.lines) {
+      if (sign === '-' && removed.has(at)) throw toolFailure(`Two hunks remove line ${at + 1}.`);
+      if (sign === '-') removed.add(at);
+      if (sign !== '+') at++;
+      else if (addedBefore.has(at)) addedBefore.get(at)?.push(text);
+      else addedBefore.set(at, [text]);
+    }
+  }
+  refuseMixedEncodings(file, [...addedBefore.values()].flat().join(''));
+
+  const added = (at: number): string => (addedBefore.get(at) ?? []).map((text) => toRaw(text) + newline).join('');
+  const kept = (line: string, at: number): string =>
+    removed.has(at) ? '' : line.endsWith('\n') ? line : line + newline;
+  const body = lines.map((line, at) => added(at) + kept(line, at)).join('') + added(lines.length);
+  const stated = placed.findLast(({ hunk }) => hunk.endsWithNewline !== undefined)?.hunk.endsWithNewline;
+  const endsWithNewline = stated ?? lines.at(-1)?.endsWith('\n') ?? true;
+  return Buffer.from(bom + (endsWithNewline ? body : body.replace(/\r?\n$/, '')), 'latin1');
 }
 
 export function insertAfterLine(file: Buffer, line: number, text: string): Edited {
   const raw = file.toString('latin1');
-  const bom = raw.startsWith(BOM) ? BOM.length : 0;
-  const lines = raw.slice(bom).match(/[^\n]*\n|[^\n]+/g) ?? [];
+  const { bom, lines } = rawLinesOf(raw);
   if (line > lines.length) throw toolFailure(`insert_line is ${line}, but the file has ${lines.length} lines.`);
-  const at = bom + lines.slice(0, line).join('').length;
+  const at = bom.length + lines.slice(0, line).join('').length;
   const afterOpenLine = line > 0 && raw[at - 1] !== '\n';
-  return splice(file, raw, at, at, afterOpenLine ? `\n${text}` : text.replace(/\r?\n$|$/, '\n'));
+  refuseMixedEncodings(file, text);
+  const inserted = inStyleOf(raw, afterOpenLine ? `\n${text}` : text.replace(/\r?\n$|$/, '\n'));
+  return { bytes: Buffer.from(raw.slice(0, at) + inserted + raw.slice(at), 'latin1'), line: lineAt(raw, at) };
 }
 
 /** Replaces a file's content, keeping its byte order mark and its kind of line ending. */
@@ -45,12 +91,15 @@ export function rewrite(file: Buffer, text: string): Edited {
   return { bytes: Buffer.from(bom + inStyleOf(raw, text), 'latin1'), line: 1 };
 }
 
-function splice(file: Buffer, raw: string, start: number, end: number, text: string): Edited {
-  if (!isUtf8(file) && toRaw(text) !== text) {
+/** Each line keeps its line end. */
+function rawLinesOf(raw: string): { bom: string; lines: string[] } {
+  const bom = raw.startsWith(BOM) ? BOM : '';
+  return { bom, lines: raw.slice(bom.length).match(/[^\n]*\n|[^\n]+/g) ?? [] };
+}
+
+function refuseMixedEncodings(file: Buffer, added: string): void {
+  if (!isUtf8(file) && toRaw(added) !== added)
     throw toolFailure('The file is not UTF-8, so adding text that is not ASCII would mix two encodings. Use bash.');
-  }
-  const edited = raw.slice(0, start) + inStyleOf(raw, text) + raw.slice(end);
-  return { bytes: Buffer.from(edited, 'latin1'), line: lineAt(raw, start) };
 }
 
 function inStyleOf(raw: string, text: string): string {

@@ -1,8 +1,8 @@
 import { posix } from 'node:path';
-import picomatch from 'picomatch';
 import { startOf } from '../../core/cuts.ts';
 import { MycoError } from '../../core/errors.ts';
 import type { Hit } from '../findings.ts';
+import { ignoreMatcher } from '../glob-filter.ts';
 import { MAX_OUTPUT_BYTES, type Shell } from './shell.ts';
 import type { SearchTarget } from './target.ts';
 
@@ -12,6 +12,10 @@ const MAX_LINE_LENGTH = 300;
 const MAX_MEMORY_KB = 1024 * 1024;
 /** Runs a command with the memory limit, and ends it once it has printed `$1` bytes. */
 const BOUNDED = `ulimit -d ${MAX_MEMORY_KB} 2>/dev/null; limit=$1; shift; "$@" | head -c "$limit"`;
+const RIPGREP = 'rg --no-config --no-messages --no-ignore-messages --hidden --null'.split(' ');
+const LINE_LAYOUT = `-n -H --max-columns=${MAX_LINE_LENGTH} --max-columns-preview`.split(' ');
+/** What ripgrep prints for a binary file that it was given by name. */
+const BINARY_NOTICE = /^[^\n\0]+: (?:binary file matches|WARNING: stopped searching binary file) .*\n/gm;
 /** Checks the pattern on /dev/null first, so that a bad pattern is reported once and not for each batch of files. */
 const GREP = `grep -E -e "$1" /dev/null; [ $? = 2 ] || xargs -0 grep -snIHE $2 -e "$1" --`;
 /** Lists git's files. `find` drops symlinks, which grep would follow out of the repository. */
@@ -29,6 +33,16 @@ export interface FileFilter {
   ignore: string[];
   /** Whether to include files that git ignores. */
   includesIgnored?: boolean;
+  /** Narrows the files further, by their absolute paths. */
+  accepts?: (path: string) => boolean;
+}
+
+export interface TextQuery {
+  pattern: string;
+  /** If unset, a pattern with no capital letter ignores case. */
+  ignoreCase?: boolean;
+  /** How many lines are shown before and after each match. */
+  context: number;
 }
 
 /** Lists and greps the current files under a target, with ripgrep if there is one, or else git, find and grep. */
@@ -45,6 +59,46 @@ export class FileTree {
   }
 
   async files(): Promise<Listing<string>> {
+    const { items, isCut } = await this.#allFiles();
+    return { items: this.#accepted(items), isCut };
+  }
+
+  /** The lines that match a regular expression. */
+  async lines(query: TextQuery, bytes: number): Promise<Listing<Hit>> {
+    const { base, hasRipgrep } = this.target;
+    if (!hasRipgrep) return this.#grep(query, bytes);
+    const { pattern, ignoreCase, context } = query;
+    const options = [
+      ...LINE_LAYOUT,
+      ...(context > 0 ? [`--context=${context}`, '--no-context-separator'] : []),
+      ignoreCase === undefined ? '--smart-case' : ignoreCase ? '--ignore-case' : '--case-sensitive',
+      '-e',
+      pattern,
+    ];
+    // ripgrep's own `--glob` would bring back the files that git ignores, so it is given a list.
+    const files = this.filter.accepts && (await this.files());
+    if (files?.items.length === 0) return { items: [], isCut: files.isCut };
+    const { output, isCut } = await (files
+      ? this.#run(['xargs', '-0', ...RIPGREP, ...options, '--'], bytes, files.items.join('\0'))
+      : this.#run(this.#ripgrep(...options), bytes));
+    const printed = output.replace(BINARY_NOTICE, '').matchAll(/^([^\0]+)\0(\d+)([:-])([^\n]*)\n/gm);
+    const items = [...printed].map(([, path = '', line, mark, text = '']) =>
+      hitOf(posix.resolve(base, path), Number(line), mark, text),
+    );
+    return { items, isCut: isCut || Boolean(files?.isCut) };
+  }
+
+  /** The files that contain `text`, ignoring case. */
+  async filesWith(text: string, asWord: boolean): Promise<string[]> {
+    const flags = asWord ? '-liFw' : '-liF';
+    if (this.target.hasRipgrep)
+      return this.#accepted((await this.#runForPaths(this.#ripgrep(flags, '-e', text))).items);
+    const stdin = (await this.files()).items.join('\0');
+    const { output } = await this.#run(['xargs', '-0', 'grep', '-s', flags, '-e', text, '--'], MAX_OUTPUT_BYTES, stdin);
+    return output.split('\n').slice(0, -1).sort();
+  }
+
+  async #allFiles(): Promise<Listing<string>> {
     const { path, isFile, base, inGit, hasRipgrep } = this.target;
     if (isFile) return { items: [path], isCut: false };
     if (hasRipgrep) return this.#runForPaths(this.#ripgrep('--files'));
@@ -57,45 +111,38 @@ export class FileTree {
     return { items: items.filter((file) => !isIgnored(posix.relative(base, file))), isCut };
   }
 
-  /** The lines that match a regular expression. A pattern with no capital letter ignores case. */
-  async lines(pattern: string, bytes: number): Promise<Listing<Hit>> {
-    const { base, hasRipgrep } = this.target;
-    if (!hasRipgrep) return this.#grep(pattern, bytes);
-    const layout = ['--line-number', '--with-filename', `--max-columns=${MAX_LINE_LENGTH}`, '--max-columns-preview'];
-    const { output, isCut } = await this.#run(this.#ripgrep(...layout, '--smart-case', '-e', pattern), bytes);
-    const items = [...output.matchAll(/^([^\0]+)\0(\d+):([^\n]*)\n/gm)].map(([, path = '', line, text = '']) => ({
-      path: posix.join(base, path),
-      line: Number(line),
-      text: text.trimEnd(),
-    }));
-    return { items, isCut };
+  #accepted(paths: string[]): string[] {
+    return paths.filter((path) => this.filter.accepts?.(path) ?? true);
   }
 
-  /** The files that contain `text`, ignoring case. */
-  async filesWith(text: string, asWord: boolean): Promise<string[]> {
-    const flags = asWord ? '-liFw' : '-liF';
-    if (this.target.hasRipgrep) return (await this.#runForPaths(this.#ripgrep(flags, '-e', text))).items;
-    const stdin = (await this.files()).items.join('\0');
-    const { output } = await this.#run(['xargs', '-0', 'grep', '-s', flags, '-e', text, '--'], MAX_OUTPUT_BYTES, stdin);
-    return output.split('\n').slice(0, -1).sort();
-  }
-
-  async #grep(pattern: string, bytes: number): Promise<Listing<Hit>> {
+  async #grep(
+    { pattern, ignoreCase = !/\p{Lu}/u.test(pattern), context }: TextQuery,
+    bytes: number,
+  ): Promise<Listing<Hit>> {
     const files = await this.files();
-    const argv = ['sh', '-c', GREP, 'sh', pattern, /\p{Lu}/u.test(pattern) ? '' : '-i'];
-    const { output, isCut } = await this.#run(argv, bytes, files.items.join('\0'));
-    const items = [...output.matchAll(/^([^\n]+?):(\d+):([^\n]*)\n/gm)].map(([, path = '', line, text = '']) => ({
-      path,
-      line: Number(line),
-      text: text.length > MAX_LINE_LENGTH ? `${startOf(text, MAX_LINE_LENGTH)}…` : text.trimEnd(),
-    }));
+    const flags = `${ignoreCase ? '-i' : ''} ${context > 0 ? `-C ${context}` : ''}`;
+    const { output, isCut } = await this.#run(['sh', '-c', GREP, 'sh', pattern, flags], bytes, files.items.join('\0'));
+    const known = new Set(files.items);
+    const items = output
+      .split('\n')
+      .slice(0, -1)
+      .flatMap((printed) => {
+        // A name may itself hold what looks like a line number, as `2024-01-02.md` does.
+        const split = [...printed.matchAll(/([:-])(\d+)(?=\1)/g)].find(({ index }) =>
+          known.has(printed.slice(0, index)),
+        );
+        if (!split) return [];
+        const text = printed.slice(split.index + split[0].length + 1);
+        const shown = text.length > MAX_LINE_LENGTH ? `${startOf(text, MAX_LINE_LENGTH)}…` : text;
+        return hitOf(printed.slice(0, split.index), Number(split[2]), split[1], shown);
+      });
     return { items, isCut: isCut || files.isCut };
   }
 
   #ripgrep(...args: string[]): string[] {
     const { ignore, includesIgnored } = this.filter;
     return [
-      ...'rg --no-config --no-messages --no-ignore-messages --hidden --null'.split(' '),
+      ...RIPGREP,
       // `--no-require-git` applies .gitignore files outside git. Inside a repository, it would also apply those above the repository.
       ...(this.target.inGit ? [] : ['--no-require-git']),
       ...(includesIgnored ? ['--no-ignore'] : []),
@@ -125,12 +172,7 @@ export class FileTree {
   }
 }
 
-/** Builds a matcher with .gitignore rules: a glob with no inner slash matches at any depth, and covers subfolders. */
-function ignoreMatcher(globs: string[]): (path: string) => boolean {
-  const patterns = globs.flatMap((glob) => {
-    const bare = glob.replace(/\/$/, '');
-    const anchored = bare.includes('/') ? bare.replace(/^\//, '') : `**/${bare}`;
-    return [anchored, `${anchored}/**`];
-  });
-  return picomatch(patterns, { dot: true });
+/** grep and ripgrep put `:` after the number of a line that matches, and `-` after that of a line of context. */
+function hitOf(path: string, line: number, mark: string | undefined, text: string): Hit {
+  return { path, line, text: text.trimEnd(), ...(mark === '-' && { isContext: true }) };
 }

@@ -4,16 +4,20 @@ import { MycoError } from '../../core/errors.ts';
 import type { Findings, Hit } from '../findings.ts';
 import { languageOf, SOURCE_EXTENSIONS } from '../languages.ts';
 import type { SearchApi } from '../protocol.ts';
-import type { FileTree } from './file-tree.ts';
+import type { FileTree, TextQuery } from './file-tree.ts';
 import { MAX_READ_BYTES, readFiles } from './read-files.ts';
 import { relativeIfInside } from './target.ts';
 
 const MAX_TEXT_BYTES = 1024 * 1024;
+const MAX_CONTEXT_LINES = 1000;
 const MAX_PATHS = 100;
 const MAX_PARSED_FILES = 400;
 
-export async function searchText(tree: FileTree, query: string): Promise<Findings> {
-  const { items, isCut } = await tree.lines(query, MAX_TEXT_BYTES);
+export async function searchText(tree: FileTree, query: TextQuery): Promise<Findings> {
+  const { items, isCut } = await tree.lines(
+    { ...query, context: Math.min(query.context, MAX_CONTEXT_LINES) },
+    MAX_TEXT_BYTES,
+  );
   const hits = items.sort((a, b) => (a.path < b.path ? -1 : Number(a.path > b.path)));
   return { hits, notes: isCut ? ['The search stopped early, and there are more matches.'] : [] };
 }

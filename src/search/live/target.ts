@@ -24,12 +24,18 @@ top=$PWD
 while [ -n "$top" ] && [ ! -e "$top/.git" ]; do top=\${top%/*}; done
 printf '%s\\0' "$kind" "$own" "$PWD" "$top" "$(command -v rg)"`;
 
-export async function inspectTarget(shell: Shell, cwd: string, wanted: string): Promise<SearchTarget> {
+/** `suggest` gives the hint for a target that is missing. */
+export async function inspectTarget(
+  shell: Shell,
+  cwd: string,
+  wanted: string,
+  suggest?: () => Promise<string>,
+): Promise<SearchTarget> {
   const { stdout } = await shell({ script: INSPECT_SCRIPT, args: [wanted], cwd });
   const [kind, folder, targetFolder, repository, ripgrep] = stdout.split('\0');
   if (!folder || !targetFolder) {
     throw new MycoError('UsageInvalid', `${wanted} is not a file or folder that you can read.`, {
-      hint: 'Check the path.',
+      hint: (await suggest?.())?.trim() || 'Check the path.',
     });
   }
   const isFile = kind === 'file';

@@ -92,7 +92,7 @@ class Reader {
     const first = programs.length;
     if ('errors' in node && node.errors?.length) this.script.understood = false;
     if (node.type === 'Redirect' && node.target && isWrite(node.operator, node.target))
-      writes.push(valueOf(node.target));
+      writes.push(valueOfWord(node.target));
 
     if (node.type === 'Pipeline') {
       node.commands.reduce((upstream: Program[], stage) => [...upstream, ...this.#visit(stage, upstream)], sources);
@@ -105,12 +105,12 @@ class Reader {
 
   #addCommand(node: Command, sources: Program[]): void {
     const variables = node.prefix.flatMap((part) => (part.type === 'Assignment' ? [part.name] : []));
-    const args = node.args.map((arg) => (arg.type === 'Word' ? valueOf(arg) : arg.text));
+    const args = node.args.map((arg) => (arg.type === 'Word' ? valueOfWord(arg) : arg.text));
     const input = node.redirects.flatMap((redirect) => {
       if (redirect.type === 'HereDoc') return [redirect.body.text];
-      return redirect.type === 'HereString' && redirect.target ? [valueOf(redirect.target)] : [];
+      return redirect.type === 'HereString' && redirect.target ? [valueOfWord(redirect.target)] : [];
     });
-    this.#addProgram({ words: [node.name ? valueOf(node.name) : '', ...args], variables, sources }, input);
+    this.#addProgram({ words: [node.name ? valueOfWord(node.name) : '', ...args], variables, sources }, input);
   }
 
   #addProgram(found: Omit<Program, 'name'>, input: string[]): void {
@@ -160,7 +160,7 @@ function isWrite(operator: string, target: Word): boolean {
   return operator.includes('>') && !(operator === '>&' && /^(\d+-?|-)$/.test(target.value));
 }
 
-function valueOf({ text, value, parts }: Word): string {
+export function valueOfWord({ text, value, parts }: Word): string {
   const spelled = parts ? parts.map((part, index) => valueOfPart(part, index === 0)).join('') : value;
   return text.startsWith('~') ? UNKNOWN + spelled.slice(1) : spelled;
 }

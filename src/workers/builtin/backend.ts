@@ -2,12 +2,13 @@ import { createHash } from 'node:crypto';
 import { startAgent, startCompaction } from '../../actors/agent.ts';
 import type { AgentPort, AgentSpec } from '../../actors/agent-port-contract.ts';
 import type { Settings } from '../../config/schema.ts';
-import { grantsMcpTool, type Role, type Roles } from '../../context/roles.ts';
+import { EDIT, grantsMcpTool, PATCH, type Role, type Roles } from '../../context/roles.ts';
 import { systemPrompt } from '../../context/system-prompt.ts';
 import { ROOT, type Address } from '../../core/address.ts';
 import { modelOf } from '../../limits/requests.ts';
 import { effortFor } from '../../models/resolve.ts';
 import type { ToolLimits } from '../../tools/host-tool-contract.ts';
+import { knowsPatches } from '../../tools/patch/apply-patch.ts';
 import { toolsNamed } from '../../tools/toolbox.ts';
 import { revocable } from '../revocable-port.ts';
 import type { PreparedWorker, RunningWorker, WorkerAgent, WorkerBackend, WorkerPort, WorkerSpec } from '../worker.ts';
@@ -25,7 +26,7 @@ export interface BuiltinBackendDeps extends AgentPortDeps {
 /** Runs myco's own loop (`src/actors/`): the root on the main thread, and every other agent on a shard. */
 export class BuiltinBackend implements WorkerBackend {
   readonly kind = BUILTIN;
-  readonly #prefixIds = new WeakMap<Role, string>();
+  readonly #prefixIds = new WeakMap<Role, { plain?: string; withPatch?: string }>();
 
   constructor(private readonly deps: BuiltinBackendDeps) {}
 
@@ -34,7 +35,7 @@ export class BuiltinBackend implements WorkerBackend {
     // A fork keeps its parent's system prompt and tools, since the reasoning that it inherits is valid only with them.
     const inherited = forkOf && rollout.state.agent(forkOf).spawned.prefix;
     const effort = effortFor(modelOf(agent), agent.role.effort ?? settings.effort);
-    return { effort, prefix: inherited ?? this.#recordPrefix(agent.role) };
+    return { effort, prefix: inherited ?? this.#prefixOf(agent) };
   }
 
   async prepare(agent: WorkerAgent): Promise<PreparedWorker> {
@@ -87,10 +88,18 @@ export class BuiltinBackend implements WorkerBackend {
     };
   }
 
+  #prefixOf(agent: WorkerAgent): string {
+    const { role } = agent;
+    const mayEdit = role.tools.includes(EDIT) && !role.readOnly.includes(EDIT);
+    const ids = this.#prefixIds.get(role) ?? {};
+    this.#prefixIds.set(role, ids);
+    return mayEdit && knowsPatches(modelOf(agent).id)
+      ? (ids.withPatch ??= this.#recordPrefix({ ...role, tools: [...role.tools, PATCH] }))
+      : (ids.plain ??= this.#recordPrefix(role));
+  }
+
   /** Returns the id of the role's system prompt and tool list, and records them if they are new. */
   #recordPrefix(role: Role): string {
-    let id = this.#prefixIds.get(role);
-    if (id) return id;
     const { rollout, roles, skills, memory, mcp } = this.deps;
     const lacking = [skills.all.length === 0 && 'skill', !memory && 'memory'];
     const builtIn = toolsNamed(role.tools.filter((name) => !lacking.includes(name))).map((tool) => tool.spec());
@@ -99,8 +108,7 @@ export class BuiltinBackend implements WorkerBackend {
       system: systemPrompt(role, roles, skills.catalogue()),
       tools: [...builtIn, ...served.map(({ name, description, parameters }) => ({ name, description, parameters }))],
     };
-    id = createHash('sha256').update(JSON.stringify(prefix)).digest('hex').slice(0, 16);
-    this.#prefixIds.set(role, id);
+    const id = createHash('sha256').update(JSON.stringify(prefix)).digest('hex').slice(0, 16);
     if (!rollout.state.prefixes.has(id)) rollout.appendNoWait({ type: 'prefix', id, ...prefix });
     return id;
   }

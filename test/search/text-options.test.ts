@@ -1,0 +1,56 @@
+import { execFileSync } from 'node:child_process';
+import { relative } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { search } from '../../src/commands/search.ts';
+import { hitText } from '../../src/search/findings.ts';
+import { globFilter } from '../../src/search/glob-filter.ts';
+import { FileTree, type TextQuery } from '../../src/search/live/file-tree.ts';
+import { searchText } from '../../src/search/live/modes.ts';
+import { localShell } from '../../src/search/live/shell.ts';
+import { inspectTarget } from '../../src/search/live/target.ts';
+import { scratch } from '../support/scratch.ts';
+
+const FILES = {
+  '.gitignore': 'built.ts\n',
+  'built.ts': 'word\n',
+  'blob.ts': 'word\0\n',
+  'src/2024-01-02.ts': 'one\nword\n3-4-5\nlast\n',
+  'src/b.md': 'Word\n',
+};
+
+describe.each([true, false])('with ripgrep: %s', (hasRipgrep) => {
+  test.each<[Partial<TextQuery>, string | undefined, string[]]>([
+    [{}, '*.ts', ['src/2024-01-02.ts:2: word']],
+    [{}, '*.none', []],
+    [{ ignoreCase: false }, undefined, ['src/2024-01-02.ts:2: word']],
+    [{ pattern: 'WORD', ignoreCase: true }, '!*.ts', ['src/b.md:1: Word']],
+    [{ context: 1 }, '*.ts', ['src/2024-01-02.ts-1- one', 'src/2024-01-02.ts:2: word', 'src/2024-01-02.ts-3- 3-4-5']],
+  ])('%j in %s', async (query, glob, lines) => {
+    const folder = scratch(FILES);
+    execFileSync('git', ['init', '-q', folder]);
+    const shell = localShell(process.env);
+    const target = { ...(await inspectTarget(shell, folder, folder)), hasRipgrep };
+    const tree = new FileTree(shell, target, { ignore: [], accepts: glob ? globFilter(glob, [folder]) : undefined });
+    const { hits } = await searchText(tree, { pattern: 'word', context: 0, ...query });
+    expect(hits.map((hit) => hitText({ ...hit, path: relative(folder, hit.path) }))).toEqual(lines);
+  });
+});
+
+test.each([
+  ['*.{ts,md}', 'a.ts src/b.ts src/lib/c.md'],
+  ['*.ts, !b.*', 'a.ts'],
+  ['./src/*', 'src/b.ts src/lib/c.md'],
+  ['lib/*.md', 'src/lib/c.md'],
+  ['/p/src/*.ts', 'src/b.ts'],
+])('the glob %s lets in %s', (glob, accepted) => {
+  const accepts = globFilter(glob, ['/p', '/p/src']);
+  expect(['a.ts', 'src/b.ts', 'src/lib/c.md'].filter((path) => accepts(`/p/${path}`)).join(' ')).toBe(accepted);
+});
+
+test('a path that is missing gets the nearest name', async () => {
+  const cwd = scratch(FILES);
+  const env = { PATH: process.env.PATH, HOME: scratch() };
+  await expect(search({ cwd, env, query: 'word', mode: 'text', path: 'scr' })).rejects.toMatchObject({
+    hint: 'Did you mean src?',
+  });
+});
