@@ -64,9 +64,11 @@ function requireCall(model: Model, reply: Reply): void {
   requireWhole(model, reply);
   const calls = callsOf(reply);
   if (calls.some((call) => call.name === 'bash' && parseJson(call.arguments, argumentsSchema))) return;
-  const written = calls.map((call) => `${call.name} ${call.arguments}`).join(' ') || textOf(reply.parts);
+  const written =
+    calls.map((call) => `${call.name} ${call.arguments}`).join(' ') || reply.reason || textOf(reply.parts);
   const quote = JSON.stringify(shortened(written.trim(), LONGEST_QUOTE));
-  const fault = calls.length > 0 ? 'wrote a tool call that cannot be run' : 'answered without calling the tool';
+  const fault =
+    calls.length > 0 || reply.reason ? 'wrote a tool call that cannot be run' : 'answered without calling the tool';
   const ofServer =
     ' Its server must also parse the calls: llama-server needs `--jinja`, and vLLM `--enable-auto-tool-choice` and a `--tool-call-parser`.';
   const hint = `Choose a \`--model\` that is trained to call tools.${model.local ? ofServer : ''}`;

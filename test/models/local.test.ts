@@ -53,7 +53,8 @@ test.each<[string, string, boolean, object?]>([
   ['box/coder', 'http://192.0.2.7', false],
   ['box/coder', 'https://gpu.example.com', false],
   ['box/coder', 'http://localhost:4000', false, { api_key_env: 'KEY' }],
-  ['box/claude-sonnet-5-6', 'http://localhost:4000', false],
+  ['box/claude-sonnet-5-6', 'http://localhost:4000', false, { protocol: 'messages' }],
+  ['box/claude-sonnet-5-6', 'http://localhost:4000', true],
   ['ollama/qwen3-coder:480b-cloud', 'http://localhost:11434', false],
 ])('%s at %s is local: %s', async (name, url, isLocal, provider) => {
   expect((await modelAt(url, name, {}, provider)).local !== undefined).toBe(isLocal);
@@ -96,6 +97,12 @@ describe('asking a server', () => {
     await askServer(await modelAt(url, 'vllm/coder', {}, { api_key_env: 'KEY' }), signal);
     expect([seen.routes, [...seen.keys]]).toEqual([['GET /v1/models'], ['Bearer sesame']]);
   });
+});
+
+test("a provider's own headers go with each question", async () => {
+  const { url, seen } = await startLocalServer(ollamaRoutes(() => 4096));
+  await askServer(await modelAt(url, 'box/coder', {}, { headers: { Authorization: 'Basic abc' } }), signal);
+  expect([...seen.keys]).toEqual(['Basic abc']);
 });
 
 describe('the queue', () => {
@@ -162,6 +169,15 @@ describe('the window', () => {
     const model = await modelWith('ollama', window, configured);
     expect(model.contextWindow).toBe(configured ?? window);
     expect(Object.values(windowProblem(model) ?? {}).join(' ')).toMatch(problem);
+  });
+
+  test.each([
+    [4096, 4096],
+    [128_000, undefined],
+  ])('of 32,768 leaves an output limit of %i as %s', async (limit, sent) => {
+    const model = { ...(await modelAt('http://localhost')), maxOutputTokens: limit };
+    adoptReport(model, { kind: 'vllm', window: 32_768 });
+    expect(model.maxOutputTokens).toBe(sent);
   });
 
   test.each<['ollama' | 'vllm', string, number, boolean]>([

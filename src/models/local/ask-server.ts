@@ -25,11 +25,13 @@ export async function askServer(model: Model, signal: AbortSignal): Promise<Serv
   return 'unknown';
 }
 
-function serverApi({ baseUrl, apiKey }: Provider, loadingMs: number, parent: AbortSignal): ServerApi {
+function serverApi(provider: Provider, loadingMs: number, parent: AbortSignal): ServerApi {
+  const { baseUrl, apiKey } = provider;
   const root = baseUrl.replace(/\/v\d\w*$/, '');
   const headers = new Headers({
-    'Content-Type': 'application/json',
-    ...(apiKey && { Authorization: `Bearer ${apiKey}` }),
+    'content-type': 'application/json',
+    ...(apiKey && { authorization: `Bearer ${apiKey}` }),
+    ...provider.headers,
   });
   const send = (path: string, limitMs: number, init: RequestInit): Promise<string> =>
     withTimeLimit(

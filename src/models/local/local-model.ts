@@ -43,8 +43,9 @@ export function localModelOf(
 ): LocalModel | undefined {
   const bareName = provider.name.toLowerCase().replace(/[^a-z]/g, '');
   const named = serverKindSchema.options.filter((kind) => bareName.includes(kind));
-  // A key, or a model that only its maker hosts, marks a gateway.
-  const looksLocal = !provider.keyVariable && !isWellKnown && isLocalHost(new URL(provider.baseUrl).hostname);
+  // A key marks a gateway, and so does a hosted model in its maker's own protocol.
+  const isGateway = provider.keyVariable !== undefined || (isWellKnown && provider.protocol !== 'chat');
+  const looksLocal = !isGateway && isLocalHost(new URL(provider.baseUrl).hostname);
   if ((named.length === 0 && !looksLocal) || CLOUD_TAG.test(id)) return undefined;
   const { limits, models } = config.settings;
   return {

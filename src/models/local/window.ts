@@ -17,6 +17,8 @@ export function adoptReport(model: Model, report: ServerReport): void {
   if (!model.local) return;
   model.local.report = report;
   model.contextWindow = model.local.configuredWindow ?? report.window ?? model.contextWindow;
+  // The catalogue's limit is that of the hosted model. vLLM refuses a limit that the window cannot hold.
+  if (report.window && (model.maxOutputTokens ?? 0) >= report.window) model.maxOutputTokens = undefined;
 }
 
 /** What is wrong with the window that the model's server reports, if anything. */
