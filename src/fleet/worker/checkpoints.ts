@@ -68,9 +68,13 @@ export class Checkpoints {
     return this.#mutex.run(() => this.#send(Infinity, commitsOf(state), submission));
   }
 
+  /** False once the session is stopped or has ended by itself. It then takes no record, and `finish` sends what is left. */
+  get #isAtWork(): boolean {
+    return this.#subject?.stopped.aborted === false && !this.#subject.rollout.state.ending;
+  }
+
   #schedule(ms: number): void {
-    if (!this.#subject || this.#subject.stopped.aborted) return;
-    this.#timer ??= setTimeout(() => void this.#takeOrRetry(), ms);
+    if (this.#isAtWork) this.#timer ??= setTimeout(() => void this.#takeOrRetry(), ms);
   }
 
   #cancelTimer(): void {
@@ -84,7 +88,7 @@ export class Checkpoints {
       .run(() => this.#take())
       .catch((error: unknown) => {
         if (error instanceof Superseded) onSuperseded(error);
-        else if (this.#subject?.stopped.aborted === false) onFailure(error);
+        else if (this.#isAtWork) onFailure(error);
       });
     this.#cancelTimer();
     if (this.#unsent.length > 0) this.#schedule(intervalMs);
