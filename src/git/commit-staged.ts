@@ -2,6 +2,7 @@ import type { ErrorInfo } from '../core/errors.ts';
 import type { Git } from './git.ts';
 import { hookRefusal } from './message-hook.ts';
 
+export const PRE_COMMIT_HOOK = 'The pre-commit hook';
 /** Each formatter in a pre-commit hook may change files and fail the hook once, so the hook gets several runs. */
 const MOST_HOOK_RUNS = 3;
 

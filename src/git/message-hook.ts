@@ -1,7 +1,9 @@
 import { endOf, startOf } from '../core/cuts.ts';
 import { failure, type ErrorInfo } from '../core/errors.ts';
+import type { DiskComplaints } from '../hosts/disk-room.ts';
 import type { Git } from './git.ts';
 
+const MESSAGE_HOOK = 'The commit-msg hook';
 const LONGEST_HOOK_OUTPUT = 16_000;
 const LONGEST_SUBJECT = 72;
 
@@ -22,7 +24,7 @@ export class MessageHook {
   readonly #accepted = new Map<string, HookAnswer>();
 
   /** `worktree` gives git in a worktree that is set up and that no worker has touched. Undefined if there is no `commit-msg` hook. */
-  constructor(private readonly worktree: ((signal: AbortSignal) => Promise<Git>) | undefined) {}
+  constructor(private readonly worktree: ((signal: AbortSignal) => Promise<Git>) | undefined, private readonly diskComplaints: DiskComplaints) {}
 
   /** The first message that the hook accepts, or else the hook's refusal of the first message. */
   async firstAccepted([first, ...others]: [string, ...string[]], signal: AbortSignal): Promise<HookAnswer> {
@@ -31,7 +33,7 @@ export class MessageHook {
     let refusal: HookAnswer | undefined;
     for (const message of new Set([first, ...others])) {
       const result =
-        this.#accepted.get(message) ?? (await runHook((git ??= await this.worktree(signal)), message, signal));
+        this.#accepted.get(message) ?? (await this.#run((git ??= await this.worktree(signal)), message, signal));
       if ('message' in result) {
         this.#accepted.set(message, result);
         return result;
@@ -39,6 +41,13 @@ export class MessageHook {
       refusal ??= result;
     }
     return refusal ?? { message: first };
+  }
+
+  async #run(git: Git, message: string, signal: AbortSignal): Promise<HookAnswer> {
+    const answer = await runHook(git, message, signal);
+    if ('error' in answer) await this.diskComplaints.throwIfBelieved(MESSAGE_HOOK, answer.error.output ?? '', git);
+    else this.diskComplaints.passed(MESSAGE_HOOK);
+    return answer;
   }
 }
 
@@ -66,7 +75,7 @@ export function messageVariants(message: string, examples: string[]): [string, .
 async function runHook(git: Git, message: string, signal: AbortSignal): Promise<HookAnswer> {
   const script = 'cat > "$1" && git hook run --ignore-missing commit-msg -- "$1" >&2 && cat "$1"';
   const { ok, stdout, output } = await git.shell(script, ['.git/COMMIT_EDITMSG'], { stdin: message, signal });
-  if (!ok) return { error: hookRefusal('The commit-msg hook refuses the message of the commit.', output) };
+  if (!ok) return { error: hookRefusal(`${MESSAGE_HOOK} refuses the message of the commit.`, output) };
   // A hook may add to the message, as Gerrit's does, but myco must still find its trailers.
   const trailers = message.match(/^Myco-.*/gm) ?? [];
   return { message: trailers.every((line) => stdout.includes(`${line}\n`)) ? stdout : message };

@@ -2,10 +2,12 @@
 
 import { LONGEST_TIMER_SECONDS } from '../config/schema.ts';
 import { childOf, MYCO } from '../core/address.ts';
-import { MycoError, type ErrorInfo } from '../core/errors.ts';
+import { failure, MycoError, type ErrorInfo } from '../core/errors.ts';
+import { saysDiskIsFull } from '../core/full-disk.ts';
 import type { Content } from '../core/messages.ts';
 import type { Outcome } from '../core/outcome.ts';
 import { paragraphs } from '../core/text.ts';
+import { requireRoom } from '../hosts/disk-room.ts';
 import { unlessLocal } from '../hosts/host.ts';
 import { hasKeptItsWork } from '../rollout/plan-facts.ts';
 import type { ResolvedPlan } from '../rollout/plan-records.ts';
@@ -43,9 +45,11 @@ export function interruptedError(command: string): MycoError {
 async function runCommand(task: OpenTask, command: string, begin: () => void): Promise<string> {
   const { spec, agent, checkout, deps, signal } = task;
   const { phase, commandResult: ran } = task.facts;
-  if (ran?.passed === false) throw new MycoError('CommandFailed', `The command \`${command}\` failed.`, ran);
+  if (ran?.passed === false) throw commandError(task, failure('CommandFailed', `The command \`${command}\` failed.`, ran));
   if (phase === 'work' && !ran) throw interruptedError(command);
   if (!ran) {
+    // The command gets only one run, so a full disk is waited out before it begins.
+    await requireRoom(checkout.sandboxed.api, checkout.folder);
     begin();
     deps.supervisor.recordState(agent.address, 'act');
     await deps.rollout.synced();
@@ -53,9 +57,18 @@ async function runCommand(task: OpenTask, command: string, begin: () => void): P
     // A task's own timeout is kept by its deadline, and replaces the usual limit on a command.
     const limit = spec.timeoutSeconds === undefined ? undefined : LONGEST_TIMER_SECONDS;
     const error = await deps.commands.run('run', command, context, checkout.sandboxed, signal, limit);
-    if (error) throw MycoError.fromJSON(error);
+    if (error) throw commandError(task, error);
   }
   return `Ran \`${command}\`.`;
+}
+
+/** A command that has run out of disk space was cut short, and may have had effects. So the user decides whether it runs again. */
+function commandError({ spec, agent }: OpenTask, error: ErrorInfo): MycoError {
+  const { output = '' } = error;
+  if (!saysDiskIsFull(output)) return MycoError.fromJSON(error);
+  const message = `The command \`${spec.run}\` ran out of disk space, and is not run again unasked.`;
+  const hint = `Free some space, and check what it did. Then \`myco retry ${agent.address.slice(1)}\` runs it again.`;
+  return new MycoError('Interrupted', message, { hint, output });
 }
 
 async function runSubplan({ agent, deps, records, signal }: OpenTask, subplan: ResolvedPlan): Promise<string> {

@@ -2,6 +2,7 @@
 
 import { failure } from '../core/errors.ts';
 import { paragraphs, someOf } from '../core/text.ts';
+import { PRE_COMMIT_HOOK } from '../git/commit-staged.ts';
 import type { MergeFailure } from '../workspace/merge/merge-queue.ts';
 import type { TaskWorktree } from '../workspace/worktree/task-worktree.ts';
 import { checkUncommittedWork } from './checks/index.ts';
@@ -31,7 +32,12 @@ export async function commitWork(task: OpenTask<TaskWorktree>): Promise<{ commit
   // A plan's task gets a commit even with no change, since a later run recognises a landed task by its task commit.
   if (!deps.planContext.plan && !(await checkout.differsFromBase())) return undefined;
   const error = await checkout.commit(signal);
-  if (error) return { error, advice: ADVICE.commit };
+  const { diskComplaints } = deps.commands;
+  if (error) {
+    await diskComplaints.throwIfBelieved(PRE_COMMIT_HOOK, error.output ?? '', checkout.git);
+    return { error, advice: ADVICE.commit };
+  }
+  diskComplaints.passed(PRE_COMMIT_HOOK);
   await squashStrayHistory(task);
   return { commit: await checkout.pushHead() };
 }

@@ -1,9 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { posix } from 'node:path';
 import type { Address } from '../core/address.ts';
-import { saysDiskIsFull } from '../core/full-disk.ts';
-import { hasRoom } from '../hosts/disk-room.ts';
-import { failure, MycoError, type ErrorCode, type ErrorInfo } from '../core/errors.ts';
+import { DiskComplaints } from '../hosts/disk-room.ts';
+import { failure, type ErrorCode, type ErrorInfo } from '../core/errors.ts';
 import { Semaphore } from '../core/semaphore.ts';
 import { shellWord } from '../core/shell-word.ts';
 import { retryOnHostLoss } from '../hosts/host-loss.ts';
@@ -18,7 +17,6 @@ type CheckRecord = EntryOf<'check'>;
 
 /** After a command has run this long, the user is told how to watch its output. */
 const LONG_SECONDS = 10;
-const MOST_COMPLAINTS = 6;
 
 const KINDS: Record<CheckRecord['kind'], { code: ErrorCode; noun: string }> = {
   setup: { code: 'SetupFailed', noun: 'The setup' },
@@ -43,10 +41,10 @@ export interface CommandContext {
 
 /** Runs a plan's `setup`, gate and `run` commands, and writes a `check` record for each. */
 export class PlanCommands {
+  /** Also judges the user's git hooks. */
+  readonly diskComplaints = new DiskComplaints();
   readonly #gateSlots: Semaphore;
   readonly #lock = new GateLock();
-  /** How often in a row each command has spoken of a full disk while the disk had room. */
-  readonly #complaints = new Map<string, number>();
 
   constructor(
     private readonly rollout: Rollout,
@@ -91,16 +89,16 @@ export class PlanCommands {
     const passed = ending === 'exited' && exitCode === 0;
     const check = { type: 'check', task, tasks, stage, kind, command, passed, seconds, output: printed } as const;
     const { output } = await this.rollout.append({ ...check, isRerun, host: unlessLocal(host.name) });
-    if (passed) this.#complaints.delete(command);
+    const name = `${noun} \`${command}\``;
+    if (passed) this.diskComplaints.passed(name);
     if (passed) return undefined;
-    if (kind !== 'run' && saysDiskIsFull(printed) && (await this.#mayLackRoom(command, api, folder)))
-      throw new MycoError('DiskFull', `${noun} \`${command}\` has run out of disk space.`, { output });
+    if (kind !== 'run') await this.diskComplaints.throwIfBelieved(name, output, { api, folder });
 
     const where = stage === 'merged' ? ' on the merged result' : '';
     if (ending !== 'timeout')
-      return failure(code, `${noun} \`${command}\` failed${where} (exit ${exitCode}).`, { output });
+      return failure(code, `${name} failed${where} (exit ${exitCode}).`, { output });
     const hint = 'If it needs longer, raise `orchestrate.gate_seconds`.';
-    return failure(code, `${noun} \`${command}\` timed out${where} after ${timeoutSeconds} s.`, { output, hint });
+    return failure(code, `${name} timed out${where} after ${timeoutSeconds} s.`, { output, hint });
   }
 
   /** Runs each distinct gate in turn, and resolves with the first failure. */
@@ -117,14 +115,6 @@ export class PlanCommands {
       if (error) return error;
     }
     return undefined;
-  }
-
-  /** Whether a command that speaks of a full disk is believed. It may have freed the room as it ended, or may only be testing that error. */
-  async #mayLackRoom(command: string, api: HostApi, folder: string): Promise<boolean> {
-    if (!(await hasRoom(api, folder))) return true;
-    const complaints = (this.#complaints.get(command) ?? 0) + 1;
-    this.#complaints.set(command, complaints);
-    return complaints <= MOST_COMPLAINTS;
   }
 
   /**

@@ -4,6 +4,7 @@ import { LOCAL } from '../../hosts/host.ts';
 import { NO_GATE } from '../../plan/plan.ts';
 import type { TaskSpec } from '../../rollout/plan-records.ts';
 import type { CommandContext } from '../plan-commands.ts';
+import { PRE_COMMIT_HOOK } from '../../git/commit-staged.ts';
 import { hookRefusal, MessageHook, messageVariants } from '../../git/message-hook.ts';
 import { runsPackageManager } from '../setup/installers.ts';
 import { MANIFEST_PATHSPECS } from '../setup/manifests.ts';
@@ -156,6 +157,7 @@ export class BaseCheck {
   async #checkHooks(): Promise<BaseResult[]> {
     const { worktree, signal } = this;
     const { scripts } = worktree.project.hooks;
+    const { diskComplaints } = worktree.project.commands;
     const results: BaseResult[] = [];
     const report = async (error: ErrorInfo, countsWithoutFault: boolean): Promise<void> => {
       const fault = await this.#findFault(error);
@@ -165,11 +167,13 @@ export class BaseCheck {
     if (scripts['pre-commit'] !== undefined) {
       await worktree.reset();
       const { ok, output } = await worktree.git.attempt(['hook', 'run', '--ignore-missing', 'pre-commit'], { signal });
-      if (!ok) await report(hookRefusal('The pre-commit hook failed.', output), true);
+      if (!ok) {
+await diskComplaints.throwIfBelieved(PRE_COMMIT_HOOK, output, worktree.git);
+await report(hookRefusal(`${PRE_COMMIT_HOOK} failed.`, output), true);}
     }
     if (scripts['commit-msg'] !== undefined) {
       const wordings = messageVariants(`${this.tasks[0]?.title ?? 'Try the hook'}\n`, []);
-      const answer = await new MessageHook(async () => worktree.git).firstAccepted(wordings, signal);
+      const answer = await new MessageHook(async () => worktree.git, diskComplaints).firstAccepted(wordings, signal);
       // A hook that only refuses myco's wording is not a failure: each worker will be asked for a message that it accepts.
       if ('error' in answer) await report(answer.error, false);
     }
