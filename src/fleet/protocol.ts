@@ -66,6 +66,8 @@ export interface RunInput {
   /** How many waiting tasks may be merged at once. */
   batch: number;
   heartbeatSeconds: number;
+  /** How long the merge queue waits for a full disk. Absent if an older myco started the run. */
+  outageMinutes?: number;
   /** `spentUsd` and `orders` are carried over from earlier executions of the workflow. */
   spentUsd: number;
   orders: CommandRef[];
@@ -82,8 +84,12 @@ export const runOutcomeSchema = z.object({
 });
 export type RunOutcome = z.infer<typeof runOutcomeSchema>;
 
-/** The workflow's memo, which lists the cancelled tasks. A client can read a memo even when no fleet worker is running. */
-export const memoSchema = z.object({ cancelled: z.array(z.string()).default([]) });
+/** The merge queue's wait for a full disk. */
+const roomWaitSchema = z.object({ message: z.string(), until: z.number() });
+export type RoomWait = z.infer<typeof roomWaitSchema>;
+
+/** The workflow's memo, which lists the cancelled tasks and any wait. A client can read a memo even when no fleet worker is running. */
+export const memoSchema = z.object({ cancelled: z.array(z.string()).default([]), roomWait: roomWaitSchema.nullish() });
 
 export const taskRequestSchema = z.object({
   run: runRefSchema,

@@ -3,6 +3,7 @@
 import { onAbort } from '../core/abort.ts';
 import type { Address } from '../core/address.ts';
 import { MycoError, type ErrorInfo } from '../core/errors.ts';
+import type { EntryOf } from '../rollout/records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import type { SessionPause } from './session-pause.ts';
 
@@ -104,8 +105,7 @@ export class Outages {
     if (outage.leftMs <= 0) return;
     outage.isAwaitingReset ||= resetMs > 0;
     if (resetMs > 0 || !known) outage.probeAfter(resetMs || undefined);
-    if (isExtended || !known)
-      this.rollout.appendNoWait({ type: 'outage.began', subject, error, until: Date.now() + outage.leftMs });
+    if (isExtended || !known) recordOutage({ subject, error, until: Date.now() + outage.leftMs }, this.rollout);
   }
 
   /** Resolves when `agent` may try `subject` again. If the wait has run out, pauses the session, and resolves only when `signal` aborts. */
@@ -123,7 +123,7 @@ export class Outages {
     const outage = this.#open.get(subject);
     this.#open.delete(subject);
     outage?.end();
-    if (outage && this.rollout.state.outages.has(subject)) this.rollout.appendNoWait({ type: 'outage.ended', subject });
+    if (outage) recordOutageEnd(subject, this.rollout);
   }
 
   /** Notes that `agent` will not try `subject` again. An outage that holds up no one is over. */
@@ -136,4 +136,13 @@ export class Outages {
   releaseAll(): void {
     for (const outage of this.#open.values()) outage.end();
   }
+}
+
+export function recordOutage(fields: Omit<EntryOf<'outage.began'>, 'type'>, rollout: Rollout): void {
+  rollout.appendNoWait({ type: 'outage.began', ...fields });
+}
+
+/** Records the end of the outage of `subject`, if its beginning is on record. */
+export function recordOutageEnd(subject: string, rollout: Rollout): void {
+  if (rollout.state.outages.has(subject)) rollout.appendNoWait({ type: 'outage.ended', subject });
 }

@@ -6,6 +6,7 @@ import { CANCELLED_BY_USER, failure, fallBackTo, MycoError } from '../../core/er
 import { redacted, redactor, type Redact } from '../../core/secrets.ts';
 import { Semaphore } from '../../core/semaphore.ts';
 import { dollars } from '../../core/usage.ts';
+import { recordOutage, recordOutageEnd } from '../../limits/outages.ts';
 import type { PlanEdits } from '../../orchestrator/plan-edits.ts';
 import { recordRetries, selectRetries, type RetryRequest } from '../../orchestrator/retry-tasks.ts';
 import { readHistory } from '../../rollout/history.ts';
@@ -31,6 +32,8 @@ import { WorkflowClient, packGraph, type RunStatus } from './workflow-client.ts'
 import { JournalSync } from './journal-sync.ts';
 import { editsOnFleet, revisionOf } from './revisions.ts';
 import { recordResume, recordSessionEnd } from '../../session/records.ts';
+
+const ROOM_FOR_MERGES = 'disk space for merges';
 
 interface Deps {
   run: RunRef;
@@ -144,6 +147,7 @@ export class Follower {
         this.#journalSync = this.#newJournalSync();
         throw error;
       });
+      this.#recordRoomWait(status);
       this.#journalSync.conclude(status.cancelled, !status.isRunning && status.outcome?.status === 'finished');
       await this.syncBranches(status.isRunning);
       return (this.status = status);
@@ -172,12 +176,13 @@ export class Follower {
     if (isResumed && (isChanged || !status.isRunning || state.ending)) await recordResume(rollout, settings);
     if (status.isRunning) return;
 
-    const { orchestrate, fleet } = (await this.#readManifest()).settings;
+    const { orchestrate, fleet, limits: ofRun } = (await this.#readManifest()).settings;
     const { spentUsd: reportedUsd = 0, orders = [] } = status.outcome ?? {};
     // With no budget, the workflow never learns what a lost attempt spent, but the records show it.
     const spentUsd = Math.max(reportedUsd, state.agent(ROOT).chargedUsd);
     const plan = (await this.#publishRevision()) ?? { graph: this.#graph() };
-    const limits = { batch: orchestrate.batch, heartbeatSeconds: fleet.heartbeat_seconds };
+    const outageMinutes = ofRun.outage_minutes ?? config.settings.limits.outage_minutes;
+    const limits = { batch: orchestrate.batch, heartbeatSeconds: fleet.heartbeat_seconds, outageMinutes };
     await workflow.start({
       run,
       terms: fleetSettings,
@@ -243,6 +248,14 @@ export class Follower {
 
   close(): Promise<void> {
     return this.#polls.run(this.deps.close);
+  }
+
+  /** No journal has the merge queue's wait, since a fleet worker with a full disk cannot write to one. */
+  #recordRoomWait({ roomWait }: RunStatus): void {
+    const { rollout } = this;
+    if (!roomWait) recordOutageEnd(ROOM_FOR_MERGES, rollout);
+    else if (!rollout.state.outages.has(ROOM_FOR_MERGES))
+      recordOutage({ subject: ROOM_FOR_MERGES, error: failure('DiskFull', roomWait.message), until: roomWait.until }, rollout);
   }
 
   /** Records a change while the workflow starts no task, and then hands the workflow the plan as it has become. */

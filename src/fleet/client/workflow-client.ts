@@ -5,7 +5,7 @@ import { withSubplanFiles, type Progress } from '../../orchestrator/plan-state.t
 import type { ResolvedPlan } from '../../rollout/plan-records.ts';
 import { MESSAGES, WORKFLOW, workflowIdOf } from '../names.ts';
 import { memoSchema, runOutcomeSchema } from '../protocol.ts';
-import type { FleetSettings, NewCommand, PackedGraph, PlanChange, RunInput, RunOutcome } from '../protocol.ts';
+import type { FleetSettings, NewCommand, PackedGraph, PlanChange, RoomWait, RunInput, RunOutcome } from '../protocol.ts';
 import { causeText, hasWorkers, withDeadline, type Temporal } from '../temporal.ts';
 import { pack } from '../workflow/graph.ts';
 
@@ -13,7 +13,7 @@ import { pack } from '../workflow/graph.ts';
 const LARGEST_GRAPH_BYTES = 1_500_000;
 const WORKFLOW_TASK_MS = 20_000;
 
-export type RunStatus = { cancelled: string[] } & (
+export type RunStatus = { cancelled: string[]; roomWait?: RoomWait | null } & (
   | { isRunning: true; /** Why each activity that is being retried has failed. */ retryReasons: string[] }
   /** `outcome` is undefined if Temporal has lost the workflow, or someone terminated it there. */
   | { isRunning: false; outcome: RunOutcome | undefined; closedAt: number | undefined }
@@ -48,12 +48,12 @@ export class WorkflowClient {
     return this.#call(async () => {
       const isLost = (error: unknown): boolean => error instanceof WorkflowNotFoundError;
       const seen = await this.#handle.describe().catch(fallBackTo(undefined, isLost));
-      const { cancelled } = memoSchema.parse(seen?.memo ?? {});
+      const { cancelled, roomWait } = memoSchema.parse(seen?.memo ?? {});
       const status = seen?.status.name;
       if (status === 'RUNNING' || status === 'CONTINUED_AS_NEW') {
         const failures = seen?.raw.pendingActivities?.map(({ lastFailure }) => lastFailure) ?? [];
         const retryReasons = failures.flatMap((failure) => (failure?.applicationFailureInfo && failure.message) || []);
-        return { isRunning: true, cancelled, retryReasons };
+        return { isRunning: true, cancelled, roomWait, retryReasons };
       }
       const outcome = status === 'COMPLETED' ? runOutcomeSchema.parse(await this.#handle.result()) : undefined;
       return { isRunning: false, cancelled, outcome, closedAt: seen?.closeTime?.getTime() };

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ApplicationFailure, CancelledFailure, Context } from '@temporalio/activity';
 import { startOf } from '../../core/cuts.ts';
 import { fallBackTo, MycoError } from '../../core/errors.ts';
+import { isDiskFull } from '../../core/full-disk.ts';
 import { redactor } from '../../core/secrets.ts';
 import { baseRequestSchema, mergeRequestSchema, taskRequestSchema, type Activities, type RunRef } from '../protocol.ts';
 import { TaskActivity } from './task-activity.ts';
@@ -19,11 +20,11 @@ export function createActivities(runs: RunCache): Activities {
   return {
     checkBase(request) {
       const { run, ...terms } = baseRequestSchema.parse(request);
-      return runAttempt(runs, run, ({ merger }, attempt) => merger.checkBase(terms, attempt));
+      return runAttempt(runs, run, ({ merger }, attempt) => merger.checkBase(terms, attempt), 'merge queue');
     },
     merge(request) {
       const { run, ...batch } = mergeRequestSchema.parse(request);
-      return runAttempt(runs, run, ({ merger }, attempt) => merger.merge(batch, attempt));
+      return runAttempt(runs, run, ({ merger }, attempt) => merger.merge(batch, attempt), 'merge queue');
     },
     runTask(request) {
       const { run, terms: settings, revision: commit, task } = taskRequestSchema.parse(request);
@@ -53,6 +54,7 @@ async function runAttempt<T>(
   runs: RunCache,
   run: RunRef,
   work: (open: OpenRun, attempt: Attempt) => Promise<T>,
+  subject: 'task' | 'merge queue' = 'task',
 ): Promise<T> {
   const context = Context.current();
   const { info, cancellationSignal: signal } = context;
@@ -71,6 +73,9 @@ async function runAttempt<T>(
       code === 'FleetUnavailable' || code === 'GitFailed' ? output && startOf(output, LONGEST_GIT_OUTPUT) : undefined;
     const text = redactor(config.secrets)([message, gitOutput, hint].filter(Boolean).join(' '));
     warn(`${run.id}: ${text}`);
+    // The workflow itself repeats this, for as long as the run's limit allows. Temporal's retries have a limit of their own.
+    if (subject === 'merge queue' && isDiskFull(thrown))
+      throw ApplicationFailure.nonRetryable(`${name}: ${redactor(config.secrets)(message)}`, 'DiskFull');
     throw ApplicationFailure.retryable(`${name}: ${text}`, code);
   } finally {
     clearInterval(heartbeat);

@@ -24,6 +24,7 @@ import { createActivityProxies, type ActivityProxies } from './activities.ts';
 import { pack, unpack } from './graph.ts';
 import { MergeBatcher } from './merge-batcher.ts';
 import { RunBudget } from './run-budget.ts';
+import { lackOfRoomIn, waitingForRoom } from './wait-for-room.ts';
 
 /** The most tasks that run at once. Each is a pending activity, and Temporal allows 2,000. */
 const MOST_UNDER_WAY = 1000;
@@ -33,6 +34,8 @@ const MOST_EVENTS = 20_000;
 const DRAIN_TIMEOUT = '10 minutes';
 /** A hold ends by itself after this long, since the client that asked for it may have died. */
 const HOLD_TIMEOUT = '1 minute';
+/** For a run whose input does not say. */
+const OUTAGE_MINUTES = 30;
 
 /** The fleet's engine, for one Temporal execution: starts each task when `PlanState` says so, and has its work merged. */
 export class PlanWorkflow {
@@ -225,8 +228,9 @@ export class PlanWorkflow {
   }
 
   async #runShared<T>(otherwise: T, work: () => Promise<T>): Promise<T> {
+    const { outageMinutes = OUTAGE_MINUTES } = this.input;
     try {
-      return await this.#sharedScope.run(work);
+      return await this.#sharedScope.run(() => waitingForRoom(work, outageMinutes * 60_000));
     } catch (error) {
       if (!isCancellation(error)) this.#pauseFor(pauseForFailure('the merge queue', error));
       return otherwise;
@@ -316,5 +320,7 @@ function activitySettings({ model, effort, sandbox, budgetUsd }: FleetSettings):
 }
 
 function pauseForFailure(what: string, error: unknown): Pause {
+  const message = lackOfRoomIn(error);
+  if (message !== undefined) return { code: 'DiskFull', message };
   return { code: 'FleetUnavailable', message: `No worker could get on with ${what}: ${rootCause(error)}` };
 }
