@@ -21,6 +21,7 @@ import { PlanEdits } from './plan-edits.ts';
 import type { RetryRequest } from './retry-tasks.ts';
 import { PlanRun, type PlanDeps } from './plan-run.ts';
 import { recordPlan, recordResolvedPlan, type PlanOutcome } from './records.ts';
+import { reopenSubplan } from './reopen-subplan.ts';
 import { hostsOf } from './resolve-plan.ts';
 import { modelNamed, TaskAgents } from './task-agents.ts';
 import { TaskDrivers } from './task-drivers.ts';
@@ -262,6 +263,7 @@ export class Orchestrator implements PlanService {
 
   async #runSubplan(plan: ResolvedPlan, isolated: boolean, owner: LiveAgent, signal: AbortSignal): Promise<string> {
     const { supervisor, rollout } = this.deps;
+    await reopenSubplan(owner.address, plan, this.driverOf(owner.address)?.checkout, this.deps);
     const spec = this.#specOf(plan, this.#drivers.targetOf(owner).destination);
     const prepared = await this.#prepare(owner.address, spec, plan, isolated);
     const ended = await prepared.run(owner, signal).finally(() => supervisor.update(owner, { isRunningPlan: false }));

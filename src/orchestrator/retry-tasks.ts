@@ -1,11 +1,11 @@
 /* Opens failed tasks again at the user's request, with those that were skipped for them. */
 
-import { childOf, type Address } from '../core/address.ts';
+import { childOf, isWithin, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import type { Effort } from '../core/messages.ts';
 import { paragraphs, someOf } from '../core/text.ts';
 import { putSteer } from '../mailbox/mailboxes.ts';
-import type { TaskFacts } from '../rollout/plan-facts.ts';
+import { isLeftToWorker, type TaskFacts } from '../rollout/plan-facts.ts';
 import type { ResolvedPlan, TaskSpec } from '../rollout/plan-records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import type { SessionState } from '../rollout/state.ts';
@@ -86,6 +86,17 @@ function unblockedBy(
   return all.filter((task) => neverRan(task) && !stillBlocked.has(task.id));
 }
 
+/** If a question has held up a task's nested plan, the failed tasks of that plan which are among `names`, as paths within it. */
+function nestedRetries(task: Readonly<TaskFacts>, names: string[], state: SessionState): string[] | undefined {
+  const failed = [...state.tasks.values()].filter(
+    ({ address, status }) => status === 'failed' && address !== task.address && isWithin(address, task.address),
+  );
+  const isPlanOver = state.plans.get(task.address)?.ending !== undefined;
+  if (!isPlanOver || isLeftToWorker(task) || failed.every(({ question }) => question === undefined)) return undefined;
+  const named = failed.filter(({ address }) => names.includes(address) || names.includes(address.slice(1)));
+  return named.map(({ address }) => address.slice(task.address.length + 1));
+}
+
 /** Records the retries. `model` must have been resolved. `isAnswered` says that the user's message reaches the tasks another way. */
 export function recordRetries(
   { retried, unblocked }: RetrySelection,
@@ -96,12 +107,13 @@ export function recordRetries(
   for (const task of retried) {
     const { address, question, ending } = task;
     const keepsTranscript = question !== undefined && !fresh && !model;
-    const failure = ending?.error && accountOf(task, ending.error);
+    const nested = fresh ? undefined : nestedRetries(task, request.tasks ?? [], rollout.state);
+    const failure = !nested && ending?.error && accountOf(task, ending.error);
     const account =
       paragraphs(!keepsTranscript && failure, question !== undefined && !isAnswered && NO_ANSWER) || undefined;
     // The message goes first, so that a crash cannot leave the retry without it.
     if (prompt) putSteer(rollout, address, prompt);
-    const kept = { earlier: earlierWorkOf(task), keepsWork: !fresh, keepsTranscript };
+    const kept = { earlier: earlierWorkOf(task), keepsWork: !fresh, keepsTranscript, nested };
     new TaskRecorder(rollout, address).retried({ cause: 'user', model, effort, account, ...kept });
   }
   for (const task of unblocked)

@@ -302,6 +302,11 @@ export function hasKeptItsWork({ retries }: Pick<TaskFacts, 'retries'>): boolean
   return retries.every(({ keepsWork }) => keepsWork);
 }
 
+/** Whether a task with a nested plan is a worker's by now. Its plan is then not run again: the worker takes up what it has left. */
+export function isLeftToWorker({ hasPrompt, rejection, retries }: Readonly<TaskFacts>): boolean {
+  return hasPrompt || rejection !== undefined || retries.some(({ account }) => account);
+}
+
 function reopened(plan: PlanFacts, { base, onto = null }: RecordOf<'plan.reopened'>): PlanFacts {
   const { started, changed, fixTasks } = plan;
   if (base) return { ...newPlan({ ...started, base, onto }), changed, fixTasks };

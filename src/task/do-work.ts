@@ -9,7 +9,7 @@ import type { Outcome } from '../core/outcome.ts';
 import { paragraphs } from '../core/text.ts';
 import { requireRoom } from '../hosts/disk-room.ts';
 import { unlessLocal } from '../hosts/host.ts';
-import { hasKeptItsWork } from '../rollout/plan-facts.ts';
+import { hasKeptItsWork, isLeftToWorker } from '../rollout/plan-facts.ts';
 import type { ResolvedPlan } from '../rollout/plan-records.ts';
 import { withoutTokens } from './checks/stray-files/secrets.ts';
 import { rejectionMessage, subplanNote, taskPrompt, unfinishedSubplanNote } from './prompt.ts';
@@ -29,13 +29,10 @@ export type WorkResult = { summary: string } | { question: string } | { needs: s
 /** Does a task's work. Throws if the work fails. */
 export async function doWork(task: OpenTask, { isFirst, begin }: WorkOptions): Promise<WorkResult> {
   const { run, subplan } = task.spec;
-  const { hasPrompt, rejection, retries } = task.facts;
   if (isFirst && run) return { summary: await runCommand(task, run, begin) };
   await takeUpRetry(task);
   begin();
-  // A plan that has failed is not run again: a worker takes up what it has left.
-  const hasRun = hasPrompt || rejection || retries.some(({ account }) => account);
-  return isFirst && subplan && !hasRun ? { summary: await runSubplan(task, subplan) } : promptWorker(task);
+  return isFirst && subplan && !isLeftToWorker(task.facts) ? { summary: await runSubplan(task, subplan) } : promptWorker(task);
 }
 
 export function interruptedError(command: string): MycoError {

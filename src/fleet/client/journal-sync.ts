@@ -167,7 +167,7 @@ export class JournalSync {
 /** False for the records that are about the task's own session on the fleet worker, such as its header and its root agent. */
 function isAboutTask(task: Address, entry: Entry): boolean {
   // The user's own retries came from this rollout.
-  if (entry.type === 'task.retried' && entry.cause === 'user') return false;
+  if (entry.type === 'task.retried' && entry.cause === 'user' && entry.task === task) return false;
   const subject = subjectOf(entry);
   const shared = ['prefix', 'notice', 'check', 'outage.began', 'outage.ended'];
   return subject === undefined ? shared.includes(entry.type) : isWithin(subject, task);

@@ -1,0 +1,39 @@
+import { isWithin, type Address } from '../core/address.ts';
+import { paragraphs } from '../core/text.ts';
+import type { ResolvedPlan } from '../rollout/plan-records.ts';
+import type { SessionState } from '../rollout/state.ts';
+import { earlierWorkOf } from '../task/retry.ts';
+import type { TaskCheckout } from '../workspace/workspace.ts';
+import { TaskWorktree } from '../workspace/worktree/task-worktree.ts';
+import type { OrchestratorDeps } from './orchestrator-deps.ts';
+import { recordReopening } from './records.ts';
+import { recordRetries, selectRetries } from './retry-tasks.ts';
+
+/** Passes the user's retry of the task `owner` down to its nested plan, with the user's answer. Does nothing if that is not due. */
+export async function reopenSubplan(
+  owner: Address,
+  plan: ResolvedPlan,
+  checkout: TaskCheckout | undefined,
+  { rollout, mailboxes }: Pick<OrchestratorDeps, 'rollout' | 'mailboxes'>,
+): Promise<void> {
+  const { state } = rollout;
+  const { ending } = state.plans.get(owner) ?? {};
+  const retry = state.task(owner).retries.at(-1);
+  if (!ending || !retry?.nested || retry.seq < ending.seq) return;
+  const start = checkout instanceof TaskWorktree ? await startIn(checkout, owner, state) : {};
+  // The owner's mail is for the tasks below it. Left unread, it would be given to a worker of the owner's own.
+  await mailboxes.take(owner);
+  const answers = state.agent(owner).steering.filter(({ seq }) => seq > ending.seq);
+  const { nested: tasks, model, effort } = retry;
+  const request = { tasks, model, effort, prompt: paragraphs(...answers.map(({ text }) => text)) };
+  recordRetries(selectRetries(owner, plan, request, state), request, rollout);
+  recordReopening({ plan: owner, ...start }, rollout);
+}
+
+/** Commits the work that the owner's new worktree was given, for the plan to go on from. The tasks' unmerged work is fetched too. */
+async function startIn(worktree: TaskWorktree, owner: Address, state: SessionState): Promise<{ base: string; onto: string }> {
+  const below = [...state.tasks.values()].filter(({ address, status }) => address !== owner && isWithin(address, owner) && status !== 'done');
+  for (const commit of below.flatMap((task) => earlierWorkOf(task) ?? [])) await worktree.bringIn(commit);
+  await worktree.destination.checkpoint?.();
+  return { base: await worktree.git.run(['rev-parse', 'HEAD']), onto: worktree.branch };
+}
