@@ -15,9 +15,9 @@ import { resolveAgentPlan, seekPlanApproval } from './agent-plan.ts';
 import { syncCheckboxes } from './checkboxes.ts';
 import type { OrchestratorDeps } from './orchestrator-deps.ts';
 import { describeIfOvertaken } from './land-once/landed-tasks.ts';
-import { reserveTasks } from './land-once/task-claims.ts';
+import { TaskClaim } from './land-once/task-claims.ts';
 import { outcomeOfPlan, taskFactsOf } from './plan-outcome.ts';
-import { PlanEdits } from './plan-edits.ts';
+import { PlanEdits, type PlanEditsDeps } from './plan-edits.ts';
 import type { RetryRequest } from './retry-tasks.ts';
 import { PlanRun, type PlanDeps } from './plan-run.ts';
 import { recordPlan, recordResolvedPlan, type PlanOutcome } from './records.ts';
@@ -52,7 +52,8 @@ export class Orchestrator implements PlanService {
   /** Prepares a plan whose work lands in the user's checkout, and whose boxes are ticked once it has landed. */
   async prepare(owner: Address, plan: ResolvedPlan, isolated: boolean): Promise<PreparedPlan> {
     const { session, rollout } = this.deps;
-    const release = await reserveTasks(owner, plan, this.deps);
+    const claim = await TaskClaim.take(owner, plan, this.deps);
+    const release = async (): Promise<void> => claim?.release();
     // Before landing, check that no other run has landed these tasks. Not in a shared folder, which has no landing
     // to refuse, nor in a fork, which may be meant to land beside its original.
     const overtaken =
@@ -60,7 +61,7 @@ export class Orchestrator implements PlanService {
         ? () =>
             describeIfOvertaken(session, owner, { ...plan, tasks: rollout.state.specsOf(owner, plan.tasks) }, this.deps)
         : undefined;
-    const prepared = await this.#prepare(owner, this.#specOf(plan), plan, isolated, overtaken).catch((error: unknown) =>
+    const prepared = await this.#prepare(owner, this.#specOf(plan), plan, isolated, { overtaken, claim }).catch((error: unknown) =>
       release().then(() => Promise.reject(error)),
     );
     const run: PreparedPlan['run'] = async (agent, signal) => {
@@ -197,7 +198,8 @@ export class Orchestrator implements PlanService {
     spec: WorkspaceSpec,
     plan: ResolvedPlan,
     isolated: boolean,
-    overtaken?: PlanDeps['overtaken'],
+    /** Absent for a nested plan, since the plan that includes it answers for its landing and its file. */
+    outermost?: { overtaken: PlanDeps['overtaken']; claim: TaskClaim | undefined },
   ): Promise<PreparedPlan> {
     const { supervisor, restorer, rollout } = this.deps;
     if (!isolated) refuseIfNeedsWorktrees(plan);
@@ -218,12 +220,11 @@ export class Orchestrator implements PlanService {
         agent,
         plan,
         workspace,
-        overtaken,
+        overtaken: outermost?.overtaken,
         createDriver: this.#driverFactory(spec, plan, workspace, agents),
         prepareAgent: (task) => agents.prepare([task]),
         modelNamed: (name) => modelNamed(name, this.deps),
-        // In a shared folder a worker could edit the file, and a plan that an agent started has had only its first commands approved.
-        edits: owner === ROOT && isolated && plan.asked ? this.#editsOf(plan, agents) : undefined,
+        edits: outermost && plan.asked && this.#editsOf({ owner, plan, agents, claim: outermost.claim, whyNotFollowed: whyEditsAreNotFollowed(owner, isolated) }),
       });
       if (owner === ROOT) this.#rootRun = planRun;
       return planRun.run(signal);
@@ -231,7 +232,7 @@ export class Orchestrator implements PlanService {
     return { warnings: workspace?.warnings ?? [], run, abandon: async () => workspace?.close() };
   }
 
-  #editsOf(plan: ResolvedPlan, agents: TaskAgents): PlanEdits {
+  #editsOf(ofPlan: Omit<PlanEditsDeps, 'rollout' | 'context'>): PlanEdits {
     const { locations, settings, roles, chooseModel, hostPool, rollout } = this.deps;
     const context = {
       project: locations.project,
@@ -242,7 +243,7 @@ export class Orchestrator implements PlanService {
       isBudgeted: rollout.state.terms.budgetUsd !== undefined,
       checkHost: (name: string): void => void hostPool.config.settingsOf(name),
     };
-    return new PlanEdits({ owner: ROOT, plan, rollout, agents, context });
+    return new PlanEdits({ ...ofPlan, rollout, context });
   }
 
   #driverFactory(
@@ -287,6 +288,11 @@ export class Orchestrator implements PlanService {
     this.#workspaces.hideAcceptOf(plan);
     return { destination, rules, planFile: path, tasks, hosts, accept };
   }
+}
+
+function whyEditsAreNotFollowed(owner: Address, isolated: boolean): string | undefined {
+  if (!isolated) return 'In a shared folder, an edit may be the work of a worker.';
+  return owner === ROOT ? undefined : 'An agent started this plan, and only the commands that it had then are approved.';
 }
 
 function refuseIfNeedsWorktrees({ tasks, accept, reviewModel }: ResolvedPlan): void {

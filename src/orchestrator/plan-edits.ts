@@ -8,6 +8,7 @@ import { needsOf } from '../rollout/plan-facts.ts';
 import type { ResolvedPlan, TaskSpec } from '../rollout/plan-records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import { findRetitled, refuseIfCycle, refuseIfRenumbered } from './edit-checks.ts';
+import type { TaskClaim } from './land-once/task-claims.ts';
 import { readPlanFile, stampOf, type PlanFile } from './plan-file.ts';
 import { recordPlanChange } from './records.ts';
 import { resolvePlan, type ResolveContext } from './resolve-plan.ts';
@@ -24,6 +25,9 @@ export interface PlanEditsDeps {
   rollout: Rollout;
   agents: Pick<TaskAgents, 'prepareEdited' | 'respawn'>;
   context: Omit<ResolveContext, 'warn'>;
+  claim?: TaskClaim;
+  /** If set, an edit changes nothing, and the user is warned with this sentence. */
+  whyNotFollowed?: string;
 }
 
 /** What the plan's scheduler is asked and told. */
@@ -34,19 +38,20 @@ export interface EditListener {
 
 export class PlanEdits {
   readonly #mutex = new Semaphore();
-  #stamp: string | undefined;
+  /** By path, the stamps of the plan's file and of those that it includes, at the last look. */
+  readonly #stamps: Map<string, string | undefined>;
   #listener: EditListener | undefined;
   /** The tasks of the file, in its order, as they were when it was last followed. */
   #listed: ResolvedPlan['listed'];
 
   constructor(private readonly deps: PlanEditsDeps) {
-    this.#stamp = deps.plan.asked?.stamp;
+    this.#stamps = new Map(stampsIn(deps.plan));
     this.#listed = deps.rollout.state.plans.get(deps.owner)?.started.tasks ?? deps.plan.listed;
   }
 
-  /** Whether the file has been saved since the last look. */
+  /** Whether one of the files has been saved since the last look. */
   get isStale(): boolean {
-    return stampOf(this.deps.plan.path) !== this.#stamp;
+    return [...this.#stamps].some(([path, stamp]) => stampOf(path) !== stamp);
   }
 
   /** Looks at the file every second, until the returned function is called. */
@@ -69,9 +74,8 @@ export class PlanEdits {
   catchUp(): Promise<void> {
     const { plan, rollout } = this.deps;
     return this.#mutex.run(async () => {
-      const stamp = stampOf(plan.path);
-      if (stamp === this.#stamp || !this.#listener) return;
-      this.#stamp = stamp;
+      if (!this.isStale || !this.#listener) return;
+      for (const path of this.#stamps.keys()) this.#stamps.set(path, stampOf(path));
       await this.#apply().catch((error: unknown) =>
         rollout.warn(
           `${plan.name} has changed, but the run goes on with the tasks that it had. ${expectedMessage(error)}`,
@@ -81,9 +85,10 @@ export class PlanEdits {
   }
 
   async #apply(): Promise<void> {
-    const { owner, plan, rollout, agents } = this.deps;
+    const { owner, plan, rollout, agents, claim, whyNotFollowed } = this.deps;
     const { state } = rollout;
-    const { edited, warnings } = await this.#read();
+    const { edited, ticked, warnings } = await this.#read();
+    for (const [path, stamp] of stampsIn(edited)) if (!this.#stamps.has(path)) this.#stamps.set(path, stamp);
     const { fixTasks = [] } = state.plans.get(owner) ?? {};
     const written = state.writtenSpecsOf(owner, plan.tasks);
     const isOpen = (id: string): boolean => state.tasks.get(childOf(owner, id))?.open ?? false;
@@ -92,8 +97,17 @@ export class PlanEdits {
     const ids = new Set(edited.listed.map(({ id }) => id));
     const toRun = new Set(edited.tasks.map(({ id }) => id));
     const gone = [...written.keys()].filter((id) => isOpen(id) && !toRun.has(id) && !fixTasks.includes(id));
-    const wanted = edited.tasks.filter(differs);
+    const wanted = edited.tasks.filter((spec) => !ticked.has(spec.id) && differs(spec));
+    if (edited.context.trim() !== plan.context.trim())
+      rollout.warnOnce(`The settings of ${plan.name}, and its text outside the tasks, stay as they were when the run began.`);
+    if (whyNotFollowed) {
+      const names = someOf([...wanted.map(({ id }) => id), ...gone]);
+      if (wanted.length + gone.length > 0)
+        rollout.warnOnce(`The edit of ${names} in ${plan.name} is not followed. ${whyNotFollowed} Run the plan again afterwards for what is still open.`);
+      return;
+    }
     await agents.prepareEdited(wanted);
+    if (wanted.length > 0) await claim?.add({ listed: edited.listed, tasks: wanted });
 
     // Nothing is awaited from here on, so no task can begin in between.
     const late = [...wanted.map(({ id }) => id), ...gone].filter((id) => this.#hasBegun(id));
@@ -111,10 +125,6 @@ export class PlanEdits {
       rollout.warn(
         `Your edit of ${someOf(late)} comes too late, since work on it has begun. \`myco steer\` reaches a worker.`,
       );
-    if (edited.context.trim() !== plan.context.trim())
-      rollout.warnOnce(
-        `Only the tasks of ${plan.name} are followed. Its settings and its other text stay as they were when the run began.`,
-      );
     if (!this.#listener || put.length + removed.length === 0) return;
     for (const warning of warnings) rollout.warnOnce(warning);
     const runs = (id: string): boolean => put.some((spec) => spec.id === id) || (isOpen(id) && !removed.includes(id));
@@ -125,19 +135,16 @@ export class PlanEdits {
     this.#listener.onChange();
   }
 
-  /** Resolves the file as the run resolved it at first. Tasks that were done by then count as done, and those that have begun as open. */
-  async #read(): Promise<{ edited: ResolvedPlan; warnings: string[] }> {
+  /** Resolves the file as the run resolved it at first. `ticked` has the ids of the tasks that the file shows as done. */
+  async #read(): Promise<{ edited: ResolvedPlan; ticked: Set<string>; warnings: string[] }> {
     const { plan, context } = this.deps;
     const { rules, attempts, hosts, review, escalate, failFirst: fail_first = 'off', asked } = plan;
     const file = readPlanFile(plan.path, context.cwd, asked?.order);
     if (file.plan.dialect === 'document' && plan.listed.length > 1)
       throw new MycoError('PlanInvalid', 'It has no list of tasks any more.');
-    const doneBefore = new Set(plan.listed.filter(({ state }) => state === 'done').map(({ id }) => id));
-    const tasks = file.plan.tasks.map((task) => ({
-      ...task,
-      done: doneBefore.has(task.id) || (task.done && !this.#hasBegun(task.id)),
-    }));
-    const pinned: PlanFile = { ...file, plan: { ...file.plan, file: plan.name, tasks, settings: {} } };
+    const { tasks } = file.plan;
+    const begun = this.#withProgress(file, plan, this.deps.owner);
+    const pinned: PlanFile = { ...begun, plan: { ...begun.plan, file: plan.name, settings: {} } };
     const only = asked?.only?.filter((id) => tasks.some((task) => task.id === id));
     const warnings: string[] = [];
     const overrides = { ...asked, only, attempts, hosts };
@@ -146,13 +153,27 @@ export class PlanEdits {
       ...context,
       warn: (each) => void warnings.push(each),
     });
-    return { edited, warnings };
+    return { edited, ticked: new Set(tasks.flatMap(({ id, done }) => (done ? id : []))), warnings };
   }
 
-  #hasBegun(id: string): boolean {
-    const { owner, rollout } = this.deps;
-    const { status, started, ending } = rollout.state.tasks.get(childOf(owner, id)) ?? {};
-    return status === 'done' || (started !== undefined && !ending) || Boolean(this.#listener?.hasBegun(id));
+  /** Takes the tasks that were done when the run began as done, and those that have begun as open, in included plans too. */
+  #withProgress(file: PlanFile, first: ResolvedPlan | undefined, owner: Address): PlanFile {
+    const doneBefore = new Set(first?.listed.filter(({ state }) => state === 'done').map(({ id }) => id));
+    const tasks = file.plan.tasks.map((task) => ({
+      ...task,
+      done: doneBefore.has(task.id) || (task.done && !this.#hasBegun(task.id, owner)),
+    }));
+    const included = [...file.included].map(([id, inner]) => {
+      const { subplan } = first?.tasks.find((task) => task.id === id) ?? {};
+      return [id, this.#withProgress(inner, subplan?.path === inner.path ? subplan : undefined, childOf(owner, id))] as const;
+    });
+    return { ...file, plan: { ...file.plan, tasks }, included: new Map(included) };
+  }
+
+  #hasBegun(id: string, owner = this.deps.owner): boolean {
+    const isScheduled = owner === this.deps.owner && Boolean(this.#listener?.hasBegun(id));
+    const { status, started, ending } = this.deps.rollout.state.tasks.get(childOf(owner, id)) ?? {};
+    return status === 'done' || (started !== undefined && !ending) || isScheduled;
   }
 
   /** All of a task that the user can edit. A model that was the session's default is the same as the present default. */
@@ -165,4 +186,9 @@ export class PlanEdits {
       return isRecord ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => a.localeCompare(b))) : value;
     });
   }
+}
+
+/** The stamp that the file of a plan, and of each plan that it includes, had when it was read. */
+function stampsIn({ path, asked, tasks }: ResolvedPlan): [path: string, stamp: string | undefined][] {
+  return [[path, asked?.stamp], ...tasks.flatMap(({ subplan }) => (subplan ? stampsIn(subplan) : []))];
 }

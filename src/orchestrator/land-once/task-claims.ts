@@ -8,7 +8,7 @@ import type { Address } from '../../core/address.ts';
 import { writeAtomically } from '../../core/atomic-write.ts';
 import { errnoOf, fallBackTo, messageOf, MycoError } from '../../core/errors.ts';
 import { parseJson } from '../../core/json.ts';
-import { holderOf, tryLock, type Unlock } from '../../core/lock.ts';
+import { holderOf, tryLock } from '../../core/lock.ts';
 import { someOf } from '../../core/text.ts';
 import { gitWithoutHost } from '../../git/in-process-git.ts';
 import type { ResolvedPlan } from '../../rollout/plan-records.ts';
@@ -28,45 +28,56 @@ interface Claimant extends UserCheckout {
   rollout: Rollout;
 }
 
-const NO_CLAIM: Unlock = async () => undefined;
+/** Keeps other runs from the tasks of a plan. */
+export class TaskClaim {
+  readonly #keys = new Set<string>();
+  #file: string | undefined;
 
-/**
- * Keeps other runs from the tasks of a plan, until the function that it resolves with is called. Throws if another run is
- * at work on any of them, or has landed one.
- */
-export async function reserveTasks(owner: Address, resolvedPlan: ResolvedPlan, claimant: Claimant): Promise<Unlock> {
-  const { session, rollout } = claimant;
-  const { header, plans } = rollout.state;
-  const willLand = resolvedPlan.merge && resolvedPlan.tasks.length > 0 && !plans.get(owner)?.ending?.landed;
-  if (!willLand || header?.forkOf) return NO_CLAIM;
-  const release = await claim(owner, resolvedPlan, claimant);
-  // Check git's history too: another run may have landed these tasks and dropped its claim since this run read the plan.
-  await refuseIfOvertaken(session, owner, resolvedPlan, claimant).catch((error: unknown) =>
-    release().then(() => Promise.reject(error)),
-  );
-  return release;
-}
+  private constructor(
+    private readonly owner: Address,
+    private readonly plan: ResolvedPlan,
+    private readonly claimant: Claimant,
+  ) {}
 
-async function claim(owner: Address, resolvedPlan: ResolvedPlan, claimant: Claimant): Promise<Unlock> {
-  const { session, rollout, locations } = claimant;
-  const tasks = keyedTasks(owner, resolvedPlan, locations.project);
-  const folder = await claimsFolder(claimant);
-  const file = join(folder, `${session}-${createHash('sha256').update(owner).digest('hex').slice(0, 16)}.json`);
-  const lock = lockFolderOf(sessionRef(locations.home, session));
-  const own: Claim = { session, lock, pid: String(process.pid), keys: tasks.map(({ key }) => key) };
-  try {
-    await withClaimsLock(folder, async () => {
-      // A resumed session may have the process id that it had before, and would take its old claim for another session's.
-      await rm(file, { force: true });
-      for (const other of await readLiveClaims(folder)) if (!resolvedPlan.again) refuseOverlap(tasks, other);
-      writeAtomically(file, Buffer.from(JSON.stringify(own)));
-    });
-  } catch (error) {
-    if (!errnoOf(error)) throw error;
-    rollout.warn(`myco cannot tell whether another session is running this plan: ${messageOf(error)}`);
-    return NO_CLAIM;
+  /** Claims the tasks that the plan has now, unless it will land none. Throws as `add` does. */
+  static async take(owner: Address, plan: ResolvedPlan, claimant: Claimant): Promise<TaskClaim | undefined> {
+    const { state } = claimant.rollout;
+    const willLand = plan.merge && plan.tasks.length > 0 && !state.plans.get(owner)?.ending?.landed;
+    if (!willLand || state.header?.forkOf) return undefined;
+    const claim = new TaskClaim(owner, plan, claimant);
+    await claim.add({ listed: plan.listed, tasks: state.specsOf(owner, plan.tasks) }).catch((error: unknown) => claim.release().then(() => Promise.reject(error)));
+    return claim;
   }
-  return () => rm(file, { force: true });
+
+  /** Claims more tasks. Throws if another run is at work on any of them, or has landed one. */
+  async add({ listed, tasks }: Pick<ResolvedPlan, 'listed' | 'tasks'>): Promise<void> {
+    const { owner, claimant } = this;
+    const plan = { ...this.plan, listed, tasks };
+    await this.#write(keyedTasks(owner, plan, claimant.locations.project)).catch((error: unknown) => {
+      if (!errnoOf(error)) throw error;
+      claimant.rollout.warnOnce(`myco cannot tell whether another session is running this plan: ${messageOf(error)}`);
+    });
+    // Check git's history too: another run may have landed these tasks and dropped its claim since this run read the plan.
+    await refuseIfOvertaken(claimant.session, owner, plan, claimant);
+  }
+
+  async release(): Promise<void> {
+    if (this.#file) await rm(this.#file, { force: true });
+  }
+
+  async #write(tasks: KeyedTask[]): Promise<void> {
+    const { session, locations } = this.claimant;
+    const folder = await claimsFolder(this.claimant);
+    const file = join(folder, `${session}-${createHash('sha256').update(this.owner).digest('hex').slice(0, 16)}.json`);
+    const lock = lockFolderOf(sessionRef(locations.home, session));
+    await withClaimsLock(folder, async () => {
+      for (const other of await readLiveClaims(folder, file)) if (!this.plan.again) refuseOverlap(tasks, other);
+      for (const { key } of tasks) this.#keys.add(key);
+      const own: Claim = { session, lock, pid: String(process.pid), keys: [...this.#keys] };
+      writeAtomically(file, Buffer.from(JSON.stringify(own)));
+      this.#file = file;
+    });
+  }
 }
 
 /** The folder of claims. It is inside git's folder if there is one, since sessions that share a checkout need not share `$MYCO_HOME`. */
@@ -83,11 +94,12 @@ async function withClaimsLock(folder: string, work: () => Promise<void>): Promis
   }
 }
 
-/** Reads the claims of live sessions, and removes the claims of sessions that have died. */
-async function readLiveClaims(folder: string): Promise<Claim[]> {
+/** Reads the claims of other live sessions, and removes the claims of sessions that have died. */
+async function readLiveClaims(folder: string, ownFile: string): Promise<Claim[]> {
   const live: Claim[] = [];
   for (const name of (await readdir(folder)).filter((each) => each.endsWith('.json'))) {
     const file = join(folder, name);
+    if (file === ownFile) continue;
     // A claim is missing if its session has just given it up.
     const text = await readFile(file, 'utf8').catch(fallBackTo('', (error) => errnoOf(error) === 'ENOENT'));
     const found = parseJson(text, claimSchema);
