@@ -7,7 +7,7 @@ import { print, printHint, printStderr, printJson } from './output.ts';
 import { alertLine } from './tui/event-lines.ts';
 
 /** One line that myco prints under `--json`. */
-type JsonLine = SessionEvent | ({ type: 'error' } & ErrorInfo);
+type JsonLine = SessionEvent | ({ type: 'error' } & ErrorInfo) | { type: 'preparing'; text: string };
 
 /** Reruns this command line in the background. Waits until the plan has started, so that a bad plan is still reported here. */
 export async function runDetached(json: boolean): Promise<void> {
@@ -24,7 +24,7 @@ export async function runDetached(json: boolean): Promise<void> {
       if (line.type === 'error') throw await errorOf(line, exited);
       if (line.type === 'session') session = line.id;
       if (line.type === 'plan.started') return announce(session, child.pid, json);
-      const alert = alertLine(line);
+      const alert = line.type === 'preparing' ? line.text : alertLine(line);
       if (alert) printStderr(alert);
     }
   } finally {

@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import { stripVTControlCharacters } from 'node:util';
 import { Option, type Command } from 'commander';
 import { previewPlan, startPlan, type PlanOptions, type PlanPreview, type Result } from '../../src/index.ts';
 import { runDetached } from '../detach.ts';
@@ -6,6 +7,7 @@ import { EXIT_NOT_STARTED } from '../exit-codes.ts';
 import { idList, oneOf, positiveInteger, withAgentFlags } from '../flags.ts';
 import { followRun } from '../follow.ts';
 import { asWarning, print, printStderr, printJson, usageError } from '../output.ts';
+import { preparationLine } from '../tui/preparation-lines.ts';
 import { oneLine } from '../tui/text.ts';
 
 type Format = 'text' | 'mermaid';
@@ -65,7 +67,12 @@ function withPlanBeforeReview(args: string[]): string[] {
 }
 
 export function orchestrate(options: PlanOptions, json: boolean): Promise<Result> {
-  return followRun((hooks) => startPlan({ ...options, ...hooks }), json, options);
+  const onPreparing: PlanOptions['onPreparing'] = (step, event) => {
+    const line = preparationLine(step, event);
+    if (line && json) printJson({ type: 'preparing', step, text: stripVTControlCharacters(line) });
+    else if (line) printStderr(line);
+  };
+  return followRun((hooks) => startPlan({ ...options, ...hooks, onPreparing }), json, options);
 }
 
 async function preflight(options: PlanOptions, json: boolean): Promise<void> {

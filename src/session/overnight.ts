@@ -19,14 +19,14 @@ const SPENT_BUDGET_USD = 0.000_001;
 /** Rehearses a plan, and has a guessed order checked. Throws, having spent nothing, if the rehearsal fails. */
 export async function prepareNight(options: PlanOptions): Promise<PreparedOptions> {
   const { needsOrderCheck } = await surveyNight(options);
-  // These sessions are not the run: the caller hears only of the run, and so could not answer their approvals.
-  const aside = { ...options, onEvent: undefined, attended: false };
-  const { error } = await (await startCheck(aside)).result;
+  // These sessions are not the run, which is all that the caller can control, so no one could answer their approvals.
+  const aside = (step: 'rehearsal' | 'order'): PlanOptions => ({ ...options, onEvent: (event) => options.onPreparing?.(step, event), attended: false });
+  const { error } = await (await startCheck(aside('rehearsal'))).result;
   if (error) {
     const hint = `${error.hint} --overnight starts only a plan that passes --check, so nothing was spent.`;
     throw new NotStarted(error.code, error.message, { ...error, hint });
   }
-  return needsOrderCheck ? { ...options, ...(await checkOrder(aside)) } : options;
+  return needsOrderCheck ? { ...options, ...(await checkOrder(aside('order'))) } : options;
 }
 
 /** Asks the planner for the order. A planner that fails leaves the guess in force, rather than lose the night. */
