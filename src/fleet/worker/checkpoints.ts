@@ -1,3 +1,4 @@
+import { fallBackTo, isExpected } from '../../core/errors.ts';
 import { Semaphore } from '../../core/semaphore.ts';
 import type { Orchestrator } from '../../orchestrator/orchestrator.ts';
 import type { RolloutRecord } from '../../rollout/records.ts';
@@ -68,7 +69,7 @@ export class Checkpoints {
     return this.#mutex.run(() => this.#send(Infinity, commitsOf(state), submission));
   }
 
-  /** False once the session is stopped or has ended by itself. It then takes no record, and `finish` sends what is left. */
+  /** False once the session is stopped or has ended by itself. `finish` then sends what is left. */
   get #isAtWork(): boolean {
     return this.#subject?.stopped.aborted === false && !this.#subject.rollout.state.ending;
   }
@@ -100,9 +101,14 @@ export class Checkpoints {
     const { rollout, stopped } = subject;
     const { state } = rollout;
     const progress = progressOf(state);
-    const backups = progress === this.#backedUpProgress ? [] : await backUp(subject);
+    const hasMovedOn = (): boolean => progressOf(state) !== progress;
+    // A task that ends during the backup takes its worktree away.
+    const backups =
+      progress === this.#backedUpProgress
+        ? []
+        : await backUp(subject).catch(fallBackTo([], (error) => isExpected(error) && hasMovedOn()));
     // A tool call that ended during the backup may be in the records but not in the files, so this checkpoint is dropped.
-    if (stopped.aborted || progressOf(state) !== progress) return;
+    if (stopped.aborted || hasMovedOn()) return;
     for (const record of backups) record();
     this.#backedUpProgress = progress;
     const [seq, commits] = [state.lastSeq, commitsOf(state)];
