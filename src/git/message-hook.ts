@@ -24,7 +24,10 @@ export class MessageHook {
   readonly #accepted = new Map<string, HookAnswer>();
 
   /** `worktree` gives git in a worktree that is set up and that no worker has touched. Undefined if there is no `commit-msg` hook. */
-  constructor(private readonly worktree: ((signal: AbortSignal) => Promise<Git>) | undefined, private readonly diskComplaints: DiskComplaints) {}
+  constructor(
+    private readonly worktree: ((signal: AbortSignal) => Promise<Git>) | undefined,
+    private readonly diskComplaints: DiskComplaints,
+  ) {}
 
   /** The first message that the hook accepts, or else the hook's refusal of the first message. */
   async firstAccepted([first, ...others]: [string, ...string[]], signal: AbortSignal): Promise<HookAnswer> {

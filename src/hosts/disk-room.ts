@@ -24,7 +24,11 @@ export class DiskComplaints {
   readonly #counts = new Map<string, number>();
 
   /** Throws `DiskFull` if a failed command is believed. It may have freed the room as it ended, so it gets a few tries. */
-  async throwIfBelieved(command: string, output: string, { api, folder }: { api: HostApi; folder: string }): Promise<void> {
+  async throwIfBelieved(
+    command: string,
+    output: string,
+    { api, folder }: { api: HostApi; folder: string },
+  ): Promise<void> {
     if (!saysDiskIsFull(output)) return;
     if (await hasRoom(api, folder)) {
       const count = (this.#counts.get(command) ?? 0) + 1;

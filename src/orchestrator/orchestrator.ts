@@ -61,8 +61,8 @@ export class Orchestrator implements PlanService {
         ? () =>
             describeIfOvertaken(session, owner, { ...plan, tasks: rollout.state.specsOf(owner, plan.tasks) }, this.deps)
         : undefined;
-    const prepared = await this.#prepare(owner, this.#specOf(plan), plan, isolated, { overtaken, claim }).catch((error: unknown) =>
-      release().then(() => Promise.reject(error)),
+    const prepared = await this.#prepare(owner, this.#specOf(plan), plan, isolated, { overtaken, claim }).catch(
+      (error: unknown) => release().then(() => Promise.reject(error)),
     );
     const run: PreparedPlan['run'] = async (agent, signal) => {
       const outcome = await prepared.run(agent, signal);
@@ -224,7 +224,16 @@ export class Orchestrator implements PlanService {
         createDriver: this.#driverFactory(spec, plan, workspace, agents),
         prepareAgent: (task) => agents.prepare([task]),
         modelNamed: (name) => modelNamed(name, this.deps),
-        edits: outermost && plan.asked && this.#editsOf({ owner, plan, agents, claim: outermost.claim, whyNotFollowed: whyEditsAreNotFollowed(owner, isolated) }),
+        edits:
+          outermost &&
+          plan.asked &&
+          this.#editsOf({
+            owner,
+            plan,
+            agents,
+            claim: outermost.claim,
+            whyNotFollowed: whyEditsAreNotFollowed(owner, isolated),
+          }),
       });
       if (owner === ROOT) this.#rootRun = planRun;
       return planRun.run(signal);
@@ -292,7 +301,9 @@ export class Orchestrator implements PlanService {
 
 function whyEditsAreNotFollowed(owner: Address, isolated: boolean): string | undefined {
   if (!isolated) return 'In a shared folder, an edit may be the work of a worker.';
-  return owner === ROOT ? undefined : 'An agent started this plan, and only the commands that it had then are approved.';
+  return owner === ROOT
+    ? undefined
+    : 'An agent started this plan, and only the commands that it had then are approved.';
 }
 
 function refuseIfNeedsWorktrees({ tasks, accept, reviewModel }: ResolvedPlan): void {

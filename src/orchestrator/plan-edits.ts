@@ -99,11 +99,15 @@ export class PlanEdits {
     const gone = [...written.keys()].filter((id) => isOpen(id) && !toRun.has(id) && !fixTasks.includes(id));
     const wanted = edited.tasks.filter((spec) => !ticked.has(spec.id) && differs(spec));
     if (edited.context.trim() !== plan.context.trim())
-      rollout.warnOnce(`The settings of ${plan.name}, and its text outside the tasks, stay as they were when the run began.`);
+      rollout.warnOnce(
+        `The settings of ${plan.name}, and its text outside the tasks, stay as they were when the run began.`,
+      );
     if (whyNotFollowed) {
       const names = someOf([...wanted.map(({ id }) => id), ...gone]);
       if (wanted.length + gone.length > 0)
-        rollout.warnOnce(`The edit of ${names} in ${plan.name} is not followed. ${whyNotFollowed} Run the plan again afterwards for what is still open.`);
+        rollout.warnOnce(
+          `The edit of ${names} in ${plan.name} is not followed. ${whyNotFollowed} Run the plan again afterwards for what is still open.`,
+        );
       return;
     }
     await agents.prepareEdited(wanted);
@@ -165,7 +169,10 @@ export class PlanEdits {
     }));
     const included = [...file.included].map(([id, inner]) => {
       const { subplan } = first?.tasks.find((task) => task.id === id) ?? {};
-      return [id, this.#withProgress(inner, subplan?.path === inner.path ? subplan : undefined, childOf(owner, id))] as const;
+      return [
+        id,
+        this.#withProgress(inner, subplan?.path === inner.path ? subplan : undefined, childOf(owner, id)),
+      ] as const;
     });
     return { ...file, plan: { ...file.plan, tasks }, included: new Map(included) };
   }

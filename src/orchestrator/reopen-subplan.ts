@@ -1,13 +1,16 @@
 import { isWithin, type Address } from '../core/address.ts';
 import { paragraphs } from '../core/text.ts';
+import { known } from '../rollout/facts-helpers.ts';
 import type { ResolvedPlan } from '../rollout/plan-records.ts';
+import type { Rollout } from '../rollout/rollout.ts';
 import type { SessionState } from '../rollout/state.ts';
 import { earlierWorkOf } from '../task/retry.ts';
 import type { TaskCheckout } from '../workspace/workspace.ts';
 import { TaskWorktree } from '../workspace/worktree/task-worktree.ts';
 import type { OrchestratorDeps } from './orchestrator-deps.ts';
-import { recordReopening } from './records.ts';
-import { recordRetries, selectRetries } from './retry-tasks.ts';
+import { taskFactsOf } from './plan-outcome.ts';
+import { recordPlanChange, recordReopening } from './records.ts';
+import { recordRetries, reopenUnblocked, selectRetries } from './retry-tasks.ts';
 
 /** Passes the user's retry of the task `owner` down to its nested plan, with the user's answer. Does nothing if that is not due. */
 export async function reopenSubplan(
@@ -24,16 +27,35 @@ export async function reopenSubplan(
   // The owner's mail is for the tasks below it. Left unread, it would be given to a worker of the owner's own.
   await mailboxes.take(owner);
   const answers = state.agent(owner).steering.filter(({ seq }) => seq > ending.seq);
-  const { nested: tasks, model, effort } = retry;
+  recordEdits(owner, plan, rollout);
+  const failed = taskFactsOf(owner, plan, rollout).filter(({ status }) => status === 'failed');
+  const { nested, model, effort } = retry;
+  const tasks = nested.filter((path) => failed.some(({ id }) => id === path.split('/')[0]));
   const request = { tasks, model, effort, prompt: paragraphs(...answers.map(({ text }) => text)) };
-  recordRetries(selectRetries(owner, plan, request, state), request, rollout);
+  if (failed.length > 0) recordRetries(selectRetries(owner, plan, request, state), request, rollout);
+  else reopenUnblocked(owner, plan, rollout);
   recordReopening({ plan: owner, ...start }, rollout);
 }
 
 /** Commits the work that the owner's new worktree was given, for the plan to go on from. The tasks' unmerged work is fetched too. */
-async function startIn(worktree: TaskWorktree, owner: Address, state: SessionState): Promise<{ base: string; onto: string }> {
-  const below = [...state.tasks.values()].filter(({ address, status }) => address !== owner && isWithin(address, owner) && status !== 'done');
+async function startIn(
+  worktree: TaskWorktree,
+  owner: Address,
+  state: SessionState,
+): Promise<{ base: string; onto: string }> {
+  const below = [...state.tasks.values()].filter(
+    ({ address, status }) => address !== owner && isWithin(address, owner) && status !== 'done',
+  );
   for (const commit of below.flatMap((task) => earlierWorkOf(task) ?? [])) await worktree.bringIn(commit);
   await worktree.destination.checkpoint?.();
   return { base: await worktree.git.run(['rev-parse', 'HEAD']), onto: worktree.branch };
+}
+
+/** The user may have added or removed tasks in the plan's file since it ended. */
+function recordEdits(owner: Address, plan: ResolvedPlan, rollout: Rollout): void {
+  const { started, changed, fixTasks } = known(rollout.state.plans, owner);
+  const before = started.tasks.filter(({ state }) => state === 'open').map(({ id }) => id);
+  const put = plan.tasks.filter(({ id }) => !before.includes(id) || changed.has(id));
+  const removed = before.filter((id) => !fixTasks.includes(id) && !plan.tasks.some((task) => task.id === id));
+  if (put.length + removed.length > 0) recordPlanChange(owner, put, removed, plan, rollout);
 }

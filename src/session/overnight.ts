@@ -20,7 +20,11 @@ const SPENT_BUDGET_USD = 0.000_001;
 export async function prepareNight(options: PlanOptions): Promise<PreparedOptions> {
   const { needsOrderCheck } = await surveyNight(options);
   // These sessions are not the run, which is all that the caller can control, so no one could answer their approvals.
-  const aside = (step: 'rehearsal' | 'order'): PlanOptions => ({ ...options, onEvent: (event) => options.onPreparing?.(step, event), attended: false });
+  const aside = (step: 'rehearsal' | 'order'): PlanOptions => ({
+    ...options,
+    onEvent: (event) => options.onPreparing?.(step, event),
+    attended: false,
+  });
   const { error } = await (await startCheck(aside('rehearsal'))).result;
   if (error) {
     const hint = `${error.hint} --overnight starts only a plan that passes --check, so nothing was spent.`;

@@ -32,7 +32,9 @@ export async function doWork(task: OpenTask, { isFirst, begin }: WorkOptions): P
   if (isFirst && run) return { summary: await runCommand(task, run, begin) };
   await takeUpRetry(task);
   begin();
-  return isFirst && subplan && !isLeftToWorker(task.facts) ? { summary: await runSubplan(task, subplan) } : promptWorker(task);
+  return isFirst && subplan && !isLeftToWorker(task.facts)
+    ? { summary: await runSubplan(task, subplan) }
+    : promptWorker(task);
 }
 
 export function interruptedError(command: string): MycoError {
@@ -42,7 +44,8 @@ export function interruptedError(command: string): MycoError {
 async function runCommand(task: OpenTask, command: string, begin: () => void): Promise<string> {
   const { spec, agent, checkout, deps, signal } = task;
   const { phase, commandResult: ran } = task.facts;
-  if (ran?.passed === false) throw commandError(task, failure('CommandFailed', `The command \`${command}\` failed.`, ran));
+  if (ran?.passed === false)
+    throw commandError(task, failure('CommandFailed', `The command \`${command}\` failed.`, ran));
   if (phase === 'work' && !ran) throw interruptedError(command);
   if (!ran) {
     // The command gets only one run, so a full disk is waited out before it begins.

@@ -74,7 +74,10 @@ export class GitWorkspace implements Workspace {
     this.queue = new MergeQueue({
       project,
       mergeGate: this.#mergeGate,
-      messageHook: new MessageHook(hasMessageHook ? (signal) => this.#gitForHooks(signal) : undefined, options.commands.diskComplaints),
+      messageHook: new MessageHook(
+        hasMessageHook ? (signal) => this.#gitForHooks(signal) : undefined,
+        options.commands.diskComplaints,
+      ),
       branch: this.origin.branch,
       base: start.commit,
       largestBatch: options.batch,

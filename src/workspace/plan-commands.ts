@@ -95,8 +95,7 @@ export class PlanCommands {
     if (kind !== 'run') await this.diskComplaints.throwIfBelieved(name, output, { api, folder });
 
     const where = stage === 'merged' ? ' on the merged result' : '';
-    if (ending !== 'timeout')
-      return failure(code, `${name} failed${where} (exit ${exitCode}).`, { output });
+    if (ending !== 'timeout') return failure(code, `${name} failed${where} (exit ${exitCode}).`, { output });
     const hint = 'If it needs longer, raise `orchestrate.gate_seconds`.';
     return failure(code, `${name} timed out${where} after ${timeoutSeconds} s.`, { output, hint });
   }

@@ -255,7 +255,10 @@ export class Follower {
     const { rollout } = this;
     if (!roomWait) recordOutageEnd(ROOM_FOR_MERGES, rollout);
     else if (!rollout.state.outages.has(ROOM_FOR_MERGES))
-      recordOutage({ subject: ROOM_FOR_MERGES, error: failure('DiskFull', roomWait.message), until: roomWait.until }, rollout);
+      recordOutage(
+        { subject: ROOM_FOR_MERGES, error: failure('DiskFull', roomWait.message), until: roomWait.until },
+        rollout,
+      );
   }
 
   /** Records a change while the workflow starts no task, and then hands the workflow the plan as it has become. */

@@ -5,7 +5,15 @@ import { withSubplanFiles, type Progress } from '../../orchestrator/plan-state.t
 import type { ResolvedPlan } from '../../rollout/plan-records.ts';
 import { MESSAGES, WORKFLOW, workflowIdOf } from '../names.ts';
 import { memoSchema, runOutcomeSchema } from '../protocol.ts';
-import type { FleetSettings, NewCommand, PackedGraph, PlanChange, RoomWait, RunInput, RunOutcome } from '../protocol.ts';
+import type {
+  FleetSettings,
+  NewCommand,
+  PackedGraph,
+  PlanChange,
+  RoomWait,
+  RunInput,
+  RunOutcome,
+} from '../protocol.ts';
 import { causeText, hasWorkers, withDeadline, type Temporal } from '../temporal.ts';
 import { pack } from '../workflow/graph.ts';
 

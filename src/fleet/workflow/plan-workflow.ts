@@ -24,7 +24,7 @@ import { createActivityProxies, type ActivityProxies } from './activities.ts';
 import { pack, unpack } from './graph.ts';
 import { MergeBatcher } from './merge-batcher.ts';
 import { RunBudget } from './run-budget.ts';
-import { lackOfRoomIn, waitingForRoom } from './wait-for-room.ts';
+import { lackOfRoomIn, repeatUntilRoom } from './wait-for-room.ts';
 
 /** The most tasks that run at once. Each is a pending activity, and Temporal allows 2,000. */
 const MOST_UNDER_WAY = 1000;
@@ -229,11 +229,18 @@ export class PlanWorkflow {
 
   async #runShared<T>(otherwise: T, work: () => Promise<T>): Promise<T> {
     const { outageMinutes = OUTAGE_MINUTES } = this.input;
-    try {
-      return await this.#sharedScope.run(() => waitingForRoom(work, outageMinutes * 60_000));
-    } catch (error) {
+    const giveUp = (error: unknown): T => {
       if (!isCancellation(error)) this.#pauseFor(pauseForFailure('the merge queue', error));
       return otherwise;
+    };
+    // The first try has nothing around it, since one more `await` would reorder the commands of older histories.
+    try {
+      return await this.#sharedScope.run(work);
+    } catch (error) {
+      const message = lackOfRoomIn(error);
+      if (message === undefined) return giveUp(error);
+      const wait = { message, until: Date.now() + outageMinutes * 60_000 };
+      return this.#sharedScope.run(() => repeatUntilRoom(work, wait)).catch(giveUp);
     }
   }
 

@@ -8,25 +8,24 @@ const PROBE_MS = { first: 2000, longest: 60_000 };
 export function lackOfRoomIn(error: unknown): string | undefined {
   const cause = error instanceof ActivityFailure ? error.cause : undefined;
   // An older fleet worker leaves a full disk to Temporal's own retries.
-  return cause instanceof ApplicationFailure && cause.type === 'DiskFull' && cause.nonRetryable ? cause.message : undefined;
+  return cause instanceof ApplicationFailure && cause.type === 'DiskFull' && cause.nonRetryable
+    ? cause.message
+    : undefined;
 }
 
-/** Repeats `work` while a disk is full, for up to `limitMs`. Any fleet worker may take each try. The memo tells the client of the wait. */
-export async function waitingForRoom<T>(work: () => Promise<T>, limitMs: number): Promise<T> {
-  let roomWait: RoomWait | undefined;
+/** Repeats `work`, which has met a full disk, until the wait runs out. Any fleet worker may take each try. The memo tells the client. */
+export async function repeatUntilRoom<T>(work: () => Promise<T>, roomWait: RoomWait): Promise<T> {
+  upsertMemo({ roomWait });
   try {
     for (let gapMs = PROBE_MS.first; ; gapMs = Math.min(2 * gapMs, PROBE_MS.longest)) {
+      await sleep(Math.min(gapMs, Math.max(1, roomWait.until - Date.now())));
       try {
         return await work();
       } catch (error) {
-        const message = lackOfRoomIn(error);
-        const until = roomWait?.until ?? Date.now() + limitMs;
-        if (message === undefined || Date.now() >= until) throw error;
-        if (!roomWait) upsertMemo({ roomWait: (roomWait = { message, until }) });
-        await sleep(Math.min(gapMs, until - Date.now()));
+        if (lackOfRoomIn(error) === undefined || Date.now() >= roomWait.until) throw error;
       }
     }
   } finally {
-    if (roomWait) upsertMemo({ roomWait: null });
+    upsertMemo({ roomWait: null });
   }
 }

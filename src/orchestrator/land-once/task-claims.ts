@@ -45,7 +45,9 @@ export class TaskClaim {
     const willLand = plan.merge && plan.tasks.length > 0 && !state.plans.get(owner)?.ending?.landed;
     if (!willLand || state.header?.forkOf) return undefined;
     const claim = new TaskClaim(owner, plan, claimant);
-    await claim.add({ listed: plan.listed, tasks: state.specsOf(owner, plan.tasks) }).catch((error: unknown) => claim.release().then(() => Promise.reject(error)));
+    await claim
+      .add({ listed: plan.listed, tasks: state.specsOf(owner, plan.tasks) })
+      .catch((error: unknown) => claim.release().then(() => Promise.reject(error)));
     return claim;
   }
 

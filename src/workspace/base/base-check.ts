@@ -168,8 +168,9 @@ export class BaseCheck {
       await worktree.reset();
       const { ok, output } = await worktree.git.attempt(['hook', 'run', '--ignore-missing', 'pre-commit'], { signal });
       if (!ok) {
-await diskComplaints.throwIfBelieved(PRE_COMMIT_HOOK, output, worktree.git);
-await report(hookRefusal(`${PRE_COMMIT_HOOK} failed.`, output), true);}
+        await diskComplaints.throwIfBelieved(PRE_COMMIT_HOOK, output, worktree.git);
+        await report(hookRefusal(`${PRE_COMMIT_HOOK} failed.`, output), true);
+      }
     }
     if (scripts['commit-msg'] !== undefined) {
       const wordings = messageVariants(`${this.tasks[0]?.title ?? 'Try the hook'}\n`, []);
