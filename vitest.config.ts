@@ -10,6 +10,7 @@ const SLOW_SUITES = {
   soak: ['test/session/simulation.test.ts', ...e2e('soak')],
   faults: e2e(
     'outages',
+    'full-disk',
     'loops',
     'crashes',
     'resume-faults',

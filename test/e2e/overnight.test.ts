@@ -71,7 +71,7 @@ test.each([[[]], [['--detach']]])('a rehearsal that fails stops it, with nothing
   const { project } = await night({ plan: BULLETS.replace('"true"', '"echo Out of paint; false"') });
   const { code, stderr } = await project.run(['orchestrate', 'plan.md', '--overnight', ...flags]);
   expect([code, project.sessions(), project.server.requests]).toEqual([2, [], []]);
-  expect(stderr).toMatch(/Overnight:[^]*nothing was spent/);
+  expect(stderr).toMatch(/Overnight:[^]*Trying setup[^]*gate failed in[^]*nothing was spent/);
   expect(stderr.split('Out of paint').length).toBeGreaterThan(2);
 });
 
@@ -86,10 +86,18 @@ test("the planner's order replaces a guess, outlasts an edit of the plan, and is
     return request.agent === '/' ? calls(report(draft)) : work(request);
   };
   const { project } = await night({ plan: BULLETS, server: { respond } });
-  const { code, stderr, result, events } = await project.orchestrate('--overnight', '--no-review', '--budget', '20');
+  const { code, stdout, stderr, result, events } = await project.orchestrate(
+    '--overnight',
+    '--no-review',
+    '--budget',
+    '20',
+  );
   expect([code, project.merged()], stderr).toEqual([0, ['deploy', 'sand-the-door', 'paint-the-door']]);
   expect(events.map(({ type }) => type)).not.toContain('plan.changed');
   expect(stderr).not.toContain('the order was guessed');
+  expect(stdout).toMatch(
+    /^{"type":"preparing","step":"rehearsal"[^]*gate passed[^]*planner is checking[^]*"type":"session"/,
+  );
   expect(result.budget?.limitUsd).toBeLessThan(20);
   expect(project.read('plan.md')).toBe(`${BULLETS.replaceAll('[ ]', '[x]')}\n`);
 });

@@ -3,6 +3,7 @@ import { plan, Project } from '../support/project.ts';
 import { calls, does, held, never, report, type Script } from '../support/replies.ts';
 
 const FIRST = '- [ ] first: Make first';
+const ADDED = '- [ ] added: Make added\n  - run: touch added.txt';
 const later = (id: string, title = `Make ${id}`) => `- [ ] ${id}: ${title}\n  - after: first`;
 const makes = (id: string) => [does(`echo made > ${id}.txt`)];
 
@@ -93,16 +94,53 @@ test('a task that is taken out and put back runs, as does a skipped one that no 
   expect((await run).statuses).toEqual({ first: 'done', back: 'done', broken: 'failed', freed: 'done' });
 });
 
-test('a run that is killed after a task was taken out of its queue resumes to its end', async () => {
+test('an added task is kept from other runs, and a run that is killed after an edit resumes to its end', async () => {
+  const first = held(does('echo made > first.txt'));
   const project = await Project.create({
     plan: plan('true', FIRST, '- [ ] queued: Make queued'),
-    script: { '/first': [never, does('echo made > first.txt')] },
+    script: { '/first': [never, first.step] },
   });
+  const expectAddedToBeClaimed = async () =>
+    expect(await project.run(['orchestrate', 'plan.md', '--only', 'added'])).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('is already running added'),
+    });
   const { child, printed, ended } = project.start(['orchestrate', 'plan.md', '--json', '-j', '1']);
   await project.request('/first', 0);
-  project.write({ 'plan.md': plan('true', FIRST) });
+  project.write({ 'plan.md': plan('true', FIRST, ADDED) });
   await expect.poll(() => printed.stdout).toContain('"plan.changed"');
+  await expectAddedToBeClaimed();
   child.kill('SIGKILL');
   await ended;
-  expect([(await project.resume()).code, project.merged()]).toEqual([0, ['first']]);
+  const resumed = project.resume();
+  await project.request('/first', 1);
+  await expectAddedToBeClaimed();
+  first.release();
+  expect([(await resumed).code, project.merged()]).toEqual([0, ['first', 'added']]);
+});
+
+test.each([
+  ['is followed in worktrees', true, /^$/],
+  ['only warns in a shared folder', false, /edit of room in plan.md is not followed/],
+])('an edit of an included plan alone %s', async (_, git, warning) => {
+  const first = held(does('echo made > first.txt'));
+  const inner = '- [ ] door: Make a door\n  - run: touch door.txt';
+  const project = await Project.create({
+    git,
+    plan: plan('true', FIRST, `${later('room')}\n  - plan: inner.md`),
+    script: { '/first': [first.step] },
+  });
+  project.write({ 'inner.md': plan('true', inner) });
+  const run = project.orchestrate();
+  await project.request('/first', 0);
+  project.write({ 'inner.md': plan('true', inner, ADDED) });
+  first.release();
+  const { code, stderr } = await run;
+  expect([code, project.has('added.txt')], stderr).toEqual([0, git]);
+  expect(
+    stderr
+      .split('\n')
+      .filter((line) => line.includes('edit'))
+      .join(),
+  ).toMatch(warning);
 });

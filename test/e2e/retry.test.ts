@@ -94,7 +94,7 @@ test('a question frees its slot, and steer answers it', async () => {
   expect(project.requests('/light')[1]?.news).toContain('Amber.');
 });
 
-test('when only a question is left, the rest lands, and retry -p answers it', async () => {
+test('when only a question is left, the rest lands, and retry -p answers it on any branch that has the rest', async () => {
   const project = await Project.create({
     plan: plan(GATE, '- [ ] other: Make other', ...LIGHT_AND_DARK),
     script: {
@@ -106,20 +106,39 @@ test('when only a question is left, the rest lands, and retry -p answers it', as
   const { code, task } = await project.orchestrate();
   expect([code, task('light').error?.code, project.merged()]).toEqual([1, 'NeedsAnswer', ['other']]);
   expect(await project.command('report')).toContain('Which colour?');
+  project.git('switch', '--quiet', '--create', 'older', 'HEAD~');
+  expect(await project.run(['retry'])).toMatchObject({ code: 2, stderr: expect.stringContaining('Switch to main') });
+  project.git('switch', '--quiet', '--create', 'newer', 'main');
   expect([(await retry(project, '-p', 'Amber.')).code, project.merged()]).toEqual([0, ['other', 'light', 'dark']]);
+  expect(project.merged('main')).toEqual(['other']);
   expect(project.requests('/light')[1]).toMatchObject({ turn: 1, news: expect.stringContaining('Amber.') });
 });
 
 test('a task that needs another starts again on top of it at no attempt, and a cycle is refused', async () => {
-  const project: Project = await Project.create({
+  const wire = held(blocked({ needs: ['light'] }));
+  const project = await Project.create({
     plan: plan(GATE, ...LIGHT_AND_DARK, '- [ ] wire: Make wire'),
     script: {
       '/light': [blocked({ needs: ['dark'] }), blocked({ needs: ['wire'] }), does('cp wire.txt light.txt')],
-      '/wire': [() => project.request('/light', 1).then(() => does('echo on > wire.txt'))],
+      '/wire': [wire.step, does('echo on > wire.txt')],
       '/dark': [does('echo off > dark.txt')],
     },
   });
-  const { code, task } = await project.orchestrate();
+  const { printed, ended } = project.runInBackground(['orchestrate', 'plan.md', '--json']);
+  await expect.poll(() => printed.stdout, { timeout: 60_000 }).toContain('"task.retried"');
+  // The file has no cycle, but would close one with the edge that the worker has asked for.
+  project.write({
+    'plan.md': plan(
+      GATE,
+      '- [ ] light: Make light',
+      '- [ ] dark: Make dark\n  - after: light',
+      '- [ ] wire: Make wire\n  - after: dark',
+    ),
+  });
+  await expect.poll(() => printed.stderr, { timeout: 60_000 }).toContain('whose worker needs it first');
+  wire.release();
+  const { code, task } = parseRun(await ended);
+  expect(project.requests('/wire')[1]?.news).toMatch(/cannot wait for light.*(cycle|waits for)/);
   expect([code, task('light').attempts, project.merged()]).toEqual([0, 1, ['wire', 'light', 'dark']]);
   expect([project.requests('/light')[1]?.news, project.read('light.txt')]).toEqual([
     expect.stringMatching(/cycle|waits for/),
@@ -140,4 +159,32 @@ test('the worker of a retried subplan is told which of its tasks are left', asyn
   await project.orchestrate();
   expect([(await retry(project)).code, project.has('light.txt'), project.has('dark.txt')]).toEqual([0, true, true]);
   expect(project.requests('/room')[0]?.text).toMatch(/are yours:\n\n## dark: Make dark/);
+});
+
+test('retry -p answers the worker that asked inside a nested plan, and that plan goes on as it is now', async () => {
+  const inner = ['- [ ] wire: Make wire', ...LIGHT_AND_DARK];
+  const asks = calls(
+    bash('echo half > half.txt'),
+    call('report', { status: 'blocked', summary: 'Unsure.', question: 'Which colour?' }),
+  );
+  const project = await Project.create({
+    plan: plan(GATE, '- [ ] room: Make the room\n  - plan: inner.md'),
+    script: {
+      '/room/wire': [does('echo on > wire.txt')],
+      '/room/light': [asks, does('cat wire.txt half.txt > light.txt')],
+      '/room/dark': [does('echo off > dark.txt')],
+    },
+  });
+  project.write({ 'inner.md': plan(GATE, ...inner) });
+  expect((await project.orchestrate()).result.attention[0]).toMatchObject({ task: 'room/light', kind: 'question' });
+  project.write({ 'inner.md': plan(GATE, ...inner, '- [ ] door: Make a door\n  - run: touch door.txt') });
+  const { code, result, stderr } = await retry(project, 'room/light', '-p', 'Amber.');
+  expect([code, result.attention, project.requests('/room')], stderr).toEqual([0, [], []]);
+  expect(project.requests('/room/light')[1]).toMatchObject({ turn: 1, news: expect.stringContaining('Amber.') });
+  expect([project.read('light.txt'), project.has('dark.txt'), project.has('door.txt')]).toEqual([
+    'on\nhalf\n',
+    true,
+    true,
+  ]);
+  expect([project.read('inner.md'), project.branches()]).toEqual([expect.not.stringContaining('[ ]'), ['main']]);
 });

@@ -1,25 +1,32 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { Fleet } from '../../support/fleet.ts';
-import { plan } from '../../support/project.ts';
+import { Fleet, ON_A_FLEET } from '../../support/fleet.ts';
+import { parseRun, plan } from '../../support/project.ts';
 import { bash, call, calls, does, held, report } from '../../support/replies.ts';
+import { writeFiles } from '../../support/scratch.ts';
 
+const GATE = 'case $PWD in */merged) if [ -e slow.txt -a -e "$OUT/full" ]; then echo ENOSPC; exit 1; fi; esac';
+const NO_LUCK = calls(report('No luck.', 'failed'));
 const makes = (id: string) => does(`echo made > ${id}.txt`);
 const blocked = (more: object) => calls(call('report', { status: 'blocked', summary: 'I cannot go on.', ...more }));
 const later = (id: string, after: string, title = `Make ${id}`) => `- [ ] ${id}: ${title}\n  - after: ${after}`;
 
 test(
-  'a fleet waits out an outage, takes an answer, a retry and edits of the plan, and follows `needs`',
+  'a fleet waits out faults, takes answers and edits, follows `needs`, and is retried live, detached and paused',
   { timeout: 300_000 },
   async (context) => {
     const slow = held(makes('slow'));
     const first = ['slow', 'stuck', 'asker', 'needy'].map((id) => `- [ ] ${id}: Make ${id}`);
-    const kept = [...first, later('behind', 'stuck')];
+    const kept = [...first, later('behind', 'stuck'), '- [ ] room: Make the room\n  - plan: inner.md'];
     const fleet = await Fleet.create(context, {
-      plan: plan('true', ...kept, later('edited', 'slow'), later('removed', 'slow')),
-      config: '[limits]\nrequest_retries = 0\noutage_minutes = 5',
+      files: { 'inner.md': '- [ ] light: Make light\n' },
+      plan: plan(GATE, ...kept, later('edited', 'slow'), later('removed', 'slow')),
+      config: '[limits]\nrequest_retries = 0\noutage_minutes = 0.1',
       script: {
         '/slow': [slow.step],
-        '/stuck': [calls(bash('echo half > half.txt'), report('No luck.', 'failed')), makes('stuck')],
+        '/stuck': [calls(bash('echo half > half.txt'), report('No luck.', 'failed')), NO_LUCK, NO_LUCK, makes('stuck')],
+        '/room/light': [blocked({ question: 'How bright?' }), makes('light')],
         '/behind': [{ http: { status: 500 } }, makes('behind')],
         '/asker': [blocked({ question: 'Which colour?' }), makes('asker')],
         '/needy': [blocked({ needs: ['slow'] }), does('cp slow.txt needy.txt')],
@@ -28,29 +35,44 @@ test(
       },
     });
     const { project } = fleet;
-    await fleet.worker('one');
-    const run = fleet.orchestrate();
+    const worker = await fleet.worker('one');
+    const live = project.start(ON_A_FLEET);
     await project.request('/stuck', 0);
     await project.reaches({ '/stuck': 'failed', '/asker': 'waiting' });
 
     await project.command('retry', 'stuck', '-p', 'Try harder.');
     await project.command('steer', 'asker', 'Amber.');
     project.write({
-      'plan.md': plan('true', ...kept, later('edited', 'slow', 'Make it green'), '- [ ] added: Make added'),
+      'plan.md': plan(GATE, ...kept, later('edited', 'slow', 'Make it green'), '- [ ] added: Make added'),
     });
     await project.request('/added', 0);
-    slow.release();
+    await project.request('/stuck', 1);
+    await project.reaches({ '/stuck': 'failed', '/room': 'failed' });
+    live.child.kill('SIGINT');
+    expect((await live.ended).stderr).not.toContain('warning');
 
-    const { code, events, stderr } = await run;
+    const detached = project.run(['retry', 'stuck', '--json']);
+    await project.request('/stuck', 2);
+    await project.reaches({ '/stuck': 'failed' });
+    writeFiles(project.out, { full: '' });
+    slow.release();
+    const paused = parseRun(await detached);
+    expect([paused.code, paused.result.error?.code]).toEqual([3, 'DiskFull']);
+    expect(paused.stderr).toContain('waiting for disk space for merges until');
+    rmSync(join(project.out, 'full'));
+
+    const { code, events, stderr } = parseRun(await project.run(['retry', '--json', '-p', 'Dim.']));
     expect([code, project.merged().sort()], stderr).toEqual([
       0,
-      ['added', 'asker', 'behind', 'edited', 'needy', 'slow', 'stuck'],
+      ['added', 'asker', 'behind', 'edited', 'needy', 'room', 'room/light', 'slow', 'stuck'],
     ]);
     expect([project.has('half.txt'), project.read('needy.txt')]).toEqual([true, 'made\n']);
     expect(project.requests('/stuck')[1]?.text).toMatch(/Try harder\./);
     expect(project.requests('/asker')[1]?.news).toContain('Amber.');
     expect(project.requests('/edited')[0]?.text).toContain('Make it green');
+    expect(project.requests('/room/light')[1]).toMatchObject({ turn: 1, news: expect.stringContaining('Dim.') });
     expect(stderr).not.toContain('warning');
+    expect(worker.events().filter(({ message }) => message?.includes('missed a checkpoint'))).toEqual([]);
     expect(events.filter(({ type }) => type === 'outage.began')).toHaveLength(1);
     expect(project.read('plan.md')).not.toContain('[ ]');
   },
