@@ -9,7 +9,7 @@ const HEADINGS: Record<Step, string> = {
 };
 const SHOWN: SessionEvent['type'][] = ['check', 'tool.intent', 'agent.retry', 'outage.began', 'outage.ended'];
 
-/** The progress line for an event that comes before an overnight run, if any. Warnings are left out, since the run repeats them. */
+/** The line for an event before an overnight run, if any. Warnings are left out, since the run repeats them. */
 export function preparationLine(step: Step, event: SessionEvent): string | undefined {
   if (event.type === 'session') return HEADINGS[step];
   const isShown = event.type === 'notice' ? event.level === 'info' : SHOWN.includes(event.type);

@@ -88,7 +88,7 @@ export type RunOutcome = z.infer<typeof runOutcomeSchema>;
 const roomWaitSchema = z.object({ message: z.string(), until: z.number() });
 export type RoomWait = z.infer<typeof roomWaitSchema>;
 
-/** The workflow's memo, which lists the cancelled tasks and any wait. A client can read a memo even when no fleet worker is running. */
+/** The workflow's memo, with the cancelled tasks and any wait. A client can read it with no fleet worker running. */
 export const memoSchema = z.object({ cancelled: z.array(z.string()).default([]), roomWait: roomWaitSchema.nullish() });
 
 export const taskRequestSchema = z.object({

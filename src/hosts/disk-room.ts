@@ -23,7 +23,7 @@ export class DiskComplaints {
   /** How often in a row each command has spoken of a full disk while the disk had room. */
   readonly #counts = new Map<string, number>();
 
-  /** Throws `DiskFull` if a failed command is believed. It may have freed the room as it ended, so it gets a few tries. */
+  /** Throws `DiskFull` if a failed command is believed. It may have freed the room, so it gets a few tries. */
   async throwIfBelieved(
     command: string,
     output: string,

@@ -139,7 +139,7 @@ export class PlanEdits {
     this.#listener.onChange();
   }
 
-  /** Resolves the file as the run resolved it at first. `ticked` has the ids of the tasks that the file shows as done. */
+  /** Resolves the file as the run resolved it at first. `ticked` has the ids that the file shows as done. */
   async #read(): Promise<{ edited: ResolvedPlan; ticked: Set<string>; warnings: string[] }> {
     const { plan, context } = this.deps;
     const { rules, attempts, hosts, review, escalate, failFirst: fail_first = 'off', asked } = plan;
@@ -160,7 +160,7 @@ export class PlanEdits {
     return { edited, ticked: new Set(tasks.flatMap(({ id, done }) => (done ? id : []))), warnings };
   }
 
-  /** Takes the tasks that were done when the run began as done, and those that have begun as open, in included plans too. */
+  /** At any depth, takes the tasks that were done when the run began as done, and those that have begun as open. */
   #withProgress(file: PlanFile, first: ResolvedPlan | undefined, owner: Address): PlanFile {
     const doneBefore = new Set(first?.listed.filter(({ state }) => state === 'done').map(({ id }) => id));
     const tasks = file.plan.tasks.map((task) => ({

@@ -12,7 +12,7 @@ import { taskFactsOf } from './plan-outcome.ts';
 import { recordPlanChange, recordReopening } from './records.ts';
 import { recordRetries, reopenUnblocked, selectRetries } from './retry-tasks.ts';
 
-/** Passes the user's retry of the task `owner` down to its nested plan, with the user's answer. Does nothing if that is not due. */
+/** Passes the user's retry of the task `owner`, and the user's answer, down to its nested plan, if that is due. */
 export async function reopenSubplan(
   owner: Address,
   plan: ResolvedPlan,
@@ -37,7 +37,7 @@ export async function reopenSubplan(
   recordReopening({ plan: owner, ...start }, rollout);
 }
 
-/** Commits the work that the owner's new worktree was given, for the plan to go on from. The tasks' unmerged work is fetched too. */
+/** Commits the work in the owner's new worktree, for the plan to go on from, and fetches the tasks' unmerged work. */
 async function startIn(
   worktree: TaskWorktree,
   owner: Address,

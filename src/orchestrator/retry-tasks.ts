@@ -86,7 +86,7 @@ function unblockedBy(
   return all.filter((task) => neverRan(task) && !stillBlocked.has(task.id));
 }
 
-/** If a question has held up a task's nested plan, the failed tasks of that plan which are among `names`, as paths within it. */
+/** If a question has held up a task's nested plan, its failed tasks that are among `names`, as paths within it. */
 function nestedRetries(task: Readonly<TaskFacts>, names: string[], state: SessionState): string[] | undefined {
   const failed = [...state.tasks.values()].filter(
     ({ address, status }) => status === 'failed' && address !== task.address && isWithin(address, task.address),

@@ -302,7 +302,7 @@ export function hasKeptItsWork({ retries }: Pick<TaskFacts, 'retries'>): boolean
   return retries.every(({ keepsWork }) => keepsWork);
 }
 
-/** Whether a task with a nested plan is a worker's by now. Its plan is then not run again: the worker takes up what it has left. */
+/** Whether a task's nested plan is not to be run again, so that a worker takes up what it has left. */
 export function isLeftToWorker({ hasPrompt, rejection, retries }: Readonly<TaskFacts>): boolean {
   return hasPrompt || rejection !== undefined || retries.some(({ account }) => account);
 }

@@ -163,7 +163,7 @@ export const retriedEntry = entry('task.retried', {
   keepsWork: z.boolean().optional(),
   /** Set if the worker keeps its conversation, as after a question. Otherwise its transcript is new. */
   keepsTranscript: z.boolean().optional(),
-  /** Set if the task's nested plan goes on, as after a question in it: the paths of the tasks to retry there, or none for all. */
+  /** Set if the task's nested plan goes on after a question: the paths of the tasks to retry, or none for all. */
   nested: z.array(z.string()).optional(),
 });
 

@@ -102,7 +102,7 @@ export interface PlanOptions extends PlanQuery, SessionOptions {
    * effort, waits of 12 hours and the machine kept awake. Other options, the front matter and the config win over these.
    */
   overnight?: boolean;
-  /** Called for each event of the sessions that `overnight` runs before the plan. They are no part of the run, so `onEvent` gets none. */
+  /** Called, in place of `onEvent`, for each event of the sessions that `overnight` runs before the plan. */
   onPreparing?: (step: 'rehearsal' | 'order', event: SessionEvent) => void;
   isolation?: 'worktree' | 'none';
   /** The hosts for tasks that name no host. */

@@ -62,7 +62,7 @@ async function runCommand(task: OpenTask, command: string, begin: () => void): P
   return `Ran \`${command}\`.`;
 }
 
-/** A command that has run out of disk space was cut short, and may have had effects. So the user decides whether it runs again. */
+/** A command that has run out of disk space may have had effects, so the user decides whether it runs again. */
 function commandError({ spec, agent }: OpenTask, error: ErrorInfo): MycoError {
   const { output = '' } = error;
   if (!saysDiskIsFull(output)) return MycoError.fromJSON(error);

@@ -73,7 +73,7 @@ async function runAttempt<T>(
       code === 'FleetUnavailable' || code === 'GitFailed' ? output && startOf(output, LONGEST_GIT_OUTPUT) : undefined;
     const text = redactor(config.secrets)([message, gitOutput, hint].filter(Boolean).join(' '));
     warn(`${run.id}: ${text}`);
-    // The workflow itself repeats this, for as long as the run's limit allows. Temporal's retries have a limit of their own.
+    // The workflow waits for the disk itself, since Temporal's retries do not follow the run's limit.
     if (subject === 'merge queue' && isDiskFull(thrown))
       throw ApplicationFailure.nonRetryable(`${name}: ${redactor(config.secrets)(message)}`, 'DiskFull');
     throw ApplicationFailure.retryable(`${name}: ${text}`, code);

@@ -13,7 +13,7 @@ export function lackOfRoomIn(error: unknown): string | undefined {
     : undefined;
 }
 
-/** Repeats `work`, which has met a full disk, until the wait runs out. Any fleet worker may take each try. The memo tells the client. */
+/** Repeats `work`, which has met a full disk, until the wait runs out. The memo tells the client of the wait. */
 export async function repeatUntilRoom<T>(work: () => Promise<T>, roomWait: RoomWait): Promise<T> {
   upsertMemo({ roomWait });
   try {

@@ -59,7 +59,7 @@ export class TaskClaim {
       if (!errnoOf(error)) throw error;
       claimant.rollout.warnOnce(`myco cannot tell whether another session is running this plan: ${messageOf(error)}`);
     });
-    // Check git's history too: another run may have landed these tasks and dropped its claim since this run read the plan.
+    // Another run may have landed these tasks, and dropped its claim, since this run read the plan.
     await refuseIfOvertaken(claimant.session, owner, plan, claimant);
   }
 
