@@ -9,7 +9,7 @@ import {
 } from '../context/compaction.ts';
 import { MycoError } from '../core/errors.ts';
 import { text, textOf, type Message } from '../core/messages.ts';
-import { shortened } from '../core/text.ts';
+import { paragraphs, shortened } from '../core/text.ts';
 import type { ModelRequest } from '../models/model.ts';
 import { effortFor } from '../models/resolve.ts';
 import { estimateTokens } from '../models/tokens.ts';
@@ -23,6 +23,9 @@ const CHARACTERS_A_TOKEN = 3;
 const SHARES = { history: 0.55, directives: 0.2, summary: 0.12, unseen: 0.2 };
 const LONGEST_SUMMARY = 24_000;
 const DETAIL = { words: 8000, tools: 1200 };
+/** For a second try, since what a provider refuses to summarise is most likely a tool's output. */
+const WORDS_ONLY = { words: 8000, tools: 0 };
+const NO_SUMMARY = 'No summary could be written of your latest work. Look at the files to see how far it got.';
 /** The window assumed for a model whose window is not known, until a request overflows. */
 const ASSUMED_WINDOW = 128_000;
 /** A transcript that has grown by less than this share since it was opened is not worth compacting again. */
@@ -63,7 +66,10 @@ export async function compact(context: AgentContext, cause: Cause, signal: Abort
   // Images are kept only at the threshold, since after an overflow an image may be what the provider refused.
   const carried = carriedOver(unseen, room('unseen'), cause === 'threshold');
   const sizes = { history: room('history'), summary: Math.min(room('summary'), LONGEST_SUMMARY) };
-  const summary = await summarise(context, past, sizes, focus, signal);
+  const summary =
+    (await summarise(context, past, { ...sizes, detail: DETAIL }, focus, signal)) ??
+    (await summarise(context, past, { ...sizes, detail: WORDS_ONLY }, focus, signal)) ??
+    (await withoutSummary(context, cause));
   const waiting = textOf(carried);
   for (const part of unseen.flatMap((message) => (message.role === 'user' ? message.content : [])))
     if (part.type === 'text' && part.attachment && !waiting.includes(part.text))
@@ -81,6 +87,14 @@ export async function compact(context: AgentContext, cause: Cause, signal: Abort
   await context.record({ type: 'compacted', agent, cause, content, orders: directives, summary, heard, ...counts });
 }
 
+/** An agent that must compact does so with no summary, or it would fail at the same place on every resume. */
+async function withoutSummary({ spec, transcript, port }: AgentContext, cause: Cause): Promise<string> {
+  if (cause === 'asked')
+    throw new MycoError('ReplyIncomplete', 'The model wrote no summary, so the conversation was not compacted.');
+  await port.warn(`${spec.model.name} wrote no summary for ${spec.address}, which is compacted without one.`);
+  return paragraphs(transcript.compaction?.summary, NO_SUMMARY);
+}
+
 /** Splits off the messages after the last reply, which the model has yet to see. Tool results take that reply with them. */
 function splitOffUnseen({ transcript: { messages, calls } }: AgentContext): { past: Message[]; unseen: Message[] } {
   const reply = messages.findLastIndex(({ role }) => role === 'assistant');
@@ -88,14 +102,17 @@ function splitOffUnseen({ transcript: { messages, calls } }: AgentContext): { pa
   return { past: messages.slice(0, first), unseen: messages.slice(calls.length > 0 ? reply : first) };
 }
 
-/** Reads the history a piece at a time, carrying the notes forward, so that even a history that is too long to send is summarised. */
+/**
+ * Reads the history a piece at a time, carrying the notes forward, so that even a history that is too long to send is summarised.
+ * Resolves with undefined if the model refuses, or writes nothing.
+ */
 async function summarise(
   context: AgentContext,
   past: Message[],
-  room: { history: number; summary: number },
+  room: { history: number; summary: number; detail: typeof DETAIL },
   focus: string | undefined,
   signal: AbortSignal,
-): Promise<string> {
+): Promise<string | undefined> {
   const { address: agent, model } = context.spec;
   const { compaction } = context.transcript;
   // An earlier summary becomes the first notes. The directives and messages that were kept beside it are summarised as history.
@@ -103,7 +120,7 @@ async function summarise(
     ? [{ role: 'user', content: [...text(compaction.orders.join('\n\n')), ...compaction.content.slice(1)] }]
     : [];
   const history = [...carried, ...past.slice(carried.length)];
-  let passages = history.map((message) => messageAsText(message, DETAIL)).filter(Boolean);
+  let passages = history.map((message) => messageAsText(message, room.detail)).filter(Boolean);
   let notes = compaction?.summary ?? '';
   const effort = effortFor(model, 'low');
   const common = { agent, purpose: 'compact', system: SUMMARISER, effort, cacheKey: 'compact' } as const;
@@ -116,11 +133,11 @@ async function summarise(
       const { reply, usage } = await requestReply(context, request, undefined, signal);
       await context.record({ type: 'summarised', agent, usage });
       const written = textOf(reply.parts).trim();
-      if (!written)
-        throw new MycoError('ReplyIncomplete', 'The model wrote no summary, so the conversation was not compacted.');
+      if (!written) return undefined;
       notes = shortened(written, room.summary);
       passages = rest.flat();
     } catch (error) {
+      if (error instanceof MycoError && error.code === 'ModelRefused') return undefined;
       if (!isOverflow(error) || ++halvings > MOST_HALVINGS) throw error;
     }
   }

@@ -93,5 +93,5 @@ function lastAcceptedReply(messages: readonly Message[]): number {
 /** Drops all that the provider attached to a reply, since signatures and ids refer to the reasoning. */
 function withoutReasoning(message: Message): Message {
   if (message.role !== 'assistant') return message;
-  return { ...message, parts: message.parts.map(({ native: _, ...part }) => part) };
+  return { ...message, parts: message.parts.map((part) => (part.native ? { ...part, native: undefined } : part)) };
 }

@@ -324,7 +324,7 @@ test('an outage stops a chat but not its screen, and the next message goes on; h
   expect(readFileSync(join(project.home, 'history.jsonl'), 'utf8')).toContain('My key is [redacted key]');
 });
 
-test('/compact takes out an image that the model refuses, and is not lost if the turn ends first', async () => {
+test('an image that the model refuses is left out, and /compact is not lost if the turn ends first', async () => {
   const last = held(says('Seen.'));
   const { project, enter, shows } = await chat({
     files: { 'dot.png': PIXEL },
@@ -334,15 +334,11 @@ test('/compact takes out an image that the model refuses, and is not lost if the
     },
   });
   await enter('See @dot.png please.');
-  await shows(/takes\s+them\s+out/);
-  await enter('/compact');
-  await shows('Compacted');
-  await enter('Again.');
-  await project.request('/', 2);
+  await project.request('/', 1);
   await enter('/compact');
   await shows('It will compact');
   last.release();
-  await shows(/Seen\.[^]*Compacted/);
+  await shows(/newest\s+images[^]*Seen\.[^]*Compacted/);
 });
 
 test('no reply can crash the screen, and no command can hide behind a control character', async () => {

@@ -20,14 +20,18 @@ test("siblings read 95% of their first request from the cache, under each provid
   });
   const { url } = project.server;
   const env = {
-    ...{ ANTHROPIC_API_KEY: KEY, OPENAI_API_KEY: KEY, OPENROUTER_API_KEY: KEY },
-    ...{ ANTHROPIC_BASE_URL: url, OPENAI_BASE_URL: url, OPENROUTER_BASE_URL: `${url}/api` },
+    ANTHROPIC_API_KEY: KEY,
+    OPENAI_API_KEY: KEY,
+    OPENROUTER_API_KEY: KEY,
+    ANTHROPIC_BASE_URL: url,
+    OPENAI_BASE_URL: url,
+    OPENROUTER_BASE_URL: `${url}/api`,
   };
   const { code, events } = parseRun(await project.run(['orchestrate', 'plan.md', '--json'], { env }));
   expect(code).toBe(0);
   for (const model of Object.values(MODELS)) {
     const usages = events.flatMap((event) => (event.type === 'reply' && event.model === model ? event.usage : []));
-    const [first, sibling] = usages.map((usage) => usage.cacheReadTokens / promptTokens(usage)).sort();
+    const [first, sibling] = usages.map((usage) => usage.cacheReadTokens / promptTokens(usage)).sort((a, b) => a - b);
     expect.soft(first, model).toBeLessThan(0.5);
     expect.soft(sibling, model).toBeGreaterThan(0.95);
   }

@@ -67,6 +67,19 @@ test('a session goes on when its model is reached by another protocol', async ()
   }
 });
 
+test('DeepSeek can be told not to think, and Mistral is told which cache to use', async () => {
+  const { turn, server } = await converse([]);
+  expect((await turn('deepseek/deepseek-flash', 'none')).body.thinking).toEqual({ type: 'disabled' });
+  await turn('mistral/mistral-small-latest');
+  expect(server.requests[1]?.headers['x-affinity']).toBe('k');
+});
+
+test('a model that has no encrypted reasoning is no longer asked for it', async () => {
+  const body = { error: { message: 'Encrypted content is not supported with this model.' } };
+  const { turn } = await converse([{ http: { status: 400, body } }]);
+  expect((await turn('azure/gpt-4.1')).body).not.toHaveProperty('include');
+});
+
 test('Claude is asked to stream the arguments of every tool as it writes them', async () => {
   const { body } = await (await converse([])).turn('anthropic/claude-sonnet-5-6');
   expect(body.tools).toMatchObject(Array(3).fill({ eager_input_streaming: true }));

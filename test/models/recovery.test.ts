@@ -19,7 +19,7 @@ async function agentOn(name: string, ...setUp: Parameters<typeof converse>) {
   const { server, config } = await converse(...setUp);
   const model = await resolveModel(name, config, '/');
   const history: AgentEntry[] = [];
-  const say = (words: string) => history.push({ type: 'prompt', agent: '/', content: text(words), mail: [] });
+  const say = (words: string) => history.push({ type: 'prompt', agent: '/', content: text(words), mail: [1] });
   say('Go.');
   const warn = vi.fn(async () => undefined);
   const port = {
@@ -31,7 +31,7 @@ async function agentOn(name: string, ...setUp: Parameters<typeof converse>) {
     situation: async () => ({ words: '' }),
     warn,
   } as unknown as AgentPort;
-  const prefix = { id: 'k', system: 'Be brief.', tools: [] };
+  const prefix = { id: 'k', system: 'Be brief. '.repeat(200), tools: [] };
   const retryPolicy = { retries: 0, longestWaitMs: 0, idleSeconds: 60 };
 
   /** One turn, each of whose calls gets `content` as its result. */
@@ -127,4 +127,16 @@ test('a call that the server cannot parse goes back to the model, and is no outa
   expect((await step()).badReply?.code).toBe('ReplyIncomplete');
   expect((await step()).outcome?.status).toBe('done');
   expect(last().text).toMatch(/could not be read.*stray comma/);
+});
+
+test('an agent that must compact goes on even if its summary is refused', async () => {
+  const refusal: Reply = { stop: 'refusal' };
+  const replies = [WORKS, WORKS, rejects('prompt is too long'), refusal, refusal];
+  const { step, server, last } = await agentOn('anthropic/claude-opus-5', replies);
+  await step(text('UNWELCOME'));
+  await step();
+  expect((await step()).outcome?.status).toBe('done');
+  const summaries = server.requests.filter(({ purpose }) => purpose === 'compact');
+  expect(summaries.map((request) => request.text.includes('UNWELCOME'))).toEqual([true, false]);
+  expect(last().text).toMatch(/Go\.[^]*No summary could be written/);
 });

@@ -5,7 +5,6 @@ import { lengthOfWait } from '../../core/clock-time.ts';
 import { ConnectionError } from '../../core/connection-error.ts';
 import { startOf } from '../../core/cuts.ts';
 import {
-  codeOf,
   describeIssues,
   messageOf,
   MycoError,
@@ -28,6 +27,7 @@ import {
   type Meaning,
   type Objection,
 } from './error-wordings.ts';
+import { connectionHint, hintOfMeaning } from './provider-hints.ts';
 
 const MS_IN: Record<string, number> = { h: 3_600_000, m: 60_000, s: 1000, ms: 1 };
 const OVERLOADED = 529;
@@ -35,11 +35,6 @@ const OVERLOADED_IN_WORDS = /overloaded/i;
 const MAX_QUOTE_LENGTH = 600;
 /** Some servers go on to quote the whole request, whose words say nothing of the fault. */
 const MAX_EVIDENCE_LENGTH = 2000;
-
-const CLOUD_SIGN_IN = {
-  bedrock: 'Sign in to AWS as a user who may invoke this model: set AWS_PROFILE, or AWS_BEARER_TOKEN_BEDROCK.',
-  vertex: 'Run `gcloud auth application-default login` as a user who may use this model, or set VERTEX_ACCESS_TOKEN.',
-};
 
 const CODE_OF_STATUS: Record<number, ErrorCode> = {
   401: 'AuthenticationFailed',
@@ -160,13 +155,11 @@ export function providerError(model: Model, provider: Provider, thrown: unknown)
   const message = `${source} ${status ? `answered ${status}` : 'failed'}: ${quote}${wait}`;
   const overloaded = status === OVERLOADED || OVERLOADED_IN_WORDS.test(evidence);
   const wasReached = !connectFailureSchema.safeParse(cause).success;
-  const localHint = localServerHint(model, { code, wasReached, words: errorText });
   const wasRejected = status !== undefined || !wasReached || isSignedOut;
   const affordableTokens = Number(CAN_AFFORD.exec(evidence)?.[1]?.replaceAll(',', '')) || undefined;
   const hint =
-    localHint ??
-    meaning.hint?.replace(/PROVIDER|MODEL/, (name) => (name === 'MODEL' ? model.name : provider.name)) ??
-    (code === 'AuthenticationFailed' ? keyHint(provider, status) : undefined) ??
+    localServerHint(model, { code, wasReached, words: errorText }) ??
+    hintOfMeaning(meaning, model, provider, status) ??
     (overloaded ? 'Wait until the provider is less busy.' : undefined) ??
     (wasReached ? undefined : connectionHint(provider, cause));
   const details = { overloaded, wasRejected, wasReached, retryAfterMs, quote, affordableTokens };
@@ -194,22 +187,6 @@ function meaningOf(status: number, evidence: string): Meaning {
 function statusInStream(body: unknown, evidence: string): number {
   const inWords = STATUS_IN_WORDS.find(([words]) => words.test(evidence))?.[1];
   return statusAsCodeSchema.safeParse(body).data?.code ?? inWords ?? 500;
-}
-
-function keyHint({ name, keyVariable, headers, cloud }: Provider, status: number | undefined): string {
-  if (keyVariable && status === 403) return `Check that the key in ${keyVariable} is valid, and may use this model.`;
-  if (keyVariable) return `Check the key in ${keyVariable}.`;
-  if (cloud) return CLOUD_SIGN_IN[cloud.name];
-  if (Object.keys(headers).length > 0) return `Check \`headers\` under [providers.${name}].`;
-  return `Set \`api_key_env\` under [providers.${name}] to the variable that holds its key.`;
-}
-
-function connectionHint({ name, baseUrlVariable }: Provider, cause: unknown): string | undefined {
-  const setting = baseUrlVariable ?? `\`base_url\` under [providers.${name}]`;
-  if (codeOf(cause)?.includes('CERT')) return undefined;
-  if (codeOf(cause) === 'ECONNREFUSED')
-    return `Nothing listens at that address. Start the server, or change ${setting}.`;
-  return `That host cannot be reached. Check the network, and ${setting}.`;
 }
 
 function describeCause(cause: unknown): string {

@@ -43,8 +43,8 @@ export function localModelOf(
 ): LocalModel | undefined {
   const bareName = provider.name.toLowerCase().replace(/[^a-z]/g, '');
   const named = serverKindSchema.options.filter((kind) => bareName.includes(kind));
-  // A key marks a gateway, and so does a hosted model in its maker's own protocol.
-  const isGateway = provider.keyVariable !== undefined || (isWellKnown && provider.protocol !== 'chat');
+  // A key or a cloud marks a gateway, and so does a hosted model in its maker's own protocol.
+  const isGateway = Boolean(provider.keyVariable ?? provider.cloud) || (isWellKnown && provider.protocol !== 'chat');
   const looksLocal = !isGateway && isLocalHost(new URL(provider.baseUrl).hostname);
   if ((named.length === 0 && !looksLocal) || CLOUD_TAG.test(id)) return undefined;
   const { limits, models } = config.settings;
