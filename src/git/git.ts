@@ -1,13 +1,16 @@
 import { posix } from 'node:path';
 import { MycoError } from '../core/errors.ts';
 import { saysDiskIsFull } from '../core/full-disk.ts';
+import { hasRoom } from '../hosts/disk-room.ts';
 import type { HostApi } from '../hosts/protocol.ts';
 
 const TIMEOUT_SECONDS = 1800;
 /** A line of git's own, and not of a hook that it runs. */
 const GIT_ERROR = /^(fatal|error|cp): |^\S*\.git\b/;
-/** Git gives no cause when it has made the lock file of a ref and cannot write to it, which is what a full disk does. */
-const UNWRITTEN_LOCK = /: couldn't write '.*\.lock'$/;
+/** Git gives no cause when it has made a file and cannot write to it, which is what a full disk does. */
+const UNWRITTEN_FILE = /: (couldn't write '.*\.lock'$|unable to write file |failed to write new configuration file )/;
+/** Other failures to write may be due to a lock or a signature, so the disk is asked. */
+const UNWRITTEN = /\b(unable to|could not|couldn't|cannot|failed to) write\b/i;
 
 export interface GitOptions {
   stdin?: string;
@@ -55,9 +58,15 @@ export class Git {
     const spec = { argv, cwd: this.folder, env: this.env, stdin, timeoutSeconds: TIMEOUT_SECONDS };
     const { exitCode, stdout, stderr } = await this.api.exec(spec, signal);
     signal?.throwIfAborted();
-    if (exitCode !== 0 && stderr.split('\n').some(isLackOfRoom))
+    if (exitCode !== 0 && (await this.#lacksRoom(stderr)))
       throw new MycoError('DiskFull', `git has no room on the disk of ${this.folder}.`, { output: stderr });
     return { ok: exitCode === 0, exitCode, stdout, output: `${stdout}${stderr}`.trim() };
+  }
+
+  async #lacksRoom(stderr: string): Promise<boolean> {
+    const errors = stderr.split('\n').filter((line) => GIT_ERROR.test(line));
+    if (errors.some((line) => saysDiskIsFull(line) || UNWRITTEN_FILE.test(line))) return true;
+    return errors.some((line) => UNWRITTEN.test(line)) && !(await hasRoom(this.api, this.folder));
   }
 
   async run(args: string[], options?: GitOptions): Promise<string> {
@@ -132,8 +141,4 @@ export class Git {
 /** A pathspec that matches exactly this path, whatever characters are in it. */
 export function literal(path: string): string {
   return `:(literal)${path}`;
-}
-
-function isLackOfRoom(line: string): boolean {
-  return GIT_ERROR.test(line) && (saysDiskIsFull(line) || UNWRITTEN_LOCK.test(line));
 }
