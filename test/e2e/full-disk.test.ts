@@ -26,8 +26,7 @@ test(
       plan: plan(
         'true',
         `- [ ] timed: Make timed\n  - timeout: ${TIMEOUT_SECONDS}s`,
-        '- [ ] fill: Fill the disk\n  - after: timed\n  - run: touch "$OUT/full-once"',
-        `- [ ] deploy: Deploy\n  - after: fill\n  - run: echo ran >> "$OUT/runs"; ${fullOnce('deploy')}`,
+        `- [ ] deploy: Deploy\n  - after: timed\n  - run: echo ran >> "$OUT/runs"; ${fullOnce('deploy')}`,
       ),
       script: { '/timed': [calls(bash(`touch "$OUT/full"; ${NO_SPACE}`)), does('echo made > timed.txt')] },
     });
@@ -38,7 +37,7 @@ test(
     writeScripts(join(project.dir, '.git/hooks'), {
       // A hook that fails is run again at once.
       'pre-commit': `if [ -e timed.txt ]; then ${fullOnce('first')}; ${fullOnce('second')}; fi`,
-      'commit-msg': `if grep -q Myco-Task "$1"; then ${fullOnce('message')}; fi`,
+      'commit-msg': `if grep -q Myco-Task "$1"; then ${fullOnce('message')}; touch "$OUT/full-once"; fi`,
     });
     const env = { PATH: `${join(project.out, 'bin')}:${project.env.PATH}` };
     const { printed, ended } = project.runInBackground(['orchestrate', 'plan.md', '--json'], { env });
@@ -47,7 +46,7 @@ test(
     rmSync(join(project.out, 'full'));
 
     const { events, statuses, task } = parseRun(await ended);
-    expect([statuses, task('timed').attempts]).toEqual([{ timed: 'done', fill: 'done', deploy: 'failed' }, 1]);
+    expect([statuses, task('timed').attempts]).toEqual([{ timed: 'done', deploy: 'failed' }, 1]);
     expect(events.flatMap((event) => (event.type === 'outage.began' ? event.error.message : []))).toEqual(
       [/is full/, /pre-commit hook/, /commit-msg hook/, /is full/].map((words) => expect.stringMatching(words)),
     );
@@ -57,6 +56,6 @@ test(
     });
     expect(project.sign('runs')).toBe('ran\n');
     await project.command('retry');
-    expect(project.merged()).toEqual(['timed', 'fill', 'deploy']);
+    expect(project.merged()).toEqual(['timed', 'deploy']);
   },
 );

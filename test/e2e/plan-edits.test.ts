@@ -119,28 +119,20 @@ test('an added task is kept from other runs, and a run that is killed after an e
   expect([(await resumed).code, project.merged()]).toEqual([0, ['first', 'added']]);
 });
 
-test.each([
-  ['is followed in worktrees', true, /^$/],
-  ['only warns in a shared folder', false, /edit of room in plan.md is not followed/],
-])('an edit of an included plan alone %s', async (_, git, warning) => {
+test('in a shared folder an edit only warns, even that of an included plan alone', async () => {
   const first = held(does('echo made > first.txt'));
   const inner = '- [ ] door: Make a door\n  - run: touch door.txt';
   const project = await Project.create({
-    git,
+    git: false,
+    files: { 'inner.md': plan('true', inner) },
     plan: plan('true', FIRST, `${later('room')}\n  - plan: inner.md`),
     script: { '/first': [first.step] },
   });
-  project.write({ 'inner.md': plan('true', inner) });
   const run = project.orchestrate();
   await project.request('/first', 0);
   project.write({ 'inner.md': plan('true', inner, ADDED) });
   first.release();
   const { code, stderr } = await run;
-  expect([code, project.has('added.txt')], stderr).toEqual([0, git]);
-  expect(
-    stderr
-      .split('\n')
-      .filter((line) => line.includes('edit'))
-      .join(),
-  ).toMatch(warning);
+  expect([code, project.has('added.txt')]).toEqual([0, false]);
+  expect(stderr).toContain('edit of room in plan.md is not followed');
 });

@@ -1,7 +1,7 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { Fleet, ON_A_FLEET } from '../../support/fleet.ts';
+import { eventually, Fleet, ON_A_FLEET } from '../../support/fleet.ts';
 import { parseRun, plan } from '../../support/project.ts';
 import { bash, call, calls, does, held, report } from '../../support/replies.ts';
 import { writeFiles } from '../../support/scratch.ts';
@@ -25,7 +25,7 @@ test(
       config: '[limits]\nrequest_retries = 0\noutage_minutes = 0.1',
       script: {
         '/slow': [slow.step],
-        '/stuck': [calls(bash('echo half > half.txt'), report('No luck.', 'failed')), NO_LUCK, NO_LUCK, makes('stuck')],
+        '/stuck': [calls(bash('echo half > half.txt'), report('No luck.', 'failed')), NO_LUCK, makes('stuck')],
         '/room/light': [blocked({ question: 'How bright?' }), makes('light')],
         '/behind': [{ http: { status: 500 } }, makes('behind')],
         '/asker': [blocked({ question: 'Which colour?' }), makes('asker')],
@@ -37,8 +37,16 @@ test(
     const { project } = fleet;
     const worker = await fleet.worker('one');
     const live = project.start(ON_A_FLEET);
-    await project.request('/stuck', 0);
-    await project.reaches({ '/stuck': 'failed', '/asker': 'waiting' });
+    // `myco tree` would cost a process for each look.
+    const seen = (type: string, task: string, times = 1) =>
+      eventually(
+        () =>
+          live.printed.stdout
+            .split('\n')
+            .filter((line) => line.includes(`"type":"${type}"`) && line.includes(`"${task}"`)).length >= times,
+      );
+    await seen('agent.ended', '/stuck');
+    await seen('task.asked', '/asker');
 
     await project.command('retry', 'stuck', '-p', 'Try harder.');
     await project.command('steer', 'asker', 'Amber.');
@@ -46,14 +54,13 @@ test(
       'plan.md': plan(GATE, ...kept, later('edited', 'slow', 'Make it green'), '- [ ] added: Make added'),
     });
     await project.request('/added', 0);
-    await project.request('/stuck', 1);
-    await project.reaches({ '/stuck': 'failed', '/room': 'failed' });
+    await seen('agent.ended', '/stuck', 2);
+    await seen('agent.ended', '/room');
     live.child.kill('SIGINT');
     expect((await live.ended).stderr).not.toContain('warning');
 
-    const detached = project.run(['retry', 'stuck', '--json']);
-    await project.request('/stuck', 2);
-    await project.reaches({ '/stuck': 'failed' });
+    const detached = project.run(['retry', 'room/light', '-p', 'Dim.', '--json']);
+    await eventually(() => worker.events().some(({ task, status }) => task === 'room' && status === 'submitted'));
     writeFiles(project.out, { full: '' });
     slow.release();
     const paused = parseRun(await detached);
@@ -61,7 +68,7 @@ test(
     expect(paused.stderr).toContain('waiting for disk space for merges until');
     rmSync(join(project.out, 'full'));
 
-    const { code, events, stderr } = parseRun(await project.run(['retry', '--json', '-p', 'Dim.']));
+    const { code, events, stderr } = parseRun(await project.run(['retry', '--json']));
     expect([code, project.merged().sort()], stderr).toEqual([
       0,
       ['added', 'asker', 'behind', 'edited', 'needy', 'room', 'room/light', 'slow', 'stuck'],
