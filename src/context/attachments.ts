@@ -4,7 +4,7 @@ import { repositoryAround } from '../config/repository.ts';
 import { withTimeLimit } from '../core/abort.ts';
 import { decodeText, isBinary } from '../core/encoding.ts';
 import { isBug, messageOf, MycoError } from '../core/errors.ts';
-import { asImageOfAnySize } from '../core/images.ts';
+import { asImage } from '../core/images.ts';
 import { textOf, type Content } from '../core/messages.ts';
 import { didYouMeanOnDisk, spelledAsOnDisk } from '../core/nearest-path.ts';
 import { fromHome } from '../core/paths.ts';
@@ -99,7 +99,7 @@ async function readUrl(url: string, stop?: AbortSignal): Promise<Content> {
 }
 
 async function toContent(name: string, bytes: Buffer, text?: string): Promise<Content> {
-  const image = asImageOfAnySize(bytes);
+  const image = asImage(bytes);
   if (image) {
     const parts = await withImagesScaled([image]);
     const label = labelled(name, `The image follows. ${textOf(parts)}`);

@@ -13,15 +13,8 @@ const IMAGE_SIGNATURES: [Image['mediaType'], RegExp][] = [
   ['image/webp', /^52494646.{8}57454250/],
 ];
 
-/** Converts a file's bytes to an image part. Undefined if they are no image. Throws if the image is damaged or too large. */
+/** Converts a file's bytes to an image part, or undefined if they are no image. It may still need `withImagesScaled`. */
 export function asImage(bytes: Buffer): Image | undefined {
-  const image = asImageOfAnySize(bytes);
-  if (!image || fitsProviders(bytes)) return image;
-  throw toolFailure(`The image is over 3.75 MB or ${MAX_IMAGE_SIDE} pixels a side.`);
-}
-
-/** An image part that must pass through `withImagesScaled` before a model gets it. */
-export function asImageOfAnySize(bytes: Buffer): Image | undefined {
   const start = bytes.subarray(0, 12).toString('hex');
   const [mediaType] = IMAGE_SIGNATURES.find(([, signature]) => signature.test(start)) ?? [];
   return mediaType && { type: 'image', mediaType, base64: bytes.toString('base64') };

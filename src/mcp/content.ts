@@ -1,10 +1,11 @@
 /* Turns what a server sends, as the result of a tool or in a prompt, into what a model reads. */
 import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
-import { orElse } from '../core/errors.ts';
+import { expectedMessage } from '../core/errors.ts';
 import { asImage } from '../core/images.ts';
 import { parseJson } from '../core/json.ts';
 import { clipped, text, type Content } from '../core/messages.ts';
+import { withImagesScaled } from '../core/scale-images.ts';
 import { paragraphs } from '../core/text.ts';
 import { isJsonTable } from './schema/form.ts';
 
@@ -28,8 +29,8 @@ export function contentOfBlock(raw: unknown): Content {
     case 'text':
       return text(block.text);
     case 'image': {
-      const image = orElse(undefined, () => asImage(Buffer.from(block.data, 'base64')));
-      return image ? [image] : text('[An image that is too large, or of a kind that models do not take.]');
+      const image = asImage(Buffer.from(block.data, 'base64'));
+      return image ? [image] : text('[An image of a kind that models do not take.]');
     }
     case 'audio':
       return text('[Audio, which is left out.]');
@@ -54,6 +55,14 @@ export function contentOfResult({ content, structuredContent }: Record<string, u
     clipped(own, Math.max(Math.floor(room / 2), room - other.length));
   const said = paragraphs(shareOf(words, data), shareOf(data, words)) || '(no text)';
   return [...text(said), ...parts.filter(({ type }) => type === 'image')];
+}
+
+/** Scales the large images. One that is damaged becomes a note, so that it does not cost the rest of the content. */
+export async function withUsableImages(content: Content): Promise<Content> {
+  const usable = content.map((part) =>
+    withImagesScaled([part]).catch((error: unknown) => text(`[${expectedMessage(error)}]`)),
+  );
+  return (await Promise.all(usable)).flat();
 }
 
 /** What structured content adds to the blocks, if anything. Servers repeat it in them whole, as JSON, or a field of it as text. */

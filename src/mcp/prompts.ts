@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { fallBackTo, isBug, isNotBug, messageOf, MycoError, type Warn } from '../core/errors.ts';
 import { clipped, textOf, type Content } from '../core/messages.ts';
 import type { McpConnection } from './connection.ts';
-import { contentOfBlock } from './content.ts';
+import { contentOfBlock, withUsableImages } from './content.ts';
 import { qualifiedName } from './names.ts';
 import { argumentValues, typedArguments } from './prompt-arguments.ts';
 
@@ -79,7 +79,7 @@ export class McpPrompts {
     });
     const messages = messagesSchema.safeParse(result.messages).data;
     if (!messages) throw refusal(`The MCP server "${prompt.connection.name}" gave no message for /${command}.`);
-    return attachmentOf(command, messages);
+    return withUsableImages(attachmentOf(command, messages));
   }
 
   /** What may take the place of the last word of `line`, which is a prompt's command as far as it has been typed. */

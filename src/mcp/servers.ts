@@ -3,7 +3,7 @@ import { isBug, messageOf, toolFailure, type Warn } from '../core/errors.ts';
 import { clipped, type Content, type ToolSpec } from '../core/messages.ts';
 import { someOf } from '../core/text.ts';
 import { McpConnection } from './connection.ts';
-import { contentOfResult } from './content.ts';
+import { contentOfResult, withUsableImages } from './content.ts';
 import { readTools, type ListedTool } from './listed-tools.ts';
 import { qualifiedName } from './names.ts';
 import { McpPrompts } from './prompts.ts';
@@ -78,7 +78,7 @@ export class McpServers {
     if (!route) throw toolFailure(`No MCP server offers ${name} any more.`);
     const params = { name: route.tool.name, arguments: route.tool.restore(input) };
     const result = await route.connection.request({ method: 'tools/call', params }, signal);
-    return { content: contentOfResult(result, outputBytes), isError: result.isError === true };
+    return { content: await withUsableImages(contentOfResult(result, outputBytes)), isError: result.isError === true };
   }
 
   async close(): Promise<void> {

@@ -3,9 +3,10 @@ import { imageMeta } from 'image-meta';
 import sharp, { type Sharp } from 'sharp';
 import { expect, test } from 'vitest';
 import { mentionsIn, readAttachments } from '../../src/context/attachments.ts';
-import { asImageOfAnySize } from '../../src/core/images.ts';
+import { asImage } from '../../src/core/images.ts';
 import { textOf, type Content } from '../../src/core/messages.ts';
 import { withImagesScaled } from '../../src/core/scale-images.ts';
+import { contentOfResult, withUsableImages } from '../../src/mcp/content.ts';
 import { PIXEL } from '../support/replies.ts';
 import { scratch } from '../support/scratch.ts';
 
@@ -21,16 +22,24 @@ test.each<[string, () => Sharp, object]>([
   ['a photo on its side', () => wide().jpeg().withMetadata({ orientation: 6 }), { type: 'jpg', height: 2000 }],
   ['a PNG of too many bytes', () => noise().png({ compressionLevel: 0 }), { type: 'jpg', width: 1200 }],
 ])('%s is scaled to fit', async (_, picture, scaled) => {
-  const content = await withImagesScaled([asImageOfAnySize(await picture().toBuffer())!]);
+  const content = await withImagesScaled([asImage(await picture().toBuffer())!]);
   expect(imagesIn(content)).toMatchObject([scaled]);
   expect(textOf(content)).toMatch(/^\[The image is \d+x\d+ pixels, and is shown at/);
 });
 
 test('a small image is left as it is, and a large one that is damaged is refused', async () => {
-  const small = [asImageOfAnySize(PIXEL)!];
+  const small = [asImage(PIXEL)!];
   expect(await withImagesScaled(small)).toEqual(small);
-  const damaged = asImageOfAnySize((await wide().png().toBuffer()).subarray(0, 60))!;
+  const damaged = asImage((await wide().png().toBuffer()).subarray(0, 60))!;
   await expect(withImagesScaled([damaged])).rejects.toThrow('could not be scaled');
+});
+
+test("an MCP server's large image is scaled, and its damaged one costs only itself", async () => {
+  const images = [await wide().png().toBuffer(), PIXEL.subarray(0, 10)];
+  const blocks = images.map((bytes) => ({ type: 'image', data: bytes.toString('base64') }));
+  const content = await withUsableImages(contentOfResult({ content: blocks }, 1000));
+  expect(imagesIn(content)).toMatchObject([{ width: 2000 }]);
+  expect(textOf(content)).toContain('The image is damaged.');
 });
 
 test('attachments are found as people write them, and a large image among them is scaled', async () => {

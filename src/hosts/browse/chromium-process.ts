@@ -23,7 +23,7 @@ const FLAGS =
   --disable-features=AutofillServerCommunication,OptimizationHints,Translate,MediaRouter,DnsOverHttps,HttpsUpgrades,NetworkTimeServiceQuerying,AimEnabled,PreconnectToSearch
   --blink-settings=defaultTextEncodingName=UTF-8`.split(/\s+/);
 
-/** A screenshot of this size is within the limits of `asImage`, even if it does not compress. */
+/** A screenshot of this size needs no scaling, even if it does not compress. */
 const VIEWPORT = { width: 1280, height: 800, deviceScaleFactor: 1, mobile: false };
 
 /** Starts Chromium with an empty profile in the temporary folder, and opens a blank tab. `frameId` is the tab's main frame. */

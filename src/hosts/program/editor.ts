@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
 import { toolFailure } from '../../core/errors.ts';
-import { asImageOfAnySize } from '../../core/images.ts';
+import { asImage } from '../../core/images.ts';
 import { text } from '../../core/messages.ts';
 import { spelledAsOnDisk } from '../../core/nearest-path.ts';
 import type { Edit, HostApi } from '../protocol.ts';
@@ -31,7 +31,7 @@ function view(request: Request, [first, last]: [number, number] = [1, -1]): Answ
   const bytes = readEditable(path);
   if (!bytes) throw missingFile(path, folder);
   const stamp = fileStamp(bytes);
-  const image = asImageOfAnySize(bytes);
+  const image = asImage(bytes);
   if (image) return { content: [...text(`${path}:`), image], stamp };
   refuseBinary(path, bytes);
 
