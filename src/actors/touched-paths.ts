@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { MCP } from '../context/roles.ts';
 import { parseJson } from '../core/json.ts';
 import type { ToolCall } from '../core/messages.ts';
 import { invocationOf } from '../tools/toolbox.ts';
@@ -14,6 +15,7 @@ export function touchedPaths(calls: ToolCall[]): string[] {
     const invocation = invocationOf(call);
     if (invocation?.paths.length) return invocation.paths;
     if (invocation?.command) return invocation.command.line.match(PATH_LIKE) ?? [];
+    if (!call.name.startsWith(MCP)) return [];
     // The tools of MCP servers often use the same two names.
     const { path = '', command = '' } = parseJson(call.arguments, inputSchema) ?? {};
     return path ? [path] : (command.match(PATH_LIKE) ?? []);

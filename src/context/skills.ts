@@ -5,6 +5,7 @@ import type { Locations } from '../config/locations.ts';
 import { startOf } from '../core/cuts.ts';
 import { toolFailure, type Warn } from '../core/errors.ts';
 import type { Content } from '../core/messages.ts';
+import { didYouMean, entriesBelow } from '../core/nearest-path.ts';
 import { UnreadableFile, readProjectFile, listProjectFolder } from '../core/project-file.ts';
 import { loadDefinitions, type DefinitionFile, type DefinitionSearch } from './definition-files.ts';
 import { LARGEST_DEFINITION_BYTES, parseFrontMatter, readDefinition } from './front-matter.ts';
@@ -88,8 +89,9 @@ export class Skills {
       listProjectFolder(skill.folder, skill.root);
       return readProjectFile(resolve(skill.folder, file), limits);
     });
-    if (!bytes) throw toolFailure(`The skill "${name}" has no file ${file}.`);
-    return bytes.toString();
+    if (bytes) return bytes.toString();
+    const nearest = didYouMean(resolve(skill.folder, file), entriesBelow(skill.folder, Infinity), skill.folder);
+    throw toolFailure(`The skill "${name}" has no file ${file}.${nearest}`);
   }
 
   /** The skill to attach to a message of the form `/NAME ARGUMENTS`, if there is one. */

@@ -54,8 +54,8 @@ function typosBetween(a: string, b: string): number {
   return isSwap || parse(a).name === parse(b).name ? Math.min(typos, 1) : typos;
 }
 
-/** Breadth first, so that the limit leaves out the deepest. Links are not followed. */
-function entriesBelow(root: string, depth: number): string[] {
+/** The paths down to `depth` levels below a folder, breadth first, so that the limit leaves out the deepest. Links are not followed. */
+export function entriesBelow(root: string, depth: number): string[] {
   const paths: string[] = [];
   const queue = [{ folder: root, level: 1 }];
   for (const { folder, level } of queue) {

@@ -12,6 +12,8 @@ import type { Answer, HostToolApi, ToolLimits } from './host-tool-contract.ts';
 import type { ExtensionApi } from './extension-contract.ts';
 import type { DelegationApi } from './delegation-contract.ts';
 
+const LONGEST_PATH = 4096;
+
 /** Where an agent works. */
 export interface WorkFolder {
   /** Absent for the local host. */
@@ -116,7 +118,7 @@ export function defineTool<Input>(definition: Definition<Input>): Tool {
         command,
         action: definition.action(input),
         hookInputs: definition.hookInputs?.(input) ?? [input],
-        paths: definition.paths?.(input) ?? [],
+        paths: (definition.paths?.(input) ?? []).map(checkPath),
         writes: () => definition.writes?.(input),
         run: (context) => definition.run(input, context),
       };
@@ -144,6 +146,11 @@ function readArguments<Input>(
     unused.length > 0 && `[Ignored, as of no use in this call: ${unused.join(', ')}.]`,
   ];
   return { input, note: paragraphs(...notes) || undefined };
+}
+
+function checkPath(path: string): string {
+  if (path.length <= LONGEST_PATH && !path.includes('\0')) return path;
+  throw toolFailure(`Invalid arguments: a path may have at most ${LONGEST_PATH} characters, and no null byte.`);
 }
 
 function jsonSchemaOf(schema: z.ZodType): ToolSpec['parameters'] {

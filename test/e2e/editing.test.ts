@@ -98,6 +98,8 @@ test('a view holds a long file or a large image, and an agent keeps its tools wh
     expect.stringMatching(/^README\.md:1: A project\.\s+\[Ignored: search does not take fuzzy/),
   ]);
   expect(project.requests('/')[1]!.images).toBe(1);
+  const found = await project.command('search', 'PROJECT|XXX', '--ignore-case', '--glob', '*.md', '--context', '1');
+  expect(found).toBe('README.md:1: A project.\n');
   expect((await project.resume('-p', 'More.', '--model', 'lab/coder')).code).toBe(0);
   expect(offersPatch(project, '/')).toEqual([true, true, true]);
 });

@@ -87,6 +87,7 @@ test.each<[string, object, RegExp]>([
   [EDIT, { ...replace, file_path: 'b' }, /does not take file_path/],
   [EDIT, { ...replace, new_str: 1.1 }, /^Invalid arguments: new_str/],
   [EDIT, { command: 'create', path: 'a', file_text: '', append: true }, /does not take append/],
+  [EDIT, view(undefined, 'a\0b'), /no null byte/],
   ['report', { status: 'done', summary: 's', files: ['a'] }, /does not take files/],
 ])('%s refuses %j', (tool, written, reason) => expect(() => prepare(tool, written)).toThrow(reason));
 

@@ -42,6 +42,7 @@ test.each<[string, string, string, string]>([
   ['an anchor that the context repeats', 'a\nb\n', update('@@ a\n a\n-b\n+c'), 'a\nc\n'],
   ['one anchor twice', 'x\nh\nx\nx\n', update('@@ h\n-x\n+1\n@@ h\n-x\n+2'), 'x\nh\n1\n2\n'],
   ['a wrong anchor, and one match', 'a\nb\n', update('@@ nowhere\n-b\n+c'), 'a\nc\n'],
+  ['a false start', 'x\nx\nx\ny\n', update(' x\n x\n-y\n+z'), 'x\nx\nx\nz\n'],
   ['the same hunk twice', 'x\nx\n', update('@@\n-x\n+1\n@@\n-x\n+2'), '1\n2\n'],
   ['hunks out of order', 'a\nb\n', update('@@\n-b\n+B\n@@\n-a\n+A'), 'A\nB\n'],
   ['hunks that share context', 'a\nb\nc\n', update('@@\n-a\n+A\n b\n@@\n b\n-c\n+C'), 'A\nb\nC\n'],

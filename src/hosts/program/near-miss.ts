@@ -4,9 +4,11 @@ import { numbered } from './file-views.ts';
 
 const SHOWN_BYTES = 4000;
 const CONTEXT_LINES = 1;
-/** How many of the text's lines, and how much of each, are compared letter by letter with every line of the file. */
+const LONGEST_QUOTE = 200;
+/** Bounds on the loose comparison: how many of the text's lines, how many pieces of each, and how much of any line. */
 const MOST_PROBES = 4;
-const LONGEST_PROBE = 200;
+const MOST_PIECES = 24;
+const LONGEST_COMPARED = 1000;
 /** The least share of a line's three-letter pieces that another line must have, to count as like it. */
 const LEAST_LIKENESS = 0.5;
 const LINE_NUMBER = /^\s*\d+(?:\t|: |→)/;
@@ -35,7 +37,7 @@ function differenceAt(lines: string[], wanted: string[], start: number): string 
   const index = wanted.findIndex((line, at) => !isSame(line, at));
   const line = wanted[index];
   if (line === undefined || lines[start + index] === undefined) return '';
-  const quoted = (words: string): string => JSON.stringify(startOf(words, LONGEST_PROBE));
+  const quoted = (words: string): string => JSON.stringify(startOf(words, LONGEST_QUOTE));
   const kind = squeezed(line) === squeezed(found(index)) ? ', in white space only' : '';
   return `Line ${start + index + 1} differs${kind}: the file has ${quoted(found(index))}, and you wrote ${quoted(line)}.`;
 }
@@ -44,8 +46,9 @@ function differenceAt(lines: string[], wanted: string[], start: number): string 
 function bestStart(lines: string[], wanted: string[]): number | undefined {
   const votes = new Map<number, number>();
   const vote = (start: number, weight: number): void => void votes.set(start, (votes.get(start) ?? 0) + weight);
-  const keys = wanted.map(squeezed);
-  const fileKeys = lines.map(squeezed);
+  const keyOf = (line: string): string => squeezed(line.slice(0, LONGEST_COMPARED)).toLowerCase();
+  const keys = wanted.map(keyOf);
+  const fileKeys = lines.map(keyOf);
 
   const unmatched = new Set(keys.filter(Boolean));
   const positions = new Map(keys.map((key, index) => [key, index] as const).reverse());
@@ -56,7 +59,7 @@ function bestStart(lines: string[], wanted: string[]): number | undefined {
     unmatched.delete(key);
   }
   for (const key of [...unmatched].sort((a, b) => b.length - a.length).slice(0, MOST_PROBES)) {
-    const likenessTo = likenessMeter(key.slice(0, LONGEST_PROBE));
+    const likenessTo = likenessMeter(key);
     for (const [at, other] of fileKeys.entries()) {
       const likeness = likenessTo(other);
       // Of two lines that are equally like it, the shorter wins.
@@ -67,14 +70,15 @@ function bestStart(lines: string[], wanted: string[]): number | undefined {
   return weight > 0 ? start : undefined;
 }
 
+/** Measures which share of some three-letter pieces of `probe`, from all along it, a line has. */
 function likenessMeter(probe: string): (line: string) => number {
-  const lower = probe.toLowerCase();
-  const pieces = Array.from({ length: Math.max(1, lower.length - 2) }, (_, at) => lower.slice(at, at + 3));
-  return (line) => {
-    if (line.length < lower.length * LEAST_LIKENESS) return 0;
-    const other = line.toLowerCase();
-    return pieces.filter((piece) => other.includes(piece)).length / pieces.length;
-  };
+  const places = Math.max(1, probe.length - 2);
+  const count = Math.min(places, MOST_PIECES);
+  const pieces = Array.from({ length: count }, (_, index) => {
+    const at = Math.floor((index * places) / count);
+    return probe.slice(at, at + 3);
+  });
+  return (line) => pieces.reduce((found, piece) => found + Number(line.includes(piece)), 0) / count;
 }
 
 function squeezed(line: string): string {

@@ -113,9 +113,7 @@ class Finder {
     const keys = this.#keysAt(level);
     const lastFilled = this.lines.findLastIndex((line) => line.trim() !== '');
     const first = isAtEnd ? Math.max(from, lastFilled + 1 - wanted.length) : from;
-    const starts: number[] = [];
-    for (let start = first; start + wanted.length <= keys.length; start++)
-      if (wanted.every((line, offset) => keys[start + offset] === line)) starts.push(start);
+    const starts = occurrencesOf(wanted, keys, first);
     return isAtEnd ? starts.slice(-1) : starts;
   }
 
@@ -135,6 +133,25 @@ class Finder {
   #keysAt(level: number): string[] {
     return (this.#keys[level] ??= this.lines.map((line) => LIKENESSES[level]?.(line) ?? line));
   }
+}
+
+/** Where `wanted` starts in `lines`. It is Knuth-Morris-Pratt, since a file of like lines would make a plain search take minutes. */
+function occurrencesOf(wanted: string[], lines: string[], from: number): number[] {
+  /** For each count of matched lines, how many of them still match after a mismatch. */
+  const fallback = [0, 0];
+  const matchedWith = (line: string | undefined, before: number): number => {
+    let matched = before;
+    while (matched > 0 && wanted[matched] !== line) matched = fallback[matched] ?? 0;
+    return wanted[matched] === line ? matched + 1 : 0;
+  };
+  for (const line of wanted.slice(1)) fallback.push(matchedWith(line, fallback.at(-1) ?? 0));
+
+  const starts: number[] = [];
+  for (let at = from, matched = 0; at < lines.length; at++) {
+    matched = matchedWith(lines[at], matched);
+    if (matched === wanted.length) starts.push(at + 1 - matched);
+  }
+  return starts;
 }
 
 function oldLinesOf({ lines }: Hunk): string[] {

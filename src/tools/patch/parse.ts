@@ -13,6 +13,7 @@ const END_OF_FILE = /^\*{3} ?End of File[ *]*$/i;
 const NO_NEWLINE = '\\ No newline at end of file';
 /** `@@ -12,3 +12,4 @@`, as in a unified diff. */
 const NUMBERED_HEADER = /^@@ -(\d+)(?:,\d+)? \+\d+(?:,\d+)? @@/;
+const GIT_HEADER = /^(diff --git|index|---|\+\+\+) /;
 const LONGEST_QUOTE = 200;
 
 const FORMAT = `The format:
@@ -112,8 +113,13 @@ function update(path: string, body: string[]): FilePatch {
     if (!open) hunks.push((open = { anchors: [], lines: [], isAtEnd: false }));
     return open;
   };
-  const hasGitHeader = body[0]?.startsWith('--- ') && body[1]?.startsWith('+++ ');
-  for (const line of withoutEmptyEnd(body.slice(hasGitHeader ? 2 : 0))) {
+  const firstHunk = Math.max(
+    0,
+    body.findIndex((line) => line.startsWith('@@')),
+  );
+  const preamble = body.slice(0, firstHunk);
+  const hasGitHeader = preamble.at(-1)?.startsWith('+++ ') && preamble.every((line) => GIT_HEADER.test(line));
+  for (const line of withoutEmptyEnd(body.slice(hasGitHeader ? firstHunk : 0))) {
     const destination = MOVE.exec(line)?.[1];
     if (destination !== undefined) moveTo = plainPath(destination);
     else if (line.startsWith('@@')) {
