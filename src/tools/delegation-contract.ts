@@ -9,7 +9,7 @@ const LONGEST_WAIT_SECONDS = 14 * 24 * 3600;
 const words = z.string().trim().min(1).max(LONGEST_MAIL);
 
 export const spawnInput = z.object({
-  name: z.string().describe('Short and unique.'),
+  name: z.string(),
   task: words.describe('All that it needs to know.'),
   role: z.string().optional(),
   model: z.string().optional().describe('PROVIDER/ID, if not yours.'),
@@ -37,7 +37,7 @@ export const waitInput = z.object({
 export type WaitRequest = z.infer<typeof waitInput>;
 
 export const stopInput = z.object({ agent: z.string() });
-export const orchestrateInput = z.object({ plan: z.string().min(1).describe('Its path.') });
+export const orchestrateInput = z.object({ plan: z.string().min(1).describe('A path.') });
 
 const links = z.array(z.string().max(500)).max(50).optional();
 
@@ -46,11 +46,11 @@ export const metaInput = z.object({
   title: z.string().trim().min(1).max(200).optional(),
   pull_requests: links,
   worktrees: links,
-  scratchpad: z.string().max(LONGEST_SCRATCHPAD).optional().describe('set replaces each field that it is given.'),
-  session: z.string().optional().describe('If not this one.'),
+  scratchpad: z.string().max(LONGEST_SCRATCHPAD).optional(),
+  session: z.string().optional(),
   agent: z.string().optional(),
-  query: z.string().optional().describe('For read: only what holds this text.'),
-  from: z.int().optional().describe('For read: the record to start at.'),
+  query: z.string().optional().describe('read: only what holds this.'),
+  from: z.int().optional().describe('read: the first record.'),
 });
 const metaSchema = metaInput.extend({ outputBytes: z.number() });
 export type MetaRequest = z.infer<typeof metaSchema>;

@@ -12,10 +12,10 @@ export const reportTool = defineTool({
     .object({
       status: z.enum(['done', 'failed', 'blocked']),
       summary: z.string().optional().describe('Required. What you did, how you checked it, and what others must know.'),
-      assumptions: z.array(z.string()).optional().describe('Choices that you made for the user.'),
-      follow_ups: z.array(z.string()).optional().describe('Work that you noticed, and left.'),
-      question: z.string().optional().describe('For blocked: what to ask the user.'),
-      needs: z.array(z.string()).optional().describe('For blocked: ids of tasks that must merge first.'),
+      assumptions: z.array(z.string()).optional().describe('Choices made for the user.'),
+      follow_ups: z.array(z.string()).optional().describe('Work noticed, and left.'),
+      question: z.string().optional().describe('blocked: for the user.'),
+      needs: z.array(z.string()).optional().describe('blocked: tasks that must merge first.'),
     })
     .refine(
       ({ status, summary, question, needs }) =>

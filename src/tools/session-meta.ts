@@ -4,8 +4,8 @@ import { defineTool, textOutput } from './tool.ts';
 export const sessionMetaTool = defineTool({
   name: 'session_meta',
   description:
-    "get or set the session's title and links, and your scratchpad, which outlasts compaction; list the project's " +
-    'sessions; or read a transcript, such as your own from before a compaction.',
+    "get or set the session's title, links, and your scratchpad, which outlasts compaction; list sessions; or read a " +
+    'transcript, even from before a compaction.',
   input: metaInput,
   scheduling: 'ordered',
   action: ({ action }) => `${action} session_meta`,

@@ -1,14 +1,21 @@
 import { fallBackTo } from '../../core/errors.ts';
 import type { OtherSessions } from '../../limits/provider-outages.ts';
 import { taskJournal, TASKS } from '../git/journal-entries.ts';
-import type { RunCheckout } from './run-checkout.ts';
+import type { StagingRepo } from '../git/staging-repo.ts';
+
+/** The part of `RunCheckout` through which a run's journals are read. */
+interface Journals {
+  staging: StagingRepo;
+  run: { charter: string };
+  catchUp(folder: string): Promise<Map<string, string>>;
+}
 
 /** Which models have answered a run. Each task has a session of its own, which alone cannot tell a fault from a wrong set-up. */
 export class RunAnswers implements OtherSessions {
   readonly answeredHere = new Set<string>();
   readonly #onRecord = new Set<string>();
 
-  constructor(private readonly checkout: RunCheckout) {}
+  constructor(private readonly checkout: Journals) {}
 
   /** Reads the tasks' journals, until one has a reply of the model. A remote that cannot be read shows none. */
   async hasAnsweredAnywhere(model: string): Promise<boolean> {
