@@ -2,7 +2,6 @@ import { setImmediate } from 'node:timers/promises';
 import { childOf, type Address } from '../core/address.ts';
 import { MycoError, type ErrorInfo } from '../core/errors.ts';
 import { someOf } from '../core/text.ts';
-import type { TaskFacts } from '../rollout/plan-facts.ts';
 import type { ResolvedPlan, TaskSpec } from '../rollout/plan-records.ts';
 import { known } from '../rollout/facts-helpers.ts';
 import type { Rollout } from '../rollout/rollout.ts';
@@ -16,7 +15,7 @@ import type { BaseResult, FreshCheckResult, Workspace } from '../workspace/works
 import { Dispatcher, type DispatchHooks } from './dispatcher.ts';
 import { LateTrials } from './late-trials.ts';
 import type { PlanEdits } from './plan-edits.ts';
-import { recordRetries, selectRetries, type RetryRequest, type RetrySelection } from './retry-tasks.ts';
+import { namesIn, recordRetries, selectRetries, type RetryRequest, type RetrySelection } from './retry-tasks.ts';
 import { DEFAULT_MODEL } from './resolve-plan.ts';
 import { WholeCheck, withoutModel } from './whole-check.ts';
 import { taskFactsOf } from './plan-outcome.ts';
@@ -69,22 +68,24 @@ export class PlanRun {
 
   /** Opens failed tasks again while the plan runs, and resolves with the ids of all that it has opened. */
   async retry(request: RetryRequest): Promise<string[]> {
-    const { plan, rollout, supervisor, modelNamed } = this.deps;
+    const { plan, edits, rollout, supervisor, modelNamed } = this.deps;
     const { registry } = supervisor;
     const select = (): RetrySelection => selectRetries(this.#owner, plan, request, rollout.state);
-    const all = ({ retried, unblocked }: RetrySelection): Readonly<TaskFacts>[] => [...retried, ...unblocked];
     const model = request.model && (await modelNamed(request.model)).name;
+    await edits?.catchUp();
     // A task that has only just failed may still be clearing up.
-    const ending = all(select());
-    await registry.until(() => ending.every(({ address }) => !registry.get(address).assignment));
+    const { retried, unblocked } = select();
+    await registry.until(() => [...retried, ...unblocked].every(({ address }) => !registry.get(address).assignment));
     await setImmediate();
     if (!this.#takesTasks)
       throw new MycoError('SessionBusy', 'The run is just ending.', { hint: 'Run `myco retry` again when it has.' });
     const selection = select();
     recordRetries(selection, { ...request, model }, rollout);
     this.#dispatcher?.refresh();
+    // A task that has asked watches the registry for its answer.
+    registry.changed();
     await rollout.synced();
-    return all(selection).map(({ id }) => id);
+    return namesIn(selection);
   }
 
   /** Waits until no agent below the plan's owner is at work, since a worker whose task has ended may still be answering a question. */

@@ -1,5 +1,6 @@
 import { modellessRole } from '../context/roles.ts';
 import { childOf, type Address } from '../core/address.ts';
+import { isExpected, MycoError } from '../core/errors.ts';
 import type { Model } from '../models/model.ts';
 import type { TaskSpec } from '../rollout/plan-records.ts';
 import type { LiveAgent } from '../supervisor/registry.ts';
@@ -27,7 +28,10 @@ export class TaskAgents {
   }
 
   async prepareEdited(tasks: TaskSpec[]): Promise<void> {
-    for (const task of tasks) await this.#resolve(task, true);
+    for (const task of tasks)
+      await this.#resolve(task, true).catch((error: unknown) => {
+        throw this.deps.rollout.state.fleetEnd && isExpected(error) ? beyondFleet(task, MycoError.from(error)) : error;
+      });
   }
 
   /** Gives the agent of an edited task its new role, model, hosts and budget, unless its worker already has a conversation. */
@@ -72,6 +76,11 @@ export class TaskAgents {
       hosts: hostsOf(task),
     };
   }
+}
+
+function beyondFleet({ id }: TaskSpec, { code, message }: MycoError): MycoError {
+  const cause = `The fleet has finished, so ${id} would run on this machine, which cannot run it. ${message}`;
+  return new MycoError(code, `${cause} It stays open in the file: run the plan again, which repeats no ticked task.`);
 }
 
 /** Resolves a model that a resolved plan names. One that was the session's default stands for the present default. */

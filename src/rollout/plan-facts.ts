@@ -292,6 +292,11 @@ function takeBack(task: TaskFacts): void {
   });
 }
 
+/** Whether a task has ended in a way that `myco retry` can open again. */
+export function mayBeRetried({ status }: Pick<TaskFacts, 'status'>): boolean {
+  return status === 'failed' || status === 'cancelled';
+}
+
 /** The ids of the tasks that a task's workers have said must merge first. */
 export function needsOf({ retries }: Pick<TaskFacts, 'retries'>): string[] {
   return retries.flatMap(({ needs = [] }) => needs);

@@ -244,7 +244,7 @@ export class SessionFold extends PlanRecords {
         this.applyToPlans(record);
         break;
       case 'task.retried':
-        retryAgent(this.agent(record.task), record);
+        retryAgent(this.agent(record.task), { ...record, model: record.model ?? this.#ownModelFor(record) });
         this.applyToPlans(record);
         break;
       case 'outage.began':
@@ -264,6 +264,13 @@ export class SessionFold extends PlanRecords {
   #reportsOf(agent: Address): ReportFacts | undefined {
     const task = this.tasks.get(agent);
     return task?.ending ? undefined : task?.reports;
+  }
+
+  /** A model that the user names lasts until their next retry with a new transcript, which has the task's own model again. */
+  #ownModelFor({ task, cause, keepsTranscript }: RecordOf<'task.retried'>): string | undefined {
+    const escalated = this.task(task).retries.findLast((each) => each.cause === 'escalate');
+    const own = escalated?.model ?? this.agent(task).spawned.model;
+    return own && cause === 'user' && !keepsTranscript ? this.modelInPlaceOf(own) : undefined;
   }
 
   #applyMeta(record: RecordOf<'meta'>): void {

@@ -60,13 +60,7 @@ export function taskPrompt(
     redBase && 'Your work is accepted only when they pass, so making them pass is part of your task.',
     `You are ${address}, and your folder is ${whereIs(checkout)}.`,
     stateOf(checkout),
-    task.files.length > 0 && `Your task is expected to touch ${task.files.join(', ')}.`,
-    task.verify === NO_GATE
-      ? 'Your task alone is exempt from the checks: it may leave them failing, if that is what it asks for.'
-      : task.verify && `Your task must also pass \`${task.verify}\`.`,
-    `# Your task: ${task.id}`,
-    task.title,
-    task.body,
+    taskText(task),
   );
   const { context, startedIn, documents, earlierReports = [] } = planContext.plan;
   const earlier = earlierReports.map(({ id, report }) => `## ${id}: ${report}`);
@@ -92,6 +86,19 @@ export function taskPrompt(
     },
     ...text(own),
   ];
+}
+
+/** What the plan says of one task. */
+export function taskText({ id, title, body, files, verify }: TaskSpec): string {
+  return paragraphs(
+    files.length > 0 && `Your task is expected to touch ${files.join(', ')}.`,
+    verify === NO_GATE
+      ? 'Your task alone is exempt from the checks: it may leave them failing, if that is what it asks for.'
+      : verify && `Your task must also pass \`${verify}\`.`,
+    `# Your task: ${id}`,
+    title,
+    body,
+  );
 }
 
 /** Added to the prompt of a task that includes a plan. Its worker starts only if the subplan's result is sent back. */

@@ -6,9 +6,11 @@ import { putNotice } from '../mailbox/mailboxes.ts';
 import type { TaskFacts } from '../rollout/plan-facts.ts';
 import type { EntryOf } from '../rollout/records.ts';
 import { hasWorker } from '../supervisor/registry.ts';
+import { taskText } from './prompt.ts';
 import { hasWorktree, type LiveTask, type OpenTask } from './task.ts';
 
 const LONGEST_QUOTE = 2000;
+const RESTATED = 'This is your task as the plan has it now. If the user has edited it, it replaces the earlier text.';
 
 /** Failures that another model would meet too. */
 const BEYOND_ANY_MODEL: ErrorCode[] = [
@@ -49,14 +51,15 @@ export function earlierWorkOf({ savedCommit, started, retries }: Readonly<TaskFa
 
 /** Gives a task that has been started again its model and its earlier work, and tells its worker. Safe to repeat until the work begins. */
 export async function takeUpRetry(task: OpenTask): Promise<void> {
-  const { agent, facts, deps } = task;
+  const { spec, agent, facts, deps } = task;
   const retry = facts.retries.at(-1);
   if (!retry || !hasWorker(agent) || facts.phase !== 'setup') return;
-  const { model, account, earlier, keepsWork, keepsTranscript } = retry;
-  if (model) deps.supervisor.update(agent, { model: await deps.modelNamed(model) });
+  const { account, earlier, keepsWork, keepsTranscript } = retry;
+  const { model, steering } = deps.rollout.state.agent(agent.address);
+  if (model && model !== agent.model?.name) deps.supervisor.update(agent, { model: await deps.modelNamed(model) });
   const conflicts = earlier && hasWorktree(task) ? await task.checkout.bringIn(earlier, keepsWork) : undefined;
 
-  const steers = keepsTranscript ? [] : deps.rollout.state.agent(agent.address).steering.filter(({ read }) => read);
+  const steers = keepsTranscript ? [] : steering.filter(({ read }) => read);
   const words = paragraphs(
     account,
     conflicts && keepsWork && 'The work so far is in your folder, uncommitted, on top of all that has merged since.',
@@ -64,6 +67,8 @@ export async function takeUpRetry(task: OpenTask): Promise<void> {
     conflicts &&
       !keepsWork &&
       `You start afresh. To see the earlier work, which may mislead: git diff HEAD...${earlier}`,
+    // Always told, since a fleet worker has no record of what was edited.
+    facts.hasPrompt && paragraphs(RESTATED, taskText(spec)),
     ...steers.map(({ text }) => `The user has said of this task: ${text}`),
   );
   if (words) await putNotice(deps.rollout, agent.address, words);

@@ -8,8 +8,9 @@ import { Semaphore } from '../../core/semaphore.ts';
 import { dollars } from '../../core/usage.ts';
 import { recordOutage, recordOutageEnd } from '../../limits/outages.ts';
 import type { PlanEdits } from '../../orchestrator/plan-edits.ts';
-import { recordRetries, selectRetries, type RetryRequest } from '../../orchestrator/retry-tasks.ts';
+import { namesIn, recordRetries, selectRetries, type RetryRequest } from '../../orchestrator/retry-tasks.ts';
 import { readHistory } from '../../rollout/history.ts';
+import { mayBeRetried } from '../../rollout/plan-facts.ts';
 import type { ResolvedPlan } from '../../rollout/plan-records.ts';
 import type { Ending, RolloutRecord, SessionSettings } from '../../rollout/records.ts';
 import type { Rollout } from '../../rollout/rollout.ts';
@@ -30,7 +31,7 @@ import { syncBranches } from './sync-branches.ts';
 import { LocalRollout } from './local-rollout.ts';
 import { WorkflowClient, packGraph, type RunStatus } from './workflow-client.ts';
 import { JournalSync } from './journal-sync.ts';
-import { editsOnFleet, revisionOf } from './revisions.ts';
+import { editsOnFleet, refuseIfUnknownProvider, revisionOf } from './revisions.ts';
 import { recordResume, recordSessionEnd } from '../../session/records.ts';
 
 const ROOM_FOR_MERGES = 'disk space for merges';
@@ -71,7 +72,7 @@ export class Follower {
   readonly #polls = new Semaphore();
   #journalSync: JournalSync;
   #manifest: Promise<RunManifest> | undefined;
-  #edits: PlanEdits | undefined;
+  #edits: Promise<PlanEdits> | undefined;
   /** Set while the records may have a change that the workflow lacks, as they may after a kill. */
   #owesRevision = true;
   readonly #commandsForStart: CommandRef[] = [];
@@ -148,7 +149,9 @@ export class Follower {
         throw error;
       });
       this.#recordRoomWait(status);
-      this.#journalSync.conclude(status.cancelled, !status.isRunning && status.outcome?.status === 'finished');
+      // A workflow that had closed before a task was added or retried says nothing of that task.
+      if (status.isRunning || !this.#journalSync.hasOpenedTaskSince(status.closedAt ?? Infinity))
+        this.#journalSync.conclude(status.cancelled, !status.isRunning && status.outcome?.status === 'finished');
       await this.syncBranches(status.isRunning);
       return (this.status = status);
     });
@@ -197,27 +200,44 @@ export class Follower {
 
   /** Follows the edits of the plan's file since the last look. */
   async followEdits(): Promise<void> {
-    const { resolvedPlan, preflight } = this.deps;
-    const { ownModel } = await this.#readManifest();
-    const edits = (this.#edits ??= await editsOnFleet(resolvedPlan, ownModel, preflight(), this.rollout));
-    const isOwed = this.#owesRevision && this.status.isRunning && revisionOf(resolvedPlan, this.rollout.state);
+    const { state } = this.rollout;
+    const edits = await this.#planEdits();
+    const isOwed = this.#owesRevision && this.status.isRunning && revisionOf(this.deps.resolvedPlan, state);
     if (!edits.isStale && !isOwed) return;
-    await this.#changePlan((begun) =>
-      edits.lookOnce({ hasBegun: (id) => begun.includes(id), onChange: () => undefined }),
-    );
+    await this.#changePlan((begun) => {
+      const hasBegun = (id: string): boolean => begun.includes(id) && !mayBeRetried(state.task(childOf(ROOT, id)));
+      return edits.lookOnce({ hasBegun, onChange: () => undefined });
+    });
   }
 
-  /** Opens failed tasks again, with those that were skipped for them. Resolves with their ids. */
+  /**
+   * Follows the edits once more when every task has ended, so that an added task runs on the fleet, where the keys are.
+   * If the fleet is gone, the edits are left to the session that lands.
+   */
+  async followLastEdits(): Promise<void> {
+    if (this.rollout.state.fleetEnd || !(await this.#planEdits()).isStale) return;
+    const look = async (): Promise<boolean> => {
+      await this.poll();
+      if (!(await (await this.workflow()).noWorkersWarning())) await this.followEdits();
+      return true;
+    };
+    // The first look fails if the workflow closes just as it is asked to hold.
+    if (!(await look().catch(fallBackTo(false)))) await look().catch(fallBackTo(false));
+  }
+
+  /** Opens failed tasks again, with those that were skipped for them, and answers those that ask. Resolves with their ids. */
   async retry({ prompt, ...request }: RetryRequest): Promise<string[]> {
     const { rollout } = this;
+    if (request.model) refuseIfUnknownProvider(request.model, this.deps.config, rollout.state);
     await this.poll();
-    const selection = selectRetries(ROOT, this.deps.resolvedPlan, request, rollout.state);
+    await this.followEdits();
+    const selection = selectRetries(ROOT, this.deps.resolvedPlan, { ...request, prompt }, rollout.state);
     await this.#changePlan(async () => {
-      for (const { id, address: agent } of prompt ? selection.retried : [])
-        await this.sendCommand(id, { type: 'steer', agent, text: prompt ?? '', interrupt: false });
+      for (const { address: agent } of prompt ? [...selection.retried, ...selection.answered] : [])
+        await this.sendCommand(agent.split('/')[1], { type: 'steer', agent, text: prompt ?? '', interrupt: false });
       recordRetries(selection, { ...request, isAnswered: Boolean(prompt) }, rollout);
     });
-    return [...selection.retried, ...selection.unblocked].map(({ id }) => id);
+    return namesIn(selection);
   }
 
   /** Sends a user command to one task, or to all if `task` is undefined. The command is durable once this resolves. */
@@ -298,6 +318,13 @@ export class Follower {
   #newJournalSync(): JournalSync {
     const { local, staging, run, resolvedPlan } = this.deps;
     return new JournalSync(local, staging, run.charter, resolvedPlan.tasks);
+  }
+
+  #planEdits(): Promise<PlanEdits> {
+    const { resolvedPlan, preflight } = this.deps;
+    return (this.#edits ??= this.#readManifest().then(({ ownModel }) =>
+      editsOnFleet(resolvedPlan, ownModel, preflight(), this.rollout),
+    ));
   }
 
   #readManifest(): Promise<RunManifest> {

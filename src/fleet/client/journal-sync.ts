@@ -45,6 +45,17 @@ export class JournalSync {
     );
   }
 
+  /** Whether the user has added or retried a task after `time`, and it is still open. */
+  hasOpenedTaskSince(time: number): boolean {
+    const { state } = this.local.rollout;
+    return this.tasks.some(({ id }) => {
+      const { address, started, ending, retries } = this.#facts(id);
+      const addition = state.plans.get(ROOT)?.changed.has(id) ? [state.agent(address).spawned] : [];
+      const openings = [...addition, ...retries.filter(({ cause }) => cause === 'user')];
+      return !started && !ending && openings.some((record) => record.time > time);
+    });
+  }
+
   /** Copies what is new: a task's work, then its merge, and only then the tasks that waited for it. */
   async copy(): Promise<void> {
     const merges = this.#merges;

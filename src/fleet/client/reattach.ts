@@ -75,7 +75,7 @@ export async function reattach(
   /** Resolves with undefined if only the landing is left, whose session has hooks of its own. */
   const followToEnd = async (): Promise<Result | undefined> => {
     const signal = AbortSignal.any([detach.signal, ...(options.signal ? [options.signal] : [])]);
-    const ending = await follow(id, follower, signal);
+    const ending = await follow(id, follower, signal, () => startRun(id, follower, options, true));
     if (state.ending && ending) return follower.hooks.sessionEnded(resultOf(id, state, ending));
     await follower.rollout.synced();
     await follower.hooks.finishAlerts();
@@ -146,7 +146,12 @@ async function startRun(id: string, follower: Follower, options: ResumeOptions, 
 }
 
 /** Polls until the run stops or the user detaches. Resolves with undefined if every task has ended and only the landing is left. */
-async function follow(id: string, follower: Follower, signal: AbortSignal): Promise<Ending | undefined> {
+async function follow(
+  id: string,
+  follower: Follower,
+  signal: AbortSignal,
+  restart: () => Promise<void>,
+): Promise<Ending | undefined> {
   const { rollout } = follower;
   let workersDueAt = 0;
   while (!follower.isOver && follower.status.isRunning && !signal.aborted) {
@@ -169,6 +174,8 @@ async function follow(id: string, follower: Follower, signal: AbortSignal): Prom
     if (!follower.isOver) await sleep(delayMs, undefined, { signal }).catch(fallBackTo(undefined));
   }
   if (follower.isOver) {
+    await follower.followLastEdits();
+    if (!follower.isOver) return restart().then(() => follow(id, follower, signal, restart));
     await follower.syncBranches(false);
     if (!rollout.state.fleetEnd) await recordFleetEnd(rollout);
     return undefined;

@@ -1,5 +1,6 @@
 /* The user's side of changing a plan that runs on a fleet. A change is recorded here first, and then told to the workflow. */
 
+import type { Config } from '../../config/config.ts';
 import { childOf, ROOT } from '../../core/address.ts';
 import { MycoError } from '../../core/errors.ts';
 import { PlanEdits } from '../../orchestrator/plan-edits.ts';
@@ -22,6 +23,20 @@ export function fleetLookups(ownModel: string): Pick<ResolveContext, 'chooseMode
       throw new MycoError('UsageInvalid', message, { hint });
     },
   };
+}
+
+/**
+ * Throws for a model that no fleet worker is likely to have, since each would hand its task back. Only they can check its key.
+ * A provider that only they have in their config is known by the run's tasks that use it.
+ */
+export function refuseIfUnknownProvider(model: string, { providers }: Config, { agents }: SessionState): void {
+  const providerOf = (name: string | null): string[] => /^([^/]+)\/./.exec(name ?? '')?.slice(1) ?? [];
+  const inUse = [...agents.values()].flatMap(({ spawned }) => providerOf(spawned.model));
+  const known = [...new Set([...providers.keys(), ...inUse, 'script'])];
+  if (providerOf(model).some((provider) => known.includes(provider))) return;
+  throw new MycoError('ConfigInvalid', `The model "${model}" names no provider that is known here.`, {
+    hint: `Write it as PROVIDER/ID, with one of ${known.join(', ')}; or add its provider to the config on this machine too.`,
+  });
 }
 
 /** Records the agent of a task, which the journals of a fleet do not create. */
