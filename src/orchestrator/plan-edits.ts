@@ -4,7 +4,7 @@ import { childOf, type Address } from '../core/address.ts';
 import { expectedMessage, MycoError } from '../core/errors.ts';
 import { Semaphore } from '../core/semaphore.ts';
 import { someOf } from '../core/text.ts';
-import { needsOf } from '../rollout/plan-facts.ts';
+import { mayBeRetried, needsOf } from '../rollout/plan-facts.ts';
 import type { ResolvedPlan, TaskSpec } from '../rollout/plan-records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import { findRetitled, refuseIfCycle, refuseIfRenumbered } from './edit-checks.ts';
@@ -43,14 +43,20 @@ export class PlanEdits {
   #listener: EditListener | undefined;
   /** The tasks of the file, in its order, as they were when it was last followed. */
   #listed: ResolvedPlan['listed'];
+  /** The tasks whose edits came too late at the last look. */
+  #late: string[] = [];
+  /** By id, the edit of each task that the user has been told came too late. */
+  #warnedOf = new Map<string, string | undefined>();
 
   constructor(private readonly deps: PlanEditsDeps) {
     this.#stamps = new Map(stampsIn(deps.plan));
     this.#listed = deps.rollout.state.plans.get(deps.owner)?.started.tasks ?? deps.plan.listed;
   }
 
-  /** Whether one of the files has been saved since the last look. */
+  /** Whether one of the files has been saved since the last look, or a task has failed and so can take an edit that was late. */
   get isStale(): boolean {
+    const { owner, rollout } = this.deps;
+    if (this.#late.some((id) => mayBeRetried(rollout.state.task(childOf(owner, id))))) return true;
     return [...this.#stamps].some(([path, stamp]) => stampOf(path) !== stamp);
   }
 
@@ -76,6 +82,7 @@ export class PlanEdits {
     return this.#mutex.run(async () => {
       if (!this.isStale || !this.#listener) return;
       for (const path of this.#stamps.keys()) this.#stamps.set(path, stampOf(path));
+      this.#late = [];
       await this.#apply().catch((error: unknown) =>
         rollout.warn(
           `${plan.name} has changed, but the run goes on with the tasks that it had. ${expectedMessage(error)}`,
@@ -125,10 +132,7 @@ export class PlanEdits {
     const removed = gone.filter((id) => !late.includes(id));
     refuseIfCycle(edited.tasks, (id) => needsOf(state.tasks.get(childOf(owner, id)) ?? { retries: [] }));
     if (retitled.size === 0) this.#listed = edited.listed;
-    if (late.length > 0)
-      rollout.warn(
-        `Your edit of ${someOf(late)} comes too late, since work on it has begun. \`myco steer\` reaches a worker.`,
-      );
+    this.#holdBack(late, wanted);
     if (!this.#listener || put.length + removed.length === 0) return;
     for (const warning of warnings) rollout.warnOnce(warning);
     const runs = (id: string): boolean => put.some((spec) => spec.id === id) || (isOpen(id) && !removed.includes(id));
@@ -137,6 +141,17 @@ export class PlanEdits {
     recordPlanChange(owner, specs, removed, edited, rollout);
     reopenUnblocked(owner, plan, rollout);
     this.#listener.onChange();
+  }
+
+  /** Keeps the edits that are `late` for when their tasks fail, and warns of each edit once. A late task that is not `wanted` was removed. */
+  #holdBack(late: string[], wanted: TaskSpec[]): void {
+    const texts = new Map(late.map((id) => [id, this.#textOf(wanted.find((spec) => spec.id === id))]));
+    const news = late.filter((id) => !this.#warnedOf.has(id) || this.#warnedOf.get(id) !== texts.get(id));
+    [this.#late, this.#warnedOf] = [late, texts];
+    if (news.length > 0)
+      this.deps.rollout.warn(
+        `Your edit of ${someOf(news)} comes too late, since work on it has begun. \`myco steer\` reaches a worker, and a retry gets the edit.`,
+      );
   }
 
   /** Resolves the file as the run resolved it at first. `ticked` has the ids that the file shows as done. */

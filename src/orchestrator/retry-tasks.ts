@@ -3,9 +3,10 @@
 import { childOf, isWithin, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import type { Effort } from '../core/messages.ts';
+import { shellWord } from '../core/shell-word.ts';
 import { paragraphs, someOf } from '../core/text.ts';
 import { putSteer } from '../mailbox/mailboxes.ts';
-import { isLeftToWorker, type TaskFacts } from '../rollout/plan-facts.ts';
+import { isLeftToWorker, mayBeRetried, type TaskFacts } from '../rollout/plan-facts.ts';
 import type { ResolvedPlan, TaskSpec } from '../rollout/plan-records.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import type { SessionState } from '../rollout/state.ts';
@@ -30,13 +31,15 @@ export interface RetrySelection {
   retried: Readonly<TaskFacts>[];
   /** The tasks that never ran, and now can. */
   unblocked: Readonly<TaskFacts>[];
+  /** The tasks that still wait for an answer, and so need only the user's message. */
+  answered: Readonly<TaskFacts>[];
 }
 
-/** Picks the tasks that `myco retry` opens again. Throws if the user names a task that has not failed, or if no task has. */
+/** Picks the tasks that `myco retry` opens again or answers. Throws if the user names a task that it can do neither for. */
 export function selectRetries(
   owner: Address,
   plan: ResolvedPlan,
-  { tasks: names = [] }: RetryRequest,
+  { tasks: names = [], prompt, model, effort, fresh }: RetryRequest,
   state: SessionState,
 ): RetrySelection {
   const specs = state.specsOf(owner, plan.tasks);
@@ -47,22 +50,48 @@ export function selectRetries(
     failed.length > 0
       ? `These have failed: ${someOf(failed.map(({ id }) => id))}.`
       : '`myco resume` goes on with a run that is unfinished.';
-  const named = names.map((name) => {
+  const isOnlyAnswer = Boolean(prompt) && !model && !effort && !fresh;
+  const [named, answered] = [new Set<Readonly<TaskFacts>>(), new Set<Readonly<TaskFacts>>()];
+  for (const name of names) {
+    const path = name.replace(/^\//, '');
     // A task of a nested plan is tried again through the task that includes it.
-    const [id] = name.replace(/^\//, '').split('/');
-    const task = all.find((each) => each.id === id);
-    if (task?.status === 'failed' || task?.status === 'cancelled') return task;
-    throw new MycoError(
-      'UsageInvalid',
-      task ? `${id} is ${task.status}, and has not failed.` : `The plan has no task "${name}".`,
-      { hint },
-    );
-  });
-  const retried = names.length > 0 ? [...new Set(named)] : failed;
+    const [task, exact] = [all.find(({ id }) => id === path.split('/')[0]), state.tasks.get(childOf(owner, path))];
+    if (!task) throw noSuchTask(name, hint, state.plans.get(owner)?.ending !== undefined);
+    if (mayBeRetried(task)) named.add(task);
+    else if (exact && isAsking(exact) && isOnlyAnswer) answered.add(exact);
+    else throw hasNotFailed(exact && isAsking(exact) ? exact : task, hint);
+  }
+  const retried = names.length > 0 ? [...named] : failed;
   const unblocked = unblockedBy(retried, specs, all);
-  if (retried.length === 0 && !unblocked.some(({ status }) => status === 'skipped'))
+  if (retried.length + answered.size === 0 && !unblocked.some(({ status }) => status === 'skipped')) {
+    const asker = all.find(isAsking);
+    if (asker) throw hasNotFailed(asker, hint);
     throw new MycoError('UsageInvalid', 'No task has failed, so there is nothing to retry.', { hint });
-  return { retried, unblocked };
+  }
+  return { retried, unblocked, answered: [...answered] };
+}
+
+/** The selected tasks as the user names them. */
+export function namesIn({ retried, answered, unblocked }: RetrySelection): string[] {
+  return [...retried, ...answered, ...unblocked].map(({ address }) => address.slice(1));
+}
+
+function isAsking({ question, ending }: Readonly<TaskFacts>): boolean {
+  return question !== undefined && !ending;
+}
+
+function noSuchTask(name: string, hint: string, hasEnded: boolean): MycoError {
+  const ifNew = 'If it is new in the file, run the plan again, which repeats no ticked task.';
+  return new MycoError('UsageInvalid', `This run has no task "${name}".`, { hint: hasEnded ? ifNew : hint });
+}
+
+function hasNotFailed(task: Readonly<TaskFacts>, otherHint: string): MycoError {
+  const name = shellWord(task.address.slice(1));
+  const restart = `To start it again in a live run, first \`myco cancel ${name}\`.`;
+  const [state, hint] = isAsking(task)
+    ? ['waits for an answer', `\`myco retry ${name} -p ANSWER\` gives it. ${restart}`]
+    : [`is ${task.status}`, task.ending ? otherHint : `${otherHint} ${restart}`];
+  return new MycoError('UsageInvalid', `${name} ${state}, and has not failed.`, { hint });
 }
 
 /** Opens the skipped tasks that an edit of the plan has freed from the failure that they waited for. */
@@ -70,7 +99,7 @@ export function reopenUnblocked(owner: Address, plan: ResolvedPlan, rollout: Rol
   const specs = rollout.state.specsOf(owner, plan.tasks);
   const all = specs.map(({ id }) => rollout.state.task(childOf(owner, id)));
   const unblocked = unblockedBy([], specs, all).filter(({ status }) => status === 'skipped');
-  recordRetries({ retried: [], unblocked }, {}, rollout);
+  recordRetries({ retried: [], unblocked, answered: [] }, {}, rollout);
 }
 
 function unblockedBy(
@@ -79,7 +108,7 @@ function unblockedBy(
   all: Readonly<TaskFacts>[],
 ): Readonly<TaskFacts>[] {
   const graph = new PlanState(specs);
-  const stillFailed = all.filter((task) => ['failed', 'cancelled'].includes(task.status) && !retried.includes(task));
+  const stillFailed = all.filter((task) => mayBeRetried(task) && !retried.includes(task));
   const stillBlocked = new Set(stillFailed.flatMap(({ id }) => graph.tasksBehind(id).map((task) => task.id)));
   const neverRan = ({ ending }: TaskFacts): boolean =>
     ending?.status === 'skipped' || (ending?.status === 'pending' && !ending.postponed);
@@ -99,7 +128,7 @@ function nestedRetries(task: Readonly<TaskFacts>, names: string[], state: Sessio
 
 /** Records the retries. `model` must have been resolved. `isAnswered` says that the user's message reaches the tasks another way. */
 export function recordRetries(
-  { retried, unblocked }: RetrySelection,
+  { retried, unblocked, answered }: RetrySelection,
   request: RetryRequest & { isAnswered?: boolean },
   rollout: Rollout,
 ): void {
@@ -116,6 +145,7 @@ export function recordRetries(
     const kept = { earlier: earlierWorkOf(task), keepsWork: !fresh, keepsTranscript, nested };
     new TaskRecorder(rollout, address).retried({ cause: 'user', model, effort, account, ...kept });
   }
+  if (prompt) for (const { address } of answered) putSteer(rollout, address, prompt);
   for (const task of unblocked)
     new TaskRecorder(rollout, task.address).retried({ cause: 'user', earlier: earlierWorkOf(task), keepsWork: true });
 }

@@ -42,24 +42,41 @@ test.each([
   expect((await project.run(['retry'])).code).toBe(2);
 });
 
-test('retry opens a failed task of a live session', async () => {
+test('retry opens a failed task of a live session with the edit that came too late, and answers one that asks', async () => {
   const slow = held(does('echo slow > slow.txt'));
+  const light = held(failsWithWork);
   const project = await Project.create({
-    plan: plan(GATE, '- [ ] slow: Make slow', ...LIGHT_AND_DARK),
+    plan: plan(GATE, '- [ ] slow: Make slow', '- [ ] asker: Ask', ...LIGHT_AND_DARK),
     script: {
       '/slow': [slow.step],
-      '/light': [failsWithWork, does('echo on > light.txt')],
+      '/asker': [blocked({ question: 'Which colour?' }), does('touch asker.txt')],
+      '/light': [light.step, failsWithWork, does('echo on > light.txt')],
       '/dark': [does('echo off > dark.txt')],
     },
   });
-  const run = project.orchestrate();
+  const { printed, ended } = project.runInBackground(['orchestrate', 'plan.md', '--json']);
+  const edit = (from: string, to: string, sign: string) => {
+    project.write({ 'plan.md': project.read('plan.md').replace(from, to) });
+    return expect.poll(() => printed.stdout, { timeout: 60_000 }).toContain(sign);
+  };
   await project.request('/light', 0);
+  await edit('Make light', 'Make it bright', 'too late');
+  await edit('Make dark', 'Make it dim', '"plan.changed"');
+  light.release();
+  await project.reaches({ '/light': 'failed', '/asker': 'waiting' });
+  await project.command('retry', 'light', '--model', 'lab/claude-opus-5-5', '-p', 'Use the other linker.');
+  expect((await project.request('/light', 1)).text).toMatch(/^(?=.*Use the other linker\.)(?=.*Make it bright)/s);
   await project.reaches({ '/light': 'failed' });
-  await project.command('retry', 'light', '-p', 'Use the other linker.');
-  expect((await project.request('/light', 1)).text).toContain('Use the other linker.');
+  await project.command('retry', 'light');
+  await project.command('retry', 'asker', '-p', 'Amber.');
+  expect((await project.request('/asker', 1)).news).toContain('Amber.');
   await project.request('/dark', 0);
   slow.release();
-  expect([(await run).code, project.merged().sort()]).toEqual([0, ['dark', 'light', 'slow']]);
+  const { code, stderr } = await ended;
+  expect([code, project.merged().sort()]).toEqual([0, ['asker', 'dark', 'light', 'slow']]);
+  expect(stderr.match(/too late/g)).toHaveLength(1);
+  const [own, ...later] = project.requests('/light').map(({ model }) => model);
+  expect(later).toEqual(['claude-opus-5-5', own]);
 });
 
 test('a later run of the plan gives a worker the report of a task that is already done', async () => {
@@ -106,12 +123,15 @@ test('when only a question is left, the rest lands, and retry -p answers it on a
   const { code, task } = await project.orchestrate();
   expect([code, task('light').error?.code, project.merged()]).toEqual([1, 'NeedsAnswer', ['other']]);
   expect(await project.command('report')).toContain('Which colour?');
+  expect(task('light').error?.hint).toContain('`myco retry light -p ANSWER`');
+  project.write({ 'plan.md': project.read('plan.md').replace('Make light', 'Make it bright') });
   project.git('switch', '--quiet', '--create', 'older', 'HEAD~');
   expect(await project.run(['retry'])).toMatchObject({ code: 2, stderr: expect.stringContaining('Switch to main') });
   project.git('switch', '--quiet', '--create', 'newer', 'main');
   expect([(await retry(project, '-p', 'Amber.')).code, project.merged()]).toEqual([0, ['other', 'light', 'dark']]);
   expect(project.merged('main')).toEqual(['other']);
   expect(project.requests('/light')[1]).toMatchObject({ turn: 1, news: expect.stringContaining('Amber.') });
+  expect(project.requests('/light')[1]?.news).toContain('Make it bright');
 });
 
 test('a task that needs another starts again on top of it at no attempt, and a cycle is refused', async () => {

@@ -17,7 +17,7 @@ test(
   { timeout: 300_000 },
   async (context) => {
     const slow = held(makes('slow'));
-    const first = ['slow', 'stuck', 'asker', 'needy'].map((id) => `- [ ] ${id}: Make ${id}`);
+    const first = ['slow', 'stuck', 'asker', 'needy', 'hopeful'].map((id) => `- [ ] ${id}: Make ${id}`);
     const kept = [...first, later('behind', 'stuck'), '- [ ] room: Make the room\n  - plan: inner.md'];
     const fleet = await Fleet.create(context, {
       files: { 'inner.md': '- [ ] light: Make light\n' },
@@ -30,6 +30,7 @@ test(
         '/behind': [{ http: { status: 500 } }, makes('behind')],
         '/asker': [blocked({ question: 'Which colour?' }), makes('asker')],
         '/needy': [blocked({ needs: ['slow'] }), does('cp slow.txt needy.txt')],
+        '/hopeful': [blocked({ needs: ['removed'] }), { http: { status: 401 } }, makes('hopeful')],
         '/edited': [makes('edited')],
         '/added': [makes('added')],
       },
@@ -48,17 +49,21 @@ test(
     await seen('agent.ended', '/stuck');
     await seen('task.asked', '/asker');
 
+    await seen('task.retried', '/hopeful');
+    expect((await project.run(['retry', 'stuck', '--model', 'nosuch/x'])).stderr).toContain('names no provider');
     await project.command('retry', 'stuck', '-p', 'Try harder.');
-    await project.command('steer', 'asker', 'Amber.');
+    await project.command('retry', 'asker', '-p', 'Amber.');
     project.write({
       'plan.md': plan(GATE, ...kept, later('edited', 'slow', 'Make it green'), '- [ ] added: Make added'),
     });
     await project.request('/added', 0);
     await seen('agent.ended', '/stuck', 2);
     await seen('agent.ended', '/room');
+    await project.request('/hopeful', 2);
     live.child.kill('SIGINT');
     expect((await live.ended).stderr).not.toContain('warning');
 
+    project.write({ 'inner.md': '- [ ] light: Make it bright\n' });
     const detached = project.run(['retry', 'room/light', '-p', 'Dim.', '--json']);
     await eventually(() => worker.events().some(({ task, status }) => task === 'room' && status === 'submitted'));
     writeFiles(project.out, { full: '' });
@@ -71,13 +76,15 @@ test(
     const { code, events, stderr } = parseRun(await project.run(['retry', '--json']));
     expect([code, project.merged().sort()], stderr).toEqual([
       0,
-      ['added', 'asker', 'behind', 'edited', 'needy', 'room', 'room/light', 'slow', 'stuck'],
+      ['added', 'asker', 'behind', 'edited', 'hopeful', 'needy', 'room', 'room/light', 'slow', 'stuck'],
     ]);
     expect([project.has('half.txt'), project.read('needy.txt')]).toEqual([true, 'made\n']);
     expect(project.requests('/stuck')[1]?.text).toMatch(/Try harder\./);
     expect(project.requests('/asker')[1]?.news).toContain('Amber.');
+    expect(JSON.stringify(worker.events())).not.toContain('answered 401');
     expect(project.requests('/edited')[0]?.text).toContain('Make it green');
     expect(project.requests('/room/light')[1]).toMatchObject({ turn: 1, news: expect.stringContaining('Dim.') });
+    expect(project.requests('/room/light')[1]?.news).toContain('Make it bright');
     expect(stderr).not.toContain('warning');
     expect(worker.events().filter(({ message }) => message?.includes('missed a checkpoint'))).toEqual([]);
     expect(events.filter(({ type }) => type === 'outage.began')).toHaveLength(1);

@@ -11,17 +11,36 @@ import { scratch, writeFiles } from '../../support/scratch.ts';
 
 const SLOW = { timeout: 300_000 };
 
-test("what a fleet has merged is worded for the user's commit-msg hook as it lands", SLOW, async (context) => {
-  const fleet = await Fleet.create(context, {
-    plan: plan('true', '- [ ] a: Add a'),
-    script: { '/a': [does('touch a')] },
-  });
-  const { project } = fleet;
-  project.write({ '.git/hooks/commit-msg': '#!/bin/sh\ngrep -q "^feat: " "$1"' });
-  await fleet.worker('one');
-  const { code, task } = await fleet.orchestrate();
-  expect([code, project.git('log', '-1', '--format=%H %s')]).toEqual([0, `${task('a').commit} feat: add a`]);
-});
+test(
+  "a task added to a finished fleet runs on it, and all is worded for the user's commit-msg hook",
+  SLOW,
+  async (context) => {
+    const a = held(does('touch a'));
+    const fleet = await Fleet.create(context, {
+      plan: plan('true', '- [ ] a: Add a'),
+      script: { '/a': [a.step], '/b': [{ http: { status: 402 } }, does('touch b')] },
+    });
+    const { project } = fleet;
+    project.write({ '.git/hooks/commit-msg': '#!/bin/sh\ngrep -q "^feat: " "$1"' });
+    const first = await fleet.worker('one');
+    const cli = project.start(ON_A_FLEET);
+    await project.request('/a', 0);
+    cli.child.kill('SIGINT');
+    await cli.ended;
+    a.release();
+    await eventually(() => fleet.merged().includes('a'));
+    await project.reaches({ '/a': 'done' });
+    // The next worker has had no answer of its own, so only the journals tell it that spent credit is worth a wait.
+    first.child.kill('SIGTERM');
+    await Promise.all([first.ended, fleet.worker('two')]);
+    project.write({ 'plan.md': plan('true', '- [ ] a: Add a', '- [ ] b: Add b') });
+    const { code, stderr, task } = await project.resume();
+    expect([code, project.git('log', '-2', '--format=%H %s')], stderr).toEqual([
+      0,
+      `${task('b').commit} feat: add b\n${task('a').commit} feat: add a`,
+    ]);
+  },
+);
 
 test('what a fleet has landed is not run again when its tick is dropped', SLOW, async (context) => {
   const source = plan('true', '- [ ] a: Add a', '  - run: echo a >> a');
