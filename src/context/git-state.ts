@@ -3,12 +3,15 @@ import type { Git } from '../git/git.ts';
 
 const MOST_CHANGES = 15;
 const COMMITS = 3;
+/** Submodules are left out, since each has a config of its own. */
+const STATUS = '-c color.status=false status --short --branch --no-renames --ignore-submodules=all'.split(' ');
+const EMPTY_VARIABLE = 'MYCO_EMPTY';
 
 /** The branch, the uncommitted changes and the last commits. Empty outside a repository. */
-export async function describeGitState(git: Git): Promise<string> {
-  const settings = ['-c', 'core.fsmonitor=false', '-c', 'color.status=false', '-c', 'status.relativePaths=true'];
+export async function describeGitState(checkout: Git): Promise<string> {
+  const git = checkout.with({ GIT_ALLOW_PROTOCOL: '', [EMPTY_VARIABLE]: '' });
   const [status, log] = await Promise.all([
-    git.query([...settings, 'status', '--short', '--branch']),
+    settingsThatRunNothing(git).then((settings) => git.query([...settings, ...STATUS])),
     git.query(['log', `-${COMMITS}`, '--no-show-signature', '--format=%h %<(72,trunc)%s']),
   ]);
   if (status === undefined) return '';
@@ -20,4 +23,12 @@ export async function describeGitState(git: Git): Promise<string> {
     ...(unlisted > 0 ? [`and ${unlisted} more`] : []),
     ...(log ? ['Last commits:', ...log.split('\n').map((line) => line.trimEnd())] : []),
   ].join('\n');
+}
+
+/** Switches off the programs that the repository's own config names. git is not confined here, and an agent may have written that. */
+async function settingsThatRunNothing(git: Git): Promise<string[]> {
+  const listed = await git.query(['config', '-z', '--show-scope', '--name-only', '--get-regexp', '^filter\\.']);
+  const fields = listed?.split('\0') ?? [];
+  const filters = fields.filter((_, at) => at % 2 === 1 && ['local', 'worktree'].includes(fields[at - 1] ?? ''));
+  return ['core.fsmonitor', ...filters].map((key) => `--config-env=${key}=${EMPTY_VARIABLE}`);
 }

@@ -1,6 +1,12 @@
+import { execFileSync } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { describeGitState } from '../../src/context/git-state.ts';
 import { describeLayout } from '../../src/context/project-layout.ts';
 import { allowanceFacts, describeNewFacts } from '../../src/context/surroundings.ts';
+import { gitWithoutHost } from '../../src/git/in-process-git.ts';
+import { scratch } from '../support/scratch.ts';
 
 /** What an agent is told at each of a series of allowances. */
 function toldAt(allowances) {
@@ -43,4 +49,24 @@ test('a name with a space or a line break stays one name, and hidden folders are
   expect(describeLayout(['my docs/a\nb.md', '.github/ci.yml', '.env', 'x'])).toBe(
     './: .github/(1) "my docs/"(1) x .env\n"my docs/": "a\\nb.md"',
   );
+});
+
+test('reading the state of git runs no program that the repository or a submodule names', async () => {
+  const folder = scratch({
+    f: 'a',
+    '.gitattributes': 'f filter=x=y',
+    'lib/f': 'a',
+    'lib/.gitattributes': 'f filter=x=y',
+  });
+  const env = { PATH: process.env.PATH, HOME: folder, RAN: join(scratch(), 'ran') };
+  const setUp = `for dir in lib .; do (cd $dir; git init -qb main; git add -A; git -c user.name=A -c user.email=a@b commit -qm First); done
+    for dir in lib .; do
+      git -C $dir config filter.x=y.clean 'touch $RAN; cat'; git -C $dir config filter.x=y.required true
+      git -C $dir config core.fsmonitor 'touch $RAN; false'; printf b > $dir/f
+    done`;
+  execFileSync('sh', ['-ec', setUp], { cwd: folder, env, stdio: 'ignore' });
+  expect(await describeGitState(gitWithoutHost(folder, env))).toContain('\n M f\nLast commits');
+  expect(existsSync(env.RAN)).toBe(false);
+  execFileSync('git', ['status'], { cwd: folder, env, stdio: 'ignore' });
+  expect(existsSync(env.RAN)).toBe(true);
 });
