@@ -5,8 +5,8 @@ import { hasRoom } from '../hosts/disk-room.ts';
 import type { HostApi } from '../hosts/protocol.ts';
 
 const TIMEOUT_SECONDS = 1800;
-/** A line of git's own, and not of a hook that it runs. */
-const GIT_ERROR = /^(fatal|error|cp): |^\S*\.git\b/;
+/** A line of git's own or its sandbox's, and not of a hook that it runs. */
+const GIT_ERROR = /^(fatal|error|cp|bwrap): |^\S*\.git\b/;
 /** Git gives no cause when it has made a file and cannot write to it, which is what a full disk does. */
 const UNWRITTEN_FILE = /: (couldn't write '.*\.lock'$|unable to write file |failed to write new configuration file )/;
 /** Other failures to write may be due to a lock or a signature, so the disk is asked. */

@@ -1,5 +1,6 @@
 import { posix } from 'node:path';
 import { MycoError } from '../../core/errors.ts';
+import { saysDiskIsFull } from '../../core/full-disk.ts';
 import type { Git } from '../../git/git.ts';
 
 /** An empty file in the copy of `.git`, whose modification time says when the copy was taken. */
@@ -67,5 +68,7 @@ export class CleanState {
 async function copy({ api }: Git, from: string, to: string): Promise<void> {
   await api.remove({ path: to });
   const result = await api.exec({ argv: ['cp', '-pR', from, to], cwd: '/', timeoutSeconds: TIMEOUT_SECONDS });
-  if (result.exitCode !== 0) throw new MycoError('GitFailed', `Cannot copy ${from}.`, { output: result.stderr });
+  if (result.exitCode === 0) return;
+  const code = saysDiskIsFull(result.stderr) ? 'DiskFull' : 'GitFailed';
+  throw new MycoError(code, `Cannot copy ${from}.`, { output: result.stderr });
 }

@@ -3,6 +3,7 @@ import { existsSync, lstatSync } from 'node:fs';
 import { posix } from 'node:path';
 import * as z from 'zod';
 import { MycoError } from '../../core/errors.ts';
+import { saysDiskIsFull } from '../../core/full-disk.ts';
 import { someOf } from '../../core/text.ts';
 import type { HostApi } from '../../hosts/protocol.ts';
 import type { SandboxedFolder } from '../../hosts/sandbox/sandbox.ts';
@@ -117,6 +118,7 @@ async function copyInto(
     const target = posix.join(folder, path);
     await from.api.makeFolder({ path: posix.dirname(target) });
     const cp = await api.exec({ argv: ['cp', '-RL', source(path), target], cwd: '/', timeoutSeconds: COPY_SECONDS });
+    if (saysDiskIsFull(cp.stderr)) throw new MycoError('DiskFull', `Cannot copy ${path}.`, { output: cp.stderr });
     if (cp.exitCode === 0) copied.push(path);
     else warn(`${path} leads to something that the sandbox hides, so workers do not get it.`);
   }
