@@ -51,7 +51,8 @@ export function spelledAsOnDisk(path: string): string {
 function typosBetween(a: string, b: string): number {
   const typos = distance(a, b);
   const isSwap = typos === 2 && a.split('').sort().join() === b.split('').sort().join();
-  return isSwap || parse(a).name === parse(b).name ? Math.min(typos, 1) : typos;
+  const [stemOfA, stemOfB] = [a, b].map((name) => /^\.?[^.]*/.exec(name)?.[0]);
+  return isSwap || stemOfA === stemOfB ? Math.min(typos, 1) : typos;
 }
 
 /** The paths down to `depth` levels below a folder, breadth first, so that the limit leaves out the deepest. Links are not followed. */

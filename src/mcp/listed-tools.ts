@@ -1,6 +1,7 @@
 /* Reads a server's list of tools, one by one, so that a bad tool costs only itself. */
 import * as z from 'zod';
 import type { McpSettings } from '../config/schema.ts';
+import { startOf } from '../core/cuts.ts';
 import type { Warn } from '../core/errors.ts';
 import { clipped } from '../core/messages.ts';
 import { someOf } from '../core/text.ts';
@@ -75,8 +76,8 @@ function toolOf({ name, description, inputSchema, annotations }: Listed): Listed
 /** Splits a long description, at the end of a paragraph, a line or a sentence if there is one. */
 function splitDescription(description: string): [first: string, rest: string] {
   if (description.length <= LONGEST_FIRST_PART) return [description, ''];
-  const start = description.slice(0, LONGEST_FIRST_PART);
+  const start = startOf(description, LONGEST_FIRST_PART);
   const ends = ['\n\n', '\n', '. ', ' '].map((mark) => start.lastIndexOf(mark) + 1);
-  const end = ends.find((at) => at > LONGEST_FIRST_PART / 2) ?? LONGEST_FIRST_PART;
+  const end = ends.find((at) => at > LONGEST_FIRST_PART / 2) ?? start.length;
   return [description.slice(0, end).trimEnd(), description.slice(end).trimStart()];
 }

@@ -35,7 +35,7 @@ export function jobAnswer(id: string, { output, state, exit }: JobUpdate): Answe
 
 export function jobEndText(id: string, command: string, exit: Exit, tail: string): string {
   const output = tail.trim()
-    ? `The end of its output:\n\n<output>\n${tail.trimEnd()}\n</output>`
+    ? `The end of its output, of which \`job\` reads more:\n\n<output>\n${tail.trimEnd()}\n</output>`
     : 'It printed nothing.';
   return `${id}, \`${startOf(command, 200)}\`, ${howItEnded(exit)}. ${output}`;
 }

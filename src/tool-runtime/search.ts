@@ -50,7 +50,7 @@ export class Searches {
     } catch (thrown) {
       const error = asCallError(thrown);
       if (!EXPECTED.includes(error.code)) throw error;
-      return { words: `${error.message} ${error.hint}`, isError: true };
+      return { words: `${error.message}\n${error.hint}`, isError: true };
     }
   }
 

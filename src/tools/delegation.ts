@@ -26,7 +26,7 @@ export const delegationTools = [
       'Waits, at no cost, until agents have ended (all, by default) or you get a message, as when a job ends. Never poll.',
     input: waitInput,
     scheduling: 'waiting',
-    action: ({ agents }) => `wait for ${agents?.join(', ') ?? 'its children'}`,
+    action: ({ agents }) => `wait for ${agents?.join(', ') ?? 'its children and jobs'}`,
     isHarmless: () => true,
     run: (input, { port, signal }) => textOutput(port.wait(input, signal)),
   }),

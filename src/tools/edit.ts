@@ -12,6 +12,7 @@ const ARGUMENTS_OF_COMMAND = {
   str_replace: ['old_str', 'new_str', 'replace_all'],
   insert: ['insert_line', 'insert_text'],
 } as const;
+const TEXTS = ['file_text', 'old_str', 'new_str', 'insert_text'] as const;
 
 export const editTool = defineTool({
   name: EDIT,
@@ -19,18 +20,26 @@ export const editTool = defineTool({
     'Views a file, image or folder; creates or overwrites a file; replaces text that occurs once; or inserts lines. ' +
     'Refuses to change a file that has changed since you saw it.',
   // One flat object, because providers refuse a schema whose root is a union.
-  input: z.object({
-    command: z.enum(['view', 'create', 'str_replace', 'insert']),
-    path: z.string().min(1).describe('Absolute, or from your folder.'),
-    file_text: z.string().optional(),
-    old_str: z.string().optional().describe('The exact text, without line numbers.'),
-    new_str: z.string().optional(),
-    replace_all: z.boolean().optional(),
-    insert_line: z.int().optional().describe('The line to insert after, or 0 for the top.'),
-    insert_text: z.string().optional(),
-    view_range: z.array(z.int()).optional().describe('[first, last] from 1; -1 is the end.'),
-    host: hostInput,
-  }),
+  input: z
+    .object({
+      command: z.enum(['view', 'create', 'str_replace', 'insert']),
+      path: z.string().min(1).describe('Absolute, or from your folder.'),
+      file_text: z.string().optional(),
+      old_str: z.string().optional().describe('The exact text, without line numbers.'),
+      new_str: z.string().optional(),
+      replace_all: z.boolean().optional(),
+      insert_line: z.int().optional().describe('The line to insert after, or 0 for the top.'),
+      insert_text: z.string().optional(),
+      view_range: z.array(z.int()).optional().describe('[first, last] from 1; -1 is the end.'),
+      host: hostInput,
+    })
+    .superRefine((input, context) => {
+      // A change that ignored one of its texts would write something other than what was meant.
+      const own: readonly string[] = ARGUMENTS_OF_COMMAND[input.command];
+      const used = TEXTS.filter((name) => own.includes(name)).map((name) => input[name]);
+      const stray = TEXTS.filter((name) => input.command !== 'view' && input[name] && !used.includes(input[name]));
+      if (stray.length > 0) context.addIssue(`${input.command} takes ${own.join(', ')}, and not ${stray.join(', ')}`);
+    }),
   scheduling: 'ordered',
   writes: ({ command }) => (command === 'view' ? undefined : command),
   isHarmless: ({ command }) => command === 'view',

@@ -89,6 +89,13 @@ test.each<[string, object, RegExp]>([
   [EDIT, { command: 'create', path: 'a', file_text: '', append: true }, /does not take append/],
   [EDIT, view(undefined, 'a\0b'), /no null byte/],
   ['report', { status: 'done', summary: 's', files: ['a'] }, /does not take files/],
+  ['str_replace_based_edit_tool', { command: 'create', path: 'f', old_str: 'a', new_str: 'b' }, /not old_str/],
+  [
+    'str_replace_based_edit_tool',
+    { command: 'insert', path: 'f', insert_line: 1, insert_text: '', new_str: 'b' },
+    /not new_str/,
+  ],
+  ['str_replace_based_edit_tool', { path: 'f', old_str: 'a', new_str: '', insert_text: 'b' }, /not insert_text/],
 ])('%s refuses %j', (tool, written, reason) => expect(() => prepare(tool, written)).toThrow(reason));
 
 test.each<[string, object, RegExp]>([

@@ -54,6 +54,13 @@ test.each<[string, string, string, string]>([
   ['context with no space before it', 'a\n\nb\n', update('@@\na\n\n-b\n+c\n\n'), 'a\n\nc\n'],
   ['an empty last line of context', 'a\n', update('@@\n-a\n+b\n '), 'b\n'],
   ['context that differs in white space', '\ta \nb\n', update('     a\n-b\n+c'), '\ta \nc\n'],
+  [
+    'the wrong indentation',
+    '  a\n    b\n',
+    update('     a\n+    x\n+        y\n         b'),
+    '  a\n  x\n    y\n    b\n',
+  ],
+  ['the wrong indentation, and a new level', '  a\n', update('     a\n+      x'), '  a\n      x\n'],
   ['context that differs in punctuation', '\xe2\x80\x94\nb\n', update(' -\n-b\n+c'), '\xe2\x80\x94\nc\n'],
   ['CRLF and a BOM', `${BOM}a\r\nb\r\n`, update('-a\n+é\n+y\n b'), `${BOM}\xc3\xa9\r\ny\r\nb\r\n`],
   ['mixed line ends and Latin-1', '\xe9\r\nb\nc\nd\n', update('-c\n+x'), '\xe9\r\nb\nx\nd\n'],
@@ -228,4 +235,11 @@ test('the models that were trained on patches are told apart', () => {
   const trained = ['gpt-4.1-mini', 'gpt-5', 'openai/gpt-6.2-sol', 'gpt-oss:20b', 'codex-mini-latest', 'o3', 'o4-mini'];
   const others = ['gpt-4o', 'gpt-35-turbo', 'claude-sonnet-5-6', 'grok-4.7', 'olmo3', 'qwen3-coder'];
   expect([...trained, ...others].filter(knowsPatches)).toEqual(trained);
+});
+
+test('a hunk whose @@ line is behind the hunk before it is not put in the next function', async () => {
+  const before = 'def a():\n  x\ndef b():\n  x\ndef c():\n  x\n';
+  const { apply, raw } = setUp({ f: before });
+  await expect(apply(update('@@ def b():\n-  x\n+  b\n@@ def a():\n-  x\n+  a'))).rejects.toThrow('more than once');
+  expect(raw('f')).toBe(before);
 });

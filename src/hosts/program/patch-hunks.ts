@@ -41,7 +41,9 @@ export function placeHunks(lines: string[], hunks: Hunk[]): PlacedHunk[] {
   let rivalsOfFirst: number[] = [];
   let from = 0;
   for (const [index, written] of hunks.entries()) {
-    const anchored = finder.afterAnchors(written.anchors, from);
+    // Hunks in one class or function each repeat its head, which is behind all but the first of them.
+    const isRepeat = written.anchors[0] === hunks[index - 1]?.anchors[0];
+    const anchored = finder.afterAnchors(written.anchors, from, isRepeat);
     const inOrder = anchored === undefined ? undefined : finder.find(written, anchored);
     // A hunk that is out of order, or whose anchor is wrong, still has a certain place if only one matches.
     const { hunk, starts, isLoose } = inOrder ?? finder.find(written, 0) ?? finder.notFound(written, index);
@@ -51,7 +53,7 @@ export function placeHunks(lines: string[], hunks: Hunk[]): PlacedHunk[] {
     else if (index === 0 && hunk.anchors.length === 0) rivalsOfFirst = starts;
 
     const [start = 0] = starts;
-    placed.push({ hunk, start, isLoose });
+    placed.push({ hunk: isLoose ? indentedAs(lines.slice(start), hunk) : hunk, start, isLoose });
     from = Math.max(start + 1, endOfChanges(hunk, start));
   }
   // Nothing comes before the first hunk to say which match is meant, but the second hunk may rule the others out.
@@ -69,12 +71,11 @@ class Finder {
   constructor(private readonly lines: string[]) {}
 
   /** Where to look for a hunk: at its last anchor, which its context may repeat. Undefined if an anchor is nowhere. */
-  afterAnchors(anchors: string[], from: number): number | undefined {
+  afterAnchors(anchors: string[], from: number, mayBeBehind: boolean): number | undefined {
     let at: number | undefined = from;
     for (const [index, anchor] of anchors.entries()) {
       if (at === undefined) break;
-      const isBehind: boolean = index === 0 && this.#findAnchor(anchor, 0) !== undefined;
-      // Hunks in one class or function each repeat its head, which is behind all but the first of them.
+      const isBehind: boolean = index === 0 && mayBeBehind && this.#findAnchor(anchor, 0) !== undefined;
       at = this.#findAnchor(anchor, at) ?? (isBehind ? at : undefined);
     }
     return at;
@@ -156,6 +157,24 @@ function occurrencesOf(wanted: string[], lines: string[], from: number): number[
 
 function oldLinesOf({ lines }: Hunk): string[] {
   return lines.filter(({ sign }) => sign !== '+').map(({ text }) => text);
+}
+
+/** Gives each added line the indentation that the file has where the hunk's old lines have the same, if that is always one. */
+function indentedAs(found: string[], hunk: Hunk): Hunk {
+  const indentOf = (line = ''): string => line.slice(0, line.length - line.trimStart().length);
+  const pairs = oldLinesOf(hunk).flatMap((line, at) =>
+    line.trim() ? [[indentOf(line), indentOf(found[at])] as const] : [],
+  );
+  const real = new Map(pairs);
+  const added = hunk.lines.filter(({ sign, text }) => sign === '+' && text.trim());
+  const isCertain =
+    pairs.every(([written, indent]) => real.get(written) === indent) &&
+    added.every(({ text }) => real.has(indentOf(text)));
+  if (!isCertain) return hunk;
+  const lines = hunk.lines.map((line) =>
+    added.includes(line) ? { ...line, text: `${real.get(indentOf(line.text))}${line.text.trimStart()}` } : line,
+  );
+  return { ...hunk, lines };
 }
 
 /** Models often end a hunk with an empty line that the file does not have there. */

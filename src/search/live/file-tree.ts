@@ -165,7 +165,7 @@ export class FileTree {
       throw new MycoError('UsageInvalid', `The search failed: ${startOf(stderr.trim(), 1000)}`, {
         hint: stderr.includes('memory allocation')
           ? 'Look for a `.gitignore` or `.ignore` that is huge, or is a link to a device.'
-          : 'A text query is a regular expression: put a backslash before a bracket that is meant as itself.',
+          : 'A text query is a regular expression: put a backslash before a bracket that is meant as itself. To find files by name, use the mode `files`.',
       });
     }
     return { output: stdout, isCut: Buffer.byteLength(stdout) >= bytes };
