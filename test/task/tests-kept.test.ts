@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { withoutCodeChanges } from '../../src/task/checks/inline-tests.ts';
+import { isNewRustModule, withoutCodeChanges } from '../../src/task/checks/inline-tests.ts';
 import { addsTests } from '../../src/task/test-cases/added-tests.ts';
 import { findWeakenedTests } from '../../src/task/checks/tests-kept.ts';
 import { isTestFile } from '../../src/task/test-files.ts';
@@ -155,4 +155,10 @@ test('isTestFile knows the usual layouts', () => {
   const others = 'src/latest.js contest.py src/Contest.java src/attest/a.go specs/001/plan.md src/lib.rs protest.rb';
   expect(tests.split(/\s+/).filter((path) => !isTestFile(path))).toEqual([]);
   expect(others.split(' ').filter(isTestFile)).toEqual([]);
+});
+
+test('a new Rust file needs a `mod`, unless Cargo finds it by itself', () => {
+  const paths = ['src/dot.rs', 'src/dot/tests.rs', 'tests/dot.rs', 'tests/dot/main.rs', 'src/lib.rs', 'src/dot.js'];
+  expect(paths.filter((path) => isNewRustModule(changed(path, undefined, '')))).toEqual(paths.slice(0, 2));
+  expect(isNewRustModule(changed('src/dot.rs', 'old', 'new'))).toBe(false);
 });

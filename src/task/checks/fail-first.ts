@@ -16,7 +16,7 @@ import { isOnlySubplanWork, type CommittedTask, type Rejection } from '../task.t
 import { isTestFile } from '../test-files.ts';
 import { isRefactoring } from './asked-for.ts';
 import { settle } from './doubts.ts';
-import { withoutCodeChanges } from './inline-tests.ts';
+import { isNewRustModule, withoutCodeChanges } from './inline-tests.ts';
 import { addsTests } from '../test-cases/added-tests.ts';
 
 const check = 'fail-first';
@@ -87,6 +87,12 @@ export async function tryWithoutCode(trial: Trial, signal: AbortSignal): Promise
   if (isRefactoring(spec))
     return { check, outcome: 'skipped', detail: 'Its tests pass without its code, as those of a refactoring do.' };
   if (!addsTests(change)) return { check, outcome: 'skipped', detail: 'Its tests gain no case or assertion.' };
+  if (!addsTests(change.filter((file) => !isNewRustModule(file))))
+    return {
+      check,
+      outcome: 'skipped',
+      detail: 'Its tests are in a new module, which is not compiled without its code.',
+    };
   return {
     check,
     outcome: 'flagged',

@@ -8,6 +8,12 @@ import { Source, TooIntricate } from '../test-cases/source.ts';
 import { isTestFile } from '../test-files.ts';
 
 const FOR_TESTS = /#\[cfg\((?:all\()?test\b/;
+const FOUND_BY_CARGO = /(?:^|\/)(?:tests\/[^/]+(?:\/main)?|src\/(?:lib|main))\.rs$/;
+
+/** Whether a file is compiled only once code declares it with `mod`. Cargo finds the files directly in `tests/` by itself. */
+export function isNewRustModule({ path, before }: ChangedFile): boolean {
+  return !before && path.endsWith('.rs') && !FOUND_BY_CARGO.test(path);
+}
 
 /** The file's old code with its new `#[cfg(test)]` modules. Undefined unless it is Rust, and those have changed. */
 export function withoutCodeChanges({ path, before, after }: ChangedFile): string | undefined {
