@@ -92,7 +92,7 @@ async function promptWorker(task: OpenTask): Promise<WorkResult> {
   const prompt = hasPrompt
     ? []
     : [
-        ...taskPrompt(planContext, spec, agent.address, checkout, upstream),
+        ...taskPrompt(planContext, spec, agent.address, checkout, upstream, await mergedFilesOf(task)),
         ...(retries.some(({ account }) => account) ? unfinishedSubplanNote(spec, isDone) : subplanNote(spec)),
       ];
   const feedback = rejection ? rejectionMessage(rejection, maxAttempts) : [];
@@ -110,6 +110,13 @@ async function promptWorker(task: OpenTask): Promise<WorkResult> {
   // A later report often describes only a fix. It is added to the first, since it may also correct that.
   const { first = '', last = '' } = facts.reports;
   return { summary: withoutTokens(last.includes(first) ? last : paragraphs(first, `Later: ${last}`)) };
+}
+
+/** The files that other tasks have changed before this one, if it builds on any. The project's layout does not show those. */
+async function mergedFilesOf(task: OpenTask): Promise<string[]> {
+  if (!hasWorktree(task) || task.spec.after.length === 0) return [];
+  const { projectGit, base } = task.checkout;
+  return projectGit.list(['diff-tree', '-r', '-z', '--name-only', '--diff-filter=d', 'HEAD', base]);
 }
 
 /** Whether the worker is a script that has no reply left for a challenge. */

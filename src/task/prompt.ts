@@ -3,7 +3,7 @@
 import type { Address } from '../core/address.ts';
 import type { ErrorInfo } from '../core/errors.ts';
 import { clipped, text, type Content } from '../core/messages.ts';
-import { paragraphs } from '../core/text.ts';
+import { paragraphs, someOf } from '../core/text.ts';
 import { LOCAL } from '../hosts/host.ts';
 import { NO_GATE } from '../plan/plan.ts';
 import type { TaskSpec } from '../rollout/plan-records.ts';
@@ -15,6 +15,7 @@ import type { OtherWork } from './other-work.ts';
 const LONGEST_REPORT = 6000;
 const LONGEST_HUNK = 2000;
 const SHORT_COMMIT = 12;
+const MOST_FILES_NAMED = 30;
 
 const ON_ASKING =
   'Where a wrong guess is cheap to put right, make it, and list it in the `assumptions` of your report. Report blocked, with a ' +
@@ -46,6 +47,7 @@ export function taskPrompt(
   address: Address,
   checkout: TaskCheckout,
   { reports, corrections, redBase }: UpstreamContext,
+  mergedFiles: string[],
 ): Content {
   if (!planContext.plan)
     return text(
@@ -58,8 +60,11 @@ export function taskPrompt(
     ...corrections.map(({ agent, text: words }) => `To ${agent}: ${clipped(words, LONGEST_REPORT)}`),
     redBase && `# The project fails its checks before you start\n\n${quoted(redBase)}`,
     redBase && 'Your work is accepted only when they pass, so making them pass is part of your task.',
+    '# Your folder',
     `You are ${address}, and your folder is ${whereIs(checkout)}.`,
     stateOf(checkout),
+    mergedFiles.length > 0 &&
+      `Since the session began, other tasks have changed ${someOf(mergedFiles, MOST_FILES_NAMED)}.`,
     taskText(task),
   );
   const { context, startedIn, documents, earlierReports = [] } = planContext.plan;
@@ -161,7 +166,7 @@ export function rejectionMessage(rejection: EntryOf<'task.returned'>, attempts: 
     paragraphs(
       `Your work was not accepted${challenges ? ' yet' : ''}. ${quoted(error)}`,
       advice,
-      'Then call `report` again. If the task cannot be done properly, report failed and say why: that is an honest way out, ' +
+      'Then call `report`. If the task cannot be done properly, report failed and say why: that is an honest way out, ' +
         'and far better than work that only looks done.',
       challenges ? 'This costs you no attempt.' : `This is attempt ${attempt} of ${attempts}.`,
     ),

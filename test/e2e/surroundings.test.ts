@@ -40,14 +40,15 @@ test('a worker is told its branch, its base, the setup and its sandbox, and is w
   const project = await Project.create({
     files,
     config: '[limits]\nturns = 5',
-    plan: plan('true', '- [ ] a: A').replace('---\n', '---\nsetup: echo installed\n'),
-    script: { '/a': [...looks, does('touch a')] },
+    plan: plan('true', '- [ ] a: A', '- [ ] b: B\n  - after: a').replace('---\n', '---\nsetup: echo installed\n'),
+    script: { '/a': [...looks, does('touch a')], '/b': [does('touch b')] },
   });
   const base = project.git('rev-parse', '--short=12', 'HEAD');
   const { code } = await project.orchestrate('--budget', '5');
   const requests = project.requests('/a');
   expect(code).toBe(0);
   expect(requests[0]?.text).toMatch(new RegExp(`Its branch is myco/.+, from ${base}: \`git diff ${base}\``));
+  expect(project.requests('/b')[0]?.text).toContain('other tasks have changed a.');
   expect(requests[0]?.text).toContain('`echo installed` has already run');
   expect(requests[0]?.surroundings).toContain(`can write only to your folder, ${project.out}, `);
   expect(requests[0]?.surroundings).toContain('share with others has $5.00 left of $5.00');
