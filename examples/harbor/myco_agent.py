@@ -97,7 +97,7 @@ class Myco(BaseInstalledAgent):
     def _provider_variables(self, model: str) -> dict[str, str]:
         """The key and address of the model's provider, and of no other. `--agent-env` passes on anything else."""
         provider = model.split("/")[0].upper()
-        names = [f"{provider}_{suffix}" for suffix in ("API_KEY", "AUTH_TOKEN", "BASE_URL")]
+        names = [f"{provider}_{suffix}" for suffix in ("API_KEY", "AUTH_TOKEN", "BASE_URL", "OPENAI_API_KEY", "OPENAI_ENDPOINT")]
         return {name: value for name in names if (value := self._get_env(name))}
 
     def _read_usages(self) -> list[dict]:

@@ -1,19 +1,20 @@
 /* What is left out of a transcript that its provider refuses. Otherwise the same request would fail on every resume. */
 import { isDeepStrictEqual } from 'node:util';
-import { text, withImagesAs, type Message, type Omission } from '../core/messages.ts';
+import { callsOf, text, withImagesAs, type Message, type Omission } from '../core/messages.ts';
 import { ProviderError } from '../models/adapters/failures.ts';
 import type { Objection } from '../models/adapters/error-wordings.ts';
 
 const REFUSED_IMAGE = '[An image is left out: the provider refused it, so you cannot see it. Work from text instead.]';
 const REFUSED_RESULT =
   '[The call ran, but its result is left out: the provider refused it under its policy. Do not fetch it again. Carry on without it, or say that you cannot.]';
+const REFUSED_REPLY = '[What I wrote here is left out: the provider refused it under its policy.]';
 const REFUSED_MESSAGE = '[A message is left out: the provider refused it under its policy.]';
 
 interface Rule {
   /** Completes "… goes on without". */
   what: string;
   /** `isNew`: the provider has accepted no request with this message in it. */
-  edit: (message: Message, place: { isNew: boolean; isFirstOrLast: boolean }) => Message;
+  edit: (message: Message, place: { isNew: boolean; isFirstOrLast: boolean; isLastReply: boolean }) => Message;
 }
 
 const RULES: Record<Omission, Rule> = {
@@ -28,6 +29,10 @@ const RULES: Record<Omission, Rule> = {
     what: 'its newest tool results',
     edit: (message, { isNew }) =>
       isNew && message.role === 'tool' ? { ...message, content: text(REFUSED_RESULT) } : message,
+  },
+  'last-reply': {
+    what: 'its last reply',
+    edit: (message, { isLastReply }) => (isLastReply ? withoutWords(message) : message),
   },
   // The first message is the assignment, and the last is what the user has said since.
   'new-messages': {
@@ -44,7 +49,7 @@ const LIKELY_CAUSES: Omission[] = ['new-images', 'reasoning', 'images'];
 const REMEDIES: Partial<Record<Objection, Omission[]>> = {
   image: ['new-images', 'images'],
   reasoning: ['reasoning'],
-  policy: ['new-results', 'new-images', 'new-messages'],
+  policy: ['new-results', 'new-images', 'new-messages', 'last-reply'],
   history: LIKELY_CAUSES,
 };
 
@@ -58,7 +63,8 @@ export function withOmissions(messages: readonly Message[], omissions: readonly 
   if (omissions.length === 0) return messages;
   const accepted = lastAcceptedReply(messages);
   return messages.map((original, index) => {
-    const place = { isNew: index > accepted, isFirstOrLast: index === 0 || index === messages.length - 1 };
+    const isFirstOrLast = index === 0 || index === messages.length - 1;
+    const place = { isNew: index > accepted, isFirstOrLast, isLastReply: index === accepted };
     return omissions.reduce((message, omission) => RULES[omission].edit(message, place), original);
   });
 }
@@ -94,4 +100,11 @@ function lastAcceptedReply(messages: readonly Message[]): number {
 function withoutReasoning(message: Message): Message {
   if (message.role !== 'assistant') return message;
   return { ...message, parts: message.parts.map((part) => (part.native ? { ...part, native: undefined } : part)) };
+}
+
+/** Keeps only which tools a reply called, since their results need those calls. */
+function withoutWords(message: Message): Message {
+  if (message.role !== 'assistant') return message;
+  const calls = callsOf(message).map((call) => ({ ...call, arguments: '{}', native: undefined }));
+  return { ...message, parts: [{ type: 'text', text: REFUSED_REPLY }, ...calls] };
 }

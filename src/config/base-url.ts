@@ -26,7 +26,9 @@ export function providerAddress(written: string, basePath = ''): ProviderAddress
   const whole = url.pathname.replace(/\/+$/, '');
   const [suffix = '', named] = ENDPOINTS.find(([ending]) => whole.endsWith(ending)) ?? [];
   const path = whole.slice(0, whole.length - suffix.length) || basePath;
-  const isVersioned = HAS_VERSION.test(path) || DATED.test(query['api-version'] ?? '');
+  // The URL of an OpenAI endpoint is whole, even with no version in it.
+  const isWhole = named !== undefined && named !== 'messages';
+  const isVersioned = isWhole || HAS_VERSION.test(path) || DATED.test(query['api-version'] ?? '');
   Object.assign(url, { pathname: isVersioned ? path : `${path}/v1`, search: '', hash: '' });
   // Azure serves only Chat Completions under a deployment's own path.
   const protocol = named ?? (path.includes('/openai/deployments/') ? 'chat' : undefined);

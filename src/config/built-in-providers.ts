@@ -50,6 +50,8 @@ export interface BuiltInProvider {
   /** Set for a cloud, which has credentials of its own and so needs no key. */
   cloudAccess?: (env: NodeJS.ProcessEnv) => CloudAccess;
   quirks?: Quirks;
+  /** A config that gives this name a `protocol` and a `base_url` means a server of its own, which gets none of the above. */
+  yieldsName?: boolean;
 }
 
 export const BUILT_IN_PROVIDERS = new Map<string, BuiltInProvider>(
@@ -98,6 +100,7 @@ export const BUILT_IN_PROVIDERS = new Map<string, BuiltInProvider>(
       },
     },
     gemini: {
+      yieldsName: true,
       protocol: 'chat',
       baseUrl: 'https://generativelanguage.googleapis.com/v1beta/openai',
       keyVariables: ['GEMINI_API_KEY'],
@@ -108,6 +111,7 @@ export const BUILT_IN_PROVIDERS = new Map<string, BuiltInProvider>(
       quirks: { standInSignature: 'skip_thought_signature_validator' },
     },
     deepseek: {
+      yieldsName: true,
       protocol: 'chat',
       baseUrl: 'https://api.deepseek.com',
       keyVariables: ['DEEPSEEK_API_KEY'],
@@ -118,6 +122,7 @@ export const BUILT_IN_PROVIDERS = new Map<string, BuiltInProvider>(
       quirks: { hasThinkingSwitch: true },
     },
     mistral: {
+      yieldsName: true,
       protocol: 'chat',
       baseUrl: 'https://api.mistral.ai',
       keyVariables: ['MISTRAL_API_KEY'],
@@ -135,6 +140,7 @@ export const BUILT_IN_PROVIDERS = new Map<string, BuiltInProvider>(
       },
     },
     azure: {
+      yieldsName: true,
       protocol: 'responses',
       // The openai package, azure.ts, and pi-ai, azure-openai-config.js.
       baseUrlVariables: ['AZURE_OPENAI_BASE_URL', 'AZURE_OPENAI_ENDPOINT'],
@@ -144,6 +150,7 @@ export const BUILT_IN_PROVIDERS = new Map<string, BuiltInProvider>(
       quirks: { keyHeader: 'api-key', outputLimitField: 'max_completion_tokens' },
     },
     bedrock: {
+      yieldsName: true,
       protocol: 'messages',
       cloudAccess: bedrockAccess,
       baseUrlVariables: ['ANTHROPIC_BEDROCK_BASE_URL'],
@@ -151,6 +158,7 @@ export const BUILT_IN_PROVIDERS = new Map<string, BuiltInProvider>(
       priceList: 'aws',
     },
     vertex: {
+      yieldsName: true,
       protocol: 'messages',
       cloudAccess: vertexAccess,
       baseUrlVariables: ['ANTHROPIC_VERTEX_BASE_URL'],

@@ -2,8 +2,8 @@
 import type { Problem } from './provider-problem.ts';
 
 const VARIABLE = /\$\{(\w+)\}/g;
-/** The names of headers that carry a credential. Other values, such as a project's name, also occur as ordinary text. */
-const CREDENTIAL_NAME = /auth|key|token|secret|passw|cookie|credential|signature|jwt/i;
+/** The names of headers that carry a credential, which not all of Portkey's do. Other values also occur as ordinary text. */
+const CREDENTIAL_NAME = /auth|(?<!port)key|token|secret|passw|cookie|credential|signature|jwt/i;
 const SENDABLE = /^[\t -~]*$/;
 
 export interface ProviderHeaders {

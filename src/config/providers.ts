@@ -62,12 +62,13 @@ export function providerServing(id: string, provider: Provider): Provider {
 }
 
 function resolveProvider(name: string, settings: Settings, env: NodeJS.ProcessEnv): Provider {
-  const builtIn = BUILT_IN_PROVIDERS.get(name);
   const configured = settings.providers[name] ?? {};
   const valueOf = (variable = ''): string | undefined => env[variable]?.trim() || undefined;
   // Under a built-in name, the user may have described a server of their own.
   const isOwnServer = Boolean(configured.protocol && configured.base_url);
-  const access = isOwnServer ? undefined : builtIn?.cloudAccess?.(env);
+  const named = BUILT_IN_PROVIDERS.get(name);
+  const builtIn = isOwnServer && named?.yieldsName ? undefined : named;
+  const access = builtIn?.cloudAccess?.(env);
 
   const urlVariables = builtIn ? [`${name.toUpperCase()}_BASE_URL`, ...(builtIn.baseUrlVariables ?? [])] : [];
   const baseUrlVariable = urlVariables.find(valueOf);

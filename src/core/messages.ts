@@ -42,7 +42,14 @@ const replyPartSchema = z.discriminatedUnion('type', [
 export type ReplyPart = z.infer<typeof replyPartSchema>;
 
 /** What can be left out of a transcript that a provider refuses. actors/omissions.ts says what each means. */
-export const omissionSchema = z.enum(['new-images', 'images', 'reasoning', 'new-results', 'new-messages']);
+export const omissionSchema = z.enum([
+  'new-images',
+  'images',
+  'reasoning',
+  'new-results',
+  'last-reply',
+  'new-messages',
+]);
 export type Omission = z.infer<typeof omissionSchema>;
 
 export const replySchema = z.object({

@@ -20,10 +20,13 @@ const RUNS_LOCALLY = new Set(['ollama', 'llamacpp', 'lmstudio', 'vllm']);
 /** Picks the default model of the first provider whose key is set, for when the user has chosen none. */
 export function pickModel(config: Config): { name: string; because: string } {
   const candidates = [...BUILT_IN_PROVIDERS].filter(([, { defaultModel }]) => defaultModel);
-  for (const [provider, { defaultModel: id }] of candidates) {
+  const signedIn = candidates.flatMap(([provider, { defaultModel: id }]) => {
     const { apiKey, keyVariable } = config.providers.get(provider) ?? {};
-    if (apiKey) return { name: `${provider}/${id}`, because: `${keyVariable} is set` };
-  }
+    return apiKey ? { name: `${provider}/${id}`, keyVariable } : [];
+  });
+  // The token is often meant for another program's gateway, so any key comes first.
+  const picked = signedIn.find(({ keyVariable }) => keyVariable !== 'ANTHROPIC_AUTH_TOKEN') ?? signedIn[0];
+  if (picked) return { name: picked.name, because: `${picked.keyVariable} is set` };
   const variables = candidates.flatMap(([provider]) => config.providers.get(provider)?.keyVariable ?? []);
   throw new MycoError('ConfigInvalid', 'No model is chosen, and no key is set.', {
     hint: `Set one of ${variables.join(', ')}; or name a local model, as in \`--model ollama/qwen3-coder\`. \`myco demo\` needs neither.`,

@@ -158,6 +158,7 @@ test.each([
   ['https://lab/api/v1/chat/completions', 'https://lab/api/v1'],
   ['https://lab/anthropic/v1/messages', 'https://lab/anthropic/v1'],
   ['https://lab/v1beta/openai/?tenant=a', 'https://lab/v1beta/openai'],
+  ['https://lab/inference/chat/completions', 'https://lab/inference'],
 ])('the base URL of %s is %s', (written, baseUrl) => {
   expect(providerAddress(written).baseUrl).toBe(baseUrl);
 });
@@ -209,4 +210,20 @@ test('headers go to their own provider alone, and their values to no error or to
     ['team-of-billing', 'Basic secret-of-gate', 'Bearer written-in-config'],
   ]);
   expect(Object.keys(config.toolEnv).filter((name) => !name.endsWith('_BASE_URL'))).toEqual(['TEAM']);
+});
+
+test.each(['azure', 'deepseek'])(
+  'a server of the user that is called %s gets nothing meant for the built-in one',
+  (name) => {
+    const own = { protocol: 'chat', base_url: 'https://mine/v1' } as const;
+    const config = configWith({ ...KEYS, AZURE_OPENAI_ENDPOINT: 'https://theirs' }, { providers: { [name]: own } });
+    const { baseUrl, apiKey, quirks } = config.providers.get(name)!;
+    expect([baseUrl, apiKey, quirks]).toEqual(['https://mine/v1', undefined, {}]);
+  },
+);
+
+test('with no model chosen, a key comes before ANTHROPIC_AUTH_TOKEN', () => {
+  const token = { ANTHROPIC_AUTH_TOKEN: 'a-token' };
+  const picked = [token, { ...token, OPENAI_API_KEY: 'a-key' }].map((env) => pickModel(configWith(env)).because);
+  expect(picked).toEqual(['ANTHROPIC_AUTH_TOKEN is set', 'OPENAI_API_KEY is set']);
 });

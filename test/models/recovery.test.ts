@@ -78,6 +78,14 @@ describe.each(['anthropic/claude-sonnet-5-6', 'openai/gpt-6.2-sol', 'gemini/gemi
     expect(last().text).toMatch(/result is left out[^]*message is left out[^]*Something else/);
   });
 
+  test("the model's own call is left out if a policy refuses that", async () => {
+    const flagged = { thinking: 'Hm.', calls: [bash('true # FLAGGED')] };
+    const { step, last } = await agentOn(model, [flagged], { flaggedText: 'FLAGGED' });
+    await step();
+    expect((await step()).outcome?.status).toBe('done');
+    expect(JSON.stringify(last().body)).toContain('What I wrote here is left out');
+  });
+
   test('after two refused replies, the result that led to them is left out', async () => {
     const refusal: Reply = { stop: 'refusal' };
     const { step, server } = await agentOn(model, [WORKS, refusal, refusal, WORKS]);
@@ -122,7 +130,9 @@ test('a history whose form is refused is compacted, once', async () => {
 });
 
 test('a call that the server cannot parse goes back to the model, and is no outage', async () => {
-  const unreadable = { http: { status: 500, body: { error: 'error parsing tool call: stray comma' } } };
+  const unreadable = {
+    http: { status: 500, body: { error: 'error parsing tool call: stray comma in grep credit_balance' } },
+  };
   const { step, last } = await agentOn('ollama/coder', [unreadable]);
   expect((await step()).badReply?.code).toBe('ReplyIncomplete');
   expect((await step()).outcome?.status).toBe('done');

@@ -19,6 +19,13 @@ export interface Meaning {
 
 type Wording = Meaning & { says: RegExp[] };
 
+/** The model wrote a call that Groq, Ollama or llama.cpp could not parse. They quote the call, so no other words count. */
+export const UNPARSED_CALL: Wording = {
+  code: 'RequestRejected',
+  objection: 'tool-call',
+  says: [/tool_use_failed/, /error parsing tool call/i, /failed to parse tool call/i],
+};
+
 /** These decide even when the status is 402 or 429. The first match wins. */
 export const LIMIT_WORDINGS: Wording[] = [
   // OpenRouter's 402 for too many requests at once, which passes by itself: openrouter.ai/docs/features/limits.
@@ -103,12 +110,6 @@ export const REFUSAL_WORDINGS: Wording[] = [
       /(bio|cyber)_policy|policy_violation|invalid_prompt|"content_filter"/,
       /content (management|filtering) policy|content exists risk|input was flagged|data_inspection_failed/i,
     ],
-  },
-  {
-    code: 'RequestRejected',
-    objection: 'tool-call',
-    // The model wrote a call that its server could not parse: Groq, Ollama, llama.cpp.
-    says: [/tool_use_failed/, /error parsing tool call/i, /failed to parse tool call/i],
   },
 
   {

@@ -24,6 +24,7 @@ import {
   RESETS_IN,
   STATUS_IN_WORDS,
   TRY_AGAIN_IN,
+  UNPARSED_CALL,
   type Meaning,
   type Objection,
 } from './error-wordings.ts';
@@ -177,7 +178,7 @@ function meaningOf(status: number, evidence: string): Meaning {
   const code = CODE_OF_STATUS[status] ?? (status >= 500 ? 'ProviderUnavailable' : 'RequestRejected');
   const isLimit = code === 'CreditExhausted' || code === 'RateLimited';
   return (
-    LIMIT_WORDINGS.find(isSaid) ??
+    [UNPARSED_CALL, ...LIMIT_WORDINGS].find(isSaid) ??
     (isLimit ? undefined : REFUSAL_WORDINGS.find(isSaid)) ??
     (code === 'RequestRejected' ? FIELD_WORDINGS.find(isSaid) : undefined) ?? { code }
   );

@@ -18,7 +18,7 @@ export function checkAccount(body: JsonObject, { entries }: Transcript, options:
     throw new Rejection('No endpoints found that support image input', { status: 404 });
   if (refusedImage && images.some(({ data }) => data.endsWith(refusedImage)))
     throw new Rejection('Could not process image', { code: 'image_parse_error' });
-  if (flaggedText && entries.some((entry) => 'text' in entry && entry.text.includes(flaggedText)))
+  if (flaggedText && JSON.stringify(body).includes(flaggedText))
     throw new Rejection('This input was flagged for possible risk.', { code: 'bio_policy' });
 
   const requested = Number(body.max_output_tokens ?? body.max_tokens ?? 65_536);
