@@ -22,9 +22,12 @@ async function checkRoundTrip(model: Model, { settings }: Config): Promise<Check
   const tools = toolsNamed(['bash']).map((tool) => tool.spec());
   const idleSeconds = model.local?.idleSeconds ?? settings.limits.stream_idle_seconds;
   const started = performance.now();
-  const usage = await roundTrip(model, tools, effortFor(model, settings.effort), idleSeconds);
+  const { usage, hasAnswered } = await roundTrip(model, tools, effortFor(model, settings.effort), idleSeconds);
   const seconds = ((performance.now() - started) / 1000).toFixed(1);
-  return ok(`${model.name} called a tool and took its result, in ${seconds} s. ${describeCost(usage)}`);
+  const message = `${model.name} called a tool and took its result, in ${seconds} s. ${describeCost(usage)}`;
+  if (hasAnswered) return ok(message);
+  const fix = 'If its agents send empty replies too, choose another `--model`.';
+  return { status: 'warning', message: `${message} But its answer was empty.`, fix };
 }
 
 function describeCost(usage: Usage): string {

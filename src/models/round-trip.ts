@@ -20,15 +20,21 @@ const LONGEST_QUOTE = 120;
 
 const argumentsSchema = z.record(z.string(), z.unknown());
 
-/** Sends both requests as a session would, but with no retry. Resolves with what they used, or throws what went wrong. */
-export async function roundTrip(model: Model, tools: ToolSpec[], effort: Effort, idleSeconds: number): Promise<Usage> {
+/** Sends both requests as a session would, or throws what went wrong. `hasAnswered` is false if the last reply is empty. */
+export async function roundTrip(
+  model: Model,
+  tools: ToolSpec[],
+  effort: Effort,
+  idleSeconds: number,
+): Promise<{ usage: Usage; hasAnswered: boolean }> {
   const rateLimiter = {
     enter: async () => ({ maxOutputTokens: model.maxOutputTokens ?? (model.local && LOCAL_OUTPUT_TOKENS) }),
     report: () => undefined,
     keepsTrying: async () => false,
   };
   const { signal } = new AbortController();
-  const options = { retries: 0, longestWaitMs: 0, idleSeconds, signal, rateLimiter, onRetry: () => undefined };
+  // One retry, since llama-server closes a connection after a reply, just as the next request takes it up.
+  const options = { retries: 1, longestWaitMs: 0, idleSeconds, signal, rateLimiter, onRetry: () => undefined };
   const common = { agent: ROOT, purpose: 'probe', system: SYSTEM, tools, effort, cacheKey: 'probe' } as const;
   const requestOf = (...messages: Message[]): ModelRequest => ({ ...common, messages });
 
@@ -47,11 +53,8 @@ export async function roundTrip(model: Model, tools: ToolSpec[], effort: Effort,
     throw new MycoError(code, `The tool was called, but sending its result failed. ${message}`, { hint });
   });
   requireWhole(model, second.reply);
-  if (callsOf(second.reply).length === 0 && !textOf(second.reply.parts).trim())
-    throw new MycoError('ReplyIncomplete', `${model.name} sent an empty reply to the tool's result.`, {
-      hint: 'Choose another `--model`.',
-    });
-  return addUsage(first.usage, second.usage);
+  const hasAnswered = callsOf(second.reply).length > 0 || textOf(second.reply.parts).trim() !== '';
+  return { usage: addUsage(first.usage, second.usage), hasAnswered };
 }
 
 function requireWhole({ name }: Model, { stop }: Reply): void {

@@ -70,12 +70,13 @@ const CALL: Reply = { thinking: 'Hm.', calls: [bash('touch ran')], usage: { inpu
 
 test.each(PROTOCOLS)('doctor --live makes a round trip over %s, and runs nothing', async (protocol) => {
   const config = '[models."lab/priced"]\nprice = { input = 2.0, output = 10.0 }';
-  const script = { '/': [CALL, { text: 'It is ready.', usage: { input: 600, output: 10 } }] };
+  const busy = { http: { status: 503 } };
+  const script = { '/': [busy, CALL, { text: 'It is ready.', usage: { input: 600, output: 10 } }] };
   const project = await Project.create({ protocol, script, config });
   const found = await doctor(project, '--live', ...(protocol === 'chat' ? ['--model', 'lab/priced'] : []));
 
   expect(found.live).toMatch(/^ok: lab\/\S+ called a tool .* in [\d.]+ s.* 1000 tokens in and 40 out, for \$0\.0024/);
-  expect(project.server.requests.map(({ results }) => results.map(({ text }) => text))).toEqual([[], ['ready']]);
+  expect(project.server.requests.map(({ results }) => results.map(({ text }) => text))).toEqual([[], [], ['ready']]);
   expect(project.has('ran')).toBe(false);
 });
 
@@ -93,11 +94,11 @@ test('doctor calls no model unless asked, and --live gives the cause of each fai
 });
 
 test("doctor --live reads a local server's window, and says how to get a model that it lacks", async () => {
-  const script = { '/': [CALL, says('Ready.'), { http: { status: 404 } }] };
+  const script = { '/': [CALL, says(''), { http: { status: 404 } }] };
   const { project } = await withOllama({ tokens: 4096 }, { script });
   expect(await doctor(project, '--live', '--model', 'ollama/coder')).toMatchObject({
     code: 1,
-    live: expect.stringMatching(/^ok: .*\$0\.00/),
+    live: expect.stringMatching(/^warning: .*\$0\.00\. But its answer was empty/),
     server: expect.stringMatching(/^failed: .*4,096 tokens.*OLLAMA_CONTEXT_LENGTH/),
   });
   expect((await doctor(project, '--live', '--model', 'ollama/absent')).live).toContain('`ollama pull absent`');
