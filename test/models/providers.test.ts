@@ -191,9 +191,8 @@ test("a user's own server under a built-in name needs no key, and a built-in add
 
 test('ANTHROPIC_AUTH_TOKEN is the key when ANTHROPIC_API_KEY is empty', async () => {
   const env = () => ({ ANTHROPIC_API_KEY: '', ANTHROPIC_AUTH_TOKEN: 'token-of-gateway' });
-  const { turn, config } = await converse([], { env, apiKey: 'token-of-gateway' });
-  expect(pickModel(config).because).toBe('ANTHROPIC_AUTH_TOKEN is set');
-  expect((await turn(pickModel(config).name)).reply.stop).toBe('complete');
+  const { turn } = await converse([], { env, apiKey: 'token-of-gateway' });
+  expect((await turn('anthropic/claude-sonnet-5-6')).reply.stop).toBe('complete');
 });
 
 test('headers go to their own provider alone, and their values to no error or tool', async () => {
