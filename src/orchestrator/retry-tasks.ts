@@ -13,6 +13,7 @@ import type { SessionState } from '../rollout/state.ts';
 import { TaskRecorder } from '../task/records.ts';
 import { accountOf, earlierWorkOf } from '../task/retry.ts';
 import { PlanState } from './plan-state.ts';
+import { DEFAULT_MODEL } from './resolve-plan.ts';
 
 const NO_ANSWER = 'The user has not answered the question. Make the sensible choice, and state it as an assumption.';
 
@@ -33,6 +34,8 @@ export interface RetrySelection {
   unblocked: Readonly<TaskFacts>[];
   /** The tasks that still wait for an answer, and so need only the user's message. */
   answered: Readonly<TaskFacts>[];
+  /** The model of each task whose `model` the user has edited since its worker began, by id. */
+  editedModels?: Map<string, string>;
 }
 
 /** Picks the tasks that `myco retry` opens again or answers. Throws if the user names a task that it can do neither for. */
@@ -68,7 +71,16 @@ export function selectRetries(
     if (asker) throw hasNotFailed(asker, hint);
     throw new MycoError('UsageInvalid', 'No task has failed, so there is nothing to retry.', { hint });
   }
-  return { retried, unblocked, answered: [...answered] };
+  return { retried, unblocked, answered: [...answered], editedModels: editedModelsOf(owner, plan, state) };
+}
+
+function editedModelsOf(owner: Address, plan: ResolvedPlan, state: SessionState): Map<string, string> {
+  const firstModels = new Map(plan.tasks.map(({ id, model }) => [id, model]));
+  const edited = state.specsOf(owner, plan.tasks).flatMap(({ id, model = DEFAULT_MODEL }) => {
+    const known = [DEFAULT_MODEL, firstModels.get(id), state.agents.get(childOf(owner, id))?.spawned.model];
+    return known.includes(model) ? [] : [[id, model] as const];
+  });
+  return new Map(edited);
 }
 
 /** The selected tasks as the user names them. */
@@ -128,13 +140,14 @@ function nestedRetries(task: Readonly<TaskFacts>, names: string[], state: Sessio
 
 /** Records the retries. `model` must have been resolved. `isAnswered` says that the user's message reaches the tasks another way. */
 export function recordRetries(
-  { retried, unblocked, answered }: RetrySelection,
+  { retried, unblocked, answered, editedModels }: RetrySelection,
   request: RetryRequest & { isAnswered?: boolean },
   rollout: Rollout,
 ): void {
-  const { prompt, model, effort, fresh, isAnswered = Boolean(prompt) } = request;
+  const { prompt, effort, fresh, isAnswered = Boolean(prompt) } = request;
   for (const task of retried) {
     const { address, question, ending } = task;
+    const model = request.model ?? editedModels?.get(task.id);
     const keepsTranscript = question !== undefined && !fresh && !model;
     const nested = fresh ? undefined : nestedRetries(task, request.tasks ?? [], rollout.state);
     const failure = !nested && ending?.error && accountOf(task, ending.error);

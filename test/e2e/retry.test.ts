@@ -50,7 +50,7 @@ test('retry opens a failed task of a live session with the edit that came too la
     script: {
       '/slow': [slow.step],
       '/asker': [blocked({ question: 'Which colour?' }), does('touch asker.txt')],
-      '/light': [light.step, failsWithWork, does('echo on > light.txt')],
+      '/light': [light.step, failsWithWork, failsWithWork, does('echo on > light.txt')],
       '/dark': [does('echo off > dark.txt')],
     },
   });
@@ -68,6 +68,10 @@ test('retry opens a failed task of a live session with the edit that came too la
   expect((await project.request('/light', 1)).text).toMatch(/^(?=.*Use the other linker\.)(?=.*Make it bright)/s);
   await project.reaches({ '/light': 'failed' });
   await project.command('retry', 'light');
+  await project.request('/light', 2);
+  await project.reaches({ '/light': 'failed' });
+  project.write({ 'plan.md': project.read('plan.md').replace('bright', 'bright\n  - model: lab/claude-haiku-5-5') });
+  await project.command('retry', 'light');
   await project.command('retry', 'asker', '-p', 'Amber.');
   expect((await project.request('/asker', 1)).news).toContain('Amber.');
   await project.request('/dark', 0);
@@ -76,7 +80,7 @@ test('retry opens a failed task of a live session with the edit that came too la
   expect([code, project.merged().sort()]).toEqual([0, ['asker', 'dark', 'light', 'slow']]);
   expect(stderr.match(/too late/g)).toHaveLength(1);
   const [own, ...later] = project.requests('/light').map(({ model }) => model);
-  expect(later).toEqual(['claude-opus-5-5', own]);
+  expect(later).toEqual(['claude-opus-5-5', own, 'claude-haiku-5-5']);
 });
 
 test('a later run of the plan gives a worker the report of a task that is already done', async () => {

@@ -51,6 +51,8 @@ export class PlanWorkflow {
   readonly #underWay = new Map<string, CancellationScope>();
   /** Cancels the activities that belong to no task: the base check and the merges. */
   readonly #sharedScope = new CancellationScope();
+  /** The tasks that the user has retried while the activity in which they failed had yet to return. */
+  readonly #retriedEarly = new Set<string>();
   /** The tasks that the user has cancelled, which may have yet to stop. */
   readonly #cancelling = new Set<string>();
   /** The tasks that wait for the answer to a question. */
@@ -157,7 +159,8 @@ export class PlanWorkflow {
     const { revision, graph } = change;
     const [before, known] = [this.#plan, new Map(this.#revision?.retries)];
     for (const [id] of revision.retries.filter(([task, count]) => count > (known.get(task) ?? 0))) {
-      if (!this.#underWay.has(id)) before.requeue(id);
+      if (this.#underWay.has(id)) this.#retriedEarly.add(id);
+      else before.requeue(id);
       this.#begun.delete(id);
       this.#cancelling.delete(id);
     }
@@ -247,7 +250,8 @@ export class PlanWorkflow {
   #onStopped(id: string, status: TaskStatus | undefined): void {
     this.#underWay.delete(id);
     this.#changeCount++;
-    const ending = status ?? (this.#cancelling.has(id) ? 'cancelled' : undefined);
+    const isRetried = this.#retriedEarly.delete(id) && status === 'failed' && patched('early-retry');
+    const ending = isRetried ? undefined : (status ?? (this.#cancelling.has(id) ? 'cancelled' : undefined));
     // In histories without this patch, cancelling the task that was fixing a red base let another task try.
     const mayTryAnother = ending === 'cancelled' && this.#plan.isBaseRed && !patched('one-base-fixer');
     if (!ending || mayTryAnother) this.#plan.requeue(id);
