@@ -92,6 +92,15 @@ describe('asking a server', () => {
     expect(await askServer(await modelAt(`${url}/v1`), signal)).toEqual(expected);
   });
 
+  test('a server that hangs up is asked once more', async () => {
+    const answers = [undefined, VLLM['GET /v1/models']];
+    const model = await modelAt((await startLocalServer({ 'GET /v1/models': () => answers.shift() })).url);
+    expect([await askServer(model, signal), await askServer(model, signal)]).toEqual([
+      { kind: 'vllm', window: 65_536 },
+      'down',
+    ]);
+  });
+
   test('a provider that is named for its server is asked only as that kind, with its key', async () => {
     const { url, seen } = await startLocalServer(VLLM);
     await askServer(await modelAt(url, 'vllm/coder', {}, { api_key_env: 'KEY' }), signal);

@@ -4,8 +4,8 @@ import { createServer, request as forward } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { onTestFinished } from 'vitest';
 
-/** The JSON for each `METHOD /path`, or a status. Any other path of the server's own API gets a 404. */
-export type Routes = Record<string, object | number | (() => object)>;
+/** The JSON or status for each `METHOD /path`, and a 404 for any other. A function that returns nothing hangs up. */
+export type Routes = Record<string, object | number | (() => object | undefined)>;
 
 export async function startLocalServer(routes: Routes, strictUrl?: string) {
   const seen = { routes: [] as string[], keys: new Set<string | undefined>(), atOnce: 0, mostAtOnce: 0 };
@@ -21,8 +21,10 @@ export async function startLocalServer(routes: Routes, strictUrl?: string) {
     seen.routes.push(`${method} ${url}`);
     seen.keys.add(headers.authorization);
     const route = routes[`${method} ${url}`] ?? 404;
-    if (typeof route === 'number') response.writeHead(route).end('No.');
-    else response.end(JSON.stringify(typeof route === 'function' ? route() : route));
+    const answer: unknown = typeof route === 'function' ? route() : route;
+    if (typeof answer === 'number') response.writeHead(answer).end('No.');
+    else if (answer) response.end(JSON.stringify(answer));
+    else response.destroy();
   });
   server.keepAliveTimeout = 0;
   await once(server.listen(0, '127.0.0.1'), 'listening');

@@ -1,6 +1,6 @@
 import type { Provider } from '../../config/providers.ts';
 import { withTimeLimit } from '../../core/abort.ts';
-import { fallBackTo, isNotBug } from '../../core/errors.ts';
+import { codeOf, fallBackTo, isNotBug } from '../../core/errors.ts';
 import { parseJson } from '../../core/json.ts';
 import { modelFetch } from '../adapters/fetch.ts';
 import type { Model } from '../model.ts';
@@ -45,7 +45,12 @@ function serverApi(provider: Provider, loadingMs: number, parent: AbortSignal): 
       parent,
     );
   return {
-    get: async (path, schema) => parseJson(await send(path, ANSWER_MS, { method: 'GET' }), schema),
+    async get(path, schema) {
+      const ask = (): Promise<string> => send(path, ANSWER_MS, { method: 'GET' });
+      // llama-server closes a connection after a reply, and this question may have just taken it up.
+      const wasReset = (error: unknown): boolean => codeOf(error) === 'ECONNRESET';
+      return parseJson((await ask().catch(fallBackTo(undefined, wasReset))) ?? (await ask()), schema);
+    },
     post: (path, body) => send(path, loadingMs, { method: 'POST', body: JSON.stringify(body) }),
   };
 }
