@@ -5,6 +5,8 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { plan, Project, PROTOCOLS } from '../support/project.ts';
 import { writeFiles } from '../support/scratch.ts';
 import { startLlamaServer } from './llama-server.ts';
+import type { LiveServer } from './local-program.ts';
+import { startOllama } from './ollama.ts';
 
 const PLAN = plan(
   'true',
@@ -44,6 +46,15 @@ async function runAndCheck(project: Project, model: string) {
   expect(code).toBe(result.tasks.every(({ status }) => status === 'done') ? 0 : 1);
 }
 
+/** What `myco doctor --live` says of the round trip and of the server. */
+async function doctor(project: Project, model: string) {
+  const { stdout } = await project.run(['doctor', '--live', '--json', '--model', model]);
+  const findings = JSON.parse(stdout) as { name: string; status: string; message: string; fix: string | null }[];
+  const [live, server] = ['live', 'server'].map((name) => findings.find((finding) => finding.name === name));
+  console.log(`${live?.message}\n${server?.message ?? ''}`);
+  return { live, server };
+}
+
 const hosted = process.env.MYCO_LIVE_MODEL;
 
 test.runIf(hosted)('a plan on MYCO_LIVE_MODEL', async () => {
@@ -55,18 +66,57 @@ test.runIf(hosted)('a plan on MYCO_LIVE_MODEL', async () => {
   await runAndCheck(project, hosted!);
 });
 
-describe.skipIf(hosted)('a plan on llama-server', () => {
-  let server: Awaited<ReturnType<typeof startLlamaServer>> | undefined;
+describe.skipIf(hosted)('llama-server', () => {
+  let server: LiveServer | undefined;
   beforeAll(async () => {
     server = await startLlamaServer();
     console.log(`llama-server ${server.version}`);
   });
   afterAll(() => server?.stop());
 
-  test.each(PROTOCOLS)('over %s', async (protocol) => {
+  test.each(PROTOCOLS)('a plan over %s', async (protocol) => {
     const provider = `[providers.live]\nprotocol = "${protocol}"\nbase_url = "${server?.url}"`;
     const model = `[models."live/${protocol}"]\ncontext_window = 8192\nmax_output_tokens = 256`;
     const config = `[limits]\nturns = 4\nrequest_retries = 1\nstream_idle_seconds = 600\n${provider}\n${model}`;
     await runAndCheck(await Project.create({ plan: PLAN, config }), `live/${protocol}`);
+  });
+
+  test('doctor --live makes its round trip, and reads the window and the slots', async () => {
+    const project = await Project.create({ config: `[providers.llamacpp]\nbase_url = "${server?.url}"` });
+    const found = await doctor(project, 'llamacpp/small');
+    expect(found.live?.message).toContain('called a tool and took its result');
+    expect(found.server?.message).toBe('llama-server gives it a window of 8,192 tokens. Requests go 1 at a time.');
+  });
+});
+
+describe.skipIf(hosted)('Ollama', () => {
+  let server: LiveServer | undefined;
+  beforeAll(async () => {
+    server = await startOllama();
+    console.log(`Ollama ${server.version}`);
+  });
+  afterAll(() => server?.stop());
+
+  // Neither a window nor a limit on silence is configured.
+  const config = () => `[limits]\nturns = 4\nrequest_retries = 1\n[providers.ollama]\nbase_url = "${server?.url}"`;
+
+  test('doctor --live makes its round trip and reads the window, or says how to get the model', async () => {
+    const project = await Project.create({ config: config() });
+    const found = await doctor(project, 'ollama/small');
+    expect(found.live?.message).toContain('called a tool and took its result');
+    expect(found.server?.message).toBe('Ollama gives it a window of 8,192 tokens. Requests go 1 at a time.');
+    expect((await doctor(project, 'ollama/absent')).live?.fix).toContain('ollama pull absent');
+  });
+
+  test('a plan', async () => {
+    await runAndCheck(await Project.create({ plan: PLAN, config: config() }), 'ollama/small');
+  });
+
+  test('a prompt that it would cut down is not sent, and the error names the fix', async () => {
+    const project = await Project.create({ config: config() });
+    const { result } = await project.prompt('Count these words. '.repeat(500), '--model', 'ollama/stock');
+    expect(result.error?.message).toContain('4,096 tokens');
+    expect(result.error?.hint).toContain('OLLAMA_CONTEXT_LENGTH');
+    expect(result.usage.outputTokens).toBe(0);
   });
 });

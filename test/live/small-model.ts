@@ -6,14 +6,15 @@ import { basename, join } from 'node:path';
 import { convertToGguf } from './gguf.ts';
 
 const PUBLISHER = 'HuggingFaceTB';
-const MODEL = 'SmolLM2-135M-Instruct';
+/** The 135M model makes calls too, but often copies only half of a command. */
+const MODEL = 'SmolLM2-360M-Instruct';
 
 /** Where the live tests keep their downloads, shared by every clone and worktree. */
 export function cacheFolder(): string {
   return join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'myco-live');
 }
 
-/** The path of a GGUF file: `MYCO_LIVE_GGUF` if set, else a cached conversion of SmolLM2-135M-Instruct. */
+/** The path of a GGUF file: `MYCO_LIVE_GGUF` if set, else a cached conversion of the model. */
 export async function smallModel(): Promise<string> {
   if (process.env.MYCO_LIVE_GGUF) return process.env.MYCO_LIVE_GGUF;
   const path = join(cacheFolder(), `${MODEL}.gguf`);
@@ -59,7 +60,7 @@ async function writeAtomically(path: string, chunks: Buffer[]): Promise<void> {
  * the prompt lists only their names and stays short.
  */
 export function chatTemplateFor(modelPath: string): string | undefined {
-  if (!/smollm2/i.test(basename(modelPath))) return undefined;
+  if (!isSmolLm(modelPath)) return undefined;
   const pastCall = toolCall('{{ call.function.name }}', '{{ call.function.arguments | tojson }}');
   return [
     "{% for message in messages %}{% if message.role == 'system' %}",
@@ -68,8 +69,7 @@ export function chatTemplateFor(modelPath: string): string | undefined {
 
     '{% if tools %}',
     turn('system', 'Answer with one tool call. Tools:{% for tool in tools %} {{ tool.function.name }}{% endfor %}'),
-    workedExample('You work in /srv/shop. Commit when you finish.', 'ls docs', 'guide.md'),
-    workedExample('# Task\nKeep the change small.', 'echo red > colour.txt', 'exit code 0'),
+    ...workedExamples(),
     '{% endif %}',
 
     "{% for message in messages %}{% if message.role == 'user' %}",
@@ -82,6 +82,41 @@ export function chatTemplateFor(modelPath: string): string | undefined {
 
     '{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}',
   ].join('');
+}
+
+/** The same template in Go's syntax. Ollama has no grammar, so the model must write each call correctly by itself. */
+export function ollamaTemplateFor(modelPath: string): string | undefined {
+  if (!isSmolLm(modelPath)) return undefined;
+  const pastCall = toolCall('{{ .Function.Name }}', '{{ .Function.Arguments }}');
+  return [
+    turn('system', '{{ .System }}'),
+
+    '{{ if .Tools }}',
+    turn('system', 'Answer with one tool call. Tools:{{ range .Tools }} {{ .Function.Name }}{{ end }}'),
+    ...workedExamples(),
+    '{{ end }}',
+
+    '{{ range .Messages }}{{ if eq .Role "user" }}',
+    turn('user', '{{ .Content }}'),
+    '{{ else if eq .Role "assistant" }}',
+    turn('assistant', `{{ .Content }}{{ if .ToolCalls }}{{ range .ToolCalls }}${pastCall}{{ end }}{{ end }}`),
+    '{{ else if eq .Role "tool" }}',
+    toolResultTurn('{{ .Content }}'),
+    '{{ end }}{{ end }}',
+
+    '<|im_start|>assistant\n',
+  ].join('');
+}
+
+function isSmolLm(modelPath: string): boolean {
+  return /smollm2/i.test(basename(modelPath));
+}
+
+function workedExamples(): string[] {
+  return [
+    workedExample('You work in /srv/shop. Commit when you finish.', 'ls docs', 'guide.md'),
+    workedExample('# Task\nKeep the change small.', 'echo red > colour.txt', 'exit code 0'),
+  ];
 }
 
 function workedExample(context: string, command: string, output: string): string {
