@@ -15,7 +15,7 @@ import type { BaseResult, FreshCheckResult, Workspace } from '../workspace/works
 import { Dispatcher, type DispatchHooks } from './dispatcher.ts';
 import { LateTrials } from './late-trials.ts';
 import type { PlanEdits } from './plan-edits.ts';
-import { namesIn, recordRetries, selectRetries, type RetryRequest, type RetrySelection } from './retry-tasks.ts';
+import { taskNamesOf, recordRetries, selectRetries, type RetryRequest, type RetrySelection } from './retry-tasks.ts';
 import { DEFAULT_MODEL } from './resolve-plan.ts';
 import { WholeCheck, withoutModel } from './whole-check.ts';
 import { taskFactsOf } from './plan-outcome.ts';
@@ -85,7 +85,7 @@ export class PlanRun {
     // A task that has asked watches the registry for its answer.
     registry.changed();
     await rollout.synced();
-    return namesIn(selection);
+    return taskNamesOf(selection);
   }
 
   /** Waits until no agent below the plan's owner is at work, since a worker whose task has ended may still be answering a question. */

@@ -84,7 +84,7 @@ function editedModelsOf(owner: Address, plan: ResolvedPlan, state: SessionState)
 }
 
 /** The selected tasks as the user names them. */
-export function namesIn({ retried, answered, unblocked }: RetrySelection): string[] {
+export function taskNamesOf({ retried, answered, unblocked }: RetrySelection): string[] {
   return [...retried, ...answered, ...unblocked].map(({ address }) => address.slice(1));
 }
 

@@ -8,7 +8,7 @@ import { Semaphore } from '../../core/semaphore.ts';
 import { dollars } from '../../core/usage.ts';
 import { recordOutage, recordOutageEnd } from '../../limits/outages.ts';
 import type { PlanEdits } from '../../orchestrator/plan-edits.ts';
-import { namesIn, recordRetries, selectRetries, type RetryRequest } from '../../orchestrator/retry-tasks.ts';
+import { taskNamesOf, recordRetries, selectRetries, type RetryRequest } from '../../orchestrator/retry-tasks.ts';
 import { readHistory } from '../../rollout/history.ts';
 import { mayBeRetried } from '../../rollout/plan-facts.ts';
 import type { ResolvedPlan } from '../../rollout/plan-records.ts';
@@ -237,7 +237,7 @@ export class Follower {
         await this.sendCommand(agent.split('/')[1], { type: 'steer', agent, text: prompt ?? '', interrupt: false });
       recordRetries(selection, { ...request, isAnswered: Boolean(prompt) }, rollout);
     });
-    return namesIn(selection);
+    return taskNamesOf(selection);
   }
 
   /** Sends a user command to one task, or to all if `task` is undefined. The command is durable once this resolves. */
