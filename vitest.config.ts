@@ -1,11 +1,13 @@
 import { availableParallelism } from 'node:os';
-import { defineConfig, type TestProjectConfiguration } from 'vitest/config';
+import { relative } from 'node:path';
+import picomatch from 'picomatch';
+import { defineConfig } from 'vitest/config';
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
 const e2e = (...names: string[]) => names.map((name) => `test/e2e/${name}.test.ts`);
 
 /** The files of each slow suite, which `npm run test:NAME` runs. Every other file is in `core`, which `npm test` runs. */
-const SLOW_SUITES = {
+const SLOW_SUITES: Record<string, string[]> = {
   fleet: ['test/fleet/e2e/*.test.ts'],
   soak: ['test/session/simulation.test.ts', ...e2e('soak')],
   faults: e2e(
@@ -28,23 +30,19 @@ const SLOW_SUITES = {
   screens: e2e('attention', 'chat', 'report', 'why'),
 };
 
-function suite(name: string, include: string[], exclude: string[] = []): TestProjectConfiguration {
-  return {
-    test: {
-      name,
-      include,
-      exclude,
-      // Nothing here is timed. This only ends a test that hangs, on however slow a machine.
-      testTimeout: 120_000,
-      hookTimeout: 30_000,
-      expect: { requireAssertions: true, poll: { timeout: 30_000, interval: 50 } },
-      // A worker keeps its modules, and its processes that run myco's commands, from one file to the next.
-      isolate: false,
-      unstubEnvs: true,
-      // The bundle is loaded by Node itself, as it ships.
-      server: { deps: { external: [/\/dist\/[^/]+\.js$/] } },
-    },
-  };
+/**
+ * The suites to run: `SUITE` names one, or with `-` before it all but one. Unset or `all`, it means every suite. They are not
+ * Vitest projects, each of which would start workers of its own and load myco again.
+ */
+function chosenFiles(choice = 'all'): { include: string[]; exclude: string[] } {
+  const every = { include: ['test/**/*.test.ts'], exclude: ['test/live/**'] };
+  const without = (files: string[]) => ({ ...every, exclude: [...every.exclude, ...files] });
+  if (choice === 'all') return every;
+  if (choice === 'core') return without(Object.values(SLOW_SUITES).flat());
+  const files = SLOW_SUITES[choice.replace(/^-/, '')];
+  if (!files)
+    throw new Error(`There is no suite "${choice}". The slow ones are ${Object.keys(SLOW_SUITES).join(', ')}.`);
+  return choice.startsWith('-') ? without(files) : { include: files, exclude: [] };
 }
 
 /**
@@ -53,22 +51,30 @@ function suite(name: string, include: string[], exclude: string[] = []): TestPro
  */
 class SlowSuitesFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
-    const names = [...Object.keys(SLOW_SUITES), 'core'];
-    const rank = ({ project, moduleId }: TestSpecification) =>
-      moduleId.endsWith('/plan-cuts.test.ts') ? -1 : names.indexOf(project.name);
+    const groups = [['test/session/plan-cuts.test.ts'], ...Object.values(SLOW_SUITES), ['**']].map((globs) =>
+      picomatch(globs),
+    );
+    const rank = ({ moduleId }: TestSpecification) =>
+      groups.findIndex((holds) => holds(relative(import.meta.dirname, moduleId)));
     return (await super.sort(files)).toSorted((a, b) => rank(a) - rank(b));
   }
 }
 
 export default defineConfig({
   test: {
-    projects: [
-      suite('core', ['test/**/*.test.ts'], ['test/live/**', ...Object.values(SLOW_SUITES).flat()]),
-      ...Object.entries(SLOW_SUITES).map(([name, files]) => suite(name, files)),
-    ],
+    ...chosenFiles(process.env.SUITE),
     globalSetup: 'test/support/build.ts',
     sequence: { sequencer: SlowSuitesFirst },
     // Tests often wait, so there are more workers than cores. Vitest would cap a percentage at 100.
     maxWorkers: 2 * availableParallelism(),
+    // Nothing here is timed. This only ends a test that hangs, on however slow a machine.
+    testTimeout: 120_000,
+    hookTimeout: 30_000,
+    expect: { requireAssertions: true, poll: { timeout: 30_000, interval: 100 } },
+    // A worker keeps its modules, and its processes that run myco's commands, from one file to the next.
+    isolate: false,
+    unstubEnvs: true,
+    // The bundle is loaded by Node itself, as it ships.
+    server: { deps: { external: [/\/dist\/[^/]+\.js$/] } },
   },
 });

@@ -47,4 +47,4 @@ jobs:
       - run: npm run fetch-model
       # One test fails unless Seatbelt passes the probe, so the others cannot pass merely by running unconfined.
       # The fleet's tests are left to Linux, which installs Temporal.
-      - run: npm run test:all -- --project '!fleet'
+      - run: SUITE=-fleet npm test

@@ -1,6 +1,4 @@
-import { execFile } from 'node:child_process';
-import { promisify } from 'node:util';
-import { MYCO } from '../support/project.ts';
+import { runCli } from '../support/cli.ts';
 
 /** What `--help` says of one command. */
 export interface CommandHelp {
@@ -25,7 +23,7 @@ export async function helpOfEveryCommand(): Promise<CommandHelp[]> {
 }
 
 async function helpText(...command: string[]): Promise<string> {
-  return (await promisify(execFile)(process.execPath, [MYCO, ...command, '--help'])).stdout;
+  return (await runCli({ args: [...command, '--help'], cwd: '/', env: {} }).ended).stdout;
 }
 
 function parseHelp(text: string): CommandHelp {

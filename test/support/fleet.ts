@@ -13,7 +13,7 @@ export const ON_A_FLEET = ['orchestrate', 'plan.md', '--engine', 'temporal', '--
 export const HISTORIES = join(REPOSITORY, 'test/fixtures/histories');
 
 /** Most looks start a process, so they are far apart. */
-export const eventually = <T>(look: () => T | Promise<T>) => vi.waitUntil(look, { timeout: 280_000, interval: 250 });
+export const eventually = <T>(look: () => T | Promise<T>) => vi.waitUntil(look, { timeout: 280_000, interval: 500 });
 
 /** A project with a bare remote and a Temporal server. The user has no model key; each worker has one, and a home of its own. */
 export class Fleet {

@@ -135,7 +135,7 @@ export class Project {
       expect(Object.fromEntries(tree.agents.map(({ path, state }) => [path, state]))).toMatchObject(states);
       return tree;
     };
-    return vi.waitFor(look, { timeout: 60_000, interval: this.env.TEMPORAL_ADDRESS ? 250 : 50 });
+    return vi.waitFor(look, { timeout: 60_000, interval: this.env.TEMPORAL_ADDRESS ? 1000 : 100 });
   }
 
   /** Runs a command that must succeed, and resolves with what it printed. */
