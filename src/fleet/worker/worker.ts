@@ -1,23 +1,16 @@
 import { existsSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { resolve } from 'node:path';
-import {
-  DefaultLogger,
-  NativeConnection,
-  Runtime,
-  Worker,
-  bundleWorkflowCode,
-  makeTelemetryFilterString,
-} from '@temporalio/worker';
+import { DefaultLogger, NativeConnection, Runtime, Worker, makeTelemetryFilterString } from '@temporalio/worker';
 import { onAbort } from '../../core/abort.ts';
 import { MycoError } from '../../core/errors.ts';
 import { Preflight } from '../../session/preflight.ts';
-import { WORKFLOW_PROGRAM } from '../../session/program-paths.ts';
 import { mergeTaskQueueOf } from '../names.ts';
 import { connect, hasWorkers } from '../temporal.ts';
 import { createActivities } from './activities.ts';
 import type { WorkerOptions } from './options.ts';
 import { RunCache } from './run-cache.ts';
+import { bundledWorkflow } from './workflow-bundle.ts';
 
 /** How many runs can be merging on this fleet worker at once. Each run has one merge at a time. */
 const MERGE_SLOTS = 4;
@@ -57,7 +50,7 @@ async function poll(runs: RunCache): Promise<void> {
   Runtime.install({ logger, shutdownSignals: [], telemetryOptions: { logging } });
 
   const { runTask, ...mergeActivities } = createActivities(runs);
-  const workflowBundle = await bundleWorkflowCode({ workflowsPath: WORKFLOW_PROGRAM, logger });
+  const workflowBundle = await bundledWorkflow(logger);
   const connection = await NativeConnection.connect(connectionOptions);
   const common = {
     connection,
