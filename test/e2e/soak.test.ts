@@ -5,6 +5,7 @@ import type { SeenRequest } from '../support/model-server/index.ts';
 import { plan, Project } from '../support/project.ts';
 import { bash, calls, edit, report, says } from '../support/replies.ts';
 import { recordsIn } from '../support/rollout.ts';
+import { isInShare } from '../support/share.ts';
 
 test('1,000 tool turns fit a 16K window, with no request rejected and the first instruction still there', async () => {
   const contextWindow = 16_000;
@@ -45,7 +46,7 @@ test('a plan that is forked at any step of a task comes to the same tree', async
   expect([(await project.run(['fork', '-p', 'More.'])).code, project.sessions().length]).toEqual([2, 1]);
   expect(steps.map(({ type }) => type)).toEqual(expect.arrayContaining(['task.returned', 'plan.advanced']));
 
-  for (const { seq, type } of steps) {
+  for (const { seq, type } of steps.filter((_, index) => isInShare(index))) {
     const { session } = JSON.parse(
       await project.command('fork', '--json', result.session, '--at', String(seq)),
     ) as Fork;

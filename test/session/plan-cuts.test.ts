@@ -8,6 +8,7 @@ import { resumeSession, startPlan } from '../support/library.ts';
 import type { Reply, SeenRequest } from '../support/model-server/index.ts';
 import { plan, Project } from '../support/project.ts';
 import { does } from '../support/replies.ts';
+import { isInShare } from '../support/share.ts';
 import { restoreSnapshot, takeSnapshot, type FolderSnapshot } from './folder-snapshot.ts';
 
 /*
@@ -180,7 +181,9 @@ function cutsOf(records: SessionEvent[], disks: FolderSnapshot[]): Cut[] {
 function chosen(cuts: Cut[]): Cut[] {
   const matching = (pattern: RegExp) => cuts.filter(({ name }) => pattern.test(name));
   const { CUTS } = process.env;
-  if (CUTS) return CUTS === 'all' ? cuts : matching(CUTS === 'main' ? MAIN_CUTS : new RegExp(CUTS));
+  if (CUTS === 'main')
+    return [...new Set([...matching(FEW_CUTS), ...matching(MAIN_CUTS).filter((_, index) => isInShare(index))])];
+  if (CUTS) return CUTS === 'all' ? cuts : matching(new RegExp(CUTS));
   expect(matching(FEW_CUTS)).toHaveLength(6);
   return matching(FEW_CUTS);
 }

@@ -9,6 +9,7 @@ import { findSession, resumeSession, startPrompt } from '../support/library.ts';
 import type { Reply, SeenRequest } from '../support/model-server/index.ts';
 import { Project } from '../support/project.ts';
 import { seeded } from '../support/random.ts';
+import { isInShare } from '../support/share.ts';
 import { bash, calls, says, send, spawn, wait } from '../support/replies.ts';
 import { recordsIn } from '../support/rollout.ts';
 import { scratch, writeFiles } from '../support/scratch.ts';
@@ -77,6 +78,7 @@ test(`a run that is cut at any record resumes, and keeps the crash contract (see
 
   const prompted = whole.records.findIndex(({ type }) => type === 'mail') + 1;
   for (let cut = 1; cut < lines.length; cut++) {
+    if (!isInShare(cut)) continue;
     const home = scratch();
     cpSync(join(project.home, 'config.toml'), join(home, 'config.toml'));
     // Every other cut also tears the record that comes next.

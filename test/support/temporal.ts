@@ -1,5 +1,6 @@
 import { execFile, spawn, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
+import { connect } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
@@ -42,7 +43,7 @@ export class TemporalServer {
     this.#process = server;
     let printed = '';
     server.stderr.on('data', (chunk: Buffer) => (printed = `${printed}${chunk.toString()}`.slice(-2000)));
-    while (!(await this.run('task-queue', 'describe', '--task-queue', 'myco').then(Boolean, () => false))) {
+    while (!(await this.#isReady())) {
       if (server.exitCode !== null) throw new Error(`Temporal has not started: ${printed}`);
       await sleep(200);
     }
@@ -74,6 +75,13 @@ export class TemporalServer {
       run = /"continuedExecutionRunId":\s*"([^"]+)"/.exec(history)?.[1];
     }
     return histories;
+  }
+
+  /** The port is tried first, since each run of the CLI takes much CPU. */
+  async #isReady(): Promise<boolean> {
+    const socket = connect(this.port, '127.0.0.1');
+    const asked = once(socket, 'connect').then(() => this.run('task-queue', 'describe', '--task-queue', 'myco'));
+    return asked.then(Boolean, () => false).finally(() => socket.destroy());
   }
 
   get #env(): NodeJS.ProcessEnv {
