@@ -97,8 +97,7 @@ function startReusedProcess(): ChildProcess {
   const child = fork(join(REPOSITORY, 'test/support/reused-cli.mjs'), {
     cwd: '/',
     env: {},
-    // Most of myco's code runs a few times for each command, so optimising it costs more than it saves.
-    execArgv: ['--no-opt'],
+    execArgv: [],
     stdio: ['ignore', 'pipe', 'pipe', 'ipc'],
   });
   for (const name of STREAMS) child[name]?.setEncoding('utf8');

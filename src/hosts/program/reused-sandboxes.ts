@@ -36,8 +36,9 @@ export class ReusedSandboxes {
   /** Like `Processes.run`, for a confined program. Nothing that the program starts outlives it. */
   async run(program: Program, signal?: AbortSignal): Promise<Exit> {
     const spec: ShellSpec = { argv: ['/bin/sh', '-s'], cwd: '/', env: program.env, confinement: program.confinement };
-    const identity = this.#identityOf(spec);
-    const [idle] = [...this.#idle].find(([each, kept]) => each.isOpen && kept.identity === identity) ?? [];
+    // The rules are worked out once for a sandbox, as they are for a long command, since that takes hundreds of system calls.
+    const identity = JSON.stringify([this.processes.commandFor({ ...spec, confinement: undefined }), spec.confinement]);
+    const [idle] = [...this.#idle].find(([each, kept]) => kept.identity === identity && each.isUsable) ?? [];
     if (idle) this.#forget(idle);
     const shell = idle ?? new SandboxShell(this.processes, spec);
     const exit = await shell.run(program, signal);
@@ -49,13 +50,6 @@ export class ReusedSandboxes {
     return exit;
   }
 
-  /** Equal for two sandboxes with the same rules. A mount holds on to a file, not to its path, so a file made anew counts as another. */
-  #identityOf(spec: ShellSpec): string {
-    const { argv, env } = this.processes.commandFor(spec);
-    const inodes = argv.filter((word) => isAbsolute(word)).map((path) => orElse(0, () => statSync(path).ino));
-    return JSON.stringify([argv, env, inodes]);
-  }
-
   #forget(shell: SandboxShell): void {
     clearTimeout(this.#idle.get(shell)?.timer);
     this.#idle.delete(shell);
@@ -64,20 +58,30 @@ export class ReusedSandboxes {
 
 /** A shell in a sandbox. It reads one program at a time, and prints a random marker on both outputs when the program has ended. */
 class SandboxShell {
-  isOpen = true;
+  #isOpen = true;
+  /** The inode of each path that the sandbox's rules are about, when it was made. */
+  readonly #inodes: Map<string, number | undefined>;
   readonly #stop = new AbortController();
   readonly #input = deferred<Writable>();
   readonly #ended: Promise<Exit>;
   #outputs: Record<'stdout' | 'stderr', MarkedOutput> | undefined;
 
   constructor(processes: Processes, spec: ShellSpec) {
+    const { writable = [], guarded = [], visible = [] } = spec.confinement ?? {};
+    const mounted = processes.commandFor(spec).argv.filter((word) => isAbsolute(word));
+    this.#inodes = new Map([...mounted, ...writable, ...guarded, ...visible].map((path) => [path, inodeOf(path)]));
     const streams = {
       onStdout: (chunk: Buffer): void => this.#outputs?.stdout.add(chunk),
       onStderr: (chunk: Buffer): void => this.#outputs?.stderr.add(chunk),
     };
     this.#ended = processes
       .run({ ...spec, ...streams, onStart: ({ stdin }) => this.#input.resolve(stdin) }, this.#stop.signal)
-      .finally(() => (this.isOpen = false));
+      .finally(() => (this.#isOpen = false));
+  }
+
+  /** A mount holds on to a file, and not to its path, so the sandbox is out of date once such a file has been made anew. */
+  get isUsable(): boolean {
+    return this.#isOpen && [...this.#inodes].every(([path, inode]) => inodeOf(path) === inode);
   }
 
   async run(
@@ -147,6 +151,10 @@ class MarkedOutput {
   flush(): void {
     this.onData(this.#withheld);
   }
+}
+
+function inodeOf(path: string): number | undefined {
+  return orElse(undefined, () => statSync(path, { throwIfNoEntry: false })?.ino);
 }
 
 function quoted(words: string[]): string {
