@@ -7,7 +7,7 @@ import { isUnder } from './paths.ts';
 
 const MOST_SUGGESTED = 3;
 const MOST_TYPOS = 3;
-/** How many entries are looked at, below each folder that a search starts from. */
+/** The most files and folders that the search for a similar name reads below one folder. */
 const MOST_ENTRIES = 10_000;
 const SKIPPED_FOLDERS = new Set(['.git', 'node_modules', '.venv', '__pycache__']);
 

@@ -6,7 +6,7 @@ const FILE_URL = /^file:(?:\/\/(?:localhost)?)?(?=\/(?!\/))/i;
 const HOME_VARIABLE = /^\$(?:HOME|\{HOME\})(?=\/|$)/;
 /** What a terminal puts a backslash before, when a file is dropped on it. */
 const ESCAPED = /\\([ ()[\]&'!,;])/g;
-/** After an extension: `:12`, `:12:5`, `:12-20`, `#L12` or `#L12-L20`. */
+/** The line numbers that may follow a path's file extension: `:12`, `:12:5`, `:12-20`, `#L12` or `#L12-L20`. */
 const LINES = /(?<=\.[a-z]\w{0,9})(?::|#L)(\d+)(?::\d+|-L?(\d+))?$/i;
 
 /** The path without quotes, escapes or the form of a URL, and with `~` for the home folder. */

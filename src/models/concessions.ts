@@ -12,7 +12,7 @@ const SHARE_OF_AFFORDABLE = 0.9;
 
 const UNSEEN_IMAGE = '[An image is left out: you cannot see images. Work from text, and say so if the task needs one.]';
 
-/** The features that each model has been refused in this thread. It takes one request, which is free, to learn one again. */
+/** The request features that each model's provider has refused. Each thread learns them anew, since a refusal is free. */
 const learned = new Map<string, Set<Feature>>();
 
 export interface Concession {

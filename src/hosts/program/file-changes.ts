@@ -10,7 +10,7 @@ export interface FileChange {
   before: Buffer | undefined;
   /** Undefined if the file is to be deleted. */
   after: Buffer | undefined;
-  /** For a file that is moved here: the mode that it had. */
+  /** The permissions of the file that a patch moves to this path, if it moves one. */
   mode?: number;
 }
 

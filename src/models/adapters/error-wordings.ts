@@ -26,7 +26,7 @@ export const UNPARSED_CALL: Wording = {
   says: [/tool_use_failed/, /error parsing tool call/i, /failed to parse tool call/i],
 };
 
-/** These decide even when the status is 402 or 429. The first match wins. */
+/** Wordings of limits on money or rate. They outrank any HTTP status, and the first match wins. */
 export const LIMIT_WORDINGS: Wording[] = [
   // OpenRouter's 402 for too many requests at once, which passes by itself: openrouter.ai/docs/features/limits.
   { code: 'RateLimited', says: [/in_flight_budget_exhausted/] },
@@ -43,7 +43,7 @@ export const LIMIT_WORDINGS: Wording[] = [
 
 const lacking = (lacks: Feature, ...says: RegExp[]): Wording => ({ code: 'RequestRejected', lacks, says });
 
-/** These decide whatever the other statuses say: llama.cpp refuses an image with a 500, and OpenRouter with a 404. */
+/** Wordings of refusals. They outrank any status but a limit's: llama.cpp refuses an image with a 500, OpenRouter with a 404. */
 export const REFUSAL_WORDINGS: Wording[] = [
   {
     code: 'ContextWindowExceeded',
@@ -144,7 +144,7 @@ const badSetting = (hint: string, ...says: RegExp[]): Wording => ({
   says,
 });
 
-/** These only explain a request that is known to be invalid, by the field that the provider names. */
+/** Wordings that name a field of the request. They count only if the status already says that the request is invalid. */
 export const FIELD_WORDINGS: Wording[] = [
   badSetting(
     'Choose another `--effort`, or set `thinking` under [models."MODEL"] in the config.',

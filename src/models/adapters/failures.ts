@@ -184,7 +184,7 @@ function meaningOf(status: number, evidence: string): Meaning {
   );
 }
 
-/** The status that an error would have had, had it come before the stream began. */
+/** Guesses an HTTP status for an error that came inside a stream, and so has none. */
 function statusInStream(body: unknown, evidence: string): number {
   const inWords = STATUS_IN_WORDS.find(([words]) => words.test(evidence))?.[1];
   return statusAsCodeSchema.safeParse(body).data?.code ?? inWords ?? 500;

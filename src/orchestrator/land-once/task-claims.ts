@@ -39,7 +39,7 @@ export class TaskClaim {
     private readonly claimant: Claimant,
   ) {}
 
-  /** Claims the tasks that the plan has now, unless it will land none. Throws as `add` does. */
+  /** Claims the plan's present tasks, so that no other session runs them too, unless it will land none. Throws as `add` does. */
   static async take(owner: Address, plan: ResolvedPlan, claimant: Claimant): Promise<TaskClaim | undefined> {
     const { state } = claimant.rollout;
     const willLand = plan.merge && plan.tasks.length > 0 && !state.plans.get(owner)?.ending?.landed;
