@@ -1,7 +1,11 @@
 /* The state of git in the user's checkout, as the root agent is told it. */
+import { startOf } from '../core/cuts.ts';
 import type { Git } from '../git/git.ts';
+import { firstThatFit } from './request-room.ts';
 
-const MOST_CHANGES = 15;
+const LONGEST_BRANCH_LINE = 120;
+const CHANGES_BYTES = 300;
+const COMMITS_BYTES = 250;
 const COMMITS = 3;
 /** Submodules are left out, since each has a config of its own. */
 const STATUS = '-c color.status=false status --short --branch --no-renames --ignore-submodules=all'.split(' ');
@@ -16,12 +20,14 @@ export async function describeGitState(checkout: Git): Promise<string> {
   ]);
   if (status === undefined) return '';
   const [branch = '', ...changes] = status.split('\n');
-  const unlisted = changes.length - MOST_CHANGES;
+  const listed = firstThatFit(changes, CHANGES_BYTES);
+  const unlisted = changes.length - listed.length;
+  const commits = firstThatFit(log ? log.split('\n').map((line) => line.trimEnd()) : [], COMMITS_BYTES);
   return [
-    `git: ${branch.replace(/^## /, '')}. ${changes.length > 0 ? "The user's uncommitted work:" : 'Nothing is uncommitted.'}`,
-    ...changes.slice(0, MOST_CHANGES),
+    `git: ${startOf(branch.replace(/^## /, ''), LONGEST_BRANCH_LINE)}. ${changes.length > 0 ? "The user's uncommitted work:" : 'Nothing is uncommitted.'}`,
+    ...listed,
     ...(unlisted > 0 ? [`and ${unlisted} more`] : []),
-    ...(log ? ['Last commits:', ...log.split('\n').map((line) => line.trimEnd())] : []),
+    ...(commits.length > 0 ? ['Last commits:', ...commits] : []),
   ].join('\n');
 }
 

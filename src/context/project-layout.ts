@@ -1,7 +1,8 @@
 /* A map of a project's files that is short enough for an agent's first prompt. */
 import { getOrCreate } from '../core/maps.ts';
+import { bytesInRequest, firstThatFit } from './request-room.ts';
 
-const LONGEST_LAYOUT = 700;
+const LAYOUT_BYTES = 550;
 const MOST_FILES_A_FOLDER = 15;
 
 interface Folder {
@@ -15,13 +16,13 @@ interface Folder {
 /** A line for each folder, from the top down, for as long as there is room. Each subfolder has its count of files. */
 export function describeLayout(paths: string[]): string {
   const lines: string[] = [];
-  let room = LONGEST_LAYOUT;
+  let room = LAYOUT_BYTES;
   const queue = paths.length > 0 ? [treeOf(paths)] : [];
   for (const folder of queue) {
     const line = lineOf(folder, lines.length === 0 ? room : Infinity);
-    if (line.length > room && lines.length > 0) continue;
+    if (bytesInRequest(line) > room && lines.length > 0) continue;
     lines.push(line);
-    room -= line.length + 1;
+    room -= bytesInRequest(line);
     const below = [...folder.folders].flatMap(([name, each]) => (isHidden(name) ? [] : each));
     queue.push(...below.sort((a, b) => b.size - a.size));
   }
@@ -45,15 +46,14 @@ function treeOf(paths: string[]): Folder {
   return root;
 }
 
-/** Names the subfolders and the first files, in about `longest` characters at most. */
-function lineOf({ path, files, folders }: Folder, longest: number): string {
+/** Names the subfolders and the first files, in about `room` bytes at most. */
+function lineOf({ path, files, folders }: Folder, room: number): string {
   const shownFiles = files.toSorted((a, b) => Number(isHidden(a)) - Number(isHidden(b))).slice(0, MOST_FILES_A_FOLDER);
   const names = [
     ...[...folders].map(([name, { size }]) => `${spelled(`${name}/`)}(${size})`),
     ...shownFiles.map(spelled),
   ];
-  let length = 0;
-  const shown = names.filter((name) => (length += name.length + 1) <= longest);
+  const shown = firstThatFit(names, room);
   const left = folders.size + files.length - shown.length;
   return [`${spelled(path || './')}:`, ...shown, ...(left > 0 ? [`and ${left} more`] : [])].join(' ');
 }

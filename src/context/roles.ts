@@ -50,7 +50,7 @@ const BUILT_IN: Role[] = [
   },
   {
     name: 'reviewer',
-    description: 'Judges a change, and may run its checks.',
+    description: 'Judges a change.',
     prompt:
       'You review work that you did not write. Read it against what was asked, and run the checks, but change ' +
       'nothing. Report real faults, the worst first, each with its file, its line and how it shows.',

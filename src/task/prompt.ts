@@ -1,5 +1,6 @@
 /* A worker's first prompt, and the messages that myco sends it later. */
 
+import { firstThatFit } from '../context/request-room.ts';
 import type { Address } from '../core/address.ts';
 import type { ErrorInfo } from '../core/errors.ts';
 import { clipped, text, type Content } from '../core/messages.ts';
@@ -15,11 +16,11 @@ import type { OtherWork } from './other-work.ts';
 const LONGEST_REPORT = 6000;
 const LONGEST_HUNK = 2000;
 const SHORT_COMMIT = 12;
-const MOST_FILES_NAMED = 30;
+const MERGED_FILES_BYTES = 250;
 
 const ON_ASKING =
-  'Where a wrong guess is cheap to put right, make it, and list it in the `assumptions` of your report. Report blocked, with a ' +
-  '`question`, only if a wrong guess would waste the work or do harm; or with `needs`, if another open task must merge first.';
+  'Where a wrong guess is cheap to put right, make it, and list it in `assumptions`. Report blocked only if one ' +
+  'would waste the work or do harm, or if another open task must merge first.';
 
 /** What every worker of a plan is told. */
 export interface PlanContext {
@@ -53,6 +54,7 @@ export function taskPrompt(
     return text(
       paragraphs(`Your folder is ${whereIs(checkout)}. ${folderRules(planContext.rules, checkout)}`, stateOf(checkout)),
     );
+  const filesNamed = firstThatFit(mergedFiles, MERGED_FILES_BYTES).length || 1;
   const own = paragraphs(
     reports.length > 0 && '# Reports of the tasks before yours',
     ...reports.map(({ id, title, summary }) => `## ${id}: ${title}\n\n${clipped(summary, LONGEST_REPORT)}`),
@@ -63,8 +65,7 @@ export function taskPrompt(
     '# Your folder',
     `You are ${address}, and your folder is ${whereIs(checkout)}.`,
     stateOf(checkout),
-    mergedFiles.length > 0 &&
-      `Since the session began, other tasks have changed ${someOf(mergedFiles, MOST_FILES_NAMED)}.`,
+    mergedFiles.length > 0 && `Since the session began, other tasks have changed ${someOf(mergedFiles, filesNamed)}.`,
     taskText(task),
   );
   const { context, startedIn, documents, earlierReports = [] } = planContext.plan;
@@ -190,7 +191,7 @@ function stateOf({ branch, base, setupCommand }: TaskCheckout): string {
 function folderRules(rules: Rules, checkout: TaskCheckout): string {
   const how = [
     checkout.branch
-      ? 'Your folder is a git worktree of your own. When you finish, myco commits what you leave and merges it.'
+      ? 'Your folder is your own git worktree. myco commits and merges what you leave.'
       : 'Other tasks work in the same folder at the same time. Leave alone what is theirs, and do not commit.',
     rules.verify && `The work must pass \`${rules.verify}\`.`,
     rules.protect.length > 0 && `You may not change ${rules.protect.join(', ')}.`,

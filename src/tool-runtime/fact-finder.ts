@@ -69,7 +69,7 @@ export class FactFinder {
     const { mode, network, writable } = settings.sandbox;
     if (!isToBeConfined(agent, mode) || host.isDown || !(await host.whileUp(sandbox.confines(host)))) return '';
     const places = mayWrite(agent) ? ['your folder', ...writable, "package managers' caches", '$TMPDIR'] : ['$TMPDIR'];
-    return `Your commands run in a sandbox. They can write only to ${places.join(', ')}; they have ${network ? 'the' : 'no'} network, and no credentials.`;
+    return `Your sandboxed commands can write only to ${places.join(', ')}; they have ${network ? 'the' : 'no'} network, and no credentials.`;
   }
 
   async #systemOf(host: Host): Promise<string> {

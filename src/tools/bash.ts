@@ -7,9 +7,7 @@ import { defineTool, onHost, textOutput } from './tool.ts';
 
 export const bashTool = defineTool({
   name: 'bash',
-  description:
-    'Runs a command in a fresh bash in your folder, with no terminal. Long output is cut in the middle and saved to a ' +
-    'file. Shells, jobs and what you start with `&` end when you finish.',
+  description: 'Runs a command in a fresh bash in your folder, with no terminal. What you start ends when you finish.',
   input: bashInput,
   action: ({ command, host }) => onHost(host, command),
   command: ({ command, shell, host }) => ({ line: command, isInFolder: shell === undefined && host === undefined }),
@@ -25,7 +23,7 @@ export const bashTool = defineTool({
 
 export const jobTool = defineTool({
   name: 'job',
-  description: 'Reads the new output of a job or shell, writes to its input, or stops it. `wait` waits for a job.',
+  description: 'Reads, writes to or stops a job or shell. `wait` waits for a job.',
   input: jobInput,
   scheduling: 'ordered',
   action: ({ action, id, input }) => (action === 'write' ? `write to ${id}: ${input}` : `${action} ${id}`),

@@ -12,25 +12,22 @@ export const spawnInput = z.object({
   name: z.string(),
   task: words.describe('All that it needs to know.'),
   role: z.string().optional(),
-  model: z.string().optional().describe('PROVIDER/ID, if not yours.'),
+  model: z.string().optional().describe('PROVIDER/ID'),
   host: z.string().optional(),
-  budget_usd: z.number().positive().optional().describe('For its subtree, out of yours.'),
-  isolation: z
-    .enum(['none', 'worktree'])
-    .optional()
-    .describe('worktree: its own checkout, gated and merged into yours.'),
-  fork: z.boolean().optional().describe('Give it your conversation so far.'),
+  budget_usd: z.number().positive().optional().describe('Out of yours.'),
+  isolation: z.enum(['none', 'worktree']).optional().describe('A worktree is gated and merged into yours.'),
+  fork: z.boolean().optional().describe('Give it your conversation.'),
 });
 export type SpawnRequest = z.infer<typeof spawnInput>;
 
 export const sendInput = z.object({
   to: z.string(),
   message: words,
-  interrupt: z.boolean().optional().describe('Cut into what it is doing.'),
+  interrupt: z.boolean().optional(),
 });
 
 export const waitInput = z.object({
-  agents: z.array(z.string()).optional().describe('Default: your running children.'),
+  agents: z.array(z.string()).optional(),
   until: z.enum(['all', 'any']).optional(),
   timeout_seconds: z.number().nonnegative().max(LONGEST_WAIT_SECONDS).optional(),
 });
@@ -49,7 +46,7 @@ export const metaInput = z.object({
   scratchpad: z.string().max(LONGEST_SCRATCHPAD).optional(),
   session: z.string().optional(),
   agent: z.string().optional(),
-  query: z.string().optional().describe('read: only what holds this.'),
+  query: z.string().optional().describe('Filters read.'),
   from: z.int().optional().describe('read: the first record.'),
 });
 const metaSchema = metaInput.extend({ outputBytes: z.number() });

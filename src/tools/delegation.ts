@@ -6,7 +6,7 @@ import { defineTool, textOutput } from './tool.ts';
 export const delegationTools = [
   defineTool({
     name: 'spawn',
-    description: 'Starts a child agent in the background, and returns its address. Its outcome comes as mail.',
+    description: 'Starts a child agent. Its outcome comes as mail.',
     input: spawnInput,
     scheduling: 'grouped',
     action: ({ name }) => `spawn ${name}`,
@@ -14,7 +14,7 @@ export const delegationTools = [
   }),
   defineTool({
     name: 'send',
-    description: 'Mails any agent, by its address. One that has finished wakes, with its history.',
+    description: 'Mails an agent by address, waking a finished one.',
     input: sendInput,
     scheduling: 'ordered',
     action: ({ to }) => `send to ${to}`,
@@ -22,8 +22,7 @@ export const delegationTools = [
   }),
   defineTool({
     name: 'wait',
-    description:
-      'Waits, at no cost, until agents have ended (all, by default) or you get a message, as when a job ends. Never poll.',
+    description: 'Waits for agents (by default, all your children), or for mail, as when a job ends. Never poll.',
     input: waitInput,
     scheduling: 'waiting',
     action: ({ agents }) => `wait for ${agents?.join(', ') ?? 'its children and jobs'}`,
@@ -32,7 +31,7 @@ export const delegationTools = [
   }),
   defineTool({
     name: 'agents',
-    description: "Lists the session's agents and their states.",
+    description: 'Lists agents.',
     input: z.object({}),
     action: () => 'list agents',
     isHarmless: () => true,
@@ -40,7 +39,7 @@ export const delegationTools = [
   }),
   defineTool({
     name: 'stop',
-    description: 'Stops an agent below you, and all below it.',
+    description: 'Stops an agent below you.',
     input: stopInput,
     scheduling: 'ordered',
     action: ({ agent }) => `stop ${agent}`,

@@ -16,19 +16,17 @@ const TEXTS = ['file_text', 'old_str', 'new_str', 'insert_text'] as const;
 
 export const editTool = defineTool({
   name: EDIT,
-  description:
-    'Views a file, image or folder; creates or overwrites a file; replaces text that occurs once; or inserts lines. ' +
-    'Refuses to change a file that has changed since you saw it.',
+  description: 'Views a file, image or folder, or writes a file.',
   // One flat object, because providers refuse a schema whose root is a union.
   input: z
     .object({
       command: z.enum(['view', 'create', 'str_replace', 'insert']),
       path: z.string().min(1).describe('Absolute, or from your folder.'),
       file_text: z.string().optional(),
-      old_str: z.string().optional().describe('The exact text, without line numbers.'),
+      old_str: z.string().optional().describe('Unique, without line numbers.'),
       new_str: z.string().optional(),
       replace_all: z.boolean().optional(),
-      insert_line: z.int().optional().describe('The line to insert after, or 0 for the top.'),
+      insert_line: z.int().optional().describe('Insert after it; 0 is the top.'),
       insert_text: z.string().optional(),
       view_range: z.array(z.int()).optional().describe('[first, last] from 1; -1 is the end.'),
       host: hostInput,

@@ -7,7 +7,7 @@ const LONGEST_NOTE = 4000;
 
 export const memoryInput = z.object({
   action: z.enum(['add', 'read', 'remove']),
-  text: z.string().trim().max(LONGEST_NOTE).default('').describe('The note; words to look for; or its name.'),
+  text: z.string().trim().max(LONGEST_NOTE).default('').describe('The note, a query or a name.'),
   scope: z.enum(MEMORY_SCOPES).default('project'),
 });
 

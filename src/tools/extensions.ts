@@ -6,7 +6,7 @@ import { checkArguments, defineTool, type Tool } from './tool.ts';
 
 export const memoryTool = defineTool({
   name: 'memory',
-  description: 'Keeps short notes for later sessions: lasting facts and preferences that the code does not show.',
+  description: 'Notes for later sessions: lasting facts that the code does not show.',
   input: memoryInput,
   scheduling: 'ordered',
   action: ({ action }) => `${action} memory`,

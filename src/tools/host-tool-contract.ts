@@ -12,16 +12,16 @@ export const hostInput = z.string().optional();
 
 export const bashInput = z.object({
   command: z.string().min(1),
-  timeout_seconds: z.number().positive().optional().describe('Raise it for a slow command.'),
-  shell: z.string().min(1).max(64).optional().describe('Names a shell that keeps its folder and variables.'),
-  background: z.boolean().optional().describe('Return a job at once. Its end comes as mail.'),
+  timeout_seconds: z.number().positive().optional(),
+  shell: z.string().min(1).max(64).optional().describe('Names a shell that keeps its state.'),
+  background: z.boolean().optional().describe('As a job, whose end is mailed.'),
   host: hostInput,
 });
 
 export const jobInput = z.object({
-  id: z.string().describe("A job's id, or a shell's name."),
+  id: z.string().describe("Or a shell's name."),
   action: z.enum(['read', 'write', 'stop']),
-  input: z.string().optional().describe('For write. End a line with \\n, and all input with \\u0004.'),
+  input: z.string().optional().describe('End a line with \\n, and all input with \\u0004.'),
 });
 
 export const searchInput = z.object({
@@ -30,8 +30,8 @@ export const searchInput = z.object({
   path: z.string().optional(),
   glob: z.string().optional(),
   ignore_case: z.boolean().optional(),
-  context: z.int().nonnegative().optional().describe('Lines around a match.'),
-  index: z.enum(['add', 'drop', 'list']).optional().describe('Instead of searching: register or drop path.'),
+  context: z.int().nonnegative().optional(),
+  index: z.enum(['add', 'drop', 'list']).optional().describe('Registers or drops path.'),
 });
 export type SearchRequest = z.infer<typeof searchInput> & { outputBytes: number };
 

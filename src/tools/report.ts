@@ -6,12 +6,11 @@ import { defineTool } from './tool.ts';
 
 export const reportTool = defineTool({
   name: 'report',
-  description:
-    'Ends your assignment, if you have one. Say done only if the work is complete; blocked to wait; else failed, and why.',
+  description: 'Ends your assignment, if any. Say done only if it is complete.',
   input: z
     .object({
       status: z.enum(['done', 'failed', 'blocked']),
-      summary: z.string().optional().describe('Required. What you did, how you checked it, and what others must know.'),
+      summary: z.string().optional().describe('Required. What you did and checked, and what others must know.'),
       assumptions: z.array(z.string()).optional().describe('Choices made for the user.'),
       follow_ups: z.array(z.string()).optional().describe('Work noticed, and left.'),
       question: z.string().optional().describe('blocked: for the user.'),

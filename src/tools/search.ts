@@ -4,8 +4,8 @@ import { defineTool, onHost, textOutput } from './tool.ts';
 export const searchTool = defineTool({
   name: 'search',
   description:
-    'Search, skipping ignored files. text: regex. files: fuzzy path or glob. symbols: definitions by name; with no query, outlines path. ' +
-    'indexed (ranked words) and semantic (meaning) cover registered folders, skills, instructions and memory.',
+    'text: regex. files: fuzzy path or glob. symbols: definitions; with no query, outlines path. indexed ' +
+    '(words), semantic (meaning): in registered folders, skills and memory.',
   input: searchInput.extend({ host: hostInput }),
   action: ({ host, query, mode, path, index }) =>
     onHost(host, [index ? `index ${index}` : `search ${mode}`, !index && query, path].filter(Boolean).join(' ')),

@@ -4,8 +4,7 @@ import { defineTool, textOutput } from './tool.ts';
 export const sessionMetaTool = defineTool({
   name: 'session_meta',
   description:
-    "get or set the session's title, links, and your scratchpad, which outlasts compaction; list sessions; or read a " +
-    'transcript, even from before a compaction.',
+    'get or set the title, links, and your scratchpad, which outlasts compaction; list sessions; read a transcript.',
   input: metaInput,
   scheduling: 'ordered',
   action: ({ action }) => `${action} session_meta`,

@@ -42,7 +42,7 @@ test.each([
 ])('the layout of a %s project of 5,000 files is short, and begins at the top', (_, pathOf, start) => {
   const layout = describeLayout(Array.from({ length: 5000 }, (__, n) => pathOf(n)));
   expect(layout).toMatch(start);
-  expect(layout.length).toBeLessThan(750);
+  expect(layout.length).toBeLessThan(570);
 });
 
 test('a name with a space or a line break stays one name, and hidden folders are not opened', () => {

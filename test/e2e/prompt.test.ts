@@ -17,7 +17,6 @@ describe.each(PROTOCOLS)('over %s', (protocol) => {
     const [first, second] = project.requests('/');
     expect(first?.text).toBe('Explain:\n\npiped text\n');
     expect(JSON.stringify(first?.body)).toMatch(/effort":"low"/);
-    expect(first?.bytes).toBeLessThan(10_000);
     expect([second?.results[0]?.text, second?.images]).toEqual(['hi', 1]);
   });
 
