@@ -80,16 +80,17 @@ test('calls run at once, edits in order and before what follows, and each gets o
   );
 });
 
-test('an edit of a file that changed since the agent saw it is refused', async () => {
+test('overwriting a file that changed since the agent saw it is refused', async () => {
   const change = calls(edit({ command: 'str_replace', path: 'f', old_str: 'a', new_str: 'b' }));
+  const overwrite = calls(edit({ command: 'create', path: 'f', file_text: 'b\nz\nc\n' }));
   const view = calls(edit({ command: 'view', path: './f' }));
   const project = await Project.create({
     files: { f: 'a\n' },
-    script: { '/': [view, calls(bash('echo z >> f')), change, view, change, { text: 'Done.' }] },
+    script: { '/': [view, calls(bash('echo z >> f')), change, overwrite, view, overwrite, { text: 'Done.' }] },
   });
   await project.prompt();
-  expect(project.requests('/')[3]?.news).toContain('changed since you last saw it');
-  expect(project.read('f')).toBe('b\nz\n');
+  expect(project.requests('/')[4]?.news).toContain('changed since you last saw it');
+  expect(project.read('f')).toBe('b\nz\nc\n');
 });
 
 test('huge output leaves the next request small', async () => {

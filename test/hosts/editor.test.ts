@@ -40,6 +40,13 @@ test.each<[string, string, Edit, string]>([
   ['a BOM, inserting at the top', `${BOM}a\r\n`, insert(0, 'x'), `${BOM}x\r\na\r\n`],
   ['no last newline, inserting at the end', 'a', insert(1, 'b'), 'a\nb'],
   ['LF, inserting a whole line', 'a\nc\n', insert(1, 'b\n'), 'a\nb\nc\n'],
+  [
+    'its deeper indentation',
+    'if:\r\n\ta\r\n\t\r\n\t\tb\r\n',
+    replace('a\n\n\tb\n', 'x\n\ny\n'),
+    'if:\r\n\tx\r\n\r\n\ty\r\n',
+  ],
+  ['its shallower indentation', `${BOM}a\n  b\nc`, replace('  a\n    b', '  x\n      y'), `${BOM}x\n    y\nc`],
   ['CRLF, overwriting', `${BOM}a\r\n`, create('x\ny\n'), `${BOM}x\r\ny\r\n`],
 ])('an edit keeps %s', (_, before, wanted, after) => {
   const { apply, raw } = setUp({ f: Buffer.from(before, 'latin1') });
@@ -51,6 +58,10 @@ test.each<[string, Edit, string]>([
   ['a\na\n', replace('a', 'b'), 'lines 1 and 2'],
   ['aaa', replace('aa', 'b'), 'more than once'],
   ['a\n', replace('z', 'b'), 'not found'],
+  ['  a\n  b\n    a\n    b\n', replace('a\nb', 'x'), 'not found'],
+  ['  a\n    b\n', replace('a\nb', 'x'), 'white space only'],
+  ['\ta\n\tb\n', replace('  a\n  b', '  x'), 'white space only'],
+  ['a\nb\n', replace('  a\n  b', '  x\ny'), 'white space only'],
   ['a\n', insert(5, 'b'), 'has 1 lines'],
   ['a \xe9\n', replace('a', 'ü'), 'mix two encodings'],
   ['a\0b', replace('a', 'b'), 'binary'],
@@ -75,15 +86,24 @@ test('a write swaps in a whole new file, with the same mode, through a link, and
   expect(readdirSync(folder)).toEqual(['link', 'run']);
 });
 
-test('a file that changed since it was seen is not changed again', () => {
+test('an edit says when it was re-indented', () => {
+  const { apply } = setUp({ f: '  a\n  b\n' });
+  expect(textOf(apply('f', replace('a\nb', 'c')).content)).toContain('re-indented');
+  expect(textOf(apply('f', replace('c', 'd')).content)).not.toContain('re-indented');
+});
+
+test('until it is viewed again, a file that has changed takes only the replacement of an exact, unique text', () => {
   const { at, apply, raw } = setUp({ f: 'a1' });
-  const { stamp } = apply('f', VIEW);
-  writeFileSync(at('f'), 'a2');
-  for (const wanted of [replace('a', 'b'), insert(0, 'b'), create('b')]) {
+  const seen = apply('f', VIEW);
+  writeFileSync(at('f'), 'a2 c c');
+  const { stamp, content } = apply('f', replace('a', 'b'), { stamp: seen.stamp });
+  expect([raw('f'), textOf(content)]).toEqual(['b2 c c', expect.stringContaining('changes that you have not viewed')]);
+  const everywhere = { ...replace('c', 'd'), replace_all: true };
+  for (const wanted of [replace('1', 'x'), replace('  b2 c c', '  x'), everywhere, insert(0, 'b'), create('b')]) {
     expect(() => apply('f', wanted, { stamp })).toThrow('changed since you last saw it');
   }
-  apply('f', replace('a', 'b'), { stamp: apply('f', VIEW).stamp });
-  expect(raw('f')).toBe('b2');
+  apply('f', create('new'), { stamp: apply('f', VIEW).stamp });
+  expect(raw('f')).toBe('new');
 });
 
 test('nothing is written outside the write root, by any path', () => {

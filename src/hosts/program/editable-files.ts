@@ -29,7 +29,12 @@ export function refuseBinary(path: string, bytes: Buffer): void {
   if (isBinary(bytes)) throw toolFailure(`${path} is binary or UTF-16 (${bytes.length} bytes). Use bash.`);
 }
 
+/** Whether a file has changed since it had this stamp. */
+export function isStale(bytes: Buffer | undefined, stamp: string | undefined): boolean {
+  return Boolean(bytes && stamp && fileStamp(bytes) !== stamp);
+}
+
 export function refuseIfStale(path: string, bytes: Buffer | undefined, stamp: string | undefined): void {
-  if (bytes && stamp && fileStamp(bytes) !== stamp)
+  if (isStale(bytes, stamp))
     throw toolFailure(`${path} has changed since you last saw it. View it again, not with bash, then redo the edit.`);
 }

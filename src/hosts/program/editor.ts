@@ -4,14 +4,16 @@ import { asImage } from '../../core/images.ts';
 import { text } from '../../core/messages.ts';
 import { spelledAsOnDisk } from '../../core/nearest-path.ts';
 import type { Edit, HostApi } from '../protocol.ts';
-import { missingFile, readEditable, refuseBinary, refuseIfStale, fileStamp } from './editable-files.ts';
+import { isStale, missingFile, readEditable, refuseBinary, refuseIfStale, fileStamp } from './editable-files.ts';
 import { changeAllOrNone } from './file-changes.ts';
 import { linesOf, listing, numbered } from './file-views.ts';
 import { patchFiles } from './patch-files.ts';
 import { realPathWithin } from './paths.ts';
-import { insertAfterLine, replaceText, rewrite, type Edited } from './text-edits.ts';
+import { insertAfterLine, occurrences, replaceText, rewrite, type Edited } from './text-edits.ts';
 
 const CONTEXT_LINES = 3;
+const REINDENTED = '[old_str was indented otherwise than the file, so it and new_str were re-indented.]';
+const HAS_UNSEEN_CHANGES = '[The file has other changes that you have not viewed. They are kept.]';
 
 type Request = Parameters<HostApi['edit']>[0];
 type Answer = Awaited<ReturnType<HostApi['edit']>>;
@@ -46,18 +48,23 @@ function view(request: Request, [first, last]: [number, number] = [1, -1]): Answ
 function change({ path, folder, stamp, within, outputBytes }: Request, wanted: Change): Answer {
   const target = realPathWithin(path, within);
   const before = readEditable(target);
-  refuseIfStale(path, before, stamp);
+  // A text that is still there, once, can be replaced without undoing anyone's change.
+  const isAnchored = before && wanted.command === 'str_replace' && occurrences(before, wanted.old_str) === 'one';
+  if (!isAnchored) refuseIfStale(path, before, stamp);
   if (!before && wanted.command !== 'create') throw missingFile(path, folder, ' Use create to make it.');
   if (before && wanted.command !== 'create') refuseBinary(path, before);
 
-  const { bytes, line, count = 1 } = apply(before ?? Buffer.alloc(0), wanted);
+  const { bytes, line, count = 1, isReindented } = apply(before ?? Buffer.alloc(0), wanted);
   changeAllOrNone([{ path: target, before, after: bytes }]);
 
   if (wanted.command === 'create') return { content: text(`Wrote ${path}.`), stamp: fileStamp(bytes) };
   const added = (wanted.command === 'insert' ? wanted.insert_text : wanted.new_str).split('\n').length - 1;
   const around = numbered(linesOf(bytes), Math.max(1, line - CONTEXT_LINES), line + added + CONTEXT_LINES, outputBytes);
   const where = count > 1 ? ` in ${count} places. The first` : '';
-  return { content: text(`Edited ${path}${where}:\n${around}`), stamp: fileStamp(bytes) };
+  const hasUnseenChanges = isStale(before, stamp);
+  const lines = [`Edited ${path}${where}:`, around, isReindented && REINDENTED, hasUnseenChanges && HAS_UNSEEN_CHANGES];
+  // The old stamp stays until a view, so that the agent still cannot overwrite what it has not seen.
+  return { content: text(lines.filter(Boolean).join('\n')), stamp: hasUnseenChanges ? stamp : fileStamp(bytes) };
 }
 
 function apply(file: Buffer, wanted: Change): Edited {

@@ -2,6 +2,7 @@
 import { toolFailure } from '../../core/errors.ts';
 import type { Hunk } from '../protocol.ts';
 import { describeNearMiss } from './near-miss.ts';
+import { indentOf } from './reindent.ts';
 
 /** Ways to compare lines, the strictest first. A looser one is tried only if the others find nothing. */
 const LIKENESSES: ((line: string) => string)[] = [
@@ -161,7 +162,6 @@ function oldLinesOf({ lines }: Hunk): string[] {
 
 /** Gives each added line the indentation that the file has where the hunk's old lines have the same, if that is always one. */
 function indentedAs(found: string[], hunk: Hunk): Hunk {
-  const indentOf = (line = ''): string => line.slice(0, line.length - line.trimStart().length);
   const pairs = oldLinesOf(hunk).flatMap((line, at) =>
     line.trim() ? [[indentOf(line), indentOf(found[at])] as const] : [],
   );

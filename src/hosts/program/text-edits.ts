@@ -7,6 +7,7 @@ import { toolFailure } from '../../core/errors.ts';
 import { linesOf } from './file-views.ts';
 import { describeNearMiss } from './near-miss.ts';
 import type { PlacedHunk } from './patch-hunks.ts';
+import { atDepthOfFile } from './reindent.ts';
 
 const BOM = '\xef\xbb\xbf';
 
@@ -16,10 +17,26 @@ export interface Edited {
   line: number;
   /** How many places changed, if that can be more than one. */
   count?: number;
+  /** Set if the texts were moved to the file's indentation. */
+  isReindented?: boolean;
 }
 
-/** Replaces the one occurrence of `oldText`, or with `everywhere` each of them. */
+/** Replaces the one occurrence of `oldText`, or with `everywhere` each of them. With none, tries another indentation. */
 export function replaceText(file: Buffer, oldText: string, newText: string, everywhere = false): Edited {
+  const moved = occurrences(file, oldText) === 'none' && atDepthOfFile(linesOf(file), { oldText, newText });
+  return moved && occurrences(file, moved.oldText) === 'one'
+    ? { ...replaceExactly(file, moved.oldText, moved.newText, false), isReindented: true }
+    : replaceExactly(file, oldText, newText, everywhere);
+}
+
+export function occurrences(file: Buffer, text: string): 'none' | 'one' | 'several' {
+  const [haystack, needle] = [withLf(file.toString('latin1')), withLf(toRaw(text))];
+  const found = haystack.indexOf(needle);
+  if (found === -1) return 'none';
+  return haystack.includes(needle, found + 1) ? 'several' : 'one';
+}
+
+function replaceExactly(file: Buffer, oldText: string, newText: string, everywhere: boolean): Edited {
   const raw = file.toString('latin1');
   const haystack = withLf(raw);
   const needle = withLf(toRaw(oldText));
