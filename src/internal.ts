@@ -18,7 +18,7 @@ export type { AgentReport, TaskReport } from './report/report.ts';
 export type { Author } from './report/line-origin.ts';
 export type { Activity, ActivitySpan } from './report/timeline.ts';
 export type { LineQuery, Provenance } from './report/why.ts';
-export { hitText, SEARCH_MODES, type Findings, type SearchMode } from './search/findings.ts';
+export { hitTexts, SEARCH_MODES, type Findings, type SearchMode } from './search/findings.ts';
 export { throttleProgress, progressText } from './search/progress.ts';
 export type { SearchProgress } from './search/protocol.ts';
 export type { CleanOptions, Cleaning } from './commands/clean.ts';

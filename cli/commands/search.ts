@@ -2,7 +2,7 @@ import { Argument, Option, type Command } from 'commander';
 import {
   addToIndex,
   dropFromIndex,
-  hitText,
+  hitTexts,
   listIndexed,
   progressText,
   search,
@@ -43,7 +43,7 @@ export function addSearchCommands(program: Command): void {
         search({ query, mode, path, glob, ignoreCase, context, onProgress }),
       );
       if (json) return printJson(findings);
-      if (findings.hits.length > 0) print(printable(findings.hits.map(hitText).join('\n').trimEnd()));
+      if (findings.hits.length > 0) print(printable(hitTexts(findings.hits).join('\n').trimEnd()));
       else printStderr('Nothing was found.');
       for (const note of findings.notes) printStderr(printable(note));
     });

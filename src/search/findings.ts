@@ -26,12 +26,22 @@ export interface Findings {
   notes: string[];
 }
 
-export function hitText({ path, line, endLine, text, kind, name, score, isContext }: Hit): string {
+function hitText({ path, line, endLine, text, kind, name, score, isContext }: Hit): string {
   if (line === undefined) return path;
   if (kind !== undefined) return `${path}:${line}: [${kind} ${name}] ${text}`;
   if (isContext) return `${path}-${line}- ${text}`;
   if (endLine === undefined) return `${path}:${line}: ${text}`;
   return `${path}:${line}-${endLine}${score === undefined ? '' : ` (cosine ${score.toFixed(2)})`}\n${text}\n`;
+}
+
+/** The text of each hit. Where context is shown, `--` comes before each further group of adjacent lines, as in grep. */
+export function hitTexts(hits: Hit[]): string[] {
+  const hasContext = hits.some(({ isContext }) => isContext);
+  return hits.map((hit, at) => {
+    const before = hits[at - 1];
+    const startsGroup = hasContext && before && (before.path !== hit.path || (before.line ?? 0) + 1 !== hit.line);
+    return `${startsGroup ? '--\n' : ''}${hitText(hit)}`;
+  });
 }
 
 /** Renders the notes, and as many whole hits as fit in `bytes`. */
@@ -41,8 +51,7 @@ export function findingsText({ hits, notes }: Findings, bytes: number): string {
     `[Cut: ${shown} of ${hits.length} results are shown. Narrow the query or the path.]`;
   let room = bytes - Buffer.byteLength([...noteLines, cutNotice(hits.length)].join('\n'));
   const lines: string[] = [];
-  for (const hit of hits) {
-    const line = hitText(hit);
+  for (const line of hitTexts(hits)) {
     room -= Buffer.byteLength(line) + 1;
     if (room < 0) return [...lines, cutNotice(lines.length), ...noteLines].join('\n');
     lines.push(line);

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { relative } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { search } from '../../src/commands/search.ts';
-import { hitText } from '../../src/search/findings.ts';
+import { hitTexts } from '../../src/search/findings.ts';
 import { globFilter } from '../../src/search/glob-filter.ts';
 import { FileTree, type TextQuery } from '../../src/search/live/file-tree.ts';
 import { searchText } from '../../src/search/live/modes.ts';
@@ -32,7 +32,7 @@ describe.each([true, false])('with ripgrep: %s', (hasRipgrep) => {
     const target = { ...(await inspectTarget(shell, folder, folder)), hasRipgrep };
     const tree = new FileTree(shell, target, { ignore: [], accepts: glob ? globFilter(glob, [folder]) : undefined });
     const { hits } = await searchText(tree, { pattern: 'word', context: 0, ...query });
-    expect(hits.map((hit) => hitText({ ...hit, path: relative(folder, hit.path) }))).toEqual(lines);
+    expect(hitTexts(hits.map((hit) => ({ ...hit, path: relative(folder, hit.path) })))).toEqual(lines);
   });
 });
 

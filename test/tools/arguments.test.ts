@@ -14,6 +14,9 @@ test.each<[string, unknown, object]>([
   ['bash', { command: 'ls', timeout_seconds: '30' }, { command: 'ls', timeout_seconds: 30 }],
   ['bash', { cmd: 'ls', runInBackground: 'True', host: '', shell: null }, { command: 'ls', background: true }],
   ['bash', { command: 'ls', timeout: 120_000 }, { command: 'ls', timeout_seconds: 120 }],
+  ['bash', { command: 'ls', timeout: 5000 }, { command: 'ls', timeout_seconds: 5 }],
+  ['bash', { cmd: 'ls', workdir: 'lib', shell: '/bin/bash' }, { command: 'cd lib && ls' }],
+  ['bash', { command: 'ls', shell: 'bash' }, { command: 'ls', shell: 'bash' }],
   ['bash', { command: 'ls', timeout: '60' }, { command: 'ls', timeout_seconds: 60 }],
   ['bash', { command: 'ls', timeout_ms: 1500, background: 'null' }, { command: 'ls', timeout_seconds: 1.5 }],
   ['bash', { command: ['bash', '-lc', 'ls | wc'], workdir: '.' }, { command: 'ls | wc' }],
@@ -80,7 +83,7 @@ test.each([
 
 test.each<[string, object, RegExp]>([
   ['bash', { command: 'rm x', dry_run: true }, /^Not run, since bash does not take dry_run\. It takes command, /],
-  ['bash', { command: 'make', timeout: 3000 }, /does not take timeout\./],
+  ['bash', { command: 'make', timeout: 3600 }, /does not take timeout\./],
   ['bash', { command: 'make', shell: 's', cwd: 'x' }, /does not take workdir/],
   ['bash', { command: 'make', timeout_seconds: 'soon' }, /^Invalid arguments: timeout_seconds/],
   ['bash', { run: 'ls' }, /^Invalid arguments: command.*does not take run/],

@@ -4,7 +4,7 @@ import { deferred } from '../../core/deferred.ts';
 import { fallBackTo, toolFailure, type MycoError } from '../../core/errors.ts';
 import type { Exit, HostApi, JobUpdate } from '../protocol.ts';
 import { commandArgv } from './commands.ts';
-import { BoundedOutput, readable, WholeCharacters } from './output.ts';
+import { BoundedOutput, fromFirstLine, readable, WholeCharacters } from './output.ts';
 import type { ProcessControls, ProcessSpec, Processes } from './processes.ts';
 
 const TAIL_BYTES = 2000;
@@ -28,6 +28,7 @@ export class Job {
   readonly #whole = new WholeCharacters();
   #unread: BoundedOutput;
   #tail = Buffer.alloc(0);
+  #isTailCut = false;
 
   constructor(
     processes: Processes,
@@ -42,7 +43,7 @@ export class Job {
   }
 
   get tail(): string {
-    return readable(this.#tail);
+    return readable(this.#isTailCut ? fromFirstLine(this.#tail) : this.#tail);
   }
 
   read(): JobUpdate {
@@ -68,6 +69,7 @@ export class Job {
 
   protected forgetTail(): void {
     this.#tail = Buffer.alloc(0);
+    this.#isTailCut = false;
   }
 
   protected async kill(): Promise<void> {
@@ -80,6 +82,7 @@ export class Job {
     this.#unread.add(whole);
     const recent = Buffer.concat([this.#tail, whole]);
     this.#tail = recent.subarray(characterStart(recent, recent.length - TAIL_BYTES));
+    this.#isTailCut ||= this.#tail.length < recent.length;
     this.#events.emit('output');
   }
 

@@ -91,7 +91,8 @@ function upToLastLine(bytes: Buffer): Buffer {
   return end > bytes.length / 2 ? bytes.subarray(0, end) : bytes;
 }
 
-function fromFirstLine(bytes: Buffer): Buffer {
-  const start = bytes.indexOf('\n') + 1;
-  return start < bytes.length / 2 ? bytes.subarray(start) : bytes;
+/** Drops a first line that was cut, or else a first word, unless that would lose more than half of the bytes. */
+export function fromFirstLine(bytes: Buffer): Buffer {
+  const starts = ['\n', ' '].map((separator) => bytes.indexOf(separator) + 1);
+  return bytes.subarray(starts.find((start) => start > 0 && start < bytes.length / 2));
 }

@@ -5,9 +5,9 @@ import { patchInFolder } from '../patch/parse.ts';
 import type { Arguments } from './understand.ts';
 import { simplified } from './values.ts';
 
-/** A bare `timeout` is seconds in some harnesses and milliseconds in others. Between these two it could be either. */
+/** A bare `timeout` is seconds in some harnesses and milliseconds in others. Above this, whole thousands are milliseconds. */
 const MOST_CERTAIN_SECONDS = 999;
-const LEAST_CERTAIN_MS = 10_000;
+const BASH_PROGRAM = /^(\/usr)?(\/bin\/)?(ba)?sh$/;
 
 /** The argument that holds the new text, for each command of the editor that writes. */
 const TEXT_OF_COMMAND = new Map([
@@ -22,7 +22,7 @@ export function withTimeout(input: Arguments): Arguments {
   if (typeof ms === 'number') return { ...rest, timeout, timeout_seconds: ms / 1000 };
   if (typeof timeout !== 'number') return input;
   if (timeout <= MOST_CERTAIN_SECONDS) return { ...rest, timeout_seconds: timeout };
-  return timeout >= LEAST_CERTAIN_MS && timeout % 1000 === 0 ? { ...rest, timeout_seconds: timeout / 1000 } : input;
+  return timeout % 1000 === 0 ? { ...rest, timeout_seconds: timeout / 1000 } : input;
 }
 
 /** No id has a comma or a space, so a string with those is a list. */
@@ -35,7 +35,7 @@ export function withIdLists(input: Arguments): Arguments {
 }
 
 export function rewordBash(written: Arguments): Arguments {
-  const { workdir, ...input } = withTimeout(written);
+  const { workdir, ...input } = withTimeout(withoutShellProgram(written));
   const command = isWords(input.command) ? commandLineOf(input.command) : input.command;
   const own = { ...input, command, timeout_seconds: input.timeout_seconds === 0 ? undefined : input.timeout_seconds };
   if (workdir === '.') return own;
@@ -77,12 +77,19 @@ export function rewordSearch(written: Arguments): Arguments {
   };
 }
 
+/** In the harness that has `workdir`, `shell` is the program that runs the command, and not the name of a lasting shell. */
+function withoutShellProgram(input: Arguments): Arguments {
+  const { shell, ...rest } = input;
+  return 'workdir' in input && typeof shell === 'string' && BASH_PROGRAM.test(shell) ? rest : input;
+}
+
 /** The command line for a program and its arguments. A shell that only wraps a script is left out. */
 function commandLineOf(words: string[]): string | undefined {
   const [program = '', flags = '', script] = words;
   if (words.length === 1) return program;
-  const isBash = /^(\/bin\/)?(ba)?sh$/.test(program);
-  return isBash && /^-l?c$/.test(flags) && words.length === 3 ? script : words.map(shellWord).join(' ');
+  return BASH_PROGRAM.test(program) && /^-l?c$/.test(flags) && words.length === 3
+    ? script
+    : words.map(shellWord).join(' ');
 }
 
 function impliedCommand(input: Arguments): string | undefined {
