@@ -52,6 +52,8 @@ export interface BuiltInProvider {
   quirks?: Quirks;
   /** A config that gives this name a `protocol` and a `base_url` means a server of its own, which gets none of the above. */
   yieldsName?: boolean;
+  /** Tools and gates, which may need its key for a project's own tests, keep it unless the session uses the provider. */
+  sharesKey?: boolean;
 }
 
 export const BUILT_IN_PROVIDERS = new Map<string, BuiltInProvider>(
@@ -101,6 +103,7 @@ export const BUILT_IN_PROVIDERS = new Map<string, BuiltInProvider>(
     },
     gemini: {
       yieldsName: true,
+      sharesKey: true,
       protocol: 'chat',
       baseUrl: 'https://generativelanguage.googleapis.com/v1beta/openai',
       keyVariables: ['GEMINI_API_KEY'],
@@ -112,6 +115,7 @@ export const BUILT_IN_PROVIDERS = new Map<string, BuiltInProvider>(
     },
     deepseek: {
       yieldsName: true,
+      sharesKey: true,
       protocol: 'chat',
       baseUrl: 'https://api.deepseek.com',
       keyVariables: ['DEEPSEEK_API_KEY'],
@@ -123,6 +127,7 @@ export const BUILT_IN_PROVIDERS = new Map<string, BuiltInProvider>(
     },
     mistral: {
       yieldsName: true,
+      sharesKey: true,
       protocol: 'chat',
       baseUrl: 'https://api.mistral.ai',
       keyVariables: ['MISTRAL_API_KEY'],
@@ -141,6 +146,7 @@ export const BUILT_IN_PROVIDERS = new Map<string, BuiltInProvider>(
     },
     azure: {
       yieldsName: true,
+      sharesKey: true,
       protocol: 'responses',
       // The openai package, azure.ts, and pi-ai, azure-openai-config.js.
       baseUrlVariables: ['AZURE_OPENAI_BASE_URL', 'AZURE_OPENAI_ENDPOINT'],
@@ -151,6 +157,7 @@ export const BUILT_IN_PROVIDERS = new Map<string, BuiltInProvider>(
     },
     bedrock: {
       yieldsName: true,
+      sharesKey: true,
       protocol: 'messages',
       cloudAccess: bedrockAccess,
       baseUrlVariables: ['ANTHROPIC_BEDROCK_BASE_URL'],
@@ -159,6 +166,7 @@ export const BUILT_IN_PROVIDERS = new Map<string, BuiltInProvider>(
     },
     vertex: {
       yieldsName: true,
+      sharesKey: true,
       protocol: 'messages',
       cloudAccess: vertexAccess,
       baseUrlVariables: ['ANTHROPIC_VERTEX_BASE_URL'],

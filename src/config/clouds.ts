@@ -11,6 +11,8 @@ export interface CloudAccess {
   baseUrl: string;
   /** The variables of the cloud's own credentials, which tools may have other uses for. */
   credentialVariables: string[];
+  /** The variables that say where a credential is. Their values are no secret. */
+  pointerVariables: string[];
   problem?: Problem;
 }
 
@@ -22,7 +24,17 @@ export function bedrockAccess(env: NodeJS.ProcessEnv): CloudAccess {
   return {
     cloud: { name: 'bedrock', sdk: '@anthropic-ai/bedrock-sdk', region, keys },
     baseUrl: `https://bedrock-runtime.${region}.amazonaws.com`,
-    credentialVariables: ['AWS_ACCESS_KEY_ID', 'AWS_SECRET_ACCESS_KEY', 'AWS_SESSION_TOKEN'],
+    credentialVariables: [
+      'AWS_ACCESS_KEY_ID',
+      'AWS_SECRET_ACCESS_KEY',
+      'AWS_SESSION_TOKEN',
+      'AWS_CONTAINER_AUTHORIZATION_TOKEN',
+    ],
+    pointerVariables: [
+      'AWS_WEB_IDENTITY_TOKEN_FILE',
+      'AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE',
+      'AWS_CONTAINER_CREDENTIALS_RELATIVE_URI',
+    ],
     problem: regionProblem(region, 'AWS_REGION'),
   };
 }
@@ -41,6 +53,7 @@ export function vertexAccess(env: NodeJS.ProcessEnv): CloudAccess {
     cloud: { name: 'vertex', sdk: '@anthropic-ai/vertex-sdk', region, project },
     baseUrl: `https://${VERTEX_HOSTS.get(region) ?? `${region}-aiplatform.googleapis.com`}`,
     credentialVariables: [],
+    pointerVariables: ['GOOGLE_APPLICATION_CREDENTIALS'],
     problem: project ? regionProblem(region, 'CLOUD_ML_REGION') : noProject,
   };
 }

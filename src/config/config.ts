@@ -67,10 +67,22 @@ export function loadConfig(locations: Locations, env: NodeJS.ProcessEnv, flags: 
   const variables = keyVariables(providers);
   const inEnv = variables.flatMap((name) => env[name]?.trim() || []);
   const keys = [...new Set([...inEnv, ...[...providers.values()].flatMap((provider) => provider.secrets)])];
-  const toolEnv = withoutKeys(env, variables, keys, settings.shell.pass_env);
+  const shared = [...providers.values()].flatMap((provider) => provider.shared.secrets);
+  const toolEnv = { ...env };
+  removeKeys(toolEnv, variables, [...inEnv, ...keys.filter((key) => !shared.includes(key))], settings.shell.pass_env);
   // Tools keep the proxy variables, which they need to reach a registry.
   const secrets = [...keys, ...proxySecrets(env)];
-  return { settings, providers, secrets, toolEnv, warnings, sources, guarded, isTrusted: trusted };
+  const config = { settings, providers, secrets, toolEnv, warnings, sources, guarded, isTrusted: trusted };
+  withholdCredentialsOf(settings.model, config);
+  return config;
+}
+
+/** Takes from tools the credentials that they shared with a model's provider, by changing `toolEnv` and `secrets` in place. */
+export function withholdCredentialsOf(model: string | undefined, config: Config): void {
+  const { shared } = config.providers.get(model?.split('/')[0] ?? '') ?? {};
+  if (!shared) return;
+  removeKeys(config.toolEnv, shared.variables, shared.secrets, config.settings.shell.pass_env);
+  config.secrets.push(...shared.secrets.filter((secret) => !config.secrets.includes(secret)));
 }
 
 /** How long a plan waits for a provider. Undefined for a user who has set only `request_retries`, and so has said how long to try. */
@@ -84,10 +96,9 @@ export function setsLimit({ sources }: Config, key: keyof Settings['limits']): b
   return sources.some(({ layer }) => layer.limits?.[key] !== undefined);
 }
 
-function withoutKeys(env: NodeJS.ProcessEnv, variables: string[], keys: string[], kept: string[]): NodeJS.ProcessEnv {
+function removeKeys(env: NodeJS.ProcessEnv, variables: string[], keys: string[], kept: string[]): void {
   const redact = redactor(keys);
   // A key that was copied into another variable is still a key.
   const holdsKey = (name: string, value = ''): boolean => variables.includes(name) || redact(value) !== value;
-  const safe = Object.entries(env).filter(([name, value]) => kept.includes(name) || !holdsKey(name, value));
-  return Object.fromEntries(safe);
+  for (const [name, value] of Object.entries(env)) if (!kept.includes(name) && holdsKey(name, value)) delete env[name];
 }

@@ -22,6 +22,8 @@ export interface Provider {
   secretVariables: string[];
   /** The value of each of its credentials. */
   secrets: string[];
+  /** The credentials that tools keep for as long as the session does not use this provider. */
+  shared: { variables: string[]; secrets: string[] };
   quirks: Quirks;
   cloud?: Cloud;
   problem?: Problem;
@@ -45,13 +47,15 @@ export function resolveProviders(settings: Settings, env: NodeJS.ProcessEnv): Ma
   return new Map([...names].map((name) => [name, resolveProvider(name, settings, env)]));
 }
 
-/** The name of every variable that holds a model credential. */
+/** The name of every variable with a model credential that is withheld from tools, whichever provider is used. */
 export function keyVariables(providers: Map<string, Provider>): string[] {
-  const builtIn = [...BUILT_IN_PROVIDERS.values()].flatMap((provider) => provider.keyVariables ?? []);
-  const inUse = [...providers.values()].flatMap(({ keyVariable = [], secretVariables }) =>
-    secretVariables.concat(keyVariable),
+  const builtIn = [...BUILT_IN_PROVIDERS.values()].flatMap(({ keyVariables: names = [], sharesKey }) =>
+    sharesKey ? [] : names,
   );
-  return [...new Set([...builtIn, ...inUse, ...OTHER_CREDENTIALS])];
+  const named = [...providers.values()].flatMap(({ keyVariable, secretVariables, shared }) =>
+    keyVariable && !shared.variables.includes(keyVariable) ? [...secretVariables, keyVariable] : secretVariables,
+  );
+  return [...new Set([...builtIn, ...named, ...OTHER_CREDENTIALS])];
 }
 
 /** The provider as it serves one model. A gateway may serve each vendor's models best in another protocol. */
@@ -87,9 +91,9 @@ function resolveProvider(name: string, settings: Settings, env: NodeJS.ProcessEn
   const signsInOtherwise = Boolean(access ?? headers[quirks.keyHeader ?? ''] ?? headers.authorization);
   const needsKey = configured.api_key_env ?? !(isOwnServer || signsInOtherwise);
   const keyVariable = candidates.find(valueOf) ?? (needsKey ? candidates[0] : undefined);
-  const cloudVariables = access?.credentialVariables ?? [];
-  // Tools lose a cloud's credentials only in a session that runs on that cloud.
-  const secretVariables = settings.model?.startsWith(`${name}/`) ? [...variables, ...cloudVariables] : variables;
+  const valuesOf = (names: (string | undefined)[]): string[] => names.flatMap((variable) => valueOf(variable) ?? []);
+  const sharedKeys = builtIn?.sharesKey && !configured.api_key_env ? candidates : [];
+  const credentials = [...sharedKeys, ...(access?.credentialVariables ?? [])];
   return {
     name,
     ...address,
@@ -98,8 +102,9 @@ function resolveProvider(name: string, settings: Settings, env: NodeJS.ProcessEn
     headers,
     keyVariable,
     apiKey: valueOf(keyVariable),
-    secretVariables,
-    secrets: [...secrets, ...[keyVariable, ...secretVariables].flatMap((variable) => valueOf(variable) ?? [])],
+    secretVariables: variables,
+    secrets: [...secrets, ...valuesOf([keyVariable, ...variables])],
+    shared: { variables: [...credentials, ...(access?.pointerVariables ?? [])], secrets: valuesOf(credentials) },
     quirks: (configured.protocol ?? address.protocol) ? { ...quirks, protocolByPrefix: undefined } : quirks,
     cloud: access?.cloud,
     problem: access?.problem ?? (address.baseUrl ? problem : addressProblem(name, baseUrlVariable, urlVariables)),

@@ -22,6 +22,7 @@ const RESTARTS = { intensity: 8, periodMs: 300_000, backoffMs: 20 };
 export interface LocalHostOptions {
   /** The file of the host program. */
   program: string;
+  /** A variable that is later removed from this is withheld from the commands that start after that. */
   env: NodeJS.ProcessEnv;
   /** The start of the process tag of the host and of all that it runs, by which a later myco can end any leftovers. */
   tagPrefix: string;
@@ -115,7 +116,16 @@ async function runHostProcess(
     unwatch = watchForStall(hello, stallSeconds, () => resolve(`it did not answer for ${stallSeconds} s`));
   });
   let isUsed = false;
-  onUp((...call) => ((isUsed = true), peer.call(...call)));
+  let given = Object.keys(env);
+  onUp(async (...call) => {
+    isUsed = true;
+    const variables = given.filter((name) => !(name in env));
+    if (variables.length > 0) {
+      await peer.call('withhold', { variables });
+      given = given.filter((name) => !variables.includes(name));
+    }
+    return peer.call(...call);
+  });
 
   let killTimer: WakingTimer | undefined;
   const unhook = onAbort(signal, () => {

@@ -262,6 +262,8 @@ export const hostContract = {
   remove: { params: z.object({ path }), result: z.void() },
   /** A value that differs once any file under the folder has changed. */
   fingerprint: { params: z.object({ folder: z.string(), skip: z.array(z.string()) }), result: z.string() },
+  /** Keeps these variables of the host's environment from every later command. */
+  withhold: { params: z.object({ variables: z.array(z.string()) }), result: z.void() },
   release: { params: z.object({ owner: z.string() }), result: z.void() },
 };
 

@@ -1,7 +1,7 @@
 /* Turns a name such as `anthropic/claude-…` into a `Model`, from the config and the catalogue. */
 import { resolve } from 'node:path';
 import { BUILT_IN_PROVIDERS } from '../config/built-in-providers.ts';
-import type { Config } from '../config/config.ts';
+import { withholdCredentialsOf, type Config } from '../config/config.ts';
 import { providerServing, type Provider } from '../config/providers.ts';
 import { repositoryAround } from '../config/repository.ts';
 import type { ModelSettings } from '../config/schema.ts';
@@ -43,6 +43,8 @@ export async function resolveModel(name: string, config: Config, cwd: string): P
   if (providerName === 'script') return scriptModel(name, resolve(cwd, id), repositoryAround(cwd) ?? cwd);
 
   const provider = providerServing(id, usableProvider(providerName, config));
+  // Every request needs a `Model`, so no credential is used while tools are still given it.
+  withholdCredentialsOf(name, config);
   const known = traitsOf(id);
   const configured = config.settings.models[name] ?? {};
   const listed = async (): Promise<Pricing | undefined> =>

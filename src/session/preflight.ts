@@ -1,4 +1,4 @@
-import { loadConfig, type Config } from '../config/config.ts';
+import { loadConfig, withholdCredentialsOf, type Config } from '../config/config.ts';
 import type { Layer } from '../config/layer.ts';
 import { locate, type Locations } from '../config/locations.ts';
 import { OVERNIGHT_PRESET } from '../config/overnight-preset.ts';
@@ -88,8 +88,10 @@ export class Preflight {
     for (const notice of this.#notices) sink(...notice);
   }
 
-  roles(): Promise<Roles> {
-    return (this.#roles ??= loadRoles(this.locations, this.warn));
+  async roles(): Promise<Roles> {
+    const roles = await (this.#roles ??= loadRoles(this.locations, this.warn));
+    for (const { model } of roles.all()) withholdCredentialsOf(model, this.config);
+    return roles;
   }
 
   skills(): Promise<Skills> {

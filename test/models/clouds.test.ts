@@ -83,6 +83,16 @@ test.each([
   expect(server.requests).toEqual([]);
 });
 
+test.each([
+  [BEDROCK, AWS],
+  [VERTEX, { VERTEX_ACCESS_TOKEN: 'made-up-token', GOOGLE_APPLICATION_CREDENTIALS: '/made/up.json' }],
+])('choosing %s later takes its credentials from tools', async (name, credentials) => {
+  const config = configWith({ ...PROJECT, ...credentials });
+  expect(config.toolEnv).toEqual({ ...PROJECT, ...credentials });
+  await resolveModel(name, config, '/');
+  expect(config.toolEnv).toEqual(PROJECT);
+});
+
 test("tools lose AWS's credentials only in a session on Bedrock, and no error quotes them", async () => {
   expect([configWith(AWS).toolEnv, configWith(AWS, { model: BEDROCK }).toolEnv]).toEqual([AWS, {}]);
   const body = { message: `Not signed: ${AWS.AWS_SESSION_TOKEN}` };

@@ -208,7 +208,7 @@ test('headers go to their own provider alone, and their values to no error or to
     [undefined, undefined, `Bearer ${KEYS.XAI_API_KEY}`],
     ['team-of-billing', 'Basic secret-of-gate', 'Bearer written-in-config'],
   ]);
-  expect(Object.keys(config.toolEnv).filter((name) => !name.endsWith('_BASE_URL'))).toEqual(['TEAM']);
+  expect(Object.keys(config.toolEnv).filter((name) => ['GATE', 'COPY', 'TEAM'].includes(name))).toEqual(['TEAM']);
 });
 
 test.each(['azure', 'deepseek'])(

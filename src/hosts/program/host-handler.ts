@@ -26,6 +26,7 @@ export function createHostHandler(processes: Processes, program: string): Call {
     ...jobCalls(processes),
     survey: async () => ({ userHome: homedir(), mycoHome, node: process.version, system: describeSystem() }),
     sandbox: async (task) => (sandbox ??= probeSandbox(task, process.env)),
+    withhold: async ({ variables }) => processes.withhold(variables),
     instructions: async (query) => findInstructions(query),
     shell: (params, signal) => shell(processes, params, signal),
     exec: (params, signal) => exec(sandboxes.canRun(params) ? sandboxes : processes, params, signal),

@@ -118,6 +118,10 @@ export class Processes {
     return confinement ? wrapInSandbox(command, confinement) : command;
   }
 
+  withhold(variables: string[]): void {
+    for (const name of variables) delete this.#env[name];
+  }
+
   async release(owner: string): Promise<void> {
     const owned = [...this.#groups].filter((group) => group.owner === owner);
     for (const group of owned) group.released = true;
