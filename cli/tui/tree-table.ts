@@ -7,12 +7,13 @@ import { columns } from './columns.ts';
 import { budgetNote, cost, duration, tokens } from './format-numbers.ts';
 import { oneLine, type Paint, type Style } from './text.ts';
 
-type State = AgentView['state'] | 'objected' | 'flagged';
+type State = AgentView['state'] | 'objected' | 'flagged' | 'skipped';
 
 const STATE_STYLES: Partial<Record<State, Style>> = {
   done: 'green',
   failed: 'red',
   cancelled: 'red',
+  skipped: 'yellow',
   objected: 'yellow',
   flagged: 'yellow',
   queued: 'dim',
@@ -31,6 +32,7 @@ const URGENCY: State[] = [
   'paused',
   'waiting',
   'cancelled',
+  'skipped',
   'queued',
   'flagged',
   'objected',
@@ -75,6 +77,7 @@ export function treeLines(tree: Tree, room: { rows: number; columns: number }, p
 
 function shownState(agent: AgentView): State {
   if (agent.flags.length > 0) return 'flagged';
+  if (agent.state === 'cancelled' && agent.error?.code === 'DependencyFailed') return 'skipped';
   return hasObjected(agent) ? 'objected' : agent.state;
 }
 

@@ -218,6 +218,7 @@ export class Dispatcher {
       return task !== undefined || isWithin(owner, agent) ? messages.map(({ text }) => ({ task, agent, text })) : [];
     });
     const summaryOf = (id: string): string | undefined => state.task(childOf(owner, id)).ending?.summary;
-    return { summaryOf, steering, redBase: this.#plan.isBaseRed ? this.#baseError : undefined };
+    const assumptionsOf = (id: string): Iterable<string> => state.task(childOf(owner, id)).reports.assumptions;
+    return { summaryOf, assumptionsOf, steering, redBase: this.#plan.isBaseRed ? this.#baseError : undefined };
   }
 }

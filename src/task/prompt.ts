@@ -34,7 +34,7 @@ export interface PlanContext {
 /** What a task is told of the work before it. */
 export interface UpstreamContext {
   /** The reports of the tasks that this one is `after`. */
-  reports: { id: string; title: string; summary: string }[];
+  reports: { id: string; title: string; summary: string; assumptions: string[] }[];
   /** What the user said to the tasks that this task waits for, directly or not, or to the whole plan. */
   corrections: { agent: string; text: string }[];
   /** How the base fails its gate, until a task has fixed that. */
@@ -57,7 +57,7 @@ export function taskPrompt(
   const filesNamed = firstThatFit(mergedFiles, MERGED_FILES_BYTES).length || 1;
   const own = paragraphs(
     reports.length > 0 && '# Reports of the tasks before yours',
-    ...reports.map(({ id, title, summary }) => `## ${id}: ${title}\n\n${clipped(summary, LONGEST_REPORT)}`),
+    ...reports.map(reportText),
     corrections.length > 0 && '# Corrections from the user, which may bear on your task',
     ...corrections.map(({ agent, text: words }) => `To ${agent}: ${clipped(words, LONGEST_REPORT)}`),
     redBase && `# The project fails its checks before you start\n\n${quoted(redBase)}`,
@@ -172,6 +172,11 @@ export function rejectionMessage(rejection: EntryOf<'task.returned'>, attempts: 
       challenges ? 'This costs you no attempt.' : `This is attempt ${attempt} of ${attempts}.`,
     ),
   );
+}
+
+function reportText({ id, title, summary, assumptions }: UpstreamContext['reports'][number]): string {
+  const assumed = assumptions.map((assumption) => `Assumed: ${assumption}`).join('\n');
+  return paragraphs(`## ${id}: ${title}`, clipped(summary, LONGEST_REPORT), clipped(assumed, LONGEST_REPORT));
 }
 
 function whereIs({ folder, sandboxed: { host } }: TaskCheckout): string {

@@ -42,9 +42,13 @@ export async function commitWork(task: OpenTask<TaskWorktree>): Promise<{ commit
   return { commit: await checkout.pushHead() };
 }
 
-export async function submittedWork({ checkout }: OpenTask<TaskWorktree>, summary: string): Promise<SubmittedWork> {
+export async function submittedWork(
+  { checkout, facts }: OpenTask<TaskWorktree>,
+  summary: string,
+): Promise<SubmittedWork> {
   const { head, message, isHermetic } = checkout.submission(summary);
-  return { head, message, summary, isEmpty: head === checkout.base, isHermetic: await isHermetic([]) };
+  const assumptions = [...facts.reports.assumptions];
+  return { head, message, summary, assumptions, isEmpty: head === checkout.base, isHermetic: await isHermetic([]) };
 }
 
 /** Merges the integration branch into the worktree, so that the worker can fix what the merge queue found. */

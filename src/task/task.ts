@@ -107,6 +107,7 @@ export interface SubmittedWork {
   /** The message for the task's commit. */
   message: string;
   summary: string;
+  assumptions: string[];
   isEmpty: boolean;
   /** Whether the gates passed with no ignored file that a fresh checkout would lack. */
   isHermetic: boolean;

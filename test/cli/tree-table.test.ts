@@ -1,6 +1,7 @@
 import stringWidth from 'string-width';
 import { expect, test } from 'vitest';
-import { treeLines } from '../../cli/tui/tree-table.ts';
+import { countByState, treeLines } from '../../cli/tui/tree-table.ts';
+import { failure } from '../../src/core/errors.ts';
 import { NO_USAGE } from '../../src/core/usage.ts';
 import type { AgentView } from '../../src/index.ts';
 
@@ -62,4 +63,9 @@ test('with room, nothing is folded or dropped', () => {
   const lines = draw(Infinity, Infinity);
   expect(lines).toHaveLength(1003);
   expect(lines[1]).toMatch(/^AGENT +STATE +ROLE +MODEL +HOST +TOKENS +COST +SUBTREE +AGE$/);
+});
+
+test('a task behind a failed one is shown as skipped', () => {
+  const skipped = { ...agent('/b', 'cancelled'), error: failure('DependencyFailed', 'It waits for a.') };
+  expect(countByState([agent('/a', 'cancelled'), skipped])).toContain('1 cancelled, 1 skipped');
 });

@@ -87,6 +87,7 @@ test("a summary describes the task, and attention has a failure's last words, th
   const { result, task } = await project.orchestrate();
   for (const text of [task('a').summary, project.git('log', '-1', '--format=%b'), project.requests('/b')[0]?.text])
     expect(text).toMatch(/Built the feature\.\s+Later: Restored the return/);
+  expect(project.requests('/b')[0]?.text).toContain('Assumed: UTC is meant.');
   expect([task('a').lastReport, task('b').lastReport]).toEqual(['Restored the return.', 'The database is gone.']);
   expect(result.attention).toEqual([
     { task: 'b', kind: 'failed', text: expect.stringMatching(/Out of turns[^]*The database is gone/) },

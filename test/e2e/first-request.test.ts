@@ -1,4 +1,3 @@
-import { writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { plan, Project, PROTOCOLS } from '../support/project.ts';
 import { bash, calls, report } from '../support/replies.ts';
@@ -29,7 +28,6 @@ test.each(PROTOCOLS)('in a large project, every first request over %s is under 1
   await project.prompt();
 
   const firsts = ['/', '/a', '/b'].map((agent) => project.requests(agent)[0]!);
-  writeFileSync(`/tmp/l19-${protocol}.txt`, firsts.map((f) => f.bytes + '\n' + f.text).join('\n')); // TMP
   for (const { body } of firsts) expect(JSON.stringify(body)).toContain('services/(60)');
   for (const { agent, bytes } of firsts) expect(bytes, agent).toBeLessThan(10_000);
 });

@@ -182,6 +182,9 @@ describe.each(KINDS)('on a %s host', (kind) => {
     await expect.poll(async () => (await api.readJob(asks)).output).toBe('name?\n');
     await api.writeJob({ ...asks, input: 'you\n\x04' });
     expect(await api.awaitJob(asks)).toMatchObject({ exitCode: 4, tail: 'name?\nhello you\n' });
+    const long = { ...asks, id: 'long' };
+    await api.startJob({ ...launch, ...long, command: 'seq 100000 101000' });
+    expect((await api.awaitJob(long)).tail).toMatch(/^100\d{3}\n/);
 
     const child = await pid();
     await api.release({ owner: '/a' });

@@ -36,6 +36,19 @@ describe.each([true, false])('with ripgrep: %s', (hasRipgrep) => {
   });
 });
 
+test('with context, `--` parts lines that are not adjacent', () => {
+  const hits = [
+    ['a', 1],
+    ['a', 2],
+    ['a', 4],
+    ['b', 5],
+  ].map(([path, line]) => ({ path, line, text: 'x' }));
+  expect(hitTexts(hits).join('\n')).not.toContain('--');
+  expect(hitTexts(hits.map((hit) => ({ ...hit, isContext: hit.line === 1 }))).join('\n')).toBe(
+    'a-1- x\na:2: x\n--\na:4: x\n--\nb:5: x',
+  );
+});
+
 test.each([
   ['*.{ts,md}', 'a.ts src/b.ts src/lib/c.md'],
   ['*.ts, !b.*', 'a.ts'],

@@ -19,6 +19,7 @@ const submissionSchema = z.object({
   head: commitSchema,
   message: z.string(),
   summary: z.string(),
+  assumptions: z.array(z.string()).optional(),
   isEmpty: z.boolean(),
   /** Whether the task's gates passed without relying on any ignored file. */
   isHermetic: z.boolean(),
@@ -51,6 +52,8 @@ const verdictSchema = z.object({
     z.object({ tip: commitSchema, conflicts: z.array(z.string()) }),
     z.object({ tip: commitSchema, error: errorInfoSchema }),
   ]),
+  /** What the worker of a merged task assumed, for the tasks that come after it. */
+  assumptions: z.array(z.string()).optional(),
 });
 export type MergeVerdict = z.infer<typeof verdictSchema>;
 

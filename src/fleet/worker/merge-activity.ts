@@ -101,7 +101,7 @@ export class MergeActivity {
           if (isHeld) new TaskRecorder(session.rollout, task.address).held(commit);
           const afterPush = new TaskRecorder({ appendNoWait: (entry) => endings.push(entry) }, task.address);
           afterPush.ended({ status: 'done', summary: work.summary, commit, empty: work.isEmpty });
-          return { task: id, checkpoint, admission: { commit } };
+          return { task: id, checkpoint, admission: { commit }, assumptions: work.assumptions };
         }),
       ),
     );
@@ -135,7 +135,7 @@ export class MergeActivity {
     return [lease, this.#mergeSession];
   }
 
-  async #open({ terms: { sandbox }, revision }: Terms): Promise<MergeSession> {
+  async #open({ terms: { model, sandbox }, revision }: Terms): Promise<MergeSession> {
     const { checkout } = this;
     const [{ plan: resolvedPlan }, { ownModel }] = [await checkout.revisionAt(revision), checkout.manifest];
     const stop = new AbortController();
@@ -144,7 +144,7 @@ export class MergeActivity {
     const { result } = await launchOnWorker({
       // This session moves its integration branch, which is named after its id. So it needs a different id from the tasks' sessions.
       ref: checkout.newSession(`${checkout.run.id}-merges`),
-      preflight: checkout.preflight({ sandbox, attended: false }),
+      preflight: checkout.preflight({ model, sandbox, attended: false }, resolvedPlan),
       signal: stop.signal,
       checkpoints: [],
       onRecord: (record) => records.push(record),

@@ -19,6 +19,7 @@ import type { FleetSettings, RunRef } from '../protocol.ts';
 import type { Temporal } from '../temporal.ts';
 import { MergeLog } from './merge-log.ts';
 import { RunAnswers } from './run-answers.ts';
+import { withholdCredentialsOfRun } from './run-models.ts';
 import { UserCommands } from './user-commands.ts';
 import type { WorkerOptions } from './options.ts';
 
@@ -137,7 +138,7 @@ export class RunCheckout {
   }
 
   /** Applies the run's settings over the fleet worker's. A run can make the sandbox and approvals stricter, but never looser. */
-  preflight({ model, effort, budgetUsd, sandbox: asked }: FleetSettings): Preflight {
+  preflight({ model, effort, budgetUsd, sandbox: asked }: FleetSettings, plan: ResolvedPlan): Preflight {
     const { options, locations } = this.deps;
     const { sandbox, ...settings } = this.manifest.settings;
     const overrides = {
@@ -149,11 +150,13 @@ export class RunCheckout {
       sandbox: (asked ?? sandbox.mode) === 'on' ? 'on' : options.sandbox,
     };
     // Memory is off: a note would stay on this fleet worker, filed under a checkout that is about to be removed.
-    return new Preflight(overrides, {
+    const preflight = new Preflight(overrides, {
       ...settings,
       sandbox: { network: sandbox.network && undefined },
       memory: { enabled: false },
     });
+    withholdCredentialsOfRun(plan, preflight.config);
+    return preflight;
   }
 
   /** Rewrites a plan for this fleet worker: paths point into this checkout, and the run's default model becomes `defaultModel`. */

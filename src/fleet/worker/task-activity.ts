@@ -21,6 +21,7 @@ import type { FleetSettings, TaskResult } from '../protocol.ts';
 import { Checkpoints } from './checkpoints.ts';
 import { applyUserCommands } from './apply-user-commands.ts';
 import { BudgetLease } from './budget-lease.ts';
+import { modelsOf } from './run-models.ts';
 import { launchOnWorker } from './sessions.ts';
 import type { Attempt, RunCheckout } from './run-checkout.ts';
 import type { Schedule } from '../../task/task.ts';
@@ -76,7 +77,7 @@ export class TaskActivity {
     try {
       const { result } = await launchOnWorker({
         ref,
-        preflight: checkout.preflight(this.settings),
+        preflight: checkout.preflight(this.settings, this.revision.plan),
         attended: this.settings.attended,
         signal: this.#stop.signal,
         checkpoints: earlier,
@@ -201,13 +202,6 @@ export class TaskActivity {
   /** The plan cut down to this task. Throws if this machine cannot use one of its models, so that another fleet worker gets the task. */
   async #localPlan({ preflight }: Session): Promise<ResolvedPlan> {
     const [{ plan }, { ownModel }] = [this.revision, this.checkout.manifest];
-    const modelsOf = ({ model, reviewModel, escalate = [], subplan }: TaskSpec): (string | undefined)[] => [
-      model,
-      ...escalate.map((each) => each.model),
-      reviewModel,
-      subplan?.reviewModel,
-      ...(subplan?.tasks.flatMap(modelsOf) ?? []),
-    ];
     const names = new Set(modelsOf(this.#task));
     for (const name of names) if (name && name !== ownModel) await preflight.model(name);
     const own = names.has(ownModel) ? (await preflight.model()).name : ownModel;
@@ -262,8 +256,9 @@ export class TaskActivity {
       command.type === 'steer' && id ? [{ task: id, agent: command.agent, text: command.text }] : [],
     );
     const summaryOf = (id: string): string | undefined => merges.summaries.get(childOf(ROOT, id));
+    const assumptionsOf = (id: string): string[] => merges.verdicts.get(id)?.assumptions ?? [];
     const plan = new PlanState(this.revision.plan.tasks);
-    return upstreamContext(task, plan, { summaryOf, steering, redBase: merges.redBase });
+    return upstreamContext(task, plan, { summaryOf, assumptionsOf, steering, redBase: merges.redBase });
   }
 
   /** Removes the session's folders and branches. A failure here is ignored, since it must not change the task's result. */

@@ -6,7 +6,7 @@ import { eventually, Fleet, ON_A_FLEET } from '../../support/fleet.ts';
 import { freePort } from '../../support/ports.ts';
 import { needs } from '../../support/processes.ts';
 import { KEY, MYCO, parseRun, plan, Project, until } from '../../support/project.ts';
-import { bash, calls, does, held, report } from '../../support/replies.ts';
+import { bash, call, calls, does, held, report } from '../../support/replies.ts';
 import { scratch, writeFiles } from '../../support/scratch.ts';
 
 const SLOW = { timeout: 300_000 };
@@ -84,7 +84,12 @@ test(
       script: {
         '/left': [left.step],
         '/right': [right.step, does('echo left right > shared')],
-        '/red': [does('touch broken wanted', 'I broke it on purpose.')],
+        '/red': [
+          calls(
+            bash('touch broken wanted'),
+            call('report', { status: 'done', summary: 'I broke it on purpose.', assumptions: ['UTC.'] }),
+          ),
+        ],
         '/mend': [does('rm broken')],
         '/outer/inner': [does('touch inner')],
         '/hopeless': [calls(bash('touch half'), report('It cannot be done.', 'failed'))],
@@ -127,7 +132,7 @@ test(
       true,
     ]);
     expect(project.requests('/right')[1]?.news).toContain('conflicts with other tasks in shared');
-    expect(project.requests('/mend')[0]?.text).toContain('I broke it on purpose.');
+    expect(project.requests('/mend')[0]?.text).toContain('I broke it on purpose.\n\nAssumed: UTC.');
     expect(project.read('plan.md').match(/\[x\]/g)).toHaveLength(6);
     expect([project.branches(), project.git('ls-tree', '--name-only', task('hopeless').branch!)]).toEqual([
       ['main', task('hopeless').branch],

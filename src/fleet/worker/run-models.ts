@@ -1,0 +1,22 @@
+/* The models that a run uses on a fleet worker. */
+import { withholdCredentialsOf, type Config } from '../../config/config.ts';
+import { isExpected, orElse } from '../../core/errors.ts';
+import { pickModel } from '../../models/resolve.ts';
+import type { ResolvedPlan, TaskSpec } from '../../rollout/plan-records.ts';
+
+/** Every model that a task names, also in its nested plan. */
+export function modelsOf({ model, reviewModel, escalate = [], subplan }: TaskSpec): (string | undefined)[] {
+  return [
+    model,
+    ...escalate.map((each) => each.model),
+    reviewModel,
+    subplan?.reviewModel,
+    ...(subplan?.tasks.flatMap(modelsOf) ?? []),
+  ];
+}
+
+/** A session for one task, or for merges, resolves few of the run's models or none, but runs code that any of them wrote. */
+export function withholdCredentialsOfRun({ tasks, reviewModel }: ResolvedPlan, config: Config): void {
+  const own = config.settings.model ?? orElse(undefined, () => pickModel(config).name, isExpected);
+  for (const name of new Set([own, reviewModel, ...tasks.flatMap(modelsOf)])) withholdCredentialsOf(name, config);
+}
