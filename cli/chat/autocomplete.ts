@@ -1,12 +1,15 @@
-import type { AutocompleteItem, AutocompleteProvider } from '@earendil-works/pi-tui';
+import { visibleWidth, type AutocompleteItem, type AutocompleteProvider } from '@earendil-works/pi-tui';
 import fuzzysort from 'fuzzysort';
 import { EFFORTS, fallBackTo } from '../../src/internal.ts';
 import { oneLine, printable } from '../tui/text.ts';
 import { messageCommands, SLASH_COMMANDS } from './slash-commands.ts';
+import { paint } from './style.ts';
 import type { View } from './view.ts';
 
 const MAX_SUGGESTIONS = 30;
 const FILE_LIST_TTL_MS = 5000;
+/** pi-tui cuts a label to this width if its item has a description. */
+const WIDEST_LABEL = 30;
 const MCP_PROMPT = '/mcp__';
 
 /** What is being typed at the end of a line: a command, its argument, a mention, or any other word. */
@@ -44,11 +47,12 @@ export function createAutocomplete(view: Pick<View, 'sources' | 'session'>): Aut
       const starting = [...SLASH_COMMANDS, ...(await messageCommands(view))]
         .filter(({ name }) => `/${name}`.startsWith(beforeCursor))
         .sort((a, b) => Number(`/${b.name}` === beforeCursor) - Number(`/${a.name}` === beforeCursor));
-      return starting.map(({ name, argument = '', description }) => ({
+      const items = starting.map(({ name, argument = '', description }) => ({
         value: `/${name} `,
         label: `/${name} ${argument}`,
         description,
       }));
+      return withWholeLabels(items);
     }
     const argument = TOKENS.argument.exec(beforeCursor)?.[0];
     if (argument !== undefined) {
@@ -79,6 +83,15 @@ export function createAutocomplete(view: Pick<View, 'sources' | 'session'>): Aut
       return { lines: lines.with(cursorLine, head + line.slice(column)), cursorLine, cursorCol: head.length };
     },
   };
+}
+
+/** Makes the description part of a label that would be cut, so that the end of the line is lost and not the name. */
+function withWholeLabels(items: AutocompleteItem[]): AutocompleteItem[] {
+  return items.map((item) => {
+    const { value, label, description = '' } = item;
+    if (visibleWidth(label) <= WIDEST_LABEL) return item;
+    return { value, label: `${label.trimEnd()}  ${paint('dim', oneLine(description))}` };
+  });
 }
 
 function lastToken(beforeCursor: string): string {

@@ -2,7 +2,7 @@ import { visibleWidth } from '@earendil-works/pi-tui';
 import type { AgentView, Usage } from '../../src/index.ts';
 import type { ReplyDraft, ViewUpdate } from '../../src/internal.ts';
 import { columns } from '../tui/columns.ts';
-import { cost, count, duration, tokens } from '../tui/format-numbers.ts';
+import { cost, count, duration, roundCount, tokens } from '../tui/format-numbers.ts';
 import { oneLine } from '../tui/text.ts';
 import { paintState } from '../tui/tree-table.ts';
 import { reasoningHeadline } from './transcript-feed.ts';
@@ -64,7 +64,7 @@ export function footerLines({ agent, usage }: ViewUpdate, turn: Usage, width: nu
   const { model, effort, contextTokens, contextWindow } = agent;
   const share = contextWindow ? contextTokens / contextWindow : 0;
   const context = contextWindow
-    ? `${Math.round(share * 100)}% of ${count(contextWindow).replace(/\.0+/, '')}`
+    ? `${Math.round(share * 100)}% of ${roundCount(contextWindow)}`
     : `${count(contextTokens)} in context`;
   const name = oneLine([model ?? agent.role, effort].filter(Boolean).join(' '));
   const left =

@@ -80,7 +80,8 @@ function plainCallLines(call: PlainCall, written: string, result: CallResult, wi
         ...(result.isError ? output : markdownLines(input.summary ?? '', width)),
       ];
     default: {
-      const name = oneLine(call.name).replace(/^./, (first) => first.toUpperCase());
+      // Only a plain word reads as a verb. Any other name, such as an MCP tool's, is shown as it is written in the config.
+      const name = oneLine(call.name).replace(/^[a-z](?=[a-z]*$)/, (first) => first.toUpperCase());
       return [heading(name, '', written.replace(/^\{(.*)\}$/s, '$1').replaceAll('"', '')), ...output];
     }
   }

@@ -19,6 +19,11 @@ export function count(total: number): string {
   return total < 999_950 ? `${(total / 1e3).toFixed(1)}k` : `${(total / 1e6).toFixed(2)}M`;
 }
 
+/** A count without the zeros that end its fraction: 200k, 1.5M, 1.05M. */
+export function roundCount(total: number): string {
+  return count(total).replace(/[\d.]+/, (digits) => String(Number(digits)));
+}
+
 /** Formats a number of bytes, in units of 1,024. */
 export function diskSize(bytes: number): string {
   const units = ['kB', 'MB', 'GB', 'TB'];
