@@ -1,6 +1,6 @@
 /* Tells an agent where it is and what it has left: at its start, after a compaction, and whenever a fact changes. */
 import { createHash } from 'node:crypto';
-import { dollars } from '../core/usage.ts';
+import { dollars, type BudgetLeft } from '../core/usage.ts';
 import type { SeenStamps } from './context-update.ts';
 
 /** How the key of each fact begins, among an agent's stamps. */
@@ -9,6 +9,8 @@ export const FACT_KEY_PREFIX = 'fact: ';
 /** An agent is warned when a tenth of its turns is left, and at no fewer than this many. */
 const FEWEST_TURNS_TO_FINISH = 3;
 const BUDGET_SHARE_TO_FINISH = 0.2;
+/** A late turn may take twice an average one from a budget, since it also raises the worst case of the next. */
+const AVERAGE_TURNS_TO_FINISH = 2 * FEWEST_TURNS_TO_FINISH;
 const FINISH = 'Start nothing new. Leave the work in a sound state, and say what is done and what is not.';
 
 export interface Fact {
@@ -25,7 +27,7 @@ export interface Allowance {
   /** `used` counts the turns of this assignment, and `before` those of all earlier ones. */
   turns: { limit: number; used: number; before: number };
   /** The budget with the least left, of those that the agent draws on. */
-  budget: { limitUsd: number; leftUsd: number; isOwn: boolean } | undefined;
+  budget: BudgetLeft | undefined;
 }
 
 export function hasSeen(seenStamps: SeenStamps, name: string): boolean {
@@ -58,11 +60,14 @@ export function allowanceFacts({ turns, budget }: Allowance): Fact[] {
     facts.push({ name: 'few turns', text: `Turns left: ${turnsLeft}. ${FINISH}`, stamp: String(turns.before) });
   if (!budget) return facts;
 
-  const { limitUsd, leftUsd, isOwn } = budget;
+  const { limitUsd, leftUsd, isOwn, neededUsd, turnUsd } = budget;
   const left = `${isOwn ? 'Your budget' : 'The budget that you share with others'} has ${dollars(Math.max(0, leftUsd))} left of ${dollars(limitUsd)}.`;
-  const isShort = leftUsd <= limitUsd * BUDGET_SHARE_TO_FINISH;
+  const isShort = leftUsd - neededUsd <= Math.max(limitUsd * BUDGET_SHARE_TO_FINISH, turnUsd * AVERAGE_TURNS_TO_FINISH);
   const warning = isOwn ? FINISH : 'Waste no turn, and cut no corner: the work can go on with a higher budget.';
-  return [...facts, { name: 'budget', text: isShort ? `${left} ${warning}` : left, stamp: `${limitUsd} ${isShort}` }];
+  const pause = neededUsd > 0 ? ` Work pauses at about ${dollars(neededUsd)}.` : '';
+  // The warning is a fact of its own, so that it comes once even if the estimate wavers.
+  const fact = isShort ? { name: 'little budget', text: `${left}${pause} ${warning}` } : { name: 'budget', text: left };
+  return [...facts, { ...fact, stamp: String(limitUsd) }];
 }
 
 function digestOf(text: string): string {

@@ -32,3 +32,14 @@ export function promptTokens(tokens: TokenCounts): number {
 export function dollars(usd: number): string {
   return `$${usd.toLocaleString('en-US', { minimumFractionDigits: 2, maximumFractionDigits: usd < 1 ? 6 : 2 })}`;
 }
+
+/** What is left of a budget, as one agent that draws on it sees it. */
+export interface BudgetLeft {
+  limitUsd: number;
+  leftUsd: number;
+  isOwn: boolean;
+  /** The worst case of the agent's next request. The work pauses once less than this is left. */
+  neededUsd: number;
+  /** What a turn of the agent has cost on average. */
+  turnUsd: number;
+}

@@ -1,9 +1,9 @@
 import { isWithin, parentOf, ROOT, type Address } from '../core/address.ts';
 import { onAbort } from '../core/abort.ts';
 import { MycoError } from '../core/errors.ts';
-import { dollars } from '../core/usage.ts';
+import { dollars, type BudgetLeft } from '../core/usage.ts';
 import type { Model } from '../models/model.ts';
-import { worstCasePrices, requirePricing } from '../models/worst-case.ts';
+import { OVERHEAD_TOKENS, worstCasePrices, requirePricing } from '../models/worst-case.ts';
 import type { AgentFacts } from '../rollout/agent-facts.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 
@@ -34,6 +34,11 @@ export interface Requester {
   readonly model: Model | undefined;
 }
 
+interface Grant {
+  usd: number;
+  isRecorded: boolean;
+}
+
 interface Claim {
   agent: Requester;
   model: Model;
@@ -46,7 +51,7 @@ export class Budget {
   shared: SharedBudget | undefined;
   readonly #waiting: Claim[] = [];
   /** Money set aside for each agent's request. It is recorded only when the request is sent, so a kill in the queue costs nothing. */
-  readonly #granted = new Map<Address, { usd: number; isRecorded: boolean }>();
+  readonly #granted = new Map<Address, Grant>();
 
   constructor(private readonly rollout: Rollout) {}
 
@@ -55,12 +60,24 @@ export class Budget {
   }
 
   /** The budget with the least left to spend, of those that an agent draws on. A share of a fleet's budget is not its end. */
-  tightestOf(agent: Address): { limitUsd: number; leftUsd: number; isOwn: boolean } | undefined {
-    const budgets = this.#payersOf(agent).flatMap(({ payer, limitUsd }) => {
-      const spentUsd = this.rollout.state.agent(payer).subtreeUsage.costUsd ?? 0;
-      return payer === ROOT && this.shared ? [] : { limitUsd, leftUsd: limitUsd - spentUsd, isOwn: payer === agent };
+  tightestOf({ address, model }: Requester): BudgetLeft | undefined {
+    const { state } = this.rollout;
+    const budgets = this.#payersOf(address).flatMap(({ payer, limitUsd }) => {
+      const { subtreeUsage, chargedUsd } = state.agent(payer);
+      // What requests under way have reserved will mostly come back. What lost requests reserved will not.
+      const underWayUsd = this.#grantsWithin(payer).reduce(
+        (sum, { usd, isRecorded }) => sum + (isRecorded ? usd : 0),
+        0,
+      );
+      const leftUsd = limitUsd - Math.max(subtreeUsage.costUsd ?? 0, chargedUsd - underWayUsd);
+      return payer === ROOT && this.shared ? [] : { limitUsd, leftUsd, isOwn: payer === address };
     });
-    return budgets.sort((a, b) => a.leftUsd - b.leftUsd)[0];
+    const [tightest] = budgets.sort((a, b) => a.leftUsd - b.leftUsd);
+    if (!tightest) return undefined;
+    const { contextTokens, usage, turns } = state.agent(address);
+    // The first turn fills the cache, so alone it would overstate the rest.
+    const turnUsd = (usage.costUsd ?? 0) / Math.max(2, turns.total);
+    return { ...tightest, neededUsd: model ? leastToSend(model, contextTokens) : 0, turnUsd };
   }
 
   /** Sets aside a request's worst-case cost, waiting if requests under way may yet free some money. Sets aside nothing if `signal` aborts. */
@@ -110,7 +127,7 @@ export class Budget {
     const most = model.maxOutputTokens ?? UNKNOWN_OUTPUT_TOKENS;
     const least = Math.min(most, USEFUL_OUTPUT_TOKENS);
     const budgets = this.#payersOf(agent.address).map(({ payer, limitUsd }) => {
-      const grants = [...this.#granted].filter(([holder]) => isWithin(holder, payer)).map(([, grant]) => grant);
+      const grants = this.#grantsWithin(payer);
       const heldUsd = grants.reduce((sum, { usd, isRecorded }) => sum + (isRecorded ? 0 : usd), 0);
       const leftUsd = limitUsd - this.rollout.state.agent(payer).chargedUsd - heldUsd;
       const affords = input + most * outputToken <= leftUsd ? most : Math.floor((leftUsd - input) / outputToken);
@@ -135,6 +152,10 @@ export class Budget {
     return { maxOutputTokens };
   }
 
+  #grantsWithin(payer: Address): Grant[] {
+    return [...this.#granted].filter(([holder]) => isWithin(holder, payer)).map(([, grant]) => grant);
+  }
+
   /** The budgets that an agent draws on, nearest first. The root's budget is the session's. */
   #payersOf(payer: Address | null): { payer: Address; limitUsd: number }[] {
     if (payer === null) return [];
@@ -143,6 +164,13 @@ export class Budget {
       payer === ROOT ? (this.shared?.limitUsd ?? state.terms.budgetUsd) : state.agent(payer).spawned.budgetUsd;
     return [...(limitUsd === undefined ? [] : [{ payer, limitUsd }]), ...this.#payersOf(parentOf(payer))];
   }
+}
+
+/** What a budget must still hold for a request with this much context to be granted. */
+function leastToSend({ pricing, maxOutputTokens = UNKNOWN_OUTPUT_TOKENS }: Model, contextTokens: number): number {
+  if (!pricing) return 0;
+  const { input, outputToken } = worstCasePrices(pricing, contextTokens + OVERHEAD_TOKENS);
+  return input + Math.min(maxOutputTokens, USEFUL_OUTPUT_TOKENS) * outputToken;
 }
 
 function budgetExhausted(

@@ -5,7 +5,7 @@ import type { Model, ModelRequest } from './model.ts';
 import type { Pricing } from './pricing.ts';
 
 /** Tokens that a provider adds to a request, such as its own instructions for using tools. */
-const OVERHEAD_TOKENS = 1000;
+export const OVERHEAD_TOKENS = 1000;
 const TOKENS_PER_IMAGE = 10_000;
 
 type Part = Content[number] | ReplyPart;

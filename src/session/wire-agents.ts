@@ -172,7 +172,10 @@ export function wireAgents(deps: AgentServicesDeps): AgentServices {
     sandbox,
     allowanceOf(agent) {
       const { total, sinceAssigned: used } = state.agent(agent).turns;
-      return { turns: { limit: limits.turns, used, before: total - used }, budget: budget.tightestOf(agent) };
+      return {
+        turns: { limit: limits.turns, used, before: total - used },
+        budget: budget.tightestOf(registry.get(agent)),
+      };
     },
   });
   const metaDeps = { ref, rollout, locations, isRootConfined: settings.sandbox.mode === 'on' };

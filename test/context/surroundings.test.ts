@@ -25,7 +25,7 @@ test('the warning about turns comes once in each assignment, when a tenth is lef
 });
 
 test('a budget is told at first, when a fifth is left, and when it is raised', () => {
-  const at = (limitUsd, leftUsd) => ({ budget: { limitUsd, leftUsd, isOwn: true } });
+  const at = (limitUsd, leftUsd) => ({ budget: { limitUsd, leftUsd, isOwn: true, neededUsd: 0, turnUsd: 0 } });
   expect(toldAt([at(10, 10), at(10, 3), at(10, 2), at(10, 1), at(20, 11)])).toEqual([
     expect.stringContaining('$10.00 left of $10.00.\n'),
     '',

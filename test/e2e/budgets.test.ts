@@ -155,3 +155,16 @@ test('one lost request does not take all of a budget that is smaller than its wo
   const { code, result } = await project.prompt('Go.', '--budget', '1');
   expect([code, result.budget?.chargedUsd]).toEqual([0, expect.closeTo(0.5, 1)]);
 });
+
+test.each([0.3, 3])('with cached input at $%s, the warning comes once, some turns before the pause', async (cached) => {
+  const project = await Project.create({
+    config: `[models."lab/claude-sonnet-5-6"]\nprice = { input = 3, output = 15, cache_read = ${cached} }`,
+    server: { respond: ({ turn }) => calls(bash(`seq ${turn} ${turn + 150}`)) },
+  });
+  const { stderr } = await project.run(['-p', 'go', '--budget', '0.1']);
+  expect(stderr).toContain('has run out');
+  const isWarned = project.requests('/').map(({ surroundings }) => surroundings.includes('Start nothing new'));
+  expect(isWarned.filter(Boolean)).toHaveLength(1);
+  expect(isWarned.indexOf(true)).toBeGreaterThan(0);
+  expect(isWarned.length - isWarned.indexOf(true)).toBeGreaterThanOrEqual(3);
+});
