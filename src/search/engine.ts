@@ -70,7 +70,8 @@ export class SearchEngine {
   }
 
   /** Runs a query. Paths of hits inside the searcher's folder are relative to that folder. */
-  async search(searcher: Searcher, request: Query): Promise<Findings> {
+  async search(searcher: Searcher, written: Query): Promise<Findings> {
+    const request = await withGlobOutOfPath(searcher, written);
     const { query, mode, path, glob, ignoreCase, context = 0 } = request;
     if (mode === 'text' ? query === '' : mode !== 'files' && mode !== 'symbols' && query.trim() === '')
       throw new MycoError('UsageInvalid', `The ${mode} mode needs a query.`, { hint: 'Say what to look for.' });
@@ -86,10 +87,14 @@ export class SearchEngine {
     const target = await inspectTarget(searcher.shell, searcher.folder, wanted, suggest);
     const accepts = glob ? globFilter(glob, [target.folder, target.path]) : undefined;
     const tree = new FileTree(searcher.shell, target, { ignore: this.deps.config.settings.search.ignore, accepts });
-    if (mode === 'text')
-      return relativeTo(target.folder, await searchText(tree, { pattern: query, ignoreCase, context }));
-    const search = { files: searchFiles, symbols: searchSymbols }[mode];
-    return relativeTo(target.folder, await search(tree, query, this.#process.api, searcher.signal));
+    const found = await (mode === 'text'
+      ? searchText(tree, { pattern: query, ignoreCase, context })
+      : { files: searchFiles, symbols: searchSymbols }[mode](tree, query, this.#process.api, searcher.signal));
+    if (glob && found.hits.length === 0 && (await tree.files()).items.length === 0)
+      found.notes.push(
+        `The glob ${glob} matches no file there, except any that are ignored. Write one as *.ts or src/**/*.{c,h}.`,
+      );
+    return relativeTo(target.folder, found);
   }
 
   folders({ folder }: Searcher): string[] {
@@ -186,6 +191,10 @@ export class SearchEngine {
     const hits = isConfined ? await readableBy(searcher, accepted, trusted) : accepted;
 
     const notes = [
+      ranked.hits.length > 0 &&
+        accepted.length === 0 &&
+        !isConfined &&
+        `The glob ${glob} matches none of the best passages.`,
       ranked.unembedded > 0 &&
         `${ranked.unembedded} of ${ranked.passages} passages are not embedded yet, and were not searched. Ask again later, or use the indexed mode.`,
       sources.every((source) => source.isKnowledge && !isUnder(within, source.path)) &&
@@ -196,6 +205,21 @@ export class SearchEngine {
       notes: notes.filter((note) => note !== false),
     };
   }
+}
+
+/** Takes a `path` such as `src/*.ts` for a folder and a glob, unless something has that very name. */
+async function withGlobOutOfPath(searcher: Searcher, query: Query): Promise<Query> {
+  const names = query.path?.split('/') ?? [];
+  const first = names.findIndex((name) => /[*?{]/.test(name));
+  if (first === -1) return query;
+  const { shell, folder } = searcher;
+  const args = [absolutePath(searcher, query.path)];
+  if ((await shell({ script: '[ ! -e "$1" ] || echo exists', args, cwd: folder })).stdout) return query;
+  if (query.glob) {
+    const hint = 'Give a file or folder as the path, and all of the pattern as the glob.';
+    throw new MycoError('UsageInvalid', `The path ${query.path} is a glob, and so is ${query.glob}.`, { hint });
+  }
+  return { ...query, path: [...names.slice(0, first), '.'].join('/'), glob: `./${names.slice(first).join('/')}` };
 }
 
 function absolutePath({ folder, userHome }: Searcher, path = '.'): string {

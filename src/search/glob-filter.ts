@@ -6,6 +6,8 @@ import { isUnder } from '../core/paths.ts';
 
 /** One glob of a list. A comma parts globs, except between braces. */
 const ONE_GLOB = /(?:\{[^{}]*\}|[^,])+/g;
+/** An extension alone, such as `.ts` or `!.d.ts`. It may also be the whole name of a hidden file. */
+const EXTENSION = /^!?\.\w[\w.]*$/;
 
 /** Builds a matcher with .gitignore rules: a glob with no inner slash matches at any depth, and covers subfolders. */
 export function ignoreMatcher(globs: string[]): (path: string) => boolean {
@@ -24,7 +26,7 @@ export function ignoreMatcher(globs: string[]): (path: string) => boolean {
 export function globFilter(list: string, folders: string[]): (path: string) => boolean {
   if (!isWithinGlobLimits(list))
     throw new MycoError('UsageInvalid', `The glob is too complex: ${GLOB_LIMITS}.`, { hint: 'Use a simpler one.' });
-  const globs = (list.match(ONE_GLOB) ?? []).map((glob) => glob.trim().replace(/^(["'])(.*)\1$/, '$2'));
+  const globs = globsIn(list);
   const namesOf = (path: string): string[] => {
     const inside = folders.filter((folder) => isUnder(posix.dirname(path), folder));
     return inside.length > 0 ? inside.map((folder) => posix.relative(folder, path)) : [posix.basename(path)];
@@ -39,4 +41,22 @@ export function globFilter(list: string, folders: string[]): (path: string) => b
   const isIncluded = matcher(included);
   const isExcluded = matcher(globs.filter((glob) => glob.startsWith('!')).map((glob) => glob.slice(1)));
   return (path) => (included.length === 0 || isIncluded(path)) && !isExcluded(path);
+}
+
+/** The globs of a list, as people write them. */
+function globsIn(list: string): string[] {
+  return (list.replace(/, +/g, ',').match(ONE_GLOB) ?? [])
+    .flatMap((glob) => splitIfSeveral(glob.trim()))
+    .flatMap((glob) => (EXTENSION.test(glob) ? [glob, glob.replace('.', '*.')] : glob));
+}
+
+/** Splits `*.js *.ts` and `*.js|*.ts`, but not `my docs/*.md` or `*.(js|ts)`. */
+function splitIfSeveral(glob: string): string[] {
+  const parts = glob.split(/[\s|;]+/).map(unquoted);
+  const isGlob = (part: string): boolean => EXTENSION.test(part) || (part.includes('*') && /^[^("']{2,}$/.test(part));
+  return parts.every(isGlob) ? parts : [unquoted(glob)];
+}
+
+function unquoted(glob: string): string {
+  return glob.replace(/^(["'])(.*)\1$/, '$2');
 }

@@ -52,6 +52,11 @@ test('with context, `--` parts lines that are not adjacent', () => {
 test.each([
   ['*.{ts,md}', 'a.ts src/b.ts src/lib/c.md'],
   ['*.ts, !b.*', 'a.ts'],
+  ['.ts', 'a.ts src/b.ts'],
+  ['*.md a.*', 'a.ts src/lib/c.md'],
+  ['*.md|a.*', 'a.ts src/lib/c.md'],
+  ['*.{md, ts} !b.*', 'a.ts src/lib/c.md'],
+  ['my *.ts', ''],
   ['./src/*', 'src/b.ts src/lib/c.md'],
   ['lib/*.md', 'src/lib/c.md'],
   ['/p/src/*.ts', 'src/b.ts'],
@@ -65,5 +70,41 @@ test('a path that is missing gets the nearest name', async () => {
   const env = { PATH: process.env.PATH, HOME: scratch() };
   await expect(search({ cwd, env, query: 'word', mode: 'text', path: 'scr' })).rejects.toMatchObject({
     hint: 'Did you mean src?',
+  });
+});
+
+describe('a search as people write it', () => {
+  const find = (query) => {
+    const cwd = scratch({ 'src/a.ts': 'one(\nx|y\n', 'src/b.js': 'two\n', 'c.ts': 'two\n', '{d}/e.md': 'two\n' });
+    return search({ cwd, env: { PATH: process.env.PATH, HOME: scratch() }, mode: 'text', ...query });
+  };
+
+  test.each([
+    [{ query: 'one\\|two', path: 'src' }, 'src/a.ts src/b.js', 'read as "or"'],
+    [{ query: 'one(\\|none' }, 'src/a.ts', 'read as "or"'],
+    [{ query: 'one\\(\\|none' }, 'src/a.ts', 'read as "or"'],
+    [{ query: 'x\\|y' }, 'src/a.ts', /^$/],
+    [{ query: 'one \\|\\| two' }, '', /^$/],
+    [{ query: 'o', path: 'src/*.ts' }, 'src/a.ts', /^$/],
+    [{ query: 'o', path: '*.ts' }, 'c.ts', /^$/],
+    [{ query: 'o', path: '{d}' }, '{d}/e.md', /^$/],
+    [{ query: 'o', glob: 'ts' }, '', 'The glob ts matches no file'],
+    [{ query: 'none', glob: '*.ts' }, '', /^$/],
+  ])('%j finds "%s"', async (query, paths, note) => {
+    const { hits, notes } = await find(query);
+    expect(hits.map(({ path }) => path).join(' ')).toBe(paths);
+    expect(notes.join()).toMatch(note);
+  });
+
+  test.each([
+    ['a\\nb', 'within one line'],
+    ['(?<=a)b', 'ahead or behind'],
+    ['(a)\\1', 'refer back'],
+    ['a(', 'bracket'],
+  ])('the query %s is refused for its own cause', async (query, hint) => {
+    await expect(find({ query })).rejects.toMatchObject({
+      message: expect.not.stringMatching(/--multiline|--pcre2/),
+      hint: expect.stringContaining(hint),
+    });
   });
 });

@@ -1,8 +1,8 @@
 import { posix } from 'node:path';
 import { startOf } from '../../core/cuts.ts';
-import { MycoError } from '../../core/errors.ts';
 import type { Hit } from '../findings.ts';
 import { ignoreMatcher } from '../glob-filter.ts';
+import { searchFailure } from './search-failure.ts';
 import { MAX_OUTPUT_BYTES, type Shell } from './shell.ts';
 import type { SearchTarget } from './target.ts';
 
@@ -161,13 +161,7 @@ export class FileTree {
   async #run(argv: string[], bytes: number, stdin?: string): Promise<{ output: string; isCut: boolean }> {
     const args = [String(bytes), ...argv];
     const { stdout, stderr } = await this.shell({ script: BOUNDED, args, cwd: this.target.base, stdin });
-    if (stderr && !stdout) {
-      throw new MycoError('UsageInvalid', `The search failed: ${startOf(stderr.trim(), 1000)}`, {
-        hint: stderr.includes('memory allocation')
-          ? 'Look for a `.gitignore` or `.ignore` that is huge, or is a link to a device.'
-          : 'A text query is a regular expression: put a backslash before a bracket that is meant as itself. To find files by name, use the mode `files`.',
-      });
-    }
+    if (stderr && !stdout) throw searchFailure(stderr);
     return { output: stdout, isCut: Buffer.byteLength(stdout) >= bytes };
   }
 }

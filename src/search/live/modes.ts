@@ -5,6 +5,7 @@ import type { Findings, Hit } from '../findings.ts';
 import { languageOf, SOURCE_EXTENSIONS } from '../languages.ts';
 import type { SearchApi } from '../protocol.ts';
 import type { FileTree, TextQuery } from './file-tree.ts';
+import { readingsAsGrep } from './grep-syntax.ts';
 import { MAX_READ_BYTES, readFiles } from './read-files.ts';
 import { relativeIfInside } from './target.ts';
 
@@ -13,7 +14,24 @@ const MAX_CONTEXT_LINES = 1000;
 const MAX_PATHS = 100;
 const MAX_PARSED_FILES = 400;
 
+/** Finds the lines that match. A pattern that finds none, or is not valid, is tried again in grep's syntax. */
 export async function searchText(tree: FileTree, query: TextQuery): Promise<Findings> {
+  const asWritten = matchingLines(tree, query);
+  if ((await asWritten.catch(skipIfInvalid))?.hits.length) return asWritten;
+  for (const pattern of readingsAsGrep(query.pattern)) {
+    const found = await matchingLines(tree, { ...query, pattern }).catch(skipIfInvalid);
+    const note = `Nothing matches the query as it is written, so its \\| was read as "or": ${pattern}`;
+    if (found?.hits.length) return { hits: found.hits, notes: [note, ...found.notes] };
+  }
+  return asWritten;
+}
+
+function skipIfInvalid(error: unknown): undefined {
+  if (error instanceof MycoError && error.code === 'UsageInvalid') return undefined;
+  throw error;
+}
+
+async function matchingLines(tree: FileTree, query: TextQuery): Promise<Findings> {
   const { items, isCut } = await tree.lines(
     { ...query, context: Math.min(query.context, MAX_CONTEXT_LINES) },
     MAX_TEXT_BYTES,
