@@ -11,6 +11,7 @@ import { Git } from '../git/git.ts';
 import { refuseIfTooOld } from '../git/repository.ts';
 import { withHosts } from '../session/standalone-hosts.ts';
 import { ok, runCheck, type CheckResult, type Diagnosis } from './diagnosis.ts';
+import { diagnoseMcpServers } from './doctor-mcp.ts';
 
 const OLDEST_NODE = { major: 20, minor: 19 };
 
@@ -47,6 +48,7 @@ export async function diagnose({ hosts, live = false, ...flags }: DoctorOptions 
       Promise.resolve(settings),
       runCheck('keys', keys),
       runCheck('sandbox', () => checkSandbox(hostPool.local, loaded, locations)),
+      ...diagnoseMcpServers(loaded, locations.project),
       ...names.map((name) => runCheck(`host ${name}`, () => checkHost(hostPool, name, loaded, locations))),
     ]);
   });

@@ -13,6 +13,8 @@ export interface ProviderHeaders {
   variables: string[];
   /** The values that are credentials, with and without a scheme such as `Bearer`. */
   secrets: string[];
+  /** The headers that carry a credential, each with the variables that its value names. */
+  credentialHeaders: { name: string; variables: string[] }[];
   problem: Problem | undefined;
 }
 
@@ -38,6 +40,9 @@ export function resolveHeaders(
     headers: Object.fromEntries(entries.map(({ name, value }) => [name.toLowerCase(), value])),
     variables: entries.flatMap(({ variables }) => variables),
     secrets: entries.flatMap(({ name, value }) => (CREDENTIAL_NAME.test(name) ? withAndWithoutScheme(value) : [])),
+    credentialHeaders: entries.flatMap(({ name, variables }) =>
+      CREDENTIAL_NAME.test(name) ? { name, variables } : [],
+    ),
     problem: problems[0],
   };
 }

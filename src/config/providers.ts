@@ -3,7 +3,7 @@ import { MycoError } from '../core/errors.ts';
 import { providerAddress } from './base-url.ts';
 import { BUILT_IN_PROVIDERS, type BuiltInProvider, type Quirks } from './built-in-providers.ts';
 import type { Cloud } from './clouds.ts';
-import { resolveHeaders } from './provider-headers.ts';
+import { resolveHeaders, type ProviderHeaders } from './provider-headers.ts';
 import type { Problem } from './provider-problem.ts';
 import { baseUrlSchema, type Protocol, type Settings } from './schema.ts';
 
@@ -16,6 +16,7 @@ export interface Provider {
   baseUrlVariable?: string;
   query: Record<string, string>;
   headers: Record<string, string>;
+  credentialHeaders: ProviderHeaders['credentialHeaders'];
   keyVariable?: string;
   apiKey?: string;
   /** The variables, besides the key's, that hold its credentials. */
@@ -85,7 +86,11 @@ function resolveProvider(name: string, settings: Settings, env: NodeJS.ProcessEn
     });
   }
 
-  const { headers, variables, secrets, problem } = resolveHeaders(name, configured.headers ?? {}, env);
+  const { headers, credentialHeaders, variables, secrets, problem } = resolveHeaders(
+    name,
+    configured.headers ?? {},
+    env,
+  );
   const quirks = (builtIn ?? builtInAt(address.baseUrl))?.quirks ?? {};
   const candidates = configured.api_key_env ? [configured.api_key_env] : (builtIn?.keyVariables ?? []);
   const signsInOtherwise = Boolean(access ?? headers[quirks.keyHeader ?? ''] ?? headers.authorization);
@@ -100,6 +105,7 @@ function resolveProvider(name: string, settings: Settings, env: NodeJS.ProcessEn
     protocol,
     baseUrlVariable,
     headers,
+    credentialHeaders,
     keyVariable,
     apiKey: valueOf(keyVariable),
     secretVariables: variables,

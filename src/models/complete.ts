@@ -126,11 +126,20 @@ async function tryOnce(model: Model, request: ModelRequest, options: CompleteOpt
       if (!hasStarted) options.rateLimiter.report({ kind: 'started' });
       hasStarted = true;
     };
+    let contentType = '';
+    const onContentType = (type: string): void => void (contentType = type);
+    const onBytes = (): void => watch.noteBytes();
     try {
-      return await adapter({ model, provider, request, signal, onProgress, onBytes: () => watch.noteBytes(), onWords });
+      return await adapter({ model, provider, request, signal, onProgress, onBytes, onContentType, onWords });
     } catch (error) {
       if (!signal.aborted && isBug(error)) throw error;
-      const failure = providerError(model, provider, signal.aborted ? signal.reason : error);
+      // A server that has streamed part of a reply is the right one, whatever type it gives its stream.
+      const failure = providerError(
+        model,
+        provider,
+        signal.aborted ? signal.reason : error,
+        hasStarted ? '' : contentType,
+      );
       if (failure.objection !== 'tool-call') throw failure;
       // The model is at fault, not the request. It gets an empty reply in its transcript, and is told why.
       return { parts: [], stop: 'complete', reason: failure.quote, tokens: undefined };

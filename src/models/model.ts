@@ -62,6 +62,8 @@ export interface AdapterCall {
   onProgress: () => void;
   /** The adapter calls this whenever any bytes arrive, even a ping. */
   onBytes: () => void;
+  /** The adapter calls this with the response's `Content-Type`, which may explain a failure. */
+  onContentType: (type: string) => void;
   /** The adapter calls this with each streamed piece of text or reasoning, for live display. */
   onWords: (kind: 'text' | 'reasoning', text: string) => void;
 }

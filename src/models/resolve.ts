@@ -12,6 +12,7 @@ import { rootFor } from '../core/project-file.ts';
 import { traitsOf } from './catalogue.ts';
 import { localModelOf } from './local/local-model.ts';
 import type { Feature, Model, Thinking } from './model.ts';
+import { noModelError } from './no-model-error.ts';
 import { FREE, lookUpListPrice, type Pricing } from './pricing.ts';
 import { readModelScript } from './scripted-model.ts';
 
@@ -28,9 +29,7 @@ export function pickModel(config: Config): { name: string; because: string } {
   const picked = signedIn.find(({ keyVariable }) => keyVariable !== 'ANTHROPIC_AUTH_TOKEN') ?? signedIn[0];
   if (picked) return { name: picked.name, because: `${picked.keyVariable} is set` };
   const variables = candidates.flatMap(([provider]) => config.providers.get(provider)?.keyVariable ?? []);
-  throw new MycoError('ConfigInvalid', 'No model is chosen, and no key is set.', {
-    hint: `Set one of ${variables.join(', ')}; or name a local model, as in \`--model ollama/qwen3-coder\`. \`myco demo\` needs neither.`,
-  });
+  throw noModelError(config, variables);
 }
 
 /** Builds the `Model` for `provider/id`, and checks its provider and key as far as is possible without a request. */

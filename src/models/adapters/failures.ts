@@ -28,7 +28,7 @@ import {
   type Meaning,
   type Objection,
 } from './error-wordings.ts';
-import { connectionHint, hintOfMeaning } from './provider-hints.ts';
+import { connectionHint, hintOfMeaning, wrongAnswerHint } from './provider-hints.ts';
 
 const MS_IN: Record<string, number> = { h: 3_600_000, m: 60_000, s: 1000, ms: 1 };
 const OVERLOADED = 529;
@@ -130,7 +130,7 @@ const errorTextSchema: z.ZodType<string> = z.lazy(() =>
 /** OpenRouter and llama.cpp give the status of an error inside a stream as its code. */
 const statusAsCodeSchema = z.object({ code: z.int().min(400).max(599) });
 
-export function providerError(model: Model, provider: Provider, thrown: unknown): ProviderError {
+export function providerError(model: Model, provider: Provider, thrown: unknown, contentType = ''): ProviderError {
   const { status, headers, error: body } = sdkErrorSchema.safeParse(thrown).data ?? {};
   const cause = rootCause(thrown);
   const source = `${model.name} at ${new URL(provider.baseUrl).host}`;
@@ -162,7 +162,7 @@ export function providerError(model: Model, provider: Provider, thrown: unknown)
     localServerHint(model, { code, wasReached, words: errorText }) ??
     hintOfMeaning(meaning, model, provider, status) ??
     (overloaded ? 'Wait until the provider is less busy.' : undefined) ??
-    (wasReached ? undefined : connectionHint(provider, cause));
+    (wasReached ? wrongAnswerHint(provider, status, contentType) : connectionHint(provider, cause));
   const details = { overloaded, wasRejected, wasReached, retryAfterMs, quote, affordableTokens };
   return new ProviderError(code, message, { ...meaning, ...details, hint });
 }

@@ -20,6 +20,8 @@ const CONNECT_MS = 10_000;
 export interface FetchExtras {
   /** Called for each piece of the response. The SDKs hide pings and comments, which show that a server is at work. */
   onBytes?: () => void;
+  /** Called with the type of the response, which the SDKs do not check. */
+  onContentType?: (type: string) => void;
 }
 
 type Fetch = (
@@ -40,6 +42,7 @@ export const modelFetch = (async (url, init) => {
       throw error instanceof ConnectionError ? new AggregateError([error]) : error;
     },
   );
+  init.onContentType?.(response.headers.get('content-type') ?? '');
   const watched = new TransformStream<Uint8Array, Uint8Array>({
     transform(bytes, output) {
       init.onBytes?.();
@@ -49,7 +52,7 @@ export const modelFetch = (async (url, init) => {
   return new Response(response.body?.pipeThrough(watched), response);
 }) satisfies Fetch as unknown as typeof fetch;
 
-const fetchDirect: Fetch = async (url, { method, headers, body, signal, onBytes }) => {
+const fetchDirect: Fetch = async (url, { method, headers, body, signal, onBytes, onContentType }) => {
   const certificates = url.startsWith('https:') ? await import('../../core/certificates.ts') : undefined;
   const agent = certificates
     ? (httpsAgent ??= new (await import('node:https')).Agent({ ...POOL, secureContext: certificates.secureContext() }))
@@ -58,6 +61,7 @@ const fetchDirect: Fetch = async (url, { method, headers, body, signal, onBytes 
     const sent = request(url, { agent, method, headers: Object.fromEntries(headers) }, (response) => {
       // A paused stream emits `data` only as its reader takes it, so this listener takes nothing from the SDK.
       if (onBytes) response.pause().on('data', onBytes);
+      onContentType?.(response.headers['content-type'] ?? '');
       resolve(asResponse(response));
     });
     const unhook = onAbort(signal, () => sent.destroy(signal?.reason as Error));

@@ -36,7 +36,7 @@ export function clientOptions(provider: Provider, vendor: 'anthropic' | 'openai'
   };
 }
 
-export function requestOptions({ provider, request, signal, onBytes }: AdapterCall): {
+export function requestOptions({ provider, request, signal, onBytes, onContentType }: AdapterCall): {
   signal: AbortSignal;
   headers: Record<string, string | null>;
   fetchOptions: object;
@@ -50,7 +50,7 @@ export function requestOptions({ provider, request, signal, onBytes }: AdapterCa
     'x-myco-purpose': request.purpose ?? 'turn',
     ...provider.headers,
   };
-  return { signal, headers, fetchOptions: { onBytes } satisfies FetchExtras };
+  return { signal, headers, fetchOptions: { onBytes, onContentType } satisfies FetchExtras };
 }
 
 function keyHeaderOf({ apiKey, quirks: { keyHeader } }: Provider): Record<string, string> {
