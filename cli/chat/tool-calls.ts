@@ -80,7 +80,7 @@ function plainCallLines(call: PlainCall, written: string, result: CallResult, wi
         ...(result.isError ? output : markdownLines(input.summary ?? '', width)),
       ];
     default: {
-      // Only a plain word reads as a verb. Any other name, such as an MCP tool's, is shown as it is written in the config.
+      // Only a plain word reads as a verb. Any other name, such as an MCP tool's, is shown as it is.
       const name = oneLine(call.name).replace(/^[a-z](?=[a-z]*$)/, (first) => first.toUpperCase());
       return [heading(name, '', written.replace(/^\{(.*)\}$/s, '$1').replaceAll('"', '')), ...output];
     }

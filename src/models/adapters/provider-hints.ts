@@ -37,7 +37,7 @@ function keyHint(provider: Provider, status: number | undefined): string {
   return `Set \`api_key_env\` under [providers.${name}] to the variable that holds its key.`;
 }
 
-/** A header of the user's replaces one of the same name that would carry the key. Anthropic's SDK sends it in a second. */
+/** A user's header replaces the one of that name that would carry the key. Anthropic's SDK sends the key in two. */
 function isKeySent({ protocol, cloud, headers, quirks: { keyHeader = 'authorization' } }: Provider): boolean {
   const carriers = protocol === 'messages' && !cloud ? [keyHeader, 'x-api-key'] : [keyHeader];
   return carriers.some((header) => !(header in headers));
@@ -55,7 +55,7 @@ export function connectionHint(provider: Provider, cause: unknown): string | und
   return `That host cannot be reached. Check the network, and ${setting}.`;
 }
 
-/** The hint for a redirect, or for a success that is no stream. `status` is set only if the SDK took it for a failure. */
+/** The hint for a redirect, or for a success that is no stream. `status` is set only for an HTTP failure. */
 export function wrongAnswerHint(
   provider: Provider,
   status: number | undefined,
