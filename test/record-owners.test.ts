@@ -17,6 +17,8 @@ const OWNERS: Record<Entry['type'], string[]> = {
   'approval.requested': ['src/supervisor/approvals.ts'],
   check: ['src/workspace/plan-commands.ts'],
   compacted: ['src/actors/compact.ts'],
+  'external.session': ['src/workers/acp/connection.ts'],
+  'external.usage': ['src/workers/acp/usage-meter.ts'],
   'fleet.ended': ['src/session/records.ts'],
   'host.restarted': ['src/session/session.ts'],
   'host.status': ['src/session/session.ts'],
@@ -38,8 +40,14 @@ const OWNERS: Record<Entry['type'], string[]> = {
   'plan.started': ['src/orchestrator/records.ts'],
   prefix: ['src/workers/builtin/backend.ts'],
   // The mailbox turns mail into a prompt. A nudge or a warning of a loop is not mail, and comes from the agent's thread.
-  prompt: ['src/actors/break-loop.ts', 'src/actors/think.ts', 'src/mailbox/mailboxes.ts'],
-  reply: ['src/actors/think.ts'],
+  prompt: [
+    'src/actors/break-loop.ts',
+    'src/actors/think.ts',
+    'src/mailbox/mailboxes.ts',
+    'src/workers/acp/worker.ts',
+    'src/workers/recap.ts',
+  ],
+  reply: ['src/actors/think.ts', 'src/workers/acp/transcriber.ts'],
   'request.released': ['src/limits/budget.ts'],
   'request.reserved': ['src/limits/budget.ts'],
   session: ['src/session/start.ts'],
@@ -58,9 +66,9 @@ const OWNERS: Record<Entry['type'], string[]> = {
   'task.returned': ['src/task/records.ts'],
   'task.saved': ['src/task/records.ts'],
   'task.started': ['src/task/records.ts'],
-  'tool.intent': ['src/actors/act.ts'],
+  'tool.intent': ['src/actors/act.ts', 'src/workers/acp/transcriber.ts'],
   // An agent answers its own calls. A move to another folder fails the stale calls before any agent runs.
-  'tool.result': ['src/actors/context.ts', 'src/session/relocation.ts'],
+  'tool.result': ['src/actors/context.ts', 'src/session/relocation.ts', 'src/workers/acp/transcriber.ts'],
 };
 
 const sources = ['cli', 'src']

@@ -1,48 +1,27 @@
-import { createActor } from 'xstate';
 import { sharedController } from '../core/abort.ts';
-import { fallBackTo, MycoError } from '../core/errors.ts';
-import type { Outcome } from '../core/outcome.ts';
+import { fallBackTo } from '../core/errors.ts';
 import type { RunningWorker } from '../workers/worker.ts';
 import { act, runAndRecord, seekApproval } from './act.ts';
 import { compact } from './compact.ts';
-import { agentMachine, type AgentSteps } from './machine.ts';
+import type { AgentSteps } from './machine.ts';
 import type { AgentPort, AgentSpec } from './agent-port-contract.ts';
 import { AgentContext } from './context.ts';
+import { runAgentMachine } from './run-machine.ts';
 import { recoverStep, think } from './think.ts';
 
 /** Starts an agent on this thread, from where its history leaves off. */
 export function startAgent(spec: AgentSpec, port: AgentPort): RunningWorker {
   const context = new AgentContext(spec, port);
   const steps = createSteps(context);
-  const actor = createActor(agentMachine, {
-    input: { steps, paused: spec.paused, recovered: spec.resumesFrom === undefined ? {} : recoverStep(context) },
-  });
-  const ended = new Promise<Outcome>((resolve, reject) => {
-    let recorded: string | undefined;
-    actor.subscribe({
-      next({ value: state, status }) {
-        // The supervisor records a final state, together with the outcome.
-        if (status === 'active' && state !== recorded) port.setState(state).catch(fallBackTo(undefined));
-        recorded = state;
-      },
-      complete() {
-        const { outcome } = actor.getSnapshot().context;
-        if (outcome) resolve(context.withEarlierReport(outcome));
-        else reject(new MycoError('Internal', `${spec.address} ended with no outcome.`));
-      },
-      error: reject,
-    });
-  });
-  actor.start();
+  const recovered = spec.resumesFrom === undefined ? {} : recoverStep(context);
+  const { outcome, send } = runAgentMachine({ steps, paused: spec.paused, recovered }, port);
   return {
-    send(event) {
-      if (actor.getSnapshot().status === 'active') actor.send(event);
-    },
+    send,
     peek: async () => context.draft && { ...context.draft },
     setStreaming: (isStreaming) => void (context.isStreaming = isStreaming),
     compactSoon: (focus) => void (context.compactionWanted = { focus }),
     // After a crash in one tool call, the other calls of the same reply would go on running.
-    outcome: ended.finally(() => steps.cancel()),
+    outcome: outcome.then((last) => context.transcript.withEarlierReport(last)).finally(() => steps.cancel()),
   };
 }
 

@@ -17,7 +17,10 @@ const ADVICE = {
 };
 
 /** Warns an agent that has begun to loop. Resolves with an outcome if it has been warned, and has gone on. */
-export async function breakLoop(context: AgentContext): Promise<Outcome | undefined> {
+export async function breakLoop(
+  context: Pick<AgentContext, 'transcript' | 'record'> & { spec: { address: string } },
+  advice = ADVICE,
+): Promise<Outcome | undefined> {
   const { address: agent } = context.spec;
   const { loopWatch, calls } = context.transcript;
   const { loop } = loopWatch;
@@ -31,8 +34,8 @@ export async function breakLoop(context: AgentContext): Promise<Outcome | undefi
     const hint = agent === ROOT ? 'Tell it what to try instead, or choose another `--model`.' : undefined;
     return endedBy(failure('Looping', message, { hint }));
   }
-  const advice = ADVICE[loop.sleeps ? 'sleeping' : 'tight'];
-  const content = text(`You are in a loop: your ${what}. ${advice} If you go on repeating them, you will be stopped.`);
+  const instead = advice[loop.sleeps ? 'sleeping' : 'tight'];
+  const content = text(`You are in a loop: your ${what}. ${instead} If you go on repeating them, you will be stopped.`);
   const sources = [{ from: MYCO, kind: 'notice' as const }];
   await context.record({ type: 'prompt', agent, content, mail: [], sources, isLoopWarning: true });
   return undefined;

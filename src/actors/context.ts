@@ -1,7 +1,6 @@
 import { MCP } from '../context/roles.ts';
 import type { MycoError } from '../core/errors.ts';
 import { text, type ReplyDraft, type ToolCall } from '../core/messages.ts';
-import { withLaterRemark, type Outcome } from '../core/outcome.ts';
 import type { AgentEntry } from '../rollout/records.ts';
 import { mcpTool } from '../tools/extensions.ts';
 import type { Invocation, Tool, ToolOutput } from '../tools/tool.ts';
@@ -13,7 +12,7 @@ import { Transcript } from './transcript.ts';
 
 /** The state that an agent's steps share. Nothing enters the transcript before it is recorded. */
 export class AgentContext {
-  readonly transcript = new Transcript();
+  readonly transcript: Transcript;
   readonly tools: Tool[];
   /** What each call of the last reply was understood as, or why it cannot run. */
   readonly invocations = new Map<ToolCall, Invocation | MycoError>();
@@ -33,10 +32,7 @@ export class AgentContext {
       ...toolsNamed(tools.map(({ name }) => name)),
       ...tools.filter(({ name }) => name.startsWith(MCP)).map(mcpTool),
     ];
-    const { history, resumesFrom = history.length } = spec;
-    for (const entry of history.slice(0, resumesFrom)) this.transcript.apply(entry);
-    this.transcript.beginAssignment();
-    for (const entry of history.slice(resumesFrom)) this.transcript.apply(entry);
+    this.transcript = Transcript.replay(spec);
   }
 
   async record(entry: AgentEntry): Promise<void> {
@@ -50,14 +46,6 @@ export class AgentContext {
       : output.content;
     const agent = this.spec.address;
     return this.record({ type: 'tool.result', agent, callId: call.id, isError: false, ...output, content });
-  }
-
-  /** Mail can reopen an assignment after a report. A plain reply to that mail adds to the report, and cannot undo it. */
-  withEarlierReport(outcome: Outcome): Outcome {
-    const { report } = this.transcript;
-    if (!report || outcome.status !== 'done' || outcome.reported) return outcome;
-    if (report.status === 'done') return { ...report, summary: `${report.summary}\n\n${outcome.summary}` };
-    return withLaterRemark(report, outcome.summary);
   }
 
   refuse(call: ToolCall, reason: string): Promise<void> {

@@ -1,10 +1,11 @@
 import type { SeenStamps } from '../context/context-update.ts';
 import { parentOf, USER } from '../core/address.ts';
 import { callsOf, type Message, type ToolCall } from '../core/messages.ts';
-import type { Outcome } from '../core/outcome.ts';
+import { withLaterRemark, type Outcome } from '../core/outcome.ts';
 import { promptTokens } from '../core/usage.ts';
 import type { CountedPrefix } from '../models/worst-case.ts';
 import type { AgentEntry, EntryOf } from '../rollout/records.ts';
+import type { WorkerSpec } from '../workers/worker.ts';
 import { LoopWatch } from './loop-watch.ts';
 import { withOmissions } from './omissions.ts';
 
@@ -30,6 +31,14 @@ export class Transcript {
   #results: EntryOf<'tool.result'>[] = [];
   #earlierReport: Outcome | undefined;
 
+  static replay({ history, resumesFrom = history.length }: WorkerSpec): Transcript {
+    const transcript = new Transcript();
+    for (const entry of history.slice(0, resumesFrom)) transcript.apply(entry);
+    transcript.beginAssignment();
+    for (const entry of history.slice(resumesFrom)) transcript.apply(entry);
+    return transcript;
+  }
+
   /** How the calls of the last reply end the assignment, if they do. A failure wins. */
   get outcome(): Outcome | undefined {
     const outcomes = this.#results.flatMap(({ outcome }) => outcome ?? []);
@@ -41,6 +50,14 @@ export class Transcript {
   /** The last report of this assignment. */
   get report(): Outcome | undefined {
     return this.outcome ?? this.#earlierReport;
+  }
+
+  /** Mail can reopen an assignment after a report. A plain reply to that mail adds to the report, and cannot undo it. */
+  withEarlierReport(outcome: Outcome): Outcome {
+    const { report } = this;
+    if (!report || outcome.status !== 'done' || outcome.reported) return outcome;
+    if (report.status === 'done') return { ...report, summary: `${report.summary}\n\n${outcome.summary}` };
+    return withLaterRemark(report, outcome.summary);
   }
 
   beginAssignment(): void {

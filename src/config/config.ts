@@ -4,6 +4,7 @@ import { ANYWHERE } from '../core/project-file.ts';
 import { someOf } from '../core/text.ts';
 import { proxySecrets } from '../core/proxy.ts';
 import { redactor } from '../core/secrets.ts';
+import { agentProfiles, type AgentProfile } from './agent-profiles.ts';
 import { overlay, readSource, type Layer, type ConfigSource } from './layer.ts';
 import type { Locations } from './locations.ts';
 import { readMcpJson } from './mcp-json.ts';
@@ -17,6 +18,9 @@ const MOST_IGNORED_KEYS_NAMED = 20;
 export interface Config {
   settings: Settings;
   providers: Map<string, Provider>;
+  agents: Map<string, AgentProfile>;
+  /** The variables that some external agent signs in with. Each agent gets only its own. */
+  agentEnv: Record<string, string>;
   /** The value of every model credential and proxy password in the environment. */
   secrets: string[];
   /** The environment for hosts, and so for tools and gates: the user's environment without the model credentials. */
@@ -70,9 +74,24 @@ export function loadConfig(locations: Locations, env: NodeJS.ProcessEnv, flags: 
   const shared = [...providers.values()].flatMap((provider) => provider.shared.secrets);
   const toolEnv = { ...env };
   removeKeys(toolEnv, variables, [...inEnv, ...keys.filter((key) => !shared.includes(key))], settings.shell.pass_env);
+  const agents = agentProfiles(settings);
+  const signIns = [...agents.values()].flatMap(({ passEnv }) => passEnv);
+  const agentEnv = Object.fromEntries(signIns.flatMap((name) => (env[name] ? [[name, env[name]] as const] : [])));
+  const agentKeys = Object.entries(agentEnv).flatMap(([name, value]) => (/KEY|TOKEN|SECRET/i.test(name) ? value : []));
   // Tools keep the proxy variables, which they need to reach a registry.
-  const secrets = [...keys, ...proxySecrets(env)];
-  const config = { settings, providers, secrets, toolEnv, warnings, sources, guarded, isTrusted: trusted };
+  const secrets = [...new Set([...keys, ...agentKeys]), ...proxySecrets(env)];
+  const config = {
+    settings,
+    providers,
+    agents,
+    agentEnv,
+    secrets,
+    toolEnv,
+    warnings,
+    sources,
+    guarded,
+    isTrusted: trusted,
+  };
   withholdCredentialsOf(settings.model, config);
   return config;
 }

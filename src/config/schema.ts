@@ -55,6 +55,19 @@ export const hostSchema = z
   .refine((host) => !host.command || !(host.ssh ?? host.ssh_config), 'a host has `ssh` or `command`, and not both');
 export type HostSettings = z.infer<typeof hostSchema>;
 
+const agentSchema = z.strictObject({
+  command: z
+    .tuple([z.string().min(1)], z.string(), 'expected a list of words, such as ["my-agent", "--acp"]')
+    .optional(),
+  env: z.record(z.string(), z.string()).default({}),
+  pass_env: z.array(variableName).default([]),
+  readable: z.array(z.string().min(1)).default([]),
+  writable: z.array(z.string().min(1)).default([]),
+  mode: z.string().min(1).optional(),
+  reports_cost: z.boolean().optional(),
+});
+export type AgentSettings = z.infer<typeof agentSchema>;
+
 const hookSchema = z.strictObject({ command: z.string().min(1), timeout_seconds: seconds.default(60) });
 const toolHookSchema = hookSchema.extend({ tools: z.array(z.string()).default(['*']) });
 export type Hook = z.infer<typeof hookSchema> & { tools?: string[] };
@@ -87,6 +100,7 @@ export const configSchema = z.strictObject({
   effort: z.enum(EFFORTS).optional(),
   providers: z.record(z.string(), providerSchema).default({}),
   models: z.record(z.string(), modelSchema).default({}),
+  agents: z.record(z.string(), agentSchema).default({}),
   limits: z
     .strictObject({
       concurrency: count.default(8),
@@ -96,6 +110,7 @@ export const configSchema = z.strictObject({
       turns: count.default(200),
       compact_at: z.number().min(0.1).max(1).default(0.8),
       stream_idle_seconds: seconds.default(180),
+      agent_silence_seconds: seconds.default(600),
       stall_seconds: seconds.default(30),
       outage_minutes: z
         .number()

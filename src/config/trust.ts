@@ -4,6 +4,7 @@ import { mkdirSync, readFileSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { writeAtomically } from '../core/atomic-write.ts';
 import { orElse } from '../core/errors.ts';
+import { AGENT_PREFIX } from './agent-profiles.ts';
 import type { Layer, ConfigSource } from './layer.ts';
 import { projectKey, type Locations } from './locations.ts';
 import { leavesOf, valueAt, type Path } from './toml-tables.ts';
@@ -35,7 +36,9 @@ export interface GuardedSetting {
 
 export function guardedSettings(source: ConfigSource): GuardedSetting[] {
   const isWhole = ([table = '', ...rest]: Path): boolean =>
-    ['providers', 'hosts', 'mcp'].includes(String(table)) ? rest.length === 1 : table === 'models' && rest.length === 2;
+    ['providers', 'agents', 'hosts', 'mcp'].includes(String(table))
+      ? rest.length === 1
+      : table === 'models' && rest.length === 2;
   return leavesOf(source.layer, isWhole)
     .map((path) => ({ source, path, value: valueAt(source.layer, path) }))
     .filter(({ path, value }) => !isHarmless(path.join('.'), value, source.layer));
@@ -43,7 +46,8 @@ export function guardedSettings(source: ConfigSource): GuardedSetting[] {
 
 function isHarmless(key: string, value: unknown, { model }: Layer): boolean {
   // A `script/` model needs trust: its replies come from a file, so the project could make them run any command.
-  if (key === 'model') return !model?.startsWith('script/');
+  // So does an external agent, which would run the project's hooks with its sign-in in reach.
+  if (key === 'model') return !['script/', AGENT_PREFIX].some((prefix) => model?.startsWith(prefix));
   return STRICTEST[key] === value || HARMLESS.some((pattern) => pattern.test(key));
 }
 

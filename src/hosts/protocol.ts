@@ -193,6 +193,46 @@ const jobContract = {
   stopJob: { params: z.object(job), result: jobUpdateSchema },
 };
 
+/** The stream of a channel that is its program's standard input and output. Each other is a connection of its `relayCommand`. */
+export const STDIO = 0;
+
+const channel = { owner: z.string() };
+/** `text` is null when the stream has ended. */
+const chunkSchema = z.object({ stream: z.int(), text: z.string().nullable() });
+export type Chunk = z.infer<typeof chunkSchema>;
+
+const channelEndSchema = z.object({ exitCode: z.number(), stderr: z.string() });
+export type ChannelEnd = z.infer<typeof channelEndSchema>;
+
+/** A channel is a program that myco talks to while it runs: an external agent. An owner has at most one. */
+const channelContract = {
+  openChannel: {
+    params: z.object({
+      ...channel,
+      argv: z.tuple([z.string()], z.string()),
+      cwd: launch.cwd,
+      env: launch.env,
+      confinement: launch.confinement,
+      /** What the program may use beyond `confinement`. agent-profiles.ts says what each means. */
+      grants: z.object({
+        passEnv: z.array(z.string()),
+        readable: z.array(z.string()),
+        writable: z.array(z.string()),
+        writableFiles: z.array(z.string()),
+      }),
+    }),
+    /** The program can run `relayCommand`, whose input and output then become another stream of the channel. */
+    result: z.object({ relayCommand: z.tuple([z.string()], z.string()) }),
+  },
+  /** Answers when there is something to read. `end` is set once the program, and all that it started, has ended. */
+  readChannel: {
+    params: z.object(channel),
+    result: z.object({ chunks: z.array(chunkSchema), end: channelEndSchema.optional() }),
+  },
+  writeChannel: { params: z.object({ ...channel, stream: z.int(), text: z.string() }), result: z.void() },
+  closeChannel: { params: z.object(channel), result: z.void() },
+};
+
 /** The first call to a host on stdio. Other calls need not wait for its answer. A repeated `hello` serves as a ping. */
 export const greetingContract = {
   hello: {
@@ -228,6 +268,7 @@ export const hostContract = {
   browse: { params: pageRequestSchema, result: contentSchema },
   instructions: { params: instructionQuerySchema, result: foundInstructionsSchema },
   ...jobContract,
+  ...channelContract,
   /** Runs a program with no shell in between, so its arguments stay text. */
   exec: {
     params: z.object({ ...launch, argv: z.tuple([z.string()], z.string()), stdin: z.string().optional() }),

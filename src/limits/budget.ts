@@ -14,6 +14,9 @@ const AMPLE_OUTPUT_TOKENS = 4096;
 /** The output limit under a budget for a model whose own limit is not known, since a request with none has no worst case. */
 const UNKNOWN_OUTPUT_TOKENS = 8192;
 
+/** What is asked of a shared budget at a time, for an agent whose next cost is not known. */
+const SHARE_OF_AGENT_USD = 0.25;
+
 /** The output limit that a request can afford. */
 export type OutputLimit = { maxOutputTokens?: number };
 /** The `payer` is the agent whose budget is too small for a useful request. */
@@ -78,6 +81,33 @@ export class Budget {
     // The first turn fills the cache, so alone it would overstate the rest.
     const turnUsd = (usage.costUsd ?? 0) / Math.max(2, turns.total);
     return { ...tightest, neededUsd: model ? leastToSend(model, contextTokens) : 0, turnUsd };
+  }
+
+  /** Whether a budget that the agent draws on is used up. For an agent whose cost is known only afterwards. */
+  isUsedUp(agent: Address): boolean {
+    return this.#usedUp(agent) !== undefined;
+  }
+
+  /** The nearest budget that is used up, once a shared budget has been asked for more. */
+  async findUsedUp(agent: Address): Promise<{ payer: Address; error: MycoError } | undefined> {
+    for (let usedUp = this.#usedUp(agent); usedUp; usedUp = this.#usedUp(agent)) {
+      const { payer, limitUsd } = usedUp;
+      const { chargedUsd } = this.rollout.state.agent(payer);
+      const asked = payer === ROOT && this.shared?.askFor(chargedUsd, SHARE_OF_AGENT_USD);
+      const message = `The budget of ${payer === ROOT ? 'the session' : payer} has run out: ${dollars(chargedUsd)} of ${dollars(limitUsd)} is spent.`;
+      if (!asked) return { payer, error: new MycoError('BudgetExhausted', message) };
+      await asked;
+    }
+    return undefined;
+  }
+
+  /** Money that is only reserved for a request under way does not count, since most of it comes back. */
+  #usedUp(agent: Address): { payer: Address; limitUsd: number } | undefined {
+    const { state } = this.rollout;
+    return this.#payersOf(agent).find(({ payer, limitUsd }) => {
+      const reserved = [...this.#granted].filter(([holder, { isRecorded }]) => isRecorded && isWithin(holder, payer));
+      return state.agent(payer).chargedUsd - reserved.reduce((sum, [, { usd }]) => sum + usd, 0) >= limitUsd;
+    });
   }
 
   /** Sets aside a request's worst-case cost, waiting if requests under way may yet free some money. Sets aside nothing if `signal` aborts. */

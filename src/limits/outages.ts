@@ -21,6 +21,8 @@ export interface Fault {
   limitMs: number;
   /** How long until the fault ends, if that has been stated. */
   resetMs?: number;
+  /** How long the try took to fail, if that is long enough to count as waiting. */
+  triedMs?: number;
 }
 
 /** One fault, and the agents that it holds up. They try again one at a time, in turn, so that no single request is the only test. */
@@ -91,11 +93,12 @@ export class Outages {
   }
 
   /** Notes that `agent` has met a fault, which begins an outage unless one is open. */
-  meet({ subject, error, limitMs, resetMs = 0 }: Fault, agent: Address): void {
+  meet({ subject, error, limitMs, resetMs = 0, triedMs = 0 }: Fault, agent: Address): void {
     const known = this.#open.get(subject);
     const outage = known ?? new Outage(error, limitMs);
     this.#open.set(subject, outage);
     outage.error = error;
+    if (known?.agents.has(agent)) outage.leftMs -= triedMs / outage.agents.size;
     outage.agents.add(agent);
 
     const isTooFarOff = resetMs > Math.max(limitMs, LONGEST_RESET_MS);

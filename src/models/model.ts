@@ -1,3 +1,4 @@
+import type { AgentProfile } from '../config/agent-profiles.ts';
 import type { Provider } from '../config/providers.ts';
 import type { Address } from '../core/address.ts';
 import type { Effort, Message, Reply, ToolSpec } from '../core/messages.ts';
@@ -23,8 +24,10 @@ export interface Model {
   /** The full name, `provider/id`. */
   name: string;
   id: string;
-  /** Null for a `script/FILE` model, whose id is the path of a file of prepared replies. */
+  /** Null for an external agent, and for a `script/FILE` model, whose id is the path of a file of prepared replies. */
   provider: Provider | null;
+  /** Set for `agent/NAME`: an external agent, which calls a model itself. That is `model`, or else the agent's own default. */
+  externalAgent?: { profile: AgentProfile; model: string | undefined };
   contextWindow: number | undefined;
   /** Undefined for most local models, whose servers then apply their own limit. */
   maxOutputTokens: number | undefined;

@@ -10,6 +10,7 @@ import { EFFORTS, type Effort } from '../core/messages.ts';
 import { requireInstalled } from '../core/optional-packages.ts';
 import { rootFor } from '../core/project-file.ts';
 import { traitsOf } from './catalogue.ts';
+import { resolveExternalAgent } from './external-agent.ts';
 import { localModelOf } from './local/local-model.ts';
 import type { Feature, Model, Thinking } from './model.ts';
 import { noModelError } from './no-model-error.ts';
@@ -34,6 +35,8 @@ export function pickModel(config: Config): { name: string; because: string } {
 
 /** Builds the `Model` for `provider/id`, and checks its provider and key as far as is possible without a request. */
 export async function resolveModel(name: string, config: Config, cwd: string): Promise<Model> {
+  const externalAgent = resolveExternalAgent(name, config);
+  if (externalAgent) return externalAgent;
   const [, providerName, id] = /^([^/]+)\/(.+)$/.exec(name) ?? [];
   if (!providerName || !id) {
     const hint = `Write it as PROVIDER/ID, such as anthropic/${BUILT_IN_PROVIDERS.get('anthropic')?.defaultModel}.`;

@@ -1,6 +1,7 @@
 /* Upper bounds on what a request can cost, so that a budget can be checked before the request is sent. */
 import { MycoError } from '../core/errors.ts';
 import type { Content, Message, ReplyPart } from '../core/messages.ts';
+import { uncountedBudget } from './external-agent.ts';
 import type { Model, ModelRequest } from './model.ts';
 import type { Pricing } from './pricing.ts';
 
@@ -44,6 +45,13 @@ export function worstCasePrices(pricing: Pricing, inputTokens: number): { input:
   const tiers = pricing.long && inputTokens > pricing.long.above ? [pricing, pricing.long] : [pricing];
   const input = Math.max(...tiers.flatMap((rates) => [rates.input, rates.cacheRead, rates.cacheWrite]));
   return { input: (input * inputTokens) / 1e6, outputToken: Math.max(...tiers.map(({ output }) => output)) / 1e6 };
+}
+
+/** Throws if a budget cannot be kept on the model. */
+export function requireCountableCost(model: Model): void {
+  const { profile } = model.externalAgent ?? {};
+  if (!profile) requirePricing(model);
+  else if (profile.reportsCost === false) throw uncountedBudget(profile.title);
 }
 
 /** A model's prices. Throws if they are unknown, since a budget cannot then be enforced. */

@@ -5,7 +5,7 @@ import type { FailFirst } from '../core/evidence.ts';
 import { MycoError } from '../core/errors.ts';
 import { modelOfFamily } from '../models/catalogue.ts';
 import type { Model } from '../models/model.ts';
-import { requirePricing } from '../models/worst-case.ts';
+import { requireCountableCost } from '../models/worst-case.ts';
 import { withCheckedOrder, type CheckedOrder } from '../plan/checked-order.ts';
 import { meansNoGate } from '../plan/fields.ts';
 import { NO_GATE, NO_SETUP, type Task } from '../plan/plan.ts';
@@ -206,7 +206,7 @@ function landedIn({ path, plan, included, landed }: PlanFile, running?: Readonly
 export function modelChooser(resolve: (name?: string) => Promise<Model>): ResolveContext['chooseModel'] {
   return async (name, needsPrice) => {
     const model = await resolve(name);
-    if (needsPrice) requirePricing(model);
+    if (needsPrice) requireCountableCost(model);
     return model.name;
   };
 }

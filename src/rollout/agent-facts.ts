@@ -47,6 +47,9 @@ export interface MutableAgentFacts {
   compactions: number;
   scratchpad: string;
 
+  /** The session of the external agent that has last worked on this transcript, and the cost that it has reported for that. */
+  externalSession?: RecordOf<'external.session'> & { totalUsd?: number };
+
   toolCalls: number;
   /** The tool calls that have begun and have no result, by id. `reached` is the agent that a call has spawned or mailed. */
   calls: Map<string, { tool: string; action: string; reached?: Address }>;
@@ -132,6 +135,13 @@ export function countTurn(agent: MutableAgentFacts, usage: Usage): void {
   if (promptTokens(usage) > 0) agent.contextTokens = promptTokens(usage) + usage.outputTokens;
 }
 
+export function noteExternalUsage(agent: MutableAgentFacts, record: RecordOf<'external.usage'>): void {
+  const { externalSession } = agent;
+  if (externalSession)
+    agent.externalSession = { ...externalSession, totalUsd: record.totalUsd ?? externalSession.totalUsd };
+  agent.contextTokens = record.contextTokens ?? agent.contextTokens;
+}
+
 export function endAssignment(agent: MutableAgentFacts, record: RecordOf<'agent.ended'>): void {
   const { outcome, tellsParent, seq, time } = record;
   const unsentOutcome = tellsParent ? outcome : undefined;
@@ -155,6 +165,7 @@ export function retryAgent(agent: MutableAgentFacts, record: RecordOf<'task.retr
     retries: 0,
     unread: agent.unread.filter(({ from }) => from === USER),
   });
+  if (!record.keepsTranscript) agent.externalSession = undefined;
   agent.turns.sinceAssigned = 0;
   agent.calls.clear();
 }

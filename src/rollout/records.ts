@@ -63,7 +63,13 @@ const sessionEntry = entry('session', {
 });
 
 /** A system prompt and a tool list, written once however many agents share them. */
-const prefixEntry = entry('prefix', { id: z.string(), system: z.string(), tools: z.array(toolSpecSchema) });
+const prefixEntry = entry('prefix', {
+  id: z.string(),
+  system: z.string(),
+  tools: z.array(toolSpecSchema),
+  /** The role's own part of `system`, which is all of it that an external agent is given. */
+  rolePrompt: z.string().optional(),
+});
 
 const spawnedEntry = entry('agent.spawned', {
   agent,
@@ -198,6 +204,21 @@ export const agentEntrySchema = z.discriminatedUnion('type', [
   ...transcriptEntries,
   /** The usage of a request for a summary. */
   entry('summarised', { agent, usage: usageSchema }),
+  /** The session in which an external agent keeps its conversation, and where. `profile` is the name of that agent. */
+  entry('external.session', {
+    agent,
+    profile: z.string(),
+    id: z.string(),
+    folder: z.string(),
+    host: z.string().optional(),
+  }),
+  /** What an external agent has used since its last such record. `totalUsd` is its own running total. */
+  entry('external.usage', {
+    agent,
+    usage: usageSchema,
+    totalUsd: z.number().optional(),
+    contextTokens: z.number().optional(),
+  }),
   entry('agent.retry', { agent, error: errorInfoSchema, waitMs: z.number() }),
 ]);
 export type AgentEntry = z.infer<typeof agentEntrySchema>;

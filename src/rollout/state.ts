@@ -7,6 +7,7 @@ import {
   endAssignment,
   markRead,
   newAgentFacts,
+  noteExternalUsage,
   receiveMail,
   reopenAgent,
   retryAgent,
@@ -194,6 +195,13 @@ export class SessionFold extends PlanRecords {
         break;
       }
       case 'summarised':
+        this.#spend(record.agent, record.usage);
+        break;
+      case 'external.session':
+        this.agent(record.agent).externalSession = record;
+        break;
+      case 'external.usage':
+        noteExternalUsage(this.agent(record.agent), record);
         this.#spend(record.agent, record.usage);
         break;
       case 'compacted':

@@ -13,7 +13,7 @@ import { noSandbox } from '../hosts/sandbox/sandbox.ts';
 import { buildProbeTask } from '../hosts/sandbox/probe-task.ts';
 import type { Model } from '../models/model.ts';
 import { effortFor, pickModel, resolveModel } from '../models/resolve.ts';
-import { requirePricing } from '../models/worst-case.ts';
+import { requireCountableCost } from '../models/worst-case.ts';
 import type { SessionSettings } from '../rollout/records.ts';
 import type { SessionOptions } from './options.ts';
 import type { Notify } from '../rollout/rollout.ts';
@@ -128,11 +128,12 @@ export class Preflight {
       return this.model(picked.name);
     }
     const model = await resolveModel(name, this.config, this.locations.cwd);
-    if (this.#flags.budgetUsd !== undefined) requirePricing(model);
+    if (this.#flags.budgetUsd !== undefined) requireCountableCost(model);
     const asked = this.config.settings.effort;
     const effort = effortFor(model, asked);
     if (asked && effort !== asked) this.notify('warning', `${name} has no effort "${asked}", so it gets "${effort}".`);
-    if (!model.provider) this.notify('info', `No model is called: the replies are scripted, in ${model.id}.`);
+    if (!model.provider && !model.externalAgent)
+      this.notify('info', `No model is called: the replies are scripted, in ${model.id}.`);
     return model;
   }
 }

@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { childOf, ROOT, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import { someOf } from '../core/text.ts';
-import { requirePricing } from '../models/worst-case.ts';
+import { requireCountableCost } from '../models/worst-case.ts';
 import type { History } from '../rollout/history.ts';
 import type { ResolvedPlan, TaskSpec } from '../rollout/plan-records.ts';
 import type { SessionState } from '../rollout/state.ts';
@@ -45,7 +45,7 @@ export async function checkModelsAndRoles(state: SessionState, preflight: Prefli
   for (const name of new Set([...agents, ...tasks].map(({ model }) => model)))
     if (name) await preflight.model(state.modelInPlaceOf(name, own));
   if (own !== state.terms.model && agents.some(({ spawned }) => spawned.budgetUsd !== undefined))
-    requirePricing(await preflight.model());
+    requireCountableCost(await preflight.model());
   if (budgetUsd !== undefined && state.terms.budgetUsd === undefined && state.usage.costUsd === null)
     preflight.warn('Some earlier requests have no known cost, so the budget cannot count them.');
 }

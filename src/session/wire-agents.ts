@@ -6,6 +6,7 @@ import type { Sandbox } from '../hosts/sandbox/sandbox.ts';
 import type { Address } from '../core/address.ts';
 import { Budget } from '../limits/budget.ts';
 import { providerOutageMs } from '../config/config.ts';
+import { ExternalAgentLimits } from '../limits/external-agent-limits.ts';
 import { HostFaults } from '../limits/host-faults.ts';
 import { Outages } from '../limits/outages.ts';
 import { ProviderOutages, type OtherSessions } from '../limits/provider-outages.ts';
@@ -30,6 +31,8 @@ import type { Extensions } from '../tool-runtime/extensions.ts';
 import { FactFinder } from '../tool-runtime/fact-finder.ts';
 import type { Hooks } from '../tool-runtime/hooks.ts';
 import { HostTools } from '../tool-runtime/host-tools.ts';
+import type { DelegationApi } from '../tools/delegation-contract.ts';
+import { AcpBackend } from '../workers/acp/backend.ts';
 import { BuiltinBackend } from '../workers/builtin/backend.ts';
 import type { Shards } from '../workers/builtin/shards.ts';
 import { createControlHandlers, type ControlHandlers } from './control/handlers.ts';
@@ -120,6 +123,10 @@ export function wireAgents(deps: AgentServicesDeps): AgentServices {
   const mailRouter = new MailRouter(supervisor, rollout);
 
   const budget = new Budget(rollout);
+  // Tasks in a shared folder must keep to `--jobs`, or they would see each other's unfinished work.
+  const lendSlot = ({ address }: { address: Address }): void =>
+    registry.get(address).workFolder?.writeRoot ? slots.release(address) : undefined;
+  const holdClocksOf = (address: Address, held: boolean): void => holdClocks(registry.get(address), held);
   const requests = new Requests({
     state,
     budget,
@@ -131,14 +138,13 @@ export function wireAgents(deps: AgentServicesDeps): AgentServices {
       hasBegunElsewhere: isResumed || deps.otherSessions !== undefined,
       otherSessions: deps.otherSessions,
       isUp: async (model, signal) => (await import('../models/probe.ts')).isProviderUp(model, signal),
-      // Tasks in a shared folder must keep to `--jobs`, or they would see each other's unfinished work.
-      lendSlot: ({ address }) => (registry.get(address).workFolder?.writeRoot ? slots.release(address) : undefined),
+      lendSlot,
     }),
     isResumed,
     onStep: deps.onRequestStep,
     maxRetries: limits.request_retries,
     awaitSlot: (address, signal) => supervisor.takeSlotUnlessPaused(registry.get(address), signal),
-    holdClocks: (address, held) => holdClocks(registry.get(address), held),
+    holdClocks: holdClocksOf,
   });
 
   const loadOrchestrator = async (): Promise<Orchestrator> => {
@@ -179,6 +185,18 @@ export function wireAgents(deps: AgentServicesDeps): AgentServices {
     },
   });
   const metaDeps = { ref, rollout, locations, isRootConfined: settings.sandbox.mode === 'on' };
+  const contextUpdater = new ContextUpdater({
+    ...extensions,
+    locations,
+    hostPool,
+    hooks,
+    factFinder,
+    warnOnce: rollout.warnOnce,
+  });
+  const delegationApi = ({ address }: { address: Address }): DelegationApi => ({
+    ...createDelegationApi(registry.get(address), { state, supervisor, spawner, mailRouter }),
+    meta: async (request) => (await import('./meta.ts')).answerMeta(registry.get(address), request, metaDeps),
+  });
   const builtin = new BuiltinBackend({
     ...deps,
     ...extensions,
@@ -186,21 +204,22 @@ export function wireAgents(deps: AgentServicesDeps): AgentServices {
     requests,
     hostTools,
     toolLimits: { outputBytes, timeoutSeconds: shell.timeout_seconds },
-    contextUpdater: new ContextUpdater({
-      ...extensions,
-      locations,
-      hostPool,
-      hooks,
-      factFinder,
-      warnOnce: rollout.warnOnce,
-    }),
+    contextUpdater,
     describeSituation: ({ address }) => describeSituation(registry.get(address), state),
-    delegationApi: ({ address }) => ({
-      ...createDelegationApi(registry.get(address), { state, supervisor, spawner, mailRouter }),
-      meta: async (request) => (await import('./meta.ts')).answerMeta(registry.get(address), request, metaDeps),
-    }),
+    delegationApi,
   });
+  const agentLimits = new ExternalAgentLimits({
+    state,
+    budget,
+    outages,
+    sessionPause,
+    outageMs: limits.outage_minutes * 60_000,
+    holdClocks: holdClocksOf,
+    lendSlot,
+  });
+  const acpDeps = { config, rollout, environments, contextUpdater, hooks, delegationApi, outputBytes };
   supervisor.workers.addBackend(builtin);
+  supervisor.workers.addBackend(new AcpBackend({ ...acpDeps, limits: agentLimits }, builtin.describe.bind(builtin)));
 
   const controls = createControlHandlers(
     {

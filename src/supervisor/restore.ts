@@ -8,7 +8,7 @@ import type { Model } from '../models/model.ts';
 import type { AgentFacts } from '../rollout/agent-facts.ts';
 import type { Rollout } from '../rollout/rollout.ts';
 import { endLostJobs } from '../tool-runtime/jobs.ts';
-import { BUILTIN } from '../workers/worker.ts';
+import { workerKindOf } from '../workers/worker.ts';
 import { outcomeMail } from './status-text.ts';
 import { hasWorker, newLiveAgent, type LiveAgent } from './registry.ts';
 import type { PlanService } from './spawner.ts';
@@ -92,14 +92,12 @@ export class TreeRestorer {
     const { rollout, supervisor } = this.deps;
     const { readOnly, prefix, priority = Infinity, ownPlace: hasOwnFolder, hosts, place: workFolder } = spawned;
     // The role's file may have changed or gone, but the rollout has all of the role that still matters.
-    const tools = prefix ? rollout.state.prefix(prefix).tools.map(({ name }) => name) : [];
-    const role: Role = { name: spawned.role, description: '', prompt: '', tools, readOnly };
+    const { tools = [], rolePrompt: prompt = '' } = prefix ? rollout.state.prefix(prefix) : {};
+    const role: Role = { name: spawned.role, description: '', prompt, tools: tools.map(({ name }) => name), readOnly };
     const parent = supervisor.registry.parentOf(address);
-    // The record names no kind of worker, since the built-in one is the only kind that a session starts.
-    const workerKind = model && BUILTIN;
     const plan = rollout.state.plans.get(address);
     const isRunningPlan = plan !== undefined && plan.started.file !== null && !plan.ending;
-    const traits = { address, parent, role, model, workerKind, readOnly, priority };
+    const traits = { address, parent, role, model, workerKind: workerKindOf(model), readOnly, priority };
     return newLiveAgent({ ...traits, hasOwnFolder, hosts, workFolder, isRunningPlan });
   }
 

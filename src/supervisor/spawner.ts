@@ -61,6 +61,7 @@ export class Spawner {
     const address = this.#checkLimitsAndName(parent, name);
     const role = fork && !request.role && parent.parent ? parent.role : this.deps.roles.named(request.role);
     const model = await this.#modelFor(parent, request.model ?? (role === parent.role ? undefined : role.model));
+    if (model?.externalAgent) throw toolFailure(`${model.name} is an external agent, which only a plan can use.`);
     if (model && (budgetUsd !== undefined || this.deps.budget.isBudgeted(parent))) requirePricing(model);
     const isolated = request.isolation === 'worktree';
     if (isolated) refuseIfReadOnly(parent);

@@ -10,7 +10,7 @@ import { putNotice } from '../mailbox/mailboxes.ts';
 import type { AgentFacts } from '../rollout/agent-facts.ts';
 import { resolveWorkFolder } from '../tool-runtime/caller.ts';
 import type { HostTools } from '../tool-runtime/host-tools.ts';
-import { BUILTIN } from '../workers/worker.ts';
+import { workerKindOf } from '../workers/worker.ts';
 import { recordEnd, recordPause, recordSpawn, recordState } from './agent-records.ts';
 import { AgentRegistry, ancestorsOf, descendantsOf, hasWorker, newLiveAgent, readsMail, writable } from './registry.ts';
 import type { LiveAgent } from './registry.ts';
@@ -32,7 +32,7 @@ export interface SupervisorDeps extends WorkerRunnerDeps {
 export interface AgentOptions extends Partial<Pick<LiveAgent, 'model' | 'hasOwnFolder' | 'hosts'>> {
   address: Address;
   role: Role;
-  /** The default is the built-in worker for an agent with a model, and otherwise no worker. */
+  /** The default is the kind that runs the agent's model. With no model there is no worker. */
   workerKind?: string;
   /** The default is the parent's. */
   priority?: number;
@@ -46,7 +46,7 @@ export interface AgentOptions extends Partial<Pick<LiveAgent, 'model' | 'hasOwnF
   isReviewer?: boolean;
 }
 
-type UpdatableField = 'workFolder' | 'blockedBy' | 'isRunningPlan' | 'holdClock' | 'model' | 'isChatRoot';
+type UpdatableField = 'workFolder' | 'blockedBy' | 'isRunningPlan' | 'holdClock' | 'model' | 'successor' | 'isChatRoot';
 
 /** One piece of work of one agent, from its start to its outcome. The agent's worker may run several times within it. */
 export interface Assignment {
@@ -91,7 +91,7 @@ export class Supervisor {
 
   #spawn(options: AgentOptions): LiveAgent {
     const { fork, budgetUsd, callId, isReviewer, ...traits } = options;
-    const { address, role, model, workerKind = model && BUILTIN } = traits;
+    const { address, role, model, workerKind = workerKindOf(model) } = traits;
     if (this.#stoppedBy) throw this.#stoppedBy;
     const parent = this.registry.parentOf(address);
     // No agent can do through a child what it may not do itself.
@@ -122,6 +122,7 @@ export class Supervisor {
   /** Sets fields of an agent. This is the only way for code outside `src/supervisor/` to change an agent. */
   update<Field extends UpdatableField>(agent: LiveAgent, changes: Pick<LiveAgent, Field>): void {
     Object.assign(agent, changes);
+    if ('model' in changes) writable(agent).workerKind = workerKindOf(agent.model);
   }
 
   /** Records the state of an agent whose worker is not running, such as `idle` during a task's gate. */
@@ -207,6 +208,7 @@ export class Supervisor {
     const agent = this.registry.get(mail.to);
     const durable = this.deps.mailboxes.put(mail);
     if (mail.interrupt) agent.runningWorker?.send({ type: 'interrupt' });
+    else agent.runningWorker?.noticeMail?.();
     if (!agent.assignment && isWokenBy(agent, this.#factsOf(agent), mail)) this.wake(agent);
     this.#hurryIfSteered(agent);
     this.registry.changed();

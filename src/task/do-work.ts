@@ -13,7 +13,7 @@ import { hasKeptItsWork, isLeftToWorker } from '../rollout/plan-facts.ts';
 import type { ResolvedPlan } from '../rollout/plan-records.ts';
 import { withoutTokens } from './checks/stray-files/secrets.ts';
 import { rejectionMessage, subplanNote, taskPrompt, unfinishedSubplanNote } from './prompt.ts';
-import { takeUpRetry } from './retry.ts';
+import { successorOf, takeUpRetry } from './retry.ts';
 import { hasWorktree, type OpenTask } from './task.ts';
 
 export interface WorkOptions {
@@ -121,7 +121,7 @@ async function mergedFilesOf(task: OpenTask): Promise<string[]> {
 
 /** Whether the worker is a script that has no reply left for a challenge. */
 function standsByItsAnswer({ agent, facts }: OpenTask, { code }: ErrorInfo): boolean {
-  const isScript = agent.model !== undefined && !agent.model.provider;
+  const isScript = agent.model?.provider === null && !agent.model.externalAgent;
   return isScript && code === 'RequestRejected' && facts.reports.open.length > 0;
 }
 
@@ -132,7 +132,8 @@ async function runWorker(task: OpenTask, content: Content): Promise<Outcome> {
   const { folder, branch, env, sandboxed } = task.checkout;
   if (content.length > 0) await supervisor.deliver({ to: agent.address, from: MYCO, kind: 'assignment', content });
   const host = unlessLocal(sandboxed.host.name);
-  supervisor.update(agent, { workFolder: { host, folder, env, writeRoot: branch ? folder : undefined } });
+  const workFolder = { host, folder, env, writeRoot: branch ? folder : undefined };
+  supervisor.update(agent, { workFolder, successor: successorOf(task)?.model });
   restorer.resumeChildren(agent);
   const unwatch = hasWorktree(task) ? conflictWatcher.watch(agent.address, task.checkout.wip) : undefined;
   return supervisor.run(agent, signal).finally(() => {

@@ -4,6 +4,7 @@ import { MycoError, type ErrorCode, type ErrorInfo } from '../core/errors.ts';
 import { paragraphs, shortened, someOf } from '../core/text.ts';
 import { putNotice } from '../mailbox/mailboxes.ts';
 import type { TaskFacts } from '../rollout/plan-facts.ts';
+import type { TaskSpec } from '../rollout/plan-records.ts';
 import type { EntryOf } from '../rollout/records.ts';
 import { hasWorker } from '../supervisor/registry.ts';
 import { taskText } from './prompt.ts';
@@ -24,12 +25,22 @@ const BEYOND_ANY_MODEL: ErrorCode[] = [
 
 export type Retry = Omit<EntryOf<'task.retried'>, 'type' | 'task' | 'earlier'>;
 
-/** The retry by the next model of the task's `escalate`, if it has one left and the failure is the worker's. */
-export function escalationAfter(thrown: unknown, { spec, agent, facts }: LiveTask): Retry | undefined {
+/** Failures that say nothing against the work so far, from which the next model therefore goes on. */
+const OUT_OF_ALLOWANCE: ErrorCode[] = ['RateLimited', 'CreditExhausted'];
+
+/** The next model of the task's `escalate`, if it has one left. */
+export function successorOf({ spec, facts }: LiveTask): NonNullable<TaskSpec['escalate']>[number] | undefined {
+  return spec.escalate?.[facts.retries.filter(({ cause }) => cause === 'escalate').length];
+}
+
+/** The retry by the task's successor, if it has one and the failure is the worker's. */
+export function escalationAfter(thrown: unknown, task: LiveTask): Retry | undefined {
+  const { agent, facts } = task;
   const error = MycoError.from(thrown).toJSON();
-  const next = spec.escalate?.[facts.retries.filter(({ cause }) => cause === 'escalate').length];
+  const next = successorOf(task);
   if (!next || !hasWorker(agent) || !facts.hasPrompt || BEYOND_ANY_MODEL.includes(error.code)) return undefined;
-  return { cause: 'escalate', ...next, account: accountOf(facts, error) };
+  const keepsWork = OUT_OF_ALLOWANCE.includes(error.code) || undefined;
+  return { cause: 'escalate', ...next, account: accountOf(facts, error), keepsWork };
 }
 
 /** A short account of a failed try. The transcript is not passed on, since a strong model does worse when it continues a weak one's. */

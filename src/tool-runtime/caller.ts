@@ -11,7 +11,7 @@ export interface ToolCaller {
   readonly address: Address;
   readonly parent: ToolCaller | undefined;
   readonly role: Role;
-  /** The model that the built-in worker calls. Undefined for any other agent. */
+  /** The model or the external agent that does the work. Undefined for an agent that only runs a plan or a command. */
   readonly model: Model | undefined;
   /** Tools that the agent may use only to read: its role's limits, and those of every agent above it. */
   readonly readOnly: string[];

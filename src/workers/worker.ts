@@ -3,16 +3,25 @@ import type { ContextUpdate } from '../context/context-update.ts';
 import type { Address } from '../core/address.ts';
 import type { ReplyDraft } from '../core/messages.ts';
 import type { AgentState, Outcome } from '../core/outcome.ts';
+import type { Model } from '../models/model.ts';
 import type { AgentEntry, ApprovalRequest, EntryOf, TranscriptEntry } from '../rollout/records.ts';
 import type { ToolCaller } from '../tool-runtime/caller.ts';
 import type { WorkFolder } from '../tools/tool.ts';
 
 /** The kind of worker that is myco's own loop. */
 export const BUILTIN = 'builtin';
+/** The kind of worker that is an external agent. */
+export const ACP = 'acp';
+
+export function workerKindOf(model: Model | undefined): string | undefined {
+  return model && (model.externalAgent ? ACP : BUILTIN);
+}
 
 export interface WorkerAgent extends ToolCaller {
   /** Agents with a higher priority go first in every queue. */
   readonly priority: number;
+  /** The model that takes the agent's task over if the agent fails, as the next of `escalate`. */
+  readonly successor?: string;
 }
 
 /** Starts workers of one kind. */
@@ -58,6 +67,8 @@ export interface RunningWorker<Result = Outcome> {
   peek(): Promise<ReplyDraft | undefined>;
   /** Turns calls of `pushDraft` on or off. They start off. */
   setStreaming(isStreaming: boolean): void;
+  /** Tells a worker that has no steps between which to look in its mailbox that mail has come. */
+  noticeMail?(): void;
   /** Has the worker compact its conversation before its next model call. */
   compactSoon?(focus: string | undefined): void;
 }

@@ -4,6 +4,7 @@ import { asCallError } from '../../core/errors.ts';
 import { serve, type Call } from '../../core/rpc.ts';
 import { hostContract, type SandboxState } from '../protocol.ts';
 import { probeSandbox } from '../sandbox/probe.ts';
+import { channelCalls } from './channels.ts';
 import { exec, shell } from './commands.ts';
 import { editConfined } from './confined-edit.ts';
 import * as diskSpace from './disk-space.ts';
@@ -20,10 +21,15 @@ export function createHostHandler(processes: Processes, program: string): Call {
   let sandbox: SandboxState | undefined;
   const sandboxes = new ReusedSandboxes(processes);
   const mycoHome = resolve(homedir(), process.env.MYCO_HOME || join(homedir(), '.myco'));
+  const [jobs, channels] = [jobCalls(processes), channelCalls(processes)];
   const api = serve(hostContract, {
     ...files,
     ...diskSpace,
-    ...jobCalls(processes),
+    ...jobs,
+    ...channels,
+    async release(owner) {
+      await Promise.all([jobs.release(owner), channels.closeChannel(owner)]);
+    },
     survey: async () => ({ userHome: homedir(), mycoHome, node: process.version, system: describeSystem() }),
     sandbox: async (task) => (sandbox ??= probeSandbox(task, process.env)),
     withhold: async ({ variables }) => processes.withhold(variables),

@@ -42,6 +42,7 @@ export function confined(api: HostApi, confinement: Confinement, warn: (message:
       const { exitCode, stdout } = await api.exec({ argv: ['cat', '--', path], ...options });
       return exitCode === 0 ? stdout : null;
     },
+    openChannel: (params) => api.openChannel({ ...params, confinement }),
     startJob: (params) => api.startJob({ ...params, confinement }),
     async awaitJob(params) {
       const result = await api.awaitJob(params);

@@ -10,6 +10,7 @@ import { effortFor } from '../../models/resolve.ts';
 import type { ToolLimits } from '../../tools/host-tool-contract.ts';
 import { knowsPatches } from '../../tools/patch/apply-patch.ts';
 import { toolsNamed } from '../../tools/toolbox.ts';
+import { withExternalWorkRecapped } from '../recap.ts';
 import { revocable } from '../revocable-port.ts';
 import type { PreparedWorker, RunningWorker, WorkerAgent, WorkerBackend, WorkerPort, WorkerSpec } from '../worker.ts';
 import { BUILTIN } from '../worker.ts';
@@ -68,10 +69,10 @@ export class BuiltinBackend implements WorkerBackend {
   #buildSpec(agent: WorkerAgent, spec: WorkerSpec): AgentSpec {
     const { rollout, settings, toolLimits } = this.deps;
     const { limits, hooks } = settings;
-    const { effort, spawned } = rollout.state.agent(agent.address);
+    const { effort, spawned, externalSession } = rollout.state.agent(agent.address);
     const model = modelOf(agent);
     return {
-      ...spec,
+      ...(externalSession ? withExternalWorkRecapped(spec) : spec),
       model,
       effort: effortFor(model, effort),
       purpose: spawned.isReviewer ? 'review' : rollout.state.header?.draft ? 'plan' : 'turn',
@@ -109,7 +110,8 @@ export class BuiltinBackend implements WorkerBackend {
       tools: [...builtIn, ...served.map(({ name, description, parameters }) => ({ name, description, parameters }))],
     };
     const id = createHash('sha256').update(JSON.stringify(prefix)).digest('hex').slice(0, 16);
-    if (!rollout.state.prefixes.has(id)) rollout.appendNoWait({ type: 'prefix', id, ...prefix });
+    if (!rollout.state.prefixes.has(id))
+      rollout.appendNoWait({ type: 'prefix', id, ...prefix, rolePrompt: role.prompt || undefined });
     return id;
   }
 }

@@ -1,0 +1,126 @@
+/* What myco knows about each external agent: a coding agent of the user's own, which it drives over the Agent Client Protocol. */
+import type { AgentSettings, Settings } from './schema.ts';
+
+/** Wherever a model can be named, `agent/NAME` names an external agent, and `agent/NAME/MODEL` one of its models too. */
+export const AGENT_PREFIX = 'agent/';
+
+export interface AgentProfile {
+  name: string;
+  /** The name that its makers give it. */
+  title: string;
+  /** Serves the protocol on its standard input and output. */
+  command: [string, ...string[]];
+  /** The program that the user runs, and signs in with. `command` may be an adapter for it. */
+  program?: string;
+  /** Installs `command`. */
+  install?: string;
+  env: Record<string, string>;
+  /** Variables that it signs in with, which it gets although myco keeps them from every other command. */
+  passEnv: string[];
+  /** Its settings and its sign-in, which the sandbox would otherwise hide. It cannot change them. */
+  readable: string[];
+  /** The folders in which it keeps its sessions. They are made if they are missing. */
+  writable: string[];
+  /** Files that it must rewrite, such as a sign-in that it renews. */
+  writableFiles: string[];
+  /** The mode in which it asks myco for permission, and leaves confinement to myco's sandbox. */
+  mode?: string;
+  /** Replaces `mode` where myco has no sandbox. */
+  modeWithoutSandbox?: string;
+  /** Undefined if that is not known until it has worked. */
+  reportsCost?: boolean;
+  /** Set if the cost that it reports starts from zero in each process, where the protocol has one total for a session. */
+  forgetsCost?: boolean;
+  /** What its processes take, without the commands that it runs. */
+  memoryMb: number;
+}
+
+const UNKNOWN_AGENT = { env: {}, passEnv: [], readable: [], writable: [], writableFiles: [], memoryMb: 500 };
+
+const BUILT_IN_AGENTS: AgentProfile[] = [
+  {
+    name: 'claude',
+    title: 'Claude Code',
+    command: ['claude-agent-acp'],
+    program: 'claude',
+    install: 'npm install -g @agentclientprotocol/claude-agent-acp',
+    env: { DISABLE_AUTOUPDATER: '1' },
+    passEnv: ['ANTHROPIC_API_KEY', 'ANTHROPIC_AUTH_TOKEN', 'CLAUDE_CODE_OAUTH_TOKEN'],
+    readable: ['~/.claude', '~/.claude.json'],
+    writable: ['~/.claude/projects', '~/.claude/sessions', '~/.claude/session-env', '~/.cache/claude-cli-nodejs'],
+    writableFiles: ['~/.claude/.credentials.json', '~/Library/Keychains'],
+    mode: 'default',
+    reportsCost: true,
+    forgetsCost: true,
+    memoryMb: 250,
+  },
+  {
+    name: 'codex',
+    title: 'Codex',
+    command: ['codex-acp'],
+    program: 'codex',
+    install: 'npm install -g @agentclientprotocol/codex-acp',
+    env: { NO_BROWSER: '1' },
+    passEnv: ['OPENAI_API_KEY', 'CODEX_API_KEY'],
+    readable: ['~/.codex'],
+    writable: ['~/.codex/sessions', '~/.codex/thread-writer-locks'],
+    writableFiles: ['~/.codex/auth.json'],
+    // Its own sandbox does not start inside myco's.
+    mode: 'agent-full-access',
+    modeWithoutSandbox: 'workspace-write',
+    reportsCost: false,
+    memoryMb: 250,
+  },
+  {
+    ...UNKNOWN_AGENT,
+    name: 'opencode',
+    title: 'OpenCode',
+    command: ['opencode', 'acp'],
+    program: 'opencode',
+    install: 'npm install -g opencode-ai',
+    env: { OPENCODE_DISABLE_AUTOUPDATE: '1' },
+    readable: ['~/.config/opencode'],
+    writable: ['~/.local/share/opencode', '~/.local/state/opencode'],
+    reportsCost: true,
+  },
+  {
+    ...UNKNOWN_AGENT,
+    name: 'gemini',
+    title: 'Gemini CLI',
+    command: ['gemini', '--acp'],
+    program: 'gemini',
+    install: 'npm install -g @google/gemini-cli',
+    passEnv: ['GEMINI_API_KEY', 'GOOGLE_API_KEY'],
+    readable: ['~/.gemini'],
+    writable: ['~/.gemini/tmp'],
+    writableFiles: ['~/.gemini/oauth_creds.json'],
+    reportsCost: false,
+    memoryMb: 350,
+  },
+];
+
+/** The built-in profiles and the user's own, by name. A table with the name of a built-in profile adds to that profile. */
+export function agentProfiles({ agents }: Settings): Map<string, AgentProfile> {
+  const profiles = new Map(BUILT_IN_AGENTS.map((profile) => [profile.name, profile]));
+  for (const [name, table] of Object.entries(agents)) {
+    const base =
+      profiles.get(name) ?? (table.command && { ...UNKNOWN_AGENT, name, title: name, command: table.command });
+    if (base) profiles.set(name, withSettings(base, table));
+  }
+  return profiles;
+}
+
+function withSettings(base: AgentProfile, table: AgentSettings): AgentProfile {
+  return {
+    ...base,
+    command: table.command ?? base.command,
+    install: table.command ? undefined : base.install,
+    env: { ...base.env, ...table.env },
+    passEnv: [...base.passEnv, ...table.pass_env],
+    readable: [...base.readable, ...table.readable],
+    writable: [...base.writable, ...table.writable],
+    mode: table.mode ?? base.mode,
+    modeWithoutSandbox: table.mode ?? base.modeWithoutSandbox,
+    reportsCost: table.reports_cost ?? base.reportsCost,
+  };
+}

@@ -1,0 +1,145 @@
+/* Starts an external agent's process in its sandbox, gives it a session, and passes on what it sends. */
+import type {
+  RequestPermissionRequest,
+  RequestPermissionResponse,
+  SessionUpdate,
+} from '@agentclientprotocol/sdk/unstable';
+import { fallBackTo, MycoError } from '../../core/errors.ts';
+import { text, type Content, type Effort } from '../../core/messages.ts';
+import { paragraphs } from '../../core/text.ts';
+import { openChannel, type Channel } from '../../hosts/channel.ts';
+import { LOCAL, unlessLocal } from '../../hosts/host.ts';
+import type { ExecEnvironment } from '../../tool-runtime/environments.ts';
+import { recap } from '../recap.ts';
+import type { AcpContext } from './context.ts';
+import { notInstalled, resetTimeIn } from './faults.ts';
+import { serveTools } from './mcp-server.ts';
+import { instructionsFor } from './prompts.ts';
+import { AcpSession } from './session.ts';
+import type { Transcriber } from './transcriber.ts';
+import { UsageMeter } from './usage-meter.ts';
+
+/** What the turn under way wants to know. */
+export interface TurnListener {
+  /** The agent has sent something. */
+  onSign(): void;
+  /** The agent has said when its allowance is renewed. */
+  onLimit(resetAt: number): void;
+  onCall(): void;
+  /** What the agent has sent so far is on record. */
+  onRecorded(): void;
+  onPermission(request: RequestPermissionRequest): Promise<RequestPermissionResponse>;
+}
+
+export class Connection {
+  readonly meter: UsageMeter;
+  listener: TurnListener | undefined;
+  #channel: Promise<Channel> | undefined;
+  #session: AcpSession | undefined;
+  #closed = Promise.resolve();
+  #mayReload = true;
+
+  constructor(
+    private readonly context: AcpContext,
+    private readonly transcriber: Transcriber,
+  ) {
+    this.meter = new UsageMeter(context, transcriber);
+    transcriber.onCall = () => this.listener?.onCall();
+    transcriber.onRecorded = () => this.listener?.onRecorded();
+  }
+
+  /** The agent's session, in a process that is started if need be. `opening` is what the session must be told first. */
+  async open(signal: AbortSignal): Promise<{ session: AcpSession; opening: Content }> {
+    if (this.#session) return { session: this.#session, opening: [] };
+    const { context, transcriber } = this;
+    const { agent, deps, profile, model } = context;
+    await this.#closed;
+    const environment = await deps.environments.open(agent, undefined, signal);
+    signal.throwIfAborted();
+    const channel = await (this.#channel = this.#start(environment));
+
+    const where = { profile: profile.name, folder: environment.folder, host: unlessLocal(environment.host.name) };
+    const session = await AcpSession.open(channel, {
+      folder: environment.folder,
+      earlierId: this.#sessionToReload(where),
+      mode: environment.isConfined ? profile.mode : (profile.modeWithoutSandbox ?? profile.mode),
+      model: model.externalAgent?.model,
+      effort: this.#askedEffort(),
+      onSign: () => this.listener?.onSign(),
+      onUpdate: (update) => this.#onUpdate(update),
+      onPermission: async (request) => this.listener?.onPermission(request) ?? { outcome: { outcome: 'cancelled' } },
+    });
+    signal.throwIfAborted();
+    if (!session.isReloaded)
+      await context.record({ type: 'external.session', agent: agent.address, id: session.id, ...where });
+    this.meter.beginProcess();
+    this.#session = session;
+    this.#mayReload = true;
+    const isInformed = session.isReloaded && transcriber.hasReplies;
+    return { session, opening: isInformed ? [] : text(paragraphs(instructionsFor(agent.role), await this.#recap())) };
+  }
+
+  /** Ends the agent's process, and all that it has started. */
+  close(): Promise<void> {
+    const channel = this.#channel;
+    this.#channel = this.#session = undefined;
+    // A channel that did not open has nothing to close, and `open` has thrown its error.
+    if (channel) this.#closed = channel.then((opened) => opened.close(), fallBackTo(undefined));
+    return this.#closed;
+  }
+
+  /** Has the next process start afresh if this session holds nothing but prompts, which each try would otherwise add to. */
+  forgetUnusedSession(): void {
+    this.#mayReload = this.transcriber.hasReplies;
+  }
+
+  async #start({ api, host, folder, env }: ExecEnvironment): Promise<Channel> {
+    const { context, transcriber } = this;
+    const { agent, deps, profile } = context;
+    const { command, passEnv, readable, writable, writableFiles } = profile;
+    // No key is sent to another host: an agent there signs in with what that host has.
+    const signIn = Object.entries(host.name === LOCAL ? deps.config.agentEnv : {}).filter(([name]) =>
+      passEnv.includes(name),
+    );
+    const spec = {
+      owner: agent.address,
+      argv: command,
+      cwd: folder,
+      env: { ...env, ...Object.fromEntries(signIn), ...profile.env },
+      grants: { passEnv: [...passEnv, ...Object.keys(profile.env)], readable, writable, writableFiles },
+    };
+    return openChannel(api, spec, (stream) => serveTools(stream, context, transcriber)).catch((error: unknown) => {
+      throw error instanceof MycoError && error.code === 'ConfigInvalid' ? notInstalled(profile, host.name) : error;
+    });
+  }
+
+  #onUpdate(update: SessionUpdate): void {
+    if (update.sessionUpdate !== 'usage_update') return this.listener && this.transcriber.add(update);
+    this.meter.add(update);
+    const resetAt = resetTimeIn(update);
+    if (resetAt) this.listener?.onLimit(resetAt);
+  }
+
+  /** An agent keeps its sessions by folder and host, and has not seen what another worker has done since. */
+  #sessionToReload({ profile, folder, host }: { profile: string; folder: string; host?: string }): string | undefined {
+    const { facts, transcript, model } = this.context;
+    const earlier = facts.externalSession;
+    const { model: lastToWork = model.name } =
+      transcript.messages.findLast((message) => message.role === 'assistant') ?? {};
+    const isSame = earlier?.profile === profile && earlier.folder === folder && earlier.host === host;
+    return this.#mayReload && isSame && lastToWork.split('/')[1] === profile ? earlier.id : undefined;
+  }
+
+  /** Undefined unless someone has chosen an effort, since the agent has a default of the user's own. */
+  #askedEffort(): Effort | undefined {
+    const { agent, facts, deps } = this.context;
+    const isAsked = facts.effort !== facts.spawned.effort || (agent.role.effort ?? deps.config.settings.effort);
+    return isAsked ? facts.effort : undefined;
+  }
+
+  async #recap(): Promise<string> {
+    const { agent, deps } = this.context;
+    const history = await deps.rollout.transcriptOf(agent.address);
+    return recap(history.slice(0, history.findLastIndex(({ type }) => type !== 'prompt') + 1));
+  }
+}

@@ -1,0 +1,92 @@
+import { Transcript } from '../../actors/transcript.ts';
+import type { AgentProfile } from '../../config/agent-profiles.ts';
+import type { Config } from '../../config/config.ts';
+import { USER } from '../../core/address.ts';
+import { MycoError } from '../../core/errors.ts';
+import type { Outcome } from '../../core/outcome.ts';
+import type { ExternalAgentLimits } from '../../limits/external-agent-limits.ts';
+import type { Model } from '../../models/model.ts';
+import type { AgentFacts } from '../../rollout/agent-facts.ts';
+import type { AgentEntry, EntryOf } from '../../rollout/records.ts';
+import type { Rollout } from '../../rollout/rollout.ts';
+import type { ContextUpdater } from '../../tool-runtime/context-updates.ts';
+import type { Environments } from '../../tool-runtime/environments.ts';
+import type { Hooks } from '../../tool-runtime/hooks.ts';
+import type { DelegationApi } from '../../tools/delegation-contract.ts';
+import type { WorkerAgent, WorkerPort, WorkerSpec } from '../worker.ts';
+
+export interface AcpDeps {
+  config: Config;
+  rollout: Rollout;
+  environments: Environments;
+  contextUpdater: ContextUpdater;
+  hooks: Hooks;
+  limits: ExternalAgentLimits;
+  delegationApi: (agent: WorkerAgent) => DelegationApi;
+  /** The most of a tool's output that is recorded. */
+  outputBytes: number;
+}
+
+export type Prompt = EntryOf<'prompt'>;
+
+/** The state that the parts of an ACP worker share. */
+export class AcpContext {
+  readonly transcript: Transcript;
+  readonly model: Model;
+  readonly profile: AgentProfile;
+  /** Prompts that are on record, and that the external agent is not known to have got. */
+  readonly unsent: Prompt[];
+  /** The agent's report, unless mail has come since. */
+  report: Outcome | undefined;
+
+  constructor(
+    readonly agent: WorkerAgent,
+    readonly spec: WorkerSpec,
+    readonly port: WorkerPort,
+    readonly deps: AcpDeps,
+  ) {
+    const { model } = agent;
+    if (!model?.externalAgent) throw new MycoError('Internal', `${agent.address} has no external agent to run.`);
+    this.model = model;
+    this.profile = model.externalAgent.profile;
+    this.transcript = Transcript.replay(spec);
+    this.unsent = promptsInDoubt(spec);
+  }
+
+  get facts(): AgentFacts {
+    return this.deps.rollout.state.agent(this.agent.address);
+  }
+
+  /** Whether this worker takes over from one that crashed, or was stopped with its session. */
+  get isRestarted(): boolean {
+    return this.spec.resumesFrom !== undefined;
+  }
+
+  async record(entry: AgentEntry): Promise<void> {
+    this.apply((await this.port.record(entry)) ?? entry);
+  }
+
+  /** Takes in an entry that is on record. */
+  apply(entry: AgentEntry): void {
+    this.transcript.apply(entry);
+    if (entry.type === 'tool.result') this.report = entry.outcome ?? this.report;
+    if (entry.type !== 'prompt') return;
+    this.unsent.push(entry);
+    this.report = undefined;
+  }
+
+  /** Adds the unread mail to `unsent`, in the middle of a turn. */
+  async readMail(): Promise<void> {
+    for (const prompt of (await this.port.readMail({ finishing: false })).prompts) this.apply(prompt);
+  }
+}
+
+/** Prompts that no reply follows. After a crash the user's steers are in doubt too, since the agent may only have queued them. */
+function promptsInDoubt({ history, resumesFrom = history.length }: WorkerSpec): Prompt[] {
+  const lastReply = history.findLastIndex(({ type }) => type === 'reply');
+  const isSteer = ({ sources = [] }: Prompt): boolean =>
+    sources.some(({ from, kind }) => from === USER && kind === 'message');
+  return history.flatMap((entry, index) =>
+    entry.type === 'prompt' && (index > lastReply || (index >= resumesFrom && isSteer(entry))) ? entry : [],
+  );
+}

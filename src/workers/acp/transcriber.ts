@@ -1,0 +1,201 @@
+/* Turns what an external agent says and does into the records of a transcript. */
+import type { SessionUpdate, ToolCallUpdate } from '@agentclientprotocol/sdk/unstable';
+import { nanoid } from 'nanoid';
+import { startOf } from '../../core/cuts.ts';
+import { fallBackTo } from '../../core/errors.ts';
+import { callsOf, text, textOf, type Reply, type ReplyDraft, type ToolCall } from '../../core/messages.ts';
+import type { Outcome } from '../../core/outcome.ts';
+import { shortened } from '../../core/text.ts';
+import { NO_USAGE } from '../../core/usage.ts';
+import type { ToolOutput } from '../../tools/tool.ts';
+import type { AcpContext } from './context.ts';
+import {
+  isOwnTool,
+  isWhollyKnown,
+  mergeUpdate,
+  outputOf,
+  translateCall,
+  type ExternalCall,
+  type TranslatedCall,
+} from './plain-calls.ts';
+
+const LONGEST_ACTION = 200;
+const CUT_OFF = 'It was cut off, so how it ended is not known.';
+
+export class Transcriber {
+  /** What the agent has said since its last recorded reply. */
+  draft: ReplyDraft | undefined;
+  isStreaming = false;
+  onCall: (() => void) | undefined;
+  onRecorded: (() => void) | undefined;
+  /** The agent's calls that have not ended, by its own ids. `recorded` is unset until enough is known of a call to record it. */
+  readonly #open = new Map<string, { call: ExternalCall; recorded?: ToolCall[] }>();
+  readonly #ended = new Set<string>();
+  /** Records are written one after another, in the order of what the agent has sent. */
+  #written: Promise<unknown> = Promise.resolve();
+
+  constructor(private readonly context: AcpContext) {}
+
+  get hasReplies(): boolean {
+    return this.context.transcript.messages.some(({ role }) => role === 'assistant');
+  }
+
+  get hasOpenCalls(): boolean {
+    return this.#open.size > 0;
+  }
+
+  /** The outcome of a turn that had ended, or been reported, before a crash. */
+  get recoveredOutcome(): Outcome | undefined {
+    const { history, resumesFrom = history.length } = this.context.spec;
+    const run = history.slice(resumesFrom);
+    const sinceMail = run.slice(run.findLastIndex((entry) => entry.type === 'prompt' && entry.mail.length > 0) + 1);
+    const report = sinceMail.flatMap((entry) => (entry.type === 'tool.result' && entry.outcome) || []).at(-1);
+    const last = sinceMail.at(-1);
+    if (last?.type !== 'reply' || last.stop !== 'complete' || callsOf(last).length > 0) return report;
+    return report ?? { status: 'done', summary: textOf(last.parts).trim(), reported: false };
+  }
+
+  add(update: SessionUpdate): void {
+    switch (update.sessionUpdate) {
+      case 'agent_message_chunk':
+      case 'agent_thought_chunk': {
+        const kind = update.sessionUpdate === 'agent_message_chunk' ? 'text' : 'reasoning';
+        return update.content.type === 'text' ? this.#addWords(kind, update.content.text) : undefined;
+      }
+      case 'tool_call':
+      case 'tool_call_update':
+        return this.#updateCall(update, false);
+      default:
+    }
+  }
+
+  /** Records a call that the agent asks permission for. Resolves once it is on disk, with the call as myco's own tools would have it. */
+  async recordAsked(update: ToolCallUpdate): Promise<ToolCall[]> {
+    const call = mergeUpdate(this.#open.get(update.toolCallId)?.call, update);
+    if (isOwnTool(call)) return [];
+    this.#updateCall(update, true);
+    const recorded = this.#open.get(update.toolCallId)?.recorded ?? [];
+    await this.settled();
+    // What is judged is the call as it is asked for now, which may differ from what was recorded.
+    return translateCall(call).map((plain) => {
+      const asked = toolCallOf(plain);
+      return recorded.find(({ name, arguments: input }) => name === asked.name && input === asked.arguments) ?? asked;
+    });
+  }
+
+  /** Records a call of one of myco's own tools, runs it, and records its result. */
+  async recordOwnCall(plain: TranslatedCall, run: (callId: string) => Promise<ToolOutput>): Promise<ToolOutput> {
+    const [call = toolCallOf(plain)] = this.#recordCalls([plain]);
+    await this.settled();
+    const output = await run(call.id);
+    this.#recordResult(call.id, output);
+    await this.settled();
+    return output;
+  }
+
+  /** Records the end of a turn, with the agent's last words. */
+  async endTurn(stop: Reply['stop']): Promise<void> {
+    await this.endOpenCalls();
+    this.#recordReply([], stop);
+    await this.settled();
+  }
+
+  /** Leaves out the last words of a turn that has failed, which are the text of its error more often than not. */
+  async dropTurn(): Promise<void> {
+    this.draft = undefined;
+    await this.endOpenCalls();
+  }
+
+  /** Gives a result to each call that will never end, those of an earlier process too. */
+  async endOpenCalls(): Promise<void> {
+    await this.settled();
+    this.#open.clear();
+    this.#ended.clear();
+    for (const id of this.context.facts.calls.keys()) this.#recordResult(id, { content: text(CUT_OFF), isError: true });
+    await this.settled();
+  }
+
+  /** Resolves when all that has been added is on disk. */
+  async settled(): Promise<void> {
+    await this.#written;
+  }
+
+  write(entry: Parameters<AcpContext['record']>[0]): void {
+    const written = this.#written.then(() => this.context.record(entry));
+    this.#written = written;
+    // `settled` throws the error of a write that fails.
+    written.then(() => this.#written === written && this.onRecorded?.(), fallBackTo(undefined));
+  }
+
+  #addWords(kind: 'text' | 'reasoning', words: string): void {
+    const empty = { id: this.draft?.id ?? nanoid(), isCompacting: false, text: '', reasoning: '' };
+    (this.draft ??= empty)[kind] += words;
+    if (this.isStreaming)
+      this.context.port.pushDraft({ ...empty, text: '', reasoning: '', [kind]: words }).catch(fallBackTo(undefined));
+  }
+
+  #updateCall(update: ToolCallUpdate, isAsked: boolean): void {
+    const id = update.toolCallId;
+    if (this.#ended.has(id)) return;
+    const known = this.#open.get(id);
+    const call = mergeUpdate(known?.call, update);
+    const hasEnded = call.status === 'completed' || call.status === 'failed';
+    // myco's own tools are recorded where they run.
+    const isDue = !isOwnTool(call) && (hasEnded || isAsked || isWhollyKnown(call));
+    const recorded = known?.recorded ?? (isDue ? this.#recordCalls(translateCall(call)) : undefined);
+    this.#open.set(id, { call, recorded });
+    if (!hasEnded) return;
+    this.#open.delete(id);
+    this.#ended.add(id);
+    const content = text(shortened(outputOf(call), this.context.deps.outputBytes));
+    for (const each of recorded ?? []) this.#recordResult(each.id, { content, isError: call.status === 'failed' });
+  }
+
+  #recordCalls(plainCalls: TranslatedCall[]): ToolCall[] {
+    const agent = this.context.agent.address;
+    const calls = plainCalls.map((plain) => ({
+      call: toolCallOf(plain),
+      action: startOf(plain.action, LONGEST_ACTION),
+    }));
+    this.onCall?.();
+    this.#recordReply(
+      calls.map(({ call }) => call),
+      'complete',
+    );
+    for (const { call, action } of calls)
+      this.write({ type: 'tool.intent', agent, callId: call.id, tool: call.name, action });
+    this.#setState('act');
+    return calls.map(({ call }) => call);
+  }
+
+  #recordReply(calls: ToolCall[], stop: Reply['stop']): void {
+    const { agent, model } = this.context;
+    const words = (['reasoning', 'text'] as const).flatMap((type) =>
+      this.draft?.[type].trim() ? { type, text: this.draft[type] } : [],
+    );
+    this.draft = undefined;
+    this.write({
+      type: 'reply',
+      agent: agent.address,
+      model: model.name,
+      parts: [...words, ...calls],
+      stop,
+      usage: NO_USAGE,
+    });
+  }
+
+  #recordResult(callId: string, output: ToolOutput): void {
+    this.write({ type: 'tool.result', agent: this.context.agent.address, callId, isError: false, ...output });
+    if (!this.hasOpenCalls) this.#setState('think');
+  }
+
+  #setState(state: 'think' | 'act'): void {
+    const { facts, port } = this.context;
+    if (facts.state === (state === 'act' ? 'think' : 'act')) port.setState(state).catch(fallBackTo(undefined));
+  }
+}
+
+/** A call gets an id of myco's own, since an agent's ids need not differ from one of its sessions to the next. */
+function toolCallOf({ name, input }: TranslatedCall): ToolCall {
+  return { type: 'call', id: `call_${nanoid()}`, name, arguments: JSON.stringify(input ?? {}) };
+}

@@ -1,0 +1,161 @@
+/* One turn of an external agent: from a prompt until it stops, is stopped, or fails. */
+import type { PromptResponse, StopReason } from '@agentclientprotocol/sdk/unstable';
+import type { ThinkResult } from '../../actors/machine.ts';
+import { onAbort, sharedController, waitAtMost } from '../../core/abort.ts';
+import { USER } from '../../core/address.ts';
+import { failure, fallBackTo, isNotBug } from '../../core/errors.ts';
+import { endedBy } from '../../core/outcome.ts';
+import { uncountedBudget } from '../../models/external-agent.ts';
+import type { Connection, TurnListener } from './connection.ts';
+import type { AcpContext, Prompt } from './context.ts';
+import { faultOfEmptyTurn, toFault, type TurnSigns } from './faults.ts';
+import { answerPermission } from './permissions.ts';
+import type { AcpSession } from './session.ts';
+import { SilenceWatch } from './silence-watch.ts';
+import type { Transcriber } from './transcriber.ts';
+
+/** How long an agent has to answer a cancel, before its process is ended. */
+const CANCEL_MS = 5000;
+
+export class Turn {
+  /** Aborts when myco wants the turn to end. */
+  readonly #stop = sharedController();
+  readonly #silence: SilenceWatch;
+  readonly #signs: TurnSigns = { hasWorked: false };
+  /** Prompts that were sent, with no sign of work since. They are sent again if the turn is cut short. */
+  #unconfirmed: Prompt[] = [];
+  #session: AcpSession | undefined;
+  #steering = Promise.resolve();
+
+  constructor(
+    private readonly context: AcpContext,
+    private readonly transcriber: Transcriber,
+    private readonly connection: Connection,
+  ) {
+    this.#silence = new SilenceWatch(context.deps.config.settings.limits.agent_silence_seconds, transcriber);
+  }
+
+  /** Throws `CannotWork` for a fault of the world. Any other error is a crash. */
+  async take(signal: AbortSignal): Promise<ThinkResult> {
+    const unhook = onAbort(signal, () => this.#stop.abort());
+    this.connection.listener = this.#listener();
+    try {
+      const response = await Promise.race([this.#prompt(), this.#silence.expired, this.#outlastedCancel()]);
+      this.#session = undefined;
+      await this.#steering;
+      return await this.#conclude(response);
+    } catch (error) {
+      this.#session = undefined;
+      await this.connection.close();
+      await this.#steering;
+      // The end of the process, or of the allowance, takes nothing from work that has been reported.
+      await this.transcriber.dropTurn();
+      const { report } = this.context;
+      if (report) return { outcome: report };
+      this.context.unsent.unshift(...this.#unconfirmed);
+      if (this.#stop.signal.aborted && isNotBug(error)) return {};
+      this.connection.forgetUnusedSession();
+      throw toFault(error, this.#signs, this.context);
+    } finally {
+      unhook();
+      this.#stop.abort();
+      this.#silence.clear();
+      this.connection.listener = undefined;
+    }
+  }
+
+  /** Looks for a reason to steer the turn, or to end it between two tool calls. */
+  look(): void {
+    const session = this.#session;
+    if (!session || this.#stop.signal.aborted) return;
+    const { agent, facts, deps, transcript } = this.context;
+    const isSteered = facts.unread.some(({ from, kind }) => from === USER && kind === 'message');
+    const mustEnd =
+      facts.paused ||
+      deps.limits.mustStop(agent) ||
+      facts.turns.sinceAssigned >= deps.config.settings.limits.turns ||
+      transcript.loopWatch.loop !== undefined ||
+      (isSteered && !session.canSteer);
+    // An agent that has reported is about to end its turn by itself.
+    if (mustEnd && !this.transcriber.hasOpenCalls && !this.context.report) this.#stop.abort();
+    else if (session.canSteer && !facts.paused && !this.context.report && facts.unread.length > 0)
+      this.#steering = this.#steering.then(() => this.#steer(session)).catch(fallBackTo(undefined));
+  }
+
+  async #prompt(): Promise<PromptResponse> {
+    const { session, opening } = await this.connection.open(this.#stop.signal);
+    if (this.#stop.signal.aborted) return { stopReason: 'cancelled' };
+    this.#unconfirmed = this.context.unsent.splice(0);
+    const answer = session.prompt([...opening, ...this.#unconfirmed.flatMap(({ content }) => content)]);
+    this.#session = session;
+    const unhook = onAbort(this.#stop.signal, () => session.cancel());
+    this.look();
+    return answer.finally(unhook);
+  }
+
+  /** Resolves if the agent has not ended its turn soon after it was asked to. */
+  async #outlastedCancel(): Promise<PromptResponse> {
+    await new Promise((resolve) => onAbort(this.#stop.signal, () => resolve(undefined)));
+    await waitAtMost(CANCEL_MS, this.#silence.cleared);
+    this.#signs.ignoresCancel = true;
+    return { stopReason: 'cancelled' };
+  }
+
+  async #steer(session: AcpSession): Promise<void> {
+    const { context } = this;
+    if (!this.#session || context.facts.unread.length === 0) return;
+    await context.readMail();
+    const prompts = context.unsent.splice(0);
+    if (prompts.length === 0) return;
+    const wasTaken = await session.steer(prompts.flatMap(({ content }) => content));
+    (wasTaken ? this.#unconfirmed : context.unsent).push(...prompts);
+    if (!wasTaken) this.#stop.abort();
+  }
+
+  #listener(): TurnListener {
+    const { context, transcriber } = this;
+    return {
+      onSign: () => this.#silence.refresh(),
+      onLimit: (resetAt) => void (this.#signs.resetAt = resetAt),
+      onCall: () => this.#noteWork(),
+      onRecorded: () => this.look(),
+      onPermission: (request) =>
+        this.#silence.during(answerPermission(request, context, transcriber, this.#stop.signal)),
+    };
+  }
+
+  #noteWork(): void {
+    this.#signs.hasWorked = true;
+    this.#unconfirmed = [];
+    this.context.deps.limits.noteProgress(this.context.agent);
+  }
+
+  async #conclude({ stopReason, usage }: PromptResponse): Promise<ThinkResult> {
+    const { context, transcriber, connection } = this;
+    const { agent, deps, profile } = context;
+    const wasStopped = stopReason === 'cancelled' && this.#stop.signal.aborted;
+    // A cancel does not always end the command that is running.
+    if (wasStopped && (transcriber.hasOpenCalls || this.#signs.ignoresCancel)) await connection.close();
+    await transcriber.settled();
+    const words = transcriber.draft?.text.trim() ?? '';
+    const fault = stopReason === 'end_turn' && !this.#signs.hasWorked && faultOfEmptyTurn(words, this.#signs, context);
+    if (fault) throw fault;
+    if (stopReason === 'cancelled') context.unsent.unshift(...this.#unconfirmed);
+    else this.#noteWork();
+
+    const isComplete = stopReason === 'end_turn' && context.unsent.length === 0;
+    const isCounted = await connection.meter.endTurn(usage);
+    await transcriber.endTurn(isComplete ? 'complete' : stopReason === 'refusal' ? 'refused' : 'cut');
+    if (!isCounted && !wasStopped && deps.limits.isBudgeted(agent))
+      return { outcome: endedBy(uncountedBudget(profile.title).toJSON()) };
+    if (context.report) return { outcome: context.report };
+    if (stopReason === 'end_turn') return { outcome: { status: 'done', summary: words, reported: false } };
+    return wasStopped || deps.limits.mustStop(agent) ? {} : { badReply: errorOfStop(stopReason, profile.title) };
+  }
+}
+
+function errorOfStop(stopReason: StopReason, title: string): ThinkResult['badReply'] {
+  if (stopReason === 'refusal') return failure('ModelRefused', `${title} refused the task.`);
+  const hint = 'Split the work into smaller tasks, or choose another `--agent`.';
+  return failure('ReplyIncomplete', `${title} kept stopping before it had finished (${stopReason}).`, { hint });
+}
