@@ -43,6 +43,7 @@ export function outlastsStop(entry: Entry, state: SessionState): boolean {
       return entry.landed;
     case 'reply':
     case 'summarised':
+    case 'external.usage':
     case 'request.released':
     case 'check':
     case 'notice':
