@@ -12,6 +12,7 @@ const EXAMPLES: Record<string, string[] | undefined> = {
     'myco orchestrate plan.md --dry-run',
     'myco orchestrate plan.md --check',
     'myco orchestrate plan.md --verify "npm test" --budget 20',
+    'myco orchestrate plan.md --agent codex --review claude',
     'myco orchestrate plan.md --hosts build,gpu --detach',
     'myco orchestrate plan.md --engine temporal --remote origin',
   ],

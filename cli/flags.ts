@@ -1,9 +1,9 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import type { SessionOptions } from '../src/index.ts';
-import { EFFORTS } from '../src/internal.ts';
+import { BUILT_IN_AGENT_NAMES, EFFORTS } from '../src/internal.ts';
 import { usageError } from './output.ts';
 
-export type AgentFlags = Pick<SessionOptions, 'model' | 'effort' | 'budget' | 'sandbox'> & { json?: boolean };
+export type AgentFlags = Pick<SessionOptions, 'agent' | 'model' | 'effort' | 'budget' | 'sandbox'> & { json?: boolean };
 
 export const JSON_EVENTS = 'print one JSON event a line, and then the result';
 export const AGENT_ARGUMENT = "the agent's address, such as /api/tests, or its end, such as tests";
@@ -11,6 +11,7 @@ export const AGENT_ARGUMENT = "the agent's address, such as /api/tests, or its e
 /** The flags of every command that starts agents. */
 export function withAgentFlags(command: Command): Command {
   return command
+    .addOption(agentOption("the external agent that does a plan's work, in place of a model"))
     .option('--model <provider/id>', 'the model (default: as before, from the config, or from the keys that are set)')
     .addOption(oneOf('--effort <level>', 'how hard the model thinks (default: high)', EFFORTS))
     .option('--budget <usd>', 'the most that the whole session may spend', parseDollars)
@@ -21,6 +22,10 @@ export function withAgentFlags(command: Command): Command {
 /** An option whose value must be one of `choices`. */
 export function oneOf(flags: string, description: string, choices: readonly string[]): Option {
   return new Option(flags, description).choices(choices);
+}
+
+export function agentOption(description: string): Option {
+  return new Option('--agent <name>', `${description}: ${BUILT_IN_AGENT_NAMES.join(', ')}, or one under [agents]`);
 }
 
 export function sandboxOption(description: string): Option {

@@ -5,6 +5,7 @@ import type { ToolCall } from './core/messages.ts';
 import type { Surroundings } from './session/options.ts';
 import type { PlainCall } from './tools/recorded-calls.ts';
 
+export { BUILT_IN_AGENT_NAMES } from './config/agent-profiles.ts';
 export { fallBackTo, isBug, isExpected, isNotBug, NotStarted } from './core/errors.ts';
 export { clockTime } from './core/clock-time.ts';
 export { type ReplyDraft, EFFORTS, type ToolCall, textOf } from './core/messages.ts';

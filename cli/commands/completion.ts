@@ -1,5 +1,6 @@
 /* `myco completion`: the scripts are generated from the command definitions, so they never go out of date. */
-import { Argument, type Command } from 'commander';
+import { Argument, type Command, type Option } from 'commander';
+import { BUILT_IN_AGENT_NAMES } from '../../src/internal.ts';
 import { print } from '../output.ts';
 
 const SCRIPTS = { bash, zsh, fish };
@@ -16,10 +17,15 @@ function flagsOf({ options }: Command): string[] {
   return [...options.flatMap(({ long }) => long ?? []), '--help'];
 }
 
+/** The values to offer for an option. `--agent` has no `choices`, since the config can add to them. */
+function valuesOf({ long, argChoices }: Option): string[] | undefined {
+  return long === '--agent' ? BUILT_IN_AGENT_NAMES : argChoices;
+}
+
 /** The arms of a shell `case` on "COMMAND PREVIOUS-WORD". The syntax is the same in bash and zsh. */
 function caseArms(program: Command): string {
   const allOptions = [program, ...program.commands].flatMap(({ options }) => options);
-  const choices = new Map(allOptions.map(({ long, argChoices }) => [long, argChoices]));
+  const choices = new Map(allOptions.map((option) => [option.long, valuesOf(option)]));
   const arm = (pattern: string, words: string[]): string => `    ${pattern}) offered='${words.join(' ')}' ;;`;
   return [
     ...[...choices].flatMap(([flag, words]) => (words ? arm(`*' ${flag}'`, words) : [])),
@@ -58,8 +64,10 @@ compdef _myco myco`;
 function fish(program: Command): string {
   const quoted = (words: string): string => `'${words.replace(/['\\]/g, '\\$&')}'`;
   const flagLines = ({ options }: Command, when: string): string[] =>
-    options.map(({ long = '', required, argChoices, description }) => {
-      const value = argChoices ? ` -x -a ${quoted(argChoices.join(' '))}` : required ? ' -r' : '';
+    options.map((option) => {
+      const { long = '', required, description } = option;
+      const values = valuesOf(option);
+      const value = values ? ` -x -a ${quoted(values.join(' '))}` : required ? ' -r' : '';
       return `complete -c myco -n ${quoted(when)} -l ${long.slice(2)}${value} -d ${quoted(description)}`;
     });
   return [

@@ -6,7 +6,7 @@ import { resume, withResumeFlags, type ResumeFlags } from './resume.ts';
 
 type Flags = ResumeFlags & { at?: number };
 
-const FLAGS_THAT_NEED_A_PROMPT = ['model', 'effort', 'budget', 'jobs', 'sandbox'] as const;
+const FLAGS_THAT_NEED_A_PROMPT = ['agent', 'model', 'effort', 'budget', 'jobs', 'sandbox'] as const;
 
 export function addFork(program: Command): void {
   withResumeFlags(program.command('fork'))

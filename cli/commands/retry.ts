@@ -23,10 +23,10 @@ export function addRetry(program: Command): void {
       await followRun((hooks) => retrySession({ ...options, session: session.id, ...hooks }), json, {});
       return;
     }
-    const { prompt, model, effort, fresh, jobs, budget, sandbox } = options;
+    const { prompt, agent, model, effort, fresh, jobs, budget, sandbox } = options;
     if ([jobs, budget, sandbox].some((each) => each !== undefined))
       throw usageError('A session that is running keeps its --jobs, --budget and --sandbox. Leave those out.');
-    const opened = await session.retry({ tasks, prompt, model, effort, fresh });
+    const opened = await session.retry({ tasks, prompt, agent, model, effort, fresh });
     if (json) printJson({ session: session.id, tasks: opened });
     else print(`Opened again: ${opened.join(', ')}.`);
   });

@@ -1,17 +1,18 @@
 import type { Command } from 'commander';
 import { EFFORTS, runWorker, type WorkerEvent, type WorkerOptions } from '../../src/internal.ts';
 import { exitCodeOfRun, STOP_SIGNALS, type StopSignal } from '../exit-codes.ts';
-import { oneOf, positiveInteger, sandboxOption } from '../flags.ts';
+import { agentOption, oneOf, positiveInteger, sandboxOption } from '../flags.ts';
 import { asWarning, printStderr, printJson } from '../output.ts';
 import { oneLine } from '../tui/text.ts';
 
-type Flags = Pick<WorkerOptions, 'jobs' | 'model' | 'effort' | 'sandbox' | 'copyFrom'> & { json?: boolean };
+type Flags = Pick<WorkerOptions, 'jobs' | 'agent' | 'model' | 'effort' | 'sandbox' | 'copyFrom'> & { json?: boolean };
 
 export function addWorker(program: Command): void {
   program
     .command('worker')
     .description('take the tasks of plans that run with --engine temporal, from the server at TEMPORAL_ADDRESS')
     .option('-j, --jobs <n>', 'how many tasks it runs at once (default: 8)', positiveInteger)
+    .addOption(agentOption('the external agent for runs that choose no agent or model'))
     .option('--model <provider/id>', 'the model for runs that do not choose one')
     .addOption(oneOf('--effort <level>', 'the effort for runs that do not choose one', EFFORTS))
     .addOption(sandboxOption('a run can make the sandbox stricter, but not looser'))

@@ -19,6 +19,7 @@ export function planExplanation(plan: PlanPreview): string[] {
       own.map(({ after, reason }) => `${id} after ${someOf(after, MAX_IDS)}: ${reason}`),
     );
   const setAside = tasks.flatMap(({ id, done, reason }) => (reason && !done ? [`${id}: ${reason}`] : []));
+  const ownAgents = tasks.flatMap(({ id, done, agent }) => (agent && !done ? [`${id}: ${agent}`] : []));
   const waveLines = waves.map((wave, index) => `${index + 1}: ${wave.join(', ')}`);
   const pathLines = waves.length > 0 ? [criticalPath.join(' → ')] : [];
   const sharing = sharedFiles.map(({ file, tasks: ids }) => `${someOf(ids, MAX_IDS)}: ${file}`);
@@ -31,8 +32,10 @@ export function planExplanation(plan: PlanPreview): string[] {
   return [
     `Dialect: ${plan.dialect}. ${countsByState(tasks)}.`,
     `Gate: ${plan.verify ? oneLine(plan.verify) : 'none'}`,
+    ...(plan.agent ? [`Agent: ${oneLine(plan.agent)}`] : []),
     '',
     ...columns([['TASK', 'LINE', 'STATE', 'TITLE'], ...rows], [1]),
+    ...section('Tasks with an agent of their own', ownAgents),
     ...section('Edges', edges),
     ...section('Set aside, and run only with --only', setAside),
     ...section('Waves', waveLines),

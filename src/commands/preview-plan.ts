@@ -1,4 +1,5 @@
-import { loadConfig } from '../config/config.ts';
+import { BUILT_IN_AGENT_NAMES } from '../config/agent-profiles.ts';
+import { loadConfig, type Config } from '../config/config.ts';
 import { locate, type Locations } from '../config/locations.ts';
 import { MycoError, orElse } from '../core/errors.ts';
 import { withoutLanded } from '../orchestrator/land-once/landed-tasks.ts';
@@ -32,9 +33,13 @@ export interface PlanPreview extends Forecast {
     files: string[];
     verify?: string;
     host?: string;
+    /** The external agent that the task names. */
+    agent?: string;
   }[];
   /** The gate of every task. */
   verify?: string;
+  /** The external agent of the tasks that name no agent or model. */
+  agent?: string;
   ignored: IgnoredBox[];
   warnings: PlanWarning[];
   /** With `overnight`: what the run will do and the most that it can spend, in sentences. */
@@ -45,12 +50,16 @@ export interface PlanPreview extends Forecast {
 export async function previewPlan(query: PlanOptions): Promise<PlanPreview> {
   checkOptions(query);
   const { cwd = process.cwd(), env = process.env } = query;
-  const file = readPlanFile(query.plan, cwd, query.order);
   const locations = locate(cwd, env);
+  const config = configIfValid(locations, env);
+  const agents = config ? [...config.agents.keys()] : BUILT_IN_AGENT_NAMES;
+  const file = readPlanFile(query.plan, { cwd, agents }, query.order);
+  const configured = config?.settings.orchestrate;
+  const usualAgent = file.plan.settings.agent ?? (env.MYCO_MODEL ? undefined : configured?.agent);
   const { plan, landed } = query.again ? file : await withoutLanded(file, { locations, env });
   const { tasks, warnings } = selectTasks(plan, query.only);
   const selected = new Set(tasks.map(({ id }) => id));
-  const verify = (query.verify ?? plan.settings.verify ?? configuredGate(locations, env)) || undefined;
+  const verify = (query.verify ?? plan.settings.verify ?? configured?.verify) || undefined;
   return {
     dialect: plan.dialect,
     tasks: plan.tasks.map((task) => ({
@@ -67,16 +76,18 @@ export async function previewPlan(query: PlanOptions): Promise<PlanPreview> {
       files: task.files,
       verify: task.verify,
       host: task.host,
+      agent: task.agent,
     })),
     ...forecastWaves(tasks),
     verify,
+    agent: query.agent ?? (query.model ? undefined : usualAgent),
     ignored: plan.ignored,
     warnings: [...warnings, ...noGateWarnings(tasks, verify, locations.project)],
     overnight: query.overnight ? await (await import('../session/overnight-briefing.ts')).briefNight(query) : undefined,
   };
 }
 
-function configuredGate(locations: Locations, env: NodeJS.ProcessEnv): string | undefined {
-  const read = (): string | undefined => loadConfig(locations, env, {}).settings.orchestrate.verify;
+function configIfValid(locations: Locations, env: NodeJS.ProcessEnv): Config | undefined {
+  const read = (): Config => loadConfig(locations, env, {});
   return orElse(undefined, read, (error) => error instanceof MycoError);
 }

@@ -99,6 +99,8 @@ const BUILT_IN_AGENTS: AgentProfile[] = [
   },
 ];
 
+export const BUILT_IN_AGENT_NAMES = BUILT_IN_AGENTS.map(({ name }) => name);
+
 /** The built-in profiles and the user's own, by name. A table with the name of a built-in profile adds to that profile. */
 export function agentProfiles({ agents }: Settings): Map<string, AgentProfile> {
   const profiles = new Map(BUILT_IN_AGENTS.map((profile) => [profile.name, profile]));

@@ -129,6 +129,7 @@ export const configSchema = z.strictObject({
     .prefault({}),
   orchestrate: z
     .strictObject({
+      agent: z.string().min(1).optional(),
       setup: z.string().optional(),
       verify: z.string().optional(),
       copy: z.array(z.string()).default([]),

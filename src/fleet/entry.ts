@@ -1,4 +1,5 @@
 /* The fleet's entry points. Temporal is an optional install, so each checks for Temporal's packages before it imports the real code. */
+import { chosenModel } from '../config/agent-choice.ts';
 import { locate } from '../config/locations.ts';
 import { ROOT } from '../core/address.ts';
 import { requireInstalled } from '../core/optional-packages.ts';
@@ -29,6 +30,7 @@ export async function reattach(options: ResumeOptions): Promise<Run | undefined>
 export async function retryOnFleet({
   tasks,
   prompt,
+  agent,
   model,
   effort,
   fresh,
@@ -41,7 +43,7 @@ export async function retryOnFleet({
   if (state.fleetEnd || state.plans.get(ROOT)?.ending) return undefined;
   requireTemporal('client', 'envconfig');
   return (await import('./client/reattach.ts')).reattach(ref, options, {
-    retry: { tasks, prompt, model, effort, fresh },
+    retry: { tasks, prompt, model: chosenModel({ agent, model }), effort, fresh },
   });
 }
 

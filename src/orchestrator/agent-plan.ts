@@ -28,6 +28,7 @@ export async function resolveAgentPlan(
   const plan = await resolvePlan(file, {}, settings.orchestrate, {
     project: locations.project,
     cwd: locations.cwd,
+    agents: deps.agentNames,
     roles,
     chooseModel: modelChooser(resolveModel),
     depth,
@@ -62,7 +63,8 @@ export async function seekPlanApproval(
 /** Reads a plan with the rights of `reader`. A plan's text goes to its workers, so it could otherwise leak a file that the sandbox hides. */
 async function readAs(reader: LiveAgent, name: string, deps: OrchestratorDeps): Promise<PlanFile> {
   const { locations, settings, sandbox, hostPool } = deps;
-  if (!reader.parent && settings.sandbox.mode !== 'on') return readPlanFile(name, locations.cwd);
+  const from = { cwd: locations.cwd, agents: deps.agentNames };
+  if (!reader.parent && settings.sandbox.mode !== 'on') return readPlanFile(name, from);
   const { api } = await sandbox.confine(hostPool.local, {
     folder: locations.cwd,
     writes: false,
@@ -75,7 +77,7 @@ async function readAs(reader: LiveAgent, name: string, deps: OrchestratorDeps): 
   };
   const pathsOf = ({ path, included }: PlanFile): string[] => [path, ...[...included.values()].flatMap(pathsOf)];
   await refuseIfHidden(resolve(locations.cwd, name));
-  const file = readPlanFile(name, locations.cwd);
+  const file = readPlanFile(name, from);
   await Promise.all(pathsOf(file).map(refuseIfHidden));
   return file;
 }

@@ -13,9 +13,9 @@ export interface CheckedDraft {
 }
 
 /** Extracts and validates the plan that a model drafted. Throws `PlanInvalid`, with a message that the model can act on. */
-export function checkDraft(answer: string, original: Plan | undefined): CheckedDraft {
+export function checkDraft(answer: string, original: Plan | undefined, agents?: readonly string[]): CheckedDraft {
   const written = `${unwrap(answer).trim()}\n`;
-  const drafted = parsePlan(DRAFT_NAME, Buffer.from(written));
+  const drafted = parsePlan(DRAFT_NAME, Buffer.from(written), undefined, agents);
   if (drafted.dialect !== 'myco') {
     throw new MycoError('PlanInvalid', 'it is not in the form that was asked for.', {
       hint: 'Write each task as `- [ ] id: Title`.',
@@ -29,7 +29,7 @@ export function checkDraft(answer: string, original: Plan | undefined): CheckedD
   }
 
   const markdown = original ? withOriginal(written, drafted, original) : written;
-  const plan = parsePlan(DRAFT_NAME, Buffer.from(markdown));
+  const plan = parsePlan(DRAFT_NAME, Buffer.from(markdown), undefined, agents);
   const kept = new Set(plan.tasks.map(({ id }) => id));
   const dropped =
     original?.tasks.filter(({ id, done, optionalReason }) => !done && !optionalReason && !kept.has(id)) ?? [];
@@ -44,7 +44,9 @@ function unwrap(answer: string): string {
   const fenced = FENCED.exec(answer);
   const inner = fenced?.[2] ?? '';
   if (fenced && TASK.test(inner) && !TASK.test(answer.slice(0, fenced.index))) return inner;
-  const frontMatter = answer.search(/^---\n(?:setup|verify|copy|protect|order|accept|review|strict|fail_first):/m);
+  const frontMatter = answer.search(
+    /^---\n(?:agent|setup|verify|copy|protect|order|accept|review|strict|fail_first):/m,
+  );
   return frontMatter > 0 && !TASK.test(answer.slice(0, frontMatter)) ? answer.slice(frontMatter) : answer;
 }
 
@@ -60,7 +62,7 @@ function withOriginal(markdown: string, drafted: Plan, original: Plan): string {
     lines.splice(task.line, 0, ...carried.map((each) => (each ? indent + each : '')));
   }
   const settings = (
-    ['setup', 'verify', 'copy', 'protect', 'accept', 'review', 'strict', 'fail_first', 'escalate'] as const
+    ['agent', 'setup', 'verify', 'copy', 'protect', 'accept', 'review', 'strict', 'fail_first', 'escalate'] as const
   )
     .filter((key) => original.settings[key] !== undefined && drafted.settings[key] === undefined)
     .map((key) => `${key}: ${JSON.stringify(original.settings[key])}`);
@@ -71,13 +73,14 @@ function withOriginal(markdown: string, drafted: Plan, original: Plan): string {
 }
 
 function fieldsOf(task: Task): Record<string, string | undefined> {
-  const { run, plan, verify, role, model, host, timeoutSeconds, budgetUsd, review, failFirst } = task;
+  const { run, plan, verify, role, agent, model, host, timeoutSeconds, budgetUsd, review, failFirst } = task;
   const timeout = timeoutSeconds === undefined ? undefined : `${timeoutSeconds}s`;
   return {
     run,
     plan,
     verify,
     role,
+    agent,
     model,
     host,
     timeout,

@@ -11,6 +11,8 @@ export interface OrchestratorDeps extends WorkspaceFactoryDeps, Omit<TaskDrivers
   resolveModel: (name?: string) => Promise<Model>;
   /** Names the models of an edited plan, in the way that they were named when it was first read. */
   chooseModel: ResolveContext['chooseModel'];
+  /** The external agents that a plan may choose. */
+  agentNames: readonly string[];
   approvals: Approvals;
   budget: Budget;
   env: NodeJS.ProcessEnv;

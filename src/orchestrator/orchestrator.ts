@@ -242,10 +242,11 @@ export class Orchestrator implements PlanService {
   }
 
   #editsOf(ofPlan: Omit<PlanEditsDeps, 'rollout' | 'context'>): PlanEdits {
-    const { locations, settings, roles, chooseModel, hostPool, rollout } = this.deps;
+    const { locations, settings, roles, agentNames, chooseModel, hostPool, rollout } = this.deps;
     const context = {
       project: locations.project,
       cwd: locations.cwd,
+      agents: agentNames,
       roles,
       chooseModel,
       depth: settings.limits.depth,

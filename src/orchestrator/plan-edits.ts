@@ -157,8 +157,8 @@ export class PlanEdits {
   /** Resolves the file as the run resolved it at first. `ticked` has the ids that the file shows as done. */
   async #read(): Promise<{ edited: ResolvedPlan; ticked: Set<string>; warnings: string[] }> {
     const { plan, context } = this.deps;
-    const { rules, attempts, hosts, review, escalate, failFirst: fail_first = 'off', asked } = plan;
-    const file = readPlanFile(plan.path, context.cwd, asked?.order);
+    const { rules, attempts, hosts, agent, review, escalate, failFirst: fail_first = 'off', asked } = plan;
+    const file = readPlanFile(plan.path, context, asked?.order);
     if (file.plan.dialect === 'document' && plan.listed.length > 1)
       throw new MycoError('PlanInvalid', 'It has no list of tasks any more.');
     const { tasks } = file.plan;
@@ -167,7 +167,7 @@ export class PlanEdits {
     const only = asked?.only?.filter((id) => tasks.some((task) => task.id === id));
     const warnings: string[] = [];
     const overrides = { ...asked, only, attempts, hosts };
-    const defaults = { ...rules, review, escalate, fail_first };
+    const defaults = { ...rules, agent, review, escalate, fail_first };
     const edited = await resolvePlan(pinned, overrides, defaults, {
       ...context,
       warn: (each) => void warnings.push(each),

@@ -8,6 +8,7 @@ import { ANYWHERE, UnreadableFile, readRequiredFile, rootFor } from '../core/pro
 import { withTasksMarked } from '../plan/write-checkboxes.ts';
 import { parsePlan } from '../plan/parse.ts';
 import type { TaskOrdering, Plan, Task } from '../plan/plan.ts';
+import { ONLY_TASKS } from '../plan/unknown-agents.ts';
 import type { ResolvedPlan, PlanTasks, TaskSpec } from '../rollout/plan-records.ts';
 import type { OtherWork } from '../task/other-work.ts';
 
@@ -30,22 +31,28 @@ export interface PlanFile {
   landed?: Map<string, string>;
 }
 
+export interface PlanReader {
+  /** The folder that the plan is started in. */
+  cwd: string;
+  /** The names of the external agents that the plan may choose. */
+  agents: readonly string[];
+}
+
 /** Reads a plan and every plan that it includes. An included path is relative to the folder of the plan that names it. */
-export function readPlanFile(name: string, cwd: string, order?: TaskOrdering): PlanFile {
+export function readPlanFile(name: string, { cwd, agents }: PlanReader, order?: TaskOrdering): PlanFile {
   const project = repositoryAround(resolve(cwd)) ?? resolve(cwd);
-  return readWithIncluded(name, { cwd, project, plans: 0, bytes: 0 }, [], order);
+  return readWithIncluded(name, { cwd, agents, project, plans: 0, bytes: 0 }, [], order);
 }
 
 /** What one call of `readPlanFile` has read so far. A plan that is included twice counts twice. */
-interface ReadProgress {
-  cwd: string;
+interface ReadProgress extends PlanReader {
   project: string;
   plans: number;
   bytes: number;
 }
 
 function readWithIncluded(name: string, progress: ReadProgress, parents: PlanFile[], order?: TaskOrdering): PlanFile {
-  const { cwd, project } = progress;
+  const { cwd, agents, project } = progress;
   // The user may name a plan anywhere, but a plan of the project may include only the project's files.
   const isNamedByProject = parents.some((outer) => rootFor(outer.path, project) === project);
   const named = resolve(cwd, name);
@@ -65,7 +72,7 @@ function readWithIncluded(name: string, progress: ReadProgress, parents: PlanFil
       hint: 'Remove one of those `plan` fields.',
     });
   }
-  const file: PlanFile = { path, stamp, plan: parsePlan(name, bytes, order), included: new Map() };
+  const file: PlanFile = { path, stamp, plan: parsePlan(name, bytes, order, agents), included: new Map() };
   for (const task of file.plan.tasks) {
     if (!task.plan || task.done) continue;
     try {
@@ -97,7 +104,7 @@ export function atTaskLine({ line }: Task, file: string, error: unknown): unknow
  */
 export function writeCheckboxes({ path, name, tasks }: PlanTasks, ticked: boolean): PlanTasks['tasks'] {
   const bytes = rereadPlan(name, path);
-  const plan = parsePlan(name, bytes, 'declared');
+  const plan = parsePlan(name, bytes, 'declared', ONLY_TASKS);
   const titles = new Map(plan.tasks.map(({ id, title }) => [id, title]));
   const isStillThere = ({ id, title }: PlanTasks['tasks'][number]): boolean => titles.get(id) === title;
   const marked = withTasksMarked(bytes, plan, new Set(tasks.filter(isStillThere).map(({ id }) => id)), ticked);
@@ -108,7 +115,7 @@ export function writeCheckboxes({ path, name, tasks }: PlanTasks, ticked: boolea
 /** The plan's tasks that are ticked in the file now. Empty if the file can no longer be read. */
 export function tickedNow({ path, name, tasks }: ResolvedPlan): TaskSpec[] {
   try {
-    const plan = parsePlan(name, rereadPlan(name, path), 'declared');
+    const plan = parsePlan(name, rereadPlan(name, path), 'declared', ONLY_TASKS);
     const ticked = new Set(plan.tasks.flatMap(({ id, done }) => (done ? [id] : [])));
     return tasks.filter(({ id }) => ticked.has(id));
   } catch (error) {

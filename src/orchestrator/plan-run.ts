@@ -1,4 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
+import { chosenModel } from '../config/agent-choice.ts';
 import { childOf, type Address } from '../core/address.ts';
 import { MycoError, type ErrorInfo } from '../core/errors.ts';
 import { someOf } from '../core/text.ts';
@@ -200,7 +201,7 @@ export class PlanRun {
     const taken = new Set([...plan.listed, ...this.#specs].map(({ id }) => id.toLowerCase()));
     let count = 1;
     while (taken.has(`fix-${count}`)) count++;
-    const model = await modelNamed(DEFAULT_MODEL).catch(withoutModel('to fix it', cause));
+    const model = await modelNamed(chosenModel(plan) ?? DEFAULT_MODEL).catch(withoutModel('to fix it', cause));
     const worker = { role: 'worker', model: model.name, reviewModel, failFirst, hosts };
     const spec = { id: `fix-${count}`, ...text, after: [], files: [], ...worker };
     await prepareAgent(spec);

@@ -1,4 +1,5 @@
 import { relative } from 'node:path';
+import { chosenModel } from '../config/agent-choice.ts';
 import type { Roles } from '../context/roles.ts';
 import type { Effort } from '../core/messages.ts';
 import type { FailFirst } from '../core/evidence.ts';
@@ -12,7 +13,7 @@ import { NO_GATE, NO_SETUP, type Task } from '../plan/plan.ts';
 import type { ResolvedPlan, PlanTasks, TaskSpec } from '../rollout/plan-records.ts';
 import { gatesOf, type Rules } from '../workspace/workspace.ts';
 import { noGateWarnings } from './no-gate-warning.ts';
-import { atTaskLine, type PlanFile } from './plan-file.ts';
+import { atTaskLine, type PlanFile, type PlanReader } from './plan-file.ts';
 import { selectTasks } from './select-tasks.ts';
 import { taskKey } from './land-once/task-key.ts';
 
@@ -22,6 +23,7 @@ export const DEFAULT_MODEL = 'default';
 
 /** What a plan has unless it says otherwise: the config's `[orchestrate]`, or the settings of the plan that includes it. */
 export interface PlanDefaults extends Rules {
+  agent?: string;
   accept?: string;
   review?: boolean | string;
   fail_first: FailFirst;
@@ -46,11 +48,9 @@ export interface PlanOverrides {
   checkedOrder?: CheckedOrder;
 }
 
-export interface ResolveContext {
+export interface ResolveContext extends PlanReader {
   /** The root of the user's checkout. */
   project: string;
-  /** The folder that the plan is started in. */
-  cwd: string;
   roles: Roles;
   /** Resolves with the full name of the named model, or of the session's model. Throws if the model cannot be used. */
   chooseModel: (name: string | undefined, needsPrice: boolean) => Promise<string>;
@@ -85,6 +85,7 @@ export async function resolvePlan(
   };
   const {
     fail_first: failFirst = defaults.fail_first,
+    agent = defaults.agent,
     accept = defaults.accept,
     escalate = defaults.escalate,
   } = plan.settings;
@@ -107,6 +108,7 @@ export async function resolvePlan(
       const taskFailFirst = task.failFirst ?? failFirst;
       const inherited = {
         ...rules,
+        agent: task.agent ?? agent,
         review: taskReview,
         fail_first: taskFailFirst,
         escalate: task.escalate ?? escalate,
@@ -120,7 +122,7 @@ export async function resolvePlan(
       };
       const subplan = included && (await resolvePlan(included, flags, inherited, oneLevelDown(own)));
       const { id, title, body, after, files, verify, run, timeoutSeconds, budgetUsd } = task;
-      const worker = await chooseWorker(task, subplan, own);
+      const worker = await chooseWorker(task, subplan, agent, own);
       // A task with a subplan stays off the host pool: a pooled task may move to another host, but the subplan merges into its worktree.
       const hosts = subplan && !task.host ? undefined : allowed;
       const key = taskKey(context.project, { path: file.path, context: plan.context }, task);
@@ -131,7 +133,14 @@ export async function resolvePlan(
       const successors = await chooseSuccessors(inherited.escalate, worker.model, overrides.lastEffort, own);
       specs.push({ ...spec, ...worker, escalate: successors, reviewModel, failFirst: taskFailFirst, subplan });
     } catch (error) {
-      throw task.model || task.role || task.plan || task.budgetUsd || task.host || task.review || task.escalate
+      throw task.agent ||
+        task.model ||
+        task.role ||
+        task.plan ||
+        task.budgetUsd ||
+        task.host ||
+        task.review ||
+        task.escalate
         ? atTaskLine(task, plan.file, error)
         : error;
     }
@@ -150,7 +159,8 @@ export async function resolvePlan(
     tasks: specs,
     rules,
     accept: accept && !meansNoGate(accept) ? accept : undefined,
-    reviewModel: specs.length > 0 ? await chooseReviewer(review, undefined, context) : undefined,
+    reviewModel: specs.length > 0 ? await chooseReviewer(review, chosenModel({ agent }), context) : undefined,
+    agent,
     failFirst,
     review,
     escalate,
@@ -234,16 +244,18 @@ function oneLevelDown(context: ResolveContext): ResolveContext {
 async function chooseWorker(
   task: Task,
   subplan: ResolvedPlan | undefined,
+  planAgent: string | undefined,
   { roles, chooseModel, isBudgeted }: ResolveContext,
 ): Promise<Pick<TaskSpec, 'role' | 'model'>> {
   if (task.run) return {};
   const role = roles.named(task.role);
   // A task that is a subplan gets a worker only if its result is rejected, and needs no model if none of its tasks does.
-  if (subplan && !task.model && !task.role)
+  if (subplan && !task.agent && !task.model && !task.role)
     return { role: role.name, model: subplan.tasks.find((spec) => spec.model)?.model };
+  const usual = chosenModel({ agent: planAgent });
   const resolveFamily = async (name: string): Promise<string | undefined> =>
-    name.includes('/') ? name : modelOfFamily(name, await chooseModel(undefined, false));
-  const wanted = task.model ?? (role.model && (await resolveFamily(role.model)));
+    name.includes('/') ? name : modelOfFamily(name, await chooseModel(usual, false));
+  const wanted = chosenModel(task) ?? (role.model && (await resolveFamily(role.model))) ?? usual;
   return { role: role.name, model: await chooseModel(wanted, isBudgeted) };
 }
 

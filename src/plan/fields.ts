@@ -1,10 +1,11 @@
 /* Reads the `- name: value` fields under a task, such as `- verify: npm test` or `- timeout: 30m`. */
-import { failFirstValue, reviewValue } from './check-settings.ts';
+import { failFirstValue, reviewValue, withAgentPrefix } from './check-settings.ts';
 import { splitList, splitModels } from './front-matter.ts';
 import type { ListItem, Outline } from './outline.ts';
 import { cleanPath } from './paths-in-text.ts';
 import { NO_GATE, type Diagnostics } from './plan.ts';
 import type { ParsedTask } from './reader.ts';
+import { namesAgent } from './unknown-agents.ts';
 
 export const FIELD_NAMES = [
   'after',
@@ -21,7 +22,7 @@ export const FIELD_NAMES = [
   'fail_first',
   'escalate',
 ];
-const FIELD = new RegExp(`^\\**(${FIELD_NAMES.join('|')})\\**\\s*:(?:\\*\\*)?\\s*(.*)$`, 'i');
+const FIELD = new RegExp(`^\\**(agent|${FIELD_NAMES.join('|')})\\**\\s*:(?:\\*\\*)?\\s*(.*)$`, 'i');
 const DURATION_PART = /(\d{1,9}(?:\.\d{1,9})?)\s*([smh])(?:ec(?:ond)?s?|in(?:ute)?s?|ours?|rs?)?(?![a-z])\s*/g;
 const SECONDS_IN: Record<string, number> = { s: 1, m: 60, h: 3600 };
 const MAX_TIMEOUT_SECONDS = 14 * 24 * 3600;
@@ -32,18 +33,21 @@ export interface Field {
   item: ListItem;
 }
 
-export function fieldsOf(item: ListItem, { lines }: Outline): Field[] {
-  return item.children.flatMap((child) => fieldOf(child, lines) ?? []);
+/** Without `agents`, a line that names one is no field. Dialects are told apart so, whatever the config holds. */
+export function fieldsOf(item: ListItem, { lines }: Outline, agents: readonly string[] = []): Field[] {
+  return item.children.flatMap((child) => fieldOf(child, lines, agents) ?? []);
 }
 
-function fieldOf(item: ListItem, lines: string[]): Field | undefined {
+function fieldOf(item: ListItem, lines: string[], agents: readonly string[]): Field | undefined {
   const [, name, first] = (item.mark === undefined && FIELD.exec(item.text)) || [];
   if (name === undefined || first === undefined) return undefined;
   // The value is the rest of the bullet's line or, if that is empty, the list or code block below the bullet.
   const below = item.children.length
     ? item.children.map((child) => child.text).join(/^(run|verify)$/i.test(name) ? ' && ' : ', ')
     : dedent(lines.slice(item.start + 1, item.end).filter((line) => !/^\s*(```|~~~)/.test(line)));
-  const value = first ? first.replace(/^`([^`]*)`$/, '$1') : below;
+  const written = first ? first.replace(/^`([^`]*)`$/, '$1') : below;
+  const value = name.toLowerCase() === 'review' ? withAgentPrefix(written, agents) : written;
+  if (name.toLowerCase() === 'agent' && !namesAgent(value, agents)) return undefined;
   // `review: the docs` and `escalate: to the team` are lines of the task's text, and no settings.
   if (name.toLowerCase() === 'review' && !reviewValue.safeParse(value).success) return undefined;
   if (name.toLowerCase() === 'escalate' && splitModels(value).some((model) => /\s/.test(model))) return undefined;
@@ -70,6 +74,7 @@ export function applyField(task: ParsedTask, { name, value, item }: Field, diagn
     case 'run':
       task.run = joinCommands(task.run, value);
       return;
+    case 'agent':
     case 'model':
     case 'role':
     case 'host':

@@ -1,8 +1,9 @@
 import { isMap, isNode, isScalar, LineCounter, parseDocument, visit, YAMLParseError, type YAMLMap } from 'yaml';
 import * as z from 'zod';
-import { failFirstValue, reviewValue, switchValue } from './check-settings.ts';
+import { failFirstValue, reviewValue, switchValue, withAgentPrefix } from './check-settings.ts';
 import { closestName } from './closest-name.ts';
 import type { Diagnostics, PlanSettings, PlanWarning } from './plan.ts';
+import { namesAgent, ONLY_TASKS, unknownAgentAdvice } from './unknown-agents.ts';
 
 const command = z.string('expected a command');
 const list = z.union([z.array(z.string()), z.string().transform(splitList)], 'expected a list of paths');
@@ -22,6 +23,7 @@ const settingsSchema = z.object({
   strict: switchValue.optional(),
   fail_first: failFirstValue.optional(),
   escalate: z.union([z.array(z.string()), z.string().transform(splitModels)], 'expected a list of models').optional(),
+  agent: z.string().optional(),
 });
 const SETTING_NAMES = Object.keys(settingsSchema.shape);
 
@@ -52,7 +54,7 @@ export function locatorOf(lineCounter: LineCounter, linesAbove: number): Locate 
   };
 }
 
-export function readFrontMatter(lines: string[], diagnostics: Diagnostics): FrontMatter {
+export function readFrontMatter(lines: string[], agents: readonly string[], diagnostics: Diagnostics): FrontMatter {
   const start = lines.findIndex((line) => line.trim() !== '');
   if (lines[start]?.trim() !== '---') return { settings: {}, length: 0, unknownKeys: [] };
   const end = lines.findIndex((line, index) => index > start && /^(---|\.\.\.)\s*$/.test(line));
@@ -68,7 +70,15 @@ export function readFrontMatter(lines: string[], diagnostics: Diagnostics): Fron
       .toLowerCase()
       .replace(/^fail[ -]?first$/, 'fail_first');
     const { line } = yaml.locate(pair.key.range?.[0] ?? 0);
-    const value: unknown = isNode(pair.value) ? pair.value.toJSON() : undefined;
+    const written: unknown = isNode(pair.value) ? pair.value.toJSON() : undefined;
+    const value = key === 'review' && typeof written === 'string' ? withAgentPrefix(written, agents) : written;
+    // Only the config can tell a reviewer's name from a mistake.
+    if (key === 'review' && agents === ONLY_TASKS) continue;
+    if (key === 'agent' && !namesAgent(value, agents)) {
+      const name = typeof value === 'string' ? value : JSON.stringify(value);
+      if (value) diagnostics.warn(line, `"agent" is ignored. ${unknownAgentAdvice(name, agents)}`);
+      continue;
+    }
     // A numeric `order` is not myco's setting: static site generators use it to number pages.
     if (!SETTING_NAMES.includes(key) || (key === 'order' && Number(value) >= 0)) {
       const meant = key === 'order' ? undefined : closestName(key.replace(/[_ -]?(?:cmd|command)$/, ''), SETTING_NAMES);

@@ -1,3 +1,4 @@
+import { BUILT_IN_AGENT_NAMES } from '../config/agent-profiles.ts';
 import { decodeLines } from '../core/encoding.ts';
 import { readDataFile } from './data-file.ts';
 import { READERS } from './dialects/index.ts';
@@ -12,6 +13,7 @@ import { linesOutside, parseOutline } from './outline.ts';
 import { Diagnostics, NO_GATE, type Plan, type Task, type TaskOrdering } from './plan.ts';
 import { spansOf, type ParsedTask, type PlanSource, type ReaderResult } from './reader.ts';
 import { linkReferences, TaskIndex } from './references.ts';
+import { warnOfUnreadAgents } from './unknown-agents.ts';
 import { warnOfUnreadFields } from './unread-fields.ts';
 
 const MAX_LINES = 100_000;
@@ -19,8 +21,13 @@ const MAX_LINE_LENGTH = 50_000;
 const MAX_TASKS = 10_000;
 
 /** Reads a plan in any dialect. `order` overrides the order that the front matter or the dialect gives. */
-export function parsePlan(file: string, bytes: Uint8Array, order?: TaskOrdering): Plan {
-  const source = readSource(file, bytes);
+export function parsePlan(
+  file: string,
+  bytes: Uint8Array,
+  order?: TaskOrdering,
+  agents: readonly string[] = BUILT_IN_AGENT_NAMES,
+): Plan {
+  const source = readSource(file, bytes, agents);
   const { frontMatter, diagnostics } = source;
   const result = readAnyDialect(source);
   const { dialect, tasks, groups = [] } = result;
@@ -37,6 +44,7 @@ export function parsePlan(file: string, bytes: Uint8Array, order?: TaskOrdering)
   const edges = resolveEdges(ids, stated, isMycoDialect, diagnostics);
   if (!stated) warnOfUnstatedOrder(result, diagnostics);
   warnOfUnreadFields(ids, source, isMycoDialect);
+  warnOfUnreadAgents(tasks, source);
   const finalTasks = [...edges].map(([task, taskEdges]) => finishTask(task, taskEdges, source, isMycoDialect));
   if (!isMycoDialect) warnOfDoneTooSoon(finalTasks, diagnostics);
   const ignored = ignoredBoxes(source, result, ids);
@@ -54,7 +62,7 @@ export function parsePlan(file: string, bytes: Uint8Array, order?: TaskOrdering)
   };
 }
 
-function readSource(file: string, bytes: Uint8Array): PlanSource {
+function readSource(file: string, bytes: Uint8Array, agents: readonly string[]): PlanSource {
   const diagnostics = new Diagnostics(file);
   const all = decodeLines(bytes);
   if (all.length > MAX_LINES) throw diagnostics.tooLarge(1, '100,000 lines');
@@ -63,9 +71,9 @@ function readSource(file: string, bytes: Uint8Array): PlanSource {
     if (line.includes('\0')) throw diagnostics.invalid(index + 1, 'this is not text.', 'Save the plan as UTF-8.');
   }
   const data = readDataFile(all, diagnostics);
-  const frontMatter = readFrontMatter(data ? [] : all, diagnostics);
+  const frontMatter = readFrontMatter(data ? [] : all, agents, diagnostics);
   const lines = all.map((line, index) => (data || index < frontMatter.length ? '' : withPlainSpaces(line)));
-  return { file, frontMatter, data, diagnostics, outline: parseOutline(lines, diagnostics) };
+  return { file, frontMatter, data, agents, diagnostics, outline: parseOutline(lines, diagnostics) };
 }
 
 /** Replaces no-break spaces around bullets, boxes and `#`. Pasted web text has them, and Markdown rejects them. */
@@ -88,12 +96,12 @@ function readAnyDialect(source: PlanSource): ReaderResult {
 
 function finishTask(task: ParsedTask, edges: Edges, source: PlanSource, isMycoDialect: boolean): Task {
   const { title, done, optionalReason, marks, body, run, plan, role, model, host, timeoutSeconds, budgetUsd } = task;
-  const { statedFiles, review, failFirst, escalate } = task;
+  const { statedFiles, agent, review, failFirst, escalate } = task;
   if (run && plan)
     throw source.diagnostics.invalid(edges.line, `"${edges.id}" has both run and plan.`, 'Make them two tasks.');
   const files = [...new Set(task.files)];
   const verify = task.verify ?? (isMycoDialect ? undefined : impliedGate(task, edges.id, source));
-  const fields = { files, statedFiles, verify, run, plan, role, model, host, timeoutSeconds, budgetUsd };
+  const fields = { files, statedFiles, verify, run, plan, role, agent, model, host, timeoutSeconds, budgetUsd };
   return { ...edges, title, done, optionalReason, marks, body, ...fields, review, failFirst, escalate };
 }
 

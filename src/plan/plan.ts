@@ -73,6 +73,8 @@ export interface Task {
   /** Another plan file, to run in place of a worker. */
   plan?: string;
   role?: string;
+  /** The external agent that does the task. `model` is then that agent's own name for a model. */
+  agent?: string;
   model?: string;
   host?: string;
   timeoutSeconds?: number;
@@ -86,6 +88,7 @@ export interface Task {
 
 /** The settings in a plan's front matter. */
 export interface PlanSettings {
+  agent?: string;
   setup?: string;
   verify?: string;
   copy?: string[];

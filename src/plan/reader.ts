@@ -48,6 +48,8 @@ export interface PlanSource {
   frontMatter: FrontMatter;
   /** Set for a JSON or YAML plan. The outline of such a plan is empty. */
   data?: DataFile;
+  /** The names of the external agents that the plan may choose. */
+  agents: readonly string[];
   diagnostics: Diagnostics;
 }
 

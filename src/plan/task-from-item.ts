@@ -10,7 +10,7 @@ import { referencesIn } from './references.ts';
 export function taskFromItem(item: ListItem, title: string, id: string | undefined, source: PlanSource): ParsedTask {
   const { outline, diagnostics } = source;
   const { start, end, section } = item;
-  const fields = fieldsOf(item, outline).filter(isMeantForMyco);
+  const fields = fieldsOf(item, outline, source.agents).filter(isMeantForMyco);
   const fieldItems = fields.map((field) => field.item);
   const below = linesOutside(fieldItems, outline.lines, { start: start + 1, end });
   const prose = [item.text, ...outline.prose.slice(start + 1, end)];

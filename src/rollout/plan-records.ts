@@ -110,6 +110,7 @@ export const resolvedPlanSchema = z.object({
   /** The model that reviews the merged whole. Absent if none does. */
   reviewModel: z.string().optional(),
   /** For the tasks that are added while the plan runs: its settings of those names. */
+  agent: z.string().optional(),
   failFirst: failFirstSchema.optional(),
   review: z.union([z.boolean(), z.string()]).optional(),
   escalate: z.array(z.string()).optional(),

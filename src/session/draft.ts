@@ -40,7 +40,9 @@ export async function startDraft(options: DraftOptions, use: DraftUse = 'whole')
   const { goal, output } = options;
   const source = isPlanFile(goal, cwd) ? goal : undefined;
   if (output !== undefined) refuseIfTaken(output, cwd);
-  const assignment = source === undefined ? draftFromGoal(goal) : assignmentFor(readPlanFile(source, cwd));
+  const file = source === undefined ? undefined : readPlanFile(source, preflight.planReader);
+  const assignment = file ? assignmentFor(file) : draftFromGoal(goal);
+  preflight.adoptAgent(file?.plan.settings.agent);
   await preflight.model();
   const draft = { source, output };
   return startSession(preflight, options, { title: `Plan: ${goal}`, draft }, (session) =>
@@ -57,9 +59,9 @@ export async function prepareDraft(
 ): Promise<Work> {
   if (use === 'order') session.hooks.mute();
   const { preflight, supervisor, rollout } = session;
-  const { cwd, project } = preflight.locations;
+  const { project } = preflight.locations;
   const model = await preflight.model();
-  const original = source === undefined ? undefined : readPlanFile(source, cwd).plan;
+  const original = source === undefined ? undefined : readPlanFile(source, preflight.planReader).plan;
   const scratch = await openScratch(session);
   const systemPrompt = plannerPrompt(project, scratch?.place.folder, preflight.config.settings.sandbox);
   const role = plannerRole(systemPrompt, scratch !== undefined);
@@ -75,7 +77,7 @@ export async function prepareDraft(
       const { outcome } = rollout.state.agent(ROOT);
       if (outcome?.status !== 'done') return { ...UNFINISHED, error: outcome?.error };
       try {
-        const draft = checkDraft(outcome.summary, original);
+        const draft = checkDraft(outcome.summary, original, preflight.planReader.agents);
         const failure = scratch && use === 'whole' ? await rehearse(draft.plan, output, session) : undefined;
         if (failure && failure.message !== lastFailure?.message && corrections < MAX_CORRECTIONS) {
           lastFailure = failure;

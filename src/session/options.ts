@@ -10,7 +10,9 @@ export interface Surroundings {
 }
 
 export interface SessionOptions extends Surroundings {
-  /** `PROVIDER/ID`. */
+  /** The external agent that does the work, such as `claude`. It cannot answer a prompt. */
+  agent?: string;
+  /** `PROVIDER/ID`; or, beside `agent`, that agent's own name for a model. */
   model?: string;
   effort?: Effort;
   sandbox?: 'auto' | 'on' | 'off';
@@ -51,7 +53,7 @@ export interface SessionQuery extends Surroundings {
   session?: string;
 }
 
-/** The model, effort, jobs, budget and sandbox stay as they were unless they are given. */
+/** The agent, model, effort, jobs, budget and sandbox stay as they were unless they are given. */
 export interface ResumeOptions extends SessionQuery, SessionOptions {
   /** A message for the root; or, in a session that runs a plan, for each worker that has yet to finish. */
   prompt?: string;
@@ -59,7 +61,7 @@ export interface ResumeOptions extends SessionQuery, SessionOptions {
   attach?: string[];
 }
 
-/** `model` and `effort` are for the tasks that are retried, and leave the session's as they were. */
+/** `agent`, `model` and `effort` are for the tasks that are retried, and leave the session's as they were. */
 export interface RetryOptions extends Omit<ResumeOptions, 'attach'> {
   /** The ids of the tasks to retry. The default is every task that has failed. */
   tasks?: string[];
@@ -121,6 +123,7 @@ const optionsSchema = z
     goal: z.string().trim().min(1, 'it is empty'),
     output: z.string().min(1),
     plan: z.string().min(1),
+    agent: z.string().min(1),
     model: z.string(),
     effort: z.enum(EFFORTS),
     jobs: z.int().positive(),

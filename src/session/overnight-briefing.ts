@@ -1,14 +1,13 @@
 /* Says what an overnight run will do, and the most that it can spend. It needs no key, and starts nothing. */
 import { plural } from '../core/text.ts';
 import { dollars } from '../core/usage.ts';
-import { readPlanFile } from '../orchestrator/plan-file.ts';
 import { modelsAsNamed } from '../orchestrator/resolve-plan.ts';
 import { isGuessWarning } from '../plan/checked-order.ts';
 import type { ResolvedPlan, TaskSpec } from '../rollout/plan-records.ts';
 import { keepAwakeProgram } from './keep-awake.ts';
 import { checkOptions, type PlanOptions } from './options.ts';
-import { resolveUserPlan, usesWorktrees } from './plan.ts';
-import { Preflight } from './preflight.ts';
+import { openUserPlan, resolveUserPlan, usesWorktrees } from './plan.ts';
+import type { Preflight } from './preflight.ts';
 
 interface Night {
   preflight: Preflight;
@@ -19,8 +18,7 @@ interface Night {
 /** Resolves the plan as the run will, but takes each model's name as it is written. */
 export async function surveyNight(options: PlanOptions): Promise<Night> {
   checkOptions(options);
-  const file = readPlanFile(options.plan, options.cwd ?? process.cwd(), options.order);
-  const preflight = new Preflight(options);
+  const { file, preflight } = openUserPlan(options);
   const ownModel = preflight.config.settings.model ?? 'the default model';
   const plan = await resolveUserPlan(file, options, preflight, { chooseModel: modelsAsNamed(ownModel) });
   return { preflight, plan, needsOrderCheck: plan.tasks.length > 1 && file.plan.warnings.some(isGuessWarning) };

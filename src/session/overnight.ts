@@ -1,17 +1,17 @@
 /* What `--overnight` does before its plan starts, while the user is still there to put things right. */
 import { MycoError, NotStarted } from '../core/errors.ts';
 import { dollars } from '../core/usage.ts';
-import { readPlanFile } from '../orchestrator/plan-file.ts';
 import { withCheckedOrder, type CheckedOrder } from '../plan/checked-order.ts';
 import { subgraph } from '../plan/graph.ts';
 import { parsePlan } from '../plan/parse.ts';
 import type { Plan } from '../plan/plan.ts';
+import { ONLY_TASKS } from '../plan/unknown-agents.ts';
 import type { Result } from './control/views.ts';
 import { startDraft } from './draft.ts';
 import type { PlanOptions } from './options.ts';
 import { surveyNight } from './overnight-briefing.ts';
 import { startCheck } from './plan-rehearsal.ts';
-import type { PreparedOptions } from './plan.ts';
+import { openUserPlan, type PreparedOptions } from './plan.ts';
 
 /** A budget must be above zero. This one pays for nothing, so the run pauses at its first request. */
 const SPENT_BUDGET_USD = 0.000_001;
@@ -35,7 +35,7 @@ export async function prepareNight(options: PlanOptions): Promise<PreparedOption
 
 /** Asks the planner for the order. A planner that fails leaves the guess in force, rather than lose the night. */
 async function checkOrder(options: PlanOptions): Promise<Partial<PreparedOptions>> {
-  const { plan } = readPlanFile(options.plan, options.cwd ?? process.cwd());
+  const { plan } = openUserPlan({ ...options, order: undefined }).file;
   const keepGuess = (why: string): PreparedOptions['notices'] => [['warning', `The guessed order stands. ${why}`]];
   let result: Result;
   try {
@@ -62,6 +62,6 @@ async function checkOrder(options: PlanOptions): Promise<Partial<PreparedOptions
 /** The order of the `original` plan's tasks in a draft of it. Tasks that the planner made up are left out. */
 function orderIn(draft: string, original: Plan): CheckedOrder {
   const ids = new Set(original.tasks.map(({ id }) => id));
-  const { tasks } = parsePlan(original.file, Buffer.from(draft));
+  const { tasks } = parsePlan(original.file, Buffer.from(draft), undefined, ONLY_TASKS);
   return subgraph(tasks, ({ id }) => ids.has(id)).map(({ id, after, files }) => ({ id, after, files }));
 }

@@ -1,13 +1,11 @@
 import { rm } from 'node:fs/promises';
 import { failure, MycoError, type ErrorInfo } from '../core/errors.ts';
 import { paragraphs } from '../core/text.ts';
-import { readPlanFile } from '../orchestrator/plan-file.ts';
 import type { ResolvedPlan } from '../rollout/plan-records.ts';
 import type { Ending } from '../rollout/records.ts';
 import type { BaseResult } from '../workspace/workspace.ts';
 import { checkOptions, type PlanOptions } from './options.ts';
-import { resolveUserPlan, beginRootAssignment, usesWorktrees } from './plan.ts';
-import { Preflight } from './preflight.ts';
+import { openUserPlan, resolveUserPlan, beginRootAssignment, usesWorktrees } from './plan.ts';
 import type { Run } from './run.ts';
 import { startSession } from './start.ts';
 
@@ -17,8 +15,7 @@ const STOPPED = failure('Cancelled', 'The check was stopped.', { hint: 'Run it a
 /** Rehearses a plan with no model: its `setup`, gates and hooks, in a real worktree and sandbox. It leaves no session behind. */
 export async function startCheck(options: PlanOptions): Promise<Run> {
   checkOptions(options);
-  const file = readPlanFile(options.plan, options.cwd ?? process.cwd(), options.order);
-  const preflight = new Preflight(options);
+  const { file, preflight } = openUserPlan(options);
   const isolated = usesWorktrees(options, preflight);
   const resolvedPlan = await resolveUserPlan(file, options, preflight);
 

@@ -32,8 +32,7 @@ export interface PreparedOptions extends PlanOptions {
 export async function startPlan(options: PreparedOptions): Promise<Run> {
   checkOptions(options);
   if (options.remote !== undefined) throw new MycoError('UsageInvalid', '--remote needs --engine temporal.');
-  const file = readPlanFile(options.plan, options.cwd ?? process.cwd(), options.order);
-  const preflight = new Preflight(options);
+  const { file, preflight } = openUserPlan(options);
   const isolated = usesWorktrees(options, preflight);
   const { cwd, project } = preflight.locations;
   if (isolated && cwd !== project)
@@ -44,6 +43,15 @@ export async function startPlan(options: PreparedOptions): Promise<Run> {
     recordResolvedPlan(ROOT, resolvedPlan, isolated, session.rollout);
     return preparePlan(session, { commission: resolvedPlan, isolated });
   });
+}
+
+/** Reads a plan that the user started. Its `agent` becomes the session's model, so that nothing else needs a key either. */
+export function openUserPlan(options: PlanOptions): { file: PlanFile; preflight: Preflight } {
+  const preflight = new Preflight(options);
+  const file = readPlanFile(options.plan, preflight.planReader, options.order);
+  const { agent, ...settings } = file.plan.settings;
+  preflight.adoptAgent(agent);
+  return { file: { ...file, plan: { ...file.plan, settings } }, preflight };
 }
 
 /** Resolves a plan that the user started, without the tasks that have landed, and warns of earlier sessions of it. */
@@ -58,7 +66,9 @@ export async function resolveUserPlan(
   const open = options.again ? file : await withoutLanded(file, { locations, env: config.toolEnv });
   const context = { ...(await contextWithoutModels(preflight)), ...lookups, isBudgeted: options.budget !== undefined };
   const overrides = { ...options, lastEffort: options.overnight ? ('max' as const) : undefined };
-  const resolvedPlan = await resolvePlan(open, overrides, config.settings.orchestrate, context);
+  // `openUserPlan` has weighed the config's agent already.
+  const defaults = { ...config.settings.orchestrate, agent: undefined };
+  const resolvedPlan = await resolvePlan(open, overrides, defaults, context);
   const earlier = resolvedPlan.tasks.length > 0 ? await sessionsOfPlan(locations, file.path) : [];
   const reminder = earlier.map(reminderOf).find(Boolean);
   if (reminder) warn(reminder);
@@ -70,9 +80,9 @@ export async function contextWithoutModels(preflight: Preflight): Promise<Resolv
   const { locations, config, hosts, warn } = preflight;
   return {
     project: locations.project,
-    cwd: locations.cwd,
+    ...preflight.planReader,
     roles: await preflight.roles(),
-    chooseModel: async (name = '') => name,
+    chooseModel: async (name = config.settings.model ?? '') => name,
     depth: config.settings.limits.depth,
     isBudgeted: false,
     warn,

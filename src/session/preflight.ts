@@ -1,3 +1,4 @@
+import { chosenModel } from '../config/agent-choice.ts';
 import { loadConfig, withholdCredentialsOf, type Config } from '../config/config.ts';
 import type { Layer } from '../config/layer.ts';
 import { locate, type Locations } from '../config/locations.ts';
@@ -14,6 +15,7 @@ import { buildProbeTask } from '../hosts/sandbox/probe-task.ts';
 import type { Model } from '../models/model.ts';
 import { effortFor, pickModel, resolveModel } from '../models/resolve.ts';
 import { requireCountableCost } from '../models/worst-case.ts';
+import type { PlanReader } from '../orchestrator/plan-file.ts';
 import type { SessionSettings } from '../rollout/records.ts';
 import type { SessionOptions } from './options.ts';
 import type { Notify } from '../rollout/rollout.ts';
@@ -30,6 +32,8 @@ export class Preflight {
   readonly #notices: Parameters<Notify>[] = [];
   #sink: Notify = (...notice) => this.#notices.push(notice);
   readonly #flags: Pick<SessionSettings, 'jobs' | 'budgetUsd' | 'sandbox' | 'overnight'>;
+  /** What chose the session's model, if that ranks above the config's files. */
+  readonly #chosenBy: 'flag' | 'environment' | undefined;
   #pickedModel: string | undefined;
   #roles: Promise<Roles> | undefined;
   #skills: Promise<Skills> | undefined;
@@ -40,6 +44,7 @@ export class Preflight {
     {
       cwd = process.cwd(),
       env = process.env,
+      agent,
       model,
       effort,
       jobs,
@@ -59,11 +64,12 @@ export class Preflight {
     this.locations = locate(cwd, env);
     const flags = {
       ...imposed,
-      model,
+      model: chosenModel({ agent, model }),
       effort,
       limits: { ...imposed.limits, concurrency: jobs },
       sandbox: { ...imposed.sandbox, mode: sandbox },
     };
+    this.#chosenBy = flags.model ? 'flag' : env.MYCO_MODEL ? 'environment' : undefined;
     this.config = loadConfig(this.locations, env, flags, overnight ? OVERNIGHT_PRESET : undefined);
     for (const warning of this.config.warnings) this.notify('warning', warning);
     this.hosts = new HostConfig(this.config, this.locations);
@@ -77,6 +83,17 @@ export class Preflight {
   get sessionSettings(): SessionSettings {
     const { model = this.#pickedModel, effort } = this.config.settings;
     return { model, effort, ...this.#flags };
+  }
+
+  get planReader(): PlanReader {
+    return { cwd: this.locations.cwd, agents: [...this.config.agents.keys()] };
+  }
+
+  /** Makes the agent of a plan's front matter, or else of `[orchestrate]`, the session's model, unless a flag chose one. */
+  adoptAgent(ofPlan: string | undefined): void {
+    const { settings } = this.config;
+    const agent = ofPlan ?? (this.#chosenBy ? undefined : settings.orchestrate.agent);
+    if (agent !== undefined && this.#chosenBy !== 'flag') settings.model = chosenModel({ agent });
   }
 
   readonly notify: Notify = (level, message) => this.#sink(level, message);

@@ -1,3 +1,4 @@
+import { chosenModel } from '../config/agent-choice.ts';
 import { locate } from '../config/locations.ts';
 import type { SessionState } from '../rollout/state.ts';
 import { childOf, ROOT, type Address } from '../core/address.ts';
@@ -70,7 +71,7 @@ export async function reopenSession(
       cwd: history.header.cwd,
       // `MYCO_HOME` may be relative to the current folder, which need not be the session's.
       env: env.MYCO_HOME ? { ...env, MYCO_HOME: locations.home } : env,
-      model: options.model ?? model,
+      model: chosenModel(options) ?? model,
       effort: options.effort ?? effort,
       jobs: options.jobs ?? jobs,
       budget: options.budget ?? budgetUsd,

@@ -1,3 +1,4 @@
+import { chosenModel } from '../config/agent-choice.ts';
 import { ROOT } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import type { Git } from '../git/git.ts';
@@ -20,7 +21,8 @@ import type { Session } from './session.ts';
 /** Goes on with a session that is not running, with its failed tasks open again. `model` and `effort` are for those tasks alone. */
 export async function retrySession(options: RetryOptions): Promise<Run> {
   checkOptions(options);
-  const { tasks, prompt, model, effort, fresh, ...rest } = options;
+  const { tasks, prompt, agent, model: named, effort, fresh, ...rest } = options;
+  const model = chosenModel({ agent, model: named });
   const request = { tasks, prompt, model, effort, fresh };
   const check = (history: History): void => {
     refuseIfNotResumable(history, undefined);

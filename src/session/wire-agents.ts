@@ -152,6 +152,7 @@ export function wireAgents(deps: AgentServicesDeps): AgentServices {
     return new (await import('../orchestrator/orchestrator.ts')).Orchestrator({
       ...deps,
       chooseModel: state.header?.fleet ? modelsAsNamed(settings.model) : modelChooser(resolveModel),
+      agentNames: preflight.planReader.agents,
       session: ref.id,
       locations,
       settings,

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { chosenModel } from '../../config/agent-choice.ts';
 import { ROOT } from '../../core/address.ts';
 import { failure, fallBackTo, MycoError } from '../../core/errors.ts';
 import type { RetryRequest } from '../../orchestrator/retry-tasks.ts';
@@ -130,9 +131,9 @@ export async function withFleetControls<T>(
 async function startRun(id: string, follower: Follower, options: ResumeOptions, isResumed: boolean): Promise<void> {
   if (!follower.status.isRunning) await follower.followEdits();
   const { terms } = follower.rollout.state;
-  const { model = terms.model, effort = terms.effort, jobs = terms.jobs, sandbox = terms.sandbox } = options;
+  const { effort = terms.effort, jobs = terms.jobs, sandbox = terms.sandbox } = options;
   const settings = {
-    model,
+    model: chosenModel(options) ?? terms.model,
     effort,
     jobs,
     budgetUsd: options.budget ?? terms.budgetUsd,

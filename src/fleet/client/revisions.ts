@@ -1,8 +1,11 @@
 /* The user's side of changing a plan that runs on a fleet. A change is recorded here first, and then told to the workflow. */
 
+import { agentNameIn } from '../../config/agent-choice.ts';
+import { AGENT_PREFIX } from '../../config/agent-profiles.ts';
 import type { Config } from '../../config/config.ts';
 import { childOf, ROOT } from '../../core/address.ts';
 import { MycoError } from '../../core/errors.ts';
+import { resolveExternalAgent } from '../../models/external-agent.ts';
 import { PlanEdits } from '../../orchestrator/plan-edits.ts';
 import { modelsAsNamed, type ResolveContext } from '../../orchestrator/resolve-plan.ts';
 import type { ResolvedPlan, TaskSpec } from '../../rollout/plan-records.ts';
@@ -29,10 +32,18 @@ export function fleetLookups(ownModel: string): Pick<ResolveContext, 'chooseMode
  * Throws for a model that no fleet worker is likely to have, since each would hand its task back. Only they can check its key.
  * A provider that only they have in their config is known by the run's tasks that use it.
  */
-export function refuseIfUnknownProvider(model: string, { providers }: Config, { agents }: SessionState): void {
+export function refuseIfUnknownProvider(model: string, config: Config, { agents }: SessionState): void {
+  const isSameAgent = (name: string | null): boolean => name !== null && agentNameIn(name) === agentNameIn(model);
+  const isAgent = config.agents.has(model) || (model.startsWith(AGENT_PREFIX) && !config.providers.has('agent'));
+  // Throws if neither the config nor the run knows the agent.
+  if (
+    isAgent &&
+    ([...agents.values()].some(({ spawned }) => isSameAgent(spawned.model)) || resolveExternalAgent(model, config))
+  )
+    return;
   const providerOf = (name: string | null): string[] => /^([^/]+)\/./.exec(name ?? '')?.slice(1) ?? [];
   const inUse = [...agents.values()].flatMap(({ spawned }) => providerOf(spawned.model));
-  const known = [...new Set([...providers.keys(), ...inUse, 'script'])];
+  const known = [...new Set([...config.providers.keys(), ...inUse, 'script'])];
   if (providerOf(model).some((provider) => known.includes(provider))) return;
   throw new MycoError('ConfigInvalid', `The model "${model}" names no provider that is known here.`, {
     hint: `Write it as PROVIDER/ID, with one of ${known.join(', ')}; or add its provider to the config on this machine too.`,

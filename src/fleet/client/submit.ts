@@ -6,7 +6,6 @@ import { isBug, MycoError } from '../../core/errors.ts';
 import { someOf } from '../../core/text.ts';
 import { redacted, redactor } from '../../core/secrets.ts';
 import type { HostPool } from '../../hosts/host-pool.ts';
-import { readPlanFile } from '../../orchestrator/plan-file.ts';
 import { recordSpawn, recordState } from '../../supervisor/agent-records.ts';
 import { DEFAULT_MODEL } from '../../orchestrator/resolve-plan.ts';
 import { recordPlan, recordResolvedPlan } from '../../orchestrator/records.ts';
@@ -16,8 +15,8 @@ import { sessionRef, type SessionRef } from '../../rollout/session-folder.ts';
 import { newSessionId } from '../../session/store.ts';
 import { withHosts } from '../../session/standalone-hosts.ts';
 import { checkOptions, type PlanOptions } from '../../session/options.ts';
-import { resolveUserPlan, startPlan } from '../../session/plan.ts';
-import { Preflight } from '../../session/preflight.ts';
+import { openUserPlan, resolveUserPlan, startPlan } from '../../session/plan.ts';
+import type { Preflight } from '../../session/preflight.ts';
 import type { Run } from '../../session/run.ts';
 import { beginRollout } from '../../session/start.ts';
 import type { Git } from '../../git/git.ts';
@@ -41,8 +40,7 @@ interface Published {
 /** Pushes a plan and the code to the remote, writes the session's first records, and continues as a resume does. Needs no model key. */
 export async function submitPlan(options: PlanOptions): Promise<Run> {
   checkOptions(options);
-  const file = readPlanFile(options.plan, options.cwd ?? process.cwd(), options.order);
-  const preflight = new Preflight(options);
+  const { file, preflight } = openUserPlan(options);
   const { locations, config } = preflight;
   if (!locations.inGit || options.isolation === 'none') {
     const hint = 'Run it in a git repository, and without `--isolation none`.';

@@ -6,7 +6,10 @@ export type WorkerEvent =
   | { type: 'task'; session: string; task: string; status: string }
   | { type: 'warning'; message: string };
 
-export interface WorkerOptions extends Pick<SessionOptions, 'cwd' | 'env' | 'jobs' | 'model' | 'effort' | 'sandbox'> {
+export interface WorkerOptions extends Pick<
+  SessionOptions,
+  'cwd' | 'env' | 'jobs' | 'agent' | 'model' | 'effort' | 'sandbox'
+> {
   /** The folder from which the files named by a plan's `copy` are taken. */
   copyFrom?: string;
   onEvent: (event: WorkerEvent) => void;

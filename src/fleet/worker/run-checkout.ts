@@ -1,6 +1,7 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { mkdir, readdir, realpath, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { chosenModel } from '../../config/agent-choice.ts';
 import type { Config } from '../../config/config.ts';
 import type { Locations } from '../../config/locations.ts';
 import { fallBackTo } from '../../core/errors.ts';
@@ -144,7 +145,7 @@ export class RunCheckout {
     const overrides = {
       cwd: this.project.folder,
       env: { ...options.env, MYCO_HOME: locations.home },
-      model: model ?? options.model,
+      model: model ?? chosenModel(options),
       effort: effort ?? options.effort,
       budget: budgetUsd,
       sandbox: (asked ?? sandbox.mode) === 'on' ? 'on' : options.sandbox,

@@ -63,7 +63,7 @@ function readBoxes(boxes: ListItem[], source: PlanSource): ReaderResult {
   for (const [task, id] of assignIds(tasks, diagnostics)) task.id = id;
   const byId = new Map(tasks.map((task) => [task.id ?? '', task]));
   for (const { box, task } of pairs) {
-    for (const field of fieldsOf(box, source.outline)) {
+    for (const field of fieldsOf(box, source.outline, source.agents)) {
       if (field.name === 'after') linkAfter(task, field, byId, diagnostics);
       else applyField(task, field, diagnostics);
     }
@@ -116,7 +116,7 @@ function readTask(item: ListItem, source: PlanSource): ParsedTask {
   const title = declaredTitle(item);
   if (!title)
     throw source.diagnostics.invalid(start + 1, 'this task has no title.', 'Say what to do after the checkbox.');
-  const fields = fieldsOf(item, source.outline).map((field) => field.item);
+  const fields = fieldsOf(item, source.outline, source.agents).map((field) => field.item);
   const body = dedent(linesOutside(fields, lines, { start: start + 1, end }));
   const marks = [markOf(item, lines)];
   return newParsedTask({ start, end, section, id: declaredId(item), title, done: isTicked(item), marks, body, fields });

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { chosenModel } from '../../config/agent-choice.ts';
 import { locate } from '../../config/locations.ts';
 import { isWithin, parentOf, ROOT } from '../../core/address.ts';
 import { MycoError } from '../../core/errors.ts';
@@ -114,8 +115,8 @@ export class SessionHandle {
   }
 
   /** Opens failed tasks of a live run again, with those that were skipped for them. Resolves with the ids of all of them. */
-  retry(request: Parameters<Control['retry']>[0] = {}): Promise<string[]> {
-    return this.#control((control) => control.retry(request));
+  retry({ agent, ...request }: Parameters<Control['retry']>[0] & { agent?: string } = {}): Promise<string[]> {
+    return this.#control((control) => control.retry({ ...request, model: chosenModel({ agent, ...request }) }));
   }
 
   /** Answers one request for approval, or with no id all that are waiting. Resolves with their ids. */
