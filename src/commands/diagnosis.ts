@@ -2,7 +2,10 @@ import { MycoError } from '../core/errors.ts';
 
 /** The outcome of one check of `myco doctor`. */
 export interface Diagnosis {
-  /** `node`, `git`, `config`, `keys`, `sandbox`, `mcp NAME` or `host NAME`; with `--live`, also `live` and `server`. */
+  /**
+   * `node`, `git`, `config`, `keys`, `sandbox`, `agent NAME`, `mcp NAME`, `host NAME` or
+   * `agent NAME on HOST`; with `--live`, also `live` and `server`.
+   */
   name: string;
   /** `warning` means that myco works, but some feature does not. */
   status: 'ok' | 'warning' | 'failed';

@@ -18,6 +18,10 @@ export async function diagnoseModel(model: Model, config: Config): Promise<Diagn
 }
 
 async function checkRoundTrip(model: Model, { settings }: Config): Promise<CheckResult> {
+  if (model.externalAgent) {
+    const message = `${model.externalAgent.profile.title} is an external agent, which --live does not try.`;
+    return { status: 'warning', message, fix: 'Try it on a plan of one small task.' };
+  }
   if (!model.provider) return ok(`No model is called: the replies are scripted, in ${model.id}.`);
   const tools = toolsNamed(['bash']).map((tool) => tool.spec());
   const idleSeconds = model.local?.idleSeconds ?? settings.limits.stream_idle_seconds;

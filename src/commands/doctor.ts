@@ -1,6 +1,8 @@
+import { agentNameIn, chosenModel, profileNamedBy } from '../config/agent-choice.ts';
 import { loadConfig, type Config } from '../config/config.ts';
+import { presenceHere } from '../config/installed-agents.ts';
 import { locate, type Locations } from '../config/locations.ts';
-import { MycoError } from '../core/errors.ts';
+import { fallBackTo, isExpected, MycoError, orElse } from '../core/errors.ts';
 import type { Effort } from '../core/messages.ts';
 import type { HostPool } from '../hosts/host-pool.ts';
 import { LOCAL, type Host } from '../hosts/host.ts';
@@ -11,6 +13,7 @@ import { Git } from '../git/git.ts';
 import { refuseIfTooOld } from '../git/repository.ts';
 import { withHosts } from '../session/standalone-hosts.ts';
 import { ok, runCheck, type CheckResult, type Diagnosis } from './diagnosis.ts';
+import { diagnoseAgents, diagnoseAgentsOn } from './doctor-agents.ts';
 import { diagnoseMcpServers } from './doctor-mcp.ts';
 
 const OLDEST_NODE = { major: 20, minor: 19 };
@@ -18,6 +21,7 @@ const OLDEST_NODE = { major: 20, minor: 19 };
 export interface DoctorOptions {
   /** By default those in myco's config, without the SSH config's aliases. */
   hosts?: string[];
+  agent?: string;
   model?: string;
   effort?: Effort;
   /** Whether to try the model too, which costs a little. */
@@ -25,7 +29,8 @@ export interface DoctorOptions {
 }
 
 /** Checks all that a session needs. It calls no model unless `live` is set. */
-export async function diagnose({ hosts, live = false, ...flags }: DoctorOptions = {}): Promise<Diagnosis[]> {
+export async function diagnose({ hosts, live = false, effort, ...choice }: DoctorOptions = {}): Promise<Diagnosis[]> {
+  const flags = { model: chosenModel(choice), effort };
   const locations = locate(process.cwd(), process.env);
   const node = await runCheck('node', async () => checkNode());
   let config: Config | undefined;
@@ -37,20 +42,30 @@ export async function diagnose({ hosts, live = false, ...flags }: DoctorOptions 
 
   let model: Model | undefined;
   const keys = async (): Promise<CheckResult> => {
+    const onlyAgents = checkOnlyAgents(loaded);
+    if (onlyAgents) return onlyAgents;
     model = await resolveModel(loaded.settings.model ?? pickModel(loaded).name, loaded, locations.cwd);
     return checkKeys(model, live);
   };
-  const findings = await withHosts(locations, loaded, (hostPool) => {
+  const agent = chosenAgent(loaded, flags.model !== undefined);
+  const findings = await withHosts(locations, loaded, async (hostPool) => {
     const names = (hosts ?? Object.keys(loaded.settings.hosts)).filter((name) => name !== LOCAL);
-    return Promise.all([
+    const diagnoseHost = async (name: string): Promise<Diagnosis[]> => {
+      const host = await runCheck(`host ${name}`, () => checkHost(hostPool, name, loaded, locations));
+      if (host.status === 'failed') return [host];
+      return [host, ...(await diagnoseAgentsOn(hostPool.get(name), loaded, agent).catch(fallBackTo([])))];
+    };
+    const checks = await Promise.all([
       Promise.resolve(node),
       runCheck('git', () => checkGit(new Git(hostPool.local.api, locations.cwd))),
       Promise.resolve(settings),
       runCheck('keys', keys),
       runCheck('sandbox', () => checkSandbox(hostPool.local, loaded, locations)),
+      Promise.resolve(diagnoseAgents(loaded, agent)),
       ...diagnoseMcpServers(loaded, locations.project),
-      ...names.map((name) => runCheck(`host ${name}`, () => checkHost(hostPool, name, loaded, locations))),
+      ...names.map(diagnoseHost),
     ]);
+    return checks.flat();
   });
   if (!live || !model) return findings;
   const { diagnoseModel } = await import('./doctor-live.ts');
@@ -79,7 +94,23 @@ async function checkGit(git: Git): Promise<CheckResult> {
   return { status: 'failed', message: 'git does not know who you are, so myco cannot commit.', fix };
 }
 
-function checkKeys({ name, provider }: Model, isTried: boolean): CheckResult {
+/** The external agent that a plan which names none would run with. */
+function chosenAgent(config: Config, isByFlag: boolean): string | undefined {
+  const { model = '', orchestrate } = config.settings;
+  return orchestrate.agent && !isByFlag ? agentNameIn(orchestrate.agent) : profileNamedBy(model, config)?.name;
+}
+
+/** The finding for a user who has no model, but has an agent that can run a plan. Undefined for any other user. */
+function checkOnlyAgents(config: Config): CheckResult | undefined {
+  if (config.settings.model ?? orElse(undefined, () => pickModel(config).name, isExpected)) return undefined;
+  const agent = [...config.agents.values()].find((profile) => presenceHere(profile, config) === 'installed');
+  if (!agent) return undefined;
+  const message = `No model is chosen, and no key chooses one. Plans can run with \`--agent ${agent.name}\`.`;
+  return { status: 'warning', message, fix: 'For the chat and -p, set a key or choose a `--model`.' };
+}
+
+function checkKeys({ name, provider, externalAgent }: Model, isTried: boolean): CheckResult {
+  if (externalAgent) return ok(`${externalAgent.profile.title} signs in by itself. myco has not tried that.`);
   if (provider?.cloud && !provider.apiKey) return ok(`${name} needs no key: it uses the credentials of its cloud.`);
   if (!provider?.apiKey) return ok(`${name} needs no key.`);
   const untried = isTried ? '' : ' It has not been tried: `myco doctor --live` does that.';

@@ -1,4 +1,5 @@
-import { AGENT_PREFIX } from './agent-profiles.ts';
+import { AGENT_PREFIX, type AgentProfile } from './agent-profiles.ts';
+import type { Config } from './config.ts';
 
 /** What a flag, an option or a task's fields choose. Beside `agent`, `model` is that agent's own name for a model. */
 export interface WorkerChoice {
@@ -17,4 +18,9 @@ export function chosenModel({ agent, model }: WorkerChoice): string | undefined 
 export function agentNameIn(written: string): string {
   const [name = ''] = written.slice(written.startsWith(AGENT_PREFIX) ? AGENT_PREFIX.length : 0).split('/');
   return name;
+}
+
+/** The profile that a model's name stands for, if it is a known agent's. `gemini/ID` is a provider's model, and no agent. */
+export function profileNamedBy(model: string, { agents }: Config): AgentProfile | undefined {
+  return agents.get(model.startsWith(AGENT_PREFIX) ? agentNameIn(model) : model);
 }

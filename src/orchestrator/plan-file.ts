@@ -8,7 +8,7 @@ import { ANYWHERE, UnreadableFile, readRequiredFile, rootFor } from '../core/pro
 import { withTasksMarked } from '../plan/write-checkboxes.ts';
 import { parsePlan } from '../plan/parse.ts';
 import type { TaskOrdering, Plan, Task } from '../plan/plan.ts';
-import { ONLY_TASKS } from '../plan/unknown-agents.ts';
+import { ONLY_TASKS } from '../plan/agent-names.ts';
 import type { ResolvedPlan, PlanTasks, TaskSpec } from '../rollout/plan-records.ts';
 import type { OtherWork } from '../task/other-work.ts';
 

@@ -5,7 +5,7 @@ import type { ListItem, Outline } from './outline.ts';
 import { cleanPath } from './paths-in-text.ts';
 import { NO_GATE, type Diagnostics } from './plan.ts';
 import type { ParsedTask } from './reader.ts';
-import { namesAgent } from './unknown-agents.ts';
+import { namesAgent } from './agent-names.ts';
 
 export const FIELD_NAMES = [
   'after',

@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { failFirstValue, reviewValue, switchValue, withAgentPrefix } from './check-settings.ts';
 import { closestName } from './closest-name.ts';
 import type { Diagnostics, PlanSettings, PlanWarning } from './plan.ts';
-import { namesAgent, ONLY_TASKS, unknownAgentAdvice } from './unknown-agents.ts';
+import { namesAgent, ONLY_TASKS, unknownAgentAdvice } from './agent-names.ts';
 
 const command = z.string('expected a command');
 const list = z.union([z.array(z.string()), z.string().transform(splitList)], 'expected a list of paths');

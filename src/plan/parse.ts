@@ -13,7 +13,7 @@ import { linesOutside, parseOutline } from './outline.ts';
 import { Diagnostics, NO_GATE, type Plan, type Task, type TaskOrdering } from './plan.ts';
 import { spansOf, type ParsedTask, type PlanSource, type ReaderResult } from './reader.ts';
 import { linkReferences, TaskIndex } from './references.ts';
-import { warnOfUnreadAgents } from './unknown-agents.ts';
+import { warnOfUnreadAgents } from './unread-agents.ts';
 import { warnOfUnreadFields } from './unread-fields.ts';
 
 const MAX_LINES = 100_000;

@@ -47,7 +47,7 @@ export async function startChat({ signal, ...options }: ChatOptions): Promise<Ru
 
 async function startNew(options: ChatOptions, prepare: (session: Session) => Promise<Work>): Promise<Run> {
   const preflight = new Preflight(options);
-  await preflight.model();
+  await preflight.conversationModel();
   return startSession(preflight, options, { title: '' }, prepare);
 }
 

@@ -17,6 +17,7 @@ import { decodeLines } from '../core/encoding.ts';
 import { chainLengths } from '../plan/graph.ts';
 import type { Ending, EntryOf } from '../rollout/records.ts';
 import { openScratch, rehearse } from './draft-rehearsal.ts';
+import { prepareForAgents } from './external-agent-checks.ts';
 import { checkOptions, type DraftOptions } from './options.ts';
 import { Preflight } from './preflight.ts';
 import { startRoot } from './prompt.ts';
@@ -43,7 +44,7 @@ export async function startDraft(options: DraftOptions, use: DraftUse = 'whole')
   const file = source === undefined ? undefined : readPlanFile(source, preflight.planReader);
   const assignment = file ? assignmentFor(file) : draftFromGoal(goal);
   preflight.adoptAgent(file?.plan.settings.agent);
-  await preflight.model();
+  prepareForAgents([{ model: (await preflight.model()).name, isLocal: true }], preflight);
   const draft = { source, output };
   return startSession(preflight, options, { title: `Plan: ${goal}`, draft }, (session) =>
     prepareDraft(session, draft, assignment, use),

@@ -1,10 +1,14 @@
 /* Says what an overnight run will do, and the most that it can spend. It needs no key, and starts nothing. */
+import { profileNamedBy } from '../config/agent-choice.ts';
+import type { AgentProfile } from '../config/agent-profiles.ts';
+import type { Config } from '../config/config.ts';
 import { plural } from '../core/text.ts';
 import { dollars } from '../core/usage.ts';
 import { modelsAsNamed } from '../orchestrator/resolve-plan.ts';
 import { isGuessWarning } from '../plan/checked-order.ts';
 import type { ResolvedPlan, TaskSpec } from '../rollout/plan-records.ts';
 import { keepAwakeProgram } from './keep-awake.ts';
+import { usesOfPlan } from './model-uses.ts';
 import { checkOptions, type PlanOptions } from './options.ts';
 import { openUserPlan, resolveUserPlan, usesWorktrees } from './plan.ts';
 import type { Preflight } from './preflight.ts';
@@ -33,6 +37,7 @@ export async function briefNight(options: PlanOptions): Promise<string[]> {
     ? 'in this folder'
     : `and ${plan.merge ? 'lands the work on your branch' : 'leaves the work on a branch of its own'}`;
   const wait = preflight.config.settings.limits.outage_minutes;
+  const agents = agentsOf(plan, preflight.config);
   const program = keepAwakeProgram();
   return [
     'It first tries setup, the gates and the hooks with no model, and stops if they fail.',
@@ -43,10 +48,22 @@ export async function briefNight(options: PlanOptions): Promise<string[]> {
     `A worker gets ${plural(plan.attempts, 'attempt')}. ${describeEscalation(withWorkers)}`,
     `It waits up to ${wait >= 60 && wait % 60 === 0 ? plural(wait / 60, 'hour') : plural(wait, 'minute')} for an outage to end, and then pauses.`,
     program ? `It asks ${program} to keep this machine awake.` : 'It cannot keep this machine awake.',
-    options.budget === undefined
-      ? 'There is no budget, so there is no limit to what it can spend. --budget USD sets one.'
-      : `It can spend at most ${dollars(options.budget)}.`,
+    ...(agents.length > 0 ? [`It uses ${agents.map(({ title }) => title).join(' and ')}.`] : []),
+    describeBudget(options.budget, agents),
   ];
+}
+
+function agentsOf(plan: ResolvedPlan, config: Config): AgentProfile[] {
+  return [...new Set(usesOfPlan(plan).flatMap(({ model = '' }) => profileNamedBy(model, config) ?? []))];
+}
+
+function describeBudget(budget: number | undefined, agents: AgentProfile[]): string {
+  const uncounted = agents.find(({ reportsCost }) => reportsCost === false);
+  if (uncounted) return `${uncounted.title} reports no cost, so no budget can limit what it spends.`;
+  if (budget === undefined)
+    return 'There is no budget, so there is no limit to what it can spend. --budget USD sets one.';
+  if (agents.length === 0) return `It can spend at most ${dollars(budget)}.`;
+  return `It stops once it has spent ${dollars(budget)}. An external agent's cost is counted afterwards, so it can spend more.`;
 }
 
 /** A plan's tasks, with the tasks of each subplan in its place. */

@@ -5,7 +5,7 @@ import { withCheckedOrder, type CheckedOrder } from '../plan/checked-order.ts';
 import { subgraph } from '../plan/graph.ts';
 import { parsePlan } from '../plan/parse.ts';
 import type { Plan } from '../plan/plan.ts';
-import { ONLY_TASKS } from '../plan/unknown-agents.ts';
+import { ONLY_TASKS } from '../plan/agent-names.ts';
 import type { Result } from './control/views.ts';
 import { startDraft } from './draft.ts';
 import type { PlanOptions } from './options.ts';

@@ -4,6 +4,8 @@ import { paragraphs } from '../core/text.ts';
 import type { ResolvedPlan } from '../rollout/plan-records.ts';
 import type { Ending } from '../rollout/records.ts';
 import type { BaseResult } from '../workspace/workspace.ts';
+import { refuseUnfitAgents } from './external-agent-checks.ts';
+import { usesOfPlan } from './model-uses.ts';
 import { checkOptions, type PlanOptions } from './options.ts';
 import { openUserPlan, resolveUserPlan, beginRootAssignment, usesWorktrees } from './plan.ts';
 import type { Run } from './run.ts';
@@ -18,6 +20,7 @@ export async function startCheck(options: PlanOptions): Promise<Run> {
   const { file, preflight } = openUserPlan(options);
   const isolated = usesWorktrees(options, preflight);
   const resolvedPlan = await resolveUserPlan(file, options, preflight);
+  if (options.engine !== 'temporal') refuseUnfitAgents(usesOfPlan(resolvedPlan), preflight);
 
   const run = await startSession(preflight, options, { title: `Check: ${options.plan}` }, async (session) => {
     session.hooks.mute();

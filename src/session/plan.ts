@@ -15,6 +15,8 @@ import { recordStart } from '../supervisor/agent-records.ts';
 import type { LiveAgent } from '../supervisor/registry.ts';
 import type { Assignment } from '../supervisor/supervisor.ts';
 import { sessionsOfPlan, type SessionSummary } from './store.ts';
+import { prepareForAgents } from './external-agent-checks.ts';
+import { usesOfPlan } from './model-uses.ts';
 import { checkOptions, type PlanOptions } from './options.ts';
 import { Preflight } from './preflight.ts';
 import type { Run } from './run.ts';
@@ -38,6 +40,7 @@ export async function startPlan(options: PreparedOptions): Promise<Run> {
   if (isolated && cwd !== project)
     preflight.notify('info', 'Workers and gates start at the root of the repository, not in this folder.');
   const resolvedPlan = await resolveUserPlan(file, options, preflight, { chooseModel: modelChooser(preflight.model) });
+  prepareForAgents(usesOfPlan(resolvedPlan), preflight);
 
   return startSession(preflight, options, { title: options.plan, plan: file.path }, (session) => {
     recordResolvedPlan(ROOT, resolvedPlan, isolated, session.rollout);

@@ -122,6 +122,20 @@ export class Preflight {
     return model;
   };
 
+  /** The session's model, for a chat or a prompt. Their root has tools that only myco's own worker can call. */
+  async conversationModel(): Promise<Model> {
+    const model = await this.model();
+    if (!model.externalAgent) return model;
+    const { name, title } = model.externalAgent.profile;
+    const { sources, settings } = this.config;
+    const ways = `Choose one with \`--model PROVIDER/ID\`, or run a plan: \`myco orchestrate PLAN --agent ${name}\`.`;
+    const isDefault = this.#chosenBy !== 'flag' && sources.some(({ layer }) => layer.model === settings.model);
+    const setting = this.#chosenBy === 'environment' ? '$MYCO_MODEL' : 'the `model` of your config';
+    const move = ` To keep it for plans alone, replace ${setting} with \`agent = "${name}"\` under [orchestrate].`;
+    const message = `The chat and -p need a model, and ${title} is an external agent, which only works on plans.`;
+    throw new MycoError('UsageInvalid', message, { hint: isDefault ? ways + move : ways });
+  }
+
   /** Changes the session's own model or effort, and resolves with the model. If the model cannot be resolved, nothing changes. */
   async setModel(overrides: Pick<SessionOptions, 'model' | 'effort'>): Promise<Model> {
     const { settings } = this.config;
@@ -131,7 +145,7 @@ export class Preflight {
       this.#models.clear();
     };
     adopt({ model: overrides.model ?? this.sessionSettings.model, effort: overrides.effort ?? before.effort });
-    return this.model().catch((error: unknown) => {
+    return this.conversationModel().catch((error: unknown) => {
       adopt(before);
       throw error;
     });

@@ -16,7 +16,7 @@ import { startSession } from './start.ts';
 export async function startPrompt(options: PromptOptions): Promise<Run> {
   checkOptions(options);
   const preflight = new Preflight(options);
-  await preflight.model();
+  await preflight.conversationModel();
   const attachments = await loadAttachments(options, preflight);
   return startSession(preflight, options, { title: options.prompt }, (session) =>
     preparePrompt(session, options.prompt, attachments),
@@ -59,7 +59,7 @@ interface RootSetup {
 export async function resolveRootSetup({ preflight }: Session): Promise<RootSetup> {
   const folder = preflight.locations.cwd;
   const otherHosts = preflight.hosts.names.filter((name) => name !== LOCAL);
-  return { role: rootRole(folder, otherHosts), model: await preflight.model(), place: { folder } };
+  return { role: rootRole(folder, otherHosts), model: await preflight.conversationModel(), place: { folder } };
 }
 
 /** Starts the root agent, in a new or resumed session. Resolves once the prompt, if there is one, is on disk. */

@@ -10,6 +10,8 @@ import type { Ending } from '../rollout/records.ts';
 import { Rollout } from '../rollout/rollout.ts';
 import type { SessionRef } from '../rollout/session-folder.ts';
 import { findSessionRef, processTagOf } from './store.ts';
+import { prepareForAgents } from './external-agent-checks.ts';
+import { usesOfSession, type Retried } from './model-uses.ts';
 import { lockSession } from './lock.ts';
 import { checkOptions, type ResumeOptions } from './options.ts';
 import { Preflight } from './preflight.ts';
@@ -40,8 +42,8 @@ interface ReopenHooks {
   report?: (ref: SessionRef) => Promise<Run | undefined>;
   /** Throws if this session cannot be reopened. */
   check: (history: History) => void;
-  /** A further model that must be usable, and what to record before the agents are restored. */
-  model?: string;
+  /** The tasks to try again, whose model must be usable, and what to record before the agents are restored. */
+  retried?: Retried;
   amend?: (session: Session) => Promise<void>;
 }
 
@@ -49,7 +51,7 @@ interface ReopenHooks {
 export async function reopenSession(
   options: ResumeOptions,
   prepare: SessionLaunch['prepare'],
-  { report, check, amend, model: further }: ReopenHooks,
+  { report, check, amend, retried }: ReopenHooks,
 ): Promise<Run> {
   const { cwd = process.cwd(), env = process.env } = options;
   const locations = locate(cwd, env);
@@ -78,7 +80,13 @@ export async function reopenSession(
       overnight,
     });
     await checkModelsAndRoles(history.state, preflight);
-    if (further) await preflight.model(further);
+    if (retried?.model) await preflight.model(retried.model);
+    const { state } = history;
+    // Refused here, an agent is never recorded as the model of a conversation.
+    const isConversation = history.header.plan === undefined && !history.header.draft;
+    if (isConversation && chosenModel(options)) await preflight.conversationModel();
+    const uses = usesOfSession(state, preflight.sessionSettings.model, retried);
+    if (!state.header?.fleet || retried) prepareForAgents(uses, preflight);
     await checkNotOvertaken(history, preflight);
     // Ends the last run's processes, which survive only if myco and its host were killed at once.
     await terminate([], processTagOf(ref.folder));

@@ -29,7 +29,11 @@ export async function retrySession(options: RetryOptions): Promise<Run> {
     selectRetries(ROOT, planOf(history.state).commission, request, history.state);
   };
   const amend = (session: Session): Promise<void> => reopen(session, request);
-  return reopenSession(rest, (session) => preparePlan(session, planOf(session.rollout.state)), { check, amend, model });
+  return reopenSession(rest, (session) => preparePlan(session, planOf(session.rollout.state)), {
+    check,
+    amend,
+    retried: request,
+  });
 }
 
 function planOf({ resolvedPlans, header }: SessionState): RecordOf<'plan.commissioned'> {

@@ -38,6 +38,8 @@ import type { Shards } from '../workers/builtin/shards.ts';
 import { createControlHandlers, type ControlHandlers } from './control/handlers.ts';
 import type { RecentEvents } from './control/view-update.ts';
 import { defaultSearchRoots } from './default-search-roots.ts';
+import { refuseUnfitAgents } from './external-agent-checks.ts';
+import { usesOfSession } from './model-uses.ts';
 import type { Preflight } from './preflight.ts';
 import { SEARCH_PROGRAM } from './program-paths.ts';
 
@@ -225,7 +227,10 @@ export function wireAgents(deps: AgentServicesDeps): AgentServices {
   const controls = createControlHandlers(
     {
       ...deps,
-      retry: async (request) => (await orchestrator()).retry(request),
+      async retry(request) {
+        refuseUnfitAgents(usesOfSession(state, settings.model, request), preflight);
+        return (await orchestrator()).retry(request);
+      },
       supervisor,
       mailboxes,
       mailRouter,

@@ -30,17 +30,13 @@ export function fleetLookups(ownModel: string): Pick<ResolveContext, 'chooseMode
 
 /**
  * Throws for a model that no fleet worker is likely to have, since each would hand its task back. Only they can check its key.
- * A provider that only they have in their config is known by the run's tasks that use it.
+ * A provider or an agent that only they have in their config is known by the run's tasks that use it.
  */
 export function refuseIfUnknownProvider(model: string, config: Config, { agents }: SessionState): void {
-  const isSameAgent = (name: string | null): boolean => name !== null && agentNameIn(name) === agentNameIn(model);
-  const isAgent = config.agents.has(model) || (model.startsWith(AGENT_PREFIX) && !config.providers.has('agent'));
-  // Throws if neither the config nor the run knows the agent.
-  if (
-    isAgent &&
-    ([...agents.values()].some(({ spawned }) => isSameAgent(spawned.model)) || resolveExternalAgent(model, config))
-  )
-    return;
+  const agentOf = (name: string | null): string | false => name?.startsWith(AGENT_PREFIX) === true && agentNameIn(name);
+  const isAgentInUse =
+    agentOf(model) && [...agents.values()].some(({ spawned }) => agentOf(spawned.model) === agentOf(model));
+  if (isAgentInUse || resolveExternalAgent(model, config)) return;
   const providerOf = (name: string | null): string[] => /^([^/]+)\/./.exec(name ?? '')?.slice(1) ?? [];
   const inUse = [...agents.values()].flatMap(({ spawned }) => providerOf(spawned.model));
   const known = [...new Set([...config.providers.keys(), ...inUse, 'script'])];

@@ -14,6 +14,8 @@ import type { RolloutRecord } from '../../rollout/records.ts';
 import { sessionRef, type SessionRef } from '../../rollout/session-folder.ts';
 import { newSessionId } from '../../session/store.ts';
 import { withHosts } from '../../session/standalone-hosts.ts';
+import { prepareForFleetAgents } from '../../session/external-agent-checks.ts';
+import { usesOfPlan } from '../../session/model-uses.ts';
 import { checkOptions, type PlanOptions } from '../../session/options.ts';
 import { openUserPlan, resolveUserPlan, startPlan } from '../../session/plan.ts';
 import type { Preflight } from '../../session/preflight.ts';
@@ -49,6 +51,7 @@ export async function submitPlan(options: PlanOptions): Promise<Run> {
   const ownModel = config.settings.model ?? DEFAULT_MODEL;
   const resolvedPlan = await resolveUserPlan(file, options, preflight, fleetLookups(ownModel));
   if (resolvedPlan.tasks.length === 0) return startPlan({ ...options, remote: undefined });
+  prepareForFleetAgents(usesOfPlan(resolvedPlan), preflight);
   // Throws now, before anything is pushed, if the graph is too large for Temporal.
   packGraph(resolvedPlan, new Map());
   if (resolvedPlan.rules.copy.length > 0)

@@ -1,3 +1,5 @@
+import { refuseUnfitAgents } from '../../session/external-agent-checks.ts';
+import { usesOfPlan } from '../../session/model-uses.ts';
 import { onAbort } from '../../core/abort.ts';
 import { childOf, ROOT, type Address } from '../../core/address.ts';
 import { fallBackTo, messageOf, MycoError } from '../../core/errors.ts';
@@ -206,7 +208,9 @@ export class TaskActivity {
     for (const name of names) if (name && name !== ownModel) await preflight.model(name);
     const own = names.has(ownModel) ? (await preflight.model()).name : ownModel;
     const listed = plan.listed.filter(({ id }) => id === this.#task.id);
-    return this.checkout.localisePlan({ ...plan, listed, tasks: [this.#task] }, own);
+    const local = this.checkout.localisePlan({ ...plan, listed, tasks: [this.#task] }, own);
+    refuseUnfitAgents(usesOfPlan({ ...local, reviewModel: undefined }), preflight);
+    return local;
   }
 
   async #conclude({ status, error }: Result, checkpoints: Checkpoints): Promise<TaskResult> {

@@ -2,8 +2,10 @@ import { existsSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { resolve } from 'node:path';
 import { DefaultLogger, NativeConnection, Runtime, Worker, makeTelemetryFilterString } from '@temporalio/worker';
+import { profileNamedBy } from '../../config/agent-choice.ts';
 import { onAbort } from '../../core/abort.ts';
 import { MycoError } from '../../core/errors.ts';
+import { fitJobs, refuseUnfitAgents } from '../../session/external-agent-checks.ts';
 import { Preflight } from '../../session/preflight.ts';
 import { mergeTaskQueueOf } from '../names.ts';
 import { connect, hasWorkers } from '../temporal.ts';
@@ -22,12 +24,18 @@ const STICKY_MS = 3000;
 /** Runs a fleet worker, which takes the tasks and merges of any run on its Temporal task queue until `signal` aborts. */
 export async function runWorker(options: WorkerOptions): Promise<void> {
   const { env = process.env, onEvent } = options;
-  const { locations, config } = new Preflight({ ...options, onEvent: undefined });
+  const preflight = new Preflight({ ...options, onEvent: undefined });
+  const { locations, config } = preflight;
   const copyFrom = options.copyFrom === undefined ? undefined : resolve(locations.cwd, options.copyFrom);
   if (copyFrom && !existsSync(copyFrom))
     throw new MycoError('UsageInvalid', `--copy-from names ${copyFrom}, which is not there.`);
   const warn = (message: string): void => onEvent({ type: 'warning', message });
   config.warnings.forEach(warn);
+  const { model } = config.settings;
+  refuseUnfitAgents([{ model, isLocal: true }], preflight);
+  const profile = model && profileNamedBy(model, config);
+  const fewerJobs = profile && fitJobs([profile], preflight);
+  if (fewerJobs) warn(fewerJobs);
 
   const temporal = await connect(env);
   try {

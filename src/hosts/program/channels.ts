@@ -11,7 +11,7 @@ import { expectedMessage, MycoError } from '../../core/errors.ts';
 import { runtimeFolder } from '../../core/runtime-folder.ts';
 import { STDIO, type ChannelEnd, type Chunk, type HostApi } from '../protocol.ts';
 import { withGrants } from '../sandbox/grants.ts';
-import { findProgram } from './find-program.ts';
+import { findProgram } from '../../core/find-program.ts';
 import type { Processes } from './processes.ts';
 
 /** How long a program has to save its state and exit, once its input has ended. */

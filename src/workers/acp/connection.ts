@@ -4,6 +4,7 @@ import type {
   RequestPermissionResponse,
   SessionUpdate,
 } from '@agentclientprotocol/sdk/unstable';
+import { notInstalled } from '../../config/installed-agents.ts';
 import { fallBackTo, MycoError } from '../../core/errors.ts';
 import { text, type Content, type Effort } from '../../core/messages.ts';
 import { paragraphs } from '../../core/text.ts';
@@ -12,7 +13,7 @@ import { LOCAL, unlessLocal } from '../../hosts/host.ts';
 import type { ExecEnvironment } from '../../tool-runtime/environments.ts';
 import { recap } from '../recap.ts';
 import type { AcpContext } from './context.ts';
-import { notInstalled, resetTimeIn } from './faults.ts';
+import { resetTimeIn } from './faults.ts';
 import { serveTools } from './mcp-server.ts';
 import { instructionsFor } from './prompts.ts';
 import { AcpSession } from './session.ts';
@@ -109,7 +110,9 @@ export class Connection {
       grants: { passEnv: [...passEnv, ...Object.keys(profile.env)], readable, writable, writableFiles },
     };
     return openChannel(api, spec, (stream) => serveTools(stream, context, transcriber)).catch((error: unknown) => {
-      throw error instanceof MycoError && error.code === 'ConfigInvalid' ? notInstalled(profile, host.name) : error;
+      throw error instanceof MycoError && error.code === 'ConfigInvalid'
+        ? notInstalled(profile, host.name === LOCAL ? undefined : host.name)
+        : error;
     });
   }
 

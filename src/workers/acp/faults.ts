@@ -1,10 +1,8 @@
 /* Tells the failures of an external agent apart: a spent allowance, a provider that is down, a mistake in its set-up, or a crash. */
 import { RequestError, type UsageUpdate } from '@agentclientprotocol/sdk/unstable';
 import * as z from 'zod';
-import type { AgentProfile } from '../../config/agent-profiles.ts';
 import { failure, MycoError, type ErrorCode } from '../../core/errors.ts';
 import { clipped } from '../../core/messages.ts';
-import { LOCAL } from '../../hosts/host.ts';
 import type { ChannelEnd } from '../../hosts/protocol.ts';
 import type { AgentFault } from '../../limits/external-agent-limits.ts';
 import type { AcpContext } from './context.ts';
@@ -61,12 +59,6 @@ export class AgentExit extends MycoError {
     super('AgentCrashed', `Its process ended with code ${exitCode}.${lastLines && ` It printed: ${lastLines}`}`);
     this.failedToStart = !wasPrompted && exitCode <= SIGNALLED;
   }
-}
-
-export function notInstalled({ title, command, install }: AgentProfile, host: string): MycoError {
-  const message = `${title} needs ${command[0]}, which is not on the PATH${host === LOCAL ? '' : ` of ${host}`}.`;
-  const hint = install ? `Install it: ${install}` : 'Install it, or correct its `command` in the config.';
-  return new MycoError('ConfigInvalid', message, { hint });
 }
 
 export function resetTimeIn({ _meta }: UsageUpdate): number | undefined {

@@ -1,8 +1,8 @@
 import { accessSync, constants, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { isAbsolute, join, resolve } from 'node:path';
-import { orElse } from '../../core/errors.ts';
-import { fromHome } from '../../core/paths.ts';
+import { orElse } from './errors.ts';
+import { fromHome } from './paths.ts';
 
 /** The path of a program, if it exists. A relative entry of `searchPath` is skipped, since it would lead into a worker's folder. */
 export function findProgram(name: string, searchPath = process.env.PATH ?? ''): string | undefined {

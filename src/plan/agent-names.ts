@@ -2,10 +2,7 @@
 import { agentNameIn } from '../config/agent-choice.ts';
 import { startOf } from '../core/cuts.ts';
 import { closestName } from './closest-name.ts';
-import type { ParsedTask, PlanSource } from './reader.ts';
 
-const AGENT_BULLET = /^\s*[-*+]\s+\**agent\**\s*:\**(.*)/i;
-const MAX_WARNINGS = 5;
 const LONGEST_QUOTE = 60;
 
 /** Stands for the known agents when a plan is read only for its tasks' ids, boxes and order, which no agent changes. */
@@ -21,20 +18,4 @@ export function unknownAgentAdvice(value: string, agents: readonly string[]): st
   const meant = closestName(agentNameIn(value), agents);
   if (meant) return `${problem} Was "${meant}" meant?`;
   return `${problem} To choose one, name one of ${agents.join(', ')}, or add [agents.NAME] to the config.`;
-}
-
-/** Warns of the `- agent:` bullets of open tasks that were left in their text. */
-export function warnOfUnreadAgents(tasks: ParsedTask[], { outline, agents, diagnostics }: PlanSource): void {
-  const unread = tasks.flatMap(({ done, start, end, fields = [] }) =>
-    outline.prose.slice(start, done ? start : end).flatMap((text, offset) => {
-      const value = AGENT_BULLET.exec(text)?.[1]?.replaceAll('`', '').trim();
-      const isRead = fields.some((field) => field.start === start + offset);
-      return value && !isRead ? { line: start + offset + 1, value } : [];
-    }),
-  );
-  for (const { line, value } of unread.slice(0, MAX_WARNINGS)) {
-    const asField = `As a field, it is a bullet directly under a task's box: "- agent: ${value}".`;
-    const advice = namesAgent(value, agents) ? asField : unknownAgentAdvice(value, agents);
-    diagnostics.warn(line, `"agent" is read as text here. ${advice}`);
-  }
 }
