@@ -35,7 +35,7 @@ const SLOW_SUITES: Record<string, string[]> = {
  * Vitest projects, each of which would start workers of its own and load myco again.
  */
 function chosenFiles(choice = 'all'): { include: string[]; exclude: string[] } {
-  const every = { include: ['test/**/*.test.ts'], exclude: ['test/live/**'] };
+  const every = { include: ['test/**/*.test.ts'], exclude: ['test/{live,agents}/**'] };
   const without = (files: string[]) => ({ ...every, exclude: [...every.exclude, ...files] });
   if (choice === 'all') return every;
   if (choice === 'core') return without(Object.values(SLOW_SUITES).flat());

@@ -14,15 +14,23 @@ export interface AgentProfile {
   program?: string;
   /** Installs `command`. */
   install?: string;
+  /** A value that starts with `~/` is a path on the agent's host. */
   env: Record<string, string>;
   /** Variables that it signs in with, which it gets although myco keeps them from every other command. */
   passEnv: string[];
-  /** Its settings and its sign-in, which the sandbox would otherwise hide. It cannot change them. */
+  /** Its settings and its sign-in, which the sandbox would otherwise hide. It cannot change them, even inside `writable`. */
   readable: string[];
-  /** The folders in which it keeps its sessions. They are made if they are missing. */
+  /**
+   * The folders in which it keeps its sessions. They are made if they are missing. In any path, `{folder}` is the folder that
+   * it works in, with a dash for each character that is no letter or digit.
+   */
   writable: string[];
   /** Files that it must rewrite, such as a sign-in that it renews. */
   writableFiles: string[];
+  /** How the paths start that it must create in its read-only folder, such as locks. They need not outlast it. */
+  creatable?: string[];
+  /** The `_meta` of a session that is to stop by itself once it has spent this much. */
+  budgetMeta?: (usd: number) => Record<string, unknown>;
   /** The mode in which it asks myco for permission, and leaves confinement to myco's sandbox. */
   mode?: string;
   /** Replaces `mode` where myco has no sandbox. */
@@ -46,9 +54,11 @@ const BUILT_IN_AGENTS: AgentProfile[] = [
     install: 'npm install -g @agentclientprotocol/claude-agent-acp',
     env: { DISABLE_AUTOUPDATER: '1' },
     passEnv: ['ANTHROPIC_API_KEY', 'ANTHROPIC_AUTH_TOKEN', 'CLAUDE_CODE_OAUTH_TOKEN'],
-    readable: ['~/.claude', '~/.claude.json'],
-    writable: ['~/.claude/projects', '~/.claude/sessions', '~/.claude/session-env', '~/.cache/claude-cli-nodejs'],
+    readable: ['~/.claude', '~/.claude.json', '~/.claude/projects/{folder}/memory'],
+    writable: ['~/.claude/projects/{folder}'],
     writableFiles: ['~/.claude/.credentials.json', '~/Library/Keychains'],
+    creatable: ['~/.claude/.oauth_refresh.lock', '~/.claude/.storage-write.lock', '~/.claude/.credentials.json.'],
+    budgetMeta: (maxBudgetUsd) => ({ claudeCode: { options: { maxBudgetUsd } } }),
     mode: 'default',
     reportsCost: true,
     forgetsCost: true,
@@ -60,11 +70,12 @@ const BUILT_IN_AGENTS: AgentProfile[] = [
     command: ['codex-acp'],
     program: 'codex',
     install: 'npm install -g @agentclientprotocol/codex-acp',
-    env: { NO_BROWSER: '1' },
+    env: { NO_BROWSER: '1', CODEX_SQLITE_HOME: '~/.codex/myco-state' },
     passEnv: ['OPENAI_API_KEY', 'CODEX_API_KEY'],
     readable: ['~/.codex'],
-    writable: ['~/.codex/sessions', '~/.codex/thread-writer-locks'],
-    writableFiles: ['~/.codex/auth.json'],
+    writable: ['~/.codex/sessions', '~/.codex/thread-writer-locks', '~/.codex/myco-state'],
+    writableFiles: ['~/.codex/auth.json', '~/.codex/installation_id'],
+    creatable: ['~/.codex/installation_id'],
     // Its own sandbox does not start inside myco's.
     mode: 'agent-full-access',
     modeWithoutSandbox: 'workspace-write',
@@ -79,8 +90,10 @@ const BUILT_IN_AGENTS: AgentProfile[] = [
     program: 'opencode',
     install: 'npm install -g opencode-ai',
     env: { OPENCODE_DISABLE_AUTOUPDATE: '1' },
-    readable: ['~/.config/opencode'],
+    // It runs the programs in `bin`, and git in the repositories in `snapshot`.
+    readable: ['~/.config/opencode', '~/.local/share/opencode/bin', '~/.local/share/opencode/snapshot'],
     writable: ['~/.local/share/opencode', '~/.local/state/opencode'],
+    creatable: ['~/.config/opencode/.gitignore'],
     reportsCost: true,
   },
   {
@@ -91,8 +104,9 @@ const BUILT_IN_AGENTS: AgentProfile[] = [
     program: 'gemini',
     install: 'npm install -g @google/gemini-cli',
     passEnv: ['GEMINI_API_KEY', 'GOOGLE_API_KEY'],
-    readable: ['~/.gemini'],
-    writable: ['~/.gemini/tmp'],
+    readable: ['~/.gemini', '~/.gemini/tmp/bin'],
+    // Its sessions are in `tmp`, among the memories of other projects, so on Linux none is kept to be reloaded.
+    creatable: ['~/.gemini/projects.json', '~/.gemini/tmp', '~/.gemini/history'],
     writableFiles: ['~/.gemini/oauth_creds.json'],
     reportsCost: false,
     memoryMb: 350,

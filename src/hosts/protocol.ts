@@ -10,6 +10,15 @@ export const CHECKOUT_VARIABLE = 'MYCO_CHECKOUT';
 /** In a worktree: a link to the virtual environment that `setup` has made in a subfolder. */
 export const VENV_LINK = '.git/myco-venv';
 
+/**
+ * What may be done at and under a path. Where it is `replaced`, bubblewrap mounts the writable folder `substitute`. A rule that
+ * `isPrefix` is for every path that starts so, which only Seatbelt can express.
+ */
+const ruleSchema = z.union([
+  z.object({ path: z.string(), access: z.enum(['read', 'write', 'none']), isPrefix: z.boolean().optional() }),
+  z.object({ path: z.string(), access: z.literal('replaced'), substitute: z.string() }),
+]);
+
 /** What a sandboxed command may do, beyond reading the rest of the host. If two paths apply, the rule of the longer one wins. */
 const confinementSchema = z.object({
   /** Writable folders, which are created if missing. */
@@ -26,6 +35,8 @@ const confinementSchema = z.object({
   network: z.boolean(),
   /** Variables that the command gets although they look like credentials. */
   passEnv: z.array(z.string()),
+  /** Rules that the host itself has worked out, with links resolved. */
+  rules: z.array(ruleSchema).optional(),
 });
 export type Confinement = z.infer<typeof confinementSchema>;
 
@@ -219,6 +230,7 @@ const channelContract = {
         readable: z.array(z.string()),
         writable: z.array(z.string()),
         writableFiles: z.array(z.string()),
+        creatable: z.array(z.string()).optional(),
       }),
     }),
     /** The program can run `relayCommand`, whose input and output then become another stream of the channel. */

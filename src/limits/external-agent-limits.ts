@@ -45,6 +45,10 @@ export class ExternalAgentLimits {
     return this.deps.budget.isBudgeted(agent);
   }
 
+  leftUsd(agent: LimitedAgent): number | undefined {
+    return this.deps.budget.tightestOf(agent)?.leftUsd;
+  }
+
   /** Resolves when the agent may take a turn, or `signal` aborts. Resolves with an error if it is never to take one. */
   async admit(agent: LimitedAgent, signal: AbortSignal): Promise<ErrorInfo | undefined> {
     const { outages, budget, sessionPause, holdClocks, lendSlot } = this.deps;

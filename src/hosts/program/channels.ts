@@ -10,8 +10,8 @@ import { endOf } from '../../core/cuts.ts';
 import { expectedMessage, MycoError } from '../../core/errors.ts';
 import { runtimeFolder } from '../../core/runtime-folder.ts';
 import { STDIO, type ChannelEnd, type Chunk, type HostApi } from '../protocol.ts';
-import { withGrants } from '../sandbox/grants.ts';
 import { findProgram } from '../../core/find-program.ts';
+import { envOnHost, withGrants } from '../sandbox/grants.ts';
 import type { Processes } from './processes.ts';
 
 /** How long a program has to save its state and exit, once its input has ended. */
@@ -105,15 +105,16 @@ class RunningChannel {
   }
 
   /** The program has no owner among the host's processes, so whatever it leaves running ends with it. */
-  async #run(processes: Processes, { argv, cwd, env, confinement, grants }: ChannelSpec): Promise<ChannelEnd> {
+  async #run(processes: Processes, spec: ChannelSpec): Promise<ChannelEnd> {
+    const { argv, cwd, confinement } = spec;
     const [stdout, stderr] = [new StringDecoder(), new StringDecoder()];
     try {
       const { exitCode } = await processes.run(
         {
           argv,
           cwd,
-          env,
-          confinement: confinement && withGrants(confinement, grants, argv, this.#folder),
+          env: envOnHost(spec),
+          confinement: confinement && withGrants(confinement, spec, this.#folder),
           onStart: ({ stdin }) => {
             this.#inputs.set(STDIO, stdin);
             this.#events.emit('started');

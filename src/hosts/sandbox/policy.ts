@@ -14,7 +14,7 @@ const CREDENTIALS =
   `.ssh .gnupg .password-store .netrc .git-credentials .config/git/credentials .config/gh .config/glab-cli
   .aws .azure .config/gcloud .boto .s3cfg .oci .config/doctl .config/rclone .kube .docker .vault-token .terraform.d .pulumi
   .pypirc .cargo/credentials .cargo/credentials.toml .config/op .local/share/keyrings Library/Keychains
-  .myco .claude .claude.json .codex .gemini .local/share/opencode`.split(/\s+/);
+  .myco .claude .claude.json .codex .gemini .local/share/opencode .config/opencode`.split(/\s+/);
 
 /** Who is confined, and to what. */
 export interface SandboxScope {

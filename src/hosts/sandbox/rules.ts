@@ -6,9 +6,7 @@ import { isUnder } from '../../core/paths.ts';
 import { runtimeFolder } from '../../core/runtime-folder.ts';
 import type { Confinement } from '../protocol.ts';
 
-/** What may be done at and under a path. Where it is `replaced`, bubblewrap mounts the writable folder `substitute`. */
-export type Rule =
-  { path: string; access: 'read' | 'write' | 'none' } | { path: string; access: 'replaced'; substitute: string };
+export type Rule = NonNullable<Confinement['rules']>[number];
 
 /** A path that must be readable, and is writable if the folder around it is. */
 type Visible = { path: string; access: 'visible' };
@@ -31,6 +29,7 @@ export function buildRules(confinement: Confinement, hostRules: Rule[], searchPa
     ...hostRules.filter(({ access }) => access !== 'none'),
     ...rulesFor('none', [...(process.platform === 'linux' ? SOCKETS : []), ...hidden, runtimeFolder()]),
     ...rulesFor('read', guarded),
+    ...(confinement.rules ?? []),
     ...rulesFor('write', writable),
   ];
   // If two rules have the same path, the later wins.

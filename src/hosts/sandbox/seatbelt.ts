@@ -41,7 +41,7 @@ function closedSockets(where: string): string {
 export function seatbeltArguments(rules: Rule[], network: boolean): string[] {
   // Paths are passed as parameters, so they need no escaping in the profile.
   const names = new Map<string, string>();
-  const filter = (kind: 'subpath' | 'literal', path: string): string => {
+  const filter = (kind: 'subpath' | 'literal' | 'prefix', path: string): string => {
     if (!names.has(path)) names.set(path, `PATH${names.size}`);
     return `(${kind} (param "${names.get(path)}"))`;
   };
@@ -53,15 +53,21 @@ export function seatbeltArguments(rules: Rule[], network: boolean): string[] {
   const readable = rules.filter(({ access }) => access !== 'none');
   const listable = leadingTo(readable).filter((path) => accessAt(path) === 'none');
   // A folder that was renamed would take its contents out of their rules, and could be replaced by a link.
-  const pinned = leadingTo(rules).filter((path) => ['write', 'replaced'].includes(accessAt(path)));
+  const pinned = leadingTo(rules.filter((rule) => !isPrefix(rule))).filter((path) =>
+    ['write', 'replaced'].includes(accessAt(path)),
+  );
   const profile = [
     ...BASE_PROFILE,
     ...(network ? [] : ['(deny network*)']),
-    ...rules.flatMap(({ path, access }) => PROFILE_RULES[access](filter('subpath', path))),
+    ...rules.flatMap((rule) => PROFILE_RULES[rule.access](filter(isPrefix(rule) ? 'prefix' : 'subpath', rule.path))),
     ...listable.map((path) => `(allow file-read-data ${filter('literal', path)})`),
     ...pinned.map((path) => `(deny file-write-unlink ${filter('literal', path)})`),
   ];
   return [...[...names].flatMap(([path, name]) => ['-D', `${name}=${path}`]), '-p', profile.join('\n')];
+}
+
+function isPrefix(rule: Rule): boolean {
+  return rule.access !== 'replaced' && rule.isPrefix === true;
 }
 
 function withAncestors(path: string): string[] {

@@ -1,6 +1,7 @@
 import type { Confinement } from '../protocol.ts';
 import { BUBBLEWRAP, bubblewrapArguments } from './bubblewrap.ts';
 import { toolCaches } from './caches.ts';
+import { whereMoved } from './moved-folders.ts';
 import { makeIfMissing, buildRules } from './rules.ts';
 import { SANDBOX_EXEC, seatbeltArguments } from './seatbelt.ts';
 import { tempFolderRules } from './temp-folders.ts';
@@ -23,7 +24,8 @@ export function wrapInSandbox({ argv, cwd, env }: Command, confinement: Confinem
   const caches = confinement.caches ? toolCaches(env, confinement.caches, confinement.writable, temp) : undefined;
   makeIfMissing(confinement.temp);
   const hostRules = [...(caches?.rules ?? []), ...tempFolderRules(confinement.temp)];
-  const rules = buildRules(confinement, hostRules, env.PATH ?? '');
+  const hidden = confinement.hidden.flatMap((path) => [...new Set([path, whereMoved(path, env)])]);
+  const rules = buildRules({ ...confinement, hidden }, hostRules, env.PATH ?? '');
   const kept = Object.entries(env).filter(
     ([name]) => !CREDENTIAL_VARIABLES.test(name) || confinement.passEnv.includes(name),
   );

@@ -5,6 +5,7 @@
 
 import { posix } from 'node:path';
 import type { TaskSpec } from '../../rollout/plan-records.ts';
+import { isAgentSetting } from './gate-files/agent-settings.ts';
 
 type TaskText = Pick<TaskSpec, 'title' | 'body'>;
 
@@ -43,6 +44,7 @@ export function asksToRemove(task: TaskText, path: string): boolean {
 }
 
 export function asksToChangeChecks(task: TaskText, path: string): boolean {
+  if (isAgentSetting(path)) return asksForFile(task, path);
   const name = nameOf(path);
   return [REMOVES, CHANGES].some(
     (verbs) =>

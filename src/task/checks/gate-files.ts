@@ -2,6 +2,7 @@
 
 import type { ChangedFile } from '../change.ts';
 import type { Finding } from './finding.ts';
+import { findAgentSettings } from './gate-files/agent-settings.ts';
 import { findCiChanges } from './gate-files/ci.ts';
 import { findHooks } from './gate-files/hooks.ts';
 import { findScriptChanges } from './gate-files/scripts.ts';
@@ -18,6 +19,7 @@ export async function findGateChanges(
     ...findSettingChanges(change),
     ...change.flatMap(findHooks),
     ...findCiChanges(change),
+    ...change.flatMap(findAgentSettings),
   ];
   // One finding is enough to have a file read.
   return findings.filter(({ path }, at) => findings.findIndex((other) => other.path === path) === at);

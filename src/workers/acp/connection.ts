@@ -66,6 +66,7 @@ export class Connection {
       mode: environment.isConfined ? profile.mode : (profile.modeWithoutSandbox ?? profile.mode),
       model: model.externalAgent?.model,
       effort: this.#askedEffort(),
+      meta: this.#budgetMeta(),
       onSign: () => this.listener?.onSign(),
       onUpdate: (update) => this.#onUpdate(update),
       onPermission: async (request) => this.listener?.onPermission(request) ?? { outcome: { outcome: 'cancelled' } },
@@ -97,7 +98,7 @@ export class Connection {
   async #start({ api, host, folder, env }: ExecEnvironment): Promise<Channel> {
     const { context, transcriber } = this;
     const { agent, deps, profile } = context;
-    const { command, passEnv, readable, writable, writableFiles } = profile;
+    const { command, passEnv, readable, writable, writableFiles, creatable } = profile;
     // No key is sent to another host: an agent there signs in with what that host has.
     const signIn = Object.entries(host.name === LOCAL ? deps.config.agentEnv : {}).filter(([name]) =>
       passEnv.includes(name),
@@ -107,7 +108,7 @@ export class Connection {
       argv: command,
       cwd: folder,
       env: { ...env, ...Object.fromEntries(signIn), ...profile.env },
-      grants: { passEnv: [...passEnv, ...Object.keys(profile.env)], readable, writable, writableFiles },
+      grants: { passEnv: [...passEnv, ...Object.keys(profile.env)], readable, writable, writableFiles, creatable },
     };
     return openChannel(api, spec, (stream) => serveTools(stream, context, transcriber)).catch((error: unknown) => {
       throw error instanceof MycoError && error.code === 'ConfigInvalid'
@@ -131,6 +132,13 @@ export class Connection {
       transcript.messages.findLast((message) => message.role === 'assistant') ?? {};
     const isSame = earlier?.profile === profile && earlier.folder === folder && earlier.host === host;
     return this.#mayReload && isSame && lastToWork.split('/')[1] === profile ? earlier.id : undefined;
+  }
+
+  /** Tells the agent what is left of its budget, if it can stop by itself. It may report its cost only when its turn ends. */
+  #budgetMeta(): Record<string, unknown> | undefined {
+    const { agent, deps, profile } = this.context;
+    const leftUsd = deps.limits.leftUsd(agent);
+    return leftUsd ? profile.budgetMeta?.(leftUsd) : undefined;
   }
 
   /** Undefined unless someone has chosen an effort, since the agent has a default of the user's own. */

@@ -23,6 +23,8 @@ export interface SessionRequest {
   mode: string | undefined;
   model: string | undefined;
   effort: Effort | undefined;
+  /** Settings of the session that only this agent understands. */
+  meta: Record<string, unknown> | undefined;
   /** Called for every message from the agent. */
   onSign: () => void;
   /** Called for what the agent sends once it has been prompted, and not for the history that it replays on a reload. */
@@ -60,7 +62,7 @@ export class AcpSession {
     this.#isPrompted = true;
     const answer = this.#agent.request('session/prompt', { sessionId: this.id, prompt: this.#blocksOf(content) });
     // The SDK hands over an answer sooner than the updates that came before it.
-    return this.#orExit(answer).finally(() => nextTurnOfLoop());
+    return this.#orExit(answer.catch(endAtBudget)).finally(() => nextTurnOfLoop());
   }
 
   /** Adds to the turn under way. Resolves with false if the agent did not take it, as when the turn has just ended. */
@@ -91,7 +93,7 @@ export class AcpSession {
     this.#takesImages = agentCapabilities?.promptCapabilities?.image ?? false;
 
     const [command, ...args] = this.channel.relayCommand;
-    const place = { cwd, mcpServers: [{ name: MCP_SERVER_NAME, command, args, env: [] }] };
+    const place = { cwd, mcpServers: [{ name: MCP_SERVER_NAME, command, args, env: [] }], _meta: request.meta };
     const reloaded =
       earlierId === undefined ? undefined : await this.#reload({ sessionId: earlierId, ...place }, agentCapabilities);
     const openNew = (): Promise<acp.NewSessionResponse> => agent.request('session/new', place);
@@ -142,6 +144,13 @@ export class AcpSession {
       ...images.map(({ base64, mediaType }) => ({ type: 'image' as const, data: base64, mimeType: mediaType })),
     ];
   }
+}
+
+/** Claude Code ends a turn with an error when it reaches the budget that it was given. That is no crash. */
+function endAtBudget(error: unknown): acp.PromptResponse {
+  if (error instanceof acp.RequestError && /maximum budget|error_max_budget_usd/i.test(error.message))
+    return { stopReason: 'max_turn_requests' };
+  throw error;
 }
 
 function isRefusal(error: unknown): boolean {

@@ -13,6 +13,7 @@ export interface Answer extends Pick<Reply, 'thinking' | 'redactedThinking' | 't
 export interface Call {
   id: string;
   name: string;
+  namespace?: string;
   json: string;
   isLast: boolean;
 }
@@ -30,6 +31,7 @@ export function completeReply(reply: Reply, protocol: Protocol, prompt: Omit<Usa
     return {
       id: call.id ?? newId(protocol === 'messages' ? 'toolu' : 'call'),
       name: call.name,
+      namespace: call.namespace,
       json: isLast && stop === 'length' ? firstHalf(json) : json,
       isLast,
     };

@@ -3,6 +3,7 @@ import { createServer, STATUS_CODES, type IncomingMessage, type ServerResponse }
 import type { AddressInfo } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import { checkAccount } from './account-rules.ts';
+import { inPlainForm } from './agent-dialects.ts';
 import { completeReply } from './answer.ts';
 import { chatEndpoint } from './chat/endpoint.ts';
 import type { Endpoint } from './endpoint.ts';
@@ -90,7 +91,7 @@ async function serve(
   const body: JsonObject = exchange.model ? { ...rest, model: exchange.model, stream: true } : sent;
   const versioned = exchange.model ? { 'anthropic-version': String(version) } : headers;
   exchange.model = String(body.model);
-  const accepted = endpoint.accept(body, versioned);
+  const accepted = endpoint.accept(options.servesAgents ? inPlainForm(body, endpoint.protocol) : body, versioned);
   checkAccount(body, accepted.transcript, options);
   const tokens = promptTokens(accepted.transcript, raw.length);
   const window = options.contextWindow ?? accepted.window;

@@ -7,6 +7,8 @@ export interface ModelServerOptions {
   respond: (request: SeenRequest) => Reply | Promise<Reply>;
   /** If set, anything but `Authorization: Bearer <apiKey>` gets a 401. */
   apiKey?: string;
+  /** Also takes the parts of the protocols that only Claude Code and Codex use. */
+  servesAgents?: boolean;
   /** Overrides the window of every model. */
   contextWindow?: number;
   /** Larger bodies get a 413. The default is 32 MB. */
@@ -77,7 +79,7 @@ export interface Reply {
   /** Messages only. */
   redactedThinking?: boolean;
   text?: string;
-  calls?: { name: string; input: unknown; id?: string; rawArguments?: string }[];
+  calls?: { name: string; input: unknown; id?: string; namespace?: string; rawArguments?: string }[];
   /** `length` cuts the last call's JSON halfway. `pause`, `window` and `schema` exist on Messages only. */
   stop?: 'length' | 'refusal' | 'pause' | 'window' | 'schema';
   /** Derived from sizes by default. `null` leaves it out, except on Messages, which always reports it. */

@@ -121,7 +121,7 @@ function messageItem(id: string, text: string, phase: string, status: string): S
 }
 
 function callItem(id: string, call: Call, status: string): StreamedItem {
-  const item = { id, type: 'function_call', call_id: call.id, name: call.name };
+  const item = { id, type: 'function_call', call_id: call.id, name: call.name, namespace: call.namespace };
   const carries = call.isLast ? 'last-call' : undefined;
   return {
     id,
