@@ -346,7 +346,10 @@ test('doctor tries each configured host, and says how to mend what is wrong', as
     return {
       code,
       ...Object.fromEntries(
-        (JSON.parse(stdout) as Diagnosis[]).map(({ name, status, fix }) => [name, `${status} ${fix}`]),
+        // Which agents are found depends on the machine.
+        (JSON.parse(stdout) as Diagnosis[])
+          .filter(({ name }) => !name.startsWith('agent '))
+          .map(({ name, status, fix }) => [name, `${status} ${fix}`]),
       ),
     };
   };

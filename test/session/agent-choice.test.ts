@@ -2,10 +2,12 @@
 import { chmodSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
+import { refuseIfUnknownProvider } from '../../src/fleet/client/revisions.ts';
 import { previewPlan, startPlan, startPrompt, type PlanOptions } from '../../src/index.ts';
 import { jobsForMemory } from '../../src/limits/jobs-for-memory.ts';
 import { modelChooser } from '../../src/orchestrator/resolve-plan.ts';
-import { prepareForAgents } from '../../src/session/external-agent-checks.ts';
+import type { SessionState } from '../../src/rollout/state.ts';
+import { prepareForAgents, prepareForFleetAgents } from '../../src/session/external-agent-checks.ts';
 import { usesOfPlan } from '../../src/session/model-uses.ts';
 import { openUserPlan, resolveUserPlan } from '../../src/session/plan.ts';
 import { Preflight } from '../../src/session/preflight.ts';
@@ -150,4 +152,15 @@ test('doctor passes with an agent and no key, and a retry refuses an agent that 
   expect((await project.orchestrate()).result.status).toBe('failed');
   writeFiles(project.home, { 'config.toml': agents.replace('/agent"', '/moved"') });
   expect((await project.run(['retry'])).stderr).toMatch(/mine needs .*moved, which is not on the PATH/);
+});
+
+test('a fleet needs no agent on this machine, but refuses a budget that it cannot count and a name that nobody knows', () => {
+  const options = machine({ programs: [] });
+  const uses = ['agent/codex', 'agent/only-on-workers'].map((model) => ({ model, isLocal: true }));
+  prepareForFleetAgents(uses, new Preflight(options));
+  expect(() => prepareForFleetAgents(uses, new Preflight({ ...options, budget: 1 }))).toThrow('reports no cost');
+  const retryWith = (model: string) =>
+    refuseIfUnknownProvider(model, new Preflight(options).config, { agents: new Map() } as unknown as SessionState);
+  retryWith('agent/claude/opus');
+  expect(() => retryWith('agent/cladue')).toThrow('no agent called "cladue"');
 });
