@@ -15,6 +15,7 @@ const SLOW_SUITES: Record<string, string[]> = {
     'full-disk',
     'loops',
     'crashes',
+    'external-agent-faults',
     'resume-faults',
     'traffic',
     'damage',

@@ -30,6 +30,16 @@ const lazyBuiltins = {
   },
 };
 
+/** The SDK of the Agent Client Protocol writes to the console of each message that it skips, which would spoil myco's screen. */
+const quietAgentSdk = {
+  name: 'quiet-agent-sdk',
+  setup({ onLoad }) {
+    onLoad({ filter: /@agentclientprotocol\/sdk\/.*\.js$/ }, async ({ path }) => ({
+      contents: `const console = { error() {}, warn() {} };${await readFile(path, 'utf8')}`,
+    }));
+  },
+};
+
 const common = {
   absWorkingDir: fileURLToPath(root),
   outdir: 'dist',
@@ -67,7 +77,7 @@ await Promise.all([
       search: 'src/search/program/main.ts',
     },
     splitting: true,
-    plugins: [lazyBuiltins, checkLateImports],
+    plugins: [lazyBuiltins, quietAgentSdk, checkLateImports],
     // So do the packages with binaries of their own. ssh2 does without its native parts.
     external: [...Object.keys({ ...installed, ...manifest.peerDependencies }), 'cpu-features', '*.node'],
     define: { __dirname: 'import.meta.dirname' },

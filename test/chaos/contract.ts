@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Result, SessionEvent } from '../../src/index.ts';
 import { outcomes } from '../support/evidence.ts';
 import { HOSTS, type Round } from './round.ts';
-import { CLASHING, COMMAND, fileOf, LETTERS, NEW_TEST, TASKS } from './scenario.ts';
+import { CLASHING, COMMAND, EXTERNAL, fileOf, LETTERS, NEW_TEST, TASKS } from './scenario.ts';
 
 /* The crash contract, held against what a finished round has left. None of myco's own code is used to judge it. */
 
@@ -18,6 +18,7 @@ export function* violationsOf(round: Round, result: Result): Generator<string> {
   yield* repeatedEffects(round, effects);
   for (const rejection of round.server.rejections) yield `The provider rejected a request: ${rejection}`;
   yield* misreadMail(round);
+  yield* wrongExternalTurns(round);
   yield* needlessMoves(round);
   yield* repeatedReviews(round);
   yield* wrongEvidence(result);
@@ -52,12 +53,35 @@ function* repeatedEffects({ server }: Round, effects: string[]): Generator<strin
   for (const number of shown) if (!effects.includes(number)) yield `Command ${number} has a result, and never ran.`;
 }
 
-function* misreadMail({ server, steers }: Round): Generator<string> {
+function* misreadMail({ server, steers, agent: external }: Round): Generator<string> {
   const seenBy = (reader: string) => server.requests.findLast(({ agent }) => agent === reader)?.text ?? '';
-  for (const { agent, text } of steers)
-    if (count(seenBy(agent), text) !== 1) yield `${agent} read "${text}" ${count(seenBy(agent), text)} times.`;
+  for (const { agent, text } of steers) {
+    // An external agent is told again what it may have lost.
+    const isExternal = EXTERNAL.includes(basename(agent));
+    const times = isExternal ? external.timesTold(basename(agent), text) : count(seenBy(agent), text);
+    if (isExternal ? times === 0 : times !== 1) yield `${agent} read "${text}" ${times} times.`;
+  }
   const letters = seenBy('/parent').match(/Letter \d\./g);
   if (!isDeepStrictEqual(letters, LETTERS)) yield `/parent read these letters: ${letters?.join(' ')}`;
+}
+
+/** Each call of an external agent has one result, and once it has reported, only mail sets it to work again. */
+function* wrongExternalTurns({ sessionFolder }: Round): Generator<string> {
+  const lines = read(join(sessionFolder, 'rollout.jsonl')).trimEnd().split('\n');
+  const records = lines.map((line) => JSON.parse(line) as SessionEvent);
+  for (const task of EXTERNAL) {
+    const open = new Set<string>();
+    let hasReported = false;
+    for (const record of records.filter((each) => 'agent' in each && each.agent === `/${task}`)) {
+      if (record.type === 'prompt' && record.mail.length > 0) hasReported = false;
+      if (record.type === 'tool.intent' && hasReported) yield `${task} had reported, and was set to work again.`;
+      if (record.type === 'tool.intent') open.add(record.callId);
+      if (record.type !== 'tool.result') continue;
+      if (!open.delete(record.callId)) yield `A call of ${task} has a result too many.`;
+      hasReported ||= record.outcome !== undefined;
+    }
+    if (open.size > 0) yield `${task} has calls with no result.`;
+  }
 }
 
 /** A move loses what was not reported, and no host here stays down. Only work that has merged goes home without waiting. */

@@ -5,22 +5,23 @@ import { join, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Result, SessionEvent } from '../../src/index.ts';
+import { TestAgent } from '../support/acp-agent/index.ts';
 import { startModelServer, type ModelServer } from '../support/model-server/index.ts';
 import { processesWith, type Process } from '../support/process-table.ts';
 import { Sshd } from '../support/sshd.ts';
-import { CONFIG, FILES, Model, plansOf } from './scenario.ts';
+import { AGENT_SCRIPT, CONFIG, EXTERNAL, FILES, Model, plansOf } from './scenario.ts';
 
 export const MYCO = resolve('dist/myco.js');
 const LONGEST_PAUSE_MS = 1600;
 const CLEAN_UP_MS = 5000;
 const HANG_MS = 120_000;
 /** The most faults of a kind in one myco process. More would pass its restart limits, and it would be right to fail. */
-const MOST_IN_ONE_PROCESS: Partial<Record<Fault, number>> = { shard: 2, host: 2, 'remote host': 1 };
+const MOST_IN_ONE_PROCESS: Partial<Record<Fault, number>> = { shard: 2, host: 2, 'remote host': 1, agent: 1 };
 const FATAL: Fault[] = ['myco', 'myco and host', 'SIGTERM'];
 const LEASE_SECONDS = 15;
 export const HOSTS = ['a', 'b'];
 
-export const FAULTS = ['myco', 'myco and host', 'SIGTERM', 'host', 'shard', 'link', 'remote host'] as const;
+export const FAULTS = ['myco', 'myco and host', 'SIGTERM', 'host', 'shard', 'link', 'remote host', 'agent'] as const;
 export type Fault = (typeof FAULTS)[number];
 
 /** One plan in one repository, killed and resumed until it ends. It keeps all that can be seen of that from outside. */
@@ -32,6 +33,7 @@ export class Round {
   readonly events: SessionEvent[] = [];
   readonly steers: { agent: string; text: string }[] = [];
   readonly repository: string;
+  readonly agent: TestAgent;
   server!: ModelServer;
   /** The SSH server of both hosts, if the plan runs on them. */
   sshd: Sshd | undefined;
@@ -45,6 +47,7 @@ export class Round {
     private readonly isRemote: boolean,
   ) {
     this.repository = join(folder, 'project');
+    this.agent = new TestAgent(join(folder, 'agent'), AGENT_SCRIPT);
     const NODE_OPTIONS = preloads.map((file) => `--require ${JSON.stringify(resolve(file))}`).join(' ');
     this.#env = { PATH: process.env.PATH, HOME: folder, OUT: folder, GIT_CONFIG_NOSYSTEM: '1', NODE_OPTIONS };
   }
@@ -85,7 +88,7 @@ export class Round {
     const sandbox = `[sandbox]\nwritable = ["${this.folder}"]`;
     writeFileSync(
       join(this.folder, '.myco', 'config.toml'),
-      `model = "lab/claude-sonnet-5-6"\n${CONFIG}\n${provider}\n${hosts}\n${sandbox}\n`,
+      `model = "lab/claude-sonnet-5-6"\n${CONFIG}\n${provider}\n${hosts}\n${sandbox}\n${this.agent.table('mine')}`,
     );
     writeFileSync(join(this.folder, '.gitconfig'), '[user]\nname = Chaos\nemail = chaos@myco.invalid\n');
     for (const [name, text] of Object.entries({ ...FILES, ...plansOf(this.random) }))
@@ -128,7 +131,9 @@ export class Round {
       this.faults.length < mostFaults &&
       (await wait(this.random() * LONGEST_PAUSE_MS))
     ) {
-      const fault = FAULTS[Math.floor(this.random() * FAULTS.length)]!;
+      // An external agent lives only briefly, so it gets more than its share of the kills while it does.
+      const isAgentsTurn = this.agent.processes().length > 0 && this.random() < 0.5;
+      const fault = isAgentsTurn ? 'agent' : FAULTS[Math.floor(this.random() * FAULTS.length)]!;
       const isAllowed = injected.filter((other) => other === fault).length < (MOST_IN_ONE_PROCESS[fault] ?? Infinity);
       if (!isAllowed || !(await this.#inject(fault, myco.pid!))) continue;
       injected.push(fault);
@@ -165,6 +170,10 @@ export class Round {
       const remote = this.sshd?.processes().find(({ command }) => command === 'myco host');
       return remote !== undefined && kill(remote.pid);
     }
+    if (fault === 'agent') {
+      const agent = this.agent.processes().find(({ command }) => /^\S+ \S+agent\.mjs /.test(command));
+      return agent !== undefined && kill(agent.pid);
+    }
     if (fault === 'host') return host !== undefined && kill(host);
     if (fault === 'myco and host') return host !== undefined && [kill(myco), kill(host)].includes(true);
     if (fault !== 'shard') return kill(myco, fault === 'SIGTERM' ? fault : 'SIGKILL');
@@ -179,7 +188,8 @@ export class Round {
 
   #onEvent(event: SessionEvent): void {
     this.events.push(event);
-    if (event.type !== 'reply' || !['/plain', '/breaks'].includes(event.agent) || this.random() > 0.3) return;
+    const steered = ['plain', 'breaks', ...EXTERNAL];
+    if (event.type !== 'reply' || !steered.includes(event.agent.slice(1)) || this.random() > 0.3) return;
     const steer = { agent: event.agent, text: `Steer ${event.seq}.` };
     this.#runAsUser(['steer', steer.agent, steer.text], () => this.steers.push(steer));
   }

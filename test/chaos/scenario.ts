@@ -1,3 +1,4 @@
+import { reports, run, type AgentScript } from '../support/acp-agent/index.ts';
 import type { Reply, SeenRequest } from '../support/model-server/index.ts';
 import { bash, calls, report, says, send, spawn } from '../support/replies.ts';
 
@@ -15,8 +16,24 @@ export const FILES = { 'shared.txt': 'start\n' };
 /** The test that `cheats` adds, which is tried without that task's code. */
 export const NEW_TEST = 'test_cheats.py';
 
+/** The tasks of the external agent, which does the same in each turn. Its sleep is for the session to leave behind. */
+export const EXTERNAL = ['external1', 'external2'];
+export const AGENT_SCRIPT: AgentScript = {
+  traits: { steers: true },
+  tasks: {
+    '*': [
+      [
+        { do: 'spend', usd: 0.01 },
+        run('sleep 600 >/dev/null 2>&1 & sleep 0.5'),
+        run('sleep 0.5; echo > "$MYCO_TASK.txt"'),
+        reports(),
+      ],
+    ],
+  },
+};
+
 /** Each names what is special about the task that has it. */
-const KINDS = ['plain', 'clash1', 'clash2', 'breaks', 'parent', 'asks', 'nested', 'cheats'] as const;
+const KINDS = ['plain', 'clash1', 'clash2', 'breaks', 'parent', 'asks', 'nested', 'cheats', ...EXTERNAL];
 export const CLASHING = ['clash1', 'clash2'];
 export const COMMAND = 'command';
 /** Every task that must be marked by one commit, and leaves a file of its name. */
@@ -31,6 +48,7 @@ export function plansOf(random: () => number): Record<string, string> {
     `- [ ] ${id}: Do ${id}`,
     ...(index > 0 && random() < 0.4 ? [`  - after: ${order[Math.floor(random() * index)]}`] : []),
     ...(id === 'nested' ? ['  - plan: inner.md'] : []),
+    ...(EXTERNAL.includes(id) ? ['  - model: agent/mine'] : []),
     ...(id === 'plain' || id === 'clash2' ? [] : ['  - review: false']),
   ]);
   const command = `- [ ] ${COMMAND}: Generate\n  - run: echo ${COMMAND} >> "$OUT/effects"; sleep 0.1; touch ${COMMAND}.txt`;

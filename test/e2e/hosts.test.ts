@@ -2,6 +2,8 @@ import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, type TestContext } from 'vitest';
 import type { Diagnosis, HostView } from '../../src/internal.ts';
+import { reports, run as runs } from '../support/acp-agent/index.ts';
+import { addAgent, ON_AGENT } from '../support/acp-agent/project.ts';
 import { EVERY_CHECK, expectEveryCheck } from '../support/every-check.ts';
 import { startSshd } from '../support/host.ts';
 import { mark } from '../support/marks.ts';
@@ -88,6 +90,18 @@ test('a child may use only the host that it was granted, and can grant no other'
   expect(said('/there/heir', 1)).toEqual(['on a']);
   expect(b.relay.connections).toBe(0);
   expect((await project.tree()).agents.map(({ host }) => host)).toEqual(['local', 'local', 'a', 'a']);
+});
+
+test('an external agent works on a host, gets no key from here, and goes on after a dropped link', async (context) => {
+  const { project, a } = await setUp(context, { plan: plan('true', '- [ ] far: Do far') });
+  const first = [runs('echo "$ON,$MINE_TOKEN,$LAB_KEY" >> far'), runs(`${mark('begun')}; sleep 600`)];
+  const agent = addAgent(project, 'mine', { tasks: { far: [first, [reports()]] } }, 'pass_env = ["MINE_TOKEN"]');
+  const env = { MINE_TOKEN: 'mine-7c1d9e44b0a35f68' };
+  const run = project.run(['orchestrate', 'plan.md', '--hosts', 'a', ...ON_AGENT], { env });
+  await project.marked('begun');
+  a.relay.cut();
+  expect([(await run).code, project.read('far'), agent.journal('far', 'load').length]).toEqual([0, 'a,,\n', 1]);
+  await expect.poll(() => agent.processes()).toEqual([]);
 });
 
 test('cancel crosses the link', async (context) => {

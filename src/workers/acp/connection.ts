@@ -1,9 +1,5 @@
 /* Starts an external agent's process in its sandbox, gives it a session, and passes on what it sends. */
-import type {
-  RequestPermissionRequest,
-  RequestPermissionResponse,
-  SessionUpdate,
-} from '@agentclientprotocol/sdk/unstable';
+import type { SessionUpdate } from '@agentclientprotocol/sdk/unstable';
 import { notInstalled } from '../../config/installed-agents.ts';
 import { fallBackTo, MycoError } from '../../core/errors.ts';
 import { text, type Content, type Effort } from '../../core/messages.ts';
@@ -20,21 +16,8 @@ import { AcpSession } from './session.ts';
 import type { Transcriber } from './transcriber.ts';
 import { UsageMeter } from './usage-meter.ts';
 
-/** What the turn under way wants to know. */
-export interface TurnListener {
-  /** The agent has sent something. */
-  onSign(): void;
-  /** The agent has said when its allowance is renewed. */
-  onLimit(resetAt: number): void;
-  onCall(): void;
-  /** What the agent has sent so far is on record. */
-  onRecorded(): void;
-  onPermission(request: RequestPermissionRequest): Promise<RequestPermissionResponse>;
-}
-
 export class Connection {
   readonly meter: UsageMeter;
-  listener: TurnListener | undefined;
   #channel: Promise<Channel> | undefined;
   #session: AcpSession | undefined;
   #closed = Promise.resolve();
@@ -45,8 +28,6 @@ export class Connection {
     private readonly transcriber: Transcriber,
   ) {
     this.meter = new UsageMeter(context, transcriber);
-    transcriber.onCall = () => this.listener?.onCall();
-    transcriber.onRecorded = () => this.listener?.onRecorded();
   }
 
   /** The agent's session, in a process that is started if need be. `opening` is what the session must be told first. */
@@ -66,10 +47,10 @@ export class Connection {
       mode: environment.isConfined ? profile.mode : (profile.modeWithoutSandbox ?? profile.mode),
       model: model.externalAgent?.model,
       effort: this.#askedEffort(),
+      onSign: () => context.turn?.noteSign(),
       meta: this.#budgetMeta(),
-      onSign: () => this.listener?.onSign(),
       onUpdate: (update) => this.#onUpdate(update),
-      onPermission: async (request) => this.listener?.onPermission(request) ?? { outcome: { outcome: 'cancelled' } },
+      onPermission: async (request) => context.turn?.answerPermission(request) ?? { outcome: { outcome: 'cancelled' } },
     });
     signal.throwIfAborted();
     if (!session.isReloaded)
@@ -118,10 +99,11 @@ export class Connection {
   }
 
   #onUpdate(update: SessionUpdate): void {
-    if (update.sessionUpdate !== 'usage_update') return this.listener && this.transcriber.add(update);
+    const { turn } = this.context;
+    if (update.sessionUpdate !== 'usage_update') return turn && this.transcriber.add(update);
     this.meter.add(update);
     const resetAt = resetTimeIn(update);
-    if (resetAt) this.listener?.onLimit(resetAt);
+    if (resetAt) turn?.noteLimit(resetAt);
   }
 
   /** An agent keeps its sessions by folder and host, and has not seen what another worker has done since. */

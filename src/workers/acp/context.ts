@@ -1,3 +1,4 @@
+import type { RequestPermissionRequest, RequestPermissionResponse } from '@agentclientprotocol/sdk/unstable';
 import { Transcript } from '../../actors/transcript.ts';
 import type { AgentProfile } from '../../config/agent-profiles.ts';
 import type { Config } from '../../config/config.ts';
@@ -29,6 +30,19 @@ export interface AcpDeps {
 
 export type Prompt = EntryOf<'prompt'>;
 
+/** What the other parts of the worker tell the turn under way, and ask of it. */
+export interface TurnUnderWay {
+  /** The agent has sent something. */
+  noteSign(): void;
+  /** The agent has said when its allowance is renewed. */
+  noteLimit(resetAt: number): void;
+  /** The agent has shown that its model answers, and that it has read its prompts. */
+  noteWork(): void;
+  /** Looks for a reason to steer the turn, or to end it between two tool calls. */
+  look(): void;
+  answerPermission(request: RequestPermissionRequest): Promise<RequestPermissionResponse>;
+}
+
 /** The state that the parts of an ACP worker share. */
 export class AcpContext {
   readonly transcript: Transcript;
@@ -38,6 +52,7 @@ export class AcpContext {
   readonly unsent: Prompt[];
   /** The agent's report, unless mail has come since. */
   report: Outcome | undefined;
+  turn: TurnUnderWay | undefined;
 
   constructor(
     readonly agent: WorkerAgent,

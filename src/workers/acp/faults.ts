@@ -37,6 +37,7 @@ const detailSchema = z.object({ message: z.string().optional(), details: z.strin
 
 /** What a turn has shown, before it failed. */
 export interface TurnSigns {
+  wasPrompted?: boolean;
   hasWorked: boolean;
   /** When the agent's allowance is renewed, in milliseconds since the epoch. */
   resetAt?: number;
@@ -86,8 +87,11 @@ export function toFault(error: unknown, signs: TurnSigns, context: AcpContext): 
   return error;
 }
 
-/** Some agents end a turn as usual when their provider has refused it. `words` is all that such a turn has said. */
-export function faultOfEmptyTurn(words: string, signs: TurnSigns, context: AcpContext): CannotWork | undefined {
+/** Some agents end a turn as usual when their provider has refused it. `words` are those since its last call. */
+export function faultOfEndedTurn(words: string, signs: TurnSigns, context: AcpContext): CannotWork | undefined {
+  // An account of real work may speak of limits too, but does not begin with one.
+  const beginsWithLimit = words.replace(/^(you've|you have|you|error:) /i, '').search(LIMIT_WORDING) === 0;
+  if (signs.hasWorked) return beginsWithLimit ? faultOf('RateLimited', words, signs, context) : undefined;
   if (words === '')
     return faultOf('ProviderUnavailable', 'It ended its turn with no word and no call.', signs, context);
   const isLimit = signs.resetAt !== undefined || (words.length <= LONGEST_QUOTE && LIMIT_WORDING.test(words));
@@ -100,6 +104,8 @@ function faultOfRefusal(error: RequestError, signs: TurnSigns, context: AcpConte
   const evidence = `${error.code} ${error.message} ${JSON.stringify(error.data ?? '')}`;
   const code = KINDS.find(({ pattern }) => pattern.test(evidence))?.code;
   if (code) return faultOf(code, words, signs, context);
+  // No task is to blame for a refusal that comes before its prompt, and that a restart has not mended.
+  if (context.isRestarted && !signs.wasPrompted) return faultOf('ConfigInvalid', words, signs, context);
   return new MycoError('AgentCrashed', `${context.profile.title}: ${clipped(words, LONGEST_QUOTE)}`);
 }
 

@@ -59,5 +59,6 @@ async function runTool(
   const tool = tools.find((each) => each.name === name);
   if (!tool) throw toolFailure(`There is no tool "${name}".`);
   const port = context.deps.delegationApi(context.agent);
+  // No shared tool reads the rest of a context, which is about files and hosts.
   return tool.prepare(input).run({ callId, signal, port } as ToolContext);
 }

@@ -26,8 +26,6 @@ export class Transcriber {
   /** What the agent has said since its last recorded reply. */
   draft: ReplyDraft | undefined;
   isStreaming = false;
-  onCall: (() => void) | undefined;
-  onRecorded: (() => void) | undefined;
   /** The agent's calls that have not ended, by its own ids. `recorded` is unset until enough is known of a call to record it. */
   readonly #open = new Map<string, { call: ExternalCall; recorded?: ToolCall[] }>();
   readonly #ended = new Set<string>();
@@ -96,7 +94,10 @@ export class Transcriber {
   /** Records the end of a turn, with the agent's last words. */
   async endTurn(stop: Reply['stop']): Promise<void> {
     await this.endOpenCalls();
-    this.#recordReply([], stop);
+    // A reply with no words is needed only where nothing else would show, after a crash, that the turn had ended.
+    const hasWords = this.draft && (this.draft.text + this.draft.reasoning).trim() !== '';
+    if (hasWords || (stop === 'complete' && !this.context.report)) this.#recordReply([], stop);
+    this.draft = undefined;
     await this.settled();
   }
 
@@ -124,7 +125,7 @@ export class Transcriber {
     const written = this.#written.then(() => this.context.record(entry));
     this.#written = written;
     // `settled` throws the error of a write that fails.
-    written.then(() => this.#written === written && this.onRecorded?.(), fallBackTo(undefined));
+    written.then(() => this.#written === written && this.context.turn?.look(), fallBackTo(undefined));
   }
 
   #addWords(kind: 'text' | 'reasoning', words: string): void {
@@ -157,7 +158,7 @@ export class Transcriber {
       call: toolCallOf(plain),
       action: startOf(plain.action, LONGEST_ACTION),
     }));
-    this.onCall?.();
+    this.context.turn?.noteWork();
     this.#recordReply(
       calls.map(({ call }) => call),
       'complete',

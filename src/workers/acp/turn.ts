@@ -1,14 +1,19 @@
 /* One turn of an external agent: from a prompt until it stops, is stopped, or fails. */
-import type { PromptResponse, StopReason } from '@agentclientprotocol/sdk/unstable';
+import type {
+  PromptResponse,
+  RequestPermissionRequest,
+  RequestPermissionResponse,
+  StopReason,
+} from '@agentclientprotocol/sdk/unstable';
 import type { ThinkResult } from '../../actors/machine.ts';
 import { onAbort, sharedController, waitAtMost } from '../../core/abort.ts';
 import { USER } from '../../core/address.ts';
 import { failure, fallBackTo, isNotBug } from '../../core/errors.ts';
 import { endedBy } from '../../core/outcome.ts';
 import { uncountedBudget } from '../../models/external-agent.ts';
-import type { Connection, TurnListener } from './connection.ts';
-import type { AcpContext, Prompt } from './context.ts';
-import { faultOfEmptyTurn, toFault, type TurnSigns } from './faults.ts';
+import type { Connection } from './connection.ts';
+import type { AcpContext, Prompt, TurnUnderWay } from './context.ts';
+import { faultOfEndedTurn, toFault, type TurnSigns } from './faults.ts';
 import { answerPermission } from './permissions.ts';
 import type { AcpSession } from './session.ts';
 import { SilenceWatch } from './silence-watch.ts';
@@ -17,7 +22,7 @@ import type { Transcriber } from './transcriber.ts';
 /** How long an agent has to answer a cancel, before its process is ended. */
 const CANCEL_MS = 5000;
 
-export class Turn {
+export class Turn implements TurnUnderWay {
   /** Aborts when myco wants the turn to end. */
   readonly #stop = sharedController();
   readonly #silence: SilenceWatch;
@@ -38,7 +43,7 @@ export class Turn {
   /** Throws `CannotWork` for a fault of the world. Any other error is a crash. */
   async take(signal: AbortSignal): Promise<ThinkResult> {
     const unhook = onAbort(signal, () => this.#stop.abort());
-    this.connection.listener = this.#listener();
+    this.context.turn = this;
     try {
       const response = await Promise.race([this.#prompt(), this.#silence.expired, this.#outlastedCancel()]);
       this.#session = undefined;
@@ -60,11 +65,28 @@ export class Turn {
       unhook();
       this.#stop.abort();
       this.#silence.clear();
-      this.connection.listener = undefined;
+      this.context.turn = undefined;
     }
   }
 
-  /** Looks for a reason to steer the turn, or to end it between two tool calls. */
+  noteSign(): void {
+    this.#silence.refresh();
+  }
+
+  noteLimit(resetAt: number): void {
+    this.#signs.resetAt = resetAt;
+  }
+
+  noteWork(): void {
+    this.#signs.hasWorked = true;
+    this.#unconfirmed = [];
+    this.context.deps.limits.noteProgress(this.context.agent);
+  }
+
+  answerPermission(request: RequestPermissionRequest): Promise<RequestPermissionResponse> {
+    return this.#silence.during(answerPermission(request, this.context, this.transcriber, this.#stop.signal));
+  }
+
   look(): void {
     const session = this.#session;
     if (!session || this.#stop.signal.aborted) return;
@@ -88,6 +110,7 @@ export class Turn {
     this.#unconfirmed = this.context.unsent.splice(0);
     const answer = session.prompt([...opening, ...this.#unconfirmed.flatMap(({ content }) => content)]);
     this.#session = session;
+    this.#signs.wasPrompted = true;
     const unhook = onAbort(this.#stop.signal, () => session.cancel());
     this.look();
     return answer.finally(unhook);
@@ -112,24 +135,6 @@ export class Turn {
     if (!wasTaken) this.#stop.abort();
   }
 
-  #listener(): TurnListener {
-    const { context, transcriber } = this;
-    return {
-      onSign: () => this.#silence.refresh(),
-      onLimit: (resetAt) => void (this.#signs.resetAt = resetAt),
-      onCall: () => this.#noteWork(),
-      onRecorded: () => this.look(),
-      onPermission: (request) =>
-        this.#silence.during(answerPermission(request, context, transcriber, this.#stop.signal)),
-    };
-  }
-
-  #noteWork(): void {
-    this.#signs.hasWorked = true;
-    this.#unconfirmed = [];
-    this.context.deps.limits.noteProgress(this.context.agent);
-  }
-
   async #conclude({ stopReason, usage }: PromptResponse): Promise<ThinkResult> {
     const { context, transcriber, connection } = this;
     const { agent, deps, profile } = context;
@@ -138,10 +143,10 @@ export class Turn {
     if (wasStopped && (transcriber.hasOpenCalls || this.#signs.ignoresCancel)) await connection.close();
     await transcriber.settled();
     const words = transcriber.draft?.text.trim() ?? '';
-    const fault = stopReason === 'end_turn' && !this.#signs.hasWorked && faultOfEmptyTurn(words, this.#signs, context);
+    const fault = stopReason === 'end_turn' && !context.report && faultOfEndedTurn(words, this.#signs, context);
     if (fault) throw fault;
     if (stopReason === 'cancelled') context.unsent.unshift(...this.#unconfirmed);
-    else this.#noteWork();
+    else this.noteWork();
 
     const isComplete = stopReason === 'end_turn' && context.unsent.length === 0;
     const isCounted = await connection.meter.endTurn(usage);

@@ -28,16 +28,15 @@ export function startAcpWorker(agent: WorkerAgent, spec: WorkerSpec, port: Worke
     outcome: outcome.then((last) => context.transcript.withEarlierReport(last)).finally(() => steps.close()),
     send(event) {
       send(event);
-      steps.turn?.look();
+      context.turn?.look();
     },
-    noticeMail: () => steps.turn?.look(),
+    noticeMail: () => context.turn?.look(),
     peek: async () => transcriber.draft,
     setStreaming: (isStreaming) => void (transcriber.isStreaming = isStreaming),
   };
 }
 
 class AcpSteps implements AgentSteps {
-  turn: Turn | undefined;
   readonly #connection: Connection;
   readonly #cancellation = new AbortController();
   /** An interrupt aborts this controller, and so the turn. Reading the interrupt's mail makes a new controller. */
@@ -87,13 +86,10 @@ class AcpSteps implements AgentSteps {
 
     await this.#sayWhyItGoesOn();
     try {
-      this.turn = new Turn(context, this.transcriber, this.#connection);
-      return await this.turn.take(signal);
+      return await new Turn(context, this.transcriber, this.#connection).take(signal);
     } catch (error) {
       if (!(error instanceof CannotWork)) throw error;
       return deps.limits.waitsOut(agent, error.fault) ? {} : { outcome: endedBy(error.fault.error) };
-    } finally {
-      this.turn = undefined;
     }
   }
 
