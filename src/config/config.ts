@@ -4,7 +4,7 @@ import { ANYWHERE } from '../core/project-file.ts';
 import { someOf } from '../core/text.ts';
 import { proxySecrets } from '../core/proxy.ts';
 import { redactor } from '../core/secrets.ts';
-import { agentProfiles, type AgentProfile } from './agent-profiles.ts';
+import { AGENT_PREFIX, agentProfiles, type AgentProfile } from './agent-profiles.ts';
 import { overlay, readSource, type Layer, type ConfigSource } from './layer.ts';
 import type { Locations } from './locations.ts';
 import { readMcpJson } from './mcp-json.ts';
@@ -96,9 +96,14 @@ export function loadConfig(locations: Locations, env: NodeJS.ProcessEnv, flags: 
   return config;
 }
 
-/** Takes from tools the credentials that they shared with a model's provider, by changing `toolEnv` and `secrets` in place. */
+/** Takes from tools the credentials that they shared with a model's provider or an external agent, by changing `toolEnv` and `secrets` in place. */
 export function withholdCredentialsOf(model: string | undefined, config: Config): void {
-  const { shared } = config.providers.get(model?.split('/')[0] ?? '') ?? {};
+  const [provider = '', agent = ''] = model?.split('/') ?? [];
+  const signIn = model?.startsWith(AGENT_PREFIX) ? config.agents.get(agent)?.passEnv : undefined;
+  const { shared } = config.providers.get(provider) ?? {};
+  // An external agent gets its sign-in from `agentEnv`.
+  const signInKeys = (signIn ?? []).flatMap((name) => config.secrets.filter((key) => key === config.agentEnv[name]));
+  if (signInKeys.length > 0) removeKeys(config.toolEnv, [], signInKeys, config.settings.shell.pass_env);
   if (!shared) return;
   removeKeys(config.toolEnv, shared.variables, shared.secrets, config.settings.shell.pass_env);
   config.secrets.push(...shared.secrets.filter((secret) => !config.secrets.includes(secret)));

@@ -23,6 +23,8 @@ export async function openChannel(
   const streams = new Map<number, Duplex>();
   const addStream = (stream: number): Duplex => {
     const duplex = new Duplex({
+      // A stream that is turned into a web stream shows its end only once both of its sides have ended.
+      allowHalfOpen: false,
       read: () => undefined,
       // A write that fails has lost its host, which `ended` reports.
       write: (bytes: Buffer, _encoding, done) =>
@@ -31,7 +33,11 @@ export async function openChannel(
           (error: unknown) => done(fallBackTo(null)(error)),
         ),
     });
-    streams.set(stream, duplex);
+    // An answer can be written after the end, when no one is left to read it.
+    streams.set(
+      stream,
+      duplex.on('error', () => undefined),
+    );
     if (stream !== STDIO) onStream(duplex);
     return duplex;
   };

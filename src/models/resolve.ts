@@ -36,7 +36,10 @@ export function pickModel(config: Config): { name: string; because: string } {
 /** Builds the `Model` for `provider/id`, and checks its provider and key as far as is possible without a request. */
 export async function resolveModel(name: string, config: Config, cwd: string): Promise<Model> {
   const externalAgent = resolveExternalAgent(name, config);
-  if (externalAgent) return externalAgent;
+  if (externalAgent) {
+    withholdCredentialsOf(externalAgent.name, config);
+    return externalAgent;
+  }
   const [, providerName, id] = /^([^/]+)\/(.+)$/.exec(name) ?? [];
   if (!providerName || !id) {
     const hint = `Write it as PROVIDER/ID, such as anthropic/${BUILT_IN_PROVIDERS.get('anthropic')?.defaultModel}.`;

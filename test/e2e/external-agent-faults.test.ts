@@ -28,11 +28,19 @@ test.each(['prose', 'end_turn', 'silence'] as const)('a limit that shows as %s i
 test('a limit in mid-work that ends the turn as usual is no success', async () => {
   const { project } = await projectWithAgent({
     plan: ONE_TASK,
-    traits: { lacksMcp: true },
     tasks: { a: [[run('touch half'), { do: 'limit', how: 'end_turn', seconds: 1 }], FINISHES] },
   });
   const { code, events } = await project.orchestrate(...ON_AGENT);
   expect([code, project.has('done'), events.filter(({ type }) => type === 'task.returned')]).toEqual([0, true, []]);
+});
+
+test('an allowance that is spent from the start hands the task on at once', async () => {
+  const { project, agent } = await projectWithAgent({
+    plan: `---\nverify: 'true'\nescalate: ${OWN_MODEL}\n---\n- [ ] a: Do a\n`,
+    tasks: { a: [[{ do: 'limit', how: 'prose', seconds: 3600 }]] },
+    script: { '/a': [calls(bash('touch done'), report())] },
+  });
+  expect([(await project.orchestrate(...ON_AGENT)).code, agent.prompts('a').length]).toEqual([0, 1]);
 });
 
 test('a spent allowance hands the work to the next in escalate, whose failure hands it back, across a resume', async () => {
@@ -60,7 +68,7 @@ test('a resume reloads the session, repeats no finished turn, and can change the
   const begun = () => Promise.all([project.marked('first'), project.marked('gated')]);
   await project.kill(['orchestrate', 'plan.md', ...ON_AGENT, '-j', '2'], begun);
   await expect.poll(() => agent.processes()).toEqual([]);
-  await project.kill(['resume'], () => project.marked('second'));
+  await project.kill(['resume'], () => expect.poll(() => project.command('logs', 'a')).toContain('OUT/second'));
   expect(agent.journal('a', 'new', 'load').map(({ event }) => event)).toEqual(['new', 'load']);
 
   await project.kill(['resume', '--model', OWN_MODEL], () => project.request('/a', 1));
@@ -112,7 +120,10 @@ test.each([false, true])(
 );
 
 test('a task fails when it passes its budget, reports no cost under one, loops, or runs out of turns', async () => {
-  const many = (command: (index: number) => string) => [[...Array(40).keys()].map((index) => run(command(index)))];
+  const times = (count: number, command: (index: number) => string) => [
+    ...[...Array(count).keys()].map((index) => run(command(index))),
+    HANG,
+  ];
   const { project } = await projectWithAgent({
     config: '[limits]\nturns = 20',
     plan: plan(
@@ -125,8 +136,8 @@ test('a task fails when it passes its budget, reports no cost under one, loops, 
     tasks: {
       dear: [[run('touch a'), spend(2), HANG]],
       mute: [FINISHES],
-      loops: many(() => 'sleep 0.02; false'),
-      long: many((index) => `sleep 0.02; echo ${index}`),
+      loops: [times(5, () => 'false')],
+      long: [times(20, (index) => `echo ${index}`)],
     },
   });
   const { result } = await project.orchestrate(...ON_AGENT, '--attempts', '1', '-j', '4');

@@ -2,15 +2,18 @@ import { expect, test } from 'vitest';
 import { reports, run, type AgentStep } from '../support/acp-agent/index.ts';
 import { addAgent, ON_AGENT, projectWithAgent } from '../support/acp-agent/project.ts';
 import { mark } from '../support/marks.ts';
+import { needs } from '../support/processes.ts';
 import { plan, until } from '../support/project.ts';
 import { does } from '../support/replies.ts';
+import { inTerminal } from '../support/terminal.ts';
 
 const GATE = 'test ! -e broken && ! grep -q "^<<<<<<<" shared.txt';
 const say = (text: string): AgentStep => ({ do: 'say', text });
 const HANG: AgentStep = { do: 'hang' };
 const tasksNamed = (...ids: string[]) => ids.map((id) => `- [ ] ${id}: Do ${id}`);
 
-test('a plan lands through a failed gate, a conflict, a steer, a usage limit and a kill of the agent', async () => {
+test('a plan lands through a failed gate, a conflict, a steer, a usage limit and a kill of the agent', async (context) => {
+  needs('tmux', context);
   const clashes = (name: string, other: string) => [
     [run(`echo ${name} >> shared.txt; touch "$OUT/${name}"; ${until(other)}`), reports()],
     [run(String.raw`sed -i.bak '/^[<=>]\{7\}/d' shared.txt; rm shared.txt.bak`), reports()],
@@ -36,8 +39,7 @@ test('a plan lands through a failed gate, a conflict, a steer, a usage limit and
   });
   const running = project.orchestrate(...ON_AGENT, '-j', '5');
   await expect.poll(() => agent.prompts('steered')).toHaveLength(1);
-  const attached = project.start(['attach', 'steered']);
-  await expect.poll(() => attached.printed.stdout).toContain('Pondering.');
+  await inTerminal(project, ['attach', 'steered']).shows('Pondering.');
   await project.command('steer', 'steered', 'Use tabs.');
 
   const { code, result, stderr } = await running;
@@ -56,7 +58,7 @@ test('a plan lands through a failed gate, a conflict, a steer, a usage limit and
   expect([result.usage.outputTokens > 0, agent.processes(), project.server.requests]).toEqual([true, [], []]);
 
   const logs = await project.command('logs', 'steered');
-  expect(logs).toMatch(/Do steered[^]*Use tabs\.[^]*create .*tabs[^]*report/);
+  expect(logs).toMatch(/Do steered[^]*Use tabs\.[^]*calls str_replace/);
   expect(await project.command('logs', 'killed')).not.toContain('replayed history');
   expect(await project.command('tree')).toMatch(/killed +done.*\$1\.50/);
   expect(await project.command('why', 'tabs')).toMatch(/steered[^]*Tabs\./);
@@ -109,6 +111,7 @@ test('a plan mixes kinds of worker, one agent reviews another, and no gate runs 
     tasks: {
       a: [
         [run(`touch a; ${ticks}`), say('I made a.')],
+        [say('It stands.')],
         [run('echo better > a'), say('I mended a.')],
       ],
     },
@@ -120,8 +123,22 @@ test('a plan mixes kinds of worker, one agent reviews another, and no gate runs 
   const { code, stderr } = await project.orchestrate();
   expect([code, project.git('ls-files'), project.read('a')], stderr).toEqual([0, 'README.md\na\nown', 'better\n']);
   // With no session to reload, it is told all again.
-  expect(agent.prompts('a')[1]).toMatch(/Do a[^]*Said: I made a\.[^]*It is empty\./);
-  expect(critic.processes()).toEqual([]);
+  expect(agent.prompts('a')[2]).toMatch(/Do a[^]*Said: I made a\.[^]*It is empty\./);
+  expect(critic.journal('a', 'permission').map(({ text }) => text)).toEqual(['reject_once']);
+});
+
+test('an agent drafts a plan, and may change nothing', async () => {
+  const draft = plan('true', ...tasksNamed('one', 'two'));
+  const { project, agent } = await projectWithAgent({
+    git: false,
+    tasks: { root: [[{ do: 'write', path: 'asked', text: '', asks: true }, run('touch unasked'), say(draft)]] },
+  });
+  expect(await project.command('plan', 'Add invoices', '--agent', 'mine', '-o', 'new.md')).toContain('2 tasks');
+  expect([agent.journal('root', 'permission')[0]?.text, project.has('asked'), project.has('unasked')]).toEqual([
+    'reject_once',
+    false,
+    false,
+  ]);
 });
 
 test('requests for permission pass the approval rules, the one queue and the hooks', async () => {

@@ -92,15 +92,16 @@ test('a child may use only the host that it was granted, and can grant no other'
   expect((await project.tree()).agents.map(({ host }) => host)).toEqual(['local', 'local', 'a', 'a']);
 });
 
-test('an external agent works on a host, gets no key from here, and goes on after a dropped link', async (context) => {
+test('an external agent works on a host, gets no key from here, and keeps its turn through a dropped link', async (context) => {
   const { project, a } = await setUp(context, { plan: plan('true', '- [ ] far: Do far') });
-  const first = [runs('echo "$ON,$MINE_TOKEN,$LAB_KEY" >> far'), runs(`${mark('begun')}; sleep 600`)];
-  const agent = addAgent(project, 'mine', { tasks: { far: [first, [reports()]] } }, 'pass_env = ["MINE_TOKEN"]');
+  const turn = [runs('echo "$ON,$MINE_TOKEN,$LAB_KEY" >> far'), runs(`${mark('begun')}; ${until('go')}`), reports()];
+  const agent = addAgent(project, 'mine', { tasks: { far: [turn] } }, 'pass_env = ["MINE_TOKEN"]');
   const env = { MINE_TOKEN: 'mine-7c1d9e44b0a35f68' };
   const run = project.run(['orchestrate', 'plan.md', '--hosts', 'a', ...ON_AGENT], { env });
   await project.marked('begun');
   a.relay.cut();
-  expect([(await run).code, project.read('far'), agent.journal('far', 'load').length]).toEqual([0, 'a,,\n', 1]);
+  writeFiles(project.out, { go: '' });
+  expect([(await run).code, project.read('far'), agent.prompts('far').length]).toEqual([0, 'a,,\n', 1]);
   await expect.poll(() => agent.processes()).toEqual([]);
 });
 

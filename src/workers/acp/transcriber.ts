@@ -1,4 +1,5 @@
 /* Turns what an external agent says and does into the records of a transcript. */
+import { setImmediate as nextTurnOfLoop } from 'node:timers/promises';
 import type { SessionUpdate, ToolCallUpdate } from '@agentclientprotocol/sdk/unstable';
 import { nanoid } from 'nanoid';
 import { startOf } from '../../core/cuts.ts';
@@ -83,6 +84,8 @@ export class Transcriber {
 
   /** Records a call of one of myco's own tools, runs it, and records its result. */
   async recordOwnCall(plain: TranslatedCall, run: (callId: string) => Promise<ToolOutput>): Promise<ToolOutput> {
+    // The call comes by a quicker way than the updates that the agent has sent before it.
+    await nextTurnOfLoop();
     const [call = toolCallOf(plain)] = this.#recordCalls([plain]);
     await this.settled();
     const output = await run(call.id);

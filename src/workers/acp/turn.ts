@@ -154,7 +154,9 @@ export class Turn implements TurnUnderWay {
     if (!isCounted && !wasStopped && deps.limits.isBudgeted(agent))
       return { outcome: endedBy(uncountedBudget(profile.title).toJSON()) };
     if (context.report) return { outcome: context.report };
-    if (stopReason === 'end_turn') return { outcome: { status: 'done', summary: words, reported: false } };
+    if (isComplete) return { outcome: { status: 'done', summary: words, reported: false } };
+    // A steer that came too late for this turn begins the next.
+    if (stopReason === 'end_turn') return {};
     return wasStopped || deps.limits.mustStop(agent) ? {} : { badReply: errorOfStop(stopReason, profile.title) };
   }
 }

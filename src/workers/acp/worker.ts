@@ -61,7 +61,7 @@ class AcpSteps implements AgentSteps {
   }
 
   async observe(finishing: boolean): Promise<Observation> {
-    const { agent, port, deps, transcript, unsent } = this.context;
+    const { agent, port, deps, transcript } = this.context;
     await this.transcriber.endOpenCalls();
     if (this.#interruption.signal.aborted && !this.#cancellation.signal.aborted)
       this.#interruption = sharedController();
@@ -69,7 +69,7 @@ class AcpSteps implements AgentSteps {
       deps.contextUpdater.updateFor(agent, transcript.heard, []);
     const { prompts, ...situation } = await port.readMail({ finishing, preface });
     for (const prompt of prompts) this.context.apply(prompt);
-    return { hasMail: prompts.length > 0 || (finishing && unsent.length > 0), ...situation };
+    return { hasMail: prompts.length > 0, ...situation };
   }
 
   async think(): Promise<ThinkResult> {

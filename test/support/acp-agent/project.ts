@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { Project, type ProjectOptions } from '../project.ts';
 import { TestAgent, type AgentScript } from './index.ts';
 
-export const ON_AGENT = ['--model', 'agent/mine'];
+export const ON_AGENT = ['--agent', 'mine'];
 
 /** Adds an external agent to the user's config. `settings` are more lines of its table. */
 export function addAgent(project: Project, name: string, script: AgentScript, settings = ''): TestAgent {
