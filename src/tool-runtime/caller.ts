@@ -33,6 +33,8 @@ export function resolveWorkFolder(agent: ToolCaller): { workFolder: WorkFolder; 
 
 /** Whether the agent's commands run in the sandbox, on a host that has one. */
 export function isToBeConfined(agent: ToolCaller, mode: Settings['sandbox']['mode']): boolean {
+  // An external agent need not ask before it acts, so only the sandbox holds it to its rights.
+  if (agent.model?.externalAgent) return true;
   return agent.parent !== undefined || resolveWorkFolder(agent).workFolder.writeRoot !== undefined || mode === 'on';
 }
 

@@ -61,7 +61,7 @@ test('a plan lands through a failed gate, a conflict, a steer, a usage limit and
   expect(logs).toMatch(/Do steered[^]*Use tabs\.[^]*calls str_replace/);
   expect(await project.command('logs', 'killed')).not.toContain('replayed history');
   expect(await project.command('tree')).toMatch(/killed +done.*\$1\.50/);
-  expect(await project.command('why', 'tabs')).toMatch(/steered[^]*Tabs\./);
+  expect(await project.command('why', 'tabs:1')).toMatch(/steered[^]*Tabs\./);
   expect(await project.command('report')).toContain('Do gated');
 });
 
@@ -131,6 +131,7 @@ test('an agent drafts a plan, and may change nothing', async () => {
   const draft = plan('true', ...tasksNamed('one', 'two'));
   const { project, agent } = await projectWithAgent({
     git: false,
+    sandbox: '',
     tasks: { root: [[{ do: 'write', path: 'asked', text: '', asks: true }, run('touch unasked'), say(draft)]] },
   });
   expect(await project.command('plan', 'Add invoices', '--agent', 'mine', '-o', 'new.md')).toContain('2 tasks');

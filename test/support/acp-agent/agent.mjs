@@ -30,7 +30,7 @@ let turn;
 function connect(input, output, handlers = {}) {
   const waiting = new Map();
   const send = (message) => output.write(`${JSON.stringify({ jsonrpc: '2.0', ...message })}\n`);
-  createInterface({ input }).on('line', async (line) => {
+  const receive = async (line) => {
     const { id, method, params, result, error } = JSON.parse(line);
     if (!method) return waiting.get(id)?.(result ?? { error });
     try {
@@ -41,7 +41,8 @@ function connect(input, output, handlers = {}) {
     } catch ({ code, message, data }) {
       if (id !== undefined) send({ id, error: { code: Number.isInteger(code) ? code : -32603, message, data } });
     }
-  });
+  };
+  createInterface({ input }).on('line', (line) => void receive(line));
   const request = (method, params, id = randomUUID()) =>
     new Promise((answer) => {
       waiting.set(id, answer);
