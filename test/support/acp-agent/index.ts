@@ -1,7 +1,10 @@
 /* Sets up the scripted external agent, `agent.mjs`, and reads what it has been told. */
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { processesWith } from '../process-table.ts';
+
+/** Found from the repository, since the chaos harness runs this file from a bundle. */
+const PROGRAM = resolve('test/support/acp-agent/agent.mjs');
 
 export type AgentStep =
   | { do: 'say'; text: string }
@@ -50,7 +53,7 @@ export class TestAgent {
 
   /** Its table in the config. */
   table(name: string): string {
-    const command = JSON.stringify([process.execPath, join(import.meta.dirname, 'agent.mjs'), this.folder]);
+    const command = JSON.stringify([process.execPath, PROGRAM, this.folder]);
     const folder = JSON.stringify(this.folder);
     return `[agents.${name}]\ncommand = ${command}\nwritable = [${folder}]\nenv = { TEST_AGENT = ${folder} }\n`;
   }
