@@ -153,6 +153,8 @@ export class Transcriber {
     this.#ended.add(id);
     const content = text(shortened(outputOf(call), this.context.deps.outputBytes));
     for (const each of recorded ?? []) this.#recordResult(each.id, { content, isError: call.status === 'failed' });
+    // By the time that the result is on disk, a quick agent is in its next call.
+    this.context.turn?.look();
   }
 
   #recordCalls(plainCalls: TranslatedCall[]): ToolCall[] {
