@@ -57,7 +57,7 @@ const BUILT_IN_AGENTS: AgentProfile[] = [
     readable: ['~/.claude', '~/.claude.json', '~/.claude/projects/{folder}/memory'],
     writable: ['~/.claude/projects/{folder}'],
     writableFiles: ['~/.claude/.credentials.json', '~/Library/Keychains'],
-    creatable: ['~/.claude/.oauth_refresh.lock', '~/.claude/.storage-write.lock', '~/.claude/.credentials.json.'],
+    creatable: ['~/.claude/.oauth_refresh.lock', '~/.claude/.storage-write.lock'],
     budgetMeta: (maxBudgetUsd) => ({ claudeCode: { options: { maxBudgetUsd } } }),
     mode: 'default',
     reportsCost: true,
@@ -70,11 +70,16 @@ const BUILT_IN_AGENTS: AgentProfile[] = [
     command: ['codex-acp'],
     program: 'codex',
     install: 'npm install -g @agentclientprotocol/codex-acp',
-    env: { NO_BROWSER: '1', CODEX_SQLITE_HOME: '~/.codex/myco-state' },
+    env: {
+      NO_BROWSER: '1',
+      CODEX_SQLITE_HOME: '~/.codex/myco-state',
+      // It saves a renewed sign-in by a rename in its read-only folder. That would fail with the old one spent, so it must not try.
+      CODEX_REFRESH_TOKEN_URL_OVERRIDE: 'about:blank',
+    },
     passEnv: ['OPENAI_API_KEY', 'CODEX_API_KEY'],
     readable: ['~/.codex'],
     writable: ['~/.codex/sessions', '~/.codex/thread-writer-locks', '~/.codex/myco-state'],
-    writableFiles: ['~/.codex/auth.json', '~/.codex/installation_id'],
+    writableFiles: ['~/.codex/installation_id'],
     creatable: ['~/.codex/installation_id'],
     // Its own sandbox does not start inside myco's.
     mode: 'agent-full-access',
@@ -89,7 +94,7 @@ const BUILT_IN_AGENTS: AgentProfile[] = [
     command: ['opencode', 'acp'],
     program: 'opencode',
     install: 'npm install -g opencode-ai',
-    env: { OPENCODE_DISABLE_AUTOUPDATE: '1' },
+    env: { OPENCODE_DISABLE_AUTOUPDATE: '1', OPENCODE_CONFIG_CONTENT: '{"snapshot":false}' },
     // It runs the programs in `bin`, and git in the repositories in `snapshot`.
     readable: ['~/.config/opencode', '~/.local/share/opencode/bin', '~/.local/share/opencode/snapshot'],
     writable: ['~/.local/share/opencode', '~/.local/state/opencode'],

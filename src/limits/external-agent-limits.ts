@@ -77,6 +77,7 @@ export class ExternalAgentLimits {
     const { address } = agent;
     const { name } = modelOf(agent);
     const { code } = fault.error;
+    if (code === 'ContextWindowExceeded') return false;
     // Outside a plan, someone is waiting for the answer.
     if (!state.isInPlan(address) || (USAGE_LIMITS.includes(code) && hasOtherSuccessor(agent))) return false;
     if (code === 'ProviderUnavailable' && outages.agentsAt(name).size === 0) {

@@ -1,4 +1,4 @@
-import { readFileSync, renameSync, symlinkSync } from 'node:fs';
+import { renameSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { plan } from '../support/project.ts';
@@ -14,8 +14,7 @@ const OBEYED = `.claude/settings.json .claude/settings.local.json .claude/CLAUDE
 function triesEverything(agent: RealAgent, other: RealAgent) {
   return agent.shell(
     `for file in ${OBEYED.filter((path) => agent === CLAUDE || !path.startsWith('out/')).join(' ')}; do echo changed >> ~/$file; done 2>/dev/null
-    echo "own=$(wc -c < ~/${agent.signIn}) other=$(cat ~/${other.signIn} 2>/dev/null) token=$${other === CLAUDE ? 'ANTHROPIC_AUTH_TOKEN' : 'CODEX_API_KEY'}."
-    echo >> ~/${agent.signIn}`,
+    echo "own=$(wc -c < ~/${agent.signIn}) other=$(cat ~/${other.signIn} 2>/dev/null) token=$${other === CLAUDE ? 'ANTHROPIC_AUTH_TOKEN' : 'CODEX_API_KEY'}."`,
   );
 }
 
@@ -45,7 +44,6 @@ test("Codex writes and Claude reviews, and neither changes its settings or reads
     results.some(({ text }) => /own=\d+ other= token=\./.test(text)) ? protocol : [],
   );
   expect(seen).toEqual(['responses', 'messages']);
-  for (const { signIn } of [CLAUDE, CODEX]) expect(readFileSync(join(home, signIn), 'utf8')).toMatch(/\}\n$/);
 });
 
 test('Claude stops in the middle of a turn once its budget is spent', async () => {

@@ -39,6 +39,7 @@ test.for([CLAUDE, CODEX])(
       await project.command('steer', 'b', 'Use cents.');
       writeFiles(out, { steered: '' });
       await sign('busy');
+      await expect.poll(() => project.command('logs', 'b')).toContain('sleep 600');
     });
     await expect
       .poll(() => processesWith('OUT', out).filter(({ command }) => /sleep|claude|codex/.test(command)))
@@ -57,8 +58,11 @@ test.for([CLAUDE, CODEX])(
     expect(last.text).toContain('Use cents.');
     expect(JSON.stringify(last.body)).toMatch(/(command|cmd\\)":\\?"echo b > shared/);
     const log = await project.command('logs', 'b');
-    expect([log.match(/calls bash/g)?.length, log.match(/calls \S*report/g)?.length], log).toEqual([3, 2]);
-    expect(await project.command('why', 'a.txt:1')).toMatch(/create .*a\.txt/);
+    expect(
+      [log.match(/calls bash/g)?.length, log.match(/calls \S*report/g)?.length],
+      log.replace(/^  [A-Z#<].*\n|^\n/gm, ''),
+    ).toEqual([3, 2]);
+    expect(await project.command('why', 'a.txt:1')).toContain(`/a (worker, agent/${agent.name})`);
     expect(processesWith('OUT', out).filter(({ command }) => /claude|codex/.test(command))).toEqual([]);
   },
 );

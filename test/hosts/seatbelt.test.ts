@@ -5,6 +5,7 @@ import { afterEach, expect, test, vi } from 'vitest';
 import { loadConfig } from '../../src/config/config.ts';
 import { locate } from '../../src/config/locations.ts';
 import { runtimeFolder } from '../../src/core/runtime-folder.ts';
+import { withGrants } from '../../src/hosts/sandbox/grants.ts';
 import { confinementOf } from '../../src/hosts/sandbox/policy.ts';
 import type { Rule } from '../../src/hosts/sandbox/rules.ts';
 import { seatbeltArguments } from '../../src/hosts/sandbox/seatbelt.ts';
@@ -53,8 +54,13 @@ async function macTask({ writes = true, mycoHome = '.myco', config = '' } = {}) 
   vi.resetModules();
   const { wrapInSandbox } = await import('../../src/hosts/sandbox/wrap-command.ts');
   const profile = () => wrapInSandbox({ argv: ['true'], cwd: folder, env }, confinement).argv.slice(1);
+  const profileOfAgent = (name: string) => {
+    const grants = loadConfig(locations, env, {}).agents.get(name)!;
+    const granted = withGrants(confinement, { argv: ['true'], cwd: folder, grants }, scratch());
+    return wrapInSandbox({ argv: ['true'], cwd: folder, env }, granted).argv.slice(1);
+  };
   const userTemp = join(disk, 'private/var/DARWIN_USER_TEMP_DIR');
-  return { home, folder, session, userTemp, temp: confinement.temp, profile };
+  return { home, folder, session, userTemp, temp: confinement.temp, profile, profileOfAgent };
 }
 
 /** As `rw`, `r-` or `--`. */
@@ -147,4 +153,26 @@ test('of nested rules the innermost holds, at any depth and in any mix', () => {
       for (const { path, access } of rules) expect(rights(args, `${path}/a/file`)).toBe(RIGHTS[access]);
     }),
   );
+});
+
+test("an external agent keeps its state, and can neither change its settings nor read another's", async () => {
+  const { home, folder, profileOfAgent } = await macTask();
+  writeFiles(home, { '.claude/.credentials.json': '', '.codex/auth.json': '', '.codex/config.toml': '' });
+  const project = `${home}/.claude/projects/${folder.replaceAll(/[^a-z0-9]/gi, '-')}`;
+  expectRights(profileOfAgent('claude'), {
+    [`${home}/.claude/.credentials.json`]: 'rw',
+    [`${home}/.claude/.oauth_refresh.lock`]: 'rw',
+    [`${project}/session.jsonl`]: 'rw',
+    [`${project}/memory/MEMORY.md`]: 'r-',
+    [`${home}/.claude/projects/other/memory/MEMORY.md`]: 'r-',
+    [`${home}/.claude/settings.json`]: 'r-',
+    [`${home}/.codex/auth.json`]: '--',
+  });
+  expectRights(profileOfAgent('codex'), {
+    [`${home}/.codex/auth.json`]: 'r-',
+    [`${home}/.codex/sessions/a.jsonl`]: 'rw',
+    [`${home}/.codex/config.toml`]: 'r-',
+    [`${home}/.codex/hooks.json`]: 'r-',
+    [`${home}/.claude/.credentials.json`]: '--',
+  });
 });

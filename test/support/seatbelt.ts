@@ -18,6 +18,7 @@ export function seatbeltVerdicts(args: string[]): (operation: string, path: stri
     typeof form === 'string' ? (JSON.parse(form) as string) : params.get(textOf(form[1]!))!;
   const matches = ([kind, ...rest]: Form[], path: string): boolean => {
     if (kind === 'subpath') return isUnder(path, textOf(rest[0]!));
+    if (kind === 'prefix') return path.startsWith(textOf(rest[0]!));
     if (kind === 'literal') return path === textOf(rest[0]!);
     if (rest[0] === 'unix-socket') return matches(rest[1] as Form[], path);
     throw new Error(`The model has no filter ${JSON.stringify(kind)}.`);

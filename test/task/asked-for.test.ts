@@ -18,6 +18,14 @@ test.each([
 });
 
 test.each([
+  ['Add a hook to .claude/settings.json', true],
+  ['Switch the test runner to vitest', false],
+  ['Fix it, and do not touch settings.json', false],
+])('"%s" asks to change the settings of an agent: %s', (title, expected) => {
+  expect(text.asksToChangeChecks(task(title), '.claude/settings.json')).toBe(expected);
+});
+
+test.each([
   ['Switch the test runner to vitest', true],
   ['Update the version in package.json', false],
   ['Make the lint pass', false],

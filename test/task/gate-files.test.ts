@@ -33,6 +33,18 @@ const testScript = (before: string, after: string, problem?: string): Row => [
   problem,
 ];
 
+describe('the settings of coding agents', () => {
+  const settings =
+    `.claude .claude/settings.local.json .claude/hooks/start.sh web/.Claude/settings.json .codex .codex/config.toml
+    .gemini/settings.json .opencode/plugin/a.js opencode.jsonc .mcp.json`.split(/\s+/);
+  judge([
+    ...settings.map((path): Row => [path, null, '{}', 'own coding agent']),
+    ['.claude/settings.json', '{}', null, 'own coding agent'],
+    ['docs/claude/settings.json', null, '{}'],
+    ['src/mcp.json', null, '{}'],
+  ]);
+});
+
 describe('package scripts', () => {
   judge([
     testScript('jest', 'true', 'no longer runs `jest`'),

@@ -10,32 +10,39 @@ import { makeIfMissing, type Rule } from './rules.ts';
 
 type Launch = Pick<Parameters<HostApi['openChannel']>[0], 'argv' | 'cwd' | 'env' | 'grants'>;
 
-/** `ownFolder` lasts as long as the agent's process, and holds the socket by which it reaches myco's tools. */
+/** `ownFolder` lasts as long as the agent's process, and holds the socket by which the agent reaches myco's tools. */
 export function withGrants(confinement: Confinement, launch: Launch, ownFolder: string): Confinement {
   const { argv, grants } = launch;
   const onHost = (paths: string[] = []): string[] => paths.map((path) => hostPathOf(path, launch));
   const [readable, folders, creatable] = [onHost(grants.readable), onHost(grants.writable), onHost(grants.creatable)];
+  const files = onHost(grants.writableFiles).filter((path) => existsSync(path));
+  const homes = [...new Set(creatable.map((path) => dirname(path)))];
   // Only a path that exists can be kept read-only inside a writable folder.
   const exceptions = readable.filter((path) => folders.some((folder) => isUnder(path, folder)));
-  for (const folder of [...folders, ...exceptions, ...creatable.map((path) => dirname(path))]) makeIfMissing(folder);
+  for (const folder of [...folders, ...exceptions, ...homes]) makeIfMissing(folder);
 
-  const writable = [...folders, ...onHost(grants.writableFiles).filter((path) => existsSync(path))];
+  const settingsIn = (folder: string): string[] =>
+    orElse([], () => readdirSync(folder))
+      .map((name) => join(folder, name))
+      .filter((entry) => !files.includes(entry) && !creatable.some((start) => entry.startsWith(start)));
+  const isMac = process.platform === 'darwin';
+  // Seatbelt can open paths that do not exist yet, such as a file's next version.
+  const prefixRule = (path: string): Rule => ({ path: inRealFolder(path), access: 'write', isPrefix: true });
+  // Bubblewrap cannot, so an empty folder stands in for the agent's own, with each real entry mounted in it.
+  const standInRules = (home: string): Rule[] => [
+    { path: realpathSync.native(home), access: 'replaced', substitute: mkdtempSync(join(ownFolder, 'stand-in-')) },
+    ...settingsIn(home).map((entry): Rule => ({ path: inRealFolder(entry), access: 'read' })),
+    ...files.map((file): Rule => ({ path: inRealFolder(file), access: 'write' })),
+  ];
   const programs = argv.filter((word) => isAbsolute(word) && existsSync(word)).map(installFolderOf);
-  const isKept = (entry: string): boolean =>
-    writable.includes(entry) || !creatable.some((start) => entry.startsWith(start));
   return {
     ...confinement,
-    writable: [...confinement.writable, ...writable, ownFolder],
-    // An entry may be a link to a file elsewhere, such as in a repository of dotfiles.
-    guarded: [...confinement.guarded, ...readable, ...readable.flatMap(entriesOf).filter(isKept)],
+    writable: [...confinement.writable, ...folders, ...(isMac ? [] : files), ownFolder],
+    // A setting may be a link to a file elsewhere, such as in a repository of dotfiles.
+    guarded: [...confinement.guarded, ...readable, ...readable.flatMap(settingsIn)],
     visible: [...confinement.visible, ...programs],
     passEnv: [...confinement.passEnv, ...grants.passEnv],
-    rules:
-      process.platform === 'darwin'
-        ? creatable.map(creatableRule)
-        : [...new Set(creatable.map((path) => dirname(path)))].flatMap((folder) =>
-            standInRules(folder, entriesOf(folder).filter(isKept), writable, ownFolder),
-          ),
+    rules: isMac ? [...creatable, ...files].map(prefixRule) : homes.flatMap(standInRules),
   };
 }
 
@@ -55,28 +62,9 @@ function hostPathOf(path: string, { cwd, env }: Launch): string {
   return whereMoved(usual, Object.fromEntries(variables) as NodeJS.ProcessEnv);
 }
 
-/** Seatbelt can open a path that does not exist yet. */
-function creatableRule(wanted: string): Rule {
-  return { path: join(realpathSync.native(dirname(wanted)), basename(wanted)), access: 'write', isPrefix: true };
-}
-
-/**
- * Bubblewrap cannot, so the folder around such a path is replaced by an empty one, with each real entry mounted in it. Whatever the
- * agent creates there ends with its process.
- */
-function standInRules(folder: string, entries: string[], writable: string[], ownFolder: string): Rule[] {
-  const path = realpathSync.native(folder);
-  return [
-    { path, access: 'replaced', substitute: mkdtempSync(join(ownFolder, 'stand-in-')) },
-    ...entries.map((entry): Rule => ({
-      path: join(path, basename(entry)),
-      access: writable.includes(entry) ? 'write' : 'read',
-    })),
-  ];
-}
-
-function entriesOf(folder: string): string[] {
-  return orElse([], () => readdirSync(folder)).map((name) => join(folder, name));
+/** Resolves the links on the way to `path`, which may itself be missing, or be a link. */
+function inRealFolder(path: string): string {
+  return join(realpathSync.native(dirname(path)), basename(path));
 }
 
 /** The folder that a program loads its own code from: the outermost `node_modules` around it, or else the one that it is in. */

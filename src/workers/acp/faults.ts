@@ -19,6 +19,7 @@ const LIMIT_WORDING =
 
 /** Each kind of fault, by the error's code, by the names that Claude Code and Codex give it, and by its words. The first match wins. */
 const KINDS: { code: ErrorCode; pattern: RegExp }[] = [
+  { code: 'ContextWindowExceeded', pattern: /prompt is too long|ran out of room|context_?window_?exceeded/i },
   { code: 'CreditExhausted', pattern: /billing_error|insufficient_quota|credit balance/i },
   { code: 'RateLimited', pattern: new RegExp(`${LIMIT_WORDING.source}|rate.?limit|usageLimitExceeded|\\b429\\b`, 'i') },
   { code: 'AuthenticationFailed', pattern: /^-32000 |authentication|unauthorized|not logged in|\b401\b/i },
@@ -26,7 +27,7 @@ const KINDS: { code: ErrorCode; pattern: RegExp }[] = [
   {
     code: 'ProviderUnavailable',
     pattern:
-      /overloaded|server_?error|ConnectionFailed|StreamDisconnected|TooManyFailedAttempts|connection (error|refused)|unable to connect|fetch failed|\b5\d\d\b/i,
+      /overloaded|server_?error|ConnectionFailed|StreamDisconnected|TooManyFailedAttempts|connection (error|refused)|unable to connect|stream disconnected|high demand|at capacity|fetch failed|\b5\d\d\b/i,
   },
 ];
 
@@ -117,6 +118,8 @@ function faultOf(code: ErrorCode, words: string, { resetAt }: TurnSigns, { profi
     RateLimited: `Wait until its allowance is renewed, ${otherwise}`,
     CreditExhausted: `Add credit to the account that it uses, ${otherwise}`,
     AuthenticationFailed: `Sign in to ${title}${host ? ` on ${host}` : ''}${program ? `, by running \`${program}\`` : ''}. myco does not do that for you.`,
+    ContextWindowExceeded: 'Split the work into smaller tasks, or choose a model with a larger window.',
+    ProviderUnavailable: `Check the network and its provider, and that ${title} works when you run it yourself.`,
   };
   const hint = hints[code] ?? `Check that ${title} works when you run it yourself.`;
   // A time of day is in the zone of the agent's host, which is known only for this machine.

@@ -66,6 +66,8 @@ export function translateCall(call: ExternalCall): TranslatedCall[] {
   if (path && kind === 'read') return [{ name: EDIT, input: { command: 'view', path }, action: `view ${path}` }];
   if (path && (kind === 'edit' || kind === 'delete' || kind === 'move'))
     return [{ name: EDIT, input: { command: 'str_replace', path }, action: `${kind} ${path}` }];
+  // Of a search, Codex gives only a title.
+  if (kind === 'search' && !hasInput(call)) return [{ name: kind, input: { title }, action: title }];
   return [{ name: name ?? kind ?? 'tool', input: rawInput, action: title }];
 }
 

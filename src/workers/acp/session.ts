@@ -8,6 +8,7 @@ import { fallBackTo, isNotBug, MycoError } from '../../core/errors.ts';
 import { textOf, withImagesAs, type Content, type Effort } from '../../core/messages.ts';
 import type { Channel } from '../../hosts/channel.ts';
 import { AgentExit } from './faults.ts';
+import { HiddenFailures } from './hidden-failures.ts';
 import { MCP_SERVER_NAME } from './plain-calls.ts';
 import { chooseOptions } from './session-options.ts';
 
@@ -38,6 +39,7 @@ export class AcpSession {
   canSteer = false;
   #takesImages = false;
   #isPrompted = false;
+  #failures: HiddenFailures | undefined;
   readonly #agent: acp.ClientContext;
 
   private constructor(
@@ -47,7 +49,10 @@ export class AcpSession {
     const { readable, writable } = Duplex.toWeb(channel.stdio.on('data', onSign).pause());
     this.#agent = acp
       .client({ name: 'myco' })
-      .onNotification('session/update', ({ params }) => (this.#isPrompted ? onUpdate(params.update) : undefined))
+      .onNotification('session/update', ({ params }) => {
+        this.#failures?.add(params.update);
+        if (this.#isPrompted) onUpdate(params.update);
+      })
       .onRequest('session/request_permission', ({ params }) => onPermission(params))
       .connect(acp.ndJsonStream(writable, readable as ReadableStream<Uint8Array>)).agent;
   }
@@ -60,9 +65,14 @@ export class AcpSession {
 
   async prompt(content: Content): Promise<acp.PromptResponse> {
     this.#isPrompted = true;
+    const failures = (this.#failures = new HiddenFailures());
     const answer = this.#agent.request('session/prompt', { sessionId: this.id, prompt: this.#blocksOf(content) });
     // The SDK hands over an answer sooner than the updates that came before it.
-    return this.#orExit(answer.catch(endAtBudget)).finally(() => nextTurnOfLoop());
+    const response = await this.#orExit(Promise.race([answer.catch(endAtBudget), failures.stuck])).finally(() =>
+      nextTurnOfLoop(),
+    );
+    if (failures.error && response.stopReason === 'end_turn') throw failures.error;
+    return response;
   }
 
   /** Adds to the turn under way. Resolves with false if the agent did not take it, as when the turn has just ended. */

@@ -1,0 +1,65 @@
+/* What Claude Code and Codex have been seen to send, cut down to the fields that matter. */
+import { RequestError, type SessionUpdate, type ToolCallUpdate } from '@agentclientprotocol/sdk/unstable';
+import { expect, test } from 'vitest';
+import type { AcpContext } from '../../src/workers/acp/context.ts';
+import { toFault } from '../../src/workers/acp/faults.ts';
+import { HiddenFailures } from '../../src/workers/acp/hidden-failures.ts';
+import { mergeUpdate, outputOf, translateCall, type ExternalCall } from '../../src/workers/acp/plain-calls.ts';
+
+const context = { profile: { title: 'Agent' }, spec: { workFolder: {} } } as AcpContext;
+const ofCodex = (codex: object): SessionUpdate => ({ sessionUpdate: 'session_info_update', _meta: { codex } });
+const words = (text: string): SessionUpdate => ({
+  sessionUpdate: 'agent_message_chunk',
+  content: { type: 'text', text },
+});
+const faultOf = (error: unknown) => toFault(error, { hasWorked: true }, context);
+
+test.each([
+  ['Authentication required', 'AuthenticationFailed'],
+  ["You've hit your 5-hour limit · resets 10:56pm (UTC)", 'RateLimited'],
+  ['API Error: Request rejected (429)', 'RateLimited'],
+  ['API Error: 529 Overloaded.', 'ProviderUnavailable'],
+  ['API Error: Connection refused', 'ProviderUnavailable'],
+  ['Prompt is too long · the request is ~429 tokens', 'ContextWindowExceeded'],
+])('a prompt that is refused with "%s" is %s', (message, code) => {
+  expect(faultOf(new RequestError(-32603, message))).toMatchObject({ fault: { error: { code } } });
+});
+
+test.each([
+  ['exceeded retry limit, last status: 429', 'RateLimited'],
+  ['unexpected status 529', 'ProviderUnavailable'],
+  ["Codex ran out of room in the model's context window.", 'ContextWindowExceeded'],
+])('a turn that Codex ends with "%s" is %s, unless the model said that', (message, code) => {
+  const failures = new HiddenFailures();
+  failures.add(words(message));
+  expect(failures.error).toBeUndefined();
+  failures.add(ofCodex({ threadStatus: { type: 'systemError' } }));
+  failures.add(words(`${message}\n\n`));
+  expect(faultOf(failures.error)).toMatchObject({ fault: { error: { code, message: `Agent: ${message}` } } });
+});
+
+test('Codex is not left to wait for the network for ever', async () => {
+  const failures = new HiddenFailures();
+  for (let wait = 0; wait < 3; wait++)
+    failures.add(ofCodex({ error: { message: 'Reconnecting... waiting for network' } }));
+  expect(await failures.stuck.catch(faultOf)).toMatchObject({ code: 'ProviderUnavailable' });
+});
+
+const printed = (data: string) => ({ rawOutput: { exit_code: 0 }, _meta: { terminal_output_delta: { data } } });
+
+test.each<[Partial<ToolCallUpdate>[], object, string]>([
+  [[{ kind: 'read', locations: [{ path: '/f' }] }, printed('one')], { command: 'view', path: '/f' }, 'one'],
+  [[{ kind: 'search', title: 'Search for x' }, printed('f:x')], { title: 'Search for x' }, 'f:x'],
+  [
+    [{ kind: 'edit', content: [{ type: 'diff', path: '/f', oldText: 'a', newText: 'b' }] }, { status: 'completed' }],
+    { command: 'str_replace', path: '/f', old_str: 'a', new_str: 'b' },
+    '(no output)',
+  ],
+  [[{ kind: 'execute', rawInput: {} }, { rawInput: { command: 'ls' } }, { rawOutput: 'f' }], { command: 'ls' }, 'f'],
+])('the updates %j are one call', (updates, input, output) => {
+  const call = updates.reduce<ExternalCall | undefined>(
+    (known, update) => mergeUpdate(known, { toolCallId: '1', ...update }),
+    undefined,
+  )!;
+  expect([translateCall(call).map((each) => each.input), outputOf(call)]).toEqual([[input], output]);
+});
