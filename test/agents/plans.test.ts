@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { processesWith } from '../support/process-table.ts';
 import { plan, until } from '../support/project.ts';
 import { writeFiles } from '../support/scratch.ts';
@@ -19,7 +19,8 @@ test.for([CLAUDE, CODEX])(
       ],
       b: [
         agent.shell(`echo b > shared.txt; touch "$OUT/waiting"; ${until('steered')}`),
-        () => agent.limit(Math.ceil(Date.now() / 1000)),
+        // On a slow machine, Codex stops waiting for that command before the steer.
+        () => sign('steered').then(() => agent.limit(Math.ceil(Date.now() / 1000))),
         agent.shell('echo ran >> runs.txt; touch "$OUT/busy"; sleep 600'),
         agent.report(),
         agent.shell('printf "a\\nb\\n" > shared.txt; git add shared.txt'),
@@ -30,8 +31,9 @@ test.for([CLAUDE, CODEX])(
       files: { 'shared.txt': 'start\n' },
       plan: plan('test ! -e broken', '- [ ] a: A\n  Do @@a@@.', '- [ ] b: B\n  Do @@b@@.'),
     });
-    const out = project.env.OUT!;
-    const sign = (name: string) => expect.poll(() => existsSync(join(out, name))).toBe(true);
+    const out: string = project.env.OUT!;
+    const sign = (name: string): Promise<boolean> =>
+      vi.waitUntil(() => existsSync(join(out, name)), { timeout: 120_000, interval: 100 });
 
     await project.kill(['orchestrate', 'plan.md', '--agent', agent.name, '--jobs', '2'], async () => {
       await sign('waiting');

@@ -10,7 +10,10 @@ const OLDEST_NODE = 22;
 const LOOPBACK_ONLY = [
   ...(process.getuid() === 0 ? [] : ['--map-root-user']),
   '--net',
-  ...['sh', '-c', 'ip link set lo up && exec "$@"', 'sh'],
+  'sh',
+  '-c',
+  'ip link set lo up && exec "$@"',
+  'sh',
 ];
 
 const cache = process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache');

@@ -7,7 +7,7 @@ export default defineConfig({
     reporters: 'verbose',
     // The agents often wait, so two files can run at once on any machine.
     maxWorkers: 2,
-    testTimeout: 180_000,
+    testTimeout: 300_000,
     expect: { requireAssertions: true, poll: { timeout: 60_000, interval: 100 } },
   },
 });

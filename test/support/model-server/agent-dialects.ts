@@ -9,7 +9,8 @@ export function inPlainForm(body: JsonObject, protocol: Protocol): JsonObject {
   return protocol === 'messages' ? plainMessages(body) : protocol === 'responses' ? plainResponses(body) : body;
 }
 
-function plainMessages({ context_management: _, thinking, messages, ...rest }: JsonObject): JsonObject {
+function plainMessages(body: JsonObject): JsonObject {
+  const { context_management: _, thinking, messages, ...rest } = body;
   return {
     ...rest,
     thinking: isJsonObject(thinking) && thinking.display === 'updates' ? { type: thinking.type } : thinking,
@@ -23,7 +24,8 @@ function plainMessages({ context_management: _, thinking, messages, ...rest }: J
   };
 }
 
-function plainResponses({ client_metadata: _, tools, input, ...rest }: JsonObject): JsonObject {
+function plainResponses(body: JsonObject): JsonObject {
+  const { client_metadata: _, tools, input, ...rest } = body;
   const inNamespace = (namespace: unknown, item: JsonObject): JsonObject =>
     typeof namespace === 'string' ? { ...item, name: `${namespace}__${String(item.name)}` } : item;
   return {
