@@ -4,6 +4,9 @@ import type { AgentSettings, Settings } from './schema.ts';
 /** Wherever a model can be named, `agent/NAME` names an external agent, and `agent/NAME/MODEL` one of its models too. */
 export const AGENT_PREFIX = 'agent/';
 
+/** Stands for the address at which a sign-in is renewed, so that no request is sent. */
+export const NO_RENEWAL_URL = 'about:blank';
+
 export interface AgentProfile {
   name: string;
   /** The name that its makers give it. */
@@ -74,7 +77,7 @@ const BUILT_IN_AGENTS: AgentProfile[] = [
       NO_BROWSER: '1',
       CODEX_SQLITE_HOME: '~/.codex/myco-state',
       // It saves a renewed sign-in by a rename in its read-only folder. That would fail with the old one spent, so it must not try.
-      CODEX_REFRESH_TOKEN_URL_OVERRIDE: 'about:blank',
+      CODEX_REFRESH_TOKEN_URL_OVERRIDE: NO_RENEWAL_URL,
     },
     passEnv: ['OPENAI_API_KEY', 'CODEX_API_KEY'],
     readable: ['~/.codex'],

@@ -15,6 +15,7 @@ const words = (text: string): SessionUpdate => ({
 const faultOf = (error: unknown) => toFault(error, { hasWorked: true }, context);
 
 test.each([
+  ['builder error for url (about:blank)', 'AuthenticationFailed'],
   ['Authentication required', 'AuthenticationFailed'],
   ["You've hit your 5-hour limit · resets 10:56pm (UTC)", 'RateLimited'],
   ['API Error: Request rejected (429)', 'RateLimited'],

@@ -1,6 +1,7 @@
 /* Tells the failures of an external agent apart: a spent allowance, a provider that is down, a mistake in its set-up, or a crash. */
 import { RequestError, type UsageUpdate } from '@agentclientprotocol/sdk/unstable';
 import * as z from 'zod';
+import { NO_RENEWAL_URL } from '../../config/agent-profiles.ts';
 import { failure, MycoError, type ErrorCode } from '../../core/errors.ts';
 import { clipped } from '../../core/messages.ts';
 import type { ChannelEnd } from '../../hosts/protocol.ts';
@@ -102,6 +103,13 @@ export function faultOfEndedTurn(words: string, signs: TurnSigns, context: AcpCo
 function faultOfRefusal(error: RequestError, signs: TurnSigns, context: AcpContext): MycoError {
   const { message, details = message } = detailSchema.safeParse(error.data).data ?? {};
   const words = details ?? error.message.replace(/^Internal error: /, '');
+  if (words.includes(NO_RENEWAL_URL))
+    return faultOf(
+      'AuthenticationFailed',
+      'Its sign-in was refused, and it cannot renew it under myco.',
+      signs,
+      context,
+    );
   const evidence = `${error.code} ${error.message} ${JSON.stringify(error.data ?? '')}`;
   const code = KINDS.find(({ pattern }) => pattern.test(evidence))?.code;
   if (code) return faultOf(code, words, signs, context);
