@@ -25,6 +25,8 @@ export interface Config {
   secrets: string[];
   /** The environment for hosts, and so for tools and gates: the user's environment without the model credentials. */
   toolEnv: NodeJS.ProcessEnv;
+  /** The variables that a run with a pull request has taken from `toolEnv`, and gives only to myco's own `gh` and git. */
+  forgeEnv: Record<string, string>;
   warnings: string[];
   /** The layers that were used, the weakest first. */
   sources: ConfigSource[];
@@ -87,6 +89,7 @@ export function loadConfig(locations: Locations, env: NodeJS.ProcessEnv, flags: 
     agentEnv,
     secrets,
     toolEnv,
+    forgeEnv: {},
     warnings,
     sources,
     guarded,

@@ -163,6 +163,15 @@ export const configSchema = z.strictObject({
   fleet: z
     .strictObject({ heartbeat_seconds: seconds.min(2).default(20), checkpoint_seconds: seconds.default(2) })
     .prefault({}),
+  forge: z
+    .strictObject({
+      kind: z.enum(['github', 'gitea', 'gitlab', 'other']).optional(),
+      api_url: baseUrlSchema
+        .refine((url) => !/^[^/]*\/\/[^/]*@/.test(url), 'expected a URL without a password; use `token_env`')
+        .optional(),
+      token_env: variableName.optional(),
+    })
+    .prefault({}),
   hosts: z.record(z.string(), hostSchema).default({}),
   memory: z.strictObject({ enabled: z.boolean().default(true) }).prefault({}),
   hooks: z

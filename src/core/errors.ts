@@ -36,6 +36,9 @@ const DEFAULT_HINTS = {
 
   FleetUnavailable: 'Fix the problem on the machine that the message names.',
 
+  ForgeRefused: 'Check that your token for the forge may read and write the repository and its pull requests.',
+  ForgeUnavailable: 'Try again when the forge answers.',
+
   AgentNotFound: '`myco tree` lists the agents.',
   MailboxFull: 'Wait until its owner has read some, or raise `limits.mailbox`.',
   LimitReached: 'Raise the limit in the config, if the work really needs it.',

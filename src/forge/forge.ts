@@ -6,7 +6,10 @@ export interface ForgeTarget {
   kind: 'github' | 'gitea' | 'gitlab' | 'other';
   /** The git remote that the branch is pushed to, and its repository as `OWNER/NAME`. */
   head: { remote: string; repository: string };
-  /** The branch that the pull request is to merge into. For a fork, its repository is not that of `head`. */
+  /**
+   * The branch that the pull request is to merge into. For a fork, its repository is not that of `head`, and if the checkout has
+   * no remote for that repository, `remote` is its URL.
+   */
   base: { remote: string; repository: string; branch: string };
   /** The address of the forge's site, such as `https://github.com`. Undefined for a remote that is a folder. */
   site?: string;
@@ -53,6 +56,8 @@ export interface ReviewThread {
 export interface Forge {
   /** Throws unless the user is signed in, and can push to the head's repository and open a pull request. Resolves with their login. */
   checkAccess(signal?: AbortSignal): Promise<string>;
+  /** The repository that the head's is a fork of, as `OWNER/NAME`. */
+  forkedFrom(signal?: AbortSignal): Promise<string | undefined>;
   /** The latest pull request from this branch, in any state. */
   findPullRequest(branch: string, signal?: AbortSignal): Promise<PullRequest | undefined>;
   /** If one is already open from this branch, resolves with that. */

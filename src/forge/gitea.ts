@@ -1,0 +1,163 @@
+/* Gitea, and Forgejo, which has kept its API. */
+import * as z from 'zod';
+import { fallBackTo } from '../core/errors.ts';
+import { PAGE_SIZE, refusedWith, type ForgeApi } from './api.ts';
+import type { FailedCheck, Forge, ForgeTarget, PullRequest, PullRequestText, ReviewThread } from './forge.ts';
+import { giteaThreads, replyOnGitea } from './gitea-threads.ts';
+import { failingPartOf } from './job-log.ts';
+import * as shared from './shared-api.ts';
+
+const ALL = `limit=${PAGE_SIZE}`;
+/** A draft is a pull request whose title starts so. */
+const DRAFT_PREFIX = /^(WIP:|\[WIP\]) */i;
+/** The end of the link that a job of Gitea Actions gives its status. */
+const JOB_PAGE = /\/actions\/runs\/\d+\/jobs\/\d+$/;
+
+const loginSchema = z.object({ login: z.string() });
+const headSchema = z.object({ label: z.string(), repo: z.object({ full_name: z.string() }).nullable() });
+const giteaPullSchema = shared.pullSchema.extend({ head: headSchema });
+const statusesSchema = z.array(shared.statusSchema.extend({ status: z.string() }));
+const runsSchema = z
+  .object({ workflow_runs: z.array(z.object({ id: z.number(), html_url: z.string() })) })
+  .transform((page) => page.workflow_runs);
+const jobsSchema = z
+  .object({ jobs: z.array(z.object({ id: z.number(), html_url: z.string() })) })
+  .transform((page) => page.jobs);
+const teamsSchema = z.array(
+  z.object({ id: z.number(), permission: z.string(), units_map: z.record(z.string(), z.string()).nullish() }),
+);
+
+export class Gitea implements Forge {
+  readonly #base: string;
+
+  constructor(
+    private readonly api: ForgeApi,
+    private readonly target: ForgeTarget,
+  ) {
+    this.#base = `repos/${target.base.repository}`;
+  }
+
+  async checkAccess(signal?: AbortSignal): Promise<string> {
+    const { login } = await this.api.get('user', loginSchema, signal);
+    await shared.checkRepositories(this.api, this.target, login, signal);
+    // Gitea does not tell a token's scopes. It checks them before the body, so an empty request shows them and makes nothing.
+    const probe = { method: 'POST', path: `${this.#base}/pulls`, body: {}, isRepeatable: true } as const;
+    await this.api.send(probe, signal).catch(fallBackTo(undefined, refusedWith(422)));
+    return login;
+  }
+
+  async forkedFrom(signal?: AbortSignal): Promise<string | undefined> {
+    return (await shared.readRepository(this.api, this.target.head.repository, signal)).parent?.full_name;
+  }
+
+  async findPullRequest(branch: string, signal?: AbortSignal): Promise<PullRequest | undefined> {
+    const { head, base } = this.target;
+    // The lookup by branches gives the oldest match, and cannot take a base with a slash, so the open ones are listed first.
+    const open = await this.api.list(`${this.#base}/pulls?state=open&${ALL}`, z.array(giteaPullSchema), signal);
+    const isFromBranch = ({ label, repo }: z.infer<typeof headSchema>): boolean =>
+      label === branch && repo?.full_name.toLowerCase() === head.repository.toLowerCase();
+    const ends = [base.branch, shared.headLabel(this.target, branch)].map(encodeURIComponent).join('/');
+    const pull =
+      open.find((each) => isFromBranch(each.head)) ??
+      (await this.api
+        .get(`${this.#base}/pulls/${ends}`, shared.pullSchema, signal)
+        .catch(fallBackTo(undefined, refusedWith(404))));
+    return pull && shared.pullRequestOf(pull);
+  }
+
+  openPullRequest(branch: string, text: PullRequestText, signal?: AbortSignal): Promise<PullRequest> {
+    const ends = { head: shared.headLabel(this.target, branch), base: this.target.base.branch };
+    const body = { ...ends, title: titleOf(text), body: text.body };
+    const request = { method: 'POST', path: `${this.#base}/pulls`, body } as const;
+    return shared.createOrFind(
+      async () => shared.pullRequestOf(await this.api.call(request, shared.pullSchema, signal)),
+      () => this.findPullRequest(branch, signal),
+    );
+  }
+
+  async readPullRequest(number: number, signal?: AbortSignal): Promise<PullRequest & PullRequestText> {
+    const pull = await this.api.get(`${this.#base}/pulls/${number}`, shared.pullSchema, signal);
+    const title = pull.title.replace(DRAFT_PREFIX, '');
+    return { ...shared.pullRequestOf(pull), title, body: pull.body, isDraft: title !== pull.title };
+  }
+
+  async updatePullRequest(number: number, text: Partial<PullRequestText>, signal?: AbortSignal): Promise<void> {
+    const now = await this.readPullRequest(number, signal);
+    const title = titleOf({ title: text.title ?? now.title, isDraft: text.isDraft ?? now.isDraft });
+    const body = { title: title === titleOf(now) ? undefined : title, body: text.body };
+    await this.api.send({ method: 'PATCH', path: `${this.#base}/pulls/${number}`, body }, signal);
+  }
+
+  async checksOf(commit: string, signal?: AbortSignal): Promise<{ failed: FailedCheck[]; arePending: boolean }> {
+    const all = await this.api.list(`${this.#base}/commits/${commit}/statuses?${ALL}`, statusesSchema, signal);
+    const latest = [...new Map(all.toSorted((a, b) => a.id - b.id).map((each) => [each.context, each])).values()];
+    const failed = latest
+      .filter(({ status }) => status === 'failure' || status === 'error')
+      .map(({ id, context, description, target_url }) => ({
+        // Statuses are numbered for each commit.
+        id: `${commit}-${id}`,
+        name: context,
+        summary: description,
+        url: target_url ? URL.parse(target_url, this.target.site)?.href : undefined,
+      }));
+    return { failed, arePending: latest.some(({ status }) => status === 'pending') };
+  }
+
+  async logOf(check: FailedCheck, signal?: AbortSignal): Promise<string | undefined> {
+    const page = JOB_PAGE.exec(check.url ?? '')?.[0];
+    if (!page) return undefined;
+    const actions = `${this.#base}/actions`;
+    // The link has the numbers that people see, and the API wants ids.
+    const read = async (): Promise<string | undefined> => {
+      const [commit] = check.id.split('-');
+      const runs = await this.api.list(`${actions}/runs?head_sha=${commit}&${ALL}`, runsSchema, signal);
+      const run = runs.find(({ html_url }) => html_url.endsWith(page.replace(/\/jobs\/\d+$/, '')));
+      const jobs = run ? await this.api.list(`${actions}/runs/${run.id}/jobs?${ALL}`, jobsSchema, signal) : [];
+      const job = jobs.find(({ html_url }) => html_url.endsWith(page));
+      return job && (await this.api.send({ method: 'GET', path: `${actions}/jobs/${job.id}/logs` }, signal)).text;
+    };
+    // Forgejo and older versions of Gitea lack these routes.
+    const log = await read().catch(fallBackTo(undefined, refusedWith(403, 404)));
+    return log ? failingPartOf(log) : undefined;
+  }
+
+  openThreads(number: number, signal?: AbortSignal): Promise<ReviewThread[]> {
+    return giteaThreads(this.api, { base: this.#base, number }, signal);
+  }
+
+  reply(number: number, thread: ReviewThread, text: string, signal?: AbortSignal): Promise<void> {
+    return replyOnGitea(this.api, { base: this.#base, number }, thread, text, signal);
+  }
+
+  async mayWrite(login: string, signal?: AbortSignal): Promise<boolean> {
+    if (!login) return false;
+    const path = `${this.#base}/collaborators/${encodeURIComponent(login)}/permission`;
+    const answer = await this.api
+      .get(path, shared.permissionSchema, signal)
+      .catch(fallBackTo(false, refusedWith(404)))
+      .catch(fallBackTo(undefined, refusedWith(403)));
+    return answer ?? this.#isSeenToWrite(login, signal);
+  }
+
+  /** Only a repository's admin may ask for another's permission. Others must tell it from what they can see. */
+  async #isSeenToWrite(login: string, signal?: AbortSignal): Promise<boolean> {
+    const assignees = await this.api.get(`${this.#base}/assignees`, z.array(loginSchema), signal);
+    if (!assignees.some((user) => user.login === login)) return false;
+    // A person's repository has no teams, and only writers can be assigned. An organization's readers can be too.
+    const teams = await this.api
+      .get(`${this.#base}/teams`, teamsSchema, signal)
+      .catch(fallBackTo([], refusedWith(405)));
+    const writes = (team: (typeof teams)[number]): boolean =>
+      ['write', 'admin', 'owner'].includes(team.units_map?.['repo.code'] ?? team.permission);
+    if (teams.every(writes)) return true;
+    for (const { id } of teams.filter(writes)) {
+      const member = this.api.get(`teams/${id}/members/${encodeURIComponent(login)}`, loginSchema, signal);
+      if (await member.catch(fallBackTo(undefined, refusedWith(403, 404)))) return true;
+    }
+    return false;
+  }
+}
+
+function titleOf({ title, isDraft }: Pick<PullRequestText, 'title' | 'isDraft'>): string {
+  return isDraft ? `WIP: ${title}` : title;
+}
