@@ -5,7 +5,7 @@ import { previewPlan, startPlan, type PlanOptions, type PlanPreview, type Result
 import { runDetached } from '../detach.ts';
 import { EXIT_NOT_STARTED } from '../exit-codes.ts';
 import { idList, oneOf, positiveInteger, withAgentFlags } from '../flags.ts';
-import { followRun } from '../follow.ts';
+import { showRun } from '../show-run.ts';
 import { asWarning, print, printStderr, printJson, usageError } from '../output.ts';
 import { preparationLine } from '../tui/preparation-lines.ts';
 import { oneLine } from '../tui/text.ts';
@@ -72,11 +72,11 @@ export function orchestrate(options: PlanOptions, json: boolean): Promise<Result
     if (line && json) printJson({ type: 'preparing', step, text: stripVTControlCharacters(line) });
     else if (line) printStderr(line);
   };
-  return followRun((hooks) => startPlan({ ...options, ...hooks, onPreparing }), json, options);
+  return showRun((hooks) => startPlan({ ...options, ...hooks, onPreparing }), json, options);
 }
 
 async function preflight(options: PlanOptions, json: boolean): Promise<void> {
-  const { status } = await followRun((hooks) => startPlan({ ...options, ...hooks }), json);
+  const { status } = await showRun((hooks) => startPlan({ ...options, ...hooks }), json);
   if (status === 'failed') process.exitCode = EXIT_NOT_STARTED;
 }
 

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { startDraft } from '../../src/internal.ts';
 import { withAgentFlags, type AgentFlags } from '../flags.ts';
-import { followRun } from '../follow.ts';
+import { showRun } from '../show-run.ts';
 
 type Flags = AgentFlags & { output?: string };
 
@@ -13,6 +13,6 @@ export function addPlan(program: Command): void {
     .option('-o, --output <file>', 'a new file to write the plan to (default: print it)');
   withAgentFlags(command).action(async (words: string[], flags: Flags) => {
     const { json = false, ...options } = { ...program.opts<Flags>(), ...flags };
-    await followRun((hooks) => startDraft({ goal: words.join(' '), ...options, ...hooks }), json);
+    await showRun((hooks) => startDraft({ goal: words.join(' '), ...options, ...hooks }), json);
   });
 }

@@ -5,7 +5,7 @@ import type { Command } from 'commander';
 import { startPrompt } from '../../src/index.ts';
 import { openChatInputSources } from '../../src/internal.ts';
 import { withAgentFlags, type AgentFlags } from '../flags.ts';
-import { followRun } from '../follow.ts';
+import { showRun } from '../show-run.ts';
 import { printStderr, usageError } from '../output.ts';
 import { hasTerminal } from '../tui/text.ts';
 
@@ -37,7 +37,7 @@ export function addPrompt(program: Command): void {
       const prompt = [typed, await pipedInput(words.length > 0)].filter((part) => part.trim()).join('\n\n');
       // Look for `@path` only in the typed prompt. Piped input is data.
       const mentioned = typed.includes('@') ? (await openChatInputSources()).mentionsIn(typed) : [];
-      await followRun((hooks) => startPrompt({ prompt, attach: [...attach, ...mentioned], ...flags, ...hooks }), json);
+      await showRun((hooks) => startPrompt({ prompt, attach: [...attach, ...mentioned], ...flags, ...hooks }), json);
     });
 }
 

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { findSession, resumeSession, type ResumeOptions } from '../../src/index.ts';
 import { openChatInputSources } from '../../src/internal.ts';
 import { withSessionId, positiveInteger, withAgentFlags, type AgentFlags } from '../flags.ts';
-import { followRun } from '../follow.ts';
+import { showRun } from '../show-run.ts';
 import { hasTerminal } from '../tui/text.ts';
 
 export type ResumeFlags = AgentFlags & Pick<ResumeOptions, 'session' | 'prompt' | 'jobs'>;
@@ -28,5 +28,5 @@ export async function resume({ json = false, ...options }: ResumeFlags): Promise
   const { id, kind } = isInteractive ? await (await findSession(options)).summary() : {};
   if (kind === 'conversation') return (await import('../chat/open-screen.ts')).runChat({ ...options, session: id });
   const attach = options.prompt?.includes('@') ? (await openChatInputSources()).mentionsIn(options.prompt) : [];
-  await followRun((hooks) => resumeSession({ ...options, attach, ...hooks }), json, kind === 'plan' ? {} : undefined);
+  await showRun((hooks) => resumeSession({ ...options, attach, ...hooks }), json, kind === 'plan' ? {} : undefined);
 }

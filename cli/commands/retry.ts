@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { findSession, retrySession, type RetryOptions } from '../../src/index.ts';
 import { positiveInteger, withAgentFlags } from '../flags.ts';
-import { followRun } from '../follow.ts';
+import { showRun } from '../show-run.ts';
 import { print, printJson, usageError } from '../output.ts';
 
 type Flags = Omit<RetryOptions, 'tasks'> & { json?: boolean };
@@ -20,7 +20,7 @@ export function addRetry(program: Command): void {
     const { json = false, ...options } = { ...program.opts<Flags>(), ...flags, tasks };
     const session = await findSession(options);
     if ((await session.summary()).status !== 'live') {
-      await followRun((hooks) => retrySession({ ...options, session: session.id, ...hooks }), json, {});
+      await showRun((hooks) => retrySession({ ...options, session: session.id, ...hooks }), json, {});
       return;
     }
     const { prompt, agent, model, effort, fresh, jobs, budget, sandbox } = options;

@@ -16,7 +16,7 @@ type StartRun = (hooks: Pick<SessionOptions, 'onEvent' | 'onUnrecorded' | 'signa
  * Starts a run, shows its progress until it ends, and prints its result. Progress is JSON with `--json`; the interactive screen for
  * a plan on a terminal; a redrawn table of tasks if only stderr is a terminal; or plain lines. `where` is set if the run may be a plan.
  */
-export async function followRun(
+export async function showRun(
   start: StartRun,
   json: boolean,
   where?: Pick<SessionOptions, 'cwd' | 'env'>,
