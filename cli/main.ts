@@ -8,6 +8,7 @@ import { addCompletion } from './commands/completion.ts';
 import { addConfigCommands } from './commands/config.ts';
 import { addDemo } from './commands/demo.ts';
 import { addDoctor } from './commands/doctor.ts';
+import { addFollow } from './commands/follow.ts';
 import { addFork } from './commands/fork.ts';
 import { addHost } from './commands/host.ts';
 import { addHosts } from './commands/hosts.ts';
@@ -61,6 +62,7 @@ function createProgram(): Command {
       addAttach,
       addResume,
       addRetry,
+      addFollow,
       addFork,
       addTree,
       addLogs,

@@ -4,6 +4,7 @@ import type { SessionSummary } from './session/store.ts';
 import type { Fork } from './session/fork.ts';
 import type { ListQuery, SessionHandle, RemoteControl } from './session/control/handle.ts';
 import type {
+  FollowOptions,
   ForkOptions,
   PlanOptions,
   PlanQuery,
@@ -27,6 +28,7 @@ export type { SessionEvent, Subscriber } from './session/control/events.ts';
 export type { Fork } from './session/fork.ts';
 export type { ListQuery, SessionHandle } from './session/control/handle.ts';
 export type {
+  FollowOptions,
   ForkOptions,
   PlanOptions,
   PlanQuery,
@@ -65,6 +67,11 @@ export async function resumeSession(options: ResumeOptions = {}): Promise<Run> {
 export async function retrySession(options: RetryOptions = {}): Promise<Run> {
   const fleetRun = await (await import('./fleet/entry.ts')).retryOnFleet(options);
   return fleetRun ?? (await import('./session/retry.ts')).retrySession(options);
+}
+
+/** Goes on with a session that has opened a pull request: its failed checks and review comments become tasks, and are pushed. */
+export async function followPullRequest(options: FollowOptions = {}): Promise<Run> {
+  return (await import('./session/pull-request/follow.ts')).followPullRequest(options);
 }
 
 /** Makes an independent session from any point of another. `resumeSession` runs it. */

@@ -38,6 +38,10 @@ const OWNERS: Record<Entry['type'], string[]> = {
   'plan.extended': ['src/orchestrator/records.ts'],
   'plan.reopened': ['src/orchestrator/records.ts'],
   'plan.started': ['src/orchestrator/records.ts'],
+  'pr.published': ['src/session/pull-request/publish.ts'],
+  'pr.pushing': ['src/session/pull-request/publish.ts'],
+  'pr.replied': ['src/session/pull-request/replies.ts'],
+  'pr.replying': ['src/session/pull-request/replies.ts'],
   prefix: ['src/workers/builtin/backend.ts'],
   // The mailbox turns mail into a prompt. A nudge or a warning of a loop is not mail, and comes from the agent's thread.
   prompt: [

@@ -78,7 +78,7 @@ async function runScreen(view: View, hint: string, firstMessage?: string): Promi
   const display = isInteractive(process.stdout) ? new RichDisplay(view) : new PlainDisplay(view);
   view.display = display;
   display.open();
-  // `followRun` has the bell and title of a run, which outlasts its screen.
+  // `showRun` has the bell and title of a run, which outlasts its screen.
   const bellAndTitle = view.session.kind === 'run' ? undefined : openBellAndTitle(view);
   try {
     const homePrefix = new RegExp(`^${homedir().replace(/\W/g, '\\$&')}(?=/|$)`);

@@ -145,6 +145,7 @@ export const configSchema = z.strictObject({
       reuse_worktrees: z.boolean().default(true),
     })
     .prefault({}),
+  follow: z.strictObject({ poll_seconds: seconds.default(60), rounds: count.default(10) }).prefault({}),
   approvals: z
     .strictObject({
       ask: z.array(z.string()).default([]),

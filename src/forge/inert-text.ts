@@ -22,7 +22,7 @@ const CODE_SPAN = /`([^`\n]+)`/;
 const CLOSING_WORD =
   /\b(?:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?|reopen(?:s|ed)?)/;
 const ISSUE = /(?:[\w./-]{0,200}[#!]\d|G[HL]-\d|https?:\/\/\S{1,300}\/(?:issues|pulls?|work_items)\/\d)/;
-const CLOSING_PHRASE = new RegExp(`${CLOSING_WORD.source}(?=[:\\s([]{1,80}(?:issues? +)?${ISSUE.source})`, 'gi');
+const CLOSING_PHRASE = new RegExp(`${CLOSING_WORD.source}(?=[:\\s([]{1,80}(?:issues? +)?(${ISSUE.source}\\d*))`, 'gi');
 
 /** Markdown that shows the text as it is, on one line of source, so that it stays in its table cell or list item. Only `code` keeps its meaning. */
 export function inertMarkdown(text: string): string {
@@ -46,10 +46,13 @@ export function inertCodeBlock(text: string): string {
     .trimEnd()}\n${fence}`;
 }
 
-/** A commit message that closes no issue and mentions no one: "Fixes #1" becomes "Refs #1". */
-export function inertCommitMessage(message: string): string {
+/** A commit message that closes no issue and mentions no one: "Fixes #1" becomes "Refs #1", unless `usersText` closes that issue too. */
+export function inertCommitMessage(message: string, usersText = ''): string {
+  const wanted = new Set([...usersText.matchAll(CLOSING_PHRASE)].map(([, issue]) => issue));
   return message
-    .replace(CLOSING_PHRASE, (word) => (/^[A-Z]/.test(word) ? 'Refs' : 'refs'))
+    .replace(CLOSING_PHRASE, (word, issue: string) =>
+      wanted.has(issue) ? word : /^[A-Z]/.test(word) ? 'Refs' : 'refs',
+    )
     .replace(/(?<![A-Za-z\d])@(?=\w)/g, `@${JOINER}`);
 }
 

@@ -27,14 +27,17 @@ export class MessageHook {
   constructor(
     private readonly worktree: ((signal: AbortSignal) => Promise<Git>) | undefined,
     private readonly diskComplaints: DiskComplaints,
+    /** Rewords each message before the hook sees it. */
+    private readonly reword = (message: string): string => message,
   ) {}
 
   /** The first message that the hook accepts, or else the hook's refusal of the first message. */
-  async firstAccepted([first, ...others]: [string, ...string[]], signal: AbortSignal): Promise<HookAnswer> {
+  async firstAccepted([wanted, ...others]: [string, ...string[]], signal: AbortSignal): Promise<HookAnswer> {
+    const first = this.reword(wanted);
     if (!this.worktree) return { message: first };
     let git: Git | undefined;
     let refusal: HookAnswer | undefined;
-    for (const message of new Set([first, ...others])) {
+    for (const message of new Set([first, ...others.map((other) => this.reword(other))])) {
       const result =
         this.#accepted.get(message) ?? (await this.#run((git ??= await this.worktree(signal)), message, signal));
       if ('message' in result) {

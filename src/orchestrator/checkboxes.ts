@@ -14,15 +14,26 @@ export interface LandingResult {
 
 /** Updates the checkboxes of a plan, and of the plans that it includes, to show which tasks have landed. */
 export function syncCheckboxes(owner: Address, plan: ResolvedPlan, outcome: LandingResult, rollout: Rollout): void {
+  for (const [planTasks, ticked] of checkboxesOf(owner, plan, outcome, rollout))
+    writeOrWarn(planTasks, ticked, rollout);
+}
+
+/** The tasks of a plan, and of the plans that it includes, whose boxes are to be set, each with whether to tick or to clear. */
+export function* checkboxesOf(
+  owner: Address,
+  plan: ResolvedPlan,
+  outcome: LandingResult,
+  rollout: Rollout,
+): Generator<[PlanTasks, boolean]> {
   const { name, path, landedBefore = [] } = plan;
   const { fixTasks = [] } = rollout.state.plans.get(owner) ?? {};
   const tasks = rollout.state.specsOf(owner, plan.tasks).filter(({ id }) => !fixTasks.includes(id));
   const hasLanded = ({ id }: TaskSpec): boolean =>
     outcome.landed && rollout.state.tasks.get(childOf(owner, id))?.status === 'done';
 
-  for (const earlier of landedBefore) writeOrWarn(earlier, true, rollout);
-  writeOrWarn({ name, path, tasks: tasks.filter(hasLanded) }, true, rollout);
-  if (outcome.shared) writeOrWarn({ name, path, tasks: tasks.filter((task) => !hasLanded(task)) }, false, rollout);
+  for (const earlier of landedBefore) yield [earlier, true];
+  yield [{ name, path, tasks: tasks.filter(hasLanded) }, true];
+  if (outcome.shared) yield [{ name, path, tasks: tasks.filter((task) => !hasLanded(task)) }, false];
 
   for (const task of tasks) {
     const { subplan } = task;
@@ -30,7 +41,7 @@ export function syncCheckboxes(owner: Address, plan: ResolvedPlan, outcome: Land
     const landed =
       (hasLanded(task) && hasKeptItsWork(rollout.state.task(childOf(owner, task.id)))) ||
       (outcome.shared && outcome.landed);
-    if (subplan) syncCheckboxes(childOf(owner, task.id), subplan, { ...outcome, landed }, rollout);
+    if (subplan) yield* checkboxesOf(childOf(owner, task.id), subplan, { ...outcome, landed }, rollout);
   }
 }
 

@@ -1,6 +1,7 @@
 import { childOf, ROOT, type Address } from '../core/address.ts';
 import { MycoError } from '../core/errors.ts';
 import type { endedBy, Outcome } from '../core/outcome.ts';
+import { inertCommitMessage } from '../forge/inert-text.ts';
 import { LOCAL } from '../hosts/host.ts';
 import type { ResolvedPlan } from '../rollout/plan-records.ts';
 import { ancestorsOf, type LiveAgent } from '../supervisor/registry.ts';
@@ -19,7 +20,7 @@ import { TaskClaim } from './land-once/task-claims.ts';
 import { outcomeOfPlan, taskFactsOf } from './plan-outcome.ts';
 import { PlanEdits, type PlanEditsDeps } from './plan-edits.ts';
 import type { RetryRequest } from './retry-tasks.ts';
-import { PlanRun, type PlanDeps } from './plan-run.ts';
+import { PlanRun, type PlanDeps, type Publish } from './plan-run.ts';
 import { recordPlan, recordResolvedPlan, type PlanOutcome } from './records.ts';
 import { reopenSubplan } from './reopen-subplan.ts';
 import { hostsOf } from './resolve-plan.ts';
@@ -49,8 +50,8 @@ export class Orchestrator implements PlanService {
     this.#drivers = new TaskDrivers({ ...deps, modelNamed: (name) => modelNamed(name, deps) }, this.#workspaces);
   }
 
-  /** Prepares a plan whose work lands in the user's checkout, and whose boxes are ticked once it has landed. */
-  async prepare(owner: Address, plan: ResolvedPlan, isolated: boolean): Promise<PreparedPlan> {
+  /** Prepares a plan whose work lands in the user's checkout, and whose boxes are ticked once it has landed, unless it is to be published. */
+  async prepare(owner: Address, plan: ResolvedPlan, isolated: boolean, publish?: Publish): Promise<PreparedPlan> {
     const { session, rollout } = this.deps;
     const claim = await TaskClaim.take(owner, plan, this.deps);
     const release = async (): Promise<void> => claim?.release();
@@ -61,12 +62,14 @@ export class Orchestrator implements PlanService {
         ? () =>
             describeIfOvertaken(session, owner, { ...plan, tasks: rollout.state.specsOf(owner, plan.tasks) }, this.deps)
         : undefined;
-    const prepared = await this.#prepare(owner, this.#specOf(plan), plan, isolated, { overtaken, claim }).catch(
-      (error: unknown) => release().then(() => Promise.reject(error)),
-    );
+    const prepared = await this.#prepare(owner, this.#specOf(plan), plan, isolated, {
+      overtaken,
+      claim,
+      publish,
+    }).catch((error: unknown) => release().then(() => Promise.reject(error)));
     const run: PreparedPlan['run'] = async (agent, signal) => {
       const outcome = await prepared.run(agent, signal);
-      syncCheckboxes(owner, plan, { landed: outcome.landed, shared: !isolated }, rollout);
+      if (!publish) syncCheckboxes(owner, plan, { landed: outcome.landed, shared: !isolated }, rollout);
       return outcome;
     };
     return {
@@ -85,6 +88,12 @@ export class Orchestrator implements PlanService {
     for (const { subplan } of results.some(({ stops }) => stops) ? [] : plan.tasks)
       if (subplan) results.push(...(await this.rehearse(subplan, isolated, signal)).filter(({ stops }) => stops));
     return results;
+  }
+
+  /** Lends `use` a workspace with the plan's rules that is no part of its run, in which to make and gate a commit. */
+  async aside<T>(plan: ResolvedPlan, use: (workspace: GitWorkspace) => Promise<T>): Promise<T> {
+    const workspace = await this.#workspaces.worktrees(REHEARSAL, this.#specOf(plan), 'together');
+    return use(workspace).finally(() => workspace.close());
   }
 
   /** Opens a worktree in which the root may try commands. Nothing that it does there is kept. */
@@ -199,7 +208,7 @@ export class Orchestrator implements PlanService {
     plan: ResolvedPlan,
     isolated: boolean,
     /** Absent for a nested plan, since the plan that includes it answers for its landing and its file. */
-    outermost?: { overtaken: PlanDeps['overtaken']; claim: TaskClaim | undefined },
+    outermost?: Pick<PlanDeps, 'overtaken' | 'publish'> & { claim: TaskClaim | undefined },
   ): Promise<PreparedPlan> {
     const { supervisor, restorer, rollout } = this.deps;
     if (!isolated) refuseIfNeedsWorktrees(plan);
@@ -221,6 +230,7 @@ export class Orchestrator implements PlanService {
         plan,
         workspace,
         overtaken: outermost?.overtaken,
+        publish: outermost?.publish,
         createDriver: this.#driverFactory(spec, plan, workspace, agents),
         prepareAgent: (task) => agents.prepare([task]),
         modelNamed: (name) => modelNamed(name, this.deps),
@@ -296,8 +306,15 @@ export class Orchestrator implements PlanService {
   #specOf(plan: ResolvedPlan, destination: Destination = this.#workspaces.userTarget.destination): WorkspaceSpec {
     const { rules, path, tasks, hosts, accept } = plan;
     this.#workspaces.hideAcceptOf(plan);
-    return { destination, rules, planFile: path, tasks, hosts, accept };
+    const reword = plan.pullRequest && ((message: string): string => inertCommitMessage(message, textOfPlan(plan)));
+    return { destination, rules, planFile: path, tasks, hosts, accept, reword };
   }
+}
+
+/** All that the user has written in a plan, and in those that it includes. */
+function textOfPlan({ context, tasks }: ResolvedPlan): string {
+  const ofTasks = tasks.flatMap(({ title, body, subplan }) => [title, body, subplan ? textOfPlan(subplan) : '']);
+  return [context, ...ofTasks].join('\n');
 }
 
 function whyEditsAreNotFollowed(owner: Address, isolated: boolean): string | undefined {

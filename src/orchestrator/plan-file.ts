@@ -102,14 +102,24 @@ export function atTaskLine({ line }: Task, file: string, error: unknown): unknow
  * Ticks or clears tasks in the plan file, which is read again because the user may have edited it. Returns the tasks
  * that the file no longer has. A task that has no checkbox in its dialect is left as it is.
  */
-export function writeCheckboxes({ path, name, tasks }: PlanTasks, ticked: boolean): PlanTasks['tasks'] {
-  const bytes = rereadPlan(name, path);
+export function writeCheckboxes(planTasks: PlanTasks, ticked: boolean): PlanTasks['tasks'] {
+  const bytes = rereadPlan(planTasks.name, planTasks.path);
+  const { marked, missing } = withCheckboxes(bytes, planTasks, ticked);
+  if (!marked.equals(bytes)) writeAtomically(planTasks.path, marked);
+  return missing;
+}
+
+/** A plan's bytes with these tasks ticked or cleared, and those of the tasks that it no longer has. */
+export function withCheckboxes(
+  bytes: Buffer,
+  { name, tasks }: PlanTasks,
+  ticked: boolean,
+): { marked: Buffer; missing: PlanTasks['tasks'] } {
   const plan = parsePlan(name, bytes, 'declared', ONLY_TASKS);
   const titles = new Map(plan.tasks.map(({ id, title }) => [id, title]));
   const isStillThere = ({ id, title }: PlanTasks['tasks'][number]): boolean => titles.get(id) === title;
   const marked = withTasksMarked(bytes, plan, new Set(tasks.filter(isStillThere).map(({ id }) => id)), ticked);
-  if (!marked.equals(bytes)) writeAtomically(path, marked);
-  return tasks.filter((task) => !isStillThere(task));
+  return { marked, missing: tasks.filter((task) => !isStillThere(task)) };
 }
 
 /** The plan's tasks that are ticked in the file now. Empty if the file can no longer be read. */

@@ -13,6 +13,7 @@ import { GitWorkspace } from '../workspace/git-workspace.ts';
 import type { TaskDriver } from '../task/driver.ts';
 import { failHeldTask } from '../task/ending.ts';
 import type { BaseResult, FreshCheckResult, Workspace } from '../workspace/workspace.ts';
+import { addedTask } from './added-task.ts';
 import { Dispatcher, type DispatchHooks } from './dispatcher.ts';
 import { LateTrials } from './late-trials.ts';
 import type { PlanEdits } from './plan-edits.ts';
@@ -28,6 +29,9 @@ const MOST_ROUNDS = 5;
 /** How many tasks in turn may try to fix what `accept` or the review of the whole finds. */
 const MOST_FIX_TASKS = 2;
 
+/** Takes the merged work to a pull request, in place of landing it. Safe to repeat. */
+export type Publish = (workspace: GitWorkspace, signal: AbortSignal) => Promise<Pick<PlanOutcome, 'landed' | 'text'>>;
+
 export interface PlanDeps extends ReviewerDeps, Pick<TaskDeps, 'session' | 'hostPool' | 'hostFaults' | 'onFault'> {
   /** The agent that the tasks are children of. */
   agent: LiveAgent;
@@ -40,6 +44,7 @@ export interface PlanDeps extends ReviewerDeps, Pick<TaskDeps, 'session' | 'host
   edits?: PlanEdits;
   /** Resolves with a sentence on the plan's tasks that another run has landed meanwhile, if there are any. */
   overtaken?: () => Promise<string | undefined>;
+  publish?: Publish;
 }
 
 /** One plan from start to end: check the base, run the tasks, land what passed. What is on record is not done again. */
@@ -136,11 +141,14 @@ export class PlanRun {
     await rollout.synced();
     const overtaken = await this.deps.overtaken?.();
     if (overtaken) throw wouldLandTwice(overtaken, workspace.origin.branch);
-    return {
-      status,
-      landed: true,
-      text: `${this.#countDone()} ${await this.#outlast(() => workspace.land(signal), signal)}`,
-    };
+    const { landed, text } = await this.#outlast(() => this.#deliver(signal), signal);
+    return { status, landed, text: `${this.#countDone()} ${text}` };
+  }
+
+  async #deliver(signal: AbortSignal): ReturnType<Publish> {
+    const { workspace, publish } = this.deps;
+    if (publish && workspace instanceof GitWorkspace) return publish(workspace, signal);
+    return { landed: true, text: await workspace.land(signal) };
   }
 
   /** Runs the tasks and judges the whole, and again if tasks have been added or retried meanwhile. Resolves with why the work may not land. */
@@ -185,7 +193,10 @@ export class PlanRun {
     // What fails for want of a task is not for another task to fix.
     const isComplete = this.#areAllDone() && !plan.asked?.only;
     for (;;) {
-      const isLastRound = !isComplete || known(rollout.state.plans, this.#owner).fixTasks.length >= MOST_FIX_TASKS;
+      // Each round of `myco follow` may add its own fix tasks.
+      const { fixTasks, changed } = known(rollout.state.plans, this.#owner);
+      const fixes = fixTasks.slice(fixTasks.findLastIndex((id) => changed.get(id)?.feedback) + 1);
+      const isLastRound = !isComplete || fixes.length >= MOST_FIX_TASKS;
       const refusal = await whole.run({ isComplete, isLastRound }, signal);
       const fix = isLastRound ? undefined : whole.fixTask();
       if (!refusal || !fix) return refusal;
@@ -197,13 +208,8 @@ export class PlanRun {
 
   async #addFixTask(text: Pick<TaskSpec, 'title' | 'body'>, cause: ErrorInfo): Promise<void> {
     const { plan, rollout, modelNamed, prepareAgent } = this.deps;
-    const { hosts, reviewModel, failFirst } = plan;
-    const taken = new Set([...plan.listed, ...this.#specs].map(({ id }) => id.toLowerCase()));
-    let count = 1;
-    while (taken.has(`fix-${count}`)) count++;
     const model = await modelNamed(chosenModel(plan) ?? DEFAULT_MODEL).catch(withoutModel('to fix it', cause));
-    const worker = { role: 'worker', model: model.name, reviewModel, failFirst, hosts };
-    const spec = { id: `fix-${count}`, ...text, after: [], files: [], ...worker };
+    const spec = addedTask('fix', { ...text, model: model.name }, plan, this.#specs);
     await prepareAgent(spec);
     recordAddedTask(this.#owner, spec, plan, rollout);
   }
@@ -277,7 +283,8 @@ export class PlanRun {
   #unlandedOutcome(status: PlanOutcome['status'], error?: ErrorInfo): PlanOutcome {
     const branch = this.#passedCount() > 0 ? this.deps.workspace.origin.branch : undefined;
     const where = branch ? ` The work is on ${branch}, and no box is ticked. To take it: git merge ${branch}` : '';
-    return { status, landed: false, text: this.#countDone() + where, error };
+    const unopened = this.deps.publish && !branch ? ' Nothing has merged, so there is no pull request.' : '';
+    return { status, landed: false, text: this.#countDone() + where + unopened, error };
   }
 
   get #specs(): TaskSpec[] {

@@ -42,6 +42,8 @@ export class WholeCheck {
     if (reviewModel && !this.#checks.evidence.has('review')) {
       const skip = (detail: string): Evidence => ({ check: 'review', outcome: 'skipped', detail });
       if (!options.isComplete) await this.#record(skip('Not every task has merged.'));
+      else if (plan.pullRequest && workspace.queue.tip === workspace.origin.base)
+        await this.#record(skip('No task has merged since the last push.'));
       else if (rejected && options.isLastRound) await this.#record(skip('`accept` fails.'));
       else await this.#record(await hostFaults.outlast(agent.address, () => this.#review(reviewModel, signal), signal));
     }

@@ -27,7 +27,8 @@ export interface MergeTarget {
 }
 
 /** What a workspace is opened for. */
-export type WorkspaceSpec = MergeTarget & Partial<Pick<WorkspaceOptions, 'tasks' | 'hosts' | 'accept' | 'startPoint'>>;
+export type WorkspaceSpec = MergeTarget &
+  Partial<Pick<WorkspaceOptions, 'tasks' | 'hosts' | 'accept' | 'reword' | 'startPoint'>>;
 
 /** Opens the workspaces of a session's plans and spawned children. */
 export class WorkspaceFactory {
@@ -67,7 +68,7 @@ export class WorkspaceFactory {
 
   #options(
     owner: Address,
-    { rules, planFile, tasks = [], hosts, accept, startPoint }: WorkspaceSpec,
+    { rules, planFile, tasks = [], hosts, accept, reword, startPoint }: WorkspaceSpec,
   ): WorkspaceOptions {
     const { session, hostPool, sandbox, locations, rollout, settings } = this.deps;
     // An agent's name cannot hold a plus, so no two workspaces get the same refs or folders.
@@ -84,6 +85,7 @@ export class WorkspaceFactory {
       planFile,
       startPoint,
       accept,
+      reword,
       plansWithAccept: [...this.#plansWithAccept],
       commands: this.commands,
       batch: settings.orchestrate.batch,

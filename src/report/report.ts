@@ -5,6 +5,7 @@ import type { ErrorInfo } from '../core/errors.ts';
 import type { Usage } from '../core/usage.ts';
 import { readHeader } from '../rollout/header-and-ending.ts';
 import { known } from '../rollout/facts-helpers.ts';
+import type { PullRequestLink } from '../rollout/pull-request-records.ts';
 import type { Ending } from '../rollout/records.ts';
 import { isLive } from '../session/control/socket.ts';
 import type { SessionRef } from '../rollout/session-folder.ts';
@@ -51,6 +52,8 @@ export interface Report {
   text: string;
   error: ErrorInfo | null;
   landed: boolean;
+  /** Set once `pr` has opened one. */
+  pullRequest?: PullRequestLink;
   forkOf: string | null;
   /** Milliseconds since the epoch. */
   startedAt: number;
@@ -89,6 +92,7 @@ export async function reportSession(
     text,
     error,
     landed,
+    ...(state.pullRequest.link && { pullRequest: state.pullRequest.link }),
     forkOf: header.forkOf?.session ?? null,
     startedAt: header.time,
     seconds,

@@ -26,7 +26,7 @@ export interface PlanFacts {
   hasForeignCommits?: boolean;
   /** The tasks that have been added or edited while the plan ran, by id. `started` lists them too. */
   changed: Map<string, TaskSpec>;
-  /** The ids of the tasks that myco has added, to fix what the checks of the whole found. */
+  /** The ids of the tasks that myco has added, to fix what the checks of the whole or the readers of a pull request found. */
   fixTasks: string[];
   checks: CheckFacts;
   /** What `accept` printed when it last failed. */
@@ -236,6 +236,12 @@ export class PlanRecords {
 /** Whether a plan's integration branch has work that is nowhere else. False for a child in a worktree, whose own branch has the work. */
 export function holdsUnlandedWork({ started, tip, ending }: PlanFacts): boolean {
   return started.file !== null && tip !== started.base && !ending?.landed;
+}
+
+/** The commit of a pull request's base that the task is there to merge in, if it is such a task. */
+export function baseMergedBy(plan: PlanFacts | undefined, id: string): string | undefined {
+  const { feedback } = plan?.changed.get(id) ?? {};
+  return feedback?.kind === 'base' ? feedback.id : undefined;
 }
 
 /** Notes that a task's worker has been given its prompt, and told of any rejection. */

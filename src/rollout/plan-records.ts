@@ -4,6 +4,7 @@ import { errorInfoSchema } from '../core/errors.ts';
 import { evidenceSchema, failFirstSchema } from '../core/evidence.ts';
 import { EFFORTS } from '../core/messages.ts';
 import { entry } from './entry.ts';
+import { feedbackSchema, pullRequestSpecSchema } from './pull-request-records.ts';
 
 /** A task is identified by its address, which is also the address of its worker, if it has one. */
 const task = z.string();
@@ -77,6 +78,8 @@ const taskSpecSchema = z.object({
   failFirst: failFirstSchema.optional(),
   /** Who tries the task afresh, in turn, when it has failed. */
   escalate: z.array(successorSchema).optional(),
+  /** Set if `myco follow` has added the task. */
+  feedback: feedbackSchema.optional(),
   get subplan() {
     return resolvedPlanSchema.optional();
   },
@@ -121,6 +124,8 @@ export const resolvedPlanSchema = z.object({
   hosts: z.array(z.string()).optional(),
   /** False leaves the work on the integration branch. */
   merge: z.boolean(),
+  /** Set if the work goes to a pull request, and not to the user's checkout. */
+  pullRequest: pullRequestSpecSchema.optional(),
   /** How the plan's file was read: the flags that chose and ordered its tasks, and its `stamp` then. Absent in older sessions. */
   asked: z
     .object({

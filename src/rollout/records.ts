@@ -13,6 +13,7 @@ import { agentStateSchema, outcomeSchema } from '../core/outcome.ts';
 import { usageSchema } from '../core/usage.ts';
 import { entry } from './entry.ts';
 import { planEntries } from './plan-records.ts';
+import { pullRequestEntries } from './pull-request-records.ts';
 
 /** Goes up by one with any change to the schemas of the records. docs/rollout.md has the rule. */
 export const FORMAT_VERSION = 2;
@@ -271,6 +272,7 @@ export const entrySchema = z.discriminatedUnion('type', [
   mailEntry,
   ...approvalEntries,
   ...planEntries,
+  ...pullRequestEntries,
   /** The session waits for `subject`, such as a model, a host or a disk, and pauses if `error` still holds at the time `until`. */
   entry('outage.began', { subject: z.string(), error: errorInfoSchema, until: z.number() }),
   entry('outage.ended', { subject: z.string() }),

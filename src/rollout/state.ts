@@ -19,6 +19,7 @@ import { textOf } from '../core/messages.ts';
 import { noteReportCall, noteWords, type ReportFacts } from './evidence-facts.ts';
 import { known, update, type ReadonlyFacts } from './facts-helpers.ts';
 import { noteAssignment, PlanRecords } from './plan-facts.ts';
+import { applyToPullRequest, type PullRequestFacts } from './pull-request-records.ts';
 import type { EntryOf, Meta, RecordOf, RolloutRecord, SessionSettings } from './records.ts';
 
 export interface HostFacts {
@@ -64,6 +65,7 @@ export class SessionFold extends PlanRecords {
   readonly answeredModels = new Set<string>();
   /** When the session's fleet was done, and the tasks that there were by then. */
   fleetEnd: { seq: number; tasks: Set<Address> } | undefined;
+  readonly pullRequest: PullRequestFacts = { replies: new Map() };
   /** Each model that has been the session's default. */
   readonly #ownModels = new Set<string | undefined>();
 
@@ -260,6 +262,12 @@ export class SessionFold extends PlanRecords {
         break;
       case 'outage.ended':
         this.outages.delete(record.subject);
+        break;
+      case 'pr.pushing':
+      case 'pr.published':
+      case 'pr.replying':
+      case 'pr.replied':
+        applyToPullRequest(this.pullRequest, record);
         break;
       case 'notice':
         break;

@@ -37,6 +37,8 @@ type DraftUse = 'whole' | 'order';
 export async function startDraft(options: DraftOptions, use: DraftUse = 'whole'): Promise<Run> {
   checkOptions(options);
   const preflight = new Preflight(options);
+  // An overnight run passes its own options on.
+  if ('pr' in options && options.pr) await (await import('./pull-request/remotes.ts')).keepTokensFromWorkers(preflight);
   const { cwd } = preflight.locations;
   const { goal, output } = options;
   const source = isPlanFile(goal, cwd) ? goal : undefined;

@@ -69,6 +69,12 @@ export interface RetryOptions extends Omit<ResumeOptions, 'attach'> {
   fresh?: boolean;
 }
 
+/** `agent` and `model` are for the tasks that are added, and leave the session's as they were. */
+export interface FollowOptions extends SessionQuery, SessionOptions {
+  /** Goes on until the pull request is merged or closed. */
+  watch?: boolean;
+}
+
 export interface ForkOptions extends SessionQuery {
   /** The `seq` of the last record to take. The default is the last of all. */
   at?: number;
@@ -111,9 +117,11 @@ export interface PlanOptions extends PlanQuery, SessionOptions {
   hosts?: string[];
   /** False leaves the work on the integration branch. */
   merge?: boolean;
+  /** Pushes the work and opens one pull request, in place of landing. */
+  pr?: boolean;
   /** `temporal` runs the plan on a fleet. `signal` then only detaches from the run, which goes on. */
   engine?: 'embedded' | 'temporal';
-  /** The git remote that a fleet shares, by name or URL. The default is `origin`. */
+  /** The git remote that `pr` pushes to; and that a fleet shares, by name or URL, where the default is `origin`. */
   remote?: string;
 }
 
@@ -132,6 +140,8 @@ const optionsSchema = z
     review: z.union([z.boolean(), z.string().min(1)]),
     strict: z.boolean(),
     overnight: z.boolean(),
+    pr: z.boolean(),
+    watch: z.boolean(),
     fresh: z.boolean(),
     tasks: z.array(z.string().min(1)),
     budget: z.number().positive(),
@@ -151,4 +161,8 @@ const optionsSchema = z
 export function checkOptions(options: PlanOptions | DraftOptions | ResumeOptions | ForkOptions): void {
   const { error } = optionsSchema.safeParse(options);
   if (error) throw new MycoError('UsageInvalid', `${describeIssues(error)}.`);
+  if ('pr' in options && options.pr && options.merge === false)
+    throw new MycoError('UsageInvalid', '--pr pushes the work, and --no-merge leaves it here.', {
+      hint: 'Leave out one of them. Neither changes your branch.',
+    });
 }

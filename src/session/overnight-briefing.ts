@@ -24,7 +24,9 @@ export async function surveyNight(options: PlanOptions): Promise<Night> {
   checkOptions(options);
   const { file, preflight } = openUserPlan(options);
   const ownModel = preflight.config.settings.model ?? 'the default model';
-  const plan = await resolveUserPlan(file, options, preflight, { chooseModel: modelsAsNamed(ownModel) });
+  const plan = await resolveUserPlan(file, { ...options, pr: false }, preflight, {
+    chooseModel: modelsAsNamed(ownModel),
+  });
   return { preflight, plan, needsOrderCheck: plan.tasks.length > 1 && file.plan.warnings.some(isGuessWarning) };
 }
 
@@ -33,9 +35,10 @@ export async function briefNight(options: PlanOptions): Promise<string[]> {
   const { preflight, plan, needsOrderCheck } = await surveyNight(options);
   const tasks = tasksIn(plan);
   const withWorkers = tasks.filter(({ model }) => model !== undefined);
+  const delivery = options.pr ? 'opens a pull request' : 'lands the work on your branch';
   const destination = !usesWorktrees(options, preflight)
     ? 'in this folder'
-    : `and ${plan.merge ? 'lands the work on your branch' : 'leaves the work on a branch of its own'}`;
+    : `and ${plan.merge ? delivery : 'leaves the work on a branch of its own'}`;
   const wait = preflight.config.settings.limits.outage_minutes;
   const agents = agentsOf(plan, preflight.config);
   const program = keepAwakeProgram();

@@ -4,6 +4,7 @@ import { MycoError } from '../core/errors.ts';
 import { endedBy } from '../core/outcome.ts';
 import { modelChooser, resolvePlan, type ResolveContext } from '../orchestrator/resolve-plan.ts';
 import { withoutLanded } from '../orchestrator/land-once/landed-tasks.ts';
+import type { PreparedPlan } from '../orchestrator/orchestrator.ts';
 import { readPlanFile, type PlanFile } from '../orchestrator/plan-file.ts';
 import { taskFactsOf, outcomeOfPlan } from '../orchestrator/plan-outcome.ts';
 import { recordResolvedPlan, type PlanOutcome } from '../orchestrator/records.ts';
@@ -22,7 +23,7 @@ import { Preflight } from './preflight.ts';
 import type { Run } from './run.ts';
 import type { Session, Work } from './session.ts';
 import { startSession } from './start.ts';
-import { unlandedBranch } from './stop.ts';
+import { hasLandedHere, unlandedBranch } from './stop.ts';
 
 /** A plan's options, with what was found out before its session began. */
 export interface PreparedOptions extends PlanOptions {
@@ -33,7 +34,8 @@ export interface PreparedOptions extends PlanOptions {
 /** Runs a plan, with its tasks as the children of a root that calls no model. */
 export async function startPlan(options: PreparedOptions): Promise<Run> {
   checkOptions(options);
-  if (options.remote !== undefined) throw new MycoError('UsageInvalid', '--remote needs --engine temporal.');
+  if (options.remote !== undefined && !options.pr)
+    throw new MycoError('UsageInvalid', '--remote needs --engine temporal or --pr.');
   const { file, preflight } = openUserPlan(options);
   const isolated = usesWorktrees(options, preflight);
   const { cwd, project } = preflight.locations;
@@ -66,6 +68,7 @@ export async function resolveUserPlan(
 ): Promise<ResolvedPlan> {
   const { locations, config, warn } = preflight;
   for (const notice of options.notices ?? []) preflight.notify(...notice);
+  if (options.pr) await (await import('./pull-request/remotes.ts')).keepTokensFromWorkers(preflight);
   const open = options.again ? file : await withoutLanded(file, { locations, env: config.toolEnv });
   const context = { ...(await contextWithoutModels(preflight)), ...lookups, isBudgeted: options.budget !== undefined };
   const overrides = { ...options, lastEffort: options.overnight ? ('max' as const) : undefined };
@@ -75,7 +78,9 @@ export async function resolveUserPlan(
   const earlier = resolvedPlan.tasks.length > 0 ? await sessionsOfPlan(locations, file.path) : [];
   const reminder = earlier.map(reminderOf).find(Boolean);
   if (reminder) warn(reminder);
-  return resolvedPlan;
+  if (!options.pr || resolvedPlan.tasks.length === 0) return resolvedPlan;
+  const { preparePullRequest } = await import('./pull-request/prepare.ts');
+  return { ...resolvedPlan, pullRequest: await preparePullRequest(resolvedPlan, options, preflight) };
 }
 
 /** A context for `resolvePlan` that takes each model's name as it is written, and so needs no key. */
@@ -112,20 +117,46 @@ export async function preparePlan(
   { commission: resolvedPlan, isolated }: Pick<EntryOf<'plan.commissioned'>, 'commission' | 'isolated'>,
   steer?: string,
 ): Promise<Work> {
-  const { preflight, orchestrator, controls, rollout, halt } = session;
-  const plan = await (await orchestrator()).prepare(ROOT, resolvedPlan, isolated);
-  for (const warning of plan.warnings) rollout.warn(warning);
-  return async () => {
-    const { project, cwd } = preflight.locations;
-    const { root, signal, end } = beginRootAssignment(session, isolated ? project : cwd);
-    const running = plan.run(root, signal);
+  const { controls, rollout, halt } = session;
+  const run = await openPlan(session, resolvedPlan, isolated);
+  return workOnPlan(session, resolvedPlan, isolated, (root, signal) => {
+    const running = run(root, signal);
     if (steer) {
       const undelivered = (error: unknown): void =>
         error instanceof MycoError ? rollout.warn(`The message was not delivered: ${error.message}`) : halt(error);
       controls.steer({ agent: ROOT, text: steer, interrupt: false }).catch(undelivered);
     }
+    return running;
+  });
+}
+
+/** Opens the plan's workspace, and resolves with the function that runs the plan to its landing or its pull request. */
+export async function openPlan(session: Session, plan: ResolvedPlan, isolated: boolean): Promise<PreparedPlan['run']> {
+  const { pullRequest } = plan;
+  const publisher =
+    pullRequest && new (await import('./pull-request/publish.ts')).Publisher(session, plan, pullRequest);
+  const prepared = await (await session.orchestrator()).prepare(ROOT, plan, isolated, publisher?.publish);
+  for (const warning of prepared.warnings) session.rollout.warn(warning);
+  return async (root, signal) => {
+    const outcome = await prepared.run(root, signal);
+    await publisher?.reply(signal);
+    return outcome;
+  };
+}
+
+/** The session's work, which is `run` as the root's assignment. */
+export function workOnPlan(
+  session: Session,
+  resolvedPlan: ResolvedPlan,
+  isolated: boolean,
+  run: PreparedPlan['run'],
+): Work {
+  const { preflight, rollout, halt } = session;
+  return async () => {
+    const { project, cwd } = preflight.locations;
+    const { root, signal, end } = beginRootAssignment(session, isolated ? project : cwd);
     try {
-      const outcome = await running;
+      const outcome = await run(root, signal);
       await end(outcomeOfPlan(outcome, taskFactsOf(ROOT, resolvedPlan, rollout)));
       return endingOf(outcome, session);
     } catch (error) {
@@ -137,9 +168,12 @@ export async function preparePlan(
 }
 
 function endingOf(outcome: PlanOutcome, { id, rollout }: Session): Ending {
-  const ending = { ...outcome, branch: unlandedBranch(rollout.state), resumable: false };
+  const landed = outcome.landed && hasLandedHere(rollout.state);
+  const ending = { ...outcome, landed, branch: unlandedBranch(rollout.state), resumable: false };
   if (outcome.error?.code !== 'LandingBlocked') return ending;
-  const hint = `${outcome.error.hint} \`myco resume ${id}\` tries to land it again, and ticks the boxes.`;
+  const isForPullRequest = rollout.state.resolvedPlans.get(ROOT)?.commission.pullRequest;
+  const again = isForPullRequest ? 'goes on from here' : 'tries to land it again, and ticks the boxes';
+  const hint = `${outcome.error.hint} \`myco resume ${id}\` ${again}.`;
   return { ...ending, resumable: true, error: { ...outcome.error, hint } };
 }
 
@@ -152,10 +186,11 @@ function reminderOf({ id, status, resumable, branch }: SessionSummary): string |
   return branch ? `Session ${id} ran this plan${where}. ${afresh} To see it: myco resume ${id}` : undefined;
 }
 
-export function usesWorktrees({ isolation, merge }: PlanOptions, { locations }: Preflight): boolean {
+export function usesWorktrees({ isolation, merge, pr }: PlanOptions, { locations }: Preflight): boolean {
   const isolated = locations.inGit && isolation !== 'none';
-  if (!isolated && (isolation === 'worktree' || merge === false)) {
-    const flag = merge === false ? '--no-merge' : '--isolation worktree';
+  const flag =
+    (pr && '--pr') || (merge === false && '--no-merge') || (isolation === 'worktree' && '--isolation worktree');
+  if (!isolated && flag) {
     const why = locations.inGit ? '--isolation none turns them off' : `${locations.cwd} is not in a git repository`;
     throw new MycoError('UsageInvalid', `${flag} needs worktrees, and ${why}.`, { hint: `Leave out ${flag}.` });
   }

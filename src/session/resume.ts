@@ -79,6 +79,8 @@ export async function reopenSession(
       budget: options.budget ?? budgetUsd,
       overnight,
     });
+    if (history.state.resolvedPlans.get(ROOT)?.commission.pullRequest)
+      await (await import('./pull-request/remotes.ts')).keepTokensFromWorkers(preflight);
     await checkModelsAndRoles(history.state, preflight);
     if (retried?.model) await preflight.model(retried.model);
     const { state } = history;

@@ -7,7 +7,7 @@ import { gitWithoutHost } from '../git/in-process-git.ts';
 import { recordReopening } from '../orchestrator/records.ts';
 import { recordRetries, selectRetries, type RetryRequest } from '../orchestrator/retry-tasks.ts';
 import type { History } from '../rollout/history.ts';
-import { holdsUnlandedWork } from '../rollout/plan-facts.ts';
+import { holdsUnlandedWork, type PlanFacts } from '../rollout/plan-facts.ts';
 import type { RecordOf } from '../rollout/records.ts';
 import type { SessionState } from '../rollout/state.ts';
 import { checkOptions, type RetryOptions } from './options.ts';
@@ -49,22 +49,36 @@ function planOf({ resolvedPlans, header }: SessionState): RecordOf<'plan.commiss
   return plan;
 }
 
-async function reopen({ rollout, preflight }: Session, request: RetryRequest): Promise<void> {
+async function reopen(session: Session, request: RetryRequest): Promise<void> {
+  const { rollout, preflight } = session;
   const { state } = rollout;
-  const { locations, config } = preflight;
   const plan = state.plans.get(ROOT);
   const model = request.model && (await preflight.model(request.model)).name;
-  const git = gitWithoutHost(locations.project, config.toolEnv);
-  // With no work left to land, the plan starts again from what the user has now, which may have put the cause right.
-  const startsAnew = plan?.ending && plan.started.base !== null && !holdsUnlandedWork(plan);
-  const base = startsAnew ? await git.run(['rev-parse', 'HEAD']) : undefined;
-  const onto = startsAnew ? (await git.run(['branch', '--show-current'])) || null : undefined;
-  if (startsAnew && onto !== plan.started.onto) await refuseIfLandedElsewhere(git, state, plan.started.onto);
+  const start = plan?.ending && (await newStartOf(plan, session));
   const selection = selectRetries(ROOT, planOf(state).commission, request, state);
   // Older sessions lack this record.
   if (state.header?.fleet && !state.fleetEnd) await recordFleetEnd(rollout);
-  if (plan?.ending) recordReopening({ plan: ROOT, base, onto }, rollout);
+  if (plan?.ending) recordReopening({ plan: ROOT, ...start }, rollout);
   recordRetries(selection, { ...request, model }, rollout);
+}
+
+/** With no work left to land, the plan starts again from what the user or the pull request has now, which may have put the cause right. */
+async function newStartOf(
+  plan: Readonly<PlanFacts>,
+  session: Session,
+): Promise<{ base?: string; onto?: string | null }> {
+  const { state } = session.rollout;
+  const { locations, config } = session.preflight;
+  const { pullRequest } = planOf(state).commission;
+  if (pullRequest && state.pullRequest.pushed) {
+    const { startOfRetry } = await import('./pull-request/next-round.ts');
+    return { base: await startOfRetry(pullRequest, session), onto: plan.started.onto };
+  }
+  if (plan.started.base === null || holdsUnlandedWork(plan)) return {};
+  const git = gitWithoutHost(locations.project, config.toolEnv);
+  const onto = (await git.run(['branch', '--show-current'])) || null;
+  if (onto !== plan.started.onto) await refuseIfLandedElsewhere(git, state, plan.started.onto);
+  return { base: await git.run(['rev-parse', 'HEAD']), onto };
 }
 
 /** On a branch without the session's landed work, a task would run without the tasks that it waits for. */

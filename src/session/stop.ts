@@ -45,6 +45,8 @@ export function outlastsStop(entry: Entry, state: SessionState): boolean {
     case 'summarised':
     case 'external.usage':
     case 'request.released':
+    case 'pr.published':
+    case 'pr.replied':
     case 'check':
     case 'notice':
     case 'session.ended':
@@ -68,7 +70,7 @@ export function endingOfStop(session: string, state: SessionState, { status, err
   return {
     status,
     text: plan ? `${done} of ${tasks.length} ${tasks.length === 1 ? 'task' : 'tasks'} done.${where}` : '',
-    landed: plan?.ending?.landed ?? false,
+    landed: hasLandedHere(state),
     branch,
     resumable: true,
     error: { ...error, hint },
@@ -77,6 +79,11 @@ export function endingOfStop(session: string, state: SessionState, { status, err
 
 export function endingOfFailure(session: string, state: SessionState, error: unknown): Ending {
   return endingOfStop(session, state, { status: 'failed', error: MycoError.from(error).toJSON() });
+}
+
+/** Whether the work is in the user's checkout. To a plan, work has landed once it is in the pull request too. */
+export function hasLandedHere({ plans, resolvedPlans }: SessionState): boolean {
+  return Boolean(plans.get(ROOT)?.ending?.landed) && !resolvedPlans.get(ROOT)?.commission.pullRequest;
 }
 
 /** The integration branch of the session's plan, while it holds work that the user does not have. */

@@ -90,7 +90,7 @@ export function factsOfEnd(end: RunEnd, state: SessionState): object {
     ...(attention.length > MOST_ITEMS ? [`- and ${attention.length - MOST_ITEMS} more`] : []),
     ...nextSteps(end, state),
   );
-  return { status, summary, landed, resumable, attention, error, text };
+  return { status, summary, landed, pullRequest: state.pullRequest.link, resumable, attention, error, text };
 }
 
 function nextSteps({ resumable, attention, error }: RunEnd, state: SessionState): string[] {

@@ -14,6 +14,7 @@ import { Git } from '../git/git.ts';
 import { readGitHooks } from '../git/hooks.ts';
 import { lockCheckout } from './merge/landing-lock.ts';
 import { land, describeHead } from './merge/landing.ts';
+import { push, type Push } from './merge/pushing.ts';
 import {
   COPIES_FOLDER,
   copiedPaths,
@@ -77,6 +78,7 @@ export class GitWorkspace implements Workspace {
       messageHook: new MessageHook(
         hasMessageHook ? (signal) => this.#gitForHooks(signal) : undefined,
         options.commands.diskComplaints,
+        options.reword,
       ),
       branch: this.origin.branch,
       base: start.commit,
@@ -216,6 +218,27 @@ export class GitWorkspace implements Workspace {
     return `Landed on ${describeHead(this.start)} at ${this.queue.tip.slice(0, 7)}.`;
   }
 
+  /** Pushes the merged work to the branch of a pull request, in place of landing it. */
+  push(to: Push, signal: AbortSignal): Promise<void> {
+    const verify = (commit: string): Promise<ErrorInfo | undefined> => this.#verifyWhole(commit, signal);
+    return push({ ...to, repository: this.project.repository, queue: this.queue, verify }, signal);
+  }
+
+  /** Merges `theirs`, a commit of the branch `name`, into `ours`, and gates the result in a fresh checkout. It moves no branch. */
+  async tryMerge(
+    ours: string,
+    theirs: string,
+    name: string,
+    signal: AbortSignal,
+  ): Promise<{ commit: string } | { conflicts: string[] } | { error: ErrorInfo }> {
+    const merge = await this.project.repository.merge(ours, theirs);
+    if ('conflicts' in merge) return merge;
+    const merged = await this.queue.commitMerge(merge.tree, [ours, theirs], `Merge branch '${name}'`, signal);
+    if ('error' in merged) return merged;
+    const error = await this.queue.verify(merged.commit, { stage: 'landing', env: this.options.env }, signal);
+    return error ? { error } : merged;
+  }
+
   async close(): Promise<void> {
     const { repository, rollout, owner } = this.project;
     const { hostPool } = this.options;
@@ -306,9 +329,13 @@ export class GitWorkspace implements Workspace {
     };
   }
 
+  async #verifyWhole(commit: string, signal: AbortSignal): Promise<ErrorInfo | undefined> {
+    const error = await this.#freshCheck(signal).failureOn(commit, this.queue.facts?.freshTip);
+    return error ?? this.runAccept(signal, commit);
+  }
+
   async #land(start: Head, signal: AbortSignal): Promise<void> {
-    const verify = async (commit: string): Promise<ErrorInfo | undefined> =>
-      (await this.#freshCheck(signal).failureOn(commit, this.queue.facts?.freshTip)) ?? this.runAccept(signal, commit);
+    const verify = (commit: string): Promise<ErrorInfo | undefined> => this.#verifyWhole(commit, signal);
     // Only the user's checkout needs a lock, since no other session lands in a task's worktree.
     const unlock = this.#isForUser ? await lockCheckout(this.options, signal) : undefined;
     const { repository } = this.project;

@@ -43,6 +43,8 @@ export interface WorkspaceOptions {
   planFile: string | undefined;
   /** The gate of the merged whole. */
   accept?: string;
+  /** Rewords the message of each commit that merges. */
+  reword?: (message: string) => string;
   /** The paths of the session's plans that have an `accept`, which workers must not read. */
   plansWithAccept: string[];
   /** The prefix of the names of the workspace's branches. */

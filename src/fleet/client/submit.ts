@@ -50,7 +50,8 @@ export async function submitPlan(options: PlanOptions): Promise<Run> {
   }
   const ownModel = config.settings.model ?? DEFAULT_MODEL;
   const resolvedPlan = await resolveUserPlan(file, options, preflight, fleetLookups(ownModel));
-  if (resolvedPlan.tasks.length === 0) return startPlan({ ...options, remote: undefined });
+  if (resolvedPlan.tasks.length === 0)
+    return startPlan({ ...options, remote: options.pr ? options.remote : undefined });
   prepareForFleetAgents(usesOfPlan(resolvedPlan), preflight);
   // Throws now, before anything is pushed, if the graph is too large for Temporal.
   packGraph(resolvedPlan, new Map());
@@ -64,7 +65,9 @@ export async function submitPlan(options: PlanOptions): Promise<Run> {
 
   const target = await checkTemporal(options.env ?? process.env);
   const ref = sessionRef(locations.home, newSessionId());
-  const firstRecords = await withHosts(locations, config, (hostPool) =>
+  // This host runs only myco's own git, which may need a forge's token to push.
+  const signedIn = { ...config, toolEnv: { ...config.toolEnv, ...config.forgeEnv } };
+  const firstRecords = await withHosts(locations, signedIn, (hostPool) =>
     publish({ ref, preflight, resolvedPlan, ownModel, hostPool }, options.remote),
   )
     .then((published) => recordStart(ref, preflight, resolvedPlan, { ...published, ...target }))

@@ -10,6 +10,7 @@ import type { AgentFacts, ApprovalFacts } from '../../rollout/agent-facts.ts';
 import { flagsOf } from '../../rollout/evidence-facts.ts';
 import type { TaskFacts } from '../../rollout/plan-facts.ts';
 import type { TaskStatus } from '../../rollout/plan-records.ts';
+import type { PullRequestLink } from '../../rollout/pull-request-records.ts';
 import type { Ending, RecordOf } from '../../rollout/records.ts';
 import type { SessionState } from '../../rollout/state.ts';
 import type { Evidence } from '../../core/evidence.ts';
@@ -135,6 +136,8 @@ export interface Result {
   /** The answer to a prompt, or how a plan ended. */
   text: string;
   landed: boolean;
+  /** Set once `pr` has opened one. */
+  pullRequest?: PullRequestLink;
   /** Whether `myco resume` has anything left to do. */
   resumable: boolean;
   /** What a person should read, the most urgent first. */
@@ -190,7 +193,9 @@ export function resultOf(session: string, state: SessionState, ending: Ending): 
   const tasks = tasksOf(state, state.lastTime, ending);
   const budget = budgetOf(state);
   const findings = { attention: attentionOf(state), tasks, evidence: evidenceOfWhole(state) };
-  return { type: 'result', session, status, text, landed, resumable, ...findings, usage, budget, denials, error };
+  const { link } = state.pullRequest;
+  const delivery = { landed, ...(link && { pullRequest: link }) };
+  return { type: 'result', session, status, text, ...delivery, resumable, ...findings, usage, budget, denials, error };
 }
 
 function budgetOf({ terms: { budgetUsd: limitUsd }, agents, spentUsd }: SessionState): Budget | null {

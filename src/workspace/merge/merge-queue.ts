@@ -4,7 +4,7 @@ import { someOf } from '../../core/text.ts';
 import { Semaphore } from '../../core/semaphore.ts';
 import type { Host } from '../../hosts/host.ts';
 import { NO_GATE } from '../../plan/plan.ts';
-import type { PlanFacts } from '../../rollout/plan-facts.ts';
+import { baseMergedBy, type PlanFacts } from '../../rollout/plan-facts.ts';
 import type { EntryOf } from '../../rollout/records.ts';
 import type { CommandContext } from '../plan-commands.ts';
 import { adoptCommits, commitTask } from './task-commit.ts';
@@ -248,7 +248,8 @@ export class MergeQueue {
       if (!merge) pending.reject(signal.reason);
       else if ('tree' in merge) {
         const { tree } = merge;
-        const work = { head, onto, tree, message, taskCommits, signal };
+        const merges = baseMergedBy(this.facts, pending.task.id);
+        const work = { head, onto, tree, message, taskCommits, merges, signal };
         const made = await commitTask(this.project, this.deps.messageHook, work).catch((error: unknown) => {
           if (!signal.aborted || isBug(error)) throw error;
         });

@@ -19,6 +19,8 @@ export interface MergedWork {
   message: string;
   /** Task commits among the work that are genuine, though the session has no record of them. */
   taskCommits: string[];
+  /** The commit of a pull request's base that the work merges in. The task's commit is then that merge, and nothing else is kept. */
+  merges?: string;
   signal: AbortSignal;
 }
 
@@ -44,6 +46,8 @@ export async function commitTask(
 
   const judged = await hook.firstAccepted(messageVariants(work.message, examples), signal);
   if ('error' in judged) return judged;
+  if (work.merges)
+    return { commit: await repository.commit(tree, [onto, work.merges], judged.message), renamed: new Map() };
   const accepted = (await isWorthKeeping(project, all, work)) ? await reworded(own, examples, hook, signal) : undefined;
   const kept = Array.isArray(accepted) ? accepted : undefined;
   const renamed = await remakeIfNeeded(repository, own, kept ?? []);

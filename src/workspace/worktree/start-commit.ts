@@ -1,10 +1,11 @@
+import { baseMergedBy } from '../../rollout/plan-facts.ts';
 import { checkpointMessage } from '../commit-messages.ts';
 import type { TaskRef } from '../workspace.ts';
 import type { PlanRepo } from '../plan-repo.ts';
 
 /** The commit that a new task starts from: the integration branch's `tip`, merged with any held work that the task is `after` and so must fix. */
 export async function startCommit(
-  { repository, rollout }: PlanRepo,
+  { repository, rollout, owner }: PlanRepo,
   task: TaskRef,
   { tip, held }: { tip: string; held?: string[] },
 ): Promise<string> {
@@ -12,6 +13,13 @@ export async function startCommit(
     task.after
       .map((other) => rollout.state.task(other))
       .flatMap(({ wasHeld, mergedAs }) => (wasHeld && mergedAs) || []);
+  const base = baseMergedBy(rollout.state.plans.get(owner), task.id);
+  if (base) {
+    // The task starts from the merge, with any conflict markers, so that its own change is only the repair.
+    const { tree, ...result } = await repository.git.mergeTree(tip, base);
+    if (!tree) throw repository.git.failure(['merge-tree'], result);
+    return repository.commit(tree, [tip, base], checkpointMessage(task));
+  }
   let start = tip;
   for (const commit of held ?? heldOnRecord()) {
     if (await repository.contains(start, commit)) continue;

@@ -1,0 +1,84 @@
+/* The body of a pull request: what needs attention, and then each task with its evidence and cost. */
+import { ROOT } from '../../core/address.ts';
+import { startOf } from '../../core/cuts.ts';
+import type { Evidence } from '../../core/evidence.ts';
+import { paragraphs } from '../../core/text.ts';
+import { dollars, type Usage } from '../../core/usage.ts';
+import type { SessionState } from '../../rollout/state.ts';
+import { attentionOf, evidenceOfWhole, type Attention } from '../control/attention.ts';
+import { tasksOf, type TaskView } from '../control/views.ts';
+import type { Publicise } from './public-text.ts';
+
+const [START, END] = ['<!-- myco:report -->', '<!-- /myco:report -->'];
+/** GitHub takes 65,536 characters, and Gitea on MySQL as many bytes. */
+const MOST_BYTES = 65_000;
+const LONGEST_PASSAGE = 1200;
+const LEFT_OUT = 'The rest does not fit here. `myco report` has all of it.';
+
+const HEADINGS: Record<Attention['kind'], string> = {
+  question: 'asks',
+  failed: 'failed',
+  flagged: 'is flagged',
+  assumption: 'assumed',
+  'follow-up': 'leaves a follow-up',
+};
+
+/** Puts the session's report into `body`, in place of the one before. What a person has written around it stays. */
+export function withReport(body: string, state: SessionState, publicise: Publicise): string {
+  const start = body.indexOf(START);
+  const end = body.indexOf(END, start);
+  const [before, after] =
+    start >= 0 && end >= 0 ? [body.slice(0, start), body.slice(end + END.length)] : [body && `${body}\n\n`, ''];
+  let room = MOST_BYTES - Buffer.byteLength(paragraphs(before, START, LEFT_OUT, END, after));
+  const blocks = blocksOf(state, publicise);
+  const kept = blocks.filter((block) => (room -= Buffer.byteLength(block) + 2) >= 0);
+  return before + paragraphs(START, ...kept, kept.length < blocks.length && LEFT_OUT, END) + after;
+}
+
+/** Whether a task of the user's has failed or asks a question. One that myco added counts only if it asks. */
+export function isUnfinished({ plans, tasks }: SessionState): boolean {
+  const { started, fixTasks = [] } = plans.get(ROOT) ?? {};
+  return (started?.tasks ?? [])
+    .flatMap(({ task }) => tasks.get(task) ?? [])
+    .some(({ id, open, status, question }) => open && status !== 'done' && (question || !fixTasks.includes(id)));
+}
+
+function blocksOf(state: SessionState, publicise: Publicise): string[] {
+  const line = (text: string): string => publicise(text.replace(/\s+/g, ' ').trim(), LONGEST_PASSAGE);
+  const tasks = tasksOf(state, state.lastTime).filter(({ selected }) => selected);
+  const done = tasks.filter(({ status }) => status === 'done').length;
+  const attention = attentionOf(state).map(
+    ({ task, kind, text }) => `- **${line(task ?? 'The plan')} ${HEADINGS[kind]}:** ${line(text)}`,
+  );
+  const whole = evidenceLines(evidenceOfWhole(state), line);
+  return [
+    `${done} of ${tasks.length} done by myco, in session \`${state.header?.id}\`. ${costOf(state.usage)}`,
+    ...(attention.length > 0 ? ['## Needs attention', ...attention] : []),
+    ...(whole ? ['## The whole', whole] : []),
+    '## Tasks',
+    ...tasks.flatMap((task) => taskBlocks(task, line)),
+  ];
+}
+
+function taskBlocks(task: TaskView, line: (text: string) => string): string[] {
+  const { path, title, status, commit, empty, summary, evidence, usage, subtasks } = task;
+  const outcome = empty ? 'done, with no change' : commit ? `${status} in ${startOf(commit, 10)}` : status;
+  const block = paragraphs(
+    `### ${line(`${path.slice(1)}: ${title}`)}`,
+    `It is ${outcome}. ${costOf(usage)}`,
+    summary ? `> ${line(summary)}` : '',
+    evidenceLines(evidence, line),
+  );
+  return [block, ...subtasks.filter(({ selected }) => selected).flatMap((inner) => taskBlocks(inner, line))];
+}
+
+function evidenceLines(evidence: Evidence[], line: (text: string) => string): string {
+  return evidence
+    .filter(({ outcome }) => outcome !== 'skipped')
+    .map(({ check, outcome, detail }) => `- \`${check}\` ${outcome}: ${line(detail)}`)
+    .join('\n');
+}
+
+function costOf({ costUsd }: Usage): string {
+  return costUsd === null ? 'The cost is not known.' : `It cost ${dollars(costUsd)}.`;
+}

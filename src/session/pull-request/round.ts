@@ -1,0 +1,78 @@
+/* Turns what has happened to a pull request into the next round of its plan. */
+import { chosenModel } from '../../config/agent-choice.ts';
+import { ROOT } from '../../core/address.ts';
+import { MycoError } from '../../core/errors.ts';
+import type { Forge } from '../../forge/forge.ts';
+import { addedTask } from '../../orchestrator/added-task.ts';
+import { recordAddedTask, recordReopening } from '../../orchestrator/records.ts';
+import { known } from '../../rollout/facts-helpers.ts';
+import type { ResolvedPlan } from '../../rollout/plan-records.ts';
+import type { Feedback } from '../../rollout/pull-request-records.ts';
+import type { Session } from '../session.ts';
+import { taskOfBase, tasksOfChecks, tasksOfThreads, type FeedbackTask } from './feedback.ts';
+import { startOfNextRound } from './next-round.ts';
+import type { Remotes } from './remotes.ts';
+
+const ID_PREFIXES: Record<Feedback['kind'], string> = { base: 'merge', check: 'check', thread: 'comment' };
+
+export interface Followed extends Remotes {
+  forge: Forge;
+  number: number;
+}
+
+export interface Round {
+  /** The commit to start from, which may be a merge of the base. Undefined to go on from work that is yet to be pushed. */
+  start: string | undefined;
+  tasks: FeedbackTask[];
+}
+
+/** Looks at the pull request, at no tokens. Resolves with how it has ended, with a round if there is work, or with nothing. */
+export async function lookForWork(
+  followed: Followed,
+  plan: ResolvedPlan,
+  session: Session,
+  signal: AbortSignal,
+): Promise<Round | 'merged' | 'closed' | undefined> {
+  const { forge, number, git } = followed;
+  const { state } = await forge.readPullRequest(number, signal);
+  if (state !== 'open') return state;
+  const facts = known(session.rollout.state.plans, ROOT);
+  const handled = [...facts.changed.values()].flatMap(({ feedback }) => feedback ?? []);
+  const head = await followed.head.fetch(signal);
+  if (!head) throw new MycoError('GitFailed', `${followed.head.label} is gone.`, { hint: 'Restore that branch.' });
+  const base = await followed.base.fetch(signal);
+  const start = await startOfNextRound(facts, head, followed);
+  const tasks = [
+    ...(await tasksOfChecks(forge, head, handled, signal)),
+    ...(await tasksOfThreads(forge, number, handled, signal)),
+  ];
+  const isBaseNew = base && !handled.some(({ kind, id }) => kind === 'base' && id === base);
+  if (!start || !isBaseNew || (await git.succeeds(['merge-base', '--is-ancestor', base, start])))
+    return tasks.length > 0 ? { start, tasks } : undefined;
+
+  const { name } = followed.base;
+  const merged = await (
+    await session.orchestrator()
+  ).aside(plan, (workspace) => workspace.tryMerge(start, base, name, signal));
+  return 'commit' in merged
+    ? { start: merged.commit, tasks }
+    : { start, tasks: [taskOfBase(name, base, merged), ...tasks] };
+}
+
+/** Reopens the plan with the round's tasks, and resolves with their ids. `model` is the user's choice for them, if any. */
+export async function recordRound(
+  { start, tasks }: Round,
+  plan: ResolvedPlan,
+  model: string | undefined,
+  { rollout, preflight }: Session,
+): Promise<string[]> {
+  const { state } = rollout;
+  const worker = tasks.length > 0 ? await preflight.model(model ?? chosenModel(plan)) : undefined;
+  recordReopening({ plan: ROOT, base: start, onto: known(state.plans, ROOT).started.onto }, rollout);
+  return tasks.map((task) => {
+    const prefix = ID_PREFIXES[task.feedback.kind];
+    const spec = addedTask(prefix, { ...task, model: worker?.name }, plan, state.specsOf(ROOT, plan.tasks));
+    recordAddedTask(ROOT, spec, plan, rollout);
+    return spec.id;
+  });
+}
