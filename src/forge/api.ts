@@ -85,13 +85,30 @@ export class ForgeApi {
   /** The items of every page. `pageSchema` gives those of one. */
   async list<T>(path: string, pageSchema: z.ZodType<T[]>, signal?: AbortSignal): Promise<T[]> {
     const items: T[] = [];
+    for await (const page of this.#pages(path, pageSchema, signal)) items.push(...page);
+    return items;
+  }
+
+  /** The first item that is wanted. Later pages are not read. */
+  async find<T>(
+    path: string,
+    pageSchema: z.ZodType<T[]>,
+    isWanted: (item: T) => boolean,
+    signal?: AbortSignal,
+  ): Promise<T | undefined> {
+    for await (const page of this.#pages(path, pageSchema, signal)) if (page.some(isWanted)) return page.find(isWanted);
+    return undefined;
+  }
+
+  async *#pages<T>(path: string, pageSchema: z.ZodType<T[]>, signal?: AbortSignal): AsyncGenerator<T[]> {
+    let count = 0;
     for (let next: string | undefined = path; next;) {
       const response = await this.send({ method: 'GET', path: next }, signal);
       const page = this.#parse(path, response, pageSchema);
-      items.push(...page);
-      next = page.length > 0 ? nextPage(next, response.headers, items.length) : undefined;
+      yield page;
+      count += page.length;
+      next = page.length > 0 ? nextPage(next, response.headers, count) : undefined;
     }
-    return items;
   }
 
   /** Resolves only with an answer that says the request succeeded. */

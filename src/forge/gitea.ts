@@ -52,16 +52,18 @@ export class Gitea implements Forge {
 
   async findPullRequest(branch: string, signal?: AbortSignal): Promise<PullRequest | undefined> {
     const { head, base } = this.target;
-    // The lookup by branches gives the oldest match, and cannot take a base with a slash, so the open ones are listed first.
-    const open = await this.api.list(`${this.#base}/pulls?state=open&${ALL}`, z.array(giteaPullSchema), signal);
-    const isFromBranch = ({ label, repo }: z.infer<typeof headSchema>): boolean =>
+    const isFromBranch = ({ head: { label, repo } }: z.infer<typeof giteaPullSchema>): boolean =>
       label === branch && repo?.full_name.toLowerCase() === head.repository.toLowerCase();
+    const newest = (state: string): Promise<z.infer<typeof giteaPullSchema> | undefined> =>
+      this.api.find(`${this.#base}/pulls?state=${state}&${ALL}`, z.array(giteaPullSchema), isFromBranch, signal);
+    const open = await newest('open');
+    if (open) return shared.pullRequestOf(open);
+    // The lookup by branches gives only the oldest match, but it saves reading all closed ones when there is none.
     const ends = [base.branch, shared.headLabel(this.target, branch)].map(encodeURIComponent).join('/');
-    const pull =
-      open.find((each) => isFromBranch(each.head)) ??
-      (await this.api
-        .get(`${this.#base}/pulls/${ends}`, shared.pullSchema, signal)
-        .catch(fallBackTo(undefined, refusedWith(404))));
+    const oldest = await this.api
+      .get(`${this.#base}/pulls/${ends}`, shared.pullSchema, signal)
+      .catch(fallBackTo(undefined, refusedWith(404)));
+    const pull = oldest && ((await newest('closed')) ?? oldest);
     return pull && shared.pullRequestOf(pull);
   }
 
