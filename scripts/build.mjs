@@ -40,6 +40,20 @@ const quietAgentSdk = {
   },
 };
 
+/** OpenTelemetry gives Node its CommonJS, of which nothing unused can be left out. This takes its ES modules. */
+const openTelemetryModules = {
+  name: 'open-telemetry-modules',
+  setup({ onResolve }) {
+    // The API is left as it is, since Anthropic's SDK has it too.
+    onResolve({ filter: /^@opentelemetry\/[\w-]+$/ }, async ({ path }) => {
+      if (path === '@opentelemetry/api') return undefined;
+      const folder = new URL(`node_modules/${path}/`, root);
+      const { module } = JSON.parse(await readFile(new URL('package.json', folder), 'utf8'));
+      return module && { path: fileURLToPath(new URL(module, folder)), sideEffects: false };
+    });
+  },
+};
+
 const common = {
   absWorkingDir: fileURLToPath(root),
   outdir: 'dist',
@@ -77,7 +91,7 @@ await Promise.all([
       search: 'src/search/program/main.ts',
     },
     splitting: true,
-    plugins: [lazyBuiltins, quietAgentSdk, checkLateImports],
+    plugins: [lazyBuiltins, quietAgentSdk, openTelemetryModules, checkLateImports],
     // So do the packages with binaries of their own. ssh2 does without its native parts.
     external: [...Object.keys({ ...installed, ...manifest.peerDependencies }), 'cpu-features', '*.node'],
     define: { __dirname: 'import.meta.dirname' },

@@ -11,6 +11,7 @@ import { readMcpJson } from './mcp-json.ts';
 import { keyVariables, resolveProviders, type Provider } from './providers.ts';
 import { configSchema, type Settings } from './schema.ts';
 import { removeAt, type TomlTable } from './toml-tables.ts';
+import { readTraceSettings, TRACE_HEADER_VARIABLES, type TraceSettings } from './trace-settings.ts';
 import { guardedSettings, isTrusted, type GuardedSetting } from './trust.ts';
 
 const MOST_IGNORED_KEYS_NAMED = 20;
@@ -27,6 +28,8 @@ export interface Config {
   toolEnv: NodeJS.ProcessEnv;
   /** The variables that a run with a pull request has taken from `toolEnv`, and gives only to myco's own `gh` and git. */
   forgeEnv: Record<string, string>;
+  /** Set if traces are to be exported. */
+  traces: TraceSettings | undefined;
   warnings: string[];
   /** The layers that were used, the weakest first. */
   sources: ConfigSource[];
@@ -80,8 +83,11 @@ export function loadConfig(locations: Locations, env: NodeJS.ProcessEnv, flags: 
   const signIns = [...agents.values()].flatMap(({ passEnv }) => passEnv);
   const agentEnv = Object.fromEntries(signIns.flatMap((name) => (env[name] ? [[name, env[name]] as const] : [])));
   const agentKeys = Object.entries(agentEnv).flatMap(([name, value]) => (/KEY|TOKEN|SECRET/i.test(name) ? value : []));
+  const traces = readTraceSettings(env, (warning) => warnings.push(warning));
+  // A gate may need the same key under another name, so only these variables are withheld.
+  if (traces) removeKeys(toolEnv, TRACE_HEADER_VARIABLES, [], settings.shell.pass_env);
   // Tools keep the proxy variables, which they need to reach a registry.
-  const secrets = [...new Set([...keys, ...agentKeys]), ...proxySecrets(env)];
+  const secrets = [...new Set([...keys, ...agentKeys]), ...proxySecrets(env), ...(traces?.secrets ?? [])];
   const config = {
     settings,
     providers,
@@ -90,6 +96,7 @@ export function loadConfig(locations: Locations, env: NodeJS.ProcessEnv, flags: 
     secrets,
     toolEnv,
     forgeEnv: {},
+    traces,
     warnings,
     sources,
     guarded,

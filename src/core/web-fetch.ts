@@ -10,14 +10,22 @@ const SOCKS_LOGIN_REFUSED = /^UND_ERR_SOCKS5_AUTH_(FAILED|REJECTED)$/;
 const NO_CONNECTION = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|UND_ERR_CONNECT_TIMEOUT)$/;
 
 /** One pool of connections for each proxy, and one for no proxy. */
-const agents = new Map<string | undefined, Dispatcher>();
+const sharedAgents = new Map<string | undefined, Dispatcher>();
+/** The same, for the requests that have a `lifetime`. */
+const ownAgents = new WeakMap<AbortSignal, typeof sharedAgents>();
 
 /**
  * `fetch` with the user's proxies and certificate authorities, which Node's `fetch` ignores. A request that gets no answer
  * throws a `ConnectionError`. `silenceMs` is the longest wait for the next bytes; by default there is no limit.
+ * `lifetime` ends the request's connections. `init.signal` does not end one that is still being made, which keeps Node running.
  */
-export async function webFetch(url: string | URL, init: RequestInit, silenceMs = 0): Promise<Response> {
-  const dispatcher = new Router(silenceMs);
+export async function webFetch(
+  url: string | URL,
+  init: RequestInit,
+  silenceMs = 0,
+  lifetime?: AbortSignal,
+): Promise<Response> {
+  const dispatcher = new Router(silenceMs, lifetime);
   try {
     return (await fetch(url, { ...(init as UndiciInit), dispatcher })) as unknown as Response;
   } catch (error) {
@@ -31,21 +39,27 @@ class Router extends Dispatcher {
   /** The proxy of the latest request, for error messages. */
   proxy: ProxyServer | undefined;
 
-  constructor(private readonly silenceMs: number) {
+  constructor(
+    private readonly silenceMs: number,
+    private readonly lifetime: AbortSignal | undefined,
+  ) {
     super();
   }
 
   override dispatch(options: Dispatcher.DispatchOptions, handler: Dispatcher.DispatchHandler): boolean {
     this.proxy = proxyFor(new URL(String(options.origin)), process.env);
     const key = JSON.stringify(this.proxy);
-    const agent = agents.get(key) ?? agentFor(this.proxy);
+    const { lifetime } = this;
+    const agents = lifetime ? (ownAgents.get(lifetime) ?? new Map<string | undefined, Dispatcher>()) : sharedAgents;
+    if (lifetime) ownAgents.set(lifetime, agents);
+    const agent = agents.get(key) ?? agentFor(this.proxy, lifetime);
     agents.set(key, agent);
     return agent.dispatch({ ...options, headersTimeout: this.silenceMs, bodyTimeout: this.silenceMs }, handler);
   }
 }
 
-function agentFor(proxy: ProxyServer | undefined): Dispatcher {
-  const tls = { secureContext: secureContext() };
+function agentFor(proxy: ProxyServer | undefined, signal: AbortSignal | undefined): Dispatcher {
+  const tls = { secureContext: secureContext(), signal };
   if (!proxy) return new Agent({ connect: tls });
   const { address, credentials } = proxy;
   if (address.startsWith('socks5:')) return new ProxyAgent({ uri: address, ...credentials, requestTls: tls });

@@ -119,6 +119,10 @@ export class Rollout {
     this.#admits = admits;
   }
 
+  get isSealed(): boolean {
+    return this.#admits !== undefined;
+  }
+
   async transcriptOf(agent: Address): Promise<RecordOf<TranscriptEntry['type']>[]> {
     return (await this.writer.read(this.transcripts.positionsOf(agent))).filter((record) => isTranscriptEntry(record));
   }

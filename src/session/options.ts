@@ -24,7 +24,7 @@ export interface SessionOptions extends Surroundings {
   attended?: boolean;
   /** Called in order, for each event once it is on disk. */
   onEvent?: (event: SessionEvent) => void;
-  /** Called with a warning that cannot be an event, because the disk is too full to record it. */
+  /** Called with a warning that cannot be an event, because the disk is too full to record it or the session has ended. */
   onUnrecorded?: (warning: string) => void;
   /** Stops the run cleanly. Its result then says `cancelled`, and it can be resumed. */
   signal?: AbortSignal;

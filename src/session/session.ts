@@ -59,6 +59,8 @@ export interface SessionLaunch {
   options: SessionOptions;
   isResumed: boolean;
   otherSessions?: OtherSessions;
+  /** Set if the records are copied to another session, which exports their spans. */
+  isTracedElsewhere?: boolean;
   /** Releases the session's lock. Called once nothing more will be written, even if the launch fails. */
   unlock: () => Promise<void>;
   /** Creates or reopens the rollout, and records that a run begins. */
@@ -172,6 +174,14 @@ async function assemble(
   room.hooks = hooks;
   events.subscribe({ onEvent: (event) => hooks.alertFor(event) });
   events.subscribe({ onEvent: (event) => event.type === 'task.ended' && hooks.taskEnded(event) });
+  if (preflight.config.traces && !launch.isTracedElsewhere) {
+    const { Tracer } = await import('../traces/tracer.ts');
+    const tell = (warning: string): void => (rollout.isSealed ? launch.options.onUnrecorded?.(warning) : warn(warning));
+    const isCopied = rollout.state.header?.fleet !== undefined;
+    const tracer = new Tracer({ ...ref, isCopied }, preflight.config.traces, redact, tell);
+    events.subscribe(tracer);
+    closers.push(() => tracer.close());
+  }
   const sandbox = new Sandbox({ settings, locations, identityFiles: hosts.identityFiles, warnOnce: rollout.warnOnce });
   closers.push(() => sandbox.close());
   closers.push(() => hostPool.beginClose());

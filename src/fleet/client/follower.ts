@@ -21,6 +21,7 @@ import { lockSession } from '../../session/lock.ts';
 import { refuseIfNotResumable } from '../../session/resume-checks.ts';
 import { endingOfStop, type Stop } from '../../session/stop.ts';
 import { Hooks } from '../../tool-runtime/hooks.ts';
+import type { Tracer } from '../../traces/tracer.ts';
 import { Git } from '../../git/git.ts';
 import { readManifest, type RunManifest } from '../git/manifest.ts';
 import { StagingRepo } from '../git/staging-repo.ts';
@@ -110,8 +111,18 @@ export class Follower {
       const locations = locate(cwd, { ...env, MYCO_HOME: join(ref.folder, '..', '..') });
       const config = loadConfig(locations, env, {});
       const redact = redactor(config.secrets);
-      const local = await LocalRollout.open(ref.folder, { redact, onRecord });
+      let tracer: Tracer | undefined;
+      const publish = (record: RolloutRecord): void => {
+        tracer?.onEvent();
+        onRecord(record);
+      };
+      const local = await LocalRollout.open(ref.folder, { redact, onRecord: publish });
       closers.push(() => local.rollout.close());
+      if (config.traces) {
+        const traces = await import('../../traces/tracer.ts');
+        tracer = new traces.Tracer({ ...ref, isCopied: true }, config.traces, redact, local.rollout.warn);
+        closers.push(() => tracer?.close());
+      }
       const hostPool = standaloneHosts(locations, config);
       closers.push(() => hostPool.close());
       const run = { id: ref.id, remote, charter };

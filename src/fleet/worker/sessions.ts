@@ -52,6 +52,7 @@ export function launchOnWorker(launch: WorkerSessionOptions): Promise<Run> {
     openRollout,
     isResumed,
     otherSessions,
+    isTracedElsewhere: true,
     unlock: async () => undefined,
   });
 }
