@@ -23,7 +23,7 @@ const SLOW_SUITES: Record<string, string[]> = {
     'sandbox-probe',
     'time-and-signals',
   ),
-  forge: ['test/forge/{contract,github,gitea,workflow}.test.ts', 'test/forge/e2e/*.test.ts'],
+  forge: ['test/forge/{contract,github,workflow}.test.ts', 'test/forge/e2e/*.test.ts'],
   git: e2e('git-setups', 'repositories', 'landing-once', 'fork', 'clean'),
   installs: [...e2e('base-check', 'fresh-check', 'environments', 'caches'), 'test/replay/*.test.ts'],
   plans: e2e('retry', 'overnight', 'plan-edits', 'nesting', 'landing', 'dialects', 'conflicts', 'budgets', 'steering'),

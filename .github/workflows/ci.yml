@@ -33,7 +33,7 @@ jobs:
         with:
           node-version: '20.19'
           cache: npm
-      - run: brew install tmux lynx git-lfs
+      - run: brew install tmux lynx git-lfs gitea actionlint
       # The browser tests look for `chromium`, and the runner has Chrome.
       - name: Offer Chrome as chromium
         run: |

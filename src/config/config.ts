@@ -28,6 +28,8 @@ export interface Config {
   toolEnv: NodeJS.ProcessEnv;
   /** The variables that a run with a pull request has taken from `toolEnv`, and gives only to myco's own `gh` and git. */
   forgeEnv: Record<string, string>;
+  /** The config files of git in which such a run has found a token. The sandbox hides it. */
+  tokenFiles: string[];
   /** Set if traces are to be exported. */
   traces: TraceSettings | undefined;
   warnings: string[];
@@ -96,6 +98,7 @@ export function loadConfig(locations: Locations, env: NodeJS.ProcessEnv, flags: 
     secrets,
     toolEnv,
     forgeEnv: {},
+    tokenFiles: [],
     traces,
     warnings,
     sources,

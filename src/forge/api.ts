@@ -7,6 +7,8 @@ import { MycoError, type Warn } from '../core/errors.ts';
 import { parseJson } from '../core/json.ts';
 import type { Redact } from '../core/secrets.ts';
 
+/** The most that GitHub gives. Gitea gives fewer, as many as its owner allows. */
+export const PAGE_SIZE = 100;
 const MOST_RETRIES = 4;
 const MINUTE_MS = 60_000;
 /** GitHub's limits are by the hour. */
@@ -18,7 +20,7 @@ export interface ApiRequest {
   /** Relative to the root of the API, with any query. */
   path: string;
   body?: object;
-  /** Whether sending it twice does no harm. Only a POST can. */
+  /** Whether sending it twice does no harm. By default, that goes for all but a POST. */
   isRepeatable?: boolean;
   etag?: string;
 }
@@ -29,7 +31,7 @@ export interface ApiResponse {
   text: string;
 }
 
-export interface Transport {
+export interface ApiTransport {
   site: string;
   /** What to do when the forge refuses the user's token. */
   signInHint: string;
@@ -65,11 +67,13 @@ const failureSchema = problemSchema.extend({
 });
 
 export class ForgeApi {
-  /** The last answer for each path that had an ETag. GitHub does not count an unchanged answer against the rate limit. */
+  /**
+   * The last answer for each path that had an ETag. GitHub does not count an unchanged answer against the rate limit.
+   */
   readonly #answers = new Map<string, ApiResponse>();
 
   constructor(
-    private readonly transport: Transport,
+    private readonly transport: ApiTransport,
     private readonly redact: Redact,
     private readonly options: ApiOptions,
   ) {}
@@ -172,14 +176,14 @@ export class ForgeApi {
   }
 }
 
-/** The most that GitHub gives. Gitea gives fewer, as many as its owner allows. */
-export const PAGE_SIZE = 100;
-
 function nameOf({ method, path }: ApiRequest): string {
   return `${method} ${path.split('?')[0]}`;
 }
 
-/** Only the query of a Link header is used, so that it cannot lead the token elsewhere. Some of Gitea's lists give only a total. */
+/**
+ * Only the query of a Link header is used, so that it cannot lead the token elsewhere. Some of Gitea's lists give only
+ * a total.
+ */
 function nextPage(path: string, headers: Headers, count: number): string | undefined {
   const [route, query] = path.split('?');
   const link = /<([^<>]+)>; *rel="next"/.exec(headers.get('link') ?? '')?.[1];

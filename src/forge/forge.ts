@@ -7,8 +7,8 @@ export interface ForgeTarget {
   /** The git remote that the branch is pushed to, and its repository as `OWNER/NAME`. */
   head: { remote: string; repository: string };
   /**
-   * The branch that the pull request is to merge into. For a fork, its repository is not that of `head`, and if the checkout has
-   * no remote for that repository, `remote` is its URL.
+   * The branch that the pull request is to merge into. For a fork, its repository is not that of `head`, and if the
+   * checkout has no remote for that repository, `remote` is its URL.
    */
   base: { remote: string; repository: string; branch: string };
   /** The address of the forge's site, such as `https://github.com`. Undefined for a remote that is a folder. */
@@ -52,9 +52,14 @@ export interface ReviewThread {
   comments: ReviewComment[];
 }
 
-/** A forge with an API. Each call reads all pages, waits out a rate limit, and throws a `MycoError` that names the fix. */
+/**
+ * A forge with an API. Each call reads all pages, waits out a rate limit, and throws a `MycoError` that names the fix.
+ */
 export interface Forge {
-  /** Throws unless the user is signed in, and can push to the head's repository and open a pull request. Resolves with their login. */
+  /**
+   * Throws unless the user is signed in, and can push to the head's repository and open a pull request. Resolves with
+   * their login.
+   */
   checkAccess(signal?: AbortSignal): Promise<string>;
   /** The repository that the head's is a fork of, as `OWNER/NAME`. */
   forkedFrom(signal?: AbortSignal): Promise<string | undefined>;

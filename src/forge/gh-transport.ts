@@ -3,7 +3,7 @@ import { execFile } from 'node:child_process';
 import { ConnectionError } from '../core/connection-error.ts';
 import { MycoError } from '../core/errors.ts';
 import { findProgram } from '../core/find-program.ts';
-import type { ApiRequest, ApiResponse, Transport } from './api.ts';
+import type { ApiRequest, ApiResponse, ApiTransport } from './api.ts';
 
 const TIMEOUT_MS = 120_000;
 const EXIT_NOT_SIGNED_IN = 4;
@@ -19,7 +19,7 @@ const PLAIN_OUTPUT = {
 /** Newer versions of `gh` print a coloured log only with this flag, which older ones do not know. */
 const ESCAPES_FLAG = '--allow-escape-sequences';
 
-export function ghTransport(site: string, userEnv: NodeJS.ProcessEnv): Transport {
+export function ghTransport(site: string, userEnv: NodeJS.ProcessEnv): ApiTransport {
   const { host } = new URL(site);
   const env = { ...userEnv, ...PLAIN_OUTPUT, GH_HOST: host };
   const signInHint = `Run \`gh auth login --hostname ${host}\`, or set GH_TOKEN.`;

@@ -1,4 +1,6 @@
-/* Gitea's API has no threads. Its pages show the comments on one line of one file as a conversation, and so does this. */
+/*
+ * Gitea's API has no threads. Its pages show the comments on one line of one file as a conversation, and so does this.
+ */
 import * as z from 'zod';
 import { PAGE_SIZE, type ForgeApi } from './api.ts';
 import type { ReviewThread } from './forge.ts';
@@ -60,8 +62,9 @@ export async function replyOnGitea(
   text: string,
   signal?: AbortSignal,
 ): Promise<void> {
-  const post = async (path: string, body: object): Promise<void> =>
-    void (await api.send({ method: 'POST', path: `${pull.base}/${path}`, body }, signal));
+  const post = async (path: string, body: object): Promise<void> => {
+    await api.send({ method: 'POST', path: `${pull.base}/${path}`, body }, signal);
+  };
   // Sending a review would also send the one that the user is still writing.
   if (!place || (await reviewsOf(api, pull, signal)).some(({ state }) => state === 'PENDING'))
     return post(`issues/${pull.number}/comments`, { body: text });

@@ -1,17 +1,23 @@
 /* Reaches the API of Gitea or Forgejo over HTTP, with a token that goes to no other origin. */
 import { ConnectionError } from '../core/connection-error.ts';
 import { messageOf, MycoError } from '../core/errors.ts';
-import type { ApiRequest, ApiResponse, Transport } from './api.ts';
+import type { ApiRequest, ApiResponse, ApiTransport } from './api.ts';
 
 const SILENCE_MS = 120_000;
 const MOST_REDIRECTS = 3;
 
 /** `variables` are those of `env` that may hold the token. The first that is set wins. */
-export function giteaTransport(site: string, apiUrl: string, variables: string[], env: NodeJS.ProcessEnv): Transport {
+export function giteaTransport(
+  site: string,
+  apiUrl: string,
+  variables: string[],
+  env: NodeJS.ProcessEnv,
+): ApiTransport {
   const variable = variables.find((name) => env[name]?.trim());
   const token = env[variable ?? '']?.trim() ?? '';
   const scopes = 'write:repository, write:issue, read:user and read:organization';
-  const signInHint = `Set ${variable ?? variables[0]} to a token from ${site}/user/settings/applications, with ${scopes}.`;
+  const page = `${site}/user/settings/applications`;
+  const signInHint = `Set ${variable ?? variables[0]} to a token from ${page}, with ${scopes}.`;
   const root = new URL(apiUrl.replace(/\/?$/, '/'));
 
   async function send({ method, path, body }: ApiRequest, signal?: AbortSignal): Promise<ApiResponse> {

@@ -40,7 +40,8 @@ export class Gitea implements Forge {
   async checkAccess(signal?: AbortSignal): Promise<string> {
     const { login } = await this.api.get('user', loginSchema, signal);
     await shared.checkRepositories(this.api, this.target, login, signal);
-    // Gitea does not tell a token's scopes. It checks them before the body, so an empty request shows them and makes nothing.
+    // Gitea does not tell a token's scopes. It checks them before the body, so an empty request shows them
+    // and makes nothing.
     const probe = { method: 'POST', path: `${this.#base}/pulls`, body: {}, isRepeatable: true } as const;
     await this.api.send(probe, signal).catch(fallBackTo(undefined, refusedWith(422)));
     return login;
@@ -108,19 +109,23 @@ export class Gitea implements Forge {
   async logOf(check: FailedCheck, signal?: AbortSignal): Promise<string | undefined> {
     const page = JOB_PAGE.exec(check.url ?? '')?.[0];
     if (!page) return undefined;
-    const actions = `${this.#base}/actions`;
-    // The link has the numbers that people see, and the API wants ids.
-    const read = async (): Promise<string | undefined> => {
-      const [commit] = check.id.split('-');
-      const runs = await this.api.list(`${actions}/runs?head_sha=${commit}&${ALL}`, runsSchema, signal);
-      const run = runs.find(({ html_url }) => html_url.endsWith(page.replace(/\/jobs\/\d+$/, '')));
-      const jobs = run ? await this.api.list(`${actions}/runs/${run.id}/jobs?${ALL}`, jobsSchema, signal) : [];
-      const job = jobs.find(({ html_url }) => html_url.endsWith(page));
-      return job && (await this.api.send({ method: 'GET', path: `${actions}/jobs/${job.id}/logs` }, signal)).text;
-    };
-    // Forgejo and older versions of Gitea lack these routes.
-    const log = await read().catch(fallBackTo(undefined, refusedWith(403, 404)));
-    return log ? failingPartOf(log) : undefined;
+    // Forgejo and older versions of Gitea lack these routes, and Gitea 1.25 lists runs only for a repository's owner.
+    const ifRefused = fallBackTo(undefined, refusedWith(401, 403, 404));
+    const id = await this.#jobIdOf(check, page, signal).catch(ifRefused);
+    // The job's page has a link to its log, which is open to all if the repository is public.
+    const path = id ? `${this.#base}/actions/jobs/${id}/logs` : `../../${this.target.base.repository}${page}/logs`;
+    const log = await this.api.send({ method: 'GET', path }, signal).catch(ifRefused);
+    return log?.text && !log.headers.get('content-type')?.includes('html') ? failingPartOf(log.text) : undefined;
+  }
+
+  /** A job's page has the numbers that people see, and the API wants an id. */
+  async #jobIdOf(check: FailedCheck, page: string, signal?: AbortSignal): Promise<number | undefined> {
+    const [commit] = check.id.split('-');
+    const path = `${this.#base}/actions/runs`;
+    const runs = await this.api.list(`${path}?head_sha=${commit}&${ALL}`, runsSchema, signal);
+    const run = runs.find(({ html_url }) => html_url.endsWith(page.replace(/\/jobs\/\d+$/, '')));
+    const jobs = run ? await this.api.list(`${path}/${run.id}/jobs?${ALL}`, jobsSchema, signal) : [];
+    return jobs.find(({ html_url }) => html_url.endsWith(page))?.id;
   }
 
   openThreads(number: number, signal?: AbortSignal): Promise<ReviewThread[]> {

@@ -10,7 +10,9 @@ import * as shared from './shared-api.ts';
 const ALL = `per_page=${PAGE_SIZE}`;
 /** A run that was cancelled, or that waits for someone's approval, says nothing about the code. */
 const FAILURES = ['failure', 'timed_out', 'startup_failure'];
-/** The text of an approval asks for nothing, a dismissed review no longer counts, and a pending one has not been sent. */
+/**
+ * The text of an approval asks for nothing, a dismissed review no longer counts, and a pending one has not been sent.
+ */
 const REVIEWS_THAT_ASK = ['COMMENTED', 'CHANGES_REQUESTED'];
 
 const githubPullSchema = shared.pullSchema.extend({ node_id: z.string(), draft: z.boolean().default(false) });

@@ -1,6 +1,6 @@
 /*
- * Makes a model's text safe to post. Forges look for mentions and references after they have read the Markdown, so no escape
- * stops them. An invisible character inside each does.
+ * Makes a model's text safe to post. Forges look for mentions and references after they have read the Markdown, so no
+ * escape stops them. An invisible character inside each does.
  */
 import { stripVTControlCharacters } from 'node:util';
 
@@ -9,9 +9,9 @@ const JOINER = '\u2060';
 /** The start of each thing that a forge acts on. The joiner goes after it. */
 const TRIGGERS = [
   /@(?=\S)/g, // a person or a team
-  /[#!&%$](?=\d)/g, // an issue or a pull request; on GitLab also an epic, a milestone or a snippet
-  /\b(?:[Gg][HhLl]|[A-Z][A-Z\d_]{1,20})-(?=\d)/g, // GH-1, or the key of another tracker
-  /:(?=\/\/)|\bwww(?=\.)/gi, // a link, which may be to an issue
+  /[#!&%$](?=`?\d)/g, // an issue or a pull request; on GitLab also an epic, a milestone or a snippet
+  /(?:[Gg][HhLl]|\b[A-Z][A-Z\d_]{1,20})-(?=`?\d)/g, // GH-1, or the key of another tracker
+  /:(?=\/\/)|www(?=\.)/gi, // a link, which may be to an issue
   /\/(?=(?:issues|pulls?|merge_requests|discussions|work_items)\/\d)/gi, // such a link without its scheme
   /<(?=!--)|--(?=>)/g, // an HTML comment, such as myco's own markers
   /^[ \t]*(?=\/)/gm, // a quick action of GitLab
@@ -24,7 +24,10 @@ const CLOSING_WORD =
 const ISSUE = /(?:[\w./-]{0,200}[#!]\d|G[HL]-\d|https?:\/\/\S{1,300}\/(?:issues|pulls?|work_items)\/\d)/;
 const CLOSING_PHRASE = new RegExp(`${CLOSING_WORD.source}(?=[:\\s([]{1,80}(?:issues? +)?(${ISSUE.source}\\d*))`, 'gi');
 
-/** Markdown that shows the text as it is, on one line of source, so that it stays in its table cell or list item. Only `code` keeps its meaning. */
+/**
+ * Markdown that shows the text as it is, on one line of source, so that it stays in its table cell or list item. Only
+ * `code` keeps its meaning.
+ */
 export function inertMarkdown(text: string): string {
   const parts = disarmed(text).trim().split(CODE_SPAN).map(escaped);
   const line = parts.map((part, index) => (index % 2 ? `<code>${part}</code>` : part)).join('');
@@ -37,16 +40,10 @@ export function inertTitle(text: string): string {
   return disarmed(visible(text).replace(/\s+/g, ' ').trim());
 }
 
-/** A fenced block that the text cannot end. It must start a line, outside any list or table. */
-export function inertCodeBlock(text: string): string {
-  const longestRun = (text.match(/`+/g) ?? []).reduce((longest, run) => Math.max(longest, run.length), 2);
-  const fence = '`'.repeat(longestRun + 1);
-  return `${fence}text\n${disarmed(text)
-    .replace(/`(?=`)/g, `\`${JOINER}`)
-    .trimEnd()}\n${fence}`;
-}
-
-/** A commit message that closes no issue and mentions no one: "Fixes #1" becomes "Refs #1", unless `usersText` closes that issue too. */
+/**
+ * A commit message that closes no issue and mentions no one: "Fixes #1" becomes "Refs #1", unless `usersText` closes
+ * that issue too.
+ */
 export function inertCommitMessage(message: string, usersText = ''): string {
   const wanted = new Set([...usersText.matchAll(CLOSING_PHRASE)].map(([, issue]) => issue));
   return message

@@ -20,7 +20,7 @@ export function openForge(target: ForgeTarget, config: Config, options: ApiOptio
     const transport = ghTransport(site, token ? { ...env, GH_TOKEN: token, GH_ENTERPRISE_TOKEN: token } : env);
     return new GitHub(new ForgeApi(transport, redact, options), target);
   }
-  // A session that is resumed with another `api_url` must not ask that forge for this one's pull request.
+  // A session may be resumed after `api_url` has been set to another forge.
   const root = apiUrl?.startsWith(site) ? apiUrl : `${site}/api/v1`;
   const transport = giteaTransport(site, root, variable ? [variable] : ['GITEA_TOKEN', 'FORGEJO_TOKEN'], env);
   return new Gitea(new ForgeApi(transport, redact, options), target);

@@ -49,7 +49,10 @@ export function kindOfHost(host: string, env: NodeJS.ProcessEnv): Kind | undefin
   return PUBLIC_HOSTS.get(host) ?? (isOfGh ? 'github' : HOST_PATTERNS.find(([pattern]) => pattern.test(host))?.[1]);
 }
 
-/** `[forge]`, unless it is plainly about another forge. A user's config for their own server must not apply to github.com. */
+/**
+ * `[forge]`, unless it is plainly about another forge. A user's config for their own server must not apply to
+ * github.com.
+ */
 export function forgeSettingsFor(host: string | undefined, settings: ForgeSettings): ForgeSettings {
   const kind = PUBLIC_HOSTS.get(host ?? '');
   if (!kind) return settings;

@@ -99,7 +99,10 @@ export async function checkRepositories(
   }
 }
 
-/** Runs `create`. If that fails, a pull request may be open all the same: from before, or because only the answer was lost. */
+/**
+ * Runs `create`. If that fails, a pull request may be open all the same: from before, or because only the answer was
+ * lost.
+ */
 export async function createOrFind(
   create: () => Promise<PullRequest>,
   find: () => Promise<PullRequest | undefined>,

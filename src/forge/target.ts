@@ -1,4 +1,6 @@
-/* Decides where a pull request goes: the remote that its branch is pushed to, and the branch that it is to merge into. */
+/*
+ * Decides where a pull request goes: the remote that its branch is pushed to, and the branch that it is to merge into.
+ */
 import type { Config } from '../config/config.ts';
 import { MycoError } from '../core/errors.ts';
 import { someOf } from '../core/text.ts';

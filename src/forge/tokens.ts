@@ -1,4 +1,5 @@
 /* Keeps the tokens of forges from everything that a model can run or read, in a run with a pull request. */
+import { resolve } from 'node:path';
 import { unescape } from 'node:querystring';
 import type { Config } from '../config/config.ts';
 import { redactor } from '../core/secrets.ts';
@@ -11,16 +12,18 @@ const URL_CREDENTIALS = /https?:\/\/([^/\s]+)@/g;
 const HEADER_CREDENTIALS = /^http\.(?:.*\.)?extraheader\n[\w-]*(?:authorization|token): *(?:(\w+) +)?(\S+)/i;
 
 /**
- * Moves every variable that holds a forge's token from `toolEnv` and `agentEnv` to `forgeEnv`, whatever `pass_env` says, and
- * adds the tokens to `secrets`, with those in git's config. Call it before any host starts. Calling it again does no harm.
+ * Moves every variable that holds a forge's token from `toolEnv` and `agentEnv` to `forgeEnv`, whatever `pass_env`
+ * says, and adds the tokens to `secrets`, with those in git's config, whose files go in `tokenFiles`. Call it before
+ * any host starts. Calling it again does no harm.
  */
 export async function withholdForgeTokens(config: Config, git: Git): Promise<void> {
-  const { toolEnv, agentEnv, forgeEnv, secrets, settings } = config;
+  const { toolEnv, agentEnv, forgeEnv, secrets, settings, tokenFiles } = config;
   const isToken = (name: string): boolean => TOKEN_VARIABLE.test(name) || name === settings.forge.token_env;
   const variables = Object.entries({ ...agentEnv, ...toolEnv });
   const inEnv = variables.flatMap(([name, value]) => (isToken(name) && value?.trim()) || []);
-  const inGit = (await git.query(['config', '--list', '-z']))?.split('\0').flatMap(credentialsIn) ?? [];
-  const tokens = [...new Set([...inEnv, ...inGit])];
+  const inGit = await tokensInGitConfig(git);
+  const tokens = [...new Set([...inEnv, ...inGit.map(({ token }) => token)])];
+  for (const { file } of inGit) if (file && !tokenFiles.includes(file)) tokenFiles.push(file);
   secrets.push(...tokens.filter((token) => !secrets.includes(token)));
 
   const redact = redactor(tokens);
@@ -34,8 +37,26 @@ export async function withholdForgeTokens(config: Config, git: Git): Promise<voi
   }
 }
 
-/** The tokens in one entry of git's config: in a URL, be it the key or the value, or in a header as `actions/checkout` writes it. */
-export function credentialsIn(entry: string): string[] {
+/**
+ * `actions/checkout` writes its token to the config of each submodule too. A setting from the environment has no file.
+ */
+async function tokensInGitConfig(git: Git): Promise<{ token: string; file?: string }[]> {
+  const list = 'git config --list --show-origin -z';
+  const { stdout } = await git.shell(
+    `${list}; [ ! -e .gitmodules ] || git submodule --quiet foreach --recursive "$1"`,
+    [list],
+  );
+  return [...stdout.matchAll(/([^\0]*)\0([^\0]*)\0/g)].flatMap(([, origin = '', entry = '']) => {
+    const file = origin.startsWith('file:') ? resolve(git.folder, origin.slice('file:'.length)) : undefined;
+    return credentialsIn(entry).map((token) => ({ token, file }));
+  });
+}
+
+/**
+ * The tokens in one entry of git's config: in a URL, be it the key or the value, or in a header as `actions/checkout`
+ * writes it.
+ */
+function credentialsIn(entry: string): string[] {
   if (/^[^\n]*proxy\n/.test(entry)) return [];
   const inUrls = [...entry.matchAll(URL_CREDENTIALS)].map(([, userInfo = '']) => tokenOf(userInfo));
   const [, scheme, value] = HEADER_CREDENTIALS.exec(entry) ?? [];
@@ -43,7 +64,10 @@ export function credentialsIn(entry: string): string[] {
   return [...inUrls, ...inUrls.map((token) => unescape(token)), value ?? '', decoded].filter(Boolean);
 }
 
-/** The token in `USER:TOKEN`, `TOKEN:x-oauth-basic` or `TOKEN`. A name alone is taken for a token only if it is as long as one. */
+/**
+ * The token in `USER:TOKEN`, `TOKEN:x-oauth-basic` or `TOKEN`. A name alone is taken for a token only if it is as long
+ * as one.
+ */
 function tokenOf(userInfo: string): string {
   const [user = '', ...rest] = userInfo.split(':');
   const password = rest.join(':');

@@ -33,7 +33,9 @@ export function mergeRequestIn(pushOutput: string): Pick<PullRequest, 'number' |
   return url ? { url, number: Number(number) } : undefined;
 }
 
-/** Where a person can open the pull request: the link that the forge gave with the push, or else the repository's page. */
+/**
+ * Where a person can open the pull request: the link that the forge gave with the push, or else the repository's page.
+ */
 export function whereToOpen({ site, head }: ForgeTarget, pushOutput: string): string | undefined {
   const links = [...pushOutput.matchAll(/^remote: +(https?:\/\/[!-~]+)\s*$/gm)].map(([, url = '']) => url);
   return links.find((url) => /pull|merge|compare/i.test(url)) ?? (site && `${site}/${head.repository}`);

@@ -11,12 +11,17 @@ export const CHECKOUT_VARIABLE = 'MYCO_CHECKOUT';
 export const VENV_LINK = '.git/myco-venv';
 
 /**
- * What may be done at and under a path. Where it is `replaced`, bubblewrap mounts the writable folder `substitute`. A rule that
+ * What may be done at and under a path. Where it is `replaced`, bubblewrap mounts `substitute` in its place. A rule that
  * `isPrefix` is for every path that starts so, which only Seatbelt can express.
  */
 const ruleSchema = z.union([
   z.object({ path: z.string(), access: z.enum(['read', 'write', 'none']), isPrefix: z.boolean().optional() }),
-  z.object({ path: z.string(), access: z.literal('replaced'), substitute: z.string() }),
+  z.object({
+    path: z.string(),
+    access: z.literal('replaced'),
+    substitute: z.string(),
+    isReadOnly: z.boolean().optional(),
+  }),
 ]);
 
 /** What a sandboxed command may do, beyond reading the rest of the host. If two paths apply, the rule of the longer one wins. */
@@ -28,6 +33,8 @@ const confinementSchema = z.object({
   /** Read-only, even inside what is writable. */
   guarded: z.array(z.string()),
   hidden: z.array(z.string()),
+  /** Config files of git whose credentials the command must not read. */
+  masked: z.array(z.string()).optional(),
   /** Readable, even inside what is hidden. */
   visible: z.array(z.string()),
   /** The folder that replaces the temporary folders. */

@@ -182,7 +182,8 @@ async function assemble(
     events.subscribe(tracer);
     closers.push(() => tracer.close());
   }
-  const sandbox = new Sandbox({ settings, locations, identityFiles: hosts.identityFiles, warnOnce: rollout.warnOnce });
+  const privateFiles = { identityFiles: hosts.identityFiles, tokenFiles: preflight.config.tokenFiles };
+  const sandbox = new Sandbox({ settings, locations, ...privateFiles, warnOnce: rollout.warnOnce });
   closers.push(() => sandbox.close());
   closers.push(() => hostPool.beginClose());
   const extensions = await loadExtensions(preflight);

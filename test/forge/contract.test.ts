@@ -1,11 +1,19 @@
 /* What myco needs of a forge, against a real Gitea, and against the real `gh` with a stand-in for GitHub. */
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
 import { describe, expect, test } from 'vitest';
+import { inertCommitMessage, inertMarkdown, inertTitle } from '../../src/forge/inert-text.ts';
+import { openForge } from '../../src/forge/open.ts';
+import type { GiteaRepository } from '../support/forge/gitea.ts';
 import { FORGE_KINDS, useForge } from '../support/forge/index.ts';
 import { runGit, WORKFLOW } from '../support/forge/test-forge.ts';
-import { BRANCH, commitFiles, forgeOf, newCheckout, TEXT, withBranch } from './checkout.ts';
+import { BRANCH, commitFiles, forgeOf, newCheckout, startRun, TEXT, withBranch } from './checkout.ts';
+
+const forges = { gitea: useForge('gitea'), github: useForge('github') };
 
 describe.each(FORGE_KINDS)('%s', (kind) => {
-  const newRepository = useForge(kind);
+  const newRepository = forges[kind];
 
   test('a pull request is opened once, updated, closed, opened anew and merged', async (context) => {
     const repository = await newRepository(context);
@@ -40,7 +48,7 @@ describe.each(FORGE_KINDS)('%s', (kind) => {
 
   test('a check counts by its latest run, and a failed job gives the step that failed', async (context) => {
     const repository = await newRepository(context);
-    const { forge, commit } = await withBranch(repository, WORKFLOW);
+    const { forge, commit, folder } = await withBranch(repository, WORKFLOW);
     await forge.openPullRequest(BRANCH, TEXT);
     const log =
       '::group::Run npm ci\ninstalled\n::group::Run npm test\n\x1b[31mexpected 2\x1b[0m\n::error::exit code 1\ncleanup';
@@ -54,6 +62,8 @@ describe.each(FORGE_KINDS)('%s', (kind) => {
     expect(arePending).toBe(true);
     expect(failed).toMatchObject([{ name: expect.stringContaining('test') }, { name: 'lint', summary: 'Bad' }]);
     expect(await forge.logOf(failed[0]!)).toBe('Run npm test\nexpected 2\n::error::exit code 1');
+    const { forge: asOwner } = await forgeOf(folder, repository, repository.env('owner'));
+    expect(await asOwner.logOf(failed[0]!)).toContain('expected 2');
     expect(await forge.logOf(failed[1]!)).toBeUndefined();
 
     await repository.setCheck(commit, { name: 'docs', state: 'success' });
@@ -132,5 +142,82 @@ describe.each(FORGE_KINDS)('%s', (kind) => {
     await repository.commentOnLine(1, 'colleague', { path: 'a.txt', line: 1, text: 'Why?' });
     await forge.reply(1, (await forge.openThreads(1))[0]!, 'Because');
     expect([await forge.mayWrite('colleague'), await forge.mayWrite('stranger')]).toEqual([true, false]);
+  });
+});
+
+describe('only on Gitea', () => {
+  test('inert text mentions no one, and refers to and closes nothing, where the plain text does', async (context) => {
+    const repository = (await forges.gitea(context)) as GiteaRepository;
+    const { server, name } = repository;
+    const { forge, folder } = await withBranch(repository);
+    await server.api('owner', `POST repos/${name}/issues`, { title: 'Keep me open' });
+    const text = `Fixes #1, closes ${name}#1 for @colleague: ${server.site}/${name}/issues/1 ![x](${server.site}/x.png)`;
+    const render = (markdown: string) =>
+      server.api<string>('owner', 'POST markup', { mode: 'comment', context: `/${name}`, text: markdown });
+    expect(await render(text)).toMatch(/<a .*<img /s);
+    expect(await render(inertMarkdown(text))).not.toMatch(/<a |<img /);
+
+    const timeline = () => server.api<{ type: string }[]>('owner', `GET repos/${name}/issues/1/timeline`);
+    await runGit(folder, ['commit', '--allow-empty', '-m', inertCommitMessage('Fixes #1')]);
+    await repository.push(folder, 'main', BRANCH);
+    await forge.openPullRequest(BRANCH, { title: inertTitle(text), body: inertMarkdown(text), isDraft: false });
+    await repository.merge(2);
+    await repository.comment(2, 'dev', text);
+    // The commit and the plain comment refer to the issue. Nothing else has touched it.
+    const kinds = async () => [...new Set((await timeline()).map(({ type }) => type))].sort();
+    await expect.poll(kinds).toEqual(['comment_ref', 'commit_ref']);
+    expect(await server.api('owner', `GET repos/${name}/issues/1`)).toMatchObject({ state: 'open' });
+  });
+
+  test("a token that may only read is refused, a team's reader may not write, and an unsent review stays so", async (context) => {
+    const repository = (await forges.gitea(context)) as GiteaRepository;
+    const { server, name } = repository;
+    const { forge, folder, target } = await withBranch(repository);
+    const token = await server.newToken('dev', ['read:repository', 'read:user']);
+    const { forge: reading } = await forgeOf(folder, repository, { GITEA_TOKEN: token });
+    await expect(reading.checkAccess()).rejects.toThrow('write:repository');
+
+    await forge.openPullRequest(BRANCH, TEXT);
+    await repository.commentOnLine(1, 'colleague', { path: 'a.txt', line: 2, text: 'Why?' });
+    await repository.review(1, 'dev', { verdict: 'pending', text: 'Unsent', path: 'a.txt' });
+    await forge.reply(1, (await forge.openThreads(1))[0]!, 'Because');
+    expect((await forge.openThreads(1)).flatMap(({ comments }) => comments.map(({ text }) => text))).toEqual([
+      'Why?',
+      'Because',
+    ]);
+
+    await server.api('owner', 'POST orgs', { username: 'acme' });
+    await server.api('owner', 'POST orgs/acme/repos', { name: 'shared' });
+    for (const [access, members] of Object.entries({ write: ['dev', 'colleague'], read: ['stranger'] })) {
+      const team = {
+        name: access,
+        includes_all_repositories: true,
+        units_map: { 'repo.code': access, 'repo.pulls': access },
+      };
+      const { id } = await server.api<{ id: number }>('owner', 'POST orgs/acme/teams', team);
+      for (const member of members) await server.api('owner', `PUT teams/${id}/members/${member}`);
+    }
+    const { config } = await startRun(folder, repository.env());
+    const shared = openForge({ ...target, base: { ...target.base, repository: 'acme/shared' } }, config)!;
+    expect([await shared.mayWrite('colleague'), await shared.mayWrite('stranger')]).toEqual([true, false]);
+
+    await server.api('owner', `PATCH repos/${name}`, { name: 'renamed' });
+    expect(await forge.readPullRequest(1)).toMatchObject(TEXT);
+  });
+
+  test('the token does not follow a redirect to another origin', async (context) => {
+    const hosts: unknown[] = [];
+    const server = createServer(({ headers }, response) => {
+      hosts.push(headers.host);
+      response.writeHead(302, { location: `http://localhost:${port}/` }).end();
+    });
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    context.onTestFinished(() => server.close().closeAllConnections());
+    const { port } = server.address() as AddressInfo;
+    const { config } = await startRun(await newCheckout(), { FORGEJO_TOKEN: 'made-up' });
+    const place = { remote: 'origin', repository: 'o/r', branch: 'main' };
+    const forge = openForge({ kind: 'gitea', site: `http://127.0.0.1:${port}`, head: place, base: place }, config)!;
+    await expect(forge.checkAccess()).rejects.toThrow('where myco does not send the token');
+    expect(hosts).toEqual([`127.0.0.1:${port}`]);
   });
 });

@@ -19,7 +19,7 @@ export function bubblewrapArguments(rules: Rule[], { network }: Confinement): st
   const mountOf = (rule: Rule): string[] => {
     const { path, access } = rule;
     if (access === 'none') return partlyHidden.includes(rule) ? ['--tmpfs', path] : ['--ro-bind', coverFor(path), path];
-    if (rule.access === 'replaced') return ['--bind', rule.substitute, path];
+    if (rule.access === 'replaced') return [rule.isReadOnly ? '--ro-bind' : '--bind', rule.substitute, path];
     // `--ro-bind-try` skips a missing path, since the user may remove a cache entry while the command starts.
     return [access === 'read' ? '--ro-bind-try' : '--bind', path, path];
   };

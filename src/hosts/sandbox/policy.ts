@@ -11,7 +11,7 @@ import { WORKTREES } from '../work-folder.ts';
 
 /** Paths under each host's home folder that hold credentials, and are hidden. */
 const CREDENTIALS =
-  `.ssh .gnupg .password-store .netrc .git-credentials .config/git/credentials .config/gh .config/glab-cli
+  `.ssh .gnupg .password-store .netrc .git-credentials .config/git/credentials .config/gh .config/glab-cli .config/tea
   .aws .azure .config/gcloud .boto .s3cfg .oci .config/doctl .config/rclone .kube .docker .vault-token .terraform.d .pulumi
   .pypirc .cargo/credentials .cargo/credentials.toml .config/op .local/share/keyrings Library/Keychains
   .myco .claude .claude.json .codex .gemini .local/share/opencode .config/opencode`.split(/\s+/);
@@ -31,7 +31,7 @@ export interface PolicyInputs {
   settings: Settings;
   layout: HostLayout;
   /** Given only for the local host. */
-  local?: { locations: Locations; identityFiles: string[] };
+  local?: { locations: Locations; identityFiles: string[]; tokenFiles?: string[] };
 }
 
 /** The folder for the long output of confined commands, which cannot read the output of unconfined commands. */
@@ -72,6 +72,7 @@ export function confinementOf(scope: SandboxScope, { settings, layout, local }: 
       ...(local?.identityFiles ?? []),
       ...(isHidden ? [project] : []),
     ],
+    masked: local?.tokenFiles,
     visible: [userHome, work, confinedOutputOf(layout), mirror, ...skills, ...gitFolders.flatMap(alternatesOf)],
     temp: tempFolderOf(layout, owner),
     network: settings.sandbox.network,

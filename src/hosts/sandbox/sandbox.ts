@@ -22,6 +22,7 @@ export interface SandboxDeps {
   settings: Settings;
   locations: Locations;
   identityFiles: string[];
+  tokenFiles?: string[];
   /** Tells the user, unless they have been told the same before. */
   warnOnce: (message: string) => void;
 }

@@ -1,6 +1,7 @@
 import type { Confinement } from '../protocol.ts';
 import { BUBBLEWRAP, bubblewrapArguments } from './bubblewrap.ts';
 import { toolCaches } from './caches.ts';
+import { maskingRules } from './masked-files.ts';
 import { whereMoved } from './moved-folders.ts';
 import { makeIfMissing, buildRules } from './rules.ts';
 import { SANDBOX_EXEC, seatbeltArguments } from './seatbelt.ts';
@@ -26,6 +27,7 @@ export function wrapInSandbox({ argv, cwd, env }: Command, confinement: Confinem
   const hostRules = [...(caches?.rules ?? []), ...tempFolderRules(confinement.temp)];
   const hidden = confinement.hidden.flatMap((path) => [...new Set([path, whereMoved(path, env)])]);
   const rules = buildRules({ ...confinement, hidden }, hostRules, env.PATH ?? '');
+  rules.push(...maskingRules(confinement.masked ?? [], rules));
   const kept = Object.entries(env).filter(
     ([name]) => !CREDENTIAL_VARIABLES.test(name) || confinement.passEnv.includes(name),
   );

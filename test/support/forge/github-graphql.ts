@@ -1,4 +1,7 @@
-/* The GraphQL of the stand-in for GitHub. It answers only these documents, word for word, each written from GitHub's schema. */
+/*
+ * The GraphQL of the stand-in for GitHub. It answers only these documents, word for word, each written from GitHub's
+ * schema.
+ */
 import * as z from 'zod';
 import type { Discussion, StoredRepository } from './github-state.ts';
 

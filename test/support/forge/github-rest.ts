@@ -1,4 +1,7 @@
-/* The REST routes of the stand-in for GitHub. Each refuses a parameter or a field that GitHub's description does not give it. */
+/*
+ * The REST routes of the stand-in for GitHub. Each refuses a parameter or a field that GitHub's description does not
+ * give it.
+ */
 import * as z from 'zod';
 import { Refusal, SITE, type StoredRepository } from './github-state.ts';
 import { USERS } from './test-forge.ts';

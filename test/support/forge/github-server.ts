@@ -1,4 +1,7 @@
-/* A strict stand-in for GitHub's API. The real `gh` takes it for the proxy to `api.github.localhost`. It forwards nothing. */
+/*
+ * A strict stand-in for GitHub's API. The real `gh` takes it for the proxy to `api.github.localhost`. It forwards
+ * nothing.
+ */
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer, type IncomingMessage } from 'node:http';

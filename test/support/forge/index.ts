@@ -8,7 +8,10 @@ const FORGES = { gitea: { program: 'gitea', start: startGitea }, github: { progr
 
 export const FORGE_KINDS = ['gitea', 'github'] as const;
 
-/** Call it at the top of a file or a `describe`. The forge starts when a test first asks for a repository, and stops after the last. */
+/**
+ * Call it at the top of a file or a `describe`. The forge starts when a test first asks for a repository, and stops
+ * after the last.
+ */
 export function useForge(kind: keyof typeof FORGES): (context: TestContext) => Promise<TestRepository> {
   let forge: Promise<TestForge> | undefined;
   afterAll(async () => (await forge)?.stop());

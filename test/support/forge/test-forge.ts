@@ -36,7 +36,9 @@ export interface CheckResult {
   name: string;
   state: 'pending' | 'success' | 'failure';
   description?: string;
-  /** Makes it a job of Actions. On Gitea, that takes a commit with the files of `WORKFLOW`, which also names the job. */
+  /**
+   * Makes it a job of Actions. On Gitea, that takes a commit with the files of `WORKFLOW`, which also names the job.
+   */
   log?: string;
 }
 
